@@ -1,0 +1,81 @@
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+
+package(default_visibility = ["//:__subpackages__"])
+
+cc_library(
+    name = "status",
+    srcs = ["status.cc"],
+    hdrs = ["status.h"],
+    deps = [
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:cord",
+    ],
+)
+
+cc_test(
+    name = "status_test",
+    size = "small",
+    srcs = ["status_test.cc"],
+    deps = [
+        ":status",
+        "//base/testing:status_matchers",
+        "@abseil-cpp//absl/strings:cord",
+        "@googletest//:gtest_main",
+    ],
+)
+
+cc_library(
+    name = "file",
+    srcs = [
+        "atomic_file.cc",
+        "file.cc",
+        "file_faults.cc",
+    ],
+    hdrs = [
+        "atomic_file.h",
+        "file.h",
+        "file_faults.h",
+    ],
+    deps = [
+        ":status",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_test(
+    name = "file_test",
+    size = "small",
+    srcs = ["file_test.cc"],
+    tags = ["asan"],
+    deps = [
+        ":file",
+        "//base/testing:status_matchers",
+        "//base/testing:temp_folder",
+        "@googletest//:gtest_main",
+    ],
+)
+
+cc_library(
+    name = "thread_pool",
+    srcs = ["thread_pool.cc"],
+    hdrs = ["thread_pool.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        "@abseil-cpp//absl/functional:function_ref",
+    ],
+)
+
+cc_test(
+    name = "thread_pool_test",
+    size = "small",
+    srcs = ["thread_pool_test.cc"],
+    tags = ["tsan"],
+    deps = [
+        ":thread_pool",
+        "@googletest//:gtest_main",
+    ],
+)

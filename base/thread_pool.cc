@@ -1,0 +1,102 @@
+#include "base/thread_pool.h"
+
+#include <algorithm>
+#include <chrono>
+#include <system_error>
+
+namespace larder {
+namespace {
+
+// Long enough to bridge the gap between two kernels or two back-to-back batches.
+constexpr std::chrono::microseconds kSpinTime(300);
+constexpr int kPausesPerRound = 64;
+// More ranges than threads even out a thread that starts late.
+constexpr int64_t kRangesPerThread = 4;
+
+// Returns whether `done` became true during a short busy wait.
+bool SpinBriefly(absl::FunctionRef<bool()> done) {
+  for (int i = 0; i < kPausesPerRound; ++i) {
+    if (done()) return true;
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#endif
+  }
+  return false;
+}
+
+}  // namespace
+
+struct ThreadPool::Loop {
+  void Drain() {
+    for (int64_t i = next++; i < count; i = next++) task(i);
+  }
+
+  absl::FunctionRef<void(int64_t)> task;
+  int64_t count;
+  std::atomic<int64_t> next = 0;
+};
+
+ThreadPool::ThreadPool(int size) {
+  for (int i = 1; i < size; ++i) {
+    try {
+      workers_.emplace_back([this] { Work(); });
+    } catch (const std::system_error&) {
+      break;
+    }
+  }
+}
+
+ThreadPool::~ThreadPool() {
+  stopping_ = true;
+  ++epoch_;
+  epoch_.notify_all();
+  for (std::thread& worker : workers_) worker.join();
+}
+
+void ThreadPool::ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> task) {
+  if (count <= 1 || workers_.empty() || taken_.exchange(true, std::memory_order_acquire)) {
+    for (int64_t i = 0; i < count; ++i) task(i);
+    return;
+  }
+  // The caller keeps index 0, so repeated loops tend to meet the same data in the same core's
+  // cache.
+  Loop loop{.task = task, .count = count, .next = 1};
+  loop_ = &loop;
+  ++epoch_;
+  epoch_.notify_all();
+  task(0);
+  loop.Drain();
+  loop_ = nullptr;
+  while (!SpinBriefly([&] { return visitors_ == 0; })) std::this_thread::yield();
+  taken_.store(false, std::memory_order_release);
+}
+
+void ThreadPool::ParallelForRanges(int64_t count, int64_t grain,
+                                   absl::FunctionRef<void(int64_t, int64_t)> task) {
+  if (count <= 0) return;
+  const int64_t ranges = std::min(count / std::max<int64_t>(grain, 1), size() * kRangesPerThread);
+  if (ranges <= 1 || workers_.empty()) {
+    task(0, count);
+    return;
+  }
+  const auto bound = [&](int64_t i) { return count / ranges * i + std::min(i, count % ranges); };
+  ParallelFor(ranges, [&](int64_t i) { task(bound(i), bound(i + 1)); });
+}
+
+void ThreadPool::Work() {
+  for (uint32_t epoch = AwaitEpochAfter(0); !stopping_; epoch = AwaitEpochAfter(epoch)) {
+    ++visitors_;
+    if (Loop* loop = loop_; loop != nullptr) loop->Drain();
+    --visitors_;
+  }
+}
+
+uint32_t ThreadPool::AwaitEpochAfter(uint32_t seen) {
+  const auto sleep_at = std::chrono::steady_clock::now() + kSpinTime;
+  while (!SpinBriefly([&] { return epoch_ != seen; })) {
+    if (std::chrono::steady_clock::now() >= sleep_at) epoch_.wait(seen);
+  }
+  return epoch_;
+}
+
+}  // namespace larder
