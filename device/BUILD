@@ -1,0 +1,81 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = ["//visibility:public"])
+
+cc_library(
+    name = "tensor",
+    srcs = [
+        "dtype.cc",
+        "tensor.cc",
+    ],
+    hdrs = [
+        "dtype.h",
+        "tensor.h",
+    ],
+    deps = [
+        "//base:status",
+        "@abseil-cpp//absl/container:inlined_vector",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
+    name = "context",
+    hdrs = ["context.h"],
+    deps = [
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+    ],
+)
+
+cc_library(
+    name = "row_kernels",
+    hdrs = ["row_kernels.h"],
+    deps = [
+        ":context",
+        ":tensor",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
+    name = "kernel_spec",
+    hdrs = [
+        "kernel_check.h",
+        "kernel_spec.h",
+    ],
+    deps = [
+        ":tensor",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
+    name = "compute_kernels",
+    hdrs = ["compute_kernels.h"],
+    deps = [
+        ":context",
+        ":kernel_spec",
+        ":tensor",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
+    name = "device",
+    hdrs = ["device.h"],
+    deps = [
+        ":compute_kernels",
+        ":context",
+        ":row_kernels",
+        "//base:thread_pool",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/types:span",
+    ],
+)

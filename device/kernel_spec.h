@@ -1,0 +1,159 @@
+// The primitives that every operator lowers to. A spec fixes what a kernel computes; shapes come
+// with each launch. Unless a spec says otherwise, operands may have any strides and any size may be
+// zero. An output overlaps neither itself nor an input. NaN propagates through every primitive.
+
+#ifndef LARDER_DEVICE_KERNEL_SPEC_H_
+#define LARDER_DEVICE_KERNEL_SPEC_H_
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "device/dtype.h"
+
+namespace larder {
+
+// Operands have the step's own type unless noted. Integers wrap on overflow. The numbers are stored
+// in programs.
+enum class MapOp : uint8_t {
+  // No operand.
+  kConstant,  // The step's `real` or `integer`, by its type.
+  kPosition,  // The element's int64 position along axis `integer`.
+
+  // One operand.
+  kCast,  // Between any types but string. Floats truncate to integers and saturate; NaN gives 0.
+  kNeg,
+  kAbs,
+  kSign,
+  kRelu,
+  kNot,    // Logical for bool, bitwise for integers; so are kAnd, kOr and kXor.
+  kFloor,  // This and the rest of the group take floating point only.
+  kCeil,
+  kRound,  // Halves go to even.
+  kSqrt,
+  kExp,
+  kLog,
+  kSin,
+  kCos,
+  kTanh,
+  kErf,
+  kSigmoid,
+  kSoftplus,
+
+  // Two operands. An integer division by zero fails the launch with InvalidArgument.
+  kAdd,
+  kSub,
+  kMul,
+  kDiv,        // Integers truncate.
+  kMod,        // Integers; has the divisor's sign.
+  kRemainder,  // Has the dividend's sign.
+  kPow,
+  kMin,
+  kMax,
+  kAnd,
+  kOr,
+  kXor,
+  kEqual,  // Comparisons take two operands of one type and give bool.
+  kLess,
+  kLessOrEqual,
+  kWrapIndex,  // (i, n) of int64: i, or i + n if negative. OutOfRange unless -n <= i < n.
+
+  // Three operands.
+  kSelect,  // (bool condition, if true, if false).
+};
+
+int OperandCountOf(MapOp op);
+std::string_view NameOf(MapOp op);
+
+struct MapStep {
+  MapOp op = MapOp::kConstant;
+  DType type = DType::kFloat32;
+  // Registers: first the inputs, then the results of earlier steps.
+  std::array<int, 3> operands = {};
+  double real = 0;
+  int64_t integer = 0;
+
+  friend bool operator==(const MapStep&, const MapStep&) = default;
+};
+
+// A fused elementwise expression. Every input has the output's shape, and the output is the last
+// register. With one input and no steps it is a strided copy of any type but string.
+struct MapSpec {
+  std::vector<DType> input_types;
+  std::vector<MapStep> steps;
+
+  friend bool operator==(const MapSpec&, const MapSpec&) = default;
+};
+
+// x[m, k] -> relu?(x * weights + bias)[m, n] in float32. The constants are weights[k, n] and, with
+// `has_bias`, bias[n]. The rows of x and of the output are contiguous, and any distance apart.
+struct DenseSpec {
+  bool has_bias = false;
+  bool relu = false;
+
+  friend bool operator==(const DenseSpec&, const DenseSpec&) = default;
+};
+
+// a[..., m, k], b[..., k, n] -> [..., m, n], with equal leading sizes. Any compute type but bool.
+struct MatMulSpec {
+  DType type = DType::kFloat32;
+
+  friend bool operator==(const MatMulSpec&, const MatMulSpec&) = default;
+};
+
+enum class ReduceOp : uint8_t {
+  kSum,
+  kMean,
+  kProduct,
+  kMax,
+  kMin,
+  kFirstArgMax,  // These four give int64 positions, and fail with InvalidArgument if n is 0.
+  kLastArgMax,
+  kFirstArgMin,
+  kLastArgMin,
+};
+
+std::string_view NameOf(ReduceOp op);
+
+// x[outer, n, inner] -> [outer, inner], in any compute type. Over no elements a mean is 0, and the
+// other operations give their identity: for a maximum, minus infinity or the lowest integer.
+struct ReduceSpec {
+  ReduceOp op = ReduceOp::kSum;
+  DType type = DType::kFloat32;
+
+  friend bool operator==(const ReduceSpec&, const ReduceSpec&) = default;
+};
+
+// x[outer, n, inner] -> the same shape: the softmax along n, or its logarithm, in float32.
+struct SoftmaxSpec {
+  bool log = false;
+
+  friend bool operator==(const SoftmaxSpec&, const SoftmaxSpec&) = default;
+};
+
+// x[rows, n] -> (x - mean) / sqrt(variance + epsilon) along n, in float32.
+struct NormalizeSpec {
+  float epsilon = 0;
+
+  friend bool operator==(const NormalizeSpec&, const NormalizeSpec&) = default;
+};
+
+// data, indices -> output[p] = data[p with p[axis] replaced by indices[p]], all of one rank. The
+// int64 indices have the output's shape, usually by zero strides; the data has it too, but along
+// `axis`. A negative index counts from the end, and one outside the axis fails the launch with
+// OutOfRange. Any type but string.
+struct GatherSpec {
+  DType type = DType::kFloat32;
+  int axis = 0;
+
+  friend bool operator==(const GatherSpec&, const GatherSpec&) = default;
+};
+
+using KernelSpec = std::variant<MapSpec, DenseSpec, MatMulSpec, ReduceSpec, SoftmaxSpec,
+                                NormalizeSpec, GatherSpec>;
+
+}  // namespace larder
+
+#endif  // LARDER_DEVICE_KERNEL_SPEC_H_

@@ -1,0 +1,65 @@
+// A loaded model.
+
+#ifndef LARDER_FLOW_MODEL_MODEL_H_
+#define LARDER_FLOW_MODEL_MODEL_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "device/tensor.h"
+#include "flow/program/signature.h"
+
+namespace larder {
+
+struct RunOptions {
+  // Added to the row that an error message names, for a batch that is part of a larger input.
+  int64_t first_row = 0;
+};
+
+// One embedding table, with counts since the model was loaded.
+struct TableReport {
+  std::string name;
+  int64_t rows = 0;
+  int64_t width = 0;
+  DType type = DType::kFloat32;
+  std::string device;
+  bool cached = false;
+  int64_t lookups = 0;  // Ids, repeats included.
+  int64_t device_hits = 0;
+  int64_t host_hits = 0;
+  int64_t store_reads = 0;  // Rows fetched.
+  int64_t evictions = 0;
+  int64_t writebacks = 0;
+};
+
+// Made by Runtime::Load. Thread-safe. It keeps what it needs of its runtime alive.
+class Model {
+ public:
+  virtual ~Model() = default;
+
+  virtual const Signature& signature() const = 0;
+
+  // Scores one batch. Inputs and outputs are in the signature's order; the caller owns the outputs.
+  // InvalidArgument, naming the input, for a wrong number, type or shape of inputs, for sizes that
+  // disagree and for bag offsets that decrease or overrun. OutOfRange, naming table, id and row,
+  // for an id outside its table; see BlamedRow. A failed run leaves the model usable.
+  virtual absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs,
+                                                  const RunOptions& options = {}) const = 0;
+
+  // Says that Run will soon get these inputs, so that their rows can be fetched meanwhile. Changes
+  // no answer, and leaves any complaint about the inputs to Run.
+  virtual void Prefetch(absl::Span<const Tensor> inputs) const = 0;
+
+  virtual std::vector<TableReport> Tables() const = 0;
+
+  // The lowered program, for people to read: an instruction a line, with where it runs.
+  virtual std::string DescribeProgram() const = 0;
+};
+
+}  // namespace larder
+
+#endif  // LARDER_FLOW_MODEL_MODEL_H_

@@ -1,0 +1,79 @@
+// Loading ONNX models onto a device.
+
+#ifndef LARDER_FLOW_MODEL_RUNTIME_H_
+#define LARDER_FLOW_MODEL_RUNTIME_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/thread_pool.h"
+#include "device/device.h"
+#include "flow/model/model.h"
+#include "ps/cache_size.h"
+
+namespace larder {
+
+struct RuntimeOptions {
+  std::string device = "cpu";
+  // The kinds of device that `device` may name besides the CPU.
+  std::vector<Backend> backends;
+
+  // Outlives the runtime and its models. If null, the runtime has its own, of `threads` threads, or
+  // with 0, of one for each core that the process may use.
+  ThreadPool* pool = nullptr;
+  int threads = 0;
+
+  // Totals over all tables of all of the runtime's models.
+  CacheSize device_cache;
+  CacheSize host_cache;
+  // Whether rows are read from the model's files past the page cache.
+  bool direct_io = false;
+
+  // The compile cache's folder. Empty turns the cache off.
+  std::string cache_dir;
+
+  // Hears of trouble that does not stop the work, such as an unwritable compile cache.
+  std::function<void(std::string_view)> warn;
+};
+
+struct LoadOptions {
+  // Whether the passes that only add speed run.
+  bool optimize = true;
+  // Whether to fill in LoadReport::miss_explanation.
+  bool explain_cache = false;
+};
+
+enum class CacheOutcome : uint8_t { kOff, kMiss, kHit };
+
+struct LoadReport {
+  // Whether the runtime already held the model. If so, the compile cache was not asked.
+  bool function_cache_hit = false;
+  CacheOutcome compile_cache = CacheOutcome::kOff;
+  std::string miss_explanation;
+};
+
+// A device with its row cache, compile cache and loaded models. Thread-safe.
+class Runtime {
+ public:
+  // Fails as OpenDevice does.
+  static absl::StatusOr<std::unique_ptr<Runtime>> Create(RuntimeOptions options);
+
+  virtual ~Runtime() = default;
+
+  // Loads an ONNX file, or returns the model already loaded from it if its files are unchanged.
+  // The files stay open while the model lives: replace them by renaming, never in place. Messages
+  // start with the path. NotFound for a missing file; InvalidArgument or DataLoss for a damaged
+  // one; Unimplemented, listing them all, for operators that Larder lacks.
+  virtual absl::StatusOr<std::shared_ptr<const Model>> Load(const std::string& path,
+                                                            const LoadOptions& options = {},
+                                                            LoadReport* report = nullptr) = 0;
+};
+
+}  // namespace larder
+
+#endif  // LARDER_FLOW_MODEL_RUNTIME_H_
