@@ -79,3 +79,72 @@ cc_test(
         "@googletest//:gtest_main",
     ],
 )
+
+cc_library(
+    name = "sha256",
+    srcs = ["sha256.cc"],
+    hdrs = ["sha256.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":file",
+        ":status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@openssl//:crypto",
+    ],
+)
+
+cc_test(
+    name = "sha256_test",
+    size = "small",
+    srcs = ["sha256_test.cc"],
+    deps = [
+        ":sha256",
+        "//base/testing:status_matchers",
+        "//base/testing:temp_folder",
+        "@googletest//:gtest_main",
+    ],
+)
+
+cc_library(
+    name = "sizes",
+    srcs = ["sizes.cc"],
+    hdrs = ["sizes.h"],
+    deps = [
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:str_format",
+    ],
+)
+
+cc_test(
+    name = "sizes_test",
+    size = "small",
+    srcs = ["sizes_test.cc"],
+    deps = [
+        ":sizes",
+        "//base/testing:status_matchers",
+        "@googletest//:gtest_main",
+    ],
+)
+
+cc_library(
+    name = "system",
+    srcs = ["system.cc"],
+    hdrs = ["system.h"],
+    deps = [
+        ":file",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_test(
+    name = "system_test",
+    size = "small",
+    srcs = ["system_test.cc"],
+    deps = [
+        ":system",
+        "//base/testing:temp_folder",
+        "@googletest//:gtest_main",
+    ],
+)

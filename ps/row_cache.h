@@ -1,0 +1,127 @@
+// The embedding tables of one device, under one memory budget.
+//
+//   LARDER_ASSIGN_OR_RETURN(Lease lease, cache.Acquire(lookups, stream, workspace));
+//   kernels.Pool(stream, ...lease.rows(i)...);
+//   LARDER_RETURN_IF_ERROR(stream.Synchronize());  // Before the lease ends.
+
+#ifndef LARDER_PS_ROW_CACHE_H_
+#define LARDER_PS_ROW_CACHE_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "base/thread_pool.h"
+#include "device/context.h"
+#include "device/row_kernels.h"
+#include "ps/cache_size.h"
+#include "ps/store/row_store.h"
+#include "ps/table.h"
+
+namespace larder::ps {
+
+// Each size is a total over all tables, and covers rows, optimizer state and the index. `auto` is
+// half of the memory that is available when the cache is created. On a host device the two are one
+// tier whose budget is their sum, in which `auto` counts as 0 unless both are.
+struct RowCacheOptions {
+  CacheSize device_cache;
+  CacheSize host_cache;
+};
+
+struct Lookup {
+  Table* table = nullptr;
+  // In host memory. Those of a dense table whose unknown ids are errors must lie in [0, rows).
+  absl::Span<const int64_t> ids;
+  // Is not looked up, and becomes kNoRow.
+  std::optional<int64_t> padding_id = kNoRow;
+};
+
+// Bytes. The device's figures include resident tables that are not pinned.
+struct MemoryUse {
+  int64_t device_budget = 0;
+  int64_t device_used = 0;
+  int64_t host_budget = 0;
+  int64_t host_used = 0;
+};
+
+// What one lease at a time needs: lists, scratch space and a copy stream. They are kept, so that a
+// steady stream of batches allocates nothing. Serves one cache, and must not outlive its context.
+class Workspace {
+ public:
+  Workspace();
+  Workspace(Workspace&&) noexcept;
+  Workspace& operator=(Workspace&&) noexcept;
+  ~Workspace();
+
+ private:
+  friend class RowCache;
+  std::unique_ptr<class LeaseState> state_;
+};
+
+// Keeps a batch's rows in place. Work that reads them must have ended before the lease does. The
+// lookups' tables and ids, and the workspace, must outlive it.
+class Lease {
+ public:
+  Lease() = default;
+  Lease(Lease&& other) noexcept : state_(std::exchange(other.state_, nullptr)) {}
+  Lease& operator=(Lease&& other) noexcept {
+    std::swap(state_, other.state_);
+    return *this;
+  }
+  ~Lease();
+
+  // The rows of the lookup with this index, on the device.
+  const RowList& rows(size_t lookup) const;
+
+ private:
+  friend class RowCache;
+  explicit Lease(LeaseState* state) : state_(state) {}
+
+  LeaseState* state_ = nullptr;
+};
+
+// Thread-safe. The context, kernels and pool outlive the cache, and the cache outlives its tables.
+class RowCache {
+ public:
+  static absl::StatusOr<std::unique_ptr<RowCache>> Create(Context& context, RowKernels& kernels,
+                                                          ThreadPool& pool,
+                                                          const RowCacheOptions& options);
+
+  ~RowCache();
+
+  // Adds one model's tables, which leave when their handles are destroyed. They are resident if the
+  // device's budget then covers all tables, and otherwise cached. On a host device this takes the
+  // same time for any number of rows: a resident table is copied into memory in the background, and
+  // read from its store until then.
+  absl::StatusOr<std::vector<std::unique_ptr<Table>>> AddTables(std::vector<TableOptions> tables);
+
+  // Brings the rows of all of a batch's lookups to the device, for work that is queued on `compute`
+  // afterwards. Rows that the cache has no room for lie in the workspace. NotFound, naming table
+  // and id, for an unknown id; otherwise a store's or the device's error. A failed call can be
+  // repeated. A lease on a writable table holds back its writers, so a thread must end it before it
+  // uses that table again.
+  absl::StatusOr<Lease> Acquire(absl::Span<const Lookup> lookups, Stream& compute,
+                                Workspace& workspace);
+
+  // Fetches rows in the background and keeps them until they are used, as far as there is room.
+  // Copies the ids, which need not be valid. Errors are left for Acquire to meet.
+  void Prefetch(absl::Span<const Lookup> lookups);
+
+  // Waits for the background work so far: prefetches, and resident tables on their way into memory.
+  void WaitUntilIdle();
+
+  MemoryUse memory_use() const;
+
+ private:
+  explicit RowCache(std::unique_ptr<class CacheState> state);
+
+  std::unique_ptr<CacheState> state_;
+};
+
+}  // namespace larder::ps
+
+#endif  // LARDER_PS_ROW_CACHE_H_

@@ -1,0 +1,81 @@
+// Where one table's rows finally live.
+
+#ifndef LARDER_PS_STORE_ROW_STORE_H_
+#define LARDER_PS_STORE_ROW_STORE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "device/dtype.h"
+
+namespace larder::ps {
+
+struct TableSchema {
+  // Bytes of a row, of a record (the row and then its optimizer state), and of all records.
+  size_t row_size() const { return width * SizeOf(type); }
+  size_t record_size() const { return row_size() + state_width * sizeof(float); }
+  int64_t byte_size() const { return rows * static_cast<int64_t>(record_size()); }
+
+  // InvalidArgument for another type, a negative size, a record over 1 GiB or a table over 2^56
+  // bytes.
+  absl::Status Validate() const;
+
+  std::string name;
+  // A dense table's ids are [0, rows). A keyed table has any ids, and this is how many.
+  int64_t rows = 0;
+  int64_t width = 0;
+  DType type = DType::kFloat32;  // Or kFloat16.
+  bool keyed = false;
+  // Floats of optimizer state for each row.
+  int64_t state_width = 0;
+
+  friend bool operator==(const TableSchema&, const TableSchema&) = default;
+};
+
+// A record in host memory, at any alignment.
+struct RowRef {
+  int64_t id = 0;
+  std::byte* data = nullptr;
+  bool found = false;
+};
+
+// One table's records by id. Thread-safe, but a record must not be written while another call reads
+// or writes it.
+class RowStore {
+ public:
+  explicit RowStore(TableSchema schema) : schema_(std::move(schema)) {}
+  virtual ~RowStore() = default;
+
+  const TableSchema& schema() const { return schema_; }
+
+  // Sets each row's `found`, and fills those that are. Ids may repeat; ascending ones are fastest.
+  // After a failure the rows hold anything, and the call may be repeated.
+  virtual absl::Status Read(absl::Span<RowRef> rows) = 0;
+
+  virtual bool writable() const { return false; }
+
+  // Replaces or adds records with distinct ids. After a failure each is either old or new.
+  // FailedPrecondition unless writable().
+  virtual absl::Status Write(absl::Span<const RowRef> rows);
+
+  // DataLoss if someone changed the rows behind the store's back. Cheap enough for every batch.
+  virtual absl::Status CheckUnchanged() const { return absl::OkStatus(); }
+
+  // What CheckUnchanged() looks at, so that stores which share it are checked once. Null if
+  // nothing.
+  virtual const void* origin() const { return nullptr; }
+
+  // All records, end to end, if they lie in host memory for as long as the store lives.
+  virtual const std::byte* memory() const { return nullptr; }
+
+ private:
+  TableSchema schema_;
+};
+
+}  // namespace larder::ps
+
+#endif  // LARDER_PS_STORE_ROW_STORE_H_

@@ -1,0 +1,58 @@
+// One table of a RowCache.
+
+#ifndef LARDER_PS_TABLE_H_
+#define LARDER_PS_TABLE_H_
+
+#include <cstdint>
+#include <memory>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "ps/store/row_store.h"
+
+namespace larder::ps {
+
+// What an id gives that the store does not hold.
+struct UnknownIds {
+  enum class Action : uint8_t { kError, kZeros, kInitialize };
+
+  Action action = Action::kError;
+  // kInitialize gives values uniform in [-scale, scale) that depend only on the seed and the id.
+  uint64_t seed = 0;
+  float scale = 0.05F;
+};
+
+struct TableOptions {
+  std::shared_ptr<RowStore> store;
+  // Keeps the table resident, outside the budget and the percentages. Only a dense, read-only table
+  // whose unknown ids are errors can be resident, pinned or not.
+  bool pin_resident = false;
+  UnknownIds unknown_ids;
+};
+
+// Counts since the table was added. Without prefetch and writes, the two kinds of hits and the
+// store reads add up to the lookups. Every lookup in a resident table is a device hit.
+struct TableStats {
+  int64_t lookups = 0;  // Ids, with repeats and without padding.
+  int64_t device_hits = 0;
+  int64_t host_hits = 0;
+  int64_t store_reads = 0;  // Rows fetched.
+  int64_t evictions = 0;    // From the device.
+  int64_t writebacks = 0;   // Rows written to the store.
+  int64_t substitutes = 0;  // Of the rows fetched, those made up for unknown ids.
+};
+
+// Made by RowCache::AddTables. Destroying it frees its memory and drops changes that were not
+// written back. Thread-safe.
+class Table {
+ public:
+  virtual ~Table() = default;
+
+  virtual const TableSchema& schema() const = 0;
+  virtual bool resident() const = 0;
+  virtual TableStats stats() const = 0;
+};
+
+}  // namespace larder::ps
+
+#endif  // LARDER_PS_TABLE_H_
