@@ -1,0 +1,93 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = ["//visibility:private"])
+
+cc_library(
+    name = "key",
+    srcs = ["key.cc"],
+    hdrs = ["key.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//base:sha256",
+        "//base:status",
+        "@abseil-cpp//absl/status",
+    ],
+)
+
+cc_library(
+    name = "sections",
+    hdrs = ["sections.h"],
+    visibility = ["//visibility:public"],
+)
+
+cc_library(
+    name = "entry",
+    srcs = ["entry.cc"],
+    hdrs = ["entry.h"],
+    deps = [
+        ":key",
+        ":sections",
+        "//base:sha256",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_library(
+    name = "folder",
+    srcs = [
+        "folder.cc",
+        "key_lock.cc",
+    ],
+    hdrs = [
+        "folder.h",
+        "key_lock.h",
+    ],
+    deps = [
+        ":entry",
+        "//base:file",
+        "//base:sha256",
+        "//base:status",
+        "@abseil-cpp//absl/cleanup",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_library(
+    name = "compile_cache",
+    srcs = [
+        "compile_cache.cc",
+        "explain.cc",
+        "explain.h",
+    ],
+    hdrs = ["compile_cache.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":entry",
+        ":folder",
+        ":key",
+        ":sections",
+        "//base:status",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_library(
+    name = "maintenance",
+    srcs = ["maintenance.cc"],
+    hdrs = ["maintenance.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":entry",
+        ":folder",
+        "//base:status",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+    ],
+)

@@ -1,0 +1,16 @@
+#ifndef LARDER_CACHE_COMPILE_EXPLAIN_H_
+#define LARDER_CACHE_COMPILE_EXPLAIN_H_
+
+#include <string>
+
+#include "cache/compile/folder.h"
+#include "cache/compile/key.h"
+
+namespace larder::compile_cache_internal {
+
+// One line on how `key` differs from the nearest of the recently used entries.
+std::string ExplainAbsence(const Folder& folder, const CompileKey& key);
+
+}  // namespace larder::compile_cache_internal
+
+#endif  // LARDER_CACHE_COMPILE_EXPLAIN_H_

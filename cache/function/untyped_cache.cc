@@ -1,0 +1,273 @@
+#include "cache/function/untyped_cache.h"
+
+#include <atomic>
+#include <condition_variable>
+#include <cstddef>
+#include <list>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "cache/function/striped_lock.h"
+
+namespace larder::function_cache_internal {
+namespace {
+
+constexpr int kMaxNestedBuilds = 64;
+
+struct Entry {
+  explicit Entry(const FunctionKey& wanted)
+      : name(wanted.name()),
+        device(wanted.device()),
+        options(wanted.options()),
+        key(name, device, options) {}
+
+  const std::string name;
+  const std::string device;
+  const std::string options;
+  const FunctionKey key;
+  const std::thread::id builder = std::this_thread::get_id();
+
+  // Set once, when the build ends.
+  bool finished = false;
+  absl::Status status;
+  UntypedCache::Built built;
+  std::condition_variable on_finished;
+
+  bool indexed = true;
+  std::list<Entry*>::iterator place_by_name;
+  std::list<Entry*>::iterator place_in_queue;  // Of a ready entry.
+  std::atomic<bool> used = false;              // Since it last joined the queue.
+};
+
+struct KeyHash {
+  size_t operator()(const FunctionKey& key) const { return key.hash(); }
+};
+
+// Keys view the strings of their entries.
+using EntryMap = absl::flat_hash_map<FunctionKey, std::shared_ptr<Entry>, KeyHash>;
+
+// Entries that have left the cache, kept until the locks are released: a function's destructor may
+// be slow, or may call the cache.
+using Dropped = std::vector<std::shared_ptr<Entry>>;
+
+std::string Describe(const FunctionKey& key) {
+  return absl::StrCat("function '", key.name(), "' on ", key.device());
+}
+
+absl::StatusOr<UntypedCache::Built> RunBuilder(const FunctionKey& key,
+                                               UntypedCache::Builder build) {
+  static constinit thread_local int depth = 0;
+  if (depth == kMaxNestedBuilds) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat(Describe(key), ": builds nest more than ", kMaxNestedBuilds, " deep"));
+  }
+  ++depth;
+  const absl::Cleanup leave = [] { --depth; };
+  absl::StatusOr<UntypedCache::Built> built = build();
+  if (built.ok() && (built->function == nullptr || built->cost < 0)) {
+    return absl::InternalError(
+        absl::StrCat(Describe(key), ": the builder gave no function, or a negative cost"));
+  }
+  return built;
+}
+
+}  // namespace
+
+// An indexed entry is in `by_name_`, and either in `building_` or in both `ready_` and `queue_`.
+// `mutex_` guards everything, but a hit reads `ready_` under a stripe of `ready_lock_` alone, so
+// changing `ready_` takes `mutex_` and then all of `ready_lock_`.
+class UntypedCache::Impl {
+ public:
+  explicit Impl(int64_t max_cost) : max_cost_(max_cost) {}
+
+  std::shared_ptr<const void> Find(const FunctionKey& key) {
+    StripedLock::Stripe& stripe = ready_lock_.ThisThreadsStripe();
+    const std::scoped_lock lock(stripe);
+    const auto found = ready_.find(key);
+    if (found == ready_.end()) return nullptr;
+    stripe.Count();
+    Entry& entry = *found->second;
+    if (!entry.used.load(std::memory_order_relaxed)) {
+      entry.used.store(true, std::memory_order_relaxed);
+    }
+    return entry.built.function;
+  }
+
+  absl::StatusOr<Result> GetOrBuild(const FunctionKey& key, Builder build, Deadline deadline) {
+    std::shared_ptr<Entry> entry;  // Outlives the lock, like Dropped.
+    std::unique_lock lock(mutex_);
+    if (std::shared_ptr<const void> found = Find(key)) return Result{std::move(found), true};
+    if (const auto running = building_.find(key); running != building_.end()) {
+      entry = running->second;
+      LARDER_RETURN_IF_ERROR(Await(*entry, deadline, lock));
+    } else {
+      entry = Begin(key);
+      lock.unlock();
+      Build(entry, build);
+    }
+    LARDER_RETURN_IF_ERROR(entry->status);
+    return Result{entry->built.function, false};
+  }
+
+  int64_t Remove(std::string_view name) {
+    Dropped dropped;
+    const std::scoped_lock lock(mutex_);
+    const int64_t before = std::ssize(queue_);
+    for (auto named = by_name_.find(name); named != by_name_.end(); named = by_name_.find(name)) {
+      Drop(*named->second.front(), dropped);
+    }
+    const int64_t removed = before - std::ssize(queue_);
+    stats_.removals += removed;
+    return removed;
+  }
+
+  FunctionCacheStats stats() const {
+    const std::scoped_lock lock(mutex_);
+    FunctionCacheStats stats = stats_;
+    stats.hits = ready_lock_.TotalCount();
+    stats.functions = std::ssize(queue_);
+    return stats;
+  }
+
+ private:
+  std::shared_ptr<Entry> Begin(const FunctionKey& key) {
+    auto entry = std::make_shared<Entry>(key);
+    std::list<Entry*>& named = by_name_[entry->name];
+    entry->place_by_name = named.insert(named.end(), entry.get());
+    building_.emplace(entry->key, entry);
+    ++stats_.builds;
+    return entry;
+  }
+
+  // Called without `mutex_`.
+  void Build(const std::shared_ptr<Entry>& entry, Builder build) {
+    absl::StatusOr<Built> built =
+        absl::AbortedError(absl::StrCat(Describe(entry->key), ": the builder threw an exception"));
+    const absl::Cleanup finish = [&] { Finish(entry, std::move(built)); };
+    built = RunBuilder(entry->key, build);
+  }
+
+  void Finish(const std::shared_ptr<Entry>& entry, absl::StatusOr<Built> built) {
+    Dropped dropped;
+    const std::scoped_lock lock(mutex_);
+    entry->status = built.status();
+    if (built.ok()) {
+      entry->built = *std::move(built);
+    } else {
+      ++stats_.failures;
+    }
+    if (entry->indexed) {
+      if (entry->status.ok() && entry->built.cost <= max_cost_) {
+        MakeRoom(entry->built.cost, dropped);
+        Publish(entry);
+      } else {
+        Drop(*entry, dropped);
+      }
+    }
+    entry->finished = true;
+    entry->on_finished.notify_all();
+  }
+
+  void Publish(const std::shared_ptr<Entry>& entry) {
+    building_.erase(entry->key);
+    entry->place_in_queue = queue_.insert(queue_.end(), entry.get());
+    stats_.cost += entry->built.cost;
+    const std::scoped_lock lock(ready_lock_);
+    ready_.emplace(entry->key, entry);
+  }
+
+  // Evicts the oldest entries, but sends one that was used to the back of the queue instead. That
+  // is close to least-recently-used, and a hit need not reorder anything.
+  void MakeRoom(int64_t cost, Dropped& dropped) {
+    size_t reprieves = queue_.size();  // Bounded, since hits go on meanwhile.
+    while (stats_.cost > max_cost_ - cost) {
+      Entry& oldest = *queue_.front();
+      if (reprieves > 0 && oldest.used.exchange(false, std::memory_order_relaxed)) {
+        --reprieves;
+        queue_.splice(queue_.end(), queue_, queue_.begin());
+      } else {
+        ++stats_.evictions;
+        Drop(oldest, dropped);
+      }
+    }
+  }
+
+  void Drop(Entry& entry, Dropped& dropped) {
+    entry.indexed = false;
+    const auto named = by_name_.find(entry.name);
+    named->second.erase(entry.place_by_name);
+    if (named->second.empty()) by_name_.erase(named);
+    if (!entry.finished) {
+      dropped.push_back(std::move(building_.extract(entry.key).mapped()));
+      return;
+    }
+    queue_.erase(entry.place_in_queue);
+    stats_.cost -= entry.built.cost;
+    const std::scoped_lock lock(ready_lock_);
+    dropped.push_back(std::move(ready_.extract(entry.key).mapped()));
+  }
+
+  absl::Status Await(Entry& entry, Deadline deadline, std::unique_lock<std::mutex>& lock) {
+    if (WaitsForThisThread(entry)) {
+      return absl::FailedPreconditionError(
+          absl::StrCat(Describe(entry.key), ": its build depends on itself"));
+    }
+    ++stats_.waits;
+    awaited_[std::this_thread::get_id()] = &entry;
+    const bool finished =
+        entry.on_finished.wait_until(lock, deadline, [&entry] { return entry.finished; });
+    awaited_.erase(std::this_thread::get_id());
+    if (finished) return absl::OkStatus();
+    ++stats_.timeouts;
+    return absl::DeadlineExceededError(
+        absl::StrCat(Describe(entry.key), ": still being built at the deadline"));
+  }
+
+  // Follows builders to the builds that they wait for. No wait that closes a cycle ever begins, so
+  // the walk ends.
+  bool WaitsForThisThread(const Entry& start) const {
+    for (const Entry* entry = &start; !entry->finished;) {
+      if (entry->builder == std::this_thread::get_id()) return true;
+      const auto next = awaited_.find(entry->builder);
+      if (next == awaited_.end()) break;
+      entry = next->second;
+    }
+    return false;
+  }
+
+  StripedLock ready_lock_;  // Its count is the number of hits.
+  EntryMap ready_;
+  const int64_t max_cost_;
+
+  alignas(64) mutable std::mutex mutex_;
+  EntryMap building_;
+  absl::flat_hash_map<std::string, std::list<Entry*>> by_name_;
+  std::list<Entry*> queue_;
+  absl::flat_hash_map<std::thread::id, const Entry*> awaited_;
+  FunctionCacheStats stats_;
+};
+
+UntypedCache::UntypedCache(int64_t max_cost) : impl_(std::make_unique<Impl>(max_cost)) {}
+
+UntypedCache::~UntypedCache() = default;
+
+std::shared_ptr<const void> UntypedCache::Find(const FunctionKey& key) { return impl_->Find(key); }
+
+absl::StatusOr<UntypedCache::Result> UntypedCache::GetOrBuild(const FunctionKey& key, Builder build,
+                                                              Deadline deadline) {
+  return impl_->GetOrBuild(key, build, deadline);
+}
+
+int64_t UntypedCache::Remove(std::string_view name) { return impl_->Remove(name); }
+
+FunctionCacheStats UntypedCache::stats() const { return impl_->stats(); }
+
+}  // namespace larder::function_cache_internal

@@ -1,0 +1,64 @@
+// What FunctionCache does, compiled once for all types. function_cache.h gives the contract.
+
+#ifndef LARDER_CACHE_FUNCTION_UNTYPED_CACHE_H_
+#define LARDER_CACHE_FUNCTION_UNTYPED_CACHE_H_
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "cache/function/function_key.h"
+
+namespace larder {
+
+struct FunctionCacheStats {
+  int64_t hits = 0;
+  int64_t builds = 0;    // Begun, whatever their end.
+  int64_t waits = 0;     // Calls that joined another's build.
+  int64_t failures = 0;  // Of builds.
+  int64_t timeouts = 0;  // Of waits.
+  int64_t evictions = 0;
+  int64_t removals = 0;
+  int64_t functions = 0;  // Ready now.
+  int64_t cost = 0;       // Of those.
+};
+
+namespace function_cache_internal {
+
+class UntypedCache {
+ public:
+  using Deadline = std::chrono::steady_clock::time_point;
+
+  struct Built {
+    std::shared_ptr<const void> function;
+    int64_t cost = 0;
+  };
+  using Builder = absl::FunctionRef<absl::StatusOr<Built>()>;
+
+  struct Result {
+    std::shared_ptr<const void> function;
+    bool hit = false;
+  };
+
+  explicit UntypedCache(int64_t max_cost);
+  ~UntypedCache();
+
+  // Null unless the function is ready.
+  std::shared_ptr<const void> Find(const FunctionKey& key);
+  absl::StatusOr<Result> GetOrBuild(const FunctionKey& key, Builder build, Deadline deadline);
+  int64_t Remove(std::string_view name);
+  FunctionCacheStats stats() const;
+
+ private:
+  class Impl;
+
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace function_cache_internal
+}  // namespace larder
+
+#endif  // LARDER_CACHE_FUNCTION_UNTYPED_CACHE_H_
