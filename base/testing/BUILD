@@ -1,4 +1,4 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
 
 package(
     default_testonly = True,
@@ -24,5 +24,51 @@ cc_library(
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/strings",
         "@googletest//:gtest",
+    ],
+)
+
+cc_library(
+    name = "fuzz",
+    hdrs = ["fuzz.h"],
+)
+
+cc_library(
+    name = "fuzz_runner",
+    srcs = [
+        "fuzz_mutator.cc",
+        "fuzz_runner.cc",
+    ],
+    hdrs = [
+        "fuzz_mutator.h",
+        "fuzz_runner.h",
+    ],
+    visibility = ["//visibility:private"],
+    deps = [
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_library(
+    name = "fuzz_main",
+    srcs = ["fuzz_main.cc"],
+    deps = [
+        ":fuzz",
+        ":fuzz_runner",
+        "//base:file",
+        "@abseil-cpp//absl/flags:flag",
+        "@abseil-cpp//absl/flags:parse",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_test(
+    name = "fuzz_test",
+    size = "small",
+    srcs = ["fuzz_test.cc"],
+    deps = [
+        ":fuzz_runner",
+        "@googletest//:gtest_main",
     ],
 )
