@@ -44,13 +44,19 @@ cc_library(
 
 cc_library(
     name = "kernel_spec",
+    srcs = [
+        "kernel_check.cc",
+        "kernel_spec.cc",
+    ],
     hdrs = [
         "kernel_check.h",
         "kernel_spec.h",
     ],
     deps = [
         ":tensor",
+        "//base:status",
         "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
     ],
 )
@@ -69,13 +75,17 @@ cc_library(
 
 cc_library(
     name = "device",
+    srcs = ["device.cc"],
     hdrs = ["device.h"],
     deps = [
         ":compute_kernels",
         ":context",
         ":row_kernels",
+        "//base:status",
         "//base:thread_pool",
+        "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
     ],
 )

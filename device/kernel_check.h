@@ -17,6 +17,9 @@ inline constexpr int kMaxMapRegisters = 64;
 // register used before it is set, or a type that an operation does not take.
 absl::Status CheckKernelSpec(const KernelSpec& spec);
 
+// InvalidArgument if `constants` are not what the well-formed `spec` calls for.
+absl::Status CheckKernelConstants(const KernelSpec& spec, absl::Span<const TensorView> constants);
+
 // InvalidArgument if the number, types, shapes or strides of the operands do not suit the
 // well-formed `spec`. Looks at no element, and allocates nothing unless it fails.
 absl::Status CheckKernelOperands(const KernelSpec& spec, absl::Span<const TensorView> constants,

@@ -15,15 +15,17 @@
 
 namespace larder {
 
-// Operands have the step's own type unless noted. Integers wrap on overflow. The numbers are stored
-// in programs.
+// A step's type is that of its result, and its operands have that type too unless noted. Constants,
+// casts and selects take any type but string; the rest take compute types, and of those only logic,
+// comparisons, kMin and kMax take bool. Integers wrap on overflow. The numbers are stored in
+// programs.
 enum class MapOp : uint8_t {
   // No operand.
   kConstant,  // The step's `real` or `integer`, by its type.
   kPosition,  // The element's int64 position along axis `integer`.
 
   // One operand.
-  kCast,  // Between any types but string. Floats truncate to integers and saturate; NaN gives 0.
+  kCast,  // Floats truncate to integers and saturate; NaN gives 0. Only zero gives false.
   kNeg,
   kAbs,
   kSign,
@@ -49,7 +51,7 @@ enum class MapOp : uint8_t {
   kDiv,        // Integers truncate.
   kMod,        // Integers; has the divisor's sign.
   kRemainder,  // Has the dividend's sign.
-  kPow,
+  kPow,        // A negative power of an integer truncates, and is 0 for a base of 0.
   kMin,
   kMax,
   kAnd,
@@ -118,7 +120,9 @@ enum class ReduceOp : uint8_t {
 std::string_view NameOf(ReduceOp op);
 
 // x[outer, n, inner] -> [outer, inner], in any compute type. Over no elements a mean is 0, and the
-// other operations give their identity: for a maximum, minus infinity or the lowest integer.
+// other operations give their identity: for a maximum, minus infinity or the lowest integer. A mean
+// of integers truncates, a sum of bools is whether any is true, and NaN wins a search for a
+// position.
 struct ReduceSpec {
   ReduceOp op = ReduceOp::kSum;
   DType type = DType::kFloat32;
@@ -153,6 +157,9 @@ struct GatherSpec {
 
 using KernelSpec = std::variant<MapSpec, DenseSpec, MatMulSpec, ReduceSpec, SoftmaxSpec,
                                 NormalizeSpec, GatherSpec>;
+
+// "Map", "Dense", "MatMul" and so on.
+std::string_view NameOf(const KernelSpec& spec);
 
 }  // namespace larder
 

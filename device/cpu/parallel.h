@@ -1,0 +1,29 @@
+// When a kernel's loop is worth sharing among threads.
+
+#ifndef LARDER_DEVICE_CPU_PARALLEL_H_
+#define LARDER_DEVICE_CPU_PARALLEL_H_
+
+#include <algorithm>
+#include <cstdint>
+
+#include "base/thread_pool.h"
+
+namespace larder {
+
+// Calls `work(begin, end)` on ranges that cover [0, count), where an index takes about as long as
+// streaming `cost` floats through the cache. The ranges depend only on the arguments and the pool's
+// size, never on whether the pool is free.
+template <typename Work>
+void ForRanges(ThreadPool& pool, int64_t count, int64_t cost, const Work& work) {
+  // A few microseconds: less does not pay for handing it to another core.
+  constexpr int64_t kMinRangeCost = 16384;
+  if (count == 1 || count * cost < 2 * kMinRangeCost) {
+    if (count > 0) work(int64_t{0}, count);
+    return;
+  }
+  pool.ParallelForRanges(count, std::max<int64_t>(kMinRangeCost / cost, 1), work);
+}
+
+}  // namespace larder
+
+#endif  // LARDER_DEVICE_CPU_PARALLEL_H_

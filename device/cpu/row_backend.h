@@ -1,0 +1,15 @@
+// The "cpu" device for binaries that only hold and pool rows.
+
+#ifndef LARDER_DEVICE_CPU_ROW_BACKEND_H_
+#define LARDER_DEVICE_CPU_ROW_BACKEND_H_
+
+#include "device/device.h"
+
+namespace larder {
+
+// Like CpuBackend(), but it has no compute kernels and does not link oneDNN.
+Backend CpuRowBackend();
+
+}  // namespace larder
+
+#endif  // LARDER_DEVICE_CPU_ROW_BACKEND_H_

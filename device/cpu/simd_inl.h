@@ -1,0 +1,79 @@
+// What all Highway kernels share. Compiled once for each target, hence the toggling guard.
+
+#if defined(LARDER_DEVICE_CPU_SIMD_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef LARDER_DEVICE_CPU_SIMD_INL_H_
+#undef LARDER_DEVICE_CPU_SIMD_INL_H_
+#else
+#define LARDER_DEVICE_CPU_SIMD_INL_H_
+#endif
+
+#include <cstdint>
+#include <limits>
+
+#include "hwy/highway.h"
+
+// An array of vectors stays in registers only if every loop over it is unrolled.
+#define LARDER_UNROLL _Pragma("GCC unroll 16")
+
+HWY_BEFORE_NAMESPACE();
+namespace larder::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using FloatTag = hn::ScalableTag<float>;
+using Floats = hn::Vec<FloatTag>;
+
+inline constexpr FloatTag kFloats;
+inline constexpr int64_t kLanes = hn::MaxLanes(kFloats);
+inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+HWY_INLINE Floats Splat(float value) { return hn::Set(kFloats, value); }
+
+// Touches no memory past the first `count` floats. The other lanes are zero.
+HWY_INLINE Floats LoadUpTo(const float* from, int64_t count) {
+  return count >= kLanes ? hn::LoadU(kFloats, from) : hn::LoadN(kFloats, from, count);
+}
+
+HWY_INLINE void StoreUpTo(Floats values, float* to, int64_t count) {
+  if (count >= kLanes) {
+    hn::StoreU(values, kFloats, to);
+  } else {
+    hn::StoreN(values, kFloats, to, count);
+  }
+}
+
+// Calls `visit(start, count)` for each whole vector of [0, size) and then for the rest.
+template <typename Visit>
+HWY_INLINE HWY_FLATTEN void ForEachVector(int64_t size, const Visit& visit) {
+  int64_t i = 0;
+  for (; i + kLanes <= size; i += kLanes) visit(i, kLanes);
+  if (i < size) visit(i, size - i);
+}
+
+// The processor's own maximum and minimum drop a NaN.
+HWY_INLINE Floats MaxOrNan(Floats a, Floats b) {
+  return hn::IfThenElse(hn::Or(hn::Gt(b, a), hn::IsNaN(b)), b, a);
+}
+
+HWY_INLINE Floats MinOrNan(Floats a, Floats b) {
+  return hn::IfThenElse(hn::Or(hn::Lt(b, a), hn::IsNaN(b)), b, a);
+}
+
+HWY_INLINE Floats ReluOrNan(Floats x) { return hn::IfThenZeroElse(hn::Lt(x, Splat(0)), x); }
+
+HWY_INLINE Floats WidenFloat16(hn::Vec<hn::Rebind<uint16_t, FloatTag>> bits) {
+  const Floats wide =
+      hn::PromoteTo(kFloats, hn::BitCast(hn::Rebind<hwy::float16_t, FloatTag>(), bits));
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  return wide;
+#else
+  // Highway's emulation reads infinity and NaN as numbers from 2^16 up.
+  const auto is_special = hn::Ge(hn::Abs(wide), Splat(65536));
+  return hn::IfThenElse(is_special, hn::Or(wide, Splat(kInfinity)), wide);
+#endif
+}
+
+}  // namespace larder::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // LARDER_DEVICE_CPU_SIMD_INL_H_

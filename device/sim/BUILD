@@ -1,0 +1,94 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = ["//visibility:private"])
+
+cc_library(
+    name = "options",
+    srcs = ["control.cc"],
+    hdrs = [
+        "control.h",
+        "options.h",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        "@abseil-cpp//absl/status",
+    ],
+)
+
+cc_library(
+    name = "memory",
+    srcs = ["memory.cc"],
+    hdrs = ["memory.h"],
+    deps = [
+        "//base:status",
+        "//device:context",
+        "//device/cpu:host_memory",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_library(
+    name = "stream",
+    srcs = ["stream.cc"],
+    hdrs = ["stream.h"],
+    deps = [
+        ":memory",
+        ":options",
+        "//base:status",
+        "//device:context",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_library(
+    name = "kernels",
+    srcs = [
+        "compute_kernels.cc",
+        "row_kernels.cc",
+    ],
+    hdrs = [
+        "compute_kernels.h",
+        "row_kernels.h",
+    ],
+    deps = [
+        ":memory",
+        ":stream",
+        "//base:status",
+        "//device:compute_kernels",
+        "//device:kernel_spec",
+        "//device:row_kernels",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_library(
+    name = "simulator",
+    srcs = ["simulator.cc"],
+    hdrs = ["simulator.h"],
+    deps = [
+        ":kernels",
+        ":memory",
+        ":options",
+        ":stream",
+        "//base:status",
+        "//device",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_library(
+    name = "row_backend",
+    hdrs = ["row_backend.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":options",
+        ":simulator",
+        "//device",
+        "//device/cpu:row_backend",
+    ],
+)

@@ -1,0 +1,36 @@
+// What kind of accelerator a simulated device stands for.
+
+#ifndef LARDER_DEVICE_SIM_OPTIONS_H_
+#define LARDER_DEVICE_SIM_OPTIONS_H_
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "device/sim/control.h"
+
+namespace larder {
+
+struct SimOptions {
+  // The most that a device's live allocations may add up to.
+  size_t memory = size_t{4} << 30;
+
+  // Each copy keeps its stream busy for the delay plus its size over the rate. A rate of zero is
+  // unlimited.
+  std::chrono::nanoseconds copy_delay{0};
+  double copy_bytes_per_second = 0;
+
+  // Without them the device only holds and pools rows.
+  bool compute_kernels = true;
+  // The specs ("Softmax") and map operations ("Erf") that the device lacks, as NameOf spells them.
+  std::vector<std::string> unsupported;
+
+  // Optional.
+  std::shared_ptr<SimControl> control;
+};
+
+}  // namespace larder
+
+#endif  // LARDER_DEVICE_SIM_OPTIONS_H_
