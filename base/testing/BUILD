@@ -72,3 +72,5 @@ cc_test(
         "@googletest//:gtest_main",
     ],
 )
+
+exports_files(["doc_example.sh"])

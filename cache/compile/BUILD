@@ -1,4 +1,6 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//base/testing:doc_example.bzl", "cc_doc_example")
+load("//base/testing:fuzz.bzl", "cc_fuzz_test")
 
 package(default_visibility = ["//visibility:private"])
 
@@ -89,5 +91,48 @@ cc_library(
         "//base:status",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
+    ],
+)
+
+cc_test(
+    name = "compile_cache_test",
+    size = "medium",
+    srcs = [
+        "cache_fixture.h",
+        "compile_cache_test.cc",
+        "key_test.cc",
+        "processes_test.cc",
+    ],
+    tags = ["asan"],
+    deps = [
+        ":compile_cache",
+        ":folder",
+        ":key",
+        ":maintenance",
+        "//base:file",
+        "//base/testing:status_matchers",
+        "//base/testing:temp_folder",
+        "@abseil-cpp//absl/log:check",
+        "@googletest//:gtest_main",
+    ],
+)
+
+cc_fuzz_test(
+    name = "entry_fuzz",
+    srcs = ["entry_fuzz.cc"],
+    deps = [
+        ":entry",
+        "//base:sha256",
+        "//base/testing:fuzz",
+        "@abseil-cpp//absl/log:check",
+    ],
+)
+
+cc_doc_example(
+    name = "example",
+    srcs = ["example.cc"],
+    page = "//docs:compile_cache.md",
+    deps = [
+        ":compile_cache",
     ],
 )

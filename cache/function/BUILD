@@ -1,4 +1,5 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+load("//base/testing:doc_example.bzl", "cc_doc_example")
 
 package(default_visibility = ["//visibility:private"])
 
@@ -24,5 +25,36 @@ cc_library(
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_test(
+    name = "function_cache_test",
+    size = "small",
+    srcs = ["function_cache_test.cc"],
+    tags = ["tsan"],
+    deps = [
+        ":function_cache",
+        "//base/testing:status_matchers",
+        "@googletest//:gtest_main",
+    ],
+)
+
+cc_binary(
+    name = "function_cache_benchmark",
+    srcs = ["function_cache_benchmark.cc"],
+    deps = [
+        ":function_cache",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_doc_example(
+    name = "example",
+    srcs = ["example.cc"],
+    page = "//docs:function_cache.md",
+    deps = [
+        ":function_cache",
     ],
 )

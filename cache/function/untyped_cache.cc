@@ -1,5 +1,6 @@
 #include "cache/function/untyped_cache.h"
 
+#include <algorithm>
 #include <atomic>
 #include <condition_variable>
 #include <cstddef>
@@ -222,10 +223,13 @@ class UntypedCache::Impl {
     }
     ++stats_.waits;
     awaited_[std::this_thread::get_id()] = &entry;
-    const bool finished =
-        entry.on_finished.wait_until(lock, deadline, [&entry] { return entry.finished; });
+    // In slices, because the library overflows when it moves a distant time to another clock.
+    for (Deadline now = Deadline::clock::now(); !entry.finished && now < deadline;
+         now = Deadline::clock::now()) {
+      entry.on_finished.wait_until(lock, std::min(deadline, now + std::chrono::hours(1)));
+    }
     awaited_.erase(std::this_thread::get_id());
-    if (finished) return absl::OkStatus();
+    if (entry.finished) return absl::OkStatus();
     ++stats_.timeouts;
     return absl::DeadlineExceededError(
         absl::StrCat(Describe(entry.key), ": still being built at the deadline"));
