@@ -9,17 +9,17 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "base/thread_pool.h"
 #include "device/context.h"
 #include "device/row_kernels.h"
 #include "ps/cache_size.h"
-#include "ps/store/row_store.h"
+#include "ps/lookup.h"
 #include "ps/table.h"
 
 namespace larder::ps {
@@ -30,14 +30,6 @@ namespace larder::ps {
 struct RowCacheOptions {
   CacheSize device_cache;
   CacheSize host_cache;
-};
-
-struct Lookup {
-  Table* table = nullptr;
-  // In host memory. Those of a dense table whose unknown ids are errors must lie in [0, rows).
-  absl::Span<const int64_t> ids;
-  // Is not looked up, and becomes kNoRow.
-  std::optional<int64_t> padding_id = kNoRow;
 };
 
 // Bytes. The device's figures include resident tables that are not pinned.
@@ -110,6 +102,11 @@ class RowCache {
   // Fetches rows in the background and keeps them until they are used, as far as there is room.
   // Copies the ids, which need not be valid. Errors are left for Acquire to meet.
   void Prefetch(absl::Span<const Lookup> lookups);
+
+  // For stores that go back to an earlier state: keeps everyone out of these distinct tables,
+  // forgets their cached rows, changed or not, and calls `rewind_stores`.
+  static absl::Status Rewind(absl::Span<Table* const> tables,
+                             absl::FunctionRef<absl::Status()> rewind_stores);
 
   // Waits for the background work so far: prefetches, and resident tables on their way into memory.
   void WaitUntilIdle();

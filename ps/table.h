@@ -3,9 +3,11 @@
 #ifndef LARDER_PS_TABLE_H_
 #define LARDER_PS_TABLE_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "ps/store/row_store.h"
@@ -46,11 +48,22 @@ struct TableStats {
 // written back. Thread-safe.
 class Table {
  public:
+  enum class Start : uint8_t { kFromZeros, kFromCurrent };
+  using Edit = absl::FunctionRef<void(std::byte* records)>;
+
   virtual ~Table() = default;
 
   virtual const TableSchema& schema() const = 0;
   virtual bool resident() const = 0;
   virtual TableStats stats() const = 0;
+
+  // Changes the records of strictly ascending ids, when no lease is held on the table: `edit` gets
+  // them end to end in host memory. The change happens wholly or, if the call fails, not at all.
+  // FailedPrecondition if the store is read-only; OutOfRange outside a dense table.
+  virtual absl::Status Modify(absl::Span<const int64_t> ids, Start start, Edit edit) = 0;
+
+  // Writes the changed records to the store. A failed call can be repeated.
+  virtual absl::Status WriteBack() = 0;
 };
 
 }  // namespace larder::ps

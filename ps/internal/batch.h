@@ -1,0 +1,133 @@
+// One call's business with a tier.
+
+#ifndef LARDER_PS_INTERNAL_BATCH_H_
+#define LARDER_PS_INTERNAL_BATCH_H_
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "ps/internal/budget.h"
+#include "ps/internal/memory.h"
+#include "ps/internal/mover.h"
+#include "ps/internal/shelf.h"
+#include "ps/store/row_store.h"
+
+namespace larder::ps {
+
+// A table as a tier sees it.
+struct TierTable {
+  Shelf& shelf() const { return account->shelf; }
+
+  // Where misses come from and dirty records go. It supplies every row or fails.
+  RowStore* below = nullptr;
+  // Null unless attached. The rows of a table that is not all pass through scratch space.
+  Account* account = nullptr;
+  uint16_t number = 0;
+  int64_t slots = 0;
+  std::atomic<int64_t> evictions = 0;
+};
+
+struct Request {
+  TierTable* table = nullptr;
+  absl::Span<const int64_t> ids;
+  std::optional<int64_t> padding_id;
+  // Receives each id's address, or kNoRow.
+  int64_t* addresses = nullptr;
+};
+
+enum class Intent : uint8_t {
+  kRead,
+  kPrefetch,   // Rows that get no slot are left alone, and no one else's load is awaited.
+  kOverwrite,  // Nothing is loaded, and rows that get no slot have the address 0.
+};
+
+// One table's share of a batch. Different parts touch different slots, so they can work at once.
+struct Part {
+  struct Miss {
+    int64_t id = 0;
+    int64_t* address = nullptr;
+  };
+  // A distinct id among the misses.
+  struct Want {
+    int64_t id = 0;
+    std::byte* address = nullptr;
+    uint32_t repeats = 0;
+    bool recalled = false;  // By the shelf's history.
+    bool needs_load = true;
+  };
+
+  void Reset(TierTable* new_table);
+
+  // Pins the slots of the ids that have one, and lists the others in `misses` and `wants`, by id.
+  void Probe(Intent intent);
+  // Pins a slot that holds a wanted id already, and returns its address.
+  std::byte* PinPresent(uint32_t number, Intent intent);
+  // Gives the misses their wants' addresses, and lists the `loads`.
+  void Resolve();
+  void Unpin();
+
+  TierTable* table = nullptr;
+  std::vector<Request> requests;
+  std::vector<Miss> misses;
+  std::vector<Want> wants;
+  std::vector<uint32_t> pinned;   // Once for each pin.
+  std::vector<uint32_t> claimed;  // Slots that this batch is loading.
+  std::vector<uint32_t> unready;  // Pinned slots that were not kReady.
+  std::vector<RowRef> loads;
+  int64_t lookups = 0;
+  int64_t loaded = 0;
+
+ private:
+  void ProbeBlock(absl::Span<const int64_t> ids, std::optional<int64_t> padding_id,
+                  int64_t* addresses, Intent intent);
+};
+
+// Its lists and buffers are kept from call to call. Not thread-safe.
+class Batch {
+ public:
+  // A dirty slot on its way to the store.
+  struct Outgoing {
+    TierTable* table = nullptr;
+    uint32_t slot = 0;
+    RowRef row;
+  };
+
+  explicit Batch(Memory memory) : mover(memory), scratch_(memory) {}
+
+  // Groups the requests by table.
+  void Start(absl::Span<const Request> requests);
+  absl::Span<Part> parts() { return {parts_.data(), part_count_}; }
+
+  // Runs `task` for each part, on `pool` if there is one and the batch is large.
+  void ForEachPart(ThreadPool* pool, absl::FunctionRef<void(Part&)> task);
+
+  // Gives scratch space to the wants that have no slot.
+  absl::Status AssignScratch();
+  // Performs the parts' loads.
+  absl::Status Load(ThreadPool* pool);
+  // Writes `outgoing` to the tables' stores.
+  absl::Status SaveOutgoing();
+
+  Mover mover;
+  std::vector<Outgoing> outgoing;
+  // For a caller that has records rather than a list of ids.
+  std::vector<int64_t> ids;
+  std::vector<int64_t> addresses;
+  std::vector<RowRef> rows;
+
+ private:
+  Scratch scratch_;
+  std::vector<Part> parts_;
+  size_t part_count_ = 0;
+  size_t id_count_ = 0;
+  std::vector<Transfer> transfers_;
+};
+
+}  // namespace larder::ps
+
+#endif  // LARDER_PS_INTERNAL_BATCH_H_

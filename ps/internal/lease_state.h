@@ -1,0 +1,74 @@
+// The implementation of Workspace and Lease.
+
+#ifndef LARDER_PS_INTERNAL_LEASE_STATE_H_
+#define LARDER_PS_INTERNAL_LEASE_STATE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "device/context.h"
+#include "device/row_kernels.h"
+#include "ps/internal/batch.h"
+#include "ps/internal/cache_state.h"
+#include "ps/internal/table_state.h"
+#include "ps/lookup.h"
+
+namespace larder::ps {
+
+// Holds the gates of the writable tables among some lookups.
+class ReadGuard {
+ public:
+  ReadGuard() = default;
+  ReadGuard(const ReadGuard&) = delete;
+  ReadGuard& operator=(const ReadGuard&) = delete;
+  ~ReadGuard() { End(); }
+
+  absl::Status Begin(absl::Span<const Lookup> lookups);
+  void End();
+
+ private:
+  std::vector<TableState*> tables_;
+};
+
+// Not thread-safe.
+class LeaseState {
+ public:
+  explicit LeaseState(CacheState& cache);
+
+  // Release must follow, whatever the result.
+  absl::Status Acquire(absl::Span<const Lookup> lookups, Stream& compute);
+  void Release();
+
+  const RowList& rows(size_t lookup) const { return lists_[lookup]; }
+  const CacheState& cache() const { return cache_; }
+
+ private:
+  absl::Status CheckStores(absl::Span<const Lookup> lookups);
+  // Fills in the lists that are a resident table's own ids, and returns the others' total length.
+  size_t PlanLists(absl::Span<const Lookup> lookups);
+  absl::Status FillLists(absl::Span<const Lookup> lookups, int64_t* indices);
+  absl::Status UploadLists(const int64_t* indices, size_t count, Stream& compute);
+  void Count(absl::Span<const Lookup> lookups);
+
+  CacheState& cache_;
+  const Memory memory_;
+  bool held_ = false;
+  bool pinned_ = false;
+  Stream* upload_stream_ = nullptr;  // Set while an upload may be under way.
+  ReadGuard guard_;
+  std::vector<const void*> checked_origins_;
+  std::vector<RowList> lists_;
+  std::vector<Request> requests_;
+  Scratch host_indices_;
+  Scratch device_indices_;
+  std::unique_ptr<Event> uploaded_;
+  Batch batch_;
+};
+
+}  // namespace larder::ps
+
+#endif  // LARDER_PS_INTERNAL_LEASE_STATE_H_

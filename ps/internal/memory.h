@@ -1,0 +1,56 @@
+// The memory that a tier's records lie in.
+
+#ifndef LARDER_PS_INTERNAL_MEMORY_H_
+#define LARDER_PS_INTERNAL_MEMORY_H_
+
+#include <algorithm>
+#include <cstddef>
+
+#include "absl/status/statusor.h"
+#include "base/status.h"
+#include "device/context.h"
+#include "device/row_kernels.h"
+
+namespace larder::ps {
+
+struct Memory {
+  // The host's memory, as `context` likes it.
+  Memory host_side() const { return {context, kernels, true}; }
+
+  // Whether host code may touch it.
+  bool is_host() const { return host || context->properties().is_host; }
+
+  absl::StatusOr<Buffer> Allocate(size_t size) const {
+    LARDER_RETURN_IF_ERROR(context->MakeCurrent());
+    return host ? context->AllocateHost(size) : context->Allocate(size);
+  }
+
+  Context* context = nullptr;
+  RowKernels* kernels = nullptr;
+  bool host = false;
+};
+
+// Space that is kept from one batch to the next.
+class Scratch {
+ public:
+  explicit Scratch(Memory memory) : memory_(memory) {}
+
+  // Room for `count` elements. Earlier contents and addresses are void.
+  template <typename T = std::byte>
+  absl::StatusOr<T*> Reserve(size_t count) {
+    const size_t size = std::max<size_t>(count * sizeof(T), 1);
+    if (size > buffer_.size()) {
+      buffer_ = Buffer();
+      LARDER_ASSIGN_OR_RETURN(buffer_, memory_.Allocate(size + size / 4));
+    }
+    return reinterpret_cast<T*>(buffer_.data());
+  }
+
+ private:
+  Memory memory_;
+  Buffer buffer_;
+};
+
+}  // namespace larder::ps
+
+#endif  // LARDER_PS_INTERNAL_MEMORY_H_

@@ -1,0 +1,175 @@
+#include "ps/internal/mover.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+
+#include "base/status.h"
+
+namespace larder::ps {
+namespace {
+
+// A thread's share of one store's reads: enough to keep a disk's queue full.
+constexpr size_t kRowsPerPiece = 1024;
+constexpr size_t kMinRowsForPool = 32;
+// Lets swap kernels use their widest loads.
+constexpr size_t kStagingAlignment = 64;
+
+size_t Aligned(size_t size) {
+  return (size + kStagingAlignment - 1) / kStagingAlignment * kStagingAlignment;
+}
+
+size_t RecordSizeOf(const Transfer& transfer) { return transfer.store->schema().record_size(); }
+
+std::byte* HostPointer(int64_t address) {
+  return reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+}  // namespace
+
+RowList Mover::Staging::DeviceList(size_t first, size_t count) const {
+  return {.indices = reinterpret_cast<const int64_t*>(device) + first,
+          .count = static_cast<int64_t>(count)};
+}
+
+Mover::Mover(Memory memory)
+    : memory_(memory), host_staging_(memory.host_side()), device_staging_(memory) {}
+
+absl::StatusOr<Stream*> Mover::stream() {
+  LARDER_RETURN_IF_ERROR(memory_.context->MakeCurrent());
+  if (stream_ == nullptr) {
+    LARDER_ASSIGN_OR_RETURN(stream_, memory_.context->CreateStream());
+  }
+  return stream_.get();
+}
+
+absl::StatusOr<Mover::Staging> Mover::Stage(size_t count, size_t record_bytes) {
+  Staging staging{.records_offset = Aligned(count * sizeof(int64_t))};
+  staging.size = staging.records_offset + record_bytes;
+  LARDER_ASSIGN_OR_RETURN(staging.stream, stream());
+  LARDER_ASSIGN_OR_RETURN(staging.host, host_staging_.Reserve(staging.size));
+  LARDER_ASSIGN_OR_RETURN(staging.device, device_staging_.Reserve(staging.size));
+  return staging;
+}
+
+absl::Status Mover::ReadStores(absl::Span<const Transfer> transfers, ThreadPool* pool) {
+  pieces_.clear();
+  size_t count = 0;
+  for (const Transfer& transfer : transfers) {
+    count += transfer.rows.size();
+    for (size_t i = 0; i < transfer.rows.size(); i += kRowsPerPiece) {
+      pieces_.push_back({transfer.store, transfer.rows.subspan(i, kRowsPerPiece)});
+    }
+  }
+  if (pool == nullptr || count < kMinRowsForPool) {
+    for (const Transfer& piece : pieces_) LARDER_RETURN_IF_ERROR(piece.store->Read(piece.rows));
+    return absl::OkStatus();
+  }
+  std::atomic<bool> failed = false;
+  absl::Status failure;
+  pool->ParallelFor(std::ssize(pieces_), [&](int64_t i) {
+    if (failed) return;
+    const absl::Status status = pieces_[i].store->Read(pieces_[i].rows);
+    if (!status.ok() && !failed.exchange(true)) failure = status;
+  });
+  return failure;
+}
+
+absl::Status Mover::Load(absl::Span<const Transfer> transfers, ThreadPool* pool) {
+  if (memory_.is_host()) return ReadStores(transfers, pool);
+  size_t count = 0;
+  size_t bytes = 0;
+  for (const Transfer& transfer : transfers) {
+    count += transfer.rows.size();
+    bytes += Aligned(transfer.rows.size() * RecordSizeOf(transfer));
+  }
+  if (count == 0) return absl::OkStatus();
+  LARDER_ASSIGN_OR_RETURN(const Staging staging, Stage(count, bytes));
+
+  staged_rows_.resize(count);
+  staged_transfers_.clear();
+  size_t next = 0;
+  size_t offset = staging.records_offset;
+  for (const Transfer& transfer : transfers) {
+    if (transfer.rows.empty()) continue;
+    staged_transfers_.push_back({transfer.store, {&staged_rows_[next], transfer.rows.size()}});
+    const size_t size = RecordSizeOf(transfer);
+    for (const RowRef& row : transfer.rows) {
+      staging.host_list()[next] = AddressOf(row.data);
+      staged_rows_[next++] = {row.id, staging.host + offset};
+      offset += size;
+    }
+    offset = Aligned(offset);
+  }
+  LARDER_RETURN_IF_ERROR(ReadStores(staged_transfers_, pool));
+
+  staging.stream->Copy(CopyKind::kHostToDevice, staging.device, staging.host, staging.size);
+  for (const Transfer& staged : staged_transfers_) {
+    memory_.kernels->SwapIn(
+        *staging.stream, staging.device + (staged.rows.front().data - staging.host),
+        staging.DeviceList(staged.rows.data() - staged_rows_.data(), staged.rows.size()),
+        RecordSizeOf(staged));
+  }
+  return staging.stream->Synchronize();
+}
+
+absl::Status Mover::Save(const Transfer& transfer) {
+  if (memory_.is_host()) return transfer.store->Write(transfer.rows);
+  const size_t count = transfer.rows.size();
+  const size_t size = RecordSizeOf(transfer);
+  LARDER_ASSIGN_OR_RETURN(const Staging staging, Stage(count, count * size));
+  staged_rows_.resize(count);
+  for (size_t i = 0; i < count; ++i) {
+    staging.host_list()[i] = AddressOf(transfer.rows[i].data);
+    staged_rows_[i] = {transfer.rows[i].id, staging.host + staging.records_offset + i * size};
+  }
+  LARDER_RETURN_IF_ERROR(Gather(staging, count, size));
+  return transfer.store->Write(staged_rows_);
+}
+
+absl::Status Mover::CopyIn(absl::Span<const RowRef> rows, absl::Span<const int64_t> addresses,
+                           size_t size) {
+  if (rows.empty() || size == 0) return absl::OkStatus();
+  if (memory_.is_host()) {
+    for (size_t i = 0; i < rows.size(); ++i)
+      std::memcpy(HostPointer(addresses[i]), rows[i].data, size);
+    return absl::OkStatus();
+  }
+  LARDER_ASSIGN_OR_RETURN(const Staging staging, Stage(rows.size(), rows.size() * size));
+  std::ranges::copy(addresses, staging.host_list());
+  for (size_t i = 0; i < rows.size(); ++i) {
+    std::memcpy(staging.host + staging.records_offset + i * size, rows[i].data, size);
+  }
+  staging.stream->Copy(CopyKind::kHostToDevice, staging.device, staging.host, staging.size);
+  memory_.kernels->SwapIn(*staging.stream, staging.device + staging.records_offset,
+                          staging.DeviceList(0, rows.size()), size);
+  return staging.stream->Synchronize();
+}
+
+absl::Status Mover::CopyOut(absl::Span<const int64_t> addresses, absl::Span<const RowRef> rows,
+                            size_t size) {
+  if (rows.empty() || size == 0) return absl::OkStatus();
+  if (memory_.is_host()) {
+    for (size_t i = 0; i < rows.size(); ++i)
+      std::memcpy(rows[i].data, HostPointer(addresses[i]), size);
+    return absl::OkStatus();
+  }
+  LARDER_ASSIGN_OR_RETURN(const Staging staging, Stage(rows.size(), rows.size() * size));
+  std::ranges::copy(addresses, staging.host_list());
+  LARDER_RETURN_IF_ERROR(Gather(staging, rows.size(), size));
+  for (size_t i = 0; i < rows.size(); ++i) {
+    std::memcpy(rows[i].data, staging.host + staging.records_offset + i * size, size);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Mover::Gather(const Staging& staging, size_t count, size_t size) const {
+  Stream& stream = *staging.stream;
+  std::byte* const packed = staging.device + staging.records_offset;
+  stream.Copy(CopyKind::kHostToDevice, staging.device, staging.host, count * sizeof(int64_t));
+  memory_.kernels->SwapOut(stream, staging.DeviceList(0, count), packed, size);
+  stream.Copy(CopyKind::kDeviceToHost, staging.host + staging.records_offset, packed, count * size);
+  return stream.Synchronize();
+}
+
+}  // namespace larder::ps

@@ -1,0 +1,91 @@
+// One level of the cache: records of many tables in one kind of memory, under one budget.
+//
+// One mutex guards all bookkeeping, and records move while it is released:
+//   1. Locked: pin the slots of ids that have one. For the others take a free slot or evict a clean
+//      one, and claim it as kLoading. A dirty victim becomes kWriting and keeps its key.
+//   2. Unlocked: write the dirty victims back. Locked: free them and claim them too; after a
+//   failure
+//      they are dirty again.
+//   3. Unlocked: load the claimed slots, and scratch space for the ids that got none. Locked: the
+//      slots become kReady, or after a failure kEmpty.
+//   4. Wait for pinned slots that another batch had busy, and load those that it left kEmpty.
+// A batch waits only when it has no slot busy itself, so batches cannot deadlock.
+
+#ifndef LARDER_PS_INTERNAL_TIER_H_
+#define LARDER_PS_INTERNAL_TIER_H_
+
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "base/thread_pool.h"
+#include "ps/internal/batch.h"
+#include "ps/internal/budget.h"
+#include "ps/internal/memory.h"
+#include "ps/store/row_store.h"
+
+namespace larder::ps {
+
+// Thread-safe, with two rules for callers: nothing else uses an id while it is written, and nothing
+// else uses a table while it is flushed, discarded or detached. Every `pool` may be null.
+class Tier {
+ public:
+  explicit Tier(Memory memory) : memory_(memory), budget_(memory) {}
+
+  const Memory& memory() const { return memory_; }
+  int64_t used() const;
+  // Rows that are dirty or in use may delay shrinking until a later batch.
+  void SetBudget(int64_t bytes);
+
+  // ResourceExhausted past 65,536 tables.
+  absl::Status Attach(TierTable& table);
+  // Discards the table's records. Does nothing if it is not attached.
+  void Detach(TierTable& table);
+
+  // Fills in the requests' addresses, which hold until Unpin. After a failure nothing is pinned.
+  absl::Status Pin(absl::Span<const Request> requests, Intent intent, ThreadPool* pool,
+                   Batch& batch);
+  void Unpin(ThreadPool* pool, Batch& batch);
+
+  // Copies records to the host.
+  absl::Status Read(TierTable& table, absl::Span<const RowRef> rows, ThreadPool* pool,
+                    Batch& batch);
+
+  // Replaces records with distinct ids: in a dirty slot, or below if there is no room. After a
+  // failure they may be in any state, until the call is repeated with success.
+  absl::Status Write(TierTable& table, absl::Span<const RowRef> rows, Batch& batch);
+
+  // Writes the table's dirty records below, and keeps them as clean ones.
+  absl::Status Flush(TierTable& table, Batch& batch);
+
+  // Forgets the table's records, dirty or not.
+  void Discard(TierTable& table);
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  absl::Status PinRows(TierTable& table, absl::Span<const RowRef> rows, Intent intent,
+                       ThreadPool* pool, Batch& batch);
+  absl::Status PlaceAndLoad(Lock& lock, Intent intent, ThreadPool* pool, Batch& batch);
+  absl::Status AwaitOthers(Lock& lock, Intent intent, ThreadPool* pool, Batch& batch);
+  void Place(Part& part, Intent intent, Batch& batch);
+  void PlaceInFreedSlots(Part& part, Intent intent);
+  // Frees a slot that the policy gave up, or if it is dirty adds it to the batch's outgoing ones.
+  void Evict(Shelf& shelf, uint32_t slot, Batch* batch);
+  void Maintain(Batch* batch);
+  absl::Status WriteBack(Lock& lock, Batch& batch, bool evict);
+  void SettleClaims(Batch& batch, Slot::State state);
+
+  const Memory memory_;
+  mutable std::mutex mutex_;
+  std::condition_variable settled_;  // A slot is no longer busy.
+  Budget budget_;
+  std::vector<TierTable*> tables_;  // By number; null where one has left.
+};
+
+}  // namespace larder::ps
+
+#endif  // LARDER_PS_INTERNAL_TIER_H_

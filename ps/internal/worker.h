@@ -1,0 +1,46 @@
+// A background thread.
+
+#ifndef LARDER_PS_INTERNAL_WORKER_H_
+#define LARDER_PS_INTERNAL_WORKER_H_
+
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <thread>
+
+namespace larder::ps {
+
+// Runs tasks in order, on a thread that starts with the first one. Destruction finishes them.
+// Thread-safe.
+class Worker {
+ public:
+  explicit Worker(size_t max_queued) : max_queued_(max_queued) {}
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker();
+
+  // Drops the task if the queue is full or the system refuses a thread.
+  void Offer(std::function<void()> task);
+
+  // Waits for the tasks that were offered before the call.
+  void Drain();
+
+ private:
+  void Run();
+
+  const size_t max_queued_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<std::function<void()>> queue_;
+  int64_t accepted_ = 0;
+  int64_t finished_ = 0;
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace larder::ps
+
+#endif  // LARDER_PS_INTERNAL_WORKER_H_

@@ -1,0 +1,164 @@
+#include "ps/row_cache.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "absl/log/check.h"
+#include "base/status.h"
+#include "base/system.h"
+#include "ps/internal/cache_state.h"
+#include "ps/internal/lease_state.h"
+#include "ps/internal/table_state.h"
+
+namespace larder::ps {
+namespace {
+
+// A copy of the ids of coming lookups that are worth fetching.
+class Forecast {
+ public:
+  explicit Forecast(absl::Span<const Lookup> lookups) {
+    for (const Lookup& lookup : lookups) {
+      const TableState& table = TableState::Of(lookup.table);
+      if (table.resident()) continue;
+      const bool bounded = table.source().bounded();
+      const int64_t rows = table.schema().rows;
+      std::vector<int64_t>& ids = ids_.emplace_back(lookup.ids.begin(), lookup.ids.end());
+      if (bounded) std::erase_if(ids, [&](int64_t id) { return id < 0 || id >= rows; });
+      lookups_.push_back({lookup.table, ids, lookup.padding_id});
+      id_count_ += ids.size();
+    }
+  }
+
+  bool empty() const { return id_count_ == 0; }
+
+  // Leaves the pool to the batch that is computing meanwhile.
+  absl::Status Fetch(CacheState& cache) const {
+    ReadGuard guard;
+    LARDER_RETURN_IF_ERROR(guard.Begin(lookups_));
+    Batch& batch = cache.prefetch_batch;
+    batch.addresses.resize(id_count_);
+    std::vector<Request> requests;
+    requests.reserve(lookups_.size());
+    int64_t* addresses = batch.addresses.data();
+    for (const Lookup& lookup : lookups_) {
+      requests.push_back(
+          {&TableState::Of(lookup.table).tier_table(), lookup.ids, lookup.padding_id, addresses});
+      addresses += lookup.ids.size();
+    }
+    LARDER_RETURN_IF_ERROR(cache.device_tier.Pin(requests, Intent::kPrefetch, nullptr, batch));
+    cache.device_tier.Unpin(nullptr, batch);
+    return absl::OkStatus();
+  }
+
+ private:
+  std::vector<std::vector<int64_t>> ids_;
+  std::vector<Lookup> lookups_;
+  size_t id_count_ = 0;
+};
+
+}  // namespace
+
+Workspace::Workspace() = default;
+Workspace::Workspace(Workspace&&) noexcept = default;
+Workspace& Workspace::operator=(Workspace&&) noexcept = default;
+Workspace::~Workspace() = default;
+
+Lease::~Lease() {
+  if (state_ != nullptr) state_->Release();
+}
+
+const RowList& Lease::rows(size_t lookup) const { return state_->rows(lookup); }
+
+absl::StatusOr<std::unique_ptr<RowCache>> RowCache::Create(Context& context, RowKernels& kernels,
+                                                           ThreadPool& pool,
+                                                           const RowCacheOptions& options) {
+  CacheState::Limits automatic;
+  if (options.device_cache.is_auto()) {
+    LARDER_RETURN_IF_ERROR(context.MakeCurrent());
+    LARDER_ASSIGN_OR_RETURN(const size_t available, context.AvailableMemory());
+    automatic.device = static_cast<int64_t>(available / 2);
+  }
+  if (options.host_cache.is_auto() && !context.properties().is_host)
+    automatic.host = AvailableMemory() / 2;
+  return std::unique_ptr<RowCache>(new RowCache(std::make_unique<CacheState>(
+      Memory{&context, &kernels}, pool, options.device_cache, options.host_cache, automatic)));
+}
+
+RowCache::RowCache(std::unique_ptr<CacheState> state) : state_(std::move(state)) {}
+
+RowCache::~RowCache() = default;
+
+absl::StatusOr<std::vector<std::unique_ptr<Table>>> RowCache::AddTables(
+    std::vector<TableOptions> tables) {
+  std::vector<std::shared_ptr<Source>> sources;
+  std::vector<CacheState::Charge> charges;
+  for (TableOptions& table : tables) {
+    LARDER_RETURN_IF_ERROR(table.store->schema().Validate());
+    const Source& source =
+        *sources.emplace_back(std::make_shared<Source>(std::move(table.store), table.unknown_ids));
+    const bool can_reside = source.bounded() && !source.writable();
+    if (table.pin_resident && !can_reside) {
+      return source.Blame(absl::InvalidArgumentError(
+          "only a dense, read-only table without substitutes can be resident"));
+    }
+    charges.push_back({table.pin_resident ? 0 : source.schema().byte_size(), can_reside});
+  }
+  state_->Admit(absl::MakeSpan(charges));
+
+  std::vector<std::unique_ptr<Table>> added;
+  added.reserve(tables.size());
+  for (size_t i = 0; i < tables.size(); ++i) {
+    added.push_back(std::make_unique<TableState>(*state_, std::move(sources[i]), charges[i]));
+  }
+  for (size_t i = 0; i < tables.size(); ++i) {
+    TableState& table = TableState::Of(added[i].get());
+    LARDER_RETURN_IF_ERROR(tables[i].pin_resident || charges[i].resident ? table.MakeResident()
+                                                                         : table.MakeCached());
+  }
+  return added;
+}
+
+absl::StatusOr<Lease> RowCache::Acquire(absl::Span<const Lookup> lookups, Stream& compute,
+                                        Workspace& workspace) {
+  if (workspace.state_ == nullptr) workspace.state_ = std::make_unique<LeaseState>(*state_);
+  CHECK(&workspace.state_->cache() == state_.get()) << "a workspace serves one cache";
+  Lease lease(workspace.state_.get());
+  LARDER_RETURN_IF_ERROR(workspace.state_->Acquire(lookups, compute));
+  return lease;
+}
+
+void RowCache::Prefetch(absl::Span<const Lookup> lookups) {
+  auto forecast = std::make_shared<const Forecast>(lookups);
+  if (forecast->empty()) return;
+  state_->prefetcher.Offer(
+      [&cache = *state_, forecast = std::move(forecast)] { forecast->Fetch(cache).IgnoreError(); });
+}
+
+absl::Status RowCache::Rewind(absl::Span<Table* const> tables,
+                              absl::FunctionRef<absl::Status()> rewind_stores) {
+  std::vector<TableState*> states;
+  for (Table* table : tables) {
+    if (TableState::Of(table).source().writable()) states.push_back(&TableState::Of(table));
+  }
+  std::ranges::sort(states);
+  std::vector<std::unique_lock<Gate>> locks;
+  locks.reserve(states.size());
+  for (TableState* table : states) locks.emplace_back(table->gate());
+  for (TableState* table : states) table->Discard();
+  return rewind_stores();
+}
+
+void RowCache::WaitUntilIdle() {
+  state_->loader.Drain();
+  state_->prefetcher.Drain();
+}
+
+MemoryUse RowCache::memory_use() const {
+  const CacheState::Limits limits = state_->limits();
+  return {.device_budget = limits.device,
+          .device_used = limits.resident + state_->device_tier.used(),
+          .host_budget = limits.host,
+          .host_used = state_->host_tier.used()};
+}
+
+}  // namespace larder::ps

@@ -1,0 +1,295 @@
+#include "ps/row_cache.h"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <latch>
+#include <random>
+#include <thread>
+
+#include "base/file.h"
+#include "base/testing/status_matchers.h"
+#include "base/testing/temp_folder.h"
+#include "ps/store/file_store.h"
+#include "ps/testing/hooked_store.h"
+#include "ps/testing/rig.h"
+
+namespace larder::ps {
+namespace {
+
+using ::testing::HasSubstr;
+
+// What a slot for a row of four floats costs.
+constexpr int64_t kSlotCost = 16 + 48;
+
+std::string Slots(int64_t count) { return std::to_string(count * kSlotCost); }
+
+std::vector<int64_t> RandomIds(std::mt19937_64& random, size_t count, int64_t rows) {
+  std::vector<int64_t> ids(count);
+  for (int64_t& id : ids) id = static_cast<int64_t>(random() % rows);
+  return ids;
+}
+
+// A pattern table of width 4, three bytes into a file.
+std::shared_ptr<RowStore> StoreInFile(const TempFolder& folder, int64_t rows) {
+  const std::vector<float> values = PatternRows(IdRange(0, rows), 4);
+  const std::string path = folder.Write(
+      "model",
+      "abc" + std::string(reinterpret_cast<const char*>(values.data()), values.size() * 4));
+  return OpenFileStore({.name = "items", .rows = rows, .width = 4},
+                       std::make_shared<File>(File::Open(path).value()), 3)
+      .value();
+}
+
+TEST(CacheSize, ReadsBackWhatItPrints) {
+  for (const char* text : {"auto", "0", "4096", "10%", "0.1%"}) {
+    EXPECT_EQ(CacheSize::Parse(text).value().ToString(), text);
+  }
+  EXPECT_EQ(CacheSize::Parse("2G").value().Resolve(5), int64_t{2} << 30);
+  EXPECT_EQ(CacheSize::Percent(10).Resolve(2000), 200);
+  EXPECT_EQ(CacheSize().Resolve(2000), std::nullopt);
+  for (const char* text : {"", "%", "-1%", "nan%", "ten"}) {
+    EXPECT_THAT(CacheSize::Parse(text), StatusIs(absl::StatusCode::kInvalidArgument)) << text;
+  }
+}
+
+class RowCacheTest : public ::testing::TestWithParam<const char*> {};
+
+INSTANTIATE_TEST_SUITE_P(Devices, RowCacheTest, ::testing::Values("cpu", "sim"),
+                         [](const auto& info) { return info.param; });
+
+TEST_P(RowCacheTest, GivesTheSameRowsAtEverySize) {
+  const TempFolder folder;
+  for (const char* size : {"0", "64", "4KiB", "10%", "100%", "auto"}) {
+    SCOPED_TRACE(size);
+    const Rig rig(GetParam(), size, size);
+    LARDER_ASSERT_OK_AND_ASSIGN(
+        const auto tables,
+        rig.cache->AddTables(
+            {{StoreInFile(folder, 3000)}, {PatternStore(500, 7)}, {PatternStore(9, 4)}}));
+    std::mt19937_64 random(1);
+    Workspace workspace;
+    for (const size_t count : {1, 0, 50, 700, 50, 3}) {
+      std::vector<std::vector<int64_t>> ids;
+      std::vector<Lookup> lookups;
+      std::vector<float> expected;
+      for (const int index : {0, 1, 0, 2}) {
+        const TableSchema& schema = tables[index]->schema();
+        ids.push_back(RandomIds(random, count, schema.rows));
+        if (count > 1) ids.back()[1] = kNoRow;
+        lookups.push_back({tables[index].get(), ids.back()});
+        std::ranges::copy(PatternRows(ids.back(), schema.width), std::back_inserter(expected));
+      }
+      if (count == 50) rig.cache->Prefetch(lookups);
+      ASSERT_THAT(rig.Gather(lookups, workspace), IsOkAndHolds(expected));
+      const MemoryUse use = rig.cache->memory_use();
+      EXPECT_LE(use.device_used, use.device_budget);
+      EXPECT_LE(use.host_used, use.host_budget);
+    }
+  }
+}
+
+TEST_P(RowCacheTest, FetchesARepeatedIdOnceAndCountsIt) {
+  const Rig rig(GetParam(), Slots(10));
+  const auto table = rig.Add(PatternStore(1000, 4));
+  Workspace workspace;
+  LARDER_ASSERT_OK(
+      rig.Gather({{table.get(), {5, 6, 5, kNoRow}}, {table.get(), {6, 7}}}, workspace));
+  LARDER_ASSERT_OK(rig.Gather(*table, {7, 8}));
+  const TableStats stats = table->stats();
+  EXPECT_FALSE(table->resident());
+  EXPECT_EQ(stats.lookups, 7);
+  EXPECT_EQ(stats.store_reads, 4);
+  EXPECT_EQ(stats.device_hits, 3);
+  EXPECT_EQ(stats.evictions, 0);
+  for (int64_t id = 100; id < 120; ++id) LARDER_ASSERT_OK(rig.Gather(*table, {id}));
+  EXPECT_EQ(table->stats().evictions, 14);
+}
+
+TEST(RowCache, ServesDeviceMissesFromTheHostTier) {
+  const Rig rig("sim", Slots(2), Slots(100));
+  const auto table = rig.Add(PatternStore(1000, 4));
+  for (int pass = 0; pass < 2; ++pass) {
+    EXPECT_THAT(rig.Gather(*table, IdRange(0, 50)), IsOkAndHolds(PatternRows(IdRange(0, 50), 4)));
+  }
+  EXPECT_EQ(table->stats().store_reads, 50);
+  EXPECT_EQ(table->stats().device_hits, 2);
+  EXPECT_EQ(table->stats().host_hits, 48);
+}
+
+TEST(RowCache, AddsTheTwoBudgetsOnAHostDevice) {
+  EXPECT_EQ(Rig("cpu", "1000", "24").cache->memory_use().device_budget, 1024);
+  EXPECT_EQ(Rig("cpu", "auto", "24").cache->memory_use().device_budget, 24);
+  EXPECT_GT(Rig("cpu", "auto", "auto").cache->memory_use().device_budget, 1 << 20);
+}
+
+TEST(RowCache, PassesIdsThroughToAResidentTableOnTheHost) {
+  const TempFolder folder;
+  const Rig rig("cpu", "100%");
+  const auto table = rig.Add(StoreInFile(folder, 100));
+  rig.cache->WaitUntilIdle();
+  const std::vector<int64_t> ids = {3, 99};
+  Workspace workspace;
+  LARDER_ASSERT_OK_AND_ASSIGN(
+      const Lease lease,
+      rig.cache->Acquire({{table.get(), ids}}, rig.device.context->default_stream(), workspace));
+  EXPECT_TRUE(table->resident());
+  EXPECT_EQ(lease.rows(0).indices, ids.data());
+  EXPECT_EQ(table->stats().device_hits, 2);
+}
+
+TEST(RowCache, ReadsAResidentTableFromItsStoreUntilItIsCopied) {
+  const Rig rig("cpu", "100%");
+  std::latch copy_may_go(1);
+  const auto store = std::make_shared<HookedStore>(PatternStore(100, 4));
+  store->before_read = [&](absl::Span<const RowRef> rows) {
+    if (rows.size() == 100) copy_may_go.wait();
+    return absl::OkStatus();
+  };
+  const auto table = rig.Add(store);
+  EXPECT_THAT(rig.Gather(*table, {7, 3}), IsOkAndHolds(PatternRows({7, 3}, 4)));
+  copy_may_go.count_down();
+  rig.cache->WaitUntilIdle();
+}
+
+TEST_P(RowCacheTest, KeepsAPinnedTableOutsideTheBudget) {
+  const Rig rig(GetParam(), "10%");
+  LARDER_ASSERT_OK_AND_ASSIGN(
+      const auto tables,
+      rig.cache->AddTables(
+          {{.store = PatternStore(500, 4), .pin_resident = true}, {PatternStore(1000, 4)}}));
+  EXPECT_TRUE(tables[0]->resident());
+  EXPECT_FALSE(tables[1]->resident());
+  EXPECT_EQ(rig.cache->memory_use().device_budget, 1600);
+  Workspace workspace;
+  EXPECT_THAT(rig.Gather({{tables[0].get(), {1, 2}, 2}}, workspace),
+              IsOkAndHolds(PatternRows({1, kNoRow}, 4)));
+}
+
+TEST_P(RowCacheTest, ShrinksAPercentageWhenATableLeaves) {
+  const Rig rig(GetParam(), "50%");
+  const auto small = rig.Add(PatternStore(400, 4));
+  auto large = rig.Add(PatternStore(4000, 4));
+  LARDER_ASSERT_OK(rig.Gather(*small, IdRange(0, 400)));
+  EXPECT_GE(rig.cache->memory_use().device_used, 400 * kSlotCost);
+  large.reset();
+  EXPECT_LE(rig.cache->memory_use().device_used, 3200);
+  EXPECT_THAT(rig.Gather(*small, IdRange(0, 400)), IsOkAndHolds(PatternRows(IdRange(0, 400), 4)));
+}
+
+TEST(RowCache, MovesMemoryToTheWidthThatHasTheTraffic) {
+  const Rig rig("cpu", Slots(400));
+  const auto early = rig.Add(PatternStore(5000, 4));
+  const auto late = rig.Add(PatternStore(5000, 5));
+  LARDER_ASSERT_OK(rig.Gather(*early, IdRange(0, 1000)));
+  std::mt19937_64 random(2);
+  for (int i = 0; i < 400; ++i) LARDER_ASSERT_OK(rig.Gather(*late, RandomIds(random, 20, 280)));
+  const int64_t reads = late->stats().store_reads;
+  for (int i = 0; i < 50; ++i) LARDER_ASSERT_OK(rig.Gather(*late, RandomIds(random, 20, 280)));
+  EXPECT_LT(late->stats().store_reads - reads, 100);
+  EXPECT_LE(rig.cache->memory_use().device_used, 400 * kSlotCost);
+}
+
+TEST(RowCache, KeepsHotRowsThroughAScan) {
+  const Rig rig("cpu", Slots(100));
+  const auto table = rig.Add(PatternStore(5000, 4));
+  for (int pass = 0; pass < 2; ++pass) LARDER_ASSERT_OK(rig.Gather(*table, IdRange(0, 50)));
+  for (int64_t id = 100; id < 1000; ++id) LARDER_ASSERT_OK(rig.Gather(*table, {id}));
+  LARDER_ASSERT_OK(rig.Gather(*table, IdRange(1000, 5000)));
+  const int64_t reads = table->stats().store_reads;
+  LARDER_ASSERT_OK(rig.Gather(*table, IdRange(0, 50)));
+  // The history mistakes about one new id in 8,000 for an old one.
+  EXPECT_LE(table->stats().store_reads, reads + 3);
+}
+
+TEST_P(RowCacheTest, KeepsPrefetchedRowsUntilTheyAreUsed) {
+  const Rig rig(GetParam(), Slots(100));
+  const auto table = rig.Add(PatternStore(5000, 4));
+  for (int pass = 0; pass < 2; ++pass) LARDER_ASSERT_OK(rig.Gather(*table, IdRange(0, 100)));
+  for (int64_t first = 1000; first < 1040; first += 10)
+    rig.cache->Prefetch({{table.get(), IdRange(first, first + 10)}});
+  rig.cache->Prefetch({{table.get(), {-1, 5000}}});
+  rig.cache->WaitUntilIdle();
+  EXPECT_EQ(table->stats().store_reads, 140);
+  EXPECT_THAT(rig.Gather(*table, IdRange(1000, 1040)),
+              IsOkAndHolds(PatternRows(IdRange(1000, 1040), 4)));
+  EXPECT_EQ(table->stats().store_reads, 140);
+}
+
+TEST(RowCache, LeavesALeasedRowInPlace) {
+  const Rig rig("cpu", Slots(1));
+  const auto table = rig.Add(PatternStore(100, 4));
+  const std::vector<int64_t> ids = {9};
+  Workspace workspace;
+  LARDER_ASSERT_OK_AND_ASSIGN(
+      const Lease lease,
+      rig.cache->Acquire({{table.get(), ids}}, rig.device.context->default_stream(), workspace));
+  for (int pass = 0; pass < 3; ++pass) LARDER_ASSERT_OK(rig.Gather(*table, {20, 20, 21}));
+  std::vector<float> row(4);
+  rig.device.row_kernels->SwapOut(rig.device.context->default_stream(), lease.rows(0),
+                                  reinterpret_cast<std::byte*>(row.data()), 16);
+  EXPECT_EQ(row, PatternRows(ids, 4));
+}
+
+TEST_P(RowCacheTest, LoadsARowItselfWhenTheLoadItAwaitedFails) {
+  const Rig rig(GetParam(), Slots(10));
+  std::latch first_began(1);
+  std::latch second_began(1);
+  std::atomic<int> calls = 0;
+  const auto store = std::make_shared<HookedStore>(PatternStore(100, 4));
+  store->before_read = [&](absl::Span<const RowRef>) {
+    const int call = calls++;
+    if (call == 1) second_began.count_down();
+    if (call > 0) return absl::OkStatus();
+    first_began.count_down();
+    second_began.wait();
+    return absl::UnavailableError("injected");
+  };
+  const auto table = rig.Add(store);
+  std::thread first([&] {
+    EXPECT_THAT(rig.Gather(*table, {1}),
+                StatusIs(absl::StatusCode::kUnavailable, "table 'pattern': injected"));
+  });
+  first_began.wait();
+  EXPECT_THAT(rig.Gather(*table, {1, 2}), IsOkAndHolds(PatternRows({1, 2}, 4)));
+  first.join();
+  EXPECT_EQ(calls, 3);
+}
+
+TEST_P(RowCacheTest, ReportsATruncatedFile) {
+  for (const char* size : {"10%", "100%"}) {
+    const TempFolder folder;
+    const Rig rig(GetParam(), size);
+    const auto table = rig.Add(StoreInFile(folder, 1000));
+    LARDER_ASSERT_OK(rig.Gather(*table, {1}));
+    ASSERT_EQ(truncate(folder.PathOf("model").c_str(), 10), 0);
+    EXPECT_THAT(rig.Gather(*table, {1}),
+                StatusIs(absl::StatusCode::kDataLoss, HasSubstr("modified while in use")));
+  }
+}
+
+TEST_P(RowCacheTest, ServesManyThreadsWhileTablesComeAndGo) {
+  const Rig rig(GetParam(), "20%", "30%");
+  const auto shared = rig.Add(PatternStore(600, 4));
+  std::vector<std::jthread> threads;
+  threads.reserve(4);
+  for (int seed = 0; seed < 4; ++seed) {
+    threads.emplace_back([&, seed] {
+      std::mt19937_64 random(seed);
+      Workspace workspace;
+      for (int round = 0; round < 5; ++round) {
+        const auto own = rig.Add(PatternStore(300, 3 + seed));
+        for (int i = 0; i < 20; ++i) {
+          Table& table = i % 3 == 0 ? *own : *shared;
+          const std::vector<int64_t> ids = RandomIds(random, random() % 60, 100);
+          if (i % 2 == 0) rig.cache->Prefetch({{&table, ids}});
+          ASSERT_THAT(rig.Gather({{&table, ids}}, workspace),
+                      IsOkAndHolds(PatternRows(ids, table.schema().width)));
+        }
+      }
+    });
+  }
+}
+
+}  // namespace
+}  // namespace larder::ps
