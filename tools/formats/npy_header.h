@@ -1,0 +1,34 @@
+// The header of NumPy's .npy format.
+
+#ifndef LARDER_TOOLS_FORMATS_NPY_HEADER_H_
+#define LARDER_TOOLS_FORMATS_NPY_HEADER_H_
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "base/file.h"
+#include "device/dtype.h"
+#include "device/tensor.h"
+
+namespace larder {
+
+struct NpyHeader {
+  DType type = DType::kFloat32;
+  Shape shape;
+  bool byte_swapped = false;
+  bool fortran_order = false;
+  int64_t data_offset = 0;
+};
+
+// Reads versions 1 to 3, and checks that the file holds just the data described. InvalidArgument
+// or DataLoss, starting with the path, otherwise and for elements that are not numbers.
+absl::StatusOr<NpyHeader> ReadNpyHeader(const File& file);
+
+// For a row-major array in the host's byte order. Its length does not depend on the first axis.
+// InvalidArgument for a type that NumPy has no plain form of.
+absl::StatusOr<std::string> FormatNpyHeader(DType type, const Shape& shape);
+
+}  // namespace larder
+
+#endif  // LARDER_TOOLS_FORMATS_NPY_HEADER_H_

@@ -1,0 +1,33 @@
+// Single elements of any numeric type, and conversions that lose nothing.
+
+#ifndef LARDER_TOOLS_FORMATS_NUMBER_H_
+#define LARDER_TOOLS_FORMATS_NUMBER_H_
+
+#include <cstdint>
+#include <limits>
+
+#include "absl/status/statusor.h"
+#include "device/dtype.h"
+#include "device/tensor.h"
+
+namespace larder {
+
+// Holds every element of every numeric type exactly, 64-bit integers included.
+using Number = long double;
+static_assert(std::numeric_limits<Number>::digits >= 64);
+
+// `type` is not kString. Elements need no alignment.
+Number LoadNumber(DType type, const void* element);
+
+// A floating-point type takes the nearest value. False if `value` is beyond the type's range, or
+// if the type is integral and `value` is not whole.
+bool StoreNumber(Number value, DType type, void* element);
+
+// Converts the elements to `type`, or fails with InvalidArgument, naming the first that would
+// change and its row, counted from `first_row`. Two exceptions: float64 is rounded to float32, and
+// a float is no integer once it is so large that its neighbours would have rounded to it.
+absl::StatusOr<Tensor> ConvertWithoutLoss(const Tensor& tensor, DType type, int64_t first_row = 0);
+
+}  // namespace larder
+
+#endif  // LARDER_TOOLS_FORMATS_NUMBER_H_

@@ -1,0 +1,130 @@
+#include "tools/formats/number.h"
+
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <random>
+#include <string>
+#include <string_view>
+
+#include "base/testing/status_matchers.h"
+#include "tools/formats/number_text.h"
+
+namespace larder {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+// The number as Larder prints it, or why it is refused.
+std::string Reprint(NumberParser& parser, std::string_view text, DType type) {
+  uint64_t element = 0;
+  std::string out(parser.Parse(text, type, &element));
+  if (out.empty()) AppendNumber(type, &element, out);
+  return out;
+}
+
+std::string Reprint(std::string_view text, DType type = DType::kInt64) {
+  NumberParser parser(/*comma_is_usual=*/false);
+  return Reprint(parser, text, type);
+}
+
+TEST(NumberParser, ReadsIntegersHoweverTheyAreWritten) {
+  for (const char* text : {"12", " +12 ", "012", "12.", "12.0", "12,00", "12.000", "1.2e1",
+                           "120e-1", "1.200000000000000000e+01"}) {
+    EXPECT_EQ(Reprint(text), "12") << text;
+  }
+  EXPECT_EQ(Reprint("-3.0"), "-3");
+}
+
+TEST(NumberParser, KeepsEveryBitOfAnId) {
+  EXPECT_EQ(Reprint(" 9223372036854775807"), "9223372036854775807");
+  EXPECT_EQ(Reprint(" -9223372036854775808"), "-9223372036854775808");
+  EXPECT_EQ(Reprint("18446744073709551615", DType::kUint64), "18446744073709551615");
+  EXPECT_EQ(Reprint("9007199254740991.0"), "9007199254740991");
+  EXPECT_THAT(Reprint("9007199254740992.0"), HasSubstr("may have been rounded"));
+  EXPECT_THAT(Reprint("1.23457E+11"), HasSubstr("lost its last digits"));
+}
+
+TEST(NumberParser, RefusesWhatIsNotTheType) {
+  EXPECT_EQ(Reprint("12.5"), "is not a whole number");
+  EXPECT_EQ(Reprint("9223372036854775808"), "is out of range");
+  EXPECT_EQ(Reprint("99999999999999999999"), "is out of range");
+  EXPECT_EQ(Reprint("128", DType::kInt8), "is out of range");
+  EXPECT_EQ(Reprint("2", DType::kBool), "is out of range");
+  EXPECT_EQ(Reprint("1e39", DType::kFloat32), "is out of range");
+  EXPECT_EQ(Reprint("70000", DType::kFloat16), "is out of range");
+  for (const DType type : {DType::kInt64, DType::kFloat32}) {
+    EXPECT_THAT(Reprint(" ", type), HasSubstr("is empty"));
+    for (const char* text : {"NA", "-", "+-1", "1 2", "0x10", "1,234.5", "1e", "true"}) {
+      EXPECT_EQ(Reprint(text, type), "is not a number") << text;
+    }
+  }
+}
+
+TEST(NumberParser, ReadsFloatsAndBooleans) {
+  EXPECT_EQ(Reprint("+.5", DType::kFloat32), "0.5");
+  EXPECT_EQ(Reprint("-1,5e2", DType::kFloat32), "-150");
+  EXPECT_EQ(Reprint("1e-60", DType::kFloat32), "0");
+  EXPECT_EQ(Reprint("-inf", DType::kFloat32), "-inf");
+  EXPECT_EQ(Reprint("0.1", DType::kFloat64), "0.1");
+  EXPECT_EQ(Reprint("0.1", DType::kFloat16), "0.099975586");
+  EXPECT_EQ(Reprint("0.1", DType::kBfloat16), "0.100097656");
+  EXPECT_EQ(Reprint("TRUE", DType::kBool), "1");
+}
+
+TEST(NumberParser, DoesNotGuessAtThousands) {
+  EXPECT_THAT(Reprint("1,000"), HasSubstr("thousands"));
+  NumberParser semicolons(/*comma_is_usual=*/true);
+  EXPECT_THAT(Reprint(semicolons, "1.000", DType::kInt64), HasSubstr("thousands"));
+  EXPECT_EQ(Reprint(semicolons, "1,234", DType::kFloat32), "1.234");
+  EXPECT_FALSE(semicolons.commas_are_ambiguous());
+  EXPECT_THAT(Reprint(semicolons, "1.234", DType::kFloat32), HasSubstr("another decimal mark"));
+
+  NumberParser tabs(/*comma_is_usual=*/false);
+  EXPECT_EQ(Reprint(tabs, "1,234", DType::kFloat32), "1.234");
+  EXPECT_TRUE(tabs.commas_are_ambiguous());
+  EXPECT_EQ(Reprint(tabs, "0,234", DType::kFloat32), "0.234");
+  EXPECT_FALSE(tabs.commas_are_ambiguous());
+}
+
+TEST(AppendNumber, PrintsFloatsThatReadBackExactly) {
+  std::mt19937 random(1);
+  NumberParser parser(/*comma_is_usual=*/false);
+  for (int i = 0; i < 20'000; ++i) {
+    const auto bits = static_cast<uint32_t>(random());
+    if (std::isnan(std::bit_cast<float>(bits))) continue;
+    std::string text;
+    AppendNumber(DType::kFloat32, &bits, text);
+    uint32_t read = 0;
+    ASSERT_EQ(parser.Parse(text, DType::kFloat32, &read), "") << text;
+    ASSERT_EQ(read, bits) << text;
+  }
+}
+
+template <typename T>
+absl::StatusOr<Tensor> Convert(T value, DType type) {
+  return ConvertWithoutLoss(Tensor::Of<T>({2, 1}, {T{1}, value}), type, /*first_row=*/10);
+}
+
+TEST(ConvertWithoutLoss, ConvertsWhatFits) {
+  EXPECT_THAT(Convert<int32_t>(-5, DType::kInt64)->values<int64_t>(), ElementsAre(1, -5));
+  EXPECT_THAT(Convert<float>(16777215, DType::kInt64)->values<int64_t>(), ElementsAre(1, 16777215));
+  EXPECT_THAT(Convert<int64_t>(7, DType::kFloat32)->values<float>(), ElementsAre(1, 7));
+  EXPECT_THAT(Convert<double>(0.1, DType::kFloat32)->values<float>(), ElementsAre(1, 0.1F));
+}
+
+TEST(ConvertWithoutLoss, NamesTheRowThatWouldChange) {
+  const auto refused = StatusIs(absl::StatusCode::kInvalidArgument, HasSubstr("row 11:"));
+  EXPECT_THAT(Convert<float>(0.5, DType::kInt64), refused);
+  EXPECT_THAT(Convert<float>(NAN, DType::kInt64), refused);
+  EXPECT_THAT(Convert<float>(0x1p24, DType::kInt64), refused);
+  EXPECT_THAT(Convert<double>(-0x1p53, DType::kInt64), refused);
+  EXPECT_THAT(Convert<double>(1e300, DType::kFloat32), refused);
+  EXPECT_THAT(Convert<float>(0.1F, DType::kFloat16), refused);
+  EXPECT_THAT(Convert<int64_t>(int64_t{1} << 31, DType::kInt32), refused);
+  EXPECT_THAT(Convert<int64_t>((int64_t{1} << 53) + 1, DType::kFloat64), refused);
+}
+
+}  // namespace
+}  // namespace larder

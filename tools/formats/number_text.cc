@@ -1,0 +1,179 @@
+#include "tools/formats/number_text.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstddef>
+#include <cstring>
+#include <optional>
+#include <system_error>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+#include "tools/formats/number.h"
+#include "tools/formats/text.h"
+
+namespace larder {
+namespace {
+
+constexpr std::string_view kNotANumber = "is not a number";
+constexpr std::string_view kOutOfRange = "is out of range";
+constexpr std::string_view kMixedMarks =
+    "has another decimal mark than earlier numbers; write one mark, and no thousands separators";
+
+// Like from_chars, but all of `text` must be the number.
+template <typename T>
+std::errc ParseWhole(std::string_view text, T& value) {
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return end == text.data() + text.size() ? error : std::errc::invalid_argument;
+}
+
+template <typename T>
+bool ParseInto(std::string_view text, void* element) {
+  T value;
+  if (ParseWhole(text, value) != std::errc()) return false;
+  std::memcpy(element, &value, sizeof(T));
+  return true;
+}
+
+std::string_view WithoutPlus(std::string_view text) {
+  return text.starts_with('+') && !text.starts_with("+-") ? text.substr(1) : text;
+}
+
+std::string_view TakeDigits(std::string_view& text) {
+  const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
+  text.remove_prefix(digits.size());
+  return digits;
+}
+
+// The parts of "-12.50e3".
+struct Decimal {
+  static std::optional<Decimal> Parse(std::string_view text) {
+    Decimal parts;
+    parts.negative = absl::ConsumePrefix(&text, "-");
+    parts.whole = TakeDigits(text);
+    if (text.starts_with('.') || text.starts_with(',')) {
+      parts.mark = text[0];
+      text.remove_prefix(1);
+      parts.fraction = TakeDigits(text);
+    }
+    if (parts.whole.empty() && parts.fraction.empty()) return std::nullopt;
+    if (text.empty()) return parts;
+    if (absl::ascii_tolower(text[0]) != 'e' ||
+        ParseWhole(WithoutPlus(text.substr(1)), parts.exponent.emplace()) != std::errc()) {
+      return std::nullopt;
+    }
+    return parts;
+  }
+
+  bool MarkCouldSeparateThousands() const {
+    return !exponent.has_value() && fraction.size() == 3 && !whole.empty() && whole.size() <= 3 &&
+           whole[0] != '0';
+  }
+
+  bool negative = false;
+  std::string_view whole;
+  char mark = '\0';
+  std::string_view fraction;
+  std::optional<int16_t> exponent;
+};
+
+// Moves the decimal mark by the exponent, digit by digit.
+std::string_view WholeMagnitude(const Decimal& parts, uint64_t& magnitude) {
+  const int64_t exponent = parts.exponent.value_or(0);
+  if (exponent > std::ssize(parts.fraction)) {
+    return "has lost its last digits to the exponent; write it in full";
+  }
+  int64_t digits_before_mark = std::ssize(parts.whole) + exponent;
+  magnitude = 0;
+  for (const std::string_view digits : {parts.whole, parts.fraction}) {
+    for (const char digit : digits) {
+      if (digits_before_mark-- <= 0) {
+        if (digit != '0') return "is not a whole number";
+      } else if (__builtin_mul_overflow(magnitude, 10, &magnitude) ||
+                 __builtin_add_overflow(magnitude, digit - '0', &magnitude)) {
+        return kOutOfRange;
+      }
+    }
+  }
+  if ((parts.mark != '\0' || parts.exponent.has_value()) && magnitude >= uint64_t{1} << 53) {
+    return "is written as a float so large that it may have been rounded; write it as an integer";
+  }
+  return "";
+}
+
+template <typename T>
+void AppendShortest(T value, std::string& out) {
+  std::array<char, 32> text;
+  out.append(text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr);
+}
+
+}  // namespace
+
+std::string_view NumberParser::Parse(std::string_view text, DType type, void* element) {
+  // Nearly every cell ends at one of these two lines.
+  if (type == DType::kInt64 && ParseInto<int64_t>(text, element)) return "";
+  if (type == DType::kFloat32 && mark_ == Mark::kPoint && ParseInto<float>(text, element))
+    return "";
+
+  text = WithoutPlus(Trimmed(text));
+  if (text.empty()) return "is empty, and Larder fills in no missing value";
+  if (absl::EqualsIgnoreCase(text, "true")) text = type == DType::kBool ? "1" : text;
+  if (absl::EqualsIgnoreCase(text, "false")) text = type == DType::kBool ? "0" : text;
+  return IsFloatingPoint(type) ? ParseFloat(text, type, element)
+                               : ParseInteger(text, type, element);
+}
+
+std::string_view NumberParser::ParseFloat(std::string_view text, DType type, void* element) {
+  if (absl::StrContains(text, ',')) {
+    const std::optional<Decimal> parts = Decimal::Parse(text);
+    if (!parts.has_value()) return kNotANumber;
+    if (mark_ == Mark::kPoint) return kMixedMarks;
+    const bool certain =
+        mark_ == Mark::kComma || comma_is_usual_ || !parts->MarkCouldSeparateThousands();
+    mark_ = certain ? Mark::kComma : Mark::kPerhapsComma;
+    respelled_ = text;
+    std::ranges::replace(respelled_, ',', '.');
+    text = respelled_;
+  } else if (absl::StrContains(text, '.')) {
+    if (mark_ == Mark::kUnknown) mark_ = Mark::kPoint;
+    if (mark_ != Mark::kPoint) return kMixedMarks;
+  }
+  // Parsing straight to the type avoids rounding twice.
+  if (type == DType::kFloat32 && ParseInto<float>(text, element)) return "";
+  double value = 0;
+  const std::errc error = ParseWhole(text, value);
+  if (error == std::errc::invalid_argument) return kNotANumber;
+  return error == std::errc() && StoreNumber(value, type, element) ? "" : kOutOfRange;
+}
+
+std::string_view NumberParser::ParseInteger(std::string_view text, DType type,
+                                            void* element) const {
+  const std::optional<Decimal> parts = Decimal::Parse(text);
+  if (!parts.has_value()) return kNotANumber;
+  if (parts->MarkCouldSeparateThousands() && (parts->mark == ',' || comma_is_usual_)) {
+    return "may have a thousands separator; write only its digits";
+  }
+  uint64_t magnitude = 0;
+  if (const std::string_view cause = WholeMagnitude(*parts, magnitude); !cause.empty()) {
+    return cause;
+  }
+  const Number value = magnitude;
+  return StoreNumber(parts->negative ? -value : value, type, element) ? "" : kOutOfRange;
+}
+
+void AppendNumber(DType type, const void* element, std::string& out) {
+  const Number value = LoadNumber(type, element);
+  if (type == DType::kFloat64) {
+    AppendShortest(static_cast<double>(value), out);
+  } else if (IsFloatingPoint(type)) {
+    AppendShortest(static_cast<float>(value), out);
+  } else if (value < 0) {
+    AppendShortest(static_cast<int64_t>(value), out);
+  } else {
+    AppendShortest(static_cast<uint64_t>(value), out);
+  }
+}
+
+}  // namespace larder

@@ -1,0 +1,22 @@
+// Showing a user's text inside a message.
+
+#ifndef LARDER_TOOLS_FORMATS_TEXT_H_
+#define LARDER_TOOLS_FORMATS_TEXT_H_
+
+#include <string>
+#include <string_view>
+
+namespace larder {
+
+// Without the spaces, tabs, line ends and no-break spaces around it.
+std::string_view Trimmed(std::string_view text);
+
+// In single quotes, with control characters and invalid UTF-8 escaped, and cut short if long.
+std::string Quoted(std::string_view text);
+
+// With control characters and invalid UTF-8 written as \xNN, so that it stays one harmless line.
+std::string Printable(std::string_view text);
+
+}  // namespace larder
+
+#endif  // LARDER_TOOLS_FORMATS_TEXT_H_

@@ -1,0 +1,127 @@
+#include "tools/formats/text_input.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstddef>
+
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+
+namespace larder {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr size_t kBlockSize = size_t{1} << 18;
+
+// What people pass in place of a CSV file, by its first bytes.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kOtherFormats = {{
+    {"PK\x03\x04", "a zip archive, such as .xlsx or .npz"},
+    {"\xD0\xCF\x11\xE0", "an Excel workbook"},
+    {"\x1F\x8B", "compressed with gzip"},
+    {"PAR1\x15", "a Parquet file"},
+    {"\x93NUMPY", "a NumPy array"},
+    {"\xFF\xFE\0\0"sv, "UTF-32"},
+    {"\0\0\xFE\xFF"sv, "UTF-32"},
+}};
+
+void AppendUtf8(uint32_t code, std::string& text) {
+  const int trailing = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  constexpr std::array<uint32_t, 4> kLeads = {0, 0xC0, 0xE0, 0xF0};
+  text += static_cast<char>(kLeads[trailing] | code >> (6 * trailing));
+  for (int i = trailing - 1; i >= 0; --i)
+    text += static_cast<char>(0x80 | (code >> (6 * i) & 0x3F));
+}
+
+}  // namespace
+
+absl::StatusOr<TextInput> TextInput::Open(const std::string& path) {
+  const bool standard = path == "-";
+  const std::string name = standard ? "standard input" : path;
+  FileDescriptor fd(standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                             : open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat info{};
+  if (fd.get() < 0 || fstat(fd.get(), &info) != 0) return FileErrorFromErrno(name, "open");
+  TextInput input(name, std::move(fd));
+  input.size_ = info.st_size;
+  LARDER_RETURN_IF_ERROR(input.ReadBlock());
+  LARDER_RETURN_IF_ERROR(input.DetectEncoding());
+  return input;
+}
+
+double TextInput::fraction_read() const {
+  if (size_ == 0) return 0;
+  return std::min(1.0, static_cast<double>(bytes_read_) / static_cast<double>(size_));
+}
+
+absl::Status TextInput::AppendBlock(std::string& text) {
+  if (undecoded_.size() < kBlockSize / 2) LARDER_RETURN_IF_ERROR(ReadBlock());
+  if (encoding_ != Encoding::kBytes) return DecodeUtf16(text);
+  text += undecoded_;
+  undecoded_.clear();
+  return absl::OkStatus();
+}
+
+absl::Status TextInput::ReadBlock() {
+  size_t filled = undecoded_.size();
+  undecoded_.resize(kBlockSize);
+  while (filled < kBlockSize && !at_end_) {
+    const ssize_t count =
+        TEMP_FAILURE_RETRY(read(fd_.get(), undecoded_.data() + filled, kBlockSize - filled));
+    if (count < 0) return FileErrorFromErrno(name_, "read");
+    at_end_ = count == 0;
+    filled += count;
+    bytes_read_ += count;
+  }
+  undecoded_.resize(filled);
+  return absl::OkStatus();
+}
+
+absl::Status TextInput::DetectEncoding() {
+  for (const auto& [magic, format] : kOtherFormats) {
+    if (undecoded_.starts_with(magic)) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(name_, ": is ", format, "; Larder reads CSV text in UTF-8 or UTF-16"));
+    }
+  }
+  // Without a mark, UTF-16 shows by the zero half of its first, ASCII, character.
+  const std::string start = undecoded_.substr(0, 2);
+  if (start == "\xFF\xFE" || start.find('\0') == 1) encoding_ = Encoding::kUtf16LittleEndian;
+  if (start == "\xFE\xFF" || start.find('\0') == 0) encoding_ = Encoding::kUtf16BigEndian;
+  if (start == "\xFF\xFE" || start == "\xFE\xFF") undecoded_.erase(0, 2);
+  while (undecoded_.starts_with("\xEF\xBB\xBF")) undecoded_.erase(0, 3);
+  return absl::OkStatus();
+}
+
+absl::Status TextInput::DecodeUtf16(std::string& text) {
+  const size_t low = encoding_ == Encoding::kUtf16BigEndian ? 1 : 0;
+  const auto unit_at = [&](size_t at) -> uint32_t {
+    return static_cast<uint8_t>(undecoded_[at + low]) |
+           static_cast<uint8_t>(undecoded_[at + 1 - low]) << 8;
+  };
+  size_t at = 0;
+  for (; at + 2 <= undecoded_.size(); at += 2) {
+    uint32_t code = unit_at(at);
+    if ((code & 0xFC00) == 0xD800) {
+      if (at + 4 > undecoded_.size()) break;
+      if ((unit_at(at + 2) & 0xFC00) == 0xDC00) {
+        at += 2;
+        code = 0x10000 + ((code & 0x3FF) << 10 | (unit_at(at) & 0x3FF));
+      }
+    }
+    const bool lone_surrogate = code >= 0xD800 && code < 0xE000;
+    AppendUtf8(lone_surrogate ? 0xFFFD : code, text);
+  }
+  undecoded_.erase(0, at);
+  if (at_end_ && !undecoded_.empty()) {
+    return absl::DataLossError(absl::StrCat(name_, ": the file ends inside a UTF-16 character"));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace larder

@@ -1,0 +1,53 @@
+// A text file as UTF-8, a block at a time.
+
+#ifndef LARDER_TOOLS_FORMATS_TEXT_INPUT_H_
+#define LARDER_TOOLS_FORMATS_TEXT_INPUT_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/file.h"
+
+namespace larder {
+
+// Drops a byte order mark and decodes UTF-16. Other encodings pass unchanged. Reads front to back,
+// so pipes work. Not thread-safe.
+class TextInput {
+ public:
+  // "-" is standard input. InvalidArgument for a format that is known not to be text.
+  static absl::StatusOr<TextInput> Open(const std::string& path);
+
+  // What messages call the file.
+  const std::string& name() const { return name_; }
+  bool at_end() const { return at_end_ && undecoded_.empty(); }
+  // From 0 to 1, or 0 throughout for a pipe.
+  double fraction_read() const;
+
+  // Appends the next block, which is not empty unless it is the last.
+  absl::Status AppendBlock(std::string& text);
+
+ private:
+  enum class Encoding : uint8_t { kBytes, kUtf16LittleEndian, kUtf16BigEndian };
+
+  TextInput(std::string name, FileDescriptor fd) : name_(std::move(name)), fd_(std::move(fd)) {}
+
+  absl::Status ReadBlock();
+  absl::Status DetectEncoding();
+  absl::Status DecodeUtf16(std::string& text);
+
+  std::string name_;
+  FileDescriptor fd_;
+  Encoding encoding_ = Encoding::kBytes;
+  std::string undecoded_;
+  int64_t size_ = 0;
+  int64_t bytes_read_ = 0;
+  bool at_end_ = false;
+};
+
+}  // namespace larder
+
+#endif  // LARDER_TOOLS_FORMATS_TEXT_INPUT_H_
