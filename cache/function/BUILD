@@ -7,12 +7,15 @@ cc_library(
     name = "function_cache",
     srcs = [
         "function_key.cc",
-        "striped_lock.h",
+        "ready_index.cc",
+        "thread_index.cc",
         "untyped_cache.cc",
     ],
     hdrs = [
         "function_cache.h",
         "function_key.h",
+        "ready_index.h",
+        "thread_index.h",
         "untyped_cache.h",
     ],
     visibility = ["//visibility:public"],

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <functional>
 #include <latch>
+#include <map>
 #include <memory>
 #include <new>
 #include <random>
@@ -91,6 +92,20 @@ TEST(FunctionCacheTest, KeepsAFunctionForEachNameDeviceAndOptions) {
   EXPECT_EQ(cache.stats().functions, 6);
 }
 
+// With many keys, some share a slot of the index and are compared byte by byte.
+TEST(FunctionCacheTest, TellsKeysApartByAnyOneByte) {
+  for (size_t size = 1; size <= 18; ++size) {
+    for (size_t at = 0; at < size; ++at) {
+      Cache cache;
+      std::string name(size, 'x');
+      for (int i = 0; i < 2 * 64; ++i) {
+        name[at] = static_cast<char>(i % 64);
+        ASSERT_EQ(*Get(cache, {name, "cpu"}, i).function, i % 64) << size << " " << at;
+      }
+    }
+  }
+}
+
 TEST(FunctionCacheTest, AHitAllocatesNothingEvenOnANewThread) {
   Cache cache;
   const std::string name(100, 'f');
@@ -99,7 +114,7 @@ TEST(FunctionCacheTest, AHitAllocatesNothingEvenOnANewThread) {
   EXPECT_GT(allocations, at_start);
   std::jthread([&] {
     const int64_t before = allocations;
-    const bool hit = Get(cache, {name, "cpu", name}).hit;
+    const bool hit = Get(cache, {name, "cpu", name}).hit && Get(cache, {name, "cpu", name}).hit;
     EXPECT_EQ(allocations, before);
     EXPECT_TRUE(hit);
   });
@@ -251,6 +266,42 @@ TEST(FunctionCacheTest, AFunctionsDestructorMayUseTheCache) {
   LARDER_ASSERT_OK(cache.GetOrBuild({"removed", "cpu"}, build));
   cache.Remove("removed");
   EXPECT_EQ(destroyed, 2);
+}
+
+TEST(FunctionCacheTest, AgreesWithAMapOverRandomSteps) {
+  Cache cache;
+  std::map<std::string, std::map<std::string, int>> model;
+  std::mt19937 random(1);
+  for (int step = 0; step < 5000; ++step) {
+    const std::string name = std::to_string(random() % 50);
+    const std::string device = std::to_string(random() % 3);
+    if (random() % 8 == 0) {
+      ASSERT_EQ(cache.Remove(name), std::ssize(model[name]));
+      model.erase(name);
+      continue;
+    }
+    const auto [expected, is_new] = model[name].emplace(device, step);
+    const Cache::Result result = Get(cache, {name, device}, step);
+    ASSERT_EQ(result.hit, !is_new);
+    ASSERT_EQ(*result.function, expected->second);
+  }
+}
+
+TEST(FunctionCacheTest, ServesAndCountsMoreThreadsThanItHasReaders) {
+  constexpr int kThreads = 270;
+  Cache cache;
+  Get(cache, {"f", "cpu"}, 7);
+  std::latch all_alive(kThreads);
+  std::vector<std::jthread> threads(kThreads);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      EXPECT_EQ(*Get(cache, {"f", "cpu"}).function, 7);
+      all_alive.arrive_and_wait();
+      EXPECT_EQ(*Get(cache, {"f", "cpu"}).function, 7);
+    });
+  }
+  threads.clear();
+  EXPECT_EQ(cache.stats().hits, 2 * kThreads);
 }
 
 // A function's value is the version of its definition. A redefinition counts as announced once

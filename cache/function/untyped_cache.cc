@@ -1,7 +1,6 @@
 #include "cache/function/untyped_cache.h"
 
 #include <algorithm>
-#include <atomic>
 #include <condition_variable>
 #include <cstddef>
 #include <list>
@@ -16,7 +15,6 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "cache/function/striped_lock.h"
 
 namespace larder::function_cache_internal {
 namespace {
@@ -24,16 +22,10 @@ namespace {
 constexpr int kMaxNestedBuilds = 64;
 
 struct Entry {
-  explicit Entry(const FunctionKey& wanted)
-      : name(wanted.name()),
-        device(wanted.device()),
-        options(wanted.options()),
-        key(name, device, options) {}
+  explicit Entry(const FunctionKey& wanted) : listing(std::make_shared<Listing>(wanted)) {}
 
-  const std::string name;
-  const std::string device;
-  const std::string options;
-  const FunctionKey key;
+  const std::shared_ptr<Listing> listing;
+  const FunctionKey& key = listing->key;
   const std::thread::id builder = std::this_thread::get_id();
 
   // Set once, when the build ends.
@@ -42,18 +34,13 @@ struct Entry {
   UntypedCache::Built built;
   std::condition_variable on_finished;
 
-  bool indexed = true;
   std::list<Entry*>::iterator place_by_name;
   std::list<Entry*>::iterator place_in_queue;  // Of a ready entry.
-  std::atomic<bool> used = false;              // Since it last joined the queue.
 };
 
 struct KeyHash {
   size_t operator()(const FunctionKey& key) const { return key.hash(); }
 };
-
-// Keys view the strings of their entries.
-using EntryMap = absl::flat_hash_map<FunctionKey, std::shared_ptr<Entry>, KeyHash>;
 
 // Entries that have left the cache, kept until the locks are released: a function's destructor may
 // be slow, or may call the cache.
@@ -77,37 +64,32 @@ absl::StatusOr<UntypedCache::Built> RunBuilder(const FunctionKey& key,
     return absl::InternalError(
         absl::StrCat(Describe(key), ": the builder gave no function, or a negative cost"));
   }
+  if (built.ok()) {
+    // A listing's weak pointer pins a control block. It should be this small one, and not the
+    // builder's, which may hold the function's storage and its deleter.
+    const auto owner = std::make_shared<std::shared_ptr<const void>>(std::move(built->function));
+    built->function = std::shared_ptr<const void>(owner, owner->get());
+  }
   return built;
 }
 
 }  // namespace
 
-// An indexed entry is in `by_name_`, and either in `building_` or in both `ready_` and `queue_`.
-// `mutex_` guards everything, but a hit reads `ready_` under a stripe of `ready_lock_` alone, so
-// changing `ready_` takes `mutex_` and then all of `ready_lock_`.
+// Until its listing is withdrawn, an entry is in `entries_` and `by_name_`, and once it is ready,
+// in `ready_` and `queue_` too. `mutex_` guards everything but `ready_.Find`.
 class UntypedCache::Impl {
  public:
-  explicit Impl(int64_t max_cost) : max_cost_(max_cost) {}
-
-  std::shared_ptr<const void> Find(const FunctionKey& key) {
-    StripedLock::Stripe& stripe = ready_lock_.ThisThreadsStripe();
-    const std::scoped_lock lock(stripe);
-    const auto found = ready_.find(key);
-    if (found == ready_.end()) return nullptr;
-    stripe.Count();
-    Entry& entry = *found->second;
-    if (!entry.used.load(std::memory_order_relaxed)) {
-      entry.used.store(true, std::memory_order_relaxed);
-    }
-    return entry.built.function;
-  }
+  Impl(ReadyIndex& ready, int64_t max_cost) : ready_(ready), max_cost_(max_cost) {}
 
   absl::StatusOr<Result> GetOrBuild(const FunctionKey& key, Builder build, Deadline deadline) {
     std::shared_ptr<Entry> entry;  // Outlives the lock, like Dropped.
     std::unique_lock lock(mutex_);
-    if (std::shared_ptr<const void> found = Find(key)) return Result{std::move(found), true};
-    if (const auto running = building_.find(key); running != building_.end()) {
-      entry = running->second;
+    if (const auto known = entries_.find(key); known != entries_.end()) {
+      entry = known->second;
+      if (entry->finished) {
+        ready_.CatchUp(*entry->listing);
+        return Result{entry->built.function, true};
+      }
       LARDER_RETURN_IF_ERROR(Await(*entry, deadline, lock));
     } else {
       entry = Begin(key);
@@ -133,7 +115,7 @@ class UntypedCache::Impl {
   FunctionCacheStats stats() const {
     const std::scoped_lock lock(mutex_);
     FunctionCacheStats stats = stats_;
-    stats.hits = ready_lock_.TotalCount();
+    stats.hits = ready_.hits();
     stats.functions = std::ssize(queue_);
     return stats;
   }
@@ -141,9 +123,9 @@ class UntypedCache::Impl {
  private:
   std::shared_ptr<Entry> Begin(const FunctionKey& key) {
     auto entry = std::make_shared<Entry>(key);
-    std::list<Entry*>& named = by_name_[entry->name];
+    std::list<Entry*>& named = by_name_[key.name()];
     entry->place_by_name = named.insert(named.end(), entry.get());
-    building_.emplace(entry->key, entry);
+    entries_.emplace(entry->key, entry);
     ++stats_.builds;
     return entry;
   }
@@ -165,10 +147,10 @@ class UntypedCache::Impl {
     } else {
       ++stats_.failures;
     }
-    if (entry->indexed) {
+    if (!entry->listing->withdrawn) {
       if (entry->status.ok() && entry->built.cost <= max_cost_) {
         MakeRoom(entry->built.cost, dropped);
-        Publish(entry);
+        Publish(*entry);
       } else {
         Drop(*entry, dropped);
       }
@@ -177,12 +159,11 @@ class UntypedCache::Impl {
     entry->on_finished.notify_all();
   }
 
-  void Publish(const std::shared_ptr<Entry>& entry) {
-    building_.erase(entry->key);
-    entry->place_in_queue = queue_.insert(queue_.end(), entry.get());
-    stats_.cost += entry->built.cost;
-    const std::scoped_lock lock(ready_lock_);
-    ready_.emplace(entry->key, entry);
+  void Publish(Entry& entry) {
+    entry.place_in_queue = queue_.insert(queue_.end(), &entry);
+    stats_.cost += entry.built.cost;
+    entry.listing->function = entry.built.function;
+    ready_.Add(entry.listing);
   }
 
   // Evicts the oldest entries, but sends one that was used to the back of the queue instead. That
@@ -191,7 +172,7 @@ class UntypedCache::Impl {
     size_t reprieves = queue_.size();  // Bounded, since hits go on meanwhile.
     while (stats_.cost > max_cost_ - cost) {
       Entry& oldest = *queue_.front();
-      if (reprieves > 0 && oldest.used.exchange(false, std::memory_order_relaxed)) {
+      if (reprieves > 0 && oldest.listing->used.exchange(false)) {
         --reprieves;
         queue_.splice(queue_.end(), queue_, queue_.begin());
       } else {
@@ -202,18 +183,15 @@ class UntypedCache::Impl {
   }
 
   void Drop(Entry& entry, Dropped& dropped) {
-    entry.indexed = false;
-    const auto named = by_name_.find(entry.name);
+    entry.listing->withdrawn = true;
+    const auto named = by_name_.find(entry.key.name());
     named->second.erase(entry.place_by_name);
     if (named->second.empty()) by_name_.erase(named);
-    if (!entry.finished) {
-      dropped.push_back(std::move(building_.extract(entry.key).mapped()));
-      return;
+    if (entry.finished) {
+      queue_.erase(entry.place_in_queue);
+      stats_.cost -= entry.built.cost;
     }
-    queue_.erase(entry.place_in_queue);
-    stats_.cost -= entry.built.cost;
-    const std::scoped_lock lock(ready_lock_);
-    dropped.push_back(std::move(ready_.extract(entry.key).mapped()));
+    dropped.push_back(std::move(entries_.extract(entry.key).mapped()));
   }
 
   absl::Status Await(Entry& entry, Deadline deadline, std::unique_lock<std::mutex>& lock) {
@@ -247,23 +225,20 @@ class UntypedCache::Impl {
     return false;
   }
 
-  StripedLock ready_lock_;  // Its count is the number of hits.
-  EntryMap ready_;
+  ReadyIndex& ready_;
   const int64_t max_cost_;
-
-  alignas(64) mutable std::mutex mutex_;
-  EntryMap building_;
+  mutable std::mutex mutex_;
+  absl::flat_hash_map<FunctionKey, std::shared_ptr<Entry>, KeyHash> entries_;
   absl::flat_hash_map<std::string, std::list<Entry*>> by_name_;
   std::list<Entry*> queue_;
   absl::flat_hash_map<std::thread::id, const Entry*> awaited_;
   FunctionCacheStats stats_;
 };
 
-UntypedCache::UntypedCache(int64_t max_cost) : impl_(std::make_unique<Impl>(max_cost)) {}
+UntypedCache::UntypedCache(int64_t max_cost)
+    : ready_(std::make_unique<ReadyIndex>()), impl_(std::make_unique<Impl>(*ready_, max_cost)) {}
 
 UntypedCache::~UntypedCache() = default;
-
-std::shared_ptr<const void> UntypedCache::Find(const FunctionKey& key) { return impl_->Find(key); }
 
 absl::StatusOr<UntypedCache::Result> UntypedCache::GetOrBuild(const FunctionKey& key, Builder build,
                                                               Deadline deadline) {

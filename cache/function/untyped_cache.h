@@ -11,6 +11,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "cache/function/function_key.h"
+#include "cache/function/ready_index.h"
 
 namespace larder {
 
@@ -46,8 +47,8 @@ class UntypedCache {
   explicit UntypedCache(int64_t max_cost);
   ~UntypedCache();
 
-  // Null unless the function is ready.
-  std::shared_ptr<const void> Find(const FunctionKey& key);
+  // Takes no lock. Null means "ask GetOrBuild".
+  std::shared_ptr<const void> Find(const FunctionKey& key) { return ready_->Find(key); }
   absl::StatusOr<Result> GetOrBuild(const FunctionKey& key, Builder build, Deadline deadline);
   int64_t Remove(std::string_view name);
   FunctionCacheStats stats() const;
@@ -55,6 +56,7 @@ class UntypedCache {
  private:
   class Impl;
 
+  std::unique_ptr<ReadyIndex> ready_;
   std::unique_ptr<Impl> impl_;
 };
 
