@@ -43,13 +43,17 @@ cc_library(
     hdrs = ["parallel.h"],
     deps = [
         "//base:thread_pool",
+        "@abseil-cpp//absl/status",
     ],
 )
 
 cc_library(
     name = "simd",
     hdrs = ["simd_targets.h"],
-    textual_hdrs = ["simd_inl.h"],
+    textual_hdrs = [
+        "simd_inl.h",
+        "simd_math_inl.h",
+    ],
     deps = [
         "@highway//:hwy",
     ],
@@ -85,5 +89,182 @@ cc_library(
         ":row_kernels",
         "//device",
         "@abseil-cpp//absl/status",
+    ],
+)
+
+cc_library(
+    name = "kernel",
+    hdrs = [
+        "arithmetic.h",
+        "kernel.h",
+    ],
+    deps = [
+        ":stream",
+        "//base:thread_pool",
+        "//device:compute_kernels",
+        "//device:tensor",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
+    name = "strided_copy",
+    srcs = [
+        "loop_nest.cc",
+        "strided_copy.cc",
+    ],
+    hdrs = [
+        "loop_nest.h",
+        "strided_copy.h",
+    ],
+    deps = [
+        ":kernel",
+        ":parallel",
+        "//base:thread_pool",
+        "//device:kernel_spec",
+        "//device:tensor",
+    ],
+)
+
+cc_library(
+    name = "map",
+    srcs = [
+        "cast_loops.cc",
+        "float_loops.cc",
+        "map.cc",
+        "map_loops.h",
+        "scalar_loops.cc",
+    ],
+    hdrs = ["map.h"],
+    deps = [
+        ":kernel",
+        ":parallel",
+        ":simd",
+        ":strided_copy",
+        "//base:status",
+        "//base:thread_pool",
+        "//device:compute_kernels",
+        "//device:kernel_spec",
+        "//device:tensor",
+        "@abseil-cpp//absl/status",
+        "@highway//:hwy",
+    ],
+)
+
+cc_library(
+    name = "gather",
+    srcs = ["gather.cc"],
+    hdrs = ["gather.h"],
+    deps = [
+        ":kernel",
+        ":parallel",
+        ":strided_copy",
+        "//base:status",
+        "//base:thread_pool",
+        "//device:compute_kernels",
+        "//device:kernel_spec",
+    ],
+)
+
+cc_library(
+    name = "reduce",
+    srcs = [
+        "float_lines.cc",
+        "float_lines.h",
+        "reduce.cc",
+    ],
+    hdrs = ["reduce.h"],
+    deps = [
+        ":kernel",
+        ":parallel",
+        ":simd",
+        "//base:thread_pool",
+        "//device:compute_kernels",
+        "//device:kernel_spec",
+        "@abseil-cpp//absl/strings",
+        "@highway//:hwy",
+    ],
+)
+
+cc_library(
+    name = "gemm",
+    srcs = ["gemm.cc"],
+    hdrs = ["gemm.h"],
+    deps = [
+        ":simd",
+        "@highway//:hwy",
+    ],
+)
+
+cc_library(
+    name = "matmul",
+    srcs = ["matmul.cc"],
+    hdrs = ["matmul.h"],
+    deps = [
+        ":gemm",
+        ":kernel",
+        ":parallel",
+        "//base:thread_pool",
+        "//device:compute_kernels",
+        "//device:kernel_spec",
+    ],
+)
+
+cc_library(
+    name = "dense",
+    srcs = [
+        "dense.cc",
+        "onednn_matmul.cc",
+        "onednn_matmul.h",
+    ],
+    hdrs = ["dense.h"],
+    deps = [
+        ":gemm",
+        ":host_memory",
+        ":kernel",
+        ":parallel",
+        "//base:status",
+        "//base:thread_pool",
+        "//device:compute_kernels",
+        "//device:kernel_spec",
+        "//device:tensor",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+        "@onednn",
+    ],
+)
+
+cc_library(
+    name = "compute_kernels",
+    srcs = ["compute_kernels.cc"],
+    hdrs = ["compute_kernels.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":dense",
+        ":gather",
+        ":map",
+        ":matmul",
+        ":reduce",
+        "//base:status",
+        "//base:thread_pool",
+        "//device:compute_kernels",
+        "//device:kernel_spec",
+    ],
+)
+
+cc_library(
+    name = "backend",
+    srcs = ["backend.cc"],
+    hdrs = ["backend.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":compute_kernels",
+        ":row_backend",
+        "//base:status",
+        "//device",
     ],
 )

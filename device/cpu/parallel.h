@@ -5,7 +5,10 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <mutex>
+#include <utility>
 
+#include "absl/status/status.h"
 #include "base/thread_pool.h"
 
 namespace larder {
@@ -23,6 +26,26 @@ void ForRanges(ThreadPool& pool, int64_t count, int64_t cost, const Work& work) 
   }
   pool.ParallelForRanges(count, std::max<int64_t>(kMinRangeCost / cost, 1), work);
 }
+
+// As ForRanges, for work that returns a status. Returns the failure of the earliest range.
+template <typename Work>
+absl::Status TryRanges(ThreadPool& pool, int64_t count, int64_t cost, const Work& work) {
+  std::mutex mutex;
+  absl::Status failure;
+  int64_t failed_at = count;
+  ForRanges(pool, count, cost, [&](int64_t begin, int64_t end) {
+    absl::Status status = work(begin, end);
+    if (status.ok()) return;
+    const std::scoped_lock lock(mutex);
+    if (begin < failed_at) {
+      failed_at = begin;
+      failure = std::move(status);
+    }
+  });
+  return failure;
+}
+
+inline int64_t CeilDiv(int64_t count, int64_t unit) { return (count + unit - 1) / unit; }
 
 }  // namespace larder
 

@@ -7,6 +7,7 @@
 #define LARDER_DEVICE_CPU_SIMD_INL_H_
 #endif
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 
@@ -40,6 +41,21 @@ HWY_INLINE void StoreUpTo(Floats values, float* to, int64_t count) {
   } else {
     hn::StoreN(values, kFloats, to, count);
   }
+}
+
+// As LoadUpTo and StoreUpTo, for floats that lie `stride` apart.
+HWY_INLINE Floats LoadStrided(const float* from, int64_t stride, int64_t count) {
+  if (stride == 1) return LoadUpTo(from, count);
+  HWY_ALIGN float lanes[kLanes] = {};
+  for (int64_t i = 0; i < std::min(count, kLanes); ++i) lanes[i] = from[i * stride];
+  return hn::Load(kFloats, lanes);
+}
+
+HWY_INLINE void StoreStrided(Floats values, float* to, int64_t stride, int64_t count) {
+  if (stride == 1) return StoreUpTo(values, to, count);
+  HWY_ALIGN float lanes[kLanes];
+  hn::Store(values, kFloats, lanes);
+  for (int64_t i = 0; i < std::min(count, kLanes); ++i) to[i * stride] = lanes[i];
 }
 
 // Calls `visit(start, count)` for each whole vector of [0, size) and then for the rest.

@@ -92,3 +92,15 @@ cc_library(
         "//device/cpu:row_backend",
     ],
 )
+
+cc_library(
+    name = "backend",
+    hdrs = ["backend.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":options",
+        ":simulator",
+        "//device",
+        "//device/cpu:backend",
+    ],
+)
