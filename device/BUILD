@@ -1,4 +1,4 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -87,5 +87,40 @@ cc_library(
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_test(
+    name = "tensor_test",
+    size = "small",
+    srcs = ["tensor_test.cc"],
+    tags = ["asan"],
+    deps = [
+        ":tensor",
+        "//base/testing:status_matchers",
+        "@googletest//:gtest_main",
+    ],
+)
+
+cc_test(
+    name = "kernel_check_test",
+    size = "small",
+    srcs = ["kernel_check_test.cc"],
+    deps = [
+        ":kernel_spec",
+        "//base/testing:status_matchers",
+        "@googletest//:gtest_main",
+    ],
+)
+
+cc_test(
+    name = "device_test",
+    size = "small",
+    srcs = ["device_test.cc"],
+    deps = [
+        ":device",
+        "//base/testing:status_matchers",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
     ],
 )

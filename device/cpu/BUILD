@@ -1,4 +1,4 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
 
 package(default_visibility = ["//visibility:private"])
 
@@ -266,5 +266,23 @@ cc_library(
         ":row_backend",
         "//base:status",
         "//device",
+    ],
+)
+
+cc_test(
+    name = "backend_test",
+    srcs = ["backend_test.cc"],
+    tags = ["asan"],
+    deps = [
+        ":backend",
+        ":row_backend",
+        ":simd",
+        "//base/testing:status_matchers",
+        "//device/testing:compute_kernels_contract",  # keep
+        "//device/testing:context_contract",  # keep
+        "//device/testing:contract",
+        "//device/testing:row_kernels_contract",  # keep
+        "@googletest//:gtest_main",
+        "@highway//:hwy",
     ],
 )

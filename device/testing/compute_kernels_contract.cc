@@ -1,0 +1,270 @@
+#include <cmath>
+#include <cstdint>
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include "base/testing/status_matchers.h"
+#include "device/testing/array.h"
+#include "device/testing/contract.h"
+
+namespace larder {
+namespace {
+
+constexpr DType kFloat = DType::kFloat32;
+constexpr DType kInt = DType::kInt64;
+
+// For a float32 sum of `terms` numbers in [-1, 1]. It leaves no room for a lower precision.
+Tolerance ToleranceOfSum(int64_t terms) { return {1e-6 + 1e-7 * static_cast<double>(terms), 1e-6}; }
+
+// Overwrites a few elements with picks from `values`.
+Array Sprinkle(Dice& dice, Array array, const Numbers& values) {
+  Numbers all = array.values();
+  for (int i = 0; i < 3 && !all.empty(); ++i)
+    all[dice.Between(0, std::ssize(all) - 1)] = dice.Pick(values);
+  return array.Assign(all);
+}
+
+Array SometimesNotFinite(Dice& dice, Array array) {
+  if (!IsFloatingPoint(array.type()) || !dice.OneIn(4)) return array;
+  return Sprinkle(dice, array, {NAN, INFINITY, -INFINITY});
+}
+
+Array Filled(Dice& dice, const Shape& shape, const Shape& strides) {
+  return Array(kFloat, shape, strides).Assign(dice.SmallValues(kFloat, ElementCountOf(shape)));
+}
+
+TEST_P(ComputeKernelsContract, RefusesABadSpecOrConstants) {
+  ComputeKernels& kernels = *device_.compute_kernels;
+  const auto refused = StatusIs(absl::StatusCode::kInvalidArgument);
+  const TensorView weights = UploadArray(dice_.AnyInput(kFloat, {3, 4}));
+  EXPECT_THAT(kernels.Prepare(MapSpec{}, {}), refused);
+  EXPECT_THAT(kernels.Prepare(DenseSpec{}, {}), refused);
+  EXPECT_THAT(kernels.Prepare(DenseSpec{.has_bias = true}, {weights, weights}), refused);
+  EXPECT_THAT(kernels.Prepare(SoftmaxSpec{}, {weights}), refused);
+  EXPECT_TRUE(kernels.Supports(DenseSpec{}));
+}
+
+TEST_P(ComputeKernelsContract, RunsRandomDenseLayers) {
+  for (int round = 0; round < 100; ++round) {
+    const Shape sizes = dice_.AnyShape(3, 100000);
+    const int64_t m = sizes[0];
+    const int64_t k = sizes[1];
+    const int64_t n = sizes[2];
+    const DenseSpec spec = {.has_bias = dice_.OneIn(2), .relu = dice_.OneIn(2)};
+    const Array x = Filled(dice_, {m, k}, {dice_.Pick<int64_t>({k, k, k + 3, -k, 0}), 1});
+    std::vector<Array> operands = {SometimesNotFinite(dice_, x), dice_.AnyInput(kFloat, {k, n})};
+    if (spec.has_bias) operands.push_back(dice_.AnyInput(kFloat, {n}));
+    const Shape strides = {dice_.Pick<int64_t>({n, n + 5, -n}), 1};
+    ExpectReference(spec, operands, Array(kFloat, {m, n}, strides), ToleranceOfSum(k));
+  }
+}
+
+TEST_P(ComputeKernelsContract, RunsLargeDenseLayersBetweenSlicesAndKeepsNan) {
+  constexpr int64_t kRows = 67;
+  constexpr int64_t kDepth = 415;
+  constexpr int64_t kWidth = 530;
+  const Array weights = dice_.AnyInput(kFloat, {kDepth, kWidth});
+  const Array x = Sprinkle(dice_, Filled(dice_, {kRows, kDepth}, {kDepth + 9, 1}), {NAN});
+  const Array output(kFloat, {kRows, kWidth}, {kWidth + 2, 1});
+  ExpectReference(DenseSpec{.has_bias = true, .relu = true},
+                  {x, weights, Filled(dice_, {kWidth}, {1})}, output, ToleranceOfSum(kDepth));
+  ExpectReference(DenseSpec{}, {x, weights}, output, ToleranceOfSum(kDepth));
+}
+
+TEST_P(ComputeKernelsContract, MultipliesRandomMatrices) {
+  for (int round = 0; round < 250; ++round) {
+    const DType type =
+        round % 5 != 0 ? kFloat : dice_.Pick<DType>({DType::kFloat64, DType::kInt32, kInt});
+    Shape shape = dice_.AnyShape(dice_.Between(0, 2), 8);
+    const Shape sizes = dice_.AnyShape(3, type == kFloat ? 30000 : 1000);
+    const auto with = [&](int64_t rows, int64_t columns) {
+      Shape whole = shape;
+      whole.insert(whole.end(), {rows, columns});
+      return whole;
+    };
+    Array a = SometimesNotFinite(dice_, dice_.AnyInput(type, with(sizes[0], sizes[1])));
+    if (!IsFloatingPoint(type)) a = Sprinkle(dice_, a, AwkwardValues(type));
+    ExpectReference(MatMulSpec{type}, {a, dice_.AnyInput(type, with(sizes[1], sizes[2]))},
+                    dice_.AnyOutput(type, with(sizes[0], sizes[2])),
+                    IsFloatingPoint(type) ? ToleranceOfSum(sizes[1]) : Tolerance{});
+  }
+}
+
+TEST_P(ComputeKernelsContract, MultipliesByTransposedMatrices) {
+  for (const Shape& sizes : {Shape{9, 27, 64, 27}, Shape{5, 1, 40, 50}, Shape{2, 200, 130, 70}}) {
+    const int64_t batch = sizes[0];
+    const int64_t m = sizes[1];
+    const int64_t k = sizes[2];
+    const int64_t n = sizes[3];
+    ExpectReference(
+        MatMulSpec{},
+        {Filled(dice_, {batch, m, k}, {m * k, k, 1}), Filled(dice_, {batch, k, n}, {n * k, 1, k})},
+        Array::Contiguous(kFloat, {batch, m, n}), ToleranceOfSum(k));
+  }
+}
+
+TEST_P(ComputeKernelsContract, ReducesRandomLayouts) {
+  for (int round = 0; round < 360; ++round) {
+    const auto op = static_cast<ReduceOp>(round % 9);
+    const auto type = dice_.Pick<DType>(
+        {kFloat, kFloat, kFloat, DType::kFloat64, DType::kInt32, kInt, DType::kBool});
+    const Shape shape = dice_.AnyShape(3, round % 20 == 0 ? 60000 : 2000);
+    Array x = SometimesNotFinite(dice_, dice_.AnyInput(type, shape));
+    if (!IsFloatingPoint(type) && op != ReduceOp::kMean)
+      x = Sprinkle(dice_, x, AwkwardValues(type));
+    const bool rounds = IsFloatingPoint(type) && op <= ReduceOp::kProduct;
+    // A long product underflows to zero in its own type, and then meets an infinity.
+    if (rounds && op == ReduceOp::kProduct) x.Assign({1.25, -0.75, 1.0625});
+    ExpectReference(
+        ReduceSpec{op, type}, {x},
+        dice_.AnyOutput(op >= ReduceOp::kFirstArgMax ? kInt : type, {shape[0], shape[2]}),
+        rounds ? Tolerance{ToleranceOfSum(shape[1]).absolute, 1e-5} : Tolerance{});
+  }
+}
+
+TEST_P(ComputeKernelsContract, ReducesNoElements) {
+  for (int number = 0; number <= static_cast<int>(ReduceOp::kLastArgMin); ++number) {
+    const auto op = static_cast<ReduceOp>(number);
+    for (const DType type : {kFloat, DType::kFloat64, DType::kInt32, kInt, DType::kBool}) {
+      ExpectReference(ReduceSpec{op, type}, {Array::Contiguous(type, {2, 0, 3})},
+                      Array::Contiguous(op >= ReduceOp::kFirstArgMax ? kInt : type, {2, 3}));
+    }
+  }
+}
+
+TEST_P(ComputeKernelsContract, ALongSumKeepsItsDigits) {
+  for (const int64_t inner : {1, 2}) {
+    ExpectReference(ReduceSpec{}, {Array::Contiguous(kFloat, {1, 200000, inner}).Assign({0.1})},
+                    Array::Contiguous(kFloat, {1, inner}), {.relative = 2e-5});
+  }
+}
+
+TEST_P(ComputeKernelsContract, TakesTheSoftmaxOfRandomLayouts) {
+  for (int round = 0; round < 100; ++round) {
+    const Shape shape = dice_.AnyShape(3, 8000);
+    const Array x = Sprinkle(dice_, dice_.AnyInput(kFloat, shape), {-1e9, -10000, 30, 500});
+    const bool log = round % 2 == 0;
+    ExpectReference(SoftmaxSpec{log}, {SometimesNotFinite(dice_, x)},
+                    dice_.AnyOutput(kFloat, shape), {log ? 5e-6 : 1e-30, 1e-5});
+  }
+}
+
+TEST_P(ComputeKernelsContract, NormalizesRandomLayouts) {
+  for (int round = 0; round < 80; ++round) {
+    const Shape shape = dice_.AnyShape(2, 15000);
+    ExpectReference(NormalizeSpec{0.01F},
+                    {SometimesNotFinite(dice_, dice_.AnyInput(kFloat, shape))},
+                    dice_.AnyOutput(kFloat, shape), {3e-5, 1e-5});
+  }
+  // The mean of the squares less the square of the mean would lose every digit here.
+  ExpectReference(NormalizeSpec{}, {Array::Contiguous(kFloat, {1, 64}).Assign({1e5, 1e5 + 1})},
+                  Array::Contiguous(kFloat, {1, 64}), {.relative = 1e-5});
+}
+
+TEST_P(ComputeKernelsContract, GathersRandomLayouts) {
+  for (int round = 0; round < 250; ++round) {
+    const auto type = dice_.Pick<DType>({kFloat, kFloat, kInt, DType::kFloat16, DType::kInt8});
+    const Shape shape = dice_.AnyShape(dice_.Between(1, 5), round % 20 == 0 ? 60000 : 2000);
+    const auto axis = static_cast<int>(dice_.Between(0, std::ssize(shape) - 1));
+    Shape data_shape = shape;
+    const int64_t n = data_shape[axis] = dice_.Between(0, 20);
+    Shape along_axis(shape.size());
+    along_axis[axis] = 1;
+    Array indices = dice_.OneIn(2) ? Array(kInt, shape, along_axis) : dice_.AnyInput(kInt, shape);
+    Numbers values(101);
+    for (Number& index : values) index = n == 0 ? 0 : dice_.Between(-n, n - 1);
+    indices.Assign(values);
+    if (dice_.OneIn(10))
+      indices = Sprinkle(dice_, indices, {Number(n), Number(-n - 1), LowestOf(kInt)});
+    ExpectReference(GatherSpec{type, axis}, {dice_.AnyInput(type, data_shape), indices},
+                    dice_.AnyOutput(type, shape));
+  }
+}
+
+TEST_P(ComputeKernelsContract, GathersTheSameColumnsOfEveryRow) {
+  Numbers triangle;
+  for (int i = 0; i < 27 * 27; ++i) {
+    if (i % 27 < i / 27) triangle.push_back(i);
+  }
+  Numbers scattered(1500);
+  for (Number& index : scattered) index = dice_.Between(-729, 728);
+  for (const Numbers& columns : {triangle, scattered}) {
+    const int64_t n = std::ssize(columns);
+    for (const int64_t rows : {1, 100}) {
+      ExpectReference(
+          GatherSpec{kFloat, 1},
+          {Filled(dice_, {rows, 729}, {729, 1}), Array(kInt, {rows, n}, {0, 1}).Assign(columns)},
+          Array(kFloat, {rows, n}, {n + 64, 1}));
+    }
+  }
+}
+
+TEST_P(ComputeKernelsContract, AFailureStopsItsStreamAndThoseThatWaitUntilItIsReported) {
+  const auto failure = StatusIs(absl::StatusCode::kOutOfRange, ::testing::HasSubstr("index 5"));
+  LARDER_ASSERT_OK_AND_ASSIGN(const auto gather,
+                              device_.compute_kernels->Prepare(GatherSpec{kInt}, {}));
+  LARDER_ASSERT_OK_AND_ASSIGN(const auto other, context().CreateStream());
+  LARDER_ASSERT_OK_AND_ASSIGN(const auto before, context().CreateEvent());
+  LARDER_ASSERT_OK_AND_ASSIGN(const auto after, context().CreateEvent());
+  int64_t* cells = Upload(std::vector<int64_t>{0, 5, 6, -1, -1});
+  const auto cell = [&](int i) { return TensorView::Contiguous(kInt, {1}, cells + i); };
+  const RowList first_cell = {reinterpret_cast<uintptr_t>(cells), 8, cells, 1};
+
+  stream().Record(*before);
+  gather->Launch(stream(), {cell(0), cell(1)}, cell(3));
+  gather->Launch(stream(), {cell(0), cell(2)}, cell(3));
+  stream().Record(*after);
+  other->Wait(*after);
+  for (Stream* failed : {&stream(), other.get()}) {
+    gather->Launch(*failed, {cell(0), cell(0)}, cell(4));
+    failed->Copy(CopyKind::kDeviceToDevice, cells + 4, cells, 8);
+    device_.row_kernels->SwapOut(*failed, first_cell, reinterpret_cast<std::byte*>(cells + 4), 8);
+    device_.row_kernels->Pool(*failed, {{.rows = first_cell,
+                                         .width = 2,
+                                         .bag_count = 1,
+                                         .output = reinterpret_cast<float*>(cells + 4)}});
+    EXPECT_THAT(failed->Synchronize(), failure);
+    LARDER_EXPECT_OK(failed->Synchronize());
+  }
+  LARDER_EXPECT_OK(before->Synchronize());
+  EXPECT_THAT(after->Synchronize(), failure);
+  EXPECT_EQ(Download(cells + 4, 1)[0], -1);
+
+  gather->Launch(stream(), {cell(2), cell(0)}, cell(4));
+  stream().Record(*after);
+  LARDER_EXPECT_OK(after->Synchronize());
+  EXPECT_EQ(Download(cells + 4, 1)[0], 6);
+}
+
+// The strides change as well, and more often than a kernel may keep state for.
+TEST_P(ComputeKernelsContract, GivesTheSameBitsWhateverElseIsRunning) {
+  constexpr int64_t kRows = 70;
+  constexpr int64_t kDepth = 400;
+  constexpr int64_t kWidth = 576;
+  constexpr int64_t kStrides = 30;
+  LARDER_ASSERT_OK_AND_ASSIGN(
+      const auto dense,
+      device_.compute_kernels->Prepare(
+          DenseSpec{}, {UploadArray(Filled(dice_, {kDepth, kWidth}, {kWidth, 1}))}));
+  const TensorView room = UploadArray(Filled(dice_, {kRows * (kDepth + kStrides)}, {1}));
+  const auto run = [&](int64_t gap) {
+    LARDER_EXPECT_OK(context().MakeCurrent());
+    std::vector<float> results(kRows * kWidth);
+    const Buffer output = context().Allocate(results.size() * sizeof(float)).value();
+    const std::unique_ptr<Stream> own = context().CreateStream().value();
+    dense->Launch(*own, {{room.data, kFloat, 2, {kRows, kDepth}, {kDepth + gap, 1}}},
+                  TensorView::Contiguous(kFloat, {kRows, kWidth}, output.data()));
+    own->Copy(CopyKind::kDeviceToHost, results.data(), output.data(), output.size());
+    LARDER_EXPECT_OK(own->Synchronize());
+    return results;
+  };
+  const std::vector<float> alone = run(0);
+  const std::jthread busy([&] {
+    for (int64_t gap = 1; gap < kStrides; ++gap) EXPECT_FALSE(run(gap) == alone);
+  });
+  pool_.ParallelFor(6, [&](int64_t) { EXPECT_TRUE(run(0) == alone); });
+}
+
+}  // namespace
+}  // namespace larder

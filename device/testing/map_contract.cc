@@ -1,0 +1,187 @@
+#include <cmath>
+#include <cstdint>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "device/kernel_check.h"
+#include "device/testing/array.h"
+#include "device/testing/contract.h"
+
+namespace larder {
+namespace {
+
+constexpr DType kFloat = DType::kFloat32;
+constexpr DType kInt = DType::kInt64;
+
+std::vector<DType> CopyableTypes() {
+  std::vector<DType> types;
+  for (int number = 0; number < 32; ++number) {
+    const auto type = DTypeFromNumber(number);
+    if (type.has_value() && type != DType::kString) types.push_back(*type);
+  }
+  return types;
+}
+
+Array Vector(DType type, const Numbers& values) {
+  return Array::Contiguous(type, {std::ssize(values)}).Assign(values);
+}
+
+// Results below the smallest normal number need only be near it.
+Tolerance ToleranceOf(MapOp op, DType type) {
+  const bool is_exact =
+      !IsFloatingPoint(type) || (op != MapOp::kPow && (op < MapOp::kSqrt || op > MapOp::kSoftplus));
+  if (is_exact) return {.relative = type == DType::kFloat64 ? 3e-16 : 0};
+  return type == kFloat ? Tolerance{1e-38, 1e-6} : Tolerance{1e-300, 1e-14};
+}
+
+// Every pair of awkward values, but for divisions of integers by zero.
+std::vector<Array> AwkwardPairs(MapOp op, DType type) {
+  const bool refuses_zero = !IsFloatingPoint(type) && op >= MapOp::kDiv && op <= MapOp::kRemainder;
+  Numbers firsts;
+  Numbers seconds;
+  for (const Number first : AwkwardValues(type)) {
+    for (const Number second : AwkwardValues(type)) {
+      if (refuses_zero && second == 0) continue;
+      firsts.push_back(first);
+      seconds.push_back(second);
+    }
+  }
+  return {Vector(type, firsts), Vector(type, seconds)};
+}
+
+// Adds a step of exact arithmetic, so that a whole expression has one right answer.
+void AddAnyStep(Dice& dice, int64_t rank, MapSpec& spec) {
+  const auto registers = static_cast<int64_t>(spec.input_types.size() + spec.steps.size());
+  const auto any_register = [&] { return static_cast<int>(dice.Between(0, registers)); };
+  MapStep& step = spec.steps.emplace_back();
+  do {
+    step = {.op = dice.Pick<MapOp>({MapOp::kConstant, MapOp::kPosition, MapOp::kCast, MapOp::kNeg,
+                                    MapOp::kAdd, MapOp::kAdd, MapOp::kSub, MapOp::kSub, MapOp::kMax,
+                                    MapOp::kLess, MapOp::kLess, MapOp::kSelect, MapOp::kSelect}),
+            .type = dice.Pick<DType>({kFloat, kFloat, kInt, DType::kBool}),
+            .operands = {any_register(), any_register(), any_register()},
+            .real = 0.25,
+            .integer = dice.Between(0, 7)};
+  } while (!CheckKernelSpec(spec).ok() || (step.op == MapOp::kPosition && step.integer >= rank) ||
+           (step.op == MapOp::kConstant && !dice.OneIn(8)));
+}
+
+TEST_P(ComputeKernelsContract, MapsAwkwardValuesWithEveryOperation) {
+  for (int number = static_cast<int>(MapOp::kNeg); number < static_cast<int>(MapOp::kWrapIndex);
+       ++number) {
+    const auto op = static_cast<MapOp>(number);
+    int types_tried = 0;
+    for (const DType type : CopyableTypes()) {
+      const DType result = op >= MapOp::kEqual ? DType::kBool : type;
+      const MapSpec spec = {{type, type}, {{.op = op, .type = result, .operands = {0, 1}}}};
+      if (!CheckKernelSpec(spec).ok()) continue;
+      SCOPED_TRACE(NameOf(op));
+      const std::vector<Array> pairs = AwkwardPairs(op, type);
+      ExpectReference(spec, pairs, Array::Contiguous(result, pairs[0].shape()),
+                      ToleranceOf(op, type));
+      ++types_tried;
+    }
+    EXPECT_GE(types_tried, 2) << NameOf(op);
+  }
+}
+
+TEST_P(ComputeKernelsContract, ElementaryFunctionsAreAccurateOverTheirRange) {
+  Numbers values;
+  for (int i = -3000; i <= 3000; ++i) {
+    values.push_back(i / 601.0L);
+    values.push_back(std::pow(1.029L, i));
+    values.push_back(i / 29.0L);
+  }
+  for (const MapOp op :
+       {MapOp::kExp, MapOp::kLog, MapOp::kTanh, MapOp::kErf, MapOp::kSigmoid, MapOp::kSoftplus}) {
+    SCOPED_TRACE(NameOf(op));
+    ExpectReference(MapSpec{{kFloat}, {{.op = op}}}, {Vector(kFloat, values)},
+                    Array::Contiguous(kFloat, {std::ssize(values)}), ToleranceOf(op, kFloat));
+  }
+}
+
+TEST_P(ComputeKernelsContract, CastsBetweenAllTypes) {
+  for (const DType from : CopyableTypes()) {
+    const Array input = Vector(from, AwkwardValues(from));
+    for (const DType to : CopyableTypes()) {
+      ExpectReference(MapSpec{{from}, {{.op = MapOp::kCast, .type = to}}}, {input},
+                      Array::Contiguous(to, input.shape()));
+    }
+  }
+}
+
+TEST_P(ComputeKernelsContract, FillsAndSelectsEveryType) {
+  for (const DType type : CopyableTypes()) {
+    const Shape shape = {3, 11};
+    const MapStep constant = {.type = type, .real = -2.7, .integer = (int64_t{1} << 62) + 3};
+    ExpectReference(MapSpec{{}, {constant}}, {}, dice_.AnyOutput(type, shape));
+    const MapStep select = {.op = MapOp::kSelect, .type = type, .operands = {0, 1, 2}};
+    ExpectReference(MapSpec{{DType::kBool, type}, {constant, select}},
+                    {dice_.AnyInput(DType::kBool, shape), dice_.AnyInput(type, shape)},
+                    dice_.AnyOutput(type, shape));
+  }
+}
+
+TEST_P(ComputeKernelsContract, IntegerDivisionByZeroFails) {
+  for (const MapOp op : {MapOp::kDiv, MapOp::kMod, MapOp::kRemainder}) {
+    for (const DType type : {DType::kInt32, kInt}) {
+      ExpectReference(MapSpec{{type, type}, {{.op = op, .type = type, .operands = {0, 1}}}},
+                      {Vector(type, {4, 5}), Vector(type, {2, 0})}, Array::Contiguous(type, {2}));
+    }
+  }
+}
+
+TEST_P(ComputeKernelsContract, WrapsIndicesAndRefusesThoseOutside) {
+  const MapSpec spec = {{kInt, kInt},
+                        {{.op = MapOp::kWrapIndex, .type = kInt, .operands = {0, 1}}}};
+  for (const Number index : AwkwardValues(kInt)) {
+    for (const Number size : Numbers{LowestOf(kInt), 0, 7, HighestOf(kInt)}) {
+      ExpectReference(spec, {Vector(kInt, {index}), Vector(kInt, {size})},
+                      Array::Contiguous(kInt, {1}));
+    }
+  }
+}
+
+TEST_P(ComputeKernelsContract, CopiesBetweenRandomLayouts) {
+  for (int round = 0; round < 120; ++round) {
+    const DType type = dice_.Pick(CopyableTypes());
+    const Shape shape = dice_.AnyShape(round % (kMaxRank + 1), round % 10 == 0 ? 60000 : 3000);
+    ExpectReference(MapSpec{{type}, {}}, {dice_.AnyInput(type, shape)},
+                    dice_.AnyOutput(type, shape));
+  }
+}
+
+TEST_P(ComputeKernelsContract, MapsRandomExpressionsOverRandomLayouts) {
+  for (int round = 0; round < 120; ++round) {
+    SCOPED_TRACE(absl::StrCat("round ", round));
+    const Shape shape = dice_.AnyShape(dice_.Between(0, 5), round % 10 == 1 ? 30000 : 3000);
+    MapSpec spec;
+    std::vector<Array> inputs;
+    for (int64_t i = dice_.Between(0, 3); i > 0; --i) {
+      spec.input_types.push_back(dice_.Pick<DType>({kFloat, kFloat, kInt}));
+      inputs.push_back(dice_.AnyInput(spec.input_types.back(), shape));
+    }
+    const int64_t steps =
+        round % 20 == 0 ? kMaxMapRegisters - std::ssize(inputs) : dice_.Between(1, 5);
+    for (int64_t i = 0; i < steps; ++i) AddAnyStep(dice_, std::ssize(shape), spec);
+    ExpectReference(spec, inputs, dice_.AnyOutput(spec.steps.back().type, shape));
+  }
+}
+
+// Unlike in a random expression, every element of each operand reaches the result.
+TEST_P(ComputeKernelsContract, CombinesBroadcastOperandsAndPositions) {
+  for (int round = 0; round < 60; ++round) {
+    const Shape shape = dice_.AnyShape(dice_.Between(1, 4), 20000);
+    const MapSpec spec = {
+        {kFloat, kFloat},
+        {{.op = MapOp::kPosition, .type = kInt, .integer = dice_.Between(0, std::ssize(shape) - 1)},
+         {.op = MapOp::kCast, .operands = {2}},
+         {.op = MapOp::kSub, .operands = {0, 1}},
+         {.op = MapOp::kAdd, .operands = {3, 4}}}};
+    ExpectReference(spec, {dice_.AnyInput(kFloat, shape), dice_.AnyInput(kFloat, shape)},
+                    dice_.AnyOutput(kFloat, shape));
+  }
+}
+
+}  // namespace
+}  // namespace larder

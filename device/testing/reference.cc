@@ -1,0 +1,289 @@
+#include "device/testing/reference.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <variant>
+
+#include "absl/status/status.h"
+#include "base/status.h"
+
+namespace larder {
+namespace {
+
+using Arrays = std::vector<Array>;
+using Wide = __int128;
+
+constexpr Number kInfinity = std::numeric_limits<Number>::infinity();
+
+Number Wrap(DType type, Wide value) {
+  const auto low = static_cast<Wide>(LowestOf(type));
+  const Wide mask = static_cast<Wide>(HighestOf(type)) - low;
+  return static_cast<Number>(((value - low) & mask) + low);
+}
+
+Number Cast(DType from, DType to, Number x) {
+  if (to == DType::kBool) return x != 0 ? 1 : 0;
+  if (IsFloatingPoint(to)) return RoundTo(to, x);
+  if (!IsFloatingPoint(from)) return Wrap(to, static_cast<Wide>(x));
+  return std::isnan(x) ? 0 : std::clamp(std::trunc(x), LowestOf(to), HighestOf(to));
+}
+
+Number RealResult(MapOp op, Number a, Number b) {
+  // clang-format off
+  switch (op) {
+    case MapOp::kNeg: return -a;
+    case MapOp::kAbs: return std::abs(a);
+    case MapOp::kSign: return a == 0 || std::isnan(a) ? a : std::copysign(1.0L, a);
+    case MapOp::kRelu: return a < 0 ? 0 : a;
+    case MapOp::kFloor: return std::floor(a);
+    case MapOp::kCeil: return std::ceil(a);
+    case MapOp::kRound: return std::nearbyint(a);
+    case MapOp::kSqrt: return std::sqrt(a);
+    case MapOp::kExp: return std::exp(a);
+    case MapOp::kLog: return std::log(a);
+    case MapOp::kSin: return std::sin(a);
+    case MapOp::kCos: return std::cos(a);
+    case MapOp::kTanh: return std::tanh(a);
+    case MapOp::kErf: return std::erf(a);
+    case MapOp::kSigmoid: return 1 / (1 + std::exp(-a));
+    case MapOp::kSoftplus: return a > 100 ? a : std::log1p(std::exp(a));
+    case MapOp::kAdd: return a + b;
+    case MapOp::kSub: return a - b;
+    case MapOp::kMul: return a * b;
+    case MapOp::kDiv: return a / b;
+    case MapOp::kRemainder: return std::fmod(a, b);
+    // glibc's powl(-inf, -2^63) is infinite.
+    case MapOp::kPow: return std::pow(static_cast<double>(a), static_cast<double>(b));
+    case MapOp::kMin: return std::isunordered(a, b) ? a + b : std::min(a, b);
+    default: return std::isunordered(a, b) ? a + b : std::max(a, b);
+  }
+  // clang-format on
+}
+
+Wide Power(Wide base, Wide exponent) {
+  if (exponent < 0) return base == 1 || base == -1 ? Power(base, -exponent) : 0;
+  if (exponent == 0) return 1;
+  const auto half = static_cast<uint64_t>(Power(base, exponent / 2));
+  return Wide{half * half * static_cast<uint64_t>(exponent % 2 == 0 ? 1 : base)};
+}
+
+// The caller wraps it.
+Wide IntegerResult(MapOp op, Wide a, Wide b) {
+  // clang-format off
+  switch (op) {
+    case MapOp::kNot: return ~a;
+    case MapOp::kAnd: return a & b;
+    case MapOp::kOr: return a | b;
+    case MapOp::kXor: return a ^ b;
+    case MapOp::kAdd: return a + b;
+    case MapOp::kSub: return a - b;
+    case MapOp::kMul: return a * b;
+    case MapOp::kDiv: return a / b;
+    case MapOp::kMod: return (a % b + b) % b;
+    case MapOp::kRemainder: return a % b;
+    case MapOp::kPow: return Power(a, b);
+    default: return static_cast<Wide>(RealResult(op, static_cast<Number>(a), static_cast<Number>(b)));
+  }
+  // clang-format on
+}
+
+Number Apply(MapOp op, DType type, Number a, Number b) {
+  if (IsFloatingPoint(type)) return RealResult(op, a, b);
+  return Wrap(type, IntegerResult(op, static_cast<Wide>(a), static_cast<Wide>(b)));
+}
+
+// How many elements one step along `axis` passes in row-major order.
+int64_t StepOf(const Shape& shape, int64_t axis) {
+  return ElementCountOf(Shape(shape.begin() + axis + 1, shape.end()));
+}
+
+absl::StatusOr<Number> Evaluate(const MapStep& step, DType first_type, Number a, Number b,
+                                Number c) {
+  const bool is_real = IsFloatingPoint(step.type);
+  // clang-format off
+  switch (step.op) {
+    case MapOp::kConstant:
+      return is_real ? RoundTo(step.type, step.real) : Cast(DType::kInt64, step.type, step.integer);
+    case MapOp::kCast: return Cast(first_type, step.type, a);
+    case MapOp::kEqual: return a == b ? 1 : 0;
+    case MapOp::kLess: return a < b ? 1 : 0;
+    case MapOp::kLessOrEqual: return a <= b ? 1 : 0;
+    case MapOp::kSelect: return a != 0 ? b : c;
+    case MapOp::kWrapIndex:
+      if (a < -b || a >= b) return absl::OutOfRangeError("");
+      return a < 0 ? a + b : a;
+    default: break;
+  }
+  // clang-format on
+  if (is_real) return RoundTo(step.type, RealResult(step.op, a, b));
+  if (step.op >= MapOp::kDiv && step.op <= MapOp::kRemainder && b == 0) {
+    return absl::InvalidArgumentError("");
+  }
+  return Apply(step.op, step.type, a, b);
+}
+
+absl::StatusOr<Numbers> Compute(const MapSpec& spec, const Arrays& operands, const Shape& shape) {
+  std::vector<DType> types = spec.input_types;
+  std::vector<Numbers> registers;
+  for (const Array& input : operands) registers.push_back(input.values());
+  for (const MapStep& step : spec.steps) {
+    Numbers results(ElementCountOf(shape));
+    for (int64_t i = 0; i < std::ssize(results); ++i) {
+      if (step.op == MapOp::kPosition) {
+        const int64_t position = i / StepOf(shape, step.integer) % shape[step.integer];
+        results[i] = position;
+        continue;
+      }
+      const int count = OperandCountOf(step.op);
+      const auto operand = [&](int j) { return j < count ? registers[step.operands[j]][i] : 0; };
+      const DType first_type = count > 0 ? types[step.operands[0]] : step.type;
+      LARDER_ASSIGN_OR_RETURN(results[i],
+                              Evaluate(step, first_type, operand(0), operand(1), operand(2)));
+    }
+    registers.push_back(results);
+    types.push_back(step.type);
+  }
+  return registers.back();
+}
+
+absl::StatusOr<Numbers> Compute(const MatMulSpec& spec, const Arrays& operands,
+                                const Shape& shape) {
+  const Numbers a = operands[0].values();
+  const Numbers b = operands[1].values();
+  const int64_t m = shape[shape.size() - 2];
+  const int64_t k = operands[0].shape().back();
+  const int64_t n = shape.back();
+  const bool is_real = IsFloatingPoint(spec.type);
+  Numbers sums(ElementCountOf(shape));
+  for (int64_t i = 0; i < std::ssize(sums); ++i) {
+    const Number* left = a.data() + i / n * k;
+    const Number* right = b.data() + i / (m * n) * k * n;
+    Number sum = 0;
+    for (int64_t l = 0, j = i % n; l < k; ++l, j += n) {
+      sum = is_real ? sum + left[l] * right[j]
+                    : Apply(MapOp::kAdd, spec.type, sum,
+                            Apply(MapOp::kMul, spec.type, left[l], right[j]));
+    }
+    sums[i] = sum;
+  }
+  return sums;
+}
+
+absl::StatusOr<Numbers> Compute(const DenseSpec& spec, const Arrays& operands, const Shape& shape) {
+  LARDER_ASSIGN_OR_RETURN(Numbers sums, Compute(MatMulSpec{}, operands, shape));
+  const Numbers bias = spec.has_bias ? operands[2].values() : Numbers{0};
+  for (size_t i = 0; i < sums.size(); ++i) {
+    sums[i] += bias[i % bias.size()];
+    if (spec.relu && sums[i] < 0) sums[i] = 0;
+  }
+  return sums;
+}
+
+// Replaces each line along the middle axis of x[outer, n, inner] by `length` numbers.
+template <typename Function>
+Numbers ReplaceLines(const Array& x, int64_t length, const Function& function) {
+  const Shape shape = x.shape();
+  const int64_t n = shape[1];
+  const int64_t inner = StepOf(shape, 1);
+  const Numbers values = x.values();
+  Numbers results(shape[0] * length * inner);
+  for (int64_t i = 0; length > 0 && i < shape[0] * inner; ++i) {
+    Numbers line;
+    for (int64_t j = 0; j < n; ++j) line.push_back(values[(i / inner * n + j) * inner + i % inner]);
+    line = function(line);
+    for (int64_t j = 0; j < length; ++j)
+      results[(i / inner * length + j) * inner + i % inner] = line[j];
+  }
+  return results;
+}
+
+Number Fold(MapOp op, DType type, Number total, const Numbers& line) {
+  for (const Number x : line) total = Apply(op, type, total, x);
+  return total;
+}
+
+Number SumOf(const Numbers& line) { return Fold(MapOp::kAdd, DType::kFloat64, 0, line); }
+
+Number Reduce(ReduceOp op, DType type, const Numbers& line) {
+  const bool is_real = IsFloatingPoint(type);
+  const Number max = Fold(MapOp::kMax, type, is_real ? -kInfinity : LowestOf(type), line);
+  const Number min = Fold(MapOp::kMin, type, is_real ? kInfinity : HighestOf(type), line);
+  const Number mean = SumOf(line) / std::max<size_t>(line.size(), 1);
+  const auto positions_of = [&](Number wanted) {
+    Numbers positions;
+    for (size_t j = 0; j < line.size(); ++j) {
+      if (line[j] == wanted || std::isnan(line[j])) positions.push_back(j);
+    }
+    return positions;
+  };
+  // clang-format off
+  switch (op) {
+    case ReduceOp::kSum: return type == DType::kBool ? max : Fold(MapOp::kAdd, type, 0, line);
+    case ReduceOp::kMean: return is_real ? mean : std::trunc(mean);
+    case ReduceOp::kProduct: return Fold(MapOp::kMul, type, 1, line);
+    case ReduceOp::kMax: return max;
+    case ReduceOp::kMin: return min;
+    case ReduceOp::kFirstArgMax: return positions_of(max).front();
+    case ReduceOp::kLastArgMax: return positions_of(max).back();
+    case ReduceOp::kFirstArgMin: return positions_of(min).front();
+    default: return positions_of(min).back();
+  }
+  // clang-format on
+}
+
+absl::StatusOr<Numbers> Compute(const ReduceSpec& spec, const Arrays& operands,
+                                const Shape& shape) {
+  if (spec.op >= ReduceOp::kFirstArgMax && operands[0].shape()[1] == 0 &&
+      ElementCountOf(shape) > 0) {
+    return absl::InvalidArgumentError("");
+  }
+  return ReplaceLines(operands[0], 1, [&](const Numbers& line) {
+    return Numbers{Reduce(spec.op, spec.type, line)};
+  });
+}
+
+absl::StatusOr<Numbers> Compute(const SoftmaxSpec& spec, const Arrays& operands,
+                                const Shape& shape) {
+  return ReplaceLines(operands[0], shape[1], [&](Numbers line) {
+    const Number max = Fold(MapOp::kMax, DType::kFloat64, -kInfinity, line);
+    Number sum = 0;
+    for (const Number x : line) sum += std::exp(x - max);
+    for (Number& x : line) x = spec.log ? x - max - std::log(sum) : std::exp(x - max) / sum;
+    return line;
+  });
+}
+
+absl::StatusOr<Numbers> Compute(const NormalizeSpec& spec, const Arrays& operands,
+                                const Shape& shape) {
+  return ReplaceLines(operands[0], shape[1], [&](Numbers line) {
+    const Number mean = SumOf(line) / line.size();
+    Number variance = 0;
+    for (const Number x : line) variance += (x - mean) * (x - mean) / line.size();
+    for (Number& x : line) x = (x - mean) / std::sqrt(variance + spec.epsilon);
+    return line;
+  });
+}
+
+absl::StatusOr<Numbers> Compute(const GatherSpec& spec, const Arrays& operands,
+                                const Shape& shape) {
+  const Numbers data = operands[0].values();
+  const int64_t n = operands[0].shape()[spec.axis];
+  const int64_t inner = StepOf(shape, spec.axis);
+  Numbers results = operands[1].values();
+  for (int64_t i = 0; i < std::ssize(results); ++i) {
+    const auto index = static_cast<int64_t>(results[i]);
+    if (index < -n || index >= n) return absl::OutOfRangeError("");
+    results[i] = data[(i / inner / shape[spec.axis] * n + (index + n) % n) * inner + i % inner];
+  }
+  return results;
+}
+
+}  // namespace
+
+absl::StatusOr<Numbers> ComputeReference(const KernelSpec& spec, const Arrays& operands,
+                                         const Shape& output_shape) {
+  return std::visit([&](const auto& one) { return Compute(one, operands, output_shape); }, spec);
+}
+
+}  // namespace larder

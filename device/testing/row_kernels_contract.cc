@@ -1,0 +1,182 @@
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <vector>
+
+#include "base/testing/status_matchers.h"
+#include "device/testing/array.h"
+#include "device/testing/contract.h"
+
+namespace larder {
+namespace {
+
+constexpr int64_t kTableRows = 23;
+constexpr float kUntouched = -77;
+
+// A task, and its lists on the host.
+struct Lookup {
+  PoolTask task;
+  Numbers table;
+  std::vector<int64_t> ids;
+  std::vector<int64_t> starts;  // One more than there are bags.
+  std::vector<float> weights;
+};
+
+Number ExpectedResult(const Lookup& lookup, int64_t bag, int64_t column) {
+  Number sum = 0;
+  Number max = -std::numeric_limits<Number>::infinity();
+  int64_t count = 0;
+  for (int64_t i = lookup.starts[bag]; i < lookup.starts[bag + 1]; ++i) {
+    if (lookup.ids[i] == kNoRow) continue;
+    const Number value = lookup.table[lookup.ids[i] * lookup.task.width + column] *
+                         (lookup.weights.empty() ? 1 : lookup.weights[i]);
+    sum += value;
+    if (value > max || std::isnan(value)) max = value;
+    ++count;
+  }
+  if (count == 0) return 0;
+  if (lookup.task.pooling == Pooling::kMax) return max;
+  return lookup.task.pooling == Pooling::kMean ? sum / count : sum;
+}
+
+// All but the addresses.
+Lookup AnyLookup(Dice& dice) {
+  Lookup lookup;
+  PoolTask& task = lookup.task;
+  task.row_type = dice.Pick<DType>({DType::kFloat32, DType::kFloat32, DType::kFloat16});
+  task.width = dice.Pick<int64_t>({0, 1, 3, 8, 16, 17, 32, 50, 64, 100, 128, 301});
+  task.output_stride = task.width + dice.Between(0, 3);
+  task.pooling = dice.Pick<Pooling>({Pooling::kSum, Pooling::kMean, Pooling::kMax});
+  task.bag_count = dice.Pick<int64_t>({0, 1, 2, 9, 70});
+
+  lookup.table = dice.SmallValues(task.row_type, kTableRows * task.width);
+  for (Number& value : lookup.table) {
+    if (dice.OneIn(150)) value = dice.Pick<Number>({NAN, INFINITY, -INFINITY, 1e-6});
+    value = RoundTo(task.row_type, value);
+  }
+  const auto bag_size = dice.Pick<int64_t>({-1, -1, -1, 0, 1, 1, 20});
+  lookup.starts = {bag_size < 0 ? dice.Between(0, 2) : 0};
+  for (int64_t bag = 0; bag < task.bag_count; ++bag) {
+    lookup.starts.push_back(lookup.starts.back() + (bag_size < 0 ? dice.Between(0, 6) : bag_size));
+  }
+  task.rows.count = lookup.starts.back();
+  const bool is_weighted = dice.OneIn(3);
+  for (int64_t i = 0; i < task.rows.count; ++i) {
+    lookup.ids.push_back(dice.OneIn(8) ? kNoRow : dice.Between(0, kTableRows - 1));
+    if (is_weighted) lookup.weights.push_back(static_cast<float>(dice.Between(-20, 20)) / 10);
+  }
+  return lookup;
+}
+
+bool HasEvenBags(const Lookup& lookup) {
+  for (int64_t bag = 0; bag < lookup.task.bag_count; ++bag) {
+    if (lookup.starts[bag] * lookup.task.bag_count != bag * lookup.task.rows.count) return false;
+  }
+  return true;
+}
+
+void ExpectResults(const Lookup& lookup, const std::vector<float>& results) {
+  for (int64_t i = 0; i < std::ssize(results); ++i) {
+    const int64_t column = i % lookup.task.output_stride;
+    const auto expected = static_cast<float>(
+        column < lookup.task.width ? ExpectedResult(lookup, i / lookup.task.output_stride, column)
+                                   : kUntouched);
+    ASSERT_TRUE(results[i] == expected || std::abs(results[i] - expected) < 1e-5 ||
+                (std::isnan(results[i]) && std::isnan(expected)))
+        << "element " << i << " of width " << lookup.task.width << " is " << results[i] << ", not "
+        << expected;
+  }
+}
+
+TEST_P(RowKernelsContract, PoolsRandomBagsOfSeveralTables) {
+  for (int round = 0; round < 30; ++round) {
+    std::vector<Lookup> lookups;
+    std::vector<PoolTask> tasks;
+    for (int i = 0; i < round % 7; ++i) {
+      const Lookup& lookup = lookups.emplace_back(AnyLookup(dice_));
+      PoolTask& task = tasks.emplace_back(lookup.task);
+      Array table = Array::Contiguous(task.row_type, {kTableRows, task.width});
+      task.rows.base = reinterpret_cast<uintptr_t>(Upload(table.Assign(lookup.table).bytes()));
+      task.rows.stride = task.width * static_cast<int64_t>(SizeOf(task.row_type));
+      task.rows.indices = Upload(lookup.ids);
+      if (!HasEvenBags(lookup)) {
+        task.bag_starts = Upload(std::vector(lookup.starts.begin(), lookup.starts.end() - 1));
+      }
+      if (!lookup.weights.empty()) task.weights = Upload(lookup.weights);
+      task.output = Upload(std::vector(task.bag_count * task.output_stride, kUntouched));
+    }
+    device_.row_kernels->Pool(stream(), tasks);
+    for (size_t i = 0; i < tasks.size(); ++i) {
+      ExpectResults(lookups[i],
+                    Download(tasks[i].output, tasks[i].bag_count * tasks[i].output_stride));
+    }
+  }
+}
+
+TEST_P(RowKernelsContract, APlainGatherKeepsEveryBit) {
+  // Minus zero, a signalling NaN, a NaN with a payload and a subnormal.
+  const std::vector<uint32_t> row = {0x80000000, 0x7F800001, 0xFFC12345, 0x00000001};
+  uint32_t* output = Upload(std::vector<uint32_t>(row.size()));
+  const PoolTask task = {
+      .rows = {reinterpret_cast<uintptr_t>(Upload(row)), 16, Upload(std::vector<int64_t>{0}), 1},
+      .width = 4,
+      .bag_count = 1,
+      .output = reinterpret_cast<float*>(output)};
+  device_.row_kernels->Pool(stream(), {task});
+  EXPECT_EQ(Download(output, row.size()), row);
+}
+
+TEST_P(RowKernelsContract, PoolsTheSameBitsWhereverTheRowsLie) {
+  constexpr int64_t kWidth = 37;
+  constexpr int64_t kRowSize = kWidth * sizeof(float);
+  Array table = Array::Contiguous(DType::kFloat32, {kTableRows, kWidth});
+  const std::vector<std::byte> bytes =
+      table.Assign(dice_.SmallValues(DType::kFloat32, kTableRows * kWidth)).bytes();
+  std::vector<int64_t> ids;
+  std::vector<int64_t> addresses;
+  for (int64_t id = 0; id < kTableRows; ++id) {
+    // Each row has an allocation of its own, and another misalignment within it.
+    std::vector<std::byte> moved(id * sizeof(float));
+    moved.insert(moved.end(), bytes.begin() + id * kRowSize, bytes.begin() + (id + 1) * kRowSize);
+    ids.push_back(id);
+    addresses.push_back(reinterpret_cast<intptr_t>(Upload(moved) + id * sizeof(float)));
+  }
+  const auto pool = [&](RowList rows) {
+    float* output = Upload(std::vector<float>(kWidth));
+    device_.row_kernels->Pool(stream(),
+                              {{.rows = rows, .width = kWidth, .bag_count = 1, .output = output}});
+    return Download(output, kWidth);
+  };
+  EXPECT_EQ(pool({reinterpret_cast<uintptr_t>(Upload(bytes)), kRowSize, Upload(ids), kTableRows}),
+            pool({0, 1, Upload(addresses), kTableRows}));
+}
+
+TEST_P(RowKernelsContract, SwapsRowsInAndOut) {
+  constexpr int64_t kSlots = 1009;  // A prime, so that multiples of 7 are distinct slots.
+  for (const int64_t row_size : {0, 1, 6, 64, 260}) {
+    for (const int64_t count : {0, 1, 700}) {
+      const int64_t slot_size = row_size + 4;
+      std::vector<uint8_t> expected(kSlots * slot_size, 0xEE);
+      uint8_t* table = Upload(expected);
+      std::vector<int64_t> slots;
+      std::vector<std::byte> packed;
+      for (int64_t i = 0; i < count; ++i) {
+        slots.push_back(i * 7 % kSlots);
+        for (int64_t j = 0; j < row_size; ++j) {
+          packed.push_back(static_cast<std::byte>(dice_.Between(0, 255)));
+          expected[slots.back() * slot_size + j] = static_cast<uint8_t>(packed.back());
+        }
+      }
+      const RowList rows = {reinterpret_cast<uintptr_t>(table), slot_size, Upload(slots), count};
+      std::byte* returned = Upload(std::vector<std::byte>(packed.size()));
+      device_.row_kernels->SwapIn(stream(), Upload(packed), rows, row_size);
+      device_.row_kernels->SwapOut(stream(), rows, returned, row_size);
+      EXPECT_TRUE(Download(table, expected.size()) == expected);
+      EXPECT_TRUE(Download(returned, packed.size()) == packed);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace larder
