@@ -1,4 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//third_party:proto.bzl", "cc_proto")
 
 package(default_visibility = ["//flow:__subpackages__"])
 
@@ -12,5 +13,106 @@ cc_library(
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/strings:cord",
+    ],
+)
+
+cc_proto(
+    name = "program_proto",
+    src = "program.proto",
+)
+
+cc_library(
+    name = "size_math",
+    hdrs = ["size_math.h"],
+)
+
+cc_library(
+    name = "program",
+    srcs = [
+        "describe.cc",
+        "kernel_codec.cc",
+        "operands.cc",
+        "sizes.cc",
+        "verify.cc",
+    ],
+    hdrs = [
+        "describe.h",
+        "kernel_codec.h",
+        "operands.h",
+        "sizes.h",
+        "verify.h",
+    ],
+    deps = [
+        ":program_proto",
+        ":signature",
+        ":size_math",
+        "//base:status",
+        "//device:kernel_spec",
+        "//device:row_kernels",
+        "//device:tensor",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/functional:overload",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:str_format",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
+    name = "memory_plan",
+    srcs = ["memory_plan.cc"],
+    hdrs = ["memory_plan.h"],
+    visibility = ["//visibility:private"],
+    deps = [
+        ":program",
+        ":program_proto",
+        "//device:tensor",
+    ],
+)
+
+cc_library(
+    name = "executable",
+    srcs = [
+        "arena.h",
+        "checked_lookup.cc",
+        "checked_lookup.h",
+        "executable.cc",
+        "frame.cc",
+        "frame.h",
+        "initialize.cc",
+        "initialize.h",
+        "interpreter.cc",
+        "interpreter.h",
+        "lookup_stage.cc",
+        "lookup_stage.h",
+        "workspace.cc",
+        "workspace.h",
+    ],
+    hdrs = [
+        "executable.h",
+        "machine.h",
+        "row_source.h",
+        "weight_reader.h",
+    ],
+    deps = [
+        ":memory_plan",
+        ":program",
+        ":program_proto",
+        ":signature",
+        "//base:status",
+        "//base:thread_pool",
+        "//device",
+        "//device:compute_kernels",
+        "//device:context",
+        "//device:kernel_spec",
+        "//device:row_kernels",
+        "//device:tensor",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
     ],
 )

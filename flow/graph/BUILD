@@ -1,0 +1,133 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = ["//flow/graph:__subpackages__"])
+
+cc_library(
+    name = "dim",
+    srcs = ["dim.cc"],
+    hdrs = ["dim.h"],
+    deps = [
+        "//flow/program:size_math",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
+    name = "ir",
+    srcs = ["ir.cc"],
+    hdrs = ["ir.h"],
+    deps = [
+        ":dim",
+        "//device:kernel_spec",
+        "//device:row_kernels",
+        "//device:tensor",
+    ],
+)
+
+cc_library(
+    name = "builder",
+    srcs = [
+        "builder.cc",
+        "layout_ops.cc",
+        "math_ops.cc",
+        "table_rows.cc",
+    ],
+    hdrs = [
+        "builder.h",
+        "layout_ops.h",
+        "math_ops.h",
+        "table_rows.h",
+    ],
+    deps = [
+        ":ir",
+        "//base:status",
+        "//device:kernel_spec",
+        "//device:tensor",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
+    name = "evaluator",
+    srcs = [
+        "evaluator.cc",
+        "fold.cc",
+        "fold.h",
+    ],
+    hdrs = ["evaluator.h"],
+    deps = [
+        ":builder",
+        ":ir",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
+    name = "passes",
+    srcs = [
+        "fuse_dense_layers.cc",
+        "fuse_maps.cc",
+        "fuse_pooling.cc",
+        "remove_dead_nodes.cc",
+        "rewriter.cc",
+        "rewriter.h",
+    ],
+    hdrs = ["passes.h"],
+    deps = [
+        ":builder",
+        ":ir",
+        "//base:status",
+        "//device:kernel_spec",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status:statusor",
+    ],
+)
+
+cc_library(
+    name = "target",
+    hdrs = ["target.h"],
+    visibility = ["//flow:__subpackages__"],
+    deps = [
+        "//device:kernel_spec",
+    ],
+)
+
+cc_library(
+    name = "layout",
+    srcs = ["layout.cc"],
+    hdrs = ["layout.h"],
+    deps = [
+        ":dim",
+        ":ir",
+    ],
+)
+
+cc_library(
+    name = "lower",
+    srcs = [
+        "lookup_origin.cc",
+        "lookup_origin.h",
+        "lower.cc",
+        "placement.cc",
+        "placement.h",
+        "program_writer.cc",
+        "program_writer.h",
+        "storage.cc",
+        "storage.h",
+    ],
+    hdrs = ["lower.h"],
+    deps = [
+        ":dim",
+        ":ir",
+        ":layout",
+        ":target",
+        "//flow/program",
+        "//flow/program:program_proto",
+        "//flow/program:signature",
+        "@abseil-cpp//absl/strings",
+    ],
+)

@@ -1,0 +1,96 @@
+// Sizes that are known only as formulas over the inputs' axes.
+
+#ifndef LARDER_FLOW_GRAPH_DIM_H_
+#define LARDER_FLOW_GRAPH_DIM_H_
+
+#include <compare>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/types/span.h"
+
+namespace larder::graph {
+
+// An integer polynomial in a canonical form, so `==` means "provably equal": 27 * batch * 64 equals
+// batch * 1728, while `!=` only means that no proof was found. Arithmetic wraps. Immutable.
+class Dim {
+ public:
+  // A factor that polynomial arithmetic cannot open.
+  struct Atom;
+
+  struct Term {
+    int64_t coefficient = 0;
+    std::vector<std::shared_ptr<const Atom>> factors;
+  };
+
+  Dim(int64_t constant = 0);  // NOLINT(google-explicit-constructor): numbers are sizes.
+
+  // The length of an input's axis. Symbols of one name are equal.
+  static Dim Symbol(std::string name);
+
+  std::optional<int64_t> constant() const;
+  // Null unless this is a symbol and nothing more.
+  const std::string* symbol() const;
+  // The terms whose sum this is.
+  const std::vector<Term>& terms() const { return terms_; }
+  // Roughly the length of the formula written out. Callers keep it in bounds.
+  int64_t complexity() const;
+  std::string ToString() const;
+
+  friend Dim operator+(const Dim& a, const Dim& b);
+  friend Dim operator*(const Dim& a, const Dim& b);
+  friend Dim operator-(const Dim& a) { return a * -1; }
+  friend Dim operator-(const Dim& a, const Dim& b) { return a + -b; }
+
+  // An arbitrary but fixed order, for sorting and for keys.
+  friend std::strong_ordering operator<=>(const Dim& a, const Dim& b);
+  friend bool operator==(const Dim& a, const Dim& b) { return (a <=> b) == 0; }
+
+  // Where `b` is zero the result is of no use, but is defined.
+  friend Dim FloorDivide(const Dim& a, const Dim& b);
+  friend Dim Min(const Dim& a, const Dim& b);
+  // 1 or 0.
+  friend Dim IsEqual(const Dim& a, const Dim& b);
+  // The length to which two axes stretch, provided that they can.
+  friend Dim BroadcastLength(const Dim& a, const Dim& b);
+
+ private:
+  static Dim Of(Atom atom);
+  static Dim Of(std::vector<Term> terms);
+
+  std::vector<Term> terms_;
+};
+
+struct Dim::Atom {
+  enum class Kind : uint8_t { kSymbol, kProduct, kFloorDivide, kMin, kIsEqual, kBroadcast };
+
+  Kind kind = Kind::kSymbol;
+  std::string name;
+  // Two, but for a symbol; a broadcast has two or more symbols, and is whichever is not 1.
+  std::vector<Dim> operands;
+  long double lowest = 0;
+  long double highest = 0;
+  int64_t complexity = 1;
+};
+
+using Dims = std::vector<Dim>;
+
+// Whether a <= b whatever the inputs are.
+bool ProvablyAtMost(const Dim& a, const Dim& b);
+
+Dim Max(const Dim& a, const Dim& b);
+Dim IsLess(const Dim& a, const Dim& b);
+Dim Product(absl::Span<const Dim> dims);
+
+// Empty unless all are constant.
+std::optional<std::vector<int64_t>> ConstantsOf(absl::Span<const Dim> dims);
+
+// "[batch, 13]".
+std::string ToString(absl::Span<const Dim> dims);
+
+}  // namespace larder::graph
+
+#endif  // LARDER_FLOW_GRAPH_DIM_H_

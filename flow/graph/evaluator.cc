@@ -1,0 +1,109 @@
+#include "flow/graph/evaluator.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "flow/graph/fold.h"
+
+namespace larder::graph {
+namespace {
+
+bool IsSmallAndIntegral(const Node& node) {
+  const bool integral =
+      node.type == DType::kInt64 || node.type == DType::kInt32 || node.type == DType::kBool;
+  const std::optional<int64_t> count = Product(node.shape).constant();
+  return integral && ConstantsOf(node.shape).has_value() && count >= 0 &&
+         count <= Evaluator::kMaxElements;
+}
+
+template <typename T>
+T Load(const std::string& bytes, size_t index) {
+  T value;
+  std::memcpy(&value, bytes.data() + index * sizeof(T), sizeof(T));
+  return value;
+}
+
+Dims DecodeIntegers(DType type, const std::string& bytes) {
+  Dims values;
+  for (size_t i = 0; i < bytes.size() / SizeOf(type); ++i) {
+    values.emplace_back(type == DType::kInt64   ? Load<int64_t>(bytes, i)
+                        : type == DType::kInt32 ? Load<int32_t>(bytes, i)
+                                                : bytes[i] != 0);
+  }
+  return values;
+}
+
+}  // namespace
+
+bool Evaluator::IsKnowable(Value x) {
+  const Graph& graph = x.builder().graph();
+  while (std::ssize(knowable_) <= x.id()) {
+    const Node& node = graph.nodes[knowable_.size()];
+    knowable_.push_back(
+        !node.Is<InputOp>() && IsSmallAndIntegral(node) &&
+        std::ranges::all_of(node.inputs, [&](NodeId input) { return knowable_[input]; }));
+  }
+  return knowable_[x.id()];
+}
+
+std::optional<Dims> Evaluator::Integers(Value x) {
+  // After a failure the graph's sizes need not fit each other.
+  if (!x.builder().status().ok() || !IsKnowable(x)) return std::nullopt;
+  // With a stack of its own, since a chain of nodes may be of any length.
+  std::vector<NodeId> pending = {x.id()};
+  while (!pending.empty()) {
+    const Value next(x.builder(), pending.back());
+    const size_t waiting = pending.size();
+    for (const NodeId input : next.node().inputs) {
+      if (!known_.contains(input)) pending.push_back(input);
+    }
+    if (pending.size() > waiting) continue;
+    pending.pop_back();
+    if (!known_.contains(next.id())) known_[next.id()] = Evaluate(next);
+  }
+  return known_[x.id()];
+}
+
+std::optional<Dims> Evaluator::Evaluate(Value x) {
+  if (x.node().Is<WeightOp>()) {
+    const std::optional<std::string> bytes = Read(x);
+    return bytes.has_value() ? std::optional(DecodeIntegers(x.type(), *bytes)) : std::nullopt;
+  }
+  std::vector<FoldedInput> inputs;
+  for (const NodeId input : x.node().inputs) {
+    const std::optional<Dims>& elements = known_[input];
+    if (!elements.has_value()) return std::nullopt;
+    inputs.push_back({.shape = &Value(x.builder(), input).shape(), .elements = &*elements});
+  }
+  return Fold(x.node(), inputs);
+}
+
+std::optional<double> Evaluator::Number(Value x) {
+  while (x.node().IsView()) x = x.input(0);
+  if (x.element_count() != 1) return std::nullopt;
+  if (x.type() != DType::kFloat32) {
+    const std::optional<Dims> integers = Integers(x);
+    const std::optional<int64_t> integer =
+        integers.has_value() ? integers->front().constant() : std::nullopt;
+    return integer.has_value() ? std::optional(static_cast<double>(*integer)) : std::nullopt;
+  }
+  if (x.node().Is<WeightOp>()) {
+    const std::optional<std::string> bytes = Read(x);
+    return bytes.has_value() ? std::optional<double>(Load<float>(*bytes, 0)) : std::nullopt;
+  }
+  const auto* map = x.node().As<MapSpec>();
+  if (map == nullptr || map->steps.size() != 1) return std::nullopt;
+  const MapStep& step = map->steps.front();
+  std::optional<double> number;
+  if (step.op == MapOp::kConstant) number = step.real;
+  if (step.op == MapOp::kCast) number = Number(x.input(0));
+  return number.has_value() ? std::optional<double>(static_cast<float>(*number)) : std::nullopt;
+}
+
+std::optional<std::string> Evaluator::Read(Value weight) {
+  absl::StatusOr<std::string> bytes = read_weight_(weight.node().As<WeightOp>()->name);
+  weight.builder().Fail(bytes.status());
+  return bytes.ok() ? std::optional(*std::move(bytes)) : std::nullopt;
+}
+
+}  // namespace larder::graph

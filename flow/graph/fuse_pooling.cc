@@ -1,0 +1,63 @@
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "flow/graph/math_ops.h"
+#include "flow/graph/passes.h"
+#include "flow/graph/rewriter.h"
+#include "flow/graph/table_rows.h"
+
+namespace larder::graph {
+namespace {
+
+std::vector<bool> DependsOnLookup(const Graph& graph) {
+  std::vector<bool> depends;
+  for (const Node& node : graph.nodes) {
+    depends.push_back(node.Is<LookupOp>() || std::ranges::any_of(node.inputs, [&](NodeId input) {
+                        return depends[input];
+                      }));
+  }
+  return depends;
+}
+
+std::optional<Pooling> PoolingFor(ReduceOp op, const Dim& bag_size) {
+  if (op == ReduceOp::kSum) return Pooling::kSum;
+  if (op == ReduceOp::kMean) return Pooling::kMean;
+  // An empty bag gives zero, where a maximum gives minus infinity.
+  if (op == ReduceOp::kMax && ProvablyAtMost(1, bag_size)) return Pooling::kMax;
+  return std::nullopt;
+}
+
+// Whether the rows that `source` yields are needed by nothing else. Weights that are computed from
+// other rows do not qualify either: they would hold this lookup back to a later stage.
+bool IsWorthPooling(const Rewriter& rewriter, NodeId source,
+                    const std::vector<bool>& after_lookup) {
+  const Node& node = rewriter.old_node(source);
+  if (node.Is<LookupOp>()) return true;
+  const auto is_late = [&](NodeId input) { return after_lookup[input]; };
+  return std::ranges::count_if(node.inputs, is_late) == 1 &&
+         rewriter.SoleSource(*std::ranges::find_if(node.inputs, is_late)).has_value();
+}
+
+}  // namespace
+
+absl::StatusOr<Graph> FusePooling(const Graph& graph) {
+  const std::vector<bool> after_lookup = DependsOnLookup(graph);
+  return Rewriter::Apply(graph, [&](Rewriter& rewriter, NodeId id) -> std::optional<Value> {
+    const Node& node = graph.nodes[id];
+    const auto* reduce = node.As<ReduceSpec>();
+    if (reduce == nullptr) return std::nullopt;
+    const std::optional<NodeId> source = rewriter.SoleSource(node.inputs[0]);
+    if (!source.has_value() || !IsWorthPooling(rewriter, *source, after_lookup))
+      return std::nullopt;
+
+    const Value grouped = rewriter.Copied(node.inputs[0]);
+    const std::optional<Pooling> pooling = PoolingFor(reduce->op, grouped.shape()[1]);
+    const std::optional<TableRows> rows = MatchTableRows(grouped);
+    if (!pooling.has_value() || !rows.has_value()) return std::nullopt;
+    return Lookup(rows->table, rows->ids,
+                  {.count = node.shape[0], .pooling = *pooling, .weights = rows->weights});
+  });
+}
+
+}  // namespace larder::graph

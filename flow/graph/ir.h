@@ -1,0 +1,126 @@
+// A model as a graph of a few primitive operations with symbolic shapes.
+
+#ifndef LARDER_FLOW_GRAPH_IR_H_
+#define LARDER_FLOW_GRAPH_IR_H_
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "device/dtype.h"
+#include "device/kernel_spec.h"
+#include "device/row_kernels.h"
+#include "flow/graph/dim.h"
+
+namespace larder::graph {
+
+// A node's position in its graph. A node has one result, which goes by the same id.
+using NodeId = int;
+
+struct InputOp {
+  std::string name;
+};
+
+// An initializer or constant of the model, whose value is bound at load.
+struct WeightOp {
+  std::string name;
+};
+
+// An int64 tensor of formulas, in row-major order.
+struct SizesOp {
+  Dims values;
+};
+
+// The next four only view their one input, and cost nothing unless a reshape needs a copy.
+struct ReshapeOp {};
+
+// Axis i of the result is axis `order[i]` of the input.
+struct TransposeOp {
+  std::vector<int> order;
+};
+
+// Along each axis, position i of the result is position `starts[axis] + i * steps[axis]`.
+struct SliceOp {
+  Dims starts;
+  std::vector<int64_t> steps;
+};
+
+// Stretches axes of length 1, and keeps the rank.
+struct BroadcastOp {};
+
+struct ConcatOp {
+  int axis = 0;
+};
+
+// The inputs are the kernel's inputs, followed by its constants.
+struct KernelOp {
+  KernelSpec spec;
+};
+
+// table[rows, width], ids[n], offsets?, weights?[n] -> float32[bags, width]. The table is a
+// WeightOp. There is an offset for each bag, and perhaps one more for the end; without offsets the
+// bags are equally long.
+struct LookupOp {
+  Pooling pooling = Pooling::kSum;
+  bool has_offsets = false;
+  bool has_weights = false;
+};
+
+using Op = std::variant<InputOp, WeightOp, SizesOp, ReshapeOp, TransposeOp, SliceOp, BroadcastOp,
+                        ConcatOp, KernelOp, LookupOp>;
+
+struct Node {
+  // Null unless the node is that operation, or a kernel with that kind of spec.
+  template <typename T>
+  const T* As() const {
+    if constexpr (requires { std::declval<KernelSpec&>().emplace<T>(); }) {
+      const auto* kernel = std::get_if<KernelOp>(&op);
+      return kernel == nullptr ? nullptr : std::get_if<T>(&kernel->spec);
+    } else {
+      return std::get_if<T>(&op);
+    }
+  }
+
+  template <typename... T>
+  bool Is() const {
+    return (... || (As<T>() != nullptr));
+  }
+
+  bool IsView() const { return Is<ReshapeOp, TransposeOp, SliceOp, BroadcastOp>(); }
+  int rank() const { return static_cast<int>(shape.size()); }
+
+  Op op;
+  std::vector<NodeId> inputs;
+  DType type = DType::kFloat32;
+  Dims shape;
+  // The model's node that this one comes from, for messages.
+  std::string origin;
+  // Whether the value is the same in every run, and is not read from a table.
+  bool constant = false;
+};
+
+struct Output {
+  std::string name;
+  NodeId node = 0;
+};
+
+struct Graph {
+  NodeId size() const { return static_cast<NodeId>(nodes.size()); }
+
+  // Each after its inputs. The model's inputs are the InputOps, in order.
+  std::deque<Node> nodes;
+  std::vector<Output> outputs;
+  // Pairs of sizes that the inputs must make equal, and what to say if they do not.
+  std::map<std::pair<Dim, Dim>, std::string> requirements;
+};
+
+// For each node, how often it is an input of a node or an output of the graph.
+std::vector<int> CountUses(const Graph& graph);
+
+}  // namespace larder::graph
+
+#endif  // LARDER_FLOW_GRAPH_IR_H_

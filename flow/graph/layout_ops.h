@@ -1,0 +1,42 @@
+// Building nodes that rearrange elements. Axes must exist; mistakes in sizes go to the builder.
+
+#ifndef LARDER_FLOW_GRAPH_LAYOUT_OPS_H_
+#define LARDER_FLOW_GRAPH_LAYOUT_OPS_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "flow/graph/builder.h"
+
+namespace larder::graph {
+
+// An int64 tensor that holds `values`.
+Value Sizes(Builder& builder, Dims values, Dims shape);
+
+Value Reshape(Value x, Dims shape);
+Value Flatten(Value x);
+// What `x` is a reshape of, or `x`.
+Value WithoutReshape(Value x);
+// Adds an axis of length 1, or removes one.
+Value Unsqueeze(Value x, int axis);
+Value Squeeze(Value x, int axis);
+// To [the axes before `begin`, those up to `end`, the rest].
+Value GroupAxes(Value x, int begin, int end);
+
+Value Transpose(Value x, std::vector<int> order);
+Value SwapAxes(Value x, int a, int b);
+
+// `count` positions along `axis`, which the caller knows to exist.
+Value Slice(Value x, int axis, const Dim& start, const Dim& count, int64_t step = 1);
+
+// As NumPy broadcasts: axes are matched from the last.
+Dims BroadcastShape(absl::Span<const Dim> a, absl::Span<const Dim> b);
+Value BroadcastTo(Value x, const Dims& shape);
+
+// The parts have one rank.
+Value Concat(absl::Span<const Value> parts, int axis);
+
+}  // namespace larder::graph
+
+#endif  // LARDER_FLOW_GRAPH_LAYOUT_OPS_H_

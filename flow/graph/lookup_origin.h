@@ -1,0 +1,45 @@
+// Tracing a lookup back to the model's inputs, for messages and for callers who split batches.
+
+#ifndef LARDER_FLOW_GRAPH_LOOKUP_ORIGIN_H_
+#define LARDER_FLOW_GRAPH_LOOKUP_ORIGIN_H_
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "flow/graph/ir.h"
+#include "flow/program/signature.h"
+
+namespace larder::graph {
+
+// See program.proto.
+struct LookupOrigin {
+  Dim bags_per_row;
+  Dim row_count;
+  std::string offsets_name;
+  std::vector<BagSpec> bags;
+};
+
+class LookupOrigins {
+ public:
+  // The graph outlives this.
+  explicit LookupOrigins(const Graph& graph);
+
+  LookupOrigin Of(const Node& lookup) const;
+
+ private:
+  // The earliest node whose elements correspond one to one, and in order, to those of `id`.
+  NodeId ElementSource(NodeId id) const;
+  std::optional<int> InputBehind(NodeId id) const;
+  void FindRows(const Node& lookup, LookupOrigin& origin) const;
+
+  const Graph& graph_;
+  std::map<NodeId, int> input_positions_;
+  std::set<Dim> row_counts_;  // The first axis of each input.
+};
+
+}  // namespace larder::graph
+
+#endif  // LARDER_FLOW_GRAPH_LOOKUP_ORIGIN_H_

@@ -1,0 +1,64 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = ["//flow:__subpackages__"])
+
+cc_library(
+    name = "onnx_model",
+    srcs = [
+        "onnx_model.cc",
+        "weight.cc",
+    ],
+    hdrs = [
+        "onnx_model.h",
+        "weight.h",
+    ],
+    deps = [
+        "//base:file",
+        "//base:status",
+        "//device:tensor",
+        "//flow/program:signature",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_library(
+    name = "read_model",
+    srcs = [
+        "convert.cc",
+        "convert.h",
+        "data_files.cc",
+        "data_files.h",
+        "decode_tensor.cc",
+        "decode_tensor.h",
+        "read_model.cc",
+        "skeleton.cc",
+        "skeleton.h",
+        "sort_graph.cc",
+        "sort_graph.h",
+    ],
+    hdrs = ["read_model.h"],
+    deps = [
+        ":onnx_model",
+        "//base:file",
+        "//base:status",
+        "//flow/program:signature",
+        "@abseil-cpp//absl/container:flat_hash_map",
+        "@abseil-cpp//absl/container:flat_hash_set",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@onnx//:onnx_proto",
+        "@protobuf",
+    ],
+)
+
+cc_library(
+    name = "structure_digest",
+    srcs = ["structure_digest.cc"],
+    hdrs = ["structure_digest.h"],
+    deps = [
+        ":onnx_model",
+        "//base:sha256",
+    ],
+)

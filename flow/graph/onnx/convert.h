@@ -1,0 +1,16 @@
+#ifndef LARDER_FLOW_GRAPH_ONNX_CONVERT_H_
+#define LARDER_FLOW_GRAPH_ONNX_CONVERT_H_
+
+#include "absl/status/statusor.h"
+#include "flow/graph/onnx/data_files.h"
+#include "flow/graph/onnx/onnx_model.h"
+#include "onnx/onnx_pb.h"
+
+namespace larder::graph {
+
+// Does to a parsed model what onnx_model.h describes.
+absl::StatusOr<OnnxModel> Convert(const onnx::ModelProto& proto, DataFiles& files);
+
+}  // namespace larder::graph
+
+#endif  // LARDER_FLOW_GRAPH_ONNX_CONVERT_H_

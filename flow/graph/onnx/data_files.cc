@@ -1,0 +1,68 @@
+#include "flow/graph/onnx/data_files.h"
+
+#include <array>
+#include <climits>
+#include <cstdlib>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "base/status.h"
+#include "flow/graph/onnx/skeleton.h"
+
+namespace larder::graph {
+namespace {
+
+// With its final slash; empty for a bare name.
+std::string FolderOf(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
+absl::StatusOr<std::string> RealPath(const std::string& path) {
+  std::array<char, PATH_MAX> resolved{};
+  if (realpath(path.c_str(), resolved.data()) == nullptr) return FileErrorFromErrno(path, "open");
+  return resolved.data();
+}
+
+bool ClimbsOut(std::string_view location) {
+  int depth = 0;
+  for (const std::string_view part : absl::StrSplit(location, '/', absl::SkipEmpty())) {
+    depth += part == ".." ? -1 : part == "." ? 0 : 1;
+    if (depth < 0) return true;
+  }
+  return location.starts_with('/');
+}
+
+absl::StatusOr<bool> LiesBesideModel(const std::string& path, const std::string& model) {
+  LARDER_ASSIGN_OR_RETURN(const std::string data, RealPath(path));
+  LARDER_ASSIGN_OR_RETURN(const std::string folder, RealPath(FolderOf(model) + "."));
+  LARDER_ASSIGN_OR_RETURN(const std::string real_model, RealPath(model));
+  return data.starts_with(folder + "/") || data.starts_with(FolderOf(real_model));
+}
+
+}  // namespace
+
+DataFiles::DataFiles(std::shared_ptr<const File> model) : opened_{model} {
+  by_location_.emplace(kOwnFile, std::move(model));
+}
+
+absl::StatusOr<std::shared_ptr<const File>> DataFiles::Open(const std::string& location) {
+  if (const auto found = by_location_.find(location); found != by_location_.end())
+    return found->second;
+  if (location.empty() || location.find('\0') != std::string::npos) {
+    return absl::InvalidArgumentError("its external data has no valid location");
+  }
+  const std::string& model = opened_.front()->path();
+  const std::string path = FolderOf(model) + location;
+  const absl::StatusOr<bool> inside = ClimbsOut(location) ? false : LiesBesideModel(path, model);
+  LARDER_RETURN_IF_ERROR(Annotate(inside.status(), "external data"));
+  if (!*inside) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("external data path '", location, "' leaves the model's folder"));
+  }
+  absl::StatusOr<File> file = File::Open(path);
+  LARDER_RETURN_IF_ERROR(Annotate(file.status(), "external data"));
+  opened_.push_back(std::make_shared<const File>(*std::move(file)));
+  return by_location_[location] = opened_.back();
+}
+
+}  // namespace larder::graph

@@ -1,0 +1,141 @@
+#include "flow/graph/onnx/decode_tensor.h"
+
+#include <bit>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+
+namespace larder::graph {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+absl::StatusOr<DType> DecodeElementType(int number) {
+  const std::optional<DType> type = DTypeFromNumber(number);
+  if (type.has_value() && *type != DType::kString) return *type;
+  const std::string name = onnx::TensorProto::DataType_IsValid(number)
+                               ? onnx::TensorProto::DataType_Name(number)
+                               : absl::StrCat(number);
+  return absl::UnimplementedError(absl::StrCat("element type ", name, " is not supported"));
+}
+
+// ONNX keeps narrow elements in the low bytes of wider fields.
+template <typename T>
+std::string LowBytesOf(const google::protobuf::RepeatedField<T>& values, size_t size) {
+  std::string bytes;
+  bytes.reserve(values.size() * size);
+  for (const T& value : values) bytes.append(reinterpret_cast<const char*>(&value), size);
+  return bytes;
+}
+
+std::string InlineBytesOf(const onnx::TensorProto& tensor, DType type) {
+  if (tensor.has_raw_data()) return tensor.raw_data();
+  switch (type) {
+    case DType::kFloat32:
+      return LowBytesOf(tensor.float_data(), SizeOf(type));
+    case DType::kFloat64:
+      return LowBytesOf(tensor.double_data(), SizeOf(type));
+    case DType::kInt64:
+      return LowBytesOf(tensor.int64_data(), SizeOf(type));
+    case DType::kUint32:
+    case DType::kUint64:
+      return LowBytesOf(tensor.uint64_data(), SizeOf(type));
+    default:
+      return LowBytesOf(tensor.int32_data(), SizeOf(type));
+  }
+}
+
+absl::Status WrongLength(const Weight& weight, size_t length) {
+  return absl::DataLossError(absl::StrCat("it has ", length, " bytes, but ", NameOf(weight.type),
+                                          ShapeToString(weight.shape), " takes ", weight.size));
+}
+
+absl::Status LocateExternalData(const onnx::TensorProto& tensor, DataFiles& files, Weight& weight) {
+  std::string location;
+  auto length = static_cast<int64_t>(weight.size);
+  for (const onnx::StringStringEntryProto& entry : tensor.external_data()) {
+    if (entry.key() == "location") location = entry.value();
+    if (entry.key() != "offset" && entry.key() != "length") continue;
+    int64_t& number = entry.key() == "offset" ? weight.offset : length;
+    if (!absl::SimpleAtoi(entry.value(), &number) || number < 0) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("its external data has the ", entry.key(), " '", entry.value(), "'"));
+    }
+  }
+  if (std::cmp_not_equal(length, weight.size)) return WrongLength(weight, length);
+  LARDER_ASSIGN_OR_RETURN(weight.file, files.Open(location));
+  if (length > weight.file->size() - weight.offset) {
+    return absl::DataLossError(absl::StrCat(
+        "external data: ", weight.file->path(), " is too short: it has ", weight.file->size(),
+        " bytes, and ", length, " are needed at offset ", weight.offset));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Weight> DecodeWeight(const onnx::TensorProto& tensor, DataFiles& files) {
+  Weight weight{.shape = Shape(tensor.dims().begin(), tensor.dims().end())};
+  LARDER_ASSIGN_OR_RETURN(weight.type, DecodeElementType(tensor.data_type()));
+  LARDER_ASSIGN_OR_RETURN(weight.size, ByteSizeOf(weight.type, weight.shape));
+  if (tensor.data_location() == onnx::TensorProto::EXTERNAL) {
+    LARDER_RETURN_IF_ERROR(LocateExternalData(tensor, files, weight));
+    return weight;
+  }
+  weight.bytes = std::make_shared<const std::string>(InlineBytesOf(tensor, weight.type));
+  if (weight.bytes->size() != weight.size) return WrongLength(weight, weight.bytes->size());
+  return weight;
+}
+
+absl::StatusOr<onnx::TensorProto> TensorFromAttribute(const onnx::AttributeProto& attribute) {
+  onnx::TensorProto tensor;
+  switch (attribute.type()) {
+    case onnx::AttributeProto::INT:
+      tensor.add_int64_data(attribute.i());
+      break;
+    case onnx::AttributeProto::INTS:
+      tensor.add_dims(attribute.ints_size());
+      *tensor.mutable_int64_data() = attribute.ints();
+      break;
+    case onnx::AttributeProto::FLOAT:
+      tensor.add_float_data(attribute.f());
+      break;
+    case onnx::AttributeProto::FLOATS:
+      tensor.add_dims(attribute.floats_size());
+      *tensor.mutable_float_data() = attribute.floats();
+      break;
+    default:
+      return absl::UnimplementedError("the constant is neither a dense tensor nor numbers");
+  }
+  const bool real = attribute.type() == onnx::AttributeProto::FLOAT ||
+                    attribute.type() == onnx::AttributeProto::FLOATS;
+  tensor.set_data_type(real ? onnx::TensorProto::FLOAT : onnx::TensorProto::INT64);
+  return tensor;
+}
+
+absl::StatusOr<TensorSpec> DecodeInput(const onnx::ValueInfoProto& input) {
+  if (!input.type().has_tensor_type()) return absl::UnimplementedError("it is not a tensor");
+  const onnx::TypeProto::Tensor& tensor = input.type().tensor_type();
+  if (!tensor.has_shape()) return absl::UnimplementedError("the model does not give its rank");
+  TensorSpec spec{.name = input.name()};
+  LARDER_ASSIGN_OR_RETURN(spec.type, DecodeElementType(tensor.elem_type()));
+  for (const onnx::TensorShapeProto::Dimension& dim : tensor.shape().dim()) {
+    // Some converters write -1, "?" or "None" for any size at all.
+    const std::string& name = dim.dim_param();
+    if (dim.has_dim_value() && dim.dim_value() >= 0) {
+      spec.axes.push_back({.size = dim.dim_value()});
+    } else if (name.empty() || name == "?" || name == "-1" || name == "None") {
+      spec.axes.push_back({.name = absl::StrCat(input.name(), "[", spec.axes.size(), "]")});
+    } else {
+      spec.axes.push_back({.name = name});
+    }
+  }
+  return spec;
+}
+
+}  // namespace larder::graph

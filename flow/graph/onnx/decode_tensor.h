@@ -1,0 +1,25 @@
+// From ONNX's descriptions of tensors to Larder's.
+
+#ifndef LARDER_FLOW_GRAPH_ONNX_DECODE_TENSOR_H_
+#define LARDER_FLOW_GRAPH_ONNX_DECODE_TENSOR_H_
+
+#include "absl/status/statusor.h"
+#include "flow/graph/onnx/data_files.h"
+#include "flow/graph/onnx/weight.h"
+#include "flow/program/signature.h"
+#include "onnx/onnx_pb.h"
+
+namespace larder::graph {
+
+// Checks that the data is there and of the right length, but reads none from a file.
+absl::StatusOr<Weight> DecodeWeight(const onnx::TensorProto& tensor, DataFiles& files);
+
+// The value of a Constant node that gives it as a number or a list.
+absl::StatusOr<onnx::TensorProto> TensorFromAttribute(const onnx::AttributeProto& attribute);
+
+// An axis of unknown size and name is named after the input, as in "ids[0]".
+absl::StatusOr<TensorSpec> DecodeInput(const onnx::ValueInfoProto& input);
+
+}  // namespace larder::graph
+
+#endif  // LARDER_FLOW_GRAPH_ONNX_DECODE_TENSOR_H_

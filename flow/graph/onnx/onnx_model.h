@@ -1,0 +1,75 @@
+// An ONNX model as the compiler sees it: names resolved, local functions inlined, Constant nodes
+// turned into weights, and only what the outputs need, in an order in which it can run.
+
+#ifndef LARDER_FLOW_GRAPH_ONNX_ONNX_MODEL_H_
+#define LARDER_FLOW_GRAPH_ONNX_ONNX_MODEL_H_
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/file.h"
+#include "flow/graph/onnx/weight.h"
+#include "flow/program/signature.h"
+
+namespace larder::graph {
+
+// Unique over the model and all its subgraphs.
+using ValueId = int;
+// An optional input or output that is left out.
+inline constexpr ValueId kAbsent = -1;
+
+struct OnnxGraph;
+
+// A tensor attribute: the weight that holds it.
+struct WeightAttribute {
+  ValueId value = kAbsent;
+};
+
+// The monostate stands for kinds of attribute that no native operator takes.
+using Attribute = std::variant<std::monostate, int64_t, float, std::string, std::vector<int64_t>,
+                               WeightAttribute, std::shared_ptr<OnnxGraph>>;
+
+struct OnnxNode {
+  // "Gemm node 'top.0'".
+  std::string Label() const;
+
+  // Calls `visit` for every value that the node or its subgraphs read.
+  void ForEachUse(const std::function<void(ValueId)>& visit) const;
+
+  // With the domain and a dot before it, unless the domain is ONNX's own.
+  std::string op;
+  // The node's own name, or else that of its first output.
+  std::string name;
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+  std::map<std::string, Attribute, std::less<>> attributes;
+};
+
+struct OnnxGraph {
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+  std::vector<OnnxNode> nodes;
+};
+
+struct OnnxModel {
+  // Of ONNX's own domain.
+  int64_t opset = 0;
+  OnnxGraph graph;
+  // For each of the graph's inputs. An axis without a size has a name.
+  std::vector<TensorSpec> inputs;
+  // By ValueId. Each is unique: a name that the file repeats gets a suffix.
+  std::vector<std::string> names;
+  // Those in use, by name.
+  std::map<std::string, Weight, std::less<>> weights;
+  // The model's own file, then those of its external data.
+  std::vector<std::shared_ptr<const File>> files;
+};
+
+}  // namespace larder::graph
+
+#endif  // LARDER_FLOW_GRAPH_ONNX_ONNX_MODEL_H_

@@ -1,0 +1,22 @@
+#include "flow/graph/onnx/weight.h"
+
+#include <algorithm>
+
+#include "base/status.h"
+
+namespace larder::graph {
+
+absl::Status Weight::Read(void* out) const {
+  auto* const first = static_cast<char*>(out);
+  if (file != nullptr) {
+    LARDER_RETURN_IF_ERROR(file->ReadAt(offset, size, out));
+  } else {
+    std::ranges::copy(*bytes, first);
+  }
+  // Kernels rely on a bool being 0 or 1, which a file does not promise.
+  if (type == DType::kBool)
+    std::replace_if(first, first + size, [](char byte) { return byte != 0; }, 1);
+  return absl::OkStatus();
+}
+
+}  // namespace larder::graph

@@ -1,0 +1,33 @@
+// A model's initializers and constants, which stay in its files until someone asks for them.
+
+#ifndef LARDER_FLOW_GRAPH_ONNX_WEIGHT_H_
+#define LARDER_FLOW_GRAPH_ONNX_WEIGHT_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/status/status.h"
+#include "base/file.h"
+#include "device/tensor.h"
+
+namespace larder::graph {
+
+// Row-major, little-endian elements of a fixed size. Thread-safe.
+struct Weight {
+  // Copies `size` bytes to `out`. Fails as File::ReadAt does.
+  absl::Status Read(void* out) const;
+
+  DType type = DType::kFloat32;
+  Shape shape;
+  size_t size = 0;
+  // The bytes lie in `file` at `offset`, or, if there is no file, in `bytes`.
+  std::shared_ptr<const File> file;
+  int64_t offset = 0;
+  std::shared_ptr<const std::string> bytes;
+};
+
+}  // namespace larder::graph
+
+#endif  // LARDER_FLOW_GRAPH_ONNX_WEIGHT_H_

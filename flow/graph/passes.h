@@ -1,0 +1,28 @@
+// Passes from graph to graph. None changes a result by more than rounding, and none reads a weight.
+
+#ifndef LARDER_FLOW_GRAPH_PASSES_H_
+#define LARDER_FLOW_GRAPH_PASSES_H_
+
+#include "absl/status/statusor.h"
+#include "flow/graph/ir.h"
+
+namespace larder::graph {
+
+// Drops the nodes that no output depends on, but for the inputs.
+Graph RemoveDeadNodes(Graph graph);
+
+// The rest take a graph without dead nodes, and return one.
+
+// Turns a lookup followed by a reduction over its ids, weighted or not, into a pooled lookup.
+absl::StatusOr<Graph> FusePooling(const Graph& graph);
+
+// Turns a product with a constant matrix into a dense layer, which then absorbs the constant factor
+// or term of each column (a bias, a batch norm) and a ReLU.
+absl::StatusOr<Graph> FuseDenseLayers(const Graph& graph);
+
+// Merges elementwise nodes whose results go nowhere else.
+absl::StatusOr<Graph> FuseMaps(const Graph& graph);
+
+}  // namespace larder::graph
+
+#endif  // LARDER_FLOW_GRAPH_PASSES_H_

@@ -1,0 +1,40 @@
+#include "flow/graph/rewriter.h"
+
+#include <utility>
+
+#include "base/status.h"
+#include "flow/graph/layout_ops.h"
+#include "flow/graph/passes.h"
+
+namespace larder::graph {
+
+absl::StatusOr<Graph> Rewriter::Apply(const Graph& graph, Rule rule) {
+  Rewriter rewriter(graph);
+  Graph& result = rewriter.builder_.graph();
+  result.requirements = graph.requirements;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    rewriter.builder_.set_origin(graph.nodes[id].origin);
+    const std::optional<Value> replacement = rule(rewriter, id);
+    rewriter.copied_.push_back(replacement.has_value() ? *replacement
+                                                       : rewriter.Copy(graph.nodes[id]));
+  }
+  LARDER_RETURN_IF_ERROR(rewriter.builder_.status());
+  for (const Output& output : graph.outputs) {
+    result.outputs.push_back({output.name, rewriter.Copied(output.node).id()});
+  }
+  return RemoveDeadNodes(std::move(result));
+}
+
+std::optional<NodeId> Rewriter::SoleSource(NodeId old) const {
+  if (uses_[old] != 1) return std::nullopt;
+  return old_node(old).Is<ReshapeOp>() ? SoleSource(old_node(old).inputs[0]) : old;
+}
+
+Value Rewriter::Copy(const Node& node) {
+  if (node.Is<ReshapeOp>()) return Reshape(Copied(node.inputs[0]), node.shape);
+  std::vector<Value> inputs;
+  for (const NodeId input : node.inputs) inputs.push_back(Copied(input));
+  return builder_.Add(node.op, inputs, node.type, node.shape);
+}
+
+}  // namespace larder::graph

@@ -1,0 +1,52 @@
+// Memory that is laid out afresh for each run and allocated only when it has to grow.
+
+#ifndef LARDER_FLOW_PROGRAM_ARENA_H_
+#define LARDER_FLOW_PROGRAM_ARENA_H_
+
+#include <algorithm>
+#include <cstddef>
+
+#include "absl/status/status.h"
+#include "base/status.h"
+#include "device/context.h"
+
+namespace larder::program {
+
+// Call Clear, then Claim for each part, then Provide; a part then lies at `data() + offset`.
+class Arena {
+ public:
+  explicit Arena(Context& context) : context_(&context) {}
+
+  void Clear() { used_ = 0; }
+
+  // Returns the part's offset. A total past kTooLarge sticks there, and no allocation meets it.
+  size_t Claim(size_t bytes) {
+    const size_t alignment = context_->properties().alignment;
+    const size_t offset = used_;
+    used_ = std::min((used_ + bytes + alignment - 1) & ~(alignment - 1), kTooLarge);
+    return offset;
+  }
+
+  // No queued work may still use the old memory.
+  absl::Status Provide() {
+    if (used_ <= memory_.size()) return absl::OkStatus();
+    // Bags differ in every batch, so leave some room rather than grow by a little each time.
+    const size_t spare = memory_.size() == 0 ? 0 : used_ / 8;
+    memory_ = {};
+    LARDER_ASSIGN_OR_RETURN(memory_, context_->Allocate(used_ + spare));
+    return absl::OkStatus();
+  }
+
+  std::byte* data() const { return memory_.data(); }
+
+ private:
+  static constexpr size_t kTooLarge = size_t{1} << 60;
+
+  Context* context_;
+  larder::Buffer memory_;
+  size_t used_ = 0;
+};
+
+}  // namespace larder::program
+
+#endif  // LARDER_FLOW_PROGRAM_ARENA_H_

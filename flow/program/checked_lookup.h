@@ -1,0 +1,54 @@
+// Checking one lookup's ids and offsets, which happens on the host for every device.
+
+#ifndef LARDER_FLOW_PROGRAM_CHECKED_LOOKUP_H_
+#define LARDER_FLOW_PROGRAM_CHECKED_LOOKUP_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "device/row_kernels.h"
+#include "device/tensor.h"
+#include "flow/program/frame.h"
+#include "flow/program/program.pb.h"
+
+namespace larder::program {
+
+// Brings a lookup's operands into the form that row kernels trust. They stay where they are if they
+// have that form, and otherwise go to memory that is kept for the next run.
+class CheckedLookup {
+ public:
+  // Both outlive this.
+  CheckedLookup(const Lookup& lookup, const Table& table) : lookup_(&lookup), table_(&table) {}
+
+  // OutOfRange for an id outside the table; InvalidArgument for offsets that decrease or overrun.
+  // Messages count rows from `first_row`.
+  absl::Status Check(const Frame& frame, int64_t first_row);
+
+  // After a successful check: the ids, and the task without its rows. The task's bag starts and
+  // weights are on the host.
+  absl::Span<const int64_t> ids() const { return ids_; }
+  const PoolTask& task() const { return task_; }
+
+ private:
+  absl::Status CheckOffsets(const Frame& frame);
+  absl::Status CheckIds(const Frame& frame);
+  absl::Status ResolveWeights(const Frame& frame);
+  absl::Span<int64_t> MutableIds();
+  // Adds the place of `bag` to the message.
+  absl::Status Blame(const absl::Status& status, const Frame& frame, int64_t bag) const;
+
+  const Lookup* lookup_;
+  const Table* table_;
+  int64_t first_row_ = 0;
+  absl::Span<const int64_t> ids_;
+  PoolTask task_;
+  std::vector<int64_t> id_copy_;
+  std::vector<int64_t> offset_copy_;
+  std::vector<float> weight_copy_;
+};
+
+}  // namespace larder::program
+
+#endif  // LARDER_FLOW_PROGRAM_CHECKED_LOOKUP_H_

@@ -1,0 +1,153 @@
+#include "flow/program/describe.h"
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "device/kernel_spec.h"
+
+namespace larder::program {
+namespace {
+
+// Sizes share their parts, so a formula written out in full could be exponentially long.
+constexpr int kDeepestFormula = 6;
+
+std::string Formula(const Program& program, uint32_t index, int depth = 0) {
+  const Size& size = program.sizes(static_cast<int>(index));
+  if (size.kind() == Size::CONSTANT) return absl::StrCat(size.value());
+  if (size.kind() == Size::SYMBOL) return size.name();
+  if (depth == kDeepestFormula) return absl::StrCat("size", index);
+  const std::string left = Formula(program, size.left(), depth + 1);
+  const std::string right = Formula(program, size.right(), depth + 1);
+  switch (size.kind()) {
+    case Size::ADD:
+      return absl::StrCat("(", left, " + ", right, ")");
+    case Size::MULTIPLY:
+      return absl::StrCat(left, "*", right);
+    case Size::FLOOR_DIVIDE:
+      return absl::StrCat("div(", left, ", ", right, ")");
+    case Size::MIN:
+      return absl::StrCat("min(", left, ", ", right, ")");
+    default:
+      return absl::StrCat("(", left, " == ", right, ")");
+  }
+}
+
+std::string KernelName(const Kernel& kernel) {
+  if (kernel.kind() == Kernel::MAP) {
+    const auto format = [](std::string* out, const Kernel::Step& step) {
+      absl::StrAppend(out, NameOf(static_cast<MapOp>(step.op())));
+    };
+    if (kernel.steps().empty()) return "copy";
+    return absl::StrCat("map{", absl::StrJoin(kernel.steps(), " ", format), "}");
+  }
+  if (kernel.kind() == Kernel::REDUCE) {
+    return absl::StrCat("reduce{", NameOf(static_cast<ReduceOp>(kernel.reduce_op())), "}");
+  }
+  return absl::StrCat(kernel.log() ? "log_" : "",
+                      absl::AsciiStrToLower(Kernel::Kind_Name(kernel.kind())),
+                      kernel.has_bias() ? "+bias" : "", kernel.relu() ? "+relu" : "");
+}
+
+class Describer {
+ public:
+  Describer(const Program& program, std::string_view device) : program_(program), device_(device) {}
+
+  std::string Text() && {
+    text_ = "init:\n";
+    for (const Instruction& instruction : program_.init()) Add(instruction);
+    text_ += "run:\n";
+    for (const Instruction& instruction : program_.run()) Add(instruction);
+    return std::move(text_);
+  }
+
+ private:
+  const Buffer& BufferOf(const View& view) const {
+    return program_.buffers(static_cast<int>(view.buffer()));
+  }
+
+  std::string Formulas(const google::protobuf::RepeatedField<uint32_t>& sizes) const {
+    return absl::StrJoin(sizes, ", ",
+                         [&](std::string* out, uint32_t size) { *out += Formula(program_, size); });
+  }
+
+  std::string Name(const View& view) const {
+    const std::string& name = BufferOf(view).name();
+    const std::string offset = Formula(program_, view.offset());
+    return absl::StrCat(name.empty() ? absl::StrCat("%", view.buffer()) : name,
+                        offset == "0" ? "" : "+" + offset, "[", Formulas(view.shape()), "]");
+  }
+
+  void Line(const View& output, std::string_view action, const std::vector<std::string>& operands) {
+    absl::StrAppendFormat(&text_, "  %-6s %s = %s(%s)\n",
+                          BufferOf(output).on_device() ? device_ : "cpu", Name(output), action,
+                          absl::StrJoin(operands, ", "));
+  }
+
+  void Add(const Lookup& lookup) {
+    constexpr std::array<std::string_view, 3> kPooled = {"lookup{sum}", "lookup{mean}",
+                                                         "lookup{max}"};
+    std::vector<std::string> operands = {program_.tables(static_cast<int>(lookup.table())).name(),
+                                         Name(lookup.ids())};
+    if (lookup.has_offsets()) operands.push_back(Name(lookup.offsets()));
+    if (lookup.has_weights()) operands.push_back(Name(lookup.weights()));
+    const bool pooled = lookup.has_offsets() || lookup.ids().shape(0) != lookup.output().shape(0);
+    Line(lookup.output(), pooled ? kPooled[lookup.pooling()] : "lookup", operands);
+  }
+
+  void Add(const Instruction& instruction) {
+    if (instruction.has_launch()) {
+      const Launch& launch = instruction.launch();
+      std::vector<std::string> operands;
+      for (const View& view : launch.inputs()) operands.push_back(Name(view));
+      for (const View& view : launch.constants()) operands.push_back(Name(view));
+      Line(launch.output(), KernelName(launch.kernel()), operands);
+    } else if (instruction.has_transfer()) {
+      const Transfer& transfer = instruction.transfer();
+      Line(transfer.to(), BufferOf(transfer.to()).on_device() ? "upload" : "download",
+           {Name(transfer.from())});
+    } else if (instruction.has_write_sizes()) {
+      Line(instruction.write_sizes().output(), "sizes",
+           {Formulas(instruction.write_sizes().values())});
+    }
+    for (const Lookup& lookup : instruction.lookups().lookups()) Add(lookup);
+  }
+
+  const Program& program_;
+  std::string_view device_;
+  std::string text_;
+};
+
+}  // namespace
+
+TensorSpec SpecOf(const Program& program, const Buffer& buffer) {
+  TensorSpec spec{.name = buffer.name(), .type = static_cast<DType>(buffer.type())};
+  for (const uint32_t index : buffer.shape()) {
+    const Size& size = program.sizes(static_cast<int>(index));
+    spec.axes.push_back(size.kind() == Size::CONSTANT ? AxisSpec{.size = size.value()}
+                                                      : AxisSpec{.name = Formula(program, index)});
+  }
+  return spec;
+}
+
+Signature SignatureOf(const Program& program) {
+  Signature signature;
+  for (const Buffer& buffer : program.buffers()) {
+    if (buffer.kind() == Buffer::INPUT) signature.inputs.push_back(SpecOf(program, buffer));
+    if (buffer.kind() == Buffer::OUTPUT) signature.outputs.push_back(SpecOf(program, buffer));
+  }
+  for (const Bag& bag : program.bags()) {
+    signature.bags.push_back({static_cast<int>(bag.offsets()), static_cast<int>(bag.values())});
+  }
+  return signature;
+}
+
+std::string Describe(const Program& program, std::string_view device) {
+  return Describer(program, device).Text();
+}
+
+}  // namespace larder::program

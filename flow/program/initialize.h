@@ -1,0 +1,34 @@
+// The part of a program that runs once.
+
+#ifndef LARDER_FLOW_PROGRAM_INITIALIZE_H_
+#define LARDER_FLOW_PROGRAM_INITIALIZE_H_
+
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "device/context.h"
+#include "flow/program/frame.h"
+#include "flow/program/interpreter.h"
+#include "flow/program/machine.h"
+#include "flow/program/memory_plan.h"
+#include "flow/program/program.pb.h"
+#include "flow/program/weight_reader.h"
+
+namespace larder::program {
+
+// What all runs of a program share, and none changes.
+struct Initialized {
+  std::vector<larder::Buffer> constants;  // Those that runs read.
+  Frame frame;                            // With those bound.
+  std::vector<Step> steps;                // Of the run section.
+  std::vector<Slot> slots;
+};
+
+// Reads the weights, runs the init section and prepares the run section's kernels. The program is
+// verified and outlives the result.
+absl::StatusOr<Initialized> Initialize(const Program& program, const Machine& machine,
+                                       WeightReader read_weight);
+
+}  // namespace larder::program
+
+#endif  // LARDER_FLOW_PROGRAM_INITIALIZE_H_

@@ -1,0 +1,60 @@
+// Everything that one run of a program changes.
+
+#ifndef LARDER_FLOW_PROGRAM_WORKSPACE_H_
+#define LARDER_FLOW_PROGRAM_WORKSPACE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "device/tensor.h"
+#include "flow/program/arena.h"
+#include "flow/program/frame.h"
+#include "flow/program/initialize.h"
+#include "flow/program/interpreter.h"
+#include "flow/program/lookup_stage.h"
+#include "flow/program/machine.h"
+#include "flow/program/program.pb.h"
+
+namespace larder::program {
+
+// Serves one call at a time and keeps its memory, so that later runs allocate only their outputs.
+// No work is left queued when a call returns. What it refers to outlives it.
+class Workspace {
+ public:
+  static absl::StatusOr<std::unique_ptr<Workspace>> Create(const Program& program,
+                                                           const Machine& machine,
+                                                           const Initialized& initialized);
+
+  absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs, int64_t first_row);
+
+  // Runs the id section and tells the row source what it found.
+  absl::Status Prefetch(absl::Span<const Tensor> inputs);
+
+ private:
+  Workspace(const Program& program, const Machine& machine, const Initialized& initialized,
+            Interpreter interpreter);
+
+  absl::Status Bind(absl::Span<const Tensor> inputs, std::vector<Tensor>& outputs);
+  absl::Status BindScratch();
+  absl::Status Execute(int64_t first_row);
+
+  const Program& program_;
+  const Machine& machine_;
+  const Initialized& initialized_;
+  Frame frame_;
+  Arena host_arena_;
+  Arena device_arena_;
+  std::vector<size_t> slot_offsets_;
+  std::vector<size_t> buffer_bytes_;
+  std::vector<LookupStage> stages_;
+  Interpreter interpreter_;
+};
+
+}  // namespace larder::program
+
+#endif  // LARDER_FLOW_PROGRAM_WORKSPACE_H_
