@@ -1,7 +1,19 @@
 workspace(name = "larder")
 
 load("//third_party:repositories.bzl", "larder_repositories")
+load("//third_party/conda:repository.bzl", "conda_repository")
 
 larder_repositories()
 
 register_toolchains("@larder_toolchain//:toolchain")
+
+# Installed only when clang-tidy runs.
+conda_repository(
+    name = "larder_lint",
+    build_file = "//tools/lint:lint.BUILD",
+    paths = [
+        "bin/clang-22",
+        "bin/clang-tidy",
+    ],
+    pins = "//third_party/environments:lint.txt",
+)

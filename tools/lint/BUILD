@@ -1,0 +1,44 @@
+load(":clang_tidy.bzl", "precompiled_header")
+
+package(default_visibility = ["//:__subpackages__"])
+
+exports_files(["lint.BUILD"])
+
+COMMON_HEADERS = [
+    "absl/container/flat_hash_map.h",
+    "absl/functional/function_ref.h",
+    "absl/status/statusor.h",
+    "absl/strings/str_cat.h",
+    "absl/types/span.h",
+    "mutex",
+    "thread",
+]
+
+COMMON_DEPS = [
+    "@abseil-cpp//absl/container:flat_hash_map",
+    "@abseil-cpp//absl/functional:function_ref",
+    "@abseil-cpp//absl/status:statusor",
+    "@abseil-cpp//absl/strings",
+    "@abseil-cpp//absl/types:span",
+]
+
+# Both are manual, so that `//...` does not install the linters.
+precompiled_header(
+    name = "library_header",
+    out = "library.pch",
+    headers = COMMON_HEADERS,
+    tags = ["manual"],
+    deps = COMMON_DEPS,
+)
+
+precompiled_header(
+    name = "test_header",
+    testonly = True,
+    out = "test.pch",
+    headers = COMMON_HEADERS + [
+        "gmock/gmock.h",
+        "random",
+    ],
+    tags = ["manual"],
+    deps = COMMON_DEPS + ["@googletest//:gtest"],
+)

@@ -1,0 +1,4 @@
+exports_files([
+    "bin/clang-22",
+    "bin/clang-tidy",
+])
