@@ -1,4 +1,5 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//base/testing:fuzz.bzl", "cc_fuzz_test")
 
 package(default_visibility = ["//flow:__subpackages__"])
 
@@ -60,5 +61,41 @@ cc_library(
     deps = [
         ":onnx_model",
         "//base:sha256",
+    ],
+)
+
+cc_test(
+    name = "read_model_test",
+    size = "small",
+    srcs = [
+        "files_test.cc",
+        "reader_fixture.h",
+        "structure_test.cc",
+    ],
+    tags = ["asan"],
+    deps = [
+        ":read_model",
+        ":structure_digest",
+        "//base/testing:status_matchers",
+        "//base/testing:temp_folder",
+        "//flow/graph/testing:model_file",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+        "@onnx//:onnx_proto",
+    ],
+)
+
+cc_fuzz_test(
+    name = "read_model_fuzz",
+    srcs = ["read_model_fuzz.cc"],
+    deps = [
+        ":read_model",
+        ":structure_digest",
+        "//base:file",
+        "//base/testing:fuzz",
+        "//base/testing:temp_folder",
+        "//flow/graph/testing:model_file",
+        "@abseil-cpp//absl/log:check",
     ],
 )

@@ -20,6 +20,8 @@ namespace {
 // Of subgraphs and function calls together, and counting each inlined node.
 constexpr int kMaxDepth = 32;
 constexpr int kMaxNodes = 200'000;
+// Each call of a function copies its attributes and constants.
+constexpr size_t kMaxInlinedBytes = size_t{256} << 20;
 
 using Nodes = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
 using Attributes = std::map<std::string_view, const onnx::AttributeProto*>;
@@ -149,6 +151,7 @@ class Converter {
       node.outputs.push_back(name.empty() ? kAbsent : scope.values.at(name));
 
     const Attributes attributes = AttributesOf(proto, scope);
+    if (scope.arguments != nullptr) LARDER_RETURN_IF_ERROR(CountInlined(proto, attributes));
     if (node.op == "Constant") return Annotate(ConvertConstant(node, attributes), node.Label());
     const auto function = functions_.find({proto.domain(), proto.op_type(), proto.overload()});
     if (function != functions_.end())
@@ -159,6 +162,14 @@ class Converter {
     }
     graph.nodes.push_back(std::move(node));
     return absl::OkStatus();
+  }
+
+  absl::Status CountInlined(const onnx::NodeProto& proto, const Attributes& attributes) {
+    inlined_bytes_ += sizeof(ValueId) * (proto.input_size() + proto.output_size());
+    for (const auto& [name, attribute] : attributes) inlined_bytes_ += attribute->ByteSizeLong();
+    if (inlined_bytes_ <= kMaxInlinedBytes) return absl::OkStatus();
+    return absl::ResourceExhaustedError(
+        absl::StrCat("the model's functions expand to more than ", kMaxInlinedBytes >> 20, " MiB"));
   }
 
   absl::Status ConvertConstant(const OnnxNode& node, const Attributes& attributes) {
@@ -194,6 +205,9 @@ class Converter {
         LARDER_RETURN_IF_ERROR(ConvertGraph(attribute.g(), inner, *graph));
         return Attribute(std::move(graph));
       }
+      case onnx::AttributeProto::UNDEFINED:
+        return absl::InvalidArgumentError(
+            absl::StrCat(node.Label(), ": attribute '", attribute.name(), "' has no type"));
       default:
         return Attribute();
     }
@@ -205,6 +219,13 @@ class Converter {
         std::ssize(call.outputs) > function.output_size()) {
       return absl::InvalidArgumentError(
           absl::StrCat(call.Label(), " has more inputs or outputs than its function"));
+    }
+    for (const auto& [name, argument] : arguments) {
+      // Its names would be looked up in the function instead of the caller.
+      if (argument->has_g()) {
+        return absl::UnimplementedError(
+            absl::StrCat(call.Label(), " passes a graph to a function"));
+      }
     }
     NoteOpset(function.opset_import());
     for (const onnx::AttributeProto& preset : function.attribute_proto())
@@ -258,6 +279,7 @@ class Converter {
   std::map<FunctionName, const onnx::FunctionProto*> functions_;
   OnnxModel model_;
   int node_count_ = 0;
+  size_t inlined_bytes_ = 0;
   absl::flat_hash_set<std::string> taken_names_;
   std::vector<const onnx::ValueInfoProto*> inputs_;
   std::map<ValueId, const onnx::TensorProto*> tensors_;

@@ -122,6 +122,9 @@ absl::StatusOr<TensorSpec> DecodeInput(const onnx::ValueInfoProto& input) {
   if (!input.type().has_tensor_type()) return absl::UnimplementedError("it is not a tensor");
   const onnx::TypeProto::Tensor& tensor = input.type().tensor_type();
   if (!tensor.has_shape()) return absl::UnimplementedError("the model does not give its rank");
+  if (tensor.shape().dim_size() > kMaxRank) {
+    return absl::UnimplementedError(absl::StrCat("it has more than ", kMaxRank, " axes"));
+  }
   TensorSpec spec{.name = input.name()};
   LARDER_ASSIGN_OR_RETURN(spec.type, DecodeElementType(tensor.elem_type()));
   for (const onnx::TensorShapeProto::Dimension& dim : tensor.shape().dim()) {

@@ -16,7 +16,9 @@ namespace {
 constexpr int64_t kLargeField = 1024;
 constexpr int64_t kWindowBytes = int64_t{16} << 10;
 constexpr int64_t kMaxSkeletonBytes = int64_t{512} << 20;
-constexpr int kMaxNesting = 96;
+constexpr int kMaxNesting = 128;
+// A message takes two bytes at least.
+static_assert(kDeepestSkeleton >= kMaxNesting + kLargeField / 2);
 constexpr int kLongestVarint = 10;
 
 enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
@@ -49,6 +51,16 @@ constexpr uint64_t kExternalData = 13;
 constexpr uint64_t kDataLocation = 14;
 constexpr uint64_t kExternal = 1;
 
+struct Field {
+  uint64_t number = 0;
+  int64_t start = 0;     // Of its tag.
+  int64_t contents = 0;  // After its tag and length, or after a varint's value.
+  int64_t end = 0;
+  uint64_t varint = 0;
+
+  bool IsLarge() const { return end - contents >= kLargeField; }
+};
+
 void AppendVarint(uint64_t value, std::string& out) {
   for (; value >= 0x80; value >>= 7) out.push_back(static_cast<char>(value | 0x80));
   out.push_back(static_cast<char>(value));
@@ -60,7 +72,7 @@ void AppendDelimited(uint64_t field, std::string_view bytes, std::string& out) {
   out += bytes;
 }
 
-void AppendReference(int64_t offset, int64_t length, std::string& tensor) {
+void AppendReference(const Field& data, std::string& tensor) {
   const auto append_entry = [&](std::string_view key, std::string_view value) {
     std::string entry;
     AppendDelimited(1, key, entry);
@@ -68,8 +80,8 @@ void AppendReference(int64_t offset, int64_t length, std::string& tensor) {
     AppendDelimited(kExternalData, entry, tensor);
   };
   append_entry("location", kOwnFile);
-  append_entry("offset", absl::StrCat(offset));
-  append_entry("length", absl::StrCat(length));
+  append_entry("offset", absl::StrCat(data.contents));
+  append_entry("length", absl::StrCat(data.end - data.contents));
   AppendVarint(kDataLocation << 3 | kVarint, tensor);
   AppendVarint(kExternal, tensor);
 }
@@ -140,62 +152,78 @@ class Walker {
     return Malformed(bytes.size() < kLongestVarint);
   }
 
-  // How many bytes of the field are left after this call.
-  absl::StatusOr<uint64_t> ReadLength(uint64_t tag) {
-    switch (tag >> 3 == 0 ? -1 : static_cast<int>(tag & 7)) {
-      case kVarint:
-        LARDER_RETURN_IF_ERROR(ReadVarint().status());
-        return 0;
-      case kFixed64:
-        return 8;
-      case kFixed32:
-        return 4;
-      case kDelimited:
-        return ReadVarint();
-      default:
-        return Malformed(false);
+  // Moves past the next field of a message that ends at `end`.
+  absl::StatusOr<Field> NextField(int64_t end) {
+    Field field{.start = position_};
+    LARDER_ASSIGN_OR_RETURN(const uint64_t tag, ReadVarint());
+    field.number = tag >> 3;
+    if (field.number == 0) return Malformed(false);
+    uint64_t length = 0;
+    if (const uint64_t type = tag & 7; type == kVarint) {
+      LARDER_ASSIGN_OR_RETURN(field.varint, ReadVarint());
+    } else if (type == kDelimited) {
+      LARDER_ASSIGN_OR_RETURN(length, ReadVarint());
+    } else if (type == kFixed32 || type == kFixed64) {
+      length = type == kFixed32 ? 4 : 8;
+    } else {
+      return Malformed(false);
     }
+    if (position_ > end || std::cmp_greater(length, end - position_)) {
+      return Malformed(end == file_.size());
+    }
+    field.contents = position_;
+    field.end = position_ += static_cast<int64_t>(length);
+    return field;
   }
 
   absl::Status Walk(Message message, int64_t end, int depth, std::string& out) {
     if (depth > kMaxNesting) return absl::ResourceExhaustedError("subgraphs are nested too deeply");
+    if (message == Message::kTensor) return WalkTensor(end, out);
     while (position_ < end) {
-      const int64_t start = position_;
-      LARDER_ASSIGN_OR_RETURN(const uint64_t tag, ReadVarint());
-      LARDER_ASSIGN_OR_RETURN(const uint64_t length, ReadLength(tag));
-      if (position_ > end || std::cmp_greater(length, end - position_))
-        return Malformed(depth == 0);
-      const int64_t field_end = position_ + static_cast<int64_t>(length);
-      LARDER_RETURN_IF_ERROR(TakeField(message, tag >> 3, start, field_end, depth, out));
-      position_ = field_end;
+      LARDER_ASSIGN_OR_RETURN(const Field field, NextField(end));
+      const auto link = std::ranges::find_if(kLinks, [&](const Link& link) {
+        return link.parent == message && link.field == field.number;
+      });
+      if (!field.IsLarge() || link == kLinks.end()) {
+        LARDER_RETURN_IF_ERROR(Copy(field, out));
+        continue;
+      }
+      position_ = field.contents;
+      std::string child;
+      LARDER_RETURN_IF_ERROR(Walk(link->child, field.end, depth + 1, child));
+      AppendDelimited(field.number, child, out);
     }
     return absl::OkStatus();
   }
 
-  // The position is at the field's contents.
-  absl::Status TakeField(Message message, uint64_t field, int64_t start, int64_t end, int depth,
-                         std::string& out) {
-    const bool large = end - position_ >= kLargeField;
-    if (large && message == Message::kTensor &&
-        (field == kRawData || field == kFloatData || field == kDoubleData)) {
-      AppendReference(position_, end - position_, out);
-      return absl::OkStatus();
+  absl::Status WalkTensor(int64_t end, std::string& out) {
+    std::optional<Field> data;
+    bool external = false;
+    while (position_ < end) {
+      LARDER_ASSIGN_OR_RETURN(const Field field, NextField(end));
+      if (field.number == kDataLocation) external = field.varint == kExternal;
+      if (field.IsLarge() &&
+          (field.number == kRawData || field.number == kFloatData || field.number == kDoubleData)) {
+        data = field;
+      } else {
+        LARDER_RETURN_IF_ERROR(Copy(field, out));
+      }
     }
-    for (const Link& link : kLinks) {
-      if (!large || link.parent != message || link.field != field) continue;
-      std::string child;
-      LARDER_RETURN_IF_ERROR(Walk(link.child, end, depth + 1, child));
-      AppendDelimited(field, child, out);
-      return absl::OkStatus();
-    }
-    copied_ += end - start;
+    // Last, to override the explicit default location that `onnx.load` leaves behind.
+    if (data.has_value() && !external) AppendReference(*data, out);
+    return absl::OkStatus();
+  }
+
+  absl::Status Copy(const Field& field, std::string& out) {
+    copied_ += field.end - field.start;
     if (copied_ > kMaxSkeletonBytes) {
       return absl::ResourceExhaustedError(absl::StrCat(
           "the model has more than ", kMaxSkeletonBytes >> 20, " MiB besides raw tensor data"));
     }
-    position_ = start;
-    LARDER_ASSIGN_OR_RETURN(const std::string_view bytes, Peek(end - start));
+    position_ = field.start;
+    LARDER_ASSIGN_OR_RETURN(const std::string_view bytes, Peek(field.end - field.start));
     out += bytes;
+    position_ = field.end;
     return absl::OkStatus();
   }
 

@@ -14,6 +14,9 @@ namespace larder::graph {
 // As an external data location: the model's own file. No path contains a NUL.
 inline constexpr std::string_view kOwnFile("\0", 1);
 
+// No subgraph of a skeleton lies within more messages than this.
+inline constexpr int kDeepestSkeleton = 640;
+
 // Returns the file's ModelProto, serialised, with the bytes of each large tensor replaced by an
 // external data reference to kOwnFile. Neither time nor memory depends on the size of those
 // tensors, and protobuf's limit of 2 GiB does not apply to the file. InvalidArgument if it is no
