@@ -1,4 +1,5 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//base/testing:fuzz.bzl", "cc_fuzz_test")
 load("//third_party:proto.bzl", "cc_proto")
 
 package(default_visibility = ["//flow:__subpackages__"])
@@ -114,5 +115,54 @@ cc_library(
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_test(
+    name = "program_test",
+    size = "small",
+    srcs = ["program_test.cc"],
+    tags = ["asan"],
+    deps = [
+        ":memory_plan",
+        ":program",
+        ":size_math",
+        "//base/testing:status_matchers",
+        "//flow/program/testing:program_text",
+        "@googletest//:gtest_main",
+    ],
+)
+
+cc_test(
+    name = "executable_test",
+    size = "small",
+    srcs = ["executable_test.cc"],
+    tags = [
+        "asan",
+        "tsan",
+    ],
+    deps = [
+        ":executable",
+        ":signature",
+        "//base/testing:status_matchers",
+        "//device/cpu:backend",
+        "//device/sim:backend",
+        "//flow/program/testing:program_text",
+        "//flow/program/testing:test_machine",
+        "@googletest//:gtest_main",
+    ],
+)
+
+cc_fuzz_test(
+    name = "program_fuzz",
+    srcs = ["program_fuzz.cc"],
+    deps = [
+        ":program",
+        "//base/testing:fuzz",
+        "//device/cpu:backend",
+        "//device/sim:backend",
+        "//flow/program/testing:program_text",
+        "//flow/program/testing:test_machine",
+        "@abseil-cpp//absl/log:check",
     ],
 )

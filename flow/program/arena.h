@@ -5,8 +5,10 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <utility>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "base/status.h"
 #include "device/context.h"
 
@@ -33,7 +35,9 @@ class Arena {
     // Bags differ in every batch, so leave some room rather than grow by a little each time.
     const size_t spare = memory_.size() == 0 ? 0 : used_ / 8;
     memory_ = {};
-    LARDER_ASSIGN_OR_RETURN(memory_, context_->Allocate(used_ + spare));
+    absl::StatusOr<larder::Buffer> memory = context_->Allocate(used_ + spare);
+    if (!memory.ok() && spare > 0) memory = context_->Allocate(used_);
+    LARDER_ASSIGN_OR_RETURN(memory_, std::move(memory));
     return absl::OkStatus();
   }
 

@@ -29,6 +29,11 @@ absl::StatusOr<Step> Step::Prepare(const Program& program, const Instruction& in
   };
   Step step{.instruction = &instruction};
   if (instruction.has_transfer()) step.on_device = on_device(instruction.transfer().to());
+  for (const Lookup& lookup : instruction.lookups().lookups()) {
+    if (!on_device(lookup.output()) && !machine.device->context->properties().is_host) {
+      return absl::FailedPreconditionError("the device cannot pool rows into a buffer on the host");
+    }
+  }
   if (!instruction.has_launch()) return step;
 
   const Launch& launch = instruction.launch();

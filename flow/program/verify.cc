@@ -17,6 +17,8 @@ namespace {
 using Sizes = google::protobuf::RepeatedField<uint32_t>;
 using Section = google::protobuf::RepeatedPtrField<Instruction>;
 
+constexpr std::string_view kNotConstant = "what must be constant depends on the inputs";
+
 absl::Status Require(bool condition, std::string_view complaint) {
   return condition ? absl::OkStatus() : absl::InvalidArgumentError(complaint);
 }
@@ -130,7 +132,7 @@ class Verifier {
       const bool fixed = (kind == Buffer::WEIGHT || kind == Buffer::CONSTANT) &&
                          !varies_[view.offset()] && !AnyVaries(view.shape()) &&
                          !AnyVaries(view.strides());
-      LARDER_RETURN_IF_ERROR(Require(fixed, "what must be constant depends on the inputs"));
+      LARDER_RETURN_IF_ERROR(Require(fixed, kNotConstant));
     }
     if (access != Access::kWrite) {
       return Require(written_[view.buffer()], "a buffer is read before it is written");
@@ -153,9 +155,11 @@ class Verifier {
       }
       case Instruction::kWriteSizes: {
         const View& output = instruction.write_sizes().output();
-        return Require(AreSizes(instruction.write_sizes().values()) &&
-                           TypeOf(output) == DType::kInt64 && !BufferOf(output).on_device(),
-                       "malformed list of sizes");
+        const Sizes& values = instruction.write_sizes().values();
+        LARDER_RETURN_IF_ERROR(Require(
+            AreSizes(values) && TypeOf(output) == DType::kInt64 && !BufferOf(output).on_device(),
+            "malformed list of sizes"));
+        return Require(!(init && AnyVaries(values)), kNotConstant);
       }
       case Instruction::kLookups:
         for (const Lookup& lookup : instruction.lookups().lookups()) {
