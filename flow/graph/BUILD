@@ -1,4 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load(":source_digest.bzl", "source_digest")
 
 package(default_visibility = ["//flow/graph:__subpackages__"])
 
@@ -130,4 +131,41 @@ cc_library(
         "//flow/program:signature",
         "@abseil-cpp//absl/strings",
     ],
+)
+
+cc_library(
+    name = "compile",
+    srcs = ["compile.cc"],
+    hdrs = ["compile.h"],
+    visibility = ["//flow:__subpackages__"],
+    deps = [
+        ":lower",
+        ":passes",
+        ":target",
+        "//base:sha256",
+        "//base:status",
+        "//flow/graph/import",
+        "//flow/graph/onnx:onnx_model",
+        "//flow/program:program_proto",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+source_digest(
+    name = "compiler_digest",
+    srcs = ["//third_party/environments:cpp.txt"],
+    of = [
+        ":compile",
+        "//flow/graph/onnx:read_model",
+    ],
+    function = "larder::graph::CompilerBuild",
+)
+
+cc_library(
+    name = "compiler_build",
+    srcs = [":compiler_digest"],
+    hdrs = ["compiler_build.h"],
+    visibility = ["//flow:__subpackages__"],
 )

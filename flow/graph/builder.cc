@@ -58,7 +58,8 @@ absl::Status Builder::Check(const Node& node) const {
   for (const Dim& dim : node.shape) known.push_back(dim.constant().value_or(1));
   LARDER_RETURN_IF_ERROR(ByteSizeOf(node.type, known).status());
   const auto* kernel = node.As<KernelOp>();
-  return kernel == nullptr ? absl::OkStatus() : CheckKernelSpec(kernel->spec);
+  const absl::Status takes = kernel == nullptr ? absl::OkStatus() : CheckKernelSpec(kernel->spec);
+  return takes.ok() ? takes : absl::UnimplementedError(takes.message());
 }
 
 void Builder::Fail(const absl::Status& status) {
@@ -72,6 +73,10 @@ void Builder::RequireEqual(const Dim& a, const Dim& b, std::string_view complain
   } else {
     graph_.requirements.try_emplace(std::minmax(a, b), absl::StrCat(origin_, ": ", complaint));
   }
+}
+
+void Builder::RequireAtMost(const Dim& a, const Dim& b, std::string_view complaint) {
+  RequireEqual(IsLess(b, a), 0, complaint);
 }
 
 }  // namespace larder::graph

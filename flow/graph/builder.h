@@ -57,6 +57,7 @@ class Builder {
 
   // Fails now if the sizes can never be equal, and otherwise in each run where they are not.
   void RequireEqual(const Dim& a, const Dim& b, std::string_view complaint);
+  void RequireAtMost(const Dim& a, const Dim& b, std::string_view complaint);
 
  private:
   absl::Status Check(const Node& node) const;

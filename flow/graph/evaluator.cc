@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "flow/graph/fold.h"
+#include "flow/graph/math_ops.h"
 
 namespace larder::graph {
 namespace {
@@ -98,6 +99,15 @@ std::optional<double> Evaluator::Number(Value x) {
   if (step.op == MapOp::kConstant) number = step.real;
   if (step.op == MapOp::kCast) number = Number(x.input(0));
   return number.has_value() ? std::optional<double>(static_cast<float>(*number)) : std::nullopt;
+}
+
+bool Evaluator::IsAllZeros(Value x) {
+  constexpr int64_t kWidestRow = 1 << 16;
+  while (x.node().IsView() || IsCast(x)) x = x.input(0);
+  if (!x.node().Is<WeightOp>()) return Number(x) == 0;
+  const std::optional<std::string> bytes =
+      ProvablyAtMost(x.element_count(), kWidestRow) ? Read(x) : std::nullopt;
+  return bytes.has_value() && bytes->find_first_not_of('\0') == std::string::npos;
 }
 
 std::optional<std::string> Evaluator::Read(Value weight) {

@@ -34,6 +34,9 @@ class Evaluator {
   // The number that fills `x`, if it is one constant or weight of float32 or an integer type.
   std::optional<double> Number(Value x);
 
+  // Whether `x` is a constant or a small weight that holds nothing but zeros.
+  bool IsAllZeros(Value x);
+
  private:
   bool IsKnowable(Value x);
   std::optional<Dims> Evaluate(Value x);

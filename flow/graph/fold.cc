@@ -47,7 +47,7 @@ Element Apply(const MapStep& step, const Index& index, const Dims& operands) {
   const bool logical = step.type == DType::kBool;
   switch (step.op) {
     case MapOp::kCast:
-      return logical ? 1 - IsEqual(a, 0) : a;
+      return !logical || (ProvablyAtMost(0, a) && ProvablyAtMost(a, 1)) ? a : 1 - IsEqual(a, 0);
     case MapOp::kNeg:
       return -a;
     case MapOp::kAbs:

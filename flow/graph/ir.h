@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <optional>
 #include <string>
 #include <utility>
 #include <variant>
@@ -68,6 +69,10 @@ struct LookupOp {
   Pooling pooling = Pooling::kSum;
   bool has_offsets = false;
   bool has_weights = false;
+  // An id that is left out of its bag.
+  std::optional<int64_t> padding_id;
+  // Whether an offset for the end must be the number of ids.
+  bool ends_with_ids = false;
 };
 
 using Op = std::variant<InputOp, WeightOp, SizesOp, ReshapeOp, TransposeOp, SliceOp, BroadcastOp,

@@ -76,6 +76,20 @@ Value Slice(Value x, int axis, const Dim& start, const Dim& count, int64_t step)
   return x.builder().Add(std::move(slice), {x}, x.type(), std::move(shape));
 }
 
+std::vector<Value> Split(Value x, int axis, absl::Span<const Dim> lengths) {
+  const std::string complaint = absl::StrCat("cannot split axis ", axis, " of ",
+                                             ToString(x.shape()), " into ", ToString(lengths));
+  std::vector<Value> parts;
+  Dim start;
+  for (const Dim& length : lengths) {
+    x.builder().RequireAtMost(0, length, complaint);
+    parts.push_back(Slice(x, axis, start, length));
+    start = start + length;
+  }
+  x.builder().RequireEqual(start, x.shape()[axis], complaint);
+  return parts;
+}
+
 Dims BroadcastShape(absl::Span<const Dim> a, absl::Span<const Dim> b) {
   if (a.size() < b.size()) std::swap(a, b);
   Dims shape(a.begin(), a.end());
@@ -84,25 +98,37 @@ Dims BroadcastShape(absl::Span<const Dim> a, absl::Span<const Dim> b) {
   return shape;
 }
 
+void RequireStretchable(Builder& builder, const Dims& from, const Dims& to) {
+  const auto complaint = [&] {
+    return absl::StrCat("cannot broadcast ", ToString(from), " to ", ToString(to));
+  };
+  if (from.size() > to.size()) return builder.Fail(absl::InvalidArgumentError(complaint()));
+  for (size_t axis = 0; axis < from.size(); ++axis) {
+    const Dim& length = to[to.size() - from.size() + axis];
+    const Dim fits = Max(IsEqual(from[axis], length), IsEqual(from[axis], 1));
+    if (fits != 1) builder.RequireEqual(fits, 1, complaint());
+  }
+}
+
 Value BroadcastTo(Value x, const Dims& shape) {
   if (x.shape() == shape) return x;
-  const auto complaint = [&, from = x] {
-    return absl::StrCat("cannot broadcast ", ToString(from.shape()), " to ", ToString(shape));
-  };
-  if (x.shape().size() > shape.size()) {
-    x.builder().Fail(absl::InvalidArgumentError(complaint()));
-    return x.builder().Add(BroadcastOp{}, {x}, x.type(), shape);
-  }
+  RequireStretchable(x.builder(), x.shape(), shape);
+  if (x.shape().size() > shape.size()) return x.builder().Add(BroadcastOp{}, {x}, x.type(), shape);
   Dims padded(shape.size() - x.shape().size(), 1);
   padded.insert(padded.end(), x.shape().begin(), x.shape().end());
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    const Dim fits = Max(IsEqual(padded[axis], shape[axis]), IsEqual(padded[axis], 1));
-    if (fits != 1) x.builder().RequireEqual(fits, 1, complaint());
-  }
   x = Reshape(x, padded);
   if (padded == shape) return x;
   return x.builder().Add(BroadcastOp{}, {x.node().Is<BroadcastOp>() ? x.input(0) : x}, x.type(),
                          shape);
+}
+
+absl::Status CheckEqualRanks(absl::Span<const Value> values) {
+  for (const Value& value : values) {
+    if (value.rank() == values.front().rank()) continue;
+    return absl::InvalidArgumentError(absl::StrCat(ToString(values.front().shape()), " and ",
+                                                   ToString(value.shape()), " differ in rank"));
+  }
+  return absl::OkStatus();
 }
 
 Value Concat(absl::Span<const Value> parts, int axis) {

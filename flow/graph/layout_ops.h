@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "flow/graph/builder.h"
 
@@ -30,9 +31,15 @@ Value SwapAxes(Value x, int a, int b);
 // `count` positions along `axis`, which the caller knows to exist.
 Value Slice(Value x, int axis, const Dim& start, const Dim& count, int64_t step = 1);
 
+// Consecutive slices, which must cover the axis.
+std::vector<Value> Split(Value x, int axis, absl::Span<const Dim> lengths);
+
 // As NumPy broadcasts: axes are matched from the last.
 Dims BroadcastShape(absl::Span<const Dim> a, absl::Span<const Dim> b);
+void RequireStretchable(Builder& builder, const Dims& from, const Dims& to);
 Value BroadcastTo(Value x, const Dims& shape);
+
+absl::Status CheckEqualRanks(absl::Span<const Value> values);
 
 // The parts have one rank.
 Value Concat(absl::Span<const Value> parts, int axis);

@@ -81,6 +81,8 @@ class Lowering {
     program::Lookup& lookup = *stage_.add_lookups();
     lookup.set_table(TableOf(node.inputs[0]));
     lookup.set_pooling(static_cast<uint32_t>(op.pooling));
+    if (op.padding_id.has_value()) lookup.set_padding_id(*op.padding_id);
+    lookup.set_ends_with_ids(op.ends_with_ids);
     writer_.Write(storage_.Source(node.inputs[1], Space::kHost), *lookup.mutable_ids());
     if (op.has_offsets)
       writer_.Write(storage_.Source(node.inputs[2], Space::kHost), *lookup.mutable_offsets());

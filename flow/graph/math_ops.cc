@@ -79,8 +79,8 @@ bool CanBeTable(Value x) {
 
 // Rows of a float16 table arrive as float32 and are cast back, which changes none of them.
 bool IsNarrowedLookup(Value x) {
-  return x.type() == DType::kFloat16 && x.node().Is<MapSpec>() && x.node().inputs.size() == 1 &&
-         IsPlainLookup(x.input(0)) && x.input(0).input(0).type() == DType::kFloat16;
+  return x.type() == DType::kFloat16 && IsCast(x) && IsPlainLookup(x.input(0)) &&
+         x.input(0).input(0).type() == DType::kFloat16;
 }
 
 }  // namespace
@@ -113,15 +113,14 @@ Value Cast(Value x, DType type) {
   return AddStep(MapOp::kCast, {x}, type);
 }
 
-Value Scalar(Value like, double number) {
-  MapStep step{.op = MapOp::kConstant, .type = ComputeTypeFor(like.type())};
+Value Scalar(Builder& builder, DType type, double number) {
+  MapStep step{.op = MapOp::kConstant, .type = ComputeTypeFor(type)};
   if (IsFloatingPoint(step.type)) {
     step.real = number;
   } else {
     step.integer = static_cast<int64_t>(std::clamp(number, -0x1p62, 0x1p62));
   }
-  return Cast(like.builder().Add(KernelOp{MapSpec{.steps = {step}}}, {}, step.type, {}),
-              like.type());
+  return Cast(builder.Add(KernelOp{MapSpec{.steps = {step}}}, {}, step.type, {}), type);
 }
 
 Value Positions(Builder& builder, Dims shape, int axis) {
@@ -182,6 +181,10 @@ Value Take(Value data, Value indices, int axis) {
     return Reshape(Cast(Lookup(data, Flatten(indices), {.count = count}), data.type()),
                    std::move(shape));
   }
+  // Widening a table before it is read would copy it whole.
+  if (axis == 0 && IsCast(data) && CanBeTable(data.input(0))) {
+    return Cast(Take(data.input(0), indices, 0), data.type());
+  }
   Dims taken = data.shape();
   taken[axis] = count;
   Dims along(data.rank(), 1);
@@ -213,8 +216,14 @@ Value Lookup(Value table, Value ids, const Bags& bags) {
   }
   if (bags.weights.has_value()) inputs.push_back(*bags.weights);
   return table.builder().Add(
-      LookupOp{bags.pooling, bags.offsets.has_value(), bags.weights.has_value()}, inputs,
-      DType::kFloat32, {bags.count, table.shape()[1]});
+      LookupOp{bags.pooling, bags.offsets.has_value(), bags.weights.has_value(), bags.padding_id,
+               bags.ends_with_ids},
+      inputs, DType::kFloat32, {bags.count, table.shape()[1]});
+}
+
+bool IsCast(Value x) {
+  const auto* map = x.node().As<MapSpec>();
+  return map != nullptr && map->steps.size() == 1 && map->steps[0].op == MapOp::kCast;
 }
 
 bool IsPlainLookup(Value x) {

@@ -15,8 +15,10 @@ namespace larder::graph {
 // Applies `op` to operands that broadcast together. Narrow types are computed in a wider one.
 Value Map(MapOp op, absl::Span<const Value> operands);
 Value Cast(Value x, DType type);
-// A scalar of the type of `like`.
-Value Scalar(Value like, double number);
+Value Scalar(Builder& builder, DType type, double number);
+inline Value Scalar(Value like, double number) {
+  return Scalar(like.builder(), like.type(), number);
+}
 // An int64 tensor in which each element is its own position along `axis`.
 Value Positions(Builder& builder, Dims shape, int axis);
 
@@ -55,10 +57,14 @@ struct Bags {
   Pooling pooling = Pooling::kSum;
   std::optional<Value> offsets;
   std::optional<Value> weights;
+  std::optional<int64_t> padding_id;
+  bool ends_with_ids = false;
 };
 
 // See LookupOp.
 Value Lookup(Value table, Value ids, const Bags& bags);
+
+bool IsCast(Value x);
 
 // Whether `x` is a lookup that gives one row for each id, unchanged.
 bool IsPlainLookup(Value x);

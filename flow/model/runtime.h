@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -13,6 +14,7 @@
 #include "absl/status/statusor.h"
 #include "base/thread_pool.h"
 #include "device/device.h"
+#include "device/tensor.h"
 #include "flow/model/model.h"
 #include "ps/cache_size.h"
 
@@ -36,6 +38,8 @@ struct RuntimeOptions {
 
   // The compile cache's folder. Empty turns the cache off.
   std::string cache_dir;
+  // How many models the runtime keeps loaded for later calls of Load.
+  int max_kept_models = 16;
 
   // Hears of trouble that does not stop the work, such as an unwritable compile cache.
   std::function<void(std::string_view)> warn;
@@ -46,6 +50,9 @@ struct LoadOptions {
   bool optimize = true;
   // Whether to fill in LoadReport::miss_explanation.
   bool explain_cache = false;
+  // Values to use in place of the file's, by the weights' names, with the same types and shapes.
+  // They are copied, and the runtime does not keep such a model for later loads.
+  std::map<std::string, Tensor> weights;
 };
 
 enum class CacheOutcome : uint8_t { kOff, kMiss, kHit };
@@ -72,6 +79,9 @@ class Runtime {
   virtual absl::StatusOr<std::shared_ptr<const Model>> Load(const std::string& path,
                                                             const LoadOptions& options = {},
                                                             LoadReport* report = nullptr) = 0;
+
+  // Stops keeping the model from `path`. It goes when its last user lets go of it.
+  virtual void Unload(const std::string& path) = 0;
 };
 
 }  // namespace larder

@@ -99,6 +99,11 @@ absl::Status CheckedLookup::CheckOffsets(const Frame& frame) {
     }
     previous = offset;
   }
+  if (has_end && lookup_->ends_with_ids() && previous != std::ssize(ids_)) {
+    return absl::InvalidArgumentError(absl::StrCat(lookup_->offsets_name(), ": the last offset is ",
+                                                   previous, ", but there are ", ids_.size(),
+                                                   " ids"));
+  }
   task_.bag_starts = offsets.data();
   if (has_end) ids_ = ids_.first(offsets.back());
   return absl::OkStatus();
@@ -108,11 +113,20 @@ absl::Status CheckedLookup::CheckIds(const Frame& frame) {
   // Ids before the first bag belong to none, so they are neither checked nor fetched.
   const int64_t first = task_.bag_starts == nullptr ? 0 : task_.bag_starts[0];
   const int64_t rows = table_->rows();
-  if (first == 0 && AllInRange(ids_, rows)) return absl::OkStatus();
+  const bool padded = lookup_->has_padding_id();
+  const int64_t padding_id = lookup_->padding_id();
+  if (first == 0 && AllInRange(ids_, rows)) {
+    if (padded) std::ranges::replace(MutableIds(), padding_id, kNoRow);
+    return absl::OkStatus();
+  }
 
   const absl::Span<int64_t> ids = MutableIds();
   std::fill_n(ids.begin(), first, kNoRow);
   for (int64_t i = first; i < std::ssize(ids); ++i) {
+    if (padded && ids[i] == padding_id) {
+      ids[i] = kNoRow;
+      continue;
+    }
     if (ids[i] < -rows || ids[i] >= rows) {
       const int64_t* starts = task_.bag_starts;
       const int64_t bag = starts == nullptr

@@ -1,0 +1,62 @@
+#include "flow/graph/compile.h"
+
+#include <map>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "base/sha256.h"
+#include "base/status.h"
+#include "flow/graph/import/import.h"
+#include "flow/graph/lower.h"
+#include "flow/graph/passes.h"
+
+namespace larder::graph {
+namespace {
+
+absl::StatusOr<std::string> ValueOf(const OnnxModel& model, const std::string& name) {
+  const auto weight = model.weights.find(name);
+  if (weight == model.weights.end()) {
+    return absl::NotFoundError(absl::StrCat("there is no weight '", name, "'"));
+  }
+  std::string bytes(weight->second.size, '\0');
+  LARDER_RETURN_IF_ERROR(weight->second.Read(bytes.data()));
+  return bytes;
+}
+
+}  // namespace
+
+absl::StatusOr<program::Program> Compile(const OnnxModel& model, const Target& target,
+                                         bool optimize) {
+  std::map<std::string, Sha256Digest> seen;
+  const auto read_weight = [&](const std::string& name) {
+    absl::StatusOr<std::string> bytes = ValueOf(model, name);
+    if (bytes.ok()) seen.emplace(name, Sha256Of(*bytes));
+    return bytes;
+  };
+  LARDER_ASSIGN_OR_RETURN(Graph graph, Import(model, read_weight));
+  if (optimize) {
+    for (const auto pass : {FusePooling, FuseDenseLayers, FuseMaps}) {
+      LARDER_ASSIGN_OR_RETURN(graph, pass(graph));
+    }
+  }
+  program::Program program = Lower(graph, target);
+  for (const auto& [name, digest] : seen) {
+    program::Guard& guard = *program.add_guards();
+    guard.set_weight(name);
+    guard.set_digest(digest.view());
+  }
+  return program;
+}
+
+absl::Status CheckGuards(const program::Program& program, const OnnxModel& model) {
+  for (const program::Guard& guard : program.guards()) {
+    LARDER_ASSIGN_OR_RETURN(const std::string bytes, ValueOf(model, guard.weight()));
+    if (Sha256Of(bytes).view() != guard.digest()) {
+      return absl::FailedPreconditionError(absl::StrCat(
+          "the constant '", guard.weight(), "', which steered compilation, has changed"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace larder::graph

@@ -1,0 +1,165 @@
+// Arithmetic, logic, comparisons and casts.
+
+#include <limits>
+
+#include "absl/strings/str_cat.h"
+#include "flow/graph/import/rule.h"
+#include "flow/graph/layout_ops.h"
+#include "flow/graph/math_ops.h"
+
+namespace larder::graph {
+namespace {
+
+template <MapOp Op>
+Lowered Direct(Call& call) {
+  return Map(Op, call.tensors());
+}
+
+template <MapOp Op>
+Lowered Swapped(Call& call) {
+  return Map(Op, {call.input(1), call.input(0)});
+}
+
+Value Combine(MapOp op, absl::Span<const Value> operands) {
+  Value result = operands.front();
+  for (const Value& operand : operands.subspan(1)) result = Map(op, {result, operand});
+  return result;
+}
+
+template <MapOp Op>
+Lowered Variadic(Call& call) {
+  return Combine(Op, call.tensors());
+}
+
+Lowered LowerMean(Call& call) {
+  const std::vector<Value> operands = call.tensors();
+  const Value sum = Combine(MapOp::kAdd, operands);
+  return sum / Scalar(sum, static_cast<double>(operands.size()));
+}
+
+Lowered LowerReciprocal(Call& call) { return Scalar(call.input(0), 1) / call.input(0); }
+
+Lowered LowerMod(Call& call) {
+  return Map(call.Flag("fmod") ? MapOp::kRemainder : MapOp::kMod, call.tensors());
+}
+
+Lowered LowerPow(Call& call) {
+  const Value base = call.input(0);
+  const Value exponent = call.input(1);
+  if (exponent.rank() <= base.rank() && exponent.element_count() == 1) {
+    const std::optional<double> power = call.evaluator().Number(exponent);
+    if (power == 2) return base * base;
+    if (power == 3) return base * base * base;
+  }
+  const bool fractional = !IsFloatingPoint(base.type()) && IsFloatingPoint(exponent.type());
+  const DType type = fractional ? DType::kFloat64 : base.type();
+  return Cast(Map(MapOp::kPow, {Cast(base, type), Cast(exponent, type)}), base.type());
+}
+
+Lowered LowerClip(Call& call) {
+  Value x = call.input(0);
+  const auto limit = [&](int index, std::string_view name, MapOp op) {
+    std::optional<Value> bound = call.optional_input(index);
+    if (const std::optional<float> number = call.Find<float>(name)) bound = Scalar(x, *number);
+    if (bound.has_value()) x = Map(op, {x, Reshape(*bound, {})});
+  };
+  limit(1, "min", MapOp::kMax);
+  limit(2, "max", MapOp::kMin);
+  return x;
+}
+
+Lowered LowerIsNaN(Call& call) { return Not(Equal(call.input(0), call.input(0))); }
+
+Lowered LowerIsInf(Call& call) {
+  const Value x = call.input(0);
+  // Nothing equals NaN.
+  const auto is = [&](std::string_view detect, double infinity) {
+    return Equal(x, Scalar(x, call.Flag(detect, true) ? infinity
+                                                      : std::numeric_limits<double>::quiet_NaN()));
+  };
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  return Map(MapOp::kOr, {is("detect_negative", -kInfinity), is("detect_positive", kInfinity)});
+}
+
+Lowered CastTo(Call& call, int64_t number) {
+  // These two concern only 8-bit floats.
+  call.Ignore("saturate");
+  call.Ignore("round_mode");
+  const std::optional<DType> type = DTypeFromNumber(number);
+  if (type.has_value()) return Cast(call.input(0), *type);
+  return absl::UnimplementedError(absl::StrCat("element type ", number, " is not supported"));
+}
+
+Lowered LowerCast(Call& call) { return CastTo(call, call.Int("to", 0)); }
+
+Lowered LowerCastLike(Call& call) {
+  return CastTo(call, static_cast<int64_t>(call.input(1).type()));
+}
+
+Lowered LowerIdentity(Call& call) { return call.input(0); }
+
+Lowered LowerDropout(Call& call) {
+  call.Ignore("seed");
+  call.Ignore("ratio");
+  const std::optional<Value> training = call.optional_input(2);
+  if (training.has_value() && call.evaluator().Number(*training) != 0) {
+    return absl::UnimplementedError("training mode is not supported");
+  }
+  const Value x = call.input(0);
+  call.SetOutput(1, BroadcastTo(Cast(Scalar(x, 1), DType::kBool), x.shape()));
+  return x;
+}
+
+}  // namespace
+
+Rules ElementwiseRules() {
+  using enum MapOp;
+  return {
+      {"Abs", Direct<kAbs>},
+      {"Add", Direct<kAdd>, 2},
+      {"And", Direct<kAnd>, 2},
+      {"BitwiseAnd", Direct<kAnd>, 2},
+      {"BitwiseNot", Direct<kNot>},
+      {"BitwiseOr", Direct<kOr>, 2},
+      {"BitwiseXor", Direct<kXor>, 2},
+      {"Cast", LowerCast},
+      {"CastLike", LowerCastLike, 2},
+      {"Ceil", Direct<kCeil>},
+      {"Clip", LowerClip, 1, 2},
+      {"Cos", Direct<kCos>},
+      {"Div", Direct<kDiv>, 2},
+      {"Dropout", LowerDropout, 1, 2},
+      {"Equal", Direct<kEqual>, 2},
+      {"Erf", Direct<kErf>},
+      {"Exp", Direct<kExp>},
+      {"Floor", Direct<kFloor>},
+      {"Greater", Swapped<kLess>, 2},
+      {"GreaterOrEqual", Swapped<kLessOrEqual>, 2},
+      {"Identity", LowerIdentity},
+      {"IsInf", LowerIsInf},
+      {"IsNaN", LowerIsNaN},
+      {"Less", Direct<kLess>, 2},
+      {"LessOrEqual", Direct<kLessOrEqual>, 2},
+      {"Log", Direct<kLog>},
+      {"Max", Variadic<kMax>, 1, kAnyNumber},
+      {"Mean", LowerMean, 1, kAnyNumber},
+      {"Min", Variadic<kMin>, 1, kAnyNumber},
+      {"Mod", LowerMod, 2},
+      {"Mul", Direct<kMul>, 2},
+      {"Neg", Direct<kNeg>},
+      {"Not", Direct<kNot>},
+      {"Or", Direct<kOr>, 2},
+      {"Pow", LowerPow, 2},
+      {"Reciprocal", LowerReciprocal},
+      {"Round", Direct<kRound>},
+      {"Sign", Direct<kSign>},
+      {"Sin", Direct<kSin>},
+      {"Sqrt", Direct<kSqrt>},
+      {"Sub", Direct<kSub>, 2},
+      {"Sum", Variadic<kAdd>, 1, kAnyNumber},
+      {"Where", Direct<kSelect>, 3},
+      {"Xor", Direct<kXor>, 2},
+  };
+}
+
+}  // namespace larder::graph

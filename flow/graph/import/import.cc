@@ -1,0 +1,127 @@
+#include "flow/graph/import/import.h"
+
+#include <algorithm>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/status.h"
+#include "flow/graph/import/bag_loop.h"
+#include "flow/graph/import/input_shapes.h"
+#include "flow/graph/import/rule_table.h"
+#include "flow/graph/import/subgraph.h"
+#include "flow/graph/passes.h"
+
+namespace larder::graph {
+namespace {
+
+void CollectUnknownOperators(const OnnxGraph& graph, std::set<std::string_view>& unknown) {
+  for (const OnnxNode& node : graph.nodes) {
+    if (!HasRule(node.op) && node.op != "If" && node.op != "Loop") unknown.insert(node.op);
+    for (const auto& [name, attribute] : node.attributes) {
+      if (const auto* subgraph = std::get_if<std::shared_ptr<OnnxGraph>>(&attribute)) {
+        CollectUnknownOperators(**subgraph, unknown);
+      }
+    }
+  }
+}
+
+absl::Status CheckOperators(const OnnxModel& model) {
+  std::set<std::string_view> unknown;
+  CollectUnknownOperators(model.graph, unknown);
+  if (!unknown.empty()) {
+    return absl::UnimplementedError(
+        absl::StrCat("unsupported operators: ", absl::StrJoin(unknown, ", ")));
+  }
+  if (model.opset < kOldestOpset || model.opset > kNewestOpset) {
+    return absl::UnimplementedError(absl::StrCat("opset ", model.opset, " is not supported; ",
+                                                 kOldestOpset, " to ", kNewestOpset, " are"));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Bindings> FindAll(Scope& scope, const std::vector<ValueId>& values) {
+  Bindings bindings(values.size());
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (values[i] == kAbsent) continue;
+    LARDER_ASSIGN_OR_RETURN(bindings[i], scope.Find(values[i]));
+  }
+  return bindings;
+}
+
+absl::Status LowerNodes(Scope& scope, const OnnxGraph& graph);
+
+absl::StatusOr<const OnnxGraph*> BranchTaken(Scope& scope, const OnnxNode& node) {
+  if (node.inputs.size() != 1) return absl::InvalidArgumentError("it needs one condition");
+  LARDER_ASSIGN_OR_RETURN(const Value condition, scope.FindTensor(node.inputs[0]));
+  const std::optional<double> known = scope.evaluator().Number(condition);
+  if (known.has_value()) return BranchOf(node, *known != 0);
+  return absl::UnimplementedError("the condition is not known until run time");
+}
+
+absl::StatusOr<Bindings> LowerNode(Scope& scope, const OnnxNode& node) {
+  if (node.op == "If") {
+    const absl::StatusOr<const OnnxGraph*> branch = BranchTaken(scope, node);
+    LARDER_RETURN_IF_ERROR(Annotate(branch.status(), node.Label()));
+    LARDER_RETURN_IF_ERROR(LowerNodes(scope, **branch));
+    return FindAll(scope, (*branch)->outputs);
+  }
+  LARDER_ASSIGN_OR_RETURN(Bindings inputs, FindAll(scope, node.inputs));
+  return node.op == "Loop" ? LowerBagLoop(scope, node, inputs)
+                           : ApplyRule(scope, node, std::move(inputs));
+}
+
+absl::Status LowerNodes(Scope& scope, const OnnxGraph& graph) {
+  for (const OnnxNode& node : graph.nodes) {
+    LARDER_ASSIGN_OR_RETURN(Bindings outputs, LowerNode(scope, node));
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (outputs[i].has_value()) scope.Bind(node.outputs[i], *std::move(outputs[i]));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status LowerModel(Scope& scope, const InputShapes& shapes) {
+  const OnnxModel& model = scope.model();
+  for (size_t i = 0; i < model.inputs.size(); ++i) {
+    const TensorSpec& input = model.inputs[i];
+    scope.builder().set_origin(absl::StrCat("input '", input.name, "'"));
+    scope.Bind(model.graph.inputs[i],
+               scope.builder().Add(InputOp{input.name}, {}, input.type, shapes.Of(input)));
+  }
+  LARDER_RETURN_IF_ERROR(scope.builder().status());
+  LARDER_RETURN_IF_ERROR(LowerNodes(scope, model.graph));
+  for (const ValueId output : model.graph.outputs) {
+    LARDER_ASSIGN_OR_RETURN(const Value value, scope.FindTensor(output));
+    scope.builder().graph().outputs.push_back({model.names[output], value.id()});
+  }
+  return scope.builder().status();
+}
+
+}  // namespace
+
+std::vector<std::string_view> NativeOperators() {
+  std::vector<std::string_view> names = OperatorsWithRules();
+  names.insert(names.end(), {"Constant", "If", "Loop"});
+  std::ranges::sort(names);
+  return names;
+}
+
+absl::StatusOr<Graph> Import(const OnnxModel& model, const WeightAccessor& read_weight) {
+  LARDER_RETURN_IF_ERROR(CheckOperators(model));
+  // Sizes that must be equal make for a simpler graph once they share a symbol, and may be what a
+  // rule needs to succeed. A few rounds find all that matter.
+  constexpr int kMaxRounds = 4;
+  InputShapes shapes;
+  for (int round = 1;; ++round) {
+    Scope scope(model, read_weight);
+    const absl::Status status = LowerModel(scope, shapes);
+    if (round < kMaxRounds && shapes.Merge(scope.builder().graph())) continue;
+    LARDER_RETURN_IF_ERROR(status);
+    return RemoveDeadNodes(std::move(scope.builder().graph()));
+  }
+}
+
+}  // namespace larder::graph

@@ -1,0 +1,55 @@
+// What the values of an ONNX model stand for in the graph that is being built.
+
+#ifndef LARDER_FLOW_GRAPH_IMPORT_SCOPE_H_
+#define LARDER_FLOW_GRAPH_IMPORT_SCOPE_H_
+
+#include <optional>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "flow/graph/builder.h"
+#include "flow/graph/evaluator.h"
+#include "flow/graph/onnx/onnx_model.h"
+
+namespace larder::graph {
+
+// A sequence whose length is known when the model is compiled.
+using TensorList = std::vector<Value>;
+
+// A sequence that a loop made: the items lie along the first axis of one tensor.
+struct TensorStack {
+  Value items;
+};
+
+using Binding = std::variant<Value, TensorList, TensorStack>;
+
+// One scope serves a model and all its subgraphs. The model outlives it.
+class Scope {
+ public:
+  Scope(const OnnxModel& model, WeightAccessor read_weight)
+      : model_(model), evaluator_(std::move(read_weight)), bindings_(model.names.size()) {}
+
+  const OnnxModel& model() const { return model_; }
+  Builder& builder() { return builder_; }
+  Evaluator& evaluator() { return evaluator_; }
+
+  // Does nothing for kAbsent.
+  void Bind(ValueId id, Binding binding);
+
+  // A weight gets its node when it is first asked for. Unimplemented for an output that its node's
+  // rule does not give.
+  absl::StatusOr<Binding> Find(ValueId id);
+  absl::StatusOr<Value> FindTensor(ValueId id);
+
+ private:
+  const OnnxModel& model_;
+  Builder builder_;
+  Evaluator evaluator_;
+  std::vector<std::optional<Binding>> bindings_;
+};
+
+}  // namespace larder::graph
+
+#endif  // LARDER_FLOW_GRAPH_IMPORT_SCOPE_H_

@@ -1,0 +1,52 @@
+// A program with its weights and tables bound.
+
+#ifndef LARDER_FLOW_MODEL_LOADED_MODEL_H_
+#define LARDER_FLOW_MODEL_LOADED_MODEL_H_
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/file.h"
+#include "flow/graph/onnx/onnx_model.h"
+#include "flow/model/engine.h"
+#include "flow/model/model.h"
+#include "flow/model/runtime.h"
+#include "flow/model/tables.h"
+#include "flow/program/executable.h"
+
+namespace larder {
+
+class LoadedModel final : public Model {
+ public:
+  // Compiles the model, or finds its program in the compile cache, and runs its init section.
+  static absl::StatusOr<std::shared_ptr<const LoadedModel>> Create(
+      std::shared_ptr<const Engine> engine, graph::OnnxModel model, const LoadOptions& options,
+      LoadReport& report);
+
+  // Whether the paths that it was loaded from still lead to the same, unchanged files.
+  bool IsCurrent() const;
+
+  const Signature& signature() const override { return signature_; }
+  absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs,
+                                          const RunOptions& options) const override {
+    return executable_->Run(inputs, options.first_row);
+  }
+  void Prefetch(absl::Span<const Tensor> inputs) const override { executable_->Prefetch(inputs); }
+  std::vector<TableReport> Tables() const override { return tables_->Reports(); }
+  std::string DescribeProgram() const override;
+
+ private:
+  // Each needs those before it.
+  std::shared_ptr<const Engine> engine_;
+  std::unique_ptr<ModelTables> tables_;
+  std::unique_ptr<program::Executable> executable_;
+
+  Signature signature_;
+  std::vector<std::shared_ptr<const File>> files_;
+};
+
+}  // namespace larder
+
+#endif  // LARDER_FLOW_MODEL_LOADED_MODEL_H_

@@ -1,0 +1,123 @@
+#include "flow/model/tables.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "flow/model/weights.h"
+#include "ps/row_cache.h"
+#include "ps/store/file_store.h"
+#include "ps/store/memory_store.h"
+
+namespace larder {
+namespace {
+
+absl::StatusOr<std::shared_ptr<ps::RowStore>> OpenStore(const program::Table& table,
+                                                        const graph::OnnxModel& model,
+                                                        const RuntimeOptions& options) {
+  const ps::TableSchema schema{.name = table.name(),
+                               .rows = table.rows(),
+                               .width = table.width(),
+                               .type = static_cast<DType>(table.type())};
+  LARDER_ASSIGN_OR_RETURN(const graph::Weight* weight,
+                          FindWeight(model, schema.name, schema.type, {schema.rows, schema.width}));
+  if (weight->file == nullptr) {
+    return ps::OpenMemoryStore(schema, {weight->bytes, weight->bytes->data()});
+  }
+  return ps::OpenFileStore(schema, weight->file, weight->offset, {.direct_io = options.direct_io});
+}
+
+void WarnOfTablesBeyondBudget(const Engine& engine, const program::Program& program) {
+  const ps::MemoryUse use = engine.rows().memory_use();
+  int64_t room = use.device_budget - use.device_used;
+  for (const program::Table& table : program.tables()) {
+    if (table.read_whole_by().empty()) continue;
+    const int64_t bytes = table.rows() * table.width() *
+                          static_cast<int64_t>(SizeOf(static_cast<DType>(table.type())));
+    room -= bytes;
+    if (room >= 0) continue;
+    engine.Warn(absl::StrCat("table '", table.name(), "' (", bytes,
+                             " bytes) stays in memory beyond the cache's size, because ",
+                             table.read_whole_by(), " reads all of it"));
+  }
+}
+
+}  // namespace
+
+class ModelTables::Holder final : public program::RowHolder {
+ public:
+  explicit Holder(const ModelTables& tables) : tables_(tables) {}
+
+  absl::Status Hold(absl::Span<const program::RowRequest> requests, Stream& stream,
+                    absl::Span<RowList> rows) override {
+    tables_.Translate(requests, lookups_);
+    LARDER_ASSIGN_OR_RETURN(lease_, tables_.engine_.rows().Acquire(lookups_, stream, workspace_));
+    for (size_t i = 0; i < rows.size(); ++i) rows[i] = lease_.rows(i);
+    return absl::OkStatus();
+  }
+
+  void Release() override { lease_ = {}; }
+
+ private:
+  const ModelTables& tables_;
+  std::vector<ps::Lookup> lookups_;
+  ps::Workspace workspace_;
+  ps::Lease lease_;
+};
+
+ModelTables::ModelTables(const Engine& engine, std::vector<std::unique_ptr<ps::Table>> tables)
+    : engine_(engine), tables_(std::move(tables)) {}
+
+absl::StatusOr<std::unique_ptr<ModelTables>> ModelTables::Open(const Engine& engine,
+                                                               const program::Program& program,
+                                                               const graph::OnnxModel& model) {
+  std::vector<ps::TableOptions> wanted;
+  for (const program::Table& table : program.tables()) {
+    LARDER_ASSIGN_OR_RETURN(wanted.emplace_back().store, OpenStore(table, model, engine.options()));
+    wanted.back().pin_resident = !table.read_whole_by().empty();
+  }
+  LARDER_ASSIGN_OR_RETURN(auto tables, engine.rows().AddTables(std::move(wanted)));
+  WarnOfTablesBeyondBudget(engine, program);
+  return std::unique_ptr<ModelTables>(new ModelTables(engine, std::move(tables)));
+}
+
+absl::StatusOr<std::unique_ptr<program::RowHolder>> ModelTables::NewHolder() {
+  return std::make_unique<Holder>(*this);
+}
+
+void ModelTables::Prefetch(absl::Span<const program::RowRequest> requests) {
+  std::vector<ps::Lookup> lookups;
+  Translate(requests, lookups);
+  engine_.rows().Prefetch(lookups);
+}
+
+std::vector<TableReport> ModelTables::Reports() const {
+  std::vector<TableReport> reports;
+  for (const std::unique_ptr<ps::Table>& table : tables_) {
+    const ps::TableSchema& schema = table->schema();
+    const ps::TableStats stats = table->stats();
+    reports.push_back({.name = schema.name,
+                       .rows = schema.rows,
+                       .width = schema.width,
+                       .type = schema.type,
+                       .device = engine_.properties().name,
+                       .cached = !table->resident(),
+                       .lookups = stats.lookups,
+                       .device_hits = stats.device_hits,
+                       .host_hits = stats.host_hits,
+                       .store_reads = stats.store_reads,
+                       .evictions = stats.evictions,
+                       .writebacks = stats.writebacks});
+  }
+  return reports;
+}
+
+void ModelTables::Translate(absl::Span<const program::RowRequest> requests,
+                            std::vector<ps::Lookup>& lookups) const {
+  lookups.clear();
+  for (const program::RowRequest& request : requests) {
+    lookups.push_back({.table = tables_[request.table].get(), .ids = request.ids});
+  }
+}
+
+}  // namespace larder

@@ -1,0 +1,46 @@
+// A model's embedding tables, behind the runtime's row cache.
+
+#ifndef LARDER_FLOW_MODEL_TABLES_H_
+#define LARDER_FLOW_MODEL_TABLES_H_
+
+#include <memory>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "flow/graph/onnx/onnx_model.h"
+#include "flow/model/engine.h"
+#include "flow/model/model.h"
+#include "flow/program/program.pb.h"
+#include "flow/program/row_source.h"
+#include "ps/table.h"
+
+namespace larder {
+
+// Thread-safe. The engine outlives it.
+class ModelTables final : public program::RowSource {
+ public:
+  // Binds each of the program's tables to the weight of its name. Fails as FindWeight does.
+  static absl::StatusOr<std::unique_ptr<ModelTables>> Open(const Engine& engine,
+                                                           const program::Program& program,
+                                                           const graph::OnnxModel& model);
+
+  absl::StatusOr<std::unique_ptr<program::RowHolder>> NewHolder() override;
+  void Prefetch(absl::Span<const program::RowRequest> requests) override;
+
+  std::vector<TableReport> Reports() const;
+
+ private:
+  class Holder;
+
+  ModelTables(const Engine& engine, std::vector<std::unique_ptr<ps::Table>> tables);
+
+  void Translate(absl::Span<const program::RowRequest> requests,
+                 std::vector<ps::Lookup>& lookups) const;
+
+  const Engine& engine_;
+  std::vector<std::unique_ptr<ps::Table>> tables_;
+};
+
+}  // namespace larder
+
+#endif  // LARDER_FLOW_MODEL_TABLES_H_
