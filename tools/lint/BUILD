@@ -22,13 +22,25 @@ COMMON_DEPS = [
     "@abseil-cpp//absl/types:span",
 ]
 
-# Both are manual, so that `//...` does not install the linters.
+# All are manual, so that `//...` does not install the linters.
 precompiled_header(
     name = "library_header",
     out = "library.pch",
     headers = COMMON_HEADERS,
     tags = ["manual"],
     deps = COMMON_DEPS,
+)
+
+precompiled_header(
+    name = "protobuf_header",
+    out = "protobuf.pch",
+    headers = COMMON_HEADERS + [
+        "google/protobuf/extension_set.h",
+        "google/protobuf/generated_message_tctable_decl.h",
+        "google/protobuf/message.h",
+    ],
+    tags = ["manual"],
+    deps = COMMON_DEPS + ["@protobuf"],
 )
 
 precompiled_header(

@@ -59,12 +59,19 @@ precompiled_header = rule(
     toolchains = use_cpp_toolchain(),
 )
 
+def _best_header(ctx, compilation):
+    if ctx.rule.attr.testonly:
+        return ctx.file._test_header
+    if "external/protobuf/include" in compilation.system_includes.to_list():
+        return ctx.file._protobuf_header
+    return ctx.file._library_header
+
 def _clang_tidy_impl(target, ctx):
     if ctx.rule.kind not in ("cc_binary", "cc_library", "cc_test"):
         return []
     attrs = ctx.rule.attr
     compilation = _merged_compilation([target] + getattr(attrs, "implementation_deps", []))
-    header = ctx.file._test_header if attrs.testonly else ctx.file._library_header
+    header = _best_header(ctx, compilation)
     flags = _compiler_flags(ctx, compilation)
     flags.add_all(attrs.local_defines, format_each = "-D%s")
 
@@ -103,6 +110,7 @@ clang_tidy = aspect(
         "_config": attr.label(default = "//:.clang-tidy", allow_single_file = True),
         # Named as files, since a library may not depend on a rule that is testonly.
         "_library_header": attr.label(default = "//tools/lint:library.pch", allow_single_file = True),
+        "_protobuf_header": attr.label(default = "//tools/lint:protobuf.pch", allow_single_file = True),
         "_test_header": attr.label(default = "//tools/lint:test.pch", allow_single_file = True),
     },
     toolchains = use_cpp_toolchain(),

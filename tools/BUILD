@@ -1,0 +1,52 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+
+package(default_visibility = ["//visibility:public"])
+
+cc_binary(
+    name = "larder-run",
+    srcs = ["larder_run.cc"],
+    deps = [
+        "//base:status",
+        "//tools/batches:csv_batches",
+        "//tools/cli:command",
+        "//tools/run",
+        "@abseil-cpp//absl/flags:flag",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_binary(
+    name = "larder-ctl",
+    srcs = ["larder_ctl.cc"],
+    deps = [
+        "//tools/cli:command",
+        "//tools/ctl:cache_commands",
+        "//tools/ctl:model_command",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:str_format",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_binary(
+    name = "larder-bench",
+    srcs = ["larder_bench.cc"],
+    deps = [
+        "//base:status",
+        "//base:system",
+        "//tools/bench:measure",
+        "//tools/bench:suites",
+        "//tools/cli:command",
+        "//tools/cli:output",
+        "//tools/formats:text",
+        "//tools/reference:onnx_runtime",
+        "@abseil-cpp//absl/flags:flag",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:str_format",
+        "@abseil-cpp//absl/types:span",
+    ],
+)

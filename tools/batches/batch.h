@@ -1,0 +1,67 @@
+// A model's inputs and outputs as streams of batches, whatever files they are in.
+
+#ifndef LARDER_TOOLS_BATCHES_BATCH_H_
+#define LARDER_TOOLS_BATCHES_BATCH_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "device/tensor.h"
+
+namespace larder {
+
+// Cells of text, packed so that a batch of them takes two allocations.
+struct PackedCells {
+  std::string text;
+  std::vector<size_t> ends;
+};
+
+struct Batch {
+  // In the signature's order.
+  std::vector<Tensor> inputs;
+  int64_t first_row = 0;
+  int64_t rows = 0;
+  // Whether the batch is the whole input as the user shaped it, so that outputs may have any shape.
+  bool whole = false;
+  // How much of the input ends with this batch, from 0 to 1; 0 if unknown.
+  double fraction_read = 0;
+  // From a text file: each row's line, and its cells in the kept columns, row after row.
+  std::vector<int64_t> lines;
+  PackedCells kept;
+};
+
+// Not thread-safe.
+class BatchSource {
+ public:
+  virtual ~BatchSource() = default;
+
+  // What messages call the input.
+  virtual const std::string& name() const = 0;
+
+  // The headers of the cells in Batch::kept.
+  virtual std::vector<std::string> kept_columns() const { return {}; }
+
+  // Empty at the end. An input with no rows gives one batch with none. Stop at the first error.
+  virtual absl::StatusOr<std::optional<Batch>> Next() = 0;
+};
+
+// Leaves nothing behind, and changes nothing that was there, until Commit(). Not thread-safe.
+class BatchSink {
+ public:
+  virtual ~BatchSink() = default;
+
+  // `outputs` are in the signature's order.
+  virtual absl::Status Write(const Batch& batch, absl::Span<const Tensor> outputs) = 0;
+
+  // Call it once, after at least one Write().
+  virtual absl::Status Commit() = 0;
+};
+
+}  // namespace larder
+
+#endif  // LARDER_TOOLS_BATCHES_BATCH_H_

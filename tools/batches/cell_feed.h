@@ -1,0 +1,69 @@
+// Filling one input of a model from the cells of CSV records.
+
+#ifndef LARDER_TOOLS_BATCHES_CELL_FEED_H_
+#define LARDER_TOOLS_BATCHES_CELL_FEED_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "device/tensor.h"
+#include "flow/program/signature.h"
+#include "tools/formats/csv_reader.h"
+#include "tools/formats/number_text.h"
+
+namespace larder {
+
+// Gathers one batch at a time. Not thread-safe.
+class CellFeed {
+ public:
+  // With `is_bag`, a row gives any number of elements, and the tensor holds them end to end.
+  // Otherwise a row gives all axes after the first, in row-major order. InvalidArgument if text
+  // cannot give that shape or type, or if the number of columns is wrong for it.
+  static absl::StatusOr<CellFeed> Create(TensorSpec spec, bool is_bag, std::vector<size_t> columns);
+
+  const TensorSpec& spec() const { return spec_; }
+  const std::vector<size_t>& columns() const { return columns_; }
+
+  // Adds the reader's current record as a row. InvalidArgument, naming the column and the cause.
+  absl::Status AddRow(const CsvReader& reader, NumberParser& parser);
+  void DropLastRow();
+
+  // The number of elements before each row, and after the last.
+  const std::vector<int64_t>& bounds() const { return bounds_; }
+
+  // Whether the last row is a sequence of another length than the first, and so cannot share a
+  // tensor with it.
+  bool LastRowIsRagged() const;
+
+  // Returns the rows added since the last call.
+  absl::StatusOr<Tensor> TakeBatch();
+
+ private:
+  CellFeed() = default;
+
+  std::string_view AddElement(std::string_view text, NumberParser& parser);
+  absl::Status AddList(std::string_view cell, char file_separator, NumberParser& parser);
+  absl::Status CheckRowLength(int64_t length) const;
+
+  TensorSpec spec_;
+  bool is_bag_ = false;
+  std::vector<size_t> columns_;
+  // The axis after the first whose size varies, and the product of the others.
+  std::optional<size_t> sequence_axis_;
+  int64_t fixed_width_ = 1;
+
+  size_t element_size_ = 0;
+  std::vector<std::byte> elements_;
+  int64_t count_ = 0;
+  std::vector<int64_t> bounds_ = {0};
+};
+
+}  // namespace larder
+
+#endif  // LARDER_TOOLS_BATCHES_CELL_FEED_H_

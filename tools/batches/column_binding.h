@@ -1,0 +1,46 @@
+// Which columns of a CSV file feed which inputs of a model.
+
+#ifndef LARDER_TOOLS_BATCHES_COLUMN_BINDING_H_
+#define LARDER_TOOLS_BATCHES_COLUMN_BINDING_H_
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+
+namespace larder {
+
+// An input's name, to its columns in order.
+using Bindings = absl::flat_hash_map<std::string, std::vector<std::string>>;
+
+// Reads the comma-separated parts of --bind: "input=column" starts a binding, and "column" adds to
+// it. "I1..I13" stands for I1, I2, ... I13, on either side. InvalidArgument for any other form.
+absl::StatusOr<Bindings> ParseBindings(absl::Span<const std::string> parts);
+
+// Finds columns by name: exactly or, failing that, whatever the case and padding, and with spaces
+// and hyphens for underscores.
+class HeaderIndex {
+ public:
+  // The cells' text must outlive the index.
+  explicit HeaderIndex(absl::Span<const std::string_view> cells);
+
+  bool Contains(std::string_view name) const;
+
+  // NotFound, listing the header; InvalidArgument if two columns fit equally well.
+  absl::StatusOr<size_t> Find(std::string_view name) const;
+
+  // "name_0", "name_1" and so on, as far as the header has them.
+  std::vector<std::string> NumberedColumns(std::string_view name) const;
+
+ private:
+  std::vector<std::string_view> cells_;
+  absl::flat_hash_map<std::string, std::vector<size_t>> positions_;
+};
+
+}  // namespace larder
+
+#endif  // LARDER_TOOLS_BATCHES_COLUMN_BINDING_H_

@@ -1,0 +1,165 @@
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/file.h"
+#include "base/testing/status_matchers.h"
+#include "base/testing/temp_folder.h"
+#include "tools/batches/column_binding.h"
+#include "tools/batches/csv_sink.h"
+#include "tools/batches/csv_source.h"
+#include "tools/batches/test_util.h"
+
+namespace larder {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Pair;
+using ::testing::UnorderedElementsAre;
+
+Signature IdAndDense() {
+  return {.inputs = {Spec("user_id", DType::kInt64, {"batch"}),
+                     Spec("x", DType::kFloat32, {"batch", "2"})}};
+}
+
+Signature WeightedBag() {
+  return {.inputs = {Spec("ids", DType::kInt64, {"n"}), Spec("offsets", DType::kInt32, {"batch"}),
+                     Spec("weights", DType::kFloat32, {"n"})},
+          .bags = {{.offsets = 1, .values = 0}}};
+}
+
+absl::StatusOr<std::vector<std::string>> Read(const Signature& signature, std::string_view text,
+                                              const CsvSourceOptions& options = {}) {
+  const TempFolder folder;
+  return ReadBatches(OpenCsvSource(folder.Write("in.csv", text), signature, options));
+}
+
+auto Refused(std::string_view message) {
+  return StatusIs(absl::StatusCode::kInvalidArgument, HasSubstr(message));
+}
+
+TEST(ParseBindings, ExpandsListsAndRanges) {
+  EXPECT_THAT(ParseBindings({"x=I09..I10", "age", "c0..c1=C1..2"}),
+              IsOkAndHolds(UnorderedElementsAre(Pair("x", ElementsAre("I09", "I10", "age")),
+                                                Pair("c0", ElementsAre("C1")),
+                                                Pair("c1", ElementsAre("C2")))));
+  EXPECT_THAT(ParseBindings({"x"}), Refused("follows no input"));
+  EXPECT_THAT(ParseBindings({"x="}), Refused("is not a name"));
+  EXPECT_THAT(ParseBindings({"x=a", "x=b"}), Refused("bound twice"));
+  EXPECT_THAT(ParseBindings({"x=a..b"}), Refused("is not a range"));
+  EXPECT_THAT(ParseBindings({"x=a1..a999999999"}), Refused("is not a range"));
+  EXPECT_THAT(ParseBindings({"x1..x3=a"}), Refused("as many columns"));
+}
+
+TEST(CsvSource, ReadsTheSameRowsFromEachForm) {
+  for (const char* text : {
+           "user_id,x_0,x_1\n7,0.5,1\n8,2,-3.25\n",
+           "x_1,note,USER ID , X_0\n1,\"a,b\",7.0,.5\n,,,\n-3.25,,8, 2\n",
+           "\xEF\xBB\xBFsep=;\r\nUser-Id;x_0;x_1\r\n7;0,5;1\r\n8,0;2;-3,25\r\n",
+           "# user_id\tx\n7\t[0.5, 1]\n[8]\t2,-3.25\n",
+           "user_id;x\n7;0,5 1\n8;2|-3,25\n",
+       }) {
+    EXPECT_THAT(Read(IdAndDense(), text),
+                IsOkAndHolds(ElementsAre("[2] 7 8 | [2, 2] 0.5 1 2 -3.25")))
+        << text;
+  }
+}
+
+TEST(CsvSource, FollowsBindings) {
+  EXPECT_THAT(Read(IdAndDense(), "I1,I2,u,user_id\n1,2,3,4\n",
+                   {.bindings = {{"x", {"I2", "I1"}}, {"user_id", {"u"}}}}),
+              IsOkAndHolds(ElementsAre("[1] 3 | [1, 2] 2 1")));
+  EXPECT_THAT(Read(IdAndDense(), "a\n", {.bindings = {{"y", {"a"}}}}), Refused("'y', which is no"));
+  EXPECT_THAT(Read(WeightedBag(), "a\n", {.bindings = {{"offsets", {"a"}}}}),
+              Refused("offsets come"));
+}
+
+TEST(CsvSource, SplitsIntoBatches) {
+  EXPECT_THAT(Read(IdAndDense(), "user_id,x\n1,1 1\n2,2 2\n3,3 3\n4,4 4\n", {.batch_size = 2}),
+              IsOkAndHolds(ElementsAre("[2] 1 2 | [2, 2] 1 1 2 2", "[2] 3 4 | [2, 2] 3 3 4 4")));
+  EXPECT_THAT(Read(IdAndDense(), "user_id,x\n"), IsOkAndHolds(ElementsAre("[0] | [0, 2]")));
+  EXPECT_THAT(Read({.inputs = {Spec("a", DType::kInt64, {"1", "1"})}}, "a\n5\n6\n"),
+              IsOkAndHolds(ElementsAre("[1, 1] 5", "[1, 1] 6")));
+}
+
+TEST(CsvSource, EndsABatchRatherThanPadASequence) {
+  const Signature signature = {.inputs = {Spec("id", DType::kInt64, {"batch"}),
+                                          Spec("h", DType::kInt64, {"batch", "steps"})}};
+  EXPECT_THAT(
+      Read(signature, "id,h\n1,1 2\n2,3 4\n3,5\n4,[]\n"),
+      IsOkAndHolds(ElementsAre("[2] 1 2 | [2, 2] 1 2 3 4", "[1] 3 | [1, 1] 5", "[1] 4 | [1, 0]")));
+  EXPECT_THAT(Read(signature, "id,h\n1,\n"), Refused("line 2: column 'h': the value is empty"));
+  EXPECT_THAT(Read(signature, "id,h\n1,[[1]]\n"), Refused("nests lists"));
+}
+
+TEST(CsvSource, MakesOffsetsFromLists) {
+  EXPECT_THAT(Read(WeightedBag(), "ids,weights\n\"1,2\",.5;2\n,\n{3},(1)\n", {.batch_size = 2}),
+              IsOkAndHolds(ElementsAre("[2] 1 2 | [2] 0 2 | [2] 0.5 2", "[1] 3 | [1] 0 | [1] 1")));
+  EXPECT_THAT(
+      Read(WeightedBag(), "a,b,weights\n1,,1\n2,3,1 1\n", {.bindings = {{"ids", {"a", "b"}}}}),
+      IsOkAndHolds(ElementsAre("[3] 1 2 3 | [2] 0 1 | [3] 1 1 1")));
+  EXPECT_THAT(Read(WeightedBag(), "ids,weights\n1 2,1\n"),
+              Refused("line 2: inputs 'ids' and 'weights' need lists of the same length"));
+}
+
+TEST(CsvSource, NamesLineColumnAndCause) {
+  EXPECT_THAT(Read(IdAndDense(), "user_id,x_0,x_1\n\n1,,2\n"),
+              Refused("in.csv: line 3: column 'x_0': the value is empty"));
+  EXPECT_THAT(Read(IdAndDense(), "user_id,x\n1.5,1 2\n"),
+              Refused("line 2: column 'user_id': '1.5' is not a whole number"));
+  EXPECT_THAT(Read(IdAndDense(), "user_id,x\n1,1 2 3\n"),
+              Refused("3 values where input 'x' takes 2"));
+  EXPECT_THAT(Read(IdAndDense(), "user_id,x\n[1 2],1 2\n"),
+              Refused("2 values where input 'user_id'"));
+  EXPECT_THAT(Read(IdAndDense(), "user_id,x_0,x_1,x_2\n"), Refused("cannot be fed by 3 columns"));
+  EXPECT_THAT(Read(IdAndDense(), "User_ID,x,USER_ID\n"), Refused("columns 1 and 3 are both named"));
+  EXPECT_THAT(Read(IdAndDense(), "user_id\tx_0\tx_1\n1\t1\t2\n1\t1,234\t2\n"),
+              Refused("line 3: a comma before three digits"));
+  EXPECT_THAT(
+      Read(IdAndDense(), "user,x\n"),
+      StatusIs(absl::StatusCode::kNotFound, HasSubstr("no column 'user_id' among 'user', 'x'")));
+}
+
+TEST(CsvSink, KeepsCellsAndWidensOutputs) {
+  const TempFolder folder;
+  const auto source =
+      OpenCsvSource(folder.Write("in.csv", "Note;user_id;x\n a,\"b;007;1 2\n;8;3 4\n"),
+                    IdAndDense(), {.keep = {"user_id", "note"}});
+  LARDER_ASSERT_OK(source);
+  LARDER_ASSERT_OK_AND_ASSIGN(const std::optional<Batch> next, (*source)->Next());
+  const Batch batch = next.value_or(Batch());
+  EXPECT_THAT(batch.lines, ElementsAre(2, 3));
+
+  const auto sink = CreateCsvSink(folder.PathOf("out.csv"), {{.name = "=id,"}, {.name = "y"}},
+                                  (*source)->kept_columns());
+  LARDER_ASSERT_OK(sink);
+  LARDER_ASSERT_OK((*sink)->Write(batch, batch.inputs));
+  LARDER_ASSERT_OK((*sink)->Commit());
+  EXPECT_THAT(ReadFile(folder.PathOf("out.csv")),
+              IsOkAndHolds("user_id,Note,\"'=id,\",y_0,y_1\n007,\" a,\"\"b\",7,1,2\n8,,8,3,4\n"));
+}
+
+TEST(CsvSink, RefusesWhatIsNoTable) {
+  const TempFolder folder;
+  const Tensor wide = Tensor::Of<float>({1, 2}, {1, 2});
+  const Tensor narrow = Tensor::Of<float>({}, {1});
+  {
+    const auto sink = CreateCsvSink(folder.PathOf("out.csv"), {{.name = "y"}, {.name = "y_1"}});
+    EXPECT_THAT((*sink)->Write({.rows = 1}, {wide, narrow}), Refused("would be named 'y_1'"));
+  }
+  {
+    const auto sink = CreateCsvSink(folder.PathOf("out.csv"), {{.name = "y"}});
+    LARDER_ASSERT_OK((*sink)->Write({.rows = 1}, {wide}));
+    EXPECT_THAT((*sink)->Write({.rows = 1}, {narrow}),
+                StatusIs(absl::StatusCode::kFailedPrecondition, HasSubstr("from 2 to 1 columns")));
+    EXPECT_THAT((*sink)->Write({.rows = 3}, {wide}),
+                StatusIs(absl::StatusCode::kFailedPrecondition, HasSubstr("for 3 input rows")));
+  }
+  EXPECT_THAT(folder.List(), IsEmpty());
+}
+
+}  // namespace
+}  // namespace larder

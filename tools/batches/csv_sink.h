@@ -1,0 +1,24 @@
+// A model's outputs as a CSV file.
+
+#ifndef LARDER_TOOLS_BATCHES_CSV_SINK_H_
+#define LARDER_TOOLS_BATCHES_CSV_SINK_H_
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "flow/program/signature.h"
+#include "tools/batches/batch.h"
+
+namespace larder {
+
+// Writes the kept columns, then a column for each output, or "name_0", "name_1", ... for one with
+// several elements in a row. A path that ends in ".tsv" gets tabs. `path` is as for TextOutput.
+absl::StatusOr<std::unique_ptr<BatchSink>> CreateCsvSink(
+    const std::string& path, std::vector<TensorSpec> outputs,
+    std::vector<std::string> kept_columns = {});
+
+}  // namespace larder
+
+#endif  // LARDER_TOOLS_BATCHES_CSV_SINK_H_

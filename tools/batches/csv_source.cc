@@ -1,0 +1,254 @@
+#include "tools/batches/csv_source.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "tools/batches/cell_feed.h"
+#include "tools/batches/rows.h"
+#include "tools/formats/csv_reader.h"
+#include "tools/formats/number.h"
+#include "tools/formats/number_text.h"
+#include "tools/formats/text.h"
+
+namespace larder {
+namespace {
+
+// The names of the columns that should feed an input, whether or not the header has them.
+std::vector<std::string> ColumnNames(const TensorSpec& spec, const Bindings& bindings,
+                                     const HeaderIndex& header) {
+  if (const auto bound = bindings.find(spec.name); bound != bindings.end()) return bound->second;
+  if (spec.axes.size() > 1 && !header.Contains(spec.name)) {
+    std::vector<std::string> numbered = header.NumberedColumns(spec.name);
+    if (!numbered.empty()) return numbered;
+  }
+  return {spec.name};
+}
+
+absl::Status CheckReadable(const Signature& signature, const RowLayout& layout,
+                           const Bindings& bindings) {
+  if (signature.inputs.empty()) return absl::InvalidArgumentError("the model takes no inputs");
+  for (const auto& [name, columns] : bindings) {
+    const auto input = std::ranges::find(signature.inputs, name, &TensorSpec::name);
+    if (input == signature.inputs.end()) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("--bind names ", Quoted(name), ", which is no input of the model"));
+    }
+    if (layout.inputs[input - signature.inputs.begin()].kind == InputRole::kBagOffsets) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "--bind names ", Quoted(name), ", but offsets come from the lists of ids in the cells"));
+    }
+  }
+  for (size_t i = 0; i < layout.inputs.size(); ++i) {
+    if (layout.inputs[i].kind != InputRole::kShared) continue;
+    return absl::InvalidArgumentError(absl::StrCat(
+        "input ", Quoted(signature.inputs[i].name), ", ", signature.inputs[i].TypeString(),
+        ", has no axis of rows; give the inputs as a folder of .npy files"));
+  }
+  return CheckSplittable(signature, layout);
+}
+
+class CsvSource final : public BatchSource {
+ public:
+  CsvSource(CsvReader reader, const Signature& signature, RowLayout layout, int64_t batch_size)
+      : reader_(std::move(reader)),
+        parser_(/*comma_is_usual=*/reader_.separator() == ';'),
+        specs_(signature.inputs),
+        layout_(std::move(layout)),
+        batch_size_(batch_size) {}
+
+  absl::Status BindColumns(const CsvSourceOptions& options);
+
+  const std::string& name() const override { return reader_.name(); }
+  std::vector<std::string> kept_columns() const override;
+  absl::StatusOr<std::optional<Batch>> Next() override;
+
+ private:
+  // An input that cells fill.
+  struct Feed {
+    size_t input;
+    CellFeed cells;
+    // Among bags with the same offsets, the first.
+    size_t leader;
+  };
+
+  absl::Status BindInput(size_t input, const Bindings& bindings, const HeaderIndex& header);
+  absl::StatusOr<bool> FindRecord();
+  absl::StatusOr<bool> AddRecord(Batch& batch);
+  absl::Status TakeInputs(Batch& batch);
+  absl::Status AtLine(const absl::Status& status, int64_t line) const {
+    return Annotate(status, absl::StrCat(name(), ": line ", line));
+  }
+
+  CsvReader reader_;
+  NumberParser parser_;
+  std::vector<TensorSpec> specs_;
+  RowLayout layout_;
+  int64_t batch_size_;
+  std::vector<Feed> feeds_;
+  std::vector<size_t> kept_;
+  bool only_bags_ = true;
+
+  int64_t rows_read_ = 0;
+  bool record_waiting_ = false;  // The reader's current record did not fit the last batch.
+  bool at_end_ = false;
+  int64_t first_ambiguous_line_ = 0;
+};
+
+absl::Status CsvSource::BindColumns(const CsvSourceOptions& options) {
+  const std::vector<std::string_view> cells(reader_.header().begin(), reader_.header().end());
+  const HeaderIndex header(cells);
+  for (size_t input = 0; input < specs_.size(); ++input) {
+    if (layout_.inputs[input].kind == InputRole::kBagOffsets) continue;
+    LARDER_RETURN_IF_ERROR(AtLine(BindInput(input, options.bindings, header), reader_.line()));
+  }
+  for (const std::string& name : options.keep) {
+    const absl::StatusOr<size_t> column = header.Find(name);
+    if (!column.ok()) return AtLine(Annotate(column.status(), "--keep"), reader_.line());
+    kept_.push_back(*column);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CsvSource::BindInput(size_t input, const Bindings& bindings,
+                                  const HeaderIndex& header) {
+  const TensorSpec& spec = specs_[input];
+  std::vector<size_t> columns;
+  for (const std::string& name : ColumnNames(spec, bindings, header)) {
+    const absl::StatusOr<size_t> column = header.Find(name);
+    if (!column.ok()) {
+      return {column.status().code(),
+              absl::StrCat("input ", Quoted(spec.name), ", ", spec.TypeString(), ": ",
+                           column.status().message(), "; --bind chooses its columns")};
+    }
+    columns.push_back(*column);
+  }
+  const InputRole& role = layout_.inputs[input];
+  const bool is_bag = role.kind == InputRole::kBagValues;
+  only_bags_ &= is_bag;
+  const auto leader = std::ranges::find_if(feeds_, [&](const Feed& feed) {
+    return is_bag && layout_.inputs[feed.input].offsets == role.offsets;
+  });
+  LARDER_ASSIGN_OR_RETURN(CellFeed cells, CellFeed::Create(spec, is_bag, std::move(columns)));
+  feeds_.push_back({input, std::move(cells), static_cast<size_t>(leader - feeds_.begin())});
+  return absl::OkStatus();
+}
+
+std::vector<std::string> CsvSource::kept_columns() const {
+  std::vector<std::string> names;
+  names.reserve(kept_.size());
+  for (const size_t column : kept_) names.push_back(reader_.header()[column]);
+  return names;
+}
+
+absl::StatusOr<std::optional<Batch>> CsvSource::Next() {
+  if (at_end_) return std::nullopt;
+  Batch batch{.first_row = rows_read_};
+  while (batch.rows < batch_size_) {
+    LARDER_ASSIGN_OR_RETURN(const bool found, FindRecord());
+    at_end_ = !found;
+    if (at_end_) break;
+    LARDER_ASSIGN_OR_RETURN(const bool added, AddRecord(batch));
+    record_waiting_ = !added;
+    if (record_waiting_) break;
+  }
+  if (at_end_ && parser_.commas_are_ambiguous()) {
+    return AtLine(absl::InvalidArgumentError("a comma before three digits may mark decimals or "
+                                             "thousands; write numbers with a point and no commas"),
+                  first_ambiguous_line_);
+  }
+  if (batch.rows == 0 && rows_read_ > 0) return std::nullopt;
+  rows_read_ += batch.rows;
+  batch.fraction_read = reader_.fraction_read();
+  LARDER_RETURN_IF_ERROR(TakeInputs(batch));
+  return batch;
+}
+
+absl::StatusOr<bool> CsvSource::FindRecord() {
+  if (record_waiting_) return true;
+  while (true) {
+    LARDER_ASSIGN_OR_RETURN(const bool found, reader_.Next());
+    // A spreadsheet saves a blank row as bare separators, but that is also a row of empty bags.
+    if (!found || only_bags_ || reader_.cells().size() == 1 || !AllBlank(reader_.cells())) {
+      return found;
+    }
+  }
+}
+
+// False if the record has to start the next batch.
+absl::StatusOr<bool> CsvSource::AddRecord(Batch& batch) {
+  bool ragged = false;
+  for (Feed& feed : feeds_) {
+    if (const absl::Status status = feed.cells.AddRow(reader_, parser_); !status.ok()) {
+      return AtLine(status, reader_.line());
+    }
+    const CellFeed& leader = feeds_[feed.leader].cells;
+    if (feed.cells.bounds().back() != leader.bounds().back()) {
+      return AtLine(absl::InvalidArgumentError(absl::StrCat("inputs ", Quoted(leader.spec().name),
+                                                            " and ", Quoted(feed.cells.spec().name),
+                                                            " need lists of the same length")),
+                    reader_.line());
+    }
+    ragged |= feed.cells.LastRowIsRagged();
+  }
+  if (first_ambiguous_line_ == 0 && parser_.commas_are_ambiguous()) {
+    first_ambiguous_line_ = reader_.line();
+  }
+  if (ragged) {
+    for (Feed& feed : feeds_) feed.cells.DropLastRow();
+    return false;
+  }
+  for (const size_t column : kept_) {
+    batch.kept.text += reader_.cells()[column];
+    batch.kept.ends.push_back(batch.kept.text.size());
+  }
+  batch.lines.push_back(reader_.line());
+  ++batch.rows;
+  return true;
+}
+
+absl::Status CsvSource::TakeInputs(Batch& batch) {
+  batch.inputs.resize(specs_.size());
+  for (Feed& feed : feeds_) {
+    if (const int offsets = layout_.inputs[feed.input].offsets; offsets >= 0) {
+      const Tensor starts = Tensor::Of<int64_t>(
+          {batch.rows}, absl::MakeConstSpan(feed.cells.bounds()).first(batch.rows));
+      LARDER_ASSIGN_OR_RETURN(batch.inputs[offsets],
+                              ConvertWithoutLoss(starts, specs_[offsets].type, batch.first_row));
+    }
+    LARDER_ASSIGN_OR_RETURN(batch.inputs[feed.input], feed.cells.TakeBatch());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<BatchSource>> OpenCsvSource(const std::string& path,
+                                                           const Signature& signature,
+                                                           const CsvSourceOptions& options) {
+  RowLayout layout = RowLayout::Of(signature);
+  LARDER_RETURN_IF_ERROR(Annotate(CheckReadable(signature, layout, options.bindings), path));
+  const auto count_wanted_columns = [&](absl::Span<const std::string_view> cells) {
+    const HeaderIndex header(cells);
+    int count = 0;
+    for (const TensorSpec& spec : signature.inputs) {
+      for (const std::string& name : ColumnNames(spec, options.bindings, header)) {
+        count += header.Contains(name) ? 1 : 0;
+      }
+    }
+    return count;
+  };
+  LARDER_ASSIGN_OR_RETURN(CsvReader reader, CsvReader::Open(path, count_wanted_columns));
+  const int64_t batch_size =
+      options.batch_size.value_or(layout.fixed_rows.value_or(kDefaultCsvBatchSize));
+  auto source = std::make_unique<CsvSource>(std::move(reader), signature, std::move(layout),
+                                            std::max<int64_t>(batch_size, 1));
+  LARDER_RETURN_IF_ERROR(source->BindColumns(options));
+  return source;
+}
+
+}  // namespace larder

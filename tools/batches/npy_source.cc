@@ -1,0 +1,166 @@
+#include "tools/batches/npy_source.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "tools/batches/rows.h"
+#include "tools/formats/npy.h"
+#include "tools/formats/number.h"
+#include "tools/formats/text.h"
+
+namespace larder {
+namespace {
+
+class NpySource final : public BatchSource {
+ public:
+  NpySource(std::string name, std::vector<NpyReader> files, const Signature& signature)
+      : name_(std::move(name)),
+        files_(std::move(files)),
+        signature_(signature),
+        layout_(RowLayout::Of(signature)) {
+    for (size_t i = 0; i < files_.size() && !counter_.has_value(); ++i) {
+      if (HasRows(i) && !files_[i].shape().empty()) counter_ = i;
+    }
+    rows_ = counter_.has_value() ? files_[*counter_].shape()[0] : 1;
+    batch_size_ = rows_;
+  }
+
+  absl::Status SplitInto(int64_t batch_size);
+
+  const std::string& name() const override { return name_; }
+  absl::StatusOr<std::optional<Batch>> Next() override;
+
+ private:
+  bool HasRows(size_t input) const {
+    const InputRole::Kind kind = layout_.inputs[input].kind;
+    return kind == InputRole::kRows || kind == InputRole::kBagOffsets;
+  }
+  DType TypeOf(size_t input) const { return signature_.inputs[input].type; }
+
+  absl::Status CheckSplittableShape(size_t input) const;
+  absl::Status ReadPart(size_t input, Batch& batch) const;
+  absl::Status ReadBags(size_t input, Batch& batch) const;
+
+  std::string name_;
+  std::vector<NpyReader> files_;
+  Signature signature_;
+  RowLayout layout_;
+  std::optional<size_t> counter_;  // The input whose first axis gives `rows_`.
+  int64_t rows_ = 0;
+  int64_t batch_size_ = 0;
+  int64_t next_row_ = 0;
+  bool at_end_ = false;
+};
+
+absl::Status NpySource::SplitInto(int64_t batch_size) {
+  if (batch_size >= rows_) return absl::OkStatus();
+  LARDER_RETURN_IF_ERROR(Annotate(CheckSplittable(signature_, layout_), name_));
+  for (size_t i = 0; i < files_.size(); ++i) LARDER_RETURN_IF_ERROR(CheckSplittableShape(i));
+  batch_size_ = batch_size;
+  return absl::OkStatus();
+}
+
+absl::Status NpySource::CheckSplittableShape(size_t input) const {
+  const NpyReader& file = files_[input];
+  const TensorSpec& spec = signature_.inputs[input];
+  const InputRole& role = layout_.inputs[input];
+  if (role.kind == InputRole::kShared) return absl::OkStatus();
+  if (file.shape().size() != spec.axes.size() || spec.axes.empty()) {
+    return absl::InvalidArgumentError(absl::StrCat(file.path(), ": has shape ",
+                                                   ShapeToString(file.shape()), ", but input ",
+                                                   Quoted(spec.name), " is ", spec.TypeString()));
+  }
+  // Inputs that are cut at the same places must be equally long.
+  size_t peer = counter_.value_or(input);
+  if (role.kind == InputRole::kBagValues) {
+    peer = std::ranges::find(layout_.inputs, role.offsets, &InputRole::offsets) -
+           layout_.inputs.begin();
+  }
+  if (file.shape()[0] == files_[peer].shape()[0]) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat(file.path(), ": has ", file.shape()[0], " rows, but input ",
+                   Quoted(signature_.inputs[peer].name), " has ", files_[peer].shape()[0]));
+}
+
+absl::StatusOr<std::optional<Batch>> NpySource::Next() {
+  if (at_end_) return std::nullopt;
+  Batch batch{.inputs = std::vector<Tensor>(files_.size()),
+              .first_row = next_row_,
+              .rows = std::min(batch_size_, rows_ - next_row_),
+              .whole = batch_size_ == rows_};
+  for (size_t i = 0; i < files_.size(); ++i) LARDER_RETURN_IF_ERROR(ReadPart(i, batch));
+  next_row_ += batch.rows;
+  at_end_ = next_row_ == rows_;
+  batch.fraction_read = at_end_ ? 1 : static_cast<double>(next_row_) / static_cast<double>(rows_);
+  return batch;
+}
+
+absl::Status NpySource::ReadPart(size_t input, Batch& batch) const {
+  const InputRole::Kind kind = layout_.inputs[input].kind;
+  if (batch.whole || kind == InputRole::kShared) {
+    LARDER_ASSIGN_OR_RETURN(batch.inputs[input], files_[input].ReadAll(TypeOf(input)));
+  } else if (kind == InputRole::kRows) {
+    LARDER_ASSIGN_OR_RETURN(
+        batch.inputs[input],
+        files_[input].ReadRows(batch.first_row, batch.first_row + batch.rows, TypeOf(input)));
+  } else if (kind == InputRole::kBagValues) {
+    return ReadBags(input, batch);
+  }
+  return absl::OkStatus();
+}
+
+// Fills in the offsets too.
+absl::Status NpySource::ReadBags(size_t input, Batch& batch) const {
+  const int offsets = layout_.inputs[input].offsets;
+  const int64_t total = files_[input].shape()[0];
+  // The row after the batch says where its last bag ends.
+  const int64_t end_row = std::min(batch.first_row + batch.rows + 1, rows_);
+  LARDER_ASSIGN_OR_RETURN(const Tensor read,
+                          files_[offsets].ReadRows(batch.first_row, end_row, DType::kInt64));
+  const absl::Span<int64_t> starts = read.values<int64_t>();
+  for (int64_t i = 0; i < std::ssize(starts); ++i) {
+    const int64_t least = i == 0 ? 0 : starts[i - 1];
+    if (least <= starts[i] && starts[i] <= total) continue;
+    return absl::InvalidArgumentError(
+        absl::StrCat(files_[offsets].path(), ": row ", batch.first_row + i, ": offset ", starts[i],
+                     starts[i] > total ? absl::StrCat(" overruns the ", total, " values of ",
+                                                      Quoted(signature_.inputs[input].name))
+                                       : absl::StrCat(" decreases from ", least)));
+  }
+  const int64_t begin = starts.front();
+  const int64_t end = std::ssize(starts) > batch.rows ? starts.back() : total;
+  for (int64_t& start : starts) start -= begin;
+  LARDER_ASSIGN_OR_RETURN(batch.inputs[input], files_[input].ReadRows(begin, end, TypeOf(input)));
+  LARDER_ASSIGN_OR_RETURN(
+      batch.inputs[offsets],
+      ConvertWithoutLoss(read.Rows(0, batch.rows), TypeOf(offsets), batch.first_row));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<BatchSource>> OpenNpySource(std::string name,
+                                                           const std::vector<std::string>& paths,
+                                                           const Signature& signature,
+                                                           std::optional<int64_t> batch_size) {
+  std::vector<NpyReader> files;
+  for (size_t i = 0; i < paths.size(); ++i) {
+    absl::StatusOr<NpyReader> file = NpyReader::Open(paths[i]);
+    if (absl::IsNotFound(file.status())) {
+      return absl::NotFoundError(absl::StrCat(paths[i], ": is missing; the model needs input ",
+                                              Quoted(signature.inputs[i].name), ", ",
+                                              signature.inputs[i].TypeString()));
+    }
+    LARDER_RETURN_IF_ERROR(file.status());
+    files.push_back(*std::move(file));
+  }
+  auto source = std::make_unique<NpySource>(std::move(name), std::move(files), signature);
+  if (batch_size.has_value()) LARDER_RETURN_IF_ERROR(source->SplitInto(*batch_size));
+  return source;
+}
+
+}  // namespace larder

@@ -1,0 +1,46 @@
+// Choosing the source and the sink that --input and --output name.
+
+#ifndef LARDER_TOOLS_BATCHES_OPEN_H_
+#define LARDER_TOOLS_BATCHES_OPEN_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "flow/program/signature.h"
+#include "tools/batches/batch.h"
+#include "tools/batches/csv_source.h"
+
+namespace larder {
+
+enum class FileKind : uint8_t { kCsv, kNpyFile, kNpyFolder };
+
+struct Location {
+  // Fails if there is nothing at `path`.
+  static absl::StatusOr<Location> ForInput(std::string path);
+
+  // Goes by what is at `path`, else by its ending: a slash or no extension makes a folder, and an
+  // unknown extension follows the input. InvalidArgument for the extension of another format.
+  static absl::StatusOr<Location> ForOutput(std::string path, FileKind input);
+
+  // The files that hold these tensors.
+  std::vector<std::string> Files(const std::vector<TensorSpec>& tensors) const;
+
+  std::string path;
+  FileKind kind = FileKind::kCsv;
+};
+
+// Of the options, only the batch size may be set for .npy files.
+absl::StatusOr<std::unique_ptr<BatchSource>> OpenSource(const Location& input,
+                                                        const Signature& signature,
+                                                        const CsvSourceOptions& options);
+
+absl::StatusOr<std::unique_ptr<BatchSink>> CreateSink(const Location& output,
+                                                      const Signature& signature,
+                                                      std::vector<std::string> kept_columns);
+
+}  // namespace larder
+
+#endif  // LARDER_TOOLS_BATCHES_OPEN_H_

@@ -1,0 +1,111 @@
+#include "tools/batches/rows.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/strings/str_cat.h"
+#include "tools/formats/text.h"
+
+namespace larder {
+namespace {
+
+bool HasVaryingFirstAxis(const TensorSpec& spec) {
+  return !spec.axes.empty() && !spec.axes[0].size.has_value();
+}
+
+bool SameVaryingAxis(const AxisSpec& a, const AxisSpec& b) {
+  return !a.size.has_value() && !b.size.has_value() && !a.name.empty() && a.name == b.name;
+}
+
+// Per-id weights are known by being as long as a bag's ids.
+void MarkBags(const Signature& signature, std::vector<InputRole>& roles) {
+  for (const BagSpec& bag : signature.bags) {
+    roles[bag.offsets] = {.kind = InputRole::kBagOffsets};
+    roles[bag.values] = {.kind = InputRole::kBagValues, .offsets = bag.offsets};
+  }
+  for (const BagSpec& bag : signature.bags) {
+    const std::vector<AxisSpec>& ids = signature.inputs[bag.values].axes;
+    const std::vector<AxisSpec>& offsets = signature.inputs[bag.offsets].axes;
+    if (ids.empty() || offsets.empty() || SameVaryingAxis(ids[0], offsets[0])) continue;
+    for (size_t i = 0; i < roles.size(); ++i) {
+      const std::vector<AxisSpec>& axes = signature.inputs[i].axes;
+      if (roles[i].kind == InputRole::kRows && !axes.empty() && SameVaryingAxis(axes[0], ids[0])) {
+        roles[i] = roles[bag.values];
+      }
+    }
+  }
+}
+
+absl::Status CannotSplit(const TensorSpec& spec, std::string_view cause) {
+  return absl::FailedPreconditionError(absl::StrCat(Quoted(spec.name), ", ", spec.TypeString(),
+                                                    ", ", cause,
+                                                    ", so the rows cannot be split into batches"));
+}
+
+}  // namespace
+
+RowLayout RowLayout::Of(const Signature& signature) {
+  RowLayout layout{.inputs = std::vector<InputRole>(signature.inputs.size())};
+  MarkBags(signature, layout.inputs);
+  bool varies = false;
+  for (size_t i = 0; i < layout.inputs.size(); ++i) {
+    varies |=
+        layout.inputs[i].kind != InputRole::kBagValues && HasVaryingFirstAxis(signature.inputs[i]);
+  }
+  for (size_t i = 0; i < layout.inputs.size(); ++i) {
+    const std::vector<AxisSpec>& axes = signature.inputs[i].axes;
+    InputRole& role = layout.inputs[i];
+    if (role.kind == InputRole::kBagValues) continue;
+    if (!varies && !axes.empty() && !layout.fixed_rows.has_value())
+      layout.fixed_rows = axes[0].size;
+    if (role.kind == InputRole::kRows && (axes.empty() || axes[0].size != layout.fixed_rows)) {
+      role.kind = InputRole::kShared;
+    }
+  }
+  return layout;
+}
+
+absl::Status CheckSplittable(const Signature& signature, const RowLayout& layout) {
+  for (const BagSpec& bag : signature.bags) {
+    const InputRole& role = layout.inputs[bag.values];
+    if (role.kind != InputRole::kBagValues || role.offsets != bag.offsets ||
+        layout.inputs[bag.offsets].kind != InputRole::kBagOffsets) {
+      return CannotSplit(signature.inputs[bag.values], "is cut into bags in more than one way");
+    }
+  }
+  const auto counts_rows = [&](const AxisSpec& axis) {
+    for (size_t i = 0; i < layout.inputs.size(); ++i) {
+      const std::vector<AxisSpec>& axes = signature.inputs[i].axes;
+      if (!axes.empty() && SameVaryingAxis(axes[0], axis)) return true;
+    }
+    return false;
+  };
+  for (const std::vector<TensorSpec>* specs : {&signature.inputs, &signature.outputs}) {
+    for (const TensorSpec& spec : *specs) {
+      if (!spec.axes.empty() && std::any_of(spec.axes.begin() + 1, spec.axes.end(), counts_rows)) {
+        return CannotSplit(spec, "counts rows on an axis other than its first");
+      }
+    }
+  }
+  for (const TensorSpec& spec : signature.outputs) {
+    if (!layout.fixed_rows.has_value() && !HasVaryingFirstAxis(spec)) {
+      return CannotSplit(spec, "does not have a row for each input row");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Tensor> AsRows(const TensorSpec& spec, const Tensor& output, int64_t rows) {
+  if (!output.shape().empty() && output.shape()[0] == rows) return output;
+  if (output.shape().empty() && rows == 1) {
+    return Tensor::Borrow(output.type(), {1}, output.data(), std::make_shared<Tensor>(output));
+  }
+  return absl::FailedPreconditionError(absl::StrCat(
+      "output ", Quoted(spec.name), " has shape ", ShapeToString(output.shape()), " for ", rows,
+      " input rows; score one batch from a folder of .npy files into another"));
+}
+
+}  // namespace larder

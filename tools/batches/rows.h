@@ -1,0 +1,48 @@
+// How a model's inputs and outputs divide into rows.
+
+#ifndef LARDER_TOOLS_BATCHES_ROWS_H_
+#define LARDER_TOOLS_BATCHES_ROWS_H_
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "device/tensor.h"
+#include "flow/program/signature.h"
+
+namespace larder {
+
+struct InputRole {
+  enum Kind : uint8_t {
+    kRows,        // The first axis counts rows.
+    kBagOffsets,  // Where each row's list starts.
+    kBagValues,   // The rows' lists end to end: ids, or the weights that go with them.
+    kShared,      // The same for every row.
+  };
+
+  Kind kind = kRows;
+  // For kBagValues, the input that holds its offsets.
+  int offsets = -1;
+};
+
+struct RowLayout {
+  static RowLayout Of(const Signature& signature);
+
+  std::vector<InputRole> inputs;
+  // Set if the model was exported for one batch size.
+  std::optional<int64_t> fixed_rows;
+};
+
+// FailedPrecondition, saying why, if the signature shows that scoring the rows in several batches
+// would not give what one batch gives.
+absl::Status CheckSplittable(const Signature& signature, const RowLayout& layout);
+
+// `output` with a first axis of `rows`, which a lone row's scalar gains. FailedPrecondition if it
+// has another shape.
+absl::StatusOr<Tensor> AsRows(const TensorSpec& spec, const Tensor& output, int64_t rows);
+
+}  // namespace larder
+
+#endif  // LARDER_TOOLS_BATCHES_ROWS_H_

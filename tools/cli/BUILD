@@ -1,0 +1,70 @@
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+
+package(default_visibility = ["//tools:__subpackages__"])
+
+cc_library(
+    name = "command",
+    srcs = ["command.cc"],
+    hdrs = ["command.h"],
+    deps = [
+        "//base:file",
+        "//base:status",
+        "//tools/formats:text",
+        "@abseil-cpp//absl/flags:reflection",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
+    name = "output",
+    srcs = [
+        "progress.cc",
+        "text_table.cc",
+    ],
+    hdrs = [
+        "progress.h",
+        "text_table.h",
+    ],
+    deps = [
+        "//tools/formats:text",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_library(
+    name = "process",
+    srcs = [
+        "process.cc",
+        "work_folder.cc",
+    ],
+    hdrs = [
+        "process.h",
+        "work_folder.h",
+    ],
+    deps = [
+        "//base:file",
+        "//base:status",
+        "@abseil-cpp//absl/cleanup",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_test(
+    name = "cli_test",
+    size = "small",
+    srcs = ["cli_test.cc"],
+    deps = [
+        ":command",
+        ":output",
+        ":process",
+        "//base:file",
+        "//base/testing:status_matchers",
+        "//base/testing:temp_folder",
+        "@abseil-cpp//absl/flags:flag",
+    ],
+)

@@ -1,0 +1,57 @@
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+
+package(default_visibility = ["//tools:__pkg__"])
+
+cc_library(
+    name = "model_command",
+    srcs = ["model_command.cc"],
+    hdrs = ["model_command.h"],
+    deps = [
+        "//base:sizes",
+        "//base:status",
+        "//flow/model",
+        "//flow/model:runtime",
+        "//flow/program:signature",
+        "//tools/cli:command",
+        "//tools/cli:output",
+        "//tools/flags",
+        "//tools/formats:text",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_library(
+    name = "cache_commands",
+    srcs = ["cache_commands.cc"],
+    hdrs = ["cache_commands.h"],
+    deps = [
+        "//base:sizes",
+        "//base:status",
+        "//cache/compile:compile_cache",
+        "//cache/compile:maintenance",
+        "//tools/cli:command",
+        "//tools/cli:output",
+        "//tools/flags",
+        "//tools/formats:text",
+        "@abseil-cpp//absl/flags:flag",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/time",
+    ],
+)
+
+cc_test(
+    name = "ctl_test",
+    size = "small",
+    srcs = ["ctl_test.cc"],
+    data = ["//tools:larder-ctl"],
+    deps = [
+        "//base/testing:temp_folder",
+        "//tools/cli:process",
+        "//tools/synthetic:dlrm",
+        "@abseil-cpp//absl/log:check",
+        "@googletest//:gtest_main",
+    ],
+)

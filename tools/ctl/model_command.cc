@@ -1,0 +1,75 @@
+#include "tools/ctl/model_command.h"
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "base/sizes.h"
+#include "base/status.h"
+#include "flow/model/model.h"
+#include "flow/model/runtime.h"
+#include "flow/program/signature.h"
+#include "tools/cli/command.h"
+#include "tools/cli/text_table.h"
+#include "tools/flags/flags.h"
+#include "tools/formats/text.h"
+
+namespace larder {
+namespace {
+
+std::string DescribeInputs(const Signature& signature) {
+  TextTable table = {{"INPUT", "TYPE", ""}};
+  for (const TensorSpec& input : signature.inputs)
+    table.push_back({input.name, input.TypeString(), ""});
+  for (const BagSpec& bag : signature.bags) {
+    table[bag.values + 1][2] = "in bags that start at " + signature.inputs[bag.offsets].name;
+  }
+  return FormatPlainTable(std::move(table));
+}
+
+std::string DescribeOutputs(const Signature& signature) {
+  TextTable table = {{"OUTPUT", "TYPE"}};
+  for (const TensorSpec& output : signature.outputs)
+    table.push_back({output.name, output.TypeString()});
+  return FormatPlainTable(std::move(table));
+}
+
+std::string DescribeTables(const std::vector<TableReport>& reports) {
+  TextTable table = {{"TABLE", "ROWS", "WIDTH", "TYPE", "SIZE", "DEVICE", "PLACEMENT"}};
+  int64_t total = 0;
+  for (const TableReport& report : reports) {
+    const int64_t bytes = report.rows * report.width * static_cast<int64_t>(SizeOf(report.type));
+    total += bytes;
+    table.push_back({report.name, absl::StrCat(report.rows), absl::StrCat(report.width),
+                     std::string(NameOf(report.type)), FormatByteSize(bytes), report.device,
+                     report.cached ? "cached" : "resident"});
+  }
+  table.push_back({"total", "", "", "", FormatByteSize(total), "", ""});
+  return FormatPlainTable(std::move(table));
+}
+
+std::string DescribeProgram(const Model& model) {
+  std::string text = "PROGRAM\n";
+  for (const std::string_view line :
+       absl::StrSplit(model.DescribeProgram(), '\n', absl::SkipEmpty())) {
+    absl::StrAppend(&text, Printable(line), "\n");
+  }
+  return text;
+}
+
+}  // namespace
+
+absl::Status ShowModel(const std::string& path) {
+  LoadReport report;
+  LARDER_ASSIGN_OR_RETURN(const std::shared_ptr<const Model> model,
+                          LoadModelFromFlags(path, report));
+  return Print(absl::StrCat(DescribeInputs(model->signature()), "\n",
+                            DescribeOutputs(model->signature()), "\n",
+                            DescribeTables(model->Tables()), "\n", DescribeProgram(*model)));
+}
+
+}  // namespace larder

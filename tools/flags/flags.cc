@@ -1,0 +1,76 @@
+#include "tools/flags/flags.h"
+
+#include <string_view>
+
+#include "absl/flags/flag.h"
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "cache/compile/compile_cache.h"
+#include "device/sim/backend.h"
+#include "ps/cache_size.h"
+#include "tools/cli/command.h"
+
+ABSL_FLAG(std::string, device, "cpu", "Where the model runs: cpu, or sim:0, the test device.");
+ABSL_FLAG(int, threads, 0, "How many threads compute; 0 means the cores that the process may use.");
+ABSL_FLAG(larder::CacheSize, device_cache, {},
+          "Device memory for all tables' rows: 512MiB, 2G, 10% of the tables, or auto.");
+ABSL_FLAG(larder::CacheSize, host_cache, {},
+          "Host memory for rows, behind the device's. On a CPU the two add up to one cache.");
+ABSL_FLAG(bool, direct_io, false, "Read cached tables' rows past the page cache.");
+ABSL_FLAG(std::string, cache_dir, "",
+          "The compile cache, or off. Default: $LARDER_CACHE_DIR, $XDG_CACHE_HOME/larder or "
+          "~/.cache/larder.");
+ABSL_FLAG(bool, optimize, true, "Run the compiler passes that only add speed.");
+ABSL_FLAG(bool, explain_cache, false, "Say why the compile cache missed.");
+
+namespace larder {
+namespace {
+
+constexpr int kMaxThreads = 4096;
+
+absl::StatusOr<RuntimeOptions> RuntimeOptionsFromFlags() {
+  const int threads = absl::GetFlag(FLAGS_threads);
+  if (threads < 0 || threads > kMaxThreads) {
+    return absl::InvalidArgumentError(absl::StrCat("--threads must be from 0 to ", kMaxThreads));
+  }
+  return RuntimeOptions{
+      .device = absl::GetFlag(FLAGS_device),
+      .backends = {SimBackend()},
+      .threads = threads,
+      .device_cache = absl::GetFlag(FLAGS_device_cache),
+      .host_cache = absl::GetFlag(FLAGS_host_cache),
+      .direct_io = absl::GetFlag(FLAGS_direct_io),
+      .cache_dir = CacheDirFromFlags(),
+      .warn = [](std::string_view text) { PrintDiagnostic(absl::StrCat("warning: ", text)); }};
+}
+
+}  // namespace
+
+std::string_view NameOf(CacheOutcome outcome) {
+  if (outcome == CacheOutcome::kOff) return "off";
+  return outcome == CacheOutcome::kHit ? "hit" : "miss";
+}
+
+std::string CacheDirFromFlags() {
+  const std::string folder = absl::GetFlag(FLAGS_cache_dir);
+  if (folder.empty()) return DefaultCompileCacheFolder();
+  return folder == "off" ? "" : folder;
+}
+
+absl::StatusOr<std::shared_ptr<const Model>> LoadModelFromFlags(const std::string& path,
+                                                                LoadReport& report) {
+  LARDER_ASSIGN_OR_RETURN(const RuntimeOptions options, RuntimeOptionsFromFlags());
+  LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<Runtime> runtime, Runtime::Create(options));
+  const LoadOptions load = {.optimize = absl::GetFlag(FLAGS_optimize),
+                            .explain_cache = absl::GetFlag(FLAGS_explain_cache)};
+  LARDER_ASSIGN_OR_RETURN(std::shared_ptr<const Model> model, runtime->Load(path, load, &report));
+  if (load.explain_cache) {
+    PrintDiagnostic(absl::StrCat("compile cache ", NameOf(report.compile_cache),
+                                 report.miss_explanation.empty() ? "" : ": ",
+                                 report.miss_explanation));
+  }
+  return model;
+}
+
+}  // namespace larder

@@ -1,0 +1,28 @@
+// The flags that the binaries share, and the backends that they link.
+
+#ifndef LARDER_TOOLS_FLAGS_FLAGS_H_
+#define LARDER_TOOLS_FLAGS_FLAGS_H_
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "flow/model/model.h"
+#include "flow/model/runtime.h"
+
+namespace larder {
+
+// "off", "miss" or "hit".
+std::string_view NameOf(CacheOutcome outcome);
+
+// The compile cache's folder; empty if it is off.
+std::string CacheDirFromFlags();
+
+// Loads `path` into a runtime of its own. Warnings and --explain_cache go to standard error.
+absl::StatusOr<std::shared_ptr<const Model>> LoadModelFromFlags(const std::string& path,
+                                                                LoadReport& report);
+
+}  // namespace larder
+
+#endif  // LARDER_TOOLS_FLAGS_FLAGS_H_

@@ -1,0 +1,103 @@
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/flags/flag.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/types/span.h"
+#include "base/status.h"
+#include "base/system.h"
+#include "tools/bench/measure.h"
+#include "tools/bench/suites.h"
+#include "tools/cli/command.h"
+#include "tools/cli/text_table.h"
+#include "tools/formats/text.h"
+#include "tools/reference/onnx_runtime.h"
+
+ABSL_FLAG(int, threads, 0,
+          "Threads for each contestant; 0 means the cores that the process may use.");
+ABSL_FLAG(int64_t, rows, 200'000, "Rows in each of a model's 26 tables.");
+ABSL_FLAG(std::vector<std::string>, batch_sizes, std::vector<std::string>({"1", "64", "2048"}),
+          "The batch sizes to time.");
+ABSL_FLAG(double, seconds, 10, "About how long each comparison runs.");
+ABSL_FLAG(std::string, work_dir, "", "Where the models are generated. Default: $TMPDIR or /tmp.");
+
+namespace larder {
+namespace {
+
+struct Suite {
+  std::string_view name;
+  std::string_view summary;
+  absl::StatusOr<TextTable> (*run)(const BenchOptions&);
+};
+
+constexpr std::array kSuites = {
+    Suite{"inference", "Latency of a batch, with resident tables, against ONNX Runtime",
+          InferenceSuite},
+    Suite{"load", "Loading dlrm_bags, cold and warm, against ONNX Runtime", LoadSuite},
+    Suite{"function_cache", "A function cache hit against a mutex and a map", FunctionCacheSuite},
+};
+
+std::string Usage() {
+  std::string text =
+      "Times Larder against its alternatives, and prints Markdown.\n\n"
+      "Usage:\n  larder-bench [SUITE...] [FLAGS]\n\nSuites (default: all):\n";
+  for (const Suite& suite : kSuites) {
+    absl::StrAppendFormat(&text, "  %-16s%s\n", suite.name, suite.summary);
+  }
+  return text + "\nExample:\n  larder-bench inference --threads=2 --batch_sizes=1,64\n";
+}
+
+absl::StatusOr<BenchOptions> OptionsFromFlags() {
+  constexpr int64_t kMaxBatchSize = 1 << 20;
+  const int threads = absl::GetFlag(FLAGS_threads);
+  BenchOptions options = {.threads = threads == 0 ? UsableCores() : threads,
+                          .rows = absl::GetFlag(FLAGS_rows),
+                          .seconds = absl::GetFlag(FLAGS_seconds),
+                          .work_dir = absl::GetFlag(FLAGS_work_dir)};
+  if (options.threads < 1 || options.rows < 1 || !(options.seconds >= 0)) {
+    return absl::InvalidArgumentError("--threads, --rows and --seconds must be positive");
+  }
+  for (const std::string& text : absl::GetFlag(FLAGS_batch_sizes)) {
+    int64_t& size = options.batch_sizes.emplace_back();
+    if (!absl::SimpleAtoi(text, &size) || size < 1 || size > kMaxBatchSize) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("--batch_sizes: ", Quoted(text), " is not from 1 to ", kMaxBatchSize));
+    }
+  }
+  return options;
+}
+
+absl::Status Main(absl::Span<const std::string> names) {
+  for (const std::string& name : names) {
+    if (std::ranges::find(kSuites, name, &Suite::name) != kSuites.end()) continue;
+    return absl::InvalidArgumentError(
+        absl::StrCat("no suite ", Quoted(name), "; --help lists them"));
+  }
+  LARDER_ASSIGN_OR_RETURN(const BenchOptions options, OptionsFromFlags());
+  LARDER_RETURN_IF_ERROR(
+      Print(absl::StrFormat("%s; threads: %d; ONNX Runtime %s; rows in a table: %d\n", CpuName(),
+                            options.threads, OnnxRuntimeVersion(), options.rows)));
+  for (const Suite& suite : kSuites) {
+    if (!names.empty() && std::ranges::find(names, suite.name) == names.end()) continue;
+    const absl::StatusOr<TextTable> table = suite.run(options);
+    if (!table.ok()) return Annotate(table.status(), suite.name);
+    LARDER_RETURN_IF_ERROR(
+        Print(absl::StrCat("\n### ", suite.summary, "\n\n", FormatMarkdownTable(*table))));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+}  // namespace larder
+
+int main(int argc, char** argv) {
+  return larder::RunCommand({"larder-bench", larder::Usage(), larder::Main}, argc, argv);
+}

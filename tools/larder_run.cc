@@ -1,0 +1,60 @@
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/flags/flag.h"
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "base/status.h"
+#include "tools/batches/column_binding.h"
+#include "tools/cli/command.h"
+#include "tools/run/run.h"
+
+ABSL_FLAG(std::string, input, "",
+          "A CSV file, - for standard input, or a folder that holds <input name>.npy.");
+ABSL_FLAG(std::string, output, "",
+          "A .csv or .tsv file, - for standard output, or a folder for <output name>.npy.");
+ABSL_FLAG(std::optional<int64_t>, batch_size, std::nullopt,
+          "The most rows in a batch. Default: 2048 from CSV, and all rows from .npy files.");
+ABSL_FLAG(std::vector<std::string>, bind, {},
+          "Feeds inputs from columns of other names: user_id=uid,dense=I1..I13,age.");
+ABSL_FLAG(std::vector<std::string>, keep, {}, "Columns to copy to the output unchanged.");
+ABSL_FLAG(std::string, stats, "", "Where to write a JSON report of times and cache hits.");
+
+namespace larder {
+namespace {
+
+constexpr char kUsage[] = R"(Scores the rows of a file with an ONNX model.
+
+Usage:
+  larder-run MODEL.onnx --input=FILE|DIR --output=FILE|DIR [FLAGS]
+
+Example:
+  larder-run model.onnx --input=pairs.csv --output=scores.csv --keep=user_id --device_cache=10%
+)";
+
+absl::Status Main(absl::Span<const std::string> arguments) {
+  ScoringJob job = {.input = absl::GetFlag(FLAGS_input),
+                    .output = absl::GetFlag(FLAGS_output),
+                    .stats = absl::GetFlag(FLAGS_stats),
+                    .reading = {.batch_size = absl::GetFlag(FLAGS_batch_size),
+                                .keep = absl::GetFlag(FLAGS_keep)}};
+  if (arguments.size() != 1 || job.input.empty() || job.output.empty()) {
+    return absl::InvalidArgumentError(
+        "needs one MODEL.onnx, --input=FILE|DIR and --output=FILE|DIR; see --help");
+  }
+  if (job.reading.batch_size.value_or(1) < 1) {
+    return absl::InvalidArgumentError("--batch_size must be at least 1");
+  }
+  job.model = arguments[0];
+  LARDER_ASSIGN_OR_RETURN(job.reading.bindings, ParseBindings(absl::GetFlag(FLAGS_bind)));
+  return RunScoringJob(job);
+}
+
+}  // namespace
+}  // namespace larder
+
+int main(int argc, char** argv) {
+  return larder::RunCommand({"larder-run", larder::kUsage, larder::Main}, argc, argv);
+}

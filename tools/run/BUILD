@@ -1,0 +1,103 @@
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//third_party:proto.bzl", "cc_proto")
+
+package(default_visibility = ["//tools:__subpackages__"])
+
+cc_proto(
+    name = "stats_proto",
+    src = "stats.proto",
+)
+
+cc_library(
+    name = "stats",
+    srcs = ["stats.cc"],
+    hdrs = ["stats.h"],
+    deps = [
+        ":stats_proto",
+        "//base:file",
+        "//base:status",
+        "@abseil-cpp//absl/status:statusor",
+        "@protobuf",
+    ],
+)
+
+cc_library(
+    name = "run",
+    srcs = [
+        "overwrite_check.cc",
+        "overwrite_check.h",
+        "run.cc",
+        "score.cc",
+        "score.h",
+    ],
+    hdrs = ["run.h"],
+    deps = [
+        ":stats",
+        "//base:status",
+        "//base:system",
+        "//flow/model",
+        "//flow/model:runtime",
+        "//flow/program:signature",
+        "//tools/batches:batch",
+        "//tools/batches:csv_batches",
+        "//tools/batches:open",
+        "//tools/batches:read_ahead",
+        "//tools/cli:output",
+        "//tools/flags",
+        "//tools/formats:text",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:str_format",
+    ],
+)
+
+cc_library(
+    name = "run_fixture",
+    testonly = True,
+    srcs = ["run_fixture.cc"],
+    hdrs = ["run_fixture.h"],
+    data = ["//tools:larder-run"],
+    deps = [
+        ":stats",
+        ":stats_proto",
+        "//base:file",
+        "//base/testing:temp_folder",
+        "//device:tensor",
+        "//tools/cli:process",
+        "//tools/formats:npy",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest",
+    ],
+)
+
+cc_test(
+    name = "run_test",
+    srcs = ["run_test.cc"],
+    deps = [
+        ":run_fixture",
+        "//base/testing:status_matchers",
+        "//tools/batches:test_util",
+        "//tools/reference:onnx_runtime",
+        "//tools/reference:tolerance",
+        "//tools/synthetic:dlrm",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_test(
+    name = "shared_models_test",
+    srcs = ["shared_models_test.cc"],
+    tags = [
+        "manual",
+        "shared",
+    ],
+    deps = [
+        ":run_fixture",
+        "//base/testing:status_matchers",
+        "//tools/reference:tolerance",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/strings",
+    ],
+)

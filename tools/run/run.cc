@@ -1,0 +1,102 @@
+#include "tools/run/run.h"
+
+#include <chrono>
+#include <cmath>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "base/status.h"
+#include "base/system.h"
+#include "flow/model/model.h"
+#include "flow/model/runtime.h"
+#include "tools/batches/batch.h"
+#include "tools/batches/open.h"
+#include "tools/flags/flags.h"
+#include "tools/formats/text.h"
+#include "tools/formats/text_output.h"
+#include "tools/run/overwrite_check.h"
+#include "tools/run/score.h"
+#include "tools/run/stats.h"
+
+namespace larder {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+double MillisecondsSince(Clock::time_point start) {
+  return std::round(std::chrono::duration<double, std::micro>(Clock::now() - start).count()) / 1000;
+}
+
+struct Files {
+  std::unique_ptr<BatchSource> source;
+  std::unique_ptr<BatchSink> sink;
+  std::optional<TextOutput> stats;
+};
+
+// Opens everything before the work starts, so that a bad path costs no time.
+absl::StatusOr<Files> OpenFiles(const ScoringJob& job, const Signature& signature) {
+  Files files;
+  LARDER_ASSIGN_OR_RETURN(const Location input, Location::ForInput(job.input));
+  LARDER_ASSIGN_OR_RETURN(files.source, OpenSource(input, signature, job.reading));
+  LARDER_ASSIGN_OR_RETURN(const Location output, Location::ForOutput(job.output, input.kind));
+
+  std::vector<std::string> read = input.Files(signature.inputs);
+  std::vector<std::string> written = output.Files(signature.outputs);
+  read.push_back(job.model);
+  if (output.kind == FileKind::kNpyFolder) written.push_back(output.path);
+  if (!job.stats.empty()) written.push_back(job.stats);
+  LARDER_RETURN_IF_ERROR(CheckOverwritesNothing(written, read));
+
+  LARDER_ASSIGN_OR_RETURN(files.sink, CreateSink(output, signature, files.source->kept_columns()));
+  if (!job.stats.empty()) {
+    LARDER_ASSIGN_OR_RETURN(TextOutput stats, TextOutput::Create(job.stats));
+    files.stats.emplace(std::move(stats));
+  }
+  return files;
+}
+
+void AddTable(const TableReport& report, RunStats& stats) {
+  RunStats::Table& table = *stats.add_tables();
+  table.set_name(Printable(report.name));
+  table.set_rows(report.rows);
+  table.set_dim(report.width);
+  table.set_device(report.device);
+  table.set_placement(report.cached ? "cached" : "resident");
+  table.set_lookups(report.lookups);
+  table.set_device_hits(report.device_hits);
+  table.set_host_hits(report.host_hits);
+  table.set_store_reads(report.store_reads);
+  table.set_evictions(report.evictions);
+  table.set_writebacks(report.writebacks);
+}
+
+}  // namespace
+
+absl::Status RunScoringJob(const ScoringJob& job) {
+  RunStats stats;
+  LoadReport report;
+  const Clock::time_point load_start = Clock::now();
+  LARDER_ASSIGN_OR_RETURN(const std::shared_ptr<const Model> model,
+                          LoadModelFromFlags(job.model, report));
+  stats.set_load_ms(MillisecondsSince(load_start));
+  stats.set_compile_cache(NameOf(report.compile_cache));
+
+  LARDER_ASSIGN_OR_RETURN(Files files, OpenFiles(job, model->signature()));
+  const Clock::time_point run_start = Clock::now();
+  LARDER_ASSIGN_OR_RETURN(const int64_t rows, ScoreAll(*model, *files.source, *files.sink));
+  stats.set_run_ms(MillisecondsSince(run_start));
+  if (!files.stats.has_value()) return files.sink->Commit();
+
+  stats.set_rows(rows);
+  stats.set_peak_rss_bytes(PeakResidentBytes());
+  for (const TableReport& table : model->Tables()) AddTable(table, stats);
+  LARDER_ASSIGN_OR_RETURN(const std::string json, FormatStats(stats));
+  LARDER_RETURN_IF_ERROR(files.stats->Append(json));
+  LARDER_RETURN_IF_ERROR(files.sink->Commit());
+  return files.stats->Commit();
+}
+
+}  // namespace larder

@@ -1,0 +1,111 @@
+// larder-run on models that PyTorch exported, against ONNX Runtime's saved outputs.
+
+#include <dirent.h>
+
+#include <cstdlib>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/log/check.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/testing/status_matchers.h"
+#include "tools/reference/tolerance.h"
+#include "tools/run/run_fixture.h"
+
+namespace larder {
+namespace {
+
+using ::testing::IsEmpty;
+using ::testing::Not;
+using ::testing::StartsWith;
+
+std::string ModelFolder(std::string_view name) {
+  const char* const shared = std::getenv("LARDER_SHARED");
+  CHECK(shared != nullptr) << "LARDER_SHARED must name the folder that holds models/";
+  return absl::StrCat(shared, "/models/", name, "/");
+}
+
+std::vector<std::string> NamesIn(const std::string& folder, std::string_view part) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()), closedir);
+  PCHECK(listing != nullptr) << folder;
+  std::vector<std::string> names;
+  while (const dirent* entry = readdir(listing.get())) {
+    if (absl::StrContains(entry->d_name, part)) names.emplace_back(entry->d_name);
+  }
+  EXPECT_THAT(names, Not(IsEmpty())) << folder;
+  return names;
+}
+
+class SharedModel : public RunFixture, public ::testing::WithParamInterface<const char*> {
+ protected:
+  // Returns the bytes of all outputs.
+  std::string ScoreAndCompare(const std::string& test_case, const std::vector<std::string>& flags,
+                              std::string_view placement) {
+    SCOPED_TRACE(absl::StrCat(test_case, " ", ShellCommand(flags)));
+    const std::string root = ModelFolder(GetParam());
+    const std::string output = absl::StrCat("out", runs_++, "/");
+    std::vector<std::string> arguments = {root + "model.onnx", "--output=" + output,
+                                          absl::StrCat("--input=", root, test_case, "/inputs")};
+    arguments.insert(arguments.end(), flags.begin(), flags.end());
+    const RunStats stats = Succeed(arguments);
+    if (stats.rows() == 0) return "";
+    EXPECT_EQ(stats.fallback_ops_size(), 0);
+    EXPECT_GT(stats.tables_size(), 0);
+    for (const RunStats::Table& table : stats.tables()) {
+      EXPECT_EQ(table.placement(), placement) << table.name();
+    }
+    const std::string expected = absl::StrCat(root, test_case, "/expected/");
+    std::string bytes;
+    for (const std::string& file : NamesIn(expected, ".npy")) {
+      LARDER_EXPECT_OK(CheckWithinTolerance({ReadNpy(output + file)}, {ReadNpy(expected + file)}));
+      bytes += Read(output + file);
+    }
+    return bytes;
+  }
+
+ private:
+  int runs_ = 0;
+};
+
+TEST_P(SharedModel, MatchesOnEachDeviceWithTheSameBitsAtAnyCacheSize) {
+  for (const std::string& test_case : NamesIn(ModelFolder(GetParam()), "case_")) {
+    for (const char* device : {"--device=cpu", "--device=sim:0"}) {
+      const std::string resident = ScoreAndCompare(test_case, {device}, "resident");
+      for (const char* cache : {"--device_cache=10%", "--device_cache=4KiB"}) {
+        EXPECT_TRUE(ScoreAndCompare(test_case, {device, cache}, "cached") == resident)
+            << test_case << " " << device << " " << cache;
+      }
+    }
+  }
+}
+
+TEST_P(SharedModel, MatchesInSmallBatchesWithPrefetch) {
+  EXPECT_TRUE(ScoreAndCompare("case_2", {"--batch_size=30", "--device_cache=10%"}, "cached") ==
+              ScoreAndCompare("case_2", {"--batch_size=30"}, "resident"));
+}
+
+INSTANTIATE_TEST_SUITE_P(All, SharedModel,
+                         ::testing::Values("ncf", "dlrm", "dlrm_bags", "deepfm", "dcn_v2", "din",
+                                           "two_tower"),
+                         [](const auto& test) { return test.param; });
+
+using SharedCsv = RunFixture;
+
+TEST_F(SharedCsv, ReproducesTheExpectedScoresAndThenHitsTheCompileCache) {
+  const std::string root = ModelFolder("ncf");
+  for (const std::string outcome : {"miss", "hit"}) {
+    const std::string output = outcome + ".csv";
+    const RunStats stats =
+        Succeed({root + "model.onnx", "--input=" + root + "pairs.csv", "--output=" + output});
+    EXPECT_EQ(stats.compile_cache(), outcome);
+    EXPECT_THAT(Read(output), StartsWith("score\n"));
+    LARDER_EXPECT_OK(
+        CheckWithinTolerance({ReadScores(output)}, {ReadScores(root + "pairs.expected.csv")}));
+  }
+}
+
+}  // namespace
+}  // namespace larder

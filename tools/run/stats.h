@@ -1,0 +1,20 @@
+// The --stats report as JSON.
+
+#ifndef LARDER_TOOLS_RUN_STATS_H_
+#define LARDER_TOOLS_RUN_STATS_H_
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "tools/run/stats.pb.h"
+
+namespace larder {
+
+// Every field is present, zeros included, and numbers are not quoted.
+absl::StatusOr<std::string> FormatStats(const RunStats& stats);
+
+absl::StatusOr<RunStats> ReadStats(const std::string& path);
+
+}  // namespace larder
+
+#endif  // LARDER_TOOLS_RUN_STATS_H_

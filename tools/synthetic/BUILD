@@ -1,0 +1,61 @@
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+
+package(default_visibility = ["//tools:__subpackages__"])
+
+cc_library(
+    name = "dlrm",
+    srcs = [
+        "dlrm.cc",
+        "dlrm_graph.cc",
+        "dlrm_graph.h",
+        "dlrm_requests.cc",
+    ],
+    hdrs = [
+        "dlrm.h",
+        "dlrm_requests.h",
+    ],
+    deps = [
+        "//base:file",
+        "//base:status",
+        "//device:tensor",
+        "//flow/program:signature",
+        "//tools/batches:csv_batches",
+        "@abseil-cpp//absl/random:distributions",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+        "@onnx//:onnx_proto",
+    ],
+)
+
+cc_test(
+    name = "dlrm_test",
+    size = "small",
+    srcs = ["dlrm_test.cc"],
+    deps = [
+        ":dlrm",
+        "//base:file",
+        "//base/testing:status_matchers",
+        "//base/testing:temp_folder",
+        "//tools/batches:test_util",
+        "//tools/reference:onnx_runtime",
+    ],
+)
+
+cc_test(
+    name = "dlrm_shared_test",
+    size = "small",
+    srcs = ["dlrm_shared_test.cc"],
+    tags = [
+        "manual",
+        "shared",
+    ],
+    deps = [
+        ":dlrm",
+        "//base:file",
+        "//base/testing:status_matchers",
+        "//base/testing:temp_folder",
+        "@abseil-cpp//absl/container:flat_hash_map",
+        "@abseil-cpp//absl/strings",
+        "@onnx//:onnx_proto",
+    ],
+)
