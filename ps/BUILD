@@ -1,4 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//base/testing:doc_example.bzl", "cc_doc_example")
 
 package(default_visibility = ["//visibility:private"])
 
@@ -66,6 +67,121 @@ cc_test(
         "//base/testing:temp_folder",
         "//ps/store:file_store",
         "//ps/testing:hooked_store",
+        "//ps/testing:rig",
+        "@googletest//:gtest_main",
+    ],
+)
+
+cc_library(
+    name = "optimizer",
+    srcs = ["optimizer.cc"],
+    hdrs = ["optimizer.h"],
+    # Vectorised, and with no fused multiply-add that would make the result depend on the target.
+    copts = [
+        "-ffp-contract=off",
+        "-fno-math-errno",
+        "-ftree-vectorize",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
+    name = "embeddings",
+    srcs = [
+        "embedding_table.cc",
+        "embeddings.cc",
+        "host_pooler.cc",
+        "host_pooler.h",
+    ],
+    hdrs = [
+        "embedding_table.h",
+        "embeddings.h",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":optimizer",
+        ":row_cache",
+        ":table",
+        "//base:status",
+        "//device:row_kernels",
+        "//ps/internal:cache_state",
+        "//ps/internal:row_values",
+        "//ps/internal:tier",
+        "//ps/store:writable_tables",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_doc_example(
+    name = "example",
+    srcs = ["example.cc"],
+    page = "//docs:ps.md",
+    deps = [
+        ":embeddings",
+        "//device/cpu:row_backend",
+        "//ps/store/rocksdb",
+        "@abseil-cpp//absl/log:check",
+    ],
+)
+
+cc_test(
+    name = "embeddings_test",
+    size = "medium",
+    srcs = [
+        "embeddings_test.cc",
+        "random_steps_test.cc",
+    ],
+    tags = [
+        "asan",
+        "tsan",
+    ],
+    deps = [
+        ":embeddings",
+        "//base/testing:status_matchers",
+        "//base/testing:temp_folder",
+        "//ps/store/rocksdb",
+        "//ps/testing:every_store",
+        "//ps/testing:hooked_store",
+        "//ps/testing:plain_table",
+        "//ps/testing:rig",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
+)
+
+cc_test(
+    name = "crash_test",
+    size = "medium",
+    srcs = ["crash_test.cc"],
+    deps = [
+        ":embeddings",
+        "//base:status",
+        "//ps/store",
+        "//ps/store/rocksdb",
+        "//ps/testing:plain_table",
+        "//ps/testing:rig",
+        "@abseil-cpp//absl/log:check",
+        "@googletest//:gtest_main",
+    ],
+)
+
+cc_test(
+    name = "large_table_test",
+    size = "small",
+    srcs = ["large_table_test.cc"],
+    deps = [
+        ":embeddings",
+        "//base:system",
+        "//base/testing:status_matchers",
+        "//base/testing:temp_folder",
+        "//ps/store:file_store",
         "//ps/testing:rig",
         "@googletest//:gtest_main",
     ],

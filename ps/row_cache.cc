@@ -153,6 +153,10 @@ void RowCache::WaitUntilIdle() {
   state_->prefetcher.Drain();
 }
 
+Context& RowCache::context() const { return *state_->device_tier.memory().context; }
+
+RowKernels& RowCache::kernels() const { return *state_->device_tier.memory().kernels; }
+
 MemoryUse RowCache::memory_use() const {
   const CacheState::Limits limits = state_->limits();
   return {.device_budget = limits.device,

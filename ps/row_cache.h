@@ -113,6 +113,9 @@ class RowCache {
 
   MemoryUse memory_use() const;
 
+  Context& context() const;
+  RowKernels& kernels() const;
+
  private:
   explicit RowCache(std::unique_ptr<class CacheState> state);
 

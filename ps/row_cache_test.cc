@@ -10,6 +10,8 @@
 #include "base/file.h"
 #include "base/testing/status_matchers.h"
 #include "base/testing/temp_folder.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
 #include "ps/store/file_store.h"
 #include "ps/testing/hooked_store.h"
 #include "ps/testing/rig.h"

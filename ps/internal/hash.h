@@ -6,7 +6,8 @@
 
 namespace larder::ps {
 
-// SplitMix64's finaliser. Initial rows are made from it, so it must never change.
+// SplitMix64's finaliser. Initial rows and the places of stored ones come from it, so it must never
+// change.
 constexpr uint64_t Mix(uint64_t x) {
   x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
   x = (x ^ (x >> 27)) * 0x94d049bb133111eb;

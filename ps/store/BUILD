@@ -1,4 +1,5 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//base/testing:fuzz.bzl", "cc_fuzz_test")
 
 package(default_visibility = ["//visibility:private"])
 
@@ -8,7 +9,9 @@ cc_library(
     hdrs = ["row_store.h"],
     visibility = ["//visibility:public"],
     deps = [
+        "//base:status",
         "//device:tensor",
+        "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
@@ -46,5 +49,110 @@ cc_library(
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
         "@liburing",
+    ],
+)
+
+cc_library(
+    name = "overlay_store",
+    srcs = ["overlay_store.cc"],
+    hdrs = ["overlay_store.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":row_store",
+        "//base:status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_library(
+    name = "writable_tables",
+    hdrs = ["writable_tables.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":row_store",
+        "@abseil-cpp//absl/status:statusor",
+    ],
+)
+
+# For those who implement a kind of store.
+cc_library(
+    name = "driver",
+    srcs = [
+        "generation.cc",
+        "manifest.cc",
+    ],
+    hdrs = [
+        "driver.h",
+        "generation.h",
+        "manifest.h",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":row_store",
+        ":writable_tables",
+        "//base:sha256",
+        "//base:status",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_library(
+    name = "store",
+    srcs = [
+        "import.cc",
+        "store.cc",
+    ],
+    hdrs = [
+        "import.h",
+        "store.h",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":driver",
+        ":row_store",
+        ":writable_tables",
+        "//base:status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_fuzz_test(
+    name = "manifest_fuzz",
+    srcs = ["manifest_fuzz.cc"],
+    deps = [
+        ":driver",
+        "//base:sha256",
+        "//base/testing:fuzz",
+        "@abseil-cpp//absl/log:check",
+    ],
+)
+
+cc_test(
+    name = "store_test",
+    size = "medium",
+    srcs = [
+        "row_store_contract.cc",
+        "store_contract.cc",
+        "store_test.cc",
+    ],
+    tags = [
+        "asan",
+        "tsan",
+    ],
+    deps = [
+        ":driver",
+        ":overlay_store",
+        ":store",
+        "//base:file",
+        "//base/testing:status_matchers",
+        "//ps/testing:every_store",
+        "//ps/testing:records",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
     ],
 )

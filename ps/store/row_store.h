@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "device/dtype.h"
@@ -24,8 +25,15 @@ struct TableSchema {
   // bytes.
   absl::Status Validate() const;
 
+  // Whether the table could have this id.
+  bool Admits(int64_t id) const { return keyed || (id >= 0 && id < rows); }
+
+  // For messages: "'items' (1000 x 16 float32)".
+  std::string ToString() const;
+
   std::string name;
-  // A dense table's ids are [0, rows). A keyed table has any ids, and this is how many.
+  // A dense table's ids are [0, rows). A keyed table has any ids, and this is how many, or while
+  // it is writable, how many are expected.
   int64_t rows = 0;
   int64_t width = 0;
   DType type = DType::kFloat32;  // Or kFloat16.
@@ -47,6 +55,8 @@ struct RowRef {
 // or writes it.
 class RowStore {
  public:
+  using Visit = absl::FunctionRef<absl::Status(absl::Span<const RowRef>)>;
+
   explicit RowStore(TableSchema schema) : schema_(std::move(schema)) {}
   virtual ~RowStore() = default;
 
@@ -56,10 +66,14 @@ class RowStore {
   // After a failure the rows hold anything, and the call may be repeated.
   virtual absl::Status Read(absl::Span<RowRef> rows) = 0;
 
+  // Shows `visit` every record once, in blocks of bounded size, and stops at its first failure. A
+  // dense table's ids ascend. A store of keyed tables must override it.
+  virtual absl::Status Scan(Visit visit);
+
   virtual bool writable() const { return false; }
 
   // Replaces or adds records with distinct ids. After a failure each is either old or new.
-  // FailedPrecondition unless writable().
+  // FailedPrecondition unless writable(); OutOfRange outside a dense table.
   virtual absl::Status Write(absl::Span<const RowRef> rows);
 
   // DataLoss if someone changed the rows behind the store's back. Cheap enough for every batch.
@@ -71,6 +85,12 @@ class RowStore {
 
   // All records, end to end, if they lie in host memory for as long as the store lives.
   virtual const std::byte* memory() const { return nullptr; }
+
+ protected:
+  // OutOfRange unless the schema admits every id.
+  absl::Status CheckIds(absl::Span<const RowRef> rows) const;
+  // How many records make a block for Scan.
+  size_t rows_per_block() const;
 
  private:
   TableSchema schema_;

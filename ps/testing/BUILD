@@ -33,3 +33,66 @@ cc_library(
         "@abseil-cpp//absl/status",
     ],
 )
+
+cc_library(
+    name = "records",
+    srcs = ["records.cc"],
+    hdrs = ["records.h"],
+    deps = [
+        "//base:status",
+        "//base/testing:temp_folder",
+        "//ps/internal:row_values",
+        "//ps/store:file_store",
+        "//ps/store:memory_store",
+        "//ps/store:row_store",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
+    name = "valkey_server",
+    srcs = ["valkey_server.cc"],
+    hdrs = ["valkey_server.h"],
+    data = ["@valkey//:bin/valkey-server"],
+    local_defines = ['LARDER_VALKEY_SERVER=\\"$(rootpath @valkey//:bin/valkey-server)\\"'],
+    visibility = ["//:__subpackages__"],
+    deps = [
+        "//base:file",
+        "//base/testing:temp_folder",
+        "//ps/store/valkey:client",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
+    name = "every_store",
+    srcs = ["every_store.cc"],
+    hdrs = ["every_store.h"],
+    deps = [
+        ":records",
+        ":valkey_server",
+        "//base:status",
+        "//base/testing:temp_folder",
+        "//ps/store",
+        "//ps/store/rocksdb",
+        "//ps/store/valkey",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
+    name = "plain_table",
+    srcs = ["plain_table.cc"],
+    hdrs = ["plain_table.h"],
+    deps = [
+        ":records",
+        "//ps:embeddings",
+        "//ps:optimizer",
+        "//ps/internal:row_values",
+        "@abseil-cpp//absl/types:span",
+    ],
+)

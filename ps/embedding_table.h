@@ -1,0 +1,85 @@
+// An embedding table whose ids, rows and gradients come and go in host memory.
+
+#ifndef LARDER_PS_EMBEDDING_TABLE_H_
+#define LARDER_PS_EMBEDDING_TABLE_H_
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "device/row_kernels.h"
+#include "ps/optimizer.h"
+#include "ps/row_cache.h"
+#include "ps/table.h"
+
+namespace larder::ps {
+
+// Lists of ids, end to end, each of which is pooled into one row. An empty one gives zeros.
+struct Bags {
+  absl::Span<const int64_t> ids;
+  // Where each bag starts among the ids, from 0. It ends where the next starts.
+  absl::Span<const int64_t> starts;
+  Pooling pooling = Pooling::kSum;
+  // Empty, or for a sum, a factor for each id.
+  absl::Span<const float> weights;
+  // Is left out of its bag and of a mean's count.
+  std::optional<int64_t> padding_id;
+};
+
+// Part of an Embeddings. Rows are float32 here, whatever the table stores, and lie end to end.
+// Errors name the table: InvalidArgument for a span of the wrong size; NotFound, with the id, for
+// an unknown one that has no substitute; otherwise the store's or the device's. A call that fails
+// changes nothing and can be repeated. Thread-safe: a reader sees each change wholly or not at all.
+class EmbeddingTable {
+ public:
+  ~EmbeddingTable();
+
+  const TableSchema& schema() const { return table_->schema(); }
+  TableStats stats() const { return table_->stats(); }
+  // How often gradients were applied.
+  int64_t steps() const { return steps_; }
+
+  // A row for each id.
+  absl::Status Lookup(absl::Span<const int64_t> ids, absl::Span<float> rows) const;
+
+  // A row for each bag.
+  absl::Status Pool(const Bags& bags, absl::Span<float> rows) const;
+
+  // Fetches these rows in the background, and keeps them until they are used if there is room.
+  void Prefetch(absl::Span<const int64_t> ids, std::optional<int64_t> padding_id = {}) const;
+
+  // Sets rows and clears their optimizer state. For a repeated id, the last row counts.
+  // FailedPrecondition if the store is read-only; OutOfRange outside a dense table.
+  absl::Status Assign(absl::Span<const int64_t> ids, absl::Span<const float> rows);
+
+  // One step, with a gradient for each id. Those of a repeated id are added up in order. Fails as
+  // Assign does, and with InvalidArgument for a gradient that is not finite or an optimizer whose
+  // state does not fit the schema.
+  absl::Status ApplyGradients(absl::Span<const int64_t> ids, absl::Span<const float> gradients,
+                              const Optimizer& optimizer);
+
+  // For RowCache::Acquire, which leaves the rows on the device.
+  Table& table() const { return *table_; }
+
+ private:
+  friend class Embeddings;
+  EmbeddingTable(RowCache& cache, std::unique_ptr<Table> table, bool bounded, class Gate& changes);
+
+  absl::Status Blame(const absl::Status& status) const;
+  absl::Status CheckRowCount(size_t floats, size_t rows) const;
+  absl::Status CheckKnown(const Bags& bags) const;
+
+  RowCache& cache_;
+  const std::unique_ptr<Table> table_;
+  const bool bounded_;  // Whether an id outside [0, rows) is an error.
+  Gate& changes_;       // Held shared by each change.
+  const std::unique_ptr<class HostPooler> pooler_;
+  std::atomic<int64_t> steps_ = 0;
+};
+
+}  // namespace larder::ps
+
+#endif  // LARDER_PS_EMBEDDING_TABLE_H_

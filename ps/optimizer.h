@@ -1,0 +1,54 @@
+// Sparse optimizers, with the formulas and defaults of PyTorch's SGD, Adagrad and SparseAdam.
+
+#ifndef LARDER_PS_OPTIMIZER_H_
+#define LARDER_PS_OPTIMIZER_H_
+
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+
+namespace larder::ps {
+
+// Only the kind must stay the same from one step to the next.
+struct Optimizer {
+  enum class Kind : uint8_t { kSgd, kAdagrad, kAdam };
+
+  static Optimizer Sgd(double rate) { return {Kind::kSgd, rate}; }
+  static Optimizer Adagrad(double rate) { return {Kind::kAdagrad, rate, 1e-10}; }
+  static Optimizer Adam(double rate) { return {Kind::kAdam, rate, 1e-8}; }
+
+  // The TableSchema::state_width that rows of this width need. The state starts as zeros.
+  int64_t StateWidth(int64_t width) const;
+
+  // InvalidArgument for a negative or infinite rate, a beta outside [0, 1), or an epsilon that is
+  // needed and not positive.
+  absl::Status Validate() const;
+
+  Kind kind = Kind::kSgd;
+  double learning_rate = 0;
+  double epsilon = 0;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+};
+
+// One step of an optimizer, to be applied to each row that has a gradient.
+class OptimizerStep {
+ public:
+  // `step` counts the table's steps from 1.
+  OptimizerStep(const Optimizer& optimizer, int64_t step);
+
+  void Apply(absl::Span<const float> gradient, absl::Span<float> row,
+             absl::Span<float> state) const;
+
+ private:
+  Optimizer::Kind kind_;
+  float rate_;
+  float epsilon_;
+  float mean_share_;  // How far Adam's two averages move towards a new value.
+  float square_share_;
+};
+
+}  // namespace larder::ps
+
+#endif  // LARDER_PS_OPTIMIZER_H_

@@ -1,0 +1,96 @@
+// What a kind of store implements. The rules that all kinds share are in store.cc.
+
+#ifndef LARDER_PS_STORE_DRIVER_H_
+#define LARDER_PS_STORE_DRIVER_H_
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "ps/store/generation.h"
+#include "ps/store/row_store.h"
+#include "ps/store/writable_tables.h"
+
+namespace larder::ps {
+
+// The tables of a generation that is being written.
+class DraftTables : public WritableTables {
+ public:
+  virtual absl::StatusOr<int64_t> CountRows(size_t table) = 0;
+
+  // Makes the rows as durable as the store can, and ready for readers.
+  virtual absl::Status Seal() = 0;
+
+  // Waits for the calls under way, and makes all later ones fail.
+  virtual void Close() = 0;
+};
+
+// The sole right to change one namespace, for as long as it lives. Not thread-safe.
+class NamespaceWriter {
+ public:
+  virtual ~NamespaceWriter() = default;
+
+  // Gives a new generation its number, and any notes that the driver needs to find its rows.
+  virtual absl::Status Plan(Generation& generation) = 0;
+
+  // Adds or replaces the generation's record, atomically.
+  virtual absl::Status PutManifest(const Generation& generation) = 0;
+
+  // For an unfinished generation that has a record. `fresh` if it was never opened before.
+  virtual absl::StatusOr<std::shared_ptr<DraftTables>> OpenDraft(const Generation& generation,
+                                                                 bool fresh) = 0;
+
+  // Removes a generation, damaged or not, even from a full store. If that is cut short, what is
+  // left is not published.
+  virtual absl::Status Erase(const Generation& generation) = 0;
+};
+
+// Thread-safe. What it returns may outlive it.
+class StoreDriver {
+ public:
+  struct Manifest {
+    std::string space;
+    int64_t number = 0;
+    std::string text;
+  };
+
+  virtual ~StoreDriver() = default;
+
+  // In any order.
+  virtual absl::StatusOr<std::vector<Manifest>> ReadManifests() = 0;
+
+  // A store for each table of a published generation. Reads fail once it has been erased.
+  virtual absl::StatusOr<std::vector<std::shared_ptr<RowStore>>> OpenTables(
+      const Generation& generation) = 0;
+
+  // Aborted, at once, while the namespace has a writer in any process.
+  virtual absl::StatusOr<std::unique_ptr<NamespaceWriter>> Lock(std::string_view space) = 0;
+};
+
+struct StoreOptions {
+  // Whether a store on disk is made if it is missing.
+  bool create = false;
+  // Whether a store on disk is read past the page cache.
+  bool direct_io = false;
+  // The longest that one read or write of a remote store may take, retries included.
+  std::chrono::milliseconds timeout{5000};
+};
+
+// A kind of store. A binary lists the backends that it links; there is no global registry.
+struct StoreBackend {
+  // How its URIs start: "rocksdb:".
+  std::vector<std::string> prefixes;
+  // `address` is the rest of the URI.
+  std::function<absl::StatusOr<std::unique_ptr<StoreDriver>>(std::string_view address,
+                                                             const StoreOptions& options)>
+      open;
+};
+
+}  // namespace larder::ps
+
+#endif  // LARDER_PS_STORE_DRIVER_H_

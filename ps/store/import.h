@@ -1,0 +1,29 @@
+// Copying tables into a store.
+
+#ifndef LARDER_PS_STORE_IMPORT_H_
+#define LARDER_PS_STORE_IMPORT_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "ps/store/generation.h"
+#include "ps/store/row_store.h"
+#include "ps/store/store.h"
+
+namespace larder::ps {
+
+// Hears how many rows are done, over all tables. Its failure ends the work.
+using ImportProgress = std::function<absl::Status(int64_t rows)>;
+
+// Streams `sources` into a new generation, whose tables they become in place of the spec's, and
+// publishes it. After a failure the generation is dropped, if the store can still be reached.
+absl::StatusOr<Generation> Import(const Store& store, GenerationSpec spec,
+                                  absl::Span<const std::shared_ptr<RowStore>> sources,
+                                  const ImportProgress& progress = nullptr);
+
+}  // namespace larder::ps
+
+#endif  // LARDER_PS_STORE_IMPORT_H_

@@ -1,0 +1,81 @@
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+
+package(default_visibility = ["//visibility:private"])
+
+cc_library(
+    name = "rocksdb",
+    srcs = [
+        "backend.cc",
+        "rocksdb_tables.cc",
+    ],
+    hdrs = [
+        "backend.h",
+        "rocksdb_tables.h",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":table_folder",
+        "//base:file",
+        "//base:status",
+        "//ps/store:driver",
+        "//ps/store:overlay_store",
+        "//ps/store:row_store",
+        "//ps/store:writable_tables",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_library(
+    name = "table_folder",
+    srcs = [
+        "folders.cc",
+        "table_folder.cc",
+    ],
+    hdrs = [
+        "folders.h",
+        "table_folder.h",
+    ],
+    deps = [
+        ":database",
+        "//base:file",
+        "//base:status",
+        "//ps/store:driver",
+        "//ps/store:overlay_store",
+        "//ps/store:row_store",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_library(
+    name = "database",
+    srcs = ["database.cc"],
+    hdrs = ["database.h"],
+    deps = [
+        "//base:status",
+        "//ps/store:row_store",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+        "@rocksdb",
+    ],
+)
+
+cc_test(
+    name = "rocksdb_test",
+    size = "small",
+    srcs = ["rocksdb_test.cc"],
+    tags = ["asan"],
+    deps = [
+        ":rocksdb",
+        "//base:file",
+        "//base/testing:status_matchers",
+        "//ps/store",
+        "//ps/testing:records",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+        "@rocksdb",
+    ],
+)

@@ -1,0 +1,218 @@
+#include "ps/store/rocksdb/database.h"
+
+#include <endian.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "rocksdb/cache.h"
+#include "rocksdb/db.h"
+#include "rocksdb/filter_policy.h"
+#include "rocksdb/listener.h"
+#include "rocksdb/table.h"
+#include "rocksdb/utilities/checkpoint.h"
+
+namespace larder::ps {
+namespace {
+
+// With two write buffers, these bound a database's memory whatever its size.
+constexpr size_t kBlockCacheBytes = size_t{32} << 20;
+constexpr size_t kWriteBufferBytes = size_t{32} << 20;
+constexpr size_t kMaxStateBytes = size_t{1} << 30;
+// As many as RocksDB looks up together.
+constexpr size_t kKeysPerRead = 32;
+constexpr std::string_view kStateKey("\0\0\0\0", 4);
+
+class Key {
+ public:
+  static constexpr size_t kSize = 12;
+
+  Key() = default;
+  Key(size_t table, int64_t id) {
+    const uint32_t prefix = htobe32(static_cast<uint32_t>(table + 1));
+    const uint64_t suffix = htobe64(static_cast<uint64_t>(id));
+    std::memcpy(bytes_.data(), &prefix, sizeof(prefix));
+    std::memcpy(bytes_.data() + sizeof(prefix), &suffix, sizeof(suffix));
+  }
+
+  static int64_t IdOf(const rocksdb::Slice& key) {
+    uint64_t suffix = 0;
+    std::memcpy(&suffix, key.data() + kSize - sizeof(suffix), sizeof(suffix));
+    return static_cast<int64_t>(be64toh(suffix));
+  }
+
+  rocksdb::Slice slice() const { return {bytes_.data(), kSize}; }
+
+ private:
+  std::array<char, kSize> bytes_{};
+};
+
+// RocksDB's own recovery from a full disk polls every few seconds, and blocks Resume() meanwhile.
+class RecoverOnRequest final : public rocksdb::EventListener {
+ public:
+  void OnErrorRecoveryBegin(rocksdb::BackgroundErrorReason /*reason*/, rocksdb::Status /*error*/,
+                            bool* auto_recovery) override {
+    *auto_recovery = false;
+  }
+};
+
+rocksdb::Options OptionsFor(Database::Mode mode, bool direct_io) {
+  rocksdb::BlockBasedTableOptions table;
+  table.block_cache = rocksdb::NewLRUCache(kBlockCacheBytes);
+  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(/*bits_per_key=*/10));
+  table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
+  table.partition_filters = true;
+  table.cache_index_and_filter_blocks = true;
+
+  rocksdb::Options options;
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
+  options.create_if_missing = mode == Database::Mode::kCreate;
+  options.compression = rocksdb::kNoCompression;  // Trained floats hardly compress.
+  options.write_buffer_size = kWriteBufferBytes;
+  options.memtable_prefix_bloom_size_ratio = 0.02;
+  options.memtable_whole_key_filtering = true;
+  options.target_file_size_base = size_t{256} << 20;
+  options.max_open_files = 512;
+  options.use_direct_reads = direct_io;
+  options.allow_fallocate = false;
+  options.avoid_flush_during_shutdown = true;
+  options.info_log_level = rocksdb::WARN_LEVEL;
+  options.keep_log_file_num = 2;
+  options.stats_dump_period_sec = 0;
+  options.stats_persist_period_sec = 0;
+  options.listeners.push_back(std::make_shared<RecoverOnRequest>());
+  return options;
+}
+
+absl::Status StatusFrom(const rocksdb::Status& status, std::string_view folder) {
+  if (status.ok()) return absl::OkStatus();
+  std::string message = absl::StrCat(folder, ": ", status.ToString());
+  std::ranges::replace(message, '\n', ' ');
+  if (status.IsNoSpace()) return absl::ResourceExhaustedError(message);
+  if (status.IsCorruption() || status.IsPathNotFound() || status.IsNotFound())
+    return absl::DataLossError(message);
+  return absl::UnavailableError(message);
+}
+
+absl::Status WrongSize(std::string_view folder, int64_t id, size_t size, size_t expected) {
+  return absl::DataLossError(
+      absl::StrCat(folder, ": row ", id, " has ", size, " bytes, not ", expected));
+}
+
+// After a failure in the background, RocksDB refuses all changes until it is told to resume.
+rocksdb::Status Apply(rocksdb::DB& db, rocksdb::WriteBatch& batch) {
+  rocksdb::WriteOptions options;
+  options.disableWAL = true;
+  const rocksdb::Status status = db.Write(options, &batch);
+  return status.ok() || !db.Resume().ok() ? status : db.Write(options, &batch);
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::string& folder, Mode mode,
+                                                         bool direct_io) {
+  const rocksdb::Options options = OptionsFor(mode, direct_io);
+  std::unique_ptr<rocksdb::DB> db;
+  LARDER_RETURN_IF_ERROR(StatusFrom(mode == Mode::kRead
+                                        ? rocksdb::DB::OpenForReadOnly(options, folder, &db)
+                                        : rocksdb::DB::Open(options, folder, &db),
+                                    folder));
+  return std::unique_ptr<Database>(new Database(folder, std::move(db)));
+}
+
+Database::Database(std::string folder, std::unique_ptr<rocksdb::DB> db)
+    : folder_(std::move(folder)), db_(std::move(db)) {}
+
+Database::~Database() = default;
+
+absl::Status Database::Read(Table table, absl::Span<RowRef> rows) const {
+  const rocksdb::ReadOptions options;
+  std::array<Key, kKeysPerRead> keys;
+  std::array<rocksdb::Slice, kKeysPerRead> slices;
+  std::array<rocksdb::PinnableSlice, kKeysPerRead> values;
+  std::array<rocksdb::Status, kKeysPerRead> statuses;
+  for (size_t first = 0; first < rows.size(); first += kKeysPerRead) {
+    const absl::Span<RowRef> group = rows.subspan(first, kKeysPerRead);
+    for (size_t i = 0; i < group.size(); ++i) {
+      keys[i] = Key(table.index, group[i].id);
+      slices[i] = keys[i].slice();
+      values[i].Reset();
+    }
+    db_->MultiGet(options, db_->DefaultColumnFamily(), group.size(), slices.data(), values.data(),
+                  statuses.data());
+    for (size_t i = 0; i < group.size(); ++i) {
+      group[i].found = statuses[i].ok();
+      if (statuses[i].IsNotFound()) continue;
+      LARDER_RETURN_IF_ERROR(StatusFrom(statuses[i], folder_));
+      if (values[i].size() != table.record_size)
+        return WrongSize(folder_, group[i].id, values[i].size(), table.record_size);
+      std::copy_n(values[i].data(), table.record_size, reinterpret_cast<char*>(group[i].data));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Database::Write(Table table, absl::Span<const RowRef> rows) {
+  rocksdb::WriteBatch batch(rows.size() * (table.record_size + 2 * Key::kSize));
+  for (const RowRef& row : rows) {
+    const rocksdb::Slice record(reinterpret_cast<const char*>(row.data), table.record_size);
+    LARDER_RETURN_IF_ERROR(
+        StatusFrom(batch.Put(Key(table.index, row.id).slice(), record), folder_));
+  }
+  return StatusFrom(Apply(*db_, batch), folder_);
+}
+
+absl::Status Database::Scan(Table table, Visit visit) const {
+  const Key end(table.index + 1, 0);
+  const rocksdb::Slice end_slice = end.slice();
+  rocksdb::ReadOptions options;
+  options.iterate_upper_bound = &end_slice;
+  options.fill_cache = false;
+  const std::unique_ptr<rocksdb::Iterator> next(db_->NewIterator(options));
+  for (next->Seek(Key(table.index, 0).slice()); next->Valid(); next->Next()) {
+    if (next->key().size() != Key::kSize)
+      return absl::DataLossError(absl::StrCat(folder_, ": a key is not Larder's"));
+    const int64_t id = Key::IdOf(next->key());
+    if (next->value().size() != table.record_size)
+      return WrongSize(folder_, id, next->value().size(), table.record_size);
+    LARDER_RETURN_IF_ERROR(visit(id, next->value().ToStringView()));
+  }
+  return StatusFrom(next->status(), folder_);
+}
+
+absl::StatusOr<std::string> Database::ReadState() const {
+  std::string state;
+  const rocksdb::Status status = db_->Get(rocksdb::ReadOptions(), kStateKey, &state);
+  if (!status.IsNotFound()) LARDER_RETURN_IF_ERROR(StatusFrom(status, folder_));
+  return state;
+}
+
+absl::Status Database::Flush(std::string_view state) {
+  if (state.size() > kMaxStateBytes)
+    return absl::InvalidArgumentError("the state beside the tables is limited to 1 GiB");
+  rocksdb::WriteBatch batch;
+  LARDER_RETURN_IF_ERROR(StatusFrom(batch.Put(kStateKey, state), folder_));
+  LARDER_RETURN_IF_ERROR(StatusFrom(Apply(*db_, batch), folder_));
+  rocksdb::FlushOptions options;
+  options.allow_write_stall = true;  // Or it would first wait for compactions.
+  return StatusFrom(db_->Flush(options), folder_);
+}
+
+absl::Status Database::Settle() {
+  rocksdb::WaitForCompactOptions options;
+  options.flush = true;
+  return StatusFrom(db_->WaitForCompact(options), folder_);
+}
+
+absl::Status Database::LinkTo(const std::string& folder) {
+  rocksdb::Checkpoint* checkpoint = nullptr;
+  LARDER_RETURN_IF_ERROR(StatusFrom(rocksdb::Checkpoint::Create(db_.get(), &checkpoint), folder_));
+  const std::unique_ptr<rocksdb::Checkpoint> owner(checkpoint);
+  return StatusFrom(checkpoint->CreateCheckpoint(folder), folder);
+}
+
+}  // namespace larder::ps

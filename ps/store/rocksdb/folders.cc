@@ -1,0 +1,106 @@
+#include "ps/store/rocksdb/folders.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "base/atomic_file.h"
+#include "base/file_faults.h"
+#include "base/status.h"
+
+namespace larder::ps {
+namespace {
+
+absl::Status StatusFrom(const std::error_code& error, std::string_view path,
+                        std::string_view action) {
+  if (!error) return absl::OkStatus();
+  errno = error.value();
+  return FileErrorFromErrno(path, action);
+}
+
+std::string ParentOf(const std::string& path) {
+  const std::string parent = std::filesystem::path(path).parent_path();
+  return parent.empty() ? "." : parent;
+}
+
+absl::StatusOr<FileDescriptor> OpenFolder(const std::string& path) {
+  FileDescriptor fd(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (fd.get() < 0) return FileErrorFromErrno(path, "open the folder");
+  return fd;
+}
+
+}  // namespace
+
+absl::Status MakeFolder(const std::string& path) {
+  if (access(path.c_str(), F_OK) == 0) return absl::OkStatus();
+  const std::string parent = ParentOf(path);
+  if (parent != path) LARDER_RETURN_IF_ERROR(MakeFolder(parent));
+  if (mkdir(path.c_str(), 0777) != 0 && errno != EEXIST)
+    return FileErrorFromErrno(path, "make the folder");
+  return SyncFolder(parent);
+}
+
+absl::Status RenameFolder(const std::string& from, const std::string& to) {
+  if (FileFaultInjected(FileOperation::kRename, from) || rename(from.c_str(), to.c_str()) != 0)
+    return FileErrorFromErrno(from, "rename");
+  return SyncFolder(ParentOf(to));
+}
+
+absl::Status SyncFolder(const std::string& path) {
+  LARDER_ASSIGN_OR_RETURN(const FileDescriptor fd, OpenFolder(path));
+  if (FileFaultInjected(FileOperation::kSync, path) || fsync(fd.get()) != 0)
+    return FileErrorFromErrno(path, "sync");
+  return absl::OkStatus();
+}
+
+absl::Status RemoveFolder(const std::string& path) {
+  std::error_code error;
+  std::filesystem::remove_all(path, error);
+  return StatusFrom(error, path, "remove");
+}
+
+absl::StatusOr<std::vector<std::string>> ListFolder(const std::string& path) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(path, error), end; !error && entry != end;
+       entry.increment(error)) {
+    names.push_back(entry->path().filename());
+  }
+  LARDER_RETURN_IF_ERROR(StatusFrom(error, path, "list"));
+  return names;
+}
+
+absl::Status CheckVacant(const std::string& path) {
+  LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(path));
+  for (const std::string& name : names) {
+    if (name == "lost+found" || name.find(AtomicFile::kTemporaryInfix) != name.npos) continue;
+    return absl::FailedPreconditionError(absl::StrCat(path, " holds other files, such as '", name,
+                                                      "'; name an empty or a new folder"));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<FileDescriptor> LockFolder(const std::string& path) {
+  LARDER_ASSIGN_OR_RETURN(FileDescriptor fd, OpenFolder(path));
+  if (flock(fd.get(), LOCK_EX | LOCK_NB) == 0) return fd;
+  if (errno != EWOULDBLOCK) return FileErrorFromErrno(path, "lock");
+  return absl::AbortedError(absl::StrCat("another writer is at work in ", path));
+}
+
+std::optional<int64_t> NumberIn(std::string_view name, std::string_view prefix) {
+  int64_t number = 0;
+  if (name.starts_with(prefix) && absl::SimpleAtoi(name.substr(prefix.size()), &number) &&
+      number > 0 && absl::StrCat(prefix, number) == name) {
+    return number;
+  }
+  return std::nullopt;
+}
+
+}  // namespace larder::ps

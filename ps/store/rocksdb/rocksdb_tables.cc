@@ -1,0 +1,71 @@
+#include "ps/store/rocksdb/rocksdb_tables.h"
+
+#include <ctime>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/atomic_file.h"
+#include "base/status.h"
+#include "ps/store/manifest.h"
+#include "ps/store/overlay_store.h"
+#include "ps/store/rocksdb/folders.h"
+#include "ps/store/rocksdb/table_folder.h"
+
+namespace larder::ps {
+namespace {
+
+absl::Status CheckSame(const Generation& stored, const GenerationSpec& wanted) {
+  const GenerationSpec& spec = stored.spec;
+  const auto refuse = [](const auto&... why) {
+    return absl::FailedPreconditionError(absl::StrCat(why...));
+  };
+  if (stored.number != 0) return refuse("it is generation ", stored.name(), " of a store");
+  if (spec.fingerprint != wanted.fingerprint) return refuse("its rows belong to other weights");
+  if (spec.tables.size() != wanted.tables.size())
+    return refuse("it has ", spec.tables.size(), " tables, not ", wanted.tables.size());
+  for (size_t i = 0; i < spec.tables.size(); ++i) {
+    TableSchema table = spec.tables[i];
+    if (table.keyed) table.rows = wanted.tables[i].rows;  // Only an estimate.
+    if (table != wanted.tables[i])
+      return refuse("it has table ", spec.tables[i].ToString(), ", not ",
+                    wanted.tables[i].ToString());
+  }
+  if (spec.notes != wanted.notes) return refuse("it differs in which tables lie over others");
+  return absl::OkStatus();
+}
+
+absl::Status WriteOrCheckManifest(const std::string& folder, const GenerationSpec& spec) {
+  const absl::StatusOr<std::string> text = ReadFile(ManifestPath(folder));
+  if (absl::IsNotFound(text.status())) {
+    LARDER_RETURN_IF_ERROR(CheckVacant(folder));
+    return WriteFileAtomically(
+        ManifestPath(folder),
+        EncodeManifest({.spec = spec, .created_unix_seconds = std::time(nullptr)}));
+  }
+  LARDER_RETURN_IF_ERROR(text.status());
+  const absl::StatusOr<Generation> stored = DecodeManifest(*text);
+  return Annotate(stored.ok() ? CheckSame(*stored, spec) : stored.status(), folder);
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<WritableTables>> OpenRocksDbTables(
+    const std::string& folder, const RocksDbTablesOptions& options) {
+  if (folder.empty()) return absl::InvalidArgumentError("the tables' folder has no name");
+  GenerationSpec spec{.fingerprint = options.fingerprint};
+  std::vector<std::shared_ptr<RowStore>> bases;
+  for (const RocksDbTable& table : options.tables) {
+    spec.tables.push_back(table.schema);
+    bases.push_back(table.base);
+    if (table.base == nullptr) continue;
+    LARDER_RETURN_IF_ERROR(CheckOverlay(table.schema, table.base->schema()));
+    spec.notes["store.overlay." + table.schema.name] = "yes";
+  }
+  LARDER_RETURN_IF_ERROR(spec.Validate());
+  LARDER_RETURN_IF_ERROR(MakeFolder(folder));
+  LARDER_ASSIGN_OR_RETURN(FileDescriptor lock, LockFolder(folder));
+  LARDER_RETURN_IF_ERROR(WriteOrCheckManifest(folder, spec));
+  return OpenFolderToWrite(folder, spec.tables, bases, std::move(lock), options.direct_io);
+}
+
+}  // namespace larder::ps

@@ -1,0 +1,172 @@
+// What is particular to RocksDB. The contract suites in ps/store cover the rest.
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_replace.h"
+#include "base/file_faults.h"
+#include "base/testing/status_matchers.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "ps/store/import.h"
+#include "ps/store/rocksdb/backend.h"
+#include "ps/store/rocksdb/rocksdb_tables.h"
+#include "ps/testing/records.h"
+#include "rocksdb/db.h"
+
+namespace larder::ps {
+namespace {
+
+namespace fs = std::filesystem;
+using ::absl::StatusCode;
+using ::testing::Contains;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+constexpr char kGoldenManifest[] =
+    "larder-tables\t1\n"
+    "generation\tprod\t7\t99\t1700000000\tpublished\tabc\n"
+    "table\tusers\t1\t1\tfloat32\tdense\t0\n"
+    "table\titems\t2\t1\tfloat16\tkeyed\t1\n"
+    "note\tkey\tvalue\n"
+    "sha256\tb327d8da713ec30663903e2157a650246fd14523c3f54679f41ecb19af7fd9ad\n";
+
+class RocksDbTest : public ::testing::Test {
+ protected:
+  absl::StatusOr<Store> Open(bool create = true) const {
+    return Store::Open("rocksdb:" + folder_.path(), {RocksDbBackend()}, {.create = create});
+  }
+
+  Generation Put(const Store& store) const {
+    return Import(store, {.fingerprint = "f"}, {RecordsInMemory(schema_, records_)}).value();
+  }
+
+  std::vector<fs::path> TableFiles() const {
+    std::vector<fs::path> files;
+    for (const auto& entry : fs::recursive_directory_iterator(folder_.path())) {
+      if (entry.path().extension() == ".sst") files.push_back(entry.path());
+    }
+    return files;
+  }
+
+  const TempFolder folder_;
+  const TableSchema schema_{.name = "items", .rows = 2000, .width = 16};
+  const Records records_ = RandomRecords(schema_, 1);
+};
+
+TEST_F(RocksDbTest, ReadsFormatOne) {
+  folder_.Write(".larder-store", "");
+  folder_.Write("prod/7/manifest", kGoldenManifest);
+  {
+    rocksdb::Options options;
+    options.create_if_missing = true;
+    std::unique_ptr<rocksdb::DB> db;
+    ASSERT_TRUE(rocksdb::DB::Open(options, folder_.PathOf("prod/7/live"), &db).ok());
+    for (const auto& [hex, record] : {std::pair("000000010000000000000000", "user"),
+                                      std::pair("000000020000000000000102", "item+a"),
+                                      std::pair("00000002ffffffffffffffff", "item-b")}) {
+      std::string key;
+      ASSERT_TRUE(absl::HexStringToBytes(hex, &key) && db->Put({}, key, record).ok());
+    }
+  }
+  LARDER_ASSERT_OK_AND_ASSIGN(const Store store, Open(/*create=*/false));
+  LARDER_ASSERT_OK_AND_ASSIGN(const auto found, store.Find("prod", "abc"));
+  LARDER_ASSERT_OK_AND_ASSIGN(const auto tables, store.OpenTables(found.front()));
+  EXPECT_THAT(ReadRecords(*tables[0], {0}), IsOkAndHolds(Records{{0, "user"}}));
+  EXPECT_THAT(ScanRecords(*tables[1]), IsOkAndHolds(Records{{-1, "item-b"}, {258, "item+a"}}));
+  EXPECT_EQ(store.Begin({.space = "prod"}).value().generation().number, 8);
+}
+
+TEST_F(RocksDbTest, KeepsOutOfFoldersThatAreNotItsOwn) {
+  EXPECT_THAT(Open(/*create=*/false), StatusIs(StatusCode::kNotFound));
+  folder_.Write("notes.tmp", "mine");
+  EXPECT_THAT(Open(), StatusIs(StatusCode::kFailedPrecondition, HasSubstr("notes.tmp")));
+  EXPECT_THAT(OpenRocksDbTables(folder_.path(), {}), StatusIs(StatusCode::kFailedPrecondition));
+  EXPECT_THAT(folder_.List(), ElementsAre("notes.tmp"));
+}
+
+TEST_F(RocksDbTest, NeverPassesOverAGenerationThatItCannotRead) {
+  const Store store = Open().value();
+  Put(store);
+  Put(store);
+  const std::string text = ReadFile(folder_.PathOf("default/2/manifest")).value();
+  folder_.Write("default/2/manifest", absl::StrReplaceAll(text, {{"tables\t1", "tables\t2"}}));
+  EXPECT_THAT(store.Find("default", "f"),
+              StatusIs(StatusCode::kFailedPrecondition, HasSubstr("format 2")));
+  EXPECT_THAT(store.Drop("default", 2), StatusIs(StatusCode::kFailedPrecondition));
+  folder_.Write("default/2/manifest", text.substr(1));
+  EXPECT_THAT(store.Find("default", "f"), StatusIs(StatusCode::kDataLoss, HasSubstr("default/2")));
+  LARDER_EXPECT_OK(store.Drop("default", 2));
+  LARDER_EXPECT_OK(store.Find("default", "f"));
+}
+
+TEST_F(RocksDbTest, NoticesADamagedRow) {
+  const Store store = Open().value();
+  const Generation generation = Put(store);
+  const fs::path file = TableFiles().at(0);
+  std::string bytes = ReadFile(file).value();
+  bytes.at(bytes.find(records_.at(1000))) ^= 1;
+  folder_.Write(fs::relative(file, folder_.path()).string(), bytes);
+  LARDER_ASSERT_OK_AND_ASSIGN(const auto tables, store.OpenTables(generation));
+  EXPECT_THAT(ReadRecords(*tables[0], {1000}), StatusIs(StatusCode::kDataLoss));
+  EXPECT_THAT(ScanRecords(*tables[0]), StatusIs(StatusCode::kDataLoss));
+}
+
+TEST_F(RocksDbTest, RefusesToReopenTablesAsOthers) {
+  const auto base = RecordsInMemory(schema_, records_);
+  const RocksDbTablesOptions options{.tables = {{schema_, base}}, .fingerprint = "f"};
+  LARDER_ASSERT_OK(OpenRocksDbTables(folder_.path(), options));
+  std::vector<RocksDbTablesOptions> others(4, options);
+  others[0].fingerprint = "g";
+  others[1].tables[0].base = nullptr;
+  others[2].tables[0].schema.state_width = 16;
+  others[3].tables.clear();
+  for (const RocksDbTablesOptions& other : others)
+    EXPECT_THAT(OpenRocksDbTables(folder_.path(), other),
+                StatusIs(StatusCode::kFailedPrecondition));
+  LARDER_EXPECT_OK(OpenRocksDbTables(folder_.path(), options));
+}
+
+TEST_F(RocksDbTest, StoresOnlyTheChangedRowsForACheckpoint) {
+  const auto tables = OpenRocksDbTables(folder_.path(), {.tables = {{schema_}}}).value();
+  LARDER_ASSERT_OK(WriteRecords(*tables->tables()[0], records_));
+  LARDER_ASSERT_OK(tables->Checkpoint(""));
+  LARDER_ASSERT_OK(WriteRecords(*tables->tables()[0], {{5, records_.at(6)}}));
+  LARDER_ASSERT_OK(tables->Checkpoint(""));
+  double bytes = 0;
+  for (const fs::path& file : TableFiles())
+    bytes +=
+        static_cast<double>(fs::file_size(file)) / static_cast<double>(fs::hard_link_count(file));
+  EXPECT_LT(bytes, 1.5 * static_cast<double>(schema_.byte_size()));
+  EXPECT_THAT(folder_.List(), ElementsAre("checkpoint-2", "live", "manifest"));
+}
+
+TEST_F(RocksDbTest, ServesNothingBetweenAFailedRestoreAndTheNext) {
+  const auto tables = OpenRocksDbTables(folder_.path(), {.tables = {{schema_}}}).value();
+  RowStore& rows = *tables->tables()[0];
+  LARDER_ASSERT_OK(tables->Checkpoint("good"));
+  LARDER_ASSERT_OK(WriteRecords(rows, records_));
+  for (const FileOperation failing : {FileOperation::kSync, FileOperation::kRename}) {
+    const ScopedFileFaults faults([&](FileOperation operation, std::string_view) {
+      return operation == failing ? ENOSPC : 0;
+    });
+    if (failing == FileOperation::kSync) {
+      EXPECT_THAT(tables->Checkpoint("bad"), StatusIs(StatusCode::kResourceExhausted));
+      EXPECT_THAT(folder_.List(), Not(Contains("checkpoint-2")));
+    } else {
+      EXPECT_THAT(tables->Restore(), StatusIs(StatusCode::kResourceExhausted));
+    }
+  }
+  EXPECT_THAT(ReadRecords(rows, {0}),
+              StatusIs(StatusCode::kFailedPrecondition, HasSubstr("restore")));
+  LARDER_ASSERT_OK(tables->Restore());
+  EXPECT_THAT(ScanRecords(rows), IsOkAndHolds(Records{}));
+  EXPECT_THAT(tables->ReadState(), IsOkAndHolds("good"));
+}
+
+}  // namespace
+}  // namespace larder::ps

@@ -1,0 +1,248 @@
+#include "ps/store/rocksdb/table_folder.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <mutex>
+#include <optional>
+#include <shared_mutex>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "ps/store/overlay_store.h"
+#include "ps/store/rocksdb/database.h"
+#include "ps/store/rocksdb/folders.h"
+
+namespace larder::ps {
+namespace {
+
+constexpr std::string_view kCheckpointPrefix = "checkpoint-";
+constexpr std::string_view kTemporarySuffix = ".tmp";
+
+std::string LivePath(const std::string& folder) { return folder + "/live"; }
+
+// What a folder's tables share. The database is replaced by a restore.
+struct Shared {
+  absl::Status Use(absl::FunctionRef<absl::Status(Database&)> work) {
+    const std::shared_lock lock(mutex);
+    if (database == nullptr) return absl::FailedPreconditionError(why_closed);
+    const absl::Status status = work(*database);
+    if (manifest && !manifest->IsCurrent()) return absl::DataLossError("it was dropped");
+    return status;
+  }
+
+  FileDescriptor folder_lock;
+  std::optional<File> manifest;  // Set if the tables are only read.
+  std::shared_mutex mutex;       // Guards the rest.
+  std::unique_ptr<Database> database;
+  std::string why_closed;
+};
+
+class Rows final : public RowStore {
+ public:
+  Rows(const TableSchema& schema, size_t index, std::shared_ptr<Shared> shared)
+      : RowStore(schema), table_{index, schema.record_size()}, shared_(std::move(shared)) {}
+
+  absl::Status Read(absl::Span<RowRef> rows) override {
+    return shared_->Use([&](Database& database) { return database.Read(table_, rows); });
+  }
+
+  absl::Status Scan(Visit visit) override {
+    const size_t limit = rows_per_block();
+    std::vector<std::byte> records(limit * table_.record_size);
+    std::vector<RowRef> block;
+    const auto collect = [&](int64_t id, std::string_view record) {
+      std::byte* const data = records.data() + block.size() * record.size();
+      std::ranges::copy(record, reinterpret_cast<char*>(data));
+      block.push_back({id, data, true});
+      return block.size() == limit ? visit(std::exchange(block, {})) : absl::OkStatus();
+    };
+    LARDER_RETURN_IF_ERROR(
+        shared_->Use([&](Database& database) { return database.Scan(table_, collect); }));
+    return block.empty() ? absl::OkStatus() : visit(block);
+  }
+
+  bool writable() const override { return !shared_->manifest; }
+
+  absl::Status Write(absl::Span<const RowRef> rows) override {
+    LARDER_RETURN_IF_ERROR(CheckIds(rows));
+    return shared_->Use([&](Database& database) { return database.Write(table_, rows); });
+  }
+
+ private:
+  const Database::Table table_;
+  const std::shared_ptr<Shared> shared_;
+};
+
+class FolderTables final : public DraftTables {
+ public:
+  FolderTables(std::string folder, std::shared_ptr<Shared> shared,
+               std::vector<std::shared_ptr<RowStore>> tables, bool direct_io)
+      : folder_(std::move(folder)),
+        shared_(std::move(shared)),
+        tables_(std::move(tables)),
+        direct_io_(direct_io) {}
+
+  absl::Status Open() {
+    LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(folder_));
+    for (const std::string& name : names)
+      checkpoint_ = std::max(checkpoint_, NumberIn(name, kCheckpointPrefix).value_or(0));
+    LARDER_RETURN_IF_ERROR(SyncFolder(folder_));  // Before an older checkpoint goes.
+    return OpenLive();
+  }
+
+  const std::vector<std::shared_ptr<RowStore>>& tables() const override { return tables_; }
+
+  absl::Status Flush(std::string_view state) override {
+    return shared_->Use([&](Database& database) { return database.Flush(state); });
+  }
+
+  absl::StatusOr<std::string> ReadState() override {
+    absl::StatusOr<std::string> state;
+    LARDER_RETURN_IF_ERROR(
+        shared_->Use([&](Database& database) { return (state = database.ReadState()).status(); }));
+    return state;
+  }
+
+  bool supports_checkpoints() const override { return true; }
+  bool has_checkpoint() const override { return checkpoint_ > 0; }
+
+  absl::Status Checkpoint(std::string_view state) override {
+    LARDER_RETURN_IF_ERROR(Flush(state));
+    const std::string next = CheckpointPath(checkpoint_ + 1);
+    absl::Status status = shared_->Use([&](Database& database) { return database.LinkTo(next); });
+    if (status.ok()) status = SyncFolder(folder_);
+    if (status.ok()) {
+      ++checkpoint_;
+    } else if (Exists(next) && !Retire(next).ok() && Exists(next)) {
+      ++checkpoint_;  // It is whole, and the next process would take it.
+      return status;
+    }
+    RemoveLeftovers().IgnoreError();  // They only take up space until the next try.
+    return status;
+  }
+
+  absl::Status Restore() override {
+    if (closed_) return absl::FailedPreconditionError(shared_->why_closed);
+    if (!has_checkpoint()) return absl::NotFoundError(folder_ + ": there is no checkpoint");
+    const std::scoped_lock lock(shared_->mutex);
+    shared_->database.reset();
+    shared_->why_closed = folder_ + ": a restore failed, and must be repeated";
+    if (Exists(LivePath(folder_))) LARDER_RETURN_IF_ERROR(Retire(LivePath(folder_)));
+    return OpenLive();
+  }
+
+  absl::StatusOr<int64_t> CountRows(size_t table) override {
+    int64_t count = 0;
+    LARDER_RETURN_IF_ERROR(tables_[table]->Scan([&](absl::Span<const RowRef> block) {
+      count += std::ssize(block);
+      return absl::OkStatus();
+    }));
+    return count;
+  }
+
+  absl::Status Seal() override {
+    LARDER_RETURN_IF_ERROR(shared_->Use([](Database& database) { return database.Settle(); }));
+    if (has_checkpoint()) LARDER_RETURN_IF_ERROR(Retire(CheckpointPath(checkpoint_)));
+    checkpoint_ = 0;
+    return RemoveLeftovers();
+  }
+
+  void Close() override {
+    const std::scoped_lock lock(shared_->mutex);
+    shared_->database.reset();
+    shared_->why_closed = "the draft has ended";
+    closed_ = true;
+  }
+
+ private:
+  static bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+  std::string CheckpointPath(int64_t number) const {
+    return absl::StrCat(folder_, "/", kCheckpointPrefix, number);
+  }
+
+  // Makes a leftover of a folder, in one step.
+  absl::Status Retire(const std::string& path) const {
+    const std::string leftover = absl::StrCat(folder_, "/old", kTemporarySuffix);
+    LARDER_RETURN_IF_ERROR(RemoveFolder(leftover));
+    return RenameFolder(path, leftover);
+  }
+
+  absl::Status RemoveLeftovers() const {
+    LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(folder_));
+    for (const std::string& name : names) {
+      if (name.ends_with(kTemporarySuffix) ||
+          NumberIn(name, kCheckpointPrefix).value_or(checkpoint_) != checkpoint_) {
+        LARDER_RETURN_IF_ERROR(RemoveFolder(absl::StrCat(folder_, "/", name)));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status OpenLive() {
+    LARDER_RETURN_IF_ERROR(RemoveLeftovers());
+    const std::string live = LivePath(folder_);
+    if (!Exists(live)) LARDER_RETURN_IF_ERROR(MakeLive(live));
+    LARDER_ASSIGN_OR_RETURN(shared_->database,
+                            Database::Open(live, Database::Mode::kWrite, direct_io_));
+    return absl::OkStatus();
+  }
+
+  absl::Status MakeLive(const std::string& live) const {
+    if (!has_checkpoint()) {
+      const std::string empty = absl::StrCat(live, kTemporarySuffix);
+      LARDER_RETURN_IF_ERROR(Database::Open(empty, Database::Mode::kCreate).status());
+      return RenameFolder(empty, live);
+    }
+    LARDER_ASSIGN_OR_RETURN(const auto checkpoint,
+                            Database::Open(CheckpointPath(checkpoint_), Database::Mode::kRead));
+    LARDER_RETURN_IF_ERROR(checkpoint->LinkTo(live));
+    return SyncFolder(folder_);
+  }
+
+  const std::string folder_;
+  const std::shared_ptr<Shared> shared_;
+  const std::vector<std::shared_ptr<RowStore>> tables_;
+  const bool direct_io_;
+  int64_t checkpoint_ = 0;
+  bool closed_ = false;
+};
+
+std::vector<std::shared_ptr<RowStore>> RowsOf(const std::vector<TableSchema>& schemas,
+                                              const std::shared_ptr<Shared>& shared) {
+  std::vector<std::shared_ptr<RowStore>> tables;
+  for (const TableSchema& schema : schemas)
+    tables.push_back(std::make_shared<Rows>(schema, tables.size(), shared));
+  return tables;
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<DraftTables>> OpenFolderToWrite(
+    const std::string& folder, const std::vector<TableSchema>& schemas,
+    const std::vector<std::shared_ptr<RowStore>>& bases, FileDescriptor lock, bool direct_io) {
+  auto shared = std::make_shared<Shared>();
+  shared->folder_lock = std::move(lock);
+  std::vector<std::shared_ptr<RowStore>> tables = RowsOf(schemas, shared);
+  for (size_t i = 0; i < bases.size(); ++i) {
+    if (bases[i] == nullptr) continue;
+    LARDER_ASSIGN_OR_RETURN(tables[i], OpenOverlayStore(tables[i], bases[i]));
+  }
+  auto opened = std::make_shared<FolderTables>(folder, shared, std::move(tables), direct_io);
+  LARDER_RETURN_IF_ERROR(opened->Open());
+  return opened;
+}
+
+absl::StatusOr<std::vector<std::shared_ptr<RowStore>>> OpenFolderToRead(
+    const std::string& folder, const std::vector<TableSchema>& schemas, File manifest,
+    bool direct_io) {
+  auto shared = std::make_shared<Shared>();
+  shared->manifest = std::move(manifest);
+  LARDER_ASSIGN_OR_RETURN(shared->database,
+                          Database::Open(LivePath(folder), Database::Mode::kRead, direct_io));
+  return RowsOf(schemas, shared);
+}
+
+}  // namespace larder::ps

@@ -1,0 +1,107 @@
+// A place that keeps rows by namespace, generation and table.
+//
+//   LARDER_ASSIGN_OR_RETURN(Store store, Store::Open("rocksdb:/data/rows", {RocksDbBackend()}));
+//   LARDER_ASSIGN_OR_RETURN(auto generations, store.Find("default", fingerprint));
+//   LARDER_ASSIGN_OR_RETURN(auto tables, store.OpenTables(generations.front()));
+
+#ifndef LARDER_PS_STORE_STORE_H_
+#define LARDER_PS_STORE_STORE_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "ps/store/driver.h"
+#include "ps/store/generation.h"
+#include "ps/store/row_store.h"
+#include "ps/store/writable_tables.h"
+
+namespace larder::ps {
+
+// A generation that is being written, and with it the sole right to change its namespace. If it
+// ends unpublished, the generation stays unfinished, to be resumed or dropped. Not thread-safe.
+class Draft {
+ public:
+  Draft(Draft&&) = default;
+  Draft& operator=(Draft&&) = delete;
+  ~Draft();
+
+  const Generation& generation() const { return generation_; }
+
+  // Calls on them fail once the draft has ended.
+  std::shared_ptr<WritableTables> tables() const { return tables_; }
+
+  // Shows all tables to readers at once, and ends the draft. Records how many rows each keyed table
+  // has. FailedPrecondition if a dense table lacks rows.
+  absl::Status Publish();
+
+  // Removes the generation, and ends the draft.
+  absl::Status Discard();
+
+ private:
+  friend class Store;
+  Draft(std::string uri, std::unique_ptr<NamespaceWriter> writer, Generation generation)
+      : uri_(std::move(uri)), writer_(std::move(writer)), generation_(std::move(generation)) {}
+
+  absl::Status TryToPublish();
+  absl::Status CheckOpen() const;
+
+  std::string uri_;
+  std::unique_ptr<NamespaceWriter> writer_;  // Null once the draft has ended.
+  Generation generation_;
+  std::shared_ptr<DraftTables> tables_;
+};
+
+// Any number of processes may read, also while one writes. Messages start with the URI. Begin,
+// Resume and Drop are Aborted while the namespace has another writer. Thread-safe; drafts and
+// tables may outlive it.
+class Store {
+ public:
+  // InvalidArgument, listing the prefixes, if no backend takes `uri`.
+  static absl::StatusOr<Store> Open(std::string_view uri, absl::Span<const StoreBackend> backends,
+                                    const StoreOptions& options = {});
+
+  const std::string& uri() const { return uri_; }
+
+  // All generations, finished or not, by namespace and then number.
+  absl::StatusOr<std::vector<Generation>> List() const;
+
+  // NotFound if there is no such generation.
+  absl::StatusOr<Generation> Get(std::string_view space, int64_t number) const;
+
+  // The published generations with this fingerprint, newest first. NotFound if there is none. Fails
+  // if a newer generation is damaged, since it may be the one that is meant.
+  absl::StatusOr<std::vector<Generation>> Find(std::string_view space,
+                                               std::string_view fingerprint) const;
+
+  // Read-only stores, in the order of the generation's tables. FailedPrecondition unless it is
+  // published. A read of rows that were lost or dropped fails: it never finds them absent.
+  absl::StatusOr<std::vector<std::shared_ptr<RowStore>>> OpenTables(
+      const Generation& generation) const;
+
+  // Starts a generation beside the others.
+  absl::StatusOr<Draft> Begin(GenerationSpec spec) const;
+
+  // Goes on with an unfinished generation, which has at least what was last flushed.
+  absl::StatusOr<Draft> Resume(std::string_view space, int64_t number) const;
+
+  absl::Status Drop(std::string_view space, int64_t number) const;
+
+ private:
+  Store(std::string uri, std::shared_ptr<StoreDriver> driver)
+      : uri_(std::move(uri)), driver_(std::move(driver)) {}
+
+  absl::StatusOr<std::unique_ptr<NamespaceWriter>> Lock(std::string_view space) const;
+
+  std::string uri_;
+  std::shared_ptr<StoreDriver> driver_;
+};
+
+}  // namespace larder::ps
+
+#endif  // LARDER_PS_STORE_STORE_H_

@@ -1,0 +1,71 @@
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+
+package(default_visibility = ["//visibility:private"])
+
+cc_library(
+    name = "valkey",
+    srcs = [
+        "backend.cc",
+        "bucket_rows.cc",
+        "bucket_rows.h",
+        "catalog.cc",
+        "catalog.h",
+    ],
+    hdrs = ["backend.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":client",
+        "//base:status",
+        "//ps/internal:hash",
+        "//ps/store:driver",
+        "//ps/store:row_store",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_library(
+    name = "client",
+    srcs = [
+        "client.cc",
+        "connection.cc",
+        "connection_pool.cc",
+        "slot_map.cc",
+    ],
+    hdrs = [
+        "client.h",
+        "connection.h",
+        "connection_pool.h",
+        "slot_map.h",
+    ],
+    visibility = ["//ps/testing:__pkg__"],
+    deps = [
+        "//base:status",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+        "@hiredis",
+    ],
+)
+
+cc_test(
+    name = "valkey_test",
+    size = "medium",
+    srcs = ["valkey_test.cc"],
+    tags = [
+        "asan",
+        "tsan",
+    ],
+    deps = [
+        ":client",
+        ":valkey",
+        "//base/testing:status_matchers",
+        "//ps/store",
+        "//ps/testing:records",
+        "//ps/testing:valkey_server",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
+)

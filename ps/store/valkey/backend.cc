@@ -1,0 +1,201 @@
+#include "ps/store/valkey/backend.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <mutex>
+#include <shared_mutex>
+#include <utility>
+
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/status.h"
+#include "ps/store/manifest.h"
+#include "ps/store/valkey/bucket_rows.h"
+#include "ps/store/valkey/catalog.h"
+#include "ps/store/valkey/client.h"
+
+namespace larder::ps {
+namespace valkey {
+namespace {
+
+std::string StateKey(const Generation& generation) { return KeyPrefix(generation) + "state"; }
+
+// Lets a draft's calls through while its lease is held.
+class Permit {
+ public:
+  explicit Permit(std::shared_ptr<WriterLease> lease) : lease_(std::move(lease)) {}
+
+  absl::Status Use(absl::FunctionRef<absl::Status()> work) {
+    const std::shared_lock lock(mutex_);
+    if (lease_ == nullptr) return absl::FailedPreconditionError("the draft has ended");
+    LARDER_RETURN_IF_ERROR(lease_->Check());
+    return work();
+  }
+
+  void Revoke() {
+    const std::scoped_lock lock(mutex_);
+    lease_.reset();
+  }
+
+ private:
+  std::shared_mutex mutex_;
+  std::shared_ptr<WriterLease> lease_;
+};
+
+class DraftRows final : public RowStore {
+ public:
+  DraftRows(std::shared_ptr<BucketRows> rows, std::shared_ptr<Permit> permit)
+      : RowStore(rows->schema()), rows_(std::move(rows)), permit_(std::move(permit)) {}
+
+  absl::Status Read(absl::Span<RowRef> rows) override {
+    return permit_->Use([&] { return rows_->Read(rows); });
+  }
+  absl::Status Scan(Visit visit) override {
+    return permit_->Use([&] { return rows_->Scan(visit); });
+  }
+  bool writable() const override { return true; }
+  absl::Status Write(absl::Span<const RowRef> rows) override {
+    return permit_->Use([&] { return rows_->Write(rows); });
+  }
+
+ private:
+  const std::shared_ptr<BucketRows> rows_;
+  const std::shared_ptr<Permit> permit_;
+};
+
+class Tables final : public DraftTables {
+ public:
+  Tables(std::shared_ptr<Client> client, std::shared_ptr<WriterLease> lease, std::string state_key,
+         std::vector<std::shared_ptr<BucketRows>> buckets)
+      : client_(std::move(client)),
+        permit_(std::make_shared<Permit>(std::move(lease))),
+        state_key_(std::move(state_key)),
+        buckets_(std::move(buckets)) {
+    for (const auto& rows : buckets_) tables_.push_back(std::make_shared<DraftRows>(rows, permit_));
+  }
+
+  const std::vector<std::shared_ptr<RowStore>>& tables() const override { return tables_; }
+
+  absl::Status Flush(std::string_view state) override {
+    return permit_->Use([&] {
+      LARDER_RETURN_IF_ERROR(client_->Run({Command(state_key_, {"SET", state_key_, state})}));
+      return client_->AwaitReplicas();
+    });
+  }
+
+  absl::StatusOr<std::string> ReadState() override {
+    std::string state;
+    LARDER_RETURN_IF_ERROR(permit_->Use([&] {
+      return client_->Run({Command(state_key_, {"GET", state_key_})}, [&](size_t, Reply reply) {
+        state = reply.text();
+        return absl::OkStatus();
+      });
+    }));
+    return state;
+  }
+
+  absl::StatusOr<int64_t> CountRows(size_t table) override { return buckets_[table]->Count(); }
+  absl::Status Seal() override { return client_->AwaitReplicas(); }
+  void Close() override { permit_->Revoke(); }
+
+ private:
+  const std::shared_ptr<Client> client_;
+  const std::shared_ptr<Permit> permit_;
+  const std::string state_key_;
+  const std::vector<std::shared_ptr<BucketRows>> buckets_;
+  std::vector<std::shared_ptr<RowStore>> tables_;
+};
+
+class Writer final : public NamespaceWriter {
+ public:
+  Writer(std::shared_ptr<Client> client, std::shared_ptr<WriterLease> lease)
+      : client_(std::move(client)), lease_(std::move(lease)) {}
+
+  absl::Status Plan(Generation& generation) override {
+    LARDER_ASSIGN_OR_RETURN(generation.number, lease_->NextNumber());
+    PlanBuckets(generation);
+    return absl::OkStatus();
+  }
+
+  absl::Status PutManifest(const Generation& generation) override {
+    LARDER_RETURN_IF_ERROR(lease_->PutManifest(generation.number, EncodeManifest(generation)));
+    // Readers can see it by now, so a slow replica must not make the publication look failed.
+    if (generation.published) client_->AwaitReplicas().IgnoreError();
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::shared_ptr<DraftTables>> OpenDraft(const Generation& generation,
+                                                         bool fresh) override {
+    LARDER_ASSIGN_OR_RETURN(auto buckets, BucketRows::Of(generation, client_));
+    for (const auto& rows : buckets)
+      LARDER_RETURN_IF_ERROR(fresh ? rows->CreateBuckets() : rows->Count().status());
+    return std::make_shared<Tables>(client_, lease_, StateKey(generation), std::move(buckets));
+  }
+
+  absl::Status Erase(const Generation& generation) override {
+    if (generation.damage.ok()) {
+      Generation withdrawn = generation;
+      withdrawn.published = false;
+      LARDER_RETURN_IF_ERROR(PutManifest(withdrawn));
+      LARDER_ASSIGN_OR_RETURN(const auto buckets, BucketRows::Of(generation, client_));
+      for (const auto& rows : buckets) LARDER_RETURN_IF_ERROR(rows->EraseBuckets());
+      const std::string state = StateKey(generation);
+      LARDER_RETURN_IF_ERROR(client_->Run({Command(state, {"UNLINK", state})}));
+    }
+    return lease_->EraseManifest(generation.number);
+  }
+
+ private:
+  const std::shared_ptr<Client> client_;
+  const std::shared_ptr<WriterLease> lease_;
+};
+
+class Driver final : public StoreDriver {
+ public:
+  Driver(std::shared_ptr<Client> client, std::chrono::milliseconds lease_term)
+      : client_(std::move(client)), lease_term_(lease_term) {}
+
+  absl::StatusOr<std::vector<Manifest>> ReadManifests() override { return ReadCatalog(*client_); }
+
+  absl::StatusOr<std::vector<std::shared_ptr<RowStore>>> OpenTables(
+      const Generation& generation) override {
+    LARDER_ASSIGN_OR_RETURN(const auto buckets, BucketRows::Of(generation, client_));
+    return std::vector<std::shared_ptr<RowStore>>(buckets.begin(), buckets.end());
+  }
+
+  absl::StatusOr<std::unique_ptr<NamespaceWriter>> Lock(std::string_view space) override {
+    LARDER_ASSIGN_OR_RETURN(auto lease, WriterLease::Take(client_, space, lease_term_));
+    return std::make_unique<Writer>(client_, std::move(lease));
+  }
+
+ private:
+  const std::shared_ptr<Client> client_;
+  const std::chrono::milliseconds lease_term_;
+};
+
+std::string FromEnvironment(const char* name) {
+  const char* const value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+absl::StatusOr<std::unique_ptr<StoreDriver>> OpenDriver(std::string_view nodes,
+                                                        const StoreOptions& options) {
+  if (options.timeout < std::chrono::milliseconds(1) || options.timeout > std::chrono::hours(1))
+    return absl::InvalidArgumentError("the timeout must be between a millisecond and an hour");
+  std::vector<Address> seeds;
+  for (const std::string_view node : absl::StrSplit(absl::StripSuffix(nodes, "/"), ',')) {
+    LARDER_ASSIGN_OR_RETURN(seeds.emplace_back(), Address::Parse(node));
+  }
+  const Credentials credentials{FromEnvironment("LARDER_STORE_USER"),
+                                FromEnvironment("LARDER_STORE_PASSWORD")};
+  LARDER_ASSIGN_OR_RETURN(auto client, Client::Connect(seeds, credentials, options.timeout));
+  // A write may start half a term after a renewal, and must end within the term.
+  return std::make_unique<Driver>(std::move(client), 2 * options.timeout);
+}
+
+}  // namespace
+}  // namespace valkey
+
+StoreBackend ValkeyBackend() { return {{"valkey://", "redis://"}, valkey::OpenDriver}; }
+
+}  // namespace larder::ps

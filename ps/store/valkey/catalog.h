@@ -1,0 +1,69 @@
+// The generations of a store, and who may change them. All of it is one hash, "larder:catalog", so
+// that every change is atomic in a cluster too:
+//
+//   generation:NAMESPACE/N   the manifest
+//   last:NAMESPACE           the last number given out
+//   writer:NAMESPACE         "TOKEN EXPIRY" of the lease, by the server's clock in milliseconds
+
+#ifndef LARDER_PS_STORE_VALKEY_CATALOG_H_
+#define LARDER_PS_STORE_VALKEY_CATALOG_H_
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <thread>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "ps/store/driver.h"
+#include "ps/store/valkey/client.h"
+
+namespace larder::ps::valkey {
+
+absl::StatusOr<std::vector<StoreDriver::Manifest>> ReadCatalog(Client& client);
+
+// The right to change a namespace. A thread renews it, so it lapses soon after its process dies.
+// The server checks it with each change of the catalog: Aborted if it is lost. Thread-safe.
+class WriterLease {
+ public:
+  // Aborted while another holds it.
+  static absl::StatusOr<std::shared_ptr<WriterLease>> Take(std::shared_ptr<Client> client,
+                                                           std::string_view space,
+                                                           std::chrono::milliseconds term);
+  ~WriterLease();
+
+  // Whether it is still held. Asks the server only if the last renewal is overdue.
+  absl::Status Check();
+
+  absl::StatusOr<int64_t> NextNumber();
+  absl::Status PutManifest(int64_t number, std::string_view text);
+  absl::Status EraseManifest(int64_t number);
+
+ private:
+  WriterLease(std::shared_ptr<Client> client, std::string_view space,
+              std::chrono::milliseconds term);
+
+  // Renews the lease and performs one of the script's actions.
+  absl::StatusOr<int64_t> Act(std::string_view action, std::string_view field = "",
+                              std::string_view value = "");
+  void KeepRenewing();
+
+  const std::shared_ptr<Client> client_;
+  const std::string space_;
+  const std::chrono::milliseconds term_;
+  const std::string token_;
+  std::atomic<Clock::time_point> trusted_until_;
+  std::mutex mutex_;
+  std::condition_variable stop_requested_;
+  bool stopping_ = false;
+  std::thread renewer_;
+};
+
+}  // namespace larder::ps::valkey
+
+#endif  // LARDER_PS_STORE_VALKEY_CATALOG_H_

@@ -1,0 +1,194 @@
+#include "ps/store/valkey/client.h"
+
+#include <algorithm>
+#include <thread>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+
+namespace larder::ps::valkey {
+namespace {
+
+constexpr int kMaxRounds = 100;
+// Redirections are followed at once, unless they go on for this many rounds.
+constexpr int kPromptRounds = 4;
+// The pause between rounds doubles up to this share of the timeout.
+constexpr int kPausesPerTimeout = 25;
+constexpr std::string_view kAsking = "*1\r\n$6\r\nASKING\r\n";
+
+bool IsPassing(std::string_view error) {
+  return std::ranges::any_of(
+      std::array{"TRYAGAIN", "CLUSTERDOWN", "LOADING", "MASTERDOWN", "BUSY "},
+      [&](std::string_view kind) { return error.starts_with(kind); });
+}
+
+absl::Status StatusOfError(std::string_view error, const Address& from) {
+  const std::string message = absl::StrCat(from.ToString(), ": ", error);
+  if (IsPassing(error)) return absl::UnavailableError(message);
+  if (error.starts_with("OOM")) return absl::ResourceExhaustedError(message);
+  if (error.starts_with("NOPERM")) return absl::PermissionDeniedError(message);
+  return absl::FailedPreconditionError(message);
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<Client>> Client::Connect(absl::Span<const Address> seeds,
+                                                        Credentials credentials,
+                                                        std::chrono::milliseconds timeout) {
+  absl::Status status;
+  for (const Address& seed : seeds) {
+    std::shared_ptr<Client> client(new Client(seed, credentials, timeout));
+    status = client->LearnSlots(seed, Clock::now() + timeout);
+    if (status.ok()) return client;
+    if (absl::IsUnauthenticated(status)) break;
+  }
+  return status;
+}
+
+absl::Status Client::LearnSlots(const Address& from, Clock::time_point deadline) {
+  const std::string command = Encode({"CLUSTER", "SLOTS"});
+  Pipeline pipeline{from, {command}};
+  pool_.Exchange({&pipeline, 1}, deadline, patience(), [&](size_t, size_t, Reply reply) {
+    if (reply.is_error()) return;  // As from a server that is not part of a cluster.
+    clustered_ = true;
+    const std::scoped_lock lock(mutex_);
+    slots_.Update(reply, from);
+  });
+  return pipeline.failure;
+}
+
+void Client::RefreshSlots(Clock::time_point deadline) {
+  if (!clustered_) return;
+  std::unique_lock lock(mutex_);
+  // Each in turn, since any one may be dead or behind the times.
+  const Address informant = slots_.nodes()[next_informant_++ % slots_.nodes().size()];
+  lock.unlock();
+  LearnSlots(informant, deadline).IgnoreError();
+}
+
+absl::Status Client::Run(absl::Span<const Command> commands) {
+  return Run(commands, [](size_t, Reply) { return absl::OkStatus(); });
+}
+
+absl::Status Client::Run(absl::Span<const Command> commands, OnReply on_reply) {
+  const Clock::time_point deadline = Clock::now() + timeout_;
+  std::vector<Task> tasks(commands.size());
+  for (size_t i = 0; i < tasks.size(); ++i) tasks[i].command = i;
+  absl::Status cause = absl::UnavailableError("the servers keep redirecting");
+  Clock::duration pause = std::chrono::milliseconds(1);
+  for (int rounds = 0; rounds < kMaxRounds && Clock::now() < deadline; ++rounds) {
+    Round round = Send(commands, tasks, deadline, on_reply);
+    if (!round.failure.ok() || round.left.empty()) return round.failure;
+    tasks = std::move(round.left);
+    // A round that the deadline cut short says less than the one before it.
+    if (!round.setback.ok() && (rounds == 0 || Clock::now() < deadline)) cause = round.setback;
+    if (!round.setback.ok() || rounds >= kPromptRounds) {
+      std::this_thread::sleep_until(std::min(Clock::now() + pause, deadline));
+      pause = std::min(pause * 2, Clock::duration(timeout_) / kPausesPerTimeout);
+    }
+    if (!round.setback.ok()) RefreshSlots(deadline);
+  }
+  return absl::DeadlineExceededError(
+      absl::StrCat("gave up within ", timeout_.count(), " ms: ", cause.message()));
+}
+
+Client::Round Client::Send(absl::Span<const Command> commands, absl::Span<const Task> tasks,
+                           Clock::time_point deadline, OnReply on_reply) {
+  std::vector<Pipeline> pipelines;
+  std::vector<std::vector<const Task*>> senders;  // Of each pipeline's commands; null for ASKING.
+  std::unique_lock lock(mutex_);
+  for (const Task& task : tasks) {
+    const Command& command = commands[task.command];
+    const Address& address = task.asked_to ? *task.asked_to : slots_.OwnerOf(command.slot);
+    const size_t i = std::ranges::find(pipelines, address, &Pipeline::address) - pipelines.begin();
+    if (i == pipelines.size()) {
+      pipelines.push_back({address});
+      senders.emplace_back();
+    }
+    if (task.asked_to) {
+      pipelines[i].commands.push_back(kAsking);
+      senders[i].push_back(nullptr);
+    }
+    pipelines[i].commands.push_back(command.encoded);
+    senders[i].push_back(&task);
+  }
+  lock.unlock();
+
+  Round round;
+  pool_.Exchange(absl::MakeSpan(pipelines), deadline, patience(),
+                 [&](size_t i, size_t j, Reply reply) {
+                   const Task* const task = senders[i][j];
+                   if (task == nullptr || !round.failure.ok()) return;
+                   if (reply.is_error()) {
+                     HandleError(reply.text(), pipelines[i].address, task->command,
+                                 commands[task->command].slot, round);
+                   } else {
+                     round.failure = on_reply(task->command, reply);
+                   }
+                 });
+  for (size_t i = 0; i < pipelines.size(); ++i) {
+    const absl::Status& failure = pipelines[i].failure;
+    (absl::IsUnavailable(failure) ? round.setback : round.failure).Update(failure);
+    for (const Task* task : absl::MakeSpan(senders[i]).subspan(pipelines[i].answered)) {
+      if (task != nullptr) round.left.push_back({task->command});
+    }
+  }
+  return round;
+}
+
+void Client::HandleError(std::string_view error, const Address& from, size_t command, int slot,
+                         Round& round) {
+  std::optional<Redirect> redirect = Redirect::Parse(error, from);
+  if (!redirect) {
+    (IsPassing(error) ? round.setback : round.failure).Update(StatusOfError(error, from));
+    round.left.push_back({command});
+  } else if (redirect->permanent) {
+    const std::scoped_lock lock(mutex_);
+    slots_.Assign(slot, redirect->address);
+    round.left.push_back({command});
+  } else {
+    round.left.push_back({command, std::move(redirect->address)});
+  }
+}
+
+absl::Status Client::AwaitReplicas() {
+  RefreshSlots(Clock::now() + timeout_);
+  std::unique_lock lock(mutex_);
+  const std::vector<Address> primaries = slots_.Primaries();
+  lock.unlock();
+  for (const Address& primary : primaries) LARDER_RETURN_IF_ERROR(AwaitReplicasOf(primary));
+  return absl::OkStatus();
+}
+
+// WAIT covers only its own connection's writes, so this compares offsets. A WAIT that cannot be met
+// serves as the pause, since it also makes the replicas report at once.
+absl::Status Client::AwaitReplicasOf(const Address& primary) {
+  const std::string role = Encode({"ROLE"});
+  const std::string nudge = Encode({"WAIT", "1000", "5"});
+  const Clock::time_point deadline = Clock::now() + timeout_;
+  std::optional<int64_t> goal;
+  for (bool behind = true; behind;) {
+    if (Clock::now() >= deadline) {
+      return absl::DeadlineExceededError(
+          absl::StrCat(primary.ToString(), ": its replicas did not catch up in time"));
+    }
+    Pipeline pipeline{primary, goal ? std::vector<std::string_view>{nudge, role}
+                                    : std::vector<std::string_view>{role}};
+    pool_.Exchange({&pipeline, 1}, deadline, patience(), [&](size_t, size_t i, Reply reply) {
+      if (i + 1 < pipeline.commands.size()) return;
+      // "master", its offset, and each replica's host, port and offset. A refusal has no replicas.
+      if (!goal) goal = reply[1].integer();
+      behind = false;
+      for (size_t replica = 0; replica < reply[2].size(); ++replica) {
+        int64_t offset = 0;
+        behind |= absl::SimpleAtoi(reply[2][replica][2].text(), &offset) && offset < *goal;
+      }
+    });
+    if (Clock::now() < deadline) LARDER_RETURN_IF_ERROR(pipeline.failure);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace larder::ps::valkey

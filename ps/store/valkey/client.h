@@ -1,0 +1,91 @@
+// A client for one server or a cluster.
+
+#ifndef LARDER_PS_STORE_VALKEY_CLIENT_H_
+#define LARDER_PS_STORE_VALKEY_CLIENT_H_
+
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "ps/store/valkey/connection.h"
+#include "ps/store/valkey/connection_pool.h"
+#include "ps/store/valkey/slot_map.h"
+
+namespace larder::ps::valkey {
+
+// A command on one key. It may be sent more than once.
+struct Command {
+  Command(std::string_view key, absl::Span<const std::string_view> words)
+      : slot(SlotOf(key)), encoded(Encode(words)) {}
+
+  int slot;
+  std::string encoded;
+};
+
+// Thread-safe.
+class Client {
+ public:
+  using OnReply = absl::FunctionRef<absl::Status(size_t command, Reply reply)>;
+
+  // Tries each seed once. Unavailable if none answers; Unauthenticated for a wrong password.
+  static absl::StatusOr<std::shared_ptr<Client>> Connect(absl::Span<const Address> seeds,
+                                                         Credentials credentials,
+                                                         std::chrono::milliseconds timeout);
+
+  // Sends each server its commands in one pipeline, and shows `on_reply` one reply for each, in any
+  // order. Follows redirections, and tries again after a lost connection or while the cluster is
+  // down: DeadlineExceeded, with the last cause, if the timeout or the tries run out. Any other
+  // error reply, or a failure of `on_reply`, fails the call.
+  absl::Status Run(absl::Span<const Command> commands, OnReply on_reply);
+  absl::Status Run(absl::Span<const Command> commands);
+
+  // Waits until the replicas that are connected have all that their primaries have now.
+  absl::Status AwaitReplicas();
+
+ private:
+  // A command that is still to be answered.
+  struct Task {
+    size_t command = 0;
+    std::optional<Address> asked_to;  // By an ASK redirection.
+  };
+  // The outcome of sending the tasks once.
+  struct Round {
+    std::vector<Task> left;
+    absl::Status setback;  // Why some are left, if not just for a redirection.
+    absl::Status failure;
+  };
+
+  Client(const Address& seed, Credentials credentials, std::chrono::milliseconds timeout)
+      : timeout_(timeout), pool_(std::move(credentials)), slots_(seed) {}
+
+  Round Send(absl::Span<const Command> commands, absl::Span<const Task> tasks,
+             Clock::time_point deadline, OnReply on_reply);
+  void HandleError(std::string_view error, const Address& from, size_t command, int slot,
+                   Round& round);
+  // Asks one server which has which slots.
+  absl::Status LearnSlots(const Address& from, Clock::time_point deadline);
+  void RefreshSlots(Clock::time_point deadline);
+  absl::Status AwaitReplicasOf(const Address& primary);
+  // A server that is silent for this long is given up on, so that there is time to try another.
+  Clock::duration patience() const { return Clock::duration(timeout_) / 3; }
+
+  const std::chrono::milliseconds timeout_;
+  ConnectionPool pool_;
+  std::atomic<bool> clustered_ = false;
+  std::mutex mutex_;  // Guards the rest.
+  SlotMap slots_;
+  size_t next_informant_ = 0;
+};
+
+}  // namespace larder::ps::valkey
+
+#endif  // LARDER_PS_STORE_VALKEY_CLIENT_H_

@@ -1,0 +1,89 @@
+// One pipelined connection to a server. No other file includes hiredis's headers.
+
+#ifndef LARDER_PS_STORE_VALKEY_CONNECTION_H_
+#define LARDER_PS_STORE_VALKEY_CONNECTION_H_
+
+#include <poll.h>
+
+#include <compare>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+
+// NOLINTBEGIN(readability-identifier-naming)
+struct redisContext;
+struct redisReply;
+// NOLINTEND(readability-identifier-naming)
+
+namespace larder::ps::valkey {
+
+struct Address {
+  // "host:port", "[::1]:port", or either without the port. InvalidArgument otherwise.
+  static absl::StatusOr<Address> Parse(std::string_view text);
+  std::string ToString() const;
+
+  std::string host;
+  int port = 6379;
+
+  friend auto operator<=>(const Address&, const Address&) = default;
+};
+
+// A view of a server's reply. What it does not have reads as empty, zero or nil.
+class Reply {
+ public:
+  explicit Reply(const redisReply* reply = nullptr) : reply_(reply) {}
+
+  bool is_error() const;
+  bool is_nil() const;
+  // Of a string, status or error.
+  std::string_view text() const;
+  int64_t integer() const;
+  size_t size() const;
+  Reply operator[](size_t i) const;
+
+ private:
+  const redisReply* reply_;
+};
+
+// A command as it is sent.
+std::string Encode(absl::Span<const std::string_view> words);
+
+// Never blocks, except to resolve a host name. Failures are Unavailable, and end the connection's
+// use. Not thread-safe.
+class Connection {
+ public:
+  // Starts to connect.
+  static absl::StatusOr<std::unique_ptr<Connection>> Open(const Address& address);
+
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection();
+
+  void Queue(std::string_view command) { outgoing_ += command; }
+
+  // What to wait for, and the call to make when `revents` came of it.
+  pollfd interest() const;
+  absl::Status Pump(int revents);
+
+  // The next reply, if it has arrived. It lasts until the next call.
+  absl::StatusOr<std::optional<Reply>> Next();
+
+ private:
+  explicit Connection(redisContext* context) : context_(context) {}
+
+  redisContext* const context_;
+  std::string outgoing_;
+  size_t sent_ = 0;
+  void* reply_ = nullptr;
+};
+
+}  // namespace larder::ps::valkey
+
+#endif  // LARDER_PS_STORE_VALKEY_CONNECTION_H_

@@ -1,0 +1,54 @@
+// Which server of a cluster has which key.
+
+#ifndef LARDER_PS_STORE_VALKEY_SLOT_MAP_H_
+#define LARDER_PS_STORE_VALKEY_SLOT_MAP_H_
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "ps/store/valkey/connection.h"
+
+namespace larder::ps::valkey {
+
+inline constexpr int kSlotCount = 16384;
+
+// For a key without braces.
+int SlotOf(std::string_view key);
+
+// What "MOVED 3999 host:port" and "ASK 3999 host:port" say.
+struct Redirect {
+  // Empty for any other error. A missing host is that of the server that the reply came `from`.
+  static std::optional<Redirect> Parse(std::string_view error, const Address& from);
+
+  bool permanent = false;
+  Address address;
+};
+
+// A best guess, which servers correct by redirecting. Thread-compatible.
+class SlotMap {
+ public:
+  // Gives all slots to one server.
+  explicit SlotMap(Address address) : nodes_{std::move(address)} {}
+
+  // Takes in the reply to CLUSTER SLOTS.
+  void Update(Reply slots, const Address& from);
+  void Assign(int slot, const Address& address) { owners_[slot] = IndexOf(address); }
+
+  const Address& OwnerOf(int slot) const { return nodes_[owners_[slot]]; }
+  std::vector<Address> Primaries() const;
+  // Every server heard of, replicas included.
+  const std::vector<Address>& nodes() const { return nodes_; }
+
+ private:
+  uint32_t IndexOf(const Address& address);
+
+  std::vector<Address> nodes_;
+  std::vector<uint32_t> owners_ = std::vector<uint32_t>(kSlotCount);
+};
+
+}  // namespace larder::ps::valkey
+
+#endif  // LARDER_PS_STORE_VALKEY_SLOT_MAP_H_

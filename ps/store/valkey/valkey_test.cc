@@ -1,0 +1,188 @@
+// What is particular to Valkey. The contract suites in ps/store cover the rest.
+
+#include <atomic>
+#include <chrono>
+#include <cstdlib>
+#include <thread>
+
+#include "absl/strings/str_cat.h"
+#include "base/testing/status_matchers.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "ps/store/store.h"
+#include "ps/store/valkey/backend.h"
+#include "ps/store/valkey/slot_map.h"
+#include "ps/testing/records.h"
+#include "ps/testing/valkey_server.h"
+
+namespace larder::ps {
+namespace {
+
+using ::absl::StatusCode;
+using ::std::chrono::milliseconds;
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Not;
+using valkey::Address;
+
+const TableSchema kSchema{.name = "items", .rows = 500, .width = 8, .keyed = true};
+
+absl::StatusOr<Store> Open(const std::string& uri, milliseconds timeout = milliseconds(60'000)) {
+  return Store::Open(uri, {ValkeyBackend()}, {.timeout = timeout});
+}
+
+absl::StatusOr<Generation> Publish(const Store& store, const TableSchema& schema = kSchema) {
+  LARDER_ASSIGN_OR_RETURN(Draft draft, store.Begin({.tables = {schema}}));
+  LARDER_RETURN_IF_ERROR(WriteRecords(*draft.tables()->tables()[0], RandomRecords(schema, 1)));
+  LARDER_RETURN_IF_ERROR(draft.Publish());
+  return draft.generation();
+}
+
+// The table that Publish wrote, through a client with this timeout.
+std::shared_ptr<RowStore> PublishAndOpen(const std::string& uri, milliseconds timeout) {
+  const Generation generation = Publish(Open(uri).value()).value();
+  return Open(uri, timeout).value().OpenTables(generation).value().front();
+}
+
+// A failure to read, or Internal if the rows are wrong.
+absl::Status ReadAll(RowStore& table) {
+  static const Records kRecords = RandomRecords(kSchema, 1);
+  LARDER_ASSIGN_OR_RETURN(const Records read, ReadRecords(table, IdsOf(kRecords)));
+  return read == kRecords ? absl::OkStatus() : absl::InternalError("wrong rows");
+}
+
+TEST(Valkey, ReadsAddressesAndRedirections) {
+  EXPECT_THAT(Address::Parse("a.b"), IsOkAndHolds(Address{"a.b", 6379}));
+  EXPECT_THAT(Address::Parse("[::1]:7"), IsOkAndHolds(Address{"::1", 7}));
+  for (const char* bad : {"", ":1", "a:", "a:0", "a:65536", "a:1/2", "a/b"})
+    EXPECT_THAT(Address::Parse(bad), StatusIs(StatusCode::kInvalidArgument)) << bad;
+  const Address from{"here", 1};
+  EXPECT_EQ(valkey::Redirect::Parse("MOVED 3 :8", from).value().address, (Address{"here", 8}));
+  EXPECT_EQ(valkey::Redirect::Parse("ASK 3 ::1:8", from).value().address, (Address{"::1", 8}));
+  EXPECT_FALSE(valkey::Redirect::Parse("ERR a:1", from));
+  EXPECT_EQ(valkey::SlotOf("123456789"), 0x31C3);  // The check value of CRC-16/XMODEM.
+}
+
+TEST(Valkey, TakesThePasswordFromTheEnvironmentAndNeverRepeatsIt) {
+  const ValkeyServer server(
+      {"--requirepass", "secret", "--user", "ann", "on", ">hers", "~*", "+@all"});
+  EXPECT_THAT(Open(server.uri()),
+              StatusIs(StatusCode::kUnauthenticated, HasSubstr("LARDER_STORE_PASSWORD")));
+  setenv("LARDER_STORE_PASSWORD", "hers", 1);
+  EXPECT_THAT(Open(server.uri()), StatusIs(StatusCode::kUnauthenticated, Not(HasSubstr("hers"))));
+  setenv("LARDER_STORE_USER", "ann", 1);
+  LARDER_EXPECT_OK(Open(server.uri()));
+  unsetenv("LARDER_STORE_USER");
+  setenv("LARDER_STORE_PASSWORD", "secret", 1);
+  LARDER_EXPECT_OK(Publish(Open(absl::StrCat("redis://127.0.0.1:", server.port())).value()));
+  unsetenv("LARDER_STORE_PASSWORD");
+}
+
+TEST(Valkey, KeepsFormatOne) {
+  const ValkeyServer server;
+  const TableSchema schema{.name = "t", .rows = 1000, .width = 1};
+  LARDER_ASSERT_OK_AND_ASSIGN(const Draft draft,
+                              Open(server.uri()).value().Begin({.tables = {schema}}));
+  LARDER_ASSERT_OK(WriteRecords(*draft.tables()->tables()[0], {{258, "abcd"}}));
+  const std::string bucket =
+      absl::StrCat("larder:default/1:", absl::Hex(draft.generation().stamp), ":0:13");
+  EXPECT_THAT(server.Ask({"HGETALL", bucket}),
+              ElementsAre("=", std::string("\2\1\0\0\0\0\0\0", 8), "abcd"));
+  EXPECT_THAT(server.Ask({"HGET", "larder:catalog", "generation:default/1"}),
+              ElementsAre(HasSubstr("note\tstore.buckets.0\t16\n")));
+}
+
+TEST(Valkey, TellsLostRowsFromUnknownIds) {
+  const ValkeyServer server;
+  const auto table = PublishAndOpen(server.uri(), milliseconds(60'000));
+  server.Ask({"DEL", server.Ask({"KEYS", "*:0:3"}).at(0)});
+  EXPECT_THAT(ReadAll(*table), StatusIs(StatusCode::kDataLoss, HasSubstr("evicted")));
+  EXPECT_THAT(ScanRecords(*table), StatusIs(StatusCode::kDataLoss));
+  // The same name in a store that was filled again is another generation.
+  server.Ask({"FLUSHALL"});
+  EXPECT_EQ(Publish(Open(server.uri()).value()).value().number, 1);
+  EXPECT_THAT(ReadAll(*table), StatusIs(StatusCode::kDataLoss));
+}
+
+TEST(Valkey, ReportsAFullServerAndDropsFromIt) {
+  const ValkeyServer server;
+  const Store store = Open(server.uri()).value();
+  const auto table = store.OpenTables(Publish(store).value()).value().front();
+  server.Ask({"CONFIG", "SET", "maxmemory", "1"});
+  EXPECT_THAT(Publish(store), StatusIs(StatusCode::kResourceExhausted));
+  LARDER_EXPECT_OK(ReadAll(*table));
+  LARDER_EXPECT_OK(store.Drop("default", 1));
+  EXPECT_THAT(server.Ask({"KEYS", "*"}), ElementsAre("larder:catalog"));
+}
+
+TEST(Valkey, GivesUpOnASilentServerAndComesBackToARestartedOne) {
+  ValkeyServer server({"--appendonly", "yes", "--appendfsync", "always"});
+  const Generation generation = Publish(Open(server.uri()).value()).value();
+  const auto patient = Open(server.uri()).value().OpenTables(generation).value().front();
+  const auto hasty =
+      Open(server.uri(), milliseconds(900)).value().OpenTables(generation).value().front();
+  server.Freeze();
+  EXPECT_THAT(ReadAll(*hasty), StatusIs(StatusCode::kDeadlineExceeded,
+                                        AllOf(HasSubstr("900 ms"), HasSubstr("no answer"))));
+  EXPECT_THAT(Open(server.uri(), milliseconds(30)), StatusIs(StatusCode::kUnavailable));
+  server.Kill();
+  server.Restart();
+  LARDER_EXPECT_OK(ReadAll(*patient));
+}
+
+TEST(Valkey, HandsALapsedLeaseOnAndFencesItsOldHolder) {
+  const ValkeyServer server;
+  const Store store = Open(server.uri()).value();
+  LARDER_ASSERT_OK_AND_ASSIGN(Draft stale, store.Begin({}));
+  server.Ask({"HSET", "larder:catalog", "writer:default", "someone 1"});
+  LARDER_EXPECT_OK(Publish(store));
+  EXPECT_THAT(stale.Publish(), StatusIs(StatusCode::kAborted, HasSubstr("another writer")));
+  EXPECT_FALSE(store.Get("default", 1).value().published);
+}
+
+TEST(Valkey, RenewsALease) {
+  const ValkeyServer server;
+  LARDER_ASSERT_OK_AND_ASSIGN(const Draft draft,
+                              Open(server.uri(), milliseconds(1500)).value().Begin({}));
+  const auto lease = [&] { return server.Ask({"HGET", "larder:catalog", "writer:default"}); };
+  const std::vector<std::string> first = lease();
+  for (int i = 0; i < 3000 && lease() == first; ++i) std::this_thread::sleep_for(milliseconds(10));
+  EXPECT_GT(lease(), first);
+}
+
+TEST(Valkey, FollowsSlotsThatMigrateAndAPrimaryThatIsReplaced) {
+  ValkeyCluster cluster;
+  const auto table = PublishAndOpen(cluster.uri(), milliseconds(60'000));
+  const Store hasty_store = Open(cluster.uri(), milliseconds(600)).value();
+  const auto hasty = hasty_store.OpenTables(hasty_store.Get("default", 1).value()).value().front();
+  std::jthread reader([&](const std::stop_token& stop) {
+    while (!stop.stop_requested() && !::testing::Test::HasFailure()) {
+      LARDER_EXPECT_OK(ReadAll(*table));
+      std::this_thread::sleep_for(milliseconds(1));
+    }
+  });
+  // Which shards have the buckets is a matter of chance.
+  for (const int from : {0, 2}) {
+    for (const int slot : cluster.UsedSlots(from))
+      cluster.Migrate(slot, from, 1, [&] { LARDER_EXPECT_OK(ReadAll(*table)); });
+    EXPECT_THAT(cluster.UsedSlots(from), IsEmpty());
+  }
+  const auto errors = [&](int shard) {
+    return cluster.primary(shard).Ask({"INFO", "errorstats"}).at(0);
+  };
+  EXPECT_THAT(errors(0) + errors(2),
+              AllOf(HasSubstr("errorstat_ASK"), HasSubstr("errorstat_MOVED")));
+
+  // Publishing waits for the replicas, so that they have the rows that moved.
+  LARDER_ASSERT_OK(Publish(Open(cluster.uri()).value()));
+  cluster.primary(1).Freeze();
+  EXPECT_THAT(ReadAll(*hasty), StatusIs(StatusCode::kDeadlineExceeded));
+  cluster.primary(1).Kill();
+  LARDER_EXPECT_OK(ReadAll(*table));
+  LARDER_EXPECT_OK(Publish(Open(cluster.uri()).value()));
+}
+
+}  // namespace
+}  // namespace larder::ps

@@ -1,0 +1,164 @@
+#include "ps/testing/every_store.h"
+
+#include <array>
+#include <utility>
+
+#include "base/status.h"
+#include "ps/store/rocksdb/backend.h"
+#include "ps/store/rocksdb/rocksdb_tables.h"
+#include "ps/store/valkey/backend.h"
+
+namespace larder::ps {
+namespace {
+
+using Kind = Holder::Kind;
+
+absl::StatusOr<Draft> Drafted(const Store& store, const std::vector<TableSchema>& schemas,
+                              absl::Span<const Records> records) {
+  LARDER_ASSIGN_OR_RETURN(Draft draft, store.Begin({.tables = schemas}));
+  for (size_t i = 0; i < schemas.size(); ++i)
+    LARDER_RETURN_IF_ERROR(WriteRecords(*draft.tables()->tables()[i], records[i]));
+  return draft;
+}
+
+absl::StatusOr<std::vector<std::shared_ptr<RowStore>>> Published(
+    const Store& store, const std::vector<TableSchema>& schemas,
+    absl::Span<const Records> records) {
+  LARDER_ASSIGN_OR_RETURN(Draft draft, Drafted(store, schemas, records));
+  LARDER_RETURN_IF_ERROR(draft.Publish());
+  return store.OpenTables(draft.generation());
+}
+
+}  // namespace
+
+void PrintTo(Server server, std::ostream* out) {
+  *out << std::array{"RocksDb", "Valkey", "Cluster"}[static_cast<size_t>(server)];
+}
+
+void PrintTo(const Holder& holder, std::ostream* out) {
+  if (holder.takes_keys()) PrintTo(holder.server, out);
+  *out
+      << std::array{
+             "Memory",    "File",  "FileByPread", "FileDirect",
+             "Published", "Draft", "Folder",      "Overlay"}[static_cast<size_t>(holder.kind)];
+}
+
+TestStore::TestStore(Server server) : uri_("rocksdb:" + folder_.PathOf("store")) {
+  if (server == Server::kValkey) {
+    valkey_ = std::make_unique<ValkeyServer>();
+    uri_ = valkey_->uri();
+  } else if (server == Server::kCluster) {
+    static ValkeyCluster cluster;
+    for (int shard = 0; shard < ValkeyCluster::kShards; ++shard)
+      cluster.primary(shard).Ask({"FLUSHALL"});
+    uri_ = cluster.uri();
+  }
+}
+
+Store TestStore::Open() const {
+  // The timeout is ample, since the machine may be busy.
+  return Store::Open(uri_, {RocksDbBackend(), ValkeyBackend()},
+                     {.create = true, .timeout = std::chrono::seconds(60)})
+      .value();
+}
+
+std::vector<Holder> EveryHolder() {
+  std::vector<Holder> holders = {{Kind::kMemory},     {Kind::kFile},   {Kind::kFileByPread},
+                                 {Kind::kFileDirect}, {Kind::kFolder}, {Kind::kOverlay}};
+  for (const Server server : {Server::kRocksDb, Server::kValkey, Server::kCluster})
+    holders.insert(holders.end(), {{Kind::kPublished, server}, {Kind::kDraft, server}});
+  return holders;
+}
+
+std::vector<Holder> WritingHolders() {
+  std::vector<Holder> holders = EveryHolder();
+  std::erase_if(holders, [](const Holder& holder) { return !holder.writes(); });
+  return holders;
+}
+
+absl::StatusOr<std::unique_ptr<HeldTables>> HeldTables::Create(const Holder& holder,
+                                                               std::vector<TableSchema> schemas,
+                                                               absl::Span<const Records> records) {
+  std::unique_ptr<HeldTables> held(new HeldTables(holder, std::move(schemas)));
+  LARDER_RETURN_IF_ERROR(held->Fill(records));
+  if (held->writable_ != nullptr) held->tables_ = held->writable_->tables();
+  return held;
+}
+
+absl::Status HeldTables::Fill(absl::Span<const Records> records) {
+  if (holder_.kind == Kind::kPublished) {
+    LARDER_ASSIGN_OR_RETURN(tables_, Published(store_.Open(), schemas_, records));
+  } else if (holder_.kind == Kind::kDraft) {
+    LARDER_ASSIGN_OR_RETURN(Draft draft, Drafted(store_.Open(), schemas_, records));
+    draft_ = std::make_unique<Draft>(std::move(draft));
+    writable_ = draft_->tables();
+  } else if (holder_.kind == Kind::kFolder) {
+    bases_.resize(schemas_.size());
+    LARDER_ASSIGN_OR_RETURN(writable_, OpenFolder());
+    for (size_t i = 0; i < schemas_.size(); ++i)
+      LARDER_RETURN_IF_ERROR(WriteRecords(*writable_->tables()[i], records[i]));
+  } else if (holder_.kind == Kind::kOverlay) {
+    for (size_t i = 0; i < schemas_.size(); ++i) {
+      LARDER_ASSIGN_OR_RETURN(bases_.emplace_back(), MakeBase(i, records[i]));
+    }
+    LARDER_ASSIGN_OR_RETURN(writable_, OpenFolder());
+  } else if (holder_.kind == Kind::kMemory) {
+    for (size_t i = 0; i < schemas_.size(); ++i)
+      tables_.push_back(RecordsInMemory(schemas_[i], records[i]));
+  } else {
+    const FileStoreOptions options{.direct_io = holder_.kind == Kind::kFileDirect,
+                                   .use_io_uring = holder_.kind != Kind::kFileByPread};
+    for (size_t i = 0; i < schemas_.size(); ++i) {
+      LARDER_ASSIGN_OR_RETURN(tables_.emplace_back(),
+                              RecordsInFile(folder_, schemas_[i], records[i], options));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_ptr<RowStore>> HeldTables::MakeBase(size_t table,
+                                                               const Records& records) {
+  TableSchema schema = schemas_[table];
+  schema.state_width = 0;
+  Records rows = records;
+  for (auto& [id, record] : rows) record.resize(schema.record_size());
+  if (!schema.keyed) return RecordsInFile(folder_, schema, rows);
+  LARDER_ASSIGN_OR_RETURN(const auto tables, Published(store_.Open(), {schema}, {rows}));
+  return tables.front();
+}
+
+absl::StatusOr<std::shared_ptr<WritableTables>> HeldTables::OpenFolder() const {
+  RocksDbTablesOptions options;
+  for (size_t i = 0; i < schemas_.size(); ++i) options.tables.push_back({schemas_[i], bases_[i]});
+  return OpenRocksDbTables(folder_.PathOf("tables"), options);
+}
+
+absl::Status HeldTables::Reopen() {
+  tables_.clear();
+  writable_.reset();
+  if (holder_.kind == Kind::kDraft) {
+    draft_.reset();
+    LARDER_ASSIGN_OR_RETURN(Draft draft, store_.Open().Resume(kDefaultNamespace, 1));
+    draft_ = std::make_unique<Draft>(std::move(draft));
+    writable_ = draft_->tables();
+  } else {
+    LARDER_ASSIGN_OR_RETURN(writable_, OpenFolder());
+  }
+  tables_ = writable_->tables();
+  return absl::OkStatus();
+}
+
+absl::Status HeldTables::OpenAgain() const {
+  return holder_.kind == Kind::kDraft ? store_.Open().Resume(kDefaultNamespace, 1).status()
+                                      : OpenFolder().status();
+}
+
+Records WithoutState(const TableSchema& schema, Records records) {
+  for (auto& [id, record] : records) {
+    record.resize(schema.row_size());
+    record.resize(schema.record_size());
+  }
+  return records;
+}
+
+}  // namespace larder::ps

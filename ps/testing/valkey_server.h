@@ -1,0 +1,75 @@
+// Real Valkey servers on loopback, for tests. Failures abort the test.
+
+#ifndef LARDER_PS_TESTING_VALKEY_SERVER_H_
+#define LARDER_PS_TESTING_VALKEY_SERVER_H_
+
+#include <sys/types.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "base/testing/temp_folder.h"
+
+namespace larder::ps {
+
+// Ends with its owner, or with the thread that made it.
+class ValkeyServer {
+ public:
+  // `options` are the server's own, such as {"--maxmemory", "4mb"}.
+  explicit ValkeyServer(std::vector<std::string> options = {});
+  ~ValkeyServer();
+
+  int port() const { return port_; }
+  int bus_port() const { return bus_port_; }
+  std::string uri() const;
+
+  // The reply's strings and numbers, in order.
+  std::vector<std::string> Ask(absl::Span<const std::string_view> command) const;
+
+  void Kill();
+  // While frozen, it accepts connections and answers nothing.
+  void Freeze() const;
+  void Thaw() const;
+  // After Kill: starts it again on the same port, in the same folder.
+  void Restart();
+
+ private:
+  // False if the server did not get its ports.
+  bool Start();
+
+  const TempFolder folder_;
+  const std::vector<std::string> options_;
+  int port_ = 0;
+  int bus_port_ = 0;
+  pid_t process_ = 0;
+};
+
+// Three primaries, which share the slots evenly, and a replica of each.
+class ValkeyCluster {
+ public:
+  static constexpr int kShards = 3;
+
+  ValkeyCluster();
+
+  // Lists every node.
+  std::string uri() const;
+  ValkeyServer& primary(int shard) { return *nodes_[shard]; }
+
+  // The slots in which a shard has keys.
+  std::vector<int> UsedSlots(int shard);
+
+  // Migrates a slot as an operator's tool does, and calls `midway` when its keys have moved but its
+  // owner has not.
+  void Migrate(int slot, int from, int to, const std::function<void()>& midway);
+
+ private:
+  std::vector<std::unique_ptr<ValkeyServer>> nodes_;
+};
+
+}  // namespace larder::ps
+
+#endif  // LARDER_PS_TESTING_VALKEY_SERVER_H_
