@@ -28,6 +28,10 @@ cc_library(
         "shelf.h",
         "slot_index.h",
     ],
+    visibility = [
+        "//ps:__subpackages__",
+        "//tools/bench:__pkg__",
+    ],
     deps = [
         ":hash",
         "//device:context",

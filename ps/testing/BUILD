@@ -38,6 +38,7 @@ cc_library(
     name = "records",
     srcs = ["records.cc"],
     hdrs = ["records.h"],
+    visibility = ["//:__subpackages__"],
     deps = [
         "//base:status",
         "//base/testing:temp_folder",
