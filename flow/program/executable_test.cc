@@ -194,9 +194,22 @@ TEST_P(ExecutableTest, TakesAFinalOffsetAsTheEnd) {
                                 R"("starts" type: $int32 shape: 3)");
   // The bags are now always two.
   *program.mutable_sizes(static_cast<int>(program.buffers(3).shape(0))) = program.sizes(2);
-  EXPECT_EQ(ValuesOf(RunOnce(program, {Vector(Ids{1, 2, 99}), Vector<int32_t>({0, 1, 2}),
-                                       Vector(Floats(3, 1))})),
-            (Floats{10, 11, 20, 21}));
+  const std::vector<Tensor> inputs = {Vector(Ids{1, 2, 99}), Vector<int32_t>({0, 1, 2}),
+                                      Vector(Floats(3, 1))};
+  EXPECT_EQ(ValuesOf(RunOnce(program, inputs)), (Floats{10, 11, 20, 21}));
+  program.mutable_run(0)->mutable_lookups()->mutable_lookups(0)->set_ends_with_ids(true);
+  EXPECT_THAT(RunOnce(program, inputs).status(),
+              Fails(kInvalidArgument, "the last offset is 2, but there are 3 ids"));
+}
+
+TEST_P(ExecutableTest, LeavesPaddingOutOfABagAndItsMean) {
+  for (const int64_t padding : {0, -1, 99}) {
+    const Program program = ParseEdited(kBagsProgram, "pooling: 0",
+                                        "pooling: 1 padding_id: " + std::to_string(padding));
+    const std::vector<Tensor> inputs = Bags({1, padding, 3, padding}, {0, 3});
+    EXPECT_EQ(ValuesOf(RunOnce(program, inputs)), (Floats{20, 21, 0, 0})) << padding;
+    EXPECT_EQ(ValuesOf<int64_t>(inputs).at(1), padding);
+  }
 }
 
 TEST_P(ExecutableTest, NamesTheTableIdAndRowOfABadId) {
