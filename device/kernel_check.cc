@@ -129,6 +129,22 @@ absl::Status CheckSpec(const GatherSpec& spec) {
   return RequireType(IsCopyable(spec.type), "Gather", spec.type);
 }
 
+absl::Status CheckSpec(const TopKSpec& spec) {
+  return RequireType(IsNumber(spec.type), "TopK", spec.type);
+}
+
+absl::Status CheckSpec(const CumSumSpec& spec) {
+  return RequireType(IsNumber(spec.type), "CumSum", spec.type);
+}
+
+absl::Status CheckSpec(const ScatterSpec& spec) {
+  if (spec.op > ScatterOp::kMax) {
+    return absl::InvalidArgumentError("Scatter has an unknown operation");
+  }
+  const bool takes = spec.op == ScatterOp::kReplace ? IsCopyable(spec.type) : IsNumber(spec.type);
+  return RequireType(takes, "Scatter", spec.type);
+}
+
 bool HasValidRank(const TensorView& view) { return view.rank >= 0 && view.rank <= kMaxRank; }
 
 bool IsWellFormed(const TensorView& view) {
@@ -218,6 +234,30 @@ std::string_view BrokenRule(const GatherSpec& spec, Views inputs, const TensorVi
   data.sizes[spec.axis] = inputs[0].sizes[spec.axis];
   const bool suits = output.type == spec.type && Is(inputs[0], spec.type, data.shape());
   return suits ? "" : "data and output of its type that differ only along its axis";
+}
+
+std::string_view BrokenRule(const TopKSpec& spec, Views inputs, const TensorView& output) {
+  const bool suits =
+      inputs.size() == 1 && output.rank == 3 && output.type == DType::kInt64 &&
+      Is(inputs[0], spec.type, {output.sizes[0], inputs[0].sizes[1], output.sizes[2]}) &&
+      output.sizes[1] <= inputs[0].sizes[1];
+  return suits ? "" : "x[outer, n, inner] of its type -> int64[outer, k, inner] with k <= n";
+}
+
+std::string_view BrokenRule(const CumSumSpec& spec, Views inputs, const TensorView& output) {
+  const bool suits = inputs.size() == 1 && output.rank == 3 && output.type == spec.type &&
+                     Is(inputs[0], spec.type, output.shape());
+  return suits ? "" : "x[outer, n, inner] of its type -> the same shape";
+}
+
+std::string_view BrokenRule(const ScatterSpec& spec, Views inputs, const TensorView& output) {
+  if (inputs.size() != 3 || output.rank != 3 || output.type != spec.type ||
+      !Is(inputs[0], spec.type, output.shape())) {
+    return "data[outer, n, inner] of its type, indices and updates -> the data's shape";
+  }
+  const std::array<int64_t, 3> shape = {output.sizes[0], inputs[1].sizes[1], output.sizes[2]};
+  const bool suits = Is(inputs[1], DType::kInt64, shape) && Is(inputs[2], spec.type, shape);
+  return suits ? "" : "int64 indices and updates of its type, both [outer, m, inner]";
 }
 
 template <typename Spec>

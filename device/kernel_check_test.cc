@@ -68,6 +68,10 @@ TEST(CheckKernelSpecTest, RefusesOtherIllFormedSpecs) {
   EXPECT_THAT(CheckKernelSpec(ReduceSpec{.type = kInt8}), IsRefused("Reduce does not take int8"));
   EXPECT_THAT(CheckKernelSpec(ReduceSpec{static_cast<ReduceOp>(9)}), IsRefused("unknown"));
   EXPECT_THAT(CheckKernelSpec(GatherSpec{.axis = -1}), IsRefused("no axis -1"));
+  EXPECT_THAT(CheckKernelSpec(TopKSpec{kBool}), IsRefused("TopK does not take bool"));
+  EXPECT_THAT(CheckKernelSpec(CumSumSpec{kInt8}), IsRefused("CumSum does not take int8"));
+  EXPECT_THAT(CheckKernelSpec(ScatterSpec{ScatterOp::kAdd, kBool}), IsRefused("not take bool"));
+  EXPECT_THAT(CheckKernelSpec(ScatterSpec{static_cast<ScatterOp>(5)}), IsRefused("unknown"));
 }
 
 struct Launch {
@@ -92,6 +96,9 @@ std::vector<Launch> ValidLaunches() {
       {SoftmaxSpec{}, {View({2, 3, 4}), View({2, 3, 4})}},
       {NormalizeSpec{}, {View({2, 3}), View({2, 3})}},
       {GatherSpec{.axis = 1}, {View({2, 9, 4}), View({2, 3, 4}, kInt64), View({2, 3, 4})}},
+      {TopKSpec{}, {View({2, 9, 4}), View({2, 3, 4}, kInt64)}},
+      {CumSumSpec{}, {View({2, 3, 4}), View({2, 3, 4})}},
+      {ScatterSpec{}, {View({2, 9, 4}), View({2, 3, 4}, kInt64), View({2, 3, 4}), View({2, 9, 4})}},
   };
 }
 
@@ -130,6 +137,7 @@ TEST(CheckKernelOperandsTest, ChecksStridesAndAxes) {
   EXPECT_THAT(Check({position, {View({2}, kInt64)}}), IsRefused("axis"));
   EXPECT_THAT(Check({GatherSpec{.axis = 1}, {View({2}), View({2}, kInt64), View({2})}}),
               IsRefused("axis"));
+  EXPECT_THAT(Check({TopKSpec{}, {View({1, 2, 1}), View({1, 3, 1}, kInt64)}}), IsRefused("k <= n"));
 }
 
 }  // namespace

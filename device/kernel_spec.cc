@@ -27,8 +27,9 @@ constexpr auto kReduceOpNames = std::to_array<std::string_view>({
 });
 static_assert(kReduceOpNames.size() == static_cast<size_t>(ReduceOp::kLastArgMin) + 1);
 
-constexpr auto kSpecNames = std::to_array<std::string_view>(
-    {"Map", "Dense", "MatMul", "Reduce", "Softmax", "Normalize", "Gather"});
+constexpr auto kSpecNames =
+    std::to_array<std::string_view>({"Map", "Dense", "MatMul", "Reduce", "Softmax", "Normalize",
+                                     "Gather", "TopK", "CumSum", "Scatter"});
 static_assert(kSpecNames.size() == std::variant_size_v<KernelSpec>);
 
 }  // namespace

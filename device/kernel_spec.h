@@ -155,8 +155,40 @@ struct GatherSpec {
   friend bool operator==(const GatherSpec&, const GatherSpec&) = default;
 };
 
+// x[outer, n, inner] -> int64[outer, k, inner], with k <= n: the positions along n of the k largest
+// or smallest elements, best first. NaN is best of all, and of equals the earlier is better. Any
+// compute type but bool.
+struct TopKSpec {
+  DType type = DType::kFloat32;
+  bool smallest = false;
+
+  friend bool operator==(const TopKSpec&, const TopKSpec&) = default;
+};
+
+// x[outer, n, inner] -> the same shape: the sum along n of each element and those before it. Any
+// compute type but bool.
+struct CumSumSpec {
+  DType type = DType::kFloat32;
+
+  friend bool operator==(const CumSumSpec&, const CumSumSpec&) = default;
+};
+
+// The numbers are stored in programs.
+enum class ScatterOp : uint8_t { kReplace, kAdd, kMultiply, kMin, kMax };
+
+// data[outer, n, inner], indices[outer, m, inner], updates[outer, m, inner] -> a copy of the data
+// in which, for j = 0 to m - 1 in turn, [i, indices[i, j, l], l] is combined with updates[i, j, l].
+// The indices are as a gather's. kReplace takes any type but string, and the rest any compute type
+// but bool.
+struct ScatterSpec {
+  ScatterOp op = ScatterOp::kReplace;
+  DType type = DType::kFloat32;
+
+  friend bool operator==(const ScatterSpec&, const ScatterSpec&) = default;
+};
+
 using KernelSpec = std::variant<MapSpec, DenseSpec, MatMulSpec, ReduceSpec, SoftmaxSpec,
-                                NormalizeSpec, GatherSpec>;
+                                NormalizeSpec, GatherSpec, TopKSpec, CumSumSpec, ScatterSpec>;
 
 // "Map", "Dense", "MatMul" and so on.
 std::string_view NameOf(const KernelSpec& spec);

@@ -189,6 +189,48 @@ cc_library(
 )
 
 cc_library(
+    name = "top_k",
+    srcs = ["top_k.cc"],
+    hdrs = ["top_k.h"],
+    deps = [
+        ":kernel",
+        ":parallel",
+        "//base:thread_pool",
+        "//device:compute_kernels",
+        "//device:kernel_spec",
+        "@abseil-cpp//absl/container:inlined_vector",
+    ],
+)
+
+cc_library(
+    name = "cumsum",
+    srcs = ["cumsum.cc"],
+    hdrs = ["cumsum.h"],
+    deps = [
+        ":kernel",
+        ":parallel",
+        "//base:thread_pool",
+        "//device:compute_kernels",
+        "//device:kernel_spec",
+    ],
+)
+
+cc_library(
+    name = "scatter",
+    srcs = ["scatter.cc"],
+    hdrs = ["scatter.h"],
+    deps = [
+        ":kernel",
+        ":parallel",
+        ":strided_copy",
+        "//base:status",
+        "//base:thread_pool",
+        "//device:compute_kernels",
+        "//device:kernel_spec",
+    ],
+)
+
+cc_library(
     name = "gemm",
     srcs = ["gemm.cc"],
     hdrs = ["gemm.h"],
@@ -244,11 +286,14 @@ cc_library(
     hdrs = ["compute_kernels.h"],
     visibility = ["//visibility:public"],
     deps = [
+        ":cumsum",
         ":dense",
         ":gather",
         ":map",
         ":matmul",
         ":reduce",
+        ":scatter",
+        ":top_k",
         "//base:status",
         "//base:thread_pool",
         "//device:compute_kernels",
@@ -282,7 +327,7 @@ cc_test(
         "//device/testing:context_contract",  # keep
         "//device/testing:contract",
         "//device/testing:row_kernels_contract",  # keep
-        "@googletest//:gtest_main",
+        "@googletest//:gtest_main",  # keep
         "@highway//:hwy",
     ],
 )

@@ -4,11 +4,14 @@
 #include <variant>
 
 #include "base/status.h"
+#include "device/cpu/cumsum.h"
 #include "device/cpu/dense.h"
 #include "device/cpu/gather.h"
 #include "device/cpu/map.h"
 #include "device/cpu/matmul.h"
 #include "device/cpu/reduce.h"
+#include "device/cpu/scatter.h"
+#include "device/cpu/top_k.h"
 #include "device/kernel_check.h"
 
 namespace larder {

@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <memory>
+#include <numeric>
 #include <thread>
 #include <vector>
 
@@ -197,6 +199,67 @@ TEST_P(ComputeKernelsContract, GathersTheSameColumnsOfEveryRow) {
           {Filled(dice_, {rows, 729}, {729, 1}), Array(kInt, {rows, n}, {0, 1}).Assign(columns)},
           Array(kFloat, {rows, n}, {n + 64, 1}));
     }
+  }
+}
+
+DType AnyNumberType(Dice& dice) {
+  return dice.Pick<DType>({kFloat, kFloat, DType::kFloat64, DType::kInt32, kInt});
+}
+
+TEST_P(ComputeKernelsContract, FindsTheTopKOfRandomLayouts) {
+  for (int round = 0; round < 150; ++round) {
+    const DType type = AnyNumberType(dice_);
+    const Shape shape = round % 10 == 0 ? Shape{3, 5000, 1} : dice_.AnyShape(3, 2000);
+    const int64_t k = dice_.Between(0, dice_.OneIn(3) ? shape[1] : std::min<int64_t>(shape[1], 10));
+    ExpectReference(TopKSpec{type, dice_.OneIn(2)},
+                    {Sprinkle(dice_, dice_.AnyInput(type, shape), AwkwardValues(type))},
+                    dice_.AnyOutput(kInt, {shape[0], k, shape[2]}));
+  }
+}
+
+TEST_P(ComputeKernelsContract, FindsTheTopKOfSortedAndOfEqualElements) {
+  Numbers rising(3000);
+  std::iota(rising.begin(), rising.end(), 0);
+  for (const Numbers& values : {rising, Numbers{0.0L, -0.0L}, Numbers{NAN}, Numbers{1, NAN}}) {
+    for (const bool smallest : {false, true}) {
+      ExpectReference(TopKSpec{kFloat, smallest},
+                      {Array::Contiguous(kFloat, {1, 3000, 1}).Assign(values)},
+                      Array::Contiguous(kInt, {1, 7, 1}));
+    }
+  }
+}
+
+TEST_P(ComputeKernelsContract, TakesRunningSumsOfRandomLayouts) {
+  for (int round = 0; round < 80; ++round) {
+    const DType type = AnyNumberType(dice_);
+    const Shape shape = dice_.AnyShape(3, round % 20 == 0 ? 30000 : 2000);
+    Array x = SometimesNotFinite(dice_, dice_.AnyInput(type, shape));
+    if (!IsFloatingPoint(type)) x = Sprinkle(dice_, x, AwkwardValues(type));
+    ExpectReference(CumSumSpec{type}, {x}, dice_.AnyOutput(type, shape),
+                    IsFloatingPoint(type) ? Tolerance{1e-6, 1e-6} : Tolerance{});
+  }
+}
+
+TEST_P(ComputeKernelsContract, ScattersRandomLayouts) {
+  for (int round = 0; round < 150; ++round) {
+    const auto op = static_cast<ScatterOp>(round % 5);
+    const DType type = op == ScatterOp::kReplace
+                           ? dice_.Pick<DType>({kFloat, kInt, DType::kFloat16, DType::kBool})
+                           : AnyNumberType(dice_);
+    const Shape shape = dice_.AnyShape(3, round % 21 == 0 ? 30000 : 1000);
+    const int64_t n = shape[1];
+    const Shape updated = {shape[0], dice_.Between(0, 6), shape[2]};
+    Array indices =
+        dice_.OneIn(2) ? Array(kInt, updated, {0, 1, 0}) : dice_.AnyInput(kInt, updated);
+    Numbers values(101);
+    for (Number& index : values) index = n == 0 ? 0 : dice_.Between(-n, n - 1);
+    indices.Assign(values);
+    if (dice_.OneIn(10)) indices = Sprinkle(dice_, indices, {Number(n), Number(-n - 1)});
+    const bool rounds = IsFloatingPoint(type) && op != ScatterOp::kReplace;
+    ExpectReference(ScatterSpec{op, type},
+                    {dice_.AnyInput(type, shape), indices,
+                     SometimesNotFinite(dice_, dice_.AnyInput(type, updated))},
+                    dice_.AnyOutput(type, shape), rounds ? ToleranceOfSum(6) : Tolerance{});
   }
 }
 

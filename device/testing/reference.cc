@@ -1,8 +1,10 @@
 #include "device/testing/reference.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
+#include <numeric>
 #include <variant>
 
 #include "absl/status/status.h"
@@ -275,6 +277,47 @@ absl::StatusOr<Numbers> Compute(const GatherSpec& spec, const Arrays& operands,
     const auto index = static_cast<int64_t>(results[i]);
     if (index < -n || index >= n) return absl::OutOfRangeError("");
     results[i] = data[(i / inner / shape[spec.axis] * n + (index + n) % n) * inner + i % inner];
+  }
+  return results;
+}
+
+absl::StatusOr<Numbers> Compute(const TopKSpec& spec, const Arrays& operands, const Shape& shape) {
+  return ReplaceLines(operands[0], shape[1], [&](const Numbers& line) {
+    std::vector<size_t> order(line.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, [&](size_t i, size_t j) {
+      if (std::isnan(line[i])) return !std::isnan(line[j]);
+      return spec.smallest ? line[i] < line[j] : line[i] > line[j];
+    });
+    return Numbers(order.begin(), order.end());
+  });
+}
+
+absl::StatusOr<Numbers> Compute(const CumSumSpec& spec, const Arrays& operands,
+                                const Shape& shape) {
+  return ReplaceLines(operands[0], shape[1], [&](Numbers line) {
+    Number sum = 0;
+    for (Number& x : line) x = sum = Apply(MapOp::kAdd, spec.type, sum, x);
+    return line;
+  });
+}
+
+absl::StatusOr<Numbers> Compute(const ScatterSpec& spec, const Arrays& operands,
+                                const Shape& shape) {
+  constexpr std::array kCombiners = {MapOp::kAdd, MapOp::kMul, MapOp::kMin, MapOp::kMax};
+  Numbers results = operands[0].values();
+  const Numbers indices = operands[1].values();
+  const Numbers updates = operands[2].values();
+  const int64_t n = shape[1];
+  const int64_t m = operands[1].shape()[1];
+  const int64_t inner = shape[2];
+  for (int64_t i = 0; !results.empty() && i < std::ssize(indices); ++i) {
+    const auto index = static_cast<int64_t>(indices[i]);
+    if (index < -n || index >= n) return absl::OutOfRangeError("");
+    Number& cell = results[(i / inner / m * n + (index + n) % n) * inner + i % inner];
+    cell = spec.op == ScatterOp::kReplace
+               ? updates[i]
+               : Apply(kCombiners[static_cast<int>(spec.op) - 1], spec.type, cell, updates[i]);
   }
   return results;
 }

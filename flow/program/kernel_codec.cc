@@ -54,6 +54,11 @@ absl::StatusOr<KernelSpec> DecodeUnchecked(const Kernel& kernel) {
   LARDER_ASSIGN_OR_RETURN(const DType type, DecodeType(kernel.type()));
   if (kernel.kind() == Kernel::MATMUL) return MatMulSpec{type};
   if (kernel.kind() == Kernel::GATHER) return GatherSpec{type, kernel.axis()};
+  if (kernel.kind() == Kernel::TOP_K) return TopKSpec{type, kernel.smallest()};
+  if (kernel.kind() == Kernel::CUMSUM) return CumSumSpec{type};
+  if (kernel.kind() == Kernel::SCATTER && kernel.scatter_op() <= kLargestOp) {
+    return ScatterSpec{static_cast<ScatterOp>(kernel.scatter_op()), type};
+  }
   if (kernel.kind() == Kernel::REDUCE && kernel.reduce_op() <= kLargestOp) {
     return ReduceSpec{static_cast<ReduceOp>(kernel.reduce_op()), type};
   }
@@ -92,6 +97,20 @@ Kernel EncodeKernel(const KernelSpec& spec) {
                    kernel.set_kind(Kernel::GATHER);
                    kernel.set_type(static_cast<uint32_t>(gather.type));
                    kernel.set_axis(gather.axis);
+                 },
+                 [&](const TopKSpec& top) {
+                   kernel.set_kind(Kernel::TOP_K);
+                   kernel.set_type(static_cast<uint32_t>(top.type));
+                   kernel.set_smallest(top.smallest);
+                 },
+                 [&](const CumSumSpec& sum) {
+                   kernel.set_kind(Kernel::CUMSUM);
+                   kernel.set_type(static_cast<uint32_t>(sum.type));
+                 },
+                 [&](const ScatterSpec& scatter) {
+                   kernel.set_kind(Kernel::SCATTER);
+                   kernel.set_type(static_cast<uint32_t>(scatter.type));
+                   kernel.set_scatter_op(static_cast<uint32_t>(scatter.op));
                  },
              },
              spec);
