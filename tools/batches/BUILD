@@ -64,6 +64,7 @@ cc_test(
         "//base:file",
         "//base/testing:status_matchers",
         "//base/testing:temp_folder",
+        "@googletest//:gtest_main",
     ],
 )
 
@@ -116,6 +117,7 @@ cc_test(
         "//base/testing:temp_folder",
         "//tools/formats:npy",
         "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
     ],
 )
 
@@ -156,6 +158,7 @@ cc_test(
         ":open",
         "//base/testing:status_matchers",
         "//base/testing:temp_folder",
+        "@googletest//:gtest_main",
     ],
 )
 
@@ -200,5 +203,6 @@ cc_test(
         "//base/testing:status_matchers",
         "//base/testing:temp_folder",
         "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
     ],
 )

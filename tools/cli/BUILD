@@ -66,5 +66,6 @@ cc_test(
         "//base/testing:status_matchers",
         "//base/testing:temp_folder",
         "@abseil-cpp//absl/flags:flag",
+        "@googletest//:gtest_main",
     ],
 )

@@ -44,5 +44,6 @@ cc_test(
         "//base/testing:status_matchers",
         "//base/testing:temp_folder",
         "//tools/synthetic:dlrm",
+        "@googletest//:gtest_main",
     ],
 )

@@ -83,6 +83,7 @@ cc_test(
         "//tools/reference:tolerance",
         "//tools/synthetic:dlrm",
         "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
     ],
 )
 
@@ -99,5 +100,6 @@ cc_test(
         "//tools/reference:tolerance",
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
     ],
 )

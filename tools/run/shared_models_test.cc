@@ -88,8 +88,8 @@ TEST_P(SharedModel, MatchesInSmallBatchesWithPrefetch) {
 }
 
 INSTANTIATE_TEST_SUITE_P(All, SharedModel,
-                         ::testing::Values("ncf", "dlrm", "dlrm_bags", "deepfm", "dcn_v2", "din",
-                                           "two_tower"),
+                         ::testing::Values("ncf", "dlrm", "dlrm_bags", "dlrm_bags_dynamo", "deepfm",
+                                           "dcn_v2", "din", "two_tower"),
                          [](const auto& test) { return test.param; });
 
 using SharedCsv = RunFixture;

@@ -38,6 +38,7 @@ cc_test(
         "//base/testing:temp_folder",
         "//tools/batches:test_util",
         "//tools/reference:onnx_runtime",
+        "@googletest//:gtest_main",
     ],
 )
 
@@ -57,5 +58,6 @@ cc_test(
         "@abseil-cpp//absl/container:flat_hash_map",
         "@abseil-cpp//absl/strings",
         "@onnx//:onnx_proto",
+        "@googletest//:gtest_main",
     ],
 )
