@@ -26,7 +26,7 @@ Tensor Ints(const std::vector<int64_t>& values) {
 
 Signature Bags() {
   return {.inputs = {Spec("ids", DType::kInt64, {"n"}), Spec("offsets", DType::kInt32, {"batch"}),
-                     Spec("x", DType::kFloat32, {"batch"}), Spec("scale", DType::kInt64, {"1"})},
+                     Spec("x", DType::kInt8, {"batch"}), Spec("scale", DType::kInt64, {"1"})},
           .outputs = {Spec("y", DType::kFloat32, {"batch"})},
           .bags = {{.offsets = 1, .values = 0}}};
 }

@@ -125,11 +125,13 @@ absl::Status NpySource::ReadBags(size_t input, Batch& batch) const {
   for (int64_t i = 0; i < std::ssize(starts); ++i) {
     const int64_t least = i == 0 ? 0 : starts[i - 1];
     if (least <= starts[i] && starts[i] <= total) continue;
-    return absl::InvalidArgumentError(
-        absl::StrCat(files_[offsets].path(), ": row ", batch.first_row + i, ": offset ", starts[i],
-                     starts[i] > total ? absl::StrCat(" overruns the ", total, " values of ",
-                                                      Quoted(signature_.inputs[input].name))
-                                       : absl::StrCat(" decreases from ", least)));
+    std::string fault = starts[i] < 0 ? "is negative" : absl::StrCat("decreases from ", least);
+    if (starts[i] > total) {
+      fault = absl::StrCat("overruns the ", total, " values of ",
+                           Quoted(signature_.inputs[input].name));
+    }
+    return absl::InvalidArgumentError(absl::StrCat(
+        files_[offsets].path(), ": row ", batch.first_row + i, ": offset ", starts[i], " ", fault));
   }
   const int64_t begin = starts.front();
   const int64_t end = std::ssize(starts) > batch.rows ? starts.back() : total;

@@ -41,7 +41,7 @@ TEST_F(NpyTest, ReadsEachVersionAndByteOrder) {
           Npy("\">i2\"", "True", "(2L,)", "\x02\x01\xFF\xFF", version)}) {
       LARDER_ASSERT_OK_AND_ASSIGN(const NpyReader reader, Open(bytes));
       EXPECT_THAT(reader.ReadAll(DType::kInt64)->values<int64_t>(), ElementsAre(513, -1));
-      EXPECT_THAT(reader.ReadRows(1, 2, DType::kFloat32)->values<float>(), ElementsAre(-1));
+      EXPECT_THAT(reader.ReadRows(1, 2, DType::kInt32)->values<int32_t>(), ElementsAre(-1));
     }
   }
 }

@@ -44,30 +44,14 @@ bool StoreBfloat16(Number value, void* element) {
   return std::isinf(LoadNumber(DType::kBfloat16, element)) == std::isinf(value);
 }
 
-// The magnitude from which `type` no longer tells neighbouring integers apart.
-Number ExactIntegerLimit(DType type) {
-  switch (type) {
-    case DType::kBfloat16:
-      return 0x1p8;
-    case DType::kFloat16:
-      return 0x1p11;
-    case DType::kFloat32:
-      return 0x1p24;
-    case DType::kFloat64:
-      return 0x1p53;
-    default:
-      return std::numeric_limits<Number>::infinity();
-  }
+std::string_view KindOf(DType type) {
+  if (type == DType::kBool) return "booleans";
+  return IsFloatingPoint(type) ? "floats" : "integers";
 }
 
 // Returns why the conversion loses something, or nothing.
 std::string_view Convert(Number value, DType from, DType to, void* element) {
   if (!StoreNumber(value, to, element)) return "that type cannot hold it";
-  if (!IsFloatingPoint(to)) {
-    return std::abs(value) < ExactIntegerLimit(from)
-               ? ""
-               : "a float this large may have been rounded; save integers instead";
-  }
   const bool may_round = from == DType::kFloat64 && to == DType::kFloat32;
   return may_round || std::isnan(value) || LoadNumber(to, element) == value ? ""
                                                                             : "it would be rounded";
@@ -145,6 +129,11 @@ bool StoreNumber(Number value, DType type, void* element) {
 
 absl::StatusOr<Tensor> ConvertWithoutLoss(const Tensor& tensor, DType type, int64_t first_row) {
   if (tensor.type() == type) return tensor;
+  if (KindOf(tensor.type()) != KindOf(type)) {
+    return absl::InvalidArgumentError(absl::StrFormat("holds %s, but %s is needed; save it as %s",
+                                                      NameOf(tensor.type()), NameOf(type),
+                                                      KindOf(type)));
+  }
   LARDER_ASSIGN_OR_RETURN(Tensor converted, Tensor::Allocate(type, tensor.shape()));
   const auto* from = static_cast<const std::byte*>(tensor.data());
   auto* to = static_cast<std::byte*>(converted.data());

@@ -23,9 +23,9 @@ Number LoadNumber(DType type, const void* element);
 // if the type is integral and `value` is not whole.
 bool StoreNumber(Number value, DType type, void* element);
 
-// Converts the elements to `type`, or fails with InvalidArgument, naming the first that would
-// change and its row, counted from `first_row`. Two exceptions: float64 is rounded to float32, and
-// a float is no integer once it is so large that its neighbours would have rounded to it.
+// Converts integers to other integers and floats to other floats, or fails with InvalidArgument,
+// naming the first element that would change and its row, counted from `first_row`. Only float64
+// may be rounded, to float32. Any other change of type is refused, as a likely mix-up of inputs.
 absl::StatusOr<Tensor> ConvertWithoutLoss(const Tensor& tensor, DType type, int64_t first_row = 0);
 
 }  // namespace larder

@@ -109,21 +109,23 @@ absl::StatusOr<Tensor> Convert(T value, DType type) {
 
 TEST(ConvertWithoutLoss, ConvertsWhatFits) {
   EXPECT_THAT(Convert<int32_t>(-5, DType::kInt64)->values<int64_t>(), ElementsAre(1, -5));
-  EXPECT_THAT(Convert<float>(16777215, DType::kInt64)->values<int64_t>(), ElementsAre(1, 16777215));
-  EXPECT_THAT(Convert<int64_t>(7, DType::kFloat32)->values<float>(), ElementsAre(1, 7));
+  EXPECT_THAT(Convert<int64_t>(255, DType::kUint8)->values<uint8_t>(), ElementsAre(1, 255));
   EXPECT_THAT(Convert<double>(0.1, DType::kFloat32)->values<float>(), ElementsAre(1, 0.1F));
 }
 
 TEST(ConvertWithoutLoss, NamesTheRowThatWouldChange) {
   const auto refused = StatusIs(absl::StatusCode::kInvalidArgument, HasSubstr("row 11:"));
-  EXPECT_THAT(Convert<float>(0.5, DType::kInt64), refused);
-  EXPECT_THAT(Convert<float>(NAN, DType::kInt64), refused);
-  EXPECT_THAT(Convert<float>(0x1p24, DType::kInt64), refused);
-  EXPECT_THAT(Convert<double>(-0x1p53, DType::kInt64), refused);
   EXPECT_THAT(Convert<double>(1e300, DType::kFloat32), refused);
   EXPECT_THAT(Convert<float>(0.1F, DType::kFloat16), refused);
   EXPECT_THAT(Convert<int64_t>(int64_t{1} << 31, DType::kInt32), refused);
-  EXPECT_THAT(Convert<int64_t>((int64_t{1} << 53) + 1, DType::kFloat64), refused);
+  EXPECT_THAT(Convert<int32_t>(-1, DType::kUint64), refused);
+}
+
+TEST(ConvertWithoutLoss, KeepsIntegersFloatsAndBooleansApart) {
+  const auto refused = StatusIs(absl::StatusCode::kInvalidArgument, HasSubstr("is needed"));
+  EXPECT_THAT(Convert<float>(2, DType::kInt64), refused);
+  EXPECT_THAT(Convert<int64_t>(2, DType::kFloat64), refused);
+  EXPECT_THAT(Convert<uint8_t>(0, DType::kBool), refused);
 }
 
 }  // namespace

@@ -215,8 +215,8 @@ TEST_F(RunTest, RefusesAMissingInput) {
 
 TEST_F(RunTest, RefusesAWrongShapeTypeOrBatchSize) {
   ExpectInputRefused("dense", Dense(3, 12), {"dense", "12", "13"});
-  ExpectInputRefused("dense", Ints({1, 2, 3}), {"dense", "[3]"});
-  ExpectInputRefused("indices_0", Tensor::Of<float>({3}, {1, 2.5, 3}),
+  ExpectInputRefused("dense", Tensor::Of<float>({3}, {1, 2, 3}), {"dense", "[3]"});
+  ExpectInputRefused("indices_0", Tensor::Of<float>({3}, {1, 2, 3}),
                      {"indices_0", "float32", "int64"});
   ExpectInputRefused("offsets_1", Ints({0, 1}), {"offsets_1", "2", "3"});
 }
@@ -227,8 +227,9 @@ TEST_F(RunTest, RefusesAnIdOutOfRange) {
 }
 
 TEST_F(RunTest, RefusesOffsetsThatDecreaseOrOverrun) {
-  ExpectInputRefused("offsets_0", Ints({0, 2, 1}), {"offsets_0"});
-  ExpectInputRefused("offsets_0", Ints({0, 2, 4}), {"offsets_0"});
+  ExpectInputRefused("offsets_0", Ints({0, 2, 1}), {"offsets_0", "decrease", "row 2"});
+  ExpectInputRefused("offsets_0", Ints({0, 2, 4}), {"offsets_0", "overruns", "row 2"});
+  ExpectInputRefused("offsets_0", Ints({-1, 2, 2}), {"offsets_0", "negative", "row 0"});
 }
 
 TEST_F(RunTest, NamesTheLineOfABadIdAndKeepsTheOldOutput) {
