@@ -23,6 +23,7 @@ cc_binary(
         "//tools/cli:command",
         "//tools/ctl:cache_commands",
         "//tools/ctl:model_command",
+        "//tools/ctl:store_commands",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/strings:str_format",

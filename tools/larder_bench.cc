@@ -28,6 +28,8 @@ ABSL_FLAG(std::vector<std::string>, batch_sizes, std::vector<std::string>({"1", 
           "The batch sizes to time.");
 ABSL_FLAG(double, seconds, 10, "About how long each comparison runs.");
 ABSL_FLAG(std::string, work_dir, "", "Where the models are generated. Default: $TMPDIR or /tmp.");
+ABSL_FLAG(std::string, ratings, "", "MovieLens's ratings.csv, as a second trace for hit_rate.");
+ABSL_FLAG(std::string, plot, "", "An SVG file for the results of cache_size.");
 
 namespace larder {
 namespace {
@@ -43,6 +45,12 @@ constexpr std::array kSuites = {
           InferenceSuite},
     Suite{"load", "Loading dlrm_bags, cold and warm, against ONNX Runtime", LoadSuite},
     Suite{"function_cache", "A function cache hit against a mutex and a map", FunctionCacheSuite},
+    Suite{"hit_rate", "Hit rate with room for a tenth of the rows, against LRU and Belady",
+          HitRateSuite},
+    Suite{"cache_size", "dlrm at several cache sizes, against resident tables", CacheSizeSuite},
+    Suite{"direct_io", "dlrm with a 10% cache and direct I/O, against the disk", DirectIoSuite},
+    Suite{"prefetch", "dlrm with a 10% cache on sim, with copies as slow as compute",
+          PrefetchSuite},
 };
 
 std::string Usage() {
@@ -61,7 +69,9 @@ absl::StatusOr<BenchOptions> OptionsFromFlags() {
   BenchOptions options = {.threads = threads == 0 ? UsableCores() : threads,
                           .rows = absl::GetFlag(FLAGS_rows),
                           .seconds = absl::GetFlag(FLAGS_seconds),
-                          .work_dir = absl::GetFlag(FLAGS_work_dir)};
+                          .work_dir = absl::GetFlag(FLAGS_work_dir),
+                          .ratings = absl::GetFlag(FLAGS_ratings),
+                          .plot = absl::GetFlag(FLAGS_plot)};
   if (options.threads < 1 || options.rows < 1 || !(options.seconds >= 0)) {
     return absl::InvalidArgumentError("--threads, --rows and --seconds must be positive");
   }

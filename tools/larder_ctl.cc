@@ -14,6 +14,7 @@
 #include "tools/cli/command.h"
 #include "tools/ctl/cache_commands.h"
 #include "tools/ctl/model_command.h"
+#include "tools/ctl/store_commands.h"
 
 namespace larder {
 namespace {
@@ -34,6 +35,14 @@ constexpr std::array kSubcommands = {
                [](const std::string&) { return VerifyCache(); }},
     Subcommand{"cache prune", "", "Removes damaged entries, debris and the oldest past --max_size.",
                [](const std::string&) { return PruneCache(); }},
+    Subcommand{"store import", "MODEL.onnx",
+               "Publishes the model's tables as a generation in --store.", ImportToStore},
+    Subcommand{"store export", "DIR", "Writes a generation's tables as .npy files.",
+               ExportFromStore},
+    Subcommand{"store list", "", "Lists the generations in --store.",
+               [](const std::string&) { return ListStore(); }},
+    Subcommand{"store drop", "", "Removes --generation from --store.",
+               [](const std::string&) { return DropFromStore(); }},
 };
 
 std::string Synopsis(const Subcommand& command) {
@@ -41,9 +50,9 @@ std::string Synopsis(const Subcommand& command) {
 }
 
 std::string Usage() {
-  std::string text = "Inspects models and looks after the compile cache.\n\nUsage:\n";
+  std::string text = "Inspects models and looks after the compile cache and stores.\n\nUsage:\n";
   for (const Subcommand& command : kSubcommands) {
-    absl::StrAppendFormat(&text, "  larder-ctl %-18s%s\n", Synopsis(command), command.summary);
+    absl::StrAppendFormat(&text, "  larder-ctl %-25s%s\n", Synopsis(command), command.summary);
   }
   return text + "\nExample:\n  larder-ctl model model.onnx --device_cache=10%\n";
 }

@@ -21,7 +21,7 @@ absl::StatusOr<std::shared_ptr<const LoadedModel>> LoadedModel::Create(
   auto loaded = std::make_shared<LoadedModel>();
   loaded->engine_ = std::move(engine);
   const Engine& shared = *loaded->engine_;
-  LARDER_ASSIGN_OR_RETURN(loaded->tables_, ModelTables::Open(shared, program, model));
+  LARDER_ASSIGN_OR_RETURN(loaded->tables_, ModelTables::Open(shared, program, model, options));
   const auto read_weight = [&](std::string_view name, const TensorView& into) -> absl::Status {
     LARDER_ASSIGN_OR_RETURN(const graph::Weight* weight,
                             FindWeight(model, name, into.type, into.shape()));

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "cache/function/function_cache.h"
 #include "flow/graph/onnx/read_model.h"
@@ -28,7 +29,9 @@ class CachingRuntime final : public Runtime {
       LARDER_ASSIGN_OR_RETURN(auto model, Build(path, options, filled));
       return Models::Built{std::move(model)};
     };
-    const FunctionKey key(path, engine_->properties().name, options.optimize ? "optimize" : "");
+    const std::string variant = absl::StrCat(options.optimize ? "optimize " : " ",
+                                             options.generation, " ", options.store_namespace);
+    const FunctionKey key(path, engine_->properties().name, variant);
     LARDER_ASSIGN_OR_RETURN(Models::Result result, models_.GetOrBuild(key, build));
     if (!result.function->IsCurrent()) {
       result = {};  // Frees its tables' share of the budget before the new ones claim theirs.

@@ -17,6 +17,7 @@
 #include "device/tensor.h"
 #include "flow/model/model.h"
 #include "ps/cache_size.h"
+#include "ps/store/store.h"
 
 namespace larder {
 
@@ -35,6 +36,8 @@ struct RuntimeOptions {
   CacheSize host_cache;
   // Whether rows are read from the model's files past the page cache.
   bool direct_io = false;
+  // If set, rows come from a generation in it instead; see ImportTables.
+  std::shared_ptr<const ps::Store> store;
 
   // The compile cache's folder. Empty turns the cache off.
   std::string cache_dir;
@@ -53,6 +56,10 @@ struct LoadOptions {
   // Values to use in place of the file's, by the weights' names, with the same types and shapes.
   // They are copied, and the runtime does not keep such a model for later loads.
   std::map<std::string, Tensor> weights;
+  // With a store: the generation to read, whichever weights it belongs to, or with 0, the newest
+  // one in the namespace that was imported from exactly these.
+  std::string store_namespace = ps::kDefaultNamespace;
+  int64_t generation = 0;
 };
 
 enum class CacheOutcome : uint8_t { kOff, kMiss, kHit };
@@ -75,7 +82,8 @@ class Runtime {
   // Loads an ONNX file, or returns the model already loaded from it if its files are unchanged.
   // The files stay open while the model lives: replace them by renaming, never in place. Messages
   // start with the path. NotFound for a missing file; InvalidArgument or DataLoss for a damaged
-  // one; Unimplemented, listing them all, for operators that Larder lacks.
+  // one; Unimplemented, listing them all, for operators that Larder lacks. With a store, NotFound
+  // if it has no such generation, and FailedPrecondition if that is unfinished or has other tables.
   virtual absl::StatusOr<std::shared_ptr<const Model>> Load(const std::string& path,
                                                             const LoadOptions& options = {},
                                                             LoadReport* report = nullptr) = 0;

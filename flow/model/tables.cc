@@ -4,28 +4,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "flow/model/weights.h"
+#include "flow/model/table_stores.h"
 #include "ps/row_cache.h"
-#include "ps/store/file_store.h"
-#include "ps/store/memory_store.h"
 
 namespace larder {
 namespace {
-
-absl::StatusOr<std::shared_ptr<ps::RowStore>> OpenStore(const program::Table& table,
-                                                        const graph::OnnxModel& model,
-                                                        const RuntimeOptions& options) {
-  const ps::TableSchema schema{.name = table.name(),
-                               .rows = table.rows(),
-                               .width = table.width(),
-                               .type = static_cast<DType>(table.type())};
-  LARDER_ASSIGN_OR_RETURN(const graph::Weight* weight,
-                          FindWeight(model, schema.name, schema.type, {schema.rows, schema.width}));
-  if (weight->file == nullptr) {
-    return ps::OpenMemoryStore(schema, {weight->bytes, weight->bytes->data()});
-  }
-  return ps::OpenFileStore(schema, weight->file, weight->offset, {.direct_io = options.direct_io});
-}
 
 void WarnOfTablesBeyondBudget(const Engine& engine, const program::Program& program) {
   const ps::MemoryUse use = engine.rows().memory_use();
@@ -70,11 +53,13 @@ ModelTables::ModelTables(const Engine& engine, std::vector<std::unique_ptr<ps::T
 
 absl::StatusOr<std::unique_ptr<ModelTables>> ModelTables::Open(const Engine& engine,
                                                                const program::Program& program,
-                                                               const graph::OnnxModel& model) {
+                                                               const graph::OnnxModel& model,
+                                                               const LoadOptions& options) {
+  LARDER_ASSIGN_OR_RETURN(const auto stores, OpenTableStores(engine, program, model, options));
   std::vector<ps::TableOptions> wanted;
   for (const program::Table& table : program.tables()) {
-    LARDER_ASSIGN_OR_RETURN(wanted.emplace_back().store, OpenStore(table, model, engine.options()));
-    wanted.back().pin_resident = !table.read_whole_by().empty();
+    wanted.push_back(
+        {.store = stores[wanted.size()], .pin_resident = !table.read_whole_by().empty()});
   }
   LARDER_ASSIGN_OR_RETURN(auto tables, engine.rows().AddTables(std::move(wanted)));
   WarnOfTablesBeyondBudget(engine, program);

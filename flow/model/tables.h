@@ -19,10 +19,11 @@ namespace larder {
 // Thread-safe. The engine outlives it.
 class ModelTables final : public program::RowSource {
  public:
-  // Binds each of the program's tables to the weight of its name. Fails as FindWeight does.
+  // Binds each of the program's tables to its rows. Fails as OpenTableStores does.
   static absl::StatusOr<std::unique_ptr<ModelTables>> Open(const Engine& engine,
                                                            const program::Program& program,
-                                                           const graph::OnnxModel& model);
+                                                           const graph::OnnxModel& model,
+                                                           const LoadOptions& options);
 
   absl::StatusOr<std::unique_ptr<program::RowHolder>> NewHolder() override;
   void Prefetch(absl::Span<const program::RowRequest> requests) override;

@@ -32,23 +32,67 @@ cc_library(
 )
 
 cc_library(
+    name = "disk_rate",
+    srcs = ["disk_rate.cc"],
+    hdrs = ["disk_rate.h"],
+    deps = [
+        ":measure",
+        "//base:file",
+        "@abseil-cpp//absl/status:statusor",
+        "@liburing",
+    ],
+)
+
+cc_library(
+    name = "plot",
+    srcs = ["plot.cc"],
+    hdrs = ["plot.h"],
+    deps = [
+        "@abseil-cpp//absl/strings:str_format",
+    ],
+)
+
+cc_library(
+    name = "replacement",
+    srcs = ["replacement.cc"],
+    hdrs = ["replacement.h"],
+    deps = [
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
     name = "suites",
     srcs = [
         "function_cache_suite.cc",
+        "hit_rate_suite.cc",
         "inference_suite.cc",
         "load_suite.cc",
+        "row_cache_suites.cc",
+        "steady_model.cc",
+        "steady_model.h",
     ],
     hdrs = ["suites.h"],
     deps = [
         ":allocation_count",
+        ":disk_rate",
         ":measure",
+        ":plot",
+        ":replacement",
+        "//base:file",
         "//base:status",
         "//cache/function:function_cache",
+        "//device/cpu:row_backend",
+        "//device/sim:backend",
         "//flow/model",
         "//flow/model:runtime",
         "//ps:cache_size",
+        "//ps:embeddings",
+        "//ps/internal:shelf",
+        "//ps/store:memory_store",
         "//tools/cli:output",
         "//tools/cli:process",
+        "//tools/formats:csv",
         "//tools/reference:onnx_runtime",
         "//tools/synthetic:dlrm",
         "@abseil-cpp//absl/status",
@@ -64,8 +108,11 @@ cc_test(
     data = ["//tools:larder-bench"],
     deps = [
         ":measure",
+        ":replacement",
+        "//base:file",
         "//base/testing:status_matchers",
         "//base/testing:temp_folder",
         "//tools/cli:process",
+        "@googletest//:gtest_main",
     ],
 )

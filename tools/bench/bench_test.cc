@@ -4,10 +4,14 @@
 #include <string>
 #include <vector>
 
+#include "base/file.h"
 #include "base/testing/status_matchers.h"
 #include "base/testing/temp_folder.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
 #include "tools/bench/duel.h"
 #include "tools/bench/measure.h"
+#include "tools/bench/replacement.h"
 #include "tools/cli/process.h"
 
 namespace larder {
@@ -53,6 +57,27 @@ TEST(Duel, FailsWhenTheAnswersDiffer) {
   EXPECT_THAT(Duel(
                   {answer(1), answer(1.01)}, [] { return std::vector<Tensor>(); }, 0),
               StatusIs(absl::StatusCode::kInternal, HasSubstr("the answers differ")));
+}
+
+// The string with which textbooks show these policies: 12 and 9 faults with three frames.
+TEST(Replacement, MatchesTheTextbook) {
+  const std::vector<int64_t> ids = {7, 0, 1, 2, 0, 3, 0, 4, 2, 3, 0, 3, 2, 1, 2, 0, 1, 7, 0, 1};
+  EXPECT_DOUBLE_EQ(LruHitRate(ids, 0, 3), 8.0 / 20);
+  EXPECT_DOUBLE_EQ(BeladyHitRate(ids, 0, 3), 11.0 / 20);
+  EXPECT_DOUBLE_EQ(BeladyHitRate(ids, 4, 3), 11.0 / 16);
+}
+
+TEST(LarderBench, ReplaysRatingsInTimeOrderAndPlots) {
+  const TempFolder folder;
+  const std::string ratings =
+      folder.Write("ratings.csv", "movieId,timestamp\n5,1\n9,3\n5,2\n9,4\n");
+  const ProcessResult result =
+      RunProcess({PathBesideThisBinary("../larder-bench").value(), "hit_rate", "cache_size",
+                  "--rows=100", "--batch_sizes=3", "--seconds=0", "--ratings=" + ratings,
+                  "--plot=" + folder.PathOf("plot.svg")})
+          .value();
+  EXPECT_THAT(result.out, ContainsRegex(R"(MovieLens +\| 1 +\| 50.0% )")) << result.err;
+  EXPECT_THAT(ReadFile(folder.PathOf("plot.svg")), IsOkAndHolds(HasSubstr("<polyline")));
 }
 
 TEST(LarderBench, RunsEverySuiteAndCleansUp) {

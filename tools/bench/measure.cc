@@ -29,6 +29,8 @@ std::string FormatMilliseconds(double seconds) {
 
 std::string FormatRatio(double ratio) { return absl::StrFormat("%.2fx", ratio); }
 
+std::string FormatPercent(double share) { return absl::StrFormat("%.1f%%", 100 * share); }
+
 std::string CpuName() {
   const std::string info = ReadFile("/proc/cpuinfo").value_or("");
   for (const std::string_view line : absl::StrSplit(info, '\n')) {

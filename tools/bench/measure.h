@@ -31,6 +31,9 @@ std::string FormatMilliseconds(double seconds);
 // "2.50x".
 std::string FormatRatio(double ratio);
 
+// "84.4%" for 0.844.
+std::string FormatPercent(double share);
+
 std::string CpuName();
 
 }  // namespace larder

@@ -18,12 +18,18 @@ struct BenchOptions {
   std::vector<int64_t> batch_sizes;
   double seconds = 0;    // For each comparison.
   std::string work_dir;  // As for WorkFolder::Create.
+  std::string ratings;   // MovieLens's ratings.csv, or empty.
+  std::string plot;      // An SVG file to write, or empty.
 };
 
 // Each fails rather than time something other than it claims to.
 absl::StatusOr<TextTable> InferenceSuite(const BenchOptions& options);
 absl::StatusOr<TextTable> LoadSuite(const BenchOptions& options);
 absl::StatusOr<TextTable> FunctionCacheSuite(const BenchOptions& options);
+absl::StatusOr<TextTable> HitRateSuite(const BenchOptions& options);
+absl::StatusOr<TextTable> CacheSizeSuite(const BenchOptions& options);
+absl::StatusOr<TextTable> DirectIoSuite(const BenchOptions& options);
+absl::StatusOr<TextTable> PrefetchSuite(const BenchOptions& options);
 
 }  // namespace larder
 

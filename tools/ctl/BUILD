@@ -55,3 +55,65 @@ cc_test(
         "@googletest//:gtest_main",
     ],
 )
+
+cc_library(
+    name = "store_commands",
+    srcs = ["store_commands.cc"],
+    hdrs = ["store_commands.h"],
+    deps = [
+        "//base:file",
+        "//base:sizes",
+        "//base:status",
+        "//flow/model:runtime",
+        "//tools/batches:npy_batches",
+        "//tools/cli:command",
+        "//tools/cli:output",
+        "//tools/cli:process",
+        "//tools/flags:store_flags",
+        "//tools/formats:npy",
+        "//tools/formats:text",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:str_format",
+        "@abseil-cpp//absl/time",
+    ],
+)
+
+cc_test(
+    name = "store_test",
+    size = "small",
+    srcs = ["store_test.cc"],
+    data = ["//tools:larder-ctl"],
+    deps = [
+        "//base:file",
+        "//base/testing:status_matchers",
+        "//ps/store",
+        "//ps/store/rocksdb",
+        "//ps/testing:records",
+        "//ps/testing:valkey_server",
+        "//tools/run:run_fixture",
+        "//tools/synthetic:dlrm",
+        "@abseil-cpp//absl/log:check",
+        "@googletest//:gtest_main",
+    ],
+)
+
+cc_test(
+    name = "store_soak_test",
+    size = "large",
+    srcs = ["store_soak_test.cc"],
+    data = ["//tools:larder-ctl"],
+    tags = [
+        "manual",
+        "shared",
+    ],
+    deps = [
+        "//base/testing:status_matchers",
+        "//ps/testing:valkey_server",
+        "//tools/run:run_fixture",
+        "//tools/synthetic:dlrm",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
+)

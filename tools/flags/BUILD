@@ -7,6 +7,7 @@ cc_library(
     srcs = ["flags.cc"],
     hdrs = ["flags.h"],
     deps = [
+        ":store_flags",
         "//base:status",
         "//cache/compile:compile_cache",
         "//device/sim:backend",
@@ -18,5 +19,19 @@ cc_library(
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_library(
+    name = "store_flags",
+    srcs = ["store_flags.cc"],
+    hdrs = ["store_flags.h"],
+    deps = [
+        "//base:status",
+        "//ps/store",
+        "//ps/store/rocksdb",
+        "//ps/store/valkey",
+        "@abseil-cpp//absl/flags:flag",
+        "@abseil-cpp//absl/status:statusor",
     ],
 )

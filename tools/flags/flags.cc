@@ -10,6 +10,7 @@
 #include "device/sim/backend.h"
 #include "ps/cache_size.h"
 #include "tools/cli/command.h"
+#include "tools/flags/store_flags.h"
 
 ABSL_FLAG(std::string, device, "cpu", "Where the model runs: cpu, or sim:0, the test device.");
 ABSL_FLAG(int, threads, 0, "How many threads compute; 0 means the cores that the process may use.");
@@ -34,6 +35,8 @@ absl::StatusOr<RuntimeOptions> RuntimeOptionsFromFlags() {
   if (threads < 0 || threads > kMaxThreads) {
     return absl::InvalidArgumentError(absl::StrCat("--threads must be from 0 to ", kMaxThreads));
   }
+  LARDER_ASSIGN_OR_RETURN(const auto store,
+                          OpenStoreFromFlags({.direct_io = absl::GetFlag(FLAGS_direct_io)}));
   return RuntimeOptions{
       .device = absl::GetFlag(FLAGS_device),
       .backends = {SimBackend()},
@@ -41,6 +44,7 @@ absl::StatusOr<RuntimeOptions> RuntimeOptionsFromFlags() {
       .device_cache = absl::GetFlag(FLAGS_device_cache),
       .host_cache = absl::GetFlag(FLAGS_host_cache),
       .direct_io = absl::GetFlag(FLAGS_direct_io),
+      .store = store,
       .cache_dir = CacheDirFromFlags(),
       .warn = [](std::string_view text) { PrintDiagnostic(absl::StrCat("warning: ", text)); }};
 }
@@ -63,7 +67,9 @@ absl::StatusOr<std::shared_ptr<const Model>> LoadModelFromFlags(const std::strin
   LARDER_ASSIGN_OR_RETURN(const RuntimeOptions options, RuntimeOptionsFromFlags());
   LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<Runtime> runtime, Runtime::Create(options));
   const LoadOptions load = {.optimize = absl::GetFlag(FLAGS_optimize),
-                            .explain_cache = absl::GetFlag(FLAGS_explain_cache)};
+                            .explain_cache = absl::GetFlag(FLAGS_explain_cache),
+                            .store_namespace = NamespaceFromFlags(),
+                            .generation = GenerationFromFlags()};
   LARDER_ASSIGN_OR_RETURN(std::shared_ptr<const Model> model, runtime->Load(path, load, &report));
   if (load.explain_cache) {
     PrintDiagnostic(absl::StrCat("compile cache ", NameOf(report.compile_cache),

@@ -1,0 +1,59 @@
+#include "flow/model/import_tables.h"
+
+#include <utility>
+#include <vector>
+
+#include "base/status.h"
+#include "flow/graph/onnx/read_model.h"
+#include "flow/model/cached_compile.h"
+#include "flow/model/engine.h"
+#include "flow/model/fingerprint.h"
+#include "flow/model/table_stores.h"
+#include "ps/store/import.h"
+
+namespace larder {
+namespace {
+
+absl::StatusOr<std::vector<std::shared_ptr<ps::RowStore>>> StorableTablesOf(
+    const graph::OnnxModel& model) {
+  LARDER_ASSIGN_OR_RETURN(const auto engine, Engine::Create({.threads = 1}));
+  LoadReport report;
+  LARDER_ASSIGN_OR_RETURN(const program::Program program,
+                          CachedCompile(*engine, model, {}, report));
+  std::vector<std::shared_ptr<ps::RowStore>> tables;
+  for (const program::Table& table : program.tables()) {
+    if (!IsStorable(table)) continue;
+    LARDER_ASSIGN_OR_RETURN(tables.emplace_back(), OpenOwnTable(table, model, /*direct_io=*/false));
+  }
+  if (tables.empty())
+    return absl::FailedPreconditionError("it has no table that is read only by rows");
+  return tables;
+}
+
+}  // namespace
+
+absl::StatusOr<ps::Generation> ImportTables(const std::string& path, const ps::Store& store,
+                                            const ImportTablesOptions& options) {
+  LARDER_RETURN_IF_ERROR(ps::ValidateNamespace(options.store_namespace));
+  LARDER_ASSIGN_OR_RETURN(const graph::OnnxModel model, graph::ReadModel(path));
+  const auto tables = StorableTablesOf(model);
+  LARDER_RETURN_IF_ERROR(Annotate(tables.status(), path));
+  const auto report = [&](std::string_view stage, double fraction) {
+    if (options.progress) options.progress(stage, fraction);
+  };
+
+  ps::GenerationSpec spec{.space = options.store_namespace,
+                          .notes = {{kModelPathNote, path}, {kFileStampNote, FileStampOf(model)}}};
+  LARDER_ASSIGN_OR_RETURN(spec.fingerprint, FingerprintOf(model));
+  LARDER_ASSIGN_OR_RETURN(spec.notes[kDigestNote], DigestOf(model, [&](double fraction) {
+                            report("Reading the weights", fraction);
+                          }));
+  double total = 0;
+  for (const auto& table : *tables) total += static_cast<double>(table->schema().rows);
+  return ps::Import(store, std::move(spec), *tables, [&](int64_t rows) {
+    report("Writing the rows", static_cast<double>(rows) / total);
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace larder

@@ -1,0 +1,186 @@
+// The suites that time the benchmark model with cached tables.
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/atomic_file.h"
+#include "base/status.h"
+#include "device/sim/backend.h"
+#include "tools/bench/disk_rate.h"
+#include "tools/bench/measure.h"
+#include "tools/bench/plot.h"
+#include "tools/bench/steady_model.h"
+#include "tools/bench/suites.h"
+#include "tools/cli/progress.h"
+#include "tools/cli/work_folder.h"
+
+namespace larder {
+namespace {
+
+const CacheSize kTenPercent = CacheSize::Percent(10);
+
+// The generated model, for as long as a suite runs.
+class Stage {
+ public:
+  static absl::StatusOr<Stage> Create(const BenchOptions& options) {
+    if (options.batch_sizes.empty()) return absl::InvalidArgumentError("--batch_sizes is empty");
+    LARDER_ASSIGN_OR_RETURN(WorkFolder folder, WorkFolder::Create(options.work_dir));
+    Stage stage(options, std::move(folder));
+    Progress progress;
+    progress.Show("Generating dlrm");
+    LARDER_RETURN_IF_ERROR(WriteDlrm(stage.spec_, stage.path()));
+    return stage;
+  }
+
+  std::string path() const { return folder_.PathOf("dlrm.onnx"); }
+  // The file that has the tables.
+  std::string rows_path() const {
+    return File::Open(path() + ".data").ok() ? path() + ".data" : path();
+  }
+  int64_t batch_size() const { return std::ranges::max(options_.batch_sizes); }
+  int64_t row_size() const { return spec_.width * int64_t{sizeof(float)}; }
+
+  absl::StatusOr<SteadyModel> Load(RuntimeOptions runtime) const {
+    Progress progress;
+    progress.Show("Warming up a cache of " + runtime.device_cache.ToString());
+    runtime.threads = options_.threads;
+    return SteadyModel::Load(path(), spec_, batch_size(), std::move(runtime));
+  }
+
+  // Calls `round` at least once, and until the time is up.
+  absl::Status Repeat(absl::FunctionRef<absl::Status()> round) const {
+    Progress progress;
+    progress.Show("Timing");
+    const Stopwatch watch;
+    do {
+      LARDER_RETURN_IF_ERROR(round());
+    } while (watch.seconds() < options_.seconds);
+    return absl::OkStatus();
+  }
+
+ private:
+  Stage(const BenchOptions& options, WorkFolder folder)
+      : options_(options), spec_{.rows = options.rows}, folder_(std::move(folder)) {}
+
+  const BenchOptions& options_;
+  DlrmSpec spec_;
+  WorkFolder folder_;
+};
+
+// Resident tables come into memory in the background, and are read from the file until then.
+absl::Status AwaitResidence(const Stage& stage, SteadyModel& resident) {
+  Pace unused;
+  return stage.Repeat([&] { return resident.TimeBlock(/*look_ahead=*/false, unused); });
+}
+
+absl::StatusOr<SteadyModel> LoadOnSim(const Stage& stage, double copy_bytes_per_second) {
+  return stage.Load({.device = "sim:0",
+                     .backends = {SimBackend({.copy_bytes_per_second = copy_bytes_per_second})},
+                     .device_cache = kTenPercent,
+                     .host_cache = CacheSize::Bytes(0)});
+}
+
+}  // namespace
+
+absl::StatusOr<TextTable> CacheSizeSuite(const BenchOptions& options) {
+  LARDER_ASSIGN_OR_RETURN(const Stage stage, Stage::Create(options));
+  LARDER_ASSIGN_OR_RETURN(SteadyModel resident, stage.Load({}));
+  LARDER_RETURN_IF_ERROR(AwaitResidence(stage, resident));
+  TextTable table = {{"Cache", "Batch", "Hit rate", "Resident ms", "Cached ms", "Speed",
+                      "With lookahead ms", "Speed"}};
+  Plot plot{"Cache size, as a share of the tables",
+            {1, 2, 5, 10, 20},
+            {{"Hit rate"}, {"Speed against resident tables"}, {"The same with lookahead"}}};
+  for (const double percent : plot.x) {
+    LARDER_ASSIGN_OR_RETURN(SteadyModel cached,
+                            stage.Load({.device_cache = CacheSize::Percent(percent)}));
+    Pace whole;
+    Pace plain;
+    Pace ahead;
+    LARDER_RETURN_IF_ERROR(stage.Repeat([&] {
+      LARDER_RETURN_IF_ERROR(resident.TimeBlock(/*look_ahead=*/false, whole));
+      LARDER_RETURN_IF_ERROR(cached.TimeBlock(/*look_ahead=*/false, plain));
+      return cached.TimeBlock(/*look_ahead=*/true, ahead);
+    }));
+    const std::array shares = {plain.hit_rate(), whole.median_seconds() / plain.median_seconds(),
+                               whole.median_seconds() / ahead.median_seconds()};
+    for (size_t i = 0; i < shares.size(); ++i) plot.lines[i].y.push_back(100 * shares[i]);
+    table.push_back({absl::StrCat(percent, "%"), absl::StrCat(stage.batch_size()),
+                     FormatPercent(shares[0]), FormatMilliseconds(whole.median_seconds()),
+                     FormatMilliseconds(plain.median_seconds()), FormatPercent(shares[1]),
+                     FormatMilliseconds(ahead.median_seconds()), FormatPercent(shares[2])});
+  }
+  if (!options.plot.empty())
+    LARDER_RETURN_IF_ERROR(WriteFileAtomically(options.plot, plot.ToSvg()));
+  return table;
+}
+
+absl::StatusOr<TextTable> DirectIoSuite(const BenchOptions& options) {
+  LARDER_ASSIGN_OR_RETURN(const Stage stage, Stage::Create(options));
+  const auto measure_disk = [&] {
+    return RandomReadRate(stage.rows_path(), options.threads, std::min(options.seconds, 0.5));
+  };
+  if (const absl::Status status = measure_disk().status(); !status.ok())
+    return TextTable{{"Not measured"}, {std::string(status.message())}};
+  LARDER_ASSIGN_OR_RETURN(SteadyModel model,
+                          stage.Load({.device_cache = kTenPercent, .direct_io = true}));
+  std::array<Pace, 2> paces;
+  std::vector<double> disk_rates;
+  LARDER_RETURN_IF_ERROR(stage.Repeat([&] {
+    LARDER_ASSIGN_OR_RETURN(disk_rates.emplace_back(), measure_disk());
+    LARDER_RETURN_IF_ERROR(model.TimeBlock(/*look_ahead=*/false, paces[0]));
+    return model.TimeBlock(/*look_ahead=*/true, paces[1]);
+  }));
+  const double disk = Percentile(disk_rates, 50);
+  TextTable table = {
+      {"Lookahead", "Batch", "ms", "Rows fetched a second", "The disk's reads a second", "Share"}};
+  for (const bool look_ahead : {false, true}) {
+    const Pace& pace = paces[look_ahead ? 1 : 0];
+    const double rate = static_cast<double>(pace.fetches) / static_cast<double>(pace.batches) /
+                        pace.median_seconds();
+    table.push_back({look_ahead ? "yes" : "no", absl::StrCat(stage.batch_size()),
+                     FormatMilliseconds(pace.median_seconds()), absl::StrFormat("%.0f", rate),
+                     absl::StrFormat("%.0f", disk), FormatPercent(rate / disk)});
+  }
+  return table;
+}
+
+absl::StatusOr<TextTable> PrefetchSuite(const BenchOptions& options) {
+  LARDER_ASSIGN_OR_RETURN(const Stage stage, Stage::Create(options));
+  LARDER_ASSIGN_OR_RETURN(SteadyModel fast, LoadOnSim(stage, 0));
+  Pace trial;
+  for (int i = 0; i < 3; ++i) LARDER_RETURN_IF_ERROR(fast.TimeBlock(/*look_ahead=*/true, trial));
+  // A batch's copies: its missing rows with their addresses, and an address for each lookup.
+  const auto bytes =
+      static_cast<double>(trial.fetches * (stage.row_size() + 8) + trial.lookups * 8) /
+      static_cast<double>(trial.batches);
+  LARDER_ASSIGN_OR_RETURN(SteadyModel slow, LoadOnSim(stage, bytes / trial.median_seconds()));
+
+  std::array<Pace, 2> free_copies;
+  std::array<Pace, 2> slow_copies;
+  LARDER_RETURN_IF_ERROR(stage.Repeat([&] {
+    for (const int ahead : {0, 1}) {
+      LARDER_RETURN_IF_ERROR(fast.TimeBlock(ahead == 1, free_copies[ahead]));
+      LARDER_RETURN_IF_ERROR(slow.TimeBlock(ahead == 1, slow_copies[ahead]));
+    }
+    return absl::OkStatus();
+  }));
+  const auto copy_seconds = [&](int ahead) {
+    return slow_copies[ahead].median_seconds() - free_copies[ahead].median_seconds();
+  };
+  TextTable table = {{"Lookahead", "Batch", "Instant copies ms", "Slow copies ms",
+                      "Waiting for copies ms", "Hidden"}};
+  for (const int ahead : {0, 1}) {
+    table.push_back({ahead == 1 ? "yes" : "no", absl::StrCat(stage.batch_size()),
+                     FormatMilliseconds(free_copies[ahead].median_seconds()),
+                     FormatMilliseconds(slow_copies[ahead].median_seconds()),
+                     FormatMilliseconds(copy_seconds(ahead)),
+                     ahead == 1 ? FormatPercent(1 - copy_seconds(1) / copy_seconds(0)) : ""});
+  }
+  return table;
+}
+
+}  // namespace larder

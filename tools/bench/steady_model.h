@@ -1,0 +1,58 @@
+// The benchmark model scoring a steady stream of batches.
+
+#ifndef LARDER_TOOLS_BENCH_STEADY_MODEL_H_
+#define LARDER_TOOLS_BENCH_STEADY_MODEL_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "flow/model/model.h"
+#include "flow/model/runtime.h"
+#include "tools/synthetic/dlrm.h"
+#include "tools/synthetic/dlrm_requests.h"
+
+namespace larder {
+
+// What some blocks of batches took.
+struct Pace {
+  double median_seconds() const;
+  double hit_rate() const {
+    return 1 - static_cast<double>(fetches) / static_cast<double>(lookups);
+  }
+
+  std::vector<double> block_seconds;  // For a batch, in each block.
+  double seconds = 0;
+  int64_t batches = 0;
+  int64_t lookups = 0;
+  int64_t fetches = 0;
+};
+
+// Not thread-safe.
+class SteadyModel {
+ public:
+  // Scores batches until a cache has turned over. Fails unless the tables are resident exactly if
+  // the cache's size is `auto`.
+  static absl::StatusOr<SteadyModel> Load(const std::string& path, const DlrmSpec& spec,
+                                          int64_t batch_size, RuntimeOptions options);
+
+  // Times a block of fresh batches. With lookahead each is announced as the one before it starts,
+  // as in larder-run.
+  absl::Status TimeBlock(bool look_ahead, Pace& pace);
+
+ private:
+  SteadyModel(std::shared_ptr<const Model> model, const DlrmSpec& spec, int64_t batch_size)
+      : model_(std::move(model)), requests_(spec, /*seed=*/1), batch_size_(batch_size) {}
+
+  int64_t Total(int64_t TableReport::* count) const;
+
+  std::shared_ptr<const Model> model_;
+  DlrmRequests requests_;
+  int64_t batch_size_;
+};
+
+}  // namespace larder
+
+#endif  // LARDER_TOOLS_BENCH_STEADY_MODEL_H_

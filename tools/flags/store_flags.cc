@@ -1,0 +1,39 @@
+#include "tools/flags/store_flags.h"
+
+#include <utility>
+
+#include "absl/flags/flag.h"
+#include "base/status.h"
+#include "ps/store/rocksdb/backend.h"
+#include "ps/store/valkey/backend.h"
+
+ABSL_FLAG(std::string, store, "",
+          "Where the tables' rows are: rocksdb:DIR, valkey://HOST:PORT or redis://HOST:PORT. "
+          "Default: the model's own files.");
+ABSL_FLAG(std::string, store_namespace, larder::ps::kDefaultNamespace,
+          "The part of the store to use.");
+ABSL_FLAG(int64_t, generation, 0,
+          "A generation in that namespace, whichever model it is from. Default: the model's own.");
+ABSL_FLAG(int, store_timeout_ms, static_cast<int>(larder::ps::StoreOptions().timeout.count()),
+          "The longest that one read or write of a remote store may take.");
+
+namespace larder {
+
+absl::StatusOr<std::shared_ptr<const ps::Store>> OpenStoreFromFlags(ps::StoreOptions options) {
+  const std::string uri = absl::GetFlag(FLAGS_store);
+  if (uri.empty()) {
+    if (GenerationFromFlags() == 0 && NamespaceFromFlags() == ps::kDefaultNamespace) return nullptr;
+    return absl::InvalidArgumentError("--generation and --store_namespace need --store");
+  }
+  LARDER_RETURN_IF_ERROR(ps::ValidateNamespace(NamespaceFromFlags()));
+  options.timeout = std::chrono::milliseconds(absl::GetFlag(FLAGS_store_timeout_ms));
+  LARDER_ASSIGN_OR_RETURN(
+      ps::Store store, ps::Store::Open(uri, {ps::RocksDbBackend(), ps::ValkeyBackend()}, options));
+  return std::make_shared<const ps::Store>(std::move(store));
+}
+
+std::string NamespaceFromFlags() { return absl::GetFlag(FLAGS_store_namespace); }
+
+int64_t GenerationFromFlags() { return absl::GetFlag(FLAGS_generation); }
+
+}  // namespace larder

@@ -1,0 +1,25 @@
+// The flags that name a store and a generation, and the kinds of store that the binaries link.
+
+#ifndef LARDER_TOOLS_FLAGS_STORE_FLAGS_H_
+#define LARDER_TOOLS_FLAGS_STORE_FLAGS_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "ps/store/store.h"
+
+namespace larder {
+
+// Null without --store. The options' timeout is taken from the flags.
+absl::StatusOr<std::shared_ptr<const ps::Store>> OpenStoreFromFlags(ps::StoreOptions options);
+
+std::string NamespaceFromFlags();
+
+// 0 if none is named.
+int64_t GenerationFromFlags();
+
+}  // namespace larder
+
+#endif  // LARDER_TOOLS_FLAGS_STORE_FLAGS_H_
