@@ -57,7 +57,7 @@ cc_test(
         "//base/testing:temp_folder",
         "@abseil-cpp//absl/container:flat_hash_map",
         "@abseil-cpp//absl/strings",
-        "@onnx//:onnx_proto",
         "@googletest//:gtest_main",
+        "@onnx//:onnx_proto",
     ],
 )
