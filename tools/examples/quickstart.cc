@@ -73,13 +73,13 @@ absl::Status ShowScores(const WorkFolder& folder) {
 absl::Status ShowStats(const DlrmSpec& spec, const WorkFolder& folder) {
   LARDER_ASSIGN_OR_RETURN(const RunStats stats, ReadStats(folder.PathOf("stats.json")));
   int64_t lookups = 0;
-  int64_t hits = 0;
   int64_t reads = 0;
   for (const RunStats::Table& table : stats.tables()) {
     lookups += table.lookups();
-    hits += table.device_hits() + table.host_hits();
     reads += table.store_reads();
   }
+  // The report's own hits include rows that prefetch had only just read.
+  const int64_t hits = lookups - reads;
   return Print(absl::StrFormat(
       "Speed:        %.0f rows per second\n"
       "Hit rate:     %.1f%% of %d lookups; %d rows were read from the file\n"
