@@ -51,8 +51,8 @@ absl::Status ListCache() {
          absl::FormatTime("%F %T", absl::FromChrono(entry.last_used), absl::UTCTimeZone()),
          entry.status.ok() ? entry.label : "(damaged)"});
   }
-  return Print(absl::StrCat(entries.empty() ? "" : FormatPlainTable(std::move(table)),
-                            Entries(std::ssize(entries)), ", ", FormatByteSize(bytes), ", in ",
+  if (!entries.empty()) LARDER_RETURN_IF_ERROR(Print(FormatPlainTable(std::move(table))));
+  return Print(absl::StrCat(Entries(std::ssize(entries)), ", ", FormatByteSize(bytes), ", in ",
                             Printable(folder), "\n"));
 }
 
