@@ -54,6 +54,9 @@ absl::Status Builder::Check(const Node& node) const {
     return absl::UnimplementedError("the formula for a size has grown too long");
   }
   if (node.type == DType::kString) return absl::UnimplementedError("strings are not supported");
+  if (node.rank() > kMaxRank) {
+    return absl::UnimplementedError(absl::StrCat("more than ", kMaxRank, " axes are needed"));
+  }
   Shape known;
   for (const Dim& dim : node.shape) known.push_back(dim.constant().value_or(1));
   LARDER_RETURN_IF_ERROR(ByteSizeOf(node.type, known).status());

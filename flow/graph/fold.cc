@@ -1,5 +1,6 @@
 #include "flow/graph/fold.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -11,6 +12,16 @@ using Element = std::optional<Dim>;
 
 // Longer formulas are left for the program to compute.
 constexpr int64_t kMaxComplexity = 200;
+
+// Formulas are simplified as if they never wrapped, which holds for sizes. One with a large
+// coefficient is rather a hash of a size, and is left for the program to compute too.
+bool IsModest(const Dim& formula, DType type) {
+  const int64_t limit = int64_t{1} << (type == DType::kInt32 ? 20 : 31);
+  return formula.complexity() <= kMaxComplexity &&
+         std::ranges::all_of(formula.terms(), [&](const Dim::Term& term) {
+           return term.coefficient > -limit && term.coefficient < limit;
+         });
+}
 
 int64_t LengthOf(const Dims& shape, size_t axis) { return shape[axis].constant().value_or(0); }
 
@@ -52,6 +63,8 @@ Element Apply(const MapStep& step, const Index& index, const Dims& operands) {
       return -a;
     case MapOp::kAbs:
       return Max(a, -a);
+    case MapOp::kSign:
+      return IsLess(0, a) - IsLess(a, 0);
     case MapOp::kRelu:
       return Max(a, 0);
     case MapOp::kNot:
@@ -66,6 +79,10 @@ Element Apply(const MapStep& step, const Index& index, const Dims& operands) {
       return Quotient(a, b);
     case MapOp::kMod:
       return ProvablyAtMost(1, b) ? Element(a - FloorDivide(a, b) * b) : std::nullopt;
+    case MapOp::kRemainder: {
+      const Element quotient = ProvablyAtMost(1, b) ? Quotient(a, b) : std::nullopt;
+      return quotient.has_value() ? Element(a - *quotient * b) : std::nullopt;
+    }
     case MapOp::kMin:
       return Min(a, b);
     case MapOp::kMax:
@@ -74,6 +91,8 @@ Element Apply(const MapStep& step, const Index& index, const Dims& operands) {
       return logical ? Element(Min(a, b)) : std::nullopt;
     case MapOp::kOr:
       return logical ? Element(Max(a, b)) : std::nullopt;
+    case MapOp::kXor:
+      return logical ? Element(1 - IsEqual(a, b)) : std::nullopt;
     case MapOp::kEqual:
       return IsEqual(a, b);
     case MapOp::kLess:
@@ -177,12 +196,10 @@ std::optional<Dims> Fold(const Node& node, absl::Span<const FoldedInput> inputs)
   Index index(node.shape.size());
   for (int64_t left = Product(node.shape).constant().value_or(0); left > 0; --left) {
     Element element = ElementOf(node, inputs, index);
-    if (!element.has_value() || element->complexity() > kMaxComplexity) return std::nullopt;
-    // A formula is taken to fit int32, as the exporter that cast it did.
-    if (const std::optional<int64_t> number = element->constant();
-        number.has_value() && node.type == DType::kInt32) {
-      element = static_cast<int32_t>(*number);
-    }
+    if (!element.has_value()) return std::nullopt;
+    const std::optional<int64_t> number = element->constant();
+    if (!number.has_value() && !IsModest(*element, node.type)) return std::nullopt;
+    if (number.has_value() && node.type == DType::kInt32) element = static_cast<int32_t>(*number);
     elements.push_back(*std::move(element));
     for (size_t axis = index.size(); axis-- > 0 && ++index[axis] == LengthOf(node.shape, axis);) {
       index[axis] = 0;

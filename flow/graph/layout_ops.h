@@ -15,6 +15,9 @@ namespace larder::graph {
 // An int64 tensor that holds `values`.
 Value Sizes(Builder& builder, Dims values, Dims shape);
 
+// An int64 scalar.
+inline Value SizeScalar(Builder& builder, const Dim& value) { return Sizes(builder, {value}, {}); }
+
 Value Reshape(Value x, Dims shape);
 Value Flatten(Value x);
 // What `x` is a reshape of, or `x`.

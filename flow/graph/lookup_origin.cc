@@ -5,6 +5,25 @@
 #include "absl/strings/str_cat.h"
 
 namespace larder::graph {
+namespace {
+
+// Whether position i along `axis` may come from another position of the node's input.
+bool Reorders(const Node& node, int axis) {
+  if (const auto* slice = node.As<SliceOp>()) return slice->steps[axis] != 1;
+  if (const auto* concat = node.As<ConcatOp>()) return concat->axis == axis;
+  const auto* gather = node.As<GatherSpec>();
+  return gather != nullptr && gather->axis == axis;
+}
+
+bool KeepsValues(const Node& node) {
+  const auto* map = node.As<MapSpec>();
+  if (map == nullptr) return node.Is<ReshapeOp>();
+  return std::ranges::all_of(map->steps, [](const MapStep& step) {
+    return step.op == MapOp::kCast && (step.type == DType::kInt64 || step.type == DType::kInt32);
+  });
+}
+
+}  // namespace
 
 LookupOrigins::LookupOrigins(const Graph& graph) : graph_(graph) {
   for (NodeId id = 0; id < graph.size(); ++id) {
@@ -16,10 +35,13 @@ LookupOrigins::LookupOrigins(const Graph& graph) : graph_(graph) {
 }
 
 NodeId LookupOrigins::ElementSource(NodeId id) const {
-  while (graph_.nodes[id].Is<ReshapeOp, MapSpec>()) {
+  while (graph_.nodes[id].Is<ReshapeOp, MapSpec, GatherSpec>()) {
     const std::vector<NodeId>& inputs = graph_.nodes[id].inputs;
+    // A gather from a constant translates its indices.
+    if (graph_.nodes[id].Is<GatherSpec>() && !graph_.nodes[inputs[0]].constant) break;
     const auto source = std::ranges::find_if(inputs, [&](NodeId input) {
-      return !graph_.nodes[input].constant && !graph_.nodes[input].Is<BroadcastOp>();
+      return inputs.size() == 1 ||
+             (!graph_.nodes[input].constant && !graph_.nodes[input].Is<BroadcastOp>());
     });
     if (source == inputs.end()) break;
     id = *source;
@@ -36,13 +58,14 @@ std::optional<int> LookupOrigins::InputBehind(NodeId id) const {
 
 void LookupOrigins::FindRows(const Node& lookup, LookupOrigin& origin) const {
   const Dim& bags = lookup.shape[0];
-  const absl::Span<const Dim> ids = graph_.nodes[ElementSource(lookup.inputs[1])].shape;
+  const Node& source = graph_.nodes[ElementSource(lookup.inputs[1])];
+  const absl::Span<const Dim> ids = source.shape;
   const auto rows =
       std::ranges::find_if(ids, [&](const Dim& dim) { return row_counts_.contains(dim); });
   if (lookup.As<LookupOp>()->has_offsets && (rows == ids.end() || ids.size() == 1)) {
     origin.bags_per_row = 1;
     origin.row_count = bags;
-  } else if (rows != ids.end()) {
+  } else if (rows != ids.end() && !Reorders(source, static_cast<int>(rows - ids.begin()))) {
     // The axes before the rows repeat them, and those after divide each row into bags.
     origin.bags_per_row = FloorDivide(bags, Product(ids.first(rows - ids.begin() + 1)));
     origin.row_count = *rows;
@@ -59,7 +82,11 @@ LookupOrigin LookupOrigins::Of(const Node& lookup) const {
   const auto* input = offsets.As<InputOp>();
   origin.offsets_name =
       input != nullptr ? absl::StrCat("input '", input->name, "'") : lookup.origin;
-  const std::optional<int> offsets_input = InputBehind(lookup.inputs[2]);
+  // A caller can make or recount only offsets that reach the lookup as they are.
+  NodeId given = lookup.inputs[2];
+  while (KeepsValues(graph_.nodes[given])) given = graph_.nodes[given].inputs[0];
+  const std::optional<int> offsets_input =
+      graph_.nodes[given].Is<InputOp>() ? InputBehind(given) : std::nullopt;
   if (!offsets_input.has_value() || offsets.shape[0] != lookup.shape[0]) return origin;
   for (const NodeId values : {lookup.inputs[1], lookup.inputs[op.has_weights ? 3 : 1]}) {
     if (const std::optional<int> values_input = InputBehind(values)) {

@@ -1,6 +1,8 @@
 #include "flow/graph/math_ops.h"
 
 #include <algorithm>
+#include <array>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -36,6 +38,19 @@ void RequireType(Value x, DType type, std::string_view operation) {
   if (x.type() == type) return;
   x.builder().Fail(absl::UnimplementedError(
       absl::StrCat(operation, " needs ", NameOf(type), ", not ", NameOf(x.type()))));
+}
+
+void RequireSameType(Value x, DType type) {
+  if (x.type() == type) return;
+  x.builder().Fail(absl::InvalidArgumentError(
+      absl::StrCat("the operands are ", NameOf(x.type()), " and ", NameOf(type))));
+}
+
+// Whether `op` gives the same bits for signed and unsigned integers.
+bool IgnoresSign(MapOp op) {
+  using enum MapOp;
+  constexpr std::array kOps = {kAdd, kSub, kMul, kNot, kAnd, kOr, kXor, kEqual, kSelect};
+  return std::ranges::count(kOps, op) > 0;
 }
 
 Value AsIndices(Value indices) {
@@ -89,19 +104,18 @@ Value Map(MapOp op, absl::Span<const Value> operands) {
   Dims shape;
   for (const Value& operand : operands) shape = BroadcastShape(shape, operand.shape());
   const DType type = operands.back().type();
+  const DType wide =
+      type == DType::kUint64 && IgnoresSign(op) ? DType::kInt64 : ComputeTypeFor(type);
   std::vector<Value> widened;
   for (const Value& operand : operands) {
     const bool is_condition = op == MapOp::kSelect && widened.empty();
-    if (!is_condition && operand.type() != type) {
-      operand.builder().Fail(absl::InvalidArgumentError(
-          absl::StrCat("the operands are ", NameOf(operand.type()), " and ", NameOf(type))));
-    }
-    widened.push_back(BroadcastTo(Widen(operand), shape));
+    RequireSameType(operand, is_condition ? DType::kBool : type);
+    widened.push_back(BroadcastTo(is_condition ? operand : Cast(operand, wide), shape));
   }
   if (op == MapOp::kEqual || op == MapOp::kLess || op == MapOp::kLessOrEqual) {
     return AddStep(op, widened, DType::kBool);
   }
-  return Cast(AddStep(op, widened, ComputeTypeFor(type)), type);
+  return Cast(AddStep(op, widened, wide), type);
 }
 
 Value Cast(Value x, DType type) {
@@ -115,7 +129,7 @@ Value Cast(Value x, DType type) {
 
 Value Scalar(Builder& builder, DType type, double number) {
   MapStep step{.op = MapOp::kConstant, .type = ComputeTypeFor(type)};
-  if (IsFloatingPoint(step.type)) {
+  if (IsFloatingPoint(type)) {
     step.real = number;
   } else {
     step.integer = static_cast<int64_t>(std::clamp(number, -0x1p62, 0x1p62));
@@ -129,7 +143,7 @@ Value Positions(Builder& builder, Dims shape, int axis) {
 }
 
 Value MatMul(Value a, Value b) {
-  RequireType(b, a.type(), "this product");
+  RequireSameType(b, a.type());
   Value product = MultiplyMatrices(Widen(a.rank() == 1 ? Unsqueeze(a, 0) : a),
                                    Widen(b.rank() == 1 ? Unsqueeze(b, 1) : b));
   if (a.rank() == 1) product = Squeeze(product, product.rank() - 2);
@@ -206,6 +220,45 @@ Value TakeAlongAxis(Value data, Value indices, int axis) {
   }
   return AddKernel(GatherSpec{data.type(), axis}, {data, AsIndices(indices)}, data.type(),
                    indices.shape());
+}
+
+Value LinearPositions(absl::Span<const Value> coordinates, absl::Span<const Dim> lengths) {
+  std::optional<Value> positions;
+  for (size_t i = 0; i < lengths.size(); ++i) {
+    const Value length = SizeScalar(coordinates[i].builder(), lengths[i]);
+    const Value position = Map(MapOp::kWrapIndex, {AsIndices(coordinates[i]), length});
+    positions = positions.has_value() ? *positions * length + position : position;
+  }
+  return *positions;
+}
+
+Value Scatter(ScatterOp op, Value data, Value indices, Value updates) {
+  RequireSameType(updates, data.type());
+  const DType type = op == ScatterOp::kReplace ? data.type() : ComputeTypeFor(data.type());
+  const Value stretched = BroadcastTo(AsIndices(indices), updates.shape());
+  return Cast(AddKernel(ScatterSpec{op, type}, {Cast(data, type), stretched, Cast(updates, type)},
+                        type, data.shape()),
+              data.type());
+}
+
+Value TopK(Value x, int axis, const Dim& k, bool smallest) {
+  const std::string complaint = absl::StrCat("axis ", axis, " of ", ToString(x.shape()),
+                                             " does not have ", k.ToString(), " elements");
+  x.builder().RequireAtMost(0, k, complaint);
+  x.builder().RequireAtMost(k, x.shape()[axis], complaint);
+  const Value grouped = GroupAxes(Widen(x), axis, axis + 1);
+  Dims shape = x.shape();
+  shape[axis] = k;
+  return Reshape(AddKernel(TopKSpec{grouped.type(), smallest}, {grouped}, DType::kInt64,
+                           {grouped.shape()[0], k, grouped.shape()[2]}),
+                 std::move(shape));
+}
+
+Value CumSum(Value x, int axis) {
+  const Value grouped = GroupAxes(Widen(x), axis, axis + 1);
+  const Value sums =
+      AddKernel(CumSumSpec{grouped.type()}, {grouped}, grouped.type(), grouped.shape());
+  return Reshape(Cast(sums, x.type()), x.shape());
 }
 
 Value Lookup(Value table, Value ids, const Bags& bags) {

@@ -52,6 +52,18 @@ Value Take(Value data, Value indices, int axis);
 // As numpy.take_along_axis, for operands of one rank and with no broadcasting.
 Value TakeAlongAxis(Value data, Value indices, int axis);
 
+// Row-major positions within `lengths`, from coordinates that may count from the end. The
+// coordinates broadcast together. One outside its axis fails the run.
+Value LinearPositions(absl::Span<const Value> coordinates, absl::Span<const Dim> lengths);
+
+// See ScatterSpec. The indices stretch to the shape of the updates.
+Value Scatter(ScatterOp op, Value data, Value indices, Value updates);
+
+// The positions along `axis` of the `k` largest or smallest elements, best first.
+Value TopK(Value x, int axis, const Dim& k, bool smallest);
+
+Value CumSum(Value x, int axis);
+
 struct Bags {
   Dim count;
   Pooling pooling = Pooling::kSum;

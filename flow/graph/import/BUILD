@@ -26,6 +26,8 @@ cc_library(
     name = "rules",
     srcs = [
         "activation_rules.cc",
+        "einsum.cc",
+        "einsum.h",
         "elementwise_rules.cc",
         "generator_rules.cc",
         "index_rules.cc",

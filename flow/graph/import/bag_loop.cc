@@ -37,13 +37,6 @@ Dims ShapeOf(const Pooled& pooled) {
   return pooled.keeps_axis ? Dims{1, width} : Dims{width};
 }
 
-// Arithmetic on float16 rows is done in float32, and a bag is rounded once, at the end.
-Value BeforeRounding(Value rows) {
-  const Value inner = WithoutReshape(rows);
-  const bool rounded = rows.type() == DType::kFloat16 && IsCast(inner);
-  return rounded ? Reshape(inner.input(0), rows.shape()) : rows;
-}
-
 // Ids and their weights are equally many, whatever the model calls the two lengths.
 Value WithoutStretchedRows(Value rows) {
   const auto* map = rows.node().As<MapSpec>();
@@ -59,6 +52,25 @@ Value WithoutStretchedRows(Value rows) {
   }
   rows.builder().RequireEqual(a.shape()[0], b.shape()[0], "there must be one weight for each id");
   return a * Reshape(b, {a.shape()[0], b.shape()[1]});
+}
+
+// Arithmetic on the rows of a float16 table is done in float32, and a bag is rounded only once.
+std::optional<TableRows> MatchRows(Value rows) {
+  const auto before_cast = [](Value x) {
+    const Value inner = WithoutReshape(x);
+    return IsCast(inner) ? Reshape(inner.input(0), x.shape()) : x;
+  };
+  const Value narrow = rows.type() == DType::kFloat32 ? before_cast(rows) : rows;
+  const bool rounded = narrow.type() == DType::kFloat16;
+  const std::optional<TableRows> match =
+      MatchTableRows(WithoutStretchedRows(rounded ? before_cast(narrow) : rows));
+  if (rounded && match.has_value() && match->table.type() != DType::kFloat16) return std::nullopt;
+  return match;
+}
+
+bool IsAllOnes(Value x, Evaluator& evaluator) {
+  while (x.node().IsView() || IsCast(x)) x = x.input(0);
+  return evaluator.Number(x) == 1;
 }
 
 class BagLoop {
@@ -186,8 +198,7 @@ class BagLoop {
     LARDER_ASSIGN_OR_RETURN(const Row row, RowOf(IterationOf(earlier_bag, Fill::kSomeKept)));
     const auto* usual = std::get_if<Pooled>(&row);
     const std::optional<TableRows> rows =
-        usual == nullptr ? std::nullopt
-                         : MatchTableRows(WithoutStretchedRows(BeforeRounding(usual->rows.data)));
+        usual == nullptr ? std::nullopt : MatchRows(usual->rows.data);
     if (!rows.has_value()) return NotABag("what is pooled is not the rows of a table");
     LARDER_RETURN_IF_ERROR(CheckBag(earlier_bag, std::nullopt, *usual));
 
@@ -201,7 +212,7 @@ class BagLoop {
     if (const std::optional<Value> starts = StartsIn(bounds, id_count)) {
       bags = {.count = count_, .pooling = usual->pooling, .offsets = starts};
     }
-    if (rows->weights.has_value() && scope_.evaluator().Number(*rows->weights) != 1) {
+    if (rows->weights.has_value() && !IsAllOnes(*rows->weights, scope_.evaluator())) {
       bags.weights = rows->weights;
     }
     if (usual->rows.kept_only) {

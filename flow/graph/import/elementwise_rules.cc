@@ -43,6 +43,29 @@ Lowered LowerMod(Call& call) {
   return Map(call.Flag("fmod") ? MapOp::kRemainder : MapOp::kMod, call.tensors());
 }
 
+// In int64, whose wrapping product is a left shift and whose quotient is a right shift of all but
+// the top bit.
+Lowered LowerBitShift(Call& call) {
+  const std::string direction = call.Text("direction", "");
+  if (direction != "LEFT" && direction != "RIGHT") {
+    return absl::InvalidArgumentError("'direction' is neither LEFT nor RIGHT");
+  }
+  const DType type = call.input(0).type();
+  const Value x = Cast(call.input(0), DType::kInt64);
+  const Value amount = Cast(call.input(1), DType::kInt64);
+  const Value zero = Scalar(x, 0);
+  // Zero for an amount of 64 or more, also one that looks negative.
+  const auto two_to = [&](Value exponent) { return Map(MapOp::kPow, {Scalar(x, 2), exponent}); };
+  const Value factor = two_to(amount);
+  if (direction == "LEFT") return Cast(x * factor, type);
+  const Value all_lost = Equal(factor, zero);
+  const Value low_bits =
+      Map(MapOp::kAnd, {x, SizeScalar(call.builder(), std::numeric_limits<int64_t>::max())});
+  const Value shifted = low_bits / Select(all_lost, Scalar(x, 1), factor) +
+                        Select(Less(x, zero), two_to(Scalar(x, 63) - amount), zero);
+  return Cast(Select(all_lost, zero, shifted), type);
+}
+
 Lowered LowerPow(Call& call) {
   const Value base = call.input(0);
   const Value exponent = call.input(1);
@@ -118,6 +141,7 @@ Rules ElementwiseRules() {
       {"Abs", Direct<kAbs>},
       {"Add", Direct<kAdd>, 2},
       {"And", Direct<kAnd>, 2},
+      {"BitShift", LowerBitShift, 2},
       {"BitwiseAnd", Direct<kAnd>, 2},
       {"BitwiseNot", Direct<kNot>},
       {"BitwiseOr", Direct<kOr>, 2},

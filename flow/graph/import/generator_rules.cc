@@ -23,7 +23,7 @@ Lowered LowerShape(Call& call) {
   return Sizes(call.builder(), {x.shape().begin() + start, x.shape().begin() + end}, {end - start});
 }
 
-Lowered LowerSize(Call& call) { return Sizes(call.builder(), {call.input(0).element_count()}, {}); }
+Lowered LowerSize(Call& call) { return SizeScalar(call.builder(), call.input(0).element_count()); }
 
 Lowered LowerConstantOfShape(Call& call) {
   LARDER_ASSIGN_OR_RETURN(const Dims shape, call.Sizes(0, "shape"));
@@ -33,13 +33,29 @@ Lowered LowerConstantOfShape(Call& call) {
       shape);
 }
 
+// The integer in `x`, which may be a float, as the length in `arange(length, dtype=float32)` is.
+std::optional<Dim> WholeNumberIn(Value x, Evaluator& evaluator) {
+  if (x.element_count() != 1) return std::nullopt;
+  if (x.type() == DType::kFloat32) {
+    if (const std::optional<double> number = evaluator.Number(x)) {
+      const bool whole = std::abs(*number) <= 0x1p24 && *number == std::trunc(*number);
+      return whole ? std::optional<Dim>(static_cast<int64_t>(*number)) : std::nullopt;
+    }
+    x = WithoutReshape(x);
+    if (IsCast(x)) x = x.input(0);
+  }
+  const std::optional<Dims> integers = evaluator.Integers(x);
+  return integers.has_value() ? std::optional(integers->front()) : std::nullopt;
+}
+
 absl::StatusOr<Dim> RangeLength(Call& call) {
-  if (!IsFloatingPoint(call.input(0).type())) {
-    LARDER_ASSIGN_OR_RETURN(const Dim start, call.Size(0, "start"));
-    LARDER_ASSIGN_OR_RETURN(const Dim limit, call.Size(1, "limit"));
-    LARDER_ASSIGN_OR_RETURN(const Dim delta, call.Size(2, "delta"));
-    if (delta == 0) return absl::InvalidArgumentError("'delta' is zero");
-    return Max(-FloorDivide(start - limit, delta), 0);
+  Dims whole;
+  for (const Value& x : call.tensors()) {
+    if (std::optional<Dim> number = WholeNumberIn(x, call.evaluator())) whole.push_back(*number);
+  }
+  if (whole.size() == 3) {
+    if (whole[2] == 0) return absl::InvalidArgumentError("'delta' is zero");
+    return Max(-FloorDivide(whole[0] - whole[1], whole[2]), 0);
   }
   const std::optional<double> start = call.evaluator().Number(call.input(0));
   const std::optional<double> limit = call.evaluator().Number(call.input(1));
@@ -61,14 +77,29 @@ Lowered LowerRange(Call& call) {
          start;
 }
 
+// For each element of a matrix, how far above the main diagonal it lies.
+Value Diagonals(Builder& builder, const Dims& matrix) {
+  const Value columns = Positions(builder, matrix, 1);
+  return columns - Positions(builder, matrix, 0);
+}
+
 Lowered LowerTrilu(Call& call) {
   const Value x = call.input(0);
   LARDER_ASSIGN_OR_RETURN(const int rows, CheckedAxis(-2, x.rank()));
-  const Dims matrix(x.shape().begin() + rows, x.shape().end());
-  const Value diagonal =
-      Positions(call.builder(), matrix, 1) - Positions(call.builder(), matrix, 0);
+  const Value diagonal = Diagonals(call.builder(), {x.shape().begin() + rows, x.shape().end()});
   const Value k = Reshape(call.optional_input(1).value_or(Scalar(diagonal, 0)), {});
   return Select(call.Flag("upper", true) ? Less(diagonal, k) : Less(k, diagonal), Scalar(x, 0), x);
+}
+
+Lowered LowerEyeLike(Call& call) {
+  const Value like = call.input(0);
+  if (like.rank() != 2) return absl::InvalidArgumentError("the input is no matrix");
+  const std::optional<DType> type =
+      DTypeFromNumber(call.Int("dtype", static_cast<int64_t>(like.type())));
+  if (!type.has_value()) return absl::UnimplementedError("the element type is not supported");
+  return Cast(
+      Equal(Diagonals(call.builder(), like.shape()), SizeScalar(call.builder(), call.Int("k", 0))),
+      *type);
 }
 
 Lowered LowerOneHot(Call& call) {
@@ -94,6 +125,7 @@ Lowered LowerOneHot(Call& call) {
 Rules GeneratorRules() {
   return {
       {"ConstantOfShape", LowerConstantOfShape},
+      {"EyeLike", LowerEyeLike},
       {"OneHot", LowerOneHot, 3},
       {"Range", LowerRange, 3},
       {"Shape", LowerShape},

@@ -1,5 +1,9 @@
 // Operators that read or replace elements at positions which a tensor gives.
 
+#include <algorithm>
+#include <string>
+#include <vector>
+
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "flow/graph/import/rule.h"
@@ -43,58 +47,123 @@ Lowered LowerGatherElements(Call& call) {
   return TakeAlongAxis(call.input(0), call.input(1), axis);
 }
 
-// Turns the coordinates along the last axis into row-major positions within `lengths`.
-Value LinearPositions(Value coordinates, absl::Span<const Dim> lengths) {
-  const int last = coordinates.rank() - 1;
-  if (lengths.size() == 1) return Squeeze(coordinates, last);
-  std::optional<Value> positions;
-  for (int i = 0; i < std::ssize(lengths); ++i) {
-    const Value length = Sizes(coordinates.builder(), {lengths[i]}, {});
-    const Value position =
-        Map(MapOp::kWrapIndex, {Squeeze(Slice(coordinates, last, i, 1), last), length});
-    positions = positions.has_value() ? *positions * length + position : position;
+// How many coordinates each index of GatherND or ScatterND has.
+absl::StatusOr<int> DepthOf(Value indices, Value data, int batch_axes) {
+  const std::optional<int64_t> depth = indices.rank() == 0 ? -1 : indices.shape().back().constant();
+  if (depth.value_or(0) == 0)
+    return absl::UnimplementedError("indices need a fixed, positive length");
+  if (*depth < 0 || *depth > data.rank() - batch_axes) {
+    return absl::InvalidArgumentError(absl::StrCat("indices ", ToString(indices.shape()),
+                                                   " do not fit ", ToString(data.shape())));
   }
-  return *positions;
+  return static_cast<int>(*depth);
+}
+
+// Turns the coordinates along the last axis into positions within `lengths`.
+Value PositionsFrom(Value indices, absl::Span<const Dim> lengths) {
+  const int last = indices.rank() - 1;
+  std::vector<Value> coordinates;
+  for (int i = 0; i < std::ssize(lengths); ++i) {
+    coordinates.push_back(Squeeze(Slice(indices, last, i, 1), last));
+  }
+  return lengths.size() == 1 ? coordinates[0] : LinearPositions(coordinates, lengths);
 }
 
 Lowered LowerGatherND(Call& call) {
   const Value data = call.input(0);
   const Value indices = call.input(1);
-  const int64_t batch = call.Int("batch_dims", 0);
-  if (batch < 0 || batch >= indices.rank()) {
+  const int64_t batch_dims = call.Int("batch_dims", 0);
+  if (batch_dims < 0 || batch_dims >= indices.rank()) {
     return absl::InvalidArgumentError("'batch_dims' is out of range");
   }
-  const std::optional<int64_t> depth = indices.shape().back().constant();
-  if (!depth.has_value()) return absl::UnimplementedError("the indices vary in length");
-  if (*depth < 1 || *depth > data.rank() - batch) {
-    return absl::InvalidArgumentError(absl::StrCat("indices ", ToString(indices.shape()),
-                                                   " do not fit ", ToString(data.shape())));
-  }
+  const auto batch = static_cast<int>(batch_dims);
+  LARDER_ASSIGN_OR_RETURN(const int depth, DepthOf(indices, data, batch));
   const absl::Span<const Dim> from = data.shape();
-  const Value positions = LinearPositions(indices, from.subspan(batch, *depth));
+  for (int axis = 0; axis < batch; ++axis) {
+    call.builder().RequireEqual(from[axis], indices.shape()[axis], "the batch axes differ");
+  }
+  const Value positions = PositionsFrom(indices, from.subspan(batch, depth));
   Dims shape = positions.shape();
-  shape.insert(shape.end(), from.begin() + batch + *depth, from.end());
+  shape.insert(shape.end(), from.begin() + batch + depth, from.end());
 
-  const Value items = GroupAxes(data, static_cast<int>(batch), static_cast<int>(batch + *depth));
+  const Value items = GroupAxes(data, batch, batch + depth);
   if (batch == 0) return Reshape(Take(Squeeze(items, 0), positions, 0), std::move(shape));
-  const Value grouped = GroupAxes(positions, static_cast<int>(batch), positions.rank());
+  const Value grouped = GroupAxes(positions, batch, positions.rank());
   const Value stretched =
       BroadcastTo(grouped, {items.shape()[0], grouped.shape()[1], items.shape()[2]});
   return Reshape(TakeAlongAxis(items, stretched, 1), std::move(shape));
 }
 
-Lowered LowerScatterElements(Call& call) {
-  const Value data = call.input(0);
-  const bool replaces = call.Text("reduction", "none") == "none";
-  LARDER_RETURN_IF_ERROR(call.Axis(data.rank(), 0).status());
-  const std::optional<Dim> position =
-      data.rank() == 1 && replaces ? KnownPosition(call, data, call.input(1), 0) : std::nullopt;
-  if (!position.has_value()) {
-    return absl::UnimplementedError("only one known element of a vector can be replaced");
+absl::StatusOr<ScatterOp> ScatterOpOf(Call& call) {
+  const std::string name = call.Text("reduction", "none");
+  if (name == "none") return ScatterOp::kReplace;
+  if (name == "add") return ScatterOp::kAdd;
+  if (name == "mul") return ScatterOp::kMultiply;
+  if (name == "min") return ScatterOp::kMin;
+  if (name == "max") return ScatterOp::kMax;
+  return absl::InvalidArgumentError(absl::StrCat("there is no reduction '", name, "'"));
+}
+
+// `updates` with the shape that they must have.
+Value Fitted(Value updates, const Dims& shape) {
+  const std::string complaint =
+      absl::StrCat("the updates are ", ToString(updates.shape()), ", not ", ToString(shape));
+  if (updates.shape().size() != shape.size()) {
+    updates.builder().Fail(absl::InvalidArgumentError(complaint));
   }
-  return Concat({Slice(data, 0, 0, *position), Reshape(call.input(2), {1}),
-                 Slice(data, 0, *position + 1, data.shape()[0] - *position - 1)},
-                0);
+  for (size_t axis = 0; axis < std::min(shape.size(), updates.shape().size()); ++axis) {
+    updates.builder().RequireEqual(updates.shape()[axis], shape[axis], complaint);
+  }
+  return Reshape(updates, shape);
+}
+
+// For indices that may cover only a corner of the other axes.
+Value ScatterAnywhere(ScatterOp op, Value data, Value indices, Value updates, int axis) {
+  std::vector<Value> coordinates;
+  for (int other = 0; other < data.rank(); ++other) {
+    coordinates.push_back(other == axis ? indices
+                                        : Positions(data.builder(), indices.shape(), other));
+  }
+  const auto as_line = [](Value x) { return GroupAxes(x, 0, x.rank()); };
+  return Scatter(op, as_line(data), as_line(LinearPositions(coordinates, data.shape())),
+                 as_line(updates));
+}
+
+Lowered LowerScatterElements(Call& call) {
+  LARDER_RETURN_IF_ERROR(CheckEqualRanks(call.tensors()));
+  const Value data = call.input(0);
+  const Value indices = call.input(1);
+  const Value updates = Fitted(call.input(2), indices.shape());
+  LARDER_ASSIGN_OR_RETURN(const ScatterOp op, ScatterOpOf(call));
+  LARDER_ASSIGN_OR_RETURN(const int axis, call.Axis(data.rank(), 0));
+  // Exports set the end of the last bag so, and bag loops look for it in a concatenation.
+  if (data.rank() == 1 && op == ScatterOp::kReplace) {
+    if (const std::optional<Dim> position = KnownPosition(call, data, indices, 0)) {
+      return Concat({Slice(data, 0, 0, *position), updates,
+                     Slice(data, 0, *position + 1, data.shape()[0] - *position - 1)},
+                    0);
+    }
+  }
+  Dims covered = indices.shape();
+  covered[axis] = data.shape()[axis];
+  const auto lines = [&](Value x) { return GroupAxes(x, axis, axis + 1); };
+  return Reshape(covered == data.shape() ? Scatter(op, lines(data), lines(indices), lines(updates))
+                                         : ScatterAnywhere(op, data, indices, updates, axis),
+                 data.shape());
+}
+
+Lowered LowerScatterND(Call& call) {
+  const Value data = call.input(0);
+  LARDER_ASSIGN_OR_RETURN(const ScatterOp op, ScatterOpOf(call));
+  LARDER_ASSIGN_OR_RETURN(const int depth, DepthOf(call.input(1), data, 0));
+  const absl::Span<const Dim> into = data.shape();
+  const Value positions = PositionsFrom(call.input(1), into.first(depth));
+  Dims shape = positions.shape();
+  shape.insert(shape.end(), into.begin() + depth, into.end());
+  const Value updates = GroupAxes(Fitted(call.input(2), shape), 0, positions.rank());
+  return Reshape(
+      Scatter(op, GroupAxes(data, 0, depth), GroupAxes(positions, 0, positions.rank()), updates),
+      data.shape());
 }
 
 }  // namespace
@@ -104,7 +173,9 @@ Rules IndexRules() {
       {"Gather", LowerGather, 2},
       {"GatherElements", LowerGatherElements, 2},
       {"GatherND", LowerGatherND, 2},
+      {"Scatter", LowerScatterElements, 3},
       {"ScatterElements", LowerScatterElements, 3},
+      {"ScatterND", LowerScatterND, 3},
   };
 }
 

@@ -1,4 +1,4 @@
-// Operators that reduce axes.
+// Operators that reduce, search or sum up along axes.
 
 #include <algorithm>
 #include <numeric>
@@ -71,6 +71,38 @@ Lowered Search(Call& call) {
   return DropAxesUnlessKept(call, Reduce(op, x, {axis}), {axis});
 }
 
+Lowered LowerTopK(Call& call) {
+  const Value x = call.input(0);
+  LARDER_ASSIGN_OR_RETURN(const int axis, call.Axis(x.rank(), -1));
+  LARDER_ASSIGN_OR_RETURN(const Dim k, call.Size(1, "k"));
+  call.Ignore("sorted");  // Without it any order will do.
+  const Value positions = TopK(x, axis, k, !call.Flag("largest", true));
+  call.SetOutput(1, positions);
+  return TakeAlongAxis(x, positions, axis);
+}
+
+// Moves each element one place along `axis`, and lets a zero in.
+Value Delayed(Value x, int axis) {
+  Dims first = x.shape();
+  first[axis] = Min(1, x.shape()[axis]);
+  return Concat(
+      {BroadcastTo(Scalar(x, 0), first), Slice(x, axis, 0, x.shape()[axis] - first[axis])}, axis);
+}
+
+Lowered LowerCumSum(Call& call) {
+  Value x = call.input(0);
+  LARDER_ASSIGN_OR_RETURN(const std::vector<int> axes, call.Axes(1, x.rank()));
+  if (axes.size() != 1) return absl::InvalidArgumentError("'axis' is not one number");
+  const int axis = axes[0];
+  const Dim length = x.shape()[axis];
+  const bool reverse = call.Flag("reverse");
+  const auto oriented = [&](Value y) {
+    return reverse ? Slice(y, axis, length - 1, length, -1) : y;
+  };
+  x = CumSum(oriented(x), axis);
+  return oriented(call.Flag("exclusive") ? Delayed(x, axis) : x);
+}
+
 }  // namespace
 
 Rules ReductionRules() {
@@ -78,6 +110,7 @@ Rules ReductionRules() {
   return {
       {"ArgMax", Search<kFirstArgMax, kLastArgMax>},
       {"ArgMin", Search<kFirstArgMin, kLastArgMin>},
+      {"CumSum", LowerCumSum, 2},
       {"ReduceL1", Reduction<L1>, 1, 1},
       {"ReduceL2", Reduction<L2>, 1, 1},
       {"ReduceLogSum", Reduction<LogSum>, 1, 1},
@@ -88,6 +121,7 @@ Rules ReductionRules() {
       {"ReduceProd", Reduction<Plain<kProduct>>, 1, 1},
       {"ReduceSum", Reduction<Sum>, 1, 1},
       {"ReduceSumSquare", Reduction<SumSquare>, 1, 1},
+      {"TopK", LowerTopK, 1, 1},
   };
 }
 
