@@ -169,3 +169,27 @@ cc_library(
     hdrs = ["compiler_build.h"],
     visibility = ["//flow:__subpackages__"],
 )
+
+cc_test(
+    name = "compile_test",
+    srcs = [
+        "bag_loops_test.cc",
+        "dim_test.cc",
+        "import_errors_test.cc",
+        "lowering_test.cc",
+        "operators_test.cc",
+        "random_graphs_test.cc",
+    ],
+    tags = ["asan"],
+    deps = [
+        ":dim",
+        "//base/testing:status_matchers",
+        "//flow/graph/testing:random_graph",
+        "//flow/graph/testing:trial",
+        "//flow/program:signature",
+        "//flow/program:size_math",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
+)

@@ -1,6 +1,7 @@
 #include "flow/graph/lower.h"
 
 #include <map>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -136,7 +137,7 @@ class Lowering {
   Storage storage_;
   const LookupOrigins origins_;
   std::map<NodeId, int> tables_;
-  std::map<int, int> bags_;  // Offsets by values.
+  std::set<std::pair<int, int>> bags_;  // Values and offsets.
   // The lookups that will form the next instruction.
   program::Lookups stage_;
   int stage_number_ = 0;

@@ -20,3 +20,33 @@ cc_library(
         "@onnx",
     ],
 )
+
+cc_library(
+    name = "random_graph",
+    srcs = ["random_graph.cc"],
+    hdrs = ["random_graph.h"],
+    # Optimising it would take longer than all its runs.
+    copts = ["-O0"],
+    deps = ["@abseil-cpp//absl/strings"],
+)
+
+cc_library(
+    name = "trial",
+    srcs = ["trial.cc"],
+    hdrs = ["trial.h"],
+    copts = ["-O0"],
+    deps = [
+        ":model_file",
+        "//base:status",
+        "//base/testing:temp_folder",
+        "//device:tensor",
+        "//device/sim:backend",
+        "//flow/model",
+        "//flow/model:runtime",
+        "//tools/reference:onnx_runtime",
+        "//tools/reference:tolerance",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)

@@ -1,0 +1,28 @@
+// Seeded graphs of native operators, as text for a Trial.
+
+#ifndef LARDER_FLOW_GRAPH_TESTING_RANDOM_GRAPH_H_
+#define LARDER_FLOW_GRAPH_TESTING_RANDOM_GRAPH_H_
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+namespace larder {
+
+// The pairs of lengths, of the axes N and S, at which a random graph is valid.
+inline constexpr std::array<int64_t, 6> kRandomGraphBatches = {3, 1, 5, 150, 0, 2};
+inline constexpr std::array<int64_t, 6> kRandomGraphSteps = {4, 1, 1, 2, 2, 0};
+
+struct RandomGraph {
+  std::string text;
+  // For each pair of lengths, whether a TopK has an empty operand, on which ONNX Runtime crashes.
+  std::array<bool, kRandomGraphBatches.size()> crashes_reference = {};
+};
+
+// On a Trial's inputs its results are well conditioned: nothing that was rounded is compared,
+// sorted or used as an index, or grows large.
+RandomGraph MakeRandomGraph(uint32_t seed);
+
+}  // namespace larder
+
+#endif  // LARDER_FLOW_GRAPH_TESTING_RANDOM_GRAPH_H_

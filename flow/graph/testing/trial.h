@@ -1,0 +1,78 @@
+// Compiling and running small models, and comparing them with ONNX Runtime.
+
+#ifndef LARDER_FLOW_GRAPH_TESTING_TRIAL_H_
+#define LARDER_FLOW_GRAPH_TESTING_TRIAL_H_
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/testing/temp_folder.h"
+#include "device/tensor.h"
+#include "flow/graph/testing/model_file.h"
+#include "flow/model/model.h"
+#include "tools/reference/onnx_runtime.h"
+
+namespace larder {
+
+enum class Way : uint8_t {
+  kCpu,
+  kCpuUnoptimized,
+  kSim,  // With cached tables.
+  kSimUnoptimized,
+  kSimWithFewKernels,  // It lacks Softmax, Gather, TopK and Tanh.
+};
+
+using Tensors = std::vector<Tensor>;
+using AxisLengths = std::map<std::string, int64_t>;
+
+// One model, which runs natively or not at all. The text is as for WriteModel, in opset 23 unless
+// it has a header, but may leave out the graph's name and may have constants among its operands:
+//
+//   (int64[N] ids) => (y) {
+//     rows = Gather($table[50, 4], ids)    A weight of whole numbers in [-3, 3], also called table.
+//     sums = ReduceSum(rows, #[1])         An int64 vector. #1 is an int64 and #1.0 a float32.
+//     y = Mul(sums, #0.5)
+//   }
+class Trial {
+ public:
+  explicit Trial(std::string_view text, Initializers initializers = {});
+
+  absl::StatusOr<std::shared_ptr<const Model>> Load(Way way = Way::kCpu);
+  absl::Status LoadInOnnxRuntime();
+
+  // What each instruction of the run section does, as "dense+bias" or "lookup{sum}"; or one entry,
+  // the failure to load. With `places`, "cpu " or "sim:0 " comes first.
+  std::vector<std::string> Actions(Way way = Way::kCpu, bool places = false);
+
+  // Seeded: floats are whole numbers in [-3, 3], and integers lie in [0, 4].
+  absl::StatusOr<Tensors> MakeInputs(const AxisLengths& lengths);
+
+  absl::StatusOr<Tensors> Run(const Tensors& inputs, Way way = Way::kCpu);
+
+  // Whether every way gives what ONNX Runtime gives. Unknown if that fails.
+  absl::Status Compare(const Tensors& inputs);
+  absl::Status CompareAt(const AxisLengths& lengths);
+
+ private:
+  TempFolder folder_;
+  std::string path_;
+  std::map<Way, std::shared_ptr<const Model>> models_;
+  std::unique_ptr<OnnxRuntimeSession> reference_;
+};
+
+inline Tensor Integers(const std::vector<int64_t>& values) {
+  return Tensor::Of<int64_t>({std::ssize(values)}, values);
+}
+
+inline Tensor Floats(const std::vector<float>& values) {
+  return Tensor::Of<float>({std::ssize(values)}, values);
+}
+
+}  // namespace larder
+
+#endif  // LARDER_FLOW_GRAPH_TESTING_TRIAL_H_
