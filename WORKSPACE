@@ -7,6 +7,14 @@ larder_repositories()
 
 register_toolchains("@larder_toolchain//:toolchain")
 
+# Installed only for the tests that need Python, which are all tagged `manual`.
+conda_repository(
+    name = "larder_peers",
+    build_file = "//third_party:peers.BUILD",
+    paths = ["bin/python3"],
+    pins = "//third_party/environments:peers.txt",
+)
+
 # Installed only when clang-tidy runs.
 conda_repository(
     name = "larder_lint",
