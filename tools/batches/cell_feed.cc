@@ -27,6 +27,14 @@ bool StripBrackets(std::string_view& list) {
   return false;
 }
 
+// An item of a list of strings, without the quotes that Python and JSON put around it.
+std::string_view Unquoted(std::string_view item) {
+  item = Trimmed(item);
+  const bool quoted =
+      item.size() >= 2 && item.front() == item.back() && (item[0] == '\'' || item[0] == '"');
+  return quoted ? item.substr(1, item.size() - 2) : item;
+}
+
 // The character between the items of `list`; a space stands for any run of white space.
 char ItemSeparator(std::string_view list, bool commas_may_be_decimal) {
   for (const char separator : {';', '|'}) {
@@ -46,7 +54,7 @@ absl::StatusOr<CellFeed> CellFeed::Create(TensorSpec spec, bool is_bag,
     return absl::InvalidArgumentError(
         absl::StrCat("input ", Quoted(spec.name), ", ", spec.TypeString(), ", ", cause));
   };
-  if (spec.type == DType::kString || (is_bag && spec.axes.size() != 1)) {
+  if (is_bag && spec.axes.size() != 1) {
     return refuse("cannot be read from CSV");
   }
   CellFeed feed;
@@ -77,7 +85,8 @@ absl::Status CellFeed::AddRow(const CsvReader& reader, NumberParser& parser) {
     const std::string_view cell = cells[column];
     if (is_bag_ && Trimmed(cell).empty()) continue;
     absl::Status status;
-    if (takes_list || (cell.starts_with('[') && columns_.size() == 1)) {
+    if (takes_list ||
+        (cell.starts_with('[') && columns_.size() == 1 && spec_.type != DType::kString)) {
       status = AddList(cell, reader.separator(), parser);
     } else if (const std::string_view cause = AddElement(cell, parser); !cause.empty()) {
       status = BadValue(cell, cause);
@@ -91,6 +100,11 @@ absl::Status CellFeed::AddRow(const CsvReader& reader, NumberParser& parser) {
 }
 
 std::string_view CellFeed::AddElement(std::string_view text, NumberParser& parser) {
+  if (spec_.type == DType::kString) {
+    strings_.resize(count_++);
+    strings_.emplace_back(text);
+    return "";
+  }
   const size_t offset = count_++ * element_size_;
   if (offset == elements_.size()) elements_.resize(2 * offset + element_size_);
   return parser.Parse(text, spec_.type, &elements_[offset]);
@@ -104,7 +118,12 @@ absl::Status CellFeed::AddList(std::string_view cell, char file_separator, Numbe
     return BadValue(cell, "nests lists; write one flat list, in row-major order");
   }
   const auto add_each = [&](const auto& items) {
-    for (const std::string_view item : items) {
+    for (std::string_view item : items) {
+      if (spec_.type == DType::kString) {
+        item = Unquoted(item);
+        if (item.find_first_of("'\"") == 0)
+          return BadValue(cell, "has a separator within quotes; give each string a column");
+      }
       const std::string_view cause = AddElement(item, parser);
       if (!cause.empty()) return BadValue(item, cause);
     }
@@ -144,7 +163,12 @@ absl::StatusOr<Tensor> CellFeed::TakeBatch() {
     shape.push_back(spec_.axes[axis].size.value_or(rows == 0 ? 1 : bounds_[1] / fixed_width_));
   }
   LARDER_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(spec_.type, std::move(shape)));
-  std::copy_n(elements_.begin(), tensor.byte_size(), static_cast<std::byte*>(tensor.data()));
+  if (spec_.type == DType::kString) {
+    std::move(strings_.begin(), strings_.begin() + tensor.element_count(),
+              static_cast<std::string*>(tensor.data()));
+  } else {
+    std::copy_n(elements_.begin(), tensor.byte_size(), static_cast<std::byte*>(tensor.data()));
+  }
   count_ = 0;
   bounds_.resize(1);
   return tensor;

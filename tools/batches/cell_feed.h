@@ -60,6 +60,7 @@ class CellFeed {
 
   size_t element_size_ = 0;
   std::vector<std::byte> elements_;
+  std::vector<std::string> strings_;  // In place of `elements_`, for that type.
   int64_t count_ = 0;
   std::vector<int64_t> bounds_ = {0};
 };

@@ -64,10 +64,6 @@ class CsvSink final : public BatchSink {
     const bool first = widths_.empty();
     for (size_t i = 0; i < outputs.size(); ++i) {
       LARDER_ASSIGN_OR_RETURN(const Tensor rows, AsRows(specs_[i], outputs[i], batch.rows));
-      if (rows.type() == DType::kString) {
-        return absl::UnimplementedError(
-            absl::StrCat("output ", Quoted(specs_[i].name), " holds strings, not numbers"));
-      }
       if (first) widths_.push_back(RowWidth(rows));
       if (widths_[i] != RowWidth(rows)) {
         return absl::FailedPreconditionError(absl::StrCat(
@@ -114,7 +110,11 @@ class CsvSink final : public BatchSink {
   void AppendElements(const Tensor& output, int64_t width, int64_t row) {
     const size_t size = SizeOf(output.type());
     for (int64_t i = row * width; i < (row + 1) * width; ++i) {
-      AppendNumber(output.type(), static_cast<const std::byte*>(output.data()) + i * size, text_);
+      if (output.type() == DType::kString) {
+        AppendCsvCell(static_cast<const std::string*>(output.data())[i], separator_, text_);
+      } else {
+        AppendNumber(output.type(), static_cast<const std::byte*>(output.data()) + i * size, text_);
+      }
       text_ += separator_;
     }
   }

@@ -91,7 +91,7 @@ class CsvSource final : public BatchSource {
   int64_t batch_size_;
   std::vector<Feed> feeds_;
   std::vector<size_t> kept_;
-  bool only_bags_ = true;
+  bool blank_is_a_row_ = true;
 
   int64_t rows_read_ = 0;
   bool record_waiting_ = false;  // The reader's current record did not fit the last batch.
@@ -129,7 +129,7 @@ absl::Status CsvSource::BindInput(size_t input, const Bindings& bindings,
   }
   const InputRole& role = layout_.inputs[input];
   const bool is_bag = role.kind == InputRole::kBagValues;
-  only_bags_ &= is_bag;
+  blank_is_a_row_ &= is_bag || spec.type == DType::kString;
   const auto leader = std::ranges::find_if(feeds_, [&](const Feed& feed) {
     return is_bag && layout_.inputs[feed.input].offsets == role.offsets;
   });
@@ -172,8 +172,9 @@ absl::StatusOr<bool> CsvSource::FindRecord() {
   if (record_waiting_) return true;
   while (true) {
     LARDER_ASSIGN_OR_RETURN(const bool found, reader_.Next());
-    // A spreadsheet saves a blank row as bare separators, but that is also a row of empty bags.
-    if (!found || only_bags_ || reader_.cells().size() == 1 || !AllBlank(reader_.cells())) {
+    // A spreadsheet saves a blank row as bare separators, but that is also a row of empty bags or
+    // strings.
+    if (!found || blank_is_a_row_ || reader_.cells().size() == 1 || !AllBlank(reader_.cells())) {
       return found;
     }
   }

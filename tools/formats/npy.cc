@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "tools/formats/number.h"
+#include "tools/formats/text.h"
 
 namespace larder {
 namespace {
@@ -25,6 +26,25 @@ void Normalize(const Tensor& tensor, bool swap_bytes) {
       std::reverse(element, element + size);
     }
   }
+}
+
+absl::Status DecodeStrings(std::string_view padded, const NpyHeader& header, const Tensor& tensor) {
+  auto* const strings = static_cast<std::string*>(tensor.data());
+  for (int64_t i = 0; i < tensor.element_count(); ++i) {
+    const std::string_view element = padded.substr(i * header.element_size, header.element_size);
+    if (!header.utf32) strings[i] = element;
+    for (size_t at = 0; header.utf32 && at < element.size(); at += sizeof(uint32_t)) {
+      uint32_t code = 0;
+      std::memcpy(&code, &element[at], sizeof code);
+      if (header.byte_swapped) code = __builtin_bswap32(code);
+      if (code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) {
+        return absl::InvalidArgumentError("holds a string that is not valid Unicode");
+      }
+      AppendUtf8(code, strings[i]);
+    }
+    strings[i].erase(strings[i].find_last_not_of('\0') + 1);
+  }
+  return absl::OkStatus();
 }
 
 // Where the `column`th element of a row, counted in Fortran order, lies in row-major order.
@@ -56,15 +76,12 @@ absl::StatusOr<Tensor> NpyReader::ReadRows(int64_t begin, int64_t end, DType typ
 
 absl::StatusOr<Tensor> NpyReader::Read(int64_t first_row, Shape shape, DType type) const {
   LARDER_ASSIGN_OR_RETURN(const Tensor rows, Tensor::Allocate(header_.type, std::move(shape)));
-  if (rows.element_count() > 0) {
-    if (header_.fortran_order && rows.shape().size() > 1) {
-      LARDER_RETURN_IF_ERROR(ReadFortranOrder(first_row, rows));
-    } else {
-      const auto bytes = static_cast<int64_t>(rows.byte_size());
-      const int64_t skipped = first_row == 0 ? 0 : bytes / rows.shape()[0] * first_row;
-      LARDER_RETURN_IF_ERROR(file_.ReadAt(header_.data_offset + skipped, bytes, rows.data()));
-    }
-    LARDER_RETURN_IF_ERROR(file_.CheckUnmodified());
+  if (rows.element_count() > 0 && rows.type() == DType::kString) {
+    std::string padded(rows.element_count() * header_.element_size, '\0');
+    LARDER_RETURN_IF_ERROR(ReadElements(first_row, rows, padded.data()));
+    LARDER_RETURN_IF_ERROR(Annotate(DecodeStrings(padded, header_, rows), path()));
+  } else if (rows.element_count() > 0) {
+    LARDER_RETURN_IF_ERROR(ReadElements(first_row, rows, static_cast<char*>(rows.data())));
     Normalize(rows, header_.byte_swapped);
   }
   absl::StatusOr<Tensor> converted = ConvertWithoutLoss(rows, type, first_row);
@@ -72,22 +89,26 @@ absl::StatusOr<Tensor> NpyReader::Read(int64_t first_row, Shape shape, DType typ
   return converted;
 }
 
-// In Fortran order each column is contiguous.
-absl::Status NpyReader::ReadFortranOrder(int64_t first_row, const Tensor& rows) const {
-  const auto size = static_cast<int64_t>(SizeOf(rows.type()));
-  const int64_t row_count = rows.shape()[0];
+absl::Status NpyReader::ReadElements(int64_t first_row, const Tensor& rows, char* out) const {
+  const auto size = static_cast<int64_t>(header_.element_size);
+  const int64_t row_count = rows.shape().empty() ? 1 : rows.shape()[0];
   const int64_t columns = rows.element_count() / row_count;
-  LARDER_ASSIGN_OR_RETURN(const Tensor scratch, Tensor::Allocate(rows.type(), {row_count}));
-  const auto* from = static_cast<const std::byte*>(scratch.data());
+  if (!header_.fortran_order || rows.shape().size() <= 1) {
+    LARDER_RETURN_IF_ERROR(file_.ReadAt(header_.data_offset + first_row * columns * size,
+                                        row_count * columns * size, out));
+    return file_.CheckUnmodified();
+  }
+  // In Fortran order each column is contiguous.
+  std::string from(row_count * size, '\0');
   for (int64_t column = 0; column < columns; ++column) {
     const int64_t offset = header_.data_offset + (column * shape()[0] + first_row) * size;
-    LARDER_RETURN_IF_ERROR(file_.ReadAt(offset, scratch.byte_size(), scratch.data()));
-    auto* to = static_cast<std::byte*>(rows.data()) + RowMajorColumn(column, shape()) * size;
+    LARDER_RETURN_IF_ERROR(file_.ReadAt(offset, from.size(), from.data()));
+    char* to = out + RowMajorColumn(column, shape()) * size;
     for (int64_t row = 0; row < row_count; ++row) {
-      std::memcpy(to + row * columns * size, from + row * size, size);
+      std::memcpy(to + row * columns * size, &from[row * size], size);
     }
   }
-  return absl::OkStatus();
+  return file_.CheckUnmodified();
 }
 
 absl::StatusOr<NpyWriter> NpyWriter::Create(std::string path) {

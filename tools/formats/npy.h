@@ -18,7 +18,8 @@
 
 namespace larder {
 
-// Gives row-major tensors in the host's byte order, whatever the file's. Thread-safe.
+// Gives row-major tensors in the host's byte order, whatever the file's, and Unicode strings in
+// UTF-8. Thread-safe.
 class NpyReader {
  public:
   static absl::StatusOr<NpyReader> Open(std::string path);
@@ -35,7 +36,8 @@ class NpyReader {
   NpyReader(File file, NpyHeader header) : file_(std::move(file)), header_(std::move(header)) {}
 
   absl::StatusOr<Tensor> Read(int64_t first_row, Shape shape, DType type) const;
-  absl::Status ReadFortranOrder(int64_t first_row, const Tensor& rows) const;
+  // As many as `rows` has, in row-major order but otherwise as the file holds them.
+  absl::Status ReadElements(int64_t first_row, const Tensor& rows, char* out) const;
 
   File file_;
   NpyHeader header_;

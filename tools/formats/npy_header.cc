@@ -67,10 +67,19 @@ absl::Status ParseType(std::string_view text, NpyHeader& header) {
   for (const auto& [known, type] : kTypeCodes) {
     if (code != known) continue;
     header.type = type;
+    header.element_size = SizeOf(type);
     return absl::OkStatus();
   }
-  return absl::InvalidArgumentError(absl::StrCat("holds elements of type ", Quoted(descr),
-                                                 "; Larder reads integers, floats and booleans"));
+  if (uint32_t length = 0;
+      code.find_first_of("SU") == 0 && absl::SimpleAtoi(code.substr(1), &length) && length > 0) {
+    header.type = DType::kString;
+    header.utf32 = code[0] == 'U';
+    header.element_size = size_t{length} * (header.utf32 ? sizeof(char32_t) : 1);
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat("holds elements of type ", Quoted(descr),
+                   "; Larder reads integers, floats, booleans and strings"));
 }
 
 absl::Status ParseShape(std::string_view text, Shape& shape) {
@@ -113,7 +122,9 @@ absl::StatusOr<NpyHeader> Parse(std::string_view start, int64_t file_size) {
   header.fortran_order = order.starts_with("True");
   if (!header.fortran_order && !order.starts_with("False")) return Damaged("fortran_order");
 
-  LARDER_ASSIGN_OR_RETURN(const size_t bytes, ByteSizeOf(header.type, header.shape));
+  LARDER_ASSIGN_OR_RETURN(size_t bytes, ByteSizeOf(header.type, header.shape));
+  if (__builtin_mul_overflow(bytes / SizeOf(header.type), header.element_size, &bytes))
+    return Damaged("shape");
   if (std::cmp_not_equal(bytes, file_size - header.data_offset)) {
     return absl::DataLossError(absl::StrCat(NameOf(header.type), ShapeToString(header.shape),
                                             " takes ", bytes, " bytes, but the file holds ",

@@ -3,6 +3,7 @@
 #ifndef LARDER_TOOLS_FORMATS_NPY_HEADER_H_
 #define LARDER_TOOLS_FORMATS_NPY_HEADER_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 
@@ -15,6 +16,9 @@ namespace larder {
 
 struct NpyHeader {
   DType type = DType::kFloat32;
+  // In the file. Strings are padded with zeros to one size, and are bytes or else UTF-32.
+  size_t element_size = 0;
+  bool utf32 = false;
   Shape shape;
   bool byte_swapped = false;
   bool fortran_order = false;
@@ -22,7 +26,8 @@ struct NpyHeader {
 };
 
 // Reads versions 1 to 3, and checks that the file holds just the data described. InvalidArgument
-// or DataLoss, starting with the path, otherwise and for elements that are not numbers.
+// or DataLoss, starting with the path, otherwise and for elements that are neither numbers nor
+// strings.
 absl::StatusOr<NpyHeader> ReadNpyHeader(const File& file);
 
 // For a row-major array in the host's byte order. Its length does not depend on the first axis.

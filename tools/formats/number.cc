@@ -46,6 +46,7 @@ bool StoreBfloat16(Number value, void* element) {
 
 std::string_view KindOf(DType type) {
   if (type == DType::kBool) return "booleans";
+  if (type == DType::kString) return "strings";
   return IsFloatingPoint(type) ? "floats" : "integers";
 }
 

@@ -1,5 +1,6 @@
 #include "tools/formats/text.h"
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -56,6 +57,14 @@ std::string Printable(std::string_view text) {
     }
   }
   return out;
+}
+
+void AppendUtf8(uint32_t code, std::string& text) {
+  const int trailing = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  constexpr std::array<uint32_t, 4> kLeads = {0, 0xC0, 0xE0, 0xF0};
+  text += static_cast<char>(kLeads[trailing] | code >> (6 * trailing));
+  for (int i = trailing - 1; i >= 0; --i)
+    text += static_cast<char>(0x80 | (code >> (6 * i) & 0x3F));
 }
 
 }  // namespace larder

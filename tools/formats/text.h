@@ -1,8 +1,9 @@
-// Showing a user's text inside a message.
+// Tidying a user's text, and showing it inside a message.
 
 #ifndef LARDER_TOOLS_FORMATS_TEXT_H_
 #define LARDER_TOOLS_FORMATS_TEXT_H_
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -16,6 +17,9 @@ std::string Quoted(std::string_view text);
 
 // With control characters and invalid UTF-8 written as \xNN, so that it stays one harmless line.
 std::string Printable(std::string_view text);
+
+// `code` is a Unicode character.
+void AppendUtf8(uint32_t code, std::string& text);
 
 }  // namespace larder
 
