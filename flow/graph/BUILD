@@ -130,6 +130,28 @@ cc_library(
         "//flow/program:program_proto",
         "//flow/program:signature",
         "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
+    name = "write_plan",
+    srcs = [
+        "split.cc",
+        "split.h",
+        "write_plan.cc",
+    ],
+    hdrs = ["write_plan.h"],
+    deps = [
+        ":ir",
+        "//base:status",
+        "//flow/fallback:plan_proto",
+        "//flow/graph/import",
+        "//flow/graph/onnx:excerpt",
+        "//flow/program:program_proto",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
     ],
 )
 
@@ -142,8 +164,10 @@ cc_library(
         ":lower",
         ":passes",
         ":target",
+        ":write_plan",
         "//base:sha256",
         "//base:status",
+        "//flow/fallback:plan_proto",
         "//flow/graph/import",
         "//flow/graph/onnx:onnx_model",
         "//flow/program:program_proto",

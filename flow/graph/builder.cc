@@ -53,7 +53,8 @@ absl::Status Builder::Check(const Node& node) const {
   if (TooComplex(node.shape) || TooComplex(OtherDimsOf(node))) {
     return absl::UnimplementedError("the formula for a size has grown too long");
   }
-  if (node.type == DType::kString) return absl::UnimplementedError("strings are not supported");
+  if (node.type == DType::kString && !node.Is<InputOp>())
+    return absl::UnimplementedError("strings are not supported");
   if (node.rank() > kMaxRank) {
     return absl::UnimplementedError(absl::StrCat("more than ", kMaxRank, " axes are needed"));
   }

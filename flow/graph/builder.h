@@ -54,6 +54,8 @@ class Builder {
   Value Add(Op op, absl::Span<const Value> inputs, DType type, Dims shape);
 
   void Fail(const absl::Status& status);
+  // For a caller that will use none of the nodes added since status() was last OK.
+  void ClearStatus() { status_ = absl::OkStatus(); }
 
   // Fails now if the sizes can never be equal, and otherwise in each run where they are not.
   void RequireEqual(const Dim& a, const Dim& b, std::string_view complaint);

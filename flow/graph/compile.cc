@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "base/sha256.h"
@@ -9,6 +10,7 @@
 #include "flow/graph/import/import.h"
 #include "flow/graph/lower.h"
 #include "flow/graph/passes.h"
+#include "flow/graph/write_plan.h"
 
 namespace larder::graph {
 namespace {
@@ -23,29 +25,50 @@ absl::StatusOr<std::string> ValueOf(const OnnxModel& model, const std::string& n
   return bytes;
 }
 
-}  // namespace
+// The weights whose values steered compilation.
+using Guards = std::map<std::string, Sha256Digest>;
 
-absl::StatusOr<program::Program> Compile(const OnnxModel& model, const Target& target,
-                                         bool optimize) {
-  std::map<std::string, Sha256Digest> seen;
-  const auto read_weight = [&](const std::string& name) {
+WeightAccessor GuardingAccessor(const OnnxModel& model, Guards& guards) {
+  return [&model, &guards](const std::string& name) {
     absl::StatusOr<std::string> bytes = ValueOf(model, name);
-    if (bytes.ok()) seen.emplace(name, Sha256Of(*bytes));
+    if (bytes.ok()) guards.emplace(name, Sha256Of(*bytes));
     return bytes;
   };
-  LARDER_ASSIGN_OR_RETURN(Graph graph, Import(model, read_weight));
+}
+
+absl::StatusOr<program::Program> CompileGraph(Graph graph, const Target& target, bool optimize,
+                                              const Guards& guards) {
   if (optimize) {
     for (const auto pass : {FusePooling, FuseDenseLayers, FuseMaps}) {
       LARDER_ASSIGN_OR_RETURN(graph, pass(graph));
     }
   }
   program::Program program = Lower(graph, target);
-  for (const auto& [name, digest] : seen) {
+  for (const auto& [name, digest] : guards) {
     program::Guard& guard = *program.add_guards();
     guard.set_weight(name);
     guard.set_digest(digest.view());
   }
   return program;
+}
+
+}  // namespace
+
+absl::StatusOr<program::Program> Compile(const OnnxModel& model, const Target& target,
+                                         bool optimize) {
+  Guards guards;
+  LARDER_ASSIGN_OR_RETURN(Graph graph, Import(model, GuardingAccessor(model, guards)));
+  return CompileGraph(std::move(graph), target, optimize, guards);
+}
+
+absl::StatusOr<fallback::Plan> CompileWithFallback(const OnnxModel& model, const Target& target,
+                                                   bool optimize, const TypeInference& infer) {
+  Guards guards;
+  LARDER_ASSIGN_OR_RETURN(const MixedGraph mixed,
+                          ImportMixed(model, GuardingAccessor(model, guards), infer));
+  return WritePlan(mixed, model, [&](Graph graph) {
+    return CompileGraph(std::move(graph), target, optimize, guards);
+  });
 }
 
 absl::Status CheckGuards(const program::Program& program, const OnnxModel& model) {

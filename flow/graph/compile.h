@@ -5,6 +5,8 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "flow/fallback/plan.pb.h"
+#include "flow/graph/import/mixed_graph.h"
 #include "flow/graph/onnx/onnx_model.h"
 #include "flow/graph/target.h"
 #include "flow/program/program.pb.h"
@@ -15,6 +17,10 @@ namespace larder::graph {
 // CompilerBuild() and the weights that its guards name. Fails as Import does. Thread-safe.
 absl::StatusOr<program::Program> Compile(const OnnxModel& model, const Target& target,
                                          bool optimize);
+
+// Likewise for a model that Compile answers with Unimplemented. Fails as ImportMixed does.
+absl::StatusOr<fallback::Plan> CompileWithFallback(const OnnxModel& model, const Target& target,
+                                                   bool optimize, const TypeInference& infer);
 
 // FailedPrecondition, naming the weight, unless `model` has the values that steered the compilation
 // of `program`.

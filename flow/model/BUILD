@@ -1,4 +1,5 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+load("//base/testing:doc_example.bzl", "cc_doc_example")
 
 cc_library(
     name = "model",
@@ -18,6 +19,8 @@ cc_library(
     srcs = [
         "cached_compile.cc",
         "cached_compile.h",
+        "caching_library.cc",
+        "caching_library.h",
         "engine.cc",
         "engine.h",
         "fingerprint.cc",
@@ -34,6 +37,7 @@ cc_library(
         "weights.h",
     ],
     hdrs = [
+        "function_library.h",
         "import_tables.h",
         "runtime.h",
     ],
@@ -50,14 +54,19 @@ cc_library(
         "//device",
         "//device:tensor",
         "//device/cpu:backend",
+        "//flow/fallback:plan_proto",
+        "//flow/fallback:plan_runner",
+        "//flow/fallback:session",
         "//flow/graph:compile",
         "//flow/graph:compiler_build",
+        "//flow/graph/onnx:excerpt",
         "//flow/graph/onnx:onnx_model",
         "//flow/graph/onnx:read_model",
         "//flow/graph/onnx:structure_digest",
         "//flow/program",
         "//flow/program:executable",
         "//flow/program:program_proto",
+        "//flow/program:signature",
         "//ps:cache_size",
         "//ps:row_cache",
         "//ps:table",
@@ -66,8 +75,85 @@ cc_library(
         "//ps/store:file_store",
         "//ps/store:memory_store",
         "//ps/store:row_store",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
+    name = "model_fixture",
+    testonly = True,
+    srcs = ["model_fixture.cc"],
+    hdrs = ["model_fixture.h"],
+    visibility = ["//flow:__subpackages__"],
+    deps = [
+        ":model",
+        ":runtime",
+        "//base/testing:temp_folder",
+        "//device:tensor",
+        "//device/sim:backend",
+        "//flow/graph/testing:model_file",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+        "@googletest//:gtest",
+    ],
+)
+
+cc_test(
+    name = "model_test",
+    size = "small",
+    srcs = [
+        "cached_compile_test.cc",
+        "function_library_test.cc",
+        "runtime_test.cc",
+    ],
+    tags = [
+        "asan",
+        "tsan",
+    ],
+    deps = [
+        ":model_fixture",
+        ":runtime",
+        "//base:file",
+        "//base:status",
+        "//base/testing:status_matchers",
+        "//device/sim:backend",
+        "//flow/graph:compiler_build",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
+)
+
+cc_binary(
+    name = "example_model",
+    testonly = True,
+    srcs = ["example_model.cc"],
+    deps = [
+        "//flow/graph/testing:model_file",
+    ],
+)
+
+# As a source, the writer is built like the tests, and not a second time for the host.
+genrule(
+    name = "example_onnx",
+    testonly = True,
+    srcs = [":example_model"],
+    outs = ["example.onnx"],
+    cmd = "$(location :example_model) >$@",
+)
+
+cc_doc_example(
+    name = "example",
+    testonly = True,
+    srcs = ["example.cc"],
+    data = ["example.onnx"],
+    page = "//docs:library.md",
+    deps = [
+        ":runtime",
+        "//base:status",
     ],
 )

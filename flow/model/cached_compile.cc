@@ -1,12 +1,17 @@
 #include "flow/model/cached_compile.h"
 
+#include <map>
+#include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "base/status.h"
 #include "cache/compile/compile_cache.h"
+#include "flow/fallback/verify_plan.h"
 #include "flow/graph/compile.h"
 #include "flow/graph/compiler_build.h"
+#include "flow/graph/onnx/excerpt.h"
 #include "flow/graph/onnx/structure_digest.h"
 #include "flow/program/verify.h"
 
@@ -14,6 +19,7 @@ namespace larder {
 namespace {
 
 constexpr std::string_view kProgramSection = "program";
+constexpr std::string_view kPlanSection = "plan";
 
 graph::Target TargetOf(const Engine& engine) {
   return {.features = engine.device().features,
@@ -23,49 +29,102 @@ graph::Target TargetOf(const Engine& engine) {
           }};
 }
 
-CompileKey KeyOf(const graph::OnnxModel& model, const graph::Target& target,
-                 const LoadOptions& options) {
+CompileKey CompileKeyOf(const graph::OnnxModel& model, const graph::Target& target,
+                        const LoadOptions& options) {
   const graph::StructureDigest structure = graph::DigestStructure(model);
   CompileKey key;
   key.AddDigest("operators", structure.operators)
       .AddDigest("inputs", structure.inputs)
       .AddDigest("weight shapes", structure.weight_shapes)
-      .AddString("options", options.optimize ? "optimize=true" : "optimize=false")
+      .AddString("options", KeyOf(options))
       .AddString("devices", target.features)
       .AddString("compiler build", graph::CompilerBuild());
   return key;
 }
 
+absl::StatusOr<Compiled> FromPlan(fallback::Plan plan) {
+  LARDER_ASSIGN_OR_RETURN(std::vector<program::Program> programs, fallback::VerifyPlan(plan));
+  return Compiled{std::move(programs.front()), std::move(plan)};
+}
+
+absl::StatusOr<std::vector<fallback::ValueType>> InferTypes(const Engine& engine,
+                                                            const graph::OnnxModel& model,
+                                                            const std::string& excerpt) {
+  LARDER_ASSIGN_OR_RETURN(const fallback::OnnxRuntime runtime, engine.Fallback());
+  LARDER_ASSIGN_OR_RETURN(const std::string complete, graph::FillInWeights(excerpt, model));
+  LARDER_ASSIGN_OR_RETURN(const auto session, runtime.NewSession(complete, {}));
+  return session->OutputTypes();
+}
+
+absl::StatusOr<Compiled> Compile(const Engine& engine, const graph::OnnxModel& model,
+                                 const graph::Target& target, const LoadOptions& options) {
+  absl::StatusOr<program::Program> program = graph::Compile(model, target, options.optimize);
+  if (program.ok()) return Compiled{*std::move(program)};
+  if (!options.fallback || !absl::IsUnimplemented(program.status())) return program.status();
+
+  // Each round of the import asks much the same, and a session takes a millisecond.
+  std::map<std::string, absl::StatusOr<std::vector<fallback::ValueType>>> answers;
+  const auto infer = [&](const std::string& excerpt) {
+    const auto [answer, fresh] = answers.try_emplace(excerpt);
+    if (fresh) answer->second = InferTypes(engine, model, excerpt);
+    return answer->second;
+  };
+  LARDER_ASSIGN_OR_RETURN(fallback::Plan plan,
+                          graph::CompileWithFallback(model, target, options.optimize, infer));
+  return FromPlan(std::move(plan));
+}
+
+Sections Encode(const Compiled& compiled) {
+  if (compiled.plan.has_value())
+    return {{std::string(kPlanSection), compiled.plan->SerializeAsString()}};
+  return {{std::string(kProgramSection), compiled.program.SerializeAsString()}};
+}
+
+absl::StatusOr<Compiled> Decode(const Sections& sections) {
+  const auto parse = [&](std::string_view name, auto& message) {
+    const auto section = sections.find(name);
+    return section != sections.end() && message.ParseFromString(section->second);
+  };
+  if (fallback::Plan plan; parse(kPlanSection, plan)) return FromPlan(std::move(plan));
+  Compiled compiled;
+  if (!parse(kProgramSection, compiled.program))
+    return absl::DataLossError("the entry holds no program");
+  LARDER_RETURN_IF_ERROR(program::Verify(compiled.program));
+  return compiled;
+}
+
 }  // namespace
 
-absl::StatusOr<program::Program> CachedCompile(const Engine& engine, const graph::OnnxModel& model,
-                                               const LoadOptions& options, LoadReport& report) {
+std::string_view KeyOf(const LoadOptions& options) {
+  if (options.fallback)
+    return options.optimize ? "optimize=true fallback=true" : "optimize=false fallback=true";
+  return options.optimize ? "optimize=true fallback=false" : "optimize=false fallback=false";
+}
+
+absl::StatusOr<Compiled> CachedCompile(const Engine& engine, const graph::OnnxModel& model,
+                                       const LoadOptions& options, LoadReport& report) {
   const graph::Target target = TargetOf(engine);
   const RuntimeOptions& runtime = engine.options();
-  if (runtime.cache_dir.empty()) return graph::Compile(model, target, options.optimize);
+  if (runtime.cache_dir.empty()) return Compile(engine, model, target, options);
 
-  program::Program program;
+  Compiled compiled;
   const auto compile = [&]() -> absl::StatusOr<Sections> {
-    LARDER_ASSIGN_OR_RETURN(program, graph::Compile(model, target, options.optimize));
-    return Sections{{std::string(kProgramSection), program.SerializeAsString()}};
+    LARDER_ASSIGN_OR_RETURN(compiled, Compile(engine, model, target, options));
+    return Encode(compiled);
   };
   const auto accept = [&](const Sections& sections) {
-    const auto stored = sections.find(kProgramSection);
-    if (stored == sections.end() || !program.ParseFromString(stored->second)) {
-      return absl::DataLossError("the entry holds no program");
-    }
-    LARDER_RETURN_IF_ERROR(program::Verify(program));
-    return graph::CheckGuards(program, model);
+    LARDER_ASSIGN_OR_RETURN(compiled, Decode(sections));
+    return graph::CheckGuards(compiled.program, model);
   };
   const CompileCache cache({.folder = runtime.cache_dir, .warn = runtime.warn});
   LARDER_ASSIGN_OR_RETURN(CompileResult result,
-                          cache.GetOrCompile(KeyOf(model, target, options), compile,
+                          cache.GetOrCompile(CompileKeyOf(model, target, options), compile,
                                              {.accept = accept,
                                               .label = model.files.front()->path(),
                                               .explain_miss = options.explain_cache}));
   report.compile_cache = result.hit ? CacheOutcome::kHit : CacheOutcome::kMiss;
   report.miss_explanation = std::move(result.miss_explanation);
-  return program;
+  return compiled;
 }
 
 }  // namespace larder

@@ -3,7 +3,11 @@
 #ifndef LARDER_FLOW_MODEL_CACHED_COMPILE_H_
 #define LARDER_FLOW_MODEL_CACHED_COMPILE_H_
 
+#include <optional>
+#include <string_view>
+
 #include "absl/status/statusor.h"
+#include "flow/fallback/plan.pb.h"
 #include "flow/graph/onnx/onnx_model.h"
 #include "flow/model/engine.h"
 #include "flow/model/runtime.h"
@@ -11,9 +15,20 @@
 
 namespace larder {
 
-// Fails as graph::Compile does. Fills in what `report` says of the compile cache.
-absl::StatusOr<program::Program> CachedCompile(const Engine& engine, const graph::OnnxModel& model,
-                                               const LoadOptions& options, LoadReport& report);
+struct Compiled {
+  // With a plan, this is its first program, which lists the tables of all.
+  program::Program program;
+  // Only for a model that falls back.
+  std::optional<fallback::Plan> plan;
+};
+
+// The options that shape a program, for the keys of both caches.
+std::string_view KeyOf(const LoadOptions& options);
+
+// Fails as graph::Compile or CompileWithFallback does. Fills in what `report` says of the compile
+// cache.
+absl::StatusOr<Compiled> CachedCompile(const Engine& engine, const graph::OnnxModel& model,
+                                       const LoadOptions& options, LoadReport& report);
 
 }  // namespace larder
 

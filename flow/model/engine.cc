@@ -34,6 +34,14 @@ absl::StatusOr<std::shared_ptr<const Engine>> Engine::Create(RuntimeOptions opti
   return engine;
 }
 
+absl::StatusOr<fallback::OnnxRuntime> Engine::Fallback() const {
+  const std::scoped_lock lock(fallback_mutex_);
+  if (!fallback_.has_value()) {
+    LARDER_ASSIGN_OR_RETURN(fallback_, fallback::OnnxRuntime::Open(options_.onnx_runtime_library));
+  }
+  return *fallback_;
+}
+
 void Engine::Warn(std::string_view text) const {
   if (options_.warn) options_.warn(text);
 }

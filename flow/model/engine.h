@@ -4,12 +4,14 @@
 #define LARDER_FLOW_MODEL_ENGINE_H_
 
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string_view>
 
 #include "absl/status/statusor.h"
 #include "base/thread_pool.h"
 #include "device/device.h"
+#include "flow/fallback/session.h"
 #include "flow/model/runtime.h"
 #include "ps/row_cache.h"
 
@@ -27,6 +29,9 @@ class Engine {
   const DeviceProperties& properties() const { return device().context->properties(); }
   ps::RowCache& rows() const { return *rows_; }
 
+  // Opens it at the first call. Fails as OnnxRuntime::Open does.
+  absl::StatusOr<fallback::OnnxRuntime> Fallback() const;
+
   void Warn(std::string_view text) const;
 
  private:
@@ -35,6 +40,8 @@ class Engine {
   Device host_;
   std::optional<Device> accelerator_;
   std::unique_ptr<ps::RowCache> rows_;
+  mutable std::mutex fallback_mutex_;
+  mutable std::optional<fallback::OnnxRuntime> fallback_;
 };
 
 }  // namespace larder

@@ -18,10 +18,9 @@ absl::StatusOr<std::vector<std::shared_ptr<ps::RowStore>>> StorableTablesOf(
     const graph::OnnxModel& model) {
   LARDER_ASSIGN_OR_RETURN(const auto engine, Engine::Create({.threads = 1}));
   LoadReport report;
-  LARDER_ASSIGN_OR_RETURN(const program::Program program,
-                          CachedCompile(*engine, model, {}, report));
+  LARDER_ASSIGN_OR_RETURN(const Compiled compiled, CachedCompile(*engine, model, {}, report));
   std::vector<std::shared_ptr<ps::RowStore>> tables;
-  for (const program::Table& table : program.tables()) {
+  for (const program::Table& table : compiled.program.tables()) {
     if (!IsStorable(table)) continue;
     LARDER_ASSIGN_OR_RETURN(tables.emplace_back(), OpenOwnTable(table, model, /*direct_io=*/false));
   }

@@ -4,8 +4,9 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "flow/model/cached_compile.h"
+#include "flow/graph/onnx/excerpt.h"
 #include "flow/model/weights.h"
 #include "flow/program/describe.h"
 
@@ -15,34 +16,67 @@ absl::StatusOr<std::shared_ptr<const LoadedModel>> LoadedModel::Create(
     std::shared_ptr<const Engine> engine, graph::OnnxModel model, const LoadOptions& options,
     LoadReport& report) {
   LARDER_RETURN_IF_ERROR(ReplaceWeights(options.weights, model));
-  LARDER_ASSIGN_OR_RETURN(program::Program program, CachedCompile(*engine, model, options, report));
+  LARDER_ASSIGN_OR_RETURN(Compiled compiled, CachedCompile(*engine, model, options, report));
   LARDER_RETURN_IF_ERROR(engine->device().context->MakeCurrent());
 
   auto loaded = std::make_shared<LoadedModel>();
   loaded->engine_ = std::move(engine);
-  const Engine& shared = *loaded->engine_;
-  LARDER_ASSIGN_OR_RETURN(loaded->tables_, ModelTables::Open(shared, program, model, options));
+  LARDER_ASSIGN_OR_RETURN(loaded->tables_,
+                          ModelTables::Open(*loaded->engine_, compiled.program, model, options));
+  LARDER_RETURN_IF_ERROR(loaded->Start(std::move(compiled), model, options.optimize));
+  // Otherwise the weights could be a mix of two versions.
+  for (const auto& file : model.files) LARDER_RETURN_IF_ERROR(file->CheckUnmodified());
+  loaded->files_ = std::move(model.files);
+  return loaded;
+}
+
+absl::Status LoadedModel::Start(Compiled compiled, const graph::OnnxModel& model, bool optimize) {
   const auto read_weight = [&](std::string_view name, const TensorView& into) -> absl::Status {
     LARDER_ASSIGN_OR_RETURN(const graph::Weight* weight,
                             FindWeight(model, name, into.type, into.shape()));
     return weight->Read(into.data);
   };
+  const Engine& shared = *engine_;
   const program::Machine machine{.host = &shared.host(),
                                  .device = &shared.device(),
                                  .pool = &shared.pool(),
-                                 .rows = loaded->tables_.get()};
-  LARDER_ASSIGN_OR_RETURN(loaded->executable_,
-                          program::Executable::Create(std::move(program), machine, read_weight));
-  // Otherwise the weights could be a mix of two versions.
-  for (const auto& file : model.files) LARDER_RETURN_IF_ERROR(file->CheckUnmodified());
-  loaded->signature_ = program::SignatureOf(loaded->executable_->program());
-  loaded->files_ = std::move(model.files);
-  return loaded;
+                                 .rows = tables_.get()};
+  const auto make_executable = [&](program::Program program) {
+    return program::Executable::Create(std::move(program), machine, read_weight);
+  };
+  if (!compiled.plan.has_value()) {
+    LARDER_ASSIGN_OR_RETURN(executable_, make_executable(std::move(compiled.program)));
+    signature_ = program::SignatureOf(executable_->program());
+    return absl::OkStatus();
+  }
+  const auto make_session =
+      [&](std::string_view subgraph) -> absl::StatusOr<std::unique_ptr<fallback::Session>> {
+    LARDER_ASSIGN_OR_RETURN(const fallback::OnnxRuntime runtime, shared.Fallback());
+    LARDER_ASSIGN_OR_RETURN(const std::string complete, graph::FillInWeights(subgraph, model));
+    return runtime.NewSession(complete, {.threads = shared.pool().size(), .optimize = optimize});
+  };
+  LARDER_ASSIGN_OR_RETURN(
+      plan_, fallback::PlanRunner::Create(*compiled.plan, {make_executable, make_session}));
+  signature_ = plan_->SignatureGiven(model.declared_outputs);
+  return absl::OkStatus();
+}
+
+std::string LoadedModel::VariantOf(const LoadOptions& options) {
+  return absl::StrCat(KeyOf(options), " ", options.generation, " ", options.store_namespace);
 }
 
 bool LoadedModel::IsCurrent() const { return std::ranges::all_of(files_, &File::IsCurrent); }
 
+void LoadedModel::Prefetch(absl::Span<const Tensor> inputs) const {
+  plan_ == nullptr ? executable_->Prefetch(inputs) : plan_->Prefetch(inputs);
+}
+
+std::vector<std::string> LoadedModel::FallbackOperators() const {
+  return plan_ == nullptr ? std::vector<std::string>() : plan_->FallbackOperators();
+}
+
 std::string LoadedModel::DescribeProgram() const {
+  if (plan_ != nullptr) return plan_->DescribeProgram(engine_->properties().name);
   return program::Describe(executable_->program(), engine_->properties().name);
 }
 

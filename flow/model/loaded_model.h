@@ -1,4 +1,4 @@
-// A program with its weights and tables bound.
+// A program, or a plan of several, with its weights and tables bound.
 
 #ifndef LARDER_FLOW_MODEL_LOADED_MODEL_H_
 #define LARDER_FLOW_MODEL_LOADED_MODEL_H_
@@ -9,7 +9,9 @@
 
 #include "absl/status/statusor.h"
 #include "base/file.h"
+#include "flow/fallback/plan_runner.h"
 #include "flow/graph/onnx/onnx_model.h"
+#include "flow/model/cached_compile.h"
 #include "flow/model/engine.h"
 #include "flow/model/model.h"
 #include "flow/model/runtime.h"
@@ -25,23 +27,32 @@ class LoadedModel final : public Model {
       std::shared_ptr<const Engine> engine, graph::OnnxModel model, const LoadOptions& options,
       LoadReport& report);
 
+  // What tells apart the models that one source gives, for the function cache's key.
+  static std::string VariantOf(const LoadOptions& options);
+
   // Whether the paths that it was loaded from still lead to the same, unchanged files.
   bool IsCurrent() const;
 
   const Signature& signature() const override { return signature_; }
   absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs,
                                           const RunOptions& options) const override {
-    return executable_->Run(inputs, options.first_row);
+    return plan_ == nullptr ? executable_->Run(inputs, options.first_row)
+                            : plan_->Run(inputs, options.first_row);
   }
-  void Prefetch(absl::Span<const Tensor> inputs) const override { executable_->Prefetch(inputs); }
+  void Prefetch(absl::Span<const Tensor> inputs) const override;
   std::vector<TableReport> Tables() const override { return tables_->Reports(); }
+  std::vector<std::string> FallbackOperators() const override;
   std::string DescribeProgram() const override;
 
  private:
+  absl::Status Start(Compiled compiled, const graph::OnnxModel& model, bool optimize);
+
   // Each needs those before it.
   std::shared_ptr<const Engine> engine_;
   std::unique_ptr<ModelTables> tables_;
+  // One of these.
   std::unique_ptr<program::Executable> executable_;
+  std::unique_ptr<fallback::PlanRunner> plan_;
 
   Signature signature_;
   std::vector<std::shared_ptr<const File>> files_;

@@ -56,6 +56,9 @@ class Model {
 
   virtual std::vector<TableReport> Tables() const = 0;
 
+  // The operators that ONNX Runtime runs, in alphabetical order.
+  virtual std::vector<std::string> FallbackOperators() const = 0;
+
   // The lowered program, for people to read: an instruction a line, with where it runs.
   virtual std::string DescribeProgram() const = 0;
 };

@@ -2,10 +2,10 @@
 
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "cache/function/function_cache.h"
 #include "flow/graph/onnx/read_model.h"
+#include "flow/model/caching_library.h"
 #include "flow/model/engine.h"
 #include "flow/model/loaded_model.h"
 
@@ -29,8 +29,7 @@ class CachingRuntime final : public Runtime {
       LARDER_ASSIGN_OR_RETURN(auto model, Build(path, options, filled));
       return Models::Built{std::move(model)};
     };
-    const std::string variant = absl::StrCat(options.optimize ? "optimize " : " ",
-                                             options.generation, " ", options.store_namespace);
+    const std::string variant = LoadedModel::VariantOf(options);
     const FunctionKey key(path, engine_->properties().name, variant);
     LARDER_ASSIGN_OR_RETURN(Models::Result result, models_.GetOrBuild(key, build));
     if (!result.function->IsCurrent()) {
@@ -43,6 +42,10 @@ class CachingRuntime final : public Runtime {
   }
 
   void Unload(const std::string& path) override { models_.Remove(path); }
+
+  std::unique_ptr<FunctionLibrary> NewLibrary() const override {
+    return NewCachingLibrary(engine_);
+  }
 
  private:
   using Models = FunctionCache<LoadedModel>;

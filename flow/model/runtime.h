@@ -21,6 +21,8 @@
 
 namespace larder {
 
+class FunctionLibrary;
+
 struct RuntimeOptions {
   std::string device = "cpu";
   // The kinds of device that `device` may name besides the CPU.
@@ -41,8 +43,11 @@ struct RuntimeOptions {
 
   // The compile cache's folder. Empty turns the cache off.
   std::string cache_dir;
-  // How many models the runtime keeps loaded for later calls of Load.
+  // How many models the runtime, and each of its libraries, keeps loaded for later calls.
   int max_kept_models = 16;
+
+  // ONNX Runtime, as dlopen finds it. Opened only for a model that falls back.
+  std::string onnx_runtime_library = "libonnxruntime.so.1";
 
   // Hears of trouble that does not stop the work, such as an unwritable compile cache.
   std::function<void(std::string_view)> warn;
@@ -51,6 +56,8 @@ struct RuntimeOptions {
 struct LoadOptions {
   // Whether the passes that only add speed run.
   bool optimize = true;
+  // Whether what Larder cannot run itself may go to ONNX Runtime. See docs/fallback.md.
+  bool fallback = true;
   // Whether to fill in LoadReport::miss_explanation.
   bool explain_cache = false;
   // Values to use in place of the file's, by the weights' names, with the same types and shapes.
@@ -82,14 +89,18 @@ class Runtime {
   // Loads an ONNX file, or returns the model already loaded from it if its files are unchanged.
   // The files stay open while the model lives: replace them by renaming, never in place. Messages
   // start with the path. NotFound for a missing file; InvalidArgument or DataLoss for a damaged
-  // one; Unimplemented, listing them all, for operators that Larder lacks. With a store, NotFound
-  // if it has no such generation, and FailedPrecondition if that is unfinished or has other tables.
+  // one; Unimplemented, listing them all, for operators that neither Larder nor the fallback runs;
+  // FailedPrecondition if the fallback is needed and cannot be opened. With a store, NotFound if it
+  // has no such generation, and FailedPrecondition if that is unfinished or has other tables.
   virtual absl::StatusOr<std::shared_ptr<const Model>> Load(const std::string& path,
                                                             const LoadOptions& options = {},
                                                             LoadReport* report = nullptr) = 0;
 
   // Stops keeping the model from `path`. It goes when its last user lets go of it.
   virtual void Unload(const std::string& path) = 0;
+
+  // An empty library on this device, with these caches. It may outlive the runtime.
+  virtual std::unique_ptr<FunctionLibrary> NewLibrary() const = 0;
 };
 
 }  // namespace larder

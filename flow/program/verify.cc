@@ -23,6 +23,10 @@ absl::Status Require(bool condition, std::string_view complaint) {
   return condition ? absl::OkStatus() : absl::InvalidArgumentError(complaint);
 }
 
+bool IsStringInput(const Buffer& buffer) {
+  return buffer.kind() == Buffer::INPUT && buffer.type() == static_cast<uint32_t>(DType::kString);
+}
+
 // Each check may rely on those before it.
 class Verifier {
  public:
@@ -69,7 +73,8 @@ class Verifier {
   }
 
   absl::Status CheckBuffer(const Buffer& buffer) {
-    LARDER_RETURN_IF_ERROR(DecodeType(buffer.type()).status());
+    // An input may hold strings for its sizes' sake.
+    if (!IsStringInput(buffer)) LARDER_RETURN_IF_ERROR(DecodeType(buffer.type()).status());
     LARDER_RETURN_IF_ERROR(Require(Buffer::Kind_IsValid(buffer.kind()) &&
                                        buffer.shape_size() <= kMaxRank && AreSizes(buffer.shape()),
                                    "malformed buffer"));
@@ -127,6 +132,7 @@ class Verifier {
                                        view.shape_size() == view.strides_size() &&
                                        AreSizes(view.shape()) && AreSizes(view.strides()),
                                    "malformed view"));
+    LARDER_RETURN_IF_ERROR(Require(!IsStringInput(BufferOf(view)), "strings are read"));
     const Buffer::Kind kind = BufferOf(view).kind();
     if (init || access == Access::kPrepare) {
       const bool fixed = (kind == Buffer::WEIGHT || kind == Buffer::CONSTANT) &&

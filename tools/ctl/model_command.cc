@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/sizes.h"
 #include "base/status.h"
@@ -52,6 +53,12 @@ std::string DescribeTables(const std::vector<TableReport>& reports) {
   return FormatPlainTable(std::move(table));
 }
 
+std::string DescribeFallback(const Model& model) {
+  const std::vector<std::string> operators = model.FallbackOperators();
+  return absl::StrCat("FALLBACK\n",
+                      operators.empty() ? "none" : Printable(absl::StrJoin(operators, ", ")), "\n");
+}
+
 std::string DescribeProgram(const Model& model) {
   std::string text = "PROGRAM\n";
   for (const std::string_view line :
@@ -69,7 +76,8 @@ absl::Status ShowModel(const std::string& path) {
                           LoadModelFromFlags(path, report));
   return Print(absl::StrCat(DescribeInputs(model->signature()), "\n",
                             DescribeOutputs(model->signature()), "\n",
-                            DescribeTables(model->Tables()), "\n", DescribeProgram(*model)));
+                            DescribeTables(model->Tables()), "\n", DescribeFallback(*model), "\n",
+                            DescribeProgram(*model)));
 }
 
 }  // namespace larder

@@ -23,6 +23,7 @@ ABSL_FLAG(std::string, cache_dir, "",
           "The compile cache, or off. Default: $LARDER_CACHE_DIR, $XDG_CACHE_HOME/larder or "
           "~/.cache/larder.");
 ABSL_FLAG(bool, optimize, true, "Run the compiler passes that only add speed.");
+ABSL_FLAG(bool, fallback, true, "Let ONNX Runtime run the operators that Larder lacks.");
 ABSL_FLAG(bool, explain_cache, false, "Say why the compile cache missed.");
 
 namespace larder {
@@ -67,6 +68,7 @@ absl::StatusOr<std::shared_ptr<const Model>> LoadModelFromFlags(const std::strin
   LARDER_ASSIGN_OR_RETURN(const RuntimeOptions options, RuntimeOptionsFromFlags());
   LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<Runtime> runtime, Runtime::Create(options));
   const LoadOptions load = {.optimize = absl::GetFlag(FLAGS_optimize),
+                            .fallback = absl::GetFlag(FLAGS_fallback),
                             .explain_cache = absl::GetFlag(FLAGS_explain_cache),
                             .store_namespace = NamespaceFromFlags(),
                             .generation = GenerationFromFlags()};

@@ -74,10 +74,14 @@ cc_library(
 
 cc_test(
     name = "run_test",
-    srcs = ["run_test.cc"],
+    srcs = [
+        "fallback_test.cc",
+        "run_test.cc",
+    ],
     deps = [
         ":run_fixture",
         "//base/testing:status_matchers",
+        "//flow/graph/testing:model_file",
         "//tools/batches:test_util",
         "//tools/reference:onnx_runtime",
         "//tools/reference:tolerance",

@@ -92,6 +92,7 @@ absl::Status RunScoringJob(const ScoringJob& job) {
 
   stats.set_rows(rows);
   stats.set_peak_rss_bytes(PeakResidentBytes());
+  for (const std::string& op : model->FallbackOperators()) stats.add_fallback_ops(Printable(op));
   for (const TableReport& table : model->Tables()) AddTable(table, stats);
   LARDER_ASSIGN_OR_RETURN(const std::string json, FormatStats(stats));
   LARDER_RETURN_IF_ERROR(files.stats->Append(json));

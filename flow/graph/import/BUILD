@@ -47,6 +47,7 @@ cc_library(
         "//flow/program:size_math",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
     ],
 )
 
@@ -75,22 +76,31 @@ cc_library(
 cc_library(
     name = "import",
     srcs = [
+        "delegator.cc",
+        "delegator.h",
         "import.cc",
         "input_shapes.cc",
         "input_shapes.h",
     ],
-    hdrs = ["import.h"],
+    hdrs = [
+        "import.h",
+        "mixed_graph.h",
+    ],
     visibility = ["//flow:__subpackages__"],
     deps = [
         ":bag_loop",
         ":call",
         ":rules",
         "//base:status",
+        "//flow/fallback:value_type",
+        "//flow/graph:builder",
         "//flow/graph:evaluator",
         "//flow/graph:ir",
         "//flow/graph:passes",
+        "//flow/graph/onnx:excerpt",
         "//flow/graph/onnx:onnx_model",
         "//flow/program:signature",
+        "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
     ],

@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "flow/graph/import/bag_loop.h"
+#include "flow/graph/import/delegator.h"
 #include "flow/graph/import/input_shapes.h"
 #include "flow/graph/import/rule_table.h"
 #include "flow/graph/import/subgraph.h"
@@ -16,6 +17,10 @@
 
 namespace larder::graph {
 namespace {
+
+// Sizes that must be equal make for a simpler graph once they share a symbol, and may be what a
+// rule needs to succeed. A few rounds find all that matter.
+constexpr int kMaxRounds = 4;
 
 void CollectUnknownOperators(const OnnxGraph& graph, std::set<std::string_view>& unknown) {
   for (const OnnxNode& node : graph.nodes) {
@@ -28,6 +33,12 @@ void CollectUnknownOperators(const OnnxGraph& graph, std::set<std::string_view>&
   }
 }
 
+absl::Status CheckOpset(const OnnxModel& model) {
+  if (model.opset >= kOldestOpset && model.opset <= kNewestOpset) return absl::OkStatus();
+  return absl::UnimplementedError(absl::StrCat("opset ", model.opset, " is not supported; ",
+                                               kOldestOpset, " to ", kNewestOpset, " are"));
+}
+
 absl::Status CheckOperators(const OnnxModel& model) {
   std::set<std::string_view> unknown;
   CollectUnknownOperators(model.graph, unknown);
@@ -35,11 +46,7 @@ absl::Status CheckOperators(const OnnxModel& model) {
     return absl::UnimplementedError(
         absl::StrCat("unsupported operators: ", absl::StrJoin(unknown, ", ")));
   }
-  if (model.opset < kOldestOpset || model.opset > kNewestOpset) {
-    return absl::UnimplementedError(absl::StrCat("opset ", model.opset, " is not supported; ",
-                                                 kOldestOpset, " to ", kNewestOpset, " are"));
-  }
-  return absl::OkStatus();
+  return CheckOpset(model);
 }
 
 absl::StatusOr<Bindings> FindAll(Scope& scope, const std::vector<ValueId>& values) {
@@ -73,31 +80,59 @@ absl::StatusOr<Bindings> LowerNode(Scope& scope, const OnnxNode& node) {
                            : ApplyRule(scope, node, std::move(inputs));
 }
 
-absl::Status LowerNodes(Scope& scope, const OnnxGraph& graph) {
-  for (const OnnxNode& node : graph.nodes) {
-    LARDER_ASSIGN_OR_RETURN(Bindings outputs, LowerNode(scope, node));
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      if (outputs[i].has_value()) scope.Bind(node.outputs[i], *std::move(outputs[i]));
-    }
+absl::Status LowerAndBind(Scope& scope, const OnnxNode& node) {
+  LARDER_ASSIGN_OR_RETURN(Bindings outputs, LowerNode(scope, node));
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i].has_value()) scope.Bind(node.outputs[i], *std::move(outputs[i]));
   }
   return absl::OkStatus();
 }
 
-absl::Status LowerModel(Scope& scope, const InputShapes& shapes) {
+absl::Status LowerNodes(Scope& scope, const OnnxGraph& graph) {
+  for (const OnnxNode& node : graph.nodes) LARDER_RETURN_IF_ERROR(LowerAndBind(scope, node));
+  return absl::OkStatus();
+}
+
+absl::Status AddInputs(Scope& scope, const InputShapes& shapes) {
   const OnnxModel& model = scope.model();
   for (size_t i = 0; i < model.inputs.size(); ++i) {
     const TensorSpec& input = model.inputs[i];
     scope.builder().set_origin(absl::StrCat("input '", input.name, "'"));
-    scope.Bind(model.graph.inputs[i],
-               scope.builder().Add(InputOp{input.name}, {}, input.type, shapes.Of(input)));
+    const Value value = scope.builder().Add(InputOp{input.name}, {}, input.type, shapes.Of(input));
+    // A program checks the shape of strings, but only the fallback can read them.
+    if (input.type != DType::kString) scope.Bind(model.graph.inputs[i], value);
   }
-  LARDER_RETURN_IF_ERROR(scope.builder().status());
+  return scope.builder().status();
+}
+
+absl::Status LowerModel(Scope& scope, const InputShapes& shapes) {
+  const OnnxModel& model = scope.model();
+  LARDER_RETURN_IF_ERROR(AddInputs(scope, shapes));
   LARDER_RETURN_IF_ERROR(LowerNodes(scope, model.graph));
   for (const ValueId output : model.graph.outputs) {
     LARDER_ASSIGN_OR_RETURN(const Value value, scope.FindTensor(output));
     scope.builder().graph().outputs.push_back({model.names[output], value.id()});
   }
   return scope.builder().status();
+}
+
+absl::Status LowerOrDelegate(Scope& scope, Delegator& delegator, const OnnxNode& node) {
+  Builder& builder = scope.builder();
+  auto requirements = builder.graph().requirements;
+  // Gather has meant the same in every opset, and keeps tables behind the row cache.
+  absl::Status status = node.op == "Gather" ? absl::OkStatus() : CheckOpset(scope.model());
+  if (status.ok()) status = LowerAndBind(scope, node);
+  if (!absl::IsUnimplemented(status)) return status;
+  builder.ClearStatus();
+  builder.graph().requirements = std::move(requirements);
+  if (!status.message().starts_with(node.Label())) status = Annotate(status, node.Label());
+  return delegator.Take(node, std::string(status.message()));
+}
+
+absl::Status LowerOrDelegateModel(Scope& scope, Delegator& delegator) {
+  for (const OnnxNode& node : scope.model().graph.nodes)
+    LARDER_RETURN_IF_ERROR(LowerOrDelegate(scope, delegator, node));
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -111,9 +146,6 @@ std::vector<std::string_view> NativeOperators() {
 
 absl::StatusOr<Graph> Import(const OnnxModel& model, const WeightAccessor& read_weight) {
   LARDER_RETURN_IF_ERROR(CheckOperators(model));
-  // Sizes that must be equal make for a simpler graph once they share a symbol, and may be what a
-  // rule needs to succeed. A few rounds find all that matter.
-  constexpr int kMaxRounds = 4;
   InputShapes shapes;
   for (int round = 1;; ++round) {
     Scope scope(model, read_weight);
@@ -121,6 +153,20 @@ absl::StatusOr<Graph> Import(const OnnxModel& model, const WeightAccessor& read_
     if (round < kMaxRounds && shapes.Merge(scope.builder().graph())) continue;
     LARDER_RETURN_IF_ERROR(status);
     return RemoveDeadNodes(std::move(scope.builder().graph()));
+  }
+}
+
+absl::StatusOr<MixedGraph> ImportMixed(const OnnxModel& model, const WeightAccessor& read_weight,
+                                       const TypeInference& infer) {
+  InputShapes shapes;
+  for (int round = 1;; ++round) {
+    Scope scope(model, read_weight);
+    LARDER_RETURN_IF_ERROR(AddInputs(scope, shapes));
+    Delegator delegator(scope, shapes, infer, read_weight);
+    const absl::Status status = LowerOrDelegateModel(scope, delegator);
+    if (round < kMaxRounds && shapes.Merge(scope.builder().graph())) continue;
+    LARDER_RETURN_IF_ERROR(status);
+    return std::move(delegator).Finish();
   }
 }
 

@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "flow/graph/evaluator.h"
+#include "flow/graph/import/mixed_graph.h"
 #include "flow/graph/ir.h"
 #include "flow/graph/onnx/onnx_model.h"
 
@@ -23,6 +24,11 @@ std::vector<std::string_view> NativeOperators();
 // The graph has no dead nodes. Unimplemented, listing them all, for operators without a lowering,
 // and naming the node for a use that its lowering does not cover. InvalidArgument for a bad model.
 absl::StatusOr<Graph> Import(const OnnxModel& model, const WeightAccessor& read_weight);
+
+// Leaves to another runtime each node of the main graph that Import would answer with
+// Unimplemented. Unimplemented, listing them all, for operators that it lacks too.
+absl::StatusOr<MixedGraph> ImportMixed(const OnnxModel& model, const WeightAccessor& read_weight,
+                                       const TypeInference& infer);
 
 }  // namespace larder::graph
 

@@ -17,7 +17,8 @@ absl::StatusOr<Binding> Scope::Find(ValueId id) {
   const std::string& name = model_.names[id];
   const auto found = model_.weights.find(name);
   if (found == model_.weights.end()) {
-    return absl::UnimplementedError(absl::StrCat("cannot compute '", name, "'"));
+    return absl::UnimplementedError(
+        absl::StrCat("'", name, "' has a type or rank that Larder's kernels cannot take"));
   }
   const Weight& weight = found->second;
   return bindings_[id].emplace(

@@ -24,6 +24,34 @@ cc_library(
 )
 
 cc_library(
+    name = "for_each_tensor",
+    hdrs = ["for_each_tensor.h"],
+    visibility = ["//visibility:private"],
+    deps = [
+        "//base:status",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@onnx//:onnx_proto",
+    ],
+)
+
+cc_library(
+    name = "excerpt",
+    srcs = ["excerpt.cc"],
+    hdrs = ["excerpt.h"],
+    deps = [
+        ":for_each_tensor",
+        ":onnx_model",
+        "//base:status",
+        "//flow/fallback:value_type",
+        "@abseil-cpp//absl/functional:overload",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@onnx//:onnx_proto",
+    ],
+)
+
+cc_library(
     name = "read_model",
     srcs = [
         "convert.cc",
@@ -32,23 +60,32 @@ cc_library(
         "data_files.h",
         "decode_tensor.cc",
         "decode_tensor.h",
+        "definitions.cc",
+        "parse_model.cc",
+        "parse_model.h",
         "read_model.cc",
         "skeleton.cc",
         "skeleton.h",
         "sort_graph.cc",
         "sort_graph.h",
     ],
-    hdrs = ["read_model.h"],
+    hdrs = [
+        "definitions.h",
+        "read_model.h",
+    ],
     deps = [
+        ":for_each_tensor",
         ":onnx_model",
         "//base:file",
         "//base:status",
         "//flow/program:signature",
         "@abseil-cpp//absl/container:flat_hash_map",
         "@abseil-cpp//absl/container:flat_hash_set",
+        "@abseil-cpp//absl/container:inlined_vector",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
         "@onnx//:onnx_proto",
         "@protobuf",
     ],

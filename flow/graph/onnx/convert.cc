@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -28,6 +29,12 @@ using Attributes = std::map<std::string_view, const onnx::AttributeProto*>;
 using FunctionName = std::tuple<std::string_view, std::string_view, std::string_view>;
 
 bool IsOnnxDomain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
+
+bool IsPlainConstant(const onnx::NodeProto& node) {
+  return node.op_type() == "Constant" && node.domain().empty() && node.input().empty() &&
+         node.output_size() == 1 && !node.output(0).empty() && node.attribute_size() == 1 &&
+         node.attribute(0).has_t() && node.attribute(0).ref_attr_name().empty();
+}
 
 // The names that a graph or the body of a function can see.
 struct Scope {
@@ -79,23 +86,29 @@ class Converter {
  private:
   void NoteOpset(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports) {
     for (const onnx::OperatorSetIdProto& opset : imports) {
-      if (model_.opset == 0 && IsOnnxDomain(opset.domain())) model_.opset = opset.version();
+      if (!IsOnnxDomain(opset.domain())) {
+        model_.other_opsets.emplace(opset.domain(), opset.version());
+      } else if (model_.opset == 0) {
+        model_.opset = opset.version();
+      }
     }
   }
 
+  // `name` outlives the converter's run.
   ValueId NewValue(std::string_view name) {
     const auto id = static_cast<ValueId>(model_.names.size());
-    std::string unique(name);
-    while (!taken_names_.insert(unique).second) absl::StrAppend(&unique, "#", id);
-    model_.names.push_back(std::move(unique));
+    while (!taken_names_.insert(name).second)
+      name = made_names_.emplace_back(absl::StrCat(name, "#", id));
+    model_.names.emplace_back(name);
     return id;
   }
 
   absl::StatusOr<ValueId> Define(std::string_view name, Scope& scope) {
-    if (scope.values.contains(name)) {
+    const auto [entry, fresh] = scope.values.try_emplace(name);
+    if (!fresh) {
       return absl::InvalidArgumentError(absl::StrCat("the value '", name, "' is defined twice"));
     }
-    return scope.values[name] = NewValue(name);
+    return entry->second = NewValue(name);
   }
 
   absl::Status ConvertGraph(const onnx::GraphProto& proto, Scope scope, OnnxGraph& graph) {
@@ -110,11 +123,16 @@ class Converter {
       const auto known = scope.values.find(input.name());
       if (known != scope.values.end() && tensors_.contains(known->second)) continue;
       LARDER_ASSIGN_OR_RETURN(graph.inputs.emplace_back(), Define(input.name(), scope));
-      if (scope.depth == 0) inputs_.push_back(&input);
+      if (scope.depth == 0) {
+        inputs_.push_back(&input);
+      } else {
+        graph.input_types.push_back(input.type().SerializeAsString());
+      }
     }
     LARDER_RETURN_IF_ERROR(ConvertNodes(proto.node(), scope, graph));
     for (const onnx::ValueInfoProto& output : proto.output()) {
       LARDER_ASSIGN_OR_RETURN(graph.outputs.emplace_back(), scope.Find(output.name()));
+      if (scope.depth > 0) graph.output_types.push_back(output.type().SerializeAsString());
     }
     return SortGraph(graph);
   }
@@ -126,6 +144,8 @@ class Converter {
           absl::StrCat("the model has more than ", kMaxNodes,
                        " nodes, or subgraphs and function calls more than ", kMaxDepth, " deep"));
     }
+    scope.values.reserve(scope.values.size() + nodes.size());
+    if (graph.nodes.empty()) graph.nodes.reserve(nodes.size());
     // All names first, since tools that edit graphs often leave the nodes out of order.
     for (const onnx::NodeProto& node : nodes) {
       for (const std::string& output : node.output()) {
@@ -138,10 +158,16 @@ class Converter {
   }
 
   absl::Status ConvertNode(const onnx::NodeProto& proto, const Scope& scope, OnnxGraph& graph) {
+    // Half of the nodes in an exporter's loops are these, and they need none of the work below.
+    if (scope.arguments == nullptr && IsPlainConstant(proto)) {
+      tensors_[scope.values.at(proto.output(0))] = &proto.attribute(0).t();
+      return absl::OkStatus();
+    }
     OnnxNode node{
         .op = IsOnnxDomain(proto.domain()) ? proto.op_type()
                                            : absl::StrCat(proto.domain(), ".", proto.op_type()),
         .name = proto.name().empty() && proto.output_size() > 0 ? proto.output(0) : proto.name()};
+    node.inputs.reserve(proto.input_size());
     for (const std::string& name : proto.input()) {
       const absl::StatusOr<ValueId> input = name.empty() ? kAbsent : scope.Find(name);
       if (!input.ok()) return Annotate(input.status(), node.Label());
@@ -195,7 +221,8 @@ class Converter {
       case onnx::AttributeProto::INTS:
         return Attribute(std::vector<int64_t>(attribute.ints().begin(), attribute.ints().end()));
       case onnx::AttributeProto::TENSOR: {
-        const ValueId value = NewValue(absl::StrCat(node.name, ".", attribute.name()));
+        const ValueId value =
+            NewValue(made_names_.emplace_back(absl::StrCat(node.name, ".", attribute.name())));
         tensors_[value] = &attribute.t();
         return Attribute(WeightAttribute{value});
       }
@@ -208,8 +235,10 @@ class Converter {
       case onnx::AttributeProto::UNDEFINED:
         return absl::InvalidArgumentError(
             absl::StrCat(node.Label(), ": attribute '", attribute.name(), "' has no type"));
+      case onnx::AttributeProto::GRAPHS:
+        return absl::UnimplementedError(absl::StrCat(node.Label(), " has a list of subgraphs"));
       default:
-        return Attribute();
+        return Attribute(OtherAttribute{attribute.SerializeAsString()});
     }
   }
 
@@ -245,7 +274,7 @@ class Converter {
 
   absl::Status DecodePorts() {
     for (const onnx::ValueInfoProto* input : inputs_) {
-      absl::StatusOr<TensorSpec> spec = DecodeInput(*input);
+      absl::StatusOr<TensorSpec> spec = DecodePort(*input);
       if (!spec.ok()) return Annotate(spec.status(), absl::StrCat("input '", input->name(), "'"));
       model_.inputs.push_back(*std::move(spec));
     }
@@ -255,6 +284,8 @@ class Converter {
         return absl::UnimplementedError(
             absl::StrCat("output '", output.name(), "' is not a tensor"));
       }
+      const absl::StatusOr<TensorSpec> spec = DecodePort(output);
+      model_.declared_outputs.push_back(spec.ok() ? std::optional(*spec) : std::nullopt);
     }
     return model_.graph.outputs.empty() ? absl::InvalidArgumentError("the model has no outputs")
                                         : absl::OkStatus();
@@ -267,10 +298,19 @@ class Converter {
       node.ForEachUse([&](ValueId value) { used[value] = true; });
     for (const auto& [value, tensor] : tensors_) {
       if (value == kAbsent || !used[value]) continue;
-      absl::StatusOr<Weight> weight = DecodeWeight(*tensor, files);
-      if (!weight.ok())
-        return Annotate(weight.status(), absl::StrCat("weight '", model_.names[value], "'"));
-      model_.weights.emplace(model_.names[value], *std::move(weight));
+      const std::string& name = model_.names[value];
+      if (const absl::Status status = AddWeight(name, *tensor, files); !status.ok())
+        return Annotate(status, absl::StrCat("weight '", name, "'"));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status AddWeight(const std::string& name, const onnx::TensorProto& tensor,
+                         DataFiles& files) {
+    if (DTypeFromNumber(tensor.data_type()).value_or(DType::kString) == DType::kString) {
+      LARDER_ASSIGN_OR_RETURN(model_.other_weights[name], DecodeOtherWeight(tensor, files));
+    } else {
+      LARDER_ASSIGN_OR_RETURN(model_.weights[name], DecodeWeight(tensor, files));
     }
     return absl::OkStatus();
   }
@@ -280,7 +320,8 @@ class Converter {
   OnnxModel model_;
   int node_count_ = 0;
   size_t inlined_bytes_ = 0;
-  absl::flat_hash_set<std::string> taken_names_;
+  absl::flat_hash_set<std::string_view> taken_names_;
+  std::deque<std::string> made_names_;
   std::vector<const onnx::ValueInfoProto*> inputs_;
   std::map<ValueId, const onnx::TensorProto*> tensors_;
   std::deque<onnx::TensorProto> made_tensors_;

@@ -1,5 +1,6 @@
 #include "flow/graph/onnx/decode_tensor.h"
 
+#include <algorithm>
 #include <bit>
 #include <memory>
 #include <optional>
@@ -17,7 +18,7 @@ static_assert(std::endian::native == std::endian::little);
 
 absl::StatusOr<DType> DecodeElementType(int number) {
   const std::optional<DType> type = DTypeFromNumber(number);
-  if (type.has_value() && *type != DType::kString) return *type;
+  if (type.has_value()) return *type;
   const std::string name = onnx::TensorProto::DataType_IsValid(number)
                                ? onnx::TensorProto::DataType_Name(number)
                                : absl::StrCat(number);
@@ -55,24 +56,29 @@ absl::Status WrongLength(const Weight& weight, size_t length) {
                                           ShapeToString(weight.shape), " takes ", weight.size));
 }
 
-absl::Status LocateExternalData(const onnx::TensorProto& tensor, DataFiles& files, Weight& weight) {
+// Fills in all but the type and shape. Without a stated length, the data is `usual_length` long, or
+// else runs to the end of its file.
+absl::Status LocateExternalData(const onnx::TensorProto& tensor, DataFiles& files,
+                                std::optional<int64_t> usual_length, Weight& weight) {
   std::string location;
-  auto length = static_cast<int64_t>(weight.size);
+  std::optional<int64_t> length = usual_length;
   for (const onnx::StringStringEntryProto& entry : tensor.external_data()) {
     if (entry.key() == "location") location = entry.value();
     if (entry.key() != "offset" && entry.key() != "length") continue;
-    int64_t& number = entry.key() == "offset" ? weight.offset : length;
+    int64_t& number = entry.key() == "offset" ? weight.offset : length.emplace();
     if (!absl::SimpleAtoi(entry.value(), &number) || number < 0) {
       return absl::InvalidArgumentError(
           absl::StrCat("its external data has the ", entry.key(), " '", entry.value(), "'"));
     }
   }
-  if (std::cmp_not_equal(length, weight.size)) return WrongLength(weight, length);
+  if (usual_length.has_value() && length != usual_length) return WrongLength(weight, *length);
   LARDER_ASSIGN_OR_RETURN(weight.file, files.Open(location));
-  if (length > weight.file->size() - weight.offset) {
+  const int64_t available = weight.file->size() - weight.offset;
+  weight.size = length.value_or(std::max<int64_t>(available, 0));
+  if (std::cmp_greater(weight.size, available)) {
     return absl::DataLossError(absl::StrCat(
         "external data: ", weight.file->path(), " is too short: it has ", weight.file->size(),
-        " bytes, and ", length, " are needed at offset ", weight.offset));
+        " bytes, and ", weight.size, " are needed at offset ", weight.offset));
   }
   return absl::OkStatus();
 }
@@ -84,7 +90,7 @@ absl::StatusOr<Weight> DecodeWeight(const onnx::TensorProto& tensor, DataFiles& 
   LARDER_ASSIGN_OR_RETURN(weight.type, DecodeElementType(tensor.data_type()));
   LARDER_ASSIGN_OR_RETURN(weight.size, ByteSizeOf(weight.type, weight.shape));
   if (tensor.data_location() == onnx::TensorProto::EXTERNAL) {
-    LARDER_RETURN_IF_ERROR(LocateExternalData(tensor, files, weight));
+    LARDER_RETURN_IF_ERROR(LocateExternalData(tensor, files, weight.size, weight));
     return weight;
   }
   weight.bytes = std::make_shared<const std::string>(InlineBytesOf(tensor, weight.type));
@@ -92,40 +98,66 @@ absl::StatusOr<Weight> DecodeWeight(const onnx::TensorProto& tensor, DataFiles& 
   return weight;
 }
 
+absl::StatusOr<OtherWeight> DecodeOtherWeight(const onnx::TensorProto& tensor, DataFiles& files) {
+  OtherWeight weight{.element_type = tensor.data_type(),
+                     .shape = Shape(tensor.dims().begin(), tensor.dims().end())};
+  LARDER_RETURN_IF_ERROR(ByteSizeOf(DType::kUint8, weight.shape).status());
+  onnx::TensorProto rest = tensor;
+  if (tensor.data_location() == onnx::TensorProto::EXTERNAL) {
+    Weight bytes{.type = DType::kUint8};
+    LARDER_RETURN_IF_ERROR(LocateExternalData(tensor, files, std::nullopt, bytes));
+    bytes.shape = {static_cast<int64_t>(bytes.size)};
+    weight.bytes = std::move(bytes);
+    rest.clear_data_location();
+    rest.clear_external_data();
+  }
+  weight.proto = rest.SerializeAsString();
+  return weight;
+}
+
 absl::StatusOr<onnx::TensorProto> TensorFromAttribute(const onnx::AttributeProto& attribute) {
   onnx::TensorProto tensor;
   switch (attribute.type()) {
     case onnx::AttributeProto::INT:
+      tensor.set_data_type(onnx::TensorProto::INT64);
       tensor.add_int64_data(attribute.i());
-      break;
+      return tensor;
     case onnx::AttributeProto::INTS:
+      tensor.set_data_type(onnx::TensorProto::INT64);
       tensor.add_dims(attribute.ints_size());
       *tensor.mutable_int64_data() = attribute.ints();
-      break;
+      return tensor;
     case onnx::AttributeProto::FLOAT:
+      tensor.set_data_type(onnx::TensorProto::FLOAT);
       tensor.add_float_data(attribute.f());
-      break;
+      return tensor;
     case onnx::AttributeProto::FLOATS:
+      tensor.set_data_type(onnx::TensorProto::FLOAT);
       tensor.add_dims(attribute.floats_size());
       *tensor.mutable_float_data() = attribute.floats();
-      break;
+      return tensor;
+    case onnx::AttributeProto::STRING:
+      tensor.set_data_type(onnx::TensorProto::STRING);
+      tensor.add_string_data(attribute.s());
+      return tensor;
+    case onnx::AttributeProto::STRINGS:
+      tensor.set_data_type(onnx::TensorProto::STRING);
+      tensor.add_dims(attribute.strings_size());
+      *tensor.mutable_string_data() = attribute.strings();
+      return tensor;
     default:
-      return absl::UnimplementedError("the constant is neither a dense tensor nor numbers");
+      return absl::UnimplementedError("the constant is not a dense tensor");
   }
-  const bool real = attribute.type() == onnx::AttributeProto::FLOAT ||
-                    attribute.type() == onnx::AttributeProto::FLOATS;
-  tensor.set_data_type(real ? onnx::TensorProto::FLOAT : onnx::TensorProto::INT64);
-  return tensor;
 }
 
-absl::StatusOr<TensorSpec> DecodeInput(const onnx::ValueInfoProto& input) {
-  if (!input.type().has_tensor_type()) return absl::UnimplementedError("it is not a tensor");
-  const onnx::TypeProto::Tensor& tensor = input.type().tensor_type();
+absl::StatusOr<TensorSpec> DecodePort(const onnx::ValueInfoProto& port) {
+  if (!port.type().has_tensor_type()) return absl::UnimplementedError("it is not a tensor");
+  const onnx::TypeProto::Tensor& tensor = port.type().tensor_type();
   if (!tensor.has_shape()) return absl::UnimplementedError("the model does not give its rank");
   if (tensor.shape().dim_size() > kMaxRank) {
     return absl::UnimplementedError(absl::StrCat("it has more than ", kMaxRank, " axes"));
   }
-  TensorSpec spec{.name = input.name()};
+  TensorSpec spec{.name = port.name()};
   LARDER_ASSIGN_OR_RETURN(spec.type, DecodeElementType(tensor.elem_type()));
   for (const onnx::TensorShapeProto::Dimension& dim : tensor.shape().dim()) {
     // Some converters write -1, "?" or "None" for any size at all.
@@ -133,7 +165,7 @@ absl::StatusOr<TensorSpec> DecodeInput(const onnx::ValueInfoProto& input) {
     if (dim.has_dim_value() && dim.dim_value() >= 0) {
       spec.axes.push_back({.size = dim.dim_value()});
     } else if (name.empty() || name == "?" || name == "-1" || name == "None") {
-      spec.axes.push_back({.name = absl::StrCat(input.name(), "[", spec.axes.size(), "]")});
+      spec.axes.push_back({.name = absl::StrCat(port.name(), "[", spec.axes.size(), "]")});
     } else {
       spec.axes.push_back({.name = name});
     }

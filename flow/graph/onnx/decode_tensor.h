@@ -5,20 +5,25 @@
 
 #include "absl/status/statusor.h"
 #include "flow/graph/onnx/data_files.h"
+#include "flow/graph/onnx/onnx_model.h"
 #include "flow/graph/onnx/weight.h"
 #include "flow/program/signature.h"
 #include "onnx/onnx_pb.h"
 
 namespace larder::graph {
 
-// Checks that the data is there and of the right length, but reads none from a file.
+// For numbers of a type that Larder has. Checks that the data is there and of the right length, but
+// reads none from a file.
 absl::StatusOr<Weight> DecodeWeight(const onnx::TensorProto& tensor, DataFiles& files);
 
-// The value of a Constant node that gives it as a number or a list.
+// For any element type. The length of the data is not checked against the shape.
+absl::StatusOr<OtherWeight> DecodeOtherWeight(const onnx::TensorProto& tensor, DataFiles& files);
+
+// The value of a Constant node that gives it as a number, a string or a list.
 absl::StatusOr<onnx::TensorProto> TensorFromAttribute(const onnx::AttributeProto& attribute);
 
-// An axis of unknown size and name is named after the input, as in "ids[0]".
-absl::StatusOr<TensorSpec> DecodeInput(const onnx::ValueInfoProto& input);
+// An axis of unknown size and name is named after the input or output, as in "ids[0]".
+absl::StatusOr<TensorSpec> DecodePort(const onnx::ValueInfoProto& port);
 
 }  // namespace larder::graph
 

@@ -158,10 +158,22 @@ TEST_F(ModelFileTest, RefusesATensorThatIsNotWhatItClaims) {
     EXPECT_THAT(with_size(-1), Refuses(kInvalidArgument, "negative"));
     EXPECT_THAT(with_size(int64_t{1} << 62), Refuses(kInvalidArgument, "too large"));
   }
-  EXPECT_THAT(
-      ReadBytes(ModelWith(2, [](auto& w) { w.set_data_type(onnx::TensorProto::COMPLEX64); }))
-          .status(),
-      Refuses(kUnimplemented, "COMPLEX64"));
+}
+
+using OtherWeightTest = ReaderFixture;
+
+TEST_F(OtherWeightTest, KeepsWeightsOfTypesThatLarderLacks) {
+  for (const int count : {2, 2000}) {
+    LARDER_ASSERT_OK_AND_ASSIGN(const OnnxModel model, ReadBytes(ModelWith(count, [](auto& w) {
+                                  w.set_data_type(onnx::TensorProto::COMPLEX64);
+                                })));
+    EXPECT_TRUE(model.weights.empty());
+    ASSERT_EQ(model.other_weights.size(), 1);
+    const OtherWeight& weight = model.other_weights.begin()->second;
+    EXPECT_EQ(weight.element_type, onnx::TensorProto::COMPLEX64);
+    // A large one stays in the file.
+    EXPECT_EQ(weight.bytes.has_value(), count > 2);
+  }
 }
 
 class LargeFileTest : public ReaderFixture {

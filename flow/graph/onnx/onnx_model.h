@@ -8,6 +8,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -30,8 +31,12 @@ struct WeightAttribute {
   ValueId value = kAbsent;
 };
 
-// The monostate stands for kinds of attribute that no native operator takes.
-using Attribute = std::variant<std::monostate, int64_t, float, std::string, std::vector<int64_t>,
+// A kind of attribute that no native operator takes: its AttributeProto, serialised.
+struct OtherAttribute {
+  std::string proto;
+};
+
+using Attribute = std::variant<OtherAttribute, int64_t, float, std::string, std::vector<int64_t>,
                                WeightAttribute, std::shared_ptr<OnnxGraph>>;
 
 struct OnnxNode {
@@ -54,18 +59,34 @@ struct OnnxGraph {
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
   std::vector<OnnxNode> nodes;
+  // Of a subgraph's inputs and outputs, as the file declares them: TypeProtos, serialised.
+  std::vector<std::string> input_types;
+  std::vector<std::string> output_types;
+};
+
+// A weight of strings, or of an element type that Larder lacks.
+struct OtherWeight {
+  int element_type = 0;  // As ONNX numbers them.
+  Shape shape;
+  // Its TensorProto, serialised. The raw data is in `bytes` instead, if there is that.
+  std::string proto;
+  std::optional<Weight> bytes;
 };
 
 struct OnnxModel {
   // Of ONNX's own domain.
   int64_t opset = 0;
+  std::map<std::string, int64_t> other_opsets;
   OnnxGraph graph;
   // For each of the graph's inputs. An axis without a size has a name.
   std::vector<TensorSpec> inputs;
+  // For each of its outputs, what the file declares, if that is complete. Nothing checks it.
+  std::vector<std::optional<TensorSpec>> declared_outputs;
   // By ValueId. Each is unique: a name that the file repeats gets a suffix.
   std::vector<std::string> names;
   // Those in use, by name.
   std::map<std::string, Weight, std::less<>> weights;
+  std::map<std::string, OtherWeight, std::less<>> other_weights;
   // The model's own file, then those of its external data.
   std::vector<std::shared_ptr<const File>> files;
 };

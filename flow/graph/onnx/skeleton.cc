@@ -20,6 +20,7 @@ constexpr int kMaxNesting = 128;
 // A message takes two bytes at least.
 static_assert(kDeepestSkeleton >= kMaxNesting + kLargeField / 2);
 constexpr int kLongestVarint = 10;
+constexpr size_t kLengthBytes = 5;
 
 enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
 
@@ -70,6 +71,14 @@ void AppendDelimited(uint64_t field, std::string_view bytes, std::string& out) {
   AppendVarint(field << 3 | kDelimited, out);
   AppendVarint(bytes.size(), out);
   out += bytes;
+}
+
+// Writes, into the room left at `at`, the length of all that follows it, as a padded varint.
+void FillInLength(size_t at, std::string& out) {
+  size_t length = out.size() - at - kLengthBytes;
+  for (size_t i = 0; i < kLengthBytes; ++i, length >>= 7) {
+    out[at + i] = static_cast<char>(i + 1 < kLengthBytes ? length | 0x80 : length);
+  }
 }
 
 void AppendReference(const Field& data, std::string& tensor) {
@@ -189,9 +198,11 @@ class Walker {
         continue;
       }
       position_ = field.contents;
-      std::string child;
-      LARDER_RETURN_IF_ERROR(Walk(link->child, field.end, depth + 1, child));
-      AppendDelimited(field.number, child, out);
+      AppendVarint(field.number << 3 | kDelimited, out);
+      const size_t length_at = out.size();
+      out.append(kLengthBytes, '\0');
+      LARDER_RETURN_IF_ERROR(Walk(link->child, field.end, depth + 1, out));
+      FillInLength(length_at, out);
     }
     return absl::OkStatus();
   }

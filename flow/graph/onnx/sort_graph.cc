@@ -7,12 +7,14 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
 
 namespace larder::graph {
 
 absl::Status SortGraph(OnnxGraph& graph) {
   absl::flat_hash_map<ValueId, size_t> producers;
+  producers.reserve(graph.nodes.size());
   for (size_t node = 0; node < graph.nodes.size(); ++node) {
     for (const ValueId output : graph.nodes[node].outputs) producers[output] = node;
   }
@@ -20,7 +22,7 @@ absl::Status SortGraph(OnnxGraph& graph) {
   struct State {
     bool needed = false;
     int awaited = 0;
-    std::vector<size_t> readers;
+    absl::InlinedVector<size_t, 4> readers;
   };
   std::vector<State> states(graph.nodes.size());
   std::vector<size_t> needed;
@@ -44,6 +46,7 @@ absl::Status SortGraph(OnnxGraph& graph) {
   }
 
   std::vector<OnnxNode> sorted;
+  sorted.reserve(needed.size());
   while (!ready.empty()) {
     const size_t node = ready.top();
     ready.pop();

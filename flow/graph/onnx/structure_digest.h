@@ -8,7 +8,7 @@ namespace larder::graph {
 
 // Between them, these cover everything about a model but its weights' values and where they lie.
 struct StructureDigest {
-  Sha256Digest operators;  // With their attributes, connections and names, and the opset.
+  Sha256Digest operators;  // With their attributes, connections and names, and the opsets.
   Sha256Digest inputs;
   Sha256Digest weight_shapes;
 };

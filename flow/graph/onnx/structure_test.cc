@@ -61,12 +61,27 @@ TEST_F(StructureTest, DescribesInputs) {
   EXPECT_EQ(ValuesOf<float>(model, "w"), std::vector{2.0F});
 }
 
-TEST_F(StructureTest, RefusesPortsThatAreNoTensorsOfNumbers) {
+TEST_F(StructureTest, DigestCoversWhatOnlyTheFallbackReads) {
+  const auto digest = [&](int version, std::string_view key, std::string_view words) {
+    const std::string text = absl::StrCat(R"(<ir_version: 10, opset_import: ["" : 18, "f" : )",
+                                          version, "]> g (float x) => (float y) <string", words,
+                                          "> { y = f.Op<keys = [\"", key, "\"]>(x, w) }");
+    const StructureDigest parts = DigestStructure(ReadText(text).value());
+    return parts.operators.Hex() + parts.weight_shapes.Hex();
+  };
+  const std::string base = digest(1, "a", R"([1] w = {"p"})");
+  EXPECT_EQ(digest(1, "a", R"([1] w = {"q"})"), base);
+  EXPECT_NE(digest(2, "a", R"([1] w = {"p"})"), base);
+  EXPECT_NE(digest(1, "b", R"([1] w = {"p"})"), base);
+  EXPECT_NE(digest(1, "a", R"([2] w = {"p", "q"})"), base);
+}
+
+TEST_F(StructureTest, RefusesPortsThatAreNoTensorsOfKnownTypes) {
   const auto with = [&](std::string_view input, std::string_view output) {
     return ReadText(absl::StrCat("g (", input, " x) => (", output, " y) { y = Op(x) }")).status();
   };
-  EXPECT_THAT(with("string[N]", "float"),
-              Refuses(kUnimplemented, "input 'x': element type STRING"));
+  EXPECT_THAT(with("complex64[N]", "float"),
+              Refuses(kUnimplemented, "input 'x': element type COMPLEX64"));
   EXPECT_THAT(with("float[]", "float"), Refuses(kUnimplemented, "rank"));
   EXPECT_THAT(with("float[1,1,1,1,1,1,1,1,1]", "float"), Refuses(kUnimplemented, "8 axes"));
   EXPECT_THAT(with("seq(float[N])", "float"), Refuses(kUnimplemented, "input 'x'"));

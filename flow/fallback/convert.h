@@ -1,0 +1,25 @@
+// Between Larder's values and types and ONNX Runtime's.
+
+#ifndef LARDER_FLOW_FALLBACK_CONVERT_H_
+#define LARDER_FLOW_FALLBACK_CONVERT_H_
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "flow/fallback/library.h"
+#include "flow/fallback/session.h"
+#include "flow/fallback/value_type.h"
+
+namespace larder::fallback {
+
+// Strings are copied. Numbers are not, so `value` must outlive the result.
+absl::StatusOr<std::shared_ptr<OrtValue>> Lend(const Library& library, const Value& value);
+
+absl::StatusOr<Value> Adopt(const Library& library, std::shared_ptr<OrtValue> value);
+
+// Unimplemented for sparse tensors and opaque types.
+absl::StatusOr<ValueType> TypeOf(const Library& library, const OrtTypeInfo& info);
+
+}  // namespace larder::fallback
+
+#endif  // LARDER_FLOW_FALLBACK_CONVERT_H_

@@ -1,0 +1,63 @@
+#include "flow/fallback/library.h"
+
+#include <dlfcn.h>
+
+#include <string_view>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+
+namespace larder::fallback {
+namespace {
+
+absl::StatusOr<const OrtApi*> LoadApi(const std::string& name) {
+  const auto refuse = [](std::string_view cause) {
+    return absl::FailedPreconditionError(absl::StrCat("cannot open ONNX Runtime: ", cause));
+  };
+  void* const handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* const entry = handle == nullptr ? nullptr : dlsym(handle, "OrtGetApiBase");
+  if (entry == nullptr) return refuse(dlerror());
+  const OrtApiBase& base = *reinterpret_cast<decltype(&OrtGetApiBase)>(entry)();
+  if (const OrtApi* api = base.GetApi(ORT_API_VERSION)) return api;
+  return refuse(absl::StrCat(name, " is version ", base.GetVersionString(), ", and 1.",
+                             ORT_API_VERSION, " or later is needed"));
+}
+
+absl::StatusCode CodeOf(OrtErrorCode code, std::string_view message) {
+  // Only the text tells an unknown operator from a bad use of a known one.
+  if (absl::StrContains(message, "is not a registered function/op") ||
+      absl::StrContains(message, "No Op registered for")) {
+    return absl::StatusCode::kNotFound;
+  }
+  return code == ORT_NOT_IMPLEMENTED ? absl::StatusCode::kUnimplemented
+                                     : absl::StatusCode::kInvalidArgument;
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const Library>> Library::Open(const std::string& name) {
+  LARDER_ASSIGN_OR_RETURN(const OrtApi* api, LoadApi(name));
+  auto library = std::make_shared<Library>(*api);
+  LARDER_ASSIGN_OR_RETURN(library->environment_, library->Make(api->ReleaseEnv, api->CreateEnv,
+                                                               ORT_LOGGING_LEVEL_FATAL, "larder"));
+  LARDER_ASSIGN_OR_RETURN(library->host_memory_,
+                          library->Make(api->ReleaseMemoryInfo, api->CreateCpuMemoryInfo,
+                                        OrtArenaAllocator, OrtMemTypeDefault));
+  LARDER_ASSIGN_OR_RETURN(library->allocator_,
+                          library->Get<OrtAllocator*>(api->GetAllocatorWithDefaultOptions));
+  return library;
+}
+
+absl::Status Library::Check(OrtStatus* status) const {
+  if (status == nullptr) return absl::OkStatus();
+  const Owned<OrtStatus> owned(status, api_.ReleaseStatus);
+  std::string message = absl::StrCat("ONNX Runtime: ", api_.GetErrorMessage(status));
+  for (char& character : message) {
+    if (absl::ascii_iscntrl(character)) character = ' ';
+  }
+  absl::RemoveExtraAsciiWhitespace(&message);
+  return {CodeOf(api_.GetErrorCode(status), message), message};
+}
+
+}  // namespace larder::fallback

@@ -1,0 +1,151 @@
+#include "flow/fallback/plan_runner.h"
+
+#include <algorithm>
+#include <iterator>
+#include <ranges>
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "flow/fallback/verify_plan.h"
+#include "flow/program/describe.h"
+
+namespace larder::fallback {
+namespace {
+
+absl::StatusOr<Tensor> AsTensor(const Value& value) {
+  if (const auto* tensor = std::get_if<Tensor>(&value)) return *tensor;
+  return absl::UnimplementedError(
+      absl::StrCat("ONNX Runtime gave a value that is no tensor of at most ", kMaxRank, " axes"));
+}
+
+TensorSpec SpecOf(const Output& output, const std::optional<TensorSpec>& declared) {
+  TensorSpec spec{.name = output.name(), .type = static_cast<DType>(output.type())};
+  if (!output.has_rank()) {
+    spec.axes = declared.has_value() ? declared->axes : std::vector<AxisSpec>{{.name = "..."}};
+  }
+  for (const Output::Axis& axis : output.axes()) {
+    spec.axes.push_back(axis.has_size() ? AxisSpec{.size = axis.size()}
+                                        : AxisSpec{.name = axis.name()});
+  }
+  return spec;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<PlanRunner>> PlanRunner::Create(const Plan& plan,
+                                                               const Makers& make) {
+  LARDER_ASSIGN_OR_RETURN(std::vector<program::Program> programs, VerifyPlan(plan));
+  std::unique_ptr<PlanRunner> runner(new PlanRunner);
+  auto next = programs.begin();
+  for (const Step& step : plan.steps()) {
+    Stage& stage = runner->stages_.emplace_back(step);
+    stage.step.clear_work();
+    if (step.has_subgraph()) {
+      LARDER_ASSIGN_OR_RETURN(stage.session, make.session(step.subgraph()));
+    } else {
+      LARDER_ASSIGN_OR_RETURN(stage.executable, make.executable(std::move(*next++)));
+    }
+  }
+  runner->outputs_.assign(plan.outputs().begin(), plan.outputs().end());
+  runner->FindLastReads();
+  return runner;
+}
+
+void PlanRunner::FindLastReads() {
+  std::set<uint32_t> read_later;
+  for (const Output& output : outputs_) read_later.insert(output.slot());
+  for (Stage& stage : std::views::reverse(stages_)) {
+    for (const uint32_t slot : stage.step.inputs()) {
+      if (read_later.insert(slot).second) stage.last_reads.push_back(slot);
+    }
+  }
+}
+
+Signature PlanRunner::SignatureGiven(
+    absl::Span<const std::optional<TensorSpec>> declared_outputs) const {
+  Signature whole{.inputs = program::SignatureOf(stages_.front().executable->program()).inputs};
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    whole.outputs.push_back(
+        SpecOf(outputs_[i], i < declared_outputs.size() ? declared_outputs[i] : std::nullopt));
+  }
+  for (const Stage& stage : stages_) {
+    if (stage.executable == nullptr) continue;
+    for (const BagSpec& bag : program::SignatureOf(stage.executable->program()).bags) {
+      const auto offsets = static_cast<int>(stage.step.inputs(bag.offsets));
+      const auto values = static_cast<int>(stage.step.inputs(bag.values));
+      if (std::max(offsets, values) < std::ssize(whole.inputs) &&
+          std::ranges::count(whole.bags, values, &BagSpec::values) == 0) {
+        whole.bags.push_back({offsets, values});
+      }
+    }
+  }
+  return whole;
+}
+
+absl::StatusOr<std::vector<Tensor>> PlanRunner::Run(absl::Span<const Tensor> inputs,
+                                                    int64_t first_row) const {
+  // The first program checks the inputs for all steps, their number included.
+  LARDER_ASSIGN_OR_RETURN(std::vector<Tensor> first,
+                          stages_.front().executable->Run(inputs, first_row));
+  std::vector<Value> slots(inputs.begin(), inputs.end());
+  std::ranges::move(first, std::back_inserter(slots));
+  for (const Stage& stage : stages_ | std::views::drop(1))
+    LARDER_RETURN_IF_ERROR(RunStage(stage, first_row, slots));
+
+  std::vector<Tensor> outputs;
+  for (const Output& output : outputs_) {
+    LARDER_ASSIGN_OR_RETURN(outputs.emplace_back(), AsTensor(slots[output.slot()]));
+  }
+  return outputs;
+}
+
+absl::Status PlanRunner::RunStage(const Stage& stage, int64_t first_row,
+                                  std::vector<Value>& slots) {
+  const size_t first_output = slots.size();
+  if (stage.session != nullptr) {
+    std::vector<Value> inputs;
+    for (const uint32_t slot : stage.step.inputs()) inputs.push_back(slots[slot]);
+    LARDER_ASSIGN_OR_RETURN(std::vector<Value> outputs, stage.session->Run(inputs));
+    std::ranges::move(outputs, std::back_inserter(slots));
+  } else {
+    std::vector<Tensor> inputs;
+    for (const uint32_t slot : stage.step.inputs()) {
+      LARDER_ASSIGN_OR_RETURN(inputs.emplace_back(), AsTensor(slots[slot]));
+    }
+    LARDER_ASSIGN_OR_RETURN(std::vector<Tensor> outputs, stage.executable->Run(inputs, first_row));
+    std::ranges::move(outputs, std::back_inserter(slots));
+  }
+  if (slots.size() != first_output + stage.step.output_count()) {
+    return absl::InternalError("a subgraph does not fit its slots");
+  }
+  // A sequence may hold on to tensors that it was lent, so those stay while there is one.
+  const auto is_tensor = [](const Value& value) { return std::holds_alternative<Tensor>(value); };
+  if (std::ranges::all_of(slots, is_tensor)) {
+    for (const uint32_t slot : stage.last_reads) slots[slot] = Tensor();
+  }
+  return absl::OkStatus();
+}
+
+std::vector<std::string> PlanRunner::FallbackOperators() const {
+  std::set<std::string> names;
+  for (const Stage& stage : stages_)
+    names.insert(stage.step.operators().begin(), stage.step.operators().end());
+  return {names.begin(), names.end()};
+}
+
+std::string PlanRunner::DescribeProgram(std::string_view device) const {
+  std::string text;
+  int number = 0;
+  for (const Stage& stage : stages_) {
+    absl::StrAppend(&text, "step ", ++number,
+                    stage.session != nullptr ? ", in ONNX Runtime:\n" : ":\n");
+    if (stage.executable != nullptr) text += program::Describe(stage.executable->program(), device);
+    for (const std::string& reason : stage.step.reasons())
+      absl::StrAppend(&text, "  ", reason, "\n");
+  }
+  return text;
+}
+
+}  // namespace larder::fallback

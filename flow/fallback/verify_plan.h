@@ -1,0 +1,18 @@
+#ifndef LARDER_FLOW_FALLBACK_VERIFY_PLAN_H_
+#define LARDER_FLOW_FALLBACK_VERIFY_PLAN_H_
+
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "flow/fallback/plan.pb.h"
+#include "flow/program/program.pb.h"
+
+namespace larder::fallback {
+
+// Returns the plan's programs, in order: one at least. InvalidArgument unless each is valid, they
+// share their tables, and every slot is filled before it is read.
+absl::StatusOr<std::vector<program::Program>> VerifyPlan(const Plan& plan);
+
+}  // namespace larder::fallback
+
+#endif  // LARDER_FLOW_FALLBACK_VERIFY_PLAN_H_

@@ -1,0 +1,68 @@
+// Setting aside, during an import, the nodes that have no lowering.
+
+#ifndef LARDER_FLOW_GRAPH_IMPORT_DELEGATOR_H_
+#define LARDER_FLOW_GRAPH_IMPORT_DELEGATOR_H_
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "flow/graph/import/input_shapes.h"
+#include "flow/graph/import/mixed_graph.h"
+#include "flow/graph/import/scope.h"
+
+namespace larder::graph {
+
+// A foreign node's result becomes an input of the graph if it is a tensor of numbers whose rank is
+// known. Otherwise it is opaque: it gets no binding, so whatever reads it falls back too. All
+// arguments outlive this.
+class Delegator {
+ public:
+  // The graph holds just the model's inputs so far.
+  Delegator(Scope& scope, const InputShapes& shapes, const TypeInference& infer,
+            const WeightAccessor& read_weight);
+
+  // Takes a node of the main graph. If the other runtime lacks it too, that is only noted, so that
+  // Finish can list all such.
+  absl::Status Take(const OnnxNode& node, std::string reason);
+
+  absl::StatusOr<MixedGraph> Finish() &&;
+
+ private:
+  ValueId NewValue() { return next_value_++; }
+  std::vector<ValueId> OuterReadsOf(const OnnxNode& node) const;
+
+  absl::StatusOr<std::vector<fallback::ValueType>> Infer(const OnnxNode& node,
+                                                         const std::vector<ValueId>& reads);
+  void NoteLacking(const OnnxNode& node, const absl::Status& status);
+  absl::Status AddForeign(const OnnxNode& node, std::string reason);
+  absl::Status Provide(ValueId value);
+  void Send(ValueId value, Value tensor);
+  absl::StatusOr<Value> Receive(ValueId value);
+
+  bool IsLookupOfOpaqueIds(const OnnxNode& node);
+  absl::Status SplitLookup(const OnnxNode& node);
+
+  Scope& scope_;
+  const OnnxModel& model_;
+  const InputShapes& shapes_;
+  const TypeInference& infer_;
+  const WeightAccessor& read_weight_;
+
+  MixedGraph mixed_;
+  ValueId next_value_;
+  // Of the values of the main graph; null for the model's inputs.
+  std::map<ValueId, const OnnxNode*> producers_;
+  // The operators that neither runtime has, the first complaint about one, and the values that
+  // depend on them.
+  std::set<std::string> lacking_;
+  absl::Status first_lack_;
+  std::set<ValueId> unknown_;
+};
+
+}  // namespace larder::graph
+
+#endif  // LARDER_FLOW_GRAPH_IMPORT_DELEGATOR_H_

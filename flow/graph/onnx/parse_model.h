@@ -1,0 +1,15 @@
+#ifndef LARDER_FLOW_GRAPH_ONNX_PARSE_MODEL_H_
+#define LARDER_FLOW_GRAPH_ONNX_PARSE_MODEL_H_
+
+#include "absl/status/status.h"
+#include "base/file.h"
+#include "onnx/onnx_pb.h"
+
+namespace larder::graph {
+
+// Parses the file's skeleton. Fails as ReadSkeleton does.
+absl::Status ParseModel(const File& file, onnx::ModelProto& proto);
+
+}  // namespace larder::graph
+
+#endif  // LARDER_FLOW_GRAPH_ONNX_PARSE_MODEL_H_

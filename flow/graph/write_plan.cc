@@ -1,0 +1,167 @@
+#include "flow/graph/write_plan.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/status.h"
+#include "flow/graph/onnx/excerpt.h"
+#include "flow/graph/split.h"
+
+namespace larder::graph {
+namespace {
+
+using program::Program;
+
+template <typename Visitor>
+void ForEachLookup(Program& program, Visitor visit) {
+  for (program::Instruction& instruction : *program.mutable_run()) {
+    if (!instruction.has_lookups()) continue;
+    for (program::Lookup& lookup : *instruction.mutable_lookups()->mutable_lookups()) visit(lookup);
+  }
+}
+
+// For each weight that is read other than by lookups, a node that does.
+std::map<std::string, std::string> WholeReadersOf(const std::vector<Piece>& pieces,
+                                                  const OnnxModel& model) {
+  std::map<std::string, std::string> readers;
+  for (const Piece& piece : pieces) {
+    if (const auto* foreign = std::get_if<ForeignPiece>(&piece.work)) {
+      for (const ForeignNode* node : foreign->nodes) {
+        node->node.ForEachUse(
+            [&](ValueId value) { readers.emplace(NameOf(value, model), node->node.Label()); });
+      }
+      continue;
+    }
+    const auto& graph = std::get<Graph>(piece.work);
+    for (const Node& node : graph.nodes) {
+      for (size_t i = node.Is<LookupOp>() ? 1 : 0; i < node.inputs.size(); ++i) {
+        if (const auto* weight = graph.nodes[node.inputs[i]].As<WeightOp>())
+          readers.emplace(weight->name, node.origin);
+      }
+    }
+  }
+  return readers;
+}
+
+// Gives each program the tables of all, so that one row source serves them.
+void ShareTables(const std::map<std::string, std::string>& whole_readers,
+                 std::vector<Program>& programs) {
+  google::protobuf::RepeatedPtrField<program::Table> tables;
+  std::map<std::string, int> positions;
+  for (Program& program : programs) {
+    for (const program::Table& table : program.tables()) {
+      if (!positions.emplace(table.name(), tables.size()).second) continue;
+      program::Table& shared = *tables.Add() = table;
+      if (const auto reader = whole_readers.find(table.name()); reader != whole_readers.end())
+        shared.set_read_whole_by(reader->second);
+    }
+    ForEachLookup(program, [&](program::Lookup& lookup) {
+      lookup.set_table(positions[program.tables(static_cast<int>(lookup.table())).name()]);
+    });
+  }
+  for (Program& program : programs) *program.mutable_tables() = tables;
+}
+
+// A program takes the first axis of any of its inputs for the batch, but only the model's count.
+void BlameOnlyRowsOfTheModel(const std::set<Dim>& row_counts, Program& program) {
+  ForEachLookup(program, [&](program::Lookup& lookup) {
+    const program::Size& rows = program.sizes(static_cast<int>(lookup.row_count()));
+    if (rows.kind() == program::Size::SYMBOL && row_counts.contains(Dim::Symbol(rows.name())))
+      return;
+    if (rows.kind() == program::Size::CONSTANT && row_counts.contains(rows.value())) return;
+    lookup.set_row_count(program.sizes_size());
+    lookup.set_bags_per_row(program.sizes_size());
+    program.add_sizes();
+  });
+}
+
+void WriteSubgraph(const ForeignPiece& piece, const MixedGraph& mixed, const OnnxModel& model,
+                   fallback::Step& step) {
+  Excerpt excerpt{.outputs = piece.outputs};
+  for (const ValueId input : piece.inputs) {
+    fallback::ValueType& type = excerpt.inputs[input] = mixed.types.at(input);
+    // Names that inference made up, one node at a time, may be the same for different sizes.
+    if (!type.axes.has_value()) continue;
+    for (AxisSpec& axis : *type.axes) axis.name.clear();
+  }
+  std::set<std::string> operators;
+  for (const ForeignNode* node : piece.nodes) {
+    excerpt.nodes.push_back(&node->node);
+    if (node->reason.empty()) continue;
+    operators.insert(node->node.op);
+    step.add_reasons(node->reason);
+  }
+  step.mutable_operators()->Assign(operators.begin(), operators.end());
+  step.set_subgraph(WriteExcerpt(excerpt, model));
+}
+
+// The graph's node for a value, if it has one.
+const Node* NodeOf(ValueId value, const MixedGraph& mixed) {
+  if (const auto sent = mixed.sent.find(value); sent != mixed.sent.end())
+    return &mixed.graph.nodes[sent->second];
+  const auto received =
+      std::ranges::find(mixed.received, value, &std::pair<const NodeId, ValueId>::second);
+  return received == mixed.received.end() ? nullptr : &mixed.graph.nodes[received->first];
+}
+
+void WriteType(ValueId value, const MixedGraph& mixed, fallback::Output& output) {
+  output.set_type(mixed.types.at(value).element_type);
+  const Node* node = NodeOf(value, mixed);
+  if (node == nullptr) return;
+  output.set_has_rank(true);
+  for (const Dim& dim : node->shape) {
+    if (dim.constant().has_value()) {
+      output.add_axes()->set_size(*dim.constant());
+    } else {
+      output.add_axes()->set_name(dim.ToString());
+    }
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<fallback::Plan> WritePlan(
+    const MixedGraph& mixed, const OnnxModel& model,
+    absl::FunctionRef<absl::StatusOr<Program>(Graph)> compile) {
+  std::map<Handover, uint32_t> slots;
+  std::set<Dim> row_counts;
+  for (size_t i = 0; i < model.inputs.size(); ++i) {
+    slots.emplace(Handover{.id = model.graph.inputs[i]}, i);
+    if (const Dims& shape = mixed.graph.nodes[i].shape; !shape.empty()) row_counts.insert(shape[0]);
+  }
+
+  fallback::Plan plan;
+  std::vector<Program> programs;
+  const std::vector<Piece> pieces = SplitIntoPieces(mixed, model);
+  for (const Piece& piece : pieces) {
+    fallback::Step& step = *plan.add_steps();
+    for (const Handover& input : piece.inputs) step.add_inputs(slots.at(input));
+    for (const Handover& output : piece.outputs) slots.emplace(output, slots.size());
+    step.set_output_count(piece.outputs.size());
+    if (const auto* foreign = std::get_if<ForeignPiece>(&piece.work)) {
+      WriteSubgraph(*foreign, mixed, model, step);
+    } else {
+      LARDER_ASSIGN_OR_RETURN(programs.emplace_back(), compile(std::get<Graph>(piece.work)));
+      if (programs.size() > 1) BlameOnlyRowsOfTheModel(row_counts, programs.back());
+    }
+  }
+  ShareTables(WholeReadersOf(pieces, model), programs);
+  auto next = programs.begin();
+  for (fallback::Step& step : *plan.mutable_steps()) {
+    if (!step.has_subgraph()) step.set_program((next++)->SerializeAsString());
+  }
+  for (size_t i = 0; i < mixed.outputs.size(); ++i) {
+    fallback::Output& output = *plan.add_outputs();
+    output.set_name(model.names[model.graph.outputs[i]]);
+    output.set_slot(slots.at(SourceOf(mixed.outputs[i], mixed)));
+    WriteType(mixed.outputs[i], mixed, output);
+  }
+  return plan;
+}
+
+}  // namespace larder::graph

@@ -1,0 +1,21 @@
+// From a mixed graph to a plan.
+
+#ifndef LARDER_FLOW_GRAPH_WRITE_PLAN_H_
+#define LARDER_FLOW_GRAPH_WRITE_PLAN_H_
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "flow/fallback/plan.pb.h"
+#include "flow/graph/import/mixed_graph.h"
+#include "flow/program/program.pb.h"
+
+namespace larder::graph {
+
+// `compile` is called for each native piece, and its errors come back.
+absl::StatusOr<fallback::Plan> WritePlan(
+    const MixedGraph& mixed, const OnnxModel& model,
+    absl::FunctionRef<absl::StatusOr<program::Program>(Graph)> compile);
+
+}  // namespace larder::graph
+
+#endif  // LARDER_FLOW_GRAPH_WRITE_PLAN_H_
