@@ -148,3 +148,19 @@ cc_test(
         "@googletest//:gtest_main",
     ],
 )
+
+cc_library(
+    name = "trace",
+    srcs = ["trace.cc"],
+    hdrs = ["trace.h"],
+)
+
+cc_test(
+    name = "trace_test",
+    size = "small",
+    srcs = ["trace_test.cc"],
+    deps = [
+        ":trace",
+        "@googletest//:gtest_main",
+    ],
+)

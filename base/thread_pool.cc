@@ -54,7 +54,10 @@ ThreadPool::~ThreadPool() {
 }
 
 void ThreadPool::ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> task) {
-  if (count <= 1 || workers_.empty() || taken_.exchange(true, std::memory_order_acquire)) {
+  // Nested loops only read the flag, so that their cores need not take its cache line from each
+  // other.
+  if (count <= 1 || workers_.empty() || taken_.load(std::memory_order_relaxed) ||
+      taken_.exchange(true, std::memory_order_acquire)) {
     for (int64_t i = 0; i < count; ++i) task(i);
     return;
   }

@@ -331,3 +331,15 @@ cc_test(
         "@highway//:hwy",
     ],
 )
+
+cc_library(
+    name = "instruction_set",
+    srcs = ["instruction_set.cc"],
+    hdrs = ["instruction_set.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        "@abseil-cpp//absl/status",
+        "@highway//:hwy",
+        "@onednn",
+    ],
+)

@@ -65,12 +65,14 @@ class Prefetcher {
     const auto address = reinterpret_cast<uintptr_t>(RowAddress(rows_, *next_++));
     for (uintptr_t line = address & ~(kLine - 1); line < address + size_; line += kLine) {
       // NOLINTNEXTLINE(performance-no-int-to-ptr)
-      __builtin_prefetch(reinterpret_cast<const void*>(line), 0, 3);
+      __builtin_prefetch(reinterpret_cast<const void*>(line), 0, kSecondLevel);
     }
   }
 
  private:
-  static constexpr int kRowsAhead = 16;
+  static constexpr int kRowsAhead = 48;
+  // More fetches can be under way to that cache than to the first.
+  static constexpr int kSecondLevel = 2;
   static constexpr uintptr_t kLine = 64;
   // The hardware follows a longer row by itself.
   static constexpr size_t kMaxSize = 1024;

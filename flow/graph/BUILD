@@ -117,6 +117,8 @@ cc_library(
         "placement.h",
         "program_writer.cc",
         "program_writer.h",
+        "row_wise.cc",
+        "row_wise.h",
         "storage.cc",
         "storage.h",
     ],
@@ -203,6 +205,7 @@ cc_test(
         "lowering_test.cc",
         "operators_test.cc",
         "random_graphs_test.cc",
+        "row_wise_test.cc",
     ],
     tags = ["asan"],
     deps = [

@@ -25,8 +25,15 @@ class Lowering {
   }
 
   program::Program Run() && {
-    for (const NodeId id : placement_.order) Emit(id);
+    const absl::Span<const NodeId> order = placement_.order;
+    for (const NodeId id : order.first(placement_.first_row_wise)) Emit(id);
     FinishStage();
+    if (placement_.rows.has_value()) {
+      program::RowWise& row_wise = *writer_.program().mutable_row_wise();
+      row_wise.set_rows(writer_.SizeOf(*placement_.rows));
+      row_wise.set_first_instruction(writer_.program().run_size());
+    }
+    for (const NodeId id : order.subspan(placement_.first_row_wise)) Emit(id);
     storage_.FillOutputs();
     NoteTablesReadWhole();
     for (const auto& [sizes, complaint] : graph_.requirements) {

@@ -5,6 +5,8 @@
 #include <numeric>
 #include <utility>
 
+#include "flow/graph/row_wise.h"
+
 namespace larder::graph {
 namespace {
 
@@ -58,9 +60,16 @@ Placement Place(const Graph& graph, const Target& target) {
     placement.home.push_back(on_device ? Space::kDevice : Space::kHost);
   }
   std::iota(placement.order.begin(), placement.order.end(), 0);
+  const std::optional<RowWise> row_wise = target.is_host ? ProveRowWise(graph) : std::nullopt;
+  const auto is_row_wise = [&](NodeId id) {
+    return row_wise.has_value() && deadlines[id] == kNever && row_wise->has_rows[id];
+  };
   std::ranges::stable_sort(placement.order, {}, [&](NodeId id) {
-    return std::pair(deadlines[id], graph.nodes[id].Is<LookupOp>());
+    return std::pair(deadlines[id], graph.nodes[id].Is<LookupOp>() || is_row_wise(id));
   });
+  if (row_wise.has_value()) placement.rows = row_wise->rows;
+  placement.first_row_wise =
+      graph.size() - static_cast<int>(std::ranges::count_if(placement.order, is_row_wise));
   return placement;
 }
 

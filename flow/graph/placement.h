@@ -4,6 +4,7 @@
 #define LARDER_FLOW_GRAPH_PLACEMENT_H_
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "flow/graph/ir.h"
@@ -22,6 +23,9 @@ struct Placement {
   // All nodes. Each stage's lookups stand together, preceded only by what they or earlier ones
   // need.
   std::vector<NodeId> order;
+  // If set, the nodes from this position in the order on are computed row by row.
+  std::optional<Dim> rows;
+  int first_row_wise = 0;
 };
 
 // Ids are computed on the host, unless they depend on rows. All else goes to the device if it can.

@@ -63,8 +63,14 @@ cc_library(
 
 cc_library(
     name = "memory_plan",
-    srcs = ["memory_plan.cc"],
-    hdrs = ["memory_plan.h"],
+    srcs = [
+        "memory_plan.cc",
+        "tile_plan.cc",
+    ],
+    hdrs = [
+        "memory_plan.h",
+        "tile_plan.h",
+    ],
     visibility = ["//visibility:private"],
     deps = [
         ":program",
@@ -88,6 +94,10 @@ cc_library(
         "interpreter.h",
         "lookup_stage.cc",
         "lookup_stage.h",
+        "scratch.cc",
+        "scratch.h",
+        "tile_runner.cc",
+        "tile_runner.h",
         "workspace.cc",
         "workspace.h",
     ],
@@ -104,6 +114,7 @@ cc_library(
         ":signature",
         "//base:status",
         "//base:thread_pool",
+        "//base:trace",
         "//device",
         "//device:compute_kernels",
         "//device:context",

@@ -17,15 +17,17 @@ namespace larder::program {
 // Call Clear, then Claim for each part, then Provide; a part then lies at `data() + offset`.
 class Arena {
  public:
-  explicit Arena(Context& context) : context_(&context) {}
+  explicit Arena(Context& context)
+      : context_(&context), alignment_(context.properties().alignment) {}
 
   void Clear() { used_ = 0; }
 
+  size_t used() const { return used_; }
+
   // Returns the part's offset. A total past kTooLarge sticks there, and no allocation meets it.
   size_t Claim(size_t bytes) {
-    const size_t alignment = context_->properties().alignment;
     const size_t offset = used_;
-    used_ = std::min((used_ + bytes + alignment - 1) & ~(alignment - 1), kTooLarge);
+    used_ = std::min((used_ + bytes + alignment_ - 1) & ~(alignment_ - 1), kTooLarge);
     return offset;
   }
 
@@ -47,6 +49,7 @@ class Arena {
   static constexpr size_t kTooLarge = size_t{1} << 60;
 
   Context* context_;
+  size_t alignment_;
   larder::Buffer memory_;
   size_t used_ = 0;
 };

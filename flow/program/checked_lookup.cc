@@ -44,21 +44,14 @@ absl::Status Malformed() { return absl::InternalError("a lookup's operands do no
 absl::Status CheckedLookup::Check(const Frame& frame, int64_t first_row) {
   first_row_ = first_row;
   TensorView ids;
-  TensorView output;
   LARDER_RETURN_IF_ERROR(frame.Resolve(lookup_->ids(), ids));
-  LARDER_RETURN_IF_ERROR(frame.Resolve(lookup_->output(), output));
-  if (output.sizes[1] != table_->width() || (output.sizes[1] > 1 && output.strides[1] != 1)) {
-    return Malformed();
-  }
   ids_ = PackedIntegers(ids, id_copy_);
   task_ = {.row_type = static_cast<DType>(table_->type()),
            .width = table_->width(),
-           .bag_count = output.sizes[0],
-           .pooling = static_cast<Pooling>(lookup_->pooling()),
-           .output = static_cast<float*>(output.data),
-           .output_stride = output.strides[0]};
+           .bag_count = frame.size(lookup_->output().shape(0)),
+           .pooling = static_cast<Pooling>(lookup_->pooling())};
   if (lookup_->has_weights()) LARDER_RETURN_IF_ERROR(ResolveWeights(frame));
-  if (task_.bag_count == 0) {
+  if (task_.bag_count <= 0) {
     ids_ = {};
     return absl::OkStatus();
   }
@@ -68,6 +61,18 @@ absl::Status CheckedLookup::Check(const Frame& frame, int64_t first_row) {
     return Malformed();
   }
   return CheckIds(frame);
+}
+
+absl::Status CheckedLookup::SetOutput(const Frame& frame, PoolTask& task) const {
+  TensorView output;
+  LARDER_RETURN_IF_ERROR(frame.Resolve(lookup_->output(), output));
+  if (output.sizes[0] != task.bag_count || output.sizes[1] != task.width ||
+      (task.width > 1 && output.strides[1] != 1)) {
+    return Malformed();
+  }
+  task.output = static_cast<float*>(output.data);
+  task.output_stride = output.strides[0];
+  return absl::OkStatus();
 }
 
 absl::Status CheckedLookup::ResolveWeights(const Frame& frame) {

@@ -26,10 +26,13 @@ class CheckedLookup {
   // Messages count rows from `first_row`.
   absl::Status Check(const Frame& frame, int64_t first_row);
 
-  // After a successful check: the ids, and the task without its rows. The task's bag starts and
-  // weights are on the host.
+  // After a successful check: the ids, and the task without its rows and its output. The task's bag
+  // starts and weights are on the host.
   absl::Span<const int64_t> ids() const { return ids_; }
   const PoolTask& task() const { return task_; }
+
+  // Points `task`, which may have fewer bags, at the lookup's output as it is in `frame`.
+  absl::Status SetOutput(const Frame& frame, PoolTask& task) const;
 
  private:
   absl::Status CheckOffsets(const Frame& frame);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -61,7 +62,13 @@ class Describer {
     text_ = "init:\n";
     for (const Instruction& instruction : program_.init()) Add(instruction);
     text_ += "run:\n";
-    for (const Instruction& instruction : program_.run()) Add(instruction);
+    for (int i = 0; i < program_.run_size(); ++i) {
+      if (program_.has_row_wise() && std::cmp_equal(i, program_.row_wise().first_instruction())) {
+        absl::StrAppend(&text_, "in tiles of ", Formula(program_, program_.row_wise().rows()),
+                        ":\n");
+      }
+      Add(program_.run(i));
+    }
     return std::move(text_);
   }
 

@@ -21,6 +21,7 @@ class Frame {
   explicit Frame(const Program& program);
 
   absl::Span<int64_t> sizes() { return absl::MakeSpan(sizes_); }
+  absl::Span<const int64_t> sizes() const { return sizes_; }
   int64_t size(uint32_t index) const { return sizes_[index]; }
 
   // Under the present sizes.
@@ -28,6 +29,9 @@ class Frame {
   absl::StatusOr<size_t> BytesOf(int buffer) const;
 
   void Bind(int buffer, void* data, size_t bytes);
+  absl::Span<std::byte> MemoryOf(int buffer) const {
+    return {buffers_[buffer].data, static_cast<size_t>(buffers_[buffer].bytes)};
+  }
 
   // Internal if the view reaches outside the memory bound to its buffer.
   absl::Status Resolve(const View& view, TensorView& resolved) const;

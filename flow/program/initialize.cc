@@ -60,6 +60,7 @@ absl::StatusOr<Initialized> Initialize(const Program& program, const Machine& ma
                                        WeightReader read_weight) {
   LARDER_RETURN_IF_ERROR(machine.device->context->MakeCurrent());
   Initialized result{.frame = Frame(program), .slots = PlanMemory(program)};
+  if (machine.device == machine.host) result.tiles = PlanTiles(program, result.slots);
   LARDER_RETURN_IF_ERROR(AllocateConstants(program, machine, read_weight, result));
   LARDER_RETURN_IF_ERROR(RunInitSection(program, machine, result.frame));
   for (const Instruction& instruction : program.run()) {

@@ -3,6 +3,7 @@
 #ifndef LARDER_FLOW_PROGRAM_INITIALIZE_H_
 #define LARDER_FLOW_PROGRAM_INITIALIZE_H_
 
+#include <optional>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -12,6 +13,7 @@
 #include "flow/program/machine.h"
 #include "flow/program/memory_plan.h"
 #include "flow/program/program.pb.h"
+#include "flow/program/tile_plan.h"
 #include "flow/program/weight_reader.h"
 
 namespace larder::program {
@@ -22,6 +24,7 @@ struct Initialized {
   Frame frame;                            // With those bound.
   std::vector<Step> steps;                // Of the run section.
   std::vector<Slot> slots;
+  std::optional<TilePlan> tiles;
 };
 
 // Reads the weights, runs the init section and prepares the run section's kernels. The program is

@@ -1,7 +1,10 @@
 #include "flow/program/interpreter.h"
 
 #include <cstdint>
+#include <string>
+#include <string_view>
 
+#include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "device/kernel_check.h"
 #include "flow/program/kernel_codec.h"
@@ -51,12 +54,29 @@ absl::StatusOr<Step> Step::Prepare(const Program& program, const Instruction& in
 
 absl::StatusOr<Interpreter> Interpreter::Create(const Machine& machine) {
   Interpreter interpreter;
+  interpreter.trace_ = machine.trace;
   LARDER_ASSIGN_OR_RETURN(interpreter.host_stream_, machine.host->context->CreateStream());
   LARDER_ASSIGN_OR_RETURN(interpreter.device_stream_, machine.device->context->CreateStream());
   return interpreter;
 }
 
 absl::Status Interpreter::Execute(const Step& step, const Frame& frame) {
+  return trace_ == nullptr ? Dispatch(step, frame) : ExecuteTraced(step, frame);
+}
+
+absl::Status Interpreter::ExecuteTraced(const Step& step, const Frame& frame) {
+  const Instruction& instruction = *step.instruction;
+  const std::string_view action = instruction.has_launch()      ? NameOf(step.spec)
+                                  : !instruction.has_transfer() ? "Sizes"
+                                  : step.on_device              ? "Upload"
+                                                                : "Download";
+  const std::string name = absl::StrCat(action, ": ", instruction.origin());
+  const Trace::Scope span(trace_, instruction.has_transfer() ? "copy" : "kernel", name);
+  LARDER_RETURN_IF_ERROR(Dispatch(step, frame));
+  return device_stream_->Synchronize();
+}
+
+absl::Status Interpreter::Dispatch(const Step& step, const Frame& frame) {
   const Instruction& instruction = *step.instruction;
   const absl::Status status = instruction.has_launch() ? ExecuteLaunch(step, frame)
                               : instruction.has_transfer()

@@ -41,9 +41,12 @@ class Interpreter {
   Stream& device_stream() { return *device_stream_; }
 
  private:
+  absl::Status ExecuteTraced(const Step& step, const Frame& frame);
+  absl::Status Dispatch(const Step& step, const Frame& frame);
   absl::Status ExecuteLaunch(const Step& step, const Frame& frame);
   absl::Status ExecuteTransfer(const Step& step, const Frame& frame);
 
+  Trace* trace_ = nullptr;
   std::unique_ptr<Stream> host_stream_;
   std::unique_ptr<Stream> device_stream_;
   std::vector<TensorView> inputs_;

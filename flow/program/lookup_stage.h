@@ -9,37 +9,51 @@
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
-#include "base/thread_pool.h"
-#include "device/device.h"
 #include "flow/program/arena.h"
 #include "flow/program/checked_lookup.h"
 #include "flow/program/frame.h"
+#include "flow/program/machine.h"
 #include "flow/program/program.pb.h"
 #include "flow/program/row_source.h"
 
 namespace larder::program {
 
+// The rows [begin, end) of a batch of `total`.
+struct RowRange {
+  int64_t begin = 0;
+  int64_t end = 0;
+  int64_t total = 0;
+};
+
 // Serves one run at a time, keeping its memory for the next. What it refers to outlives it.
 class LookupStage {
  public:
-  LookupStage(const Program& program, const Lookups& lookups, const Device& device,
+  LookupStage(const Program& program, const Lookups& lookups, const Machine& machine,
               std::unique_ptr<RowHolder> holder);
 
   // Fails as CheckedLookup does, with the error of the first bad lookup.
-  absl::Status Check(const Frame& frame, int64_t first_row, ThreadPool& pool);
+  absl::Status Check(const Frame& frame, int64_t first_row);
 
   // These two follow a successful check.
   absl::Span<const RowRequest> requests() const { return requests_; }
-  absl::Status Launch(Stream& stream);
+  // Fetches the rows, and pools those of the lookups that are not `postponed`, which may be empty.
+  absl::Status Launch(const Frame& frame, const std::vector<bool>& postponed, Stream& stream);
+
+  // After Launch, pools some rows' share of the postponed lookups into a frame for just those rows.
+  // Threads may call it at once, each with its own `tasks` to work in.
+  absl::Status PoolTile(const Frame& frame, const RowRange& tile,
+                        const std::vector<bool>& postponed, std::vector<PoolTask>& tasks,
+                        Stream& stream) const;
 
   // Follows the stream's synchronisation.
   void Release() { holder_->Release(); }
 
  private:
   absl::Status UploadOperands(Stream& stream);
+  absl::Status Pool(absl::Span<const PoolTask> tasks, Stream& stream) const;
 
   const Lookups* lookups_;
-  const Device* device_;
+  const Machine* machine_;
   std::unique_ptr<RowHolder> holder_;
   Arena uploads_;
   // An entry for each lookup.
@@ -47,6 +61,7 @@ class LookupStage {
   std::vector<absl::Status> statuses_;
   std::vector<RowRequest> requests_;
   std::vector<RowList> rows_;
+
   std::vector<PoolTask> tasks_;
 };
 

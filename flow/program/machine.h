@@ -4,6 +4,7 @@
 #define LARDER_FLOW_PROGRAM_MACHINE_H_
 
 #include "base/thread_pool.h"
+#include "base/trace.h"
 #include "device/device.h"
 #include "flow/program/row_source.h"
 
@@ -19,6 +20,8 @@ struct Machine {
   ThreadPool* pool = nullptr;
   // Keeps the program's tables on `device`.
   RowSource* rows = nullptr;
+  // If not null, gets a span for each step, and the device is waited for after each.
+  Trace* trace = nullptr;
 };
 
 }  // namespace larder::program

@@ -1,6 +1,7 @@
 #include "flow/program/verify.h"
 
 #include <algorithm>
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -39,6 +40,7 @@ class Verifier {
     for (const Table& table : program_.tables()) LARDER_RETURN_IF_ERROR(CheckTable(table));
     LARDER_RETURN_IF_ERROR(CheckSection(program_.init(), /*init=*/true));
     LARDER_RETURN_IF_ERROR(CheckSection(program_.run(), /*init=*/false));
+    if (program_.has_row_wise()) LARDER_RETURN_IF_ERROR(CheckRowWise(program_.row_wise()));
     return Require(std::ranges::find(written_, false) == written_.end(),
                    "a buffer is never written");
   }
@@ -124,6 +126,16 @@ class Verifier {
       if (!status.ok()) return Annotate(status, absl::StrCat(init ? "init" : "run", " step ", i));
     }
     return absl::OkStatus();
+  }
+
+  absl::Status CheckRowWise(const RowWise& row_wise) const {
+    const Section& run = program_.run();
+    return Require(IsSize(row_wise.rows()) &&
+                       program_.sizes(static_cast<int>(row_wise.rows())).kind() == Size::SYMBOL &&
+                       row_wise.first_instruction() <= static_cast<uint32_t>(run.size()) &&
+                       std::none_of(run.begin() + row_wise.first_instruction(), run.end(),
+                                    std::mem_fn(&Instruction::has_lookups)),
+                   "malformed row-wise part");
   }
 
   absl::Status CheckOperand(const View& view, Access access, bool init) {

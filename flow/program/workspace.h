@@ -3,22 +3,23 @@
 #ifndef LARDER_FLOW_PROGRAM_WORKSPACE_H_
 #define LARDER_FLOW_PROGRAM_WORKSPACE_H_
 
-#include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "device/tensor.h"
-#include "flow/program/arena.h"
 #include "flow/program/frame.h"
 #include "flow/program/initialize.h"
 #include "flow/program/interpreter.h"
 #include "flow/program/lookup_stage.h"
 #include "flow/program/machine.h"
 #include "flow/program/program.pb.h"
+#include "flow/program/scratch.h"
+#include "flow/program/tile_runner.h"
 
 namespace larder::program {
 
@@ -39,18 +40,18 @@ class Workspace {
   Workspace(const Program& program, const Machine& machine, const Initialized& initialized,
             Interpreter interpreter);
 
-  absl::Status Bind(absl::Span<const Tensor> inputs, std::vector<Tensor>& outputs);
-  absl::Status BindScratch();
-  absl::Status Execute(int64_t first_row);
+  // Returns the rows in a tile, or 0 to run the batch whole.
+  absl::StatusOr<int64_t> Bind(absl::Span<const Tensor> inputs, std::vector<Tensor>& outputs);
+  absl::Status Execute(int64_t first_row, int64_t tile_rows);
 
   const Program& program_;
   const Machine& machine_;
   const Initialized& initialized_;
   Frame frame_;
-  Arena host_arena_;
-  Arena device_arena_;
-  std::vector<size_t> slot_offsets_;
-  std::vector<size_t> buffer_bytes_;
+  Scratch scratch_;
+  // Both are set if the program has a tile plan.
+  std::optional<Scratch> scratch_around_tiles_;
+  std::optional<TileRunner> tile_runner_;
   std::vector<LookupStage> stages_;
   Interpreter interpreter_;
 };
