@@ -37,6 +37,7 @@ cc_binary(
     deps = [
         "//base:status",
         "//base:system",
+        "//device/cpu:instruction_set",
         "//tools/bench:measure",
         "//tools/bench:suites",
         "//tools/cli:command",

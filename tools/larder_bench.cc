@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <cstdlib>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +15,7 @@
 #include "absl/types/span.h"
 #include "base/status.h"
 #include "base/system.h"
+#include "device/cpu/instruction_set.h"
 #include "tools/bench/measure.h"
 #include "tools/bench/suites.h"
 #include "tools/cli/command.h"
@@ -30,6 +32,10 @@ ABSL_FLAG(double, seconds, 10, "About how long each comparison runs.");
 ABSL_FLAG(std::string, work_dir, "", "Where the models are generated. Default: $TMPDIR or /tmp.");
 ABSL_FLAG(std::string, ratings, "", "MovieLens's ratings.csv, as a second trace for hit_rate.");
 ABSL_FLAG(std::string, plot, "", "An SVG file for the results of cache_size.");
+ABSL_FLAG(std::string, python, "", "A Python with torch and onnx, to time PyTorch in inference.");
+ABSL_FLAG(std::string, models, "", "For models: a folder of NAME/model.onnx, or one such NAME.");
+ABSL_FLAG(std::string, sample, "inputs", "For models: the inputs to draw rows from, within NAME.");
+ABSL_FLAG(bool, avx512, true, "Whether Larder and PyTorch may use AVX-512.");
 
 namespace larder {
 namespace {
@@ -43,6 +49,7 @@ struct Suite {
 constexpr std::array kSuites = {
     Suite{"inference", "Latency of a batch, with resident tables, against ONNX Runtime",
           InferenceSuite},
+    Suite{"models", "The same for the models in --models", ModelsSuite},
     Suite{"load", "Loading dlrm_bags, cold and warm, against ONNX Runtime", LoadSuite},
     Suite{"function_cache", "A function cache hit against a mutex and a map", FunctionCacheSuite},
     Suite{"hit_rate", "Hit rate with room for a tenth of the rows, against LRU and Belady",
@@ -71,7 +78,10 @@ absl::StatusOr<BenchOptions> OptionsFromFlags() {
                           .seconds = absl::GetFlag(FLAGS_seconds),
                           .work_dir = absl::GetFlag(FLAGS_work_dir),
                           .ratings = absl::GetFlag(FLAGS_ratings),
-                          .plot = absl::GetFlag(FLAGS_plot)};
+                          .plot = absl::GetFlag(FLAGS_plot),
+                          .python = absl::GetFlag(FLAGS_python),
+                          .models = absl::GetFlag(FLAGS_models),
+                          .sample = absl::GetFlag(FLAGS_sample)};
   if (options.threads < 1 || options.rows < 1 || !(options.seconds >= 0)) {
     return absl::InvalidArgumentError("--threads, --rows and --seconds must be positive");
   }
@@ -85,6 +95,16 @@ absl::StatusOr<BenchOptions> OptionsFromFlags() {
   return options;
 }
 
+// ONNX Runtime has no such switch. The variables are for the libraries inside PyTorch.
+absl::Status DisableAvx512Everywhere() {
+  setenv("ATEN_CPU_CAPABILITY", "avx2", /*replace=*/1);
+  for (const char* name :
+       {"FBGEMM_ENABLE_INSTRUCTIONS", "MKL_ENABLE_INSTRUCTIONS", "ONEDNN_MAX_CPU_ISA"}) {
+    setenv(name, "AVX2", /*replace=*/1);
+  }
+  return DisableAvx512();
+}
+
 absl::Status Main(absl::Span<const std::string> names) {
   for (const std::string& name : names) {
     if (std::ranges::find(kSuites, name, &Suite::name) != kSuites.end()) continue;
@@ -92,11 +112,13 @@ absl::Status Main(absl::Span<const std::string> names) {
         absl::StrCat("no suite ", Quoted(name), "; --help lists them"));
   }
   LARDER_ASSIGN_OR_RETURN(const BenchOptions options, OptionsFromFlags());
+  if (!absl::GetFlag(FLAGS_avx512)) LARDER_RETURN_IF_ERROR(DisableAvx512Everywhere());
   LARDER_RETURN_IF_ERROR(
       Print(absl::StrFormat("%s; threads: %d; ONNX Runtime %s; rows in a table: %d\n", CpuName(),
                             options.threads, OnnxRuntimeVersion(), options.rows)));
   for (const Suite& suite : kSuites) {
     if (!names.empty() && std::ranges::find(names, suite.name) == names.end()) continue;
+    if (names.empty() && suite.run == ModelsSuite && options.models.empty()) continue;
     const absl::StatusOr<TextTable> table = suite.run(options);
     if (!table.ok()) return Annotate(table.status(), suite.name);
     LARDER_RETURN_IF_ERROR(

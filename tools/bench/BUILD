@@ -61,13 +61,67 @@ cc_library(
     ],
 )
 
+genrule(
+    name = "torch_dlrm_script",
+    srcs = ["torch_dlrm.py"],
+    outs = ["torch_dlrm.inc"],
+    cmd = "(printf 'R\"python('; cat $<; echo ')python\"') >$@",
+)
+
+cc_library(
+    name = "torch_dlrm",
+    srcs = [
+        "torch_dlrm.cc",
+        "torch_dlrm.inc",
+    ],
+    hdrs = ["torch_dlrm.h"],
+    deps = [
+        ":measure",
+        "//base:file",
+        "//base:status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_library(
+    name = "gemm_rate",
+    srcs = ["gemm_rate.cc"],
+    hdrs = ["gemm_rate.h"],
+    deps = [
+        ":measure",
+        "//base:status",
+        "//base:thread_pool",
+        "//device/cpu:backend",
+        "@abseil-cpp//absl/status:statusor",
+    ],
+)
+
+cc_library(
+    name = "row_sampler",
+    srcs = ["row_sampler.cc"],
+    hdrs = ["row_sampler.h"],
+    deps = [
+        "//base:status",
+        "//device:tensor",
+        "//flow/program:signature",
+        "//tools/batches:batch",
+        "//tools/batches:open",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
 cc_library(
     name = "suites",
     srcs = [
+        "contest.cc",
+        "contest.h",
         "function_cache_suite.cc",
         "hit_rate_suite.cc",
         "inference_suite.cc",
         "load_suite.cc",
+        "models_suite.cc",
         "row_cache_suites.cc",
         "steady_model.cc",
         "steady_model.h",
@@ -76,9 +130,12 @@ cc_library(
     deps = [
         ":allocation_count",
         ":disk_rate",
+        ":gemm_rate",
         ":measure",
         ":plot",
         ":replacement",
+        ":row_sampler",
+        ":torch_dlrm",
         "//base:file",
         "//base:status",
         "//cache/function:function_cache",
@@ -86,6 +143,7 @@ cc_library(
         "//device/sim:backend",
         "//flow/model",
         "//flow/model:runtime",
+        "//flow/program:signature",
         "//ps:cache_size",
         "//ps:embeddings",
         "//ps/internal:shelf",

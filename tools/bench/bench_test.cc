@@ -34,11 +34,11 @@ TEST(Duel, GivesBothEachBatchOnceAndAlternatesWhoStarts) {
   std::string turns;
   std::array<std::vector<float>, 2> seen;
   const auto echo = [&](int side) {
-    return [&, side](absl::Span<const Tensor> inputs) {
+    return InThisProcess([&, side](absl::Span<const Tensor> inputs) {
       turns += "ab"[side];
       seen[side].push_back(inputs[0].values<float>()[0]);
       return std::vector{inputs[0]};
-    };
+    });
   };
   float count = 0;
   const auto times =
@@ -51,8 +51,8 @@ TEST(Duel, GivesBothEachBatchOnceAndAlternatesWhoStarts) {
 
 TEST(Duel, FailsWhenTheAnswersDiffer) {
   const auto answer = [](float value) {
-    return
-        [value](absl::Span<const Tensor>) { return std::vector{Tensor::Of<float>({}, {value})}; };
+    return InThisProcess(
+        [value](absl::Span<const Tensor>) { return std::vector{Tensor::Of<float>({}, {value})}; });
   };
   EXPECT_THAT(Duel(
                   {answer(1), answer(1.01)}, [] { return std::vector<Tensor>(); }, 0),
@@ -87,10 +87,11 @@ TEST(LarderBench, RunsEverySuiteAndCleansUp) {
                   "--seconds=0", "--threads=2", "--work_dir=" + folder.path()})
           .value();
   EXPECT_EQ(result.exit_status, 0) << result.err;
-  EXPECT_THAT(result.out,
-              AllOf(ContainsRegex(R"(\| dlrm_bags +\| 3 +(\| [0-9.]+ +){4}\| [0-9.]+x)"),
-                    ContainsRegex(R"(\| 100 +\| cached )"),
-                    ContainsRegex(R"(key kept +\| 2 [0-9.x |]*\| 0 in 600000 hits)")));
+  EXPECT_THAT(
+      result.out,
+      AllOf(ContainsRegex(R"(\| dlrm_bags +\| 3 +(\| [0-9.]+ / [0-9.]+ +){2}\| +\| [0-9.]+x)"),
+            ContainsRegex(R"(\| 100 +\| cached )"),
+            ContainsRegex(R"(key kept +\| 2 [0-9.x |]*\| 0 in 600000 hits)")));
   EXPECT_THAT(folder.List(), IsEmpty());
 }
 

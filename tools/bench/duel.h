@@ -1,9 +1,8 @@
-// Timing two ways of scoring the same batches.
+// Timing several ways of scoring the same batches.
 
 #ifndef LARDER_TOOLS_BENCH_DUEL_H_
 #define LARDER_TOOLS_BENCH_DUEL_H_
 
-#include <array>
 #include <functional>
 #include <vector>
 
@@ -14,15 +13,25 @@
 
 namespace larder {
 
-using Contestant = std::function<absl::StatusOr<std::vector<Tensor>>(absl::Span<const Tensor>)>;
+using Tensors = std::vector<Tensor>;
 
-// Returns each contestant's seconds for each batch. Machines drift, so the two take turns at short
+struct Scored {
+  Tensors outputs;
+  double seconds = 0;
+};
+
+// Scores batches one straight after another, and times each.
+using Contestant = std::function<absl::StatusOr<std::vector<Scored>>(const std::vector<Tensors>&)>;
+
+Contestant InThisProcess(std::function<absl::StatusOr<Tensors>(absl::Span<const Tensor>)> score);
+
+// Returns each contestant's seconds for each batch. Machines drift, so they take turns at short
 // blocks of batches, with a pause between, after a warm-up. Each sees a batch once, and no batch is
-// made or checked while a clock runs. Fails unless the first's outputs are within tolerance of the
-// second's.
-absl::StatusOr<std::array<std::vector<double>, 2>> Duel(
-    const std::array<Contestant, 2>& contestants,
-    absl::FunctionRef<std::vector<Tensor>()> next_batch, double seconds);
+// made or checked while a clock runs. Fails unless the first's outputs are within tolerance of
+// every other's.
+absl::StatusOr<std::vector<std::vector<double>>> Duel(const std::vector<Contestant>& contestants,
+                                                      absl::FunctionRef<Tensors()> next_batch,
+                                                      double seconds);
 
 }  // namespace larder
 

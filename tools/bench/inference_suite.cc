@@ -1,54 +1,62 @@
-#include <algorithm>
-#include <memory>
 #include <string>
+#include <utility>
 
-#include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "base/status.h"
-#include "flow/model/model.h"
-#include "flow/model/runtime.h"
-#include "tools/bench/duel.h"
+#include "tools/bench/contest.h"
+#include "tools/bench/gemm_rate.h"
 #include "tools/bench/measure.h"
 #include "tools/bench/suites.h"
+#include "tools/bench/torch_dlrm.h"
 #include "tools/cli/progress.h"
 #include "tools/cli/work_folder.h"
-#include "tools/reference/onnx_runtime.h"
 #include "tools/synthetic/dlrm.h"
 #include "tools/synthetic/dlrm_requests.h"
 
 namespace larder {
 namespace {
 
-absl::Status TimeModel(const DlrmSpec& spec, const BenchOptions& options, TextTable& table) {
+// Those of the dense layers.
+double OperationsPerRow(const DlrmSpec& spec) {
+  const auto mlp = [](int64_t width, const std::vector<int64_t>& hidden, int64_t last) {
+    int64_t products = 0;
+    for (const int64_t next : hidden) products += std::exchange(width, next) * next;
+    return 2.0 * static_cast<double>(products + width * last);
+  };
+  const int64_t pairs = int64_t{spec.tables} * (spec.tables + 1) / 2;
+  return mlp(DlrmSpec::kDenseFeatures, spec.bottom, spec.width) +
+         mlp(spec.width + pairs, spec.top, 1);
+}
+
+absl::Status TimeModel(const DlrmSpec& spec, const BenchOptions& options, double gemm_rate,
+                       TextTable& table) {
   const std::string name = spec.bags ? "dlrm_bags" : "dlrm";
   Progress progress;
   progress.Show("Generating and loading " + name);
   LARDER_ASSIGN_OR_RETURN(const WorkFolder folder, WorkFolder::Create(options.work_dir));
   const std::string path = folder.PathOf(name + ".onnx");
   LARDER_RETURN_IF_ERROR(WriteDlrm(spec, path));
-  LARDER_ASSIGN_OR_RETURN(const auto runtime, Runtime::Create({.threads = options.threads}));
-  LARDER_ASSIGN_OR_RETURN(const std::shared_ptr<const Model> model, runtime->Load(path));
-  if (std::ranges::any_of(model->Tables(), &TableReport::cached)) {
-    return absl::ResourceExhaustedError("the tables are too large to be resident; lower --rows");
+  LARDER_ASSIGN_OR_RETURN(Contest contest, Contest::Load(path, options.threads));
+  const bool with_torch = spec.bags && !options.python.empty();
+  if (with_torch) {
+    LARDER_ASSIGN_OR_RETURN(contest.contestants.emplace_back(),
+                            StartTorchDlrm(options.python, path, options.threads));
   }
-  LARDER_ASSIGN_OR_RETURN(const auto session, OnnxRuntimeSession::Create(path, options.threads));
-  const std::array<Contestant, 2> contestants = {
-      [&](absl::Span<const Tensor> inputs) { return model->Run(inputs); },
-      [&](absl::Span<const Tensor> inputs) { return session->Run(inputs); }};
 
   DlrmRequests requests(spec, /*seed=*/1);
   for (const int64_t batch_size : options.batch_sizes) {
     const std::string what = absl::StrCat(name, " at batch ", batch_size);
     progress.Show("Timing " + what);
     const auto times =
-        Duel(contestants, [&] { return requests.NextBatch(batch_size); }, options.seconds);
+        Duel(contest.contestants, [&] { return requests.NextBatch(batch_size); }, options.seconds);
     if (!times.ok()) return Annotate(times.status(), what);
-    const auto& [ours, theirs] = *times;
-    table.push_back(
-        {name, absl::StrCat(batch_size), FormatMilliseconds(Percentile(ours, 50)),
-         FormatMilliseconds(Percentile(ours, 99)), FormatMilliseconds(Percentile(theirs, 50)),
-         FormatMilliseconds(Percentile(theirs, 99)),
-         FormatRatio(Percentile(theirs, 50) / Percentile(ours, 50)), absl::StrCat(ours.size())});
+    const double rate =
+        OperationsPerRow(spec) * static_cast<double>(batch_size) / Percentile(times->front(), 50);
+    table.push_back({name, absl::StrCat(batch_size), FormatLatency((*times)[0]),
+                     FormatLatency((*times)[1]), with_torch ? FormatLatency((*times)[2]) : "",
+                     FormatSpeedUp(*times), absl::StrFormat("%.0f%%", 100 * rate / gemm_rate),
+                     absl::StrCat(times->front().size())});
   }
   return absl::OkStatus();
 }
@@ -56,10 +64,13 @@ absl::Status TimeModel(const DlrmSpec& spec, const BenchOptions& options, TextTa
 }  // namespace
 
 absl::StatusOr<TextTable> InferenceSuite(const BenchOptions& options) {
-  TextTable table = {{"Model", "Batch", "Larder p50 ms", "p99", "ONNX Runtime p50 ms", "p99",
-                      "Speed-up", "Batches"}};
+  LARDER_ASSIGN_OR_RETURN(const double gemm_rate,
+                          MeasureGemmRate(options.threads, options.seconds / 5));
+  TextTable table = {{"Model", "Batch", "Larder ms", "ONNX Runtime ms", "PyTorch ms", "Speed-up",
+                      absl::StrFormat("Of %.0f GFLOP/s", gemm_rate / 1e9), "Batches"}};
   for (const bool bags : {false, true}) {
-    LARDER_RETURN_IF_ERROR(TimeModel({.bags = bags, .rows = options.rows}, options, table));
+    LARDER_RETURN_IF_ERROR(
+        TimeModel({.bags = bags, .rows = options.rows}, options, gemm_rate, table));
   }
   return table;
 }

@@ -20,10 +20,14 @@ struct BenchOptions {
   std::string work_dir;  // As for WorkFolder::Create.
   std::string ratings;   // MovieLens's ratings.csv, or empty.
   std::string plot;      // An SVG file to write, or empty.
+  std::string python;    // One that has PyTorch, or empty.
+  std::string models;    // A folder that holds NAME/model.onnx.
+  std::string sample;    // Each model's inputs, from its own folder.
 };
 
 // Each fails rather than time something other than it claims to.
 absl::StatusOr<TextTable> InferenceSuite(const BenchOptions& options);
+absl::StatusOr<TextTable> ModelsSuite(const BenchOptions& options);
 absl::StatusOr<TextTable> LoadSuite(const BenchOptions& options);
 absl::StatusOr<TextTable> FunctionCacheSuite(const BenchOptions& options);
 absl::StatusOr<TextTable> HitRateSuite(const BenchOptions& options);
