@@ -105,6 +105,7 @@ TEST(OperatorsTest, GathersAndScatters) {
 }
 
 TEST(OperatorsTest, Generators) {
+  ExpectAgreement("float[N, S] x", "y = Pad(x, #[2,-1], #1.5, #[-1])");
   ExpectAgreement("float[N, S] x", "y = Trilu<upper=0>(x, #1)");
   ExpectAgreement("float[N, S] x", "y = EyeLike<k=1, dtype=7>(x)");
   ExpectAgreement("int64[N, S] x", "y = OneHot<axis=1>(x, #4, $values[2])");
@@ -226,6 +227,32 @@ TEST(DifferencesTest, SqueezeWithoutAxesKeepsAnAxisThatVaries) {
   Trial trial("(float[N, 1] x) => (y) { y = Squeeze(x) }");
   LARDER_ASSERT_OK_AND_ASSIGN(const Tensors outputs, trial.Run({Tensor::Of<float>({1, 1}, {7})}));
   EXPECT_EQ(outputs[0].shape(), Shape{1});
+}
+
+TEST(DifferencesTest, AProductOverNoElementsIsZero) {
+  Trial trial("(float[2, 1, S] a, float[2, S, 1] b) => (y) { y = MatMul(a, b) }");
+  LARDER_ASSERT_OK_AND_ASSIGN(const Tensors outputs,
+                              trial.Run(trial.MakeInputs({{"S", 0}}).value()));
+  EXPECT_THAT(outputs[0].values<float>(), ElementsAreArray({0, 0}));
+}
+
+TEST(DifferencesTest, AVaryingAxisDoesNotStretchToAComputedLength) {
+  Trial trial("(float[A] a, float[B] b) => (y) { tail = Slice(b, #[1], #[99]) y = Add(a, tail) }");
+  LARDER_EXPECT_OK(trial.CompareAt({{"A", 3}, {"B", 4}}));
+  LARDER_EXPECT_OK(trial.CompareAt({{"A", 3}, {"B", 2}}));
+  EXPECT_THAT(trial.CompareAt({{"A", 1}, {"B", 4}}),
+              StatusIs(absl::StatusCode::kInvalidArgument, HasSubstr("cannot broadcast")));
+}
+
+TEST(DifferencesTest, AComputedSizeOfMinusOneIsAnError) {
+  Trial trial(R"((float[N] x, float[M] like) => (y) {
+      length = Shape(like)
+      shape = Sub(length, #2)
+      y = Reshape(x, shape)
+  })");
+  LARDER_EXPECT_OK(trial.CompareAt({{"N", 3}, {"M", 5}}));
+  EXPECT_THAT(trial.CompareAt({{"N", 3}, {"M", 1}}),
+              StatusIs(absl::StatusCode::kInvalidArgument, HasSubstr("cannot reshape")));
 }
 
 TEST(DifferencesTest, AComputedSizeOfZeroIsZero) {

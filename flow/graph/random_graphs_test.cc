@@ -19,9 +19,8 @@ TEST(RandomGraphsTest, AgreeWithOnnxRuntimeOnEachDeviceOptimisedOrNot) {
     Trial trial(graph.text);
     for (size_t i = 0; i < kRandomGraphBatches.size(); ++i) {
       const AxisLengths lengths = {{"N", kRandomGraphBatches[i]}, {"S", kRandomGraphSteps[i]}};
-      const absl::Status verdict = graph.crashes_reference[i]
-                                       ? trial.Run(trial.MakeInputs(lengths).value()).status()
-                                       : trial.CompareAt(lengths);
+      const absl::Status verdict = trial.CompareAt(
+          lengths, graph.defeats_reference[i] ? Reference::kUnoptimized : Reference::kOnnxRuntime);
       // ONNX Runtime refuses some empty tensors, which the first lengths never lead to.
       if (absl::IsUnknown(verdict) && i > 0) {
         ++refused;

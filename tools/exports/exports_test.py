@@ -23,7 +23,7 @@ import torch
 from example import Example, Exporter, Feed, export
 
 LARDER_RUN, LARDER_CTL = sys.argv[1:3]
-FLAGS = ["--cache_dir=off", "--device_cache=10%"]
+FLAGS = ["--cache_dir=off", "--device_cache=10%", "--fallback=false"]
 
 
 class Export:

@@ -137,6 +137,12 @@ class Generator {
     return Node(Substitute("Shape<start=$1, end=$2>($0)", x.name, axis, axis + 1));
   }
 
+  void NoteWhereEmpty(const Known& x) {
+    for (const Length& length : x.shape) {
+      for (size_t i = 0; i < length.size(); ++i) graph_.defeats_reference[i] |= length[i] == 0;
+    }
+  }
+
   // An earlier value that stretches to the shape of `x`, or a weight that does.
   Known Partner(const Known& x) {
     std::vector<Known> fitting;
@@ -272,10 +278,13 @@ class Generator {
       x.shape[axis] = x.shape[axis] * Fixed(2);
       return Apply(x, "Tile($0, #[$1])", absl::StrJoin(repeats, ","));
     }
-    const int64_t before = Between(0, 2);
-    x.shape[axis] = x.shape[axis] + Fixed(before + 1);
+    // Without the input `axes`, which ONNX Runtime's optimiser mistreats.
+    std::vector<int64_t> pads(2 * x.shape.size());
+    pads[axis] = Between(0, 2);
+    pads[x.rank() + axis] = 1;
+    x.shape[axis] = x.shape[axis] + Fixed(pads[axis] + 1);
     x.bound = std::max<int64_t>(x.bound, 2);
-    return Apply(x, "Pad($0, #[$1,1], #2.0, #[$2])", before, axis);
+    return Apply(x, "Pad($0, #[$1], #2.0)", absl::StrJoin(pads, ","));
   }
 
   std::optional<Known> Reduce(Known x) {
@@ -306,9 +315,7 @@ class Generator {
     const int axis = AnyAxis(x);
     if (!x.whole || Shortest(x.shape[axis]) == 0) return std::nullopt;
     const int64_t k = Between(1, Shortest(x.shape[axis]));
-    for (const Length& length : x.shape) {
-      for (size_t i = 0; i < length.size(); ++i) graph_.crashes_reference[i] |= length[i] == 0;
-    }
+    NoteWhereEmpty(x);
     const std::string positions = StrCat("p", names_++);
     x.name =
         Node(Substitute("TopK<axis=$1, largest=$2>($0, #[$3])", x.name, axis, Between(0, 1), k),
@@ -332,16 +339,10 @@ class Generator {
   // The products of the rows with each other.
   std::optional<Known> Gram(Known x) {
     if (x.rank() < 2) return std::nullopt;
-    // ONNX Runtime's Einsum crashes on an empty operand.
-    const bool never_empty = std::ranges::all_of(x.shape, Shortest);
+    NoteWhereEmpty(x);
     x.bound *= x.bound * Longest(x.shape.back());
     x.shape.back() = x.shape[x.rank() - 2];
-    if (never_empty) return Apply(x, R"(Einsum<equation="...ik,...jk">($0, $0))");
-    std::vector<int> order(x.rank());
-    std::iota(order.begin(), order.end(), 0);
-    std::swap(order[x.rank() - 2], order.back());
-    const Known turned = Apply(x, "Transpose<perm=[$1]>($0)", absl::StrJoin(order, ","));
-    return Apply(x, "MatMul($0, $1)", turned.name);
+    return Apply(x, R"(Einsum<equation="...ik,...jk">($0, $0))");
   }
 
   std::optional<Known> Lookup(Known x) {

@@ -15,8 +15,9 @@ inline constexpr std::array<int64_t, 6> kRandomGraphSteps = {4, 1, 1, 2, 2, 0};
 
 struct RandomGraph {
   std::string text;
-  // For each pair of lengths, whether a TopK has an empty operand, on which ONNX Runtime crashes.
-  std::array<bool, kRandomGraphBatches.size()> crashes_reference = {};
+  // For each pair of lengths, whether a TopK or a batched product has an empty operand. ONNX
+  // Runtime may then crash, or leave its result unwritten.
+  std::array<bool, kRandomGraphBatches.size()> defeats_reference = {};
 };
 
 // On a Trial's inputs its results are well conditioned: nothing that was rounded is compared,

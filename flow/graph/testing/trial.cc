@@ -171,9 +171,11 @@ absl::StatusOr<Tensors> Trial::Run(const Tensors& inputs, Way way) {
   return model->Run(inputs);
 }
 
-absl::Status Trial::Compare(const Tensors& inputs) {
-  LARDER_RETURN_IF_ERROR(LoadInOnnxRuntime());
-  LARDER_ASSIGN_OR_RETURN(const Tensors expected, reference_->Run(inputs));
+absl::Status Trial::Compare(const Tensors& inputs, Reference reference) {
+  const bool is_own = reference == Reference::kUnoptimized;
+  if (!is_own) LARDER_RETURN_IF_ERROR(LoadInOnnxRuntime());
+  LARDER_ASSIGN_OR_RETURN(const Tensors expected,
+                          is_own ? Run(inputs, Way::kCpuUnoptimized) : reference_->Run(inputs));
   for (const Way way : kWays) {
     const absl::StatusOr<Tensors> actual = Run(inputs, way);
     LARDER_RETURN_IF_ERROR(
@@ -183,11 +185,11 @@ absl::Status Trial::Compare(const Tensors& inputs) {
   return absl::OkStatus();
 }
 
-absl::Status Trial::CompareAt(const AxisLengths& lengths) {
+absl::Status Trial::CompareAt(const AxisLengths& lengths, Reference reference) {
   LARDER_ASSIGN_OR_RETURN(const Tensors inputs, MakeInputs(lengths));
   std::string place = "at";
   for (const auto& [name, length] : lengths) absl::StrAppend(&place, " ", name, "=", length);
-  return Annotate(Compare(inputs), place);
+  return Annotate(Compare(inputs, reference), place);
 }
 
 }  // namespace larder

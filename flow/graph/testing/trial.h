@@ -27,6 +27,8 @@ enum class Way : uint8_t {
   kSimWithFewKernels,  // It lacks Softmax, Gather, TopK and Tanh.
 };
 
+enum class Reference : uint8_t { kOnnxRuntime, kUnoptimized };
+
 using Tensors = std::vector<Tensor>;
 using AxisLengths = std::map<std::string, int64_t>;
 
@@ -54,9 +56,9 @@ class Trial {
 
   absl::StatusOr<Tensors> Run(const Tensors& inputs, Way way = Way::kCpu);
 
-  // Whether every way gives what ONNX Runtime gives. Unknown if that fails.
-  absl::Status Compare(const Tensors& inputs);
-  absl::Status CompareAt(const AxisLengths& lengths);
+  // Whether every way gives what the reference gives. Unknown if ONNX Runtime fails.
+  absl::Status Compare(const Tensors& inputs, Reference reference = Reference::kOnnxRuntime);
+  absl::Status CompareAt(const AxisLengths& lengths, Reference reference = Reference::kOnnxRuntime);
 
  private:
   TempFolder folder_;
