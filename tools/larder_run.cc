@@ -21,6 +21,8 @@ ABSL_FLAG(std::vector<std::string>, bind, {},
           "Feeds inputs from columns of other names: user_id=uid,dense=I1..I13,age.");
 ABSL_FLAG(std::vector<std::string>, keep, {}, "Columns to copy to the output unchanged.");
 ABSL_FLAG(std::string, stats, "", "Where to write a JSON report of times and cache hits.");
+ABSL_FLAG(std::string, trace, "",
+          "Where to write a timeline of kernels, copies and fetches, for Perfetto.");
 
 namespace larder {
 namespace {
@@ -38,6 +40,7 @@ absl::Status Main(absl::Span<const std::string> arguments) {
   ScoringJob job = {.input = absl::GetFlag(FLAGS_input),
                     .output = absl::GetFlag(FLAGS_output),
                     .stats = absl::GetFlag(FLAGS_stats),
+                    .trace = absl::GetFlag(FLAGS_trace),
                     .reading = {.batch_size = absl::GetFlag(FLAGS_batch_size),
                                 .keep = absl::GetFlag(FLAGS_keep)}};
   if (arguments.size() != 1 || job.input.empty() || job.output.empty()) {

@@ -40,7 +40,8 @@ absl::Status LoadedModel::Start(Compiled compiled, const graph::OnnxModel& model
   const program::Machine machine{.host = &shared.host(),
                                  .device = &shared.device(),
                                  .pool = &shared.pool(),
-                                 .rows = tables_.get()};
+                                 .rows = tables_.get(),
+                                 .trace = shared.options().trace.get()};
   const auto make_executable = [&](program::Program program) {
     return program::Executable::Create(std::move(program), machine, read_weight);
   };

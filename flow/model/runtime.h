@@ -13,6 +13,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/thread_pool.h"
+#include "base/trace.h"
 #include "device/device.h"
 #include "device/tensor.h"
 #include "flow/model/model.h"
@@ -48,6 +49,10 @@ struct RuntimeOptions {
 
   // ONNX Runtime, as dlopen finds it. Opened only for a model that falls back.
   std::string onnx_runtime_library = "libonnxruntime.so.1";
+
+  // If set, gets a span for each batch, kernel, copy and fetch. To time them, a device is waited
+  // for after each.
+  std::shared_ptr<Trace> trace;
 
   // Hears of trouble that does not stop the work, such as an unwritable compile cache.
   std::function<void(std::string_view)> warn;

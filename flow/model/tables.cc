@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "flow/model/table_stores.h"
+#include "flow/model/traced_store.h"
 #include "ps/row_cache.h"
 
 namespace larder {
@@ -60,6 +61,9 @@ absl::StatusOr<std::unique_ptr<ModelTables>> ModelTables::Open(const Engine& eng
   for (const program::Table& table : program.tables()) {
     wanted.push_back(
         {.store = stores[wanted.size()], .pin_resident = !table.read_whole_by().empty()});
+    if (Trace* trace = engine.options().trace.get()) {
+      wanted.back().store = std::make_shared<TracedStore>(wanted.back().store, *trace);
+    }
   }
   LARDER_ASSIGN_OR_RETURN(auto tables, engine.rows().AddTables(std::move(wanted)));
   WarnOfTablesBeyondBudget(engine, program);

@@ -1,6 +1,7 @@
 #include "tools/flags/flags.h"
 
 #include <string_view>
+#include <utility>
 
 #include "absl/flags/flag.h"
 #include "absl/status/status.h"
@@ -64,8 +65,10 @@ std::string CacheDirFromFlags() {
 }
 
 absl::StatusOr<std::shared_ptr<const Model>> LoadModelFromFlags(const std::string& path,
-                                                                LoadReport& report) {
-  LARDER_ASSIGN_OR_RETURN(const RuntimeOptions options, RuntimeOptionsFromFlags());
+                                                                LoadReport& report,
+                                                                std::shared_ptr<Trace> trace) {
+  LARDER_ASSIGN_OR_RETURN(RuntimeOptions options, RuntimeOptionsFromFlags());
+  options.trace = std::move(trace);
   LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<Runtime> runtime, Runtime::Create(options));
   const LoadOptions load = {.optimize = absl::GetFlag(FLAGS_optimize),
                             .fallback = absl::GetFlag(FLAGS_fallback),

@@ -20,8 +20,8 @@ std::string_view NameOf(CacheOutcome outcome);
 std::string CacheDirFromFlags();
 
 // Loads `path` into a runtime of its own. Warnings and --explain_cache go to standard error.
-absl::StatusOr<std::shared_ptr<const Model>> LoadModelFromFlags(const std::string& path,
-                                                                LoadReport& report);
+absl::StatusOr<std::shared_ptr<const Model>> LoadModelFromFlags(
+    const std::string& path, LoadReport& report, std::shared_ptr<Trace> trace = nullptr);
 
 }  // namespace larder
 

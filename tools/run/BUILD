@@ -29,12 +29,15 @@ cc_library(
         "run.cc",
         "score.cc",
         "score.h",
+        "timeline.cc",
+        "timeline.h",
     ],
     hdrs = ["run.h"],
     deps = [
         ":stats",
         "//base:status",
         "//base:system",
+        "//base:trace",
         "//flow/model",
         "//flow/model:runtime",
         "//flow/program:signature",
@@ -77,6 +80,7 @@ cc_test(
     srcs = [
         "fallback_test.cc",
         "run_test.cc",
+        "timeline_test.cc",
     ],
     deps = [
         ":run_fixture",
@@ -88,6 +92,7 @@ cc_test(
         "//tools/synthetic:dlrm",
         "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
+        "@protobuf",
     ],
 )
 

@@ -20,6 +20,7 @@
 #include "tools/run/overwrite_check.h"
 #include "tools/run/score.h"
 #include "tools/run/stats.h"
+#include "tools/run/timeline.h"
 
 namespace larder {
 namespace {
@@ -34,7 +35,15 @@ struct Files {
   std::unique_ptr<BatchSource> source;
   std::unique_ptr<BatchSink> sink;
   std::optional<TextOutput> stats;
+  std::optional<TextOutput> trace;
 };
+
+absl::Status CreateIfNamed(const std::string& path, std::optional<TextOutput>& output) {
+  if (path.empty()) return absl::OkStatus();
+  LARDER_ASSIGN_OR_RETURN(TextOutput created, TextOutput::Create(path));
+  output.emplace(std::move(created));
+  return absl::OkStatus();
+}
 
 // Opens everything before the work starts, so that a bad path costs no time.
 absl::StatusOr<Files> OpenFiles(const ScoringJob& job, const Signature& signature) {
@@ -48,13 +57,12 @@ absl::StatusOr<Files> OpenFiles(const ScoringJob& job, const Signature& signatur
   read.push_back(job.model);
   if (output.kind == FileKind::kNpyFolder) written.push_back(output.path);
   if (!job.stats.empty()) written.push_back(job.stats);
+  if (!job.trace.empty()) written.push_back(job.trace);
   LARDER_RETURN_IF_ERROR(CheckOverwritesNothing(written, read));
 
   LARDER_ASSIGN_OR_RETURN(files.sink, CreateSink(output, signature, files.source->kept_columns()));
-  if (!job.stats.empty()) {
-    LARDER_ASSIGN_OR_RETURN(TextOutput stats, TextOutput::Create(job.stats));
-    files.stats.emplace(std::move(stats));
-  }
+  LARDER_RETURN_IF_ERROR(CreateIfNamed(job.stats, files.stats));
+  LARDER_RETURN_IF_ERROR(CreateIfNamed(job.trace, files.trace));
   return files;
 }
 
@@ -78,9 +86,10 @@ void AddTable(const TableReport& report, RunStats& stats) {
 absl::Status RunScoringJob(const ScoringJob& job) {
   RunStats stats;
   LoadReport report;
+  const std::shared_ptr<Trace> trace = job.trace.empty() ? nullptr : std::make_shared<Trace>();
   const Clock::time_point load_start = Clock::now();
   LARDER_ASSIGN_OR_RETURN(const std::shared_ptr<const Model> model,
-                          LoadModelFromFlags(job.model, report));
+                          LoadModelFromFlags(job.model, report, trace));
   stats.set_load_ms(MillisecondsSince(load_start));
   stats.set_compile_cache(NameOf(report.compile_cache));
 
@@ -88,16 +97,19 @@ absl::Status RunScoringJob(const ScoringJob& job) {
   const Clock::time_point run_start = Clock::now();
   LARDER_ASSIGN_OR_RETURN(const int64_t rows, ScoreAll(*model, *files.source, *files.sink));
   stats.set_run_ms(MillisecondsSince(run_start));
-  if (!files.stats.has_value()) return files.sink->Commit();
-
   stats.set_rows(rows);
   stats.set_peak_rss_bytes(PeakResidentBytes());
   for (const std::string& op : model->FallbackOperators()) stats.add_fallback_ops(Printable(op));
   for (const TableReport& table : model->Tables()) AddTable(table, stats);
-  LARDER_ASSIGN_OR_RETURN(const std::string json, FormatStats(stats));
-  LARDER_RETURN_IF_ERROR(files.stats->Append(json));
+
+  if (files.stats.has_value()) {
+    LARDER_ASSIGN_OR_RETURN(const std::string json, FormatStats(stats));
+    LARDER_RETURN_IF_ERROR(files.stats->Append(json));
+  }
+  if (files.trace.has_value()) LARDER_RETURN_IF_ERROR(files.trace->Append(FormatTimeline(*trace)));
   LARDER_RETURN_IF_ERROR(files.sink->Commit());
-  return files.stats->Commit();
+  if (files.stats.has_value()) LARDER_RETURN_IF_ERROR(files.stats->Commit());
+  return files.trace.has_value() ? files.trace->Commit() : absl::OkStatus();
 }
 
 }  // namespace larder

@@ -15,6 +15,7 @@ struct ScoringJob {
   std::string input;
   std::string output;
   std::string stats;  // Empty for no report.
+  std::string trace;  // Empty for no timeline.
   CsvSourceOptions reading;
 };
 
