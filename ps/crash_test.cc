@@ -147,29 +147,41 @@ void Train(const std::string& folder, Board& board, int64_t rounds) {
   }
 }
 
-TEST(Crash, LosesNoAcknowledgedCheckpointAndShowsNoHalfOfOne) {
+void KillTraining(int kills, uint64_t seed) {
   const TempFolder folder;
   Board& board = Board::Shared();
   const Clock::time_point start = Clock::now();
-  ASSERT_EQ(Wait(Spawn([&] { Train(folder.path(), board, 1); })), 0);
-  const Clock::duration span = (Clock::now() - start) * 3 / 2;
+  CHECK_EQ(Wait(Spawn([&] { Train(folder.path(), board, 1); })), 0);
+  const Clock::duration span = Clock::now() - start;
   const int64_t first = board.acknowledged;
 
-  std::mt19937_64 random(1);
-  for (int kill = 0; kill < 200; ++kill) {
-    ASSERT_EQ(KillWithin(span, random, [&] { Train(folder.path(), board, 1'000'000); }), -SIGKILL);
-    ASSERT_EQ(Wait(Spawn([&] {
-                Training training(folder.path());
-                CHECK_GE(training.steps(), board.acknowledged.load());
-                training.Restore();
-                CHECK(training.steps() == board.acknowledged || training.steps() == board.begun);
-                CHECK(training.StoreIsExact());
-                board.acknowledged = training.steps();
-              })),
-              0)
-        << "after kill " << kill;
+  const auto verify = [&] {
+    Training training(folder.path());
+    CHECK_GE(training.steps(), board.acknowledged.load());
+    training.Restore();
+    CHECK(training.steps() == board.acknowledged || training.steps() == board.begun);
+    CHECK(training.StoreIsExact());
+    board.acknowledged = training.steps();
+  };
+  std::mt19937_64 random(seed);
+  for (int kill = 0; kill < kills; ++kill) {
+    // The machine may have become slower since the span was measured.
+    const int stretch = board.acknowledged > first ? 1 : 1 + kill;
+    CHECK_EQ(KillWithin(span * stretch, random, [&] { Train(folder.path(), board, 1'000'000); }),
+             -SIGKILL);
+    CHECK_EQ(Wait(Spawn(verify)), 0) << "after kill " << kill;
   }
-  EXPECT_GT(board.acknowledged, first);
+  CHECK_GT(board.acknowledged.load(), first);
+}
+
+// Several at once, since each mostly waits for the disk.
+TEST(Crash, LosesNoAcknowledgedCheckpointAndShowsNoHalfOfOne) {
+  constexpr int kKills = 200;
+  constexpr int kTrainings = 5;
+  std::vector<pid_t> trainings;
+  for (int i = 0; i < kTrainings; ++i)
+    trainings.push_back(Spawn([&] { KillTraining(kKills / kTrainings, i); }));
+  for (const pid_t training : trainings) EXPECT_EQ(Wait(training), 0);
 }
 
 TEST(Crash, PublishesAnImportWhollyOrNotAtAll) {
