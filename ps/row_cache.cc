@@ -13,6 +13,8 @@
 namespace larder::ps {
 namespace {
 
+constexpr int kReadThreads = 4;
+
 // A copy of the ids of coming lookups that are worth fetching.
 class Forecast {
  public:
@@ -26,6 +28,7 @@ class Forecast {
       if (bounded) std::erase_if(ids, [&](int64_t id) { return id < 0 || id >= rows; });
       lookups_.push_back({lookup.table, ids, lookup.padding_id});
       id_count_ += ids.size();
+      reads_wait_ |= table.source().store().reads_wait();
     }
   }
 
@@ -45,7 +48,9 @@ class Forecast {
           {&TableState::Of(lookup.table).tier_table(), lookup.ids, lookup.padding_id, addresses});
       addresses += lookup.ids.size();
     }
-    LARDER_RETURN_IF_ERROR(cache.device_tier.Pin(requests, Intent::kPrefetch, nullptr, batch));
+    if (reads_wait_ && !cache.read_threads) cache.read_threads.emplace(kReadThreads);
+    LARDER_RETURN_IF_ERROR(cache.device_tier.Pin(
+        requests, Intent::kPrefetch, reads_wait_ ? &*cache.read_threads : nullptr, batch));
     cache.device_tier.Unpin(nullptr, batch);
     return absl::OkStatus();
   }
@@ -54,6 +59,7 @@ class Forecast {
   std::vector<std::vector<int64_t>> ids_;
   std::vector<Lookup> lookups_;
   size_t id_count_ = 0;
+  bool reads_wait_ = false;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <mutex>
+#include <optional>
 
 #include "absl/status/statusor.h"
 #include "base/thread_pool.h"
@@ -44,6 +45,8 @@ class CacheState {
   Tier device_tier;
   Tier host_tier;        // Unused on a host device.
   Batch prefetch_batch;  // The prefetcher's.
+  // The prefetcher's too, for stores whose reads wait. Made on first use.
+  std::optional<ThreadPool> read_threads;
   Worker prefetcher;
   Worker loader;  // Of resident tables.
 

@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <type_traits>
+#include <utility>
 
 #include "absl/log/check.h"
 
@@ -38,12 +39,10 @@ class FlatArray {
     void* const data = std::realloc(data_, std::max<size_t>(size, 1) * sizeof(T));
     CHECK(data != nullptr) << "out of memory for a cache's index";
     data_ = static_cast<T*>(data);
-    if (size * sizeof(T) >= kHugePage) {
-      const size_t lead = reinterpret_cast<uintptr_t>(data_) % getpagesize();
-      madvise(static_cast<char*>(data) - lead, lead + size * sizeof(T), MADV_HUGEPAGE);
-    }
-    std::fill(data_ + std::min(size_, size), data_ + size, T{});
-    size_ = size;
+    const size_t kept = std::min(std::exchange(size_, size), size);
+    Advise(MADV_HUGEPAGE);
+    std::fill(data_ + kept, data_ + size, T{});
+    Advise(kCollapse);  // Moving the array may have split its huge pages.
   }
 
   // Makes it `size` times T{}.
@@ -54,6 +53,13 @@ class FlatArray {
 
  private:
   static constexpr size_t kHugePage = size_t{2} << 20;
+  static constexpr int kCollapse = 25;  // MADV_COLLAPSE, which Linux refuses before 6.1.
+
+  void Advise(int advice) {
+    if (byte_size() < kHugePage) return;
+    const size_t lead = reinterpret_cast<uintptr_t>(data_) % getpagesize();
+    madvise(reinterpret_cast<char*>(data_) - lead, lead + byte_size(), advice);
+  }
 
   T* data_ = nullptr;
   size_t size_ = 0;

@@ -80,6 +80,17 @@ S3Fifo::Victim S3Fifo::Evict(bool insists, absl::FunctionRef<bool(uint32_t)> in_
   return EvictFromMain(in_use);
 }
 
+std::array<uint32_t, 4> S3Fifo::Upcoming(Queue queue) {
+  std::array<uint32_t, 4> slots;
+  slots.fill(kNoSlot);
+  if (RingOf(queue).size == 0) return slots;
+  slots[0] = RingOf(queue).oldest;
+  for (size_t i = 1; i < slots.size(); ++i) slots[i] = links_[slots[i - 1]].newer;
+  __builtin_prefetch(&links_[slots.back()]);
+  Prefetch(slots.back());
+  return slots;
+}
+
 S3Fifo::Victim S3Fifo::EvictFromMain(absl::FunctionRef<bool(uint32_t)> in_use) {
   for (size_t spared = 0;
        spared < std::min<size_t>(kMaxSpared, main_.size * kMaxUses + 1) && main_.size > 0;) {

@@ -79,6 +79,10 @@ class S3Fifo {
   // probation is full of rows in use, only a caller that `insists` gets room from the main queue.
   Victim Evict(bool insists, absl::FunctionRef<bool(uint32_t slot)> in_use);
 
+  // The slots that a queue will offer next, for the sake of the processor's cache; kNoSlot if it is
+  // empty. Prefetches what the policy needs of the last.
+  std::array<uint32_t, 4> Upcoming(Queue queue);
+
  private:
   static constexpr uint8_t kMaxUses = 3;
   static constexpr uint8_t kMaxReprieves = 3;

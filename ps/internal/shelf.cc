@@ -35,6 +35,14 @@ uint32_t Shelf::ChooseVictim(bool insists) {
   if (victim.slot != kNoSlot && victim.queue == S3Fifo::Queue::kSmall) {
     history_.Remember(HashOf(slots_[victim.slot].table, slots_[victim.slot].id));
   }
+  // Victims come in runs. The key of a near one has arrived since it was a far one.
+  if (const auto next = policy_.Upcoming(victim.queue); next[0] != kNoSlot) {
+    __builtin_prefetch(&slots_[next[2]].state);
+    __builtin_prefetch(&slots_[next[3]]);
+    const uint64_t hash = HashOf(slots_[next[1]].table, slots_[next[1]].id);
+    index_.Prefetch(hash);
+    history_.Prefetch(hash);
+  }
   return victim.slot;
 }
 

@@ -14,14 +14,14 @@ namespace larder::ps {
 
 inline constexpr uint32_t kNoSlot = std::numeric_limits<uint32_t>::max();
 
-// Linear probing, at most three quarters full. An entry holds the hash's upper half and the slot;
+// Linear probing, at most five eighths full. An entry holds the hash's upper half and the slot;
 // the keys stay with the caller. Thread-compatible.
 class SlotIndex {
  public:
   SlotIndex() { Reset(0); }
 
   // Empties the index and makes room for `capacity` slots.
-  void Reset(size_t capacity) { entries_.Reset(capacity + capacity / 3 + 1); }
+  void Reset(size_t capacity) { entries_.Reset(capacity * 8 / 5 + 1); }
 
   size_t byte_size() const { return entries_.byte_size(); }
 

@@ -91,22 +91,46 @@ void Tier::Discard(TierTable& table) {
 absl::Status Tier::Pin(absl::Span<const Request> requests, Intent intent, ThreadPool* pool,
                        Batch& batch) {
   batch.Start(requests);
-  Lock lock(mutex_);
+  Lock lock = intent == Intent::kPrefetch ? Lock(mutex_) : LockBeforePrefetch();
   Maintain(&batch);
-  batch.ForEachPart(pool, [&](Part& part) { part.Probe(intent); });
-  absl::Status status = PlaceAndLoad(lock, intent, pool, batch);
+  if (intent == Intent::kPrefetch) {
+    for (Part& part : batch.parts()) {
+      GiveWay(lock);
+      part.Probe(intent);
+      Place(part, intent, batch);
+    }
+  } else {
+    batch.ForEachPart(pool, [&](Part& part) { part.Probe(intent); });
+    for (Part& part : batch.parts()) Place(part, intent, batch);
+  }
+  absl::Status status = LoadPlaced(lock, intent, pool, batch);
   if (status.ok() && intent != Intent::kPrefetch) status = AwaitOthers(lock, intent, pool, batch);
   if (!status.ok()) batch.ForEachPart(nullptr, &Part::Unpin);
   return status;
 }
 
 void Tier::Unpin(ThreadPool* pool, Batch& batch) {
-  const Lock lock(mutex_);
+  const Lock lock = LockBeforePrefetch();
   batch.ForEachPart(pool, &Part::Unpin);
 }
 
-absl::Status Tier::PlaceAndLoad(Lock& lock, Intent intent, ThreadPool* pool, Batch& batch) {
-  for (Part& part : batch.parts()) Place(part, intent, batch);
+Tier::Lock Tier::LockBeforePrefetch() {
+  Lock lock(mutex_, std::try_to_lock);
+  if (lock.owns_lock()) return lock;
+  ++waiting_;
+  lock.lock();
+  --waiting_;
+  ++admissions_;
+  admitted_.notify_all();
+  return lock;
+}
+
+void Tier::GiveWay(Lock& lock) {
+  if (waiting_ > 0)
+    admitted_.wait(lock, [this, before = admissions_] { return admissions_ != before; });
+}
+
+absl::Status Tier::LoadPlaced(Lock& lock, Intent intent, ThreadPool* pool, Batch& batch) {
   absl::Status status;
   if (!batch.outgoing.empty()) {
     status = WriteBack(lock, batch, /*evict=*/true);

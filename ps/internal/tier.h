@@ -4,8 +4,7 @@
 //   1. Locked: pin the slots of ids that have one. For the others take a free slot or evict a clean
 //      one, and claim it as kLoading. A dirty victim becomes kWriting and keeps its key.
 //   2. Unlocked: write the dirty victims back. Locked: free them and claim them too; after a
-//   failure
-//      they are dirty again.
+//      failure they are dirty again.
 //   3. Unlocked: load the claimed slots, and scratch space for the ids that got none. Locked: the
 //      slots become kReady, or after a failure kEmpty.
 //   4. Wait for pinned slots that another batch had busy, and load those that it left kEmpty.
@@ -14,6 +13,7 @@
 #ifndef LARDER_PS_INTERNAL_TIER_H_
 #define LARDER_PS_INTERNAL_TIER_H_
 
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
@@ -67,9 +67,14 @@ class Tier {
  private:
   using Lock = std::unique_lock<std::mutex>;
 
+  // A prefetch claims its slots table by table, and in between gives way to a waiting batch, which
+  // would otherwise start only after the batch behind it had been planned.
+  Lock LockBeforePrefetch();
+  void GiveWay(Lock& lock);
+
   absl::Status PinRows(TierTable& table, absl::Span<const RowRef> rows, Intent intent,
                        ThreadPool* pool, Batch& batch);
-  absl::Status PlaceAndLoad(Lock& lock, Intent intent, ThreadPool* pool, Batch& batch);
+  absl::Status LoadPlaced(Lock& lock, Intent intent, ThreadPool* pool, Batch& batch);
   absl::Status AwaitOthers(Lock& lock, Intent intent, ThreadPool* pool, Batch& batch);
   void Place(Part& part, Intent intent, Batch& batch);
   void PlaceInFreedSlots(Part& part, Intent intent);
@@ -82,6 +87,9 @@ class Tier {
   const Memory memory_;
   mutable std::mutex mutex_;
   std::condition_variable settled_;  // A slot is no longer busy.
+  std::atomic<int> waiting_ = 0;     // In LockBeforePrefetch.
+  int64_t admissions_ = 0;
+  std::condition_variable admitted_;
   Budget budget_;
   std::vector<TierTable*> tables_;  // By number; null where one has left.
 };

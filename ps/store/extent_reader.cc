@@ -4,6 +4,7 @@
 #include <liburing.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstring>
@@ -19,6 +20,8 @@ namespace {
 
 // Reads in flight on one thread.
 constexpr int kLanes = 128;
+// Each submission costs a wake-up and a call on the disk, so lanes are refilled in groups.
+constexpr int kLanesPerRefill = 32;
 // Fewer reads than this are cheaper one by one when the page cache has them.
 constexpr size_t kMinBufferedBatch = 4;
 constexpr size_t kMaxBlockSize = 4096;
@@ -149,7 +152,9 @@ bool ExtentReader::ReadThroughRing(absl::Span<const Extent> extents) const {
                          wide.offset);
       io_uring_sqe_set_data64(request, lane);
     }
-    if (const int result = io_uring_submit_and_wait(ring, 1); result < 0 && result != -EINTR) {
+    const int awaited = std::min(kLanes - idle, extents.empty() ? kLanes : kLanesPerRefill);
+    if (const int result = io_uring_submit_and_wait(ring, awaited);
+        result < 0 && result != -EINTR) {
       thread_ring.Abandon(kLanes - idle);
       return false;
     }

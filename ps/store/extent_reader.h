@@ -28,6 +28,7 @@ class ExtentReader {
                                              bool use_io_uring);
 
   const File& file() const { return *file_; }
+  bool direct() const { return direct_fd_.get() >= 0; }
   size_t max_extent_size() const;
 
   // Fills every extent. DataLoss if the file ends first.
@@ -37,7 +38,6 @@ class ExtentReader {
   ExtentReader(std::shared_ptr<const File> file, bool use_io_uring)
       : file_(std::move(file)), use_io_uring_(use_io_uring) {}
 
-  bool direct() const { return direct_fd_.get() >= 0; }
   // What to ask the system for: `extent` itself, or for direct I/O the blocks around it, which go
   // to the thread's buffer for `lane`.
   Extent Widen(const Extent& extent, int lane) const;

@@ -31,6 +31,7 @@ class FileStore final : public RowStore {
     return status;
   }
 
+  bool reads_wait() const override { return reader_.direct(); }
   absl::Status CheckUnchanged() const override { return reader_.file().CheckUnmodified(); }
   const void* origin() const override { return &reader_.file(); }
 

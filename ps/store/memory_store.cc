@@ -23,6 +23,7 @@ class MemoryStore final : public RowStore {
     return absl::OkStatus();
   }
 
+  bool reads_wait() const override { return false; }
   const std::byte* memory() const override { return static_cast<const std::byte*>(rows_.get()); }
 
  private:

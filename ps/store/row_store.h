@@ -66,6 +66,10 @@ class RowStore {
   // After a failure the rows hold anything, and the call may be repeated.
   virtual absl::Status Read(absl::Span<RowRef> rows) = 0;
 
+  // Whether a read mostly waits, for a disk or a network, so that several at once end sooner even
+  // with no core to spare.
+  virtual bool reads_wait() const { return true; }
+
   // Shows `visit` every record once, in blocks of bounded size, and stops at its first failure. A
   // dense table's ids ascend. A store of keyed tables must override it.
   virtual absl::Status Scan(Visit visit);

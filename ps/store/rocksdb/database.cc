@@ -1,6 +1,7 @@
 #include "ps/store/rocksdb/database.h"
 
 #include <endian.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <array>
@@ -60,6 +61,13 @@ class RecoverOnRequest final : public rocksdb::EventListener {
   }
 };
 
+// Half of what the process may have. Past that, files are opened again as they are needed.
+int MaxOpenFiles() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return static_cast<int>(std::clamp<rlim_t>(limit.rlim_cur / 2, 32, 1 << 16));
+}
+
 rocksdb::Options OptionsFor(Database::Mode mode, bool direct_io) {
   rocksdb::BlockBasedTableOptions table;
   table.block_cache = rocksdb::NewLRUCache(kBlockCacheBytes);
@@ -76,7 +84,7 @@ rocksdb::Options OptionsFor(Database::Mode mode, bool direct_io) {
   options.memtable_prefix_bloom_size_ratio = 0.02;
   options.memtable_whole_key_filtering = true;
   options.target_file_size_base = size_t{256} << 20;
-  options.max_open_files = 512;
+  options.max_open_files = MaxOpenFiles();
   options.use_direct_reads = direct_io;
   options.allow_fallocate = false;
   options.avoid_flush_during_shutdown = true;
