@@ -188,6 +188,39 @@ TEST_F(FallbackTest, RunsControlFlowThatReadsOuterValuesAndWeights) {
   EXPECT_THAT(model_->FallbackOperators(), ElementsAre("If", "Loop"));
 }
 
+TEST_F(FallbackTest, KeepsATableCachedThatAGeneralLoopGathersFrom) {
+  ASSERT_AGREEMENT(
+      R"(
+      g (int32[N, 3] ids, int64 trips) => (float[] y) <int64[1] first = {0}> {
+        y = Loop(trips, "") <body = body (int64 i, bool go) => (bool more, float[] least) {
+          more = Identity(go)
+          own = Gather(ids, i)
+          rows = Gather(table, own)
+          least = ReduceMin<keepdims = 0>(rows, first)
+        }>
+      })",
+      {{"table", RandomFloats({9, 4}, 1)}},
+      {{Tensor::Of<int32_t>({2, 3}, {8, 0, -2, 5, 5, 1}), Tensor::Of<int64_t>({}, {2})}});
+  ExpectOneCachedTable();
+  const auto outputs =
+      model_->Run({Tensor::Of<int32_t>({2, 3}, {0, 0, 0, 0, 9, 0}), Tensor::Of<int64_t>({}, {2})});
+  EXPECT_THAT(outputs, StatusIs(kOutOfRange, HasSubstr("'table'")));
+  EXPECT_EQ(BlamedRow(outputs.status()), 1);
+}
+
+TEST_F(FallbackTest, ATableThatOnlyABranchGathersFromIsResident) {
+  ASSERT_AGREEMENT(R"(
+      g (int64[N] ids, bool valid) => (float[] y) {
+        y = If(valid) <then_branch = a () => (float[] p) { p = Gather(table, ids) },
+                       else_branch = b () => (float[] q) { q = Cast<to = 1>(ids) }>
+      })",
+                   {{"table", RandomFloats({9, 4}, 1)}},
+                   {{RandomIds({3}, 9, 1), Tensor::Of<bool>({}, {true})},
+                    {Tensor::Of<int64_t>({1}, {99}), Tensor::Of<bool>({}, {false})}});
+  ASSERT_EQ(model_->Tables().size(), 1);
+  EXPECT_FALSE(model_->Tables()[0].cached);
+}
+
 TEST_F(FallbackTest, PassesSequencesBetweenSubgraphs) {
   ASSERT_AGREEMENT(R"(
       g (float[N] x, int64 position) => (float[] y) {

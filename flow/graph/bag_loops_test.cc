@@ -144,6 +144,12 @@ void ExpectNoBag(std::string_view original, const Edits& edits) {
   Trial trial(text);
   LARDER_EXPECT_OK(trial.LoadInOnnxRuntime());
   EXPECT_THAT(trial.Load().status(), StatusIs(absl::StatusCode::kUnimplemented));
+
+  trial.AllowFallback();
+  const Tensors inputs = InputsWith({0, 3, 4, 5});
+  const absl::Status verdict = trial.Compare(inputs);
+  // Some of these loops fail in ONNX Runtime, and then must fail here too.
+  EXPECT_TRUE(absl::IsUnknown(verdict) ? !trial.Run(inputs).ok() : verdict.ok()) << verdict;
 }
 
 const Edits kWeightedAhead = {{"rows = Gather($table[6,4], ids)", R"(

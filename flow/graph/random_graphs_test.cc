@@ -1,6 +1,12 @@
 #include <cstdint>
+#include <random>
+#include <string>
+#include <string_view>
 
 #include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/substitute.h"
 #include "flow/graph/testing/random_graph.h"
 #include "flow/graph/testing/trial.h"
 #include "gtest/gtest.h"
@@ -9,10 +15,13 @@ namespace larder {
 namespace {
 
 // With --gtest_repeat and --gtest_shuffle each round has other graphs.
+uint32_t FirstSeed(uint32_t graphs) {
+  return GTEST_FLAG_GET(shuffle) ? ::testing::UnitTest::GetInstance()->random_seed() * graphs : 0;
+}
+
 TEST(RandomGraphsTest, AgreeWithOnnxRuntimeOnEachDeviceOptimisedOrNot) {
   constexpr uint32_t kGraphs = 300;
-  const uint32_t first =
-      GTEST_FLAG_GET(shuffle) ? ::testing::UnitTest::GetInstance()->random_seed() * kGraphs : 0;
+  const uint32_t first = FirstSeed(kGraphs);
   uint32_t refused = 0;
   for (uint32_t seed = first; seed < first + kGraphs; ++seed) {
     const RandomGraph graph = MakeRandomGraph(seed);
@@ -32,6 +41,57 @@ TEST(RandomGraphsTest, AgreeWithOnnxRuntimeOnEachDeviceOptimisedOrNot) {
   }
   RecordProperty("refused_by_onnx_runtime", static_cast<int>(refused));
   EXPECT_LT(refused, kGraphs * kRandomGraphBatches.size() / 20);
+}
+
+// Sends some results through ONNX Runtime and back, unchanged. They keep their sizes, or lose them.
+std::string WithDetours(std::string_view text, uint32_t seed) {
+  constexpr std::string_view kKeepsSizes = R"($0_in $1
+      $0_two = SequenceConstruct($0_in, $0_in)
+      $0_one = SequenceErase($0_two)
+      $0 = SequenceAt($0_one, #0)
+  )";
+  constexpr std::string_view kLosesSizes = R"($0_in $1
+      $0_shape = Shape($0_in)
+      $0_two = SequenceConstruct($0_shape, $0_shape)
+      $0_one = SequenceErase($0_two)
+      $0_sizes = SequenceAt($0_one, #0)
+      $0 = Reshape<allowzero=1>($0_in, $0_sizes)
+  )";
+  std::mt19937 random(seed);
+  std::string result;
+  for (const std::string_view line : absl::StrSplit(text, '\n')) {
+    const size_t name_end = line.starts_with("  ") ? line.find_first_of(" ,", 2) : line.npos;
+    const auto choice = random() % 8;
+    if (name_end == line.npos || choice > 1) {
+      absl::StrAppend(&result, line, "\n");
+    } else {
+      absl::SubstituteAndAppend(&result, choice == 0 ? kKeepsSizes : kLosesSizes,
+                                line.substr(2, name_end - 2), line.substr(name_end));
+    }
+  }
+  return result;
+}
+
+TEST(RandomGraphsTest, AgreeWithOnnxRuntimeWhenCutIntoStepsAtRandom) {
+  constexpr uint32_t kGraphs = 60;
+  uint32_t cut = 0;
+  for (uint32_t seed = FirstSeed(kGraphs); seed < FirstSeed(kGraphs) + kGraphs; ++seed) {
+    const RandomGraph graph = MakeRandomGraph(seed);
+    const std::string text = WithDetours(graph.text, seed);
+    Trial trial(text);
+    trial.AllowFallback();
+    for (size_t i = 0; i < kRandomGraphBatches.size(); ++i) {
+      if (graph.defeats_reference[i]) continue;
+      const absl::Status verdict =
+          trial.CompareAt({{"N", kRandomGraphBatches[i]}, {"S", kRandomGraphSteps[i]}});
+      EXPECT_TRUE(verdict.ok() || (absl::IsUnknown(verdict) && i > 0))
+          << "seed " << seed << ": " << verdict << "\n"
+          << text;
+    }
+    const auto model = trial.Load();
+    cut += model.ok() && !(*model)->FallbackOperators().empty() ? 1 : 0;
+  }
+  EXPECT_GT(cut, kGraphs / 2);
 }
 
 }  // namespace

@@ -48,6 +48,21 @@ std::map<std::string, std::string> WholeReadersOf(const std::vector<Piece>& piec
   return readers;
 }
 
+// Lists in `program` the tables that foreign nodes gather from, so that they are reported and held
+// against the budget.
+void ListWholeTables(const MixedGraph& mixed, const OnnxModel& model, Program& program) {
+  for (const ForeignNode& node : mixed.foreign) {
+    for (const ValueId value : node.whole_tables) {
+      const Weight& weight = model.weights.at(model.names[value]);
+      program::Table& table = *program.add_tables();
+      table.set_name(model.names[value]);
+      table.set_type(static_cast<uint32_t>(weight.type));
+      table.set_rows(weight.shape[0]);
+      table.set_width(weight.shape[1]);
+    }
+  }
+}
+
 // Gives each program the tables of all, so that one row source serves them.
 void ShareTables(const std::map<std::string, std::string>& whole_readers,
                  std::vector<Program>& programs) {
@@ -150,6 +165,7 @@ absl::StatusOr<fallback::Plan> WritePlan(
       if (programs.size() > 1) BlameOnlyRowsOfTheModel(row_counts, programs.back());
     }
   }
+  ListWholeTables(mixed, model, programs.front());
   ShareTables(WholeReadersOf(pieces, model), programs);
   auto next = programs.begin();
   for (fallback::Step& step : *plan.mutable_steps()) {

@@ -85,7 +85,8 @@ absl::StatusOr<TextTable> LoadSuite(const BenchOptions& options) {
   const DlrmSpec large = {.bags = true, .rows = options.rows};
   const DlrmSpec small = {.bags = true, .rows = (options.rows + 9) / 10};
   const CacheSize cache = CacheSize::Bytes(small.TableBytes() / 10);
-  std::array<LoadCase, 3> cases = {{{small, cache}, {large, cache}, {large, CacheSize()}}};
+  std::array<LoadCase, 4> cases = {
+      {{small, cache}, {large, cache}, {small, CacheSize()}, {large, CacheSize()}}};
 
   Progress progress;
   progress.Show("Generating dlrm_bags");

@@ -78,6 +78,8 @@ cc_library(
     srcs = [
         "delegator.cc",
         "delegator.h",
+        "hoist_lookups.cc",
+        "hoist_lookups.h",
         "import.cc",
         "input_shapes.cc",
         "input_shapes.h",

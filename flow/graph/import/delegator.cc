@@ -121,7 +121,8 @@ absl::StatusOr<MixedGraph> Delegator::Finish() && {
 std::vector<ValueId> Delegator::OuterReadsOf(const OnnxNode& node) const {
   std::set<ValueId> reads;
   node.ForEachUse([&](ValueId value) {
-    if (producers_.contains(value) || value >= std::ssize(model_.names)) reads.insert(value);
+    if (producers_.contains(value) || mixed_.types.contains(value) || unknown_.contains(value))
+      reads.insert(value);
   });
   return {reads.begin(), reads.end()};
 }
@@ -157,7 +158,9 @@ void Delegator::NoteLacking(const OnnxNode& node, const absl::Status& status) {
   first_lack_.Update(Annotate(status, node.Label()));
 }
 
-absl::Status Delegator::AddForeign(const OnnxNode& node, std::string reason) {
+absl::Status Delegator::AddForeign(const OnnxNode& original, std::string reason) {
+  LARDER_ASSIGN_OR_RETURN(const Hoisted hoisted, KeepTablesOutOf(original));
+  const OnnxNode& node = hoisted.node;
   std::vector<ValueId> reads = OuterReadsOf(node);
   for (const ValueId read : reads) LARDER_RETURN_IF_ERROR(Provide(read));
   if (std::ranges::any_of(reads, [&](ValueId read) { return unknown_.contains(read); })) {
@@ -177,7 +180,7 @@ absl::Status Delegator::AddForeign(const OnnxNode& node, std::string reason) {
   for (const ValueId output : node.outputs) {
     if (output != kAbsent) mixed_.types[output] = *type++;
   }
-  mixed_.foreign.push_back({node, std::move(reads), std::move(reason)});
+  mixed_.foreign.push_back({node, std::move(reads), std::move(reason), hoisted.whole_tables});
   return absl::OkStatus();
 }
 
@@ -223,12 +226,38 @@ absl::StatusOr<Value> Delegator::Receive(ValueId value) {
   return input;
 }
 
-bool Delegator::IsLookupOfOpaqueIds(const OnnxNode& node) {
-  if (node.op != "Gather" || node.inputs.size() != 2 || node.outputs.size() != 1) return false;
-  for (const auto& [name, attribute] : node.attributes) {
-    const auto* axis = std::get_if<int64_t>(&attribute);
-    if (name != "axis" || axis == nullptr || (*axis != 0 && *axis != -2)) return false;
+bool Delegator::IsTable(ValueId value) const {
+  if (value == kAbsent) return false;
+  const auto found = model_.weights.find(NameOf(value, model_));
+  if (found == model_.weights.end()) return false;
+  const Weight& weight = found->second;
+  return weight.shape.size() == 2 && weight.size > 0 &&
+         (weight.type == DType::kFloat32 || weight.type == DType::kFloat16);
+}
+
+absl::StatusOr<Hoisted> Delegator::KeepTablesOutOf(const OnnxNode& node) {
+  const auto is_table = [&](ValueId value) { return IsTable(value); };
+  const auto is_outer_ids = [&](ValueId value) {
+    if (!producers_.contains(value)) return false;
+    const absl::StatusOr<Value> ids = scope_.FindTensor(value);
+    return ids.ok() && (ids->type() == DType::kInt64 || ids->type() == DType::kInt32);
+  };
+  const auto new_value = [&] { return NewValue(); };
+  Hoisted hoisted = HoistLookups(node, {is_table, is_outer_ids, new_value});
+  Builder& builder = scope_.builder();
+  for (const HoistedLookup& lookup : hoisted.lookups) {
+    builder.set_origin(node.Label());
+    LARDER_ASSIGN_OR_RETURN(const Value table, scope_.FindTensor(lookup.table));
+    LARDER_ASSIGN_OR_RETURN(const Value ids, scope_.FindTensor(lookup.ids));
+    Send(lookup.rows, graph::Take(table, Flatten(ids), 0));
+    Send(lookup.positions, Reshape(Positions(builder, {ids.element_count()}, 0), ids.shape()));
   }
+  LARDER_RETURN_IF_ERROR(builder.status());
+  return hoisted;
+}
+
+bool Delegator::IsLookupOfOpaqueIds(const OnnxNode& node) {
+  if (!GathersRows(node)) return false;
   const auto ids = mixed_.types.find(node.inputs[1]);
   if (ids == mixed_.types.end() || !ids->second.containers.empty() || ids->second.axes.has_value())
     return false;

@@ -10,6 +10,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "flow/graph/import/hoist_lookups.h"
 #include "flow/graph/import/input_shapes.h"
 #include "flow/graph/import/mixed_graph.h"
 #include "flow/graph/import/scope.h"
@@ -38,11 +39,13 @@ class Delegator {
   absl::StatusOr<std::vector<fallback::ValueType>> Infer(const OnnxNode& node,
                                                          const std::vector<ValueId>& reads);
   void NoteLacking(const OnnxNode& node, const absl::Status& status);
-  absl::Status AddForeign(const OnnxNode& node, std::string reason);
+  absl::Status AddForeign(const OnnxNode& original, std::string reason);
   absl::Status Provide(ValueId value);
   void Send(ValueId value, Value tensor);
   absl::StatusOr<Value> Receive(ValueId value);
 
+  bool IsTable(ValueId value) const;
+  absl::StatusOr<Hoisted> KeepTablesOutOf(const OnnxNode& node);
   bool IsLookupOfOpaqueIds(const OnnxNode& node);
   absl::Status SplitLookup(const OnnxNode& node);
 

@@ -25,6 +25,8 @@ struct ForeignNode {
   std::vector<ValueId> reads;
   // Why it is foreign. Empty for a node that the model does not have, which only passes values on.
   std::string reason;
+  // The weights that it gathers rows from, and so needs whole.
+  std::vector<ValueId> whole_tables;
 };
 
 struct MixedGraph {

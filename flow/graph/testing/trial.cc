@@ -123,8 +123,8 @@ absl::StatusOr<std::shared_ptr<const Model>> Trial::Load(Way way) {
   std::shared_ptr<const Model>& model = models_[way];
   if (model == nullptr) {
     const bool optimize = way != Way::kCpuUnoptimized && way != Way::kSimUnoptimized;
-    LARDER_ASSIGN_OR_RETURN(model,
-                            RuntimeFor(way).Load(path_, {.optimize = optimize, .fallback = false}));
+    LARDER_ASSIGN_OR_RETURN(
+        model, RuntimeFor(way).Load(path_, {.optimize = optimize, .fallback = fallback_}));
     RuntimeFor(way).Unload(path_);
   }
   return model;

@@ -32,8 +32,9 @@ enum class Reference : uint8_t { kOnnxRuntime, kUnoptimized };
 using Tensors = std::vector<Tensor>;
 using AxisLengths = std::map<std::string, int64_t>;
 
-// One model, which runs natively or not at all. The text is as for WriteModel, in opset 23 unless
-// it has a header, but may leave out the graph's name and may have constants among its operands:
+// One model, which by default runs natively or not at all. The text is as for WriteModel, in opset
+// 23 unless it has a header, but may leave out the graph's name and may have constants among its
+// operands:
 //
 //   (int64[N] ids) => (y) {
 //     rows = Gather($table[50, 4], ids)    A weight of whole numbers in [-3, 3], also called table.
@@ -43,6 +44,9 @@ using AxisLengths = std::map<std::string, int64_t>;
 class Trial {
  public:
   explicit Trial(std::string_view text, Initializers initializers = {});
+
+  // Lets the loads that follow use ONNX Runtime for what Larder lacks.
+  void AllowFallback() { fallback_ = true; }
 
   absl::StatusOr<std::shared_ptr<const Model>> Load(Way way = Way::kCpu);
   absl::Status LoadInOnnxRuntime();
@@ -63,6 +67,7 @@ class Trial {
  private:
   TempFolder folder_;
   std::string path_;
+  bool fallback_ = false;
   std::map<Way, std::shared_ptr<const Model>> models_;
   std::unique_ptr<OnnxRuntimeSession> reference_;
 };
