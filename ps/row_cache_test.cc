@@ -108,6 +108,31 @@ TEST_P(RowCacheTest, FetchesARepeatedIdOnceAndCountsIt) {
   EXPECT_EQ(table->stats().evictions, 14);
 }
 
+TEST(RowCache, SendsALargeBatchInPiecesAndRecoversFromALateFault) {
+  const Rig rig("sim", "1MiB");
+  const auto flaky = std::make_shared<HookedStore>(PatternStore(3000, 64));
+  bool failing = true;
+  flaky->before_read = [&](auto) {
+    return failing ? absl::DataLossError("late") : absl::OkStatus();
+  };
+  LARDER_ASSERT_OK_AND_ASSIGN(
+      const auto tables,
+      rig.cache->AddTables({{PatternStore(3000, 64)}, {PatternStore(3000, 64)}, {flaky}}));
+  const std::vector<int64_t> ids = IdRange(0, 2000);
+  const std::vector<float> rows = PatternRows(ids, 64);
+  std::vector<Lookup> lookups;
+  std::vector<float> expected;
+  for (const auto& table : tables) {
+    lookups.push_back({table.get(), ids});
+    expected.insert(expected.end(), rows.begin(), rows.end());
+  }
+  Workspace workspace;
+  EXPECT_THAT(rig.Gather(lookups, workspace), StatusIs(absl::StatusCode::kDataLoss));
+  EXPECT_EQ(rig.control->count(SimCall::kCopy), 2);
+  failing = false;
+  EXPECT_TRUE(rig.Gather(lookups, workspace).value() == expected);
+}
+
 TEST(RowCache, ServesDeviceMissesFromTheHostTier) {
   const Rig rig("sim", Slots(2), Slots(100));
   const auto table = rig.Add(PatternStore(1000, 4));

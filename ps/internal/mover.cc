@@ -12,6 +12,8 @@ namespace {
 // A thread's share of one store's reads: enough to keep a disk's queue full.
 constexpr size_t kRowsPerPiece = 1024;
 constexpr size_t kMinRowsForPool = 32;
+// Enough to use a bus well, and little enough that reading and copying overlap.
+constexpr size_t kBytesPerCopy = size_t{384} << 10;
 // Lets swap kernels use their widest loads.
 constexpr size_t kStagingAlignment = 64;
 
@@ -101,16 +103,33 @@ absl::Status Mover::Load(absl::Span<const Transfer> transfers, ThreadPool* pool)
     }
     offset = Aligned(offset);
   }
-  LARDER_RETURN_IF_ERROR(ReadStores(staged_transfers_, pool));
+  absl::Status status = ReadAndSend(staging, pool);
+  status.Update(staging.stream->Synchronize());  // Also after a failed read: work may be queued.
+  return status;
+}
 
-  staging.stream->Copy(CopyKind::kHostToDevice, staging.device, staging.host, staging.size);
-  for (const Transfer& staged : staged_transfers_) {
-    memory_.kernels->SwapIn(
-        *staging.stream, staging.device + (staged.rows.front().data - staging.host),
-        staging.DeviceList(staged.rows.data() - staged_rows_.data(), staged.rows.size()),
-        RecordSizeOf(staged));
+absl::Status Mover::ReadAndSend(const Staging& staging, ThreadPool* pool) {
+  const auto offset_of = [&](size_t transfer) -> size_t {
+    if (transfer == staged_transfers_.size()) return staging.size;
+    return staged_transfers_[transfer].rows.front().data - staging.host;
+  };
+  size_t sent = 0;  // The list of addresses goes with the first piece.
+  for (size_t begin = 0, end = 1; end <= staged_transfers_.size(); ++end) {
+    if (end < staged_transfers_.size() && offset_of(end) - sent < kBytesPerCopy) continue;
+    const auto piece = absl::MakeConstSpan(staged_transfers_).subspan(begin, end - begin);
+    LARDER_RETURN_IF_ERROR(ReadStores(piece, pool));
+    staging.stream->Copy(CopyKind::kHostToDevice, staging.device + sent, staging.host + sent,
+                         offset_of(end) - sent);
+    for (const Transfer& staged : piece) {
+      memory_.kernels->SwapIn(
+          *staging.stream, staging.device + (staged.rows.front().data - staging.host),
+          staging.DeviceList(staged.rows.data() - staged_rows_.data(), staged.rows.size()),
+          RecordSizeOf(staged));
+    }
+    sent = offset_of(end);
+    begin = end;
   }
-  return staging.stream->Synchronize();
+  return absl::OkStatus();
 }
 
 absl::Status Mover::Save(const Transfer& transfer) {

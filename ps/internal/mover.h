@@ -23,7 +23,7 @@ struct Transfer {
   absl::Span<RowRef> rows;
 };
 
-// On a device, records cross in one copy through staging buffers, and swap kernels scatter or
+// On a device, records cross in large copies through staging buffers, and swap kernels scatter or
 // gather them, all on a stream of the mover's own. Every call has ended when it returns. Not
 // thread-safe.
 class Mover {
@@ -59,6 +59,8 @@ class Mover {
   absl::StatusOr<Staging> Stage(size_t count, size_t record_bytes);
   // Brings the records at the staging's addresses into its host buffer.
   absl::Status Gather(const Staging& staging, size_t count, size_t size) const;
+  // Reads the staged transfers, and queues each few for the device while it reads the next.
+  absl::Status ReadAndSend(const Staging& staging, ThreadPool* pool);
   absl::Status ReadStores(absl::Span<const Transfer> transfers, ThreadPool* pool);
 
   Memory memory_;
