@@ -1,9 +1,11 @@
+#include <array>
 #include <cstdint>
 #include <random>
 #include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/substitute.h"
@@ -43,30 +45,39 @@ TEST(RandomGraphsTest, AgreeWithOnnxRuntimeOnEachDeviceOptimisedOrNot) {
   EXPECT_LT(refused, kGraphs * kRandomGraphBatches.size() / 20);
 }
 
-// Sends some results through ONNX Runtime and back, unchanged. They keep their sizes, or lose them.
-std::string WithDetours(std::string_view text, uint32_t seed) {
-  constexpr std::string_view kKeepsSizes = R"($0_in $1
+// Ways through ONNX Runtime and back that change nothing. $0 is a result and $1 the rest of its
+// line.
+constexpr std::array<std::string_view, 3> kDetours = {
+    R"($0_in $1
+      $0_shape = Shape($0_in)
+      $0_flat = Reshape($0_in, #[-1])
+      $0_padded = Pad<mode="edge">($0_flat, #[0,0])
+      $0 = Reshape<allowzero=1>($0_padded, $0_shape)
+    )",
+    // The result's sizes are then known only at run time.
+    R"($0_in $1
+      $0_shape = Shape($0_in)
+      $0_padded = Pad<mode="edge">($0_shape, #[0,0])
+      $0 = Reshape<allowzero=1>($0_in, $0_padded)
+    )",
+    // And here its rank.
+    R"($0_in $1
       $0_two = SequenceConstruct($0_in, $0_in)
       $0_one = SequenceErase($0_two)
       $0 = SequenceAt($0_one, #0)
-  )";
-  constexpr std::string_view kLosesSizes = R"($0_in $1
-      $0_shape = Shape($0_in)
-      $0_two = SequenceConstruct($0_shape, $0_shape)
-      $0_one = SequenceErase($0_two)
-      $0_sizes = SequenceAt($0_one, #0)
-      $0 = Reshape<allowzero=1>($0_in, $0_sizes)
-  )";
+    )"};
+
+std::string WithDetours(std::string_view text, uint32_t seed) {
   std::mt19937 random(seed);
   std::string result;
   for (const std::string_view line : absl::StrSplit(text, '\n')) {
     const size_t name_end = line.starts_with("  ") ? line.find_first_of(" ,", 2) : line.npos;
-    const auto choice = random() % 8;
-    if (name_end == line.npos || choice > 1) {
+    const auto choice = random() % 32;
+    if (name_end == line.npos || choice > 8) {
       absl::StrAppend(&result, line, "\n");
     } else {
-      absl::SubstituteAndAppend(&result, choice == 0 ? kKeepsSizes : kLosesSizes,
-                                line.substr(2, name_end - 2), line.substr(name_end));
+      absl::SubstituteAndAppend(&result, kDetours[choice / 4], line.substr(2, name_end - 2),
+                                line.substr(name_end));
     }
   }
   return result;
@@ -74,7 +85,7 @@ std::string WithDetours(std::string_view text, uint32_t seed) {
 
 TEST(RandomGraphsTest, AgreeWithOnnxRuntimeWhenCutIntoStepsAtRandom) {
   constexpr uint32_t kGraphs = 60;
-  uint32_t cut = 0;
+  uint32_t cut_twice = 0;
   for (uint32_t seed = FirstSeed(kGraphs); seed < FirstSeed(kGraphs) + kGraphs; ++seed) {
     const RandomGraph graph = MakeRandomGraph(seed);
     const std::string text = WithDetours(graph.text, seed);
@@ -89,9 +100,9 @@ TEST(RandomGraphsTest, AgreeWithOnnxRuntimeWhenCutIntoStepsAtRandom) {
           << text;
     }
     const auto model = trial.Load();
-    cut += model.ok() && !(*model)->FallbackOperators().empty() ? 1 : 0;
+    cut_twice += model.ok() && absl::StrContains((*model)->DescribeProgram(), "step 5") ? 1 : 0;
   }
-  EXPECT_GT(cut, kGraphs / 2);
+  EXPECT_GT(cut_twice, kGraphs / 6);
 }
 
 }  // namespace
