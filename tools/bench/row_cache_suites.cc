@@ -157,7 +157,8 @@ absl::StatusOr<TextTable> PrefetchSuite(const BenchOptions& options) {
   const auto bytes =
       static_cast<double>(trial.fetches * (stage.row_size() + 8) + trial.lookups * 8) /
       static_cast<double>(trial.batches);
-  LARDER_ASSIGN_OR_RETURN(SteadyModel slow, LoadOnSim(stage, bytes / trial.median_seconds()));
+  const double copy_seconds = trial.median_seconds();
+  LARDER_ASSIGN_OR_RETURN(SteadyModel slow, LoadOnSim(stage, bytes / copy_seconds));
 
   std::array<Pace, 2> free_copies;
   std::array<Pace, 2> slow_copies;
@@ -168,17 +169,15 @@ absl::StatusOr<TextTable> PrefetchSuite(const BenchOptions& options) {
     }
     return absl::OkStatus();
   }));
-  const auto copy_seconds = [&](int ahead) {
-    return slow_copies[ahead].median_seconds() - free_copies[ahead].median_seconds();
-  };
-  TextTable table = {{"Lookahead", "Batch", "Instant copies ms", "Slow copies ms",
-                      "Waiting for copies ms", "Hidden"}};
+  TextTable table = {{"Lookahead", "Batch", "Copies ms", "Batch with instant copies ms",
+                      "With slow copies ms", "Hidden"}};
   for (const int ahead : {0, 1}) {
+    const double instant = free_copies[ahead].median_seconds();
+    const double slowed = slow_copies[ahead].median_seconds();
     table.push_back({ahead == 1 ? "yes" : "no", absl::StrCat(stage.batch_size()),
-                     FormatMilliseconds(free_copies[ahead].median_seconds()),
-                     FormatMilliseconds(slow_copies[ahead].median_seconds()),
-                     FormatMilliseconds(copy_seconds(ahead)),
-                     ahead == 1 ? FormatPercent(1 - copy_seconds(1) / copy_seconds(0)) : ""});
+                     FormatMilliseconds(copy_seconds), FormatMilliseconds(instant),
+                     FormatMilliseconds(slowed),
+                     FormatPercent(1 - (slowed - instant) / copy_seconds)});
   }
   return table;
 }
