@@ -102,7 +102,7 @@ TEST(RandomGraphsTest, AgreeWithOnnxRuntimeWhenCutIntoStepsAtRandom) {
     const auto model = trial.Load();
     cut_twice += model.ok() && absl::StrContains((*model)->DescribeProgram(), "step 5") ? 1 : 0;
   }
-  EXPECT_GT(cut_twice, kGraphs / 6);
+  EXPECT_GT(cut_twice, kGraphs / 3);
 }
 
 }  // namespace

@@ -17,7 +17,9 @@ bool InputShapes::Merge(const Graph& graph) {
   for (const auto& [sizes, complaint] : graph.requirements) {
     Dim kept = Resolve(sizes.first);
     Dim replaced = Resolve(sizes.second);
-    if (replaced.symbol() == nullptr) std::swap(kept, replaced);
+    // Of two symbols, the name that sorts first stays.
+    if (replaced.symbol() == nullptr || (kept.symbol() != nullptr && replaced < kept))
+      std::swap(kept, replaced);
     if (kept == replaced || replaced.symbol() == nullptr) continue;
     if (kept.symbol() == nullptr && kept.constant().value_or(-1) < 0) continue;
     replacements_.emplace(*replaced.symbol(), kept);
