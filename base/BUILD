@@ -6,6 +6,7 @@ cc_library(
     name = "status",
     srcs = ["status.cc"],
     hdrs = ["status.h"],
+    visibility = ["//visibility:public"],
     deps = [
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
@@ -38,6 +39,7 @@ cc_library(
         "file.h",
         "file_faults.h",
     ],
+    visibility = ["//visibility:public"],
     deps = [
         ":status",
         "@abseil-cpp//absl/status",
@@ -153,6 +155,7 @@ cc_library(
     name = "trace",
     srcs = ["trace.cc"],
     hdrs = ["trace.h"],
+    visibility = ["//visibility:public"],
 )
 
 cc_test(

@@ -39,6 +39,10 @@ absl::StatusOr<int64_t> ParseByteSize(std::string_view text) {
     return absl::InvalidArgumentError(
         absl::StrCat("'", absl::CHexEscape(text), "' is not a size such as 4096, 512MiB or 2G"));
   }
+  if (unit == 1 && number != std::floor(number)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the size '", absl::CHexEscape(text), "' needs a unit"));
+  }
   if (number * *unit > kMaxBytes) {
     return absl::InvalidArgumentError(
         absl::StrCat("the size '", absl::CHexEscape(text), "' is too large"));

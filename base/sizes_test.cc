@@ -14,7 +14,7 @@ TEST(Sizes, ParsesUnits) {
 }
 
 TEST(Sizes, RefusesAnythingElse) {
-  for (const char* text : {"", "G", "-1", "nan", "inf", "1e3", "1X", "1GiBs", "99999999T"}) {
+  for (const char* text : {"", "G", "-1", "nan", "inf", "1e3", "0.1", "1X", "1GiBs", "99999999T"}) {
     EXPECT_THAT(ParseByteSize(text), StatusIs(absl::StatusCode::kInvalidArgument)) << text;
   }
 }

@@ -24,6 +24,20 @@ bool SpinBriefly(absl::FunctionRef<bool()> done) {
   return false;
 }
 
+// A task may be waiting for a disk or a network, so this sleeps in the end.
+void AwaitZero(const std::atomic<int>& count) {
+  const auto is_zero = [&] { return count == 0; };
+  if (SpinBriefly(is_zero)) return;
+  const auto sleep_at = std::chrono::steady_clock::now() + kSpinTime;
+  while (!SpinBriefly(is_zero)) {
+    if (std::chrono::steady_clock::now() < sleep_at) {
+      std::this_thread::yield();
+    } else if (const int seen = count; seen != 0) {
+      count.wait(seen);
+    }
+  }
+}
+
 }  // namespace
 
 struct ThreadPool::Loop {
@@ -70,7 +84,7 @@ void ThreadPool::ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> tas
   task(0);
   loop.Drain();
   loop_ = nullptr;
-  while (!SpinBriefly([&] { return visitors_ == 0; })) std::this_thread::yield();
+  AwaitZero(visitors_);
   taken_.store(false, std::memory_order_release);
 }
 
@@ -90,7 +104,7 @@ void ThreadPool::Work() {
   for (uint32_t epoch = AwaitEpochAfter(0); !stopping_; epoch = AwaitEpochAfter(epoch)) {
     ++visitors_;
     if (Loop* loop = loop_; loop != nullptr) loop->Drain();
-    --visitors_;
+    if (--visitors_ == 0) visitors_.notify_one();
   }
 }
 

@@ -74,3 +74,13 @@ cc_test(
 )
 
 exports_files(["doc_example.sh"])
+
+# --config=tsan links it into every binary.
+cc_library(
+    name = "tsan_suppressions",
+    testonly = False,
+    srcs = ["tsan_suppressions.cc"],
+    linkopts = ["-Wl,--export-dynamic-symbol=__tsan_default_suppressions"],
+    visibility = ["//visibility:public"],
+    alwayslink = True,
+)

@@ -96,12 +96,24 @@ class Prefetcher {
   const int64_t* end_ = nullptr;
 };
 
-HWY_INLINE Floats LoadElements(const float* from, int64_t count) { return LoadUpTo(from, count); }
+// A row may lie at any address, but Highway's partial load wants its lanes aligned.
+template <typename Tag, typename Lane>
+HWY_INLINE hn::Vec<Tag> LoadLanes(Tag tag, const Lane* from, int64_t count) {
+  if (count >= kLanes) return hn::LoadU(tag, from);
+  if (reinterpret_cast<uintptr_t>(from) % sizeof(Lane) == 0) return hn::LoadN(tag, from, count);
+  Lane lanes[kLanes] = {};
+  std::memcpy(lanes, static_cast<const void*>(from), count * sizeof(Lane));
+  return hn::LoadU(tag, lanes);
+}
+
+HWY_INLINE Floats LoadElements(const float* from, int64_t count) {
+  return LoadLanes(kFloats, from, count);
+}
 
 HWY_INLINE Floats LoadElements(const hwy::float16_t* from, int64_t count) {
   const hn::Rebind<uint16_t, FloatTag> tag;
   const auto* bits = reinterpret_cast<const uint16_t*>(from);
-  return WidenFloat16(count >= kLanes ? hn::LoadU(tag, bits) : hn::LoadN(tag, bits, count));
+  return WidenFloat16(LoadLanes(tag, bits, count));
 }
 
 // The rows [begin, end) of a task's list, and where their result goes.
@@ -181,7 +193,7 @@ void GatherSegment(const Segment& segment, Prefetcher& prefetcher) {
     }
     const auto* row = reinterpret_cast<const float*>(RowAddress(task.rows, index));
     ForEachVector(task.width, [&](int64_t i, int64_t count) HWY_ATTR {
-      StoreUpTo(LoadUpTo(row + i, count), output + i, count);
+      StoreUpTo(LoadElements(row + i, count), output + i, count);
     });
   }
 }

@@ -74,7 +74,6 @@ cc_library(
     hdrs = ["every_store.h"],
     deps = [
         ":records",
-        ":tsan_suppressions",  # keep
         ":valkey_server",
         "//base:status",
         "//base/testing:temp_folder",
@@ -97,11 +96,4 @@ cc_library(
         "//ps/internal:row_values",
         "@abseil-cpp//absl/types:span",
     ],
-)
-
-cc_library(
-    name = "tsan_suppressions",
-    srcs = ["tsan_suppressions.cc"],
-    linkopts = ["-Wl,--export-dynamic-symbol=__tsan_default_suppressions"],
-    alwayslink = True,
 )
