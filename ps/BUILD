@@ -46,7 +46,6 @@ cc_library(
         "//device:row_kernels",
         "//ps/internal:cache_state",
         "@abseil-cpp//absl/functional:function_ref",
-        "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/types:span",
     ],

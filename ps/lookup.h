@@ -14,10 +14,12 @@ namespace larder::ps {
 
 struct Lookup {
   Table* table = nullptr;
-  // In host memory. Those of a dense table whose unknown ids are errors must lie in [0, rows).
+  // In host memory.
   absl::Span<const int64_t> ids;
   // Is not looked up, and becomes kNoRow.
   std::optional<int64_t> padding_id = kNoRow;
+  // Promises that every id but the padding lies in [0, rows), which saves a pass over them.
+  bool ids_in_range = false;
 };
 
 }  // namespace larder::ps

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <mutex>
 
-#include "absl/log/check.h"
 #include "base/status.h"
 #include "base/system.h"
 #include "ps/internal/cache_state.h"
@@ -127,7 +126,9 @@ absl::StatusOr<std::vector<std::unique_ptr<Table>>> RowCache::AddTables(
 absl::StatusOr<Lease> RowCache::Acquire(absl::Span<const Lookup> lookups, Stream& compute,
                                         Workspace& workspace) {
   if (workspace.state_ == nullptr) workspace.state_ = std::make_unique<LeaseState>(*state_);
-  CHECK(&workspace.state_->cache() == state_.get()) << "a workspace serves one cache";
+  if (&workspace.state_->cache() != state_.get() || workspace.state_->held()) {
+    return absl::FailedPreconditionError("a workspace serves one cache, and one lease at a time");
+  }
   Lease lease(workspace.state_.get());
   LARDER_RETURN_IF_ERROR(workspace.state_->Acquire(lookups, compute));
   return lease;

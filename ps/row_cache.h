@@ -61,7 +61,8 @@ class Lease {
   Lease() = default;
   Lease(Lease&& other) noexcept : state_(std::exchange(other.state_, nullptr)) {}
   Lease& operator=(Lease&& other) noexcept {
-    std::swap(state_, other.state_);
+    Lease ending(std::move(other));
+    std::swap(state_, ending.state_);
     return *this;
   }
   ~Lease();
@@ -93,9 +94,10 @@ class RowCache {
 
   // Brings the rows of all of a batch's lookups to the device, for work that is queued on `compute`
   // afterwards. Rows that the cache has no room for lie in the workspace. NotFound, naming table
-  // and id, for an unknown id; otherwise a store's or the device's error. A failed call can be
-  // repeated. A lease on a writable table holds back its writers, so a thread must end it before it
-  // uses that table again.
+  // and id, for an unknown id; otherwise a store's or the device's error. FailedPrecondition if the
+  // workspace is in use. A failed call can be repeated. A lease on a writable table holds back its
+  // writers and checkpoints, so a thread must end it before it makes any other call on that table,
+  // or on one that is checkpointed with it.
   absl::StatusOr<Lease> Acquire(absl::Span<const Lookup> lookups, Stream& compute,
                                 Workspace& workspace);
 

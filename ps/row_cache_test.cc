@@ -91,6 +91,32 @@ TEST_P(RowCacheTest, GivesTheSameRowsAtEverySize) {
   }
 }
 
+TEST_P(RowCacheTest, RefusesAnIdOutsideTheTableWhereverTheTableIs) {
+  for (const char* size : {"0", "auto"}) {
+    const Rig rig(GetParam(), size);
+    const auto table = rig.Add(PatternStore(10, 4));
+    for (const int64_t id : {-1, 10}) {
+      EXPECT_THAT(rig.Gather(*table, {3, id}), StatusIs(absl::StatusCode::kNotFound)) << size;
+    }
+  }
+}
+
+TEST_P(RowCacheTest, FreesAWorkspaceWhenItsLeaseIsReplaced) {
+  const Rig rig(GetParam(), Slots(10));
+  const auto table = rig.Add(PatternStore(1000, 4));
+  const std::vector<int64_t> ids = {5};
+  const std::vector<Lookup> lookups = {{table.get(), ids}};
+  const auto stream = rig.device.context->CreateStream().value();
+  Workspace first;
+  Workspace second;
+  LARDER_ASSERT_OK_AND_ASSIGN(Lease kept, rig.cache->Acquire(lookups, *stream, first));
+  EXPECT_THAT(rig.cache->Acquire(lookups, *stream, first).status(),
+              StatusIs(absl::StatusCode::kFailedPrecondition));
+  LARDER_ASSERT_OK_AND_ASSIGN(Lease next, rig.cache->Acquire(lookups, *stream, second));
+  kept = std::move(next);
+  LARDER_EXPECT_OK(rig.cache->Acquire(lookups, *stream, first).status());
+}
+
 TEST_P(RowCacheTest, FetchesARepeatedIdOnceAndCountsIt) {
   const Rig rig(GetParam(), Slots(10));
   const auto table = rig.Add(PatternStore(1000, 4));

@@ -64,6 +64,10 @@ class Table {
 
   // Writes the changed records to the store. A failed call can be repeated.
   virtual absl::Status WriteBack() = 0;
+
+ private:
+  friend class TableState;
+  Table() = default;
 };
 
 }  // namespace larder::ps

@@ -107,7 +107,6 @@ cc_library(
         "//ps:cache_size",
         "//ps:table",
         "//ps/store:row_store",
-        "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",

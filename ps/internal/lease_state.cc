@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/log/check.h"
+#include "absl/strings/str_cat.h"
 #include "base/status.h"
 
 namespace larder::ps {
@@ -29,6 +29,22 @@ void ReadGuard::End() {
   tables_.clear();
 }
 
+namespace {
+
+// Kernels read a resident table at whatever address an id gives.
+absl::Status CheckResidentIds(const Lookup& lookup) {
+  const TableState& table = TableState::Of(lookup.table);
+  if (lookup.ids_in_range || !table.resident()) return absl::OkStatus();
+  const int64_t rows = table.schema().rows;
+  for (const int64_t id : lookup.ids) {
+    if ((id >= 0 && id < rows) || id == lookup.padding_id) continue;
+    return table.source().Blame(absl::NotFoundError(absl::StrCat("no row has the id ", id)));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
 LeaseState::LeaseState(CacheState& cache)
     : cache_(cache),
       memory_(cache.device_tier.memory()),
@@ -37,7 +53,8 @@ LeaseState::LeaseState(CacheState& cache)
       batch_(memory_) {}
 
 absl::Status LeaseState::Acquire(absl::Span<const Lookup> lookups, Stream& compute) {
-  CHECK(!std::exchange(held_, true)) << "a workspace serves one lease at a time";
+  held_ = true;
+  for (const Lookup& lookup : lookups) LARDER_RETURN_IF_ERROR(CheckResidentIds(lookup));
   LARDER_RETURN_IF_ERROR(CheckStores(lookups));
   LARDER_RETURN_IF_ERROR(guard_.Begin(lookups));
   if (const size_t count = PlanLists(lookups); count > 0) {

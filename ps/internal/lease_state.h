@@ -42,6 +42,7 @@ class LeaseState {
   // Release must follow, whatever the result.
   absl::Status Acquire(absl::Span<const Lookup> lookups, Stream& compute);
   void Release();
+  bool held() const { return held_; }
 
   const RowList& rows(size_t lookup) const { return lists_[lookup]; }
   const CacheState& cache() const { return cache_; }
