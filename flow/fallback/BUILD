@@ -1,20 +1,6 @@
 load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
-load("//third_party:proto.bzl", "cc_proto")
 
-package(default_visibility = ["//flow:__subpackages__"])
-
-cc_library(
-    name = "value_type",
-    hdrs = ["value_type.h"],
-    deps = [
-        "//flow/program:signature",
-    ],
-)
-
-cc_proto(
-    name = "plan_proto",
-    src = "plan.proto",
-)
+package(default_visibility = ["//flow/model:__pkg__"])
 
 cc_library(
     name = "session",
@@ -28,9 +14,9 @@ cc_library(
     hdrs = ["session.h"],
     # manual-deps
     deps = [
-        ":value_type",
         "//base:status",
         "//device:tensor",
+        "//flow/program:value_type",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
@@ -50,12 +36,12 @@ cc_library(
         "verify_plan.h",
     ],
     deps = [
-        ":plan_proto",
         ":session",
         "//base:status",
         "//device:tensor",
         "//flow/program",
         "//flow/program:executable",
+        "//flow/program:plan_proto",
         "//flow/program:program_proto",
         "//flow/program:signature",
         "@abseil-cpp//absl/functional:function_ref",

@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "flow/fallback/library.h"
 #include "flow/fallback/session.h"
-#include "flow/fallback/value_type.h"
+#include "flow/program/value_type.h"
 
 namespace larder::fallback {
 

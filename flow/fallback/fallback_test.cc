@@ -88,6 +88,30 @@ class FallbackTest : public ModelFixture {
 
 #define ASSERT_AGREEMENT(...) ASSERT_NO_FATAL_FAILURE(ExpectAgreement(__VA_ARGS__))
 
+TEST_F(FallbackTest, UsesAResultBeforeALaterOneOfTheSameLength) {
+  ASSERT_AGREEMENT(R"(
+      g (float[N] x) => (int64[2, M] both, int64[1, M] y) {
+        a = Sinh(x)
+        r = Relu(a)
+        late = NonZero(r)
+        early = NonZero(x)
+        both = Concat<axis = 0>(late, early)
+        negative = Neg(early)
+        y = Abs(negative)
+      })",
+                   {}, {{RandomFloats({5}, 1)}});
+}
+
+TEST_F(FallbackTest, RefusesTheEmptyInputsOnWhichARecurrentCellWouldAbort) {
+  const auto model = LoadAfresh(
+      Write("g (float[T, N, 2] x) => (float[1, N, 3] y) { all, y = GRU<hidden_size = 3>(x, w, r) }",
+            {{"w", RandomFloats({1, 9, 2}, 1)}, {"r", RandomFloats({1, 9, 3}, 2)}}));
+  LARDER_EXPECT_OK(model->Run({RandomFloats({4, 1, 2}, 3)}));
+  for (const Shape& shape : {Shape{0, 1, 2}, Shape{4, 0, 2}}) {
+    EXPECT_THAT(model->Run({RandomFloats(shape, 3)}), StatusIs(kInvalidArgument, HasSubstr("GRU")));
+  }
+}
+
 TEST_F(FallbackTest, RunsNeighboursInOneSubgraphWithTheTableCached) {
   ASSERT_AGREEMENT(kConvolution, ConvolutionWeights(1),
                    {{RandomIds({1, 6}, 50, 1)}, {RandomIds({9, 6}, 50, 2)}});

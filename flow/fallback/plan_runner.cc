@@ -32,6 +32,20 @@ TensorSpec SpecOf(const Output& output, const std::optional<TensorSpec>& declare
   return spec;
 }
 
+// ONNX Runtime 1.24 ends the process when a recurrent cell gets no rows or no steps.
+absl::Status CheckSurvivable(const Step& step, absl::Span<const Value> inputs) {
+  const auto is_empty = [](const Value& input) {
+    const auto* tensor = std::get_if<Tensor>(&input);
+    return tensor != nullptr && IsFloatingPoint(tensor->type()) && tensor->element_count() == 0;
+  };
+  for (const std::string& op : step.operators()) {
+    if ((op != "GRU" && op != "LSTM") || std::ranges::none_of(inputs, is_empty)) continue;
+    return absl::InvalidArgumentError(
+        absl::StrCat("ONNX Runtime cannot run ", op, " on an empty batch or an empty sequence"));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<PlanRunner>> PlanRunner::Create(const Plan& plan,
@@ -107,6 +121,7 @@ absl::Status PlanRunner::RunStage(const Stage& stage, int64_t first_row,
   if (stage.session != nullptr) {
     std::vector<Value> inputs;
     for (const uint32_t slot : stage.step.inputs()) inputs.push_back(slots[slot]);
+    LARDER_RETURN_IF_ERROR(CheckSurvivable(stage.step, inputs));
     LARDER_ASSIGN_OR_RETURN(std::vector<Value> outputs, stage.session->Run(inputs));
     std::ranges::move(outputs, std::back_inserter(slots));
   } else {

@@ -14,9 +14,9 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "device/tensor.h"
-#include "flow/fallback/plan.pb.h"
 #include "flow/fallback/session.h"
 #include "flow/program/executable.h"
+#include "flow/program/plan.pb.h"
 #include "flow/program/signature.h"
 
 namespace larder::fallback {

@@ -13,7 +13,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "device/tensor.h"
-#include "flow/fallback/value_type.h"
+#include "flow/program/value_type.h"
 
 struct OrtValue;
 

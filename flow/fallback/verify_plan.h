@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "flow/fallback/plan.pb.h"
+#include "flow/program/plan.pb.h"
 #include "flow/program/program.pb.h"
 
 namespace larder::fallback {

@@ -1,5 +1,4 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
-load(":source_digest.bzl", "source_digest")
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
 
 package(default_visibility = ["//flow/graph:__subpackages__"])
 
@@ -147,9 +146,9 @@ cc_library(
     deps = [
         ":ir",
         "//base:status",
-        "//flow/fallback:plan_proto",
         "//flow/graph/import",
         "//flow/graph/onnx:excerpt",
+        "//flow/program:plan_proto",
         "//flow/program:program_proto",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status:statusor",
@@ -169,31 +168,14 @@ cc_library(
         ":write_plan",
         "//base:sha256",
         "//base:status",
-        "//flow/fallback:plan_proto",
         "//flow/graph/import",
         "//flow/graph/onnx:onnx_model",
+        "//flow/program:plan_proto",
         "//flow/program:program_proto",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
     ],
-)
-
-source_digest(
-    name = "compiler_digest",
-    srcs = ["//third_party/environments:cpp.txt"],
-    of = [
-        ":compile",
-        "//flow/graph/onnx:read_model",
-    ],
-    function = "larder::graph::CompilerBuild",
-)
-
-cc_library(
-    name = "compiler_build",
-    srcs = [":compiler_digest"],
-    hdrs = ["compiler_build.h"],
-    visibility = ["//flow:__subpackages__"],
 )
 
 cc_test(

@@ -5,16 +5,16 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "flow/fallback/plan.pb.h"
 #include "flow/graph/import/mixed_graph.h"
 #include "flow/graph/onnx/onnx_model.h"
 #include "flow/graph/target.h"
+#include "flow/program/plan.pb.h"
 #include "flow/program/program.pb.h"
 
 namespace larder::graph {
 
 // Deterministic. The program depends only on the model's structure, the target, `optimize`,
-// CompilerBuild() and the weights that its guards name. Fails as Import does. Thread-safe.
+// the compiler's source and the weights that its guards name. Fails as Import does. Thread-safe.
 absl::StatusOr<program::Program> Compile(const OnnxModel& model, const Target& target,
                                          bool optimize);
 

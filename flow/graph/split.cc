@@ -161,7 +161,8 @@ class Splitter {
     }
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
       if (!needed[id]) continue;
-      ForEachSymbol(graph_.nodes[id], need_symbol);
+      // An input binds its own symbols, which another input may give only later.
+      if (!graph_.nodes[id].Is<InputOp>()) ForEachSymbol(graph_.nodes[id], need_symbol);
       if (ComesFromOutside(id, level)) continue;
       for (const NodeId input : graph_.nodes[id].inputs) needed[input] = true;
     }

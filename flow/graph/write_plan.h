@@ -5,8 +5,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "flow/fallback/plan.pb.h"
 #include "flow/graph/import/mixed_graph.h"
+#include "flow/program/plan.pb.h"
 #include "flow/program/program.pb.h"
 
 namespace larder::graph {

@@ -1,5 +1,6 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 load("//base/testing:doc_example.bzl", "cc_doc_example")
+load(":source_digest.bzl", "source_digest")
 
 cc_library(
     name = "model",
@@ -12,6 +13,27 @@ cc_library(
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/types:span",
     ],
+)
+
+source_digest(
+    name = "compiler_digest",
+    srcs = [
+        "cached_compile.cc",
+        "//third_party/environments:cpp.txt",
+    ],
+    of = [
+        "//flow/fallback:session",
+        "//flow/graph:compile",
+        "//flow/graph/onnx:read_model",
+        "//flow/graph/onnx:structure_digest",
+    ],
+    function = "larder::CompilerBuild",
+)
+
+cc_library(
+    name = "compiler_build",
+    srcs = [":compiler_digest"],
+    hdrs = ["compiler_build.h"],
 )
 
 cc_library(
@@ -44,6 +66,7 @@ cc_library(
     ],
     visibility = ["//visibility:public"],
     deps = [
+        ":compiler_build",
         ":model",
         "//base:file",
         "//base:sha256",
@@ -56,17 +79,16 @@ cc_library(
         "//device",
         "//device:tensor",
         "//device/cpu:backend",
-        "//flow/fallback:plan_proto",
         "//flow/fallback:plan_runner",
         "//flow/fallback:session",
         "//flow/graph:compile",
-        "//flow/graph:compiler_build",
         "//flow/graph/onnx:excerpt",
         "//flow/graph/onnx:onnx_model",
         "//flow/graph/onnx:read_model",
         "//flow/graph/onnx:structure_digest",
         "//flow/program",
         "//flow/program:executable",
+        "//flow/program:plan_proto",
         "//flow/program:program_proto",
         "//flow/program:signature",
         "//ps:cache_size",
@@ -118,13 +140,13 @@ cc_test(
         "tsan",
     ],
     deps = [
+        ":compiler_build",
         ":model_fixture",
         ":runtime",
         "//base:file",
         "//base:status",
         "//base/testing:status_matchers",
         "//device/sim:backend",
-        "//flow/graph:compiler_build",
         "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
     ],
@@ -157,5 +179,18 @@ cc_doc_example(
     deps = [
         ":runtime",
         "//base:status",
+    ],
+)
+
+cc_test(
+    name = "table_stores_test",
+    size = "small",
+    srcs = ["table_stores_test.cc"],
+    deps = [
+        ":model_fixture",
+        ":runtime",
+        "//base/testing:status_matchers",
+        "//ps/store/rocksdb",
+        "@googletest//:gtest_main",
     ],
 )

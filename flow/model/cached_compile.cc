@@ -10,9 +10,9 @@
 #include "cache/compile/compile_cache.h"
 #include "flow/fallback/verify_plan.h"
 #include "flow/graph/compile.h"
-#include "flow/graph/compiler_build.h"
 #include "flow/graph/onnx/excerpt.h"
 #include "flow/graph/onnx/structure_digest.h"
+#include "flow/model/compiler_build.h"
 #include "flow/program/verify.h"
 
 namespace larder {
@@ -38,7 +38,7 @@ CompileKey CompileKeyOf(const graph::OnnxModel& model, const graph::Target& targ
       .AddDigest("weight shapes", structure.weight_shapes)
       .AddString("options", KeyOf(options))
       .AddString("devices", target.features)
-      .AddString("compiler build", graph::CompilerBuild());
+      .AddString("compiler build", CompilerBuild());
   return key;
 }
 

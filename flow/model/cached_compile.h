@@ -7,10 +7,10 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "flow/fallback/plan.pb.h"
 #include "flow/graph/onnx/onnx_model.h"
 #include "flow/model/engine.h"
 #include "flow/model/runtime.h"
+#include "flow/program/plan.pb.h"
 #include "flow/program/program.pb.h"
 
 namespace larder {

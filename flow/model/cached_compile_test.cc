@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "base/testing/status_matchers.h"
 #include "device/sim/backend.h"
-#include "flow/graph/compiler_build.h"
+#include "flow/model/compiler_build.h"
 #include "flow/model/model_fixture.h"
 #include "gtest/gtest.h"
 
@@ -22,7 +22,7 @@ std::string_view compiler_build = "first";
 }  // namespace
 
 // The linker takes this definition before the generated one, so a test can be another build.
-std::string_view graph::CompilerBuild() { return compiler_build; }
+std::string_view CompilerBuild() { return compiler_build; }
 
 namespace {
 

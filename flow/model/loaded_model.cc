@@ -66,7 +66,9 @@ std::string LoadedModel::VariantOf(const LoadOptions& options) {
   return absl::StrCat(KeyOf(options), " ", options.generation, " ", options.store_namespace);
 }
 
-bool LoadedModel::IsCurrent() const { return std::ranges::all_of(files_, &File::IsCurrent); }
+bool LoadedModel::IsCurrent() const {
+  return std::ranges::all_of(files_, &File::IsCurrent) && !tables_->IsDropped();
+}
 
 void LoadedModel::Prefetch(absl::Span<const Tensor> inputs) const {
   plan_ == nullptr ? executable_->Prefetch(inputs) : plan_->Prefetch(inputs);

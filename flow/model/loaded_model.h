@@ -30,7 +30,8 @@ class LoadedModel final : public Model {
   // What tells apart the models that one source gives, for the function cache's key.
   static std::string VariantOf(const LoadOptions& options);
 
-  // Whether the paths that it was loaded from still lead to the same, unchanged files.
+  // Whether the paths that it was loaded from still lead to the same, unchanged files, and its rows
+  // are still in their store.
   bool IsCurrent() const;
 
   const Signature& signature() const override { return signature_; }

@@ -112,9 +112,9 @@ absl::StatusOr<std::shared_ptr<ps::RowStore>> OpenOwnTable(const program::Table&
   return ps::OpenFileStore(schema, weight->file, weight->offset, {.direct_io = direct_io});
 }
 
-absl::StatusOr<std::vector<std::shared_ptr<ps::RowStore>>> OpenTableStores(
-    const Engine& engine, const program::Program& program, const graph::OnnxModel& model,
-    const LoadOptions& options) {
+absl::StatusOr<TableStores> OpenTableStores(const Engine& engine, const program::Program& program,
+                                            const graph::OnnxModel& model,
+                                            const LoadOptions& options) {
   const RuntimeOptions& runtime = engine.options();
   if (runtime.store == nullptr && options.generation != 0)
     return absl::InvalidArgumentError("a generation is named, but no store");
@@ -122,23 +122,25 @@ absl::StatusOr<std::vector<std::shared_ptr<ps::RowStore>>> OpenTableStores(
       runtime.store != nullptr && std::ranges::any_of(program.tables(), IsStorable);
   std::vector<std::shared_ptr<ps::RowStore>> stored;
   std::string place;
+  TableStores result;
   if (from_store) {
     LARDER_ASSIGN_OR_RETURN(const ps::Generation generation,
                             ChooseGeneration(model, runtime, options));
     LARDER_ASSIGN_OR_RETURN(stored, runtime.store->OpenTables(generation));
     place = absl::StrCat(runtime.store->uri(), ": generation ", generation.name());
+    result.generation = generation;
   }
-  std::vector<std::shared_ptr<ps::RowStore>> stores;
   for (const program::Table& table : program.tables()) {
-    if (from_store && IsStorable(table)) {
+    if (from_store && IsStorable(table) && !options.weights.contains(table.name())) {
       const auto picked = PickTable(SchemaOf(table), stored);
       LARDER_RETURN_IF_ERROR(Annotate(picked.status(), place));
-      stores.push_back(*picked);
+      result.stores.push_back(*picked);
     } else {
-      LARDER_ASSIGN_OR_RETURN(stores.emplace_back(), OpenOwnTable(table, model, runtime.direct_io));
+      LARDER_ASSIGN_OR_RETURN(result.stores.emplace_back(),
+                              OpenOwnTable(table, model, runtime.direct_io));
     }
   }
-  return stores;
+  return result;
 }
 
 }  // namespace larder

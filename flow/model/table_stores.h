@@ -4,6 +4,7 @@
 #define LARDER_FLOW_MODEL_TABLE_STORES_H_
 
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -12,6 +13,7 @@
 #include "flow/model/engine.h"
 #include "flow/model/runtime.h"
 #include "flow/program/program.pb.h"
+#include "ps/store/generation.h"
 #include "ps/store/row_store.h"
 
 namespace larder {
@@ -28,10 +30,15 @@ absl::StatusOr<std::shared_ptr<ps::RowStore>> OpenOwnTable(const program::Table&
                                                            const graph::OnnxModel& model,
                                                            bool direct_io);
 
-// A store for each of the program's tables. Fails as Runtime::Load says.
-absl::StatusOr<std::vector<std::shared_ptr<ps::RowStore>>> OpenTableStores(
-    const Engine& engine, const program::Program& program, const graph::OnnxModel& model,
-    const LoadOptions& options);
+struct TableStores {
+  std::vector<std::shared_ptr<ps::RowStore>> stores;  // For each of the program's tables.
+  std::optional<ps::Generation> generation;           // Set if any is in the runtime's store.
+};
+
+// Fails as Runtime::Load says.
+absl::StatusOr<TableStores> OpenTableStores(const Engine& engine, const program::Program& program,
+                                            const graph::OnnxModel& model,
+                                            const LoadOptions& options);
 
 }  // namespace larder
 

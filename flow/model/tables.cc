@@ -1,5 +1,6 @@
 #include "flow/model/tables.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -26,6 +27,23 @@ void WarnOfTablesBeyondBudget(const Engine& engine, const program::Program& prog
   }
 }
 
+// Such as quantised embeddings, or an exporter's transposed copy of a tied table.
+void WarnOfWeightsBeyondBudget(const Engine& engine, const program::Program& program,
+                               const graph::OnnxModel& model) {
+  constexpr int64_t kLargestDenseLayer = 8 << 20;
+  const int64_t limit = std::max(engine.rows().memory_use().device_budget, kLargestDenseLayer);
+  for (const auto& [name, weight] : model.weights) {
+    if (std::cmp_less_equal(weight.size, limit) ||
+        std::ranges::count(program.tables(), name, &program::Table::name) > 0) {
+      continue;
+    }
+    engine.Warn(
+        absl::StrCat("weight '", name, "' (", weight.size,
+                     " bytes) stays in memory beyond the cache's size, because only a float32 or "
+                     "float16 matrix that is read by rows is a table"));
+  }
+}
+
 }  // namespace
 
 class ModelTables::Holder final : public program::RowHolder {
@@ -49,25 +67,29 @@ class ModelTables::Holder final : public program::RowHolder {
   ps::Lease lease_;
 };
 
-ModelTables::ModelTables(const Engine& engine, std::vector<std::unique_ptr<ps::Table>> tables)
-    : engine_(engine), tables_(std::move(tables)) {}
+ModelTables::ModelTables(const Engine& engine, std::vector<std::unique_ptr<ps::Table>> tables,
+                         std::optional<ps::Generation> generation)
+    : engine_(engine), tables_(std::move(tables)), generation_(std::move(generation)) {}
 
 absl::StatusOr<std::unique_ptr<ModelTables>> ModelTables::Open(const Engine& engine,
                                                                const program::Program& program,
                                                                const graph::OnnxModel& model,
                                                                const LoadOptions& options) {
-  LARDER_ASSIGN_OR_RETURN(const auto stores, OpenTableStores(engine, program, model, options));
+  LARDER_ASSIGN_OR_RETURN(const TableStores opened,
+                          OpenTableStores(engine, program, model, options));
   std::vector<ps::TableOptions> wanted;
   for (const program::Table& table : program.tables()) {
     wanted.push_back(
-        {.store = stores[wanted.size()], .pin_resident = !table.read_whole_by().empty()});
+        {.store = opened.stores[wanted.size()], .pin_resident = !table.read_whole_by().empty()});
     if (Trace* trace = engine.options().trace.get()) {
       wanted.back().store = std::make_shared<TracedStore>(wanted.back().store, *trace);
     }
   }
   LARDER_ASSIGN_OR_RETURN(auto tables, engine.rows().AddTables(std::move(wanted)));
   WarnOfTablesBeyondBudget(engine, program);
-  return std::unique_ptr<ModelTables>(new ModelTables(engine, std::move(tables)));
+  WarnOfWeightsBeyondBudget(engine, program, model);
+  return std::unique_ptr<ModelTables>(
+      new ModelTables(engine, std::move(tables), opened.generation));
 }
 
 absl::StatusOr<std::unique_ptr<program::RowHolder>> ModelTables::NewHolder() {
@@ -101,11 +123,18 @@ std::vector<TableReport> ModelTables::Reports() const {
   return reports;
 }
 
+bool ModelTables::IsDropped() const {
+  return generation_.has_value() &&
+         absl::IsNotFound(
+             engine_.options().store->Get(generation_->spec.space, generation_->number).status());
+}
+
 void ModelTables::Translate(absl::Span<const program::RowRequest> requests,
                             std::vector<ps::Lookup>& lookups) const {
   lookups.clear();
   for (const program::RowRequest& request : requests) {
-    lookups.push_back({.table = tables_[request.table].get(), .ids = request.ids});
+    lookups.push_back(
+        {.table = tables_[request.table].get(), .ids = request.ids, .ids_in_range = true});
   }
 }
 

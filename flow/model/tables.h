@@ -4,6 +4,7 @@
 #define LARDER_FLOW_MODEL_TABLES_H_
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -12,6 +13,7 @@
 #include "flow/model/model.h"
 #include "flow/program/program.pb.h"
 #include "flow/program/row_source.h"
+#include "ps/store/generation.h"
 #include "ps/table.h"
 
 namespace larder {
@@ -30,16 +32,21 @@ class ModelTables final : public program::RowSource {
 
   std::vector<TableReport> Reports() const;
 
+  // Whether the generation that the rows come from has since been dropped. Asks the store.
+  bool IsDropped() const;
+
  private:
   class Holder;
 
-  ModelTables(const Engine& engine, std::vector<std::unique_ptr<ps::Table>> tables);
+  ModelTables(const Engine& engine, std::vector<std::unique_ptr<ps::Table>> tables,
+              std::optional<ps::Generation> generation);
 
   void Translate(absl::Span<const program::RowRequest> requests,
                  std::vector<ps::Lookup>& lookups) const;
 
   const Engine& engine_;
   std::vector<std::unique_ptr<ps::Table>> tables_;
+  std::optional<ps::Generation> generation_;
 };
 
 }  // namespace larder

@@ -20,6 +20,7 @@ class TracedStore final : public ps::RowStore {
     const Trace::Scope span(&trace_, "fetch", span_name_);
     return store_->Read(rows);
   }
+  bool reads_wait() const override { return store_->reads_wait(); }
   absl::Status Scan(Visit visit) override { return store_->Scan(visit); }
   absl::Status CheckUnchanged() const override { return store_->CheckUnchanged(); }
   const void* origin() const override { return store_->origin(); }

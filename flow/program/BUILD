@@ -177,3 +177,16 @@ cc_fuzz_test(
         "@abseil-cpp//absl/log:check",
     ],
 )
+
+cc_library(
+    name = "value_type",
+    hdrs = ["value_type.h"],
+    deps = [
+        ":signature",
+    ],
+)
+
+cc_proto(
+    name = "plan_proto",
+    src = "plan.proto",
+)

@@ -61,7 +61,7 @@ TEST(VerifyTest, RefusesBadBuffers) {
       kLayerProgram,
       {
           {"kind: OUTPUT", "kind: 9", "malformed buffer"},
-          {R"("x" type: $float32)", R"("x" type: $string)", "element type 8"},
+          {R"("x" type: $float32)", R"("x" type: $string)", "strings are read"},
           {R"("x" type: $float32)", R"("x" type: 257)", "element type 257"},
           {R"(name: "x")", R"(name: "x" shape: 99)", "malformed buffer"},
           {R"(name: "x")", R"(name: "x" shape: [1, 1, 1, 1, 1, 1, 1])", "malformed buffer"},

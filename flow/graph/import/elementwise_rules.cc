@@ -109,8 +109,15 @@ Lowered CastTo(Call& call, int64_t number) {
   call.Ignore("saturate");
   call.Ignore("round_mode");
   const std::optional<DType> type = DTypeFromNumber(number);
-  if (type.has_value()) return Cast(call.input(0), *type);
-  return absl::UnimplementedError(absl::StrCat("element type ", number, " is not supported"));
+  if (!type.has_value()) {
+    return absl::UnimplementedError(absl::StrCat("element type ", number, " is not supported"));
+  }
+  const Value x = call.input(0);
+  const Value result = Cast(x, *type);
+  if (!IsFloatingPoint(x.type()) || (type != DType::kInt32 && type != DType::kInt64)) return result;
+  // As an id, NaN must be out of range rather than 0.
+  const Value infinity = Scalar(x, -std::numeric_limits<double>::infinity());
+  return Select(Equal(x, x), result, Cast(infinity, *type));
 }
 
 Lowered LowerCast(Call& call) { return CastTo(call, call.Int("to", 0)); }

@@ -20,7 +20,7 @@ namespace {
 
 // Sizes that must be equal make for a simpler graph once they share a symbol, and may be what a
 // rule needs to succeed. A few rounds find all that matter.
-constexpr int kMaxRounds = 4;
+constexpr int kMaxRounds = 5;
 
 void CollectUnknownOperators(const OnnxGraph& graph, std::set<std::string_view>& unknown) {
   for (const OnnxNode& node : graph.nodes) {
@@ -150,7 +150,7 @@ absl::StatusOr<Graph> Import(const OnnxModel& model, const WeightAccessor& read_
   for (int round = 1;; ++round) {
     Scope scope(model, read_weight);
     const absl::Status status = LowerModel(scope, shapes);
-    if (round < kMaxRounds && shapes.Merge(scope.builder().graph())) continue;
+    if (round < kMaxRounds && shapes.Learn(scope.builder().graph())) continue;
     LARDER_RETURN_IF_ERROR(status);
     return RemoveDeadNodes(std::move(scope.builder().graph()));
   }
@@ -164,7 +164,7 @@ absl::StatusOr<MixedGraph> ImportMixed(const OnnxModel& model, const WeightAcces
     LARDER_RETURN_IF_ERROR(AddInputs(scope, shapes));
     Delegator delegator(scope, shapes, infer, read_weight);
     const absl::Status status = LowerOrDelegateModel(scope, delegator);
-    if (round < kMaxRounds && shapes.Merge(scope.builder().graph())) continue;
+    if (round < kMaxRounds && shapes.Learn(scope.builder().graph())) continue;
     LARDER_RETURN_IF_ERROR(status);
     return std::move(delegator).Finish();
   }

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "flow/fallback/value_type.h"
 #include "flow/graph/ir.h"
 #include "flow/graph/onnx/onnx_model.h"
+#include "flow/program/value_type.h"
 
 namespace larder::graph {
 

@@ -43,7 +43,7 @@ cc_library(
         ":for_each_tensor",
         ":onnx_model",
         "//base:status",
-        "//flow/fallback:value_type",
+        "//flow/program:value_type",
         "@abseil-cpp//absl/functional:overload",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",

@@ -1,7 +1,7 @@
 // The type of any ONNX value, including those that Larder's own kernels cannot hold.
 
-#ifndef LARDER_FLOW_FALLBACK_VALUE_TYPE_H_
-#define LARDER_FLOW_FALLBACK_VALUE_TYPE_H_
+#ifndef LARDER_FLOW_PROGRAM_VALUE_TYPE_H_
+#define LARDER_FLOW_PROGRAM_VALUE_TYPE_H_
 
 #include <cstdint>
 #include <optional>
@@ -28,4 +28,4 @@ struct ValueType {
 
 }  // namespace larder::fallback
 
-#endif  // LARDER_FLOW_FALLBACK_VALUE_TYPE_H_
+#endif  // LARDER_FLOW_PROGRAM_VALUE_TYPE_H_
