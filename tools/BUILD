@@ -9,9 +9,11 @@ cc_binary(
         "//base:status",
         "//tools/batches:csv_batches",
         "//tools/cli:command",
+        "//tools/formats:text",
         "//tools/run",
         "@abseil-cpp//absl/flags:flag",
         "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
     ],
 )

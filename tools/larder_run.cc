@@ -5,10 +5,12 @@
 
 #include "absl/flags/flag.h"
 #include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
 #include "base/status.h"
 #include "tools/batches/column_binding.h"
 #include "tools/cli/command.h"
+#include "tools/formats/text.h"
 #include "tools/run/run.h"
 
 ABSL_FLAG(std::string, input, "",
@@ -43,7 +45,11 @@ absl::Status Main(absl::Span<const std::string> arguments) {
                     .trace = absl::GetFlag(FLAGS_trace),
                     .reading = {.batch_size = absl::GetFlag(FLAGS_batch_size),
                                 .keep = absl::GetFlag(FLAGS_keep)}};
-  if (arguments.size() != 1 || job.input.empty() || job.output.empty()) {
+  if (arguments.size() > 1) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "takes one model, but also got ", Quoted(arguments[1]), "; write flags as --name=value"));
+  }
+  if (arguments.empty() || job.input.empty() || job.output.empty()) {
     return absl::InvalidArgumentError(
         "needs one MODEL.onnx, --input=FILE|DIR and --output=FILE|DIR; see --help");
   }

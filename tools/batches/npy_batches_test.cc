@@ -60,6 +60,15 @@ TEST(NpySource, RebasesOffsetsWhenItSplits) {
                                        "[1] 13 | [1] 0 | [1] 3 | [1] 9")));
 }
 
+TEST(NpySource, DoesNotSplitAListThatMerelyIsAsLongAsTheBatch) {
+  Signature candidates = Bags();
+  candidates.bags.clear();
+  const std::vector<Tensor> inputs = {Ints({7, 8, 9}), Ints({0, 1, 2}), Ints({1, 2, 3}), Ints({9})};
+  EXPECT_THAT(Read(candidates, inputs, 2),
+              StatusIs(absl::StatusCode::kFailedPrecondition, HasSubstr("input 'ids', int64[n]")));
+  LARDER_EXPECT_OK(Read(candidates, inputs, std::nullopt));
+}
+
 TEST(NpySource, ChecksWhatTheModelWillNotSee) {
   const auto refused = [](std::string_view message) {
     return StatusIs(absl::StatusCode::kInvalidArgument, HasSubstr(message));

@@ -23,7 +23,8 @@ class NpySource final : public BatchSource {
         signature_(signature),
         layout_(RowLayout::Of(signature)) {
     for (size_t i = 0; i < files_.size() && !counter_.has_value(); ++i) {
-      if (HasRows(i) && !files_[i].shape().empty()) counter_ = i;
+      if (HasRows(i) && !files_[i].shape().empty() && !HasOtherRows(signature, signature.inputs[i]))
+        counter_ = i;
     }
     rows_ = counter_.has_value() ? files_[*counter_].shape()[0] : 1;
     batch_size_ = rows_;
@@ -73,6 +74,11 @@ absl::Status NpySource::CheckSplittableShape(size_t input) const {
     return absl::InvalidArgumentError(absl::StrCat(file.path(), ": has shape ",
                                                    ShapeToString(file.shape()), ", but input ",
                                                    Quoted(spec.name), " is ", spec.TypeString()));
+  }
+  if (role.kind == InputRole::kRows && HasOtherRows(signature_, spec)) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        file.path(), ": input ", Quoted(spec.name), ", ", spec.TypeString(),
+        ", does not have a row for each output row, so the rows cannot be split into batches"));
   }
   // Inputs that are cut at the same places must be equally long.
   size_t peer = counter_.value_or(input);

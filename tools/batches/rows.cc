@@ -98,6 +98,19 @@ absl::Status CheckSplittable(const Signature& signature, const RowLayout& layout
   return absl::OkStatus();
 }
 
+bool HasOtherRows(const Signature& signature, const TensorSpec& input) {
+  const auto leads = [](const TensorSpec& a, const TensorSpec& b) {
+    return !a.axes.empty() && !b.axes.empty() && SameVaryingAxis(a.axes[0], b.axes[0]);
+  };
+  return HasVaryingFirstAxis(input) &&
+         std::ranges::all_of(signature.outputs, [&](const TensorSpec& output) {
+           return !leads(input, output) &&
+                  std::ranges::any_of(signature.inputs, [&](const TensorSpec& other) {
+                    return leads(other, output);
+                  });
+         });
+}
+
 absl::StatusOr<Tensor> AsRows(const TensorSpec& spec, const Tensor& output, int64_t rows) {
   if (!output.shape().empty() && output.shape()[0] == rows) return output;
   if (output.shape().empty() && rows == 1) {

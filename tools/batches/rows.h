@@ -39,6 +39,9 @@ struct RowLayout {
 // would not give what one batch gives.
 absl::Status CheckSplittable(const Signature& signature, const RowLayout& layout);
 
+// Whether the outputs' rows are known to be counted by some other axis than the input's first.
+bool HasOtherRows(const Signature& signature, const TensorSpec& input);
+
 // `output` with a first axis of `rows`, which a lone row's scalar gains. FailedPrecondition if it
 // has another shape.
 absl::StatusOr<Tensor> AsRows(const TensorSpec& spec, const Tensor& output, int64_t rows);

@@ -79,6 +79,7 @@ cc_test(
     name = "run_test",
     srcs = [
         "fallback_test.cc",
+        "ordinary_models_test.cc",
         "run_test.cc",
         "timeline_test.cc",
     ],

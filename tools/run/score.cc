@@ -1,8 +1,11 @@
 #include "tools/run/score.h"
 
+#include <algorithm>
 #include <chrono>
+#include <cstddef>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -10,6 +13,7 @@
 #include "base/status.h"
 #include "flow/program/signature.h"
 #include "tools/batches/read_ahead.h"
+#include "tools/batches/rows.h"
 #include "tools/cli/progress.h"
 
 namespace larder {
@@ -21,6 +25,48 @@ std::string PlaceOf(const absl::Status& failure, const BatchSource& source, cons
   const int64_t row = BlamedRow(failure).value_or(batch.rows == 1 ? 0 : -1);
   if (row >= 0 && row < batch.rows) return absl::StrCat(source.name(), ": line ", batch.lines[row]);
   return absl::StrCat(source.name(), ": lines ", batch.lines.front(), " to ", batch.lines.back());
+}
+
+// With copies of its last row.
+absl::StatusOr<Tensor> Lengthened(const Tensor& input, int64_t rows) {
+  Shape shape = input.shape();
+  const int64_t given = std::exchange(shape[0], rows);
+  LARDER_ASSIGN_OR_RETURN(Tensor longer, Tensor::Allocate(input.type(), std::move(shape)));
+  for (int64_t row = 0; row < rows; ++row) {
+    const int64_t source = std::min(row, given - 1);
+    const Tensor from = input.Rows(source, source + 1);
+    void* const to = longer.Rows(row, row + 1).data();
+    if (input.type() == DType::kString) {
+      std::copy_n(static_cast<const std::string*>(from.data()), from.element_count(),
+                  static_cast<std::string*>(to));
+    } else {
+      std::copy_n(static_cast<const std::byte*>(from.data()), from.byte_size(),
+                  static_cast<std::byte*>(to));
+    }
+  }
+  return longer;
+}
+
+// A model that was exported for one batch size gets a file's last, shorter batch padded.
+absl::StatusOr<std::vector<Tensor>> Score(const Model& model, const RowLayout& layout,
+                                          const Batch& batch) {
+  const RunOptions options = {.first_row = batch.first_row};
+  const int64_t rows = layout.fixed_rows.value_or(0);
+  if (batch.whole || batch.rows == 0 || batch.rows >= rows || !model.signature().bags.empty()) {
+    return model.Run(batch.inputs, options);
+  }
+  std::vector<Tensor> inputs = batch.inputs;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (layout.inputs[i].kind == InputRole::kShared) continue;
+    LARDER_ASSIGN_OR_RETURN(inputs[i], Lengthened(inputs[i], rows));
+  }
+  LARDER_ASSIGN_OR_RETURN(std::vector<Tensor> outputs, model.Run(inputs, options));
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    LARDER_ASSIGN_OR_RETURN(const Tensor all,
+                            AsRows(model.signature().outputs[i], outputs[i], rows));
+    outputs[i] = all.Rows(0, batch.rows);
+  }
+  return outputs;
 }
 
 std::string ProgressText(int64_t rows, double fraction, std::chrono::duration<double> elapsed) {
@@ -38,13 +84,13 @@ std::string ProgressText(int64_t rows, double fraction, std::chrono::duration<do
 absl::StatusOr<int64_t> ScoreAll(const Model& model, BatchSource& source, BatchSink& sink) {
   const auto start = std::chrono::steady_clock::now();
   ReadAhead batches(source, [&](const Batch& coming) { model.Prefetch(coming.inputs); });
+  const RowLayout layout = RowLayout::Of(model.signature());
   Progress progress;
   int64_t rows = 0;
   while (true) {
     LARDER_ASSIGN_OR_RETURN(const std::optional<Batch> batch, batches.Next());
     if (!batch.has_value()) return rows;
-    const absl::StatusOr<std::vector<Tensor>> outputs =
-        model.Run(batch->inputs, {.first_row = batch->first_row});
+    const absl::StatusOr<std::vector<Tensor>> outputs = Score(model, layout, *batch);
     if (!outputs.ok()) return Annotate(outputs.status(), PlaceOf(outputs.status(), source, *batch));
     LARDER_RETURN_IF_ERROR(sink.Write(*batch, *outputs));
     rows += batch->rows;
