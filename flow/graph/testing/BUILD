@@ -35,6 +35,7 @@ cc_library(
     srcs = ["trial.cc"],
     hdrs = ["trial.h"],
     copts = ["-O0"],
+    linkopts = ["-Wl,--export-dynamic-symbol=__lsan_default_suppressions"],
     deps = [
         ":model_file",
         "//base:status",
