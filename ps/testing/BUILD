@@ -56,7 +56,6 @@ cc_library(
     srcs = ["valkey_server.cc"],
     hdrs = ["valkey_server.h"],
     data = ["@valkey//:bin/valkey-server"],
-    local_defines = ['LARDER_VALKEY_SERVER=\\"$(rootpath @valkey//:bin/valkey-server)\\"'],
     visibility = ["//:__subpackages__"],
     deps = [
         "//base:file",

@@ -27,6 +27,8 @@ using std::chrono_literals::operator""ms;
 using std::chrono_literals::operator""s;
 
 constexpr char kHost[] = "127.0.0.1";
+// Among the runfiles, from the folder in which a test starts.
+constexpr char kProgram[] = "../valkey/bin/valkey-server";
 
 // Two ports that were free a moment ago.
 std::array<int, 2> FreePorts() {
@@ -81,7 +83,7 @@ ValkeyServer::~ValkeyServer() { Kill(); }
 bool ValkeyServer::Start() {
   const std::string log = folder_.PathOf("log");
   std::filesystem::remove(log);
-  std::vector<std::string> words = {LARDER_VALKEY_SERVER};
+  std::vector<std::string> words = {kProgram};
   const auto set = [&](std::string_view name, const auto& value) {
     words.insert(words.end(), {absl::StrCat("--", name), absl::StrCat(value)});
   };
