@@ -35,7 +35,6 @@ cc_library(
     srcs = ["trial.cc"],
     hdrs = ["trial.h"],
     copts = ["-O0"],
-    linkopts = ["-Wl,--export-dynamic-symbol=__lsan_default_suppressions"],
     deps = [
         ":model_file",
         "//base:status",

@@ -16,12 +16,6 @@
 #include "flow/model/runtime.h"
 #include "tools/reference/tolerance.h"
 
-// ONNX Runtime never frees what it has learned of the processor.
-// NOLINTNEXTLINE(readability-identifier-naming)
-extern "C" [[gnu::weak]] const char* __lsan_default_suppressions() {
-  return "leak:cpuinfo_x86_linux_init\n";
-}
-
 namespace larder {
 namespace {
 
