@@ -133,8 +133,10 @@ void ModelTables::Translate(absl::Span<const program::RowRequest> requests,
                             std::vector<ps::Lookup>& lookups) const {
   lookups.clear();
   for (const program::RowRequest& request : requests) {
-    lookups.push_back(
-        {.table = tables_[request.table].get(), .ids = request.ids, .ids_in_range = true});
+    lookups.push_back({.table = tables_[request.table].get(),
+                       .ids = request.ids,
+                       .padding_id = request.may_skip_rows ? std::optional(kNoRow) : std::nullopt,
+                       .ids_in_range = true});
   }
 }
 

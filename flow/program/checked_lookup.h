@@ -29,6 +29,7 @@ class CheckedLookup {
   // After a successful check: the ids, and the task without its rows and its output. The task's bag
   // starts and weights are on the host.
   absl::Span<const int64_t> ids() const { return ids_; }
+  bool may_skip_rows() const { return ids_.data() == id_copy_.data(); }
   const PoolTask& task() const { return task_; }
 
   // Points `task`, which may have fewer bags, at the lookup's output as it is in `frame`.

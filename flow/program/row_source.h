@@ -19,6 +19,8 @@ struct RowRequest {
   int table = 0;
   // In host memory. Each is a row of the table, or kNoRow.
   absl::Span<const int64_t> ids;
+  // If false, none is kNoRow.
+  bool may_skip_rows = true;
 };
 
 // Holds the rows of one stage of one run at a time, and is used again for later runs.
