@@ -42,6 +42,25 @@ TEST(RowWise, TilesWhatTreatsEachRowByItself) {
   }
 }
 
+TEST(RowWise, TilesSeveralStagesAndOutputsWithShortOrLongBags) {
+  Trial trial(R"((float[N, 8] x, int64[N, S] ids) => (y, pooled) {
+      rows = Gather($first[9, 8], ids)
+      sums = ReduceSum<keepdims = 0>(rows, #[1])
+      best = ArgMax<axis = 1, keepdims = 0>(sums)
+      unsqueezed = Unsqueeze(best, #[1])
+      later_ids = Add(ids, unsqueezed)
+      later = Gather($second[16, 8], later_ids)
+      pooled = ReduceSum<keepdims = 0>(later, #[1])
+      joined = Concat<axis = 1>(sums, x, pooled)
+      wide = MatMul(joined, $up[24, 256])
+      y = ReduceMax(wide, #[1])
+  })");
+  EXPECT_THAT(trial.Load().value()->DescribeProgram(), ::testing::HasSubstr("in tiles of N:"));
+  for (const int64_t length : {2, 20}) {
+    LARDER_EXPECT_OK(trial.CompareAt({{"N", 1001}, {"S", length}})) << length;
+  }
+}
+
 TEST(RowWise, LeavesWholeWhatMixesRows) {
   for (const std::string_view body : {
            "m = ReduceMax(x, #[0])  h = Sub(x, m)",

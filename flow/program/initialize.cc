@@ -60,7 +60,10 @@ absl::StatusOr<Initialized> Initialize(const Program& program, const Machine& ma
                                        WeightReader read_weight) {
   LARDER_RETURN_IF_ERROR(machine.device->context->MakeCurrent());
   Initialized result{.frame = Frame(program), .slots = PlanMemory(program)};
-  if (machine.device == machine.host) result.tiles = PlanTiles(program, result.slots);
+  if (machine.device == machine.host) {
+    result.pooling_tiles = PlanTiles(program, result.slots, /*pool_in_tiles=*/true);
+    result.later_tiles = PlanTiles(program, result.slots, /*pool_in_tiles=*/false);
+  }
   LARDER_RETURN_IF_ERROR(AllocateConstants(program, machine, read_weight, result));
   LARDER_RETURN_IF_ERROR(RunInitSection(program, machine, result.frame));
   for (const Instruction& instruction : program.run()) {

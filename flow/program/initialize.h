@@ -24,7 +24,9 @@ struct Initialized {
   Frame frame;                            // With those bound.
   std::vector<Step> steps;                // Of the run section.
   std::vector<Slot> slots;
-  std::optional<TilePlan> tiles;
+  // Tiles may pool their own rows, or follow the pooling of the whole batch.
+  std::optional<TilePlan> pooling_tiles;
+  std::optional<TilePlan> later_tiles;
 };
 
 // Reads the weights, runs the init section and prepares the run section's kernels. The program is

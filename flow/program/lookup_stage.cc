@@ -42,6 +42,16 @@ LookupStage::LookupStage(const Program& program, const Lookups& lookups, const M
   }
 }
 
+bool LookupStage::IsHeavy(const Frame& frame) const {
+  constexpr int64_t kLongBag = 8;
+  constexpr int64_t kManyIds = 8192;
+  const auto is_heavy = [&](const Lookup& lookup) {
+    const int64_t ids = frame.size(lookup.ids().shape(0));
+    return ids >= kManyIds && ids / kLongBag >= frame.size(lookup.output().shape(0));
+  };
+  return 2 * std::ranges::count_if(lookups_->lookups(), is_heavy) > lookups_->lookups_size();
+}
+
 absl::Status LookupStage::Check(const Frame& frame, int64_t first_row) {
   const Trace::Scope span(machine_->trace, "kernel", "Check ids");
   int64_t ids = 0;

@@ -31,6 +31,10 @@ class LookupStage {
   LookupStage(const Program& program, const Lookups& lookups, const Machine& machine,
               std::unique_ptr<RowHolder> holder);
 
+  // Whether the bags are so many and so long that a table's hot rows are better kept in a core's
+  // cache, by pooling table after table, than a tile's results are.
+  bool IsHeavy(const Frame& frame) const;
+
   // Fails as CheckedLookup does, with the error of the first bad lookup.
   absl::Status Check(const Frame& frame, int64_t first_row);
 

@@ -24,7 +24,8 @@ std::vector<bool> SizesThatDependOn(uint32_t symbol, const Program& program) {
 }
 
 // Also decides which lookups the tiles pool.
-std::vector<Use> UsesOf(const Program& program, const std::vector<bool>& varies, TilePlan& plan) {
+std::vector<Use> UsesOf(const Program& program, const std::vector<bool>& varies, bool pool_in_tiles,
+                        TilePlan& plan) {
   int last_stage = -1;
   for (int step = 0; step < plan.first_step; ++step) {
     if (program.run(step).has_lookups()) last_stage = step;
@@ -38,7 +39,7 @@ std::vector<Use> UsesOf(const Program& program, const std::vector<bool>& varies,
   for (int step = 0; step < program.run_size(); ++step) {
     ForEachOperand(program.run(step), [&](const View& view, Access access) {
       const bool pools = step == last_stage && access == Access::kWrite;
-      if (pools) plan.pooled_in_tiles.push_back(varies[view.shape(0)]);
+      if (pools) plan.pooled_in_tiles.push_back(pool_in_tiles && varies[view.shape(0)]);
       note(view, access, pools ? plan.pooled_in_tiles.back() : step >= plan.first_step);
     });
   }
@@ -47,12 +48,13 @@ std::vector<Use> UsesOf(const Program& program, const std::vector<bool>& varies,
 
 }  // namespace
 
-std::optional<TilePlan> PlanTiles(const Program& program, const std::vector<Slot>& slots) {
+std::optional<TilePlan> PlanTiles(const Program& program, const std::vector<Slot>& slots,
+                                  bool pool_in_tiles) {
   if (!program.has_row_wise()) return std::nullopt;
   TilePlan plan{.rows = program.row_wise().rows(),
                 .first_step = static_cast<int>(program.row_wise().first_instruction())};
   const std::vector<bool> varies = SizesThatDependOn(plan.rows, program);
-  const std::vector<Use> uses = UsesOf(program, varies, plan);
+  const std::vector<Use> uses = UsesOf(program, varies, pool_in_tiles, plan);
 
   for (int i = 0; i < program.buffers_size(); ++i) {
     const Buffer& buffer = program.buffers(i);

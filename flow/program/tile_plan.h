@@ -28,7 +28,8 @@ struct TilePlan {
 
 // For a verified program and its memory plan. Empty if the program is not row-wise, or if a buffer
 // that tiles would share cannot be divided among them.
-std::optional<TilePlan> PlanTiles(const Program& program, const std::vector<Slot>& slots);
+std::optional<TilePlan> PlanTiles(const Program& program, const std::vector<Slot>& slots,
+                                  bool pool_in_tiles);
 
 }  // namespace larder::program
 

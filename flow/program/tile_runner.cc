@@ -6,7 +6,6 @@
 
 #include "base/status.h"
 #include "flow/program/interpreter.h"
-#include "flow/program/scratch.h"
 #include "flow/program/sizes.h"
 
 namespace larder::program {
@@ -35,8 +34,12 @@ struct TileRunner::Lane {
 };
 
 TileRunner::TileRunner(const Program& program, const Machine& machine,
-                       const Initialized& initialized)
-    : program_(program), machine_(machine), initialized_(initialized), plan_(*initialized.tiles) {}
+                       const Initialized& initialized, const TilePlan& plan)
+    : program_(program),
+      machine_(machine),
+      initialized_(initialized),
+      plan_(plan),
+      batch_scratch_(plan.batch_slots, machine) {}
 
 TileRunner::~TileRunner() = default;
 

@@ -14,14 +14,21 @@
 #include "flow/program/lookup_stage.h"
 #include "flow/program/machine.h"
 #include "flow/program/program.pb.h"
+#include "flow/program/scratch.h"
 
 namespace larder::program {
 
-// Serves one run at a time. What it refers to outlives it, and has a tile plan.
+// Serves one run at a time. What it refers to outlives it.
 class TileRunner {
  public:
-  TileRunner(const Program& program, const Machine& machine, const Initialized& initialized);
+  TileRunner(const Program& program, const Machine& machine, const Initialized& initialized,
+             const TilePlan& plan);
   ~TileRunner();
+
+  const TilePlan& plan() const { return plan_; }
+
+  // Gives memory to the scratch buffers that hold the whole batch.
+  absl::Status BindScratch(Frame& batch) { return batch_scratch_.Bind(batch); }
 
   // The rows in a tile, or 0 if the batch is better run whole. It depends only on the frame's sizes
   // and on the number of threads, so results do too.
@@ -43,6 +50,7 @@ class TileRunner {
   const Machine& machine_;
   const Initialized& initialized_;
   const TilePlan& plan_;
+  Scratch batch_scratch_;
   std::vector<std::unique_ptr<Lane>> lanes_;
 };
 

@@ -15,9 +15,10 @@ Workspace::Workspace(const Program& program, const Machine& machine, const Initi
       frame_(initialized.frame),
       scratch_(initialized.slots, machine),
       interpreter_(std::move(interpreter)) {
-  if (!initialized.tiles.has_value()) return;
-  scratch_around_tiles_.emplace(initialized.tiles->batch_slots, machine);
-  tile_runner_.emplace(program, machine, initialized);
+  if (const auto& plan = initialized.pooling_tiles)
+    pooling_tiles_.emplace(program, machine, initialized, *plan);
+  if (const auto& plan = initialized.later_tiles)
+    later_tiles_.emplace(program, machine, initialized, *plan);
 }
 
 absl::StatusOr<std::unique_ptr<Workspace>> Workspace::Create(const Program& program,
@@ -38,8 +39,8 @@ absl::StatusOr<std::vector<Tensor>> Workspace::Run(absl::Span<const Tensor> inpu
                                                    int64_t first_row) {
   const Trace::Scope span(machine_.trace, "batch", "Run");
   std::vector<Tensor> outputs;
-  LARDER_ASSIGN_OR_RETURN(const int64_t tile_rows, Bind(inputs, outputs));
-  absl::Status status = Execute(first_row, tile_rows);
+  LARDER_ASSIGN_OR_RETURN(const Tiling tiling, Bind(inputs, outputs));
+  absl::Status status = Execute(first_row, tiling);
   status.Update(interpreter_.device_stream().Synchronize());
   for (LookupStage& stage : stages_) stage.Release();
   if (!status.ok()) return status;
@@ -61,8 +62,8 @@ absl::Status Workspace::Prefetch(absl::Span<const Tensor> inputs) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<int64_t> Workspace::Bind(absl::Span<const Tensor> inputs,
-                                        std::vector<Tensor>& outputs) {
+absl::StatusOr<Workspace::Tiling> Workspace::Bind(absl::Span<const Tensor> inputs,
+                                                  std::vector<Tensor>& outputs) {
   LARDER_RETURN_IF_ERROR(BindSizes(program_, inputs, frame_.sizes()));
   const Tensor* input = inputs.data();
   for (int i = 0; i < program_.buffers_size(); ++i) {
@@ -77,14 +78,23 @@ absl::StatusOr<int64_t> Workspace::Bind(absl::Span<const Tensor> inputs,
       outputs.push_back(std::move(output));
     }
   }
-  LARDER_ASSIGN_OR_RETURN(const int64_t tile_rows,
-                          tile_runner_.has_value() ? tile_runner_->ChooseTileRows(frame_) : 0);
-  LARDER_RETURN_IF_ERROR((tile_rows > 0 ? *scratch_around_tiles_ : scratch_).Bind(frame_));
-  return tile_rows;
+  LARDER_ASSIGN_OR_RETURN(const Tiling tiling, ChooseTiling());
+  LARDER_RETURN_IF_ERROR(tiling.runner != nullptr ? tiling.runner->BindScratch(frame_)
+                                                  : scratch_.Bind(frame_));
+  return tiling;
 }
 
-absl::Status Workspace::Execute(int64_t first_row, int64_t tile_rows) {
-  const TilePlan* tiles = tile_rows > 0 ? &*initialized_.tiles : nullptr;
+absl::StatusOr<Workspace::Tiling> Workspace::ChooseTiling() {
+  const bool pools_first =
+      later_tiles_.has_value() && !stages_.empty() && stages_.back().IsHeavy(frame_);
+  std::optional<TileRunner>& runner = pools_first ? later_tiles_ : pooling_tiles_;
+  if (!runner.has_value()) return Tiling();
+  LARDER_ASSIGN_OR_RETURN(const int64_t rows, runner->ChooseTileRows(frame_));
+  return rows > 0 ? Tiling{&*runner, rows} : Tiling();
+}
+
+absl::Status Workspace::Execute(int64_t first_row, const Tiling& tiling) {
+  const TilePlan* tiles = tiling.runner != nullptr ? &tiling.runner->plan() : nullptr;
   absl::Span<const Step> steps = initialized_.steps;
   if (tiles != nullptr) steps = steps.first(tiles->first_step);
   const std::vector<bool> none;
@@ -100,7 +110,7 @@ absl::Status Workspace::Execute(int64_t first_row, int64_t tile_rows) {
     LARDER_RETURN_IF_ERROR(stage->Launch(frame_, precedes_tiles ? tiles->pooled_in_tiles : none,
                                          interpreter_.device_stream()));
   }
-  return tiles == nullptr ? absl::OkStatus() : tile_runner_->Run(frame_, tile_rows, stage);
+  return tiles == nullptr ? absl::OkStatus() : tiling.runner->Run(frame_, tiling.rows, stage);
 }
 
 }  // namespace larder::program

@@ -40,18 +40,22 @@ class Workspace {
   Workspace(const Program& program, const Machine& machine, const Initialized& initialized,
             Interpreter interpreter);
 
-  // Returns the rows in a tile, or 0 to run the batch whole.
-  absl::StatusOr<int64_t> Bind(absl::Span<const Tensor> inputs, std::vector<Tensor>& outputs);
-  absl::Status Execute(int64_t first_row, int64_t tile_rows);
+  struct Tiling {
+    TileRunner* runner = nullptr;  // Null if the batch runs whole.
+    int64_t rows = 0;
+  };
+
+  absl::StatusOr<Tiling> ChooseTiling();
+  absl::StatusOr<Tiling> Bind(absl::Span<const Tensor> inputs, std::vector<Tensor>& outputs);
+  absl::Status Execute(int64_t first_row, const Tiling& tiling);
 
   const Program& program_;
   const Machine& machine_;
   const Initialized& initialized_;
   Frame frame_;
   Scratch scratch_;
-  // Both are set if the program has a tile plan.
-  std::optional<Scratch> scratch_around_tiles_;
-  std::optional<TileRunner> tile_runner_;
+  std::optional<TileRunner> pooling_tiles_;
+  std::optional<TileRunner> later_tiles_;
   std::vector<LookupStage> stages_;
   Interpreter interpreter_;
 };
