@@ -36,6 +36,34 @@ absl::Status Binary(int64_t size, void* results, const void* first, const void* 
   return absl::OkStatus();
 }
 
+// Bools, one for each float of a vector.
+constexpr hn::Rebind<uint8_t, FloatTag> kBools;
+constexpr hn::RebindToSigned<FloatTag> kInts;
+
+absl::Status Less(int64_t size, void* results, const void* first, const void* second,
+                  const void* /*third*/) {
+  ForEachVector(size, [=](int64_t i, int64_t count) HWY_ATTR {
+    const auto less = hn::Lt(LoadUpTo(static_cast<const float*>(first) + i, count),
+                             LoadUpTo(static_cast<const float*>(second) + i, count));
+    const auto ones = hn::IfThenElseZero(hn::RebindMask(kInts, less), hn::Set(kInts, 1));
+    hn::StoreN(hn::DemoteTo(kBools, ones), kBools, static_cast<uint8_t*>(results) + i, count);
+  });
+  return absl::OkStatus();
+}
+
+absl::Status Select(int64_t size, void* results, const void* conditions, const void* if_true,
+                    const void* if_false) {
+  ForEachVector(size, [=](int64_t i, int64_t count) HWY_ATTR {
+    const auto bools = hn::LoadN(kBools, static_cast<const uint8_t*>(conditions) + i, count);
+    const auto holds = hn::Ne(hn::PromoteTo(kInts, bools), hn::Zero(kInts));
+    StoreUpTo(hn::IfThenElse(hn::RebindMask(kFloats, holds),
+                             LoadUpTo(static_cast<const float*>(if_true) + i, count),
+                             LoadUpTo(static_cast<const float*>(if_false) + i, count)),
+              static_cast<float*>(results) + i, count);
+  });
+  return absl::OkStatus();
+}
+
 // Exporters spell a square as a power, and it is by far the commonest.
 absl::Status Pow(int64_t size, void* results, const void* first, const void* second,
                  const void* /*third*/) {
@@ -88,6 +116,8 @@ MapLoop FindFloatLoop(MapOp op) {
     case MapOp::kMin: return Binary<MinOrNan>;
     case MapOp::kMax: return Binary<MaxOrNan>;
     case MapOp::kPow: return Pow;
+    case MapOp::kLess: return Less;
+    case MapOp::kSelect: return Select;
     default: return nullptr;
   }
   // clang-format on
