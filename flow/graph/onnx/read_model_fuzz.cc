@@ -46,7 +46,8 @@ void CheckOrder(const graph::OnnxModel& model, const graph::OnnxGraph& graph,
                 std::vector<bool> defined) {
   const auto check = [&](graph::ValueId value) {
     CHECK(value == graph::kAbsent || defined.at(value) ||
-          model.weights.contains(model.names[value]));
+          model.weights.contains(model.names[value]) ||
+          model.other_weights.contains(model.names[value]));
   };
   for (const graph::ValueId input : graph.inputs) defined.at(input) = true;
   for (const graph::OnnxNode& node : graph.nodes) {
