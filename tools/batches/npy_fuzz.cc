@@ -1,5 +1,6 @@
 // Any bytes are refused, or give the same elements whole as row by row.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -22,7 +23,14 @@ void Read(const NpyReader& reader, DType type) {
   for (int64_t row = 0; row < all->shape()[0]; ++row) {
     const absl::StatusOr<Tensor> one = reader.ReadRows(row, row + 1, type);
     CHECK_OK(one.status());
-    CHECK_EQ(std::memcmp(one->data(), all->Rows(row, row + 1).data(), one->byte_size()), 0);
+    const void* const expected = all->Rows(row, row + 1).data();
+    if (type == DType::kString) {
+      const auto* strings = static_cast<const std::string*>(one->data());
+      CHECK(std::equal(strings, strings + one->element_count(),
+                       static_cast<const std::string*>(expected)));
+    } else {
+      CHECK_EQ(std::memcmp(one->data(), expected, one->byte_size()), 0);
+    }
   }
 }
 
