@@ -109,6 +109,29 @@ cc_test(
 )
 
 cc_library(
+    name = "shared_library",
+    srcs = ["shared_library.cc"],
+    hdrs = ["shared_library.h"],
+    linkopts = ["-ldl"],
+    deps = [
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_test(
+    name = "shared_library_test",
+    size = "small",
+    srcs = ["shared_library_test.cc"],
+    deps = [
+        ":shared_library",
+        "//base/testing:status_matchers",
+        "@googletest//:gtest_main",
+    ],
+)
+
+cc_library(
     name = "sizes",
     srcs = ["sizes.cc"],
     hdrs = ["sizes.h"],

@@ -7,9 +7,9 @@ cc_library(
     name = "acl",
     srcs = ["acl.cc"],
     hdrs = ["acl.h"],
-    linkopts = ["-ldl"],
     visibility = ["//device/ascend/testing:__pkg__"],
     deps = [
+        "//base:shared_library",
         "//base:status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",

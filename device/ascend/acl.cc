@@ -1,29 +1,15 @@
 #include "device/ascend/acl.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
+#include "base/shared_library.h"
 #include "base/status.h"
 
 namespace larder::ascend {
 namespace {
-
-absl::StatusOr<void*> OpenLibrary(const std::string& library) {
-  std::vector<std::string> names = {library};
-  if (library.empty()) names = {"libacl_rt.so", "libascendcl.so"};
-  std::vector<std::string> causes;
-  for (const std::string& name : names) {
-    if (void* const handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL)) return handle;
-    causes.emplace_back(dlerror());  // NOLINT(concurrency-mt-unsafe): glibc keeps it per thread.
-  }
-  return absl::FailedPreconditionError(
-      absl::StrCat("cannot load Ascend's runtime library: ", absl::StrJoin(causes, "; ")));
-}
 
 absl::StatusCode StatusCodeOf(int code) {
   switch (code) {
@@ -49,11 +35,11 @@ absl::StatusCode StatusCodeOf(int code) {
 bool IsOverflow(int code) { return code == 207003 || code == 207016 || code == 207017; }
 
 absl::StatusOr<Acl> Acl::Load(const std::string& library) {
-  LARDER_ASSIGN_OR_RETURN(void* const handle, OpenLibrary(library));
-  const char* missing = nullptr;
-  const auto find = [&]<typename Address>(const char* name, Address& address) {
-    address = reinterpret_cast<Address>(dlsym(handle, name));
-    if (address == nullptr && missing == nullptr) missing = name;
+  std::vector<std::string> files = {library};
+  if (library.empty()) files = {"libacl_rt.so", "libascendcl.so"};
+  SharedLibrary opened("Ascend's runtime library", files);
+  const auto find = [&]<typename T>(const char* name, T*& address) {
+    address = opened.Find<T>(name);
   };
   const auto find_all = [&](auto&... functions) { (find(functions.name, functions.address), ...); };
   Acl acl;
@@ -64,8 +50,8 @@ absl::StatusOr<Acl> Acl::Load(const std::string& library) {
            acl.get_memory_info, acl.create_event, acl.record_event, acl.wait_event,
            acl.synchronize_event, acl.query_event, acl.destroy_event);
   find("aclGetRecentErrMsg", acl.recent_message);
-  if (missing == nullptr) return acl;
-  return absl::FailedPreconditionError(absl::StrCat("Ascend's runtime library lacks ", missing));
+  LARDER_RETURN_IF_ERROR(opened.status());
+  return acl;
 }
 
 absl::Status Acl::StatusOf(const char* function, int code) const {

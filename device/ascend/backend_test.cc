@@ -32,7 +32,7 @@ TEST(Ascend, SaysWhyItIsUnavailable) {
               StatusIs(StatusCode::kFailedPrecondition, HasSubstr("libno_such_acl.so")));
   EXPECT_THAT(absent.list(), StatusIs(StatusCode::kFailedPrecondition));
   EXPECT_THAT(AscendBackend({.library = "libm.so.6"}).list(),
-              StatusIs(StatusCode::kFailedPrecondition, HasSubstr("lacks aclInit")));
+              StatusIs(StatusCode::kFailedPrecondition, HasSubstr("has no aclInit")));
   EXPECT_THAT(AscendBackend().open(2, pool), StatusIs(StatusCode::kNotFound));
 }
 

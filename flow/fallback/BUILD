@@ -14,6 +14,7 @@ cc_library(
     hdrs = ["session.h"],
     # manual-deps
     deps = [
+        "//base:shared_library",
         "//base:status",
         "//device:tensor",
         "//flow/program:value_type",

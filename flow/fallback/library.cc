@@ -1,27 +1,24 @@
 #include "flow/fallback/library.h"
 
-#include <dlfcn.h>
-
 #include <string_view>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/shared_library.h"
 
 namespace larder::fallback {
 namespace {
 
 absl::StatusOr<const OrtApi*> LoadApi(const std::string& name) {
-  const auto refuse = [](std::string_view cause) {
-    return absl::FailedPreconditionError(absl::StrCat("cannot open ONNX Runtime: ", cause));
-  };
-  void* const handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* const entry = handle == nullptr ? nullptr : dlsym(handle, "OrtGetApiBase");
-  if (entry == nullptr) return refuse(dlerror());
-  const OrtApiBase& base = *reinterpret_cast<decltype(&OrtGetApiBase)>(entry)();
+  SharedLibrary library("ONNX Runtime", {name});
+  auto* const entry = library.Find<decltype(OrtGetApiBase)>("OrtGetApiBase");
+  LARDER_RETURN_IF_ERROR(library.status());
+  const OrtApiBase& base = *entry();
   if (const OrtApi* api = base.GetApi(ORT_API_VERSION)) return api;
-  return refuse(absl::StrCat(name, " is version ", base.GetVersionString(), ", and 1.",
-                             ORT_API_VERSION, " or later is needed"));
+  return absl::FailedPreconditionError(
+      absl::StrCat("cannot use ", name, " as ONNX Runtime: it is version ", base.GetVersionString(),
+                   ", and 1.", ORT_API_VERSION, " or later is needed"));
 }
 
 absl::StatusCode CodeOf(OrtErrorCode code, std::string_view message) {
