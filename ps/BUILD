@@ -18,6 +18,7 @@ cc_library(
 
 cc_library(
     name = "table",
+    srcs = ["lookup.cc"],
     hdrs = [
         "lookup.h",
         "table.h",
@@ -29,6 +30,7 @@ cc_library(
         "//ps/store:row_store",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings:cord",
         "@abseil-cpp//absl/types:span",
     ],
 )

@@ -3,9 +3,11 @@
 #ifndef LARDER_PS_LOOKUP_H_
 #define LARDER_PS_LOOKUP_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 
+#include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "device/row_kernels.h"
 #include "ps/table.h"
@@ -16,11 +18,25 @@ struct Lookup {
   Table* table = nullptr;
   // In host memory.
   absl::Span<const int64_t> ids;
-  // Is not looked up, and becomes kNoRow.
+  // Is not looked up, and becomes kNoRow. Without one, every int64 is an id.
   std::optional<int64_t> padding_id = kNoRow;
   // Promises that every id but the padding lies in [0, rows), which saves a pass over them.
   bool ids_in_range = false;
 };
+
+// Why a batch was refused: the first id that no row has, in the first lookup with one.
+struct UnknownId {
+  // `status` with this attached.
+  absl::Status AttachTo(absl::Status status) const;
+
+  size_t lookup = 0;
+  int64_t id = 0;
+
+  friend bool operator==(const UnknownId&, const UnknownId&) = default;
+};
+
+// Set if RowCache::Acquire failed for an unknown id.
+std::optional<UnknownId> UnknownIdOf(const absl::Status& status);
 
 }  // namespace larder::ps
 

@@ -9,6 +9,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -37,6 +38,14 @@ struct MemoryUse {
   int64_t device_used = 0;
   int64_t host_budget = 0;
   int64_t host_used = 0;
+};
+
+// A table's next store.
+struct StoreChange {
+  Table* table = nullptr;
+  std::shared_ptr<RowStore> store;
+  // All ids whose rows were changed, added or deleted, in any order. Nullopt for "any".
+  std::optional<std::vector<int64_t>> changed_ids;
 };
 
 // What one lease at a time needs: lists, scratch space and a copy stream. They are kept, so that a
@@ -70,6 +79,9 @@ class Lease {
   // and the rows are in host memory, and valid once the `compute` stream has been synchronised.
   const RowList& rows(size_t lookup) const;
 
+  // The distinct ids of this table that got a substitute, ascending.
+  std::vector<int64_t> UnknownIdsIn(const Table& table) const;
+
  private:
   friend class RowCache;
   explicit Lease(LeaseState* state) : state_(state) {}
@@ -90,12 +102,22 @@ class RowCache {
   // device's budget then covers all tables, and otherwise cached. On a host device this takes the
   // same time for any number of rows: a resident table is copied into memory in the background, and
   // read from its store until then. Writable ones are copied, on any device, at their first use.
+  // NotFound if a store lacks the row that its unknown ids are to give.
   absl::StatusOr<std::vector<std::unique_ptr<Table>>> AddTables(std::vector<TableOptions> tables);
+
+  // Gives read-only tables other read-only stores, and drops the changed rows from every tier,
+  // remembered unknown ids included. A resident table reads the changed rows at once; for "any" it
+  // is copied anew in the background, and read from the store until then.
+  //
+  // No lease on these tables may be held or acquired meanwhile. Prefetches, and all use of other
+  // tables, may go on. A failed call changes nothing: InvalidArgument if a store differs in more
+  // than its name and a keyed table's row count, NotFound as for AddTables, or a store's error.
+  absl::Status ReplaceStores(std::vector<StoreChange> changes);
 
   // Brings the rows of all of a batch's lookups to the device, for work that is queued on `compute`
   // afterwards. Rows that the cache has no room for lie in the workspace. NotFound, naming table
-  // and id, for an unknown id; otherwise a store's or the device's error. FailedPrecondition if the
-  // workspace is in use. A failed call can be repeated.
+  // and id, for an unknown id (see UnknownIdOf); otherwise a store's or the device's error.
+  // FailedPrecondition if the workspace is in use. A failed call can be repeated.
   //
   // A lease on a writable table holds back changes, flushes and restores of all tables that were
   // added with it. Until it ends, the thread that acquired it may go on reading them, but gets

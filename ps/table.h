@@ -16,12 +16,14 @@ namespace larder::ps {
 
 // What an id gives that the store does not hold.
 struct UnknownIds {
-  enum class Action : uint8_t { kError, kZeros, kInitialize };
+  enum class Action : uint8_t { kError, kZeros, kInitialize, kRow };
 
   Action action = Action::kError;
   // kInitialize gives values uniform in [-scale, scale) that depend only on the seed and the id.
   uint64_t seed = 0;
   float scale = 0.05F;
+  // kRow gives the row with this id, which the store must hold. Only for a read-only store.
+  int64_t row = 0;
 };
 
 struct TableOptions {
@@ -41,7 +43,8 @@ struct TableStats {
   int64_t store_reads = 0;  // Rows fetched.
   int64_t evictions = 0;    // From the device.
   int64_t writebacks = 0;   // Rows written to the store.
-  int64_t substitutes = 0;  // Of the rows fetched, those made up for unknown ids.
+  int64_t unknown_ids = 0;  // Lookups of ids that the store lacks, cache hits included.
+  int64_t substitutes = 0;  // Those of them in batches that were not refused.
   int64_t cache_bytes = 0;  // Its present share of the device's and the host's memory.
   int64_t store_calls = 0;  // Reads and writes, each of many rows.
   int64_t store_errors = 0;
@@ -57,6 +60,7 @@ class Table {
 
   virtual ~Table() = default;
 
+  // As it was added: a keyed table's `rows` does not follow RowCache::ReplaceStores.
   virtual const TableSchema& schema() const = 0;
   virtual bool resident() const = 0;
   virtual TableStats stats() const = 0;
