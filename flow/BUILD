@@ -12,3 +12,21 @@ cc_library(
         "@abseil-cpp//absl/strings:cord",
     ],
 )
+
+cc_library(
+    name = "text_format",
+    srcs = ["text_format.cc"],
+    hdrs = ["text_format.h"],
+    visibility = [
+        "//flow:__subpackages__",
+        "//tools:__subpackages__",
+    ],
+    deps = [
+        "//base:file",
+        "//base:status",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@protobuf",
+    ],
+)

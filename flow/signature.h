@@ -27,6 +27,9 @@ struct TensorSpec {
   std::string name;
   DType type = DType::kFloat32;
   std::vector<AxisSpec> axes;
+  // Whether an int64 input's values go unchanged into keyed tables, and into no dense one. It may
+  // then be given uint64 values, which keep their bits.
+  bool holds_keys = false;
 };
 
 // Two inputs that together hold one list for each row: row r's list starts at offsets[r] in

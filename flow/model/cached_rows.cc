@@ -51,7 +51,7 @@ class CachedRows final : public program::RowSource {
     for (const program::RowRequest& request : requests) {
       lookups.push_back({.table = tables_[request.table],
                          .ids = request.ids,
-                         .padding_id = request.may_skip_rows ? std::optional(kNoRow) : std::nullopt,
+                         .padding_id = request.skipped,
                          .ids_in_range = true});
     }
   }

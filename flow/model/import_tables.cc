@@ -29,7 +29,27 @@ absl::StatusOr<std::vector<std::shared_ptr<ps::RowStore>>> StorableTablesOf(
   return tables;
 }
 
+absl::StatusOr<WeightsIdentity> Identify(const graph::OnnxModel& model,
+                                         const std::function<void(double)>& progress) {
+  WeightsIdentity identity{.notes = {{kModelPathNote, model.files.front()->path()},
+                                     {kFileStampNote, FileStampOf(model)}}};
+  LARDER_ASSIGN_OR_RETURN(identity.fingerprint, FingerprintOf(model));
+  LARDER_ASSIGN_OR_RETURN(identity.notes[kDigestNote], DigestOf(model, progress));
+  return identity;
+}
+
 }  // namespace
+
+absl::StatusOr<WeightsIdentity> IdentifyModel(const std::string& path,
+                                              const std::function<void(double)>& progress) {
+  LARDER_ASSIGN_OR_RETURN(const graph::OnnxModel model, graph::ReadModel(path));
+  return Identify(model, progress);
+}
+
+void AddOwner(const WeightsIdentity& owner,
+              std::map<std::string, std::string, std::less<>>& notes) {
+  notes[kOtherOwnerNote + owner.fingerprint] = owner.notes.at(kDigestNote);
+}
 
 absl::StatusOr<ps::Generation> ImportTables(const std::string& path, const ps::Store& store,
                                             const ImportTablesOptions& options) {
@@ -41,12 +61,12 @@ absl::StatusOr<ps::Generation> ImportTables(const std::string& path, const ps::S
     if (options.progress) options.progress(stage, fraction);
   };
 
-  ps::GenerationSpec spec{.space = options.store_namespace,
-                          .notes = {{kModelPathNote, path}, {kFileStampNote, FileStampOf(model)}}};
-  LARDER_ASSIGN_OR_RETURN(spec.fingerprint, FingerprintOf(model));
-  LARDER_ASSIGN_OR_RETURN(spec.notes[kDigestNote], DigestOf(model, [&](double fraction) {
+  LARDER_ASSIGN_OR_RETURN(WeightsIdentity identity, Identify(model, [&](double fraction) {
                             report("Reading the weights", fraction);
                           }));
+  ps::GenerationSpec spec{.space = options.store_namespace,
+                          .fingerprint = std::move(identity.fingerprint),
+                          .notes = std::move(identity.notes)};
   double total = 0;
   for (const auto& table : *tables) total += static_cast<double>(table->schema().rows);
   return ps::Import(store, std::move(spec), *tables, [&](int64_t rows) {

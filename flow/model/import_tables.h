@@ -4,6 +4,7 @@
 #define LARDER_FLOW_MODEL_IMPORT_TABLES_H_
 
 #include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -27,6 +28,20 @@ inline constexpr char kModelPathNote[] = "model.path";
 // table that a store can hold.
 absl::StatusOr<ps::Generation> ImportTables(const std::string& path, const ps::Store& store,
                                             const ImportTablesOptions& options = {});
+
+// What a generation records to belong to a model's weights.
+struct WeightsIdentity {
+  std::string fingerprint;
+  std::map<std::string, std::string, std::less<>> notes;
+};
+
+// Reads all weights of an ONNX file, and tells `progress` the fraction read. Fails as Runtime::Load
+// does.
+absl::StatusOr<WeightsIdentity> IdentifyModel(
+    const std::string& path, const std::function<void(double)>& progress = nullptr);
+
+// Adds to the notes of a generation that belongs to other weights, so that it belongs to these too.
+void AddOwner(const WeightsIdentity& owner, std::map<std::string, std::string, std::less<>>& notes);
 
 }  // namespace larder
 

@@ -38,6 +38,8 @@ class LoadedModel final : public Model {
   absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs,
                                           const RunOptions& options) const override;
   void Prefetch(absl::Span<const Tensor> inputs) const override;
+  absl::StatusOr<bool> Refresh() const override { return false; }
+  std::vector<GenerationReport> Generations() const override { return {}; }
   std::vector<TableReport> Tables() const override { return tables_->Reports(); }
   std::vector<DeviceReport> Devices() const override { return engine_->Devices(); }
   std::string RowDependence() const override;

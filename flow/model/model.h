@@ -18,6 +18,21 @@ namespace larder {
 struct RunOptions {
   // Added to the row that an error message names, for a batch that is part of a larger input.
   int64_t first_row = 0;
+  // If set, gets the numbers of the generations that the batch read, in the order of Generations().
+  std::vector<int64_t>* generations = nullptr;
+};
+
+// The generation that a model reads from one namespace of one store. Most read one, or none.
+struct GenerationReport {
+  std::string store;  // A URI.
+  std::string store_namespace;
+  int64_t number = 0;
+  int64_t created_unix_seconds = 0;
+  // Whether the options, the config or the store's pin chose it, so that newer ones are passed
+  // over.
+  bool pinned = false;
+  // The tables that come from it, by their names in the model.
+  std::vector<std::string> tables;
 };
 
 // One embedding table, with counts since the model was loaded.
@@ -38,6 +53,15 @@ struct TableReport {
   int64_t store_calls = 0;  // Reads and writes, each of many rows.
   int64_t store_errors = 0;
   int64_t store_nanoseconds = 0;
+  int64_t unknown_ids = 0;  // Lookups of ids that it lacks, whether refused or substituted.
+  int64_t substitutes = 0;
+  int64_t wraps = 0;  // Negative ids that counted from the end.
+
+  // Its name in the store, if the model has only a stand-in for it.
+  std::string alias;
+  bool keyed = false;
+  // For people to read: "keyed; unknown ids give zeros".
+  std::string id_rules;
 };
 
 // One device of the runtime's group.
@@ -59,7 +83,7 @@ class Model {
   // Scores one batch. Inputs and outputs are in the signature's order; the caller owns the outputs.
   // InvalidArgument, naming the input, for a wrong number, type or shape of inputs, for sizes that
   // disagree and for bag offsets that decrease or overrun. OutOfRange, naming table, id and row,
-  // for an id outside its table; see BlamedRow. A failed run leaves the model usable.
+  // for an id that its table lacks; see BlamedRow. A failed run leaves the model usable.
   virtual absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs,
                                                   const RunOptions& options = {}) const = 0;
 
@@ -67,6 +91,15 @@ class Model {
   // no answer, and leaves any complaint about the inputs to Run.
   virtual void Prefetch(absl::Span<const Tensor> inputs) const = 0;
 
+  // Moves a model that was loaded with `follow_updates` to the generations that a fresh load would
+  // take, and says whether it moved. It waits for the batches under way, holds back new ones only
+  // while the changed rows leave the cache, and keeps all other rows. After a failure the model
+  // stays where it was, but if that generation has been dropped, or a device failed midway, runs
+  // fail until a later call succeeds. FailedPrecondition if the tables have changed their shape or
+  // kind, so that the model must be loaded again.
+  virtual absl::StatusOr<bool> Refresh() const = 0;
+
+  virtual std::vector<GenerationReport> Generations() const = 0;
   virtual std::vector<TableReport> Tables() const = 0;
   virtual std::vector<DeviceReport> Devices() const = 0;
 

@@ -7,6 +7,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,6 +17,7 @@
 #include "base/trace.h"
 #include "device/device.h"
 #include "device/tensor.h"
+#include "flow/model/config/config.h"
 #include "flow/model/model.h"
 #include "ps/cache_size.h"
 #include "ps/store/store.h"
@@ -42,8 +44,12 @@ struct RuntimeOptions {
   CacheSize host_cache;
   // Whether rows are read from the model's files past the page cache.
   bool direct_io = false;
-  // If set, rows come from a generation in it instead; see ImportTables.
+  // If set, rows come from a generation in it instead; see ImportTables. It takes the place of
+  // the store that a config names for a whole model.
   std::shared_ptr<const ps::Store> store;
+  // The kinds of store that configs may name, and how those are opened.
+  std::vector<ps::StoreBackend> store_backends;
+  ps::StoreOptions store_options;
 
   // The compile cache's folder. Empty turns the cache off.
   std::string cache_dir;
@@ -71,10 +77,16 @@ struct LoadOptions {
   // Values to use in place of the file's, by the weights' names, with the same types and shapes.
   // They are copied, and the runtime does not keep such a model for later loads.
   std::map<std::string, Tensor> weights;
-  // With a store: the generation to read, whichever weights it belongs to, or with 0, the newest
-  // one in the namespace that was imported from exactly these.
-  std::string store_namespace = ps::kDefaultNamespace;
+  // The model's settings; or else the file that holds them; or else the larder.txtpb beside the
+  // model, if there is one.
+  std::optional<ModelConfig> config;
+  std::string config_path;
+  // Unless empty or 0, they take the place of the config's. A generation that is named is read
+  // whichever weights it belongs to; docs/config.md says which is taken otherwise.
+  std::string store_namespace;
   int64_t generation = 0;
+  // Whether Model::Refresh moves the model to other generations, for all who share it.
+  bool follow_updates = false;
 };
 
 enum class CacheOutcome : uint8_t { kOff, kMiss, kHit };
@@ -95,12 +107,13 @@ class Runtime {
 
   virtual ~Runtime() = default;
 
-  // Loads an ONNX file, or returns the model already loaded from it if its files are unchanged.
-  // The files stay open while the model lives: replace them by renaming, never in place. Messages
-  // start with the path. NotFound for a missing file; InvalidArgument or DataLoss for a damaged
-  // one; Unimplemented, listing them all, for operators that neither Larder nor the fallback runs;
-  // FailedPrecondition if the fallback is needed and cannot be opened. With a store, NotFound if it
-  // has no such generation, and FailedPrecondition if that is unfinished or has other tables.
+  // Loads an ONNX file, or returns the model already loaded from it if its files, config and
+  // generations are still the right ones. The files stay open while the model lives: replace them
+  // by renaming, never in place. Messages start with the path. NotFound for a missing file;
+  // InvalidArgument or DataLoss for a damaged one; Unimplemented, listing them all, for operators
+  // that neither Larder nor the fallback runs; FailedPrecondition if the fallback is needed and
+  // cannot be opened. With a store, NotFound if it has no such generation, and FailedPrecondition
+  // if that is unfinished or has other tables.
   virtual absl::StatusOr<std::shared_ptr<const Model>> Load(const std::string& path,
                                                             const LoadOptions& options = {},
                                                             LoadReport* report = nullptr) = 0;

@@ -30,8 +30,11 @@ absl::StatusOr<ps::Generation> FindOwnGeneration(const graph::OnnxModel& model,
                                                  const RuntimeOptions& runtime,
                                                  const LoadOptions& options) {
   LARDER_ASSIGN_OR_RETURN(const std::string fingerprint, FingerprintOf(model));
-  LARDER_ASSIGN_OR_RETURN(std::vector<ps::Generation> candidates,
-                          runtime.store->Find(options.store_namespace, fingerprint));
+  LARDER_ASSIGN_OR_RETURN(
+      std::vector<ps::Generation> candidates,
+      runtime.store->Find(
+          options.store_namespace.empty() ? ps::kDefaultNamespace : options.store_namespace,
+          fingerprint));
   const auto newest_with = [&](const char* note, const std::string& value) {
     return std::ranges::find_if(candidates, [&](ps::Generation& candidate) {
       const auto found = candidate.spec.notes.find(note);
@@ -55,7 +58,9 @@ absl::StatusOr<ps::Generation> ChooseGeneration(const graph::OnnxModel& model,
                                                 const RuntimeOptions& runtime,
                                                 const LoadOptions& options) {
   if (options.generation != 0)
-    return runtime.store->Get(options.store_namespace, options.generation);
+    return runtime.store->Get(
+        options.store_namespace.empty() ? ps::kDefaultNamespace : options.store_namespace,
+        options.generation);
   absl::StatusOr<ps::Generation> own = FindOwnGeneration(model, runtime, options);
   if (!absl::IsNotFound(own.status())) return own;
   return absl::NotFoundError(

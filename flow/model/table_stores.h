@@ -22,6 +22,8 @@ namespace larder {
 // The notes by which a generation proves that it is a model's own; see fingerprint.h.
 inline constexpr char kFileStampNote[] = "model.file_stamp";
 inline constexpr char kDigestNote[] = "model.digest";
+// Followed by a fingerprint, it holds the digest of further weights that the rows belong to.
+inline constexpr char kOtherOwnerNote[] = "model.also.";
 
 // A table that is also read whole is a dense weight too, and stays with the others in the file.
 inline bool IsStorable(const program::Table& table) { return table.read_whole_by().empty(); }

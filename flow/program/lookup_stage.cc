@@ -80,7 +80,7 @@ absl::Status LookupStage::Check(const Frame& frame, int64_t first_row) {
   for (int64_t i = 0; i < count; ++i) {
     LARDER_RETURN_IF_ERROR(statuses_[i]);
     requests_[i].ids = checked_[i].ids();
-    requests_[i].may_skip_rows = checked_[i].may_skip_rows();
+    requests_[i].skipped = checked_[i].may_skip_rows() ? std::optional(kNoRow) : std::nullopt;
   }
   return absl::OkStatus();
 }

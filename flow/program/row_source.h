@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -14,13 +15,29 @@
 
 namespace larder::program {
 
+// What a table makes of its ids. The defaults are ONNX's.
+struct IdRules {
+  // Whether -1 is the last row, -2 the one before, and so on.
+  bool wraps = true;
+  // Whether an id outside [0, rows) is the source's to find, substitute or refuse.
+  bool open = false;
+};
+
 struct RowRequest {
   // A position in the program's tables.
   int table = 0;
-  // In host memory. Each is a row of the table, or kNoRow.
+  // In host memory. Unless the table's ids are open, each is one of its rows, or `skipped`.
   absl::Span<const int64_t> ids;
-  // If false, none is kNoRow.
-  bool may_skip_rows = true;
+  // An id that is not looked up, and whose index in the row list is kNoRow.
+  std::optional<int64_t> skipped;
+  // How many of the ids were negative before they wrapped.
+  int64_t wraps = 0;
+};
+
+// An id that a table lacks.
+struct UnknownId {
+  int table = 0;
+  int64_t id = 0;
 };
 
 // Holds the rows of one stage of one run at a time, and is used again for later runs.
@@ -34,6 +51,9 @@ class RowHolder {
   virtual absl::Status Hold(absl::Span<const RowRequest> requests, Stream& stream,
                             absl::Span<RowList> rows) = 0;
 
+  // The id for which the last Hold failed, if it failed for one.
+  virtual std::optional<UnknownId> refused() const { return std::nullopt; }
+
   // Called once the stream has been synchronised, whether or not Hold was called or succeeded.
   virtual void Release() = 0;
 };
@@ -45,6 +65,12 @@ class RowSource {
 
   // The holder is destroyed before the source.
   virtual absl::StatusOr<std::unique_ptr<RowHolder>> NewHolder() = 0;
+
+  // For one of the program's tables. The same at every call.
+  virtual IdRules RulesOf(int /*table*/) const { return {}; }
+
+  // Hears that a run failed for an id outside a table whose ids are not open.
+  virtual void CountRefusal(int /*table*/) {}
 
   // A hint that these rows will soon be asked for. The ids are valid only during the call.
   virtual void Prefetch(absl::Span<const RowRequest> requests) = 0;

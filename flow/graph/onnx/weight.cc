@@ -10,6 +10,8 @@ absl::Status Weight::Read(void* out) const {
   auto* const first = static_cast<char*>(out);
   if (file != nullptr) {
     LARDER_RETURN_IF_ERROR(file->ReadAt(offset, size, out));
+  } else if (bytes == nullptr) {
+    return absl::FailedPreconditionError("a placeholder has no values but its rows in a store");
   } else {
     std::ranges::copy(*bytes, first);
   }

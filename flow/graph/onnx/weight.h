@@ -16,13 +16,15 @@ namespace larder::graph {
 
 // Row-major, little-endian elements of a fixed size. Thread-safe.
 struct Weight {
-  // Copies `size` bytes to `out`. Fails as File::ReadAt does.
+  // Copies `size` bytes to `out`. Fails as File::ReadAt does, or with FailedPrecondition for a
+  // placeholder.
   absl::Status Read(void* out) const;
 
   DType type = DType::kFloat32;
   Shape shape;
   size_t size = 0;
-  // The bytes lie in `file` at `offset`, or, if there is no file, in `bytes`.
+  // The bytes lie in `file` at `offset`, or, if there is no file, in `bytes`. A placeholder, which
+  // stands for a stored table, has neither.
   std::shared_ptr<const File> file;
   int64_t offset = 0;
   std::shared_ptr<const std::string> bytes;

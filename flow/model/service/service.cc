@@ -55,6 +55,9 @@ class PipelineService final : public Service {
   // Only a stage knows its own inputs. It fetches ahead for the requests that wait at it.
   void Prefetch(absl::Span<const Tensor> /*inputs*/) const override {}
 
+  absl::StatusOr<bool> Refresh() const override { return false; }
+  std::vector<GenerationReport> Generations() const override { return {}; }
+
   std::vector<TableReport> Tables() const override {
     std::vector<TableReport> tables;
     for (const Member& member : members_) {

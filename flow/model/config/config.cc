@@ -1,0 +1,128 @@
+#include "flow/model/config/config.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "flow/model/config/config.pb.h"
+#include "flow/text_format.h"
+#include "google/protobuf/text_format.h"
+
+namespace larder {
+namespace {
+
+constexpr int kVersion = 1;
+constexpr std::string_view kStoreOnDisk = "rocksdb:";
+
+absl::Status Refuse(std::string_view table, std::string_view cause) {
+  return absl::InvalidArgumentError(
+      absl::StrCat("table '", absl::Utf8SafeCHexEscape(table), "': ", cause));
+}
+
+template <typename Message>
+RowPlace PlaceOf(const Message& message, const std::string& folder) {
+  RowPlace place = {message.store(), message.store_namespace(), message.generation()};
+  if (place.store.starts_with(kStoreOnDisk) && place.store != kStoreOnDisk) {
+    const auto path = std::filesystem::path(folder) / place.store.substr(kStoreOnDisk.size());
+    place.store = absl::StrCat(kStoreOnDisk, path.string());
+  }
+  return place;
+}
+
+template <typename Message>
+void WritePlace(const RowPlace& place, Message& message) {
+  message.set_store(place.store);
+  message.set_store_namespace(place.store_namespace);
+  message.set_generation(place.generation);
+}
+
+absl::StatusOr<TableConfig> TableOf(const config_file::Table& table, const std::string& folder) {
+  using File = config_file::Table;
+  if (!File::Ids_IsValid(table.ids())) return Refuse(table.name(), "ids must be DENSE or KEYED");
+  if (!File::UnknownIds_IsValid(table.unknown_ids()))
+    return Refuse(table.name(), "unknown_ids must be ERROR, ZEROS or ROW");
+  if ((table.unknown_ids() == File::ROW) != (table.substitute_case() != File::SUBSTITUTE_NOT_SET))
+    return Refuse(table.name(), "'unknown_ids: ROW' and substitute_id go together");
+  if (table.has_alias() && table.alias().empty()) return Refuse(table.name(), "its alias is empty");
+  return TableConfig{.name = table.name(),
+                     .alias = table.alias(),
+                     .place = PlaceOf(table, folder),
+                     .ids = static_cast<TableConfig::Ids>(table.ids()),
+                     .wrap_negative_ids = table.has_wrap_negative_ids()
+                                              ? std::optional(table.wrap_negative_ids())
+                                              : std::nullopt,
+                     .unknown_ids = static_cast<TableConfig::UnknownIds>(table.unknown_ids()),
+                     .substitute_id = table.has_substitute_uint64_id()
+                                          ? static_cast<int64_t>(table.substitute_uint64_id())
+                                          : table.substitute_id()};
+}
+
+}  // namespace
+
+absl::Status ModelConfig::Validate() const {
+  constexpr std::string_view kNegative = "generations count from 1";
+  if (place.generation < 0) return absl::InvalidArgumentError(kNegative);
+  std::set<std::string_view> names;
+  for (const TableConfig& table : tables) {
+    if (table.name.empty()) return absl::InvalidArgumentError("a table has no name");
+    if (!names.insert(table.name).second) return Refuse(table.name, "it is described twice");
+    if (table.place.generation < 0) return Refuse(table.name, kNegative);
+    if (table.ids == TableConfig::Ids::kKeyed && table.wrap_negative_ids == true)
+      return Refuse(table.name, "keyed ids never wrap");
+  }
+  return absl::OkStatus();
+}
+
+const TableConfig* ModelConfig::Find(std::string_view table) const {
+  const auto found = std::ranges::find(tables, table, &TableConfig::name);
+  return found == tables.end() ? nullptr : &*found;
+}
+
+std::string DefaultConfigPath(const std::string& model_path) {
+  return std::filesystem::path(model_path).replace_filename("larder.txtpb");
+}
+
+absl::StatusOr<ModelConfig> ParseModelConfig(std::string_view text, const std::string& folder) {
+  config_file::Config parsed;
+  LARDER_RETURN_IF_ERROR(ParseTextFormat(text, kVersion, parsed));
+  ModelConfig config = {.place = PlaceOf(parsed, folder)};
+  for (const config_file::Table& table : parsed.table()) {
+    LARDER_ASSIGN_OR_RETURN(config.tables.emplace_back(), TableOf(table, folder));
+  }
+  LARDER_RETURN_IF_ERROR(config.Validate());
+  return config;
+}
+
+absl::StatusOr<ModelConfig> ReadModelConfig(const std::string& path) {
+  LARDER_ASSIGN_OR_RETURN(const std::string text, ReadTextFormatFile(path));
+  absl::StatusOr<ModelConfig> config =
+      ParseModelConfig(text, std::filesystem::path(path).parent_path());
+  if (!config.ok()) return Annotate(config.status(), path);
+  return config;
+}
+
+std::string FormatModelConfig(const ModelConfig& config) {
+  using File = config_file::Table;
+  config_file::Config message;
+  message.set_version(kVersion);
+  WritePlace(config.place, message);
+  for (const TableConfig& table : config.tables) {
+    File& written = *message.add_table();
+    written.set_name(table.name);
+    if (!table.alias.empty()) written.set_alias(table.alias);
+    WritePlace(table.place, written);
+    written.set_ids(static_cast<File::Ids>(table.ids));
+    if (table.wrap_negative_ids.has_value())
+      written.set_wrap_negative_ids(*table.wrap_negative_ids);
+    written.set_unknown_ids(static_cast<File::UnknownIds>(table.unknown_ids));
+    if (table.unknown_ids == TableConfig::UnknownIds::kRow)
+      written.set_substitute_id(table.substitute_id);
+  }
+  std::string text;
+  return google::protobuf::TextFormat::PrintToString(message, &text) ? text : "";
+}
+
+}  // namespace larder

@@ -1,0 +1,67 @@
+#include "flow/model/config/config.h"
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/testing/status_matchers.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+
+namespace larder {
+namespace {
+
+using ::testing::HasSubstr;
+using Ids = TableConfig::Ids;
+using UnknownIds = TableConfig::UnknownIds;
+
+TEST(ModelConfig, ReadsVersion1AndWritesItBack) {
+  const ModelConfig expected = {.place = {"rocksdb:flow/model/config/testdata/rows", "ranking", 12},
+                                .tables = {{.name = "items.weight",
+                                            .alias = "items",
+                                            .ids = Ids::kKeyed,
+                                            .unknown_ids = UnknownIds::kRow,
+                                            .substitute_id = -1},
+                                           {.name = "users.weight",
+                                            .alias = "users",
+                                            .place = {"valkey://rows:6379", "people", 3},
+                                            .unknown_ids = UnknownIds::kZeros},
+                                           {.name = "hours.weight",
+                                            .ids = Ids::kDense,
+                                            .wrap_negative_ids = false,
+                                            .unknown_ids = UnknownIds::kRow,
+                                            .substitute_id = 23}}};
+  EXPECT_THAT(ReadModelConfig("flow/model/config/testdata/version_1.txtpb"),
+              IsOkAndHolds(expected));
+  EXPECT_THAT(ParseModelConfig(FormatModelConfig(expected), ""), IsOkAndHolds(expected));
+}
+
+TEST(ModelConfig, TakesTextAsWindowsSavesIt) {
+  EXPECT_THAT(ParseModelConfig("\xEF\xBB\xBF# Rows\rstore: 'rocksdb:/rows'\r\n", "models"),
+              IsOkAndHolds(ModelConfig{.place = {.store = "rocksdb:/rows"}}));
+}
+
+TEST(ModelConfig, NamesEachMistake) {
+  const std::vector<std::pair<std::string, std::string>> mistakes = {
+      {"\ntable { name: 'a' alais: 'b' }", "line 2"},
+      {"table { name: 'a' alais: 'b' }", "alais"},
+      {"table { alias: 'b' }", "no name"},
+      {"table { name: 'a' alias: '' }", "alias is empty"},
+      {"table { name: 'a' } table { name: 'a' }", "described twice"},
+      {"table { name: 'a' ids: 7 }", "DENSE or KEYED"},
+      {"table { name: 'a' unknown_ids: 7 }", "ERROR, ZEROS or ROW"},
+      {"table { name: 'a' unknown_ids: ROW }", "go together"},
+      {"table { name: 'a' substitute_id: 0 }", "go together"},
+      {"table { name: 'a' ids: KEYED wrap_negative_ids: true }", "never wrap"},
+      {"generation: -1", "count from 1"},
+      {std::string("t\0a\0", 4), "UTF-16"}};
+  for (const auto& [text, cause] : mistakes) {
+    EXPECT_THAT(ParseModelConfig(text, ""),
+                StatusIs(absl::StatusCode::kInvalidArgument, HasSubstr(cause)));
+  }
+  EXPECT_THAT(ParseModelConfig("version: 2 later: 1", ""),
+              StatusIs(absl::StatusCode::kUnimplemented, HasSubstr("version is 2")));
+}
+
+}  // namespace
+}  // namespace larder
