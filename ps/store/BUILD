@@ -108,6 +108,7 @@ cc_library(
     hdrs = [
         "import.h",
         "store.h",
+        "update.h",
     ],
     visibility = ["//visibility:public"],
     deps = [
@@ -115,6 +116,7 @@ cc_library(
         ":row_store",
         ":writable_tables",
         "//base:status",
+        "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",

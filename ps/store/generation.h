@@ -3,10 +3,12 @@
 #ifndef LARDER_PS_STORE_GENERATION_H_
 #define LARDER_PS_STORE_GENERATION_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -23,7 +25,7 @@ struct GenerationSpec {
 
   // The namespace: up to 64 letters, digits, '_', '-' and '.', the first not a '.'.
   std::string space = kDefaultNamespace;
-  // Names the weights that the rows belong to.
+  // Names the weights that the rows belong to. Empty if they belong to none.
   std::string fingerprint;
   std::vector<TableSchema> tables;
   // Whatever else the writer wants to record. Keys that start with "store." are the store's.
@@ -32,9 +34,48 @@ struct GenerationSpec {
   friend bool operator==(const GenerationSpec&, const GenerationSpec&) = default;
 };
 
+// Tells a generation from all others that its namespace has or had.
+struct GenerationId {
+  int64_t number = 0;
+  uint64_t stamp = 0;
+
+  friend bool operator==(const GenerationId&, const GenerationId&) = default;
+};
+
+// An update's share of one table.
+struct TableLayer {
+  // An index into the generation's tables.
+  size_t table = 0;
+  int64_t upserts = 0;
+  int64_t deletes = 0;
+  // Those, and the ones that it took over from earlier layers.
+  int64_t stored_rows = 0;
+
+  friend bool operator==(const TableLayer&, const TableLayer&) = default;
+};
+
 struct Generation {
+  enum class Kind : uint8_t {
+    kImport,
+    kUpdate,      // Its parent's rows, with some changed.
+    kCompaction,  // Its parent's rows, stored whole again.
+  };
+
   // "default/3".
   std::string name() const;
+  GenerationId id() const { return {number, stamp}; }
+  Kind kind() const {
+    if (parent == 0) return Kind::kImport;
+    return beneath.empty() ? Kind::kCompaction : Kind::kUpdate;
+  }
+  // How many layers a read may pass through before it reaches whole tables.
+  size_t layers() const { return beneath.size(); }
+  // An update's upserts and deletes, over all tables.
+  int64_t changed_rows() const {
+    int64_t count = 0;
+    for (const TableLayer& each : layer) count += each.upserts + each.deletes;
+    return count;
+  }
 
   GenerationSpec spec;
   // Counts up from 1 within the namespace, and is never used again.
@@ -46,6 +87,18 @@ struct Generation {
   bool published = false;
   // If not OK, the generation's record cannot be read, and only its name is known.
   absl::Status damage;
+  // If it is unfinished: whether other writers leave it for Store::Resume, rather than drop it.
+  bool resumable = false;
+  // Whether it had the namespace's pin when it was listed.
+  bool pinned = false;
+  // The generation that it was made from, which may have been dropped since. 0 for an import.
+  int64_t parent = 0;
+  uint64_t parent_stamp = 0;
+  // For an update, the generations whose rows lie under its own, oldest first: one with whole
+  // tables, and then updates.
+  std::vector<GenerationId> beneath;
+  // For an update, the tables that it stores rows of, in their order.
+  std::vector<TableLayer> layer;
 
   friend bool operator==(const Generation&, const Generation&) = default;
 };

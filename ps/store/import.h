@@ -19,7 +19,8 @@ namespace larder::ps {
 using ImportProgress = std::function<absl::Status(int64_t rows)>;
 
 // Streams `sources` into a new generation, whose tables they become in place of the spec's, and
-// publishes it. After a failure the generation is dropped, if the store can still be reached.
+// publishes it. InvalidArgument if a source repeats an id, which further scans of it then find.
+// After a failure the generation is dropped, or failing that, left for the next writer to drop.
 absl::StatusOr<Generation> Import(const Store& store, GenerationSpec spec,
                                   absl::Span<const std::shared_ptr<RowStore>> sources,
                                   const ImportProgress& progress = nullptr);

@@ -71,6 +71,9 @@ class Store {
   // All generations, finished or not, by namespace and then number.
   absl::StatusOr<std::vector<Generation>> List() const;
 
+  // Those of one namespace. Cheap enough to poll: it reads only the records that are new.
+  absl::StatusOr<std::vector<Generation>> List(std::string_view space) const;
+
   // NotFound if there is no such generation.
   absl::StatusOr<Generation> Get(std::string_view space, int64_t number) const;
 
@@ -90,7 +93,14 @@ class Store {
   // Goes on with an unfinished generation, which has at least what was last flushed.
   absl::StatusOr<Draft> Resume(std::string_view space, int64_t number) const;
 
+  // Removes a generation from the lists at once. Rows that later generations need go with the last
+  // of those. FailedPrecondition if it is pinned.
   absl::Status Drop(std::string_view space, int64_t number) const;
+
+  // Marks the published generation that a namespace's readers should take in place of the newest,
+  // until another is pinned or Unpin is called. Neither waits for a writer.
+  absl::Status Pin(std::string_view space, int64_t number) const;
+  absl::Status Unpin(std::string_view space) const;
 
  private:
   Store(std::string uri, std::shared_ptr<StoreDriver> driver)

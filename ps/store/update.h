@@ -1,0 +1,73 @@
+// Changing some rows of a published generation, at a cost in proportion to their number.
+//
+// An update stores a layer: the rows that changed, over those of its parent. Once a generation has
+// a few layers, the next update folds the smaller ones into its own, so chains stay short.
+
+#ifndef LARDER_PS_STORE_UPDATE_H_
+#define LARDER_PS_STORE_UPDATE_H_
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "ps/store/generation.h"
+#include "ps/store/import.h"
+#include "ps/store/row_store.h"
+#include "ps/store/store.h"
+
+namespace larder::ps {
+
+struct TableChanges {
+  using VisitIds = absl::FunctionRef<absl::Status(absl::Span<const int64_t>)>;
+
+  std::string table;
+  // Each is called once, and shows its argument blocks of bounded size. Either may be null. An
+  // upsert is a whole record. It is no error to delete an id that the table lacks.
+  std::function<absl::Status(RowStore::Visit)> upserts;
+  std::function<absl::Status(VisitIds)> deletes;
+  // About how many ids the two have together. A remote store spreads them by it.
+  int64_t expected_ids = 0;
+};
+
+struct UpdateSpec {
+  std::string space = kDefaultNamespace;
+  // If 0, the newest published generation that has all the tables named below.
+  int64_t parent = 0;
+  // If unset, the parent's.
+  std::optional<std::string> fingerprint;
+  // These join the parent's, and replace those with the same key.
+  std::map<std::string, std::string, std::less<>> notes;
+  std::vector<TableChanges> tables;
+  // If set, it is shown the parent before any change is read. Its failure ends the update.
+  std::function<absl::Status(const Generation& parent)> check_parent;
+};
+
+// Publishes a child of the parent. NotFound if there is no such parent; InvalidArgument if a table
+// or an id comes twice, or for a delete from a dense table; OutOfRange for an upsert outside one.
+// `progress` counts upserts and deletes. A failure leaves things as Import's does.
+absl::StatusOr<Generation> Update(const Store& store, UpdateSpec spec,
+                                  const ImportProgress& progress = nullptr);
+
+// Publishes a child with the same rows and no layers, which needs no other generation. `number` 0
+// means the newest. A generation that has no layers is returned as it is.
+absl::StatusOr<Generation> Compact(const Store& store, std::string_view space, int64_t number,
+                                   const ImportProgress& progress = nullptr);
+
+// For each of `to`'s tables, the ids whose rows may differ in `from`, ascending. Either generation
+// may be the later, or they may lie on two branches. nullopt means any id: the two are unrelated,
+// what lay between them was dropped, or the table's ids would take the total past `max_ids`.
+absl::StatusOr<std::vector<std::optional<std::vector<int64_t>>>> ChangedIds(const Store& store,
+                                                                            const Generation& from,
+                                                                            const Generation& to,
+                                                                            int64_t max_ids);
+
+}  // namespace larder::ps
+
+#endif  // LARDER_PS_STORE_UPDATE_H_
