@@ -1,0 +1,117 @@
+#include "tools/row_files/key_file.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstring>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/status.h"
+#include "tools/formats/number.h"
+#include "tools/row_files/paths.h"
+
+namespace larder {
+namespace {
+
+// From 2 to this power up, neighbouring integers are the same float.
+int ExactBitsOf(DType type) {
+  return type == DType::kFloat64 ? 53 : type == DType::kFloat32 ? 24 : 11;
+}
+
+absl::Status CheckExact(Number value, DType type, int64_t row) {
+  const bool whole = std::isfinite(value) && value == std::trunc(value);
+  if (whole && std::abs(value) < int64_t{1} << ExactBitsOf(type)) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrFormat(
+      "row %d: the %s key %.17g %s; save the keys as integers", row, NameOf(type), value,
+      whole ? absl::StrCat("may have been rounded, as any from 2^", ExactBitsOf(type), " up")
+            : "is not whole"));
+}
+
+absl::Status ToKeys(const Tensor& numbers, int64_t first_row, std::vector<int64_t>& keys) {
+  const DType type = numbers.type();
+  keys.resize(numbers.element_count());
+  if (type == DType::kInt64 || type == DType::kUint64) {
+    std::memcpy(keys.data(), numbers.data(), numbers.byte_size());
+    return absl::OkStatus();
+  }
+  const auto* const elements = static_cast<const std::byte*>(numbers.data());
+  for (int64_t i = 0; i < std::ssize(keys); ++i) {
+    const Number value = LoadNumber(type, elements + i * SizeOf(type));
+    if (IsFloatingPoint(type)) LARDER_RETURN_IF_ERROR(CheckExact(value, type, first_row + i));
+    keys[i] = static_cast<int64_t>(value);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status BlameRepeat(absl::Span<const KeyFile> files, int64_t repeated) {
+  std::string first;
+  for (const KeyFile& file : files) {
+    int64_t row = 0;
+    LARDER_RETURN_IF_ERROR(file.Scan([&](absl::Span<const int64_t> keys) {
+      for (const int64_t key : keys) {
+        if (key == repeated && !first.empty()) {
+          return absl::InvalidArgumentError(absl::StrCat(file.path(), ": row ", row,
+                                                         ": duplicate key ", file.Spell(key),
+                                                         ", which is also in ", first));
+        }
+        if (key == repeated) first = absl::StrCat("row ", row, " of ", file.path());
+        ++row;
+      }
+      return absl::OkStatus();
+    }));
+  }
+  return absl::DataLossError("the keys were changed while they were being read");
+}
+
+}  // namespace
+
+absl::StatusOr<KeyFile> KeyFile::Open(const std::string& path) {
+  LARDER_ASSIGN_OR_RETURN(ArrayFile array,
+                          ArrayFile::Inspect(IsFolder(path) ? path + "/key" : path, DType::kInt64));
+  const bool column = array.shape.size() == 1 || (array.shape.size() == 2 && array.shape[1] == 1);
+  if (!column || array.type == DType::kBool || array.type == DType::kString) {
+    return absl::InvalidArgumentError(absl::StrCat(array.path, ": holds ", array.TypeString(),
+                                                   ", but keys are a vector of integers"));
+  }
+  return KeyFile(std::move(array));
+}
+
+absl::Status KeyFile::Scan(VisitKeys visit, int64_t block) const {
+  LARDER_ASSIGN_OR_RETURN(const ArrayFile::Reader read, array_.Open());
+  std::vector<int64_t> keys;
+  for (int64_t first = 0; first < size(); first += block) {
+    LARDER_ASSIGN_OR_RETURN(const Tensor numbers,
+                            read(first, std::min(first + block, size()), array_.type));
+    LARDER_RETURN_IF_ERROR(Annotate(ToKeys(numbers, first, keys), path()));
+    LARDER_RETURN_IF_ERROR(visit(keys));
+  }
+  return absl::OkStatus();
+}
+
+std::string KeyFile::Spell(int64_t key) const {
+  return array_.type == DType::kUint64 ? absl::StrCat(static_cast<uint64_t>(key))
+                                       : absl::StrCat(key);
+}
+
+absl::StatusOr<std::vector<KeyFile>> OpenKeyFiles(absl::Span<const std::string> paths) {
+  std::vector<KeyFile> files;
+  for (const std::string& path : paths) {
+    LARDER_ASSIGN_OR_RETURN(KeyFile file, KeyFile::Open(path));
+    files.push_back(std::move(file));
+  }
+  return files;
+}
+
+absl::Status CheckDistinct(absl::Span<const KeyFile> files, const RepeatSearch& search) {
+  int64_t count = 0;
+  for (const KeyFile& file : files) count += file.size();
+  const auto scan = [&](VisitKeys visit) {
+    for (const KeyFile& file : files) LARDER_RETURN_IF_ERROR(file.Scan(visit));
+    return absl::OkStatus();
+  };
+  LARDER_ASSIGN_OR_RETURN(const auto repeated, FindRepeatedKey(count, scan, search));
+  return repeated ? BlameRepeat(files, *repeated) : absl::OkStatus();
+}
+
+}  // namespace larder

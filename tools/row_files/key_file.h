@@ -1,0 +1,50 @@
+// A file of row ids.
+
+#ifndef LARDER_TOOLS_ROW_FILES_KEY_FILE_H_
+#define LARDER_TOOLS_ROW_FILES_KEY_FILE_H_
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "tools/row_files/array_file.h"
+#include "tools/row_files/repeat_finder.h"
+
+namespace larder {
+
+// A .npy vector or column of integers, or raw int64. uint64 keeps its bits. A float must be whole,
+// and so small that its type has every integer up to the next. Messages start with the path, and
+// count rows from 0. Thread-safe.
+class KeyFile {
+ public:
+  // A folder stands for the file `key` in it.
+  static absl::StatusOr<KeyFile> Open(const std::string& path);
+
+  const std::string& path() const { return array_.path; }
+  int64_t size() const { return array_.rows(); }
+
+  // Shows `visit` the keys in order, `block` at a time, and stops at its first failure.
+  absl::Status Scan(VisitKeys visit, int64_t block = 1 << 17) const;
+
+  // As its owner knows it: without a sign if the file has none.
+  std::string Spell(int64_t key) const;
+
+ private:
+  explicit KeyFile(ArrayFile array) : array_(std::move(array)) {}
+
+  ArrayFile array_;
+};
+
+absl::StatusOr<std::vector<KeyFile>> OpenKeyFiles(absl::Span<const std::string> paths);
+
+// InvalidArgument, naming the key and the first two places that have it, if the files have one
+// twice.
+absl::Status CheckDistinct(absl::Span<const KeyFile> files, const RepeatSearch& search = {});
+
+}  // namespace larder
+
+#endif  // LARDER_TOOLS_ROW_FILES_KEY_FILE_H_
