@@ -80,11 +80,13 @@ cc_library(
     name = "driver",
     srcs = [
         "generation.cc",
+        "layer.cc",
         "manifest.cc",
     ],
     hdrs = [
         "driver.h",
         "generation.h",
+        "layer.h",
         "manifest.h",
     ],
     visibility = ["//visibility:public"],
@@ -96,14 +98,26 @@ cc_library(
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
     ],
 )
 
 cc_library(
     name = "store",
     srcs = [
+        "catalog.cc",
+        "catalog.h",
+        "changed_ids.cc",
+        "copy_tables.h",
+        "edit.cc",
+        "edit.h",
         "import.cc",
+        "layer_writer.cc",
+        "layer_writer.h",
+        "layered_rows.cc",
+        "layered_rows.h",
         "store.cc",
+        "update.cc",
     ],
     hdrs = [
         "import.h",
@@ -116,7 +130,9 @@ cc_library(
         ":row_store",
         ":writable_tables",
         "//base:status",
+        "//ps/internal:hash",
         "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",

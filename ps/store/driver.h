@@ -1,4 +1,6 @@
-// What a kind of store implements. The rules that all kinds share are in store.cc.
+// What a kind of store implements. The rules that all kinds share are in edit.h and
+// catalog.h. For each generation a driver keeps a manifest (manifest.h) and the tables that
+// StoredTables names (layer.h).
 
 #ifndef LARDER_PS_STORE_DRIVER_H_
 #define LARDER_PS_STORE_DRIVER_H_
@@ -7,11 +9,14 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "ps/store/generation.h"
 #include "ps/store/row_store.h"
 #include "ps/store/writable_tables.h"
@@ -30,6 +35,20 @@ class DraftTables : public WritableTables {
   virtual void Close() = 0;
 };
 
+// Which generations a namespace has.
+struct NamespaceIndex {
+  std::set<int64_t> numbers;
+  // Those of them that are kept only for the sake of others.
+  std::set<int64_t> dropped;
+  int64_t pinned = 0;
+
+  friend bool operator==(const NamespaceIndex&, const NamespaceIndex&) = default;
+};
+
+inline absl::Status PinnedError() {
+  return absl::FailedPreconditionError("it is pinned; unpin it, or pin another, first");
+}
+
 // The sole right to change one namespace, for as long as it lives. Not thread-safe.
 class NamespaceWriter {
  public:
@@ -45,31 +64,39 @@ class NamespaceWriter {
   virtual absl::StatusOr<std::shared_ptr<DraftTables>> OpenDraft(const Generation& generation,
                                                                  bool fresh) = 0;
 
-  // Removes a generation, damaged or not, even from a full store. If that is cut short, what is
-  // left is not published.
+  // Adds a generation to the index's dropped ones, and keeps its rows. Fails with PinnedError() if
+  // it is pinned, which is atomic with StoreDriver::Pin.
+  virtual absl::Status MarkDropped(int64_t number) = 0;
+
+  // Removes a generation, damaged or not, even from a full store. Fails likewise if it is pinned.
+  // If it is cut short, what is left is marked as dropped or is out of the index.
   virtual absl::Status Erase(const Generation& generation) = 0;
 };
 
 // Thread-safe. What it returns may outlive it.
 class StoreDriver {
  public:
-  struct Manifest {
-    std::string space;
-    int64_t number = 0;
-    std::string text;
-  };
-
   virtual ~StoreDriver() = default;
 
-  // In any order.
-  virtual absl::StatusOr<std::vector<Manifest>> ReadManifests() = 0;
+  virtual absl::StatusOr<std::set<std::string>> ReadNamespaces() = 0;
 
-  // A store for each table of a published generation. Reads fail once it has been erased.
+  // Empty for a namespace that does not exist. Readers poll it.
+  virtual absl::StatusOr<NamespaceIndex> ReadIndex(std::string_view space) = 0;
+
+  // For each number its manifest, or nullopt if it has none yet or any more.
+  virtual absl::StatusOr<std::vector<std::optional<std::string>>> ReadManifests(
+      std::string_view space, absl::Span<const int64_t> numbers) = 0;
+
+  // A store for each stored table of a published generation. Reads fail once it has been erased.
   virtual absl::StatusOr<std::vector<std::shared_ptr<RowStore>>> OpenTables(
       const Generation& generation) = 0;
 
   // Aborted, at once, while the namespace has a writer in any process.
   virtual absl::StatusOr<std::unique_ptr<NamespaceWriter>> Lock(std::string_view space) = 0;
+
+  // Neither needs the lock. Pin is NotFound if the generation was erased or marked as dropped.
+  virtual absl::Status Pin(std::string_view space, int64_t number) = 0;
+  virtual absl::Status Unpin(std::string_view space) = 0;
 };
 
 struct StoreOptions {

@@ -1,5 +1,6 @@
 #include "ps/store/manifest.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "absl/strings/escaping.h"
@@ -7,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/sha256.h"
+#include "ps/store/layer.h"
 
 namespace larder::ps {
 namespace {
@@ -38,7 +40,21 @@ void ReadLine(std::string_view line, int& format, Generation& generation) {
     read(3, generation.stamp);
     read(4, generation.created_unix_seconds);
     generation.published = fields[5] == "published";
+    generation.resumable = fields[5] == "resumable";
     generation.spec.fingerprint = fields[6];
+  } else if (fields[0] == "parent" && fields.size() == 3) {
+    read(1, generation.parent);
+    read(2, generation.parent_stamp);
+  } else if (fields[0] == "beneath" && fields.size() == 3) {
+    GenerationId& id = generation.beneath.emplace_back();
+    read(1, id.number);
+    read(2, id.stamp);
+  } else if (fields[0] == "layer" && fields.size() == 5) {
+    TableLayer& layer = generation.layer.emplace_back();
+    read(1, layer.table);
+    read(2, layer.upserts);
+    read(3, layer.deletes);
+    read(4, layer.stored_rows);
   } else if (fields[0] == "table" && fields.size() == 7) {
     TableSchema& table = generation.spec.tables.emplace_back();
     table.name = fields[1];
@@ -52,6 +68,40 @@ void ReadLine(std::string_view line, int& format, Generation& generation) {
   }
 }
 
+std::string_view StateOf(const Generation& generation) {
+  if (generation.published) return "published";
+  return generation.resumable ? "resumable" : "unfinished";
+}
+
+// Whether every step from the generation leads to an earlier one.
+bool HasSoundHistory(const Generation& generation) {
+  if (generation.parent != 0 && (generation.parent < 0 || generation.parent >= generation.number))
+    return false;
+  int64_t last = 0;
+  for (const GenerationId id : generation.beneath) {
+    if (id.number <= last || id.number > generation.parent) return false;
+    last = id.number;
+  }
+  return true;
+}
+
+bool HasSoundLayer(const Generation& generation) {
+  if (generation.beneath.empty()) return generation.layer.empty();
+  const auto within = [](int64_t count, int64_t limit) { return count >= 0 && count <= limit; };
+  size_t next = 0;
+  for (const TableLayer& layer : generation.layer) {
+    if (layer.table < next || layer.table >= generation.spec.tables.size() ||
+        !within(layer.stored_rows, kMaxLayerRows) || !within(layer.upserts, layer.stored_rows) ||
+        !within(layer.deletes, layer.stored_rows - layer.upserts)) {
+      return false;
+    }
+    next = layer.table + 1;
+  }
+  return !generation.resumable &&
+         std::ranges::all_of(StoredTables(generation),
+                             [](const TableSchema& table) { return table.Validate().ok(); });
+}
+
 }  // namespace
 
 std::string EncodeManifest(const Generation& generation) {
@@ -59,12 +109,16 @@ std::string EncodeManifest(const Generation& generation) {
   std::string text;
   AppendLine(text, kMagic, kFormat);
   AppendLine(text, "generation", spec.space, generation.number, generation.stamp,
-             generation.created_unix_seconds, generation.published ? "published" : "unfinished",
-             spec.fingerprint);
+             generation.created_unix_seconds, StateOf(generation), spec.fingerprint);
+  if (generation.parent != 0)
+    AppendLine(text, "parent", generation.parent, generation.parent_stamp);
+  for (const GenerationId id : generation.beneath) AppendLine(text, "beneath", id.number, id.stamp);
   for (const TableSchema& table : spec.tables) {
     AppendLine(text, "table", table.name, table.rows, table.width, NameOf(table.type),
                table.keyed ? "keyed" : "dense", table.state_width);
   }
+  for (const TableLayer& layer : generation.layer)
+    AppendLine(text, "layer", layer.table, layer.upserts, layer.deletes, layer.stored_rows);
   for (const auto& [key, value] : spec.notes) AppendLine(text, "note", key, value);
   AppendLine(text, "sha256", Sha256Of(text).Hex());
   return text;
@@ -78,7 +132,8 @@ absl::StatusOr<Generation> DecodeManifest(std::string_view text) {
     return absl::FailedPreconditionError(absl::StrCat(
         "it has format ", format, ", and this version of Larder reads format ", kFormat));
   }
-  if (EncodeManifest(generation) != text || !generation.spec.Validate().ok()) {
+  if (EncodeManifest(generation) != text || !generation.spec.Validate().ok() ||
+      !HasSoundHistory(generation) || !HasSoundLayer(generation)) {
     return absl::DataLossError("its manifest is damaged");
   }
   return generation;

@@ -2,8 +2,11 @@
 // C-escaped. The first line has the format of the record and of the rows.
 //
 //   larder-tables  1
-//   generation     NAMESPACE  NUMBER  STAMP  CREATED  published|unfinished  FINGERPRINT
+//   generation     NAMESPACE  NUMBER  STAMP  CREATED  published|unfinished|resumable  FINGERPRINT
+//   parent         NUMBER  STAMP                                                    (not an import)
+//   beneath        NUMBER  STAMP                                                    (an update's)
 //   table          NAME  ROWS  WIDTH  float32|float16  dense|keyed  STATE_WIDTH     (any number)
+//   layer          TABLE_INDEX  UPSERTS  DELETES  STORED_ROWS                       (an update's)
 //   note           KEY  VALUE                                                       (any number)
 //   sha256         DIGEST OF THE LINES ABOVE
 

@@ -23,18 +23,21 @@
 
 namespace larder::ps {
 
+class Catalog;
+class Edit;
+
 // A generation that is being written, and with it the sole right to change its namespace. If it
 // ends unpublished, the generation stays unfinished, to be resumed or dropped. Not thread-safe.
 class Draft {
  public:
-  Draft(Draft&&) = default;
+  Draft(Draft&&) noexcept;
   Draft& operator=(Draft&&) = delete;
   ~Draft();
 
-  const Generation& generation() const { return generation_; }
+  const Generation& generation() const;
 
   // Calls on them fail once the draft has ended.
-  std::shared_ptr<WritableTables> tables() const { return tables_; }
+  std::shared_ptr<WritableTables> tables() const;
 
   // Shows all tables to readers at once, and ends the draft. Records how many rows each keyed table
   // has. FailedPrecondition if a dense table lacks rows.
@@ -45,28 +48,21 @@ class Draft {
 
  private:
   friend class Store;
-  Draft(std::string uri, std::unique_ptr<NamespaceWriter> writer, Generation generation)
-      : uri_(std::move(uri)), writer_(std::move(writer)), generation_(std::move(generation)) {}
+  explicit Draft(std::unique_ptr<Edit> edit);
 
-  absl::Status TryToPublish();
-  absl::Status CheckOpen() const;
-
-  std::string uri_;
-  std::unique_ptr<NamespaceWriter> writer_;  // Null once the draft has ended.
-  Generation generation_;
-  std::shared_ptr<DraftTables> tables_;
+  std::unique_ptr<Edit> edit_;
 };
 
 // Any number of processes may read, also while one writes. Messages start with the URI. Begin,
 // Resume and Drop are Aborted while the namespace has another writer. Thread-safe; drafts and
-// tables may outlive it.
+// tables may outlive it. Copies share what is open.
 class Store {
  public:
   // InvalidArgument, listing the prefixes, if no backend takes `uri`.
   static absl::StatusOr<Store> Open(std::string_view uri, absl::Span<const StoreBackend> backends,
                                     const StoreOptions& options = {});
 
-  const std::string& uri() const { return uri_; }
+  const std::string& uri() const;
 
   // All generations, finished or not, by namespace and then number.
   absl::StatusOr<std::vector<Generation>> List() const;
@@ -84,13 +80,15 @@ class Store {
 
   // Read-only stores, in the order of the generation's tables. FailedPrecondition unless it is
   // published. A read of rows that were lost or dropped fails: it never finds them absent.
+  // Layers and whole tables that are still open for another generation are shared with it.
   absl::StatusOr<std::vector<std::shared_ptr<RowStore>>> OpenTables(
       const Generation& generation) const;
 
-  // Starts a generation beside the others.
+  // Starts a generation beside the others. Like every new generation, it first drops what a killed
+  // import, update or compaction left unfinished.
   absl::StatusOr<Draft> Begin(GenerationSpec spec) const;
 
-  // Goes on with an unfinished generation, which has at least what was last flushed.
+  // Goes on with a draft that was left unfinished, which has at least what was last flushed.
   absl::StatusOr<Draft> Resume(std::string_view space, int64_t number) const;
 
   // Removes a generation from the lists at once. Rows that later generations need go with the last
@@ -102,14 +100,13 @@ class Store {
   absl::Status Pin(std::string_view space, int64_t number) const;
   absl::Status Unpin(std::string_view space) const;
 
+  // For this library's own functions.
+  const std::shared_ptr<Catalog>& catalog() const { return catalog_; }
+
  private:
-  Store(std::string uri, std::shared_ptr<StoreDriver> driver)
-      : uri_(std::move(uri)), driver_(std::move(driver)) {}
+  explicit Store(std::shared_ptr<Catalog> catalog) : catalog_(std::move(catalog)) {}
 
-  absl::StatusOr<std::unique_ptr<NamespaceWriter>> Lock(std::string_view space) const;
-
-  std::string uri_;
-  std::shared_ptr<StoreDriver> driver_;
+  std::shared_ptr<Catalog> catalog_;
 };
 
 }  // namespace larder::ps

@@ -40,9 +40,9 @@ struct UpdateSpec {
   std::string space = kDefaultNamespace;
   // If 0, the newest published generation that has all the tables named below.
   int64_t parent = 0;
-  // If unset, the parent's.
+  // If unset, the child has its parent's fingerprint and notes. If set, it has neither.
   std::optional<std::string> fingerprint;
-  // These join the parent's, and replace those with the same key.
+  // These replace any of the parent's with the same key.
   std::map<std::string, std::string, std::less<>> notes;
   std::vector<TableChanges> tables;
   // If set, it is shown the parent before any change is read. Its failure ends the update.
@@ -52,7 +52,7 @@ struct UpdateSpec {
 // Publishes a child of the parent. NotFound if there is no such parent; InvalidArgument if a table
 // or an id comes twice, or for a delete from a dense table; OutOfRange for an upsert outside one.
 // `progress` counts upserts and deletes. A failure leaves things as Import's does.
-absl::StatusOr<Generation> Update(const Store& store, UpdateSpec spec,
+absl::StatusOr<Generation> Update(const Store& store, const UpdateSpec& spec,
                                   const ImportProgress& progress = nullptr);
 
 // Publishes a child with the same rows and no layers, which needs no other generation. `number` 0

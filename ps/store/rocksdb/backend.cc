@@ -4,8 +4,10 @@
 //   DIR/.larder-store           marks the folder as a store
 //   DIR/NAMESPACE/              locked by its writer
 //   DIR/NAMESPACE/last          the last number given out
-//   DIR/NAMESPACE/N/            a generation; see table_folder.h
-//   DIR/NAMESPACE/dropped/      one that is being removed
+//   DIR/NAMESPACE/pin           the pinned number, if any
+//   DIR/NAMESPACE/N/            a generation (see table_folder.h), locked to pin or drop it
+//   DIR/NAMESPACE/dropped-N     an empty file, if N is kept only for the sake of others
+//   DIR/NAMESPACE/erased/       a generation that is being removed
 
 #include "ps/store/rocksdb/backend.h"
 
@@ -15,6 +17,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/atomic_file.h"
 #include "base/status.h"
+#include "ps/store/layer.h"
 #include "ps/store/manifest.h"
 #include "ps/store/rocksdb/folders.h"
 #include "ps/store/rocksdb/table_folder.h"
@@ -22,48 +25,107 @@
 namespace larder::ps {
 namespace {
 
+constexpr std::string_view kDroppedPrefix = "dropped-";
+
+struct NamespaceFolder {
+  std::string GenerationPath(int64_t number) const { return absl::StrCat(path, "/", number); }
+  std::string DroppedPath(int64_t number) const {
+    return absl::StrCat(path, "/", kDroppedPrefix, number);
+  }
+  std::string PinPath() const { return path + "/pin"; }
+  std::string ErasedPath() const { return path + "/erased"; }
+
+  // 0 if there is none.
+  absl::StatusOr<int64_t> ReadPin() const {
+    const absl::StatusOr<std::string> text = ReadFile(PinPath());
+    if (absl::IsNotFound(text.status())) return 0;
+    LARDER_RETURN_IF_ERROR(text.status());
+    if (const std::optional<int64_t> number = NumberIn(*text)) return *number;
+    return absl::DataLossError(PinPath() + " is damaged; unpin the namespace");
+  }
+
+  absl::StatusOr<NamespaceIndex> ReadIndex() const {
+    NamespaceIndex index;
+    if (!Exists(path)) return index;
+    LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(path));
+    for (const std::string& name : names) {
+      if (const auto number = NumberIn(name)) index.numbers.insert(*number);
+      if (const auto number = NumberIn(name, kDroppedPrefix)) index.dropped.insert(*number);
+    }
+    LARDER_ASSIGN_OR_RETURN(index.pinned, ReadPin());
+    return index;
+  }
+
+  std::string path;
+};
+
 class Writer final : public NamespaceWriter {
  public:
-  Writer(std::string folder, FileDescriptor lock, bool direct_io)
+  Writer(NamespaceFolder folder, FileDescriptor lock, bool direct_io)
       : folder_(std::move(folder)), lock_(std::move(lock)), direct_io_(direct_io) {}
 
   absl::Status Plan(Generation& generation) override {
-    LARDER_RETURN_IF_ERROR(RemoveFolder(DroppedPath()));
-    const std::string path = folder_ + "/last";
-    const absl::StatusOr<std::string> last = ReadFile(path);
-    if (!absl::IsNotFound(last.status())) LARDER_RETURN_IF_ERROR(last.status());
-    int64_t highest = NumberIn(last.value_or("")).value_or(0);
+    LARDER_ASSIGN_OR_RETURN(const NamespaceIndex index, folder_.ReadIndex());
+    const std::string path = folder_.path + "/last";
+    const absl::StatusOr<std::string> text = ReadFile(path);
+    if (!absl::IsNotFound(text.status())) LARDER_RETURN_IF_ERROR(text.status());
+    const int64_t last = NumberIn(text.value_or("")).value_or(0);
+    LARDER_RETURN_IF_ERROR(RemoveLeftovers(index, last));
     // Someone may have copied generations in.
-    LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(folder_));
-    for (const std::string& name : names) highest = std::max(highest, NumberIn(name).value_or(0));
-    generation.number = highest + 1;
+    generation.number = std::max(last, index.numbers.empty() ? 0 : *index.numbers.rbegin()) + 1;
     return WriteFileAtomically(path, absl::StrCat(generation.number));
   }
 
   absl::Status PutManifest(const Generation& generation) override {
-    LARDER_RETURN_IF_ERROR(MakeFolder(FolderOf(generation)));
-    return WriteFileAtomically(ManifestPath(FolderOf(generation)), EncodeManifest(generation));
+    const std::string path = folder_.GenerationPath(generation.number);
+    LARDER_RETURN_IF_ERROR(MakeFolder(path));
+    return WriteFileAtomically(ManifestPath(path), EncodeManifest(generation));
   }
 
   absl::StatusOr<std::shared_ptr<DraftTables>> OpenDraft(const Generation& generation,
                                                          bool /*fresh*/) override {
-    return OpenFolderToWrite(FolderOf(generation), generation.spec.tables, {}, FileDescriptor(),
-                             direct_io_);
+    // A draft of the caller's may be read as much as it is written.
+    const Database::Mode mode = generation.resumable || generation.layers() > 0
+                                    ? Database::Mode::kWrite
+                                    : Database::Mode::kLoad;
+    return OpenFolderToWrite(folder_.GenerationPath(generation.number), StoredTables(generation),
+                             {}, FileDescriptor(), mode, direct_io_);
+  }
+
+  absl::Status MarkDropped(int64_t number) override {
+    return UnlessPinned(number,
+                        [&] { return WriteFileAtomically(folder_.DroppedPath(number), ""); });
   }
 
   absl::Status Erase(const Generation& generation) override {
-    LARDER_RETURN_IF_ERROR(RemoveFolder(DroppedPath()));
-    LARDER_RETURN_IF_ERROR(RenameFolder(FolderOf(generation), DroppedPath()));
-    return RemoveFolder(DroppedPath());
+    LARDER_RETURN_IF_ERROR(RemovePath(folder_.ErasedPath()));
+    LARDER_RETURN_IF_ERROR(UnlessPinned(generation.number, [&] {
+      return RenameFolder(folder_.GenerationPath(generation.number), folder_.ErasedPath());
+    }));
+    LARDER_RETURN_IF_ERROR(RemovePath(folder_.DroppedPath(generation.number)));
+    return RemovePath(folder_.ErasedPath());
   }
 
  private:
-  std::string FolderOf(const Generation& generation) const {
-    return absl::StrCat(folder_, "/", generation.number);
+  absl::Status UnlessPinned(int64_t number, absl::FunctionRef<absl::Status()> work) const {
+    const absl::StatusOr<FileDescriptor> lock = AwaitFolderLock(folder_.GenerationPath(number));
+    LARDER_ASSIGN_OR_RETURN(const int64_t pinned, folder_.ReadPin());
+    if (pinned == number) return PinnedError();
+    return lock.ok() ? work() : lock.status();
   }
-  std::string DroppedPath() const { return folder_ + "/dropped"; }
 
-  const std::string folder_;
+  // Those of a writer that died while it began or erased a generation.
+  absl::Status RemoveLeftovers(const NamespaceIndex& index, int64_t last) const {
+    if (const std::string begun = folder_.GenerationPath(last); CheckVacant(begun).ok())
+      LARDER_RETURN_IF_ERROR(RemovePath(begun));
+    for (const int64_t number : index.dropped) {
+      if (!index.numbers.contains(number))
+        LARDER_RETURN_IF_ERROR(RemovePath(folder_.DroppedPath(number)));
+    }
+    return RemovePath(folder_.ErasedPath());
+  }
+
+  const NamespaceFolder folder_;
   const FileDescriptor lock_;
   const bool direct_io_;
 };
@@ -72,45 +134,69 @@ class Driver final : public StoreDriver {
  public:
   Driver(std::string root, bool direct_io) : root_(std::move(root)), direct_io_(direct_io) {}
 
-  absl::StatusOr<std::vector<Manifest>> ReadManifests() override {
-    std::vector<Manifest> manifests;
-    LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> spaces, ListFolder(root_));
-    for (const std::string& space : spaces) {
-      if (ValidateNamespace(space).ok()) LARDER_RETURN_IF_ERROR(ReadNamespace(space, manifests));
+  absl::StatusOr<std::set<std::string>> ReadNamespaces() override {
+    LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(root_));
+    std::set<std::string> spaces;
+    for (const std::string& name : names) {
+      if (!File::Open(FolderOf(name).path).ok()) spaces.insert(name);  // Or else a stray file.
+    }
+    return spaces;
+  }
+
+  absl::StatusOr<NamespaceIndex> ReadIndex(std::string_view space) override {
+    return FolderOf(space).ReadIndex();
+  }
+
+  absl::StatusOr<std::vector<std::optional<std::string>>> ReadManifests(
+      std::string_view space, absl::Span<const int64_t> numbers) override {
+    std::vector<std::optional<std::string>> manifests(numbers.size());
+    for (size_t i = 0; i < numbers.size(); ++i) {
+      absl::StatusOr<std::string> text =
+          ReadFile(ManifestPath(FolderOf(space).GenerationPath(numbers[i])));
+      if (absl::IsNotFound(text.status())) continue;
+      LARDER_ASSIGN_OR_RETURN(manifests[i], std::move(text));
     }
     return manifests;
   }
 
   absl::StatusOr<std::vector<std::shared_ptr<RowStore>>> OpenTables(
       const Generation& generation) override {
-    const std::string folder = absl::StrCat(root_, "/", generation.name());
-    LARDER_ASSIGN_OR_RETURN(File manifest, File::Open(ManifestPath(folder)));
-    LARDER_ASSIGN_OR_RETURN(const std::string text, ReadFile(manifest.path()));
+    const std::string folder = FolderOf(generation.spec.space).GenerationPath(generation.number);
+    absl::StatusOr<File> manifest = File::Open(ManifestPath(folder));
+    if (absl::IsNotFound(manifest.status())) return absl::NotFoundError("it was dropped");
+    LARDER_RETURN_IF_ERROR(manifest.status());
+    LARDER_ASSIGN_OR_RETURN(const std::string text, ReadFile(manifest->path()));
     if (text != EncodeManifest(generation)) return absl::NotFoundError("it was replaced");
-    return OpenFolderToRead(folder, generation.spec.tables, std::move(manifest), direct_io_);
+    return OpenFolderToRead(folder, StoredTables(generation), *std::move(manifest), direct_io_);
   }
 
   absl::StatusOr<std::unique_ptr<NamespaceWriter>> Lock(std::string_view space) override {
-    const std::string folder = absl::StrCat(root_, "/", space);
-    LARDER_RETURN_IF_ERROR(MakeFolder(folder));
-    LARDER_ASSIGN_OR_RETURN(FileDescriptor lock, LockFolder(folder));
+    const NamespaceFolder folder = FolderOf(space);
+    LARDER_RETURN_IF_ERROR(MakeFolder(folder.path));
+    LARDER_ASSIGN_OR_RETURN(FileDescriptor lock, LockFolder(folder.path));
     return std::make_unique<Writer>(folder, std::move(lock), direct_io_);
   }
 
+  absl::Status Pin(std::string_view space, int64_t number) override {
+    const NamespaceFolder folder = FolderOf(space);
+    const std::string path = folder.GenerationPath(number);
+    const absl::StatusOr<FileDescriptor> lock = AwaitFolderLock(path);
+    if (Exists(folder.DroppedPath(number)) || !Exists(path))
+      return absl::NotFoundError("it was dropped");
+    LARDER_RETURN_IF_ERROR(lock.status());
+    return WriteFileAtomically(folder.PinPath(), absl::StrCat(number));
+  }
+
+  absl::Status Unpin(std::string_view space) override {
+    const NamespaceFolder folder = FolderOf(space);
+    if (!Exists(folder.path)) return absl::OkStatus();
+    LARDER_RETURN_IF_ERROR(RemovePath(folder.PinPath()));
+    return SyncFolder(folder.path);
+  }
+
  private:
-  absl::Status ReadNamespace(const std::string& space, std::vector<Manifest>& manifests) const {
-    const std::string folder = absl::StrCat(root_, "/", space);
-    if (File::Open(folder).ok()) return absl::OkStatus();  // A stray file.
-    LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(folder));
-    for (const std::string& name : names) {
-      const std::optional<int64_t> number = NumberIn(name);
-      if (!number) continue;
-      absl::StatusOr<std::string> text = ReadFile(ManifestPath(absl::StrCat(folder, "/", name)));
-      if (absl::IsNotFound(text.status())) continue;  // Just begun, or just dropped.
-      LARDER_RETURN_IF_ERROR(text.status());
-      manifests.push_back({space, *number, *std::move(text)});
-    }
-    return absl::OkStatus();
+  NamespaceFolder FolderOf(std::string_view space) const {
+    return {absl::StrCat(root_, "/", space)};
   }
 
   const std::string root_;

@@ -26,6 +26,10 @@ constexpr size_t kBlockCacheBytes = size_t{32} << 20;
 constexpr size_t kWriteBufferBytes = size_t{24} << 20;
 // Of the block cache, for indexes and filters. The rows worth keeping are in the row cache.
 constexpr double kIndexShare = 0.875;
+// How many flushed files, each of which a read must ask, pile up before they are merged. A load of
+// random keys rewrites what it has at every merge, so it makes few.
+constexpr int kFilesPerMerge = 4;
+constexpr int kFilesPerLoadMerge = 64;
 constexpr size_t kMaxStateBytes = size_t{1} << 30;
 // As many as RocksDB looks up together.
 constexpr size_t kKeysPerRead = 32;
@@ -87,10 +91,18 @@ rocksdb::Options OptionsFor(Database::Mode mode, bool direct_io) {
   options.write_buffer_size = kWriteBufferBytes;
   // Threads write at once. That weakens only snapshots, and no record is read while it is written.
   options.unordered_write = true;
-  options.memtable_prefix_bloom_size_ratio = 0.02;
+  options.memtable_prefix_bloom_size_ratio = mode == Database::Mode::kWrite ? 0.02 : 0;
   options.memtable_whole_key_filtering = true;
   options.target_file_size_base = size_t{256} << 20;
   options.max_open_files = MaxOpenFiles();
+  options.max_file_opening_threads = 1;
+  options.level0_file_num_compaction_trigger = kFilesPerMerge;
+  if (mode == Database::Mode::kLoad) {
+    options.level0_file_num_compaction_trigger = kFilesPerLoadMerge;
+    options.level0_slowdown_writes_trigger = 3 * kFilesPerLoadMerge;
+    options.level0_stop_writes_trigger = 4 * kFilesPerLoadMerge;
+    options.max_bytes_for_level_base = 2 * kWriteBufferBytes * kFilesPerLoadMerge;
+  }
   options.use_direct_reads = direct_io;
   options.allow_fallocate = false;
   options.avoid_flush_during_shutdown = true;
@@ -235,6 +247,12 @@ absl::Status Database::Flush(std::string_view state) {
 }
 
 absl::Status Database::Settle() {
+  if (db_->GetOptions().level0_file_num_compaction_trigger != kFilesPerMerge) {
+    LARDER_RETURN_IF_ERROR(StatusFrom(db_->Flush(rocksdb::FlushOptions()), folder_));
+    LARDER_RETURN_IF_ERROR(StatusFrom(
+        db_->SetOptions({{"level0_file_num_compaction_trigger", absl::StrCat(kFilesPerMerge)}}),
+        folder_));
+  }
   rocksdb::WaitForCompactOptions options;
   options.flush = true;
   return StatusFrom(db_->WaitForCompact(options), folder_);

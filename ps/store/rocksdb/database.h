@@ -28,7 +28,12 @@ namespace larder::ps {
 // repeated. Thread-safe.
 class Database {
  public:
-  enum class Mode : uint8_t { kRead, kWrite, kCreate };
+  enum class Mode : uint8_t {
+    kRead,
+    kWrite,
+    kLoad,  // To write much and read little until Settle().
+    kCreate,
+  };
   // Where a table's records lie, and how long each is.
   struct Table {
     size_t index = 0;

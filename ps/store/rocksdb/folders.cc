@@ -38,8 +38,10 @@ absl::StatusOr<FileDescriptor> OpenFolder(const std::string& path) {
 
 }  // namespace
 
+bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
 absl::Status MakeFolder(const std::string& path) {
-  if (access(path.c_str(), F_OK) == 0) return absl::OkStatus();
+  if (Exists(path)) return absl::OkStatus();
   const std::string parent = ParentOf(path);
   if (parent != path) LARDER_RETURN_IF_ERROR(MakeFolder(parent));
   if (mkdir(path.c_str(), 0777) != 0 && errno != EEXIST)
@@ -60,7 +62,7 @@ absl::Status SyncFolder(const std::string& path) {
   return absl::OkStatus();
 }
 
-absl::Status RemoveFolder(const std::string& path) {
+absl::Status RemovePath(const std::string& path) {
   std::error_code error;
   std::filesystem::remove_all(path, error);
   return StatusFrom(error, path, "remove");
@@ -92,6 +94,14 @@ absl::StatusOr<FileDescriptor> LockFolder(const std::string& path) {
   if (flock(fd.get(), LOCK_EX | LOCK_NB) == 0) return fd;
   if (errno != EWOULDBLOCK) return FileErrorFromErrno(path, "lock");
   return absl::AbortedError(absl::StrCat("another writer is at work in ", path));
+}
+
+absl::StatusOr<FileDescriptor> AwaitFolderLock(const std::string& path) {
+  LARDER_ASSIGN_OR_RETURN(FileDescriptor fd, OpenFolder(path));
+  while (flock(fd.get(), LOCK_EX) != 0) {
+    if (errno != EINTR) return FileErrorFromErrno(path, "lock");
+  }
+  return fd;
 }
 
 std::optional<int64_t> NumberIn(std::string_view name, std::string_view prefix) {

@@ -19,8 +19,10 @@ absl::Status MakeFolder(const std::string& path);
 absl::Status RenameFolder(const std::string& from, const std::string& to);
 absl::Status SyncFolder(const std::string& path);
 
-// Removes a folder with its contents, if it exists.
-absl::Status RemoveFolder(const std::string& path);
+// Removes a file, or a folder with its contents, if it exists.
+absl::Status RemovePath(const std::string& path);
+
+bool Exists(const std::string& path);
 
 absl::StatusOr<std::vector<std::string>> ListFolder(const std::string& path);
 
@@ -29,6 +31,9 @@ absl::Status CheckVacant(const std::string& path);
 
 // Holds the folder until the result is closed or the process dies. Aborted if it is held already.
 absl::StatusOr<FileDescriptor> LockFolder(const std::string& path);
+
+// Likewise, but waits for a holder, so it is for locks that are held only briefly.
+absl::StatusOr<FileDescriptor> AwaitFolderLock(const std::string& path);
 
 // The positive number in a name that is exactly `prefix` and that number.
 std::optional<int64_t> NumberIn(std::string_view name, std::string_view prefix = "");

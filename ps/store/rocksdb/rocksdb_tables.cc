@@ -65,7 +65,8 @@ absl::StatusOr<std::shared_ptr<WritableTables>> OpenRocksDbTables(
   LARDER_RETURN_IF_ERROR(MakeFolder(folder));
   LARDER_ASSIGN_OR_RETURN(FileDescriptor lock, LockFolder(folder));
   LARDER_RETURN_IF_ERROR(WriteOrCheckManifest(folder, spec));
-  return OpenFolderToWrite(folder, spec.tables, bases, std::move(lock), options.direct_io);
+  return OpenFolderToWrite(folder, spec.tables, bases, std::move(lock), Database::Mode::kWrite,
+                           options.direct_io);
 }
 
 }  // namespace larder::ps

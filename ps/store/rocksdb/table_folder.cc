@@ -1,7 +1,5 @@
 #include "ps/store/rocksdb/table_folder.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <mutex>
 #include <optional>
@@ -11,7 +9,6 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "ps/store/overlay_store.h"
-#include "ps/store/rocksdb/database.h"
 #include "ps/store/rocksdb/folders.h"
 
 namespace larder::ps {
@@ -78,10 +75,11 @@ class Rows final : public RowStore {
 class FolderTables final : public DraftTables {
  public:
   FolderTables(std::string folder, std::shared_ptr<Shared> shared,
-               std::vector<std::shared_ptr<RowStore>> tables, bool direct_io)
+               std::vector<std::shared_ptr<RowStore>> tables, Database::Mode mode, bool direct_io)
       : folder_(std::move(folder)),
         shared_(std::move(shared)),
         tables_(std::move(tables)),
+        mode_(mode),
         direct_io_(direct_io) {}
 
   absl::Status Open() {
@@ -157,8 +155,6 @@ class FolderTables final : public DraftTables {
   }
 
  private:
-  static bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
-
   std::string CheckpointPath(int64_t number) const {
     return absl::StrCat(folder_, "/", kCheckpointPrefix, number);
   }
@@ -166,7 +162,7 @@ class FolderTables final : public DraftTables {
   // Makes a leftover of a folder, in one step.
   absl::Status Retire(const std::string& path) const {
     const std::string leftover = absl::StrCat(folder_, "/old", kTemporarySuffix);
-    LARDER_RETURN_IF_ERROR(RemoveFolder(leftover));
+    LARDER_RETURN_IF_ERROR(RemovePath(leftover));
     return RenameFolder(path, leftover);
   }
 
@@ -175,7 +171,7 @@ class FolderTables final : public DraftTables {
     for (const std::string& name : names) {
       if (name.ends_with(kTemporarySuffix) ||
           NumberIn(name, kCheckpointPrefix).value_or(checkpoint_) != checkpoint_) {
-        LARDER_RETURN_IF_ERROR(RemoveFolder(absl::StrCat(folder_, "/", name)));
+        LARDER_RETURN_IF_ERROR(RemovePath(absl::StrCat(folder_, "/", name)));
       }
     }
     return absl::OkStatus();
@@ -185,8 +181,7 @@ class FolderTables final : public DraftTables {
     LARDER_RETURN_IF_ERROR(RemoveLeftovers());
     const std::string live = LivePath(folder_);
     if (!Exists(live)) LARDER_RETURN_IF_ERROR(MakeLive(live));
-    LARDER_ASSIGN_OR_RETURN(shared_->database,
-                            Database::Open(live, Database::Mode::kWrite, direct_io_));
+    LARDER_ASSIGN_OR_RETURN(shared_->database, Database::Open(live, mode_, direct_io_));
     return absl::OkStatus();
   }
 
@@ -205,6 +200,7 @@ class FolderTables final : public DraftTables {
   const std::string folder_;
   const std::shared_ptr<Shared> shared_;
   const std::vector<std::shared_ptr<RowStore>> tables_;
+  const Database::Mode mode_;
   const bool direct_io_;
   int64_t checkpoint_ = 0;
   bool closed_ = false;
@@ -222,7 +218,8 @@ std::vector<std::shared_ptr<RowStore>> RowsOf(const std::vector<TableSchema>& sc
 
 absl::StatusOr<std::shared_ptr<DraftTables>> OpenFolderToWrite(
     const std::string& folder, const std::vector<TableSchema>& schemas,
-    const std::vector<std::shared_ptr<RowStore>>& bases, FileDescriptor lock, bool direct_io) {
+    const std::vector<std::shared_ptr<RowStore>>& bases, FileDescriptor lock, Database::Mode mode,
+    bool direct_io) {
   auto shared = std::make_shared<Shared>();
   shared->folder_lock = std::move(lock);
   std::vector<std::shared_ptr<RowStore>> tables = RowsOf(schemas, shared);
@@ -230,7 +227,7 @@ absl::StatusOr<std::shared_ptr<DraftTables>> OpenFolderToWrite(
     if (bases[i] == nullptr) continue;
     LARDER_ASSIGN_OR_RETURN(tables[i], OpenOverlayStore(tables[i], bases[i]));
   }
-  auto opened = std::make_shared<FolderTables>(folder, shared, std::move(tables), direct_io);
+  auto opened = std::make_shared<FolderTables>(folder, shared, std::move(tables), mode, direct_io);
   LARDER_RETURN_IF_ERROR(opened->Open());
   return opened;
 }

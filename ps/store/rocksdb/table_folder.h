@@ -18,6 +18,7 @@
 #include "absl/status/statusor.h"
 #include "base/file.h"
 #include "ps/store/driver.h"
+#include "ps/store/rocksdb/database.h"
 #include "ps/store/row_store.h"
 
 namespace larder::ps {
@@ -25,10 +26,12 @@ namespace larder::ps {
 inline std::string ManifestPath(const std::string& folder) { return folder + "/manifest"; }
 
 // The caller has made sure that there is no other writer, and may hand over the `lock` that does
-// so. `bases` is empty, or has for each table null or a store to overlay.
+// so. `bases` is empty, or has for each table null or a store to overlay. `mode` is kWrite or
+// kLoad.
 absl::StatusOr<std::shared_ptr<DraftTables>> OpenFolderToWrite(
     const std::string& folder, const std::vector<TableSchema>& schemas,
-    const std::vector<std::shared_ptr<RowStore>>& bases, FileDescriptor lock, bool direct_io);
+    const std::vector<std::shared_ptr<RowStore>>& bases, FileDescriptor lock, Database::Mode mode,
+    bool direct_io);
 
 // For sealed tables. Reads fail once `manifest` has left the folder.
 absl::StatusOr<std::vector<std::shared_ptr<RowStore>>> OpenFolderToRead(

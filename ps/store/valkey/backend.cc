@@ -95,7 +95,12 @@ class Tables final : public DraftTables {
   }
 
   absl::StatusOr<int64_t> CountRows(size_t table) override { return buckets_[table]->Count(); }
-  absl::Status Seal() override { return client_->AwaitReplicas(); }
+
+  absl::Status Seal() override {
+    for (const auto& rows : buckets_) LARDER_RETURN_IF_ERROR(rows->SealBuckets());
+    return client_->AwaitReplicas();
+  }
+
   void Close() override { permit_->Revoke(); }
 
  private:
@@ -132,11 +137,11 @@ class Writer final : public NamespaceWriter {
     return std::make_shared<Tables>(client_, lease_, StateKey(generation), std::move(buckets));
   }
 
+  absl::Status MarkDropped(int64_t number) override { return lease_->MarkDropped(number); }
+
   absl::Status Erase(const Generation& generation) override {
+    LARDER_RETURN_IF_ERROR(MarkDropped(generation.number));
     if (generation.damage.ok()) {
-      Generation withdrawn = generation;
-      withdrawn.published = false;
-      LARDER_RETURN_IF_ERROR(PutManifest(withdrawn));
       LARDER_ASSIGN_OR_RETURN(const auto buckets, BucketRows::Of(generation, client_));
       for (const auto& rows : buckets) LARDER_RETURN_IF_ERROR(rows->EraseBuckets());
       const std::string state = StateKey(generation);
@@ -155,7 +160,18 @@ class Driver final : public StoreDriver {
   Driver(std::shared_ptr<Client> client, std::chrono::milliseconds lease_term)
       : client_(std::move(client)), lease_term_(lease_term) {}
 
-  absl::StatusOr<std::vector<Manifest>> ReadManifests() override { return ReadCatalog(*client_); }
+  absl::StatusOr<std::set<std::string>> ReadNamespaces() override {
+    return valkey::ReadNamespaces(*client_);
+  }
+
+  absl::StatusOr<NamespaceIndex> ReadIndex(std::string_view space) override {
+    return valkey::ReadIndex(*client_, space);
+  }
+
+  absl::StatusOr<std::vector<std::optional<std::string>>> ReadManifests(
+      std::string_view space, absl::Span<const int64_t> numbers) override {
+    return valkey::ReadManifests(*client_, space, numbers);
+  }
 
   absl::StatusOr<std::vector<std::shared_ptr<RowStore>>> OpenTables(
       const Generation& generation) override {
@@ -168,7 +184,21 @@ class Driver final : public StoreDriver {
     return std::make_unique<Writer>(client_, std::move(lease));
   }
 
+  absl::Status Pin(std::string_view space, int64_t number) override {
+    return Replicate(valkey::Pin(*client_, space, number));
+  }
+
+  absl::Status Unpin(std::string_view space) override {
+    return Replicate(valkey::Unpin(*client_, space));
+  }
+
  private:
+  // Readers can see the change by now, so a slow replica must not make it look failed.
+  absl::Status Replicate(absl::Status change) {
+    if (change.ok()) client_->AwaitReplicas().IgnoreError();
+    return change;
+  }
+
   const std::shared_ptr<Client> client_;
   const std::chrono::milliseconds lease_term_;
 };

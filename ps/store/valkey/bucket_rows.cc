@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "ps/internal/hash.h"
+#include "ps/store/layer.h"
 
 namespace larder::ps::valkey {
 namespace {
@@ -24,6 +25,13 @@ constexpr int64_t kMaxBuckets = int64_t{1} << 26;
 constexpr int kRunBits = 4;
 constexpr uint64_t kBucketsPerCall = 4096;
 
+// It must not bring back a bucket that was evicted.
+constexpr std::string_view kSealScript = R"lua(
+if redis.call('HEXISTS', KEYS[1], ARGV[1]) == 0 then return 0 end
+redis.call('HSET', KEYS[1], ARGV[1], string.format('%d', redis.call('HLEN', KEYS[1]) - 1))
+return 1
+)lua";
+
 std::string NoteKey(size_t table) { return absl::StrCat("store.buckets.", table); }
 
 absl::Status RowsLost() {
@@ -33,6 +41,10 @@ absl::Status RowsLost() {
 
 absl::Status Accept(size_t /*command*/, Reply /*reply*/) { return absl::OkStatus(); }
 
+absl::Status ExpectMarked(size_t /*command*/, Reply marked) {
+  return marked.integer() == 1 ? absl::OkStatus() : RowsLost();
+}
+
 }  // namespace
 
 std::string KeyPrefix(const Generation& generation) {
@@ -40,17 +52,21 @@ std::string KeyPrefix(const Generation& generation) {
 }
 
 void PlanBuckets(Generation& generation) {
-  for (size_t i = 0; i < generation.spec.tables.size(); ++i) {
-    const TableSchema& table = generation.spec.tables[i];
+  const std::vector<TableSchema> tables = StoredTables(generation);
+  for (size_t i = 0; i < tables.size(); ++i) {
+    const int64_t bytes = tables[i].byte_size() + tables[i].rows * int64_t{sizeof(int64_t)};
     generation.spec.notes[NoteKey(i)] =
-        absl::StrCat(std::clamp(table.byte_size() / kBucketBytes, kMinBuckets, kMaxBuckets));
+        absl::StrCat(std::clamp(bytes / kBucketBytes, kMinBuckets, kMaxBuckets));
   }
 }
 
 absl::StatusOr<std::vector<std::shared_ptr<BucketRows>>> BucketRows::Of(
     const Generation& generation, const std::shared_ptr<Client>& client) {
   std::vector<std::shared_ptr<BucketRows>> tables;
-  for (size_t i = 0; i < generation.spec.tables.size(); ++i) {
+  const std::vector<TableSchema> schemas = StoredTables(generation);
+  Check check = Check::kExists;
+  if (generation.published) check = generation.layers() > 0 ? Check::kWhole : Check::kSealed;
+  for (size_t i = 0; i < schemas.size(); ++i) {
     const auto note = generation.spec.notes.find(NoteKey(i));
     int64_t count = 0;
     if (note == generation.spec.notes.end() || !absl::SimpleAtoi(note->second, &count) ||
@@ -58,17 +74,18 @@ absl::StatusOr<std::vector<std::shared_ptr<BucketRows>>> BucketRows::Of(
       return absl::DataLossError("its manifest does not say where the rows are");
     }
     tables.push_back(std::make_shared<BucketRows>(
-        generation.spec.tables[i], client, absl::StrCat(KeyPrefix(generation), i, ":"), count));
+        schemas[i], client, absl::StrCat(KeyPrefix(generation), i, ":"), count, check));
   }
   return tables;
 }
 
 BucketRows::BucketRows(TableSchema schema, std::shared_ptr<Client> client, std::string prefix,
-                       uint64_t bucket_count)
+                       uint64_t bucket_count, Check check)
     : RowStore(std::move(schema)),
       client_(std::move(client)),
       prefix_(std::move(prefix)),
-      bucket_count_(bucket_count) {}
+      bucket_count_(bucket_count),
+      check_(check) {}
 
 std::string BucketRows::KeyOf(uint64_t bucket) const { return absl::StrCat(prefix_, bucket); }
 
@@ -98,6 +115,7 @@ BucketRows::Grouping BucketRows::Group(absl::Span<const RowRef> rows, bool to_wr
         words.emplace_back(reinterpret_cast<const char*>(row.data), schema().record_size());
     }
     grouping.commands.emplace_back(key, words);
+    grouping.buckets.push_back(bucket);
     grouping.starts.push_back(grouping.rows.size());
   }
   return grouping;
@@ -112,18 +130,41 @@ absl::Status BucketRows::CopyRecord(Reply record, const RowRef& row) const {
   return absl::OkStatus();
 }
 
+absl::StatusOr<int64_t> BucketRows::ReadMarker(Reply marker) const {
+  int64_t count = 0;
+  if (marker.is_nil() || (check_ != Check::kExists && !absl::SimpleAtoi(marker.text(), &count)))
+    return RowsLost();
+  return count;
+}
+
 absl::Status BucketRows::Read(absl::Span<RowRef> rows) {
-  const Grouping grouping = Group(rows, /*to_write=*/false);
-  return client_->Run(grouping.commands, [&](size_t command, Reply reply) {
+  Grouping grouping = Group(rows, /*to_write=*/false);
+  const size_t reads = grouping.commands.size();
+  for (size_t i = 0; i < reads && check_ == Check::kWhole; ++i) {
+    const std::string key = KeyOf(grouping.buckets[i]);
+    grouping.commands.push_back(Command(key, {"HLEN", key}));
+  }
+  // For each read the rows that its bucket should have, and then for each those that it has.
+  std::vector<int64_t> counts(grouping.commands.size());
+  LARDER_RETURN_IF_ERROR(client_->Run(grouping.commands, [&](size_t command, Reply reply) {
+    if (command >= reads) {
+      counts[command] = reply.integer() - 1;
+      return absl::OkStatus();
+    }
     const absl::Span<const size_t> asked = grouping.RowsOf(command);
-    if (reply.size() != asked.size() + 1 || reply[0].is_nil()) return RowsLost();
+    if (reply.size() != asked.size() + 1) return RowsLost();
+    LARDER_ASSIGN_OR_RETURN(counts[command], ReadMarker(reply[0]));
     for (size_t i = 0; i < asked.size(); ++i) {
       RowRef& row = rows[asked[i]];
       row.found = !reply[i + 1].is_nil();
       if (row.found) LARDER_RETURN_IF_ERROR(CopyRecord(reply[i + 1], row));
     }
     return absl::OkStatus();
-  });
+  }));
+  for (size_t i = reads; i < counts.size(); ++i) {
+    if (counts[i] != counts[i - reads]) return RowsLost();
+  }
+  return absl::OkStatus();
 }
 
 absl::Status BucketRows::Write(absl::Span<const RowRef> rows) {
@@ -158,15 +199,16 @@ absl::Status BucketRows::Scan(Visit visit) {
   return absl::OkStatus();
 }
 
-absl::Status BucketRows::ForEachBucket(std::string_view verb,
+absl::Status BucketRows::ForEachBucket(absl::Span<const std::string_view> first,
                                        absl::Span<const std::string_view> rest,
                                        Client::OnReply on_reply) {
-  std::vector<std::string_view> words = {verb, ""};
+  std::vector<std::string_view> words(first.begin(), first.end());
+  words.emplace_back();
   words.insert(words.end(), rest.begin(), rest.end());
   std::vector<Command> commands;
   for (uint64_t bucket = 0; bucket < bucket_count_; ++bucket) {
     const std::string key = KeyOf(bucket);
-    words[1] = key;
+    words[first.size()] = key;
     commands.emplace_back(key, words);
     if (commands.size() == kBucketsPerCall || bucket + 1 == bucket_count_)
       LARDER_RETURN_IF_ERROR(client_->Run(std::exchange(commands, {}), on_reply));
@@ -174,16 +216,18 @@ absl::Status BucketRows::ForEachBucket(std::string_view verb,
   return absl::OkStatus();
 }
 
-absl::Status BucketRows::CreateBuckets() { return ForEachBucket("HSET", {kMarker, ""}, Accept); }
+absl::Status BucketRows::CreateBuckets() { return ForEachBucket({"HSET"}, {kMarker, ""}, Accept); }
 
-absl::Status BucketRows::EraseBuckets() { return ForEachBucket("UNLINK", {}, Accept); }
+absl::Status BucketRows::SealBuckets() {
+  return ForEachBucket({"EVAL", kSealScript, "1"}, {kMarker}, ExpectMarked);
+}
+
+absl::Status BucketRows::EraseBuckets() { return ForEachBucket({"UNLINK"}, {}, Accept); }
 
 absl::StatusOr<int64_t> BucketRows::Count() {
-  LARDER_RETURN_IF_ERROR(ForEachBucket("HEXISTS", {kMarker}, [](size_t, Reply marked) {
-    return marked.integer() == 1 ? absl::OkStatus() : RowsLost();
-  }));
+  LARDER_RETURN_IF_ERROR(ForEachBucket({"HEXISTS"}, {kMarker}, ExpectMarked));
   int64_t count = 0;
-  LARDER_RETURN_IF_ERROR(ForEachBucket("HLEN", {}, [&](size_t, Reply fields) {
+  LARDER_RETURN_IF_ERROR(ForEachBucket({"HLEN"}, {}, [&](size_t, Reply fields) {
     count += fields.integer() - 1;
     return absl::OkStatus();
   }));

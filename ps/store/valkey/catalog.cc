@@ -13,12 +13,15 @@ namespace {
 
 constexpr std::string_view kCatalogKey = "larder:catalog";
 constexpr std::string_view kGenerationPrefix = "generation:";
+constexpr std::string_view kDroppedPrefix = "dropped:";
+constexpr std::string_view kPinPrefix = "pin:";
 
 // Returns the action's result, or if the lease is another's, minus the milliseconds left of it.
 // Once a script has deleted something, it may write even to a full server, which lets a generation
 // be dropped from one.
-constexpr std::string_view kScript = R"lua(
-local catalog, lease, token, term, action, field, value = KEYS[1], unpack(ARGV)
+constexpr std::string_view kWriterScript = R"lua(
+local catalog, space, token, term, action, number, value = KEYS[1], unpack(ARGV)
+local lease, name = 'writer:' .. space, space .. '/' .. number
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 local holder, expiry = string.match(redis.call('HGET', catalog, lease) or '', '(%S+) (%d+)')
@@ -27,10 +30,25 @@ if holder ~= token and (action ~= 'take' or left > 0) then return -math.max(left
 redis.call('HDEL', catalog, lease)
 if action == 'release' then return 0 end
 redis.call('HSET', catalog, lease, string.format('%s %d', token, now + term))
-if action == 'count' then return redis.call('HINCRBY', catalog, field, 1) end
-if action == 'put' then redis.call('HSET', catalog, field, value) end
-if action == 'erase' then redis.call('HDEL', catalog, field) end
+if action == 'count' then return redis.call('HINCRBY', catalog, 'last:' .. space, 1) end
+if action == 'put' then redis.call('HSET', catalog, 'generation:' .. name, value) end
+if action == 'drop' then
+  if redis.call('HGET', catalog, 'pin:' .. space) == number then return 1 end
+  redis.call('HSET', catalog, 'dropped:' .. name, '')
+end
+if action == 'erase' then redis.call('HDEL', catalog, 'generation:' .. name, 'dropped:' .. name) end
 return 0
+)lua";
+
+// Returns whether the generation was there to be pinned. It too deletes before it writes.
+constexpr std::string_view kPinScript = R"lua(
+local catalog, space, number = KEYS[1], unpack(ARGV)
+local name = space .. '/' .. number
+if redis.call('HEXISTS', catalog, 'generation:' .. name) == 0 or
+   redis.call('HEXISTS', catalog, 'dropped:' .. name) == 1 then return 0 end
+redis.call('HDEL', catalog, 'pin:' .. space)
+redis.call('HSET', catalog, 'pin:' .. space, number)
+return 1
 )lua";
 
 std::string RandomToken() {
@@ -38,25 +56,86 @@ std::string RandomToken() {
   return absl::StrCat(entropy(), "-", entropy(), "-", entropy());
 }
 
+absl::StatusOr<int64_t> AskForInteger(Client& client, absl::Span<const std::string_view> words) {
+  int64_t result = 0;
+  LARDER_RETURN_IF_ERROR(client.Run({Command(kCatalogKey, words)}, [&](size_t, Reply reply) {
+    result = reply.integer();
+    return absl::OkStatus();
+  }));
+  return result;
+}
+
+// The positive number that follows `prefix`, or 0.
+int64_t NumberAfter(std::string_view prefix, std::string_view text) {
+  int64_t number = 0;
+  return absl::ConsumePrefix(&text, prefix) && absl::SimpleAtoi(text, &number) && number > 0
+             ? number
+             : 0;
+}
+
 }  // namespace
 
-absl::StatusOr<std::vector<StoreDriver::Manifest>> ReadCatalog(Client& client) {
-  std::vector<StoreDriver::Manifest> manifests;
+absl::StatusOr<std::set<std::string>> ReadNamespaces(Client& client) {
+  std::set<std::string> spaces;
   const auto collect = [&](size_t, Reply fields) {
-    for (size_t i = 0; i + 1 < fields.size(); i += 2) {
-      std::string_view name = fields[i].text();
-      if (!absl::ConsumePrefix(&name, kGenerationPrefix)) continue;
-      const size_t slash = name.find('/');
-      if (int64_t number = 0;
-          slash != name.npos && absl::SimpleAtoi(name.substr(slash + 1), &number)) {
-        manifests.push_back(
-            {std::string(name.substr(0, slash)), number, std::string(fields[i + 1].text())});
-      }
+    for (size_t i = 0; i < fields.size(); ++i) {
+      if (std::string_view name = fields[i].text(); absl::ConsumePrefix(&name, kGenerationPrefix))
+        spaces.emplace(name.substr(0, name.find('/')));
     }
     return absl::OkStatus();
   };
-  LARDER_RETURN_IF_ERROR(client.Run({Command(kCatalogKey, {"HGETALL", kCatalogKey})}, collect));
+  LARDER_RETURN_IF_ERROR(client.Run({Command(kCatalogKey, {"HKEYS", kCatalogKey})}, collect));
+  return spaces;
+}
+
+absl::StatusOr<NamespaceIndex> ReadIndex(Client& client, std::string_view space) {
+  const std::string generation = absl::StrCat(kGenerationPrefix, space, "/");
+  const std::string dropped = absl::StrCat(kDroppedPrefix, space, "/");
+  NamespaceIndex index;
+  const auto collect = [&](size_t command, Reply reply) {
+    if (command == 1) {
+      index.pinned = NumberAfter("", reply.text());
+      if (reply.is_nil() || index.pinned != 0) return absl::OkStatus();
+      return absl::DataLossError(absl::StrCat("the pin of '", space, "' is damaged; unpin it"));
+    }
+    for (size_t i = 0; i < reply.size(); ++i) {
+      const std::string_view field = reply[i].text();
+      if (const int64_t number = NumberAfter(generation, field)) index.numbers.insert(number);
+      if (const int64_t number = NumberAfter(dropped, field)) index.dropped.insert(number);
+    }
+    return absl::OkStatus();
+  };
+  LARDER_RETURN_IF_ERROR(
+      client.Run({Command(kCatalogKey, {"HKEYS", kCatalogKey}),
+                  Command(kCatalogKey, {"HGET", kCatalogKey, absl::StrCat(kPinPrefix, space)})},
+                 collect));
+  return index;
+}
+
+absl::StatusOr<std::vector<std::optional<std::string>>> ReadManifests(
+    Client& client, std::string_view space, absl::Span<const int64_t> numbers) {
+  std::vector<Command> commands;
+  for (const int64_t number : numbers) {
+    commands.push_back(Command(
+        kCatalogKey, {"HGET", kCatalogKey, absl::StrCat(kGenerationPrefix, space, "/", number)}));
+  }
+  std::vector<std::optional<std::string>> manifests(numbers.size());
+  LARDER_RETURN_IF_ERROR(client.Run(commands, [&](size_t i, Reply text) {
+    if (!text.is_nil()) manifests[i] = text.text();
+    return absl::OkStatus();
+  }));
   return manifests;
+}
+
+absl::Status Pin(Client& client, std::string_view space, int64_t number) {
+  LARDER_ASSIGN_OR_RETURN(
+      const int64_t pinned,
+      AskForInteger(client, {"EVAL", kPinScript, "1", kCatalogKey, space, absl::StrCat(number)}));
+  return pinned == 1 ? absl::OkStatus() : absl::NotFoundError("it was dropped");
+}
+
+absl::Status Unpin(Client& client, std::string_view space) {
+  return AskForInteger(client, {"HDEL", kCatalogKey, absl::StrCat(kPinPrefix, space)}).status();
 }
 
 WriterLease::WriterLease(std::shared_ptr<Client> client, std::string_view space,
@@ -96,26 +175,26 @@ absl::Status WriterLease::Check() {
   return Clock::now() < trusted_until_.load() ? absl::OkStatus() : Act("renew").status();
 }
 
-absl::StatusOr<int64_t> WriterLease::NextNumber() { return Act("count", "last:" + space_); }
+absl::StatusOr<int64_t> WriterLease::NextNumber() { return Act("count"); }
 
 absl::Status WriterLease::PutManifest(int64_t number, std::string_view text) {
-  return Act("put", absl::StrCat(kGenerationPrefix, space_, "/", number), text).status();
+  return Act("put", number, text).status();
 }
 
-absl::Status WriterLease::EraseManifest(int64_t number) {
-  return Act("erase", absl::StrCat(kGenerationPrefix, space_, "/", number)).status();
+absl::Status WriterLease::MarkDropped(int64_t number) {
+  LARDER_ASSIGN_OR_RETURN(const int64_t pinned, Act("drop", number));
+  return pinned == 1 ? PinnedError() : absl::OkStatus();
 }
 
-absl::StatusOr<int64_t> WriterLease::Act(std::string_view action, std::string_view field,
+absl::Status WriterLease::EraseManifest(int64_t number) { return Act("erase", number).status(); }
+
+absl::StatusOr<int64_t> WriterLease::Act(std::string_view action, int64_t number,
                                          std::string_view value) {
   const Clock::time_point start = Clock::now();
-  const Command command(kCatalogKey, {"EVAL", kScript, "1", kCatalogKey, "writer:" + space_, token_,
-                                      absl::StrCat(term_.count()), action, field, value});
-  int64_t result = 0;
-  LARDER_RETURN_IF_ERROR(client_->Run({command}, [&](size_t, Reply reply) {
-    result = reply.integer();
-    return absl::OkStatus();
-  }));
+  LARDER_ASSIGN_OR_RETURN(
+      const int64_t result,
+      AskForInteger(*client_, {"EVAL", kWriterScript, "1", kCatalogKey, space_, token_,
+                               absl::StrCat(term_.count()), action, absl::StrCat(number), value}));
   // The other half of the term is for a write that starts just before this moment.
   trusted_until_ = result >= 0 ? start + term_ / 2 : Clock::time_point();
   if (result >= 0) return result;

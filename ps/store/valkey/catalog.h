@@ -2,6 +2,8 @@
 // that every change is atomic in a cluster too:
 //
 //   generation:NAMESPACE/N   the manifest
+//   dropped:NAMESPACE/N      empty, if N is kept only for the sake of others or is being erased
+//   pin:NAMESPACE            the pinned number, if any
 //   last:NAMESPACE           the last number given out
 //   writer:NAMESPACE         "TOKEN EXPIRY" of the lease, by the server's clock in milliseconds
 
@@ -14,18 +16,27 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <thread>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "ps/store/driver.h"
 #include "ps/store/valkey/client.h"
 
 namespace larder::ps::valkey {
 
-absl::StatusOr<std::vector<StoreDriver::Manifest>> ReadCatalog(Client& client);
+// As in StoreDriver.
+absl::StatusOr<std::set<std::string>> ReadNamespaces(Client& client);
+absl::StatusOr<NamespaceIndex> ReadIndex(Client& client, std::string_view space);
+absl::StatusOr<std::vector<std::optional<std::string>>> ReadManifests(
+    Client& client, std::string_view space, absl::Span<const int64_t> numbers);
+absl::Status Pin(Client& client, std::string_view space, int64_t number);
+absl::Status Unpin(Client& client, std::string_view space);
 
 // The right to change a namespace. A thread renews it, so it lapses soon after its process dies.
 // The server checks it with each change of the catalog: Aborted if it is lost. Thread-safe.
@@ -42,6 +53,7 @@ class WriterLease {
 
   absl::StatusOr<int64_t> NextNumber();
   absl::Status PutManifest(int64_t number, std::string_view text);
+  absl::Status MarkDropped(int64_t number);
   absl::Status EraseManifest(int64_t number);
 
  private:
@@ -49,7 +61,7 @@ class WriterLease {
               std::chrono::milliseconds term);
 
   // Renews the lease and performs one of the script's actions.
-  absl::StatusOr<int64_t> Act(std::string_view action, std::string_view field = "",
+  absl::StatusOr<int64_t> Act(std::string_view action, int64_t number = 0,
                               std::string_view value = "");
   void KeepRenewing();
 

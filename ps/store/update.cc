@@ -1,0 +1,215 @@
+#include "ps/store/update.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/status.h"
+#include "ps/store/catalog.h"
+#include "ps/store/copy_tables.h"
+#include "ps/store/edit.h"
+#include "ps/store/layer.h"
+#include "ps/store/layer_writer.h"
+
+namespace larder::ps {
+namespace {
+
+// A parent with fewer layers than this is never folded.
+constexpr size_t kLayersBeforeFolding = 4;
+
+// The number of tables if there is none of that name.
+size_t IndexOf(const Generation& generation, std::string_view table) {
+  const std::vector<TableSchema>& tables = generation.spec.tables;
+  return std::ranges::find(tables, table, &TableSchema::name) - tables.begin();
+}
+
+absl::Status CheckHasTables(const Generation& generation, absl::Span<const TableChanges> tables) {
+  for (const TableChanges& changes : tables) {
+    if (IndexOf(generation, changes.table) < generation.spec.tables.size()) continue;
+    const auto name = [](std::string* out, const TableSchema& table) { *out += table.name; };
+    return absl::NotFoundError(
+        absl::StrCat("it has no table '", changes.table,
+                     "'; its tables are: ", absl::StrJoin(generation.spec.tables, ", ", name)));
+  }
+  return absl::OkStatus();
+}
+
+// Generation `number`, or if that is 0, the newest that has the tables.
+absl::StatusOr<Generation> ChooseParent(const Edit& edit, int64_t number,
+                                        absl::Span<const TableChanges> tables) {
+  const Catalog& catalog = edit.catalog();
+  const Listing& listing = edit.listing();
+  const auto& all = listing.generations;
+  int64_t newest = 0;
+  for (auto next = all.rbegin(); number == 0 && next != all.rend(); ++next) {
+    const Generation* const each = listing.Listed(next->first);
+    if (each == nullptr || (each->damage.ok() && !each->published)) continue;
+    newest = std::max(newest, each->number);
+    // A damaged one may be the one that is meant.
+    if (!each->damage.ok() || CheckHasTables(*each, tables).ok()) number = each->number;
+  }
+  if (number == 0 && newest == 0) {
+    return absl::NotFoundError(absl::StrCat(catalog.uri(), ": namespace '", listing.space,
+                                            "' has no published generation"));
+  }
+  LARDER_ASSIGN_OR_RETURN(Generation parent, catalog.Get(listing, number != 0 ? number : newest));
+  LARDER_RETURN_IF_ERROR(catalog.CheckReadable(parent));
+  LARDER_RETURN_IF_ERROR(catalog.Blame(CheckHasTables(parent, tables), parent));
+  return parent;
+}
+
+Generation ChildOf(const Generation& parent) {
+  Generation child{.spec = parent.spec, .parent = parent.number, .parent_stamp = parent.stamp};
+  std::erase_if(child.spec.notes,
+                [](const auto& note) { return note.first.starts_with("store."); });
+  return child;
+}
+
+// Plans an update's layer, and writes it.
+class Updater {
+ public:
+  Updater(Edit& edit, const UpdateSpec& spec, const ImportProgress& progress)
+      : edit_(edit), spec_(spec), progress_(progress) {}
+
+  absl::StatusOr<Generation> Run(const Generation& parent) {
+    LARDER_ASSIGN_OR_RETURN(parent_tables_, edit_.catalog().OpenTables(parent));
+    Generation child = ChildOf(parent);
+    if (spec_.fingerprint) {
+      child.spec.fingerprint = *spec_.fingerprint;
+      child.spec.notes.clear();
+    }
+    for (const auto& [key, value] : spec_.notes) child.spec.notes[key] = value;
+    for (const TableChanges& changes : spec_.tables) {
+      if (!changes_.emplace(IndexOf(parent, changes.table), &changes).second) {
+        return absl::InvalidArgumentError(
+            absl::StrCat("table '", changes.table, "' comes twice in the update"));
+      }
+    }
+    child.beneath = parent.beneath;
+    child.beneath.push_back(parent.id());
+    if (parent.layers() >= kLayersBeforeFolding) ChooseFolds(child.beneath);
+    child.layer = EstimateLayer();
+    return edit_.Write(std::move(child), [this] { return Fill(); });
+  }
+
+ private:
+  static int64_t Expected(const TableChanges& changes) {
+    return std::clamp<int64_t>(changes.expected_ids, 0, kMaxLayerRows);
+  }
+
+  // Takes over from the oldest layer that is no larger than all later ones together. Those that
+  // stay then at least double in size with depth, which bounds both how many there are and how
+  // often a row is copied by the logarithm of their rows.
+  void ChooseFolds(std::vector<GenerationId>& beneath) {
+    int64_t later_rows = 0;
+    for (const TableChanges& changes : spec_.tables) later_rows += Expected(changes);
+    size_t kept = beneath.size();
+    for (size_t depth = beneath.size() - 1; depth > 0; --depth) {
+      int64_t rows = 0;
+      for (const TableLayer& layer : edit_.listing().Kept(beneath[depth])->layer)
+        rows += layer.stored_rows;
+      if (rows <= later_rows) kept = depth;
+      later_rows += rows;
+    }
+    for (; beneath.size() > kept; beneath.pop_back())
+      folded_.push_back(edit_.listing().Kept(beneath.back()));
+  }
+
+  // A driver may lay a table out by its expected size.
+  std::vector<TableLayer> EstimateLayer() const {
+    std::vector<TableLayer> entries;
+    for (size_t table = 0; table < parent_tables_.size(); ++table) {
+      const auto changes = changes_.find(table);
+      const int64_t own = changes == changes_.end() ? 0 : Expected(*changes->second);
+      int64_t rows = own;
+      for (const Generation* earlier : folded_) {
+        for (const TableLayer& layer : earlier->layer)
+          rows += layer.table == table ? layer.stored_rows : 0;
+      }
+      if (changes != changes_.end() || rows > 0)
+        entries.push_back({table, own, 0, std::min(rows, kMaxLayerRows)});
+    }
+    return entries;
+  }
+
+  absl::Status Fill() {
+    Generation whole = edit_.generation();
+    for (size_t entry = 0; entry < whole.layer.size(); ++entry) {
+      const size_t table = whole.layer[entry].table;
+      LayerWriter writer(edit_, entry, *parent_tables_[table]);
+      if (const auto changes = changes_.find(table); changes != changes_.end())
+        LARDER_RETURN_IF_ERROR(WriteChanges(*changes->second, writer));
+      LARDER_RETURN_IF_ERROR(Fold(table, writer));
+      whole.layer[entry] = writer.layer();
+      whole.spec.tables[table].rows = writer.rows();
+    }
+    LARDER_ASSIGN_OR_RETURN(const std::vector<int64_t> counts, edit_.CountRows());
+    if (!std::ranges::equal(counts, StoredTables(whole), {}, {}, &TableSchema::rows))
+      return edit_.Blame(absl::DataLossError("the store has lost some of the changes"));
+    return edit_.Publish(std::move(whole));
+  }
+
+  absl::Status WriteChanges(const TableChanges& changes, LayerWriter& writer) {
+    if (changes.upserts) {
+      LARDER_RETURN_IF_ERROR(changes.upserts([&](absl::Span<const RowRef> rows) {
+        LARDER_RETURN_IF_ERROR(writer.Upsert(rows));
+        return Advance(std::ssize(rows));
+      }));
+    }
+    if (!changes.deletes) return absl::OkStatus();
+    return changes.deletes([&](absl::Span<const int64_t> ids) {
+      LARDER_RETURN_IF_ERROR(writer.Delete(ids));
+      return Advance(std::ssize(ids));
+    });
+  }
+
+  absl::Status Fold(size_t table, LayerWriter& writer) {
+    for (const Generation* earlier : folded_) {
+      const auto found = std::ranges::find(earlier->layer, table, &TableLayer::table);
+      if (found == earlier->layer.end()) continue;
+      LARDER_ASSIGN_OR_RETURN(const Catalog::Tables stored, edit_.catalog().OpenStored(*earlier));
+      LARDER_RETURN_IF_ERROR(
+          stored[found - earlier->layer.begin()]->Scan([&](absl::Span<const RowRef> rows) {
+            LARDER_RETURN_IF_ERROR(writer.TakeOver(rows));
+            return Advance(0);  // A chance to cancel.
+          }));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Advance(int64_t rows) {
+    done_ += rows;
+    return progress_ ? progress_(done_) : absl::OkStatus();
+  }
+
+  Edit& edit_;
+  const UpdateSpec& spec_;
+  const ImportProgress& progress_;
+  Catalog::Tables parent_tables_;
+  std::map<size_t, const TableChanges*> changes_;  // By table.
+  std::vector<const Generation*> folded_;          // Newest first.
+  int64_t done_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<Generation> Update(const Store& store, const UpdateSpec& spec,
+                                  const ImportProgress& progress) {
+  LARDER_ASSIGN_OR_RETURN(const auto edit,
+                          Edit::LockExisting(store.catalog(), spec.space, spec.parent));
+  LARDER_ASSIGN_OR_RETURN(const Generation parent, ChooseParent(*edit, spec.parent, spec.tables));
+  if (spec.check_parent) LARDER_RETURN_IF_ERROR(spec.check_parent(parent));
+  return Updater(*edit, spec, progress).Run(parent);
+}
+
+absl::StatusOr<Generation> Compact(const Store& store, std::string_view space, int64_t number,
+                                   const ImportProgress& progress) {
+  LARDER_ASSIGN_OR_RETURN(const auto edit, Edit::LockExisting(store.catalog(), space, number));
+  LARDER_ASSIGN_OR_RETURN(Generation parent, ChooseParent(*edit, number, {}));
+  if (parent.layers() == 0) return parent;
+  LARDER_ASSIGN_OR_RETURN(const Catalog::Tables tables, store.OpenTables(parent));
+  return CopyTables(*edit, ChildOf(parent), tables, progress);
+}
+
+}  // namespace larder::ps
