@@ -51,6 +51,12 @@ Interval operator*(const Interval& a, const Interval& b) {
   return {std::max(lowest, -kLargestProduct), std::min(highest, kLargestProduct)};
 }
 
+bool HasExtremeCoefficient(const Dim& dim) {
+  return std::ranges::any_of(dim.terms(), [](const Term& term) {
+    return std::abs(static_cast<long double>(term.coefficient)) >= kLargestProduct;
+  });
+}
+
 Interval BoundsOf(const Dim& dim) {
   Interval sum;
   for (const Term& term : dim.terms()) {
@@ -60,6 +66,9 @@ Interval BoundsOf(const Dim& dim) {
       product = product * Interval{factor->lowest, factor->highest};
     sum = {sum.lowest + product.lowest, sum.highest + product.highest};
   }
+  // Memory keeps a sum of lengths from wrapping, but not one with a number near int64's limits.
+  if ((sum.lowest < -kWrapsAt || sum.highest >= kWrapsAt) && HasExtremeCoefficient(dim))
+    return {-kWrapsAt, kWrapsAt};
   return {std::clamp(sum.lowest, -kWrapsAt, kWrapsAt),
           std::clamp(sum.highest, -kWrapsAt, kWrapsAt)};
 }
@@ -238,12 +247,7 @@ bool ProvablyAtMost(const Dim& a, const Dim& b) {
   const Interval right = BoundsOf(b);
   if (left.highest <= right.lowest) return true;
   // The difference cancels shared terms, but near the limits of int64 its constant may wrap.
-  const auto is_extreme = [](const Dim& dim) {
-    return std::ranges::any_of(dim.terms(), [](const Term& term) {
-      return std::abs(static_cast<long double>(term.coefficient)) >= kLargestProduct;
-    });
-  };
-  if (is_extreme(a) || is_extreme(b)) return false;
+  if (HasExtremeCoefficient(a) || HasExtremeCoefficient(b)) return false;
   if (BoundsOf(b - a).lowest >= 0) return true;
   const Atom* atom = LoneAtom(a);
   return atom != nullptr && atom->kind == Atom::Kind::kMin &&

@@ -132,6 +132,13 @@ TEST(DimTest, ComparesConstantsOverAllOfInt64) {
   }
 }
 
+TEST(DimTest, ProvesNothingOfASumThatMayHaveWrapped) {
+  constexpr int64_t kLowest = std::numeric_limits<int64_t>::min();
+  const Dim shorter = Max(Dim::Symbol("a") - 1, 0);
+  EXPECT_EQ(Evaluate(IsLess(shorter + kLowest, 0), {{"a", 3}}), 1);
+  EXPECT_EQ(Evaluate(Max(shorter + kLowest, -1), {{"a", 3}}), -1);
+}
+
 TEST(DimTest, BroadcastsSymbolsInAnyOrder) {
   const Dim a = Dim::Symbol("a");
   const Dim b = Dim::Symbol("b");

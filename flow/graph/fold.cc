@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "device/tensor.h"
+
 namespace larder::graph {
 namespace {
 
@@ -12,12 +14,15 @@ using Element = std::optional<Dim>;
 
 // Longer formulas are left for the program to compute.
 constexpr int64_t kMaxComplexity = 200;
+// But the few elements of a shape must be known, and slices of slices have long formulas.
+constexpr int64_t kMaxShapeComplexity = 2000;
 
 // Formulas are simplified as if they never wrapped, which holds for sizes. One with a large
 // coefficient is rather a hash of a size, and is left for the program to compute too.
-bool IsModest(const Dim& formula, DType type) {
+bool IsModest(const Dim& formula, DType type, int64_t element_count) {
   const int64_t limit = int64_t{1} << (type == DType::kInt32 ? 20 : 31);
-  return formula.complexity() <= kMaxComplexity &&
+  return formula.complexity() <=
+             (element_count <= kMaxRank ? kMaxShapeComplexity : kMaxComplexity) &&
          std::ranges::all_of(formula.terms(), [&](const Dim::Term& term) {
            return term.coefficient > -limit && term.coefficient < limit;
          });
@@ -194,11 +199,12 @@ std::optional<Dims> Fold(const Node& node, absl::Span<const FoldedInput> inputs)
   if (node.Is<ReshapeOp>()) return *inputs[0].elements;
   Dims elements;
   Index index(node.shape.size());
-  for (int64_t left = Product(node.shape).constant().value_or(0); left > 0; --left) {
+  const int64_t count = Product(node.shape).constant().value_or(0);
+  for (int64_t left = count; left > 0; --left) {
     Element element = ElementOf(node, inputs, index);
     if (!element.has_value()) return std::nullopt;
     const std::optional<int64_t> number = element->constant();
-    if (!number.has_value() && !IsModest(*element, node.type)) return std::nullopt;
+    if (!number.has_value() && !IsModest(*element, node.type, count)) return std::nullopt;
     if (number.has_value() && node.type == DType::kInt32) element = static_cast<int32_t>(*number);
     elements.push_back(*std::move(element));
     for (size_t axis = index.size(); axis-- > 0 && ++index[axis] == LengthOf(node.shape, axis);) {

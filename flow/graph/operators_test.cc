@@ -48,6 +48,29 @@ TEST(OperatorsTest, NormalizationsAndReductions) {
   ExpectAgreement("int32[N, S] x", "y = ArgMin<keepdims=0>(x)");
 }
 
+TEST(OperatorsTest, SlicesOfSlicesHaveOpenEnds) {
+  for (const char* first : {"#[0], #[-1]", "#[-4], #[3]", "#[1], #[9223372036854775807]"}) {
+    for (const char* second : {"#[-1], #[-9223372036854775808], #[1], #[-1]",
+                               "#[9223372036854775807], #[-9223372036854775807], #[1], #[-2]",
+                               "#[-9223372036854775808], #[9223372036854775807], #[1]"}) {
+      ExpectAgreement("float[N, S] x",
+                      absl::StrCat("a = Slice(x, ", first, ", #[1]) y = Slice(a, ", second, ")"));
+    }
+  }
+}
+
+TEST(OperatorsTest, AShapeMayHaveALongFormula) {
+  ExpectAgreement("float[N, S] x", R"(
+      a = Slice(x, #[-5], #[5], #[1])
+      b = Slice(a, #[-4], #[4], #[1])
+      rows = Shape<end=1>(b)
+      columns = Shape<start=1>(b)
+      square = Mul(columns, columns)
+      shape = Concat<axis=0>(square, rows)
+      wide = Expand(#1.0, shape)
+      y = Transpose(wide))");
+}
+
 TEST(OperatorsTest, Products) {
   ExpectAgreement("float[4, N] x",
                   "y = Gemm<transA=1, transB=1, alpha=0.5, beta=2.0>(x, $w[3,4], $b[3])");

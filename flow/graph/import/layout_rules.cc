@@ -105,15 +105,23 @@ Lowered LowerSplit(Call& call) {
   return parts.front();
 }
 
+// Where `index`, which may count from the end, falls on an axis, brought into [first, last].
+Dim SliceBound(const Dim& index, const Dim& length, int64_t first, const Dim& last) {
+  // Exporters write the limits of int64 for an open end, and a sum with those could wrap.
+  constexpr int64_t kBeyondAnyAxis = int64_t{1} << 60;
+  const int64_t number = index.constant().value_or(0);
+  if (number >= kBeyondAnyAxis) return last;
+  if (number <= -kBeyondAnyAxis) return Min(Dim(first), last);
+  return Min(Max(index + IsLess(index, 0) * length, first), last);
+}
+
 // As Python slices a list.
 Value SliceAxis(Value x, int axis, Dim start, Dim end, int64_t step) {
   const Dim length = x.shape()[axis];
-  start = start + IsLess(start, 0) * length;
-  end = end + IsLess(end, 0) * length;
   step = std::clamp(step, -program::kLongestAxis, program::kLongestAxis);
   const Dim last = step > 0 ? length : length - 1;
-  start = Min(Max(start, 0), last);
-  end = Min(Max(end, step > 0 ? 0 : -1), last);
+  start = SliceBound(start, length, 0, last);
+  end = SliceBound(end, length, step > 0 ? 0 : -1, last);
   const Dim span = step > 0 ? Max(end, start) - start : Max(start, end) - end;
   return Slice(x, axis, start, FloorDivide(span + std::abs(step) - 1, std::abs(step)), step);
 }
