@@ -64,16 +64,24 @@ absl::StatusOr<Device> Open(const AscendOptions& options, int ordinal) {
       .features = "ascend memory"};
 }
 
+absl::StatusOr<DeviceInfo> Describe(const Acl& acl, int ordinal) {
+  LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<Session> session, Session::Open(acl, ordinal));
+  LARDER_ASSIGN_OR_RETURN(const Session::MemoryInfo memory, session->GetMemoryInfo());
+  return DeviceInfo{ordinal, "Ascend NPU; holds rows, while the CPU computes", memory.total};
+}
+
 absl::StatusOr<std::vector<DeviceInfo>> List(const AscendOptions& options) {
   LARDER_ASSIGN_OR_RETURN(const Acl acl, Acl::Load(options.library));
   LARDER_ASSIGN_OR_RETURN(const int count, Session::CountDevices(acl));
   if (count == 0) return absl::NotFoundError("there is no Ascend device");
   std::vector<DeviceInfo> devices;
+  absl::Status obstacle;
   for (int ordinal = 0; ordinal < count; ++ordinal) {
-    LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<Session> session, Session::Open(acl, ordinal));
-    LARDER_ASSIGN_OR_RETURN(const Session::MemoryInfo memory, session->GetMemoryInfo());
-    devices.push_back({ordinal, "Ascend NPU; holds rows, while the CPU computes", memory.total});
+    absl::StatusOr<DeviceInfo> device = Describe(acl, ordinal);
+    obstacle.Update(device.status());
+    if (device.ok()) devices.push_back(*std::move(device));
   }
+  if (devices.empty()) return obstacle;
   return devices;
 }
 

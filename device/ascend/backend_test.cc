@@ -36,12 +36,20 @@ TEST(Ascend, SaysWhyItIsUnavailable) {
   EXPECT_THAT(AscendBackend().open(2, pool), StatusIs(StatusCode::kNotFound));
 }
 
+TEST(Ascend, ListsTheOtherDevicesBesideAFaultyOne) {
+  FakeAclControl::Get().FailAfter("aclrtSetDevice", 0, kDriverError);
+  LARDER_ASSERT_OK_AND_ASSIGN(const std::vector<DeviceInfo> devices, AscendBackend().list());
+  ASSERT_EQ(devices.size(), 1);
+  EXPECT_EQ(devices[0].ordinal, 1);
+}
+
 // Calls every function of ACL that the backend knows. If it succeeds, the bytes are right.
 absl::Status UseEverything() {
   ThreadPool pool(1);
   LARDER_RETURN_IF_ERROR(AscendBackend().list().status());
   LARDER_ASSIGN_OR_RETURN(const Device device, AscendBackend().open(1, pool));
   Context& context = *device.context;
+  LARDER_RETURN_IF_ERROR(context.AvailableMemory().status());
   LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<Event> event, context.CreateEvent());
   LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<Stream> other, context.CreateStream());
   LARDER_ASSIGN_OR_RETURN(const Buffer pinned, context.AllocateHost(128));
