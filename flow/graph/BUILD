@@ -72,29 +72,9 @@ cc_library(
     deps = [
         ":builder",
         ":ir",
+        "//device:tensor",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/types:span",
-    ],
-)
-
-cc_library(
-    name = "passes",
-    srcs = [
-        "fuse_dense_layers.cc",
-        "fuse_maps.cc",
-        "fuse_pooling.cc",
-        "remove_dead_nodes.cc",
-        "rewriter.cc",
-        "rewriter.h",
-    ],
-    hdrs = ["passes.h"],
-    deps = [
-        ":builder",
-        ":ir",
-        "//base:status",
-        "//device:kernel_spec",
-        "@abseil-cpp//absl/functional:function_ref",
-        "@abseil-cpp//absl/status:statusor",
     ],
 )
 
@@ -104,36 +84,6 @@ cc_library(
     visibility = ["//flow:__subpackages__"],
     deps = [
         "//device:kernel_spec",
-    ],
-)
-
-cc_library(
-    name = "layout",
-    srcs = ["layout.cc"],
-    hdrs = ["layout.h"],
-    deps = [
-        ":dim",
-        ":ir",
-    ],
-)
-
-cc_library(
-    name = "independent_rows",
-    srcs = [
-        "batch_axes.cc",
-        "batch_axes.h",
-        "independent_rows.cc",
-    ],
-    hdrs = ["independent_rows.h"],
-    deps = [
-        ":ir",
-        ":symbols",
-        "//base:status",
-        "//flow:signature",
-        "@abseil-cpp//absl/status",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/strings",
-        "@abseil-cpp//absl/types:span",
     ],
 )
 
@@ -149,56 +99,19 @@ cc_library(
 
 cc_library(
     name = "lower",
-    srcs = [
-        "lookup_origin.cc",
-        "lookup_origin.h",
-        "lower.cc",
-        "placement.cc",
-        "placement.h",
-        "program_writer.cc",
-        "program_writer.h",
-        "row_wise.cc",
-        "row_wise.h",
-        "storage.cc",
-        "storage.h",
-    ],
+    srcs = ["lower.cc"],
     hdrs = ["lower.h"],
     deps = [
-        ":dim",
-        ":independent_rows",
         ":ir",
-        ":layout",
-        ":symbols",
         ":table_layout",
         ":target",
-        "//flow:signature",
+        "//flow/graph/lowering:independent_rows",
+        "//flow/graph/lowering:lookup_origin",
+        "//flow/graph/lowering:placement",
+        "//flow/graph/lowering:program_writer",
+        "//flow/graph/lowering:storage",
         "//flow/program",
         "//flow/program:program_proto",
-        "@abseil-cpp//absl/strings",
-        "@abseil-cpp//absl/types:span",
-    ],
-)
-
-cc_library(
-    name = "write_plan",
-    srcs = [
-        "split.cc",
-        "split.h",
-        "write_plan.cc",
-    ],
-    hdrs = ["write_plan.h"],
-    deps = [
-        ":ir",
-        ":symbols",
-        ":table_layout",
-        "//base:status",
-        "//flow/graph/import",
-        "//flow/graph/onnx:excerpt",
-        "//flow/program:plan_proto",
-        "//flow/program:program_proto",
-        "@abseil-cpp//absl/functional:function_ref",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/strings",
     ],
 )
 
@@ -211,13 +124,13 @@ cc_library(
         ":evaluator",
         ":ir",
         ":lower",
-        ":passes",
         ":target",
-        ":write_plan",
         "//base:sha256",
         "//base:status",
         "//flow/graph/import",
         "//flow/graph/onnx:onnx_model",
+        "//flow/graph/passes",
+        "//flow/graph/plan:write_plan",
         "//flow/program:plan_proto",
         "//flow/program:program_proto",
         "@abseil-cpp//absl/status",
@@ -244,6 +157,7 @@ cc_test(
         "//base/testing:status_matchers",
         "//flow:signature",
         "//flow/graph/testing:random_graph",
+        "//flow/graph/testing:seeds",
         "//flow/graph/testing:trial",
         "//flow/program:size_math",
         "@abseil-cpp//absl/status",

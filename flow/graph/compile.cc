@@ -8,8 +8,8 @@
 #include "base/status.h"
 #include "flow/graph/import/import.h"
 #include "flow/graph/lower.h"
-#include "flow/graph/passes.h"
-#include "flow/graph/write_plan.h"
+#include "flow/graph/passes/passes.h"
+#include "flow/graph/plan/write_plan.h"
 
 namespace larder::graph {
 namespace {

@@ -5,10 +5,12 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "base/testing/status_matchers.h"
 #include "flow/graph/testing/random_graph.h"
+#include "flow/graph/testing/seeds.h"
 #include "flow/graph/testing/trial.h"
 
 namespace larder {
@@ -125,17 +127,14 @@ TEST(IndependentRows, NeedRowsInEveryInputAndOutput) {
 }
 
 TEST(IndependentRows, HoldOfEveryRandomGraphThatTheyAreProvedOf) {
-  constexpr uint32_t kGraphs = 600;
-  const uint32_t first =
-      GTEST_FLAG_GET(shuffle) ? ::testing::UnitTest::GetInstance()->random_seed() * kGraphs : 0;
+  const std::vector<uint32_t> seeds = Seeds(600);
   int proved = 0;
   int seemingly_independent = 0;
-  for (uint32_t seed = first; seed < first + kGraphs; ++seed) {
+  for (const uint32_t seed : seeds) {
     const std::string text = MakeRandomGraph(seed).text;
     Trial trial(text);
     const Way way = seed % 2 == 0 ? Way::kCpu : Way::kCpuUnoptimized;
-    // A rare graph needs the fallback.
-    if (absl::IsUnimplemented(trial.Load(way).status())) continue;
+    LARDER_ASSERT_OK(trial.Load(way)) << "seed " << seed << "\n" << text;
     absl::Status verdict;
     for (size_t i = 0; i < kRandomGraphBatches.size() && verdict.ok(); ++i) {
       const int64_t rows = kRandomGraphBatches[i];
@@ -150,7 +149,7 @@ TEST(IndependentRows, HoldOfEveryRandomGraphThatTheyAreProvedOf) {
   }
   RecordProperty("proved", proved);
   RecordProperty("seemingly_independent", seemingly_independent);
-  EXPECT_GT(proved, kGraphs / 8);
+  EXPECT_GT(proved, std::ssize(seeds) / 8);
   EXPECT_GT(proved, seemingly_independent * 3 / 4);
 }
 

@@ -6,11 +6,11 @@
 #include <utility>
 #include <vector>
 
-#include "flow/graph/independent_rows.h"
-#include "flow/graph/lookup_origin.h"
-#include "flow/graph/placement.h"
-#include "flow/graph/program_writer.h"
-#include "flow/graph/storage.h"
+#include "flow/graph/lowering/independent_rows.h"
+#include "flow/graph/lowering/lookup_origin.h"
+#include "flow/graph/lowering/placement.h"
+#include "flow/graph/lowering/program_writer.h"
+#include "flow/graph/lowering/storage.h"
 #include "flow/graph/table_layout.h"
 #include "flow/program/kernel_codec.h"
 

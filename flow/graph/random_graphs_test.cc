@@ -3,6 +3,7 @@
 #include <random>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/strings/match.h"
@@ -10,22 +11,17 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/substitute.h"
 #include "flow/graph/testing/random_graph.h"
+#include "flow/graph/testing/seeds.h"
 #include "flow/graph/testing/trial.h"
 #include "gtest/gtest.h"
 
 namespace larder {
 namespace {
 
-// With --gtest_repeat and --gtest_shuffle each round has other graphs.
-uint32_t FirstSeed(uint32_t graphs) {
-  return GTEST_FLAG_GET(shuffle) ? ::testing::UnitTest::GetInstance()->random_seed() * graphs : 0;
-}
-
 TEST(RandomGraphsTest, AgreeWithOnnxRuntimeOnEachDeviceOptimisedOrNot) {
-  constexpr uint32_t kGraphs = 300;
-  const uint32_t first = FirstSeed(kGraphs);
+  const std::vector<uint32_t> seeds = Seeds(300);
   uint32_t refused = 0;
-  for (uint32_t seed = first; seed < first + kGraphs; ++seed) {
+  for (const uint32_t seed : seeds) {
     const RandomGraph graph = MakeRandomGraph(seed);
     Trial trial(graph.text);
     for (size_t i = 0; i < kRandomGraphBatches.size(); ++i) {
@@ -42,7 +38,7 @@ TEST(RandomGraphsTest, AgreeWithOnnxRuntimeOnEachDeviceOptimisedOrNot) {
     }
   }
   RecordProperty("refused_by_onnx_runtime", static_cast<int>(refused));
-  EXPECT_LT(refused, kGraphs * kRandomGraphBatches.size() / 20);
+  EXPECT_LT(refused, seeds.size() * kRandomGraphBatches.size() / 20);
 }
 
 // Ways through ONNX Runtime and back that change nothing. $0 is a result and $1 the rest of its
@@ -84,9 +80,9 @@ std::string WithDetours(std::string_view text, uint32_t seed) {
 }
 
 TEST(RandomGraphsTest, AgreeWithOnnxRuntimeWhenCutIntoStepsAtRandom) {
-  constexpr uint32_t kGraphs = 60;
+  const std::vector<uint32_t> seeds = Seeds(60);
   uint32_t cut_twice = 0;
-  for (uint32_t seed = FirstSeed(kGraphs); seed < FirstSeed(kGraphs) + kGraphs; ++seed) {
+  for (const uint32_t seed : seeds) {
     const RandomGraph graph = MakeRandomGraph(seed);
     const std::string text = WithDetours(graph.text, seed);
     Trial trial(text);
@@ -102,7 +98,7 @@ TEST(RandomGraphsTest, AgreeWithOnnxRuntimeWhenCutIntoStepsAtRandom) {
     const auto model = trial.Load();
     cut_twice += model.ok() && absl::StrContains((*model)->DescribeProgram(), "step 5") ? 1 : 0;
   }
-  EXPECT_GT(cut_twice, kGraphs / 3);
+  EXPECT_GT(cut_twice, seeds.size() / 3);
 }
 
 }  // namespace

@@ -29,7 +29,7 @@ cc_library(
     ],
     deps = [
         "//flow/graph:builder",
-        "//flow/graph:layout",
+        "//flow/graph/lowering:layout",
         "@abseil-cpp//absl/strings",
     ],
 )
@@ -71,10 +71,10 @@ cc_library(
         ":rules",
         "//base:status",
         "//flow/graph:compile",
-        "//flow/graph:passes",
         "//flow/graph:target",
         "//flow/graph/import",
         "//flow/graph/onnx:onnx_model",
+        "//flow/graph/passes",
         "//flow/program",
         "//flow/program:program_proto",
         "@abseil-cpp//absl/status:statusor",

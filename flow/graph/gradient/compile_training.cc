@@ -15,7 +15,7 @@
 #include "flow/graph/gradient/rules.h"
 #include "flow/graph/gradient/window.h"
 #include "flow/graph/import/import.h"
-#include "flow/graph/passes.h"
+#include "flow/graph/passes/passes.h"
 #include "flow/program/describe.h"
 #include "flow/program/verify.h"
 

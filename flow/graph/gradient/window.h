@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "flow/graph/builder.h"
-#include "flow/graph/layout.h"
+#include "flow/graph/lowering/layout.h"
 
 namespace larder::graph {
 

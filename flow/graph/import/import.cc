@@ -13,7 +13,7 @@
 #include "flow/graph/import/input_shapes.h"
 #include "flow/graph/import/rule_table.h"
 #include "flow/graph/import/subgraph.h"
-#include "flow/graph/passes.h"
+#include "flow/graph/passes/passes.h"
 
 namespace larder::graph {
 namespace {

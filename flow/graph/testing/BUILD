@@ -27,7 +27,18 @@ cc_library(
     hdrs = ["random_graph.h"],
     # Optimising it would take longer than all its runs.
     copts = ["-O0"],
-    deps = ["@abseil-cpp//absl/strings"],
+    deps = [
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_library(
+    name = "seeds",
+    srcs = ["seeds.cc"],
+    hdrs = ["seeds.h"],
+    deps = [
+        "@googletest//:gtest",
+    ],
 )
 
 cc_library(

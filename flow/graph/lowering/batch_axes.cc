@@ -1,4 +1,4 @@
-#include "flow/graph/batch_axes.h"
+#include "flow/graph/lowering/batch_axes.h"
 
 #include <algorithm>
 #include <string_view>

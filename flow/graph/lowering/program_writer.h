@@ -1,7 +1,7 @@
 // Writing formulas, buffers and layouts into a program.
 
-#ifndef LARDER_FLOW_GRAPH_PROGRAM_WRITER_H_
-#define LARDER_FLOW_GRAPH_PROGRAM_WRITER_H_
+#ifndef LARDER_FLOW_GRAPH_LOWERING_PROGRAM_WRITER_H_
+#define LARDER_FLOW_GRAPH_LOWERING_PROGRAM_WRITER_H_
 
 #include <cstdint>
 #include <map>
@@ -9,8 +9,8 @@
 #include <tuple>
 
 #include "flow/graph/dim.h"
-#include "flow/graph/layout.h"
-#include "flow/graph/placement.h"
+#include "flow/graph/lowering/layout.h"
+#include "flow/graph/lowering/placement.h"
 #include "flow/program/program.pb.h"
 
 namespace larder::graph {
@@ -47,4 +47,4 @@ class ProgramWriter {
 
 }  // namespace larder::graph
 
-#endif  // LARDER_FLOW_GRAPH_PROGRAM_WRITER_H_
+#endif  // LARDER_FLOW_GRAPH_LOWERING_PROGRAM_WRITER_H_

@@ -1,4 +1,4 @@
-#include "flow/graph/lookup_origin.h"
+#include "flow/graph/lowering/lookup_origin.h"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 // Tracing a lookup back to the model's inputs, for messages and for callers who split batches.
 
-#ifndef LARDER_FLOW_GRAPH_LOOKUP_ORIGIN_H_
-#define LARDER_FLOW_GRAPH_LOOKUP_ORIGIN_H_
+#ifndef LARDER_FLOW_GRAPH_LOWERING_LOOKUP_ORIGIN_H_
+#define LARDER_FLOW_GRAPH_LOWERING_LOOKUP_ORIGIN_H_
 
 #include <map>
 #include <optional>
@@ -42,4 +42,4 @@ class LookupOrigins {
 
 }  // namespace larder::graph
 
-#endif  // LARDER_FLOW_GRAPH_LOOKUP_ORIGIN_H_
+#endif  // LARDER_FLOW_GRAPH_LOWERING_LOOKUP_ORIGIN_H_

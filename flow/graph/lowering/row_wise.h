@@ -1,8 +1,8 @@
 // Proving that what follows a graph's lookups can run in tiles of rows. This says nothing of where
 // the lookups' ids come from; for that, see independent_rows.h.
 
-#ifndef LARDER_FLOW_GRAPH_ROW_WISE_H_
-#define LARDER_FLOW_GRAPH_ROW_WISE_H_
+#ifndef LARDER_FLOW_GRAPH_LOWERING_ROW_WISE_H_
+#define LARDER_FLOW_GRAPH_LOWERING_ROW_WISE_H_
 
 #include <optional>
 #include <vector>
@@ -24,4 +24,4 @@ std::optional<RowWise> ProveRowWise(const Graph& graph);
 
 }  // namespace larder::graph
 
-#endif  // LARDER_FLOW_GRAPH_ROW_WISE_H_
+#endif  // LARDER_FLOW_GRAPH_LOWERING_ROW_WISE_H_

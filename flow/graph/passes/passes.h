@@ -1,7 +1,7 @@
 // Passes from graph to graph. None changes a result by more than rounding, and none reads a weight.
 
-#ifndef LARDER_FLOW_GRAPH_PASSES_H_
-#define LARDER_FLOW_GRAPH_PASSES_H_
+#ifndef LARDER_FLOW_GRAPH_PASSES_PASSES_H_
+#define LARDER_FLOW_GRAPH_PASSES_PASSES_H_
 
 #include "absl/status/statusor.h"
 #include "flow/graph/ir.h"
@@ -25,4 +25,4 @@ absl::StatusOr<Graph> FuseMaps(const Graph& graph);
 
 }  // namespace larder::graph
 
-#endif  // LARDER_FLOW_GRAPH_PASSES_H_
+#endif  // LARDER_FLOW_GRAPH_PASSES_PASSES_H_

@@ -1,7 +1,7 @@
 // The lengths that add up when requests are merged into one batch.
 
-#ifndef LARDER_FLOW_GRAPH_BATCH_AXES_H_
-#define LARDER_FLOW_GRAPH_BATCH_AXES_H_
+#ifndef LARDER_FLOW_GRAPH_LOWERING_BATCH_AXES_H_
+#define LARDER_FLOW_GRAPH_LOWERING_BATCH_AXES_H_
 
 #include <map>
 #include <set>
@@ -30,4 +30,4 @@ struct BatchAxes {
 
 }  // namespace larder::graph
 
-#endif  // LARDER_FLOW_GRAPH_BATCH_AXES_H_
+#endif  // LARDER_FLOW_GRAPH_LOWERING_BATCH_AXES_H_

@@ -1,4 +1,4 @@
-#include "flow/graph/program_writer.h"
+#include "flow/graph/lowering/program_writer.h"
 
 #include <optional>
 #include <utility>

@@ -1,7 +1,7 @@
 #include <utility>
 #include <vector>
 
-#include "flow/graph/passes.h"
+#include "flow/graph/passes/passes.h"
 
 namespace larder::graph {
 

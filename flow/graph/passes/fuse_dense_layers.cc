@@ -3,8 +3,8 @@
 
 #include "flow/graph/layout_ops.h"
 #include "flow/graph/math_ops.h"
-#include "flow/graph/passes.h"
-#include "flow/graph/rewriter.h"
+#include "flow/graph/passes/passes.h"
+#include "flow/graph/passes/rewriter.h"
 
 namespace larder::graph {
 namespace {

@@ -1,7 +1,7 @@
 // Cutting a mixed graph into pieces that run one after another.
 
-#ifndef LARDER_FLOW_GRAPH_SPLIT_H_
-#define LARDER_FLOW_GRAPH_SPLIT_H_
+#ifndef LARDER_FLOW_GRAPH_PLAN_SPLIT_H_
+#define LARDER_FLOW_GRAPH_PLAN_SPLIT_H_
 
 #include <compare>
 #include <variant>
@@ -46,4 +46,4 @@ std::vector<Piece> SplitIntoPieces(const MixedGraph& mixed, const OnnxModel& mod
 
 }  // namespace larder::graph
 
-#endif  // LARDER_FLOW_GRAPH_SPLIT_H_
+#endif  // LARDER_FLOW_GRAPH_PLAN_SPLIT_H_

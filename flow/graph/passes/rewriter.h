@@ -1,7 +1,7 @@
 // Copying a graph node by node, replacing some on the way.
 
-#ifndef LARDER_FLOW_GRAPH_REWRITER_H_
-#define LARDER_FLOW_GRAPH_REWRITER_H_
+#ifndef LARDER_FLOW_GRAPH_PASSES_REWRITER_H_
+#define LARDER_FLOW_GRAPH_PASSES_REWRITER_H_
 
 #include <optional>
 #include <vector>
@@ -42,4 +42,4 @@ class Rewriter {
 
 }  // namespace larder::graph
 
-#endif  // LARDER_FLOW_GRAPH_REWRITER_H_
+#endif  // LARDER_FLOW_GRAPH_PASSES_REWRITER_H_

@@ -1,7 +1,7 @@
 // Which memory holds each node's value.
 
-#ifndef LARDER_FLOW_GRAPH_STORAGE_H_
-#define LARDER_FLOW_GRAPH_STORAGE_H_
+#ifndef LARDER_FLOW_GRAPH_LOWERING_STORAGE_H_
+#define LARDER_FLOW_GRAPH_LOWERING_STORAGE_H_
 
 #include <map>
 #include <optional>
@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "flow/graph/ir.h"
-#include "flow/graph/layout.h"
-#include "flow/graph/placement.h"
-#include "flow/graph/program_writer.h"
+#include "flow/graph/lowering/layout.h"
+#include "flow/graph/lowering/placement.h"
+#include "flow/graph/lowering/program_writer.h"
 
 namespace larder::graph {
 
@@ -57,4 +57,4 @@ class Storage {
 
 }  // namespace larder::graph
 
-#endif  // LARDER_FLOW_GRAPH_STORAGE_H_
+#endif  // LARDER_FLOW_GRAPH_LOWERING_STORAGE_H_

@@ -1,7 +1,7 @@
 // Where a tensor's elements lie in a buffer, as formulas.
 
-#ifndef LARDER_FLOW_GRAPH_LAYOUT_H_
-#define LARDER_FLOW_GRAPH_LAYOUT_H_
+#ifndef LARDER_FLOW_GRAPH_LOWERING_LAYOUT_H_
+#define LARDER_FLOW_GRAPH_LOWERING_LAYOUT_H_
 
 #include <optional>
 #include <vector>
@@ -46,4 +46,4 @@ class Layout {
 
 }  // namespace larder::graph
 
-#endif  // LARDER_FLOW_GRAPH_LAYOUT_H_
+#endif  // LARDER_FLOW_GRAPH_LOWERING_LAYOUT_H_

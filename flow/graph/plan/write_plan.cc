@@ -1,4 +1,4 @@
-#include "flow/graph/write_plan.h"
+#include "flow/graph/plan/write_plan.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -10,7 +10,7 @@
 
 #include "base/status.h"
 #include "flow/graph/onnx/excerpt.h"
-#include "flow/graph/split.h"
+#include "flow/graph/plan/split.h"
 #include "flow/graph/table_layout.h"
 
 namespace larder::graph {

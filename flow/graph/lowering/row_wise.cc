@@ -1,7 +1,7 @@
 // A node has rows if just one of its axes depends on their number, and is that number times
 // something else, with each row's positions together. Every operation has to keep this so.
 
-#include "flow/graph/row_wise.h"
+#include "flow/graph/lowering/row_wise.h"
 
 #include <algorithm>
 #include <set>

@@ -1,7 +1,7 @@
 // From a mixed graph to a plan.
 
-#ifndef LARDER_FLOW_GRAPH_WRITE_PLAN_H_
-#define LARDER_FLOW_GRAPH_WRITE_PLAN_H_
+#ifndef LARDER_FLOW_GRAPH_PLAN_WRITE_PLAN_H_
+#define LARDER_FLOW_GRAPH_PLAN_WRITE_PLAN_H_
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -18,4 +18,4 @@ absl::StatusOr<fallback::Plan> WritePlan(
 
 }  // namespace larder::graph
 
-#endif  // LARDER_FLOW_GRAPH_WRITE_PLAN_H_
+#endif  // LARDER_FLOW_GRAPH_PLAN_WRITE_PLAN_H_

@@ -1,10 +1,10 @@
-#include "flow/graph/rewriter.h"
+#include "flow/graph/passes/rewriter.h"
 
 #include <utility>
 
 #include "base/status.h"
 #include "flow/graph/layout_ops.h"
-#include "flow/graph/passes.h"
+#include "flow/graph/passes/passes.h"
 
 namespace larder::graph {
 

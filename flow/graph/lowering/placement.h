@@ -1,7 +1,7 @@
 // Where and when each node runs.
 
-#ifndef LARDER_FLOW_GRAPH_PLACEMENT_H_
-#define LARDER_FLOW_GRAPH_PLACEMENT_H_
+#ifndef LARDER_FLOW_GRAPH_LOWERING_PLACEMENT_H_
+#define LARDER_FLOW_GRAPH_LOWERING_PLACEMENT_H_
 
 #include <cstdint>
 #include <optional>
@@ -33,4 +33,4 @@ Placement Place(const Graph& graph, const Target& target);
 
 }  // namespace larder::graph
 
-#endif  // LARDER_FLOW_GRAPH_PLACEMENT_H_
+#endif  // LARDER_FLOW_GRAPH_LOWERING_PLACEMENT_H_

@@ -1,4 +1,4 @@
-#include "flow/graph/storage.h"
+#include "flow/graph/lowering/storage.h"
 
 #include <ranges>
 

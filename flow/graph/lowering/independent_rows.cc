@@ -2,7 +2,7 @@
 // requests by themselves. A rule for each operation derives the form from those of the operands,
 // and the proof fails at the first node for which no rule gives one.
 
-#include "flow/graph/independent_rows.h"
+#include "flow/graph/lowering/independent_rows.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -12,7 +12,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "flow/graph/batch_axes.h"
+#include "flow/graph/lowering/batch_axes.h"
 #include "flow/graph/symbols.h"
 
 namespace larder::graph {

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "device/kernel_check.h"
-#include "flow/graph/passes.h"
-#include "flow/graph/rewriter.h"
+#include "flow/graph/passes/passes.h"
+#include "flow/graph/passes/rewriter.h"
 
 namespace larder::graph {
 namespace {

@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "flow/graph/math_ops.h"
-#include "flow/graph/passes.h"
-#include "flow/graph/rewriter.h"
+#include "flow/graph/passes/passes.h"
+#include "flow/graph/passes/rewriter.h"
 #include "flow/graph/table_rows.h"
 
 namespace larder::graph {

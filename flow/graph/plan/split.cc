@@ -2,7 +2,7 @@
 // whose results are inputs of level n + 1. Pieces are cut from the last to the first, so that each
 // knows what the later ones want of it.
 
-#include "flow/graph/split.h"
+#include "flow/graph/plan/split.h"
 
 #include <algorithm>
 #include <map>

@@ -1,11 +1,11 @@
-#include "flow/graph/placement.h"
+#include "flow/graph/lowering/placement.h"
 
 #include <algorithm>
 #include <limits>
 #include <numeric>
 #include <utility>
 
-#include "flow/graph/row_wise.h"
+#include "flow/graph/lowering/row_wise.h"
 
 namespace larder::graph {
 namespace {

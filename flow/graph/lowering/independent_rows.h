@@ -1,7 +1,7 @@
 // Proving that requests may be merged into one batch.
 
-#ifndef LARDER_FLOW_GRAPH_INDEPENDENT_ROWS_H_
-#define LARDER_FLOW_GRAPH_INDEPENDENT_ROWS_H_
+#ifndef LARDER_FLOW_GRAPH_LOWERING_INDEPENDENT_ROWS_H_
+#define LARDER_FLOW_GRAPH_LOWERING_INDEPENDENT_ROWS_H_
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
@@ -17,4 +17,4 @@ absl::Status ProveIndependentRows(Graph graph, absl::Span<const BagSpec> bags);
 
 }  // namespace larder::graph
 
-#endif  // LARDER_FLOW_GRAPH_INDEPENDENT_ROWS_H_
+#endif  // LARDER_FLOW_GRAPH_LOWERING_INDEPENDENT_ROWS_H_

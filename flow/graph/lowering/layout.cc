@@ -1,4 +1,4 @@
-#include "flow/graph/layout.h"
+#include "flow/graph/lowering/layout.h"
 
 #include <utility>
 
