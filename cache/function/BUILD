@@ -43,16 +43,6 @@ cc_test(
     ],
 )
 
-cc_binary(
-    name = "function_cache_benchmark",
-    srcs = ["function_cache_benchmark.cc"],
-    deps = [
-        ":function_cache",
-        "@abseil-cpp//absl/log:check",
-        "@abseil-cpp//absl/strings",
-    ],
-)
-
 cc_doc_example(
     name = "example",
     srcs = ["example.cc"],
