@@ -1,9 +1,9 @@
 workspace(name = "larder")
 
-load("//third_party:repositories.bzl", "larder_repositories")
+load("//third_party:libraries.bzl", "declare_repositories")
 load("//third_party/conda:repository.bzl", "conda_repository")
 
-larder_repositories()
+declare_repositories(one_environment = True)
 
 register_toolchains("@larder_toolchain//:toolchain")
 
