@@ -2,10 +2,16 @@ load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
 
 package(default_visibility = ["//tools:__subpackages__"])
 
+exports_files(
+    ["version.h"],
+    visibility = ["//tools/bundle:__pkg__"],
+)
+
 cc_library(
     name = "command",
     srcs = ["command.cc"],
     hdrs = ["command.h"],
+    implementation_deps = [":version"],
     deps = [
         "//base:file",
         "//base:status",
@@ -16,6 +22,11 @@ cc_library(
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
     ],
+)
+
+cc_library(
+    name = "version",
+    hdrs = ["version.h"],
 )
 
 cc_library(

@@ -16,6 +16,7 @@
 #include "absl/strings/strip.h"
 #include "base/file.h"
 #include "base/status.h"
+#include "tools/cli/version.h"
 #include "tools/formats/text.h"
 
 namespace larder {
@@ -39,7 +40,7 @@ std::string Help(const Command& command) {
     absl::StrAppend(&text, "  --", name, value.empty() ? "" : "=", value, "\n      ", flag->Help(),
                     "\n");
   }
-  return text;
+  return text + "  --help\n      Prints this text.\n  --version\n      Prints the release.\n";
 }
 
 absl::Status BadFlag(std::string_view argument, std::string_view cause) {
@@ -111,6 +112,9 @@ absl::Status Run(const Command& command, const std::vector<std::string>& argumen
   for (const std::string& argument : arguments) {
     if (argument == "--") break;
     if (argument == "--help" || argument == "-h") return Print(Help(command));
+    if (argument == "--version") {
+      return Print(absl::StrCat(command.name, " ", kLarderVersion, "\n"));
+    }
   }
   LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> others, ParseFlags(arguments));
   LARDER_RETURN_IF_ERROR(ReturnToUsersFolder());
