@@ -6,6 +6,8 @@ cc_library(
     name = "status",
     srcs = ["status.cc"],
     hdrs = ["status.h"],
+    # For every library, since all depend on this one. Before glibc 2.34, threads are not in libc.
+    linkopts = ["-pthread"],
     visibility = ["//visibility:public"],
     deps = [
         "@abseil-cpp//absl/status",
@@ -39,7 +41,6 @@ cc_library(
         "file.h",
         "file_faults.h",
     ],
-    visibility = ["//visibility:public"],
     deps = [
         ":status",
         "@abseil-cpp//absl/status",
@@ -65,6 +66,7 @@ cc_library(
     name = "thread_pool",
     srcs = ["thread_pool.cc"],
     hdrs = ["thread_pool.h"],
+    linkopts = ["-pthread"],
     visibility = ["//visibility:public"],
     deps = [
         "@abseil-cpp//absl/functional:function_ref",
@@ -86,7 +88,6 @@ cc_library(
     name = "sha256",
     srcs = ["sha256.cc"],
     hdrs = ["sha256.h"],
-    visibility = ["//visibility:public"],
     deps = [
         ":file",
         ":status",
@@ -178,7 +179,6 @@ cc_library(
     name = "trace",
     srcs = ["trace.cc"],
     hdrs = ["trace.h"],
-    visibility = ["//visibility:public"],
 )
 
 cc_test(

@@ -1,6 +1,6 @@
 load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
 
-package(default_visibility = ["//visibility:public"])
+package(default_visibility = ["//:__subpackages__"])
 
 cc_library(
     name = "tensor",
@@ -12,6 +12,7 @@ cc_library(
         "dtype.h",
         "tensor.h",
     ],
+    visibility = ["//visibility:public"],
     deps = [
         "//base:status",
         "@abseil-cpp//absl/container:inlined_vector",
@@ -26,6 +27,7 @@ cc_library(
 cc_library(
     name = "context",
     hdrs = ["context.h"],
+    visibility = ["//visibility:public"],
     deps = [
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
@@ -77,6 +79,7 @@ cc_library(
     name = "device",
     srcs = ["device.cc"],
     hdrs = ["device.h"],
+    visibility = ["//visibility:public"],
     deps = [
         ":compute_kernels",
         ":context",

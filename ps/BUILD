@@ -8,7 +8,7 @@ cc_library(
     name = "cache_size",
     srcs = ["cache_size.cc"],
     hdrs = ["cache_size.h"],
-    visibility = ["//visibility:public"],
+    visibility = ["//:__subpackages__"],
     deps = [
         "//base:sizes",
         "@abseil-cpp//absl/status:statusor",
@@ -24,7 +24,7 @@ cc_library(
         "table.h",
         "table_gradients.h",
     ],
-    visibility = ["//visibility:public"],
+    visibility = ["//:__subpackages__"],
     deps = [
         "//device:row_kernels",
         "//ps/store:row_store",
@@ -78,7 +78,7 @@ cc_library(
     name = "optimizer",
     srcs = ["optimizer.cc"],
     hdrs = ["optimizer.h"],
-    visibility = ["//visibility:public"],
+    visibility = ["//:__subpackages__"],
     deps = [
         "//device:row_kernels",
         "//device:update_row",

@@ -1,6 +1,6 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary")
 
-package(default_visibility = ["//visibility:public"])
+package(default_visibility = ["//:__subpackages__"])
 
 alias(
     name = "device_check",
@@ -11,6 +11,7 @@ alias(
 cc_binary(
     name = "larder-run",
     srcs = ["larder_run.cc"],
+    visibility = ["//visibility:public"],
     deps = [
         "//base:status",
         "//tools/batches:csv_batches",
@@ -26,12 +27,14 @@ cc_binary(
 
 cc_binary(
     name = "larder-serve",
+    visibility = ["//visibility:public"],
     deps = ["//tools/serve:main"],
 )
 
 cc_binary(
     name = "larder-ctl",
     srcs = ["larder_ctl.cc"],
+    visibility = ["//visibility:public"],
     deps = [
         "//tools/cli:command",
         "//tools/ctl:cache_commands",
@@ -46,12 +49,14 @@ cc_binary(
 
 cc_binary(
     name = "larder-train",
+    visibility = ["//visibility:public"],
     deps = ["//tools/train:main"],  # keep
 )
 
 cc_binary(
     name = "larder-bench",
     srcs = ["larder_bench.cc"],
+    visibility = ["//visibility:public"],
     deps = [
         "//base:status",
         "//base:system",

@@ -81,6 +81,9 @@ cc_library(
     testonly = False,
     srcs = ["tsan_suppressions.cc"],
     linkopts = ["-Wl,--export-dynamic-symbol=__tsan_default_suppressions"],
-    visibility = ["//visibility:public"],
+    visibility = [
+        "//:__subpackages__",
+        "@bazel_tools//tools/cpp:__pkg__",
+    ],
     alwayslink = True,
 )

@@ -8,7 +8,7 @@ cc_library(
     name = "key",
     srcs = ["key.cc"],
     hdrs = ["key.h"],
-    visibility = ["//visibility:public"],
+    visibility = ["//:__subpackages__"],
     deps = [
         "//base:sha256",
         "//base:status",
@@ -19,7 +19,7 @@ cc_library(
 cc_library(
     name = "sections",
     hdrs = ["sections.h"],
-    visibility = ["//visibility:public"],
+    visibility = ["//:__subpackages__"],
 )
 
 cc_library(

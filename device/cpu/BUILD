@@ -67,7 +67,7 @@ cc_library(
         "row_kernels.cc",
     ],
     hdrs = ["row_kernels.h"],
-    visibility = ["//visibility:public"],
+    visibility = ["//:__subpackages__"],
     deps = [
         ":parallel",
         ":simd",
@@ -287,7 +287,7 @@ cc_library(
     name = "compute_kernels",
     srcs = ["compute_kernels.cc"],
     hdrs = ["compute_kernels.h"],
-    visibility = ["//visibility:public"],
+    visibility = ["//:__subpackages__"],
     deps = [
         ":cumsum",
         ":dense",
@@ -339,7 +339,7 @@ cc_library(
     name = "instruction_set",
     srcs = ["instruction_set.cc"],
     hdrs = ["instruction_set.h"],
-    visibility = ["//visibility:public"],
+    visibility = ["//:__subpackages__"],
     deps = [
         "@abseil-cpp//absl/status",
         "@highway//:hwy",

@@ -9,7 +9,7 @@ cc_library(
         "control.h",
         "options.h",
     ],
-    visibility = ["//visibility:public"],
+    visibility = ["//:__subpackages__"],
     deps = [
         "@abseil-cpp//absl/status",
     ],

@@ -6,7 +6,7 @@ load(":source_digest.bzl", "source_digest")
 cc_library(
     name = "model",
     hdrs = ["model.h"],
-    visibility = ["//visibility:public"],
+    visibility = ["//:__subpackages__"],
     deps = [
         "//device:tensor",
         "//flow:signature",

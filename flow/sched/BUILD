@@ -10,7 +10,7 @@ cc_library(
         "message.h",
         "request.h",
     ],
-    visibility = ["//visibility:public"],
+    visibility = ["//:__subpackages__"],
     deps = [
         "//device:tensor",
         "@abseil-cpp//absl/status",
@@ -24,19 +24,19 @@ cc_library(
         "pipeline_spec.h",
         "settings.h",
     ],
-    visibility = ["//visibility:public"],
+    visibility = ["//:__subpackages__"],
 )
 
 cc_library(
     name = "stats",
     hdrs = ["stats.h"],
-    visibility = ["//visibility:public"],
+    visibility = ["//:__subpackages__"],
 )
 
 cc_library(
     name = "queue",
     hdrs = ["queue.h"],
-    visibility = ["//visibility:public"],
+    visibility = ["//:__subpackages__"],
     deps = [
         ":condition",
         ":message",
@@ -186,7 +186,7 @@ cc_library(
     name = "stage",
     srcs = ["stage.cc"],
     hdrs = ["stage.h"],
-    visibility = ["//visibility:public"],
+    visibility = ["//:__subpackages__"],
     deps = [
         ":fan_in",
         ":fan_out",

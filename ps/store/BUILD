@@ -68,7 +68,7 @@ cc_library(
 cc_library(
     name = "writable_tables",
     hdrs = ["writable_tables.h"],
-    visibility = ["//visibility:public"],
+    visibility = ["//:__subpackages__"],
     deps = [
         ":row_store",
         "@abseil-cpp//absl/status:statusor",
@@ -89,7 +89,7 @@ cc_library(
         "layer.h",
         "manifest.h",
     ],
-    visibility = ["//visibility:public"],
+    visibility = ["//:__subpackages__"],
     deps = [
         ":row_store",
         ":writable_tables",

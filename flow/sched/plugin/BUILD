@@ -1,5 +1,10 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 
+exports_files(
+    ["loader_api.h"],
+    visibility = ["//:__pkg__"],
+)
+
 cc_library(
     name = "loader_api",
     hdrs = ["loader_api.h"],
@@ -27,7 +32,7 @@ cc_library(
 cc_library(
     name = "model_proxy",
     hdrs = ["model_proxy.h"],
-    visibility = ["//visibility:public"],
+    visibility = ["//:__subpackages__"],
     deps = [
         "//flow:signature",
         "//flow/sched:message",
@@ -53,7 +58,8 @@ cc_library(
     name = "loader",
     srcs = ["loader.cc"],
     hdrs = ["loader.h"],
-    visibility = ["//visibility:public"],
+    linkopts = ["-ldl"],
+    visibility = ["//:__subpackages__"],
     deps = [
         ":convert",
         ":loader_api",
@@ -90,7 +96,7 @@ cc_binary(
     name = "libexample.so",
     srcs = ["example.c"],
     linkshared = True,
-    visibility = ["//visibility:public"],
+    visibility = ["//:__subpackages__"],
     deps = [
         ":loader_api",
     ],

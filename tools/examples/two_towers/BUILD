@@ -26,5 +26,5 @@ genrule(
         "ranker.onnx",
     ]],
     cmd = "$(location :write_models) {0} && cp $(location pipeline.txtpb) {0}".format("$(RULEDIR)/" + VERSION),
-    visibility = ["//visibility:public"],
+    visibility = ["//:__subpackages__"],
 )
