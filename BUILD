@@ -1,1 +1,24 @@
-exports_files([".clang-tidy"])
+load("//tools/bundle:bundle.bzl", "bundle")
+
+exports_files([
+    ".clang-tidy",
+    "README.md",
+])
+
+bundle(
+    name = "dist",
+    binaries = [
+        "//tools:larder-bench",
+        "//tools:larder-ctl",
+        "//tools:larder-run",
+        "//tools:larder-serve",
+        "//tools:larder-train",
+    ],
+    folder = "larder",
+    headers = {
+        "//flow/sched/plugin:loader_api.h": "larder/loader_api.h",
+        "@dlpack//:include/dlpack/dlpack.h": "dlpack/dlpack.h",
+    },
+    opened_libraries = ["libonnxruntime.so.1"],
+    visibility = ["//visibility:public"],
+)

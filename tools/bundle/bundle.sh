@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Makes the archive that bundle.bzl describes.
 #
-#   bundle.sh FOLDER.tar.gz STRIP PATCHELF [--binary PATH | --file PATH | --library NAME]...
+#   bundle.sh FOLDER.tar.gz STRIP PATCHELF [--binary PATH | --header PATH NAME | --library NAME]...
 #
 # STRIP lies in the C++ environment's bin/, which tells that environment's libraries from the host's.
 set -euo pipefail
@@ -50,10 +50,15 @@ while (($# > 0)); do
       add_library "$environment/lib/$2"
       add_libraries_of "$environment/lib/$2"
       ;;
-    --file) cp --dereference "$2" "$top" ;;
+    --header)
+      install -D --mode=644 "$2" "$top/include/$3"
+      shift
+      ;;
   esac
   shift 2
 done
+
+"$(dirname "$0")/notices.sh" "$environment" "$top"/lib/* >"$top/THIRD_PARTY_NOTICES.txt"
 
 tar --create --directory="$work" --sort=name --mtime=@0 --owner=0 --group=0 --numeric-owner \
   --mode=u=rwX,go=rX "$name" | gzip --fast --no-name >"$archive"

@@ -1,0 +1,18 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+
+package(default_testonly = True)
+
+cc_binary(
+    name = "print_model",
+    srcs = ["print_model.cc"],
+    deps = ["//flow/graph/testing:model_file"],
+)
+
+# As a source, the writer is built like the tests, and not a second time for the host.
+genrule(
+    name = "model",
+    srcs = [":print_model"],
+    outs = ["model.onnx"],
+    cmd = "$(location :print_model) >$@",
+    visibility = ["//tools:__subpackages__"],
+)
