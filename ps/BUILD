@@ -49,6 +49,8 @@ cc_library(
         "//device:context",
         "//device:row_kernels",
         "//ps/internal:cache_state",
+        "@abseil-cpp//absl/cleanup",
+        "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/types:span",
     ],
@@ -57,7 +59,10 @@ cc_library(
 cc_test(
     name = "row_cache_test",
     size = "small",
-    srcs = ["row_cache_test.cc"],
+    srcs = [
+        "live_tables_test.cc",
+        "row_cache_test.cc",
+    ],
     tags = [
         "asan",
         "tsan",
@@ -69,6 +74,7 @@ cc_test(
         "//base/testing:temp_folder",
         "//ps/store:file_store",
         "//ps/testing:hooked_store",
+        "//ps/testing:map_store",
         "//ps/testing:rig",
         "@googletest//:gtest_main",
     ],
@@ -153,6 +159,7 @@ cc_test(
         "//ps/store/rocksdb",
         "//ps/testing:every_store",
         "//ps/testing:hooked_store",
+        "//ps/testing:map_store",
         "//ps/testing:plain_table",
         "//ps/testing:rig",
         "@abseil-cpp//absl/strings",

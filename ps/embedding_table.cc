@@ -31,18 +31,15 @@ absl::Status CheckBags(const Bags& bags) {
 
 }  // namespace
 
-EmbeddingTable::EmbeddingTable(RowCache& cache, std::unique_ptr<Table> table, bool bounded)
-    : cache_(cache),
-      table_(std::move(table)),
-      bounded_(bounded),
-      pooler_(std::make_unique<HostPooler>(cache)) {}
+EmbeddingTable::EmbeddingTable(RowCache& cache, std::unique_ptr<Table> table)
+    : cache_(cache), table_(std::move(table)), pooler_(std::make_unique<HostPooler>(cache)) {}
 
 EmbeddingTable::~EmbeddingTable() = default;
 
 int64_t EmbeddingTable::steps() const { return TableState::Of(table_.get()).steps(); }
 
 absl::Status EmbeddingTable::Blame(const absl::Status& status) const {
-  return status.ok() ? status : Annotate(status, absl::StrCat("table '", schema().name, "'"));
+  return TableState::Of(table_.get()).source().Blame(status);
 }
 
 absl::Status EmbeddingTable::CheckRowCount(size_t floats, size_t rows) const {
@@ -51,25 +48,14 @@ absl::Status EmbeddingTable::CheckRowCount(size_t floats, size_t rows) const {
       absl::StrCat(rows, " rows of width ", schema().width, " are not ", floats, " floats")));
 }
 
-absl::Status EmbeddingTable::CheckKnown(const Bags& bags) const {
-  if (!bounded_) return absl::OkStatus();
-  for (const int64_t id : bags.ids) {
-    if (!schema().Admits(id) && id != bags.padding_id)
-      return Blame(absl::NotFoundError(absl::StrCat("no row has the id ", id)));
-  }
-  return absl::OkStatus();
-}
-
 absl::Status EmbeddingTable::Lookup(absl::Span<const int64_t> ids, absl::Span<float> rows) const {
   LARDER_RETURN_IF_ERROR(CheckRowCount(rows.size(), ids.size()));
-  LARDER_RETURN_IF_ERROR(CheckKnown({.ids = ids}));
   return pooler_->Pool({.lookup = {table_.get(), ids, std::nullopt}}, rows);
 }
 
 absl::Status EmbeddingTable::Pool(const Bags& bags, absl::Span<float> rows) const {
   LARDER_RETURN_IF_ERROR(Blame(CheckBags(bags)));
   LARDER_RETURN_IF_ERROR(CheckRowCount(rows.size(), bags.starts.size()));
-  LARDER_RETURN_IF_ERROR(CheckKnown(bags));
   return pooler_->Pool(
       {{table_.get(), bags.ids, bags.padding_id}, bags.starts, bags.pooling, bags.weights}, rows);
 }

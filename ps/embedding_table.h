@@ -63,16 +63,14 @@ class EmbeddingTable {
 
  private:
   friend class Embeddings;
-  EmbeddingTable(RowCache& cache, std::unique_ptr<Table> table, bool bounded);
+  EmbeddingTable(RowCache& cache, std::unique_ptr<Table> table);
 
   absl::Status Blame(const absl::Status& status) const;
   absl::Status CheckRowCount(size_t floats, size_t rows) const;
-  absl::Status CheckKnown(const Bags& bags) const;
   absl::Status CheckCanStep(const Optimizer& optimizer) const;
 
   RowCache& cache_;
   const std::unique_ptr<Table> table_;
-  const bool bounded_;  // Whether an id outside [0, rows) is an error.
   const std::unique_ptr<class HostPooler> pooler_;
 };
 

@@ -50,12 +50,10 @@ absl::StatusOr<std::unique_ptr<Embeddings>> Embeddings::OpenToWrite(
 }
 
 absl::Status Embeddings::Add(RowCache& cache, std::vector<TableOptions> tables) {
-  LARDER_ASSIGN_OR_RETURN(std::vector<std::unique_ptr<Table>> added, cache.AddTables(tables));
-  for (size_t i = 0; i < added.size(); ++i) {
-    const bool bounded =
-        !added[i]->schema().keyed && tables[i].unknown_ids.action == UnknownIds::Action::kError;
-    tables_.emplace_back(new EmbeddingTable(cache, std::move(added[i]), bounded));
-  }
+  LARDER_ASSIGN_OR_RETURN(std::vector<std::unique_ptr<Table>> added,
+                          cache.AddTables(std::move(tables)));
+  for (std::unique_ptr<Table>& table : added)
+    tables_.emplace_back(new EmbeddingTable(cache, std::move(table)));
   return absl::OkStatus();
 }
 

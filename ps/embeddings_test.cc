@@ -13,6 +13,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "ps/store/rocksdb/rocksdb_tables.h"
+#include "ps/testing/map_store.h"
 #include "ps/testing/rig.h"
 
 namespace larder::ps {
@@ -149,6 +150,29 @@ TEST_P(EmbeddingsTest, WritesBackOnlyWhatChanged) {
   EXPECT_GT(table.stats().evictions, 0);
   EXPECT_EQ(table.stats().writebacks, 2);
   EXPECT_EQ(table.stats().substitutes, 490);
+}
+
+TEST_P(EmbeddingsTest, LetsTheNamedRowLearnForUnknownIds) {
+  const auto base = MapStore::Keyed(CountingRows(200));
+  const auto embeddings =
+      Embeddings::OpenToWrite(
+          *rig_.cache,
+          OpenRocksDbTables(folder_.path(), {.tables = {{base->schema(), base}}}).value(),
+          {{.action = UnknownIds::Action::kRow, .row = 7}})
+          .value();
+  EmbeddingTable& table = embeddings->table(0);
+  EXPECT_THAT(RowsOf(table, {kNoRow, 3, 500}), IsOkAndHolds(ElementsAre(7, 3, 7)));
+  EXPECT_EQ(table.stats().lookups, 3);
+  EXPECT_EQ(table.stats().substitutes, 2);
+  LARDER_ASSERT_OK(
+      table.ApplyGradients({500, 3, kNoRow, 7}, {-10, -1, -20, -40}, Optimizer::Sgd(1)));
+  LARDER_ASSERT_OK(table.Assign({600}, {6}));
+  for (int pass = 0; pass < 2; ++pass) {
+    EXPECT_THAT(RowsOf(table, {500, 3, 7, 501, 600}), IsOkAndHolds(ElementsAre(77, 4, 77, 77, 6)));
+    EXPECT_THAT(RowsOf(table, IdRange(200, 400)), IsOkAndHolds(Each(77)));
+  }
+  LARDER_ASSERT_OK(embeddings->Flush());
+  EXPECT_EQ(table.stats().writebacks, 3);
 }
 
 // Every step adds one to all rows of a table, so they always equal its step count. The tables share

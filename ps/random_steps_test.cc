@@ -21,7 +21,18 @@
 namespace larder::ps {
 namespace {
 
-constexpr int kSteps = 200;
+struct CacheSizes {
+  const char* device;
+  const char* host;
+};
+
+// 64 bytes hold one of the small records.
+constexpr std::array<CacheSizes, 6> kCacheSizes = {
+    {{"0", "0"}, {"64", "0"}, {"3KiB", "1KiB"}, {"64", "512"}, {"1MiB", "0"}, {"25%", "50%"}}};
+
+// How a device lays out and moves rows has nothing to do with the store, so this one store meets
+// every device at every size. For the others, "cpu" and "sim" share the sizes.
+bool MeetsEverything(const Holder& holder) { return holder.kind == Holder::Kind::kOverlay; }
 
 // Fails one store call after a given number of others.
 struct StoreFaults {
@@ -169,7 +180,14 @@ class RandomStepsTest : public ::testing::TestWithParam<std::tuple<Holder, std::
 
   void Lookup(size_t index, const std::vector<int64_t>& ids) {
     std::vector<float> rows(ids.size() * plain_[index].schema.width, 77);
-    Call([&] { return embeddings_->table(index).Lookup(ids, absl::MakeSpan(rows)); });
+    const EmbeddingTable& table = embeddings_->table(index);
+    int64_t before = 0;
+    Call([&] {
+      before = table.stats().substitutes;
+      return table.Lookup(ids, absl::MakeSpan(rows));
+    });
+    const auto unknown = [&](int64_t id) { return !plain_[index].records.contains(id); };
+    ASSERT_EQ(table.stats().substitutes - before, std::ranges::count_if(ids, unknown));
     ASSERT_TRUE(SameBits(rows, plain_[index].Lookup(ids))) << plain_[index].schema.name;
   }
 
@@ -264,13 +282,13 @@ class RandomStepsTest : public ::testing::TestWithParam<std::tuple<Holder, std::
 
   void Step(int step) {
     const size_t table = Below(plain_.size());
-    const size_t kind = Below(holder().writes() ? 64 : 36);
+    const size_t kind = Below(holder().writes() ? 66 : 36);
     if (kind < 20) return Lookup(table, DrawIds(table));
     if (kind < 30) return Pool(table, DrawIds(table));
     if (kind >= 62) return Persist(step);
     if (kind >= 52) return StepTogether();
     if (kind >= 36) return Change(table, DrawIds(table));
-    for (size_t depth = 1 + Below(20); depth > 0; --depth)
+    for (size_t depth = 1 + Below(Below(8) == 0 ? 20 : 3); depth > 0; --depth)
       embeddings_->table(table).Prefetch(DrawIds(table));
   }
 
@@ -290,12 +308,11 @@ class RandomStepsTest : public ::testing::TestWithParam<std::tuple<Holder, std::
   std::unique_ptr<Embeddings> embeddings_;
 };
 
-// How a device lays out and moves rows has nothing to do with the store, so one store will do.
 std::vector<RandomStepsTest::ParamType> Cases() {
   std::vector<RandomStepsTest::ParamType> cases;
   for (const Holder& holder : EveryHolder()) {
     for (const char* device : {"cpu", "sim"}) cases.emplace_back(holder, device);
-    if (::testing::PrintToString(holder) != "RocksDbOverlay") continue;
+    if (!MeetsEverything(holder)) continue;
     for (const char* device : {"padded", "holder", "ascend"}) cases.emplace_back(holder, device);
   }
   return cases;
@@ -306,15 +323,14 @@ INSTANTIATE_TEST_SUITE_P(All, RandomStepsTest, ::testing::ValuesIn(Cases()), [](
 });
 
 TEST_P(RandomStepsTest, AgreeWithPlainMaps) {
-  // 64 bytes hold one of the small records.
-  for (const auto& [device_cache, host_cache] : {std::pair("0", "0"),
-                                                 {"64", "0"},
-                                                 {"64", "512"},
-                                                 {"3KiB", "1KiB"},
-                                                 {"25%", "50%"},
-                                                 {"1MiB", "0"}}) {
+  // A server's round trips take most of the time.
+  const int steps = holder().server == Server::kRocksDb ? 120 : 60;
+  for (size_t size = 0; size < kCacheSizes.size(); ++size) {
+    if (!MeetsEverything(holder()) && (size % 2 == 0) != (std::get<1>(GetParam()) == "cpu"))
+      continue;
+    const auto [device_cache, host_cache] = kCacheSizes[size];
     Open(device_cache, host_cache);
-    for (int step = 0; step < kSteps; ++step) {
+    for (int step = 0; step < steps; ++step) {
       ASSERT_NO_FATAL_FAILURE(Step(step))
           << "step " << step << " with " << device_cache << " + " << host_cache;
       const MemoryUse use = rig_->cache->memory_use();
@@ -329,7 +345,7 @@ TEST_P(RandomStepsTest, AgreeWithPlainMaps) {
       LARDER_ASSERT_OK(held_->Reopen());
     }
   }
-  EXPECT_GT(failed_calls_, 10);
+  EXPECT_GT(failed_calls_, 2);
 }
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "absl/cleanup/cleanup.h"
+#include "absl/log/check.h"
 #include "base/status.h"
 #include "base/system.h"
 #include "ps/internal/cache_state.h"
@@ -27,7 +29,6 @@ class Forecast {
       if (bounded) std::erase_if(ids, [&](int64_t id) { return id < 0 || id >= rows; });
       lookups_.push_back({lookup.table, ids, lookup.padding_id});
       id_count_ += ids.size();
-      reads_wait_ |= table.source().store().reads_wait();
     }
   }
 
@@ -37,6 +38,11 @@ class Forecast {
   absl::Status Fetch(CacheState& cache) const {
     ReadGuard guard;
     LARDER_RETURN_IF_ERROR(guard.Begin(lookups_));
+    const Gate::Pass pass = cache.prefetch_gate.Enter();
+    const absl::Cleanup leave = [&] { cache.prefetch_gate.Leave(pass); };
+    const bool reads_wait = std::ranges::any_of(lookups_, [](const Lookup& lookup) {
+      return TableState::Of(lookup.table).source().store().reads_wait();
+    });
     Batch& batch = cache.prefetch_batch;
     batch.addresses.resize(id_count_);
     std::vector<Request> requests;
@@ -47,9 +53,9 @@ class Forecast {
           {&TableState::Of(lookup.table).tier_table(), lookup.ids, lookup.padding_id, addresses});
       addresses += lookup.ids.size();
     }
-    if (reads_wait_ && !cache.read_threads) cache.read_threads.emplace(kReadThreads);
+    if (reads_wait && !cache.read_threads) cache.read_threads.emplace(kReadThreads);
     LARDER_RETURN_IF_ERROR(cache.device_tier.Pin(
-        requests, Intent::kPrefetch, reads_wait_ ? &*cache.read_threads : nullptr, batch));
+        requests, Intent::kPrefetch, reads_wait ? &*cache.read_threads : nullptr, batch));
     cache.device_tier.Unpin(nullptr, batch);
     return absl::OkStatus();
   }
@@ -58,7 +64,6 @@ class Forecast {
   std::vector<std::vector<int64_t>> ids_;
   std::vector<Lookup> lookups_;
   size_t id_count_ = 0;
-  bool reads_wait_ = false;
 };
 
 }  // namespace
@@ -98,19 +103,17 @@ absl::StatusOr<std::vector<std::unique_ptr<Table>>> RowCache::AddTables(
   std::vector<std::shared_ptr<Source>> sources;
   std::vector<CacheState::Charge> charges;
   for (TableOptions& table : tables) {
-    LARDER_RETURN_IF_ERROR(table.store->schema().Validate());
-    const Source& source =
-        *sources.emplace_back(std::make_shared<Source>(std::move(table.store), table.unknown_ids));
+    LARDER_ASSIGN_OR_RETURN(sources.emplace_back(),
+                            Source::Create(std::move(table.store), table.unknown_ids));
+    const Source& source = *sources.back();
     const TableSchema& schema = source.schema();
     const bool can_reside = source.bounded() && (!source.writable() || schema.record_size() > 0);
     if (table.pin_resident && !can_reside) {
       return source.Blame(
           absl::InvalidArgumentError("only a dense table without substitutes can be resident"));
     }
-    const auto slot_size =
-        static_cast<int64_t>(state_->device_tier.memory().SlotSize(schema.record_size()));
-    const int64_t rows = table.pin_resident ? 0 : schema.rows;
-    charges.push_back({table.pin_resident ? 0 : schema.byte_size(), rows * slot_size, can_reside});
+    charges.push_back(table.pin_resident ? CacheState::Charge() : state_->ChargeOf(schema));
+    charges.back().resident = can_reside;
   }
   state_->Admit(absl::MakeSpan(charges));
 
@@ -127,6 +130,20 @@ absl::StatusOr<std::vector<std::unique_ptr<Table>>> RowCache::AddTables(
                                                                          : table.MakeCached());
   }
   return added;
+}
+
+absl::Status RowCache::ReplaceStores(std::vector<StoreChange> changes) {
+  std::vector<Source::Backing> backings;  // The old ones in the end, which close past the gate.
+  for (StoreChange& change : changes) {
+    Source& source = TableState::Of(change.table).source();
+    LARDER_ASSIGN_OR_RETURN(backings.emplace_back(),
+                            source.PrepareReplacement(std::move(change.store)));
+  }
+  CHECK(state_->prefetch_gate.Close());
+  for (size_t i = 0; i < changes.size(); ++i)
+    TableState::Of(changes[i].table).Replace(backings[i], changes[i].changed_ids);
+  state_->prefetch_gate.Open();
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Lease> RowCache::Acquire(absl::Span<const Lookup> lookups, Stream& compute,

@@ -79,9 +79,6 @@ class Lease {
   // and the rows are in host memory, and valid once the `compute` stream has been synchronised.
   const RowList& rows(size_t lookup) const;
 
-  // The distinct ids of this table that got a substitute, ascending.
-  std::vector<int64_t> UnknownIdsIn(const Table& table) const;
-
  private:
   friend class RowCache;
   explicit Lease(LeaseState* state) : state_(state) {}

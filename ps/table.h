@@ -22,7 +22,7 @@ struct UnknownIds {
   // kInitialize gives values uniform in [-scale, scale) that depend only on the seed and the id.
   uint64_t seed = 0;
   float scale = 0.05F;
-  // kRow gives the row with this id, which the store must hold. Only for a read-only store.
+  // kRow gives the row with this id, which the store must hold. It takes their gradients too.
   int64_t row = 0;
 };
 

@@ -15,6 +15,12 @@ constexpr size_t kMinIdsForPool = 1024;
 
 }  // namespace
 
+void TierTable::SetUnknown(Slot& slot, bool unknown) {
+  if (slot.unknown != Slot::Unknown::kNo) --unknown_slots;
+  slot.unknown = unknown ? Slot::Unknown::kNotYetUsed : Slot::Unknown::kNo;
+  if (unknown) ++unknown_slots;
+}
+
 void Part::Reset(TierTable* new_table) {
   table = new_table;
   requests.clear();
@@ -24,6 +30,8 @@ void Part::Reset(TierTable* new_table) {
   claimed.clear();
   unready.clear();
   loads.clear();
+  unknown_ids.clear();
+  unknown_in_scratch_ = false;
   lookups = 0;
   loaded = 0;
 }
@@ -97,7 +105,46 @@ void Part::Resolve() {
   const Miss* miss = misses.data();
   for (const Want& want : wants) {
     for (uint32_t i = 0; i <= want.repeats; ++i) *(miss++)->address = AddressOf(want.address);
-    if (want.needs_load && want.address != nullptr) loads.push_back({want.id, want.address});
+    if (want.needs_load && want.address != nullptr)
+      loads.push_back({want.id, want.address, /*found=*/true});
+  }
+}
+
+void Part::NoteUnknownLoads() {
+  for (const RowRef& row : loads) {
+    if (row.found) continue;
+    const auto want = std::ranges::lower_bound(wants, row.id, {}, &Want::id);
+    if (want != wants.end() && want->id == row.id && want->in_scratch) {
+      want->unknown = unknown_in_scratch_ = true;
+    } else {
+      Shelf& shelf = table->shelf();
+      table->SetUnknown(shelf[shelf.Find(table->number, row.id)], /*unknown=*/true);
+    }
+  }
+  loads.clear();
+}
+
+void Part::ListUnknownIds(Intent intent) {
+  if (table->unknown_slots == 0 && !unknown_in_scratch_) return;
+  for (const uint32_t number : pinned) {
+    Slot& slot = table->shelf()[number];
+    if (slot.unknown == Slot::Unknown::kNo) continue;
+    unknown_ids.push_back(slot.id);
+    if (intent != Intent::kRead) continue;
+    // Neither repeats within its first batch nor the retries of a refused one make an id popular.
+    if (slot.unknown == Slot::Unknown::kNotYetUsed || table->refuses_unknown_ids)
+      table->shelf().policy().ForgetUses(number);
+    slot.unknown = Slot::Unknown::kUsed;
+  }
+  // A want with a slot has one pin for all its repeats.
+  for (const Want& want : wants) {
+    if (want.in_scratch) {
+      if (want.unknown) unknown_ids.insert(unknown_ids.end(), want.repeats + 1, want.id);
+    } else if (want.repeats > 0) {
+      Shelf& shelf = table->shelf();
+      if (shelf[shelf.Find(table->number, want.id)].unknown != Slot::Unknown::kNo)
+        unknown_ids.insert(unknown_ids.end(), want.repeats, want.id);
+    }
   }
 }
 
@@ -118,6 +165,14 @@ void Batch::Start(absl::Span<const Request> requests) {
     parts_[index].requests.push_back(request);
     id_count_ += request.ids.size();
   }
+}
+
+absl::Span<const int64_t> Batch::SortedUnknownIds(const TierTable& table) {
+  const absl::Span<Part> all = parts();
+  Part* const part = std::ranges::find(all, &table, &Part::table);
+  if (part == all.end()) return {};
+  std::ranges::sort(part->unknown_ids);
+  return part->unknown_ids;
 }
 
 void Batch::ForEachPart(ThreadPool* pool, absl::FunctionRef<void(Part&)> task) {
@@ -158,7 +213,9 @@ absl::Status Batch::Load(ThreadPool* pool) {
     transfers_.push_back({part.table->below, absl::MakeSpan(part.loads)});
   }
   const absl::Status status = mover.Load(transfers_, pool);
-  for (Part& part : parts()) part.loads.clear();
+  if (!status.ok()) {
+    for (Part& part : parts()) part.loads.clear();
+  }
   return status;
 }
 

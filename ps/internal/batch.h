@@ -22,13 +22,16 @@ namespace larder::ps {
 // A table as a tier sees it.
 struct TierTable {
   Shelf& shelf() const { return account->shelf; }
+  void SetUnknown(Slot& slot, bool unknown);
 
-  // Where misses come from and dirty records go. It supplies every row or fails.
+  // Where misses come from and dirty records go. It fills even the rows that it does not find.
   RowStore* below = nullptr;
+  bool refuses_unknown_ids = false;
   // Null unless attached. The rows of a table that is not all pass through scratch space.
   Account* account = nullptr;
   uint16_t number = 0;
   int64_t slots = 0;
+  int64_t unknown_slots = 0;
   std::atomic<int64_t> evictions = 0;
 };
 
@@ -61,6 +64,7 @@ struct Part {
     bool recalled = false;  // By the shelf's history.
     bool needs_load = true;
     bool in_scratch = false;
+    bool unknown = false;  // Only kept for scratch space.
   };
 
   void Reset(TierTable* new_table);
@@ -71,6 +75,10 @@ struct Part {
   std::byte* PinPresent(uint32_t number, Intent intent);
   // Gives the misses their wants' addresses, and lists the `loads`.
   void Resolve();
+  // Marks the `loads` that were not found as unknown, and empties the list.
+  void NoteUnknownLoads();
+  // Fills `unknown_ids`, once all rows are in place. Free for a table that has met none.
+  void ListUnknownIds(Intent intent);
   void Unpin();
 
   TierTable* table = nullptr;
@@ -81,12 +89,15 @@ struct Part {
   std::vector<uint32_t> claimed;  // Slots that this batch is loading.
   std::vector<uint32_t> unready;  // Pinned slots that were not kReady.
   std::vector<RowRef> loads;
+  std::vector<int64_t> unknown_ids;  // Once for each lookup, in no order.
   int64_t lookups = 0;
   int64_t loaded = 0;
 
  private:
   void ProbeBlock(absl::Span<const int64_t> ids, std::optional<int64_t> padding_id,
                   int64_t* addresses, Intent intent);
+
+  bool unknown_in_scratch_ = false;
 };
 
 // Its lists and buffers are kept from call to call. Not thread-safe.
@@ -104,13 +115,15 @@ class Batch {
   // Groups the requests by table.
   void Start(absl::Span<const Request> requests);
   absl::Span<Part> parts() { return {parts_.data(), part_count_}; }
+  // The table's unknown ids, sorted. Empty if it has no part.
+  absl::Span<const int64_t> SortedUnknownIds(const TierTable& table);
 
   // Runs `task` for each part, on `pool` if there is one and the batch is large.
   void ForEachPart(ThreadPool* pool, absl::FunctionRef<void(Part&)> task);
 
   // Gives scratch space to the wants that have no slot.
   absl::Status AssignScratch();
-  // Performs the parts' loads.
+  // Performs the parts' loads, and sets their `found`. A failure empties the lists.
   absl::Status Load(ThreadPool* pool);
   // Writes `outgoing` to the tables' stores.
   absl::Status SaveOutgoing(ThreadPool* pool);

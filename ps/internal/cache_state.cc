@@ -44,6 +44,18 @@ void CacheState::Withdraw(Charge charge) {
   ResizeTiers();
 }
 
+void CacheState::Recharge(Charge before, Charge after) {
+  const std::scoped_lock lock(mutex_);
+  table_bytes_ += after.bytes - before.bytes;
+  padded_bytes_ += after.padded_bytes - before.padded_bytes;
+  ResizeTiers();
+}
+
+CacheState::Charge CacheState::ChargeOf(const TableSchema& schema) const {
+  const auto slot_size = static_cast<int64_t>(device_tier.memory().SlotSize(schema.record_size()));
+  return {.bytes = schema.byte_size(), .padded_bytes = schema.rows * slot_size};
+}
+
 CacheState::Limits CacheState::limits() const {
   const std::scoped_lock lock(mutex_);
   return LimitsLocked();

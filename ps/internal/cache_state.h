@@ -11,6 +11,7 @@
 #include "base/thread_pool.h"
 #include "ps/cache_size.h"
 #include "ps/internal/batch.h"
+#include "ps/internal/gate.h"
 #include "ps/internal/memory.h"
 #include "ps/internal/tier.h"
 #include "ps/internal/worker.h"
@@ -40,6 +41,10 @@ class CacheState {
   // `resident` unless the device's budget covers all tables.
   void Admit(absl::Span<Charge> charges);
   void Withdraw(Charge charge);
+  // For a table that is not resident.
+  void Recharge(Charge before, Charge after);
+  // What a table counts for, unless it is pinned.
+  Charge ChargeOf(const TableSchema& schema) const;
   Limits limits() const;
 
   ThreadPool& pool;
@@ -48,6 +53,7 @@ class CacheState {
   Batch prefetch_batch;  // The prefetcher's.
   // The prefetcher's too, for stores whose reads wait. Made on first use.
   std::optional<ThreadPool> read_threads;
+  Gate prefetch_gate;  // The prefetcher is inside for each batch; closed while stores are replaced.
   Worker prefetcher;
   Worker loader;  // Of resident tables.
 

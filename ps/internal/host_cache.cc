@@ -12,7 +12,6 @@ HostCache::HostCache(Tier& tier, RowStore& below)
 absl::Status HostCache::Read(absl::Span<RowRef> rows) {
   return WithBatch([&](Batch& batch) {
     LARDER_RETURN_IF_ERROR(tier_.Read(table_, rows, Intent::kRead, nullptr, batch));
-    for (RowRef& row : rows) row.found = true;
     hits_ += std::ssize(rows) - batch.parts().front().loaded;
     return absl::OkStatus();
   });

@@ -29,18 +29,21 @@ void ReadGuard::End() {
 
 namespace {
 
-// Kernels read a resident table at whatever address an id gives.
-absl::Status CheckResidentIds(const Lookup& lookup) {
-  const TableState& table = TableState::Of(lookup.table);
-  if (!table.resident()) return absl::OkStatus();
-  if (!lookup.ids_in_range) {
-    const int64_t rows = table.schema().rows;
-    for (const int64_t id : lookup.ids) {
-      if ((id < 0 || id >= rows) && id != lookup.padding_id) return table.source().NoRow(id);
-    }
-  }
+bool ResidentTableLacks(const TableState& table, int64_t id) {
   const WritableRows* const rows = table.writable_rows();
-  return rows == nullptr ? absl::OkStatus() : rows->CheckPresent(lookup.ids, lookup.padding_id);
+  return id < 0 || id >= table.schema().rows || (rows != nullptr && rows->Lacks(id));
+}
+
+// Kernels read a resident table at whatever address an id gives.
+int64_t CountUnknownResidentIds(const Lookup& lookup) {
+  const TableState& table = TableState::Of(lookup.table);
+  const bool complete = table.writable_rows() == nullptr || !table.writable_rows()->may_lack_rows();
+  if (complete && lookup.ids_in_range) return 0;
+  const int64_t rows = table.schema().rows;
+  return std::ranges::count_if(lookup.ids, [&](int64_t id) {
+    return (complete ? id < 0 || id >= rows : ResidentTableLacks(table, id)) &&
+           id != lookup.padding_id;
+  });
 }
 
 }  // namespace
@@ -57,14 +60,13 @@ absl::Status LeaseState::Acquire(absl::Span<const Lookup> lookups, Stream& compu
   held_ = true;
   LARDER_RETURN_IF_ERROR(CheckStores(lookups));
   LARDER_RETURN_IF_ERROR(guard_.Begin(lookups));
-  for (const Lookup& lookup : lookups) LARDER_RETURN_IF_ERROR(CheckResidentIds(lookup));
   const size_t count = PlanLists(lookups);
   int64_t* indices = nullptr;
   if (count > 0) {
     LARDER_ASSIGN_OR_RETURN(indices, host_indices_.Reserve<int64_t>(count));
     LARDER_RETURN_IF_ERROR(FillLists(lookups, indices));
   }
-  Count(lookups);
+  if (!CountAndAdmit(lookups)) return Refusal(lookups);
   return count == 0 || memory_.is_host() ? absl::OkStatus()
                                          : Deliver(lookups, {indices, count}, compute);
 }
@@ -125,9 +127,39 @@ absl::Status LeaseState::FillLists(absl::Span<const Lookup> lookups, int64_t* in
     indices += lookup.ids.size();
   }
   if (requests_.empty()) return absl::OkStatus();
+  RequestNamedRows(lookups);
   LARDER_RETURN_IF_ERROR(cache_.device_tier.Pin(requests_, Intent::kRead, &cache_.pool, batch_));
   pinned_ = true;
+  Redirect();
   return absl::OkStatus();
+}
+
+void LeaseState::RequestNamedRows(absl::Span<const Lookup> lookups) {
+  redirected_.clear();
+  named_addresses_.resize(lookups.size());
+  for (const Lookup& lookup : lookups) {
+    TableState& table = TableState::Of(lookup.table);
+    const int64_t* const named = table.source().redirection();
+    if (named == nullptr || lookup.ids.empty() || std::ranges::count(redirected_, &table) > 0)
+      continue;
+    requests_.push_back(
+        {&table.tier_table(), {named, 1}, std::nullopt, &named_addresses_[redirected_.size()]});
+    redirected_.push_back(&table);
+  }
+}
+
+void LeaseState::Redirect() {
+  for (size_t i = 0; i < redirected_.size(); ++i) {
+    const TierTable& table = redirected_[i]->tier_table();
+    const absl::Span<const int64_t> unknown = batch_.SortedUnknownIds(table);
+    for (const Request& request : requests_) {
+      if (request.table != &table || unknown.empty()) continue;
+      for (size_t j = 0; j < request.ids.size(); ++j) {
+        if (request.addresses[j] != kNoRow && std::ranges::binary_search(unknown, request.ids[j]))
+          request.addresses[j] = named_addresses_[i];
+      }
+    }
+  }
 }
 
 absl::Status LeaseState::Deliver(absl::Span<const Lookup> lookups, absl::Span<int64_t> indices,
@@ -189,21 +221,51 @@ absl::Status LeaseState::DownloadRows(absl::Span<const Lookup> lookups,
   return absl::OkStatus();
 }
 
-void LeaseState::Count(absl::Span<const Lookup> lookups) {
-  size_t next_part = 0;  // Parts are in the order of their tables' first lookups.
+bool LeaseState::CountAndAdmit(absl::Span<const Lookup> lookups) {
+  bool admitted = true;
   for (size_t i = 0; i < lookups.size(); ++i) {
+    if (lists_[i].base == 0) continue;
     const Lookup& lookup = lookups[i];
     TableState& table = TableState::Of(lookup.table);
-    if (lists_[i].base != 0) {
-      const int64_t padding =
-          lookup.padding_id ? std::ranges::count(lookup.ids, *lookup.padding_id) : 0;
-      table.CountLookups(std::ssize(lookup.ids) - padding, 0);
-    } else if (pinned_ && next_part < batch_.parts().size() &&
-               batch_.parts()[next_part].table == &table.tier_table()) {
-      const Part& part = batch_.parts()[next_part++];
-      table.CountLookups(part.lookups, part.loaded);
+    const int64_t padding =
+        lookup.padding_id ? std::ranges::count(lookup.ids, *lookup.padding_id) : 0;
+    const int64_t unknown = CountUnknownResidentIds(lookup);
+    table.CountLookups(std::ssize(lookup.ids) - padding, 0);
+    table.CountUnknownIds(unknown, /*substituted=*/false);
+    admitted &= unknown == 0;
+  }
+  if (!pinned_) return admitted;
+  const absl::Span<const Part> parts = batch_.parts();
+  for (const Part& part : parts)
+    admitted &= part.unknown_ids.empty() || !part.table->refuses_unknown_ids;
+  // Parts are in the order of their tables' first lookups.
+  for (size_t i = 0, next = 0; next < parts.size(); ++i) {
+    TableState& table = TableState::Of(lookups[i].table);
+    if (lists_[i].base != 0 || parts[next].table != &table.tier_table()) continue;
+    const Part& part = parts[next++];
+    const int64_t asked = part.lookups - std::ranges::count(redirected_, &table);
+    table.CountLookups(asked, std::min(part.loaded, asked));
+    table.CountUnknownIds(std::ssize(part.unknown_ids), /*substituted=*/admitted);
+  }
+  return admitted;
+}
+
+absl::Status LeaseState::Refusal(absl::Span<const Lookup> lookups) {
+  for (size_t i = 0; i < lookups.size(); ++i) {
+    const TableState& table = TableState::Of(lookups[i].table);
+    if (!table.source().refuses_unknown_ids()) continue;
+    const absl::Span<const int64_t> unknown = lists_[i].base != 0
+                                                  ? absl::Span<const int64_t>()
+                                                  : batch_.SortedUnknownIds(table.tier_table());
+    for (const int64_t id : lookups[i].ids) {
+      if (id == lookups[i].padding_id) continue;
+      if (lists_[i].base != 0 ? ResidentTableLacks(table, id)
+                              : std::ranges::binary_search(unknown, id)) {
+        return UnknownId{i, id}.AttachTo(table.source().NoRow(id));
+      }
     }
   }
+  return absl::InternalError("a batch was refused, and has no unknown id");
 }
 
 }  // namespace larder::ps

@@ -54,13 +54,19 @@ class LeaseState {
   // Fills in the lists that are a resident table's own ids, and returns the others' total length.
   size_t PlanLists(absl::Span<const Lookup> lookups);
   absl::Status FillLists(absl::Span<const Lookup> lookups, int64_t* indices);
+  // See Source::redirection. The first adds a request for each named row, and the second gives
+  // its address to the table's unknown ids.
+  void RequestNamedRows(absl::Span<const Lookup> lookups);
+  void Redirect();
   // Queues what makes the lists usable by whoever pools, and lets `compute` wait for it.
   absl::Status Deliver(absl::Span<const Lookup> lookups, absl::Span<int64_t> indices,
                        Stream& compute);
   absl::Status UploadLists(absl::Span<const int64_t> indices);
   // For a device that does not compute: copies each list's distinct rows to the host.
   absl::Status DownloadRows(absl::Span<const Lookup> lookups, absl::Span<int64_t> indices);
-  void Count(absl::Span<const Lookup> lookups);
+  // False if a table refuses an unknown id of the batch.
+  bool CountAndAdmit(absl::Span<const Lookup> lookups);
+  absl::Status Refusal(absl::Span<const Lookup> lookups);
 
   CacheState& cache_;
   const Memory memory_;
@@ -71,6 +77,8 @@ class LeaseState {
   std::vector<const void*> checked_origins_;
   std::vector<RowList> lists_;
   std::vector<Request> requests_;
+  std::vector<const TableState*> redirected_;
+  std::vector<int64_t> named_addresses_;  // One for each of those.
   Scratch host_indices_;
   Scratch device_indices_;
   std::vector<std::vector<int64_t>> distinct_;  // Of each list, for DownloadRows.

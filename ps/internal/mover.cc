@@ -109,6 +109,10 @@ absl::Status Mover::Load(absl::Span<const Transfer> transfers, ThreadPool* pool)
   }
   absl::Status status = ReadAndSend(staging, pool);
   status.Update(staging.stream->Synchronize());  // Also after a failed read: work may be queued.
+  next = 0;
+  for (const Transfer& transfer : transfers) {
+    for (RowRef& row : transfer.rows) row.found = staged_rows_[next++].found;
+  }
   return status;
 }
 

@@ -30,8 +30,7 @@ class Mover {
  public:
   explicit Mover(Memory memory);
 
-  // Reads from the stores, which must supply every row or fail, or writes to them. `pool` may be
-  // null.
+  // Reads from the stores and sets each row's `found`, or writes to them. `pool` may be null.
   absl::Status Load(absl::Span<const Transfer> transfers, ThreadPool* pool);
   absl::Status Save(absl::Span<const Transfer> transfers, ThreadPool* pool);
 

@@ -5,11 +5,15 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
+#include <optional>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "device/context.h"
+#include "ps/internal/gate.h"
 #include "ps/internal/memory.h"
 #include "ps/internal/source.h"
 #include "ps/internal/worker.h"
@@ -19,31 +23,67 @@ namespace larder::ps {
 // Room for all of a table's records, each padded as a slot is.
 absl::StatusOr<Buffer> AllocateTable(Memory memory, const Source& source);
 
-// Fills that room with what `read` gives for one block of ascending ids after another.
-absl::Status FillTable(Memory memory, const Source& source, std::byte* table,
-                       absl::FunctionRef<absl::Status(absl::Span<RowRef>)> read);
+// Fills that room, a block of ascending ids at a time. Not thread-safe.
+class TableFiller {
+ public:
+  using Read = absl::FunctionRef<absl::Status(absl::Span<RowRef>)>;
+
+  TableFiller(Memory memory, const Source& source);
+
+  bool done() const { return next_row_ == rows_; }
+  absl::Status FillBlock(std::byte* table, Read read);
+  absl::Status FillRest(std::byte* table, Read read);
+
+ private:
+  const Memory memory_;
+  const Source& source_;
+  const size_t slot_size_;
+  const int64_t rows_;
+  int64_t next_row_ = 0;
+  Scratch staging_;
+  std::unique_ptr<Stream> stream_;
+  std::vector<RowRef> block_;
+};
 
 // A table that is only read. The rows are a copy, never a mapping of a file: nothing that happens
-// to the file can raise SIGBUS or change them. Thread-safe.
-class ResidentRows {
+// to the file can raise SIGBUS or change them. Host memory needs no copy of a store that lies
+// there. Thread-safe.
+class ResidentRows : public std::enable_shared_from_this<ResidentRows> {
  public:
-  // For host memory the copy is left to `worker`, and is not needed if the store lies there.
+  // For host memory the copy is left to `worker`.
   static absl::StatusOr<std::shared_ptr<ResidentRows>> Load(Memory memory,
                                                             std::shared_ptr<Source> source,
                                                             Worker& worker);
 
-  // Null until the copy is complete, which after a failed read it never is.
+  // Null until the copy is complete, which after a failed read it is not before the next Replace.
   const std::byte* data() const { return data_.load(std::memory_order_acquire); }
+
+  // Swaps the source's backing, and reads the changed rows. If they are not known, or that fails,
+  // the worker copies the table anew. No one may be using data() or the source.
+  void Replace(Source::Backing& backing, const std::optional<std::vector<int64_t>>& changed_ids);
 
   // Ends a copy in the background early.
   void Cancel() { cancelled_ = true; }
 
  private:
-  absl::Status Fill(Memory memory, Source& source);
+  ResidentRows(Memory memory, std::shared_ptr<Source> source, Worker& worker);
 
-  Buffer buffer_;
+  bool BorrowFromStore();
+  void BeginCopy();
+  // Whether there is more to do.
+  bool ContinueCopy();
+  absl::Status CopyBlock();
+  absl::Status Patch(absl::Span<const int64_t> ids);
+
+  const Memory memory_;
+  const std::shared_ptr<Source> source_;
+  Worker& worker_;
   std::atomic<const std::byte*> data_ = nullptr;
   std::atomic<bool> cancelled_ = false;
+  // The worker is inside for each block, and Replace closes it. Guards the rest.
+  Gate gate_;
+  Buffer buffer_;
+  std::optional<TableFiller> filler_;  // Set while the worker has a copy to finish.
 };
 
 }  // namespace larder::ps

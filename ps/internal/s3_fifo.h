@@ -39,7 +39,7 @@ class History {
 
 // Orders slots for eviction. A new row is on probation in a small queue, and reaches the main queue
 // only if it is used again, so a scan passes through without displacing the rows that matter.
-// Thread-compatible; Touch and Expect may also run at once for different slots.
+// Thread-compatible; Touch, ForgetUses and Expect may also run at once for different slots.
 class S3Fifo {
  public:
   enum class Queue : uint8_t { kSmall, kMain };
@@ -67,6 +67,8 @@ class S3Fifo {
       ++mark.uses;
     }
   }
+
+  void ForgetUses(uint32_t slot) { marks_[slot].uses = 0; }
 
   // Counts a coming use, and spares the slot until then, or for a few rounds if it never comes.
   void Expect(uint32_t slot) {

@@ -24,6 +24,8 @@ struct Slot {
     kReady,
     kWriting,  // Being written back.
   };
+  // Whether the record is a substitute for one that the store lacks.
+  enum class Unknown : uint8_t { kNo, kNotYetUsed, kUsed };
 
   bool busy() const { return state == State::kLoading || state == State::kWriting; }
   bool in_use() const { return pins > 0 || busy(); }
@@ -33,6 +35,7 @@ struct Slot {
   uint32_t pins = 0;
   uint16_t table = 0;
   State state = State::kFree;
+  Unknown unknown = Unknown::kNo;
 };
 
 // Keeps keys, order and memory; never touches a record. Memory comes and goes in chunks of slots,

@@ -11,13 +11,49 @@
 
 namespace larder::ps {
 
-Source::Source(std::shared_ptr<RowStore> store, UnknownIds unknown_ids)
-    : RowStore(store->schema()), store_(std::move(store)), unknown_ids_(unknown_ids) {}
+Source::Source(const RowStore& store, UnknownIds unknown_ids)
+    : RowStore(store.schema()), unknown_ids_(unknown_ids), writable_(store.writable()) {}
+
+absl::StatusOr<std::shared_ptr<Source>> Source::Create(std::shared_ptr<RowStore> store,
+                                                       UnknownIds unknown_ids) {
+  std::shared_ptr<Source> source(new Source(*store, unknown_ids));
+  LARDER_ASSIGN_OR_RETURN(source->backing_, source->BackingOf(std::move(store)));
+  return source;
+}
+
+absl::StatusOr<Source::Backing> Source::PrepareReplacement(std::shared_ptr<RowStore> store) {
+  if (store == nullptr || writable_ || store->writable())
+    return Blame(absl::InvalidArgumentError("only a read-only store can replace, or be replaced"));
+  TableSchema next = store->schema();
+  next.name = schema().name;
+  if (next.keyed) next.rows = schema().rows;
+  if (next != schema()) {
+    return absl::InvalidArgumentError(absl::StrCat("table ", store->schema().ToString(),
+                                                   " cannot replace ", schema().ToString()));
+  }
+  return BackingOf(std::move(store));
+}
+
+absl::StatusOr<Source::Backing> Source::BackingOf(std::shared_ptr<RowStore> store) {
+  LARDER_RETURN_IF_ERROR(store->schema().Validate());
+  Backing backing{.store = std::move(store)};
+  if (unknown_ids_.action != UnknownIds::Action::kRow) return backing;
+  backing.named_record.resize(schema().record_size());
+  RowRef row{unknown_ids_.row, backing.named_record.data()};
+  LARDER_RETURN_IF_ERROR(CallStore([&] { return backing.store->Read({&row, 1}); }));
+  if (row.found) return backing;
+  return Blame(absl::NotFoundError(
+      absl::StrCat("unknown ids are to give the row with the id ", row.id, ", and there is none")));
+}
+
+bool Source::Swap(Backing& backing) {
+  std::swap(backing_, backing);
+  return backing_.named_record != backing.named_record;
+}
 
 void Source::AddCountsTo(TableStats& stats) const {
   stats.store_reads += reads_;
   stats.writebacks += writes_;
-  stats.substitutes += substitutes_;
   stats.store_errors += errors_;
   stats.store_calls += calls_;
   stats.store_nanoseconds += nanoseconds_;
@@ -33,24 +69,28 @@ absl::Status Source::CallStore(absl::FunctionRef<absl::Status()> call) {
 }
 
 absl::Status Source::ReadStored(absl::Span<RowRef> rows) {
-  return CallStore([&] { return store_->Read(rows); });
+  return CallStore([&] { return backing_.store->Read(rows); });
+}
+
+absl::Status Source::ReadAll(absl::Span<RowRef> rows) {
+  LARDER_RETURN_IF_ERROR(ReadStored(rows));
+  for (const RowRef& row : rows) {
+    if (!row.found) return NoRow(row.id);
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Source::Read(absl::Span<RowRef> rows) {
   LARDER_RETURN_IF_ERROR(ReadStored(rows));
-  for (RowRef& row : rows) {
-    if (row.found) continue;
-    if (unknown_ids_.action == UnknownIds::Action::kError) return NoRow(row.id);
-    Substitute(row);
-    row.found = true;
-    ++substitutes_;
+  for (const RowRef& row : rows) {
+    if (!row.found) Substitute(row);
   }
   reads_ += std::ssize(rows);
   return absl::OkStatus();
 }
 
 absl::Status Source::Write(absl::Span<const RowRef> rows) {
-  LARDER_RETURN_IF_ERROR(CallStore([&] { return store_->Write(rows); }));
+  LARDER_RETURN_IF_ERROR(CallStore([&] { return backing_.store->Write(rows); }));
   writes_ += std::ssize(rows);
   return absl::OkStatus();
 }
@@ -63,7 +103,15 @@ absl::Status Source::NoRow(int64_t id) const {
   return Blame(absl::NotFoundError(absl::StrCat("no row has the id ", id)));
 }
 
+absl::Status Source::CheckUnknownIds(absl::Span<const int64_t> ids) const {
+  return ids.empty() || !refuses_unknown_ids() ? absl::OkStatus() : NoRow(std::ranges::min(ids));
+}
+
 void Source::Substitute(const RowRef& row) const {
+  if (unknown_ids_.action == UnknownIds::Action::kRow && !writable_) {
+    std::ranges::copy(backing_.named_record, row.data);
+    return;
+  }
   std::fill_n(row.data, schema().record_size(), std::byte{0});
   if (unknown_ids_.action != UnknownIds::Action::kInitialize) return;
   const uint64_t row_seed = HashOf(Mix(unknown_ids_.seed), row.id);

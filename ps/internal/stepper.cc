@@ -1,5 +1,6 @@
 #include "ps/internal/stepper.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/status.h"
@@ -47,6 +48,10 @@ absl::Status Stepper::Step(absl::Span<TableState* const> tables,
     share.in_place = memory_.kernels->computes() && share.table->schema().type == DType::kFloat32;
     active_.push_back(&share);
   }
+  for (Share* share : active_) {
+    if (const int64_t* const named = share->table->source().redirection(); named != nullptr)
+      LARDER_RETURN_IF_ERROR(Redirect(*share, *named));
+  }
   LARDER_RETURN_IF_ERROR(
       TryEach(&cache_.pool, active_.size(), [&](size_t i) { return Prepare(*active_[i]); }));
   for (const Share* share : active_) {
@@ -57,6 +62,34 @@ absl::Status Stepper::Step(absl::Span<TableState* const> tables,
   needs_undo_ = false;
   if (std::exchange(pinned_, false)) cache_.device_tier.UnpinAsDirty(&cache_.pool, batch_);
   cache_.pool.ParallelFor(std::ssize(active_), [&](int64_t i) { Commit(*active_[i]); });
+  return absl::OkStatus();
+}
+
+absl::Status Stepper::Redirect(Share& share, int64_t named_id) {
+  std::vector<int64_t>& ids = share.redirected_ids;
+  ids.clear();
+  for (const TableGradients* each : share.gradients)
+    ids.insert(ids.end(), each->ids.begin(), each->ids.end());
+  share.addresses.resize(ids.size());
+  TierTable& table = share.table->tier_table();
+  LARDER_RETURN_IF_ERROR(
+      cache_.device_tier.Pin({{.table = &table, .ids = ids, .addresses = share.addresses.data()}},
+                             Intent::kUpdate, &cache_.pool, batch_));
+  cache_.device_tier.Unpin(nullptr, batch_);
+  const absl::Span<const int64_t> unknown = batch_.SortedUnknownIds(table);
+
+  share.redirected.resize(share.gradients.size());
+  absl::Span<int64_t> rest(ids);
+  for (size_t i = 0; i < share.gradients.size(); ++i) {
+    TableGradients& copy = share.redirected[i] = *share.gradients[i];
+    const absl::Span<int64_t> own = rest.first(copy.ids.size());
+    rest.remove_prefix(own.size());
+    for (int64_t& id : own) {
+      if (id != copy.padding_id && std::ranges::binary_search(unknown, id)) id = named_id;
+    }
+    copy.ids = own;
+    share.gradients[i] = &copy;
+  }
   return absl::OkStatus();
 }
 
@@ -97,6 +130,10 @@ absl::Status Stepper::UpdateInPlace() {
     LARDER_RETURN_IF_ERROR(
         cache_.device_tier.Pin(requests_, Intent::kUpdate, &cache_.pool, batch_));
     pinned_ = true;
+    for (size_t i = 0; i < cached_.size(); ++i) {
+      LARDER_RETURN_IF_ERROR(
+          cached_[i]->table->source().CheckUnknownIds(batch_.parts()[i].unknown_ids));
+    }
   }
   if (memory_.is_host()) {
     memory_.kernels->Update(*stream, tasks_);  // Neither this nor what follows fails on the host.

@@ -1,6 +1,6 @@
 // An optimizer step over many tables, taken wholly or not at all.
 //
-//   1. Each table's gradients are added up by id.
+//   1. Each table's gradients are added up by id. See Source::redirection about unknown ids.
 //   2. Tables that the device's kernel cannot update (float16 ones, or all if it does not compute)
 //      read their records into a draft on the host.
 //   3. The other tables' rows are pinned, and updated where they lie. Those that found no slot lie
@@ -45,12 +45,16 @@ class Stepper {
   struct Share {
     TableState* table = nullptr;
     std::vector<const TableGradients*> gradients;
+    // Copies in which unknown ids have become the named row's, if the table redirects them.
+    std::vector<TableGradients> redirected;
+    std::vector<int64_t> redirected_ids;
     GradientSums sums;
     UpdateRule rule;
     bool in_place = false;
     std::vector<int64_t> addresses;  // If in place.
   };
 
+  absl::Status Redirect(Share& share, int64_t named_id);
   static absl::Status Prepare(Share& share);
   static void Commit(Share& share);
   absl::Status UpdateInPlace();

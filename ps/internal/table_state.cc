@@ -1,6 +1,7 @@
 #include "ps/internal/table_state.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <functional>
 #include <utility>
 
@@ -17,7 +18,7 @@ TableState::TableState(CacheState& cache, std::shared_ptr<Source> source, CacheS
       charge_(charge),
       set_(std::move(set)),
       index_(index),
-      tier_table_{.below = source_.get()} {
+      tier_table_{.below = source_.get(), .refuses_unknown_ids = source_->refuses_unknown_ids()} {
   if (source_->writable()) set_->Join(*this);
 }
 
@@ -46,6 +47,7 @@ absl::Status TableState::MakeResident() {
 absl::Status TableState::MakeCached() {
   if (!cache_.device_tier.memory().is_host()) {
     tier_table_.below = &host_cache_.emplace(cache_.host_tier, *source_);
+    host_cache_->table().refuses_unknown_ids = source_->refuses_unknown_ids();
     LARDER_RETURN_IF_ERROR(cache_.host_tier.Attach(host_cache_->table()));
   }
   return cache_.device_tier.Attach(tier_table_);
@@ -57,8 +59,11 @@ const std::byte* TableState::resident_data() const {
 }
 
 TableStats TableState::stats() const {
-  const int64_t misses = misses_;  // Read first and counted last, so never ahead of the lookups.
-  TableStats stats{.lookups = lookups_};
+  // Read in the reverse order of counting, so that a part is never ahead of its whole.
+  TableStats stats{.substitutes = substitutes_};
+  stats.unknown_ids = unknown_ids_;
+  const int64_t misses = misses_;
+  stats.lookups = lookups_;
   source_->AddCountsTo(stats);
   if (resident()) {
     const size_t slot_size = cache_.device_tier.memory().SlotSize(schema().record_size());
@@ -80,6 +85,37 @@ TableStats TableState::stats() const {
 void TableState::CountLookups(int64_t lookups, int64_t misses) {
   lookups_ += lookups;
   if (misses > 0) misses_ += misses;
+}
+
+void TableState::CountUnknownIds(int64_t lookups, bool substituted) {
+  if (lookups == 0) return;
+  unknown_ids_ += lookups;
+  if (substituted) substitutes_ += lookups;
+}
+
+void TableState::Replace(Source::Backing& backing,
+                         const std::optional<std::vector<int64_t>>& changed_ids) {
+  if (resident()) {
+    resident_rows_->Replace(backing, changed_ids);
+    return;
+  }
+  const bool substitutes_change = source_->Swap(backing);
+  const auto drop_from = [&](Tier& tier, TierTable& table) {
+    if (!changed_ids.has_value()) return tier.Discard(table);
+    tier.Discard(table, *changed_ids);
+    if (substitutes_change) tier.DiscardSubstitutes(table);
+  };
+  drop_from(cache_.device_tier, tier_table_);
+  if (host_cache_) drop_from(cache_.host_tier, host_cache_->table());
+  FollowRowCount();
+}
+
+// A budget that is a percentage moves only in large steps, since each one costs the cache hits.
+void TableState::FollowRowCount() {
+  constexpr int64_t kSteps = 8;
+  const CacheState::Charge charge = cache_.ChargeOf(source_->store().schema());
+  if (std::abs(charge.bytes - charge_.bytes) <= charge_.bytes / kSteps) return;
+  cache_.Recharge(std::exchange(charge_, charge), charge);
 }
 
 absl::Status TableState::CheckCanChange(absl::Span<const int64_t> ids) const {
@@ -121,8 +157,11 @@ void TableState::BeginDraft(absl::Span<const int64_t> ids) {
 }
 
 absl::Status TableState::ReadDraft(Batch& batch) {
-  if (!resident())
-    return cache_.device_tier.Read(tier_table_, draft_, Intent::kUpdate, &cache_.pool, batch);
+  if (!resident()) {
+    LARDER_RETURN_IF_ERROR(cache_.device_tier.Read(tier_table_, absl::MakeSpan(draft_),
+                                                   Intent::kUpdate, &cache_.pool, batch));
+    return source_->CheckUnknownIds(batch.parts().front().unknown_ids);
+  }
   LARDER_RETURN_IF_ERROR(writable_rows_->CheckPresent(draft_ids_));
   writable_rows_->Locate(draft_ids_, batch.addresses);
   return batch.mover.CopyOut(batch.addresses, draft_, schema().record_size());

@@ -46,15 +46,20 @@ class TableState final : public Table {
   absl::Status Modify(absl::Span<const int64_t> ids, Start start, Edit edit) override;
   absl::Status WriteBack() override;
 
-  const Source& source() const { return *source_; }
+  Source& source() const { return *source_; }
   TableSet& set() const { return *set_; }
   size_t index() const { return index_; }
   TierTable& tier_table() { return tier_table_; }
+  const TierTable& tier_table() const { return tier_table_; }
   // Null unless the whole table is in the device's memory.
   const std::byte* resident_data() const;
   // Null unless it is resident and writable.
   WritableRows* writable_rows() const { return writable_rows_.get(); }
   void CountLookups(int64_t lookups, int64_t misses);
+  void CountUnknownIds(int64_t lookups, bool substituted);
+
+  // Swaps a read-only table's backing, while no batch and no prefetch uses the table.
+  void Replace(Source::Backing& backing, const std::optional<std::vector<int64_t>>& changed_ids);
 
   // FailedPrecondition if the store is read-only; OutOfRange outside a dense table.
   absl::Status CheckCanChange(absl::Span<const int64_t> ids) const;
@@ -78,9 +83,11 @@ class TableState final : public Table {
   void Discard();
 
  private:
+  void FollowRowCount();
+
   CacheState& cache_;
   const std::shared_ptr<Source> source_;
-  const CacheState::Charge charge_;
+  CacheState::Charge charge_;
   const std::shared_ptr<TableSet> set_;
   const size_t index_;
   std::shared_ptr<ResidentRows> resident_rows_;
@@ -89,6 +96,8 @@ class TableState final : public Table {
   TierTable tier_table_;
   std::atomic<int64_t> lookups_ = 0;
   std::atomic<int64_t> misses_ = 0;
+  std::atomic<int64_t> unknown_ids_ = 0;
+  std::atomic<int64_t> substitutes_ = 0;
   std::atomic<int64_t> steps_ = 0;
 
   std::vector<int64_t> draft_ids_;

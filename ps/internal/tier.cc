@@ -11,6 +11,7 @@ namespace {
 
 constexpr size_t kPlaceLookahead = 8;
 constexpr size_t kFlushBytes = size_t{4} << 20;
+constexpr size_t kDiscardsPerLock = 4096;
 
 // Puts a want into one of the shelf's free slots.
 void Claim(Part& part, Part::Want& want, Intent intent) {
@@ -27,6 +28,24 @@ void Claim(Part& part, Part::Want& want, Intent intent) {
   if (intent == Intent::kOverwrite) return;
   slot.state = Slot::State::kLoading;
   part.claimed.push_back(number);
+}
+
+// Frees a slot that the policy no longer holds.
+void Vacate(TierTable& table, uint32_t number) {
+  table.SetUnknown(table.shelf()[number], /*unknown=*/false);
+  table.shelf().Vacate(number);
+  --table.slots;
+}
+
+void Drop(TierTable& table, uint32_t number) {
+  CHECK(!table.shelf()[number].in_use()) << "a lease outlived its table's rows";
+  table.shelf().policy().Remove(number);
+  Vacate(table, number);
+}
+
+void SetChanged(TierTable& table, uint32_t number, bool dirty) {
+  table.SetUnknown(table.shelf()[number], /*unknown=*/false);
+  table.shelf().SetDirty(number, dirty);
 }
 
 void SendOut(TierTable& table, uint32_t number, Batch& batch) {
@@ -76,19 +95,39 @@ void Tier::Detach(TierTable& table) {
 }
 
 void Tier::Discard(TierTable& table) {
+  DiscardIf(table, table.slots, [](const Slot&) { return true; });
+}
+
+void Tier::DiscardSubstitutes(TierTable& table) {
+  DiscardIf(table, table.unknown_slots,
+            [](const Slot& slot) { return slot.unknown != Slot::Unknown::kNo; });
+}
+
+void Tier::DiscardIf(TierTable& table, const int64_t& left,
+                     absl::FunctionRef<bool(const Slot&)> chosen) {
   Lock lock(mutex_);
   Shelf& shelf = table.shelf();
-  for (uint32_t number = 0; table.slots > 0 && number < shelf.capacity();) {
+  for (uint32_t number = 0; left > 0 && number < shelf.capacity();) {
     const Slot& slot = shelf[number];
-    if (slot.state == Slot::State::kFree || slot.table != table.number) {
+    if (slot.state == Slot::State::kFree || slot.table != table.number || !chosen(slot)) {
       ++number;
     } else if (slot.busy()) {
       settled_.wait(lock);
     } else {
-      CHECK_EQ(slot.pins, 0U) << "a lease outlived its table";
-      shelf.policy().Remove(number);
-      shelf.Vacate(number);
-      --table.slots;
+      Drop(table, number);
+    }
+  }
+}
+
+void Tier::Discard(TierTable& table, absl::Span<const int64_t> ids) {
+  for (size_t first = 0; first < ids.size(); first += kDiscardsPerLock) {
+    const Lock lock(mutex_);
+    Shelf& shelf = table.shelf();
+    for (const int64_t id : ids.subspan(first, kDiscardsPerLock)) {
+      const uint32_t number = shelf.Find(table.number, id);
+      if (number == kNoSlot) continue;
+      Drop(table, number);
+      shelf.history().Remember(HashOf(table.number, id));
     }
   }
 }
@@ -110,7 +149,11 @@ absl::Status Tier::Pin(absl::Span<const Request> requests, Intent intent, Thread
   }
   absl::Status status = LoadPlaced(lock, intent, pool, batch);
   if (status.ok() && intent != Intent::kPrefetch) status = AwaitOthers(lock, intent, pool, batch);
-  if (!status.ok()) batch.ForEachPart(nullptr, &Part::Unpin);
+  if (!status.ok()) {
+    batch.ForEachPart(nullptr, &Part::Unpin);
+  } else if (intent == Intent::kRead || intent == Intent::kUpdate) {
+    for (Part& part : batch.parts()) part.ListUnknownIds(intent);
+  }
   return status;
 }
 
@@ -122,7 +165,7 @@ void Tier::Unpin(ThreadPool* pool, Batch& batch) {
 void Tier::UnpinAsDirty(ThreadPool* pool, Batch& batch) {
   const Lock lock = LockBeforePrefetch();
   for (const Part& part : batch.parts()) {
-    for (const uint32_t slot : part.pinned) part.table->shelf().SetDirty(slot, true);
+    for (const uint32_t slot : part.pinned) SetChanged(*part.table, slot, /*dirty=*/true);
   }
   batch.ForEachPart(pool, &Part::Unpin);
 }
@@ -214,8 +257,7 @@ void Tier::Evict(Shelf& shelf, uint32_t slot, Batch* batch) {
     SendOut(table, slot, *batch);
     return;
   }
-  shelf.Vacate(slot);
-  --table.slots;
+  Vacate(table, slot);
   table.evictions.store(table.evictions.load(std::memory_order_relaxed) + 1,
                         std::memory_order_relaxed);
 }
@@ -252,6 +294,7 @@ void Tier::SettleClaims(Batch& batch, Slot::State state) {
   for (Part& part : batch.parts()) {
     for (const uint32_t slot : part.claimed) part.table->shelf()[slot].state = state;
     part.claimed.clear();
+    part.NoteUnknownLoads();
   }
   settled_.notify_all();
 }
@@ -296,12 +339,14 @@ absl::Status Tier::PinRows(TierTable& table, absl::Span<const RowRef> rows, Inte
              pool, batch);
 }
 
-absl::Status Tier::Read(TierTable& table, absl::Span<const RowRef> rows, Intent intent,
-                        ThreadPool* pool, Batch& batch) {
+absl::Status Tier::Read(TierTable& table, absl::Span<RowRef> rows, Intent intent, ThreadPool* pool,
+                        Batch& batch) {
   LARDER_RETURN_IF_ERROR(PinRows(table, rows, intent, pool, batch));
   const absl::Status status =
       batch.mover.CopyOut(batch.addresses, rows, table.below->schema().record_size());
   Unpin(nullptr, batch);
+  const absl::Span<const int64_t> unknown = batch.SortedUnknownIds(table);
+  for (RowRef& row : rows) row.found = !std::ranges::binary_search(unknown, row.id);
   return status;
 }
 
@@ -326,7 +371,7 @@ absl::Status Tier::Write(TierTable& table, absl::Span<const RowRef> rows, Batch&
   Part& part = batch.parts().front();
   for (const uint32_t slot : part.pinned) {
     table.shelf()[slot].state = copied.ok() ? Slot::State::kReady : Slot::State::kEmpty;
-    table.shelf().SetDirty(slot, copied.ok());
+    SetChanged(table, slot, copied.ok());
   }
   part.Unpin();
   return status;

@@ -19,6 +19,7 @@
 #include <mutex>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "base/thread_pool.h"
@@ -46,16 +47,17 @@ class Tier {
   // Discards the table's records. Does nothing if it is not attached.
   void Detach(TierTable& table);
 
-  // Fills in the requests' addresses, which hold until Unpin. After a failure nothing is pinned.
+  // Fills in the requests' addresses, which hold until Unpin, and for kRead and kUpdate the parts'
+  // unknown ids, which are no failure here. After a failure nothing is pinned.
   absl::Status Pin(absl::Span<const Request> requests, Intent intent, ThreadPool* pool,
                    Batch& batch);
   void Unpin(ThreadPool* pool, Batch& batch);
   // For slots that were changed in place. The caller sees to the records in scratch space.
   void UnpinAsDirty(ThreadPool* pool, Batch& batch);
 
-  // Copies records to the host, for kRead or kUpdate.
-  absl::Status Read(TierTable& table, absl::Span<const RowRef> rows, Intent intent,
-                    ThreadPool* pool, Batch& batch);
+  // Copies records to the host, for kRead or kUpdate. Substitutes are not `found`.
+  absl::Status Read(TierTable& table, absl::Span<RowRef> rows, Intent intent, ThreadPool* pool,
+                    Batch& batch);
 
   // Replaces records with distinct ids: in a dirty slot, or below if there is no room. After a
   // failure they may be in any state, until the call is repeated with success.
@@ -64,8 +66,11 @@ class Tier {
   // Writes the table's dirty records below, and keeps them as clean ones.
   absl::Status Flush(TierTable& table, Batch& batch);
 
-  // Forgets the table's records, dirty or not.
+  // These forget records, dirty or not: all of the table's, its substitutes, or those with some
+  // ids. The last kind skip probation when they come back.
   void Discard(TierTable& table);
+  void DiscardSubstitutes(TierTable& table);
+  void Discard(TierTable& table, absl::Span<const int64_t> ids);
 
  private:
   using Lock = std::unique_lock<std::mutex>;
@@ -84,6 +89,10 @@ class Tier {
   // Frees a slot that the policy gave up, or if it is dirty adds it to the batch's outgoing ones.
   void Evict(Shelf& shelf, uint32_t slot, Batch* batch);
   void Maintain(Batch* batch);
+  // Goes through the table's slots for as long as `left`, a count that freeing them lowers, is not
+  // 0.
+  void DiscardIf(TierTable& table, const int64_t& left,
+                 absl::FunctionRef<bool(const Slot&)> chosen);
   absl::Status WriteBack(Lock& lock, ThreadPool* pool, Batch& batch, bool evict);
   void SettleClaims(Batch& batch, Slot::State state);
 

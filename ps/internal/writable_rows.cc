@@ -21,7 +21,8 @@ absl::Status WritableRows::Load() {
   if (loaded_) return absl::OkStatus();
   dirty_.assign(source_.schema().rows, false);
   absent_.clear();
-  LARDER_RETURN_IF_ERROR(FillTable(memory_, source_, buffer_.data(), [&](absl::Span<RowRef> block) {
+  TableFiller filler(memory_, source_);
+  LARDER_RETURN_IF_ERROR(filler.FillRest(buffer_.data(), [&](absl::Span<RowRef> block) {
     LARDER_RETURN_IF_ERROR(source_.ReadStored(block));
     for (const RowRef& row : block) {
       if (row.found) continue;
@@ -34,11 +35,10 @@ absl::Status WritableRows::Load() {
   return absl::OkStatus();
 }
 
-absl::Status WritableRows::CheckPresent(absl::Span<const int64_t> ids,
-                                        std::optional<int64_t> padding_id) const {
+absl::Status WritableRows::CheckPresent(absl::Span<const int64_t> ids) const {
   if (absent_.empty()) return absl::OkStatus();
   for (const int64_t id : ids) {
-    if (id != padding_id && absent_[id]) return source_.NoRow(id);
+    if (absent_[id]) return source_.NoRow(id);
   }
   return absl::OkStatus();
 }

@@ -5,7 +5,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <utility>
 #include <vector>
 
@@ -32,9 +31,11 @@ class WritableRows {
   absl::Status Load();
   void Discard() { loaded_ = false; }
 
-  // NotFound for a row that was neither stored nor written.
-  absl::Status CheckPresent(absl::Span<const int64_t> ids,
-                            std::optional<int64_t> padding_id = {}) const;
+  // A row is absent if it was neither stored nor written.
+  bool may_lack_rows() const { return !absent_.empty(); }
+  bool Lacks(int64_t id) const { return may_lack_rows() && absent_[id]; }
+  // NotFound for such a row.
+  absl::Status CheckPresent(absl::Span<const int64_t> ids) const;
   void MarkWritten(absl::Span<const int64_t> ids);
 
   // A failed call can be repeated.

@@ -98,3 +98,9 @@ cc_library(
         "@abseil-cpp//absl/types:span",
     ],
 )
+
+cc_library(
+    name = "map_store",
+    hdrs = ["map_store.h"],
+    deps = ["//ps/store:row_store"],
+)
