@@ -1,4 +1,4 @@
-// An embedding table whose ids, rows and gradients come and go in host memory.
+// One table of an Embeddings, whose ids, rows and gradients come and go in host memory.
 
 #ifndef LARDER_PS_EMBEDDING_TABLE_H_
 #define LARDER_PS_EMBEDDING_TABLE_H_

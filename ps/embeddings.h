@@ -1,4 +1,4 @@
-// A model's embedding tables, which are flushed, checkpointed and restored together.
+// Where a user starts: a model's tables, which are flushed, checkpointed and restored together.
 
 #ifndef LARDER_PS_EMBEDDINGS_H_
 #define LARDER_PS_EMBEDDINGS_H_
