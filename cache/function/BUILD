@@ -1,4 +1,4 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
 load("//base/testing:doc_example.bzl", "cc_doc_example")
 
 package(default_visibility = ["//visibility:private"])
