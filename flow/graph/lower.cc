@@ -1,5 +1,6 @@
 #include "flow/graph/lower.h"
 
+#include <algorithm>
 #include <map>
 #include <set>
 #include <string>
@@ -94,6 +95,7 @@ class Lowering {
     stage_number_ = placement_.stage[id];
     program::Lookup& lookup = *stage_.add_lookups();
     lookup.set_table(TableOf(node.inputs[0]));
+    NoteIdInputs(node.inputs[1], *writer_.program().mutable_tables(TableOf(node.inputs[0])));
     lookup.set_pooling(static_cast<uint32_t>(op.pooling));
     if (op.padding_id.has_value()) lookup.set_padding_id(*op.padding_id);
     lookup.set_ends_with_ids(op.ends_with_ids);
@@ -134,6 +136,22 @@ class Lowering {
       table.set_width(node.shape[1].constant().value_or(0));
     }
     return entry->second;
+  }
+
+  void NoteIdInputs(NodeId ids, program::Table& table) const {
+    std::set<NodeId> seen = {ids};
+    for (std::vector<NodeId> pending = {ids}; !pending.empty();) {
+      const Node& node = graph_.nodes[pending.back()];
+      pending.pop_back();
+      const auto* input = node.As<InputOp>();
+      if (input != nullptr && std::ranges::count(table.id_inputs(), input->name) == 0)
+        table.add_id_inputs(input->name);
+      if (!node.IsView() && !node.Is<ConcatOp, GatherSpec>()) continue;
+      for (const NodeId source : node.inputs) {
+        if (seen.insert(source).second) pending.push_back(source);
+        if (node.Is<GatherSpec>()) break;  // Its indices only choose.
+      }
+    }
   }
 
   void NoteTablesReadWhole() {

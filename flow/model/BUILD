@@ -41,21 +41,29 @@ cc_library(
 cc_library(
     name = "engine",
     srcs = [
+        "bound_table.cc",
+        "budget_warnings.cc",
         "cached_compile.cc",
         "cached_rows.cc",
         "engine.cc",
         "fingerprint.cc",
+        "ownership.cc",
+        "row_origin.cc",
         "runtime.h",
-        "table_stores.cc",
+        "table_binding.cc",
         "tables.cc",
         "weights.cc",
     ],
     hdrs = [
+        "bound_table.h",
+        "budget_warnings.h",
         "cached_compile.h",
         "cached_rows.h",
         "engine.h",
         "fingerprint.h",
-        "table_stores.h",
+        "ownership.h",
+        "row_origin.h",
+        "table_binding.h",
         "tables.h",
         "traced_store.h",
         "weights.h",
@@ -252,14 +260,23 @@ cc_doc_example(
 )
 
 cc_test(
-    name = "table_stores_test",
+    name = "stored_tables_test",
     size = "small",
-    srcs = ["table_stores_test.cc"],
+    srcs = [
+        "live_tables_test.cc",
+        "stored_tables_test.cc",
+    ],
+    tags = [
+        "asan",
+        "tsan",
+    ],
     deps = [
         ":model_fixture",
         ":runtime",
         "//base/testing:status_matchers",
+        "//ps/store",
         "//ps/store/rocksdb",
+        "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
     ],
 )

@@ -1,11 +1,14 @@
 #include "flow/model/cached_compile.h"
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "cache/compile/compile_cache.h"
 #include "flow/fallback/verify_plan.h"
@@ -53,6 +56,49 @@ absl::StatusOr<Compiled> Compile(const Engine& engine, const graph::OnnxModel& m
   return FromPlan(std::move(plan));
 }
 
+// All that is compiled, but the tables' sizes and the layout that follows from them.
+absl::StatusOr<std::string> WithoutTables(const Compiled& compiled) {
+  std::vector<program::Program> programs = {compiled.program};
+  if (compiled.plan.has_value()) {
+    LARDER_ASSIGN_OR_RETURN(programs, fallback::VerifyPlan(*compiled.plan));
+  }
+  std::string bytes;
+  for (program::Program& program : programs) {
+    program.clear_tables();
+    bytes += program.SerializeAsString();
+  }
+  return bytes;
+}
+
+// A graph may fold a table's shape into anything, so the sure test is to compile it for other
+// sizes.
+absl::StatusOr<Compiled> CompileForAnySize(const Engine& engine, const graph::OnnxModel& model,
+                                           const graph::Target& target, const LoadOptions& options,
+                                           absl::Span<const std::string> keyed) {
+  LARDER_ASSIGN_OR_RETURN(Compiled compiled, Compile(engine, model, target, options));
+  // A table that is read whole is refused later, with a better reason.
+  const auto is_read_whole = [&](const program::Table& table) {
+    return !table.read_whole_by().empty() && std::ranges::count(keyed, table.name()) > 0;
+  };
+  if (keyed.empty() || std::ranges::any_of(compiled.program.tables(), is_read_whole))
+    return compiled;
+  LARDER_ASSIGN_OR_RETURN(const std::string expected, WithoutTables(compiled));
+  const auto depends_on = [&](absl::Span<const std::string> tables) {
+    graph::OnnxModel resized = model;
+    for (const std::string& table : tables) {
+      int64_t& rows = resized.weights.at(table).shape[0];
+      rows = 2 * rows + 1;
+    }
+    const absl::StatusOr<Compiled> other = Compile(engine, resized, target, options);
+    return !other.ok() || WithoutTables(*other).value_or("") != expected;
+  };
+  if (!depends_on(keyed)) return compiled;
+  while (keyed.size() > 1 && !depends_on(keyed.first(1))) keyed.remove_prefix(1);
+  return absl::InvalidArgumentError(absl::StrCat("the graph uses the number of rows of '",
+                                                 keyed.front(),
+                                                 "', which means nothing for a keyed table"));
+}
+
 Sections Encode(const Compiled& compiled) {
   if (compiled.plan.has_value())
     return {{std::string(kPlanSection), compiled.plan->SerializeAsString()}};
@@ -94,26 +140,29 @@ std::string_view KeyOf(const LoadOptions& options) {
 }
 
 absl::StatusOr<Compiled> CachedCompile(const Engine& engine, const graph::OnnxModel& model,
-                                       const LoadOptions& options, LoadReport& report) {
+                                       const LoadOptions& options, LoadReport& report,
+                                       absl::Span<const std::string> keyed) {
   const graph::Target target = engine.target();
   const RuntimeOptions& runtime = engine.options();
-  if (runtime.cache_dir.empty()) return Compile(engine, model, target, options);
+  if (runtime.cache_dir.empty()) return CompileForAnySize(engine, model, target, options, keyed);
 
   Compiled compiled;
   const auto compile = [&]() -> absl::StatusOr<Sections> {
-    LARDER_ASSIGN_OR_RETURN(compiled, Compile(engine, model, target, options));
+    LARDER_ASSIGN_OR_RETURN(compiled, CompileForAnySize(engine, model, target, options, keyed));
     return Encode(compiled);
   };
   const auto accept = [&](const Sections& sections) {
     LARDER_ASSIGN_OR_RETURN(compiled, Decode(sections));
     return graph::CheckGuards(compiled.program, model);
   };
+  CompileKey key = CompileKeyOf(model, target, KeyOf(options));
+  if (!keyed.empty()) key.AddBytes("keyed tables", absl::StrJoin(keyed, "\n"));
   const CompileCache cache({.folder = runtime.cache_dir, .warn = runtime.warn});
   LARDER_ASSIGN_OR_RETURN(CompileResult result,
-                          cache.GetOrCompile(CompileKeyOf(model, target, KeyOf(options)), compile,
+                          cache.GetOrCompile(key, compile,
                                              {.accept = accept,
                                               .label = model.files.front()->path(),
-                                              .explain_miss = options.explain_cache}));
+                                              .explain_miss = options.explain_miss}));
   report.compile_cache = result.hit ? CacheOutcome::kHit : CacheOutcome::kMiss;
   report.miss_explanation = std::move(result.miss_explanation);
   return compiled;

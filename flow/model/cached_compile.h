@@ -4,9 +4,11 @@
 #define LARDER_FLOW_MODEL_CACHED_COMPILE_H_
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "cache/compile/key.h"
 #include "flow/graph/onnx/onnx_model.h"
 #include "flow/graph/target.h"
@@ -31,9 +33,10 @@ CompileKey CompileKeyOf(const graph::OnnxModel& model, const graph::Target& targ
                         std::string_view options);
 
 // Fails as graph::Compile or CompileWithFallback does. Fills in what `report` says of the compile
-// cache.
+// cache. InvalidArgument if the program would depend on how many rows a `keyed` table has.
 absl::StatusOr<Compiled> CachedCompile(const Engine& engine, const graph::OnnxModel& model,
-                                       const LoadOptions& options, LoadReport& report);
+                                       const LoadOptions& options, LoadReport& report,
+                                       absl::Span<const std::string> keyed = {});
 
 }  // namespace larder
 

@@ -212,9 +212,12 @@ class CachingLibrary final : public FunctionLibrary {
         request.function == Definitions::kGraph
             ? entry.definitions.GraphAsModel()
             : entry.definitions.FunctionAsModel(request.function, request.inputs);
-    auto loaded = model.ok()
-                      ? LoadedModel::Create(engine_, *std::move(model), request.options, report)
-                      : model.status();
+    LoadOptions options = request.options;
+    // The config beside the file speaks of the graph's tables, which a function cannot see.
+    if (request.function != Definitions::kGraph && options.config_path.empty())
+      options.config = options.config.value_or(ModelConfig());
+    auto loaded = model.ok() ? LoadedModel::Create(engine_, *std::move(model), options, report)
+                             : model.status();
     if (loaded.ok()) return loaded;
     return Annotate(loaded.status(), absl::StrCat("model '", request.model, "'"));
   }

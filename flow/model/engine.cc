@@ -103,7 +103,7 @@ std::vector<DeviceReport> Engine::Devices() const {
     const Device& device = member.device;
     reports.push_back({.name = device.context->properties().name,
                        .pools = device.row_kernels->computes(),
-                       .computes = &device == device_ && device.compute_kernels != nullptr});
+                       .runs_kernels = &device == device_ && device.compute_kernels != nullptr});
   }
   return reports;
 }
@@ -135,6 +135,18 @@ absl::StatusOr<fallback::OnnxRuntime> Engine::Fallback() const {
     LARDER_ASSIGN_OR_RETURN(fallback_, fallback::OnnxRuntime::Open(options_.onnx_runtime_library));
   }
   return *fallback_;
+}
+
+absl::StatusOr<std::shared_ptr<const ps::Store>> Engine::OpenStore(const std::string& uri) const {
+  if (options_.store != nullptr && options_.store->uri() == uri) return options_.store;
+  if (const std::scoped_lock lock(stores_mutex_); auto open = stores_[uri].lock()) return open;
+  // Without the lock, since a store that does not answer must not hold up the others.
+  LARDER_ASSIGN_OR_RETURN(ps::Store opened,
+                          ps::Store::Open(uri, options_.store_backends, options_.store_options));
+  auto store = std::make_shared<const ps::Store>(std::move(opened));
+  const std::scoped_lock lock(stores_mutex_);
+  stores_[uri] = store;
+  return store;
 }
 
 void Engine::Warn(std::string_view text) const {

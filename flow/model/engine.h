@@ -6,9 +6,11 @@
 #include <atomic>
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -50,6 +52,9 @@ class Engine {
   // Opens it at the first call. Fails as OnnxRuntime::Open does.
   absl::StatusOr<fallback::OnnxRuntime> Fallback() const;
 
+  // The runtime's own store, or one that is opened at the first call. Fails as Store::Open does.
+  absl::StatusOr<std::shared_ptr<const ps::Store>> OpenStore(const std::string& uri) const;
+
   void Warn(std::string_view text) const;
   // Passes on the devices' reports of numeric overflow: the first, and whenever their count
   // doubles.
@@ -76,6 +81,8 @@ class Engine {
   DeviceProperties properties_;
   mutable std::mutex fallback_mutex_;
   mutable std::optional<fallback::OnnxRuntime> fallback_;
+  mutable std::mutex stores_mutex_;
+  mutable std::map<std::string, std::weak_ptr<const ps::Store>> stores_;
 };
 
 }  // namespace larder

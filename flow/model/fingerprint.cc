@@ -70,7 +70,7 @@ std::string FileStampOf(const graph::OnnxModel& model) {
 }
 
 absl::StatusOr<std::string> DigestOf(const graph::OnnxModel& model,
-                                     const std::function<void(double)>& progress) {
+                                     const std::function<absl::Status(double)>& progress) {
   double total = 0;
   for (const auto& [name, weight] : model.weights) total += static_cast<double>(weight.size);
   Sha256 hash;
@@ -82,7 +82,7 @@ absl::StatusOr<std::string> DigestOf(const graph::OnnxModel& model,
       const size_t size = std::min(kBlockBytes, weight.size - begin);
       LARDER_RETURN_IF_ERROR(AddBytes(weight, begin, size, buffer, hash));
       done += static_cast<double>(size);
-      if (progress) progress(done / total);
+      if (progress) LARDER_RETURN_IF_ERROR(progress(done / total));
     }
   }
   for (const auto& file : model.files) LARDER_RETURN_IF_ERROR(file->CheckUnmodified());

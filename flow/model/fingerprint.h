@@ -21,7 +21,7 @@ std::string FileStampOf(const graph::OnnxModel& model);
 
 // Covers every byte of every weight, in bounded memory. `progress` hears the fraction read.
 absl::StatusOr<std::string> DigestOf(const graph::OnnxModel& model,
-                                     const std::function<void(double)>& progress = nullptr);
+                                     const std::function<absl::Status(double)>& progress = nullptr);
 
 }  // namespace larder
 

@@ -8,7 +8,8 @@
 #include "flow/model/cached_compile.h"
 #include "flow/model/engine.h"
 #include "flow/model/fingerprint.h"
-#include "flow/model/table_stores.h"
+#include "flow/model/ownership.h"
+#include "flow/model/table_binding.h"
 #include "ps/store/import.h"
 
 namespace larder {
@@ -17,20 +18,23 @@ namespace {
 absl::StatusOr<std::vector<std::shared_ptr<ps::RowStore>>> StorableTablesOf(
     const graph::OnnxModel& model) {
   LARDER_ASSIGN_OR_RETURN(const auto engine, Engine::Create({.threads = 1}));
+  LARDER_ASSIGN_OR_RETURN(const ModelConfig config, ConfigFor(model.files.front()->path(), {}));
   LoadReport report;
   LARDER_ASSIGN_OR_RETURN(const Compiled compiled, CachedCompile(*engine, model, {}, report));
   std::vector<std::shared_ptr<ps::RowStore>> tables;
   for (const program::Table& table : compiled.program.tables()) {
-    if (!IsStorable(table)) continue;
+    const TableConfig* settings = config.Find(table.name());
+    if (!IsStorable(table) || (settings != nullptr && settings->IsPlaceholder())) continue;
     LARDER_ASSIGN_OR_RETURN(tables.emplace_back(), OpenOwnTable(table, model, /*direct_io=*/false));
   }
   if (tables.empty())
-    return absl::FailedPreconditionError("it has no table that is read only by rows");
+    return absl::FailedPreconditionError(
+        "it has no table, placeholders aside, that is read only by rows");
   return tables;
 }
 
 absl::StatusOr<WeightsIdentity> Identify(const graph::OnnxModel& model,
-                                         const std::function<void(double)>& progress) {
+                                         const std::function<absl::Status(double)>& progress) {
   WeightsIdentity identity{.notes = {{kModelPathNote, model.files.front()->path()},
                                      {kFileStampNote, FileStampOf(model)}}};
   LARDER_ASSIGN_OR_RETURN(identity.fingerprint, FingerprintOf(model));
@@ -41,7 +45,7 @@ absl::StatusOr<WeightsIdentity> Identify(const graph::OnnxModel& model,
 }  // namespace
 
 absl::StatusOr<WeightsIdentity> IdentifyModel(const std::string& path,
-                                              const std::function<void(double)>& progress) {
+                                              const std::function<absl::Status(double)>& progress) {
   LARDER_ASSIGN_OR_RETURN(const graph::OnnxModel model, graph::ReadModel(path));
   return Identify(model, progress);
 }
@@ -58,11 +62,11 @@ absl::StatusOr<ps::Generation> ImportTables(const std::string& path, const ps::S
   const auto tables = StorableTablesOf(model);
   LARDER_RETURN_IF_ERROR(Annotate(tables.status(), path));
   const auto report = [&](std::string_view stage, double fraction) {
-    if (options.progress) options.progress(stage, fraction);
+    return options.progress ? options.progress(stage, fraction) : absl::OkStatus();
   };
 
   LARDER_ASSIGN_OR_RETURN(WeightsIdentity identity, Identify(model, [&](double fraction) {
-                            report("Reading the weights", fraction);
+                            return report("Reading the weights", fraction);
                           }));
   ps::GenerationSpec spec{.space = options.store_namespace,
                           .fingerprint = std::move(identity.fingerprint),
@@ -70,8 +74,7 @@ absl::StatusOr<ps::Generation> ImportTables(const std::string& path, const ps::S
   double total = 0;
   for (const auto& table : *tables) total += static_cast<double>(table->schema().rows);
   return ps::Import(store, std::move(spec), *tables, [&](int64_t rows) {
-    report("Writing the rows", static_cast<double>(rows) / total);
-    return absl::OkStatus();
+    return report("Writing the rows", static_cast<double>(rows) / total);
   });
 }
 

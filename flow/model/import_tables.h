@@ -16,16 +16,17 @@ namespace larder {
 
 struct ImportTablesOptions {
   std::string store_namespace = ps::kDefaultNamespace;
-  // Hears which stage the work is in, and how much of that stage is done.
-  std::function<void(std::string_view stage, double fraction)> progress;
+  // Hears which stage the work is in, and how much of that stage is done. Its failure ends the
+  // work.
+  std::function<absl::Status(std::string_view stage, double fraction)> progress;
 };
 
 // The note in which such a generation has the path that it was imported from, for people to read.
 inline constexpr char kModelPathNote[] = "model.path";
 
 // Streams the tables of an ONNX file into a new generation, which Runtime::Load then finds for this
-// model. Fails as Runtime::Load and ps::Import do, and with FailedPrecondition if the model has no
-// table that a store can hold.
+// model. Those that the config beside it calls placeholders are left out. Fails as Runtime::Load
+// and ps::Import do, and with FailedPrecondition if the model has no table that a store can hold.
 absl::StatusOr<ps::Generation> ImportTables(const std::string& path, const ps::Store& store,
                                             const ImportTablesOptions& options = {});
 
@@ -38,7 +39,7 @@ struct WeightsIdentity {
 // Reads all weights of an ONNX file, and tells `progress` the fraction read. Fails as Runtime::Load
 // does.
 absl::StatusOr<WeightsIdentity> IdentifyModel(
-    const std::string& path, const std::function<void(double)>& progress = nullptr);
+    const std::string& path, const std::function<absl::Status(double)>& progress = nullptr);
 
 // Adds to the notes of a generation that belongs to other weights, so that it belongs to these too.
 void AddOwner(const WeightsIdentity& owner, std::map<std::string, std::string, std::less<>>& notes);

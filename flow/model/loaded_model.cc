@@ -1,12 +1,15 @@
 #include "flow/model/loaded_model.h"
 
 #include <algorithm>
+#include <set>
 #include <string_view>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "flow/graph/onnx/excerpt.h"
+#include "flow/model/budget_warnings.h"
+#include "flow/model/table_binding.h"
 #include "flow/model/weights.h"
 #include "flow/program/describe.h"
 
@@ -16,13 +19,21 @@ absl::StatusOr<std::shared_ptr<const LoadedModel>> LoadedModel::Create(
     std::shared_ptr<const Engine> engine, graph::OnnxModel model, const LoadOptions& options,
     LoadReport& report) {
   LARDER_RETURN_IF_ERROR(ReplaceWeights(options.weights, model));
-  LARDER_ASSIGN_OR_RETURN(Compiled compiled, CachedCompile(*engine, model, options, report));
+  LARDER_ASSIGN_OR_RETURN(auto binding, TableBinding::Create(*engine, model, options));
+  binding->ShapePlaceholders(model);
+  LARDER_ASSIGN_OR_RETURN(Compiled compiled,
+                          CachedCompile(*engine, model, options, report, binding->KeyedTables()));
 
   auto loaded = std::make_shared<LoadedModel>();
   loaded->engine_ = std::move(engine);
   LARDER_ASSIGN_OR_RETURN(loaded->tables_,
-                          ModelTables::Open(*loaded->engine_, compiled.program, model, options));
+                          ModelTables::Open(*loaded->engine_, compiled.program, std::move(binding),
+                                            options.follow_updates));
+  WarnOfMemoryBeyondBudget(*loaded->engine_, compiled.program, model);
+  const std::set<std::string> keys = loaded->tables_->InputsOfKeys(compiled.program);
   LARDER_RETURN_IF_ERROR(loaded->Start(std::move(compiled), model, options.optimize));
+  for (TensorSpec& input : loaded->signature_.inputs)
+    input.holds_keys = input.type == DType::kInt64 && keys.contains(input.name);
   // Otherwise the weights could be a mix of two versions.
   for (const auto& file : model.files) LARDER_RETURN_IF_ERROR(file->CheckUnmodified());
   loaded->files_ = std::move(model.files);
@@ -58,15 +69,21 @@ absl::Status LoadedModel::Start(Compiled compiled, const graph::OnnxModel& model
 }
 
 std::string LoadedModel::VariantOf(const LoadOptions& options) {
-  return absl::StrCat(KeyOf(options), " ", options.generation, " ", options.store_namespace);
+  return absl::StrCat(
+      KeyOf(options), " ", options.generation, " ", options.follow_updates, " ",
+      options.store_namespace, "\n",
+      options.config.has_value() ? FormatModelConfig(*options.config) : options.config_path);
 }
 
-bool LoadedModel::IsCurrent() const {
-  return std::ranges::all_of(files_, &File::IsCurrent) && !tables_->IsDropped();
+bool LoadedModel::IsCurrent(const LoadOptions& options) const {
+  if (!std::ranges::all_of(files_, &File::IsCurrent)) return false;
+  const absl::StatusOr<ModelConfig> config = ConfigFor(files_.front()->path(), options);
+  return config.ok() && *config == tables_->config() && tables_->CatchUp();
 }
 
 absl::StatusOr<std::vector<Tensor>> LoadedModel::Run(absl::Span<const Tensor> inputs,
                                                      const RunOptions& options) const {
+  LARDER_ASSIGN_OR_RETURN(const auto batch, tables_->BeginBatch(options.generations));
   auto outputs = plan_ == nullptr ? executable_->Run(inputs, options.first_row)
                                   : plan_->Run(inputs, options.first_row);
   engine_->WarnOfOverflow();
@@ -75,6 +92,8 @@ absl::StatusOr<std::vector<Tensor>> LoadedModel::Run(absl::Span<const Tensor> in
 
 void LoadedModel::Prefetch(absl::Span<const Tensor> inputs) const {
   if (!tables_->AnyIsCached()) return;
+  const auto batch = tables_->BeginBatch(nullptr);
+  if (!batch.ok()) return;
   plan_ == nullptr ? executable_->Prefetch(inputs) : plan_->Prefetch(inputs);
 }
 

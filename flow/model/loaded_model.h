@@ -30,16 +30,16 @@ class LoadedModel final : public Model {
   // What tells apart the models that one source gives, for the function cache's key.
   static std::string VariantOf(const LoadOptions& options);
 
-  // Whether the paths that it was loaded from still lead to the same, unchanged files, and its rows
-  // are still in their store.
-  bool IsCurrent() const;
+  // Whether the paths that it was loaded from still lead to the same, unchanged files, and a
+  // fresh load would have its config and generations. A model that follows updates moves to those.
+  bool IsCurrent(const LoadOptions& options) const;
 
   const Signature& signature() const override { return signature_; }
   absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs,
                                           const RunOptions& options) const override;
   void Prefetch(absl::Span<const Tensor> inputs) const override;
-  absl::StatusOr<bool> Refresh() const override { return false; }
-  std::vector<GenerationReport> Generations() const override { return {}; }
+  absl::StatusOr<bool> Refresh() const override { return tables_->Refresh(); }
+  std::vector<GenerationReport> Generations() const override { return tables_->Generations(); }
   std::vector<TableReport> Tables() const override { return tables_->Reports(); }
   std::vector<DeviceReport> Devices() const override { return engine_->Devices(); }
   std::string RowDependence() const override;

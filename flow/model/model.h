@@ -70,7 +70,7 @@ struct DeviceReport {
   // Whether it pools its own tables' rows. If not, it only holds them, and the CPU does all else.
   bool pools = false;
   // Whether it runs the model's other kernels, as far as it has them.
-  bool computes = false;
+  bool runs_kernels = false;
 };
 
 // Made by Runtime::Load. Thread-safe. It keeps what it needs of its runtime alive.
@@ -96,7 +96,8 @@ class Model {
   // while the changed rows leave the cache, and keeps all other rows. After a failure the model
   // stays where it was, but if that generation has been dropped, or a device failed midway, runs
   // fail until a later call succeeds. FailedPrecondition if the tables have changed their shape or
-  // kind, so that the model must be loaded again.
+  // kind, so that the model must be loaded again. It is const because models are shared that way,
+  // and all who share one see it move.
   virtual absl::StatusOr<bool> Refresh() const = 0;
 
   virtual std::vector<GenerationReport> Generations() const = 0;

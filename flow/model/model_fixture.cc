@@ -84,7 +84,7 @@ std::unique_ptr<Runtime> ModelFixture::NewRuntime(RuntimeOptions options) {
 std::shared_ptr<const Model> ModelFixture::LoadAfresh(const std::string& path, LoadOptions load,
                                                       RuntimeOptions options) {
   options.cache_dir = folder_.PathOf("cache");
-  load.explain_cache = true;
+  load.explain_miss = true;
   auto model = NewRuntime(std::move(options))->Load(path, load, &report_);
   CHECK_OK(model.status());
   return *std::move(model);

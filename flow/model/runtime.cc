@@ -32,7 +32,7 @@ class CachingRuntime final : public Runtime {
     const std::string variant = LoadedModel::VariantOf(options);
     const FunctionKey key(path, engine_->properties().name, variant);
     LARDER_ASSIGN_OR_RETURN(Models::Result result, models_.GetOrBuild(key, build));
-    if (!result.function->IsCurrent()) {
+    if (result.hit && !result.function->IsCurrent(options)) {
       result = {};  // Frees its tables' share of the budget before the new ones claim theirs.
       models_.Remove(path);
       LARDER_ASSIGN_OR_RETURN(result, models_.GetOrBuild(key, build));

@@ -63,7 +63,8 @@ struct RuntimeOptions {
   // for after each.
   std::shared_ptr<Trace> trace;
 
-  // Hears of trouble that does not stop the work, such as an unwritable compile cache.
+  // Hears of trouble that does not stop the work, such as an unwritable compile cache. Called on
+  // whichever thread is loading or running a model.
   std::function<void(std::string_view)> warn;
 };
 
@@ -73,7 +74,7 @@ struct LoadOptions {
   // Whether what Larder cannot run itself may go to ONNX Runtime. See docs/fallback.md.
   bool fallback = true;
   // Whether to fill in LoadReport::miss_explanation.
-  bool explain_cache = false;
+  bool explain_miss = false;
   // Values to use in place of the file's, by the weights' names, with the same types and shapes.
   // They are copied, and the runtime does not keep such a model for later loads.
   std::map<std::string, Tensor> weights;

@@ -5,68 +5,17 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "flow/model/cached_rows.h"
-#include "flow/model/table_stores.h"
 #include "flow/model/traced_store.h"
-#include "flow/program/describe.h"
 #include "ps/row_cache.h"
+#include "ps/store/update.h"
 
 namespace larder {
 namespace {
 
-void WarnOfTablesBeyondBudget(const Engine& engine, const program::Program& program, int device) {
-  const ps::MemoryUse use = engine.rows(device).memory_use();
-  int64_t room = use.device_budget - use.device_used;
-  for (const program::Table& table : program.tables()) {
-    if (table.read_whole_by().empty() || std::cmp_not_equal(table.device(), device)) continue;
-    const int64_t bytes = program::BytesOf(table);
-    room -= bytes;
-    if (room >= 0) continue;
-    engine.Warn(absl::StrCat("table '", table.name(), "' (", bytes,
-                             " bytes) stays in memory beyond the cache's size, because ",
-                             table.read_whole_by(), " reads all of it"));
-  }
-}
-
-// Such as quantised embeddings, or an exporter's transposed copy of a tied table.
-void WarnOfWeightsBeyondBudget(const Engine& engine, const program::Program& program,
-                               const graph::OnnxModel& model) {
-  constexpr int64_t kLargestDenseLayer = 8 << 20;
-  const int64_t limit = std::max(engine.rows().memory_use().device_budget, kLargestDenseLayer);
-  for (const auto& [name, weight] : model.weights) {
-    if (std::cmp_less_equal(weight.size, limit) ||
-        std::ranges::count(program.tables(), name, &program::Table::name) > 0) {
-      continue;
-    }
-    engine.Warn(
-        absl::StrCat("weight '", name, "' (", weight.size,
-                     " bytes) stays in memory beyond the cache's size, because only a float32 or "
-                     "float16 matrix that is read by rows is a table"));
-  }
-}
+// Past this many, a move empties the tables' share of the cache rather than list the changes.
+constexpr int64_t kMostChangedIds = 8 << 20;
 
 }  // namespace
-
-TableReport ReportOf(const ps::Table& table, std::string device) {
-  const ps::TableSchema& schema = table.schema();
-  const ps::TableStats stats = table.stats();
-  return {.name = schema.name,
-          .rows = schema.rows,
-          .width = schema.width,
-          .type = schema.type,
-          .device = std::move(device),
-          .cached = !table.resident(),
-          .lookups = stats.lookups,
-          .device_hits = stats.device_hits,
-          .host_hits = stats.host_hits,
-          .store_reads = stats.store_reads,
-          .evictions = stats.evictions,
-          .writebacks = stats.writebacks,
-          .cache_bytes = stats.cache_bytes,
-          .store_calls = stats.store_calls,
-          .store_errors = stats.store_errors,
-          .store_nanoseconds = stats.store_nanoseconds};
-}
 
 // The tables on one device.
 struct ModelTables::Part {
@@ -78,51 +27,63 @@ struct ModelTables::Part {
   std::unique_ptr<program::RowSource> source;
 };
 
-ModelTables::ModelTables(const Engine& engine, std::optional<ps::Generation> generation)
-    : engine_(engine), generation_(std::move(generation)) {}
+struct ModelTables::Move {
+  // For each entry, its new rows or null. Afterwards its old ones, which close outside the gate.
+  std::vector<std::shared_ptr<ps::RowStore>> rows;
+  std::vector<std::vector<ps::StoreChange>> changes;  // For each device.
+};
+
+ModelTables::ModelTables(const Engine& engine, std::unique_ptr<TableBinding> binding,
+                         bool follows_updates)
+    : engine_(engine), binding_(std::move(binding)), follows_updates_(follows_updates) {}
 
 ModelTables::~ModelTables() = default;
 
-absl::StatusOr<std::unique_ptr<ModelTables>> ModelTables::Open(const Engine& engine,
-                                                               const program::Program& program,
-                                                               const graph::OnnxModel& model,
-                                                               const LoadOptions& options) {
+absl::StatusOr<std::unique_ptr<ModelTables>> ModelTables::Open(
+    const Engine& engine, const program::Program& program, std::unique_ptr<TableBinding> binding,
+    bool follows_updates) {
   if (program.devices_size() != engine.group_size())
     return absl::FailedPreconditionError("the program was planned for another group of devices");
-  LARDER_ASSIGN_OR_RETURN(const TableStores opened,
-                          OpenTableStores(engine, program, model, options));
-  std::unique_ptr<ModelTables> tables(new ModelTables(engine, opened.generation));
-  tables->placed_.resize(program.tables_size());
-  for (int device = 0; device < engine.group_size(); ++device) {
-    LARDER_RETURN_IF_ERROR(tables->AddPart(program, opened.stores, device));
-    WarnOfTablesBeyondBudget(engine, program, device);
+  LARDER_ASSIGN_OR_RETURN(std::vector<BoundTable> bound, binding->Bind(program));
+  follows_updates &= !binding->origins().empty();
+  std::unique_ptr<ModelTables> tables(new ModelTables(engine, std::move(binding), follows_updates));
+  for (int i = 0; i < program.tables_size(); ++i) {
+    Entry& entry = tables->entries_.emplace_back();
+    entry.bound = std::move(bound[i]);
+    entry.device = static_cast<int>(program.tables(i).device());
+    entry.served.rules = entry.bound.id_rules();
   }
-  WarnOfWeightsBeyondBudget(engine, program, model);
+  for (int device = 0; device < engine.group_size(); ++device)
+    LARDER_RETURN_IF_ERROR(tables->AddPart(program, device));
   return tables;
 }
 
-absl::Status ModelTables::AddPart(const program::Program& program,
-                                  absl::Span<const std::shared_ptr<ps::RowStore>> stores,
-                                  int device) {
+std::shared_ptr<ps::RowStore> ModelTables::Traced(std::shared_ptr<ps::RowStore> rows) const {
+  Trace* trace = engine_.options().trace.get();
+  return trace == nullptr ? rows : std::make_shared<TracedStore>(std::move(rows), *trace);
+}
+
+absl::Status ModelTables::AddPart(const program::Program& program, int device) {
   std::vector<ps::TableOptions> wanted;
-  std::vector<int> positions;
+  std::vector<ServedTable*> served(entries_.size());
   for (int i = 0; i < program.tables_size(); ++i) {
-    const program::Table& table = program.tables(i);
-    if (std::cmp_not_equal(table.device(), device)) continue;
-    positions.push_back(i);
-    wanted.push_back({.store = stores[i], .pin_resident = !table.read_whole_by().empty()});
-    if (Trace* trace = engine_.options().trace.get())
-      wanted.back().store = std::make_shared<TracedStore>(stores[i], *trace);
+    Entry& entry = entries_[i];
+    if (entry.device != device) continue;
+    served[i] = &entry.served;
+    wanted.push_back({.store = Traced(entry.bound.rows),
+                      .pin_resident = !IsStorable(program.tables(i)),
+                      .unknown_ids = entry.bound.unknown_ids()});
   }
   Part& part = *parts_.emplace_back(std::make_unique<Part>(engine_.rows(device)));
   LARDER_RETURN_IF_ERROR(part.cache.context().MakeCurrent());
   LARDER_ASSIGN_OR_RETURN(part.tables, part.cache.AddTables(std::move(wanted)));
-  std::vector<ps::Table*> by_position(program.tables_size());
-  for (size_t i = 0; i < positions.size(); ++i) {
-    by_position[positions[i]] = part.tables[i].get();
-    placed_[positions[i]] = {part.tables[i].get(), part.cache.context().properties().name};
+  auto added = part.tables.begin();
+  for (ServedTable* one : served) {
+    if (one == nullptr) continue;
+    one->table = (added++)->get();
+    any_is_cached_ |= !one->table->resident();
   }
-  part.source = RowSourceOver(part.cache, std::move(by_position));
+  part.source = RowSourceOver(part.cache, served);
   return absl::OkStatus();
 }
 
@@ -133,21 +94,167 @@ std::vector<program::RowSource*> ModelTables::sources() const {
   return sources;
 }
 
-bool ModelTables::AnyIsCached() const {
-  return std::ranges::any_of(placed_, [](const Placed& one) { return !one.table->resident(); });
+std::set<std::string> ModelTables::InputsOfKeys(const program::Program& program) const {
+  std::set<std::string> names;
+  for (const bool keyed : {true, false}) {
+    for (int i = 0; i < program.tables_size(); ++i) {
+      if (entries_[i].bound.rows->schema().keyed != keyed) continue;
+      for (const std::string& input : program.tables(i).id_inputs()) {
+        if (keyed) names.insert(input);
+        if (!keyed) names.erase(input);
+      }
+    }
+  }
+  return names;
 }
 
-std::vector<TableReport> ModelTables::Reports() const {
-  std::vector<TableReport> reports;
-  reports.reserve(placed_.size());
-  for (const Placed& one : placed_) reports.push_back(ReportOf(*one.table, one.device));
+ModelTables::Batch ModelTables::Enter() const {
+  if (!follows_updates_) return {};
+  const std::scoped_lock lock(turnstile_);
+  return Batch(gate_);
+}
+
+absl::StatusOr<ModelTables::Batch> ModelTables::BeginBatch(std::vector<int64_t>* numbers) const {
+  Batch batch = Enter();
+  LARDER_RETURN_IF_ERROR(failure_);
+  if (numbers == nullptr) return batch;
+  numbers->clear();
+  for (const RowOrigin& origin : binding_->origins()) numbers->push_back(origin.generation.number);
+  return batch;
+}
+
+std::vector<GenerationReport> ModelTables::Generations() const {
+  const Batch batch = Enter();
+  std::vector<GenerationReport> reports;
+  for (const RowOrigin& origin : binding_->origins()) {
+    reports.push_back({.store = origin.store->uri(),
+                       .store_namespace = origin.space,
+                       .number = origin.generation.number,
+                       .created_unix_seconds = origin.generation.created_unix_seconds,
+                       .pinned = origin.named != 0 || origin.generation.pinned});
+  }
+  for (const Entry& entry : entries_) {
+    if (entry.bound.origin != BoundTable::kOwnFiles)
+      reports[entry.bound.origin].tables.push_back(entry.bound.config.name);
+  }
   return reports;
 }
 
-bool ModelTables::IsDropped() const {
-  return generation_.has_value() &&
-         absl::IsNotFound(
-             engine_.options().store->Get(generation_->spec.space, generation_->number).status());
+std::vector<TableReport> ModelTables::Reports() const {
+  const Batch batch = Enter();
+  std::vector<TableReport> reports;
+  for (const Entry& entry : entries_) {
+    TableReport& report = reports.emplace_back(
+        entry.served.Report(parts_[entry.device]->cache.context().properties().name));
+    const TableConfig& config = entry.bound.config;
+    report.name = config.name;
+    report.rows = entry.bound.rows->schema().rows;
+    if (config.IsPlaceholder()) report.alias = config.StoredName();
+    report.id_rules = entry.bound.DescribeIds();
+  }
+  return reports;
+}
+
+absl::StatusOr<bool> ModelTables::Refresh() {
+  if (!follows_updates_) return false;
+  const std::scoped_lock lock(refresh_mutex_);
+  const absl::StatusOr<std::vector<ps::Generation>> generations = ChooseGenerations();
+  absl::StatusOr<bool> moved = generations.ok() ? MoveTo(*generations) : generations.status();
+  if (!moved.ok() && !absl::IsUnavailable(moved.status())) FailRunsIfDropped();
+  return moved;
+}
+
+// A store that does not answer is no reason to give up what is loaded.
+bool ModelTables::CatchUp() {
+  if (follows_updates_) {
+    const absl::Status status = Refresh().status();
+    return status.ok() || absl::IsUnavailable(status);
+  }
+  const std::scoped_lock lock(refresh_mutex_);
+  const absl::StatusOr<std::vector<ps::Generation>> generations = ChooseGenerations();
+  if (!generations.ok()) return absl::IsUnavailable(generations.status());
+  return std::ranges::equal(*generations, binding_->origins(), {}, &ps::Generation::id,
+                            [](const RowOrigin& origin) { return origin.generation.id(); });
+}
+
+absl::StatusOr<std::vector<ps::Generation>> ModelTables::ChooseGenerations() {
+  std::vector<ps::Generation> generations;
+  for (const RowOrigin& origin : binding_->origins()) {
+    LARDER_ASSIGN_OR_RETURN(generations.emplace_back(), origin.Choose(binding_->ownership()));
+  }
+  return generations;
+}
+
+absl::StatusOr<bool> ModelTables::MoveTo(const std::vector<ps::Generation>& generations) {
+  Move move;
+  move.rows.resize(entries_.size());
+  move.changes.resize(parts_.size());
+  bool moves = false;
+  bool differs = !failure_.ok();
+  for (int i = 0; i < std::ssize(generations); ++i) {
+    const RowOrigin& origin = binding_->origins()[i];
+    differs |= generations[i].pinned != origin.generation.pinned;
+    if (generations[i].id() == origin.generation.id() && !torn_) continue;
+    LARDER_RETURN_IF_ERROR(Prepare(i, generations[i], move));
+    moves = true;
+  }
+  if (moves || differs) LARDER_RETURN_IF_ERROR(Commit(generations, move));
+  return moves;
+}
+
+absl::Status ModelTables::Prepare(int origin, const ps::Generation& next, Move& move) const {
+  const RowOrigin& from = binding_->origins()[origin];
+  LARDER_ASSIGN_OR_RETURN(const auto tables, from.store->OpenTables(next));
+  LARDER_ASSIGN_OR_RETURN(const auto changed,
+                          ps::ChangedIds(*from.store, from.generation, next, kMostChangedIds));
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    const Entry& entry = entries_[i];
+    if (entry.bound.origin != origin) continue;
+    const absl::StatusOr<size_t> position = entry.bound.FindIn(next);
+    LARDER_RETURN_IF_ERROR(Annotate(
+        position.ok() ? entry.bound.CheckSubstitute(*tables[*position]) : position.status(),
+        from.Describe(next)));
+    move.rows[i] = tables[*position];
+    move.changes[entry.device].push_back(
+        {entry.served.table, Traced(move.rows[i]), torn_ ? std::nullopt : changed[*position]});
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ModelTables::Commit(const std::vector<ps::Generation>& generations, Move& move) {
+  const std::scoped_lock no_more_batches(turnstile_);
+  const std::scoped_lock no_batches(gate_);
+  bool begun = false;
+  for (size_t device = 0; device < parts_.size(); ++device) {
+    if (move.changes[device].empty()) continue;
+    ps::RowCache& cache = parts_[device]->cache;
+    absl::Status status = cache.context().MakeCurrent();
+    if (status.ok()) status = cache.ReplaceStores(std::move(move.changes[device]));
+    if (!status.ok() && !begun) return status;
+    begun = true;
+    if (status.ok()) continue;
+    torn_ = true;
+    failure_ = absl::UnavailableError(
+        absl::StrCat("the tables are between two generations: ", status.message()));
+    return failure_;
+  }
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    if (move.rows[i] != nullptr) std::swap(entries_[i].bound.rows, move.rows[i]);
+  }
+  for (size_t i = 0; i < generations.size(); ++i)
+    binding_->origins()[i].generation = generations[i];
+  torn_ = false;
+  failure_ = absl::OkStatus();
+  return absl::OkStatus();
+}
+
+void ModelTables::FailRunsIfDropped() {
+  absl::Status dropped;
+  for (const RowOrigin& origin : binding_->origins()) dropped.Update(origin.CheckNotDropped());
+  if (dropped.ok() || !failure_.ok()) return;
+  const std::scoped_lock no_more_batches(turnstile_);
+  const std::scoped_lock no_batches(gate_);
+  failure_ = dropped;
 }
 
 }  // namespace larder

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <functional>
+#include <string>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
@@ -37,12 +39,24 @@ bool AllInRange(absl::Span<const int64_t> ids, int64_t rows) {
   return signs >> 63 == 0;
 }
 
+// Any number at all may be a key, so the mark for a skipped id is chosen for each batch.
+int64_t UnusedNegativeId(absl::Span<const int64_t> ids) {
+  int64_t unused = kNoRow;
+  if (std::ranges::find(ids, unused) == ids.end()) return unused;
+  std::vector<int64_t> sorted(ids.begin(), ids.end());
+  std::ranges::sort(sorted);
+  for (const int64_t id : sorted) unused += id == unused ? 1 : 0;
+  return unused;
+}
+
 absl::Status Malformed() { return absl::InternalError("a lookup's operands do not match"); }
 
 }  // namespace
 
 absl::Status CheckedLookup::Check(const Frame& frame, int64_t first_row) {
   first_row_ = first_row;
+  skipped_.reset();
+  wraps_ = 0;
   TensorView ids;
   LARDER_RETURN_IF_ERROR(frame.Resolve(lookup_->ids(), ids));
   ids_ = PackedIntegers(ids, id_copy_);
@@ -120,30 +134,50 @@ absl::Status CheckedLookup::CheckIds(const Frame& frame) {
   const int64_t rows = table_->rows();
   const bool padded = lookup_->has_padding_id();
   const int64_t padding_id = lookup_->padding_id();
-  if (first == 0 && AllInRange(ids_, rows)) {
-    if (padded) std::ranges::replace(MutableIds(), padding_id, kNoRow);
+  if (first == 0 && ((rules_.open && !rules_.wraps) || AllInRange(ids_, rows))) {
+    if (!padded) return absl::OkStatus();
+    skipped_ = rules_.open ? padding_id : kNoRow;
+    if (!rules_.open) std::ranges::replace(MutableIds(), padding_id, kNoRow);
     return absl::OkStatus();
   }
 
+  skipped_ = rules_.open ? UnusedNegativeId(ids_) : kNoRow;
   const absl::Span<int64_t> ids = MutableIds();
-  std::fill_n(ids.begin(), first, kNoRow);
+  std::fill_n(ids.begin(), first, *skipped_);
   for (int64_t i = first; i < std::ssize(ids); ++i) {
     if (padded && ids[i] == padding_id) {
-      ids[i] = kNoRow;
-      continue;
+      ids[i] = *skipped_;
+    } else if (rules_.wraps && ids[i] < 0 && ids[i] >= -rows) {
+      ids[i] += rows;
+      ++wraps_;
+    } else if (!rules_.open && (ids[i] < 0 || ids[i] >= rows)) {
+      return RefuseId(frame, i);
     }
-    if (ids[i] < -rows || ids[i] >= rows) {
-      const int64_t* starts = task_.bag_starts;
-      const int64_t bag = starts == nullptr
-                              ? i / (std::ssize(ids) / task_.bag_count)
-                              : std::upper_bound(starts, starts + task_.bag_count, i) - starts - 1;
-      return Blame(absl::OutOfRangeError(absl::StrCat("id ", ids[i], " is out of range for table '",
-                                                      table_->name(), "' of ", rows, " rows")),
-                   frame, bag);
-    }
-    if (ids[i] < 0) ids[i] += rows;
   }
   return absl::OkStatus();
+}
+
+absl::Status CheckedLookup::BlameUnknown(const UnknownId& unknown, const Frame& frame) const {
+  if (std::cmp_not_equal(lookup_->table(), unknown.table) || unknown.id == skipped_)
+    return absl::OkStatus();
+  const auto found = std::ranges::find(ids_, unknown.id);
+  return found == ids_.end() ? absl::OkStatus() : RefuseId(frame, found - ids_.begin());
+}
+
+absl::Status CheckedLookup::RefuseId(const Frame& frame, int64_t position) const {
+  const int64_t* starts = task_.bag_starts;
+  const int64_t bag =
+      starts == nullptr ? position / (std::ssize(ids_) / task_.bag_count)
+                        : std::upper_bound(starts, starts + task_.bag_count, position) - starts - 1;
+  const int64_t id = ids_[position];
+  const std::string message =
+      rules_.open
+          ? absl::StrCat("id ", id,
+                         id < 0 ? absl::StrCat(" (", static_cast<uint64_t>(id), " unsigned)") : "",
+                         " is not in table '", table_->name(), "'")
+          : absl::StrCat("id ", id, " is out of range for table '", table_->name(), "' of ",
+                         table_->rows(), " rows");
+  return Blame(absl::OutOfRangeError(message), frame, bag);
 }
 
 absl::Span<int64_t> CheckedLookup::MutableIds() {

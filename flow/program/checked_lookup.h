@@ -4,6 +4,7 @@
 #define LARDER_FLOW_PROGRAM_CHECKED_LOOKUP_H_
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -12,6 +13,7 @@
 #include "device/tensor.h"
 #include "flow/program/frame.h"
 #include "flow/program/program.pb.h"
+#include "flow/program/row_source.h"
 
 namespace larder::program {
 
@@ -19,18 +21,24 @@ namespace larder::program {
 // have that form, and otherwise go to memory that is kept for the next run.
 class CheckedLookup {
  public:
-  // Both outlive this.
-  CheckedLookup(const Lookup& lookup, const Table& table) : lookup_(&lookup), table_(&table) {}
+  // The lookup and the table outlive this.
+  CheckedLookup(const Lookup& lookup, const Table& table, IdRules rules)
+      : lookup_(&lookup), table_(&table), rules_(rules) {}
 
-  // OutOfRange for an id outside the table; InvalidArgument for offsets that decrease or overrun.
-  // Messages count rows from `first_row`.
+  // OutOfRange for an id outside the table, unless its ids are open; InvalidArgument for offsets
+  // that decrease or overrun. Messages count rows from `first_row`.
   absl::Status Check(const Frame& frame, int64_t first_row);
 
-  // After a successful check: the ids, and the task without its rows and its output. The task's bag
-  // starts and weights are on the host.
-  absl::Span<const int64_t> ids() const { return ids_; }
-  bool may_skip_rows() const { return ids_.data() == id_copy_.data(); }
+  // After a successful check: the request, and the task without its rows and its output. The task's
+  // bag starts and weights are on the host.
+  RowRequest request() const {
+    return {static_cast<int>(lookup_->table()), ids_, skipped_, wraps_};
+  }
   const PoolTask& task() const { return task_; }
+
+  // After a successful check, the error for an id that the source lacks. OK if it is not among
+  // ours.
+  absl::Status BlameUnknown(const UnknownId& unknown, const Frame& frame) const;
 
   // Points `task`, which may have fewer bags, at the lookup's output as it is in `frame`.
   absl::Status SetOutput(const Frame& frame, PoolTask& task) const;
@@ -38,6 +46,7 @@ class CheckedLookup {
  private:
   absl::Status CheckOffsets(const Frame& frame);
   absl::Status CheckIds(const Frame& frame);
+  absl::Status RefuseId(const Frame& frame, int64_t position) const;
   absl::Status ResolveWeights(const Frame& frame);
   absl::Span<int64_t> MutableIds();
   // Adds the place of `bag` to the message.
@@ -45,8 +54,11 @@ class CheckedLookup {
 
   const Lookup* lookup_;
   const Table* table_;
+  IdRules rules_;
   int64_t first_row_ = 0;
   absl::Span<const int64_t> ids_;
+  std::optional<int64_t> skipped_;
+  int64_t wraps_ = 0;
   PoolTask task_;
   std::vector<int64_t> id_copy_;
   std::vector<int64_t> offset_copy_;

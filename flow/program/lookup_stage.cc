@@ -35,7 +35,8 @@ LookupStage::LookupStage(const Program& program, const Lookups& lookups, const M
       rows_(lookups.lookups_size()) {
   for (const Lookup& lookup : lookups.lookups()) {
     const auto table = static_cast<int>(lookup.table());
-    checked_.emplace_back(lookup, program.tables(table));
+    RowSource* source = sources_.emplace_back(machine.group[program.tables(table).device()].rows);
+    checked_.emplace_back(lookup, program.tables(table), source->RulesOf(table));
     requests_.push_back({.table = table});
   }
 }
@@ -79,10 +80,15 @@ absl::Status LookupStage::Check(const Frame& frame, int64_t first_row) {
                                     });
   for (int64_t i = 0; i < count; ++i) {
     LARDER_RETURN_IF_ERROR(statuses_[i]);
-    requests_[i].ids = checked_[i].ids();
-    requests_[i].skipped = checked_[i].may_skip_rows() ? std::optional(kNoRow) : std::nullopt;
+    requests_[i] = checked_[i].request();
   }
   return absl::OkStatus();
+}
+
+void LookupStage::CountRefusal() const {
+  const size_t first = std::ranges::find_if_not(statuses_, &absl::Status::ok) - statuses_.begin();
+  if (first < statuses_.size() && absl::IsOutOfRange(statuses_[first]))
+    sources_[first]->CountRefusal(requests_[first].table);
 }
 
 void LookupStage::Prefetch() {
@@ -92,7 +98,7 @@ void LookupStage::Prefetch() {
 absl::Status LookupStage::Launch(const Frame& frame, const std::vector<bool>& postponed,
                                  Stream& stream) {
   for (const auto& share : shares_) {
-    LARDER_RETURN_IF_ERROR(share->Hold(requests_, stream, absl::MakeSpan(rows_)));
+    LARDER_RETURN_IF_ERROR(Hold(*share, frame, stream));
     if (!share->pools()) continue;
     tasks_.clear();
     LARDER_RETURN_IF_ERROR(AddTasks(*share, frame, {}));
@@ -114,6 +120,15 @@ absl::Status LookupStage::Launch(const Frame& frame, const std::vector<bool>& po
     if (machine_->trace != nullptr) LARDER_RETURN_IF_ERROR(stream.Synchronize());
   }
   return absl::OkStatus();
+}
+
+absl::Status LookupStage::Hold(StageShare& share, const Frame& frame, Stream& stream) {
+  absl::Status status = share.Hold(requests_, stream, absl::MakeSpan(rows_));
+  if (const std::optional<UnknownId> unknown = status.ok() ? std::nullopt : share.refused()) {
+    for (const CheckedLookup& lookup : checked_)
+      LARDER_RETURN_IF_ERROR(lookup.BlameUnknown(*unknown, frame));
+  }
+  return status;
 }
 
 absl::Status LookupStage::AddTasks(const StageShare& share, const Frame& frame,

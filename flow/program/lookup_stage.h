@@ -39,6 +39,8 @@ class LookupStage {
 
   // Fails as CheckedLookup does, with the error of the first bad lookup.
   absl::Status Check(const Frame& frame, int64_t first_row);
+  // After a run's failed check, tells the source of the table whose id was to blame.
+  void CountRefusal() const;
 
   // These two follow a successful check.
   void Prefetch();
@@ -57,6 +59,7 @@ class LookupStage {
  private:
   LookupStage(const Program& program, const Lookups& lookups, const Machine& machine);
 
+  absl::Status Hold(StageShare& share, const Frame& frame, Stream& stream);
   absl::Status AddTasks(const StageShare& share, const Frame& frame,
                         const std::vector<bool>& postponed);
 
@@ -66,6 +69,7 @@ class LookupStage {
   std::vector<std::unique_ptr<StageShare>> shares_;
   Pooler pooler_;
   // An entry for each lookup.
+  std::vector<RowSource*> sources_;
   std::vector<CheckedLookup> checked_;
   std::vector<absl::Status> statuses_;
   std::vector<RowRequest> requests_;

@@ -114,7 +114,10 @@ absl::Status Workspace::Execute(int64_t first_row, const Tiling& tiling) {
     }
     stage = stage == nullptr ? stages_.data() : stage + 1;
     const bool precedes_tiles = tiles != nullptr && stage == &stages_.back();
-    LARDER_RETURN_IF_ERROR(stage->Check(frame_, first_row));
+    if (absl::Status checked = stage->Check(frame_, first_row); !checked.ok()) {
+      stage->CountRefusal();
+      return checked;
+    }
     LARDER_RETURN_IF_ERROR(stage->Launch(frame_, precedes_tiles ? tiles->pooled_in_tiles : none,
                                          interpreter_.device_stream()));
   }

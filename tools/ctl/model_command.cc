@@ -62,9 +62,9 @@ std::string DescribeDevices(const Model& model) {
       bytes += BytesOf(report);
     }
     table.push_back({device.name, absl::StrCat(count), FormatByteSize(bytes),
-                     device.computes ? "pools its rows and runs the kernels"
-                     : device.pools  ? "pools its rows"
-                                     : "only holds rows; the CPU pools them and runs the kernels"});
+                     device.runs_kernels ? "pools its rows and runs the kernels"
+                     : device.pools ? "pools its rows"
+                                    : "only holds rows; the CPU pools them and runs the kernels"});
   }
   return FormatPlainTable(std::move(table));
 }

@@ -125,6 +125,7 @@ absl::Status ImportToStore(const std::string& model_path) {
   Progress progress;
   const auto show = [&](std::string_view stage, double fraction) {
     ShowStage(progress, stage, fraction);
+    return absl::OkStatus();
   };
   LARDER_ASSIGN_OR_RETURN(const ps::Generation generation,
                           ImportTables(model_path, *store, {NamespaceFromFlags(), show}));

@@ -171,7 +171,7 @@ TEST_F(StoreCommands, MakesNoStoreByMistake) {
   EXPECT_FALSE(std::filesystem::exists(folder_.PathOf("store")));
   store_ = "--store=";
   EXPECT_THAT(Ctl({"list"}), HasSubstr("--store"));
-  ExpectRefused("first.onnx", "--generation=1", {"need --store"});
+  ExpectRefused("first.onnx", "--generation=1", {"but no store"});
 }
 
 }  // namespace

@@ -26,6 +26,9 @@ ABSL_FLAG(bool, direct_io, false, "Read cached tables' rows past the page cache.
 ABSL_FLAG(std::string, cache_dir, "",
           "The compile cache, or off. Default: $LARDER_CACHE_DIR, $XDG_CACHE_HOME/larder or "
           "~/.cache/larder.");
+ABSL_FLAG(std::string, config, "",
+          "The model's settings: stores, placeholders and the treatment of ids. Default: the "
+          "larder.txtpb beside the model, if there is one.");
 ABSL_FLAG(bool, optimize, true, "Run the compiler passes that only add speed.");
 ABSL_FLAG(bool, fallback, true, "Let ONNX Runtime run the operators that Larder lacks.");
 ABSL_FLAG(bool, explain_cache, false, "Say why the compile cache missed.");
@@ -53,8 +56,9 @@ absl::StatusOr<RuntimeOptions> RuntimeOptionsFromFlags() {
   if (threads < 0 || threads > kMaxThreads) {
     return absl::InvalidArgumentError(absl::StrCat("--threads must be from 0 to ", kMaxThreads));
   }
-  LARDER_ASSIGN_OR_RETURN(const auto store,
-                          OpenStoreFromFlags({.direct_io = absl::GetFlag(FLAGS_direct_io)}));
+  const ps::StoreOptions store_options =
+      WithTimeoutFromFlags({.direct_io = absl::GetFlag(FLAGS_direct_io)});
+  LARDER_ASSIGN_OR_RETURN(const auto store, OpenStoreFromFlags(store_options));
   return RuntimeOptions{
       .device = absl::GetFlag(FLAGS_device),
       .backends = LinkedBackends(CacheDirFromFlags()),
@@ -63,6 +67,8 @@ absl::StatusOr<RuntimeOptions> RuntimeOptionsFromFlags() {
       .host_cache = absl::GetFlag(FLAGS_host_cache),
       .direct_io = absl::GetFlag(FLAGS_direct_io),
       .store = store,
+      .store_backends = LinkedStores(),
+      .store_options = store_options,
       .cache_dir = CacheDirFromFlags(),
       .warn = [](std::string_view text) { PrintDiagnostic(absl::StrCat("warning: ", text)); }};
 }
@@ -70,8 +76,9 @@ absl::StatusOr<RuntimeOptions> RuntimeOptionsFromFlags() {
 LoadOptions LoadOptionsFromFlags() {
   return {.optimize = absl::GetFlag(FLAGS_optimize),
           .fallback = absl::GetFlag(FLAGS_fallback),
-          .explain_cache = absl::GetFlag(FLAGS_explain_cache),
-          .store_namespace = NamespaceFromFlags(),
+          .explain_miss = absl::GetFlag(FLAGS_explain_cache),
+          .config_path = absl::GetFlag(FLAGS_config),
+          .store_namespace = NamespaceFromFlags(/*otherwise=*/""),
           .generation = GenerationFromFlags()};
 }
 

@@ -9,30 +9,37 @@
 
 ABSL_FLAG(std::string, store, "",
           "Where the tables' rows are: rocksdb:DIR, valkey://HOST:PORT or redis://HOST:PORT. "
-          "Default: the model's own files.");
-ABSL_FLAG(std::string, store_namespace, larder::ps::kDefaultNamespace,
-          "The part of the store to use.");
+          "Default: the config's, or else the model's own files.");
+ABSL_FLAG(std::string, store_namespace, "",
+          "The part of the store to use. Default: the config's, or else 'default'.");
 ABSL_FLAG(int64_t, generation, 0,
-          "A generation in that namespace, whichever model it is from. Default: the model's own.");
+          "A generation in that namespace, whichever model it is from. Default: the pinned or the "
+          "newest one that suits the model.");
 ABSL_FLAG(int, store_timeout_ms, static_cast<int>(larder::ps::StoreOptions().timeout.count()),
           "The longest that one read or write of a remote store may take.");
 
 namespace larder {
 
+std::vector<ps::StoreBackend> LinkedStores() { return {ps::RocksDbBackend(), ps::ValkeyBackend()}; }
+
+ps::StoreOptions WithTimeoutFromFlags(ps::StoreOptions options) {
+  options.timeout = std::chrono::milliseconds(absl::GetFlag(FLAGS_store_timeout_ms));
+  return options;
+}
+
 absl::StatusOr<std::shared_ptr<const ps::Store>> OpenStoreFromFlags(ps::StoreOptions options) {
   const std::string uri = absl::GetFlag(FLAGS_store);
-  if (uri.empty()) {
-    if (GenerationFromFlags() == 0 && NamespaceFromFlags() == ps::kDefaultNamespace) return nullptr;
-    return absl::InvalidArgumentError("--generation and --store_namespace need --store");
-  }
+  if (uri.empty()) return nullptr;
   LARDER_RETURN_IF_ERROR(ps::ValidateNamespace(NamespaceFromFlags()));
-  options.timeout = std::chrono::milliseconds(absl::GetFlag(FLAGS_store_timeout_ms));
-  LARDER_ASSIGN_OR_RETURN(
-      ps::Store store, ps::Store::Open(uri, {ps::RocksDbBackend(), ps::ValkeyBackend()}, options));
+  LARDER_ASSIGN_OR_RETURN(ps::Store store,
+                          ps::Store::Open(uri, LinkedStores(), WithTimeoutFromFlags(options)));
   return std::make_shared<const ps::Store>(std::move(store));
 }
 
-std::string NamespaceFromFlags() { return absl::GetFlag(FLAGS_store_namespace); }
+std::string NamespaceFromFlags(const std::string& otherwise) {
+  const std::string space = absl::GetFlag(FLAGS_store_namespace);
+  return space.empty() ? otherwise : space;
+}
 
 int64_t GenerationFromFlags() { return absl::GetFlag(FLAGS_generation); }
 

@@ -6,16 +6,21 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "ps/store/store.h"
 
 namespace larder {
 
+std::vector<ps::StoreBackend> LinkedStores();
+
+ps::StoreOptions WithTimeoutFromFlags(ps::StoreOptions options);
+
 // Null without --store. The options' timeout is taken from the flags.
 absl::StatusOr<std::shared_ptr<const ps::Store>> OpenStoreFromFlags(ps::StoreOptions options);
 
-std::string NamespaceFromFlags();
+std::string NamespaceFromFlags(const std::string& otherwise = ps::kDefaultNamespace);
 
 // 0 if none is named.
 int64_t GenerationFromFlags();

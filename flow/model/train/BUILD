@@ -31,6 +31,7 @@ cc_library(
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
+        "@onnx",
         "@onnx//:onnx_proto",
     ],
 )

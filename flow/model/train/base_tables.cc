@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "flow/model/table_stores.h"
+#include "flow/model/table_binding.h"
 #include "flow/model/train/convert_floats.h"
 
 namespace larder::train {
@@ -105,11 +105,15 @@ absl::StatusOr<BaseTables> OpenBaseTables(
     original.set_name(source.OriginOf(table.name()));
     original.set_type(static_cast<uint32_t>(source.model().weights.at(table.name()).type));
   }
-  LARDER_ASSIGN_OR_RETURN(TableStores opened,
-                          OpenTableStores(engine, stored, source.original(), load));
-  BaseTables bases{.generation = std::move(opened.generation)};
+  LARDER_ASSIGN_OR_RETURN(const auto binding,
+                          TableBinding::Create(engine, source.original(), load));
+  if (!binding->config().tables.empty())
+    return absl::UnimplementedError("training takes no settings for single tables");
+  LARDER_ASSIGN_OR_RETURN(const std::vector<BoundTable> bound, binding->Bind(stored));
+  BaseTables bases;
+  if (!binding->origins().empty()) bases.generation = binding->origins().front().generation;
   for (const program::Table& table : programs.step.tables()) {
-    const std::shared_ptr<ps::RowStore>& rows = opened.stores[bases.tables.size()];
+    const std::shared_ptr<ps::RowStore>& rows = bound[bases.tables.size()].rows;
     const bool trains = std::ranges::count(programs.ports.rows(), table.name(),
                                            &graph::TrainingPorts::Rows::table) > 0;
     BaseTable& base = bases.tables.emplace_back(table.name(), rows->schema().type, trains,

@@ -46,7 +46,7 @@ absl::StatusOr<graph::TrainingPrograms> CachedCompileTraining(
                           cache.GetOrCompile(key, compile,
                                              {.accept = accept,
                                               .label = "training " + model.files.front()->path(),
-                                              .explain_miss = options.explain_cache}));
+                                              .explain_miss = options.explain_miss}));
   if (!runtime.cache_dir.empty())
     report.compile_cache = result.hit ? CacheOutcome::kHit : CacheOutcome::kMiss;
   report.miss_explanation = std::move(result.miss_explanation);

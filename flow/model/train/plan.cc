@@ -8,7 +8,7 @@
 #include "base/sha256.h"
 #include "base/status.h"
 #include "flow/graph/onnx/structure_digest.h"
-#include "flow/model/table_stores.h"
+#include "flow/model/ownership.h"
 #include "flow/model/train/cached_training.h"
 #include "flow/model/train/parameters.h"
 #include "flow/model/train/selection.h"

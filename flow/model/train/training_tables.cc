@@ -5,7 +5,6 @@
 
 #include "base/status.h"
 #include "flow/model/cached_rows.h"
-#include "flow/model/tables.h"
 #include "ps/store/rocksdb/rocksdb_tables.h"
 
 namespace larder::train {
@@ -45,17 +44,17 @@ absl::StatusOr<std::unique_ptr<TrainingTables>> TrainingTables::Open(
                           ps::Embeddings::OpenToWrite(engine.rows(), tables->overlay_));
   LARDER_ASSIGN_OR_RETURN(tables->frozen_, engine.rows().AddTables(std::move(frozen)));
   for (auto& [name, entry] : tables->entries_) {
-    entry.table = entry.base.trains ? &tables->trained_->table(entry.index).table()
-                                    : tables->frozen_[entry.index].get();
+    entry.served.table = entry.base.trains ? &tables->trained_->table(entry.index).table()
+                                           : tables->frozen_[entry.index].get();
   }
   return tables;
 }
 
 program::RowSource& TrainingTables::SourceFor(const program::Program& program) {
-  std::vector<ps::Table*> tables;
+  std::vector<ServedTable*> tables;
   for (const program::Table& table : program.tables())
-    tables.push_back(entries_.at(table.name()).table);
-  return *sources_.emplace_back(RowSourceOver(engine_.rows(), std::move(tables)));
+    tables.push_back(&entries_.at(table.name()).served);
+  return *sources_.emplace_back(RowSourceOver(engine_.rows(), tables));
 }
 
 absl::Status TrainingTables::Update(const graph::TrainingPorts& ports,
@@ -64,7 +63,7 @@ absl::Status TrainingTables::Update(const graph::TrainingPorts& ports,
   std::vector<ps::TableGradients> gradients;
   for (const graph::TrainingPorts::Rows& rows : ports.rows()) {
     const Entry& entry = entries_.at(rows.table());
-    const int64_t count = entry.table->schema().rows;
+    const int64_t count = entry.served.table->schema().rows;
     const int64_t padding = entry.base.padding_row.value_or(kNoRow);
     const absl::Span<const int64_t> given = outputs[rows.ids()].values<int64_t>();
     for (int64_t& id : ids.emplace_back(given.begin(), given.end())) {
@@ -97,7 +96,7 @@ absl::StatusOr<std::map<std::string, WeightStream>> TrainingTables::Streams() {
   std::map<std::string, WeightStream> streams;
   for (const auto& [name, entry] : entries_) {
     const BaseTable& base = entry.base;
-    if (base.trains) LARDER_RETURN_IF_ERROR(entry.table->WriteBack());
+    if (base.trains) LARDER_RETURN_IF_ERROR(entry.served.table->WriteBack());
     streams[name] =
         StreamOfRows(engine_.host(), base.trains ? overlay_->tables()[entry.index] : base.rows,
                      base.stored_type);
@@ -106,14 +105,14 @@ absl::StatusOr<std::map<std::string, WeightStream>> TrainingTables::Streams() {
 }
 
 bool TrainingTables::AnyIsCached() const {
-  return !std::ranges::all_of(entries_,
-                              [](const auto& named) { return named.second.table->resident(); });
+  return !std::ranges::all_of(
+      entries_, [](const auto& named) { return named.second.served.table->resident(); });
 }
 
 std::vector<TableReport> TrainingTables::Reports() const {
   std::vector<TableReport> reports;
   for (const auto& [name, entry] : entries_) {
-    reports.push_back(ReportOf(*entry.table, engine_.properties().name));
+    reports.push_back(entry.served.Report(engine_.properties().name));
     reports.back().name = name;
   }
   return reports;

@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "flow/graph/gradient/ports.pb.h"
+#include "flow/model/cached_rows.h"
 #include "flow/model/engine.h"
 #include "flow/model/model.h"
 #include "flow/model/train/base_tables.h"
@@ -51,7 +52,7 @@ class TrainingTables {
  private:
   struct Entry {
     BaseTable base;
-    ps::Table* table = nullptr;
+    ServedTable served;
     size_t index = 0;  // Among the tables that train, or among the others.
   };
 

@@ -1,0 +1,92 @@
+#include "flow/model/row_origin.h"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+
+namespace larder {
+namespace {
+
+// Why the model may not take the generation; empty if it may.
+absl::StatusOr<std::string> Objection(const RowOrigin& origin, const ps::Generation& generation,
+                                      Ownership& ownership) {
+  for (const std::string& alias : origin.aliases) {
+    if (std::ranges::count(generation.spec.tables, alias, &ps::TableSchema::name) == 0)
+      return absl::StrCat("has no table '", alias, "'");
+  }
+  LARDER_ASSIGN_OR_RETURN(const Ownership::Verdict verdict, ownership.Of(generation));
+  if (verdict == Ownership::Verdict::kOthers) return "belongs to other weights";
+  if (verdict == Ownership::Verdict::kOthersInPlaces)
+    return "belongs to weights that differ in places";
+  if (verdict == Ownership::Verdict::kNobodys && origin.has_own_tables)
+    return "was imported without a model, so only a table with an alias can use it";
+  return generation.published ? "" : "is unfinished";
+}
+
+absl::Status NoneSuits(const RowOrigin& origin, absl::Span<const ps::Generation> generations,
+                       Ownership& ownership) {
+  std::string hint;
+  if (!generations.empty()) {
+    LARDER_ASSIGN_OR_RETURN(const std::string why,
+                            Objection(origin, generations.back(), ownership));
+    hint = absl::StrCat(" (", generations.back().name(), " ", why, ")");
+  }
+  LARDER_ASSIGN_OR_RETURN(const std::vector<ps::Generation> all, origin.store->List());
+  for (const ps::Generation& other : all) {
+    if (other.spec.space == origin.space || !other.damage.ok()) continue;
+    if (Objection(origin, other, ownership).value_or("unreadable").empty())
+      hint = absl::StrCat(" (", other.name(), " is in another namespace)");
+  }
+  return absl::NotFoundError(absl::StrCat(
+      origin.store->uri(), ": no generation in namespace '", origin.space, "' ",
+      origin.has_own_tables ? "belongs to these weights" : "suits the model's placeholders", hint,
+      "; import the model's tables, or name a generation"));
+}
+
+const ps::Generation* BestOf(absl::Span<const ps::Generation* const> newest_first,
+                             absl::Span<const ps::GenerationId> preferred) {
+  const auto best = std::ranges::max_element(newest_first, {}, [&](const ps::Generation* each) {
+    return std::pair(std::ranges::count(preferred, each->id()), each->pinned);
+  });
+  return best == newest_first.end() ? nullptr : *best;
+}
+
+}  // namespace
+
+absl::StatusOr<ps::Generation> RowOrigin::Choose(Ownership& ownership) const {
+  if (named != 0) return store->Get(space, named);
+  LARDER_ASSIGN_OR_RETURN(const std::vector<ps::Generation> generations, store->List(space));
+  for (const ps::Generation& each : generations) ownership.Recognize(each);
+  // Newest first. Weights that have rows of their own never take rows that belong to nobody.
+  std::vector<const ps::Generation*> own;
+  std::vector<const ps::Generation*> nobodys;
+  const ps::Generation* damaged = nullptr;
+  for (const ps::Generation& each : std::views::reverse(generations)) {
+    if (!each.damage.ok() && (damaged == nullptr || each.pinned)) damaged = &each;
+    if (!each.damage.ok() || !each.published) continue;
+    LARDER_ASSIGN_OR_RETURN(const std::string objection, Objection(*this, each, ownership));
+    if (objection.empty()) (each.spec.fingerprint.empty() ? nobodys : own).push_back(&each);
+  }
+  const ps::Generation* best = BestOf(own.empty() ? nobodys : own, preferred);
+  if (damaged != nullptr &&
+      (best == nullptr || damaged->pinned || (!best->pinned && damaged->number > best->number)))
+    return Annotate(damaged->damage, Describe(*damaged));
+  if (best == nullptr) return NoneSuits(*this, generations, ownership);
+  return *best;
+}
+
+absl::Status RowOrigin::CheckNotDropped() const {
+  const absl::StatusOr<ps::Generation> now = store->Get(space, generation.number);
+  const bool replaced = now.ok() && now->damage.ok() && now->stamp != generation.stamp;
+  if (!replaced && !absl::IsNotFound(now.status())) return absl::OkStatus();
+  return absl::UnavailableError(absl::StrCat(Describe(generation), " was dropped"));
+}
+
+std::string RowOrigin::Describe(const ps::Generation& which) const {
+  return absl::StrCat(store->uri(), ": generation ", which.name());
+}
+
+}  // namespace larder

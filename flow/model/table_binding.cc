@@ -1,0 +1,242 @@
+#include "flow/model/table_binding.h"
+
+#include <algorithm>
+#include <bit>
+#include <filesystem>
+#include <system_error>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/status.h"
+
+namespace larder {
+namespace {
+
+bool CouldBeTable(const graph::Weight& weight) {
+  return weight.shape.size() == 2 &&
+         (weight.type == DType::kFloat32 || weight.type == DType::kFloat16);
+}
+
+bool NamesPlace(const TableConfig& table) { return table.place != RowPlace(); }
+
+// A stored table must fit the weight that it replaces, and be of the kind that the config expects.
+absl::Status CheckFit(const TableConfig& table, const graph::Weight& weight,
+                      const ps::TableSchema& stored) {
+  const bool fits = stored.type == weight.type && stored.width == weight.shape[1] &&
+                    stored.state_width == 0 &&
+                    (table.IsPlaceholder() || (!stored.keyed && stored.rows == weight.shape[0]));
+  if (!fits) {
+    const ps::TableSchema wanted = {table.name, weight.shape[0], weight.shape[1], weight.type};
+    return absl::FailedPreconditionError(absl::StrCat(
+        "it has table ", stored.ToString(), ", and the model needs ",
+        table.IsPlaceholder() ? "the width and type of its placeholder " : "", wanted.ToString()));
+  }
+  const bool expects_dense =
+      table.ids == TableConfig::Ids::kDense || table.wrap_negative_ids == true;
+  if (stored.keyed ? !expects_dense : table.ids != TableConfig::Ids::kKeyed)
+    return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrCat("its table '", stored.name, "' is ", stored.keyed ? "keyed" : "dense",
+                   ", but the config says ",
+                   !stored.keyed                           ? "KEYED"
+                   : table.ids == TableConfig::Ids::kDense ? "DENSE"
+                                                           : "that ids wrap"));
+}
+
+}  // namespace
+
+absl::StatusOr<ModelConfig> ConfigFor(const std::string& model_path, const LoadOptions& options) {
+  if (options.config.has_value()) {
+    LARDER_RETURN_IF_ERROR(Annotate(options.config->Validate(), "the config"));
+    return *options.config;
+  }
+  if (!options.config_path.empty()) return ReadModelConfig(options.config_path);
+  // A link that leads nowhere must not pass for no config, or stand-ins would be scored.
+  const std::string path = DefaultConfigPath(model_path);
+  std::error_code error;
+  if (std::filesystem::symlink_status(path, error).type() == std::filesystem::file_type::not_found)
+    return ModelConfig();
+  return ReadModelConfig(path);
+}
+
+TableBinding::TableBinding(const Engine& engine, const graph::OnnxModel& model,
+                           const LoadOptions& options, ModelConfig config)
+    : engine_(engine),
+      config_(std::move(config)),
+      has_placeholders_(std::ranges::any_of(config_.tables, &TableConfig::IsPlaceholder)),
+      place_(config_.place),
+      ownership_(model, engine.options(), options) {
+  if (engine.options().store != nullptr) place_.store = engine.options().store->uri();
+  if (!options.store_namespace.empty()) place_.store_namespace = options.store_namespace;
+  if (options.generation != 0) place_.generation = options.generation;
+  for (const auto& [name, tensor] : options.weights) supplied_.push_back(name);
+}
+
+absl::StatusOr<std::unique_ptr<TableBinding>> TableBinding::Create(
+    const Engine& engine, const graph::OnnxModel& model, const LoadOptions& options,
+    std::vector<ps::GenerationId> preferred) {
+  LARDER_ASSIGN_OR_RETURN(ModelConfig config, ConfigFor(model.files.front()->path(), options));
+  std::unique_ptr<TableBinding> binding(
+      new TableBinding(engine, model, options, std::move(config)));
+  binding->preferred_ = std::move(preferred);
+  LARDER_RETURN_IF_ERROR(binding->CheckConfiguredNames());
+  if (!binding->has_placeholders_) return binding;
+  for (const TableConfig& table : binding->config_.tables) {
+    if (table.IsPlaceholder() || NamesPlace(table))
+      LARDER_RETURN_IF_ERROR(binding->AssignOrigin(table));
+  }
+  LARDER_RETURN_IF_ERROR(binding->ChooseGenerations());
+  return binding;
+}
+
+absl::Status TableBinding::CheckConfiguredNames() const {
+  constexpr size_t kNamesShown = 12;
+  const auto& weights = ownership_.weights().weights;
+  for (const TableConfig& table : config_.tables) {
+    const auto weight = weights.find(table.name);
+    if (weight != weights.end() && CouldBeTable(weight->second)) continue;
+    std::vector<std::string> names;
+    for (const auto& [name, each] : weights) {
+      if (CouldBeTable(each) && names.size() <= kNamesShown)
+        names.push_back(names.size() < kNamesShown ? name : "...");
+    }
+    return RefuseTable(
+        table, absl::StrCat("is not among the model's matrices (", absl::StrJoin(names, ", "),
+                            "); note that exporters merge stand-ins with equal values"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status TableBinding::CheckConfiguredTables(const program::Program& program) const {
+  for (const TableConfig& table : config_.tables) {
+    const auto found = std::ranges::find(program.tables(), table.name, &program::Table::name);
+    if (found == program.tables().end()) return RefuseTable(table, "is never looked up by rows");
+    const bool needs_cache = table.IsPlaceholder() || NamesPlace(table) ||
+                             table.unknown_ids != TableConfig::UnknownIds::kError;
+    if (needs_cache && !IsStorable(*found)) {
+      return RefuseTable(table, absl::StrCat("can have no alias, store or substitute, because ",
+                                             found->read_whole_by(), " reads all of it"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status TableBinding::AssignOrigin(const TableConfig& table) {
+  if (std::ranges::count(supplied_, table.name) > 0) {
+    return table.IsPlaceholder()
+               ? RefuseTable(table, "is a placeholder, but its values were supplied")
+               : absl::OkStatus();
+  }
+  const std::string& uri = table.place.store.empty() ? place_.store : table.place.store;
+  if (uri.empty()) {
+    if (!table.IsPlaceholder() && !NamesPlace(table)) return absl::OkStatus();
+    return RefuseTable(table, "needs a store, and none is named");
+  }
+  const auto or_default = [](const std::string& space) {
+    return space.empty() ? ps::kDefaultNamespace : space;
+  };
+  const std::string space = or_default(
+      table.place.store_namespace.empty() ? place_.store_namespace : table.place.store_namespace);
+  LARDER_RETURN_IF_ERROR(ps::ValidateNamespace(space));
+  // A generation's number means nothing in another namespace or store.
+  const bool is_models_place =
+      (place_.store.empty() || uri == place_.store) && space == or_default(place_.store_namespace);
+  const int64_t named = table.place.generation != 0 ? table.place.generation
+                        : is_models_place           ? place_.generation
+                                                    : 0;
+  auto origin = std::ranges::find_if(origins_, [&](const RowOrigin& each) {
+    return each.store->uri() == uri && each.space == space && each.named == named;
+  });
+  if (origin == origins_.end()) {
+    LARDER_ASSIGN_OR_RETURN(std::shared_ptr<const ps::Store> store, engine_.OpenStore(uri));
+    origin = origins_.insert(origin, {std::move(store), space, named, preferred_});
+  }
+  if (table.IsPlaceholder()) origin->aliases.push_back(table.StoredName());
+  origin->has_own_tables |= !table.IsPlaceholder();
+  stored_.push_back({.config = table, .origin = static_cast<int>(origin - origins_.begin())});
+  return absl::OkStatus();
+}
+
+absl::Status TableBinding::ChooseGenerations() {
+  if (place_.store.empty() && origins_.empty() && place_ != RowPlace())
+    return absl::InvalidArgumentError("a generation or a namespace is named, but no store");
+  if (place_.generation != 0 && !origins_.empty() &&
+      std::ranges::count(origins_, place_.generation, &RowOrigin::named) == 0) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "generation ", place_.generation, " is named, but each table has a place of its own"));
+  }
+  for (RowOrigin& origin : origins_) {
+    LARDER_ASSIGN_OR_RETURN(origin.generation, origin.Choose(ownership_));
+  }
+  return OpenStoredTables();
+}
+
+absl::Status TableBinding::OpenStoredTables() {
+  for (int i = 0; i < std::ssize(origins_); ++i) {
+    const RowOrigin& origin = origins_[i];
+    LARDER_ASSIGN_OR_RETURN(const auto tables, origin.store->OpenTables(origin.generation));
+    const auto open = [&](BoundTable& table) -> absl::Status {
+      LARDER_ASSIGN_OR_RETURN(const size_t position,
+                              PositionOf(table.config.StoredName(), origin.generation));
+      table.rows = tables[position];
+      return CheckFit(table.config, ownership_.weights().weights.at(table.config.name),
+                      table.rows->schema());
+    };
+    for (BoundTable& table : stored_) {
+      if (table.origin == i)
+        LARDER_RETURN_IF_ERROR(Annotate(open(table), origin.Describe(origin.generation)));
+    }
+  }
+  return absl::OkStatus();
+}
+
+void TableBinding::ShapePlaceholders(graph::OnnxModel& model) const {
+  for (const BoundTable& table : stored_) {
+    const auto weight = model.weights.find(table.config.name);
+    if (!table.config.IsPlaceholder() || weight == model.weights.end()) continue;
+    const ps::TableSchema& schema = table.rows->schema();
+    // A keyed table's size only steers the layout. Rounded, it seldom changes the compile key.
+    const int64_t rows =
+        schema.keyed ? static_cast<int64_t>(std::bit_ceil<uint64_t>(schema.rows + 2)) : schema.rows;
+    weight->second = {.type = schema.type, .shape = {rows, schema.width}};
+  }
+}
+
+std::vector<std::string> TableBinding::KeyedTables() const {
+  std::vector<std::string> names;
+  for (const BoundTable& table : stored_) {
+    if (table.rows->schema().keyed) names.push_back(table.config.name);
+  }
+  return names;
+}
+
+absl::StatusOr<std::vector<BoundTable>> TableBinding::Bind(const program::Program& program) {
+  LARDER_RETURN_IF_ERROR(CheckConfiguredTables(program));
+  const auto config_of = [&](const program::Table& table) {
+    const TableConfig* given = config_.Find(table.name());
+    return given != nullptr ? *given : TableConfig{.name = table.name()};
+  };
+  if (!has_placeholders_) {
+    for (const program::Table& table : program.tables()) {
+      if (IsStorable(table)) LARDER_RETURN_IF_ERROR(AssignOrigin(config_of(table)));
+    }
+    LARDER_RETURN_IF_ERROR(ChooseGenerations());
+  }
+  std::vector<BoundTable> bound;
+  for (const program::Table& table : program.tables()) {
+    const auto stored = std::ranges::find_if(
+        stored_, [&](const BoundTable& each) { return each.config.name == table.name(); });
+    BoundTable& next =
+        bound.emplace_back(stored != stored_.end() ? *stored : BoundTable{config_of(table)});
+    if (next.rows == nullptr) {
+      LARDER_ASSIGN_OR_RETURN(
+          next.rows, OpenOwnTable(table, ownership_.weights(), engine_.options().direct_io));
+    }
+    LARDER_RETURN_IF_ERROR(next.CheckSubstitute(*next.rows));
+  }
+  stored_.clear();  // It would keep this generation's stores open for good.
+  return bound;
+}
+
+}  // namespace larder
