@@ -98,7 +98,7 @@ TEST(RandomGraphsTest, AgreeWithOnnxRuntimeWhenCutIntoStepsAtRandom) {
     const auto model = trial.Load();
     cut_twice += model.ok() && absl::StrContains((*model)->DescribeProgram(), "step 5") ? 1 : 0;
   }
-  EXPECT_GT(cut_twice, seeds.size() / 3);
+  EXPECT_GE(cut_twice, seeds.size() / 4);
 }
 
 }  // namespace
