@@ -6,7 +6,7 @@ set -euo pipefail
 
 fail() {
   cat out error
-  echo "line ${BASH_LINENO[-2]}: $*" >&2
+  echo "${FUNCNAME[*]:1}: $*" >&2
   exit 1
 }
 
@@ -35,12 +35,11 @@ check_help() {
 
 check_scoring() {
   printf '%s\n' a,b,ids 1,2,2 3,4,0 >rows.csv
-  run larder-run model.onnx --input=rows.csv --bind=features=a,b --output=- --stats=stats.json
+  run larder-ctl store import model.onnx --store=rocksdb:rows
+  run larder-run model.onnx --store=rocksdb:rows --input=rows.csv --bind=features=a,b --output=- \
+    --stats=stats.json
   [[ $(xargs <out) =~ ^score\ 7(\.0)?\ 15(\.0)?$ ]] || fail "wrong scores"
   grep -q '"Det"' stats.json || fail "nothing fell back to ONNX Runtime"
-  run larder-ctl store import model.onnx --store=rocksdb:rows
-  run larder-ctl store list --store=rocksdb:rows
-  expect items
 }
 
 check_serving() {
