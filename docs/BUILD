@@ -1,1 +1,7 @@
 exports_files(glob(["*.md"]))
+
+filegroup(
+    name = "pages",
+    srcs = glob(["*.md"]),
+    visibility = ["//tools/doc_commands:__pkg__"],
+)

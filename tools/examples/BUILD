@@ -4,6 +4,7 @@ cc_binary(
     name = "quickstart",
     srcs = ["quickstart.cc"],
     data = ["//tools:larder-run"],
+    visibility = ["//tools/doc_commands:__pkg__"],
     deps = [
         "//base:file",
         "//base:sizes",
