@@ -157,7 +157,9 @@ void Batch::Start(absl::Span<const Request> requests) {
   part_count_ = 0;
   id_count_ = 0;
   for (const Request& request : requests) {
-    const size_t index = std::ranges::find(parts(), request.table, &Part::table) - parts_.data();
+    // Named, since older Abseil releases do not let an iterator outlive a temporary span.
+    const absl::Span<Part> begun = parts();
+    const size_t index = std::ranges::find(begun, request.table, &Part::table) - begun.begin();
     if (index == part_count_) {
       if (part_count_++ == parts_.size()) parts_.emplace_back();
       parts_[index].Reset(request.table);
