@@ -1,4 +1,4 @@
-// Checkpoints and imports under kill -9 and on a full disk. RocksDB's threads do not survive a
+// Checkpoints and generations under kill -9 and on a full disk. RocksDB's threads do not survive a
 // fork, so only child processes open it, and they fail by CHECK.
 
 #include <fcntl.h>
@@ -11,6 +11,7 @@
 #include <atomic>
 #include <chrono>
 #include <csignal>
+#include <filesystem>
 #include <fstream>
 #include <random>
 #include <thread>
@@ -22,8 +23,12 @@
 #include "ps/store/import.h"
 #include "ps/store/rocksdb/backend.h"
 #include "ps/store/rocksdb/rocksdb_tables.h"
+#include "ps/store/update.h"
+#include "ps/store/valkey/backend.h"
+#include "ps/testing/changes.h"
 #include "ps/testing/plain_table.h"
 #include "ps/testing/rig.h"
+#include "ps/testing/valkey_server.h"
 
 namespace larder::ps {
 namespace {
@@ -184,45 +189,116 @@ TEST(Crash, LosesNoAcknowledgedCheckpointAndShowsNoHalfOfOne) {
   for (const pid_t training : trainings) EXPECT_EQ(Wait(training), 0);
 }
 
-TEST(Crash, PublishesAnImportWhollyOrNotAtAll) {
-  const TempFolder folder;
-  const TableSchema a{.name = "a", .rows = 2000, .width = 16};
-  const TableSchema b{.name = "b", .rows = 10, .width = 1};
-  const std::array records = {RandomRecords(a, 1), RandomRecords(b, 2)};
-  const std::array sources = {RecordsInMemory(a, records[0]), RecordsInMemory(b, records[1])};
-  const auto open = [&] {
-    return Store::Open("rocksdb:" + folder.path(), {RocksDbBackend()}, {.create = true}).value();
-  };
-  // Replaces all generations with a new one.
-  const auto replace = [&] {
-    const Store store = open();
-    const std::vector<Generation> old = store.List().value();
-    CHECK_OK(Import(store, {}, sources).status());
-    for (const Generation& generation : old) CHECK_OK(store.Drop("default", generation.number));
+// A keyed table that goes through imports, updates and compactions. A generation's fingerprint is
+// its step, which alone decides its rows.
+class Publishing {
+ public:
+  explicit Publishing(const std::string& uri)
+      : store_(Store::Open(uri, {RocksDbBackend(), ValkeyBackend()},
+                           {.create = true, .timeout = std::chrono::seconds(60)})
+                   .value()) {}
+
+  // Publishes the next step, and drops the older ones.
+  void Advance(Board& board) const {
+    const std::vector<Generation> old = Published();
+    const int64_t step = old.empty() ? 0 : StepOf(old.back()) + 1;
+    const std::string name = std::to_string(step);
+    if (step % 12 == 0) {
+      CHECK_OK(Import(store_, {.fingerprint = name}, {SourceOf(schema_, {RowsAt(step)})}).status());
+    } else {
+      if (step % 12 == 7 || step % 12 == 9) CHECK_OK(Compact(store_, "default", 0).status());
+      CHECK_OK(Update(store_, {.fingerprint = name,
+                               .tables = {ChangesOf(schema_.name, UpsertsOf(step), {step - 1})}})
+                   .status());
+    }
+    board.acknowledged = step;
+    for (const Generation& generation : old) CHECK_OK(store_.Drop("default", generation.number));
+  }
+
+  void Verify(const Board& board) const {
+    const std::vector<Generation> published = Published();
+    CHECK(!published.empty());
+    CHECK_GE(StepOf(published.back()), board.acknowledged.load());
+    for (const Generation& generation : published) {
+      const auto tables = store_.OpenTables(generation).value();
+      CHECK(ScanRecords(*tables[0]).value() == RowsAt(StepOf(generation)));
+    }
+  }
+
+  void DropPublished() const {
+    for (const Generation& each : Published()) CHECK_OK(store_.Drop("default", each.number));
+  }
+
+ private:
+  static int64_t StepOf(const Generation& generation) {
+    return std::stoll(generation.spec.fingerprint);
+  }
+
+  std::vector<Generation> Published() const {
+    std::vector<Generation> generations = store_.List("default").value();
+    for (const Generation& generation : generations) CHECK_OK(generation.damage);
+    std::erase_if(generations, [](const Generation& each) { return !each.published; });
+    return generations;
+  }
+
+  // Each step also adds its own number as an id, and deletes the last step's.
+  Records UpsertsOf(int64_t step) const {
+    Records upserts = RandomRecords(schema_, step);
+    upserts[step] = upserts.begin()->second;
+    return upserts;
+  }
+
+  Records RowsAt(int64_t step) const {
+    Records rows;
+    for (int64_t earlier = step; earlier >= 0; --earlier) rows.merge(UpsertsOf(earlier));
+    for (int64_t earlier = 0; earlier < step; ++earlier) rows.erase(earlier);
+    return rows;
+  }
+
+  const TableSchema schema_{.name = "items", .rows = 20, .width = 16, .keyed = true};
+  const Store store_;
+};
+
+// Ends with one more step, which clears what the kills left, and then drops what is published.
+void KillPublishing(const std::string& uri, const std::function<void()>& after_kill) {
+  Board& board = Board::Shared();
+  const auto advance = [&](int64_t steps) {
+    const Publishing publishing(uri);
+    for (int64_t i = 0; i < steps; ++i) publishing.Advance(board);
   };
   const Clock::time_point start = Clock::now();
-  ASSERT_EQ(Wait(Spawn(replace)), 0);
-  const Clock::duration span = (Clock::now() - start) * 2;
-
+  ASSERT_EQ(Wait(Spawn([&] { advance(2); })), 0);
+  const Clock::duration span = Clock::now() - start;
   std::mt19937_64 random(1);
-  for (int kill = 0; kill < 40; ++kill) {
-    ASSERT_EQ(KillWithin(span, random,
-                         [&] {
-                           while (true) replace();
-                         }),
-              -SIGKILL);
-    ASSERT_EQ(Wait(Spawn([&] {
-                const Store store = open();
-                const std::vector<Generation> published = store.Find("default", "").value();
-                for (const Generation& generation : published) {
-                  const auto tables = store.OpenTables(generation).value();
-                  for (const size_t i : {0, 1})
-                    CHECK(ScanRecords(*tables[i]).value() == records[i]);
-                }
-              })),
-              0)
-        << "after kill " << kill;
+  // However fast the machine is, the kills meet every kind of step.
+  for (int kill = 0; kill < 30 || board.acknowledged < 14; ++kill) {
+    ASSERT_EQ(KillWithin(span * (1 + kill / 30), random, [&] { advance(1'000'000); }), -SIGKILL);
+    after_kill();
+    ASSERT_EQ(Wait(Spawn([&] { Publishing(uri).Verify(board); })), 0) << "after kill " << kill;
   }
+  ASSERT_EQ(Wait(Spawn([&] {
+              advance(1);
+              Publishing(uri).DropPublished();
+            })),
+            0);
+}
+
+TEST(Crash, PublishesWhollyOrNotAtAllInRocksDb) {
+  const TempFolder folder;
+  KillPublishing("rocksdb:" + folder.path(), [] {});
+  for (const auto& entry : std::filesystem::directory_iterator(folder.PathOf("default")))
+    EXPECT_FALSE(entry.is_directory()) << entry.path();
+}
+
+TEST(Crash, PublishesWhollyOrNotAtAllInValkey) {
+  const ValkeyServer server;
+  KillPublishing(server.uri(), [&] {
+    // In place of waiting for the dead writer's lease to lapse.
+    server.Ask({"CLIENT", "KILL", "TYPE", "normal"});
+    server.Ask({"HDEL", "larder:catalog", "writer:default"});
+  });
+  EXPECT_EQ(server.Ask({"KEYS", "*"}), std::vector<std::string>{"larder:catalog"});
+  EXPECT_EQ(server.Ask({"HKEYS", "larder:catalog"}), std::vector<std::string>{"last:default"});
 }
 
 // Puts a file system of 2 MiB on `folder`, for this process alone.
@@ -281,6 +357,7 @@ void ImportOnAFullDisk(const TempFolder& disk) {
   CHECK(store.List().value() == std::vector{live});
   FillDisk(disk.PathOf("ballast"), 0);
   CHECK_OK(ScanRecords(*store.OpenTables(live).value().front()).status());
+  CHECK(absl::IsResourceExhausted(Update(store, {}).status()));
   CHECK_OK(store.Drop("default", live.number));
 }
 

@@ -96,7 +96,11 @@ TEST(Manifest, KeepsAnyBytesAndNoticesAnyChange) {
                .notes = {{"", "\""}}},
       .number = 3,
       .stamp = ~uint64_t{0},
-      .published = true};
+      .published = true,
+      .parent = 2,
+      .parent_stamp = 20,
+      .beneath = {{1, 10}},
+      .layer = {{0, 2, 1, 5}}};
   const std::string text = EncodeManifest(generation);
   EXPECT_THAT(DecodeManifest(text), IsOkAndHolds(generation));
   for (size_t i = 0; i < text.size(); ++i) {
@@ -107,6 +111,26 @@ TEST(Manifest, KeepsAnyBytesAndNoticesAnyChange) {
   }
   EXPECT_THAT(DecodeManifest(absl::StrReplaceAll(text, {{"tables\t1", "tables\t2"}})),
               StatusIs(StatusCode::kFailedPrecondition, HasSubstr("format 2")));
+}
+
+TEST(Manifest, RefusesAHistoryOrALayerThatCannotBe) {
+  const Generation good{.spec = {.tables = {{.name = "a"}, {.name = "b"}}},
+                        .number = 5,
+                        .parent = 4,
+                        .beneath = {{1}, {3}},
+                        .layer = {{0, 1, 1, 2}, {1}}};
+  LARDER_EXPECT_OK(DecodeManifest(EncodeManifest(good)));
+  std::vector<Generation> bad(8, good);
+  bad[0].parent = 5;
+  bad[1].parent = 0;
+  bad[2].beneath = {{3}, {1}};
+  bad[3].beneath.clear();
+  bad[4].layer[1].table = 2;
+  bad[5].layer[1].table = 0;
+  bad[6].layer[0].deletes = 2;
+  bad[7].resumable = true;
+  for (const Generation& generation : bad)
+    EXPECT_THAT(DecodeManifest(EncodeManifest(generation)), StatusIs(StatusCode::kDataLoss));
 }
 
 TEST(Store, RefusesUnknownKindsAndNeverRepeatsAPassword) {

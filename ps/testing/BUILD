@@ -53,6 +53,19 @@ cc_library(
 )
 
 cc_library(
+    name = "changes",
+    srcs = ["changes.cc"],
+    hdrs = ["changes.h"],
+    visibility = ["//:__subpackages__"],
+    deps = [
+        ":records",
+        "//base:status",
+        "//ps/store",
+        "//ps/store:row_store",
+    ],
+)
+
+cc_library(
     name = "valkey_server",
     srcs = ["valkey_server.cc"],
     hdrs = ["valkey_server.h"],
@@ -73,6 +86,7 @@ cc_library(
     srcs = ["every_store.cc"],
     hdrs = ["every_store.h"],
     deps = [
+        ":changes",
         ":records",
         ":valkey_server",
         "//base:status",

@@ -7,6 +7,7 @@
 #include "ps/store/rocksdb/backend.h"
 #include "ps/store/rocksdb/rocksdb_tables.h"
 #include "ps/store/valkey/backend.h"
+#include "ps/testing/changes.h"
 
 namespace larder::ps {
 namespace {
@@ -29,6 +30,25 @@ absl::StatusOr<std::vector<std::shared_ptr<RowStore>>> Published(
   return store.OpenTables(draft.generation());
 }
 
+// Every other row is at first wrong, or in a keyed table absent.
+absl::StatusOr<std::vector<std::shared_ptr<RowStore>>> Updated(
+    const Store& store, const std::vector<TableSchema>& schemas,
+    absl::Span<const Records> records) {
+  std::vector<Records> old(schemas.size());
+  UpdateSpec update;
+  for (size_t i = 0; i < schemas.size(); ++i) {
+    Records upserts;
+    for (const auto& [id, record] : records[i]) {
+      (id % 2 == 0 ? upserts : old[i])[id] = record;
+      if (!schemas[i].keyed) old[i].try_emplace(id, record.size(), 'x');
+    }
+    update.tables.push_back(ChangesOf(schemas[i].name, upserts));
+  }
+  LARDER_RETURN_IF_ERROR(Published(store, schemas, old).status());
+  LARDER_ASSIGN_OR_RETURN(const Generation child, Update(store, update));
+  return store.OpenTables(child);
+}
+
 }  // namespace
 
 void PrintTo(Server server, std::ostream* out) {
@@ -37,10 +57,9 @@ void PrintTo(Server server, std::ostream* out) {
 
 void PrintTo(const Holder& holder, std::ostream* out) {
   if (holder.takes_keys()) PrintTo(holder.server, out);
-  *out
-      << std::array{
-             "Memory",    "File",  "FileByPread", "FileDirect",
-             "Published", "Draft", "Folder",      "Overlay"}[static_cast<size_t>(holder.kind)];
+  *out << std::array{
+      "Memory",  "File",  "FileByPread", "FileDirect", "Published",
+      "Updated", "Draft", "Folder",      "Overlay"}[static_cast<size_t>(holder.kind)];
 }
 
 TestStore::TestStore(Server server) : uri_("rocksdb:" + folder_.PathOf("store")) {
@@ -64,7 +83,8 @@ Store TestStore::Open() const {
 
 std::vector<Holder> EveryHolder() {
   std::vector<Holder> holders = {{Kind::kMemory},     {Kind::kFile},   {Kind::kFileByPread},
-                                 {Kind::kFileDirect}, {Kind::kFolder}, {Kind::kOverlay}};
+                                 {Kind::kFileDirect}, {Kind::kFolder}, {Kind::kOverlay},
+                                 {Kind::kUpdated}};
   for (const Server server : {Server::kRocksDb, Server::kValkey, Server::kCluster})
     holders.insert(holders.end(), {{Kind::kPublished, server}, {Kind::kDraft, server}});
   return holders;
@@ -88,6 +108,8 @@ absl::StatusOr<std::unique_ptr<HeldTables>> HeldTables::Create(const Holder& hol
 absl::Status HeldTables::Fill(absl::Span<const Records> records) {
   if (holder_.kind == Kind::kPublished) {
     LARDER_ASSIGN_OR_RETURN(tables_, Published(store_.Open(), schemas_, records));
+  } else if (holder_.kind == Kind::kUpdated) {
+    LARDER_ASSIGN_OR_RETURN(tables_, Updated(store_.Open(), schemas_, records));
   } else if (holder_.kind == Kind::kDraft) {
     LARDER_ASSIGN_OR_RETURN(Draft draft, Drafted(store_.Open(), schemas_, records));
     draft_ = std::make_unique<Draft>(std::move(draft));

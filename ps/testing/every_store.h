@@ -43,6 +43,7 @@ struct Holder {
     kFileByPread,
     kFileDirect,
     kPublished,
+    kUpdated,  // Published, with half its rows in a layer.
     kDraft,
     kFolder,
     kOverlay,  // Over a file, or for keyed tables a published generation.

@@ -86,6 +86,7 @@ cc_test(
         "//base:file",
         "//base/testing:status_matchers",
         "//ps/store",
+        "//ps/testing:changes",
         "//ps/testing:records",
         "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",

@@ -84,7 +84,7 @@ class Writer final : public NamespaceWriter {
 
   absl::StatusOr<std::shared_ptr<DraftTables>> OpenDraft(const Generation& generation,
                                                          bool /*fresh*/) override {
-    // A draft of the caller's may be read as much as it is written.
+    // A caller's draft and a layer are read while they are written.
     const Database::Mode mode = generation.resumable || generation.layers() > 0
                                     ? Database::Mode::kWrite
                                     : Database::Mode::kLoad;

@@ -15,6 +15,7 @@
 #include "rocksdb/db.h"
 #include "rocksdb/filter_policy.h"
 #include "rocksdb/listener.h"
+#include "rocksdb/memtablerep.h"
 #include "rocksdb/table.h"
 #include "rocksdb/utilities/checkpoint.h"
 
@@ -29,7 +30,7 @@ constexpr double kIndexShare = 0.875;
 // How many flushed files, each of which a read must ask, pile up before they are merged. A load of
 // random keys rewrites what it has at every merge, so it makes few.
 constexpr int kFilesPerMerge = 4;
-constexpr int kFilesPerLoadMerge = 64;
+constexpr int kFilesPerLoadMerge = 128;
 constexpr size_t kMaxStateBytes = size_t{1} << 30;
 // As many as RocksDB looks up together.
 constexpr size_t kKeysPerRead = 32;
@@ -98,15 +99,20 @@ rocksdb::Options OptionsFor(Database::Mode mode, bool direct_io) {
   options.max_file_opening_threads = 1;
   options.level0_file_num_compaction_trigger = kFilesPerMerge;
   if (mode == Database::Mode::kLoad) {
+    // Sorting a write buffer once is cheaper than keeping it in order.
+    options.memtable_factory = std::make_shared<rocksdb::VectorRepFactory>();
+    options.allow_concurrent_memtable_write = false;
+    options.unordered_write = false;
     options.level0_file_num_compaction_trigger = kFilesPerLoadMerge;
-    options.level0_slowdown_writes_trigger = 3 * kFilesPerLoadMerge;
-    options.level0_stop_writes_trigger = 4 * kFilesPerLoadMerge;
+    options.level0_slowdown_writes_trigger = 2 * kFilesPerLoadMerge;
+    options.level0_stop_writes_trigger = 3 * kFilesPerLoadMerge;
     options.max_bytes_for_level_base = 2 * kWriteBufferBytes * kFilesPerLoadMerge;
   }
   options.use_direct_reads = direct_io;
   options.allow_fallocate = false;
   options.avoid_flush_during_shutdown = true;
   options.info_log_level = rocksdb::WARN_LEVEL;
+  options.db_host_id.clear();  // Or each file would name the machine that wrote it.
   options.keep_log_file_num = 2;
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;

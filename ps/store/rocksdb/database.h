@@ -31,7 +31,7 @@ class Database {
   enum class Mode : uint8_t {
     kRead,
     kWrite,
-    kLoad,  // To write much and read little until Settle().
+    kLoad,  // To be filled by one thread, and not read until Settle().
     kCreate,
   };
   // Where a table's records lie, and how long each is.

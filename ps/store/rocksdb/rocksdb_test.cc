@@ -14,6 +14,8 @@
 #include "ps/store/import.h"
 #include "ps/store/rocksdb/backend.h"
 #include "ps/store/rocksdb/rocksdb_tables.h"
+#include "ps/store/update.h"
+#include "ps/testing/changes.h"
 #include "ps/testing/records.h"
 #include "rocksdb/db.h"
 
@@ -102,6 +104,56 @@ TEST_F(RocksDbTest, NeverPassesOverAGenerationThatItCannotRead) {
   EXPECT_THAT(store.Find("default", "f"), StatusIs(StatusCode::kDataLoss, HasSubstr("default/2")));
   LARDER_EXPECT_OK(store.Drop("default", 2));
   LARDER_EXPECT_OK(store.Find("default", "f"));
+}
+
+TEST_F(RocksDbTest, KeepsTheRowsThatADamagedGenerationMayNeed) {
+  const Store store = Open().value();
+  Put(store);
+  const Generation child = Update(store, {}).value();
+  const std::string text = ReadFile(folder_.PathOf("default/2/manifest")).value();
+  folder_.Write("default/2/manifest", "damage");
+  EXPECT_THAT(Update(Open().value(), {}), StatusIs(StatusCode::kDataLoss));
+  LARDER_ASSERT_OK(Open().value().Drop("default", 1));
+  folder_.Write("default/2/manifest", text);
+  EXPECT_THAT(ScanRecords(*store.OpenTables(child).value().front()), IsOkAndHolds(records_));
+}
+
+TEST_F(RocksDbTest, NeverPassesOverAPinThatItCannotFollow) {
+  const Store store = Open().value();
+  Put(store);
+  folder_.Write("default/pin", "7");
+  const Generation gone = store.Get("default", 7).value();
+  EXPECT_TRUE(gone.pinned);
+  EXPECT_THAT(gone.damage, StatusIs(StatusCode::kDataLoss));
+  folder_.Write("default/pin", "x");
+  EXPECT_THAT(store.List("default"), StatusIs(StatusCode::kDataLoss, HasSubstr("unpin")));
+  LARDER_ASSERT_OK(store.Unpin("default"));
+  LARDER_EXPECT_OK(store.List("default"));
+}
+
+TEST_F(RocksDbTest, SharesOpenFilesBetweenGenerationsAndFreesAllWithTheLast) {
+  const auto open_files = [] {
+    return std::distance(fs::directory_iterator("/proc/self/fd"), fs::directory_iterator());
+  };
+  const Store store = Open().value();
+  const Generation base = Put(store);
+  const auto before = open_files();
+  auto held = store.OpenTables(base).value();
+  const auto files_per_generation = open_files() - before;
+  for (int64_t id = 0; id < 12; ++id) {
+    const Generation child =
+        Update(store, {.tables = {ChangesOf("items", {{id, records_.at(99)}})}}).value();
+    const auto with_parent = open_files();
+    const auto tables = store.OpenTables(child).value();
+    EXPECT_LE(open_files() - with_parent, files_per_generation);
+    held = tables;
+    LARDER_ASSERT_OK(store.Drop("default", child.parent));
+    EXPECT_EQ(TableFiles().size(), child.layers() + 1);
+  }
+  held.clear();
+  EXPECT_EQ(open_files(), before);
+  LARDER_ASSERT_OK(store.Drop("default", 13));
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder_.PathOf("default")), {}), 1);  // "last"
 }
 
 TEST_F(RocksDbTest, NoticesADamagedRow) {

@@ -132,6 +132,7 @@ class FolderTables final : public DraftTables {
   }
 
   absl::StatusOr<int64_t> CountRows(size_t table) override {
+    if (mode_ == Database::Mode::kLoad) LARDER_RETURN_IF_ERROR(Settle());
     int64_t count = 0;
     LARDER_RETURN_IF_ERROR(tables_[table]->Scan([&](absl::Span<const RowRef> block) {
       count += std::ssize(block);
@@ -141,7 +142,7 @@ class FolderTables final : public DraftTables {
   }
 
   absl::Status Seal() override {
-    LARDER_RETURN_IF_ERROR(shared_->Use([](Database& database) { return database.Settle(); }));
+    LARDER_RETURN_IF_ERROR(Settle());
     if (has_checkpoint()) LARDER_RETURN_IF_ERROR(Retire(CheckpointPath(checkpoint_)));
     checkpoint_ = 0;
     return RemoveLeftovers();
@@ -155,6 +156,10 @@ class FolderTables final : public DraftTables {
   }
 
  private:
+  absl::Status Settle() {
+    return shared_->Use([](Database& database) { return database.Settle(); });
+  }
+
   std::string CheckpointPath(int64_t number) const {
     return absl::StrCat(folder_, "/", kCheckpointPrefix, number);
   }

@@ -64,6 +64,7 @@ cc_test(
         ":valkey",
         "//base/testing:status_matchers",
         "//ps/store",
+        "//ps/testing:changes",
         "//ps/testing:records",
         "//ps/testing:valkey_server",
         "@abseil-cpp//absl/strings",

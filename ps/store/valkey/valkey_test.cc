@@ -10,8 +10,10 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "ps/store/store.h"
+#include "ps/store/update.h"
 #include "ps/store/valkey/backend.h"
 #include "ps/store/valkey/slot_map.h"
+#include "ps/testing/changes.h"
 #include "ps/testing/records.h"
 #include "ps/testing/valkey_server.h"
 
@@ -106,6 +108,44 @@ TEST(Valkey, TellsLostRowsFromUnknownIds) {
   EXPECT_THAT(ReadAll(*table), StatusIs(StatusCode::kDataLoss));
 }
 
+TEST(Valkey, LetsNoOlderRowShowThroughALayerThatLostItsOwn) {
+  const ValkeyServer server;
+  const Store store = Open(server.uri()).value();
+  LARDER_ASSERT_OK(Publish(store));
+  const int64_t id = RandomRecords(kSchema, 1).begin()->first;
+  const std::string field(reinterpret_cast<const char*>(&id), sizeof(id));
+  // An eviction, a restart that loses the last writes, and a stray command.
+  for (const std::string_view loss : {"bucket", "tail", "row"}) {
+    const Generation child =
+        Update(store, {.parent = 1, .tables = {ChangesOf("items", {}, {id})}}).value();
+    const auto table = store.OpenTables(child).value().front();
+    EXPECT_THAT(ReadRecords(*table, {id}), IsOkAndHolds(IsEmpty()));
+    for (const std::string& key : server.Ask({"KEYS", "larder:" + child.name() + ":*"})) {
+      server.Ask({"HDEL", key, field});
+      if (loss == "tail") server.Ask({"HSET", key, "=", ""});
+      if (loss == "bucket") server.Ask({"DEL", key});
+    }
+    EXPECT_THAT(ReadRecords(*table, {id}), StatusIs(StatusCode::kDataLoss)) << loss;
+    EXPECT_THAT(Compact(store, "default", child.number), StatusIs(StatusCode::kDataLoss)) << loss;
+  }
+}
+
+TEST(Valkey, TellsGenerationsFromOthersThatTookTheirNumbers) {
+  const ValkeyServer server;
+  const Store reader = Open(server.uri()).value();
+  std::vector<Generation> children;
+  for (int round = 0; round < 2; ++round) {
+    server.Ask({"FLUSHALL"});
+    const Store writer = Open(server.uri()).value();
+    const Generation parent = Publish(writer).value();
+    children.push_back(Update(writer, {.tables = {ChangesOf("items", {}, {7})}}).value());
+    EXPECT_THAT(reader.List("default"), IsOkAndHolds(ElementsAre(parent, children.back())));
+  }
+  EXPECT_THAT(ChangedIds(reader, children[0], children[1], 100),
+              IsOkAndHolds(ElementsAre(std::nullopt)));
+  EXPECT_THAT(reader.OpenTables(children[0]), StatusIs(StatusCode::kNotFound));
+}
+
 TEST(Valkey, ReportsAFullServerAndDropsFromIt) {
   const ValkeyServer server;
   const Store store = Open(server.uri()).value();
@@ -113,6 +153,8 @@ TEST(Valkey, ReportsAFullServerAndDropsFromIt) {
   server.Ask({"CONFIG", "SET", "maxmemory", "1"});
   EXPECT_THAT(Publish(store), StatusIs(StatusCode::kResourceExhausted));
   LARDER_EXPECT_OK(ReadAll(*table));
+  LARDER_EXPECT_OK(store.Pin("default", 1));
+  LARDER_EXPECT_OK(store.Unpin("default"));
   LARDER_EXPECT_OK(store.Drop("default", 1));
   EXPECT_THAT(server.Ask({"KEYS", "*"}), ElementsAre("larder:catalog"));
 }
