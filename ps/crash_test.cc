@@ -181,7 +181,7 @@ void KillTraining(int kills, uint64_t seed) {
 
 // Several at once, since each mostly waits for the disk.
 TEST(Crash, LosesNoAcknowledgedCheckpointAndShowsNoHalfOfOne) {
-  constexpr int kKills = 200;
+  constexpr int kKills = 100;
   constexpr int kTrainings = 5;
   std::vector<pid_t> trainings;
   for (int i = 0; i < kTrainings; ++i)

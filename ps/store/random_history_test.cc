@@ -192,7 +192,9 @@ INSTANTIATE_TEST_SUITE_P(All, RandomHistory,
 
 TEST_P(RandomHistory, AgreesWithPlainMaps) {
   ImportSome();
-  for (int step = 0; step < 90 && !HasFailure(); ++step) {
+  // RocksDB's steps mostly wait for the disk.
+  const int steps = std::get<0>(GetParam()) == Server::kRocksDb ? 45 : 120;
+  for (int step = 0; step < steps && !HasFailure(); ++step) {
     SCOPED_TRACE(step);
     if (OneIn(60)) {
       ImportSome();

@@ -80,23 +80,22 @@ absl::StatusOr<Generation> Store::Get(std::string_view space, int64_t number) co
 
 absl::StatusOr<std::vector<Generation>> Store::Find(std::string_view space,
                                                     std::string_view fingerprint) const {
-  LARDER_ASSIGN_OR_RETURN(std::vector<Generation> generations, List());
+  LARDER_ASSIGN_OR_RETURN(std::vector<Generation> generations, List(space));
   std::ranges::reverse(generations);
   std::vector<Generation> found;
-  std::string hint;
   for (Generation& generation : generations) {
-    const bool here = generation.spec.space == space;
-    if (here && found.empty())
-      LARDER_RETURN_IF_ERROR(catalog_->Blame(generation.damage, generation));
-    if (!generation.damage.ok() || generation.spec.fingerprint != fingerprint) continue;
-    if (here && generation.published) {
+    if (found.empty()) LARDER_RETURN_IF_ERROR(catalog_->Blame(generation.damage, generation));
+    if (generation.published && generation.spec.fingerprint == fingerprint)
       found.push_back(std::move(generation));
-    } else if (hint.empty()) {
-      hint = absl::StrCat(" (", generation.name(),
-                          here ? " is unfinished)" : " is in another namespace)");
-    }
   }
   if (!found.empty()) return found;
+  std::string hint;
+  for (const Generation& other : List().value_or(std::vector<Generation>())) {
+    if (!other.damage.ok() || other.spec.fingerprint != fingerprint) continue;
+    hint =
+        absl::StrCat(" (", other.name(),
+                     other.spec.space == space ? " is unfinished)" : " is in another namespace)");
+  }
   return absl::NotFoundError(absl::StrCat(uri(), ": no generation in namespace '", space,
                                           "' belongs to these weights", hint));
 }

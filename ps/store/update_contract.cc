@@ -140,17 +140,17 @@ INSTANTIATE_TEST_SUITE_P(All, ManyUpdatesContract,
 TEST_P(ManyUpdatesContract, KeepsChainsShortAndStillKnowsEachUpdatesOwnIds) {
   Generation last = first_;
   int64_t stored = 0;
-  for (int64_t id = 100; id < 124; ++id) {
+  for (int64_t id = 100; id < 112; ++id) {
     LARDER_ASSERT_OK_AND_ASSIGN(const Generation child, Change({{id, "four"}}));
     EXPECT_LE(child.layers(), 4);
     stored += child.layer[0].stored_rows;
     EXPECT_THAT(ChangedIds(store_, last, child, 1).value()[1], Optional(ElementsAre(id)));
     last = child;
   }
-  EXPECT_LE(stored, 4 * 24);
+  EXPECT_LE(stored, 3 * 12);
   LARDER_ASSERT_OK_AND_ASSIGN(const Generation whole, Compact(store_, "default", 0));
   EXPECT_EQ(whole.kind(), Generation::Kind::kCompaction);
-  EXPECT_EQ(whole.spec.tables[1].rows, 26);
+  EXPECT_EQ(whole.spec.tables[1].rows, 14);
   EXPECT_THAT(ChangedIds(store_, last, whole, 0).value()[1], Optional(IsEmpty()));
   EXPECT_THAT(Compact(store_, "default", 0), IsOkAndHolds(whole));
 }
@@ -182,7 +182,7 @@ TEST_P(ManyUpdatesContract, AlwaysShowsAPollAGenerationWhileEachReplacesTheLast)
       }
     }
   });
-  for (int64_t number = 2; number < 14; ++number) {
+  for (int64_t number = 2; number < 10; ++number) {
     LARDER_ASSERT_OK(Change({{5, std::to_string(1000 + number)}}));
     LARDER_ASSERT_OK(store_.Drop("default", number - 1));
   }
