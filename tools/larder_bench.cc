@@ -63,6 +63,8 @@ constexpr std::array kSuites = {
     Suite{"scheduler", "dlrm behind the scheduler: batching, overhead and unequal replicas",
           SchedulerSuite},
     Suite{"serve", "dlrm over HTTP and gRPC, at half and at twice capacity", ServeSuite},
+    Suite{"freshness", "How soon a server shows an update, against its polling interval",
+          FreshnessSuite},
     Suite{"training", "Training dlrm, resident and with a 10% cache, against PyTorch",
           TrainingSuite},
 };

@@ -59,8 +59,19 @@ cc_library(
 )
 
 cc_library(
+    name = "lossy_pipeline",
+    hdrs = ["lossy_pipeline.h"],
+    deps = [
+        ":message",
+        ":pipeline_spec",
+        "@abseil-cpp//absl/status:statusor",
+    ],
+)
+
+cc_library(
     name = "stage_errors",
     hdrs = ["stage_errors.h"],
+    visibility = ["//flow/model/service:__pkg__"],
     deps = [
         "//base:status",
         "@abseil-cpp//absl/status",
@@ -256,6 +267,7 @@ cc_library(
         ":condition",
         ":fan_in",
         ":head",
+        ":lossy_pipeline",
         ":message",
         ":pipeline_spec",
         ":queue",
@@ -284,11 +296,10 @@ cc_library(
     deps = [
         ":pipeline_proto",
         ":pipeline_spec",
-        "//base:file",
         "//base:status",
+        "//flow:text_format",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
-        "@protobuf",
     ],
 )
 
@@ -308,6 +319,7 @@ cc_test(
     deps = [
         ":aligner",
         ":fan_in",
+        ":lossy_pipeline",
         ":merger",
         ":pipeline",
         ":pipeline_file",
@@ -327,6 +339,7 @@ cc_library(
     testonly = True,
     srcs = ["stress_test.cc"],
     deps = [
+        ":lossy_pipeline",
         ":pipeline",
         "//flow/sched/testing:toys",
         "@googletest//:gtest",

@@ -80,6 +80,10 @@ void Aligner::Place(int input, Message& part, Message& joined) const {
   for (size_t i = 0; i < part.tensors.size(); ++i) {
     joined.tensors[inputs_[input].positions[i]] = std::move(part.tensors[i]);
   }
+  // Branches that forked after a stage all bring its notes.
+  for (Note& note : part.notes) {
+    if (std::ranges::count(joined.notes, note) == 0) joined.notes.push_back(std::move(note));
+  }
 }
 
 bool Aligner::DiscardsAsStraggler(const Message& message) {

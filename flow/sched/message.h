@@ -4,8 +4,10 @@
 #define LARDER_FLOW_SCHED_MESSAGE_H_
 
 #include <chrono>
+#include <compare>
 #include <cstdint>
 #include <stop_token>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -21,10 +23,20 @@ inline constexpr Deadline kNoDeadline = Deadline::max();
 // Numbers a pipeline's requests, from 1.
 using TransactionId = uint64_t;
 
+// A number that a model reports of one run, such as which generation of its tables it read. It
+// reaches every request of that run. The scheduler gives it no meaning.
+struct Note {
+  friend auto operator<=>(const Note&, const Note&) = default;
+
+  std::string stage;  // Filled in by the stage.
+  std::string name;
+  int64_t value = 0;
+};
+
 struct Message {
-  // The same request, with other contents.
+  // The same request, with other tensors.
   Message With(std::vector<Tensor> contents) const {
-    return {transaction, label, {}, false, std::move(contents), abandoned};
+    return {transaction, label, {}, false, std::move(contents), abandoned, notes};
   }
   Message Failed(absl::Status cause) const {
     return {transaction, label, std::move(cause), false, {}, abandoned};
@@ -41,6 +53,8 @@ struct Message {
   std::vector<Tensor> tensors;
   // Stopped once nobody waits for the answer. Whoever holds the message may then drop it.
   std::stop_token abandoned;
+  // Of the runs that the tensors come from.
+  std::vector<Note> notes;
 };
 
 }  // namespace larder::sched

@@ -14,6 +14,7 @@
 #include "flow/sched/condition.h"
 #include "flow/sched/fan_in.h"
 #include "flow/sched/head.h"
+#include "flow/sched/lossy_pipeline.h"
 #include "flow/sched/plugin/loader.h"
 #include "flow/sched/queue.h"
 #include "flow/sched/stage.h"
@@ -45,9 +46,13 @@ Queues MakeQueues(const PipelineSpec& spec, const LosesMessage& loses) {
   return queues;
 }
 
+bool ComesFromCaller(const PipelineSpec& spec, const Port& input) {
+  return std::ranges::count(spec.request, input.queue, &Port::queue) > 0;
+}
+
 bool HaveSameTensors(const Signature& a, const Signature& b) {
   const auto same = [](const TensorSpec& x, const TensorSpec& y) {
-    return x.name == y.name && x.TypeString() == y.TypeString();
+    return x.name == y.name && x.TypeString() == y.TypeString() && x.holds_keys == y.holds_keys;
   };
   return std::ranges::equal(a.inputs, b.inputs, same) &&
          std::ranges::equal(a.outputs, b.outputs, same);
@@ -65,7 +70,7 @@ absl::StatusOr<Replicas> LoadReplicas(const PipelineSpec& spec, const StageSpec&
                          .settings = stage.settings};
   for (const Port& port : stage.inputs) {
     request.input_queues.push_back(queues.at(port.queue).options());
-    request.follows_head |= std::ranges::count(spec.request, port.queue, &Port::queue) > 0;
+    request.follows_head |= ComesFromCaller(spec, port);
   }
   for (const Port& port : stage.outputs) {
     request.output_queues.push_back(port.queue.empty() ? QueueOptions{.capacity = 0}
@@ -98,12 +103,14 @@ class RunningPipeline final : public Pipeline {
               {.max_groups = spec.max_in_flight, .timeout = kLongestWait},
               {.offer = [this](Message& message) { return Respond(message); },
                .drop = [this](Message error) { Respond(error); }}) {
+    const auto is_checked = [&](const Port& input) { return ComesFromCaller(spec, input); };
     for (size_t i = 0; i < replicas.size(); ++i) {
       StageOptions options = {.name = spec.stages[i].name,
                               .settings = spec.stages[i].settings,
                               .inputs = Taps(wiring.stages[i].inputs),
                               .outputs = Taps(wiring.stages[i].outputs),
-                              .on_drop = [this](Message error) { Respond(error); }};
+                              .on_drop = [this](Message error) { Respond(error); },
+                              .inputs_fit = std::ranges::all_of(spec.stages[i].inputs, is_checked)};
       stages_.push_back(std::make_unique<Stage>(std::move(options), std::move(replicas[i])));
     }
   }
@@ -170,9 +177,10 @@ class RunningPipeline final : public Pipeline {
     if (message.end_of_stream) {
       stream_ended_ = 1;
       stream_ended_.notify_all();
+    } else if (message.status.ok()) {
+      head_.End(message.transaction, Outputs{std::move(message.tensors), std::move(message.notes)});
     } else {
-      head_.End(message.transaction,
-                message.status.ok() ? Response(std::move(message.tensors)) : message.status);
+      head_.End(message.transaction, message.status);
     }
     return true;
   }
@@ -188,8 +196,12 @@ class RunningPipeline final : public Pipeline {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Pipeline>> Pipeline::Create(PipelineSpec spec, Loaders& loaders,
-                                                           const LosesMessage& loses) {
+absl::StatusOr<std::unique_ptr<Pipeline>> Pipeline::Create(PipelineSpec spec, Loaders& loaders) {
+  return CreateLossyPipeline(std::move(spec), loaders, nullptr);
+}
+
+absl::StatusOr<std::unique_ptr<Pipeline>> CreateLossyPipeline(PipelineSpec spec, Loaders& loaders,
+                                                              const LosesMessage& loses) {
   AddImpliedPorts(spec);
   LARDER_RETURN_IF_ERROR(CheckSpec(spec));
   Queues queues = MakeQueues(spec, loses);

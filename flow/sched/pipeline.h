@@ -3,9 +3,7 @@
 #ifndef LARDER_FLOW_SCHED_PIPELINE_H_
 #define LARDER_FLOW_SCHED_PIPELINE_H_
 
-#include <functional>
 #include <memory>
-#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "flow/sched/message.h"
@@ -18,17 +16,13 @@ namespace larder::sched {
 
 class Loaders;
 
-// The seam for tests that lose messages on the way: true discards this one.
-using LosesMessage = std::function<bool(std::string_view queue, const Message& message)>;
-
 // Thread-safe. Abstract only to keep its insides out of this header.
 class Pipeline {
  public:
   // Checks the graph and loads its models. InvalidArgument for a setting out of range, a cycle, a
   // dangling queue or tensors that do not match; otherwise the loader's error, after the stage's
   // name. The pipeline keeps alive the loaders that it uses.
-  static absl::StatusOr<std::unique_ptr<Pipeline>> Create(PipelineSpec spec, Loaders& loaders,
-                                                          const LosesMessage& loses = nullptr);
+  static absl::StatusOr<std::unique_ptr<Pipeline>> Create(PipelineSpec spec, Loaders& loaders);
 
   // Stops first.
   virtual ~Pipeline() = default;

@@ -7,56 +7,14 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
-#include "absl/strings/strip.h"
-#include "base/file.h"
 #include "base/status.h"
 #include "flow/sched/pipeline.pb.h"
-#include "google/protobuf/io/tokenizer.h"
-#include "google/protobuf/text_format.h"
+#include "flow/text_format.h"
 
 namespace larder::sched {
 namespace {
 
 constexpr int kVersion = 1;
-constexpr size_t kMaxFileSize = 1 << 20;
-constexpr int kMaxNesting = 16;
-
-class FirstError final : public google::protobuf::io::ErrorCollector {
- public:
-  void RecordError(int line, int column, absl::string_view message) override {
-    if (!text_.empty()) return;
-    text_ = absl::StrCat("line ", line + 1, ", column ", column + 1, ": ", message,
-                         message.ends_with("got: ") ? "the end of the file" : "");
-  }
-
-  const std::string& text() const { return text_; }
-
- private:
-  std::string text_;
-};
-
-absl::StatusOr<file::Pipeline> Parse(std::string_view text) {
-  if (text.find('\0') != std::string_view::npos) {
-    return absl::InvalidArgumentError("not text in UTF-8; if it is UTF-16, save it as UTF-8");
-  }
-  // The parser ends a comment only at a line feed.
-  const std::string plain =
-      absl::StrReplaceAll(absl::StripPrefix(text, "\xEF\xBB\xBF"), {{"\r\n", "\n"}, {"\r", "\n"}});
-  file::Pipeline parsed;
-  FirstError error;
-  google::protobuf::TextFormat::Parser parser;
-  parser.RecordErrorsTo(&error);
-  parser.SetRecursionLimit(kMaxNesting);
-  const bool is_whole = parser.ParseFromString(plain, &parsed);
-  // Checked first, since a later version's new fields are errors here.
-  if (parsed.has_version() && parsed.version() != kVersion) {
-    return absl::UnimplementedError(absl::StrCat("the format's version is ", parsed.version(),
-                                                 ", and this build reads ", kVersion));
-  }
-  if (!is_whole) return absl::InvalidArgumentError(error.text());
-  return parsed;
-}
 
 std::vector<Port> PortsOf(const google::protobuf::RepeatedPtrField<file::Port>& ports) {
   std::vector<Port> converted;
@@ -91,7 +49,8 @@ absl::StatusOr<StageSettings> SettingsOf(const file::Stage& stage, StageSettings
 
 absl::StatusOr<PipelineSpec> ParsePipeline(std::string_view text, const std::string& folder,
                                            const PipelineDefaults& defaults) {
-  LARDER_ASSIGN_OR_RETURN(const file::Pipeline parsed, Parse(text));
+  file::Pipeline parsed;
+  LARDER_RETURN_IF_ERROR(ParseTextFormat(text, kVersion, parsed));
   // With a slash in it, a library's path is never searched for.
   const auto resolve = [&](const std::string& path) {
     return path.empty() ? ""
@@ -126,8 +85,7 @@ absl::StatusOr<PipelineSpec> ParsePipeline(std::string_view text, const std::str
 
 absl::StatusOr<PipelineSpec> ReadPipelineFile(const std::string& path,
                                               const PipelineDefaults& defaults) {
-  LARDER_RETURN_IF_ERROR(File::Open(path).status());  // A pipe would be waited for.
-  LARDER_ASSIGN_OR_RETURN(const std::string text, ReadFile(path, kMaxFileSize));
+  LARDER_ASSIGN_OR_RETURN(const std::string text, ReadTextFormatFile(path));
   absl::StatusOr<PipelineSpec> spec =
       ParsePipeline(text, std::filesystem::path(path).parent_path(), defaults);
   if (!spec.ok()) return Annotate(spec.status(), path);

@@ -70,7 +70,7 @@ TEST(PipelineFileTest, TakesWindowsFilesAndALoneStageWithNoPorts) {
                                   std::string("# Old Mac\rstage { model: 'scale' }")}) {
     LARDER_ASSERT_OK_AND_ASSIGN(const auto pipeline, Create(text));
     LARDER_ASSERT_OK_AND_ASSIGN(const auto outputs, pipeline->Call({{TensorOf({1})}}));
-    EXPECT_THAT(NumbersOf(outputs[0]), ElementsAre(pipeline->stats().stages.size() * 2));
+    EXPECT_THAT(NumbersOf(outputs.tensors[0]), ElementsAre(pipeline->stats().stages.size() * 2));
   }
 }
 

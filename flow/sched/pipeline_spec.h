@@ -1,4 +1,4 @@
-// A graph of stages, as a pipeline file describes it. See docs/scheduler.md.
+// A graph of stages, as a pipeline file describes it. docs/scheduler.md gives each field's range.
 
 #ifndef LARDER_FLOW_SCHED_PIPELINE_SPEC_H_
 #define LARDER_FLOW_SCHED_PIPELINE_SPEC_H_
@@ -21,6 +21,7 @@ struct Port {
   std::vector<std::string> tensors;
 };
 
+// A stage before its model is loaded: what to load and where, and its queues by name.
 struct StageSpec {
   // Errors start with it. It may be empty if the stage is the only one.
   std::string name;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/testing/status_matchers.h"
+#include "flow/sched/lossy_pipeline.h"
 #include "flow/sched/stage.h"
 #include "flow/sched/testing/toys.h"
 #include "gmock/gmock.h"
@@ -31,13 +32,13 @@ Request Ask(const Numbers& numbers, Deadline deadline = kNoDeadline) {
 // Nothing if it failed.
 Numbers Answer(const Response& response) {
   LARDER_EXPECT_OK(response);
-  return response.ok() ? NumbersOf(response->front()) : Numbers();
+  return response.ok() ? NumbersOf(response->tensors.front()) : Numbers();
 }
 
 std::unique_ptr<Pipeline> Create(PipelineSpec spec, std::map<std::string, ModelFunctions> models,
                                  const LosesMessage& loses = nullptr) {
   Loaders loaders(ToyLoader(std::move(models)));
-  return Pipeline::Create(std::move(spec), loaders, loses).value();
+  return CreateLossyPipeline(std::move(spec), loaders, loses).value();
 }
 
 std::unique_ptr<Pipeline> Lone(ModelFunctions model, StageSettings settings = {},
@@ -50,6 +51,58 @@ absl::Status RefuseNegative(const Numbers& numbers) {
   const auto bad = std::ranges::find_if(numbers, [](int64_t number) { return number < 0; });
   if (bad == numbers.end()) return absl::OkStatus();
   return BlameRow(absl::OutOfRangeError("negative"), bad - numbers.begin());
+}
+
+// Each run multiplies by a factor that no run had before, and notes it.
+ModelFunctions Noting(int inputs) {
+  ModelFunctions model = Scaler(inputs, 1);
+  model.run = [inputs,
+               runs = std::make_shared<std::atomic<int64_t>>()](absl::Span<const Tensor> terms) {
+    const int64_t factor = ++*runs;
+    Response response = Scaler(inputs, factor, RefuseNegative).run(terms);
+    if (response.ok()) response->notes = {{.name = "factor", .value = factor}};
+    return response;
+  };
+  return model;
+}
+
+TEST(PipelineTest, EachResponseHasTheNotesOfItsOwnRuns) {
+  PipelineSpec spec = Fork();
+  spec.stages.push_back({.name = "first",
+                         .model = "first",
+                         .inputs = {{"in"}},
+                         .outputs = {{"to_left"}, {"to_right"}}});
+  spec.request = {{"in"}};
+  for (StageSpec& stage : spec.stages) {
+    stage.replicas = 2;
+    stage.settings.batching = {.max_rows = 8, .max_delay = milliseconds(1)};
+  }
+  const auto pipeline = Create(
+      spec, {{"first", Noting(1)}, {"left", Noting(1)}, {"right", Noting(1)}, {"join", Noting(2)}});
+  std::vector<std::future<Response>> responses;
+  // The negative ones make merged batches fail and be halved.
+  for (int64_t x = 0; x < 200; ++x)
+    responses.push_back(Start(*pipeline, Ask({x % 11 == 0 ? -1 : x})));
+  for (int64_t x = 0; x < 200; ++x) {
+    const Response response = responses[x].get();
+    ASSERT_EQ(response.ok(), x % 11 != 0);
+    if (!response.ok()) continue;
+    ASSERT_EQ(response->notes.size(), 4);
+    std::map<std::string, int64_t> factor;
+    for (const Note& note : response->notes) factor[note.stage] = note.value;
+    EXPECT_THAT(Answer(response), ElementsAre(x * factor["first"] *
+                                              (factor["left"] + factor["right"]) * factor["join"]));
+  }
+}
+
+TEST(PipelineTest, AnInputHoldsKeysOnlyIfItDoesForEveryStage) {
+  ModelFunctions keyed = Scaler(1, 1);
+  keyed.signature.inputs[0].holds_keys = true;
+  for (const bool both : {false, true}) {
+    const auto pipeline = Create(
+        Fork(), {{"left", keyed}, {"right", both ? keyed : Scaler(1, 1)}, {"join", Scaler(2, 1)}});
+    EXPECT_EQ(pipeline->signature().inputs[0].holds_keys, both);
+  }
 }
 
 TEST(PipelineTest, JoinsTwoBranches) {

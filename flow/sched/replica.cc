@@ -24,8 +24,10 @@ bool IsAbandoned(const Job& job) { return job.message.abandoned.stop_requested()
 
 }  // namespace
 
-Replica::Replica(std::unique_ptr<ModelProxy> model, const Batching& batching, Sinks sinks)
-    : model_(std::move(model)),
+Replica::Replica(std::string stage, std::unique_ptr<ModelProxy> model, const Batching& batching,
+                 Sinks sinks)
+    : stage_(std::move(stage)),
+      model_(std::move(model)),
       merger_(model_->signature(), batching.max_rows),
       sinks_(std::move(sinks)),
       inbox_(batching),
@@ -86,7 +88,7 @@ void Replica::Settle(absl::Span<const Job> jobs, Outcome outcome, Tally& tally) 
   }
 }
 
-void Replica::Record(absl::Span<const Job> jobs, Outcome outcome, Tally& tally) {
+void Replica::Record(absl::Span<const Job> jobs, Outcome outcome, Tally& tally) const {
   absl::Status status = outcome.status();
   tally.answered |= status.ok();
   tally.broke |= IsReplicasFault(status);
@@ -96,8 +98,12 @@ void Replica::Record(absl::Span<const Job> jobs, Outcome outcome, Tally& tally) 
   }
   for (size_t i = 0; i < jobs.size(); ++i) {
     const Message& request = jobs[i].message;
-    tally.results.push_back(status.ok() ? request.With(std::move((*outcome)[i]))
-                                        : request.Failed(status));
+    if (!status.ok()) {
+      tally.results.push_back(request.Failed(status));
+      continue;
+    }
+    Message& result = tally.results.emplace_back(request.With(std::move(outcome->outputs[i])));
+    for (const Note& note : outcome->notes) result.notes.push_back({stage_, note.name, note.value});
   }
 }
 
@@ -105,8 +111,9 @@ Replica::Outcome Replica::RunMerged(absl::Span<const Job> jobs, Tally& tally) {
   ++tally.runs;
   const Message& first = jobs.front().message;
   if (jobs.size() == 1) {
-    std::vector<Merger::Tensors> alone(1);
-    LARDER_ASSIGN_OR_RETURN(alone.front(), model_->Run(first));
+    LARDER_ASSIGN_OR_RETURN(Outputs outputs, model_->Run(first));
+    Run alone = {.notes = std::move(outputs.notes)};
+    alone.outputs.push_back(std::move(outputs.tensors));
     return alone;
   }
   std::vector<const Merger::Tensors*> requests;
@@ -116,11 +123,10 @@ Replica::Outcome Replica::RunMerged(absl::Span<const Job> jobs, Tally& tally) {
     rows.push_back(*job.rows);
   }
   LARDER_ASSIGN_OR_RETURN(Merger::Tensors inputs, merger_.Merge(requests));
-  LARDER_ASSIGN_OR_RETURN(const Merger::Tensors outputs,
-                          model_->Run(first.With(std::move(inputs))));
-  std::optional<std::vector<Merger::Tensors>> parts = Merger::Split(outputs, rows);
+  LARDER_ASSIGN_OR_RETURN(Outputs outputs, model_->Run(first.With(std::move(inputs))));
+  std::optional<std::vector<Merger::Tensors>> parts = Merger::Split(outputs.tensors, rows);
   if (!parts.has_value()) return absl::InternalError("the outputs' rows are not the inputs'");
-  return *std::move(parts);
+  return Run{*std::move(parts), std::move(outputs.notes)};
 }
 
 ReplicaReport Replica::Count(int64_t jobs, const Tally& tally, Clock::duration time) {

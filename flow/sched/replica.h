@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -35,7 +36,9 @@ class Replica {
     std::function<void()> finished;
   };
 
-  Replica(std::unique_ptr<ModelProxy> model, const Batching& batching, Sinks sinks);
+  // The model's notes get the name of `stage`.
+  Replica(std::string stage, std::unique_ptr<ModelProxy> model, const Batching& batching,
+          Sinks sinks);
   // Join has been called.
   ~Replica() = default;
 
@@ -50,8 +53,11 @@ class Replica {
   void Join();
 
  private:
-  // Each job's outputs.
-  using Outcome = absl::StatusOr<std::vector<Merger::Tensors>>;
+  struct Run {
+    std::vector<Merger::Tensors> outputs;  // Of each job.
+    std::vector<Note> notes;
+  };
+  using Outcome = absl::StatusOr<Run>;
 
   // What the model's runs for one batch gave.
   struct Tally {
@@ -64,9 +70,10 @@ class Replica {
   void RunLane();
   Outcome RunMerged(absl::Span<const Job> jobs, Tally& tally);
   void Settle(absl::Span<const Job> jobs, Outcome outcome, Tally& tally);
-  static void Record(absl::Span<const Job> jobs, Outcome outcome, Tally& tally);
+  void Record(absl::Span<const Job> jobs, Outcome outcome, Tally& tally) const;
   ReplicaReport Count(int64_t jobs, const Tally& tally, Clock::duration time);
 
+  const std::string stage_;
   const std::unique_ptr<ModelProxy> model_;
   const Merger merger_;
   const Sinks sinks_;

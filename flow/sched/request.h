@@ -21,8 +21,14 @@ struct Request {
   uint64_t label = 0;
 };
 
-// The outputs in the signature's order, which may share memory with other requests' outputs.
-using Response = absl::StatusOr<std::vector<Tensor>>;
+struct Outputs {
+  // In the signature's order. They may share memory with other requests' outputs.
+  std::vector<Tensor> tensors;
+  // Of the runs that made the tensors, each once.
+  std::vector<Note> notes;
+};
+
+using Response = absl::StatusOr<Outputs>;
 
 // Runs on any thread that is working for the pipeline, even inside Submit or Cancel, and holds up
 // other requests meanwhile. It may submit and cancel. It must not wait for the pipeline, stop it or

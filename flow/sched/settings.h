@@ -30,6 +30,7 @@ enum class Scheduling : uint8_t {
   kUnreported,  // Likewise, and the replicas send no reports.
 };
 
+// All of a stage that is the same on paper, in a StageSpec, and at work, in StageOptions.
 struct StageSettings {
   Alignment alignment;
   Batching batching;

@@ -29,8 +29,8 @@ Stage::Stage(StageOptions options, std::vector<std::unique_ptr<ModelProxy>> mode
   results_.SetWriter([this] { fan_in_.Poke(); });
   for (std::unique_ptr<ModelProxy>& model : models) {
     const Replica::Sinks sinks = SinksFor(static_cast<int>(replicas_.size()));
-    replicas_.push_back(
-        std::make_unique<Replica>(std::move(model), options_.settings.batching, sinks));
+    replicas_.push_back(std::make_unique<Replica>(options_.name, std::move(model),
+                                                  options_.settings.batching, sinks));
   }
   fan_in_.Poke();
 }
@@ -61,7 +61,7 @@ bool Stage::Route(Message& message) {
     for (const auto& replica : replicas_) replica->Close();
     return true;
   }
-  if (message.status.ok()) {
+  if (message.status.ok() && !options_.inputs_fit) {
     const absl::Status fit = CheckInputs(replicas_.front()->model().signature(), message.tensors);
     if (!fit.ok()) message = message.Failed(BlameStage(fit, options_.name));
   }

@@ -24,6 +24,7 @@
 
 namespace larder::sched {
 
+// For a stage whose models are loaded and whose queues exist.
 struct StageOptions {
   std::string name;
   StageSettings settings;
@@ -32,6 +33,8 @@ struct StageOptions {
   std::vector<Tap> outputs;
   // Gets the error of each group that is dropped, to tell its caller. Without it, none is dropped.
   std::function<void(Message)> on_drop;
+  // Whether the inputs' writers have made sure that they fit the model's signature.
+  bool inputs_fit = false;
 };
 
 // The queue on which that many replicas report to their router.

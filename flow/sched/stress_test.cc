@@ -13,6 +13,7 @@
 #include <thread>
 #include <vector>
 
+#include "flow/sched/lossy_pipeline.h"
 #include "flow/sched/pipeline.h"
 #include "flow/sched/testing/toys.h"
 #include "gtest/gtest.h"
@@ -72,11 +73,11 @@ std::shared_ptr<Pipeline> Diamond(Loaders& loaders, int64_t generation) {
         .scheduling = generation % 5 == 4 ? Scheduling::kRoundRobin : Scheduling::kDynamic,
         .rest = milliseconds(1)};
   }
-  return Pipeline::Create(spec, loaders,
-                          [](std::string_view queue, const Message& message) {
-                            return (queue == "to_left" && IsLost(message.label, 0)) ||
-                                   (queue == "from_right" && IsLost(message.label, 1));
-                          })
+  return CreateLossyPipeline(spec, loaders,
+                             [](std::string_view queue, const Message& message) {
+                               return (queue == "to_left" && IsLost(message.label, 0)) ||
+                                      (queue == "from_right" && IsLost(message.label, 1));
+                             })
       .value();
 }
 
@@ -147,7 +148,7 @@ class Stress {
     EXPECT_TRUE(!absl::IsAborted(response.status()) || IsLost(request, 0) || IsLost(request, 1))
         << request;
     if (!response.ok()) return;
-    EXPECT_EQ(NumbersOf(response->front()), Numbers{3 * request});
+    EXPECT_EQ(NumbersOf(response->tensors.front()), Numbers{3 * request});
     EXPECT_FALSE(IsBad(request) || IsLost(request, 0) || IsLost(request, 1)) << request;
   }
 

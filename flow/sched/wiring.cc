@@ -82,8 +82,8 @@ class Wirer {
     for (size_t i = 0; i < signatures_.size(); ++i) {
       absl::StatusOr<Wiring::Stage> stage = WireStage(spec_.stages[i], signatures_[i]);
       if (!stage.ok()) return BlameStage(stage.status(), spec_.stages[i].name);
-      Note(stage->inputs, signatures_[i].inputs, wanted_);
-      Note(stage->outputs, signatures_[i].outputs, given_);
+      Record(stage->inputs, signatures_[i].inputs, wanted_);
+      Record(stage->outputs, signatures_[i].outputs, given_);
       wiring_.stages.push_back(*std::move(stage));
     }
     for (const auto& [queue, given] : given_) {
@@ -99,8 +99,8 @@ class Wirer {
   }
 
  private:
-  static void Note(const std::vector<Link>& links, const Specs& specs,
-                   std::map<std::string, Specs>& by_queue) {
+  static void Record(const std::vector<Link>& links, const Specs& specs,
+                     std::map<std::string, Specs>& by_queue) {
     for (const Link& link : links) {
       for (const int position : link.positions) by_queue[link.queue].push_back(specs[position]);
     }
@@ -129,6 +129,7 @@ class Wirer {
       if (position == std::ssize(inputs)) inputs.emplace_back(wanted[i]).name = name;
       TensorSpec& input = inputs[position];
       if (!CanBeEqual(input, wanted[i])) return Mismatch(port.queue, input, wanted[i]);
+      input.holds_keys &= wanted[i].holds_keys;
       for (size_t axis = 0; axis < input.axes.size(); ++axis) {
         if (wanted[i].axes[axis].size.has_value()) input.axes[axis] = wanted[i].axes[axis];
       }

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstdint>
@@ -28,11 +29,12 @@ namespace {
 using Inputs = std::vector<Tensor>;
 using Seconds = std::chrono::duration<double>;
 
-// The two sides of a comparison take this many turns each.
-constexpr int kRounds = 10;
 constexpr int kCallers = 64;
 constexpr int64_t kBatch = 64;
 constexpr int kSlowdown = 5;
+
+// The two sides of a comparison take turns, and a pause precedes each.
+int TurnsIn(double seconds) { return 2 * static_cast<int>(std::clamp(seconds, 1.0, 10.0)); }
 
 // Cut from one large batch. A million tiny tensors of their own would each miss the processor's
 // cache, as a caller's fresh inputs do not.
@@ -103,11 +105,11 @@ absl::StatusOr<std::vector<std::string>> CompareThroughput(std::string what, Cal
                                                            const std::vector<Inputs>& traffic,
                                                            int callers, double seconds) {
   std::vector<double> rates[2];
-  for (int turn = 0; turn < 2 * kRounds; ++turn) {
+  for (int turn = 0; turn < TurnsIn(seconds); ++turn) {
     LetThreadsSettle();
     LARDER_ASSIGN_OR_RETURN(
         rates[turn % 2].emplace_back(),
-        call(turn % 2 == 0 ? with : without, traffic, callers, seconds / (2 * kRounds)));
+        call(turn % 2 == 0 ? with : without, traffic, callers, seconds / TurnsIn(seconds)));
   }
   const double better = Percentile(rates[0], 50);
   const double worse = Percentile(rates[1], 50);
@@ -121,16 +123,16 @@ absl::StatusOr<std::vector<std::string>> CompareLatency(sched::Pipeline& pipelin
                                                         double seconds) {
   std::vector<double> times[2];
   size_t sent = 0;
-  for (int turn = 0; turn < 2 * kRounds; ++turn) {
+  for (int turn = 0; turn < TurnsIn(seconds); ++turn) {
     LetThreadsSettle();
     const Stopwatch block;
     do {
       const Inputs& inputs = traffic[sent++ % traffic.size()];
       const Stopwatch watch;
-      LARDER_RETURN_IF_ERROR(
-          (turn % 2 == 0 ? pipeline.Call({inputs}) : model.Run(inputs)).status());
+      LARDER_RETURN_IF_ERROR(turn % 2 == 0 ? pipeline.Call({inputs}).status()
+                                           : model.Run(inputs).status());
       times[turn % 2].push_back(watch.seconds());
-    } while (block.seconds() < seconds / (2 * kRounds));
+    } while (block.seconds() < seconds / TurnsIn(seconds));
   }
   const double with = Percentile(times[0], 50);
   const double without = Percentile(times[1], 50);
@@ -141,11 +143,12 @@ absl::StatusOr<std::vector<std::string>> CompareLatency(sched::Pipeline& pipelin
 // The device "slow" sleeps after each run, as one would that takes kSlowdown times as long.
 std::shared_ptr<sched::Loader> UnequalDevices(const Model& model) {
   return sched::MakeFunctionLoader([&model](const std::string& device) {
-    const auto run = [&model, is_slow = device == "slow"](absl::Span<const Tensor> inputs) {
+    const auto run =
+        [&model, is_slow = device == "slow"](absl::Span<const Tensor> inputs) -> sched::Response {
       const Stopwatch watch;
-      sched::Response outputs = model.Run(inputs);
+      LARDER_ASSIGN_OR_RETURN(std::vector<Tensor> outputs, model.Run(inputs));
       if (is_slow) std::this_thread::sleep_for(Seconds((kSlowdown - 1) * watch.seconds()));
-      return outputs;
+      return sched::Outputs{std::move(outputs)};
     };
     return sched::DeviceFunctions{.load = [&model, run](const LarderLoadRequest&) {
       return sched::ModelFunctions{model.signature(), run};

@@ -18,6 +18,7 @@ cc_library(
         "//base:status",
         "//flow/model",
         "//tools/formats:text",
+        "//tools/serve:model_files",
         "@abseil-cpp//absl/status:statusor",
         "@protobuf",
     ],

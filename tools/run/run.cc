@@ -17,7 +17,6 @@
 #include "tools/batches/batch.h"
 #include "tools/batches/open.h"
 #include "tools/flags/flags.h"
-#include "tools/formats/text.h"
 #include "tools/formats/text_output.h"
 #include "tools/run/overwrite_check.h"
 #include "tools/run/score.h"
@@ -93,9 +92,7 @@ absl::Status RunScoringJob(const ScoringJob& job) {
   stats.set_run_ms(MillisecondsSince(run_start));
   stats.set_rows(rows);
   stats.set_peak_rss_bytes(PeakResidentBytes());
-  for (const std::string& op : model->FallbackOperators()) stats.add_fallback_ops(Printable(op));
-  for (const DeviceReport& device : model->Devices()) stats.add_devices(device.name);
-  for (const TableReport& table : model->Tables()) AddTable(table, stats);
+  AddModel(job.model, *model, stats);
 
   if (files.stats.has_value()) {
     LARDER_ASSIGN_OR_RETURN(const std::string json, FormatStats(stats));

@@ -1,11 +1,30 @@
 #include "tools/run/stats.h"
 
+#include <vector>
+
 #include "base/file.h"
 #include "base/status.h"
 #include "google/protobuf/json/json.h"
 #include "tools/formats/text.h"
+#include "tools/serve/model_files.h"
 
 namespace larder {
+
+void AddModel(const std::string& path, const Model& model, RunStats& stats) {
+  stats.set_model_version(serve::VersionOfModelFile(path));
+  for (const std::string& op : model.FallbackOperators()) stats.add_fallback_ops(Printable(op));
+  for (const DeviceReport& device : model.Devices()) stats.add_devices(device.name);
+  for (const TableReport& table : model.Tables()) AddTable(table, stats);
+  const std::vector<GenerationReport> reports = model.Generations();
+  if (reports.size() == 1) stats.set_generation(reports.front().number);
+  for (const GenerationReport& report : reports) {
+    RunStats::Generation& generation = *stats.add_generations();
+    generation.set_store_namespace(report.store_namespace);
+    generation.set_number(report.number);
+    generation.set_pinned(report.pinned);
+    for (const std::string& table : report.tables) generation.add_tables(Printable(table));
+  }
+}
 
 void AddTable(const TableReport& report, RunStats& stats) {
   RunStats::Table& table = *stats.add_tables();
@@ -20,6 +39,9 @@ void AddTable(const TableReport& report, RunStats& stats) {
   table.set_store_reads(report.store_reads);
   table.set_evictions(report.evictions);
   table.set_writebacks(report.writebacks);
+  table.set_unknown_ids(report.unknown_ids);
+  table.set_substitutes(report.substitutes);
+  table.set_wraps(report.wraps);
 }
 
 absl::StatusOr<std::string> FormatStats(const RunStats& stats) {

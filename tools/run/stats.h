@@ -11,6 +11,9 @@
 
 namespace larder {
 
+// All that the model loaded from `path` tells of itself, its tables included.
+void AddModel(const std::string& path, const Model& model, RunStats& stats);
+
 void AddTable(const TableReport& report, RunStats& stats);
 
 // Every field is present, zeros included, and numbers are not quoted.

@@ -3,26 +3,57 @@ load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
 package(default_visibility = ["//tools/bench/serve:__pkg__"])
 
 cc_library(
+    name = "model_files",
+    srcs = ["model_files.cc"],
+    hdrs = ["model_files.h"],
+    visibility = [
+        "//tools/bench/serve:__pkg__",
+        "//tools/run:__pkg__",
+    ],
+    deps = [
+        "//base:file",
+        "//base:status",
+        "//flow/model/service",
+        "//tools/formats:text",
+        "@abseil-cpp//absl/cleanup",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_library(
+    name = "refresher",
+    srcs = ["refresher.cc"],
+    hdrs = ["refresher.h"],
+    deps = [
+        ":metrics",
+        ":repository",
+        "//tools/formats:text",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_library(
     name = "repository",
     srcs = [
-        "model_files.cc",
         "repository.cc",
+        "version_pin.cc",
+        "version_pin.h",
         "warm_up.cc",
         "warm_up.h",
     ],
-    hdrs = [
-        "model_files.h",
-        "repository.h",
-    ],
+    hdrs = ["repository.h"],
     deps = [
+        ":model_files",
         "//base:file",
         "//base:status",
         "//flow/model/service",
         "//tools/batches:batch",
         "//tools/batches:open",
         "//tools/formats:text",
+        "//tools/serve/protocol:json",
         "//tools/serve/protocol:messages",
-        "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
@@ -60,6 +91,7 @@ cc_library(
         "//base:sha256",
         "//base:status",
         "//flow/sched:message",
+        "//tools/cli:version",
         "//tools/formats:number",
         "//tools/formats:text",
         "//tools/serve/protocol:messages",
@@ -111,6 +143,8 @@ cc_library(
         ":grpc_server",
         ":http_api",
         ":metrics",
+        ":model_files",
+        ":refresher",
         ":repository",
         "//base:status",
         "//flow/model/service",
@@ -157,6 +191,7 @@ cc_test(
     deps = [
         ":backend",
         ":repository",
+        "//base:file",
         "//base/testing:status_matchers",
         "//base/testing:temp_folder",
         "//tools/serve/testing:models",
@@ -190,7 +225,7 @@ cc_test(
 sh_test(
     name = "clients_test",
     size = "medium",
-    srcs = ["clients_test.sh"],
+    srcs = ["//third_party:run_python.sh"],
     args = [
         "$(rootpath @larder_peers//:bin/python3)",
         "$(rootpath clients_test.py)",
@@ -205,6 +240,54 @@ sh_test(
         "//tools/examples/two_towers",
         "@larder_peers//:bin/curl",
         "@larder_peers//:bin/python3",
+    ],
+    tags = [
+        "manual",
+        "shared",
+    ],
+)
+
+cc_test(
+    name = "refresher_test",
+    size = "small",
+    srcs = ["refresher_test.cc"],
+    tags = ["tsan"],
+    deps = [
+        ":backend",
+        ":refresher",
+        "//base:status",
+        "//base/testing:status_matchers",
+        "//base/testing:temp_folder",
+        "//flow/graph/testing:model_file",
+        "//ps/store",
+        "//ps/store/valkey",
+        "//ps/testing:records",
+        "//ps/testing:valkey_server",
+        "//tools/serve/testing:models",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
+)
+
+sh_test(
+    name = "live_tables_test",
+    size = "large",
+    srcs = ["//third_party:run_python.sh"],
+    args = [
+        "$(rootpath @larder_peers//:bin/python3)",
+        "$(rootpath live_tables_test.py)",
+        "$(rootpath //tools:larder-serve)",
+        "$(rootpath //tools:larder-ctl)",
+        "$(rootpath //tools:larder-run)",
+        "$(rootpath @valkey//:bin/valkey-server)",
+    ],
+    data = [
+        "live_tables_test.py",
+        "//tools:larder-ctl",
+        "//tools:larder-run",
+        "//tools:larder-serve",
+        "@larder_peers//:bin/python3",
+        "@valkey//:bin/valkey-server",
     ],
     tags = [
         "manual",

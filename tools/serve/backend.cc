@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/status.h"
 #include "openssl/crypto.h"
+#include "tools/cli/version.h"
 #include "tools/formats/text.h"
 #include "tools/serve/protocol/version_choice.h"
 
@@ -44,9 +45,9 @@ absl::Status Backend::Load(const std::string& name, const Parameters& parameters
 }
 
 ServerMetadata DescribeServer() {
-  // Larder has no releases to number, so the version is the protocol's.
-  return {
-      .name = "larder", .version = "2", .extensions = {"binary_tensor_data", "model_repository"}};
+  return {.name = "larder",
+          .version = std::string(kLarderVersion),
+          .extensions = {"binary_tensor_data", "model_repository"}};
 }
 
 }  // namespace larder::serve

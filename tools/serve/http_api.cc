@@ -61,13 +61,14 @@ HttpReply Verdict(bool yes) { return {.status = yes ? 200 : 400}; }
 
 absl::StatusOr<InferRequest> DecodeInfer(const Call& call) {
   // Spares the decoding of a request that no model would take.
-  LARDER_RETURN_IF_ERROR(call.backend.repository.Find(call.name, call.version).status());
+  LARDER_ASSIGN_OR_RETURN(const Lease model, call.backend.repository.Find(call.name, call.version));
   std::optional<size_t> json_length;
   if (call.request.headers.contains(kJsonLengthHeader) &&
       !absl::SimpleAtoi(HeaderOf(call.request, kJsonLengthHeader), &json_length.emplace())) {
     return absl::InvalidArgumentError("Inference-Header-Content-Length is not a number of bytes");
   }
-  return DecodeHttpInfer(call.request.body, json_length, call.backend.max_tensor_bytes);
+  return DecodeHttpInfer(call.request.body, json_length, call.backend.max_tensor_bytes,
+                         model->metadata.inputs);
 }
 
 absl::StatusOr<HttpReply> Infer(const Call& call) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <memory>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -58,6 +59,10 @@ absl::StatusOr<std::vector<Tensor>> InModelOrder(std::vector<NamedTensor> inputs
   Roster roster(specs, "input");
   for (NamedTensor& input : inputs) {
     LARDER_ASSIGN_OR_RETURN(const size_t position, roster.Take(input.name));
+    if (specs[position].holds_keys && input.tensor.type() == DType::kUint64) {
+      const auto owner = std::make_shared<Tensor>(std::move(input.tensor));
+      input.tensor = Tensor::Borrow(DType::kInt64, owner->shape(), owner->data(), owner);
+    }
     if (const DType type = specs[position].type; input.tensor.type() != type) {
       return InInput(
           absl::InvalidArgumentError(absl::StrCat("the model takes ", DatatypeName(type), ", not ",
@@ -77,6 +82,18 @@ absl::StatusOr<sched::Deadline> DeadlineOf(const Parameters& parameters, Clock::
   const std::chrono::microseconds timeout(value != nullptr ? *value : 0);
   if (timeout.count() < 0) return absl::InvalidArgumentError("the parameter 'timeout' is negative");
   return timeout.count() == 0 || timeout > kAsGoodAsNever ? sched::kNoDeadline : start + timeout;
+}
+
+// A stage's name is added only where it is needed to tell notes apart.
+Parameters ParametersOf(const std::vector<sched::Note>& notes) {
+  const bool has_several_stages = std::ranges::any_of(
+      notes, [&](const sched::Note& note) { return note.stage != notes.front().stage; });
+  Parameters parameters;
+  for (const sched::Note& note : notes) {
+    parameters.emplace(Printable(has_several_stages ? note.stage + "/" + note.name : note.name),
+                       note.value);
+  }
+  return parameters;
 }
 
 int64_t CountNonFinite(const Tensor& tensor) {
@@ -182,6 +199,8 @@ absl::Status InferCall::ForClient(const absl::Status& model_error) const {
   if (absl::IsDeadlineExceeded(model_error) && Clock::now() < deadline_) {
     return absl::UnavailableError(model_error.message());
   }
+  // Its generation was dropped, and another may appear.
+  if (absl::IsFailedPrecondition(model_error)) return absl::UnavailableError(model_error.message());
   // It is the server whose credentials a store refused, not the client's.
   if (absl::IsUnauthenticated(model_error) || absl::IsPermissionDenied(model_error)) {
     return absl::UnavailableError(model_error.message());
@@ -190,10 +209,13 @@ absl::Status InferCall::ForClient(const absl::Status& model_error) const {
 }
 
 InferResponse InferCall::Respond(const ModelMetadata& model) const {
-  InferResponse response = {.model_name = model.name, .model_version = model.version, .id = id_};
+  InferResponse response = {.model_name = model.name,
+                            .model_version = model.version,
+                            .id = id_,
+                            .parameters = ParametersOf(outcome_->notes)};
   for (const auto [position, binary] : selected_) {
-    const NamedTensor& output =
-        response.outputs.emplace_back(model.outputs[position].name, (*outcome_)[position], binary);
+    const NamedTensor& output = response.outputs.emplace_back(model.outputs[position].name,
+                                                              outcome_->tensors[position], binary);
     if (const int64_t count = CountNonFinite(output.tensor); count > 0) {
       backend_.metrics.CountNonFinite(model.name, output.name, count);
     }

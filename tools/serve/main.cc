@@ -2,10 +2,12 @@
 
 #include <chrono>
 #include <cstdint>
+#include <cstdlib>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/flags/flag.h"
 #include "absl/log/globals.h"
@@ -40,6 +42,8 @@ ABSL_FLAG(int64_t, max_in_flight, 1024, "The most requests that wait or run in e
 ABSL_FLAG(int64_t, max_batch_rows, 256, "The most rows that requests are merged into; 1 for none.");
 ABSL_FLAG(int64_t, max_batch_delay_us, 0, "How long an idle model waits for more rows to merge.");
 ABSL_FLAG(int, replicas, 1, "How many batches of each model may run at once.");
+ABSL_FLAG(int, poll_interval_ms, 1000,
+          "How often stores are asked for a new generation or pin; 0 for never.");
 ABSL_FLAG(int, drain_seconds, 30, "How long requests may take to end after SIGTERM.");
 
 namespace larder::serve {
@@ -74,6 +78,15 @@ absl::StatusOr<int> SizeFrom(const absl::Flag<std::string>& flag) {
   return static_cast<int>(*size);
 }
 
+absl::StatusOr<ModelFiles> RepositoryIn(const std::string& folder) {
+  ModelFiles files = ModelFiles::InFolder(folder);
+  LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> names, files.Names());
+  if (names.size() <= 1 || !IsForOneModel(LoadOptionsFromFlags())) return files;
+  return absl::InvalidArgumentError(
+      folder +
+      ": one --generation or --config cannot serve several models; give each its own larder.txtpb");
+}
+
 absl::StatusOr<ModelFiles> FilesFromFlags(absl::Span<const std::string> arguments) {
   if (arguments.size() > 1) {
     return absl::InvalidArgumentError(absl::StrCat(
@@ -81,7 +94,7 @@ absl::StatusOr<ModelFiles> FilesFromFlags(absl::Span<const std::string> argument
   }
   const std::string name = absl::GetFlag(FLAGS_model_name);
   const std::string folder = absl::GetFlag(FLAGS_model_repository);
-  if (!folder.empty() && arguments.empty() && name.empty()) return ModelFiles::InFolder(folder);
+  if (!folder.empty() && arguments.empty() && name.empty()) return RepositoryIn(folder);
   if (folder.empty() && !arguments.empty() && !name.empty()) {
     return ModelFiles::Single(name, arguments[0]);
   }
@@ -100,6 +113,8 @@ absl::StatusOr<ServerOptions> ServerOptionsFromFlags() {
   LARDER_ASSIGN_OR_RETURN(options.max_request_bytes, SizeFrom(FLAGS_max_request_size));
   LARDER_ASSIGN_OR_RETURN(options.max_tensor_bytes, SizeFrom(FLAGS_max_tensor_size));
   LARDER_ASSIGN_OR_RETURN(options.max_connections, InRange(FLAGS_max_connections, 1, 65536));
+  LARDER_ASSIGN_OR_RETURN(const int interval, InRange(FLAGS_poll_interval_ms, 0, 86'400'000));
+  options.poll_interval = std::chrono::milliseconds(interval);
   const std::string certificate = absl::GetFlag(FLAGS_tls_cert);
   const std::string key = absl::GetFlag(FLAGS_tls_key);
   if (certificate.empty() != key.empty()) {
@@ -116,6 +131,7 @@ absl::StatusOr<ServerOptions> ServerOptionsFromFlags() {
 
 absl::StatusOr<std::unique_ptr<ServiceHost>> HostFromFlags() {
   ServiceOptions options = {.load = LoadOptionsFromFlags()};
+  options.load.follow_updates = absl::GetFlag(FLAGS_poll_interval_ms) > 0;
   LARDER_ASSIGN_OR_RETURN(options.max_in_flight, InRange(FLAGS_max_in_flight, 1, 1'000'000));
   LARDER_ASSIGN_OR_RETURN(options.replicas, InRange(FLAGS_replicas, 1, 64));
   LARDER_ASSIGN_OR_RETURN(options.batching.max_rows, InRange(FLAGS_max_batch_rows, 1, 65'536));
@@ -136,8 +152,7 @@ void RaiseDescriptorLimit() {
 std::string Announcement(const Server& server, bool is_encrypted) {
   std::string text;
   for (const Lease& model : server.repository().InService()) {
-    absl::StrAppend(&text, "model ", model->metadata.name, " version ", model->metadata.version,
-                    "\n");
+    absl::StrAppend(&text, "model ", model->metadata.name, " ", model->DescribeVersion(), "\n");
   }
   if (text.empty()) text = "no model yet: a repository holds <name>/<version>/model.onnx\n";
   text += "listening on";
@@ -167,6 +182,8 @@ absl::Status Main(absl::Span<const std::string> arguments) {
   // A server whose output nobody reads still serves.
   Print(Announcement(*server, is_encrypted)).IgnoreError();
   signals.Wait();
+  // A refresh only reads, so nothing is lost with it.
+  if (!server->Drain()) std::_Exit(EXIT_SUCCESS);
   return absl::OkStatus();
 }
 

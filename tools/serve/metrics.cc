@@ -1,6 +1,10 @@
 #include "tools/serve/metrics.h"
 
+#include <algorithm>
 #include <array>
+#include <chrono>
+#include <map>
+#include <mutex>
 #include <utility>
 #include <vector>
 
@@ -32,6 +36,12 @@ struct TableSeries {
 constexpr std::array kTableSeries = {
     TableSeries{"larder_table_lookups_total", "Ids looked up, repeats included.",
                 &TableReport::lookups},
+    TableSeries{"larder_table_unknown_ids_total", "Ids that the table lacks, repeats included.",
+                &TableReport::unknown_ids},
+    TableSeries{"larder_table_substitutes_total", "Unknown ids that were given another row.",
+                &TableReport::substitutes},
+    TableSeries{"larder_table_wraps_total", "Negative ids that counted from the end.",
+                &TableReport::wraps},
     TableSeries{"larder_table_device_hits_total", "Ids found on the device.",
                 &TableReport::device_hits},
     TableSeries{"larder_table_host_hits_total", "Ids found in the host cache.",
@@ -71,6 +81,69 @@ void AppendQueues(absl::Span<const Lease> models, std::vector<MetricFamily>& out
   out.insert(out.end(), {versions, in_flight, depths});
 }
 
+template <typename Clock, typename Duration>
+double SecondsSince(std::chrono::time_point<Clock, Duration> time) {
+  // A generation's time comes from its writer's clock, which may be ahead.
+  return std::max(0.0, std::chrono::duration<double>(Clock::now() - time).count());
+}
+
+void AppendGenerations(absl::Span<const Lease> models, std::vector<MetricFamily>& out) {
+  MetricFamily numbers = {"larder_generation", "The generation in service.", MetricType::Gauge};
+  MetricFamily ages = {"larder_generation_age_seconds", "Since that generation was made.",
+                       MetricType::Gauge};
+  MetricFamily pins = {"larder_generation_pinned", "1 if newer generations are passed over.",
+                       MetricType::Gauge};
+  for (const Lease& model : models) {
+    const std::vector<GenerationReport> generations = model->service->Generations();
+    for (const GenerationReport& generation : generations) {
+      std::vector<prometheus::ClientMetric::Label> labels = {{"model", model->metadata.name}};
+      if (generations.size() > 1) labels.push_back({"table", Printable(generation.tables.front())});
+      const std::chrono::sys_seconds created{std::chrono::seconds(generation.created_unix_seconds)};
+      AddSample(numbers, labels, static_cast<double>(generation.number));
+      AddSample(ages, labels, SecondsSince(created));
+      AddSample(pins, labels, generation.pinned ? 1 : 0);
+    }
+  }
+  out.insert(out.end(), {numbers, ages, pins});
+}
+
+// How each model's refreshes have gone. Thread-safe.
+class Refreshes {
+ public:
+  void Count(const std::string& model, bool succeeded) {
+    const std::scoped_lock lock(mutex_);
+    History& history = histories_[model];
+    history.failures += succeeded ? 0 : 1;
+    if (succeeded) history.last_success = std::chrono::steady_clock::now();
+  }
+
+  void Append(absl::Span<const Lease> models, std::vector<MetricFamily>& out) {
+    MetricFamily failures = {"larder_refresh_failures_total",
+                             "Polls of a model's stores that failed.", MetricType::Counter};
+    MetricFamily ages = {"larder_refresh_age_seconds", "Since the last good poll, or the load.",
+                         MetricType::Gauge};
+    const std::scoped_lock lock(mutex_);
+    for (const Lease& model : models) {
+      if (!model->reads_store) continue;
+      const std::string& name = model->metadata.name;
+      const History& history = histories_[name];
+      AddSample(failures, {{"model", name}}, static_cast<double>(history.failures));
+      AddSample(ages, {{"model", name}},
+                SecondsSince(std::max(history.last_success, model->loaded_at)));
+    }
+    out.insert(out.end(), {failures, ages});
+  }
+
+ private:
+  struct History {
+    int64_t failures = 0;
+    std::chrono::steady_clock::time_point last_success;
+  };
+
+  std::mutex mutex_;
+  std::map<std::string, History> histories_;
+};
+
 void AppendTables(absl::Span<const Lease> models, std::vector<MetricFamily>& out) {
   const size_t first = out.size();
   for (const TableSeries& series : kTableSeries) {
@@ -106,6 +179,7 @@ struct Metrics::Families {
       "larder_non_finite_outputs_total", "Output elements that were NaN or infinite.", {}};
   prometheus::Family<prometheus::Counter> http_refusals{
       "larder_http_refusals_total", "HTTP requests turned away before they were decoded.", {}};
+  Refreshes refreshes;
 };
 
 Metrics::Metrics() : families_(std::make_unique<Families>()) {}
@@ -133,6 +207,10 @@ void Metrics::CountHttpRefusal(int status) {
   families_->http_refusals.Add({{"status", absl::StrCat(status)}}).Increment();
 }
 
+void Metrics::CountRefresh(const std::string& model, bool succeeded) {
+  families_->refreshes.Count(model, succeeded);
+}
+
 std::string Metrics::Render(absl::Span<const Lease> models) const {
   std::vector<MetricFamily> all;
   for (const std::vector<MetricFamily>& some :
@@ -141,6 +219,8 @@ std::string Metrics::Render(absl::Span<const Lease> models) const {
     all.insert(all.end(), some.begin(), some.end());
   }
   AppendQueues(models, all);
+  AppendGenerations(models, all);
+  families_->refreshes.Append(models, all);
   AppendTables(models, all);
   return prometheus::TextSerializer().Serialize(all);
 }

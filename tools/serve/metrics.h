@@ -24,8 +24,9 @@ class Metrics {
                     double seconds);
   void CountNonFinite(const std::string& model, const std::string& output, int64_t values);
   void CountHttpRefusal(int status);
+  void CountRefresh(const std::string& model, bool succeeded);
 
-  // In the text format, with the present state of the queues and tables of `models`.
+  // In the text format, with the present state of the queues, generations and tables of `models`.
   std::string Render(absl::Span<const Lease> models) const;
 
  private:

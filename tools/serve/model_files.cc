@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <system_error>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
@@ -11,11 +13,14 @@
 #include "absl/strings/str_cat.h"
 #include "base/file.h"
 #include "base/status.h"
+#include "flow/model/service/service.h"
 #include "tools/formats/text.h"
 
 namespace larder::serve {
 namespace {
 
+constexpr char kOnnxFile[] = "model.onnx";
+constexpr char kPipelineStem[] = "pipeline";
 constexpr char kNameRule[] = "a name is printable, has no slash and does not start with a dot";
 
 // Such a name is one step down from a folder, and is fit for a URL or a metric's label.
@@ -25,7 +30,8 @@ bool IsModelName(std::string_view name) {
 }
 
 bool IsVersion(std::string_view name) {
-  return std::ranges::all_of(name, absl::ascii_isdigit) && (name == "0" || name[0] != '0');
+  return !name.empty() && std::ranges::all_of(name, absl::ascii_isdigit) &&
+         (name == "0" || name[0] != '0');
 }
 
 absl::StatusOr<std::vector<std::string>> Subfolders(const std::string& path,
@@ -45,6 +51,15 @@ absl::StatusOr<std::vector<std::string>> Subfolders(const std::string& path,
 }
 
 }  // namespace
+
+std::string VersionOfModelFile(const std::string& path) {
+  std::error_code ignored;
+  const std::filesystem::path file = std::filesystem::absolute(path, ignored).lexically_normal();
+  const std::string folder = file.parent_path().filename();
+  const bool is_served =
+      file.filename() == kOnnxFile || (file.stem() == kPipelineStem && IsPipelineFile(path));
+  return is_served && IsVersion(folder) ? folder : "1";
+}
 
 ModelFiles ModelFiles::InFolder(std::string folder) { return {std::move(folder), ""}; }
 
@@ -86,10 +101,15 @@ std::string ModelFiles::PathOf(const std::string& name, const std::string& versi
 
   // A dangling link counts, and fails to load: the bare model would have other settings.
   struct stat info;
-  for (const char* pipeline : {"pipeline.txtpb", "pipeline.pbtxt", "pipeline.textproto"}) {
-    if (lstat((folder + pipeline).c_str(), &info) == 0) return folder + pipeline;
+  for (const std::string_view extension : kPipelineExtensions) {
+    std::string pipeline = absl::StrCat(folder, kPipelineStem, extension);
+    if (lstat(pipeline.c_str(), &info) == 0) return pipeline;
   }
-  return folder + "model.onnx";
+  return folder + kOnnxFile;
+}
+
+std::string ModelFiles::PinPathOf(const std::string& name) const {
+  return single_name_.empty() ? absl::StrCat(path_, "/", name, "/pinned_version.json") : "";
 }
 
 }  // namespace larder::serve

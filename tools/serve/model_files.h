@@ -19,6 +19,10 @@ struct VersionOrder {
   }
 };
 
+// The version that a repository would serve this file as, or "1", as for a single model, if it
+// does not lie as in a repository.
+std::string VersionOfModelFile(const std::string& path);
+
 // Looks at the disk afresh in each call, and follows symbolic links. Thread-safe.
 class ModelFiles {
  public:
@@ -36,6 +40,9 @@ class ModelFiles {
 
   // `version` is among Versions(name).
   std::string PathOf(const std::string& name, const std::string& version) const;
+
+  // Where the model's version pin is kept. Empty for a single model, which needs none.
+  std::string PinPathOf(const std::string& name) const;
 
  private:
   ModelFiles(std::string path, std::string single_name)

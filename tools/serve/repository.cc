@@ -1,13 +1,13 @@
 #include "tools/serve/repository.h"
 
 #include <algorithm>
-#include <ranges>
 #include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "tools/formats/text.h"
+#include "tools/serve/version_pin.h"
 #include "tools/serve/warm_up.h"
 
 namespace larder::serve {
@@ -18,6 +18,14 @@ std::string Describe(std::string_view name, std::string_view version) {
 }
 
 }  // namespace
+
+std::string ServedModel::DescribeVersion() const {
+  std::string text = "version " + metadata.version;
+  std::string_view separator = " generation ";
+  for (const GenerationReport& generation : service->Generations())
+    absl::StrAppend(&text, std::exchange(separator, ", "), generation.number);
+  return text;
+}
 
 Repository::Tenure::Tenure(ServedModel served) : model(std::move(served)) {
   auto release = std::make_shared<std::promise<void>>();
@@ -37,27 +45,48 @@ absl::Status Repository::LoadAll() {
   LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> names, files_.Names());
   // Held back, so that a start that fails altogether is one line.
   std::vector<std::string> problems;
+  std::vector<std::string> remarks;
   for (const std::string& name : names) {
-    if (LoadNewestThatWorks(name, problems).ok()) continue;
+    if (LoadFirstThatWorks(name, problems, remarks).ok()) continue;
     const std::scoped_lock lock(mutex_);
     entries_[name].is_missed = true;
   }
   if (InService().empty() && !problems.empty()) return absl::InvalidArgumentError(problems.front());
-  for (const std::string& problem : problems) observer_.log(problem);
+  for (const std::string& line : problems) observer_.log(line);
+  for (const std::string& line : remarks) observer_.log(line);
   return absl::OkStatus();
 }
 
-absl::Status Repository::LoadNewestThatWorks(const std::string& name,
-                                             std::vector<std::string>& problems) {
+absl::StatusOr<std::vector<std::string>> Repository::VersionsAtStart(
+    const std::string& name, std::vector<std::string>& remarks) const {
+  LARDER_ASSIGN_OR_RETURN(std::vector<std::string> versions, files_.Versions(name));
+  std::ranges::reverse(versions);
+  const std::string path = files_.PinPathOf(name);
+  if (path.empty()) return versions;
+  LARDER_ASSIGN_OR_RETURN(const std::string pinned, ReadVersionPin(path));
+  if (pinned.empty()) return versions;
+  // No other will do: a later one may be the very version that was rolled back.
+  if (std::ranges::count(versions, pinned) == 0) {
+    return absl::NotFoundError(
+        absl::StrCat(path, ": pins version ", Quoted(pinned),
+                     ", which is gone; remove the file to serve the highest"));
+  }
+  remarks.push_back(absl::StrCat(Describe(name, pinned), " is pinned by ", path));
+  return std::vector{pinned};
+}
+
+absl::Status Repository::LoadFirstThatWorks(const std::string& name,
+                                            std::vector<std::string>& problems,
+                                            std::vector<std::string>& remarks) {
   std::unique_ptr<Tenure> predecessor;
   const std::scoped_lock one_load(load_mutex_);
-  const absl::StatusOr<std::vector<std::string>> versions = files_.Versions(name);
+  const absl::StatusOr<std::vector<std::string>> versions = VersionsAtStart(name, remarks);
   absl::Status status = versions.status();
   if (!status.ok()) {
     problems.emplace_back(status.message());
     return status;
   }
-  for (const std::string& version : std::views::reverse(*versions)) {
+  for (const std::string& version : *versions) {
     status = Replace(name, version, predecessor);
     if (status.ok()) break;
     problems.emplace_back(status.message());
@@ -91,7 +120,24 @@ absl::Status Repository::Load(const std::string& name, const std::string& versio
   absl::Status status = Replace(name, chosen, predecessor);
   observer_.log(status.ok() ? Describe(name, chosen) + " is in service"
                             : std::string(status.message()));
+  if (status.ok()) Pin(name, version);
   return status;
+}
+
+void Repository::Pin(const std::string& name, const std::string& version) const {
+  const std::string path = files_.PinPathOf(name);
+  if (path.empty()) return;
+  if (const absl::Status kept = WriteVersionPin(path, version); !kept.ok()) {
+    observer_.log(absl::StrCat("warning: a restart may serve another version of model ",
+                               Quoted(name), ": ", kept.message()));
+  }
+}
+
+absl::Status Repository::Reload(const std::string& name, const std::string& version) {
+  std::unique_ptr<Tenure> predecessor;
+  LARDER_ASSIGN_OR_RETURN(const std::unique_lock<std::mutex> turn, AwaitTurn(nullptr));
+  if (!Find(name, version).ok()) return absl::OkStatus();
+  return Replace(name, version, predecessor);
 }
 
 absl::Status Repository::Replace(const std::string& name, const std::string& version,
@@ -129,7 +175,9 @@ absl::StatusOr<std::unique_ptr<Repository::Tenure>> Repository::Prepare(
                             .platform = IsPipelineFile(path) ? "larder_pipeline" : "onnx_onnxv1",
                             .inputs = service->signature().inputs,
                             .outputs = service->signature().outputs};
-  return std::make_unique<Tenure>(ServedModel{std::move(metadata), std::move(service)});
+  const bool reads_store = !service->Generations().empty();
+  return std::make_unique<Tenure>(
+      ServedModel{std::move(metadata), std::move(service), reads_store});
 }
 
 absl::Status Repository::Unload(const std::string& name, const IsAbandoned& is_abandoned) {

@@ -4,6 +4,7 @@
 #define LARDER_TOOLS_SERVE_REPOSITORY_H_
 
 #include <atomic>
+#include <chrono>
 #include <functional>
 #include <future>
 #include <map>
@@ -22,8 +23,13 @@
 namespace larder::serve {
 
 struct ServedModel {
+  // "version 2", or "version 2 generation 7", as it is now.
+  std::string DescribeVersion() const;
+
   ModelMetadata metadata;
   std::unique_ptr<Service> service;
+  bool reads_store = false;
+  std::chrono::steady_clock::time_point loaded_at = std::chrono::steady_clock::now();
 };
 
 // Keeps a version loaded. Its replacement waits for it, so hold it only for one request.
@@ -46,16 +52,19 @@ class Repository {
   // `host` outlives the repository, and the repository its leases.
   Repository(ModelFiles files, ServiceHost& host, Observer observer);
 
-  // Loads the newest version that works of every model. Fails if the models cannot be listed, or
-  // if there are some and none loads.
+  // Loads every model: its pinned version, or else the newest that works. Fails if the models
+  // cannot be listed, or if there are some and none loads.
   absl::Status LoadAll();
 
   // Loads and warms up `version`, or if that is empty the newest, and lets it take over. Returns
   // when the requests to its predecessor have ended. A failure changes nothing that is in service:
   // NotFound if there is no such model or version, Unavailable if its store does not answer, and
-  // otherwise InvalidArgument.
+  // otherwise InvalidArgument. Success pins `version` for LoadAll, or if it is empty, unpins.
   absl::Status Load(const std::string& name, const std::string& version = "",
                     const IsAbandoned& is_abandoned = nullptr);
+
+  // Loads `version` afresh if it is still in service, and leaves the pin alone. Fails as Load does.
+  absl::Status Reload(const std::string& name, const std::string& version);
 
   // Returns when the model's requests have ended. NotFound if there is no such model.
   absl::Status Unload(const std::string& name, const IsAbandoned& is_abandoned = nullptr);
@@ -93,8 +102,13 @@ class Repository {
   absl::StatusOr<std::unique_lock<std::mutex>> AwaitTurn(const IsAbandoned& is_abandoned);
   absl::StatusOr<std::unique_ptr<Tenure>> Prepare(const std::string& name,
                                                   const std::string& version);
-  absl::Status LoadNewestThatWorks(const std::string& name, std::vector<std::string>& problems);
-  // Needs `load_mutex_`.
+  // In the order in which to try them.
+  absl::StatusOr<std::vector<std::string>> VersionsAtStart(const std::string& name,
+                                                           std::vector<std::string>& remarks) const;
+  absl::Status LoadFirstThatWorks(const std::string& name, std::vector<std::string>& problems,
+                                  std::vector<std::string>& remarks);
+  // These need `load_mutex_`.
+  void Pin(const std::string& name, const std::string& version) const;
   absl::Status Replace(const std::string& name, const std::string& version,
                        std::unique_ptr<Tenure>& predecessor);
 

@@ -10,9 +10,11 @@
 #include <string>
 #include <string_view>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "base/file.h"
 #include "base/testing/status_matchers.h"
 #include "base/testing/temp_folder.h"
 #include "gmock/gmock.h"
@@ -90,6 +92,50 @@ TEST_F(RepositoryTest, ServesTheHighestVersionUnlessOneIsPinned) {
   EXPECT_THAT(Ask("m"), StatusIs(kNotFound));
   LARDER_ASSERT_OK(repository_.Load("m"));
   EXPECT_EQ(Ask("m").value(), "10");
+}
+
+TEST_F(RepositoryTest, APinOutlastsARestartUntilALoadNamesNoVersion) {
+  for (const int version : {1, 2}) WriteLookupModel(folder_, "m", version);
+  const auto restart = [&]() -> absl::StatusOr<std::string> {
+    Repository later(ModelFiles::InFolder(folder_.path()), *host_, {});
+    LARDER_RETURN_IF_ERROR(later.LoadAll());
+    return later.Find("m").value()->metadata.version;
+  };
+  constexpr char kPin[] = "m/pinned_version.json";
+  LARDER_ASSERT_OK(repository_.Load("m", "1"));
+  EXPECT_EQ(ReadFile(folder_.PathOf(kPin)).value(), "{\"format\": 1, \"version\": \"1\"}\n");
+  folder_.Write("m/3/model.onnx", "not a model");
+  EXPECT_THAT(repository_.Load("m"), StatusIs(kInvalidArgument));
+  LARDER_ASSERT_OK(repository_.Reload("m", "1"));
+  EXPECT_EQ(restart().value(), "1");
+
+  WriteLookupModel(folder_, "m", 4);
+  LARDER_ASSERT_OK(repository_.Load("m"));
+  EXPECT_EQ(restart().value(), "4");
+  for (const auto& [pin, complaint] :
+       {std::pair(R"({"format": 1, "version": "3"})", "version 3 is not loaded"),
+        std::pair(R"({"format": 1, "version": "../m/1"})", "which is gone"),
+        std::pair(R"({"format": 2, "version": "1"})", "is not like"),
+        std::pair("", "is not like")}) {
+    folder_.Write(kPin, pin);
+    EXPECT_THAT(restart(), StatusIs(kInvalidArgument, HasSubstr(complaint)));
+  }
+}
+
+TEST_F(RepositoryTest, APinThatCannotBeWrittenHoldsUntilARestart) {
+  for (const int version : {1, 2}) WriteLookupModel(folder_, "m", version);
+  folder_.Write("m/pinned_version.json/in_the_way", "");
+  LARDER_ASSERT_OK(repository_.Load("m", "1"));
+  EXPECT_EQ(Ask("m").value(), "1");
+  EXPECT_THAT(log_.back(), HasSubstr("a restart may serve another version"));
+}
+
+TEST(ModelFilesTest, KnowsAFilesVersion) {
+  EXPECT_EQ(VersionOfModelFile("models/m/12/model.onnx"), "12");
+  EXPECT_EQ(VersionOfModelFile("/m/7/./pipeline.txtpb"), "7");
+  for (const char* const path :
+       {"m/12/other.onnx", "m/012/model.onnx", "12/m/model.onnx", "/model.onnx"})
+    EXPECT_EQ(VersionOfModelFile(path), "1") << path;
 }
 
 TEST_F(RepositoryTest, ABrokenVersionOrWarmUpLeavesTheOldInService) {

@@ -22,9 +22,13 @@ Server::Server(ModelFiles files, ServiceHost& host, ServerOptions options)
       backend_{repository_, metrics_, options_.token, options_.max_tensor_bytes},
       http_api_(NewHttpApi(backend_)) {}
 
-Server::~Server() {
+bool Server::Drain() {
+  constexpr std::chrono::seconds kRefreshPatience{1};
   // So that HTTP drains while gRPC does.
   if (http_ != nullptr) http_->Drain();
+  grpc_.reset();
+  http_.reset();
+  return !refresher_ || refresher_->Stop(std::chrono::steady_clock::now() + kRefreshPatience);
 }
 
 absl::Status Server::LoadAndListen() {
@@ -46,6 +50,8 @@ absl::Status Server::LoadAndListen() {
   if (options_.grpc_port != kNoPort) LARDER_RETURN_IF_ERROR(open(options_.grpc_port).status());
 
   LARDER_RETURN_IF_ERROR(repository_.LoadAll());
+  if (options_.poll_interval.count() > 0)
+    refresher_.emplace(repository_, metrics_, options_.poll_interval, options_.observer.log);
 
   const TlsIdentity* const tls = options_.tls ? &*options_.tls : nullptr;
   if (options_.grpc_port != kNoPort) {

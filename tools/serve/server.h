@@ -3,6 +3,7 @@
 #ifndef LARDER_TOOLS_SERVE_SERVER_H_
 #define LARDER_TOOLS_SERVE_SERVER_H_
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -17,6 +18,7 @@
 #include "tools/serve/http/server.h"
 #include "tools/serve/metrics.h"
 #include "tools/serve/model_files.h"
+#include "tools/serve/refresher.h"
 #include "tools/serve/repository.h"
 
 namespace larder::serve {
@@ -35,7 +37,10 @@ struct ServerOptions {
   int64_t max_tensor_bytes = 64 << 20;
   // For each transport.
   int max_connections = 1024;
-  // Its log also hears of a port that is open to the network unguarded.
+  // How often the models are refreshed, or 0 for never. The host must load them to follow updates.
+  std::chrono::milliseconds poll_interval{0};
+  // Its log also hears what a Refresher's does, and of a port that is open to the network
+  // unguarded.
   Repository::Observer observer;
 };
 
@@ -46,8 +51,12 @@ class Server {
   static absl::StatusOr<std::unique_ptr<Server>> Start(ModelFiles files, ServiceHost& host,
                                                        ServerOptions options);
 
-  // Drains: takes no new requests, answers those that have begun, and unloads the models.
-  ~Server();
+  // Drains, waits for any refresh, and unloads the models.
+  ~Server() { Drain(); }
+
+  // Takes no new requests, and answers those that have begun. False if a refresh has still not
+  // ended a moment later, as when its store is silent. May be repeated.
+  bool Drain();
 
   // As they were bound.
   const std::string& host() const { return options_.host; }
@@ -65,6 +74,7 @@ class Server {
   Repository repository_;
   Metrics metrics_;
   const Backend backend_;
+  std::optional<Refresher> refresher_;
   const std::unique_ptr<HttpHandler> http_api_;
   std::unique_ptr<HttpServer> http_;
   std::unique_ptr<GrpcServer> grpc_;

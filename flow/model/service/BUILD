@@ -30,6 +30,7 @@ cc_library(
         "//flow/sched:pipeline",
         "//flow/sched:pipeline_file",
         "//flow/sched:pipeline_spec",
+        "//flow/sched:stage_errors",
         "//flow/sched:tensors",
         "//flow/sched/plugin:loader",
         "@abseil-cpp//absl/status:statusor",

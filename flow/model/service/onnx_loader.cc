@@ -23,6 +23,25 @@ int OrdinalOf(const std::string& device) {
   return end_of_kind == std::string::npos ? 0 : std::atoi(&device[end_of_kind + 1]);
 }
 
+std::vector<std::string> NoteNamesOf(const Model& model) {
+  const std::vector<GenerationReport> generations = model.Generations();
+  if (generations.size() == 1) return {"generation"};
+  std::vector<std::string> names;
+  for (const GenerationReport& generation : generations)
+    names.push_back(generation.tables.front() + "/generation");
+  return names;
+}
+
+sched::Response RunAndNote(const Model& model, absl::Span<const Tensor> inputs,
+                           const std::vector<std::string>& note_names) {
+  std::vector<int64_t> generations;
+  sched::Outputs outputs;
+  LARDER_ASSIGN_OR_RETURN(outputs.tensors, model.Run(inputs, {.generations = &generations}));
+  for (size_t i = 0; i < note_names.size(); ++i)
+    outputs.notes.push_back({.name = note_names[i], .value = generations[i]});
+  return outputs;
+}
+
 }  // namespace
 
 // One replica. When a file's last one goes, the runtime stops keeping its model, which gives its
@@ -117,9 +136,11 @@ absl::StatusOr<sched::ModelFunctions> OnnxLoader::Load(Runtime& runtime,
   const Model& model = *loaded.model;
   const auto registration =
       std::make_shared<Registration>(*this, runtime, request, std::move(loaded));
-  sched::ModelFunctions functions = {
-      .signature = model.signature(),
-      .run = [registration, &model](absl::Span<const Tensor> inputs) { return model.Run(inputs); }};
+  sched::ModelFunctions functions = {.signature = model.signature(),
+                                     .run = [registration, &model, note_names = NoteNamesOf(model)](
+                                                absl::Span<const Tensor> inputs) {
+                                       return RunAndNote(model, inputs, note_names);
+                                     }};
   if (std::ranges::any_of(model.Tables(), &TableReport::cached)) {
     functions.prepare = [&model](absl::Span<const Tensor> inputs) { model.Prefetch(inputs); };
   }

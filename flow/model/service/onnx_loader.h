@@ -18,7 +18,8 @@
 namespace larder {
 
 // Keeps a runtime for each device that stages name, all on one thread pool. The replicas of a model
-// on one device share its weights and tables. Thread-safe.
+// on one device share its weights and tables. A run's notes are its generations, in the order of
+// Model::Generations. Thread-safe.
 class OnnxLoader : public std::enable_shared_from_this<OnnxLoader> {
  public:
   struct Loaded {

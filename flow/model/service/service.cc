@@ -11,6 +11,7 @@
 #include "flow/model/service/onnx_loader.h"
 #include "flow/sched/pipeline_file.h"
 #include "flow/sched/plugin/loader.h"
+#include "flow/sched/stage_errors.h"
 #include "flow/sched/tensors.h"
 
 namespace larder {
@@ -18,8 +19,14 @@ namespace {
 
 // An ONNX model in a pipeline. Replicas on one device count once.
 struct Member {
+  std::string Qualify(const std::string& table) const {
+    return stage.empty() ? table : absl::StrCat(stage, "/", table);
+  }
+
   std::string stage;
   OnnxLoader::Loaded loaded;
+  // Whether the stage has the same model on an earlier device.
+  bool is_copy = false;
 };
 
 class PipelineService final : public Service {
@@ -31,7 +38,8 @@ class PipelineService final : public Service {
       for (const sched::ReplicaStats& replica : stage.replicas) {
         OnnxLoader::Loaded loaded = onnx_->Find(replica.model_id);
         if (loaded.model == nullptr || !seen.insert(loaded.model.get()).second) continue;
-        members_.push_back({stage.name, std::move(loaded)});
+        const bool is_copy = !members_.empty() && members_.back().stage == stage.name;
+        members_.push_back({stage.name, std::move(loaded), is_copy});
       }
     }
   }
@@ -47,7 +55,12 @@ class PipelineService final : public Service {
       LARDER_ASSIGN_OR_RETURN(request.inputs.emplace_back(), Copy(input));
     }
     sched::Response response = pipeline_->Call(std::move(request));
-    if (options.first_row == 0 || !BlamedRow(response.status()).has_value()) return response;
+    if (response.ok()) {
+      if (options.generations != nullptr) *options.generations = GenerationsIn(response->notes);
+      return std::move(response->tensors);
+    }
+    if (options.first_row == 0 || !BlamedRow(response.status()).has_value())
+      return response.status();
     return Annotate(response.status(),
                     absl::StrCat("in the batch that starts at row ", options.first_row));
   }
@@ -55,8 +68,31 @@ class PipelineService final : public Service {
   // Only a stage knows its own inputs. It fetches ahead for the requests that wait at it.
   void Prefetch(absl::Span<const Tensor> /*inputs*/) const override {}
 
-  absl::StatusOr<bool> Refresh() const override { return false; }
-  std::vector<GenerationReport> Generations() const override { return {}; }
+  // A model that fails holds back no other. The call for a new load outranks other failures.
+  absl::StatusOr<bool> Refresh() const override {
+    bool any_moved = false;
+    absl::Status failure;
+    for (const Member& member : members_) {
+      const absl::StatusOr<bool> moved = member.loaded.model->Refresh();
+      any_moved |= moved.value_or(false);
+      if (failure.ok() || absl::IsFailedPrecondition(moved.status()))
+        failure = sched::BlameStage(moved.status(), member.stage);
+    }
+    LARDER_RETURN_IF_ERROR(failure);
+    return any_moved;
+  }
+
+  std::vector<GenerationReport> Generations() const override {
+    std::vector<GenerationReport> generations;
+    for (const Member& member : members_) {
+      if (member.is_copy) continue;
+      for (GenerationReport& generation : member.loaded.model->Generations()) {
+        for (std::string& table : generation.tables) table = member.Qualify(table);
+        generations.push_back(std::move(generation));
+      }
+    }
+    return generations;
+  }
 
   std::vector<TableReport> Tables() const override {
     std::vector<TableReport> tables;
@@ -65,7 +101,7 @@ class PipelineService final : public Service {
       for (TableReport& table : member.loaded.model->Tables()) {
         if (has_copies)
           absl::StrAppend(&table.name, "@", member.loaded.model->Devices().front().name);
-        if (!member.stage.empty()) table.name = absl::StrCat(member.stage, "/", table.name);
+        table.name = member.Qualify(table.name);
         tables.push_back(std::move(table));
       }
     }
@@ -130,6 +166,18 @@ class PipelineService final : public Service {
     return copy;
   }
 
+  // In the order of Generations().
+  std::vector<int64_t> GenerationsIn(const std::vector<sched::Note>& notes) const {
+    std::vector<int64_t> numbers;
+    for (const Member& member : members_) {
+      if (member.is_copy) continue;
+      for (const sched::Note& note : notes) {
+        if (note.stage == member.stage) numbers.push_back(note.value);
+      }
+    }
+    return numbers;
+  }
+
   const std::shared_ptr<OnnxLoader> onnx_;  // Has the threads that the members run on.
   std::vector<Member> members_;
   const std::unique_ptr<sched::Pipeline> pipeline_;
@@ -138,19 +186,20 @@ class PipelineService final : public Service {
 class Host final : public ServiceHost {
  public:
   Host(std::shared_ptr<OnnxLoader> onnx, const sched::PipelineDefaults& defaults,
-       bool names_generation)
+       bool for_one_model)
       : onnx_(std::move(onnx)),
         loaders_(onnx_->NewLoader()),
         defaults_(defaults),
-        names_generation_(names_generation) {}
+        for_one_model_(for_one_model) {}
 
   absl::StatusOr<std::unique_ptr<Service>> Load(const std::string& path,
                                                 LoadReport* report) override {
     LARDER_ASSIGN_OR_RETURN(sched::PipelineSpec spec, SpecOf(path));
-    // A generation that is named is read whichever weights it belongs to.
-    if (names_generation_ && std::ranges::count(spec.stages, "", &sched::StageSpec::loader) > 1) {
+    if (for_one_model_ && std::ranges::count(spec.stages, "", &sched::StageSpec::loader) > 1) {
       return absl::InvalidArgumentError(
-          absl::StrCat(path, ": one generation cannot serve several ONNX models; name none"));
+          absl::StrCat(path,
+                       ": one generation or config cannot serve several ONNX models; give each its "
+                       "own larder.txtpb"));
     }
     auto pipeline = sched::Pipeline::Create(std::move(spec), loaders_);
     if (!pipeline.ok())
@@ -172,24 +221,29 @@ class Host final : public ServiceHost {
   const std::shared_ptr<OnnxLoader> onnx_;
   sched::Loaders loaders_;
   const sched::PipelineDefaults defaults_;
-  const bool names_generation_;
+  const bool for_one_model_;
 };
 
 }  // namespace
 
 bool IsPipelineFile(std::string_view path) {
-  return absl::EndsWithIgnoreCase(path, ".txtpb") || absl::EndsWithIgnoreCase(path, ".pbtxt") ||
-         absl::EndsWithIgnoreCase(path, ".textproto");
+  return std::ranges::any_of(kPipelineExtensions, [&](std::string_view extension) {
+    return absl::EndsWithIgnoreCase(path, extension);
+  });
+}
+
+bool IsForOneModel(const LoadOptions& options) {
+  return options.generation != 0 || options.config.has_value() || !options.config_path.empty();
 }
 
 absl::StatusOr<std::unique_ptr<ServiceHost>> ServiceHost::Create(ServiceOptions options) {
-  const bool names_generation = options.load.generation != 0;
+  const bool for_one_model = IsForOneModel(options.load);
   LARDER_ASSIGN_OR_RETURN(std::shared_ptr<OnnxLoader> onnx,
                           OnnxLoader::Create(std::move(options.runtime), std::move(options.load)));
   return std::make_unique<Host>(
       std::move(onnx),
       sched::PipelineDefaults{options.batching, options.replicas, options.max_in_flight},
-      names_generation);
+      for_one_model);
 }
 
 }  // namespace larder

@@ -80,10 +80,10 @@ TEST_F(ServiceTest, MergesRequestsOfAnOnnxModelAndABadIdFailsAlone) {
   std::vector<std::future<sched::Response>> responses;
   for (const int64_t id : {1, 2, 3, 4, 5, 6, 1000, 8})
     responses.push_back(sched::Start(service->pipeline(), {{TensorOf({id})}}));
-  EXPECT_THAT(responses[2].get().value()[0].values<float>(), ElementsAre(6, 7));
+  EXPECT_THAT(responses[2].get().value().tensors[0].values<float>(), ElementsAre(6, 7));
   EXPECT_THAT(responses[6].get(),
               StatusIs(StatusCode::kOutOfRange, AllOf(HasSubstr("'table'"), HasSubstr("row 0"))));
-  EXPECT_THAT(responses[7].get().value()[0].values<float>(), ElementsAre(16, 17));
+  EXPECT_THAT(responses[7].get().value().tensors[0].values<float>(), ElementsAre(16, 17));
   // One for the first four, and five to find the culprit among the others.
   EXPECT_EQ(service->pipeline().stats().stages[0].replicas[0].report.batches, 6);
 }
@@ -110,7 +110,7 @@ TEST_F(ServiceTest, TwoStagesRunOnAscendAndReleaseIt) {
   for (int64_t id = 0; id < 300; ++id)
     responses.push_back(sched::Start(service->pipeline(), {{TensorOf({id})}}));
   for (int id = 0; id < 300; ++id) {
-    EXPECT_THAT(responses[id].get().value()[0].values<float>(),
+    EXPECT_THAT(responses[id].get().value().tensors[0].values<float>(),
                 ElementsAre(4 * id, 4 * id + 1, 4 * id + 2, 4 * id + 3));
   }
   EXPECT_THAT(service->Tables(), ElementsAre(Field(&TableReport::name, "first/table"),

@@ -124,7 +124,7 @@ absl::StatusOr<std::vector<Struct>> ReadArray(const Struct* first, size_t count,
 
 absl::StatusOr<std::vector<TensorSpec>> ImportSpecs(const LarderTensorSpec* first, size_t count) {
   LARDER_ASSIGN_OR_RETURN(const auto elements,
-                          ReadArray(first, count, &LarderTensorSpec::axis_names));
+                          ReadArray(first, count, &LarderTensorSpec::holds_keys));
   std::vector<TensorSpec> specs;
   for (const LarderTensorSpec& given : elements) {
     if (given.name == nullptr || given.rank < 0 || given.rank > kMaxRank ||
@@ -133,6 +133,7 @@ absl::StatusOr<std::vector<TensorSpec>> ImportSpecs(const LarderTensorSpec* firs
     }
     TensorSpec& spec = specs.emplace_back(given.name);
     LARDER_ASSIGN_OR_RETURN(spec.type, ImportType(given.type));
+    spec.holds_keys = given.holds_keys != 0 && spec.type == DType::kInt64;
     for (int i = 0; i < given.rank; ++i) {
       AxisSpec& axis = spec.axes.emplace_back();
       if (given.sizes[i] >= 0) axis.size = given.sizes[i];
@@ -185,6 +186,27 @@ absl::StatusOr<std::vector<Tensor>> ImportTensors(
   return imported;
 }
 
+std::vector<LarderNote> ExportNotes(absl::Span<const Note> notes) {
+  std::vector<LarderNote> exported;
+  for (const Note& note : notes)
+    exported.push_back({sizeof(LarderNote), note.name.c_str(), note.value});
+  return exported;
+}
+
+absl::StatusOr<std::vector<Note>> ImportNotes(const LarderMessage& response) {
+  LARDER_ASSIGN_OR_RETURN(const auto given,
+                          ReadArray(response.notes, response.note_count, &LarderNote::value));
+  std::vector<Note> notes;
+  for (const LarderNote& note : given) {
+    const std::string_view name = note.name == nullptr ? "" : note.name;
+    if (name.empty() || std::ranges::count(notes, name, &Note::name) > 0) {
+      return Breach("a note with no name of its own");
+    }
+    notes.push_back({.name = note.name, .value = note.value});
+  }
+  return notes;
+}
+
 ErrorSlot::ErrorSlot() {
   error_.struct_size = sizeof(error_);
   error_.row = -1;
@@ -234,7 +256,8 @@ std::vector<LarderTensorSpec> ExportedSignature::Export(const std::vector<Tensor
       names.push_back(axis.name.c_str());
     }
     exported.push_back({sizeof(LarderTensorSpec), spec.name.c_str(), ExportType(spec.type),
-                        static_cast<int32_t>(sizes.size()), sizes.data(), names.data()});
+                        static_cast<int32_t>(sizes.size()), sizes.data(), names.data(),
+                        spec.holds_keys});
   }
   return exported;
 }

@@ -13,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "device/tensor.h"
+#include "flow/sched/message.h"
 #include "flow/sched/plugin/loader_api.h"
 #include "flow/signature.h"
 
@@ -25,6 +26,12 @@ DLManagedTensorVersioned* ExportTensor(Tensor tensor);
 // until their deleters have run. Internal if one is null or breaks a rule of loader_api.h.
 absl::StatusOr<std::vector<Tensor>> ImportTensors(
     absl::Span<DLManagedTensorVersioned* const> tensors, const std::shared_ptr<void>& library);
+
+// The result points into `notes`.
+std::vector<LarderNote> ExportNotes(absl::Span<const Note> notes);
+
+// Internal if one breaks a rule of loader_api.h.
+absl::StatusOr<std::vector<Note>> ImportNotes(const LarderMessage& response);
 
 // For a call to fill in.
 class ErrorSlot {

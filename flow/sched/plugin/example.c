@@ -127,8 +127,12 @@ static LarderCode Load(void* handle, const LarderLoadRequest* request, LarderLoa
                        LarderError* error) {
   static const int64_t output_sizes[] = {-1};
   static const char* const axis_names[] = {"rows", NULL};
-  static const LarderTensorSpec output = {sizeof(output), "score",   {kDLFloat, 32, 1}, 1,
-                                          output_sizes,   axis_names};
+  static const LarderTensorSpec output = {.struct_size = sizeof(output),
+                                          .name = "score",
+                                          .type = {kDLFloat, 32, 1},
+                                          .rank = 1,
+                                          .sizes = output_sizes,
+                                          .axis_names = axis_names};
   static const LarderRequestQueue requests = {sizeof(requests), 0, CAPACITY, Push};
   static const LarderResponseQueue responses = {sizeof(responses), 0, Pop};
 
@@ -143,8 +147,12 @@ static LarderCode Load(void* handle, const LarderLoadRequest* request, LarderLoa
 
   model->input_sizes[0] = -1;
   model->input_sizes[1] = features;
-  model->input = (LarderTensorSpec){sizeof(model->input), "features", {kDLFloat, 32, 1}, 2,
-                                    model->input_sizes,   axis_names};
+  model->input = (LarderTensorSpec){.struct_size = sizeof(model->input),
+                                    .name = "features",
+                                    .type = {kDLFloat, 32, 1},
+                                    .rank = 2,
+                                    .sizes = model->input_sizes,
+                                    .axis_names = axis_names};
   model->signature = (LarderSignature){.struct_size = sizeof(model->signature),
                                        .inputs = &model->input,
                                        .input_count = 1,

@@ -61,13 +61,17 @@ class Handle {
     lock.unlock();
 
     LARDER_RETURN_IF_ERROR(outputs.status());
-    if (outputs->size() != response.tensor_count) {
+    if (outputs->tensors.size() != response.tensor_count) {
       return absl::InternalError("the model's outputs are not those of its signature");
     }
     response.transaction = request.transaction;
     response.label = request.label;
-    for (size_t i = 0; i < outputs->size(); ++i)
-      response.tensors[i] = ExportTensor(std::move((*outputs)[i]));
+    for (size_t i = 0; i < response.tensor_count; ++i)
+      response.tensors[i] = ExportTensor(std::move(outputs->tensors[i]));
+    notes_ = std::move(outputs->notes);
+    exported_notes_ = ExportNotes(notes_);
+    response.notes = exported_notes_.data();
+    response.note_count = exported_notes_.size();
     return absl::OkStatus();
   }
 
@@ -76,6 +80,9 @@ class Handle {
   const LarderResponseQueue responses_;
   ModelFunctions model_;
   std::optional<ExportedSignature> signature_;
+  // Of the last pop.
+  std::vector<Note> notes_;
+  std::vector<LarderNote> exported_notes_;
   std::mutex mutex_;
   std::deque<Message> unanswered_;
 };
@@ -111,7 +118,7 @@ std::shared_ptr<Loader> MakeFunctionLoader(InitializeDevice initialize) {
       .unload = [](void* handle) { static_cast<Handle*>(handle)->Unload(); },
       .destroy = [](void* handle) { delete static_cast<Handle*>(handle); },
       .finalize = [](void* device) { delete static_cast<DeviceFunctions*>(device); }};
-  return *Loader::Of(&functions, std::move(context));
+  return *Loader::FromFunctions(&functions, std::move(context));
 }
 
 }  // namespace larder::sched

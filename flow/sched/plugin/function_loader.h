@@ -34,6 +34,8 @@ struct DeviceFunctions {
 
 using InitializeDevice = std::function<absl::StatusOr<DeviceFunctions>(const std::string& name)>;
 
+// The functions are called on any thread, by the rules of loader_api.h. Their errors reach the
+// caller of the load or the request.
 std::shared_ptr<Loader> MakeFunctionLoader(InitializeDevice initialize);
 
 }  // namespace larder::sched

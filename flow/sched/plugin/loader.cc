@@ -1,7 +1,5 @@
 #include "flow/sched/plugin/loader.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
@@ -9,7 +7,7 @@
 #include "absl/base/no_destructor.h"
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
+#include "base/shared_library.h"
 #include "base/status.h"
 #include "flow/sched/plugin/convert.h"
 #include "flow/sched/plugin/model_queues.h"
@@ -121,17 +119,12 @@ class Loader::Proxy final : public ModelProxy {
 };
 
 absl::StatusOr<std::shared_ptr<Loader>> Loader::Open(const std::string& path) {
-  void* const opened = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (opened == nullptr) {
-    return absl::NotFoundError(absl::StrCat(
-        path, ": cannot open the loader: ", absl::StripPrefix(dlerror(), path + ": ")));
-  }
-  std::shared_ptr<void> library(opened, dlclose);
-  const auto entry = reinterpret_cast<decltype(&LarderGetLoader)>(dlsym(opened, "LarderGetLoader"));
-  if (entry == nullptr) {
-    return absl::NotFoundError(
-        absl::StrCat(path, ": not a loader: it has no symbol LarderGetLoader"));
-  }
+  SharedLibrary file("a loader", {path});
+  auto* const entry = file.Find<decltype(LarderGetLoader)>("LarderGetLoader");
+  const absl::Status found = file.status();
+  std::shared_ptr<void> library = std::move(file).IntoOwner();
+  if (!found.ok()) return absl::NotFoundError(found.message());
+  void* const opened = library.get();
   const absl::StatusOr<LarderLoader> functions = CheckedCopy(entry());
   if (!functions.ok()) return Annotate(functions.status(), path);
 
@@ -155,8 +148,8 @@ absl::StatusOr<std::shared_ptr<Loader>> Loader::Open(const std::string& path) {
   return loader;
 }
 
-absl::StatusOr<std::shared_ptr<Loader>> Loader::Of(const LarderLoader* functions,
-                                                   std::shared_ptr<void> owner) {
+absl::StatusOr<std::shared_ptr<Loader>> Loader::FromFunctions(const LarderLoader* functions,
+                                                              std::shared_ptr<void> owner) {
   LARDER_ASSIGN_OR_RETURN(const LarderLoader copy, CheckedCopy(functions));
   return std::shared_ptr<Loader>(new Loader(copy, std::move(owner)));
 }

@@ -35,14 +35,15 @@ struct LoadRequest {
 // unloads take turns.
 class Loader : public std::enable_shared_from_this<Loader> {
  public:
-  // Gives the same loader for a library that is already open. Messages start with the path.
-  // NotFound if the library cannot be opened or lacks the entry point; otherwise fails as Of does.
+  // Gives the same loader for a library that is already open. Messages name the file.
+  // NotFound if the library cannot be opened or lacks the entry point; otherwise fails as
+  // FromFunctions does.
   static absl::StatusOr<std::shared_ptr<Loader>> Open(const std::string& path);
 
   // For a plug-in that is linked in. `owner` is kept while its code may still be called.
   // FailedPrecondition for another version of the interface or a missing function.
-  static absl::StatusOr<std::shared_ptr<Loader>> Of(const LarderLoader* functions,
-                                                    std::shared_ptr<void> owner = nullptr);
+  static absl::StatusOr<std::shared_ptr<Loader>> FromFunctions(
+      const LarderLoader* functions, std::shared_ptr<void> owner = nullptr);
 
   ~Loader() { Finalize(); }
 

@@ -7,8 +7,9 @@
 // Threads  Those six calls never overlap, but may come from any thread, and while other models run.
 //          Of one model, a push and a pop may overlap, but never two of either.
 // Sizes    Each struct starts with its size, as its writer compiled it. A later revision only adds
-//          fields at the end, so read none that lies past `struct_size`. In an array, that is also
-//          the distance from one element to the next.
+//          fields at the end, for which zero means what was meant before. So neither read nor write
+//          one that lies past `struct_size`. In an array, that is also the distance from one
+//          element to the next. No struct ends in padding, where a new field could hide.
 // Memory   What a call is given lasts until it returns, except tensors.
 // Tensors  lie in host memory, pinned or not, row-major with no gaps, and are read-only. Whoever
 //          receives one owns it, and calls its deleter once, on any thread. An output's deleter may
@@ -62,6 +63,9 @@ typedef struct LarderTensorSpec {
   int32_t rank;                   // At most 8.
   const int64_t* sizes;           // -1 for one that varies.
   const char* const* axis_names;  // May be null, and so may each. Equal names mean equal sizes.
+  // For an int64 input: whether its values are only keys, so that uint64 ones may be given in their
+  // place, bit for bit.
+  int64_t holds_keys;
 } LarderTensorSpec;
 
 // Two inputs, by position, that hold a list for each row: row r's starts at offsets[r] in the
@@ -70,7 +74,7 @@ typedef struct LarderBag {
   size_t struct_size;
   int32_t offsets;
   int32_t values;
-  int32_t has_end;  // Whether one more offset marks the end of the last list.
+  int64_t has_end;  // Whether one more offset marks the end of the last list.
 } LarderBag;
 
 typedef struct LarderSignature {
@@ -83,7 +87,7 @@ typedef struct LarderSignature {
   size_t bag_count;
   // A promise that each row's outputs depend on that row's inputs alone, and that the first axes
   // count the rows, except in bags. Only then are requests merged.
-  int32_t independent_rows;
+  int64_t independent_rows;
 } LarderSignature;
 
 typedef struct LarderQueueInfo {
@@ -124,12 +128,23 @@ typedef struct LarderLoadRequest {
   int64_t max_batch_delay_us;
 } LarderLoadRequest;
 
+// A number that a model reports of one run, such as the version of the data that it read. Every
+// caller whose request was in that run gets it.
+typedef struct LarderNote {
+  size_t struct_size;
+  const char* name;  // Not empty, and unlike the run's other notes'.
+  int64_t value;
+} LarderNote;
+
 typedef struct LarderMessage {
   size_t struct_size;
   uint64_t transaction;  // In a merged batch, that of its first request; likewise the label.
   uint64_t label;
   DLManagedTensorVersioned** tensors;  // In the signature's order.
   size_t tensor_count;
+  // Pop may set these. They last until the model's next pop, or its unload.
+  const LarderNote* notes;
+  size_t note_count;
 } LarderMessage;
 
 typedef struct LarderRequestQueue {

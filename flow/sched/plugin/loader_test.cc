@@ -42,10 +42,10 @@ TEST(ExampleTest, ScoresAndItsOutputsOutliveEverythingElse) {
       others.push_back(Start(*pipeline, {{Tensor::Of<float>({1, 2}, {0, 1})}}));
     response = pipeline->Call({{Tensor::Of<float>({2, 2}, {0, 1, 1, 0})}});
     for (auto& other : others)
-      EXPECT_THAT(other.get().value().at(0).values<float>(), ElementsAre(0.5));
+      EXPECT_THAT(other.get().value().tensors.at(0).values<float>(), ElementsAre(0.5));
   }
   LARDER_ASSERT_OK(response);
-  EXPECT_THAT(response->at(0).values<float>(),
+  EXPECT_THAT(response->tensors.at(0).values<float>(),
               ElementsAre(0.5, FloatEq(1 / (1 + std::exp(-3.0F)))));
 }
 
@@ -59,9 +59,9 @@ TEST(ExampleTest, SaysWhatIsWrong) {
   EXPECT_THAT(loader->Load({.device = "npu:3"}),
               StatusIs(StatusCode::kNotFound, "npu:3: no such device"));
   EXPECT_THAT(Loader::Open("./absent.so"),
-              StatusIs(StatusCode::kNotFound, StartsWith("./absent.so: cannot open the loader")));
+              StatusIs(StatusCode::kNotFound, StartsWith("cannot open a loader: ./absent.so")));
   EXPECT_THAT(Loader::Open("libm.so.6"),
-              StatusIs(StatusCode::kNotFound, HasSubstr("no symbol LarderGetLoader")));
+              StatusIs(StatusCode::kNotFound, HasSubstr("it has no LarderGetLoader")));
 }
 
 // A plug-in that notes each call, and fails or misbehaves as told. Its models give their input
@@ -77,7 +77,7 @@ class ScriptedTest : public ::testing::Test {
     return LARDER_INTERNAL;
   }
 
-  std::shared_ptr<Loader> Open() { return Loader::Of(&functions_).value(); }
+  std::shared_ptr<Loader> Open() { return Loader::FromFunctions(&functions_).value(); }
 
   std::string calls_;
   std::string failing_;
@@ -158,10 +158,10 @@ TEST_F(ScriptedTest, RefusesAnotherVersionAndMissingParts) {
   responses_.pop = nullptr;
   EXPECT_THAT(Open()->Load({}), StatusIs(StatusCode::kInternal, HasSubstr("queues")));
   functions_.unload = nullptr;
-  EXPECT_THAT(Loader::Of(&functions_),
+  EXPECT_THAT(Loader::FromFunctions(&functions_),
               StatusIs(StatusCode::kFailedPrecondition, HasSubstr("lacks")));
   functions_.version = 2;
-  EXPECT_THAT(Loader::Of(&functions_),
+  EXPECT_THAT(Loader::FromFunctions(&functions_),
               StatusIs(StatusCode::kFailedPrecondition, HasSubstr("version 2")));
 }
 
@@ -202,7 +202,7 @@ TEST_F(ScriptedTest, TensorsCrossUncopiedAndABadResponseIsFreed) {
   const auto numbers = std::make_shared<Numbers>(Numbers{1, 2});
   const Message request = {
       .transaction = 9, .tensors = {Tensor::Borrow(DType::kInt64, {2}, numbers->data(), numbers)}};
-  EXPECT_EQ(model->Run(request).value().at(0).data(), numbers->data());
+  EXPECT_EQ(model->Run(request).value().tensors.at(0).data(), numbers->data());
 
   const auto expect_refusal = [&](const char* complaint, void (*spoil)(LarderMessage&)) {
     spoil_ = spoil;
@@ -220,8 +220,37 @@ TEST_F(ScriptedTest, TensorsCrossUncopiedAndABadResponseIsFreed) {
   expect_refusal("too few", [](LarderMessage& m) {
     m.tensors[0]->deleter(std::exchange(m.tensors[0], nullptr));
   });
+  expect_refusal("list", [](LarderMessage& m) { m.note_count = 1; });
+  expect_refusal("a note with no name", [](LarderMessage& m) {
+    static constexpr LarderNote kTwins[] = {{sizeof(LarderNote), "n", 1},
+                                            {sizeof(LarderNote), "n", 2}};
+    m.notes = kTwins;
+    m.note_count = 2;
+  });
   failing_ = "pop";
   expect_refusal("pop failed", [](LarderMessage&) {});
+}
+
+// Where a struct's first revision ended, and that no padding followed. Plug-ins that were built
+// with it rely on both, so these numbers never change.
+TEST(LoaderApiTest, OldFieldsStayWhereTheyWere) {
+  const auto end_of = []<typename Struct, typename Field>(Field Struct::* last) {
+    const Struct some = {};
+    return reinterpret_cast<const char*>(&(some.*last) + 1) - reinterpret_cast<const char*>(&some);
+  };
+  EXPECT_EQ(end_of(&LarderError::message), 4112);
+  EXPECT_EQ(end_of(&LarderTensorSpec::holds_keys), 48);
+  EXPECT_EQ(end_of(&LarderBag::has_end), 24);
+  EXPECT_EQ(end_of(&LarderSignature::independent_rows), 64);
+  EXPECT_EQ(end_of(&LarderQueueInfo::capacity), 32);
+  EXPECT_EQ(end_of(&LarderOption::value), 24);
+  EXPECT_EQ(end_of(&LarderLoadRequest::max_batch_delay_us), 136);
+  EXPECT_EQ(end_of(&LarderNote::value), 24);
+  EXPECT_EQ(end_of(&LarderMessage::note_count), 56);
+  EXPECT_EQ(end_of(&LarderRequestQueue::push), 24);
+  EXPECT_EQ(end_of(&LarderResponseQueue::pop), 24);
+  EXPECT_EQ(end_of(&LarderLoadedModel::responses), 32);
+  EXPECT_EQ(end_of(&LarderLoader::finalize), 72);
 }
 
 TEST(ConvertTest, EveryTypeComesBack) {

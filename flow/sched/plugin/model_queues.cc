@@ -59,8 +59,11 @@ absl::Status ModelQueues::Push(const Message& request) const {
   std::vector<DLManagedTensorVersioned*> tensors;
   tensors.reserve(request.tensors.size());
   for (const Tensor& tensor : request.tensors) tensors.push_back(ExportTensor(tensor));
-  const LarderMessage message = {sizeof(message), request.transaction, request.label,
-                                 tensors.data(), tensors.size()};
+  const LarderMessage message = {.struct_size = sizeof(message),
+                                 .transaction = request.transaction,
+                                 .label = request.label,
+                                 .tensors = tensors.data(),
+                                 .tensor_count = tensors.size()};
   ErrorSlot error;
   return error.StatusFor(requests_.push(handle_, &message, error.get()));
 }
@@ -71,7 +74,7 @@ Response ModelQueues::Pop(TransactionId transaction) const {
       .struct_size = sizeof(message), .tensors = tensors.data(), .tensor_count = tensors.size()};
   ErrorSlot error;
   const LarderCode code = responses_.pop(handle_, &message, error.get());
-  Response outputs = ImportTensors(tensors, library_);  // Frees those of a failed call too.
+  auto outputs = ImportTensors(tensors, library_);  // Frees those of a failed call too.
   LARDER_RETURN_IF_ERROR(error.StatusFor(code));
   LARDER_RETURN_IF_ERROR(outputs.status());
   if (message.transaction != transaction) {
@@ -84,7 +87,8 @@ Response ModelQueues::Pop(TransactionId transaction) const {
                                             " for output '", outputs_[i].name, "', ",
                                             outputs_[i].TypeString()));
   }
-  return outputs;
+  LARDER_ASSIGN_OR_RETURN(std::vector<Note> notes, ImportNotes(message));
+  return Outputs{*std::move(outputs), std::move(notes)};
 }
 
 void ModelQueues::Close() {

@@ -31,7 +31,7 @@ ModelFunctions Scaler(int inputs, int64_t factor,
         return absl::InvalidArgumentError("lengths differ");
       for (size_t i = 0; i < sums.size(); ++i) sums[i] += factor * term.values<int64_t>()[i];
     }
-    return std::vector{TensorOf(sums)};
+    return Outputs{{TensorOf(sums)}};
   };
   return model;
 }

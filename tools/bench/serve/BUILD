@@ -3,6 +3,7 @@ load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
 cc_library(
     name = "serve",
     srcs = [
+        "freshness_suite.cc",
         "load.cc",
         "serve_suite.cc",
     ],
@@ -13,7 +14,10 @@ cc_library(
     visibility = ["//tools:__subpackages__"],
     deps = [
         "//base:status",
+        "//flow/model:runtime",
         "//flow/model/service",
+        "//ps/store",
+        "//ps/store/rocksdb",
         "//tools/bench:measure",
         "//tools/bench:suites",
         "//tools/cli:output",

@@ -1,4 +1,4 @@
-// The suite of larder-bench that goes over the network. docs/serving.md gives its method.
+// The suites of larder-bench that go over the network. docs/serving.md gives their methods.
 
 #ifndef LARDER_TOOLS_BENCH_SERVE_SERVE_SUITE_H_
 #define LARDER_TOOLS_BENCH_SERVE_SERVE_SUITE_H_
@@ -11,6 +11,9 @@ namespace larder {
 
 // Fails if any request ends otherwise than with its outputs or a refusal for a full queue.
 absl::StatusOr<TextTable> ServeSuite(const BenchOptions& options);
+
+// Fails if any request does.
+absl::StatusOr<TextTable> FreshnessSuite(const BenchOptions& options);
 
 }  // namespace larder
 

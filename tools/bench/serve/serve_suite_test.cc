@@ -20,6 +20,14 @@ TEST(ServeSuite, ReportsBothTransports) {
   EXPECT_EQ(table[10][0] + " " + table[10][2], "gRPC twice");
 }
 
+TEST(FreshnessSuite, SeesAnUpdateAtEachInterval) {
+  const TempFolder folder;
+  LARDER_ASSERT_OK_AND_ASSIGN(const TextTable table,
+                              FreshnessSuite({.rows = 100, .work_dir = folder.path()}));
+  ASSERT_EQ(table.size(), 3);
+  EXPECT_EQ(table[2][0] + " " + table[2][1], "1000 1");
+}
+
 TEST(OpenLoop, CountsRefusalsAndStopsAtAnyOtherError) {
   const std::vector<Caller> picky(4, [](int64_t request) {
     return request % 2 == 0 ? absl::OkStatus() : absl::ResourceExhaustedError("");

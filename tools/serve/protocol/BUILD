@@ -31,7 +31,6 @@ cc_library(
     name = "json",
     srcs = ["json.cc"],
     hdrs = ["json.h"],
-    visibility = ["//visibility:private"],
     deps = [
         "//base:status",
         "//tools/formats:text",

@@ -130,6 +130,16 @@ TEST(HttpCodec, ReadsNestedEmptyAndLooselyTypedData) {
             R"(["NaN","-Infinity",2])");
 }
 
+TEST(HttpCodec, KeysKeepTheirBits) {
+  const auto decode = [](std::string_view data, bool holds_keys) {
+    const std::string body = absl::StrCat(R"({"inputs":[{"name":"k","datatype":"INT64","shape":[2],"data":)", data, "}]}");
+    return DecodeHttpInfer(body, std::nullopt, kLimit, {{.name = "k", .holds_keys = holds_keys}});
+  };
+  EXPECT_EQ(FirstInput(decode("[18446744073709551615,-2]", /*holds_keys=*/true)), "[-1,-2]");
+  ExpectRefused(decode("[18446744073709551615,-2]", /*holds_keys=*/false).status(), "element 0");
+  ExpectRefused(decode("[0,18446744073709551616]", /*holds_keys=*/true).status(), "element 1");
+}
+
 TEST(HttpCodec, RefusesBadJson) {
   const std::string deep = std::string(100'000, '[') + std::string(100'000, ']');
   std::string many = "[0";

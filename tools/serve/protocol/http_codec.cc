@@ -1,5 +1,6 @@
 #include "tools/serve/protocol/http_codec.h"
 
+#include <algorithm>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -83,7 +84,7 @@ absl::StatusOr<Parameters> ParametersOf(const Json& owner) {
 
 // Takes the tensor's bytes, if it is binary, from the front of `binary`.
 absl::StatusOr<Tensor> DecodeInput(const Json& input, std::string_view& binary,
-                                   int64_t max_tensor_bytes) {
+                                   int64_t max_tensor_bytes, bool holds_keys) {
   LARDER_ASSIGN_OR_RETURN(const Json* const datatype, Member(input, "datatype", Kind::kString));
   LARDER_ASSIGN_OR_RETURN(const Json* const sizes, Member(input, "shape", Kind::kArray));
   std::vector<int64_t> shape;
@@ -99,7 +100,7 @@ absl::StatusOr<Tensor> DecodeInput(const Json& input, std::string_view& binary,
                           FindParameter<int64_t>(parameters, "binary_data_size"));
   if (size == nullptr) {
     LARDER_ASSIGN_OR_RETURN(const Json* const data, Member(input, "data", Kind::kDeferredArray));
-    return DecodeJsonTensor(declared, data->source);
+    return DecodeJsonTensor(declared, data->source, holds_keys);
   }
   if (input.Find("data") != nullptr) {
     return absl::InvalidArgumentError("has both 'data' and 'binary_data_size'");
@@ -185,7 +186,7 @@ absl::StatusOr<Json> ParseOrEmpty(std::string_view body) {
 
 absl::StatusOr<InferRequest> DecodeHttpInfer(std::string_view body,
                                              std::optional<size_t> json_length,
-                                             int64_t max_tensor_bytes) {
+                                             int64_t max_tensor_bytes, absl::Span<const TensorSpec> specs) {
   if (json_length.value_or(0) > body.size()) {
     return absl::InvalidArgumentError(absl::StrCat("Inference-Header-Content-Length is ",
                                                    *json_length, ", but the body has ", body.size(),
@@ -199,7 +200,8 @@ absl::StatusOr<InferRequest> DecodeHttpInfer(std::string_view body,
   LARDER_ASSIGN_OR_RETURN(const Json* const inputs, Member(root, "inputs", Kind::kArray));
   for (const Json& input : inputs->children) {
     LARDER_ASSIGN_OR_RETURN(const Json* const name, Member(input, "name", Kind::kString));
-    absl::StatusOr<Tensor> tensor = DecodeInput(input, binary, max_tensor_bytes);
+    const bool holds_keys = std::ranges::any_of(specs, [&](const TensorSpec& spec) { return spec.holds_keys && spec.name == name->text; });
+    absl::StatusOr<Tensor> tensor = DecodeInput(input, binary, max_tensor_bytes, holds_keys);
     if (!tensor.ok()) return InInput(tensor.status(), name->text);
     max_tensor_bytes -= static_cast<int64_t>(tensor->byte_size());
     request.inputs.push_back({name->text, *std::move(tensor)});

@@ -55,18 +55,20 @@ void AppendFloat(DType type, const void* element, std::string& out) {
 
 }  // namespace
 
-absl::StatusOr<Tensor> DecodeJsonTensor(const DeclaredTensor& declared, std::string_view array) {
+absl::StatusOr<Tensor> DecodeJsonTensor(const DeclaredTensor& declared, std::string_view array, bool holds_keys) {
   // An element and its comma take two characters or more.
   if (std::ssize(array) / 2 < declared.count) return declared.WrongCount("fewer");
   LARDER_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(declared.type, declared.shape));
   const size_t element_size = SizeOf(declared.type);
   NumberParser parser(/*comma_is_usual=*/false);
+  const bool takes_unsigned = holds_keys && declared.type == DType::kInt64;
   int64_t count = 0;
   LARDER_RETURN_IF_ERROR(
       ReadJsonArray(array, declared.shape, [&](Kind kind, std::string_view text) {
         if (count == declared.count) return declared.WrongCount("more");
+        const bool is_unsigned = takes_unsigned && !text.starts_with('-');
         const std::string_view cause =
-            StoreElement(kind, text, declared.type, parser,
+            StoreElement(kind, text, is_unsigned ? DType::kUint64 : declared.type, parser,
                          static_cast<char*>(tensor.data()) + count * element_size);
         if (!cause.empty()) {
           return absl::InvalidArgumentError(absl::StrCat(DatatypeName(declared.type), " element ",
