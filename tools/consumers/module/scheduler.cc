@@ -15,7 +15,7 @@ using larder::Tensor;
 sched::ModelFunctions LoadDoubler(const LarderLoadRequest& /*request*/) {
   return {.signature = {.inputs = {{.name = "x"}}, .outputs = {{.name = "y"}}},
           .run = [](absl::Span<const Tensor> inputs) {
-            return std::vector{Tensor::Of<float>({}, {2 * inputs[0].values<float>()[0]})};
+            return sched::Outputs{{Tensor::Of<float>({}, {2 * inputs[0].values<float>()[0]})}};
           }};
 }
 
@@ -26,6 +26,6 @@ int main() {
   const auto pipeline = sched::Pipeline::Create(std::move(spec), loaders).value();
 
   const std::vector<Tensor> outputs =
-      pipeline->Call({.inputs = {Tensor::Of<float>({}, {21})}}).value();
+      pipeline->Call({.inputs = {Tensor::Of<float>({}, {21})}}).value().tensors;
   CHECK_EQ(outputs[0].values<float>()[0], 42);
 }
