@@ -14,7 +14,8 @@ cc_binary(
     visibility = ["//visibility:public"],
     deps = [
         "//base:status",
-        "//tools/batches:csv_batches",
+        "//tools/batches:open",
+        "//tools/batches:text_source",
         "//tools/cli:command",
         "//tools/formats:text",
         "//tools/run",

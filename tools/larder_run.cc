@@ -9,16 +9,20 @@
 #include "absl/types/span.h"
 #include "base/status.h"
 #include "tools/batches/column_binding.h"
+#include "tools/batches/open.h"
 #include "tools/cli/command.h"
 #include "tools/formats/text.h"
 #include "tools/run/run.h"
 
-ABSL_FLAG(std::string, input, "",
-          "A CSV file, - for standard input, or a folder that holds <input name>.npy.");
+ABSL_FLAG(
+    std::string, input, "",
+    "A CSV or JSON Lines file, - for standard input, or a folder that holds <input name>.npy.");
 ABSL_FLAG(std::string, output, "",
-          "A .csv or .tsv file, - for standard output, or a folder for <output name>.npy.");
+          "A .csv, .tsv or .jsonl file, - for standard output, or a folder for <output name>.npy.");
+ABSL_FLAG(std::string, output_format, "",
+          "csv, tsv or jsonl. Default: as the output's extension says, or else csv.");
 ABSL_FLAG(std::optional<int64_t>, batch_size, std::nullopt,
-          "The most rows in a batch. Default: 2048 from CSV, and all rows from .npy files.");
+          "The most rows in a batch. Default: 2048 from text, and all rows from .npy files.");
 ABSL_FLAG(std::vector<std::string>, bind, {},
           "Feeds inputs from columns of other names: user_id=uid,dense=I1..I13,age.");
 ABSL_FLAG(std::vector<std::string>, keep, {}, "Columns to copy to the output unchanged.");
@@ -56,6 +60,13 @@ absl::Status Main(absl::Span<const std::string> arguments) {
   }
   if (job.reading.batch_size.value_or(1) < 1) {
     return absl::InvalidArgumentError("--batch_size must be at least 1");
+  }
+  if (const std::string format = absl::GetFlag(FLAGS_output_format); !format.empty()) {
+    job.output_format = TextFormatNamed(format);
+    if (!job.output_format.has_value()) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("--output_format is csv, tsv or jsonl, not ", Quoted(format)));
+    }
   }
   job.model = arguments[0];
   LARDER_ASSIGN_OR_RETURN(job.reading.bindings, ParseBindings(absl::GetFlag(FLAGS_bind)));

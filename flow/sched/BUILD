@@ -82,7 +82,10 @@ cc_library(
     name = "tensors",
     srcs = ["tensors.cc"],
     hdrs = ["tensors.h"],
-    visibility = ["//flow:__subpackages__"],
+    visibility = [
+        "//flow:__subpackages__",
+        "//tools/run:__pkg__",
+    ],
     deps = [
         "//device:tensor",
         "//flow:signature",

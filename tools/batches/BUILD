@@ -13,6 +13,7 @@ cc_library(
     deps = [
         "//device:tensor",
         "//flow:signature",
+        "//tools/formats:record_reader",
         "//tools/formats:text",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
@@ -22,18 +23,16 @@ cc_library(
 )
 
 cc_library(
-    name = "csv_batches",
+    name = "text_source",
     srcs = [
         "cell_feed.cc",
         "cell_feed.h",
         "column_binding.cc",
-        "csv_sink.cc",
-        "csv_source.cc",
+        "text_source.cc",
     ],
     hdrs = [
         "column_binding.h",
-        "csv_sink.h",
-        "csv_source.h",
+        "text_source.h",
     ],
     deps = [
         ":batch",
@@ -41,10 +40,11 @@ cc_library(
         "//device:tensor",
         "//flow:signature",
         "//tools/formats:csv",
+        "//tools/formats:json",
         "//tools/formats:number",
+        "//tools/formats:record_reader",
         "//tools/formats:text",
         "@abseil-cpp//absl/container:flat_hash_map",
-        "@abseil-cpp//absl/container:flat_hash_set",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
@@ -53,28 +53,66 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "csv_sink",
+    srcs = ["csv_sink.cc"],
+    hdrs = ["csv_sink.h"],
+    deps = [
+        ":batch",
+        "//base:status",
+        "//flow:signature",
+        "//tools/formats:csv",
+        "//tools/formats:number",
+        "//tools/formats:text",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_library(
+    name = "json_sink",
+    srcs = ["json_sink.cc"],
+    hdrs = ["json_sink.h"],
+    deps = [
+        ":batch",
+        "//base:status",
+        "//flow:signature",
+        "//tools/formats:json",
+        "//tools/formats:text",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
 cc_test(
-    name = "csv_batches_test",
+    name = "text_batches_test",
     size = "small",
-    srcs = ["csv_batches_test.cc"],
+    srcs = [
+        "csv_batches_test.cc",
+        "json_batches_test.cc",
+    ],
     tags = ["asan"],
     deps = [
-        ":csv_batches",
+        ":csv_sink",
+        ":json_sink",
         ":test_util",
+        ":text_source",
         "//base:file",
+        "//base:status",
         "//base/testing:status_matchers",
         "//base/testing:temp_folder",
-        "@googletest//:gtest_main",
+        "@abseil-cpp//absl/strings",
     ],
 )
 
 cc_fuzz_test(
-    name = "csv_fuzz_test",
-    srcs = ["csv_fuzz.cc"],
+    name = "text_fuzz_test",
+    srcs = ["text_fuzz.cc"],
     deps = [
-        ":csv_batches",
         ":test_util",
-        "//base/testing:fuzz",
+        ":text_source",
         "@abseil-cpp//absl/log:check",
     ],
 )
@@ -126,7 +164,6 @@ cc_fuzz_test(
     srcs = ["npy_fuzz.cc"],
     deps = [
         ":test_util",
-        "//base/testing:fuzz",
         "//tools/formats:npy",
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/strings",
@@ -139,8 +176,10 @@ cc_library(
     hdrs = ["open.h"],
     deps = [
         ":batch",
-        ":csv_batches",
+        ":csv_sink",
+        ":json_sink",
         ":npy_batches",
+        ":text_source",
         "//base:file",
         "//flow:signature",
         "//tools/formats:text",
@@ -197,9 +236,9 @@ cc_test(
     srcs = ["read_ahead_test.cc"],
     tags = ["tsan"],
     deps = [
-        ":csv_batches",
         ":read_ahead",
         ":test_util",
+        ":text_source",
         "//base/testing:status_matchers",
         "//base/testing:temp_folder",
         "@abseil-cpp//absl/strings",

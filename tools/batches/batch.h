@@ -3,22 +3,37 @@
 #ifndef LARDER_TOOLS_BATCHES_BATCH_H_
 #define LARDER_TOOLS_BATCHES_BATCH_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "device/tensor.h"
+#include "tools/formats/record_reader.h"
 
 namespace larder {
 
-// Cells of text, packed so that a batch of them takes two allocations.
+// Cells of text, packed so that a batch of them takes few allocations.
 struct PackedCells {
+  void Add(std::string_view cell, CellKind kind) {
+    text += cell;
+    ends.push_back(text.size());
+    kinds.push_back(kind);
+  }
+
+  std::string_view operator[](size_t cell) const {
+    const size_t begin = cell == 0 ? 0 : ends[cell - 1];
+    return std::string_view(text).substr(begin, ends[cell] - begin);
+  }
+
   std::string text;
   std::vector<size_t> ends;
+  std::vector<CellKind> kinds;
 };
 
 struct Batch {
@@ -55,6 +70,9 @@ class BatchSource {
   // Empty at the end. An input with no rows gives one batch with none. Stop at the first error.
   virtual absl::StatusOr<std::optional<Batch>> Next() = 0;
 };
+
+// How much text a sink gathers before it writes.
+inline constexpr size_t kSinkBufferBytes = size_t{1} << 18;
 
 // Leaves nothing behind, and changes nothing that was there, until Commit(). Not thread-safe.
 class BatchSink {

@@ -5,7 +5,6 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "tools/formats/text.h"
 
@@ -17,51 +16,29 @@ absl::Status BadValue(std::string_view text, std::string_view cause) {
       absl::StrCat(Trimmed(text).empty() ? "the value" : Quoted(text), " ", cause));
 }
 
-bool StripBrackets(std::string_view& list) {
-  for (const std::string_view pair : {"[]", "()", "{}"}) {
-    if (list.size() >= 2 && list.front() == pair[0] && list.back() == pair[1]) {
-      list = Trimmed(list.substr(1, list.size() - 2));
-      return true;
-    }
-  }
-  return false;
-}
-
-// An item of a list of strings, without the quotes that Python and JSON put around it.
-std::string_view Unquoted(std::string_view item) {
-  item = Trimmed(item);
-  const bool quoted =
-      item.size() >= 2 && item.front() == item.back() && (item[0] == '\'' || item[0] == '"');
-  return quoted ? item.substr(1, item.size() - 2) : item;
-}
-
-// The character between the items of `list`; a space stands for any run of white space.
-char ItemSeparator(std::string_view list, bool commas_may_be_decimal) {
-  for (const char separator : {';', '|'}) {
-    if (absl::StrContains(list, separator)) return separator;
-  }
-  if (!absl::StrContains(list, ',')) return ' ';
-  return commas_may_be_decimal && !absl::StrContains(list, '.') && !absl::StrContains(list, ", ")
-             ? ' '
-             : ',';
+std::string_view WhyNoValue(CellKind kind) {
+  if (kind == CellKind::kNull) return "is null, and Larder fills in no missing value";
+  if (kind == CellKind::kAbsent) return "is missing, and Larder fills in no missing value";
+  if (kind == CellKind::kList) return "is a list, but the input has several fields for its values";
+  return "is an object; write each row as a record of plain values and lists";
 }
 
 }  // namespace
 
 absl::StatusOr<CellFeed> CellFeed::Create(TensorSpec spec, bool is_bag,
-                                          std::vector<size_t> columns) {
+                                          std::vector<FeedColumn> columns, bool decimal_commas) {
   const auto refuse = [&](std::string_view cause) {
     return absl::InvalidArgumentError(
         absl::StrCat("input ", Quoted(spec.name), ", ", spec.TypeString(), ", ", cause));
   };
   if (is_bag && spec.axes.size() != 1) {
-    return refuse("cannot be read from CSV");
+    return refuse("cannot be read from text; give it as a .npy file");
   }
   CellFeed feed;
   for (size_t axis = 1; axis < spec.axes.size(); ++axis) {
     if (const std::optional<int64_t> size = spec.axes[axis].size; size.has_value()) {
       if (*size <= 0 || __builtin_mul_overflow(feed.fixed_width_, *size, &feed.fixed_width_)) {
-        return refuse("cannot be read from CSV");
+        return refuse("cannot be read from text; give it as a .npy file");
       }
     } else if (std::exchange(feed.sequence_axis_, axis).has_value()) {
       return refuse("has several axes that vary within a row; give it as a .npy file");
@@ -73,30 +50,61 @@ absl::StatusOr<CellFeed> CellFeed::Create(TensorSpec spec, bool is_bag,
   if (columns.size() > 1 && !feed.CheckRowLength(std::ssize(columns)).ok()) {
     return refuse(absl::StrCat("cannot be fed by ", columns.size(), " columns"));
   }
+  feed.takes_list_ =
+      columns.size() == 1 && (is_bag || feed.sequence_axis_.has_value() || feed.fixed_width_ > 1);
+  feed.syntax_ = {.strings = spec.type == DType::kString,
+                  .decimal_commas = decimal_commas && IsFloatingPoint(spec.type)};
   feed.columns_ = std::move(columns);
   return feed;
 }
 
-absl::Status CellFeed::AddRow(const CsvReader& reader, NumberParser& parser) {
-  const absl::Span<const std::string_view> cells = reader.cells();
-  const bool takes_list =
-      columns_.size() == 1 && (is_bag_ || sequence_axis_.has_value() || fixed_width_ > 1);
-  for (const size_t column : columns_) {
-    const std::string_view cell = cells[column];
-    if (is_bag_ && Trimmed(cell).empty()) continue;
-    absl::Status status;
-    if (takes_list ||
-        (cell.starts_with('[') && columns_.size() == 1 && spec_.type != DType::kString)) {
-      status = AddList(cell, reader.separator(), parser);
-    } else if (const std::string_view cause = AddElement(cell, parser); !cause.empty()) {
-      status = BadValue(cell, cause);
-    }
-    if (!status.ok()) [[unlikely]] {
-      return Annotate(status, absl::StrCat("column ", Quoted(reader.header()[column])));
+absl::Status CellFeed::AddRow(const TextRecord& record, NumberParser& parser) {
+  const bool plain_numbers = !takes_list_ && spec_.type != DType::kString;
+  for (const FeedColumn& column : columns_) {
+    if (plain_numbers &&
+        parser.ParsePlain(record.cells[column.position], spec_.type, NextElement())) {
+      ++count_;
+    } else if (const absl::Status status = AddCell(record, column.position, parser); !status.ok()) {
+      return Annotate(status, column.label);
     }
   }
   bounds_.push_back(count_);
   return absl::OkStatus();
+}
+
+absl::Status CellFeed::AddCell(const TextRecord& record, size_t column, NumberParser& parser) {
+  const std::string_view cell = record.cells[column];
+  const CellKind kind = record.kind(column);
+  const bool alone = columns_.size() == 1;
+  if (kind == CellKind::kList && alone) return AddList(record.lists[column], cell, parser);
+  const bool blank = Trimmed(cell).empty();
+  if (is_bag_ && blank && (kind == CellKind::kText || !alone)) return absl::OkStatus();
+  if (kind != CellKind::kText && kind != CellKind::kNumberOrBool) {
+    return BadValue(cell, absl::StrCat(WhyNoValue(kind),
+                                       is_bag_ && blank ? "; write [] for an empty bag" : ""));
+  }
+  // A JSON string is one string, whatever it holds.
+  const bool is_one_string = syntax_.strings && !record.kinds.empty();
+  if ((takes_list_ && !is_one_string) || (alone && !syntax_.strings && cell.starts_with('['))) {
+    if (blank) return BadValue(cell, "is empty; write [] for an empty list");
+    ParseList(cell, syntax_, list_);
+    return AddList(list_, cell, parser);
+  }
+  if (const std::string_view cause = AddElement(cell, parser); !cause.empty()) {
+    return BadValue(cell, cause);
+  }
+  return alone ? CheckRowLength(1) : absl::OkStatus();
+}
+
+absl::Status CellFeed::AddList(const NestedList& list, std::string_view cell,
+                               NumberParser& parser) {
+  if (!list.fault().empty()) return BadValue(cell, list.fault());
+  LARDER_RETURN_IF_ERROR(CheckNesting(list.shape()));
+  for (const std::string_view item : list.items()) {
+    const std::string_view cause = AddElement(item, parser);
+    if (!cause.empty()) return BadValue(item, cause);
+  }
+  return CheckRowLength(std::ssize(list.items()));
 }
 
 std::string_view CellFeed::AddElement(std::string_view text, NumberParser& parser) {
@@ -105,36 +113,33 @@ std::string_view CellFeed::AddElement(std::string_view text, NumberParser& parse
     strings_.emplace_back(text);
     return "";
   }
-  const size_t offset = count_++ * element_size_;
-  if (offset == elements_.size()) elements_.resize(2 * offset + element_size_);
-  return parser.Parse(text, spec_.type, &elements_[offset]);
+  void* const element = NextElement();
+  ++count_;
+  if (parser.ParsePlain(text, spec_.type, element)) return "";
+  if (absl::EqualsIgnoreCase(Trimmed(text), "true")) text = "1";
+  if (absl::EqualsIgnoreCase(Trimmed(text), "false")) text = "0";
+  return spec_.holds_keys ? parser.ParseKey(text, element)
+                          : parser.Parse(text, spec_.type, element);
 }
 
-absl::Status CellFeed::AddList(std::string_view cell, char file_separator, NumberParser& parser) {
-  std::string_view list = Trimmed(cell);
-  if (list.empty()) return BadValue(cell, "is empty; write [] for an empty list");
-  const bool bracketed = StripBrackets(list);
-  if (bracketed && list.starts_with('[')) {
-    return BadValue(cell, "nests lists; write one flat list, in row-major order");
+void* CellFeed::NextElement() {
+  const size_t offset = count_ * element_size_;
+  if (offset == elements_.size()) [[unlikely]] {
+    elements_.resize(2 * offset + element_size_);
   }
-  const auto add_each = [&](const auto& items) {
-    for (std::string_view item : items) {
-      if (spec_.type == DType::kString) {
-        item = Unquoted(item);
-        if (item.find_first_of("'\"") == 0)
-          return BadValue(cell, "has a separator within quotes; give each string a column");
-      }
-      const std::string_view cause = AddElement(item, parser);
-      if (!cause.empty()) return BadValue(item, cause);
-    }
-    return absl::OkStatus();
-  };
-  const char separator =
-      ItemSeparator(list, IsFloatingPoint(spec_.type) && !bracketed && file_separator != ',');
-  LARDER_RETURN_IF_ERROR(separator == ' ' ? add_each(absl::StrSplit(list, absl::ByAsciiWhitespace(),
-                                                                    absl::SkipEmpty()))
-                                          : add_each(absl::StrSplit(list, separator)));
-  return CheckRowLength(count_ - bounds_.back());
+  return &elements_[offset];
+}
+
+absl::Status CellFeed::CheckNesting(const std::vector<int64_t>& shape) const {
+  if (shape.size() == 1) return absl::OkStatus();
+  bool fits = shape.size() + 1 == spec_.axes.size();
+  for (size_t i = 0; fits && i < shape.size(); ++i) {
+    fits = spec_.axes[i + 1].size.value_or(shape[i]) == shape[i];
+  }
+  if (fits) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat("the value nests lists as ", ShapeToString(shape),
+                                                 ", which is no row of input ", Quoted(spec_.name),
+                                                 ", ", spec_.TypeString()));
 }
 
 absl::Status CellFeed::CheckRowLength(int64_t length) const {

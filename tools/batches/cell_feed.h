@@ -1,4 +1,4 @@
-// Filling one input of a model from the cells of CSV records.
+// Filling one input of a model from the cells of text records.
 
 #ifndef LARDER_TOOLS_BATCHES_CELL_FEED_H_
 #define LARDER_TOOLS_BATCHES_CELL_FEED_H_
@@ -14,24 +14,32 @@
 #include "absl/status/statusor.h"
 #include "device/tensor.h"
 #include "flow/signature.h"
-#include "tools/formats/csv_reader.h"
+#include "tools/formats/nested_list.h"
 #include "tools/formats/number_text.h"
+#include "tools/formats/record_reader.h"
 
 namespace larder {
+
+struct FeedColumn {
+  size_t position = 0;
+  // As messages name it: "column 'age'".
+  std::string label;
+};
 
 // Gathers one batch at a time. Not thread-safe.
 class CellFeed {
  public:
   // With `is_bag`, a row gives any number of elements, and the tensor holds them end to end.
   // Otherwise a row gives all axes after the first, in row-major order. InvalidArgument if text
-  // cannot give that shape or type, or if the number of columns is wrong for it.
-  static absl::StatusOr<CellFeed> Create(TensorSpec spec, bool is_bag, std::vector<size_t> columns);
+  // cannot give that shape or type, or if the number of columns is wrong for it. `decimal_commas`
+  // is as in ListSyntax.
+  static absl::StatusOr<CellFeed> Create(TensorSpec spec, bool is_bag,
+                                         std::vector<FeedColumn> columns, bool decimal_commas);
 
   const TensorSpec& spec() const { return spec_; }
-  const std::vector<size_t>& columns() const { return columns_; }
 
-  // Adds the reader's current record as a row. InvalidArgument, naming the column and the cause.
-  absl::Status AddRow(const CsvReader& reader, NumberParser& parser);
+  // InvalidArgument, naming the column and the cause.
+  absl::Status AddRow(const TextRecord& record, NumberParser& parser);
   void DropLastRow();
 
   // The number of elements before each row, and after the last.
@@ -47,16 +55,24 @@ class CellFeed {
  private:
   CellFeed() = default;
 
+  absl::Status AddCell(const TextRecord& record, size_t column, NumberParser& parser);
+  absl::Status AddList(const NestedList& list, std::string_view cell, NumberParser& parser);
   std::string_view AddElement(std::string_view text, NumberParser& parser);
-  absl::Status AddList(std::string_view cell, char file_separator, NumberParser& parser);
+  // Makes room for one more number, and returns it.
+  void* NextElement();
+  absl::Status CheckNesting(const std::vector<int64_t>& shape) const;
   absl::Status CheckRowLength(int64_t length) const;
 
   TensorSpec spec_;
   bool is_bag_ = false;
-  std::vector<size_t> columns_;
+  std::vector<FeedColumn> columns_;
   // The axis after the first whose size varies, and the product of the others.
   std::optional<size_t> sequence_axis_;
   int64_t fixed_width_ = 1;
+  // Whether one cell gives the whole row, and that is more than a single value.
+  bool takes_list_ = false;
+  ListSyntax syntax_;
+  NestedList list_;
 
   size_t element_size_ = 0;
   std::vector<std::byte> elements_;

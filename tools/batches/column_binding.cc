@@ -12,7 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
-#include "tools/formats/csv_record.h"
+#include "tools/formats/record_reader.h"
 #include "tools/formats/text.h"
 
 namespace larder {
@@ -37,7 +37,7 @@ absl::StatusOr<std::vector<std::string>> ExpandRange(std::string_view text) {
   uint32_t from = 0;
   uint32_t to = 0;
   if (!absl::SimpleAtoi(first, &from) || !absl::SimpleAtoi(last, &to) || to < from ||
-      to - from >= kMaxCsvCells) {
+      to - from >= kMaxColumns) {
     return BadBinding(text, "is not a range of numbered names, such as I1..I13");
   }
   std::vector<std::string> names;
@@ -85,8 +85,8 @@ absl::StatusOr<Bindings> ParseBindings(absl::Span<const std::string> parts) {
   return bindings;
 }
 
-HeaderIndex::HeaderIndex(absl::Span<const std::string_view> cells)
-    : cells_(cells.begin(), cells.end()) {
+HeaderIndex::HeaderIndex(absl::Span<const std::string_view> cells, std::string_view noun)
+    : cells_(cells.begin(), cells.end()), noun_(noun) {
   for (size_t i = 0; i < cells.size(); ++i) positions_[Normalized(cells[i])].push_back(i);
 }
 
@@ -99,7 +99,7 @@ absl::StatusOr<size_t> HeaderIndex::Find(std::string_view name) const {
   if (found == positions_.end()) {
     const auto quote = [](std::string* out, std::string_view cell) { *out += Quoted(cell); };
     return absl::NotFoundError(
-        absl::StrCat("no column ", Quoted(name), " among ",
+        absl::StrCat("no ", noun_, " ", Quoted(name), " among ",
                      absl::StrJoin(absl::MakeSpan(cells_).subspan(0, kColumnsListed), ", ", quote),
                      cells_.size() > kColumnsListed ? ", ..." : ""));
   }
@@ -107,7 +107,7 @@ absl::StatusOr<size_t> HeaderIndex::Find(std::string_view name) const {
   const auto inexact = [&](size_t column) { return Trimmed(cells_[column]) != name; };
   if (!std::ranges::all_of(best, inexact)) std::erase_if(best, inexact);
   if (best.size() == 1) return best[0];
-  return absl::InvalidArgumentError(absl::StrCat("columns ", best[0] + 1, " and ", best[1] + 1,
+  return absl::InvalidArgumentError(absl::StrCat(noun_, "s ", best[0] + 1, " and ", best[1] + 1,
                                                  " are both named ", Quoted(name)));
 }
 

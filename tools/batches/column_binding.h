@@ -1,4 +1,4 @@
-// Which columns of a CSV file feed which inputs of a model.
+// Which columns of a text file feed which inputs of a model.
 
 #ifndef LARDER_TOOLS_BATCHES_COLUMN_BINDING_H_
 #define LARDER_TOOLS_BATCHES_COLUMN_BINDING_H_
@@ -25,8 +25,8 @@ absl::StatusOr<Bindings> ParseBindings(absl::Span<const std::string> parts);
 // and hyphens for underscores.
 class HeaderIndex {
  public:
-  // The cells' text must outlive the index.
-  explicit HeaderIndex(absl::Span<const std::string_view> cells);
+  // `noun` is what messages call a column. It and the cells' text must outlive the index.
+  explicit HeaderIndex(absl::Span<const std::string_view> cells, std::string_view noun = "column");
 
   bool Contains(std::string_view name) const;
 
@@ -38,6 +38,7 @@ class HeaderIndex {
 
  private:
   std::vector<std::string_view> cells_;
+  std::string_view noun_;
   absl::flat_hash_map<std::string, std::vector<size_t>> positions_;
 };
 

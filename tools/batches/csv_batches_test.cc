@@ -3,13 +3,14 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "base/file.h"
 #include "base/testing/status_matchers.h"
 #include "base/testing/temp_folder.h"
 #include "tools/batches/column_binding.h"
 #include "tools/batches/csv_sink.h"
-#include "tools/batches/csv_source.h"
 #include "tools/batches/test_util.h"
+#include "tools/batches/text_source.h"
 
 namespace larder {
 namespace {
@@ -32,9 +33,9 @@ Signature WeightedBag() {
 }
 
 absl::StatusOr<std::vector<std::string>> Read(const Signature& signature, std::string_view text,
-                                              const CsvSourceOptions& options = {}) {
+                                              const SourceOptions& options = {}) {
   const TempFolder folder;
-  return ReadBatches(OpenCsvSource(folder.Write("in.csv", text), signature, options));
+  return ReadBatches(OpenTextSource(folder.Write("in.csv", text), signature, options));
 }
 
 auto Refused(std::string_view message) {
@@ -102,6 +103,28 @@ TEST(CsvSource, EndsABatchRatherThanPadASequence) {
   EXPECT_THAT(Read(signature, "id,h\n1,[[1]]\n"), Refused("nests lists"));
 }
 
+TEST(CsvSource, ReadsListsThatNestAsTheAxesDo) {
+  const Signature signature = {.inputs = {Spec("h", DType::kInt64, {"batch", "steps", "2"})}};
+  for (const char* cell : {"[[1, 2], [3, 4]]", "[[1 2]\n [3 4]]", "1 2 3 4", "(1,2,3,4,)"}) {
+    EXPECT_THAT(Read(signature, absl::StrCat("h\n\"", cell, "\"\n")),
+                IsOkAndHolds(ElementsAre("[1, 2, 2] 1 2 3 4")))
+        << cell;
+  }
+  EXPECT_THAT(Read(signature, "h\n[[1 2 3 4]]"), Refused("nests lists as [1, 4]"));
+  EXPECT_THAT(Read(signature, "h\n[[1] [2 3 4]]"), Refused("unequal length"));
+  EXPECT_THAT(Read(signature, "h\n[[1 2] 3 4]"), Refused("both lists and single values"));
+  EXPECT_THAT(Read(signature, "h\n" + std::string(100'000, '[') + std::string(100'000, ']')),
+              Refused("deeper than the limit of 16"));
+}
+
+TEST(CsvSource, KeepsTheBitsOfUnsignedKeys) {
+  Signature keyed = WeightedBag();
+  const std::string_view text = "ids,weights\n18446744073709551615 -2,True false\n";
+  EXPECT_THAT(Read(keyed, text), Refused("'18446744073709551615' is out of range"));
+  keyed.inputs[0].holds_keys = true;
+  EXPECT_THAT(Read(keyed, text), IsOkAndHolds(ElementsAre("[2] -1 -2 | [1] 0 | [2] 1 0")));
+}
+
 TEST(CsvSource, MakesOffsetsFromLists) {
   EXPECT_THAT(Read(WeightedBag(), "ids,weights\n\"1,2\",.5;2\n,\n{3},(1)\n", {.batch_size = 2}),
               IsOkAndHolds(ElementsAre("[2] 1 2 | [2] 0 2 | [2] 0.5 2", "[1] 3 | [1] 0 | [1] 1")));
@@ -133,8 +156,8 @@ TEST(CsvSource, NamesLineColumnAndCause) {
 TEST(CsvSink, KeepsCellsAndWidensOutputs) {
   const TempFolder folder;
   const auto source =
-      OpenCsvSource(folder.Write("in.csv", "Note;user_id;x\n a,\"b;007;1 2\n;8;3 4\n"),
-                    IdAndDense(), {.keep = {"user_id", "note"}});
+      OpenTextSource(folder.Write("in.csv", "Note;user_id;x\n a,\"b;007;1 2\n;8;3 4\n"),
+                     IdAndDense(), {.keep = {"user_id", "note"}});
   LARDER_ASSERT_OK(source);
   LARDER_ASSERT_OK_AND_ASSIGN(const std::optional<Batch> next, (*source)->Next());
   const Batch batch = next.value_or(Batch());

@@ -2,12 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <string_view>
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "tools/batches/rows.h"
@@ -18,8 +15,6 @@
 
 namespace larder {
 namespace {
-
-constexpr size_t kFlushBytes = size_t{1} << 18;
 
 int64_t RowWidth(const Tensor& rows) {
   int64_t width = 1;
@@ -35,10 +30,10 @@ std::string InertName(const std::string& name) {
 class CsvSink final : public BatchSink {
  public:
   CsvSink(std::string path, TextOutput file, std::vector<TensorSpec> specs,
-          std::vector<std::string> kept_columns)
+          std::vector<std::string> kept_columns, char separator)
       : path_(std::move(path)),
         file_(std::move(file)),
-        separator_(absl::EndsWithIgnoreCase(path_, ".tsv") ? '\t' : ','),
+        separator_(separator),
         specs_(std::move(specs)),
         kept_columns_(std::move(kept_columns)) {}
 
@@ -48,7 +43,7 @@ class CsvSink final : public BatchSink {
       AppendKeptCells(batch.kept, row);
       for (size_t i = 0; i < outputs.size(); ++i) AppendElements(outputs[i], widths_[i], row);
       text_.back() = '\n';
-      if (text_.size() >= kFlushBytes) LARDER_RETURN_IF_ERROR(Flush());
+      if (text_.size() >= kSinkBufferBytes) LARDER_RETURN_IF_ERROR(Flush());
     }
     return absl::OkStatus();
   }
@@ -84,12 +79,8 @@ class CsvSink final : public BatchSink {
     }
     if (names.empty())
       return absl::FailedPreconditionError("the outputs have no elements to write");
-    absl::flat_hash_set<std::string_view> seen;
+    LARDER_RETURN_IF_ERROR(CheckDistinctColumns(names));
     for (const std::string& name : names) {
-      if (!seen.insert(name).second) {
-        return absl::InvalidArgumentError(
-            absl::StrCat("two columns would be named ", Quoted(name)));
-      }
       AppendCsvCell(name, separator_, text_);
       text_ += separator_;
     }
@@ -100,9 +91,7 @@ class CsvSink final : public BatchSink {
   void AppendKeptCells(const PackedCells& kept, int64_t row) {
     const size_t first = row * kept_columns_.size();
     for (size_t cell = first; cell < first + kept_columns_.size(); ++cell) {
-      const size_t begin = cell == 0 ? 0 : kept.ends[cell - 1];
-      AppendCsvCell(std::string_view(kept.text).substr(begin, kept.ends[cell] - begin), separator_,
-                    text_);
+      AppendCsvCell(kept[cell], separator_, text_);
       text_ += separator_;
     }
   }
@@ -138,10 +127,11 @@ class CsvSink final : public BatchSink {
 
 absl::StatusOr<std::unique_ptr<BatchSink>> CreateCsvSink(const std::string& path,
                                                          std::vector<TensorSpec> outputs,
-                                                         std::vector<std::string> kept_columns) {
+                                                         std::vector<std::string> kept_columns,
+                                                         char separator) {
   LARDER_ASSIGN_OR_RETURN(TextOutput file, TextOutput::Create(path));
   return std::make_unique<CsvSink>(path, std::move(file), std::move(outputs),
-                                   std::move(kept_columns));
+                                   std::move(kept_columns), separator);
 }
 
 }  // namespace larder

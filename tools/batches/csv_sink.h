@@ -14,10 +14,11 @@
 namespace larder {
 
 // Writes the kept columns, then a column for each output, or "name_0", "name_1", ... for one with
-// several elements in a row. A path that ends in ".tsv" gets tabs. `path` is as for TextOutput.
-absl::StatusOr<std::unique_ptr<BatchSink>> CreateCsvSink(
-    const std::string& path, std::vector<TensorSpec> outputs,
-    std::vector<std::string> kept_columns = {});
+// several elements in a row. `path` is as for TextOutput.
+absl::StatusOr<std::unique_ptr<BatchSink>> CreateCsvSink(const std::string& path,
+                                                         std::vector<TensorSpec> outputs,
+                                                         std::vector<std::string> kept_columns = {},
+                                                         char separator = ',');
 
 }  // namespace larder
 

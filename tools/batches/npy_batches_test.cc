@@ -71,6 +71,19 @@ TEST(NpySource, SplitsOffsetsThatHaveAnEnd) {
               StatusIs(absl::StatusCode::kInvalidArgument, HasSubstr("the last offset is 3")));
 }
 
+TEST(NpySource, KeepsTheBitsOfUnsignedKeys) {
+  Signature keyed = Bags();
+  std::vector<Tensor> inputs = BagsAt({0, 1, 1});
+  inputs[0] = Tensor::Of<uint64_t>({2}, {~uint64_t{0}, 5});
+  EXPECT_THAT(Read(keyed, inputs, 2),
+              StatusIs(absl::StatusCode::kInvalidArgument, HasSubstr("18446744073709551615")));
+  keyed.inputs[0].holds_keys = true;
+  EXPECT_THAT(Read(keyed, inputs, 2), IsOkAndHolds(ElementsAre("[1] -1 | [2] 0 1 | [2] 1 2 | [1] 9",
+                                                               "[1] 5 | [1] 0 | [1] 3 | [1] 9")));
+  EXPECT_THAT(Read(keyed, inputs, std::nullopt),
+              IsOkAndHolds(ElementsAre("[2] -1 5 | [3] 0 1 1 | [3] 1 2 3 | [1] 9")));
+}
+
 TEST(NpySource, DoesNotSplitAListThatMerelyIsAsLongAsTheBatch) {
   Signature candidates = Bags();
   candidates.bags.clear();

@@ -15,6 +15,11 @@
 namespace larder {
 namespace {
 
+struct RowRange {
+  int64_t begin;
+  int64_t end;
+};
+
 class NpySource final : public BatchSource {
  public:
   NpySource(std::string name, std::vector<NpyReader> files, const Signature& signature)
@@ -47,6 +52,8 @@ class NpySource final : public BatchSource {
   DType TypeOf(size_t input) const { return signature_.inputs[input].type; }
 
   absl::Status CheckSplittableShape(size_t input) const;
+  // Without `rows`, the whole file.
+  absl::StatusOr<Tensor> Read(size_t input, std::optional<RowRange> rows) const;
   absl::Status ReadPart(size_t input, Batch& batch) const;
   absl::Status ReadBags(size_t input, Batch& batch) const;
 
@@ -109,14 +116,24 @@ absl::StatusOr<std::optional<Batch>> NpySource::Next() {
   return batch;
 }
 
+absl::StatusOr<Tensor> NpySource::Read(size_t input, std::optional<RowRange> rows) const {
+  const NpyReader& file = files_[input];
+  const bool keeps_bits = signature_.inputs[input].holds_keys && file.type() == DType::kUint64;
+  const DType type = keeps_bits ? DType::kUint64 : TypeOf(input);
+  LARDER_ASSIGN_OR_RETURN(const Tensor read, rows.has_value()
+                                                 ? file.ReadRows(rows->begin, rows->end, type)
+                                                 : file.ReadAll(type));
+  if (!keeps_bits) return read;
+  return Tensor::Borrow(DType::kInt64, read.shape(), read.data(), std::make_shared<Tensor>(read));
+}
+
 absl::Status NpySource::ReadPart(size_t input, Batch& batch) const {
   const InputRole::Kind kind = layout_.inputs[input].kind;
   if (batch.whole || kind == InputRole::kShared) {
-    LARDER_ASSIGN_OR_RETURN(batch.inputs[input], files_[input].ReadAll(TypeOf(input)));
+    LARDER_ASSIGN_OR_RETURN(batch.inputs[input], Read(input, std::nullopt));
   } else if (kind == InputRole::kRows) {
-    LARDER_ASSIGN_OR_RETURN(
-        batch.inputs[input],
-        files_[input].ReadRows(batch.first_row, batch.first_row + batch.rows, TypeOf(input)));
+    LARDER_ASSIGN_OR_RETURN(batch.inputs[input],
+                            Read(input, RowRange{batch.first_row, batch.first_row + batch.rows}));
   } else if (kind == InputRole::kBagValues) {
     return ReadBags(input, batch);
   }
@@ -151,7 +168,7 @@ absl::Status NpySource::ReadBags(size_t input, Batch& batch) const {
   const int64_t begin = starts.front();
   const int64_t end = std::ssize(starts) > batch.rows ? starts.back() : total;
   for (int64_t& start : starts) start -= begin;
-  LARDER_ASSIGN_OR_RETURN(batch.inputs[input], files_[input].ReadRows(begin, end, TypeOf(input)));
+  LARDER_ASSIGN_OR_RETURN(batch.inputs[input], Read(input, RowRange{begin, end}));
   LARDER_ASSIGN_OR_RETURN(batch.inputs[offsets],
                           ConvertWithoutLoss(read.Rows(0, batch.rows + EndsIn(offsets)),
                                              TypeOf(offsets), batch.first_row));

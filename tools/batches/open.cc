@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/file.h"
 #include "tools/batches/csv_sink.h"
+#include "tools/batches/json_sink.h"
 #include "tools/batches/npy_sink.h"
 #include "tools/batches/npy_source.h"
 #include "tools/formats/text_output.h"
@@ -24,17 +25,20 @@ std::string ExtensionOf(std::string_view path) {
   return dot == std::string_view::npos ? "" : absl::AsciiStrToLower(name.substr(dot));
 }
 
-FileKind OutputKind(const std::string& path, FileKind input) {
+std::optional<TextFormat> FormatByExtension(std::string_view extension) {
+  if (extension == ".txt") return TextFormat::kCsv;
+  if (extension == ".ndjson") return TextFormat::kJsonLines;
+  return extension.empty() ? std::nullopt : TextFormatNamed(extension.substr(1));
+}
+
+FileKind OutputKind(const std::string& path, FileKind input, bool has_text_format) {
   struct stat info{};
   const bool exists = stat(path.c_str(), &info) == 0;
   const std::string extension = ExtensionOf(path);
-  if (exists && S_ISDIR(info.st_mode)) return FileKind::kNpyFolder;
+  if (path.ends_with('/') || (exists && S_ISDIR(info.st_mode))) return FileKind::kNpyFolder;
   if (extension == ".npy") return FileKind::kNpyFile;
-  if (exists || IsStream(path) || extension == ".csv" || extension == ".tsv" ||
-      extension == ".txt") {
-    return FileKind::kCsv;
-  }
-  return extension.empty() || input != FileKind::kCsv ? FileKind::kNpyFolder : FileKind::kCsv;
+  if (exists || IsStream(path) || has_text_format) return FileKind::kText;
+  return extension.empty() || input != FileKind::kText ? FileKind::kNpyFolder : FileKind::kText;
 }
 
 absl::Status OneFileTooFew(const Location& location, size_t count, std::string_view tensors) {
@@ -45,24 +49,40 @@ absl::Status OneFileTooFew(const Location& location, size_t count, std::string_v
 
 }  // namespace
 
+std::optional<TextFormat> TextFormatNamed(std::string_view name) {
+  if (name == "csv") return TextFormat::kCsv;
+  if (name == "tsv") return TextFormat::kTsv;
+  if (name == "jsonl") return TextFormat::kJsonLines;
+  return std::nullopt;
+}
+
 absl::StatusOr<Location> Location::ForInput(std::string path) {
   struct stat info{};
   if (path != "-" && stat(path.c_str(), &info) != 0) return FileErrorFromErrno(path, "open");
   const FileKind kind = S_ISDIR(info.st_mode)         ? FileKind::kNpyFolder
                         : ExtensionOf(path) == ".npy" ? FileKind::kNpyFile
-                                                      : FileKind::kCsv;
+                                                      : FileKind::kText;
   return Location{std::move(path), kind};
 }
 
-absl::StatusOr<Location> Location::ForOutput(std::string path, FileKind input) {
+absl::StatusOr<Location> Location::ForOutput(std::string path, FileKind input,
+                                             std::optional<TextFormat> format) {
+  const std::string extension = ExtensionOf(path);
   for (const std::string_view other :
-       {".gz", ".json", ".jsonl", ".npz", ".onnx", ".parquet", ".xls", ".xlsx", ".zip"}) {
-    if (ExtensionOf(path) != other) continue;
-    return absl::InvalidArgumentError(absl::StrCat(
-        path, ": Larder does not write ", other, " files; name a .csv or .tsv file, or a folder"));
+       {".gz", ".json", ".npz", ".onnx", ".parquet", ".xls", ".xlsx", ".zip", ".zst"}) {
+    if (extension != other || format.has_value()) continue;
+    return absl::InvalidArgumentError(
+        absl::StrCat(path, ": Larder does not write ", other,
+                     " files; name a .csv, .tsv or .jsonl file, or a folder"));
   }
-  const FileKind kind = OutputKind(path, input);
-  return Location{std::move(path), kind};
+  const std::optional<TextFormat> chosen =
+      format.has_value() ? format : FormatByExtension(extension);
+  const FileKind kind = OutputKind(path, input, chosen.has_value());
+  if (format.has_value() && kind != FileKind::kText) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(path, ": --output_format is for text, not for a folder or a .npy file"));
+  }
+  return Location{std::move(path), kind, chosen.value_or(TextFormat::kCsv)};
 }
 
 std::vector<std::string> Location::Files(const std::vector<TensorSpec>& tensors) const {
@@ -77,11 +97,11 @@ std::vector<std::string> Location::Files(const std::vector<TensorSpec>& tensors)
 
 absl::StatusOr<std::unique_ptr<BatchSource>> OpenSource(const Location& input,
                                                         const Signature& signature,
-                                                        const CsvSourceOptions& options) {
-  if (input.kind == FileKind::kCsv) return OpenCsvSource(input.path, signature, options);
+                                                        const SourceOptions& options) {
+  if (input.kind == FileKind::kText) return OpenTextSource(input.path, signature, options);
   if (!options.bindings.empty() || !options.keep.empty()) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(input.path, ": --bind and --keep name columns, so they need a CSV input"));
+    return absl::InvalidArgumentError(absl::StrCat(
+        input.path, ": --bind and --keep name columns, so they need CSV or JSON input"));
   }
   if (input.kind == FileKind::kNpyFile && signature.inputs.size() != 1) {
     return OneFileTooFew(input, signature.inputs.size(), "inputs");
@@ -92,12 +112,16 @@ absl::StatusOr<std::unique_ptr<BatchSource>> OpenSource(const Location& input,
 absl::StatusOr<std::unique_ptr<BatchSink>> CreateSink(const Location& output,
                                                       const Signature& signature,
                                                       std::vector<std::string> kept_columns) {
-  if (output.kind == FileKind::kCsv) {
-    return CreateCsvSink(output.path, signature.outputs, std::move(kept_columns));
+  if (output.kind == FileKind::kText) {
+    if (output.format == TextFormat::kJsonLines) {
+      return CreateJsonSink(output.path, signature.outputs, kept_columns);
+    }
+    return CreateCsvSink(output.path, signature.outputs, std::move(kept_columns),
+                         output.format == TextFormat::kTsv ? '\t' : ',');
   }
   if (!kept_columns.empty()) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(output.path, ": --keep copies columns, so it needs a .csv or .tsv output"));
+    return absl::InvalidArgumentError(absl::StrCat(
+        output.path, ": --keep copies columns, so it needs a text output: .csv, .tsv or .jsonl"));
   }
   if (output.kind == FileKind::kNpyFolder) {
     return CreateNpyFolderSink(output.path, signature.outputs);

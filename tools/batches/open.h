@@ -5,17 +5,24 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "flow/signature.h"
 #include "tools/batches/batch.h"
-#include "tools/batches/csv_source.h"
+#include "tools/batches/text_source.h"
 
 namespace larder {
 
-enum class FileKind : uint8_t { kCsv, kNpyFile, kNpyFolder };
+enum class FileKind : uint8_t { kText, kNpyFile, kNpyFolder };
+
+enum class TextFormat : uint8_t { kCsv, kTsv, kJsonLines };
+
+// "csv", "tsv" or "jsonl".
+std::optional<TextFormat> TextFormatNamed(std::string_view name);
 
 struct Location {
   // Fails if there is nothing at `path`.
@@ -23,19 +30,23 @@ struct Location {
 
   // Goes by what is at `path`, else by its ending: a slash or no extension makes a folder, and an
   // unknown extension follows the input. InvalidArgument for the extension of another format.
-  static absl::StatusOr<Location> ForOutput(std::string path, FileKind input);
+  // With `format`, the output is text of that format whatever its name, but no folder or array.
+  static absl::StatusOr<Location> ForOutput(std::string path, FileKind input,
+                                            std::optional<TextFormat> format = std::nullopt);
 
   // The files that hold these tensors.
   std::vector<std::string> Files(const std::vector<TensorSpec>& tensors) const;
 
   std::string path;
-  FileKind kind = FileKind::kCsv;
+  FileKind kind = FileKind::kText;
+  // Of a text output. An input's format shows in its text.
+  TextFormat format = TextFormat::kCsv;
 };
 
-// Of the options, only the batch size may be set for .npy files.
+// Of the options, bindings and kept columns are refused for .npy files.
 absl::StatusOr<std::unique_ptr<BatchSource>> OpenSource(const Location& input,
                                                         const Signature& signature,
-                                                        const CsvSourceOptions& options);
+                                                        const SourceOptions& options);
 
 absl::StatusOr<std::unique_ptr<BatchSink>> CreateSink(const Location& output,
                                                       const Signature& signature,

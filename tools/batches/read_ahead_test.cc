@@ -8,8 +8,8 @@
 #include "absl/strings/str_cat.h"
 #include "base/testing/status_matchers.h"
 #include "base/testing/temp_folder.h"
-#include "tools/batches/csv_source.h"
 #include "tools/batches/test_util.h"
+#include "tools/batches/text_source.h"
 
 namespace larder {
 namespace {
@@ -19,8 +19,8 @@ constexpr int64_t kRows = 200;
 std::unique_ptr<BatchSource> CountThen(const std::string& ending) {
   std::string text = "id\n";
   for (int64_t i = 0; i < kRows; ++i) absl::StrAppend(&text, i, "\n");
-  return OpenCsvSource(TempFolder().Write("in.csv", text + ending),
-                       {.inputs = {Spec("id", DType::kInt64, {"batch"})}}, {.batch_size = 1})
+  return OpenTextSource(TempFolder().Write("in.csv", text + ending),
+                        {.inputs = {Spec("id", DType::kInt64, {"batch"})}}, {.batch_size = 1})
       .value();
 }
 

@@ -121,4 +121,11 @@ absl::StatusOr<Tensor> AsRows(const TensorSpec& spec, const Tensor& output, int6
       " input rows; score one batch from a folder of .npy files into another"));
 }
 
+absl::Status CheckDistinctColumns(std::vector<std::string> names) {
+  std::ranges::sort(names);
+  const auto repeated = std::ranges::adjacent_find(names);
+  if (repeated == names.end()) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat("two columns would be named ", Quoted(*repeated)));
+}
+
 }  // namespace larder

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -47,6 +48,9 @@ bool HasOtherRows(const Signature& signature, const TensorSpec& input);
 // `output` with a first axis of `rows`, which a lone row's scalar gains. FailedPrecondition if it
 // has another shape.
 absl::StatusOr<Tensor> AsRows(const TensorSpec& spec, const Tensor& output, int64_t rows);
+
+// InvalidArgument if two of an output file's columns have one name.
+absl::Status CheckDistinctColumns(std::vector<std::string> names);
 
 }  // namespace larder
 

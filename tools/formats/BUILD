@@ -72,6 +72,47 @@ cc_test(
 )
 
 cc_library(
+    name = "record_reader",
+    srcs = ["nested_list.cc"],
+    hdrs = [
+        "nested_list.h",
+        "record_reader.h",
+    ],
+    deps = [
+        ":text",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
+    name = "json",
+    srcs = [
+        "json_framer.cc",
+        "json_reader.cc",
+        "json_record.cc",
+    ],
+    hdrs = [
+        "json_framer.h",
+        "json_reader.h",
+        "json_record.h",
+    ],
+    deps = [
+        ":number",
+        ":record_reader",
+        ":text",
+        "//base:status",
+        "//device:tensor",
+        "@abseil-cpp//absl/container:flat_hash_map",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@simdjson",  # keep
+    ],
+)
+
+cc_library(
     name = "csv",
     srcs = [
         "csv_reader.cc",
@@ -82,6 +123,7 @@ cc_library(
         "csv_record.h",
     ],
     deps = [
+        ":record_reader",
         ":text",
         "//base:status",
         "@abseil-cpp//absl/functional:function_ref",

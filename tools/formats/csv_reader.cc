@@ -11,8 +11,35 @@ namespace {
 
 using Result = CsvSplitter::Result;
 
-// The header must end within this much text.
-constexpr size_t kHeaderSearchBytes = size_t{1} << 20;
+struct HeaderGuess {
+  int score = -1;
+  int line = 1;
+  size_t offset = 0;
+  char separator = ',';
+  size_t cells = 0;
+};
+
+// Among equal scores, the first line wins, and there the separator that gives the most cells.
+HeaderGuess GuessHeader(const TextInput& input, absl::Span<const char> separators,
+                        CsvReader::HeaderScore score) {
+  HeaderGuess best;
+  std::string_view rest = input.text();
+  for (int line = 1; line <= kMaxHeaderLine && !rest.empty(); ++line) {
+    for (const char separator : separators) {
+      CsvSplitter splitter(separator);
+      if (splitter.Split(rest, input.at_end()) != Result::kRecord || AllBlank(splitter.cells())) {
+        continue;
+      }
+      const HeaderGuess guess = {score(splitter.cells()), line, input.text().size() - rest.size(),
+                                 separator, splitter.cells().size()};
+      const bool wins_tie = best.line == line && guess.cells > best.cells;
+      if (guess.score > best.score || (guess.score == best.score && wins_tie)) best = guess;
+    }
+    rest.remove_prefix(std::min(rest.find_first_of("\r\n"), rest.size()));
+    rest.remove_prefix(LineEndingSize(rest));
+  }
+  return best;
+}
 
 }  // namespace
 
@@ -22,8 +49,13 @@ bool AllBlank(absl::Span<const std::string_view> cells) {
 
 absl::StatusOr<CsvReader> CsvReader::Open(const std::string& path, HeaderScore score) {
   LARDER_ASSIGN_OR_RETURN(TextInput input, TextInput::Open(path));
+  return Open(std::move(input), score);
+}
+
+absl::StatusOr<CsvReader> CsvReader::Open(TextInput input, HeaderScore score) {
+  LARDER_RETURN_IF_ERROR(input.ReadAtLeast(kHeaderSearchBytes));
   CsvReader reader(std::move(input));
-  LARDER_RETURN_IF_ERROR(reader.SkipToHeader(score));
+  reader.SkipToHeader(score);
   LARDER_ASSIGN_OR_RETURN(const bool found, reader.SplitNext());
   absl::Span<const std::string_view> cells = reader.splitter_.cells();
   while (!cells.empty() && Trimmed(cells.back()).empty()) cells.remove_suffix(1);
@@ -34,32 +66,18 @@ absl::StatusOr<CsvReader> CsvReader::Open(const std::string& path, HeaderScore s
   return reader;
 }
 
-absl::Status CsvReader::SkipToHeader(HeaderScore score) {
-  while (text_.size() < kHeaderSearchBytes && !input_.at_end()) {
-    LARDER_RETURN_IF_ERROR(input_.AppendBlock(text_));
+void CsvReader::SkipToHeader(HeaderScore score) {
+  HeaderGuess best = GuessHeader(input_, {CsvSplitter::kNoSeparator, ',', ';', '\t', '|'}, score);
+  // Titles have spaces too, and may well mention a column.
+  if (const HeaderGuess spaced = GuessHeader(input_, {' '}, score);
+      spaced.score > std::max(best.score, 0)) {
+    best = spaced;
   }
-  int best_score = -1;
-  std::string_view rest = text_;
-  for (int line = 1; line <= kMaxCsvHeaderLine && !rest.empty(); ++line) {
-    size_t most_cells = 0;
-    for (const char separator : {CsvSplitter::kNoSeparator, ',', ';', '\t', '|'}) {
-      CsvSplitter splitter(separator);
-      if (splitter.Split(rest, input_.at_end()) != Result::kRecord || AllBlank(splitter.cells())) {
-        continue;
-      }
-      const int points = score(splitter.cells());
-      const bool wins_tie = next_line_ == line && splitter.cells().size() > most_cells;
-      if (points < best_score || (points == best_score && !wins_tie)) continue;
-      best_score = points;
-      most_cells = splitter.cells().size();
-      splitter_ = CsvSplitter(separator);
-      consumed_ = text_.size() - rest.size();
-      next_line_ = line;
-    }
-    rest.remove_prefix(std::min(rest.find_first_of("\r\n"), rest.size()));
-    rest.remove_prefix(LineEndingSize(rest));
-  }
-  return absl::OkStatus();
+  splitter_ = CsvSplitter(best.separator);
+  next_line_ = best.line;
+  input_.Consume(best.offset);
+  // numpy.savetxt puts this before a header.
+  if (best.separator == ' ' && input_.text().starts_with("# ")) input_.Consume(2);
 }
 
 absl::StatusOr<bool> CsvReader::Next() {
@@ -70,7 +88,7 @@ absl::StatusOr<bool> CsvReader::Next() {
     const absl::Span<const std::string_view> cells = splitter_.cells();
     if (cells.size() < header_.size() && AllBlank(cells)) continue;
     // A quoted empty cell, unlike a blank line, points past the start of its record.
-    if (cells.size() == 1 && cells[0].data() == &text_[consumed_ - splitter_.byte_count()] &&
+    if (cells.size() == 1 && cells[0].data() + splitter_.byte_count() == input_.text().data() &&
         AllBlank(cells)) {
       blank_line = line_;
       continue;
@@ -88,34 +106,29 @@ absl::StatusOr<bool> CsvReader::Next() {
 absl::StatusOr<bool> CsvReader::SplitNext() {
   line_ = next_line_;
   while (true) {
-    const std::string_view rest = std::string_view(text_).substr(consumed_);
+    const std::string_view rest = input_.text();
     if (rest.empty() && input_.at_end()) return false;
     const Result result = splitter_.Split(rest, input_.at_end());
-    if ((result == Result::kRecord && splitter_.byte_count() > kMaxCsvRecordBytes) ||
-        (result == Result::kNeedsMoreText && rest.size() > kMaxCsvRecordBytes)) {
+    if ((result == Result::kRecord && splitter_.byte_count() > kMaxTextRecordBytes) ||
+        (result == Result::kNeedsMoreText && rest.size() > kMaxTextRecordBytes)) {
       return ErrorAt(
-          line_, absl::StrCat("the record is longer than the limit of ", kMaxCsvRecordBytes >> 20,
+          line_, absl::StrCat("the record is longer than the limit of ", kMaxTextRecordBytes >> 20,
                               " MiB, or a quote is not closed"));
     }
     switch (result) {
       case Result::kRecord:
-        consumed_ += splitter_.byte_count();
+        input_.Consume(splitter_.byte_count());
         next_line_ += splitter_.line_count();
         return true;
       case Result::kUnclosedQuote:
         return ErrorAt(line_, absl::StrCat("the quote that opens column ",
                                            splitter_.cells().size() + 1, " is not closed"));
       case Result::kTooManyCells:
-        return ErrorAt(line_, absl::StrCat("more than the limit of ", kMaxCsvCells, " columns"));
+        return ErrorAt(line_, absl::StrCat("more than the limit of ", kMaxColumns, " columns"));
       case Result::kNeedsMoreText:
         break;
     }
-    // Doubling the text keeps the time for a long record linear.
-    text_.erase(0, std::exchange(consumed_, 0));
-    const size_t wanted = std::min(2 * text_.size(), kMaxCsvRecordBytes);
-    do {
-      LARDER_RETURN_IF_ERROR(input_.AppendBlock(text_));
-    } while (text_.size() < wanted && !input_.at_end());
+    LARDER_RETURN_IF_ERROR(input_.ReadMore());
   }
 }
 
@@ -124,13 +137,16 @@ absl::Status CsvReader::CheckCellCount() const {
   if (cells.size() >= header_.size() && AllBlank(cells.subspan(header_.size()))) {
     return absl::OkStatus();
   }
-  return ErrorAt(line_, absl::StrCat(cells.size(), cells.size() == 1 ? " cell" : " cells",
-                                     " where the header has ", header_.size(),
-                                     cells.size() < header_.size()
-                                         ? absl::StrCat("; column ", Quoted(header_[cells.size()]),
-                                                        " is missing")
-                                         : "; a cell that contains the separator needs quotes"));
+  return ErrorAt(
+      line_,
+      absl::StrCat(cells.size(), cells.size() == 1 ? " cell, " + Quoted(cells[0]) + "," : " cells",
+                   " where the header has ", header_.size(),
+                   cells.size() < header_.size()
+                       ? absl::StrCat("; column ", Quoted(header_[cells.size()]), " is missing")
+                       : "; a cell that contains the separator needs quotes"));
 }
+
+std::string CsvReader::Place() const { return absl::StrCat(name(), ": line ", line_); }
 
 absl::Status CsvReader::ErrorAt(int64_t line, std::string_view cause) const {
   return absl::InvalidArgumentError(absl::StrCat(name(), ": line ", line, ": ", cause));

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tools/formats/record_reader.h"
+
 namespace larder {
 namespace {
 
@@ -34,6 +36,7 @@ CsvSplitter::Result CsvSplitter::Split(std::string_view text, bool at_end) {
   line_count_ = 1;
   size_t at = 0;
   while (true) {
+    if (separator_ == ' ') at = SkipSpaces(text, at);
     if (const size_t first = SkipSpaces(text, at); first < text.size() && text[first] == '"') {
       if (const Result result = SplitQuotedCell(text, at_end, first, at);
           result != Result::kRecord) {
@@ -45,7 +48,7 @@ CsvSplitter::Result CsvSplitter::Split(std::string_view text, bool at_end) {
       at = end;
     }
     if (at == text.size() || text[at] == '\n' || text[at] == '\r') break;
-    if (cells_.size() == kMaxCsvCells) return Result::kTooManyCells;
+    if (cells_.size() == kMaxColumns) return Result::kTooManyCells;
     ++at;
   }
   // The longest line ending has three bytes.
@@ -69,7 +72,7 @@ CsvSplitter::Result CsvSplitter::SplitQuotedCell(std::string_view text, bool at_
   }
   if (close == kNone) return at_end ? Result::kUnclosedQuote : Result::kNeedsMoreText;
 
-  const size_t after = SkipSpaces(text, close + 1);
+  const size_t after = separator_ == ' ' ? close + 1 : SkipSpaces(text, close + 1);
   if (after == text.size() || ends_cell_[static_cast<uint8_t>(text[after])]) {
     const std::string_view quoted = text.substr(quote + 1, close - quote - 1);
     cells_.push_back(escaped ? Unescape(quoted, text.size()) : quoted);

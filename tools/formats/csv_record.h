@@ -14,11 +14,9 @@
 
 namespace larder {
 
-inline constexpr size_t kMaxCsvCells = 100'000;
-
 // Splits records as RFC 4180 does, but lines may end in CR, LF or both, spaces may surround a
-// quoted cell, and a quote that cannot be one is text. Allocates nothing once it has seen a record
-// as large.
+// quoted cell, and a quote that cannot be one is text. If the separator is a space, so is any run
+// of them. Allocates nothing once it has seen a record as large.
 class CsvSplitter {
  public:
   enum class Result : uint8_t { kRecord, kNeedsMoreText, kUnclosedQuote, kTooManyCells };

@@ -38,7 +38,7 @@ auto Refused(std::string_view message) {
 }
 
 TEST(CsvReader, ReadsEachSeparatorAndLineEnding) {
-  for (const char* separator : {",", ";", "\t", "|"}) {
+  for (const char* separator : {",", ";", "\t", "|", " ", "   "}) {
     for (const char* end : {"\n", "\r\n", "\r", "\r\r\n"}) {
       EXPECT_THAT(Read(absl::StrCat("a", separator, "b", end, "1", separator, "2", end, "3",
                                     separator, "4")),
@@ -50,6 +50,11 @@ TEST(CsvReader, ReadsEachSeparatorAndLineEnding) {
 TEST(CsvReader, FindsTheHeaderBelowATitle) {
   EXPECT_THAT(Read("Report, \"draft, b\n\na;x,y,z;b\n1;2;3\n"),
               IsOkAndHolds(ElementsAre("3:a/x,y,z/b", "4:1/2/3")));
+}
+
+TEST(CsvReader, SplitsAtSpacesOnlyIfNothingElseFits) {
+  EXPECT_THAT(Read("# a b\n 1  \"2 3\" \n"), IsOkAndHolds(ElementsAre("1:a/b", "2:1/2 3")));
+  EXPECT_THAT(Read("a and b\na,b\n1 2,3\n"), IsOkAndHolds(ElementsAre("2:a/b", "3:1 2/3")));
 }
 
 TEST(CsvReader, TakesTheFirstLineWhenNoneNamesAColumn) {
@@ -73,16 +78,17 @@ TEST(CsvReader, DoesNotSkipWhatMayBeAnEmptyCell) {
 
 TEST(CsvReader, NamesTheBrokenLine) {
   EXPECT_THAT(Read("\n \n"), Refused("in.csv: line 1: the file is empty"));
-  EXPECT_THAT(Read("a,b\n1,2\n3"), Refused("line 3: 1 cell where the header has 2; column 'b'"));
+  EXPECT_THAT(Read("a,b\n1,2\n3"),
+              Refused("line 3: 1 cell, '3', where the header has 2; column 'b'"));
   EXPECT_THAT(Read("a,b\n1,2,3\n"), Refused("line 2: 3 cells"));
   EXPECT_THAT(Read("a,b\n1,\"2\n3,4\n"), Refused("line 2: the quote that opens column 2"));
   EXPECT_THAT(Read("a,b\n1,\"2\n3,\"4\"\n"), Refused("line 2: the quote that opens column 2"));
 }
 
 TEST(CsvReader, HoldsToItsLimits) {
-  EXPECT_THAT(Read("a,b\n1,\"" + std::string(kMaxCsvRecordBytes, 'x') + "\"\n"),
+  EXPECT_THAT(Read("a,b\n1,\"" + std::string(kMaxTextRecordBytes, 'x') + "\"\n"),
               Refused("line 2: the record is longer than the limit"));
-  EXPECT_THAT(Read("a,b\n" + std::string(kMaxCsvCells, ',')), Refused("line 2: more than"));
+  EXPECT_THAT(Read("a,b\n" + std::string(kMaxColumns, ',')), Refused("line 2: more than"));
 }
 
 TEST(CsvReader, ReadsBackRandomCellsAcrossBlocks) {

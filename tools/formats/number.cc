@@ -44,15 +44,23 @@ bool StoreBfloat16(Number value, void* element) {
   return std::isinf(LoadNumber(DType::kBfloat16, element)) == std::isinf(value);
 }
 
-std::string_view KindOf(DType type) {
-  if (type == DType::kBool) return "booleans";
-  if (type == DType::kString) return "strings";
-  return IsFloatingPoint(type) ? "floats" : "integers";
+// The magnitude from which a floating-point type no longer tells all integers apart.
+Number FirstInexactInteger(DType type) {
+  if (type == DType::kFloat64) return 0x1p53;
+  if (type == DType::kFloat32) return 0x1p24;
+  return type == DType::kFloat16 ? 0x1p11 : 0x1p8;
 }
 
 // Returns why the conversion loses something, or nothing.
 std::string_view Convert(Number value, DType from, DType to, void* element) {
-  if (!StoreNumber(value, to, element)) return "that type cannot hold it";
+  if (IsFloatingPoint(from) && !IsFloatingPoint(to) && std::isfinite(value) &&
+      std::abs(value) >= FirstInexactInteger(from)) {
+    return "a float so large may have been rounded; save the array as integers";
+  }
+  if (!StoreNumber(value, to, element)) {
+    return IsFloatingPoint(to) || value == std::trunc(value) ? "that type cannot hold it"
+                                                             : "it is not a whole number";
+  }
   const bool may_round = from == DType::kFloat64 && to == DType::kFloat32;
   return may_round || std::isnan(value) || LoadNumber(to, element) == value ? ""
                                                                             : "it would be rounded";
@@ -130,10 +138,10 @@ bool StoreNumber(Number value, DType type, void* element) {
 
 absl::StatusOr<Tensor> ConvertWithoutLoss(const Tensor& tensor, DType type, int64_t first_row) {
   if (tensor.type() == type) return tensor;
-  if (KindOf(tensor.type()) != KindOf(type)) {
-    return absl::InvalidArgumentError(absl::StrFormat("holds %s, but %s is needed; save it as %s",
-                                                      NameOf(tensor.type()), NameOf(type),
-                                                      KindOf(type)));
+  if (tensor.type() == DType::kString || type == DType::kString) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("holds %s, but %s is needed; save it as %s", NameOf(tensor.type()),
+                        NameOf(type), type == DType::kString ? "strings" : "numbers"));
   }
   LARDER_ASSIGN_OR_RETURN(Tensor converted, Tensor::Allocate(type, tensor.shape()));
   const auto* from = static_cast<const std::byte*>(tensor.data());
@@ -145,10 +153,11 @@ absl::StatusOr<Tensor> ConvertWithoutLoss(const Tensor& tensor, DType type, int6
     const Number value = LoadNumber(tensor.type(), from + i * from_size);
     const std::string_view loss = Convert(value, tensor.type(), type, to + i * to_size);
     if (loss.empty()) continue;
+    const int digits = from_size < 8 ? 10 : IsFloatingPoint(tensor.type()) ? 16 : 20;
     const int64_t row = tensor.shape().empty() ? 0 : i / (count / tensor.shape()[0]);
-    return absl::InvalidArgumentError(absl::StrFormat(
-        "row %d: the %s value %.*g cannot be read as %s: %s", first_row + row,
-        NameOf(tensor.type()), IsFloatingPoint(tensor.type()) ? 9 : 20, value, NameOf(type), loss));
+    return absl::InvalidArgumentError(
+        absl::StrFormat("row %d: the %s value %.*g cannot be read as %s: %s", first_row + row,
+                        NameOf(tensor.type()), digits, value, NameOf(type), loss));
   }
   return converted;
 }

@@ -23,9 +23,10 @@ Number LoadNumber(DType type, const void* element);
 // if the type is integral and `value` is not whole.
 bool StoreNumber(Number value, DType type, void* element);
 
-// Converts integers to other integers and floats to other floats, or fails with InvalidArgument,
-// naming the first element that would change and its row, counted from `first_row`. Only float64
-// may be rounded, to float32. Any other change of type is refused, as a likely mix-up of inputs.
+// Converts between numeric types, or fails with InvalidArgument, naming the first element that
+// would change and its row, counted from `first_row`. Only float64 may be rounded, to float32. A
+// float so large that its type skips integers there (2^53, or 2^24 for float32) does not become an
+// integer, as it may have been rounded already.
 absl::StatusOr<Tensor> ConvertWithoutLoss(const Tensor& tensor, DType type, int64_t first_row = 0);
 
 }  // namespace larder

@@ -31,10 +31,11 @@ std::string Reprint(std::string_view text, DType type = DType::kInt64) {
 
 TEST(NumberParser, ReadsIntegersHoweverTheyAreWritten) {
   for (const char* text : {"12", " +12 ", "012", "12.", "12.0", "12,00", "12.000", "1.2e1",
-                           "120e-1", "1.200000000000000000e+01"}) {
+                           "120e-1", "12e0", "1.200000000000000000e+01"}) {
     EXPECT_EQ(Reprint(text), "12") << text;
   }
   EXPECT_EQ(Reprint("-3.0"), "-3");
+  EXPECT_EQ(Reprint("1e+05"), "100000");
 }
 
 TEST(NumberParser, KeepsEveryBitOfAnId) {
@@ -44,6 +45,26 @@ TEST(NumberParser, KeepsEveryBitOfAnId) {
   EXPECT_EQ(Reprint("9007199254740991.0"), "9007199254740991");
   EXPECT_THAT(Reprint("9007199254740992.0"), HasSubstr("may have been rounded"));
   EXPECT_THAT(Reprint("1.23457E+11"), HasSubstr("lost its last digits"));
+  EXPECT_THAT(Reprint("1e+06"), HasSubstr("lost its last digits"));
+}
+
+TEST(NumberParser, TakesKeysOfEitherSignedness) {
+  NumberParser parser(/*comma_is_usual=*/false);
+  int64_t key = 0;
+  EXPECT_EQ(parser.ParseKey("18446744073709551614", &key), "");
+  EXPECT_EQ(key, -2);
+  EXPECT_EQ(parser.ParseKey("-3", &key), "");
+  EXPECT_EQ(key, -3);
+  EXPECT_EQ(parser.ParseKey("18446744073709551616", &key), "is out of range");
+  EXPECT_EQ(parser.ParseKey("-9223372036854775809", &key), "is out of range");
+  EXPECT_THAT(parser.ParseKey("9223372036854775808.0", &key), HasSubstr("may have been rounded"));
+}
+
+TEST(NumberParser, DropsThousandsSeparatorsThatCanBeNothingElse) {
+  for (const char* text : {"-6,102.5", "-6.102,5", "-6'102.5", "-6\u00A0102,5", "\u22126102.5"}) {
+    EXPECT_EQ(Reprint(text, DType::kFloat32), "-6102.5") << text;
+  }
+  EXPECT_EQ(Reprint("1,234,567.00"), "1234567");
 }
 
 TEST(NumberParser, RefusesWhatIsNotTheType) {
@@ -56,7 +77,8 @@ TEST(NumberParser, RefusesWhatIsNotTheType) {
   EXPECT_EQ(Reprint("70000", DType::kFloat16), "is out of range");
   for (const DType type : {DType::kInt64, DType::kFloat32}) {
     EXPECT_THAT(Reprint(" ", type), HasSubstr("is empty"));
-    for (const char* text : {"NA", "-", "+-1", "1 2", "0x10", "1,234.5", "1e", "true"}) {
+    for (const char* text :
+         {"NA", "-", "+-1", "1 2", "0x10", "1,23.5", "1,234,567", "--1", "1e", "true"}) {
       EXPECT_EQ(Reprint(text, type), "is not a number") << text;
     }
   }
@@ -121,11 +143,29 @@ TEST(ConvertWithoutLoss, NamesTheRowThatWouldChange) {
   EXPECT_THAT(Convert<int32_t>(-1, DType::kUint64), refused);
 }
 
-TEST(ConvertWithoutLoss, KeepsIntegersFloatsAndBooleansApart) {
-  const auto refused = StatusIs(absl::StatusCode::kInvalidArgument, HasSubstr("is needed"));
-  EXPECT_THAT(Convert<float>(2, DType::kInt64), refused);
-  EXPECT_THAT(Convert<int64_t>(2, DType::kFloat64), refused);
-  EXPECT_THAT(Convert<uint8_t>(0, DType::kBool), refused);
+TEST(ConvertWithoutLoss, MixesIntegersFloatsAndBooleansWhenExact) {
+  EXPECT_THAT(Convert<float>(0x1p24 - 1, DType::kInt64)->values<int64_t>(),
+              ElementsAre(1, (1 << 24) - 1));
+  EXPECT_THAT(Convert<double>(1 - 0x1p53, DType::kInt64)->values<int64_t>(),
+              ElementsAre(1, 1 - (int64_t{1} << 53)));
+  EXPECT_THAT(Convert<int64_t>(1 << 30, DType::kFloat32)->values<float>(), ElementsAre(1, 0x1p30));
+  EXPECT_THAT(Convert<bool>(false, DType::kFloat32)->values<float>(), ElementsAre(1, 0));
+  EXPECT_THAT(Convert<uint8_t>(0, DType::kBool)->values<bool>(), ElementsAre(true, false));
+}
+
+TEST(ConvertWithoutLoss, TrustsNoFloatThatMayHaveBeenRounded) {
+  const auto refused = [](const char* cause) {
+    return StatusIs(absl::StatusCode::kInvalidArgument, HasSubstr(cause));
+  };
+  EXPECT_THAT(Convert<float>(0x1p24, DType::kInt64), refused("16777216 cannot be read as int64"));
+  EXPECT_THAT(Convert<double>(-0x1p53, DType::kInt64), refused("may have been rounded"));
+  LARDER_EXPECT_OK(ConvertWithoutLoss(*Convert<float>(2047, DType::kFloat16), DType::kInt64));
+  EXPECT_THAT(ConvertWithoutLoss(*Convert<float>(2048, DType::kFloat16), DType::kInt64),
+              refused("may have been rounded"));
+  EXPECT_THAT(Convert<double>(2.5, DType::kInt64), refused("not a whole number"));
+  EXPECT_THAT(Convert<double>(NAN, DType::kInt64), refused("not a whole number"));
+  EXPECT_THAT(Convert<int64_t>((1 << 24) + 1, DType::kFloat32), refused("would be rounded"));
+  EXPECT_THAT(Convert<uint8_t>(2, DType::kBool), refused("cannot hold it"));
 }
 
 }  // namespace

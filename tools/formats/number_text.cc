@@ -82,9 +82,7 @@ struct Decimal {
 // Moves the decimal mark by the exponent, digit by digit.
 std::string_view WholeMagnitude(const Decimal& parts, uint64_t& magnitude) {
   const int64_t exponent = parts.exponent.value_or(0);
-  if (exponent > std::ssize(parts.fraction)) {
-    return "has lost its last digits to the exponent; write it in full";
-  }
+  const int64_t implied_zeros = exponent - std::ssize(parts.fraction);
   int64_t digits_before_mark = std::ssize(parts.whole) + exponent;
   magnitude = 0;
   for (const std::string_view digits : {parts.whole, parts.fraction}) {
@@ -97,10 +95,36 @@ std::string_view WholeMagnitude(const Decimal& parts, uint64_t& magnitude) {
       }
     }
   }
+  // R writes 100000 as 1e+05. Programs that round keep at least six digits.
+  for (int64_t i = 0; i < implied_zeros && magnitude != 0; ++i) {
+    if (magnitude >= 100'000) return "has lost its last digits to the exponent; write it in full";
+    magnitude *= 10;
+  }
   if ((parts.mark != '\0' || parts.exponent.has_value()) && magnitude >= uint64_t{1} << 53) {
     return "is written as a float so large that it may have been rounded; write it as an integer";
   }
   return "";
+}
+
+// Takes the digits of "1,234,567" from `text`, if it starts so, with `separator` for the comma.
+bool TakeGroupedDigits(std::string_view& text, std::string_view separator, std::string& digits) {
+  std::string_view rest = text;
+  const std::string_view first = TakeDigits(rest);
+  if (first.empty() || first.size() > 3 || first[0] == '0' || !rest.starts_with(separator)) {
+    return false;
+  }
+  std::string all(first);
+  while (absl::ConsumePrefix(&rest, separator)) {
+    const std::string_view group = TakeDigits(rest);
+    if (group.size() != 3) return false;
+    all += group;
+  }
+  // A comma or a point surely groups only if the other follows as the decimal mark.
+  if (separator == "," && !rest.starts_with('.')) return false;
+  if (separator == "." && !rest.starts_with(',')) return false;
+  digits += all;
+  text = rest;
+  return true;
 }
 
 template <typename T>
@@ -111,21 +135,41 @@ void AppendShortest(T value, std::string& out) {
 
 }  // namespace
 
-std::string_view NumberParser::Parse(std::string_view text, DType type, void* element) {
-  // Nearly every cell ends at one of these two lines.
-  if (type == DType::kInt64 && ParseInto<int64_t>(text, element)) return "";
-  if (type == DType::kFloat32 && mark_ == Mark::kPoint && ParseInto<float>(text, element))
-    return "";
+bool NumberParser::ParsePlain(std::string_view text, DType type, void* element) const {
+  if (type == DType::kInt64) return ParseInto<int64_t>(text, element);
+  if (type == DType::kInt32) return ParseInto<int32_t>(text, element);
+  return type == DType::kFloat32 &&
+         (mark_ == Mark::kPoint || text.find('.') == std::string_view::npos) &&
+         ParseInto<float>(text, element);
+}
 
-  text = WithoutPlus(Trimmed(text));
+std::string_view NumberParser::Parse(std::string_view text, DType type, void* element) {
+  if (ParsePlain(text, type, element)) return "";
+  text = Respelled(WithoutPlus(Trimmed(text)));
   if (text.empty()) return "is empty, and Larder fills in no missing value";
   if (absl::EqualsIgnoreCase(text, "true")) text = type == DType::kBool ? "1" : text;
   if (absl::EqualsIgnoreCase(text, "false")) text = type == DType::kBool ? "0" : text;
-  return IsFloatingPoint(type) ? ParseFloat(text, type, element)
-                               : ParseInteger(text, type, element);
+  return IsFloatingPoint(type) ? ParseFloat(type, element) : ParseInteger(text, type, element);
 }
 
-std::string_view NumberParser::ParseFloat(std::string_view text, DType type, void* element) {
+std::string_view NumberParser::ParseKey(std::string_view text, void* element) {
+  const std::string_view cause = Parse(text, DType::kInt64, element);
+  return cause == kOutOfRange ? Parse(text, DType::kUint64, element) : cause;
+}
+
+// Without a typesetter's minus sign, and without thousands separators that can be nothing else.
+std::string_view NumberParser::Respelled(std::string_view text) {
+  const bool negative = absl::ConsumePrefix(&text, "-") || absl::ConsumePrefix(&text, "\u2212");
+  respelled_ = negative ? "-" : "";
+  for (const std::string_view separator : {",", ".", "'", "\u2019", "\u00A0", "\u202F"}) {
+    if (TakeGroupedDigits(text, separator, respelled_)) break;
+  }
+  return respelled_ += text;
+}
+
+// Reads `respelled_`.
+std::string_view NumberParser::ParseFloat(DType type, void* element) {
+  const std::string_view text = respelled_;
   if (absl::StrContains(text, ',')) {
     const std::optional<Decimal> parts = Decimal::Parse(text);
     if (!parts.has_value()) return kNotANumber;
@@ -133,9 +177,7 @@ std::string_view NumberParser::ParseFloat(std::string_view text, DType type, voi
     const bool certain =
         mark_ == Mark::kComma || comma_is_usual_ || !parts->MarkCouldSeparateThousands();
     mark_ = certain ? Mark::kComma : Mark::kPerhapsComma;
-    respelled_ = text;
     std::ranges::replace(respelled_, ',', '.');
-    text = respelled_;
   } else if (absl::StrContains(text, '.')) {
     if (mark_ == Mark::kUnknown) mark_ = Mark::kPoint;
     if (mark_ != Mark::kPoint) return kMixedMarks;

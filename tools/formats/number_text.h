@@ -12,7 +12,7 @@
 namespace larder {
 
 // Reads the numbers of one file, which use either a decimal point or a decimal comma throughout.
-// Integers never pass through floating point. Allocates only for a decimal comma, and then rarely.
+// Integers never pass through floating point. Allocates rarely.
 class NumberParser {
  public:
   // `comma_is_usual` says that the file comes from where `1,234` is a fraction and `1.000` may be
@@ -23,6 +23,12 @@ class NumberParser {
   // starts with the text: "is not a number". `type` is not kString.
   std::string_view Parse(std::string_view text, DType type, void* element);
 
+  // A shortcut for the commonest spellings and types. If it returns false, Parse has the answer.
+  bool ParsePlain(std::string_view text, DType type, void* element) const;
+
+  // As Parse for kInt64, but an integer from 2^63 to 2^64 - 1 is stored too, bit for bit.
+  std::string_view ParseKey(std::string_view text, void* element);
+
   // Whether every comma so far, as in `1,234`, could as well have separated thousands. If that is
   // still so at the end of the file, the numbers cannot be trusted.
   bool commas_are_ambiguous() const { return mark_ == Mark::kPerhapsComma; }
@@ -30,7 +36,8 @@ class NumberParser {
  private:
   enum class Mark : uint8_t { kUnknown, kPoint, kPerhapsComma, kComma };
 
-  std::string_view ParseFloat(std::string_view text, DType type, void* element);
+  std::string_view Respelled(std::string_view text);
+  std::string_view ParseFloat(DType type, void* element);
   std::string_view ParseInteger(std::string_view text, DType type, void* element) const;
 
   bool comma_is_usual_;

@@ -20,11 +20,13 @@ using namespace std::string_view_literals;
 
 constexpr size_t kBlockSize = size_t{1} << 18;
 
-// What people pass in place of a CSV file, by its first bytes.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kOtherFormats = {{
+// What people pass in place of a text file, by its first bytes.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 9> kOtherFormats = {{
     {"PK\x03\x04", "a zip archive, such as .xlsx or .npz"},
     {"\xD0\xCF\x11\xE0", "an Excel workbook"},
     {"\x1F\x8B", "compressed with gzip"},
+    {"\x28\xB5\x2F\xFD", "compressed with zstd"},
+    {"\0\0\0\0"sv, "not text"},
     {"PAR1\x15", "a Parquet file"},
     {"\x93NUMPY", "a NumPy array"},
     {"\xFF\xFE\0\0"sv, "UTF-32"},
@@ -33,14 +35,14 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kOtherFor
 
 }  // namespace
 
-absl::StatusOr<TextInput> TextInput::Open(const std::string& path) {
+absl::StatusOr<TextInput> TextInput::Open(const std::string& path, std::string name) {
   const bool standard = path == "-";
-  const std::string name = standard ? "standard input" : path;
+  if (name.empty()) name = standard ? "standard input" : path;
   FileDescriptor fd(standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                              : open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat info{};
   if (fd.get() < 0 || fstat(fd.get(), &info) != 0) return FileErrorFromErrno(name, "open");
-  TextInput input(name, std::move(fd));
+  TextInput input(std::move(name), std::move(fd));
   input.size_ = info.st_size;
   LARDER_RETURN_IF_ERROR(input.ReadBlock());
   LARDER_RETURN_IF_ERROR(input.DetectEncoding());
@@ -52,11 +54,17 @@ double TextInput::fraction_read() const {
   return std::min(1.0, static_cast<double>(bytes_read_) / static_cast<double>(size_));
 }
 
-absl::Status TextInput::AppendBlock(std::string& text) {
-  if (undecoded_.size() < kBlockSize / 2) LARDER_RETURN_IF_ERROR(ReadBlock());
-  if (encoding_ != Encoding::kBytes) return DecodeUtf16(text);
-  text += undecoded_;
-  undecoded_.clear();
+absl::Status TextInput::ReadAtLeast(size_t bytes) {
+  while (text().size() < bytes && !at_end()) {
+    text_.erase(0, std::exchange(consumed_, 0));
+    if (undecoded_.size() < kBlockSize / 2) LARDER_RETURN_IF_ERROR(ReadBlock());
+    if (encoding_ == Encoding::kBytes) {
+      text_ += undecoded_;
+      undecoded_.clear();
+    } else {
+      LARDER_RETURN_IF_ERROR(DecodeUtf16());
+    }
+  }
   return absl::OkStatus();
 }
 
@@ -79,7 +87,7 @@ absl::Status TextInput::DetectEncoding() {
   for (const auto& [magic, format] : kOtherFormats) {
     if (undecoded_.starts_with(magic)) {
       return absl::InvalidArgumentError(
-          absl::StrCat(name_, ": is ", format, "; Larder reads CSV text in UTF-8 or UTF-16"));
+          absl::StrCat(name_, ": is ", format, "; Larder reads CSV and JSON in UTF-8 or UTF-16"));
     }
   }
   // Without a mark, UTF-16 shows by the zero half of its first, ASCII, character.
@@ -91,7 +99,7 @@ absl::Status TextInput::DetectEncoding() {
   return absl::OkStatus();
 }
 
-absl::Status TextInput::DecodeUtf16(std::string& text) {
+absl::Status TextInput::DecodeUtf16() {
   const size_t low = encoding_ == Encoding::kUtf16BigEndian ? 1 : 0;
   const auto unit_at = [&](size_t at) -> uint32_t {
     return static_cast<uint8_t>(undecoded_[at + low]) |
@@ -108,7 +116,7 @@ absl::Status TextInput::DecodeUtf16(std::string& text) {
       }
     }
     const bool lone_surrogate = code >= 0xD800 && code < 0xE000;
-    AppendUtf8(lone_surrogate ? 0xFFFD : code, text);
+    AppendUtf8(lone_surrogate ? 0xFFFD : code, text_);
   }
   undecoded_.erase(0, at);
   if (at_end_ && !undecoded_.empty()) {

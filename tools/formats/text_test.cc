@@ -22,9 +22,8 @@ using ::testing::HasSubstr;
 absl::StatusOr<std::string> Decode(std::string_view bytes) {
   const TempFolder folder;
   LARDER_ASSIGN_OR_RETURN(TextInput input, TextInput::Open(folder.Write("in", bytes)));
-  std::string text;
-  while (!input.at_end()) LARDER_RETURN_IF_ERROR(input.AppendBlock(text));
-  return text;
+  while (!input.at_end()) LARDER_RETURN_IF_ERROR(input.ReadMore());
+  return std::string(input.text());
 }
 
 TEST(Text, TrimsNoBreakSpacesToo) { EXPECT_EQ(Trimmed(" \xC2\xA0\t1 2\xC2\xA0\r"), "1 2"); }

@@ -20,6 +20,7 @@ namespace {
 using Identity = std::tuple<dev_t, ino_t, std::string>;
 
 std::optional<Identity> IdentityOf(const std::string& path) {
+  if (path.empty()) return std::nullopt;
   struct stat info{};
   if (stat(path.c_str(), &info) == 0) return Identity(info.st_dev, info.st_ino, "");
   const size_t name = path.rfind('/') + 1;
@@ -56,8 +57,8 @@ absl::Status CheckOverwritesNothing(const std::vector<std::string>& written,
     const std::optional<Identity> file = IdentityOf(path);
     if (!file.has_value() || IsStream(path)) continue;
     if (inputs.contains(*file)) {
-      return absl::InvalidArgumentError(
-          absl::StrCat(path, ": would overwrite the input or the model; choose another name"));
+      return absl::InvalidArgumentError(absl::StrCat(
+          path, ": would overwrite the input, the model or its config; choose another name"));
     }
     if (!outputs.insert(*file).second) {
       return absl::InvalidArgumentError(absl::StrCat(path, ": would be written twice"));

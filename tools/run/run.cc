@@ -10,6 +10,7 @@
 
 #include "base/status.h"
 #include "base/system.h"
+#include "flow/model/config/config.h"
 #include "flow/model/model.h"
 #include "flow/model/runtime.h"
 #include "flow/model/service/service.h"
@@ -46,23 +47,31 @@ absl::Status CreateIfNamed(const std::string& path, std::optional<TextOutput>& o
   return absl::OkStatus();
 }
 
+// Those that the loaded model does not hold open, and any config that its next load would read.
+absl::Status AddFilesOfModel(const std::string& model, std::vector<std::string>& files) {
+  files.insert(files.end(), {model, LoadOptionsFromFlags().config_path});
+  if (!IsPipelineFile(model)) {
+    files.push_back(DefaultConfigPath(model));
+    return absl::OkStatus();
+  }
+  LARDER_ASSIGN_OR_RETURN(const sched::PipelineSpec pipeline, sched::ReadPipelineFile(model));
+  for (const sched::StageSpec& stage : pipeline.stages) {
+    files.insert(files.end(), {stage.model, DefaultConfigPath(stage.model), stage.loader});
+  }
+  return absl::OkStatus();
+}
+
 // Opens everything before the work starts, so that a bad path costs no time.
 absl::StatusOr<Files> OpenFiles(const ScoringJob& job, const Signature& signature) {
   Files files;
   LARDER_ASSIGN_OR_RETURN(const Location input, Location::ForInput(job.input));
   LARDER_ASSIGN_OR_RETURN(files.source, OpenSource(input, signature, job.reading));
-  LARDER_ASSIGN_OR_RETURN(const Location output, Location::ForOutput(job.output, input.kind));
+  LARDER_ASSIGN_OR_RETURN(const Location output,
+                          Location::ForOutput(job.output, input.kind, job.output_format));
 
   std::vector<std::string> read = input.Files(signature.inputs);
   std::vector<std::string> written = output.Files(signature.outputs);
-  read.push_back(job.model);
-  if (IsPipelineFile(job.model)) {
-    LARDER_ASSIGN_OR_RETURN(const sched::PipelineSpec pipeline, sched::ReadPipelineFile(job.model));
-    for (const sched::StageSpec& stage : pipeline.stages) {
-      read.push_back(stage.model);
-      if (!stage.loader.empty()) read.push_back(stage.loader);
-    }
-  }
+  LARDER_RETURN_IF_ERROR(AddFilesOfModel(job.model, read));
   if (output.kind == FileKind::kNpyFolder) written.push_back(output.path);
   if (!job.stats.empty()) written.push_back(job.stats);
   if (!job.trace.empty()) written.push_back(job.trace);

@@ -3,10 +3,12 @@
 #ifndef LARDER_TOOLS_RUN_RUN_H_
 #define LARDER_TOOLS_RUN_RUN_H_
 
+#include <optional>
 #include <string>
 
 #include "absl/status/status.h"
-#include "tools/batches/csv_source.h"
+#include "tools/batches/open.h"
+#include "tools/batches/text_source.h"
 
 namespace larder {
 
@@ -14,9 +16,10 @@ struct ScoringJob {
   std::string model;
   std::string input;
   std::string output;
-  std::string stats;  // Empty for no report.
-  std::string trace;  // Empty for no timeline.
-  CsvSourceOptions reading;
+  std::optional<TextFormat> output_format;  // By default, the output's name decides.
+  std::string stats;                        // Empty for no report.
+  std::string trace;                        // Empty for no timeline.
+  SourceOptions reading;
 };
 
 // Loads the model as the shared flags say. On failure, no output file appears or changes.

@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/status.h"
+#include "flow/sched/tensors.h"
 #include "flow/signature.h"
 #include "tools/batches/read_ahead.h"
 #include "tools/batches/rows.h"
@@ -34,15 +35,7 @@ absl::StatusOr<Tensor> Lengthened(const Tensor& input, int64_t rows) {
   LARDER_ASSIGN_OR_RETURN(Tensor longer, Tensor::Allocate(input.type(), std::move(shape)));
   for (int64_t row = 0; row < rows; ++row) {
     const int64_t source = std::min(row, given - 1);
-    const Tensor from = input.Rows(source, source + 1);
-    void* const to = longer.Rows(row, row + 1).data();
-    if (input.type() == DType::kString) {
-      std::copy_n(static_cast<const std::string*>(from.data()), from.element_count(),
-                  static_cast<std::string*>(to));
-    } else {
-      std::copy_n(static_cast<const std::byte*>(from.data()), from.byte_size(),
-                  static_cast<std::byte*>(to));
-    }
+    sched::CopyElements(input.Rows(source, source + 1), longer.Rows(row, row + 1).data());
   }
   return longer;
 }

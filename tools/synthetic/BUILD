@@ -20,7 +20,7 @@ cc_library(
         "//device:tensor",
         "//flow:signature",
         "//flow/graph/onnx:declare",
-        "//tools/batches:csv_batches",
+        "//tools/batches:csv_sink",
         "@abseil-cpp//absl/random:distributions",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/strings",

@@ -132,8 +132,8 @@ cc_test(
         ":auc",
         ":shuffle",
         "//base/testing:status_matchers",
-        "//tools/batches:csv_batches",
         "//tools/batches:test_util",
+        "//tools/batches:text_source",
         "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",  # keep
     ],

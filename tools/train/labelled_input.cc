@@ -1,6 +1,11 @@
 #include "tools/train/labelled_input.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
+#include <cstdlib>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -13,6 +18,7 @@
 #include "tools/formats/npy.h"
 #include "tools/formats/number.h"
 #include "tools/formats/text.h"
+#include "tools/formats/text_input.h"
 #include "tools/formats/text_output.h"
 
 namespace larder {
@@ -69,6 +75,22 @@ absl::Status CheckCanBatch(const Signature& model, const RowLayout& layout,
   return CheckSplittable(model, layout);
 }
 
+absl::StatusOr<FileDescriptor> CopyToUnnamedFile(TextInput& stream) {
+  const char* const folder = std::getenv("TMPDIR");
+  std::string path =
+      absl::StrCat(folder == nullptr || *folder == '\0' ? "/tmp" : folder, "/larder-input-XXXXXX");
+  FileDescriptor copy(mkostemp(path.data(), O_CLOEXEC));
+  if (copy.get() < 0 || unlink(path.c_str()) != 0) return FileErrorFromErrno(path, "create");
+  while (!stream.at_end() || !stream.text().empty()) {
+    LARDER_RETURN_IF_ERROR(stream.ReadAtLeast(1));
+    const ssize_t count =
+        TEMP_FAILURE_RETRY(write(copy.get(), stream.text().data(), stream.text().size()));
+    if (count < 0) return FileErrorFromErrno(path, absl::StrCat("hold a copy of ", stream.name()));
+    stream.Consume(count);
+  }
+  return copy;
+}
+
 }  // namespace
 
 absl::StatusOr<LabelledInput> LabelledInput::Open(const std::string& path, const Signature& model,
@@ -76,19 +98,14 @@ absl::StatusOr<LabelledInput> LabelledInput::Open(const std::string& path, const
   const RowLayout layout = RowLayout::Of(model);
   LARDER_RETURN_IF_ERROR(CheckCanBatch(model, layout, options));
   LabelledInput input;
-  LARDER_ASSIGN_OR_RETURN(input.location_, Location::ForInput(path));
-  if (input.location_.kind == FileKind::kNpyFile ||
-      (input.location_.kind == FileKind::kCsv && IsStream(path))) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        path,
-        ": training needs a CSV file or a folder of .npy files, which it reads more than once"));
-  }
+  LARDER_RETURN_IF_ERROR(input.OpenLocation(path));
   input.signature_ = model;
   input.loss_ = loss;
-  input.csv_ = {.batch_size = options.batch_size.value_or(
-                    layout.fixed_rows.value_or(kDefaultTrainingBatchSize)),
-                .bindings = options.bindings,
-                .label = options.label};
+  input.reading_ = {.batch_size = options.batch_size.value_or(
+                        layout.fixed_rows.value_or(kDefaultTrainingBatchSize)),
+                    .bindings = options.bindings,
+                    .label = options.label,
+                    .name = input.name_};
   input.shuffle_ = options.shuffle;
   input.needs_full_batches_ = layout.fixed_rows.has_value();
   LARDER_RETURN_IF_ERROR(input.AddLabel(options.label));
@@ -97,11 +114,26 @@ absl::StatusOr<LabelledInput> LabelledInput::Open(const std::string& path, const
   return input;
 }
 
+absl::Status LabelledInput::OpenLocation(const std::string& path) {
+  name_ = path;
+  LARDER_ASSIGN_OR_RETURN(location_, Location::ForInput(path));
+  if (location_.kind == FileKind::kNpyFile) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        path, ": holds one array, but training needs inputs and labels; name their folder"));
+  }
+  if (!IsStream(path) && path != "/dev/stdin") return absl::OkStatus();
+  LARDER_ASSIGN_OR_RETURN(TextInput stream, TextInput::Open(path));
+  name_ = stream.name();
+  LARDER_ASSIGN_OR_RETURN(copy_, CopyToUnnamedFile(stream));
+  location_.path = absl::StrCat("/proc/self/fd/", copy_.get());
+  return absl::OkStatus();
+}
+
 absl::Status LabelledInput::AddLabel(const std::string& name) {
   TensorSpec& label =
       signature_.inputs.emplace_back(name, DType::kFloat32, signature_.outputs[0].axes);
   files_ = location_.Files(signature_.inputs);
-  if (location_.kind == FileKind::kCsv) return absl::OkStatus();
+  if (location_.kind == FileKind::kText) return absl::OkStatus();
   const absl::StatusOr<NpyReader> file = NpyReader::Open(files_.back());
   LARDER_RETURN_IF_ERROR(Annotate(file.status(), "--label"));
   const Shape& shape = file->shape();
@@ -129,7 +161,7 @@ absl::StatusOr<std::string> LabelledInput::TakeStamp() const {
 absl::Status LabelledInput::CheckUnchanged() const {
   LARDER_ASSIGN_OR_RETURN(const std::string stamp, TakeStamp());
   if (stamp == stamp_) return absl::OkStatus();
-  return absl::DataLossError(absl::StrCat(location_.path, ": has changed during training"));
+  return absl::DataLossError(absl::StrCat(name_, ": has changed during training"));
 }
 
 absl::StatusOr<Survey> LabelledInput::TakeSurvey() const {
@@ -152,14 +184,14 @@ absl::StatusOr<Survey> LabelledInput::TakeSurvey() const {
   }
   if (survey.rows < (needs_full_batches_ ? batch_size() : 1)) {
     return absl::InvalidArgumentError(
-        absl::StrCat(location_.path, survey.rows == 0 ? ": has no rows" : ": has no full batch"));
+        absl::StrCat(name_, survey.rows == 0 ? ": has no rows" : ": has no full batch"));
   }
   survey.digest = hash.Digest().Hex();
   return survey;
 }
 
 absl::StatusOr<std::unique_ptr<BatchSource>> LabelledInput::ReadInOrder() const {
-  LARDER_ASSIGN_OR_RETURN(auto source, OpenSource(location_, signature_, csv_));
+  LARDER_ASSIGN_OR_RETURN(auto source, OpenSource(location_, signature_, reading_));
   return std::make_unique<FloatLabels>(std::move(source));
 }
 
@@ -174,10 +206,10 @@ absl::StatusOr<std::unique_ptr<BatchSource>> LabelledInput::ReadEpoch(int64_t ep
 
 absl::Status LabelledInput::Locate(const absl::Status& failure, const Batch& batch) const {
   const int64_t row = BlamedRow(failure).value_or(-1);
-  if (row < 0 || row >= batch.rows) return Annotate(failure, location_.path);
+  if (row < 0 || row >= batch.rows) return Annotate(failure, name_);
   return Annotate(failure, batch.lines.empty()
-                               ? absl::StrCat(location_.path, ": row ", batch.RowInInput(row))
-                               : absl::StrCat(location_.path, ": line ", batch.lines[row]));
+                               ? absl::StrCat(name_, ": row ", batch.RowInInput(row))
+                               : absl::StrCat(name_, ": line ", batch.lines[row]));
 }
 
 Examples ExamplesOf(const Batch& batch) {

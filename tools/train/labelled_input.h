@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/file.h"
 #include "flow/model/train/trainer.h"
 #include "tools/batches/batch.h"
 #include "tools/batches/open.h"
@@ -38,14 +39,15 @@ struct Survey {
 // The last input of each batch is its labels, as float32[rows].
 class LabelledInput {
  public:
-  // Checks that there is a column or a file for each input and for the label.
+  // Checks that there is a column or a file for each input and for the label. Standard input and
+  // pipes are first copied to a file without a name in $TMPDIR.
   static absl::StatusOr<LabelledInput> Open(const std::string& path, const Signature& model,
                                             Loss loss, const ReadingOptions& options);
 
   const std::vector<std::string>& files() const { return files_; }
   const std::string& stamp() const { return stamp_; }
   Loss loss() const { return loss_; }
-  int64_t batch_size() const { return *csv_.batch_size; }
+  int64_t batch_size() const { return *reading_.batch_size; }
   // Whether the model takes only batches of that size.
   bool needs_full_batches() const { return needs_full_batches_; }
 
@@ -65,13 +67,18 @@ class LabelledInput {
  private:
   LabelledInput() = default;
 
+  absl::Status OpenLocation(const std::string& path);
   absl::Status AddLabel(const std::string& name);
   absl::StatusOr<std::string> TakeStamp() const;
 
+  // What messages call the input.
+  std::string name_;
+  // Of standard input or a pipe, if `location_` leads to that.
+  FileDescriptor copy_;
   Location location_;
   Signature signature_;  // With the labels as the files have them.
   Loss loss_ = Loss::kBinaryCrossEntropy;
-  CsvSourceOptions csv_;
+  SourceOptions reading_;
   std::optional<ShuffleOptions> shuffle_;
   bool needs_full_batches_ = false;
   std::vector<std::string> files_;

@@ -6,8 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/testing/status_matchers.h"
-#include "tools/batches/csv_source.h"
 #include "tools/batches/test_util.h"
+#include "tools/batches/text_source.h"
 #include "tools/train/auc.h"
 #include "tools/train/row_codec.h"
 #include "tools/train/shuffle.h"
@@ -67,7 +67,7 @@ Shuffled ShuffleRows(int count, const ShuffleOptions& options, int64_t epoch,
   const MemoryFile file(RichRows(count));
   const Signature signature = Rich(has_end);
   const auto source =
-      Shuffle(OpenCsvSource(file.path(), signature, {.batch_size = kBatchSize}).value(), signature,
+      Shuffle(OpenTextSource(file.path(), signature, {.batch_size = kBatchSize}).value(), signature,
               kBatchSize, options, epoch);
   Shuffled result;
   while (const std::optional<Batch> batch = source->Next().value()) {

@@ -225,7 +225,7 @@ TEST_F(TrainTest, BadInputIsRefusedBeforeAnythingIsWritten) {
     ExpectRefusal("--input=ratings.csv", "ratings.csv: line 642: the label 5 is outside [0, 1]");
     ExpectRefusal("--eval=ratings.csv", "ratings.csv: line 642");
     ExpectRefusal("--input=empty.csv", "has no rows");
-    ExpectRefusal("--input=-", "reads more than once");
+    ExpectRefusal("--input=-", "standard input: line 1: the file is empty");
     ExpectRefusal("--output=theirs", "theirs/model.onnx: exists");
     ExpectRefusal("--output=others", "holds other files");
     ExpectRefusal("--output=.", "./model.onnx: exists");

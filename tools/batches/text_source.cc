@@ -1,4 +1,4 @@
-#include "tools/batches/csv_source.h"
+#include "tools/batches/text_source.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -6,11 +6,14 @@
 #include <utility>
 
 #include "absl/status/status.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "tools/batches/cell_feed.h"
 #include "tools/batches/rows.h"
 #include "tools/formats/csv_reader.h"
+#include "tools/formats/json_framer.h"
+#include "tools/formats/json_reader.h"
 #include "tools/formats/number.h"
 #include "tools/formats/number_text.h"
 #include "tools/formats/text.h"
@@ -52,18 +55,53 @@ absl::Status CheckReadable(const Signature& signature, const RowLayout& layout,
   return CheckSplittable(signature, layout);
 }
 
-class CsvSource final : public BatchSource {
+struct TextFile {
+  std::unique_ptr<RecordReader> reader;
+  // Empty for JSON.
+  std::optional<char> separator;
+};
+
+absl::StatusOr<TextFile> OpenTextFile(const std::string& path, const Signature& signature,
+                                      const SourceOptions& options) {
+  LARDER_ASSIGN_OR_RETURN(TextInput input, TextInput::Open(path, options.name));
+  LARDER_RETURN_IF_ERROR(input.ReadAtLeast(kHeaderSearchBytes));
+  const auto has_extension = [&](std::string_view extension) {
+    return absl::EndsWithIgnoreCase(input.name(), extension);
+  };
+  if (LooksLikeJson(input.text()) || has_extension(".jsonl") || has_extension(".ndjson") ||
+      has_extension(".json")) {
+    LARDER_ASSIGN_OR_RETURN(std::unique_ptr<RecordReader> reader, OpenJsonReader(std::move(input)));
+    return TextFile{std::move(reader)};
+  }
+  const auto count_wanted_columns = [&](absl::Span<const std::string_view> cells) {
+    const HeaderIndex header(cells);
+    int count = 0;
+    for (const TensorSpec& spec : signature.inputs) {
+      for (const std::string& name : ColumnNames(spec, options.bindings, header)) {
+        count += header.Contains(name) ? 1 : 0;
+      }
+    }
+    return count;
+  };
+  LARDER_ASSIGN_OR_RETURN(CsvReader reader,
+                          CsvReader::Open(std::move(input), count_wanted_columns));
+  const char separator = reader.separator();
+  return TextFile{std::make_unique<CsvReader>(std::move(reader)), separator};
+}
+
+class TextSource final : public BatchSource {
  public:
-  CsvSource(CsvReader reader, const Signature& signature, RowLayout layout, int64_t batch_size)
-      : reader_(std::move(reader)),
-        parser_(/*comma_is_usual=*/reader_.separator() == ';'),
+  TextSource(TextFile file, const Signature& signature, RowLayout layout, int64_t batch_size)
+      : reader_(std::move(file.reader)),
+        separator_(file.separator),
+        parser_(/*comma_is_usual=*/separator_ == ';'),
         specs_(signature.inputs),
         layout_(std::move(layout)),
         batch_size_(batch_size) {}
 
-  absl::Status BindColumns(const CsvSourceOptions& options);
+  absl::Status BindColumns(const SourceOptions& options);
 
-  const std::string& name() const override { return reader_.name(); }
+  const std::string& name() const override { return reader_->name(); }
   std::vector<std::string> kept_columns() const override;
   absl::StatusOr<std::optional<Batch>> Next() override;
 
@@ -76,15 +114,16 @@ class CsvSource final : public BatchSource {
     size_t leader;
   };
 
-  absl::Status BindInput(size_t input, const CsvSourceOptions& options, const HeaderIndex& header);
+  absl::Status BindInput(size_t input, const SourceOptions& options, const HeaderIndex& header);
   absl::StatusOr<bool> FindRecord();
   absl::StatusOr<bool> AddRecord(Batch& batch);
   absl::Status TakeInputs(Batch& batch);
-  absl::Status AtLine(const absl::Status& status, int64_t line) const {
-    return Annotate(status, absl::StrCat(name(), ": line ", line));
-  }
+  absl::Status Here(const absl::Status& status) const { return Annotate(status, reader_->Place()); }
+  bool is_csv() const { return separator_.has_value(); }
+  std::string_view column_noun() const { return is_csv() ? "column" : "field"; }
 
-  CsvReader reader_;
+  std::unique_ptr<RecordReader> reader_;
+  std::optional<char> separator_;
   NumberParser parser_;
   std::vector<TensorSpec> specs_;
   RowLayout layout_;
@@ -96,37 +135,38 @@ class CsvSource final : public BatchSource {
   int64_t rows_read_ = 0;
   bool record_waiting_ = false;  // The reader's current record did not fit the last batch.
   bool at_end_ = false;
-  int64_t first_ambiguous_line_ = 0;
+  std::string first_ambiguous_place_;
 };
 
-absl::Status CsvSource::BindColumns(const CsvSourceOptions& options) {
-  const std::vector<std::string_view> cells(reader_.header().begin(), reader_.header().end());
-  const HeaderIndex header(cells);
+absl::Status TextSource::BindColumns(const SourceOptions& options) {
+  const std::vector<std::string_view> cells(reader_->header().begin(), reader_->header().end());
+  const HeaderIndex header(cells, column_noun());
   for (size_t input = 0; input < specs_.size(); ++input) {
     if (layout_.inputs[input].kind == InputRole::kBagOffsets) continue;
-    LARDER_RETURN_IF_ERROR(AtLine(BindInput(input, options, header), reader_.line()));
+    LARDER_RETURN_IF_ERROR(Here(BindInput(input, options, header)));
   }
   for (const std::string& name : options.keep) {
     const absl::StatusOr<size_t> column = header.Find(name);
-    if (!column.ok()) return AtLine(Annotate(column.status(), "--keep"), reader_.line());
+    if (!column.ok()) return Here(Annotate(column.status(), "--keep"));
     kept_.push_back(*column);
   }
   return absl::OkStatus();
 }
 
-absl::Status CsvSource::BindInput(size_t input, const CsvSourceOptions& options,
-                                  const HeaderIndex& header) {
+absl::Status TextSource::BindInput(size_t input, const SourceOptions& options,
+                                   const HeaderIndex& header) {
   const TensorSpec& spec = specs_[input];
-  std::vector<size_t> columns;
+  std::vector<FeedColumn> columns;
   for (const std::string& name : ColumnNames(spec, options.bindings, header)) {
     const absl::StatusOr<size_t> column = header.Find(name);
     if (!column.ok() && spec.name == options.label) return Annotate(column.status(), "--label");
     if (!column.ok()) {
       return {column.status().code(),
               absl::StrCat("input ", Quoted(spec.name), ", ", spec.TypeString(), ": ",
-                           column.status().message(), "; --bind chooses its columns")};
+                           column.status().message(), "; --bind chooses its ", column_noun(), "s")};
     }
-    columns.push_back(*column);
+    columns.push_back(
+        {*column, absl::StrCat(column_noun(), " ", Quoted(reader_->header()[*column]))});
   }
   const InputRole& role = layout_.inputs[input];
   const bool is_bag = role.kind == InputRole::kBagValues;
@@ -134,19 +174,21 @@ absl::Status CsvSource::BindInput(size_t input, const CsvSourceOptions& options,
   const auto leader = std::ranges::find_if(feeds_, [&](const Feed& feed) {
     return is_bag && layout_.inputs[feed.input].offsets == role.offsets;
   });
-  LARDER_ASSIGN_OR_RETURN(CellFeed cells, CellFeed::Create(spec, is_bag, std::move(columns)));
+  LARDER_ASSIGN_OR_RETURN(CellFeed cells,
+                          CellFeed::Create(spec, is_bag, std::move(columns),
+                                           /*decimal_commas=*/separator_.value_or(',') != ','));
   feeds_.push_back({input, std::move(cells), static_cast<size_t>(leader - feeds_.begin())});
   return absl::OkStatus();
 }
 
-std::vector<std::string> CsvSource::kept_columns() const {
+std::vector<std::string> TextSource::kept_columns() const {
   std::vector<std::string> names;
   names.reserve(kept_.size());
-  for (const size_t column : kept_) names.push_back(reader_.header()[column]);
+  for (const size_t column : kept_) names.push_back(reader_->header()[column]);
   return names;
 }
 
-absl::StatusOr<std::optional<Batch>> CsvSource::Next() {
+absl::StatusOr<std::optional<Batch>> TextSource::Next() {
   if (at_end_) return std::nullopt;
   Batch batch{.first_row = rows_read_};
   while (batch.rows < batch_size_) {
@@ -158,62 +200,60 @@ absl::StatusOr<std::optional<Batch>> CsvSource::Next() {
     if (record_waiting_) break;
   }
   if (at_end_ && parser_.commas_are_ambiguous()) {
-    return AtLine(absl::InvalidArgumentError("a comma before three digits may mark decimals or "
-                                             "thousands; write numbers with a point and no commas"),
-                  first_ambiguous_line_);
+    return absl::InvalidArgumentError(
+        absl::StrCat(first_ambiguous_place_,
+                     ": a comma before three digits may mark decimals or thousands; write numbers "
+                     "with a point and no commas"));
   }
   if (batch.rows == 0 && rows_read_ > 0) return std::nullopt;
   rows_read_ += batch.rows;
-  batch.fraction_read = reader_.fraction_read();
+  batch.fraction_read = reader_->fraction_read();
   LARDER_RETURN_IF_ERROR(TakeInputs(batch));
   return batch;
 }
 
-absl::StatusOr<bool> CsvSource::FindRecord() {
+absl::StatusOr<bool> TextSource::FindRecord() {
   if (record_waiting_) return true;
   while (true) {
-    LARDER_ASSIGN_OR_RETURN(const bool found, reader_.Next());
+    LARDER_ASSIGN_OR_RETURN(const bool found, reader_->Next());
     // A spreadsheet saves a blank row as bare separators, but that is also a row of empty bags or
     // strings.
-    if (!found || blank_is_a_row_ || reader_.cells().size() == 1 || !AllBlank(reader_.cells())) {
-      return found;
-    }
+    if (!found || !is_csv() || blank_is_a_row_) return found;
+    const absl::Span<const std::string_view> cells = reader_->record().cells;
+    if (cells.size() == 1 || !AllBlank(cells)) return true;
   }
 }
 
 // False if the record has to start the next batch.
-absl::StatusOr<bool> CsvSource::AddRecord(Batch& batch) {
+absl::StatusOr<bool> TextSource::AddRecord(Batch& batch) {
+  const TextRecord record = reader_->record();
   bool ragged = false;
   for (Feed& feed : feeds_) {
-    if (const absl::Status status = feed.cells.AddRow(reader_, parser_); !status.ok()) {
-      return AtLine(status, reader_.line());
+    if (const absl::Status status = feed.cells.AddRow(record, parser_); !status.ok()) {
+      return Here(status);
     }
     const CellFeed& leader = feeds_[feed.leader].cells;
     if (feed.cells.bounds().back() != leader.bounds().back()) {
-      return AtLine(absl::InvalidArgumentError(absl::StrCat("inputs ", Quoted(leader.spec().name),
-                                                            " and ", Quoted(feed.cells.spec().name),
-                                                            " need lists of the same length")),
-                    reader_.line());
+      return Here(absl::InvalidArgumentError(absl::StrCat("inputs ", Quoted(leader.spec().name),
+                                                          " and ", Quoted(feed.cells.spec().name),
+                                                          " need lists of the same length")));
     }
     ragged |= feed.cells.LastRowIsRagged();
   }
-  if (first_ambiguous_line_ == 0 && parser_.commas_are_ambiguous()) {
-    first_ambiguous_line_ = reader_.line();
+  if (parser_.commas_are_ambiguous() && first_ambiguous_place_.empty()) {
+    first_ambiguous_place_ = reader_->Place();
   }
   if (ragged) {
     for (Feed& feed : feeds_) feed.cells.DropLastRow();
     return false;
   }
-  for (const size_t column : kept_) {
-    batch.kept.text += reader_.cells()[column];
-    batch.kept.ends.push_back(batch.kept.text.size());
-  }
-  batch.lines.push_back(reader_.line());
+  for (const size_t column : kept_) batch.kept.Add(record.cells[column], record.kind(column));
+  batch.lines.push_back(record.line);
   ++batch.rows;
   return true;
 }
 
-absl::Status CsvSource::TakeInputs(Batch& batch) {
+absl::Status TextSource::TakeInputs(Batch& batch) {
   batch.inputs.resize(specs_.size());
   for (Feed& feed : feeds_) {
     if (const int offsets = layout_.inputs[feed.input].offsets; offsets >= 0) {
@@ -230,26 +270,17 @@ absl::Status CsvSource::TakeInputs(Batch& batch) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<BatchSource>> OpenCsvSource(const std::string& path,
-                                                           const Signature& signature,
-                                                           const CsvSourceOptions& options) {
+absl::StatusOr<std::unique_ptr<BatchSource>> OpenTextSource(const std::string& path,
+                                                            const Signature& signature,
+                                                            const SourceOptions& options) {
   RowLayout layout = RowLayout::Of(signature);
-  LARDER_RETURN_IF_ERROR(Annotate(CheckReadable(signature, layout, options.bindings), path));
-  const auto count_wanted_columns = [&](absl::Span<const std::string_view> cells) {
-    const HeaderIndex header(cells);
-    int count = 0;
-    for (const TensorSpec& spec : signature.inputs) {
-      for (const std::string& name : ColumnNames(spec, options.bindings, header)) {
-        count += header.Contains(name) ? 1 : 0;
-      }
-    }
-    return count;
-  };
-  LARDER_ASSIGN_OR_RETURN(CsvReader reader, CsvReader::Open(path, count_wanted_columns));
+  LARDER_RETURN_IF_ERROR(Annotate(CheckReadable(signature, layout, options.bindings),
+                                  options.name.empty() ? path : options.name));
+  LARDER_ASSIGN_OR_RETURN(TextFile file, OpenTextFile(path, signature, options));
   const int64_t batch_size =
-      options.batch_size.value_or(layout.fixed_rows.value_or(kDefaultCsvBatchSize));
-  auto source = std::make_unique<CsvSource>(std::move(reader), signature, std::move(layout),
-                                            std::max<int64_t>(batch_size, 1));
+      options.batch_size.value_or(layout.fixed_rows.value_or(kDefaultTextBatchSize));
+  auto source = std::make_unique<TextSource>(std::move(file), signature, std::move(layout),
+                                             std::max<int64_t>(batch_size, 1));
   LARDER_RETURN_IF_ERROR(source->BindColumns(options));
   return source;
 }

@@ -1,0 +1,130 @@
+#include "tools/formats/nested_list.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "tools/formats/text.h"
+
+namespace larder {
+namespace {
+
+constexpr int64_t kUnknownLength = -1;
+constexpr std::string_view kUneven = "holds lists of unequal length or depth";
+
+bool StripBrackets(std::string_view& text) {
+  for (const std::string_view pair : {"[]", "()", "{}"}) {
+    if (text.size() < 2 || text.front() != pair[0] || text.back() != pair[1]) continue;
+    text = Trimmed(text.substr(1, text.size() - 2));
+    // Python writes a tuple of one as (7,).
+    if (pair == "()" && text.size() > 1) absl::ConsumeSuffix(&text, ",");
+    return true;
+  }
+  return false;
+}
+
+// The character between the items; a space stands for any run of white space.
+char ItemSeparator(std::string_view items, bool decimal_commas) {
+  for (const char separator : {';', '|'}) {
+    if (absl::StrContains(items, separator)) return separator;
+  }
+  if (!absl::StrContains(items, ',')) return ' ';
+  return decimal_commas && !absl::StrContains(items, '.') && !absl::StrContains(items, ", ") ? ' '
+                                                                                             : ',';
+}
+
+// Drops the quotes that Python and JSON put around a string.
+void AddString(std::string_view item, NestedList& list) {
+  item = Trimmed(item);
+  if (item.starts_with('\'') || item.starts_with('"')) {
+    if (item.size() < 2 || item.front() != item.back()) {
+      list.Spoil("has a separator within quotes; give each string a column, or use JSON Lines");
+      return;
+    }
+    item = item.substr(1, item.size() - 2);
+  }
+  list.Add(item);
+}
+
+void AddItems(std::string_view items, ListSyntax syntax, NestedList& list) {
+  const auto add_each = [&](const auto& parts) {
+    for (const std::string_view item : parts)
+      syntax.strings ? AddString(item, list) : list.Add(item);
+  };
+  if (const char separator = ItemSeparator(items, syntax.decimal_commas); separator != ' ') {
+    add_each(absl::StrSplit(items, separator));
+  } else {
+    add_each(absl::StrSplit(items, absl::ByAsciiWhitespace(), absl::SkipEmpty()));
+  }
+}
+
+// The bytes of the list that `text` starts with, or 0 if it starts with none.
+size_t InnerListSize(std::string_view text) {
+  if (!text.starts_with('[')) return 0;
+  int64_t depth = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '[') ++depth;
+    if (text[at] == ']' && --depth == 0) return at + 1;
+  }
+  return 0;
+}
+
+void AddList(std::string_view text, ListSyntax syntax, size_t depth, NestedList& list) {
+  const bool bracketed = StripBrackets(text);
+  if (bracketed) syntax.decimal_commas = false;
+  list.Open();
+  if (depth > kMaxNesting) {
+    list.Spoil("nests lists deeper than the limit of 16");
+  } else if (bracketed && text.starts_with('[')) {
+    while (const size_t size = InnerListSize(text)) {
+      AddList(text.substr(0, size), syntax, depth + 1, list);
+      text.remove_prefix(std::min(text.find_first_not_of(",;| \t\r\n", size), text.size()));
+    }
+    if (!text.empty()) list.Spoil("has unpaired brackets, or both lists and single values");
+  } else {
+    AddItems(text, syntax, list);
+  }
+  list.Close();
+}
+
+}  // namespace
+
+void NestedList::Clear() {
+  items_.clear();
+  shape_.clear();
+  open_lengths_.clear();
+  fault_ = "";
+}
+
+void NestedList::Open() {
+  if (!open_lengths_.empty()) ++open_lengths_.back();
+  open_lengths_.push_back(0);
+  if (open_lengths_.size() <= shape_.size()) return;
+  if (!items_.empty()) Spoil(kUneven);
+  shape_.push_back(kUnknownLength);
+}
+
+void NestedList::Add(std::string_view item) {
+  if (open_lengths_.size() != shape_.size()) Spoil(kUneven);
+  ++open_lengths_.back();
+  items_.push_back(item);
+}
+
+void NestedList::Close() {
+  int64_t& length = shape_[open_lengths_.size() - 1];
+  if (length != kUnknownLength && length != open_lengths_.back()) Spoil(kUneven);
+  length = open_lengths_.back();
+  open_lengths_.pop_back();
+}
+
+void NestedList::Spoil(std::string_view fault) {
+  if (fault_.empty()) fault_ = fault;
+}
+
+void ParseList(std::string_view text, ListSyntax syntax, NestedList& list) {
+  list.Clear();
+  AddList(Trimmed(text), syntax, 1, list);
+}
+
+}  // namespace larder
