@@ -97,12 +97,12 @@ cc_test(
     deps = [
         ":csv_sink",
         ":json_sink",
-        ":test_util",
         ":text_source",
         "//base:file",
         "//base:status",
         "//base/testing:status_matchers",
         "//base/testing:temp_folder",
+        "//tools/batches/testing:samples",
         "@abseil-cpp//absl/strings",
     ],
 )
@@ -111,8 +111,8 @@ cc_fuzz_test(
     name = "text_fuzz_test",
     srcs = ["text_fuzz.cc"],
     deps = [
-        ":test_util",
         ":text_source",
+        "//tools/batches/testing:samples",
         "@abseil-cpp//absl/log:check",
     ],
 )
@@ -149,10 +149,10 @@ cc_test(
     tags = ["asan"],
     deps = [
         ":npy_batches",
-        ":test_util",
         "//base:file",
         "//base/testing:status_matchers",
         "//base/testing:temp_folder",
+        "//tools/batches/testing:samples",
         "//tools/formats:npy",
         "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
@@ -163,7 +163,7 @@ cc_fuzz_test(
     name = "npy_fuzz_test",
     srcs = ["npy_fuzz.cc"],
     deps = [
-        ":test_util",
+        "//tools/batches/testing:samples",
         "//tools/formats:npy",
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/strings",
@@ -202,25 +202,6 @@ cc_test(
 )
 
 cc_library(
-    name = "test_util",
-    testonly = True,
-    srcs = ["test_util.cc"],
-    hdrs = ["test_util.h"],
-    deps = [
-        ":batch",
-        "//base:file",
-        "//base:status",
-        "//device:tensor",
-        "//flow:signature",
-        "//tools/formats:npy",
-        "//tools/formats:number",
-        "@abseil-cpp//absl/log:check",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/strings",
-    ],
-)
-
-cc_library(
     name = "read_ahead",
     srcs = ["read_ahead.cc"],
     hdrs = ["read_ahead.h"],
@@ -237,10 +218,10 @@ cc_test(
     tags = ["tsan"],
     deps = [
         ":read_ahead",
-        ":test_util",
         ":text_source",
         "//base/testing:status_matchers",
         "//base/testing:temp_folder",
+        "//tools/batches/testing:samples",
         "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
     ],

@@ -157,10 +157,6 @@ void CellFeed::DropLastRow() {
   count_ = bounds_.back();
 }
 
-bool CellFeed::LastRowIsRagged() const {
-  return sequence_axis_.has_value() && count_ - bounds_[bounds_.size() - 2] != bounds_[1];
-}
-
 absl::StatusOr<Tensor> CellFeed::TakeBatch() {
   const int64_t rows = std::ssize(bounds_) - 1;
   Shape shape = {is_bag_ ? count_ : rows};

@@ -47,7 +47,9 @@ class CellFeed {
 
   // Whether the last row is a sequence of another length than the first, and so cannot share a
   // tensor with it.
-  bool LastRowIsRagged() const;
+  bool LastRowIsRagged() const {
+    return sequence_axis_.has_value() && count_ - bounds_[bounds_.size() - 2] != bounds_[1];
+  }
 
   // Returns the rows added since the last call.
   absl::StatusOr<Tensor> TakeBatch();

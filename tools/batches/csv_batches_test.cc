@@ -9,7 +9,7 @@
 #include "base/testing/temp_folder.h"
 #include "tools/batches/column_binding.h"
 #include "tools/batches/csv_sink.h"
-#include "tools/batches/test_util.h"
+#include "tools/batches/testing/samples.h"
 #include "tools/batches/text_source.h"
 
 namespace larder {

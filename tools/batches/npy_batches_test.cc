@@ -10,7 +10,7 @@
 #include "base/testing/temp_folder.h"
 #include "tools/batches/npy_sink.h"
 #include "tools/batches/npy_source.h"
-#include "tools/batches/test_util.h"
+#include "tools/batches/testing/samples.h"
 #include "tools/formats/npy.h"
 
 namespace larder {
@@ -74,7 +74,8 @@ TEST(NpySource, SplitsOffsetsThatHaveAnEnd) {
 TEST(NpySource, KeepsTheBitsOfUnsignedKeys) {
   Signature keyed = Bags();
   std::vector<Tensor> inputs = BagsAt({0, 1, 1});
-  inputs[0] = Tensor::Of<uint64_t>({2}, {~uint64_t{0}, 5});
+  const Tensor bits = Ints({-1, 5});
+  inputs[0] = Tensor::Borrow(DType::kUint64, {2}, bits.data());
   EXPECT_THAT(Read(keyed, inputs, 2),
               StatusIs(absl::StatusCode::kInvalidArgument, HasSubstr("18446744073709551615")));
   keyed.inputs[0].holds_keys = true;

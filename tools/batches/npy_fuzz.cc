@@ -10,7 +10,7 @@
 #include "absl/log/check.h"
 #include "absl/strings/str_replace.h"
 #include "base/testing/fuzz.h"
-#include "tools/batches/test_util.h"
+#include "tools/batches/testing/samples.h"
 #include "tools/formats/npy.h"
 #include "tools/formats/npy_header.h"
 

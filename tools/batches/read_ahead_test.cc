@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/testing/status_matchers.h"
 #include "base/testing/temp_folder.h"
-#include "tools/batches/test_util.h"
+#include "tools/batches/testing/samples.h"
 #include "tools/batches/text_source.h"
 
 namespace larder {

@@ -8,7 +8,7 @@
 
 #include "absl/log/check.h"
 #include "base/testing/fuzz.h"
-#include "tools/batches/test_util.h"
+#include "tools/batches/testing/samples.h"
 #include "tools/batches/text_source.h"
 
 namespace larder {

@@ -232,13 +232,13 @@ absl::StatusOr<bool> TextSource::AddRecord(Batch& batch) {
     if (const absl::Status status = feed.cells.AddRow(record, parser_); !status.ok()) {
       return Here(status);
     }
+    ragged |= feed.cells.LastRowIsRagged();
     const CellFeed& leader = feeds_[feed.leader].cells;
-    if (feed.cells.bounds().back() != leader.bounds().back()) {
+    if (&leader != &feed.cells && feed.cells.bounds().back() != leader.bounds().back()) {
       return Here(absl::InvalidArgumentError(absl::StrCat("inputs ", Quoted(leader.spec().name),
                                                           " and ", Quoted(feed.cells.spec().name),
                                                           " need lists of the same length")));
     }
-    ragged |= feed.cells.LastRowIsRagged();
   }
   if (parser_.commas_are_ambiguous() && first_ambiguous_place_.empty()) {
     first_ambiguous_place_ = reader_->Place();

@@ -43,6 +43,7 @@ cc_library(
     srcs = [
         "number.cc",
         "number_text.cc",
+        "short_decimal.h",
     ],
     hdrs = [
         "number.h",

@@ -1,6 +1,11 @@
 #include "tools/formats/csv_record.h"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #include <algorithm>
+#include <bit>
 
 #include "tools/formats/record_reader.h"
 
@@ -24,6 +29,23 @@ size_t SkipSpaces(std::string_view text, size_t at) {
   return at;
 }
 
+constexpr size_t kChunkBytes = 64;
+
+// A bit for each of kChunkBytes bytes, set where the byte is `wanted`.
+uint64_t Matches(const char* chunk, char wanted) {
+  uint64_t bits = 0;
+#ifdef __SSE2__
+  for (size_t at = 0; at < kChunkBytes; at += sizeof(__m128i)) {
+    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(chunk + at));
+    bits |= static_cast<uint64_t>(_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8(wanted))))
+            << at;
+  }
+#else
+  for (size_t at = 0; at < kChunkBytes; ++at) bits |= uint64_t{chunk[at] == wanted} << at;
+#endif
+  return bits;
+}
+
 }  // namespace
 
 CsvSplitter::CsvSplitter(char separator) : separator_(separator) {
@@ -31,10 +53,44 @@ CsvSplitter::CsvSplitter(char separator) : separator_(separator) {
 }
 
 CsvSplitter::Result CsvSplitter::Split(std::string_view text, bool at_end) {
-  cells_.clear();
-  unescaped_.clear();
   line_count_ = 1;
   size_t at = 0;
+  if (separator_ == ' ' || !SplitPlainCells(text, at)) {
+    const Result result = SplitAnyCells(text, at_end, at);
+    if (result != Result::kRecord) return result;
+  }
+  // The longest line ending has three bytes.
+  if (!at_end && text.size() - at < 3) return Result::kNeedsMoreText;
+  byte_count_ = at + LineEndingSize(text.substr(at));
+  return Result::kRecord;
+}
+
+// The common case, without a branch for each byte. False at a quote or near the end of the text.
+bool CsvSplitter::SplitPlainCells(std::string_view text, size_t& at) {
+  cells_.clear();
+  const char* cell = text.data();
+  for (size_t done = 0; done + kChunkBytes <= text.size(); done += kChunkBytes) {
+    const char* const chunk = text.data() + done;
+    const uint64_t stops = Matches(chunk, '"') | Matches(chunk, '\r') | Matches(chunk, '\n');
+    const uint64_t before_stop = (stops - 1) & ~stops;
+    for (uint64_t ends = Matches(chunk, separator_) & before_stop; ends != 0; ends &= ends - 1) {
+      const char* const end = chunk + std::countr_zero(ends);
+      cells_.emplace_back(cell, end - cell);
+      cell = end + 1;
+    }
+    if (cells_.size() >= kMaxColumns) return false;
+    if (stops == 0) continue;
+    at = done + std::countr_zero(stops);
+    cells_.emplace_back(cell, text.data() + at - cell);
+    return text[at] != '"';
+  }
+  return false;
+}
+
+CsvSplitter::Result CsvSplitter::SplitAnyCells(std::string_view text, bool at_end, size_t& at) {
+  cells_.clear();
+  unescaped_.clear();
+  at = 0;
   while (true) {
     if (separator_ == ' ') at = SkipSpaces(text, at);
     if (const size_t first = SkipSpaces(text, at); first < text.size() && text[first] == '"') {
@@ -47,14 +103,10 @@ CsvSplitter::Result CsvSplitter::Split(std::string_view text, bool at_end) {
       cells_.emplace_back(text.data() + at, end - at);
       at = end;
     }
-    if (at == text.size() || text[at] == '\n' || text[at] == '\r') break;
+    if (at == text.size() || text[at] == '\n' || text[at] == '\r') return Result::kRecord;
     if (cells_.size() == kMaxColumns) return Result::kTooManyCells;
     ++at;
   }
-  // The longest line ending has three bytes.
-  if (!at_end && text.size() - at < 3) return Result::kNeedsMoreText;
-  byte_count_ = at + LineEndingSize(text.substr(at));
-  return Result::kRecord;
 }
 
 size_t CsvSplitter::EndOfCell(std::string_view text, size_t from) const {

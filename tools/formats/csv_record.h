@@ -37,6 +37,9 @@ class CsvSplitter {
   int64_t line_count() const { return line_count_; }
 
  private:
+  // Both leave `at` where the record's last cell ends.
+  bool SplitPlainCells(std::string_view text, size_t& at);
+  Result SplitAnyCells(std::string_view text, bool at_end, size_t& at);
   size_t EndOfCell(std::string_view text, size_t from) const;
   Result SplitQuotedCell(std::string_view text, bool at_end, size_t quote, size_t& at);
   std::string_view Unescape(std::string_view quoted, size_t text_size);

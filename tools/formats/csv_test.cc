@@ -98,7 +98,8 @@ TEST(CsvReader, ReadsBackRandomCellsAcrossBlocks) {
   while (text.size() < 2 << 20) {
     std::vector<std::string> cells(2);
     for (std::string& cell : cells) {
-      for (size_t n = random() % 60; n > 0; --n) cell += "xxxxxxx ,;\"\r\n"[random() % 13];
+      const size_t letters = random() % 2 == 0 ? 9 : 13;  // Half need no quotes.
+      for (size_t n = random() % 150; n > 0; --n) cell += "xxxxxxx ;,\"\r\n"[random() % letters];
       AppendCsvCell(cell, ',', text);
       text += &cell == &cells.back() ? "\r\n" : ",";
     }

@@ -38,7 +38,7 @@ absl::Status ReadValue(Value value, int depth, NestedList& list, Cell& cell) {
   const std::string_view token = absl::StripTrailingAsciiWhitespace(value.raw_json_token());
   if (token == "[") {
     list.Open();
-    for (const Value item : value.get_array()) {
+    for (Value item : value.get_array()) {
       LARDER_RETURN_IF_ERROR(ReadValue(item, depth + 1, list, cell));
       if (cell.kind == CellKind::kNull) list.Spoil("holds null; Larder fills in no missing value");
       if (cell.kind == CellKind::kText || cell.kind == CellKind::kNumberOrBool) list.Add(cell.text);

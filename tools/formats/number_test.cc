@@ -1,6 +1,7 @@
 #include "tools/formats/number.h"
 
 #include <bit>
+#include <charconv>
 #include <cmath>
 #include <cstdint>
 #include <random>
@@ -108,6 +109,37 @@ TEST(NumberParser, DoesNotGuessAtThousands) {
   EXPECT_TRUE(tabs.commas_are_ambiguous());
   EXPECT_EQ(Reprint(tabs, "0,234", DType::kFloat32), "0.234");
   EXPECT_FALSE(tabs.commas_are_ambiguous());
+}
+
+template <typename T>
+void ExpectAsFromChars(const NumberParser& parser, const std::string& text, DType type) {
+  T expected = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), expected);
+  const bool valid = error == std::errc() && end == text.data() + text.size();
+  T read = 0;
+  ASSERT_EQ(parser.ParsePlain(text, type, &read), valid) << text;
+  if (!valid) return;
+  ASSERT_EQ(read, expected) << text;
+  ASSERT_EQ(std::signbit(read), std::signbit(expected)) << text;
+}
+
+TEST(NumberParser, TakesShortcutsThatChangeNothing) {
+  NumberParser parser(/*comma_is_usual=*/false);
+  ASSERT_EQ(Reprint(parser, "0.5", DType::kFloat32), "0.5");
+  // As a double, this lies exactly between two floats. The number itself does not.
+  ExpectAsFromChars<float>(parser, "8.03369665145874", DType::kFloat32);
+  std::mt19937 random(1);
+  for (int i = 0; i < 100'000 && !HasFatalFailure(); ++i) {
+    std::string text(random() % 19, '0');
+    for (char& digit : text) digit = static_cast<char>('0' + random() % 10);
+    if (random() % 2 == 0) text.insert(random() % (text.size() + 1), ".");
+    if (random() % 4 == 0) text.insert(0, "-");
+    if (random() % 4 == 0)
+      text.insert(random() % (text.size() + 1), 1, static_cast<char>(random()));
+    ExpectAsFromChars<float>(parser, text, DType::kFloat32);
+    ExpectAsFromChars<int64_t>(parser, text, DType::kInt64);
+    ExpectAsFromChars<int32_t>(parser, text, DType::kInt32);
+  }
 }
 
 TEST(AppendNumber, PrintsFloatsThatReadBackExactly) {

@@ -12,6 +12,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "tools/formats/number.h"
+#include "tools/formats/short_decimal.h"
 #include "tools/formats/text.h"
 
 namespace larder {
@@ -29,11 +30,28 @@ std::errc ParseWhole(std::string_view text, T& value) {
   return end == text.data() + text.size() ? error : std::errc::invalid_argument;
 }
 
+// Out of line, so that the short paths need few registers.
 template <typename T>
-bool ParseInto(std::string_view text, void* element) {
+[[gnu::noinline]] bool ParseInto(std::string_view text, void* element) {
   T value;
   if (ParseWhole(text, value) != std::errc()) return false;
   std::memcpy(element, &value, sizeof(T));
+  return true;
+}
+
+template <typename T>
+bool ParseIntegerInto(std::string_view text, void* element) {
+  uint64_t digits = 0;
+  if (!ParseShortInteger(text, digits)) return ParseInto<T>(text, element);
+  const auto value = static_cast<T>(digits);
+  std::memcpy(element, &value, sizeof(T));
+  return true;
+}
+
+bool ParseFloatInto(std::string_view text, void* element) {
+  float value = 0;
+  if (!ParseShortFloat(text, value)) return ParseInto<float>(text, element);
+  std::memcpy(element, &value, sizeof value);
   return true;
 }
 
@@ -136,11 +154,11 @@ void AppendShortest(T value, std::string& out) {
 }  // namespace
 
 bool NumberParser::ParsePlain(std::string_view text, DType type, void* element) const {
-  if (type == DType::kInt64) return ParseInto<int64_t>(text, element);
-  if (type == DType::kInt32) return ParseInto<int32_t>(text, element);
+  if (type == DType::kInt64) return ParseIntegerInto<int64_t>(text, element);
+  if (type == DType::kInt32) return ParseIntegerInto<int32_t>(text, element);
   return type == DType::kFloat32 &&
          (mark_ == Mark::kPoint || text.find('.') == std::string_view::npos) &&
-         ParseInto<float>(text, element);
+         ParseFloatInto(text, element);
 }
 
 std::string_view NumberParser::Parse(std::string_view text, DType type, void* element) {

@@ -121,7 +121,7 @@ cc_test(
         ":run_fixture",
         "//base/testing:status_matchers",
         "//flow/graph/testing:model_file",
-        "//tools/batches:test_util",
+        "//tools/batches/testing:samples",
         "//tools/reference:onnx_runtime",
         "//tools/reference:tolerance",
         "//tools/synthetic:dlrm",

@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "base/testing/status_matchers.h"
-#include "tools/batches/test_util.h"
+#include "tools/batches/testing/samples.h"
 #include "tools/reference/onnx_runtime.h"
 #include "tools/reference/tolerance.h"
 #include "tools/run/run_fixture.h"
@@ -118,6 +118,21 @@ TEST_F(RunTest, BindsAndKeepsColumnsInAPipe) {
       "cat renamed.csv | \"$RUN\" model.onnx --input=- --output=- --keep=name --bind=dense=x "
       "--bind=indices_0=u,indices_1=v");
   EXPECT_EQ(result.out, absl::StrReplaceAll(Read("plain.tsv"), {{"\t", ","}})) << result.err;
+}
+
+TEST_F(RunTest, PipesJsonLinesThroughToTheSameScores) {
+  Succeed({"model.onnx", "--input=in.csv", "--output=plain.csv", "--keep=name"});
+  folder_.Write("in.txt", R"(
+      {"name":"a","dense":[1,0,0,0,0,0,0,0,0,0,0,0,0],"u":[3,4],"indices_1":[5]}
+      {"name":"b","dense":[0,2,0,0,0,0,0,0,0,0,0,0,0],"u":[],"indices_1":[]}
+      {"name":"c","dense":[0,0,3,0,0,0,0,0,0,0,0,0,0],"u":[-1],"indices_1":[6,7,7]})");
+  const std::string pipe =
+      R"(cat in.txt | "$RUN" model.onnx --input=- --output=- --keep=name --bind=indices_0=u)";
+  EXPECT_EQ(Shell(pipe).out, Read("plain.csv"));
+  Succeed({"model.onnx", "--input=in.csv", "--output=plain.jsonl", "--keep=name"});
+  EXPECT_THAT(Read("plain.jsonl"), StartsWith(R"({"name":"a","click_probability":0.)"));
+  EXPECT_EQ(Shell(pipe + " --output_format=jsonl").out, Read("plain.jsonl"));
+  ExpectFailure({"model.onnx", "--input=in.csv", "--output=-", "--output_format=xml"}, {"'xml'"});
 }
 
 TEST_F(RunTest, ReportsStats) {
@@ -247,8 +262,9 @@ TEST_F(RunTest, NamesTheLineOfABadIdAndKeepsTheOldOutput) {
 TEST_F(RunTest, OverwritesNeitherInputNorModel) {
   WriteExternalModel();
   ASSERT_EQ(Shell("ln -s in.csv link.csv").exit_status, 0);
+  folder_.Write("sub/larder.txtpb", "# No settings.\n");
   for (const char* flag : {"--output=./in.csv", "--output=link.csv", "--stats=sub/abcd.onnx",
-                           "--output=sub/abcd.onnx.data"}) {
+                           "--output=sub/abcd.onnx.data", "--stats=sub/larder.txtpb"}) {
     ExpectFailure({"sub/abcd.onnx", "--input=in.csv", "--output=out.csv", flag},
                   {"would overwrite"});
   }

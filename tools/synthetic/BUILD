@@ -37,7 +37,7 @@ cc_test(
         "//base:file",
         "//base/testing:status_matchers",
         "//base/testing:temp_folder",
-        "//tools/batches:test_util",
+        "//tools/batches/testing:samples",
         "//tools/reference:onnx_runtime",
         "@googletest//:gtest_main",
     ],

@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "base/testing/status_matchers.h"
 #include "base/testing/temp_folder.h"
-#include "tools/batches/test_util.h"
+#include "tools/batches/testing/samples.h"
 #include "tools/reference/onnx_runtime.h"
 #include "tools/synthetic/dlrm_requests.h"
 

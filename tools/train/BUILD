@@ -132,8 +132,8 @@ cc_test(
         ":auc",
         ":shuffle",
         "//base/testing:status_matchers",
-        "//tools/batches:test_util",
         "//tools/batches:text_source",
+        "//tools/batches/testing:samples",
         "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",  # keep
     ],
@@ -159,7 +159,7 @@ cc_test(
         "//base/testing:status_matchers",
         "//base/testing:temp_folder",
         "//flow/graph/testing:model_file",
-        "//tools/batches:test_util",
+        "//tools/batches/testing:samples",
         "//tools/cli:process",
         "//tools/run:stats",
         "@abseil-cpp//absl/strings",

@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/testing/status_matchers.h"
-#include "tools/batches/test_util.h"
+#include "tools/batches/testing/samples.h"
 #include "tools/batches/text_source.h"
 #include "tools/train/auc.h"
 #include "tools/train/row_codec.h"

@@ -14,7 +14,7 @@
 #include "base/testing/status_matchers.h"
 #include "base/testing/temp_folder.h"
 #include "flow/graph/testing/model_file.h"
-#include "tools/batches/test_util.h"
+#include "tools/batches/testing/samples.h"
 #include "tools/cli/process.h"
 #include "tools/run/stats.h"
 
@@ -132,6 +132,19 @@ class TrainTest : public ::testing::Test {
   const std::string preload_ = std::filesystem::absolute("tools/train/signal_at_sync.so");
   int references_ = 0;
 };
+
+TEST_F(TrainTest, ReadsJsonLinesFromStandardInputAndResumes) {
+  const std::string convert =
+      R"(sed -E '1d; s/(.+),(.+),(.+)/{"user":\1,"item":\2,"clicked":\3}/' clicks.csv)";
+  folder_.Write(
+      "clicks.jsonl",
+      RunProcess({"sh", "-c", absl::StrCat("cd ", folder_.path(), " && ", convert)})->out);
+  Succeed("--input=- <clicks.jsonl");
+  Succeed("--input=- --epochs=2 <clicks.jsonl");
+  EXPECT_TRUE(Result() == ResultOf("--epochs=2"));
+  folder_.Write("other.csv", Clicks(640, 2));
+  ExpectRefusal("--input=- --epochs=3 <other.csv", "other rows");
+}
 
 TEST_F(TrainTest, ListsTheWeightsLearnsAndReports) {
   folder_.Write("clicks.csv", Clicks(4000, 1));

@@ -1,4 +1,4 @@
-#include "tools/batches/test_util.h"
+#include "tools/batches/testing/samples.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 // Signatures, files and batches in few words.
 
-#ifndef LARDER_TOOLS_BATCHES_TEST_UTIL_H_
-#define LARDER_TOOLS_BATCHES_TEST_UTIL_H_
+#ifndef LARDER_TOOLS_BATCHES_TESTING_SAMPLES_H_
+#define LARDER_TOOLS_BATCHES_TESTING_SAMPLES_H_
 
 #include <memory>
 #include <string>
@@ -42,4 +42,4 @@ class MemoryFile {
 
 }  // namespace larder
 
-#endif  // LARDER_TOOLS_BATCHES_TEST_UTIL_H_
+#endif  // LARDER_TOOLS_BATCHES_TESTING_SAMPLES_H_

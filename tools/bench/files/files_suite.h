@@ -1,0 +1,17 @@
+// The suite of larder-bench that scores files. docs/formats.md gives its method.
+
+#ifndef LARDER_TOOLS_BENCH_FILES_FILES_SUITE_H_
+#define LARDER_TOOLS_BENCH_FILES_FILES_SUITE_H_
+
+#include "absl/status/statusor.h"
+#include "tools/bench/suites.h"
+#include "tools/cli/text_table.h"
+
+namespace larder {
+
+// Needs larder-run beside this binary. Fails unless every format gives the same scores.
+absl::StatusOr<TextTable> FilesSuite(const BenchOptions& options);
+
+}  // namespace larder
+
+#endif  // LARDER_TOOLS_BENCH_FILES_FILES_SUITE_H_
