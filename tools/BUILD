@@ -64,6 +64,7 @@ cc_binary(
         "//device/cpu:instruction_set",
         "//tools/bench:measure",
         "//tools/bench:suites",
+        "//tools/bench/files",
         "//tools/bench/serve",
         "//tools/bench/train:training_suite",
         "//tools/cli:command",

@@ -16,6 +16,7 @@
 #include "base/status.h"
 #include "base/system.h"
 #include "device/cpu/instruction_set.h"
+#include "tools/bench/files/files_suite.h"
 #include "tools/bench/measure.h"
 #include "tools/bench/serve/serve_suite.h"
 #include "tools/bench/suites.h"
@@ -60,6 +61,7 @@ constexpr std::array kSuites = {
     Suite{"direct_io", "dlrm with a 10% cache and direct I/O, against the disk", DirectIoSuite},
     Suite{"prefetch", "dlrm with a 10% cache on sim, with copies as slow as compute",
           PrefetchSuite},
+    Suite{"files", "dlrm from and to CSV and JSON Lines, against .npy", FilesSuite},
     Suite{"scheduler", "dlrm behind the scheduler: batching, overhead and unequal replicas",
           SchedulerSuite},
     Suite{"serve", "dlrm over HTTP and gRPC, at half and at twice capacity", ServeSuite},
