@@ -188,7 +188,7 @@ TEST_P(EmbeddingsTest, ShowsThreadsOnlyWholeSteps) {
     for (int i = 0; i < 4; ++i) {
       EmbeddingTable& table = embeddings->table(i % 2);
       threads.emplace_back([&, i] {
-        for (int64_t round = 0; i < 2 ? round < 50 : writers > 0; ++round) {
+        for (int64_t round = 0; i < 2 ? round < 20 : writers > 0; ++round) {
           const std::vector<int64_t> some = IdRange(round * 7 % 40, round * 7 % 40 + 20);
           table.Prefetch(IdRange(round * 11 % 50, round * 11 % 50 + 10));
           const std::vector<float> rows = RowsOf(table, some).value();

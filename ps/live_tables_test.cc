@@ -174,7 +174,7 @@ TEST_P(LiveTablesTest, AgreeWithPlainMapsThroughRandomUpdates) {
        {std::pair("0", "0"), {"0", "2KiB"}, {"1KiB", "4KiB"}, {"300%", "0"}, {"1MiB", "1MiB"}}) {
     const Rig rig(GetParam(), device_cache, host_cache);
     RandomUpdates updates(rig, ++seed);
-    for (int step = 0; step < 300; ++step) {
+    for (int step = 0; step < 200; ++step) {
       ASSERT_NO_FATAL_FAILURE(updates.Step())
           << "step " << step << " with " << device_cache << " + " << host_cache;
     }

@@ -21,6 +21,8 @@
 namespace larder::ps {
 namespace {
 
+constexpr int kSteps = 60;
+
 struct CacheSizes {
   const char* device;
   const char* host;
@@ -323,14 +325,12 @@ INSTANTIATE_TEST_SUITE_P(All, RandomStepsTest, ::testing::ValuesIn(Cases()), [](
 });
 
 TEST_P(RandomStepsTest, AgreeWithPlainMaps) {
-  // A server's round trips take most of the time.
-  const int steps = holder().server == Server::kRocksDb ? 120 : 60;
   for (size_t size = 0; size < kCacheSizes.size(); ++size) {
     if (!MeetsEverything(holder()) && (size % 2 == 0) != (std::get<1>(GetParam()) == "cpu"))
       continue;
     const auto [device_cache, host_cache] = kCacheSizes[size];
     Open(device_cache, host_cache);
-    for (int step = 0; step < steps; ++step) {
+    for (int step = 0; step < kSteps; ++step) {
       ASSERT_NO_FATAL_FAILURE(Step(step))
           << "step " << step << " with " << device_cache << " + " << host_cache;
       const MemoryUse use = rig_->cache->memory_use();

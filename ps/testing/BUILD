@@ -116,5 +116,6 @@ cc_library(
 cc_library(
     name = "map_store",
     hdrs = ["map_store.h"],
+    visibility = ["//:__subpackages__"],
     deps = ["//ps/store:row_store"],
 )

@@ -1,6 +1,8 @@
 #include "tools/train/job.h"
 
+#include <algorithm>
 #include <chrono>
+#include <iterator>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -24,6 +26,7 @@ namespace {
 std::string NoteOn(const WeightReport& weight) {
   std::vector<std::string> notes;
   if (weight.sparse) notes.emplace_back("table");
+  if (!weight.alias.empty()) notes.push_back(absl::StrCat("the stored '", weight.alias, "'"));
   if (!weight.trains()) notes.push_back(weight.frozen_because);
   if (weight.padding_row.has_value())
     notes.push_back(absl::StrCat("row ", *weight.padding_row, " is padding and stays"));
@@ -64,10 +67,10 @@ Settings SettingsOf(const TrainingJob& job, const Trainer& trainer, const Labell
 }
 
 // Everything that can be wrong with the files, as far as that shows before training.
-absl::StatusOr<RunFolder> CheckAndClaimFolder(const TrainingJob& job, const Trainer& trainer,
-                                              const LabelledInput& input, Survey& survey) {
-  LARDER_ASSIGN_OR_RETURN(RunFolder folder, RunFolder::Open(job.output, job.allow_changes));
-  LARDER_RETURN_IF_ERROR(folder.Expect(trainer.identity(), SettingsOf(job, trainer, input)));
+absl::StatusOr<Survey> CheckAndClaimFolder(const TrainingJob& job, const Trainer& trainer,
+                                           const LabelledInput& input, RunFolder& folder) {
+  Survey survey;
+  LARDER_RETURN_IF_ERROR(folder.Expect(trainer, SettingsOf(job, trainer, input)));
   if (std::optional<Survey> known = folder.SurveyWithStamp(input.stamp())) {
     survey = *std::move(known);
   } else {
@@ -75,7 +78,18 @@ absl::StatusOr<RunFolder> CheckAndClaimFolder(const TrainingJob& job, const Trai
   }
   LARDER_RETURN_IF_ERROR(folder.ExpectInput(job.input, survey));
   LARDER_RETURN_IF_ERROR(folder.Claim());
-  return folder;
+  return survey;
+}
+
+absl::Status PrintResult(const Trainer& trainer, const std::string& path) {
+  for (const TrainedGeneration& each : trainer.generations()) {
+    if (each.child == 0) continue;
+    LARDER_RETURN_IF_ERROR(
+        Print(absl::StrCat("Published ", each.changed_rows, " changed rows of ",
+                           each.store_namespace, "/", each.parent.number, " as ",
+                           each.store_namespace, "/", each.child, " in ", each.store, "\n")));
+  }
+  return Print(absl::StrCat("Wrote ", path, "\n"));
 }
 
 absl::Status WriteStats(RunStats stats, const Trainer& trainer, TextOutput& output) {
@@ -91,9 +105,12 @@ absl::Status WriteStats(RunStats stats, const Trainer& trainer, TextOutput& outp
 absl::Status RunTrainingJob(const TrainingJob& job) {
   using Clock = std::chrono::steady_clock;
   const Clock::time_point start = Clock::now();
+  LARDER_ASSIGN_OR_RETURN(RunFolder folder, RunFolder::Open(job.output, job.allow_changes));
+  TrainerOptions options = job.trainer;
+  options.resumed_generations = folder.ResumedGenerations();
   LoadReport report;
   LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<Trainer> trainer,
-                          Trainer::Create(job.model, job.runtime, job.trainer, &report));
+                          Trainer::Create(job.model, job.runtime, options, &report));
   ExplainCacheIfAsked(report);
   const auto open = [&](const std::string& path) {
     return LabelledInput::Open(path, trainer->signature(), job.trainer.loss, job.reading);
@@ -106,15 +123,16 @@ absl::Status RunTrainingJob(const TrainingJob& job) {
     LARDER_RETURN_IF_ERROR(eval->TakeSurvey().status());
     read.insert(read.end(), eval->files().begin(), eval->files().end());
   }
-  Survey survey;
-  LARDER_ASSIGN_OR_RETURN(RunFolder folder, CheckAndClaimFolder(job, *trainer, input, survey));
-  std::vector<std::string> written = {folder.model_path(), folder.model_path() + ".data"};
+  LARDER_ASSIGN_OR_RETURN(std::vector<std::string> written,
+                          trainer->FilesOfExport(folder.model_path()));
+  LARDER_ASSIGN_OR_RETURN(const Survey survey, CheckAndClaimFolder(job, *trainer, input, folder));
+  std::ranges::copy(folder.CheckpointFiles(), std::back_inserter(read));
+  const std::string& config = job.trainer.load.config_path;
+  read.push_back(config.empty() ? DefaultConfigPath(job.model) : config);
   if (!job.stats.empty()) written.push_back(job.stats);
   LARDER_RETURN_IF_ERROR(CheckOverwritesNothing(written, read));
   std::optional<TextOutput> stats_file;
   if (!job.stats.empty()) {
-    if (folder.IsInCheckpoint(job.stats))
-      return absl::InvalidArgumentError(job.stats + ": lies inside the checkpoint");
     LARDER_ASSIGN_OR_RETURN(TextOutput created, TextOutput::Create(job.stats));
     stats_file.emplace(std::move(created));
   }
@@ -139,7 +157,7 @@ absl::Status RunTrainingJob(const TrainingJob& job) {
   stats.set_rows(work.rows);
   stats.set_run_ms(1000 * work.seconds);
   LARDER_RETURN_IF_ERROR(trainer->Export(folder.model_path()));
-  LARDER_RETURN_IF_ERROR(Print(absl::StrCat("Wrote ", folder.model_path(), "\n")));
+  LARDER_RETURN_IF_ERROR(PrintResult(*trainer, folder.model_path()));
   return stats_file.has_value() ? WriteStats(stats, *trainer, *stats_file) : absl::OkStatus();
 }
 

@@ -21,7 +21,8 @@
 
 ABSL_FLAG(
     std::string, input, "",
-    "The labelled rows: a CSV file, or a folder that holds <input name>.npy and <label>.npy.");
+    "The labelled rows: a CSV or JSON Lines file, - for standard input, or a folder that holds "
+    "<input name>.npy and <label>.npy.");
 ABSL_FLAG(std::string, label, "", "The column, or the .npy file, that holds the labels.");
 ABSL_FLAG(std::string, output, "", "The folder for the checkpoint and for the trained model.onnx.");
 ABSL_FLAG(std::string, loss, "bce", "bce, binary cross-entropy, or mse, mean squared error.");
@@ -43,6 +44,8 @@ ABSL_FLAG(int64_t, checkpoint_steps, 0,
           "Steps between checkpoints. With 0 they are 30 s apart, or more if they are slow.");
 ABSL_FLAG(bool, allow_changes, false,
           "Go on from the checkpoint although the learning rate or the input has changed.");
+ABSL_FLAG(bool, publish, false,
+          "At the end, publish the changed rows as a child of the generation they came from.");
 ABSL_FLAG(std::vector<std::string>, bind, {},
           "Feeds inputs from columns of other names: user_id=uid,dense=I1..I13,age.");
 ABSL_FLAG(std::string, stats, "", "Where to write a JSON report of times and cache hits.");
@@ -119,15 +122,16 @@ absl::Status ReadInputOptions(TrainingJob& job) {
 }
 
 absl::Status Main(absl::Span<const std::string> arguments) {
-  TrainingJob job = {.input = absl::GetFlag(FLAGS_input),
-                     .eval = absl::GetFlag(FLAGS_eval),
-                     .output = absl::GetFlag(FLAGS_output),
-                     .stats = absl::GetFlag(FLAGS_stats),
-                     .trainer = {.load = LoadOptionsFromFlags()},
-                     .reading = {.label = absl::GetFlag(FLAGS_label)},
-                     .epochs = absl::GetFlag(FLAGS_epochs),
-                     .checkpoint_steps = absl::GetFlag(FLAGS_checkpoint_steps),
-                     .allow_changes = absl::GetFlag(FLAGS_allow_changes)};
+  TrainingJob job = {
+      .input = absl::GetFlag(FLAGS_input),
+      .eval = absl::GetFlag(FLAGS_eval),
+      .output = absl::GetFlag(FLAGS_output),
+      .stats = absl::GetFlag(FLAGS_stats),
+      .trainer = {.load = LoadOptionsFromFlags(), .publish = absl::GetFlag(FLAGS_publish)},
+      .reading = {.label = absl::GetFlag(FLAGS_label)},
+      .epochs = absl::GetFlag(FLAGS_epochs),
+      .checkpoint_steps = absl::GetFlag(FLAGS_checkpoint_steps),
+      .allow_changes = absl::GetFlag(FLAGS_allow_changes)};
   if (arguments.size() != 1 || job.input.empty() || job.reading.label.empty() ||
       job.output.empty()) {
     return absl::InvalidArgumentError(

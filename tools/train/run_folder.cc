@@ -1,7 +1,6 @@
 #include "tools/train/run_folder.h"
 
-#include <unistd.h>
-
+#include <algorithm>
 #include <filesystem>
 #include <system_error>
 
@@ -16,10 +15,10 @@
 namespace larder {
 namespace {
 
+using ps::Exists;
+
 constexpr uint32_t kRecordVersion = 1;
 constexpr size_t kMaxRecordBytes = size_t{16} << 20;
-
-bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
 absl::StatusOr<RunRecord> ParseRecord(const std::string& text) {
   // Otherwise protobuf would log its own lines.
@@ -55,7 +54,8 @@ absl::Status RunFolder::LockAndRead() {
     earlier_ = *std::move(record);
     return absl::OkStatus();
   }
-  for (const std::string& result : {model_path(), model_path() + ".data"}) {
+  for (const std::string& result :
+       {model_path(), model_path() + ".data", DefaultConfigPath(model_path())}) {
     if (!Exists(result)) continue;
     return absl::FailedPreconditionError(
         absl::StrCat(result, ": exists, and has no checkpoint beside it; choose another --output"));
@@ -69,14 +69,35 @@ absl::Status RunFolder::Refuse(const std::string& cause, bool could_allow) const
                    could_allow ? ", or go on from it with --allow_changes" : ""));
 }
 
-absl::Status RunFolder::Expect(const std::string& model, const Settings& settings) {
+std::vector<ps::GenerationId> RunFolder::ResumedGenerations() const {
+  std::vector<ps::GenerationId> ids;
+  if (!earlier_.has_value() || !earlier_->has_progress()) return ids;
+  for (const RunRecord::Generation& each : earlier_->generations())
+    ids.push_back({each.number(), each.stamp()});
+  return ids;
+}
+
+absl::Status RunFolder::Expect(const Trainer& trainer, const Settings& settings) {
   record_.set_version(kRecordVersion);
-  record_.set_model(model);
+  record_.set_model(trainer.identity());
   record_.mutable_flags()->insert(settings.begin(), settings.end());
-  if (!earlier_.has_value()) return absl::OkStatus();
-  if (earlier_->model() != model) return Refuse("belongs to another model", false);
-  record_.set_has_progress(earlier_->has_progress());
-  if (!earlier_->has_progress()) return absl::OkStatus();
+  std::vector<ps::GenerationId> generations;
+  for (const TrainedGeneration& each : trainer.generations()) {
+    generations.push_back(each.parent);
+    RunRecord::Generation& recorded = *record_.add_generations();
+    recorded.set_number(each.parent.number);
+    recorded.set_stamp(each.parent.stamp);
+  }
+  if (!earlier_.has_value() || !earlier_->has_progress()) return absl::OkStatus();
+  record_.set_has_progress(true);
+  for (const ps::GenerationId& needed : ResumedGenerations()) {
+    if (std::ranges::count(generations, needed) > 0) continue;
+    return Refuse(absl::StrCat("was trained over generation ", needed.number,
+                               " of a store, which this run does not read"),
+                  false);
+  }
+  if (earlier_->model() != record_.model())
+    return Refuse("belongs to another model, or to other rows or rules for its tables", false);
   for (const auto& [flag, value] : settings) {
     const auto before = earlier_->flags().find(flag);
     const bool could_allow = flag == "learning_rate";
@@ -116,7 +137,7 @@ absl::StatusOr<Position> RunFolder::Start(Trainer& trainer) {
   if (!record_.has_progress()) {
     LARDER_RETURN_IF_ERROR(ps::MakeFolder(checkpoint_path()));
     LARDER_RETURN_IF_ERROR(WriteRecord());
-    LARDER_RETURN_IF_ERROR(ps::RemoveFolder(state));
+    LARDER_RETURN_IF_ERROR(ps::RemovePath(state));
   }
   LARDER_ASSIGN_OR_RETURN(const std::string bytes, trainer.Start(state));
   Position position;
@@ -125,13 +146,14 @@ absl::StatusOr<Position> RunFolder::Start(Trainer& trainer) {
   return position;
 }
 
-bool RunFolder::IsInCheckpoint(const std::string& path) const {
-  const auto resolved = [](const std::string& name) {
-    std::error_code ignored;
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(name, ignored), ignored)
-        .string();
-  };
-  return resolved(path).starts_with(resolved(checkpoint_path()) + "/");
+std::vector<std::string> RunFolder::CheckpointFiles() const {
+  std::vector<std::string> files = {checkpoint_path(), record_path()};
+  std::error_code error;
+  for (std::filesystem::recursive_directory_iterator entry(checkpoint_path(), error), end;
+       entry != end; entry.increment(error)) {
+    files.push_back(entry->path());
+  }
+  return files;
 }
 
 absl::Status RunFolder::Checkpoint(Trainer& trainer, const Position& position) {

@@ -1,6 +1,7 @@
 // The output folder of a training run:
 //
 //   model.onnx, model.onnx.data   the result, once a run has finished
+//   larder.txtpb                  its config, if it has one
 //   checkpoint/run.txtpb          a RunRecord, written before anything else
 //   checkpoint/state/             the Trainer's folder
 
@@ -11,6 +12,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "base/file.h"
@@ -31,7 +33,9 @@ class RunFolder {
   // if another run has the folder.
   static absl::StatusOr<RunFolder> Open(std::string path, bool allow_changes);
 
-  absl::Status Expect(const std::string& model, const Settings& settings);
+  // For TrainerOptions.
+  std::vector<ps::GenerationId> ResumedGenerations() const;
+  absl::Status Expect(const Trainer& trainer, const Settings& settings);
   // That of the earlier run, if it read these very files in the same way.
   std::optional<Survey> SurveyWithStamp(const std::string& stamp) const;
   absl::Status ExpectInput(const std::string& name, const Survey& survey);
@@ -40,7 +44,7 @@ class RunFolder {
   absl::Status Checkpoint(Trainer& trainer, const Position& position);
 
   std::string model_path() const { return path_ + "/model.onnx"; }
-  bool IsInCheckpoint(const std::string& path) const;
+  std::vector<std::string> CheckpointFiles() const;
 
  private:
   RunFolder(std::string path, bool allow_changes)

@@ -14,6 +14,9 @@
 #include "base/testing/status_matchers.h"
 #include "base/testing/temp_folder.h"
 #include "flow/graph/testing/model_file.h"
+#include "ps/store/rocksdb/backend.h"
+#include "ps/store/store.h"
+#include "ps/testing/records.h"
 #include "tools/batches/testing/samples.h"
 #include "tools/cli/process.h"
 #include "tools/run/stats.h"
@@ -204,6 +207,46 @@ TEST_F(TrainTest, AKillAtAnyMomentChangesNoBit) {
   EXPECT_GT(moment, 20);
 }
 
+// The items are a placeholder for keyed rows, most of which are new. Only the tables train, so each
+// child is the newest generation that suits the model, and a resumed run must not take it.
+TEST_F(TrainTest, PublishesOnceWhereverItIsKilled) {
+  const auto store =
+      ps::Store::Open("rocksdb:" + folder_.PathOf("rows"), {ps::RocksDbBackend()}, {.create = true})
+          .value();
+  const ps::TableSchema schema = {.name = "goods", .rows = 10, .width = 4, .keyed = true};
+  ps::Draft draft = store.Begin({.tables = {schema}}).value();
+  LARDER_ASSERT_OK(ps::WriteRecords(*draft.tables()->tables()[0], ps::RandomRecords(schema, 1)));
+  LARDER_ASSERT_OK(draft.Publish());
+  const auto published = [&] {
+    const std::vector<ps::Generation> all = store.List().value();
+    EXPECT_EQ(all.size(), 2);
+    return ps::ScanRecords(*store.OpenTables(all.back()).value()[0]).value();
+  };
+  folder_.Write("larder.txtpb",
+                "store: 'rocksdb:rows' table { name: 'items' alias: 'goods' unknown_ids: ZEROS }");
+  ExpectFailure(Train(""), "--publish");
+  const std::string flags = "--publish --trainable=items --batch_size=320";
+  EXPECT_THAT(Succeed(flags),
+              ContainsRegex("Published [0-9]{3} changed rows of default/1 as default/2"));
+  const ps::Records straight = published();
+
+  // A finished run only publishes and writes again, so the kills fall on just that.
+  LARDER_ASSERT_OK(store.Drop("default", 2));
+  int moment = 1;
+  for (;; moment += 3) {
+    std::filesystem::remove(folder_.PathOf("out/model.onnx"));
+    if (TrainUntilSignal(SIGKILL, moment, flags).exit_status != -SIGKILL) break;
+    Succeed(flags + " --device_cache=0");
+    ASSERT_TRUE(published() == straight) << moment;
+    LARDER_ASSERT_OK(store.Drop("default", store.List("default").value().back().number));
+  }
+  EXPECT_GT(moment, 12);
+  Succeed(flags);
+  EXPECT_TRUE(published() == straight);
+  LARDER_ASSERT_OK(store.Drop("default", 1));
+  ExpectFailure(Train(flags), "was trained over generation 1");
+}
+
 TEST_F(TrainTest, CtrlCStopsWithALineAndTheSameCommandResumes) {
   const std::string flags = "--epochs=3 --checkpoint_steps=5";
   ExpectFailure(TrainUntilSignal(SIGINT, 1, flags), "interrupted");
@@ -246,9 +289,14 @@ TEST_F(TrainTest, BadInputIsRefusedBeforeAnythingIsWritten) {
     ExpectRefusal("--learning_rate=-1", "learning rate");
   }
   ExpectRefusal("--stats=clicks.csv", "would overwrite the input");
-  ExpectRefusal("--stats=out/checkpoint/run.txtpb", "inside the checkpoint");
+  ExpectRefusal("--stats=out/checkpoint/run.txtpb", "would overwrite");
   ExpectRefusal("", "out: the checkpoint belongs to another model", "other.onnx");
-  ExpectRefusal("", "out: the checkpoint belongs to another model", "out/model.onnx");
+  ExpectRefusal("", "is a file of the model being trained", "out/model.onnx");
+  ExpectRefusal("--publish", "nothing to publish");
+  folder_.Write("larder.txtpb", "table { name: 'items' unknown_ids: ZEROS }");
+  ExpectRefusal("", "other rows or rules for its tables");
+  folder_.Write("larder.txtpb", "table { name: 'itmes' }");
+  ExpectRefusal("", "'itmes'");
 }
 
 TEST_F(TrainTest, AResumedRunMustBeTheSameRun) {

@@ -27,7 +27,9 @@ class Members {
         op_(*lookup.node().As<LookupOp>()),
         ids_(Cast(lookup.input(1), DType::kInt64)),
         bags_(FindBags()),
-        kept_(Map(MapOp::kAnd, {Less(Scalar(bags_, -1), bags_), Less(bags_, Size(bag_count()))})) {
+        begun_(Less(Scalar(bags_, -1), bags_)),
+        not_ended_(Less(bags_, Size(bag_count()))),
+        kept_(Map(MapOp::kAnd, {begun_, not_ended_})) {
     if (op_.padding_id.has_value())
       kept_ = Map(MapOp::kAnd, {kept_, Not(Equal(ids_, Size(*op_.padding_id)))});
     bags_ = Where(kept_, bags_);
@@ -39,7 +41,8 @@ class Members {
   Value kept() const { return kept_; }
   Value bags() const { return bags_; }
 
-  Value IdsOr(int64_t other) const { return Select(kept_, ids_, Size(other)); }
+  Value ids() const { return ids_; }
+  Value KeptOr(Value x, int64_t other) const { return Select(kept_, x, Size(other)); }
 
   // For each bag.
   Value Counts() const { return Tally(bags_, Cast(kept_, DType::kFloat32), bag_count()); }
@@ -60,7 +63,20 @@ class Members {
     return shares.has_value() ? weights * *shares : weights;
   }
 
-  Value Rows() const { return Lookup(lookup_.input(0), IdsOr(0), {.count = ids_.element_count()}); }
+  // Zeros for the ids that are not kept. No other id can stand in for them, since a keyed table
+  // need not have it, so each id becomes a bag that may be empty.
+  Value Rows() const {
+    Bags singles = {.count = ids_.element_count(), .padding_id = op_.padding_id};
+    if (op_.has_offsets) {
+      const auto count = [](Value x) {
+        return Reduce(ReduceOp::kSum, Cast(x, DType::kInt64), {0});
+      };
+      const Value starts = Positions(lookup_.builder(), {singles.count + 1}, 0);
+      singles.offsets =
+          Map(MapOp::kMin, {Map(MapOp::kMax, {starts, count(Not(begun_))}), count(not_ended_)});
+    }
+    return Lookup(lookup_.input(0), ids_, singles);
+  }
 
  private:
   Value Size(const Dim& size) const { return SizeScalar(lookup_.builder(), size); }
@@ -78,6 +94,8 @@ class Members {
   const LookupOp& op_;
   const Value ids_;
   Value bags_;
+  const Value begun_;
+  const Value not_ended_;
   Value kept_;
 };
 
@@ -107,10 +125,11 @@ bool HasOneRowPerId(Value y) {
 RowGradients TableGradient(Value y, Value g) {
   if (HasOneRowPerId(y)) return {y.input(0), Cast(y.input(1), DType::kInt64), g};
   const Members members(y);
-  RowGradients rows{y.input(0), members.IdsOr(kNoRow), g, members.bags(), members.Factors()};
+  RowGradients rows{y.input(0), members.ids(), g, members.KeptOr(members.bags(), -1),
+                    members.Factors()};
   if (members.pooling() == Pooling::kMax) {
     rows.values = WinnersGradient(members, y, g);
-    rows.sources.reset();
+    rows.sources = members.KeptOr(Positions(y.builder(), rows.ids.shape(), 0), -1);
   }
   return rows;
 }
@@ -126,7 +145,7 @@ Value IdWeightsGradient(Value y, Value g) {
 Value LookupInMatrix(Value y, Value matrix) {
   if (HasOneRowPerId(y)) return Take(matrix, y.input(1), 0);
   const Members members(y);
-  const Value rows = Scaled(Take(matrix, members.IdsOr(0), 0), members.Factors());
+  const Value rows = Scaled(Take(matrix, members.KeptOr(members.ids(), 0), 0), members.Factors());
   const bool is_max = members.pooling() == Pooling::kMax;
   const Value identity = Scalar(rows, is_max ? -std::numeric_limits<double>::infinity() : 0);
   const Value pooled =

@@ -13,10 +13,10 @@ namespace larder::graph {
 // `ids[i]`.
 struct RowGradients {
   Value table;
-  // int64[n]. One that is negative counts from the end, and kNoRow is left out.
+  // int64[n], as the lookup got them.
   Value ids;
   Value values;
-  std::optional<Value> sources;  // If empty, i.
+  std::optional<Value> sources;  // If empty, i. An id whose source is -1 is left out.
   std::optional<Value> factors;  // If empty, 1.
 };
 

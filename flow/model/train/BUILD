@@ -50,6 +50,7 @@ cc_library(
         ":source_model",
         ":weight_report",
         "//base:status",
+        "//flow/model/config",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
@@ -82,9 +83,9 @@ cc_library(
 )
 
 cc_library(
-    name = "convert_floats",
-    srcs = ["convert_floats.cc"],
-    hdrs = ["convert_floats.h"],
+    name = "floats",
+    srcs = ["floats.cc"],
+    hdrs = ["floats.h"],
     deps = [
         "//base:status",
         "//device",
@@ -99,7 +100,7 @@ cc_library(
     hdrs = ["dense_weights.h"],
     deps = [
         ":checkpoint_proto",
-        ":convert_floats",
+        ":floats",
         ":source_model",
         "//base:status",
         "//device:update_row",
@@ -116,14 +117,16 @@ cc_library(
     name = "tables",
     srcs = [
         "base_tables.cc",
+        "overlay.cc",
         "training_tables.cc",
     ],
     hdrs = [
         "base_tables.h",
+        "overlay.h",
         "training_tables.h",
     ],
     deps = [
-        ":convert_floats",
+        ":floats",
         ":source_model",
         "//base:status",
         "//flow/graph/gradient:compile_training",
@@ -133,8 +136,9 @@ cc_library(
         "//flow/program:executable",
         "//flow/program:program_proto",
         "//ps:embeddings",
-        "//ps/store:driver",
+        "//ps/store:overlay_store",
         "//ps/store:row_store",
+        "//ps/store:writable_tables",
         "//ps/store/rocksdb",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
@@ -147,6 +151,8 @@ cc_library(
     srcs = [
         "plan.cc",
         "plan.h",
+        "publisher.cc",
+        "publisher.h",
         "trainer.cc",
     ],
     hdrs = ["trainer.h"],
@@ -159,6 +165,7 @@ cc_library(
         ":source_model",
         ":tables",
         ":weight_report",
+        "//base:file",
         "//base:sha256",
         "//base:status",
         "//device:tensor",
@@ -168,9 +175,13 @@ cc_library(
         "//flow/model",
         "//flow/model:engine",
         "//flow/model:runtime",
+        "//flow/model/config",
         "//flow/program",
         "//flow/program:executable",
         "//ps:optimizer",
+        "//ps/store",
+        "//ps/store/rocksdb:folders",
+        "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
@@ -209,6 +220,7 @@ cc_test(
     name = "trainer_test",
     srcs = [
         "parameters_test.cc",
+        "publish_test.cc",
         "trainer_test.cc",
     ],
     copts = ["-O0"],
@@ -223,7 +235,10 @@ cc_test(
         "//base/testing:status_matchers",
         "//device/sim:backend",
         "//flow/model:runtime",
+        "//ps/store",
         "//ps/store/rocksdb",
+        "//ps/testing:map_store",
+        "//ps/testing:records",
         "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",  # keep
     ],

@@ -6,8 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "flow/model/table_binding.h"
-#include "flow/model/train/convert_floats.h"
+#include "flow/model/train/floats.h"
 
 namespace larder::train {
 namespace {
@@ -95,9 +94,9 @@ absl::Status SetPaddingRows(const std::map<std::string, int64_t>& rows,
 
 }  // namespace
 
-absl::StatusOr<BaseTables> OpenBaseTables(
+absl::StatusOr<std::vector<BaseTable>> OpenBaseTables(
     const Engine& engine, const SourceModel& source, const graph::TrainingPrograms& programs,
-    const LoadOptions& load, const std::optional<std::map<std::string, int64_t>>& padding_rows) {
+    TableBinding& binding, const std::optional<std::map<std::string, int64_t>>& padding_rows) {
   // A store knows the tables as the file has them.
   program::Program stored;
   for (const program::Table& table : programs.step.tables()) {
@@ -105,34 +104,44 @@ absl::StatusOr<BaseTables> OpenBaseTables(
     original.set_name(source.OriginOf(table.name()));
     original.set_type(static_cast<uint32_t>(source.model().weights.at(table.name()).type));
   }
-  LARDER_ASSIGN_OR_RETURN(const auto binding,
-                          TableBinding::Create(engine, source.original(), load));
-  if (!binding->config().tables.empty())
-    return absl::UnimplementedError("training takes no settings for single tables");
-  LARDER_ASSIGN_OR_RETURN(const std::vector<BoundTable> bound, binding->Bind(stored));
-  BaseTables bases;
-  if (!binding->origins().empty()) bases.generation = binding->origins().front().generation;
+  LARDER_ASSIGN_OR_RETURN(const std::vector<BoundTable> bound, binding.Bind(stored));
+  std::vector<BaseTable> bases;
   for (const program::Table& table : programs.step.tables()) {
-    const std::shared_ptr<ps::RowStore>& rows = bound[bases.tables.size()].rows;
+    const BoundTable& rows = bound[bases.size()];
     const bool trains = std::ranges::count(programs.ports.rows(), table.name(),
                                            &graph::TrainingPorts::Rows::table) > 0;
-    BaseTable& base = bases.tables.emplace_back(table.name(), rows->schema().type, trains,
-                                                !IsStorable(table), rows);
+    BaseTable& base = bases.emplace_back(table.name(), rows, trains, !IsStorable(table), rows.rows);
     if (!trains) continue;
-    if (base.stored_type != DType::kFloat32)
-      base.rows = std::make_shared<WidenedStore>(engine.host(), rows);
-    if (padding_rows.has_value()) continue;
+    if (base.stored_type() != DType::kFloat32)
+      base.rows = std::make_shared<WidenedStore>(engine.host(), base.rows);
+    if (padding_rows.has_value() || base.rows->schema().keyed) continue;
     LARDER_ASSIGN_OR_RETURN(base.padding_row, FindPaddingRow(*base.rows));
+    // A row of zeros that is named for unknown ids is there to learn.
+    const ps::UnknownIds unknown = rows.unknown_ids();
+    if (unknown.action == ps::UnknownIds::Action::kRow && base.padding_row == unknown.row)
+      base.padding_row.reset();
   }
-  if (padding_rows.has_value()) LARDER_RETURN_IF_ERROR(SetPaddingRows(*padding_rows, bases.tables));
+  if (padding_rows.has_value()) LARDER_RETURN_IF_ERROR(SetPaddingRows(*padding_rows, bases));
   return bases;
+}
+
+absl::Status ScanRows(const Device& host, ps::RowStore& table, DType type,
+                      ps::RowStore::Visit visit) {
+  std::vector<ps::RowRef> refs;
+  return table.Scan([&](absl::Span<const ps::RowRef> block) -> absl::Status {
+    if (block.empty()) return absl::OkStatus();
+    LARDER_ASSIGN_OR_RETURN(const Tensor rows, Collect(host, table.schema(), block, type));
+    refs.assign(block.begin(), block.end());
+    for (size_t i = 0; i < refs.size(); ++i) refs[i].data = RowOf(rows, i);
+    return visit(refs);
+  });
 }
 
 WeightStream StreamOfRows(const Device& host, std::shared_ptr<ps::RowStore> table, DType type) {
   return [&host, table = std::move(table), type](ByteSink sink) {
-    return table->Scan([&](absl::Span<const ps::RowRef> block) -> absl::Status {
-      LARDER_ASSIGN_OR_RETURN(const Tensor rows, Collect(host, table->schema(), block, type));
-      return sink({static_cast<const char*>(rows.data()), rows.byte_size()});
+    return ScanRows(host, *table, type, [&](absl::Span<const ps::RowRef> block) {
+      return sink({reinterpret_cast<const char*>(block[0].data),
+                   block.size() * table->schema().width * SizeOf(type)});
     });
   };
 }

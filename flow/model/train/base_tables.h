@@ -12,16 +12,21 @@
 
 #include "absl/status/statusor.h"
 #include "flow/graph/gradient/compile_training.h"
+#include "flow/model/bound_table.h"
 #include "flow/model/engine.h"
+#include "flow/model/table_binding.h"
 #include "flow/model/train/source_model.h"
-#include "ps/store/generation.h"
 #include "ps/store/row_store.h"
 
 namespace larder::train {
 
 struct BaseTable {
+  bool is_in_store() const { return bound.origin != BoundTable::kOwnFiles; }
+  DType stored_type() const { return bound.rows->schema().type; }
+
   std::string name;
-  DType stored_type = DType::kFloat32;
+  // If the table is a copy of a merged weight, that of the original.
+  BoundTable bound;
   bool trains = false;
   bool read_whole = false;
   // In float32 if the table trains, since small steps would vanish in float16.
@@ -29,18 +34,18 @@ struct BaseTable {
   std::optional<int64_t> padding_row;
 };
 
-struct BaseTables {
-  std::vector<BaseTable> tables;  // In the step's order.
-  std::optional<ps::Generation> generation;
-};
-
-// The engine outlives the result. Fails as OpenTableStores does, or with InvalidArgument for a
-// padding row that no training table has.
-absl::StatusOr<BaseTables> OpenBaseTables(
+// In the step's order. The engine outlives the result. Fails as TableBinding::Bind does, or with
+// InvalidArgument for a padding row that no training table has.
+absl::StatusOr<std::vector<BaseTable>> OpenBaseTables(
     const Engine& engine, const SourceModel& source, const graph::TrainingPrograms& programs,
-    const LoadOptions& load, const std::optional<std::map<std::string, int64_t>>& padding_rows);
+    TableBinding& binding, const std::optional<std::map<std::string, int64_t>>& padding_rows);
 
-// The rows of a dense table without their optimizer state, as `type`. `host` outlives the result.
+// Shows `visit` the table's rows without their optimizer state, as `type`. Those of a block lie end
+// to end.
+absl::Status ScanRows(const Device& host, ps::RowStore& table, DType type,
+                      ps::RowStore::Visit visit);
+
+// The same for a dense table, as bytes. `host` outlives the result.
 WeightStream StreamOfRows(const Device& host, std::shared_ptr<ps::RowStore> table, DType type);
 
 }  // namespace larder::train

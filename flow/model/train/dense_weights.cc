@@ -1,14 +1,13 @@
 #include "flow/model/train/dense_weights.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "device/update_row.h"
-#include "flow/model/train/convert_floats.h"
+#include "flow/model/train/floats.h"
 
 namespace larder::train {
 namespace {
@@ -20,13 +19,7 @@ std::string_view BytesOf(const Tensor& tensor) {
   return {static_cast<const char*>(tensor.data()), tensor.byte_size()};
 }
 
-// Without a branch: only a full exponent carries into the sign.
-bool AllFinite(const Tensor& tensor) {
-  uint32_t carries = 0;
-  for (const float number : tensor.values<float>())
-    carries |= (std::bit_cast<uint32_t>(number) & 0x7f800000U) + 0x00800000U;
-  return carries >> 31 == 0;
-}
+bool IsFinite(const Tensor& tensor) { return AllFinite(tensor.data(), tensor.byte_size()); }
 
 }  // namespace
 
@@ -65,7 +58,7 @@ absl::Status DenseWeights::CheckGradients(absl::Span<const Tensor> outputs) cons
     if (outputs[entry.gradient].byte_size() != entry.value.byte_size())
       return absl::InternalError(
           absl::StrCat("the gradient of '", entry.name, "' does not fit it"));
-    if (AllFinite(outputs[entry.gradient])) continue;
+    if (IsFinite(outputs[entry.gradient])) continue;
     return absl::InvalidArgumentError(
         absl::StrCat("the gradient of '", entry.name, "' is not finite"));
   }
@@ -74,7 +67,7 @@ absl::Status DenseWeights::CheckGradients(absl::Span<const Tensor> outputs) cons
 
 absl::Status DenseWeights::CheckValues() const {
   for (const Entry& entry : entries_) {
-    if (AllFinite(entry.record)) continue;
+    if (IsFinite(entry.record)) continue;
     return absl::InvalidArgumentError(
         absl::StrCat("weight '", entry.name, "' or its optimizer state is not finite"));
   }

@@ -142,7 +142,7 @@ struct Findings {
   std::set<std::string> uniform_parameters;
 };
 
-absl::StatusOr<Findings> Classify(const SourceModel& source) {
+absl::StatusOr<Findings> Classify(const SourceModel& source, const ModelConfig& config) {
   const graph::OnnxModel& model = source.model();
   const UseFinder uses(model);
   Findings findings;
@@ -157,12 +157,14 @@ absl::StatusOr<Findings> Classify(const SourceModel& source) {
       continue;
     }
     report.copy_of = stored->second.copy_of;
+    const TableConfig* const table = config.Find(name);
+    if (table != nullptr && table->IsPlaceholder()) continue;
     LARDER_ASSIGN_OR_RETURN(const Contents contents, Inspect(weight));
     report.frozen_because =
         WhyNoParameter(stored->second.provenance, uses.Of(value), weight, contents);
     // A statistic's name may have survived its merger with a layer's fresh weight.
     const bool hides_parameter = (uses.Of(value) & kStatistic) != 0 && uses.Of(value) != kStatistic;
-    if (contents.fresh && (report.trains() || hides_parameter))
+    if (contents.fresh && table == nullptr && (report.trains() || hides_parameter))
       findings.uniform_parameters.insert(name);
   }
   std::ranges::sort(findings.weights, {}, &WeightReport::name);
@@ -171,12 +173,13 @@ absl::StatusOr<Findings> Classify(const SourceModel& source) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<WeightReport>> FindParameters(SourceModel& source) {
-  LARDER_ASSIGN_OR_RETURN(Findings findings, Classify(source));
+absl::StatusOr<std::vector<WeightReport>> FindParameters(SourceModel& source,
+                                                         const ModelConfig& config) {
+  LARDER_ASSIGN_OR_RETURN(Findings findings, Classify(source, config));
   const size_t count = source.stored().size();
   LARDER_RETURN_IF_ERROR(source.Unmerge(findings.uniform_parameters));
   if (source.stored().size() != count) {
-    LARDER_ASSIGN_OR_RETURN(findings, Classify(source));
+    LARDER_ASSIGN_OR_RETURN(findings, Classify(source, config));
   }
   return std::move(findings.weights);
 }

@@ -8,6 +8,7 @@
 #include "base/sha256.h"
 #include "base/status.h"
 #include "flow/graph/onnx/structure_digest.h"
+#include "flow/model/cached_compile.h"
 #include "flow/model/ownership.h"
 #include "flow/model/train/cached_training.h"
 #include "flow/model/train/parameters.h"
@@ -18,14 +19,16 @@ namespace larder::train {
 namespace {
 
 // Notes what the compiler made of a weight.
-void Reconcile(const Plan& plan, WeightReport& weight) {
-  const auto table = std::ranges::find(plan.tables, weight.name, &BaseTable::name);
-  if (table != plan.tables.end()) {
+void Reconcile(absl::Span<const BaseTable> tables, const graph::TrainingPrograms& programs,
+               WeightReport& weight) {
+  const auto* const table = std::ranges::find(tables, weight.name, &BaseTable::name);
+  if (table != tables.end()) {
     weight.sparse = !table->read_whole;
     weight.padding_row = table->padding_row;
+    weight.shape = {table->rows->schema().rows, table->rows->schema().width};
+    if (table->bound.config.IsPlaceholder()) weight.alias = table->bound.config.StoredName();
     if (table->trains) return;
   }
-  const graph::TrainingPrograms& programs = plan.programs;
   if (!weight.trains() || std::ranges::count(programs.ports.dense(), weight.name,
                                              &graph::TrainingPorts::Dense::name) > 0) {
     return;
@@ -49,53 +52,84 @@ absl::Status CheckChoiceHolds(const std::vector<WeightReport>& weights,
 
 // Checkpoints store it, so a change to it orphans them.
 absl::StatusOr<std::string> IdentityOf(const graph::OnnxModel& model, const Engine& engine,
-                                       const LoadOptions& load, const BaseTables& bases) {
+                                       const LoadOptions& load, TableBinding& binding) {
   const graph::StructureDigest structure = graph::DigestStructure(model);
   LARDER_ASSIGN_OR_RETURN(const std::string weights,
                           RememberedDigestOf(model, engine.options(), load));
   Sha256 hash;
   hash.Update(structure.operators.view()).Update(structure.inputs.view()).Update(weights);
-  if (bases.generation.has_value()) {
-    // The model's own rows are the same rows wherever they come from.
-    const auto& notes = bases.generation->spec.notes;
-    const auto digest = notes.find(kDigestNote);
-    if (load.generation != 0 || digest == notes.end() || digest->second != weights)
-      hash.Update(absl::StrCat(bases.generation->stamp));
+  for (const RowOrigin& origin : binding.origins())
+    hash.Update(absl::StrCat(origin.generation.stamp, ";"));
+  std::vector<TableConfig> tables = binding.config().tables;
+  std::ranges::sort(tables, {}, &TableConfig::name);
+  for (const TableConfig& table : tables) {
+    hash.Update(absl::StrCat(table.name, ":", table.IsPlaceholder() ? table.StoredName() : "", ":",
+                             table.wrap_negative_ids.value_or(true) ? "wraps:" : ":",
+                             static_cast<int>(table.unknown_ids), ":", table.substitute_id, ";"));
   }
   return hash.Digest().Hex();
 }
 
-Signature SignatureOf(const graph::TrainingPrograms& programs) {
+Signature SignatureOf(const graph::TrainingPrograms& programs,
+                      const std::vector<std::string>& keyed_tables) {
   Signature signature = program::SignatureOf(programs.forward);
   signature.inputs.resize(signature.inputs.size() - 1 - programs.ports.dense_size());
   signature.outputs.resize(1);
+  for (TensorSpec& input : signature.inputs) {
+    std::set<bool> kinds;
+    for (const program::Table& table : programs.forward.tables()) {
+      if (std::ranges::count(table.id_inputs(), input.name) > 0)
+        kinds.insert(std::ranges::count(keyed_tables, table.name()) > 0);
+    }
+    input.holds_keys = input.type == DType::kInt64 && kinds == std::set{true};
+  }
   return signature;
+}
+
+absl::StatusOr<graph::TrainingPrograms> Compile(const Engine& engine, const SourceModel& source,
+                                                const TableBinding& binding,
+                                                const std::vector<WeightReport>& weights,
+                                                const TrainerOptions& options, LoadReport& report) {
+  graph::WeightNames trainable;
+  for (const WeightReport& weight : weights) {
+    if (weight.trains()) trainable.insert(weight.name);
+  }
+  graph::OnnxModel model = source.model();
+  binding.ShapePlaceholders(model);
+  // Only the compiler for scoring finds out whether the graph uses a keyed table's size.
+  if (const std::vector<std::string> keyed = binding.KeyedTables(); !keyed.empty()) {
+    LoadReport unwanted;
+    LARDER_RETURN_IF_ERROR(CachedCompile(engine, model, options.load, unwanted, keyed).status());
+  }
+  return CachedCompileTraining(engine, model, options.loss, trainable, options.load, report);
 }
 
 }  // namespace
 
 absl::StatusOr<Plan> MakePlan(const Engine& engine, SourceModel& source,
                               const TrainerOptions& options, LoadReport& report) {
-  Plan plan;
-  LARDER_ASSIGN_OR_RETURN(plan.weights, FindParameters(source));
-  LARDER_ASSIGN_OR_RETURN(const std::set<std::string> named,
-                          Select(options.trainable, plan.weights));
-  graph::WeightNames trainable;
-  for (WeightReport& weight : plan.weights) {
+  LARDER_ASSIGN_OR_RETURN(
+      const std::unique_ptr<TableBinding> binding,
+      TableBinding::Create(engine, source.original(), options.load, options.resumed_generations));
+  LARDER_ASSIGN_OR_RETURN(std::vector<WeightReport> weights,
+                          FindParameters(source, binding->config()));
+  LARDER_ASSIGN_OR_RETURN(const std::set<std::string> named, Select(options.trainable, weights));
+  for (WeightReport& weight : weights) {
     if (!source.stored().contains(weight.name)) weight.frozen_because = "a constant inside a node";
-    if (weight.trains()) trainable.insert(weight.name);
   }
-  LARDER_ASSIGN_OR_RETURN(plan.programs, CachedCompileTraining(engine, source.model(), options.loss,
-                                                               trainable, options.load, report));
-  LARDER_ASSIGN_OR_RETURN(BaseTables bases, OpenBaseTables(engine, source, plan.programs,
-                                                           options.load, options.padding_rows));
-  plan.tables = bases.tables;
-  for (WeightReport& weight : plan.weights) Reconcile(plan, weight);
-  LARDER_RETURN_IF_ERROR(CheckChoiceHolds(plan.weights, named));
-  plan.signature = SignatureOf(plan.programs);
-  LARDER_ASSIGN_OR_RETURN(plan.identity,
-                          IdentityOf(source.original(), engine, options.load, bases));
-  return plan;
+  LARDER_ASSIGN_OR_RETURN(graph::TrainingPrograms programs,
+                          Compile(engine, source, *binding, weights, options, report));
+  Signature signature = SignatureOf(programs, binding->KeyedTables());
+  LARDER_ASSIGN_OR_RETURN(std::vector<BaseTable> tables,
+                          OpenBaseTables(engine, source, programs, *binding, options.padding_rows));
+  for (WeightReport& weight : weights) Reconcile(tables, programs, weight);
+  LARDER_RETURN_IF_ERROR(CheckChoiceHolds(weights, named));
+  LARDER_ASSIGN_OR_RETURN(Publisher publisher,
+                          Publisher::Create(engine, *binding, tables, weights, options));
+  LARDER_ASSIGN_OR_RETURN(std::string identity,
+                          IdentityOf(source.original(), engine, options.load, *binding));
+  return Plan{std::move(weights),   std::move(programs), std::move(tables),
+              std::move(signature), std::move(identity), std::move(publisher)};
 }
 
 }  // namespace larder::train

@@ -11,6 +11,7 @@
 #include "flow/graph/gradient/compile_training.h"
 #include "flow/model/engine.h"
 #include "flow/model/train/base_tables.h"
+#include "flow/model/train/publisher.h"
 #include "flow/model/train/source_model.h"
 #include "flow/model/train/trainer.h"
 
@@ -22,6 +23,7 @@ struct Plan {
   std::vector<BaseTable> tables;
   Signature signature;
   std::string identity;
+  Publisher publisher;
 };
 
 // Unmerges the source's parameters. The engine outlives the result. Fails as Trainer::Create does.

@@ -62,6 +62,9 @@ class SourceModel {
   // Gives each use of these initializers in the main graph a copy of its own.
   absl::Status Unmerge(const std::set<std::string>& names);
 
+  // InvalidArgument if `path` is one of the model's files.
+  absl::Status CheckIsNotOwnFile(const std::string& path) const;
+
   // See Trainer::Export. The files' layout depends only on the model and on which weights are
   // replaced, so a crash between the two renames cannot mix two results of one training run.
   absl::Status Write(const std::string& path,

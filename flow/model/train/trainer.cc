@@ -1,10 +1,16 @@
 #include "flow/model/train/trainer.h"
 
 #include <cmath>
+#include <cstdio>
+#include <filesystem>
 #include <numeric>
+#include <ranges>
+#include <system_error>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "base/atomic_file.h"
 #include "base/status.h"
 #include "flow/model/engine.h"
 #include "flow/model/train/checkpoint.pb.h"
@@ -13,6 +19,7 @@
 #include "flow/model/train/training_tables.h"
 #include "flow/model/weights.h"
 #include "flow/program/executable.h"
+#include "ps/store/rocksdb/folders.h"
 
 namespace larder {
 namespace {
@@ -31,6 +38,14 @@ absl::Status CheckProbabilities(absl::Span<const float> scores) {
   return absl::OkStatus();
 }
 
+bool NameOneFile(const std::string& a, const std::string& b) {
+  std::error_code error;
+  const auto resolved = [&](const std::string& path) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
+  };
+  return !a.empty() && resolved(a) == resolved(b) && !error;
+}
+
 class CacheTrainer final : public Trainer {
  public:
   CacheTrainer(std::shared_ptr<const Engine> engine, std::unique_ptr<train::SourceModel> source,
@@ -39,12 +54,16 @@ class CacheTrainer final : public Trainer {
         source_(std::move(source)),
         loss_(options.loss),
         optimizer_(options.optimizer),
+        config_path_(options.load.config_path),
         plan_(std::move(plan)),
         dense_(std::move(dense)) {}
 
   const Signature& signature() const override { return plan_.signature; }
   const std::vector<WeightReport>& weights() const override { return plan_.weights; }
   const std::string& identity() const override { return plan_.identity; }
+  const std::vector<TrainedGeneration>& generations() const override {
+    return plan_.publisher.generations();
+  }
   int64_t steps() const override { return steps_; }
 
   absl::StatusOr<std::string> Start(const std::string& folder) override {
@@ -102,11 +121,22 @@ class CacheTrainer final : public Trainer {
     return running_->tables->Checkpoint(Encode(position));
   }
 
+  absl::StatusOr<std::vector<std::string>> FilesOfExport(const std::string& path) const override {
+    std::vector<std::string> files = {path, path + ".data"};
+    for (const std::string& file : files) LARDER_RETURN_IF_ERROR(source_->CheckIsNotOwnFile(file));
+    if (!plan_.publisher.config().has_value()) return files;
+    const std::string& config = files.emplace_back(DefaultConfigPath(path));
+    if (NameOneFile(config_path_, config) ||
+        NameOneFile(DefaultConfigPath(source_->original().files.front()->path()), config)) {
+      return absl::InvalidArgumentError(config + ": is the config of the model being trained");
+    }
+    return files;
+  }
+
   absl::Status Export(const std::string& path) override {
     LARDER_RETURN_IF_ERROR(CheckStarted());
-    LARDER_ASSIGN_OR_RETURN(auto streams, running_->tables->Streams());
-    dense_.AddStreams(streams);
-    return source_->Write(path, streams);
+    LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> files, FilesOfExport(path));
+    return plan_.publisher.publishes() ? WriteAndPublish(path, files) : WriteFiles(path);
   }
 
   std::vector<TableReport> Tables() const override {
@@ -123,6 +153,37 @@ class CacheTrainer final : public Trainer {
   absl::Status CheckStarted() const {
     if (running_.has_value()) return absl::OkStatus();
     return absl::FailedPreconditionError("training has not started");
+  }
+
+  absl::Status WriteFiles(const std::string& path) {
+    LARDER_RETURN_IF_ERROR(running_->tables->WriteBack());
+    std::map<std::string, train::WeightStream> streams = running_->tables->Streams();
+    dense_.AddStreams(streams);
+    // First, so that no one ever scores the stand-ins.
+    if (const std::optional<ModelConfig>& config = plan_.publisher.config(); config.has_value())
+      LARDER_RETURN_IF_ERROR(
+          WriteFileAtomically(DefaultConfigPath(path), FormatModelConfig(*config)));
+    return source_->Write(path, streams);
+  }
+
+  // A child names the weights that it belongs to, so the model is written first. It waits in a
+  // folder, where it cannot be loaded with the parent's rows by mistake.
+  absl::Status WriteAndPublish(const std::string& path, const std::vector<std::string>& files) {
+    const std::filesystem::path folder = path + ".unpublished";
+    const auto waiting = [&](const std::filesystem::path& file) {
+      return folder / file.filename();
+    };
+    LARDER_RETURN_IF_ERROR(ps::MakeFolder(folder));
+    const absl::Cleanup remove = [&] { ps::RemovePath(folder).IgnoreError(); };
+    LARDER_RETURN_IF_ERROR(WriteFiles(waiting(path)));
+    LARDER_ASSIGN_OR_RETURN(WeightsIdentity result, IdentifyModel(waiting(path)));
+    result.notes[kModelPathNote] = path;
+    LARDER_RETURN_IF_ERROR(plan_.publisher.Publish(running_->tables->Changes(), result));
+    for (const std::string& file : std::views::reverse(files)) {
+      if (std::rename(waiting(file).c_str(), file.c_str()) != 0)
+        return FileErrorFromErrno(file, "replace");
+    }
+    return ps::SyncFolder(folder / "..");
   }
 
   absl::StatusOr<std::unique_ptr<program::Executable>> Prepare(
@@ -191,7 +252,8 @@ class CacheTrainer final : public Trainer {
   const std::unique_ptr<train::SourceModel> source_;
   const Loss loss_;
   const ps::Optimizer optimizer_;
-  const train::Plan plan_;
+  const std::string config_path_;
+  train::Plan plan_;
   train::DenseWeights dense_;
   std::optional<Running> running_;
   int64_t steps_ = 0;

@@ -34,6 +34,21 @@ struct TrainerOptions {
   std::optional<std::map<std::string, int64_t>> padding_rows;
   // Training has no fallback, and replaces no weights.
   LoadOptions load;
+  // Whether Export publishes the changed rows of the tables that come from a store. A placeholder
+  // cannot train without it.
+  bool publish = false;
+  // To resume, the `parent` of each of the first run's generations(). They win over newer ones.
+  std::vector<ps::GenerationId> resumed_generations;
+};
+
+// A generation that tables come from.
+struct TrainedGeneration {
+  std::string store;
+  std::string store_namespace;
+  ps::GenerationId parent;
+  // What the last Export published, or found to be published already. 0 for none.
+  int64_t child = 0;
+  int64_t changed_rows = 0;
 };
 
 // One batch. It is read only during the call.
@@ -52,7 +67,8 @@ struct Evaluation {
 // InvalidArgument, with BlamedRow, unless each label is finite and, for cross-entropy, in [0, 1].
 absl::Status CheckLabels(Loss loss, absl::Span<const float> labels);
 
-// The model's files and the runtime's store are only read. Not thread-safe.
+// The model's files are only read, and so is a store, but for what Export publishes. Not
+// thread-safe.
 class Trainer {
  public:
   // Chooses the weights and compiles, and writes nothing but the compile cache. Fails as
@@ -69,8 +85,9 @@ class Trainer {
   virtual const Signature& signature() const = 0;
   // Every floating-point weight, by name.
   virtual const std::vector<WeightReport>& weights() const = 0;
-  // A digest of the model and of the rows that training starts from.
+  // A digest of the model, its rules for ids, and the rows that training starts from.
   virtual const std::string& identity() const = 0;
+  virtual const std::vector<TrainedGeneration>& generations() const = 0;
 
   // Goes back to the checkpoint in `folder` and returns its position, or makes the folder and
   // returns "". The calls below need it. FailedPrecondition, with the checkpoint intact, if that is
@@ -93,8 +110,13 @@ class Trainer {
   // Atomically replaces the checkpoint with all weights, the optimizer's state and `position`.
   virtual absl::Status Checkpoint(std::string_view position) = 0;
 
-  // Streams the model as it is now to `path` and "`path`.data", which appear whole or not at all.
-  // InvalidArgument if either is one of the source's files.
+  // `path`, "`path`.data" and, if the source has a config, the larder.txtpb beside them.
+  // InvalidArgument if one is the source's.
+  virtual absl::StatusOr<std::vector<std::string>> FilesOfExport(const std::string& path) const = 0;
+
+  // Streams the model as it is now to those files, which appear whole or not at all, and only once
+  // the rows to publish are in their store. Repeating it publishes nothing twice. Fails as
+  // ps::Update does.
   virtual absl::Status Export(const std::string& path) = 0;
 
   virtual std::vector<TableReport> Tables() const = 0;

@@ -253,6 +253,22 @@ TEST_F(TrainerTest, AnExportHarmsNeitherTheSourceNorAnEarlierResult) {
   EXPECT_TRUE(BitsOf(ReadWeights(path_)) == source);
 }
 
+TEST_F(TrainerTest, NeverCheckpointsATablesStateOnceItOverflows) {
+  const std::string path =
+      Write("m (int64[N] id, float[N, 1] x) => (y) { r = Gather(t, id) y = Mul(r, x) }",
+            {{"t", Tensor::Of<float>({3, 1}, {2, 0, 3})}});
+  for (const RuntimeOptions& runtime : {RuntimeOptions(), Cached()}) {
+    const auto trainer = Started(path, LeastSquares(ps::Optimizer::Adagrad(1)), runtime);
+    // The gradient is finite, and its square is not.
+    LARDER_ASSERT_OK(
+        trainer->Step({{Tensor::Of<int64_t>({1}, {1}), Tensor::Of<float>({1, 1}, {1e25F})},
+                       Tensor::Of<float>({1}, {1})}));
+    EXPECT_THAT(trainer->Checkpoint("late"),
+                StatusIs(absl::StatusCode::kInvalidArgument,
+                         HasSubstr("table 't': row 1 or its optimizer state is not finite")));
+  }
+}
+
 TEST_F(TrainerTest, RefusesAGroupOfDevices) {
   EXPECT_THAT(Create(path_, adam_, {.device = "sim:0,sim:1"}),
               StatusIs(absl::StatusCode::kUnimplemented, HasSubstr("one device")));

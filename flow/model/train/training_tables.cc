@@ -8,6 +8,43 @@
 #include "ps/store/rocksdb/rocksdb_tables.h"
 
 namespace larder::train {
+namespace {
+
+// The ids of a lookup that have a row to change, as in ps::TableGradients.
+struct Learners {
+  std::vector<int64_t> ids;
+  std::vector<int64_t> sources;
+  std::vector<float> factors;
+};
+
+Learners LearnersOf(const BoundTable& table, const graph::TrainingPorts::Rows& rows,
+                    absl::Span<const Tensor> outputs) {
+  const ps::TableSchema& schema = table.rows->schema();
+  const bool wraps = table.id_rules().wraps;
+  // A dense table cannot grow, but its named row can learn for the ids outside it.
+  const bool takes_any_id =
+      schema.keyed || table.unknown_ids().action == ps::UnknownIds::Action::kRow;
+  const absl::Span<const int64_t> ids = outputs[rows.ids()].values<int64_t>();
+  const int64_t* const sources =
+      rows.has_sources() ? outputs[rows.sources()].values<int64_t>().data() : nullptr;
+  const float* const factors =
+      rows.has_factors() ? outputs[rows.factors()].values<float>().data() : nullptr;
+  Learners kept;
+  kept.ids.reserve(ids.size());
+  kept.sources.reserve(ids.size());
+  for (int64_t i = 0; i < std::ssize(ids); ++i) {
+    const int64_t id =
+        wraps && ids[i] < 0 && ids[i] >= -schema.rows ? ids[i] + schema.rows : ids[i];
+    const int64_t source = sources == nullptr ? i : sources[i];
+    if (source < 0 || (!takes_any_id && !schema.Admits(id))) continue;
+    kept.ids.push_back(id);
+    kept.sources.push_back(source);
+    if (factors != nullptr) kept.factors.push_back(factors[i]);
+  }
+  return kept;
+}
+
+}  // namespace
 
 TrainingTables::TrainingTables(const Engine& engine, const ps::Optimizer& optimizer)
     : engine_(engine), optimizer_(optimizer) {}
@@ -26,22 +63,25 @@ absl::StatusOr<std::unique_ptr<TrainingTables>> TrainingTables::Open(
   // By name, so that a checkpoint does not depend on the order that the compiler chose.
   ps::RocksDbTablesOptions overlay{.fingerprint = fingerprint,
                                    .direct_io = engine.options().direct_io};
+  std::vector<ps::UnknownIds> rules;
   std::vector<ps::TableOptions> frozen;
   for (auto& [name, entry] : tables->entries_) {
     const BaseTable& base = entry.base;
     entry.index = base.trains ? overlay.tables.size() : frozen.size();
+    entry.served.rules = base.bound.id_rules();
     if (!base.trains) {
-      frozen.push_back({.store = base.rows, .pin_resident = base.read_whole});
+      frozen.push_back({base.rows, base.read_whole, base.bound.unknown_ids()});
       continue;
     }
     ps::TableSchema schema = base.rows->schema();
     schema.name = name;
     schema.state_width = optimizer.StateWidth(schema.width);
     overlay.tables.push_back({std::move(schema), base.rows});
+    rules.push_back(base.bound.unknown_ids());
   }
-  LARDER_ASSIGN_OR_RETURN(tables->overlay_, ps::OpenRocksDbTables(folder, overlay));
+  LARDER_ASSIGN_OR_RETURN(tables->overlay_, Overlay::Open(folder, overlay));
   LARDER_ASSIGN_OR_RETURN(tables->trained_,
-                          ps::Embeddings::OpenToWrite(engine.rows(), tables->overlay_));
+                          ps::Embeddings::OpenToWrite(engine.rows(), tables->overlay_, rules));
   LARDER_ASSIGN_OR_RETURN(tables->frozen_, engine.rows().AddTables(std::move(frozen)));
   for (auto& [name, entry] : tables->entries_) {
     entry.served.table = entry.base.trains ? &tables->trained_->table(entry.index).table()
@@ -59,23 +99,20 @@ program::RowSource& TrainingTables::SourceFor(const program::Program& program) {
 
 absl::Status TrainingTables::Update(const graph::TrainingPorts& ports,
                                     absl::Span<const Tensor> outputs) {
-  std::vector<std::vector<int64_t>> ids;
+  std::vector<Learners> learners;
+  learners.reserve(ports.rows_size());
   std::vector<ps::TableGradients> gradients;
   for (const graph::TrainingPorts::Rows& rows : ports.rows()) {
     const Entry& entry = entries_.at(rows.table());
-    const int64_t count = entry.served.table->schema().rows;
-    const int64_t padding = entry.base.padding_row.value_or(kNoRow);
-    const absl::Span<const int64_t> given = outputs[rows.ids()].values<int64_t>();
-    for (int64_t& id : ids.emplace_back(given.begin(), given.end())) {
-      if (id < 0 && id != kNoRow) id += count;
-      if (id == padding) id = kNoRow;
-    }
+    const Learners& kept = learners.emplace_back(LearnersOf(entry.base.bound, rows, outputs));
     const absl::Span<const float> values = outputs[rows.values()].values<float>();
-    ps::TableGradients& added = gradients.emplace_back(entry.index, ids.back(), kNoRow);
-    added.values = values.subspan(std::min<size_t>(rows.offset(), values.size()));
-    added.stride = rows.stride();
-    if (rows.has_sources()) added.sources = outputs[rows.sources()].values<int64_t>();
-    if (rows.has_factors()) added.factors = outputs[rows.factors()].values<float>();
+    gradients.push_back({.table = entry.index,
+                         .ids = kept.ids,
+                         .padding_id = entry.base.padding_row,
+                         .values = values.subspan(std::min<size_t>(rows.offset(), values.size())),
+                         .stride = rows.stride(),
+                         .sources = kept.sources,
+                         .factors = kept.factors});
   }
   LARDER_RETURN_IF_ERROR(MakeCurrent());
   return trained_->ApplyGradients(gradients, optimizer_);
@@ -91,17 +128,31 @@ absl::StatusOr<std::string> TrainingTables::Restore() {
   return trained_->Restore();
 }
 
-absl::StatusOr<std::map<std::string, WeightStream>> TrainingTables::Streams() {
+absl::Status TrainingTables::WriteBack() {
   LARDER_RETURN_IF_ERROR(MakeCurrent());
+  for (const auto& [name, entry] : entries_)
+    LARDER_RETURN_IF_ERROR(entry.served.table->WriteBack());
+  return absl::OkStatus();
+}
+
+std::map<std::string, WeightStream> TrainingTables::Streams() const {
   std::map<std::string, WeightStream> streams;
   for (const auto& [name, entry] : entries_) {
     const BaseTable& base = entry.base;
-    if (base.trains) LARDER_RETURN_IF_ERROR(entry.served.table->WriteBack());
+    if (base.bound.config.IsPlaceholder()) continue;
     streams[name] =
         StreamOfRows(engine_.host(), base.trains ? overlay_->tables()[entry.index] : base.rows,
-                     base.stored_type);
+                     base.stored_type());
   }
   return streams;
+}
+
+std::map<std::string, std::shared_ptr<ps::RowStore>> TrainingTables::Changes() const {
+  std::map<std::string, std::shared_ptr<ps::RowStore>> changes;
+  for (const auto& [name, entry] : entries_) {
+    if (entry.base.trains) changes[name] = overlay_->changes(entry.index);
+  }
+  return changes;
 }
 
 bool TrainingTables::AnyIsCached() const {
@@ -112,8 +163,11 @@ bool TrainingTables::AnyIsCached() const {
 std::vector<TableReport> TrainingTables::Reports() const {
   std::vector<TableReport> reports;
   for (const auto& [name, entry] : entries_) {
-    reports.push_back(entry.served.Report(engine_.properties().name));
-    reports.back().name = name;
+    const BoundTable& bound = entry.base.bound;
+    TableReport& report = reports.emplace_back(entry.served.Report(engine_.properties().name));
+    report.name = name;
+    if (bound.config.IsPlaceholder()) report.alias = bound.config.StoredName();
+    report.id_rules = bound.DescribeIds();
   }
   return reports;
 }

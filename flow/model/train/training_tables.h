@@ -15,6 +15,7 @@
 #include "flow/model/engine.h"
 #include "flow/model/model.h"
 #include "flow/model/train/base_tables.h"
+#include "flow/model/train/overlay.h"
 #include "flow/program/program.pb.h"
 #include "flow/program/row_source.h"
 #include "ps/embeddings.h"
@@ -43,8 +44,12 @@ class TrainingTables {
   absl::Status Checkpoint(std::string_view blob);
   absl::StatusOr<std::string> Restore();
 
-  // The rows as they are now, of all tables. The streams borrow this.
-  absl::StatusOr<std::map<std::string, WeightStream>> Streams();
+  // Brings the two below up to date.
+  absl::Status WriteBack();
+  // The rows of all tables but placeholders. The streams borrow this.
+  std::map<std::string, WeightStream> Streams() const;
+  // For each table that trains, the records that have changed since training first started.
+  std::map<std::string, std::shared_ptr<ps::RowStore>> Changes() const;
 
   bool AnyIsCached() const;
   std::vector<TableReport> Reports() const;
@@ -62,7 +67,7 @@ class TrainingTables {
 
   const Engine& engine_;
   const ps::Optimizer optimizer_;
-  std::shared_ptr<ps::WritableTables> overlay_;
+  std::shared_ptr<Overlay> overlay_;
   std::unique_ptr<ps::Embeddings> trained_;
   std::vector<std::unique_ptr<ps::Table>> frozen_;
   std::map<std::string, Entry> entries_;

@@ -22,6 +22,8 @@ struct WeightReport {
   // If not empty, the initializer that the exporter had merged it with.
   std::string copy_of;
   std::optional<int64_t> padding_row;
+  // If not empty, the stored table that it is a placeholder for, and has the shape of.
+  std::string alias;
 };
 
 }  // namespace larder

@@ -96,17 +96,6 @@ class DataWriter {
   std::set<const onnx::TensorProto*> written_;
 };
 
-absl::StatusOr<AtomicFile> CreateApartFrom(const graph::DataFiles& sources,
-                                           const std::string& path) {
-  struct stat about{};
-  const auto is_it = [&](const std::shared_ptr<const File>& file) {
-    return file->version().device == about.st_dev && file->version().inode == about.st_ino;
-  };
-  if (stat(path.c_str(), &about) == 0 && std::ranges::any_of(sources.opened(), is_it))
-    return absl::InvalidArgumentError(absl::StrCat(path, ": is a file of the model being trained"));
-  return AtomicFile::Create(path);
-}
-
 }  // namespace
 
 WeightStream StreamOf(graph::Weight weight) {
@@ -133,10 +122,20 @@ absl::Status SourceModel::CheckCanWrite() {
   return ForEachOtherTensor(*proto_, check);
 }
 
+absl::Status SourceModel::CheckIsNotOwnFile(const std::string& path) const {
+  struct stat about{};
+  const auto is_it = [&](const std::shared_ptr<const File>& file) {
+    return file->version().device == about.st_dev && file->version().inode == about.st_ino;
+  };
+  if (stat(path.c_str(), &about) == 0 && std::ranges::any_of(files_.opened(), is_it))
+    return absl::InvalidArgumentError(absl::StrCat(path, ": is a file of the model being trained"));
+  return absl::OkStatus();
+}
+
 absl::Status SourceModel::Write(const std::string& path,
                                 const std::map<std::string, WeightStream>& replacements) {
-  LARDER_ASSIGN_OR_RETURN(AtomicFile file, CreateApartFrom(files_, path));
-  LARDER_ASSIGN_OR_RETURN(AtomicFile data, CreateApartFrom(files_, path + ".data"));
+  LARDER_ASSIGN_OR_RETURN(AtomicFile file, AtomicFile::Create(path));
+  LARDER_ASSIGN_OR_RETURN(AtomicFile data, AtomicFile::Create(path + ".data"));
   DataWriter writer(data, files_);
   const auto replace = [&](const std::string& name, onnx::TensorProto& tensor) {
     const auto found = replacements.find(name);

@@ -1,0 +1,239 @@
+#include "flow/model/train/publisher.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/sha256.h"
+#include "base/status.h"
+#include "flow/model/ownership.h"
+
+namespace larder::train {
+namespace {
+
+// Tells one result of training from all others. Later generations inherit it.
+constexpr char kResultNote[] = "training.result";
+
+bool SharePlace(const RowOrigin& a, const RowOrigin& b) {
+  return a.store->uri() == b.store->uri() && a.space == b.space;
+}
+
+// A config's relative paths start from its own folder, and the result lies in another.
+void MakeAbsolute(RowPlace& place) {
+  constexpr std::string_view kOnDisk = "rocksdb:";
+  if (!place.store.starts_with(kOnDisk)) return;
+  std::error_code error;
+  const std::string path = std::filesystem::absolute(place.store.substr(kOnDisk.size()), error);
+  if (!error) place.store = absl::StrCat(kOnDisk, path);
+}
+
+absl::Status CheckNothingIsLost(absl::Span<const BaseTable> tables) {
+  for (const BaseTable& table : tables) {
+    if (!table.trains || !table.bound.config.IsPlaceholder()) continue;
+    return absl::InvalidArgumentError(
+        absl::StrCat("table '", table.name, "' is a placeholder, so the model's file cannot take ",
+                     "its trained rows; publish them (--publish), or leave it out (--trainable=-",
+                     table.name, ")"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckHasOwnStoredTable(const BaseTable& table, absl::Span<const BaseTable> tables) {
+  const std::string& stored = table.bound.config.StoredName();
+  for (const BaseTable& other : tables) {
+    if (&other == &table || other.bound.origin != table.bound.origin ||
+        other.bound.config.StoredName() != stored) {
+      continue;
+    }
+    return absl::InvalidArgumentError(
+        absl::StrCat("tables '", table.name, "' and '", other.name,
+                     "' train apart, and cannot both be published as '", stored, "'"));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Publisher> Publisher::Create(const Engine& engine, TableBinding& binding,
+                                            absl::Span<const BaseTable> tables,
+                                            absl::Span<const WeightReport> weights,
+                                            const TrainerOptions& options) {
+  Publisher publisher(engine);
+  for (const RowOrigin& origin : binding.origins())
+    publisher.generations_.push_back({origin.store->uri(), origin.space, origin.generation.id()});
+  if (options.publish) {
+    const int64_t stored = std::ranges::count_if(
+        tables, [](const BaseTable& table) { return table.trains && table.is_in_store(); });
+    if (stored == 0) {
+      return absl::InvalidArgumentError(
+          "there is nothing to publish, as no table that trains comes from a store");
+    }
+    const bool only_rows_train = std::ranges::count_if(weights, &WeightReport::trains) == stored;
+    for (size_t i = 0; i < binding.origins().size(); ++i)
+      LARDER_RETURN_IF_ERROR(publisher.AddBranch(i, binding, tables, only_rows_train));
+  } else {
+    LARDER_RETURN_IF_ERROR(CheckNothingIsLost(tables));
+  }
+  if (binding.config() != ModelConfig())
+    publisher.config_ = publisher.ConfigOfResult(binding, tables, options.load);
+  return publisher;
+}
+
+absl::Status Publisher::AddBranch(size_t index, TableBinding& binding,
+                                  absl::Span<const BaseTable> tables, bool only_rows_train) {
+  Branch branch{.index = index, .origin = binding.origins()[index]};
+  for (const BaseTable& table : tables) {
+    if (!table.trains || std::cmp_not_equal(table.bound.origin, index)) continue;
+    LARDER_RETURN_IF_ERROR(CheckHasOwnStoredTable(table, tables));
+    branch.tables.push_back(table);
+  }
+  if (branch.tables.empty()) return absl::OkStatus();
+  for (const Branch& other : branches_) {
+    if (!SharePlace(other.origin, branch.origin)) continue;
+    return absl::InvalidArgumentError(absl::StrCat("tables of two generations in namespace '",
+                                                   other.origin.space,
+                                                   "' train, and an update has one parent"));
+  }
+  if (only_rows_train) {
+    LARDER_ASSIGN_OR_RETURN(const Ownership::Verdict verdict,
+                            binding.ownership().Of(branch.origin.generation));
+    if (verdict == Ownership::Verdict::kOwn) {
+      branch.owners = Branch::Owners::kParentsAndResult;
+    } else if (verdict == Ownership::Verdict::kNobodys && !branch.origin.has_own_tables) {
+      branch.owners = Branch::Owners::kNone;
+    } else {
+      branch.owners = Branch::Owners::kSourceAndResult;
+      LARDER_ASSIGN_OR_RETURN(source_,
+                              IdentifyModel(binding.ownership().weights().files.front()->path()));
+    }
+  }
+  branches_.push_back(std::move(branch));
+  return absl::OkStatus();
+}
+
+ModelConfig Publisher::ConfigOfResult(TableBinding& binding, absl::Span<const BaseTable> tables,
+                                      const LoadOptions& load) const {
+  ModelConfig config = binding.config();
+  bool uses_store = false;
+  for (const BaseTable& table : tables) {
+    if (!table.is_in_store()) continue;
+    const TableConfig& given = table.bound.config;
+    const RowOrigin& origin = binding.origins()[table.bound.origin];
+    RowPlace place;  // Unless it is published, the result has its own copy of the model's table.
+    if (publishes() || given.IsPlaceholder()) {
+      uses_store = true;
+      // The result finds a child, which is its own, and what belongs to no weights. Any other
+      // generation has to be named.
+      const auto branch = std::ranges::find_if(
+          branches_, [&](const Branch& each) { return SharePlace(each.origin, origin); });
+      const bool is_found = branch != branches_.end()
+                                ? std::cmp_equal(branch->index, table.bound.origin)
+                                : origin.named == 0 && origin.generation.spec.fingerprint.empty();
+      place = {given.place.store, given.place.store_namespace,
+               is_found ? 0 : origin.generation.number};
+    }
+    const auto entry = std::ranges::find(config.tables, given.name, &TableConfig::name);
+    if (entry != config.tables.end()) {
+      // With placeholders, only a place of its own keeps one of the model's tables in the store.
+      if (publishes() && !given.IsPlaceholder() && given.place != RowPlace())
+        place.store_namespace = origin.space;
+      entry->place = place;
+      MakeAbsolute(entry->place);
+    } else if (place != RowPlace()) {
+      config.tables.push_back({.name = given.name, .place = place});
+    }
+  }
+  const std::shared_ptr<const ps::Store>& store = engine_->options().store;
+  if (store != nullptr) config.place.store = store->uri();
+  if (!load.store_namespace.empty()) config.place.store_namespace = load.store_namespace;
+  config.place.generation = 0;
+  MakeAbsolute(config.place);
+  if (!uses_store) config.place = {};
+  return config;
+}
+
+void Publisher::SetOwners(const Branch& branch, const WeightsIdentity& result,
+                          ps::UpdateSpec& spec) const {
+  using Owners = Branch::Owners;
+  if (branch.owners == Owners::kResult || branch.owners == Owners::kSourceAndResult) {
+    const WeightsIdentity& first = branch.owners == Owners::kResult ? result : source_;
+    spec.fingerprint = first.fingerprint;
+    spec.notes = first.notes;
+    for (const auto& [key, digest] : branch.origin.generation.spec.notes) {
+      if (key.starts_with(kOtherOwnerNote)) spec.notes[key] = "";
+    }
+  }
+  if (branch.owners == Owners::kParentsAndResult || branch.owners == Owners::kSourceAndResult)
+    AddOwner(result, spec.notes);
+}
+
+absl::StatusOr<ps::UpdateSpec> Publisher::UpdateOf(const Branch& branch,
+                                                   const ChangedRecords& changes,
+                                                   const WeightsIdentity& result) const {
+  const ps::Generation& parent = branch.origin.generation;
+  ps::UpdateSpec spec{.space = branch.origin.space, .parent = parent.number};
+  spec.check_parent = [stamp = parent.stamp](const ps::Generation& found) {
+    return found.stamp == stamp
+               ? absl::OkStatus()
+               : absl::NotFoundError("the generation that training started from is gone");
+  };
+  SetOwners(branch, result, spec);
+  Sha256 hash;
+  hash.Update(absl::StrCat(parent.stamp, ":", result.notes.at(kDigestNote)));
+  for (const BaseTable& table : branch.tables) {
+    ps::TableChanges& update = spec.tables.emplace_back();
+    update.table = table.bound.config.StoredName();
+    update.upserts = [&host = engine_->host(), records = changes.at(table.name),
+                      type = table.stored_type()](ps::RowStore::Visit visit) {
+      return ScanRows(host, *records, type, visit);
+    };
+    const size_t row_size = table.bound.rows->schema().row_size();
+    LARDER_RETURN_IF_ERROR(update.upserts([&](absl::Span<const ps::RowRef> block) {
+      update.expected_ids += std::ssize(block);
+      for (const ps::RowRef& row : block) {
+        hash.Update({reinterpret_cast<const char*>(&row.id), sizeof(row.id)});
+        hash.Update({reinterpret_cast<const char*>(row.data), row_size});
+      }
+      return absl::OkStatus();
+    }));
+    hash.Update(absl::StrCat(update.table, ":", update.expected_ids, ";"));
+  }
+  spec.notes[kResultNote] = hash.Digest().Hex();
+  return spec;
+}
+
+absl::StatusOr<ps::Generation> Publisher::PublishOnce(const RowOrigin& origin,
+                                                      ps::UpdateSpec spec) const {
+  LARDER_ASSIGN_OR_RETURN(const std::vector<ps::Generation> all, origin.store->List(origin.space));
+  std::string sibling;
+  for (const ps::Generation& each : all) {
+    if (!each.published) continue;
+    const auto note = each.spec.notes.find(kResultNote);
+    if (note != each.spec.notes.end() && note->second == spec.notes[kResultNote]) return each;
+    if (each.parent == spec.parent) sibling = each.name();
+  }
+  LARDER_ASSIGN_OR_RETURN(ps::Generation child, ps::Update(*origin.store, std::move(spec)));
+  if (const auto& warn = engine_->options().warn; warn && !sibling.empty()) {
+    warn(absl::StrCat(origin.Describe(child), " is a child of ", origin.generation.name(),
+                      ", and does not build on the later ", sibling));
+  }
+  return child;
+}
+
+absl::Status Publisher::Publish(const ChangedRecords& changes, const WeightsIdentity& result) {
+  for (const Branch& branch : branches_) {
+    LARDER_ASSIGN_OR_RETURN(ps::UpdateSpec spec, UpdateOf(branch, changes, result));
+    int64_t rows = 0;
+    for (const ps::TableChanges& table : spec.tables) rows += table.expected_ids;
+    LARDER_ASSIGN_OR_RETURN(const ps::Generation child,
+                            PublishOnce(branch.origin, std::move(spec)));
+    generations_[branch.index].child = child.number;
+    generations_[branch.index].changed_rows = rows;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace larder::train

@@ -1,0 +1,79 @@
+// What becomes of the tables that came from a store: their changed rows are published, and the
+// trained model gets a config that leads it to the right ones.
+
+#ifndef LARDER_FLOW_MODEL_TRAIN_PUBLISHER_H_
+#define LARDER_FLOW_MODEL_TRAIN_PUBLISHER_H_
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "flow/model/config/config.h"
+#include "flow/model/engine.h"
+#include "flow/model/import_tables.h"
+#include "flow/model/row_origin.h"
+#include "flow/model/table_binding.h"
+#include "flow/model/train/base_tables.h"
+#include "flow/model/train/trainer.h"
+#include "ps/store/update.h"
+
+namespace larder::train {
+
+// By the names of the tables that train, their changed records.
+using ChangedRecords = std::map<std::string, std::shared_ptr<ps::RowStore>>;
+
+// Not thread-safe.
+class Publisher {
+ public:
+  // The engine outlives the result. InvalidArgument if trained rows would be lost, or if they are
+  // to be published and have no single place to go to.
+  static absl::StatusOr<Publisher> Create(const Engine& engine, TableBinding& binding,
+                                          absl::Span<const BaseTable> tables,
+                                          absl::Span<const WeightReport> weights,
+                                          const TrainerOptions& options);
+
+  bool publishes() const { return !branches_.empty(); }
+  // For the trained model. Empty if it needs none.
+  const std::optional<ModelConfig>& config() const { return config_; }
+  const std::vector<TrainedGeneration>& generations() const { return generations_; }
+
+  // Publishes a child of each generation that trains, unless the store has that very child already.
+  // `result` is the trained model. Fails as ps::Update does.
+  absl::Status Publish(const ChangedRecords& changes, const WeightsIdentity& result);
+
+ private:
+  // A generation that gets a child.
+  struct Branch {
+    enum class Owners : uint8_t { kNone, kParentsAndResult, kSourceAndResult, kResult };
+
+    size_t index = 0;  // Among the generations.
+    RowOrigin origin;
+    std::vector<BaseTable> tables;  // Those that train.
+    Owners owners = Owners::kResult;
+  };
+
+  explicit Publisher(const Engine& engine) : engine_(&engine) {}
+
+  absl::Status AddBranch(size_t index, TableBinding& binding, absl::Span<const BaseTable> tables,
+                         bool only_rows_train);
+  ModelConfig ConfigOfResult(TableBinding& binding, absl::Span<const BaseTable> tables,
+                             const LoadOptions& load) const;
+  void SetOwners(const Branch& branch, const WeightsIdentity& result, ps::UpdateSpec& spec) const;
+  absl::StatusOr<ps::UpdateSpec> UpdateOf(const Branch& branch, const ChangedRecords& changes,
+                                          const WeightsIdentity& result) const;
+  absl::StatusOr<ps::Generation> PublishOnce(const RowOrigin& origin, ps::UpdateSpec spec) const;
+
+  const Engine* engine_;
+  std::vector<TrainedGeneration> generations_;  // One for each of the binding's origins.
+  std::vector<Branch> branches_;
+  WeightsIdentity source_;  // Only for kSourceAndResult.
+  std::optional<ModelConfig> config_;
+};
+
+}  // namespace larder::train
+
+#endif  // LARDER_FLOW_MODEL_TRAIN_PUBLISHER_H_
