@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <array>
-#include <cstddef>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,15 +15,19 @@
 #include "tools/ctl/devices_command.h"
 #include "tools/ctl/model_command.h"
 #include "tools/ctl/store_commands.h"
+#include "tools/ctl/store_export.h"
+#include "tools/ctl/store_publish.h"
+#include "tools/ctl/table_flags.h"
 
 namespace larder {
 namespace {
 
 struct Subcommand {
   std::string_view words;
-  std::string_view operand;  // Empty if it takes none.
+  std::string_view operand;  // Empty if it takes none; in brackets if it may be left out.
   std::string_view summary;
   absl::Status (*run)(const std::string& operand);
+  bool takes_tables = false;
 };
 
 constexpr std::array kSubcommands = {
@@ -38,13 +41,22 @@ constexpr std::array kSubcommands = {
                [](const std::string&) { return VerifyCache(); }},
     Subcommand{"cache prune", "", "Removes damaged entries, debris and the oldest past --max_size.",
                [](const std::string&) { return PruneCache(); }},
-    Subcommand{"store import", "MODEL.onnx",
-               "Publishes the model's tables as a generation in --store.", ImportToStore},
+    Subcommand{"store import", "[SOURCE]",
+               "Publishes MODEL.onnx's tables, an export, or each --table's --rows.", ImportToStore,
+               /*takes_tables=*/true},
+    Subcommand{"store update", "", "Publishes each --table's --rows and --delete as a child.",
+               [](const std::string&) { return UpdateStore(); }, /*takes_tables=*/true},
+    Subcommand{"store compact", "", "Publishes an updated generation's rows whole again.",
+               [](const std::string&) { return CompactStore(); }},
     Subcommand{"store export", "DIR", "Writes a generation's tables as .npy files.",
                ExportFromStore},
-    Subcommand{"store list", "", "Lists the generations in --store.",
+    Subcommand{"store list", "", "Lists the generations in --store, or --generation's tables.",
                [](const std::string&) { return ListStore(); }},
-    Subcommand{"store drop", "", "Removes --generation from --store.",
+    Subcommand{"store pin", "", "Makes readers take --generation instead of the newest.",
+               [](const std::string&) { return PinInStore(); }},
+    Subcommand{"store unpin", "", "Lets readers take the newest generation again.",
+               [](const std::string&) { return UnpinInStore(); }},
+    Subcommand{"store drop", "", "Removes --generation, or all but the --keep_newest.",
                [](const std::string&) { return DropFromStore(); }},
 };
 
@@ -58,16 +70,26 @@ std::string Usage() {
   for (const Subcommand& command : kSubcommands) {
     absl::StrAppendFormat(&text, "  larder-ctl %-25s%s\n", Synopsis(command), command.summary);
   }
-  return text + "\nExample:\n  larder-ctl model model.onnx --device_cache=10%\n";
+  return text +
+         "\nExamples:\n  larder-ctl model model.onnx --device_cache=10%\n"
+         "  larder-ctl store import --store=rocksdb:rows --table=items --rows=rows.npy "
+         "--keys=keys.npy\n";
 }
 
 absl::Status Main(absl::Span<const std::string> arguments) {
   std::vector<std::string> choices;
   for (const Subcommand& command : kSubcommands) {
     const std::vector<std::string> words = absl::StrSplit(command.words, ' ');
-    const size_t count = words.size() + (command.operand.empty() ? 0 : 1);
-    if (arguments.size() == count && std::ranges::equal(words, arguments.first(words.size()))) {
-      return command.run(command.operand.empty() ? "" : arguments.back());
+    const bool with_operand = !command.operand.empty() && arguments.size() == words.size() + 1;
+    const bool without = (command.operand.empty() || command.operand.starts_with('[')) &&
+                         arguments.size() == words.size();
+    if ((with_operand || without) && std::ranges::equal(words, arguments.first(words.size()))) {
+      // Someone who asks to drop one table must not lose them all.
+      if (HasTableFlags() && !command.takes_tables) {
+        return absl::InvalidArgumentError(absl::StrCat(
+            command.words, " takes none of --table, --rows, --keys, --delete and --width"));
+      }
+      return command.run(with_operand ? arguments.back() : "");
     }
     choices.push_back(Synopsis(command));
   }

@@ -1,5 +1,6 @@
 #include "tools/ctl/model_command.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <string_view>
@@ -69,17 +70,32 @@ std::string DescribeDevices(const Model& model) {
   return FormatPlainTable(std::move(table));
 }
 
-std::string DescribeTables(const std::vector<TableReport>& reports) {
-  TextTable table = {{"TABLE", "ROWS", "WIDTH", "TYPE", "SIZE", "DEVICE", "PLACEMENT"}};
+std::string GenerationOf(const TableReport& table, absl::Span<const GenerationReport> generations) {
+  for (const GenerationReport& each : generations) {
+    if (std::ranges::find(each.tables, table.name) == each.tables.end()) continue;
+    return absl::StrCat(each.store_namespace, "/", each.number, each.pinned ? " (pinned)" : "",
+                        " in ", each.store);
+  }
+  return "-";
+}
+
+std::string DescribeTables(const Model& model) {
+  const std::vector<TableReport> reports = model.Tables();
+  const std::vector<GenerationReport> generations = model.Generations();
+  TextTable table = {{"TABLE", "ROWS", "WIDTH", "TYPE", "SIZE", "DEVICE", "PLACEMENT", "ALIAS",
+                      "GENERATION", "IDS"}};
   int64_t total = 0;
   for (const TableReport& report : reports) {
     const int64_t bytes = BytesOf(report);
     total += bytes;
     table.push_back({report.name, absl::StrCat(report.rows), absl::StrCat(report.width),
                      std::string(NameOf(report.type)), FormatByteSize(bytes), report.device,
-                     report.cached ? "cached" : "resident"});
+                     report.cached ? "cached" : "resident",
+                     report.alias.empty() ? "-" : report.alias, GenerationOf(report, generations),
+                     report.id_rules});
   }
-  table.push_back({"total", "", "", "", FormatByteSize(total), "", ""});
+  table.push_back({"total", "", "", "", FormatByteSize(total)});
+  table.back().resize(table.front().size());
   return FormatPlainTable(std::move(table));
 }
 
@@ -106,7 +122,7 @@ absl::Status ShowModel(const std::string& path) {
                           LoadModelFromFlags(path, report));
   return Print(absl::StrCat(DescribeInputs(model->signature()), "\n",
                             DescribeOutputs(model->signature()), "\n", DescribeRows(*model), "\n",
-                            DescribeTables(model->Tables()), "\n", DescribeDevices(*model), "\n",
+                            DescribeTables(*model), "\n", DescribeDevices(*model), "\n",
                             DescribeFallback(*model), "\n", DescribeProgram(*model)));
 }
 

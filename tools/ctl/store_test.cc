@@ -8,15 +8,12 @@
 #include <filesystem>
 
 #include "absl/log/check.h"
-#include "base/file.h"
 #include "base/testing/status_matchers.h"
 #include "gmock/gmock.h"
 #include "ps/store/rocksdb/backend.h"
 #include "ps/testing/records.h"
-#include "ps/testing/valkey_server.h"
-#include "tools/run/run_fixture.h"
+#include "tools/ctl/store_fixture.h"
 #include "tools/synthetic/dlrm.h"
-#include "tools/synthetic/dlrm_requests.h"
 
 namespace larder {
 namespace {
@@ -32,47 +29,6 @@ constexpr int64_t kRowBytes = 64 * sizeof(float);
 std::string BytesOf(const Tensor& tensor) {
   return {static_cast<const char*>(tensor.data()), tensor.byte_size()};
 }
-
-class StoreCommands : public RunFixture {
- protected:
-  StoreCommands() {
-    CHECK_OK(WriteDlrm(spec_, folder_.PathOf("first.onnx")));
-    CHECK_OK(DlrmRequests(spec_, 1).WriteCsv(200, folder_.PathOf("in.csv")));
-  }
-
-  // What the command prints, after "failed: " if it does.
-  std::string Ctl(std::vector<std::string> arguments) const {
-    arguments.insert(arguments.begin(),
-                     {PathBesideThisBinary("../larder-ctl").value(), "store", store_});
-    const ProcessResult result = Shell(ShellCommand(arguments));
-    return (result.exit_status == 0 ? "" : "failed: ") + result.out + result.err;
-  }
-
-  std::string Scores(const std::string& model, std::vector<std::string> flags = {}) const {
-    flags.insert(flags.end(), {model, "--input=in.csv", "--output=out.csv", "--threads=1"});
-    Succeed(flags);
-    return Read("out.csv");
-  }
-
-  void ExpectRefused(const std::string& model, const std::string& flag,
-                     const std::vector<std::string>& words) const {
-    ExpectFailure({model, "--input=in.csv", "--output=refused.csv", store_, flag}, words);
-  }
-
-  // The tables lie in a file of their own.
-  const DlrmSpec spec_{
-      .tables = 2, .rows = 2000, .bottom = {8}, .top = {8}, .max_file_bytes = 100'000};
-  std::string store_ = "--store=rocksdb:" + folder_.PathOf("store");
-};
-
-class EachStore : public StoreCommands, public ::testing::WithParamInterface<std::string> {
- protected:
-  EachStore() {
-    if (GetParam() == "valkey") store_ = "--store=" + server_.emplace().uri();
-  }
-
-  std::optional<ps::ValkeyServer> server_;
-};
 
 INSTANTIATE_TEST_SUITE_P(All, EachStore, ::testing::Values("rocksdb", "valkey"),
                          [](const auto& info) { return info.param; });
@@ -100,7 +56,8 @@ TEST_P(EachStore, GivesRetrainingsAndOtherModelsTheirOwnAnswers) {
   ExpectRefused("first.onnx", "--generation=4", {"no generation default/4"});
   ExpectRefused("first.onnx", "--store_namespace=prod", {"default/1 is in another namespace"});
 
-  EXPECT_THAT(Ctl({"list"}), ContainsRegex("default +2 +published +2 +4000 +1000.* second.onnx"));
+  EXPECT_THAT(Ctl({"list"}),
+              ContainsRegex("default +2 +published +import +- +- +0 +2 +4000 +1000.* second.onnx"));
   EXPECT_THAT(Ctl({"drop"}), AllOf(HasSubstr("failed"), HasSubstr("--generation")));
   EXPECT_EQ(Ctl({"drop", "--generation=2"}), "Dropped generation default/2\n");
   EXPECT_THAT(Ctl({"list"}), AllOf(HasSubstr("first.onnx"), Not(HasSubstr("second.onnx"))));
@@ -157,7 +114,7 @@ TEST_F(StoreCommands, RefusesAnUnfinishedGenerationAndExportsAKeyedOne) {
   ExpectRefused("first.onnx", "--generation=1", {"unfinished"});
   LARDER_ASSERT_OK(draft.Publish());
   ExpectRefused("first.onnx", "--generation=1", {"no table 'tables."});
-  EXPECT_THAT(Ctl({"export", "rows"}), HasSubstr("1 table, 1 rows"));
+  EXPECT_THAT(Ctl({"export", "rows"}), HasSubstr("1 table, 1 row,"));
   EXPECT_EQ(BytesOf(ReadNpy("rows/a%2Fb.npy")), "row.");
   EXPECT_EQ(BytesOf(ReadNpy("rows/state/a%2Fb.npy")), "more");
   EXPECT_THAT(ReadNpy("rows/keys/a%2Fb.npy").values<int64_t>(), ElementsAre(-9));

@@ -1,0 +1,134 @@
+#include "tools/ctl/store_export.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <filesystem>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "base/file.h"
+#include "base/status.h"
+#include "tools/batches/npy_sink.h"
+#include "tools/cli/command.h"
+#include "tools/cli/work_folder.h"
+#include "tools/ctl/long_work.h"
+#include "tools/ctl/named_store.h"
+#include "tools/formats/npy.h"
+
+namespace larder {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kKeysFolder = "keys";
+
+// One file of an export, which takes a part of each record, or the ids.
+struct Column {
+  absl::Status Append(absl::Span<const ps::RowRef> block) {
+    Shape shape = {std::ssize(block)};
+    if (width) shape.push_back(*width);
+    LARDER_ASSIGN_OR_RETURN(const Tensor tensor, Tensor::Allocate(type, std::move(shape)));
+    const size_t size = width.value_or(1) * SizeOf(type);
+    auto* next = static_cast<std::byte*>(tensor.data());
+    for (const ps::RowRef& row : block)
+      next = std::copy_n(width ? row.data + offset : reinterpret_cast<const std::byte*>(&row.id),
+                         size, next);
+    return file.Append(tensor);
+  }
+
+  NpyWriter file;
+  DType type;
+  std::optional<int64_t> width;  // Empty for the ids.
+  size_t offset = 0;
+};
+
+absl::Status ExportTable(ps::RowStore& table, const fs::path& folder,
+                         absl::FunctionRef<absl::Status(size_t rows)> advance) {
+  const ps::TableSchema& schema = table.schema();
+  std::vector<Column> columns;
+  const auto add = [&](const fs::path& where, DType type, std::optional<int64_t> width,
+                       size_t offset) {
+    std::error_code reported_below;
+    fs::create_directories(where, reported_below);
+    LARDER_ASSIGN_OR_RETURN(NpyWriter file, NpyWriter::Create(where / NpyFileName(schema.name)));
+    return columns.emplace_back(std::move(file), type, width, offset).Append({});
+  };
+  LARDER_RETURN_IF_ERROR(add(folder, schema.type, schema.width, 0));
+  if (schema.keyed)
+    LARDER_RETURN_IF_ERROR(add(folder / kKeysFolder, DType::kInt64, std::nullopt, 0));
+  if (schema.state_width > 0)
+    LARDER_RETURN_IF_ERROR(
+        add(folder / "state", DType::kFloat32, schema.state_width, schema.row_size()));
+  LARDER_RETURN_IF_ERROR(table.Scan([&](absl::Span<const ps::RowRef> block) {
+    for (Column& column : columns) LARDER_RETURN_IF_ERROR(column.Append(block));
+    return advance(block.size());
+  }));
+  for (Column& column : columns) LARDER_RETURN_IF_ERROR(column.file.Commit());
+  return absl::OkStatus();
+}
+
+// Undoes NpyFileName.
+std::string TableNameOf(const fs::path& file) {
+  std::string name = file.stem();
+  for (size_t at = name.find('%'); at != name.npos; at = name.find('%', at + 1)) {
+    if (std::string byte; absl::HexStringToBytes(name.substr(at + 1, 2), &byte) && !byte.empty())
+      name.replace(at, 3, byte);
+  }
+  return name;
+}
+
+}  // namespace
+
+absl::Status ExportFromStore(const std::string& folder) {
+  const fs::path target = (fs::path(folder) / "").parent_path();
+  if (std::error_code error;
+      folder.empty() || (fs::exists(target, error) &&
+                         !(fs::is_directory(target, error) && fs::is_empty(target, error))))
+    return absl::FailedPreconditionError(absl::StrCat(folder, ": name a new or an empty folder"));
+  LARDER_ASSIGN_OR_RETURN(const auto store, NamedStore());
+  LARDER_ASSIGN_OR_RETURN(const ps::Generation generation, NamedOrNewest(*store));
+  LARDER_ASSIGN_OR_RETURN(const auto tables, store->OpenTables(generation));
+
+  LongWork progress;
+  LARDER_ASSIGN_OR_RETURN(
+      const WorkFolder work,
+      WorkFolder::Create(target.has_parent_path() ? target.parent_path() : "."));
+  const fs::path partial = work.PathOf("export");
+  const auto total = static_cast<double>(RowsOf(generation));
+  double done = 0;
+  if (std::error_code error; !fs::create_directory(partial, error))
+    return FileErrorFromErrno(partial.string(), "make the folder");
+  for (const auto& table : tables) {
+    LARDER_RETURN_IF_ERROR(ExportTable(*table, partial, [&](size_t rows) {
+      return progress.Report("Writing the rows", (done += static_cast<double>(rows)) / total);
+    }));
+  }
+  if (std::rename(partial.c_str(), target.c_str()) != 0)
+    return FileErrorFromErrno(folder, "create");
+  progress.Finish();
+  return Print(absl::StrCat("Exported ", Summary(generation), "\n"));
+}
+
+absl::StatusOr<std::vector<RowFilesSpec>> ExportedTables(const std::string& folder) {
+  std::vector<RowFilesSpec> tables;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    const fs::path& file = entry.path();
+    if (file.extension() != ".npy") continue;
+    tables.push_back({.table = TableNameOf(file), .rows = {file}});
+    const fs::path keys = fs::path(folder) / kKeysFolder / file.filename();
+    if (!absl::IsNotFound(File::Open(keys).status())) tables.back().keys = {keys};
+  }
+  if (error) return absl::UnavailableError(absl::StrCat(folder, ": ", error.message()));
+  if (tables.empty()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        folder,
+        ": holds no TABLE.npy, as an export would; name other files with --table and --rows"));
+  }
+  std::ranges::sort(tables, {}, &RowFilesSpec::table);
+  return tables;
+}
+
+}  // namespace larder

@@ -1,0 +1,229 @@
+// larder-ctl store with files of rows: imports, updates, and what follows them.
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <map>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "base/testing/status_matchers.h"
+#include "gmock/gmock.h"
+#include "tools/ctl/store_fixture.h"
+#include "tools/row_files/sample_files.h"
+
+namespace larder {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::ContainsRegex;
+using ::testing::HasSubstr;
+using ::testing::Not;
+using ::testing::StartsWith;
+using enum DType;
+
+std::vector<std::string> Words(std::string_view line) { return absl::StrSplit(line, ' '); }
+
+class Files : public EachStore {
+ protected:
+  Files() {
+    folder_.Write("k0.npy", NpyBytes(kUint64, {2}, {0x1p64L - 1, 7}));
+    folder_.Write("r0.npy", NpyBytes(kFloat32, {2, 1}, {1, 2}));
+    folder_.Write("k1.npy", NpyBytes(kInt32, {1}, {9}));
+    folder_.Write("r1.npy", NpyBytes(kFloat64, {1, 1}, {3}));
+    folder_.Write("delta/key", RawBytes(kInt64, {7, 11}));
+    folder_.Write("delta/emb_vector", RawBytes(kFloat32, {20, 40}));
+  }
+
+  std::string Do(std::string_view line) const { return Ctl(Words(line)); }
+
+  void ImportBoth() const {
+    ASSERT_EQ(Do("import --table=a/b --rows=r?.npy --keys=k0.npy --keys=k1.npy --table=dense "
+                 "--rows=r1.npy,r0.npy"),
+              "Published generation default/1 (2 tables, 6 rows, 24 B)\n");
+  }
+
+  // "id=value ..." for the keyed table, by way of an export to `out`.
+  std::string Keyed(const std::string& flag = "--generation=0") const {
+    std::filesystem::remove_all(folder_.PathOf("out"));
+    if (std::string said = Ctl({"export", "out", flag}); !said.starts_with("Exported")) return said;
+    const Tensor keys = ReadNpy("out/keys/a%2Fb.npy");
+    const Tensor rows = ReadNpy("out/a%2Fb.npy");
+    std::map<int64_t, float> sorted;
+    for (int64_t i = 0; i < keys.element_count(); ++i)
+      sorted[keys.values<int64_t>()[i]] = rows.values<float>()[i];
+    return absl::StrJoin(sorted, " ", absl::PairFormatter("="));
+  }
+
+  void ExpectRefusal(std::string_view line, const std::string& cause) const {
+    const std::string said = Do(line);
+    EXPECT_THAT(said, AllOf(StartsWith("failed: larder-ctl: "), HasSubstr(cause))) << line;
+    EXPECT_EQ(said.find('\n') + 1, said.size()) << said;
+  }
+
+  // Repeats the command while a killed writer's lease lasts.
+  std::string DoWhenFree(std::string_view line) const {
+    std::string said = Do(line);
+    for (int tries = 0; tries < 300 && absl::StrContains(said, "another writer"); ++tries) {
+      usleep(100'000);
+      said = Do(line);
+    }
+    return said;
+  }
+
+  // Signals the command while its generation is unfinished, and returns how it ended. If the
+  // command wins the race, its generation is dropped and it runs again.
+  ProcessResult Interrupt(std::string_view line, std::string_view signal) const {
+    ProcessResult result;
+    for (int tries = 0; tries < 10; ++tries) {
+      result = Shell(absl::StrCat(CtlLine(Words(line)), " & writer=$!\n",
+                                  "while kill -0 $writer 2>/dev/null; do\n", CtlLine({"list"}),
+                                  " | grep -q unfinished && kill -", signal, " $writer && break\n",
+                                  "done\nwait $writer"));
+      const std::vector<std::string> lines = absl::StrSplit(Do("list"), '\n', absl::SkipEmpty());
+      const std::vector<std::string> last = absl::StrSplit(lines.back(), ' ', absl::SkipEmpty());
+      if (last[1] == "1" || last[2] == "unfinished") break;
+      DoWhenFree("drop --generation=" + last[1]);
+    }
+    return result;
+  }
+
+  void WriteLargeTable() const {
+    constexpr int kRows = 150'000;
+    std::vector<int64_t> keys(kRows);
+    for (int64_t i = 0; i < kRows; ++i) keys[i] = i * 1'000'003 % kRows;
+    folder_.Write("large/key",
+                  {reinterpret_cast<const char*>(keys.data()), kRows * sizeof(int64_t)});
+    folder_.Write("large/emb_vector", std::string(kRows * sizeof(float), '\0'));
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(All, Files, ::testing::Values("rocksdb", "valkey"),
+                         [](const auto& info) { return info.param; });
+
+TEST_P(Files, AreImportedUpdatedCompactedAndImportedAgain) {
+  ImportBoth();
+  EXPECT_EQ(Keyed(), "-1=1 7=2 9=3");
+  folder_.Write("two.npy", NpyBytes(kInt8, {1}, {2}));
+  EXPECT_EQ(Do("update --table=a/b --rows=delta --delete=k1.npy --table=dense --rows=r1.npy "
+               "--keys=two.npy"),
+            "Published generation default/2 (2 tables, 6 rows, 24 B): default/1 with 3 upserts and "
+            "1 delete\n");
+  const std::string updated = "-1=1 7=20 11=40";
+  EXPECT_EQ(Keyed(), updated);
+  EXPECT_THAT(Do("list"),
+              ContainsRegex("default +2 +published +update +1 +4 +1 +2 +6 +24 B +[0-9]+s"));
+  EXPECT_THAT(Do("list --generation=2"), ContainsRegex("a/b +keyed +3 +1 +float32 +12 B +2 +1"));
+
+  EXPECT_THAT(Do("import out --store_namespace=copy"), StartsWith("Published generation copy/1"));
+  EXPECT_EQ(Keyed("--store_namespace=copy"), updated);
+  EXPECT_THAT(ReadNpy("out/dense.npy").values<float>(), ::testing::ElementsAre(3, 1, 3));
+
+  EXPECT_THAT(Do("compact"), HasSubstr("default/3 (2 tables, 6 rows, 24 B): default/2 compacted"));
+  EXPECT_EQ(Do("compact"), "Generation default/3 is compact already\n");
+  EXPECT_EQ(Keyed(), updated);
+  EXPECT_THAT(Do("update --delete=k0.npy --table=a/b --generation=1"), HasSubstr("default/1 with"));
+  EXPECT_EQ(Keyed(), "9=3");
+}
+
+TEST_P(Files, APinOutlastsUpdatesAndDrops) {
+  ImportBoth();
+  EXPECT_THAT(Do("unpin"), HasSubstr("Nothing was pinned"));
+  ExpectRefusal("pin", "--generation");
+  ExpectRefusal("pin --generation=2", "default/2");
+  EXPECT_EQ(Do("pin --generation=1"), "Pinned generation default/1\n");
+  EXPECT_THAT(Do("update --table=a/b --rows=delta"), HasSubstr("warning: default/1 is pinned"));
+  Do("update --table=a/b --delete=k1.npy");
+  EXPECT_THAT(Do("list"), ContainsRegex("default +1 +pinned"));
+  ExpectRefusal("drop --generation=1", "pinned");
+  ExpectRefusal("drop --keep_newest=0", "at least 1");
+  ExpectRefusal("drop --generation=2 --table=a/b", "takes none of --table");
+  EXPECT_EQ(Do("drop --keep_newest=3"), "Nothing to drop\n");
+  EXPECT_EQ(Do("drop --keep_newest=1"),
+            "Kept generation default/1, which is pinned\nDropped generation default/2\n");
+  EXPECT_EQ(Do("unpin"), "Unpinned generation default/1\n");
+  EXPECT_EQ(Do("drop --keep_newest=1"), "Dropped generation default/1\n");
+  EXPECT_EQ(Keyed(), "-1=1 7=20 11=40");
+}
+
+TEST_P(Files, ThatAreRefusedLeaveNothing) {
+  ExpectRefusal("import --table=t --rows=r0.npy,delta --keys=k0.npy,delta",
+                "table 't': delta/key: row 0: duplicate key 7, which is also in row 1 of k0.npy");
+  EXPECT_FALSE(std::filesystem::exists(folder_.PathOf("store")));
+  ImportBoth();
+  folder_.Write("nan.npy", NpyBytes(kFloat32, {1, 1}, {NAN}));
+  folder_.Write("wide.npy", NpyBytes(kFloat32, {1, 2}, {1, 2}));
+  const std::pair<std::string_view, std::string> refusals[] = {
+      {"import", "needs just one of"},
+      {"import first.onnx --table=t", "needs just one of"},
+      {"import delta", "--table and --rows"},
+      {"import --rows=r0.npy", "--rows must follow"},
+      {"import --table=t", "needs --rows"},
+      {"import --table=t --rows=r0.npy --keys=", "--keys: a file's name is empty"},
+      {"import --table=t --rows=r0.npy --keys=k1.npy", "lengths disagree"},
+      {"import --table=t --rows=r0.npy --table=t --rows=r1.npy", "'t' is named twice"},
+      {"import --table=t --rows=r0.npy --delete=k1.npy", "for store update"},
+      {"import --table=t --rows=r0.npy,nan.npy", "nan.npy: row 0: column 0 is nan"},
+      {"import --table=t --rows=r0.npy --model=absent.onnx", "absent.onnx"},
+      {"update --table=a/b", "needs --rows"},
+      {"update --table=dense --rows=r0.npy", "needs --keys"},
+      {"update --table=other --rows=delta", "other"},
+      {"update --table=a/b --rows=delta --delete=k0.npy", "duplicate key 7"},
+      {"update --table=a/b --rows=wide.npy --keys=k1.npy", "width 2"},
+      {"update --table=dense --rows=r1.npy --keys=k1.npy", "row 0 (key 9): that id is outside"},
+      {"update --table=dense --delete=k1.npy", "dense"},
+  };
+  for (const auto& [line, cause] : refusals) ExpectRefusal(line, cause);
+  EXPECT_EQ(std::ranges::count(Do("list"), '\n'), 2);
+  EXPECT_THAT(Do("import --table=dense --rows=nan.npy --allow_non_finite"),
+              AllOf(StartsWith("Published"), HasSubstr("lacks 1 table of default/1 ('a/b')")));
+}
+
+TEST_P(Files, AnInterruptedWriterLeavesThePreviousGenerationWhole) {
+  ImportBoth();
+  WriteLargeTable();
+  for (const std::string verb : {"import", "update"}) {
+    SCOPED_TRACE(verb);
+    const std::string line = verb + " --table=a/b --rows=large";
+    const ProcessResult stopped = Interrupt(line, "INT");
+    EXPECT_EQ(stopped.exit_status, 1);
+    EXPECT_THAT(stopped.err, HasSubstr("interrupted"));
+    EXPECT_THAT(Do("list"), Not(HasSubstr("unfinished")));
+
+    EXPECT_EQ(Interrupt(line + " --store_timeout_ms=1500", "KILL").exit_status, 128 + 9);
+    EXPECT_THAT(Do("list"), HasSubstr("unfinished"));
+    EXPECT_EQ(Keyed(), "-1=1 7=2 9=3");
+    EXPECT_THAT(DoWhenFree("update --table=a/b --rows=delta"), HasSubstr("default/1 with"));
+    EXPECT_THAT(Do("list"), Not(HasSubstr("unfinished")));
+    EXPECT_EQ(Keyed(), "-1=1 7=20 9=3 11=40");
+    const std::vector<std::string> said =
+        absl::StrSplit(Do("export newest"), absl::ByAnyChar(" /"));
+    EXPECT_THAT(Do("drop --generation=" + said[3]), StartsWith("Dropped"));
+    std::filesystem::remove_all(folder_.PathOf("newest"));
+  }
+}
+
+TEST_F(StoreCommands, RowsFromFilesServeTheModelThatTheyAreTiedTo) {
+  const std::string own = Scores("first.onnx");
+  Ctl(Words("import first.onnx --store_namespace=source"));
+  Ctl(Words("export rows --store_namespace=source"));
+  EXPECT_THAT(Ctl({"import", "rows"}), StartsWith("Published"));
+  ExpectRefused("first.onnx", "--threads=1", {"no generation"});
+  EXPECT_THAT(Ctl(Words("import rows --model=first.onnx")), StartsWith("Published"));
+  EXPECT_EQ(Scores("first.onnx", {store_}), own);
+
+  LARDER_ASSERT_OK(WriteDlrm({.tables = 2, .rows = 2, .top = {8}}, folder_.PathOf("tiny.onnx")));
+  folder_.Write("larder.txtpb", R"(table { name: "tables.0.weight" alias: "tables.1.weight" }
+                                   table { name: "tables.1.weight" alias: "tables.0.weight" })");
+  EXPECT_THAT(
+      Shell(ShellCommand(
+                {PathBesideThisBinary("../larder-ctl").value(), "model", "tiny.onnx", store_}))
+          .out,
+      ContainsRegex(
+          "tables.0.weight +2000 [^\n]* tables.1.weight +default/1 in rocksdb:[^ ]+ +dense"));
+}
+
+}  // namespace
+}  // namespace larder

@@ -1,0 +1,67 @@
+// For tests that go through the real larder-ctl to a store.
+
+#ifndef LARDER_TOOLS_CTL_STORE_FIXTURE_H_
+#define LARDER_TOOLS_CTL_STORE_FIXTURE_H_
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/log/check.h"
+#include "ps/testing/valkey_server.h"
+#include "tools/run/run_fixture.h"
+#include "tools/synthetic/dlrm.h"
+#include "tools/synthetic/dlrm_requests.h"
+
+namespace larder {
+
+class StoreCommands : public RunFixture {
+ protected:
+  StoreCommands() {
+    CHECK_OK(WriteDlrm(spec_, folder_.PathOf("first.onnx")));
+    CHECK_OK(DlrmRequests(spec_, 1).WriteCsv(200, folder_.PathOf("in.csv")));
+  }
+
+  // For a shell.
+  std::string CtlLine(std::vector<std::string> arguments) const {
+    arguments.insert(arguments.begin(),
+                     {PathBesideThisBinary("../larder-ctl").value(), "store", store_});
+    return ShellCommand(arguments);
+  }
+
+  // What the command prints, after "failed: " if it does.
+  std::string Ctl(std::vector<std::string> arguments) const {
+    const ProcessResult result = Shell(CtlLine(std::move(arguments)));
+    return (result.exit_status == 0 ? "" : "failed: ") + result.out + result.err;
+  }
+
+  std::string Scores(const std::string& model, std::vector<std::string> flags = {}) const {
+    flags.insert(flags.end(), {model, "--input=in.csv", "--output=out.csv", "--threads=1"});
+    Succeed(flags);
+    return Read("out.csv");
+  }
+
+  void ExpectRefused(const std::string& model, const std::string& flag,
+                     const std::vector<std::string>& words) const {
+    ExpectFailure({model, "--input=in.csv", "--output=refused.csv", store_, flag}, words);
+  }
+
+  // The tables lie in a file of their own.
+  const DlrmSpec spec_{
+      .tables = 2, .rows = 2000, .bottom = {8}, .top = {8}, .max_file_bytes = 100'000};
+  std::string store_ = "--store=rocksdb:" + folder_.PathOf("store");
+};
+
+class EachStore : public StoreCommands, public ::testing::WithParamInterface<std::string> {
+ protected:
+  EachStore() {
+    if (GetParam() == "valkey") store_ = "--store=" + server_.emplace().uri();
+  }
+
+  std::optional<ps::ValkeyServer> server_;
+};
+
+}  // namespace larder
+
+#endif  // LARDER_TOOLS_CTL_STORE_FIXTURE_H_

@@ -1,0 +1,116 @@
+#include "tools/ctl/table_flags.h"
+
+#include <algorithm>
+#include <optional>
+#include <string_view>
+
+#include "absl/flags/flag.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "tools/formats/text.h"
+#include "tools/row_files/paths.h"
+
+namespace larder {
+namespace {
+
+// Tells a flag that is given an empty value from one that is not given.
+struct GroupFlag {
+  friend bool AbslParseFlag(std::string_view text, GroupFlag* flag, std::string* /*error*/) {
+    flag->text = text;
+    return true;
+  }
+  friend std::string AbslUnparseFlag(const GroupFlag& flag) { return flag.text.value_or(""); }
+
+  std::optional<std::string> text;
+};
+
+struct Mention {
+  std::string_view flag;
+  std::string value;
+};
+
+// Abseil keeps only a flag's last value, and not the order of the flags.
+std::vector<Mention>& Mentions() {
+  static std::vector<Mention> mentions;
+  return mentions;
+}
+
+void Note(const absl::Flag<GroupFlag>& flag) {
+  if (const auto text = absl::GetFlag(flag).text)
+    Mentions().push_back({absl::GetFlagReflectionHandle(flag).Name(), *text});
+}
+
+}  // namespace
+}  // namespace larder
+
+ABSL_FLAG(larder::GroupFlag, table, {},
+          "For store import and update: a table's name in the store. Repeat it, each time before "
+          "that table's flags, to publish several tables at once.")
+    .OnUpdate([] { larder::Note(FLAGS_table); });
+ABSL_FLAG(larder::GroupFlag, rows, {},
+          "The table's rows, as FILE,...: .npy matrices, raw float32, or HugeCTR's folders.")
+    .OnUpdate([] { larder::Note(FLAGS_rows); });
+ABSL_FLAG(larder::GroupFlag, keys, {},
+          "The rows' ids, as FILE,...: a .npy vector, or raw int64, for each file of rows. An "
+          "import without them makes a dense table.")
+    .OnUpdate([] { larder::Note(FLAGS_keys); });
+ABSL_FLAG(larder::GroupFlag, delete, {}, "For store update: files of ids to remove, as for --keys.")
+    .OnUpdate([] { larder::Note(FLAGS_delete); });
+ABSL_FLAG(larder::GroupFlag, width, {}, "How many values each of the table's rows must have.")
+    .OnUpdate([] { larder::Note(FLAGS_width); });
+ABSL_FLAG(bool, allow_non_finite, false, "Let files of rows hold NaN and infinities.");
+
+namespace larder {
+namespace {
+
+absl::Status Apply(const Mention& mention, TableGroup& group) {
+  if (mention.flag == "width") {
+    if (absl::SimpleAtoi(mention.value, &group.files.width) && group.files.width > 0)
+      return absl::OkStatus();
+    return absl::InvalidArgumentError(Quoted(mention.value) + " is not a positive integer");
+  }
+  LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> paths, ExpandPaths(mention.value));
+  std::vector<std::string>& list = mention.flag == "rows"   ? group.files.rows
+                                   : mention.flag == "keys" ? group.files.keys
+                                                            : group.deletes;
+  list.insert(list.end(), paths.begin(), paths.end());
+  return absl::OkStatus();
+}
+
+absl::Status StartGroup(const std::string& table, std::vector<TableGroup>& groups) {
+  if (table.empty()) return absl::InvalidArgumentError("the name is empty");
+  for (const TableGroup& group : groups) {
+    if (group.files.table == table)
+      return absl::InvalidArgumentError(Quoted(table) + " is named twice");
+  }
+  groups.push_back({.files = {.table = table, .allow_non_finite = AllowNonFiniteFromFlags()}});
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<TableGroup>> TableGroupsFromFlags() {
+  std::vector<Mention> mentions = Mentions();
+  const auto starts_group = [](const Mention& mention) { return mention.flag == "table"; };
+  if (std::ranges::count_if(mentions, starts_group) == 1) {
+    const auto table = std::ranges::find_if(mentions, starts_group);
+    std::rotate(mentions.begin(), table, table + 1);
+  }
+  std::vector<TableGroup> groups;
+  for (const Mention& mention : mentions) {
+    const std::string flag = absl::StrCat("--", mention.flag);
+    if (!starts_group(mention) && groups.empty())
+      return absl::InvalidArgumentError(flag + " must follow the --table that it belongs to");
+    LARDER_RETURN_IF_ERROR(Annotate(
+        starts_group(mention) ? StartGroup(mention.value, groups) : Apply(mention, groups.back()),
+        flag));
+  }
+  return groups;
+}
+
+bool HasTableFlags() { return !Mentions().empty(); }
+
+bool AllowNonFiniteFromFlags() { return absl::GetFlag(FLAGS_allow_non_finite); }
+
+}  // namespace larder
