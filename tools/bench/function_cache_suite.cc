@@ -88,7 +88,7 @@ void TimeBlock(int threads, Find find, Tally& tally) {
   tally.seconds_per_hit.push_back(std::ranges::max(seconds) / kHitsPerBlock);
 }
 
-class Contest {
+class HitTimer {
  public:
   absl::Status Fill() {
     for (size_t i = 0; i < kFunctions; ++i) {
@@ -144,13 +144,13 @@ class Contest {
 
 absl::StatusOr<TextTable> FunctionCacheSuite(const BenchOptions& options) {
   const int64_t allocations = AllocationsOnThisThread();
-  Contest contest;
-  LARDER_RETURN_IF_ERROR(contest.Fill());
+  HitTimer timer;
+  LARDER_RETURN_IF_ERROR(timer.Fill());
   if (AllocationsOnThisThread() == allocations)
     return absl::InternalError("allocations are not counted");
   TextTable table = {{"Lookup", "Threads", "ns per hit", "Speed-up", "Allocations"}};
   for (const int threads : std::set{1, options.threads}) {
-    LARDER_RETURN_IF_ERROR(contest.Run(threads, options.seconds / 2, table));
+    LARDER_RETURN_IF_ERROR(timer.Run(threads, options.seconds / 2, table));
   }
   return table;
 }

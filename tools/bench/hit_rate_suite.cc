@@ -24,7 +24,7 @@ namespace {
 // Lookahead announces a block of this share of the slots while the block before it is looked up.
 constexpr size_t kBlocksPerCache = 20;
 
-struct Trace {
+struct IdTrace {
   size_t slots() const { return std::max<int64_t>(rows / 10, 1); }
 
   std::string name;
@@ -33,7 +33,7 @@ struct Trace {
   size_t warm_up = 0;
 };
 
-Trace ZipfTrace(int64_t rows) {
+IdTrace ZipfTrace(int64_t rows) {
   const Tensor ids =
       DlrmRequests({.tables = 1, .rows = rows}, /*seed=*/1).NextBatch(rows * 15 / 2)[1];
   const absl::Span<int64_t> values = ids.values<int64_t>();
@@ -41,7 +41,7 @@ Trace ZipfTrace(int64_t rows) {
 }
 
 // The movies, numbered from 0, in the order of their ratings' times.
-absl::StatusOr<Trace> MovieLensTrace(const std::string& path) {
+absl::StatusOr<IdTrace> MovieLensTrace(const std::string& path) {
   LARDER_ASSIGN_OR_RETURN(CsvReader file, CsvReader::Open(path, [](auto cells) {
                             return static_cast<int>(std::ranges::count(cells, "movieId"));
                           }));
@@ -63,7 +63,7 @@ absl::StatusOr<Trace> MovieLensTrace(const std::string& path) {
   }
   if (by_time.empty())
     return absl::InvalidArgumentError(path + ": no rows with a movieId and a timestamp");
-  Trace trace{"MovieLens", std::ssize(numbers)};
+  IdTrace trace{"MovieLens", std::ssize(numbers)};
   for (const auto& [seconds, number] : by_time) trace.ids.push_back(number);
   return trace;
 }
@@ -74,7 +74,7 @@ struct Rates {
 };
 
 // Through the real cache, one id at a time.
-absl::StatusOr<Rates> Replay(const Trace& trace, bool look_ahead) {
+absl::StatusOr<Rates> Replay(const IdTrace& trace, bool look_ahead) {
   ThreadPool pool(1);
   LARDER_ASSIGN_OR_RETURN(const Device device, OpenDevice("cpu", {CpuRowBackend()}, pool));
   const auto slot_cost = int64_t{sizeof(float)} + ps::Shelf::kSlotOverhead;
@@ -119,14 +119,14 @@ double BookkeepingPerSlot(size_t slots) {
 }  // namespace
 
 absl::StatusOr<TextTable> HitRateSuite(const BenchOptions& options) {
-  std::vector<Trace> traces = {ZipfTrace(options.rows)};
+  std::vector<IdTrace> traces = {ZipfTrace(options.rows)};
   if (!options.ratings.empty()) {
     LARDER_ASSIGN_OR_RETURN(traces.emplace_back(), MovieLensTrace(options.ratings));
   }
   TextTable table = {{"Trace", "Slots", "LRU", "Larder", "With lookahead", "Ready in time",
                       "Belady", "Bytes of index a slot"}};
   Progress progress;
-  for (const Trace& trace : traces) {
+  for (const IdTrace& trace : traces) {
     progress.Show("Replaying " + trace.name);
     LARDER_ASSIGN_OR_RETURN(const Rates plain, Replay(trace, /*look_ahead=*/false));
     LARDER_ASSIGN_OR_RETURN(const Rates ahead, Replay(trace, /*look_ahead=*/true));

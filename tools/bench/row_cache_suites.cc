@@ -23,16 +23,16 @@ namespace {
 const CacheSize kTenPercent = CacheSize::Percent(10);
 
 // The generated model, for as long as a suite runs.
-class Stage {
+class GeneratedDlrm {
  public:
-  static absl::StatusOr<Stage> Create(const BenchOptions& options) {
+  static absl::StatusOr<GeneratedDlrm> Create(const BenchOptions& options) {
     if (options.batch_sizes.empty()) return absl::InvalidArgumentError("--batch_sizes is empty");
     LARDER_ASSIGN_OR_RETURN(WorkFolder folder, WorkFolder::Create(options.work_dir));
-    Stage stage(options, std::move(folder));
+    GeneratedDlrm dlrm(options, std::move(folder));
     Progress progress;
     progress.Show("Generating dlrm");
-    LARDER_RETURN_IF_ERROR(WriteDlrm(stage.spec_, stage.path()));
-    return stage;
+    LARDER_RETURN_IF_ERROR(WriteDlrm(dlrm.spec_, dlrm.path()));
+    return dlrm;
   }
 
   std::string path() const { return folder_.PathOf("dlrm.onnx"); }
@@ -62,7 +62,7 @@ class Stage {
   }
 
  private:
-  Stage(const BenchOptions& options, WorkFolder folder)
+  GeneratedDlrm(const BenchOptions& options, WorkFolder folder)
       : options_(options), spec_{.rows = options.rows}, folder_(std::move(folder)) {}
 
   const BenchOptions& options_;
@@ -71,24 +71,24 @@ class Stage {
 };
 
 // Resident tables come into memory in the background, and are read from the file until then.
-absl::Status AwaitResidence(const Stage& stage, SteadyModel& resident) {
+absl::Status AwaitResidence(const GeneratedDlrm& dlrm, SteadyModel& resident) {
   Pace unused;
-  return stage.Repeat([&] { return resident.TimeBlock(/*look_ahead=*/false, unused); });
+  return dlrm.Repeat([&] { return resident.TimeBlock(/*look_ahead=*/false, unused); });
 }
 
-absl::StatusOr<SteadyModel> LoadOnSim(const Stage& stage, double copy_bytes_per_second) {
-  return stage.Load({.device = "sim:0",
-                     .backends = {SimBackend({.copy_bytes_per_second = copy_bytes_per_second})},
-                     .device_cache = kTenPercent,
-                     .host_cache = CacheSize::Bytes(0)});
+absl::StatusOr<SteadyModel> LoadOnSim(const GeneratedDlrm& dlrm, double copy_bytes_per_second) {
+  return dlrm.Load({.device = "sim:0",
+                    .backends = {SimBackend({.copy_bytes_per_second = copy_bytes_per_second})},
+                    .device_cache = kTenPercent,
+                    .host_cache = CacheSize::Bytes(0)});
 }
 
 }  // namespace
 
 absl::StatusOr<TextTable> CacheSizeSuite(const BenchOptions& options) {
-  LARDER_ASSIGN_OR_RETURN(const Stage stage, Stage::Create(options));
-  LARDER_ASSIGN_OR_RETURN(SteadyModel resident, stage.Load({}));
-  LARDER_RETURN_IF_ERROR(AwaitResidence(stage, resident));
+  LARDER_ASSIGN_OR_RETURN(const GeneratedDlrm dlrm, GeneratedDlrm::Create(options));
+  LARDER_ASSIGN_OR_RETURN(SteadyModel resident, dlrm.Load({}));
+  LARDER_RETURN_IF_ERROR(AwaitResidence(dlrm, resident));
   TextTable table = {{"Cache", "Batch", "Hit rate", "Resident ms", "Cached ms", "Speed",
                       "With lookahead ms", "Speed"}};
   Plot plot{"Cache size, as a share of the tables",
@@ -96,11 +96,11 @@ absl::StatusOr<TextTable> CacheSizeSuite(const BenchOptions& options) {
             {{"Hit rate"}, {"Speed against resident tables"}, {"The same with lookahead"}}};
   for (const double percent : plot.x) {
     LARDER_ASSIGN_OR_RETURN(SteadyModel cached,
-                            stage.Load({.device_cache = CacheSize::Percent(percent)}));
+                            dlrm.Load({.device_cache = CacheSize::Percent(percent)}));
     Pace whole;
     Pace plain;
     Pace ahead;
-    LARDER_RETURN_IF_ERROR(stage.Repeat([&] {
+    LARDER_RETURN_IF_ERROR(dlrm.Repeat([&] {
       LARDER_RETURN_IF_ERROR(resident.TimeBlock(/*look_ahead=*/false, whole));
       LARDER_RETURN_IF_ERROR(cached.TimeBlock(/*look_ahead=*/false, plain));
       return cached.TimeBlock(/*look_ahead=*/true, ahead);
@@ -108,7 +108,7 @@ absl::StatusOr<TextTable> CacheSizeSuite(const BenchOptions& options) {
     const std::array shares = {plain.hit_rate(), whole.median_seconds() / plain.median_seconds(),
                                whole.median_seconds() / ahead.median_seconds()};
     for (size_t i = 0; i < shares.size(); ++i) plot.lines[i].y.push_back(100 * shares[i]);
-    table.push_back({absl::StrCat(percent, "%"), absl::StrCat(stage.batch_size()),
+    table.push_back({absl::StrCat(percent, "%"), absl::StrCat(dlrm.batch_size()),
                      FormatPercent(shares[0]), FormatMilliseconds(whole.median_seconds()),
                      FormatMilliseconds(plain.median_seconds()), FormatPercent(shares[1]),
                      FormatMilliseconds(ahead.median_seconds()), FormatPercent(shares[2])});
@@ -119,17 +119,17 @@ absl::StatusOr<TextTable> CacheSizeSuite(const BenchOptions& options) {
 }
 
 absl::StatusOr<TextTable> DirectIoSuite(const BenchOptions& options) {
-  LARDER_ASSIGN_OR_RETURN(const Stage stage, Stage::Create(options));
+  LARDER_ASSIGN_OR_RETURN(const GeneratedDlrm dlrm, GeneratedDlrm::Create(options));
   const auto measure_disk = [&] {
-    return RandomReadRate(stage.rows_path(), options.threads, std::min(options.seconds, 0.5));
+    return RandomReadRate(dlrm.rows_path(), options.threads, std::min(options.seconds, 0.5));
   };
   if (const absl::Status status = measure_disk().status(); !status.ok())
     return TextTable{{"Not measured"}, {std::string(status.message())}};
   LARDER_ASSIGN_OR_RETURN(SteadyModel model,
-                          stage.Load({.device_cache = kTenPercent, .direct_io = true}));
+                          dlrm.Load({.device_cache = kTenPercent, .direct_io = true}));
   std::array<Pace, 2> paces;
   std::vector<double> disk_rates;
-  LARDER_RETURN_IF_ERROR(stage.Repeat([&] {
+  LARDER_RETURN_IF_ERROR(dlrm.Repeat([&] {
     LARDER_ASSIGN_OR_RETURN(disk_rates.emplace_back(), measure_disk());
     LARDER_RETURN_IF_ERROR(model.TimeBlock(/*look_ahead=*/false, paces[0]));
     return model.TimeBlock(/*look_ahead=*/true, paces[1]);
@@ -141,7 +141,7 @@ absl::StatusOr<TextTable> DirectIoSuite(const BenchOptions& options) {
     const Pace& pace = paces[look_ahead ? 1 : 0];
     const double rate = static_cast<double>(pace.fetches) / static_cast<double>(pace.batches) /
                         pace.median_seconds();
-    table.push_back({look_ahead ? "yes" : "no", absl::StrCat(stage.batch_size()),
+    table.push_back({look_ahead ? "yes" : "no", absl::StrCat(dlrm.batch_size()),
                      FormatMilliseconds(pace.median_seconds()), absl::StrFormat("%.0f", rate),
                      absl::StrFormat("%.0f", disk), FormatPercent(rate / disk)});
   }
@@ -149,20 +149,20 @@ absl::StatusOr<TextTable> DirectIoSuite(const BenchOptions& options) {
 }
 
 absl::StatusOr<TextTable> PrefetchSuite(const BenchOptions& options) {
-  LARDER_ASSIGN_OR_RETURN(const Stage stage, Stage::Create(options));
-  LARDER_ASSIGN_OR_RETURN(SteadyModel fast, LoadOnSim(stage, 0));
+  LARDER_ASSIGN_OR_RETURN(const GeneratedDlrm dlrm, GeneratedDlrm::Create(options));
+  LARDER_ASSIGN_OR_RETURN(SteadyModel fast, LoadOnSim(dlrm, 0));
   Pace trial;
   for (int i = 0; i < 3; ++i) LARDER_RETURN_IF_ERROR(fast.TimeBlock(/*look_ahead=*/true, trial));
   // A batch's copies: its missing rows with their addresses, and an address for each lookup.
   const auto bytes =
-      static_cast<double>(trial.fetches * (stage.row_size() + 8) + trial.lookups * 8) /
+      static_cast<double>(trial.fetches * (dlrm.row_size() + 8) + trial.lookups * 8) /
       static_cast<double>(trial.batches);
   const double copy_seconds = trial.median_seconds();
-  LARDER_ASSIGN_OR_RETURN(SteadyModel slow, LoadOnSim(stage, bytes / copy_seconds));
+  LARDER_ASSIGN_OR_RETURN(SteadyModel slow, LoadOnSim(dlrm, bytes / copy_seconds));
 
   std::array<Pace, 2> free_copies;
   std::array<Pace, 2> slow_copies;
-  LARDER_RETURN_IF_ERROR(stage.Repeat([&] {
+  LARDER_RETURN_IF_ERROR(dlrm.Repeat([&] {
     for (const int ahead : {0, 1}) {
       LARDER_RETURN_IF_ERROR(fast.TimeBlock(ahead == 1, free_copies[ahead]));
       LARDER_RETURN_IF_ERROR(slow.TimeBlock(ahead == 1, slow_copies[ahead]));
@@ -174,7 +174,7 @@ absl::StatusOr<TextTable> PrefetchSuite(const BenchOptions& options) {
   for (const int ahead : {0, 1}) {
     const double instant = free_copies[ahead].median_seconds();
     const double slowed = slow_copies[ahead].median_seconds();
-    table.push_back({ahead == 1 ? "yes" : "no", absl::StrCat(stage.batch_size()),
+    table.push_back({ahead == 1 ? "yes" : "no", absl::StrCat(dlrm.batch_size()),
                      FormatMilliseconds(copy_seconds), FormatMilliseconds(instant),
                      FormatMilliseconds(slowed),
                      FormatPercent(1 - (slowed - instant) / copy_seconds)});
