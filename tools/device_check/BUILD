@@ -23,6 +23,7 @@ cc_binary(
         "benchmark.cc",
         "checks.h",
         "contract_check.cc",
+        "inference.cc",
         "main.cc",
         "models_check.cc",
     ],

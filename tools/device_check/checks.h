@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "flow/model/runtime.h"
@@ -18,9 +19,12 @@ struct CheckOptions {
   std::string tests;
   // A folder of models, or empty for generated ones.
   std::string models;
-  // The benchmark's table, and the time for each of its figures.
+  // The benchmark's table, of which a timed model's tables each have a tenth.
   int64_t rows = 0;
+  // For each figure.
   double seconds = 0;
+  // Of the timed models. Not empty.
+  std::vector<int64_t> batch_sizes;
 };
 
 // Each prints its results, and fails if any is wrong. A group's devices run the suites and the
@@ -28,6 +32,7 @@ struct CheckOptions {
 absl::Status CheckContract(const CheckOptions& options);
 absl::Status CheckModels(const CheckOptions& options);
 absl::Status Benchmark(const CheckOptions& options);
+absl::Status TimeInference(const CheckOptions& options);
 
 }  // namespace larder
 

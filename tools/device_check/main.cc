@@ -7,6 +7,7 @@
 
 #include "absl/flags/flag.h"
 #include "absl/status/status.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/types/span.h"
@@ -20,23 +21,28 @@ ABSL_FLAG(std::string, tests, "*", "For contract: a filter, as GoogleTest takes 
 ABSL_FLAG(std::string, models, "",
           "For models: a folder of NAME/model.onnx with NAME/CASE/inputs and NAME/CASE/expected. "
           "Default: generated models, against the CPU.");
-ABSL_FLAG(int64_t, rows, 2'000'000, "For bench: the rows of its table, of 512 bytes each.");
-ABSL_FLAG(double, seconds, 1, "For bench: about how long each figure is timed.");
+ABSL_FLAG(int64_t, rows, 2'000'000,
+          "For bench: the rows of its table, of 512 bytes each. For inference: ten times the rows "
+          "of each of 26 tables.");
+ABSL_FLAG(double, seconds, 1, "For bench and inference: about how long each figure is timed.");
+ABSL_FLAG(std::vector<std::string>, batch_sizes, std::vector<std::string>({"1", "64", "2048"}),
+          "For inference: the batch sizes to time.");
 
 namespace larder {
 namespace {
 
 constexpr char kUsage[] =
-    R"(Checks a device: its contract suites, models' outputs, and its speed at moving rows.
+    R"(Checks a device: its contract suites, models' outputs, and its speed.
 
-  larder-device-check [contract] [models] [bench] --device=cuda:0
+  larder-device-check [contract] [models] [bench] [inference] --device=cuda:0
 
-Without a part, all three run.
+Without a part, all run.
 )";
 
 constexpr int64_t kMinRows = 1000;
 constexpr int64_t kMaxRows = 1'000'000'000;
 constexpr int kMaxSeconds = 3600;
+constexpr int64_t kMaxBatchSize = 1 << 16;
 
 struct Part {
   std::string_view name;
@@ -44,13 +50,25 @@ struct Part {
 };
 
 constexpr std::array kParts = {Part{"contract", CheckContract}, Part{"models", CheckModels},
-                               Part{"bench", Benchmark}};
+                               Part{"bench", Benchmark}, Part{"inference", TimeInference}};
+
+absl::StatusOr<std::vector<int64_t>> BatchSizesFromFlag() {
+  std::vector<int64_t> sizes;
+  for (const std::string& text : absl::GetFlag(FLAGS_batch_sizes)) {
+    if (!absl::SimpleAtoi(text, &sizes.emplace_back())) sizes.back() = 0;
+  }
+  if (sizes.empty() || std::ranges::min(sizes) < 1 || std::ranges::max(sizes) > kMaxBatchSize) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--batch_sizes must list numbers from 1 to ", kMaxBatchSize));
+  }
+  return sizes;
+}
 
 absl::Status Run(absl::Span<const std::string> chosen) {
   for (const std::string& name : chosen) {
     if (std::ranges::count(kParts, name, &Part::name) == 0) {
       return absl::InvalidArgumentError(
-          absl::StrCat("unknown part '", name, "': expected contract, models or bench"));
+          absl::StrCat("unknown part '", name, "': expected contract, models, bench or inference"));
     }
   }
   CheckOptions options = {.tests = absl::GetFlag(FLAGS_tests),
@@ -64,6 +82,7 @@ absl::Status Run(absl::Span<const std::string> chosen) {
   if (!(options.seconds >= 0 && options.seconds <= kMaxSeconds)) {
     return absl::InvalidArgumentError(absl::StrCat("--seconds must be from 0 to ", kMaxSeconds));
   }
+  LARDER_ASSIGN_OR_RETURN(options.batch_sizes, BatchSizesFromFlag());
   LARDER_ASSIGN_OR_RETURN(options.runtime, RuntimeOptionsFromFlags());
   LARDER_RETURN_IF_ERROR(Runtime::Create(options.runtime).status());
   options.runtime.backends.push_back(CpuBackend());
