@@ -24,14 +24,11 @@ cc_library(
 )
 
 cc_library(
-    name = "library",
-    srcs = ["library.cc"],
-    hdrs = ["library.h"],
+    name = "import",
+    hdrs = ["import.h"],
     visibility = ["//device/cuda/testing:__pkg__"],
     deps = [
-        "@abseil-cpp//absl/status",
-        "@abseil-cpp//absl/strings",
-        "@abseil-cpp//absl/types:span",
+        "//base:shared_library",
     ],
 )
 
@@ -41,7 +38,7 @@ cc_library(
     hdrs = ["driver.h"],
     visibility = ["//device/cuda/testing:__pkg__"],
     deps = [
-        ":library",
+        ":import",
         "//base:status",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
@@ -70,7 +67,7 @@ cc_library(
     hdrs = ["blas.h"],
     deps = [
         ":driver",
-        ":library",
+        ":import",
         "//base:status",
         "//device:context",
         "@abseil-cpp//absl/status",
@@ -111,8 +108,8 @@ cc_library(
     hdrs = ["compiler.h"],
     visibility = ["//device/cuda/testing:__pkg__"],
     deps = [
+        ":import",
         ":kernel_source",
-        ":library",
         "//base:status",
         "//cache/compile:compile_cache",
         "//cache/compile:key",
@@ -250,6 +247,7 @@ cc_test(
         ":kernel_source",
         "//base/testing:status_matchers",
         "//device:kernel_spec",
+        "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
     ],
 )

@@ -3,7 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "cublas_v2.h"
-#include "device/cuda/library.h"
+#include "device/cuda/import.h"
 
 namespace larder::cuda {
 
@@ -21,7 +21,7 @@ struct BlasLibrary {
     });
   }
 
-  Library library;
+  SharedLibrary library;
 
   LARDER_IMPORT(get_status_name, cublasGetStatusName);
   LARDER_IMPORT(create, cublasCreate);
@@ -34,7 +34,7 @@ struct BlasLibrary {
 };
 
 absl::StatusOr<std::shared_ptr<const BlasLibrary>> LoadBlas(absl::Span<const std::string> files) {
-  auto blas = std::make_shared<const BlasLibrary>(BlasLibrary{Library("cuBLAS", files)});
+  auto blas = std::make_shared<const BlasLibrary>(BlasLibrary{SharedLibrary("cuBLAS", files)});
   LARDER_RETURN_IF_ERROR(blas->library.status());
   return blas;
 }

@@ -8,7 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "base/status.h"
-#include "device/cuda/library.h"
+#include "device/cuda/import.h"
 #include "nvrtc.h"
 
 namespace larder::cuda {
@@ -56,7 +56,7 @@ struct Compiler::Nvrtc {
     return best;
   }
 
-  Library library;
+  SharedLibrary library;
 
   LARDER_IMPORT(get_error_string, nvrtcGetErrorString);
   LARDER_IMPORT(get_version, nvrtcVersion);
@@ -73,7 +73,7 @@ struct Compiler::Nvrtc {
 
 absl::StatusOr<Compiler> Compiler::Load(absl::Span<const std::string> files, int architecture,
                                         CompileCacheOptions cache) {
-  const auto nvrtc = std::make_shared<const Nvrtc>(Nvrtc{Library("NVRTC", files)});
+  const auto nvrtc = std::make_shared<const Nvrtc>(Nvrtc{SharedLibrary("NVRTC", files)});
   LARDER_RETURN_IF_ERROR(nvrtc->library.status());
   int major = 0;
   int minor = 0;

@@ -9,7 +9,7 @@ namespace larder::cuda {
 
 absl::StatusOr<Driver> Driver::Load(const std::string& file) {
   constexpr int kOldestVersion = 12000;
-  Driver driver{Library("NVIDIA's driver", {file})};
+  Driver driver{SharedLibrary("NVIDIA's driver", {file})};
   LARDER_RETURN_IF_ERROR(driver.library.status());
   if (const absl::Status status = driver.Call(&Driver::init, 0U); !status.ok()) {
     return absl::FailedPreconditionError(status.message());

@@ -12,7 +12,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "cuda.h"
-#include "device/cuda/library.h"
+#include "device/cuda/import.h"
 
 namespace larder::cuda {
 
@@ -29,7 +29,7 @@ struct Driver {
     return Check((this->*function).call(arguments...), (this->*function).name);
   }
 
-  Library library;
+  SharedLibrary library;
   int version = 0;  // 12040 for CUDA 12.4.
 
   LARDER_IMPORT(init, cuInit);

@@ -75,7 +75,7 @@ cc_test(
         "//base/testing:status_matchers",
         "//device/cuda:compiler",
         "//device/cuda:driver",
-        "//device/cuda:library",
+        "//device/cuda:import",
         "@cuda",
         "@googletest//:gtest_main",
     ],

@@ -9,7 +9,7 @@
 #include "cublas_v2.h"
 #include "device/cuda/compiler.h"
 #include "device/cuda/driver.h"
-#include "device/cuda/library.h"
+#include "device/cuda/import.h"
 #include "device/cuda/testing/control.h"
 #include "gtest/gtest.h"
 
@@ -162,7 +162,7 @@ TEST_F(CudaDoubleTest, NoticesThreadsThatDiverge) {
 
 TEST_F(CudaDoubleTest, NoticesACarelessProduct) {
   struct {
-    cuda::Library library{"cuBLAS", {"libcublas.so.13"}};
+    SharedLibrary library{"cuBLAS", {"libcublas.so.13"}};
     LARDER_IMPORT(create, cublasCreate);
     LARDER_IMPORT(destroy, cublasDestroy);
     LARDER_IMPORT(set_math_mode, cublasSetMathMode);
