@@ -26,6 +26,8 @@ cc_binary(
         "inference.cc",
         "main.cc",
         "models_check.cc",
+        "results.h",
+        "tables_check.cc",
     ],
     # What it times is in libraries.
     copts = ["-O0"],
@@ -38,6 +40,7 @@ cc_binary(
         "//device/testing:contract",
         "//device/testing:row_kernels_contract",  # keep
         "//flow/model:runtime",
+        "//ps:embeddings",
         "//ps:row_cache",
         "//ps/store:memory_store",
         "//tools/bench:measure",

@@ -34,20 +34,27 @@ expect() {
 
 check() { run "$1" larder-device-check --rows=4000 --seconds=0 "${@:2}"; }
 
+parts=(contract models tables bench)
+
 everything=('PASSED.* [1-9][0-9]* tests' 'generated dlrm +\| passed 3' 'dlrm_bags +\| passed 3'
+  'dense, resident +\| passed 6' 'on the host +\| passed 6'
   'Swap in from host +\| +[0-9]' '10% cache .*Copy within device.*% +\| +[1-9][0-9.]*% +\|')
 
 # The whole compute suite runs in each backend's own test.
 some='--tests=*Context*:*RowKernels*:*Normalizes*'
-check "$cuda" --device=cuda:1 "$some" || fail cuda
+check "$cuda" --device=cuda:1 "${parts[@]}" "$some" || fail cuda
 expect "${everything[@]}" 'OK.*Normalizes' 'cuda:1 \(Test double 90'
-check "$ascend" --device=ascend:0 || fail ascend
+check "$ascend" --device=ascend:0 "${parts[@]}" || fail ascend
 expect "${everything[@]}"
 for device in sim:0 cpu; do
-  check "" --device=$device "$some" || fail $device
+  check "" --device=$device "${parts[@]}" "$some" || fail $device
   expect "${everything[@]}"
 done
+check "" --device=sim:0 --tests='*DescribesItself*' --batch_sizes=2 || fail "all parts"
+expect "${everything[@]}" 'dlrm_bags +\| 2( +\| [0-9.]+){4}'
 
+if check "" inference --batch_sizes=1,x; then fail "a batch size is no number"; fi
+expect 'batch_sizes must list numbers'
 if check "" contract --tests=Nothing; then fail "no test ran"; fi
 expect 'matches no test'
 if check "" models --models=.; then fail "no model ran"; fi

@@ -19,7 +19,7 @@ struct CheckOptions {
   std::string tests;
   // A folder of models, or empty for generated ones.
   std::string models;
-  // The benchmark's table, of which a timed model's tables each have a tenth.
+  // Of the benchmark's table. The other parts' tables are in proportion.
   int64_t rows = 0;
   // For each figure.
   double seconds = 0;
@@ -31,6 +31,7 @@ struct CheckOptions {
 // benchmark one by one. Call CheckContract at most once.
 absl::Status CheckContract(const CheckOptions& options);
 absl::Status CheckModels(const CheckOptions& options);
+absl::Status CheckTables(const CheckOptions& options);
 absl::Status Benchmark(const CheckOptions& options);
 absl::Status TimeInference(const CheckOptions& options);
 

@@ -22,8 +22,8 @@ ABSL_FLAG(std::string, models, "",
           "For models: a folder of NAME/model.onnx with NAME/CASE/inputs and NAME/CASE/expected. "
           "Default: generated models, against the CPU.");
 ABSL_FLAG(int64_t, rows, 2'000'000,
-          "For bench: the rows of its table, of 512 bytes each. For inference: ten times the rows "
-          "of each of 26 tables.");
+          "For bench: the rows of its table, of 512 bytes each. The 26 tables of inference have a "
+          "tenth each, and those of tables a twentieth.");
 ABSL_FLAG(double, seconds, 1, "For bench and inference: about how long each figure is timed.");
 ABSL_FLAG(std::vector<std::string>, batch_sizes, std::vector<std::string>({"1", "64", "2048"}),
           "For inference: the batch sizes to time.");
@@ -32,11 +32,14 @@ namespace larder {
 namespace {
 
 constexpr char kUsage[] =
-    R"(Checks a device: its contract suites, models' outputs, and its speed.
+    R"(Checks a device: its contract suites, models' outputs, its row cache, and its speed.
 
-  larder-device-check [contract] [models] [bench] [inference] --device=cuda:0
+  larder-device-check [contract] [models] [tables] [bench] [inference] [FLAGS]
 
 Without a part, all run.
+
+Example:
+  larder-device-check contract models --device=cuda:0
 )";
 
 constexpr int64_t kMinRows = 1000;
@@ -50,7 +53,8 @@ struct Part {
 };
 
 constexpr std::array kParts = {Part{"contract", CheckContract}, Part{"models", CheckModels},
-                               Part{"bench", Benchmark}, Part{"inference", TimeInference}};
+                               Part{"tables", CheckTables}, Part{"bench", Benchmark},
+                               Part{"inference", TimeInference}};
 
 absl::StatusOr<std::vector<int64_t>> BatchSizesFromFlag() {
   std::vector<int64_t> sizes;
@@ -67,8 +71,8 @@ absl::StatusOr<std::vector<int64_t>> BatchSizesFromFlag() {
 absl::Status Run(absl::Span<const std::string> chosen) {
   for (const std::string& name : chosen) {
     if (std::ranges::count(kParts, name, &Part::name) == 0) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("unknown part '", name, "': expected contract, models, bench or inference"));
+      return absl::InvalidArgumentError(absl::StrCat(
+          "unknown part '", name, "': expected contract, models, tables, bench or inference"));
     }
   }
   CheckOptions options = {.tests = absl::GetFlag(FLAGS_tests),

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <filesystem>
 #include <memory>
@@ -9,11 +10,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "tools/cli/command.h"
 #include "tools/cli/progress.h"
-#include "tools/cli/text_table.h"
 #include "tools/cli/work_folder.h"
 #include "tools/device_check/checks.h"
+#include "tools/device_check/results.h"
 #include "tools/formats/npy.h"
 #include "tools/reference/tolerance.h"
 #include "tools/synthetic/dlrm.h"
@@ -72,13 +72,18 @@ bool HaveTheSameBits(const Tensor& a, const Tensor& b) {
 absl::Status CheckCase(const Model& resident, const Model& cached, const Case& one) {
   LARDER_ASSIGN_OR_RETURN(const Tensors outputs, resident.Run(one.inputs));
   LARDER_RETURN_IF_ERROR(CheckWithinTolerance(outputs, one.expected));
-  // The second time, some rows are in the cache.
-  for (int round = 0; round < 2; ++round) {
-    LARDER_ASSIGN_OR_RETURN(const Tensors again, cached.Run(one.inputs));
-    if (!std::ranges::equal(outputs, again, HaveTheSameBits)) {
-      return absl::InternalError("cached tables give other bits than resident ones");
-    }
-  }
+  const auto repeat = [&](const Model& model, const char* complaint) -> absl::Status {
+    LARDER_ASSIGN_OR_RETURN(const Tensors again, model.Run(one.inputs));
+    return std::ranges::equal(outputs, again, HaveTheSameBits) ? absl::OkStatus()
+                                                               : absl::InternalError(complaint);
+  };
+  LARDER_RETURN_IF_ERROR(repeat(cached, "cached tables give other bits than resident ones"));
+  // Some rows are in the cache by now.
+  std::array<absl::Status, 3> statuses;
+  ThreadPool(statuses.size()).ParallelFor(statuses.size(), [&](int64_t caller) {
+    statuses[caller] = repeat(caller == 0 ? resident : cached, "calls at once give other bits");
+  });
+  for (const absl::Status& status : statuses) LARDER_RETURN_IF_ERROR(status);
   return absl::OkStatus();
 }
 
@@ -124,15 +129,12 @@ absl::StatusOr<size_t> CheckGenerated(const DlrmSpec& spec, const RuntimeOptions
 }  // namespace
 
 absl::Status CheckModels(const CheckOptions& options) {
-  TextTable table = {{"Model", "Result"}};
-  int failures = 0;
+  Results results("Model");
   const auto check = [&](const std::string& name, const auto& run) {
     Progress progress;
     progress.Show("Checking " + name);
     const absl::StatusOr<size_t> passed = run();
-    failures += passed.ok() ? 0 : 1;
-    table.push_back({name, passed.ok() ? absl::StrCat("passed ", *passed, " cases")
-                                       : absl::StrCat("FAILED: ", passed.status().message())});
+    results.Add(name, passed.status(), absl::StrCat(passed.value_or(0), " cases"));
   };
   if (options.models.empty()) {
     for (const bool bags : {false, true}) {
@@ -145,9 +147,7 @@ absl::Status CheckModels(const CheckOptions& options) {
       check(folder.filename(), [&] { return CheckSaved(folder, options.runtime); });
     }
   }
-  LARDER_RETURN_IF_ERROR(Print(absl::StrCat("\n", FormatMarkdownTable(table))));
-  if (failures == 0) return absl::OkStatus();
-  return absl::InternalError(absl::StrCat(failures, " of ", table.size() - 1, " failed"));
+  return results.Report();
 }
 
 }  // namespace larder
