@@ -247,7 +247,6 @@ cc_test(
         ":kernel_source",
         "//base/testing:status_matchers",
         "//device:kernel_spec",
-        "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
     ],
 )

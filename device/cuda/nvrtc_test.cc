@@ -8,8 +8,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "base/testing/status_matchers.h"
 #include "device/cuda/compiler.h"
 #include "device/cuda/kernel_source.h"
@@ -116,21 +114,15 @@ TEST_P(RealNvrtcFor, CompilesEveryKernel) {
   LARDER_ASSERT_OK_AND_ASSIGN(const Compiler compiler, LoadNvrtc(GetParam()));
   const std::map<std::string, std::string> kernels = EveryKernel();
   EXPECT_GT(kernels.size(), 100);
-  // As one program, since each takes long to start.
-  KernelSource all = {"all"};
-  std::vector<std::string> symbols;
   for (const auto& [text, name] : kernels) {
-    const std::string& symbol = symbols.emplace_back(absl::StrCat(name, symbols.size()));
-    all.text += absl::StrReplaceAll(text, {{name, symbol}});
-  }
-  LARDER_ASSERT_OK_AND_ASSIGN(const std::string cubin, compiler.Compile(all));
-  Elf64_Ehdr header = {};
-  ASSERT_GT(cubin.size(), sizeof(header));
-  std::memcpy(&header, cubin.data(), sizeof(header));
-  EXPECT_EQ(header.e_machine, EM_CUDA);
-  EXPECT_EQ(header.e_flags >> 8 & 0xFF, GetParam());
-  for (const std::string& symbol : symbols) {
-    EXPECT_NE(cubin.find(".text." + symbol + '\0'), std::string::npos) << symbol;
+    SCOPED_TRACE(text);
+    LARDER_ASSERT_OK_AND_ASSIGN(const std::string cubin, compiler.Compile({name, text}));
+    Elf64_Ehdr header = {};
+    ASSERT_GT(cubin.size(), sizeof(header));
+    std::memcpy(&header, cubin.data(), sizeof(header));
+    EXPECT_EQ(header.e_machine, EM_CUDA);
+    EXPECT_EQ(header.e_flags >> 8 & 0xFF, GetParam());
+    EXPECT_THAT(cubin, HasSubstr(".text." + name + '\0'));
   }
 }
 
