@@ -16,9 +16,10 @@ namespace larder {
 namespace {
 
 absl::StatusOr<std::vector<std::shared_ptr<ps::RowStore>>> StorableTablesOf(
-    const graph::OnnxModel& model) {
+    const graph::OnnxModel& model, const std::string& config_path) {
   LARDER_ASSIGN_OR_RETURN(const auto engine, Engine::Create({.threads = 1}));
-  LARDER_ASSIGN_OR_RETURN(const ModelConfig config, ConfigFor(model.files.front()->path(), {}));
+  LARDER_ASSIGN_OR_RETURN(const ModelConfig config,
+                          ConfigFor(model.files.front()->path(), {.config_path = config_path}));
   LoadReport report;
   LARDER_ASSIGN_OR_RETURN(const Compiled compiled, CachedCompile(*engine, model, {}, report));
   std::vector<std::shared_ptr<ps::RowStore>> tables;
@@ -59,7 +60,7 @@ absl::StatusOr<ps::Generation> ImportTables(const std::string& path, const ps::S
                                             const ImportTablesOptions& options) {
   LARDER_RETURN_IF_ERROR(ps::ValidateNamespace(options.store_namespace));
   LARDER_ASSIGN_OR_RETURN(const graph::OnnxModel model, graph::ReadModel(path));
-  const auto tables = StorableTablesOf(model);
+  const auto tables = StorableTablesOf(model, options.config_path);
   LARDER_RETURN_IF_ERROR(Annotate(tables.status(), path));
   const auto report = [&](std::string_view stage, double fraction) {
     return options.progress ? options.progress(stage, fraction) : absl::OkStatus();

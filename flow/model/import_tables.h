@@ -19,13 +19,15 @@ struct ImportTablesOptions {
   // Hears which stage the work is in, and how much of that stage is done. Its failure ends the
   // work.
   std::function<absl::Status(std::string_view stage, double fraction)> progress;
+  // In place of the larder.txtpb beside the model.
+  std::string config_path;
 };
 
 // The note in which such a generation has the path that it was imported from, for people to read.
 inline constexpr char kModelPathNote[] = "model.path";
 
 // Streams the tables of an ONNX file into a new generation, which Runtime::Load then finds for this
-// model. Those that the config beside it calls placeholders are left out. Fails as Runtime::Load
+// model. Those that its config calls placeholders are left out. Fails as Runtime::Load
 // and ps::Import do, and with FailedPrecondition if the model has no table that a store can hold.
 absl::StatusOr<ps::Generation> ImportTables(const std::string& path, const ps::Store& store,
                                             const ImportTablesOptions& options = {});
@@ -42,6 +44,7 @@ absl::StatusOr<WeightsIdentity> IdentifyModel(
     const std::string& path, const std::function<absl::Status(double)>& progress = nullptr);
 
 // Adds to the notes of a generation that belongs to other weights, so that it belongs to these too.
+// `owner` comes from IdentifyModel.
 void AddOwner(const WeightsIdentity& owner, std::map<std::string, std::string, std::less<>>& notes);
 
 }  // namespace larder

@@ -240,6 +240,12 @@ TEST_F(LiveTables, PassesOverTheGenerationsOfOtherWeights) {
   Import({{0, 5}}, {{7, 6}});  // Nobody's, now that these weights have rows of their own.
   EXPECT_EQ(Load().value()->Generations()[0].number, 4);
   EXPECT_EQ(Load({.generation = 2}).value()->Generations()[0].number, 2);
+  const auto model = Load().value();
+  for (const int64_t own_generation : {3, 4})
+    LARDER_ASSERT_OK(store_.Drop("default", own_generation));
+  EXPECT_THAT(model->Refresh(), StatusIs(Code::kNotFound, HasSubstr("only rows of its own")));
+  std::ofstream(folder_.PathOf("larder.txtpb"), std::ios::app) << " own_rows_only: true";
+  EXPECT_THAT(Load(), StatusIs(Code::kNotFound, HasSubstr("only rows of its own")));
   EXPECT_THAT(ImportTables(path_, store_),
               StatusIs(Code::kFailedPrecondition, HasSubstr("placeholders")));
 }
@@ -254,6 +260,27 @@ TEST_F(LiveTables, ReadsOneGenerationFromEachNamespace) {
   EXPECT_THAT(Score(*model, 0, {7}, &generations), IsOkAndHolds(ElementsAre(5, 9)));
   EXPECT_THAT(generations, ElementsAre(1, 2));
   EXPECT_THAT(model->Generations()[0].tables, ElementsAre("users"));
+}
+
+TEST_F(LiveTables, TakesANumberOnlyWhereItWasMeant) {
+  Import({{0, 5}}, {{7, 6}}, {.space = "other"});
+  Configure("generation: 1", "");
+  EXPECT_THAT(Load({.store_namespace = "other"}),
+              StatusIs(Code::kInvalidArgument, HasSubstr("another store or namespace")));
+  Configure("store: 'rocksdb:./store/'", "");
+  EXPECT_EQ(Load().value()->Generations().size(), 1);
+}
+
+TEST_F(LiveTables, WarnsOnceOfAGenerationWithOnlySomeOfItsTables) {
+  std::vector<std::string> warnings;
+  const auto model = Load({.follow_updates = true},
+                          {.warn = [&](std::string_view text) { warnings.emplace_back(text); }})
+                         .value();
+  LARDER_ASSERT_OK(
+      store_.Begin({.tables = {{.name = "i", .width = 1, .keyed = true}}}).value().Publish());
+  for (int poll = 0; poll < 2; ++poll) EXPECT_THAT(model->Refresh(), IsOkAndHolds(false));
+  EXPECT_THAT(warnings,
+              ElementsAre(HasSubstr("default/2 is passed over, because it has no table 'u'")));
 }
 
 TEST_F(LiveTables, ReadsOnlyTheChangedRowsAgain) {

@@ -61,7 +61,7 @@ struct TableReport {
   std::string alias;
   bool keyed = false;
   // For people to read: "keyed; unknown ids give zeros".
-  std::string id_rules;
+  std::string id_description;
 };
 
 // One device of the runtime's group.

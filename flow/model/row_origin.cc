@@ -10,19 +10,28 @@
 namespace larder {
 namespace {
 
+constexpr std::string_view kLacks = "has no table '";
+
+bool Has(const ps::Generation& generation, const std::string& table) {
+  return std::ranges::count(generation.spec.tables, table, &ps::TableSchema::name) > 0;
+}
+
 // Why the model may not take the generation; empty if it may.
 absl::StatusOr<std::string> Objection(const RowOrigin& origin, const ps::Generation& generation,
                                       Ownership& ownership) {
-  for (const std::string& alias : origin.aliases) {
-    if (std::ranges::count(generation.spec.tables, alias, &ps::TableSchema::name) == 0)
-      return absl::StrCat("has no table '", alias, "'");
-  }
   LARDER_ASSIGN_OR_RETURN(const Ownership::Verdict verdict, ownership.Of(generation));
   if (verdict == Ownership::Verdict::kOthers) return "belongs to other weights";
   if (verdict == Ownership::Verdict::kOthersInPlaces)
     return "belongs to weights that differ in places";
   if (verdict == Ownership::Verdict::kNobodys && origin.has_own_tables)
     return "was imported without a model, so only a table with an alias can use it";
+  // A model that has had rows of its own does not go back to nobody's.
+  if (verdict == Ownership::Verdict::kNobodys &&
+      (origin.own_rows_only || !origin.generation.spec.fingerprint.empty()))
+    return "belongs to no weights, and the model takes only rows of its own";
+  for (const std::string& table : origin.tables) {
+    if (!Has(generation, table)) return absl::StrCat(kLacks, table, "'");
+  }
   return generation.published ? "" : "is unfinished";
 }
 
@@ -63,18 +72,26 @@ absl::StatusOr<ps::Generation> RowOrigin::Choose(Ownership& ownership) const {
   // Newest first. Weights that have rows of their own never take rows that belong to nobody.
   std::vector<const ps::Generation*> own;
   std::vector<const ps::Generation*> nobodys;
+  std::string partial;
   const ps::Generation* damaged = nullptr;
   for (const ps::Generation& each : std::views::reverse(generations)) {
     if (!each.damage.ok() && (damaged == nullptr || each.pinned)) damaged = &each;
     if (!each.damage.ok() || !each.published) continue;
     LARDER_ASSIGN_OR_RETURN(const std::string objection, Objection(*this, each, ownership));
     if (objection.empty()) (each.spec.fingerprint.empty() ? nobodys : own).push_back(&each);
+    if (own.empty() && nobodys.empty() && partial.empty() && each.number > warned_up_to &&
+        objection.starts_with(kLacks) &&
+        std::ranges::any_of(tables, [&](const std::string& table) { return Has(each, table); })) {
+      partial = absl::StrCat(Describe(each), " is passed over, because it ", objection);
+      warned_up_to = each.number;
+    }
   }
   const ps::Generation* best = BestOf(own.empty() ? nobodys : own, preferred);
   if (damaged != nullptr &&
       (best == nullptr || damaged->pinned || (!best->pinned && damaged->number > best->number)))
     return Annotate(damaged->damage, Describe(*damaged));
   if (best == nullptr) return NoneSuits(*this, generations, ownership);
+  if (!partial.empty() && warn) warn(partial);
   return *best;
 }
 

@@ -4,8 +4,10 @@
 #define LARDER_FLOW_MODEL_ROW_ORIGIN_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -15,7 +17,7 @@
 
 namespace larder {
 
-// One namespace of one store, and what a model wants from it.
+// One namespace of one store, and what a model wants from it. Not thread-safe.
 struct RowOrigin {
   // The named generation, or else the pinned or the newest one of those that suit the model.
   // NotFound, with the likely reason, if none does. Fails if a newer one is damaged, since it may
@@ -33,10 +35,14 @@ struct RowOrigin {
   int64_t named = 0;
   // If one of these suits the model, it goes before the pinned and the newest.
   std::vector<ps::GenerationId> preferred;
-  // The stored tables that placeholders stand for.
-  std::vector<std::string> aliases;
+  // By their names in the store.
+  std::vector<std::string> tables;
   // Whether it supplies copies of the model's own tables, which must be from these very weights.
   bool has_own_tables = false;
+  bool own_rows_only = false;
+  // Hears, once each, of newer generations that are passed over for having only some of the tables.
+  std::function<void(std::string_view)> warn;
+  mutable int64_t warned_up_to = 0;
 
   ps::Generation generation;  // The one in use.
 };

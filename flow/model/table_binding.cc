@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "base/status.h"
 
 namespace larder {
@@ -18,7 +19,44 @@ bool CouldBeTable(const graph::Weight& weight) {
          (weight.type == DType::kFloat32 || weight.type == DType::kFloat16);
 }
 
-bool NamesPlace(const TableConfig& table) { return table.place != RowPlace(); }
+bool NamesPlace(const TableConfig& table) { return table.place != StorePlace(); }
+
+std::string NamespaceOr(const std::string& space) {
+  return space.empty() ? ps::kDefaultNamespace : space;
+}
+
+bool IsSameStore(std::string_view a, std::string_view b) {
+  const auto usual_spelling = [](std::string_view uri) {
+    if (absl::ConsumePrefix(&uri, "redis://")) return absl::StrCat("valkey://", uri);
+    if (!absl::ConsumePrefix(&uri, "rocksdb:")) return std::string(uri);
+    std::error_code ignored;
+    return (std::filesystem::weakly_canonical(std::filesystem::absolute(uri, ignored), ignored) /
+            "")
+        .string();
+  };
+  return a == b || usual_spelling(a) == usual_spelling(b);
+}
+
+// A generation's number means nothing in another store or namespace than it was written beside.
+absl::Status CheckNumbersStillApply(const ModelConfig& config, const StorePlace& used,
+                                    bool replaced) {
+  const bool other_store =
+      !config.place.store.empty() && !IsSameStore(config.place.store, used.store);
+  const bool other_namespace =
+      (!config.place.store.empty() || !config.place.store_namespace.empty()) &&
+      NamespaceOr(config.place.store_namespace) != NamespaceOr(used.store_namespace);
+  const auto has_moved = [&](const TableConfig& table) {
+    return table.place.generation != 0 &&
+           ((other_store && table.place.store.empty()) ||
+            (other_namespace && table.place.store_namespace.empty()));
+  };
+  if (std::ranges::none_of(config.tables, has_moved) &&
+      (config.place.generation == 0 || replaced || !(other_store || other_namespace))) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(
+      "the config names a generation of another store or namespace than the one in use");
+}
 
 // A stored table must fit the weight that it replaces, and be of the kind that the config expects.
 absl::Status CheckFit(const TableConfig& table, const graph::Weight& weight,
@@ -80,6 +118,8 @@ absl::StatusOr<std::unique_ptr<TableBinding>> TableBinding::Create(
   std::unique_ptr<TableBinding> binding(
       new TableBinding(engine, model, options, std::move(config)));
   binding->preferred_ = std::move(preferred);
+  LARDER_RETURN_IF_ERROR(
+      CheckNumbersStillApply(binding->config_, binding->place_, options.generation != 0));
   LARDER_RETURN_IF_ERROR(binding->CheckConfiguredNames());
   if (!binding->has_placeholders_) return binding;
   for (const TableConfig& table : binding->config_.tables) {
@@ -133,38 +173,40 @@ absl::Status TableBinding::AssignOrigin(const TableConfig& table) {
     if (!table.IsPlaceholder() && !NamesPlace(table)) return absl::OkStatus();
     return RefuseTable(table, "needs a store, and none is named");
   }
-  const auto or_default = [](const std::string& space) {
-    return space.empty() ? ps::kDefaultNamespace : space;
-  };
-  const std::string space = or_default(
+  const std::string space = NamespaceOr(
       table.place.store_namespace.empty() ? place_.store_namespace : table.place.store_namespace);
   LARDER_RETURN_IF_ERROR(ps::ValidateNamespace(space));
-  // A generation's number means nothing in another namespace or store.
-  const bool is_models_place =
-      (place_.store.empty() || uri == place_.store) && space == or_default(place_.store_namespace);
+  const bool is_models_place = (place_.store.empty() || IsSameStore(uri, place_.store)) &&
+                               space == NamespaceOr(place_.store_namespace);
   const int64_t named = table.place.generation != 0 ? table.place.generation
                         : is_models_place           ? place_.generation
                                                     : 0;
   auto origin = std::ranges::find_if(origins_, [&](const RowOrigin& each) {
-    return each.store->uri() == uri && each.space == space && each.named == named;
+    return IsSameStore(each.store->uri(), uri) && each.space == space && each.named == named;
   });
   if (origin == origins_.end()) {
     LARDER_ASSIGN_OR_RETURN(std::shared_ptr<const ps::Store> store, engine_.OpenStore(uri));
-    origin = origins_.insert(origin, {std::move(store), space, named, preferred_});
+    origin = origins_.insert(origin, {.store = std::move(store),
+                                      .space = space,
+                                      .named = named,
+                                      .preferred = preferred_,
+                                      .own_rows_only = config_.own_rows_only,
+                                      .warn = engine_.options().warn});
   }
-  if (table.IsPlaceholder()) origin->aliases.push_back(table.StoredName());
+  origin->tables.push_back(table.StoredName());
   origin->has_own_tables |= !table.IsPlaceholder();
   stored_.push_back({.config = table, .origin = static_cast<int>(origin - origins_.begin())});
   return absl::OkStatus();
 }
 
 absl::Status TableBinding::ChooseGenerations() {
-  if (place_.store.empty() && origins_.empty() && place_ != RowPlace())
+  if (place_.store.empty() && origins_.empty() && place_ != StorePlace())
     return absl::InvalidArgumentError("a generation or a namespace is named, but no store");
+  const int64_t takers = std::ranges::count(origins_, place_.generation, &RowOrigin::named);
   if (place_.generation != 0 && !origins_.empty() &&
-      std::ranges::count(origins_, place_.generation, &RowOrigin::named) == 0) {
+      (takers == 0 || (takers > 1 && place_.store.empty()))) {
     return absl::InvalidArgumentError(absl::StrCat(
-        "generation ", place_.generation, " is named, but each table has a place of its own"));
+        "generation ", place_.generation, " is named, but the tables have places of their own"));
   }
   for (RowOrigin& origin : origins_) {
     LARDER_ASSIGN_OR_RETURN(origin.generation, origin.Choose(ownership_));

@@ -59,7 +59,7 @@ class TableBinding {
   const Engine& engine_;
   const ModelConfig config_;
   const bool has_placeholders_;
-  RowPlace place_;                     // For the whole model.
+  StorePlace place_;                   // For the whole model.
   std::vector<std::string> supplied_;  // By the caller.
   std::vector<ps::GenerationId> preferred_;
   Ownership ownership_;

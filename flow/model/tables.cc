@@ -150,7 +150,7 @@ std::vector<TableReport> ModelTables::Reports() const {
     report.name = config.name;
     report.rows = entry.bound.rows->schema().rows;
     if (config.IsPlaceholder()) report.alias = config.StoredName();
-    report.id_rules = entry.bound.DescribeIds();
+    report.id_description = entry.bound.DescribeIds();
   }
   return reports;
 }

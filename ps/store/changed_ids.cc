@@ -112,6 +112,8 @@ absl::StatusOr<TableIds> ChangedIds(const Store& store, const Generation& from,
   for (const Step& step : *steps) {
     const absl::Status status = gatherer.Add(catalog, step);
     if (status.ok()) continue;
+    // "Any" is always right, and a reader must be able to leave a damaged generation.
+    if (absl::IsDataLoss(status)) return TableIds(tables);
     // A writer may have dropped it meanwhile.
     LARDER_ASSIGN_OR_RETURN(const Listing now, catalog.Read(to.spec.space));
     if (now.Listed(step.update->number) == nullptr) return TableIds(tables);

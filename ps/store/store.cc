@@ -88,6 +88,7 @@ absl::StatusOr<std::vector<Generation>> Store::Find(std::string_view space,
     if (generation.published && generation.spec.fingerprint == fingerprint)
       found.push_back(std::move(generation));
   }
+  std::ranges::stable_partition(found, &Generation::pinned);
   if (!found.empty()) return found;
   std::string hint;
   for (const Generation& other : List().value_or(std::vector<Generation>())) {

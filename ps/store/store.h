@@ -73,8 +73,9 @@ class Store {
   // NotFound if there is no such generation.
   absl::StatusOr<Generation> Get(std::string_view space, int64_t number) const;
 
-  // The published generations with this fingerprint, newest first. NotFound if there is none. Fails
-  // if a newer generation is damaged, since it may be the one that is meant.
+  // The published generations with this fingerprint: the pinned one, and then the newest first.
+  // NotFound if there is none. Fails if a newer generation is damaged, since it may be the one that
+  // is meant.
   absl::StatusOr<std::vector<Generation>> Find(std::string_view space,
                                                std::string_view fingerprint) const;
 

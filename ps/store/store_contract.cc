@@ -47,6 +47,8 @@ TEST_P(StoreContract, KeepsEqualTableNamesApartByNamespaceAndFingerprint) {
   EXPECT_THAT(place_.Open().List(), IsOkAndHolds(put));
   EXPECT_EQ(put[3].name(), "b/1");
   EXPECT_THAT(store_.Find("a", "1"), IsOkAndHolds(ElementsAre(put[2], put[0])));
+  LARDER_ASSERT_OK(store_.Pin("a", 1));
+  EXPECT_EQ(store_.Find("a", "1").value().front().number, 1);
   EXPECT_THAT(RowsFor("a", 1), IsOkAndHolds(RandomRecords(schema_, 1)));
   EXPECT_THAT(RowsFor("a", 2), IsOkAndHolds(RandomRecords(schema_, 2)));
   EXPECT_THAT(RowsFor("b", 3), IsOkAndHolds(RandomRecords(schema_, 3)));

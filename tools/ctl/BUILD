@@ -68,6 +68,8 @@ cc_test(
 cc_library(
     name = "store_commands",
     srcs = [
+        "lineage.cc",
+        "lineage.h",
         "long_work.cc",
         "named_store.cc",
         "store_commands.cc",
@@ -94,6 +96,7 @@ cc_library(
         "//tools/cli:command",
         "//tools/cli:output",
         "//tools/cli:process",
+        "//tools/flags",
         "//tools/flags:store_flags",
         "//tools/formats:npy",
         "//tools/formats:text",

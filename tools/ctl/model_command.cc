@@ -92,7 +92,7 @@ std::string DescribeTables(const Model& model) {
                      std::string(NameOf(report.type)), FormatByteSize(bytes), report.device,
                      report.cached ? "cached" : "resident",
                      report.alias.empty() ? "-" : report.alias, GenerationOf(report, generations),
-                     report.id_rules});
+                     report.id_description});
   }
   table.push_back({"total", "", "", "", FormatByteSize(total)});
   table.back().resize(table.front().size());

@@ -13,6 +13,7 @@
 #include "gmock/gmock.h"
 #include "tools/ctl/store_fixture.h"
 #include "tools/row_files/sample_files.h"
+#include "tools/synthetic/dlrm.h"
 
 namespace larder {
 namespace {
@@ -102,6 +103,19 @@ class Files : public EachStore {
 
 INSTANTIATE_TEST_SUITE_P(All, Files, ::testing::Values("rocksdb", "valkey"),
                          [](const auto& info) { return info.param; });
+
+TEST_P(Files, BuildsOnNoGenerationThatItsUserMayNotHaveMeant) {
+  ImportBoth();
+  LARDER_ASSERT_OK(WriteDlrm({.tables = 1, .rows = 2}, folder_.PathOf("ranker.onnx")));
+  const std::string update = "update --table=a/b --rows=r1.npy --keys=k1.npy";
+  EXPECT_THAT(Do(update), HasSubstr("default/2"));
+  ExpectRefusal("compact --generation=1", "would undo the later default/2");
+  EXPECT_THAT(Do(update + " --model=ranker.onnx"), HasSubstr("default/3"));
+  ExpectRefusal(update, "choose with --model or --generation");
+  EXPECT_THAT(Do(update + " --generation=2"), HasSubstr("default/4"));
+  EXPECT_THAT(Do(update + " --model=ranker.onnx"),
+              AllOf(HasSubstr("default/5"), HasSubstr("default/3")));
+}
 
 TEST_P(Files, AreImportedUpdatedCompactedAndImportedAgain) {
   ImportBoth();

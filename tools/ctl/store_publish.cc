@@ -14,10 +14,12 @@
 #include "ps/store/import.h"
 #include "ps/store/update.h"
 #include "tools/cli/command.h"
+#include "tools/ctl/lineage.h"
 #include "tools/ctl/long_work.h"
 #include "tools/ctl/named_store.h"
 #include "tools/ctl/store_export.h"
 #include "tools/ctl/table_flags.h"
+#include "tools/flags/flags.h"
 #include "tools/flags/store_flags.h"
 #include "tools/formats/text.h"
 #include "tools/row_files/key_file.h"
@@ -106,8 +108,10 @@ absl::Status ImportModel(const std::string& path) {
   LARDER_ASSIGN_OR_RETURN(const auto store, NamedStore(/*create=*/true));
   LongWork work;
   const auto report = [&](std::string_view stage, double done) { return work.Report(stage, done); };
-  LARDER_ASSIGN_OR_RETURN(const ps::Generation generation,
-                          ImportTables(path, *store, {NamespaceFromFlags(), report}));
+  LARDER_ASSIGN_OR_RETURN(
+      const ps::Generation generation,
+      ImportTables(path, *store,
+                   {NamespaceFromFlags(), report, LoadOptionsFromFlags().config_path}));
   return Announce(*store, generation, work);
 }
 
@@ -241,11 +245,17 @@ absl::Status UpdateStore() {
   ps::UpdateSpec spec = {.space = NamespaceFromFlags(), .parent = GenerationFromFlags()};
   spec.check_parent = [&](const ps::Generation& chosen) {
     parent = chosen;
-    return absl::OkStatus();
+    if (GenerationFromFlags() != 0) return absl::OkStatus();
+    // The newest of --model's was found before the lock was taken.
+    LARDER_RETURN_IF_ERROR(CheckIsLatestOfItsKind(*store, chosen));
+    return CheckIsOnlyChoice(*store, chosen, owner.has_value() ? owner->fingerprint : "");
   };
   if (owner) {
     spec.fingerprint = owner->fingerprint;
     spec.notes = owner->notes;
+    const auto own = store->Find(spec.space, owner->fingerprint);
+    if (spec.parent == 0 && own.ok())
+      spec.parent = std::ranges::max(*own, {}, &ps::Generation::number).number;
   }
   int64_t total = 0;
   for (const FileChanges& table : tables) {
@@ -260,6 +270,7 @@ absl::Status UpdateStore() {
 absl::Status CompactStore() {
   LARDER_ASSIGN_OR_RETURN(const auto store, NamedStore());
   LARDER_ASSIGN_OR_RETURN(const ps::Generation before, NamedOrNewest(*store));
+  LARDER_RETURN_IF_ERROR(CheckIsLatestOfItsKind(*store, before));
   LongWork work;
   const auto report = [&](int64_t rows) { return work.ReportWritten(rows, RowsOf(before)); };
   // The newest is chosen again under the lock, so that no update published meanwhile is undone.

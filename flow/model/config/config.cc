@@ -23,8 +23,8 @@ absl::Status Refuse(std::string_view table, std::string_view cause) {
 }
 
 template <typename Message>
-RowPlace PlaceOf(const Message& message, const std::string& folder) {
-  RowPlace place = {message.store(), message.store_namespace(), message.generation()};
+StorePlace PlaceOf(const Message& message, const std::string& folder) {
+  StorePlace place = {message.store(), message.store_namespace(), message.generation()};
   if (place.store.starts_with(kStoreOnDisk) && place.store != kStoreOnDisk) {
     const auto path = std::filesystem::path(folder) / place.store.substr(kStoreOnDisk.size());
     place.store = absl::StrCat(kStoreOnDisk, path.string());
@@ -33,7 +33,7 @@ RowPlace PlaceOf(const Message& message, const std::string& folder) {
 }
 
 template <typename Message>
-void WritePlace(const RowPlace& place, Message& message) {
+void WritePlace(const StorePlace& place, Message& message) {
   message.set_store(place.store);
   message.set_store_namespace(place.store_namespace);
   message.set_generation(place.generation);
@@ -88,7 +88,7 @@ std::string DefaultConfigPath(const std::string& model_path) {
 absl::StatusOr<ModelConfig> ParseModelConfig(std::string_view text, const std::string& folder) {
   config_file::Config parsed;
   LARDER_RETURN_IF_ERROR(ParseTextFormat(text, kVersion, parsed));
-  ModelConfig config = {.place = PlaceOf(parsed, folder)};
+  ModelConfig config = {.place = PlaceOf(parsed, folder), .own_rows_only = parsed.own_rows_only()};
   for (const config_file::Table& table : parsed.table()) {
     LARDER_ASSIGN_OR_RETURN(config.tables.emplace_back(), TableOf(table, folder));
   }
@@ -109,6 +109,7 @@ std::string FormatModelConfig(const ModelConfig& config) {
   config_file::Config message;
   message.set_version(kVersion);
   WritePlace(config.place, message);
+  message.set_own_rows_only(config.own_rows_only);
   for (const TableConfig& table : config.tables) {
     File& written = *message.add_table();
     written.set_name(table.name);

@@ -15,12 +15,12 @@
 namespace larder {
 
 // Where rows are. What is empty, or 0, is left to the next wider setting.
-struct RowPlace {
+struct StorePlace {
   std::string store;  // A URI.
   std::string store_namespace;
   int64_t generation = 0;
 
-  friend bool operator==(const RowPlace&, const RowPlace&) = default;
+  friend bool operator==(const StorePlace&, const StorePlace&) = default;
 };
 
 struct TableConfig {
@@ -35,7 +35,7 @@ struct TableConfig {
   std::string name;
   // The stored table that takes its place.
   std::string alias;
-  RowPlace place;
+  StorePlace place;
   // A stored table of the other kind is refused.
   Ids ids = Ids::kAsStored;
   // Whether -1 is the last row, as in ONNX. Unset, it is for a dense table. A keyed one never
@@ -55,8 +55,10 @@ struct ModelConfig {
   // Null if there are no settings for it.
   const TableConfig* Find(std::string_view table) const;
 
-  RowPlace place;
+  StorePlace place;
   std::vector<TableConfig> tables;
+  // Whether generations that belong to no weights are passed over.
+  bool own_rows_only = false;
 
   friend bool operator==(const ModelConfig&, const ModelConfig&) = default;
 };

@@ -30,7 +30,8 @@ TEST(ModelConfig, ReadsVersion1AndWritesItBack) {
                                             .ids = Ids::kDense,
                                             .wrap_negative_ids = false,
                                             .unknown_ids = UnknownIds::kRow,
-                                            .substitute_id = 23}}};
+                                            .substitute_id = 23}},
+                                .own_rows_only = true};
   EXPECT_THAT(ReadModelConfig("flow/model/config/testdata/version_1.txtpb"),
               IsOkAndHolds(expected));
   EXPECT_THAT(ParseModelConfig(FormatModelConfig(expected), ""), IsOkAndHolds(expected));

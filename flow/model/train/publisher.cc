@@ -22,7 +22,7 @@ bool SharePlace(const RowOrigin& a, const RowOrigin& b) {
 }
 
 // A config's relative paths start from its own folder, and the result lies in another.
-void MakeAbsolute(RowPlace& place) {
+void MakeAbsolute(StorePlace& place) {
   constexpr std::string_view kOnDisk = "rocksdb:";
   if (!place.store.starts_with(kOnDisk)) return;
   std::error_code error;
@@ -117,12 +117,15 @@ absl::Status Publisher::AddBranch(size_t index, TableBinding& binding,
 ModelConfig Publisher::ConfigOfResult(TableBinding& binding, absl::Span<const BaseTable> tables,
                                       const LoadOptions& load) const {
   ModelConfig config = binding.config();
+  // Trained dense weights must not fall back on the rows from before, if their child is dropped.
+  config.own_rows_only |=
+      std::ranges::count(branches_, Branch::Owners::kResult, &Branch::owners) > 0;
   bool uses_store = false;
   for (const BaseTable& table : tables) {
     if (!table.is_in_store()) continue;
     const TableConfig& given = table.bound.config;
     const RowOrigin& origin = binding.origins()[table.bound.origin];
-    RowPlace place;  // Unless it is published, the result has its own copy of the model's table.
+    StorePlace place;  // Unless it is published, the result has its own copy of the model's table.
     if (publishes() || given.IsPlaceholder()) {
       uses_store = true;
       // The result finds a child, which is its own, and what belongs to no weights. Any other
@@ -131,18 +134,19 @@ ModelConfig Publisher::ConfigOfResult(TableBinding& binding, absl::Span<const Ba
           branches_, [&](const Branch& each) { return SharePlace(each.origin, origin); });
       const bool is_found = branch != branches_.end()
                                 ? std::cmp_equal(branch->index, table.bound.origin)
-                                : origin.named == 0 && origin.generation.spec.fingerprint.empty();
+                                : origin.named == 0 && !config.own_rows_only &&
+                                      origin.generation.spec.fingerprint.empty();
       place = {given.place.store, given.place.store_namespace,
                is_found ? 0 : origin.generation.number};
     }
     const auto entry = std::ranges::find(config.tables, given.name, &TableConfig::name);
     if (entry != config.tables.end()) {
       // With placeholders, only a place of its own keeps one of the model's tables in the store.
-      if (publishes() && !given.IsPlaceholder() && given.place != RowPlace())
+      if (publishes() && !given.IsPlaceholder() && given.place != StorePlace())
         place.store_namespace = origin.space;
       entry->place = place;
       MakeAbsolute(entry->place);
-    } else if (place != RowPlace()) {
+    } else if (place != StorePlace()) {
       config.tables.push_back({.name = given.name, .place = place});
     }
   }
@@ -162,9 +166,6 @@ void Publisher::SetOwners(const Branch& branch, const WeightsIdentity& result,
     const WeightsIdentity& first = branch.owners == Owners::kResult ? result : source_;
     spec.fingerprint = first.fingerprint;
     spec.notes = first.notes;
-    for (const auto& [key, digest] : branch.origin.generation.spec.notes) {
-      if (key.starts_with(kOtherOwnerNote)) spec.notes[key] = "";
-    }
   }
   if (branch.owners == Owners::kParentsAndResult || branch.owners == Owners::kSourceAndResult)
     AddOwner(result, spec.notes);
