@@ -51,6 +51,7 @@ cc_library(
         "//flow/model/service",
         "//tools/batches:batch",
         "//tools/batches:open",
+        "//tools/formats:json",
         "//tools/formats:text",
         "//tools/serve/protocol:json",
         "//tools/serve/protocol:messages",

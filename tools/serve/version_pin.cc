@@ -8,6 +8,7 @@
 #include "base/atomic_file.h"
 #include "base/file.h"
 #include "base/status.h"
+#include "tools/formats/json_record.h"
 #include "tools/serve/protocol/json.h"
 
 namespace larder::serve {

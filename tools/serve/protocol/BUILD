@@ -33,6 +33,7 @@ cc_library(
     hdrs = ["json.h"],
     deps = [
         "//base:status",
+        "//tools/formats:json",
         "//tools/formats:text",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
@@ -58,6 +59,7 @@ cc_library(
         ":messages",
         "//base:status",
         "//device:tensor",
+        "//tools/formats:json",
         "//tools/formats:number",
         "//tools/formats:text",
         "@abseil-cpp//absl/status",

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
+#include "tools/formats/json_record.h"
 #include "tools/formats/text.h"
 #include "tools/serve/protocol/json.h"
 #include "tools/serve/protocol/json_tensor.h"
@@ -186,7 +187,8 @@ absl::StatusOr<Json> ParseOrEmpty(std::string_view body) {
 
 absl::StatusOr<InferRequest> DecodeHttpInfer(std::string_view body,
                                              std::optional<size_t> json_length,
-                                             int64_t max_tensor_bytes, absl::Span<const TensorSpec> specs) {
+                                             int64_t max_tensor_bytes,
+                                             absl::Span<const TensorSpec> specs) {
   if (json_length.value_or(0) > body.size()) {
     return absl::InvalidArgumentError(absl::StrCat("Inference-Header-Content-Length is ",
                                                    *json_length, ", but the body has ", body.size(),
@@ -200,7 +202,8 @@ absl::StatusOr<InferRequest> DecodeHttpInfer(std::string_view body,
   LARDER_ASSIGN_OR_RETURN(const Json* const inputs, Member(root, "inputs", Kind::kArray));
   for (const Json& input : inputs->children) {
     LARDER_ASSIGN_OR_RETURN(const Json* const name, Member(input, "name", Kind::kString));
-    const bool holds_keys = std::ranges::any_of(specs, [&](const TensorSpec& spec) { return spec.holds_keys && spec.name == name->text; });
+    const bool holds_keys = std::ranges::any_of(
+        specs, [&](const TensorSpec& spec) { return spec.holds_keys && spec.name == name->text; });
     absl::StatusOr<Tensor> tensor = DecodeInput(input, binary, max_tensor_bytes, holds_keys);
     if (!tensor.ok()) return InInput(tensor.status(), name->text);
     max_tensor_bytes -= static_cast<int64_t>(tensor->byte_size());

@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "base/status.h"
 #include "simdjson.h"
+#include "tools/formats/json_record.h"
 #include "tools/formats/text.h"
 
 namespace larder::serve {
@@ -18,24 +17,6 @@ using Value = simdjson::ondemand::value;
 
 absl::Status Malformed(std::string_view cause) {
   return absl::InvalidArgumentError(absl::StrCat("malformed JSON: ", cause));
-}
-
-bool TakeDigits(std::string_view& text) {
-  const size_t count = std::ranges::find_if_not(text, absl::ascii_isdigit) - text.begin();
-  text.remove_prefix(count);
-  return count > 0;
-}
-
-bool IsNumber(std::string_view text) {
-  if (text == "NaN") return true;
-  absl::ConsumePrefix(&text, "-");
-  if (!absl::ConsumePrefix(&text, "0") && !TakeDigits(text)) return text == "Infinity";
-  if (absl::ConsumePrefix(&text, ".") && !TakeDigits(text)) return false;
-  if (absl::ConsumePrefix(&text, "e") || absl::ConsumePrefix(&text, "E")) {
-    if (!absl::ConsumePrefix(&text, "-")) absl::ConsumePrefix(&text, "+");
-    if (!TakeDigits(text)) return false;
-  }
-  return text.empty();
 }
 
 struct Token {
@@ -50,7 +31,7 @@ absl::StatusOr<Token> ReadToken(Value& value) {
   if (text.starts_with('{')) return Token{Kind::kObject};
   if (text.starts_with('"')) return Token{Kind::kString, value.get_string().value()};
   text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
-  if (IsNumber(text)) return Token{Kind::kNumber, text};
+  if (IsJsonNumber(text)) return Token{Kind::kNumber, text};
   if (text == "true" || text == "false") return Token{Kind::kBool, text};
   if (text == "null") return Token{Kind::kNull, text};
   return Malformed(absl::StrCat(Quoted(text), " is not a value"));
@@ -152,22 +133,6 @@ absl::Status ReadJsonArray(std::string_view text, absl::Span<const int64_t> shap
                            absl::FunctionRef<absl::Status(Json::Kind, std::string_view)> visit) {
   return ReadDocument(
       text, [&](Value value, const char*) { return ArrayReader{shape, visit}.Read(value, 0); });
-}
-
-bool IsUtf8(std::string_view text) { return simdjson::validate_utf8(text); }
-
-std::string JsonString(std::string_view text) {
-  if (!IsUtf8(text)) return JsonString(Printable(text));
-  std::string out = "\"";
-  for (const char c : text) {
-    if (static_cast<uint8_t>(c) < ' ') {
-      absl::StrAppend(&out, "\\u", absl::Hex(c, absl::kZeroPad4));
-    } else {
-      if (c == '"' || c == '\\') out += '\\';
-      out += c;
-    }
-  }
-  return out += '"';
 }
 
 }  // namespace larder::serve

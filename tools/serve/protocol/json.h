@@ -45,11 +45,6 @@ absl::StatusOr<Json> ParseJson(std::string_view text, std::string_view deferred_
 absl::Status ReadJsonArray(std::string_view text, absl::Span<const int64_t> shape,
                            absl::FunctionRef<absl::Status(Json::Kind, std::string_view)> visit);
 
-bool IsUtf8(std::string_view text);
-
-// In quotes. If `text` is not UTF-8, the offending bytes are spelled out as \xNN.
-std::string JsonString(std::string_view text);
-
 }  // namespace larder::serve
 
 #endif  // LARDER_TOOLS_SERVE_PROTOCOL_JSON_H_

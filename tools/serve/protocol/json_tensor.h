@@ -16,7 +16,8 @@ namespace larder::serve {
 // Reads a flat or nested array. InvalidArgument, naming the element, for one that its type cannot
 // hold. Nothing is allocated unless `array` is long enough to fill the shape. With
 // `holds_keys`, an INT64 may be up to 2^64 - 1, and keeps its bits.
-absl::StatusOr<Tensor> DecodeJsonTensor(const DeclaredTensor& declared, std::string_view array, bool holds_keys);
+absl::StatusOr<Tensor> DecodeJsonTensor(const DeclaredTensor& declared, std::string_view array,
+                                        bool holds_keys);
 
 // Writes a flat array whose floats read back exactly. JSON has no numbers for "NaN", "Infinity"
 // and "-Infinity", so those are strings. InvalidArgument for a string that is not UTF-8.
