@@ -167,7 +167,7 @@ std::vector<TableReport> TrainingTables::Reports() const {
     TableReport& report = reports.emplace_back(entry.served.Report(engine_.properties().name));
     report.name = name;
     if (bound.config.IsPlaceholder()) report.alias = bound.config.StoredName();
-    report.id_rules = bound.DescribeIds();
+    report.id_description = bound.DescribeIds();
   }
   return reports;
 }
