@@ -104,6 +104,7 @@ cc_test(
         "//base/testing:temp_folder",
         "//tools/batches/testing:samples",
         "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
     ],
 )
 
