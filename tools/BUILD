@@ -66,6 +66,7 @@ cc_binary(
         "//tools/bench:suites",
         "//tools/bench/files",
         "//tools/bench/serve",
+        "//tools/bench/store",
         "//tools/bench/train:training_suite",
         "//tools/cli:command",
         "//tools/cli:output",

@@ -19,6 +19,7 @@
 #include "tools/bench/files/files_suite.h"
 #include "tools/bench/measure.h"
 #include "tools/bench/serve/serve_suite.h"
+#include "tools/bench/store/store_suite.h"
 #include "tools/bench/suites.h"
 #include "tools/bench/train/training_suite.h"
 #include "tools/cli/command.h"
@@ -67,6 +68,8 @@ constexpr std::array kSuites = {
     Suite{"serve", "dlrm over HTTP and gRPC, at half and at twice capacity", ServeSuite},
     Suite{"freshness", "How soon a server shows an update, against its polling interval",
           FreshnessSuite},
+    Suite{"store", "Importing 100 times --rows keyed rows, and updating them under a server",
+          StoreSuite},
     Suite{"training", "Training dlrm, resident and with a 10% cache, against PyTorch",
           TrainingSuite},
 };

@@ -1,6 +1,6 @@
 load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
 
-package(default_visibility = ["//tools/bench/serve:__pkg__"])
+package(default_visibility = ["//tools/bench:__subpackages__"])
 
 cc_library(
     name = "model_files",

@@ -1,7 +1,7 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
 
 package(default_visibility = [
-    "//tools/bench/serve:__pkg__",
+    "//tools/bench:__subpackages__",
     "//tools/serve:__subpackages__",
 ])
 

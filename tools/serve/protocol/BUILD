@@ -3,7 +3,7 @@ load("//base/testing:fuzz.bzl", "cc_fuzz_test")
 load("//third_party:proto.bzl", "cc_proto")
 
 package(default_visibility = [
-    "//tools/bench/serve:__pkg__",
+    "//tools/bench:__subpackages__",
     "//tools/serve:__subpackages__",
 ])
 
