@@ -117,5 +117,8 @@ cc_library(
     name = "map_store",
     hdrs = ["map_store.h"],
     visibility = ["//:__subpackages__"],
-    deps = ["//ps/store:row_store"],
+    deps = [
+        "//base:status",
+        "//ps/store:row_store",
+    ],
 )

@@ -9,6 +9,7 @@
 #include <memory>
 #include <utility>
 
+#include "base/status.h"
 #include "ps/store/row_store.h"
 
 namespace larder::ps {
@@ -34,6 +35,14 @@ class MapStore final : public RowStore {
       const auto found = rows_.find(row.id);
       row.found = found != rows_.end();
       if (row.found) std::memcpy(row.data, &found->second, sizeof(float));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Scan(Visit visit) override {
+    for (const auto& [id, stored] : rows_) {
+      float value = stored;
+      LARDER_RETURN_IF_ERROR(visit({{id, reinterpret_cast<std::byte*>(&value), /*found=*/true}}));
     }
     return absl::OkStatus();
   }
