@@ -167,7 +167,8 @@ TEST_F(PublishTest, TheCacheChangesNoPublishedBit) {
       LARDER_ASSERT_OK(trainer->Export(out_));
       const int64_t child = trainer->generations()[0].child;
       EXPECT_LE(store_->Get("default", child).value().changed_rows(), 7 * 32);
-      EXPECT_TRUE(results.emplace_back(RowsOf(child)) == results.front()) << rules;
+      results.push_back(RowsOf(child));
+      EXPECT_TRUE(results.back() == results.front()) << rules;
     }
     EXPECT_FALSE(results.front() == rows);
   }
