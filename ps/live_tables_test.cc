@@ -245,6 +245,10 @@ TEST_P(LiveTablesTest, NeverServeAResidentRowThatCouldNotBeUpdated) {
   EXPECT_THAT(rig.Gather(*table, {4}), StatusIs(StatusCode::kUnavailable));
   traffic.down = false;
   EXPECT_THAT(rig.Gather(*table, {4}), IsOkAndHolds(ElementsAre(14)));
+  rig.cache->WaitUntilIdle();  // That batch has set the copy going again.
+  traffic.down = true;
+  EXPECT_THAT(rig.Gather(*table, {4}), IsOkAndHolds(ElementsAre(14)));
+  traffic.down = false;
   replace(20);
   traffic.down = true;
   EXPECT_THAT(rig.Gather(*table, {4, 8}), IsOkAndHolds(ElementsAre(24, 8)));

@@ -243,6 +243,7 @@ bool LeaseState::CountAndAdmit(absl::Span<const Lookup> lookups) {
     TableState& table = TableState::Of(lookups[i].table);
     if (lists_[i].base != 0 || parts[next].table != &table.tier_table()) continue;
     const Part& part = parts[next++];
+    table.ResumeCopy();
     const int64_t asked = part.lookups - std::ranges::count(redirected_, &table);
     table.CountLookups(asked, std::min(part.loaded, asked));
     table.CountUnknownIds(std::ssize(part.unknown_ids), /*substituted=*/admitted);

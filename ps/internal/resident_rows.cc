@@ -13,6 +13,8 @@ namespace larder::ps {
 namespace {
 
 constexpr size_t kBlockBytes = size_t{2} << 20;
+// Batches wait while changed rows are read, and only slow down during a new copy.
+constexpr size_t kMostPatchedRows = size_t{1} << 14;
 
 size_t RowsPerBlock(size_t size) { return kBlockBytes / std::max(size, sizeof(RowRef)) + 1; }
 
@@ -87,8 +89,9 @@ void ResidentRows::Replace(Source::Backing& backing,
   // A copy under way is patched like a whole one, so that frequent changes do not starve it.
   const bool has_copy = buffer_.size() > 0 && (data() != nullptr || filler_.has_value());
   source_->Swap(backing);
-  if (!BorrowFromStore() && !(has_copy && changed_ids.has_value() && Patch(*changed_ids).ok()))
-    BeginCopy();
+  const bool patches =
+      has_copy && changed_ids.has_value() && changed_ids->size() <= kMostPatchedRows;
+  if (!BorrowFromStore() && !(patches && Patch(*changed_ids).ok())) BeginCopy();
   gate_.Open();
 }
 
@@ -102,9 +105,16 @@ bool ResidentRows::BorrowFromStore() {
 
 void ResidentRows::BeginCopy() {
   data_ = nullptr;
-  const bool under_way = filler_.has_value();
+  const bool under_way = !stalled_.exchange(false) && filler_.has_value();
   filler_.emplace(memory_, *source_);
-  if (under_way) return;
+  if (!under_way) OfferCopy();
+}
+
+void ResidentRows::ResumeCopy() {
+  if (stalled_ && stalled_.exchange(false)) OfferCopy();
+}
+
+void ResidentRows::OfferCopy() {
   worker_.Offer([rows = shared_from_this()] {
     while (rows->ContinueCopy()) {
     }
@@ -116,9 +126,12 @@ bool ResidentRows::ContinueCopy() {
   const absl::Cleanup leave = [&] { gate_.Leave(pass); };
   if (!filler_.has_value()) return false;
   // If this fails, batches go on reading the store, and meet the error there.
-  const bool copied = !cancelled_ && CopyBlock().ok();
-  if (copied && !filler_->done()) return true;
-  if (copied) data_.store(buffer_.data(), std::memory_order_release);
+  if (cancelled_ || !CopyBlock().ok()) {
+    stalled_ = true;
+    return false;
+  }
+  if (!filler_->done()) return true;
+  data_.store(buffer_.data(), std::memory_order_release);
   filler_.reset();
   return false;
 }

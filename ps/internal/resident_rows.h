@@ -55,12 +55,15 @@ class ResidentRows : public std::enable_shared_from_this<ResidentRows> {
                                                             std::shared_ptr<Source> source,
                                                             Worker& worker);
 
-  // Null until the copy is complete, which after a failed read it is not before the next Replace.
+  // Null until the copy is complete, which after a failure it is not before ResumeCopy.
   const std::byte* data() const { return data_.load(std::memory_order_acquire); }
 
-  // Swaps the source's backing, and reads the changed rows. If they are not known, or that fails,
-  // the worker copies the table anew. No one may be using data() or the source.
+  // Swaps the source's backing, and reads the changed rows. If they are unknown or many, or that
+  // fails, the worker copies the table anew. No one may be using data() or the source.
   void Replace(Source::Backing& backing, const std::optional<std::vector<int64_t>>& changed_ids);
+
+  // Lets a copy that has failed go on. Cheap if there is none.
+  void ResumeCopy();
 
   // Ends a copy in the background early.
   void Cancel() { cancelled_ = true; }
@@ -70,6 +73,7 @@ class ResidentRows : public std::enable_shared_from_this<ResidentRows> {
 
   bool BorrowFromStore();
   void BeginCopy();
+  void OfferCopy();
   // Whether there is more to do.
   bool ContinueCopy();
   absl::Status CopyBlock();
@@ -80,10 +84,11 @@ class ResidentRows : public std::enable_shared_from_this<ResidentRows> {
   Worker& worker_;
   std::atomic<const std::byte*> data_ = nullptr;
   std::atomic<bool> cancelled_ = false;
+  std::atomic<bool> stalled_ = false;  // The copy has failed, and the worker has let go of it.
   // The worker is inside for each block, and Replace closes it. Guards the rest.
   Gate gate_;
   Buffer buffer_;
-  std::optional<TableFiller> filler_;  // Set while the worker has a copy to finish.
+  std::optional<TableFiller> filler_;  // Set while there is a copy to finish.
 };
 
 }  // namespace larder::ps

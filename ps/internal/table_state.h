@@ -53,6 +53,10 @@ class TableState final : public Table {
   const TierTable& tier_table() const { return tier_table_; }
   // Null unless the whole table is in the device's memory.
   const std::byte* resident_data() const;
+  // After a batch that the store served: if a resident table's copy failed, it may now succeed.
+  void ResumeCopy() {
+    if (resident_rows_ != nullptr) resident_rows_->ResumeCopy();
+  }
   // Null unless it is resident and writable.
   WritableRows* writable_rows() const { return writable_rows_.get(); }
   void CountLookups(int64_t lookups, int64_t misses);
