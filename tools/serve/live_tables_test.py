@@ -201,7 +201,7 @@ class LiveTables:
             ]
             random, answers = np.random.default_rng(seed), []
             with api.InferenceServerClient(address) as client:
-                while not done.is_set():
+                while not done.wait(0.01):
                     picks = random.integers(0, len(KEYS), random.integers(1, 40))
                     answers.append((picks, *infer(api, client, picks)))
             return answers
