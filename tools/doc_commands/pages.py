@@ -8,7 +8,9 @@ _COMMAND = re.compile(
     r"(?:^|[|;&(]|\brun //tools:)\s*(?:\w+=\S*\s+)*(?:\S*/)?"
     r"(larder-(?:bench|ctl|run|serve|train))(\s[^|;&#]*)"
 )
-_FOREGROUND_SERVER = re.compile(r"(\S*/)?larder-serve\s(?!.*(&|--help|--version))")
+_FOREGROUND_SERVER = re.compile(
+    r"(\S*/|tools/bazel run //tools:)?larder-serve\s(?!.*(&|--help|--version))"
+)
 
 
 @dataclass

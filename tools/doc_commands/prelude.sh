@@ -15,6 +15,8 @@ stop_server() {
 serve() {
   stop_server
   : >server.log
+  # The signal that stops it must reach the binary itself.
+  if [[ $1 == tools/bazel ]]; then set -- bazel-bin/tools/larder-serve "${@:5}"; fi
   "$@" >server.log 2>&1 &
   server=$!
   until grep -q 'listening on' server.log; do
