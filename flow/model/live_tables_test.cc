@@ -271,7 +271,7 @@ TEST_F(LiveTables, TakesANumberOnlyWhereItWasMeant) {
   EXPECT_EQ(Load().value()->Generations().size(), 1);
 }
 
-TEST_F(LiveTables, WarnsOnceOfAGenerationWithOnlySomeOfItsTables) {
+TEST_F(LiveTables, WarnsOnceOfEachGenerationThatWasLikelyMeantForIt) {
   std::vector<std::string> warnings;
   const auto model = Load({.follow_updates = true},
                           {.warn = [&](std::string_view text) { warnings.emplace_back(text); }})
@@ -281,6 +281,11 @@ TEST_F(LiveTables, WarnsOnceOfAGenerationWithOnlySomeOfItsTables) {
   for (int poll = 0; poll < 2; ++poll) EXPECT_THAT(model->Refresh(), IsOkAndHolds(false));
   EXPECT_THAT(warnings,
               ElementsAre(HasSubstr("default/2 is passed over, because it has no table 'u'")));
+  const WeightsIdentity own = IdentifyModel(path_).value();
+  Import({{0, 5}, {1, 0}, {2, 0}}, {{7, 6}}, {.fingerprint = own.fingerprint, .notes = own.notes});
+  Import({{0, 5}, {1, 0}, {2, 0}}, {{7, 6}});
+  EXPECT_THAT(model->Refresh(), IsOkAndHolds(true));
+  EXPECT_THAT(warnings.back(), HasSubstr("default/4 is passed over, because it belongs to no"));
 }
 
 TEST_F(LiveTables, ReadsOnlyTheChangedRowsAgain) {

@@ -10,8 +10,6 @@
 namespace larder {
 namespace {
 
-constexpr std::string_view kLacks = "has no table '";
-
 bool Has(const ps::Generation& generation, const std::string& table) {
   return std::ranges::count(generation.spec.tables, table, &ps::TableSchema::name) > 0;
 }
@@ -30,7 +28,7 @@ absl::StatusOr<std::string> Objection(const RowOrigin& origin, const ps::Generat
       (origin.own_rows_only || !origin.generation.spec.fingerprint.empty()))
     return "belongs to no weights, and the model takes only rows of its own";
   for (const std::string& table : origin.tables) {
-    if (!Has(generation, table)) return absl::StrCat(kLacks, table, "'");
+    if (!Has(generation, table)) return absl::StrCat("has no table '", table, "'");
   }
   return generation.published ? "" : "is unfinished";
 }
@@ -55,6 +53,29 @@ absl::Status NoneSuits(const RowOrigin& origin, absl::Span<const ps::Generation>
       "; import the model's tables, or name a generation"));
 }
 
+// Whoever published or pinned such a generation most likely meant it for this model.
+void WarnOfPassedOver(const RowOrigin& origin, absl::Span<const ps::Generation> generations,
+                      const ps::Generation& chosen, Ownership& ownership) {
+  for (const ps::Generation& each : std::views::reverse(generations)) {
+    const auto has = [&](const std::string& table) { return Has(each, table); };
+    const bool outranks = !chosen.pinned && (each.pinned || each.number > chosen.number);
+    if (!outranks || !each.published || each.number <= origin.warned_up_to ||
+        std::ranges::none_of(origin.tables, has)) {
+      continue;
+    }
+    const auto verdict = ownership.Of(each).value_or(Ownership::Verdict::kOthers);
+    const auto lacking = std::ranges::find_if_not(origin.tables, has);
+    const bool is_own = verdict == Ownership::Verdict::kOwn;
+    if (!is_own && verdict != Ownership::Verdict::kNobodys) continue;
+    if (lacking == origin.tables.end() && is_own == !chosen.spec.fingerprint.empty()) continue;
+    origin.warn(absl::StrCat(origin.Describe(each), " is passed over, because it ",
+                             lacking != origin.tables.end()
+                                 ? absl::StrCat("has no table '", *lacking, "'")
+                                 : "belongs to no weights, and the model has rows of its own"));
+    origin.warned_up_to = each.number;
+  }
+}
+
 const ps::Generation* BestOf(absl::Span<const ps::Generation* const> newest_first,
                              absl::Span<const ps::GenerationId> preferred) {
   const auto best = std::ranges::max_element(newest_first, {}, [&](const ps::Generation* each) {
@@ -72,26 +93,19 @@ absl::StatusOr<ps::Generation> RowOrigin::Choose(Ownership& ownership) const {
   // Newest first. Weights that have rows of their own never take rows that belong to nobody.
   std::vector<const ps::Generation*> own;
   std::vector<const ps::Generation*> nobodys;
-  std::string partial;
   const ps::Generation* damaged = nullptr;
   for (const ps::Generation& each : std::views::reverse(generations)) {
     if (!each.damage.ok() && (damaged == nullptr || each.pinned)) damaged = &each;
     if (!each.damage.ok() || !each.published) continue;
     LARDER_ASSIGN_OR_RETURN(const std::string objection, Objection(*this, each, ownership));
     if (objection.empty()) (each.spec.fingerprint.empty() ? nobodys : own).push_back(&each);
-    if (own.empty() && nobodys.empty() && partial.empty() && each.number > warned_up_to &&
-        objection.starts_with(kLacks) &&
-        std::ranges::any_of(tables, [&](const std::string& table) { return Has(each, table); })) {
-      partial = absl::StrCat(Describe(each), " is passed over, because it ", objection);
-      warned_up_to = each.number;
-    }
   }
   const ps::Generation* best = BestOf(own.empty() ? nobodys : own, preferred);
   if (damaged != nullptr &&
       (best == nullptr || damaged->pinned || (!best->pinned && damaged->number > best->number)))
     return Annotate(damaged->damage, Describe(*damaged));
   if (best == nullptr) return NoneSuits(*this, generations, ownership);
-  if (!partial.empty() && warn) warn(partial);
+  if (warn) WarnOfPassedOver(*this, generations, *best, ownership);
   return *best;
 }
 

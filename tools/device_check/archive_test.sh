@@ -50,7 +50,7 @@ for device in sim:0 cpu; do
   check "" --device=$device "${parts[@]}" "$some" || fail $device
   expect "${everything[@]}"
 done
-check "" --device=sim:0 --tests='*DescribesItself*' --batch_sizes=2 || fail "all parts"
+check "" --device=sim:0 --tests='*Context*' --batch_sizes=2 || fail "all parts"
 expect "${everything[@]}" 'dlrm_bags +\| 2( +\| [0-9.]+){4}'
 
 if check "" inference --batch_sizes=1,x; then fail "a batch size is no number"; fi

@@ -231,8 +231,8 @@ TEST_F(RunTest, RefusesAMissingInput) {
 TEST_F(RunTest, RefusesAWrongShapeTypeOrBatchSize) {
   ExpectInputRefused("dense", Dense(3, 12), {"dense", "12", "13"});
   ExpectInputRefused("dense", Tensor::Of<float>({3}, {1, 2, 3}), {"dense", "[3]"});
-  ExpectInputRefused("indices_0", Tensor::Of<float>({3}, {1, 2, 3}),
-                     {"indices_0", "float32", "int64"});
+  ExpectInputRefused("indices_0", Tensor::Of<float>({3}, {1, 2.5, 3}),
+                     {"indices_0", "2.5", "int64"});
   ExpectInputRefused("offsets_1", Ints({0, 1}), {"offsets_1", "2", "3"});
 }
 

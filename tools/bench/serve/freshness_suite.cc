@@ -102,7 +102,8 @@ absl::StatusOr<TextTable> FreshnessSuite(const BenchOptions& options) {
   LARDER_ASSIGN_OR_RETURN(const std::string request, MakeRequest(spec));
   // Each has its own, as in two processes.
   const std::string uri = "rocksdb:" + folder.PathOf("rows");
-  LARDER_ASSIGN_OR_RETURN(const ps::Store writer, ps::Store::Open(uri, {ps::RocksDbBackend()}));
+  LARDER_ASSIGN_OR_RETURN(const ps::Store writer,
+                          ps::Store::Open(uri, {ps::RocksDbBackend()}, {.create = true}));
   LARDER_ASSIGN_OR_RETURN(ps::Generation newest, ImportTables(path, writer));
   LARDER_ASSIGN_OR_RETURN(ps::Store reader, ps::Store::Open(uri, {ps::RocksDbBackend()}));
   LARDER_ASSIGN_OR_RETURN(
