@@ -41,6 +41,7 @@ cc_binary(
         "//tools/ctl:cache_commands",
         "//tools/ctl:model_command",
         "//tools/ctl:store_commands",
+        "//tools/formats:text",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/strings:str_format",

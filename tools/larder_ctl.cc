@@ -18,6 +18,7 @@
 #include "tools/ctl/store_export.h"
 #include "tools/ctl/store_publish.h"
 #include "tools/ctl/table_flags.h"
+#include "tools/formats/text.h"
 
 namespace larder {
 namespace {
@@ -90,6 +91,13 @@ absl::Status Main(absl::Span<const std::string> arguments) {
             command.words, " takes none of --table, --rows, --keys, --delete and --width"));
       }
       return command.run(with_operand ? arguments.back() : "");
+    }
+    const size_t most = words.size() + (command.operand.empty() ? 0 : 1);
+    if (arguments.size() > most && std::ranges::equal(words, arguments.first(words.size()))) {
+      const size_t stray = HasTableFlags() ? words.size() : most;
+      return absl::InvalidArgumentError(absl::StrCat(
+          command.words, ": ", Quoted(arguments[stray]), " is one argument too many",
+          HasTableFlags() ? "; join a flag's files with commas, and put wildcards in quotes" : ""));
     }
     choices.push_back(Synopsis(command));
   }

@@ -125,7 +125,7 @@ class RandomHistory : public ::testing::TestWithParam<std::tuple<Server, int>> {
       RowStore& rows = *plain.reader[table];
       EXPECT_EQ(rows.schema().rows, std::ssize(plain.rows[table]));
       for (const auto& read : {ReadRecords(rows, ids_[table]), ScanRecords(rows)}) {
-        if (plain.dropped && absl::IsDataLoss(read.status())) continue;
+        if (plain.dropped && absl::IsUnavailable(read.status())) continue;
         EXPECT_THAT(read, IsOkAndHolds(plain.rows[table]));
       }
     }
@@ -222,7 +222,7 @@ TEST_P(RandomHistory, AgreesWithPlainMaps) {
   LARDER_ASSERT_OK(writer_.Unpin("default"));
   for (const int64_t number : Listed()) LARDER_ASSERT_OK(writer_.Drop("default", number));
   for (const auto& [number, plain] : history_)
-    EXPECT_THAT(ScanRecords(*plain.reader[0]), StatusIs(absl::StatusCode::kDataLoss)) << number;
+    EXPECT_THAT(ScanRecords(*plain.reader[0]), StatusIs(absl::StatusCode::kUnavailable)) << number;
 }
 
 }  // namespace

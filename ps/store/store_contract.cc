@@ -105,7 +105,8 @@ TEST_P(StoreContract, FailsTheReadersOfADroppedGenerationAndNeverReusesItsNumber
   EXPECT_THAT(store_.List(), IsOkAndHolds(IsEmpty()));
   EXPECT_THAT(store_.Drop("a", 1), StatusIs(StatusCode::kNotFound));
   EXPECT_EQ(Put("a", 2).number, 2);
-  EXPECT_THAT(ReadRecords(*tables[0], {5}), StatusIs(StatusCode::kDataLoss, HasSubstr("dropped")));
+  EXPECT_THAT(ReadRecords(*tables[0], {5}),
+              StatusIs(StatusCode::kUnavailable, HasSubstr("dropped")));
 }
 
 TEST_P(StoreContract, LeavesNothingOfAFailedImport) {

@@ -109,7 +109,7 @@ TEST_P(UpdateContract, KeepsADroppedGenerationsRowsForAsLongAsAChildNeedsThem) {
   EXPECT_THAT(KeyedRows(child), IsOkAndHolds(Records{{-1, "old-"}, {5, "old+"}, {6, "more"}}));
   EXPECT_THAT(ReadRecords(*reader, {5, 6}), IsOkAndHolds(Records{{5, "old+"}}));
   LARDER_ASSERT_OK(store_.Drop("default", 2));
-  EXPECT_THAT(ReadRecords(*reader, {5}), StatusIs(StatusCode::kDataLoss));
+  EXPECT_THAT(ReadRecords(*reader, {5}), StatusIs(StatusCode::kUnavailable));
 }
 
 TEST_P(UpdateContract, PinsWhileAnotherWritesAndDropsNothingPinned) {

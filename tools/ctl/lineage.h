@@ -4,11 +4,23 @@
 #define LARDER_TOOLS_CTL_LINEAGE_H_
 
 #include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "ps/store/store.h"
 
 namespace larder {
+
+// Whether they have tables of the same names, for the same weights or both for none.
+bool InOneLine(const ps::Generation& a, const ps::Generation& b);
+
+// Each warns on standard error: if a child leaves out generations of its line that came after its
+// parent, and if models would take their own rows rather than these, which are nobody's.
+// `published` has its namespace's generations, oldest first.
+void WarnOfLostChanges(const ps::Generation& generation,
+                       const std::vector<ps::Generation>& published);
+void WarnIfPassedOver(const ps::Generation& generation,
+                      const std::vector<ps::Generation>& published);
 
 // FailedPrecondition if other weights than `parent`'s have generations of the same tables, unless
 // `parent` has the `wanted` fingerprint.

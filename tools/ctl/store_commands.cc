@@ -16,13 +16,14 @@
 #include "tools/cli/command.h"
 #include "tools/cli/progress.h"
 #include "tools/cli/text_table.h"
+#include "tools/ctl/lineage.h"
 #include "tools/ctl/named_store.h"
 #include "tools/flags/store_flags.h"
 #include "tools/formats/text.h"
 
 ABSL_FLAG(std::optional<int64_t>, keep_newest, std::nullopt,
-          "For store drop: how many of the namespace's published generations stay, besides a "
-          "pinned one.");
+          "For store drop: how many published generations stay for each model's weights and set of "
+          "tables, besides a pinned one.");
 
 namespace larder {
 namespace {
@@ -93,8 +94,14 @@ absl::Status Drop(const ps::Store& store, int64_t number) {
 
 absl::Status DropAllBut(const ps::Store& store, int64_t newest) {
   if (newest < 1) return absl::InvalidArgumentError("--keep_newest must be at least 1");
-  LARDER_ASSIGN_OR_RETURN(std::vector<ps::Generation> old, PublishedGenerations(store));
-  old.resize(std::max<int64_t>(std::ssize(old) - newest, 0));
+  LARDER_ASSIGN_OR_RETURN(const std::vector<ps::Generation> all, PublishedGenerations(store));
+  std::vector<ps::Generation> old;
+  for (const ps::Generation& each : all) {
+    const auto supersedes = [&](const ps::Generation& other) {
+      return other.number > each.number && InOneLine(other, each);
+    };
+    if (std::ranges::count_if(all, supersedes) >= newest) old.push_back(each);
+  }
   if (old.empty()) return Print("Nothing to drop\n");
   for (const ps::Generation& each : old) {
     LARDER_RETURN_IF_ERROR(each.pinned
@@ -127,6 +134,11 @@ absl::Status PinInStore() {
   if (GenerationFromFlags() == 0)
     return absl::InvalidArgumentError("name what to pin with --generation");
   LARDER_RETURN_IF_ERROR(store->Pin(NamespaceFromFlags(), GenerationFromFlags()));
+  if (const auto all = PublishedGenerations(*store); all.ok()) {
+    for (const ps::Generation& each : *all) {
+      if (each.pinned) WarnIfPassedOver(each, *all);
+    }
+  }
   return Print(
       absl::StrCat("Pinned generation ", NamespaceFromFlags(), "/", GenerationFromFlags(), "\n"));
 }

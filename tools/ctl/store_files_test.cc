@@ -43,7 +43,8 @@ class Files : public EachStore {
   void ImportBoth() const {
     ASSERT_EQ(Do("import --table=a/b --rows=r?.npy --keys=k0.npy --keys=k1.npy --table=dense "
                  "--rows=r1.npy,r0.npy"),
-              "Published generation default/1 (2 tables, 6 rows, 24 B)\n");
+              "Published generation default/1 (2 tables, 6 rows, 24 B)\n"
+              "  'a/b': 3 rows of width 1\n  'dense': 3 rows of width 1\n");
   }
 
   // "id=value ..." for the keyed table, by way of an export to `out`.
@@ -111,10 +112,20 @@ TEST_P(Files, BuildsOnNoGenerationThatItsUserMayNotHaveMeant) {
   EXPECT_THAT(Do(update), HasSubstr("default/2"));
   ExpectRefusal("compact --generation=1", "would undo the later default/2");
   EXPECT_THAT(Do(update + " --model=ranker.onnx"), HasSubstr("default/3"));
-  ExpectRefusal(update, "choose with --model or --generation");
+  ExpectRefusal(update, "newest are default/3, default/2 (no weights); choose with --model or");
+  ExpectRefusal(update + " --model=first.onnx", "none belongs to --model");
   EXPECT_THAT(Do(update + " --generation=2"), HasSubstr("default/4"));
   EXPECT_THAT(Do(update + " --model=ranker.onnx"),
               AllOf(HasSubstr("default/5"), HasSubstr("default/3")));
+  EXPECT_THAT(Do(update + " --generation=1"), HasSubstr("does not build on the later default/4"));
+  EXPECT_THAT(Do("pin --generation=6"), HasSubstr("default/5 belongs to will not take it"));
+}
+
+TEST_P(Files, KeepTheNewestForEachOwnerAndSetOfTables) {
+  for (const char* flags : {"t", "t", "t --model=first.onnx", "other"})
+    ASSERT_THAT(Do(absl::StrCat("import --rows=delta --table=", flags)), StartsWith("Published"));
+  EXPECT_EQ(Do("drop --keep_newest=1"), "Dropped generation default/1\n");
+  EXPECT_THAT(Do("import --table=t --rows=delta"), HasSubstr("default/5 belongs to no weights"));
 }
 
 TEST_P(Files, AreImportedUpdatedCompactedAndImportedAgain) {
@@ -172,6 +183,9 @@ TEST_P(Files, ThatAreRefusedLeaveNothing) {
   const std::pair<std::string_view, std::string> refusals[] = {
       {"import", "needs just one of"},
       {"import first.onnx --table=t", "needs just one of"},
+      {"import --table=t --rows r0.npy r1.npy", "if 'r1.npy' is a shard, join"},
+      {"import --table=t --keys k0.npy k1.npy --rows r0.npy r1.npy", "'k1.npy' is one argument"},
+      {"update --table=t --delete k0.npy k1.npy", "'k1.npy' is one argument too many"},
       {"import delta", "--table and --rows"},
       {"import --rows=r0.npy", "--rows must follow"},
       {"import --table=t", "needs --rows"},

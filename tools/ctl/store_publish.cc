@@ -84,6 +84,8 @@ absl::Status Announce(const ps::Store& store, const ps::Generation& generation, 
       Print(absl::StrCat("Published ", Summary(generation), Origin(generation), "\n")));
   const auto others = PublishedGenerations(store);
   if (!others.ok()) return absl::OkStatus();  // The work is done all the same.
+  WarnOfLostChanges(generation, *others);
+  if (generation.parent == 0) WarnIfPassedOver(generation, *others);
   const ps::Generation* before = nullptr;
   for (const ps::Generation& other : *others) {
     if (other.number >= generation.number) continue;
@@ -147,7 +149,14 @@ absl::Status ImportFiles(absl::Span<const RowFilesSpec> specs) {
   const auto report = [&](int64_t rows) { return work.ReportWritten(rows, total); };
   LARDER_ASSIGN_OR_RETURN(const ps::Generation generation,
                           ps::Import(*store, std::move(spec), sources, report));
-  return Announce(*store, generation, work);
+  LARDER_RETURN_IF_ERROR(Announce(*store, generation, work));
+  // Raw files do not state their width, so this is where a misread one shows.
+  for (const ps::TableSchema& table : generation.spec.tables) {
+    LARDER_RETURN_IF_ERROR(
+        Print(absl::StrCat("  ", Quoted(table.name), ": ", Counted(table.rows, "row"), " of width ",
+                           table.width, "\n")));
+  }
+  return absl::OkStatus();
 }
 
 // What one --table asks of an update.
@@ -216,8 +225,12 @@ absl::Status ImportToStore(const std::string& source) {
         "an import makes a new generation, and takes no --generation");
   }
   if (source.empty() != HasTableFlags()) {
-    return absl::InvalidArgumentError(
-        "store import needs just one of MODEL.onnx, an exported DIR, or --table with --rows");
+    return absl::InvalidArgumentError(absl::StrCat(
+        "store import needs just one of MODEL.onnx, an exported DIR, or --table with --rows",
+        source.empty()
+            ? ""
+            : "; if " + Quoted(source) +
+                  " is a shard, join the files with commas, or put wildcards in quotes"));
   }
   std::vector<RowFilesSpec> specs;
   if (IsFolder(source)) {

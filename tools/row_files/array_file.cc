@@ -59,7 +59,7 @@ absl::StatusOr<ArrayFile> ArrayFile::Inspect(std::string path, DType raw_type) {
       return absl::InvalidArgumentError(absl::StrCat(path, ": holds a scalar, not an array"));
     return ArrayFile{std::move(path), file.version(), /*raw=*/false, reader.type(), reader.shape()};
   }
-  if (!MayBeRaw(extension)) {
+  if (!MayBeRaw(extension) && extension != NameOf(raw_type)) {
     return absl::InvalidArgumentError(absl::StrCat(path, ": is not a .npy file; a file of raw ",
                                                    NameOf(raw_type),
                                                    " has no extension, a number, .bin or .raw"));

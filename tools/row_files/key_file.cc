@@ -1,10 +1,13 @@
 #include "tools/row_files/key_file.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstddef>
 #include <cstring>
+#include <string_view>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/status.h"
@@ -44,6 +47,45 @@ absl::Status ToKeys(const Tensor& numbers, int64_t first_row, std::vector<int64_
   return absl::OkStatus();
 }
 
+bool LooksLikeText(std::string_view bytes) {
+  if (bytes.starts_with("\xEF\xBB\xBF")) bytes.remove_prefix(3);
+  const auto is_text = [](char c) { return absl::ascii_isprint(c) || absl::ascii_isspace(c); };
+  if (bytes.empty() || !std::ranges::all_of(bytes, is_text)) return false;
+  // One hashed key in 2000 is printable by chance.
+  const auto is_listed = [](char c) {
+    return absl::ascii_isdigit(c) || c == ',' || absl::ascii_isspace(c);
+  };
+  return bytes.size() > sizeof(int64_t) || bytes.back() == '\n' ||
+         std::ranges::all_of(bytes, is_listed);
+}
+
+// Small or prefixed 64-bit keys repeat their upper halves, and hashed ones fill their lower halves.
+bool LooksLike32BitKeys(std::string_view bytes) {
+  constexpr size_t kZeroBitsBeyondChance = 32;
+  const size_t keys = bytes.size() / sizeof(int64_t);
+  if (keys < 2) return false;
+  std::vector<uint32_t> halves(2 * keys);
+  std::memcpy(halves.data(), bytes.data(), keys * sizeof(int64_t));
+  std::ranges::sort(halves);
+  return std::ranges::adjacent_find(halves) == halves.end() &&
+         keys * static_cast<size_t>(std::countl_zero(halves.back())) >= kZeroBitsBeyondChance;
+}
+
+// Any bytes are valid int64, so this goes by what the first of them look like.
+absl::Status CheckLooksLikeInt64(const std::string& path) {
+  constexpr int64_t kSampleBytes = 4096;
+  LARDER_ASSIGN_OR_RETURN(const File file, File::Open(path));
+  std::string sample(static_cast<size_t>(std::min(file.size(), kSampleBytes)), '\0');
+  LARDER_RETURN_IF_ERROR(file.ReadAt(0, sample.size(), sample.data()));
+  const bool text = LooksLikeText(sample);
+  if (!text && !LooksLike32BitKeys(sample)) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      path,
+      text ? ": looks like text; save the keys as a .npy file"
+           : ": looks like keys of 32 bits; name it by a link or copy that ends in .uint32",
+      ", or in case it is raw int64 after all, end its name in .int64"));
+}
+
 absl::Status BlameRepeat(absl::Span<const KeyFile> files, int64_t repeated) {
   std::string first;
   for (const KeyFile& file : files) {
@@ -67,8 +109,12 @@ absl::Status BlameRepeat(absl::Span<const KeyFile> files, int64_t repeated) {
 }  // namespace
 
 absl::StatusOr<KeyFile> KeyFile::Open(const std::string& path) {
-  LARDER_ASSIGN_OR_RETURN(ArrayFile array,
-                          ArrayFile::Inspect(IsFolder(path) ? path + "/key" : path, DType::kInt64));
+  const std::string file = IsFolder(path) ? path + "/key" : path;
+  const DType raw_type = file.ends_with(".uint32") ? DType::kUint32 : DType::kInt64;
+  LARDER_ASSIGN_OR_RETURN(ArrayFile array, ArrayFile::Inspect(file, raw_type));
+  if (array.raw && raw_type == DType::kInt64 && !file.ends_with(".int64")) {
+    LARDER_RETURN_IF_ERROR(CheckLooksLikeInt64(file));
+  }
   const bool column = array.shape.size() == 1 || (array.shape.size() == 2 && array.shape[1] == 1);
   if (!column || array.type == DType::kBool || array.type == DType::kString) {
     return absl::InvalidArgumentError(absl::StrCat(array.path, ": holds ", array.TypeString(),

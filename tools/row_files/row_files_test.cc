@@ -124,6 +124,17 @@ TEST_F(RowFilesTest, ReadsHugeCtrsPairAsFilesOrFolders) {
   EXPECT_THAT(Show({.rows = {a}}), HasSubstr("a/key: is truncated"));
 }
 
+TEST_F(RowFilesTest, ReadsRawKeysThatLookLikeSomethingElseOnlyIfTheirNameSaysSo) {
+  const std::string rows = Raw("emb_vector", kFloat32, {1, 2, 3, 4});
+  const auto show = [&](const std::string& keys) { return Show({.rows = {rows}, .keys = {keys}}); };
+  EXPECT_THAT(show(Raw("key", kUint32, {0, 1, 2, 3})), HasSubstr("key: looks like keys of 32"));
+  EXPECT_EQ(show(Raw("key.uint32", kUint32, {0, 1, 2, 3})), "0: 1; 1: 2; 2: 3; 3: 4");
+  EXPECT_EQ(show(Raw("key.int64", kUint32, {0, 1, 2, 3})), "4294967296: 1 2; 12884901890: 3 4");
+  EXPECT_EQ(show(Raw("prefixed", kUint32, {5, 1, 6, 1})), "4294967301: 1 2; 4294967302: 3 4");
+  EXPECT_THAT(show(folder_.Write("ids", "1234567\n7654321\n")), HasSubstr("ids: looks like text"));
+  EXPECT_THAT(show(folder_.Write("id", "12345678")), HasSubstr("id: looks like text"));
+}
+
 TEST_F(RowFilesTest, RefusesFilesThatDisagreeOrAreSomethingElse) {
   const std::string one_key = Npy("one.npy", kInt64, {1}, {4});
   const std::string wide = Npy("wide.npy", kFloat32, {1, 2}, {1, 2});

@@ -162,12 +162,12 @@ class Driver final : public StoreDriver {
   absl::StatusOr<std::vector<std::shared_ptr<RowStore>>> OpenTables(
       const Generation& generation) override {
     const std::string folder = FolderOf(generation.spec.space).GenerationPath(generation.number);
-    absl::StatusOr<File> manifest = File::Open(ManifestPath(folder));
+    const absl::StatusOr<File> manifest = File::Open(ManifestPath(folder));
     if (absl::IsNotFound(manifest.status())) return absl::NotFoundError("it was dropped");
     LARDER_RETURN_IF_ERROR(manifest.status());
     LARDER_ASSIGN_OR_RETURN(const std::string text, ReadFile(manifest->path()));
     if (text != EncodeManifest(generation)) return absl::NotFoundError("it was replaced");
-    return OpenFolderToRead(folder, StoredTables(generation), *std::move(manifest), direct_io_);
+    return OpenFolderToRead(folder, StoredTables(generation), *manifest, direct_io_);
   }
 
   absl::StatusOr<std::unique_ptr<NamespaceWriter>> Lock(std::string_view space) override {

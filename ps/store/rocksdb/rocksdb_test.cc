@@ -60,6 +60,22 @@ class RocksDbTest : public ::testing::Test {
   const Records records_ = RandomRecords(schema_, 1);
 };
 
+TEST_F(RocksDbTest, ReadsOnFromACopyThatTakesTheStoresPlaceButFromNoOtherStore) {
+  const Store store = Open().value();
+  const auto table = store.OpenTables(Put(store)).value().front();
+  const TempFolder aside;
+  const std::string space = folder_.PathOf("default");
+  fs::copy(space, aside.PathOf("copy"), fs::copy_options::recursive);
+  fs::rename(space, aside.PathOf("old"));
+  EXPECT_THAT(ReadRecords(*table, {5}), StatusIs(StatusCode::kUnavailable, HasSubstr("moved")));
+  fs::rename(aside.PathOf("copy"), space);
+  EXPECT_TRUE(ScanRecords(*table).value() == records_);
+
+  fs::remove_all(space);
+  EXPECT_EQ(Put(store).number, 1);
+  EXPECT_THAT(ReadRecords(*table, {5}), StatusIs(StatusCode::kUnavailable, HasSubstr("replaced")));
+}
+
 TEST_F(RocksDbTest, ReadsFormatOne) {
   folder_.Write(".larder-store", "");
   folder_.Write("prod/7/manifest", kGoldenManifest);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <mutex>
-#include <optional>
 #include <shared_mutex>
 #include <utility>
 
@@ -19,19 +18,80 @@ constexpr std::string_view kTemporarySuffix = ".tmp";
 
 std::string LivePath(const std::string& folder) { return folder + "/live"; }
 
+absl::StatusOr<std::string> TextOf(const File& file) {
+  std::string text(static_cast<size_t>(file.size()), '\0');
+  LARDER_RETURN_IF_ERROR(file.ReadAt(0, text.size(), text.data()));
+  return text;
+}
+
+// A published generation's database. It is opened again if a copy takes the folder's place.
+class SealedDatabase {
+ public:
+  SealedDatabase(std::string folder, std::string manifest_text, bool direct_io)
+      : folder_(std::move(folder)),
+        manifest_text_(std::move(manifest_text)),
+        direct_io_(direct_io) {}
+
+  absl::Status Use(absl::FunctionRef<absl::Status(Database&)> work) {
+    LARDER_ASSIGN_OR_RETURN(const std::shared_ptr<Opened> opened, Current());
+    const absl::Status status = work(*opened->database);
+    return opened->manifest.IsCurrent() ? status : Gone();
+  }
+
+ private:
+  struct Opened {
+    File manifest;
+    std::unique_ptr<Database> database;
+  };
+
+  static absl::Status Gone() {
+    return absl::UnavailableError("it was dropped, or its folder was moved or replaced");
+  }
+
+  absl::StatusOr<std::shared_ptr<Opened>> Current() {
+    std::unique_lock lock(mutex_);
+    std::shared_ptr<Opened> seen = opened_;
+    lock.unlock();
+    if (seen != nullptr && seen->manifest.IsCurrent()) return seen;
+    lock.lock();
+    if (opened_ == seen) {
+      LARDER_ASSIGN_OR_RETURN(opened_, Open());
+    }
+    return opened_;
+  }
+
+  absl::StatusOr<std::shared_ptr<Opened>> Open() const {
+    absl::StatusOr<File> manifest = File::Open(ManifestPath(folder_));
+    if (absl::IsNotFound(manifest.status())) return Gone();
+    LARDER_RETURN_IF_ERROR(manifest.status());
+    LARDER_ASSIGN_OR_RETURN(const std::string text, TextOf(*manifest));
+    // It holds a random stamp, so no other generation has the same.
+    if (text != manifest_text_) return Gone();
+    auto database = Database::Open(LivePath(folder_), Database::Mode::kRead, direct_io_);
+    if (!manifest->IsCurrent()) return Gone();
+    LARDER_RETURN_IF_ERROR(database.status());
+    return std::make_shared<Opened>(Opened{*std::move(manifest), *std::move(database)});
+  }
+
+  const std::string folder_;
+  const std::string manifest_text_;
+  const bool direct_io_;
+  std::mutex mutex_;  // Guards the rest.
+  std::shared_ptr<Opened> opened_;
+};
+
 // What a folder's tables share. The database is replaced by a restore.
 struct Shared {
   absl::Status Use(absl::FunctionRef<absl::Status(Database&)> work) {
+    if (sealed != nullptr) return sealed->Use(work);
     const std::shared_lock lock(mutex);
     if (database == nullptr) return absl::FailedPreconditionError(why_closed);
-    const absl::Status status = work(*database);
-    if (manifest && !manifest->IsCurrent()) return absl::DataLossError("it was dropped");
-    return status;
+    return work(*database);
   }
 
   FileDescriptor folder_lock;
-  std::optional<File> manifest;  // Set if the tables are only read.
-  std::shared_mutex mutex;       // Guards the rest.
+  std::unique_ptr<SealedDatabase> sealed;  // Set if the tables are only read.
+  std::shared_mutex mutex;                 // Guards the rest.
   std::unique_ptr<Database> database;
   std::string why_closed;
 };
@@ -60,7 +120,7 @@ class Rows final : public RowStore {
     return block.empty() ? absl::OkStatus() : visit(block);
   }
 
-  bool writable() const override { return !shared_->manifest; }
+  bool writable() const override { return shared_->sealed == nullptr; }
 
   absl::Status Write(absl::Span<const RowRef> rows) override {
     LARDER_RETURN_IF_ERROR(CheckIds(rows));
@@ -238,12 +298,13 @@ absl::StatusOr<std::shared_ptr<DraftTables>> OpenFolderToWrite(
 }
 
 absl::StatusOr<std::vector<std::shared_ptr<RowStore>>> OpenFolderToRead(
-    const std::string& folder, const std::vector<TableSchema>& schemas, File manifest,
+    const std::string& folder, const std::vector<TableSchema>& schemas, const File& manifest,
     bool direct_io) {
   auto shared = std::make_shared<Shared>();
-  shared->manifest = std::move(manifest);
-  LARDER_ASSIGN_OR_RETURN(shared->database,
-                          Database::Open(LivePath(folder), Database::Mode::kRead, direct_io));
+  LARDER_ASSIGN_OR_RETURN(std::string text, TextOf(manifest));
+  shared->sealed = std::make_unique<SealedDatabase>(folder, std::move(text), direct_io);
+  // Opens it now, so that damage shows before the first read.
+  LARDER_RETURN_IF_ERROR(shared->Use([](Database& /*database*/) { return absl::OkStatus(); }));
   return RowsOf(schemas, shared);
 }
 

@@ -33,9 +33,10 @@ absl::StatusOr<std::shared_ptr<DraftTables>> OpenFolderToWrite(
     const std::vector<std::shared_ptr<RowStore>>& bases, FileDescriptor lock, Database::Mode mode,
     bool direct_io);
 
-// For sealed tables. Reads fail once `manifest` has left the folder.
+// For sealed tables. Reads are Unavailable while the folder has neither `manifest` nor a copy of
+// it.
 absl::StatusOr<std::vector<std::shared_ptr<RowStore>>> OpenFolderToRead(
-    const std::string& folder, const std::vector<TableSchema>& schemas, File manifest,
+    const std::string& folder, const std::vector<TableSchema>& schemas, const File& manifest,
     bool direct_io);
 
 }  // namespace larder::ps

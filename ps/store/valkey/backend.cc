@@ -63,6 +63,35 @@ class DraftRows final : public RowStore {
   const std::shared_ptr<Permit> permit_;
 };
 
+// Tells rows that were dropped, which a reader gets over by moving on, from rows that were lost.
+class SealedRows final : public RowStore {
+ public:
+  SealedRows(std::shared_ptr<BucketRows> rows, std::shared_ptr<Client> client,
+             const Generation& generation)
+      : RowStore(rows->schema()),
+        rows_(std::move(rows)),
+        client_(std::move(client)),
+        space_(generation.spec.space),
+        number_(generation.number) {}
+
+  absl::Status Read(absl::Span<RowRef> rows) override { return Explain(rows_->Read(rows)); }
+  absl::Status Scan(Visit visit) override { return Explain(rows_->Scan(visit)); }
+
+ private:
+  absl::Status Explain(absl::Status status) const {
+    if (!absl::IsDataLoss(status)) return status;
+    const absl::StatusOr<NamespaceIndex> index = valkey::ReadIndex(*client_, space_);
+    if (!index.ok() || (index->numbers.contains(number_) && !index->dropped.contains(number_)))
+      return status;
+    return absl::UnavailableError(status.message());
+  }
+
+  const std::shared_ptr<BucketRows> rows_;
+  const std::shared_ptr<Client> client_;
+  const std::string space_;
+  const int64_t number_;
+};
+
 class Tables final : public DraftTables {
  public:
   Tables(std::shared_ptr<Client> client, std::shared_ptr<WriterLease> lease, std::string state_key,
@@ -176,7 +205,11 @@ class Driver final : public StoreDriver {
   absl::StatusOr<std::vector<std::shared_ptr<RowStore>>> OpenTables(
       const Generation& generation) override {
     LARDER_ASSIGN_OR_RETURN(const auto buckets, BucketRows::Of(generation, client_));
-    return std::vector<std::shared_ptr<RowStore>>(buckets.begin(), buckets.end());
+    std::vector<std::shared_ptr<RowStore>> tables;
+    tables.reserve(buckets.size());
+    for (const auto& rows : buckets)
+      tables.push_back(std::make_shared<SealedRows>(rows, client_, generation));
+    return tables;
   }
 
   absl::StatusOr<std::unique_ptr<NamespaceWriter>> Lock(std::string_view space) override {
