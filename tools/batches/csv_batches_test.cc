@@ -153,6 +153,18 @@ TEST(CsvSource, NamesLineColumnAndCause) {
       StatusIs(absl::StatusCode::kNotFound, HasSubstr("no column 'user_id' among 'user', 'x'")));
 }
 
+TEST(CsvSource, DoesNotGuessAtPointsBetweenSemicolons) {
+  EXPECT_THAT(Read(IdAndDense(), "user_id;x\n1;1 2\n2;1.234 -2.500\n"),
+              Refused("line 3: column 'x': between semicolons, a point before three digits"));
+  EXPECT_THAT(Read(IdAndDense(), "user_id;x\n1;2.500 1\n2;0.125 1\n"),
+              IsOkAndHolds(ElementsAre("[2] 1 2 | [2, 2] 2.5 1 0.125 1")));
+  for (const char* text : {"user_id;x\n1;2.500 1.5\n", "user_id,x\n1,2.500 1.500\n"}) {
+    EXPECT_THAT(Read(IdAndDense(), text), IsOkAndHolds(ElementsAre("[1] 1 | [1, 2] 2.5 1.5")));
+  }
+  EXPECT_THAT(Read(IdAndDense(), "user_id;x_0;x_1\n1;1.234,5;2\n"),
+              IsOkAndHolds(ElementsAre("[1] 1 | [1, 2] 1234.5 2")));
+}
+
 TEST(CsvSink, KeepsCellsAndWidensOutputs) {
   const TempFolder folder;
   const auto source =

@@ -85,6 +85,17 @@ TEST(NpySource, KeepsTheBitsOfUnsignedKeys) {
               IsOkAndHolds(ElementsAre("[2] -1 5 | [3] 0 1 1 | [3] 1 2 3 | [1] 9")));
 }
 
+TEST(NpySource, TakesAColumnForAVectorAndAVectorForAColumn) {
+  const Signature signature = {
+      .inputs = {Spec("a", DType::kInt64, {"batch"}), Spec("b", DType::kInt64, {"batch", "1"})},
+      .outputs = {Spec("y", DType::kFloat32, {"batch"})}};
+  const std::vector<Tensor> inputs = {Tensor::Of<int64_t>({2, 1}, {1, 2}), Ints({3, 4})};
+  EXPECT_THAT(Read(signature, inputs, std::nullopt),
+              IsOkAndHolds(ElementsAre("[2] 1 2 | [2, 1] 3 4")));
+  EXPECT_THAT(Read(signature, inputs, 1),
+              IsOkAndHolds(ElementsAre("[1] 1 | [1, 1] 3", "[1] 2 | [1, 1] 4")));
+}
+
 TEST(NpySource, DoesNotSplitAListThatMerelyIsAsLongAsTheBatch) {
   Signature candidates = Bags();
   candidates.bags.clear();

@@ -20,6 +20,23 @@ struct RowRange {
   int64_t end;
 };
 
+// A column, [n, 1], feeds an input that is a vector, and a vector one that is a column.
+Shape FittedShape(Shape shape, const TensorSpec& spec) {
+  if (spec.axes.size() == 1 && shape.size() == 2 && shape[1] == 1) {
+    shape.pop_back();
+  } else if (spec.axes.size() == 2 && spec.axes[1].size == 1 && shape.size() == 1) {
+    shape.push_back(1);
+  }
+  return shape;
+}
+
+// The same bits, with the input's type and axes.
+Tensor Fitted(const Tensor& read, const TensorSpec& spec) {
+  Shape shape = FittedShape(read.shape(), spec);
+  if (shape == read.shape() && read.type() == spec.type) return read;
+  return Tensor::Borrow(spec.type, std::move(shape), read.data(), std::make_shared<Tensor>(read));
+}
+
 class NpySource final : public BatchSource {
  public:
   NpySource(std::string name, std::vector<NpyReader> files, const Signature& signature)
@@ -81,7 +98,7 @@ absl::Status NpySource::CheckSplittableShape(size_t input) const {
   const TensorSpec& spec = signature_.inputs[input];
   const InputRole& role = layout_.inputs[input];
   if (role.kind == InputRole::kShared) return absl::OkStatus();
-  if (file.shape().size() != spec.axes.size() || spec.axes.empty()) {
+  if (FittedShape(file.shape(), spec).size() != spec.axes.size() || spec.axes.empty()) {
     return absl::InvalidArgumentError(absl::StrCat(file.path(), ": has shape ",
                                                    ShapeToString(file.shape()), ", but input ",
                                                    Quoted(spec.name), " is ", spec.TypeString()));
@@ -123,8 +140,7 @@ absl::StatusOr<Tensor> NpySource::Read(size_t input, std::optional<RowRange> row
   LARDER_ASSIGN_OR_RETURN(const Tensor read, rows.has_value()
                                                  ? file.ReadRows(rows->begin, rows->end, type)
                                                  : file.ReadAll(type));
-  if (!keeps_bits) return read;
-  return Tensor::Borrow(DType::kInt64, read.shape(), read.data(), std::make_shared<Tensor>(read));
+  return Fitted(read, signature_.inputs[input]);
 }
 
 absl::Status NpySource::ReadPart(size_t input, Batch& batch) const {
@@ -169,9 +185,10 @@ absl::Status NpySource::ReadBags(size_t input, Batch& batch) const {
   const int64_t end = std::ssize(starts) > batch.rows ? starts.back() : total;
   for (int64_t& start : starts) start -= begin;
   LARDER_ASSIGN_OR_RETURN(batch.inputs[input], Read(input, RowRange{begin, end}));
-  LARDER_ASSIGN_OR_RETURN(batch.inputs[offsets],
+  LARDER_ASSIGN_OR_RETURN(const Tensor rebased,
                           ConvertWithoutLoss(read.Rows(0, batch.rows + EndsIn(offsets)),
                                              TypeOf(offsets), batch.first_row));
+  batch.inputs[offsets] = Fitted(rebased, signature_.inputs[offsets]);
   return absl::OkStatus();
 }
 

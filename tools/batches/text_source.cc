@@ -55,6 +55,16 @@ absl::Status CheckReadable(const Signature& signature, const RowLayout& layout,
   return CheckSplittable(signature, layout);
 }
 
+// Whether the point at `at` stands as in "1.234", and not as in "0.125", "1.5" or "1.234,5".
+bool CouldSeparateThousands(std::string_view cell, size_t at) {
+  constexpr std::string_view kDigits = "0123456789";
+  const size_t begin = cell.substr(0, at).find_last_not_of(kDigits) + 1;
+  const size_t end = std::min(cell.find_first_not_of(kDigits, at + 1), cell.size());
+  return begin < at && at - begin <= 3 && cell[begin] != '0' && end - at == 4 &&
+         (begin == 0 || !absl::StrContains(",'", cell[begin - 1])) &&
+         (end == cell.size() || !absl::StrContains(",eE", cell[end]));
+}
+
 struct TextFile {
   std::unique_ptr<RecordReader> reader;
   // Empty for JSON.
@@ -117,6 +127,7 @@ class TextSource final : public BatchSource {
   absl::Status BindInput(size_t input, const SourceOptions& options, const HeaderIndex& header);
   absl::StatusOr<bool> FindRecord();
   absl::StatusOr<bool> AddRecord(Batch& batch);
+  void WatchPoints(const TextRecord& record);
   absl::Status TakeInputs(Batch& batch);
   absl::Status Here(const absl::Status& status) const { return Annotate(status, reader_->Place()); }
   bool is_csv() const { return separator_.has_value(); }
@@ -136,6 +147,9 @@ class TextSource final : public BatchSource {
   bool record_waiting_ = false;  // The reader's current record did not fit the last batch.
   bool at_end_ = false;
   std::string first_ambiguous_place_;
+  // With semicolons, the columns of numbers, until a point in one has shown what it means.
+  std::vector<size_t> watched_for_points_;
+  std::string first_ambiguous_point_;
 };
 
 absl::Status TextSource::BindColumns(const SourceOptions& options) {
@@ -165,6 +179,7 @@ absl::Status TextSource::BindInput(size_t input, const SourceOptions& options,
               absl::StrCat("input ", Quoted(spec.name), ", ", spec.TypeString(), ": ",
                            column.status().message(), "; --bind chooses its ", column_noun(), "s")};
     }
+    if (separator_ == ';' && spec.type != DType::kString) watched_for_points_.push_back(*column);
     columns.push_back(
         {*column, absl::StrCat(column_noun(), " ", Quoted(reader_->header()[*column]))});
   }
@@ -205,6 +220,12 @@ absl::StatusOr<std::optional<Batch>> TextSource::Next() {
                      ": a comma before three digits may mark decimals or thousands; write numbers "
                      "with a point and no commas"));
   }
+  if (at_end_ && !first_ambiguous_point_.empty()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        first_ambiguous_point_,
+        ": between semicolons, a point before three digits may mark decimals or thousands; write "
+        "numbers with a decimal comma and no points, or separate the cells with commas"));
+  }
   if (batch.rows == 0 && rows_read_ > 0) return std::nullopt;
   rows_read_ += batch.rows;
   batch.fraction_read = reader_->fraction_read();
@@ -243,6 +264,7 @@ absl::StatusOr<bool> TextSource::AddRecord(Batch& batch) {
   if (parser_.commas_are_ambiguous() && first_ambiguous_place_.empty()) {
     first_ambiguous_place_ = reader_->Place();
   }
+  WatchPoints(record);
   if (ragged) {
     for (Feed& feed : feeds_) feed.cells.DropLastRow();
     return false;
@@ -251,6 +273,22 @@ absl::StatusOr<bool> TextSource::AddRecord(Batch& batch) {
   batch.lines.push_back(record.line);
   ++batch.rows;
   return true;
+}
+
+void TextSource::WatchPoints(const TextRecord& record) {
+  for (const size_t column : watched_for_points_) {
+    const std::string_view cell = record.cells[column];
+    for (size_t at = cell.find('.'); at != std::string_view::npos; at = cell.find('.', at + 1)) {
+      if (!CouldSeparateThousands(cell, at)) {
+        first_ambiguous_point_.clear();
+        watched_for_points_.clear();
+        return;
+      }
+      if (!first_ambiguous_point_.empty()) continue;
+      first_ambiguous_point_ =
+          absl::StrCat(reader_->Place(), ": column ", Quoted(reader_->header()[column]));
+    }
+  }
 }
 
 absl::Status TextSource::TakeInputs(Batch& batch) {

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "tools/formats/text.h"
 
@@ -39,6 +42,37 @@ HeaderGuess GuessHeader(const TextInput& input, absl::Span<const char> separator
     rest.remove_prefix(LineEndingSize(rest));
   }
   return best;
+}
+
+// As "7" and "-2.5" do, or "u1" and "u22".
+bool DifferOnlyInNumbers(std::string_view a, std::string_view b) {
+  const auto words = [](std::string_view cell) {
+    std::string rest(cell);
+    std::erase_if(rest, [](char c) { return absl::StrContains("0123456789+-., ", c); });
+    return rest;
+  };
+  return std::ranges::any_of(a, absl::ascii_isdigit) &&
+         std::ranges::any_of(b, absl::ascii_isdigit) && words(a) == words(b);
+}
+
+// Whether the lines of a quoted cell would each make a whole record if its quotes were mere text.
+// Prose has commas by chance, so without tabs some cell must also resemble that of its column.
+bool HoldsWholeRecords(absl::Span<const std::string_view> cells, size_t column, char separator) {
+  const std::vector<std::string_view> lines =
+      absl::StrSplit(cells[column], absl::ByAnyChar("\r\n"));
+  if (lines.size() < 2) return false;
+  bool resembles = separator == '\t';
+  for (size_t i = 0; i < lines.size(); ++i) {
+    const bool is_last = i + 1 == lines.size();
+    if (i != 0 && !is_last && lines[i].empty()) continue;
+    const size_t begin = i == 0 ? column : 0;
+    const size_t end = is_last ? column + 1 : cells.size();
+    const std::vector<std::string_view> parts = absl::StrSplit(lines[i], separator);
+    if (parts.size() != end - begin) return false;
+    for (size_t at = begin; at < end; ++at)
+      resembles = resembles || (at != column && DifferOnlyInNumbers(parts[at - begin], cells[at]));
+  }
+  return resembles;
 }
 
 }  // namespace
@@ -99,6 +133,13 @@ absl::StatusOr<bool> CsvReader::Next() {
                      "write \"\"");
     }
     LARDER_RETURN_IF_ERROR(CheckCellCount());
+    for (size_t i = 0; splitter_.line_count() > 1 && i < header_.size(); ++i) {
+      if (!HoldsWholeRecords(cells, i, separator())) continue;
+      return ErrorAt(line_, absl::StrCat("the quote that opens column ", i + 1, " closes on line ",
+                                         next_line_ - 1,
+                                         ", but each of these lines looks like a whole record; "
+                                         "quote such cells as in RFC 4180, or use JSON Lines"));
+    }
     return true;
   }
 }

@@ -66,6 +66,17 @@ TEST(CsvReader, ReadsQuotes) {
               IsOkAndHolds(ElementsAre("1:a/b", "2:1,\"\r\n/2", "4:\"Heat\" (1995)/5\"")));
 }
 
+TEST(CsvReader, DoesNotLetStrayQuotesSwallowRecords) {
+  EXPECT_THAT(Read("a\tb\nw\t\"Big sale\nx\ty\nz\tdisk 7\"\n"),
+              Refused("line 2: the quote that opens column 2 closes on line 4"));
+  EXPECT_THAT(Read("a,b,c\r\nu1,\"Big,x\r\n\r\nu22,7\",y\r\n"),
+              Refused("line 2: the quote that opens column 2 closes on line 4"));
+  EXPECT_THAT(Read("a,b\n1,\"12 Main St\nSalem 97301, OR\"\n"),
+              IsOkAndHolds(ElementsAre("1:a/b", "2:1/12 Main St\nSalem 97301, OR")));
+  EXPECT_THAT(Read("a\tb\n1\t\"two\nlines\"\n"),
+              IsOkAndHolds(ElementsAre("1:a/b", "2:1/two\nlines")));
+}
+
 TEST(CsvReader, SkipsBlankLinesAndTrailingSeparators) {
   EXPECT_THAT(Read("a,b,\n\n1,2,,\n \n3,4\n\n"),
               IsOkAndHolds(ElementsAre("1:a/b", "3:1/2", "5:3/4")));

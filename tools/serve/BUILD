@@ -9,6 +9,7 @@ cc_library(
     visibility = [
         "//tools/bench/serve:__pkg__",
         "//tools/run:__pkg__",
+        "//tools/train:__pkg__",
     ],
     deps = [
         "//base:file",

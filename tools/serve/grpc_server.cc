@@ -103,7 +103,7 @@ absl::StatusOr<std::string> Answer(const Backend& backend, std::string_view meth
   }
   LARDER_ASSIGN_OR_RETURN(const ModelRef wanted, DecodeGrpcModelRequest(bytes));
   const absl::StatusOr<Lease> model = repository.Find(wanted.name, wanted.version);
-  if (method == "ModelReady") return EncodeGrpcVerdict(model.ok());
+  if (method == "ModelReady") return EncodeGrpcVerdict(model.ok() && (*model)->has_rows->load());
   if (!model.ok()) return model.status();
   return ToProto((*model)->metadata);
 }

@@ -109,7 +109,8 @@ absl::StatusOr<HttpReply> ServerReady(const Call& call) {
 }
 
 absl::StatusOr<HttpReply> ModelReady(const Call& call) {
-  return Verdict(call.backend.repository.Find(call.name, call.version).ok());
+  const absl::StatusOr<Lease> model = call.backend.repository.Find(call.name, call.version);
+  return Verdict(model.ok() && (*model)->has_rows->load());
 }
 
 absl::StatusOr<HttpReply> AboutServer(const Call&) {

@@ -66,6 +66,7 @@ void Refresher::Poll(const std::string& name, Watch& watch) const {
   const std::string before = model->DescribeVersion();
   absl::Status outcome = model->service->Refresh().status();
   if (outcome.ok()) watch.reload_pause = {};
+  if (outcome.ok() || absl::IsNotFound(outcome)) *model->has_rows = outcome.ok();
   if (absl::IsFailedPrecondition(outcome) && Clock::now() >= watch.next_reload) {
     const std::string version = model->metadata.version;
     model.reset();  // Its successor would wait for it.

@@ -67,6 +67,8 @@ class CountingStore {
     LARDER_ASSERT_OK(ps::Update(store_, {.tables = {{.table = "t", .upserts = upserts}}}));
   }
 
+  void Drop(int64_t number) { LARDER_ASSERT_OK(store_.Drop("default", number)); }
+
   // A config's entry.
   std::string Feeds(std::string_view table) const {
     return absl::StrCat("table { name: '", table, "' alias: 't' store: '", server_.uri(), "' }");
@@ -215,6 +217,18 @@ TEST_F(RefresherTest, ATableThatGrowsIsLoadedAgain) {
   first_.Update();
   AwaitGeneration("m", 3);
   EXPECT_THAT(Scrape(), HasSubstr("larder_refresh_failures_total{model=\"m\"} 0\n"));
+}
+
+TEST_F(RefresherTest, AModelIsNotReadyWhileItHasNoGeneration) {
+  WriteModelAt("m/1", first_, first_);
+  Start();
+  const auto is_ready = [&] { return !repository_->Index(/*only_ready=*/true).value().empty(); };
+  EXPECT_TRUE(is_ready());
+  first_.Drop(1);
+  Await([&] { return !is_ready(); });
+  first_.Import(/*rows=*/2);
+  Await(is_ready);
+  EXPECT_EQ(Output(Ask("m").value(), 0), 2);
 }
 
 TEST_F(RefresherTest, AFailureIsCountedEachTimeAndReportedOnce) {

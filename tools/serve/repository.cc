@@ -240,11 +240,14 @@ absl::StatusOr<std::vector<IndexEntry>> Repository::Index(bool only_ready) const
   for (const auto& [name, versions] : known) {
     const Entry& entry = entries_.contains(name) ? entries_.at(name) : untouched;
     for (const std::string& version : versions) {
-      const bool is_ready = entry.current && entry.current->model.metadata.version == version;
+      const bool is_current = entry.current && entry.current->model.metadata.version == version;
+      const bool is_ready = is_current && entry.current->model.has_rows->load();
       if (only_ready && !is_ready) continue;
       IndexEntry listed = {name, version, "UNAVAILABLE", "unloaded"};
       if (is_ready || entry.loading == version) {
         listed = {name, version, is_ready ? "READY" : "LOADING", ""};
+      } else if (is_current) {
+        listed.reason = "its store has no generation for it";
       } else if (entry.failures.contains(version)) {
         listed.reason = entry.failures.at(version);
       }

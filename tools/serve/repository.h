@@ -30,6 +30,8 @@ struct ServedModel {
   std::unique_ptr<Service> service;
   bool reads_store = false;
   std::chrono::steady_clock::time_point loaded_at = std::chrono::steady_clock::now();
+  // False from when a poll finds no generation to read until one succeeds.
+  std::unique_ptr<std::atomic<bool>> has_rows = std::make_unique<std::atomic<bool>>(true);
 };
 
 // Keeps a version loaded. Its replacement waits for it, so hold it only for one request.

@@ -94,6 +94,7 @@ cc_library(
         "//tools/formats:text",
         "//tools/run:overwrite_check",
         "//tools/run:stats",
+        "//tools/serve:model_files",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",

@@ -18,6 +18,7 @@
 #include "tools/formats/text_output.h"
 #include "tools/run/overwrite_check.h"
 #include "tools/run/stats.h"
+#include "tools/serve/model_files.h"
 #include "tools/train/epochs.h"
 
 namespace larder {
@@ -92,9 +93,19 @@ absl::Status PrintResult(const Trainer& trainer, const std::string& path) {
   return Print(absl::StrCat("Wrote ", path, "\n"));
 }
 
-absl::Status WriteStats(RunStats stats, const Trainer& trainer, TextOutput& output) {
+absl::Status WriteStats(RunStats stats, const TrainingJob& job, const Trainer& trainer,
+                        TextOutput& output) {
   stats.set_peak_rss_bytes(PeakResidentBytes());
-  for (const TableReport& table : trainer.Tables()) AddTable(table, stats);
+  stats.set_model_version(serve::VersionOfModelFile(job.model));
+  const std::vector<TableReport> tables = trainer.Tables();
+  for (const TableReport& table : tables) AddTable(table, stats);
+  stats.add_devices(tables.empty() ? job.runtime.device : tables.front().device);
+  for (const TrainedGeneration& each : trainer.generations()) {
+    RunStats::Generation& generation = *stats.add_generations();
+    generation.set_store_namespace(each.store_namespace);
+    generation.set_number(each.parent.number);
+  }
+  if (stats.generations_size() == 1) stats.set_generation(stats.generations(0).number());
   LARDER_ASSIGN_OR_RETURN(const std::string json, FormatStats(stats));
   LARDER_RETURN_IF_ERROR(output.Append(json));
   return output.Commit();
@@ -158,7 +169,7 @@ absl::Status RunTrainingJob(const TrainingJob& job) {
   stats.set_run_ms(1000 * work.seconds);
   LARDER_RETURN_IF_ERROR(trainer->Export(folder.model_path()));
   LARDER_RETURN_IF_ERROR(PrintResult(*trainer, folder.model_path()));
-  return stats_file.has_value() ? WriteStats(stats, *trainer, *stats_file) : absl::OkStatus();
+  return stats_file.has_value() ? WriteStats(stats, job, *trainer, *stats_file) : absl::OkStatus();
 }
 
 }  // namespace larder

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cmath>
 #include <cstdlib>
 #include <utility>
 
@@ -73,6 +74,47 @@ absl::Status CheckCanBatch(const Signature& model, const RowLayout& layout,
                      "; export it with a dynamic one to train with another"));
   }
   return CheckSplittable(model, layout);
+}
+
+Number NumberAt(const Tensor& tensor, int64_t index) {
+  return LoadNumber(tensor.type(),
+                    static_cast<const std::byte*>(tensor.data()) + index * SizeOf(tensor.type()));
+}
+
+// The number of elements if all are finite.
+int64_t FirstNotFinite(const Tensor& tensor) {
+  if (!IsFloatingPoint(tensor.type())) return tensor.element_count();
+  if (tensor.type() == DType::kFloat32) {
+    const absl::Span<const float> values = tensor.values<float>();
+    return std::ranges::find_if(values, [](float value) { return !std::isfinite(value); }) -
+           values.begin();
+  }
+  int64_t index = 0;
+  while (index < tensor.element_count() && std::isfinite(NumberAt(tensor, index))) ++index;
+  return index;
+}
+
+// InvalidArgument, with BlamedRow, for a feature that would make the loss not finite.
+absl::Status CheckFeatures(const Signature& signature, const RowLayout& layout,
+                           const Batch& batch) {
+  for (size_t i = 0; i + 1 < batch.inputs.size(); ++i) {
+    const Tensor& input = batch.inputs[i];
+    const int64_t index = FirstNotFinite(input);
+    if (index == input.element_count()) continue;
+    const absl::Status fault = absl::InvalidArgumentError(absl::StrCat(
+        "input ", Quoted(signature.inputs[i].name), " holds ",
+        static_cast<double>(NumberAt(input, index)), ", but training needs finite numbers"));
+    const InputRole& role = layout.inputs[i];
+    if (role.kind == InputRole::kShared || batch.rows == 0) return fault;
+    int64_t row = index * batch.rows / input.element_count();
+    if (role.kind == InputRole::kBagValues) {
+      const Tensor& offsets = batch.inputs[role.offsets];
+      row = std::min(batch.rows, offsets.element_count()) - 1;
+      while (row > 0 && NumberAt(offsets, row) > static_cast<Number>(index)) --row;
+    }
+    return BlameRow(fault, row);
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<FileDescriptor> CopyToUnnamedFile(TextInput& stream) {
@@ -169,11 +211,13 @@ absl::StatusOr<Survey> LabelledInput::TakeSurvey() const {
   Survey survey{.stamp = stamp_};
   Sha256 hash;
   Progress progress;
+  const RowLayout layout = RowLayout::Of(signature_);
   while (true) {
     LARDER_ASSIGN_OR_RETURN(const std::optional<Batch> batch, source->Next());
     if (!batch.has_value()) break;
     LARDER_RETURN_IF_ERROR(
         Locate(CheckLabels(loss_, batch->inputs.back().values<float>()), *batch));
+    LARDER_RETURN_IF_ERROR(Locate(CheckFeatures(signature_, layout, *batch), *batch));
     for (const Tensor& input : batch->inputs) {
       hash.Update(ShapeToString(input.shape()))
           .Update({static_cast<const char*>(input.data()), input.byte_size()});

@@ -159,6 +159,8 @@ TEST_F(TrainTest, ListsTheWeightsLearnsAndReports) {
                     ContainsRegex("after epoch 3: log loss 0.0[0-9]+, AUC 1.000000, on 100 rows")));
   LARDER_ASSERT_OK_AND_ASSIGN(const RunStats stats, ReadStats(folder_.PathOf("out/stats.json")));
   EXPECT_EQ(stats.rows(), 12000);
+  EXPECT_EQ(stats.model_version(), "1");
+  EXPECT_EQ(stats.devices_size(), 1);
   ASSERT_EQ(stats.tables_size(), 2);
   EXPECT_EQ(stats.tables(0).placement(), "cached");
   EXPECT_GT(stats.tables(0).writebacks(), 0);
@@ -245,6 +247,44 @@ TEST_F(TrainTest, PublishesOnceWhereverItIsKilled) {
   EXPECT_TRUE(published() == straight);
   LARDER_ASSERT_OK(store.Drop("default", 1));
   ExpectFailure(Train(flags), "was trained over generation 1");
+}
+
+TEST_F(TrainTest, PublishingUndoesNoLaterGenerationUnannounced) {
+  const auto store =
+      ps::Store::Open("rocksdb:" + folder_.PathOf("rows"), {ps::RocksDbBackend()}, {.create = true})
+          .value();
+  const auto publish_rows = [&] {
+    const ps::TableSchema schema = {.name = "goods", .rows = 10, .width = 4, .keyed = true};
+    ps::Draft draft = store.Begin({.tables = {schema}}).value();
+    LARDER_ASSERT_OK(ps::WriteRecords(*draft.tables()->tables()[0], ps::RandomRecords(schema, 1)));
+    LARDER_ASSERT_OK(draft.Publish());
+  };
+  publish_rows();
+  folder_.Write("larder.txtpb",
+                "store: 'rocksdb:rows' table { name: 'items' alias: 'goods' unknown_ids: ZEROS }");
+  const std::string flags = "--publish --trainable=items --batch_size=320 ";
+  Succeed(flags + "--stats=stats.json");
+  EXPECT_EQ(ReadStats(folder_.PathOf("stats.json")).value().generation(), 1);
+  EXPECT_THAT(Succeed(flags + "--epochs=2"), HasSubstr("of default/1 as default/3"));
+
+  publish_rows();
+  publish_rows();
+  EXPECT_THAT(Succeed(flags + "--epochs=2"), HasSubstr("of default/1 as default/3"));
+  ExpectFailure(Train(flags + "--epochs=3"), "would undo default/4, default/5;");
+  ExpectFailure(Train(flags + "--output=new --generation=4"), "would undo default/5;");
+  EXPECT_THAT(Succeed(flags + "--output=new"), HasSubstr("of default/5 as default/6"));
+
+  LARDER_ASSERT_OK(store.Pin("default", 1));
+  const ProcessResult pinned = Train(flags + "--epochs=3");
+  EXPECT_EQ(pinned.exit_status, 0);
+  EXPECT_THAT(pinned.err, HasSubstr("lacks the changes of default/4, default/5, default/6"));
+}
+
+TEST_F(TrainTest, AFeatureThatIsNotFiniteIsRefusedInItsLine) {
+  WriteModel(folder_.path(), "m (float[N, 2] x) => (y) { r = MatMul(x, w) y = Sigmoid(r) }",
+             {{"w", Weights({2}, 1)}});
+  folder_.Write("clicks.csv", "x,clicked\n1 2,0\n3 inf,1\n5 6,1\n");
+  ExpectRefusal("--trainable=w", "clicks.csv: line 3: input 'x' holds inf");
 }
 
 TEST_F(TrainTest, CtrlCStopsWithALineAndTheSameCommandResumes) {

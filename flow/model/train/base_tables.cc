@@ -92,6 +92,23 @@ absl::Status SetPaddingRows(const std::map<std::string, int64_t>& rows,
   return absl::OkStatus();
 }
 
+absl::Status CheckDenseWeightsHaveNoSettings(const SourceModel& source,
+                                             const graph::TrainingPorts& ports,
+                                             const program::Program& stored,
+                                             const ModelConfig& config) {
+  for (const graph::TrainingPorts::Dense& weight : ports.dense()) {
+    const std::string& name = source.OriginOf(weight.name());
+    if (std::ranges::count(config.tables, name, &TableConfig::name) == 0 ||
+        std::ranges::count(stored.tables(), name, &program::Table::name) > 0) {
+      continue;
+    }
+    return absl::InvalidArgumentError(absl::StrCat(
+        "table '", name, "' is read whole, so it trains as a dense weight, which takes no ",
+        "settings; remove it from the config"));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<BaseTable>> OpenBaseTables(
@@ -104,6 +121,8 @@ absl::StatusOr<std::vector<BaseTable>> OpenBaseTables(
     original.set_name(source.OriginOf(table.name()));
     original.set_type(static_cast<uint32_t>(source.model().weights.at(table.name()).type));
   }
+  LARDER_RETURN_IF_ERROR(
+      CheckDenseWeightsHaveNoSettings(source, programs.ports, stored, binding.config()));
   LARDER_ASSIGN_OR_RETURN(const std::vector<BoundTable> bound, binding.Bind(stored));
   std::vector<BaseTable> bases;
   for (const program::Table& table : programs.step.tables()) {

@@ -256,6 +256,21 @@ TEST_F(PublishTest, NoModelAppearsUntilItsRowsArePublished) {
   EXPECT_EQ(ScoreOf(out_, {5, 6}), (2 + 3) * 4);
 }
 
+TEST_F(PublishTest, ATiedTableThatTrainsSaysWhyItTakesNoSettings) {
+  path_ = Write(R"(
+      m (int64[N] ids) => (float[N, 1] y) {
+        rows = Gather(t, ids)
+        all = ReduceSum(t)
+        y = Mul(rows, all)
+      })",
+                {{"t", Tensor::Of<float>({3, 1}, {2, 3, 5})}});
+  folder_.Write("larder.txtpb", "table { name: 't' wrap_negative_ids: false }");
+  TrainerOptions options = Publishing();
+  options.publish = false;
+  EXPECT_THAT(Create(path_, options, WithStores()),
+              StatusIs(StatusCode::kInvalidArgument, HasSubstr("trains as a dense weight")));
+}
+
 // The gradient of an id's weight needs its row, and 0 is no key.
 TEST_F(PublishTest, TheLeastKeyLearnsInABagWithWeights) {
   Import(ps::MapStore::Keyed({{kLeast, 1}, {6, 2}}));

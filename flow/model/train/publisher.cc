@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/sha256.h"
 #include "base/status.h"
 #include "flow/model/ownership.h"
@@ -16,6 +17,63 @@ namespace {
 
 // Tells one result of training from all others. Later generations inherit it.
 constexpr char kResultNote[] = "training.result";
+// Tells one run over one parent from all others. It is inherited too.
+constexpr char kRunNote[] = "training.run";
+
+std::string RunNoteOf(const RowOrigin& origin, const std::string& checkpoint_folder) {
+  return Sha256Of(absl::StrCat(origin.generation.stamp, ":", checkpoint_folder)).Hex();
+}
+
+std::string_view NoteOf(const ps::Generation& generation, std::string_view key) {
+  const auto found = generation.spec.notes.find(key);
+  if (found == generation.spec.notes.end()) return "";
+  return found->second;
+}
+
+// Whether those who read the origin's generation would move on to `later`.
+bool Succeeds(const ps::Generation& later, const RowOrigin& origin) {
+  return later.spec.fingerprint == origin.generation.spec.fingerprint &&
+         NoteOf(later, kDigestNote) == NoteOf(origin.generation, kDigestNote) &&
+         std::ranges::all_of(origin.tables, [&](const std::string& table) {
+           return std::ranges::count(later.spec.tables, table, &ps::TableSchema::name) > 0;
+         });
+}
+
+// What has been published since the generation that a run trains on.
+struct Sequel {
+  std::vector<std::string> lost;  // Others' changes, which a new child would lack.
+  bool has_own_child = false;
+  bool parent_is_pinned = false;
+};
+
+Sequel SequelOf(const RowOrigin& origin, absl::Span<const ps::Generation> all,
+                std::string_view run) {
+  const int64_t parent = origin.generation.number;
+  Sequel sequel;
+  for (const ps::Generation& each : all) {
+    if (each.number == parent) sequel.parent_is_pinned = each.pinned;
+    if (!each.published || each.number <= parent) continue;
+    // A compaction changes nothing, but stands for its parent once that is dropped.
+    if (each.kind() == ps::Generation::Kind::kCompaction &&
+        std::ranges::count(all, each.parent, &ps::Generation::number) > 0) {
+      continue;
+    }
+    const bool comes_of_run = NoteOf(each, kRunNote) == run;
+    sequel.has_own_child |= comes_of_run;
+    if (comes_of_run ? each.parent != parent : Succeeds(each, origin))
+      sequel.lost.push_back(each.name());
+  }
+  return sequel;
+}
+
+// A pin says that the later generations are not wanted.
+absl::Status CheckUndoesNothing(const RowOrigin& origin, const Sequel& sequel) {
+  if (sequel.lost.empty() || sequel.parent_is_pinned) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      origin.Describe(origin.generation), " is no longer current, and publishing a child of it ",
+      "would undo ", absl::StrJoin(sequel.lost, ", "),
+      "; start a new run from the newest generation, or pin this one to give those up"));
+}
 
 bool SharePlace(const RowOrigin& a, const RowOrigin& b) {
   return a.store->uri() == b.store->uri() && a.space == b.space;
@@ -77,9 +135,33 @@ absl::StatusOr<Publisher> Publisher::Create(const Engine& engine, TableBinding& 
   } else {
     LARDER_RETURN_IF_ERROR(CheckNothingIsLost(tables));
   }
+  for (const Branch& branch : publisher.branches_) {
+    // A child that belongs to new weights alone takes no other generation's place.
+    if (!options.resumed_generations.empty() || branch.owners == Branch::Owners::kResult) continue;
+    const RowOrigin& origin = branch.origin;
+    LARDER_ASSIGN_OR_RETURN(const auto all, origin.store->List(origin.space));
+    LARDER_RETURN_IF_ERROR(
+        CheckUndoesNothing(origin, SequelOf(origin, all, RunNoteOf(origin, ""))));
+  }
   if (binding.config() != ModelConfig())
     publisher.config_ = publisher.ConfigOfResult(binding, tables, options.load);
   return publisher;
+}
+
+void Publisher::SetCheckpointFolder(const std::string& folder) {
+  std::error_code error;
+  checkpoint_folder_ = std::filesystem::canonical(folder, error).string();
+  if (error) checkpoint_folder_ = folder;
+}
+
+absl::Status Publisher::CheckCanTrainOn() const {
+  for (const Branch& branch : branches_) {
+    const RowOrigin& origin = branch.origin;
+    LARDER_ASSIGN_OR_RETURN(const auto all, origin.store->List(origin.space));
+    const Sequel sequel = SequelOf(origin, all, RunNoteOf(origin, checkpoint_folder_));
+    if (sequel.has_own_child) LARDER_RETURN_IF_ERROR(CheckUndoesNothing(origin, sequel));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Publisher::AddBranch(size_t index, TableBinding& binding,
@@ -203,23 +285,21 @@ absl::StatusOr<ps::UpdateSpec> Publisher::UpdateOf(const Branch& branch,
     hash.Update(absl::StrCat(update.table, ":", update.expected_ids, ";"));
   }
   spec.notes[kResultNote] = hash.Digest().Hex();
+  spec.notes[kRunNote] = RunNoteOf(branch.origin, checkpoint_folder_);
   return spec;
 }
 
 absl::StatusOr<ps::Generation> Publisher::PublishOnce(const RowOrigin& origin,
                                                       ps::UpdateSpec spec) const {
   LARDER_ASSIGN_OR_RETURN(const std::vector<ps::Generation> all, origin.store->List(origin.space));
-  std::string sibling;
   for (const ps::Generation& each : all) {
-    if (!each.published) continue;
-    const auto note = each.spec.notes.find(kResultNote);
-    if (note != each.spec.notes.end() && note->second == spec.notes[kResultNote]) return each;
-    if (each.parent == spec.parent) sibling = each.name();
+    if (each.published && NoteOf(each, kResultNote) == spec.notes[kResultNote]) return each;
   }
+  const Sequel sequel = SequelOf(origin, all, spec.notes[kRunNote]);
   LARDER_ASSIGN_OR_RETURN(ps::Generation child, ps::Update(*origin.store, std::move(spec)));
-  if (const auto& warn = engine_->options().warn; warn && !sibling.empty()) {
+  if (const auto& warn = engine_->options().warn; warn && !sequel.lost.empty()) {
     warn(absl::StrCat(origin.Describe(child), " is a child of ", origin.generation.name(),
-                      ", and does not build on the later ", sibling));
+                      ", and lacks the changes of ", absl::StrJoin(sequel.lost, ", ")));
   }
   return child;
 }

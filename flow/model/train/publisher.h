@@ -41,6 +41,13 @@ class Publisher {
   const std::optional<ModelConfig>& config() const { return config_; }
   const std::vector<TrainedGeneration>& generations() const { return generations_; }
 
+  // Tells this run's earlier children from those of other runs.
+  void SetCheckpointFolder(const std::string& folder);
+
+  // FailedPrecondition, naming them, if this run has published before and another child would undo
+  // generations that came since.
+  absl::Status CheckCanTrainOn() const;
+
   // Publishes a child of each generation that trains, unless the store has that very child already.
   // `result` is the trained model. Fails as ps::Update does.
   absl::Status Publish(const ChangedRecords& changes, const WeightsIdentity& result);
@@ -72,6 +79,7 @@ class Publisher {
   std::vector<Branch> branches_;
   WeightsIdentity source_;  // Only for kSourceAndResult.
   std::optional<ModelConfig> config_;
+  std::string checkpoint_folder_;
 };
 
 }  // namespace larder::train

@@ -84,6 +84,7 @@ class CacheTrainer final : public Trainer {
       LARDER_RETURN_IF_ERROR(running.tables->Checkpoint(Encode("")));
     }
     running_.emplace(std::move(running));
+    plan_.publisher.SetCheckpointFolder(folder);
     return position;
   }
 
@@ -96,6 +97,9 @@ class CacheTrainer final : public Trainer {
     LARDER_RETURN_IF_ERROR(CheckStarted());
     if (examples.labels.element_count() == 0)
       return absl::InvalidArgumentError("a step needs at least one row");
+    // Not in Start, since a finished run may always write its result again.
+    if (!has_stepped_) LARDER_RETURN_IF_ERROR(plan_.publisher.CheckCanTrainOn());
+    has_stepped_ = true;
     outputs_.clear();
     LARDER_ASSIGN_OR_RETURN(outputs_, Run(*running_->step, examples));
     const absl::Span<const float> losses = outputs_[graph::kLosses].values<float>();
@@ -257,6 +261,7 @@ class CacheTrainer final : public Trainer {
   train::DenseWeights dense_;
   std::optional<Running> running_;
   int64_t steps_ = 0;
+  bool has_stepped_ = false;  // Since Start.
   // The last step's, kept until the next is about to need as much. Otherwise other threads would
   // cut into the freed memory, and the heap would grow.
   std::vector<Tensor> outputs_;
