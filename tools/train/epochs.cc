@@ -156,6 +156,10 @@ class Loop {
   absl::Status Explain(absl::Status failure, const Batch& batch) const {
     const std::optional<int64_t> row = BlamedRow(failure);
     if (!row.has_value()) {
+      if (const absl::Status cell = course_.input.CheckFinite(batch);
+          !cell.ok() && failure.message().ends_with("not finite")) {
+        failure = Annotate(failure, cell.message());
+      }
       return {failure.code(), absl::StrCat("step ", trainer_.steps() + 1, ": ", failure.message(),
                                            "; the last checkpoint is at step ", saved_steps_)};
     }

@@ -94,16 +94,16 @@ int64_t FirstNotFinite(const Tensor& tensor) {
   return index;
 }
 
-// InvalidArgument, with BlamedRow, for a feature that would make the loss not finite.
+// InvalidArgument, with BlamedRow, for a feature that is not finite.
 absl::Status CheckFeatures(const Signature& signature, const RowLayout& layout,
                            const Batch& batch) {
   for (size_t i = 0; i + 1 < batch.inputs.size(); ++i) {
     const Tensor& input = batch.inputs[i];
     const int64_t index = FirstNotFinite(input);
     if (index == input.element_count()) continue;
-    const absl::Status fault = absl::InvalidArgumentError(absl::StrCat(
-        "input ", Quoted(signature.inputs[i].name), " holds ",
-        static_cast<double>(NumberAt(input, index)), ", but training needs finite numbers"));
+    const absl::Status fault = absl::InvalidArgumentError(
+        absl::StrCat("input ", Quoted(signature.inputs[i].name), " holds ",
+                     static_cast<double>(NumberAt(input, index))));
     const InputRole& role = layout.inputs[i];
     if (role.kind == InputRole::kShared || batch.rows == 0) return fault;
     int64_t row = index * batch.rows / input.element_count();
@@ -206,18 +206,20 @@ absl::Status LabelledInput::CheckUnchanged() const {
   return absl::DataLossError(absl::StrCat(name_, ": has changed during training"));
 }
 
+absl::Status LabelledInput::CheckFinite(const Batch& batch) const {
+  return Locate(CheckFeatures(signature_, RowLayout::Of(signature_), batch), batch);
+}
+
 absl::StatusOr<Survey> LabelledInput::TakeSurvey() const {
   LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<BatchSource> source, ReadInOrder());
   Survey survey{.stamp = stamp_};
   Sha256 hash;
   Progress progress;
-  const RowLayout layout = RowLayout::Of(signature_);
   while (true) {
     LARDER_ASSIGN_OR_RETURN(const std::optional<Batch> batch, source->Next());
     if (!batch.has_value()) break;
     LARDER_RETURN_IF_ERROR(
         Locate(CheckLabels(loss_, batch->inputs.back().values<float>()), *batch));
-    LARDER_RETURN_IF_ERROR(Locate(CheckFeatures(signature_, layout, *batch), *batch));
     for (const Tensor& input : batch->inputs) {
       hash.Update(ShapeToString(input.shape()))
           .Update({static_cast<const char*>(input.data()), input.byte_size()});

@@ -54,6 +54,10 @@ class LabelledInput {
   // Reads and checks every row. InvalidArgument if there is none to train on.
   absl::StatusOr<Survey> TakeSurvey() const;
 
+  // Names the first feature that is nan or infinite. Some models fill those in, so it only serves
+  // to explain a step that has failed.
+  absl::Status CheckFinite(const Batch& batch) const;
+
   // DataLoss if a file has changed since Open.
   absl::Status CheckUnchanged() const;
 

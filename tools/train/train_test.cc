@@ -280,11 +280,11 @@ TEST_F(TrainTest, PublishingUndoesNoLaterGenerationUnannounced) {
   EXPECT_THAT(pinned.err, HasSubstr("lacks the changes of default/4, default/5, default/6"));
 }
 
-TEST_F(TrainTest, AFeatureThatIsNotFiniteIsRefusedInItsLine) {
+TEST_F(TrainTest, NamesTheLineOfAFeatureThatSpoilsAStep) {
   WriteModel(folder_.path(), "m (float[N, 2] x) => (y) { r = MatMul(x, w) y = Sigmoid(r) }",
              {{"w", Weights({2}, 1)}});
-  folder_.Write("clicks.csv", "x,clicked\n1 2,0\n3 inf,1\n5 6,1\n");
-  ExpectRefusal("--trainable=w", "clicks.csv: line 3: input 'x' holds inf");
+  folder_.Write("clicks.csv", "x,clicked\n1 2,0\n3 nan,1\n5 6,1\n");
+  ExpectFailure(Train("--trainable=w"), "clicks.csv: line 3: input 'x' holds nan");
 }
 
 TEST_F(TrainTest, CtrlCStopsWithALineAndTheSameCommandResumes) {

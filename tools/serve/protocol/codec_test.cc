@@ -132,7 +132,8 @@ TEST(HttpCodec, ReadsNestedEmptyAndLooselyTypedData) {
 
 TEST(HttpCodec, KeysKeepTheirBits) {
   const auto decode = [](std::string_view data, bool holds_keys) {
-    const std::string body = absl::StrCat(R"({"inputs":[{"name":"k","datatype":"INT64","shape":[2],"data":)", data, "}]}");
+    const std::string body = absl::StrCat(
+        R"({"inputs":[{"name":"k","datatype":"INT64","shape":[2],"data":)", data, "}]}");
     return DecodeHttpInfer(body, std::nullopt, kLimit, {{.name = "k", .holds_keys = holds_keys}});
   };
   EXPECT_EQ(FirstInput(decode("[18446744073709551615,-2]", /*holds_keys=*/true)), "[-1,-2]");
