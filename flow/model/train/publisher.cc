@@ -290,13 +290,13 @@ absl::StatusOr<ps::UpdateSpec> Publisher::UpdateOf(const Branch& branch,
 }
 
 absl::StatusOr<ps::Generation> Publisher::PublishOnce(const RowOrigin& origin,
-                                                      ps::UpdateSpec spec) const {
+                                                      const ps::UpdateSpec& spec) const {
   LARDER_ASSIGN_OR_RETURN(const std::vector<ps::Generation> all, origin.store->List(origin.space));
   for (const ps::Generation& each : all) {
-    if (each.published && NoteOf(each, kResultNote) == spec.notes[kResultNote]) return each;
+    if (each.published && NoteOf(each, kResultNote) == spec.notes.at(kResultNote)) return each;
   }
-  const Sequel sequel = SequelOf(origin, all, spec.notes[kRunNote]);
-  LARDER_ASSIGN_OR_RETURN(ps::Generation child, ps::Update(*origin.store, std::move(spec)));
+  const Sequel sequel = SequelOf(origin, all, spec.notes.at(kRunNote));
+  LARDER_ASSIGN_OR_RETURN(ps::Generation child, ps::Update(*origin.store, spec));
   if (const auto& warn = engine_->options().warn; warn && !sequel.lost.empty()) {
     warn(absl::StrCat(origin.Describe(child), " is a child of ", origin.generation.name(),
                       ", and lacks the changes of ", absl::StrJoin(sequel.lost, ", ")));
@@ -306,11 +306,10 @@ absl::StatusOr<ps::Generation> Publisher::PublishOnce(const RowOrigin& origin,
 
 absl::Status Publisher::Publish(const ChangedRecords& changes, const WeightsIdentity& result) {
   for (const Branch& branch : branches_) {
-    LARDER_ASSIGN_OR_RETURN(ps::UpdateSpec spec, UpdateOf(branch, changes, result));
+    LARDER_ASSIGN_OR_RETURN(const ps::UpdateSpec spec, UpdateOf(branch, changes, result));
     int64_t rows = 0;
     for (const ps::TableChanges& table : spec.tables) rows += table.expected_ids;
-    LARDER_ASSIGN_OR_RETURN(const ps::Generation child,
-                            PublishOnce(branch.origin, std::move(spec)));
+    LARDER_ASSIGN_OR_RETURN(const ps::Generation child, PublishOnce(branch.origin, spec));
     generations_[branch.index].child = child.number;
     generations_[branch.index].changed_rows = rows;
   }

@@ -72,7 +72,8 @@ class Publisher {
   void SetOwners(const Branch& branch, const WeightsIdentity& result, ps::UpdateSpec& spec) const;
   absl::StatusOr<ps::UpdateSpec> UpdateOf(const Branch& branch, const ChangedRecords& changes,
                                           const WeightsIdentity& result) const;
-  absl::StatusOr<ps::Generation> PublishOnce(const RowOrigin& origin, ps::UpdateSpec spec) const;
+  absl::StatusOr<ps::Generation> PublishOnce(const RowOrigin& origin,
+                                             const ps::UpdateSpec& spec) const;
 
   const Engine* engine_;
   std::vector<TrainedGeneration> generations_;  // One for each of the binding's origins.

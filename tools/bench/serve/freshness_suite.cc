@@ -47,7 +47,7 @@ absl::StatusOr<ps::Generation> PublishUpdate(const ps::Store& store, const ps::G
     };
     update.tables.push_back({.table = table.name, .upserts = upserts});
   }
-  return ps::Update(store, std::move(update));
+  return ps::Update(store, update);
 }
 
 // When the first response named it.
