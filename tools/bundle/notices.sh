@@ -11,11 +11,11 @@ shift
 # Code from these is compiled into binaries.
 records=(conda-meta/cpp-httplib-* conda-meta/dlpack-*)
 for library in "$@"; do
-  mapfile -t -O "${#records[@]}" records < <(grep -lF "\"lib/${library##*/}\"" conda-meta/*.json)
-  wait $! || {
+  holders=$(grep -lF "\"lib/${library##*/}\"" conda-meta/*.json) || {
     echo "No package holds ${library##*/}" >&2
     exit 1
   }
+  mapfile -t -O "${#records[@]}" records <<<"$holders"
 done
 
 echo "This archive holds code from the conda-forge packages below. Each one's recipe names its source."
