@@ -90,6 +90,7 @@ cc_library(
         "//flow/graph/onnx:onnx_model",
         "//flow/graph/onnx:structure_digest",
         "//flow/model/config",
+        "//flow/model/config:store_uri",
         "//flow/program",
         "//flow/program:executable",
         "//flow/program:plan_proto",
@@ -271,6 +272,7 @@ cc_test(
         "tsan",
     ],
     deps = [
+        ":engine",
         ":model_fixture",
         ":runtime",
         "//base/testing:status_matchers",

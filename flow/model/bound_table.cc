@@ -1,6 +1,5 @@
 #include "flow/model/bound_table.h"
 
-#include <algorithm>
 #include <vector>
 
 #include "absl/strings/escaping.h"
@@ -26,9 +25,7 @@ absl::StatusOr<std::shared_ptr<ps::RowStore>> OpenOwnTable(const program::Table&
 }
 
 absl::StatusOr<size_t> PositionOf(const std::string& table, const ps::Generation& generation) {
-  const std::vector<ps::TableSchema>& tables = generation.spec.tables;
-  const auto found = std::ranges::find(tables, table, &ps::TableSchema::name);
-  if (found != tables.end()) return found - tables.begin();
+  if (const auto position = generation.spec.PositionOf(table)) return *position;
   return absl::FailedPreconditionError(absl::StrCat("it has no table '", table, "'"));
 }
 
@@ -64,9 +61,7 @@ std::string BoundTable::DescribeIds() const {
 absl::StatusOr<size_t> BoundTable::FindIn(const ps::Generation& generation) const {
   LARDER_ASSIGN_OR_RETURN(const size_t position, PositionOf(config.StoredName(), generation));
   const ps::TableSchema& found = generation.spec.tables[position];
-  ps::TableSchema expected = rows->schema();
-  if (expected.keyed) expected.rows = found.rows;
-  if (found == expected) return position;
+  if (found.HasLayoutOf(rows->schema())) return position;
   return absl::FailedPreconditionError(
       absl::StrCat("it has table ", found.ToString(), ", and the model was loaded with ",
                    rows->schema().ToString(), "; load the model again"));

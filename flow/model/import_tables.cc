@@ -51,11 +51,6 @@ absl::StatusOr<WeightsIdentity> IdentifyModel(const std::string& path,
   return Identify(model, progress);
 }
 
-void AddOwner(const WeightsIdentity& owner,
-              std::map<std::string, std::string, std::less<>>& notes) {
-  notes[kOtherOwnerNote + owner.fingerprint] = owner.notes.at(kDigestNote);
-}
-
 absl::StatusOr<ps::Generation> ImportTables(const std::string& path, const ps::Store& store,
                                             const ImportTablesOptions& options) {
   LARDER_RETURN_IF_ERROR(ps::ValidateNamespace(options.store_namespace));
@@ -69,7 +64,7 @@ absl::StatusOr<ps::Generation> ImportTables(const std::string& path, const ps::S
   LARDER_ASSIGN_OR_RETURN(WeightsIdentity identity, Identify(model, [&](double fraction) {
                             return report("Reading the weights", fraction);
                           }));
-  ps::GenerationSpec spec{.space = options.store_namespace,
+  ps::GenerationSpec spec{.store_namespace = options.store_namespace,
                           .fingerprint = std::move(identity.fingerprint),
                           .notes = std::move(identity.notes)};
   double total = 0;

@@ -43,10 +43,6 @@ struct WeightsIdentity {
 absl::StatusOr<WeightsIdentity> IdentifyModel(
     const std::string& path, const std::function<absl::Status(double)>& progress = nullptr);
 
-// Adds to the notes of a generation that belongs to other weights, so that it belongs to these too.
-// `owner` comes from IdentifyModel.
-void AddOwner(const WeightsIdentity& owner, std::map<std::string, std::string, std::less<>>& notes);
-
 }  // namespace larder
 
 #endif  // LARDER_FLOW_MODEL_IMPORT_TABLES_H_

@@ -16,6 +16,7 @@
 #include "base/testing/status_matchers.h"
 #include "flow/model/import_tables.h"
 #include "flow/model/model_fixture.h"
+#include "flow/model/ownership.h"
 #include "ps/store/rocksdb/backend.h"
 #include "ps/store/update.h"
 
@@ -234,7 +235,7 @@ TEST_F(LiveTables, PassesOverTheGenerationsOfOtherWeights) {
   EXPECT_EQ(Load().value()->Generations()[0].number, 1);
   Import({{0, 5}}, {{7, 6}}, {.fingerprint = own.fingerprint, .notes = own.notes});
   EXPECT_EQ(Load().value()->Generations()[0].number, 3);
-  AddOwner(own, others.notes);
+  AddOwner(own.fingerprint, own.notes.at(kDigestNote), others.notes);
   Import({{0, 5}}, {{7, 6}}, others);
   EXPECT_EQ(Load().value()->Generations()[0].number, 4);
   Import({{0, 5}}, {{7, 6}});  // Nobody's, now that these weights have rows of their own.
@@ -251,7 +252,7 @@ TEST_F(LiveTables, PassesOverTheGenerationsOfOtherWeights) {
 }
 
 TEST_F(LiveTables, ReadsOneGenerationFromEachNamespace) {
-  Import({{0, 5}}, {{7, 6}}, {.space = "other"});
+  Import({{0, 5}}, {{7, 6}}, {.store_namespace = "other"});
   Configure("store_namespace: 'other'", "");
   const auto model = Load().value();
   Update({{0, 100}}, {{7, 9}});
@@ -263,7 +264,7 @@ TEST_F(LiveTables, ReadsOneGenerationFromEachNamespace) {
 }
 
 TEST_F(LiveTables, TakesANumberOnlyWhereItWasMeant) {
-  Import({{0, 5}}, {{7, 6}}, {.space = "other"});
+  Import({{0, 5}}, {{7, 6}}, {.store_namespace = "other"});
   Configure("generation: 1", "");
   EXPECT_THAT(Load({.store_namespace = "other"}),
               StatusIs(Code::kInvalidArgument, HasSubstr("another store or namespace")));

@@ -11,14 +11,6 @@
 #include "flow/model/fingerprint.h"
 
 namespace larder {
-namespace {
-
-std::string NoteOf(const ps::Generation& generation, std::string_view key) {
-  const auto found = generation.spec.notes.find(key);
-  return found == generation.spec.notes.end() ? "" : found->second;
-}
-
-}  // namespace
 
 absl::StatusOr<std::string> RememberedDigestOf(const graph::OnnxModel& model,
                                                const RuntimeOptions& runtime,
@@ -53,12 +45,12 @@ Ownership::Ownership(const graph::OnnxModel& model, const RuntimeOptions& runtim
 
 void Ownership::Recognize(const ps::Generation& generation) {
   if (!digest_.empty()) return;
-  const std::string stamp = NoteOf(generation, kFileStampNote);
+  const std::string_view stamp = generation.spec.Note(kFileStampNote);
   if (stamp.empty()) return;
   if (!file_stamp_.has_value()) file_stamp_ = FileStampOf(model_);
   if (stamp != *file_stamp_) return;
   if (fingerprint_.empty()) fingerprint_ = FingerprintOf(model_).value_or("");
-  if (generation.spec.fingerprint == fingerprint_) digest_ = NoteOf(generation, kDigestNote);
+  if (generation.spec.fingerprint == fingerprint_) digest_ = generation.spec.Note(kDigestNote);
 }
 
 absl::StatusOr<Ownership::Verdict> Ownership::Of(const ps::Generation& generation) {
@@ -66,9 +58,9 @@ absl::StatusOr<Ownership::Verdict> Ownership::Of(const ps::Generation& generatio
   if (fingerprint_.empty()) {
     LARDER_ASSIGN_OR_RETURN(fingerprint_, FingerprintOf(model_));
   }
-  const std::string first_owner =
-      generation.spec.fingerprint == fingerprint_ ? NoteOf(generation, kDigestNote) : "";
-  const std::string other_owner = NoteOf(generation, kOtherOwnerNote + fingerprint_);
+  const std::string_view first_owner =
+      generation.spec.fingerprint == fingerprint_ ? generation.spec.Note(kDigestNote) : "";
+  const std::string_view other_owner = generation.spec.Note(kOtherOwnerNote + fingerprint_);
   if (first_owner.empty() && other_owner.empty()) return Verdict::kOthers;
   // A fingerprint only samples the tables, so a match needs one more proof.
   if (digest_.empty()) {

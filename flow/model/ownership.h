@@ -3,6 +3,8 @@
 #ifndef LARDER_FLOW_MODEL_OWNERSHIP_H_
 #define LARDER_FLOW_MODEL_OWNERSHIP_H_
 
+#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -18,6 +20,12 @@ inline constexpr char kFileStampNote[] = "model.file_stamp";
 inline constexpr char kDigestNote[] = "model.digest";
 // Followed by a fingerprint, it holds the digest of further weights that the rows belong to.
 inline constexpr char kOtherOwnerNote[] = "model.also.";
+
+// Makes a generation that belongs to other weights belong to these too.
+inline void AddOwner(const std::string& fingerprint, const std::string& digest,
+                     std::map<std::string, std::string, std::less<>>& notes) {
+  notes[kOtherOwnerNote + fingerprint] = digest;
+}
 
 // DigestOf reads every weight, so the compile cache keeps its result for these very files.
 absl::StatusOr<std::string> RememberedDigestOf(const graph::OnnxModel& model,

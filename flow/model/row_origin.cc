@@ -10,10 +10,6 @@
 namespace larder {
 namespace {
 
-bool Has(const ps::Generation& generation, const std::string& table) {
-  return std::ranges::count(generation.spec.tables, table, &ps::TableSchema::name) > 0;
-}
-
 // Why the model may not take the generation; empty if it may.
 absl::StatusOr<std::string> Objection(const RowOrigin& origin, const ps::Generation& generation,
                                       Ownership& ownership) {
@@ -28,7 +24,7 @@ absl::StatusOr<std::string> Objection(const RowOrigin& origin, const ps::Generat
       (origin.own_rows_only || !origin.generation.spec.fingerprint.empty()))
     return "belongs to no weights, and the model takes only rows of its own";
   for (const std::string& table : origin.tables) {
-    if (!Has(generation, table)) return absl::StrCat("has no table '", table, "'");
+    if (!generation.spec.PositionOf(table)) return absl::StrCat("has no table '", table, "'");
   }
   return generation.published ? "" : "is unfinished";
 }
@@ -43,12 +39,12 @@ absl::Status NoneSuits(const RowOrigin& origin, absl::Span<const ps::Generation>
   }
   LARDER_ASSIGN_OR_RETURN(const std::vector<ps::Generation> all, origin.store->List());
   for (const ps::Generation& other : all) {
-    if (other.spec.space == origin.space || !other.damage.ok()) continue;
+    if (other.spec.store_namespace == origin.store_namespace || !other.damage.ok()) continue;
     if (Objection(origin, other, ownership).value_or("unreadable").empty())
       hint = absl::StrCat(" (", other.name(), " is in another namespace)");
   }
   return absl::NotFoundError(absl::StrCat(
-      origin.store->uri(), ": no generation in namespace '", origin.space, "' ",
+      origin.store->uri(), ": no generation in namespace '", origin.store_namespace, "' ",
       origin.has_own_tables ? "belongs to these weights" : "suits the model's placeholders", hint,
       "; import the model's tables, or name a generation"));
 }
@@ -57,7 +53,9 @@ absl::Status NoneSuits(const RowOrigin& origin, absl::Span<const ps::Generation>
 void WarnOfPassedOver(const RowOrigin& origin, absl::Span<const ps::Generation> generations,
                       const ps::Generation& chosen, Ownership& ownership) {
   for (const ps::Generation& each : std::views::reverse(generations)) {
-    const auto has = [&](const std::string& table) { return Has(each, table); };
+    const auto has = [&](const std::string& table) {
+      return each.spec.PositionOf(table).has_value();
+    };
     const bool outranks = !chosen.pinned && (each.pinned || each.number > chosen.number);
     if (!outranks || !each.published || each.number <= origin.warned_up_to ||
         std::ranges::none_of(origin.tables, has)) {
@@ -87,8 +85,9 @@ const ps::Generation* BestOf(absl::Span<const ps::Generation* const> newest_firs
 }  // namespace
 
 absl::StatusOr<ps::Generation> RowOrigin::Choose(Ownership& ownership) const {
-  if (named != 0) return store->Get(space, named);
-  LARDER_ASSIGN_OR_RETURN(const std::vector<ps::Generation> generations, store->List(space));
+  if (named != 0) return store->Get(store_namespace, named);
+  LARDER_ASSIGN_OR_RETURN(const std::vector<ps::Generation> generations,
+                          store->List(store_namespace));
   for (const ps::Generation& each : generations) ownership.Recognize(each);
   // Newest first. Weights that have rows of their own never take rows that belong to nobody.
   std::vector<const ps::Generation*> own;
@@ -110,7 +109,7 @@ absl::StatusOr<ps::Generation> RowOrigin::Choose(Ownership& ownership) const {
 }
 
 absl::Status RowOrigin::CheckNotDropped() const {
-  const absl::StatusOr<ps::Generation> now = store->Get(space, generation.number);
+  const absl::StatusOr<ps::Generation> now = store->Get(store_namespace, generation.number);
   const bool replaced = now.ok() && now->damage.ok() && now->stamp != generation.stamp;
   if (!replaced && !absl::IsNotFound(now.status())) return absl::OkStatus();
   return absl::UnavailableError(absl::StrCat(Describe(generation), " was dropped"));

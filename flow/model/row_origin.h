@@ -31,7 +31,7 @@ struct RowOrigin {
   std::string Describe(const ps::Generation& which) const;
 
   std::shared_ptr<const ps::Store> store;
-  std::string space;
+  std::string store_namespace;
   int64_t named = 0;
   // If one of these suits the model, it goes before the pinned and the newest.
   std::vector<ps::GenerationId> preferred;

@@ -65,7 +65,7 @@ TEST_F(StoredModel, TakesATableFromItsCallerBeforeTheStore) {
 TEST_F(StoredModel, IsLoadedAgainOnceItsGenerationIsDropped) {
   const auto old = runtime_->Load(path_).value();
   LARDER_ASSERT_OK(ImportTables(path_, *store_));
-  LARDER_ASSERT_OK(store_->Drop(first_.spec.space, first_.number));
+  LARDER_ASSERT_OK(store_->Drop(first_.spec.store_namespace, first_.number));
   const auto fresh = runtime_->Load(path_).value();
   EXPECT_NE(fresh, old);
   EXPECT_THAT(Score(*fresh), ElementsAre(9));

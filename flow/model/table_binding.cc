@@ -8,8 +8,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/strip.h"
 #include "base/status.h"
+#include "flow/model/config/store_uri.h"
 
 namespace larder {
 namespace {
@@ -21,20 +21,8 @@ bool CouldBeTable(const graph::Weight& weight) {
 
 bool NamesPlace(const TableConfig& table) { return table.place != StorePlace(); }
 
-std::string NamespaceOr(const std::string& space) {
-  return space.empty() ? ps::kDefaultNamespace : space;
-}
-
-bool IsSameStore(std::string_view a, std::string_view b) {
-  const auto usual_spelling = [](std::string_view uri) {
-    if (absl::ConsumePrefix(&uri, "redis://")) return absl::StrCat("valkey://", uri);
-    if (!absl::ConsumePrefix(&uri, "rocksdb:")) return std::string(uri);
-    std::error_code ignored;
-    return (std::filesystem::weakly_canonical(std::filesystem::absolute(uri, ignored), ignored) /
-            "")
-        .string();
-  };
-  return a == b || usual_spelling(a) == usual_spelling(b);
+std::string NamespaceOr(const std::string& store_namespace) {
+  return store_namespace.empty() ? ps::kDefaultNamespace : store_namespace;
 }
 
 // A generation's number means nothing in another store or namespace than it was written beside.
@@ -173,21 +161,22 @@ absl::Status TableBinding::AssignOrigin(const TableConfig& table) {
     if (!table.IsPlaceholder() && !NamesPlace(table)) return absl::OkStatus();
     return RefuseTable(table, "needs a store, and none is named");
   }
-  const std::string space = NamespaceOr(
+  const std::string store_namespace = NamespaceOr(
       table.place.store_namespace.empty() ? place_.store_namespace : table.place.store_namespace);
-  LARDER_RETURN_IF_ERROR(ps::ValidateNamespace(space));
+  LARDER_RETURN_IF_ERROR(ps::ValidateNamespace(store_namespace));
   const bool is_models_place = (place_.store.empty() || IsSameStore(uri, place_.store)) &&
-                               space == NamespaceOr(place_.store_namespace);
+                               store_namespace == NamespaceOr(place_.store_namespace);
   const int64_t named = table.place.generation != 0 ? table.place.generation
                         : is_models_place           ? place_.generation
                                                     : 0;
   auto origin = std::ranges::find_if(origins_, [&](const RowOrigin& each) {
-    return IsSameStore(each.store->uri(), uri) && each.space == space && each.named == named;
+    return IsSameStore(each.store->uri(), uri) && each.store_namespace == store_namespace &&
+           each.named == named;
   });
   if (origin == origins_.end()) {
     LARDER_ASSIGN_OR_RETURN(std::shared_ptr<const ps::Store> store, engine_.OpenStore(uri));
     origin = origins_.insert(origin, {.store = std::move(store),
-                                      .space = space,
+                                      .store_namespace = store_namespace,
                                       .named = named,
                                       .preferred = preferred_,
                                       .own_rows_only = config_.own_rows_only,

@@ -128,7 +128,7 @@ std::vector<GenerationReport> ModelTables::Generations() const {
   std::vector<GenerationReport> reports;
   for (const RowOrigin& origin : binding_->origins()) {
     reports.push_back({.store = origin.store->uri(),
-                       .store_namespace = origin.space,
+                       .store_namespace = origin.store_namespace,
                        .number = origin.generation.number,
                        .created_unix_seconds = origin.generation.created_unix_seconds,
                        .pinned = origin.named != 0 || origin.generation.pinned});

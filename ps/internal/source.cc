@@ -24,10 +24,7 @@ absl::StatusOr<std::shared_ptr<Source>> Source::Create(std::shared_ptr<RowStore>
 absl::StatusOr<Source::Backing> Source::PrepareReplacement(std::shared_ptr<RowStore> store) {
   if (store == nullptr || writable_ || store->writable())
     return Blame(absl::InvalidArgumentError("only a read-only store can replace, or be replaced"));
-  TableSchema next = store->schema();
-  next.name = schema().name;
-  if (next.keyed) next.rows = schema().rows;
-  if (next != schema()) {
+  if (!store->schema().HasLayoutOf(schema())) {
     return absl::InvalidArgumentError(absl::StrCat("table ", store->schema().ToString(),
                                                    " cannot replace ", schema().ToString()));
   }

@@ -46,28 +46,28 @@ class PublishedRows final : public RowStore {
   const std::string place_;
 };
 
-std::shared_ptr<const Generation> Unreadable(const std::string& space, int64_t number,
+std::shared_ptr<const Generation> Unreadable(const std::string& store_namespace, int64_t number,
                                              absl::Status damage) {
-  return std::make_shared<Generation>(
-      Generation{.spec = {.space = space}, .number = number, .damage = std::move(damage)});
+  return std::make_shared<Generation>(Generation{
+      .spec = {.store_namespace = store_namespace}, .number = number, .damage = std::move(damage)});
 }
 
-std::shared_ptr<const Generation> Decode(const std::string& space, int64_t number,
+std::shared_ptr<const Generation> Decode(const std::string& store_namespace, int64_t number,
                                          std::string_view text) {
   absl::StatusOr<Generation> generation = DecodeManifest(text);
-  if (!generation.ok()) return Unreadable(space, number, generation.status());
-  if (generation->spec.space != space || generation->number != number) {
-    return Unreadable(space, number,
+  if (!generation.ok()) return Unreadable(store_namespace, number, generation.status());
+  if (generation->spec.store_namespace != store_namespace || generation->number != number) {
+    return Unreadable(store_namespace, number,
                       absl::DataLossError("its manifest is that of " + generation->name()));
   }
   return std::make_shared<Generation>(*std::move(generation));
 }
 
 bool HaveSameTables(const Generation& a, const Generation& b) {
-  return std::ranges::equal(a.spec.tables, b.spec.tables, [](TableSchema x, const TableSchema& y) {
-    if (x.keyed) x.rows = y.rows;
-    return x == y;
-  });
+  return std::ranges::equal(a.spec.tables, b.spec.tables,
+                            [](const TableSchema& x, const TableSchema& y) {
+                              return x.name == y.name && x.HasLayoutOf(y);
+                            });
 }
 
 }  // namespace
@@ -93,17 +93,17 @@ absl::Status Catalog::Blame(const absl::Status& status, const Generation& genera
   return status.ok() ? status : Annotate(status, PlaceOf(generation));
 }
 
-absl::StatusOr<Listing> Catalog::Read(std::string_view space) {
-  LARDER_RETURN_IF_ERROR(Annotate(ValidateNamespace(space), uri_));
-  Listing listing{.space = std::string(space)};
+absl::StatusOr<Listing> Catalog::Read(std::string_view store_namespace) {
+  LARDER_RETURN_IF_ERROR(Annotate(ValidateNamespace(store_namespace), uri_));
+  Listing listing{.store_namespace = std::string(store_namespace)};
   std::unique_lock lock(mutex_);
-  listing.generations = last_read_[listing.space];
+  listing.generations = last_read_[listing.store_namespace];
   lock.unlock();
 
   // If the index is the same before and after, no generation came or went in between. Otherwise a
   // writer that published one and dropped another could leave the listing with neither.
   for (int round = 0; round < kMaxRereads; ++round) {
-    absl::StatusOr<NamespaceIndex> index = driver_->ReadIndex(space);
+    absl::StatusOr<NamespaceIndex> index = driver_->ReadIndex(store_namespace);
     LARDER_RETURN_IF_ERROR(Annotate(index.status(), uri_));
     if (round > 0 && *index == listing.index) break;
     listing.index = *std::move(index);
@@ -111,11 +111,11 @@ absl::StatusOr<Listing> Catalog::Read(std::string_view space) {
   }
   if (const int64_t pinned = listing.index.pinned;
       pinned != 0 && !listing.generations.contains(pinned)) {
-    listing.generations[pinned] =
-        Unreadable(listing.space, pinned, absl::DataLossError("it is pinned, but it is gone"));
+    listing.generations[pinned] = Unreadable(listing.store_namespace, pinned,
+                                             absl::DataLossError("it is pinned, but it is gone"));
   }
   lock.lock();
-  last_read_[listing.space] = listing.generations;
+  last_read_[listing.store_namespace] = listing.generations;
   return listing;
 }
 
@@ -134,10 +134,10 @@ absl::Status Catalog::ReadManifests(Listing& listing) const {
       if (!known.contains(number)) wanted.push_back(number);
     }
     LARDER_ASSIGN_OR_RETURN(const std::vector<std::optional<std::string>> texts,
-                            driver_->ReadManifests(listing.space, wanted));
+                            driver_->ReadManifests(listing.store_namespace, wanted));
     for (size_t i = 0; i < wanted.size(); ++i) {
       if (const std::optional<std::string>& text = texts[i])
-        known[wanted[i]] = Decode(listing.space, wanted[i], *text);
+        known[wanted[i]] = Decode(listing.store_namespace, wanted[i], *text);
     }
     trusted = witness == nullptr || listing.Kept(witness->id()) != nullptr;
     if (!trusted) known.clear();
@@ -150,7 +150,7 @@ absl::StatusOr<Generation> Catalog::Get(const Listing& listing, int64_t number) 
   const Generation* const listed = listing.Listed(number);
   if (listed == nullptr) {
     return absl::NotFoundError(
-        absl::StrCat(uri_, ": there is no generation ", listing.space, "/", number));
+        absl::StrCat(uri_, ": there is no generation ", listing.store_namespace, "/", number));
   }
   Generation generation = *listed;
   generation.pinned = number == listing.index.pinned;
@@ -164,13 +164,13 @@ absl::Status Catalog::CheckReadable(const Generation& generation) const {
 }
 
 absl::StatusOr<std::vector<Generation>> Catalog::ChainOf(const Generation& update) {
-  LARDER_ASSIGN_OR_RETURN(const Listing listing, Read(update.spec.space));
+  LARDER_ASSIGN_OR_RETURN(const Listing listing, Read(update.spec.store_namespace));
   if (listing.Kept(update.id()) == nullptr)
     return Blame(absl::NotFoundError("it was dropped"), update);
   std::vector<Generation> chain;
   for (const GenerationId id : update.beneath) {
     const Generation* const part = listing.Kept(id);
-    if (part == nullptr || part->layers() != chain.size() || !HaveSameTables(*part, update)) {
+    if (part == nullptr || part->layer_count() != chain.size() || !HaveSameTables(*part, update)) {
       return Blame(absl::DataLossError(absl::StrCat("it needs the rows of generation ", id.number,
                                                     ", which is damaged or gone")),
                    update);
@@ -183,15 +183,15 @@ absl::StatusOr<std::vector<Generation>> Catalog::ChainOf(const Generation& updat
 
 absl::StatusOr<Catalog::Tables> Catalog::OpenTables(const Generation& generation) {
   LARDER_RETURN_IF_ERROR(CheckReadable(generation));
-  if (generation.layers() == 0) return OpenStored(generation);
+  if (generation.layer_count() == 0) return OpenStored(generation);
   LARDER_ASSIGN_OR_RETURN(const std::vector<Generation> chain, ChainOf(generation));
   LARDER_ASSIGN_OR_RETURN(Tables tables, OpenStored(chain.front()));
   std::vector<Tables> layers(tables.size());
   for (size_t depth = chain.size() - 1; depth > 0; --depth) {
     const Generation& update = chain[depth];
     LARDER_ASSIGN_OR_RETURN(const Tables stored, OpenStored(update));
-    for (size_t i = 0; i < update.layer.size(); ++i)
-      layers[update.layer[i].table].push_back(stored[i]);
+    for (size_t i = 0; i < update.table_layers.size(); ++i)
+      layers[update.table_layers[i].table].push_back(stored[i]);
   }
   for (size_t i = 0; i < tables.size(); ++i) {
     if (layers[i].empty()) continue;
@@ -201,7 +201,7 @@ absl::StatusOr<Catalog::Tables> Catalog::OpenTables(const Generation& generation
 }
 
 absl::StatusOr<Catalog::Tables> Catalog::OpenStored(const Generation& generation) {
-  const std::tuple key(generation.spec.space, generation.number, generation.stamp);
+  const std::tuple key(generation.spec.store_namespace, generation.number, generation.stamp);
   std::unique_lock lock(mutex_);
   std::erase_if(open_, [](const auto& entry) { return entry.second.expired(); });
   std::shared_ptr<const Tables> shared = open_[key].lock();

@@ -19,6 +19,7 @@
 #include "ps/store/driver.h"
 #include "ps/store/generation.h"
 #include "ps/store/row_store.h"
+#include "ps/store/store.h"
 
 namespace larder::ps {
 
@@ -32,7 +33,7 @@ struct Listing {
   // Null unless it is published and its rows are still kept, dropped or not.
   const Generation* Kept(GenerationId id) const;
 
-  std::string space;
+  std::string store_namespace;
   NamespaceIndex index;
   Generations generations;
 };
@@ -45,10 +46,12 @@ class Catalog {
   Catalog(std::string uri, std::unique_ptr<StoreDriver> driver)
       : uri_(std::move(uri)), driver_(std::move(driver)) {}
 
+  static const std::shared_ptr<Catalog>& Of(const Store& store) { return store.catalog_; }
+
   const std::string& uri() const { return uri_; }
   StoreDriver& driver() const { return *driver_; }
 
-  absl::StatusOr<Listing> Read(std::string_view space);
+  absl::StatusOr<Listing> Read(std::string_view store_namespace);
 
   // NotFound unless it is listed.
   absl::StatusOr<Generation> Get(const Listing& listing, int64_t number) const;

@@ -51,7 +51,7 @@ class Gatherer {
       : ids_(tables, std::vector<int64_t>()), max_ids_(std::max<int64_t>(max_ids, 0)) {}
 
   absl::Status Add(Catalog& catalog, const Step& step) {
-    const std::vector<TableLayer>& layer = step.update->layer;
+    const std::vector<TableLayer>& layer = step.update->table_layers;
     LARDER_ASSIGN_OR_RETURN(const Catalog::Tables stored, catalog.OpenStored(*step.update));
     for (size_t i = 0; i < layer.size() && layer[i].table < ids_.size(); ++i) {
       RowStore& source = *stored[step.own_ids ? layer.size() + i : i];
@@ -101,11 +101,11 @@ class Gatherer {
 
 absl::StatusOr<TableIds> ChangedIds(const Store& store, const Generation& from,
                                     const Generation& to, int64_t max_ids) {
-  Catalog& catalog = *store.catalog();
+  Catalog& catalog = *Catalog::Of(store);
   LARDER_RETURN_IF_ERROR(catalog.CheckReadable(from));
   LARDER_RETURN_IF_ERROR(catalog.CheckReadable(to));
   const size_t tables = to.spec.tables.size();
-  LARDER_ASSIGN_OR_RETURN(const Listing listing, catalog.Read(to.spec.space));
+  LARDER_ASSIGN_OR_RETURN(const Listing listing, catalog.Read(to.spec.store_namespace));
   const std::optional<std::vector<Step>> steps = FindSteps(listing, from, to);
   if (!steps) return TableIds(tables);
   Gatherer gatherer(tables, max_ids);
@@ -115,7 +115,7 @@ absl::StatusOr<TableIds> ChangedIds(const Store& store, const Generation& from,
     // "Any" is always right, and a reader must be able to leave a damaged generation.
     if (absl::IsDataLoss(status)) return TableIds(tables);
     // A writer may have dropped it meanwhile.
-    LARDER_ASSIGN_OR_RETURN(const Listing now, catalog.Read(to.spec.space));
+    LARDER_ASSIGN_OR_RETURN(const Listing now, catalog.Read(to.spec.store_namespace));
     if (now.Listed(step.update->number) == nullptr) return TableIds(tables);
     return status;
   }

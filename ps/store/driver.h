@@ -81,22 +81,23 @@ class StoreDriver {
   virtual absl::StatusOr<std::set<std::string>> ReadNamespaces() = 0;
 
   // Empty for a namespace that does not exist. Readers poll it.
-  virtual absl::StatusOr<NamespaceIndex> ReadIndex(std::string_view space) = 0;
+  virtual absl::StatusOr<NamespaceIndex> ReadIndex(std::string_view store_namespace) = 0;
 
   // For each number its manifest, or nullopt if it has none yet or any more.
   virtual absl::StatusOr<std::vector<std::optional<std::string>>> ReadManifests(
-      std::string_view space, absl::Span<const int64_t> numbers) = 0;
+      std::string_view store_namespace, absl::Span<const int64_t> numbers) = 0;
 
   // A store for each stored table of a published generation. Reads fail once it has been erased.
   virtual absl::StatusOr<std::vector<std::shared_ptr<RowStore>>> OpenTables(
       const Generation& generation) = 0;
 
   // Aborted, at once, while the namespace has a writer in any process.
-  virtual absl::StatusOr<std::unique_ptr<NamespaceWriter>> Lock(std::string_view space) = 0;
+  virtual absl::StatusOr<std::unique_ptr<NamespaceWriter>> Lock(
+      std::string_view store_namespace) = 0;
 
   // Neither needs the lock. Pin is NotFound if the generation was erased or marked as dropped.
-  virtual absl::Status Pin(std::string_view space, int64_t number) = 0;
-  virtual absl::Status Unpin(std::string_view space) = 0;
+  virtual absl::Status Pin(std::string_view store_namespace, int64_t number) = 0;
+  virtual absl::Status Unpin(std::string_view store_namespace) = 0;
 };
 
 struct StoreOptions {

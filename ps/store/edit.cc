@@ -11,25 +11,26 @@
 namespace larder::ps {
 
 absl::StatusOr<std::unique_ptr<Edit>> Edit::Lock(std::shared_ptr<Catalog> catalog,
-                                                 std::string_view space) {
-  LARDER_RETURN_IF_ERROR(Annotate(ValidateNamespace(space), catalog->uri()));
-  auto writer = catalog->driver().Lock(space);
-  LARDER_RETURN_IF_ERROR(
-      Annotate(writer.status(), absl::StrCat(catalog->uri(), ": namespace '", space, "'")));
-  LARDER_ASSIGN_OR_RETURN(Listing listing, catalog->Read(space));
+                                                 std::string_view store_namespace) {
+  LARDER_RETURN_IF_ERROR(Annotate(ValidateNamespace(store_namespace), catalog->uri()));
+  auto writer = catalog->driver().Lock(store_namespace);
+  LARDER_RETURN_IF_ERROR(Annotate(
+      writer.status(), absl::StrCat(catalog->uri(), ": namespace '", store_namespace, "'")));
+  LARDER_ASSIGN_OR_RETURN(Listing listing, catalog->Read(store_namespace));
   return std::unique_ptr<Edit>(
       new Edit(std::move(catalog), *std::move(writer), std::move(listing)));
 }
 
 absl::StatusOr<std::unique_ptr<Edit>> Edit::LockExisting(std::shared_ptr<Catalog> catalog,
-                                                         std::string_view space, int64_t number) {
-  LARDER_ASSIGN_OR_RETURN(const Listing listing, catalog->Read(space));
+                                                         std::string_view store_namespace,
+                                                         int64_t number) {
+  LARDER_ASSIGN_OR_RETURN(const Listing listing, catalog->Read(store_namespace));
   if (number != 0) LARDER_RETURN_IF_ERROR(catalog->Get(listing, number).status());
   if (listing.generations.empty()) {
     return absl::NotFoundError(
-        absl::StrCat(catalog->uri(), ": namespace '", space, "' has no generation"));
+        absl::StrCat(catalog->uri(), ": namespace '", store_namespace, "' has no generation"));
   }
-  return Lock(std::move(catalog), space);
+  return Lock(std::move(catalog), store_namespace);
 }
 
 Edit::~Edit() {

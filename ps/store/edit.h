@@ -27,10 +27,11 @@ class Edit {
  public:
   // Aborted while the namespace has another writer.
   static absl::StatusOr<std::unique_ptr<Edit>> Lock(std::shared_ptr<Catalog> catalog,
-                                                    std::string_view space);
+                                                    std::string_view store_namespace);
   // NotFound, before a mistyped namespace is made, unless it has generation `number`, or for 0 any.
   static absl::StatusOr<std::unique_ptr<Edit>> LockExisting(std::shared_ptr<Catalog> catalog,
-                                                            std::string_view space, int64_t number);
+                                                            std::string_view store_namespace,
+                                                            int64_t number);
 
   Edit(const Edit&) = delete;
   Edit& operator=(const Edit&) = delete;

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,8 +24,13 @@ struct GenerationSpec {
   // InvalidArgument for a bad namespace, a bad schema, or two tables of one name.
   absl::Status Validate() const;
 
-  // The namespace: up to 64 letters, digits, '_', '-' and '.', the first not a '.'.
-  std::string space = kDefaultNamespace;
+  // The table's index in `tables`, if it is there.
+  std::optional<size_t> PositionOf(std::string_view table) const;
+  // Empty if there is no such note.
+  std::string_view Note(std::string_view key) const;
+
+  // Up to 64 letters, digits, '_', '-' and '.', the first not a '.'.
+  std::string store_namespace = kDefaultNamespace;
   // Names the weights that the rows belong to. Empty if they belong to none.
   std::string fingerprint;
   std::vector<TableSchema> tables;
@@ -69,11 +75,11 @@ struct Generation {
     return beneath.empty() ? Kind::kCompaction : Kind::kUpdate;
   }
   // How many layers a read may pass through before it reaches whole tables.
-  size_t layers() const { return beneath.size(); }
+  size_t layer_count() const { return beneath.size(); }
   // An update's upserts and deletes, over all tables.
   int64_t changed_rows() const {
     int64_t count = 0;
-    for (const TableLayer& each : layer) count += each.upserts + each.deletes;
+    for (const TableLayer& each : table_layers) count += each.upserts + each.deletes;
     return count;
   }
 
@@ -98,12 +104,12 @@ struct Generation {
   // tables, and then updates.
   std::vector<GenerationId> beneath;
   // For an update, the tables that it stores rows of, in their order.
-  std::vector<TableLayer> layer;
+  std::vector<TableLayer> table_layers;
 
   friend bool operator==(const Generation&, const Generation&) = default;
 };
 
-absl::Status ValidateNamespace(std::string_view space);
+absl::Status ValidateNamespace(std::string_view store_namespace);
 
 }  // namespace larder::ps
 

@@ -38,7 +38,8 @@ Store Open(const std::string& uri) {
 void WriteHistory(const Store& store) {
   const TableSchema users{.name = "users", .rows = 2, .width = 1};
   const TableSchema items{"items", 3, 1, DType::kFloat16, /*keyed=*/true, /*state_width=*/1};
-  CHECK_OK(Import(store, {.space = "prod", .fingerprint = "abc", .notes = {{"key", "value"}}},
+  CHECK_OK(Import(store,
+                  {.store_namespace = "prod", .fingerprint = "abc", .notes = {{"key", "value"}}},
                   {SourceOf(users, {{{0, "ann."}, {1, "bob."}}}),
                    SourceOf(items, {{{kLowest, "lowest"}, {-1, "minus1"}, {258, "plus-a"}}})})
                .status());
@@ -46,7 +47,7 @@ void WriteHistory(const Store& store) {
        {ChangesOf("items", {{258, "plus-b"}}, {-1}), ChangesOf("users", {{1, "cyd."}}),
         ChangesOf("items", {{7, "seven1"}}), ChangesOf("items", {{7, "seven2"}}),
         ChangesOf("items", {}, {kLowest})}) {
-    CHECK_OK(Update(store, {.space = "prod", .tables = {changes}}).status());
+    CHECK_OK(Update(store, {.store_namespace = "prod", .tables = {changes}}).status());
   }
   CHECK_OK(store.Drop("prod", 2));
   CHECK_OK(store.Pin("prod", 3));
@@ -72,10 +73,11 @@ void ExpectHistoryAndGoOn(const Store& store) {
              {{kLowest, "lowest"}, {-1, "minus1"}, {258, "plus-a"}});
   ExpectRows(store, 3, users, {{kLowest, "lowest"}, {258, "plus-b"}});
   ExpectRows(store, 6, users, {{7, "seven2"}, {258, "plus-b"}});
-  EXPECT_EQ(listed[4].layers(), 1);
+  EXPECT_EQ(listed[4].layer_count(), 1);
   EXPECT_THAT(ChangedIds(store, listed[3], listed[4], 9).value()[1],
               Optional(ElementsAre(kLowest)));
-  LARDER_ASSERT_OK(Update(store, {.space = "prod", .tables = {ChangesOf("items", {}, {7})}}));
+  LARDER_ASSERT_OK(
+      Update(store, {.store_namespace = "prod", .tables = {ChangesOf("items", {}, {7})}}));
   ExpectRows(store, 7, users, {{258, "plus-b"}});
 }
 

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "ps/internal/hash.h"
+#include "ps/store/catalog.h"
 #include "ps/store/copy_tables.h"
 #include "ps/store/edit.h"
 
@@ -90,7 +91,7 @@ absl::StatusOr<Generation> Import(const Store& store, GenerationSpec spec,
   spec.tables.clear();
   for (const auto& source : sources) spec.tables.push_back(source->schema());
   LARDER_RETURN_IF_ERROR(Annotate(spec.Validate(), store.uri()));
-  LARDER_ASSIGN_OR_RETURN(const auto edit, Edit::Lock(store.catalog(), spec.space));
+  LARDER_ASSIGN_OR_RETURN(const auto edit, Edit::Lock(Catalog::Of(store), spec.store_namespace));
   return CopyTables(*edit, {.spec = std::move(spec)}, sources, progress);
 }
 

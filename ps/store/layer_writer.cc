@@ -27,9 +27,9 @@ LayerWriter::LayerWriter(const Edit& edit, size_t entry, RowStore& parent)
       parent_(parent),
       target_(*edit.tables()->tables()[entry]),
       own_ids_(IsFolded(edit.generation())
-                   ? edit.tables()->tables()[edit.generation().layer.size() + entry].get()
+                   ? edit.tables()->tables()[edit.generation().table_layers.size() + entry].get()
                    : nullptr),
-      layer_{.table = edit.generation().layer[entry].table},
+      layer_{.table = edit.generation().table_layers[entry].table},
       rows_(parent.schema().rows) {}
 
 absl::Status LayerWriter::Upsert(absl::Span<const RowRef> rows) {

@@ -35,7 +35,7 @@ void ReadLine(std::string_view line, int& format, Generation& generation) {
   if (fields[0] == kMagic && fields.size() >= 2) {
     read(1, format);
   } else if (fields[0] == "generation" && fields.size() == 7) {
-    generation.spec.space = fields[1];
+    generation.spec.store_namespace = fields[1];
     read(2, generation.number);
     read(3, generation.stamp);
     read(4, generation.created_unix_seconds);
@@ -50,7 +50,7 @@ void ReadLine(std::string_view line, int& format, Generation& generation) {
     read(1, id.number);
     read(2, id.stamp);
   } else if (fields[0] == "layer" && fields.size() == 5) {
-    TableLayer& layer = generation.layer.emplace_back();
+    TableLayer& layer = generation.table_layers.emplace_back();
     read(1, layer.table);
     read(2, layer.upserts);
     read(3, layer.deletes);
@@ -86,10 +86,10 @@ bool HasSoundHistory(const Generation& generation) {
 }
 
 bool HasSoundLayer(const Generation& generation) {
-  if (generation.beneath.empty()) return generation.layer.empty();
+  if (generation.beneath.empty()) return generation.table_layers.empty();
   const auto within = [](int64_t count, int64_t limit) { return count >= 0 && count <= limit; };
   size_t next = 0;
-  for (const TableLayer& layer : generation.layer) {
+  for (const TableLayer& layer : generation.table_layers) {
     if (layer.table < next || layer.table >= generation.spec.tables.size() ||
         !within(layer.stored_rows, kMaxLayerRows) || !within(layer.upserts, layer.stored_rows) ||
         !within(layer.deletes, layer.stored_rows - layer.upserts)) {
@@ -108,7 +108,7 @@ std::string EncodeManifest(const Generation& generation) {
   const GenerationSpec& spec = generation.spec;
   std::string text;
   AppendLine(text, kMagic, kFormat);
-  AppendLine(text, "generation", spec.space, generation.number, generation.stamp,
+  AppendLine(text, "generation", spec.store_namespace, generation.number, generation.stamp,
              generation.created_unix_seconds, StateOf(generation), spec.fingerprint);
   if (generation.parent != 0)
     AppendLine(text, "parent", generation.parent, generation.parent_stamp);
@@ -117,7 +117,7 @@ std::string EncodeManifest(const Generation& generation) {
     AppendLine(text, "table", table.name, table.rows, table.width, NameOf(table.type),
                table.keyed ? "keyed" : "dense", table.state_width);
   }
-  for (const TableLayer& layer : generation.layer)
+  for (const TableLayer& layer : generation.table_layers)
     AppendLine(text, "layer", layer.table, layer.upserts, layer.deletes, layer.stored_rows);
   for (const auto& [key, value] : spec.notes) AppendLine(text, "note", key, value);
   AppendLine(text, "sha256", Sha256Of(text).Hex());

@@ -22,7 +22,7 @@ std::vector<std::string> FuzzSeeds() {
                 .parent = 7,
                 .parent_stamp = 70,
                 .beneath = {{1, 10}, {4, 40}},
-                .layer = {{0, 2, 0, 5}, {1, 3, 1, 4}}})};
+                .table_layers = {{0, 2, 0, 5}, {1, 3, 1, 4}}})};
 }
 
 }  // namespace larder

@@ -102,7 +102,7 @@ class RandomHistory : public ::testing::TestWithParam<std::tuple<Server, int>> {
 
   void CompactOne() {
     const PlainGeneration& parent = history_[OneIn(2) ? AnyListed() : Listed().back()];
-    if (parent.generation.layers() == 0) return;
+    if (parent.generation.layer_count() == 0) return;
     Remember(Compact(writer_, "default", parent.generation.number), {.rows = parent.rows});
   }
 
@@ -215,7 +215,7 @@ TEST_P(RandomHistory, AgreesWithPlainMaps) {
   }
   EXPECT_TRUE(std::ranges::any_of(history_, [](const auto& entry) {
     const Generation& each = entry.second.generation;
-    return each.layers() > 0 && each.beneath.back().number != each.parent;
+    return each.layer_count() > 0 && each.beneath.back().number != each.parent;
   })) << "no update was folded";
 
   // Nothing outlives the last generation.

@@ -28,6 +28,12 @@ struct TableSchema {
   // Whether the table could have this id.
   bool Admits(int64_t id) const { return keyed || (id >= 0 && id < rows); }
 
+  // Whether either could stand for the other: only the names, and the counts of keyed rows, differ.
+  bool HasLayoutOf(const TableSchema& other) const {
+    return keyed == other.keyed && (keyed || rows == other.rows) && width == other.width &&
+           type == other.type && state_width == other.state_width;
+  }
+
   // For messages: "'items' (1000 x 16 float32)".
   std::string ToString() const;
 

@@ -55,16 +55,16 @@ absl::StatusOr<std::vector<Generation>> Store::List() const {
   const auto spaces = catalog_->driver().ReadNamespaces();
   LARDER_RETURN_IF_ERROR(Annotate(spaces.status(), uri()));
   std::vector<Generation> all;
-  for (const std::string& space : *spaces) {
-    if (!ValidateNamespace(space).ok()) continue;
-    LARDER_ASSIGN_OR_RETURN(std::vector<Generation> generations, List(space));
+  for (const std::string& store_namespace : *spaces) {
+    if (!ValidateNamespace(store_namespace).ok()) continue;
+    LARDER_ASSIGN_OR_RETURN(std::vector<Generation> generations, List(store_namespace));
     std::ranges::move(generations, std::back_inserter(all));
   }
   return all;
 }
 
-absl::StatusOr<std::vector<Generation>> Store::List(std::string_view space) const {
-  LARDER_ASSIGN_OR_RETURN(const Listing listing, catalog_->Read(space));
+absl::StatusOr<std::vector<Generation>> Store::List(std::string_view store_namespace) const {
+  LARDER_ASSIGN_OR_RETURN(const Listing listing, catalog_->Read(store_namespace));
   std::vector<Generation> generations;
   for (const auto& entry : listing.generations) {
     if (listing.Listed(entry.first) == nullptr) continue;
@@ -73,14 +73,14 @@ absl::StatusOr<std::vector<Generation>> Store::List(std::string_view space) cons
   return generations;
 }
 
-absl::StatusOr<Generation> Store::Get(std::string_view space, int64_t number) const {
-  LARDER_ASSIGN_OR_RETURN(const Listing listing, catalog_->Read(space));
+absl::StatusOr<Generation> Store::Get(std::string_view store_namespace, int64_t number) const {
+  LARDER_ASSIGN_OR_RETURN(const Listing listing, catalog_->Read(store_namespace));
   return catalog_->Get(listing, number);
 }
 
-absl::StatusOr<std::vector<Generation>> Store::Find(std::string_view space,
+absl::StatusOr<std::vector<Generation>> Store::Find(std::string_view store_namespace,
                                                     std::string_view fingerprint) const {
-  LARDER_ASSIGN_OR_RETURN(std::vector<Generation> generations, List(space));
+  LARDER_ASSIGN_OR_RETURN(std::vector<Generation> generations, List(store_namespace));
   std::ranges::reverse(generations);
   std::vector<Generation> found;
   for (Generation& generation : generations) {
@@ -95,9 +95,10 @@ absl::StatusOr<std::vector<Generation>> Store::Find(std::string_view space,
     if (!other.damage.ok() || other.spec.fingerprint != fingerprint) continue;
     hint =
         absl::StrCat(" (", other.name(),
-                     other.spec.space == space ? " is unfinished)" : " is in another namespace)");
+                     other.spec.store_namespace == store_namespace ? " is unfinished)"
+                                                                   : " is in another namespace)");
   }
-  return absl::NotFoundError(absl::StrCat(uri(), ": no generation in namespace '", space,
+  return absl::NotFoundError(absl::StrCat(uri(), ": no generation in namespace '", store_namespace,
                                           "' belongs to these weights", hint));
 }
 
@@ -108,31 +109,31 @@ absl::StatusOr<std::vector<std::shared_ptr<RowStore>>> Store::OpenTables(
 
 absl::StatusOr<Draft> Store::Begin(GenerationSpec spec) const {
   LARDER_RETURN_IF_ERROR(Annotate(spec.Validate(), uri()));
-  LARDER_ASSIGN_OR_RETURN(auto edit, Edit::Lock(catalog_, spec.space));
+  LARDER_ASSIGN_OR_RETURN(auto edit, Edit::Lock(catalog_, spec.store_namespace));
   LARDER_RETURN_IF_ERROR(edit->Begin({.spec = std::move(spec), .resumable = true}));
   return Draft(std::move(edit));
 }
 
-absl::StatusOr<Draft> Store::Resume(std::string_view space, int64_t number) const {
-  LARDER_ASSIGN_OR_RETURN(auto edit, Edit::LockExisting(catalog_, space, number));
+absl::StatusOr<Draft> Store::Resume(std::string_view store_namespace, int64_t number) const {
+  LARDER_ASSIGN_OR_RETURN(auto edit, Edit::LockExisting(catalog_, store_namespace, number));
   LARDER_RETURN_IF_ERROR(edit->Resume(number));
   return Draft(std::move(edit));
 }
 
-absl::Status Store::Drop(std::string_view space, int64_t number) const {
-  LARDER_ASSIGN_OR_RETURN(const auto edit, Edit::LockExisting(catalog_, space, number));
+absl::Status Store::Drop(std::string_view store_namespace, int64_t number) const {
+  LARDER_ASSIGN_OR_RETURN(const auto edit, Edit::LockExisting(catalog_, store_namespace, number));
   return edit->Drop(number);
 }
 
-absl::Status Store::Pin(std::string_view space, int64_t number) const {
-  LARDER_ASSIGN_OR_RETURN(const Generation generation, Get(space, number));
+absl::Status Store::Pin(std::string_view store_namespace, int64_t number) const {
+  LARDER_ASSIGN_OR_RETURN(const Generation generation, Get(store_namespace, number));
   LARDER_RETURN_IF_ERROR(catalog_->CheckReadable(generation));
-  return catalog_->Blame(catalog_->driver().Pin(space, number), generation);
+  return catalog_->Blame(catalog_->driver().Pin(store_namespace, number), generation);
 }
 
-absl::Status Store::Unpin(std::string_view space) const {
-  LARDER_RETURN_IF_ERROR(Annotate(ValidateNamespace(space), uri()));
-  return Annotate(catalog_->driver().Unpin(space), uri());
+absl::Status Store::Unpin(std::string_view store_namespace) const {
+  LARDER_RETURN_IF_ERROR(Annotate(ValidateNamespace(store_namespace), uri()));
+  return Annotate(catalog_->driver().Unpin(store_namespace), uri());
 }
 
 }  // namespace larder::ps

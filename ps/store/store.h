@@ -68,15 +68,15 @@ class Store {
   absl::StatusOr<std::vector<Generation>> List() const;
 
   // Those of one namespace. Cheap enough to poll: it reads only the records that are new.
-  absl::StatusOr<std::vector<Generation>> List(std::string_view space) const;
+  absl::StatusOr<std::vector<Generation>> List(std::string_view store_namespace) const;
 
   // NotFound if there is no such generation.
-  absl::StatusOr<Generation> Get(std::string_view space, int64_t number) const;
+  absl::StatusOr<Generation> Get(std::string_view store_namespace, int64_t number) const;
 
   // The published generations with this fingerprint: the pinned one, and then the newest first.
   // NotFound if there is none. Fails if a newer generation is damaged, since it may be the one that
   // is meant.
-  absl::StatusOr<std::vector<Generation>> Find(std::string_view space,
+  absl::StatusOr<std::vector<Generation>> Find(std::string_view store_namespace,
                                                std::string_view fingerprint) const;
 
   // Read-only stores, in the order of the generation's tables. FailedPrecondition unless it is
@@ -90,21 +90,19 @@ class Store {
   absl::StatusOr<Draft> Begin(GenerationSpec spec) const;
 
   // Goes on with a draft that was left unfinished, which has at least what was last flushed.
-  absl::StatusOr<Draft> Resume(std::string_view space, int64_t number) const;
+  absl::StatusOr<Draft> Resume(std::string_view store_namespace, int64_t number) const;
 
   // Removes a generation from the lists at once. Rows that later generations need go with the last
   // of those. FailedPrecondition if it is pinned.
-  absl::Status Drop(std::string_view space, int64_t number) const;
+  absl::Status Drop(std::string_view store_namespace, int64_t number) const;
 
   // Marks the published generation that a namespace's readers should take in place of the newest,
   // until another is pinned or Unpin is called. Neither waits for a writer.
-  absl::Status Pin(std::string_view space, int64_t number) const;
-  absl::Status Unpin(std::string_view space) const;
-
-  // For this library's own functions.
-  const std::shared_ptr<Catalog>& catalog() const { return catalog_; }
+  absl::Status Pin(std::string_view store_namespace, int64_t number) const;
+  absl::Status Unpin(std::string_view store_namespace) const;
 
  private:
+  friend class Catalog;
   explicit Store(std::shared_ptr<Catalog> catalog) : catalog_(std::move(catalog)) {}
 
   std::shared_ptr<Catalog> catalog_;

@@ -18,16 +18,18 @@ using ::testing::IsEmpty;
 class StoreContract : public ::testing::TestWithParam<Server> {
  protected:
   // The fingerprint stands for the seed of the rows.
-  Generation Put(const std::string& space, uint64_t seed) const {
+  Generation Put(const std::string& store_namespace, uint64_t seed) const {
     return Import(store_,
-                  {.space = space, .fingerprint = std::to_string(seed), .notes = {{"a", "b"}}},
+                  {.store_namespace = store_namespace,
+                   .fingerprint = std::to_string(seed),
+                   .notes = {{"a", "b"}}},
                   {RecordsInMemory(schema_, RandomRecords(schema_, seed))})
         .value();
   }
 
-  absl::StatusOr<Records> RowsFor(const std::string& space, uint64_t seed) const {
+  absl::StatusOr<Records> RowsFor(const std::string& store_namespace, uint64_t seed) const {
     const Store reader = place_.Open();
-    LARDER_ASSIGN_OR_RETURN(const auto found, reader.Find(space, std::to_string(seed)));
+    LARDER_ASSIGN_OR_RETURN(const auto found, reader.Find(store_namespace, std::to_string(seed)));
     LARDER_ASSIGN_OR_RETURN(const auto tables, reader.OpenTables(found.front()));
     return ScanRecords(*tables.front());
   }
@@ -61,7 +63,7 @@ TEST_P(StoreContract, ShowsAGenerationOnlyOnceItIsWhole) {
   const TableSchema keyed{.name = "keyed", .rows = 5, .width = 1, .keyed = true};
   LARDER_ASSERT_OK_AND_ASSIGN(
       Draft draft,
-      store_.Begin({.space = "a",
+      store_.Begin({.store_namespace = "a",
                     .fingerprint = "2",
                     .tables = {schema_, {.name = "keyed", .width = 1, .keyed = true}}}));
   const std::shared_ptr<RowStore> rows = draft.tables()->tables()[0];
@@ -89,11 +91,11 @@ TEST_P(StoreContract, ShowsAGenerationOnlyOnceItIsWhole) {
 TEST_P(StoreContract, LetsEachNamespaceHaveOneWriter) {
   const Store other = place_.Open();
   {
-    LARDER_ASSERT_OK_AND_ASSIGN(const Draft draft, store_.Begin({.space = "a"}));
-    EXPECT_THAT(other.Begin({.space = "a"}),
+    LARDER_ASSERT_OK_AND_ASSIGN(const Draft draft, store_.Begin({.store_namespace = "a"}));
+    EXPECT_THAT(other.Begin({.store_namespace = "a"}),
                 StatusIs(StatusCode::kAborted, HasSubstr("another writer")));
     EXPECT_THAT(other.Drop("a", 1), StatusIs(StatusCode::kAborted));
-    LARDER_EXPECT_OK(other.Begin({.space = "b"}));
+    LARDER_EXPECT_OK(other.Begin({.store_namespace = "b"}));
   }
   LARDER_EXPECT_OK(other.Drop("a", 1));
 }
@@ -118,9 +120,9 @@ TEST_P(StoreContract, LeavesNothingOfAFailedImport) {
                      }),
               StatusIs(StatusCode::kCancelled));
   EXPECT_EQ(heard, 100);
-  for (const GenerationSpec& bad : std::vector<GenerationSpec>{{.space = ""},
-                                                               {.space = ".."},
-                                                               {.space = "a/b"},
+  for (const GenerationSpec& bad : std::vector<GenerationSpec>{{.store_namespace = ""},
+                                                               {.store_namespace = ".."},
+                                                               {.store_namespace = "a/b"},
                                                                {.tables = {schema_, schema_}},
                                                                {.tables = {{.rows = -1}}}}) {
     EXPECT_THAT(store_.Begin(bad), StatusIs(StatusCode::kInvalidArgument));

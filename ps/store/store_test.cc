@@ -100,7 +100,7 @@ TEST(Manifest, KeepsAnyBytesAndNoticesAnyChange) {
       .parent = 2,
       .parent_stamp = 20,
       .beneath = {{1, 10}},
-      .layer = {{0, 2, 1, 5}}};
+      .table_layers = {{0, 2, 1, 5}}};
   const std::string text = EncodeManifest(generation);
   EXPECT_THAT(DecodeManifest(text), IsOkAndHolds(generation));
   for (size_t i = 0; i < text.size(); ++i) {
@@ -118,16 +118,16 @@ TEST(Manifest, RefusesAHistoryOrALayerThatCannotBe) {
                         .number = 5,
                         .parent = 4,
                         .beneath = {{1}, {3}},
-                        .layer = {{0, 1, 1, 2}, {1}}};
+                        .table_layers = {{0, 1, 1, 2}, {1}}};
   LARDER_EXPECT_OK(DecodeManifest(EncodeManifest(good)));
   std::vector<Generation> bad(8, good);
   bad[0].parent = 5;
   bad[1].parent = 0;
   bad[2].beneath = {{3}, {1}};
   bad[3].beneath.clear();
-  bad[4].layer[1].table = 2;
-  bad[5].layer[1].table = 0;
-  bad[6].layer[0].deletes = 2;
+  bad[4].table_layers[1].table = 2;
+  bad[5].table_layers[1].table = 0;
+  bad[6].table_layers[0].deletes = 2;
   bad[7].resumable = true;
   for (const Generation& generation : bad)
     EXPECT_THAT(DecodeManifest(EncodeManifest(generation)), StatusIs(StatusCode::kDataLoss));

@@ -18,15 +18,9 @@ namespace {
 // A parent with fewer layers than this is never folded.
 constexpr size_t kLayersBeforeFolding = 4;
 
-// The number of tables if there is none of that name.
-size_t IndexOf(const Generation& generation, std::string_view table) {
-  const std::vector<TableSchema>& tables = generation.spec.tables;
-  return std::ranges::find(tables, table, &TableSchema::name) - tables.begin();
-}
-
 absl::Status CheckHasTables(const Generation& generation, absl::Span<const TableChanges> tables) {
   for (const TableChanges& changes : tables) {
-    if (IndexOf(generation, changes.table) < generation.spec.tables.size()) continue;
+    if (generation.spec.PositionOf(changes.table).has_value()) continue;
     const auto name = [](std::string* out, const TableSchema& table) { *out += table.name; };
     return absl::NotFoundError(
         absl::StrCat("it has no table '", changes.table,
@@ -50,7 +44,7 @@ absl::StatusOr<Generation> ChooseParent(const Edit& edit, int64_t number,
     if (!each->damage.ok() || CheckHasTables(*each, tables).ok()) number = each->number;
   }
   if (number == 0 && newest == 0) {
-    return absl::NotFoundError(absl::StrCat(catalog.uri(), ": namespace '", listing.space,
+    return absl::NotFoundError(absl::StrCat(catalog.uri(), ": namespace '", listing.store_namespace,
                                             "' has no published generation"));
   }
   LARDER_ASSIGN_OR_RETURN(Generation parent, catalog.Get(listing, number != 0 ? number : newest));
@@ -81,15 +75,15 @@ class Updater {
     }
     for (const auto& [key, value] : spec_.notes) child.spec.notes[key] = value;
     for (const TableChanges& changes : spec_.tables) {
-      if (!changes_.emplace(IndexOf(parent, changes.table), &changes).second) {
+      if (!changes_.emplace(*parent.spec.PositionOf(changes.table), &changes).second) {
         return absl::InvalidArgumentError(
             absl::StrCat("table '", changes.table, "' comes twice in the update"));
       }
     }
     child.beneath = parent.beneath;
     child.beneath.push_back(parent.id());
-    if (parent.layers() >= kLayersBeforeFolding) ChooseFolds(child.beneath);
-    child.layer = EstimateLayer();
+    if (parent.layer_count() >= kLayersBeforeFolding) ChooseFolds(child.beneath);
+    child.table_layers = EstimateLayer();
     return edit_.Write(std::move(child), [this] { return Fill(); });
   }
 
@@ -107,7 +101,7 @@ class Updater {
     size_t kept = beneath.size();
     for (size_t depth = beneath.size() - 1; depth > 0; --depth) {
       int64_t rows = 0;
-      for (const TableLayer& layer : edit_.listing().Kept(beneath[depth])->layer)
+      for (const TableLayer& layer : edit_.listing().Kept(beneath[depth])->table_layers)
         rows += layer.stored_rows;
       if (rows <= later_rows) kept = depth;
       later_rows += rows;
@@ -124,7 +118,7 @@ class Updater {
       const int64_t own = changes == changes_.end() ? 0 : Expected(*changes->second);
       int64_t rows = own;
       for (const Generation* earlier : folded_) {
-        for (const TableLayer& layer : earlier->layer)
+        for (const TableLayer& layer : earlier->table_layers)
           rows += layer.table == table ? layer.stored_rows : 0;
       }
       if (changes != changes_.end() || rows > 0)
@@ -135,13 +129,13 @@ class Updater {
 
   absl::Status Fill() {
     Generation whole = edit_.generation();
-    for (size_t entry = 0; entry < whole.layer.size(); ++entry) {
-      const size_t table = whole.layer[entry].table;
+    for (size_t entry = 0; entry < whole.table_layers.size(); ++entry) {
+      const size_t table = whole.table_layers[entry].table;
       LayerWriter writer(edit_, entry, *parent_tables_[table]);
       if (const auto changes = changes_.find(table); changes != changes_.end())
         LARDER_RETURN_IF_ERROR(WriteChanges(*changes->second, writer));
       LARDER_RETURN_IF_ERROR(Fold(table, writer));
-      whole.layer[entry] = writer.layer();
+      whole.table_layers[entry] = writer.layer();
       whole.spec.tables[table].rows = writer.rows();
     }
     LARDER_ASSIGN_OR_RETURN(const std::vector<int64_t> counts, edit_.CountRows());
@@ -166,11 +160,11 @@ class Updater {
 
   absl::Status Fold(size_t table, LayerWriter& writer) {
     for (const Generation* earlier : folded_) {
-      const auto found = std::ranges::find(earlier->layer, table, &TableLayer::table);
-      if (found == earlier->layer.end()) continue;
+      const auto found = std::ranges::find(earlier->table_layers, table, &TableLayer::table);
+      if (found == earlier->table_layers.end()) continue;
       LARDER_ASSIGN_OR_RETURN(const Catalog::Tables stored, edit_.catalog().OpenStored(*earlier));
       LARDER_RETURN_IF_ERROR(
-          stored[found - earlier->layer.begin()]->Scan([&](absl::Span<const RowRef> rows) {
+          stored[found - earlier->table_layers.begin()]->Scan([&](absl::Span<const RowRef> rows) {
             LARDER_RETURN_IF_ERROR(writer.TakeOver(rows));
             return Advance(0);  // A chance to cancel.
           }));
@@ -196,18 +190,19 @@ class Updater {
 
 absl::StatusOr<Generation> Update(const Store& store, const UpdateSpec& spec,
                                   const ImportProgress& progress) {
-  LARDER_ASSIGN_OR_RETURN(const auto edit,
-                          Edit::LockExisting(store.catalog(), spec.space, spec.parent));
+  LARDER_ASSIGN_OR_RETURN(
+      const auto edit, Edit::LockExisting(Catalog::Of(store), spec.store_namespace, spec.parent));
   LARDER_ASSIGN_OR_RETURN(const Generation parent, ChooseParent(*edit, spec.parent, spec.tables));
   if (spec.check_parent) LARDER_RETURN_IF_ERROR(spec.check_parent(parent));
   return Updater(*edit, spec, progress).Run(parent);
 }
 
-absl::StatusOr<Generation> Compact(const Store& store, std::string_view space, int64_t number,
-                                   const ImportProgress& progress) {
-  LARDER_ASSIGN_OR_RETURN(const auto edit, Edit::LockExisting(store.catalog(), space, number));
+absl::StatusOr<Generation> Compact(const Store& store, std::string_view store_namespace,
+                                   int64_t number, const ImportProgress& progress) {
+  LARDER_ASSIGN_OR_RETURN(const auto edit,
+                          Edit::LockExisting(Catalog::Of(store), store_namespace, number));
   LARDER_ASSIGN_OR_RETURN(Generation parent, ChooseParent(*edit, number, {}));
-  if (parent.layers() == 0) return parent;
+  if (parent.layer_count() == 0) return parent;
   LARDER_ASSIGN_OR_RETURN(const Catalog::Tables tables, store.OpenTables(parent));
   return CopyTables(*edit, ChildOf(parent), tables, progress);
 }

@@ -37,7 +37,7 @@ struct TableChanges {
 };
 
 struct UpdateSpec {
-  std::string space = kDefaultNamespace;
+  std::string store_namespace = kDefaultNamespace;
   // If 0, the newest published generation that has all the tables named below.
   int64_t parent = 0;
   // If unset, the child has its parent's fingerprint and notes. If set, it has neither.
@@ -57,8 +57,8 @@ absl::StatusOr<Generation> Update(const Store& store, const UpdateSpec& spec,
 
 // Publishes a child with the same rows and no layers, which needs no other generation. `number` 0
 // means the newest. A generation that has no layers is returned as it is.
-absl::StatusOr<Generation> Compact(const Store& store, std::string_view space, int64_t number,
-                                   const ImportProgress& progress = nullptr);
+absl::StatusOr<Generation> Compact(const Store& store, std::string_view store_namespace,
+                                   int64_t number, const ImportProgress& progress = nullptr);
 
 // For each of `to`'s tables, the ids whose rows may differ in `from`, ascending. Either generation
 // may be the later, or they may lie on two branches. nullopt means any id: the two are unrelated,

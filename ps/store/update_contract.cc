@@ -49,7 +49,7 @@ TEST_P(UpdateContract, PublishesAChildAndLeavesItsParentAsItWas) {
   EXPECT_THAT(place_.Open().List("default"), IsOkAndHolds(ElementsAre(first_, child)));
   EXPECT_EQ(child.kind(), Generation::Kind::kUpdate);
   EXPECT_EQ(child.parent, 1);
-  EXPECT_THAT(child.layer, ElementsAre(TableLayer{1, 2, 2, 4}));
+  EXPECT_THAT(child.table_layers, ElementsAre(TableLayer{1, 2, 2, 4}));
   EXPECT_THAT(KeyedRows(child), IsOkAndHolds(Records{{5, "new+"}, {6, "more"}}));
   EXPECT_THAT(KeyedRows(first_), IsOkAndHolds(Records{{-1, "old-"}, {5, "old+"}}));
   EXPECT_THAT(ChangedIds(store_, first_, child, 4),
@@ -75,7 +75,7 @@ TEST_P(UpdateContract, TakesTheNewestParentThatHasTheTables) {
               StatusIs(StatusCode::kNotFound, HasSubstr("its tables are: other")));
   EXPECT_THAT(Update(store_, {.parent = 3}), StatusIs(StatusCode::kFailedPrecondition));
   EXPECT_THAT(Update(store_, {.parent = 9}), StatusIs(StatusCode::kNotFound));
-  EXPECT_THAT(Update(store_, {.space = "typo"}), StatusIs(StatusCode::kNotFound));
+  EXPECT_THAT(Update(store_, {.store_namespace = "typo"}), StatusIs(StatusCode::kNotFound));
   LARDER_EXPECT_OK(store_.Resume("default", 3));
 }
 
@@ -142,8 +142,8 @@ TEST_P(ManyUpdatesContract, KeepsChainsShortAndStillKnowsEachUpdatesOwnIds) {
   int64_t stored = 0;
   for (int64_t id = 100; id < 112; ++id) {
     LARDER_ASSERT_OK_AND_ASSIGN(const Generation child, Change({{id, "four"}}));
-    EXPECT_LE(child.layers(), 4);
-    stored += child.layer[0].stored_rows;
+    EXPECT_LE(child.layer_count(), 4);
+    stored += child.table_layers[0].stored_rows;
     EXPECT_THAT(ChangedIds(store_, last, child, 1).value()[1], Optional(ElementsAre(id)));
     last = child;
   }

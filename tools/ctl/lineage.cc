@@ -21,7 +21,8 @@ bool HaveSameTables(const ps::Generation& a, const ps::Generation& b) {
 // The published generations that have the same tables, newest first.
 absl::StatusOr<std::vector<ps::Generation>> PeersOf(const ps::Store& store,
                                                     const ps::Generation& generation) {
-  LARDER_ASSIGN_OR_RETURN(std::vector<ps::Generation> peers, store.List(generation.spec.space));
+  LARDER_ASSIGN_OR_RETURN(std::vector<ps::Generation> peers,
+                          store.List(generation.spec.store_namespace));
   std::erase_if(peers, [&](const ps::Generation& other) {
     return !other.published || !HaveSameTables(other, generation);
   });

@@ -20,14 +20,14 @@ absl::StatusOr<std::vector<ps::Generation>> PublishedGenerations(const ps::Store
 }
 
 absl::StatusOr<ps::Generation> NamedOrNewest(const ps::Store& store) {
-  const std::string space = NamespaceFromFlags();
-  if (GenerationFromFlags() != 0) return store.Get(space, GenerationFromFlags());
-  LARDER_ASSIGN_OR_RETURN(std::vector<ps::Generation> all, store.List(space));
+  const std::string store_namespace = NamespaceFromFlags();
+  if (GenerationFromFlags() != 0) return store.Get(store_namespace, GenerationFromFlags());
+  LARDER_ASSIGN_OR_RETURN(std::vector<ps::Generation> all, store.List(store_namespace));
   std::erase_if(all,
                 [](const ps::Generation& each) { return !each.published && each.damage.ok(); });
   if (!all.empty()) return all.back();
   return absl::NotFoundError(
-      absl::StrCat(store.uri(), ": nothing is published in namespace '", space, "'"));
+      absl::StrCat(store.uri(), ": nothing is published in namespace '", store_namespace, "'"));
 }
 
 int64_t RowsOf(const ps::Generation& generation) {

@@ -56,7 +56,7 @@ std::vector<std::string> DetailsOf(const ps::Generation& each) {
                              : "import",
           each.parent != 0 ? absl::StrCat(each.parent) : "-",
           update ? absl::StrCat(each.changed_rows()) : "-",
-          absl::StrCat(each.layers()),
+          absl::StrCat(each.layer_count()),
           absl::StrCat(each.spec.tables.size()),
           absl::StrCat(RowsOf(each)),
           FormatByteSize(BytesOf(each)),
@@ -73,8 +73,8 @@ absl::Status ListTables(const ps::Store& store) {
   TextTable table = {{"TABLE", "IDS", "ROWS", "WIDTH", "TYPE", "SIZE", "UPSERTS", "DELETES"}};
   for (const ps::TableSchema& each : generation.spec.tables) {
     const auto layer =
-        std::ranges::find(generation.layer, table.size() - 1, &ps::TableLayer::table);
-    const bool changed = layer != generation.layer.end();
+        std::ranges::find(generation.table_layers, table.size() - 1, &ps::TableLayer::table);
+    const bool changed = layer != generation.table_layers.end();
     table.push_back({each.name, each.keyed ? "keyed" : "dense", absl::StrCat(each.rows),
                      absl::StrCat(each.width), std::string(NameOf(each.type)),
                      FormatByteSize(each.byte_size()), changed ? absl::StrCat(layer->upserts) : "-",
@@ -122,7 +122,7 @@ absl::Status ListStore() {
                       "TABLES", "ROWS", "SIZE", "AGE", "BEGUN (UTC)", "FINGERPRINT", "MODEL"}};
   for (const ps::Generation& each : generations) {
     std::vector<std::string> row = each.damage.ok() ? DetailsOf(each) : std::vector<std::string>();
-    row.insert(row.begin(), {each.spec.space, absl::StrCat(each.number), StateOf(each)});
+    row.insert(row.begin(), {each.spec.store_namespace, absl::StrCat(each.number), StateOf(each)});
     row.resize(table.front().size());
     table.push_back(std::move(row));
   }

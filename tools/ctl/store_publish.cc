@@ -33,11 +33,6 @@ ABSL_FLAG(std::string, model, "",
 namespace larder {
 namespace {
 
-const ps::TableSchema* FindTable(const ps::Generation& generation, std::string_view name) {
-  const auto found = std::ranges::find(generation.spec.tables, name, &ps::TableSchema::name);
-  return found == generation.spec.tables.end() ? nullptr : &*found;
-}
-
 absl::Status BlameTable(const absl::Status& status, std::string_view table) {
   return absl::IsCancelled(status) ? status : Annotate(status, "table " + Quoted(table));
 }
@@ -56,10 +51,10 @@ absl::StatusOr<std::optional<WeightsIdentity>> OwnerFromFlags(LongWork& work) {
 
 std::string Origin(const ps::Generation& generation) {
   if (generation.kind() == ps::Generation::Kind::kImport) return "";
-  const std::string parent = absl::StrCat(generation.spec.space, "/", generation.parent);
+  const std::string parent = absl::StrCat(generation.spec.store_namespace, "/", generation.parent);
   if (generation.kind() == ps::Generation::Kind::kCompaction) return ": " + parent + " compacted";
   int64_t deletes = 0;
-  for (const ps::TableLayer& table : generation.layer) deletes += table.deletes;
+  for (const ps::TableLayer& table : generation.table_layers) deletes += table.deletes;
   return absl::StrCat(": ", parent, " with ",
                       Counted(generation.changed_rows() - deletes, "upsert"), " and ",
                       Counted(deletes, "delete"));
@@ -68,7 +63,7 @@ std::string Origin(const ps::Generation& generation) {
 void WarnOfMissingTables(const ps::Generation& generation, const ps::Generation& before) {
   std::vector<std::string_view> missing;
   for (const ps::TableSchema& table : before.spec.tables) {
-    if (FindTable(generation, table.name) == nullptr) missing.push_back(table.name);
+    if (!generation.spec.PositionOf(table.name)) missing.push_back(table.name);
   }
   if (missing.empty()) return;
   PrintDiagnostic(absl::StrCat(
@@ -133,7 +128,7 @@ absl::Status ImportFiles(absl::Span<const RowFilesSpec> specs) {
   LARDER_RETURN_IF_ERROR(CheckStoreOrAbsence());
   LongWork work;
   LARDER_ASSIGN_OR_RETURN(const std::optional<WeightsIdentity> owner, OwnerFromFlags(work));
-  ps::GenerationSpec spec = {.space = NamespaceFromFlags()};
+  ps::GenerationSpec spec = {.store_namespace = NamespaceFromFlags()};
   if (owner) {
     spec.fingerprint = owner->fingerprint;
     spec.notes = owner->notes;
@@ -186,9 +181,9 @@ struct FileChanges {
     for (const KeyFile& file : AllKeys()) changes.expected_ids += file.size();
     if (upserts) {
       changes.upserts = [this, &parent](ps::RowStore::Visit visit) {
-        const ps::TableSchema* const schema = FindTable(parent, table);
-        return schema != nullptr ? upserts->Scan(*schema, visit)
-                                 : absl::NotFoundError("there is no table " + Quoted(table));
+        const std::optional<size_t> position = parent.spec.PositionOf(table);
+        return position ? upserts->Scan(parent.spec.tables[*position], visit)
+                        : absl::NotFoundError("there is no table " + Quoted(table));
       };
     }
     if (!deletes.empty()) {
@@ -255,7 +250,7 @@ absl::Status UpdateStore() {
   LongWork work;
   LARDER_ASSIGN_OR_RETURN(const std::optional<WeightsIdentity> owner, OwnerFromFlags(work));
   ps::Generation parent;
-  ps::UpdateSpec spec = {.space = NamespaceFromFlags(), .parent = GenerationFromFlags()};
+  ps::UpdateSpec spec = {.store_namespace = NamespaceFromFlags(), .parent = GenerationFromFlags()};
   spec.check_parent = [&](const ps::Generation& chosen) {
     parent = chosen;
     if (GenerationFromFlags() != 0) return absl::OkStatus();
@@ -266,7 +261,7 @@ absl::Status UpdateStore() {
   if (owner) {
     spec.fingerprint = owner->fingerprint;
     spec.notes = owner->notes;
-    const auto own = store->Find(spec.space, owner->fingerprint);
+    const auto own = store->Find(spec.store_namespace, owner->fingerprint);
     if (spec.parent == 0 && own.ok())
       spec.parent = std::ranges::max(*own, {}, &ps::Generation::number).number;
   }

@@ -37,8 +37,8 @@ absl::StatusOr<std::shared_ptr<const ps::Store>> OpenStoreFromFlags(ps::StoreOpt
 }
 
 std::string NamespaceFromFlags(const std::string& otherwise) {
-  const std::string space = absl::GetFlag(FLAGS_store_namespace);
-  return space.empty() ? otherwise : space;
+  const std::string store_namespace = absl::GetFlag(FLAGS_store_namespace);
+  return store_namespace.empty() ? otherwise : store_namespace;
 }
 
 int64_t GenerationFromFlags() { return absl::GetFlag(FLAGS_generation); }

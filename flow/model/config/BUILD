@@ -14,6 +14,7 @@ cc_library(
     visibility = ["//:__subpackages__"],
     deps = [
         ":config_proto",
+        ":store_uri",
         "//base:status",
         "//flow:text_format",
         "@abseil-cpp//absl/status",
@@ -21,6 +22,14 @@ cc_library(
         "@abseil-cpp//absl/strings",
         "@protobuf",
     ],
+)
+
+cc_library(
+    name = "store_uri",
+    srcs = ["store_uri.cc"],
+    hdrs = ["store_uri.h"],
+    visibility = ["//flow/model:__subpackages__"],
+    deps = ["@abseil-cpp//absl/strings"],
 )
 
 cc_test(

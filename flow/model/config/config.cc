@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "flow/model/config/config.pb.h"
+#include "flow/model/config/store_uri.h"
 #include "flow/text_format.h"
 #include "google/protobuf/text_format.h"
 
@@ -15,7 +16,6 @@ namespace larder {
 namespace {
 
 constexpr int kVersion = 1;
-constexpr std::string_view kStoreOnDisk = "rocksdb:";
 
 absl::Status Refuse(std::string_view table, std::string_view cause) {
   return absl::InvalidArgumentError(
@@ -24,12 +24,8 @@ absl::Status Refuse(std::string_view table, std::string_view cause) {
 
 template <typename Message>
 StorePlace PlaceOf(const Message& message, const std::string& folder) {
-  StorePlace place = {message.store(), message.store_namespace(), message.generation()};
-  if (place.store.starts_with(kStoreOnDisk) && place.store != kStoreOnDisk) {
-    const auto path = std::filesystem::path(folder) / place.store.substr(kStoreOnDisk.size());
-    place.store = absl::StrCat(kStoreOnDisk, path.string());
-  }
-  return place;
+  return {ResolveStoreUri(message.store(), folder), message.store_namespace(),
+          message.generation()};
 }
 
 template <typename Message>

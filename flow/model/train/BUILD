@@ -176,6 +176,7 @@ cc_library(
         "//flow/model:engine",
         "//flow/model:runtime",
         "//flow/model/config",
+        "//flow/model/config:store_uri",
         "//flow/program",
         "//flow/program:executable",
         "//ps:optimizer",

@@ -10,6 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "base/sha256.h"
 #include "base/status.h"
+#include "flow/model/config/store_uri.h"
 #include "flow/model/ownership.h"
 
 namespace larder::train {
@@ -24,18 +25,12 @@ std::string RunNoteOf(const RowOrigin& origin, const std::string& checkpoint_fol
   return Sha256Of(absl::StrCat(origin.generation.stamp, ":", checkpoint_folder)).Hex();
 }
 
-std::string_view NoteOf(const ps::Generation& generation, std::string_view key) {
-  const auto found = generation.spec.notes.find(key);
-  if (found == generation.spec.notes.end()) return "";
-  return found->second;
-}
-
 // Whether those who read the origin's generation would move on to `later`.
 bool Succeeds(const ps::Generation& later, const RowOrigin& origin) {
   return later.spec.fingerprint == origin.generation.spec.fingerprint &&
-         NoteOf(later, kDigestNote) == NoteOf(origin.generation, kDigestNote) &&
+         later.spec.Note(kDigestNote) == origin.generation.spec.Note(kDigestNote) &&
          std::ranges::all_of(origin.tables, [&](const std::string& table) {
-           return std::ranges::count(later.spec.tables, table, &ps::TableSchema::name) > 0;
+           return later.spec.PositionOf(table).has_value();
          });
 }
 
@@ -58,7 +53,7 @@ Sequel SequelOf(const RowOrigin& origin, absl::Span<const ps::Generation> all,
         std::ranges::count(all, each.parent, &ps::Generation::number) > 0) {
       continue;
     }
-    const bool comes_of_run = NoteOf(each, kRunNote) == run;
+    const bool comes_of_run = each.spec.Note(kRunNote) == run;
     sequel.has_own_child |= comes_of_run;
     if (comes_of_run ? each.parent != parent : Succeeds(each, origin))
       sequel.lost.push_back(each.name());
@@ -76,16 +71,13 @@ absl::Status CheckUndoesNothing(const RowOrigin& origin, const Sequel& sequel) {
 }
 
 bool SharePlace(const RowOrigin& a, const RowOrigin& b) {
-  return a.store->uri() == b.store->uri() && a.space == b.space;
+  return a.store->uri() == b.store->uri() && a.store_namespace == b.store_namespace;
 }
 
 // A config's relative paths start from its own folder, and the result lies in another.
 void MakeAbsolute(StorePlace& place) {
-  constexpr std::string_view kOnDisk = "rocksdb:";
-  if (!place.store.starts_with(kOnDisk)) return;
-  std::error_code error;
-  const std::string path = std::filesystem::absolute(place.store.substr(kOnDisk.size()), error);
-  if (!error) place.store = absl::StrCat(kOnDisk, path);
+  std::error_code ignored;
+  place.store = ResolveStoreUri(place.store, std::filesystem::current_path(ignored));
 }
 
 absl::Status CheckNothingIsLost(absl::Span<const BaseTable> tables) {
@@ -121,7 +113,8 @@ absl::StatusOr<Publisher> Publisher::Create(const Engine& engine, TableBinding& 
                                             const TrainerOptions& options) {
   Publisher publisher(engine);
   for (const RowOrigin& origin : binding.origins())
-    publisher.generations_.push_back({origin.store->uri(), origin.space, origin.generation.id()});
+    publisher.generations_.push_back(
+        {origin.store->uri(), origin.store_namespace, origin.generation.id()});
   if (options.publish) {
     const int64_t stored = std::ranges::count_if(
         tables, [](const BaseTable& table) { return table.trains && table.is_in_store(); });
@@ -139,7 +132,7 @@ absl::StatusOr<Publisher> Publisher::Create(const Engine& engine, TableBinding& 
     // A child that belongs to new weights alone takes no other generation's place.
     if (!options.resumed_generations.empty() || branch.owners == Branch::Owners::kResult) continue;
     const RowOrigin& origin = branch.origin;
-    LARDER_ASSIGN_OR_RETURN(const auto all, origin.store->List(origin.space));
+    LARDER_ASSIGN_OR_RETURN(const auto all, origin.store->List(origin.store_namespace));
     LARDER_RETURN_IF_ERROR(
         CheckUndoesNothing(origin, SequelOf(origin, all, RunNoteOf(origin, ""))));
   }
@@ -157,7 +150,7 @@ void Publisher::SetCheckpointFolder(const std::string& folder) {
 absl::Status Publisher::CheckCanTrainOn() const {
   for (const Branch& branch : branches_) {
     const RowOrigin& origin = branch.origin;
-    LARDER_ASSIGN_OR_RETURN(const auto all, origin.store->List(origin.space));
+    LARDER_ASSIGN_OR_RETURN(const auto all, origin.store->List(origin.store_namespace));
     const Sequel sequel = SequelOf(origin, all, RunNoteOf(origin, checkpoint_folder_));
     if (sequel.has_own_child) LARDER_RETURN_IF_ERROR(CheckUndoesNothing(origin, sequel));
   }
@@ -176,7 +169,7 @@ absl::Status Publisher::AddBranch(size_t index, TableBinding& binding,
   for (const Branch& other : branches_) {
     if (!SharePlace(other.origin, branch.origin)) continue;
     return absl::InvalidArgumentError(absl::StrCat("tables of two generations in namespace '",
-                                                   other.origin.space,
+                                                   other.origin.store_namespace,
                                                    "' train, and an update has one parent"));
   }
   if (only_rows_train) {
@@ -225,7 +218,7 @@ ModelConfig Publisher::ConfigOfResult(TableBinding& binding, absl::Span<const Ba
     if (entry != config.tables.end()) {
       // With placeholders, only a place of its own keeps one of the model's tables in the store.
       if (publishes() && !given.IsPlaceholder() && given.place != StorePlace())
-        place.store_namespace = origin.space;
+        place.store_namespace = origin.store_namespace;
       entry->place = place;
       MakeAbsolute(entry->place);
     } else if (place != StorePlace()) {
@@ -250,14 +243,14 @@ void Publisher::SetOwners(const Branch& branch, const WeightsIdentity& result,
     spec.notes = first.notes;
   }
   if (branch.owners == Owners::kParentsAndResult || branch.owners == Owners::kSourceAndResult)
-    AddOwner(result, spec.notes);
+    AddOwner(result.fingerprint, result.notes.at(kDigestNote), spec.notes);
 }
 
 absl::StatusOr<ps::UpdateSpec> Publisher::UpdateOf(const Branch& branch,
                                                    const ChangedRecords& changes,
                                                    const WeightsIdentity& result) const {
   const ps::Generation& parent = branch.origin.generation;
-  ps::UpdateSpec spec{.space = branch.origin.space, .parent = parent.number};
+  ps::UpdateSpec spec{.store_namespace = branch.origin.store_namespace, .parent = parent.number};
   spec.check_parent = [stamp = parent.stamp](const ps::Generation& found) {
     return found.stamp == stamp
                ? absl::OkStatus()
@@ -291,9 +284,10 @@ absl::StatusOr<ps::UpdateSpec> Publisher::UpdateOf(const Branch& branch,
 
 absl::StatusOr<ps::Generation> Publisher::PublishOnce(const RowOrigin& origin,
                                                       const ps::UpdateSpec& spec) const {
-  LARDER_ASSIGN_OR_RETURN(const std::vector<ps::Generation> all, origin.store->List(origin.space));
+  LARDER_ASSIGN_OR_RETURN(const std::vector<ps::Generation> all,
+                          origin.store->List(origin.store_namespace));
   for (const ps::Generation& each : all) {
-    if (each.published && NoteOf(each, kResultNote) == spec.notes.at(kResultNote)) return each;
+    if (each.published && each.spec.Note(kResultNote) == spec.notes.at(kResultNote)) return each;
   }
   const Sequel sequel = SequelOf(origin, all, spec.notes.at(kRunNote));
   LARDER_ASSIGN_OR_RETURN(ps::Generation child, ps::Update(*origin.store, spec));

@@ -85,7 +85,7 @@ class Writer final : public NamespaceWriter {
   absl::StatusOr<std::shared_ptr<DraftTables>> OpenDraft(const Generation& generation,
                                                          bool /*fresh*/) override {
     // A caller's draft and a layer are read while they are written.
-    const Database::Mode mode = generation.resumable || generation.layers() > 0
+    const Database::Mode mode = generation.resumable || generation.layer_count() > 0
                                     ? Database::Mode::kWrite
                                     : Database::Mode::kLoad;
     return OpenFolderToWrite(folder_.GenerationPath(generation.number), StoredTables(generation),
@@ -143,16 +143,16 @@ class Driver final : public StoreDriver {
     return spaces;
   }
 
-  absl::StatusOr<NamespaceIndex> ReadIndex(std::string_view space) override {
-    return FolderOf(space).ReadIndex();
+  absl::StatusOr<NamespaceIndex> ReadIndex(std::string_view store_namespace) override {
+    return FolderOf(store_namespace).ReadIndex();
   }
 
   absl::StatusOr<std::vector<std::optional<std::string>>> ReadManifests(
-      std::string_view space, absl::Span<const int64_t> numbers) override {
+      std::string_view store_namespace, absl::Span<const int64_t> numbers) override {
     std::vector<std::optional<std::string>> manifests(numbers.size());
     for (size_t i = 0; i < numbers.size(); ++i) {
       absl::StatusOr<std::string> text =
-          ReadFile(ManifestPath(FolderOf(space).GenerationPath(numbers[i])));
+          ReadFile(ManifestPath(FolderOf(store_namespace).GenerationPath(numbers[i])));
       if (absl::IsNotFound(text.status())) continue;
       LARDER_ASSIGN_OR_RETURN(manifests[i], std::move(text));
     }
@@ -161,7 +161,8 @@ class Driver final : public StoreDriver {
 
   absl::StatusOr<std::vector<std::shared_ptr<RowStore>>> OpenTables(
       const Generation& generation) override {
-    const std::string folder = FolderOf(generation.spec.space).GenerationPath(generation.number);
+    const std::string folder =
+        FolderOf(generation.spec.store_namespace).GenerationPath(generation.number);
     const absl::StatusOr<File> manifest = File::Open(ManifestPath(folder));
     if (absl::IsNotFound(manifest.status())) return absl::NotFoundError("it was dropped");
     LARDER_RETURN_IF_ERROR(manifest.status());
@@ -170,15 +171,15 @@ class Driver final : public StoreDriver {
     return OpenFolderToRead(folder, StoredTables(generation), *manifest, direct_io_);
   }
 
-  absl::StatusOr<std::unique_ptr<NamespaceWriter>> Lock(std::string_view space) override {
-    const NamespaceFolder folder = FolderOf(space);
+  absl::StatusOr<std::unique_ptr<NamespaceWriter>> Lock(std::string_view store_namespace) override {
+    const NamespaceFolder folder = FolderOf(store_namespace);
     LARDER_RETURN_IF_ERROR(MakeFolder(folder.path));
     LARDER_ASSIGN_OR_RETURN(FileDescriptor lock, LockFolder(folder.path));
     return std::make_unique<Writer>(folder, std::move(lock), direct_io_);
   }
 
-  absl::Status Pin(std::string_view space, int64_t number) override {
-    const NamespaceFolder folder = FolderOf(space);
+  absl::Status Pin(std::string_view store_namespace, int64_t number) override {
+    const NamespaceFolder folder = FolderOf(store_namespace);
     const std::string path = folder.GenerationPath(number);
     const absl::StatusOr<FileDescriptor> lock = AwaitFolderLock(path);
     if (Exists(folder.DroppedPath(number)) || !Exists(path))
@@ -187,16 +188,16 @@ class Driver final : public StoreDriver {
     return WriteFileAtomically(folder.PinPath(), absl::StrCat(number));
   }
 
-  absl::Status Unpin(std::string_view space) override {
-    const NamespaceFolder folder = FolderOf(space);
+  absl::Status Unpin(std::string_view store_namespace) override {
+    const NamespaceFolder folder = FolderOf(store_namespace);
     if (!Exists(folder.path)) return absl::OkStatus();
     LARDER_RETURN_IF_ERROR(RemovePath(folder.PinPath()));
     return SyncFolder(folder.path);
   }
 
  private:
-  NamespaceFolder FolderOf(std::string_view space) const {
-    return {absl::StrCat(root_, "/", space)};
+  NamespaceFolder FolderOf(std::string_view store_namespace) const {
+    return {absl::StrCat(root_, "/", store_namespace)};
   }
 
   const std::string root_;

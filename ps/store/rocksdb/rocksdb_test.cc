@@ -64,14 +64,14 @@ TEST_F(RocksDbTest, ReadsOnFromACopyThatTakesTheStoresPlaceButFromNoOtherStore) 
   const Store store = Open().value();
   const auto table = store.OpenTables(Put(store)).value().front();
   const TempFolder aside;
-  const std::string space = folder_.PathOf("default");
-  fs::copy(space, aside.PathOf("copy"), fs::copy_options::recursive);
-  fs::rename(space, aside.PathOf("old"));
+  const std::string store_namespace = folder_.PathOf("default");
+  fs::copy(store_namespace, aside.PathOf("copy"), fs::copy_options::recursive);
+  fs::rename(store_namespace, aside.PathOf("old"));
   EXPECT_THAT(ReadRecords(*table, {5}), StatusIs(StatusCode::kUnavailable, HasSubstr("moved")));
-  fs::rename(aside.PathOf("copy"), space);
+  fs::rename(aside.PathOf("copy"), store_namespace);
   EXPECT_TRUE(ScanRecords(*table).value() == records_);
 
-  fs::remove_all(space);
+  fs::remove_all(store_namespace);
   EXPECT_EQ(Put(store).number, 1);
   EXPECT_THAT(ReadRecords(*table, {5}), StatusIs(StatusCode::kUnavailable, HasSubstr("replaced")));
 }
@@ -96,7 +96,7 @@ TEST_F(RocksDbTest, ReadsFormatOne) {
   LARDER_ASSERT_OK_AND_ASSIGN(const auto tables, store.OpenTables(found.front()));
   EXPECT_THAT(ReadRecords(*tables[0], {0}), IsOkAndHolds(Records{{0, "user"}}));
   EXPECT_THAT(ScanRecords(*tables[1]), IsOkAndHolds(Records{{-1, "item-b"}, {258, "item+a"}}));
-  EXPECT_EQ(store.Begin({.space = "prod"}).value().generation().number, 8);
+  EXPECT_EQ(store.Begin({.store_namespace = "prod"}).value().generation().number, 8);
 }
 
 TEST_F(RocksDbTest, KeepsOutOfFoldersThatAreNotItsOwn) {
@@ -164,7 +164,7 @@ TEST_F(RocksDbTest, SharesOpenFilesBetweenGenerationsAndFreesAllWithTheLast) {
     EXPECT_LE(open_files() - with_parent, files_per_generation);
     held = tables;
     LARDER_ASSERT_OK(store.Drop("default", child.parent));
-    EXPECT_EQ(TableFiles().size(), child.layers() + 1);
+    EXPECT_EQ(TableFiles().size(), child.layer_count() + 1);
   }
   held.clear();
   EXPECT_EQ(open_files(), before);

@@ -71,7 +71,7 @@ class SealedRows final : public RowStore {
       : RowStore(rows->schema()),
         rows_(std::move(rows)),
         client_(std::move(client)),
-        space_(generation.spec.space),
+        store_namespace_(generation.spec.store_namespace),
         number_(generation.number) {}
 
   absl::Status Read(absl::Span<RowRef> rows) override { return Explain(rows_->Read(rows)); }
@@ -80,7 +80,7 @@ class SealedRows final : public RowStore {
  private:
   absl::Status Explain(absl::Status status) const {
     if (!absl::IsDataLoss(status)) return status;
-    const absl::StatusOr<NamespaceIndex> index = valkey::ReadIndex(*client_, space_);
+    const absl::StatusOr<NamespaceIndex> index = valkey::ReadIndex(*client_, store_namespace_);
     if (!index.ok() || (index->numbers.contains(number_) && !index->dropped.contains(number_)))
       return status;
     return absl::UnavailableError(status.message());
@@ -88,7 +88,7 @@ class SealedRows final : public RowStore {
 
   const std::shared_ptr<BucketRows> rows_;
   const std::shared_ptr<Client> client_;
-  const std::string space_;
+  const std::string store_namespace_;
   const int64_t number_;
 };
 
@@ -193,13 +193,13 @@ class Driver final : public StoreDriver {
     return valkey::ReadNamespaces(*client_);
   }
 
-  absl::StatusOr<NamespaceIndex> ReadIndex(std::string_view space) override {
-    return valkey::ReadIndex(*client_, space);
+  absl::StatusOr<NamespaceIndex> ReadIndex(std::string_view store_namespace) override {
+    return valkey::ReadIndex(*client_, store_namespace);
   }
 
   absl::StatusOr<std::vector<std::optional<std::string>>> ReadManifests(
-      std::string_view space, absl::Span<const int64_t> numbers) override {
-    return valkey::ReadManifests(*client_, space, numbers);
+      std::string_view store_namespace, absl::Span<const int64_t> numbers) override {
+    return valkey::ReadManifests(*client_, store_namespace, numbers);
   }
 
   absl::StatusOr<std::vector<std::shared_ptr<RowStore>>> OpenTables(
@@ -212,17 +212,17 @@ class Driver final : public StoreDriver {
     return tables;
   }
 
-  absl::StatusOr<std::unique_ptr<NamespaceWriter>> Lock(std::string_view space) override {
-    LARDER_ASSIGN_OR_RETURN(auto lease, WriterLease::Take(client_, space, lease_term_));
+  absl::StatusOr<std::unique_ptr<NamespaceWriter>> Lock(std::string_view store_namespace) override {
+    LARDER_ASSIGN_OR_RETURN(auto lease, WriterLease::Take(client_, store_namespace, lease_term_));
     return std::make_unique<Writer>(client_, std::move(lease));
   }
 
-  absl::Status Pin(std::string_view space, int64_t number) override {
-    return Replicate(valkey::Pin(*client_, space, number));
+  absl::Status Pin(std::string_view store_namespace, int64_t number) override {
+    return Replicate(valkey::Pin(*client_, store_namespace, number));
   }
 
-  absl::Status Unpin(std::string_view space) override {
-    return Replicate(valkey::Unpin(*client_, space));
+  absl::Status Unpin(std::string_view store_namespace) override {
+    return Replicate(valkey::Unpin(*client_, store_namespace));
   }
 
  private:

@@ -65,7 +65,7 @@ absl::StatusOr<std::vector<std::shared_ptr<BucketRows>>> BucketRows::Of(
   std::vector<std::shared_ptr<BucketRows>> tables;
   const std::vector<TableSchema> schemas = StoredTables(generation);
   Check check = Check::kExists;
-  if (generation.published) check = generation.layers() > 0 ? Check::kWhole : Check::kSealed;
+  if (generation.published) check = generation.layer_count() > 0 ? Check::kWhole : Check::kSealed;
   for (size_t i = 0; i < schemas.size(); ++i) {
     const auto note = generation.spec.notes.find(NoteKey(i));
     int64_t count = 0;

@@ -88,15 +88,16 @@ absl::StatusOr<std::set<std::string>> ReadNamespaces(Client& client) {
   return spaces;
 }
 
-absl::StatusOr<NamespaceIndex> ReadIndex(Client& client, std::string_view space) {
-  const std::string generation = absl::StrCat(kGenerationPrefix, space, "/");
-  const std::string dropped = absl::StrCat(kDroppedPrefix, space, "/");
+absl::StatusOr<NamespaceIndex> ReadIndex(Client& client, std::string_view store_namespace) {
+  const std::string generation = absl::StrCat(kGenerationPrefix, store_namespace, "/");
+  const std::string dropped = absl::StrCat(kDroppedPrefix, store_namespace, "/");
   NamespaceIndex index;
   const auto collect = [&](size_t command, Reply reply) {
     if (command == 1) {
       index.pinned = NumberAfter("", reply.text());
       if (reply.is_nil() || index.pinned != 0) return absl::OkStatus();
-      return absl::DataLossError(absl::StrCat("the pin of '", space, "' is damaged; unpin it"));
+      return absl::DataLossError(
+          absl::StrCat("the pin of '", store_namespace, "' is damaged; unpin it"));
     }
     for (size_t i = 0; i < reply.size(); ++i) {
       const std::string_view field = reply[i].text();
@@ -105,19 +106,20 @@ absl::StatusOr<NamespaceIndex> ReadIndex(Client& client, std::string_view space)
     }
     return absl::OkStatus();
   };
-  LARDER_RETURN_IF_ERROR(
-      client.Run({Command(kCatalogKey, {"HKEYS", kCatalogKey}),
-                  Command(kCatalogKey, {"HGET", kCatalogKey, absl::StrCat(kPinPrefix, space)})},
-                 collect));
+  LARDER_RETURN_IF_ERROR(client.Run(
+      {Command(kCatalogKey, {"HKEYS", kCatalogKey}),
+       Command(kCatalogKey, {"HGET", kCatalogKey, absl::StrCat(kPinPrefix, store_namespace)})},
+      collect));
   return index;
 }
 
 absl::StatusOr<std::vector<std::optional<std::string>>> ReadManifests(
-    Client& client, std::string_view space, absl::Span<const int64_t> numbers) {
+    Client& client, std::string_view store_namespace, absl::Span<const int64_t> numbers) {
   std::vector<Command> commands;
   for (const int64_t number : numbers) {
     commands.push_back(Command(
-        kCatalogKey, {"HGET", kCatalogKey, absl::StrCat(kGenerationPrefix, space, "/", number)}));
+        kCatalogKey,
+        {"HGET", kCatalogKey, absl::StrCat(kGenerationPrefix, store_namespace, "/", number)}));
   }
   std::vector<std::optional<std::string>> manifests(numbers.size());
   LARDER_RETURN_IF_ERROR(client.Run(commands, [&](size_t i, Reply text) {
@@ -127,25 +129,29 @@ absl::StatusOr<std::vector<std::optional<std::string>>> ReadManifests(
   return manifests;
 }
 
-absl::Status Pin(Client& client, std::string_view space, int64_t number) {
-  LARDER_ASSIGN_OR_RETURN(
-      const int64_t pinned,
-      AskForInteger(client, {"EVAL", kPinScript, "1", kCatalogKey, space, absl::StrCat(number)}));
+absl::Status Pin(Client& client, std::string_view store_namespace, int64_t number) {
+  LARDER_ASSIGN_OR_RETURN(const int64_t pinned,
+                          AskForInteger(client, {"EVAL", kPinScript, "1", kCatalogKey,
+                                                 store_namespace, absl::StrCat(number)}));
   return pinned == 1 ? absl::OkStatus() : absl::NotFoundError("it was dropped");
 }
 
-absl::Status Unpin(Client& client, std::string_view space) {
-  return AskForInteger(client, {"HDEL", kCatalogKey, absl::StrCat(kPinPrefix, space)}).status();
+absl::Status Unpin(Client& client, std::string_view store_namespace) {
+  return AskForInteger(client, {"HDEL", kCatalogKey, absl::StrCat(kPinPrefix, store_namespace)})
+      .status();
 }
 
-WriterLease::WriterLease(std::shared_ptr<Client> client, std::string_view space,
+WriterLease::WriterLease(std::shared_ptr<Client> client, std::string_view store_namespace,
                          std::chrono::milliseconds term)
-    : client_(std::move(client)), space_(space), term_(term), token_(RandomToken()) {}
+    : client_(std::move(client)),
+      store_namespace_(store_namespace),
+      term_(term),
+      token_(RandomToken()) {}
 
 absl::StatusOr<std::shared_ptr<WriterLease>> WriterLease::Take(std::shared_ptr<Client> client,
-                                                               std::string_view space,
+                                                               std::string_view store_namespace,
                                                                std::chrono::milliseconds term) {
-  std::shared_ptr<WriterLease> lease(new WriterLease(std::move(client), space, term));
+  std::shared_ptr<WriterLease> lease(new WriterLease(std::move(client), store_namespace, term));
   LARDER_RETURN_IF_ERROR(lease->Act("take").status());
   lease->renewer_ = std::thread(&WriterLease::KeepRenewing, lease.get());
   return lease;
@@ -193,7 +199,7 @@ absl::StatusOr<int64_t> WriterLease::Act(std::string_view action, int64_t number
   const Clock::time_point start = Clock::now();
   LARDER_ASSIGN_OR_RETURN(
       const int64_t result,
-      AskForInteger(*client_, {"EVAL", kWriterScript, "1", kCatalogKey, space_, token_,
+      AskForInteger(*client_, {"EVAL", kWriterScript, "1", kCatalogKey, store_namespace_, token_,
                                absl::StrCat(term_.count()), action, absl::StrCat(number), value}));
   // The other half of the term is for a write that starts just before this moment.
   trusted_until_ = result >= 0 ? start + term_ / 2 : Clock::time_point();

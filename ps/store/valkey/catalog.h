@@ -32,11 +32,11 @@ namespace larder::ps::valkey {
 
 // As in StoreDriver.
 absl::StatusOr<std::set<std::string>> ReadNamespaces(Client& client);
-absl::StatusOr<NamespaceIndex> ReadIndex(Client& client, std::string_view space);
+absl::StatusOr<NamespaceIndex> ReadIndex(Client& client, std::string_view store_namespace);
 absl::StatusOr<std::vector<std::optional<std::string>>> ReadManifests(
-    Client& client, std::string_view space, absl::Span<const int64_t> numbers);
-absl::Status Pin(Client& client, std::string_view space, int64_t number);
-absl::Status Unpin(Client& client, std::string_view space);
+    Client& client, std::string_view store_namespace, absl::Span<const int64_t> numbers);
+absl::Status Pin(Client& client, std::string_view store_namespace, int64_t number);
+absl::Status Unpin(Client& client, std::string_view store_namespace);
 
 // The right to change a namespace. A thread renews it, so it lapses soon after its process dies.
 // The server checks it with each change of the catalog: Aborted if it is lost. Thread-safe.
@@ -44,7 +44,7 @@ class WriterLease {
  public:
   // Aborted while another holds it.
   static absl::StatusOr<std::shared_ptr<WriterLease>> Take(std::shared_ptr<Client> client,
-                                                           std::string_view space,
+                                                           std::string_view store_namespace,
                                                            std::chrono::milliseconds term);
   ~WriterLease();
 
@@ -57,7 +57,7 @@ class WriterLease {
   absl::Status EraseManifest(int64_t number);
 
  private:
-  WriterLease(std::shared_ptr<Client> client, std::string_view space,
+  WriterLease(std::shared_ptr<Client> client, std::string_view store_namespace,
               std::chrono::milliseconds term);
 
   // Renews the lease and performs one of the script's actions.
@@ -66,7 +66,7 @@ class WriterLease {
   void KeepRenewing();
 
   const std::shared_ptr<Client> client_;
-  const std::string space_;
+  const std::string store_namespace_;
   const std::chrono::milliseconds term_;
   const std::string token_;
   std::atomic<Clock::time_point> trusted_until_;
