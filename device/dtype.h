@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <type_traits>
 
@@ -44,18 +45,31 @@ bool IsFloatingPoint(DType type);
 // be copied, gathered and cast.
 bool IsComputeType(DType type);
 
+// For every type but the 16-bit floats, which C++20 lacks.
 template <typename T>
 constexpr DType DTypeOf() {
   if constexpr (std::is_same_v<T, float>)
     return DType::kFloat32;
   else if constexpr (std::is_same_v<T, double>)
     return DType::kFloat64;
+  else if constexpr (std::is_same_v<T, int8_t>)
+    return DType::kInt8;
+  else if constexpr (std::is_same_v<T, int16_t>)
+    return DType::kInt16;
   else if constexpr (std::is_same_v<T, int32_t>)
     return DType::kInt32;
   else if constexpr (std::is_same_v<T, int64_t>)
     return DType::kInt64;
   else if constexpr (std::is_same_v<T, uint8_t>)
     return DType::kUint8;
+  else if constexpr (std::is_same_v<T, uint16_t>)
+    return DType::kUint16;
+  else if constexpr (std::is_same_v<T, uint32_t>)
+    return DType::kUint32;
+  else if constexpr (std::is_same_v<T, uint64_t>)
+    return DType::kUint64;
+  else if constexpr (std::is_same_v<T, std::string>)
+    return DType::kString;
   else {
     static_assert(std::is_same_v<T, bool>);
     return DType::kBool;

@@ -82,7 +82,7 @@ class RowKernels {
 
   // If false, the device runs no code and only holds rows: Pool and Update fail the stream, and a
   // swap's list and packed rows lie on the host. The list is then read before the call returns.
-  virtual bool computes() const { return true; }
+  virtual bool computes_on_rows() const { return true; }
 
   // Combines a bag's rows in list order, so the result depends only on their values, wherever they
   // lie. `tasks` itself is read before the call returns.

@@ -83,5 +83,19 @@ TEST(TensorTest, KeepsTheOwnerOfBorrowedElementsAlive) {
   EXPECT_TRUE(watcher.expired());
 }
 
+TEST(Tensor, HoldsEveryIntegerTypeAndStrings) {
+  const auto check = []<typename T>(T value, std::string_view name) {
+    const Tensor tensor = Tensor::Of<T>({1}, {value});
+    EXPECT_EQ(NameOf(tensor.type()), name);
+    EXPECT_EQ(tensor.values<T>()[0], value);
+  };
+  check(int8_t{-8}, "int8");
+  check(int16_t{-16}, "int16");
+  check(uint16_t{16}, "uint16");
+  check(uint32_t{32}, "uint32");
+  check(~uint64_t{0}, "uint64");
+  check(std::string(100, 'x'), "string");
+}
+
 }  // namespace
 }  // namespace larder

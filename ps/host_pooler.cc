@@ -28,7 +28,7 @@ class HostPooler::Session {
                   .weights = job.weights.empty() ? nullptr : job.weights.data(),
                   .output = rows.data(),
                   .output_stride = schema.width};
-    if (!cache_.kernels().computes()) return PoolWithCpu(job.lookup, task);
+    if (!cache_.kernels().computes_on_rows()) return PoolWithCpu(job.lookup, task);
     const bool on_host = cache_.context().properties().is_host;
     std::byte* space = nullptr;
     if (!on_host) {

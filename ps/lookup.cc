@@ -13,9 +13,9 @@ constexpr std::string_view kPayloadType = "larder/ps.UnknownId";
 
 }  // namespace
 
-absl::Status UnknownId::AttachTo(absl::Status status) const {
-  status.SetPayload(kPayloadType, absl::Cord(std::string_view(reinterpret_cast<const char*>(this),
-                                                              sizeof(UnknownId))));
+absl::Status internal::WithUnknownId(absl::Status status, const UnknownId& unknown) {
+  status.SetPayload(kPayloadType, absl::Cord(std::string_view(
+                                      reinterpret_cast<const char*>(&unknown), sizeof(UnknownId))));
   return status;
 }
 

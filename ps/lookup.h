@@ -26,9 +26,6 @@ struct Lookup {
 
 // Why a batch was refused: the first id that no row has, in the first lookup with one.
 struct UnknownId {
-  // `status` with this attached.
-  absl::Status AttachTo(absl::Status status) const;
-
   size_t lookup = 0;
   int64_t id = 0;
 
@@ -38,6 +35,11 @@ struct UnknownId {
 // Set if RowCache::Acquire failed for an unknown id.
 std::optional<UnknownId> UnknownIdOf(const absl::Status& status);
 
+namespace internal {
+
+absl::Status WithUnknownId(absl::Status status, const UnknownId& unknown);
+
+}  // namespace internal
 }  // namespace larder::ps
 
 #endif  // LARDER_PS_LOOKUP_H_

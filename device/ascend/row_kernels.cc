@@ -30,7 +30,7 @@ std::vector<Run> RunsOf(const RowList& rows, size_t row_size) {
 
 class AscendRowKernels final : public RowKernels {
  public:
-  bool computes() const override { return false; }
+  bool computes_on_rows() const override { return false; }
   void Pool(Stream& stream, absl::Span<const PoolTask> /*tasks*/) override { Refuse(stream); }
   void Update(Stream& stream, absl::Span<const UpdateTask> /*tasks*/) override { Refuse(stream); }
 

@@ -18,8 +18,9 @@ using ::testing::HasSubstr;
 
 INSTANTIATE_TEST_SUITE_P(Sim, ContextContract, ::testing::Values(SimBackend()));
 INSTANTIATE_TEST_SUITE_P(Sim, RowKernelsContract,
-                         ::testing::Values(SimRowBackend(), SimRowBackend({.computes = false,
-                                                                           .slot_alignment = 64})));
+                         ::testing::Values(SimRowBackend(),
+                                           SimRowBackend({.computes_on_rows = false,
+                                                          .slot_alignment = 64})));
 INSTANTIATE_TEST_SUITE_P(Sim, ComputeKernelsContract, ::testing::Values(SimBackend()));
 
 auto IsRefused(const char* cause) {
@@ -148,7 +149,7 @@ TEST_F(SimTest, ChecksRowsAndBags) {
 }
 
 TEST_F(SimTest, RefusesToSwapAMisalignedSlot) {
-  const Device bare = Open({.computes = false, .slot_alignment = 64});
+  const Device bare = Open({.computes_on_rows = false, .slot_alignment = 64});
   EXPECT_EQ(bare.compute_kernels, nullptr);
   const Buffer slots = bare.context->Allocate(128).value();
   const int64_t offset = 32;

@@ -27,8 +27,9 @@ struct SimOptions {
   // The specs ("Softmax") and map operations ("Erf") that the device lacks, as NameOf spells them.
   std::vector<std::string> unsupported;
 
-  // If false, the device runs no code at all and only holds rows; see RowKernels::computes().
-  bool computes = true;
+  // If false, the device runs no code at all and only holds rows; see
+  // RowKernels::computes_on_rows().
+  bool computes_on_rows = true;
   // A power of two up to 4096. A swap fails on a row whose address is no multiple of it.
   size_t slot_alignment = 1;
 

@@ -86,9 +86,11 @@ absl::Status CheckAlignment(const RowList& rows, size_t alignment) {
 class SimRowKernels final : public RowKernels {
  public:
   SimRowKernels(std::unique_ptr<RowKernels> host, const SimOptions& options)
-      : host_(std::move(host)), computes_(options.computes), alignment_(options.slot_alignment) {}
+      : host_(std::move(host)),
+        computes_on_rows_(options.computes_on_rows),
+        alignment_(options.slot_alignment) {}
 
-  bool computes() const override { return computes_; }
+  bool computes_on_rows() const override { return computes_on_rows_; }
 
   void Pool(Stream& stream, absl::Span<const PoolTask> tasks) override {
     QueueTasks(stream, tasks, &RowKernels::Pool, "pool task ");
@@ -111,9 +113,10 @@ class SimRowKernels final : public RowKernels {
   void QueueTasks(Stream& stream, absl::Span<const Task> tasks,
                   void (RowKernels::*run)(Stream&, absl::Span<const Task>), const char* label) {
     SimStream::From(stream).QueueLaunch(
-        [=, host = host_, computes = computes_, tasks = std::vector(tasks.begin(), tasks.end())](
-            SimMemory::Access& access, Stream& host_stream) mutable {
-          if (!computes) return absl::UnimplementedError("this device runs no kernels");
+        [=, host = host_, computes_on_rows = computes_on_rows_,
+         tasks = std::vector(tasks.begin(), tasks.end())](SimMemory::Access& access,
+                                                          Stream& host_stream) mutable {
+          if (!computes_on_rows) return absl::UnimplementedError("this device runs no kernels");
           std::vector<std::vector<int64_t>> addresses(tasks.size());
           for (size_t i = 0; i < tasks.size(); ++i) {
             const absl::Status status = RedirectTask(access, tasks[i], addresses[i]);
@@ -128,11 +131,11 @@ class SimRowKernels final : public RowKernels {
   template <typename Byte>
   void QueueSwap(Stream& stream, RowList rows, Byte* packed, size_t row_size) {
     std::vector<int64_t> list;
-    if (!computes_) list.assign(rows.indices, rows.indices + rows.count);
+    if (!computes_on_rows_) list.assign(rows.indices, rows.indices + rows.count);
     SimStream::From(stream).QueueLaunch(
-        [=, host = host_, computes = computes_, alignment = alignment_, list = std::move(list)](
-            SimMemory::Access& access, Stream& host_stream) mutable {
-          if (computes) {
+        [=, host = host_, computes_on_rows = computes_on_rows_, alignment = alignment_,
+         list = std::move(list)](SimMemory::Access& access, Stream& host_stream) mutable {
+          if (computes_on_rows) {
             LARDER_RETURN_IF_ERROR(RedirectList(access, rows));
             LARDER_RETURN_IF_ERROR(
                 Annotate(access.Redirect(packed, rows.count * row_size), "packed rows"));
@@ -153,7 +156,7 @@ class SimRowKernels final : public RowKernels {
 
   // Shared with queued work, since the default stream outlives this object.
   const std::shared_ptr<RowKernels> host_;
-  const bool computes_;
+  const bool computes_on_rows_;
   const size_t alignment_;
 };
 

@@ -68,8 +68,8 @@ absl::StatusOr<Device> Open(Device host, int ordinal, const SimOptions& options)
   const SimMemory& memory = context->memory();
   Device device{.context = std::move(context),
                 .row_kernels = MakeSimRowKernels(std::move(host.row_kernels), options),
-                .features = options.computes ? "sim rows" : "sim memory"};
-  if (options.computes && options.compute_kernels && host.compute_kernels != nullptr) {
+                .features = options.computes_on_rows ? "sim rows" : "sim memory"};
+  if (options.computes_on_rows && options.compute_kernels && host.compute_kernels != nullptr) {
     device.compute_kernels =
         MakeSimComputeKernels(std::move(host.compute_kernels), memory, options.unsupported);
     device.features = options.unsupported.empty()

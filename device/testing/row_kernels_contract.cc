@@ -92,7 +92,7 @@ void ExpectResults(const Lookup& lookup, const std::vector<float>& results) {
 }
 
 TEST_P(RowKernelsContract, PoolsRandomBagsOfSeveralTables) {
-  if (!device_.row_kernels->computes()) GTEST_SKIP() << kOnlyHoldsRows;
+  if (!device_.row_kernels->computes_on_rows()) GTEST_SKIP() << kOnlyHoldsRows;
   for (int round = 0; round < 30; ++round) {
     std::vector<Lookup> lookups;
     std::vector<PoolTask> tasks;
@@ -118,7 +118,7 @@ TEST_P(RowKernelsContract, PoolsRandomBagsOfSeveralTables) {
 }
 
 TEST_P(RowKernelsContract, APlainGatherKeepsEveryBit) {
-  if (!device_.row_kernels->computes()) GTEST_SKIP() << kOnlyHoldsRows;
+  if (!device_.row_kernels->computes_on_rows()) GTEST_SKIP() << kOnlyHoldsRows;
   // Minus zero, a signalling NaN, a NaN with a payload and a subnormal.
   const std::vector<uint32_t> row = {0x80000000, 0x7F800001, 0xFFC12345, 0x00000001};
   uint32_t* output = Upload(std::vector<uint32_t>(row.size()));
@@ -132,7 +132,7 @@ TEST_P(RowKernelsContract, APlainGatherKeepsEveryBit) {
 }
 
 TEST_P(RowKernelsContract, PoolsTheSameBitsWhereverTheRowsLie) {
-  if (!device_.row_kernels->computes()) GTEST_SKIP() << kOnlyHoldsRows;
+  if (!device_.row_kernels->computes_on_rows()) GTEST_SKIP() << kOnlyHoldsRows;
   constexpr int64_t kWidth = 37;
   constexpr int64_t kRowSize = kWidth * sizeof(float);
   Array table = Array::Contiguous(DType::kFloat32, {kTableRows, kWidth});
@@ -179,7 +179,7 @@ void StepElement(const UpdateRule& rule, double gradient, float* weight, int64_t
 }
 
 TEST_P(RowKernelsContract, UpdatesRowsOfSeveralTablesToTheBit) {
-  if (!device_.row_kernels->computes()) GTEST_SKIP() << kOnlyHoldsRows;
+  if (!device_.row_kernels->computes_on_rows()) GTEST_SKIP() << kOnlyHoldsRows;
   constexpr int64_t kSlots = 211;  // A prime, so that multiples of 7 are distinct slots.
   const auto draw = [&](int64_t count, int64_t low) {
     std::vector<float> values(count);
@@ -220,8 +220,9 @@ TEST_P(RowKernelsContract, UpdatesRowsOfSeveralTablesToTheBit) {
 }
 
 TEST_P(RowKernelsContract, FailsTheStreamJustIfItCannotCompute) {
-  const absl::StatusCode expected =
-      device_.row_kernels->computes() ? absl::StatusCode::kOk : absl::StatusCode::kUnimplemented;
+  const absl::StatusCode expected = device_.row_kernels->computes_on_rows()
+                                        ? absl::StatusCode::kOk
+                                        : absl::StatusCode::kUnimplemented;
   device_.row_kernels->Pool(stream(), {PoolTask{}});
   EXPECT_EQ(stream().Synchronize().code(), expected);
   device_.row_kernels->Update(stream(), {UpdateTask{}});
@@ -246,7 +247,7 @@ TEST_P(RowKernelsContract, SwapsRowsInAndOut) {
           expected[slots.back() * slot_size + j] = static_cast<uint8_t>(packed.back());
         }
       }
-      const bool on_device = device_.row_kernels->computes();
+      const bool on_device = device_.row_kernels->computes_on_rows();
       const RowList rows = {reinterpret_cast<uintptr_t>(table), slot_size,
                             on_device ? Upload(slots) : slots.data(), count};
       std::vector<std::byte> returned(packed.size());

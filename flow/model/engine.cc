@@ -68,7 +68,7 @@ absl::StatusOr<std::shared_ptr<const Engine>> Engine::Create(RuntimeOptions opti
     LARDER_ASSIGN_OR_RETURN(engine->own_host_, CpuBackend().open(0, engine->pool()));
     engine->host_ = &engine->own_host_;
   }
-  engine->device_ = first.row_kernels->computes() ? &first : engine->host_;
+  engine->device_ = first.row_kernels->computes_on_rows() ? &first : engine->host_;
   engine->properties_ = engine->device_->context->properties();
   engine->properties_.name =
       absl::StrJoin(engine->Devices(), ",",
@@ -102,7 +102,7 @@ std::vector<DeviceReport> Engine::Devices() const {
   for (const Member& member : group_) {
     const Device& device = member.device;
     reports.push_back({.name = device.context->properties().name,
-                       .pools = device.row_kernels->computes(),
+                       .computes_on_rows = device.row_kernels->computes_on_rows(),
                        .runs_kernels = &device == device_ && device.compute_kernels != nullptr});
   }
   return reports;

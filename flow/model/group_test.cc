@@ -180,10 +180,10 @@ TEST_F(GroupTest, DevicesThatOnlyHoldRowsLeaveTheCpuItsOwnProgram) {
   for (const char* devices : {"sim:0", "sim:0,sim:1"}) {
     for (const CacheSize cache : {CacheSize(), CacheSize::Percent(5), CacheSize::Bytes(0)}) {
       SCOPED_TRACE(absl::StrCat(devices, " ", cache.ToString()));
-      const auto model = Load(devices, cache, {.computes = false, .slot_alignment = 64});
+      const auto model = Load(devices, cache, {.computes_on_rows = false, .slot_alignment = 64});
       ExpectSameBits(*model, *cpu);
       EXPECT_EQ(model->DescribeProgram(), cpu->DescribeProgram());
-      EXPECT_THAT(model->Devices(), Each(Field(&DeviceReport::pools, false)));
+      EXPECT_THAT(model->Devices(), Each(Field(&DeviceReport::computes_on_rows, false)));
       EXPECT_EQ(model->Tables()[0].device, "sim:0");
     }
   }

@@ -68,7 +68,7 @@ struct TableReport {
 struct DeviceReport {
   std::string name;
   // Whether it pools its own tables' rows. If not, it only holds them, and the CPU does all else.
-  bool pools = false;
+  bool computes_on_rows = false;
   // Whether it runs the model's other kernels, as far as it has them.
   bool runs_kernels = false;
 };

@@ -30,7 +30,9 @@ class StageShare {
   absl::Span<const int> lookups() const { return lookups_; }
 
   // If false, the machine's device pools the rows: they are its own, or are brought to the host.
-  bool pools() const { return away_.has_value() && keeper_.device->row_kernels->computes(); }
+  bool pools() const {
+    return away_.has_value() && keeper_.device->row_kernels->computes_on_rows();
+  }
 
   void Prefetch(absl::Span<const RowRequest> requests);
 

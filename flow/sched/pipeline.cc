@@ -35,7 +35,7 @@ Queues MakeQueues(const PipelineSpec& spec, const LosesMessage& loses) {
     const int64_t capacity = own == spec.queue_capacities.end() ? spec.queue_capacity : own->second;
     Queue& queue = queues.try_emplace(name, QueueOptions{name, device, capacity}).first->second;
     if (!loses) return;
-    queue.SetLoss(
+    queue.SetLossForTesting(
         [=](const Message& message) { return !message.end_of_stream && loses(name, message); });
   };
   for (const StageSpec& stage : spec.stages) {

@@ -43,7 +43,7 @@ class BasicQueue {
   void SetWriter(std::function<void()> wake) { wake_writer_ = std::move(wake); }
 
   // The seam for injected faults: an item that `loses` picks counts as pushed, and is gone.
-  void SetLoss(std::function<bool(const T&)> loses) { loses_ = std::move(loses); }
+  void SetLossForTesting(std::function<bool(const T&)> loses) { loses_ = std::move(loses); }
 
   // Waits for room. DeadlineExceeded, or FailedPrecondition if the queue is closed.
   absl::Status Push(T item, Deadline deadline = kNoDeadline) {

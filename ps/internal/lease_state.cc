@@ -168,8 +168,8 @@ absl::Status LeaseState::Deliver(absl::Span<const Lookup> lookups, absl::Span<in
   if (delivered_ == nullptr) {
     LARDER_ASSIGN_OR_RETURN(delivered_, memory_.context->CreateEvent());
   }
-  LARDER_RETURN_IF_ERROR(memory_.kernels->computes() ? UploadLists(indices)
-                                                     : DownloadRows(lookups, indices));
+  LARDER_RETURN_IF_ERROR(memory_.kernels->computes_on_rows() ? UploadLists(indices)
+                                                             : DownloadRows(lookups, indices));
   copy_stream_->Record(*delivered_);
   compute.Wait(*delivered_);
   return absl::OkStatus();
@@ -262,7 +262,7 @@ absl::Status LeaseState::Refusal(absl::Span<const Lookup> lookups) {
       if (id == lookups[i].padding_id) continue;
       if (lists_[i].base != 0 ? ResidentTableLacks(table, id)
                               : std::ranges::binary_search(unknown, id)) {
-        return UnknownId{i, id}.AttachTo(table.source().NoRow(id));
+        return internal::WithUnknownId(table.source().NoRow(id), {i, id});
       }
     }
   }

@@ -60,7 +60,7 @@ absl::StatusOr<Mover::Staging> Mover::Stage(size_t count, size_t record_bytes) {
   LARDER_ASSIGN_OR_RETURN(staging.stream, stream());
   LARDER_ASSIGN_OR_RETURN(staging.host, host_staging_.Reserve(staging.size));
   staging.device = staging.host;
-  if (memory_.kernels->computes()) {
+  if (memory_.kernels->computes_on_rows()) {
     LARDER_ASSIGN_OR_RETURN(staging.device, device_staging_.Reserve(staging.size));
   }
   return staging;

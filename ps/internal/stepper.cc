@@ -45,7 +45,8 @@ absl::Status Stepper::Step(absl::Span<TableState* const> tables,
     if (share.gradients.size() > 1) continue;
     share.table = tables[each.table];
     share.rule = OptimizerStep(optimizer, share.table->steps() + 1).rule();
-    share.in_place = memory_.kernels->computes() && share.table->schema().type == DType::kFloat32;
+    share.in_place =
+        memory_.kernels->computes_on_rows() && share.table->schema().type == DType::kFloat32;
     active_.push_back(&share);
   }
   for (Share* share : active_) {

@@ -17,7 +17,7 @@ Backend BackendOf(std::string_view kind, std::shared_ptr<SimControl> control) {
   if (kind == "cpu") return CpuRowBackend();
   if (kind == "ascend") return AscendBackend();
   CHECK(kind == "sim" || kind == "padded" || kind == "holder") << kind;
-  return SimRowBackend({.computes = kind != "holder",
+  return SimRowBackend({.computes_on_rows = kind != "holder",
                         .slot_alignment = kind == "sim" ? 1U : 64U,
                         .control = std::move(control)});
 }
@@ -42,14 +42,14 @@ absl::StatusOr<std::vector<float>> Rig::Gather(absl::Span<const Lookup> lookups,
   size_t count = 0;
   for (const Lookup& lookup : lookups) count += lookup.ids.size() * lookup.table->schema().width;
   std::vector<float> values(count);
-  const bool computes = device.row_kernels->computes();
+  const bool computes_on_rows = device.row_kernels->computes_on_rows();
   const Device cpu = CpuRowBackend().open(0, pool).value();
-  const Device& pooler = computes ? device : cpu;
+  const Device& pooler = computes_on_rows ? device : cpu;
   LARDER_ASSIGN_OR_RETURN(const Buffer output, pooler.context->Allocate(count * sizeof(float)));
   LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<Stream> stream, context.CreateStream());
   LARDER_ASSIGN_OR_RETURN(const Lease lease, cache->Acquire(lookups, *stream, workspace));
-  if (!computes) LARDER_RETURN_IF_ERROR(stream->Synchronize());
-  Stream& pooling = computes ? *stream : cpu.context->default_stream();
+  if (!computes_on_rows) LARDER_RETURN_IF_ERROR(stream->Synchronize());
+  Stream& pooling = computes_on_rows ? *stream : cpu.context->default_stream();
   auto* next = reinterpret_cast<float*>(output.data());
   for (size_t i = 0; i < lookups.size(); ++i) {
     const TableSchema& schema = lookups[i].table->schema();

@@ -64,8 +64,9 @@ std::string DescribeDevices(const Model& model) {
     }
     table.push_back({device.name, absl::StrCat(count), FormatByteSize(bytes),
                      device.runs_kernels ? "pools its rows and runs the kernels"
-                     : device.pools ? "pools its rows"
-                                    : "only holds rows; the CPU pools them and runs the kernels"});
+                     : device.computes_on_rows
+                         ? "pools its rows"
+                         : "only holds rows; the CPU pools them and runs the kernels"});
   }
   return FormatPlainTable(std::move(table));
 }

@@ -125,24 +125,24 @@ class Bench {
                             }));
 
     // A device that runs no code swaps straight between its slots and the host.
-    const bool computes = kernels_.computes();
+    const bool computes_on_rows = kernels_.computes_on_rows();
     const RowList rows = {reinterpret_cast<uintptr_t>(cache.data()), kRowSize,
-                          computes ? reinterpret_cast<int64_t*>(list.data()) : slots.data(),
+                          computes_on_rows ? reinterpret_cast<int64_t*>(list.data()) : slots.data(),
                           count_};
-    std::byte* const packed = computes ? packed_.data() : host_.data();
+    std::byte* const packed = computes_on_rows ? packed_.data() : host_.data();
     const auto swap_in = [&] { kernels_.SwapIn(stream_, packed, rows, kRowSize); };
     const auto swap_out = [&] { kernels_.SwapOut(stream_, rows, packed, kRowSize); };
     const auto from_host = [&] {
-      if (computes) Upload();
+      if (computes_on_rows) Upload();
       swap_in();
     };
     const auto to_host = [&] {
       swap_out();
-      if (computes) Download();
+      if (computes_on_rows) Download();
     };
     LARDER_RETURN_IF_ERROR(TimeWork("Swap in from host", &up, from_host).status());
     LARDER_RETURN_IF_ERROR(TimeWork("Swap out to host", &down, to_host).status());
-    if (!computes) return absl::OkStatus();
+    if (!computes_on_rows) return absl::OkStatus();
     LARDER_RETURN_IF_ERROR(TimeWork("Swap in, kernel alone", &copy_within_, swap_in).status());
     return TimeWork("Swap out, kernel alone", &copy_within_, swap_out).status();
   }
@@ -152,7 +152,7 @@ class Bench {
                                     ps::Workspace& workspace) {
     const Stopwatch watch;
     LARDER_ASSIGN_OR_RETURN(ps::Lease lease, cache.Acquire({lookup}, stream_, workspace));
-    if (kernels_.computes()) {
+    if (kernels_.computes_on_rows()) {
       kernels_.Pool(stream_, {{.rows = lease.rows(0),
                                .width = kWidth,
                                .bag_count = count_,

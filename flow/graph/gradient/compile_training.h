@@ -18,8 +18,8 @@ namespace larder::graph {
 
 using WeightNames = std::set<std::string, std::less<>>;
 
-// The first outputs of both programs, and how many there are.
-enum TrainingOutput : int { kScores, kLosses, kForwardOutputs };
+// The first outputs of both programs.
+enum TrainingOutput : int { kScores, kLosses };
 
 struct TrainingPrograms {
   program::Program step;

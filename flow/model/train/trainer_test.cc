@@ -106,7 +106,8 @@ TEST_F(TrainerTest, TheCacheChangesNoBit) {
   const std::vector<RuntimeOptions> devices = {
       {},
       {.device = "sim:0"},
-      {.device = "sim:0", .backends = {SimBackend({.compute_kernels = false, .computes = false})}}};
+      {.device = "sim:0",
+       .backends = {SimBackend({.compute_kernels = false, .computes_on_rows = false})}}};
   for (const RuntimeOptions& device : devices) {
     for (const auto make : {ps::Optimizer::Sgd, ps::Optimizer::Adagrad, ps::Optimizer::Adam}) {
       const auto resident = Started(path_, {.optimizer = make(0.05)}, device);
