@@ -85,6 +85,11 @@ cc_test(
 )
 
 cc_library(
+    name = "rounding",
+    hdrs = ["rounding.h"],
+)
+
+cc_library(
     name = "sha256",
     srcs = ["sha256.cc"],
     hdrs = ["sha256.h"],

@@ -75,12 +75,15 @@ cc_test(
 
 exports_files(["doc_example.sh"])
 
-# --config=tsan links it into every binary.
+# The sanitizer builds link it into every binary.
 cc_library(
-    name = "tsan_suppressions",
+    name = "suppressions",
     testonly = False,
-    srcs = ["tsan_suppressions.cc"],
-    linkopts = ["-Wl,--export-dynamic-symbol=__tsan_default_suppressions"],
+    srcs = ["suppressions.cc"],
+    linkopts = [
+        "-Wl,--export-dynamic-symbol=__lsan_default_suppressions",
+        "-Wl,--export-dynamic-symbol=__tsan_default_suppressions",
+    ],
     visibility = [
         "//:__subpackages__",
         "@bazel_tools//tools/cpp:__pkg__",

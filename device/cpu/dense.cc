@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "base/rounding.h"
 #include "base/status.h"
 #include "device/cpu/gemm.h"
 #include "device/cpu/host_memory.h"

@@ -10,14 +10,13 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "base/rounding.h"
 
 namespace larder {
 namespace {
 
 constexpr size_t kCacheLine = 64;
 constexpr size_t kHugePage = size_t{2} << 20;
-
-size_t RoundUp(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
 
 absl::Status OutOfMemory(size_t size) {
   return absl::ResourceExhaustedError(absl::StrCat("cannot allocate ", size, " bytes on the host"));

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "base/rounding.h"
 #include "device/cpu/arithmetic.h"
 #include "device/cpu/gemm.h"
 #include "device/cpu/kernel.h"

@@ -45,8 +45,6 @@ absl::Status TryRanges(ThreadPool& pool, int64_t count, int64_t cost, const Work
   return failure;
 }
 
-inline int64_t CeilDiv(int64_t count, int64_t unit) { return (count + unit - 1) / unit; }
-
 }  // namespace larder
 
 #endif  // LARDER_DEVICE_CPU_PARALLEL_H_

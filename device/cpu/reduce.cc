@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/rounding.h"
 #include "device/cpu/arithmetic.h"
 #include "device/cpu/float_lines.h"
 #include "device/cpu/kernel.h"

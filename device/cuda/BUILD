@@ -54,6 +54,7 @@ cc_library(
     hdrs = ["memory_pool.h"],
     deps = [
         ":driver",
+        "//base:rounding",
         "//base:status",
         "//device:context",
         "@abseil-cpp//absl/status:statusor",

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "absl/strings/str_cat.h"
+#include "base/rounding.h"
 #include "base/status.h"
 
 namespace larder::cuda {
@@ -30,7 +31,7 @@ absl::StatusOr<Buffer> MemoryPool::Allocate(size_t size) {
   if (size > capacity_) {
     return refuse(absl::ResourceExhaustedError(absl::StrCat("there are ", capacity_, " in all")));
   }
-  Block block = TakeKept((size + kAlignment - 1) / kAlignment * kAlignment);
+  Block block = TakeKept(RoundUp(size, kAlignment));
   if (block.data == nullptr) {
     absl::Status status = AllocateNew(block);
     if (absl::IsResourceExhausted(status)) {

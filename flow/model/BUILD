@@ -210,8 +210,6 @@ cc_test(
         "group_test.cc",
         "runtime_test.cc",
     ],
-    data = ["known_leaks.txt"],
-    env = {"LSAN_OPTIONS": "suppressions=flow/model/known_leaks.txt"},
     tags = [
         "asan",
         "tsan",

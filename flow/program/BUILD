@@ -102,6 +102,7 @@ cc_library(
         ":memory_plan",
         ":program",
         ":program_proto",
+        "//base:rounding",
         "//base:status",
         "//base:thread_pool",
         "//base:trace",

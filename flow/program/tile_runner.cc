@@ -4,6 +4,7 @@
 #include <atomic>
 #include <utility>
 
+#include "base/rounding.h"
 #include "base/status.h"
 #include "flow/program/interpreter.h"
 #include "flow/program/sizes.h"
@@ -17,8 +18,6 @@ constexpr int64_t kTileBytes = 768 << 10;
 constexpr int64_t kMinTileRows = 8;
 // Less does not pay for handing a tile to another core.
 constexpr int64_t kMinTileBytes = 8 << 10;
-
-int64_t CeilDiv(int64_t count, int64_t unit) { return (count + unit - 1) / unit; }
 
 }  // namespace
 

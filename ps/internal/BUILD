@@ -62,6 +62,7 @@ cc_library(
     ],
     deps = [
         ":shelf",
+        "//base:rounding",
         "//base:status",
         "//base:thread_pool",
         "//device:context",
@@ -130,6 +131,7 @@ cc_library(
         ":row_values",
         ":tier",
         ":worker",
+        "//base:rounding",
         "//base:status",
         "//base:thread_pool",
         "//device:context",

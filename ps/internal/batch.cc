@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "base/rounding.h"
 #include "base/status.h"
 
 namespace larder::ps {

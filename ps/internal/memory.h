@@ -7,13 +7,12 @@
 #include <cstddef>
 
 #include "absl/status/statusor.h"
+#include "base/rounding.h"
 #include "base/status.h"
 #include "device/context.h"
 #include "device/row_kernels.h"
 
 namespace larder::ps {
-
-constexpr size_t RoundUp(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
 
 // Pieces of a buffer start at multiples of this, which lets kernels use their widest loads.
 inline constexpr size_t kPieceAlignment = 64;

@@ -43,6 +43,7 @@ cc_library(
     deps = [
         ":row_store",
         "//base:file",
+        "//base:rounding",
         "//base:status",
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/status:statusor",

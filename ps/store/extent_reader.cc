@@ -13,6 +13,7 @@
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "base/file_faults.h"
+#include "base/rounding.h"
 #include "base/status.h"
 
 namespace larder::ps {
@@ -110,8 +111,7 @@ absl::Status ExtentReader::Read(absl::Span<const Extent> extents) const {
 Extent ExtentReader::Widen(const Extent& extent, int lane) const {
   if (!direct()) return extent;
   const int64_t lead = extent.offset % block_size_;
-  return {extent.offset - lead, (lead + extent.size + block_size_ - 1) / block_size_ * block_size_,
-          LaneBuffer(lane)};
+  return {extent.offset - lead, RoundUp(lead + extent.size, block_size_), LaneBuffer(lane)};
 }
 
 bool ExtentReader::Deliver(const Extent& extent, int lane, int64_t result) const {

@@ -30,6 +30,12 @@ cc_library(
 )
 
 cc_library(
+    name = "interrupts",
+    srcs = ["interrupts.cc"],
+    hdrs = ["interrupts.h"],
+)
+
+cc_library(
     name = "output",
     srcs = [
         "progress.cc",

@@ -94,6 +94,7 @@ cc_library(
         "//ps/store:driver",
         "//tools/batches:npy_batches",
         "//tools/cli:command",
+        "//tools/cli:interrupts",
         "//tools/cli:output",
         "//tools/cli:process",
         "//tools/flags",

@@ -7,7 +7,6 @@ cc_library(
     name = "onnx_runtime",
     srcs = ["onnx_runtime.cc"],
     hdrs = ["onnx_runtime.h"],
-    linkopts = ["-Wl,--export-dynamic-symbol=__lsan_default_suppressions"],
     deps = [
         "//base:status",
         "//device:tensor",

@@ -10,12 +10,6 @@
 #include "base/status.h"
 #include "onnxruntime/core/session/onnxruntime_c_api.h"
 
-// ONNX Runtime never frees what it has learned of the processor.
-// NOLINTNEXTLINE(readability-identifier-naming)
-extern "C" [[gnu::weak]] const char* __lsan_default_suppressions() {
-  return "leak:cpuinfo_x86_linux_init\n";
-}
-
 namespace larder {
 namespace {
 

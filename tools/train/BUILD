@@ -57,15 +57,6 @@ cc_library(
 )
 
 cc_library(
-    name = "interrupts",
-    srcs = ["interrupts.cc"],
-    hdrs = ["interrupts.h"],
-    deps = [
-        "@abseil-cpp//absl/status",
-    ],
-)
-
-cc_library(
     name = "job",
     srcs = [
         "epochs.cc",
@@ -79,7 +70,6 @@ cc_library(
     ],
     deps = [
         ":auc",
-        ":interrupts",
         ":labelled_input",
         ":run_proto",
         "//base:file",
@@ -89,6 +79,7 @@ cc_library(
         "//ps/store/rocksdb:folders",
         "//tools/batches:read_ahead",
         "//tools/cli:command",
+        "//tools/cli:interrupts",
         "//tools/cli:output",
         "//tools/flags",
         "//tools/formats:text",
@@ -109,11 +100,11 @@ cc_library(
     srcs = ["main.cc"],
     visibility = ["//tools:__pkg__"],
     deps = [
-        ":interrupts",
         ":job",
         "//base:sizes",
         "//base:status",
         "//tools/cli:command",
+        "//tools/cli:interrupts",
         "//tools/flags",
         "//tools/formats:text",
         "@abseil-cpp//absl/flags:flag",

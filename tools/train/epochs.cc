@@ -16,12 +16,17 @@
 #include "base/status.h"
 #include "tools/batches/read_ahead.h"
 #include "tools/cli/command.h"
+#include "tools/cli/interrupts.h"
 #include "tools/cli/progress.h"
 #include "tools/train/auc.h"
-#include "tools/train/interrupts.h"
 
 namespace larder {
 namespace {
+
+absl::Status CheckNotInterrupted() {
+  return WasInterrupted() ? absl::CancelledError("interrupted; the same command resumes")
+                          : absl::OkStatus();
+}
 
 using Clock = std::chrono::steady_clock;
 

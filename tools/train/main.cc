@@ -14,9 +14,9 @@
 #include "base/sizes.h"
 #include "base/status.h"
 #include "tools/cli/command.h"
+#include "tools/cli/interrupts.h"
 #include "tools/flags/flags.h"
 #include "tools/formats/text.h"
-#include "tools/train/interrupts.h"
 #include "tools/train/job.h"
 
 ABSL_FLAG(
@@ -144,7 +144,7 @@ absl::Status Main(absl::Span<const std::string> arguments) {
   LARDER_RETURN_IF_ERROR(ReadObjective(job));
   LARDER_RETURN_IF_ERROR(ReadWeights(job.trainer));
   LARDER_RETURN_IF_ERROR(ReadInputOptions(job));
-  HandleInterrupts();
+  HandleInterrupts("larder-train: interrupted; the same command resumes\n");
   LARDER_ASSIGN_OR_RETURN(job.runtime, RuntimeOptionsFromFlags());
   return RunTrainingJob(job);
 }

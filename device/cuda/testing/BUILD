@@ -60,6 +60,7 @@ cc_binary(
     toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
     deps = [
         ":control",
+        "//base:rounding",
         "@abseil-cpp//absl/types:span",  # keep: the sanitizers' precompiled header includes it.
         "@cuda",
     ],

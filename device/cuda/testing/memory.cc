@@ -8,6 +8,7 @@
 #include <cstring>
 #include <map>
 
+#include "base/rounding.h"
 #include "device/cuda/testing/machine.h"
 
 namespace larder::cuda_double {
@@ -45,12 +46,10 @@ Memory& TheMemory() {
   return *kMemory;
 }
 
-size_t RoundUp(size_t size) { return (size + kAlignment - 1) / kAlignment * kAlignment; }
-
 Block* NewBlock(const char* kind, CUcontext context, size_t size) {
   auto* const block = Create<Block>(kind, context);
   block->size = size;
-  block->bytes = static_cast<std::byte*>(std::aligned_alloc(kAlignment, RoundUp(size)));
+  block->bytes = static_cast<std::byte*>(std::aligned_alloc(kAlignment, RoundUp(size, kAlignment)));
   if (block->bytes == nullptr) Violation("the host has no room for %zu bytes", size);
   std::memset(block->bytes, 0xFF, size);  // NaN, for whoever reads it unwritten.
   return block;
@@ -124,7 +123,7 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t size) {
     return CUDA_ERROR_OUT_OF_MEMORY;
   }
   context->allocated += size;
-  *address = std::exchange(memory.next, memory.next + RoundUp(size) + kAlignment);
+  *address = std::exchange(memory.next, memory.next + RoundUp(size, kAlignment) + kAlignment);
   memory.device[*address] = NewBlock("device allocation", context, size);
   return CUDA_SUCCESS;
 }
