@@ -68,7 +68,7 @@ cc_test(
         "//base/testing:status_matchers",
         "//device:tensor",
         "//flow/graph/import",
-        "//flow/model:model_fixture",
+        "//flow/model/testing:model_fixture",
         "//tools/reference:onnx_runtime",
         "//tools/reference:tolerance",
         "@abseil-cpp//absl/strings",

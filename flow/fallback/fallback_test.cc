@@ -11,7 +11,7 @@
 #include "absl/strings/str_split.h"
 #include "base/file.h"
 #include "base/testing/status_matchers.h"
-#include "flow/model/model_fixture.h"
+#include "flow/model/testing/model_fixture.h"
 #include "gtest/gtest.h"
 #include "tools/reference/onnx_runtime.h"
 #include "tools/reference/tolerance.h"

@@ -154,49 +154,16 @@ cc_library(
     ],
 )
 
-cc_library(
-    name = "model_fixture",
-    testonly = True,
-    srcs = ["model_fixture.cc"],
-    hdrs = ["model_fixture.h"],
-    visibility = [
-        "//flow:__subpackages__",
-        "//tools:__subpackages__",
-    ],
-    deps = [
-        ":model",
-        ":runtime",
-        "//base/testing:temp_folder",
-        "//device:tensor",
-        "//device/sim:backend",
-        "//flow/graph/testing:model_file",
-        "@abseil-cpp//absl/log:check",
-        "@abseil-cpp//absl/strings",
-        "@abseil-cpp//absl/types:span",
-        "@googletest//:gtest",
-    ],
-)
-
-cc_library(
-    name = "four_tables",
-    testonly = True,
-    hdrs = ["four_tables.h"],
-    deps = [
-        ":model_fixture",
-        "@googletest//:gtest",
-    ],
-)
-
 cc_test(
     name = "vendor_groups_test",
     srcs = ["vendor_groups_test.cc"],
     data = FAKE_ACL_DATA + ["//device/cuda/testing:doubles"],
     env = {"LD_LIBRARY_PATH": FAKE_ACL_ENV["LD_LIBRARY_PATH"] + ":device/cuda/testing/lib"},
     deps = [
-        ":four_tables",
-        ":model_fixture",
         "//device/ascend:backend",
         "//device/cuda:backend",
+        "//flow/model/testing:four_tables",
+        "//flow/model/testing:model_fixture",
         "@googletest//:gtest_main",
     ],
 )
@@ -216,13 +183,13 @@ cc_test(
     ],
     deps = [
         ":compiler_build",
-        ":four_tables",
-        ":model_fixture",
         ":runtime",
         "//base:file",
         "//base:status",
         "//base/testing:status_matchers",
         "//device/sim:backend",
+        "//flow/model/testing:four_tables",
+        "//flow/model/testing:model_fixture",
         "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
     ],
@@ -271,9 +238,9 @@ cc_test(
     ],
     deps = [
         ":engine",
-        ":model_fixture",
         ":runtime",
         "//base/testing:status_matchers",
+        "//flow/model/testing:model_fixture",
         "//ps/store",
         "//ps/store/rocksdb",
         "@abseil-cpp//absl/strings",

@@ -11,7 +11,7 @@
 #include "base/testing/status_matchers.h"
 #include "device/sim/backend.h"
 #include "flow/model/compiler_build.h"
-#include "flow/model/model_fixture.h"
+#include "flow/model/testing/model_fixture.h"
 #include "gtest/gtest.h"
 
 namespace larder {

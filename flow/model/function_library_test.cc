@@ -10,7 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "base/testing/status_matchers.h"
-#include "flow/model/model_fixture.h"
+#include "flow/model/testing/model_fixture.h"
 #include "gtest/gtest.h"
 
 namespace larder {

@@ -11,8 +11,8 @@
 #include "absl/strings/str_cat.h"
 #include "base/testing/status_matchers.h"
 #include "device/sim/backend.h"
-#include "flow/model/four_tables.h"
-#include "flow/model/model_fixture.h"
+#include "flow/model/testing/four_tables.h"
+#include "flow/model/testing/model_fixture.h"
 
 namespace larder {
 namespace {

@@ -15,8 +15,8 @@
 #include "absl/strings/str_cat.h"
 #include "base/testing/status_matchers.h"
 #include "flow/model/import_tables.h"
-#include "flow/model/model_fixture.h"
 #include "flow/model/ownership.h"
+#include "flow/model/testing/model_fixture.h"
 #include "ps/store/rocksdb/backend.h"
 #include "ps/store/update.h"
 

@@ -7,7 +7,7 @@
 
 #include "base/testing/status_matchers.h"
 #include "flow/model/import_tables.h"
-#include "flow/model/model_fixture.h"
+#include "flow/model/testing/model_fixture.h"
 #include "ps/store/rocksdb/backend.h"
 
 namespace larder {

@@ -8,8 +8,8 @@
 
 #include "device/ascend/backend.h"
 #include "device/cuda/backend.h"
-#include "flow/model/four_tables.h"
-#include "flow/model/model_fixture.h"
+#include "flow/model/testing/four_tables.h"
+#include "flow/model/testing/model_fixture.h"
 
 namespace larder {
 namespace {

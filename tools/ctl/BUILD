@@ -165,7 +165,7 @@ cc_test(
     deps = [
         "//base/testing:status_matchers",
         "//device/sim:backend",
-        "//flow/model:model_fixture",
+        "//flow/model/testing:model_fixture",
         "//tools/formats:npy",
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/strings",

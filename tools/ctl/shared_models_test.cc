@@ -12,7 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/testing/status_matchers.h"
 #include "device/sim/backend.h"
-#include "flow/model/model_fixture.h"
+#include "flow/model/testing/model_fixture.h"
 #include "tools/formats/npy.h"
 
 namespace larder {

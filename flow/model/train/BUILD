@@ -199,7 +199,7 @@ cc_library(
         ":trainer",
         "//device/sim:backend",
         "//flow/graph/onnx:read_model",
-        "//flow/model:model_fixture",
+        "//flow/model/testing:model_fixture",
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/strings",
     ],

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "flow/model/model_fixture.h"
+#include "flow/model/testing/model_fixture.h"
 #include "flow/model/train/trainer.h"
 
 namespace larder {

@@ -1,7 +1,7 @@
 // What the tests of this package share.
 
-#ifndef LARDER_FLOW_MODEL_MODEL_FIXTURE_H_
-#define LARDER_FLOW_MODEL_MODEL_FIXTURE_H_
+#ifndef LARDER_FLOW_MODEL_TESTING_MODEL_FIXTURE_H_
+#define LARDER_FLOW_MODEL_TESTING_MODEL_FIXTURE_H_
 
 #include <cstdint>
 #include <memory>
@@ -68,4 +68,4 @@ class ModelFixture : public ::testing::Test {
 
 }  // namespace larder
 
-#endif  // LARDER_FLOW_MODEL_MODEL_FIXTURE_H_
+#endif  // LARDER_FLOW_MODEL_TESTING_MODEL_FIXTURE_H_

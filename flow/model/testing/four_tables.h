@@ -1,13 +1,13 @@
 // A model for the tests of device groups.
 
-#ifndef LARDER_FLOW_MODEL_FOUR_TABLES_H_
-#define LARDER_FLOW_MODEL_FOUR_TABLES_H_
+#ifndef LARDER_FLOW_MODEL_TESTING_FOUR_TABLES_H_
+#define LARDER_FLOW_MODEL_TESTING_FOUR_TABLES_H_
 
 #include <cstdint>
 #include <string_view>
 #include <vector>
 
-#include "flow/model/model_fixture.h"
+#include "flow/model/testing/model_fixture.h"
 #include "gtest/gtest.h"
 
 namespace larder {
@@ -71,4 +71,4 @@ inline void ExpectSameBits(const Model& model, const Model& reference) {
 
 }  // namespace larder
 
-#endif  // LARDER_FLOW_MODEL_FOUR_TABLES_H_
+#endif  // LARDER_FLOW_MODEL_TESTING_FOUR_TABLES_H_

@@ -1,4 +1,4 @@
-#include "flow/model/model_fixture.h"
+#include "flow/model/testing/model_fixture.h"
 
 #include <algorithm>
 #include <cmath>
