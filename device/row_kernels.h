@@ -55,7 +55,8 @@ struct PoolTask {
 //   kAdam     m += (g - m) * mean_share;  s += (g * g - s) * square_share;
 //             w -= rate * (m / (sqrt(s) + epsilon))
 struct UpdateRule {
-  enum class Kind : uint8_t { kSgd, kAdagrad, kAdam };
+  // The numbers are stored in checkpoints.
+  enum class Kind : uint8_t { kSgd = 0, kAdagrad = 1, kAdam = 2 };
 
   Kind kind = Kind::kSgd;
   float rate = 0;

@@ -158,7 +158,7 @@ TEST_P(EmbeddingsTest, LetsTheNamedRowLearnForUnknownIds) {
       Embeddings::OpenToWrite(
           *rig_.cache,
           OpenRocksDbTables(folder_.path(), {.tables = {{base->schema(), base}}}).value(),
-          {{.action = UnknownIds::Action::kRow, .row = 7}})
+          {{.action = UnknownIds::Action::kRow, .substitute_id = 7}})
           .value();
   EmbeddingTable& table = embeddings->table(0);
   EXPECT_THAT(RowsOf(table, {kNoRow, 3, 500}), IsOkAndHolds(ElementsAre(7, 3, 7)));

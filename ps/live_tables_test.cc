@@ -137,7 +137,7 @@ class RandomUpdates {
 
   void Look(absl::Span<const size_t> chosen, absl::Span<const Lookup> lookups) {
     Values expected;
-    std::optional<UnknownId> refusal;
+    std::optional<RefusedId> refusal;
     std::vector<int64_t> unknown(tables_.size());
     for (size_t i = 0; i < lookups.size(); ++i) {
       const Plain& plain = plain_[chosen[i]];
@@ -147,11 +147,11 @@ class RandomUpdates {
         const bool known = plain.rows.contains(id);
         if (known || plain.action == Action::kRow) value = plain.rows.at(known ? id : kNamedRow);
         if (!known) ++unknown[chosen[i]];
-        if (!known && plain.action == Action::kError && !refusal) refusal = UnknownId{i, id};
+        if (!known && plain.action == Action::kError && !refusal) refusal = RefusedId{i, id};
       }
     }
     const absl::StatusOr<Values> values = rig_.Gather(lookups, workspace_);
-    ASSERT_EQ(UnknownIdOf(values.status()), refusal) << values.status();
+    ASSERT_EQ(RefusedIdOf(values.status()), refusal) << values.status();
     if (!refusal) {
       ASSERT_THAT(values, IsOkAndHolds(expected));
     }

@@ -9,20 +9,20 @@
 namespace larder::ps {
 namespace {
 
-constexpr std::string_view kPayloadType = "larder/ps.UnknownId";
+constexpr std::string_view kPayloadType = "larder/ps.RefusedId";
 
 }  // namespace
 
-absl::Status internal::WithUnknownId(absl::Status status, const UnknownId& unknown) {
+absl::Status internal::WithRefusedId(absl::Status status, const RefusedId& unknown) {
   status.SetPayload(kPayloadType, absl::Cord(std::string_view(
-                                      reinterpret_cast<const char*>(&unknown), sizeof(UnknownId))));
+                                      reinterpret_cast<const char*>(&unknown), sizeof(RefusedId))));
   return status;
 }
 
-std::optional<UnknownId> UnknownIdOf(const absl::Status& status) {
+std::optional<RefusedId> RefusedIdOf(const absl::Status& status) {
   const std::optional<absl::Cord> payload = status.GetPayload(kPayloadType);
-  if (!payload.has_value() || payload->size() != sizeof(UnknownId)) return std::nullopt;
-  UnknownId unknown;
+  if (!payload.has_value() || payload->size() != sizeof(RefusedId)) return std::nullopt;
+  RefusedId unknown;
   std::memcpy(&unknown, std::string(*payload).data(), sizeof(unknown));
   return unknown;
 }

@@ -19,25 +19,25 @@ struct Lookup {
   // In host memory.
   absl::Span<const int64_t> ids;
   // Is not looked up, and becomes kNoRow. Without one, every int64 is an id.
-  std::optional<int64_t> padding_id = kNoRow;
+  std::optional<int64_t> padding_id;
   // Promises that every id but the padding lies in [0, rows), which saves a pass over them.
   bool ids_in_range = false;
 };
 
 // Why a batch was refused: the first id that no row has, in the first lookup with one.
-struct UnknownId {
+struct RefusedId {
   size_t lookup = 0;
   int64_t id = 0;
 
-  friend bool operator==(const UnknownId&, const UnknownId&) = default;
+  friend bool operator==(const RefusedId&, const RefusedId&) = default;
 };
 
 // Set if RowCache::Acquire failed for an unknown id.
-std::optional<UnknownId> UnknownIdOf(const absl::Status& status);
+std::optional<RefusedId> RefusedIdOf(const absl::Status& status);
 
 namespace internal {
 
-absl::Status WithUnknownId(absl::Status status, const UnknownId& unknown);
+absl::Status WithRefusedId(absl::Status status, const RefusedId& unknown);
 
 }  // namespace internal
 }  // namespace larder::ps

@@ -29,11 +29,12 @@ absl::Status Optimizer::Validate() const {
   return absl::OkStatus();
 }
 
-OptimizerStep::OptimizerStep(const Optimizer& optimizer, int64_t step)
-    : rule_{.kind = optimizer.kind,
-            .rate = static_cast<float>(RateAt(optimizer, step)),
-            .epsilon = static_cast<float>(optimizer.epsilon),
-            .mean_share = static_cast<float>(1 - optimizer.beta1),
-            .square_share = static_cast<float>(1 - optimizer.beta2)} {}
+UpdateRule Optimizer::RuleForStep(int64_t step) const {
+  return {.kind = kind,
+          .rate = static_cast<float>(RateAt(*this, step)),
+          .epsilon = static_cast<float>(epsilon),
+          .mean_share = static_cast<float>(1 - beta1),
+          .square_share = static_cast<float>(1 - beta2)};
+}
 
 }  // namespace larder::ps

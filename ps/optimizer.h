@@ -25,23 +25,14 @@ struct Optimizer {
   // needed and not positive.
   absl::Status Validate() const;
 
+  // What a step does to each row that has a gradient. `step` counts the table's steps from 1.
+  UpdateRule RuleForStep(int64_t step) const;
+
   Kind kind = Kind::kSgd;
   double learning_rate = 0;
   double epsilon = 0;
   double beta1 = 0.9;
   double beta2 = 0.999;
-};
-
-// One step of an optimizer, to be applied to each row that has a gradient.
-class OptimizerStep {
- public:
-  // `step` counts the table's steps from 1.
-  OptimizerStep(const Optimizer& optimizer, int64_t step);
-
-  const UpdateRule& rule() const { return rule_; }
-
- private:
-  UpdateRule rule_;
 };
 
 }  // namespace larder::ps

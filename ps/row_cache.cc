@@ -108,11 +108,11 @@ absl::StatusOr<std::vector<std::unique_ptr<Table>>> RowCache::AddTables(
     const Source& source = *sources.back();
     const TableSchema& schema = source.schema();
     const bool can_reside = source.bounded() && (!source.writable() || schema.record_size() > 0);
-    if (table.pin_resident && !can_reside) {
+    if (table.always_resident && !can_reside) {
       return source.Blame(
           absl::InvalidArgumentError("only a dense table without substitutes can be resident"));
     }
-    charges.push_back(table.pin_resident ? CacheState::Charge() : state_->ChargeOf(schema));
+    charges.push_back(table.always_resident ? CacheState::Charge() : state_->ChargeOf(schema));
     charges.back().resident = can_reside;
   }
   state_->Admit(absl::MakeSpan(charges));
@@ -126,8 +126,8 @@ absl::StatusOr<std::vector<std::unique_ptr<Table>>> RowCache::AddTables(
   }
   for (size_t i = 0; i < tables.size(); ++i) {
     TableState& table = TableState::Of(added[i].get());
-    LARDER_RETURN_IF_ERROR(tables[i].pin_resident || charges[i].resident ? table.MakeResident()
-                                                                         : table.MakeCached());
+    LARDER_RETURN_IF_ERROR(tables[i].always_resident || charges[i].resident ? table.MakeResident()
+                                                                            : table.MakeCached());
   }
   return added;
 }

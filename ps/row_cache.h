@@ -32,7 +32,7 @@ struct RowCacheOptions {
   CacheSize host_cache;
 };
 
-// Bytes. The device's figures include resident tables that are not pinned.
+// Bytes. The device's figures include resident tables, but not `always_resident` ones.
 struct MemoryUse {
   int64_t device_budget = 0;
   int64_t device_used = 0;
@@ -113,8 +113,9 @@ class RowCache {
 
   // Brings the rows of all of a batch's lookups to the device, for work that is queued on `compute`
   // afterwards. Rows that the cache has no room for lie in the workspace. NotFound, naming table
-  // and id, for an unknown id (see UnknownIdOf); otherwise a store's or the device's error.
-  // FailedPrecondition if the workspace is in use. A failed call can be repeated.
+  // and id, for an unknown id (see RefusedIdOf; a Model reports it as OutOfRange); otherwise a
+  // store's or the device's error. FailedPrecondition if the workspace is in use. A failed call can
+  // be repeated.
   //
   // A lease on a writable table holds back changes, flushes and restores of all tables that were
   // added with it. Until it ends, the thread that acquired it may go on reading them, but gets

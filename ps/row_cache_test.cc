@@ -85,7 +85,7 @@ TEST_P(RowCacheLayoutTest, GivesTheSameRowsAtEverySize) {
         const TableSchema& schema = tables[index]->schema();
         ids.push_back(RandomIds(random, count, schema.rows));
         if (count > 1) ids.back()[1] = kNoRow;
-        lookups.push_back({tables[index].get(), ids.back()});
+        lookups.push_back({tables[index].get(), ids.back(), kNoRow});
         std::ranges::copy(PatternRows(ids.back(), schema.width), std::back_inserter(expected));
       }
       if (count == 50) rig.cache->Prefetch(lookups);
@@ -123,12 +123,20 @@ TEST_P(RowCacheTest, FreesAWorkspaceWhenItsLeaseIsReplaced) {
   LARDER_EXPECT_OK(rig.cache->Acquire(lookups, *stream, first).status());
 }
 
+TEST_P(RowCacheTest, TakesNoIdForPaddingUnasked) {
+  for (const std::string& size : {Slots(10), std::string("100%")}) {
+    const Rig rig(GetParam(), size);
+    const auto table = rig.Add(PatternStore(1000, 4));
+    EXPECT_EQ(RefusedIdOf(rig.Gather(*table, {1, kNoRow}).status()), (RefusedId{0, kNoRow}));
+  }
+}
+
 TEST_P(RowCacheTest, FetchesARepeatedIdOnceAndCountsIt) {
   const Rig rig(GetParam(), Slots(10));
   const auto table = rig.Add(PatternStore(1000, 4));
   Workspace workspace;
   LARDER_ASSERT_OK(
-      rig.Gather({{table.get(), {5, 6, 5, kNoRow}}, {table.get(), {6, 7}}}, workspace));
+      rig.Gather({{table.get(), {5, 6, 5, kNoRow}, kNoRow}, {table.get(), {6, 7}}}, workspace));
   LARDER_ASSERT_OK(rig.Gather(*table, {7, 8}));
   const TableStats stats = table->stats();
   EXPECT_FALSE(table->resident());
@@ -240,12 +248,12 @@ TEST(RowCache, ReadsAResidentTableFromItsStoreUntilItIsCopied) {
   rig.cache->WaitUntilIdle();
 }
 
-TEST_P(RowCacheTest, KeepsAPinnedTableOutsideTheBudget) {
+TEST_P(RowCacheTest, KeepsAnAlwaysResidentTableOutsideTheBudget) {
   const Rig rig(GetParam(), "10%");
   LARDER_ASSERT_OK_AND_ASSIGN(
       const auto tables,
       rig.cache->AddTables(
-          {{.store = PatternStore(500, 4), .pin_resident = true}, {PatternStore(1000, 4)}}));
+          {{.store = PatternStore(500, 4), .always_resident = true}, {PatternStore(1000, 4)}}));
   EXPECT_TRUE(tables[0]->resident());
   EXPECT_FALSE(tables[1]->resident());
   EXPECT_EQ(rig.cache->memory_use().device_budget, 1600);

@@ -23,14 +23,14 @@ struct UnknownIds {
   uint64_t seed = 0;
   float scale = 0.05F;
   // kRow gives the row with this id, which the store must hold. It takes their gradients too.
-  int64_t row = 0;
+  int64_t substitute_id = 0;
 };
 
 struct TableOptions {
   std::shared_ptr<RowStore> store;
   // Keeps the table resident, outside the budget and the percentages. Only a dense table whose
-  // unknown ids are errors can be resident, pinned or not.
-  bool pin_resident = false;
+  // unknown ids are errors can be resident, with this or without.
+  bool always_resident = false;
   UnknownIds unknown_ids;
 };
 

@@ -43,7 +43,7 @@ program::IdRules BoundTable::id_rules() const {
 ps::UnknownIds BoundTable::unknown_ids() const {
   using Action = ps::UnknownIds::Action;
   if (config.unknown_ids == TableConfig::UnknownIds::kRow)
-    return {.action = Action::kRow, .row = config.substitute_id};
+    return {.action = Action::kRow, .substitute_id = config.substitute_id};
   return {.action = config.unknown_ids == TableConfig::UnknownIds::kZeros ? Action::kZeros
                                                                           : Action::kError};
 }

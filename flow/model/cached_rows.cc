@@ -37,7 +37,7 @@ class CachedRows final : public program::RowSource {
       source_.Translate(requests, lookups_);
       absl::StatusOr<ps::Lease> lease = source_.cache_.Acquire(lookups_, stream, workspace_);
       if (!lease.ok()) {
-        if (const auto unknown = ps::UnknownIdOf(lease.status()))
+        if (const auto unknown = ps::RefusedIdOf(lease.status()))
           refused_ = {requests[unknown->lookup].table, unknown->id};
         return lease.status();
       }
@@ -49,7 +49,7 @@ class CachedRows final : public program::RowSource {
       return absl::OkStatus();
     }
 
-    std::optional<program::UnknownId> refused() const override { return refused_; }
+    std::optional<program::RefusedId> refused() const override { return refused_; }
 
     void Release() override { lease_ = {}; }
 
@@ -58,7 +58,7 @@ class CachedRows final : public program::RowSource {
     std::vector<ps::Lookup> lookups_;
     ps::Workspace workspace_;
     ps::Lease lease_;
-    std::optional<program::UnknownId> refused_;
+    std::optional<program::RefusedId> refused_;
   };
 
   void Translate(absl::Span<const program::RowRequest> requests,

@@ -141,8 +141,10 @@ absl::StatusOr<std::shared_ptr<const ps::Store>> Engine::OpenStore(const std::st
   if (options_.store != nullptr && options_.store->uri() == uri) return options_.store;
   if (const std::scoped_lock lock(stores_mutex_); auto open = stores_[uri].lock()) return open;
   // Without the lock, since a store that does not answer must not hold up the others.
+  ps::StoreOptions store_options = options_.store_options;
+  store_options.direct_io |= options_.direct_io;
   LARDER_ASSIGN_OR_RETURN(ps::Store opened,
-                          ps::Store::Open(uri, options_.store_backends, options_.store_options));
+                          ps::Store::Open(uri, options_.store_backends, store_options));
   auto store = std::make_shared<const ps::Store>(std::move(opened));
   const std::scoped_lock lock(stores_mutex_);
   stores_[uri] = store;

@@ -42,7 +42,8 @@ struct RuntimeOptions {
   // of a number of bytes, and each gets a percentage of its own tables.
   CacheSize device_cache;
   CacheSize host_cache;
-  // Whether rows are read from the model's files past the page cache.
+  // Whether rows are read past the page cache: from the model's files, a trainer's folder and the
+  // stores that configs name.
   bool direct_io = false;
   // If set, rows come from a generation in it instead; see ImportTables. It takes the place of
   // the store that a config names for a whole model.
@@ -51,7 +52,7 @@ struct RuntimeOptions {
   std::vector<ps::StoreBackend> store_backends;
   ps::StoreOptions store_options;
 
-  // The compile cache's folder. Empty turns the cache off.
+  // The compile cache's folder. Empty turns the cache off; "off" is a folder like any other.
   std::string cache_dir;
   // How many models the runtime, and each of its libraries, keeps loaded for later calls.
   int max_kept_models = 16;

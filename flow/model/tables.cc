@@ -71,7 +71,7 @@ absl::Status ModelTables::AddPart(const program::Program& program, int device) {
     if (entry.device != device) continue;
     served[i] = &entry.served;
     wanted.push_back({.store = Traced(entry.bound.rows),
-                      .pin_resident = !IsStorable(program.tables(i)),
+                      .always_resident = !IsStorable(program.tables(i)),
                       .unknown_ids = entry.bound.unknown_ids()});
   }
   Part& part = *parts_.emplace_back(std::make_unique<Part>(engine_.rows(device)));

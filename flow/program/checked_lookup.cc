@@ -157,7 +157,7 @@ absl::Status CheckedLookup::CheckIds(const Frame& frame) {
   return absl::OkStatus();
 }
 
-absl::Status CheckedLookup::BlameUnknown(const UnknownId& unknown, const Frame& frame) const {
+absl::Status CheckedLookup::BlameUnknown(const RefusedId& unknown, const Frame& frame) const {
   if (std::cmp_not_equal(lookup_->table(), unknown.table) || unknown.id == skipped_)
     return absl::OkStatus();
   const auto found = std::ranges::find(ids_, unknown.id);

@@ -35,7 +35,7 @@ struct RowRequest {
 };
 
 // An id that a table lacks.
-struct UnknownId {
+struct RefusedId {
   int table = 0;
   int64_t id = 0;
 };
@@ -52,7 +52,7 @@ class RowHolder {
                             absl::Span<RowList> rows) = 0;
 
   // The id for which the last Hold failed, if it failed for one.
-  virtual std::optional<UnknownId> refused() const { return std::nullopt; }
+  virtual std::optional<RefusedId> refused() const { return std::nullopt; }
 
   // Called once the stream has been synchronised, whether or not Hold was called or succeeded.
   virtual void Release() = 0;

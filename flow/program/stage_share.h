@@ -40,7 +40,7 @@ class StageShare {
   absl::Status Hold(absl::Span<const RowRequest> requests, Stream& stream,
                     absl::Span<RowList> rows);
 
-  std::optional<UnknownId> refused() const { return holder_->refused(); }
+  std::optional<RefusedId> refused() const { return holder_->refused(); }
 
   // Starts pooling its lookups, a task for each, whose outputs lie on the machine's device.
   absl::Status StartPooling(absl::Span<const PoolTask> tasks);

@@ -59,8 +59,8 @@ cc_library(
 )
 
 cc_library(
-    name = "lossy_pipeline",
-    hdrs = ["lossy_pipeline.h"],
+    name = "pipeline_faults",
+    hdrs = ["pipeline_faults.h"],
     deps = [
         ":message",
         ":pipeline_spec",
@@ -270,8 +270,8 @@ cc_library(
         ":condition",
         ":fan_in",
         ":head",
-        ":lossy_pipeline",
         ":message",
+        ":pipeline_faults",
         ":pipeline_spec",
         ":queue",
         ":stage",
@@ -322,15 +322,16 @@ cc_test(
     deps = [
         ":aligner",
         ":fan_in",
-        ":lossy_pipeline",
         ":merger",
         ":pipeline",
+        ":pipeline_faults",
         ":pipeline_file",
         ":queue",
         ":router",
         ":stage",
         "//base:status",
         "//base/testing:status_matchers",
+        "//flow/sched/plugin:loader",
         "//flow/sched/testing:toys",
         "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
@@ -342,8 +343,8 @@ cc_library(
     testonly = True,
     srcs = ["stress_test.cc"],
     deps = [
-        ":lossy_pipeline",
         ":pipeline",
+        ":pipeline_faults",
         "//flow/sched/testing:toys",
         "@googletest//:gtest",
     ],

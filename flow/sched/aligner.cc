@@ -48,7 +48,7 @@ void Aligner::Add(int input, Message message, Clock::time_point now) {
   if (!message.status.ok()) return sinks_.pass(Close(group).Failed(message.status));
   Place(input, message, group->joined);
   if (group->missing == 0) return sinks_.pass(Close(group));
-  if (incomplete_groups() > settings_.max_groups) MakeRoom();
+  if (settings_.max_groups && incomplete_groups() > *settings_.max_groups) MakeRoom();
 }
 
 void Aligner::Expire(Clock::time_point now) {
@@ -113,7 +113,7 @@ void Aligner::MakeRoom() {
       groups_, [](const Group& group) { return group.joined.abandoned.stop_requested(); });
   GiveUp(unwanted == groups_.end() ? groups_.begin() : unwanted,
          absl::StatusCode::kResourceExhausted,
-         absl::StrCat("before more than ", settings_.max_groups, " groups were waiting"));
+         absl::StrCat("before more than ", *settings_.max_groups, " groups were waiting"));
 }
 
 void Aligner::GiveUp(Groups::iterator group, absl::StatusCode code, std::string_view when) {

@@ -56,7 +56,8 @@ absl::Status CheckStage(const StageSpec& stage) {
   LARDER_RETURN_IF_ERROR(CheckRange("a batch's rows", batching.max_rows, 1, kMaxBatchRows));
   LARDER_RETURN_IF_ERROR(CheckRange("a batch's delay in microseconds", batching.max_delay.count(),
                                     0, kMaxMicroseconds));
-  LARDER_RETURN_IF_ERROR(CheckRange("the incomplete groups", alignment.max_groups, 1, kMaxCount));
+  LARDER_RETURN_IF_ERROR(
+      CheckRange("the incomplete groups", alignment.max_groups.value_or(1), 1, kMaxCount));
   LARDER_RETURN_IF_ERROR(CheckRange("a group's timeout in microseconds", alignment.timeout.count(),
                                     1, kMaxMicroseconds));
   LARDER_RETURN_IF_ERROR(

@@ -14,7 +14,7 @@
 #include "flow/sched/condition.h"
 #include "flow/sched/fan_in.h"
 #include "flow/sched/head.h"
-#include "flow/sched/lossy_pipeline.h"
+#include "flow/sched/pipeline_faults.h"
 #include "flow/sched/plugin/loader.h"
 #include "flow/sched/queue.h"
 #include "flow/sched/stage.h"
@@ -197,13 +197,18 @@ class RunningPipeline final : public Pipeline {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Pipeline>> Pipeline::Create(PipelineSpec spec, Loaders& loaders) {
-  return CreateLossyPipeline(std::move(spec), loaders, nullptr);
+  return CreatePipelineWithFaults(std::move(spec), loaders, nullptr);
 }
 
-absl::StatusOr<std::unique_ptr<Pipeline>> CreateLossyPipeline(PipelineSpec spec, Loaders& loaders,
-                                                              const LosesMessage& loses) {
+absl::StatusOr<std::unique_ptr<Pipeline>> CreatePipelineWithFaults(PipelineSpec spec,
+                                                                   Loaders& loaders,
+                                                                   const LosesMessage& loses) {
   AddImpliedPorts(spec);
   LARDER_RETURN_IF_ERROR(CheckSpec(spec));
+  for (StageSpec& stage : spec.stages) {
+    std::optional<int64_t>& max_groups = stage.settings.alignment.max_groups;
+    max_groups = max_groups.value_or(spec.max_in_flight);
+  }
   Queues queues = MakeQueues(spec, loses);
   std::vector<Replicas> replicas;
   std::vector<Signature> signatures;

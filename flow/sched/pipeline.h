@@ -8,13 +8,12 @@
 #include "absl/status/statusor.h"
 #include "flow/sched/message.h"
 #include "flow/sched/pipeline_spec.h"
+#include "flow/sched/plugin/loaders.h"
 #include "flow/sched/request.h"
 #include "flow/sched/stats.h"
 #include "flow/signature.h"
 
 namespace larder::sched {
-
-class Loaders;
 
 // Thread-safe. Abstract only to keep its insides out of this header.
 class Pipeline {

@@ -66,8 +66,7 @@ absl::StatusOr<PipelineSpec> ParsePipeline(std::string_view text, const std::str
     return absl::InvalidArgumentError(
         absl::StrCat("queue '", absl::CHexEscape(queue.name()), "' is described twice"));
   }
-  const StageSettings usual = {.alignment = {.max_groups = spec.max_in_flight},
-                               .batching = defaults.batching};
+  const StageSettings usual = {.batching = defaults.batching};
   for (const file::Stage& stage : parsed.stage()) {
     LARDER_ASSIGN_OR_RETURN(const StageSettings settings, SettingsOf(stage, usual));
     spec.stages.push_back({.name = stage.name(),

@@ -9,7 +9,8 @@
 #include <vector>
 
 #include "base/testing/status_matchers.h"
-#include "flow/sched/lossy_pipeline.h"
+#include "flow/sched/pipeline_faults.h"
+#include "flow/sched/plugin/loader.h"
 #include "flow/sched/stage.h"
 #include "flow/sched/testing/toys.h"
 #include "gmock/gmock.h"
@@ -38,7 +39,7 @@ Numbers Answer(const Response& response) {
 std::unique_ptr<Pipeline> Create(PipelineSpec spec, std::map<std::string, ModelFunctions> models,
                                  const LosesMessage& loses = nullptr) {
   Loaders loaders(ToyLoader(std::move(models)));
-  return CreateLossyPipeline(std::move(spec), loaders, loses).value();
+  return CreatePipelineWithFaults(std::move(spec), loaders, loses).value();
 }
 
 std::unique_ptr<Pipeline> Lone(ModelFunctions model, StageSettings settings = {},

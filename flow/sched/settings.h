@@ -5,12 +5,14 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 
 namespace larder::sched {
 
 struct Alignment {
-  // The most incomplete groups that are held. One more displaces the oldest.
-  int64_t max_groups = 1024;
+  // The most incomplete groups that are held. One more displaces the oldest. If unset, a pipeline
+  // makes it its `max_in_flight`.
+  std::optional<int64_t> max_groups;
   // From a group's first message to its last.
   std::chrono::microseconds timeout = std::chrono::minutes(10);
   // Whether an expired or displaced group is dropped, rather than passed on as an error.

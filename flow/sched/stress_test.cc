@@ -13,8 +13,8 @@
 #include <thread>
 #include <vector>
 
-#include "flow/sched/lossy_pipeline.h"
 #include "flow/sched/pipeline.h"
+#include "flow/sched/pipeline_faults.h"
 #include "flow/sched/testing/toys.h"
 #include "gtest/gtest.h"
 
@@ -73,11 +73,11 @@ std::shared_ptr<Pipeline> Diamond(Loaders& loaders, int64_t generation) {
         .scheduling = generation % 5 == 4 ? Scheduling::kRoundRobin : Scheduling::kDynamic,
         .rest = milliseconds(1)};
   }
-  return CreateLossyPipeline(spec, loaders,
-                             [](std::string_view queue, const Message& message) {
-                               return (queue == "to_left" && IsLost(message.label, 0)) ||
-                                      (queue == "from_right" && IsLost(message.label, 1));
-                             })
+  return CreatePipelineWithFaults(spec, loaders,
+                                  [](std::string_view queue, const Message& message) {
+                                    return (queue == "to_left" && IsLost(message.label, 0)) ||
+                                           (queue == "from_right" && IsLost(message.label, 1));
+                                  })
       .value();
 }
 

@@ -263,7 +263,7 @@ absl::Status LeaseState::Refusal(absl::Span<const Lookup> lookups) {
       if (id == lookups[i].padding_id) continue;
       if (lists_[i].base != 0 ? ResidentTableLacks(table, id)
                               : std::ranges::binary_search(unknown, id)) {
-        return internal::WithUnknownId(table.source().NoRow(id), {i, id});
+        return internal::WithRefusedId(table.source().NoRow(id), {i, id});
       }
     }
   }

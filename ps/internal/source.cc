@@ -36,7 +36,7 @@ absl::StatusOr<Source::Backing> Source::BackingOf(std::shared_ptr<RowStore> stor
   Backing backing{.store = std::move(store)};
   if (unknown_ids_.action != UnknownIds::Action::kRow) return backing;
   backing.named_record.resize(schema().record_size());
-  RowRef row{unknown_ids_.row, backing.named_record.data()};
+  RowRef row{unknown_ids_.substitute_id, backing.named_record.data()};
   LARDER_RETURN_IF_ERROR(CallStore([&] { return backing.store->Read({&row, 1}); }));
   if (row.found) return backing;
   return Blame(absl::NotFoundError(

@@ -40,8 +40,9 @@ class Source final : public RowStore {
   // A writable table's named row changes with each step, so it is not copied for unknown ids. They
   // are remembered as zeros, and whoever uses them turns to this id instead. Null for other tables.
   const int64_t* redirection() const {
-    return writable_ && unknown_ids_.action == UnknownIds::Action::kRow ? &unknown_ids_.row
-                                                                        : nullptr;
+    return writable_ && unknown_ids_.action == UnknownIds::Action::kRow
+               ? &unknown_ids_.substitute_id
+               : nullptr;
   }
   // Whether every id that reads may name is below schema().rows.
   bool bounded() const { return !schema().keyed && refuses_unknown_ids(); }

@@ -44,7 +44,7 @@ absl::Status Stepper::Step(absl::Span<TableState* const> tables,
     share.gradients.push_back(&each);
     if (share.gradients.size() > 1) continue;
     share.table = tables[each.table];
-    share.rule = OptimizerStep(optimizer, share.table->steps() + 1).rule();
+    share.rule = optimizer.RuleForStep(share.table->steps() + 1);
     share.in_place =
         memory_.kernels->computes_on_rows() && share.table->schema().type == DType::kFloat32;
     active_.push_back(&share);

@@ -107,7 +107,7 @@ class OverlayStore final : public RowStore {
 
 }  // namespace
 
-absl::Status CheckOverlay(const TableSchema& changes, const TableSchema& base) {
+absl::Status internal::CheckOverlay(const TableSchema& changes, const TableSchema& base) {
   if (changes.width == base.width && changes.type == base.type && changes.keyed == base.keyed &&
       (changes.keyed || changes.rows == base.rows) &&
       (base.state_width == 0 || base.state_width == changes.state_width)) {
@@ -119,7 +119,7 @@ absl::Status CheckOverlay(const TableSchema& changes, const TableSchema& base) {
 
 absl::StatusOr<std::shared_ptr<RowStore>> OpenOverlayStore(std::shared_ptr<RowStore> changes,
                                                            std::shared_ptr<RowStore> base) {
-  LARDER_RETURN_IF_ERROR(CheckOverlay(changes->schema(), base->schema()));
+  LARDER_RETURN_IF_ERROR(internal::CheckOverlay(changes->schema(), base->schema()));
   return std::make_shared<OverlayStore>(std::move(changes), std::move(base));
 }
 

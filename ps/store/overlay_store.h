@@ -16,9 +16,12 @@ namespace larder::ps {
 absl::StatusOr<std::shared_ptr<RowStore>> OpenOverlayStore(std::shared_ptr<RowStore> changes,
                                                            std::shared_ptr<RowStore> base);
 
+namespace internal {
+
 // That check alone.
 absl::Status CheckOverlay(const TableSchema& changes, const TableSchema& base);
 
+}  // namespace internal
 }  // namespace larder::ps
 
 #endif  // LARDER_PS_STORE_OVERLAY_STORE_H_

@@ -78,14 +78,14 @@ TEST_F(FileStoreTest, RefusesRowsThatTheFileCannotHold) {
 
 TEST(Overlay, NeedsABaseOfTheSameShape) {
   const TableSchema schema{.rows = 5, .width = 2, .state_width = 2};
-  LARDER_EXPECT_OK(CheckOverlay(schema, {.rows = 5, .width = 2}));
+  LARDER_EXPECT_OK(internal::CheckOverlay(schema, {.rows = 5, .width = 2}));
   for (const TableSchema& bad :
        std::vector<TableSchema>{{.rows = 6, .width = 2},
                                 {.rows = 5, .width = 3},
                                 {.rows = 5, .width = 2, .type = DType::kFloat16},
                                 {.rows = 5, .width = 2, .keyed = true},
                                 {.rows = 5, .width = 2, .state_width = 4}}) {
-    EXPECT_THAT(CheckOverlay(schema, bad), StatusIs(StatusCode::kInvalidArgument));
+    EXPECT_THAT(internal::CheckOverlay(schema, bad), StatusIs(StatusCode::kInvalidArgument));
   }
 }
 

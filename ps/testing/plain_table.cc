@@ -57,7 +57,7 @@ void PlainTable::ApplyGradients(absl::Span<const int64_t> ids, absl::Span<const 
     sum.resize(schema.width);
     sum[i % schema.width] += gradients[i];
   }
-  const OptimizerStep step(optimizer, ++steps);
+  const UpdateRule rule = optimizer.RuleForStep(++steps);
   for (const auto& [id, sum] : sums) {
     std::vector<float> values = Lookup({id});
     values.resize(schema.width + schema.state_width);
@@ -66,7 +66,7 @@ void PlainTable::ApplyGradients(absl::Span<const int64_t> ids, absl::Span<const 
     std::string& record = records[id];
     record.resize(schema.record_size());
     LoadRow(DType::kFloat32, BytesOf(record) + schema.row_size(), state);
-    UpdateRow(step.rule(), schema.width, sum.data(), values.data());
+    UpdateRow(rule, schema.width, sum.data(), values.data());
     StoreRow(schema.type, row, BytesOf(record));
     StoreRow(DType::kFloat32, state, BytesOf(record) + schema.row_size());
   }

@@ -58,7 +58,7 @@ class Bench {
         const std::shared_ptr<ps::RowStore> store,
         ps::OpenMemoryStore({.name = "bench", .rows = options_.rows, .width = kWidth},
                             {std::shared_ptr<void>(), rows.data()}));
-    LARDER_RETURN_IF_ERROR(TimeLookups("Lookups, resident", {store, /*pin_resident=*/true}));
+    LARDER_RETURN_IF_ERROR(TimeLookups("Lookups, resident", {store, /*always_resident=*/true}));
     LARDER_RETURN_IF_ERROR(TimeLookups("Lookups, 10% cache", {store}));
     return table_;
   }

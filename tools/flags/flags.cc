@@ -31,7 +31,7 @@ ABSL_FLAG(std::string, config, "",
           "larder.txtpb beside the model, if there is one.");
 ABSL_FLAG(bool, optimize, true, "Run the compiler passes that only add speed.");
 ABSL_FLAG(bool, fallback, true, "Let ONNX Runtime run the operators that Larder lacks.");
-ABSL_FLAG(bool, explain_cache, false, "Say why the compile cache missed.");
+ABSL_FLAG(bool, explain_miss, false, "Say why the compile cache missed.");
 
 namespace larder {
 namespace {
@@ -76,7 +76,7 @@ absl::StatusOr<RuntimeOptions> RuntimeOptionsFromFlags() {
 LoadOptions LoadOptionsFromFlags() {
   return {.optimize = absl::GetFlag(FLAGS_optimize),
           .fallback = absl::GetFlag(FLAGS_fallback),
-          .explain_miss = absl::GetFlag(FLAGS_explain_cache),
+          .explain_miss = absl::GetFlag(FLAGS_explain_miss),
           .config_path = absl::GetFlag(FLAGS_config),
           .store_namespace = NamespaceFromFlags(/*otherwise=*/""),
           .generation = GenerationFromFlags()};
@@ -93,8 +93,8 @@ std::string CacheDirFromFlags() {
   return folder == "off" ? "" : folder;
 }
 
-void ExplainCacheIfAsked(const LoadReport& report) {
-  if (!absl::GetFlag(FLAGS_explain_cache)) return;
+void ExplainMissIfAsked(const LoadReport& report) {
+  if (!absl::GetFlag(FLAGS_explain_miss)) return;
   PrintDiagnostic(absl::StrCat("compile cache ", NameOf(report.compile_cache),
                                report.miss_explanation.empty() ? "" : ": ",
                                report.miss_explanation));
@@ -107,7 +107,7 @@ absl::StatusOr<std::shared_ptr<const Model>> LoadModelFromFlags(const std::strin
   options.trace = std::move(trace);
   LARDER_ASSIGN_OR_RETURN(std::shared_ptr<const Model> model,
                           LoadModel(path, options, LoadOptionsFromFlags(), report));
-  ExplainCacheIfAsked(report);
+  ExplainMissIfAsked(report);
   return model;
 }
 

@@ -23,10 +23,10 @@ std::string CacheDirFromFlags();
 absl::StatusOr<RuntimeOptions> RuntimeOptionsFromFlags();
 LoadOptions LoadOptionsFromFlags();
 
-// Writes the line that --explain_cache asks for to standard error.
-void ExplainCacheIfAsked(const LoadReport& report);
+// Writes the line that --explain_miss asks for to standard error.
+void ExplainMissIfAsked(const LoadReport& report);
 
-// Loads a model or a pipeline into a runtime of its own. Warnings and --explain_cache go to
+// Loads a model or a pipeline into a runtime of its own. Warnings and --explain_miss go to
 // standard error.
 absl::StatusOr<std::shared_ptr<const Model>> LoadModelFromFlags(
     const std::string& path, LoadReport& report, std::shared_ptr<Trace> trace = nullptr);

@@ -154,9 +154,8 @@ TEST_F(RunTest, ReportsStats) {
               AllOf(HasSubstr(R"("compile_cache": "off")"), HasSubstr(R"("fallback_ops": [])"),
                     HasSubstr(R"("rows": 500)"), HasSubstr(R"("placement": "resident")"),
                     HasSubstr(R"("writebacks": 0)")));
-  EXPECT_THAT(
-      Run({"model.onnx", "--input=in", "--output=d", "--nooptimize", "--explain_cache"}).err,
-      StartsWith("larder-run: compile cache miss: "));
+  EXPECT_THAT(Run({"model.onnx", "--input=in", "--output=d", "--nooptimize", "--explain_miss"}).err,
+              StartsWith("larder-run: compile cache miss: "));
 }
 
 TEST_F(RunTest, TakesRelativePathsUnderBazelRun) {

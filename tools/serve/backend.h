@@ -45,7 +45,7 @@ struct Backend {
   Repository& repository;
   Metrics& metrics;
   BearerToken token;
-  int64_t max_tensor_bytes;
+  int64_t max_decoded_bytes;
 };
 
 ServerMetadata DescribeServer();

@@ -171,7 +171,7 @@ class Call final : public grpc::ServerGenericBidiReactor {
     if (is_cancelled_) infer_->Cancel();
     ModelRef model;
     absl::StatusOr<InferRequest> request =
-        DecodeGrpcInfer(bytes(), shared_.backend.max_tensor_bytes, model);
+        DecodeGrpcInfer(bytes(), shared_.backend.max_decoded_bytes, model);
     bytes_ = grpc::Slice();
     // Encoding and sending on the scheduler's thread would hold up the next batch.
     infer_->Start(model.name, model.version, std::move(request), DeadlineOf(context_),

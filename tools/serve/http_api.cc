@@ -67,7 +67,7 @@ absl::StatusOr<InferRequest> DecodeInfer(const Call& call) {
       !absl::SimpleAtoi(HeaderOf(call.request, kJsonLengthHeader), &json_length.emplace())) {
     return absl::InvalidArgumentError("Inference-Header-Content-Length is not a number of bytes");
   }
-  return DecodeHttpInfer(call.request.body, json_length, call.backend.max_tensor_bytes,
+  return DecodeHttpInfer(call.request.body, json_length, call.backend.max_decoded_bytes,
                          model->metadata.inputs);
 }
 

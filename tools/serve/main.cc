@@ -17,6 +17,7 @@
 #include "absl/types/span.h"
 #include "base/sizes.h"
 #include "base/status.h"
+#include "flow/model/service/load_rules.h"
 #include "flow/model/service/service.h"
 #include "tools/cli/command.h"
 #include "tools/flags/flags.h"
@@ -35,7 +36,7 @@ ABSL_FLAG(std::string, tls_cert, "", "A PEM certificate chain, which puts both p
 ABSL_FLAG(std::string, tls_key, "", "The certificate's PEM key.");
 ABSL_FLAG(std::string, token_file, "", "A file with the bearer token that clients must send.");
 ABSL_FLAG(std::string, max_request_size, "64MiB", "The largest HTTP body or gRPC message.");
-ABSL_FLAG(std::string, max_tensor_size, "64MiB",
+ABSL_FLAG(std::string, max_decoded_size, "64MiB",
           "The most that a request's inputs hold, once decoded.");
 ABSL_FLAG(int, max_connections, 1024, "The most open connections on each port.");
 ABSL_FLAG(int64_t, max_in_flight, 1024, "The most requests that wait or run in each model.");
@@ -104,14 +105,14 @@ absl::StatusOr<ModelFiles> FilesFromFlags(absl::Span<const std::string> argument
 
 absl::StatusOr<ServerOptions> ServerOptionsFromFlags() {
   ServerOptions options = {.host = absl::GetFlag(FLAGS_host),
-                           .observer = {PrintDiagnostic, ExplainCacheIfAsked}};
+                           .observer = {PrintDiagnostic, ExplainMissIfAsked}};
   LARDER_ASSIGN_OR_RETURN(options.http_port, InRange(FLAGS_http_port, kNoPort, 65535));
   LARDER_ASSIGN_OR_RETURN(options.grpc_port, InRange(FLAGS_grpc_port, kNoPort, 65535));
   if (options.http_port == kNoPort && options.grpc_port == kNoPort) {
     return absl::InvalidArgumentError("--http_port and --grpc_port are both off");
   }
   LARDER_ASSIGN_OR_RETURN(options.max_request_bytes, SizeFrom(FLAGS_max_request_size));
-  LARDER_ASSIGN_OR_RETURN(options.max_tensor_bytes, SizeFrom(FLAGS_max_tensor_size));
+  LARDER_ASSIGN_OR_RETURN(options.max_decoded_bytes, SizeFrom(FLAGS_max_decoded_size));
   LARDER_ASSIGN_OR_RETURN(options.max_connections, InRange(FLAGS_max_connections, 1, 65536));
   LARDER_ASSIGN_OR_RETURN(const int interval, InRange(FLAGS_poll_interval_ms, 0, 86'400'000));
   options.poll_interval = std::chrono::milliseconds(interval);

@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/file.h"
 #include "base/status.h"
+#include "flow/model/service/load_rules.h"
 #include "flow/model/service/service.h"
 #include "tools/formats/text.h"
 

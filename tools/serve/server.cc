@@ -19,7 +19,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(ModelFiles files, ServiceH
 Server::Server(ModelFiles files, ServiceHost& host, ServerOptions options)
     : options_(std::move(options)),
       repository_(std::move(files), host, options_.observer),
-      backend_{repository_, metrics_, options_.token, options_.max_tensor_bytes},
+      backend_{repository_, metrics_, options_.token, options_.max_decoded_bytes},
       http_api_(NewHttpApi(backend_)) {}
 
 bool Server::Drain() {

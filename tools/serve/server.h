@@ -34,7 +34,7 @@ struct ServerOptions {
   BearerToken token;
   // Of an HTTP body or a gRPC message.
   int max_request_bytes = 64 << 20;
-  int64_t max_tensor_bytes = 64 << 20;
+  int64_t max_decoded_bytes = 64 << 20;
   // For each transport.
   int max_connections = 1024;
   // How often the models are refreshed, or 0 for never. The host must load them to follow updates.

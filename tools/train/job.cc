@@ -83,7 +83,7 @@ absl::StatusOr<Survey> CheckAndClaimFolder(const TrainingJob& job, const Trainer
 }
 
 absl::Status PrintResult(const Trainer& trainer, const std::string& path) {
-  for (const TrainedGeneration& each : trainer.generations()) {
+  for (const TrainedGeneration& each : trainer.trained_generations()) {
     if (each.child == 0) continue;
     LARDER_RETURN_IF_ERROR(
         Print(absl::StrCat("Published ", each.changed_rows, " changed rows of ",
@@ -100,7 +100,7 @@ absl::Status WriteStats(RunStats stats, const TrainingJob& job, const Trainer& t
   const std::vector<TableReport> tables = trainer.Tables();
   for (const TableReport& table : tables) AddTable(table, stats);
   stats.add_devices(tables.empty() ? job.runtime.device : tables.front().device);
-  for (const TrainedGeneration& each : trainer.generations()) {
+  for (const TrainedGeneration& each : trainer.trained_generations()) {
     RunStats::Generation& generation = *stats.add_generations();
     generation.set_store_namespace(each.store_namespace);
     generation.set_number(each.parent.number);
@@ -122,7 +122,7 @@ absl::Status RunTrainingJob(const TrainingJob& job) {
   LoadReport report;
   LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<Trainer> trainer,
                           Trainer::Create(job.model, job.runtime, options, &report));
-  ExplainCacheIfAsked(report);
+  ExplainMissIfAsked(report);
   const auto open = [&](const std::string& path) {
     return LabelledInput::Open(path, trainer->signature(), job.trainer.loss, job.reading);
   };

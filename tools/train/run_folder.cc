@@ -82,7 +82,7 @@ absl::Status RunFolder::Expect(const Trainer& trainer, const Settings& settings)
   record_.set_model(trainer.identity());
   record_.mutable_flags()->insert(settings.begin(), settings.end());
   std::vector<ps::GenerationId> generations;
-  for (const TrainedGeneration& each : trainer.generations()) {
+  for (const TrainedGeneration& each : trainer.trained_generations()) {
     generations.push_back(each.parent);
     RunRecord::Generation& recorded = *record_.add_generations();
     recorded.set_number(each.parent.number);

@@ -8,8 +8,8 @@ namespace larder {
 // Each is averaged over the batch. The numbers are stored in checkpoints.
 enum class Loss : uint8_t {
   // Of probabilities and labels in [0, 1]; from the logit, if the model ends in a sigmoid.
-  kBinaryCrossEntropy,
-  kMeanSquaredError,
+  kBinaryCrossEntropy = 0,
+  kMeanSquaredError = 1,
 };
 
 }  // namespace larder

@@ -18,11 +18,19 @@ cc_library(
 )
 
 cc_library(
+    name = "load_rules",
+    hdrs = ["load_rules.h"],
+    visibility = ["//tools/serve:__pkg__"],
+    deps = ["//flow/model:runtime"],
+)
+
+cc_library(
     name = "service",
     srcs = ["service.cc"],
     hdrs = ["service.h"],
     visibility = ["//visibility:public"],
     deps = [
+        ":load_rules",
         ":onnx_loader",
         "//base:status",
         "//flow/model",

@@ -8,9 +8,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "flow/model/service/load_rules.h"
 #include "flow/model/service/onnx_loader.h"
 #include "flow/sched/pipeline_file.h"
-#include "flow/sched/plugin/loader.h"
+#include "flow/sched/plugin/loaders.h"
 #include "flow/sched/stage_errors.h"
 #include "flow/sched/tensors.h"
 
@@ -230,10 +231,6 @@ bool IsPipelineFile(std::string_view path) {
   return std::ranges::any_of(kPipelineExtensions, [&](std::string_view extension) {
     return absl::EndsWithIgnoreCase(path, extension);
   });
-}
-
-bool IsForOneModel(const LoadOptions& options) {
-  return options.generation != 0 || options.config.has_value() || !options.config_path.empty();
 }
 
 absl::StatusOr<std::unique_ptr<ServiceHost>> ServiceHost::Create(ServiceOptions options) {

@@ -20,6 +20,10 @@ namespace larder {
 // the stage has a name. Thread-safe. Destruction waits for accepted requests, so it must not happen
 // in a sched::Done. It keeps what it needs of its host alive.
 //
+// Unlike a lone model, it ignores Prefetch, and Run copies its inputs, puts `first_row` before a
+// message rather than adding it to the row, and is Unavailable once the pipeline has stopped. On a
+// stage with several devices, tables' names end in "@DEVICE".
+//
 // Each ONNX model that reads a store gives every response a note for each generation that the batch
 // read: "generation", or if it reads several, "TABLE/generation". Refresh moves each model by
 // itself, so two stages may read different generations for one request.
@@ -39,14 +43,9 @@ struct ServiceOptions {
   int64_t max_in_flight = 1024;
 };
 
-inline constexpr std::string_view kPipelineExtensions[] = {".txtpb", ".pbtxt", ".textproto"};
-
-// Whether Load takes `path` for a pipeline file: it ends in one of those, in either case.
+// Whether Load takes `path` for a pipeline file: it ends in .txtpb, .pbtxt or .textproto, in either
+// case.
 bool IsPipelineFile(std::string_view path);
-
-// Whether they name a config, or a generation, which is read whichever weights it belongs to. A
-// pipeline of several ONNX models is then refused.
-bool IsForOneModel(const LoadOptions& options);
 
 // The runtimes and plug-ins that services share. Thread-safe.
 class ServiceHost {

@@ -75,7 +75,7 @@ absl::Status DenseWeights::CheckValues() const {
 }
 
 void DenseWeights::Update(absl::Span<const Tensor> outputs, int64_t step) {
-  UpdateRule rule = ps::OptimizerStep(optimizer_, step).rule();
+  UpdateRule rule = optimizer_.RuleForStep(step);
   // Unlike SparseAdam, Adam adds epsilon after it has corrected the bias.
   if (optimizer_.kind == ps::Optimizer::Kind::kAdam) {
     const double correction = 1 - std::pow(optimizer_.beta2, static_cast<double>(step));

@@ -110,7 +110,7 @@ TEST_F(PublishTest, AnUnknownKeyIsAnErrorOrANewRowOrTheNamedRow) {
     LARDER_ASSERT_OK(Step(*trainer, {kLeast, 7}, expected.contains(7) ? 11 : 31));
     LARDER_ASSERT_OK(Step(*trainer, {-1, kMost}, expected.contains(7) ? 51 : 52));
     LARDER_ASSERT_OK(trainer->Export(out_));
-    EXPECT_EQ(RowsOf(trainer->generations()[0].child), expected) << rules;
+    EXPECT_EQ(RowsOf(trainer->trained_generations()[0].child), expected) << rules;
     EXPECT_EQ(trainer->Tables()[0].substitutes, 1);
     EXPECT_EQ(ScoreOf(out_, {7, kMost}), 31 + expected.at(expected.contains(7) ? 7 : -1));
     EXPECT_TRUE(BitsOf(ReadWeights(out_)) == BitsOf(ReadWeights(path_)));
@@ -165,7 +165,7 @@ TEST_F(PublishTest, TheCacheChangesNoPublishedBit) {
         LARDER_ASSERT_OK(trainer->Step(examples));
       }
       LARDER_ASSERT_OK(trainer->Export(out_));
-      const int64_t child = trainer->generations()[0].child;
+      const int64_t child = trainer->trained_generations()[0].child;
       EXPECT_LE(store_->Get("default", child).value().changed_rows(), 7 * 32);
       results.push_back(RowsOf(child));
       EXPECT_TRUE(results.back() == results.front()) << rules;

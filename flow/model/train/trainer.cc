@@ -61,7 +61,7 @@ class CacheTrainer final : public Trainer {
   const Signature& signature() const override { return plan_.signature; }
   const std::vector<WeightReport>& weights() const override { return plan_.weights; }
   const std::string& identity() const override { return plan_.identity; }
-  const std::vector<TrainedGeneration>& generations() const override {
+  const std::vector<TrainedGeneration>& trained_generations() const override {
     return plan_.publisher.generations();
   }
   int64_t steps() const override { return steps_; }

@@ -24,7 +24,7 @@ namespace larder {
 
 struct TrainerOptions {
   Loss loss = Loss::kBinaryCrossEntropy;
-  ps::Optimizer optimizer;
+  ps::Optimizer optimizer = ps::Optimizer::Adam(0.001);
   // Empty for the model's parameters. Otherwise, in turn: a name adds that weight, a pattern with
   // `*` adds the parameters that match, and either after a `-` removes. A removal that comes first
   // starts from the parameters.
@@ -37,7 +37,8 @@ struct TrainerOptions {
   // Whether Export publishes the changed rows of the tables that come from a store. A placeholder
   // cannot train without it.
   bool publish = false;
-  // To resume, the `parent` of each of the first run's generations(). They win over newer ones.
+  // To resume, the `parent` of each of the first run's trained_generations(). They win over newer
+  // ones.
   std::vector<ps::GenerationId> resumed_generations;
 };
 
@@ -72,8 +73,9 @@ absl::Status CheckLabels(Loss loss, absl::Span<const float> labels);
 class Trainer {
  public:
   // Chooses the weights and compiles, and writes nothing but the compile cache. Fails as
-  // Runtime::Load does; with Unimplemented, naming it, for an operator without a gradient; and with
-  // InvalidArgument for a model without one score a row, or options that do not fit it.
+  // Runtime::Load does; with Unimplemented, naming it, for an operator without a gradient, or a
+  // group of devices; and with InvalidArgument for a model without one score a row, or options that
+  // do not fit it.
   static absl::StatusOr<std::unique_ptr<Trainer>> Create(const std::string& path,
                                                          RuntimeOptions runtime,
                                                          const TrainerOptions& options,
@@ -87,12 +89,12 @@ class Trainer {
   virtual const std::vector<WeightReport>& weights() const = 0;
   // A digest of the model, its rules for ids, and the rows that training starts from.
   virtual const std::string& identity() const = 0;
-  virtual const std::vector<TrainedGeneration>& generations() const = 0;
+  virtual const std::vector<TrainedGeneration>& trained_generations() const = 0;
 
   // Goes back to the checkpoint in `folder` and returns its position, or makes the folder and
-  // returns "". The calls below need it. FailedPrecondition, with the checkpoint intact, if that is
-  // of another model, loss, kind of optimizer or choice of weights; Aborted if the folder is in
-  // use.
+  // returns "". Step, Evaluate, Checkpoint and Export need it, and before it Prefetch and Tables do
+  // nothing. FailedPrecondition for a second call or, with the checkpoint intact, if that is of
+  // another model, loss, kind of optimizer or choice of weights; Aborted if the folder is in use.
   virtual absl::StatusOr<std::string> Start(const std::string& folder) = 0;
 
   virtual int64_t steps() const = 0;
@@ -101,8 +103,8 @@ class Trainer {
   virtual void Prefetch(const Examples& examples) = 0;
 
   // Takes one optimizer step, and returns the mean loss before it. Fails as Model::Run and
-  // CheckLabels do, or with InvalidArgument if the loss or a gradient is not finite. A failed step
-  // changes nothing.
+  // CheckLabels do, or with InvalidArgument for an empty batch, or if the loss or a gradient is not
+  // finite. A failed step changes nothing.
   virtual absl::StatusOr<double> Step(const Examples& examples) = 0;
 
   virtual absl::StatusOr<Evaluation> Evaluate(const Examples& examples) = 0;

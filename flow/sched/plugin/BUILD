@@ -57,8 +57,14 @@ cc_library(
 
 cc_library(
     name = "loader",
-    srcs = ["loader.cc"],
-    hdrs = ["loader.h"],
+    srcs = [
+        "loader.cc",
+        "loaders.cc",
+    ],
+    hdrs = [
+        "loader.h",
+        "loaders.h",
+    ],
     linkopts = ["-ldl"],
     visibility = ["//:__subpackages__"],
     deps = [
@@ -85,6 +91,7 @@ cc_library(
     deps = [
         ":convert",
         ":loader",
+        ":loader_api",
         "//base:status",
         "//device:tensor",
         "//flow:signature",

@@ -8,6 +8,7 @@
 
 #include "base/status.h"
 #include "flow/sched/plugin/convert.h"
+#include "flow/sched/plugin/loader.h"
 
 namespace larder::sched {
 namespace {

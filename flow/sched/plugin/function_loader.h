@@ -11,7 +11,8 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "device/tensor.h"
-#include "flow/sched/plugin/loader.h"
+#include "flow/sched/plugin/loader_api.h"
+#include "flow/sched/plugin/loaders.h"
 #include "flow/sched/request.h"
 #include "flow/signature.h"
 

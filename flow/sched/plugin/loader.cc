@@ -44,7 +44,7 @@ absl::Status CallLoad(const LarderLoader& functions, void* handle, uint64_t id,
       .status_queue = settings.scheduling == Scheduling::kUnreported ? nullptr : &status,
       .follows_head = request.follows_head,
       .dynamic_scheduling = settings.scheduling == Scheduling::kDynamic,
-      .max_groups = settings.alignment.max_groups,
+      .max_groups = settings.alignment.max_groups.value_or(0),
       .group_timeout_us = settings.alignment.timeout.count(),
       .drops_groups = settings.alignment.drop,
       .max_batch_rows = settings.batching.max_rows,
@@ -200,17 +200,6 @@ void Loader::Finalize() {
   const std::scoped_lock lock(mutex_);
   while (!models_.empty()) Unload(*models_.back());
   for (; !devices_.empty(); devices_.pop_back()) functions_.finalize(devices_.back().second);
-}
-
-absl::StatusOr<std::shared_ptr<Loader>> Loaders::Get(const std::string& path) {
-  if (path.empty()) {
-    if (built_in_ == nullptr) return absl::InvalidArgumentError("no loader is given");
-    return built_in_;
-  }
-  LARDER_ASSIGN_OR_RETURN(std::shared_ptr<Loader> loader, Loader::Open(path));
-  const std::scoped_lock lock(mutex_);
-  opened_.insert(loader);
-  return loader;
 }
 
 }  // namespace larder::sched

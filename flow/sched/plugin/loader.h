@@ -6,7 +6,6 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -69,22 +68,6 @@ class Loader : public std::enable_shared_from_this<Loader> {
   std::mutex mutex_;
   std::vector<std::pair<std::string, void*>> devices_;
   std::vector<Proxy*> models_;
-};
-
-// The loaders that pipelines share, so that a device is initialised once. A library stays open
-// while this object or a pipeline that uses it lives. Thread-safe.
-class Loaders {
- public:
-  explicit Loaders(std::shared_ptr<Loader> built_in = nullptr) : built_in_(std::move(built_in)) {}
-
-  // The built-in loader if `path` is empty, or InvalidArgument if there is none. Otherwise fails as
-  // Loader::Open does.
-  absl::StatusOr<std::shared_ptr<Loader>> Get(const std::string& path);
-
- private:
-  const std::shared_ptr<Loader> built_in_;
-  std::mutex mutex_;
-  std::set<std::shared_ptr<Loader>> opened_;
 };
 
 }  // namespace larder::sched

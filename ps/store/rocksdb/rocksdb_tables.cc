@@ -58,7 +58,7 @@ absl::StatusOr<std::shared_ptr<WritableTables>> OpenRocksDbTables(
     spec.tables.push_back(table.schema);
     bases.push_back(table.base);
     if (table.base == nullptr) continue;
-    LARDER_RETURN_IF_ERROR(CheckOverlay(table.schema, table.base->schema()));
+    LARDER_RETURN_IF_ERROR(internal::CheckOverlay(table.schema, table.base->schema()));
     spec.notes["store.overlay." + table.schema.name] = "yes";
   }
   LARDER_RETURN_IF_ERROR(spec.Validate());

@@ -57,12 +57,12 @@ absl::Status TooManyEntries() {
 }
 
 absl::Status Parse(std::string_view bytes, google::protobuf::MessageLite& message,
-                   int64_t max_tensor_bytes = 0) {
+                   int64_t max_decoded_bytes = 0) {
   Census census;
   census.Count(bytes, Census::Message::kRequest);
   // Room for full lists of inputs and outputs, with all of their fields.
   if (census.entries > 20 * kMaxListLength) return TooManyEntries();
-  if (census.strings > max_tensor_bytes / int64_t{sizeof(std::string)}) {
+  if (census.strings > max_decoded_bytes / int64_t{sizeof(std::string)}) {
     return absl::InvalidArgumentError("the request's strings are over the limit for its inputs");
   }
   return message.ParseFromString(bytes)
@@ -145,10 +145,11 @@ absl::StatusOr<Tensor> FromContents(const DeclaredTensor& declared,
 }
 
 absl::StatusOr<Tensor> DecodeInput(const inference::ModelInferRequest& request, int index,
-                                   int64_t max_tensor_bytes) {
+                                   int64_t max_decoded_bytes) {
   const inference::InferTensor& input = request.inputs(index);
-  LARDER_ASSIGN_OR_RETURN(const DeclaredTensor declared,
-                          DeclaredTensor::Check(input.datatype(), input.shape(), max_tensor_bytes));
+  LARDER_ASSIGN_OR_RETURN(
+      const DeclaredTensor declared,
+      DeclaredTensor::Check(input.datatype(), input.shape(), max_decoded_bytes));
   if (request.raw_input_contents().empty()) return FromContents(declared, input.contents());
   if (input.contents().ByteSizeLong() > 0) {
     return absl::InvalidArgumentError("has contents, but the request has raw_input_contents");
@@ -183,11 +184,11 @@ void AddSpecs(absl::Span<const TensorSpec> specs, RepeatedPtrField<inference::In
 
 }  // namespace
 
-absl::StatusOr<InferRequest> DecodeGrpcInfer(std::string_view bytes, int64_t max_tensor_bytes,
+absl::StatusOr<InferRequest> DecodeGrpcInfer(std::string_view bytes, int64_t max_decoded_bytes,
                                              ModelRef& model) {
   google::protobuf::Arena arena;
   auto& message = *google::protobuf::Arena::Create<inference::ModelInferRequest>(&arena);
-  LARDER_RETURN_IF_ERROR(Parse(bytes, message, max_tensor_bytes));
+  LARDER_RETURN_IF_ERROR(Parse(bytes, message, max_decoded_bytes));
   model = {message.model_name(), message.model_version()};
   if (std::max(message.inputs_size(), message.outputs_size()) > kMaxListLength) {
     return TooManyEntries();
@@ -201,9 +202,9 @@ absl::StatusOr<InferRequest> DecodeGrpcInfer(std::string_view bytes, int64_t max
   InferRequest request = {.id = message.id()};
   LARDER_ASSIGN_OR_RETURN(request.parameters, ParametersOf(message.parameters()));
   for (int i = 0; i < message.inputs_size(); ++i) {
-    absl::StatusOr<Tensor> tensor = DecodeInput(message, i, max_tensor_bytes);
+    absl::StatusOr<Tensor> tensor = DecodeInput(message, i, max_decoded_bytes);
     if (!tensor.ok()) return InInput(tensor.status(), message.inputs(i).name());
-    max_tensor_bytes -= static_cast<int64_t>(tensor->byte_size());
+    max_decoded_bytes -= static_cast<int64_t>(tensor->byte_size());
     request.inputs.push_back({message.inputs(i).name(), *std::move(tensor)});
   }
   for (const auto& output : message.outputs()) {

@@ -29,7 +29,7 @@ struct RepositoryRequest {
 };
 
 // Sets `model` even if the tensors are then refused.
-absl::StatusOr<InferRequest> DecodeGrpcInfer(std::string_view bytes, int64_t max_tensor_bytes,
+absl::StatusOr<InferRequest> DecodeGrpcInfer(std::string_view bytes, int64_t max_decoded_bytes,
                                              ModelRef& model);
 absl::StatusOr<ModelRef> DecodeGrpcModelRequest(std::string_view bytes);
 absl::StatusOr<RepositoryRequest> DecodeGrpcRepositoryRequest(std::string_view bytes);

@@ -85,7 +85,7 @@ absl::StatusOr<Parameters> ParametersOf(const Json& owner) {
 
 // Takes the tensor's bytes, if it is binary, from the front of `binary`.
 absl::StatusOr<Tensor> DecodeInput(const Json& input, std::string_view& binary,
-                                   int64_t max_tensor_bytes, bool holds_keys) {
+                                   int64_t max_decoded_bytes, bool holds_keys) {
   LARDER_ASSIGN_OR_RETURN(const Json* const datatype, Member(input, "datatype", Kind::kString));
   LARDER_ASSIGN_OR_RETURN(const Json* const sizes, Member(input, "shape", Kind::kArray));
   std::vector<int64_t> shape;
@@ -95,7 +95,7 @@ absl::StatusOr<Tensor> DecodeInput(const Json& input, std::string_view& binary,
     shape.push_back(*integer);
   }
   LARDER_ASSIGN_OR_RETURN(const DeclaredTensor declared,
-                          DeclaredTensor::Check(datatype->text, shape, max_tensor_bytes));
+                          DeclaredTensor::Check(datatype->text, shape, max_decoded_bytes));
   LARDER_ASSIGN_OR_RETURN(const Parameters parameters, ParametersOf(input));
   LARDER_ASSIGN_OR_RETURN(const int64_t* const size,
                           FindParameter<int64_t>(parameters, "binary_data_size"));
@@ -187,7 +187,7 @@ absl::StatusOr<Json> ParseOrEmpty(std::string_view body) {
 
 absl::StatusOr<InferRequest> DecodeHttpInfer(std::string_view body,
                                              std::optional<size_t> json_length,
-                                             int64_t max_tensor_bytes,
+                                             int64_t max_decoded_bytes,
                                              absl::Span<const TensorSpec> specs) {
   if (json_length.value_or(0) > body.size()) {
     return absl::InvalidArgumentError(absl::StrCat("Inference-Header-Content-Length is ",
@@ -204,9 +204,9 @@ absl::StatusOr<InferRequest> DecodeHttpInfer(std::string_view body,
     LARDER_ASSIGN_OR_RETURN(const Json* const name, Member(input, "name", Kind::kString));
     const bool holds_keys = std::ranges::any_of(
         specs, [&](const TensorSpec& spec) { return spec.holds_keys && spec.name == name->text; });
-    absl::StatusOr<Tensor> tensor = DecodeInput(input, binary, max_tensor_bytes, holds_keys);
+    absl::StatusOr<Tensor> tensor = DecodeInput(input, binary, max_decoded_bytes, holds_keys);
     if (!tensor.ok()) return InInput(tensor.status(), name->text);
-    max_tensor_bytes -= static_cast<int64_t>(tensor->byte_size());
+    max_decoded_bytes -= static_cast<int64_t>(tensor->byte_size());
     request.inputs.push_back({name->text, *std::move(tensor)});
   }
   if (!binary.empty()) {

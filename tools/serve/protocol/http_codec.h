@@ -28,7 +28,7 @@ struct HttpBody {
 // Of `specs` it heeds only which inputs hold keys; see DecodeJsonTensor.
 absl::StatusOr<InferRequest> DecodeHttpInfer(std::string_view body,
                                              std::optional<size_t> json_length,
-                                             int64_t max_tensor_bytes,
+                                             int64_t max_decoded_bytes,
                                              absl::Span<const TensorSpec> specs = {});
 
 // Both fail as AppendJsonTensor does.

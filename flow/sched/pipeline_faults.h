@@ -1,7 +1,7 @@
 // The seam for tests that lose messages on the way.
 
-#ifndef LARDER_FLOW_SCHED_LOSSY_PIPELINE_H_
-#define LARDER_FLOW_SCHED_LOSSY_PIPELINE_H_
+#ifndef LARDER_FLOW_SCHED_PIPELINE_FAULTS_H_
+#define LARDER_FLOW_SCHED_PIPELINE_FAULTS_H_
 
 #include <functional>
 #include <memory>
@@ -20,9 +20,10 @@ class Pipeline;
 using LosesMessage = std::function<bool(std::string_view queue, const Message& message)>;
 
 // Pipeline::Create is this, with a null `loses`.
-absl::StatusOr<std::unique_ptr<Pipeline>> CreateLossyPipeline(PipelineSpec spec, Loaders& loaders,
-                                                              const LosesMessage& loses);
+absl::StatusOr<std::unique_ptr<Pipeline>> CreatePipelineWithFaults(PipelineSpec spec,
+                                                                   Loaders& loaders,
+                                                                   const LosesMessage& loses);
 
 }  // namespace larder::sched
 
-#endif  // LARDER_FLOW_SCHED_LOSSY_PIPELINE_H_
+#endif  // LARDER_FLOW_SCHED_PIPELINE_FAULTS_H_
