@@ -35,11 +35,13 @@ cc_library(
         "atomic_file.cc",
         "file.cc",
         "file_faults.cc",
+        "path.cc",
     ],
     hdrs = [
         "atomic_file.h",
         "file.h",
         "file_faults.h",
+        "path.h",
     ],
     deps = [
         ":status",
@@ -82,6 +84,11 @@ cc_test(
         ":thread_pool",
         "@googletest//:gtest_main",
     ],
+)
+
+cc_library(
+    name = "floats",
+    hdrs = ["floats.h"],
 )
 
 cc_library(

@@ -12,15 +12,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/file_faults.h"
+#include "base/path.h"
 #include "base/status.h"
 
 namespace larder {
 namespace {
-
-std::string FolderOf(const std::string& path) {
-  const size_t slash = path.rfind('/');
-  return slash == std::string::npos ? "." : path.substr(0, slash + 1);
-}
 
 std::string TemporaryPathFor(const std::string& path) {
   std::random_device random;
@@ -37,7 +33,7 @@ absl::StatusOr<AtomicFile> AtomicFile::Create(std::string path, mode_t mode) {
   if (struct stat info{}; stat(path.c_str(), &info) == 0 && !S_ISREG(info.st_mode)) {
     return absl::InvalidArgumentError(absl::StrCat(path, ": exists and is not a regular file"));
   }
-  FileDescriptor fd(open(FolderOf(path).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
+  FileDescriptor fd(open((FolderOf(path) + ".").c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
   if (fd.get() >= 0 && access(ProcPath(fd).c_str(), F_OK) == 0) {
     return AtomicFile(std::move(path), "", std::move(fd));
   }
@@ -90,7 +86,8 @@ absl::Status AtomicFile::Commit() {
   }
   temporary_path_.clear();
   // Some file systems cannot sync a folder, and a write-only folder cannot be opened.
-  const FileDescriptor folder(open(FolderOf(path_).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  const FileDescriptor folder(
+      open((FolderOf(path_) + ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (folder.get() >= 0 && fsync(folder.get()) != 0 && errno != EINVAL) {
     return FileErrorFromErrno(path_, "sync the folder");
   }

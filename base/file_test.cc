@@ -7,6 +7,7 @@
 
 #include "base/atomic_file.h"
 #include "base/file_faults.h"
+#include "base/path.h"
 #include "base/testing/status_matchers.h"
 #include "base/testing/temp_folder.h"
 
@@ -87,6 +88,15 @@ TEST(AtomicFile, AFailedStepKeepsTheOldFile) {
     EXPECT_THAT(ReadFile(path), IsOkAndHolds("old"));
     EXPECT_THAT(folder.List(), ElementsAre("a"));
   }
+}
+
+TEST(Path, HasAFolderANameAndAnExtension) {
+  EXPECT_EQ(FolderOf("a.b/c.tar.GZ"), "a.b/");
+  EXPECT_EQ(FileNameOf("a.b/c.tar.GZ"), "c.tar.GZ");
+  EXPECT_EQ(ExtensionOf("a.b/c.tar.GZ"), "gz");
+  EXPECT_EQ(FolderOf("c"), "");
+  EXPECT_EQ(FileNameOf("c"), "c");
+  EXPECT_EQ(ExtensionOf("a.b/c"), "");
 }
 
 }  // namespace

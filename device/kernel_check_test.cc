@@ -9,10 +9,6 @@ namespace {
 
 using enum DType;
 
-auto IsRefused(const char* cause) {
-  return StatusIs(absl::StatusCode::kInvalidArgument, ::testing::HasSubstr(cause));
-}
-
 TensorView View(const Shape& shape, DType type = kFloat32) {
   return TensorView::Contiguous(type, shape, nullptr);
 }

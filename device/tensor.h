@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
@@ -74,6 +75,8 @@ class Tensor {
   int64_t element_count() const;
   size_t byte_size() const { return static_cast<size_t>(element_count()) * SizeOf(type_); }
   void* data() const { return data_.get(); }
+  // Not for strings.
+  std::string_view bytes() const { return {static_cast<const char*>(data()), byte_size()}; }
   TensorView view() const { return TensorView::Contiguous(type_, shape_, data()); }
 
   // `T` must be the element type.

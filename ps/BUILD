@@ -174,6 +174,7 @@ cc_test(
     deps = [
         ":embeddings",
         "//base:status",
+        "//base/testing:child_process",
         "//ps/store",
         "//ps/store/rocksdb",
         "//ps/store/valkey",

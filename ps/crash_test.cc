@@ -5,7 +5,6 @@
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -18,6 +17,7 @@
 
 #include "absl/log/check.h"
 #include "base/status.h"
+#include "base/testing/child_process.h"
 #include "gtest/gtest.h"
 #include "ps/embeddings.h"
 #include "ps/store/import.h"
@@ -48,21 +48,6 @@ struct Board {
   std::atomic<int64_t> begun = 0;
   std::atomic<int64_t> acknowledged = 0;
 };
-
-pid_t Spawn(const std::function<void()>& body) {
-  const pid_t child = fork();
-  PCHECK(child >= 0);
-  if (child > 0) return child;
-  body();
-  _exit(0);
-}
-
-// The exit code, or minus the signal.
-int Wait(pid_t child) {
-  int status = 0;
-  PCHECK(waitpid(child, &status, 0) == child);
-  return WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
-}
 
 // Kills `body` at a random moment within `span`, and returns how it ended.
 int KillWithin(Clock::duration span, std::mt19937_64& random, const std::function<void()>& body) {

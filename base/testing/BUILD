@@ -28,6 +28,24 @@ cc_library(
 )
 
 cc_library(
+    name = "child_process",
+    hdrs = ["child_process.h"],
+    deps = [
+        "@abseil-cpp//absl/log:check",
+        "@googletest//:gtest",
+    ],
+)
+
+cc_library(
+    name = "shared_models",
+    hdrs = ["shared_models.h"],
+    deps = [
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_library(
     name = "fuzz",
     hdrs = ["fuzz.h"],
 )

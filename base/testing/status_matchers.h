@@ -5,6 +5,7 @@
 #define LARDER_BASE_TESTING_STATUS_MATCHERS_H_
 
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -41,6 +42,10 @@ MATCHER_P2(StatusIs, code, message, "") {
   *result_listener << StatusOf(arg);
   return StatusOf(arg).code() == code &&
          ::testing::Value(std::string(StatusOf(arg).message()), message);
+}
+
+inline auto IsRefused(std::string_view cause) {
+  return StatusIs(absl::StatusCode::kInvalidArgument, ::testing::HasSubstr(std::string(cause)));
 }
 
 }  // namespace larder

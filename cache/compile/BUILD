@@ -110,6 +110,7 @@ cc_test(
         ":key",
         ":maintenance",
         "//base:file",
+        "//base/testing:child_process",
         "//base/testing:status_matchers",
         "//base/testing:temp_folder",
         "@abseil-cpp//absl/log:check",

@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
@@ -20,6 +19,7 @@
 
 #include "absl/log/check.h"
 #include "base/file_faults.h"
+#include "base/testing/child_process.h"
 #include "base/testing/status_matchers.h"
 #include "cache/compile/cache_fixture.h"
 #include "cache/compile/compile_cache.h"
@@ -53,24 +53,9 @@ class SharedCounter {
   std::atomic<int>* value_;
 };
 
-pid_t Spawn(const std::function<void()>& body) {
-  const pid_t child = fork();
-  PCHECK(child >= 0);
-  if (child > 0) return child;
-  body();
-  _exit(::testing::Test::HasFailure() ? 1 : 0);
-}
-
-// 0 if the child ran to its end and met its expectations.
-int Reap(pid_t child) {
-  int status = 0;
-  PCHECK(waitpid(child, &status, 0) == child);
-  return status;
-}
-
 void Kill(pid_t child) {
   kill(child, SIGKILL);
-  EXPECT_EQ(WTERMSIG(Reap(child)), SIGKILL);
+  EXPECT_EQ(Wait(child), -SIGKILL);
 }
 
 // Announces the first time that this process tries for a key's lock, which follows a miss.
@@ -98,7 +83,7 @@ TEST_F(CompileCacheProcessesTest, SixteenThatMissTogetherCompileOnce) {
                 SectionsOf("a"));
     });
   }
-  for (const pid_t racer : racers) EXPECT_EQ(Reap(racer), 0);
+  for (const pid_t racer : racers) EXPECT_EQ(Wait(racer), 0);
   EXPECT_EQ(compiles.value(), 1);
   EXPECT_THAT(folder_.List(), ElementsAre(EntryName("a")));
 }
@@ -120,7 +105,7 @@ TEST_F(CompileCacheProcessesTest, AHolderThatDiesBlocksNobody) {
   });
   arrivals.AwaitAtLeast(2);
   Kill(holder);
-  EXPECT_EQ(Reap(waiter), 0);
+  EXPECT_EQ(Wait(waiter), 0);
   EXPECT_TRUE(Get("a").hit);
 }
 
@@ -171,7 +156,7 @@ TEST_F(CompileCacheProcessesTest, AReadOnlyCacheStillHits) {
     EXPECT_FALSE(Get("b").hit);
     EXPECT_THAT(warnings_, ElementsAre(::testing::HasSubstr("Permission denied")));
   });
-  EXPECT_EQ(Reap(reader), 0);
+  EXPECT_EQ(Wait(reader), 0);
   chmod(folder_.path().c_str(), 0700);
 }
 

@@ -23,10 +23,6 @@ INSTANTIATE_TEST_SUITE_P(Sim, RowKernelsContract,
                                                           .slot_alignment = 64})));
 INSTANTIATE_TEST_SUITE_P(Sim, ComputeKernelsContract, ::testing::Values(SimBackend()));
 
-auto IsRefused(const char* cause) {
-  return StatusIs(absl::StatusCode::kInvalidArgument, HasSubstr(cause));
-}
-
 class SimTest : public ::testing::Test {
  protected:
   Device Open(SimOptions options = {}) {

@@ -8,6 +8,7 @@
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "onnx/onnx_pb.h"
 
 namespace larder {
@@ -48,10 +49,6 @@ void CollectOperators(const onnx::GraphProto& graph, std::set<std::string>& oper
   }
 }
 
-std::string_view BytesOf(const Tensor& tensor) {
-  return {static_cast<const char*>(tensor.data()), tensor.byte_size()};
-}
-
 bool IsClose(float actual, float expected) {
   if (!std::isfinite(expected))
     return actual == expected || (std::isnan(actual) && std::isnan(expected));
@@ -61,7 +58,7 @@ bool IsClose(float actual, float expected) {
 }  // namespace
 
 std::optional<NodeCase> NodeCase::Read(const std::string& folder) {
-  NodeCase test{.name = folder.substr(folder.rfind('/') + 1), .model_path = folder + "/model.onnx"};
+  NodeCase test{.name = FileNameOf(folder), .model_path = folder + "/model.onnx"};
   const onnx::GraphProto graph = ReadMessage<onnx::ModelProto>(test.model_path).graph();
   if (!std::ranges::all_of(graph.input(), IsCommonTensor) ||
       !std::ranges::all_of(graph.output(), IsCommonTensor))
@@ -85,7 +82,7 @@ NodeCase NodeCase::Frozen(const std::function<bool(const Tensor&)>& chosen,
     tensor.set_name(model.graph().input(i).name());
     tensor.set_data_type(static_cast<int>(inputs[i].type()));
     tensor.mutable_dims()->Assign(inputs[i].shape().begin(), inputs[i].shape().end());
-    tensor.set_raw_data(BytesOf(inputs[i]));
+    tensor.set_raw_data(inputs[i].bytes());
   }
   CHECK(std::ofstream(path, std::ios::binary) << model.SerializeAsString() << std::flush) << path;
   return frozen;
@@ -103,7 +100,7 @@ absl::Status NodeCase::Check(absl::Span<const Tensor> actual) const {
     const bool same =
         expected.type() == DType::kFloat32
             ? std::ranges::equal(actual[i].values<float>(), expected.values<float>(), IsClose)
-            : BytesOf(actual[i]) == BytesOf(expected);
+            : actual[i].bytes() == expected.bytes();
     if (!same) return absl::InternalError(absl::StrCat("output ", i, " has wrong values"));
   }
   return absl::OkStatus();

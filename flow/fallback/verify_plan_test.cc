@@ -28,29 +28,25 @@ absl::Status VerifyEdited(const std::function<void(Plan&, program::Program&)>& e
   return VerifyPlan(plan).status();
 }
 
-auto Complains(const char* cause) {
-  return StatusIs(absl::StatusCode::kInvalidArgument, ::testing::HasSubstr(cause));
-}
-
 TEST(VerifyPlanTest, RefusesEachFlaw) {
   using program::Program;
   LARDER_EXPECT_OK(VerifyEdited([](Plan&, Program&) {}));
   EXPECT_THAT(VerifyEdited([](Plan& plan, Program&) { plan.clear_steps(); }),
-              Complains("begin with a program"));
+              IsRefused("begin with a program"));
   EXPECT_THAT(VerifyEdited([](Plan& plan, Program&) { plan.mutable_steps(0)->set_subgraph(""); }),
-              Complains("begin with a program"));
+              IsRefused("begin with a program"));
   EXPECT_THAT(VerifyEdited([](Plan& plan, Program&) { plan.mutable_steps(0)->set_inputs(0, 1); }),
-              Complains("the model's inputs"));
+              IsRefused("the model's inputs"));
   EXPECT_THAT(VerifyEdited([](Plan& plan, Program&) { plan.mutable_steps(1)->set_inputs(0, 1); }),
-              Complains("before it is filled"));
+              IsRefused("before it is filled"));
   EXPECT_THAT(VerifyEdited([](Plan& plan, Program&) { plan.mutable_steps(1)->set_program("x"); }),
-              Complains("damaged"));
+              IsRefused("damaged"));
   EXPECT_THAT(VerifyEdited([](Plan& plan, Program&) { plan.mutable_outputs(0)->set_slot(2); }),
-              Complains("malformed output"));
+              IsRefused("malformed output"));
   EXPECT_THAT(VerifyEdited([](Plan&, Program& program) { program.clear_buffers(); }),
-              Complains("does not fit"));
+              IsRefused("does not fit"));
   EXPECT_THAT(VerifyEdited([](Plan&, Program& program) { program.add_run(); }),
-              Complains("invalid program"));
+              IsRefused("invalid program"));
 }
 
 }  // namespace

@@ -20,6 +20,7 @@ source_digest(
     name = "compiler_digest",
     srcs = [
         "cached_compile.cc",
+        "compile_model.cc",
         "//third_party/environments:cpp.txt",
     ],
     of = [
@@ -45,6 +46,7 @@ cc_library(
         "budget_warnings.cc",
         "cached_compile.cc",
         "cached_rows.cc",
+        "compile_model.cc",
         "engine.cc",
         "fingerprint.cc",
         "ownership.cc",
@@ -59,6 +61,7 @@ cc_library(
         "budget_warnings.h",
         "cached_compile.h",
         "cached_rows.h",
+        "compile_model.h",
         "engine.h",
         "fingerprint.h",
         "ownership.h",

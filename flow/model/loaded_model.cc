@@ -70,7 +70,7 @@ absl::Status LoadedModel::Start(Compiled compiled, const graph::OnnxModel& model
 
 std::string LoadedModel::VariantOf(const LoadOptions& options) {
   return absl::StrCat(
-      KeyOf(options), " ", options.generation, " ", options.follow_updates, " ",
+      ShapingOptionsOf(options), " ", options.generation, " ", options.follow_updates, " ",
       options.store_namespace, "\n",
       options.config.has_value() ? FormatModelConfig(*options.config) : options.config_path);
 }

@@ -108,14 +108,15 @@ std::set<std::string> ModelTables::InputsOfKeys(const program::Program& program)
   return names;
 }
 
-ModelTables::Batch ModelTables::Enter() const {
+ModelTables::GenerationLock ModelTables::Enter() const {
   if (!follows_updates_) return {};
   const std::scoped_lock lock(turnstile_);
-  return Batch(gate_);
+  return GenerationLock(gate_);
 }
 
-absl::StatusOr<ModelTables::Batch> ModelTables::BeginBatch(std::vector<int64_t>* numbers) const {
-  Batch batch = Enter();
+absl::StatusOr<ModelTables::GenerationLock> ModelTables::BeginBatch(
+    std::vector<int64_t>* numbers) const {
+  GenerationLock batch = Enter();
   LARDER_RETURN_IF_ERROR(failure_);
   if (numbers == nullptr) return batch;
   numbers->clear();
@@ -124,7 +125,7 @@ absl::StatusOr<ModelTables::Batch> ModelTables::BeginBatch(std::vector<int64_t>*
 }
 
 std::vector<GenerationReport> ModelTables::Generations() const {
-  const Batch batch = Enter();
+  const GenerationLock batch = Enter();
   std::vector<GenerationReport> reports;
   for (const RowOrigin& origin : binding_->origins()) {
     reports.push_back({.store = origin.store->uri(),
@@ -141,7 +142,7 @@ std::vector<GenerationReport> ModelTables::Generations() const {
 }
 
 std::vector<TableReport> ModelTables::Reports() const {
-  const Batch batch = Enter();
+  const GenerationLock batch = Enter();
   std::vector<TableReport> reports;
   for (const Entry& entry : entries_) {
     TableReport& report = reports.emplace_back(

@@ -29,7 +29,7 @@ namespace larder {
 // holds it alone. All that a move can do beforehand, it does outside the gate.
 class ModelTables {
  public:
-  using Batch = std::shared_lock<std::shared_mutex>;
+  using GenerationLock = std::shared_lock<std::shared_mutex>;
 
   // Fails as TableBinding::Bind does.
   static absl::StatusOr<std::unique_ptr<ModelTables>> Open(const Engine& engine,
@@ -50,7 +50,7 @@ class ModelTables {
   std::set<std::string> InputsOfKeys(const program::Program& program) const;
 
   // Keeps the tables at their generations, whose numbers go to `numbers` unless it is null.
-  absl::StatusOr<Batch> BeginBatch(std::vector<int64_t>* numbers) const;
+  absl::StatusOr<GenerationLock> BeginBatch(std::vector<int64_t>* numbers) const;
 
   // As Model's methods of these names.
   absl::StatusOr<bool> Refresh();
@@ -73,7 +73,7 @@ class ModelTables {
 
   std::shared_ptr<ps::RowStore> Traced(std::shared_ptr<ps::RowStore> rows) const;
   absl::Status AddPart(const program::Program& program, int device);
-  Batch Enter() const;
+  GenerationLock Enter() const;
 
   absl::StatusOr<std::vector<ps::Generation>> ChooseGenerations();
   absl::StatusOr<bool> MoveTo(const std::vector<ps::Generation>& generations);

@@ -26,7 +26,7 @@ absl::StatusOr<const graph::Weight*> FindWeight(const graph::OnnxModel& model,
 absl::Status ReplaceWeights(const std::map<std::string, Tensor>& tensors, graph::OnnxModel& model) {
   for (const auto& [name, tensor] : tensors) {
     LARDER_RETURN_IF_ERROR(FindWeight(model, name, tensor.type(), tensor.shape()).status());
-    const std::string_view bytes(static_cast<const char*>(tensor.data()), tensor.byte_size());
+    const std::string_view bytes(tensor.bytes());
     model.weights[name] = {.type = tensor.type(),
                            .shape = tensor.shape(),
                            .size = bytes.size(),

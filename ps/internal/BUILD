@@ -88,6 +88,7 @@ cc_library(
     ],
     deps = [
         ":hash",
+        "//base:floats",
         "//base:status",
         "//ps:table",
         "@abseil-cpp//absl/status",

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "absl/strings/str_cat.h"
+#include "base/floats.h"
 #include "base/status.h"
 #include "ps/internal/hash.h"
 
@@ -44,15 +45,6 @@ absl::Status Check(const TableGradients& part, int64_t width) {
   return absl::OkStatus();
 }
 
-// Without an early exit, so that it is vectorised.
-bool AllFinite(absl::Span<const float> values) {
-  constexpr uint32_t kExponent = 0x7F800000;
-  uint32_t any = 0;
-  for (const float value : values)
-    any |= static_cast<uint32_t>((std::bit_cast<uint32_t>(value) & kExponent) == kExponent);
-  return any == 0;
-}
-
 void AddRow(const float* __restrict row, float factor, int64_t width, float* __restrict sum) {
   for (int64_t i = 0; i < width; ++i) sum[i] += factor * row[i];
 }
@@ -74,7 +66,7 @@ absl::Status GradientSums::Compute(absl::Span<const TableGradients* const> parts
     Add(*part, places, width);
     places += part->ids.size();
   }
-  if (AllFinite(sums_)) return absl::OkStatus();
+  if (AllFinite(sums_.data(), sums_.size() * sizeof(float))) return absl::OkStatus();
   const auto bad = std::ranges::find_if(sums_, [](float x) { return !std::isfinite(x); });
   return absl::InvalidArgumentError(
       absl::StrCat("the gradient of id ", ids_[(bad - sums_.begin()) / width], " is not finite"));

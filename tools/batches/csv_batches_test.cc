@@ -38,10 +38,6 @@ absl::StatusOr<std::vector<std::string>> Read(const Signature& signature, std::s
   return ReadBatches(OpenTextSource(folder.Write("in.csv", text), signature, options));
 }
 
-auto Refused(std::string_view message) {
-  return StatusIs(absl::StatusCode::kInvalidArgument, HasSubstr(message));
-}
-
 TEST(CsvSource, EndsOffsetsIfTheModelWantsThat) {
   Signature bounded = WeightedBag();
   bounded.bags[0].has_end = true;
@@ -54,12 +50,12 @@ TEST(ParseBindings, ExpandsListsAndRanges) {
               IsOkAndHolds(UnorderedElementsAre(Pair("x", ElementsAre("I09", "I10", "age")),
                                                 Pair("c0", ElementsAre("C1")),
                                                 Pair("c1", ElementsAre("C2")))));
-  EXPECT_THAT(ParseBindings({"x"}), Refused("follows no input"));
-  EXPECT_THAT(ParseBindings({"x="}), Refused("is not a name"));
-  EXPECT_THAT(ParseBindings({"x=a", "x=b"}), Refused("bound twice"));
-  EXPECT_THAT(ParseBindings({"x=a..b"}), Refused("is not a range"));
-  EXPECT_THAT(ParseBindings({"x=a1..a999999999"}), Refused("is not a range"));
-  EXPECT_THAT(ParseBindings({"x1..x3=a"}), Refused("as many columns"));
+  EXPECT_THAT(ParseBindings({"x"}), IsRefused("follows no input"));
+  EXPECT_THAT(ParseBindings({"x="}), IsRefused("is not a name"));
+  EXPECT_THAT(ParseBindings({"x=a", "x=b"}), IsRefused("bound twice"));
+  EXPECT_THAT(ParseBindings({"x=a..b"}), IsRefused("is not a range"));
+  EXPECT_THAT(ParseBindings({"x=a1..a999999999"}), IsRefused("is not a range"));
+  EXPECT_THAT(ParseBindings({"x1..x3=a"}), IsRefused("as many columns"));
 }
 
 TEST(CsvSource, ReadsTheSameRowsFromEachForm) {
@@ -80,9 +76,10 @@ TEST(CsvSource, FollowsBindings) {
   EXPECT_THAT(Read(IdAndDense(), "I1,I2,u,user_id\n1,2,3,4\n",
                    {.bindings = {{"x", {"I2", "I1"}}, {"user_id", {"u"}}}}),
               IsOkAndHolds(ElementsAre("[1] 3 | [1, 2] 2 1")));
-  EXPECT_THAT(Read(IdAndDense(), "a\n", {.bindings = {{"y", {"a"}}}}), Refused("'y', which is no"));
+  EXPECT_THAT(Read(IdAndDense(), "a\n", {.bindings = {{"y", {"a"}}}}),
+              IsRefused("'y', which is no"));
   EXPECT_THAT(Read(WeightedBag(), "a\n", {.bindings = {{"offsets", {"a"}}}}),
-              Refused("offsets come"));
+              IsRefused("offsets come"));
 }
 
 TEST(CsvSource, SplitsIntoBatches) {
@@ -99,8 +96,8 @@ TEST(CsvSource, EndsABatchRatherThanPadASequence) {
   EXPECT_THAT(
       Read(signature, "id,h\n1,1 2\n2,3 4\n3,5\n4,[]\n"),
       IsOkAndHolds(ElementsAre("[2] 1 2 | [2, 2] 1 2 3 4", "[1] 3 | [1, 1] 5", "[1] 4 | [1, 0]")));
-  EXPECT_THAT(Read(signature, "id,h\n1,\n"), Refused("line 2: column 'h': the value is empty"));
-  EXPECT_THAT(Read(signature, "id,h\n1,[[1]]\n"), Refused("nests lists"));
+  EXPECT_THAT(Read(signature, "id,h\n1,\n"), IsRefused("line 2: column 'h': the value is empty"));
+  EXPECT_THAT(Read(signature, "id,h\n1,[[1]]\n"), IsRefused("nests lists"));
 }
 
 TEST(CsvSource, ReadsListsThatNestAsTheAxesDo) {
@@ -110,17 +107,17 @@ TEST(CsvSource, ReadsListsThatNestAsTheAxesDo) {
                 IsOkAndHolds(ElementsAre("[1, 2, 2] 1 2 3 4")))
         << cell;
   }
-  EXPECT_THAT(Read(signature, "h\n[[1 2 3 4]]"), Refused("nests lists as [1, 4]"));
-  EXPECT_THAT(Read(signature, "h\n[[1] [2 3 4]]"), Refused("unequal length"));
-  EXPECT_THAT(Read(signature, "h\n[[1 2] 3 4]"), Refused("both lists and single values"));
+  EXPECT_THAT(Read(signature, "h\n[[1 2 3 4]]"), IsRefused("nests lists as [1, 4]"));
+  EXPECT_THAT(Read(signature, "h\n[[1] [2 3 4]]"), IsRefused("unequal length"));
+  EXPECT_THAT(Read(signature, "h\n[[1 2] 3 4]"), IsRefused("both lists and single values"));
   EXPECT_THAT(Read(signature, "h\n" + std::string(100'000, '[') + std::string(100'000, ']')),
-              Refused("deeper than the limit of 16"));
+              IsRefused("deeper than the limit of 16"));
 }
 
 TEST(CsvSource, KeepsTheBitsOfUnsignedKeys) {
   Signature keyed = WeightedBag();
   const std::string_view text = "ids,weights\n18446744073709551615 -2,True false\n";
-  EXPECT_THAT(Read(keyed, text), Refused("'18446744073709551615' is out of range"));
+  EXPECT_THAT(Read(keyed, text), IsRefused("'18446744073709551615' is out of range"));
   keyed.inputs[0].holds_keys = true;
   EXPECT_THAT(Read(keyed, text), IsOkAndHolds(ElementsAre("[2] -1 -2 | [1] 0 | [2] 1 0")));
 }
@@ -132,22 +129,23 @@ TEST(CsvSource, MakesOffsetsFromLists) {
       Read(WeightedBag(), "a,b,weights\n1,,1\n2,3,1 1\n", {.bindings = {{"ids", {"a", "b"}}}}),
       IsOkAndHolds(ElementsAre("[3] 1 2 3 | [2] 0 1 | [3] 1 1 1")));
   EXPECT_THAT(Read(WeightedBag(), "ids,weights\n1 2,1\n"),
-              Refused("line 2: inputs 'ids' and 'weights' need lists of the same length"));
+              IsRefused("line 2: inputs 'ids' and 'weights' need lists of the same length"));
 }
 
 TEST(CsvSource, NamesLineColumnAndCause) {
   EXPECT_THAT(Read(IdAndDense(), "user_id,x_0,x_1\n\n1,,2\n"),
-              Refused("in.csv: line 3: column 'x_0': the value is empty"));
+              IsRefused("in.csv: line 3: column 'x_0': the value is empty"));
   EXPECT_THAT(Read(IdAndDense(), "user_id,x\n1.5,1 2\n"),
-              Refused("line 2: column 'user_id': '1.5' is not a whole number"));
+              IsRefused("line 2: column 'user_id': '1.5' is not a whole number"));
   EXPECT_THAT(Read(IdAndDense(), "user_id,x\n1,1 2 3\n"),
-              Refused("3 values where input 'x' takes 2"));
+              IsRefused("3 values where input 'x' takes 2"));
   EXPECT_THAT(Read(IdAndDense(), "user_id,x\n[1 2],1 2\n"),
-              Refused("2 values where input 'user_id'"));
-  EXPECT_THAT(Read(IdAndDense(), "user_id,x_0,x_1,x_2\n"), Refused("cannot be fed by 3 columns"));
-  EXPECT_THAT(Read(IdAndDense(), "User_ID,x,USER_ID\n"), Refused("columns 1 and 3 are both named"));
+              IsRefused("2 values where input 'user_id'"));
+  EXPECT_THAT(Read(IdAndDense(), "user_id,x_0,x_1,x_2\n"), IsRefused("cannot be fed by 3 columns"));
+  EXPECT_THAT(Read(IdAndDense(), "User_ID,x,USER_ID\n"),
+              IsRefused("columns 1 and 3 are both named"));
   EXPECT_THAT(Read(IdAndDense(), "user_id\tx_0\tx_1\n1\t1\t2\n1\t1,234\t2\n"),
-              Refused("line 3: a comma before three digits"));
+              IsRefused("line 3: a comma before three digits"));
   EXPECT_THAT(
       Read(IdAndDense(), "user,x\n"),
       StatusIs(absl::StatusCode::kNotFound, HasSubstr("no column 'user_id' among 'user', 'x'")));
@@ -155,7 +153,7 @@ TEST(CsvSource, NamesLineColumnAndCause) {
 
 TEST(CsvSource, DoesNotGuessAtPointsBetweenSemicolons) {
   EXPECT_THAT(Read(IdAndDense(), "user_id;x\n1;1 2\n2;1.234 -2.500\n"),
-              Refused("line 3: column 'x': between semicolons, a point before three digits"));
+              IsRefused("line 3: column 'x': between semicolons, a point before three digits"));
   EXPECT_THAT(Read(IdAndDense(), "user_id;x\n1;2.500 1\n2;0.125 1\n"),
               IsOkAndHolds(ElementsAre("[2] 1 2 | [2, 2] 2.5 1 0.125 1")));
   for (const char* text : {"user_id;x\n1;2.500 1.5\n", "user_id,x\n1,2.500 1.500\n"}) {
@@ -190,7 +188,7 @@ TEST(CsvSink, RefusesWhatIsNoTable) {
   const Tensor narrow = Tensor::Of<float>({}, {1});
   {
     const auto sink = CreateCsvSink(folder.PathOf("out.csv"), {{.name = "y"}, {.name = "y_1"}});
-    EXPECT_THAT((*sink)->Write({.rows = 1}, {wide, narrow}), Refused("would be named 'y_1'"));
+    EXPECT_THAT((*sink)->Write({.rows = 1}, {wide, narrow}), IsRefused("would be named 'y_1'"));
   }
   {
     const auto sink = CreateCsvSink(folder.PathOf("out.csv"), {{.name = "y"}});

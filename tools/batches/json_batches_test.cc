@@ -60,10 +60,6 @@ absl::StatusOr<std::string> Copy(const Signature& signature, std::string_view te
   return ReadFile(out);
 }
 
-auto Refused(std::string_view message) {
-  return StatusIs(absl::StatusCode::kInvalidArgument, HasSubstr(message));
-}
-
 TEST(JsonSource, ReadsTheSameRowsFromEachForm) {
   for (const char* text : {
            "{\"id\":7,\"x\":[0.5,1]}\n{\"id\":8,\"x\":[2,-3.25]}\n",
@@ -86,10 +82,10 @@ TEST(JsonSource, ReadsTheSameRowsFromEachForm) {
 TEST(JsonSource, KeepsEveryBitOfAnId) {
   EXPECT_THAT(Read(Bag(), R"({"ids":[9007199254740993,-9223372036854775808]})"),
               IsOkAndHolds(ElementsAre("[2] 9007199254740993 -9223372036854775808 | [1] 0")));
-  EXPECT_THAT(Read(Bag(), R"({"ids":[9007199254740992.0]})"), Refused("may have been rounded"));
+  EXPECT_THAT(Read(Bag(), R"({"ids":[9007199254740992.0]})"), IsRefused("may have been rounded"));
   Signature keyed = Bag();
   const std::string_view largest = R"({"ids":[18446744073709551615]})";
-  EXPECT_THAT(Read(keyed, largest), Refused("is out of range"));
+  EXPECT_THAT(Read(keyed, largest), IsRefused("is out of range"));
   keyed.inputs[0].holds_keys = true;
   EXPECT_THAT(Read(keyed, largest), IsOkAndHolds(ElementsAre("[1] -1 | [1] 0")));
 }
@@ -99,50 +95,51 @@ TEST(JsonSource, FeedsBagsAndSequences) {
               IsOkAndHolds(ElementsAre("[3] 1 2 3 | [3] 0 2 2")));
   EXPECT_THAT(Read(Bag(), R"({"a":1} {"a":null,"b":2})", {.bindings = {{"ids", {"a", "b"}}}}),
               IsOkAndHolds(ElementsAre("[2] 1 2 | [2] 0 1")));
-  EXPECT_THAT(Read(Bag(), R"({"ids":null})"), Refused("write [] for an empty bag"));
-  EXPECT_THAT(Read(Bag(), R"({"ids":[[1],[2]]})"), Refused("nests lists as [2, 1]"));
+  EXPECT_THAT(Read(Bag(), R"({"ids":null})"), IsRefused("write [] for an empty bag"));
+  EXPECT_THAT(Read(Bag(), R"({"ids":[[1],[2]]})"), IsRefused("nests lists as [2, 1]"));
 
   const Signature pairs = {.inputs = {Spec("h", DType::kInt64, {"batch", "steps", "2"})}};
   EXPECT_THAT(Read(pairs, R"({"h":[[1,2],[3,4]]} {"h":[5,6,7,8]} {"h":[[9,0]]})"),
               IsOkAndHolds(ElementsAre("[2, 2, 2] 1 2 3 4 5 6 7 8", "[1, 1, 2] 9 0")));
   for (const char* uneven : {"[[1],[2,3,4]]", "[[1,2],3,4]", "[1,2,[3,4]]", "[[],1,2]"}) {
-    EXPECT_THAT(Read(pairs, absl::StrCat(R"({"h":)", uneven, "}")), Refused("unequal")) << uneven;
+    EXPECT_THAT(Read(pairs, absl::StrCat(R"({"h":)", uneven, "}")), IsRefused("unequal")) << uneven;
   }
 }
 
 TEST(JsonSource, FillsInNothing) {
   EXPECT_THAT(ReadAsSecondLine(R"({"id":null,"x":[1,2]})"),
-              Refused("in: line 2: field 'id': the value is null"));
-  EXPECT_THAT(ReadAsSecondLine(R"({"id":"","x":[1,2]})"), Refused("the value is empty"));
-  EXPECT_THAT(ReadAsSecondLine("{}"), Refused("line 2: field 'id': the value is missing"));
-  EXPECT_THAT(ReadAsSecondLine(R"({"id":1,"x":[1,null]})"), Refused("'[1,null]' holds null"));
-  EXPECT_THAT(ReadAsSecondLine(R"({"id":1,"x":1})"), Refused("1 value where input 'x' takes 2"));
+              IsRefused("in: line 2: field 'id': the value is null"));
+  EXPECT_THAT(ReadAsSecondLine(R"({"id":"","x":[1,2]})"), IsRefused("the value is empty"));
+  EXPECT_THAT(ReadAsSecondLine("{}"), IsRefused("line 2: field 'id': the value is missing"));
+  EXPECT_THAT(ReadAsSecondLine(R"({"id":1,"x":[1,null]})"), IsRefused("'[1,null]' holds null"));
+  EXPECT_THAT(ReadAsSecondLine(R"({"id":1,"x":1})"), IsRefused("1 value where input 'x' takes 2"));
   EXPECT_THAT(Read({.inputs = {Spec("s", DType::kString, {"batch"})}}, R"({"s":null})"),
-              Refused("is null"));
+              IsRefused("is null"));
 }
 
 TEST(JsonSource, NamesLineFieldAndCause) {
-  EXPECT_THAT(ReadAsSecondLine(R"({"id":{"0":1}})"), Refused(R"('{"0":1}' is an object)"));
+  EXPECT_THAT(ReadAsSecondLine(R"({"id":{"0":1}})"), IsRefused(R"('{"0":1}' is an object)"));
   EXPECT_THAT(ReadAsSecondLine(R"({"id":1,"id":2})"),
-              Refused("line 2: field 'id': is given twice"));
-  EXPECT_THAT(ReadAsSecondLine(R"({"id":1,"o":None})"), Refused("field 'o': 'None' is not a JSON"));
-  EXPECT_THAT(ReadAsSecondLine(R"({"id":1,})"), Refused("malformed JSON in or after field 'id'"));
-  EXPECT_THAT(ReadAsSecondLine(R"({"id":1,"x":[1,2}})"), Refused("line 2: malformed JSON"));
-  EXPECT_THAT(ReadAsSecondLine("{\"id\":\"\xE9\"}"), Refused("is not UTF-8"));
+              IsRefused("line 2: field 'id': is given twice"));
+  EXPECT_THAT(ReadAsSecondLine(R"({"id":1,"o":None})"),
+              IsRefused("field 'o': 'None' is not a JSON"));
+  EXPECT_THAT(ReadAsSecondLine(R"({"id":1,})"), IsRefused("malformed JSON in or after field 'id'"));
+  EXPECT_THAT(ReadAsSecondLine(R"({"id":1,"x":[1,2}})"), IsRefused("line 2: malformed JSON"));
+  EXPECT_THAT(ReadAsSecondLine("{\"id\":\"\xE9\"}"), IsRefused("is not UTF-8"));
   EXPECT_THAT(ReadAsSecondLine("{\"id\":\"1\n{\"id\":2}"),
-              Refused("line 2: a string is not closed"));
-  EXPECT_THAT(ReadAsSecondLine(R"({"id":1,"x":[1,)"), Refused("line 2: the record is cut short"));
-  EXPECT_THAT(ReadAsSecondLine("\n// end\n"), Refused("line 3: '// end' is no record"));
+              IsRefused("line 2: a string is not closed"));
+  EXPECT_THAT(ReadAsSecondLine(R"({"id":1,"x":[1,)"), IsRefused("line 2: the record is cut short"));
+  EXPECT_THAT(ReadAsSecondLine("\n// end\n"), IsRefused("line 3: '// end' is no record"));
   EXPECT_THAT(Read(IdAndPair(), "{\"id\":1,\n\"x\":[1,2]}\n{\"id\":1.5}"),
-              Refused("line 3: field"));
+              IsRefused("line 3: field"));
   EXPECT_THAT(Read(IdAndPair(), R"([{"id":1,"x":[1,2]},{"id":1.5}])"),
-              Refused("line 1, record 2: field 'id': '1.5' is not a whole number"));
-  EXPECT_THAT(Read(IdAndPair(), R"([{"id":1,"x":[1,2]},)"), Refused("ends inside its array"));
+              IsRefused("line 1, record 2: field 'id': '1.5' is not a whole number"));
+  EXPECT_THAT(Read(IdAndPair(), R"([{"id":1,"x":[1,2]},)"), IsRefused("ends inside its array"));
   EXPECT_THAT(Read(IdAndPair(), R"({"user":1})"),
               StatusIs(absl::StatusCode::kNotFound, HasSubstr("no field 'id' among 'user'")));
   const TempFolder folder;
   EXPECT_THAT(OpenTextSource(folder.Write("in.JSONL", "\n"), IdAndPair()).status(),
-              Refused("holds no record"));
+              IsRefused("holds no record"));
 }
 
 TEST(JsonSource, HoldsToItsLimits) {
@@ -151,9 +148,9 @@ TEST(JsonSource, HoldsToItsLimits) {
                                          std::string(depth, ']'), "}"));
   };
   LARDER_EXPECT_OK(nested(kMaxNesting));
-  EXPECT_THAT(nested(kMaxNesting + 1), Refused("line 2: a field nests deeper than the limit"));
+  EXPECT_THAT(nested(kMaxNesting + 1), IsRefused("line 2: a field nests deeper than the limit"));
   EXPECT_THAT(ReadAsSecondLine("{\"o\":\"" + std::string(kMaxTextRecordBytes, 'x') + "\"}"),
-              Refused("line 2: the record is longer than the limit"));
+              IsRefused("line 2: the record is longer than the limit"));
 }
 
 TEST(JsonSink, KeepsValuesAsTheyWereWritten) {
@@ -171,8 +168,8 @@ TEST(JsonSink, KeepsValuesAsTheyWereWritten) {
               IsOkAndHolds(::testing::StartsWith("k,id\n,1\n1.50,2\n\"a\"\"é\",3\n\"[1,\n")));
   EXPECT_THAT(Copy(id, "k,id\n007,1\n,2\n", {"k"}),
               IsOkAndHolds("{\"k\":\"007\",\"id\":1}\n{\"k\":\"\",\"id\":2}\n"));
-  EXPECT_THAT(Copy(id, "k,id\n\xE9,1\n", {"k"}), Refused("not UTF-8, as JSON needs, for line 2"));
-  EXPECT_THAT(Copy(id, "id\n1\n", {"id"}), Refused("two columns would be named 'id'"));
+  EXPECT_THAT(Copy(id, "k,id\n\xE9,1\n", {"k"}), IsRefused("not UTF-8, as JSON needs, for line 2"));
+  EXPECT_THAT(Copy(id, "id\n1\n", {"id"}), IsRefused("two columns would be named 'id'"));
 }
 
 TEST(JsonSink, WritesBackWhatTheSourceReadAcrossBlocks) {

@@ -15,14 +15,13 @@
 #include "absl/strings/str_format.h"
 #include "base/atomic_file.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "base/status.h"
 #include "tools/batches/rows.h"
 #include "tools/formats/npy.h"
 
 namespace larder {
 namespace {
-
-bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
 // Ends in a slash, or is empty for the working folder.
 std::string ParentOf(const std::string& path) {

@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "tools/batches/csv_sink.h"
 #include "tools/batches/json_sink.h"
 #include "tools/batches/npy_sink.h"
@@ -18,17 +18,10 @@
 namespace larder {
 namespace {
 
-// In lower case, with its dot; empty if there is none.
-std::string ExtensionOf(std::string_view path) {
-  const std::string_view name = path.substr(path.rfind('/') + 1);
-  const size_t dot = name.rfind('.');
-  return dot == std::string_view::npos ? "" : absl::AsciiStrToLower(name.substr(dot));
-}
-
 std::optional<TextFormat> FormatByExtension(std::string_view extension) {
-  if (extension == ".txt") return TextFormat::kCsv;
-  if (extension == ".ndjson") return TextFormat::kJsonLines;
-  return extension.empty() ? std::nullopt : TextFormatNamed(extension.substr(1));
+  if (extension == "txt") return TextFormat::kCsv;
+  if (extension == "ndjson") return TextFormat::kJsonLines;
+  return TextFormatNamed(extension);
 }
 
 FileKind OutputKind(const std::string& path, FileKind input, bool has_text_format) {
@@ -36,7 +29,7 @@ FileKind OutputKind(const std::string& path, FileKind input, bool has_text_forma
   const bool exists = stat(path.c_str(), &info) == 0;
   const std::string extension = ExtensionOf(path);
   if (path.ends_with('/') || (exists && S_ISDIR(info.st_mode))) return FileKind::kNpyFolder;
-  if (extension == ".npy") return FileKind::kNpyFile;
+  if (extension == "npy") return FileKind::kNpyFile;
   if (exists || IsStream(path) || has_text_format) return FileKind::kText;
   return extension.empty() || input != FileKind::kText ? FileKind::kNpyFolder : FileKind::kText;
 }
@@ -59,9 +52,9 @@ std::optional<TextFormat> TextFormatNamed(std::string_view name) {
 absl::StatusOr<Location> Location::ForInput(std::string path) {
   struct stat info{};
   if (path != "-" && stat(path.c_str(), &info) != 0) return FileErrorFromErrno(path, "open");
-  const FileKind kind = S_ISDIR(info.st_mode)         ? FileKind::kNpyFolder
-                        : ExtensionOf(path) == ".npy" ? FileKind::kNpyFile
-                                                      : FileKind::kText;
+  const FileKind kind = S_ISDIR(info.st_mode)        ? FileKind::kNpyFolder
+                        : ExtensionOf(path) == "npy" ? FileKind::kNpyFile
+                                                     : FileKind::kText;
   return Location{std::move(path), kind};
 }
 
@@ -69,10 +62,10 @@ absl::StatusOr<Location> Location::ForOutput(std::string path, FileKind input,
                                              std::optional<TextFormat> format) {
   const std::string extension = ExtensionOf(path);
   for (const std::string_view other :
-       {".gz", ".json", ".npz", ".onnx", ".parquet", ".xls", ".xlsx", ".zip", ".zst"}) {
+       {"gz", "json", "npz", "onnx", "parquet", "xls", "xlsx", "zip", "zst"}) {
     if (extension != other || format.has_value()) continue;
     return absl::InvalidArgumentError(
-        absl::StrCat(path, ": Larder does not write ", other,
+        absl::StrCat(path, ": Larder does not write .", other,
                      " files; name a .csv, .tsv or .jsonl file, or a folder"));
   }
   const std::optional<TextFormat> chosen =

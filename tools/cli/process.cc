@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <climits>
 #include <cstdlib>
 
 #include "absl/cleanup/cleanup.h"
@@ -19,6 +18,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "base/status.h"
 
 namespace larder {
@@ -26,12 +26,6 @@ namespace {
 
 absl::StatusOr<std::string> ReadFromStart(const FileDescriptor& fd) {
   return ReadFile(absl::StrCat("/proc/self/fd/", fd.get()));
-}
-
-absl::StatusOr<std::string> RealPath(const std::string& path) {
-  std::array<char, PATH_MAX> real;
-  if (realpath(path.c_str(), real.data()) == nullptr) return FileErrorFromErrno(path, "find");
-  return real.data();
 }
 
 }  // namespace
@@ -65,7 +59,7 @@ absl::StatusOr<ProcessResult> RunProcess(std::vector<std::string> command) {
 
 absl::StatusOr<std::string> PathBesideThisBinary(std::string_view relative) {
   LARDER_ASSIGN_OR_RETURN(const std::string self, RealPath("/proc/self/exe"));
-  return RealPath(absl::StrCat(self.substr(0, self.rfind('/') + 1), relative));
+  return RealPath(absl::StrCat(FolderOf(self), relative));
 }
 
 std::string ShellCommand(const std::vector<std::string>& command) {

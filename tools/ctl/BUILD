@@ -68,6 +68,7 @@ cc_test(
 cc_library(
     name = "store_commands",
     srcs = [
+        "generation_text.cc",
         "lineage.cc",
         "lineage.h",
         "long_work.cc",
@@ -78,6 +79,7 @@ cc_library(
         "table_flags.cc",
     ],
     hdrs = [
+        "generation_text.h",
         "long_work.h",
         "named_store.h",
         "store_commands.h",
@@ -145,6 +147,7 @@ cc_test(
         "shared",
     ],
     deps = [
+        "//base/testing:shared_models",
         "//base/testing:status_matchers",
         "//ps/testing:valkey_server",
         "//tools/run:run_fixture",
@@ -163,6 +166,7 @@ cc_test(
         "shared",
     ],
     deps = [
+        "//base/testing:shared_models",
         "//base/testing:status_matchers",
         "//device/sim:backend",
         "//flow/model/testing:model_fixture",

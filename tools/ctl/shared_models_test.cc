@@ -1,8 +1,9 @@
 // What larder-ctl says of the models that PyTorch exported: that their rows are independent, and
 // that a group of devices can share their tables.
 
+#include "base/testing/shared_models.h"
+
 #include <cstddef>
-#include <cstdlib>
 #include <memory>
 #include <string>
 #include <utility>
@@ -24,9 +25,7 @@ using ::testing::Field;
 class SharedModel : public ModelFixture, public ::testing::WithParamInterface<const char*> {
  protected:
   static std::string PathOf(const std::string& name) {
-    const char* const shared = std::getenv("LARDER_SHARED");
-    CHECK(shared != nullptr) << "LARDER_SHARED must name the folder that holds models/";
-    return absl::StrCat(shared, "/models/", GetParam(), "/", name);
+    return SharedModelFolder(GetParam()) + name;
   }
 
   absl::StatusOr<std::shared_ptr<const Model>> Load(const char* devices, double percent = 100,

@@ -16,6 +16,7 @@
 #include "tools/cli/command.h"
 #include "tools/cli/progress.h"
 #include "tools/cli/text_table.h"
+#include "tools/ctl/generation_text.h"
 #include "tools/ctl/lineage.h"
 #include "tools/ctl/named_store.h"
 #include "tools/flags/store_flags.h"

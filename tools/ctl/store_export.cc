@@ -13,6 +13,7 @@
 #include "tools/batches/npy_sink.h"
 #include "tools/cli/command.h"
 #include "tools/cli/work_folder.h"
+#include "tools/ctl/generation_text.h"
 #include "tools/ctl/long_work.h"
 #include "tools/ctl/named_store.h"
 #include "tools/formats/npy.h"

@@ -1,7 +1,6 @@
 // Stores with models that PyTorch exported, and with one whose tables dwarf their cache.
 
 #include <atomic>
-#include <cstdlib>
 #include <filesystem>
 #include <iostream>
 #include <map>
@@ -9,6 +8,7 @@
 
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
+#include "base/testing/shared_models.h"
 #include "base/testing/status_matchers.h"
 #include "gmock/gmock.h"
 #include "ps/testing/valkey_server.h"
@@ -28,18 +28,12 @@ class StoreSoak : public RunFixture {
     ASSERT_EQ(result.exit_status, 0) << result.err;
   }
 
-  static std::string FolderOf(std::string_view model) {
-    const char* const shared = std::getenv("LARDER_SHARED");
-    CHECK(shared != nullptr) << "LARDER_SHARED must name the folder that holds models/";
-    return absl::StrCat(shared, "/models/", model, "/");
-  }
-
   // The bytes of a shared model's outputs, by file.
   std::map<std::string, std::string> Score(std::string_view model,
                                            std::vector<std::string> flags) const {
     std::filesystem::remove_all(folder_.PathOf("out"));
-    flags.insert(flags.end(), {FolderOf(model) + "model.onnx", "--output=out/",
-                               "--input=" + FolderOf(model) + "case_2/inputs"});
+    flags.insert(flags.end(), {SharedModelFolder(model) + "model.onnx", "--output=out/",
+                               "--input=" + SharedModelFolder(model) + "case_2/inputs"});
     EXPECT_GT(Succeed(flags).rows(), 0) << model;
     std::map<std::string, std::string> outputs;
     for (const auto& file : std::filesystem::directory_iterator(folder_.PathOf("out")))
@@ -59,7 +53,7 @@ TEST_F(StoreSoak, SharedModelsGiveTheSameBitsFromEachStoreThroughMigrationAndFai
   for (const std::string& model : models) {
     expected[model] = Score(model, {});
     for (const std::string& store : {embedded_, remote})
-      Import(FolderOf(model) + "model.onnx", store);
+      Import(SharedModelFolder(model) + "model.onnx", store);
   }
   const auto expect_same = [&](const std::string& model, const std::string& store,
                                const char* cache) {

@@ -26,9 +26,7 @@ using ::testing::Not;
 
 constexpr int64_t kRowBytes = 64 * sizeof(float);
 
-std::string BytesOf(const Tensor& tensor) {
-  return {static_cast<const char*>(tensor.data()), tensor.byte_size()};
-}
+std::string BytesOf(const Tensor& tensor) { return std::string(tensor.bytes()); }
 
 INSTANTIATE_TEST_SUITE_P(All, EachStore, ::testing::Values("rocksdb", "valkey"),
                          [](const auto& info) { return info.param; });

@@ -15,7 +15,6 @@ namespace larder {
 namespace {
 
 using ::testing::ElementsAre;
-using ::testing::HasSubstr;
 
 // The header and each record as "line:cell/cell", from a file that should have columns a and b.
 absl::StatusOr<std::vector<std::string>> Read(std::string_view text) {
@@ -31,10 +30,6 @@ absl::StatusOr<std::vector<std::string>> Read(std::string_view text) {
     if (!found) return records;
     records.push_back(absl::StrCat(reader.line(), ":", absl::StrJoin(reader.cells(), "/")));
   }
-}
-
-auto Refused(std::string_view message) {
-  return StatusIs(absl::StatusCode::kInvalidArgument, HasSubstr(message));
 }
 
 TEST(CsvReader, ReadsEachSeparatorAndLineEnding) {
@@ -68,9 +63,9 @@ TEST(CsvReader, ReadsQuotes) {
 
 TEST(CsvReader, DoesNotLetStrayQuotesSwallowRecords) {
   EXPECT_THAT(Read("a\tb\nw\t\"Big sale\nx\ty\nz\tdisk 7\"\n"),
-              Refused("line 2: the quote that opens column 2 closes on line 4"));
+              IsRefused("line 2: the quote that opens column 2 closes on line 4"));
   EXPECT_THAT(Read("a,b,c\r\nu1,\"Big,x\r\n\r\nu22,7\",y\r\n"),
-              Refused("line 2: the quote that opens column 2 closes on line 4"));
+              IsRefused("line 2: the quote that opens column 2 closes on line 4"));
   EXPECT_THAT(Read("a,b\n1,\"12 Main St\nSalem 97301, OR\"\n"),
               IsOkAndHolds(ElementsAre("1:a/b", "2:1/12 Main St\nSalem 97301, OR")));
   EXPECT_THAT(Read("a\tb\n1\t\"two\nlines\"\n"),
@@ -84,22 +79,22 @@ TEST(CsvReader, SkipsBlankLinesAndTrailingSeparators) {
 
 TEST(CsvReader, DoesNotSkipWhatMayBeAnEmptyCell) {
   EXPECT_THAT(Read("a\n1,5\n\"\"\n\n"), IsOkAndHolds(ElementsAre("1:a", "2:1,5", "3:")));
-  EXPECT_THAT(Read("a\n1\n\n2\n"), Refused("line 3: in a file of one column"));
+  EXPECT_THAT(Read("a\n1\n\n2\n"), IsRefused("line 3: in a file of one column"));
 }
 
 TEST(CsvReader, NamesTheBrokenLine) {
-  EXPECT_THAT(Read("\n \n"), Refused("in.csv: line 1: the file is empty"));
+  EXPECT_THAT(Read("\n \n"), IsRefused("in.csv: line 1: the file is empty"));
   EXPECT_THAT(Read("a,b\n1,2\n3"),
-              Refused("line 3: 1 cell, '3', where the header has 2; column 'b'"));
-  EXPECT_THAT(Read("a,b\n1,2,3\n"), Refused("line 2: 3 cells"));
-  EXPECT_THAT(Read("a,b\n1,\"2\n3,4\n"), Refused("line 2: the quote that opens column 2"));
-  EXPECT_THAT(Read("a,b\n1,\"2\n3,\"4\"\n"), Refused("line 2: the quote that opens column 2"));
+              IsRefused("line 3: 1 cell, '3', where the header has 2; column 'b'"));
+  EXPECT_THAT(Read("a,b\n1,2,3\n"), IsRefused("line 2: 3 cells"));
+  EXPECT_THAT(Read("a,b\n1,\"2\n3,4\n"), IsRefused("line 2: the quote that opens column 2"));
+  EXPECT_THAT(Read("a,b\n1,\"2\n3,\"4\"\n"), IsRefused("line 2: the quote that opens column 2"));
 }
 
 TEST(CsvReader, HoldsToItsLimits) {
   EXPECT_THAT(Read("a,b\n1,\"" + std::string(kMaxTextRecordBytes, 'x') + "\"\n"),
-              Refused("line 2: the record is longer than the limit"));
-  EXPECT_THAT(Read("a,b\n" + std::string(kMaxColumns, ',')), Refused("line 2: more than"));
+              IsRefused("line 2: the record is longer than the limit"));
+  EXPECT_THAT(Read("a,b\n" + std::string(kMaxColumns, ',')), IsRefused("line 2: more than"));
 }
 
 TEST(CsvReader, ReadsBackRandomCellsAcrossBlocks) {

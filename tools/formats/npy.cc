@@ -134,7 +134,7 @@ absl::Status NpyWriter::Append(const Tensor& rows) {
   const absl::StatusOr<std::string> header = FormatNpyHeader(type, shape_);
   if (!header.ok()) return Annotate(header.status(), file_.path());
   LARDER_RETURN_IF_ERROR(file_.WriteAt(0, *header));
-  return file_.Append({static_cast<const char*>(data.data()), data.byte_size()});
+  return file_.Append(data.bytes());
 }
 
 }  // namespace larder

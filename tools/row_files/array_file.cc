@@ -7,18 +7,13 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "base/path.h"
 #include "base/status.h"
 #include "tools/formats/npy.h"
 #include "tools/formats/number.h"
 
 namespace larder {
 namespace {
-
-std::string ExtensionOf(std::string_view path) {
-  const std::string_view name = path.substr(path.rfind('/') + 1);
-  const size_t dot = name.rfind('.');
-  return dot == name.npos ? "" : absl::AsciiStrToLower(name.substr(dot + 1));
-}
 
 // Any bytes are valid numbers, so only the name keeps a CSV or Parquet file from being misread.
 bool MayBeRaw(std::string_view extension) {

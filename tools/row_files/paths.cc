@@ -45,9 +45,4 @@ absl::StatusOr<std::vector<std::string>> ExpandPaths(std::string_view list) {
   return paths;
 }
 
-bool IsFolder(const std::string& path) {
-  struct stat info{};
-  return stat(path.c_str(), &info) == 0 && S_ISDIR(info.st_mode);
-}
-
 }  // namespace larder

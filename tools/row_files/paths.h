@@ -15,8 +15,6 @@ namespace larder {
 // with numbers in order: part-9 before part-10. Fails for an empty item, or if nothing matches.
 absl::StatusOr<std::vector<std::string>> ExpandPaths(std::string_view list);
 
-bool IsFolder(const std::string& path);
-
 }  // namespace larder
 
 #endif  // LARDER_TOOLS_ROW_FILES_PATHS_H_

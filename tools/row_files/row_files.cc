@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/path.h"
 #include "base/status.h"
 #include "tools/formats/number.h"
 #include "tools/row_files/paths.h"

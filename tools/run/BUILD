@@ -140,6 +140,7 @@ cc_test(
     ],
     deps = [
         ":run_fixture",
+        "//base/testing:shared_models",
         "//base/testing:status_matchers",
         "//tools/reference:tolerance",
         "@abseil-cpp//absl/log:check",

@@ -1,8 +1,9 @@
 // larder-run on models that PyTorch exported, against ONNX Runtime's saved outputs.
 
+#include "base/testing/shared_models.h"
+
 #include <dirent.h>
 
-#include <cstdlib>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -22,12 +23,6 @@ using ::testing::IsEmpty;
 using ::testing::Not;
 using ::testing::StartsWith;
 
-std::string ModelFolder(std::string_view name) {
-  const char* const shared = std::getenv("LARDER_SHARED");
-  CHECK(shared != nullptr) << "LARDER_SHARED must name the folder that holds models/";
-  return absl::StrCat(shared, "/models/", name, "/");
-}
-
 std::vector<std::string> NamesIn(const std::string& folder, std::string_view part) {
   const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()), closedir);
   PCHECK(listing != nullptr) << folder;
@@ -45,7 +40,7 @@ class SharedModel : public RunFixture, public ::testing::WithParamInterface<cons
   std::string ScoreAndCompare(const std::string& test_case, const std::vector<std::string>& flags,
                               std::string_view placement) {
     SCOPED_TRACE(absl::StrCat(test_case, " ", ShellCommand(flags)));
-    const std::string root = ModelFolder(GetParam());
+    const std::string root = SharedModelFolder(GetParam());
     const std::string output = absl::StrCat("out", runs_++, "/");
     std::vector<std::string> arguments = {root + "model.onnx", "--output=" + output,
                                           absl::StrCat("--input=", root, test_case, "/inputs")};
@@ -71,7 +66,7 @@ class SharedModel : public RunFixture, public ::testing::WithParamInterface<cons
 };
 
 TEST_P(SharedModel, MatchesOnEachDeviceWithTheSameBitsAtAnyCacheSize) {
-  for (const std::string& test_case : NamesIn(ModelFolder(GetParam()), "case_")) {
+  for (const std::string& test_case : NamesIn(SharedModelFolder(GetParam()), "case_")) {
     for (const char* device : {"--device=cpu", "--device=sim:0"}) {
       const std::string resident = ScoreAndCompare(test_case, {device}, "resident");
       for (const char* cache : {"--device_cache=10%", "--device_cache=4KiB"}) {
@@ -95,7 +90,7 @@ INSTANTIATE_TEST_SUITE_P(All, SharedModel,
 using SharedCsv = RunFixture;
 
 TEST_F(SharedCsv, ReproducesTheExpectedScoresAndThenHitsTheCompileCache) {
-  const std::string root = ModelFolder("ncf");
+  const std::string root = SharedModelFolder("ncf");
   for (const std::string outcome : {"miss", "hit"}) {
     const std::string output = outcome + ".csv";
     const RunStats stats =

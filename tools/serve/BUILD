@@ -78,14 +78,16 @@ cc_library(
 )
 
 cc_library(
-    name = "backend",
+    name = "server_state",
     srcs = [
-        "backend.cc",
+        "bearer_token.cc",
         "infer_call.cc",
+        "server_state.cc",
     ],
     hdrs = [
-        "backend.h",
+        "bearer_token.h",
         "infer_call.h",
+        "server_state.h",
     ],
     deps = [
         ":metrics",
@@ -112,7 +114,7 @@ cc_library(
     srcs = ["http_api.cc"],
     hdrs = ["http_api.h"],
     deps = [
-        ":backend",
+        ":server_state",
         "//base:status",
         "//tools/formats:text",
         "//tools/serve/http:handler",
@@ -126,7 +128,7 @@ cc_library(
     srcs = ["grpc_server.cc"],
     hdrs = ["grpc_server.h"],
     deps = [
-        ":backend",
+        ":server_state",
         "//base:status",
         "//tools/formats:text",
         "//tools/serve/http:connection",
@@ -142,13 +144,13 @@ cc_library(
     srcs = ["server.cc"],
     hdrs = ["server.h"],
     deps = [
-        ":backend",
         ":grpc_server",
         ":http_api",
         ":metrics",
         ":model_files",
         ":refresher",
         ":repository",
+        ":server_state",
         "//base:status",
         "//flow/model/service",
         "//tools/serve/http:connection",
@@ -193,8 +195,8 @@ cc_test(
     srcs = ["repository_test.cc"],
     tags = ["tsan"],
     deps = [
-        ":backend",
         ":repository",
+        ":server_state",
         "//base:file",
         "//base/testing:status_matchers",
         "//base/testing:temp_folder",
@@ -257,8 +259,8 @@ cc_test(
     srcs = ["refresher_test.cc"],
     tags = ["tsan"],
     deps = [
-        ":backend",
         ":refresher",
+        ":server_state",
         "//base:status",
         "//base/testing:status_matchers",
         "//base/testing:temp_folder",

@@ -36,7 +36,7 @@ constexpr int kHandshakeMilliseconds = 10'000;
 constexpr size_t kMaxErrorBytes = 2000;
 
 struct Shared {
-  const Backend& backend;
+  const ServerState& server_state;
   const std::shared_ptr<EventEngine> engine =
       grpc_event_engine::experimental::GetDefaultEventEngine();
 };
@@ -83,10 +83,10 @@ bool IsServed(std::string_view method) {
 }
 
 // For every method that is served but ModelInfer.
-absl::StatusOr<std::string> Answer(const Backend& backend, std::string_view method,
+absl::StatusOr<std::string> Answer(const ServerState& server_state, std::string_view method,
                                    std::string_view bytes,
                                    const Repository::IsAbandoned& is_abandoned = nullptr) {
-  Repository& repository = backend.repository;
+  Repository& repository = server_state.repository;
   if (IsProbe(method)) return EncodeGrpcVerdict(method == "ServerLive" || repository.IsReady());
   if (method == "ServerMetadata") return ToProto(DescribeServer());
   if (method == "RepositoryIndex") {
@@ -97,7 +97,7 @@ absl::StatusOr<std::string> Answer(const Backend& backend, std::string_view meth
   if (IsControl(method)) {
     LARDER_ASSIGN_OR_RETURN(const RepositoryRequest request, DecodeGrpcRepositoryRequest(bytes));
     LARDER_RETURN_IF_ERROR(method == "RepositoryModelLoad"
-                               ? backend.Load(request.name, request.parameters, is_abandoned)
+                               ? server_state.Load(request.name, request.parameters, is_abandoned)
                                : repository.Unload(request.name, is_abandoned));
     return "";
   }
@@ -136,7 +136,7 @@ class Call final : public grpc::ServerGenericBidiReactor {
     request_.Clear();
     if (method_ == "ModelInfer") return Infer();
     if (IsControl(method_)) return AnswerOnOwnThread();
-    Reply(Answer(shared_.backend, method_, bytes()));
+    Reply(Answer(shared_.server_state, method_, bytes()));
   }
 
   void OnCancel() override {
@@ -157,7 +157,7 @@ class Call final : public grpc::ServerGenericBidiReactor {
     if (!is_served || !IsProbe(method_)) {
       const auto& metadata = context_.client_metadata();
       const auto found = metadata.find("authorization");
-      LARDER_RETURN_IF_ERROR(shared_.backend.token.Check(
+      LARDER_RETURN_IF_ERROR(shared_.server_state.token.Check(
           found == metadata.end() ? ""
                                   : std::string_view(found->second.data(), found->second.size())));
     }
@@ -166,12 +166,12 @@ class Call final : public grpc::ServerGenericBidiReactor {
   }
 
   void Infer() {
-    infer_.emplace(shared_.backend, "grpc");
+    infer_.emplace(shared_.server_state, "grpc");
     has_infer_ = true;
     if (is_cancelled_) infer_->Cancel();
     ModelRef model;
     absl::StatusOr<InferRequest> request =
-        DecodeGrpcInfer(bytes(), shared_.backend.max_decoded_bytes, model);
+        DecodeGrpcInfer(bytes(), shared_.server_state.max_decoded_bytes, model);
     bytes_ = grpc::Slice();
     // Encoding and sending on the scheduler's thread would hold up the next batch.
     infer_->Start(model.name, model.version, std::move(request), DeadlineOf(context_),
@@ -192,7 +192,8 @@ class Call final : public grpc::ServerGenericBidiReactor {
   void AnswerOnOwnThread() {
     try {
       std::thread([this] {
-        Reply(Answer(shared_.backend, method_, bytes(), [this] { return is_cancelled_.load(); }));
+        Reply(Answer(shared_.server_state, method_, bytes(),
+                     [this] { return is_cancelled_.load(); }));
       }).detach();
     } catch (const std::system_error&) {
       Reply(absl::ResourceExhaustedError("the server cannot start another thread"));
@@ -231,7 +232,8 @@ std::shared_ptr<grpc::ServerCredentials> CredentialsOf(const TlsIdentity* tls) {
 
 class RunningServer final : public GrpcServer, private grpc::CallbackGenericService {
  public:
-  RunningServer(const Backend& backend, const GrpcOptions& options) : shared_{backend} {
+  RunningServer(const ServerState& server_state, const GrpcOptions& options)
+      : shared_{server_state} {
     grpc::ServerBuilder builder;
     builder.AddListeningPort(options.address, CredentialsOf(options.tls), &port_);
     builder.RegisterCallbackGenericService(this);
@@ -268,9 +270,9 @@ class RunningServer final : public GrpcServer, private grpc::CallbackGenericServ
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(const Backend& backend,
+absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(const ServerState& server_state,
                                                               const GrpcOptions& options) {
-  auto server = std::make_unique<RunningServer>(backend, options);
+  auto server = std::make_unique<RunningServer>(server_state, options);
   if (server->port() == 0) {
     return absl::UnavailableError(absl::StrCat(options.address, ": cannot listen for gRPC"));
   }

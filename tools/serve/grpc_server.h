@@ -8,8 +8,8 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "tools/serve/backend.h"
 #include "tools/serve/http/connection.h"
+#include "tools/serve/server_state.h"
 
 namespace larder::serve {
 
@@ -25,8 +25,8 @@ struct GrpcOptions {
 // Destruction refuses new calls and waits for those that have begun.
 class GrpcServer {
  public:
-  // `backend` outlives the server. Unavailable if it cannot listen.
-  static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(const Backend& backend,
+  // `server_state` outlives the server. Unavailable if it cannot listen.
+  static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(const ServerState& server_state,
                                                            const GrpcOptions& options);
 
   virtual ~GrpcServer() = default;

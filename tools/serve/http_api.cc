@@ -26,7 +26,7 @@ namespace {
 constexpr std::chrono::milliseconds kWatchInterval{20};
 
 struct Call {
-  const Backend& backend;
+  const ServerState& server_state;
   const HttpRequest& request;
   std::string name;
   std::string version;
@@ -61,13 +61,14 @@ HttpReply Verdict(bool yes) { return {.status = yes ? 200 : 400}; }
 
 absl::StatusOr<InferRequest> DecodeInfer(const Call& call) {
   // Spares the decoding of a request that no model would take.
-  LARDER_ASSIGN_OR_RETURN(const Lease model, call.backend.repository.Find(call.name, call.version));
+  LARDER_ASSIGN_OR_RETURN(const Lease model,
+                          call.server_state.repository.Find(call.name, call.version));
   std::optional<size_t> json_length;
   if (call.request.headers.contains(kJsonLengthHeader) &&
       !absl::SimpleAtoi(HeaderOf(call.request, kJsonLengthHeader), &json_length.emplace())) {
     return absl::InvalidArgumentError("Inference-Header-Content-Length is not a number of bytes");
   }
-  return DecodeHttpInfer(call.request.body, json_length, call.backend.max_decoded_bytes,
+  return DecodeHttpInfer(call.request.body, json_length, call.server_state.max_decoded_bytes,
                          model->metadata.inputs);
 }
 
@@ -75,7 +76,7 @@ absl::StatusOr<HttpReply> Infer(const Call& call) {
   std::mutex mutex;
   std::condition_variable changed;
   bool is_ready = false;
-  InferCall infer(call.backend, "http");
+  InferCall infer(call.server_state, "http");
   infer.Start(call.name, call.version, DecodeInfer(call), sched::kNoDeadline, [&] {
     const std::scoped_lock lock(mutex);
     is_ready = true;
@@ -105,11 +106,11 @@ absl::StatusOr<HttpReply> Infer(const Call& call) {
 absl::StatusOr<HttpReply> ServerLive(const Call&) { return Verdict(true); }
 
 absl::StatusOr<HttpReply> ServerReady(const Call& call) {
-  return Verdict(call.backend.repository.IsReady());
+  return Verdict(call.server_state.repository.IsReady());
 }
 
 absl::StatusOr<HttpReply> ModelReady(const Call& call) {
-  const absl::StatusOr<Lease> model = call.backend.repository.Find(call.name, call.version);
+  const absl::StatusOr<Lease> model = call.server_state.repository.Find(call.name, call.version);
   return Verdict(model.ok() && (*model)->has_rows->load());
 }
 
@@ -118,31 +119,33 @@ absl::StatusOr<HttpReply> AboutServer(const Call&) {
 }
 
 absl::StatusOr<HttpReply> AboutModel(const Call& call) {
-  LARDER_ASSIGN_OR_RETURN(const Lease model, call.backend.repository.Find(call.name, call.version));
+  LARDER_ASSIGN_OR_RETURN(const Lease model,
+                          call.server_state.repository.Find(call.name, call.version));
   return HttpReply{.body = ToJson(model->metadata)};
 }
 
 absl::StatusOr<HttpReply> Index(const Call& call) {
   LARDER_ASSIGN_OR_RETURN(const bool only_ready, DecodeHttpIndexRequest(call.request.body));
-  LARDER_ASSIGN_OR_RETURN(const auto index, call.backend.repository.Index(only_ready));
+  LARDER_ASSIGN_OR_RETURN(const auto index, call.server_state.repository.Index(only_ready));
   return HttpReply{.body = ToJson(index)};
 }
 
 absl::StatusOr<HttpReply> Load(const Call& call) {
   LARDER_ASSIGN_OR_RETURN(const Parameters parameters, DecodeHttpParameters(call.request.body));
-  LARDER_RETURN_IF_ERROR(call.backend.Load(call.name, parameters, call.request.is_abandoned));
+  LARDER_RETURN_IF_ERROR(call.server_state.Load(call.name, parameters, call.request.is_abandoned));
   return HttpReply();
 }
 
 absl::StatusOr<HttpReply> Unload(const Call& call) {
   LARDER_RETURN_IF_ERROR(DecodeHttpParameters(call.request.body).status());
-  LARDER_RETURN_IF_ERROR(call.backend.repository.Unload(call.name, call.request.is_abandoned));
+  LARDER_RETURN_IF_ERROR(call.server_state.repository.Unload(call.name, call.request.is_abandoned));
   return HttpReply();
 }
 
 absl::StatusOr<HttpReply> Scrape(const Call& call) {
-  return HttpReply{.body = call.backend.metrics.Render(call.backend.repository.InService()),
-                   .content_type = "text/plain; version=0.0.4; charset=utf-8"};
+  return HttpReply{
+      .body = call.server_state.metrics.Render(call.server_state.repository.InService()),
+      .content_type = "text/plain; version=0.0.4; charset=utf-8"};
 }
 
 enum class Access : uint8_t {
@@ -199,14 +202,14 @@ const Route* FindRoute(Call& call) {
 
 class HttpApi final : public HttpHandler {
  public:
-  explicit HttpApi(const Backend& backend) : backend_(backend) {}
+  explicit HttpApi(const ServerState& server_state) : server_state_(server_state) {}
 
   std::optional<HttpReply> Screen(const HttpRequest& request) override {
-    Call call = {backend_, request};
+    Call call = {server_state_, request};
     const Route* const route = FindRoute(call);
     if (route == nullptr || route->access != Access::kProbe) {
       if (request.over_limit) return Refusal(503, "the server has too many connections");
-      const absl::Status admitted = backend_.token.Check(HeaderOf(request, "authorization"));
+      const absl::Status admitted = server_state_.token.Check(HeaderOf(request, "authorization"));
       if (!admitted.ok()) return Refusal(401, admitted.message(), "WWW-Authenticate", "Bearer");
     }
     if (route == nullptr) return Refusal(404, "there is nothing at " + Quoted(request.path));
@@ -221,14 +224,14 @@ class HttpApi final : public HttpHandler {
   }
 
   HttpReply Handle(const HttpRequest& request) override {
-    Call call = {backend_, request};
+    Call call = {server_state_, request};
     absl::StatusOr<HttpReply> reply = FindRoute(call)->answer(call);
     if (reply.ok()) return *std::move(reply);
     return {HttpStatusOf(reply.status().code()), ErrorJson(reply.status().message())};
   }
 
   HttpReply Refusal(int status, std::string_view cause) override {
-    backend_.metrics.CountHttpRefusal(status);
+    server_state_.metrics.CountHttpRefusal(status);
     return {status, ErrorJson(cause)};
   }
 
@@ -240,13 +243,13 @@ class HttpApi final : public HttpHandler {
     return reply;
   }
 
-  const Backend& backend_;
+  const ServerState& server_state_;
 };
 
 }  // namespace
 
-std::unique_ptr<HttpHandler> NewHttpApi(const Backend& backend) {
-  return std::make_unique<HttpApi>(backend);
+std::unique_ptr<HttpHandler> NewHttpApi(const ServerState& server_state) {
+  return std::make_unique<HttpApi>(server_state);
 }
 
 }  // namespace larder::serve

@@ -5,13 +5,13 @@
 
 #include <memory>
 
-#include "tools/serve/backend.h"
 #include "tools/serve/http/handler.h"
+#include "tools/serve/server_state.h"
 
 namespace larder::serve {
 
-// `backend` outlives the handler.
-std::unique_ptr<HttpHandler> NewHttpApi(const Backend& backend);
+// `server_state` outlives the handler.
+std::unique_ptr<HttpHandler> NewHttpApi(const ServerState& server_state);
 
 }  // namespace larder::serve
 

@@ -111,15 +111,15 @@ int64_t CountNonFinite(const Tensor& tensor) {
 
 }  // namespace
 
-InferCall::InferCall(const Backend& backend, std::string_view transport)
-    : backend_(backend), transport_(transport) {}
+InferCall::InferCall(const ServerState& server_state, std::string_view transport)
+    : server_state_(server_state), transport_(transport) {}
 
 void InferCall::Start(std::string_view name, std::string_view version,
                       absl::StatusOr<InferRequest> request, sched::Deadline deadline,
                       const std::function<void()>& on_ready) {
   const std::scoped_lock lock(mutex_);
   deadline_ = deadline;
-  const absl::StatusOr<Lease> model = backend_.repository.Find(name, version);
+  const absl::StatusOr<Lease> model = server_state_.repository.Find(name, version);
   if (model.ok()) model_ = *model;
   absl::Status refusal = request.status();
   refusal.Update(model.status());
@@ -186,8 +186,8 @@ absl::Status InferCall::Finish(absl::FunctionRef<absl::Status(const InferRespons
   } else if (transaction_) {
     status = ForClient(status);
   }
-  backend_.metrics.CountRequest(model ? model->metadata.name : "", transport_, status.code(),
-                                std::chrono::duration<double>(Clock::now() - start_).count());
+  server_state_.metrics.CountRequest(model ? model->metadata.name : "", transport_, status.code(),
+                                     std::chrono::duration<double>(Clock::now() - start_).count());
   return status;
 }
 
@@ -217,7 +217,7 @@ InferResponse InferCall::Respond(const ModelMetadata& model) const {
     const NamedTensor& output = response.outputs.emplace_back(model.outputs[position].name,
                                                               outcome_->tensors[position], binary);
     if (const int64_t count = CountNonFinite(output.tensor); count > 0) {
-      backend_.metrics.CountNonFinite(model.name, output.name, count);
+      server_state_.metrics.CountNonFinite(model.name, output.name, count);
     }
   }
   return response;

@@ -16,9 +16,9 @@
 #include "absl/status/statusor.h"
 #include "flow/sched/message.h"
 #include "flow/sched/request.h"
-#include "tools/serve/backend.h"
 #include "tools/serve/protocol/messages.h"
 #include "tools/serve/repository.h"
+#include "tools/serve/server_state.h"
 
 namespace larder::serve {
 
@@ -26,7 +26,7 @@ namespace larder::serve {
 class InferCall {
  public:
   // Latency is counted from here. `transport` is a literal, for the metrics.
-  InferCall(const Backend& backend, std::string_view transport);
+  InferCall(const ServerState& server_state, std::string_view transport);
 
   // Never waits. `request` may be the failure to decode one. `on_ready` is called exactly once, on
   // any thread, even inside Start or Cancel; it must only pass the news on.
@@ -51,7 +51,7 @@ class InferCall {
   absl::Status ForClient(const absl::Status& model_error) const;
   InferResponse Respond(const ModelMetadata& model) const;
 
-  const Backend& backend_;
+  const ServerState& server_state_;
   const std::string_view transport_;
   const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 

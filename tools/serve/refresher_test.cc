@@ -114,10 +114,10 @@ class RefresherTest : public ::testing::Test {
   }
 
   absl::StatusOr<InferResponse> Ask(std::string_view name, int64_t id = 0) {
-    const Backend backend = {*repository_, metrics_, {}, 1 << 20};
+    const ServerState server_state = {*repository_, metrics_, {}, 1 << 20};
     const auto ready = std::make_shared<std::promise<void>>();
     const std::future<void> is_ready = ready->get_future();
-    InferCall call(backend, "test");
+    InferCall call(server_state, "test");
     call.Start(name, "", InferRequest{.inputs = LookupInputs(id)}, sched::kNoDeadline,
                [ready] { ready->set_value(); });
     is_ready.wait();

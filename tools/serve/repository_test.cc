@@ -36,7 +36,7 @@ class RepositoryTest : public ::testing::Test {
                                   bool cancel = false) {
     const auto ready = std::make_shared<std::promise<void>>();
     const std::future<void> is_ready = ready->get_future();
-    InferCall call(backend_, "test");
+    InferCall call(server_state_, "test");
     call.Start(name, version, InferRequest{.inputs = LookupInputs(1)}, sched::kNoDeadline,
                [ready] { ready->set_value(); });
     if (cancel) call.Cancel();
@@ -66,7 +66,7 @@ class RepositoryTest : public ::testing::Test {
                          *host_,
                          {[this](std::string_view line) { log_.emplace_back(line); }}};
   Metrics metrics_;
-  const Backend backend_{repository_, metrics_, {}, 1 << 20};
+  const ServerState server_state_{repository_, metrics_, {}, 1 << 20};
 };
 
 TEST_F(RepositoryTest, ServesTheHighestVersionUnlessOneIsPinned) {

@@ -19,8 +19,8 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(ModelFiles files, ServiceH
 Server::Server(ModelFiles files, ServiceHost& host, ServerOptions options)
     : options_(std::move(options)),
       repository_(std::move(files), host, options_.observer),
-      backend_{repository_, metrics_, options_.token, options_.max_decoded_bytes},
-      http_api_(NewHttpApi(backend_)) {}
+      server_state_{repository_, metrics_, options_.token, options_.max_decoded_bytes},
+      http_api_(NewHttpApi(server_state_)) {}
 
 bool Server::Drain() {
   constexpr std::chrono::seconds kRefreshPatience{1};
@@ -56,10 +56,10 @@ absl::Status Server::LoadAndListen() {
   const TlsIdentity* const tls = options_.tls ? &*options_.tls : nullptr;
   if (options_.grpc_port != kNoPort) {
     LARDER_ASSIGN_OR_RETURN(
-        grpc_, GrpcServer::Start(backend_, {.address = HostAndPort(host(), options_.grpc_port),
-                                            .tls = tls,
-                                            .max_message_bytes = options_.max_request_bytes,
-                                            .max_connections = options_.max_connections}));
+        grpc_, GrpcServer::Start(server_state_, {.address = HostAndPort(host(), options_.grpc_port),
+                                                 .tls = tls,
+                                                 .max_message_bytes = options_.max_request_bytes,
+                                                 .max_connections = options_.max_connections}));
     options_.grpc_port = grpc_->port();
   }
   if (listener) {

@@ -11,7 +11,6 @@
 
 #include "absl/status/statusor.h"
 #include "flow/model/service/service.h"
-#include "tools/serve/backend.h"
 #include "tools/serve/grpc_server.h"
 #include "tools/serve/http/connection.h"
 #include "tools/serve/http/handler.h"
@@ -20,6 +19,7 @@
 #include "tools/serve/model_files.h"
 #include "tools/serve/refresher.h"
 #include "tools/serve/repository.h"
+#include "tools/serve/server_state.h"
 
 namespace larder::serve {
 
@@ -73,7 +73,7 @@ class Server {
   ServerOptions options_;
   Repository repository_;
   Metrics metrics_;
-  const Backend backend_;
+  const ServerState server_state_;
   std::optional<Refresher> refresher_;
   const std::unique_ptr<HttpHandler> http_api_;
   std::unique_ptr<HttpServer> http_;

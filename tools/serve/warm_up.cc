@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "base/path.h"
 #include "base/status.h"
 #include "tools/batches/batch.h"
 #include "tools/batches/open.h"
@@ -35,7 +36,7 @@ absl::Status Score(const Service& service, const std::string& path) {
 }  // namespace
 
 absl::Status WarmUp(const Service& service, const std::string& model_path) {
-  const std::string folder = model_path.substr(0, model_path.rfind('/') + 1);
+  const std::string folder = FolderOf(model_path);
   for (const char* const name : {"warmup.csv", "warmup"}) {
     const std::string path = folder + name;
     struct stat info;

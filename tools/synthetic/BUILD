@@ -54,6 +54,7 @@ cc_test(
     deps = [
         ":dlrm",
         "//base:file",
+        "//base/testing:shared_models",
         "//base/testing:status_matchers",
         "//base/testing:temp_folder",
         "@abseil-cpp//absl/container:flat_hash_map",

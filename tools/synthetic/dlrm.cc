@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/atomic_file.h"
+#include "base/path.h"
 #include "base/status.h"
 #include "onnx/onnx_pb.h"
 #include "tools/synthetic/dlrm_graph.h"
@@ -55,7 +56,7 @@ absl::Status WriteWithExternalTables(const DlrmSpec& spec, onnx::ModelProto mode
       entry.set_key(key);
       entry.set_value(value);
     };
-    describe("location", data.path().substr(data.path().rfind('/') + 1));
+    describe("location", FileNameOf(data.path()));
     describe("offset", absl::StrCat(data.size()));
     describe("length", absl::StrCat(bytes));
     LARDER_RETURN_IF_ERROR(AppendTable(bytes, weights, data));

@@ -1,11 +1,11 @@
 // Compares the generated graphs with ones that PyTorch exported.
 
-#include <cstdlib>
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "base/file.h"
+#include "base/testing/shared_models.h"
 #include "base/testing/status_matchers.h"
 #include "base/testing/temp_folder.h"
 #include "onnx/onnx_pb.h"
@@ -50,13 +50,11 @@ std::string OutlineOf(const std::string& path) {
 }
 
 TEST(Dlrm, IsTheExportersGraphNodeForNode) {
-  const char* const shared = std::getenv("LARDER_SHARED");
-  ASSERT_NE(shared, nullptr) << "LARDER_SHARED must name the folder that holds models/";
   const TempFolder folder;
   for (const bool bags : {false, true}) {
     LARDER_ASSERT_OK(WriteDlrm({.bags = bags, .rows = 3}, folder.PathOf("model.onnx")));
     EXPECT_EQ(OutlineOf(folder.PathOf("model.onnx")),
-              OutlineOf(absl::StrCat(shared, "/models/dlrm", bags ? "_bags" : "", "/model.onnx")));
+              OutlineOf(SharedModelFolder(bags ? "dlrm_bags" : "dlrm") + "model.onnx"));
   }
 }
 

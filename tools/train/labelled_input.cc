@@ -221,8 +221,7 @@ absl::StatusOr<Survey> LabelledInput::TakeSurvey() const {
     LARDER_RETURN_IF_ERROR(
         Locate(CheckLabels(loss_, batch->inputs.back().values<float>()), *batch));
     for (const Tensor& input : batch->inputs) {
-      hash.Update(ShapeToString(input.shape()))
-          .Update({static_cast<const char*>(input.data()), input.byte_size()});
+      hash.Update(ShapeToString(input.shape())).Update(input.bytes());
     }
     survey.rows += batch->rows;
     progress.Update(

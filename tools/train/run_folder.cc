@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/atomic_file.h"
+#include "base/path.h"
 #include "base/status.h"
 #include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/text_format.h"
@@ -14,8 +15,6 @@
 
 namespace larder {
 namespace {
-
-using ps::Exists;
 
 constexpr uint32_t kRecordVersion = 1;
 constexpr size_t kMaxRecordBytes = size_t{16} << 20;

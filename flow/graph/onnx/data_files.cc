@@ -1,27 +1,16 @@
 #include "flow/graph/onnx/data_files.h"
 
-#include <array>
-#include <climits>
-#include <cstdlib>
 #include <string_view>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/path.h"
 #include "base/status.h"
 #include "flow/graph/onnx/skeleton.h"
 
 namespace larder::graph {
 namespace {
-
-// With its final slash; empty for a bare name.
-std::string FolderOf(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
-
-absl::StatusOr<std::string> RealPath(const std::string& path) {
-  std::array<char, PATH_MAX> resolved{};
-  if (realpath(path.c_str(), resolved.data()) == nullptr) return FileErrorFromErrno(path, "open");
-  return resolved.data();
-}
 
 bool ClimbsOut(std::string_view location) {
   int depth = 0;

@@ -4,6 +4,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/atomic_file.h"
+#include "base/path.h"
 #include "onnx/defs/parser.h"
 
 namespace larder {
@@ -29,10 +30,6 @@ onnx::TensorProto& Declare(const std::string& name, const Tensor& tensor, onnx::
   return proto;
 }
 
-std::string_view BytesOf(const Tensor& tensor) {
-  return {static_cast<const char*>(tensor.data()), tensor.byte_size()};
-}
-
 void AddEntry(std::string_view key, const absl::AlphaNum& value, onnx::TensorProto& tensor) {
   onnx::StringStringEntryProto& entry = *tensor.add_external_data();
   entry.set_key(key);
@@ -44,7 +41,7 @@ void AddEntry(std::string_view key, const absl::AlphaNum& value, onnx::TensorPro
 std::string SerializeModel(std::string_view text, const Initializers& initializers) {
   onnx::ModelProto model = Parse(text);
   for (const auto& [name, tensor] : initializers) {
-    Declare(name, tensor, model).set_raw_data(BytesOf(tensor));
+    Declare(name, tensor, model).set_raw_data(tensor.bytes());
   }
   return model.SerializeAsString();
 }
@@ -61,10 +58,10 @@ std::string WriteModel(const std::string& folder, std::string_view text,
   for (const auto& [name, tensor] : initializers) {
     onnx::TensorProto& proto = Declare(name, tensor, model);
     proto.set_data_location(onnx::TensorProto::EXTERNAL);
-    AddEntry("location", path.substr(path.rfind('/') + 1) + ".data", proto);
+    AddEntry("location", FileNameOf(path) + ".data", proto);
     AddEntry("offset", data.size(), proto);
     AddEntry("length", tensor.byte_size(), proto);
-    data += BytesOf(tensor);
+    data += tensor.bytes();
   }
   CHECK_OK(WriteFileAtomically(path + ".data", data));
   CHECK_OK(WriteFileAtomically(path, model.SerializeAsString()));

@@ -35,8 +35,7 @@ std::string BitsOfRun(const Model& model, absl::Span<const Tensor> inputs) {
   EXPECT_TRUE(outputs.ok()) << outputs.status();
   std::string bits;
   for (const Tensor& output : outputs.value_or(std::vector<Tensor>())) {
-    absl::StrAppend(&bits, NameOf(output.type()), ShapeToString(output.shape()),
-                    std::string_view(static_cast<const char*>(output.data()), output.byte_size()));
+    absl::StrAppend(&bits, NameOf(output.type()), ShapeToString(output.shape()), output.bytes());
   }
   return bits;
 }

@@ -102,6 +102,7 @@ cc_library(
         ":checkpoint_proto",
         ":floats",
         ":source_model",
+        "//base:floats",
         "//base:status",
         "//device:update_row",
         "//flow/graph/gradient:ports_proto",
@@ -128,6 +129,7 @@ cc_library(
     deps = [
         ":floats",
         ":source_model",
+        "//base:floats",
         "//base:status",
         "//flow/graph/gradient:compile_training",
         "//flow/graph/gradient:ports_proto",

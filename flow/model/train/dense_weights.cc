@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
+#include "base/floats.h"
 #include "base/status.h"
 #include "device/update_row.h"
 #include "flow/model/train/floats.h"
@@ -14,10 +15,6 @@ namespace {
 
 // A checkpoint's blob may have 1 GiB.
 constexpr int64_t kMaxBytes = int64_t{1000} << 20;
-
-std::string_view BytesOf(const Tensor& tensor) {
-  return {static_cast<const char*>(tensor.data()), tensor.byte_size()};
-}
 
 bool IsFinite(const Tensor& tensor) { return AllFinite(tensor.data(), tensor.byte_size()); }
 
@@ -92,7 +89,7 @@ void DenseWeights::Save(Checkpoint& checkpoint) const {
   for (const Entry& entry : entries_) {
     Checkpoint::Dense& dense = *checkpoint.add_dense();
     dense.set_name(entry.name);
-    dense.set_record(BytesOf(entry.record));
+    dense.set_record(entry.record.bytes());
   }
 }
 
@@ -115,7 +112,7 @@ void DenseWeights::AddStreams(std::map<std::string, WeightStream>& streams) cons
       LARDER_ASSIGN_OR_RETURN(const Tensor stored,
                               Tensor::Allocate(entry.stored_type, entry.value.shape()));
       LARDER_RETURN_IF_ERROR(ConvertFloats(engine_->host(), entry.value.view(), stored.view()));
-      return sink(BytesOf(stored));
+      return sink(stored.bytes());
     };
   }
 }

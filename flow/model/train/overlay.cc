@@ -1,6 +1,7 @@
 #include "flow/model/train/overlay.h"
 
 #include "absl/strings/str_cat.h"
+#include "base/floats.h"
 #include "base/status.h"
 #include "flow/model/train/floats.h"
 #include "ps/store/overlay_store.h"

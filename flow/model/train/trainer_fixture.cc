@@ -43,8 +43,7 @@ Initializers ReadWeights(const std::string& path) {
 
 std::map<std::string, std::string> BitsOf(const Initializers& weights) {
   std::map<std::string, std::string> bits;
-  for (const auto& [name, tensor] : weights)
-    bits[name].assign(static_cast<const char*>(tensor.data()), tensor.byte_size());
+  for (const auto& [name, tensor] : weights) bits[name].assign(tensor.bytes());
   return bits;
 }
 

@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/atomic_file.h"
+#include "base/path.h"
 #include "base/status.h"
 #include "flow/graph/onnx/decode_tensor.h"
 #include "flow/graph/onnx/for_each_tensor.h"
@@ -72,7 +73,7 @@ class DataWriter {
       entry.set_key(key);
       entry.set_value(value);
     };
-    add("location", data_.path().substr(data_.path().rfind('/') + 1));
+    add("location", FileNameOf(data_.path()));
     add("offset", absl::StrCat(offset));
     add("length", absl::StrCat(size));
     written_.insert(&tensor);

@@ -16,6 +16,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/atomic_file.h"
+#include "base/path.h"
 #include "base/status.h"
 #include "ps/store/layer.h"
 #include "ps/store/manifest.h"

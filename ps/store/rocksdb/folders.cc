@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/atomic_file.h"
 #include "base/file_faults.h"
+#include "base/path.h"
 #include "base/status.h"
 
 namespace larder::ps {
@@ -37,8 +38,6 @@ absl::StatusOr<FileDescriptor> OpenFolder(const std::string& path) {
 }
 
 }  // namespace
-
-bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
 absl::Status MakeFolder(const std::string& path) {
   if (Exists(path)) return absl::OkStatus();

@@ -22,8 +22,6 @@ absl::Status SyncFolder(const std::string& path);
 // Removes a file, or a folder with its contents, if it exists.
 absl::Status RemovePath(const std::string& path);
 
-bool Exists(const std::string& path);
-
 absl::StatusOr<std::vector<std::string>> ListFolder(const std::string& path);
 
 // FailedPrecondition if the folder has anything that a store should not be mixed with.

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/path.h"
 #include "base/status.h"
 #include "ps/store/overlay_store.h"
 #include "ps/store/rocksdb/folders.h"

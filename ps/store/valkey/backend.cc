@@ -11,7 +11,7 @@
 #include "base/status.h"
 #include "ps/store/manifest.h"
 #include "ps/store/valkey/bucket_rows.h"
-#include "ps/store/valkey/catalog.h"
+#include "ps/store/valkey/catalog_hash.h"
 #include "ps/store/valkey/client.h"
 
 namespace larder::ps {

@@ -117,7 +117,7 @@ absl::StatusOr<Tensor> DecodeRawTensor(const DeclaredTensor& declared, std::stri
 
 void AppendRawTensor(const Tensor& tensor, std::string& out) {
   if (tensor.type() != DType::kString) {
-    out += std::string_view(static_cast<const char*>(tensor.data()), tensor.byte_size());
+    out += tensor.bytes();
     return;
   }
   for (const std::string& text :

@@ -1,4 +1,4 @@
-#include "ps/store/valkey/catalog.h"
+#include "ps/store/valkey/catalog_hash.h"
 
 #include <random>
 #include <utility>

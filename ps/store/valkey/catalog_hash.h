@@ -7,8 +7,8 @@
 //   last:NAMESPACE           the last number given out
 //   writer:NAMESPACE         "TOKEN EXPIRY" of the lease, by the server's clock in milliseconds
 
-#ifndef LARDER_PS_STORE_VALKEY_CATALOG_H_
-#define LARDER_PS_STORE_VALKEY_CATALOG_H_
+#ifndef LARDER_PS_STORE_VALKEY_CATALOG_HASH_H_
+#define LARDER_PS_STORE_VALKEY_CATALOG_HASH_H_
 
 #include <atomic>
 #include <chrono>
@@ -78,4 +78,4 @@ class WriterLease {
 
 }  // namespace larder::ps::valkey
 
-#endif  // LARDER_PS_STORE_VALKEY_CATALOG_H_
+#endif  // LARDER_PS_STORE_VALKEY_CATALOG_HASH_H_

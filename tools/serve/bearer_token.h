@@ -1,9 +1,8 @@
-// What both transports serve.
+// The secret that clients must show, if there is one.
 
-#ifndef LARDER_TOOLS_SERVE_BACKEND_H_
-#define LARDER_TOOLS_SERVE_BACKEND_H_
+#ifndef LARDER_TOOLS_SERVE_BEARER_TOKEN_H_
+#define LARDER_TOOLS_SERVE_BEARER_TOKEN_H_
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,13 +10,9 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/sha256.h"
-#include "tools/serve/metrics.h"
-#include "tools/serve/protocol/messages.h"
-#include "tools/serve/repository.h"
 
 namespace larder::serve {
 
-// The secret that clients must show, if there is one.
 class BearerToken {
  public:
   // Lets everyone in.
@@ -36,20 +31,6 @@ class BearerToken {
   std::optional<Sha256Digest> digest_;
 };
 
-// Thread-safe.
-struct Backend {
-  // A load call: fails as ChosenVersion and Repository::Load do.
-  absl::Status Load(const std::string& name, const Parameters& parameters,
-                    const Repository::IsAbandoned& is_abandoned) const;
-
-  Repository& repository;
-  Metrics& metrics;
-  BearerToken token;
-  int64_t max_decoded_bytes;
-};
-
-ServerMetadata DescribeServer();
-
 }  // namespace larder::serve
 
-#endif  // LARDER_TOOLS_SERVE_BACKEND_H_
+#endif  // LARDER_TOOLS_SERVE_BEARER_TOKEN_H_

@@ -1,4 +1,4 @@
-#include "tools/serve/backend.h"
+#include "tools/serve/bearer_token.h"
 
 #include <algorithm>
 
@@ -7,9 +7,7 @@
 #include "base/file.h"
 #include "base/status.h"
 #include "openssl/crypto.h"
-#include "tools/cli/version.h"
 #include "tools/formats/text.h"
-#include "tools/serve/protocol/version_choice.h"
 
 namespace larder::serve {
 
@@ -36,18 +34,6 @@ absl::Status BearerToken::Check(std::string_view authorization) const {
   return CRYPTO_memcmp(shown.bytes.data(), digest_->bytes.data(), Sha256Digest::kSize) == 0
              ? absl::OkStatus()
              : absl::UnauthenticatedError("the bearer token is wrong");
-}
-
-absl::Status Backend::Load(const std::string& name, const Parameters& parameters,
-                           const Repository::IsAbandoned& is_abandoned) const {
-  LARDER_ASSIGN_OR_RETURN(const std::string version, ChosenVersion(parameters));
-  return repository.Load(name, version, is_abandoned);
-}
-
-ServerMetadata DescribeServer() {
-  return {.name = "larder",
-          .version = std::string(kLarderVersion),
-          .extensions = {"binary_tensor_data", "model_repository"}};
 }
 
 }  // namespace larder::serve

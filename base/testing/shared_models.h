@@ -1,0 +1,24 @@
+// The real models, for the tests tagged `shared`.
+
+#ifndef LARDER_BASE_TESTING_SHARED_MODELS_H_
+#define LARDER_BASE_TESTING_SHARED_MODELS_H_
+
+#include <cstdlib>
+#include <string>
+#include <string_view>
+
+#include "absl/log/check.h"
+#include "absl/strings/str_cat.h"
+
+namespace larder {
+
+// With its final slash.
+inline std::string SharedModelFolder(std::string_view name) {
+  const char* const shared = std::getenv("LARDER_SHARED");
+  CHECK(shared != nullptr) << "LARDER_SHARED must name the folder that holds models/";
+  return absl::StrCat(shared, "/models/", name, "/");
+}
+
+}  // namespace larder
+
+#endif  // LARDER_BASE_TESTING_SHARED_MODELS_H_
