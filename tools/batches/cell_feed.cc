@@ -23,10 +23,21 @@ std::string_view WhyNoValue(CellKind kind) {
   return "is an object; write each row as a record of plain values and lists";
 }
 
+// A number, without what Python prints around it in ['7'] and [np.int64(7)].
+std::string_view Unwrapped(std::string_view text) {
+  text = Trimmed(text);
+  if (text.size() < 3) return text;
+  if ((text.front() == '\'' || text.front() == '"') && text.back() == text.front())
+    return text.substr(1, text.size() - 2);
+  const size_t open = text.find('(');
+  if (!text.starts_with("np.") || open == text.npos || !text.ends_with(')')) return text;
+  return text.substr(open + 1, text.size() - open - 2);
+}
+
 }  // namespace
 
 absl::StatusOr<CellFeed> CellFeed::Create(TensorSpec spec, bool is_bag,
-                                          std::vector<FeedColumn> columns, bool decimal_commas) {
+                                          std::vector<FeedColumn> columns, UsualMark usual) {
   const auto refuse = [&](std::string_view cause) {
     return absl::InvalidArgumentError(
         absl::StrCat("input ", Quoted(spec.name), ", ", spec.TypeString(), ", ", cause));
@@ -52,8 +63,10 @@ absl::StatusOr<CellFeed> CellFeed::Create(TensorSpec spec, bool is_bag,
   }
   feed.takes_list_ =
       columns.size() == 1 && (is_bag || feed.sequence_axis_.has_value() || feed.fixed_width_ > 1);
-  feed.syntax_ = {.strings = spec.type == DType::kString,
-                  .decimal_commas = decimal_commas && IsFloatingPoint(spec.type)};
+  const ItemKind kind = spec.type == DType::kString  ? ItemKind::kString
+                        : IsFloatingPoint(spec.type) ? ItemKind::kFloat
+                                                     : ItemKind::kInteger;
+  feed.lists_ = ListColumn(kind, usual, /*may_be_single=*/feed.fixed_width_ == 1);
   feed.columns_ = std::move(columns);
   return feed;
 }
@@ -64,9 +77,13 @@ absl::Status CellFeed::AddRow(const TextRecord& record, NumberParser& parser) {
     if (plain_numbers &&
         parser.ParsePlain(record.cells[column.position], spec_.type, NextElement())) {
       ++count_;
-    } else if (const absl::Status status = AddCell(record, column.position, parser); !status.ok()) {
+      continue;
+    }
+    const bool was_unsure = parser.is_unsure();
+    if (const absl::Status status = AddCell(record, column.position, parser); !status.ok()) {
       return Annotate(status, column.label);
     }
+    if ((!was_unsure && parser.is_unsure()) || lists_.is_unsure()) unsure_column_ = column.label;
   }
   bounds_.push_back(count_);
   return absl::OkStatus();
@@ -84,10 +101,11 @@ absl::Status CellFeed::AddCell(const TextRecord& record, size_t column, NumberPa
                                        is_bag_ && blank ? "; write [] for an empty bag" : ""));
   }
   // A JSON string is one string, whatever it holds.
-  const bool is_one_string = syntax_.strings && !record.kinds.empty();
-  if ((takes_list_ && !is_one_string) || (alone && !syntax_.strings && cell.starts_with('['))) {
+  const bool strings = spec_.type == DType::kString;
+  const bool is_one_string = strings && !record.kinds.empty();
+  if ((takes_list_ && !is_one_string) || (alone && !strings && cell.starts_with('['))) {
     if (blank) return BadValue(cell, "is empty; write [] for an empty list");
-    ParseList(cell, syntax_, list_);
+    lists_.Parse(cell, list_);
     return AddList(list_, cell, parser);
   }
   if (const std::string_view cause = AddElement(cell, parser); !cause.empty()) {
@@ -116,8 +134,9 @@ std::string_view CellFeed::AddElement(std::string_view text, NumberParser& parse
   void* const element = NextElement();
   ++count_;
   if (parser.ParsePlain(text, spec_.type, element)) return "";
-  if (absl::EqualsIgnoreCase(Trimmed(text), "true")) text = "1";
-  if (absl::EqualsIgnoreCase(Trimmed(text), "false")) text = "0";
+  text = Unwrapped(text);
+  if (absl::EqualsIgnoreCase(text, "true")) text = "1";
+  if (absl::EqualsIgnoreCase(text, "false")) text = "0";
   return spec_.holds_keys ? parser.ParseKey(text, element)
                           : parser.Parse(text, spec_.type, element);
 }

@@ -14,6 +14,7 @@
 #include "absl/status/statusor.h"
 #include "device/tensor.h"
 #include "flow/signature.h"
+#include "tools/batches/list_column.h"
 #include "tools/formats/nested_list.h"
 #include "tools/formats/number_text.h"
 #include "tools/formats/record_reader.h"
@@ -31,16 +32,19 @@ class CellFeed {
  public:
   // With `is_bag`, a row gives any number of elements, and the tensor holds them end to end.
   // Otherwise a row gives all axes after the first, in row-major order. InvalidArgument if text
-  // cannot give that shape or type, or if the number of columns is wrong for it. `decimal_commas`
-  // is as in ListSyntax.
+  // cannot give that shape or type, or if the number of columns is wrong for it.
   static absl::StatusOr<CellFeed> Create(TensorSpec spec, bool is_bag,
-                                         std::vector<FeedColumn> columns, bool decimal_commas);
+                                         std::vector<FeedColumn> columns, UsualMark usual);
 
   const TensorSpec& spec() const { return spec_; }
 
   // InvalidArgument, naming the column and the cause.
   absl::Status AddRow(const TextRecord& record, NumberParser& parser);
   void DropLastRow();
+
+  // The label of the column that made the parser unsure, or that has unsure lists.
+  const std::string& unsure_column() const { return unsure_column_; }
+  bool lists_are_unsure() const { return lists_.is_unsure(); }
 
   // The number of elements before each row, and after the last.
   const std::vector<int64_t>& bounds() const { return bounds_; }
@@ -73,8 +77,9 @@ class CellFeed {
   int64_t fixed_width_ = 1;
   // Whether one cell gives the whole row, and that is more than a single value.
   bool takes_list_ = false;
-  ListSyntax syntax_;
+  ListColumn lists_;
   NestedList list_;
+  std::string unsure_column_;
 
   size_t element_size_ = 0;
   std::vector<std::byte> elements_;

@@ -119,4 +119,13 @@ std::vector<std::string> HeaderIndex::NumberedColumns(std::string_view name) con
   return names;
 }
 
+bool HeaderIndex::HasNumberAbove(std::string_view name, size_t number) const {
+  const std::string stem = Normalized(name) + "_";
+  return std::ranges::any_of(positions_, [&](const auto& entry) {
+    std::string_view rest = entry.first;
+    size_t found = 0;
+    return absl::ConsumePrefix(&rest, stem) && absl::SimpleAtoi(rest, &found) && found > number;
+  });
+}
+
 }  // namespace larder

@@ -36,6 +36,9 @@ class HeaderIndex {
   // "name_0", "name_1" and so on, as far as the header has them.
   std::vector<std::string> NumberedColumns(std::string_view name) const;
 
+  // Whether one such column has a higher number than this.
+  bool HasNumberAbove(std::string_view name, size_t number) const;
+
  private:
   std::vector<std::string_view> cells_;
   std::string_view noun_;

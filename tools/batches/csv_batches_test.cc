@@ -1,6 +1,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -19,6 +20,7 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Pair;
+using ::testing::StartsWith;
 using ::testing::UnorderedElementsAre;
 
 Signature IdAndDense() {
@@ -145,7 +147,7 @@ TEST(CsvSource, NamesLineColumnAndCause) {
   EXPECT_THAT(Read(IdAndDense(), "User_ID,x,USER_ID\n"),
               IsRefused("columns 1 and 3 are both named"));
   EXPECT_THAT(Read(IdAndDense(), "user_id\tx_0\tx_1\n1\t1\t2\n1\t1,234\t2\n"),
-              IsRefused("line 3: a comma before three digits"));
+              IsRefused("line 3: column 'x_0': a point or comma before three digits"));
   EXPECT_THAT(
       Read(IdAndDense(), "user,x\n"),
       StatusIs(absl::StatusCode::kNotFound, HasSubstr("no column 'user_id' among 'user', 'x'")));
@@ -153,7 +155,7 @@ TEST(CsvSource, NamesLineColumnAndCause) {
 
 TEST(CsvSource, DoesNotGuessAtPointsBetweenSemicolons) {
   EXPECT_THAT(Read(IdAndDense(), "user_id;x\n1;1 2\n2;1.234 -2.500\n"),
-              IsRefused("line 3: column 'x': between semicolons, a point before three digits"));
+              IsRefused("line 3: column 'x': a point or comma before three digits"));
   EXPECT_THAT(Read(IdAndDense(), "user_id;x\n1;2.500 1\n2;0.125 1\n"),
               IsOkAndHolds(ElementsAre("[2] 1 2 | [2, 2] 2.5 1 0.125 1")));
   for (const char* text : {"user_id;x\n1;2.500 1.5\n", "user_id,x\n1,2.500 1.500\n"}) {
@@ -161,6 +163,79 @@ TEST(CsvSource, DoesNotGuessAtPointsBetweenSemicolons) {
   }
   EXPECT_THAT(Read(IdAndDense(), "user_id;x_0;x_1\n1;1.234,5;2\n"),
               IsOkAndHolds(ElementsAre("[1] 1 | [1, 2] 1234.5 2")));
+}
+
+TEST(CsvSource, GivesAFileOneDecimalMark) {
+  const Signature signature = {
+      .inputs = {Spec("id", DType::kInt64, {"batch"}), Spec("x", DType::kFloat32, {"batch"})}};
+  const std::pair<const char*, const char*> kRead[] = {
+      {"id\tx\n1\t1.234,5\n1.000\t1.234\n", "[2] 1 1000 | [2] 1234.5 1234"},
+      {"id,x\n1,\"1,234.5\"\n\"2,000\",\"1,234\"\n", "[2] 1 2000 | [2] 1234.5 1234"},
+      {"id\tx\n1.000\t0.500\n", "[1] 1 | [1] 0.5"},
+      {"id\tx\n1.000\t2\n1000.000\t3\n", "[2] 1 1000 | [2] 2 3"},
+      {"id\tx\n1\t1.250\n", "[1] 1 | [1] 1.25"},
+      {"id,x\n1.000,2\n", "[1] 1 | [1] 2"},
+  };
+  for (const auto& [text, rows] : kRead)
+    EXPECT_THAT(Read(signature, text), IsOkAndHolds(ElementsAre(rows))) << text;
+  const std::pair<const char*, const char*> kRefused[] = {
+      {"id\tx\n1.000\t1.234,5\n", "column 'x': '1.234,5' shows that an earlier number"},
+      {"id,x\n1.000,\"0,5\"\n", "column 'x': '0,5' shows that an earlier number"},
+      {"id\tx\n1\t0,5\n1.000\t1\n", "line 3: column 'id': '1.000' may have a thousands separator"},
+      {"id\tx\tprice\n1.000\t2\t0,5\n", "line 2: column 'id': a point or comma before three"},
+  };
+  for (const auto& [text, cause] : kRefused)
+    EXPECT_THAT(Read(signature, text), IsRefused(cause)) << text;
+  EXPECT_THAT(Read({.inputs = {signature.inputs[1]}}, "sep=;\nx\n1,250\n"),
+              IsOkAndHolds(ElementsAre("[1] 1.25")));
+}
+
+TEST(CsvSource, ReadsAWideCellByItsOnlyReading) {
+  for (const char* separator : {",", ";", "\t"}) {
+    const auto read = [&](const char* cell) {
+      return Read(IdAndDense(),
+                  absl::StrCat("user_id", separator, "x\n7", separator, "\"", cell, "\"\n"));
+    };
+    for (const char* cell : {"1,2", "[np.int64(1), np.float32(2.0)]", "['1', '2']"}) {
+      EXPECT_THAT(read(cell), IsOkAndHolds(ElementsAre("[1] 7 | [1, 2] 1 2"))) << cell;
+    }
+    for (const char* cell : {"1,5 2,5", "[1,5 2,5]", "1,5, 2,5", "1,5;2,5"}) {
+      EXPECT_THAT(read(cell), IsOkAndHolds(ElementsAre("[1] 7 | [1, 2] 1.5 2.5"))) << cell;
+    }
+  }
+}
+
+TEST(CsvSource, GivesTheCommasOfAColumnOfListsOneReading) {
+  const auto read = [](DType type, const char* text) {
+    return Read({.inputs = {Spec("v", type, {"n"}), Spec("offsets", DType::kInt64, {"batch"})},
+                 .bags = {{.offsets = 1, .values = 0}}},
+                text);
+  };
+  const auto holds = [](const char* values) {
+    return IsOkAndHolds(ElementsAre(StartsWith(absl::StrCat(values, " |"))));
+  };
+  EXPECT_THAT(read(DType::kInt64, "v;z\n12,0;\n7,3;\n"), holds("[4] 12 0 7 3"));
+  EXPECT_THAT(read(DType::kInt64, "v;z\n1,0|2,0;\n7,0;\n"), holds("[3] 1 2 7"));
+  EXPECT_THAT(read(DType::kInt64, "v,z\n\"12,0\",\n\"1,234\",\n"), holds("[4] 12 0 1 234"));
+  EXPECT_THAT(read(DType::kInt64, "v,z\n\"[ 1,20, 3]\",\n"), holds("[3] 1 20 3"));
+  EXPECT_THAT(read(DType::kFloat32, "v;z\n0,5;\n"), holds("[1] 0.5"));
+  EXPECT_THAT(read(DType::kFloat32, "v\tz\n1,2,3\t\n4,5\t\n"), holds("[5] 1 2 3 4 5"));
+  EXPECT_THAT(read(DType::kFloat32, "v,z\n\"0,5;1,5\",\n\"0,5\",\n"), holds("[3] 0.5 1.5 0.5"));
+
+  const auto unsure = IsRefused("line 2: column 'v': the comma may separate two items");
+  EXPECT_THAT(read(DType::kInt64, "v;z\n12,0;\n7,0;\n"), unsure);
+  EXPECT_THAT(read(DType::kInt64, "v,z\n\"1,000\",\n"), unsure);
+  EXPECT_THAT(read(DType::kFloat32, "v\tz\n1,2\t\n"), unsure);
+  EXPECT_THAT(read(DType::kFloat32, "v,z\n\"0,5\",\n\"0,5;1,5\",\n"),
+              IsRefused("line 3: column 'v': '0,5;1,5' leaves open whether"));
+}
+
+TEST(CsvSource, RefusesAGapInASequencesColumns) {
+  EXPECT_THAT(
+      Read({.inputs = {Spec("h", DType::kInt64, {"batch", "steps"})}}, "h_0,h_1,h_3\n1,2,3\n"),
+      StatusIs(absl::StatusCode::kNotFound, HasSubstr("no column 'h_2'")));
+  EXPECT_THAT(Read(IdAndDense(), "user_id,x_0,x_1,x_2024\n7,1,2,3\n"),
+              IsOkAndHolds(ElementsAre("[1] 7 | [1, 2] 1 2")));
 }
 
 TEST(CsvSink, KeepsCellsAndWidensOutputs) {

@@ -27,6 +27,11 @@ std::vector<std::string> ColumnNames(const TensorSpec& spec, const Bindings& bin
   if (const auto bound = bindings.find(spec.name); bound != bindings.end()) return bound->second;
   if (spec.axes.size() > 1 && !header.Contains(spec.name)) {
     std::vector<std::string> numbered = header.NumberedColumns(spec.name);
+    // Nothing else would tell that a sequence has lost its end.
+    const bool is_sequence = std::any_of(spec.axes.begin() + 1, spec.axes.end(),
+                                         [](const AxisSpec& axis) { return !axis.size; });
+    if (is_sequence && !numbered.empty() && header.HasNumberAbove(spec.name, numbered.size()))
+      numbered.push_back(absl::StrCat(spec.name, "_", numbered.size()));
     if (!numbered.empty()) return numbered;
   }
   return {spec.name};
@@ -55,14 +60,10 @@ absl::Status CheckReadable(const Signature& signature, const RowLayout& layout,
   return CheckSplittable(signature, layout);
 }
 
-// Whether the point at `at` stands as in "1.234", and not as in "0.125", "1.5" or "1.234,5".
-bool CouldSeparateThousands(std::string_view cell, size_t at) {
-  constexpr std::string_view kDigits = "0123456789";
-  const size_t begin = cell.substr(0, at).find_last_not_of(kDigits) + 1;
-  const size_t end = std::min(cell.find_first_not_of(kDigits, at + 1), cell.size());
-  return begin < at && at - begin <= 3 && cell[begin] != '0' && end - at == 4 &&
-         (begin == 0 || !absl::StrContains(",'", cell[begin - 1])) &&
-         (end == cell.size() || !absl::StrContains(",eE", cell[end]));
+UsualMark UsualMarkWith(std::optional<char> separator) {
+  if (separator == ';') return UsualMark::kComma;
+  return !separator || separator == ',' || separator == ' ' ? UsualMark::kPoint
+                                                            : UsualMark::kEither;
 }
 
 struct TextFile {
@@ -104,7 +105,7 @@ class TextSource final : public BatchSource {
   TextSource(TextFile file, const Signature& signature, RowLayout layout, int64_t batch_size)
       : reader_(std::move(file.reader)),
         separator_(file.separator),
-        parser_(/*comma_is_usual=*/separator_ == ';'),
+        parser_(UsualMarkWith(separator_)),
         specs_(signature.inputs),
         layout_(std::move(layout)),
         batch_size_(batch_size) {}
@@ -122,12 +123,14 @@ class TextSource final : public BatchSource {
     CellFeed cells;
     // Among bags with the same offsets, the first.
     size_t leader;
+    std::string first_unsure_list;  // Its place.
   };
 
   absl::Status BindInput(size_t input, const SourceOptions& options, const HeaderIndex& header);
   absl::StatusOr<bool> FindRecord();
   absl::StatusOr<bool> AddRecord(Batch& batch);
-  void WatchPoints(const TextRecord& record);
+  void NoteDoubts(Feed& feed);
+  absl::Status CheckNoDoubtIsLeft() const;
   absl::Status TakeInputs(Batch& batch);
   absl::Status Here(const absl::Status& status) const { return Annotate(status, reader_->Place()); }
   bool is_csv() const { return separator_.has_value(); }
@@ -146,10 +149,7 @@ class TextSource final : public BatchSource {
   int64_t rows_read_ = 0;
   bool record_waiting_ = false;  // The reader's current record did not fit the last batch.
   bool at_end_ = false;
-  std::string first_ambiguous_place_;
-  // With semicolons, the columns of numbers, until a point in one has shown what it means.
-  std::vector<size_t> watched_for_points_;
-  std::string first_ambiguous_point_;
+  std::string first_unsure_number_;  // Its place.
 };
 
 absl::Status TextSource::BindColumns(const SourceOptions& options) {
@@ -179,7 +179,6 @@ absl::Status TextSource::BindInput(size_t input, const SourceOptions& options,
               absl::StrCat("input ", Quoted(spec.name), ", ", spec.TypeString(), ": ",
                            column.status().message(), "; --bind chooses its ", column_noun(), "s")};
     }
-    if (separator_ == ';' && spec.type != DType::kString) watched_for_points_.push_back(*column);
     columns.push_back(
         {*column, absl::StrCat(column_noun(), " ", Quoted(reader_->header()[*column]))});
   }
@@ -189,9 +188,8 @@ absl::Status TextSource::BindInput(size_t input, const SourceOptions& options,
   const auto leader = std::ranges::find_if(feeds_, [&](const Feed& feed) {
     return is_bag && layout_.inputs[feed.input].offsets == role.offsets;
   });
-  LARDER_ASSIGN_OR_RETURN(CellFeed cells,
-                          CellFeed::Create(spec, is_bag, std::move(columns),
-                                           /*decimal_commas=*/separator_.value_or(',') != ','));
+  LARDER_ASSIGN_OR_RETURN(CellFeed cells, CellFeed::Create(spec, is_bag, std::move(columns),
+                                                           UsualMarkWith(separator_)));
   feeds_.push_back({input, std::move(cells), static_cast<size_t>(leader - feeds_.begin())});
   return absl::OkStatus();
 }
@@ -214,18 +212,7 @@ absl::StatusOr<std::optional<Batch>> TextSource::Next() {
     record_waiting_ = !added;
     if (record_waiting_) break;
   }
-  if (at_end_ && parser_.commas_are_ambiguous()) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(first_ambiguous_place_,
-                     ": a comma before three digits may mark decimals or thousands; write numbers "
-                     "with a point and no commas"));
-  }
-  if (at_end_ && !first_ambiguous_point_.empty()) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        first_ambiguous_point_,
-        ": between semicolons, a point before three digits may mark decimals or thousands; write "
-        "numbers with a decimal comma and no points, or separate the cells with commas"));
-  }
+  if (at_end_) LARDER_RETURN_IF_ERROR(CheckNoDoubtIsLeft());
   if (batch.rows == 0 && rows_read_ > 0) return std::nullopt;
   rows_read_ += batch.rows;
   batch.fraction_read = reader_->fraction_read();
@@ -253,6 +240,7 @@ absl::StatusOr<bool> TextSource::AddRecord(Batch& batch) {
     if (const absl::Status status = feed.cells.AddRow(record, parser_); !status.ok()) {
       return Here(status);
     }
+    NoteDoubts(feed);
     ragged |= feed.cells.LastRowIsRagged();
     const CellFeed& leader = feeds_[feed.leader].cells;
     if (&leader != &feed.cells && feed.cells.bounds().back() != leader.bounds().back()) {
@@ -261,10 +249,6 @@ absl::StatusOr<bool> TextSource::AddRecord(Batch& batch) {
                                                           " need lists of the same length")));
     }
   }
-  if (parser_.commas_are_ambiguous() && first_ambiguous_place_.empty()) {
-    first_ambiguous_place_ = reader_->Place();
-  }
-  WatchPoints(record);
   if (ragged) {
     for (Feed& feed : feeds_) feed.cells.DropLastRow();
     return false;
@@ -275,20 +259,28 @@ absl::StatusOr<bool> TextSource::AddRecord(Batch& batch) {
   return true;
 }
 
-void TextSource::WatchPoints(const TextRecord& record) {
-  for (const size_t column : watched_for_points_) {
-    const std::string_view cell = record.cells[column];
-    for (size_t at = cell.find('.'); at != std::string_view::npos; at = cell.find('.', at + 1)) {
-      if (!CouldSeparateThousands(cell, at)) {
-        first_ambiguous_point_.clear();
-        watched_for_points_.clear();
-        return;
-      }
-      if (!first_ambiguous_point_.empty()) continue;
-      first_ambiguous_point_ =
-          absl::StrCat(reader_->Place(), ": column ", Quoted(reader_->header()[column]));
-    }
+void TextSource::NoteDoubts(Feed& feed) {
+  const auto place = [&] {
+    return absl::StrCat(reader_->Place(), ": ", feed.cells.unsure_column());
+  };
+  if (parser_.is_unsure() && first_unsure_number_.empty()) first_unsure_number_ = place();
+  if (feed.cells.lists_are_unsure() && feed.first_unsure_list.empty())
+    feed.first_unsure_list = place();
+}
+
+absl::Status TextSource::CheckNoDoubtIsLeft() const {
+  for (const Feed& feed : feeds_) {
+    if (!feed.cells.lists_are_unsure()) continue;
+    return absl::InvalidArgumentError(
+        feed.first_unsure_list +
+        ": the comma may separate two items or lie within one number; put the lists in brackets, "
+        "or write numbers with no comma");
   }
+  if (!parser_.is_unsure()) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      first_unsure_number_ +
+      ": a point or comma before three digits may mark decimals or thousands; write no thousands "
+      "separators, and separate the cells with commas if the numbers have points");
 }
 
 absl::Status TextSource::TakeInputs(Batch& batch) {

@@ -20,9 +20,18 @@ struct HeaderGuess {
   size_t offset = 0;
   char separator = ',';
   size_t cells = 0;
+  bool has_several_names = false;
 };
 
-// Among equal scores, the first line wins, and there the separator that gives the most cells.
+bool HasSeveralNames(absl::Span<const std::string_view> cells) {
+  return std::ranges::count_if(cells, [](std::string_view cell) {
+           cell = Trimmed(cell);
+           return !cell.empty() && !absl::ascii_isdigit(cell[0]);
+         }) > 1;
+}
+
+// Among equal scores, the first line wins, and there the separator that gives the most cells. If no
+// line names a wanted column, a message should still list the header rather than a title.
 HeaderGuess GuessHeader(const TextInput& input, absl::Span<const char> separators,
                         CsvReader::HeaderScore score) {
   HeaderGuess best;
@@ -33,9 +42,13 @@ HeaderGuess GuessHeader(const TextInput& input, absl::Span<const char> separator
       if (splitter.Split(rest, input.at_end()) != Result::kRecord || AllBlank(splitter.cells())) {
         continue;
       }
-      const HeaderGuess guess = {score(splitter.cells()), line, input.text().size() - rest.size(),
-                                 separator, splitter.cells().size()};
-      const bool wins_tie = best.line == line && guess.cells > best.cells;
+      const HeaderGuess guess = {
+          score(splitter.cells()),           line,
+          input.text().size() - rest.size(), separator,
+          splitter.cells().size(),           HasSeveralNames(splitter.cells())};
+      const bool wins_tie = best.line == line ? guess.cells > best.cells
+                                              : guess.score == 0 && guess.has_several_names &&
+                                                    !best.has_several_names;
       if (guess.score > best.score || (guess.score == best.score && wins_tie)) best = guess;
     }
     rest.remove_prefix(std::min(rest.find_first_of("\r\n"), rest.size()));
@@ -69,10 +82,23 @@ bool HoldsWholeRecords(absl::Span<const std::string_view> cells, size_t column, 
     const size_t end = is_last ? column + 1 : cells.size();
     const std::vector<std::string_view> parts = absl::StrSplit(lines[i], separator);
     if (parts.size() != end - begin) return false;
-    for (size_t at = begin; at < end; ++at)
-      resembles = resembles || (at != column && DifferOnlyInNumbers(parts[at - begin], cells[at]));
+    for (size_t at = begin; at < end; ++at) {
+      if (at == column) continue;
+      const std::string_view part = parts[at - begin];
+      const bool is_like = DifferOnlyInNumbers(part, cells[at]);
+      const bool is_prose_among_numbers =
+          !is_like && DifferOnlyInNumbers(cells[at], "0") && absl::StrContains(part, ' ');
+      if (is_prose_among_numbers && separator != '\t') return false;
+      resembles |= is_like;
+    }
   }
   return resembles;
+}
+
+// "---+---" or "(2 rows)".
+bool IsRuleOrRowCount(std::string_view line) {
+  return line.find_first_not_of("-+") == line.npos || line.ends_with(" row)") ||
+         line.ends_with(" rows)");
 }
 
 }  // namespace
@@ -92,6 +118,7 @@ absl::StatusOr<CsvReader> CsvReader::Open(TextInput input, HeaderScore score) {
   reader.SkipToHeader(score);
   LARDER_ASSIGN_OR_RETURN(const bool found, reader.SplitNext());
   absl::Span<const std::string_view> cells = reader.splitter_.cells();
+  reader.header_cells_ = cells.size();
   while (!cells.empty() && Trimmed(cells.back()).empty()) cells.remove_suffix(1);
   if (!found || cells.empty()) {
     return reader.ErrorAt(1, "the file is empty; it needs a header that names its columns");
@@ -107,6 +134,9 @@ void CsvReader::SkipToHeader(HeaderScore score) {
       spaced.score > std::max(best.score, 0)) {
     best = spaced;
   }
+  // With one column, nothing else shows the separator, which tells of the decimal mark.
+  if (best.separator == CsvSplitter::kNoSeparator && input_.text().starts_with("sep=;"))
+    best.separator = ';';
   splitter_ = CsvSplitter(best.separator);
   next_line_ = best.line;
   input_.Consume(best.offset);
@@ -135,10 +165,12 @@ absl::StatusOr<bool> CsvReader::Next() {
     LARDER_RETURN_IF_ERROR(CheckCellCount());
     for (size_t i = 0; splitter_.line_count() > 1 && i < header_.size(); ++i) {
       if (!HoldsWholeRecords(cells, i, separator())) continue;
-      return ErrorAt(line_, absl::StrCat("the quote that opens column ", i + 1, " closes on line ",
-                                         next_line_ - 1,
-                                         ", but each of these lines looks like a whole record; "
-                                         "quote such cells as in RFC 4180, or use JSON Lines"));
+      return ErrorAt(
+          line_,
+          absl::StrCat(
+              "the quote that opens column ", i + 1, " closes on line ", next_line_ - 1,
+              ", but each of these lines looks like a whole record; "
+              "if the quotes are text, double them within quotes, and if not, use JSON Lines"));
     }
     return true;
   }
@@ -173,18 +205,34 @@ absl::StatusOr<bool> CsvReader::SplitNext() {
   }
 }
 
-absl::Status CsvReader::CheckCellCount() const {
+absl::Status CsvReader::CheckCellCount() {
   const absl::Span<const std::string_view> cells = splitter_.cells();
-  if (cells.size() >= header_.size() && AllBlank(cells.subspan(header_.size()))) {
+  if (cells.size() < header_.size() || !AllBlank(cells.subspan(header_.size())))
+    return ErrorAt(line_, WhyCellsDoNotFit());
+  const size_t count = std::max(cells.size(), header_cells_);
+  if (count == record_cells_ || AllBlank(cells)) return absl::OkStatus();
+  if (record_cells_ == 0) {
+    record_cells_ = count;
     return absl::OkStatus();
   }
-  return ErrorAt(
-      line_,
+  return ErrorAt(line_, absl::StrCat(count, " cells where the first record has ", record_cells_,
+                                     "; a cell that contains the separator needs quotes"));
+}
+
+std::string CsvReader::WhyCellsDoNotFit() const {
+  const absl::Span<const std::string_view> cells = splitter_.cells();
+  if (cells.size() == 1 && separator() == '|' && IsRuleOrRowCount(cells[0])) {
+    return "this is a table drawn for a terminal; save it with psql --csv or mysql --batch";
+  }
+  const std::string counts =
       absl::StrCat(cells.size(), cells.size() == 1 ? " cell, " + Quoted(cells[0]) + "," : " cells",
-                   " where the header has ", header_.size(),
-                   cells.size() < header_.size()
-                       ? absl::StrCat("; column ", Quoted(header_[cells.size()]), " is missing")
-                       : "; a cell that contains the separator needs quotes"));
+                   " where the header has ", header_.size());
+  if (cells.size() < header_.size())
+    return absl::StrCat(counts, "; column ", Quoted(header_[cells.size()]), " is missing");
+  const bool may_have_row_names = record_cells_ == 0 && cells.size() == header_.size() + 1;
+  return absl::StrCat(
+      counts, "; a cell that contains the separator needs quotes",
+      may_have_row_names ? ", and a column of row names needs a cell in the header" : "");
 }
 
 std::string CsvReader::Place() const { return absl::StrCat(name(), ": line ", line_); }

@@ -50,12 +50,18 @@ class CsvReader final : public RecordReader {
 
   void SkipToHeader(HeaderScore score);
   absl::StatusOr<bool> SplitNext();
-  absl::Status CheckCellCount() const;
+  absl::Status CheckCellCount();
+  std::string WhyCellsDoNotFit() const;
   absl::Status ErrorAt(int64_t line, std::string_view cause) const;
 
   TextInput input_;
   CsvSplitter splitter_;
   std::vector<std::string> header_;
+  // With the empty ones at its end.
+  size_t header_cells_ = 0;
+  // Of the first record, but no fewer than the header's. Empty ones past those must not come and
+  // go.
+  size_t record_cells_ = 0;
   int64_t line_ = 0;
   int64_t next_line_ = 1;
 };

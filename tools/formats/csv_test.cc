@@ -52,8 +52,12 @@ TEST(CsvReader, SplitsAtSpacesOnlyIfNothingElseFits) {
   EXPECT_THAT(Read("a and b\na,b\n1 2,3\n"), IsOkAndHolds(ElementsAre("2:a/b", "3:1 2/3")));
 }
 
-TEST(CsvReader, TakesTheFirstLineWhenNoneNamesAColumn) {
+TEST(CsvReader, TakesTheLikeliestLineWhenNoneNamesAColumn) {
   EXPECT_THAT(Read("\nx;y\n1,5;2,5\n"), IsOkAndHolds(ElementsAre("2:x/y", "3:1,5/2,5")));
+  for (const char* title : {"sep=;", "Table 1"}) {
+    EXPECT_THAT(Read(absl::StrCat(title, "\nx;y\n1;2\n")),
+                IsOkAndHolds(ElementsAre("2:x/y", "3:1/2")));
+  }
 }
 
 TEST(CsvReader, ReadsQuotes) {
@@ -68,13 +72,23 @@ TEST(CsvReader, DoesNotLetStrayQuotesSwallowRecords) {
               IsRefused("line 2: the quote that opens column 2 closes on line 4"));
   EXPECT_THAT(Read("a,b\n1,\"12 Main St\nSalem 97301, OR\"\n"),
               IsOkAndHolds(ElementsAre("1:a/b", "2:1/12 Main St\nSalem 97301, OR")));
+  EXPECT_THAT(Read("a,b,c\n1,9,\"Hi\n12, High St, Ely\"\n"),
+              IsOkAndHolds(ElementsAre("1:a/b/c", "2:1/9/Hi\n12, High St, Ely")));
   EXPECT_THAT(Read("a\tb\n1\t\"two\nlines\"\n"),
               IsOkAndHolds(ElementsAre("1:a/b", "2:1/two\nlines")));
 }
 
 TEST(CsvReader, SkipsBlankLinesAndTrailingSeparators) {
-  EXPECT_THAT(Read("a,b,\n\n1,2,,\n \n3,4\n\n"),
+  EXPECT_THAT(Read("a,b,\n\n1,2,\n \n3,4\n\n"),
               IsOkAndHolds(ElementsAre("1:a/b", "3:1/2", "5:3/4")));
+  EXPECT_THAT(Read("a,b\n1,2,\n3,4,\n"), IsOkAndHolds(ElementsAre("1:a/b", "2:1/2", "3:3/4")));
+}
+
+TEST(CsvReader, DoesNotTakeAShiftedRecordForATrailingSeparator) {
+  EXPECT_THAT(Read("a,b,c\n1,0.5,x\n2,0,5,\n"),
+              IsRefused("line 3: 4 cells where the first record has 3"));
+  EXPECT_THAT(Read("a,b,c\n2,0,5,\n1,0.5,x\n"),
+              IsRefused("line 3: 3 cells where the first record has 4"));
 }
 
 TEST(CsvReader, DoesNotSkipWhatMayBeAnEmptyCell) {
@@ -87,6 +101,8 @@ TEST(CsvReader, NamesTheBrokenLine) {
   EXPECT_THAT(Read("a,b\n1,2\n3"),
               IsRefused("line 3: 1 cell, '3', where the header has 2; column 'b'"));
   EXPECT_THAT(Read("a,b\n1,2,3\n"), IsRefused("line 2: 3 cells"));
+  EXPECT_THAT(Read("\"a\" \"b\"\n\"1\" 2 3\n"), IsRefused("a column of row names"));
+  EXPECT_THAT(Read("a|b\n-+-\n1|2\n"), IsRefused("line 2: this is a table drawn for a terminal"));
   EXPECT_THAT(Read("a,b\n1,\"2\n3,4\n"), IsRefused("line 2: the quote that opens column 2"));
   EXPECT_THAT(Read("a,b\n1,\"2\n3,\"4\"\n"), IsRefused("line 2: the quote that opens column 2"));
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
@@ -24,14 +25,37 @@ bool StripBrackets(std::string_view& text) {
   return false;
 }
 
-// The character between the items; a space stands for any run of white space.
-char ItemSeparator(std::string_view items, bool decimal_commas) {
-  for (const char separator : {';', '|'}) {
-    if (absl::StrContains(items, separator)) return separator;
+// As in "1,5 2,5", and not in "1, 5".
+bool HasSpaceWithoutComma(std::string_view items) {
+  for (const std::string_view part : absl::StrSplit(items, ',')) {
+    if (std::ranges::any_of(Trimmed(part), absl::ascii_isspace)) return true;
   }
-  if (!absl::StrContains(items, ',')) return ' ';
-  return decimal_commas && !absl::StrContains(items, '.') && !absl::StrContains(items, ", ") ? ' '
-                                                                                             : ',';
+  return false;
+}
+
+// As in "1,5, 2,5", and not in NumPy's "1,20, 3".
+bool HasCommasOfBothKinds(std::string_view items, ItemKind kind) {
+  if (absl::StrContains(items, '.') || !absl::StrContains(items, ", ")) return false;
+  bool has_mark = false;
+  for (const std::string_view item : absl::StrSplit(items, ", ")) {
+    const size_t comma = item.find(',');
+    if (comma == item.npos) continue;
+    const char* const digits = kind == ItemKind::kFloat ? "0123456789eE+-" : "0";
+    if (item.find_first_not_of(digits, comma + 1) != item.npos) return false;
+    has_mark = true;
+  }
+  return has_mark;
+}
+
+// What stands between the items; a space stands for any run of white space.
+std::string_view ItemSeparator(std::string_view items, ItemKind kind) {
+  for (const std::string_view separator : {";", "|"}) {
+    if (absl::StrContains(items, separator[0])) return separator;
+  }
+  if (!absl::StrContains(items, ',')) return " ";
+  if (kind == ItemKind::kString) return ",";
+  if (HasSpaceWithoutComma(items)) return " ";
+  return HasCommasOfBothKinds(items, kind) ? ", " : ",";
 }
 
 // Drops the quotes that Python and JSON put around a string.
@@ -47,16 +71,20 @@ void AddString(std::string_view item, NestedList& list) {
   list.Add(item);
 }
 
-void AddItems(std::string_view items, ListSyntax syntax, NestedList& list) {
+ListSeparator AddItems(std::string_view items, ItemKind kind, NestedList& list) {
+  const size_t count_before = list.items().size();
   const auto add_each = [&](const auto& parts) {
     for (const std::string_view item : parts)
-      syntax.strings ? AddString(item, list) : list.Add(item);
+      kind == ItemKind::kString ? AddString(item, list) : list.Add(item);
   };
-  if (const char separator = ItemSeparator(items, syntax.decimal_commas); separator != ' ') {
-    add_each(absl::StrSplit(items, separator));
-  } else {
+  const std::string_view separator = ItemSeparator(items, kind);
+  if (separator == " ") {
     add_each(absl::StrSplit(items, absl::ByAsciiWhitespace(), absl::SkipEmpty()));
+  } else {
+    add_each(absl::StrSplit(items, separator));
   }
+  if (list.items().size() < count_before + 2) return ListSeparator::kNone;
+  return separator == "," ? ListSeparator::kComma : ListSeparator::kOther;
 }
 
 // The bytes of the list that `text` starts with, or 0 if it starts with none.
@@ -70,22 +98,23 @@ size_t InnerListSize(std::string_view text) {
   return 0;
 }
 
-void AddList(std::string_view text, ListSyntax syntax, size_t depth, NestedList& list) {
+ListSeparator AddList(std::string_view text, ItemKind kind, size_t depth, NestedList& list) {
   const bool bracketed = StripBrackets(text);
-  if (bracketed) syntax.decimal_commas = false;
+  ListSeparator separator = ListSeparator::kNone;
   list.Open();
   if (depth > kMaxNesting) {
     list.Spoil("nests lists deeper than the limit of 16");
   } else if (bracketed && text.starts_with('[')) {
     while (const size_t size = InnerListSize(text)) {
-      AddList(text.substr(0, size), syntax, depth + 1, list);
+      separator = AddList(text.substr(0, size), kind, depth + 1, list);
       text.remove_prefix(std::min(text.find_first_not_of(",;| \t\r\n", size), text.size()));
     }
     if (!text.empty()) list.Spoil("has unpaired brackets, or both lists and single values");
   } else {
-    AddItems(text, syntax, list);
+    separator = AddItems(text, kind, list);
   }
   list.Close();
+  return separator;
 }
 
 }  // namespace
@@ -122,9 +151,9 @@ void NestedList::Spoil(std::string_view fault) {
   if (fault_.empty()) fault_ = fault;
 }
 
-void ParseList(std::string_view text, ListSyntax syntax, NestedList& list) {
+ListSeparator ParseList(std::string_view text, ItemKind kind, NestedList& list) {
   list.Clear();
-  AddList(Trimmed(text), syntax, 1, list);
+  return AddList(Trimmed(text), kind, 1, list);
 }
 
 }  // namespace larder

@@ -38,16 +38,14 @@ class NestedList {
   std::string_view fault_;
 };
 
-struct ListSyntax {
-  // Whether the items are strings, which may stand in quotes.
-  bool strings = false;
-  // Whether `0,5 1,5`, without brackets, has two items.
-  bool decimal_commas = false;
-};
+// Strings may stand in quotes. A number may hold a decimal comma.
+enum class ItemKind : uint8_t { kInteger, kFloat, kString };
+
+enum class ListSeparator : uint8_t { kNone, kComma, kOther };
 
 // Reads a list as people and programs print one: in [], () or {} or bare, with spaces, commas,
-// semicolons or bars between its items.
-void ParseList(std::string_view text, ListSyntax syntax, NestedList& list);
+// semicolons or bars between its items. Returns what stood between them, if anything.
+ListSeparator ParseList(std::string_view text, ItemKind kind, NestedList& list);
 
 }  // namespace larder
 

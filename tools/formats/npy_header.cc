@@ -79,7 +79,7 @@ absl::Status ParseType(std::string_view text, NpyHeader& header) {
   }
   return absl::InvalidArgumentError(
       absl::StrCat("holds elements of type ", Quoted(descr),
-                   "; Larder reads integers, floats, booleans and strings"));
+                   "; Larder reads integers and floats of up to 64 bits, booleans and strings"));
 }
 
 absl::Status ParseShape(std::string_view text, Shape& shape) {

@@ -26,7 +26,7 @@ std::string Reprint(NumberParser& parser, std::string_view text, DType type) {
 }
 
 std::string Reprint(std::string_view text, DType type = DType::kInt64) {
-  NumberParser parser(/*comma_is_usual=*/false);
+  NumberParser parser(UsualMark::kPoint);
   return Reprint(parser, text, type);
 }
 
@@ -50,7 +50,7 @@ TEST(NumberParser, KeepsEveryBitOfAnId) {
 }
 
 TEST(NumberParser, TakesKeysOfEitherSignedness) {
-  NumberParser parser(/*comma_is_usual=*/false);
+  NumberParser parser(UsualMark::kPoint);
   int64_t key = 0;
   EXPECT_EQ(parser.ParseKey("18446744073709551614", &key), "");
   EXPECT_EQ(key, -2);
@@ -65,7 +65,11 @@ TEST(NumberParser, DropsThousandsSeparatorsThatCanBeNothingElse) {
   for (const char* text : {"-6,102.5", "-6.102,5", "-6'102.5", "-6\u00A0102,5", "\u22126102.5"}) {
     EXPECT_EQ(Reprint(text, DType::kFloat32), "-6102.5") << text;
   }
-  EXPECT_EQ(Reprint("1,234,567.00"), "1234567");
+  for (const char* text :
+       {"1,234,567.00", "1,234,567", "1.234.567", "1\222234\222567", "1\240234\240567"}) {
+    EXPECT_EQ(Reprint(text), "1234567") << text;
+    EXPECT_EQ(Reprint(text, DType::kFloat32), "1234567") << text;
+  }
 }
 
 TEST(NumberParser, RefusesWhatIsNotTheType) {
@@ -79,7 +83,7 @@ TEST(NumberParser, RefusesWhatIsNotTheType) {
   for (const DType type : {DType::kInt64, DType::kFloat32}) {
     EXPECT_THAT(Reprint(" ", type), HasSubstr("is empty"));
     for (const char* text :
-         {"NA", "-", "+-1", "1 2", "0x10", "1,23.5", "1,234,567", "--1", "1e", "true"}) {
+         {"NA", "-", "+-1", "1 2", "0x10", "1,23.5", "1,234,56", "--1", "1e", "true"}) {
       EXPECT_EQ(Reprint(text, type), "is not a number") << text;
     }
   }
@@ -98,17 +102,17 @@ TEST(NumberParser, ReadsFloatsAndBooleans) {
 
 TEST(NumberParser, DoesNotGuessAtThousands) {
   EXPECT_THAT(Reprint("1,000"), HasSubstr("thousands"));
-  NumberParser semicolons(/*comma_is_usual=*/true);
+  NumberParser semicolons(UsualMark::kComma);
   EXPECT_THAT(Reprint(semicolons, "1.000", DType::kInt64), HasSubstr("thousands"));
   EXPECT_EQ(Reprint(semicolons, "1,234", DType::kFloat32), "1.234");
-  EXPECT_FALSE(semicolons.commas_are_ambiguous());
+  EXPECT_FALSE(semicolons.is_unsure());
   EXPECT_THAT(Reprint(semicolons, "1.234", DType::kFloat32), HasSubstr("another decimal mark"));
 
-  NumberParser tabs(/*comma_is_usual=*/false);
+  NumberParser tabs(UsualMark::kEither);
   EXPECT_EQ(Reprint(tabs, "1,234", DType::kFloat32), "1.234");
-  EXPECT_TRUE(tabs.commas_are_ambiguous());
+  EXPECT_TRUE(tabs.is_unsure());
   EXPECT_EQ(Reprint(tabs, "0,234", DType::kFloat32), "0.234");
-  EXPECT_FALSE(tabs.commas_are_ambiguous());
+  EXPECT_FALSE(tabs.is_unsure());
 }
 
 template <typename T>
@@ -124,7 +128,7 @@ void ExpectAsFromChars(const NumberParser& parser, const std::string& text, DTyp
 }
 
 TEST(NumberParser, TakesShortcutsThatChangeNothing) {
-  NumberParser parser(/*comma_is_usual=*/false);
+  NumberParser parser(UsualMark::kPoint);
   ASSERT_EQ(Reprint(parser, "0.5", DType::kFloat32), "0.5");
   // As a double, this lies exactly between two floats. The number itself does not.
   ExpectAsFromChars<float>(parser, "8.03369665145874", DType::kFloat32);
@@ -144,7 +148,7 @@ TEST(NumberParser, TakesShortcutsThatChangeNothing) {
 
 TEST(AppendNumber, PrintsFloatsThatReadBackExactly) {
   std::mt19937 random(1);
-  NumberParser parser(/*comma_is_usual=*/false);
+  NumberParser parser(UsualMark::kPoint);
   for (int i = 0; i < 20'000; ++i) {
     const auto bits = static_cast<uint32_t>(random());
     if (std::isnan(std::bit_cast<float>(bits))) continue;

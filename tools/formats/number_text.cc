@@ -22,6 +22,10 @@ constexpr std::string_view kNotANumber = "is not a number";
 constexpr std::string_view kOutOfRange = "is out of range";
 constexpr std::string_view kMixedMarks =
     "has another decimal mark than earlier numbers; write one mark, and no thousands separators";
+constexpr std::string_view kTooLate =
+    "shows that an earlier number had a thousands separator or another decimal mark; write one "
+    "mark, and no thousands separators";
+constexpr std::string_view kMayGroup = "may have a thousands separator; write only its digits";
 
 // Like from_chars, but all of `text` must be the number.
 template <typename T>
@@ -124,6 +128,17 @@ std::string_view WholeMagnitude(const Decimal& parts, uint64_t& magnitude) {
   return "";
 }
 
+std::string_view ParseInteger(std::string_view text, DType type, void* element) {
+  const std::optional<Decimal> parts = Decimal::Parse(text);
+  if (!parts.has_value()) return kNotANumber;
+  uint64_t magnitude = 0;
+  if (const std::string_view cause = WholeMagnitude(*parts, magnitude); !cause.empty()) {
+    return cause;
+  }
+  const Number value = magnitude;
+  return StoreNumber(parts->negative ? -value : value, type, element) ? "" : kOutOfRange;
+}
+
 // Takes the digits of "1,234,567" from `text`, if it starts so, with `separator` for the comma.
 bool TakeGroupedDigits(std::string_view& text, std::string_view separator, std::string& digits) {
   std::string_view rest = text;
@@ -137,9 +152,10 @@ bool TakeGroupedDigits(std::string_view& text, std::string_view separator, std::
     if (group.size() != 3) return false;
     all += group;
   }
-  // A comma or a point surely groups only if the other follows as the decimal mark.
-  if (separator == "," && !rest.starts_with('.')) return false;
-  if (separator == "." && !rest.starts_with(',')) return false;
+  // A comma or a point surely groups only if it comes twice, or the other follows it.
+  const bool once = all.size() == first.size() + 3;
+  if (once && separator == "," && !rest.starts_with('.')) return false;
+  if (once && separator == "." && !rest.starts_with(',')) return false;
   digits += all;
   text = rest;
   return true;
@@ -156,18 +172,20 @@ void AppendShortest(T value, std::string& out) {
 bool NumberParser::ParsePlain(std::string_view text, DType type, void* element) const {
   if (type == DType::kInt64) return ParseIntegerInto<int64_t>(text, element);
   if (type == DType::kInt32) return ParseIntegerInto<int32_t>(text, element);
-  return type == DType::kFloat32 &&
-         (mark_ == Mark::kPoint || text.find('.') == std::string_view::npos) &&
+  return type == DType::kFloat32 && (mark_ == '.' || text.find('.') == std::string_view::npos) &&
          ParseFloatInto(text, element);
 }
 
 std::string_view NumberParser::Parse(std::string_view text, DType type, void* element) {
   if (ParsePlain(text, type, element)) return "";
-  text = Respelled(WithoutPlus(Trimmed(text)));
-  if (text.empty()) return "is empty, and Larder fills in no missing value";
-  if (absl::EqualsIgnoreCase(text, "true")) text = type == DType::kBool ? "1" : text;
-  if (absl::EqualsIgnoreCase(text, "false")) text = type == DType::kBool ? "0" : text;
-  return IsFloatingPoint(type) ? ParseFloat(type, element) : ParseInteger(text, type, element);
+  const bool is_integer = !IsFloatingPoint(type);
+  if (const std::string_view cause = Respell(WithoutPlus(Trimmed(text))); !cause.empty())
+    return cause;
+  if (respelled_.empty()) return "is empty, and Larder fills in no missing value";
+  if (type == DType::kBool && absl::EqualsIgnoreCase(respelled_, "true")) respelled_ = "1";
+  if (type == DType::kBool && absl::EqualsIgnoreCase(respelled_, "false")) respelled_ = "0";
+  if (const std::string_view cause = ReadMark(is_integer); !cause.empty()) return cause;
+  return is_integer ? ParseInteger(respelled_, type, element) : ParseFloat(type, element);
 }
 
 std::string_view NumberParser::ParseKey(std::string_view text, void* element) {
@@ -175,52 +193,67 @@ std::string_view NumberParser::ParseKey(std::string_view text, void* element) {
   return cause == kOutOfRange ? Parse(text, DType::kUint64, element) : cause;
 }
 
-// Without a typesetter's minus sign, and without thousands separators that can be nothing else.
-std::string_view NumberParser::Respelled(std::string_view text) {
+// Sets `respelled_` to the text without a typesetter's minus sign, and without thousands separators
+// that can be nothing else.
+std::string_view NumberParser::Respell(std::string_view text) {
   const bool negative = absl::ConsumePrefix(&text, "-") || absl::ConsumePrefix(&text, "\u2212");
   respelled_ = negative ? "-" : "";
-  for (const std::string_view separator : {",", ".", "'", "\u2019", "\u00A0", "\u202F"}) {
-    if (TakeGroupedDigits(text, separator, respelled_)) break;
+  std::string_view cause;
+  // The last two are the apostrophe and the no-break space of Windows' code pages.
+  for (const std::string_view separator :
+       {",", ".", "'", "\u2019", "\u00A0", "\u202F", "\x92", "\xA0"}) {
+    if (!TakeGroupedDigits(text, separator, respelled_)) continue;
+    if (separator == "," || separator == ".") {
+      groups_thousands_ = true;
+      cause = Settle(separator == "," ? '.' : ',');
+    }
+    break;
   }
-  return respelled_ += text;
+  respelled_ += text;
+  return cause;
+}
+
+// Learns from the mark in `respelled_`, and drops it if it separates thousands.
+std::string_view NumberParser::ReadMark(bool is_integer) {
+  const std::optional<Decimal> parts = Decimal::Parse(respelled_);
+  if (!parts.has_value() || parts->mark == '\0') return "";
+  const char mark = parts->mark;
+  if (!parts->MarkCouldSeparateThousands()) {
+    // "7.0" is 7 whichever mark the floats have, so it contradicts none of them.
+    if (is_integer) integers_mark_ = mark;
+    return is_integer ? "" : Settle(mark);
+  }
+  if (mark_ == mark) return "";
+  if (groups_thousands_) {
+    std::erase(respelled_, mark);
+    return "";
+  }
+  const bool is_usual = usual_ == (mark == ',' ? UsualMark::kComma : UsualMark::kPoint);
+  if (is_integer && (mark == ',' || mark_ == ',' || usual_ == UsualMark::kComma)) return kMayGroup;
+  if (mark_ != '\0' || (assumed_mark_ != '\0' && assumed_mark_ != mark)) return kMixedMarks;
+  assumed_mark_ = mark;
+  // Most files with tabs have decimal points, and floats of three decimals are common.
+  needs_proof_ |= !is_usual && (is_integer || mark == ',' || usual_ == UsualMark::kComma);
+  return "";
+}
+
+std::string_view NumberParser::Settle(char mark) {
+  if (mark_ != '\0' && mark_ != mark) return kMixedMarks;
+  if (assumed_mark_ != '\0' && assumed_mark_ != mark) return kTooLate;
+  mark_ = mark;
+  return "";
 }
 
 // Reads `respelled_`.
 std::string_view NumberParser::ParseFloat(DType type, void* element) {
+  std::ranges::replace(respelled_, ',', '.');
   const std::string_view text = respelled_;
-  if (absl::StrContains(text, ',')) {
-    const std::optional<Decimal> parts = Decimal::Parse(text);
-    if (!parts.has_value()) return kNotANumber;
-    if (mark_ == Mark::kPoint) return kMixedMarks;
-    const bool certain =
-        mark_ == Mark::kComma || comma_is_usual_ || !parts->MarkCouldSeparateThousands();
-    mark_ = certain ? Mark::kComma : Mark::kPerhapsComma;
-    std::ranges::replace(respelled_, ',', '.');
-  } else if (absl::StrContains(text, '.')) {
-    if (mark_ == Mark::kUnknown) mark_ = Mark::kPoint;
-    if (mark_ != Mark::kPoint) return kMixedMarks;
-  }
   // Parsing straight to the type avoids rounding twice.
   if (type == DType::kFloat32 && ParseInto<float>(text, element)) return "";
   double value = 0;
   const std::errc error = ParseWhole(text, value);
   if (error == std::errc::invalid_argument) return kNotANumber;
   return error == std::errc() && StoreNumber(value, type, element) ? "" : kOutOfRange;
-}
-
-std::string_view NumberParser::ParseInteger(std::string_view text, DType type,
-                                            void* element) const {
-  const std::optional<Decimal> parts = Decimal::Parse(text);
-  if (!parts.has_value()) return kNotANumber;
-  if (parts->MarkCouldSeparateThousands() && (parts->mark == ',' || comma_is_usual_)) {
-    return "may have a thousands separator; write only its digits";
-  }
-  uint64_t magnitude = 0;
-  if (const std::string_view cause = WholeMagnitude(*parts, magnitude); !cause.empty()) {
-    return cause;
-  }
-  const Number value = magnitude;
-  return StoreNumber(parts->negative ? -value : value, type, element) ? "" : kOutOfRange;
 }
 
 void AppendNumber(DType type, const void* element, std::string& out) {

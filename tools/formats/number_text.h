@@ -11,13 +11,14 @@
 
 namespace larder {
 
+// The decimal mark that a file is likely to have, going by what separates its cells.
+enum class UsualMark : uint8_t { kPoint, kComma, kEither };
+
 // Reads the numbers of one file, which use either a decimal point or a decimal comma throughout.
 // Integers never pass through floating point. Allocates rarely.
 class NumberParser {
  public:
-  // `comma_is_usual` says that the file comes from where `1,234` is a fraction and `1.000` may be
-  // a thousand, as a file with semicolons between its cells does.
-  explicit NumberParser(bool comma_is_usual) : comma_is_usual_(comma_is_usual) {}
+  explicit NumberParser(UsualMark usual) : usual_(usual) {}
 
   // Stores the number in `element` and returns nothing, or returns the rest of a sentence that
   // starts with the text: "is not a number". `type` is not kString.
@@ -29,19 +30,25 @@ class NumberParser {
   // As Parse for kInt64, but an integer from 2^63 to 2^64 - 1 is stored too, bit for bit.
   std::string_view ParseKey(std::string_view text, void* element);
 
-  // Whether every comma so far, as in `1,234`, could as well have separated thousands. If that is
-  // still so at the end of the file, the numbers cannot be trusted.
-  bool commas_are_ambiguous() const { return mark_ == Mark::kPerhapsComma; }
+  // Whether a mark was taken for a decimal one that, as in `1,234`, could as well separate
+  // thousands, and no number has settled it. If that is still so at the end of the file, the
+  // numbers cannot be trusted.
+  bool is_unsure() const {
+    return needs_proof_ && mark_ == '\0' && integers_mark_ != assumed_mark_;
+  }
 
  private:
-  enum class Mark : uint8_t { kUnknown, kPoint, kPerhapsComma, kComma };
-
-  std::string_view Respelled(std::string_view text);
+  std::string_view Respell(std::string_view text);
+  std::string_view ReadMark(bool is_integer);
+  std::string_view Settle(char mark);
   std::string_view ParseFloat(DType type, void* element);
-  std::string_view ParseInteger(std::string_view text, DType type, void* element) const;
 
-  bool comma_is_usual_;
-  Mark mark_ = Mark::kUnknown;
+  UsualMark usual_;
+  char mark_ = '\0';  // The file's decimal mark, once it is certain.
+  char assumed_mark_ = '\0';
+  char integers_mark_ = '\0';
+  bool needs_proof_ = false;
+  bool groups_thousands_ = false;  // With the other of point and comma.
   std::string respelled_;
 };
 

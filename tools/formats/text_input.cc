@@ -19,6 +19,7 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr size_t kBlockSize = size_t{1} << 18;
+constexpr size_t kFirstLineBytes = 4096;
 
 // What people pass in place of a text file, by its first bytes.
 constexpr std::array<std::pair<std::string_view, std::string_view>, 9> kOtherFormats = {{
@@ -87,14 +88,23 @@ absl::Status TextInput::DetectEncoding() {
   for (const auto& [magic, format] : kOtherFormats) {
     if (undecoded_.starts_with(magic)) {
       return absl::InvalidArgumentError(
-          absl::StrCat(name_, ": is ", format, "; Larder reads CSV and JSON in UTF-8 or UTF-16"));
+          absl::StrCat(name_, ": is ", format,
+                       "; Larder reads CSV and JSON in UTF-8 or UTF-16, and .npy files by their "
+                       "path or folder"));
     }
   }
-  // Without a mark, UTF-16 shows by the zero half of its first, ASCII, character.
-  const std::string start = undecoded_.substr(0, 2);
+  // Without a mark, UTF-16 shows by the zero half of its first line ending or first character.
+  std::string start = undecoded_.substr(0, 2);
+  const bool marked = start == "\xFF\xFE" || start == "\xFE\xFF";
+  for (size_t at = 0; !marked && at < std::min(undecoded_.size(), kFirstLineBytes); at += 2) {
+    const std::string_view unit = std::string_view(undecoded_).substr(at, 2);
+    if (unit != "\n\0"sv && unit != "\0\n"sv) continue;
+    start = unit;
+    break;
+  }
   if (start == "\xFF\xFE" || start.find('\0') == 1) encoding_ = Encoding::kUtf16LittleEndian;
   if (start == "\xFE\xFF" || start.find('\0') == 0) encoding_ = Encoding::kUtf16BigEndian;
-  if (start == "\xFF\xFE" || start == "\xFE\xFF") undecoded_.erase(0, 2);
+  if (marked) undecoded_.erase(0, 2);
   while (undecoded_.starts_with("\xEF\xBB\xBF")) undecoded_.erase(0, 3);
   return absl::OkStatus();
 }

@@ -42,6 +42,8 @@ TEST(TextInput, DecodesEachEncoding) {
   EXPECT_THAT(Decode("\xFF\xFEx\0\xE9\0"s), IsOkAndHolds("xé"));
   EXPECT_THAT(Decode("\xFE\xFF\0x\x20\xAC"s), IsOkAndHolds("x€"));
   EXPECT_THAT(Decode("x\0y\0"s), IsOkAndHolds("xy"));
+  EXPECT_THAT(Decode("\xAC\x20\n\0x\0"s), IsOkAndHolds("€\nx"));
+  EXPECT_THAT(Decode("\x4E\0\0\n"s), IsOkAndHolds("\u4E00\n"));
   EXPECT_THAT(Decode(""), IsOkAndHolds(""));
 }
 

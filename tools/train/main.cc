@@ -132,6 +132,8 @@ absl::Status Main(absl::Span<const std::string> arguments) {
       .epochs = absl::GetFlag(FLAGS_epochs),
       .checkpoint_steps = absl::GetFlag(FLAGS_checkpoint_steps),
       .allow_changes = absl::GetFlag(FLAGS_allow_changes)};
+  if (job.input == "-" && job.eval == "-")
+    return absl::InvalidArgumentError("--input and --eval cannot both read standard input");
   if (arguments.size() != 1 || job.input.empty() || job.reading.label.empty() ||
       job.output.empty()) {
     return absl::InvalidArgumentError(

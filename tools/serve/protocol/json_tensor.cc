@@ -36,7 +36,7 @@ absl::StatusOr<Tensor> DecodeJsonTensor(const DeclaredTensor& declared, std::str
   if (std::ssize(array) / 2 < declared.count) return declared.WrongCount("fewer");
   LARDER_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(declared.type, declared.shape));
   const size_t element_size = SizeOf(declared.type);
-  NumberParser parser(/*comma_is_usual=*/false);
+  NumberParser parser(UsualMark::kPoint);
   const bool is_key = holds_keys && declared.type == DType::kInt64;
   int64_t count = 0;
   LARDER_RETURN_IF_ERROR(
