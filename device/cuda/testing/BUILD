@@ -61,7 +61,6 @@ cc_binary(
     deps = [
         ":control",
         "//base:rounding",
-        "@abseil-cpp//absl/types:span",  # keep: the sanitizers' precompiled header includes it.
         "@cuda",
     ],
 )
