@@ -137,7 +137,7 @@ absl::StatusOr<std::vector<BaseTable>> OpenBaseTables(
     LARDER_ASSIGN_OR_RETURN(base.padding_row, FindPaddingRow(*base.rows));
     // A row of zeros that is named for unknown ids is there to learn.
     const ps::UnknownIds unknown = rows.unknown_ids();
-    if (unknown.action == ps::UnknownIds::Action::kRow && base.padding_row == unknown.row)
+    if (unknown.action == ps::UnknownIds::Action::kRow && base.padding_row == unknown.substitute_id)
       base.padding_row.reset();
   }
   if (padding_rows.has_value()) LARDER_RETURN_IF_ERROR(SetPaddingRows(*padding_rows, bases));
