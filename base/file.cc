@@ -94,6 +94,17 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_size) {
   }
 }
 
+absl::Status WriteAll(const FileDescriptor& fd, std::string_view bytes, std::string_view path) {
+  while (!bytes.empty()) {
+    const ssize_t count = FileFaultInjected(FileOperation::kWrite, path)
+                              ? -1
+                              : TEMP_FAILURE_RETRY(write(fd.get(), bytes.data(), bytes.size()));
+    if (count < 0) return FileErrorFromErrno(path, "write");
+    bytes.remove_prefix(count);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status FileErrorFromErrno(std::string_view path, std::string_view action) {
   const int error = errno;
   return absl::ErrnoToStatus(error, absl::StrCat(path, ": cannot ", action));

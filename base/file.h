@@ -1,4 +1,4 @@
-// Reading files. Every error message starts with the file's path.
+// Reading and writing open files. Every error message starts with the file's path.
 
 #ifndef LARDER_BASE_FILE_H_
 #define LARDER_BASE_FILE_H_
@@ -73,6 +73,9 @@ class File {
 
 // Reads to the end, so it works for /proc and pipes too. ResourceExhausted past `max_size` bytes.
 absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_size = size_t{1} << 30);
+
+// Writes at the descriptor's position, to a file or a pipe. `path` is for the message.
+absl::Status WriteAll(const FileDescriptor& fd, std::string_view bytes, std::string_view path);
 
 // "`path`: cannot `action`: " and the text of errno, under the matching code.
 absl::Status FileErrorFromErrno(std::string_view path, std::string_view action);

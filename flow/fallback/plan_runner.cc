@@ -10,6 +10,7 @@
 #include "base/status.h"
 #include "flow/fallback/verify_plan.h"
 #include "flow/program/describe.h"
+#include "flow/program/program_signature.h"
 
 namespace larder::fallback {
 namespace {

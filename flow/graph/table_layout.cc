@@ -5,7 +5,7 @@
 #include <functional>
 #include <vector>
 
-#include "flow/program/describe.h"
+#include "flow/program/program_signature.h"
 
 namespace larder::graph {
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flow/program/describe.h"
+#include "flow/program/program_signature.h"
 
 namespace larder {
 namespace {

@@ -12,6 +12,7 @@
 #include "flow/model/table_binding.h"
 #include "flow/model/weights.h"
 #include "flow/program/describe.h"
+#include "flow/program/program_signature.h"
 
 namespace larder {
 

@@ -10,33 +10,10 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "device/kernel_spec.h"
+#include "flow/program/program_signature.h"
 
 namespace larder::program {
 namespace {
-
-// Sizes share their parts, so a formula written out in full could be exponentially long.
-constexpr int kDeepestFormula = 6;
-
-std::string Formula(const Program& program, uint32_t index, int depth = 0) {
-  const Size& size = program.sizes(static_cast<int>(index));
-  if (size.kind() == Size::CONSTANT) return absl::StrCat(size.value());
-  if (size.kind() == Size::SYMBOL) return size.name();
-  if (depth == kDeepestFormula) return absl::StrCat("size", index);
-  const std::string left = Formula(program, size.left(), depth + 1);
-  const std::string right = Formula(program, size.right(), depth + 1);
-  switch (size.kind()) {
-    case Size::ADD:
-      return absl::StrCat("(", left, " + ", right, ")");
-    case Size::MULTIPLY:
-      return absl::StrCat(left, "*", right);
-    case Size::FLOOR_DIVIDE:
-      return absl::StrCat("div(", left, ", ", right, ")");
-    case Size::MIN:
-      return absl::StrCat("min(", left, ", ", right, ")");
-    default:
-      return absl::StrCat("(", left, " == ", right, ")");
-  }
-}
 
 std::string KernelName(const Kernel& kernel) {
   if (kernel.kind() == Kernel::MAP) {
@@ -134,34 +111,6 @@ class Describer {
 };
 
 }  // namespace
-
-TensorSpec SpecOf(const Program& program, const Buffer& buffer) {
-  TensorSpec spec{.name = buffer.name(), .type = static_cast<DType>(buffer.type())};
-  for (const uint32_t index : buffer.shape()) {
-    const Size& size = program.sizes(static_cast<int>(index));
-    spec.axes.push_back(size.kind() == Size::CONSTANT ? AxisSpec{.size = size.value()}
-                                                      : AxisSpec{.name = Formula(program, index)});
-  }
-  return spec;
-}
-
-Signature SignatureOf(const Program& program) {
-  Signature signature{.independent_rows = program.independent_rows()};
-  for (const Buffer& buffer : program.buffers()) {
-    if (buffer.kind() == Buffer::INPUT) signature.inputs.push_back(SpecOf(program, buffer));
-    if (buffer.kind() == Buffer::OUTPUT) signature.outputs.push_back(SpecOf(program, buffer));
-  }
-  for (const Bag& bag : program.bags()) {
-    signature.bags.push_back(
-        {static_cast<int>(bag.offsets()), static_cast<int>(bag.values()), bag.has_end()});
-  }
-  return signature;
-}
-
-int64_t BytesOf(const Table& table) {
-  return table.rows() * table.width() *
-         static_cast<int64_t>(SizeOf(static_cast<DType>(table.type())));
-}
 
 std::string Describe(const Program& program, std::string_view device,
                      absl::Span<const std::string> group) {

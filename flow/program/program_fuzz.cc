@@ -18,6 +18,7 @@
 #include "device/sim/backend.h"
 #include "flow/program/describe.h"
 #include "flow/program/operands.h"
+#include "flow/program/program_signature.h"
 #include "flow/program/sizes.h"
 #include "flow/program/testing/examples.h"
 #include "flow/program/testing/program_text.h"

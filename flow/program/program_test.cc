@@ -13,6 +13,7 @@
 #include "flow/program/describe.h"
 #include "flow/program/kernel_codec.h"
 #include "flow/program/memory_plan.h"
+#include "flow/program/program_signature.h"
 #include "flow/program/size_math.h"
 #include "flow/program/testing/examples.h"
 #include "flow/program/testing/program_text.h"

@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
-#include "flow/program/describe.h"
+#include "flow/program/program_signature.h"
 #include "flow/program/size_math.h"
 
 namespace larder::program {

@@ -109,6 +109,7 @@ cc_library(
         "catalog.cc",
         "catalog.h",
         "changed_ids.cc",
+        "copy_tables.cc",
         "copy_tables.h",
         "edit.cc",
         "edit.h",

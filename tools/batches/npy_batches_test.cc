@@ -12,6 +12,7 @@
 #include "tools/batches/npy_source.h"
 #include "tools/batches/testing/samples.h"
 #include "tools/formats/npy.h"
+#include "tools/formats/npy_names.h"
 
 namespace larder {
 namespace {

@@ -10,15 +10,14 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "base/atomic_file.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/status.h"
 #include "tools/batches/rows.h"
 #include "tools/formats/npy.h"
+#include "tools/formats/npy_names.h"
 
 namespace larder {
 namespace {
@@ -117,18 +116,6 @@ class NpySink final : public BatchSink {
 };
 
 }  // namespace
-
-std::string NpyFileName(std::string_view name) {
-  std::string file;
-  for (const char c : name) {
-    if (c == '/' || c == '%' || absl::ascii_iscntrl(c)) {
-      absl::StrAppendFormat(&file, "%%%02X", c);
-    } else {
-      file += c;
-    }
-  }
-  return file + ".npy";
-}
 
 absl::StatusOr<std::unique_ptr<BatchSink>> CreateNpyFolderSink(std::string folder,
                                                                std::vector<TensorSpec> outputs) {

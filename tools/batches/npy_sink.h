@@ -14,9 +14,6 @@
 
 namespace larder {
 
-// "`name`.npy", with '/', '%' and control characters as %XX, so that it stays in its folder.
-std::string NpyFileName(std::string_view name);
-
 // Writes a file for each output. A new folder appears with all of them at once, and its parents are
 // made as needed. In a folder that exists, each file is replaced whole and others stay.
 absl::StatusOr<std::unique_ptr<BatchSink>> CreateNpyFolderSink(std::string folder,

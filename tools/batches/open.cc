@@ -13,6 +13,7 @@
 #include "tools/batches/json_sink.h"
 #include "tools/batches/npy_sink.h"
 #include "tools/batches/npy_source.h"
+#include "tools/formats/npy_names.h"
 #include "tools/formats/text_output.h"
 
 namespace larder {

@@ -6,17 +6,16 @@
 #include <optional>
 #include <utility>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "base/file.h"
 #include "base/status.h"
-#include "tools/batches/npy_sink.h"
 #include "tools/cli/command.h"
 #include "tools/cli/work_folder.h"
 #include "tools/ctl/generation_text.h"
 #include "tools/ctl/long_work.h"
 #include "tools/ctl/named_store.h"
 #include "tools/formats/npy.h"
+#include "tools/formats/npy_names.h"
 
 namespace larder {
 namespace {
@@ -70,16 +69,6 @@ absl::Status ExportTable(ps::RowStore& table, const fs::path& folder,
   return absl::OkStatus();
 }
 
-// Undoes NpyFileName.
-std::string TableNameOf(const fs::path& file) {
-  std::string name = file.stem();
-  for (size_t at = name.find('%'); at != name.npos; at = name.find('%', at + 1)) {
-    if (std::string byte; absl::HexStringToBytes(name.substr(at + 1, 2), &byte) && !byte.empty())
-      name.replace(at, 3, byte);
-  }
-  return name;
-}
-
 }  // namespace
 
 absl::Status ExportFromStore(const std::string& folder) {
@@ -118,7 +107,7 @@ absl::StatusOr<std::vector<RowFilesSpec>> ExportedTables(const std::string& fold
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
     const fs::path& file = entry.path();
     if (file.extension() != ".npy") continue;
-    tables.push_back({.table = TableNameOf(file), .rows = {file}});
+    tables.push_back({.table = NameOfNpyFile(file), .rows = {file}});
     const fs::path keys = fs::path(folder) / kKeysFolder / file.filename();
     if (!absl::IsNotFound(File::Open(keys).status())) tables.back().keys = {keys};
   }

@@ -150,6 +150,16 @@ cc_test(
 )
 
 cc_library(
+    name = "npy_names",
+    srcs = ["npy_names.cc"],
+    hdrs = ["npy_names.h"],
+    deps = [
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:str_format",
+    ],
+)
+
+cc_library(
     name = "npy",
     srcs = [
         "npy.cc",

@@ -50,13 +50,7 @@ absl::StatusOr<TextOutput> TextOutput::Create(const std::string& path) {
 }
 
 absl::Status TextOutput::Append(std::string_view text) {
-  if (file_.has_value()) return file_->Append(text);
-  while (!text.empty()) {
-    const ssize_t count = TEMP_FAILURE_RETRY(write(stream_.get(), text.data(), text.size()));
-    if (count < 0) return FileErrorFromErrno(stream_name_, "write");
-    text.remove_prefix(count);
-  }
-  return absl::OkStatus();
+  return file_.has_value() ? file_->Append(text) : WriteAll(stream_, text, stream_name_);
 }
 
 }  // namespace larder

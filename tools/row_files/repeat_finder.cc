@@ -1,7 +1,6 @@
 #include "tools/row_files/repeat_finder.h"
 
 #include <fcntl.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <queue>
@@ -10,7 +9,6 @@
 #include <vector>
 
 #include "base/file.h"
-#include "base/file_faults.h"
 #include "base/status.h"
 #include "tools/cli/work_folder.h"
 
@@ -30,17 +28,9 @@ class ScratchFile {
   }
 
   absl::Status Append(absl::Span<const int64_t> keys) const {
-    absl::Span<const char> rest(reinterpret_cast<const char*>(keys.data()),
-                                keys.size() * sizeof(int64_t));
-    while (!rest.empty()) {
-      const ssize_t written =
-          FileFaultInjected(FileOperation::kWrite, reader_.path())
-              ? -1
-              : TEMP_FAILURE_RETRY(write(writer_.get(), rest.data(), rest.size()));
-      if (written < 0) return FileErrorFromErrno(reader_.path(), "write");
-      rest.remove_prefix(written);
-    }
-    return absl::OkStatus();
+    return WriteAll(writer_,
+                    {reinterpret_cast<const char*>(keys.data()), keys.size() * sizeof(int64_t)},
+                    reader_.path());
   }
 
   absl::Status Read(size_t first, std::vector<int64_t>& keys) const {

@@ -125,10 +125,9 @@ absl::StatusOr<FileDescriptor> CopyToUnnamedFile(TextInput& stream) {
   if (copy.get() < 0 || unlink(path.c_str()) != 0) return FileErrorFromErrno(path, "create");
   while (!stream.at_end() || !stream.text().empty()) {
     LARDER_RETURN_IF_ERROR(stream.ReadAtLeast(1));
-    const ssize_t count =
-        TEMP_FAILURE_RETRY(write(copy.get(), stream.text().data(), stream.text().size()));
-    if (count < 0) return FileErrorFromErrno(path, absl::StrCat("hold a copy of ", stream.name()));
-    stream.Consume(count);
+    LARDER_RETURN_IF_ERROR(
+        Annotate(WriteAll(copy, stream.text(), path), "copying " + stream.name()));
+    stream.Consume(stream.text().size());
   }
   return copy;
 }

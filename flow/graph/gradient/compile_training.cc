@@ -16,7 +16,7 @@
 #include "flow/graph/gradient/window.h"
 #include "flow/graph/import/import.h"
 #include "flow/graph/passes/passes.h"
-#include "flow/program/describe.h"
+#include "flow/program/program_signature.h"
 #include "flow/program/verify.h"
 
 namespace larder::graph {

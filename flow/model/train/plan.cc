@@ -13,7 +13,7 @@
 #include "flow/model/train/cached_training.h"
 #include "flow/model/train/parameters.h"
 #include "flow/model/train/selection.h"
-#include "flow/program/describe.h"
+#include "flow/program/program_signature.h"
 
 namespace larder::train {
 namespace {
