@@ -13,18 +13,19 @@ constexpr std::string_view kPayloadType = "larder/ps.RefusedId";
 
 }  // namespace
 
-absl::Status internal::WithRefusedId(absl::Status status, const RefusedId& unknown) {
-  status.SetPayload(kPayloadType, absl::Cord(std::string_view(
-                                      reinterpret_cast<const char*>(&unknown), sizeof(RefusedId))));
+absl::Status internal::WithRefusedId(absl::Status status, const RefusedId& refused_id) {
+  status.SetPayload(
+      kPayloadType,
+      absl::Cord(std::string_view(reinterpret_cast<const char*>(&refused_id), sizeof(RefusedId))));
   return status;
 }
 
 std::optional<RefusedId> RefusedIdOf(const absl::Status& status) {
   const std::optional<absl::Cord> payload = status.GetPayload(kPayloadType);
   if (!payload.has_value() || payload->size() != sizeof(RefusedId)) return std::nullopt;
-  RefusedId unknown;
-  std::memcpy(&unknown, std::string(*payload).data(), sizeof(unknown));
-  return unknown;
+  RefusedId refused_id;
+  std::memcpy(&refused_id, std::string(*payload).data(), sizeof(refused_id));
+  return refused_id;
 }
 
 }  // namespace larder::ps

@@ -37,7 +37,7 @@ std::optional<RefusedId> RefusedIdOf(const absl::Status& status);
 
 namespace internal {
 
-absl::Status WithRefusedId(absl::Status status, const RefusedId& unknown);
+absl::Status WithRefusedId(absl::Status status, const RefusedId& refused_id);
 
 }  // namespace internal
 }  // namespace larder::ps

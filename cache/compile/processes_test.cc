@@ -10,14 +10,12 @@
 #include <atomic>
 #include <chrono>
 #include <csignal>
-#include <functional>
 #include <new>
 #include <random>
 #include <string>
 #include <thread>
 #include <vector>
 
-#include "absl/log/check.h"
 #include "base/file_faults.h"
 #include "base/testing/child_process.h"
 #include "base/testing/status_matchers.h"

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <fstream>
-#include <string_view>
 
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"

@@ -37,8 +37,8 @@ class CachedRows final : public program::RowSource {
       source_.Translate(requests, lookups_);
       absl::StatusOr<ps::Lease> lease = source_.cache_.Acquire(lookups_, stream, workspace_);
       if (!lease.ok()) {
-        if (const auto unknown = ps::RefusedIdOf(lease.status()))
-          refused_ = {requests[unknown->lookup].table, unknown->id};
+        if (const auto refused_id = ps::RefusedIdOf(lease.status()))
+          refused_ = {requests[refused_id->lookup].table, refused_id->id};
         return lease.status();
       }
       lease_ = *std::move(lease);

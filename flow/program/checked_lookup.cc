@@ -157,10 +157,10 @@ absl::Status CheckedLookup::CheckIds(const Frame& frame) {
   return absl::OkStatus();
 }
 
-absl::Status CheckedLookup::BlameUnknown(const RefusedId& unknown, const Frame& frame) const {
-  if (std::cmp_not_equal(lookup_->table(), unknown.table) || unknown.id == skipped_)
+absl::Status CheckedLookup::BlameUnknown(const RefusedId& refused_id, const Frame& frame) const {
+  if (std::cmp_not_equal(lookup_->table(), refused_id.table) || refused_id.id == skipped_)
     return absl::OkStatus();
-  const auto found = std::ranges::find(ids_, unknown.id);
+  const auto found = std::ranges::find(ids_, refused_id.id);
   return found == ids_.end() ? absl::OkStatus() : RefuseId(frame, found - ids_.begin());
 }
 

@@ -38,7 +38,7 @@ class CheckedLookup {
 
   // After a successful check, the error for an id that the source lacks. OK if it is not among
   // ours.
-  absl::Status BlameUnknown(const RefusedId& unknown, const Frame& frame) const;
+  absl::Status BlameUnknown(const RefusedId& refused_id, const Frame& frame) const;
 
   // Points `task`, which may have fewer bags, at the lookup's output as it is in `frame`.
   absl::Status SetOutput(const Frame& frame, PoolTask& task) const;

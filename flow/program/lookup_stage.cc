@@ -124,9 +124,9 @@ absl::Status LookupStage::Launch(const Frame& frame, const std::vector<bool>& po
 
 absl::Status LookupStage::Hold(StageShare& share, const Frame& frame, Stream& stream) {
   absl::Status status = share.Hold(requests_, stream, absl::MakeSpan(rows_));
-  if (const std::optional<RefusedId> unknown = status.ok() ? std::nullopt : share.refused()) {
+  if (const std::optional<RefusedId> refused_id = status.ok() ? std::nullopt : share.refused()) {
     for (const CheckedLookup& lookup : checked_)
-      LARDER_RETURN_IF_ERROR(lookup.BlameUnknown(*unknown, frame));
+      LARDER_RETURN_IF_ERROR(lookup.BlameUnknown(*refused_id, frame));
   }
   return status;
 }

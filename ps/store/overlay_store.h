@@ -18,7 +18,7 @@ absl::StatusOr<std::shared_ptr<RowStore>> OpenOverlayStore(std::shared_ptr<RowSt
 
 namespace internal {
 
-// That check alone.
+// OpenOverlayStore's check of the schemas.
 absl::Status CheckOverlay(const TableSchema& changes, const TableSchema& base);
 
 }  // namespace internal

@@ -30,7 +30,9 @@ std::string_view Unwrapped(std::string_view text) {
   if ((text.front() == '\'' || text.front() == '"') && text.back() == text.front())
     return text.substr(1, text.size() - 2);
   const size_t open = text.find('(');
-  if (!text.starts_with("np.") || open == text.npos || !text.ends_with(')')) return text;
+  const bool is_numpy =
+      text.starts_with("np.int") || text.starts_with("np.uint") || text.starts_with("np.float");
+  if (!is_numpy || open == text.npos || !text.ends_with(')')) return text;
   return text.substr(open + 1, text.size() - open - 2);
 }
 
@@ -79,11 +81,12 @@ absl::Status CellFeed::AddRow(const TextRecord& record, NumberParser& parser) {
       ++count_;
       continue;
     }
-    const bool was_unsure = parser.is_unsure();
+    const bool was_assuming = parser.is_assuming();
     if (const absl::Status status = AddCell(record, column.position, parser); !status.ok()) {
       return Annotate(status, column.label);
     }
-    if ((!was_unsure && parser.is_unsure()) || lists_.is_unsure()) unsure_column_ = column.label;
+    if ((!was_assuming && parser.is_assuming()) || lists_.is_unsure())
+      unsure_column_ = column.label;
   }
   bounds_.push_back(count_);
   return absl::OkStatus();
@@ -120,7 +123,8 @@ absl::Status CellFeed::AddList(const NestedList& list, std::string_view cell,
   LARDER_RETURN_IF_ERROR(CheckNesting(list.shape()));
   for (const std::string_view item : list.items()) {
     const std::string_view cause = AddElement(item, parser);
-    if (!cause.empty()) return BadValue(item, cause);
+    if (cause.empty()) continue;
+    return Trimmed(item).empty() ? BadValue(cell, "has an empty item") : BadValue(item, cause);
   }
   return CheckRowLength(std::ssize(list.items()));
 }

@@ -42,7 +42,7 @@ class CellFeed {
   absl::Status AddRow(const TextRecord& record, NumberParser& parser);
   void DropLastRow();
 
-  // The label of the column that made the parser unsure, or that has unsure lists.
+  // The label of the column that made the parser assume a mark, or that has unsure lists.
   const std::string& unsure_column() const { return unsure_column_; }
   bool lists_are_unsure() const { return lists_.is_unsure(); }
 

@@ -111,21 +111,20 @@ absl::StatusOr<size_t> HeaderIndex::Find(std::string_view name) const {
                                                  " are both named ", Quoted(name)));
 }
 
-std::vector<std::string> HeaderIndex::NumberedColumns(std::string_view name) const {
+std::vector<std::string> HeaderIndex::NumberedColumns(std::string_view name, bool with_gap) const {
   std::vector<std::string> names;
-  while (Contains(absl::StrCat(name, "_", names.size()))) {
-    names.push_back(absl::StrCat(name, "_", names.size()));
-  }
-  return names;
-}
-
-bool HeaderIndex::HasNumberAbove(std::string_view name, size_t number) const {
+  size_t next = Contains(absl::StrCat(name, "_0")) ? 0 : 1;
+  for (; Contains(absl::StrCat(name, "_", next)); ++next)
+    names.push_back(absl::StrCat(name, "_", next));
   const std::string stem = Normalized(name) + "_";
-  return std::ranges::any_of(positions_, [&](const auto& entry) {
+  const auto comes_later = [&](const auto& entry) {
     std::string_view rest = entry.first;
-    size_t found = 0;
-    return absl::ConsumePrefix(&rest, stem) && absl::SimpleAtoi(rest, &found) && found > number;
-  });
+    size_t number = 0;
+    return absl::ConsumePrefix(&rest, stem) && absl::SimpleAtoi(rest, &number) && number > next;
+  };
+  if (with_gap && !names.empty() && std::ranges::any_of(positions_, comes_later))
+    names.push_back(absl::StrCat(name, "_", next));
+  return names;
 }
 
 }  // namespace larder

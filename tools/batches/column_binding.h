@@ -33,11 +33,9 @@ class HeaderIndex {
   // NotFound, listing the header; InvalidArgument if two columns fit equally well.
   absl::StatusOr<size_t> Find(std::string_view name) const;
 
-  // "name_0", "name_1" and so on, as far as the header has them.
-  std::vector<std::string> NumberedColumns(std::string_view name) const;
-
-  // Whether one such column has a higher number than this.
-  bool HasNumberAbove(std::string_view name, size_t number) const;
+  // "`name`_0", "`name`_1" and so on, from 0 or 1, as far as they go. `with_gap` adds the first
+  // that is missing, if later ones are there.
+  std::vector<std::string> NumberedColumns(std::string_view name, bool with_gap) const;
 
  private:
   std::vector<std::string_view> cells_;

@@ -63,6 +63,7 @@ TEST(ParseBindings, ExpandsListsAndRanges) {
 TEST(CsvSource, ReadsTheSameRowsFromEachForm) {
   for (const char* text : {
            "user_id,x_0,x_1\n7,0.5,1\n8,2,-3.25\n",
+           "user_id,x_1,x_2\n7,0.5,1\n8,2,-3.25\n",
            "x_1,note,USER ID , X_0\n1,\"a,b\",7.0,.5\n,,,\n-3.25,,8, 2\n",
            "\xEF\xBB\xBFsep=;\r\nUser-Id;x_0;x_1\r\n7;0,5;1\r\n8,0;2;-3,25\r\n",
            "# user_id\tx\n7\t[0.5, 1]\n[8]\t2,-3.25\n",
@@ -174,6 +175,7 @@ TEST(CsvSource, GivesAFileOneDecimalMark) {
       {"id\tx\n1.000\t0.500\n", "[1] 1 | [1] 0.5"},
       {"id\tx\n1.000\t2\n1000.000\t3\n", "[2] 1 1000 | [2] 2 3"},
       {"id\tx\n1\t1.250\n", "[1] 1 | [1] 1.25"},
+      {"id\tx\n1\t0,5\n1.000\t1\n", "[2] 1 1000 | [2] 0.5 1"},
       {"id,x\n1.000,2\n", "[1] 1 | [1] 2"},
   };
   for (const auto& [text, rows] : kRead)
@@ -181,7 +183,8 @@ TEST(CsvSource, GivesAFileOneDecimalMark) {
   const std::pair<const char*, const char*> kRefused[] = {
       {"id\tx\n1.000\t1.234,5\n", "column 'x': '1.234,5' shows that an earlier number"},
       {"id,x\n1.000,\"0,5\"\n", "column 'x': '0,5' shows that an earlier number"},
-      {"id\tx\n1\t0,5\n1.000\t1\n", "line 3: column 'id': '1.000' may have a thousands separator"},
+      {"id\tx\n39.244\t0,5\n", "line 2: column 'id': '39.244' may have a thousands separator"},
+      {"id\tx\tprice\n1\t1.234\t0,5\n", "line 2: column 'x': a point or comma before three"},
       {"id\tx\tprice\n1.000\t2\t0,5\n", "line 2: column 'id': a point or comma before three"},
   };
   for (const auto& [text, cause] : kRefused)
@@ -222,9 +225,21 @@ TEST(CsvSource, GivesTheCommasOfAColumnOfListsOneReading) {
   EXPECT_THAT(read(DType::kFloat32, "v\tz\n1,2,3\t\n4,5\t\n"), holds("[5] 1 2 3 4 5"));
   EXPECT_THAT(read(DType::kFloat32, "v,z\n\"0,5;1,5\",\n\"0,5\",\n"), holds("[3] 0.5 1.5 0.5"));
 
+  EXPECT_THAT(read(DType::kFloat32, "v;z\n+1,5;\n1.234,5;\n"), holds("[2] 1.5 1234.5"));
+  EXPECT_THAT(read(DType::kFloat32, "v,z\n\"1,0625\",\n\"1,5\",\n"), holds("[2] 1.0625 1.5"));
+  EXPECT_THAT(read(DType::kFloat32, "v;z\n[0,5 1,5];\n[2,5];\n"), holds("[3] 0.5 1.5 2.5"));
+  EXPECT_THAT(read(DType::kFloat32, "v;z\n[2,5];\n"), holds("[2] 2 5"));
+  EXPECT_THAT(read(DType::kFloat32, "v;z\n[1,234.5, 2.5];\n"), holds("[2] 1234.5 2.5"));
+  EXPECT_THAT(read(DType::kFloat32, "v;z\n[ 0.5,10.5, 2.5];\n"), holds("[3] 0.5 10.5 2.5"));
+  EXPECT_THAT(read(DType::kFloat32, "v;z\n[ 1,20, 3];\n"), IsRefused("with and without a space"));
+  EXPECT_THAT(read(DType::kInt64, "v;z\n2|3|;\n"), IsRefused("'2|3|' has an empty item"));
+  EXPECT_THAT(read(DType::kInt64, "v;z\nnp.log(2);\n"), IsRefused("is not a number"));
+
   const auto unsure = IsRefused("line 2: column 'v': the comma may separate two items");
   EXPECT_THAT(read(DType::kInt64, "v;z\n12,0;\n7,0;\n"), unsure);
   EXPECT_THAT(read(DType::kInt64, "v,z\n\"1,000\",\n"), unsure);
+  EXPECT_THAT(read(DType::kInt64, "v,z\n\"12,045,003\",\n"), unsure);
+  EXPECT_THAT(read(DType::kFloat32, "v,z\n\"1,234.50\",\n"), unsure);
   EXPECT_THAT(read(DType::kFloat32, "v\tz\n1,2\t\n"), unsure);
   EXPECT_THAT(read(DType::kFloat32, "v,z\n\"0,5\",\n\"0,5;1,5\",\n"),
               IsRefused("line 3: column 'v': '0,5;1,5' leaves open whether"));

@@ -1,29 +1,43 @@
 #include "tools/batches/list_column.h"
 
-#include <algorithm>
-
 #include "absl/strings/ascii.h"
-#include "absl/strings/strip.h"
+#include "absl/strings/match.h"
 #include "tools/formats/text.h"
 
 namespace larder {
 
 namespace {
 
-bool IsDigits(std::string_view text) {
-  return !text.empty() && std::ranges::all_of(text, absl::ascii_isdigit);
+bool IsOneNumberWithComma(std::string_view text) {
+  constexpr size_t kLongestNumber = 40;
+  double number = 0;
+  return text.size() <= kLongestNumber && absl::StrContains(text, ',') &&
+         NumberParser(UsualMark::kEither).Parse(text, DType::kFloat64, &number).empty();
+}
+
+// As in "1,05" or "2,000", whose last part nobody would write as an item.
+bool HasLeadingZeroAfterComma(std::string_view text) {
+  for (size_t at = text.find(",0"); at != text.npos; at = text.find(",0", at + 1)) {
+    if (at + 2 < text.size() && absl::ascii_isdigit(text[at + 2])) return true;
+  }
+  return false;
 }
 
 }  // namespace
 
 void ListColumn::Parse(std::string_view cell, NestedList& list) {
-  const Doubt doubt = may_be_single_ ? DoubtAbout(Trimmed(cell)) : Doubt::kNone;
-  if (doubt != Doubt::kNone && assumed_ == ListSeparator::kNone) assumed_ = LikelySeparator();
-  needs_proof_ |= doubt == Doubt::kGrave;
+  std::string_view number = Trimmed(cell);
+  const bool bracketed = kind_ == ItemKind::kFloat && StripBrackets(number);
+  const Doubt doubt = may_be_single_ ? DoubtAbout(number) : Doubt::kNone;
+  if (doubt != Doubt::kNone) {
+    saw_others_ |= kind_ == ItemKind::kFloat && HasLeadingZeroAfterComma(number);
+    if (assumed_ == ListSeparator::kNone) assumed_ = LikelySeparator(bracketed);
+    needs_proof_ |= doubt == Doubt::kGrave && !bracketed;
+  }
   if (doubt != Doubt::kNone && assumed_ == ListSeparator::kOther) {
     list.Clear();
     list.Open();
-    list.Add(cell);
+    list.Add(number);
     list.Close();
   } else if (const ListSeparator separator = ParseList(cell, kind_, list); doubt == Doubt::kNone) {
     saw_commas_ |= separator == ListSeparator::kComma;
@@ -32,35 +46,30 @@ void ListColumn::Parse(std::string_view cell, NestedList& list) {
   if (assumed_ != ListSeparator::kNone &&
       (assumed_ == ListSeparator::kComma ? saw_others_ : saw_commas_)) {
     list.Spoil(
-        "leaves open whether this column's commas separate items or lie within numbers; put every "
-        "list in brackets");
+        "leaves open whether this column's commas separate items or lie within numbers; write "
+        "decimal points, and a space after each comma");
   }
 }
 
-ListColumn::Doubt ListColumn::DoubtAbout(std::string_view cell) const {
-  const size_t comma = cell.find(',');
-  if (comma == cell.npos) return Doubt::kNone;
-  const std::string_view whole = absl::StripPrefix(cell.substr(0, comma), "-");
-  const std::string_view fraction = cell.substr(comma + 1);
-  if (!IsDigits(whole)) return Doubt::kNone;
+ListColumn::Doubt ListColumn::DoubtAbout(std::string_view text) const {
+  if (!IsOneNumberWithComma(text)) return Doubt::kNone;
   if (kind_ == ItemKind::kFloat) {
-    if (!IsDigits(fraction.substr(0, fraction.find_first_of("eE"))) ||
-        fraction.find_first_of(",;| ") != fraction.npos)
-      return Doubt::kNone;
-    return usual_ == UsualMark::kEither ? Doubt::kGrave : Doubt::kSlight;
+    const bool is_usual = usual_ == UsualMark::kComma ||
+                          (usual_ == UsualMark::kPoint && !absl::StrContains(text, '.'));
+    return is_usual ? Doubt::kSlight : Doubt::kGrave;
   }
-  if (!IsDigits(fraction)) return Doubt::kNone;
-  if (whole.size() <= 3 && whole[0] != '0' && fraction.size() == 3)
-    return fraction[0] == '0' ? Doubt::kGrave : Doubt::kSlight;
-  if (fraction.find_first_not_of('0') != fraction.npos) return Doubt::kNone;
+  const std::string_view last = text.substr(text.rfind(',') + 1);
+  if (last.size() == 3) return HasLeadingZeroAfterComma(text) ? Doubt::kGrave : Doubt::kSlight;
+  if (last.find_first_not_of('0') != last.npos) return Doubt::kNone;
   return usual_ == UsualMark::kComma ? Doubt::kGrave : Doubt::kSlight;
 }
 
-ListSeparator ListColumn::LikelySeparator() const {
+ListSeparator ListColumn::LikelySeparator(bool bracketed) const {
   if (saw_commas_ || saw_others_)
     return saw_commas_ ? ListSeparator::kComma : ListSeparator::kOther;
-  return kind_ == ItemKind::kFloat && usual_ != UsualMark::kPoint ? ListSeparator::kOther
-                                                                  : ListSeparator::kComma;
+  return kind_ == ItemKind::kFloat && usual_ != UsualMark::kPoint && !bracketed
+             ? ListSeparator::kOther
+             : ListSeparator::kComma;
 }
 
 }  // namespace larder

@@ -29,13 +29,13 @@ class ListColumn {
  private:
   enum class Doubt : uint8_t { kNone, kSlight, kGrave };
 
-  Doubt DoubtAbout(std::string_view cell) const;
-  ListSeparator LikelySeparator() const;
+  Doubt DoubtAbout(std::string_view text) const;
+  ListSeparator LikelySeparator(bool bracketed) const;
 
   ItemKind kind_ = ItemKind::kInteger;
   UsualMark usual_ = UsualMark::kPoint;
   bool may_be_single_ = false;
-  // Between the items of cells that were not in doubt.
+  // What cells that were not in doubt have shown to stand between items.
   bool saw_commas_ = false;
   bool saw_others_ = false;
   ListSeparator assumed_ = ListSeparator::kNone;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <set>
 #include <string_view>
 #include <utility>
 
@@ -26,12 +27,10 @@ std::vector<std::string> ColumnNames(const TensorSpec& spec, const Bindings& bin
                                      const HeaderIndex& header) {
   if (const auto bound = bindings.find(spec.name); bound != bindings.end()) return bound->second;
   if (spec.axes.size() > 1 && !header.Contains(spec.name)) {
-    std::vector<std::string> numbered = header.NumberedColumns(spec.name);
     // Nothing else would tell that a sequence has lost its end.
     const bool is_sequence = std::any_of(spec.axes.begin() + 1, spec.axes.end(),
                                          [](const AxisSpec& axis) { return !axis.size; });
-    if (is_sequence && !numbered.empty() && header.HasNumberAbove(spec.name, numbered.size()))
-      numbered.push_back(absl::StrCat(spec.name, "_", numbered.size()));
+    std::vector<std::string> numbered = header.NumberedColumns(spec.name, /*with_gap=*/is_sequence);
     if (!numbered.empty()) return numbered;
   }
   return {spec.name};
@@ -144,6 +143,7 @@ class TextSource final : public BatchSource {
   int64_t batch_size_;
   std::vector<Feed> feeds_;
   std::vector<size_t> kept_;
+  std::set<size_t> unread_;
   bool blank_is_a_row_ = true;
 
   int64_t rows_read_ = 0;
@@ -155,6 +155,7 @@ class TextSource final : public BatchSource {
 absl::Status TextSource::BindColumns(const SourceOptions& options) {
   const std::vector<std::string_view> cells(reader_->header().begin(), reader_->header().end());
   const HeaderIndex header(cells, column_noun());
+  for (size_t column = 0; column < cells.size(); ++column) unread_.insert(column);
   for (size_t input = 0; input < specs_.size(); ++input) {
     if (layout_.inputs[input].kind == InputRole::kBagOffsets) continue;
     LARDER_RETURN_IF_ERROR(Here(BindInput(input, options, header)));
@@ -179,6 +180,7 @@ absl::Status TextSource::BindInput(size_t input, const SourceOptions& options,
               absl::StrCat("input ", Quoted(spec.name), ", ", spec.TypeString(), ": ",
                            column.status().message(), "; --bind chooses its ", column_noun(), "s")};
     }
+    unread_.erase(*column);
     columns.push_back(
         {*column, absl::StrCat(column_noun(), " ", Quoted(reader_->header()[*column]))});
   }
@@ -249,6 +251,9 @@ absl::StatusOr<bool> TextSource::AddRecord(Batch& batch) {
                                                           " need lists of the same length")));
     }
   }
+  if (parser_.is_assuming() && is_csv()) {
+    for (const size_t column : unread_) parser_.Overhear(record.cells[column]);
+  }
   if (ragged) {
     for (Feed& feed : feeds_) feed.cells.DropLastRow();
     return false;
@@ -263,7 +268,7 @@ void TextSource::NoteDoubts(Feed& feed) {
   const auto place = [&] {
     return absl::StrCat(reader_->Place(), ": ", feed.cells.unsure_column());
   };
-  if (parser_.is_unsure() && first_unsure_number_.empty()) first_unsure_number_ = place();
+  if (parser_.is_assuming() && first_unsure_number_.empty()) first_unsure_number_ = place();
   if (feed.cells.lists_are_unsure() && feed.first_unsure_list.empty())
     feed.first_unsure_list = place();
 }
@@ -271,16 +276,15 @@ void TextSource::NoteDoubts(Feed& feed) {
 absl::Status TextSource::CheckNoDoubtIsLeft() const {
   for (const Feed& feed : feeds_) {
     if (!feed.cells.lists_are_unsure()) continue;
-    return absl::InvalidArgumentError(
-        feed.first_unsure_list +
-        ": the comma may separate two items or lie within one number; put the lists in brackets, "
-        "or write numbers with no comma");
+    return absl::InvalidArgumentError(feed.first_unsure_list +
+                                      ": the comma may separate two items or lie within one "
+                                      "number; write decimal points, and a space after each comma");
   }
   if (!parser_.is_unsure()) return absl::OkStatus();
   return absl::InvalidArgumentError(
       first_unsure_number_ +
-      ": a point or comma before three digits may mark decimals or thousands; write no thousands "
-      "separators, and separate the cells with commas if the numbers have points");
+      ": a point or comma before three digits may mark decimals or thousands; save the file "
+      "without thousands separators, or show the decimal mark in a number such as 0.5");
 }
 
 absl::Status TextSource::TakeInputs(Batch& batch) {

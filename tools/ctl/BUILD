@@ -104,6 +104,7 @@ cc_library(
         "//tools/formats:npy_names",
         "//tools/formats:text",
         "//tools/row_files",
+        "@abseil-cpp//absl/base:no_destructor",
         "@abseil-cpp//absl/flags:flag",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",

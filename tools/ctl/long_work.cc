@@ -1,10 +1,16 @@
 #include "tools/ctl/long_work.h"
 
+#include "absl/base/no_destructor.h"
 #include "absl/strings/str_format.h"
+#include "tools/cli/interrupts.h"
 
 namespace larder {
 
-LongWork::LongWork() { HandleInterrupts("larder-ctl: interrupted; stopping without tidying up\n"); }
+LongWork::LongWork() {
+  // It never ends, since an interrupt after the work is published must not report a failure.
+  static const absl::NoDestructor<DeferInterrupts> deferral(1);
+  HandleInterrupts("larder-ctl: interrupted twice; stopping without tidying up\n");
+}
 
 absl::Status LongWork::Report(std::string_view stage, double fraction) {
   if (WasInterrupted()) return absl::CancelledError("interrupted; nothing was kept");

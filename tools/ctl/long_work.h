@@ -7,12 +7,11 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "tools/cli/interrupts.h"
 #include "tools/cli/progress.h"
 
 namespace larder {
 
-// While one lives, the first SIGINT or SIGTERM only makes Report fail. The second ends the
+// Once one has been made, the first SIGINT or SIGTERM only makes Report fail. The second ends the
 // process at once. Not thread-safe.
 class LongWork {
  public:
@@ -28,7 +27,6 @@ class LongWork {
   void Finish() { progress_.Clear(); }
 
  private:
-  DeferInterrupts deferral_{1};
   Progress progress_;
 };
 

@@ -9,7 +9,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "base/testing/status_matchers.h"
 #include "device/sim/backend.h"

@@ -25,7 +25,6 @@
 #include "tools/flags/store_flags.h"
 #include "tools/formats/text.h"
 #include "tools/row_files/key_file.h"
-#include "tools/row_files/paths.h"
 #include "tools/row_files/row_files.h"
 
 ABSL_FLAG(std::string, model, "",

@@ -6,8 +6,6 @@
 #include <map>
 #include <thread>
 
-#include "absl/log/check.h"
-#include "absl/strings/str_cat.h"
 #include "base/testing/shared_models.h"
 #include "base/testing/status_matchers.h"
 #include "gmock/gmock.h"

@@ -14,6 +14,8 @@ namespace {
 
 using Result = CsvSplitter::Result;
 
+constexpr std::string_view kNeedsQuotes = "; a cell that contains the separator needs quotes";
+
 struct HeaderGuess {
   int score = -1;
   int line = 1;
@@ -207,16 +209,27 @@ absl::StatusOr<bool> CsvReader::SplitNext() {
 
 absl::Status CsvReader::CheckCellCount() {
   const absl::Span<const std::string_view> cells = splitter_.cells();
-  if (cells.size() < header_.size() || !AllBlank(cells.subspan(header_.size())))
+  if (cells.size() < header_.size() ||
+      !AllBlank(cells.subspan(std::min(cells.size(), header_cells_))))
     return ErrorAt(line_, WhyCellsDoNotFit());
+  if (AllBlank(cells)) return absl::OkStatus();
+  saw_note_ |= !AllBlank(cells.subspan(header_.size()));
+  saw_short_record_ |= cells.size() < header_cells_;
+  if (saw_note_ && saw_short_record_)
+    return ErrorAt(line_,
+                   absl::StrCat("some records fill a column without a name, and others lack it",
+                                kNeedsQuotes));
   const size_t count = std::max(cells.size(), header_cells_);
-  if (count == record_cells_ || AllBlank(cells)) return absl::OkStatus();
   if (record_cells_ == 0) {
     record_cells_ = count;
-    return absl::OkStatus();
+    first_record_line_ = line_;
   }
-  return ErrorAt(line_, absl::StrCat(count, " cells where the first record has ", record_cells_,
-                                     "; a cell that contains the separator needs quotes"));
+  if (count == record_cells_) return absl::OkStatus();
+  const bool is_longer = count > record_cells_;
+  return ErrorAt(is_longer ? line_ : first_record_line_,
+                 absl::StrCat(std::max(count, record_cells_), " cells where line ",
+                              is_longer ? first_record_line_ : line_, " has ",
+                              std::min(count, record_cells_), kNeedsQuotes));
 }
 
 std::string CsvReader::WhyCellsDoNotFit() const {
@@ -231,7 +244,7 @@ std::string CsvReader::WhyCellsDoNotFit() const {
     return absl::StrCat(counts, "; column ", Quoted(header_[cells.size()]), " is missing");
   const bool may_have_row_names = record_cells_ == 0 && cells.size() == header_.size() + 1;
   return absl::StrCat(
-      counts, "; a cell that contains the separator needs quotes",
+      counts, kNeedsQuotes,
       may_have_row_names ? ", and a column of row names needs a cell in the header" : "");
 }
 

@@ -57,11 +57,12 @@ class CsvReader final : public RecordReader {
   TextInput input_;
   CsvSplitter splitter_;
   std::vector<std::string> header_;
-  // With the empty ones at its end.
-  size_t header_cells_ = 0;
-  // Of the first record, but no fewer than the header's. Empty ones past those must not come and
-  // go.
-  size_t record_cells_ = 0;
+  // A record that has shifted must not pass for one with a separator or a note at its end.
+  size_t header_cells_ = 0;  // With the unnamed ones at its end.
+  size_t record_cells_ = 0;  // Of the first record, but no fewer than the header's.
+  int64_t first_record_line_ = 0;
+  bool saw_note_ = false;          // In an unnamed column.
+  bool saw_short_record_ = false;  // Without those columns.
   int64_t line_ = 0;
   int64_t next_line_ = 1;
 };

@@ -85,10 +85,10 @@ TEST(CsvReader, SkipsBlankLinesAndTrailingSeparators) {
 }
 
 TEST(CsvReader, DoesNotTakeAShiftedRecordForATrailingSeparator) {
-  EXPECT_THAT(Read("a,b,c\n1,0.5,x\n2,0,5,\n"),
-              IsRefused("line 3: 4 cells where the first record has 3"));
-  EXPECT_THAT(Read("a,b,c\n2,0,5,\n1,0.5,x\n"),
-              IsRefused("line 3: 3 cells where the first record has 4"));
+  EXPECT_THAT(Read("a,b,c\n1,0.5,x\n2,0,5,\n"), IsRefused("line 3: 4 cells where line 2 has 3"));
+  EXPECT_THAT(Read("a,b,c\n2,0,5,\n1,0.5,x\n"), IsRefused("line 2: 4 cells where line 3 has 3"));
+  EXPECT_THAT(Read("a,b,\n1,2\n3,0,5\n"), IsRefused("line 3: some records fill a column without"));
+  EXPECT_THAT(Read("a,b,\n1,2,\n3,4,note\n"), IsOkAndHolds(ElementsAre("1:a/b", "2:1/2", "3:3/4")));
 }
 
 TEST(CsvReader, DoesNotSkipWhatMayBeAnEmptyCell) {

@@ -1,6 +1,7 @@
 #include "tools/formats/nested_list.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -14,17 +15,6 @@ namespace {
 constexpr int64_t kUnknownLength = -1;
 constexpr std::string_view kUneven = "holds lists of unequal length or depth";
 
-bool StripBrackets(std::string_view& text) {
-  for (const std::string_view pair : {"[]", "()", "{}"}) {
-    if (text.size() < 2 || text.front() != pair[0] || text.back() != pair[1]) continue;
-    text = Trimmed(text.substr(1, text.size() - 2));
-    // Python writes a tuple of one as (7,).
-    if (pair == "()" && text.size() > 1) absl::ConsumeSuffix(&text, ",");
-    return true;
-  }
-  return false;
-}
-
 // As in "1,5 2,5", and not in "1, 5".
 bool HasSpaceWithoutComma(std::string_view items) {
   for (const std::string_view part : absl::StrSplit(items, ',')) {
@@ -33,21 +23,29 @@ bool HasSpaceWithoutComma(std::string_view items) {
   return false;
 }
 
-// As in "1,5, 2,5", and not in NumPy's "1,20, 3".
-bool HasCommasOfBothKinds(std::string_view items, ItemKind kind) {
-  if (absl::StrContains(items, '.') || !absl::StrContains(items, ", ")) return false;
-  bool has_mark = false;
+// Whether commas that no space follows lie within numbers, as in "1,5, 2,5" or "1,234.5, 2.5".
+// NumPy pads numbers to one width, and then they do not: "1,20, 3". Empty if it could be either.
+std::optional<bool> BareCommasLieInNumbers(std::string_view items, ItemKind kind) {
+  if (!absl::StrContains(items, ", ")) return false;
+  bool all = true;
+  bool any = false;
   for (const std::string_view item : absl::StrSplit(items, ", ")) {
     const size_t comma = item.find(',');
-    if (comma == item.npos) continue;
-    const char* const digits = kind == ItemKind::kFloat ? "0123456789eE+-" : "0";
-    if (item.find_first_not_of(digits, comma + 1) != item.npos) return false;
-    has_mark = true;
+    if (comma == item.npos) {
+      all = false;
+      continue;
+    }
+    const char* const digits = kind == ItemKind::kFloat ? "0123456789.,eE+-" : "0";
+    const bool fits = comma + 1 < item.size() && absl::ascii_isdigit(item[comma + 1]) &&
+                      item.find_first_not_of(digits, comma + 1) == item.npos;
+    if (!fits || std::ranges::count(item, '.') > 1) return false;
+    any = true;
   }
-  return has_mark;
+  if (!any || all || absl::StrContains(items, '.')) return any;
+  return std::nullopt;
 }
 
-// What stands between the items; a space stands for any run of white space.
+// What stands between the items; a space stands for any run of white space. Empty if it is unclear.
 std::string_view ItemSeparator(std::string_view items, ItemKind kind) {
   for (const std::string_view separator : {";", "|"}) {
     if (absl::StrContains(items, separator[0])) return separator;
@@ -55,7 +53,8 @@ std::string_view ItemSeparator(std::string_view items, ItemKind kind) {
   if (!absl::StrContains(items, ',')) return " ";
   if (kind == ItemKind::kString) return ",";
   if (HasSpaceWithoutComma(items)) return " ";
-  return HasCommasOfBothKinds(items, kind) ? ", " : ",";
+  const std::optional<bool> in_numbers = BareCommasLieInNumbers(items, kind);
+  return !in_numbers.has_value() ? "" : *in_numbers ? ", " : ",";
 }
 
 // Drops the quotes that Python and JSON put around a string.
@@ -78,7 +77,11 @@ ListSeparator AddItems(std::string_view items, ItemKind kind, NestedList& list) 
       kind == ItemKind::kString ? AddString(item, list) : list.Add(item);
   };
   const std::string_view separator = ItemSeparator(items, kind);
-  if (separator == " ") {
+  if (separator.empty()) {
+    list.Spoil(
+        "has commas with and without a space after them; write decimal points, and a space after "
+        "each comma");
+  } else if (separator == " ") {
     add_each(absl::StrSplit(items, absl::ByAsciiWhitespace(), absl::SkipEmpty()));
   } else {
     add_each(absl::StrSplit(items, separator));
@@ -149,6 +152,17 @@ void NestedList::Close() {
 
 void NestedList::Spoil(std::string_view fault) {
   if (fault_.empty()) fault_ = fault;
+}
+
+bool StripBrackets(std::string_view& text) {
+  for (const std::string_view pair : {"[]", "()", "{}"}) {
+    if (text.size() < 2 || text.front() != pair[0] || text.back() != pair[1]) continue;
+    text = Trimmed(text.substr(1, text.size() - 2));
+    // Python writes a tuple of one as (7,).
+    if (pair == "()" && text.size() > 1) absl::ConsumeSuffix(&text, ",");
+    return true;
+  }
+  return false;
 }
 
 ListSeparator ParseList(std::string_view text, ItemKind kind, NestedList& list) {

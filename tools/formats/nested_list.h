@@ -43,6 +43,9 @@ enum class ItemKind : uint8_t { kInteger, kFloat, kString };
 
 enum class ListSeparator : uint8_t { kNone, kComma, kOther };
 
+// Takes one pair of [], () or {} from around `text`, if it has one.
+bool StripBrackets(std::string_view& text);
+
 // Reads a list as people and programs print one: in [], () or {} or bare, with spaces, commas,
 // semicolons or bars between its items. Returns what stood between them, if anything.
 ListSeparator ParseList(std::string_view text, ItemKind kind, NestedList& list);

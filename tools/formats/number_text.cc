@@ -224,17 +224,24 @@ std::string_view NumberParser::ReadMark(bool is_integer) {
     return is_integer ? "" : Settle(mark);
   }
   if (mark_ == mark) return "";
-  if (groups_thousands_) {
+  if (groups_thousands_ || (is_integer && mark_ != '\0')) {
     std::erase(respelled_, mark);
     return "";
   }
   const bool is_usual = usual_ == (mark == ',' ? UsualMark::kComma : UsualMark::kPoint);
-  if (is_integer && (mark == ',' || mark_ == ',' || usual_ == UsualMark::kComma)) return kMayGroup;
+  const bool is_whole = parts->fraction == "000";
+  if (is_integer && (mark == ',' || usual_ == UsualMark::kComma || (!is_usual && !is_whole)))
+    return kMayGroup;
   if (mark_ != '\0' || (assumed_mark_ != '\0' && assumed_mark_ != mark)) return kMixedMarks;
   assumed_mark_ = mark;
   // Most files with tabs have decimal points, and floats of three decimals are common.
   needs_proof_ |= !is_usual && (is_integer || mark == ',' || usual_ == UsualMark::kComma);
   return "";
+}
+
+void NumberParser::Overhear(std::string_view text) {
+  const std::optional<Decimal> parts = Decimal::Parse(Trimmed(text));
+  needs_proof_ |= parts.has_value() && parts->mark != '\0' && parts->mark != assumed_mark_;
 }
 
 std::string_view NumberParser::Settle(char mark) {

@@ -31,11 +31,16 @@ class NumberParser {
   std::string_view ParseKey(std::string_view text, void* element);
 
   // Whether a mark was taken for a decimal one that, as in `1,234`, could as well separate
-  // thousands, and no number has settled it. If that is still so at the end of the file, the
-  // numbers cannot be trusted.
-  bool is_unsure() const {
-    return needs_proof_ && mark_ == '\0' && integers_mark_ != assumed_mark_;
+  // thousands, and no number has settled it.
+  bool is_assuming() const {
+    return assumed_mark_ != '\0' && mark_ == '\0' && integers_mark_ != assumed_mark_;
   }
+  // Whether that is also too bold. If it still is at the end of the file, the numbers cannot be
+  // trusted.
+  bool is_unsure() const { return needs_proof_ && is_assuming(); }
+
+  // For a cell that is not read. A number with the other mark makes an assumption too bold.
+  void Overhear(std::string_view text);
 
  private:
   std::string_view Respell(std::string_view text);

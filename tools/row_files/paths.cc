@@ -1,7 +1,6 @@
 #include "tools/row_files/paths.h"
 
 #include <glob.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -13,7 +13,6 @@
 #include "base/path.h"
 #include "base/status.h"
 #include "tools/formats/number.h"
-#include "tools/row_files/paths.h"
 
 namespace larder {
 namespace {

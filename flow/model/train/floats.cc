@@ -1,7 +1,5 @@
 #include "flow/model/train/floats.h"
 
-#include <cstdint>
-
 #include "base/status.h"
 
 namespace larder::train {

@@ -3,7 +3,6 @@
 #include "absl/strings/str_cat.h"
 #include "base/floats.h"
 #include "base/status.h"
-#include "flow/model/train/floats.h"
 #include "ps/store/overlay_store.h"
 
 namespace larder::train {
