@@ -63,8 +63,8 @@ absl::StatusOr<CellFeed> CellFeed::Create(TensorSpec spec, bool is_bag,
   if (columns.size() > 1 && !feed.CheckRowLength(std::ssize(columns)).ok()) {
     return refuse(absl::StrCat("cannot be fed by ", columns.size(), " columns"));
   }
-  feed.takes_list_ =
-      columns.size() == 1 && (is_bag || feed.sequence_axis_.has_value() || feed.fixed_width_ > 1);
+  feed.takes_list_ = columns.size() == 1 && !columns[0].holds_one_value &&
+                     (is_bag || feed.sequence_axis_.has_value() || feed.fixed_width_ > 1);
   const ItemKind kind = spec.type == DType::kString  ? ItemKind::kString
                         : IsFloatingPoint(spec.type) ? ItemKind::kFloat
                                                      : ItemKind::kInteger;

@@ -25,6 +25,8 @@ struct FeedColumn {
   size_t position = 0;
   // As messages name it: "column 'age'".
   std::string label;
+  // Even if it is its input's only column.
+  bool holds_one_value = false;
 };
 
 // Gathers one batch at a time. Not thread-safe.

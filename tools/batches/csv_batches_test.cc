@@ -183,6 +183,8 @@ TEST(CsvSource, GivesAFileOneDecimalMark) {
   const std::pair<const char*, const char*> kRefused[] = {
       {"id\tx\n1.000\t1.234,5\n", "column 'x': '1.234,5' shows that an earlier number"},
       {"id,x\n1.000,\"0,5\"\n", "column 'x': '0,5' shows that an earlier number"},
+      {"id\tx\n1\t987\n2\t12.500\n", "line 3: column 'x': a point or comma before three"},
+      {"id;x\n1;12,500\n2;987\n", "line 2: column 'x': a point or comma before three"},
       {"id\tx\n39.244\t0,5\n", "line 2: column 'id': '39.244' may have a thousands separator"},
       {"id\tx\tprice\n1\t1.234\t0,5\n", "line 2: column 'x': a point or comma before three"},
       {"id\tx\tprice\n1.000\t2\t0,5\n", "line 2: column 'id': a point or comma before three"},
@@ -243,6 +245,12 @@ TEST(CsvSource, GivesTheCommasOfAColumnOfListsOneReading) {
   EXPECT_THAT(read(DType::kFloat32, "v\tz\n1,2\t\n"), unsure);
   EXPECT_THAT(read(DType::kFloat32, "v,z\n\"0,5\",\n\"0,5;1,5\",\n"),
               IsRefused("line 3: column 'v': '0,5;1,5' leaves open whether"));
+}
+
+TEST(CsvSource, TakesOneValueFromANumberedColumn) {
+  EXPECT_THAT(
+      Read({.inputs = {Spec("h", DType::kFloat32, {"batch", "steps"})}}, "h_0,z\n\"0,5\",\n"),
+      IsOkAndHolds(ElementsAre("[1, 1] 0.5")));
 }
 
 TEST(CsvSource, RefusesAGapInASequencesColumns) {

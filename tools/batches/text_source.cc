@@ -181,8 +181,10 @@ absl::Status TextSource::BindInput(size_t input, const SourceOptions& options,
                            column.status().message(), "; --bind chooses its ", column_noun(), "s")};
     }
     unread_.erase(*column);
-    columns.push_back(
-        {*column, absl::StrCat(column_noun(), " ", Quoted(reader_->header()[*column]))});
+    const bool is_numbered = name != spec.name && !options.bindings.contains(spec.name);
+    columns.push_back({*column,
+                       absl::StrCat(column_noun(), " ", Quoted(reader_->header()[*column])),
+                       is_numbered});
   }
   const InputRole& role = layout_.inputs[input];
   const bool is_bag = role.kind == InputRole::kBagValues;

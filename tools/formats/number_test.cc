@@ -102,6 +102,7 @@ TEST(NumberParser, ReadsFloatsAndBooleans) {
 
 TEST(NumberParser, DoesNotGuessAtThousands) {
   EXPECT_THAT(Reprint("1,000"), HasSubstr("thousands"));
+  EXPECT_THAT(Reprint("1 000"), HasSubstr("spaces between thousands"));
   NumberParser semicolons(UsualMark::kComma);
   EXPECT_THAT(Reprint(semicolons, "1.000", DType::kInt64), HasSubstr("thousands"));
   EXPECT_EQ(Reprint(semicolons, "1,234", DType::kFloat32), "1.234");

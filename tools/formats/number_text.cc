@@ -172,7 +172,8 @@ void AppendShortest(T value, std::string& out) {
 bool NumberParser::ParsePlain(std::string_view text, DType type, void* element) const {
   if (type == DType::kInt64) return ParseIntegerInto<int64_t>(text, element);
   if (type == DType::kInt32) return ParseIntegerInto<int32_t>(text, element);
-  return type == DType::kFloat32 && (mark_ == '.' || text.find('.') == std::string_view::npos) &&
+  return type == DType::kFloat32 &&
+         (mark_ == '.' || (saw_bare_float_ && text.find('.') == std::string_view::npos)) &&
          ParseFloatInto(text, element);
 }
 
@@ -216,8 +217,16 @@ std::string_view NumberParser::Respell(std::string_view text) {
 // Learns from the mark in `respelled_`, and drops it if it separates thousands.
 std::string_view NumberParser::ReadMark(bool is_integer) {
   const std::optional<Decimal> parts = Decimal::Parse(respelled_);
-  if (!parts.has_value() || parts->mark == '\0') return "";
+  if (!parts.has_value()) {
+    std::string digits;
+    std::string_view text = absl::StripPrefix(respelled_, "-");
+    return TakeGroupedDigits(text, " ", digits)
+               ? "is several numbers, or has spaces between thousands; write only its digits"
+               : "";
+  }
   const char mark = parts->mark;
+  saw_bare_float_ |= mark == '\0' && !is_integer;
+  if (mark == '\0') return "";
   if (!parts->MarkCouldSeparateThousands()) {
     // "7.0" is 7 whichever mark the floats have, so it contradicts none of them.
     if (is_integer) integers_mark_ = mark;
@@ -234,6 +243,7 @@ std::string_view NumberParser::ReadMark(bool is_integer) {
     return kMayGroup;
   if (mark_ != '\0' || (assumed_mark_ != '\0' && assumed_mark_ != mark)) return kMixedMarks;
   assumed_mark_ = mark;
+  saw_final_zero_ |= parts->fraction.ends_with('0');
   // Most files with tabs have decimal points, and floats of three decimals are common.
   needs_proof_ |= !is_usual && (is_integer || mark == ',' || usual_ == UsualMark::kComma);
   return "";

@@ -37,7 +37,10 @@ class NumberParser {
   }
   // Whether that is also too bold. If it still is at the end of the file, the numbers cannot be
   // trusted.
-  bool is_unsure() const { return needs_proof_ && is_assuming(); }
+  bool is_unsure() const {  // No format writes both `12.500` and `987` for decimals.
+    const bool looks_grouped = usual_ != UsualMark::kPoint && saw_final_zero_ && saw_bare_float_;
+    return is_assuming() && (needs_proof_ || looks_grouped);
+  }
 
   // For a cell that is not read. A number with the other mark makes an assumption too bold.
   void Overhear(std::string_view text);
@@ -53,6 +56,8 @@ class NumberParser {
   char assumed_mark_ = '\0';
   char integers_mark_ = '\0';
   bool needs_proof_ = false;
+  bool saw_final_zero_ = false;    // After an assumed mark.
+  bool saw_bare_float_ = false;    // With no mark.
   bool groups_thousands_ = false;  // With the other of point and comma.
   std::string respelled_;
 };
