@@ -38,6 +38,7 @@ cc_library(
     ],
     deps = [
         ":batch",
+        "//base:file",
         "//base:status",
         "//device:tensor",
         "//flow:signature",

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/path.h"
 #include "base/status.h"
 #include "tools/batches/cell_feed.h"
 #include "tools/batches/rows.h"
@@ -75,11 +75,9 @@ absl::StatusOr<TextFile> OpenTextFile(const std::string& path, const Signature& 
                                       const SourceOptions& options) {
   LARDER_ASSIGN_OR_RETURN(TextInput input, TextInput::Open(path, options.name));
   LARDER_RETURN_IF_ERROR(input.ReadAtLeast(kHeaderSearchBytes));
-  const auto has_extension = [&](std::string_view extension) {
-    return absl::EndsWithIgnoreCase(input.name(), extension);
-  };
-  if (LooksLikeJson(input.text()) || has_extension(".jsonl") || has_extension(".ndjson") ||
-      has_extension(".json")) {
+  const std::string extension = ExtensionOf(input.name());
+  if (LooksLikeJson(input.text()) || extension == "jsonl" || extension == "ndjson" ||
+      extension == "json") {
     LARDER_ASSIGN_OR_RETURN(std::unique_ptr<RecordReader> reader, OpenJsonReader(std::move(input)));
     return TextFile{std::move(reader)};
   }

@@ -4,13 +4,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
-#include <climits>
-#include <cstdlib>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "base/path.h"
 #include "base/status.h"
 
 namespace larder {
@@ -42,10 +40,9 @@ absl::StatusOr<TextOutput> TextOutput::Create(const std::string& path) {
     return TextOutput(path == "-" ? "standard output" : path, std::move(stream));
   }
   struct stat info{};
-  std::array<char, PATH_MAX> target;
-  const bool is_link = lstat(path.c_str(), &info) == 0 && S_ISLNK(info.st_mode) &&
-                       realpath(path.c_str(), target.data()) != nullptr;
-  LARDER_ASSIGN_OR_RETURN(AtomicFile file, AtomicFile::Create(is_link ? target.data() : path));
+  const bool is_link = lstat(path.c_str(), &info) == 0 && S_ISLNK(info.st_mode);
+  LARDER_ASSIGN_OR_RETURN(AtomicFile file,
+                          AtomicFile::Create(is_link ? RealPath(path).value_or(path) : path));
   return TextOutput(std::move(file));
 }
 
