@@ -234,7 +234,8 @@ TEST_F(RefresherTest, AModelIsNotReadyWhileItHasNoGeneration) {
 TEST_F(RefresherTest, AFailureIsCountedEachTimeAndReportedOnce) {
   WriteModelAt("m/1", first_, first_);
   Start();
-  first_.server().Ask({"ACL", "SETUSER", "default", "-@read"});
+  // One command only: a poll that is under way would otherwise fail at another, with other words.
+  first_.server().Ask({"ACL", "SETUSER", "default", "-hkeys"});
   const auto failures = [&] {
     const std::string metrics = Scrape();
     constexpr std::string_view kSeries = "larder_refresh_failures_total{model=\"m\"} ";
