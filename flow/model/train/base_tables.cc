@@ -98,7 +98,7 @@ absl::Status CheckDenseWeightsHaveNoSettings(const SourceModel& source,
                                              const ModelConfig& config) {
   for (const graph::TrainingPorts::Dense& weight : ports.dense()) {
     const std::string& name = source.OriginOf(weight.name());
-    if (std::ranges::count(config.tables, name, &TableConfig::name) == 0 ||
+    if (config.Find(name) == nullptr ||
         std::ranges::count(stored.tables(), name, &program::Table::name) > 0) {
       continue;
     }

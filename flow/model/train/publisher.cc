@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/path.h"
 #include "base/sha256.h"
 #include "base/status.h"
 #include "flow/model/config/store_uri.h"
@@ -142,9 +143,7 @@ absl::StatusOr<Publisher> Publisher::Create(const Engine& engine, TableBinding& 
 }
 
 void Publisher::SetCheckpointFolder(const std::string& folder) {
-  std::error_code error;
-  checkpoint_folder_ = std::filesystem::canonical(folder, error).string();
-  if (error) checkpoint_folder_ = folder;
+  checkpoint_folder_ = RealPath(folder).value_or(folder);
 }
 
 absl::Status Publisher::CheckCanTrainOn() const {
