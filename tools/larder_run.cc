@@ -23,6 +23,8 @@ ABSL_FLAG(std::string, output_format, "",
           "csv, tsv or jsonl. Default: as the output's extension says, or else csv.");
 ABSL_FLAG(std::optional<int64_t>, batch_size, std::nullopt,
           "The most rows in a batch. Default: 2048 from text, and all rows from .npy files.");
+ABSL_FLAG(std::vector<std::string>, columns, {},
+          "Names all the columns of a CSV file that has no header: label,I1..I13,C1..C26.");
 ABSL_FLAG(std::vector<std::string>, bind, {},
           "Feeds inputs from columns of other names: user_id=uid,dense=I1..I13,age.");
 ABSL_FLAG(std::vector<std::string>, keep, {}, "Columns to copy to the output unchanged.");
@@ -69,6 +71,7 @@ absl::Status Main(absl::Span<const std::string> arguments) {
     }
   }
   job.model = arguments[0];
+  LARDER_ASSIGN_OR_RETURN(job.reading.columns, ParseColumns(absl::GetFlag(FLAGS_columns)));
   LARDER_ASSIGN_OR_RETURN(job.reading.bindings, ParseBindings(absl::GetFlag(FLAGS_bind)));
   return RunScoringJob(job);
 }

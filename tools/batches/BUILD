@@ -28,6 +28,8 @@ cc_library(
         "cell_feed.cc",
         "cell_feed.h",
         "column_binding.cc",
+        "header_check.cc",
+        "header_check.h",
         "list_column.cc",
         "list_column.h",
         "text_source.cc",

@@ -20,13 +20,17 @@ namespace {
 
 constexpr size_t kColumnsListed = 8;
 
-absl::Status BadBinding(std::string_view part, std::string_view cause) {
-  return absl::InvalidArgumentError(absl::StrCat("--bind: ", Quoted(part), " ", cause));
+absl::Status BadPart(std::string_view flag, std::string_view part, std::string_view cause) {
+  return absl::InvalidArgumentError(absl::StrCat(flag, ": ", Quoted(part), " ", cause));
 }
 
-absl::StatusOr<std::vector<std::string>> ExpandRange(std::string_view text) {
+absl::Status BadBinding(std::string_view part, std::string_view cause) {
+  return BadPart("--bind", part, cause);
+}
+
+absl::StatusOr<std::vector<std::string>> ExpandRange(std::string_view flag, std::string_view text) {
   text = Trimmed(text);
-  if (text.empty()) return BadBinding(text, "is not a name; write INPUT=COLUMN");
+  if (text.empty()) return BadPart(flag, text, "is not a name");
   const size_t dots = text.find("..");
   if (dots == std::string_view::npos) return std::vector<std::string>{std::string(text)};
   std::string_view first = text.substr(0, dots);
@@ -38,7 +42,7 @@ absl::StatusOr<std::vector<std::string>> ExpandRange(std::string_view text) {
   uint32_t to = 0;
   if (!absl::SimpleAtoi(first, &from) || !absl::SimpleAtoi(last, &to) || to < from ||
       to - from >= kMaxColumns) {
-    return BadBinding(text, "is not a range of numbered names, such as I1..I13");
+    return BadPart(flag, text, "is not a range of numbered names, such as I1..I13");
   }
   std::vector<std::string> names;
   for (uint64_t number = from; number <= to; ++number) {
@@ -63,14 +67,14 @@ absl::StatusOr<Bindings> ParseBindings(absl::Span<const std::string> parts) {
     const size_t equals = part.find('=');
     if (equals == std::string_view::npos) {
       if (open_input.empty()) return BadBinding(part, "follows no input; write INPUT=COLUMN");
-      LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> columns, ExpandRange(part));
+      LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> columns, ExpandRange("--bind", part));
       std::ranges::copy(columns, std::back_inserter(bindings[open_input]));
       continue;
     }
     LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> inputs,
-                            ExpandRange(part.substr(0, equals)));
+                            ExpandRange("--bind", part.substr(0, equals)));
     LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> columns,
-                            ExpandRange(part.substr(equals + 1)));
+                            ExpandRange("--bind", part.substr(equals + 1)));
     if (inputs.size() > 1 && inputs.size() != columns.size()) {
       return BadBinding(part, "needs as many columns as inputs");
     }
@@ -83,6 +87,18 @@ absl::StatusOr<Bindings> ParseBindings(absl::Span<const std::string> parts) {
     }
   }
   return bindings;
+}
+
+absl::StatusOr<std::vector<std::string>> ParseColumns(absl::Span<const std::string> parts) {
+  std::vector<std::string> columns;
+  for (const std::string& part : parts) {
+    LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> names, ExpandRange("--columns", part));
+    columns.insert(columns.end(), names.begin(), names.end());
+    if (columns.size() > kMaxColumns) {
+      return BadPart("--columns", part, absl::StrCat("exceeds the limit of ", kMaxColumns));
+    }
+  }
+  return columns;
 }
 
 HeaderIndex::HeaderIndex(absl::Span<const std::string_view> cells, std::string_view noun)

@@ -21,6 +21,9 @@ using Bindings = absl::flat_hash_map<std::string, std::vector<std::string>>;
 // it. "I1..I13" stands for I1, I2, ... I13, on either side. InvalidArgument for any other form.
 absl::StatusOr<Bindings> ParseBindings(absl::Span<const std::string> parts);
 
+// Reads the comma-separated parts of --columns: names, and ranges such as "I1..I13".
+absl::StatusOr<std::vector<std::string>> ParseColumns(absl::Span<const std::string> parts);
+
 // Finds columns by name: exactly or, failing that, whatever the case and padding, and with spaces
 // and hyphens for underscores.
 class HeaderIndex {

@@ -85,6 +85,79 @@ TEST(CsvSource, FollowsBindings) {
               IsRefused("offsets come"));
 }
 
+Signature UserAndItem(DType type = DType::kInt64) {
+  return {.inputs = {Spec("user", type, {"batch"}), Spec("item", type, {"batch"})}};
+}
+
+TEST(CsvSource, TakesNoRowForTheHeader) {
+  const auto missing = IsRefused("in.csv: the header is missing");
+  for (const char* text : {"196\t242\t3\n1\t61\t2\n22\t377\t1\n", "1,2\n3,4\n", "7 8\n1 2\n3 4\n",
+                           "u7,1,2\nu8,3,4\n", "5,6\nx,y\n"}) {
+    EXPECT_THAT(Read(UserAndItem(), text), missing) << text;
+    const auto by_number =
+        Read(UserAndItem(), text, {.bindings = {{"user", {"1"}}, {"item", {"2"}}}});
+    EXPECT_THAT(by_number, missing) << text;
+    EXPECT_THAT(by_number.status().message(), HasSubstr("--columns"));
+  }
+  EXPECT_THAT(Read(UserAndItem(DType::kString), "ann,tea\n").status().message(),
+              HasSubstr("--columns"));
+  EXPECT_THAT(Read(IdAndDense(), "user_id,0,1\n7,8,9\n", {.bindings = {{"x", {"0", "1"}}}}),
+              IsOkAndHolds(ElementsAre("[1] 7 | [1, 2] 8 9")));
+}
+
+TEST(CsvSource, SkipsTitlesButNoRows) {
+  for (const char* title :
+       {"Ratings", "Ratings,,", "Exported Jan 5, 2024", "Who,What,When", "sep=,", "Rows,2,\n,,"}) {
+    EXPECT_THAT(Read(UserAndItem(), absl::StrCat(title, "\nuser,item,day\n1,2,Mon\n")),
+                IsOkAndHolds(ElementsAre("[1] 1 | [1] 2")))
+        << title;
+  }
+  const auto refused = IsRefused("line 2: may be a row, but stands above the header on line 3");
+  for (const char* row : {"Mon,5,6", "Mon,true,false", "5,NA,", "5,6", "5\t6\t7"}) {
+    EXPECT_THAT(Read(UserAndItem(), absl::StrCat("Title\n", row, "\nday,user,item\nTue,1,2\n")),
+                refused)
+        << row;
+  }
+  EXPECT_THAT(Read(UserAndItem(DType::kString), "\nann,tea\nuser,item\nbo,jam\n"), refused);
+}
+
+TEST(ParseColumns, ExpandsRanges) {
+  EXPECT_THAT(ParseColumns({"label", "I1..I2", "C1"}),
+              IsOkAndHolds(ElementsAre("label", "I1", "I2", "C1")));
+  EXPECT_THAT(ParseColumns({"a", ""}), IsRefused("--columns: '' is not a name"));
+  EXPECT_THAT(ParseColumns({"a1..a99999", "b1..b99999"}), IsRefused("exceeds the limit"));
+}
+
+TEST(CsvSource, ReadsEveryLineOfAFileWhoseColumnsAreGiven) {
+  const SourceOptions options = {.columns = {"user_id", "x_0", "x_1"}};
+  for (const char* text : {"7,0.5,1\n8,2,3\n", "\xEF\xBB\xBF\r\n7;0,5;1,0\r\n8;2;3\r\n",
+                           "7\t0,5\t1,0\n8\t2,0\t3,0", "7|.5|1|\n8|2|3|\n", " 7  0.5 1\n8 2 3\n"}) {
+    EXPECT_THAT(Read(IdAndDense(), text, options),
+                IsOkAndHolds(ElementsAre("[2] 7 8 | [2, 2] 0.5 1 2 3")))
+        << text;
+  }
+  EXPECT_THAT(Read(IdAndDense(), "", options), IsOkAndHolds(ElementsAre("[0] | [0, 2]")));
+  EXPECT_THAT(Read({.inputs = {Spec("a", DType::kInt64, {"batch"})}}, "0\n1\n", {.columns = {"a"}}),
+              IsOkAndHolds(ElementsAre("[2] 0 1")));
+}
+
+TEST(CsvSource, RefusesGivenColumnsThatDoNotSuitTheFile) {
+  const auto read = [](std::string_view text) {
+    return Read(IdAndDense(), text, {.columns = {"user_id", "x_0", "x_1"}});
+  };
+  EXPECT_THAT(read("User ID,x_0,x_1\n7,1,2\n"), IsRefused("line 1: this is a header"));
+  EXPECT_THAT(read("u,a,b\n7,1,2\n"), IsRefused("if this line is a header"));
+  EXPECT_THAT(read("0,1,2\n7,1,2\n"), IsRefused("line 1: this may be a row, or a header"));
+  EXPECT_THAT(Read(UserAndItem(DType::kString), "item,user\na,b\n", {.columns = {"user", "item"}}),
+              IsRefused("line 1: this is a header"));
+  EXPECT_THAT(read("7\t1\t2\t3\n"), IsRefused("line 1: 4 cells where --columns names 3"));
+  EXPECT_THAT(read("7,1 2 3\n"), IsRefused("line 1: 2 cells where --columns names 3"));
+  EXPECT_THAT(read("7;1,5;2,5\n"), IsRefused("either ',' or ';' may separate the 3 columns"));
+  EXPECT_THAT(read(R"({"user_id":7})"), IsRefused("is JSON"));
+  EXPECT_THAT(Read(UserAndItem(), "1,2\n", {.columns = {"user", "sku"}}).status().message(),
+              HasSubstr("in.csv: --columns: input 'item'"));
+}
+
 TEST(CsvSource, SplitsIntoBatches) {
   EXPECT_THAT(Read(IdAndDense(), "user_id,x\n1,1 1\n2,2 2\n3,3 3\n4,4 4\n", {.batch_size = 2}),
               IsOkAndHolds(ElementsAre("[2] 1 2 | [2, 2] 1 1 2 2", "[2] 3 4 | [2, 2] 3 3 4 4")));

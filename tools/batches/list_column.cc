@@ -10,9 +10,7 @@ namespace {
 
 bool IsOneNumberWithComma(std::string_view text) {
   constexpr size_t kLongestNumber = 40;
-  double number = 0;
-  return text.size() <= kLongestNumber && absl::StrContains(text, ',') &&
-         NumberParser(UsualMark::kEither).Parse(text, DType::kFloat64, &number).empty();
+  return text.size() <= kLongestNumber && absl::StrContains(text, ',') && IsNumber(text);
 }
 
 // As in "1,05" or "2,000", whose last part nobody would write as an item.

@@ -93,6 +93,9 @@ absl::StatusOr<std::unique_ptr<BatchSource>> OpenSource(const Location& input,
                                                         const Signature& signature,
                                                         const SourceOptions& options) {
   if (input.kind == FileKind::kText) return OpenTextSource(input.path, signature, options);
+  if (!options.columns.empty()) {
+    return absl::InvalidArgumentError(input.path + ": --columns is for CSV without a header");
+  }
   if (!options.bindings.empty() || !options.keep.empty()) {
     return absl::InvalidArgumentError(absl::StrCat(
         input.path, ": --bind and --keep name columns, so they need CSV or JSON input"));

@@ -43,7 +43,7 @@ struct Location {
   TextFormat format = TextFormat::kCsv;
 };
 
-// Of the options, bindings and kept columns are refused for .npy files.
+// Options that name columns are refused for .npy files.
 absl::StatusOr<std::unique_ptr<BatchSource>> OpenSource(const Location& input,
                                                         const Signature& signature,
                                                         const SourceOptions& options);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <iterator>
 #include <set>
 #include <string_view>
 #include <utility>
@@ -11,6 +12,7 @@
 #include "base/path.h"
 #include "base/status.h"
 #include "tools/batches/cell_feed.h"
+#include "tools/batches/header_check.h"
 #include "tools/batches/rows.h"
 #include "tools/formats/csv_reader.h"
 #include "tools/formats/json_framer.h"
@@ -36,6 +38,15 @@ std::vector<std::string> ColumnNames(const TensorSpec& spec, const Bindings& bin
   return {spec.name};
 }
 
+std::vector<std::string> WantedColumns(absl::Span<const TensorSpec> inputs,
+                                       const Bindings& bindings, const HeaderIndex& header) {
+  std::vector<std::string> wanted;
+  for (const TensorSpec& spec : inputs) {
+    std::ranges::move(ColumnNames(spec, bindings, header), std::back_inserter(wanted));
+  }
+  return wanted;
+}
+
 absl::Status CheckReadable(const Signature& signature, const RowLayout& layout,
                            const Bindings& bindings) {
   if (signature.inputs.empty()) return absl::InvalidArgumentError("the model takes no inputs");
@@ -59,16 +70,17 @@ absl::Status CheckReadable(const Signature& signature, const RowLayout& layout,
   return CheckSplittable(signature, layout);
 }
 
-UsualMark UsualMarkWith(std::optional<char> separator) {
+// `csv` is null for JSON.
+UsualMark UsualMarkOf(const CsvReader* csv) {
+  const char separator = csv == nullptr ? ',' : csv->separator();
   if (separator == ';') return UsualMark::kComma;
-  return !separator || separator == ',' || separator == ' ' ? UsualMark::kPoint
-                                                            : UsualMark::kEither;
+  return separator == ',' || separator == ' ' ? UsualMark::kPoint : UsualMark::kEither;
 }
 
 struct TextFile {
   std::unique_ptr<RecordReader> reader;
-  // Empty for JSON.
-  std::optional<char> separator;
+  // The same reader, or null for JSON.
+  const CsvReader* csv = nullptr;
 };
 
 absl::StatusOr<TextFile> OpenTextFile(const std::string& path, const Signature& signature,
@@ -78,31 +90,34 @@ absl::StatusOr<TextFile> OpenTextFile(const std::string& path, const Signature& 
   const std::string extension = ExtensionOf(input.name());
   if (LooksLikeJson(input.text()) || extension == "jsonl" || extension == "ndjson" ||
       extension == "json") {
+    if (!options.columns.empty()) {
+      return absl::InvalidArgumentError(input.name() +
+                                        ": is JSON, but --columns is for CSV without a header");
+    }
     LARDER_ASSIGN_OR_RETURN(std::unique_ptr<RecordReader> reader, OpenJsonReader(std::move(input)));
     return TextFile{std::move(reader)};
   }
   const auto count_wanted_columns = [&](absl::Span<const std::string_view> cells) {
     const HeaderIndex header(cells);
-    int count = 0;
-    for (const TensorSpec& spec : signature.inputs) {
-      for (const std::string& name : ColumnNames(spec, options.bindings, header)) {
-        count += header.Contains(name) ? 1 : 0;
-      }
-    }
-    return count;
+    return static_cast<int>(
+        std::ranges::count_if(WantedColumns(signature.inputs, options.bindings, header),
+                              [&](const std::string& name) { return header.Contains(name); }));
   };
-  LARDER_ASSIGN_OR_RETURN(CsvReader reader,
-                          CsvReader::Open(std::move(input), count_wanted_columns));
-  const char separator = reader.separator();
-  return TextFile{std::make_unique<CsvReader>(std::move(reader)), separator};
+  LARDER_ASSIGN_OR_RETURN(CsvReader opened,
+                          options.columns.empty()
+                              ? CsvReader::Open(std::move(input), count_wanted_columns)
+                              : CsvReader::OpenWithoutHeader(std::move(input), options.columns));
+  auto reader = std::make_unique<CsvReader>(std::move(opened));
+  const CsvReader* const csv = reader.get();
+  return TextFile{std::move(reader), csv};
 }
 
 class TextSource final : public BatchSource {
  public:
   TextSource(TextFile file, const Signature& signature, RowLayout layout, int64_t batch_size)
       : reader_(std::move(file.reader)),
-        separator_(file.separator),
-        parser_(UsualMarkWith(separator_)),
+        csv_(file.csv),
+        parser_(UsualMarkOf(csv_)),
         specs_(signature.inputs),
         layout_(std::move(layout)),
         batch_size_(batch_size) {}
@@ -124,17 +139,20 @@ class TextSource final : public BatchSource {
   };
 
   absl::Status BindInput(size_t input, const SourceOptions& options, const HeaderIndex& header);
+  absl::Status CheckTitlesAreNoRows() const;
+  absl::Status CheckFirstRecordIsNoHeader(const HeaderIndex& columns);
+  absl::Status TryAsRow(absl::Span<const std::string_view> cells) const;
   absl::StatusOr<bool> FindRecord();
   absl::StatusOr<bool> AddRecord(Batch& batch);
   void NoteDoubts(Feed& feed);
   absl::Status CheckNoDoubtIsLeft() const;
   absl::Status TakeInputs(Batch& batch);
   absl::Status Here(const absl::Status& status) const { return Annotate(status, reader_->Place()); }
-  bool is_csv() const { return separator_.has_value(); }
+  bool is_csv() const { return csv_ != nullptr; }
   std::string_view column_noun() const { return is_csv() ? "column" : "field"; }
 
   std::unique_ptr<RecordReader> reader_;
-  std::optional<char> separator_;
+  const CsvReader* csv_;  // The same reader, or null for JSON.
   NumberParser parser_;
   std::vector<TensorSpec> specs_;
   RowLayout layout_;
@@ -145,7 +163,7 @@ class TextSource final : public BatchSource {
   bool blank_is_a_row_ = true;
 
   int64_t rows_read_ = 0;
-  bool record_waiting_ = false;  // The reader's current record did not fit the last batch.
+  bool record_waiting_ = false;  // The reader's current record is in no batch yet.
   bool at_end_ = false;
   std::string first_unsure_number_;  // Its place.
 };
@@ -153,6 +171,10 @@ class TextSource final : public BatchSource {
 absl::Status TextSource::BindColumns(const SourceOptions& options) {
   const std::vector<std::string_view> cells(reader_->header().begin(), reader_->header().end());
   const HeaderIndex header(cells, column_noun());
+  if (is_csv() && options.columns.empty()) {
+    LARDER_RETURN_IF_ERROR(
+        CheckHasHeader(*csv_, header, WantedColumns(specs_, options.bindings, header)));
+  }
   for (size_t column = 0; column < cells.size(); ++column) unread_.insert(column);
   for (size_t input = 0; input < specs_.size(); ++input) {
     if (layout_.inputs[input].kind == InputRole::kBagOffsets) continue;
@@ -163,6 +185,36 @@ absl::Status TextSource::BindColumns(const SourceOptions& options) {
     if (!column.ok()) return Here(Annotate(column.status(), "--keep"));
     kept_.push_back(*column);
   }
+  if (!is_csv()) return absl::OkStatus();
+  return options.columns.empty() ? CheckTitlesAreNoRows() : CheckFirstRecordIsNoHeader(header);
+}
+
+absl::Status TextSource::CheckTitlesAreNoRows() const {
+  for (const CsvReader::Title& title : csv_->titles()) {
+    const std::vector<std::string_view> cells = title.views();
+    const bool is_complete = cells.size() >= csv_->header().size();
+    if (!LooksLikeRow(cells) && !(is_complete && TryAsRow(cells).ok())) continue;
+    return absl::InvalidArgumentError(absl::StrCat(
+        name(), ": line ", title.line, ": may be a row, but stands above the header on line ",
+        csv_->line(), "; put the header first, or if the header is missing, use --columns"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status TextSource::CheckFirstRecordIsNoHeader(const HeaderIndex& columns) {
+  LARDER_ASSIGN_OR_RETURN(record_waiting_, FindRecord());
+  if (!record_waiting_) return absl::OkStatus();
+  LARDER_RETURN_IF_ERROR(Here(CheckIsNoHeader(csv_->cells(), columns)));
+  const absl::Status status = TryAsRow(csv_->cells());
+  if (status.ok() || LooksLikeRow(csv_->cells())) return absl::OkStatus();
+  return Here(absl::InvalidArgumentError(
+      absl::StrCat(status.message(), "; if this line is a header, use --bind, not --columns")));
+}
+
+// Reads the cells into copies of the feeds, so nothing is added to the batch.
+absl::Status TextSource::TryAsRow(absl::Span<const std::string_view> cells) const {
+  NumberParser parser = parser_;
+  for (Feed feed : feeds_) LARDER_RETURN_IF_ERROR(feed.cells.AddRow({.cells = cells}, parser));
   return absl::OkStatus();
 }
 
@@ -176,7 +228,10 @@ absl::Status TextSource::BindInput(size_t input, const SourceOptions& options,
     if (!column.ok()) {
       return {column.status().code(),
               absl::StrCat("input ", Quoted(spec.name), ", ", spec.TypeString(), ": ",
-                           column.status().message(), "; --bind chooses its ", column_noun(), "s")};
+                           column.status().message(), "; --bind chooses its ", column_noun(), "s",
+                           is_csv() && options.columns.empty()
+                               ? ", and --columns names them if the header is missing"
+                               : "")};
     }
     unread_.erase(*column);
     const bool is_numbered = name != spec.name && !options.bindings.contains(spec.name);
@@ -190,8 +245,8 @@ absl::Status TextSource::BindInput(size_t input, const SourceOptions& options,
   const auto leader = std::ranges::find_if(feeds_, [&](const Feed& feed) {
     return is_bag && layout_.inputs[feed.input].offsets == role.offsets;
   });
-  LARDER_ASSIGN_OR_RETURN(CellFeed cells, CellFeed::Create(spec, is_bag, std::move(columns),
-                                                           UsualMarkWith(separator_)));
+  LARDER_ASSIGN_OR_RETURN(CellFeed cells,
+                          CellFeed::Create(spec, is_bag, std::move(columns), UsualMarkOf(csv_)));
   feeds_.push_back({input, std::move(cells), static_cast<size_t>(leader - feeds_.begin())});
   return absl::OkStatus();
 }

@@ -21,6 +21,8 @@ inline constexpr int64_t kDefaultTextBatchSize = 2048;
 struct SourceOptions {
   // By default, the batch size that the model was exported for, else kDefaultTextBatchSize.
   std::optional<int64_t> batch_size;
+  // If not empty, the file is CSV without a header, and these are the names of all its columns.
+  std::vector<std::string> columns;
   Bindings bindings;
   std::vector<std::string> keep;
   // If set, the input that messages call the label.

@@ -1,10 +1,12 @@
 #include "tools/formats/csv_reader.h"
 
 #include <algorithm>
+#include <compare>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "tools/formats/text.h"
@@ -32,6 +34,11 @@ bool HasSeveralNames(absl::Span<const std::string_view> cells) {
          }) > 1;
 }
 
+void SkipLine(std::string_view& text) {
+  text.remove_prefix(std::min(text.find_first_of("\r\n"), text.size()));
+  text.remove_prefix(LineEndingSize(text));
+}
+
 // Among equal scores, the first line wins, and there the separator that gives the most cells. If no
 // line names a wanted column, a message should still list the header rather than a title.
 HeaderGuess GuessHeader(const TextInput& input, absl::Span<const char> separators,
@@ -53,10 +60,74 @@ HeaderGuess GuessHeader(const TextInput& input, absl::Span<const char> separator
                                                     !best.has_several_names;
       if (guess.score > best.score || (guess.score == best.score && wins_tie)) best = guess;
     }
-    rest.remove_prefix(std::min(rest.find_first_of("\r\n"), rest.size()));
-    rest.remove_prefix(LineEndingSize(rest));
+    SkipLine(rest);
   }
   return best;
+}
+
+// `text` is all that precedes the header.
+std::vector<CsvReader::Title> SplitTitles(std::string_view text, char separator) {
+  std::vector<CsvReader::Title> titles;
+  CsvSplitter splitter(separator);
+  for (int64_t line = 1; !text.empty(); ++line, SkipLine(text)) {
+    // Excel's "sep=;" names the separator.
+    if (text.starts_with("sep=") || splitter.Split(text, /*at_end=*/true) != Result::kRecord ||
+        AllBlank(splitter.cells())) {
+      continue;
+    }
+    titles.push_back({line, {splitter.cells().begin(), splitter.cells().end()}});
+  }
+  return titles;
+}
+
+// How well a separator suits a file without a header. More is better.
+struct SeparatorFit {
+  auto operator<=>(const SeparatorFit&) const = default;
+
+  // How many records in a row, from the first, have a cell for each column.
+  int records = 0;
+  // If none has, the cells of the first record, so that a message can give their likely number.
+  size_t first_cells = 0;
+};
+
+SeparatorFit FitOf(char separator, const TextInput& input, size_t columns) {
+  SeparatorFit fit;
+  CsvSplitter splitter(separator);
+  for (std::string_view rest = input.text();
+       fit.records < kMaxHeaderLine && !rest.empty() &&
+       splitter.Split(rest, input.at_end()) == Result::kRecord;
+       rest.remove_prefix(splitter.byte_count())) {
+    const absl::Span<const std::string_view> cells = splitter.cells();
+    if (cells.size() < columns && AllBlank(cells)) continue;
+    if (cells.size() < columns || !AllBlank(cells.subspan(columns))) {
+      if (fit.records == 0) fit.first_cells = cells.size();
+      break;
+    }
+    ++fit.records;
+  }
+  return fit;
+}
+
+absl::StatusOr<char> SeparatorWithoutHeader(const TextInput& input, size_t columns) {
+  if (columns == 1) return CsvSplitter::kNoSeparator;
+  // Spaces separate the cells only if nothing else splits the first record.
+  char best = ' ';
+  SeparatorFit best_fit = {.first_cells = 1};
+  char rival = '\0';
+  for (const char separator : {'\t', ',', ';', '|'}) {
+    const SeparatorFit fit = FitOf(separator, input, columns);
+    // The others also occur within lists and numbers, but tabs do not.
+    if (fit.records > 0 && separator == '\t') return separator;
+    if (fit.records > 0 && fit == best_fit) rival = separator;
+    if (fit <= best_fit) continue;
+    best = separator;
+    best_fit = fit;
+    rival = '\0';
+  }
+  if (rival == '\0') return best;
+  return absl::InvalidArgumentError(absl::StrFormat(
+      "%s: either '%c' or '%c' may separate the %d columns; add a header in place of --columns",
+      input.name(), best, rival, columns));
 }
 
 // As "7" and "-2.5" do, or "u1" and "u22".
@@ -129,6 +200,18 @@ absl::StatusOr<CsvReader> CsvReader::Open(TextInput input, HeaderScore score) {
   return reader;
 }
 
+absl::StatusOr<CsvReader> CsvReader::OpenWithoutHeader(TextInput input,
+                                                       std::vector<std::string> columns) {
+  LARDER_RETURN_IF_ERROR(input.ReadAtLeast(kHeaderSearchBytes));
+  LARDER_ASSIGN_OR_RETURN(const char separator, SeparatorWithoutHeader(input, columns.size()));
+  CsvReader reader(std::move(input));
+  reader.splitter_ = CsvSplitter(separator);
+  reader.has_header_line_ = false;
+  reader.header_cells_ = columns.size();
+  reader.header_ = std::move(columns);
+  return reader;
+}
+
 void CsvReader::SkipToHeader(HeaderScore score) {
   HeaderGuess best = GuessHeader(input_, {CsvSplitter::kNoSeparator, ',', ';', '\t', '|'}, score);
   // Titles have spaces too, and may well mention a column.
@@ -141,6 +224,7 @@ void CsvReader::SkipToHeader(HeaderScore score) {
     best.separator = ';';
   splitter_ = CsvSplitter(best.separator);
   next_line_ = best.line;
+  titles_ = SplitTitles(input_.text().substr(0, best.offset), best.separator);
   input_.Consume(best.offset);
   // numpy.savetxt puts this before a header.
   if (best.separator == ' ' && input_.text().starts_with("# ")) input_.Consume(2);
@@ -237,18 +321,21 @@ std::string CsvReader::WhyCellsDoNotFit() const {
   if (cells.size() == 1 && separator() == '|' && IsRuleOrRowCount(cells[0])) {
     return "this is a table drawn for a terminal; save it with psql --csv or mysql --batch";
   }
-  const std::string counts =
-      absl::StrCat(cells.size(), cells.size() == 1 ? " cell, " + Quoted(cells[0]) + "," : " cells",
-                   " where the header has ", header_.size());
+  const std::string counts = absl::StrCat(
+      cells.size(), cells.size() == 1 ? " cell, " + Quoted(cells[0]) + "," : " cells",
+      has_header_line_ ? " where the header has " : " where --columns names ", header_.size());
   if (cells.size() < header_.size())
     return absl::StrCat(counts, "; column ", Quoted(header_[cells.size()]), " is missing");
+  if (!has_header_line_ && record_cells_ == 0) return counts + "; it must name every column";
   const bool may_have_row_names = record_cells_ == 0 && cells.size() == header_.size() + 1;
   return absl::StrCat(
       counts, kNeedsQuotes,
       may_have_row_names ? ", and a column of row names needs a cell in the header" : "");
 }
 
-std::string CsvReader::Place() const { return absl::StrCat(name(), ": line ", line_); }
+std::string CsvReader::Place() const {
+  return line_ == 0 ? name() + ": --columns" : absl::StrCat(name(), ": line ", line_);
+}
 
 absl::Status CsvReader::ErrorAt(int64_t line, std::string_view cause) const {
   return absl::InvalidArgumentError(absl::StrCat(name(), ": line ", line, ": ", cause));

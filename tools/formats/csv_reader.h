@@ -25,10 +25,24 @@ class CsvReader final : public RecordReader {
   // Says how many of the wanted columns a row of cells names.
   using HeaderScore = absl::FunctionRef<int(absl::Span<const std::string_view> cells)>;
 
+  // A line above the header that is not blank.
+  struct Title {
+    std::vector<std::string_view> views() const { return {cells.begin(), cells.end()}; }
+
+    int64_t line = 0;
+    std::vector<std::string> cells;
+  };
+
   // Finds the header and the separator (comma, semicolon, tab, bar or, failing those, space): the
-  // pair with the best score. Whatever stands above the header is skipped.
+  // pair with the best score. The lines above the header are skipped, and titles() has them, so
+  // that the caller can make sure that none is a row.
   static absl::StatusOr<CsvReader> Open(TextInput input, HeaderScore score);
   static absl::StatusOr<CsvReader> Open(const std::string& path, HeaderScore score);
+
+  // For a file whose every line is a record. `columns` is not empty. The separator is the one that
+  // gives the first records that many cells; InvalidArgument if two do so equally well.
+  static absl::StatusOr<CsvReader> OpenWithoutHeader(TextInput input,
+                                                     std::vector<std::string> columns);
 
   const std::string& name() const override { return input_.name(); }
   const std::vector<std::string>& header() const override { return header_; }
@@ -39,6 +53,7 @@ class CsvReader final : public RecordReader {
   std::string Place() const override;
 
   char separator() const { return splitter_.separator(); }
+  const std::vector<Title>& titles() const { return titles_; }
   // As in record().
   absl::Span<const std::string_view> cells() const {
     return splitter_.cells().first(header_.size());
@@ -57,6 +72,8 @@ class CsvReader final : public RecordReader {
   TextInput input_;
   CsvSplitter splitter_;
   std::vector<std::string> header_;
+  bool has_header_line_ = true;
+  std::vector<Title> titles_;
   // A record that has shifted must not pass for one with a separator or a note at its end.
   size_t header_cells_ = 0;  // With the unnamed ones at its end.
   size_t record_cells_ = 0;  // Of the first record, but no fewer than the header's.

@@ -273,6 +273,11 @@ std::string_view NumberParser::ParseFloat(DType type, void* element) {
   return error == std::errc() && StoreNumber(value, type, element) ? "" : kOutOfRange;
 }
 
+bool IsNumber(std::string_view text) {
+  double number = 0;
+  return NumberParser(UsualMark::kEither).Parse(text, DType::kFloat64, &number).empty();
+}
+
 void AppendNumber(DType type, const void* element, std::string& out) {
   const Number value = LoadNumber(type, element);
   if (type == DType::kFloat64) {

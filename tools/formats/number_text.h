@@ -62,6 +62,9 @@ class NumberParser {
   std::string respelled_;
 };
 
+// Whether `text` is one number, in any spelling that NumberParser reads.
+bool IsNumber(std::string_view text);
+
 // Appends the shortest text that reads back as the same element. `type` is not kString.
 void AppendNumber(DType type, const void* element, std::string& out);
 

@@ -120,6 +120,19 @@ TEST_F(RunTest, BindsAndKeepsColumnsInAPipe) {
   EXPECT_EQ(result.out, absl::StrReplaceAll(Read("plain.tsv"), {{"\t", ","}})) << result.err;
 }
 
+TEST_F(RunTest, ScoresAFileWithoutAHeaderOnlyWithColumns) {
+  Succeed({"model.onnx", "--input=in.csv", "--output=plain.csv", "--keep=name"});
+  folder_.Write("bare.csv", kRows);
+  ExpectFailure({"model.onnx", "--input=bare.csv", "--output=out.csv"},
+                {"bare.csv: the header is missing", "--columns"});
+  const std::string columns = "--columns=name,dense,indices_0..indices_1";
+  Succeed({"model.onnx", "--input=bare.csv", "--output=out.csv", "--keep=name", columns});
+  EXPECT_EQ(Read("out.csv"), Read("plain.csv"));
+  for (const char* input : {"--input=in.csv", "--input=in"}) {
+    ExpectFailure({"model.onnx", input, "--output=out.csv", columns}, {"--columns is for"});
+  }
+}
+
 TEST_F(RunTest, PipesJsonLinesThroughToTheSameScores) {
   Succeed({"model.onnx", "--input=in.csv", "--output=plain.csv", "--keep=name"});
   folder_.Write("in.txt", R"(

@@ -144,6 +144,7 @@ absl::StatusOr<LabelledInput> LabelledInput::Open(const std::string& path, const
   input.loss_ = loss;
   input.reading_ = {.batch_size = options.batch_size.value_or(
                         layout.fixed_rows.value_or(kDefaultTrainingBatchSize)),
+                    .columns = options.columns,
                     .bindings = options.bindings,
                     .label = options.label,
                     .name = input.name_};

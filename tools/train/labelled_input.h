@@ -24,6 +24,8 @@ struct ReadingOptions {
   std::string label;
   // By default, the size that the model was exported for, else kDefaultTrainingBatchSize.
   std::optional<int64_t> batch_size;
+  // As in SourceOptions.
+  std::vector<std::string> columns;
   Bindings bindings;
   std::optional<ShuffleOptions> shuffle;
 };

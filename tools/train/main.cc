@@ -46,6 +46,8 @@ ABSL_FLAG(bool, allow_changes, false,
           "Go on from the checkpoint although the learning rate or the input has changed.");
 ABSL_FLAG(bool, publish, false,
           "At the end, publish the changed rows as a child of the generation they came from.");
+ABSL_FLAG(std::vector<std::string>, columns, {},
+          "Names all the columns of a CSV file that has no header: label,I1..I13,C1..C26.");
 ABSL_FLAG(std::vector<std::string>, bind, {},
           "Feeds inputs from columns of other names: user_id=uid,dense=I1..I13,age.");
 ABSL_FLAG(std::string, stats, "", "Where to write a JSON report of times and cache hits.");
@@ -108,8 +110,10 @@ absl::Status ReadInputOptions(TrainingJob& job) {
   if (reading.batch_size.value_or(1) < 1 || reading.batch_size > kMaxBatchSize)
     return absl::InvalidArgumentError(
         absl::StrCat("--batch_size must be from 1 to ", kMaxBatchSize));
+  LARDER_ASSIGN_OR_RETURN(reading.columns, ParseColumns(absl::GetFlag(FLAGS_columns)));
   LARDER_ASSIGN_OR_RETURN(reading.bindings, ParseBindings(absl::GetFlag(FLAGS_bind)));
   job.settings["label"] = reading.label;
+  job.settings["columns"] = absl::StrJoin(absl::GetFlag(FLAGS_columns), ",");
   job.settings["bind"] = absl::StrJoin(absl::GetFlag(FLAGS_bind), ",");
   job.settings["shuffle"] = absl::GetFlag(FLAGS_shuffle) ? "true" : "false";
   if (!absl::GetFlag(FLAGS_shuffle)) return absl::OkStatus();
