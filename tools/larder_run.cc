@@ -27,7 +27,7 @@ ABSL_FLAG(std::vector<std::string>, columns, {},
           "Names all the columns of a CSV file that has no header: label,I1..I13,C1..C26.");
 ABSL_FLAG(std::vector<std::string>, bind, {},
           "Feeds inputs from columns of other names: user_id=uid,dense=I1..I13,age.");
-ABSL_FLAG(std::vector<std::string>, keep, {}, "Columns to copy to the output unchanged.");
+ABSL_FLAG(std::vector<std::string>, keep, {}, "Columns to copy to the output.");
 ABSL_FLAG(std::string, stats, "", "Where to write a JSON report of times and cache hits.");
 ABSL_FLAG(std::string, trace, "",
           "Where to write a timeline of kernels, copies and fetches, for Perfetto.");

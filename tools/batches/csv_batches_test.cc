@@ -353,6 +353,30 @@ TEST(CsvSink, KeepsCellsAndWidensOutputs) {
               IsOkAndHolds("user_id,Note,\"'=id,\",y_0,y_1\n007,\" a,\"\"b\",7,1,2\n8,,8,3,4\n"));
 }
 
+TEST(CsvSink, GuardsFormulasButNotNumbers) {
+  const std::pair<const char*, const char*> kCells[] = {
+      {"=1+1", "'=1+1"}, {"+A1", "'+A1"},
+      {"-2+3", "'-2+3"}, {"@SUM(A1)", "'@SUM(A1)"},
+      {" =1", "' =1"},   {"\r=1", "\"'\r=1\""},
+      {"-5", "-5"},      {"+1.5e-3", "+1.5e-3"},
+      {"a=b", "a=b"},    {"", ""}};
+  const TempFolder folder;
+  for (const char separator : {',', '\t'}) {
+    for (const auto& [cell, written] : kCells) {
+      Batch batch = {.rows = 1};
+      batch.kept.Add(cell, CellKind::kText);
+      LARDER_ASSERT_OK_AND_ASSIGN(const Tensor text, Tensor::Allocate(DType::kString, {1}));
+      *static_cast<std::string*>(text.data()) = cell;
+      const auto sink = CreateCsvSink(folder.PathOf("out"), {{.name = "y"}}, {cell}, separator);
+      LARDER_ASSERT_OK((*sink)->Write(batch, {text}));
+      LARDER_ASSERT_OK((*sink)->Commit());
+      const std::string first = written + std::string(1, separator);
+      EXPECT_THAT(ReadFile(folder.PathOf("out")),
+                  IsOkAndHolds(absl::StrCat(first, "y\n", first, written, "\n")));
+    }
+  }
+}
+
 TEST(CsvSink, RefusesWhatIsNoTable) {
   const TempFolder folder;
   const Tensor wide = Tensor::Of<float>({1, 2}, {1, 2});

@@ -2,9 +2,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 #include <utility>
 
 #include "absl/status/status.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "tools/batches/rows.h"
@@ -22,9 +24,10 @@ int64_t RowWidth(const Tensor& rows) {
   return width;
 }
 
-// A model's author chooses its names, and a spreadsheet would run some as formulas.
-std::string InertName(const std::string& name) {
-  return name.find_first_of("=+-@\t\r") == 0 ? "'" + name : name;
+// Whether a spreadsheet may run the cell as a formula. Some drop leading spaces first.
+bool LooksLikeFormula(std::string_view cell) {
+  const size_t first = cell.find_first_not_of(' ');
+  return first != cell.npos && absl::StrContains("=+-@\t\r", cell[first]) && !IsNumber(cell);
 }
 
 class CsvSink final : public BatchSink {
@@ -72,7 +75,7 @@ class CsvSink final : public BatchSink {
   absl::Status AppendHeader() {
     std::vector<std::string> names = kept_columns_;
     for (size_t i = 0; i < specs_.size(); ++i) {
-      const std::string name = InertName(specs_[i].name);
+      const std::string& name = specs_[i].name;
       for (int64_t column = 0; column < widths_[i]; ++column) {
         names.push_back(widths_[i] == 1 ? name : absl::StrCat(name, "_", column));
       }
@@ -81,7 +84,7 @@ class CsvSink final : public BatchSink {
       return absl::FailedPreconditionError("the outputs have no elements to write");
     LARDER_RETURN_IF_ERROR(CheckDistinctColumns(names));
     for (const std::string& name : names) {
-      AppendCsvCell(name, separator_, text_);
+      AppendText(name);
       text_ += separator_;
     }
     text_.back() = '\n';
@@ -91,7 +94,7 @@ class CsvSink final : public BatchSink {
   void AppendKeptCells(const PackedCells& kept, int64_t row) {
     const size_t first = row * kept_columns_.size();
     for (size_t cell = first; cell < first + kept_columns_.size(); ++cell) {
-      AppendCsvCell(kept[cell], separator_, text_);
+      AppendText(kept[cell]);
       text_ += separator_;
     }
   }
@@ -100,11 +103,20 @@ class CsvSink final : public BatchSink {
     const size_t size = SizeOf(output.type());
     for (int64_t i = row * width; i < (row + 1) * width; ++i) {
       if (output.type() == DType::kString) {
-        AppendCsvCell(static_cast<const std::string*>(output.data())[i], separator_, text_);
+        AppendText(static_cast<const std::string*>(output.data())[i]);
       } else {
         AppendNumber(output.type(), static_cast<const std::byte*>(output.data()) + i * size, text_);
       }
       text_ += separator_;
+    }
+  }
+
+  // Text comes from the input's or the model's author, and must not run on its reader's machine.
+  void AppendText(std::string_view cell) {
+    if (LooksLikeFormula(cell)) {
+      AppendCsvCell(absl::StrCat("'", cell), separator_, text_);
+    } else {
+      AppendCsvCell(cell, separator_, text_);
     }
   }
 

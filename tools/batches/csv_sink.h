@@ -14,7 +14,8 @@
 namespace larder {
 
 // Writes the kept columns, then a column for each output, or "name_0", "name_1", ... for one with
-// several elements in a row. `path` is as for TextOutput.
+// several elements in a row. Text that a spreadsheet would run as a formula gets a ' before it.
+// `path` is as for TextOutput.
 absl::StatusOr<std::unique_ptr<BatchSink>> CreateCsvSink(const std::string& path,
                                                          std::vector<TensorSpec> outputs,
                                                          std::vector<std::string> kept_columns = {},
