@@ -1,13 +1,16 @@
 #include "base/atomic_file.h"
 
 #include <fcntl.h>
+#include <linux/limits.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <random>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -26,20 +29,49 @@ std::string TemporaryPathFor(const std::string& path) {
 // An unnamed file can be given a name only through /proc.
 std::string ProcPath(const FileDescriptor& fd) { return absl::StrCat("/proc/self/fd/", fd.get()); }
 
+// `old` describes `old_path`. The order of the steps never opens the file to more users than the
+// old one admits. A step that is not permitted is left out, as some file systems support none.
+void TakePermissions(const std::string& old_path, const struct stat& old,
+                     const FileDescriptor& fd) {
+  constexpr char kAclName[] = "system.posix_acl_access";
+  std::string acl(XATTR_SIZE_MAX, '\0');
+  acl.resize(std::max<ssize_t>(getxattr(old_path.c_str(), kAclName, acl.data(), acl.size()), 0));
+  fremovexattr(fd.get(), kAclName);  // The folder may have passed on a list of its own.
+
+  mode_t mode = old.st_mode & (S_ISDIR(old.st_mode) ? ALLPERMS : ACCESSPERMS);
+  const bool has_group = fchown(fd.get(), /*owner=*/-1, old.st_gid) == 0;
+  if (!acl.empty()) {
+    // With a list, the group's bits are its mask, and without it they would admit the whole group.
+    if (!has_group || fsetxattr(fd.get(), kAclName, acl.data(), acl.size(), 0) != 0)
+      mode &= S_IRWXU;
+  } else if (!has_group) {
+    const mode_t common = mode & (mode >> 3) & S_IRWXO;
+    mode = (mode & S_IRWXU) | common << 3 | common;
+  }
+  fchmod(fd.get(), mode);
+  std::ignore = fchown(fd.get(), old.st_uid, /*group=*/-1);
+}
+
 }  // namespace
 
-absl::StatusOr<AtomicFile> AtomicFile::Create(std::string path, mode_t mode) {
+absl::StatusOr<AtomicFile> AtomicFile::Create(std::string path, std::optional<mode_t> mode) {
   if (FileFaultInjected(FileOperation::kOpen, path)) return FileErrorFromErrno(path, "create");
-  if (struct stat info{}; stat(path.c_str(), &info) == 0 && !S_ISREG(info.st_mode)) {
+  struct stat old{};
+  const bool exists = stat(path.c_str(), &old) == 0;
+  if (exists && !S_ISREG(old.st_mode)) {
     return absl::InvalidArgumentError(absl::StrCat(path, ": exists and is not a regular file"));
   }
-  FileDescriptor fd(open((FolderOf(path) + ".").c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
-  if (fd.get() >= 0 && access(ProcPath(fd).c_str(), F_OK) == 0) {
-    return AtomicFile(std::move(path), "", std::move(fd));
+  const mode_t first_mode = mode.value_or(exists ? 0600 : 0666);
+  FileDescriptor fd(
+      open((FolderOf(path) + ".").c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, first_mode));
+  std::string temporary_path;
+  if (fd.get() < 0 || access(ProcPath(fd).c_str(), F_OK) != 0) {
+    temporary_path = TemporaryPathFor(path);
+    fd = FileDescriptor(
+        open(temporary_path.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, first_mode));
+    if (fd.get() < 0) return FileErrorFromErrno(path, "create");
   }
-  std::string temporary_path = TemporaryPathFor(path);
-  fd = FileDescriptor(open(temporary_path.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode));
-  if (fd.get() < 0) return FileErrorFromErrno(path, "create");
+  if (exists && !mode.has_value()) TakePermissions(path, old, fd);
   return AtomicFile(std::move(path), std::move(temporary_path), std::move(fd));
 }
 
@@ -98,6 +130,15 @@ absl::Status WriteFileAtomically(std::string path, std::string_view contents) {
   LARDER_ASSIGN_OR_RETURN(AtomicFile file, AtomicFile::Create(std::move(path)));
   LARDER_RETURN_IF_ERROR(file.Append(contents));
   return file.Commit();
+}
+
+absl::Status CopyPermissions(const std::string& from, const std::string& to) {
+  struct stat old{};
+  if (stat(from.c_str(), &old) != 0) return absl::OkStatus();
+  const FileDescriptor fd(open(to.c_str(), O_RDONLY | O_CLOEXEC));
+  if (fd.get() < 0) return FileErrorFromErrno(to, "open");
+  TakePermissions(from, old, fd);
+  return absl::OkStatus();
 }
 
 }  // namespace larder

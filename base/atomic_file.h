@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -23,7 +24,10 @@ class AtomicFile {
   static constexpr std::string_view kTemporaryInfix = ".partial-";
 
   // The folder must exist. InvalidArgument if `path` names something other than a regular file.
-  static absl::StatusOr<AtomicFile> Create(std::string path, mode_t mode = 0666);
+  // Without `mode`, a file that replaces another has that one's permissions from the start, as by
+  // CopyPermissions, and a new file has 0666. The umask applies to `mode` and to 0666.
+  static absl::StatusOr<AtomicFile> Create(std::string path,
+                                           std::optional<mode_t> mode = std::nullopt);
 
   AtomicFile(AtomicFile&& other) noexcept;
   AtomicFile& operator=(AtomicFile&&) = delete;
@@ -48,6 +52,12 @@ class AtomicFile {
 };
 
 absl::Status WriteFileAtomically(std::string path, std::string_view contents);
+
+// Gives the file or folder `to`, which is about to replace `from`, the mode, access control list,
+// group and owner of `from`, as far as this process and the file system may set them. If the group
+// cannot be kept, the mode is narrowed so that nobody gains access. Does nothing if `from` is
+// absent.
+absl::Status CopyPermissions(const std::string& from, const std::string& to);
 
 }  // namespace larder
 

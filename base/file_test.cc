@@ -1,9 +1,14 @@
 #include "base/file.h"
 
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <string>
+#include <vector>
 
 #include "base/atomic_file.h"
 #include "base/file_faults.h"
@@ -88,6 +93,81 @@ TEST(AtomicFile, AFailedStepKeepsTheOldFile) {
     EXPECT_THAT(ReadFile(path), IsOkAndHolds("old"));
     EXPECT_THAT(folder.List(), ElementsAre("a"));
   }
+}
+
+struct stat InfoOf(const std::string& path) {
+  struct stat info{};
+  EXPECT_EQ(stat(path.c_str(), &info), 0) << path;
+  return info;
+}
+
+mode_t ModeOf(const std::string& path) { return InfoOf(path).st_mode & ALLPERMS; }
+
+TEST(AtomicFile, HasTheOldFilesModeAsSoonAsItHasAName) {
+  for (const mode_t mode : {0600, 0640, 0400, 0666}) {
+    const TempFolder folder;
+    const std::string path = folder.Write("a", "old");
+    ASSERT_EQ(chmod(path.c_str(), mode), 0);
+    std::vector<mode_t> before_rename;
+    const ScopedFileFaults observer([&](FileOperation operation, auto) {
+      if (operation != FileOperation::kRename) return 0;
+      for (const std::string& name : folder.List())
+        before_rename.push_back(ModeOf(folder.PathOf(name)));
+      return 0;
+    });
+    LARDER_ASSERT_OK(WriteFileAtomically(path, "new"));
+    EXPECT_THAT(before_rename, ElementsAre(mode, mode));
+    EXPECT_EQ(ModeOf(path), mode);
+  }
+}
+
+TEST(AtomicFile, TakesAGivenModeOverTheOldOne) {
+  const TempFolder folder;
+  const std::string path = folder.Write("a", "old");
+  ASSERT_EQ(chmod(path.c_str(), 0666), 0);
+  LARDER_ASSERT_OK(AtomicFile::Create(path, 0600)->Commit());
+  EXPECT_EQ(ModeOf(path), 0600);
+}
+
+TEST(AtomicFile, KeepsAnAccessControlList) {
+  // The owner and this process's user may read, but the group may not, although the mode is 0640.
+  const struct {
+    posix_acl_xattr_header header = {POSIX_ACL_XATTR_VERSION};
+    posix_acl_xattr_entry entries[5] = {{ACL_USER_OBJ, ACL_READ | ACL_WRITE, ~0U},
+                                        {ACL_USER, ACL_READ, getuid()},
+                                        {ACL_GROUP_OBJ, 0, ~0U},
+                                        {ACL_MASK, ACL_READ, ~0U},
+                                        {ACL_OTHER, 0, ~0U}};
+  } acl;
+  constexpr char kName[] = "system.posix_acl_access";
+  const TempFolder folder;
+  const std::string path = folder.Write("a", "old");
+  if (setxattr(path.c_str(), kName, &acl, sizeof acl, 0) != 0) GTEST_SKIP() << "no ACLs here";
+  LARDER_ASSERT_OK(WriteFileAtomically(path, "new"));
+  std::string kept(sizeof acl, '\0');
+  ASSERT_EQ(getxattr(path.c_str(), kName, kept.data(), kept.size()), sizeof acl);
+  EXPECT_EQ(kept, std::string(reinterpret_cast<const char*>(&acl), sizeof acl));
+}
+
+TEST(AtomicFileDeathTest, KeepsOwnerAndGroupOrNarrowsTheMode) {
+  constexpr int kOwner = 1234;
+  constexpr int kStranger = 1235;
+  const TempFolder folder;
+  const std::string path = folder.Write("a", "old");
+  if (chown(path.c_str(), kOwner, kOwner) != 0) GTEST_SKIP() << "files cannot be given away here";
+  ASSERT_EQ(chmod(path.c_str(), 0664), 0);
+  LARDER_ASSERT_OK(WriteFileAtomically(path, "new"));
+  EXPECT_EQ(InfoOf(path).st_uid, kOwner);
+  EXPECT_EQ(InfoOf(path).st_gid, kOwner);
+
+  ASSERT_EQ(chmod(folder.path().c_str(), 0777), 0);
+  const auto replace_as_stranger = [&] {
+    const bool replaced = chdir(folder.path().c_str()) == 0 && setuid(kStranger) == 0 &&
+                          WriteFileAtomically("a", "newer").ok();
+    _exit(replaced ? 0 : 1);
+  };
+  EXPECT_EXIT(replace_as_stranger(), ::testing::ExitedWithCode(0), "");
+  EXPECT_EQ(ModeOf(path), 0644);
 }
 
 TEST(Path, HasAFolderANameAndAnExtension) {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/atomic_file.h"
 #include "base/file.h"
 #include "base/status.h"
 #include "tools/cli/command.h"
@@ -95,6 +96,7 @@ absl::Status ExportFromStore(const std::string& folder) {
       return progress.Report("Writing the rows", (done += static_cast<double>(rows)) / total);
     }));
   }
+  LARDER_RETURN_IF_ERROR(CopyPermissions(target, partial));
   if (std::rename(partial.c_str(), target.c_str()) != 0)
     return FileErrorFromErrno(folder, "create");
   progress.Finish();

@@ -153,6 +153,13 @@ TEST_P(Files, AreImportedUpdatedCompactedAndImportedAgain) {
   EXPECT_EQ(Keyed(), "9=3");
 }
 
+TEST_P(Files, AnExportKeepsTheModeOfTheEmptyFolderThatItFills) {
+  ImportBoth();
+  ASSERT_EQ(Shell("mkdir -m 700 private").exit_status, 0);
+  EXPECT_THAT(Do("export private"), StartsWith("Exported"));
+  EXPECT_EQ(Shell("stat -c %a private").out, "700\n");
+}
+
 TEST_P(Files, APinOutlastsUpdatesAndDrops) {
   ImportBoth();
   EXPECT_THAT(Do("unpin"), HasSubstr("Nothing was pinned"));

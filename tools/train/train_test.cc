@@ -243,7 +243,10 @@ TEST_F(TrainTest, PublishesOnceWhereverItIsKilled) {
     LARDER_ASSERT_OK(store.Drop("default", store.List("default").value().back().number));
   }
   EXPECT_GT(moment, 12);
+  const std::string data = folder_.PathOf("out/model.onnx.data");
+  std::filesystem::permissions(data, std::filesystem::perms::owner_read);
   Succeed(flags);
+  EXPECT_EQ(std::filesystem::status(data).permissions(), std::filesystem::perms::owner_read);
   EXPECT_TRUE(published() == straight);
   LARDER_ASSERT_OK(store.Drop("default", 1));
   ExpectFailure(Train(flags), "was trained over generation 1");

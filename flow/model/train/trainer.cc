@@ -179,7 +179,14 @@ class CacheTrainer final : public Trainer {
     };
     LARDER_RETURN_IF_ERROR(ps::MakeFolder(folder));
     const absl::Cleanup remove = [&] { ps::RemovePath(folder).IgnoreError(); };
+    // The files may replace private ones. Some file systems have no modes, which is no failure.
+    std::error_code ignored;
+    std::filesystem::permissions(
+        folder, std::filesystem::perms::group_all | std::filesystem::perms::others_all,
+        std::filesystem::perm_options::remove, ignored);
     LARDER_RETURN_IF_ERROR(WriteFiles(waiting(path)));
+    for (const std::string& file : files)
+      LARDER_RETURN_IF_ERROR(CopyPermissions(file, waiting(file)));
     LARDER_ASSIGN_OR_RETURN(WeightsIdentity result, IdentifyModel(waiting(path)));
     result.notes[kModelPathNote] = path;
     LARDER_RETURN_IF_ERROR(plan_.publisher.Publish(running_->tables->Changes(), result));
