@@ -11,7 +11,10 @@ cc_library(
     name = "command",
     srcs = ["command.cc"],
     hdrs = ["command.h"],
-    implementation_deps = [":version"],
+    implementation_deps = [
+        ":group_flag",
+        ":version",
+    ],
     deps = [
         "//base:file",
         "//base:status",
@@ -22,6 +25,11 @@ cc_library(
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
     ],
+)
+
+cc_library(
+    name = "group_flag",
+    hdrs = ["group_flag.h"],
 )
 
 cc_library(

@@ -51,6 +51,17 @@ TEST(ParseFlags, ReturnsItsErrors) {
   EXPECT_THAT(ParseFlags({"--some_count=x"}), refused("some_count"));
 }
 
+TEST(ParseFlags, DropsNoEarlierValue) {
+  const auto refused = IsRefused("--some_count takes one value, but got '1' and '2'");
+  EXPECT_THAT(ParseFlags({"--some_count=1", "--some_count=2"}), refused);
+  EXPECT_THAT(ParseFlags({"-some-count", "1", "a", "--some_count", "2"}), refused);
+  EXPECT_THAT(ParseFlags({"--fast", "--nofast"}), IsRefused("--fast takes one value"));
+  EXPECT_THAT(ParseFlags({"--fast=false", "--fast"}), IsRefused("--fast takes one value"));
+  EXPECT_THAT(ParseFlags({"--flagfile=more.txt"}), IsRefused("no such flag"));
+  LARDER_EXPECT_OK(ParseFlags({"--fast", "--fast=true", "--some_count=4", "--some_count=4"}));
+  EXPECT_EQ(absl::GetFlag(FLAGS_some_count), 4);
+}
+
 TEST(RunCommandDeathTest, TurnsAnExceptionIntoOneLine) {
   const Command command = {
       .name = "tool",

@@ -16,6 +16,7 @@
 #include "absl/strings/strip.h"
 #include "base/file.h"
 #include "base/status.h"
+#include "tools/cli/group_flag.h"
 #include "tools/cli/version.h"
 #include "tools/formats/text.h"
 
@@ -47,6 +48,23 @@ absl::Status BadFlag(std::string_view argument, std::string_view cause) {
   return absl::InvalidArgumentError(absl::StrCat(Quoted(argument), ": ", cause));
 }
 
+// `values` has what the earlier arguments gave each flag. None of that may be dropped.
+absl::Status SetFlag(absl::CommandLineFlag& flag, const std::string& value,
+                     std::map<absl::CommandLineFlag*, std::string>& values) {
+  const auto [entry, is_first] = values.try_emplace(&flag);
+  std::string& total = entry->second;
+  if (flag.IsOfType<std::vector<std::string>>()) {
+    absl::StrAppend(&total, total.empty() ? "" : ",", value);
+  } else if (is_first || flag.IsOfType<GroupFlag>()) {
+    total = value;
+  } else if (value != total) {
+    return absl::InvalidArgumentError(absl::StrCat("--", flag.Name(), " takes one value, but got ",
+                                                   Quoted(total), " and ", Quoted(value)));
+  }
+  std::string error;
+  return flag.ParseFrom(total, &error) ? absl::OkStatus() : absl::InvalidArgumentError(error);
+}
+
 // Takes the flag at the front of `rest`, and its value if that is the next argument.
 absl::Status TakeFlag(absl::Span<const std::string>& rest,
                       std::map<absl::CommandLineFlag*, std::string>& values) {
@@ -75,11 +93,7 @@ absl::Status TakeFlag(absl::Span<const std::string>& rest,
   } else {
     return BadFlag(argument, "needs a value");
   }
-  std::string& total = values[&flag];
-  const bool extends = flag.IsOfType<std::vector<std::string>>() && !total.empty();
-  total = extends ? absl::StrCat(total, ",", value) : value;
-  std::string error;
-  return flag.ParseFrom(total, &error) ? absl::OkStatus() : absl::InvalidArgumentError(error);
+  return SetFlag(flag, value, values);
 }
 
 // `bazel run` starts a binary among its runfiles. A process that merely inherits the variable is

@@ -27,7 +27,8 @@ struct Command {
 int RunCommand(const Command& command, int argc, char** argv);
 
 // Sets the Abseil flags that files under tools/ define, and returns the other arguments. Unlike
-// Abseil's parser it returns its errors, and a list flag that is repeated keeps all of its values.
+// Abseil's parser it returns its errors and drops no value: a repeated list flag keeps them all, a
+// GroupFlag is set to each in turn, and any other flag that is given two values is an error.
 absl::StatusOr<std::vector<std::string>> ParseFlags(absl::Span<const std::string> arguments);
 
 // Writes one line to standard error, after the command's name.

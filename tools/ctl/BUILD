@@ -95,6 +95,7 @@ cc_library(
         "//ps/store",
         "//ps/store:driver",
         "//tools/cli:command",
+        "//tools/cli:group_flag",
         "//tools/cli:interrupts",
         "//tools/cli:output",
         "//tools/cli:process",

@@ -76,7 +76,9 @@ TEST_F(CtlTest, ListsVerifiesAndPrunesTheCache) {
 
 TEST_F(CtlTest, SaysWhatItNeeds) {
   EXPECT_THAT(Ctl({"cache"}).err, HasSubstr("needs one of: model MODEL.onnx, devices, cache list"));
-  EXPECT_THAT(Ctl({"cache", "list", "--cache_dir=off"}).err, HasSubstr("the compile cache is off"));
+  const std::string binary = PathBesideThisBinary("../larder-ctl").value();
+  EXPECT_THAT(RunProcess({binary, "cache", "list", "--cache_dir=off"})->err,
+              HasSubstr("the compile cache is off"));
   EXPECT_EQ(Ctl({"model", folder_.PathOf("absent.onnx")}).exit_status, 1);
 }
 

@@ -199,6 +199,7 @@ TEST_P(Files, ThatAreRefusedLeaveNothing) {
       {"import --table=t --rows=r0.npy --keys=", "--keys: a file's name is empty"},
       {"import --table=t --rows=r0.npy --keys=k1.npy", "lengths disagree"},
       {"import --table=t --rows=r0.npy --table=t --rows=r1.npy", "'t' is named twice"},
+      {"import --table=t --rows=r0.npy --width=2 --width=1", "--width: is given twice"},
       {"import --table=t --rows=r0.npy --delete=k1.npy", "for store update"},
       {"import --table=t --rows=r0.npy,nan.npy", "nan.npy: row 0: column 0 is nan"},
       {"import --table=t --rows=r0.npy --model=absent.onnx", "absent.onnx"},

@@ -1,29 +1,18 @@
 #include "tools/ctl/table_flags.h"
 
 #include <algorithm>
-#include <optional>
 #include <string_view>
 
 #include "absl/flags/flag.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "tools/cli/group_flag.h"
 #include "tools/formats/text.h"
 #include "tools/row_files/paths.h"
 
 namespace larder {
 namespace {
-
-// Tells a flag that is given an empty value from one that is not given.
-struct GroupFlag {
-  friend bool AbslParseFlag(std::string_view text, GroupFlag* flag, std::string* /*error*/) {
-    flag->text = text;
-    return true;
-  }
-  friend std::string AbslUnparseFlag(const GroupFlag& flag) { return flag.text.value_or(""); }
-
-  std::optional<std::string> text;
-};
 
 struct Mention {
   std::string_view flag;
@@ -66,6 +55,8 @@ namespace {
 
 absl::Status Apply(const Mention& mention, TableGroup& group) {
   if (mention.flag == "width") {
+    if (group.files.width != 0)
+      return absl::InvalidArgumentError("is given twice for table " + Quoted(group.files.table));
     if (absl::SimpleAtoi(mention.value, &group.files.width) && group.files.width > 0)
       return absl::OkStatus();
     return absl::InvalidArgumentError(Quoted(mention.value) + " is not a positive integer");

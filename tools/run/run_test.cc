@@ -189,6 +189,8 @@ TEST_F(RunTest, HelpShowsItsOwnFlagsAndAnExample) {
 
 TEST_F(RunTest, RefusesBadFlags) {
   ExpectFailure({"model.onnx", "--input=in"}, {"--output"});
+  ExpectFailure({"model.onnx", "--input=in", "--input=in.csv", "--output=out"},
+                {"--input takes one value, but got 'in' and 'in.csv'"});
   for (const std::string flag :
        {"--device_cache=lots", "--threads=-1", "--batch_size=0", "--bind=x", "--what=1"}) {
     ExpectFailure({"model.onnx", "--input=in.csv", "--output=out", flag},
@@ -275,8 +277,10 @@ TEST_F(RunTest, OverwritesNeitherInputNorModel) {
   WriteExternalModel();
   ASSERT_EQ(Shell("ln -s in.csv link.csv").exit_status, 0);
   folder_.Write("sub/larder.txtpb", "# No settings.\n");
-  for (const char* flag : {"--output=./in.csv", "--output=link.csv", "--stats=sub/abcd.onnx",
-                           "--output=sub/abcd.onnx.data", "--stats=sub/larder.txtpb"}) {
+  for (const std::string file : {"./in.csv", "link.csv", "sub/abcd.onnx.data"}) {
+    ExpectFailure({"sub/abcd.onnx", "--input=in.csv", "--output=" + file}, {"would overwrite"});
+  }
+  for (const char* flag : {"--stats=sub/abcd.onnx", "--stats=sub/larder.txtpb"}) {
     ExpectFailure({"sub/abcd.onnx", "--input=in.csv", "--output=out.csv", flag},
                   {"would overwrite"});
   }

@@ -350,7 +350,9 @@ class Operation(Fixture):
             ([f"--model_repository={self.folder}/absent"], "absent"),
         ]:
             with self.subTest(cause):
-                command = [LARDER_SERVE, *FLAGS, *arguments]
+                given = {str(argument).partition("=")[0] for argument in arguments}
+                usual = [flag for flag in FLAGS if flag.partition("=")[0] not in given]
+                command = [LARDER_SERVE, *usual, *arguments]
                 result = subprocess.run(command, capture_output=True, text=True, timeout=60)
                 self.assertEqual(result.returncode, 1)
                 self.assertRegex(result.stderr, rf"\Alarder-serve: .*{cause}.*\n\Z")

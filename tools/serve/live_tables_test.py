@@ -127,10 +127,10 @@ class LiveTables:
             *("--table=hours", self.file("keys", hours), self.file("rows", self.hours[hours])),
         )
 
-    def start(self, *flags):
+    def start(self, *flags, replicas=2):
         self.log = self.folder / "server.log"
         self.server = self.spawn(
-            *(SERVE, f"--model_repository={self.folder}/models", *FLAGS, "--replicas=2"),
+            *(SERVE, f"--model_repository={self.folder}/models", *FLAGS, f"--replicas={replicas}"),
             *("--http_port=0", "--grpc_port=0", "--poll_interval_ms=10", "--device_cache=0"),
             *("--host_cache=50%", *flags),
             stdout=subprocess.PIPE,
@@ -269,7 +269,7 @@ class LiveTables:
 
     def test_an_unknown_id_fails_only_its_own_request(self):
         self.configure(CONFIG.replace("unknown_ids: ZEROS", ""))
-        self.start("--max_batch_rows=8", "--max_batch_delay_us=200000", "--replicas=1")
+        self.start("--max_batch_rows=8", "--max_batch_delay_us=200000", replicas=1)
         with ThreadPoolExecutor(4) as pool:
             answers = list(pool.map(self.ask, [KEYS[:2], KEYS[199:201], KEYS[2:4], KEYS[4:6]]))
         self.assertEqual([status for status, _ in answers], [200, 400, 200, 200])

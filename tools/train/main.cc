@@ -90,9 +90,10 @@ absl::Status ReadObjective(TrainingJob& job) {
 
 absl::Status ReadWeights(TrainerOptions& options) {
   options.trainable = absl::GetFlag(FLAGS_trainable);
-  for (const std::string& entry : absl::GetFlag(FLAGS_padding_rows)) {
+  const std::vector<std::string> entries = absl::GetFlag(FLAGS_padding_rows);
+  for (const std::string& entry : entries) {
     if (!options.padding_rows.has_value()) options.padding_rows.emplace();
-    if (entry == "none") continue;
+    if (entry == "none" && entries.size() == 1) continue;
     const size_t equals = entry.rfind('=');
     int64_t row = 0;
     if (equals == std::string::npos || !absl::SimpleAtoi(entry.substr(equals + 1), &row) ||

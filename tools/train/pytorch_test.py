@@ -127,11 +127,11 @@ class Case(unittest.TestCase):
         self.assertEqual((result.returncode, result.stderr), (0, ""))
         return result.stdout
 
-    def train(self, model, rows, optimizer, rate, *flags):
+    def train(self, model, rows, optimizer, rate, *flags, shuffle=False):
         """Returns what it printed and the trained model's path."""
         output = self.new_path()
         files = [model, f"--input={rows}", "--label=label", f"--output={output}"]
-        rule = [f"--optimizer={optimizer}", f"--learning_rate={rate}", "--shuffle=false"]
+        rule = [f"--optimizer={optimizer}", f"--learning_rate={rate}", f"--shuffle={shuffle}"]
         return self.call(LARDER_TRAIN, *files, *rule, *flags), output / "model.onnx"
 
     def check_step(self, path, model, feed, exact_names=True):
@@ -350,9 +350,10 @@ class MovieLens(Case):
     def test_ncf_from_random_weights_comes_close_to_pytorch(self):
         (seen, held), model, epochs = self.split(), make_spec("ncf").model, 3
         held_csv, feed = self.save_csv(held), export.pair_feed(held)
-        flags = [f"--epochs={epochs}", "--batch_size=2048", "--shuffle", f"--eval={held_csv}"]
+        flags = [f"--epochs={epochs}", "--batch_size=2048", f"--eval={held_csv}"]
         start = self.save_shared("ncf", model)
-        printed, result = self.train(start, self.save_csv(seen), "adam", 0.002, *flags)
+        rows = self.save_csv(seen)
+        printed, result = self.train(start, rows, "adam", 0.002, *flags, shuffle=True)
 
         optimizers = optimizers_for(model, "adam", 0.002)
         for _ in range(epochs):

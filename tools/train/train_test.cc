@@ -76,14 +76,18 @@ class TrainTest : public ::testing::Test {
                {.name = name});
   }
 
-  // Later flags override the usual ones. `prefix` goes before the command.
-  ProcessResult Train(const std::string& flags, const std::string& prefix = "",
+  // Adds the usual flags that `flags` lacks. `prefix` goes before the command.
+  ProcessResult Train(std::string flags, const std::string& prefix = "",
                       const std::string& model = "model.onnx") const {
+    for (const std::string_view usual :
+         {"--input=clicks.csv", "--label=clicked", "--output=out", "--batch_size=32",
+          "--learning_rate=0.05", "--cache_dir=off", "--threads=2"}) {
+      if (!absl::StrContains(flags, usual.substr(0, usual.find('=') + 1)))
+        absl::StrAppend(&flags, " ", usual);
+    }
     return RunProcess({"sh", "-c",
-                       absl::StrCat(
-                           "cd ", folder_.path(), " && exec env ", prefix, " ", binary_, " ", model,
-                           " --input=clicks.csv --label=clicked --output=out --batch_size=32",
-                           " --learning_rate=0.05 --cache_dir=off --threads=2 ", flags)})
+                       absl::StrCat("cd ", folder_.path(), " && exec env ", prefix, " ", binary_,
+                                    " ", model, " ", flags)})
         .value();
   }
 
@@ -149,6 +153,13 @@ TEST_F(TrainTest, ReadsJsonLinesFromStandardInputAndResumes) {
   ExpectRefusal("--input=- --epochs=3 <other.csv", "other rows");
 }
 
+TEST_F(TrainTest, TrainsOnAFileWithoutAHeaderOnlyWithColumns) {
+  const std::string clicks = Clicks(640, 1);
+  folder_.Write("bare.csv", clicks.substr(clicks.find('\n') + 1));
+  ExpectRefusal("--input=bare.csv", "bare.csv: the header is missing");
+  EXPECT_TRUE(ResultOf("--input=bare.csv --columns=user,item,clicked") == ResultOf(""));
+}
+
 TEST_F(TrainTest, ListsTheWeightsLearnsAndReports) {
   folder_.Write("clicks.csv", Clicks(4000, 1));
   folder_.Write("held.csv", Clicks(100, 2));
@@ -182,12 +193,14 @@ TEST_F(TrainTest, TheSeedDecidesTheOrderAndTheFormatDoesNot) {
 TEST_F(TrainTest, TwentyKillsChangeNoBit) {
   for (const std::string device : {"cpu", "sim:0"}) {
     const std::string flags = "--epochs=6 --shuffle_buffer=8KiB --device=" + device;
-    const std::string cached = flags + " --device_cache=1% --host_cache=0 --checkpoint_steps=1";
+    const std::string cached = flags + " --device_cache=1% --host_cache=0";
     std::filesystem::remove_all(folder_.PathOf("out"));
     std::mt19937 random(1);
     for (int kill = 0; kill < 20; ++kill) {
       const int moment = 20 + static_cast<int>(random() % 60);
-      ASSERT_EQ(TrainUntilSignal(SIGKILL, moment, cached).exit_status, -SIGKILL) << kill;
+      ASSERT_EQ(TrainUntilSignal(SIGKILL, moment, cached + " --checkpoint_steps=1").exit_status,
+                -SIGKILL)
+          << kill;
     }
     EXPECT_THAT(Succeed(cached + " --checkpoint_steps=50"),
                 ContainsRegex("Resuming.* step [0-9]{2}"));
@@ -328,6 +341,7 @@ TEST_F(TrainTest, BadInputIsRefusedBeforeAnythingIsWritten) {
     ExpectRefusal("--output=theirs", "theirs/model.onnx: exists");
     ExpectRefusal("--output=others", "holds other files");
     ExpectRefusal("--output=.", "./model.onnx: exists");
+    ExpectRefusal("--padding_rows=items=0 --padding_rows=none", "or none, not 'none'");
     ExpectRefusal("--optimizer=lion", "not 'lion'");
     ExpectRefusal("--learning_rate=-1", "learning rate");
   }
