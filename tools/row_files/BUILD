@@ -7,6 +7,8 @@ cc_library(
     name = "row_files",
     srcs = [
         "array_file.cc",
+        "foreign_dumps.cc",
+        "foreign_dumps.h",
         "key_file.cc",
         "paths.cc",
         "repeat_finder.cc",

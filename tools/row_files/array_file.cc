@@ -11,6 +11,7 @@
 #include "base/status.h"
 #include "tools/formats/npy.h"
 #include "tools/formats/number.h"
+#include "tools/row_files/foreign_dumps.h"
 
 namespace larder {
 namespace {
@@ -54,6 +55,7 @@ absl::StatusOr<ArrayFile> ArrayFile::Inspect(std::string path, DType raw_type) {
       return absl::InvalidArgumentError(absl::StrCat(path, ": holds a scalar, not an array"));
     return ArrayFile{std::move(path), file.version(), /*raw=*/false, reader.type(), reader.shape()};
   }
+  LARDER_RETURN_IF_ERROR(CheckIsNoForeignDump(file));
   if (!MayBeRaw(extension) && extension != NameOf(raw_type)) {
     return absl::InvalidArgumentError(absl::StrCat(path, ": is not a .npy file; a file of raw ",
                                                    NameOf(raw_type),

@@ -20,7 +20,7 @@ struct ArrayFile {
   using Reader = std::function<absl::StatusOr<Tensor>(int64_t begin, int64_t end, DType type)>;
 
   // A file that does not start as .npy files do is a vector of `raw_type`, unless its extension
-  // names another format.
+  // or its header shows another format.
   static absl::StatusOr<ArrayFile> Inspect(std::string path, DType raw_type);
 
   // DataLoss, from here or from the reader, if the file has changed since it was inspected.

@@ -13,6 +13,7 @@
 #include "base/path.h"
 #include "base/status.h"
 #include "tools/formats/number.h"
+#include "tools/row_files/foreign_dumps.h"
 
 namespace larder {
 namespace {
@@ -110,6 +111,7 @@ absl::Status BlameRepeat(absl::Span<const KeyFile> files, int64_t repeated) {
 
 absl::StatusOr<KeyFile> KeyFile::Open(const std::string& path) {
   const std::string file = IsFolder(path) ? path + "/key" : path;
+  if (IsFolder(path) && !Exists(file)) LARDER_RETURN_IF_ERROR(CheckHoldsNoForeignDump(path));
   const DType raw_type = file.ends_with(".uint32") ? DType::kUint32 : DType::kInt64;
   LARDER_ASSIGN_OR_RETURN(ArrayFile array, ArrayFile::Inspect(file, raw_type));
   if (array.raw && raw_type == DType::kInt64 && !file.ends_with(".int64")) {

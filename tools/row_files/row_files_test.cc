@@ -19,6 +19,7 @@
 namespace larder {
 namespace {
 
+using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using enum DType;
@@ -133,6 +134,33 @@ TEST_F(RowFilesTest, ReadsRawKeysThatLookLikeSomethingElseOnlyIfTheirNameSaysSo)
   EXPECT_EQ(show(Raw("prefixed", kUint32, {5, 1, 6, 1})), "4294967301: 1 2; 4294967302: 3 4");
   EXPECT_THAT(show(folder_.Write("ids", "1234567\n7654321\n")), HasSubstr("ids: looks like text"));
   EXPECT_THAT(show(folder_.Write("id", "12345678")), HasSubstr("id: looks like text"));
+}
+
+TEST_F(RowFilesTest, RefusesDumpsWithHeadersByName) {
+  const auto expect_refused = [&](const std::string& name, const std::string& key_header,
+                                  const std::string& row_header, const std::string& format) {
+    const std::string keys = folder_.Write(name + "/key0", key_header + RawBytes(kInt64, {5, 6}));
+    const std::string rows =
+        folder_.Write(name + "/weight0", row_header + RawBytes(kFloat32, {1, 2, 3, 4}));
+    const auto refused =
+        AllOf(HasSubstr(format), HasSubstr(absl::StrCat("offset=", key_header.size())));
+    EXPECT_THAT(Show({.rows = {rows}, .keys = {keys}}), refused);
+    EXPECT_THAT(Show({.rows = {rows}, .width = 2}), refused);
+    EXPECT_THAT(Show({.rows = {folder_.PathOf(name)}}), refused);
+  };
+  const auto collection = [](int kind) {
+    return RawBytes(kInt32, {static_cast<Number>(kind), 7}) + std::string(120, '\0');
+  };
+  expect_refused("collection", collection(1), collection(2), "HugeCTR embedding collection");
+  const auto sok = [](char kind, char type) {
+    const std::string zeros(3, '\0');
+    return std::string(251, ' ') + "items" + zeros + kind + std::string(32, ' ') + zeros + type;
+  };
+  expect_refused("sok", sok(0, 1), sok(1, 5), "Sparse Operation Kit");
+
+  // A table may well start with a padding row of zeros.
+  const std::string padded = Raw("padded", kFloat32, std::vector<Number>(128, 0));
+  LARDER_EXPECT_OK(RowFiles::Open({.rows = {padded}, .width = 64}).status());
 }
 
 TEST_F(RowFilesTest, RefusesFilesThatDisagreeOrAreSomethingElse) {
