@@ -160,6 +160,24 @@ TEST_P(Files, AnExportKeepsTheModeOfTheEmptyFolderThatItFills) {
   EXPECT_EQ(Shell("stat -c %a private").out, "700\n");
 }
 
+TEST_P(Files, WithRawKeysOfEitherSizeNeedTheirTypeOrWidth) {
+  const std::string hashes = RawBytes(kUint32, {0x9E3779B9, 0xF39CC060, 0x5CEDC834, 0x1082276B});
+  for (const char* name : {"ids", "ids.uint32", "ids.int64", "hugectr/key"})
+    folder_.Write(name, hashes);
+  folder_.Write("small", RawBytes(kInt64, {5, 6}));
+  folder_.Write("hugectr/emb_vector", RawBytes(kFloat32, {1, 2, 3, 4}));
+  const std::string rows = " --table=t --rows=hugectr/emb_vector --keys=";
+  const std::string doubt = "ids: may hold 2 keys of 64 bits or 4 of 32";
+  ExpectRefusal("import" + rows + "ids", doubt);
+  EXPECT_THAT(Do("import" + rows + "ids.uint32"), HasSubstr("4 rows of width 1"));
+  ExpectRefusal("update" + rows + "ids", "width 2");
+  ExpectRefusal("update --table=t --delete=ids", doubt);
+  EXPECT_THAT(Do("update --table=t --delete=ids.uint32"), HasSubstr("4 deletes"));
+  for (const char* keys : {"ids --width=2", "ids.int64", "hugectr/key", "small"})
+    EXPECT_THAT(Do("import" + rows + keys), HasSubstr("2 rows of width 2")) << keys;
+  EXPECT_THAT(Do("update" + rows + "ids"), HasSubstr("2 upserts"));
+}
+
 TEST_P(Files, APinOutlastsUpdatesAndDrops) {
   ImportBoth();
   EXPECT_THAT(Do("unpin"), HasSubstr("Nothing was pinned"));

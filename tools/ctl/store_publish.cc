@@ -124,6 +124,7 @@ absl::Status ImportFiles(absl::Span<const RowFilesSpec> specs) {
   for (const RowFilesSpec& spec : specs) {
     absl::StatusOr<RowFiles> files = RowFiles::Open(spec);
     LARDER_RETURN_IF_ERROR(BlameTable(files.status(), spec.table));
+    LARDER_RETURN_IF_ERROR(BlameTable(files->CheckWidthIsCertain(), spec.table));
     tables.push_back(*std::move(files));
   }
   LARDER_RETURN_IF_ERROR(CheckStoreOrAbsence());
@@ -167,6 +168,7 @@ struct FileChanges {
         return absl::InvalidArgumentError("needs --keys to say which rows these are");
     }
     LARDER_ASSIGN_OR_RETURN(changes.deletes, OpenKeyFiles(group.deletes));
+    for (const KeyFile& file : changes.deletes) LARDER_RETURN_IF_ERROR(file.CheckTypeIsCertain());
     return changes;
   }
 

@@ -60,26 +60,34 @@ bool LooksLikeText(std::string_view bytes) {
          std::ranges::all_of(bytes, is_listed);
 }
 
-// Small or prefixed 64-bit keys repeat their upper halves, and hashed ones fill their lower halves.
-bool LooksLike32BitKeys(std::string_view bytes) {
-  constexpr size_t kZeroBitsBeyondChance = 32;
-  const size_t keys = bytes.size() / sizeof(int64_t);
-  if (keys < 2) return false;
-  std::vector<uint32_t> halves(2 * keys);
-  std::memcpy(halves.data(), bytes.data(), keys * sizeof(int64_t));
-  std::ranges::sort(halves);
-  return std::ranges::adjacent_find(halves) == halves.end() &&
-         keys * static_cast<size_t>(std::countl_zero(halves.back())) >= kZeroBitsBeyondChance;
+// The bytes as sorted keys of 32 bits. Empty if those repeat, as the upper halves of small or
+// prefixed 64-bit keys do.
+std::vector<uint32_t> AsDistinct32BitKeys(std::string_view bytes) {
+  std::vector<uint32_t> keys(bytes.size() / sizeof(uint32_t));
+  std::copy_n(bytes.data(), keys.size() * sizeof(uint32_t), reinterpret_cast<char*>(keys.data()));
+  std::ranges::sort(keys);
+  if (std::ranges::adjacent_find(keys) != keys.end()) keys.clear();
+  return keys;
 }
 
-// Any bytes are valid int64, so this goes by what the first of them look like.
-absl::Status CheckLooksLikeInt64(const std::string& path) {
+// Hashed 64-bit keys fill both their halves.
+bool AreTooSmallForHashes(absl::Span<const uint32_t> sorted_halves) {
+  constexpr size_t kZeroBitsBeyondChance = 32;
+  const size_t keys = sorted_halves.size() / 2;
+  return keys >= 2 && keys * static_cast<size_t>(std::countl_zero(sorted_halves.back())) >=
+                          kZeroBitsBeyondChance;
+}
+
+// Any bytes are valid int64, so this goes by what the first of them look like. Refuses those that
+// look like something else, and returns whether they could still be keys of 32 bits.
+absl::StatusOr<bool> SampleRawKeys(const std::string& path) {
   constexpr int64_t kSampleBytes = 4096;
   LARDER_ASSIGN_OR_RETURN(const File file, File::Open(path));
   std::string sample(static_cast<size_t>(std::min(file.size(), kSampleBytes)), '\0');
   LARDER_RETURN_IF_ERROR(file.ReadAt(0, sample.size(), sample.data()));
   const bool text = LooksLikeText(sample);
-  if (!text && !LooksLike32BitKeys(sample)) return absl::OkStatus();
+  const std::vector<uint32_t> halves = AsDistinct32BitKeys(sample);
+  if (!text && !AreTooSmallForHashes(halves)) return !halves.empty();
   return absl::InvalidArgumentError(absl::StrCat(
       path,
       text ? ": looks like text; save the keys as a .npy file"
@@ -114,15 +122,25 @@ absl::StatusOr<KeyFile> KeyFile::Open(const std::string& path) {
   if (IsFolder(path) && !Exists(file)) LARDER_RETURN_IF_ERROR(CheckHoldsNoForeignDump(path));
   const DType raw_type = file.ends_with(".uint32") ? DType::kUint32 : DType::kInt64;
   LARDER_ASSIGN_OR_RETURN(ArrayFile array, ArrayFile::Inspect(file, raw_type));
+  bool may_be_32_bits = false;
   if (array.raw && raw_type == DType::kInt64 && !file.ends_with(".int64")) {
-    LARDER_RETURN_IF_ERROR(CheckLooksLikeInt64(file));
+    LARDER_ASSIGN_OR_RETURN(may_be_32_bits, SampleRawKeys(file));
+    // HugeCTR writes int64 there, whatever type of key it trained with.
+    if (FileNameOf(file) == "key" && Exists(FolderOf(file) + "emb_vector")) may_be_32_bits = false;
   }
   const bool column = array.shape.size() == 1 || (array.shape.size() == 2 && array.shape[1] == 1);
   if (!column || array.type == DType::kBool || array.type == DType::kString) {
     return absl::InvalidArgumentError(absl::StrCat(array.path, ": holds ", array.TypeString(),
                                                    ", but keys are a vector of integers"));
   }
-  return KeyFile(std::move(array));
+  return KeyFile(std::move(array), may_be_32_bits);
+}
+
+absl::Status KeyFile::CheckTypeIsCertain() const {
+  if (!may_be_32_bits_) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat(path(), ": may hold ", size(), " keys of 64 bits or ", 2 * size(),
+                   " of 32; name it by a link or copy that ends in .int64 or .uint32"));
 }
 
 absl::Status KeyFile::Scan(VisitKeys visit, int64_t block) const {

@@ -27,6 +27,10 @@ class KeyFile {
   const std::string& path() const { return array_.path; }
   int64_t size() const { return array_.rows(); }
 
+  // InvalidArgument for raw keys that would be as valid with 32 bits each. Call it unless something
+  // else confirms their number.
+  absl::Status CheckTypeIsCertain() const;
+
   // Shows `visit` the keys in order, `block` at a time, and stops at its first failure.
   absl::Status Scan(VisitKeys visit, int64_t block = 1 << 17) const;
 
@@ -34,9 +38,11 @@ class KeyFile {
   std::string Spell(int64_t key) const;
 
  private:
-  explicit KeyFile(ArrayFile array) : array_(std::move(array)) {}
+  KeyFile(ArrayFile array, bool may_be_32_bits)
+      : array_(std::move(array)), may_be_32_bits_(may_be_32_bits) {}
 
   ArrayFile array_;
+  bool may_be_32_bits_;
 };
 
 absl::StatusOr<std::vector<KeyFile>> OpenKeyFiles(absl::Span<const std::string> paths);

@@ -170,6 +170,7 @@ class Source final : public ps::RowStore {
 absl::StatusOr<RowFiles> RowFiles::Open(const RowFilesSpec& spec) {
   if (spec.rows.empty()) return absl::InvalidArgumentError("there is no file of rows");
   RowFiles files;
+  files.width_is_given_ = spec.width > 0;
   files.allow_non_finite_ = spec.allow_non_finite;
   files.block_bytes_ = spec.block_bytes;
   LARDER_ASSIGN_OR_RETURN(files.keys_, OpenKeysOf(spec));
@@ -188,6 +189,21 @@ absl::StatusOr<RowFiles> RowFiles::Open(const RowFilesSpec& spec) {
   LARDER_ASSIGN_OR_RETURN(schema.width, CommonWidthOf(files.shards_));
   LARDER_RETURN_IF_ERROR(schema.Validate());
   return files;
+}
+
+absl::Status RowFiles::CheckWidthIsCertain() const {
+  if (width_is_given_ || schema_.width % 2 != 0) return absl::OkStatus();
+  absl::Status doubt;
+  for (size_t i = 0; i < keys_.size(); ++i) {
+    if (shards_[i].rows() == 0) continue;
+    const absl::Status type = keys_[i].CheckTypeIsCertain();
+    // All shards have the same width, so one that is certain settles it.
+    if (!shards_[i].raw || type.ok()) return absl::OkStatus();
+    doubt.Update(type);
+  }
+  return doubt.ok() ? doubt
+                    : absl::InvalidArgumentError(absl::StrCat(
+                          doubt.message(), ", or confirm 64 bits with --width=", schema_.width));
 }
 
 absl::Status RowFiles::Scan(const ps::TableSchema& table, ps::RowStore::Visit visit) const {

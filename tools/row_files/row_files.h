@@ -41,6 +41,10 @@ class RowFiles {
   const ps::TableSchema& schema() const { return schema_; }
   const std::vector<KeyFile>& keys() const { return keys_; }
 
+  // InvalidArgument if the files could as well hold twice the rows, half as wide, with keys of 32
+  // bits. Call it unless the rows go into an existing table, whose width settles that.
+  absl::Status CheckWidthIsCertain() const;
+
   // Shows `visit` all rows in order, as records of `table`, with any optimizer state zero.
   // InvalidArgument for another width, an id that the table cannot have, a value that is not
   // finite, or one that the table's type would change; only float64 may be rounded, to float32.
@@ -58,6 +62,7 @@ class RowFiles {
   ps::TableSchema schema_;
   std::vector<ArrayFile> shards_;
   std::vector<KeyFile> keys_;
+  bool width_is_given_ = false;
   bool allow_non_finite_ = false;
   int64_t block_bytes_ = 0;
 };
