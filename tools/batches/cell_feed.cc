@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
@@ -69,13 +70,16 @@ absl::StatusOr<CellFeed> CellFeed::Create(TensorSpec spec, bool is_bag,
                         : IsFloatingPoint(spec.type) ? ItemKind::kFloat
                                                      : ItemKind::kInteger;
   feed.lists_ = ListColumn(kind, usual, /*may_be_single=*/feed.fixed_width_ == 1);
+  feed.point_may_group_ = kind == ItemKind::kFloat && usual == UsualMark::kEither;
   feed.columns_ = std::move(columns);
   return feed;
 }
 
 absl::Status CellFeed::AddRow(const TextRecord& record, NumberParser& parser) {
   const bool plain_numbers = !takes_list_ && spec_.type != DType::kString;
-  for (const FeedColumn& column : columns_) {
+  const bool notes_points = point_may_group_ && !parser.is_settled();
+  for (FeedColumn& column : columns_) {
+    if (notes_points) NotePoint(record.cells[column.position], column);
     if (plain_numbers &&
         parser.ParsePlain(record.cells[column.position], spec_.type, NextElement())) {
       ++count_;
@@ -90,6 +94,12 @@ absl::Status CellFeed::AddRow(const TextRecord& record, NumberParser& parser) {
   }
   bounds_.push_back(count_);
   return absl::OkStatus();
+}
+
+void CellFeed::NotePoint(std::string_view cell, FeedColumn& column) {
+  if (std::ranges::none_of(cell, absl::ascii_isdigit)) return;
+  (absl::StrContains(cell, '.') ? column.saw_point : column.saw_no_point) = true;
+  looks_grouped_ |= column.saw_point && column.saw_no_point;
 }
 
 absl::Status CellFeed::AddCell(const TextRecord& record, size_t column, NumberParser& parser) {

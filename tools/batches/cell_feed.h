@@ -27,6 +27,9 @@ struct FeedColumn {
   std::string label;
   // Even if it is its input's only column.
   bool holds_one_value = false;
+  // Which floats the column has held while the file's decimal mark was unknown.
+  bool saw_point = false;
+  bool saw_no_point = false;
 };
 
 // Gathers one batch at a time. Not thread-safe.
@@ -47,6 +50,8 @@ class CellFeed {
   // The label of the column that made the parser assume a mark, or that has unsure lists.
   const std::string& unsure_column() const { return unsure_column_; }
   bool lists_are_unsure() const { return lists_.is_unsure(); }
+  // Whether a column has had floats such as `1.234` beside `987`, as grouped whole numbers are.
+  bool looks_grouped() const { return looks_grouped_; }
 
   // The number of elements before each row, and after the last.
   const std::vector<int64_t>& bounds() const { return bounds_; }
@@ -63,6 +68,7 @@ class CellFeed {
  private:
   CellFeed() = default;
 
+  void NotePoint(std::string_view cell, FeedColumn& column);
   absl::Status AddCell(const TextRecord& record, size_t column, NumberParser& parser);
   absl::Status AddList(const NestedList& list, std::string_view cell, NumberParser& parser);
   std::string_view AddElement(std::string_view text, NumberParser& parser);
@@ -82,6 +88,8 @@ class CellFeed {
   ListColumn lists_;
   NestedList list_;
   std::string unsure_column_;
+  bool point_may_group_ = false;
+  bool looks_grouped_ = false;
 
   size_t element_size_ = 0;
   std::vector<std::byte> elements_;

@@ -249,6 +249,9 @@ TEST(CsvSource, GivesAFileOneDecimalMark) {
       {"id\tx\n1.000\t2\n1000.000\t3\n", "[2] 1 1000 | [2] 2 3"},
       {"id\tx\n1\t1.250\n", "[1] 1 | [1] 1.25"},
       {"id\tx\n1\t0,5\n1.000\t1\n", "[2] 1 1000 | [2] 0.5 1"},
+      {"id;x\n1;45,193\n2;0,125\n", "[2] 1 2 | [2] 45.193 0.125"},
+      {"id;x\n1;45,1930\n", "[1] 1 | [1] 45.193"},
+      {"id\tx\n1\t1.234\n2\t987\n3\t0.125\n", "[3] 1 2 3 | [3] 1.234 987 0.125"},
       {"id,x\n1.000,2\n", "[1] 1 | [1] 2"},
   };
   for (const auto& [text, rows] : kRead)
@@ -258,14 +261,18 @@ TEST(CsvSource, GivesAFileOneDecimalMark) {
       {"id,x\n1.000,\"0,5\"\n", "column 'x': '0,5' shows that an earlier number"},
       {"id\tx\n1\t987\n2\t12.500\n", "line 3: column 'x': a point or comma before three"},
       {"id;x\n1;12,500\n2;987\n", "line 2: column 'x': a point or comma before three"},
+      {"id;x\n1;45,193\n", "line 2: column 'x': a point or comma before three"},
+      {"id\tx\n1\t1.234\n2\t987\n", "line 2: column 'x': a point or comma before three"},
       {"id\tx\n39.244\t0,5\n", "line 2: column 'id': '39.244' may have a thousands separator"},
       {"id\tx\tprice\n1\t1.234\t0,5\n", "line 2: column 'x': a point or comma before three"},
       {"id\tx\tprice\n1.000\t2\t0,5\n", "line 2: column 'id': a point or comma before three"},
   };
   for (const auto& [text, cause] : kRefused)
     EXPECT_THAT(Read(signature, text), IsRefused(cause)) << text;
-  EXPECT_THAT(Read({.inputs = {signature.inputs[1]}}, "sep=;\nx\n1,250\n"),
+  EXPECT_THAT(Read({.inputs = {signature.inputs[1]}}, "sep=;\nx\n1,25\n"),
               IsOkAndHolds(ElementsAre("[1] 1.25")));
+  EXPECT_THAT(Read(IdAndDense(), "user_id\tx_0\tx_1\n1\t35\t1.234\n2\t41\t12.375\n"),
+              IsOkAndHolds(ElementsAre("[2] 1 2 | [2, 2] 35 1.234 41 12.375")));
 }
 
 TEST(CsvSource, ReadsAWideCellByItsOnlyReading) {

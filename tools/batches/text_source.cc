@@ -335,11 +335,13 @@ absl::Status TextSource::CheckNoDoubtIsLeft() const {
                                       ": the comma may separate two items or lie within one "
                                       "number; write decimal points, and a space after each comma");
   }
-  if (!parser_.is_unsure()) return absl::OkStatus();
+  const bool looks_grouped =
+      std::ranges::any_of(feeds_, [](const Feed& feed) { return feed.cells.looks_grouped(); });
+  if (!parser_.is_unsure() && !(parser_.is_assuming() && looks_grouped)) return absl::OkStatus();
   return absl::InvalidArgumentError(
       first_unsure_number_ +
       ": a point or comma before three digits may mark decimals or thousands; save the file "
-      "without thousands separators, or show the decimal mark in a number such as 0.5");
+      "without thousands separators, or if they are decimals, add a fourth to one of them");
 }
 
 absl::Status TextSource::TakeInputs(Batch& batch) {

@@ -106,7 +106,7 @@ TEST(NumberParser, DoesNotGuessAtThousands) {
   NumberParser semicolons(UsualMark::kComma);
   EXPECT_THAT(Reprint(semicolons, "1.000", DType::kInt64), HasSubstr("thousands"));
   EXPECT_EQ(Reprint(semicolons, "1,234", DType::kFloat32), "1.234");
-  EXPECT_FALSE(semicolons.is_unsure());
+  EXPECT_TRUE(semicolons.is_unsure());
   EXPECT_THAT(Reprint(semicolons, "1.234", DType::kFloat32), HasSubstr("another decimal mark"));
 
   NumberParser tabs(UsualMark::kEither);

@@ -245,7 +245,7 @@ std::string_view NumberParser::ReadMark(bool is_integer) {
   assumed_mark_ = mark;
   saw_final_zero_ |= parts->fraction.ends_with('0');
   // Most files with tabs have decimal points, and floats of three decimals are common.
-  needs_proof_ |= !is_usual && (is_integer || mark == ',' || usual_ == UsualMark::kComma);
+  needs_proof_ |= mark == ',' || (!is_usual && (is_integer || usual_ == UsualMark::kComma));
   return "";
 }
 

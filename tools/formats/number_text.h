@@ -30,6 +30,8 @@ class NumberParser {
   // As Parse for kInt64, but an integer from 2^63 to 2^64 - 1 is stored too, bit for bit.
   std::string_view ParseKey(std::string_view text, void* element);
 
+  // Whether some number has shown the file's decimal mark.
+  bool is_settled() const { return mark_ != '\0'; }
   // Whether a mark was taken for a decimal one that, as in `1,234`, could as well separate
   // thousands, and no number has settled it.
   bool is_assuming() const {
