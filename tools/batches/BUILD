@@ -50,6 +50,7 @@ cc_library(
         "//tools/formats:record_reader",
         "//tools/formats:text",
         "@abseil-cpp//absl/container:flat_hash_map",
+        "@abseil-cpp//absl/container:flat_hash_set",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",

@@ -42,6 +42,8 @@ class CellFeed {
                                          std::vector<FeedColumn> columns, UsualMark usual);
 
   const TensorSpec& spec() const { return spec_; }
+  // Whether the input is a bag or a sequence.
+  bool has_any_length() const { return is_bag_ || sequence_axis_.has_value(); }
 
   // InvalidArgument, naming the column and the cause.
   absl::Status AddRow(const TextRecord& record, NumberParser& parser);

@@ -51,13 +51,6 @@ absl::StatusOr<std::vector<std::string>> ExpandRange(std::string_view flag, std:
   return names;
 }
 
-std::string Normalized(std::string_view name) {
-  // numpy.savetxt puts "# " before a header.
-  std::string normalized = absl::AsciiStrToLower(Trimmed(absl::StripPrefix(Trimmed(name), "#")));
-  std::ranges::replace_if(normalized, [](char c) { return c == ' ' || c == '-'; }, '_');
-  return normalized;
-}
-
 }  // namespace
 
 absl::StatusOr<Bindings> ParseBindings(absl::Span<const std::string> parts) {
@@ -101,17 +94,24 @@ absl::StatusOr<std::vector<std::string>> ParseColumns(absl::Span<const std::stri
   return columns;
 }
 
+std::string NormalizedName(std::string_view name) {
+  // numpy.savetxt puts "# " before a header.
+  std::string normalized = absl::AsciiStrToLower(Trimmed(absl::StripPrefix(Trimmed(name), "#")));
+  std::ranges::replace_if(normalized, [](char c) { return c == ' ' || c == '-'; }, '_');
+  return normalized;
+}
+
 HeaderIndex::HeaderIndex(absl::Span<const std::string_view> cells, std::string_view noun)
     : cells_(cells.begin(), cells.end()), noun_(noun) {
-  for (size_t i = 0; i < cells.size(); ++i) positions_[Normalized(cells[i])].push_back(i);
+  for (size_t i = 0; i < cells.size(); ++i) positions_[NormalizedName(cells[i])].push_back(i);
 }
 
 bool HeaderIndex::Contains(std::string_view name) const {
-  return positions_.contains(Normalized(name));
+  return positions_.contains(NormalizedName(name));
 }
 
 absl::StatusOr<size_t> HeaderIndex::Find(std::string_view name) const {
-  const auto found = positions_.find(Normalized(name));
+  const auto found = positions_.find(NormalizedName(name));
   if (found == positions_.end()) {
     const auto quote = [](std::string* out, std::string_view cell) { *out += Quoted(cell); };
     return absl::NotFoundError(
@@ -132,7 +132,7 @@ std::vector<std::string> HeaderIndex::NumberedColumns(std::string_view name, boo
   size_t next = Contains(absl::StrCat(name, "_0")) ? 0 : 1;
   for (; Contains(absl::StrCat(name, "_", next)); ++next)
     names.push_back(absl::StrCat(name, "_", next));
-  const std::string stem = Normalized(name) + "_";
+  const std::string stem = NormalizedName(name) + "_";
   const auto comes_later = [&](const auto& entry) {
     std::string_view rest = entry.first;
     size_t number = 0;

@@ -24,6 +24,9 @@ absl::StatusOr<Bindings> ParseBindings(absl::Span<const std::string> parts);
 // Reads the comma-separated parts of --columns: names, and ranges such as "I1..I13".
 absl::StatusOr<std::vector<std::string>> ParseColumns(absl::Span<const std::string> parts);
 
+// In lower case, without padding, and with underscores for spaces and hyphens.
+std::string NormalizedName(std::string_view name);
+
 // Finds columns by name: exactly or, failing that, whatever the case and padding, and with spaces
 // and hyphens for underscores.
 class HeaderIndex {

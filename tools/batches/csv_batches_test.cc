@@ -341,6 +341,17 @@ TEST(CsvSource, RefusesAGapInASequencesColumns) {
               IsOkAndHolds(ElementsAre("[1] 7 | [1, 2] 1 2")));
 }
 
+TEST(CsvSource, LeavesOutNoColumnThatContinuesAList) {
+  const TensorSpec sequence = Spec("h", DType::kInt64, {"batch", "steps"});
+  const std::string_view text = "h,h.1,h.2\n1,2,3\n";
+  EXPECT_THAT(Read({.inputs = {sequence}}, text), IsRefused("column 'h.1' may hold more items"));
+  EXPECT_THAT(Read(WeightedBag(), "ids,ids_1,weights\n1,2,1\n"), IsRefused("column 'ids_1' may"));
+  EXPECT_THAT(Read({.inputs = {sequence}}, text, {.bindings = {{"h", {"h", "h.1", "h.2"}}}}),
+              IsOkAndHolds(ElementsAre("[1, 3] 1 2 3")));
+  EXPECT_THAT(Read({.inputs = {sequence, Spec("h.1", DType::kInt64, {"batch"})}}, "h,h.1\n1,2\n"),
+              IsOkAndHolds(ElementsAre("[1, 1] 1 | [1] 2")));
+}
+
 TEST(CsvSink, KeepsCellsAndWidensOutputs) {
   const TempFolder folder;
   const auto source =

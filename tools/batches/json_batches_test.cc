@@ -117,6 +117,21 @@ TEST(JsonSource, FillsInNothing) {
               IsRefused("is null"));
 }
 
+TEST(JsonSource, LeavesOutNoFieldThatFirstOccursLate) {
+  std::string first;
+  for (int i = 0; i < kMaxHeaderLine; ++i)
+    first += R"({"h_0":1,"h_1":2,"note":"a"})"
+             "\n";
+  const auto read = [&](std::string_view field) {
+    return Read({.inputs = {Spec("h", DType::kInt64, {"batch", "steps"})}},
+                absl::StrCat(first, R"({"h_0":3,"h_1":4,")", field, R"(":5})"),
+                {.batch_size = kMaxHeaderLine, .keep = {"note"}});
+  };
+  EXPECT_THAT(read("h_2"), IsRefused("line 101: field 'h_2' would be left out"));
+  EXPECT_THAT(read("Note"), IsRefused("line 101: field 'Note' would be left out"));
+  EXPECT_THAT(read("note_2"), IsOkAndHolds(ElementsAre(::testing::_, "[1, 2] 3 4")));
+}
+
 TEST(JsonSource, NamesLineFieldAndCause) {
   EXPECT_THAT(ReadAsSecondLine(R"({"id":{"0":1}})"), IsRefused(R"('{"0":1}' is an object)"));
   EXPECT_THAT(ReadAsSecondLine(R"({"id":1,"id":2})"),

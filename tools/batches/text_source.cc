@@ -7,6 +7,7 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "base/path.h"
@@ -139,6 +140,8 @@ class TextSource final : public BatchSource {
   };
 
   absl::Status BindInput(size_t input, const SourceOptions& options, const HeaderIndex& header);
+  absl::Status CheckListsAreWhole(const Bindings& bindings, const HeaderIndex& header);
+  absl::Status CheckLateFields(const TextRecord& record) const;
   absl::Status CheckTitlesAreNoRows() const;
   absl::Status CheckFirstRecordIsNoHeader(const HeaderIndex& columns);
   absl::Status TryAsRow(absl::Span<const std::string_view> cells) const;
@@ -160,6 +163,9 @@ class TextSource final : public BatchSource {
   std::vector<Feed> feeds_;
   std::vector<size_t> kept_;
   std::set<size_t> unread_;
+  // Normalized, the names that a late JSON field must not have: those of the columns in use, and
+  // "h_" and "h." for the numbered ones that could lengthen a list `h`.
+  absl::flat_hash_set<std::string> names_in_use_;
   bool blank_is_a_row_ = true;
 
   int64_t rows_read_ = 0;
@@ -184,9 +190,44 @@ absl::Status TextSource::BindColumns(const SourceOptions& options) {
     const absl::StatusOr<size_t> column = header.Find(name);
     if (!column.ok()) return Here(Annotate(column.status(), "--keep"));
     kept_.push_back(*column);
+    names_in_use_.insert(NormalizedName(name));
   }
+  LARDER_RETURN_IF_ERROR(Here(CheckListsAreWhole(options.bindings, header)));
   if (!is_csv()) return absl::OkStatus();
   return options.columns.empty() ? CheckTitlesAreNoRows() : CheckFirstRecordIsNoHeader(header);
+}
+
+// A bag or a sequence takes any number of items, so nothing else would show that some are left out.
+absl::Status TextSource::CheckListsAreWhole(const Bindings& bindings, const HeaderIndex& header) {
+  for (const Feed& feed : feeds_) {
+    const std::string& input = feed.cells.spec().name;
+    if (!feed.cells.has_any_length() || bindings.contains(input)) continue;
+    names_in_use_.insert({NormalizedName(input) + "_", NormalizedName(input) + "."});
+    // pandas and R rename a repeated column h to h.1.
+    for (const char* suffix : {".1", "_0", "_1"}) {
+      const absl::StatusOr<size_t> column = header.Find(input + suffix);
+      if (!column.ok() || !unread_.contains(*column)) continue;
+      return absl::InvalidArgumentError(absl::StrCat(
+          column_noun(), " ", Quoted(reader_->header()[*column]), " may hold more items of input ",
+          Quoted(input), "; list that input's ", column_noun(), "s with --bind"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status TextSource::CheckLateFields(const TextRecord& record) const {
+  for (const std::string_view field : record.late_fields) {
+    const std::string normalized = NormalizedName(field);
+    const std::string stem = normalized.substr(0, normalized.find_last_not_of("0123456789") + 1);
+    const bool is_numbered = stem.ends_with('_') || stem.ends_with('.');
+    if (!names_in_use_.contains(normalized) && !(is_numbered && names_in_use_.contains(stem)))
+      continue;
+    return absl::InvalidArgumentError(
+        absl::StrCat("field ", Quoted(field),
+                     " would be left out, as the first records name the columns and lack it; give "
+                     "every record the same fields, and write a sequence as one list"));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status TextSource::CheckTitlesAreNoRows() const {
@@ -234,6 +275,7 @@ absl::Status TextSource::BindInput(size_t input, const SourceOptions& options,
                                : "")};
     }
     unread_.erase(*column);
+    names_in_use_.insert(NormalizedName(name));
     const bool is_numbered = name != spec.name && !options.bindings.contains(spec.name);
     columns.push_back({*column,
                        absl::StrCat(column_noun(), " ", Quoted(reader_->header()[*column])),
@@ -292,6 +334,7 @@ absl::StatusOr<bool> TextSource::FindRecord() {
 // False if the record has to start the next batch.
 absl::StatusOr<bool> TextSource::AddRecord(Batch& batch) {
   const TextRecord record = reader_->record();
+  if (const absl::Status status = CheckLateFields(record); !status.ok()) return Here(status);
   bool ragged = false;
   for (Feed& feed : feeds_) {
     if (const absl::Status status = feed.cells.AddRow(record, parser_); !status.ok()) {

@@ -82,6 +82,7 @@ class Parser final : public JsonRecordParser {
   absl::Status Parse(std::string_view object, NewFields new_fields) override {
     std::ranges::fill(cells_, "");
     std::ranges::fill(kinds_, CellKind::kAbsent);
+    late_fields_.clear();
     padded_.assign(object).append(simdjson::SIMDJSON_PADDING, ' ');
     std::optional<std::string_view> key;
     try {
@@ -101,7 +102,9 @@ class Parser final : public JsonRecordParser {
   }
 
   const std::vector<std::string>& columns() const override { return columns_; }
-  TextRecord record() const override { return {.cells = cells_, .kinds = kinds_, .lists = lists_}; }
+  TextRecord record() const override {
+    return {.cells = cells_, .kinds = kinds_, .lists = lists_, .late_fields = late_fields_};
+  }
 
  private:
   absl::Status ReadField(std::string_view key, Value value, NewFields new_fields) {
@@ -114,7 +117,10 @@ class Parser final : public JsonRecordParser {
     list.Clear();
     Cell cell;
     LARDER_RETURN_IF_ERROR(ReadValue(value, 0, list, cell));
-    if (!column.has_value()) return absl::OkStatus();
+    if (!column.has_value()) {
+      late_fields_.push_back(key);
+      return absl::OkStatus();
+    }
     if (kinds_[*column] != CellKind::kAbsent) return absl::InvalidArgumentError("is given twice");
     kinds_[*column] = cell.kind;
     cells_[*column] = cell.text;
@@ -142,6 +148,7 @@ class Parser final : public JsonRecordParser {
   std::vector<std::string_view> cells_;
   std::vector<CellKind> kinds_;
   std::vector<NestedList> lists_;
+  std::vector<std::string_view> late_fields_;
   NestedList ignored_;
 };
 

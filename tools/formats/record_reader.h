@@ -41,6 +41,8 @@ struct TextRecord {
   absl::Span<const std::string_view> cells;
   absl::Span<const CellKind> kinds;
   absl::Span<const NestedList> lists;
+  // In JSON, the names of its fields that are no columns, because the first records lack them.
+  absl::Span<const std::string_view> late_fields;
 };
 
 // Memory does not grow with the file. Messages start with its name and the line. Not thread-safe.
