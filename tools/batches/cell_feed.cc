@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "tools/formats/json_record.h"
 #include "tools/formats/text.h"
 
 namespace larder {
@@ -141,6 +142,8 @@ absl::Status CellFeed::AddList(const NestedList& list, std::string_view cell,
 
 std::string_view CellFeed::AddElement(std::string_view text, NumberParser& parser) {
   if (spec_.type == DType::kString) {
+    // In another code page, the text would match none of the model's strings.
+    if (!IsUtf8(text)) return "is not UTF-8; save the file as UTF-8";
     strings_.resize(count_++);
     strings_.emplace_back(text);
     return "";

@@ -352,6 +352,14 @@ TEST(CsvSource, LeavesOutNoColumnThatContinuesAList) {
               IsOkAndHolds(ElementsAre("[1, 1] 1 | [1] 2")));
 }
 
+TEST(CsvSource, FeedsOnlyStringsThatAreUtf8) {
+  const Signature city = {.inputs = {Spec("city", DType::kString, {"batch"})}};
+  EXPECT_THAT(Read(city, "city\nK\xF6ln\n"),
+              IsRefused("line 2: column 'city': 'K\\xf6ln' is not UTF-8"));
+  EXPECT_THAT(Read(UserAndItem(), "user,item,city\n1,2,K\xF6ln\n"),
+              IsOkAndHolds(ElementsAre("[1] 1 | [1] 2")));
+}
+
 TEST(CsvSink, KeepsCellsAndWidensOutputs) {
   const TempFolder folder;
   const auto source =
