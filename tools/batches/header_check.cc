@@ -12,14 +12,6 @@
 namespace larder {
 namespace {
 
-// Whether the cell is a number or a list of numbers.
-bool HoldsNumbers(std::string_view cell) {
-  NestedList list;
-  ParseList(cell, ItemKind::kFloat, list);
-  return std::ranges::any_of(cell, absl::ascii_isdigit) && !list.items().empty() &&
-         std::ranges::all_of(list.items(), IsNumber);
-}
-
 // "0" and "0,1" are too common as rows to be suspected.
 bool CountsFromZero(absl::Span<const std::string_view> cells) {
   if (cells[0].empty()) cells.remove_prefix(1);  // The index has no name.
@@ -48,6 +40,13 @@ absl::Status CheckHasHeader(const CsvReader& reader, const HeaderIndex& header,
                        ? absl::StrCat("a number such as ", Quoted(wanted[0]), " names no column")
                        : absl::StrCat("no line names a column such as ", Quoted(wanted[0])),
                    "; add a header of words, or name all the columns in order with --columns"));
+}
+
+bool HoldsNumbers(std::string_view cell) {
+  NestedList list;
+  ParseList(cell, ItemKind::kFloat, list);
+  return std::ranges::any_of(cell, absl::ascii_isdigit) && !list.items().empty() &&
+         std::ranges::all_of(list.items(), IsNumber);
 }
 
 bool LooksLikeRow(absl::Span<const std::string_view> cells) {

@@ -19,6 +19,9 @@ namespace larder {
 absl::Status CheckHasHeader(const CsvReader& reader, const HeaderIndex& header,
                             absl::Span<const std::string> wanted);
 
+// Whether the cell is a number or a list of numbers.
+bool HoldsNumbers(std::string_view cell);
+
 // Whether a line starts with a number or consists mostly of numbers, as no title does.
 bool LooksLikeRow(absl::Span<const std::string_view> cells);
 

@@ -247,7 +247,7 @@ absl::Status TextSource::CheckFirstRecordIsNoHeader(const HeaderIndex& columns) 
   if (!record_waiting_) return absl::OkStatus();
   LARDER_RETURN_IF_ERROR(Here(CheckIsNoHeader(csv_->cells(), columns)));
   const absl::Status status = TryAsRow(csv_->cells());
-  if (status.ok() || LooksLikeRow(csv_->cells())) return absl::OkStatus();
+  if (status.ok() || std::ranges::any_of(csv_->cells(), HoldsNumbers)) return absl::OkStatus();
   return Here(absl::InvalidArgumentError(
       absl::StrCat(status.message(), "; if this line is a header, use --bind, not --columns")));
 }
