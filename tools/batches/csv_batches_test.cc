@@ -301,13 +301,14 @@ TEST(CsvSource, GivesTheCommasOfAColumnOfListsOneReading) {
   };
   EXPECT_THAT(read(DType::kInt64, "v;z\n12,0;\n7,3;\n"), holds("[4] 12 0 7 3"));
   EXPECT_THAT(read(DType::kInt64, "v;z\n1,0|2,0;\n7,0;\n"), holds("[3] 1 2 7"));
-  EXPECT_THAT(read(DType::kInt64, "v,z\n\"12,0\",\n\"1,234\",\n"), holds("[4] 12 0 1 234"));
+  EXPECT_THAT(read(DType::kInt64, "v,z\n\"12,0\",\n"), holds("[2] 12 0"));
+  EXPECT_THAT(read(DType::kInt64, "v,z\n\"1,234\",\n\"7,3\",\n"), holds("[4] 1 234 7 3"));
   EXPECT_THAT(read(DType::kInt64, "v,z\n\"[ 1,20, 3]\",\n"), holds("[3] 1 20 3"));
-  EXPECT_THAT(read(DType::kFloat32, "v;z\n0,5;\n"), holds("[1] 0.5"));
+  EXPECT_THAT(read(DType::kFloat32, "v;z\n0,5;\n1,5 2;\n"), holds("[3] 0.5 1.5 2"));
   EXPECT_THAT(read(DType::kFloat32, "v\tz\n1,2,3\t\n4,5\t\n"), holds("[5] 1 2 3 4 5"));
   EXPECT_THAT(read(DType::kFloat32, "v,z\n\"0,5;1,5\",\n\"0,5\",\n"), holds("[3] 0.5 1.5 0.5"));
 
-  EXPECT_THAT(read(DType::kFloat32, "v;z\n+1,5;\n1.234,5;\n"), holds("[2] 1.5 1234.5"));
+  EXPECT_THAT(read(DType::kFloat32, "v;z\n+1,05;\n1.234,5;\n"), holds("[2] 1.05 1234.5"));
   EXPECT_THAT(read(DType::kFloat32, "v,z\n\"1,0625\",\n\"1,5\",\n"), holds("[2] 1.0625 1.5"));
   EXPECT_THAT(read(DType::kFloat32, "v;z\n[0,5 1,5];\n[2,5];\n"), holds("[3] 0.5 1.5 2.5"));
   EXPECT_THAT(read(DType::kFloat32, "v;z\n[2,5];\n"), holds("[2] 2 5"));
@@ -319,6 +320,9 @@ TEST(CsvSource, GivesTheCommasOfAColumnOfListsOneReading) {
 
   const auto unsure = IsRefused("line 2: column 'v': the comma may separate two items");
   EXPECT_THAT(read(DType::kInt64, "v;z\n12,0;\n7,0;\n"), unsure);
+  EXPECT_THAT(read(DType::kInt64, "v\tz\n12,0\t\n"), unsure);
+  EXPECT_THAT(read(DType::kInt64, "v,z\n\"1,234\",\n987,\n"), unsure);
+  EXPECT_THAT(read(DType::kFloat32, "v;z\n1,5;\n"), unsure);
   EXPECT_THAT(read(DType::kInt64, "v,z\n\"1,000\",\n"), unsure);
   EXPECT_THAT(read(DType::kInt64, "v,z\n\"12,045,003\",\n"), unsure);
   EXPECT_THAT(read(DType::kFloat32, "v,z\n\"1,234.50\",\n"), unsure);

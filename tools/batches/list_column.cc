@@ -51,15 +51,11 @@ void ListColumn::Parse(std::string_view cell, NestedList& list) {
 
 ListColumn::Doubt ListColumn::DoubtAbout(std::string_view text) const {
   if (!IsOneNumberWithComma(text)) return Doubt::kNone;
-  if (kind_ == ItemKind::kFloat) {
-    const bool is_usual = usual_ == UsualMark::kComma ||
-                          (usual_ == UsualMark::kPoint && !absl::StrContains(text, '.'));
-    return is_usual ? Doubt::kSlight : Doubt::kGrave;
-  }
   const std::string_view last = text.substr(text.rfind(',') + 1);
-  if (last.size() == 3) return HasLeadingZeroAfterComma(text) ? Doubt::kGrave : Doubt::kSlight;
-  if (last.find_first_not_of('0') != last.npos) return Doubt::kNone;
-  return usual_ == UsualMark::kComma ? Doubt::kGrave : Doubt::kSlight;
+  if (last.size() == 3 || absl::StrContains(text, '.')) return Doubt::kGrave;
+  if (kind_ == ItemKind::kInteger && last.find_first_not_of('0') != last.npos) return Doubt::kNone;
+  // Files with commas between their cells have decimal points.
+  return usual_ == UsualMark::kPoint ? Doubt::kSlight : Doubt::kGrave;
 }
 
 ListSeparator ListColumn::LikelySeparator(bool bracketed) const {
