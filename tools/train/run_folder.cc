@@ -40,19 +40,25 @@ absl::StatusOr<RunRecord> ParseRecord(const std::string& text) {
 absl::StatusOr<RunFolder> RunFolder::Open(std::string path, bool allow_changes) {
   while (path.size() > 1 && path.ends_with('/')) path.pop_back();
   RunFolder folder(std::move(path), allow_changes);
-  if (Exists(folder.path_)) LARDER_RETURN_IF_ERROR(folder.LockAndRead());
+  // Locking makes a file, so a folder that no run has used is only looked at until Claim.
+  LARDER_RETURN_IF_ERROR(Exists(folder.record_path()) ? folder.LockAndRead()
+                                                      : folder.CheckUnused());
   return folder;
 }
 
 absl::Status RunFolder::LockAndRead() {
-  LARDER_ASSIGN_OR_RETURN(lock_, ps::LockFolder(path_));
-  if (Exists(record_path())) {
-    LARDER_ASSIGN_OR_RETURN(const std::string text, ReadFile(record_path(), kMaxRecordBytes));
-    absl::StatusOr<RunRecord> record = ParseRecord(text);
-    LARDER_RETURN_IF_ERROR(Annotate(record.status(), record_path()));
-    earlier_ = *std::move(record);
-    return absl::OkStatus();
-  }
+  LARDER_ASSIGN_OR_RETURN(lock_, ps::LockFolder(checkpoint_path()));
+  if (!Exists(record_path())) return CheckUnused();
+  LARDER_ASSIGN_OR_RETURN(const std::string text, ReadFile(record_path(), kMaxRecordBytes));
+  absl::StatusOr<RunRecord> record = ParseRecord(text);
+  LARDER_RETURN_IF_ERROR(Annotate(record.status(), record_path()));
+  earlier_ = *std::move(record);
+  return absl::OkStatus();
+}
+
+absl::Status RunFolder::CheckUnused() const {
+  if (Exists(path_) && !IsFolder(path_))
+    return absl::FailedPreconditionError(path_ + ": is not a folder; choose another --output");
   for (const std::string& result :
        {model_path(), model_path() + ".data", DefaultConfigPath(model_path())}) {
     if (!Exists(result)) continue;
@@ -125,7 +131,7 @@ absl::Status RunFolder::ExpectInput(const std::string& name, const Survey& surve
 
 absl::Status RunFolder::Claim() {
   if (lock_.get() >= 0) return absl::OkStatus();
-  LARDER_RETURN_IF_ERROR(ps::MakeFolder(path_));
+  LARDER_RETURN_IF_ERROR(ps::MakeFolder(checkpoint_path()));
   LARDER_RETURN_IF_ERROR(LockAndRead());
   if (!earlier_.has_value()) return absl::OkStatus();
   return absl::AbortedError(absl::StrCat(path_, ": another run has begun here meanwhile"));
@@ -134,7 +140,6 @@ absl::Status RunFolder::Claim() {
 absl::StatusOr<Position> RunFolder::Start(Trainer& trainer) {
   const std::string state = checkpoint_path() + "/state";
   if (!record_.has_progress()) {
-    LARDER_RETURN_IF_ERROR(ps::MakeFolder(checkpoint_path()));
     LARDER_RETURN_IF_ERROR(WriteRecord());
     LARDER_RETURN_IF_ERROR(ps::RemovePath(state));
   }

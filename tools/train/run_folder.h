@@ -2,6 +2,7 @@
 //
 //   model.onnx, model.onnx.data   the result, once a run has finished
 //   larder.txtpb                  its config, if it has one
+//   checkpoint/.lock              locked by the run that uses the folder
 //   checkpoint/run.txtpb          a RunRecord, written before anything else
 //   checkpoint/state/             the Trainer's folder
 
@@ -53,6 +54,8 @@ class RunFolder {
   std::string checkpoint_path() const { return path_ + "/checkpoint"; }
   std::string record_path() const { return checkpoint_path() + "/run.txtpb"; }
   absl::Status LockAndRead();
+  // Fails if the folder holds anything that a new run would overwrite.
+  absl::Status CheckUnused() const;
   absl::Status WriteRecord() const;
   absl::Status Refuse(const std::string& cause, bool could_allow) const;
 

@@ -82,6 +82,7 @@ cc_test(
     srcs = ["rocksdb_test.cc"],
     tags = ["asan"],
     deps = [
+        ":folders",
         ":rocksdb",
         "//base:file",
         "//base/testing:status_matchers",

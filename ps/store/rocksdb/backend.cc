@@ -2,10 +2,11 @@
 // in any process need no lock, and dropping a generation gives its space back at once.
 //
 //   DIR/.larder-store           marks the folder as a store
-//   DIR/NAMESPACE/              locked by its writer
+//   DIR/NAMESPACE/.lock         locked by the namespace's writer
+//   DIR/NAMESPACE/.pin-lock     locked briefly, to pin or drop a generation
 //   DIR/NAMESPACE/last          the last number given out
 //   DIR/NAMESPACE/pin           the pinned number, if any
-//   DIR/NAMESPACE/N/            a generation (see table_folder.h), locked to pin or drop it
+//   DIR/NAMESPACE/N/            a generation (see table_folder.h)
 //   DIR/NAMESPACE/dropped-N     an empty file, if N is kept only for the sake of others
 //   DIR/NAMESPACE/erased/       a generation that is being removed
 
@@ -35,6 +36,9 @@ struct NamespaceFolder {
   }
   std::string PinPath() const { return path + "/pin"; }
   std::string ErasedPath() const { return path + "/erased"; }
+
+  // Keeps a generation from being pinned and dropped at the same time.
+  absl::StatusOr<FileDescriptor> LockPin() const { return AwaitFileLock(path + "/.pin-lock"); }
 
   // 0 if there is none.
   absl::StatusOr<int64_t> ReadPin() const {
@@ -109,10 +113,9 @@ class Writer final : public NamespaceWriter {
 
  private:
   absl::Status UnlessPinned(int64_t number, absl::FunctionRef<absl::Status()> work) const {
-    const absl::StatusOr<FileDescriptor> lock = AwaitFolderLock(folder_.GenerationPath(number));
+    LARDER_ASSIGN_OR_RETURN(const FileDescriptor lock, folder_.LockPin());
     LARDER_ASSIGN_OR_RETURN(const int64_t pinned, folder_.ReadPin());
-    if (pinned == number) return PinnedError();
-    return lock.ok() ? work() : lock.status();
+    return pinned == number ? PinnedError() : work();
   }
 
   // Those of a writer that died while it began or erased a generation.
@@ -181,11 +184,9 @@ class Driver final : public StoreDriver {
 
   absl::Status Pin(std::string_view store_namespace, int64_t number) override {
     const NamespaceFolder folder = FolderOf(store_namespace);
-    const std::string path = folder.GenerationPath(number);
-    const absl::StatusOr<FileDescriptor> lock = AwaitFolderLock(path);
-    if (Exists(folder.DroppedPath(number)) || !Exists(path))
+    LARDER_ASSIGN_OR_RETURN(const FileDescriptor lock, folder.LockPin());
+    if (Exists(folder.DroppedPath(number)) || !Exists(folder.GenerationPath(number)))
       return absl::NotFoundError("it was dropped");
-    LARDER_RETURN_IF_ERROR(lock.status());
     return WriteFileAtomically(folder.PinPath(), absl::StrCat(number));
   }
 

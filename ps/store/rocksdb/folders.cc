@@ -19,6 +19,8 @@
 namespace larder::ps {
 namespace {
 
+constexpr std::string_view kLockName = ".lock";
+
 absl::Status StatusFrom(const std::error_code& error, std::string_view path,
                         std::string_view action) {
   if (!error) return absl::OkStatus();
@@ -34,6 +36,12 @@ std::string ParentOf(const std::string& path) {
 absl::StatusOr<FileDescriptor> OpenFolder(const std::string& path) {
   FileDescriptor fd(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (fd.get() < 0) return FileErrorFromErrno(path, "open the folder");
+  return fd;
+}
+
+absl::StatusOr<FileDescriptor> OpenLockFile(const std::string& path) {
+  FileDescriptor fd(open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666));
+  if (fd.get() < 0) return FileErrorFromErrno(path, "open the lock file");
   return fd;
 }
 
@@ -81,7 +89,8 @@ absl::StatusOr<std::vector<std::string>> ListFolder(const std::string& path) {
 absl::Status CheckVacant(const std::string& path) {
   LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(path));
   for (const std::string& name : names) {
-    if (name == "lost+found" || name.find(AtomicFile::kTemporaryInfix) != name.npos) continue;
+    if (name == kLockName || name == "lost+found") continue;
+    if (name.find(AtomicFile::kTemporaryInfix) != name.npos) continue;
     return absl::FailedPreconditionError(absl::StrCat(path, " holds other files, such as '", name,
                                                       "'; name an empty or a new folder"));
   }
@@ -89,14 +98,14 @@ absl::Status CheckVacant(const std::string& path) {
 }
 
 absl::StatusOr<FileDescriptor> LockFolder(const std::string& path) {
-  LARDER_ASSIGN_OR_RETURN(FileDescriptor fd, OpenFolder(path));
+  LARDER_ASSIGN_OR_RETURN(FileDescriptor fd, OpenLockFile(absl::StrCat(path, "/", kLockName)));
   if (flock(fd.get(), LOCK_EX | LOCK_NB) == 0) return fd;
   if (errno != EWOULDBLOCK) return FileErrorFromErrno(path, "lock");
   return absl::AbortedError(absl::StrCat("another writer is at work in ", path));
 }
 
-absl::StatusOr<FileDescriptor> AwaitFolderLock(const std::string& path) {
-  LARDER_ASSIGN_OR_RETURN(FileDescriptor fd, OpenFolder(path));
+absl::StatusOr<FileDescriptor> AwaitFileLock(const std::string& path) {
+  LARDER_ASSIGN_OR_RETURN(FileDescriptor fd, OpenLockFile(path));
   while (flock(fd.get(), LOCK_EX) != 0) {
     if (errno != EINTR) return FileErrorFromErrno(path, "lock");
   }

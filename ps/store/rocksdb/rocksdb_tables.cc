@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/atomic_file.h"
+#include "base/path.h"
 #include "base/status.h"
 #include "ps/store/manifest.h"
 #include "ps/store/overlay_store.h"
@@ -37,7 +38,6 @@ absl::Status CheckSame(const Generation& stored, const GenerationSpec& wanted) {
 absl::Status WriteOrCheckManifest(const std::string& folder, const GenerationSpec& spec) {
   const absl::StatusOr<std::string> text = ReadFile(ManifestPath(folder));
   if (absl::IsNotFound(text.status())) {
-    LARDER_RETURN_IF_ERROR(CheckVacant(folder));
     return WriteFileAtomically(
         ManifestPath(folder),
         EncodeManifest({.spec = spec, .created_unix_seconds = std::time(nullptr)}));
@@ -63,6 +63,9 @@ absl::StatusOr<std::shared_ptr<WritableTables>> OpenRocksDbTables(
   }
   LARDER_RETURN_IF_ERROR(spec.Validate());
   LARDER_RETURN_IF_ERROR(MakeFolder(folder));
+  // This comes first, so that no lock file is left in someone else's folder.
+  if (const absl::Status vacant = CheckVacant(folder); !Exists(ManifestPath(folder)))
+    LARDER_RETURN_IF_ERROR(vacant);
   LARDER_ASSIGN_OR_RETURN(FileDescriptor lock, LockFolder(folder));
   LARDER_RETURN_IF_ERROR(WriteOrCheckManifest(folder, spec));
   return OpenFolderToWrite(folder, spec.tables, bases, std::move(lock), Database::Mode::kWrite,

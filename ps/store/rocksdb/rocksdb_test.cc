@@ -1,5 +1,7 @@
 // What is particular to RocksDB. The contract suites in ps/store cover the rest.
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -13,6 +15,7 @@
 #include "gtest/gtest.h"
 #include "ps/store/import.h"
 #include "ps/store/rocksdb/backend.h"
+#include "ps/store/rocksdb/folders.h"
 #include "ps/store/rocksdb/rocksdb_tables.h"
 #include "ps/store/update.h"
 #include "ps/testing/changes.h"
@@ -28,6 +31,7 @@ using ::testing::Contains;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::Not;
+using ::testing::UnorderedElementsAre;
 
 constexpr char kGoldenManifest[] =
     "larder-tables\t1\n"
@@ -107,6 +111,22 @@ TEST_F(RocksDbTest, KeepsOutOfFoldersThatAreNotItsOwn) {
   EXPECT_THAT(folder_.List(), ElementsAre("notes.tmp"));
 }
 
+// NFS shares a lock between hosts only if it is on a regular file that is open for writing.
+TEST_F(RocksDbTest, LocksAFileThatIsOpenForWriting) {
+  const TempFolder tables;
+  LARDER_ASSERT_OK_AND_ASSIGN(FileDescriptor lock, LockFolder(tables.path()));
+  EXPECT_EQ(fcntl(lock.get(), F_GETFL) & O_ACCMODE, O_RDWR);
+  EXPECT_THAT(OpenRocksDbTables(tables.path(), {}), StatusIs(StatusCode::kAborted));
+  lock = FileDescriptor();
+  LARDER_EXPECT_OK(OpenRocksDbTables(tables.path(), {}));
+
+  const Store store = Open().value();
+  Put(store);
+  lock = FileDescriptor(open(folder_.PathOf("default/.lock").c_str(), O_RDWR | O_CLOEXEC));
+  ASSERT_EQ(flock(lock.get(), LOCK_EX | LOCK_NB), 0);
+  EXPECT_THAT(store.Begin({}), StatusIs(StatusCode::kAborted, HasSubstr("another writer")));
+}
+
 TEST_F(RocksDbTest, NeverPassesOverAGenerationThatItCannotRead) {
   const Store store = Open().value();
   Put(store);
@@ -169,7 +189,8 @@ TEST_F(RocksDbTest, SharesOpenFilesBetweenGenerationsAndFreesAllWithTheLast) {
   held.clear();
   EXPECT_EQ(open_files(), before);
   LARDER_ASSERT_OK(store.Drop("default", 13));
-  EXPECT_EQ(std::distance(fs::directory_iterator(folder_.PathOf("default")), {}), 1);  // "last"
+  EXPECT_THAT(ListFolder(folder_.PathOf("default")),
+              IsOkAndHolds(UnorderedElementsAre(".lock", ".pin-lock", "last")));
 }
 
 TEST_F(RocksDbTest, NoticesADamagedRow) {
@@ -210,7 +231,7 @@ TEST_F(RocksDbTest, StoresOnlyTheChangedRowsForACheckpoint) {
     bytes +=
         static_cast<double>(fs::file_size(file)) / static_cast<double>(fs::hard_link_count(file));
   EXPECT_LT(bytes, 1.5 * static_cast<double>(schema_.byte_size()));
-  EXPECT_THAT(folder_.List(), ElementsAre("checkpoint-2", "live", "manifest"));
+  EXPECT_THAT(folder_.List(), ElementsAre(".lock", "checkpoint-2", "live", "manifest"));
 }
 
 // A record is a ninth of a block of the scan, so that some blocks have no change at all.
