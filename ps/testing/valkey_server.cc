@@ -128,6 +128,15 @@ std::vector<std::string> ValkeyServer::Ask(absl::Span<const std::string_view> co
   return words;
 }
 
+void ValkeyServer::Follow(const ValkeyServer& primary) const {
+  primary.Ask({"CONFIG", "SET", "repl-diskless-sync-delay", "0"});
+  Ask({"REPLICAOF", kHost, absl::StrCat(primary.port())});
+  Await("a replica", [&] {
+    return Says(*this, {"INFO", "replication"}, "master_link_status:up") &&
+           Says(primary, {"INFO", "replication"}, "state=online");
+  });
+}
+
 void ValkeyServer::Kill() {
   if (process_ == 0) return;
   kill(process_, SIGKILL);

@@ -30,6 +30,9 @@ class ValkeyServer {
   // The reply's strings and numbers, in order.
   std::vector<std::string> Ask(absl::Span<const std::string_view> command) const;
 
+  // Makes this server a replica of `primary`, and waits until it has its first copy.
+  void Follow(const ValkeyServer& primary) const;
+
   void Kill();
   // While frozen, it accepts connections and answers nothing.
   void Freeze() const;

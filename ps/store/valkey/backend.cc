@@ -6,6 +6,7 @@
 #include <shared_mutex>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
@@ -19,6 +20,12 @@ namespace valkey {
 namespace {
 
 std::string StateKey(const Generation& generation) { return KeyPrefix(generation) + "state"; }
+
+// Waits for the replicas after a change that readers can see already, and which a failure therefore
+// does not take back. `change` says what was done.
+absl::Status AwaitReplicasAfter(std::string_view change, Client& client) {
+  return Annotate(client.AwaitReplicas(), absl::StrCat(change, ", but a failover may undo that"));
+}
 
 // Lets a draft's calls through while its lease is held.
 class Permit {
@@ -126,6 +133,8 @@ class Tables final : public DraftTables {
   absl::StatusOr<int64_t> CountRows(size_t table) override { return buckets_[table]->Count(); }
 
   absl::Status Seal() override {
+    // The policy may have changed since the draft began.
+    LARDER_RETURN_IF_ERROR(client_->CheckEvictsNothing());
     for (const auto& rows : buckets_) LARDER_RETURN_IF_ERROR(rows->SealBuckets());
     return client_->AwaitReplicas();
   }
@@ -146,6 +155,7 @@ class Writer final : public NamespaceWriter {
       : client_(std::move(client)), lease_(std::move(lease)) {}
 
   absl::Status Plan(Generation& generation) override {
+    LARDER_RETURN_IF_ERROR(client_->CheckEvictsNothing());
     LARDER_ASSIGN_OR_RETURN(generation.number, lease_->NextNumber());
     PlanBuckets(generation);
     return absl::OkStatus();
@@ -153,9 +163,7 @@ class Writer final : public NamespaceWriter {
 
   absl::Status PutManifest(const Generation& generation) override {
     LARDER_RETURN_IF_ERROR(lease_->PutManifest(generation.number, EncodeManifest(generation)));
-    // Readers can see it by now, so a slow replica must not make the publication look failed.
-    if (generation.published) client_->AwaitReplicas().IgnoreError();
-    return absl::OkStatus();
+    return generation.published ? client_->AwaitReplicas() : absl::OkStatus();
   }
 
   absl::StatusOr<std::shared_ptr<DraftTables>> OpenDraft(const Generation& generation,
@@ -166,17 +174,21 @@ class Writer final : public NamespaceWriter {
     return std::make_shared<Tables>(client_, lease_, StateKey(generation), std::move(buckets));
   }
 
-  absl::Status MarkDropped(int64_t number) override { return lease_->MarkDropped(number); }
+  absl::Status MarkDropped(int64_t number) override {
+    LARDER_RETURN_IF_ERROR(lease_->MarkDropped(number));
+    return AwaitReplicasAfter("it is dropped", *client_);
+  }
 
   absl::Status Erase(const Generation& generation) override {
-    LARDER_RETURN_IF_ERROR(MarkDropped(generation.number));
+    LARDER_RETURN_IF_ERROR(lease_->MarkDropped(generation.number));
     if (generation.damage.ok()) {
       LARDER_ASSIGN_OR_RETURN(const auto buckets, BucketRows::Of(generation, client_));
       for (const auto& rows : buckets) LARDER_RETURN_IF_ERROR(rows->EraseBuckets());
       const std::string state = StateKey(generation);
       LARDER_RETURN_IF_ERROR(client_->Run({Command(state, {"UNLINK", state})}));
     }
-    return lease_->EraseManifest(generation.number);
+    LARDER_RETURN_IF_ERROR(lease_->EraseManifest(generation.number));
+    return generation.published ? AwaitReplicasAfter("it is dropped", *client_) : absl::OkStatus();
   }
 
  private:
@@ -218,20 +230,16 @@ class Driver final : public StoreDriver {
   }
 
   absl::Status Pin(std::string_view store_namespace, int64_t number) override {
-    return Replicate(valkey::Pin(*client_, store_namespace, number));
+    LARDER_RETURN_IF_ERROR(valkey::Pin(*client_, store_namespace, number));
+    return AwaitReplicasAfter("it is pinned", *client_);
   }
 
   absl::Status Unpin(std::string_view store_namespace) override {
-    return Replicate(valkey::Unpin(*client_, store_namespace));
+    LARDER_RETURN_IF_ERROR(valkey::Unpin(*client_, store_namespace));
+    return AwaitReplicasAfter("the pin is removed", *client_);
   }
 
  private:
-  // Readers can see the change by now, so a slow replica must not make it look failed.
-  absl::Status Replicate(absl::Status change) {
-    if (change.ok()) client_->AwaitReplicas().IgnoreError();
-    return change;
-  }
-
   const std::shared_ptr<Client> client_;
   const std::chrono::milliseconds lease_term_;
 };

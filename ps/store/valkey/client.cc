@@ -4,7 +4,6 @@
 #include <thread>
 #include <utility>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 
@@ -153,42 +152,80 @@ void Client::HandleError(std::string_view error, const Address& from, size_t com
   }
 }
 
-absl::Status Client::AwaitReplicas() {
+std::vector<Address> Client::FindPrimaries() {
   RefreshSlots(Clock::now() + timeout_);
-  std::unique_lock lock(mutex_);
-  const std::vector<Address> primaries = slots_.Primaries();
-  lock.unlock();
-  for (const Address& primary : primaries) LARDER_RETURN_IF_ERROR(AwaitReplicasOf(primary));
+  const std::scoped_lock lock(mutex_);
+  return slots_.Primaries();
+}
+
+absl::StatusOr<std::string> Client::Ask(const Address& server,
+                                        absl::Span<const std::string_view> words) {
+  const std::string command = Encode(words);
+  Pipeline pipeline{server, {command}};
+  absl::StatusOr<std::string> text;
+  pool_.Exchange({&pipeline, 1}, Clock::now() + timeout_, patience(),
+                 [&](size_t, size_t, Reply reply) {
+                   text = std::string(reply.text());
+                   if (reply.is_error()) text = StatusOfError(reply.text(), server);
+                 });
+  LARDER_RETURN_IF_ERROR(pipeline.failure);
+  return text;
+}
+
+// ROLE and CONFIG GET would tell the same, but they are in the ACL category @admin. INFO is not.
+absl::StatusOr<ServerInfo> Client::AskInfo(const Address& server, std::string_view section) {
+  const absl::StatusOr<std::string> text = Ask(server, {"INFO", section});
+  if (absl::IsPermissionDenied(text.status())) {
+    return absl::PermissionDeniedError(
+        absl::StrCat(text.status().message(),
+                     "; a writer needs it to see the replicas and the eviction policy, so add "
+                     "+info to the user's ACL"));
+  }
+  LARDER_RETURN_IF_ERROR(text.status());
+  return ServerInfo(*text);
+}
+
+absl::Status Client::CheckEvictsNothing() {
+  // An idle connection may have broken, or the slots may name a primary that has been replaced.
+  constexpr int kTries = 3;
+  absl::Status status = CheckPrimariesEvictNothing();
+  for (int tries = 1; tries < kTries && absl::IsUnavailable(status); ++tries)
+    status = CheckPrimariesEvictNothing();
+  return status;
+}
+
+absl::Status Client::CheckPrimariesEvictNothing() {
+  for (const Address& primary : FindPrimaries()) {
+    LARDER_ASSIGN_OR_RETURN(const ServerInfo info, AskInfo(primary, "memory"));
+    if (!info.MayEvictAnyKey()) continue;
+    return absl::FailedPreconditionError(
+        absl::StrCat(primary.ToString(), ": its maxmemory-policy is ", info.eviction_policy(),
+                     ", so it would evict rows when it is full; set that to noeviction"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Client::AwaitReplicas() {
+  for (const Address& primary : FindPrimaries()) LARDER_RETURN_IF_ERROR(AwaitReplicasOf(primary));
   return absl::OkStatus();
 }
 
 // WAIT covers only its own connection's writes, so this compares offsets. A WAIT that cannot be met
 // serves as the pause, since it also makes the replicas report at once.
 absl::Status Client::AwaitReplicasOf(const Address& primary) {
-  const std::string role = Encode({"ROLE"});
-  const std::string nudge = Encode({"WAIT", "1000", "5"});
   const Clock::time_point deadline = Clock::now() + timeout_;
-  std::optional<int64_t> goal;
-  for (bool behind = true; behind;) {
+  LARDER_ASSIGN_OR_RETURN(ServerInfo info, AskInfo(primary, "replication"));
+  const int64_t goal = info.replication_offset();
+  while (info.is_primary() && !info.ReplicasHaveReached(goal)) {
     if (Clock::now() >= deadline) {
       return absl::UnavailableError(
           absl::StrCat(primary.ToString(), ": its replicas did not catch up in time"));
     }
-    Pipeline pipeline{primary, goal ? std::vector<std::string_view>{nudge, role}
-                                    : std::vector<std::string_view>{role}};
-    pool_.Exchange({&pipeline, 1}, deadline, patience(), [&](size_t, size_t i, Reply reply) {
-      if (i + 1 < pipeline.commands.size()) return;
-      // "master", its offset, and each replica's host, port and offset. A refusal has no replicas.
-      if (!goal) goal = reply[1].integer();
-      behind = false;
-      for (size_t replica = 0; replica < reply[2].size(); ++replica) {
-        int64_t offset = 0;
-        behind |= absl::SimpleAtoi(reply[2][replica][2].text(), &offset) && offset < *goal;
-      }
-    });
-    if (Clock::now() < deadline) LARDER_RETURN_IF_ERROR(pipeline.failure);
+    LARDER_RETURN_IF_ERROR(Ask(primary, {"WAIT", "1000", "5"}).status());
+    LARDER_ASSIGN_OR_RETURN(info, AskInfo(primary, "replication"));
   }
-  return absl::OkStatus();
+  if (info.is_primary()) return absl::OkStatus();
+  return absl::UnavailableError(absl::StrCat(primary.ToString(), ": it is no longer a primary"));
 }
 
 }  // namespace larder::ps::valkey

@@ -18,6 +18,7 @@
 #include "absl/types/span.h"
 #include "ps/store/valkey/connection.h"
 #include "ps/store/valkey/connection_pool.h"
+#include "ps/store/valkey/server_info.h"
 #include "ps/store/valkey/slot_map.h"
 
 namespace larder::ps::valkey {
@@ -48,8 +49,13 @@ class Client {
   absl::Status Run(absl::Span<const Command> commands, OnReply on_reply);
   absl::Status Run(absl::Span<const Command> commands);
 
-  // Waits until the replicas that are connected have all that their primaries have now.
+  // Waits until the replicas that are connected have all that their primaries have now. Unavailable
+  // if they take longer than the timeout; PermissionDenied if the user may not run INFO or WAIT.
   absl::Status AwaitReplicas();
+
+  // FailedPrecondition if a primary is set to evict keys that never expire, as rows are.
+  // PermissionDenied if the user may not run INFO.
+  absl::Status CheckEvictsNothing();
 
  private:
   // A command that is still to be answered.
@@ -74,6 +80,11 @@ class Client {
   // Asks one server which has which slots.
   absl::Status LearnSlots(const Address& from, Clock::time_point deadline);
   void RefreshSlots(Clock::time_point deadline);
+  std::vector<Address> FindPrimaries();
+  // Sends one server a command that has no key, once, and returns the text of its reply.
+  absl::StatusOr<std::string> Ask(const Address& server, absl::Span<const std::string_view> words);
+  absl::StatusOr<ServerInfo> AskInfo(const Address& server, std::string_view section);
+  absl::Status CheckPrimariesEvictNothing();
   absl::Status AwaitReplicasOf(const Address& primary);
   // A server that is silent for this long is given up on, so that there is time to try another.
   Clock::duration patience() const { return Clock::duration(timeout_) / 3; }

@@ -55,6 +55,17 @@ absl::Status ReadAll(RowStore& table) {
   return read == kRecords ? absl::OkStatus() : absl::InternalError("wrong rows");
 }
 
+// Opens the store as a new user, who may run all commands but those that `rule` takes away.
+Store OpenAsUser(const ValkeyServer& server, std::string_view rule, milliseconds timeout) {
+  server.Ask({"ACL", "SETUSER", "ann", "reset", "on", ">hers", "~larder:*", "+@all", rule});
+  setenv("LARDER_STORE_USER", "ann", 1);
+  setenv("LARDER_STORE_PASSWORD", "hers", 1);
+  Store store = Open(server.uri(), timeout).value();
+  unsetenv("LARDER_STORE_USER");
+  unsetenv("LARDER_STORE_PASSWORD");
+  return store;
+}
+
 TEST(Valkey, ReadsAddressesAndRedirections) {
   EXPECT_THAT(Address::Parse("a.b"), IsOkAndHolds(Address{"a.b", 6379}));
   EXPECT_THAT(Address::Parse("[::1]:7"), IsOkAndHolds(Address{"::1", 7}));
@@ -127,6 +138,7 @@ TEST(Valkey, LetsNoOlderRowShowThroughALayerThatLostItsOwn) {
     }
     EXPECT_THAT(ReadRecords(*table, {id}), StatusIs(StatusCode::kDataLoss)) << loss;
     EXPECT_THAT(Compact(store, "default", child.number), StatusIs(StatusCode::kDataLoss)) << loss;
+    LARDER_ASSERT_OK(store.Drop("default", child.number));
   }
 }
 
@@ -157,6 +169,66 @@ TEST(Valkey, ReportsAFullServerAndDropsFromIt) {
   LARDER_EXPECT_OK(store.Unpin("default"));
   LARDER_EXPECT_OK(store.Drop("default", 1));
   EXPECT_THAT(server.Ask({"KEYS", "*"}), ElementsAre("larder:catalog"));
+}
+
+TEST(Valkey, WritesNoGenerationToAServerThatEvictsKeys) {
+  const ValkeyServer server({"--maxmemory", "1gb", "--maxmemory-policy", "volatile-lru"});
+  const Store store = OpenAsUser(server, "-@admin", milliseconds(60'000));
+  LARDER_ASSERT_OK(Publish(store));
+  LARDER_ASSERT_OK(Update(store, {}));
+  const auto refused = StatusIs(StatusCode::kFailedPrecondition, HasSubstr("allkeys-lru"));
+  {
+    LARDER_ASSERT_OK_AND_ASSIGN(Draft draft, store.Begin({}));
+    server.Ask({"CONFIG", "SET", "maxmemory-policy", "allkeys-lru"});
+    EXPECT_THAT(draft.Publish(), refused);
+    LARDER_ASSERT_OK(draft.Discard());
+  }
+  EXPECT_THAT(Import(store, {}, {SourceOf(kSchema, {})}), refused);
+  EXPECT_THAT(Update(store, {}), refused);
+  EXPECT_THAT(Compact(store, "default", 0), refused);
+  EXPECT_EQ(store.List().value().size(), 2);
+  LARDER_EXPECT_OK(store.Drop("default", 2));
+  server.Ask({"CONFIG", "SET", "maxmemory", "0"});
+  LARDER_EXPECT_OK(Publish(store));
+}
+
+TEST(Valkey, AcknowledgesNoChangeThatAReplicaLacks) {
+  const ValkeyServer server;
+  const ValkeyServer replica;
+  replica.Follow(server);
+  const Store patient = OpenAsUser(server, "-@admin", milliseconds(60'000));
+  const Store hasty = OpenAsUser(server, "-@admin", milliseconds(900));
+  LARDER_ASSERT_OK(Publish(patient));
+  LARDER_ASSERT_OK(Update(patient, {}));
+  EXPECT_THAT(replica.Ask({"HGET", "larder:catalog", "generation:default/2"}),
+              ElementsAre(HasSubstr("published")));
+
+  replica.Freeze();
+  const auto late = [](const char* words) {
+    return StatusIs(StatusCode::kUnavailable,
+                    AllOf(HasSubstr(words), HasSubstr("did not catch up")));
+  };
+  EXPECT_THAT(Update(hasty, {}), late("default/3"));
+  EXPECT_THAT(hasty.Drop("default", 2), late("it is dropped, but a failover may undo that"));
+  EXPECT_THAT(hasty.Unpin("default"), late("the pin is removed"));
+  EXPECT_THAT(hasty.Pin("default", 1), late("it is pinned"));
+  EXPECT_EQ(patient.List().value().size(), 1);
+  replica.Thaw();
+  LARDER_ASSERT_OK(patient.Pin("default", 1));
+  EXPECT_THAT(replica.Ask({"HGET", "larder:catalog", "pin:default"}), ElementsAre("1"));
+}
+
+TEST(Valkey, TellsAWriterWhoMayNotRunInfoWhatToGrant) {
+  const ValkeyServer server;
+  const Generation generation = Publish(Open(server.uri()).value()).value();
+  const Store store = OpenAsUser(server, "-@dangerous", milliseconds(60'000));
+  LARDER_EXPECT_OK(ReadAll(*store.OpenTables(generation).value().front()));
+  const auto refused = StatusIs(StatusCode::kPermissionDenied, HasSubstr("+info"));
+  EXPECT_THAT(Publish(store), refused);
+  EXPECT_THAT(store.List(), IsOkAndHolds(ElementsAre(generation)));
+  EXPECT_THAT(store.Pin("default", 1), refused);
+  server.Ask({"ACL", "SETUSER", "ann", "+info"});
+  LARDER_EXPECT_OK(Publish(store));
 }
 
 TEST(Valkey, GivesUpOnASilentServerAndComesBackToARestartedOne) {
