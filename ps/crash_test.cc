@@ -192,7 +192,8 @@ class Publishing {
       CHECK_OK(Import(store_, {.fingerprint = name}, {SourceOf(schema_, {RowsAt(step)})}).status());
     } else {
       if (step % 12 == 7 || step % 12 == 9) CHECK_OK(Compact(store_, "default", 0).status());
-      CHECK_OK(Update(store_, {.fingerprint = name,
+      CHECK_OK(Update(store_, {.parent = Published().back().number,
+                               .fingerprint = name,
                                .tables = {ChangesOf(schema_.name, UpsertsOf(step), {step - 1})}})
                    .status());
     }

@@ -69,9 +69,11 @@ absl::StatusOr<ps::Generation> ImportTables(const std::string& path, const ps::S
                           .notes = std::move(identity.notes)};
   double total = 0;
   for (const auto& table : *tables) total += static_cast<double>(table->schema().rows);
-  return ps::Import(store, std::move(spec), *tables, [&](int64_t rows) {
+  const auto report_rows = [&](int64_t rows) {
     return report("Writing the rows", static_cast<double>(rows) / total);
-  });
+  };
+  // These are all the tables that the model has, whatever its earlier generations held.
+  return ps::Import(store, std::move(spec), *tables, report_rows, ps::MissingTables::kAllow);
 }
 
 }  // namespace larder

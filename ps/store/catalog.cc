@@ -63,14 +63,14 @@ std::shared_ptr<const Generation> Decode(const std::string& store_namespace, int
   return std::make_shared<Generation>(*std::move(generation));
 }
 
+}  // namespace
+
 bool HaveSameTables(const Generation& a, const Generation& b) {
   return std::ranges::equal(a.spec.tables, b.spec.tables,
                             [](const TableSchema& x, const TableSchema& y) {
                               return x.name == y.name && x.HasLayoutOf(y);
                             });
 }
-
-}  // namespace
 
 const Generation* Listing::Listed(int64_t number) const {
   const auto found = generations.find(number);

@@ -23,6 +23,9 @@
 
 namespace larder::ps {
 
+// Whether their tables have the same names, order and layout, as a parent's and a child's do.
+bool HaveSameTables(const Generation& a, const Generation& b);
+
 // A namespace as it was at one moment.
 struct Listing {
   // By number. Their `pinned` is not set.

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "ps/store/layer.h"
+#include "ps/store/lineage.h"
 
 namespace larder::ps {
 
@@ -63,6 +64,7 @@ absl::Status Edit::Drop(int64_t number) {
   LARDER_ASSIGN_OR_RETURN(generation_, catalog_->Get(listing_, number));
   // Only a later version knows all that belongs to one of its generations.
   if (absl::IsFailedPrecondition(generation_.damage)) return Blame(generation_.damage);
+  LARDER_RETURN_IF_ERROR(Blame(Lineage(listing_).CheckCanDrop(generation_)));
   const bool needed = IsNeeded(number) && (generation_.published || !generation_.damage.ok());
   LARDER_RETURN_IF_ERROR(
       Blame(needed ? writer_->MarkDropped(number) : writer_->Erase(generation_)));
@@ -82,6 +84,7 @@ absl::Status Edit::Begin(Generation generation) {
 
   std::random_device entropy;
   generation_ = std::move(generation);
+  Lineage(listing_).AddNotes(generation_);
   generation_.stamp = uint64_t{entropy()} << 32 | entropy();
   generation_.created_unix_seconds = std::time(nullptr);
   LARDER_RETURN_IF_ERROR(Annotate(writer_->Plan(generation_), catalog_->uri()));

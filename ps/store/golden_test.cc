@@ -76,8 +76,8 @@ void ExpectHistoryAndGoOn(const Store& store) {
   EXPECT_EQ(listed[4].layer_count(), 1);
   EXPECT_THAT(ChangedIds(store, listed[3], listed[4], 9).value()[1],
               Optional(ElementsAre(kLowest)));
-  LARDER_ASSERT_OK(
-      Update(store, {.store_namespace = "prod", .tables = {ChangesOf("items", {}, {7})}}));
+  LARDER_ASSERT_OK(Update(
+      store, {.store_namespace = "prod", .parent = 6, .tables = {ChangesOf("items", {}, {7})}}));
   ExpectRows(store, 7, users, {{258, "plus-b"}});
 }
 

@@ -9,18 +9,17 @@
 namespace larder::ps {
 namespace {
 
-// How many changes are written at once. A deleted id takes as much room as a row.
-size_t ChangesPerBlock(const TableSchema& table) {
-  constexpr size_t kBlockBytes = size_t{4} << 20;
-  return kBlockBytes / (table.record_size() + sizeof(RowRef)) + 1;
-}
-
 absl::Status ComesTwice(const TableSchema& table, int64_t id) {
   return absl::InvalidArgumentError(absl::StrCat("table '", table.name, "' has duplicate keys: id ",
                                                  id, " comes twice in the update"));
 }
 
 }  // namespace
+
+size_t ChangesPerBlock(const TableSchema& table) {
+  constexpr size_t kBlockBytes = size_t{4} << 20;
+  return kBlockBytes / (table.record_size() + sizeof(RowRef)) + 1;
+}
 
 LayerWriter::LayerWriter(const Edit& edit, size_t entry, RowStore& parent)
     : edit_(edit),

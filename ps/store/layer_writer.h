@@ -16,6 +16,9 @@
 
 namespace larder::ps {
 
+// How many changes are handled at once. A deleted id takes as much room as a row.
+size_t ChangesPerBlock(const TableSchema& table);
+
 // Takes the update's own changes first, and then earlier layers, newest first. Its memory is that
 // of one block. Not thread-safe.
 class LayerWriter {

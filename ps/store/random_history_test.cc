@@ -63,6 +63,21 @@ class RandomHistory : public ::testing::TestWithParam<std::tuple<Server, int>> {
     history_[published->number] = std::move(plain);
   }
 
+  // Mostly the newest. Otherwise any, which is pinned so that its child may leave out the rest.
+  int64_t PickParent(uint64_t rarity) {
+    if (!OneIn(rarity)) return Listed().back();
+    pinned_ = AnyListed();
+    LARDER_EXPECT_OK(writer_.Pin("default", pinned_));
+    return pinned_;
+  }
+
+  // Even a pinned parent is refused if others have been published while it was pinned.
+  void RememberUnlessRefused(int64_t parent, const absl::StatusOr<Generation>& child,
+                             PlainGeneration plain) {
+    if (parent != Listed().back() && absl::IsFailedPrecondition(child.status())) return;
+    Remember(child, std::move(plain));
+  }
+
   void ImportSome() {
     PlainGeneration plain;
     for (size_t table = 0; table < kTables; ++table) {
@@ -77,8 +92,9 @@ class RandomHistory : public ::testing::TestWithParam<std::tuple<Server, int>> {
   }
 
   void UpdateSome() {
-    UpdateSpec spec{.parent = OneIn(8) ? AnyListed() : 0};
-    PlainGeneration plain{.rows = history_[spec.parent != 0 ? spec.parent : Listed().back()].rows};
+    const int64_t parent = PickParent(8);
+    UpdateSpec spec{.parent = pinned_ != 0 || OneIn(2) ? parent : 0};
+    PlainGeneration plain{.rows = history_[parent].rows};
     for (size_t table = 0; table < kTables; ++table) {
       if (OneIn(3)) continue;
       Records upserts;
@@ -97,25 +113,36 @@ class RandomHistory : public ::testing::TestWithParam<std::tuple<Server, int>> {
       spec.tables.push_back(ChangesOf(schemas_[table].name, upserts, deletes));
       if (OneIn(4)) spec.tables.back().expected_ids = 0;
     }
-    Remember(Update(writer_, spec), plain);
+    RememberUnlessRefused(parent, Update(writer_, spec), plain);
   }
 
   void CompactOne() {
-    const PlainGeneration& parent = history_[OneIn(2) ? AnyListed() : Listed().back()];
-    if (parent.generation.layer_count() == 0) return;
-    Remember(Compact(writer_, "default", parent.generation.number), {.rows = parent.rows});
+    const int64_t parent = PickParent(2);
+    if (history_[parent].generation.layer_count() == 0) return;
+    RememberUnlessRefused(parent, Compact(writer_, "default", parent),
+                          {.rows = history_[parent].rows});
   }
 
+  // The newest may have to stay, to keep readers from a generation that was rolled back.
   void DropOne() {
     if (Listed().size() == 1) return;
     const int64_t number = AnyListed();
+    const absl::Status status = writer_.Drop("default", number);
+    if (pinned_ == 0 && number == Listed().back() && absl::IsFailedPrecondition(status)) return;
     history_[number].dropped = number != pinned_;
-    EXPECT_EQ(writer_.Drop("default", number).ok(), number != pinned_);
+    EXPECT_EQ(status.ok(), number != pinned_);
+  }
+
+  void Unpin() {
+    LARDER_EXPECT_OK(writer_.Pin("default", Listed().back()));
+    LARDER_EXPECT_OK(writer_.Unpin("default"));
+    pinned_ = 0;
   }
 
   void MovePin() {
-    pinned_ = OneIn(3) ? 0 : AnyListed();
-    LARDER_EXPECT_OK(pinned_ == 0 ? writer_.Unpin("default") : writer_.Pin("default", pinned_));
+    if (OneIn(2)) return Unpin();
+    pinned_ = AnyListed();
+    LARDER_EXPECT_OK(writer_.Pin("default", pinned_));
   }
 
   // Only a dropped generation may fail to be read, and none may give other rows.
@@ -219,7 +246,7 @@ TEST_P(RandomHistory, AgreesWithPlainMaps) {
   })) << "no update was folded";
 
   // Nothing outlives the last generation.
-  LARDER_ASSERT_OK(writer_.Unpin("default"));
+  Unpin();
   for (const int64_t number : Listed()) LARDER_ASSERT_OK(writer_.Drop("default", number));
   for (const auto& [number, plain] : history_)
     EXPECT_THAT(ScanRecords(*plain.reader[0]), StatusIs(absl::StatusCode::kUnavailable)) << number;

@@ -8,6 +8,7 @@
 #include "base/status.h"
 #include "ps/store/catalog.h"
 #include "ps/store/edit.h"
+#include "ps/store/lineage.h"
 
 namespace larder::ps {
 
@@ -126,13 +127,19 @@ absl::Status Store::Drop(std::string_view store_namespace, int64_t number) const
 }
 
 absl::Status Store::Pin(std::string_view store_namespace, int64_t number) const {
-  LARDER_ASSIGN_OR_RETURN(const Generation generation, Get(store_namespace, number));
+  LARDER_ASSIGN_OR_RETURN(const Listing listing, catalog_->Read(store_namespace));
+  LARDER_ASSIGN_OR_RETURN(const Generation generation, catalog_->Get(listing, number));
   LARDER_RETURN_IF_ERROR(catalog_->CheckReadable(generation));
+  LARDER_RETURN_IF_ERROR(catalog_->Blame(Lineage(listing).CheckCanPin(generation), generation));
   return catalog_->Blame(catalog_->driver().Pin(store_namespace, number), generation);
 }
 
 absl::Status Store::Unpin(std::string_view store_namespace) const {
-  LARDER_RETURN_IF_ERROR(Annotate(ValidateNamespace(store_namespace), uri()));
+  // A damaged pin makes the listing fail, and unpinning is how it is repaired.
+  if (const auto listing = catalog_->Read(store_namespace); !absl::IsDataLoss(listing.status())) {
+    LARDER_RETURN_IF_ERROR(listing.status());
+    LARDER_RETURN_IF_ERROR(Annotate(Lineage(*listing).CheckCanUnpin(), uri()));
+  }
   return Annotate(catalog_->driver().Unpin(store_namespace), uri());
 }
 

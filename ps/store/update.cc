@@ -3,14 +3,17 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "ps/store/catalog.h"
+#include "ps/store/conflict_check.h"
 #include "ps/store/copy_tables.h"
 #include "ps/store/edit.h"
 #include "ps/store/layer.h"
 #include "ps/store/layer_writer.h"
+#include "ps/store/lineage.h"
+#include "ps/store/parent_choice.h"
 
 namespace larder::ps {
 namespace {
@@ -18,46 +21,11 @@ namespace {
 // A parent with fewer layers than this is never folded.
 constexpr size_t kLayersBeforeFolding = 4;
 
-absl::Status CheckHasTables(const Generation& generation, absl::Span<const TableChanges> tables) {
-  for (const TableChanges& changes : tables) {
-    if (generation.spec.PositionOf(changes.table).has_value()) continue;
-    const auto name = [](std::string* out, const TableSchema& table) { *out += table.name; };
-    return absl::NotFoundError(
-        absl::StrCat("it has no table '", changes.table,
-                     "'; its tables are: ", absl::StrJoin(generation.spec.tables, ", ", name)));
-  }
-  return absl::OkStatus();
-}
+// Only a rebased update has this note.
+constexpr char kBaseNote[] = "store.base";
 
-// Generation `number`, or if that is 0, the newest that has the tables.
-absl::StatusOr<Generation> ChooseParent(const Edit& edit, int64_t number,
-                                        absl::Span<const TableChanges> tables) {
-  const Catalog& catalog = edit.catalog();
-  const Listing& listing = edit.listing();
-  const auto& all = listing.generations;
-  int64_t newest = 0;
-  for (auto next = all.rbegin(); number == 0 && next != all.rend(); ++next) {
-    const Generation* const each = listing.Listed(next->first);
-    if (each == nullptr || (each->damage.ok() && !each->published)) continue;
-    newest = std::max(newest, each->number);
-    // A damaged one may be the one that is meant.
-    if (!each->damage.ok() || CheckHasTables(*each, tables).ok()) number = each->number;
-  }
-  if (number == 0 && newest == 0) {
-    return absl::NotFoundError(absl::StrCat(catalog.uri(), ": namespace '", listing.store_namespace,
-                                            "' has no published generation"));
-  }
-  LARDER_ASSIGN_OR_RETURN(Generation parent, catalog.Get(listing, number != 0 ? number : newest));
-  LARDER_RETURN_IF_ERROR(catalog.CheckReadable(parent));
-  LARDER_RETURN_IF_ERROR(catalog.Blame(CheckHasTables(parent, tables), parent));
-  return parent;
-}
-
-Generation ChildOf(const Generation& parent) {
-  Generation child{.spec = parent.spec, .parent = parent.number, .parent_stamp = parent.stamp};
-  std::erase_if(child.spec.notes,
-                [](const auto& note) { return note.first.starts_with("store."); });
-  return child;
+Generation ChildOf(const Generation& parent, const UpdateSpec& spec) {
+  return {.spec = ChildSpecOf(parent, spec), .parent = parent.number, .parent_stamp = parent.stamp};
 }
 
 // Plans an update's layer, and writes it.
@@ -66,14 +34,16 @@ class Updater {
   Updater(Edit& edit, const UpdateSpec& spec, const ImportProgress& progress)
       : edit_(edit), spec_(spec), progress_(progress) {}
 
-  absl::StatusOr<Generation> Run(const Generation& parent) {
+  // `choice` outlives the updater.
+  absl::StatusOr<Generation> Run(const ParentChoice& choice) {
+    const Generation& parent = choice.parent;
     LARDER_ASSIGN_OR_RETURN(parent_tables_, edit_.catalog().OpenTables(parent));
-    Generation child = ChildOf(parent);
-    if (spec_.fingerprint) {
-      child.spec.fingerprint = *spec_.fingerprint;
-      child.spec.notes.clear();
+    Generation child = ChildOf(parent, spec_);
+    if (choice.base.number != parent.number) {
+      LARDER_ASSIGN_OR_RETURN(ConflictCheck check, ConflictCheck::Open(edit_.catalog(), choice));
+      conflicts_.emplace(std::move(check));
+      child.spec.notes[kBaseNote] = absl::StrCat(choice.base.number);
     }
-    for (const auto& [key, value] : spec_.notes) child.spec.notes[key] = value;
     for (const TableChanges& changes : spec_.tables) {
       if (!changes_.emplace(*parent.spec.PositionOf(changes.table), &changes).second) {
         return absl::InvalidArgumentError(
@@ -145,14 +115,21 @@ class Updater {
   }
 
   absl::Status WriteChanges(const TableChanges& changes, LayerWriter& writer) {
+    const size_t table = writer.layer().table;
     if (changes.upserts) {
       LARDER_RETURN_IF_ERROR(changes.upserts([&](absl::Span<const RowRef> rows) {
+        if (conflicts_) LARDER_RETURN_IF_ERROR(conflicts_->Check(table, rows));
         LARDER_RETURN_IF_ERROR(writer.Upsert(rows));
         return Advance(std::ssize(rows));
       }));
     }
     if (!changes.deletes) return absl::OkStatus();
     return changes.deletes([&](absl::Span<const int64_t> ids) {
+      if (conflicts_) {
+        std::vector<RowRef> rows;
+        for (const int64_t id : ids) rows.push_back({id});
+        LARDER_RETURN_IF_ERROR(conflicts_->Check(table, rows));
+      }
       LARDER_RETURN_IF_ERROR(writer.Delete(ids));
       return Advance(std::ssize(ids));
     });
@@ -181,6 +158,7 @@ class Updater {
   const UpdateSpec& spec_;
   const ImportProgress& progress_;
   Catalog::Tables parent_tables_;
+  std::optional<ConflictCheck> conflicts_;         // Only if the changes are rebased.
   std::map<size_t, const TableChanges*> changes_;  // By table.
   std::vector<const Generation*> folded_;          // Newest first.
   int64_t done_ = 0;
@@ -192,19 +170,44 @@ absl::StatusOr<Generation> Update(const Store& store, const UpdateSpec& spec,
                                   const ImportProgress& progress) {
   LARDER_ASSIGN_OR_RETURN(
       const auto edit, Edit::LockExisting(Catalog::Of(store), spec.store_namespace, spec.parent));
-  LARDER_ASSIGN_OR_RETURN(const Generation parent, ChooseParent(*edit, spec.parent, spec.tables));
-  if (spec.check_parent) LARDER_RETURN_IF_ERROR(spec.check_parent(parent));
-  return Updater(*edit, spec, progress).Run(parent);
+  LARDER_ASSIGN_OR_RETURN(const ParentChoice choice,
+                          ChooseParent(edit->catalog(), edit->listing(), spec));
+  return Updater(*edit, spec, progress).Run(choice);
+}
+
+absl::Status CheckCanUpdate(const Store& store, const UpdateSpec& spec) {
+  Catalog& catalog = *Catalog::Of(store);
+  LARDER_ASSIGN_OR_RETURN(const Listing listing, catalog.Read(spec.store_namespace));
+  return ChooseParent(catalog, listing, spec).status();
+}
+
+int64_t BaseOf(const Generation& update) {
+  int64_t base = 0;
+  return absl::SimpleAtoi(update.spec.Note(kBaseNote), &base) ? base : update.parent;
 }
 
 absl::StatusOr<Generation> Compact(const Store& store, std::string_view store_namespace,
                                    int64_t number, const ImportProgress& progress) {
   LARDER_ASSIGN_OR_RETURN(const auto edit,
                           Edit::LockExisting(Catalog::Of(store), store_namespace, number));
-  LARDER_ASSIGN_OR_RETURN(Generation parent, ChooseParent(*edit, number, {}));
+  const Catalog& catalog = edit->catalog();
+  const Listing& listing = edit->listing();
+  if (number == 0) {
+    LARDER_ASSIGN_OR_RETURN(const Generation current, PinnedOrNewest(catalog, listing));
+    number = current.number;
+  }
+  LARDER_ASSIGN_OR_RETURN(const ParentChoice choice,
+                          ChooseParent(catalog, listing, {.parent = number}));
+  const Generation& parent = choice.parent;
   if (parent.layer_count() == 0) return parent;
+  // A pinned generation stays the default, and must not be copied again by every call.
+  const Generation* const newest = Lineage(listing).NewestRivalOf(parent.spec);
+  if (newest != nullptr && newest->kind() == Generation::Kind::kCompaction &&
+      newest->parent == number) {
+    return catalog.Get(listing, newest->number);
+  }
   LARDER_ASSIGN_OR_RETURN(const Catalog::Tables tables, store.OpenTables(parent));
-  return CopyTables(*edit, ChildOf(parent), tables, progress);
+  return CopyTables(*edit, ChildOf(parent, {}), tables, progress);
 }
 
 }  // namespace larder::ps

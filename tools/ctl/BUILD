@@ -69,10 +69,10 @@ cc_library(
     name = "store_commands",
     srcs = [
         "generation_text.cc",
-        "lineage.cc",
-        "lineage.h",
         "long_work.cc",
         "named_store.cc",
+        "reader_warnings.cc",
+        "reader_warnings.h",
         "store_commands.cc",
         "store_export.cc",
         "store_publish.cc",

@@ -1,7 +1,7 @@
 #include "tools/ctl/named_store.h"
 
-#include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "ps/store/history.h"
 #include "tools/flags/store_flags.h"
 
 namespace larder {
@@ -18,15 +18,10 @@ absl::StatusOr<std::vector<ps::Generation>> PublishedGenerations(const ps::Store
   return all;
 }
 
-absl::StatusOr<ps::Generation> NamedOrNewest(const ps::Store& store) {
+absl::StatusOr<ps::Generation> NamedOrCurrent(const ps::Store& store) {
   const std::string store_namespace = NamespaceFromFlags();
   if (GenerationFromFlags() != 0) return store.Get(store_namespace, GenerationFromFlags());
-  LARDER_ASSIGN_OR_RETURN(std::vector<ps::Generation> all, store.List(store_namespace));
-  std::erase_if(all,
-                [](const ps::Generation& each) { return !each.published && each.damage.ok(); });
-  if (!all.empty()) return all.back();
-  return absl::NotFoundError(
-      absl::StrCat(store.uri(), ": nothing is published in namespace '", store_namespace, "'"));
+  return ps::PinnedOrNewest(store, store_namespace);
 }
 
 }  // namespace larder

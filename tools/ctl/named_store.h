@@ -17,8 +17,8 @@ absl::StatusOr<std::shared_ptr<const ps::Store>> NamedStore(bool create = false)
 // Those of the namespace, oldest first.
 absl::StatusOr<std::vector<ps::Generation>> PublishedGenerations(const ps::Store& store);
 
-// --generation, or else the namespace's newest that is not known to be unfinished.
-absl::StatusOr<ps::Generation> NamedOrNewest(const ps::Store& store);
+// --generation, or else the namespace's pinned generation, or else its newest.
+absl::StatusOr<ps::Generation> NamedOrCurrent(const ps::Store& store);
 
 }  // namespace larder
 

@@ -9,22 +9,24 @@
 
 #include "absl/flags/flag.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/time/time.h"
 #include "base/sizes.h"
 #include "base/status.h"
 #include "flow/model/import_tables.h"
+#include "ps/store/history.h"
 #include "tools/cli/command.h"
 #include "tools/cli/progress.h"
 #include "tools/cli/text_table.h"
 #include "tools/ctl/generation_text.h"
-#include "tools/ctl/lineage.h"
 #include "tools/ctl/named_store.h"
+#include "tools/ctl/reader_warnings.h"
 #include "tools/flags/store_flags.h"
 #include "tools/formats/text.h"
 
 ABSL_FLAG(std::optional<int64_t>, keep_newest, std::nullopt,
           "For store drop: how many published generations stay for each model's weights and set of "
-          "tables, besides a pinned one.");
+          "tables. Those that were rolled back or come after the pin do not count.");
 
 namespace larder {
 namespace {
@@ -69,7 +71,7 @@ std::vector<std::string> DetailsOf(const ps::Generation& each) {
 }
 
 absl::Status ListTables(const ps::Store& store) {
-  LARDER_ASSIGN_OR_RETURN(const ps::Generation generation, NamedOrNewest(store));
+  LARDER_ASSIGN_OR_RETURN(const ps::Generation generation, NamedOrCurrent(store));
   LARDER_RETURN_IF_ERROR(Annotate(generation.damage, "generation " + generation.name()));
   TextTable table = {{"TABLE", "IDS", "ROWS", "WIDTH", "TYPE", "SIZE", "UPSERTS", "DELETES"}};
   for (const ps::TableSchema& each : generation.spec.tables) {
@@ -93,22 +95,23 @@ absl::Status Drop(const ps::Store& store, int64_t number) {
   return Print(absl::StrCat("Dropped ", name, "\n"));
 }
 
+// Dropping a bad update does not take its rows out of the generations that were built on it.
+absl::Status DropAndNameDescendants(const ps::Store& store, int64_t number) {
+  LARDER_ASSIGN_OR_RETURN(const ps::Generation generation, store.Get(NamespaceFromFlags(), number));
+  LARDER_ASSIGN_OR_RETURN(const auto descendants, ps::DescendantsOf(store, generation));
+  LARDER_RETURN_IF_ERROR(Drop(store, number));
+  if (descendants.empty()) return absl::OkStatus();
+  const auto name = [](std::string* out, const ps::Generation& each) { *out += each.name(); };
+  return Print(
+      absl::StrCat("Its rows are still carried by ", absl::StrJoin(descendants, ", ", name), "\n"));
+}
+
 absl::Status DropAllBut(const ps::Store& store, int64_t newest) {
   if (newest < 1) return absl::InvalidArgumentError("--keep_newest must be at least 1");
-  LARDER_ASSIGN_OR_RETURN(const std::vector<ps::Generation> all, PublishedGenerations(store));
-  std::vector<ps::Generation> old;
-  for (const ps::Generation& each : all) {
-    const auto supersedes = [&](const ps::Generation& other) {
-      return other.number > each.number && InOneLine(other, each);
-    };
-    if (std::ranges::count_if(all, supersedes) >= newest) old.push_back(each);
-  }
+  LARDER_ASSIGN_OR_RETURN(const std::vector<ps::Generation> old,
+                          ps::SupersededGenerations(store, NamespaceFromFlags(), newest));
   if (old.empty()) return Print("Nothing to drop\n");
-  for (const ps::Generation& each : old) {
-    LARDER_RETURN_IF_ERROR(each.pinned
-                               ? Print("Kept generation " + each.name() + ", which is pinned\n")
-                               : Drop(store, each.number));
-  }
+  for (const ps::Generation& each : old) LARDER_RETURN_IF_ERROR(Drop(store, each.number));
   return absl::OkStatus();
 }
 
@@ -146,8 +149,11 @@ absl::Status PinInStore() {
 
 absl::Status UnpinInStore() {
   LARDER_ASSIGN_OR_RETURN(const auto store, NamedStore());
-  LARDER_ASSIGN_OR_RETURN(const std::vector<ps::Generation> all, store->List(NamespaceFromFlags()));
-  if (!all.empty()) LARDER_RETURN_IF_ERROR(store->Unpin(NamespaceFromFlags()));
+  // Listing fails if the pin is damaged, and unpinning must still work then.
+  const auto listed = store->List(NamespaceFromFlags());
+  LARDER_RETURN_IF_ERROR(store->Unpin(NamespaceFromFlags()));
+  if (!listed.ok()) return Print("Unpinned namespace '" + NamespaceFromFlags() + "'\n");
+  const std::vector<ps::Generation>& all = *listed;
   const auto pinned = std::ranges::find_if(all, &ps::Generation::pinned);
   return Print(pinned != all.end()
                    ? "Unpinned generation " + pinned->name() + "\n"
@@ -160,7 +166,7 @@ absl::Status DropFromStore() {
   if ((GenerationFromFlags() != 0) == keep.has_value())
     return absl::InvalidArgumentError(
         "name what to drop with either --generation or --keep_newest");
-  return keep ? DropAllBut(*store, *keep) : Drop(*store, GenerationFromFlags());
+  return keep ? DropAllBut(*store, *keep) : DropAndNameDescendants(*store, GenerationFromFlags());
 }
 
 }  // namespace larder

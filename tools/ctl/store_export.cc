@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/atomic_file.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "base/status.h"
 #include "tools/cli/command.h"
 #include "tools/cli/work_folder.h"
@@ -24,6 +25,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kKeysFolder = "keys";
+constexpr std::string_view kStateFolder = "state";
 
 // One file of an export, which takes a part of each record, or the ids.
 struct Column {
@@ -61,7 +63,7 @@ absl::Status ExportTable(ps::RowStore& table, const fs::path& folder,
     LARDER_RETURN_IF_ERROR(add(folder / kKeysFolder, DType::kInt64, std::nullopt, 0));
   if (schema.state_width > 0)
     LARDER_RETURN_IF_ERROR(
-        add(folder / "state", DType::kFloat32, schema.state_width, schema.row_size()));
+        add(folder / kStateFolder, DType::kFloat32, schema.state_width, schema.row_size()));
   LARDER_RETURN_IF_ERROR(table.Scan([&](absl::Span<const ps::RowRef> block) {
     for (Column& column : columns) LARDER_RETURN_IF_ERROR(column.Append(block));
     return advance(block.size());
@@ -69,6 +71,35 @@ absl::Status ExportTable(ps::RowStore& table, const fs::path& folder,
   for (Column& column : columns) LARDER_RETURN_IF_ERROR(column.file.Commit());
   return absl::OkStatus();
 }
+
+// An exported table's rows, with the optimizer state that lies in the same order in another file.
+class RowsWithState final : public ps::RowStore {
+ public:
+  RowsWithState(ps::TableSchema schema, RowFiles rows, NpyReader state)
+      : RowStore(std::move(schema)), rows_(std::move(rows)), state_(std::move(state)) {}
+
+  absl::Status Read(absl::Span<ps::RowRef> /*rows*/) override {
+    return absl::UnimplementedError("an export can only be scanned");
+  }
+
+  absl::Status Scan(Visit visit) override {
+    const size_t size = schema().record_size() - schema().row_size();
+    int64_t done = 0;
+    return rows_.Scan(schema(), [&](absl::Span<const ps::RowRef> block) {
+      LARDER_ASSIGN_OR_RETURN(const Tensor state,
+                              state_.ReadRows(done, done + std::ssize(block), DType::kFloat32));
+      done += std::ssize(block);
+      const auto* const bytes = static_cast<const std::byte*>(state.data());
+      for (size_t i = 0; i < block.size(); ++i)
+        std::copy_n(bytes + i * size, size, block[i].data + schema().row_size());
+      return visit(block);
+    });
+  }
+
+ private:
+  const RowFiles rows_;
+  const NpyReader state_;
+};
 
 }  // namespace
 
@@ -79,7 +110,7 @@ absl::Status ExportFromStore(const std::string& folder) {
                          !(fs::is_directory(target, error) && fs::is_empty(target, error))))
     return absl::FailedPreconditionError(absl::StrCat(folder, ": name a new or an empty folder"));
   LARDER_ASSIGN_OR_RETURN(const auto store, NamedStore());
-  LARDER_ASSIGN_OR_RETURN(const ps::Generation generation, NamedOrNewest(*store));
+  LARDER_ASSIGN_OR_RETURN(const ps::Generation generation, NamedOrCurrent(*store));
   LARDER_ASSIGN_OR_RETURN(const auto tables, store->OpenTables(generation));
 
   LongWork progress;
@@ -121,6 +152,20 @@ absl::StatusOr<std::vector<RowFilesSpec>> ExportedTables(const std::string& fold
   }
   std::ranges::sort(tables, {}, &RowFilesSpec::table);
   return tables;
+}
+
+absl::StatusOr<std::shared_ptr<ps::RowStore>> ExportedSource(const std::string& folder,
+                                                             const RowFiles& rows) {
+  ps::TableSchema schema = rows.schema();
+  const std::string path = fs::path(folder) / kStateFolder / NpyFileName(schema.name);
+  if (!Exists(path)) return rows.AsSource();
+  LARDER_ASSIGN_OR_RETURN(NpyReader state, NpyReader::Open(path));
+  if (state.shape().size() != 2 || state.shape()[0] != schema.rows) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(path, ": needs a row of optimizer state for each of ", schema.rows, " rows"));
+  }
+  schema.state_width = state.shape()[1];
+  return std::make_shared<RowsWithState>(std::move(schema), rows, std::move(state));
 }
 
 }  // namespace larder

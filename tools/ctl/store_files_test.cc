@@ -117,8 +117,8 @@ TEST_P(Files, BuildsOnNoGenerationThatItsUserMayNotHaveMeant) {
   EXPECT_THAT(Do(update + " --generation=2"), HasSubstr("default/4"));
   EXPECT_THAT(Do(update + " --model=ranker.onnx"),
               AllOf(HasSubstr("default/5"), HasSubstr("default/3")));
-  EXPECT_THAT(Do(update + " --generation=1"), HasSubstr("does not build on the later default/4"));
-  EXPECT_THAT(Do("pin --generation=6"), HasSubstr("default/5 belongs to will not take it"));
+  ExpectRefusal(update + " --generation=1", "would undo the later default/2, default/4;");
+  EXPECT_THAT(Do("pin --generation=4"), HasSubstr("default/5 belongs to will not take it"));
 }
 
 TEST_P(Files, KeepTheNewestForEachOwnerAndSetOfTables) {
@@ -149,7 +149,9 @@ TEST_P(Files, AreImportedUpdatedCompactedAndImportedAgain) {
   EXPECT_THAT(Do("compact"), HasSubstr("default/3 (2 tables, 6 rows, 24 B): default/2 compacted"));
   EXPECT_EQ(Do("compact"), "Generation default/3 is compact already\n");
   EXPECT_EQ(Keyed(), updated);
+  Do("pin --generation=1");
   EXPECT_THAT(Do("update --delete=k0.npy --table=a/b --generation=1"), HasSubstr("default/1 with"));
+  Do("unpin");
   EXPECT_EQ(Keyed(), "9=3");
 }
 
@@ -184,17 +186,18 @@ TEST_P(Files, APinOutlastsUpdatesAndDrops) {
   ExpectRefusal("pin", "--generation");
   ExpectRefusal("pin --generation=2", "default/2");
   EXPECT_EQ(Do("pin --generation=1"), "Pinned generation default/1\n");
-  EXPECT_THAT(Do("update --table=a/b --rows=delta"), HasSubstr("warning: default/1 is pinned"));
-  Do("update --table=a/b --delete=k1.npy");
+  EXPECT_THAT(Do("update --table=a/b --rows=delta --generation=1"),
+              HasSubstr("warning: default/1 is pinned"));
+  Do("update --table=a/b --delete=k1.npy --generation=2");
   EXPECT_THAT(Do("list"), ContainsRegex("default +1 +pinned"));
   ExpectRefusal("drop --generation=1", "pinned");
   ExpectRefusal("drop --keep_newest=0", "at least 1");
   ExpectRefusal("drop --generation=2 --table=a/b", "takes none of --table");
+  EXPECT_EQ(Do("drop --keep_newest=1"), "Nothing to drop\n");
+  EXPECT_EQ(Do("unpin"), "Unpinned generation default/1\n");
   EXPECT_EQ(Do("drop --keep_newest=3"), "Nothing to drop\n");
   EXPECT_EQ(Do("drop --keep_newest=1"),
-            "Kept generation default/1, which is pinned\nDropped generation default/2\n");
-  EXPECT_EQ(Do("unpin"), "Unpinned generation default/1\n");
-  EXPECT_EQ(Do("drop --keep_newest=1"), "Dropped generation default/1\n");
+            "Dropped generation default/1\nDropped generation default/2\n");
   EXPECT_EQ(Keyed(), "-1=1 7=20 11=40");
 }
 
@@ -220,6 +223,7 @@ TEST_P(Files, ThatAreRefusedLeaveNothing) {
       {"import --table=t --rows=r0.npy --width=2 --width=1", "--width: is given twice"},
       {"import --table=t --rows=r0.npy --delete=k1.npy", "for store update"},
       {"import --table=t --rows=r0.npy,nan.npy", "nan.npy: row 0: column 0 is nan"},
+      {"import --table=dense --rows=r0.npy", "lacks 'a/b' of default/1"},
       {"import --table=t --rows=r0.npy --model=absent.onnx", "absent.onnx"},
       {"update --table=a/b", "needs --rows"},
       {"update --table=dense --rows=r0.npy", "needs --keys"},
@@ -231,8 +235,8 @@ TEST_P(Files, ThatAreRefusedLeaveNothing) {
   };
   for (const auto& [line, cause] : refusals) ExpectRefusal(line, cause);
   EXPECT_EQ(std::ranges::count(Do("list"), '\n'), 2);
-  EXPECT_THAT(Do("import --table=dense --rows=nan.npy --allow_non_finite"),
-              AllOf(StartsWith("Published"), HasSubstr("lacks 1 table of default/1 ('a/b')")));
+  EXPECT_THAT(Do("import --table=dense --rows=nan.npy --allow_non_finite --allow_missing_tables"),
+              StartsWith("Published"));
 }
 
 TEST_P(Files, AnInterruptedWriterLeavesThePreviousGenerationWhole) {
@@ -240,7 +244,7 @@ TEST_P(Files, AnInterruptedWriterLeavesThePreviousGenerationWhole) {
   WriteLargeTable();
   for (const std::string verb : {"import", "update"}) {
     SCOPED_TRACE(verb);
-    const std::string line = verb + " --table=a/b --rows=large";
+    const std::string line = verb + " --table=a/b --rows=large --allow_missing_tables";
     const ProcessResult stopped = Interrupt(line, "INT");
     EXPECT_EQ(stopped.exit_status, 1);
     EXPECT_THAT(stopped.err, HasSubstr("interrupted"));

@@ -16,9 +16,9 @@
 #include "ps/store/update.h"
 #include "tools/cli/command.h"
 #include "tools/ctl/generation_text.h"
-#include "tools/ctl/lineage.h"
 #include "tools/ctl/long_work.h"
 #include "tools/ctl/named_store.h"
+#include "tools/ctl/reader_warnings.h"
 #include "tools/ctl/store_export.h"
 #include "tools/ctl/table_flags.h"
 #include "tools/flags/flags.h"
@@ -30,6 +30,9 @@
 ABSL_FLAG(std::string, model, "",
           "For store import and update: an ONNX file whose weights the rows belong to, so that no "
           "other model takes them unasked.");
+ABSL_FLAG(bool, allow_missing_tables, false,
+          "For store import: publish even if the generation before has some of these tables and "
+          "others too. Models that need those others keep their old rows.");
 
 namespace larder {
 namespace {
@@ -61,18 +64,6 @@ std::string Origin(const ps::Generation& generation) {
                       Counted(deletes, "delete"));
 }
 
-void WarnOfMissingTables(const ps::Generation& generation, const ps::Generation& before) {
-  std::vector<std::string_view> missing;
-  for (const ps::TableSchema& table : before.spec.tables) {
-    if (!generation.spec.PositionOf(table.name)) missing.push_back(table.name);
-  }
-  if (missing.empty()) return;
-  PrintDiagnostic(absl::StrCat(
-      "warning: ", generation.name(), " lacks ", Counted(std::ssize(missing), "table"), " of ",
-      before.name(), " (", Quoted(missing[0]), missing.size() > 1 ? ", ..." : "",
-      "); a model needs all its tables in one generation, so repeat --table in one import"));
-}
-
 // Also says why readers might not take the generation.
 absl::Status Announce(const ps::Store& store, const ps::Generation& generation, LongWork& work) {
   work.Finish();
@@ -80,22 +71,8 @@ absl::Status Announce(const ps::Store& store, const ps::Generation& generation, 
       Print(absl::StrCat("Published ", Summary(generation), Origin(generation), "\n")));
   const auto others = PublishedGenerations(store);
   if (!others.ok()) return absl::OkStatus();  // The work is done all the same.
-  WarnOfLostChanges(generation, *others);
   if (generation.parent == 0) WarnIfPassedOver(generation, *others);
-  const ps::Generation* before = nullptr;
-  for (const ps::Generation& other : *others) {
-    if (other.number >= generation.number) continue;
-    before = &other;
-    if (other.pinned) {
-      PrintDiagnostic(absl::StrCat("warning: ", other.name(),
-                                   " is pinned, and its readers stay there until `store unpin`"));
-    }
-  }
-  // Rows that belong to some weights are for that model alone, which may well have other tables.
-  if (before != nullptr && generation.parent == 0 &&
-      (generation.spec.fingerprint.empty() ||
-       generation.spec.fingerprint == before->spec.fingerprint))
-    WarnOfMissingTables(generation, *before);
+  WarnOfPin(generation, *others);
   return absl::OkStatus();
 }
 
@@ -119,7 +96,8 @@ absl::Status CheckStoreOrAbsence() {
   return absl::IsNotFound(status) ? absl::OkStatus() : status;
 }
 
-absl::Status ImportFiles(absl::Span<const RowFilesSpec> specs) {
+// `exported` is the folder that the files are in if they are an export, and otherwise empty.
+absl::Status ImportFiles(absl::Span<const RowFilesSpec> specs, const std::string& exported) {
   std::vector<RowFiles> tables;
   for (const RowFilesSpec& spec : specs) {
     absl::StatusOr<RowFiles> files = RowFiles::Open(spec);
@@ -139,13 +117,17 @@ absl::Status ImportFiles(absl::Span<const RowFilesSpec> specs) {
   int64_t total = 0;
   for (const RowFiles& table : tables) {
     LARDER_RETURN_IF_ERROR(CheckKeys(table.schema().name, table.keys(), work));
-    sources.push_back(table.AsSource());
+    LARDER_ASSIGN_OR_RETURN(sources.emplace_back(),
+                            exported.empty() ? table.AsSource() : ExportedSource(exported, table));
     total += table.schema().rows;
   }
   LARDER_ASSIGN_OR_RETURN(const auto store, NamedStore(/*create=*/true));
   const auto report = [&](int64_t rows) { return work.ReportWritten(rows, total); };
+  const ps::MissingTables missing = absl::GetFlag(FLAGS_allow_missing_tables)
+                                        ? ps::MissingTables::kAllow
+                                        : ps::MissingTables::kRefuse;
   LARDER_ASSIGN_OR_RETURN(const ps::Generation generation,
-                          ps::Import(*store, std::move(spec), sources, report));
+                          ps::Import(*store, std::move(spec), sources, report, missing));
   LARDER_RETURN_IF_ERROR(Announce(*store, generation, work));
   // Raw files do not state their width, so this is where a misread one shows.
   for (const ps::TableSchema& table : generation.spec.tables) {
@@ -244,7 +226,7 @@ absl::Status ImportToStore(const std::string& source) {
       return BlameTable(absl::InvalidArgumentError("needs --rows"), group.files.table);
     specs.push_back(group.files);
   }
-  return ImportFiles(specs);
+  return ImportFiles(specs, source);
 }
 
 absl::Status UpdateStore() {
@@ -256,17 +238,11 @@ absl::Status UpdateStore() {
   ps::UpdateSpec spec = {.store_namespace = NamespaceFromFlags(), .parent = GenerationFromFlags()};
   spec.check_parent = [&](const ps::Generation& chosen) {
     parent = chosen;
-    if (GenerationFromFlags() != 0) return absl::OkStatus();
-    // The newest of --model's was found before the lock was taken.
-    LARDER_RETURN_IF_ERROR(CheckIsLatestOfItsKind(*store, chosen));
-    return CheckIsOnlyChoice(*store, chosen, owner.has_value() ? owner->fingerprint : "");
+    return absl::OkStatus();
   };
   if (owner) {
     spec.fingerprint = owner->fingerprint;
     spec.notes = owner->notes;
-    const auto own = store->Find(spec.store_namespace, owner->fingerprint);
-    if (spec.parent == 0 && own.ok())
-      spec.parent = std::ranges::max(*own, {}, &ps::Generation::number).number;
   }
   int64_t total = 0;
   for (const FileChanges& table : tables) {
@@ -280,15 +256,17 @@ absl::Status UpdateStore() {
 
 absl::Status CompactStore() {
   LARDER_ASSIGN_OR_RETURN(const auto store, NamedStore());
-  LARDER_ASSIGN_OR_RETURN(const ps::Generation before, NamedOrNewest(*store));
-  LARDER_RETURN_IF_ERROR(CheckIsLatestOfItsKind(*store, before));
+  LARDER_ASSIGN_OR_RETURN(const ps::Generation before, NamedOrCurrent(*store));
+  LARDER_ASSIGN_OR_RETURN(const std::vector<ps::Generation> known, PublishedGenerations(*store));
   LongWork work;
   const auto report = [&](int64_t rows) { return work.ReportWritten(rows, RowsOf(before)); };
-  // The newest is chosen again under the lock, so that no update published meanwhile is undone.
+  // Without --generation the store chooses again under its lock, in case an update has just come.
   LARDER_ASSIGN_OR_RETURN(const ps::Generation after,
                           ps::Compact(*store, NamespaceFromFlags(), GenerationFromFlags(), report));
-  if (after.id() != before.id()) return Announce(*store, after, work);
-  return Print(absl::StrCat("Generation ", before.name(), " is compact already\n"));
+  if (std::ranges::count(known, after.id(), &ps::Generation::id) == 0)
+    return Announce(*store, after, work);
+  return Print(absl::StrCat("Generation ", before.name(), " is compact already",
+                            after.id() == before.id() ? "" : ", as " + after.name(), "\n"));
 }
 
 }  // namespace larder

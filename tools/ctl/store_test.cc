@@ -13,6 +13,7 @@
 #include "ps/store/rocksdb/backend.h"
 #include "ps/testing/records.h"
 #include "tools/ctl/store_fixture.h"
+#include "tools/row_files/sample_files.h"
 #include "tools/synthetic/dlrm.h"
 
 namespace larder {
@@ -74,6 +75,44 @@ TEST_P(EachStore, ExportsTheRowsThatItImported) {
               HasSubstr("a new or an empty folder"));
 }
 
+TEST_P(EachStore, NeverServesTheRowsOfAnUpdateThatWasRolledBack) {
+  const auto change = [&](int64_t id, float value, const std::string& flag = "--generation=0") {
+    folder_.Write("key.npy", NpyBytes(DType::kInt64, {1}, {static_cast<long double>(id)}));
+    folder_.Write("row.npy", NpyBytes(DType::kFloat32, {1, 1}, {value}));
+    return Ctl({"update", "--table=t", "--keys=key.npy", "--rows=row.npy", flag});
+  };
+  const auto exported = [&] {
+    std::filesystem::remove_all(folder_.PathOf("out"));
+    EXPECT_THAT(Ctl({"export", "out"}), HasSubstr("Exported"));
+    const Tensor rows = ReadNpy("out/t.npy");
+    return std::vector(rows.values<float>().begin(), rows.values<float>().end());
+  };
+  folder_.Write("rows.npy", NpyBytes(DType::kFloat32, {3, 1}, {1, 2, 3}));
+  ASSERT_THAT(Ctl({"import", "--table=t", "--rows=rows.npy"}), HasSubstr("default/1"));
+  ASSERT_THAT(change(0, 10), HasSubstr("default/2"));
+  ASSERT_THAT(change(1, -666), HasSubstr("default/3"));
+  ASSERT_THAT(change(2, 30), HasSubstr("default/4"));
+  EXPECT_EQ(Ctl({"pin", "--generation=2"}), "Pinned generation default/2\n");
+  EXPECT_THAT(exported(), ElementsAre(10, 2, 3));
+  EXPECT_THAT(change(2, 40), AllOf(HasSubstr("failed"), HasSubstr("--generation=2")));
+  EXPECT_EQ(Ctl({"drop", "--generation=3"}),
+            "Dropped generation default/3\nIts rows are still carried by default/4\n");
+  EXPECT_THAT(Ctl({"unpin"}), AllOf(HasSubstr("failed"), HasSubstr("drop default/4 too")));
+  EXPECT_THAT(Ctl({"compact"}), HasSubstr("default/2 compacted"));
+  EXPECT_EQ(Ctl({"compact"}), "Generation default/2 is compact already, as default/5\n");
+  EXPECT_THAT(change(2, 40, "--generation=5"), HasSubstr("Published generation default/6"));
+  EXPECT_EQ(Ctl({"unpin"}), "Unpinned generation default/2\n");
+  EXPECT_THAT(exported(), ElementsAre(10, 2, 40));
+}
+
+TEST_F(StoreCommands, UnpinsANamespaceWhosePinIsDamaged) {
+  ASSERT_THAT(Ctl({"import", "first.onnx"}), HasSubstr("default/1"));
+  folder_.Write("store/default/pin", "x");
+  EXPECT_THAT(Ctl({"list"}), HasSubstr("unpin the namespace"));
+  EXPECT_EQ(Ctl({"unpin"}), "Unpinned namespace 'default'\n");
+  EXPECT_THAT(Ctl({"list"}), HasSubstr("published"));
+}
+
 TEST_F(StoreCommands, KnowsACopyOfAModelFromOneThatDiffersInOneBit) {
   const auto set_times = [&](const std::string& folder) {
     const timespec times[2] = {{.tv_sec = 1}, {.tv_sec = 1}};
@@ -116,6 +155,10 @@ TEST_F(StoreCommands, RefusesAnUnfinishedGenerationAndExportsAKeyedOne) {
   EXPECT_EQ(BytesOf(ReadNpy("rows/a%2Fb.npy")), "row.");
   EXPECT_EQ(BytesOf(ReadNpy("rows/state/a%2Fb.npy")), "more");
   EXPECT_THAT(ReadNpy("rows/keys/a%2Fb.npy").values<int64_t>(), ElementsAre(-9));
+
+  EXPECT_THAT(Ctl({"import", "rows"}), HasSubstr("Published generation default/2"));
+  const auto imported = store.OpenTables(store.Get("default", 2).value()).value();
+  EXPECT_THAT(ps::ScanRecords(*imported[0]), IsOkAndHolds(ps::Records{{-9, "row.more"}}));
 }
 
 TEST_F(StoreCommands, MakesNoStoreByMistake) {

@@ -115,13 +115,14 @@ class LiveTables:
         self.expected[number] = self.users + self.hours[np.arange(len(KEYS)) % HOURS]
         return number
 
-    def update(self):
+    def update(self, *flags):
         """Changes both tables, so that an answer from two generations would show."""
         changed, gone = np.split(self.random.permutation(len(KEYS))[:30], [20])
         hours = self.random.permutation(HOURS)[:3]
         self.users[changed], self.users[gone], self.hours[hours] = self.draw(20), 0, self.draw(3)
         return self.publish(
             "update",
+            *flags,
             *("--table=users", self.file("delete", KEYS[gone])),
             *(self.file("keys", KEYS[changed]), self.file("rows", self.users[changed])),
             *("--table=hours", self.file("keys", hours), self.file("rows", self.hours[hours])),
@@ -237,7 +238,7 @@ class LiveTables:
         self.ctl("pin", "--generation=1")
         self.reaches(1)
         self.assertEqual(self.metric("generation_pinned"), 1)
-        third = self.update()
+        third = self.update(f"--generation={second}")
         self.stop()
         self.start()
         self.check(1)

@@ -153,6 +153,7 @@ cc_test(
         "//flow/graph/testing:model_file",
         "//ps/store",
         "//ps/store/rocksdb",
+        "//ps/testing:changes",
         "//ps/testing:records",
         "//tools/batches/testing:samples",
         "//tools/cli:process",

@@ -1,5 +1,8 @@
 // Goes through the real larder-train.
 
+#include <fcntl.h>
+#include <sys/file.h>
+
 #include <csignal>
 #include <filesystem>
 #include <map>
@@ -16,6 +19,8 @@
 #include "flow/graph/testing/model_file.h"
 #include "ps/store/rocksdb/backend.h"
 #include "ps/store/store.h"
+#include "ps/store/update.h"
+#include "ps/testing/changes.h"
 #include "ps/testing/records.h"
 #include "tools/batches/testing/samples.h"
 #include "tools/cli/process.h"
@@ -265,35 +270,66 @@ TEST_F(TrainTest, PublishesOnceWhereverItIsKilled) {
   ExpectFailure(Train(flags), "was trained over generation 1");
 }
 
-TEST_F(TrainTest, PublishingUndoesNoLaterGenerationUnannounced) {
+TEST_F(TrainTest, PublishingUndoesNoLaterGeneration) {
   const auto store =
       ps::Store::Open("rocksdb:" + folder_.PathOf("rows"), {ps::RocksDbBackend()}, {.create = true})
           .value();
-  const auto publish_rows = [&] {
-    const ps::TableSchema schema = {.name = "goods", .rows = 10, .width = 4, .keyed = true};
-    ps::Draft draft = store.Begin({.tables = {schema}}).value();
-    LARDER_ASSERT_OK(ps::WriteRecords(*draft.tables()->tables()[0], ps::RandomRecords(schema, 1)));
-    LARDER_ASSERT_OK(draft.Publish());
+  const ps::TableSchema schema = {.name = "goods", .rows = 10, .width = 4, .keyed = true};
+  const auto import = [&] {
+    LARDER_ASSERT_OK(ps::Import(store, {}, {ps::SourceOf(schema, {ps::RandomRecords(schema, 1)})}));
   };
-  publish_rows();
+  const std::string zeros(schema.record_size(), '\0');
+  const auto update = [&](int64_t id) {
+    LARDER_ASSERT_OK(ps::Update(store, {.tables = {ps::ChangesOf("goods", {{id, zeros}})}}));
+  };
+  const auto newest_rows = [&] {
+    return ps::ScanRecords(*store.OpenTables(store.List().value().back()).value()[0]).value();
+  };
+  import();
+  folder_.Write("clicks.csv", Clicks(639, 1) + "1,7,1\n");
   folder_.Write("larder.txtpb",
                 "store: 'rocksdb:rows' table { name: 'items' alias: 'goods' unknown_ids: ZEROS }");
   const std::string flags = "--publish --trainable=items --batch_size=320 ";
   Succeed(flags + "--stats=stats.json");
   EXPECT_EQ(ReadStats(folder_.PathOf("stats.json")).value().generation(), 1);
-  EXPECT_THAT(Succeed(flags + "--epochs=2"), HasSubstr("of default/1 as default/3"));
+  const std::string after_one_epoch = newest_rows().at(7);
 
-  publish_rows();
-  publish_rows();
-  EXPECT_THAT(Succeed(flags + "--epochs=2"), HasSubstr("of default/1 as default/3"));
-  ExpectFailure(Train(flags + "--epochs=3"), "would undo default/4, default/5;");
-  ExpectFailure(Train(flags + "--output=new --generation=4"), "would undo default/5;");
-  EXPECT_THAT(Succeed(flags + "--output=new"), HasSubstr("of default/5 as default/6"));
+  // No click has the first id, and one has the second.
+  update(kIds);
+  EXPECT_THAT(Succeed(flags + "--epochs=2"), HasSubstr("of default/1 as default/4"));
+  EXPECT_EQ(newest_rows().at(kIds), zeros);
+  EXPECT_NE(newest_rows().at(7), after_one_epoch);
+  update(7);
+  const ProcessResult refused = Train(flags + "--epochs=3");
+  ExpectFailure(refused, "id 7 of table 'goods'");
+  EXPECT_THAT(refused.err, HasSubstr("pinning default/1; the checkpoint is kept"));
+  EXPECT_EQ(newest_rows().at(7), zeros);
 
   LARDER_ASSERT_OK(store.Pin("default", 1));
-  const ProcessResult pinned = Train(flags + "--epochs=3");
-  EXPECT_EQ(pinned.exit_status, 0);
-  EXPECT_THAT(pinned.err, HasSubstr("lacks the changes of default/4, default/5, default/6"));
+  EXPECT_THAT(Succeed(flags + "--epochs=3"),
+              AllOf(HasSubstr("Already trained"), HasSubstr("of default/1 as default/7")));
+  EXPECT_FALSE(newest_rows().contains(kIds));
+  LARDER_ASSERT_OK(store.Unpin("default"));
+
+  import();
+  import();
+  EXPECT_THAT(Succeed(flags + "--epochs=3"), HasSubstr("of default/1 as default/7"));
+  ExpectFailure(Train(flags + "--epochs=4"), "would undo the later default/8, default/9;");
+  ExpectFailure(Train(flags + "--output=new --generation=8"), "would undo the later default/9;");
+  EXPECT_THAT(Succeed(flags + "--output=new"), HasSubstr("of default/9 as default/10"));
+}
+
+TEST_F(TrainTest, LeavesAFolderAloneWhileAnotherRunHoldsItsLockFile) {
+  for (const char* epochs : {"--epochs=1", "--epochs=2"}) {
+    folder_.Write("out/checkpoint/.lock", "");
+    {
+      const std::string path = folder_.PathOf("out/checkpoint/.lock");
+      const FileDescriptor lock(open(path.c_str(), O_RDWR | O_CLOEXEC));
+      ASSERT_EQ(flock(lock.get(), LOCK_EX | LOCK_NB), 0);
+      ExpectRefusal(epochs, "another writer is at work");
+    }
+    Succeed(epochs);
+  }
 }
 
 TEST_F(TrainTest, NamesTheLineOfAFeatureThatSpoilsAStep) {

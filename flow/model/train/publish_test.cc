@@ -72,6 +72,15 @@ class PublishTest : public TrainerFixture {
     return trainer.Step({{Pairs(ids)}, Tensor::Of<float>({1}, {label})}).status();
   }
 
+  // Another writer's update of the newest generation.
+  void SetRow(int64_t id, float value) const {
+    const auto upserts = [&](ps::RowStore::Visit visit) {
+      return visit({ps::RowRef{id, reinterpret_cast<std::byte*>(&value)}});
+    };
+    LARDER_ASSERT_OK(ps::Update(*store_, {.parent = store_->List().value().back().number,
+                                          .tables = {{.table = "map", .upserts = upserts}}}));
+  }
+
   ps::MapRows RowsOf(int64_t generation) const {
     const auto tables = store_->OpenTables(store_->Get("default", generation).value()).value();
     const ps::Records records = ps::ScanRecords(*tables[0]).value();
@@ -185,6 +194,40 @@ TEST_F(PublishTest, TrainedDenseWeightsAloneOwnTheChild) {
   EXPECT_EQ(GenerationOf(out_), 2);
   EXPECT_EQ(ScoreOf(path_, {5, 6}), 3);
   EXPECT_EQ(ScoreOf(out_, {5, 6}), (2 + 3) * 4);
+}
+
+TEST_F(PublishTest, TrainedRowsGoOnTopOfUpdatesThatCameMeanwhile) {
+  Configure("");
+  for (const std::vector<std::string>& trainable : {std::vector<std::string>{"t"}, {"t", "w"}}) {
+    Import(ps::MapStore::Keyed({{5, 1}, {6, 2}, {7, 3}}));
+    const auto trainer = Started(path_, Publishing(trainable), WithStores());
+    LARDER_ASSERT_OK(Step(*trainer, {5, 6}, 4));
+    SetRow(7, 70);
+    SetRow(8, 80);
+    for (int time = 0; time < 2; ++time) LARDER_ASSERT_OK(trainer->Export(out_));
+    const TrainedGeneration& trained = trainer->trained_generations()[0];
+    EXPECT_EQ(trained.child, trained.parent.number + 3);
+    EXPECT_EQ(RowsOf(trained.child), (ps::MapRows{{5, 2}, {6, 3}, {7, 70}, {8, 80}}));
+    EXPECT_EQ(GenerationOf(out_), trained.child);
+  }
+}
+
+TEST_F(PublishTest, TrainedRowsOverwriteTheirOwnButNoOtherWritersChanges) {
+  Import(ps::MapStore::Keyed({{5, 1}, {6, 2}, {7, 3}}));
+  Configure("");
+  const auto trainer = Started(path_, Publishing(), WithStores());
+  LARDER_ASSERT_OK(Step(*trainer, {5, 6}, 4));
+  LARDER_ASSERT_OK(trainer->Export(out_));
+  SetRow(7, 70);
+  LARDER_ASSERT_OK(Step(*trainer, {5, 6}, 6));
+  LARDER_ASSERT_OK(trainer->Export(out_));
+  EXPECT_EQ(RowsOf(4), (ps::MapRows{{5, 3}, {6, 4}, {7, 70}}));
+
+  SetRow(6, 60);
+  LARDER_ASSERT_OK(Step(*trainer, {5, 6}, 8));
+  EXPECT_THAT(trainer->Export(out_),
+              StatusIs(StatusCode::kFailedPrecondition, HasSubstr("id 6 of table 'map'")));
+  EXPECT_EQ(ScoreOf(out_, {5, 6}), 3 + 60);
 }
 
 TEST_F(PublishTest, BothModelsFollowTrainedRowsUntilDenseWeightsTrainToo) {

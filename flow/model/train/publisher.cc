@@ -7,12 +7,12 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "base/path.h"
 #include "base/sha256.h"
 #include "base/status.h"
 #include "flow/model/config/store_uri.h"
 #include "flow/model/ownership.h"
+#include "ps/store/history.h"
 
 namespace larder::train {
 namespace {
@@ -22,53 +22,18 @@ constexpr char kResultNote[] = "training.result";
 // Tells one run over one parent from all others. It is inherited too.
 constexpr char kRunNote[] = "training.run";
 
+// The store tells the owners of generations apart by this note.
+static_assert(std::string_view(kDigestNote) == ps::kWeightsDigestNote);
+
 std::string RunNoteOf(const RowOrigin& origin, const std::string& checkpoint_folder) {
   return Sha256Of(absl::StrCat(origin.generation.stamp, ":", checkpoint_folder)).Hex();
 }
 
-// Whether those who read the origin's generation would move on to `later`.
-bool Succeeds(const ps::Generation& later, const RowOrigin& origin) {
-  return later.spec.fingerprint == origin.generation.spec.fingerprint &&
-         later.spec.Note(kDigestNote) == origin.generation.spec.Note(kDigestNote) &&
-         std::ranges::all_of(origin.tables, [&](const std::string& table) {
-           return later.spec.PositionOf(table).has_value();
-         });
-}
-
-// What has been published since the generation that a run trains on.
-struct Sequel {
-  std::vector<std::string> lost;  // Others' changes, which a new child would lack.
-  bool has_own_child = false;
-  bool parent_is_pinned = false;
-};
-
-Sequel SequelOf(const RowOrigin& origin, absl::Span<const ps::Generation> all,
-                std::string_view run) {
-  const int64_t parent = origin.generation.number;
-  Sequel sequel;
-  for (const ps::Generation& each : all) {
-    if (each.number == parent) sequel.parent_is_pinned = each.pinned;
-    if (!each.published || each.number <= parent) continue;
-    // A compaction changes nothing, but stands for its parent once that is dropped.
-    if (each.kind() == ps::Generation::Kind::kCompaction &&
-        std::ranges::count(all, each.parent, &ps::Generation::number) > 0) {
-      continue;
-    }
-    const bool comes_of_run = each.spec.Note(kRunNote) == run;
-    sequel.has_own_child |= comes_of_run;
-    if (comes_of_run ? each.parent != parent : Succeeds(each, origin))
-      sequel.lost.push_back(each.name());
-  }
-  return sequel;
-}
-
-// A pin says that the later generations are not wanted.
-absl::Status CheckUndoesNothing(const RowOrigin& origin, const Sequel& sequel) {
-  if (sequel.lost.empty() || sequel.parent_is_pinned) return absl::OkStatus();
+// Adds what the store cannot know: that nothing of the run is lost, and how to start another.
+absl::Status WithAdvice(const absl::Status& status) {
+  if (!absl::IsFailedPrecondition(status)) return status;
   return absl::FailedPreconditionError(absl::StrCat(
-      origin.Describe(origin.generation), " is no longer current, and publishing a child of it ",
-      "would undo ", absl::StrJoin(sequel.lost, ", "),
-      "; start a new run from the newest generation, or pin this one to give those up"));
+      status.message(), "; the checkpoint is kept, and a new run needs another --output"));
 }
 
 bool SharePlace(const RowOrigin& a, const RowOrigin& b) {
@@ -130,12 +95,13 @@ absl::StatusOr<Publisher> Publisher::Create(const Engine& engine, TableBinding& 
     LARDER_RETURN_IF_ERROR(CheckNothingIsLost(tables));
   }
   for (const Branch& branch : publisher.branches_) {
-    // A child that belongs to new weights alone takes no other generation's place.
-    if (!options.resumed_generations.empty() || branch.owners == Branch::Owners::kResult) continue;
-    const RowOrigin& origin = branch.origin;
-    LARDER_ASSIGN_OR_RETURN(const auto all, origin.store->List(origin.store_namespace));
-    LARDER_RETURN_IF_ERROR(
-        CheckUndoesNothing(origin, SequelOf(origin, all, RunNoteOf(origin, ""))));
+    // A new run from a generation that is named, and already out of date, is a mistake. It would
+    // show only after the training, unless the updates since happen to have changed other rows.
+    if (!options.resumed_generations.empty() || branch.origin.named == 0) continue;
+    if (branch.owners == Branch::Owners::kResult) continue;
+    LARDER_ASSIGN_OR_RETURN(ps::UpdateSpec spec, publisher.EmptyUpdateOf(branch));
+    spec.rebase = false;
+    LARDER_RETURN_IF_ERROR(ps::CheckCanUpdate(*branch.origin.store, spec));
   }
   if (binding.config() != ModelConfig())
     publisher.config_ = publisher.ConfigOfResult(binding, tables, options.load);
@@ -148,10 +114,9 @@ void Publisher::SetCheckpointFolder(const std::string& folder) {
 
 absl::Status Publisher::CheckCanTrainOn() const {
   for (const Branch& branch : branches_) {
-    const RowOrigin& origin = branch.origin;
-    LARDER_ASSIGN_OR_RETURN(const auto all, origin.store->List(origin.store_namespace));
-    const Sequel sequel = SequelOf(origin, all, RunNoteOf(origin, checkpoint_folder_));
-    if (sequel.has_own_child) LARDER_RETURN_IF_ERROR(CheckUndoesNothing(origin, sequel));
+    LARDER_ASSIGN_OR_RETURN(const ps::UpdateSpec spec, EmptyUpdateOf(branch));
+    if (spec.rebase)
+      LARDER_RETURN_IF_ERROR(WithAdvice(ps::CheckCanUpdate(*branch.origin.store, spec)));
   }
   return absl::OkStatus();
 }
@@ -233,29 +198,42 @@ ModelConfig Publisher::ConfigOfResult(TableBinding& binding, absl::Span<const Ba
   return config;
 }
 
-void Publisher::SetOwners(const Branch& branch, const WeightsIdentity& result,
-                          ps::UpdateSpec& spec) const {
-  using Owners = Branch::Owners;
-  if (branch.owners == Owners::kResult || branch.owners == Owners::kSourceAndResult) {
-    const WeightsIdentity& first = branch.owners == Owners::kResult ? result : source_;
-    spec.fingerprint = first.fingerprint;
-    spec.notes = first.notes;
+absl::StatusOr<ps::UpdateSpec> Publisher::EmptyUpdateOf(const Branch& branch) const {
+  const RowOrigin& origin = branch.origin;
+  const ps::Generation& parent = origin.generation;
+  ps::UpdateSpec spec{.store_namespace = origin.store_namespace, .parent = parent.number};
+  spec.check_parent = [stamp = parent.stamp](const ps::Generation& found) {
+    return found.stamp == stamp
+               ? absl::OkStatus()
+               : absl::NotFoundError("the generation that training started from is gone");
+  };
+  if (branch.owners == Branch::Owners::kSourceAndResult) {
+    spec.fingerprint = source_.fingerprint;
+    spec.notes = source_.notes;
   }
-  if (branch.owners == Owners::kParentsAndResult || branch.owners == Owners::kSourceAndResult)
-    AddOwner(result.fingerprint, result.notes.at(kDigestNote), spec.notes);
+  // Whoever names the generation that new weights start from wants exactly its rows, and their
+  // child replaces nothing.
+  spec.rebase = branch.owners != Branch::Owners::kResult || origin.named == 0;
+  LARDER_ASSIGN_OR_RETURN(const auto all, origin.store->List(origin.store_namespace));
+  const std::string run = RunNoteOf(origin, checkpoint_folder_);
+  for (const ps::Generation& each : all) {
+    if (each.spec.Note(kRunNote) == run && ps::BaseOf(each) == parent.number)
+      spec.earlier_versions.push_back(each.number);
+  }
+  return spec;
 }
 
 absl::StatusOr<ps::UpdateSpec> Publisher::UpdateOf(const Branch& branch,
                                                    const ChangedRecords& changes,
                                                    const WeightsIdentity& result) const {
   const ps::Generation& parent = branch.origin.generation;
-  ps::UpdateSpec spec{.store_namespace = branch.origin.store_namespace, .parent = parent.number};
-  spec.check_parent = [stamp = parent.stamp](const ps::Generation& found) {
-    return found.stamp == stamp
-               ? absl::OkStatus()
-               : absl::NotFoundError("the generation that training started from is gone");
-  };
-  SetOwners(branch, result, spec);
+  LARDER_ASSIGN_OR_RETURN(ps::UpdateSpec spec, EmptyUpdateOf(branch));
+  if (branch.owners == Branch::Owners::kResult) {
+    spec.fingerprint = result.fingerprint;
+    spec.notes = result.notes;
+  } else if (branch.owners != Branch::Owners::kNone) {
+    AddOwner(result.fingerprint, result.notes.at(kDigestNote), spec.notes);
+  }
   Sha256 hash;
   hash.Update(absl::StrCat(parent.stamp, ":", result.notes.at(kDigestNote)));
   for (const BaseTable& table : branch.tables) {
@@ -288,12 +266,8 @@ absl::StatusOr<ps::Generation> Publisher::PublishOnce(const RowOrigin& origin,
   for (const ps::Generation& each : all) {
     if (each.published && each.spec.Note(kResultNote) == spec.notes.at(kResultNote)) return each;
   }
-  const Sequel sequel = SequelOf(origin, all, spec.notes.at(kRunNote));
-  LARDER_ASSIGN_OR_RETURN(ps::Generation child, ps::Update(*origin.store, spec));
-  if (const auto& warn = engine_->options().warn; warn && !sequel.lost.empty()) {
-    warn(absl::StrCat(origin.Describe(child), " is a child of ", origin.generation.name(),
-                      ", and lacks the changes of ", absl::StrJoin(sequel.lost, ", ")));
-  }
+  absl::StatusOr<ps::Generation> child = ps::Update(*origin.store, spec);
+  LARDER_RETURN_IF_ERROR(WithAdvice(child.status()));
   return child;
 }
 

@@ -30,7 +30,8 @@ using ChangedRecords = std::map<std::string, std::shared_ptr<ps::RowStore>>;
 class Publisher {
  public:
   // The engine outlives the result. InvalidArgument if trained rows would be lost, or if they are
-  // to be published and have no single place to go to.
+  // to be published and have no single place to go to. FailedPrecondition if a new run names a
+  // generation whose child would undo later ones.
   static absl::StatusOr<Publisher> Create(const Engine& engine, TableBinding& binding,
                                           absl::Span<const BaseTable> tables,
                                           absl::Span<const WeightReport> weights,
@@ -44,11 +45,11 @@ class Publisher {
   // Tells this run's earlier children from those of other runs.
   void SetCheckpointFolder(const std::string& folder);
 
-  // FailedPrecondition, naming them, if this run has published before and another child would undo
-  // generations that came since.
+  // FailedPrecondition if it is already certain that the store would refuse the trained rows.
   absl::Status CheckCanTrainOn() const;
 
   // Publishes a child of each generation that trains, unless the store has that very child already.
+  // The rows go on top of updates that were published meanwhile, as ps::UpdateSpec::rebase says.
   // `result` is the trained model. Fails as ps::Update does.
   absl::Status Publish(const ChangedRecords& changes, const WeightsIdentity& result);
 
@@ -69,7 +70,8 @@ class Publisher {
                          bool only_rows_train);
   ModelConfig ConfigOfResult(TableBinding& binding, absl::Span<const BaseTable> tables,
                              const LoadOptions& load) const;
-  void SetOwners(const Branch& branch, const WeightsIdentity& result, ps::UpdateSpec& spec) const;
+  // As much of the branch's update as is known before training: no rows, and not the result.
+  absl::StatusOr<ps::UpdateSpec> EmptyUpdateOf(const Branch& branch) const;
   absl::StatusOr<ps::UpdateSpec> UpdateOf(const Branch& branch, const ChangedRecords& changes,
                                           const WeightsIdentity& result) const;
   absl::StatusOr<ps::Generation> PublishOnce(const RowOrigin& origin,
