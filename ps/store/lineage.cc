@@ -102,15 +102,14 @@ void Lineage::AddNotes(Generation& generation) const {
 }
 
 absl::Status Lineage::CheckCanDrop(const Generation& generation) const {
-  if (!generation.published || IsRivalOfPin(generation.spec)) return absl::OkStatus();
-  // Its readers, if it has any, go to the newest of its other rivals.
+  if (!generation.published || generation.pinned) return absl::OkStatus();
+  // Readers take the newest of its other rivals, at once or when the pin is gone.
   for (const Generation* each : std::views::reverse(published_)) {
     if (each->number == generation.number || !AreRivals(each->spec, generation.spec)) continue;
-    if (!ListsAsRolledBack(generation, *each)) break;
+    if (each == pin_ || !ListsAsRolledBack(generation, *each)) break;
     return absl::FailedPreconditionError(
-        absl::StrCat("its readers would move to ", each->name(),
-                     ", which was rolled back; drop that first, or pin the one that they should "
-                     "take"));
+        absl::StrCat("without it the newest would be ", each->name(),
+                     ", which was rolled back; drop that first, or pin it to take its rows"));
   }
   return absl::OkStatus();
 }

@@ -128,7 +128,7 @@ class RandomHistory : public ::testing::TestWithParam<std::tuple<Server, int>> {
     if (Listed().size() == 1) return;
     const int64_t number = AnyListed();
     const absl::Status status = writer_.Drop("default", number);
-    if (pinned_ == 0 && number == Listed().back() && absl::IsFailedPrecondition(status)) return;
+    if (number == Listed().back() && absl::IsFailedPrecondition(status)) return;
     history_[number].dropped = number != pinned_;
     EXPECT_EQ(status.ok(), number != pinned_);
   }

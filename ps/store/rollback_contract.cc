@@ -116,8 +116,11 @@ TEST_P(RollbackContract, ADropSendsNoReaderBackToWhatWasRolledBack) {
   EXPECT_THAT(NumbersOf(SupersededGenerations(store_, "default", 2)), ElementsAre(1, 2));
   LARDER_ASSERT_OK(store_.Drop("default", 3));
   EXPECT_THAT(store_.Drop("default", 4), IsRefused("default/2, which was rolled back"));
+  LARDER_ASSERT_OK(store_.Pin("default", 1));
+  EXPECT_THAT(store_.Drop("default", 4), IsRefused("default/2, which was rolled back"));
   LARDER_ASSERT_OK(store_.Drop("default", 2));
   LARDER_ASSERT_OK(store_.Drop("default", 4));
+  LARDER_ASSERT_OK(store_.Unpin("default"));
   EXPECT_EQ(Served(), (Records{{1, "old1"}, {2, "old2"}}));
 }
 

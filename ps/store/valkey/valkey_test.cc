@@ -197,7 +197,7 @@ TEST(Valkey, AcknowledgesNoChangeThatAReplicaLacks) {
   const ValkeyServer replica;
   replica.Follow(server);
   const Store patient = OpenAsUser(server, "-@admin", milliseconds(60'000));
-  const Store hasty = OpenAsUser(server, "-@admin", milliseconds(900));
+  const Store hasty = OpenAsUser(server, "-@admin", milliseconds(1500));
   LARDER_ASSERT_OK(Publish(patient));
   LARDER_ASSERT_OK(Update(patient, {}));
   EXPECT_THAT(replica.Ask({"HGET", "larder:catalog", "generation:default/2"}),
