@@ -93,11 +93,14 @@ class Store {
   absl::StatusOr<Draft> Resume(std::string_view store_namespace, int64_t number) const;
 
   // Removes a generation from the lists at once. Rows that later generations need go with the last
-  // of those. FailedPrecondition if it is pinned.
+  // of those. FailedPrecondition if it is pinned, or if one that was rolled back would be the
+  // newest again.
   absl::Status Drop(std::string_view store_namespace, int64_t number) const;
 
   // Marks the published generation that a namespace's readers should take in place of the newest,
-  // until another is pinned or Unpin is called. Neither waits for a writer.
+  // until another is pinned or Unpin is called. Neither waits for a writer. Pin is
+  // FailedPrecondition if it would end the rollback of another model, and Unpin if readers would
+  // move to the rows of a dropped update. After Unavailable, the change may have been made.
   absl::Status Pin(std::string_view store_namespace, int64_t number) const;
   absl::Status Unpin(std::string_view store_namespace) const;
 

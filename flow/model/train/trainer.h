@@ -104,7 +104,8 @@ class Trainer {
 
   // Takes one optimizer step, and returns the mean loss before it. Fails as Model::Run and
   // CheckLabels do, or with InvalidArgument for an empty batch, or if the loss or a gradient is not
-  // finite. A failed step changes nothing.
+  // finite. The first step is FailedPrecondition if the store would no longer take the rows to
+  // publish. A failed step changes nothing.
   virtual absl::StatusOr<double> Step(const Examples& examples) = 0;
 
   virtual absl::StatusOr<Evaluation> Evaluate(const Examples& examples) = 0;
@@ -117,8 +118,9 @@ class Trainer {
   virtual absl::StatusOr<std::vector<std::string>> FilesOfExport(const std::string& path) const = 0;
 
   // Streams the model as it is now to those files, which appear whole or not at all, and only once
-  // the rows to publish are in their store. Repeating it publishes nothing twice. Fails as
-  // ps::Update does.
+  // the rows to publish are in their store. Repeating it publishes nothing twice. The rows go on
+  // top of updates that were published meanwhile, and FailedPrecondition means that they would undo
+  // one. Otherwise it fails as ps::Update does.
   virtual absl::Status Export(const std::string& path) = 0;
 
   virtual std::vector<TableReport> Tables() const = 0;
