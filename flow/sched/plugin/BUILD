@@ -72,6 +72,7 @@ cc_library(
         ":loader_api",
         ":model_proxy",
         ":model_queues",
+        "//base:file",
         "//base:shared_library",
         "//base:status",
         "//flow/sched:pipeline_spec",

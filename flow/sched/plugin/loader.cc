@@ -1,5 +1,7 @@
 #include "flow/sched/plugin/loader.h"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
@@ -7,6 +9,7 @@
 #include "absl/base/no_destructor.h"
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "base/file.h"
 #include "base/shared_library.h"
 #include "base/status.h"
 #include "flow/sched/plugin/convert.h"
@@ -72,11 +75,27 @@ struct OpenLibraries {
   std::mutex mutex;
   std::condition_variable closed;
   std::map<void*, std::weak_ptr<Loader>> loaders;  // By dlopen's handle.
+  std::map<std::string, FileVersion> builds;       // What was at each path when it was last opened.
 };
 
 OpenLibraries& Libraries() {
   static absl::NoDestructor<OpenLibraries> libraries;
   return *libraries;
+}
+
+// For a path that it has open, dlopen gives the code in memory and does not look at the file.
+absl::Status CheckIsNotReplaced(const std::string& path) {
+  const absl::StatusOr<File> file = File::Open(path);
+  if (!file.ok()) return absl::OkStatus();  // It is searched for, or dlopen says what is wrong.
+  void* const in_memory = dlopen(path.c_str(), RTLD_NOW | RTLD_NOLOAD);
+  if (in_memory != nullptr) dlclose(in_memory);
+  OpenLibraries& libraries = Libraries();
+  const std::scoped_lock lock(libraries.mutex);
+  FileVersion& opened = libraries.builds.try_emplace(path, file->version()).first->second;
+  if (in_memory == nullptr) opened = file->version();
+  if (opened == file->version()) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      path, ": has changed, but its earlier build is still open; put the new one at a new path"));
 }
 
 }  // namespace
@@ -119,6 +138,7 @@ class Loader::Proxy final : public ModelProxy {
 };
 
 absl::StatusOr<std::shared_ptr<Loader>> Loader::Open(const std::string& path) {
+  LARDER_RETURN_IF_ERROR(CheckIsNotReplaced(path));
   SharedLibrary file("a loader", {path});
   auto* const entry = file.Find<decltype(LarderGetLoader)>("LarderGetLoader");
   const absl::Status found = file.status();

@@ -35,8 +35,8 @@ struct LoadRequest {
 class Loader : public std::enable_shared_from_this<Loader> {
  public:
   // Gives the same loader for a library that is already open. Messages name the file.
-  // NotFound if the library cannot be opened or lacks the entry point; otherwise fails as
-  // FromFunctions does.
+  // NotFound if the library cannot be opened or lacks the entry point; FailedPrecondition if the
+  // file has been replaced while its earlier build is open; otherwise fails as FromFunctions does.
   static absl::StatusOr<std::shared_ptr<Loader>> Open(const std::string& path);
 
   // For a plug-in that is linked in. `owner` is kept while its code may still be called.

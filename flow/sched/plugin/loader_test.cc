@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstdio>
+#include <filesystem>
 #include <future>
 #include <memory>
 #include <string>
@@ -62,6 +63,19 @@ TEST(ExampleTest, SaysWhatIsWrong) {
               StatusIs(StatusCode::kNotFound, StartsWith("cannot open a loader: ./absent.so")));
   EXPECT_THAT(Loader::Open("libm.so.6"),
               StatusIs(StatusCode::kNotFound, HasSubstr("it has no LarderGetLoader")));
+}
+
+TEST(ExampleTest, ANewBuildIsNotPassedOverForTheOneThatIsOpen) {
+  const TempFolder folder;
+  const std::string path = folder.PathOf("loader.so");
+  std::filesystem::copy_file(kExample, path);
+  LARDER_ASSERT_OK_AND_ASSIGN(std::shared_ptr<Loader> old, Loader::Open(path));
+  std::filesystem::copy_file(kExample, path + ".new");
+  std::filesystem::rename(path + ".new", path);
+  EXPECT_THAT(Loader::Open(path),
+              StatusIs(StatusCode::kFailedPrecondition, HasSubstr("earlier build is still open")));
+  old.reset();
+  LARDER_EXPECT_OK(Loader::Open(path));
 }
 
 // A plug-in that notes each call, and fails or misbehaves as told. Its models give their input
