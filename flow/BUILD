@@ -1,4 +1,34 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+
+cc_library(
+    name = "links",
+    srcs = ["links.cc"],
+    hdrs = ["links.h"],
+    visibility = [
+        "//flow:__subpackages__",
+        "//tools:__subpackages__",
+    ],
+    deps = [
+        "//base:file",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_test(
+    name = "links_test",
+    size = "small",
+    srcs = ["links_test.cc"],
+    deps = [
+        ":links",
+        "//base:file",
+        "//base/testing:status_matchers",
+        "//base/testing:temp_folder",
+        "//flow/testing:link",
+        "@googletest//:gtest_main",
+    ],
+)
 
 cc_library(
     name = "signature",

@@ -8,9 +8,11 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
+#include "base/file.h"
 #include "base/status.h"
 #include "cache/function/function_cache.h"
 #include "flow/graph/onnx/definitions.h"
+#include "flow/model/config/find_config.h"
 #include "flow/model/loaded_model.h"
 
 namespace larder {
@@ -49,16 +51,16 @@ class CachingLibrary final : public FunctionLibrary {
       : engine_(std::move(engine)), ready_(engine_->options().max_kept_models) {}
 
   absl::Status Add(const std::string& model, const std::string& path) override {
-    LARDER_ASSIGN_OR_RETURN(Definitions read, Definitions::Read(path));
+    LARDER_ASSIGN_OR_RETURN(Entry read, ReadEntry(path));
     const std::scoped_lock lock(mutex_);
-    if (models_.emplace(model, Entry{std::move(read)}).second) return absl::OkStatus();
+    if (models_.emplace(model, std::move(read)).second) return absl::OkStatus();
     return absl::AlreadyExistsError(absl::StrCat("there is a model '", model, "' already"));
   }
 
   absl::Status Replace(const std::string& model, const std::string& path) override {
-    LARDER_ASSIGN_OR_RETURN(const Definitions read, Definitions::Read(path));
+    LARDER_ASSIGN_OR_RETURN(const Entry read, ReadEntry(path));
     return Change(model, std::nullopt, [&](Entries::iterator entry) {
-      entry->second = {read};
+      entry->second = read;
       return absl::OkStatus();
     });
   }
@@ -82,7 +84,7 @@ class CachingLibrary final : public FunctionLibrary {
 
   absl::Status RemoveFunction(const std::string& model, const std::string& function) override {
     return Change(model, function, [&](Entries::iterator entry) {
-      auto& [definitions, removed] = entry->second;
+      auto& [definitions, config, removed] = entry->second;
       if (!definitions.functions().contains(function)) return NoFunction(model, function);
       definitions = definitions.Without(function);
       removed.insert(function);
@@ -123,6 +125,9 @@ class CachingLibrary final : public FunctionLibrary {
 
   struct Entry {
     Definitions definitions;
+    // Read with the model, since a link may later lead to another version. A failure matters only
+    // to callers who give no config of their own.
+    absl::StatusOr<ModelConfig> config;
     // Calls of these would otherwise look like operators that Larder lacks.
     Definitions::Names removed;
   };
@@ -134,6 +139,12 @@ class CachingLibrary final : public FunctionLibrary {
     absl::Span<const TensorSpec> inputs;
     const LoadOptions& options;
   };
+
+  static absl::StatusOr<Entry> ReadEntry(const std::string& path) {
+    LARDER_ASSIGN_OR_RETURN(const File file, File::Open(path));
+    LARDER_ASSIGN_OR_RETURN(Definitions definitions, Definitions::Read(path));
+    return Entry{std::move(definitions), FindModelConfig(file)};
+  }
 
   absl::StatusOr<Entry> Find(const std::string& model) const {
     const std::scoped_lock lock(mutex_);
@@ -168,7 +179,7 @@ class CachingLibrary final : public FunctionLibrary {
                       const std::string& path, bool replaces) {
     LARDER_ASSIGN_OR_RETURN(const Definitions source, Definitions::Read(path));
     return Change(model, function, [&](Entries::iterator entry) {
-      auto& [definitions, removed] = entry->second;
+      auto& [definitions, config, removed] = entry->second;
       if (definitions.functions().contains(function) != replaces) {
         return replaces ? NoFunction(model, function)
                         : absl::AlreadyExistsError(absl::StrCat(
@@ -213,9 +224,14 @@ class CachingLibrary final : public FunctionLibrary {
             ? entry.definitions.GraphAsModel()
             : entry.definitions.FunctionAsModel(request.function, request.inputs);
     LoadOptions options = request.options;
-    // The config beside the file speaks of the graph's tables, which a function cannot see.
-    if (request.function != Definitions::kGraph && options.config_path.empty())
-      options.config = options.config.value_or(ModelConfig());
+    if (!options.config.has_value() && options.config_path.empty()) {
+      // The config beside the file speaks of the graph's tables, which a function cannot see.
+      const absl::StatusOr<ModelConfig> config =
+          request.function == Definitions::kGraph ? entry.config : ModelConfig();
+      LARDER_RETURN_IF_ERROR(
+          Annotate(config.status(), absl::StrCat("model '", request.model, "'")));
+      options.config = *config;
+    }
     auto loaded = model.ok() ? LoadedModel::Create(engine_, *std::move(model), options, report)
                              : model.status();
     if (loaded.ok()) return loaded;

@@ -16,9 +16,9 @@
 
 namespace larder {
 
-// Made by Runtime::NewLibrary. A name stands for the files as they were when it was added or
-// replaced. Nothing is compiled before it is asked for, and a change drops only the ready functions
-// that reach what changed; callers who hold one keep a working one.
+// Made by Runtime::NewLibrary. A name stands for the files, the config included, as they were when
+// it was added or replaced. Nothing is compiled before it is asked for, and a change drops only the
+// ready functions that reach what changed; callers who hold one keep a working one.
 //
 // A local function belongs to its model, and goes by "domain.Name" or "domain.Name:overload". An
 // unknown name is NotFound everywhere, and adding a known one AlreadyExists. Files fail as in

@@ -19,7 +19,7 @@ absl::StatusOr<std::vector<std::shared_ptr<ps::RowStore>>> StorableTablesOf(
     const graph::OnnxModel& model, const std::string& config_path) {
   LARDER_ASSIGN_OR_RETURN(const auto engine, Engine::Create({.threads = 1}));
   LARDER_ASSIGN_OR_RETURN(const ModelConfig config,
-                          ConfigFor(model.files.front()->path(), {.config_path = config_path}));
+                          ConfigFor(*model.files.front(), {.config_path = config_path}));
   LoadReport report;
   LARDER_ASSIGN_OR_RETURN(const Compiled compiled, CachedCompile(*engine, model, {}, report));
   std::vector<std::shared_ptr<ps::RowStore>> tables;

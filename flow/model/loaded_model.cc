@@ -78,7 +78,7 @@ std::string LoadedModel::VariantOf(const LoadOptions& options) {
 
 bool LoadedModel::IsCurrent(const LoadOptions& options) const {
   if (!std::ranges::all_of(files_, &File::IsCurrent)) return false;
-  const absl::StatusOr<ModelConfig> config = ConfigFor(files_.front()->path(), options);
+  const absl::StatusOr<ModelConfig> config = ConfigFor(*files_.front(), options);
   return config.ok() && *config == tables_->config() && tables_->CatchUp();
 }
 

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <bit>
-#include <filesystem>
-#include <system_error>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
+#include "flow/model/config/find_config.h"
+#include "flow/model/config/stand_ins.h"
 #include "flow/model/config/store_uri.h"
 
 namespace larder {
@@ -70,20 +70,35 @@ absl::Status CheckFit(const TableConfig& table, const graph::Weight& weight,
                                                            : "that ids wrap"));
 }
 
+// What an exporter has worked out from a stand-in does not hold for the stored table.
+absl::Status CheckStandInIsUnused(const graph::OnnxModel& model, const BoundTable& table) {
+  const std::string& name = table.config.name;
+  for (const auto find_copy : {FindTransposedCopy, FindCopiedRows}) {
+    LARDER_ASSIGN_OR_RETURN(const std::string copy, find_copy(model, name));
+    if (copy.empty()) continue;
+    return RefuseTable(table.config,
+                       absl::StrCat("is a placeholder, but the exporter copied its stand-in's ",
+                                    "values into '", copy, "'"));
+  }
+  const int64_t rows = model.weights.at(name).shape[0];
+  if (!table.rows->schema().keyed && table.rows->schema().rows == rows) return absl::OkStatus();
+  LARDER_ASSIGN_OR_RETURN(const std::string node, FindUseOfRowCount(model, name));
+  if (node.empty()) return absl::OkStatus();
+  return RefuseTable(table.config,
+                     absl::StrCat("is a placeholder, but ", node, " limits its ids to the ", rows,
+                                  " rows of its stand-in; if that limit is meant, export a ",
+                                  "stand-in of another size"));
+}
+
 }  // namespace
 
-absl::StatusOr<ModelConfig> ConfigFor(const std::string& model_path, const LoadOptions& options) {
+absl::StatusOr<ModelConfig> ConfigFor(const File& model, const LoadOptions& options) {
   if (options.config.has_value()) {
     LARDER_RETURN_IF_ERROR(Annotate(options.config->Validate(), "the config"));
     return *options.config;
   }
   if (!options.config_path.empty()) return ReadModelConfig(options.config_path);
-  // A link that leads nowhere must not pass for no config, or stand-ins would be scored.
-  const std::string path = DefaultConfigPath(model_path);
-  std::error_code error;
-  if (std::filesystem::symlink_status(path, error).type() == std::filesystem::file_type::not_found)
-    return ModelConfig();
-  return ReadModelConfig(path);
+  return FindModelConfig(model);
 }
 
 TableBinding::TableBinding(const Engine& engine, const graph::OnnxModel& model,
@@ -102,7 +117,7 @@ TableBinding::TableBinding(const Engine& engine, const graph::OnnxModel& model,
 absl::StatusOr<std::unique_ptr<TableBinding>> TableBinding::Create(
     const Engine& engine, const graph::OnnxModel& model, const LoadOptions& options,
     std::vector<ps::GenerationId> preferred) {
-  LARDER_ASSIGN_OR_RETURN(ModelConfig config, ConfigFor(model.files.front()->path(), options));
+  LARDER_ASSIGN_OR_RETURN(ModelConfig config, ConfigFor(*model.files.front(), options));
   std::unique_ptr<TableBinding> binding(
       new TableBinding(engine, model, options, std::move(config)));
   binding->preferred_ = std::move(preferred);
@@ -115,6 +130,9 @@ absl::StatusOr<std::unique_ptr<TableBinding>> TableBinding::Create(
       LARDER_RETURN_IF_ERROR(binding->AssignOrigin(table));
   }
   LARDER_RETURN_IF_ERROR(binding->ChooseGenerations());
+  for (const BoundTable& table : binding->stored_) {
+    if (table.config.IsPlaceholder()) LARDER_RETURN_IF_ERROR(CheckStandInIsUnused(model, table));
+  }
   return binding;
 }
 

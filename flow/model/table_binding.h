@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/file.h"
 #include "flow/graph/onnx/onnx_model.h"
 #include "flow/model/bound_table.h"
 #include "flow/model/config/config.h"
@@ -19,8 +20,8 @@
 
 namespace larder {
 
-// The config that `options` give or name, or the one beside the model, or an empty one.
-absl::StatusOr<ModelConfig> ConfigFor(const std::string& model_path, const LoadOptions& options);
+// The config that `options` give or name, or else what FindModelConfig finds.
+absl::StatusOr<ModelConfig> ConfigFor(const File& model, const LoadOptions& options);
 
 // Create, ShapePlaceholders, compile, Bind. Not thread-safe. The engine outlives it.
 class TableBinding {

@@ -299,8 +299,11 @@ cc_library(
     deps = [
         ":pipeline_proto",
         ":pipeline_spec",
+        "//base:file",
         "//base:status",
+        "//flow:links",
         "//flow:text_format",
+        "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
     ],

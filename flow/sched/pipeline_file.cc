@@ -5,9 +5,12 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "base/file.h"
 #include "base/status.h"
+#include "flow/links.h"
 #include "flow/sched/pipeline.pb.h"
 #include "flow/text_format.h"
 
@@ -45,16 +48,16 @@ absl::StatusOr<StageSettings> SettingsOf(const file::Stage& stage, StageSettings
   return settings;
 }
 
-}  // namespace
+// Turns a relative path in the text into the one to open.
+using Locate = absl::FunctionRef<absl::StatusOr<std::string>(const std::string&)>;
 
-absl::StatusOr<PipelineSpec> ParsePipeline(std::string_view text, const std::string& folder,
-                                           const PipelineDefaults& defaults) {
+absl::StatusOr<PipelineSpec> Parse(std::string_view text, Locate locate,
+                                   const PipelineDefaults& defaults) {
   file::Pipeline parsed;
   LARDER_RETURN_IF_ERROR(ParseTextFormat(text, kVersion, parsed));
-  // With a slash in it, a library's path is never searched for.
-  const auto resolve = [&](const std::string& path) {
-    return path.empty() ? ""
-                        : (std::filesystem::path(folder.empty() ? "." : folder) / path).string();
+  const auto resolve = [&](const std::string& path) -> absl::StatusOr<std::string> {
+    if (path.empty() || path.starts_with('/')) return path;
+    return locate(path);
   };
   PipelineSpec spec = {.request = PortsOf(parsed.request()),
                        .response = PortsOf(parsed.response()),
@@ -69,9 +72,11 @@ absl::StatusOr<PipelineSpec> ParsePipeline(std::string_view text, const std::str
   const StageSettings usual = {.batching = defaults.batching};
   for (const file::Stage& stage : parsed.stage()) {
     LARDER_ASSIGN_OR_RETURN(const StageSettings settings, SettingsOf(stage, usual));
+    LARDER_ASSIGN_OR_RETURN(std::string model, resolve(stage.model()));
+    LARDER_ASSIGN_OR_RETURN(std::string loader, resolve(stage.loader()));
     spec.stages.push_back({.name = stage.name(),
-                           .model = resolve(stage.model()),
-                           .loader = resolve(stage.loader()),
+                           .model = std::move(model),
+                           .loader = std::move(loader),
                            .options = {stage.options().begin(), stage.options().end()},
                            .devices = {stage.device().begin(), stage.device().end()},
                            .replicas = stage.has_replicas() ? stage.replicas() : defaults.replicas,
@@ -82,12 +87,29 @@ absl::StatusOr<PipelineSpec> ParsePipeline(std::string_view text, const std::str
   return spec;
 }
 
+// With a slash in it, a library's path is never searched for.
+std::filesystem::path WithFolder(const std::filesystem::path& path) {
+  return path.has_parent_path() ? path : "." / path;
+}
+
+}  // namespace
+
+absl::StatusOr<PipelineSpec> ParsePipeline(std::string_view text, const std::string& folder,
+                                           const PipelineDefaults& defaults) {
+  const std::filesystem::path start = folder.empty() ? "." : folder;
+  return Parse(text, [&](const std::string& name) { return (start / name).string(); }, defaults);
+}
+
 absl::StatusOr<PipelineSpec> ReadPipelineFile(const std::string& path,
                                               const PipelineDefaults& defaults) {
+  LARDER_ASSIGN_OR_RETURN(const File file, File::Open(path));
   LARDER_ASSIGN_OR_RETURN(const std::string text, ReadTextFormatFile(path));
-  absl::StatusOr<PipelineSpec> spec =
-      ParsePipeline(text, std::filesystem::path(path).parent_path(), defaults);
+  const auto locate = [&](const std::string& name) {
+    return OnlyFileBeside(WithFolder(path), name);
+  };
+  absl::StatusOr<PipelineSpec> spec = Parse(text, locate, defaults);
   if (!spec.ok()) return Annotate(spec.status(), path);
+  LARDER_RETURN_IF_ERROR(CheckLinksStillLeadTo(file));
   return spec;
 }
 

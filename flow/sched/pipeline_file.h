@@ -26,7 +26,9 @@ struct PipelineDefaults {
 absl::StatusOr<PipelineSpec> ParsePipeline(std::string_view text, const std::string& folder,
                                            const PipelineDefaults& defaults = {});
 
-// Likewise, for a file of at most 1 MiB. Messages start with the path.
+// Likewise, for a file of at most 1 MiB. If the file is a link, a relative path may start beside it
+// or beside its target, and FailedPrecondition says that it names two files. Messages start with
+// the path.
 absl::StatusOr<PipelineSpec> ReadPipelineFile(const std::string& path,
                                               const PipelineDefaults& defaults = {});
 

@@ -70,7 +70,7 @@ cc_library(
         "//base:trace",
         "//flow/model",
         "//flow/model:runtime",
-        "//flow/model/config",
+        "//flow/model/config:find_config",
         "//flow/model/service",
         "//flow/sched:pipeline_file",
         "//tools/batches:batch",

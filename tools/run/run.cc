@@ -1,8 +1,10 @@
 #include "tools/run/run.h"
 
+#include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <cstdint>
+#include <iterator>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -10,7 +12,7 @@
 
 #include "base/status.h"
 #include "base/system.h"
-#include "flow/model/config/config.h"
+#include "flow/model/config/find_config.h"
 #include "flow/model/model.h"
 #include "flow/model/runtime.h"
 #include "flow/model/service/service.h"
@@ -51,12 +53,13 @@ absl::Status CreateIfNamed(const std::string& path, std::optional<TextOutput>& o
 absl::Status AddFilesOfModel(const std::string& model, std::vector<std::string>& files) {
   files.insert(files.end(), {model, LoadOptionsFromFlags().config_path});
   if (!IsPipelineFile(model)) {
-    files.push_back(DefaultConfigPath(model));
+    std::ranges::copy(ConfigPathsOf(model), std::back_inserter(files));
     return absl::OkStatus();
   }
   LARDER_ASSIGN_OR_RETURN(const sched::PipelineSpec pipeline, sched::ReadPipelineFile(model));
   for (const sched::StageSpec& stage : pipeline.stages) {
-    files.insert(files.end(), {stage.model, DefaultConfigPath(stage.model), stage.loader});
+    files.insert(files.end(), {stage.model, stage.loader});
+    std::ranges::copy(ConfigPathsOf(stage.model), std::back_inserter(files));
   }
   return absl::OkStatus();
 }

@@ -35,6 +35,14 @@ cc_library(
 )
 
 cc_library(
+    name = "is_one_of",
+    hdrs = ["is_one_of.h"],
+    deps = [
+        ":onnx_model",
+    ],
+)
+
+cc_library(
     name = "declare",
     hdrs = ["declare.h"],
     visibility = ["//tools/synthetic:__pkg__"],

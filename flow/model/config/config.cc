@@ -78,7 +78,7 @@ const TableConfig* ModelConfig::Find(std::string_view table) const {
 }
 
 std::string DefaultConfigPath(const std::string& model_path) {
-  return std::filesystem::path(model_path).replace_filename("larder.txtpb");
+  return std::filesystem::path(model_path).replace_filename(kConfigFileName);
 }
 
 absl::StatusOr<ModelConfig> ParseModelConfig(std::string_view text, const std::string& folder) {

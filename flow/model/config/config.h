@@ -63,7 +63,9 @@ struct ModelConfig {
   friend bool operator==(const ModelConfig&, const ModelConfig&) = default;
 };
 
-// The larder.txtpb beside a model, whether or not it exists.
+inline constexpr char kConfigFileName[] = "larder.txtpb";
+
+// Where to write the config of a model that is no link. To read one, use find_config.h.
 std::string DefaultConfigPath(const std::string& model_path);
 
 // A relative `rocksdb:` path starts from `folder`. InvalidArgument, with the line where there is

@@ -1,0 +1,208 @@
+#include "flow/model/config/stand_ins.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "base/status.h"
+#include "flow/graph/onnx/is_one_of.h"
+
+namespace larder {
+namespace {
+
+using graph::IsOneOf;
+using graph::OnnxNode;
+using graph::ValueId;
+using graph::Weight;
+
+constexpr size_t kLargestSearchedTable = size_t{16} << 20;
+
+// Which node makes each value, over the main graph and all subgraphs.
+class Producers {
+ public:
+  explicit Producers(const graph::OnnxModel& model) : model_(model) { Add(model.graph); }
+
+  const OnnxNode* Of(ValueId value) const {
+    const auto found = producers_.find(value);
+    return found == producers_.end() ? nullptr : found->second;
+  }
+
+  // The name of the value that `value` is only a cast or a reshaping of.
+  const std::string& OriginOf(ValueId value) const {
+    while (const OnnxNode* const node = Of(value)) {
+      if (!IsOneOf(*node, {"Identity", "Cast", "CastLike", "Reshape", "Unsqueeze", "Expand"}) ||
+          node->inputs.empty() || node->inputs[0] == graph::kAbsent) {
+        break;
+      }
+      value = node->inputs[0];
+    }
+    return model_.names[value];
+  }
+
+  // The ids of each Gather from the table.
+  std::vector<ValueId> IdsOf(const std::string& table) const {
+    std::vector<ValueId> ids;
+    for (const auto& [value, node] : producers_) {
+      if (node->op == "Gather" && node->inputs.size() == 2 && node->inputs[0] != graph::kAbsent &&
+          OriginOf(node->inputs[0]) == table) {
+        ids.push_back(node->inputs[1]);
+      }
+    }
+    return ids;
+  }
+
+  // The value of the node's input, if that is one constant integer.
+  absl::StatusOr<std::optional<int64_t>> Constant(const OnnxNode& node, size_t input) const {
+    if (input >= node.inputs.size() || node.inputs[input] == graph::kAbsent) return std::nullopt;
+    const auto found = model_.weights.find(OriginOf(node.inputs[input]));
+    if (found == model_.weights.end()) return std::nullopt;
+    const Weight& weight = found->second;
+    if ((weight.type != DType::kInt64 && weight.type != DType::kInt32) ||
+        weight.size != SizeOf(weight.type)) {
+      return std::nullopt;
+    }
+    int64_t number = 0;  // A negative int32 reads as a number too large to be a row count.
+    LARDER_RETURN_IF_ERROR(weight.Read(&number));
+    return number;
+  }
+
+ private:
+  void Add(const graph::OnnxGraph& graph) {
+    for (const OnnxNode& node : graph.nodes) {
+      for (const ValueId output : node.outputs) {
+        if (output != graph::kAbsent) producers_[output] = &node;
+      }
+      for (const auto& [name, attribute] : node.attributes) {
+        if (const auto* inner = std::get_if<std::shared_ptr<graph::OnnxGraph>>(&attribute))
+          Add(**inner);
+      }
+    }
+  }
+
+  const graph::OnnxModel& model_;
+  std::map<ValueId, const OnnxNode*> producers_;
+};
+
+// Whether the node confines ids to [0, rows), or tests for that.
+absl::StatusOr<bool> LimitsIdsTo(int64_t rows, const OnnxNode& node, const Producers& producers) {
+  LARDER_ASSIGN_OR_RETURN(const std::optional<int64_t> bound,
+                          producers.Constant(node, node.op == "Clip" ? 2 : 1));
+  if (node.op == "Mod") return bound == rows;
+  if (IsOneOf(node, {"Clip", "Min"})) return bound == rows - 1;
+  // A comparison with 0 or 1 finds padding, whatever the table's size is.
+  if (bound.value_or(0) <= 1) return false;
+  if (IsOneOf(node, {"Less", "GreaterOrEqual"})) return bound == rows;
+  return IsOneOf(node, {"LessOrEqual", "Greater"}) && bound == rows - 1;
+}
+
+// The inputs whose values, and not only whose positions or sizes, reach the node's result.
+std::vector<ValueId> ValueInputsOf(const OnnxNode& node) {
+  if (node.inputs.empty() || IsOneOf(node, {"Shape", "Size"})) return {};
+  if (IsOneOf(node, {"Gather", "GatherElements", "GatherND", "Slice", "Split", "Reshape", "Expand",
+                     "Tile", "Compress"})) {
+    return {node.inputs[0]};
+  }
+  return node.inputs;
+}
+
+// `count` elements from the `first`, as bytes.
+absl::StatusOr<std::string> ReadElements(const Weight& weight, int64_t first, int64_t count) {
+  const auto size = static_cast<int64_t>(SizeOf(weight.type));
+  if (weight.file == nullptr) return weight.bytes->substr(first * size, count * size);
+  std::string bytes(count * size, '\0');
+  LARDER_RETURN_IF_ERROR(
+      weight.file->ReadAt(weight.offset + first * size, bytes.size(), bytes.data()));
+  return bytes;
+}
+
+// Weights that repeat one number are equal by chance, so only others show a copy.
+bool Varies(std::string_view elements, DType type) {
+  return !elements.starts_with(elements.substr(SizeOf(type)));
+}
+
+absl::StatusOr<bool> IsTransposed(const Weight& table, const Weight& other) {
+  const int64_t rows = table.shape[0];
+  const int64_t width = table.shape[1];
+  std::string compared;
+  for (const int64_t row : std::set<int64_t>{0, rows / 2, rows - 1}) {
+    LARDER_ASSIGN_OR_RETURN(const std::string own, ReadElements(table, row * width, width));
+    std::string column;
+    for (int64_t i = 0; i < width; ++i) {
+      LARDER_ASSIGN_OR_RETURN(const std::string element, ReadElements(other, i * rows + row, 1));
+      column += element;
+      if (!own.starts_with(column)) return false;
+    }
+    compared += own;
+  }
+  return Varies(compared, table.type);
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> FindUseOfRowCount(const graph::OnnxModel& model,
+                                              const std::string& table) {
+  const int64_t rows = model.weights.at(table).shape[0];
+  const Producers producers(model);
+  std::vector<ValueId> pending = producers.IdsOf(table);
+  std::set<const OnnxNode*> seen;
+  while (!pending.empty()) {
+    const OnnxNode* const node = producers.Of(pending.back());
+    pending.pop_back();
+    if (node == nullptr || !seen.insert(node).second) continue;
+    LARDER_ASSIGN_OR_RETURN(const bool limits, LimitsIdsTo(rows, *node, producers));
+    if (limits) return node->Label();
+    for (const ValueId input : ValueInputsOf(*node)) pending.push_back(input);
+  }
+  return "";
+}
+
+absl::StatusOr<std::string> FindTransposedCopy(const graph::OnnxModel& model,
+                                               const std::string& table) {
+  const Weight& original = model.weights.at(table);
+  if (original.size == 0) return "";
+  const Shape turned = {original.shape[1], original.shape[0]};
+  for (const auto& [name, other] : model.weights) {
+    if (name == table || other.type != original.type || other.shape != turned) continue;
+    LARDER_ASSIGN_OR_RETURN(const bool is_copy, IsTransposed(original, other));
+    if (is_copy) return name;
+  }
+  return "";
+}
+
+absl::StatusOr<std::string> FindCopiedRows(const graph::OnnxModel& model,
+                                           const std::string& table) {
+  const Weight& original = model.weights.at(table);
+  if (original.size == 0 || original.size > kLargestSearchedTable) return "";
+  const int64_t width = original.shape[1];
+  const size_t row_size = original.size / original.shape[0];
+  LARDER_ASSIGN_OR_RETURN(const std::string bytes,
+                          ReadElements(original, 0, original.shape[0] * width));
+  std::set<std::string_view> rows;
+  for (size_t at = 0; at < bytes.size(); at += row_size)
+    rows.insert(std::string_view(bytes).substr(at, row_size));
+  const Producers producers(model);
+  for (const auto& [name, other] : model.weights) {
+    if (name == table || other.type != original.type || other.shape.empty() ||
+        other.shape.back() != width) {
+      continue;
+    }
+    bool is_copy = true;
+    bool varies = false;
+    for (int64_t row = 0; is_copy && row * row_size < other.size; ++row) {
+      LARDER_ASSIGN_OR_RETURN(const std::string own, ReadElements(other, row * width, width));
+      is_copy = rows.contains(own);
+      varies |= Varies(own, other.type);
+    }
+    if (is_copy && varies && producers.IdsOf(name).empty()) return name;
+  }
+  return "";
+}
+
+}  // namespace larder
