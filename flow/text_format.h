@@ -21,6 +21,13 @@ absl::StatusOr<std::string> ReadTextFormatFile(const std::string& path);
 absl::Status ParseTextFormat(std::string_view text, int version,
                              google::protobuf::Message& message);
 
+// For another program's file, which has no version, and of which only some sections matter.
+// `message` gives each other section the type `unread`, and only its syntax is checked.
+// InvalidArgument, with line and column, for a mistake or for an unknown field anywhere else.
+absl::Status ParseForeignTextFormat(std::string_view text,
+                                    const google::protobuf::Descriptor& unread,
+                                    google::protobuf::Message& message);
+
 }  // namespace larder
 
 #endif  // LARDER_FLOW_TEXT_FORMAT_H_

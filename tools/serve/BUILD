@@ -1,4 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//third_party:proto.bzl", "cc_proto")
 
 package(default_visibility = ["//tools/bench:__subpackages__"])
 
@@ -18,6 +19,7 @@ cc_library(
         "//flow/model/service:load_rules",
         "//tools/formats:text",
         "@abseil-cpp//absl/cleanup",
+        "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
     ],
@@ -36,26 +38,55 @@ cc_library(
     ],
 )
 
+cc_proto(
+    name = "triton_config_proto",
+    src = "triton_config.proto",
+)
+
+cc_library(
+    name = "version_chooser",
+    srcs = [
+        "version_chooser.cc",
+        "version_pin.cc",
+        "version_policy.cc",
+        "version_policy.h",
+    ],
+    hdrs = [
+        "version_chooser.h",
+        "version_pin.h",
+    ],
+    deps = [
+        ":model_files",
+        ":triton_config_proto",
+        "//base:file",
+        "//base:status",
+        "//flow:text_format",
+        "//tools/formats:json",
+        "//tools/formats:text",
+        "//tools/serve/protocol:json",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
 cc_library(
     name = "repository",
     srcs = [
         "repository.cc",
-        "version_pin.cc",
-        "version_pin.h",
         "warm_up.cc",
         "warm_up.h",
     ],
     hdrs = ["repository.h"],
     deps = [
         ":model_files",
-        "//base:file",
+        ":version_chooser",
         "//base:status",
+        "//flow:links",
         "//flow/model/service",
         "//tools/batches:batch",
         "//tools/batches:open",
-        "//tools/formats:json",
         "//tools/formats:text",
-        "//tools/serve/protocol:json",
         "//tools/serve/protocol:messages",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
@@ -192,14 +223,20 @@ cc_library(
 cc_test(
     name = "repository_test",
     size = "small",
-    srcs = ["repository_test.cc"],
+    srcs = [
+        "repository_test.cc",
+        "versions_test.cc",
+    ],
+    data = glob(["testdata/*"]),
     tags = ["tsan"],
     deps = [
         ":repository",
         ":server_state",
         "//base:file",
+        "//base:status",
         "//base/testing:status_matchers",
         "//base/testing:temp_folder",
+        "//flow/testing:link",
         "//tools/serve/testing:models",
         "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",

@@ -220,9 +220,10 @@ class Operation(Fixture):
                         return [m.state for m in client.get_model_repository_index().models]
                     return [m["state"] for m in client.get_model_repository_index()]
 
-                client.load_model("ncf")
+                client.load_model("ncf", config=pin.replace("1", "2"))
                 self.assertEqual(version_of(self.check_ncf(client, encoding)), "2")
                 client.load_model("ncf", config=pin)
+                client.load_model("ncf")
                 self.assertEqual(version_of(self.check_ncf(client, encoding)), "1")
                 self.assertEqual(states(), ["READY", "UNAVAILABLE"])
                 with self.assertRaisesRegex(InferenceServerException, "file:1"):

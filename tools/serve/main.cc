@@ -80,12 +80,10 @@ absl::StatusOr<int> SizeFrom(const absl::Flag<std::string>& flag) {
 }
 
 absl::StatusOr<ModelFiles> RepositoryIn(const std::string& folder) {
-  ModelFiles files = ModelFiles::InFolder(folder);
-  LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> names, files.Names());
-  if (names.size() <= 1 || !IsForOneModel(LoadOptionsFromFlags())) return files;
-  return absl::InvalidArgumentError(
-      folder +
-      ": one --generation or --config cannot serve several models; give each its own larder.txtpb");
+  ModelFiles files = ModelFiles::InFolder(folder, IsForOneModel(LoadOptionsFromFlags()));
+  LARDER_RETURN_IF_ERROR(files.Names().status());
+  LARDER_RETURN_IF_ERROR(files.CheckModelCount());
+  return files;
 }
 
 absl::StatusOr<ModelFiles> FilesFromFlags(absl::Span<const std::string> arguments) {

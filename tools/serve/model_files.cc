@@ -30,11 +30,6 @@ bool IsModelName(std::string_view name) {
          Printable(name) == name;
 }
 
-bool IsVersion(std::string_view name) {
-  return !name.empty() && std::ranges::all_of(name, absl::ascii_isdigit) &&
-         (name == "0" || name[0] != '0');
-}
-
 absl::StatusOr<std::vector<std::string>> Subfolders(const std::string& path,
                                                     bool (*is_wanted)(std::string_view)) {
   DIR* const folder = opendir(path.c_str());
@@ -53,6 +48,11 @@ absl::StatusOr<std::vector<std::string>> Subfolders(const std::string& path,
 
 }  // namespace
 
+bool IsVersion(std::string_view name) {
+  return !name.empty() && std::ranges::all_of(name, absl::ascii_isdigit) &&
+         (name == "0" || name[0] != '0');
+}
+
 std::string VersionOfModelFile(const std::string& path) {
   std::error_code ignored;
   const std::filesystem::path file = std::filesystem::absolute(path, ignored).lexically_normal();
@@ -62,42 +62,52 @@ std::string VersionOfModelFile(const std::string& path) {
   return is_served && IsVersion(folder) ? folder : "1";
 }
 
-ModelFiles ModelFiles::InFolder(std::string folder) { return {std::move(folder), ""}; }
+ModelFiles ModelFiles::InFolder(std::string folder, bool for_one_model) {
+  return {std::move(folder), "", for_one_model};
+}
 
 absl::StatusOr<ModelFiles> ModelFiles::Single(std::string name, std::string path) {
   if (!IsModelName(name)) {
     return absl::InvalidArgumentError(absl::StrCat(Quoted(name), ": ", kNameRule));
   }
-  return ModelFiles(std::move(path), std::move(name));
+  return ModelFiles(std::move(path), std::move(name), /*for_one_model=*/false);
 }
 
 absl::StatusOr<std::vector<std::string>> ModelFiles::Names() const {
-  if (!single_name_.empty()) return std::vector{single_name_};
+  if (is_single()) return std::vector{single_name_};
   LARDER_ASSIGN_OR_RETURN(std::vector<std::string> names, Subfolders(path_, IsModelName));
   std::erase(names, "lost+found");  // At the root of a volume.
   std::ranges::sort(names);
   return names;
 }
 
-absl::StatusOr<std::vector<std::string>> ModelFiles::Versions(const std::string& name) const {
+absl::Status ModelFiles::CheckModelCount() const {
+  if (!for_one_model_) return absl::OkStatus();
+  LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> names, Names());
+  if (names.size() <= 1) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      path_ +
+      ": one --generation or --config cannot serve several models; give each its own larder.txtpb");
+}
+
+absl::StatusOr<VersionSet> ModelFiles::Versions(const std::string& name) const {
   const auto no_model = [&](std::string_view cause) {
     return absl::NotFoundError(absl::StrCat("there is no model ", Quoted(name), ": ", cause));
   };
   if (!IsModelName(name)) return no_model(kNameRule);
-  if (!single_name_.empty()) {
-    if (name == single_name_) return std::vector<std::string>{"1"};
+  if (is_single()) {
+    if (name == single_name_) return VersionSet{"1"};
     return no_model("this server has only " + Quoted(single_name_));
   }
-  absl::StatusOr<std::vector<std::string>> versions =
+  const absl::StatusOr<std::vector<std::string>> versions =
       Subfolders(absl::StrCat(path_, "/", name), IsVersion);
   if (!versions.ok()) return no_model(versions.status().message());
   if (versions->empty()) return no_model("its folder has no version, such as 1/model.onnx");
-  std::ranges::sort(*versions, VersionOrder());
-  return versions;
+  return VersionSet(versions->begin(), versions->end());
 }
 
 std::string ModelFiles::PathOf(const std::string& name, const std::string& version) const {
-  if (!single_name_.empty()) return path_;
+  if (is_single()) return path_;
   const std::string folder = absl::StrCat(path_, "/", name, "/", version, "/");
 
   // A dangling link counts, and fails to load: the bare model would have other settings.
@@ -110,7 +120,11 @@ std::string ModelFiles::PathOf(const std::string& name, const std::string& versi
 }
 
 std::string ModelFiles::PinPathOf(const std::string& name) const {
-  return single_name_.empty() ? absl::StrCat(path_, "/", name, "/pinned_version.json") : "";
+  return absl::StrCat(path_, "/", name, "/pinned_version.json");
+}
+
+std::string ModelFiles::TritonConfigPathOf(const std::string& name) const {
+  return absl::StrCat(path_, "/", name, "/config.pbtxt");
 }
 
 }  // namespace larder::serve

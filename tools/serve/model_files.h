@@ -3,21 +3,27 @@
 #ifndef LARDER_TOOLS_SERVE_MODEL_FILES_H_
 #define LARDER_TOOLS_SERVE_MODEL_FILES_H_
 
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 
 namespace larder::serve {
 
 // Versions are numbers of any length, with no leading zero.
+bool IsVersion(std::string_view name);
+
 struct VersionOrder {
   bool operator()(std::string_view a, std::string_view b) const {
     return std::pair(a.size(), a) < std::pair(b.size(), b);
   }
 };
+
+using VersionSet = std::set<std::string, VersionOrder>;
 
 // The version that a repository would serve this file as, or "1", as for a single model, if it
 // does not lie as in a repository.
@@ -26,8 +32,9 @@ std::string VersionOfModelFile(const std::string& path);
 // Looks at the disk afresh in each call, and follows symbolic links. Thread-safe.
 class ModelFiles {
  public:
-  // `folder`/<name>/<version>/, with a pipeline.txtpb or else a model.onnx.
-  static ModelFiles InFolder(std::string folder);
+  // `folder`/<name>/<version>/, with a pipeline.txtpb or else a model.onnx. `for_one_model` says
+  // that the server has a config or a generation that would apply to every model.
+  static ModelFiles InFolder(std::string folder, bool for_one_model = false);
 
   // One ONNX or pipeline file, as version 1. InvalidArgument if `name` could not be a folder's.
   static absl::StatusOr<ModelFiles> Single(std::string name, std::string path);
@@ -35,22 +42,31 @@ class ModelFiles {
   // In order, even those with no version. Fails if the folder cannot be read.
   absl::StatusOr<std::vector<std::string>> Names() const;
 
-  // At least one, oldest first, or else NotFound. `name` may come from anyone.
-  absl::StatusOr<std::vector<std::string>> Versions(const std::string& name) const;
+  // InvalidArgument if the folder is for one model and holds several.
+  absl::Status CheckModelCount() const;
+
+  // At least one, or else NotFound. `name` may come from anyone.
+  absl::StatusOr<VersionSet> Versions(const std::string& name) const;
 
   // `version` is among Versions(name).
   std::string PathOf(const std::string& name, const std::string& version) const;
 
-  // Where the model's version pin is kept. Empty for a single model, which needs none.
+  bool is_single() const { return !single_name_.empty(); }
+
+  // Where the model's version pin and its Triton config would be. A single model has neither.
   std::string PinPathOf(const std::string& name) const;
+  std::string TritonConfigPathOf(const std::string& name) const;
 
  private:
-  ModelFiles(std::string path, std::string single_name)
-      : path_(std::move(path)), single_name_(std::move(single_name)) {}
+  ModelFiles(std::string path, std::string single_name, bool for_one_model)
+      : path_(std::move(path)),
+        single_name_(std::move(single_name)),
+        for_one_model_(for_one_model) {}
 
   std::string path_;
   // Empty if `path_` is a folder of models.
   std::string single_name_;
+  bool for_one_model_;
 };
 
 }  // namespace larder::serve

@@ -1,13 +1,11 @@
 #include "tools/serve/repository.h"
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "tools/formats/text.h"
-#include "tools/serve/version_pin.h"
 #include "tools/serve/warm_up.h"
 
 namespace larder::serve {
@@ -57,36 +55,22 @@ absl::Status Repository::LoadAll() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<std::string>> Repository::VersionsAtStart(
-    const std::string& name, std::vector<std::string>& remarks) const {
-  LARDER_ASSIGN_OR_RETURN(std::vector<std::string> versions, files_.Versions(name));
-  std::ranges::reverse(versions);
-  const std::string path = files_.PinPathOf(name);
-  if (path.empty()) return versions;
-  LARDER_ASSIGN_OR_RETURN(const std::string pinned, ReadVersionPin(path));
-  if (pinned.empty()) return versions;
-  // No other will do: a later one may be the very version that was rolled back.
-  if (std::ranges::count(versions, pinned) == 0) {
-    return absl::NotFoundError(
-        absl::StrCat(path, ": pins version ", Quoted(pinned),
-                     ", which is gone; remove the file to serve the highest"));
-  }
-  remarks.push_back(absl::StrCat(Describe(name, pinned), " is pinned by ", path));
-  return std::vector{pinned};
-}
-
 absl::Status Repository::LoadFirstThatWorks(const std::string& name,
                                             std::vector<std::string>& problems,
                                             std::vector<std::string>& remarks) {
   std::unique_ptr<Tenure> predecessor;
   const std::scoped_lock one_load(load_mutex_);
-  const absl::StatusOr<std::vector<std::string>> versions = VersionsAtStart(name, remarks);
-  absl::Status status = versions.status();
+  const absl::StatusOr<VersionChooser::AtStart> choice = chooser_.ChooseAtStart(name);
+  absl::Status status = choice.status();
   if (!status.ok()) {
     problems.emplace_back(status.message());
     return status;
   }
-  for (const std::string& version : *versions) {
+  if (choice->is_pinned) {
+    remarks.push_back(absl::StrCat(Describe(name, choice->versions.front()), " is pinned by ",
+                                   files_.PinPathOf(name)));
+  }
+  for (const std::string& version : choice->versions) {
     status = Replace(name, version, predecessor);
     if (status.ok()) break;
     problems.emplace_back(status.message());
@@ -111,26 +95,34 @@ absl::Status Repository::Load(const std::string& name, const std::string& versio
   // Declared first, so that it waits for its requests with no lock held.
   std::unique_ptr<Tenure> predecessor;
   LARDER_ASSIGN_OR_RETURN(const std::unique_lock<std::mutex> turn, AwaitTurn(is_abandoned));
-  LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> versions, files_.Versions(name));
-  if (!version.empty() && std::ranges::count(versions, version) == 0) {
-    return absl::NotFoundError(
-        absl::StrCat("model ", Quoted(name), " has no version ", Quoted(version)));
-  }
-  const std::string& chosen = version.empty() ? versions.back() : version;
-  absl::Status status = Replace(name, chosen, predecessor);
-  observer_.log(status.ok() ? Describe(name, chosen) + " is in service"
+  LARDER_ASSIGN_OR_RETURN(const VersionChooser::Choice choice,
+                          chooser_.ChooseForLoad(name, version, VersionInService(name)));
+  absl::Status status = Replace(name, choice.version, predecessor);
+  if (status.ok()) status = SavePin(name, choice);
+  const char* const outcome =
+      choice.pin.version.empty() ? " is in service" : " is in service, and pinned";
+  observer_.log(status.ok() ? Describe(name, choice.version) + outcome
                             : std::string(status.message()));
-  if (status.ok()) Pin(name, version);
   return status;
 }
 
-void Repository::Pin(const std::string& name, const std::string& version) const {
-  const std::string path = files_.PinPathOf(name);
-  if (path.empty()) return;
-  if (const absl::Status kept = WriteVersionPin(path, version); !kept.ok()) {
-    observer_.log(absl::StrCat("warning: a restart may serve another version of model ",
-                               Quoted(name), ": ", kept.message()));
+std::string Repository::VersionInService(const std::string& name) const {
+  const absl::StatusOr<Lease> model = Find(name);
+  return model.ok() ? (*model)->metadata.version : "";
+}
+
+absl::Status Repository::SavePin(const std::string& name, const VersionChooser::Choice& choice) {
+  const absl::Status saved = chooser_.SavePin(name, choice);
+  if (saved.ok()) return absl::OkStatus();
+  // A rollback is urgent, so it stays in effect. Its caller must not believe that it will last.
+  if (choice.restart_differs) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(Describe(name, choice.version),
+                     " is in service, but only until a restart: ", saved.message()));
   }
+  observer_.log(absl::StrCat("warning: a restart forgets the pin and the rollbacks of model ",
+                             Quoted(name), ": ", saved.message()));
+  return absl::OkStatus();
 }
 
 absl::Status Repository::Reload(const std::string& name, const std::string& version) {
@@ -225,10 +217,10 @@ bool Repository::IsReady() const {
 }
 
 absl::StatusOr<std::vector<IndexEntry>> Repository::Index(bool only_ready) const {
-  std::map<std::string, std::set<std::string, VersionOrder>> known;
+  std::map<std::string, VersionSet> known;
   LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> names, files_.Names());
   for (const std::string& name : names) {
-    const absl::StatusOr<std::vector<std::string>> versions = files_.Versions(name);
+    const absl::StatusOr<VersionSet> versions = files_.Versions(name);
     if (versions.ok()) known[name].insert(versions->begin(), versions->end());
   }
   const std::scoped_lock lock(mutex_);

@@ -19,6 +19,7 @@
 #include "flow/model/service/service.h"
 #include "tools/serve/model_files.h"
 #include "tools/serve/protocol/messages.h"
+#include "tools/serve/version_chooser.h"
 
 namespace larder::serve {
 
@@ -54,14 +55,15 @@ class Repository {
   // `host` outlives the repository, and the repository its leases.
   Repository(ModelFiles files, ServiceHost& host, Observer observer);
 
-  // Loads every model: its pinned version, or else the newest that works. Fails if the models
-  // cannot be listed, or if there are some and none loads.
+  // Loads every model: its pinned version, or else the highest that works and that VersionChooser
+  // permits. Fails if the models cannot be listed, or if there are some and none loads.
   absl::Status LoadAll();
 
-  // Loads and warms up `version`, or if that is empty the newest, and lets it take over. Returns
-  // when the requests to its predecessor have ended. A failure changes nothing that is in service:
-  // NotFound if there is no such model or version, Unavailable if its store does not answer, and
-  // otherwise InvalidArgument. Success pins `version` for LoadAll, or if it is empty, unpins.
+  // Loads and warms up `version` and pins it, or if that is empty, the one that VersionChooser
+  // picks, and lets it take over. Returns when the requests to its predecessor have ended. NotFound
+  // if there is no such model or version, Unavailable if its store does not answer, and otherwise
+  // InvalidArgument. A failure changes nothing that is in service, with one exception: if the pin
+  // cannot be saved and a restart would undo the load, the version serves and the error says so.
   absl::Status Load(const std::string& name, const std::string& version = "",
                     const IsAbandoned& is_abandoned = nullptr);
 
@@ -104,13 +106,12 @@ class Repository {
   absl::StatusOr<std::unique_lock<std::mutex>> AwaitTurn(const IsAbandoned& is_abandoned);
   absl::StatusOr<std::unique_ptr<Tenure>> Prepare(const std::string& name,
                                                   const std::string& version);
-  // In the order in which to try them.
-  absl::StatusOr<std::vector<std::string>> VersionsAtStart(const std::string& name,
-                                                           std::vector<std::string>& remarks) const;
   absl::Status LoadFirstThatWorks(const std::string& name, std::vector<std::string>& problems,
                                   std::vector<std::string>& remarks);
+  // Empty if the model is not in service.
+  std::string VersionInService(const std::string& name) const;
   // These need `load_mutex_`.
-  void Pin(const std::string& name, const std::string& version) const;
+  absl::Status SavePin(const std::string& name, const VersionChooser::Choice& choice);
   absl::Status Replace(const std::string& name, const std::string& version,
                        std::unique_ptr<Tenure>& predecessor);
 
@@ -119,6 +120,7 @@ class Repository {
   const Observer observer_;
   // Taken before `mutex_`.
   std::mutex load_mutex_;
+  VersionChooser chooser_{files_};  // Needs `load_mutex_`.
   std::atomic<int> waiting_ = 0;
   mutable std::mutex mutex_;
   std::map<std::string, Entry, std::less<>> entries_;

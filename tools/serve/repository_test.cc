@@ -14,7 +14,6 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "base/file.h"
 #include "base/testing/status_matchers.h"
 #include "base/testing/temp_folder.h"
 #include "gmock/gmock.h"
@@ -90,44 +89,8 @@ TEST_F(RepositoryTest, ServesTheHighestVersionUnlessOneIsPinned) {
   LARDER_ASSERT_OK(repository_.Unload("m"));
   LARDER_ASSERT_OK(repository_.Unload("m"));
   EXPECT_THAT(Ask("m"), StatusIs(kNotFound));
-  LARDER_ASSERT_OK(repository_.Load("m"));
+  LARDER_ASSERT_OK(repository_.Load("m", "10"));
   EXPECT_EQ(Ask("m").value(), "10");
-}
-
-TEST_F(RepositoryTest, APinOutlastsARestartUntilALoadNamesNoVersion) {
-  for (const int version : {1, 2}) WriteLookupModel(folder_, "m", version);
-  const auto restart = [&]() -> absl::StatusOr<std::string> {
-    Repository later(ModelFiles::InFolder(folder_.path()), *host_, {});
-    LARDER_RETURN_IF_ERROR(later.LoadAll());
-    return later.Find("m").value()->metadata.version;
-  };
-  constexpr char kPin[] = "m/pinned_version.json";
-  LARDER_ASSERT_OK(repository_.Load("m", "1"));
-  EXPECT_EQ(ReadFile(folder_.PathOf(kPin)).value(), "{\"format\": 1, \"version\": \"1\"}\n");
-  folder_.Write("m/3/model.onnx", "not a model");
-  EXPECT_THAT(repository_.Load("m"), StatusIs(kInvalidArgument));
-  LARDER_ASSERT_OK(repository_.Reload("m", "1"));
-  EXPECT_EQ(restart().value(), "1");
-
-  WriteLookupModel(folder_, "m", 4);
-  LARDER_ASSERT_OK(repository_.Load("m"));
-  EXPECT_EQ(restart().value(), "4");
-  for (const auto& [pin, complaint] :
-       {std::pair(R"({"format": 1, "version": "3"})", "version 3 is not loaded"),
-        std::pair(R"({"format": 1, "version": "../m/1"})", "which is gone"),
-        std::pair(R"({"format": 2, "version": "1"})", "is not like"),
-        std::pair("", "is not like")}) {
-    folder_.Write(kPin, pin);
-    EXPECT_THAT(restart(), StatusIs(kInvalidArgument, HasSubstr(complaint)));
-  }
-}
-
-TEST_F(RepositoryTest, APinThatCannotBeWrittenHoldsUntilARestart) {
-  for (const int version : {1, 2}) WriteLookupModel(folder_, "m", version);
-  folder_.Write("m/pinned_version.json/in_the_way", "");
-  LARDER_ASSERT_OK(repository_.Load("m", "1"));
-  EXPECT_EQ(Ask("m").value(), "1");
-  EXPECT_THAT(log_.back(), HasSubstr("a restart may serve another version"));
 }
 
 TEST(ModelFilesTest, KnowsAFilesVersion) {
@@ -188,7 +151,7 @@ TEST_F(RepositoryTest, AnOldVersionLastsAsLongAsItsRequests) {
   for (const int version : {1, 2}) WriteLookupModel(folder_, "m", version);
   LARDER_ASSERT_OK(repository_.Load("m", "1"));
   Lease old = repository_.Find("m").value();
-  std::future<absl::Status> load = std::async([&] { return repository_.Load("m"); });
+  std::future<absl::Status> load = std::async([&] { return repository_.Load("m", "2"); });
   while (Ask("m").value() != "2") std::this_thread::yield();
   LARDER_EXPECT_OK(old->service->pipeline().Call({.inputs = {LookupInputs(0)[0].tensor}}));
   EXPECT_EQ(load.wait_for(std::chrono::seconds(0)), std::future_status::timeout);

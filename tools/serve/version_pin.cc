@@ -1,39 +1,46 @@
 #include "tools/serve/version_pin.h"
 
-#include <unistd.h>
-
-#include <cstddef>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "base/atomic_file.h"
-#include "base/file.h"
-#include "base/status.h"
 #include "tools/formats/json_record.h"
 #include "tools/serve/protocol/json.h"
 
 namespace larder::serve {
 
-absl::StatusOr<std::string> ReadVersionPin(const std::string& path) {
-  constexpr size_t kMaxBytes = 4096;
-  const absl::StatusOr<std::string> text = ReadFile(path, kMaxBytes);
-  if (absl::IsNotFound(text.status())) return "";
-  LARDER_RETURN_IF_ERROR(text.status());
-  const absl::StatusOr<Json> pin = ParseJson(*text);
-  const Json* const format = pin.ok() ? pin->Find("format") : nullptr;
-  const Json* const version = pin.ok() ? pin->Find("version") : nullptr;
-  if (format == nullptr || format->text != "1" || version == nullptr || version->text.empty()) {
-    return absl::InvalidArgumentError(path + R"(: is not like {"format": 1, "version": "2"})");
+absl::StatusOr<VersionPin> ParseVersionPin(std::string_view text, const VersionSet& on_disk) {
+  const absl::Status damaged = absl::InvalidArgumentError(
+      R"(is not like {"format": 2, "version": "1", "rolled_back": ["2"]})");
+  const absl::StatusOr<Json> json = ParseJson(text);
+  const Json* const format = json.ok() ? json->Find("format") : nullptr;
+  if (format == nullptr) return damaged;
+  VersionPin pin;
+  if (const Json* const version = json->Find("version")) {
+    if (!IsVersion(version->text)) return damaged;
+    pin.version = version->text;
   }
-  return version->text;
+  if (format->text == "1" && !pin.version.empty()) {
+    pin.rolled_back.insert(on_disk.upper_bound(pin.version), on_disk.end());
+    return pin;
+  }
+  const Json* const rolled_back = json->Find("rolled_back");
+  if (format->text != "2" || rolled_back == nullptr || rolled_back->kind != Json::Kind::kArray)
+    return damaged;
+  for (const Json& version : rolled_back->children) {
+    if (!IsVersion(version.text)) return damaged;
+    pin.rolled_back.insert(version.text);
+  }
+  return pin;
 }
 
-absl::Status WriteVersionPin(const std::string& path, const std::string& version) {
-  if (const auto old = ReadVersionPin(path); old.ok() && *old == version) return absl::OkStatus();
-  if (version.empty()) {
-    return unlink(path.c_str()) == 0 ? absl::OkStatus() : FileErrorFromErrno(path, "remove");
-  }
-  return WriteFileAtomically(
-      path, absl::StrCat(R"({"format": 1, "version": )", JsonString(version), "}\n"));
+std::string FormatVersionPin(const VersionPin& pin) {
+  std::string text = R"({"format": 2, )";
+  if (!pin.version.empty()) absl::StrAppend(&text, R"("version": )", JsonString(pin.version), ", ");
+  text += R"("rolled_back": [)";
+  std::string_view separator;
+  for (const std::string& version : pin.rolled_back)
+    absl::StrAppend(&text, std::exchange(separator, ", "), JsonString(version));
+  return text + "]}\n";
 }
 
 }  // namespace larder::serve

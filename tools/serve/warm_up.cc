@@ -1,14 +1,13 @@
 #include "tools/serve/warm_up.h"
 
-#include <sys/stat.h>
-
 #include <chrono>
 #include <memory>
 #include <optional>
 #include <utility>
+#include <vector>
 
-#include "base/path.h"
 #include "base/status.h"
+#include "flow/links.h"
 #include "tools/batches/batch.h"
 #include "tools/batches/open.h"
 
@@ -36,11 +35,10 @@ absl::Status Score(const Service& service, const std::string& path) {
 }  // namespace
 
 absl::Status WarmUp(const Service& service, const std::string& model_path) {
-  const std::string folder = FolderOf(model_path);
   for (const char* const name : {"warmup.csv", "warmup"}) {
-    const std::string path = folder + name;
-    struct stat info;
-    if (lstat(path.c_str(), &info) == 0) LARDER_RETURN_IF_ERROR(Score(service, path));
+    const std::vector<std::string> found = FilesBeside(model_path, name);
+    // Warm-up inputs decide no answer, so those nearest to the version's own folder may win.
+    if (!found.empty()) LARDER_RETURN_IF_ERROR(Score(service, found.front()));
   }
   return absl::OkStatus();
 }

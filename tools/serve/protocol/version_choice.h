@@ -10,8 +10,8 @@
 
 namespace larder::serve {
 
-// Empty for the newest. A call pins one with the parameter `version`, or, because tritonclient can
-// send nothing else, with a `config` that holds only a version policy. InvalidArgument for any
+// Empty if it names none. A call pins one with the parameter `version`, or, because tritonclient
+// can send nothing else, with a `config` that holds only a version policy. InvalidArgument for any
 // other parameter or setting, which would otherwise be ignored.
 absl::StatusOr<std::string> ChosenVersion(const Parameters& parameters);
 

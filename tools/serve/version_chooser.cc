@@ -1,0 +1,169 @@
+#include "tools/serve/version_chooser.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstddef>
+#include <ranges>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/atomic_file.h"
+#include "base/file.h"
+#include "base/status.h"
+#include "tools/formats/text.h"
+#include "tools/serve/version_policy.h"
+
+namespace larder::serve {
+namespace {
+
+constexpr size_t kMaxPinBytes = size_t{1} << 20;
+
+absl::StatusOr<VersionPin> PinIn(const absl::StatusOr<std::string>& file, const std::string& path,
+                                 const VersionSet& on_disk) {
+  if (absl::IsNotFound(file.status())) return VersionPin();
+  if (!file.ok()) return absl::InvalidArgumentError(file.status().message());
+  absl::StatusOr<VersionPin> pin = ParseVersionPin(*file, on_disk);
+  LARDER_RETURN_IF_ERROR(Annotate(pin.status(), path));
+  return pin;
+}
+
+absl::Status WritePin(const std::string& path, const VersionPin& pin) {
+  if (pin != VersionPin()) return WriteFileAtomically(path, FormatVersionPin(pin));
+  if (unlink(path.c_str()) == 0 || errno == ENOENT) return absl::OkStatus();
+  return FileErrorFromErrno(path, "remove");
+}
+
+}  // namespace
+
+absl::StatusOr<VersionChooser::State> VersionChooser::Read(const std::string& name) {
+  LARDER_RETURN_IF_ERROR(files_.CheckModelCount());
+  LARDER_ASSIGN_OR_RETURN(const VersionSet on_disk, files_.Versions(name));
+  State state = {on_disk, on_disk, VersionPin(), VersionPin()};
+  if (files_.is_single()) return state;
+  LARDER_ASSIGN_OR_RETURN(state.allowed,
+                          ApplyVersionPolicy(files_.TritonConfigPathOf(name), on_disk));
+  const std::string path = files_.PinPathOf(name);
+  const absl::StatusOr<std::string> file = ReadFile(path, kMaxPinBytes);
+  state.pin = state.saved = PinIn(file, path, on_disk);
+  const auto remembered = remembered_.find(name);
+  if (remembered != remembered_.end() && remembered->second.file == file) {
+    state.pin = remembered->second.pin;
+  } else if (state.pin.ok()) {
+    remembered_[name] = {file, *state.pin};
+  }
+  return state;
+}
+
+absl::StatusOr<std::vector<std::string>> VersionChooser::Candidates(const std::string& name,
+                                                                    const State& state,
+                                                                    const VersionPin& pin) const {
+  if (state.allowed.empty()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        files_.TritonConfigPathOf(name), ": its version_policy excludes every version on disk"));
+  }
+  std::vector<std::string> versions;
+  for (const std::string& version : std::views::reverse(state.allowed)) {
+    if (!pin.rolled_back.contains(version)) versions.push_back(version);
+  }
+  if (!versions.empty()) return versions;
+  return absl::InvalidArgumentError(
+      absl::StrCat(files_.PinPathOf(name),
+                   ": every version that could serve was rolled back; name one in a load"));
+}
+
+absl::Status VersionChooser::CheckPinnedCanServe(const std::string& name, const State& state,
+                                                 const VersionPin& pin) const {
+  if (state.allowed.contains(pin.version)) return absl::OkStatus();
+  const std::string cause =
+      state.on_disk.contains(pin.version)
+          ? absl::StrCat("the version_policy in ", files_.TritonConfigPathOf(name), " excludes")
+          : "is gone";
+  return absl::InvalidArgumentError(
+      absl::StrCat(files_.PinPathOf(name), ": pins version ", pin.version, ", which ", cause,
+                   "; name another in a load, or remove the file to serve the highest"));
+}
+
+absl::StatusOr<VersionChooser::AtStart> VersionChooser::AtStartWith(
+    const std::string& name, const State& state, const absl::StatusOr<VersionPin>& pin) const {
+  LARDER_RETURN_IF_ERROR(pin.status());
+  if (!pin->version.empty()) {
+    LARDER_RETURN_IF_ERROR(CheckPinnedCanServe(name, state, *pin));
+    return AtStart{.versions = {pin->version}, .is_pinned = true};
+  }
+  LARDER_ASSIGN_OR_RETURN(std::vector<std::string> versions, Candidates(name, state, *pin));
+  return AtStart{.versions = std::move(versions)};
+}
+
+absl::StatusOr<VersionChooser::AtStart> VersionChooser::ChooseAtStart(const std::string& name) {
+  LARDER_ASSIGN_OR_RETURN(const State state, Read(name));
+  return AtStartWith(name, state, state.pin);
+}
+
+absl::StatusOr<VersionChooser::Choice> VersionChooser::ChooseNamed(
+    const std::string& name, const State& state, const std::string& named,
+    const std::string& in_service) const {
+  if (!state.on_disk.contains(named)) {
+    return absl::NotFoundError(
+        absl::StrCat("model ", Quoted(name), " has no version ", Quoted(named)));
+  }
+  if (!state.allowed.contains(named)) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        files_.TritonConfigPathOf(name), ": its version_policy excludes version ", named));
+  }
+  // Naming a version is the way to replace a damaged file.
+  VersionPin pin = state.pin.value_or(VersionPin());
+  // Without a pin, any version on disk may have served, here or on another server. A version that
+  // arrived under a pin has not.
+  VersionSet served = pin.version.empty() ? state.on_disk : VersionSet{pin.version};
+  if (!in_service.empty()) served.insert(in_service);
+  pin.rolled_back.insert(served.upper_bound(named), served.end());
+  pin.rolled_back.erase(named);
+  pin.version = named;
+  const bool is_saved = state.saved.ok() && *state.saved == pin;
+  return Choice{.version = named, .pin = std::move(pin), .must_save_pin = !is_saved};
+}
+
+absl::StatusOr<VersionChooser::Choice> VersionChooser::ChooseUnnamed(const std::string& name,
+                                                                     const State& state) const {
+  LARDER_RETURN_IF_ERROR(state.pin.status());
+  const VersionPin& pin = *state.pin;
+  LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> candidates, Candidates(name, state, pin));
+  const std::string& highest = candidates.front();
+  const bool is_pinned = !pin.version.empty();
+  if (is_pinned && pin.rolled_back.upper_bound(highest) != pin.rolled_back.end()) {
+    LARDER_RETURN_IF_ERROR(CheckPinnedCanServe(name, state, pin));
+    return Choice{.version = pin.version, .pin = pin};
+  }
+  return Choice{
+      .version = highest, .pin = {.rolled_back = pin.rolled_back}, .must_save_pin = is_pinned};
+}
+
+absl::StatusOr<VersionChooser::Choice> VersionChooser::ChooseForLoad(
+    const std::string& name, const std::string& named, const std::string& in_service) {
+  LARDER_ASSIGN_OR_RETURN(const State state, Read(name));
+  LARDER_ASSIGN_OR_RETURN(Choice choice, named.empty()
+                                             ? ChooseUnnamed(name, state)
+                                             : ChooseNamed(name, state, named, in_service));
+  const absl::StatusOr<AtStart> restart = AtStartWith(name, state, state.saved);
+  choice.restart_differs = !restart.ok() || restart->versions.front() != choice.version;
+  return choice;
+}
+
+absl::Status VersionChooser::SavePin(const std::string& name, const Choice& choice) {
+  if (files_.is_single()) return absl::OkStatus();
+  const std::string path = files_.PinPathOf(name);
+  if (choice.must_save_pin) {
+    absl::Status written = WritePin(path, choice.pin);
+    if (written.ok()) {
+      remembered_.erase(name);
+    } else {
+      remembered_[name] = {ReadFile(path, kMaxPinBytes), choice.pin};
+    }
+    return written;
+  }
+  remembered_[name].pin = choice.pin;
+  return absl::OkStatus();
+}
+
+}  // namespace larder::serve
