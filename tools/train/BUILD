@@ -75,6 +75,7 @@ cc_library(
         "//base:file",
         "//base:status",
         "//base:system",
+        "//flow/model/config:find_config",
         "//flow/model/train:trainer",
         "//ps/store/rocksdb:folders",
         "//tools/batches:read_ahead",

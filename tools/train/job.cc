@@ -12,6 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "base/system.h"
+#include "flow/model/config/find_config.h"
 #include "tools/cli/command.h"
 #include "tools/cli/text_table.h"
 #include "tools/flags/flags.h"
@@ -119,6 +120,7 @@ absl::Status RunTrainingJob(const TrainingJob& job) {
   LARDER_ASSIGN_OR_RETURN(RunFolder folder, RunFolder::Open(job.output, job.allow_changes));
   TrainerOptions options = job.trainer;
   options.resumed_generations = folder.ResumedGenerations();
+  options.resumed_weights = folder.ResumedWeights();
   LoadReport report;
   LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<Trainer> trainer,
                           Trainer::Create(job.model, job.runtime, options, &report));
@@ -138,8 +140,8 @@ absl::Status RunTrainingJob(const TrainingJob& job) {
                           trainer->FilesOfExport(folder.model_path()));
   LARDER_ASSIGN_OR_RETURN(const Survey survey, CheckAndClaimFolder(job, *trainer, input, folder));
   std::ranges::copy(folder.CheckpointFiles(), std::back_inserter(read));
-  const std::string& config = job.trainer.load.config_path;
-  read.push_back(config.empty() ? DefaultConfigPath(job.model) : config);
+  std::ranges::copy(ConfigPathsOf(job.model), std::back_inserter(read));
+  read.push_back(job.trainer.load.config_path);
   if (!job.stats.empty()) written.push_back(job.stats);
   LARDER_RETURN_IF_ERROR(CheckOverwritesNothing(written, read));
   std::optional<TextOutput> stats_file;

@@ -37,7 +37,7 @@ ABSL_FLAG(std::string, shuffle_buffer, "32MiB", "Memory for the rows that are mi
 ABSL_FLAG(std::vector<std::string>, trainable, {},
           "The weights to train, as in top.*,bias or -tables.*. Default: the model's parameters.");
 ABSL_FLAG(std::vector<std::string>, padding_rows, {},
-          "Rows that never change, as in items=0, or none. Default: a first or last row of zeros.");
+          "Rows that never change, as in items=0, or none. Default: a lone row of zeros.");
 ABSL_FLAG(std::string, eval, "",
           "Labelled rows to report the loss and the AUC on after each epoch.");
 ABSL_FLAG(int64_t, checkpoint_steps, 0,

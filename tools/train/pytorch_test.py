@@ -218,6 +218,62 @@ class Linear(nn.Module):
         return torch.sigmoid(self.logit(ids, for_rows, for_weight))
 
 
+class Preprocessed(nn.Module):
+    """Buffers normalise its inputs, real layers read them too, and it pads with a middle row."""
+
+    def __init__(self):
+        super().__init__()
+        for name in ("feature_mean", "feature_std", "low", "high", "centre", "spread", "factor"):
+            self.register_buffer(name, torch.rand(6) + (3 if name == "high" else 0.5))
+        self.items = nn.Embedding(50, 6, padding_idx=20)
+        self.item_offsets = nn.Embedding(50, 1)
+        nn.init.zeros_(self.item_offsets.weight)
+        self.first, self.layer_norm = nn.Linear(6, 6), nn.LayerNorm(6)
+        self.batch_norm = nn.BatchNorm1d(6)
+        for parameter in [*self.layer_norm.parameters(), *self.batch_norm.parameters()]:
+            nn.init.normal_(parameter)
+        self.gamma, self.beta, self.wide = (nn.Parameter(torch.randn(6)) for _ in range(3))
+        self.top = nn.Linear(7 * 6, 1)
+
+    def forward(self, item, dense):
+        standard = (dense - self.feature_mean) / self.feature_std
+        parts = [
+            standard * self.gamma + self.beta,
+            (torch.log(1 + dense * dense) - self.low) / (self.high - self.low),
+            (dense - self.centre) * self.factor,
+            self.first(dense * torch.rsqrt(self.spread + 1e-5)),
+            self.layer_norm(dense),
+            self.batch_norm(dense),
+            self.items(item),
+        ]
+        wide = (dense * self.wide).sum(dim=1, keepdim=True) + self.item_offsets(item)
+        return torch.sigmoid(self.top(torch.cat(parts, dim=1)) + 0.1 * wide)
+
+
+class Twins(nn.Module):
+    """One layer is a copy of the first, and another shares the first one's parameters."""
+
+    def __init__(self):
+        super().__init__()
+        self.first, self.tied, self.top = nn.Linear(6, 6), nn.Linear(6, 6), nn.Linear(6, 1)
+        self.copied = copy.deepcopy(self.first)
+        self.tied.weight, self.tied.bias = self.first.weight, self.first.bias
+
+    def forward(self, dense):
+        for layer in (self.first, self.copied, self.tied, self.first):
+            dense = torch.tanh(layer(dense))
+        return torch.sigmoid(self.top(dense))
+
+
+class TiedOutput(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.items = nn.Embedding(50, 6)
+
+    def forward(self, history):
+        return torch.sigmoid((self.items(history) @ self.items.weight.T).mean(dim=(1, 2)))
+
+
 class Gradients(Case):
     def sample(self, spec):
         return spec.sample(np.random.default_rng(1), 256)
@@ -261,6 +317,39 @@ class Gradients(Case):
                 spec = export.Spec(Fresh(), sample, ["score"], exporter, opset)
                 export.export(spec, path := self.new_path(".onnx"))
                 self.assertEqual(self.check_step(path, spec.model, self.sample(spec), False), [])
+
+    def test_buffers_that_normalise_and_a_padding_row_in_the_middle_stay(self):
+        def sample(rng, batch):
+            return {"item": np.arange(batch) % 50, "dense": export.floats(rng, batch, 6)}
+
+        # Before opset 17, a LayerNorm is exported as plain arithmetic.
+        for exporter, opset in (("legacy", 13), ("legacy", 17), ("dynamo", 20)):
+            with self.subTest(exporter=exporter, opset=opset):
+                torch.manual_seed(0)
+                spec = export.Spec(Preprocessed(), sample, ["score"], exporter, opset)
+                export.export(spec, path := self.new_path(".onnx"))
+                self.assertEqual(self.check_step(path, spec.model, self.sample(spec), False), [])
+
+    def test_a_copied_layer_comes_apart_and_a_shared_one_does_not(self):
+        def sample(rng, batch):
+            return {"dense": export.floats(rng, batch, 6)}
+
+        torch.manual_seed(0)
+        spec = export.Spec(Twins(), sample, ["score"], "legacy", 17)
+        export.export(spec, path := self.new_path(".onnx"))
+        self.assertEqual(self.check_step(path, spec.model, self.sample(spec), False), [])
+
+    def test_a_tie_that_the_exporter_cut_is_refused_and_the_advice_works(self):
+        torch.manual_seed(0)
+        model, feed = TiedOutput(), {"history": export.ids(np.random.default_rng(0), 50, (16, 3))}
+        folded, whole = self.new_path(".onnx"), self.new_path(".onnx")
+        options = {"input_names": list(feed), "dynamo": False, "opset_version": 17}
+        for path in (folded, whole):
+            inputs = export.tensors(feed)
+            torch.onnx.export(model, inputs, path, do_constant_folding=path is folded, **options)
+        with self.assertRaisesRegex(AssertionError, "transposed copy of table"):
+            self.train(folded, self.save_rows(feed, np.zeros(16, np.float32)), "sgd", 1)
+        self.assertEqual(self.check_step(whole, model, feed), [])
 
 
 class Optimizers(Case):

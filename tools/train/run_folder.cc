@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <filesystem>
 #include <system_error>
+#include <utility>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "base/atomic_file.h"
 #include "base/path.h"
 #include "base/status.h"
@@ -82,10 +85,37 @@ std::vector<ps::GenerationId> RunFolder::ResumedGenerations() const {
   return ids;
 }
 
+std::vector<WeightReport> RunFolder::ResumedWeights() const {
+  std::vector<WeightReport> weights;
+  if (!earlier_.has_value() || !earlier_->has_progress()) return weights;
+  const auto items = [&](const char* flag) -> std::vector<std::string> {
+    if (!earlier_->flags().contains(flag)) return {};
+    return absl::StrSplit(earlier_->flags().at(flag), ',');
+  };
+  for (const std::string& name : items("trainable")) weights.push_back({.name = name});
+  std::string table;  // Its name may have commas too.
+  for (const std::string& item : items("padding_rows")) {
+    const size_t equals = item.rfind('=');
+    int64_t row = 0;
+    if (equals != std::string::npos && absl::SimpleAtoi(item.substr(equals + 1), &row)) {
+      weights.push_back(
+          {.name = std::exchange(table, "") + item.substr(0, equals), .padding_row = row});
+    } else {
+      absl::StrAppend(&table, item, ",");
+    }
+  }
+  for (const std::string& name : earlier_->frozen_weights())
+    weights.push_back({.name = name, .frozen_because = "it was frozen"});
+  return weights;
+}
+
 absl::Status RunFolder::Expect(const Trainer& trainer, const Settings& settings) {
   record_.set_version(kRecordVersion);
   record_.set_model(trainer.identity());
   record_.mutable_flags()->insert(settings.begin(), settings.end());
+  for (const WeightReport& weight : trainer.weights()) {
+    if (!weight.trains()) record_.add_frozen_weights(weight.name);
+  }
   std::vector<ps::GenerationId> generations;
   for (const TrainedGeneration& each : trainer.trained_generations()) {
     generations.push_back(each.parent);

@@ -36,6 +36,7 @@ class RunFolder {
 
   // For TrainerOptions.
   std::vector<ps::GenerationId> ResumedGenerations() const;
+  std::vector<WeightReport> ResumedWeights() const;
   absl::Status Expect(const Trainer& trainer, const Settings& settings);
   // That of the earlier run, if it read these very files in the same way.
   std::optional<Survey> SurveyWithStamp(const std::string& stamp) const;

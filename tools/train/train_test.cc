@@ -406,6 +406,31 @@ TEST_F(TrainTest, AResumedRunMustBeTheSameRun) {
   Succeed("--epochs=2 --learning_rate=0.5 --input=other.csv");
 }
 
+// The first run's record is like that of a release whose defaults were these flags.
+TEST_F(TrainTest, AResumedRunKeepsTheWeightsAndPaddingRowsOfTheFirst) {
+  std::vector<float> rows(kIds, 0.5F);
+  rows[20] = 0;
+  WriteModel(folder_.path(), R"(
+      m (int64[N] item, float[N, 1] user) => (score) {
+        row = Gather(items, item)
+        scaled = Div(user, spread)
+        dense = MatMul(scaled, head)
+        logit = Add(row, dense)
+        score = Sigmoid(logit)
+      })",
+             {{"items", Tensor::Of<float>({kIds, 1}, rows)},
+              {"head", Weights({2, 1}, 1)},
+              {"spread", Tensor::Of<float>({2}, {300, 500})}});
+  EXPECT_THAT(Succeed("--output=usual"),
+              AllOf(HasSubstr("row 20 is padding"), HasSubstr("it normalises an input")));
+  Succeed("--output=usual --epochs=2");
+  const std::string flags = "--trainable=head,items,spread --padding_rows=none";
+  Succeed(flags);
+  Succeed("--epochs=2");
+  EXPECT_TRUE(Result() == ResultOf(flags + " --epochs=2"));
+  EXPECT_FALSE(Result() == Result("usual"));
+}
+
 TEST_F(TrainTest, ABadIdIsFoundInItsLineAndMendingItStartsOver) {
   folder_.Write("clicks.csv", Clicks(100, 1) + "1,400,0\n" + Clicks(100, 2).substr(18));
   ExpectFailure(Train(""),

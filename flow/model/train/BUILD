@@ -39,6 +39,8 @@ cc_library(
 cc_library(
     name = "parameters",
     srcs = [
+        "normalizers.cc",
+        "normalizers.h",
         "parameters.cc",
         "selection.cc",
     ],
@@ -50,6 +52,8 @@ cc_library(
         ":source_model",
         ":weight_report",
         "//base:status",
+        "//flow/graph/onnx:is_one_of",
+        "//flow/graph/onnx:onnx_model",
         "//flow/model/config",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
@@ -119,6 +123,8 @@ cc_library(
     srcs = [
         "base_tables.cc",
         "overlay.cc",
+        "padding_row.cc",
+        "padding_row.h",
         "training_tables.cc",
     ],
     hdrs = [
@@ -142,6 +148,7 @@ cc_library(
         "//ps/store:row_store",
         "//ps/store:writable_tables",
         "//ps/store/rocksdb",
+        "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
@@ -178,6 +185,8 @@ cc_library(
         "//flow/model:engine",
         "//flow/model:runtime",
         "//flow/model/config",
+        "//flow/model/config:find_config",
+        "//flow/model/config:stand_ins",
         "//flow/model/config:store_uri",
         "//flow/program",
         "//flow/program:executable",
@@ -238,6 +247,7 @@ cc_test(
         "//base/testing:status_matchers",
         "//device/sim:backend",
         "//flow/model:runtime",
+        "//flow/testing:link",
         "//ps/store",
         "//ps/store/rocksdb",
         "//ps/testing:map_store",

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "flow/model/train/floats.h"
+#include "flow/model/train/padding_row.h"
 
 namespace larder::train {
 namespace {
@@ -57,27 +58,6 @@ class WidenedStore final : public ps::RowStore {
   const Device& host_;
   const std::shared_ptr<RowStore> narrow_;
 };
-
-// ONNX has no word for PyTorch's padding_idx, whose only trace is a row of zeros among random ones.
-absl::StatusOr<std::optional<int64_t>> FindPaddingRow(ps::RowStore& table) {
-  constexpr int64_t kRowsCompared = 16;
-  const ps::TableSchema& schema = table.schema();
-  const int64_t count = std::min(schema.rows, kRowsCompared);
-  LARDER_ASSIGN_OR_RETURN(const Tensor rows, Tensor::Allocate(schema.type, {count, schema.width}));
-  const auto is_zero = [&](int64_t row) {
-    return std::ranges::count(rows.Rows(row, row + 1).values<float>(), 0.0F) == schema.width;
-  };
-  for (const bool at_start : {true, false}) {
-    std::vector<ps::RowRef> refs;
-    for (int64_t i = 0; i < count; ++i)
-      refs.push_back({at_start ? i : schema.rows - 1 - i, RowOf(rows, i)});
-    LARDER_RETURN_IF_ERROR(table.Read(absl::MakeSpan(refs)));
-    bool alone = count > 1 && is_zero(0);
-    for (int64_t i = 1; i < count; ++i) alone &= !is_zero(i);
-    if (alone) return refs.front().id;
-  }
-  return std::nullopt;
-}
 
 absl::Status SetPaddingRows(const std::map<std::string, int64_t>& rows,
                             std::vector<BaseTable>& tables) {

@@ -8,10 +8,13 @@
 #include <string_view>
 
 #include "base/status.h"
+#include "flow/graph/onnx/is_one_of.h"
+#include "flow/model/train/normalizers.h"
 
 namespace larder::train {
 namespace {
 
+using graph::IsOneOf;
 using graph::OnnxGraph;
 using graph::OnnxNode;
 using graph::ValueId;
@@ -23,10 +26,6 @@ constexpr Uses kOperand = 2;
 constexpr Uses kBound = 4;  // Or a filler, or an exponent.
 constexpr Uses kThreshold = 8;
 constexpr Uses kStatistic = 16;
-
-bool IsOneOf(const OnnxNode& node, std::initializer_list<std::string_view> ops) {
-  return std::ranges::count(ops, node.op) > 0;
-}
 
 class UseFinder {
  public:
@@ -171,16 +170,41 @@ absl::StatusOr<Findings> Classify(const SourceModel& source, const ModelConfig& 
   return findings;
 }
 
+// What the exporter or its name calls a parameter is one, wherever it stands.
+void FreezeNormalizers(const SourceModel& source, absl::Span<const WeightReport> resumed,
+                       std::vector<WeightReport>& weights) {
+  std::set<std::string> parameters;
+  for (const WeightReport& weight : weights) {
+    if (weight.trains()) parameters.insert(weight.name);
+  }
+  std::set<std::string> normalizers = FindNormalizers(source.model(), parameters);
+  for (const WeightReport& weight : resumed) {
+    if (weight.trains()) normalizers.erase(weight.name);
+  }
+  for (WeightReport& weight : weights) {
+    if (normalizers.contains(weight.name) &&
+        source.stored().at(weight.name).provenance != Provenance::kParameter) {
+      weight.frozen_because = "it normalises an input";
+    }
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<WeightReport>> FindParameters(SourceModel& source,
-                                                         const ModelConfig& config) {
+                                                         const ModelConfig& config,
+                                                         absl::Span<const WeightReport> resumed) {
   LARDER_ASSIGN_OR_RETURN(Findings findings, Classify(source, config));
   const size_t count = source.stored().size();
   LARDER_RETURN_IF_ERROR(source.Unmerge(findings.uniform_parameters));
+  LARDER_RETURN_IF_ERROR(source.RestoreAliases([&](const auto& merged, const auto& alias) {
+    return config.Find(merged) == nullptr &&
+           (resumed.empty() || std::ranges::count(resumed, alias, &WeightReport::name) > 0);
+  }));
   if (source.stored().size() != count) {
     LARDER_ASSIGN_OR_RETURN(findings, Classify(source, config));
   }
+  FreezeNormalizers(source, resumed, findings.weights);
   return std::move(findings.weights);
 }
 

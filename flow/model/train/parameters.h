@@ -6,17 +6,19 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "flow/model/config/config.h"
 #include "flow/model/train/source_model.h"
 #include "flow/model/train/weight_report.h"
 
 namespace larder::train {
 
-// Unmerges the parameters that hold one number throughout, and lists the floating-point weights by
-// name, with all but the parameters frozen. A table that `config` names stays one, and the values
-// of a stand-in say nothing.
+// Separates the parameters that the exporter merged, and lists the floating-point weights by name,
+// with all but the parameters frozen. A table that `config` names stays one, and the values of a
+// stand-in say nothing. For `resumed`, see TrainerOptions::resumed_weights.
 absl::StatusOr<std::vector<WeightReport>> FindParameters(SourceModel& source,
-                                                         const ModelConfig& config);
+                                                         const ModelConfig& config,
+                                                         absl::Span<const WeightReport> resumed);
 
 }  // namespace larder::train
 

@@ -1,11 +1,17 @@
 // Which weights train.
 
+#include <algorithm>
+#include <map>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/testing/status_matchers.h"
 #include "flow/model/train/trainer_fixture.h"
+#include "flow/testing/link.h"
 
 namespace larder {
 namespace {
@@ -148,6 +154,126 @@ TEST_F(ParametersTest, APaddingRowStays) {
   EXPECT_THAT(after_a_step({{{"table", 2}}}), ElementsAre(1, 1, 4));
   EXPECT_THAT(Create(path, {.padding_rows = {{{"table", 3}}}}),
               StatusIs(absl::StatusCode::kInvalidArgument, HasSubstr("padding row 3 of 'table'")));
+}
+
+TEST_F(ParametersTest, APaddingRowIsALoneRowOfZerosAnywhere) {
+  // Several blocks of a scan.
+  constexpr int64_t kRows = 300'000;
+  const auto padding_of = [&](const std::vector<std::pair<int64_t, int64_t>>& zero_ranges) {
+    const Tensor table = RandomFloats({kRows, 4}, 1);
+    table.values<float>()[4 * 100] = 0;
+    for (const auto& [begin, end] : zero_ranges)
+      std::ranges::fill(table.Rows(begin, end).values<float>(), -0.0F);
+    const std::string path =
+        Write("m (int64[N] ids) => (y) { rows = Gather(table, ids) y = MatMul(rows, head) }",
+              {{"table", table}, {"head", RandomFloats({4}, 2)}});
+    return Create(path, {}).value()->weights().back().padding_row;
+  };
+  EXPECT_EQ(padding_of({{20, 21}}), 20);
+  EXPECT_EQ(padding_of({{kRows - 3, kRows - 2}}), kRows - 3);
+  EXPECT_EQ(padding_of({{200'000, 200'001}, {kRows - 500, kRows}}), 200'000);
+  EXPECT_EQ(padding_of({{0, 1}, {16, 17}}), 0);
+  EXPECT_EQ(padding_of({{20, 21}, {kRows - 1, kRows}}), kRows - 1);
+  EXPECT_EQ(padding_of({}), std::nullopt);
+  EXPECT_EQ(padding_of({{0, kRows}}), std::nullopt);
+  EXPECT_EQ(padding_of({{0, 1}, {15, 16}}), std::nullopt);
+  EXPECT_EQ(padding_of({{20, 21}, {200'000, 200'001}}), std::nullopt);
+}
+
+TEST_F(ParametersTest, APaddingRowInTheMiddleStaysAndATableOfZerosLearns) {
+  const std::string path = Write(
+      "m (int64[N] ids) => (y) { a = Gather(table, ids) b = Gather(fresh, ids) y = Add(a, b) }",
+      {{"table", Tensor::Of<float>({3, 1}, {2, 0, 4})},
+       {"fresh", Tensor::Of<float>({3, 1}, {0, 0, 0})}});
+  const auto trainer = Started(path, LeastSquares(ps::Optimizer::Sgd(1.5)));
+  LARDER_ASSERT_OK(trainer->Step({{Tensor::Of<int64_t>({3}, {0, 1, 2})}, Vector({1, 1, 1})}));
+  Initializers after = Exported(*trainer);
+  EXPECT_THAT(FloatsOf(after["table"]), ElementsAre(1, 0, 1));
+  EXPECT_THAT(FloatsOf(after["fresh"]), ElementsAre(-1, 1, -3));
+}
+
+TEST_F(ParametersTest, WeightsThatOnlyNormalizeInputsStay) {
+  // Each case computes `z` from `x`, and lists the weights that stay. The names say nothing.
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"c = Sub(x, a) z = Div(c, b)", "a b"},
+      {"c = Sub(x, a) z = Mul(b, c)", "a b"},
+      {"p = Add(x, one) l = Log(p) c = Sub(l, a) v = Add(b, one) s = Sqrt(v) z = Div(c, s)", "a b"},
+      {"c = Sub(x, a) range = Sub(b, a) z = Div(c, range)", "a b"},
+      {"s = Sqrt(b) r = Reciprocal(s) z = Mul(x, r)", "b"},
+      {"n = IsNaN(x) f = Where(n, a, x) c = Sub(f, a) z = Div(c, b)", "a b"},
+      {"low = Max(x, a) z = Min(low, b)", "a b"},
+      {"s = Mul(x, inv_std) z = Add(s, a)", "inv_std"},
+      // A layer's scale and bias learn, in each spelling of a normalisation.
+      {"c = Sub(x, a) n = Div(c, b) s = Mul(n, g) z = Add(s, h)", "a b"},
+      {"c = Sub(x, a) s = Mul(g, c) n = Div(s, b) z = Add(n, h)", "a b"},
+      {"c = Sub(x, a) k = Div(g, b) s = Mul(c, k) z = Add(s, h)", "a b"},
+      {"m = ReduceMean(x, last) c = Sub(x, m) s = Mul(c, g) z = Add(s, h)", ""},
+      {"z = LayerNormalization(x, g, h)", ""},
+      {"s = Mul(x, g) z = Add(s, h)", ""},
+      {"e = Exp(g) z = Div(x, e)", ""},
+      // So does whatever comes after a layer, or has another use as well.
+      {"l = Gemm(x, matrix, h) c = Sub(l, a) z = Div(c, b)", ""},
+      {"c = Sub(x, a) l = MatMul(c, matrix) z = Add(l, a)", ""},
+      {"u = Unsqueeze(x, last) d = Sub(u, a) t = Tanh(d) z = ReduceSum<keepdims = 0>(t, last)", ""},
+      {"z = Sub(x, first_bias)", ""}};
+  Initializers weights = {{"matrix", RandomFloats({3, 3}, 1)}};
+  for (const char* const name : {"a", "b", "g", "h", "head", "inv_std", "first_bias"})
+    weights[name] = RandomFloats({3}, weights.size() + 1);
+  for (const auto& [nodes, expected] : cases) {
+    const std::string path =
+        Write(absl::StrCat("m (float[N, 3] x) => (y) <float one = {1}, int64[1] last = {-1}> {",
+                           nodes, " y = MatMul(z, head) }"),
+              weights);
+    LARDER_ASSERT_OK_AND_ASSIGN(const auto trainer, Create(path, {}));
+    std::vector<std::string> frozen;
+    for (const WeightReport& weight : trainer->weights()) {
+      if (weight.trains() || weight.name == "one") continue;
+      EXPECT_EQ(weight.frozen_because, "it normalises an input") << nodes;
+      frozen.push_back(weight.name);
+    }
+    EXPECT_EQ(absl::StrJoin(frozen, " "), expected) << nodes;
+  }
+}
+
+TEST_F(ParametersTest, AResumedRunKeepsTheFirstRunsChoices) {
+  const std::string path = Write(
+      R"(m (int64[N] ids, float[N, 1] x) => (y) {
+           rows = Gather(table, ids)
+           scaled = Div(x, spread)
+           y = Add(rows, scaled)
+         })",
+      {{"table", Tensor::Of<float>({3, 1}, {2, 0, 4})}, {"spread", Tensor::Of<float>({1}, {3})}});
+  EXPECT_THAT(Listed(path, {"*", "spread"}), IsOkAndHolds(ElementsAre("spread", "table")));
+  LARDER_ASSERT_OK_AND_ASSIGN(
+      const auto trainer, Create(path, {.resumed_weights = {{.name = "table", .padding_row = 2}}}));
+  EXPECT_FALSE(trainer->weights().front().trains());
+  EXPECT_EQ(trainer->weights().back().padding_row, 2);
+}
+
+TEST_F(ParametersTest, ATableAndItsTransposedCopyDoNotTrainApartUnasked) {
+  const std::string path = Write(
+      R"(m (int64[N] ids) => (y) {
+           rows = Gather(table, ids)
+           logits = MatMul(rows, turned)
+           y = MatMul(logits, head)
+         })",
+      {{"table", Tensor::Of<float>({3, 2}, {1, 2, 3, 4, 5, 6})},
+       {"turned", Tensor::Of<float>({2, 3}, {1, 3, 5, 2, 4, 6})},
+       {"head", RandomFloats({3}, 1)}});
+  EXPECT_THAT(Listed(path), StatusIs(absl::StatusCode::kInvalidArgument,
+                                     HasSubstr("'turned' is a transposed copy of table 'table'")));
+  EXPECT_THAT(Listed(path, {"-turned"}), IsOkAndHolds(Contains("table")));
+  EXPECT_THAT(Listed(path, {"*", "turned"}), IsOkAndHolds(ElementsAre("head", "table", "turned")));
+}
+
+TEST_F(ParametersTest, TheConfigBehindALinkAppliesAndIsNotWrittenOver) {
+  Write("m (int64[N] ids) => (y) { y = Gather(table, ids) }", {{"table", RandomFloats({3, 1}, 1)}});
+  folder_.Write("larder.txtpb", "table { name: 'table' unknown_ids: ZEROS }");
+  const auto trainer = Started(Link(folder_, "links/current.onnx", "../model.onnx"),
+                               LeastSquares(ps::Optimizer::Sgd(1)));
+  EXPECT_THAT(trainer->Step({{Tensor::Of<int64_t>({1}, {99})}, Vector({2})}), IsOkAndHolds(4));
+  EXPECT_THAT(trainer->Export(result_), StatusIs(absl::StatusCode::kInvalidArgument,
+                                                 HasSubstr("is the config of the model")));
 }
 
 TEST_F(ParametersTest, AnOperatorWithoutAGradientIsRefusedByName) {

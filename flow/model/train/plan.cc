@@ -1,6 +1,8 @@
 #include "flow/model/train/plan.h"
 
 #include <algorithm>
+#include <map>
+#include <optional>
 #include <set>
 #include <utility>
 
@@ -9,6 +11,7 @@
 #include "base/status.h"
 #include "flow/graph/onnx/structure_digest.h"
 #include "flow/model/cached_compile.h"
+#include "flow/model/config/stand_ins.h"
 #include "flow/model/ownership.h"
 #include "flow/model/train/cached_training.h"
 #include "flow/model/train/parameters.h"
@@ -48,6 +51,34 @@ absl::Status CheckChoiceHolds(const std::vector<WeightReport>& weights,
   }
   if (std::ranges::any_of(weights, &WeightReport::trains)) return absl::OkStatus();
   return absl::InvalidArgumentError("there is no weight to train");
+}
+
+// An exporter may replace the transpose of a table, in an output layer that is tied to it, by a
+// copy.
+absl::Status CheckTiesHold(const graph::OnnxModel& model, const std::vector<WeightReport>& weights,
+                           const std::set<std::string>& named) {
+  for (const WeightReport& table : weights) {
+    if (!table.sparse || !table.trains() || model.weights.at(table.name).shape.size() != 2)
+      continue;
+    LARDER_ASSIGN_OR_RETURN(const std::string name, FindTransposedCopy(model, table.name));
+    const auto copy = std::ranges::find(weights, name, &WeightReport::name);
+    if (copy == weights.end() || !copy->trains() || named.contains(name)) continue;
+    return absl::InvalidArgumentError(absl::StrCat(
+        "weight '", name, "' is a transposed copy of table '", table.name, "', and the two would ",
+        "train apart; export without constant folding, or name it (--trainable=*,", name, ")"));
+  }
+  return absl::OkStatus();
+}
+
+// Unset if they are to be found in the tables.
+std::optional<std::map<std::string, int64_t>> PaddingRowsOf(const TrainerOptions& options) {
+  if (options.padding_rows.has_value() || options.resumed_weights.empty())
+    return options.padding_rows;
+  std::map<std::string, int64_t> rows;
+  for (const WeightReport& weight : options.resumed_weights) {
+    if (weight.padding_row.has_value()) rows[weight.name] = *weight.padding_row;
+  }
+  return rows;
 }
 
 // Checkpoints store it, so a change to it orphans them.
@@ -112,7 +143,7 @@ absl::StatusOr<Plan> MakePlan(const Engine& engine, SourceModel& source,
       const std::unique_ptr<TableBinding> binding,
       TableBinding::Create(engine, source.original(), options.load, options.resumed_generations));
   LARDER_ASSIGN_OR_RETURN(std::vector<WeightReport> weights,
-                          FindParameters(source, binding->config()));
+                          FindParameters(source, binding->config(), options.resumed_weights));
   LARDER_ASSIGN_OR_RETURN(const std::set<std::string> named, Select(options.trainable, weights));
   for (WeightReport& weight : weights) {
     if (!source.stored().contains(weight.name)) weight.frozen_because = "a constant inside a node";
@@ -120,10 +151,13 @@ absl::StatusOr<Plan> MakePlan(const Engine& engine, SourceModel& source,
   LARDER_ASSIGN_OR_RETURN(graph::TrainingPrograms programs,
                           Compile(engine, source, *binding, weights, options, report));
   Signature signature = SignatureOf(programs, binding->KeyedTables());
-  LARDER_ASSIGN_OR_RETURN(std::vector<BaseTable> tables,
-                          OpenBaseTables(engine, source, programs, *binding, options.padding_rows));
+  LARDER_ASSIGN_OR_RETURN(
+      std::vector<BaseTable> tables,
+      OpenBaseTables(engine, source, programs, *binding, PaddingRowsOf(options)));
   for (WeightReport& weight : weights) Reconcile(tables, programs, weight);
   LARDER_RETURN_IF_ERROR(CheckChoiceHolds(weights, named));
+  if (options.resumed_weights.empty())
+    LARDER_RETURN_IF_ERROR(CheckTiesHold(source.model(), weights, named));
   LARDER_ASSIGN_OR_RETURN(Publisher publisher,
                           Publisher::Create(engine, *binding, tables, weights, options));
   LARDER_ASSIGN_OR_RETURN(std::string identity,

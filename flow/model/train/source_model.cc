@@ -55,8 +55,12 @@ class ExporterNotes {
     if (name.ends_with("weight") || name.ends_with("bias") || mentions({"ReadVariableOp"}))
       return Provenance::kParameter;
     if (!declared_.empty()) return Provenance::kGenerated;
-    return is_torch_script_ && !mentions({"/", ":"}) ? Provenance::kParameterOrBuffer
-                                                     : Provenance::kUnknown;
+    return IsTorchScriptAttribute(name) ? Provenance::kParameterOrBuffer : Provenance::kUnknown;
+  }
+
+  // Whether the name is that of a module's attribute, and not one that the exporter made up.
+  bool IsTorchScriptAttribute(const std::string& name) const {
+    return is_torch_script_ && name.find_first_of("/:") == std::string::npos;
   }
 
  private:
@@ -80,6 +84,10 @@ bool ReadsValues(const onnx::NodeProto& node, const std::string& name) {
   if (node.op_type() == "Shape" || node.op_type() == "Size") return false;
   if (node.op_type() == "CastLike") return node.input_size() > 0 && node.input(0) == name;
   return std::ranges::count(node.input(), name) > 0;
+}
+
+bool IsAliasOf(const onnx::NodeProto& node, const std::string& name) {
+  return node.op_type() == "Identity" && node.output_size() == 1 && ReadsValues(node, name);
 }
 
 int64_t ElementsOf(const onnx::TensorProto& tensor) {
@@ -142,9 +150,7 @@ void SourceModel::Unmerge(const onnx::TensorProto& merged, std::set<std::string>
   const std::string& name = merged.name();
   auto& nodes = *proto_->mutable_graph()->mutable_node();
   // The TorchScript exporter keeps the name of each merged weight, as an Identity of the first.
-  const auto is_alias = [&](const onnx::NodeProto& node) {
-    return node.op_type() == "Identity" && node.output_size() == 1 && ReadsValues(node, name);
-  };
+  const auto is_alias = [&](const onnx::NodeProto& node) { return IsAliasOf(node, name); };
   int uses = 0;
   for (onnx::NodeProto& node : nodes) {
     if (is_alias(node)) AddCopy(merged, node.output(0), ExporterNotes(*proto_).Of(node.output(0)));
@@ -158,6 +164,30 @@ void SourceModel::Unmerge(const onnx::TensorProto& merged, std::set<std::string>
     }
   }
   nodes.erase(std::remove_if(nodes.begin(), nodes.end(), is_alias), nodes.end());
+}
+
+absl::Status SourceModel::RestoreAliases(
+    absl::FunctionRef<bool(const std::string& merged, const std::string& alias)> is_wanted) {
+  onnx::GraphProto& graph = *proto_->mutable_graph();
+  const ExporterNotes notes(*proto_);
+  const int count = graph.initializer_size();
+  for (int i = 0; i < count; ++i) {
+    const onnx::TensorProto& merged = graph.initializer(i);
+    const auto weight = model_.weights.find(merged.name());
+    if (weight == model_.weights.end() || !IsFloatingPoint(weight->second.type)) continue;
+    for (auto node = graph.node().begin(); node != graph.node().end();) {
+      if (IsAliasOf(*node, merged.name()) && notes.IsTorchScriptAttribute(node->output(0)) &&
+          is_wanted(merged.name(), node->output(0))) {
+        AddCopy(merged, node->output(0), notes.Of(node->output(0)));
+        node = graph.mutable_node()->erase(node);
+      } else {
+        ++node;
+      }
+    }
+  }
+  if (graph.initializer_size() == count) return absl::OkStatus();
+  LARDER_ASSIGN_OR_RETURN(model_, graph::Convert(*proto_, files_));
+  return absl::OkStatus();
 }
 
 void SourceModel::AddCopy(const onnx::TensorProto& merged, const std::string& name,

@@ -52,7 +52,7 @@ class SourceModel {
   ~SourceModel();
 
   const graph::OnnxModel& original() const { return original_; }
-  // With the copies that Unmerge has made.
+  // With the copies that Unmerge and RestoreAliases have made.
   const graph::OnnxModel& model() const { return model_; }
   const std::map<std::string, StoredWeight, std::less<>>& stored() const { return stored_; }
 
@@ -61,6 +61,11 @@ class SourceModel {
 
   // Gives each use of these initializers in the main graph a copy of its own.
   absl::Status Unmerge(const std::set<std::string>& names);
+
+  // The TorchScript exporter merges weights that are equal, but keeps the name of each as an alias
+  // of the first. Makes a weight of its own of each alias that `is_wanted`.
+  absl::Status RestoreAliases(
+      absl::FunctionRef<bool(const std::string& merged, const std::string& alias)> is_wanted);
 
   // InvalidArgument if `path` is one of the model's files.
   absl::Status CheckIsNotOwnFile(const std::string& path) const;

@@ -1,5 +1,6 @@
 #include "flow/model/train/trainer.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdio>
 #include <filesystem>
@@ -12,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/atomic_file.h"
 #include "base/status.h"
+#include "flow/model/config/find_config.h"
 #include "flow/model/engine.h"
 #include "flow/model/train/checkpoint.pb.h"
 #include "flow/model/train/dense_weights.h"
@@ -130,8 +132,9 @@ class CacheTrainer final : public Trainer {
     for (const std::string& file : files) LARDER_RETURN_IF_ERROR(source_->CheckIsNotOwnFile(file));
     if (!plan_.publisher.config().has_value()) return files;
     const std::string& config = files.emplace_back(DefaultConfigPath(path));
-    if (NameOneFile(config_path_, config) ||
-        NameOneFile(DefaultConfigPath(source_->original().files.front()->path()), config)) {
+    std::vector<std::string> read = ConfigPathsOf(source_->original().files.front()->path());
+    read.push_back(config_path_);
+    if (std::ranges::any_of(read, [&](const auto& each) { return NameOneFile(each, config); })) {
       return absl::InvalidArgumentError(config + ": is the config of the model being trained");
     }
     return files;

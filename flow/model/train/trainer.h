@@ -29,8 +29,8 @@ struct TrainerOptions {
   // `*` adds the parameters that match, and either after a `-` removes. A removal that comes first
   // starts from the parameters.
   std::vector<std::string> trainable;
-  // By table, a row that never changes. By default that is a first or last row of zeros beside
-  // rows that are not.
+  // By table, a row that never changes. By default that is a lone row of zeros among rows that are
+  // not, which Create may read the whole table to find.
   std::optional<std::map<std::string, int64_t>> padding_rows;
   // Training has no fallback, and replaces no weights.
   LoadOptions load;
@@ -40,6 +40,9 @@ struct TrainerOptions {
   // To resume, the `parent` of each of the first run's trained_generations(). They win over newer
   // ones.
   std::vector<ps::GenerationId> resumed_generations;
+  // To resume, the first run's weights(), of which the names, `trains` and `padding_row` count.
+  // What that run inferred from the graph and the values then stands, and is not inferred again.
+  std::vector<WeightReport> resumed_weights;
 };
 
 // A generation that tables come from.
