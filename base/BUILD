@@ -97,6 +97,19 @@ cc_library(
 )
 
 cc_library(
+    name = "sha1",
+    srcs = ["sha1.cc"],
+    hdrs = ["sha1.h"],
+    deps = [
+        ":file",
+        ":status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@openssl//:crypto",
+    ],
+)
+
+cc_library(
     name = "sha256",
     srcs = ["sha256.cc"],
     hdrs = ["sha256.h"],

@@ -3,11 +3,14 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/path.h"
+#include "base/sha1.h"
 #include "base/status.h"
 #include "flow/graph/onnx/skeleton.h"
+#include "flow/links.h"
 
 namespace larder::graph {
 namespace {
@@ -41,7 +44,8 @@ absl::StatusOr<std::shared_ptr<const File>> DataFiles::Open(const std::string& l
     return absl::InvalidArgumentError("its external data has no valid location");
   }
   const std::string& model = opened_.front()->path();
-  const std::string path = FolderOf(model) + location;
+  LARDER_ASSIGN_OR_RETURN(const std::string path,
+                          ClimbsOut(location) ? location : OnlyFileBeside(model, location));
   const absl::StatusOr<bool> inside = ClimbsOut(location) ? false : LiesBesideModel(path, model);
   LARDER_RETURN_IF_ERROR(Annotate(inside.status(), "external data"));
   if (!*inside) {
@@ -52,6 +56,20 @@ absl::StatusOr<std::shared_ptr<const File>> DataFiles::Open(const std::string& l
   LARDER_RETURN_IF_ERROR(Annotate(file.status(), "external data"));
   opened_.push_back(std::make_shared<const File>(*std::move(file)));
   return by_location_[location] = opened_.back();
+}
+
+absl::Status DataFiles::CheckChecksum(const Weight& weight, std::string_view checksum) {
+  const File& file = *weight.file;
+  std::string& of_file = checksums_[&file];
+  if (of_file.empty()) {
+    LARDER_ASSIGN_OR_RETURN(of_file, Sha1Hex(file, 0, file.size()));
+  }
+  if (absl::EqualsIgnoreCase(checksum, of_file)) return absl::OkStatus();
+  LARDER_ASSIGN_OR_RETURN(const std::string of_weight,
+                          Sha1Hex(file, weight.offset, static_cast<int64_t>(weight.size)));
+  if (absl::EqualsIgnoreCase(checksum, of_weight)) return absl::OkStatus();
+  return absl::DataLossError(absl::StrCat("external data: ", file.path(), " has the checksum ",
+                                          of_file, ", but the model expects ", checksum));
 }
 
 }  // namespace larder::graph

@@ -6,10 +6,12 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "base/file.h"
+#include "flow/graph/onnx/weight.h"
 
 namespace larder::graph {
 
@@ -19,8 +21,13 @@ class DataFiles {
 
   // Opens an external data location, once. InvalidArgument if it leaves the model's folder, by its
   // path or through a link. If the model's file is itself a link, the folder it leads to counts
-  // too.
+  // too, and FailedPrecondition says that both folders have such a file.
   absl::StatusOr<std::shared_ptr<const File>> Open(const std::string& location);
+
+  // DataLoss unless `checksum` is the SHA-1, in hexadecimal, of the file that holds `weight`, as
+  // ONNX defines it. The SHA-1 of the weight's own bytes proves as much, and passes too. The digest
+  // of a whole file is computed once.
+  absl::Status CheckChecksum(const Weight& weight, std::string_view checksum);
 
   // The model's own file first.
   const std::vector<std::shared_ptr<const File>>& opened() const { return opened_; }
@@ -28,6 +35,7 @@ class DataFiles {
  private:
   std::vector<std::shared_ptr<const File>> opened_;
   std::map<std::string, std::shared_ptr<const File>> by_location_;
+  std::map<const File*, std::string> checksums_;
 };
 
 }  // namespace larder::graph

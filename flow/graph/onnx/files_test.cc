@@ -264,6 +264,16 @@ TEST_F(ExternalDataTest, AcceptsAnyPathThatStaysInside) {
   }
 }
 
+TEST_F(ExternalDataTest, ChecksTheChecksumOfTheFileOrOfTheWeight) {
+  const auto read = [&](const char* checksum) {
+    return ReadWith({{"location", "parts/data"}, {"checksum", checksum}}).status();
+  };
+  LARDER_EXPECT_OK(read("d0951239f8a84d20d0b5ef1003165ee3b2c34eb5"));
+  LARDER_EXPECT_OK(read("7F6E1D7DE3AB2D47658382FC453EA1E6B73E05B1"));
+  EXPECT_THAT(read("bbe2e4e758a9a4107315424f29f17b9058be8fcc"),
+              Refuses(kDataLoss, "has the checksum d0951239"));
+}
+
 TEST_F(ExternalDataTest, RefusesAnyPathThatLeaves) {
   fs::create_symlink(outside_, folder_.PathOf("model/link"));
   fs::create_directory_symlink("../model2", folder_.PathOf("model/linked_folder"));
@@ -284,6 +294,16 @@ TEST_F(ExternalDataTest, FollowsALinkToWhereTheModelItselfLeads) {
   LARDER_ASSERT_OK_AND_ASSIGN(const OnnxModel model,
                               ReadModel(folder_.PathOf("snapshot/model.onnx")));
   EXPECT_EQ(ValuesOf<float>(model, "w"), Ramp(2));
+}
+
+TEST_F(ExternalDataTest, IsFoundBesideTheTargetOfALinkUnlessTheLinkHasOtherData) {
+  LARDER_ASSERT_OK(ReadWith({{"location", "parts/data"}}));
+  fs::create_symlink("model/model.onnx", folder_.PathOf("current.onnx"));
+  LARDER_ASSERT_OK_AND_ASSIGN(const OnnxModel model, ReadModel(folder_.PathOf("current.onnx")));
+  EXPECT_EQ(ValuesOf<float>(model, "w"), Ramp(2));
+  folder_.Write("parts/data", BytesOf({7, 8, 9}));
+  EXPECT_THAT(ReadModel(folder_.PathOf("current.onnx")).status(),
+              Refuses(kFailedPrecondition, "beside a link and beside its target"));
 }
 
 TEST_F(ExternalDataTest, RefusesDataThatIsMissingOrShort) {
