@@ -40,7 +40,12 @@ Lowered LowerMean(Call& call) {
 Lowered LowerReciprocal(Call& call) { return Scalar(call.input(0), 1) / call.input(0); }
 
 Lowered LowerMod(Call& call) {
-  return Map(call.Flag("fmod") ? MapOp::kRemainder : MapOp::kMod, call.tensors());
+  const Value divisor = call.input(1);
+  if (call.Flag("fmod")) return Map(MapOp::kRemainder, call.tensors());
+  if (!IsFloatingPoint(divisor.type())) return Map(MapOp::kMod, call.tensors());
+  const Value rest = Map(MapOp::kRemainder, call.tensors());
+  const Value signs = Map(MapOp::kSign, {rest}) * Map(MapOp::kSign, {divisor});
+  return Select(Less(signs, Scalar(signs, 0)), rest + divisor, rest);
 }
 
 // In int64, whose wrapping product is a left shift and whose quotient is a right shift of all but
@@ -59,11 +64,17 @@ Lowered LowerBitShift(Call& call) {
   const Value factor = two_to(amount);
   if (direction == "LEFT") return Cast(x * factor, type);
   const Value all_lost = Equal(factor, zero);
+  const auto shift = [&](Value natural) {
+    return Select(all_lost, zero, natural / Select(all_lost, Scalar(x, 1), factor));
+  };
+  if (type != DType::kUint64) {
+    // A negative number is shifted as its complement, so that ones come in from the left.
+    return Cast(Select(Less(x, zero), Not(shift(Not(x))), shift(x)), type);
+  }
   const Value low_bits =
       Map(MapOp::kAnd, {x, SizeScalar(call.builder(), std::numeric_limits<int64_t>::max())});
-  const Value shifted = low_bits / Select(all_lost, Scalar(x, 1), factor) +
-                        Select(Less(x, zero), two_to(Scalar(x, 63) - amount), zero);
-  return Cast(Select(all_lost, zero, shifted), type);
+  const Value keeps_top_bit = Map(MapOp::kAnd, {Less(x, zero), Not(all_lost)});
+  return Cast(shift(low_bits) + Select(keeps_top_bit, two_to(Scalar(x, 63) - amount), zero), type);
 }
 
 Lowered LowerPow(Call& call) {
@@ -79,15 +90,29 @@ Lowered LowerPow(Call& call) {
   return Cast(Map(MapOp::kPow, {Cast(base, type), Cast(exponent, type)}), base.type());
 }
 
+double LargestFinite(DType type) {
+  if (type == DType::kFloat16) return 0x1.ffcp15;
+  if (type == DType::kBfloat16) return 0x1.fep127;
+  return type == DType::kFloat32 ? std::numeric_limits<float>::max()
+                                 : std::numeric_limits<double>::max();
+}
+
+// A bound that is left out is the type's largest finite number, which changes only infinities. A
+// bound that is NaN limits nothing.
 Lowered LowerClip(Call& call) {
   Value x = call.input(0);
-  const auto limit = [&](int index, std::string_view name, MapOp op) {
+  const auto limit = [&](int index, std::string_view name, MapOp op, double sign) {
     std::optional<Value> bound = call.optional_input(index);
     if (const std::optional<float> number = call.Find<float>(name)) bound = Scalar(x, *number);
+    if (IsFloatingPoint(x.type())) {
+      bound = bound.has_value() ? Select(Equal(*bound, *bound), *bound,
+                                         Scalar(x, sign * std::numeric_limits<double>::infinity()))
+                                : Scalar(x, sign * LargestFinite(x.type()));
+    }
     if (bound.has_value()) x = Map(op, {x, Reshape(*bound, {})});
   };
-  limit(1, "min", MapOp::kMax);
-  limit(2, "max", MapOp::kMin);
+  limit(1, "min", MapOp::kMax, -1);
+  limit(2, "max", MapOp::kMin, 1);
   return x;
 }
 
@@ -136,7 +161,10 @@ Lowered LowerDropout(Call& call) {
     return absl::UnimplementedError("training mode is not supported");
   }
   const Value x = call.input(0);
-  call.SetOutput(1, BroadcastTo(Cast(Scalar(x, 1), DType::kBool), x.shape()));
+  // Before opset 12, ONNX does not define the mask outside training, and ONNX Runtime gives zeros.
+  const Value mask = Scalar(call.builder(), call.opset() < 10 ? x.type() : DType::kBool,
+                            call.opset() < 12 ? 0 : 1);
+  call.SetOutput(1, BroadcastTo(mask, x.shape()));
   return x;
 }
 

@@ -16,7 +16,7 @@
 namespace larder::graph {
 
 inline constexpr int64_t kOldestOpset = 7;
-inline constexpr int64_t kNewestOpset = 27;
+inline constexpr int64_t kNewestOpset = 29;
 
 // The operators that have a lowering, in alphabetical order.
 std::vector<std::string_view> NativeOperators();

@@ -122,6 +122,7 @@ absl::StatusOr<ScatterOp> ScatterOpOf(Call& call) {
   if (name == "mul") return ScatterOp::kMultiply;
   if (name == "min") return ScatterOp::kMin;
   if (name == "max") return ScatterOp::kMax;
+  if (name == "mean") return absl::UnimplementedError("the reduction 'mean' is not supported");
   return absl::InvalidArgumentError(absl::StrCat("there is no reduction '", name, "'"));
 }
 

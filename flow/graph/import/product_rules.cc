@@ -23,15 +23,18 @@ Lowered LowerMatMul(Call& call) {
 Lowered LowerGemm(Call& call) {
   const Value a = call.input(0);
   const Value b = call.input(1);
-  if (a.rank() != 2 || b.rank() != 2) return absl::InvalidArgumentError("an operand is no matrix");
+  // From opset 29, the first operand may be a vector or a stack of matrices.
+  if ((call.opset() < 29 ? a.rank() != 2 : a.rank() == 0) || b.rank() != 2)
+    return absl::InvalidArgumentError("an operand is no matrix");
   const float alpha = call.Float("alpha", 1);
   const float beta = call.Float("beta", 1);
   if (!IsFloatingPoint(a.type()) && (alpha != 1 || beta != 1)) {
     return absl::UnimplementedError("a product of integers cannot be scaled");
   }
-  const Value product = MatMul(call.Flag("transA") ? SwapAxes(a, 0, 1) : a,
-                               call.Flag("transB") ? SwapAxes(b, 0, 1) : b) *
-                        alpha;
+  const Value product =
+      MatMul(call.Flag("transA") && a.rank() > 1 ? SwapAxes(a, a.rank() - 2, a.rank() - 1) : a,
+             call.Flag("transB") ? SwapAxes(b, 0, 1) : b) *
+      alpha;
   const std::optional<Value> c = call.optional_input(2);
   if (!c.has_value() || beta == 0) return product;
   return product + BroadcastTo(*c * beta, product.shape());

@@ -1,6 +1,7 @@
 #include "flow/graph/onnx/excerpt.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <memory>
@@ -23,6 +24,29 @@ constexpr int64_t kIrVersion = 10;
 constexpr int64_t kDefaultOpset = 18;
 constexpr size_t kLargestShapeWeight = 256;
 constexpr size_t kLargestModel = std::numeric_limits<int>::max();
+
+// ONNX Runtime refuses a whole model whose opset is newer than its own, whichever operators it has.
+// The opsets after the one that every supported release reads, up to `kNewestCompatibleOpset`, give
+// existing operators only further types, attributes and ranks, which a release that lacks them
+// refuses. An excerpt can therefore claim the older opset, unless it has one of the new operators.
+constexpr int64_t kWidelyReadOpset = 25;
+constexpr int64_t kNewestCompatibleOpset = 29;
+constexpr auto kOperatorsOfNewerOpsets = std::to_array<std::string_view>({
+    "BitCast",
+    "CausalConvWithState",
+    "CumProd",
+    "DequantizePacked",
+    "Expm1",
+    "GeGLU",
+    "GroupedMatMul",
+    "LinearAttention",
+    "Log1p",
+    "LogCumSumExp",
+    "Pack",
+    "SwiGLU",
+    "Unpack",
+    "HammingWindow",  // Opset 29 changes its default coefficients.
+});
 
 void WriteType(const ValueType& type, onnx::TypeProto* proto) {
   for (const ValueType::Container& container : type.containers) {
@@ -54,7 +78,7 @@ class Writer {
 
   std::string Run(const Excerpt& excerpt) && {
     proto_.set_ir_version(kIrVersion);
-    proto_.add_opset_import()->set_version(model_.opset == 0 ? kDefaultOpset : model_.opset);
+    onnx::OperatorSetIdProto& own_opset = *proto_.add_opset_import();
     for (const auto& [domain, version] : model_.other_opsets) {
       onnx::OperatorSetIdProto& opset = *proto_.add_opset_import();
       opset.set_domain(domain);
@@ -70,6 +94,7 @@ class Writer {
     for (const OnnxNode* node : excerpt.nodes) WriteNode(*node, main);
     for (const ValueId output : excerpt.outputs)
       main.graph.add_output()->set_name(Use(output, main));
+    own_opset.set_version(Opset());
     return proto_.SerializeAsString();
   }
 
@@ -79,6 +104,12 @@ class Writer {
     Scope* outer = nullptr;
     std::map<ValueId, std::string> names;
   };
+
+  int64_t Opset() const {
+    if (model_.opset == 0) return kDefaultOpset;
+    if (has_newer_operator_ || model_.opset > kNewestCompatibleOpset) return model_.opset;
+    return std::min(model_.opset, kWidelyReadOpset);
+  }
 
   // ONNX Runtime wants no name twice, among nodes or among values.
   static std::string Unique(std::string name, std::set<std::string>& taken) {
@@ -106,6 +137,7 @@ class Writer {
 
   void WriteNode(const OnnxNode& node, Scope& scope) {
     onnx::NodeProto& proto = *scope.graph.add_node();
+    has_newer_operator_ |= std::ranges::count(kOperatorsOfNewerOpsets, node.op) > 0;
     const size_t dot = node.op.rfind('.');
     if (dot != std::string::npos) proto.set_domain(node.op.substr(0, dot));
     proto.set_op_type(node.op.substr(dot + 1));
@@ -186,6 +218,7 @@ class Writer {
   onnx::ModelProto proto_;
   std::set<std::string> node_names_;
   std::set<std::string> value_names_;
+  bool has_newer_operator_ = false;
 };
 
 // `room` is how many more bytes the model may take.
