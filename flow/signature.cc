@@ -1,5 +1,6 @@
 #include "flow/signature.h"
 
+#include <algorithm>
 #include <string_view>
 
 #include "absl/strings/cord.h"
@@ -18,7 +19,28 @@ std::string TensorSpec::TypeString() const {
   const auto format = [](std::string* out, const AxisSpec& axis) {
     absl::StrAppend(out, axis.size.has_value() ? absl::StrCat(*axis.size) : axis.name);
   };
-  return absl::StrCat(NameOf(type), "[", absl::StrJoin(axes, ", ", format), "]");
+  return absl::StrCat(NameOf(type), "[", any_rank ? "..." : absl::StrJoin(axes, ", ", format), "]");
+}
+
+bool TensorSpec::Admits(absl::Span<const int64_t> shape) const {
+  return any_rank || std::ranges::equal(axes, shape, [](const AxisSpec& axis, int64_t size) {
+           return axis.size.value_or(size) == size;
+         });
+}
+
+std::optional<int64_t> CommonRows(const Signature& signature, absl::Span<const Tensor> inputs) {
+  std::optional<int64_t> rows;
+  for (int i = 0; i < std::ssize(inputs); ++i) {
+    const std::optional<int> axis = signature.inputs[i].row_axis;
+    if (!axis.has_value() || std::ranges::count(signature.bags, i, &BagSpec::values) > 0) continue;
+    if (*axis >= std::ssize(inputs[i].shape())) return std::nullopt;
+    const auto bag = std::ranges::find(signature.bags, i, &BagSpec::offsets);
+    const int64_t own =
+        inputs[i].shape()[*axis] - (bag != signature.bags.end() && bag->has_end ? 1 : 0);
+    if (own != rows.value_or(own)) return std::nullopt;
+    rows = own;
+  }
+  return rows;
 }
 
 std::optional<int64_t> BlamedRow(const absl::Status& status) {

@@ -80,21 +80,11 @@ void PlanRunner::FindLastReads() {
 
 Signature PlanRunner::SignatureGiven(
     absl::Span<const std::optional<TensorSpec>> declared_outputs) const {
-  Signature whole{.inputs = program::SignatureOf(stages_.front().executable->program()).inputs};
+  Signature whole = program::SignatureOf(first_program());
+  whole.outputs.clear();
   for (size_t i = 0; i < outputs_.size(); ++i) {
     whole.outputs.push_back(
         SpecOf(outputs_[i], i < declared_outputs.size() ? declared_outputs[i] : std::nullopt));
-  }
-  for (const Stage& stage : stages_) {
-    if (stage.executable == nullptr) continue;
-    for (const BagSpec& bag : program::SignatureOf(stage.executable->program()).bags) {
-      const auto offsets = static_cast<int>(stage.step.inputs(bag.offsets));
-      const auto values = static_cast<int>(stage.step.inputs(bag.values));
-      if (std::max(offsets, values) < std::ssize(whole.inputs) &&
-          std::ranges::count(whole.bags, values, &BagSpec::values) == 0) {
-        whole.bags.push_back({offsets, values, bag.has_end});
-      }
-    }
   }
   return whole;
 }

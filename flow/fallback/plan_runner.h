@@ -33,6 +33,9 @@ class PlanRunner {
   // Makes each step's executable or session, in order. Fails as VerifyPlan and the makers do.
   static absl::StatusOr<std::unique_ptr<PlanRunner>> Create(const Plan& plan, const Makers& make);
 
+  // It checks the model's inputs, and describes them.
+  const program::Program& first_program() const { return stages_.front().executable->program(); }
+
   // An output whose rank the plan does not know is described as the model declares it, or else with
   // one axis named "...".
   Signature SignatureGiven(absl::Span<const std::optional<TensorSpec>> declared_outputs) const;

@@ -33,6 +33,7 @@ cc_library(
         "//device:kernel_spec",
         "//device:row_kernels",
         "//device:tensor",
+        "@abseil-cpp//absl/functional:function_ref",
     ],
 )
 
@@ -91,6 +92,7 @@ cc_library(
     name = "table_layout",
     srcs = ["table_layout.cc"],
     hdrs = ["table_layout.h"],
+    visibility = ["//flow:__subpackages__"],
     deps = [
         "//flow/program",
         "//flow/program:program_proto",
@@ -105,7 +107,7 @@ cc_library(
         ":ir",
         ":table_layout",
         ":target",
-        "//flow/graph/lowering:independent_rows",
+        "//flow/graph/lowering:input_facts",
         "//flow/graph/lowering:lookup_origin",
         "//flow/graph/lowering:placement",
         "//flow/graph/lowering:program_writer",
@@ -146,6 +148,7 @@ cc_test(
         "dim_test.cc",
         "import_errors_test.cc",
         "independent_rows_test.cc",
+        "input_shapes_test.cc",
         "lowering_test.cc",
         "operators_test.cc",
         "random_graphs_test.cc",

@@ -75,12 +75,19 @@ void Builder::RequireEqual(const Dim& a, const Dim& b, std::string_view complain
   if (IsEqual(a, b) == 0) {
     Fail(absl::InvalidArgumentError(complaint));
   } else {
-    graph_.requirements.try_emplace(std::minmax(a, b), absl::StrCat(origin_, ": ", complaint));
+    graph_.requirements.try_emplace(std::minmax(a, b), Requirement::Kind::kNeeded,
+                                    absl::StrCat(origin_, ": ", complaint));
   }
 }
 
 void Builder::RequireAtMost(const Dim& a, const Dim& b, std::string_view complaint) {
   RequireEqual(IsLess(b, a), 0, complaint);
+}
+
+void Builder::AssumeZero(const Dim& exception, Requirement::Kind kind, std::string_view complaint) {
+  if (exception == 0) return;
+  graph_.requirements.insert_or_assign({0, exception},
+                                       Requirement{kind, absl::StrCat(origin_, ": ", complaint)});
 }
 
 }  // namespace larder::graph

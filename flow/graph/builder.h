@@ -61,6 +61,9 @@ class Builder {
   void RequireEqual(const Dim& a, const Dim& b, std::string_view complaint);
   void RequireAtMost(const Dim& a, const Dim& b, std::string_view complaint);
 
+  // Notes that the graph stands for the model only in runs where `exception` is zero.
+  void AssumeZero(const Dim& exception, Requirement::Kind kind, std::string_view complaint);
+
  private:
   absl::Status Check(const Node& node) const;
 

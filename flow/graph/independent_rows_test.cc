@@ -1,5 +1,6 @@
 // Which models may have their requests merged, and that those then answer as they do apart.
 
+#include <algorithm>
 #include <cstdint>
 #include <initializer_list>
 #include <string>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "base/testing/status_matchers.h"
 #include "flow/graph/testing/random_graph.h"
 #include "flow/graph/testing/seeds.h"
@@ -112,9 +114,9 @@ TEST(IndependentRows, NeedRowsInEveryInputAndOutput) {
   for (const auto& [text, cause] : {
            std::pair("(float[3, 4] x) => (y) { y = Relu(x) }", "'x' has no first axis that varies"),
            {"(float[N, 4] x, float s) => (y) { y = Mul(x, s) }", "'s' has no first axis"},
-           {"(float[N, 4] x, float[M, 4] z) => (y) { y = Mul(x, z) }", "'z' need not have as many"},
-           {"(float[N, N] x) => (y) { y = Relu(x) }", "'x' has a later axis"},
+           {"(float[N, N] x) => (y) { y = Relu(x) }", "'x' has an axis besides its rows"},
            {"(float[N, 4] x) => (y) { y = Transpose(x) }", "output 'y'"},
+           {"(float[N, S] x) => (y) { y = Squeeze(x) }", "loses an axis if S is 1"},
            {"(float[N, 4] x) => (y) { y = Reshape(x, #[-1]) }", "output 'y'"},
            {"(float[N, 4] x) => (y, z) { y = Relu(x)  z = Relu($w[2]) }", "output 'z'"},
            {"(float[N, 4] x) => (y) { first = Gather(x, #2)  y = Add(x, first) }", "are refused"},
@@ -124,6 +126,114 @@ TEST(IndependentRows, NeedRowsInEveryInputAndOutput) {
        }) {
     EXPECT_THAT(DependenceOf(text), HasSubstr(cause)) << text;
   }
+}
+
+TEST(IndependentRows, AreProvedOfInputsThatNameTheirRowsDifferently) {
+  Trial trial("(float[N, 4] x, float[M, 4] z, float[K] unused) => (y) { y = Mul(x, z) }");
+  EXPECT_TRUE(trial.Load().value()->signature().independent_rows);
+}
+
+TEST(IndependentRows, MakeAnExceptionOfOneRowThatASqueezeDrops) {
+  Trial trial("(float[N, 1] x) => (y) { y = Squeeze(x) }");
+  LARDER_ASSERT_OK_AND_ASSIGN(const auto model, trial.Load());
+  EXPECT_TRUE(model->signature().independent_rows);
+  EXPECT_TRUE(model->signature().squeezes_one_row);
+}
+
+TEST(SeparableRows, MayLieOnALaterAxisOrShareInputs) {
+  Trial trial(R"((float[S, N] steps, float scale, float[N, 4] x, float[M, 4] items) => (y, z) {
+      mean = ReduceMean<keepdims = 0>(steps, #[0])  y = Mul(mean, scale)
+      z = Gemm<transB = 1>(x, items) })");
+  LARDER_ASSERT_OK_AND_ASSIGN(const auto model, trial.Load());
+  const Signature& signature = model->signature();
+  EXPECT_TRUE(signature.separable_rows) << model->RowDependence();
+  EXPECT_FALSE(signature.independent_rows);
+  std::vector<int> row_axes;
+  for (const TensorSpec& input : signature.inputs) row_axes.push_back(input.row_axis.value_or(-1));
+  EXPECT_THAT(row_axes, testing::ElementsAre(1, -1, 0, -1));
+}
+
+TEST(IndependentRows, AreProvedThroughRowWiseOperatorsOfOnnxRuntime) {
+  for (const char* body : {
+           "y = Atan(x)",
+           "r = Gather($table[9, 4], ids)  t = Transpose<perm = [0, 2, 1]>(r)  y = Conv(t, $w[2, "
+           "4, 2])",
+           // The rows are folded into the steps, whose number ONNX Runtime's inference loses.
+           R"(r = Gather($table[9, 4], ids)  f = Reshape(r, #[-1, 1, 4])  c = Conv(f, $w[1, 1, 1])
+              s = Shape(r)  y = Reshape(c, s))",
+           R"(t = Transpose(ids)  r = Gather($table[9, 4], t)
+              n = Shape<end = 1>(x)  s = Concat<axis = 0>(#[1], n, #[2])  zero = ConstantOfShape(s)
+              all, last = GRU<hidden_size = 2>(r, $w[1, 6, 4], $u[1, 6, 2], "", "", zero)
+              y = Squeeze(last, #[0]))",
+           R"(q = QuantizeLinear(x, #0.5)  w = QuantizeLinear($weights[4, 2], #0.5)
+              y = MatMulInteger(q, w))",
+           "text = Cast<to = 8>(ids)  y = Cast<to = 1>(text)",
+       }) {
+    SCOPED_TRACE(body);
+    Trial trial(WithUsualInputs(body));
+    trial.AllowFallback();
+    LARDER_ASSERT_OK_AND_ASSIGN(const auto model, trial.Load());
+    EXPECT_FALSE(model->FallbackOperators().empty());
+    EXPECT_TRUE(model->signature().independent_rows) << model->RowDependence();
+    LARDER_EXPECT_OK(
+        trial.CompareWithParts(trial.MakeInputs({{"N", 12}, {"S", 3}}).value(), {1, 5, 6}));
+  }
+}
+
+TEST(IndependentRows, AreNotProvedWhereOnnxRuntimeMixesThem) {
+  for (const char* body : {
+           "e = Exp(x)  y, scale, zero = DynamicQuantizeLinear(e)",
+           // The rows are the steps of one sequence.
+           R"(r = Unsqueeze(x, #[1])  all = GRU<hidden_size = 2>(r, $w[1, 6, 4], $u[1, 6, 2])
+              y = Reshape(all, #[-1, 2]))",
+           R"(t = Transpose(x)  u = Unsqueeze(t, #[0])  c = Conv<pads = [1, 1]>(u, $w[4, 4, 3])
+              back = Squeeze(c, #[0])  y = Transpose(back))",
+       }) {
+    SCOPED_TRACE(body);
+    EXPECT_THAT(DependenceOf(WithUsualInputs(body)), HasSubstr("which ONNX Runtime runs"));
+    Trial trial(WithUsualInputs(body));
+    trial.AllowFallback();
+    EXPECT_THAT(trial.CompareWithParts(trial.MakeInputs({{"N", 12}, {"S", 3}}).value(), {1, 5, 6}),
+                StatusIs(absl::StatusCode::kInternal));
+  }
+}
+
+// Whether the first row of each output keeps its bits when all other rows of the inputs change.
+bool FirstRowIgnoresOthers(Trial& trial) {
+  const Tensors inputs = trial.MakeInputs({{"S", 4}}).value();
+  const Tensors before = trial.Run(inputs).value();
+  for (const Tensor& input : inputs) {
+    const Tensor others = input.Rows(1, input.shape()[0]);
+    if (input.type() == DType::kFloat32) {
+      for (float& x : others.values<float>()) x = x == 3 ? -3 : x + 1;
+    } else {
+      for (int64_t& id : others.values<int64_t>()) id = (id + 1) % 5;
+    }
+  }
+  return std::ranges::equal(before, trial.Run(inputs).value(),
+                            [](const Tensor& a, const Tensor& b) {
+                              return a.Rows(0, 1).bytes() == b.Rows(0, 1).bytes();
+                            });
+}
+
+// With 4 rows, other axes are as long as the batch.
+TEST(SeparableRows, HoldOfEveryRandomGraphOfOneBatchSizeThatTheyAreProvedOf) {
+  int proved = 0;
+  int proved_of_any_size = 0;
+  for (const uint32_t seed : Seeds(300)) {
+    const std::string text = MakeRandomGraph(seed).text;
+    Trial fixed(absl::StrReplaceAll(text, {{"[N,", "[4,"}}));
+    const auto model = fixed.Load();
+    if (!model.ok()) continue;
+    proved_of_any_size += Trial(text).Load().value()->signature().independent_rows ? 1 : 0;
+    const Signature& signature = (*model)->signature();
+    // The steps may pass for the rows, if the graph has moved them to the front.
+    if (!signature.separable_rows || !signature.outputs[0].axes[0].size.has_value()) continue;
+    ++proved;
+    EXPECT_TRUE(FirstRowIgnoresOthers(fixed)) << "seed " << seed << "\n" << text;
+  }
+  EXPECT_GT(proved_of_any_size, 30);
+  EXPECT_GE(proved, proved_of_any_size * 9 / 10);
 }
 
 TEST(IndependentRows, HoldOfEveryRandomGraphThatTheyAreProvedOf) {

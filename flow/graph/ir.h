@@ -12,6 +12,7 @@
 #include <variant>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "device/dtype.h"
 #include "device/kernel_spec.h"
 #include "device/row_kernels.h"
@@ -75,8 +76,19 @@ struct LookupOp {
   bool ends_with_ids = false;
 };
 
+// A result of a node that ONNX Runtime runs. It occurs only in graphs that are analysed, never in
+// those that are lowered.
+struct ForeignOp {
+  // Stands for an input that serves all positions of the result's axis alike.
+  static constexpr int kNoAxis = -1;
+
+  // An entry for each axis of the result along which position i depends only on position i of the
+  // inputs. It lists the corresponding axis of each input.
+  std::map<int, std::vector<int>> input_axes;
+};
+
 using Op = std::variant<InputOp, WeightOp, SizesOp, ReshapeOp, TransposeOp, SliceOp, BroadcastOp,
-                        ConcatOp, KernelOp, LookupOp>;
+                        ConcatOp, KernelOp, LookupOp, ForeignOp>;
 
 struct Node {
   // Null unless the node is that operation, or a kernel with that kind of spec.
@@ -113,15 +125,37 @@ struct Output {
   NodeId node = 0;
 };
 
+// Why two sizes must be equal.
+struct Requirement {
+  enum class Kind : uint8_t {
+    // An operator needs it.
+    kNeeded,
+    // The graph assumes it, and the model means something else for inputs that break it: a value
+    // then has another rank, or only other lengths.
+    kAssumedForRank,
+    kAssumedForLengths,
+  };
+
+  Kind kind = Kind::kNeeded;
+  // What to say if the sizes differ.
+  std::string complaint;
+};
+
 struct Graph {
   NodeId size() const { return static_cast<NodeId>(nodes.size()); }
 
   // Each after its inputs. The model's inputs are the InputOps, in order.
   std::deque<Node> nodes;
   std::vector<Output> outputs;
-  // Pairs of sizes that the inputs must make equal, and what to say if they do not.
-  std::map<std::pair<Dim, Dim>, std::string> requirements;
+  // Pairs of sizes that the inputs must make equal.
+  std::map<std::pair<Dim, Dim>, Requirement> requirements;
 };
+
+// Replaces each formula in the graph's nodes, but not in its requirements, by `rewrite`'s result.
+void RewriteFormulas(absl::FunctionRef<Dim(const Dim&)> rewrite, Graph& graph);
+
+// The InputOps, in order.
+std::vector<NodeId> InputsOf(const Graph& graph);
 
 // For each node, how often it is an input of a node or an output of the graph.
 std::vector<int> CountUses(const Graph& graph);

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "flow/graph/lowering/independent_rows.h"
+#include "flow/graph/lowering/input_facts.h"
 #include "flow/graph/lowering/lookup_origin.h"
 #include "flow/graph/lowering/placement.h"
 #include "flow/graph/lowering/program_writer.h"
@@ -42,12 +42,13 @@ class Lowering {
     storage_.FillOutputs();
     NoteTablesReadWhole();
     SpreadTables(writer_.program());
-    NoteWhetherRowsAreIndependent();
-    for (const auto& [sizes, complaint] : graph_.requirements) {
+    WriteInputFacts(graph_, writer_.program());
+    for (const auto& [sizes, reason] : graph_.requirements) {
       program::Requirement& requirement = *writer_.program().add_requirements();
       requirement.set_left(writer_.SizeOf(sizes.first));
       requirement.set_right(writer_.SizeOf(sizes.second));
-      requirement.set_complaint(complaint);
+      requirement.set_complaint(reason.complaint);
+      requirement.set_assumed(reason.kind != Requirement::Kind::kNeeded);
     }
     return std::move(writer_.program());
   }
@@ -110,14 +111,6 @@ class Lowering {
     lookup.set_bags_per_row(writer_.SizeOf(origin.bags_per_row));
     lookup.set_row_count(writer_.SizeOf(origin.row_count));
     lookup.set_offsets_name(origin.offsets_name);
-    for (const BagSpec& spec : origin.bags) {
-      if (!known_bags_.emplace(spec.values, spec.offsets).second) continue;
-      bags_.push_back(spec);
-      program::Bag& bag = *writer_.program().add_bags();
-      bag.set_offsets(spec.offsets);
-      bag.set_values(spec.values);
-      bag.set_has_end(spec.has_end);
-    }
   }
 
   void FinishStage() {
@@ -164,20 +157,12 @@ class Lowering {
     }
   }
 
-  void NoteWhetherRowsAreIndependent() {
-    const absl::Status proof = ProveIndependentRows(graph_, bags_);
-    writer_.program().set_independent_rows(proof.ok());
-    writer_.program().set_row_dependence(proof.message());
-  }
-
   const Graph& graph_;
   const Placement placement_;
   ProgramWriter writer_;
   Storage storage_;
   const LookupOrigins origins_;
   std::map<NodeId, int> tables_;
-  std::vector<BagSpec> bags_;
-  std::set<std::pair<int, int>> known_bags_;  // Values and offsets.
   // The lookups that will form the next instruction.
   program::Lookups stage_;
   int stage_number_ = 0;

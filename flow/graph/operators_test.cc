@@ -1,5 +1,6 @@
 // Operators and forms that random graphs do not reach, against ONNX Runtime or plain arithmetic.
 
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <string>
@@ -17,6 +18,13 @@ using ::testing::ElementsAreArray;
 using ::testing::HasSubstr;
 using Limits = std::numeric_limits<int64_t>;
 
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
+
+Trial InOpset(int opset, std::string_view graph) {
+  return Trial(absl::StrCat("<ir_version: 10, opset_import: [\"\" : ", opset, "]> g ", graph));
+}
+
 // The body computes y.
 void ExpectAgreement(std::string_view inputs, std::string_view body) {
   const std::string text = absl::StrCat("(", inputs, ") => (y) {", body, "}");
@@ -33,6 +41,57 @@ TEST(OperatorsTest, Activations) {
   }
   ExpectAgreement("float[N, 2, S] x", "y = PRelu(x, $slope[2,1])");
   ExpectAgreement("float[N, S] x", "y = Clip(x, #-1.0, #2.0)");
+}
+
+TEST(OperatorsTest, ClipStopsInfinityWhereItHasNoBoundAndIgnoresABoundOfNaN) {
+  const Tensor x = Floats({kInfinity, -kInfinity, kNaN, 1});
+  LARDER_EXPECT_OK(InOpset(7, "(float[N] x) => (y) { y = Clip<min=0.0>(x) }").Compare({x}));
+  for (const char* call : {"Clip(x)", "Clip(x, bound)", R"(Clip(x, "", bound))"}) {
+    Trial trial(absl::StrCat("(float[N] x, float bound) => (y) { y = ", call, " }"));
+    for (const float bound : {0.0F, kNaN})
+      LARDER_EXPECT_OK(trial.Compare({x, Tensor::Of<float>({}, {bound})})) << call << bound;
+  }
+}
+
+TEST(OperatorsTest, DropoutHasTheMaskOfItsOpset) {
+  for (const int opset : {7, 10, 12}) {
+    LARDER_EXPECT_OK(
+        InOpset(opset, "(float[N] x) => (y, mask) { y, mask = Dropout(x) }").CompareAt({{"N", 3}}))
+        << opset;
+  }
+}
+
+// The pinned ONNX Runtime does not read these opsets, so the values follow the specification.
+TEST(OperatorsTest, TakeWhatOpsets28And29Add) {
+  const auto run = [](std::string_view graph, const Tensors& inputs) {
+    return InOpset(29, graph).Run(inputs).value()[0];
+  };
+  EXPECT_THAT(run("(float[N] a, float[N] b) => (y) { y = Mod(a, b) }",
+                  {Floats({5.5, -5.5, 5.5, -4}), Floats({2, 2, -2, 2})})
+                  .values<float>(),
+              ElementsAreArray({1.5, 0.5, -0.5, 0.0}));
+  EXPECT_THAT(run(R"((int64[N] a, int64[N] b) => (y) { y = BitShift<direction="RIGHT">(a, b) })",
+                  {Integers({-5, 5, -5, 5, Limits::min(), -5}), Integers({1, 1, 64, -1, 63, -1})})
+                  .values<int64_t>(),
+              ElementsAreArray({-3, 2, -1, 0, -1, -1}));
+  const Tensor product =
+      run("(float[N, 2, 1] a, float[2, 1] b) => (y) { y = Gemm<transA=1>(a, b) }",
+          {Tensor::Of<float>({2, 2, 1}, {1, 2, 3, 4}), Tensor::Of<float>({2, 1}, {10, 1})});
+  EXPECT_EQ(product.shape(), (Shape{2, 1, 1}));
+  EXPECT_THAT(product.values<float>(), ElementsAreArray({12, 34}));
+}
+
+TEST(OperatorsTest, FallBackInOpsetsThatOnnxRuntimeDoesNotRead) {
+  for (const int opset : {26, 27, 28, 29}) {
+    Trial trial = InOpset(opset, "(float[N] x) => (y) { n = Neg(x)  y = Atan(n) }");
+    trial.AllowFallback();
+    LARDER_ASSERT_OK_AND_ASSIGN(const Tensors outputs, trial.Run({Floats({-1})}));
+    EXPECT_FLOAT_EQ(outputs[0].values<float>()[0], std::atan(1.0F));
+    EXPECT_THAT(trial.Load().value()->FallbackOperators(), ElementsAreArray({"Atan"}));
+  }
+  Trial newer = InOpset(26, "(float[N] x) => (y) { y = CumProd(x, #0) }");
+  newer.AllowFallback();
+  EXPECT_THAT(newer.Load().status().message(), HasSubstr("CumProd"));
 }
 
 TEST(OperatorsTest, NormalizationsAndReductions) {
@@ -246,12 +305,6 @@ TEST(IdArithmeticTest, DivisionByZeroIsAnError) {
               StatusIs(absl::StatusCode::kInvalidArgument, HasSubstr("zero")));
 }
 
-TEST(DifferencesTest, SqueezeWithoutAxesKeepsAnAxisThatVaries) {
-  Trial trial("(float[N, 1] x) => (y) { y = Squeeze(x) }");
-  LARDER_ASSERT_OK_AND_ASSIGN(const Tensors outputs, trial.Run({Tensor::Of<float>({1, 1}, {7})}));
-  EXPECT_EQ(outputs[0].shape(), Shape{1});
-}
-
 TEST(DifferencesTest, AProductOverNoElementsIsZero) {
   Trial trial("(float[2, 1, S] a, float[2, S, 1] b) => (y) { y = MatMul(a, b) }");
   LARDER_ASSERT_OK_AND_ASSIGN(const Tensors outputs,
@@ -259,26 +312,18 @@ TEST(DifferencesTest, AProductOverNoElementsIsZero) {
   EXPECT_THAT(outputs[0].values<float>(), ElementsAreArray({0, 0}));
 }
 
-TEST(DifferencesTest, AVaryingAxisDoesNotStretchToAComputedLength) {
-  Trial trial("(float[A] a, float[B] b) => (y) { tail = Slice(b, #[1], #[99]) y = Add(a, tail) }");
-  LARDER_EXPECT_OK(trial.CompareAt({{"A", 3}, {"B", 4}}));
-  LARDER_EXPECT_OK(trial.CompareAt({{"A", 3}, {"B", 2}}));
-  EXPECT_THAT(trial.CompareAt({{"A", 1}, {"B", 4}}),
-              StatusIs(absl::StatusCode::kInvalidArgument, HasSubstr("cannot broadcast")));
+TEST(DifferencesTest, NaNWinsEveryMaximumAndSearchWhereverItIs) {
+  Trial trial("(float[N] x) => (most, at) { most = ReduceMax(x)  at = ArgMax(x) }");
+  for (int position = 0; position < 3; ++position) {
+    std::vector<float> x = {1, 2, 3};
+    x[position] = kNaN;
+    LARDER_ASSERT_OK_AND_ASSIGN(const Tensors outputs, trial.Run({Floats(x)}));
+    EXPECT_TRUE(std::isnan(outputs[0].values<float>()[0]));
+    EXPECT_EQ(outputs[1].values<int64_t>()[0], position);
+  }
 }
 
-TEST(DifferencesTest, AComputedSizeOfMinusOneIsAnError) {
-  Trial trial(R"((float[N] x, float[M] like) => (y) {
-      length = Shape(like)
-      shape = Sub(length, #2)
-      y = Reshape(x, shape)
-  })");
-  LARDER_EXPECT_OK(trial.CompareAt({{"N", 3}, {"M", 5}}));
-  EXPECT_THAT(trial.CompareAt({{"N", 3}, {"M", 1}}),
-              StatusIs(absl::StatusCode::kInvalidArgument, HasSubstr("cannot reshape")));
-}
-
-TEST(DifferencesTest, AComputedSizeOfZeroIsZero) {
+TEST(DifferencesTest, AnEmptyBatchStaysEmptyWhereOnnxRuntimeCannotReshapeIt) {
   Trial trial(R"((float[N, 2] x) => (y) {
       batch = Shape<end=1>(x)
       shape = Concat<axis=0>(#[2], batch)

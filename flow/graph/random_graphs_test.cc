@@ -18,18 +18,20 @@
 namespace larder {
 namespace {
 
-TEST(RandomGraphsTest, AgreeWithOnnxRuntimeOnEachDeviceOptimisedOrNot) {
-  const std::vector<uint32_t> seeds = Seeds(300);
+void ExpectAgreement(uint32_t count, Export style) {
+  const std::vector<uint32_t> seeds = Seeds(count);
   uint32_t refused = 0;
   for (const uint32_t seed : seeds) {
-    const RandomGraph graph = MakeRandomGraph(seed);
+    const RandomGraph graph = MakeRandomGraph(seed, style);
     Trial trial(graph.text);
-    for (size_t i = 0; i < kRandomGraphBatches.size(); ++i) {
-      const AxisLengths lengths = {{"N", kRandomGraphBatches[i]}, {"S", kRandomGraphSteps[i]}};
-      const absl::Status verdict = trial.CompareAt(
-          lengths, graph.defeats_reference[i] ? Reference::kUnoptimized : Reference::kOnnxRuntime);
-      // ONNX Runtime refuses some empty tensors, which the first lengths never lead to.
-      if (absl::IsUnknown(verdict) && i > 0) {
+    trial.Supply(graph.supplied);
+    for (size_t i = 0; i < graph.lengths.size(); ++i) {
+      const absl::Status verdict =
+          trial.CompareAt(graph.lengths[i], graph.defeats_reference[i] ? Reference::kUnoptimized
+                                                                       : Reference::kOnnxRuntime);
+      // ONNX Runtime refuses some empty tensors, which the first lengths never lead to, and some
+      // axes that share a name.
+      if (absl::IsUnknown(verdict) && (i > 0 || style == Export::kCareless)) {
         ++refused;
       } else if (!verdict.ok()) {
         ADD_FAILURE() << "seed " << seed << ": " << verdict << "\n" << graph.text;
@@ -37,8 +39,17 @@ TEST(RandomGraphsTest, AgreeWithOnnxRuntimeOnEachDeviceOptimisedOrNot) {
       }
     }
   }
-  RecordProperty("refused_by_onnx_runtime", static_cast<int>(refused));
-  EXPECT_LT(refused, seeds.size() * kRandomGraphBatches.size() / 20);
+  testing::Test::RecordProperty("refused_by_onnx_runtime", static_cast<int>(refused));
+  EXPECT_LT(refused,
+            seeds.size() * kRandomGraphBatches.size() / (style == Export::kCareful ? 20 : 5));
+}
+
+TEST(RandomGraphsTest, AgreeWithOnnxRuntimeOnEachDeviceOptimisedOrNot) {
+  ExpectAgreement(300, Export::kCareful);
+}
+
+TEST(RandomGraphsTest, AgreeWithOnnxRuntimeHoweverCarelesslyExported) {
+  ExpectAgreement(100, Export::kCareless);
 }
 
 // Ways through ONNX Runtime and back that change nothing. $0 is a result and $1 the rest of its
@@ -83,15 +94,17 @@ TEST(RandomGraphsTest, AgreeWithOnnxRuntimeWhenCutIntoStepsAtRandom) {
   const std::vector<uint32_t> seeds = Seeds(60);
   uint32_t cut_twice = 0;
   for (const uint32_t seed : seeds) {
-    const RandomGraph graph = MakeRandomGraph(seed);
+    const Export style = seed % 4 == 0 ? Export::kCareless : Export::kCareful;
+    const RandomGraph graph = MakeRandomGraph(seed, style);
     const std::string text = WithDetours(graph.text, seed);
     Trial trial(text);
+    trial.Supply(graph.supplied);
     trial.AllowFallback();
     for (size_t i = 0; i < kRandomGraphBatches.size(); ++i) {
       if (graph.defeats_reference[i]) continue;
-      const absl::Status verdict =
-          trial.CompareAt({{"N", kRandomGraphBatches[i]}, {"S", kRandomGraphSteps[i]}});
-      EXPECT_TRUE(verdict.ok() || (absl::IsUnknown(verdict) && i > 0))
+      const absl::Status verdict = trial.CompareAt(graph.lengths[i]);
+      EXPECT_TRUE(verdict.ok() ||
+                  (absl::IsUnknown(verdict) && (i > 0 || style == Export::kCareless)))
           << "seed " << seed << ": " << verdict << "\n"
           << text;
     }

@@ -21,7 +21,7 @@ Dim SubstituteIn(const Dim::Atom& atom, const std::map<std::string, Dim>& replac
       // BroadcastLength would guess at operands that are no longer symbols.
       return std::accumulate(
           operands.begin() + 1, operands.end(), operands.front(),
-          [](const Dim& a, const Dim& b) { return a + IsEqual(a, 1) * (b - 1); });
+          [](const Dim& a, const Dim& b) { return a == b ? a : a + IsEqual(a, 1) * (b - 1); });
     case Dim::Atom::Kind::kSymbol:
       break;
   }
@@ -46,6 +46,13 @@ bool Mentions(absl::Span<const Dim> dims, const std::set<std::string>& symbols) 
   bool found = false;
   ForEachSymbol(dims, [&](const std::string& name) { found |= symbols.contains(name); });
   return found;
+}
+
+bool FollowFromInputs(absl::Span<const Dim> dims) {
+  bool follow = true;
+  ForEachSymbol(
+      dims, [&](const std::string& name) { follow &= !name.starts_with(kRunTimeSymbolPrefix); });
+  return follow;
 }
 
 Dim Substitute(const Dim& dim, const std::map<std::string, Dim>& replacements) {

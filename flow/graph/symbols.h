@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <string_view>
 
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
@@ -13,12 +14,19 @@
 
 namespace larder::graph {
 
+// Starts the name of a length that only a run can tell, since it comes out of ONNX Runtime. It
+// sorts last, so that the model's own names survive when symbols are merged.
+inline constexpr std::string_view kRunTimeSymbolPrefix = "~";
+
 using SymbolVisitor = absl::FunctionRef<void(const std::string&)>;
 
 // Visits a symbol as often as it occurs.
 void ForEachSymbol(absl::Span<const Dim> dims, SymbolVisitor visit);
 
 bool Mentions(absl::Span<const Dim> dims, const std::set<std::string>& symbols);
+
+// Whether the lengths of the model's inputs are all that the formulas need.
+bool FollowFromInputs(absl::Span<const Dim> dims);
 
 // Replaces all the symbols at once, and simplifies what then can be.
 Dim Substitute(const Dim& dim, const std::map<std::string, Dim>& replacements);

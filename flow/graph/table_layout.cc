@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <string>
 #include <vector>
 
 #include "flow/program/program_signature.h"
@@ -20,6 +21,14 @@ void SpreadTables(program::Program& program) {
     *least += program::BytesOf(*table);
     table->set_device(static_cast<uint32_t>(least - loads.begin()));
   }
+}
+
+void ReplaceTables(const Tables& tables, program::Program& program) {
+  ForEachLookup(program, [&](program::Lookup& lookup) {
+    const std::string& name = program.tables(static_cast<int>(lookup.table())).name();
+    lookup.set_table(std::ranges::find(tables, name, &program::Table::name) - tables.begin());
+  });
+  *program.mutable_tables() = tables;
 }
 
 }  // namespace larder::graph

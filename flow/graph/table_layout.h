@@ -11,6 +11,19 @@ namespace larder::graph {
 // fewest bytes so far.
 void SpreadTables(program::Program& program);
 
+using Tables = google::protobuf::RepeatedPtrField<program::Table>;
+
+// Gives the program these tables, among which are all that it looks up, by name.
+void ReplaceTables(const Tables& tables, program::Program& program);
+
+template <typename Visitor>
+void ForEachLookup(program::Program& program, Visitor visit) {
+  for (program::Instruction& instruction : *program.mutable_run()) {
+    if (!instruction.has_lookups()) continue;
+    for (program::Lookup& lookup : *instruction.mutable_lookups()->mutable_lookups()) visit(lookup);
+  }
+}
+
 }  // namespace larder::graph
 
 #endif  // LARDER_FLOW_GRAPH_TABLE_LAYOUT_H_

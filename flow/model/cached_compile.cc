@@ -10,6 +10,7 @@
 #include "flow/graph/compile.h"
 #include "flow/graph/onnx/structure_digest.h"
 #include "flow/model/compiler_build.h"
+#include "flow/model/input_forms.h"
 #include "flow/program/verify.h"
 
 namespace larder {
@@ -84,6 +85,20 @@ absl::StatusOr<Compiled> CachedCompile(const Engine& engine, const graph::OnnxMo
                                               .explain_miss = options.explain_miss}));
   report.compile_cache = result.hit ? CacheOutcome::kHit : CacheOutcome::kMiss;
   report.miss_explanation = std::move(result.miss_explanation);
+  return compiled;
+}
+
+absl::StatusOr<Compiled> CompileUsualForm(const Engine& engine, graph::OnnxModel& model,
+                                          const LoadOptions& options, LoadReport& report,
+                                          absl::Span<const std::string> keyed) {
+  Compiled compiled;
+  const auto compile = [&](const InputForm& form) {
+    ApplyForm(form, model);
+    LARDER_ASSIGN_OR_RETURN(compiled, CachedCompile(engine, model, options, report, keyed));
+    return absl::OkStatus();
+  };
+  const InputForm declared = model.inputs;
+  LARDER_RETURN_IF_ERROR(FindUsualForm(declared, model, compile).status());
   return compiled;
 }
 

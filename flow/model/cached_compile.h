@@ -28,6 +28,11 @@ absl::StatusOr<Compiled> CachedCompile(const Engine& engine, const graph::OnnxMo
                                        const LoadOptions& options, LoadReport& report,
                                        absl::Span<const std::string> keyed = {});
 
+// Likewise for the usual form of the model's inputs, which it gives to `model`.
+absl::StatusOr<Compiled> CompileUsualForm(const Engine& engine, graph::OnnxModel& model,
+                                          const LoadOptions& options, LoadReport& report,
+                                          absl::Span<const std::string> keyed = {});
+
 }  // namespace larder
 
 #endif  // LARDER_FLOW_MODEL_CACHED_COMPILE_H_

@@ -13,6 +13,7 @@
 #include "cache/function/function_cache.h"
 #include "flow/graph/onnx/definitions.h"
 #include "flow/model/config/find_config.h"
+#include "flow/model/input_forms.h"
 #include "flow/model/loaded_model.h"
 
 namespace larder {
@@ -31,15 +32,6 @@ absl::Status NoFunction(std::string_view model, std::string_view function) {
 // The length keeps any two pairs of names apart.
 std::string CacheName(std::string_view model, std::string_view function) {
   return absl::StrCat(model.size(), ":", model, function);
-}
-
-void AppendSpecs(absl::Span<const TensorSpec> specs, std::string& key) {
-  for (const TensorSpec& spec : specs) {
-    absl::StrAppend(&key, ";", spec.name.size(), ":", spec.name, NameOf(spec.type));
-    for (const AxisSpec& axis : spec.axes) {
-      absl::StrAppend(&key, ",", axis.size.value_or(-1), ":", axis.name.size(), ":", axis.name);
-    }
-  }
 }
 
 // A change first replaces the definitions and then drops what was built from them, and a build
@@ -205,8 +197,7 @@ class CachingLibrary final : public FunctionLibrary {
       return Ready::Built{std::move(model)};
     };
     const std::string name = CacheName(request.model, request.function);
-    std::string options = LoadedModel::VariantOf(request.options);
-    AppendSpecs(request.inputs, options);
+    const std::string options = LoadedModel::KeyOfOptions(request.options) + KeyOf(request.inputs);
     LARDER_ASSIGN_OR_RETURN(Ready::Result result,
                             ready_.GetOrBuild({name, engine_->properties().name, options}, build));
     filled.function_cache_hit = result.hit;

@@ -16,12 +16,12 @@ namespace larder {
 namespace {
 
 absl::StatusOr<std::vector<std::shared_ptr<ps::RowStore>>> StorableTablesOf(
-    const graph::OnnxModel& model, const std::string& config_path) {
+    graph::OnnxModel model, const std::string& config_path) {
   LARDER_ASSIGN_OR_RETURN(const auto engine, Engine::Create({.threads = 1}));
   LARDER_ASSIGN_OR_RETURN(const ModelConfig config,
                           ConfigFor(*model.files.front(), {.config_path = config_path}));
   LoadReport report;
-  LARDER_ASSIGN_OR_RETURN(const Compiled compiled, CachedCompile(*engine, model, {}, report));
+  LARDER_ASSIGN_OR_RETURN(const Compiled compiled, CompileUsualForm(*engine, model, {}, report));
   std::vector<std::shared_ptr<ps::RowStore>> tables;
   for (const program::Table& table : compiled.program.tables()) {
     const TableConfig* settings = config.Find(table.name());
@@ -39,7 +39,7 @@ absl::StatusOr<WeightsIdentity> Identify(const graph::OnnxModel& model,
   WeightsIdentity identity{.notes = {{kModelPathNote, model.files.front()->path()},
                                      {kFileStampNote, FileStampOf(model)}}};
   LARDER_ASSIGN_OR_RETURN(identity.fingerprint, FingerprintOf(model));
-  LARDER_ASSIGN_OR_RETURN(identity.notes[kDigestNote], DigestOf(model, progress));
+  LARDER_ASSIGN_OR_RETURN(identity.notes[ps::kWeightsDigestNote], DigestOf(model, progress));
   return identity;
 }
 

@@ -235,7 +235,7 @@ TEST_F(LiveTables, PassesOverTheGenerationsOfOtherWeights) {
   EXPECT_EQ(Load().value()->Generations()[0].number, 1);
   Import({{0, 5}}, {{7, 6}}, {.fingerprint = own.fingerprint, .notes = own.notes});
   EXPECT_EQ(Load().value()->Generations()[0].number, 3);
-  AddOwner(own.fingerprint, own.notes.at(kDigestNote), others.notes);
+  AddOwner(own.fingerprint, own.notes.at(ps::kWeightsDigestNote), others.notes);
   Import({{0, 5}}, {{7, 6}}, others);
   EXPECT_EQ(Load().value()->Generations()[0].number, 4);
   Import({{0, 5}}, {{7, 6}});  // Nobody's, now that these weights have rows of their own.

@@ -1,20 +1,32 @@
 #include "flow/model/loaded_model.h"
 
 #include <algorithm>
-#include <set>
-#include <string_view>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/file.h"
 #include "base/status.h"
-#include "flow/graph/onnx/excerpt.h"
+#include "flow/links.h"
 #include "flow/model/budget_warnings.h"
+#include "flow/model/cached_compile.h"
 #include "flow/model/table_binding.h"
+#include "flow/model/tables.h"
+#include "flow/model/variants.h"
 #include "flow/model/weights.h"
-#include "flow/program/describe.h"
-#include "flow/program/program_signature.h"
 
 namespace larder {
+
+// Each member needs those before it.
+struct LoadedModel::Shared {
+  std::shared_ptr<const Engine> engine;
+  graph::OnnxModel model;
+  std::unique_ptr<ModelTables> tables;
+  std::unique_ptr<Variants> variants;
+  // Versions may share one .onnx file and differ in their external data, so only these folders show
+  // that a link now leads to another.
+  std::vector<std::string> folders = PathsBeside(model.files.front()->path(), "");
+};
 
 absl::StatusOr<std::shared_ptr<const LoadedModel>> LoadedModel::Create(
     std::shared_ptr<const Engine> engine, graph::OnnxModel model, const LoadOptions& options,
@@ -22,54 +34,82 @@ absl::StatusOr<std::shared_ptr<const LoadedModel>> LoadedModel::Create(
   LARDER_RETURN_IF_ERROR(ReplaceWeights(options.weights, model));
   LARDER_ASSIGN_OR_RETURN(auto binding, TableBinding::Create(*engine, model, options));
   binding->ShapePlaceholders(model);
+  InputForm declared = model.inputs;
+  std::vector<std::string> keyed = binding->KeyedTables();
   LARDER_ASSIGN_OR_RETURN(Compiled compiled,
-                          CachedCompile(*engine, model, options, report, binding->KeyedTables()));
+                          CompileUsualForm(*engine, model, options, report, keyed));
 
-  auto loaded = std::make_shared<LoadedModel>();
-  loaded->engine_ = std::move(engine);
-  LARDER_ASSIGN_OR_RETURN(loaded->tables_,
-                          ModelTables::Open(*loaded->engine_, compiled.program, std::move(binding),
+  auto shared = std::make_shared<Shared>(std::move(engine), std::move(model));
+  LARDER_ASSIGN_OR_RETURN(shared->tables,
+                          ModelTables::Open(*shared->engine, compiled.program, std::move(binding),
                                             options.follow_updates));
-  WarnOfMemoryBeyondBudget(*loaded->engine_, compiled.program, model);
-  const std::set<std::string> keys = loaded->tables_->InputsOfKeys(compiled.program);
-  LARDER_RETURN_IF_ERROR(loaded->Start(std::move(compiled), model, options.optimize));
-  for (TensorSpec& input : loaded->signature_.inputs)
-    input.holds_keys = input.type == DType::kInt64 && keys.contains(input.name);
-  // Otherwise the weights could be a mix of two versions.
-  for (const auto& file : model.files) LARDER_RETURN_IF_ERROR(file->CheckUnmodified());
-  loaded->files_ = std::move(model.files);
+  WarnOfMemoryBeyondBudget(*shared->engine, compiled.program, shared->model);
+  shared->variants = std::make_unique<Variants>(*shared->engine, *shared->tables, shared->model,
+                                                options, compiled.program, std::move(keyed));
+  LARDER_ASSIGN_OR_RETURN(auto usual,
+                          Runnable::Create(*shared->engine, *shared->tables, std::move(compiled),
+                                           shared->model, options.optimize));
+  return Assemble(shared, std::move(declared), shared->model.inputs, std::move(usual));
+}
+
+absl::StatusOr<std::shared_ptr<const Model>> LoadedModel::WithInputs(
+    const std::map<std::string, int>& ranks) const {
+  InputForm declared = declared_;
+  for (const auto& [name, rank] : ranks) {
+    const auto optional = std::ranges::find(signature_.optional_inputs, name, &TensorSpec::name);
+    if (optional != signature_.optional_inputs.end()) declared.push_back(*optional);
+    const auto input = std::ranges::find(declared, name, &TensorSpec::name);
+    if (input == declared.end())
+      return absl::InvalidArgumentError(absl::StrCat("the model has no input '", name, "'"));
+    if (input->any_rank && rank >= 0 && rank <= kMaxRank) SetRank(rank, *input);
+    if (input->any_rank || std::ssize(input->axes) != rank) {
+      return absl::InvalidArgumentError(absl::StrCat("input '", name, "' is ", input->TypeString(),
+                                                     ", and cannot have ", rank, " axes"));
+    }
+  }
+  Variants& variants = *shared_->variants;
+  LARDER_ASSIGN_OR_RETURN(const InputForm form,
+                          FindUsualForm(declared, shared_->model, [&](const InputForm& each) {
+                            return variants.Compile(each).status();
+                          }));
+  LARDER_ASSIGN_OR_RETURN(auto usual, KeyOf(form) == usual_key_ ? usual_ : variants.Get(form));
+  return Assemble(shared_, std::move(declared), form, std::move(usual));
+}
+
+std::shared_ptr<const LoadedModel> LoadedModel::Assemble(std::shared_ptr<Shared> shared,
+                                                         InputForm declared,
+                                                         const InputForm& usual_form,
+                                                         std::shared_ptr<const Runnable> usual) {
+  auto loaded = std::make_shared<LoadedModel>();
+  Signature& signature = loaded->signature_ = usual->signature();
+  loaded->row_dependence_ = usual->first_program().row_dependence();
+  // What was proved of a form that is only a guess does not hold of the model.
+  for (size_t i = 0; i < declared.size(); ++i) {
+    TensorSpec& input = signature.inputs[i];
+    input.any_rank = declared[i].any_rank;
+    if (!input.any_rank) {
+      if (std::ranges::equal(declared[i].axes, usual_form[i].axes, {}, &AxisSpec::size,
+                             &AxisSpec::size))
+        continue;
+      input.axes = declared[i].axes;
+    }
+    signature.independent_rows = signature.separable_rows = false;
+    loaded->row_dependence_ =
+        absl::StrCat("the graph's ranks depend on the shape of input '", input.name, "'");
+  }
+  for (const graph::OptionalInput& optional : shared->model.optional_inputs) {
+    if (std::ranges::count(declared, optional.spec.name, &TensorSpec::name) == 0)
+      signature.optional_inputs.push_back(optional.spec);
+  }
+  loaded->usual_form_ = usual_form;
+  loaded->usual_key_ = KeyOf(usual_form);
+  loaded->declared_ = std::move(declared);
+  loaded->shared_ = std::move(shared);
+  loaded->usual_ = std::move(usual);
   return loaded;
 }
 
-absl::Status LoadedModel::Start(Compiled compiled, const graph::OnnxModel& model, bool optimize) {
-  const auto read_weight = [&](std::string_view name, const TensorView& into) -> absl::Status {
-    LARDER_ASSIGN_OR_RETURN(const graph::Weight* weight,
-                            FindWeight(model, name, into.type, into.shape()));
-    return weight->Read(into.data);
-  };
-  const Engine& shared = *engine_;
-  const program::Machine machine = shared.MachineWith(tables_->sources());
-  const auto make_executable = [&](program::Program program) {
-    return program::Executable::Create(std::move(program), machine, read_weight);
-  };
-  if (!compiled.plan.has_value()) {
-    LARDER_ASSIGN_OR_RETURN(executable_, make_executable(std::move(compiled.program)));
-    signature_ = program::SignatureOf(executable_->program());
-    return absl::OkStatus();
-  }
-  const auto make_session =
-      [&](std::string_view subgraph) -> absl::StatusOr<std::unique_ptr<fallback::Session>> {
-    LARDER_ASSIGN_OR_RETURN(const fallback::OnnxRuntime runtime, shared.Fallback());
-    LARDER_ASSIGN_OR_RETURN(const std::string complete, graph::FillInWeights(subgraph, model));
-    return runtime.NewSession(complete, {.threads = shared.pool().size(), .optimize = optimize});
-  };
-  LARDER_ASSIGN_OR_RETURN(
-      plan_, fallback::PlanRunner::Create(*compiled.plan, {make_executable, make_session}));
-  signature_ = plan_->SignatureGiven(model.declared_outputs);
-  return absl::OkStatus();
-}
-
-std::string LoadedModel::VariantOf(const LoadOptions& options) {
+std::string LoadedModel::KeyOfOptions(const LoadOptions& options) {
   return absl::StrCat(
       ShapingOptionsOf(options), " ", options.generation, " ", options.follow_updates, " ",
       options.store_namespace, "\n",
@@ -77,41 +117,112 @@ std::string LoadedModel::VariantOf(const LoadOptions& options) {
 }
 
 bool LoadedModel::IsCurrent(const LoadOptions& options) const {
-  if (!std::ranges::all_of(files_, &File::IsCurrent)) return false;
-  const absl::StatusOr<ModelConfig> config = ConfigFor(*files_.front(), options);
-  return config.ok() && *config == tables_->config() && tables_->CatchUp();
+  const std::vector<std::shared_ptr<const File>>& files = shared_->model.files;
+  if (!std::ranges::all_of(files, &File::IsCurrent)) return false;
+  if (files.size() > 1 && PathsBeside(files.front()->path(), "") != shared_->folders) return false;
+  const absl::StatusOr<ModelConfig> config = ConfigFor(*files.front(), options);
+  return config.ok() && *config == shared_->tables->config() && shared_->tables->CatchUp();
 }
 
+// The usual program checks the shapes before it does any work, so trying it first costs the common
+// case nothing.
 absl::StatusOr<std::vector<Tensor>> LoadedModel::Run(absl::Span<const Tensor> inputs,
                                                      const RunOptions& options) const {
-  LARDER_ASSIGN_OR_RETURN(const auto batch, tables_->BeginBatch(options.generations));
-  auto outputs = plan_ == nullptr ? executable_->Run(inputs, options.first_row)
-                                  : plan_->Run(inputs, options.first_row);
-  engine_->WarnOfOverflow();
+  absl::StatusOr<std::vector<Tensor>> outputs = RunBatch(*usual_, inputs, options);
+  if (!absl::IsInvalidArgument(outputs.status())) return outputs;
+  LARDER_ASSIGN_OR_RETURN(const std::shared_ptr<const Runnable> variant, VariantFor(inputs));
+  return variant == nullptr ? outputs : RunBatch(*variant, inputs, options);
+}
+
+absl::StatusOr<std::vector<Tensor>> LoadedModel::RunBatch(const Runnable& runnable,
+                                                          absl::Span<const Tensor> inputs,
+                                                          const RunOptions& options) const {
+  LARDER_ASSIGN_OR_RETURN(const auto batch, shared_->tables->BeginBatch(options.generations));
+  auto outputs = runnable.Run(inputs, options.first_row);
+  shared_->engine->WarnOfOverflow();
   return outputs;
 }
 
 void LoadedModel::Prefetch(absl::Span<const Tensor> inputs) const {
-  if (!tables_->AnyIsCached()) return;
-  const auto batch = tables_->BeginBatch(nullptr);
-  if (!batch.ok()) return;
-  plan_ == nullptr ? executable_->Prefetch(inputs) : plan_->Prefetch(inputs);
+  if (!shared_->tables->AnyIsCached()) return;
+  const absl::StatusOr<std::shared_ptr<const Runnable>> variant = VariantFor(inputs);
+  const auto batch = shared_->tables->BeginBatch(nullptr);
+  if (variant.ok() && batch.ok()) (*variant == nullptr ? usual_ : *variant)->Prefetch(inputs);
 }
 
-std::string LoadedModel::RowDependence() const {
-  return plan_ == nullptr ? executable_->program().row_dependence()
-                          : "ONNX Runtime runs a part of the model";
+absl::StatusOr<std::shared_ptr<const Runnable>> LoadedModel::VariantFor(
+    absl::Span<const Tensor> inputs) const {
+  const auto is_as_declared = [](const TensorSpec& spec, const Tensor& input) {
+    return spec.type == input.type() && spec.Admits(input.shape());
+  };
+  const auto has_rank = [](const TensorSpec& spec, const Tensor& input) {
+    return spec.axes.size() == input.shape().size();
+  };
+  if (!std::ranges::equal(declared_, inputs, is_as_declared)) return nullptr;
+  std::optional<program::Misfit> usual_misfit;
+  if (std::ranges::equal(signature_.inputs, inputs, has_rank)) {
+    usual_misfit = program::FindMisfit(usual_->first_program(), inputs);
+    if (!usual_misfit.has_value()) return nullptr;
+  }
+
+  InputForm form = declared_;
+  for (size_t i = 0; i < form.size(); ++i) {
+    if (form[i].any_rank) SetRank(static_cast<int>(inputs[i].shape().size()), form[i]);
+  }
+  absl::Status failure;
+  std::optional<program::Misfit> misfit;
+  do {
+    misfit = usual_misfit;
+    if (KeyOf(form) == usual_key_) continue;
+    const absl::StatusOr<std::shared_ptr<const Compiled>> compiled =
+        shared_->variants->Compile(form);
+    failure = compiled.status();
+    misfit.reset();
+    if (!compiled.ok()) continue;
+    misfit = program::FindMisfit((*compiled)->program, inputs);
+    if (!misfit.has_value()) return GetKeepingPromise(form, (*compiled)->program, inputs);
+  } while (Narrow(inputs, misfit.has_value() ? &*misfit : nullptr, form));
+
+  // A Squeeze without axes often leaves a graph unable to run one row. If the rows are independent,
+  // that row has a right answer all the same: the one that it gets among others.
+  if (signature_.separable_rows && signature_.squeezes_one_row &&
+      absl::IsInvalidArgument(failure) && CommonRows(signature_, inputs) == 1) {
+    return shared_->variants->Get(usual_form_, Variants::Assumptions::kIgnored);
+  }
+  // The graph cannot run these shapes. The usual program says so in terms of the inputs' names,
+  // unless it objects only because of what it assumed.
+  const bool usual_knows_why = usual_misfit.has_value() && !usual_misfit->breaks_assumption;
+  if (failure.ok() || (usual_knows_why && absl::IsInvalidArgument(failure))) return nullptr;
+  return Annotate(failure, "for the shapes of these inputs");
 }
 
-std::vector<std::string> LoadedModel::FallbackOperators() const {
-  return plan_ == nullptr ? std::vector<std::string>() : plan_->FallbackOperators();
+// Callers merge and split batches on the word of the signature, which only the usual program's
+// proof backs.
+absl::StatusOr<std::shared_ptr<const Runnable>> LoadedModel::GetKeepingPromise(
+    const InputForm& form, const program::Program& program, absl::Span<const Tensor> inputs) const {
+  if (signature_.separable_rows && !program.separable_rows() &&
+      CommonRows(signature_, inputs).value_or(0) > 1) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "the rows are independent for the shapes that the model declares, but not for these: ",
+        program.row_dependence()));
+  }
+  return shared_->variants->Get(form);
 }
+
+absl::StatusOr<bool> LoadedModel::Refresh() const { return shared_->tables->Refresh(); }
+
+std::vector<GenerationReport> LoadedModel::Generations() const {
+  return shared_->tables->Generations();
+}
+
+std::vector<TableReport> LoadedModel::Tables() const { return shared_->tables->Reports(); }
+
+std::vector<DeviceReport> LoadedModel::Devices() const { return shared_->engine->Devices(); }
 
 std::string LoadedModel::DescribeProgram() const {
   std::vector<std::string> group;
   for (const DeviceReport& device : Devices()) group.push_back(device.name);
-  return plan_ == nullptr ? program::Describe(executable_->program(), group.front(), group)
-                          : plan_->DescribeProgram(group.front(), group);
+  return usual_->DescribeProgram(group);
 }
 
 }  // namespace larder

@@ -1,22 +1,20 @@
-// A program, or a plan of several, with its weights and tables bound.
+// A model with its tables, the program for its usual inputs, and variants for others.
 
 #ifndef LARDER_FLOW_MODEL_LOADED_MODEL_H_
 #define LARDER_FLOW_MODEL_LOADED_MODEL_H_
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "base/file.h"
-#include "flow/fallback/plan_runner.h"
 #include "flow/graph/onnx/onnx_model.h"
-#include "flow/model/cached_compile.h"
 #include "flow/model/engine.h"
+#include "flow/model/input_forms.h"
 #include "flow/model/model.h"
+#include "flow/model/runnable.h"
 #include "flow/model/runtime.h"
-#include "flow/model/tables.h"
-#include "flow/program/executable.h"
 
 namespace larder {
 
@@ -28,7 +26,7 @@ class LoadedModel final : public Model {
       LoadReport& report);
 
   // What tells apart the models that one source gives, for the function cache's key.
-  static std::string VariantOf(const LoadOptions& options);
+  static std::string KeyOfOptions(const LoadOptions& options);
 
   // Whether the paths that it was loaded from still lead to the same, unchanged files, and a
   // fresh load would have its config and generations. A model that follows updates moves to those.
@@ -38,26 +36,43 @@ class LoadedModel final : public Model {
   absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs,
                                           const RunOptions& options) const override;
   void Prefetch(absl::Span<const Tensor> inputs) const override;
-  absl::StatusOr<bool> Refresh() const override { return tables_->Refresh(); }
-  std::vector<GenerationReport> Generations() const override { return tables_->Generations(); }
-  std::vector<TableReport> Tables() const override { return tables_->Reports(); }
-  std::vector<DeviceReport> Devices() const override { return engine_->Devices(); }
-  std::string RowDependence() const override;
-  std::vector<std::string> FallbackOperators() const override;
+  absl::StatusOr<std::shared_ptr<const Model>> WithInputs(
+      const std::map<std::string, int>& ranks) const override;
+  absl::StatusOr<bool> Refresh() const override;
+  std::vector<GenerationReport> Generations() const override;
+  std::vector<TableReport> Tables() const override;
+  std::vector<DeviceReport> Devices() const override;
+  std::string RowDependence() const override { return row_dependence_; }
+  std::vector<std::string> FallbackOperators() const override {
+    return usual_->FallbackOperators();
+  }
   std::string DescribeProgram() const override;
 
  private:
-  absl::Status Start(Compiled compiled, const graph::OnnxModel& model, bool optimize);
+  // What a model shares with those that WithInputs makes of it.
+  struct Shared;
 
-  // Each needs those before it.
-  std::shared_ptr<const Engine> engine_;
-  std::unique_ptr<ModelTables> tables_;
-  // One of these.
-  std::unique_ptr<program::Executable> executable_;
-  std::unique_ptr<fallback::PlanRunner> plan_;
+  static std::shared_ptr<const LoadedModel> Assemble(std::shared_ptr<Shared> shared,
+                                                     InputForm declared,
+                                                     const InputForm& usual_form,
+                                                     std::shared_ptr<const Runnable> usual);
 
+  // Null if the usual program is the one to take the inputs, or to refuse them.
+  absl::StatusOr<std::shared_ptr<const Runnable>> VariantFor(absl::Span<const Tensor> inputs) const;
+  absl::StatusOr<std::shared_ptr<const Runnable>> GetKeepingPromise(
+      const InputForm& form, const program::Program& program,
+      absl::Span<const Tensor> inputs) const;
+  absl::StatusOr<std::vector<Tensor>> RunBatch(const Runnable& runnable,
+                                               absl::Span<const Tensor> inputs,
+                                               const RunOptions& options) const;
+
+  std::shared_ptr<Shared> shared_;  // Outlives `usual_`.
+  std::shared_ptr<const Runnable> usual_;
+  InputForm usual_form_;
+  std::string usual_key_;
+  InputForm declared_;
   Signature signature_;
-  std::vector<std::shared_ptr<const File>> files_;
+  std::string row_dependence_;
 };
 
 }  // namespace larder

@@ -4,6 +4,8 @@
 #define LARDER_FLOW_MODEL_MODEL_H_
 
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -82,14 +84,25 @@ class Model {
 
   // Scores one batch. Inputs and outputs are in the signature's order; the caller owns the outputs.
   // InvalidArgument, naming the input, for a wrong number, type or shape of inputs, for sizes that
-  // disagree and for bag offsets that decrease or overrun. OutOfRange, naming table, id and row,
-  // for an id that its table lacks; see BlamedRow. A failed run leaves the model usable.
+  // the graph cannot run and for bag offsets that decrease or overrun. OutOfRange, naming table, id
+  // and row, for an id that its table lacks; see BlamedRow. ResourceExhausted for a batch that
+  // memory cannot hold. A failed run leaves the model usable.
+  //
+  // Shapes that the loaded program does not take, but the graph does, get a program of their own at
+  // their first call. Outputs may then have other ranks than the signature shows.
   virtual absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs,
                                                   const RunOptions& options = {}) const = 0;
 
   // Says that Run will soon get these inputs, so that their rows can be fetched meanwhile. Changes
   // no answer, and leaves any complaint about the inputs to Run.
   virtual void Prefetch(absl::Span<const Tensor> inputs) const = 0;
+
+  // This model, for a caller who supplies optional inputs or knows the ranks of inputs of any rank.
+  // `ranks` has the name and rank of each such input. In the result's signature the optional ones
+  // follow the others, in the order of their names. The two models share their tables, and either
+  // may outlive the other. InvalidArgument for any other name, or a rank that the graph cannot run.
+  virtual absl::StatusOr<std::shared_ptr<const Model>> WithInputs(
+      const std::map<std::string, int>& ranks) const = 0;
 
   // Moves a model that was loaded with `follow_updates` to the generations that a fresh load would
   // take, and says whether it moved. It waits for the batches under way, holds back new ones only

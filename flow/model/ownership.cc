@@ -27,13 +27,13 @@ absl::StatusOr<std::string> RememberedDigestOf(const graph::OnnxModel& model,
   }
   const auto digest = [&]() -> absl::StatusOr<Sections> {
     LARDER_ASSIGN_OR_RETURN(std::string value, DigestOf(model));
-    return Sections{{kDigestNote, std::move(value)}};
+    return Sections{{ps::kWeightsDigestNote, std::move(value)}};
   };
   const CompileCache cache({.folder = runtime.cache_dir, .warn = runtime.warn});
   LARDER_ASSIGN_OR_RETURN(
       CompileResult result,
       cache.GetOrCompile(key, digest, {.label = "the digest of " + model.files.front()->path()}));
-  return result.sections[kDigestNote];
+  return result.sections[ps::kWeightsDigestNote];
 }
 
 Ownership::Ownership(const graph::OnnxModel& model, const RuntimeOptions& runtime,
@@ -50,7 +50,8 @@ void Ownership::Recognize(const ps::Generation& generation) {
   if (!file_stamp_.has_value()) file_stamp_ = FileStampOf(model_);
   if (stamp != *file_stamp_) return;
   if (fingerprint_.empty()) fingerprint_ = FingerprintOf(model_).value_or("");
-  if (generation.spec.fingerprint == fingerprint_) digest_ = generation.spec.Note(kDigestNote);
+  if (generation.spec.fingerprint == fingerprint_)
+    digest_ = generation.spec.Note(ps::kWeightsDigestNote);
 }
 
 absl::StatusOr<Ownership::Verdict> Ownership::Of(const ps::Generation& generation) {
@@ -58,8 +59,9 @@ absl::StatusOr<Ownership::Verdict> Ownership::Of(const ps::Generation& generatio
   if (fingerprint_.empty()) {
     LARDER_ASSIGN_OR_RETURN(fingerprint_, FingerprintOf(model_));
   }
-  const std::string_view first_owner =
-      generation.spec.fingerprint == fingerprint_ ? generation.spec.Note(kDigestNote) : "";
+  const std::string_view first_owner = generation.spec.fingerprint == fingerprint_
+                                           ? generation.spec.Note(ps::kWeightsDigestNote)
+                                           : "";
   const std::string_view other_owner = generation.spec.Note(kOtherOwnerNote + fingerprint_);
   if (first_owner.empty() && other_owner.empty()) return Verdict::kOthers;
   // A fingerprint only samples the tables, so a match needs one more proof.

@@ -12,12 +12,12 @@
 #include "flow/graph/onnx/onnx_model.h"
 #include "flow/model/runtime.h"
 #include "ps/store/generation.h"
+#include "ps/store/history.h"
 
 namespace larder {
 
-// The notes by which a generation proves it; see fingerprint.h.
+// The notes by which a generation proves it, with ps::kWeightsDigestNote; see fingerprint.h.
 inline constexpr char kFileStampNote[] = "model.file_stamp";
-inline constexpr char kDigestNote[] = "model.digest";
 // Followed by a fingerprint, it holds the digest of further weights that the rows belong to.
 inline constexpr char kOtherOwnerNote[] = "model.also.";
 

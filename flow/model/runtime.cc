@@ -29,8 +29,8 @@ class CachingRuntime final : public Runtime {
       LARDER_ASSIGN_OR_RETURN(auto model, Build(path, options, filled));
       return Models::Built{std::move(model)};
     };
-    const std::string variant = LoadedModel::VariantOf(options);
-    const FunctionKey key(path, engine_->properties().name, variant);
+    const std::string option_key = LoadedModel::KeyOfOptions(options);
+    const FunctionKey key(path, engine_->properties().name, option_key);
     LARDER_ASSIGN_OR_RETURN(Models::Result result, models_.GetOrBuild(key, build));
     if (result.hit && !result.function->IsCurrent(options)) {
       result = {};  // Frees its tables' share of the budget before the new ones claim theirs.

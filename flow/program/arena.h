@@ -26,6 +26,8 @@ class Arena {
   void Clear() { used_ = 0; }
 
   size_t used() const { return used_; }
+  // How many more bytes Provide would take.
+  size_t shortfall() const { return used_ - std::min(used_, memory_.size()); }
 
   // Returns the part's offset. A total past kTooLarge sticks there, and no allocation meets it.
   size_t Claim(size_t bytes) {

@@ -35,7 +35,11 @@ std::string FormulaAt(const Program& program, uint32_t index, int depth) {
 std::string Formula(const Program& program, uint32_t index) { return FormulaAt(program, index, 0); }
 
 TensorSpec SpecOf(const Program& program, const Buffer& buffer) {
-  TensorSpec spec{.name = buffer.name(), .type = static_cast<DType>(buffer.type())};
+  TensorSpec spec{
+      .name = buffer.name(),
+      .type = static_cast<DType>(buffer.type()),
+      .row_axis = buffer.row_axis() < 0 ? std::nullopt : std::optional(buffer.row_axis()),
+      .holds_ids = std::vector<bool>(buffer.holds_ids().begin(), buffer.holds_ids().end())};
   for (const uint32_t index : buffer.shape()) {
     const Size& size = program.sizes(static_cast<int>(index));
     spec.axes.push_back(size.kind() == Size::CONSTANT ? AxisSpec{.size = size.value()}
@@ -45,7 +49,9 @@ TensorSpec SpecOf(const Program& program, const Buffer& buffer) {
 }
 
 Signature SignatureOf(const Program& program) {
-  Signature signature{.independent_rows = program.independent_rows()};
+  Signature signature{.independent_rows = program.independent_rows(),
+                      .separable_rows = program.separable_rows(),
+                      .squeezes_one_row = program.squeezes_one_row()};
   for (const Buffer& buffer : program.buffers()) {
     if (buffer.kind() == Buffer::INPUT) signature.inputs.push_back(SpecOf(program, buffer));
     if (buffer.kind() == Buffer::OUTPUT) signature.outputs.push_back(SpecOf(program, buffer));

@@ -24,8 +24,10 @@ class Scratch {
   // What the slots take under the frame's present sizes.
   absl::StatusOr<size_t> Measure(const Frame& frame);
 
-  // Gives the slots' buffers memory for the frame's present sizes.
-  absl::Status Bind(Frame& frame);
+  // Gives the slots' buffers memory for the frame's present sizes. ResourceExhausted if the host
+  // has no room for that and for `untouched` further bytes, which are allocated but not yet
+  // written.
+  absl::Status Bind(Frame& frame, size_t untouched = 0);
 
  private:
   struct Place {

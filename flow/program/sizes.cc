@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -74,6 +75,35 @@ absl::Status Unmet(const Program& program, const Requirement& requirement,
       absl::StrCat(requirement.complaint(), ", where ", absl::StrJoin(symbols, ", ")));
 }
 
+// Calls `visit` with the position of an input, one of its axes, and the index of that axis's size.
+template <typename Visitor>
+void ForEachInputAxis(const Program& program, Visitor visit) {
+  int input = 0;
+  for (const Buffer& buffer : program.buffers()) {
+    if (buffer.kind() != Buffer::INPUT) continue;
+    for (int axis = 0; axis < buffer.shape_size(); ++axis) visit(input, axis, buffer.shape(axis));
+    ++input;
+  }
+}
+
+// The input axes that the `marked` sizes are computed from.
+std::set<std::pair<int, int>> AxesBehind(const Program& program, std::vector<bool> marked) {
+  for (int i = program.sizes_size() - 1; i >= 0; --i) {
+    const Size& size = program.sizes(i);
+    if (!marked[i] || size.kind() == Size::SYMBOL) continue;
+    if (size.kind() == Size::CONSTANT) {
+      marked[i] = false;
+    } else {
+      marked[size.left()] = marked[size.right()] = true;
+    }
+  }
+  std::set<std::pair<int, int>> axes;
+  ForEachInputAxis(program, [&](int input, int axis, uint32_t size) {
+    if (marked[size]) axes.emplace(input, axis);
+  });
+  return axes;
+}
+
 }  // namespace
 
 void EvaluateSizes(const Program& program, absl::Span<int64_t> sizes) {
@@ -120,6 +150,41 @@ absl::Status BindSizes(const Program& program, absl::Span<const Tensor> inputs,
     }
   }
   return absl::OkStatus();
+}
+
+std::optional<Misfit> FindMisfit(const Program& program, absl::Span<const Tensor> inputs) {
+  std::vector<int64_t> sizes(program.sizes_size(), kUnset);
+  std::vector<bool> at_fault(program.sizes_size());
+  Misfit misfit;
+  ForEachInputAxis(program, [&](int input, int axis, uint32_t index) {
+    const Size& size = program.sizes(static_cast<int>(index));
+    const int64_t length = inputs[input].shape()[axis];
+    if (sizes[index] == kUnset)
+      sizes[index] = size.kind() == Size::CONSTANT ? size.value() : length;
+    if (sizes[index] == length && length <= kLongestAxis) return;
+    at_fault[index] = true;
+    misfit.axes.emplace(input, axis);
+  });
+  if (!misfit.axes.empty()) {
+    misfit.axes.merge(AxesBehind(program, std::move(at_fault)));
+    return misfit;
+  }
+
+  EvaluateSizes(program, absl::MakeSpan(sizes));
+  const auto is_unmet = [&](const Requirement& requirement) {
+    return sizes[requirement.left()] != sizes[requirement.right()];
+  };
+  if (std::ranges::none_of(program.requirements(), is_unmet)) return std::nullopt;
+  // Whatever was derived from a false assumption says nothing about the inputs.
+  misfit.breaks_assumption = std::ranges::any_of(
+      program.requirements(),
+      [&](const Requirement& each) { return each.assumed() && is_unmet(each); });
+  for (const Requirement& requirement : program.requirements()) {
+    if (is_unmet(requirement) && requirement.assumed() == misfit.breaks_assumption)
+      at_fault[requirement.left()] = at_fault[requirement.right()] = true;
+  }
+  misfit.axes = AxesBehind(program, std::move(at_fault));
+  return misfit;
 }
 
 }  // namespace larder::program

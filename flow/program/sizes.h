@@ -4,6 +4,9 @@
 #define LARDER_FLOW_PROGRAM_SIZES_H_
 
 #include <cstdint>
+#include <optional>
+#include <set>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
@@ -19,6 +22,17 @@ void EvaluateSizes(const Program& program, absl::Span<int64_t> sizes);
 // shapes of `inputs` do not suit the program.
 absl::Status BindSizes(const Program& program, absl::Span<const Tensor> inputs,
                        absl::Span<int64_t> sizes);
+
+// Why a program does not take inputs of certain shapes.
+struct Misfit {
+  // The axes whose lengths decide it, each as an input's position and an axis of that input.
+  std::set<std::pair<int, int>> axes;
+  // Whether the lengths break only an assumption of the program; see Requirement.
+  bool breaks_assumption = false;
+};
+
+// Empty if BindSizes would succeed. The inputs have the program's number, types and ranks.
+std::optional<Misfit> FindMisfit(const Program& program, absl::Span<const Tensor> inputs);
 
 }  // namespace larder::program
 

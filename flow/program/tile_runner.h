@@ -27,8 +27,10 @@ class TileRunner {
 
   const TilePlan& plan() const { return plan_; }
 
-  // Gives memory to the scratch buffers that hold the whole batch.
-  absl::Status BindScratch(Frame& batch) { return batch_scratch_.Bind(batch); }
+  // Gives memory to the scratch buffers that hold the whole batch, as Scratch::Bind does.
+  absl::Status BindScratch(Frame& batch, size_t untouched) {
+    return batch_scratch_.Bind(batch, untouched);
+  }
 
   // The rows in a tile, or 0 if the batch is better run whole. It depends only on the frame's sizes
   // and on the number of threads, so results do too.

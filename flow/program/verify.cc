@@ -102,6 +102,8 @@ class Verifier {
                                        "an input's size is a formula"));
         known[size] = true;
       }
+      LARDER_RETURN_IF_ERROR(Require(buffer.row_axis() < std::max(buffer.shape_size(), 1),
+                                     "an input lacks its row axis"));
     }
     for (const Bag& bag : program_.bags()) {
       LARDER_RETURN_IF_ERROR(

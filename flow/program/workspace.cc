@@ -78,17 +78,19 @@ absl::Status Workspace::BindInputs(absl::Span<const Tensor> inputs) {
 absl::StatusOr<Workspace::Tiling> Workspace::Bind(absl::Span<const Tensor> inputs,
                                                   std::vector<Tensor>& outputs) {
   LARDER_RETURN_IF_ERROR(BindInputs(inputs));
+  size_t output_bytes = 0;
   for (int i = 0; i < program_.buffers_size(); ++i) {
     const Buffer& buffer = program_.buffers(i);
     if (buffer.kind() != Buffer::OUTPUT) continue;
     LARDER_ASSIGN_OR_RETURN(Tensor output,
                             Tensor::Allocate(static_cast<DType>(buffer.type()), frame_.ShapeOf(i)));
     frame_.Bind(i, output.data(), output.byte_size());
+    output_bytes += output.byte_size();
     outputs.push_back(std::move(output));
   }
   LARDER_ASSIGN_OR_RETURN(const Tiling tiling, ChooseTiling());
-  LARDER_RETURN_IF_ERROR(tiling.runner != nullptr ? tiling.runner->BindScratch(frame_)
-                                                  : scratch_.Bind(frame_));
+  LARDER_RETURN_IF_ERROR(tiling.runner != nullptr ? tiling.runner->BindScratch(frame_, output_bytes)
+                                                  : scratch_.Bind(frame_, output_bytes));
   return tiling;
 }
 

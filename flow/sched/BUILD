@@ -84,7 +84,7 @@ cc_library(
     hdrs = ["tensors.h"],
     visibility = [
         "//flow:__subpackages__",
-        "//tools/run:__pkg__",
+        "//tools/batches:__pkg__",
     ],
     deps = [
         "//device:tensor",

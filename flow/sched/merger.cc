@@ -77,15 +77,14 @@ Merger::Merger(Signature signature, int64_t max_rows)
 
 std::optional<int64_t> Merger::MergeableRows(const Tensors& inputs) const {
   if (!signature_.independent_rows) return std::nullopt;
-  std::optional<int64_t> rows;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].shape().empty() || signature_.inputs[i].axes[0].size.has_value())
+    const TensorSpec& spec = signature_.inputs[i];
+    if (spec.any_rank || spec.row_axis != 0 || spec.axes.empty() || spec.axes[0].size.has_value())
       return std::nullopt;
-    if (is_values_[i]) continue;
-    const int64_t own = inputs[i].shape()[0] - (offsets_of_[i] && offsets_of_[i]->has_end ? 1 : 0);
-    if (own < 1 || own >= max_rows_ || own != rows.value_or(own)) return std::nullopt;
-    rows = own;
   }
+  const std::optional<int64_t> rows = CommonRows(signature_, inputs);
+  if (!rows.has_value() || *rows < (signature_.squeezes_one_row ? 2 : 1) || *rows >= max_rows_)
+    return std::nullopt;
   const auto is_plain = [&](const BagSpec& bag) { return HasPlainOffsets(bag, inputs); };
   if (!NamedLengthsAgree(inputs) || !std::ranges::all_of(signature_.bags, is_plain)) {
     return std::nullopt;

@@ -24,7 +24,8 @@ class Merger {
 
   // The request's rows, if it may be merged. It may not if the model's rows are not independent or
   // are fixed in number, if it has no rows or fills a batch, or if its sizes or offsets are so odd
-  // that neighbours could change its answer or hide its error.
+  // that neighbours could change its answer or hide its error. One row whose axis the model would
+  // squeeze is such a case.
   std::optional<int64_t> MergeableRows(const Tensors& inputs) const;
 
   // Whether two mergeable requests agree in all but their first axes.

@@ -220,6 +220,11 @@ TEST(MergerTest, LeavesAloneWhatCouldReachIntoANeighbour) {
                    .independent_rows = true};
   EXPECT_EQ(Merger(two, 4).MergeableRows({TensorOf({1}), TensorOf({1, 2})}), std::nullopt);
   EXPECT_THAT(Merger(two, 4).MergeableRows({TensorOf({1}), TensorOf({1})}), Optional(1));
+  Signature squeezing = two;
+  squeezing.squeezes_one_row = true;
+  EXPECT_EQ(Merger(squeezing, 4).MergeableRows({TensorOf({1}), TensorOf({1})}), std::nullopt);
+  EXPECT_THAT(Merger(squeezing, 4).MergeableRows({TensorOf({1, 2}), TensorOf({1, 2})}),
+              Optional(2));
   Signature fixed = two;
   fixed.inputs[1].axes[0].size = 1;
   EXPECT_EQ(Merger(fixed, 4).MergeableRows({TensorOf({1}), TensorOf({1})}), std::nullopt);

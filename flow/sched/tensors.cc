@@ -13,13 +13,10 @@ absl::Status CheckInputs(const Signature& signature, absl::Span<const Tensor> in
     return absl::InvalidArgumentError(
         absl::StrCat("needs ", signature.inputs.size(), " inputs, not ", inputs.size()));
   }
-  const auto fits = [](const AxisSpec& axis, int64_t size) {
-    return axis.size.value_or(size) == size;
-  };
   for (size_t i = 0; i < inputs.size(); ++i) {
     const TensorSpec& spec = signature.inputs[i];
     const Tensor& input = inputs[i];
-    if (input.type() == spec.type && std::ranges::equal(spec.axes, input.shape(), fits)) continue;
+    if (input.type() == spec.type && spec.Admits(input.shape())) continue;
     return absl::InvalidArgumentError(
         absl::StrCat("input '", spec.name, "' must be ", spec.TypeString(), ", not ",
                      NameOf(input.type()), ShapeToString(input.shape())));

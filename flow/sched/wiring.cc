@@ -55,10 +55,28 @@ absl::StatusOr<Wiring::Stage> WireStage(const StageSpec& spec, const Signature& 
 }
 
 bool CanBeEqual(const TensorSpec& a, const TensorSpec& b) {
+  if (a.any_rank || b.any_rank) return a.type == b.type;
   return a.type == b.type &&
          std::ranges::equal(a.axes, b.axes, [](const AxisSpec& x, const AxisSpec& y) {
            return !x.size.has_value() || !y.size.has_value() || x.size == y.size;
          });
+}
+
+// For an input of the pipeline that feeds several stages.
+void AlsoFeed(const TensorSpec& wanted, TensorSpec& input) {
+  input.holds_keys &= wanted.holds_keys;
+  if (!wanted.holds_ids.empty() && wanted.holds_ids != input.holds_ids) {
+    std::vector<bool> either(
+        std::lcm(std::max<size_t>(input.holds_ids.size(), 1), wanted.holds_ids.size()));
+    for (int64_t i = 0; i < std::ssize(either); ++i)
+      either[i] = input.HoldsIdAt(i) || wanted.HoldsIdAt(i);
+    input.holds_ids = std::move(either);
+  }
+  if (wanted.any_rank) return;
+  if (std::exchange(input.any_rank, false)) input.axes = wanted.axes;
+  for (size_t axis = 0; axis < input.axes.size(); ++axis) {
+    if (wanted.axes[axis].size.has_value()) input.axes[axis] = wanted.axes[axis];
+  }
 }
 
 absl::Status Mismatch(std::string_view queue, const TensorSpec& given, const TensorSpec& wanted) {
@@ -93,6 +111,9 @@ class Wirer {
     for (const Port& port : spec_.response) LARDER_RETURN_IF_ERROR(AddResponse(port));
     Signature& signature = wiring_.signature;
     signature.independent_rows = std::ranges::all_of(signatures_, &Signature::independent_rows);
+    signature.separable_rows = std::ranges::all_of(
+        signatures_, [&](const Signature& stage) { return KeepsRowsApart(stage); });
+    signature.squeezes_one_row = std::ranges::any_of(signatures_, &Signature::squeezes_one_row);
     for (size_t i = 0; i < signatures_.size(); ++i) AddBags(signatures_[i], wiring_.stages[i]);
     if (signature.independent_rows && signatures_.size() > 1) NameRowsAlike();
     return std::move(wiring_);
@@ -104,6 +125,14 @@ class Wirer {
     for (const Link& link : links) {
       for (const int position : link.positions) by_queue[link.queue].push_back(specs[position]);
     }
+  }
+
+  // Where there are other stages, their rows could reach an input that is not read row by row.
+  bool KeepsRowsApart(const Signature& stage) const {
+    const auto starts_with_rows = [](const TensorSpec& input) { return input.row_axis == 0; };
+    return stage.independent_rows ||
+           (stage.separable_rows &&
+            (signatures_.size() == 1 || std::ranges::all_of(stage.inputs, starts_with_rows)));
   }
 
   static absl::Status Match(std::string_view queue, const Specs& given, const Specs& wanted) {
@@ -129,10 +158,7 @@ class Wirer {
       if (position == std::ssize(inputs)) inputs.emplace_back(wanted[i]).name = name;
       TensorSpec& input = inputs[position];
       if (!CanBeEqual(input, wanted[i])) return Mismatch(port.queue, input, wanted[i]);
-      input.holds_keys &= wanted[i].holds_keys;
-      for (size_t axis = 0; axis < input.axes.size(); ++axis) {
-        if (wanted[i].axes[axis].size.has_value()) input.axes[axis] = wanted[i].axes[axis];
-      }
+      AlsoFeed(wanted[i], input);
     }
     return absl::OkStatus();
   }
@@ -169,7 +195,7 @@ class Wirer {
     Signature& pipeline = wiring_.signature;
     for (const BagSpec& bag : model.bags) {
       if (!in_request.contains(bag.offsets) || !in_request.contains(bag.values)) {
-        pipeline.independent_rows = false;
+        pipeline.independent_rows = pipeline.separable_rows = false;
         continue;
       }
       const BagSpec outer = {in_request[bag.offsets], in_request[bag.values], bag.has_end};

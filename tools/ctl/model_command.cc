@@ -27,6 +27,8 @@ std::string DescribeInputs(const Signature& signature) {
   TextTable table = {{"INPUT", "TYPE", ""}};
   for (const TensorSpec& input : signature.inputs)
     table.push_back({input.name, input.TypeString(), ""});
+  for (const TensorSpec& input : signature.optional_inputs)
+    table.push_back({input.name, input.TypeString(), "optional"});
   for (const BagSpec& bag : signature.bags) {
     table[bag.values + 1][2] = "in bags that start at " + signature.inputs[bag.offsets].name;
     if (bag.has_end) table[bag.offsets + 1][2] = "with one more for the end";
@@ -42,9 +44,16 @@ std::string DescribeOutputs(const Signature& signature) {
 }
 
 std::string DescribeRows(const Model& model) {
-  if (model.signature().independent_rows) return "ROWS\nindependent, so requests may be merged\n";
-  return absl::StrCat("ROWS\nnot proved independent, so requests are not merged: ",
-                      Printable(model.RowDependence()), "\n");
+  const Signature& signature = model.signature();
+  if (signature.independent_rows) {
+    return absl::StrCat("ROWS\nindependent, so files are split and requests ",
+                        signature.squeezes_one_row ? "of two rows or more " : "", "are merged\n");
+  }
+  return absl::StrCat(
+      signature.separable_rows
+          ? "ROWS\nindependent, so files are split, but requests are not merged: "
+          : "ROWS\nnot proved independent, so files are not split and requests are not merged: ",
+      Printable(model.RowDependence()), "\n");
 }
 
 int64_t BytesOf(const TableReport& report) {

@@ -60,9 +60,11 @@ class Session final : public OnnxRuntimeSession {
         session_(std::move(session)),
         memory_(std::move(memory)) {}
 
-  absl::Status ReadNames() {
+  absl::Status ReadNames(std::vector<std::string> overridden) {
     LARDER_RETURN_IF_ERROR(
         ReadNames(Api().SessionGetInputCount, Api().SessionGetInputName, inputs_));
+    overridden_ = std::move(overridden);
+    for (const std::string& name : overridden_) inputs_.push_back(name.c_str());
     return ReadNames(Api().SessionGetOutputCount, Api().SessionGetOutputName, outputs_);
   }
 
@@ -114,6 +116,7 @@ class Session final : public OnnxRuntimeSession {
   Owned<OrtSession> session_;
   Owned<OrtMemoryInfo> memory_;
   std::vector<std::shared_ptr<char>> name_owners_;
+  std::vector<std::string> overridden_;
   std::vector<const char*> inputs_;
   std::vector<const char*> outputs_;
 };
@@ -121,7 +124,7 @@ class Session final : public OnnxRuntimeSession {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<OnnxRuntimeSession>> OnnxRuntimeSession::Create(
-    const std::string& path, int threads) {
+    const std::string& path, int threads, std::vector<std::string> overridden) {
   const OrtApi& api = Api();
   LARDER_ASSIGN_OR_RETURN(auto environment,
                           Make(api.ReleaseEnv, api.CreateEnv, ORT_LOGGING_LEVEL_FATAL, "larder"));
@@ -136,7 +139,7 @@ absl::StatusOr<std::unique_ptr<OnnxRuntimeSession>> OnnxRuntimeSession::Create(
                                             OrtArenaAllocator, OrtMemTypeDefault));
   auto result =
       std::make_unique<Session>(std::move(environment), std::move(session), std::move(memory));
-  LARDER_RETURN_IF_ERROR(result->ReadNames());
+  LARDER_RETURN_IF_ERROR(result->ReadNames(std::move(overridden)));
   return result;
 }
 

@@ -17,9 +17,9 @@ namespace larder {
 // with ONNX Runtime's message. Thread-safe.
 class OnnxRuntimeSession {
  public:
-  // `threads` counts the caller.
-  static absl::StatusOr<std::unique_ptr<OnnxRuntimeSession>> Create(const std::string& path,
-                                                                    int threads);
+  // `threads` counts the caller. Run takes the `overridden` initializers after the graph's inputs.
+  static absl::StatusOr<std::unique_ptr<OnnxRuntimeSession>> Create(
+      const std::string& path, int threads, std::vector<std::string> overridden = {});
 
   virtual ~OnnxRuntimeSession() = default;
 

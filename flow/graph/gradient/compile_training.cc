@@ -39,6 +39,13 @@ absl::Status CheckGivesScores(const Graph& graph) {
                    "' is ", NameOf(node.type), ToString(node.shape)));
 }
 
+// A step may be left with a single row, which must train as it would among others, even if a
+// Squeeze would drop its axis.
+void KeepAxisOfOneRow(Graph& graph) {
+  const Dims& scores = graph.nodes[graph.outputs[0].node].shape;
+  if (!scores.empty()) graph.requirements.erase({0, IsEqual(scores[0], 1)});
+}
+
 // For each node, whether anything reads it other than as a lookup's table.
 std::vector<bool> IsReadWhole(const Graph& graph) {
   std::vector<bool> whole(graph.nodes.size());
@@ -155,6 +162,7 @@ absl::StatusOr<TrainingPrograms> CompileTraining(const OnnxModel& model, Loss lo
     return Annotate(imported.status(), "what Larder does not run itself has no gradient");
   LARDER_ASSIGN_OR_RETURN(Graph graph, std::move(imported));
   LARDER_RETURN_IF_ERROR(CheckGivesScores(graph));
+  KeepAxisOfOneRow(graph);
   if (optimize) {
     LARDER_ASSIGN_OR_RETURN(graph, FusePooling(graph));
   }

@@ -14,6 +14,7 @@
 #include "flow/graph/layout_ops.h"
 #include "flow/graph/math_ops.h"
 #include "flow/graph/onnx/excerpt.h"
+#include "flow/graph/symbols.h"
 
 namespace larder::graph {
 namespace {
@@ -211,11 +212,10 @@ absl::StatusOr<Value> Delegator::Receive(ValueId value) {
   TensorSpec spec{.name = NameOf(value, model_), .type = static_cast<DType>(type.element_type)};
   for (const AxisSpec& axis : *type.axes) {
     std::string_view name = axis.name;
-    // The tilde sorts last, so that the model's own names survive when symbols are merged.
-    spec.axes.push_back(
-        {axis.size, absl::ConsumePrefix(&name, kSymbolPrefix)
-                        ? std::string(name)
-                        : absl::StrCat("~", spec.name, "[", spec.axes.size(), "]")});
+    spec.axes.push_back({axis.size, absl::ConsumePrefix(&name, kSymbolPrefix)
+                                        ? std::string(name)
+                                        : absl::StrCat(kRunTimeSymbolPrefix, spec.name, "[",
+                                                       spec.axes.size(), "]")});
   }
   Builder& builder = scope_.builder();
   builder.set_origin(absl::StrCat("'", spec.name, "'"));

@@ -97,6 +97,10 @@ absl::Status AddInputs(Scope& scope, const InputShapes& shapes) {
   const OnnxModel& model = scope.model();
   for (size_t i = 0; i < model.inputs.size(); ++i) {
     const TensorSpec& input = model.inputs[i];
+    if (input.any_rank) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("input '", input.name, "' declares no rank; give it a shape in the file"));
+    }
     scope.builder().set_origin(absl::StrCat("input '", input.name, "'"));
     const Value value = scope.builder().Add(InputOp{input.name}, {}, input.type, shapes.Of(input));
     // A program checks the shape of strings, but only the fallback can read them.

@@ -47,7 +47,8 @@ bool InputShapes::SeparateBags(const Graph& graph) {
 
 bool InputShapes::Merge(const Graph& graph) {
   bool merged = false;
-  for (const auto& [sizes, complaint] : graph.requirements) {
+  for (const auto& [sizes, requirement] : graph.requirements) {
+    if (requirement.kind != Requirement::Kind::kNeeded) continue;
     Dim kept = Resolve(sizes.first);
     Dim replaced = Resolve(sizes.second);
     // Of two symbols, the name that sorts first stays.

@@ -9,10 +9,29 @@
 #include "flow/graph/import/rule.h"
 #include "flow/graph/layout_ops.h"
 #include "flow/graph/math_ops.h"
+#include "flow/graph/symbols.h"
 #include "flow/program/size_math.h"
 
 namespace larder::graph {
 namespace {
+
+// A size of 0 means "as in the operand", also where it is computed and only turns out to be 0. The
+// graph takes such a size literally, so that an empty batch stays empty. That is wrong only if
+// ONNX's reading gives another shape, and one that fits.
+void AssumeNoComputedSizeIsCopied(Value x, const Dims& shape) {
+  Dims copied = shape;
+  Dim differences;
+  for (int axis = 0; axis < std::min<int>(x.rank(), std::ssize(shape)); ++axis) {
+    const Dim& own = x.shape()[axis];
+    if (shape[axis].constant().has_value() || shape[axis] == own) continue;
+    copied[axis] = shape[axis] + IsEqual(shape[axis], 0) * own;
+    differences = differences + IsEqual(shape[axis], 0) * Min(own, 1);
+  }
+  if (differences == 0) return;
+  const bool is_open = std::ranges::count(shape, Dim(-1)) > 0;
+  x.builder().AssumeZero(differences * (is_open ? 1 : IsEqual(Product(copied), x.element_count())),
+                         Requirement::Kind::kAssumedForLengths, "a computed size is 0");
+}
 
 Lowered LowerReshape(Call& call) {
   const Value x = call.input(0);
@@ -26,6 +45,7 @@ Lowered LowerReshape(Call& call) {
     LARDER_RETURN_IF_ERROR(CheckedAxis(axis, x.rank()).status());
     shape[axis] = x.shape()[axis];
   }
+  if (!allow_zero) AssumeNoComputedSizeIsCopied(x, shape);
   if (const auto open = std::ranges::find(shape, Dim(-1)); open != shape.end()) {
     *open = 1;
     *open = FloorDivide(x.element_count(), Product(shape));
@@ -42,17 +62,31 @@ Lowered LowerFlatten(Call& call) {
   return Squeeze(GroupAxes(x, axis, x.rank()), 2);
 }
 
+// A graph has one rank for each value, so it assumes that no varying length is 1. Inputs that break
+// this get a graph of their own, in which that length is fixed.
+Lowered SqueezeAll(Value x) {
+  if (!FollowFromInputs(x.shape()))
+    return absl::UnimplementedError("the result's rank is not known until run time");
+  Dims kept;
+  for (const Dim& length : x.shape()) {
+    if (length == 1) continue;
+    kept.push_back(length);
+    x.builder().AssumeZero(IsEqual(length, 1), Requirement::Kind::kAssumedForRank,
+                           absl::StrCat("the result loses an axis if ", length.ToString(),
+                                        " is 1; name the axes to squeeze"));
+  }
+  return Reshape(x, std::move(kept));
+}
+
 Lowered LowerSqueeze(Call& call) {
   Value x = call.input(0);
   std::vector<int> axes;
   if (call.HasList(1, "axes")) {
     LARDER_ASSIGN_OR_RETURN(axes, call.Axes(1, x.rank()));
   }
-  // An axis whose length varies stays, so that a result's rank does not depend on the batch.
-  const bool all = axes.empty();
-  for (int axis = x.rank() - 1; axis >= 0; --axis) {
-    if (all ? x.shape()[axis] == 1 : std::ranges::count(axes, axis) > 0) x = Squeeze(x, axis);
-  }
+  if (axes.empty()) return SqueezeAll(x);
+  std::ranges::sort(axes, std::greater());
+  for (const int axis : axes) x = Squeeze(x, axis);
   return x;
 }
 

@@ -66,18 +66,26 @@ cc_library(
 )
 
 cc_library(
-    name = "independent_rows",
+    name = "input_facts",
     srcs = [
         "batch_axes.cc",
         "batch_axes.h",
+        "float_ids.cc",
+        "float_ids.h",
         "independent_rows.cc",
+        "independent_rows.h",
+        "input_facts.cc",
+        "row_axes.cc",
+        "row_axes.h",
     ],
-    hdrs = ["independent_rows.h"],
+    hdrs = ["input_facts.h"],
     deps = [
+        ":lookup_origin",
         "//base:status",
         "//flow:signature",
         "//flow/graph:ir",
         "//flow/graph:symbols",
+        "//flow/program:program_proto",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",

@@ -1,6 +1,7 @@
 #include "flow/graph/lowering/batch_axes.h"
 
 #include <algorithm>
+#include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -14,34 +15,26 @@ namespace {
 
 using Replacements = std::map<std::string, Dim>;
 
-enum class Role : uint8_t { kRows, kValues, kStarts, kBounds };
+enum class Role : uint8_t { kShared, kRows, kValues, kStarts, kBounds };
 
 struct Input {
+  const Dim& length() const { return node->shape[axis]; }
+
   NodeId id = 0;
   const Node* node = nullptr;
-  Role role = Role::kRows;
+  Role role = Role::kShared;
+  int axis = 0;
 };
 
 absl::Status Refuse(const Input& input, std::string_view cause) {
   return absl::FailedPreconditionError(absl::StrCat(input.node->origin, " ", cause));
 }
 
-absl::StatusOr<std::vector<Input>> InputsOf(const Graph& graph) {
-  std::vector<Input> inputs;
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    const Node& node = graph.nodes[id];
-    if (!node.Is<InputOp>()) continue;
-    inputs.push_back({id, &node});
-    if (node.rank() == 0 || node.shape[0].symbol() == nullptr)
-      return Refuse(inputs.back(), "has no first axis that varies");
-  }
-  return inputs;
-}
-
 absl::Status MarkBags(absl::Span<const BagSpec> bags, std::vector<Input>& inputs, BatchAxes& axes) {
   for (const BagSpec& bag : bags) {
     const Role offsets = bag.has_end ? Role::kBounds : Role::kStarts;
-    const Dim& values = inputs[bag.values].node->shape[0];
+    const Dim& values = inputs[bag.values].length();
+    if (values.symbol() == nullptr) return Refuse(inputs[bag.values], "has a fixed length");
     const Dim& indexed = axes.offsets.try_emplace(inputs[bag.offsets].id, values).first->second;
     for (const auto& [position, role] :
          {std::pair(bag.values, Role::kValues), std::pair(bag.offsets, offsets)}) {
@@ -55,70 +48,86 @@ absl::Status MarkBags(absl::Span<const BagSpec> bags, std::vector<Input>& inputs
   return absl::OkStatus();
 }
 
-// Returns what the lengths of offsets with an end stand for.
+// Returns what the symbols of the inputs' row axes stand for, when all have the same rows.
 absl::StatusOr<Replacements> FindRows(const std::vector<Input>& inputs, BatchAxes& axes) {
   auto first = std::ranges::find_if(inputs, [](const Input& input) {
     return input.role == Role::kRows || input.role == Role::kStarts;
   });
   if (first == inputs.end()) first = std::ranges::find(inputs, Role::kBounds, &Input::role);
   if (first == inputs.end()) return absl::FailedPreconditionError("no input has rows");
-  axes.rows = first->node->shape[0];
+  axes.rows = first->length();
+  if (first->role == Role::kBounds && axes.has_fixed_rows()) axes.rows = axes.rows - 1;
+  if (ProvablyAtMost(axes.rows, 0)) return Refuse(*first, "has no rows");
 
-  Replacements ends;
+  Replacements lengths;
   for (const Input& input : inputs) {
-    if (input.role == Role::kValues) continue;
-    const Dim& length = input.node->shape[0];
-    if (axes.symbols.contains(*length.symbol()))
+    if (input.role == Role::kValues || input.role == Role::kShared) continue;
+    const std::string* symbol = input.length().symbol();
+    if (symbol != nullptr && axes.symbols.contains(*symbol))
       return Refuse(input, "must be as long as a bag's values");
-    if (input.role == Role::kBounds && (first->role == Role::kBounds || length != axes.rows)) {
-      ends.emplace(*length.symbol(), axes.rows + 1);
-    } else if (input.role == Role::kBounds || length != axes.rows) {
-      return Refuse(input, absl::StrCat("need not have as many rows as ", first->node->origin));
+    const Dim needed = input.role == Role::kBounds ? axes.rows + 1 : axes.rows;
+    const Dim& length =
+        symbol == nullptr ? input.length() : lengths.emplace(*symbol, needed).first->second;
+    if (length != needed)
+      return Refuse(input, absl::StrCat("cannot have as many rows as ", first->node->origin));
+  }
+  if (!axes.has_fixed_rows()) axes.symbols.insert(*axes.rows.symbol());
+  return lengths;
+}
+
+// Formulas take a length to be 0 or more, so counting the rows from `least` for a moment simplifies
+// them for a batch that has at least that many.
+Dim Simplify(const Dim& dim, const Replacements& lengths, const Dim& rows, int64_t least = 1) {
+  Dim in_rows = Substitute(dim, lengths);
+  if (rows.symbol() == nullptr) return in_rows;
+  const Dim from_least = Substitute(in_rows, {{*rows.symbol(), rows + least}});
+  return Substitute(from_least, {{*rows.symbol(), rows - least}});
+}
+
+absl::Status CheckRequirements(const Graph& graph, const Replacements& lengths, BatchAxes& axes) {
+  for (const auto& [sizes, requirement] : graph.requirements) {
+    // Inputs that break it get another graph, which has to be proved in its turn.
+    if (requirement.kind == Requirement::Kind::kAssumedForLengths) continue;
+    const Dim difference = Simplify(sizes.first - sizes.second, lengths, axes.rows);
+    if (difference == 0) continue;
+    if (requirement.kind == Requirement::Kind::kAssumedForRank) {
+      if (Simplify(difference, {}, axes.rows, /*least=*/2) != 0)
+        return absl::FailedPreconditionError(requirement.complaint);
+      axes.squeezes_one_row = true;
+      continue;
+    }
+    // A difference of so much for each row is zero for every number of rows, or for none.
+    if (Mentions({difference}, axes.symbols) &&
+        Mentions({FloorDivide(difference, axes.rows)}, axes.symbols)) {
+      return absl::FailedPreconditionError(
+          absl::StrCat("some sizes of the batch are refused, by ", requirement.complaint));
     }
   }
-  axes.symbols.insert(*axes.rows.symbol());
-  return ends;
-}
-
-// Formulas take a length to be 0 or more, so counting the rows from 1 for a moment simplifies them
-// for a request that has some.
-Dim Simplify(const Dim& dim, const Replacements& ends, const Dim& rows) {
-  const Dim from_one = Substitute(Substitute(dim, ends), {{*rows.symbol(), rows + 1}});
-  return Substitute(from_one, {{*rows.symbol(), rows - 1}});
-}
-
-void Rewrite(const Replacements& ends, const Dim& rows, Graph& graph) {
-  const auto rewrite = [&](Dims& dims) {
-    for (Dim& dim : dims) dim = Simplify(dim, ends, rows);
-  };
-  for (Node& node : graph.nodes) {
-    rewrite(node.shape);
-    if (auto* sizes = std::get_if<SizesOp>(&node.op)) rewrite(sizes->values);
-    if (auto* slice = std::get_if<SliceOp>(&node.op)) rewrite(slice->starts);
-  }
+  return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<BatchAxes> BatchAxes::Find(absl::Span<const BagSpec> bags, Graph& graph) {
+absl::StatusOr<BatchAxes> BatchAxes::Find(absl::Span<const BagSpec> bags, const RowAxes& row_axes,
+                                          Graph& graph) {
   BatchAxes axes;
-  LARDER_ASSIGN_OR_RETURN(std::vector<Input> inputs, InputsOf(graph));
+  std::vector<Input> inputs;
+  for (const NodeId id : InputsOf(graph)) {
+    const std::optional<int> axis = row_axes[inputs.size()];
+    inputs.push_back(
+        {id, &graph.nodes[id], axis.has_value() ? Role::kRows : Role::kShared, axis.value_or(0)});
+    if (axis.has_value()) axes.inputs[id] = *axis;
+  }
   LARDER_RETURN_IF_ERROR(MarkBags(bags, inputs, axes));
-  LARDER_ASSIGN_OR_RETURN(const Replacements ends, FindRows(inputs, axes));
-  Rewrite(ends, axes.rows, graph);
+  LARDER_ASSIGN_OR_RETURN(const Replacements lengths, FindRows(inputs, axes));
+  RewriteFormulas([&](const Dim& dim) { return Simplify(dim, lengths, axes.rows); }, graph);
   for (const Input& input : inputs) {
-    if (Mentions(absl::MakeConstSpan(input.node->shape).subspan(1), axes.symbols))
-      return Refuse(input, "has a later axis that grows with the batch");
+    Dims others = input.node->shape;
+    if (input.role != Role::kShared) others.erase(others.begin() + input.axis);
+    if (Mentions(others, axes.symbols))
+      return Refuse(input, "has an axis besides its rows that grows with the batch");
   }
-  for (const auto& [sizes, complaint] : graph.requirements) {
-    // A difference of so much for each row is zero for every number of rows, or for none.
-    const Dim difference = Simplify(sizes.first - sizes.second, ends, axes.rows);
-    if (Mentions({difference}, axes.symbols) &&
-        Mentions({FloorDivide(difference, axes.rows)}, axes.symbols)) {
-      return absl::FailedPreconditionError(
-          absl::StrCat("some sizes of the batch are refused, by ", complaint));
-    }
-  }
+  LARDER_RETURN_IF_ERROR(CheckRequirements(graph, lengths, axes));
   return axes;
 }
 

@@ -1,6 +1,10 @@
 // Each node gets a form, which says how its value in a merged batch is made of its values in the
 // requests by themselves. A rule for each operation derives the form from those of the operands,
 // and the proof fails at the first node for which no rule gives one.
+//
+// A model that was exported for one batch size has no symbol that would show where its rows are, so
+// the rules are tried on each axis. Its constants may have a part for each position in the batch,
+// which lets no row see another.
 
 #include "flow/graph/lowering/independent_rows.h"
 
@@ -11,8 +15,6 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "base/status.h"
-#include "flow/graph/lowering/batch_axes.h"
 #include "flow/graph/symbols.h"
 
 namespace larder::graph {
@@ -65,7 +67,7 @@ Dim ElementsAfter(const Node& node, int axis) {
 
 class Prover {
  public:
-  Prover(const Graph& graph, BatchAxes axes) : graph_(graph), axes_(std::move(axes)) {}
+  Prover(const Graph& graph, const BatchAxes& axes) : graph_(graph), axes_(axes) {}
 
   absl::Status Run() {
     for (NodeId id = 0; id < graph_.size(); ++id) {
@@ -78,7 +80,7 @@ class Prover {
       forms_.push_back(*std::move(form));
     }
     for (const Output& output : graph_.outputs) {
-      if (forms_[output.node].kind == Kind::kItems &&
+      if (forms_[output.node].kind == Kind::kItems && forms_[output.node].axis == 0 &&
           graph_.nodes[output.node].shape[0] == axes_.rows) {
         continue;
       }
@@ -99,9 +101,11 @@ class Prover {
   }
 
   Form OfInput(NodeId id) const {
-    const Dim& length = graph_.nodes[id].shape[0];
+    const auto axis = axes_.inputs.find(id);
+    if (axis == axes_.inputs.end()) return {};
+    const Dim& length = graph_.nodes[id].shape[axis->second];
     const auto values = axes_.offsets.find(id);
-    if (values == axes_.offsets.end()) return {Kind::kItems, length, 0, 1};
+    if (values == axes_.offsets.end()) return {Kind::kItems, length, axis->second, 1};
     return {length == axes_.rows ? Kind::kStarts : Kind::kBounds, values->second};
   }
 
@@ -117,12 +121,20 @@ class Prover {
         if (!has_items && Varies({slice->starts[axis]})) return std::nullopt;
       }
     }
-    if (form->kind == Kind::kShared) {
-      const auto is_shared = [&](NodeId id) { return forms_[id].kind == Kind::kShared; };
-      return std::ranges::all_of(node.inputs, is_shared) ? form : std::nullopt;
+    if (form->kind == Kind::kItems) return Confirmed(node, *form);
+    const auto is_shared = [&](NodeId id) { return forms_[id].kind == Kind::kShared; };
+    if (std::ranges::all_of(node.inputs, is_shared)) return form;
+    for (int axis = 0; axes_.has_fixed_rows() && axis < node.rank(); ++axis) {
+      form = Confirmed(node, {Kind::kItems, axes_.rows, axis});
+      if (form.has_value()) return form;
     }
-    const bool holds = KeepsItemsApart(node, *form) && InnerOf(node, *form).has_value();
-    return holds ? form : std::nullopt;
+    return std::nullopt;
+  }
+
+  // `form` with its `outer`, if the node has that form.
+  Verdict Confirmed(const Node& node, Form form) const {
+    const bool holds = KeepsItemsApart(node, form) && InnerOf(node, form).has_value();
+    return holds ? Verdict(form) : std::nullopt;
   }
 
   Verdict OfSizes(const Dims& values) const {
@@ -165,6 +177,7 @@ class Prover {
   bool KeepsItemsApart(const Node& node, Form& form) const {
     const int axis = form.axis;
     const auto has_items_at = [&](size_t index, int at) {
+      if (IsShared(node, index)) return form.count.constant().has_value();
       return Follows(node, index, at, form) && Operand(node, index).shape[at] == node.shape[axis];
     };
     const auto aligned = [&](size_t index) { return has_items_at(index, axis); };
@@ -174,6 +187,16 @@ class Prover {
       return index == node.inputs.size();
     };
 
+    if (const auto* foreign = node.As<ForeignOp>()) {
+      const auto sources = foreign->input_axes.find(axis);
+      if (sources == foreign->input_axes.end()) return false;
+      for (size_t index = 0; index < node.inputs.size(); ++index) {
+        const int at = sources->second[index];
+        const bool serves_all = at == ForeignOp::kNoAxis || Operand(node, index).shape[at] == 1;
+        if (serves_all ? !IsShared(node, index) : !has_items_at(index, at)) return false;
+      }
+      return true;
+    }
     if (node.Is<ReshapeOp>()) return Reshapes(node, form);
     if (node.Is<SliceOp>()) return Follows(node, 0, axis, form) && Slices(node, form);
     if (node.Is<LookupOp>()) return PoolsEqualBags(node, form);
@@ -331,15 +354,14 @@ class Prover {
   }
 
   const Graph& graph_;
-  const BatchAxes axes_;
+  const BatchAxes& axes_;
   std::vector<Form> forms_;
 };
 
 }  // namespace
 
-absl::Status ProveIndependentRows(Graph graph, absl::Span<const BagSpec> bags) {
-  LARDER_ASSIGN_OR_RETURN(BatchAxes axes, BatchAxes::Find(bags, graph));
-  return Prover(graph, std::move(axes)).Run();
+absl::Status ProveIndependentRows(const Graph& graph, const BatchAxes& axes) {
+  return Prover(graph, axes).Run();
 }
 
 }  // namespace larder::graph

@@ -1,19 +1,18 @@
-// Proving that requests may be merged into one batch.
+// Proving that a batch gives what its parts give.
 
 #ifndef LARDER_FLOW_GRAPH_LOWERING_INDEPENDENT_ROWS_H_
 #define LARDER_FLOW_GRAPH_LOWERING_INDEPENDENT_ROWS_H_
 
 #include "absl/status/status.h"
-#include "absl/types/span.h"
 #include "flow/graph/ir.h"
-#include "flow/signature.h"
+#include "flow/graph/lowering/batch_axes.h"
 
 namespace larder::graph {
 
-// OK only if Signature::independent_rows is certain to hold of the graph with these bags, for
-// requests of one row or more. Otherwise FailedPrecondition, naming the first input or node that
-// defeats the proof.
-absl::Status ProveIndependentRows(Graph graph, absl::Span<const BagSpec> bags);
+// OK only if each row of the outputs is certain to depend on no other row of the inputs. Otherwise
+// FailedPrecondition, naming the first node that defeats the proof. `graph` is as BatchAxes::Find
+// left it.
+absl::Status ProveIndependentRows(const Graph& graph, const BatchAxes& axes);
 
 }  // namespace larder::graph
 

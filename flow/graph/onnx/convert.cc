@@ -119,9 +119,11 @@ class Converter {
       tensors_[value] = &tensor;
     }
     for (const onnx::ValueInfoProto& input : proto.input()) {
-      // Old exporters list the weights among the inputs too.
       const auto known = scope.values.find(input.name());
-      if (known != scope.values.end() && tensors_.contains(known->second)) continue;
+      if (known != scope.values.end() && tensors_.contains(known->second)) {
+        if (scope.depth == 0) NoteOptionalInput(input, known->second);
+        continue;
+      }
       LARDER_ASSIGN_OR_RETURN(graph.inputs.emplace_back(), Define(input.name(), scope));
       if (scope.depth == 0) {
         inputs_.push_back(&input);
@@ -135,6 +137,14 @@ class Converter {
       if (scope.depth > 0) graph.output_types.push_back(output.type().SerializeAsString());
     }
     return SortGraph(graph);
+  }
+
+  // Before IR version 4 every initializer had to be listed as an input, and was constant all the
+  // same. No caller could supply an input of a type that Larder lacks.
+  void NoteOptionalInput(const onnx::ValueInfoProto& input, ValueId value) {
+    absl::StatusOr<TensorSpec> spec = DecodePort(input);
+    if (proto_.ir_version() >= 4 && spec.ok())
+      model_.optional_inputs.push_back({*std::move(spec), value});
   }
 
   absl::Status ConvertNodes(const Nodes& nodes, Scope& scope, OnnxGraph& graph) {
@@ -285,7 +295,8 @@ class Converter {
             absl::StrCat("output '", output.name(), "' is not a tensor"));
       }
       const absl::StatusOr<TensorSpec> spec = DecodePort(output);
-      model_.declared_outputs.push_back(spec.ok() ? std::optional(*spec) : std::nullopt);
+      model_.declared_outputs.push_back(spec.ok() && !spec->any_rank ? std::optional(*spec)
+                                                                     : std::nullopt);
     }
     return model_.graph.outputs.empty() ? absl::InvalidArgumentError("the model has no outputs")
                                         : absl::OkStatus();

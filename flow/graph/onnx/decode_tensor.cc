@@ -61,9 +61,11 @@ absl::Status WrongLength(const Weight& weight, size_t length) {
 absl::Status LocateExternalData(const onnx::TensorProto& tensor, DataFiles& files,
                                 std::optional<int64_t> usual_length, Weight& weight) {
   std::string location;
+  std::string checksum;
   std::optional<int64_t> length = usual_length;
   for (const onnx::StringStringEntryProto& entry : tensor.external_data()) {
     if (entry.key() == "location") location = entry.value();
+    if (entry.key() == "checksum") checksum = entry.value();
     if (entry.key() != "offset" && entry.key() != "length") continue;
     int64_t& number = entry.key() == "offset" ? weight.offset : length.emplace();
     if (!absl::SimpleAtoi(entry.value(), &number) || number < 0) {
@@ -80,7 +82,7 @@ absl::Status LocateExternalData(const onnx::TensorProto& tensor, DataFiles& file
         "external data: ", weight.file->path(), " is too short: it has ", weight.file->size(),
         " bytes, and ", weight.size, " are needed at offset ", weight.offset));
   }
-  return absl::OkStatus();
+  return checksum.empty() ? absl::OkStatus() : files.CheckChecksum(weight, checksum);
 }
 
 }  // namespace
@@ -153,11 +155,10 @@ absl::StatusOr<onnx::TensorProto> TensorFromAttribute(const onnx::AttributeProto
 absl::StatusOr<TensorSpec> DecodePort(const onnx::ValueInfoProto& port) {
   if (!port.type().has_tensor_type()) return absl::UnimplementedError("it is not a tensor");
   const onnx::TypeProto::Tensor& tensor = port.type().tensor_type();
-  if (!tensor.has_shape()) return absl::UnimplementedError("the model does not give its rank");
   if (tensor.shape().dim_size() > kMaxRank) {
     return absl::UnimplementedError(absl::StrCat("it has more than ", kMaxRank, " axes"));
   }
-  TensorSpec spec{.name = port.name()};
+  TensorSpec spec{.name = port.name(), .any_rank = !tensor.has_shape()};
   LARDER_ASSIGN_OR_RETURN(spec.type, DecodeElementType(tensor.elem_type()));
   for (const onnx::TensorShapeProto::Dimension& dim : tensor.shape().dim()) {
     // Some converters write -1, "?" or "None" for any size at all.

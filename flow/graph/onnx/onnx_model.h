@@ -73,13 +73,21 @@ struct OtherWeight {
   std::optional<Weight> bytes;
 };
 
+// An input that has an initializer for its default. The graph reads `value` as a weight.
+struct OptionalInput {
+  TensorSpec spec;
+  ValueId value = kAbsent;
+};
+
 struct OnnxModel {
   // Of ONNX's own domain.
   int64_t opset = 0;
   std::map<std::string, int64_t> other_opsets;
   OnnxGraph graph;
-  // For each of the graph's inputs. An axis without a size has a name.
+  // For each of the graph's inputs. An axis without a size has a name. An input of any rank has no
+  // axes, and must be given some before the model is compiled.
   std::vector<TensorSpec> inputs;
+  std::vector<OptionalInput> optional_inputs;
   // For each of its outputs, what the file declares, if that is complete. Nothing checks it.
   std::vector<std::optional<TensorSpec>> declared_outputs;
   // By ValueId. Each is unique: a name that the file repeats gets a suffix.

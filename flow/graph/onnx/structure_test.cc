@@ -82,7 +82,7 @@ TEST_F(StructureTest, RefusesPortsThatAreNoTensorsOfKnownTypes) {
   };
   EXPECT_THAT(with("complex64[N]", "float"),
               Refuses(kUnimplemented, "input 'x': element type COMPLEX64"));
-  EXPECT_THAT(with("float[]", "float"), Refuses(kUnimplemented, "rank"));
+  LARDER_EXPECT_OK(with("float[]", "float"));
   EXPECT_THAT(with("float[1,1,1,1,1,1,1,1,1]", "float"), Refuses(kUnimplemented, "8 axes"));
   EXPECT_THAT(with("seq(float[N])", "float"), Refuses(kUnimplemented, "input 'x'"));
   EXPECT_THAT(with("float", "seq(float[N])"), Refuses(kUnimplemented, "output 'y'"));

@@ -137,13 +137,13 @@ class Splitter {
       piece.outputs.push_back(wanted);
       needed[wanted.id] = true;
     }
-    for (const auto& [sizes, complaint] : graph_.requirements) {
+    for (const auto& [sizes, requirement] : graph_.requirements) {
       int earliest = 0;
       ForEachSymbol({sizes.first, sizes.second}, [&](const std::string& name) {
         earliest = std::max(earliest, LevelOfSymbol(name));
       });
       if (earliest != level) continue;
-      cut.requirements.emplace(sizes, complaint);
+      cut.requirements.emplace(sizes, requirement);
       ForEachSymbol({sizes.first, sizes.second}, need_symbol);
     }
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
@@ -193,7 +193,7 @@ class Splitter {
     for (int axis = 0; axis < node.rank(); ++axis) {
       Dim& dim = input.shape[axis];
       if (dim.symbol() == nullptr && !dim.constant().has_value())
-        dim = Dim::Symbol(absl::StrCat("~", name, "[", axis, "]"));
+        dim = Dim::Symbol(absl::StrCat(kRunTimeSymbolPrefix, name, "[", axis, "]"));
     }
     const NodeId added = Append(input, cut);
     if (input.shape == node.shape) return added;

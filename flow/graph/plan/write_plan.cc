@@ -9,22 +9,16 @@
 #include <vector>
 
 #include "base/status.h"
+#include "flow/graph/lowering/input_facts.h"
 #include "flow/graph/onnx/excerpt.h"
 #include "flow/graph/plan/split.h"
+#include "flow/graph/plan/whole_graph.h"
 #include "flow/graph/table_layout.h"
 
 namespace larder::graph {
 namespace {
 
 using program::Program;
-
-template <typename Visitor>
-void ForEachLookup(Program& program, Visitor visit) {
-  for (program::Instruction& instruction : *program.mutable_run()) {
-    if (!instruction.has_lookups()) continue;
-    for (program::Lookup& lookup : *instruction.mutable_lookups()->mutable_lookups()) visit(lookup);
-  }
-}
 
 // For each weight that is read other than by lookups, a node that does.
 std::map<std::string, std::string> WholeReadersOf(const std::vector<Piece>& pieces,
@@ -67,21 +61,18 @@ void ListWholeTables(const MixedGraph& mixed, const OnnxModel& model, Program& p
 // Gives each program the tables of all, so that one row source serves them.
 void ShareTables(const std::map<std::string, std::string>& whole_readers,
                  std::vector<Program>& programs) {
-  google::protobuf::RepeatedPtrField<program::Table> tables;
-  std::map<std::string, int> positions;
-  for (Program& program : programs) {
+  Tables tables;
+  std::set<std::string> listed;
+  for (const Program& program : programs) {
     for (const program::Table& table : program.tables()) {
-      if (!positions.emplace(table.name(), tables.size()).second) continue;
+      if (!listed.insert(table.name()).second) continue;
       program::Table& shared = *tables.Add() = table;
       if (const auto reader = whole_readers.find(table.name()); reader != whole_readers.end())
         shared.set_read_whole_by(reader->second);
     }
-    ForEachLookup(program, [&](program::Lookup& lookup) {
-      lookup.set_table(positions[program.tables(static_cast<int>(lookup.table())).name()]);
-    });
   }
   for (Program& program : programs) {
-    *program.mutable_tables() = tables;
+    ReplaceTables(tables, program);
     SpreadTables(program);
   }
 }
@@ -169,6 +160,7 @@ absl::StatusOr<fallback::Plan> WritePlan(
       if (programs.size() > 1) BlameOnlyRowsOfTheModel(row_counts, programs.back());
     }
   }
+  WriteInputFacts(WholeGraphOf(mixed, model), programs.front());
   ListWholeTables(mixed, model, programs.front());
   ShareTables(WholeReadersOf(pieces, model), programs);
   auto next = programs.begin();

@@ -68,14 +68,18 @@ struct Known {
 
 class Generator {
  public:
-  explicit Generator(uint32_t seed) : random_(seed) {}
+  Generator(uint32_t seed, Export style)
+      : random_(seed), is_careless_(style == Export::kCareless) {}
 
   RandomGraph Run() {
     const Length n = kRandomGraphBatches;
     const Length s = kRandomGraphSteps;
     values_ = {{"x", {n, Fixed(4)}}, {"y", {n, s, Fixed(4)}}};
     values_.push_back({Node("Gather($table[5,4], ids)"), {n, s, Fixed(4)}});
+    for (size_t i = 0; i < n.size(); ++i) graph_.lengths[i] = {{"N", n[i]}, {"S", s[i]}};
+    if (is_careless_) AddCarelessInputs();
     for (int64_t wanted = Between(2, 14); wanted > 0;) {
+      if (is_careless_ && OneIn(5)) SqueezeWithoutAxes(Pick(values_));
       const size_t before = text_.size();
       const Known x = OneIn(4) ? Pick(values_) : values_.back();
       const std::optional<Known> result = (this->*Pick(kSteps))(x);
@@ -90,8 +94,9 @@ class Generator {
     for (size_t i = 2; i + 1 < values_.size(); ++i) {
       if (OneIn(5)) outputs.push_back(values_[i].name);
     }
-    graph_.text = StrCat("(float[N, 4] x, float[N, S, 4] y, int64[N, S] ids) => (",
-                         absl::StrJoin(outputs, ", "), ") {\n", text_, "}");
+    outputs.insert(outputs.end(), squeezed_.begin(), squeezed_.end());
+    graph_.text = StrCat("(float[N, 4] x, float[N, S, 4] y, int64[N, S] ids", more_inputs_,
+                         ") => (", absl::StrJoin(outputs, ", "), ") {\n", text_, "}");
     return graph_;
   }
 
@@ -141,6 +146,40 @@ class Generator {
     for (const Length& length : x.shape) {
       for (size_t i = 0; i < length.size(); ++i) graph_.defeats_reference[i] |= length[i] == 0;
     }
+  }
+
+  // One user against all rows, a second history, and defaults for a table and a bias.
+  void AddCarelessInputs() {
+    const Length n = kRandomGraphBatches;
+    const Length s = kRandomGraphSteps;
+    Length users = n;
+    Length other_steps = s;
+    for (size_t i = 0; i < n.size(); ++i) {
+      if (OneIn(2)) users[i] = 1;
+      if (OneIn(2)) other_steps[i] = Between(1, 3);
+      graph_.lengths[i].insert({{"user[0]", users[i]}, {"history[1]", other_steps[i]}});
+    }
+    more_inputs_ = ", float[N, 4] user, int64[N, S] history, float[4] bias, float[5, 4] table";
+    for (const char* name : {"bias", "table"}) {
+      if (OneIn(2)) graph_.supplied.emplace_back(name);
+    }
+    const std::string biased = Node("Add(user, $bias[4])");
+    values_.push_back({Node(Substitute("Add(x, $0)", biased)), {n, Fixed(4)}, 3 * kLargestInput});
+    const std::string rows = Node("Gather(table, history)");
+    values_.push_back({rows, {n, other_steps, Fixed(4)}});
+    values_.push_back(
+        {Node(Substitute("Concat<axis=1>(y, $0)", rows)), {n, s + other_steps, Fixed(4)}});
+  }
+
+  // The rank differs from one pair of lengths to the next, so the value goes to an output, through
+  // an operator whose result shows which axes were left.
+  void SqueezeWithoutAxes(const Known& x) {
+    if (!x.whole) return;
+    const std::string left = Node(Substitute("Squeeze($0)", x.name));
+    const std::string padded = Node(Substitute("Unsqueeze($0, #[$1])", left, OneIn(2) ? 0 : -1));
+    squeezed_.push_back(Node(Substitute(Word({"Neg($0)", "Transpose($0)", "Shape($0)",
+                                              "CumSum($1, #0)", "CumSum($1, #-1)", "Flatten($1)"}),
+                                        left, padded)));
   }
 
   // An earlier value that stretches to the shape of `x`, or a weight that does.
@@ -398,6 +437,9 @@ class Generator {
       &Generator::Lookup, &Generator::Index,  &Generator::Count,     &Generator::Dense};
 
   std::mt19937 random_;
+  const bool is_careless_;
+  std::string more_inputs_;
+  std::vector<std::string> squeezed_;  // Further outputs.
   std::vector<Known> values_;
   std::string text_;  // The nodes.
   RandomGraph graph_;
@@ -406,6 +448,6 @@ class Generator {
 
 }  // namespace
 
-RandomGraph MakeRandomGraph(uint32_t seed) { return Generator(seed).Run(); }
+RandomGraph MakeRandomGraph(uint32_t seed, Export style) { return Generator(seed, style).Run(); }
 
 }  // namespace larder

@@ -150,13 +150,20 @@ absl::StatusOr<std::shared_ptr<const Model>> Trial::Load(Way way) {
     LARDER_ASSIGN_OR_RETURN(
         model, RuntimeFor(way).Load(path_, {.optimize = optimize, .fallback = fallback_}));
     RuntimeFor(way).Unload(path_);
+    if (supplied_.empty()) return model;
+    std::map<std::string, int> ranks;
+    for (const TensorSpec& input : model->signature().optional_inputs) {
+      if (std::ranges::count(supplied_, input.name) > 0)
+        ranks[input.name] = static_cast<int>(input.axes.size());
+    }
+    LARDER_ASSIGN_OR_RETURN(model, std::exchange(model, nullptr)->WithInputs(ranks));
   }
   return model;
 }
 
 absl::Status Trial::LoadInOnnxRuntime() {
   if (reference_ == nullptr) {
-    LARDER_ASSIGN_OR_RETURN(reference_, OnnxRuntimeSession::Create(path_, 1));
+    LARDER_ASSIGN_OR_RETURN(reference_, OnnxRuntimeSession::Create(path_, 1, supplied_));
   }
   return absl::OkStatus();
 }
@@ -183,7 +190,10 @@ absl::StatusOr<Tensors> Trial::MakeInputs(const AxisLengths& lengths) {
   for (const TensorSpec& spec : model->signature().inputs) {
     Shape shape;
     for (const AxisSpec& axis : spec.axes) {
-      shape.push_back(axis.size.has_value() ? *axis.size : lengths.at(axis.name));
+      const auto own = lengths.find(absl::StrCat(spec.name, "[", shape.size(), "]"));
+      shape.push_back(own != lengths.end()    ? own->second
+                      : axis.size.has_value() ? *axis.size
+                                              : lengths.at(axis.name));
     }
     inputs.push_back(Seeded(spec.type, shape, inputs.size()));
   }

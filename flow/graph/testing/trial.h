@@ -8,6 +8,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -48,6 +49,10 @@ class Trial {
   // Lets the loads that follow use ONNX Runtime for what Larder lacks.
   void AllowFallback() { fallback_ = true; }
 
+  // Makes the loads that follow take these optional inputs, in this order, after the others. The
+  // names ascend.
+  void Supply(std::vector<std::string> names) { supplied_ = std::move(names); }
+
   absl::StatusOr<std::shared_ptr<const Model>> Load(Way way = Way::kCpu);
   absl::Status LoadInOnnxRuntime();
 
@@ -55,7 +60,8 @@ class Trial {
   // the failure to load. With `places`, "cpu " or "sim:0 " comes first.
   std::vector<std::string> Actions(Way way = Way::kCpu, bool places = false);
 
-  // Seeded: floats are whole numbers in [-3, 3], and integers lie in [0, 4].
+  // Seeded: floats are whole numbers in [-3, 3], and integers lie in [0, 4]. A length under a key
+  // such as "x[1]" goes to that axis of that input, whatever its name.
   absl::StatusOr<Tensors> MakeInputs(const AxisLengths& lengths);
 
   absl::StatusOr<Tensors> Run(const Tensors& inputs, Way way = Way::kCpu);
@@ -73,6 +79,7 @@ class Trial {
   TempFolder folder_;
   std::string path_;
   bool fallback_ = false;
+  std::vector<std::string> supplied_;
   std::map<Way, std::shared_ptr<const Model>> models_;
   std::unique_ptr<OnnxRuntimeSession> reference_;
 };

@@ -1,6 +1,7 @@
 #include "flow/model/service/service.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <utility>
 #include <vector>
@@ -33,20 +34,24 @@ struct Member {
 class PipelineService final : public Service {
  public:
   PipelineService(std::shared_ptr<OnnxLoader> onnx, std::unique_ptr<sched::Pipeline> pipeline)
-      : onnx_(std::move(onnx)), pipeline_(std::move(pipeline)) {
+      : onnx_(std::move(onnx)), pipeline_(std::move(pipeline)), signature_(pipeline_->signature()) {
     std::set<const Model*> seen;
     for (const sched::StageStats& stage : pipeline_->stats().stages) {
       for (const sched::ReplicaStats& replica : stage.replicas) {
         OnnxLoader::Loaded loaded = onnx_->Find(replica.model_id);
         if (loaded.model == nullptr || !seen.insert(loaded.model.get()).second) continue;
         const bool is_copy = !members_.empty() && members_.back().stage == stage.name;
+        for (const TensorSpec& optional : loaded.model->signature().optional_inputs) {
+          if (std::ranges::count(signature_.inputs, optional.name, &TensorSpec::name) == 0)
+            signature_.optional_inputs.push_back(optional);
+        }
         members_.push_back({stage.name, std::move(loaded), is_copy});
       }
     }
   }
 
   sched::Pipeline& pipeline() const override { return *pipeline_; }
-  const Signature& signature() const override { return pipeline_->signature(); }
+  const Signature& signature() const override { return signature_; }
 
   absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs,
                                           const RunOptions& options) const override {
@@ -68,6 +73,16 @@ class PipelineService final : public Service {
 
   // Only a stage knows its own inputs. It fetches ahead for the requests that wait at it.
   void Prefetch(absl::Span<const Tensor> /*inputs*/) const override {}
+
+  absl::StatusOr<std::shared_ptr<const Model>> WithInputs(
+      const std::map<std::string, int>& ranks) const override {
+    for (const auto& [name, rank] : ranks) {
+      if (std::ranges::count(signature_.inputs, name, &TensorSpec::name) > 0) continue;
+      return absl::UnimplementedError(
+          absl::StrCat("input '", name, "' is not among those that the pipeline's queues carry"));
+    }
+    return std::shared_ptr<const Model>(std::shared_ptr<void>(), this);
+  }
 
   // A model that fails holds back no other. The call for a new load outranks other failures.
   absl::StatusOr<bool> Refresh() const override {
@@ -182,6 +197,7 @@ class PipelineService final : public Service {
   const std::shared_ptr<OnnxLoader> onnx_;  // Has the threads that the members run on.
   std::vector<Member> members_;
   const std::unique_ptr<sched::Pipeline> pipeline_;
+  Signature signature_;
 };
 
 class Host final : public ServiceHost {

@@ -27,6 +27,9 @@ namespace larder {
 // Each ONNX model that reads a store gives every response a note for each generation that the batch
 // read: "generation", or if it reads several, "TABLE/generation". Refresh moves each model by
 // itself, so two stages may read different generations for one request.
+//
+// A pipeline's queues carry fixed lists of tensors, so WithInputs refuses optional inputs. For
+// ranks alone it returns this service, without owning it.
 class Service : public Model {
  public:
   // To submit requests without waiting, to cancel them and to see the queues.

@@ -151,6 +151,8 @@ absl::StatusOr<Plan> MakePlan(const Engine& engine, SourceModel& source,
   LARDER_ASSIGN_OR_RETURN(graph::TrainingPrograms programs,
                           Compile(engine, source, *binding, weights, options, report));
   Signature signature = SignatureOf(programs, binding->KeyedTables());
+  for (const graph::OptionalInput& optional : source.original().optional_inputs)
+    signature.optional_inputs.push_back(optional.spec);
   LARDER_ASSIGN_OR_RETURN(
       std::vector<BaseTable> tables,
       OpenBaseTables(engine, source, programs, *binding, PaddingRowsOf(options)));

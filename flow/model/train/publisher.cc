@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <string_view>
 #include <system_error>
 #include <utility>
 
@@ -21,9 +20,6 @@ namespace {
 constexpr char kResultNote[] = "training.result";
 // Tells one run over one parent from all others. It is inherited too.
 constexpr char kRunNote[] = "training.run";
-
-// The store tells the owners of generations apart by this note.
-static_assert(std::string_view(kDigestNote) == ps::kWeightsDigestNote);
 
 std::string RunNoteOf(const RowOrigin& origin, const std::string& checkpoint_folder) {
   return Sha256Of(absl::StrCat(origin.generation.stamp, ":", checkpoint_folder)).Hex();
@@ -232,10 +228,10 @@ absl::StatusOr<ps::UpdateSpec> Publisher::UpdateOf(const Branch& branch,
     spec.fingerprint = result.fingerprint;
     spec.notes = result.notes;
   } else if (branch.owners != Branch::Owners::kNone) {
-    AddOwner(result.fingerprint, result.notes.at(kDigestNote), spec.notes);
+    AddOwner(result.fingerprint, result.notes.at(ps::kWeightsDigestNote), spec.notes);
   }
   Sha256 hash;
-  hash.Update(absl::StrCat(parent.stamp, ":", result.notes.at(kDigestNote)));
+  hash.Update(absl::StrCat(parent.stamp, ":", result.notes.at(ps::kWeightsDigestNote)));
   for (const BaseTable& table : branch.tables) {
     ps::TableChanges& update = spec.tables.emplace_back();
     update.table = table.bound.config.StoredName();

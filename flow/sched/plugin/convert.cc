@@ -128,12 +128,16 @@ absl::StatusOr<std::vector<TensorSpec>> ImportSpecs(const LarderTensorSpec* firs
   std::vector<TensorSpec> specs;
   for (const LarderTensorSpec& given : elements) {
     if (given.name == nullptr || given.rank < 0 || given.rank > kMaxRank ||
-        (given.rank > 0 && given.sizes == nullptr)) {
+        (given.rank > 0 && given.sizes == nullptr) || given.row_axis >= std::max(given.rank, 1) ||
+        (given.holds_ids_count > 0 && given.holds_ids == nullptr)) {
       return Breach("an input or output with no name or no valid shape");
     }
     TensorSpec& spec = specs.emplace_back(given.name);
     LARDER_ASSIGN_OR_RETURN(spec.type, ImportType(given.type));
     spec.holds_keys = given.holds_keys != 0 && spec.type == DType::kInt64;
+    spec.any_rank = given.any_rank != 0;
+    spec.row_axis = given.row_axis < 0 ? std::nullopt : std::optional<int>(given.row_axis);
+    spec.holds_ids.assign(given.holds_ids, given.holds_ids + given.holds_ids_count);
     for (int i = 0; i < given.rank; ++i) {
       AxisSpec& axis = spec.axes.emplace_back();
       if (given.sizes[i] >= 0) axis.size = given.sizes[i];
@@ -243,7 +247,9 @@ ExportedSignature::ExportedSignature(Signature signature)
                .output_count = outputs_.size(),
                .bags = bags_.data(),
                .bag_count = bags_.size(),
-               .independent_rows = signature_.independent_rows};
+               .independent_rows = signature_.independent_rows,
+               .separable_rows = signature_.separable_rows,
+               .squeezes_one_row = signature_.squeezes_one_row};
 }
 
 std::vector<LarderTensorSpec> ExportedSignature::Export(const std::vector<TensorSpec>& specs) {
@@ -255,9 +261,12 @@ std::vector<LarderTensorSpec> ExportedSignature::Export(const std::vector<Tensor
       sizes.push_back(axis.size.value_or(-1));
       names.push_back(axis.name.c_str());
     }
+    const std::vector<uint8_t>& ids =
+        holds_ids_.emplace_back(spec.holds_ids.begin(), spec.holds_ids.end());
     exported.push_back({sizeof(LarderTensorSpec), spec.name.c_str(), ExportType(spec.type),
                         static_cast<int32_t>(sizes.size()), sizes.data(), names.data(),
-                        spec.holds_keys});
+                        spec.holds_keys, spec.any_rank, spec.row_axis.value_or(-1), ids.data(),
+                        ids.size()});
   }
   return exported;
 }
@@ -265,7 +274,9 @@ std::vector<LarderTensorSpec> ExportedSignature::Export(const std::vector<Tensor
 absl::StatusOr<Signature> ImportSignature(const LarderSignature* given) {
   const auto signature = ReadStruct(given, &LarderSignature::independent_rows);
   if (!signature.has_value()) return Breach("no whole signature");
-  Signature imported{.independent_rows = signature->independent_rows != 0};
+  Signature imported{.independent_rows = signature->independent_rows != 0,
+                     .separable_rows = signature->separable_rows != 0,
+                     .squeezes_one_row = signature->squeezes_one_row != 0};
   LARDER_ASSIGN_OR_RETURN(imported.inputs, ImportSpecs(signature->inputs, signature->input_count));
   LARDER_ASSIGN_OR_RETURN(imported.outputs,
                           ImportSpecs(signature->outputs, signature->output_count));

@@ -62,6 +62,7 @@ class ExportedSignature {
   const Signature signature_;
   std::deque<std::vector<int64_t>> sizes_;
   std::deque<std::vector<const char*>> axis_names_;
+  std::deque<std::vector<uint8_t>> holds_ids_;
   const std::vector<LarderTensorSpec> inputs_;
   const std::vector<LarderTensorSpec> outputs_;
   std::vector<LarderBag> bags_;

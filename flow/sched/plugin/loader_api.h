@@ -66,6 +66,14 @@ typedef struct LarderTensorSpec {
   // For an int64 input: whether its values are only keys, so that uint64 ones may be given in their
   // place, bit for bit.
   int64_t holds_keys;
+  // The rest describe inputs only. Whether any rank is taken, so that the axes are only an example.
+  int64_t any_rank;
+  // The axis that counts the rows, or -1 for an input that all rows share.
+  int64_t row_axis;
+  // For a floating-point input, whether each position along its last axis holds ids, which must not
+  // be rounded on their way in. One entry stands for all positions.
+  const uint8_t* holds_ids;
+  size_t holds_ids_count;
 } LarderTensorSpec;
 
 // Two inputs, by position, that hold a list for each row: row r's starts at offsets[r] in the
@@ -88,6 +96,11 @@ typedef struct LarderSignature {
   // A promise that each row's outputs depend on that row's inputs alone, and that the first axes
   // count the rows, except in bags. Only then are requests merged.
   int64_t independent_rows;
+  // The same promise for inputs that cannot be merged, such as those with a fixed number of rows. A
+  // file is then still split into batches.
+  int64_t separable_rows;
+  // Whether a batch of one row is an exception to both promises.
+  int64_t squeezes_one_row;
 } LarderSignature;
 
 typedef struct LarderQueueInfo {

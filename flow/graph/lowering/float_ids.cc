@@ -1,0 +1,123 @@
+// The search runs backwards from each lookup's ids, and marks the columns of each node, which are
+// the positions along its last axis, that those ids are made of.
+
+#include "flow/graph/lowering/float_ids.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <optional>
+
+namespace larder::graph {
+namespace {
+
+// Columns are told apart up to this many.
+constexpr int64_t kMostColumns = 1 << 17;
+
+// Whether the step's result is an id only if its operands are exact. A float that is divided or
+// goes through a curve is a measurement that is put in buckets, and may be rounded as any
+// measurement is.
+bool NeedsExactOperands(const MapStep& step) {
+  using enum MapOp;
+  constexpr std::array kOps = {kCast, kNeg, kAbs, kRelu, kFloor,     kCeil, kRound,
+                               kAdd,  kSub, kMul, kMin,  kRemainder, kMax,  kSelect};
+  if (!IsFloatingPoint(step.type)) return step.type != DType::kBool;
+  return std::ranges::count(kOps, step.op) > 0;
+}
+
+// For each input of the map, whether its result needs that input to be exact.
+std::vector<bool> ExactInputsOf(const MapSpec& map) {
+  std::vector<bool> exact(map.input_types.size() + map.steps.size());
+  exact.back() = true;
+  for (size_t i = map.steps.size(); i-- > 0;) {
+    const MapStep& step = map.steps[i];
+    if (!exact[map.input_types.size() + i] || !NeedsExactOperands(step)) continue;
+    for (int j = 0; j < OperandCountOf(step.op); ++j) exact[step.operands[j]] = true;
+  }
+  exact.resize(map.input_types.size());
+  return exact;
+}
+
+// Empty if the columns are not told apart.
+std::optional<int64_t> WidthOf(const Node& node) {
+  const std::optional<int64_t> width = node.rank() == 0 ? 1 : node.shape.back().constant();
+  return width >= 1 && width <= kMostColumns ? width : std::nullopt;
+}
+
+class Search {
+ public:
+  explicit Search(const Graph& graph) : graph_(graph), columns_(graph.nodes.size()) {}
+
+  std::vector<std::vector<bool>> Run() && {
+    for (NodeId id = graph_.size() - 1; id >= 0; --id) {
+      MarkIds(graph_.nodes[id]);
+      if (!columns_[id].empty()) MarkOperands(id);
+    }
+    std::vector<std::vector<bool>> inputs;
+    for (const NodeId id : InputsOf(graph_))
+      inputs.push_back(IsFloatingPoint(graph_.nodes[id].type) ? columns_[id] : std::vector<bool>());
+    return inputs;
+  }
+
+ private:
+  // ONNX Runtime may use any integer as an id.
+  void MarkIds(const Node& node) {
+    if (node.Is<LookupOp, GatherSpec>()) MarkAll(node.inputs[1]);
+    if (!node.Is<ForeignOp>()) return;
+    for (const NodeId input : node.inputs) {
+      if (!IsFloatingPoint(graph_.nodes[input].type)) MarkAll(input);
+    }
+  }
+
+  void MarkOperands(NodeId id) {
+    const Node& node = graph_.nodes[id];
+    const int last = node.rank() - 1;
+    if (const auto* map = node.As<MapSpec>()) {
+      const std::vector<bool> exact = ExactInputsOf(*map);
+      for (size_t i = 0; i < exact.size(); ++i) {
+        if (exact[i]) MarkColumns(id, node.inputs[i], 0);
+      }
+    } else if (const auto* concat = node.As<ConcatOp>()) {
+      Dim start;
+      for (const NodeId part : node.inputs) {
+        MarkColumns(id, part, (-start).constant());
+        if (concat->axis == last) start = start + graph_.nodes[part].shape.back();
+      }
+    } else if (const auto* slice = node.As<SliceOp>()) {
+      MarkColumns(id, node.inputs[0], slice->starts.back().constant(), slice->steps.back());
+    } else if (node.IsView() || node.Is<GatherSpec>()) {
+      const auto* transpose = node.As<TransposeOp>();
+      const auto* gather = node.As<GatherSpec>();
+      const bool keeps_columns = WidthOf(node) == WidthOf(graph_.nodes[node.inputs[0]]) &&
+                                 (transpose == nullptr || transpose->order.back() == last) &&
+                                 (gather == nullptr || gather->axis != last);
+      MarkColumns(id, node.inputs[0], keeps_columns ? std::optional<int64_t>(0) : std::nullopt);
+    }
+  }
+
+  void MarkAll(NodeId id) { columns_[id].assign(WidthOf(graph_.nodes[id]).value_or(1), true); }
+
+  // Column c of the node `id` is column `start + c * step` of `operand`, if that has such a column.
+  void MarkColumns(NodeId id, NodeId operand, std::optional<int64_t> start, int64_t step = 1) {
+    const std::optional<int64_t> width = WidthOf(graph_.nodes[operand]);
+    if (!start.has_value() || !width.has_value() || !WidthOf(graph_.nodes[id]).has_value())
+      return MarkAll(operand);
+    for (int64_t column = 0; column < std::ssize(columns_[id]); ++column) {
+      if (!columns_[id][column]) continue;
+      const int64_t source = *start + column * step;
+      if (source < 0 || source >= *width) continue;
+      columns_[operand].resize(*width);
+      columns_[operand][source] = true;
+    }
+  }
+
+  const Graph& graph_;
+  // For each node, an entry for each column, or one for all. Empty if none is marked.
+  std::vector<std::vector<bool>> columns_;
+};
+
+}  // namespace
+
+std::vector<std::vector<bool>> FindFloatIds(const Graph& graph) { return Search(graph).Run(); }
+
+}  // namespace larder::graph

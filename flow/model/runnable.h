@@ -1,0 +1,52 @@
+// A compiled model with its weights bound: one program, or a plan of several.
+
+#ifndef LARDER_FLOW_MODEL_RUNNABLE_H_
+#define LARDER_FLOW_MODEL_RUNNABLE_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "flow/fallback/plan_runner.h"
+#include "flow/graph/onnx/onnx_model.h"
+#include "flow/model/compile_model.h"
+#include "flow/model/engine.h"
+#include "flow/model/tables.h"
+#include "flow/program/executable.h"
+
+namespace larder {
+
+// Thread-safe. The engine and the tables outlive it.
+class Runnable {
+ public:
+  // Reads the weights from `model` and runs the init sections. DataLoss if its files have changed.
+  static absl::StatusOr<std::shared_ptr<const Runnable>> Create(const Engine& engine,
+                                                                const ModelTables& tables,
+                                                                Compiled compiled,
+                                                                const graph::OnnxModel& model,
+                                                                bool optimize);
+
+  const Signature& signature() const { return signature_; }
+  // The program that checks the model's inputs and lists its tables.
+  const program::Program& first_program() const;
+
+  // As Model's functions of these names.
+  absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs, int64_t first_row) const;
+  void Prefetch(absl::Span<const Tensor> inputs) const;
+  std::vector<std::string> FallbackOperators() const;
+  std::string DescribeProgram(absl::Span<const std::string> group) const;
+
+ private:
+  // One of these.
+  std::unique_ptr<program::Executable> executable_;
+  std::unique_ptr<fallback::PlanRunner> plan_;
+
+  Signature signature_;
+};
+
+}  // namespace larder
+
+#endif  // LARDER_FLOW_MODEL_RUNNABLE_H_

@@ -1,0 +1,127 @@
+#include "flow/model/variants.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <set>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "flow/fallback/verify_plan.h"
+
+namespace larder {
+namespace {
+
+// A compiled variant is small, while a ready one has a copy of the dense weights.
+constexpr int64_t kCompiledVariants = 64;
+constexpr int64_t kReadyVariants = 8;
+
+// Applies `edit` to the one program, or to each of the plan's.
+absl::Status EditPrograms(absl::FunctionRef<absl::Status(program::Program&)> edit,
+                          Compiled& compiled) {
+  if (!compiled.plan.has_value()) return edit(compiled.program);
+  LARDER_ASSIGN_OR_RETURN(std::vector<program::Program> programs,
+                          fallback::VerifyPlan(*compiled.plan));
+  auto next = programs.begin();
+  for (fallback::Step& step : *compiled.plan->mutable_steps()) {
+    if (step.has_subgraph()) continue;
+    LARDER_RETURN_IF_ERROR(edit(*next));
+    step.set_program((next++)->SerializeAsString());
+  }
+  compiled.program = std::move(programs.front());
+  return absl::OkStatus();
+}
+
+absl::Status DropAssumptions(program::Program& program) {
+  auto& requirements = *program.mutable_requirements();
+  requirements.erase(std::remove_if(requirements.begin(), requirements.end(),
+                                    std::mem_fn(&program::Requirement::assumed)),
+                     requirements.end());
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Variants::Variants(const Engine& engine, const ModelTables& tables, const graph::OnnxModel& model,
+                   const LoadOptions& options, const program::Program& usual,
+                   std::vector<std::string> keyed)
+    : engine_(engine),
+      tables_(tables),
+      model_(model),
+      options_{.optimize = options.optimize, .fallback = options.fallback},
+      table_list_(usual.tables()),
+      keyed_(std::move(keyed)),
+      compiled_(kCompiledVariants),
+      ready_(kReadyVariants) {}
+
+absl::StatusOr<std::shared_ptr<const Compiled>> Variants::Compile(const InputForm& form) {
+  const std::string key = KeyOf(form);
+  const auto build = [&]() -> absl::StatusOr<FunctionCache<Outcome>::Built> {
+    auto outcome = std::make_shared<const Outcome>(CompileNow(form));
+    // Any other failure may be over by the next call.
+    if (!outcome->ok() && !absl::IsInvalidArgument(outcome->status()) &&
+        !absl::IsUnimplemented(outcome->status())) {
+      return outcome->status();
+    }
+    return FunctionCache<Outcome>::Built{std::move(outcome)};
+  };
+  LARDER_ASSIGN_OR_RETURN(const auto kept, compiled_.GetOrBuild({key, ""}, build));
+  const Outcome& outcome = *kept.function;
+  if (!outcome.ok()) return outcome.status();
+  return std::shared_ptr<const Compiled>(kept.function, &*outcome);
+}
+
+absl::StatusOr<std::shared_ptr<const Runnable>> Variants::Get(const InputForm& form,
+                                                              Assumptions assumptions) {
+  const std::string key = KeyOf(form);
+  const bool ignores = assumptions == Assumptions::kIgnored;
+  const auto build = [&]() -> absl::StatusOr<FunctionCache<Runnable>::Built> {
+    LARDER_ASSIGN_OR_RETURN(const std::shared_ptr<const Compiled> kept, Compile(form));
+    Compiled compiled = *kept;
+    if (ignores) LARDER_RETURN_IF_ERROR(EditPrograms(DropAssumptions, compiled));
+    LARDER_ASSIGN_OR_RETURN(auto runnable, Runnable::Create(engine_, tables_, std::move(compiled),
+                                                            model_, options_.optimize));
+    return FunctionCache<Runnable>::Built{std::move(runnable)};
+  };
+  LARDER_ASSIGN_OR_RETURN(auto ready,
+                          ready_.GetOrBuild({key, "", ignores ? "no assumptions" : ""}, build));
+  return std::move(ready.function);
+}
+
+Variants::Outcome Variants::CompileNow(const InputForm& form) const {
+  graph::OnnxModel model = model_;
+  ApplyForm(form, model);
+  std::vector<std::string> keyed = keyed_;
+  std::erase_if(keyed, [&](const std::string& name) { return !model.weights.contains(name); });
+  LARDER_ASSIGN_OR_RETURN(Compiled compiled,
+                          CompileForAnySize(engine_, model, engine_.target(), options_, keyed));
+  LARDER_RETURN_IF_ERROR(
+      EditPrograms([&](program::Program& program) { return UseSharedTables(program); }, compiled));
+  return compiled;
+}
+
+absl::Status Variants::UseSharedTables(program::Program& program) const {
+  std::set<uint32_t> looked_up;
+  graph::ForEachLookup(program,
+                       [&](const program::Lookup& lookup) { looked_up.insert(lookup.table()); });
+  graph::Tables shared = table_list_;
+  for (program::Table& table : shared) table.clear_id_inputs();
+  for (int i = 0; i < program.tables_size(); ++i) {
+    const program::Table& table = program.tables(i);
+    const auto known = std::ranges::find(shared, table.name(), &program::Table::name);
+    if (known == shared.end() && !looked_up.contains(i)) continue;
+    // A table's rows may come from a store, so the file's must not be read in their place.
+    if (known == shared.end() || (IsStorable(*known) && !IsStorable(table))) {
+      return absl::UnimplementedError(
+          absl::StrCat("for these inputs the graph reads '", table.name(),
+                       "' in another way than for those that the model was loaded for"));
+    }
+    *known->mutable_id_inputs() = table.id_inputs();
+  }
+  graph::ReplaceTables(shared, program);
+  return absl::OkStatus();
+}
+
+}  // namespace larder
