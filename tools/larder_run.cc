@@ -22,7 +22,8 @@ ABSL_FLAG(std::string, output, "",
 ABSL_FLAG(std::string, output_format, "",
           "csv, tsv or jsonl. Default: as the output's extension says, or else csv.");
 ABSL_FLAG(std::optional<int64_t>, batch_size, std::nullopt,
-          "The most rows in a batch. Default: 2048 from text, and all rows from .npy files.");
+          "The most rows in a batch, even where splitting could change the scores. Default: 2048 "
+          "if the rows are proved independent, and otherwise all of them.");
 ABSL_FLAG(std::vector<std::string>, columns, {},
           "Names all the columns of a CSV file that has no header: label,I1..I13,C1..C26.");
 ABSL_FLAG(std::vector<std::string>, bind, {},

@@ -12,11 +12,15 @@
 
 namespace larder {
 
-// With its final slash.
-inline std::string SharedModelFolder(std::string_view name) {
+// These have their final slashes.
+inline std::string SharedFolder() {
   const char* const shared = std::getenv("LARDER_SHARED");
   CHECK(shared != nullptr) << "LARDER_SHARED must name the folder that holds models/";
-  return absl::StrCat(shared, "/models/", name, "/");
+  return absl::StrCat(shared, "/");
+}
+
+inline std::string SharedModelFolder(std::string_view name) {
+  return absl::StrCat(SharedFolder(), "models/", name, "/");
 }
 
 }  // namespace larder

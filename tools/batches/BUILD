@@ -32,10 +32,13 @@ cc_library(
         "header_check.h",
         "list_column.cc",
         "list_column.h",
+        "text_file.cc",
         "text_source.cc",
     ],
     hdrs = [
         "column_binding.h",
+        "source_options.h",
+        "text_file.h",
         "text_source.h",
     ],
     deps = [
@@ -190,6 +193,7 @@ cc_library(
         ":npy_batches",
         ":text_source",
         "//base:file",
+        "//base:status",
         "//flow:signature",
         "//tools/formats:npy_names",
         "//tools/formats:text",
@@ -234,5 +238,31 @@ cc_test(
         "//tools/batches/testing:samples",
         "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
+    ],
+)
+
+cc_library(
+    name = "scoring_input",
+    srcs = [
+        "reshape_batch.cc",
+        "reshape_batch.h",
+        "scoring_input.cc",
+    ],
+    hdrs = ["scoring_input.h"],
+    deps = [
+        ":batch",
+        ":open",
+        ":text_source",
+        "//base:status",
+        "//base:system",
+        "//device:tensor",
+        "//flow:signature",
+        "//flow/model",
+        "//flow/sched:tensors",
+        "//tools/formats:npy",
+        "//tools/formats:number",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
     ],
 )

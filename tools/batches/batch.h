@@ -45,6 +45,8 @@ struct Batch {
   std::vector<Tensor> inputs;
   int64_t first_row = 0;
   int64_t rows = 0;
+  // How many copies of the last row follow in `inputs`. Their outputs are to be dropped.
+  int64_t padding = 0;
   // If the rows are not consecutive in the input, each one's number there.
   std::vector<int64_t> picked_rows;
   // Whether the batch is the whole input as the user shaped it, so that outputs may have any shape.

@@ -81,8 +81,9 @@ absl::Status CellFeed::AddRow(const TextRecord& record, NumberParser& parser) {
   const bool notes_points = point_may_group_ && !parser.is_settled();
   for (FeedColumn& column : columns_) {
     if (notes_points) NotePoint(record.cells[column.position], column);
-    if (plain_numbers &&
-        parser.ParsePlain(record.cells[column.position], spec_.type, NextElement())) {
+    const std::string_view cell = record.cells[column.position];
+    if (plain_numbers && parser.ParsePlain(cell, spec_.type, NextElement()) &&
+        (!spec_.HoldsIdAt(count_) || parser.CheckId(cell, spec_.type, NextElement()).empty())) {
       ++count_;
       continue;
     }
@@ -149,13 +150,16 @@ std::string_view CellFeed::AddElement(std::string_view text, NumberParser& parse
     return "";
   }
   void* const element = NextElement();
-  ++count_;
-  if (parser.ParsePlain(text, spec_.type, element)) return "";
-  text = Unwrapped(text);
-  if (absl::EqualsIgnoreCase(text, "true")) text = "1";
-  if (absl::EqualsIgnoreCase(text, "false")) text = "0";
-  return spec_.holds_keys ? parser.ParseKey(text, element)
-                          : parser.Parse(text, spec_.type, element);
+  const bool is_id = spec_.HoldsIdAt(count_++);
+  if (!parser.ParsePlain(text, spec_.type, element)) {
+    text = Unwrapped(text);
+    if (absl::EqualsIgnoreCase(text, "true")) text = "1";
+    if (absl::EqualsIgnoreCase(text, "false")) text = "0";
+    const std::string_view cause =
+        spec_.holds_keys ? parser.ParseKey(text, element) : parser.Parse(text, spec_.type, element);
+    if (!cause.empty()) return cause;
+  }
+  return is_id ? parser.CheckId(text, spec_.type, element) : "";
 }
 
 void* CellFeed::NextElement() {

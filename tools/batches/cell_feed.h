@@ -55,6 +55,9 @@ class CellFeed {
   // Whether a column has had floats such as `1.234` beside `987`, as grouped whole numbers are.
   bool looks_grouped() const { return looks_grouped_; }
 
+  // Roughly the memory that the rows since the last batch take.
+  int64_t bytes() const { return count_ * static_cast<int64_t>(element_size_); }
+
   // The number of elements before each row, and after the last.
   const std::vector<int64_t>& bounds() const { return bounds_; }
 

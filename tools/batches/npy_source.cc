@@ -1,11 +1,13 @@
 #include "tools/batches/npy_source.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "base/status.h"
 #include "tools/batches/rows.h"
 #include "tools/formats/npy.h"
@@ -22,6 +24,7 @@ struct RowRange {
 
 // A column, [n, 1], feeds an input that is a vector, and a vector one that is a column.
 Shape FittedShape(Shape shape, const TensorSpec& spec) {
+  if (spec.any_rank) return shape;
   if (spec.axes.size() == 1 && shape.size() == 2 && shape[1] == 1) {
     shape.pop_back();
   } else if (spec.axes.size() == 2 && spec.axes[1].size == 1 && shape.size() == 1) {
@@ -37,6 +40,26 @@ Tensor Fitted(const Tensor& read, const TensorSpec& spec) {
   return Tensor::Borrow(spec.type, std::move(shape), read.data(), std::make_shared<Tensor>(read));
 }
 
+// Of all conversions only that of float64 to float32 rounds, and it must leave ids as they are.
+absl::StatusOr<Tensor> NarrowKeepingIds(const Tensor& wide, const TensorSpec& spec,
+                                        int64_t first_row) {
+  LARDER_ASSIGN_OR_RETURN(Tensor narrow, ConvertWithoutLoss(wide, spec.type, first_row));
+  const absl::Span<const double> given = wide.values<double>();
+  const absl::Span<const float> rounded = narrow.values<float>();
+  for (int64_t i = 0; i < std::ssize(given); ++i) {
+    if (!spec.HoldsIdAt(i) || std::isnan(given[i]) ||
+        std::trunc(given[i]) == std::trunc(rounded[i]))
+      continue;
+    const int64_t row = wide.shape().empty() ? 0 : i / (std::ssize(given) / wide.shape()[0]);
+    return absl::InvalidArgumentError(
+        absl::StrFormat("row %d: %.17g is an id, which float32 would round to another; export the "
+                        "model with integer "
+                        "inputs for its ids",
+                        first_row + row, given[i]));
+  }
+  return narrow;
+}
+
 class NpySource final : public BatchSource {
  public:
   NpySource(std::string name, std::vector<NpyReader> files, const Signature& signature)
@@ -45,7 +68,8 @@ class NpySource final : public BatchSource {
         signature_(signature),
         layout_(RowLayout::Of(signature)) {
     for (size_t i = 0; i < files_.size() && !counter_.has_value(); ++i) {
-      if (HasRows(i) && !files_[i].shape().empty() && !HasOtherRows(signature, signature.inputs[i]))
+      if (HasRows(i) && RowAxisOf(i) < files_[i].shape().size() &&
+          !HasOtherRows(signature, signature.inputs[i]))
         counter_ = i;
     }
     rows_ = counter_.has_value() ? RowsIn(*counter_) : 1;
@@ -63,8 +87,9 @@ class NpySource final : public BatchSource {
     return kind == InputRole::kRows || kind == InputRole::kBagOffsets;
   }
   int64_t EndsIn(size_t input) const { return layout_.inputs[input].has_end ? 1 : 0; }
+  size_t RowAxisOf(size_t input) const { return signature_.inputs[input].row_axis.value_or(0); }
   int64_t RowsIn(size_t input) const {
-    return std::max<int64_t>(files_[input].shape()[0] - EndsIn(input), 0);
+    return std::max<int64_t>(files_[input].shape()[RowAxisOf(input)] - EndsIn(input), 0);
   }
   DType TypeOf(size_t input) const { return signature_.inputs[input].type; }
 
@@ -78,7 +103,7 @@ class NpySource final : public BatchSource {
   std::vector<NpyReader> files_;
   Signature signature_;
   RowLayout layout_;
-  std::optional<size_t> counter_;  // The input whose first axis gives `rows_`.
+  std::optional<size_t> counter_;  // The input whose row axis gives `rows_`.
   int64_t rows_ = 0;
   int64_t batch_size_ = 0;
   int64_t next_row_ = 0;
@@ -135,12 +160,19 @@ absl::StatusOr<std::optional<Batch>> NpySource::Next() {
 
 absl::StatusOr<Tensor> NpySource::Read(size_t input, std::optional<RowRange> rows) const {
   const NpyReader& file = files_[input];
-  const bool keeps_bits = signature_.inputs[input].holds_keys && file.type() == DType::kUint64;
-  const DType type = keeps_bits ? DType::kUint64 : TypeOf(input);
+  const TensorSpec& spec = signature_.inputs[input];
+  const bool keeps_bits = spec.holds_keys && file.type() == DType::kUint64;
+  const bool rounds_ids =
+      !spec.holds_ids.empty() && file.type() == DType::kFloat64 && spec.type == DType::kFloat32;
+  const DType type = keeps_bits || rounds_ids ? file.type() : spec.type;
   LARDER_ASSIGN_OR_RETURN(const Tensor read, rows.has_value()
                                                  ? file.ReadRows(rows->begin, rows->end, type)
                                                  : file.ReadAll(type));
-  return Fitted(read, signature_.inputs[input]);
+  if (!rounds_ids) return Fitted(read, spec);
+  const absl::StatusOr<Tensor> narrow =
+      NarrowKeepingIds(read, spec, rows.has_value() ? rows->begin : 0);
+  if (!narrow.ok()) return Annotate(narrow.status(), file.path());
+  return Fitted(*narrow, spec);
 }
 
 absl::Status NpySource::ReadPart(size_t input, Batch& batch) const {

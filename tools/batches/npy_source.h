@@ -17,8 +17,8 @@ namespace larder {
 
 // Reads a file for each input, in the signature's order; `name` is what messages call them all.
 // They make one batch, unless they have more rows than `batch_size`. Then each batch reads only its
-// own rows, with bag offsets counted from its first id, and Open fails if that could change the
-// answer.
+// own rows, with bag offsets counted from its first id, and opening fails if the shapes forbid
+// that.
 absl::StatusOr<std::unique_ptr<BatchSource>> OpenNpySource(std::string name,
                                                            const std::vector<std::string>& paths,
                                                            const Signature& signature,

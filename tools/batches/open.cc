@@ -9,10 +9,12 @@
 #include "absl/strings/str_cat.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/status.h"
 #include "tools/batches/csv_sink.h"
 #include "tools/batches/json_sink.h"
 #include "tools/batches/npy_sink.h"
 #include "tools/batches/npy_source.h"
+#include "tools/batches/rows.h"
 #include "tools/formats/npy_names.h"
 #include "tools/formats/text_output.h"
 
@@ -102,6 +104,10 @@ absl::StatusOr<std::unique_ptr<BatchSource>> OpenSource(const Location& input,
   }
   if (input.kind == FileKind::kNpyFile && signature.inputs.size() != 1) {
     return OneFileTooFew(input, signature.inputs.size(), "inputs");
+  }
+  for (const TensorSpec& optional : signature.optional_inputs) {
+    if (input.kind == FileKind::kNpyFolder && Exists(input.Files({optional}).front()))
+      return Annotate(RefuseOptionalInput(optional), input.path);
   }
   return OpenNpySource(input.path, input.Files(signature.inputs), signature, options.batch_size);
 }

@@ -16,6 +16,11 @@ bool HasVaryingFirstAxis(const TensorSpec& spec) {
   return !spec.axes.empty() && !spec.axes[0].size.has_value();
 }
 
+// Null if the input has none.
+const AxisSpec* RowAxisOf(const TensorSpec& input) {
+  return input.row_axis.has_value() && !input.axes.empty() ? &input.axes[*input.row_axis] : nullptr;
+}
+
 bool SameVaryingAxis(const AxisSpec& a, const AxisSpec& b) {
   return !a.size.has_value() && !b.size.has_value() && !a.name.empty() && a.name == b.name;
 }
@@ -52,16 +57,16 @@ RowLayout RowLayout::Of(const Signature& signature) {
   MarkBags(signature, layout.inputs);
   bool varies = false;
   for (size_t i = 0; i < layout.inputs.size(); ++i) {
-    varies |=
-        layout.inputs[i].kind != InputRole::kBagValues && HasVaryingFirstAxis(signature.inputs[i]);
+    const AxisSpec* rows = RowAxisOf(signature.inputs[i]);
+    varies |= layout.inputs[i].kind != InputRole::kBagValues && rows != nullptr && !rows->size;
   }
   for (size_t i = 0; i < layout.inputs.size(); ++i) {
-    const std::vector<AxisSpec>& axes = signature.inputs[i].axes;
+    const AxisSpec* rows = RowAxisOf(signature.inputs[i]);
     InputRole& role = layout.inputs[i];
     if (role.kind == InputRole::kBagValues) continue;
-    if (!varies && !axes.empty() && !layout.fixed_rows.has_value())
-      layout.fixed_rows = *axes[0].size - (role.has_end ? 1 : 0);
-    if (role.kind == InputRole::kRows && (axes.empty() || axes[0].size != layout.fixed_rows)) {
+    if (!varies && rows != nullptr && !layout.fixed_rows.has_value())
+      layout.fixed_rows = *rows->size - (role.has_end ? 1 : 0);
+    if (role.kind == InputRole::kRows && (rows == nullptr || rows->size != layout.fixed_rows)) {
       role.kind = InputRole::kShared;
     }
   }
@@ -76,16 +81,18 @@ absl::Status CheckSplittable(const Signature& signature, const RowLayout& layout
       return CannotSplit(signature.inputs[bag.values], "is cut into bags in more than one way");
     }
   }
+  // The rows of the inputs that are cut, and those of the outputs.
   const auto counts_rows = [&](const AxisSpec& axis) {
-    for (size_t i = 0; i < layout.inputs.size(); ++i) {
-      const std::vector<AxisSpec>& axes = signature.inputs[i].axes;
-      if (!axes.empty() && SameVaryingAxis(axes[0], axis)) return true;
-    }
-    return false;
+    const auto starts_with_it = [&](const TensorSpec& spec) {
+      return spec.row_axis.has_value() && !spec.axes.empty() && SameVaryingAxis(spec.axes[0], axis);
+    };
+    return std::ranges::any_of(signature.inputs, starts_with_it) ||
+           std::ranges::any_of(signature.outputs, starts_with_it);
   };
   for (const std::vector<TensorSpec>* specs : {&signature.inputs, &signature.outputs}) {
     for (const TensorSpec& spec : *specs) {
-      if (!spec.axes.empty() && std::any_of(spec.axes.begin() + 1, spec.axes.end(), counts_rows)) {
+      if (spec.row_axis > 0 || (!spec.axes.empty() &&
+                                std::any_of(spec.axes.begin() + 1, spec.axes.end(), counts_rows))) {
         return CannotSplit(spec, "counts rows on an axis other than its first");
       }
     }
@@ -109,6 +116,12 @@ bool HasOtherRows(const Signature& signature, const TensorSpec& input) {
                     return leads(other, output);
                   });
          });
+}
+
+absl::Status RefuseOptionalInput(const TensorSpec& input) {
+  return absl::UnimplementedError(
+      absl::StrCat("has values for input ", Quoted(input.name),
+                   ", but only its default in the model can be used here"));
 }
 
 absl::StatusOr<Tensor> AsRows(const TensorSpec& spec, const Tensor& output, int64_t rows) {

@@ -17,7 +17,7 @@ namespace larder {
 
 struct InputRole {
   enum Kind : uint8_t {
-    kRows,        // The first axis counts rows.
+    kRows,        // Its row axis counts rows.
     kBagOffsets,  // Where each row's list starts.
     kBagValues,   // The rows' lists end to end: ids, or the weights that go with them.
     kShared,      // The same for every row.
@@ -38,12 +38,15 @@ struct RowLayout {
   std::optional<int64_t> fixed_rows;
 };
 
-// FailedPrecondition, saying why, if the signature shows that scoring the rows in several batches
-// would not give what one batch gives.
+// FailedPrecondition, saying why, if the signature shows that the inputs cannot be cut along their
+// first axes, or that the outputs of the parts cannot be joined.
 absl::Status CheckSplittable(const Signature& signature, const RowLayout& layout);
 
 // Whether the outputs' rows are known to be counted by some other axis than the input's first.
 bool HasOtherRows(const Signature& signature, const TensorSpec& input);
+
+// For a file that has values for an optional input, where the caller has not made it an input.
+absl::Status RefuseOptionalInput(const TensorSpec& input);
 
 // `output` with a first axis of `rows`, which a lone row's scalar gains. FailedPrecondition if it
 // has another shape.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <iterator>
 #include <set>
 #include <string_view>
 #include <utility>
@@ -10,43 +9,17 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
-#include "base/path.h"
 #include "base/status.h"
 #include "tools/batches/cell_feed.h"
 #include "tools/batches/header_check.h"
 #include "tools/batches/rows.h"
 #include "tools/formats/csv_reader.h"
-#include "tools/formats/json_framer.h"
-#include "tools/formats/json_reader.h"
 #include "tools/formats/number.h"
 #include "tools/formats/number_text.h"
 #include "tools/formats/text.h"
 
 namespace larder {
 namespace {
-
-// The names of the columns that should feed an input, whether or not the header has them.
-std::vector<std::string> ColumnNames(const TensorSpec& spec, const Bindings& bindings,
-                                     const HeaderIndex& header) {
-  if (const auto bound = bindings.find(spec.name); bound != bindings.end()) return bound->second;
-  if (spec.axes.size() > 1 && !header.Contains(spec.name)) {
-    // Nothing else would tell that a sequence has lost its end.
-    const bool is_sequence = std::any_of(spec.axes.begin() + 1, spec.axes.end(),
-                                         [](const AxisSpec& axis) { return !axis.size; });
-    std::vector<std::string> numbered = header.NumberedColumns(spec.name, /*with_gap=*/is_sequence);
-    if (!numbered.empty()) return numbered;
-  }
-  return {spec.name};
-}
-
-std::vector<std::string> WantedColumns(absl::Span<const TensorSpec> inputs,
-                                       const Bindings& bindings, const HeaderIndex& header) {
-  std::vector<std::string> wanted;
-  for (const TensorSpec& spec : inputs) {
-    std::ranges::move(ColumnNames(spec, bindings, header), std::back_inserter(wanted));
-  }
-  return wanted;
-}
 
 absl::Status CheckReadable(const Signature& signature, const RowLayout& layout,
                            const Bindings& bindings) {
@@ -78,50 +51,18 @@ UsualMark UsualMarkOf(const CsvReader* csv) {
   return separator == ',' || separator == ' ' ? UsualMark::kPoint : UsualMark::kEither;
 }
 
-struct TextFile {
-  std::unique_ptr<RecordReader> reader;
-  // The same reader, or null for JSON.
-  const CsvReader* csv = nullptr;
-};
-
-absl::StatusOr<TextFile> OpenTextFile(const std::string& path, const Signature& signature,
-                                      const SourceOptions& options) {
-  LARDER_ASSIGN_OR_RETURN(TextInput input, TextInput::Open(path, options.name));
-  LARDER_RETURN_IF_ERROR(input.ReadAtLeast(kHeaderSearchBytes));
-  const std::string extension = ExtensionOf(input.name());
-  if (LooksLikeJson(input.text()) || extension == "jsonl" || extension == "ndjson" ||
-      extension == "json") {
-    if (!options.columns.empty()) {
-      return absl::InvalidArgumentError(input.name() +
-                                        ": is JSON, but --columns is for CSV without a header");
-    }
-    LARDER_ASSIGN_OR_RETURN(std::unique_ptr<RecordReader> reader, OpenJsonReader(std::move(input)));
-    return TextFile{std::move(reader)};
-  }
-  const auto count_wanted_columns = [&](absl::Span<const std::string_view> cells) {
-    const HeaderIndex header(cells);
-    return static_cast<int>(
-        std::ranges::count_if(WantedColumns(signature.inputs, options.bindings, header),
-                              [&](const std::string& name) { return header.Contains(name); }));
-  };
-  LARDER_ASSIGN_OR_RETURN(CsvReader opened,
-                          options.columns.empty()
-                              ? CsvReader::Open(std::move(input), count_wanted_columns)
-                              : CsvReader::OpenWithoutHeader(std::move(input), options.columns));
-  auto reader = std::make_unique<CsvReader>(std::move(opened));
-  const CsvReader* const csv = reader.get();
-  return TextFile{std::move(reader), csv};
-}
-
 class TextSource final : public BatchSource {
  public:
-  TextSource(TextFile file, const Signature& signature, RowLayout layout, int64_t batch_size)
+  TextSource(TextFile file, const Signature& signature, RowLayout layout,
+             const SourceOptions& options)
       : reader_(std::move(file.reader)),
         csv_(file.csv),
         parser_(UsualMarkOf(csv_)),
         specs_(signature.inputs),
         layout_(std::move(layout)),
-        batch_size_(batch_size) {}
+        batch_size_(std::max<int64_t>(
+            options.batch_size.value_or(layout_.fixed_rows.value_or(kDefaultBatchSize)), 1)),
+        max_batch_bytes_(options.max_batch_bytes) {}
 
   absl::Status BindColumns(const SourceOptions& options);
 
@@ -145,6 +86,7 @@ class TextSource final : public BatchSource {
   absl::Status CheckTitlesAreNoRows() const;
   absl::Status CheckFirstRecordIsNoHeader(const HeaderIndex& columns);
   absl::Status TryAsRow(absl::Span<const std::string_view> cells) const;
+  bool IsFull(const Batch& batch) const;
   absl::StatusOr<bool> FindRecord();
   absl::StatusOr<bool> AddRecord(Batch& batch);
   void NoteDoubts(Feed& feed);
@@ -160,6 +102,7 @@ class TextSource final : public BatchSource {
   std::vector<TensorSpec> specs_;
   RowLayout layout_;
   int64_t batch_size_;
+  int64_t max_batch_bytes_;
   std::vector<Feed> feeds_;
   std::vector<size_t> kept_;
   std::set<size_t> unread_;
@@ -303,7 +246,7 @@ std::vector<std::string> TextSource::kept_columns() const {
 absl::StatusOr<std::optional<Batch>> TextSource::Next() {
   if (at_end_) return std::nullopt;
   Batch batch{.first_row = rows_read_};
-  while (batch.rows < batch_size_) {
+  while (!IsFull(batch)) {
     LARDER_ASSIGN_OR_RETURN(const bool found, FindRecord());
     at_end_ = !found;
     if (at_end_) break;
@@ -317,6 +260,17 @@ absl::StatusOr<std::optional<Batch>> TextSource::Next() {
   batch.fraction_read = reader_->fraction_read();
   LARDER_RETURN_IF_ERROR(TakeInputs(batch));
   return batch;
+}
+
+bool TextSource::IsFull(const Batch& batch) const {
+  constexpr int64_t kRowsBetweenMeasurements = 16;
+  if (batch.rows >= batch_size_) return true;
+  if (batch.rows == 0 || batch.rows % kRowsBetweenMeasurements != 0) return false;
+  int64_t bytes =
+      std::ssize(batch.kept.text) +
+      batch.rows * static_cast<int64_t>((1 + feeds_.size() + kept_.size()) * sizeof(int64_t));
+  for (const Feed& feed : feeds_) bytes += feed.cells.bytes();
+  return bytes > max_batch_bytes_;
 }
 
 absl::StatusOr<bool> TextSource::FindRecord() {
@@ -404,19 +358,27 @@ absl::Status TextSource::TakeInputs(Batch& batch) {
 
 }  // namespace
 
+absl::StatusOr<std::unique_ptr<BatchSource>> OpenTextSource(TextFile file,
+                                                            const Signature& signature,
+                                                            const SourceOptions& options) {
+  for (const TensorSpec& input : signature.optional_inputs) {
+    if (file.Feeds(input, options.bindings))
+      return Annotate(RefuseOptionalInput(input), file.reader->name());
+  }
+  RowLayout layout = RowLayout::Of(signature);
+  LARDER_RETURN_IF_ERROR(
+      Annotate(CheckReadable(signature, layout, options.bindings), file.reader->name()));
+  auto source =
+      std::make_unique<TextSource>(std::move(file), signature, std::move(layout), options);
+  LARDER_RETURN_IF_ERROR(source->BindColumns(options));
+  return source;
+}
+
 absl::StatusOr<std::unique_ptr<BatchSource>> OpenTextSource(const std::string& path,
                                                             const Signature& signature,
                                                             const SourceOptions& options) {
-  RowLayout layout = RowLayout::Of(signature);
-  LARDER_RETURN_IF_ERROR(Annotate(CheckReadable(signature, layout, options.bindings),
-                                  options.name.empty() ? path : options.name));
   LARDER_ASSIGN_OR_RETURN(TextFile file, OpenTextFile(path, signature, options));
-  const int64_t batch_size =
-      options.batch_size.value_or(layout.fixed_rows.value_or(kDefaultTextBatchSize));
-  auto source = std::make_unique<TextSource>(std::move(file), signature, std::move(layout),
-                                             std::max<int64_t>(batch_size, 1));
-  LARDER_RETURN_IF_ERROR(source->BindColumns(options));
-  return source;
+  return OpenTextSource(std::move(file), signature, options);
 }
 
 }  // namespace larder

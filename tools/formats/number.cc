@@ -44,13 +44,6 @@ bool StoreBfloat16(Number value, void* element) {
   return std::isinf(LoadNumber(DType::kBfloat16, element)) == std::isinf(value);
 }
 
-// The magnitude from which a floating-point type no longer tells all integers apart.
-Number FirstInexactInteger(DType type) {
-  if (type == DType::kFloat64) return 0x1p53;
-  if (type == DType::kFloat32) return 0x1p24;
-  return type == DType::kFloat16 ? 0x1p11 : 0x1p8;
-}
-
 // Returns why the conversion loses something, or nothing.
 std::string_view Convert(Number value, DType from, DType to, void* element) {
   if (IsFloatingPoint(from) && !IsFloatingPoint(to) && std::isfinite(value) &&
@@ -67,6 +60,12 @@ std::string_view Convert(Number value, DType from, DType to, void* element) {
 }
 
 }  // namespace
+
+Number FirstInexactInteger(DType type) {
+  if (type == DType::kFloat64) return 0x1p53;
+  if (type == DType::kFloat32) return 0x1p24;
+  return type == DType::kFloat16 ? 0x1p11 : 0x1p8;
+}
 
 Number LoadNumber(DType type, const void* element) {
   switch (type) {

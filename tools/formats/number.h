@@ -23,6 +23,9 @@ Number LoadNumber(DType type, const void* element);
 // if the type is integral and `value` is not whole.
 bool StoreNumber(Number value, DType type, void* element);
 
+// The magnitude from which a floating-point type no longer tells all integers apart.
+Number FirstInexactInteger(DType type);
+
 // Converts between numeric types, or fails with InvalidArgument, naming the first element that
 // would change and its row, counted from `first_row`. Only float64 may be rounded, to float32. A
 // float so large that its type skips integers there (2^53, or 2^24 for float32) does not become an

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <cstddef>
 #include <cstring>
 #include <optional>
@@ -192,6 +193,15 @@ std::string_view NumberParser::Parse(std::string_view text, DType type, void* el
 std::string_view NumberParser::ParseKey(std::string_view text, void* element) {
   const std::string_view cause = Parse(text, DType::kInt64, element);
   return cause == kOutOfRange ? Parse(text, DType::kUint64, element) : cause;
+}
+
+std::string_view NumberParser::CheckId(std::string_view text, DType type, const void* element) {
+  const Number stored = LoadNumber(type, element);
+  if (!std::isfinite(stored) || std::abs(stored) < FirstInexactInteger(type)) return "";
+  int64_t id = 0;
+  if (Parse(text, DType::kInt64, &id).empty() && id == stored) return "";
+  return "is an id, which the input's type would round to another; export the model with integer "
+         "inputs for its ids";
 }
 
 // Sets `respelled_` to the text without a typesetter's minus sign, and without thousands separators

@@ -30,6 +30,10 @@ class NumberParser {
   // As Parse for kInt64, but an integer from 2^63 to 2^64 - 1 is stored too, bit for bit.
   std::string_view ParseKey(std::string_view text, void* element);
 
+  // For a floating-point `element` that was parsed from `text` and that a model casts to an id.
+  // Returns nothing, or as Parse does, that rounding has made another id of it.
+  std::string_view CheckId(std::string_view text, DType type, const void* element);
+
   // Whether some number has shown the file's decimal mark.
   bool is_settled() const { return mark_ != '\0'; }
   // Whether a mark was taken for a decimal one that, as in `1,234`, could as well separate

@@ -43,7 +43,6 @@ cc_library(
         "//base:status",
         "//flow:signature",
         "//flow/model",
-        "//flow/sched:tensors",
         "//tools/batches:batch",
         "//tools/batches:read_ahead",
         "//tools/cli:output",
@@ -75,6 +74,7 @@ cc_library(
         "//flow/sched:pipeline_file",
         "//tools/batches:batch",
         "//tools/batches:open",
+        "//tools/batches:scoring_input",
         "//tools/batches:text_source",
         "//tools/flags",
         "//tools/formats:text",
@@ -107,6 +107,7 @@ cc_library(
 cc_test(
     name = "run_test",
     srcs = [
+        "batching_test.cc",
         "fallback_test.cc",
         "ordinary_models_test.cc",
         "pipeline_test.cc",

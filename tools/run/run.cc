@@ -19,6 +19,7 @@
 #include "flow/sched/pipeline_file.h"
 #include "tools/batches/batch.h"
 #include "tools/batches/open.h"
+#include "tools/batches/scoring_input.h"
 #include "tools/flags/flags.h"
 #include "tools/formats/text_output.h"
 #include "tools/run/overwrite_check.h"
@@ -36,7 +37,7 @@ double MillisecondsSince(Clock::time_point start) {
 }
 
 struct Files {
-  std::unique_ptr<BatchSource> source;
+  ScoringInput input;
   std::unique_ptr<BatchSink> sink;
   std::optional<TextOutput> stats;
   std::optional<TextOutput> trace;
@@ -65,10 +66,11 @@ absl::Status AddFilesOfModel(const std::string& model, std::vector<std::string>&
 }
 
 // Opens everything before the work starts, so that a bad path costs no time.
-absl::StatusOr<Files> OpenFiles(const ScoringJob& job, const Signature& signature) {
+absl::StatusOr<Files> OpenFiles(const ScoringJob& job, std::shared_ptr<const Model> model) {
   Files files;
   LARDER_ASSIGN_OR_RETURN(const Location input, Location::ForInput(job.input));
-  LARDER_ASSIGN_OR_RETURN(files.source, OpenSource(input, signature, job.reading));
+  LARDER_ASSIGN_OR_RETURN(files.input, OpenScoringInput(input, std::move(model), job.reading));
+  const Signature& signature = files.input.model->signature();
   LARDER_ASSIGN_OR_RETURN(const Location output,
                           Location::ForOutput(job.output, input.kind, job.output_format));
 
@@ -80,7 +82,8 @@ absl::StatusOr<Files> OpenFiles(const ScoringJob& job, const Signature& signatur
   if (!job.trace.empty()) written.push_back(job.trace);
   LARDER_RETURN_IF_ERROR(CheckOverwritesNothing(written, read));
 
-  LARDER_ASSIGN_OR_RETURN(files.sink, CreateSink(output, signature, files.source->kept_columns()));
+  LARDER_ASSIGN_OR_RETURN(files.sink,
+                          CreateSink(output, signature, files.input.source->kept_columns()));
   LARDER_RETURN_IF_ERROR(CreateIfNamed(job.stats, files.stats));
   LARDER_RETURN_IF_ERROR(CreateIfNamed(job.trace, files.trace));
   return files;
@@ -98,13 +101,14 @@ absl::Status RunScoringJob(const ScoringJob& job) {
   stats.set_load_ms(MillisecondsSince(load_start));
   stats.set_compile_cache(NameOf(report.compile_cache));
 
-  LARDER_ASSIGN_OR_RETURN(Files files, OpenFiles(job, model->signature()));
+  LARDER_ASSIGN_OR_RETURN(Files files, OpenFiles(job, model));
   const Clock::time_point run_start = Clock::now();
-  LARDER_ASSIGN_OR_RETURN(const int64_t rows, ScoreAll(*model, *files.source, *files.sink));
+  LARDER_ASSIGN_OR_RETURN(const int64_t rows,
+                          ScoreAll(*files.input.model, *files.input.source, *files.sink));
   stats.set_run_ms(MillisecondsSince(run_start));
   stats.set_rows(rows);
   stats.set_peak_rss_bytes(PeakResidentBytes());
-  AddModel(job.model, *model, stats);
+  AddModel(job.model, *files.input.model, stats);
 
   if (files.stats.has_value()) {
     LARDER_ASSIGN_OR_RETURN(const std::string json, FormatStats(stats));

@@ -87,6 +87,41 @@ INSTANTIATE_TEST_SUITE_P(All, SharedModel,
                                            "dcn_v2", "din", "two_tower"),
                          [](const auto& test) { return test.param; });
 
+// Small inputs of kinds that are easy to get wrong.
+class SharedCase : public RunFixture {
+ protected:
+  static std::string FolderOf(std::string_view name) {
+    return absl::StrCat(SharedFolder(), "cases/", name, "/");
+  }
+
+  void ExpectScores(std::string_view name, const char* input, std::vector<std::string> flags = {}) {
+    SCOPED_TRACE(name);
+    const std::string root = FolderOf(name);
+    flags.insert(flags.end(), {root + "model.onnx", "--input=" + root + input, "--output=out.npy"});
+    Succeed(flags);
+    LARDER_EXPECT_OK(
+        CheckWithinTolerance({ReadNpy("out.npy")}, {ReadNpy(root + "expected/score.npy")}));
+  }
+};
+
+TEST_F(SharedCase, GivesWhatOnnxRuntimeGives) {
+  for (const char* name : {"squeeze_varying_axis_wrong", "one_user_shared_batch_name",
+                           "dlrm_stacked_offsets_shared_name", "input_without_rank"}) {
+    ExpectScores(name, "inputs");
+    ExpectScores(name, "inputs", {"--device=sim:0", "--device_cache=1KiB"});
+  }
+  for (const char* name : {"steps_first_csv", "quant_dynamic_depends_on_batch"})
+    ExpectScores(name, "input.csv");
+}
+
+TEST_F(SharedCase, WithoutAHeaderNeedsItsColumnsNamed) {
+  const std::string root = FolderOf("headerless_bind_by_number");
+  ExpectFailure({root + "model.onnx", "--input=" + root + "input.csv", "--output=out.npy",
+                 "--bind=user=1,item=2"},
+                {"header", "--columns"});
+  ExpectScores("headerless_bind_by_number", "input.csv", {"--columns=user,item,rating,time"});
+}
+
 using SharedCsv = RunFixture;
 
 TEST_F(SharedCsv, ReproducesTheExpectedScoresAndThenHitsTheCompileCache) {

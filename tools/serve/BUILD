@@ -86,6 +86,7 @@ cc_library(
         "//flow/model/service",
         "//tools/batches:batch",
         "//tools/batches:open",
+        "//tools/batches:scoring_input",
         "//tools/formats:text",
         "//tools/serve/protocol:messages",
         "@abseil-cpp//absl/status",

@@ -54,11 +54,17 @@ class Roster {
 };
 
 absl::StatusOr<std::vector<Tensor>> InModelOrder(std::vector<NamedTensor> inputs,
-                                                 const std::vector<TensorSpec>& specs) {
+                                                 const std::vector<TensorSpec>& specs,
+                                                 const std::vector<TensorSpec>& optional) {
   std::vector<Tensor> ordered(specs.size());
   Roster roster(specs, "input");
   for (NamedTensor& input : inputs) {
-    LARDER_ASSIGN_OR_RETURN(const size_t position, roster.Take(input.name));
+    const absl::StatusOr<size_t> taken = roster.Take(input.name);
+    if (!taken.ok() && std::ranges::count(optional, input.name, &TensorSpec::name) > 0) {
+      return InInput(absl::InvalidArgumentError("the server uses only its default in the model"),
+                     input.name);
+    }
+    LARDER_ASSIGN_OR_RETURN(const size_t position, taken);
     if (specs[position].holds_keys && input.tensor.type() == DType::kUint64) {
       const auto owner = std::make_shared<Tensor>(std::move(input.tensor));
       input.tensor = Tensor::Borrow(DType::kInt64, owner->shape(), owner->data(), owner);
@@ -136,7 +142,8 @@ absl::Status InferCall::Submit(InferRequest request, const std::function<void()>
   deadline_ = std::min(deadline_, asked);
   id_ = std::move(request.id);
   LARDER_ASSIGN_OR_RETURN(std::vector<Tensor> inputs,
-                          InModelOrder(std::move(request.inputs), model_->metadata.inputs));
+                          InModelOrder(std::move(request.inputs), model_->metadata.inputs,
+                                       model_->service->signature().optional_inputs));
   LARDER_ASSIGN_OR_RETURN(transaction_, model_->service->pipeline().Submit(
                                             {.inputs = std::move(inputs), .deadline = deadline_},
                                             [this, on_ready](sched::Response response) {

@@ -10,6 +10,8 @@
 #include "flow/links.h"
 #include "tools/batches/batch.h"
 #include "tools/batches/open.h"
+#include "tools/batches/rows.h"
+#include "tools/batches/scoring_input.h"
 
 namespace larder::serve {
 namespace {
@@ -19,10 +21,14 @@ constexpr std::chrono::minutes kPatience{5};
 
 absl::Status Score(const Service& service, const std::string& path) {
   LARDER_ASSIGN_OR_RETURN(const Location input, Location::ForInput(path));
-  LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<BatchSource> source,
-                          OpenSource(input, service.signature(), {}));
+  // The scores are thrown away, so text may be split whether or not its rows are independent.
+  SourceOptions options;
+  if (input.kind == FileKind::kText)
+    options.batch_size = RowLayout::Of(service.signature()).fixed_rows.value_or(kDefaultBatchSize);
+  const std::shared_ptr<const Model> borrowed(std::shared_ptr<void>(), &service);
+  LARDER_ASSIGN_OR_RETURN(const ScoringInput batches, OpenScoringInput(input, borrowed, options));
   while (true) {
-    LARDER_ASSIGN_OR_RETURN(std::optional<Batch> batch, source->Next());
+    LARDER_ASSIGN_OR_RETURN(std::optional<Batch> batch, batches.source->Next());
     if (!batch) return absl::OkStatus();
     LARDER_RETURN_IF_ERROR(Annotate(
         service.pipeline()

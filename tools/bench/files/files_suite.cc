@@ -29,7 +29,7 @@
 namespace larder {
 namespace {
 
-constexpr int64_t kBatchSize = kDefaultTextBatchSize;
+constexpr int64_t kBatchSize = kDefaultBatchSize;
 // Of the shorter file, for each of --seconds.
 constexpr double kRowsPerSecond = 2048;
 constexpr int64_t kMinRows = 10;

@@ -141,6 +141,16 @@ TEST(HttpCodec, KeysKeepTheirBits) {
   ExpectRefused(decode("[0,18446744073709551616]", /*holds_keys=*/true).status(), "element 1");
 }
 
+TEST(HttpCodec, RefusesAnIdThatItsFloatWouldRound) {
+  const auto decode = [](std::string_view data) {
+    const std::string body = absl::StrCat(
+        R"({"inputs":[{"name":"x","datatype":"FP32","shape":[2,2],"data":)", data, "}]}");
+    return DecodeHttpInfer(body, std::nullopt, kLimit, {{.name = "x", .holds_ids = {true, false}}});
+  };
+  LARDER_EXPECT_OK(decode("[1073741824,1651969401,7,0.1]"));
+  ExpectRefused(decode("[7,0,1651969401,0]").status(), "element 2: '1651969401' is an id");
+}
+
 TEST(HttpCodec, RefusesBadJson) {
   const std::string deep = std::string(100'000, '[') + std::string(100'000, ']');
   std::string many = "[0";

@@ -85,7 +85,7 @@ absl::StatusOr<Parameters> ParametersOf(const Json& owner) {
 
 // Takes the tensor's bytes, if it is binary, from the front of `binary`.
 absl::StatusOr<Tensor> DecodeInput(const Json& input, std::string_view& binary,
-                                   int64_t max_decoded_bytes, bool holds_keys) {
+                                   int64_t max_decoded_bytes, const TensorSpec& spec) {
   LARDER_ASSIGN_OR_RETURN(const Json* const datatype, Member(input, "datatype", Kind::kString));
   LARDER_ASSIGN_OR_RETURN(const Json* const sizes, Member(input, "shape", Kind::kArray));
   std::vector<int64_t> shape;
@@ -101,7 +101,7 @@ absl::StatusOr<Tensor> DecodeInput(const Json& input, std::string_view& binary,
                           FindParameter<int64_t>(parameters, "binary_data_size"));
   if (size == nullptr) {
     LARDER_ASSIGN_OR_RETURN(const Json* const data, Member(input, "data", Kind::kDeferredArray));
-    return DecodeJsonTensor(declared, data->source, holds_keys);
+    return DecodeJsonTensor(declared, data->source, spec);
   }
   if (input.Find("data") != nullptr) {
     return absl::InvalidArgumentError("has both 'data' and 'binary_data_size'");
@@ -202,9 +202,10 @@ absl::StatusOr<InferRequest> DecodeHttpInfer(std::string_view body,
   LARDER_ASSIGN_OR_RETURN(const Json* const inputs, Member(root, "inputs", Kind::kArray));
   for (const Json& input : inputs->children) {
     LARDER_ASSIGN_OR_RETURN(const Json* const name, Member(input, "name", Kind::kString));
-    const bool holds_keys = std::ranges::any_of(
-        specs, [&](const TensorSpec& spec) { return spec.holds_keys && spec.name == name->text; });
-    absl::StatusOr<Tensor> tensor = DecodeInput(input, binary, max_decoded_bytes, holds_keys);
+    const auto spec = std::ranges::find(specs, name->text, &TensorSpec::name);
+    const TensorSpec unknown;
+    absl::StatusOr<Tensor> tensor =
+        DecodeInput(input, binary, max_decoded_bytes, spec == specs.end() ? unknown : *spec);
     if (!tensor.ok()) return InInput(tensor.status(), name->text);
     max_decoded_bytes -= static_cast<int64_t>(tensor->byte_size());
     request.inputs.push_back({name->text, *std::move(tensor)});

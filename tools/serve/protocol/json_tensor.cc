@@ -31,20 +31,21 @@ std::string_view StoreElement(Kind kind, std::string_view text, DType type, bool
 }  // namespace
 
 absl::StatusOr<Tensor> DecodeJsonTensor(const DeclaredTensor& declared, std::string_view array,
-                                        bool holds_keys) {
+                                        const TensorSpec& input) {
   // An element and its comma take two characters or more.
   if (std::ssize(array) / 2 < declared.count) return declared.WrongCount("fewer");
   LARDER_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(declared.type, declared.shape));
   const size_t element_size = SizeOf(declared.type);
   NumberParser parser(UsualMark::kPoint);
-  const bool is_key = holds_keys && declared.type == DType::kInt64;
+  const bool is_key = input.holds_keys && declared.type == DType::kInt64;
   int64_t count = 0;
   LARDER_RETURN_IF_ERROR(
       ReadJsonArray(array, declared.shape, [&](Kind kind, std::string_view text) {
         if (count == declared.count) return declared.WrongCount("more");
-        const std::string_view cause =
-            StoreElement(kind, text, declared.type, is_key, parser,
-                         static_cast<char*>(tensor.data()) + count * element_size);
+        void* const element = static_cast<char*>(tensor.data()) + count * element_size;
+        std::string_view cause = StoreElement(kind, text, declared.type, is_key, parser, element);
+        if (cause.empty() && declared.type == input.type && input.HoldsIdAt(count))
+          cause = parser.CheckId(text, declared.type, element);
         if (!cause.empty()) {
           return absl::InvalidArgumentError(absl::StrCat(DatatypeName(declared.type), " element ",
                                                          count, ": ", Quoted(text), " ", cause));

@@ -1,0 +1,230 @@
+#include "tools/batches/scoring_input.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "base/system.h"
+#include "tools/batches/reshape_batch.h"
+#include "tools/batches/rows.h"
+#include "tools/batches/text_source.h"
+#include "tools/formats/npy.h"
+
+namespace larder {
+namespace {
+
+using Ranks = std::map<std::string, int>;
+
+// Rows that are very wide go in batches of fewer than kDefaultBatchSize.
+constexpr int64_t kDefaultBatchBytes = int64_t{32} << 20;
+
+// What a whole file may take as one batch. Reading and converting it takes that up to three times
+// over, and the model checks its own needs.
+int64_t RoomForOneBatch() { return AvailableMemory() / 4; }
+
+bool IsProved(const Signature& signature) {
+  return signature.independent_rows || signature.separable_rows;
+}
+
+absl::Status RefuseToSplit(const Model& model, std::string_view name, std::string_view need) {
+  const std::string cause = model.RowDependence();
+  return absl::FailedPreconditionError(
+      absl::StrCat(name, ": ", need, ", and splitting the rows could change their scores",
+                   cause.empty() ? "" : " (", cause, cause.empty() ? "" : ")",
+                   "; give --batch_size to split them all the same"));
+}
+
+// Brings a source's batches into the shape that the model needs.
+class FittedSource final : public BatchSource {
+ public:
+  struct Options {
+    // Whether the source has moved each input's row axis to the front.
+    bool has_rows_first = false;
+    // Whether a second batch is an error.
+    bool needs_one_batch = false;
+  };
+
+  FittedSource(std::unique_ptr<BatchSource> source, std::shared_ptr<const Model> model,
+               Options options)
+      : source_(std::move(source)),
+        model_(std::move(model)),
+        options_(options),
+        as_read_(options.has_rows_first ? WithRowsFirst(model_->signature()) : model_->signature()),
+        layout_(RowLayout::Of(as_read_)) {}
+
+  const std::string& name() const override { return source_->name(); }
+  std::vector<std::string> kept_columns() const override { return source_->kept_columns(); }
+
+  absl::StatusOr<std::optional<Batch>> Next() override {
+    LARDER_ASSIGN_OR_RETURN(std::optional<Batch> batch, source_->Next());
+    if (!batch.has_value()) return batch;
+    if (options_.needs_one_batch) LARDER_RETURN_IF_ERROR(CheckIsLast(*batch));
+    LARDER_RETURN_IF_ERROR(Annotate(PadIfNeeded(*batch), name()));
+    for (size_t i = 0; options_.has_rows_first && i < batch->inputs.size(); ++i) {
+      if (const int axis = model_->signature().inputs[i].row_axis.value_or(0); axis > 0) {
+        LARDER_ASSIGN_OR_RETURN(batch->inputs[i], MoveRowsTo(axis, batch->inputs[i]));
+      }
+    }
+    return batch;
+  }
+
+ private:
+  absl::Status CheckIsLast(const Batch& batch) {
+    LARDER_ASSIGN_OR_RETURN(const std::optional<Batch> next, source_->Next());
+    if (!next.has_value()) return absl::OkStatus();
+    const auto agree_within_rows = [](const Tensor& a, const Tensor& b) {
+      return std::equal(a.shape().begin() + 1, a.shape().end(), b.shape().begin() + 1);
+    };
+    return RefuseToSplit(*model_, name(),
+                         std::ranges::equal(batch.inputs, next->inputs, agree_within_rows)
+                             ? "is too large for one batch in the available memory"
+                             : absl::StrCat("line ", next->lines.front(),
+                                            ": a sequence of another length needs another batch"));
+  }
+
+  // One row that stands among others in the file must be scored as it would be beside them.
+  absl::Status PadIfNeeded(Batch& batch) const {
+    const int64_t needed =
+        layout_.fixed_rows.value_or(as_read_.squeezes_one_row && !batch.whole ? 2 : 0);
+    if (batch.rows == 0 || batch.rows >= needed) return absl::OkStatus();
+    // The model says what is wrong with arrays that do not have these rows on their first axes.
+    const auto has_rows_first = [](const TensorSpec& input) { return input.row_axis <= 0; };
+    if (batch.whole && (CommonRows(as_read_, batch.inputs) != batch.rows ||
+                        !std::ranges::all_of(as_read_.inputs, has_rows_first))) {
+      return absl::OkStatus();
+    }
+    if (!IsProved(as_read_)) {
+      if (!layout_.fixed_rows.has_value()) return absl::OkStatus();
+      return absl::FailedPreconditionError(
+          absl::StrCat("a batch has ", batch.rows, " rows, but the model takes a --batch_size of ",
+                       needed, " only, and padding could change the scores (",
+                       model_->RowDependence(), "); give it a multiple of ", needed, " rows"));
+    }
+    batch.whole = false;
+    return PadBatch(layout_, needed, batch);
+  }
+
+  const std::unique_ptr<BatchSource> source_;
+  const std::shared_ptr<const Model> model_;
+  const Options options_;
+  const Signature as_read_;
+  const RowLayout layout_;
+};
+
+absl::Status Specialize(const Ranks& ranks, std::string_view name,
+                        std::shared_ptr<const Model>& model) {
+  if (ranks.empty()) return absl::OkStatus();
+  absl::StatusOr<std::shared_ptr<const Model>> special = model->WithInputs(ranks);
+  if (!special.ok()) return Annotate(special.status(), name);
+  // A pipeline returns itself, without owning itself.
+  if (special->get() != model.get()) model = *std::move(special);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<ScoringInput> OpenText(const std::string& path, std::shared_ptr<const Model> model,
+                                      SourceOptions options) {
+  LARDER_ASSIGN_OR_RETURN(TextFile file,
+                          OpenTextFile(path, WithRowsFirst(model->signature()), options));
+  // Text has no rank of its own, so an input of any rank gets the most likely one.
+  Ranks ranks;
+  for (const TensorSpec& input : model->signature().inputs) {
+    if (input.any_rank) ranks[input.name] = static_cast<int>(input.axes.size());
+  }
+  for (const TensorSpec& input : model->signature().optional_inputs) {
+    if (file.Feeds(input, options.bindings))
+      ranks[input.name] = input.any_rank ? 1 : static_cast<int>(input.axes.size());
+  }
+  LARDER_RETURN_IF_ERROR(Specialize(ranks, file.reader->name(), model));
+
+  const Signature signature = WithRowsFirst(model->signature());
+  const bool is_open = !options.batch_size.has_value() && !RowLayout::Of(signature).fixed_rows;
+  const bool needs_one_batch = is_open && !IsProved(signature);
+  if (is_open) options.max_batch_bytes = needs_one_batch ? RoomForOneBatch() : kDefaultBatchBytes;
+  if (needs_one_batch) options.batch_size = std::numeric_limits<int64_t>::max();
+  LARDER_ASSIGN_OR_RETURN(auto source, OpenTextSource(std::move(file), signature, options));
+  return ScoringInput{model, std::make_unique<FittedSource>(
+                                 std::move(source), model,
+                                 FittedSource::Options{.has_rows_first = true,
+                                                       .needs_one_batch = needs_one_batch})};
+}
+
+// What the headers of .npy files say. A file that cannot be read is left for the source to report.
+struct Arrays {
+  Ranks ranks;
+  // As they will lie in memory.
+  int64_t bytes = 0;
+  int64_t most_bytes_in_a_row = 1;
+};
+
+Arrays Survey(const Location& input, const Signature& signature) {
+  Arrays arrays;
+  const auto add = [&](const TensorSpec& spec, bool is_optional) {
+    const absl::StatusOr<NpyReader> file = NpyReader::Open(input.Files({spec}).front());
+    if (!file.ok()) return;
+    const Shape& shape = file->shape();
+    if (is_optional || spec.any_rank)
+      arrays.ranks[spec.name] = static_cast<int>(spec.any_rank ? shape.size() : spec.axes.size());
+    const auto bytes = static_cast<int64_t>(ByteSizeOf(spec.type, shape).value_or(0));
+    arrays.bytes += bytes;
+    if (spec.row_axis == 0 && bytes > 0 && !shape.empty())
+      arrays.most_bytes_in_a_row = std::max(arrays.most_bytes_in_a_row, bytes / shape[0]);
+  };
+  for (const TensorSpec& spec : signature.inputs) add(spec, /*is_optional=*/false);
+  for (const TensorSpec& spec : signature.optional_inputs) {
+    if (input.kind == FileKind::kNpyFolder) add(spec, /*is_optional=*/true);
+  }
+  return arrays;
+}
+
+absl::StatusOr<std::unique_ptr<BatchSource>> OpenArraySource(const Location& input,
+                                                             const Model& model,
+                                                             const Arrays& arrays,
+                                                             const SourceOptions& options) {
+  const Signature& signature = model.signature();
+  if (options.batch_size.has_value()) return OpenSource(input, signature, options);
+  const std::optional<int64_t> fixed_rows = RowLayout::Of(signature).fixed_rows;
+  absl::Status obstacle;
+  if (fixed_rows > 0 || IsProved(signature)) {
+    SourceOptions splitting = options;
+    splitting.batch_size = fixed_rows.value_or(
+        std::clamp<int64_t>(kDefaultBatchBytes / arrays.most_bytes_in_a_row, 1, kDefaultBatchSize));
+    auto source = OpenSource(input, signature, splitting);
+    if (source.ok()) return source;
+    // Arrays that cannot be cut alike, such as one user beside many items, may still make one
+    // batch.
+    obstacle = source.status();
+  }
+  if (arrays.bytes <= RoomForOneBatch()) return OpenSource(input, signature, options);
+  constexpr std::string_view kTooLarge = "is too large for one batch in the available memory";
+  if (obstacle.ok()) return RefuseToSplit(model, input.path, kTooLarge);
+  return absl::FailedPreconditionError(absl::StrCat(
+      input.path, ": ", kTooLarge, ", and no --batch_size can split it: ", obstacle.message()));
+}
+
+absl::StatusOr<ScoringInput> OpenArrays(const Location& input, std::shared_ptr<const Model> model,
+                                        const SourceOptions& options) {
+  const Arrays arrays = Survey(input, model->signature());
+  LARDER_RETURN_IF_ERROR(Specialize(arrays.ranks, input.path, model));
+  LARDER_ASSIGN_OR_RETURN(auto source, OpenArraySource(input, *model, arrays, options));
+  return ScoringInput{
+      model, std::make_unique<FittedSource>(std::move(source), model, FittedSource::Options())};
+}
+
+}  // namespace
+
+absl::StatusOr<ScoringInput> OpenScoringInput(const Location& input,
+                                              std::shared_ptr<const Model> model,
+                                              SourceOptions options) {
+  return input.kind == FileKind::kText ? OpenText(input.path, std::move(model), std::move(options))
+                                       : OpenArrays(input, std::move(model), options);
+}
+
+}  // namespace larder

@@ -1,0 +1,33 @@
+// Reading a file in batches that give the scores of the whole.
+
+#ifndef LARDER_TOOLS_BATCHES_SCORING_INPUT_H_
+#define LARDER_TOOLS_BATCHES_SCORING_INPUT_H_
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "flow/model/model.h"
+#include "tools/batches/batch.h"
+#include "tools/batches/open.h"
+#include "tools/batches/source_options.h"
+
+namespace larder {
+
+struct ScoringInput {
+  // The model for this file: with the optional inputs that the file supplies, and its ranks.
+  std::shared_ptr<const Model> model;
+  // Its batches are ready for that model, and may be padded.
+  std::unique_ptr<BatchSource> source;
+};
+
+// The rows are split into batches if `options` give a batch size, if the model was exported for
+// one, or if they are proved independent. Otherwise they make one batch, or FailedPrecondition says
+// why they cannot. A batch is padded only if its rows are proved independent. Also fails as
+// OpenSource and Model::WithInputs do.
+absl::StatusOr<ScoringInput> OpenScoringInput(const Location& input,
+                                              std::shared_ptr<const Model> model,
+                                              SourceOptions options);
+
+}  // namespace larder
+
+#endif  // LARDER_TOOLS_BATCHES_SCORING_INPUT_H_

@@ -1,0 +1,73 @@
+#include "tools/batches/text_file.h"
+
+#include <algorithm>
+#include <iterator>
+#include <string_view>
+#include <utility>
+
+#include "base/path.h"
+#include "base/status.h"
+#include "tools/formats/json_framer.h"
+#include "tools/formats/json_reader.h"
+
+namespace larder {
+
+std::vector<std::string> ColumnNames(const TensorSpec& spec, const Bindings& bindings,
+                                     const HeaderIndex& header) {
+  if (const auto bound = bindings.find(spec.name); bound != bindings.end()) return bound->second;
+  if (spec.axes.size() > 1 && !header.Contains(spec.name)) {
+    // Nothing else would tell that a sequence has lost its end.
+    const bool is_sequence = std::any_of(spec.axes.begin() + 1, spec.axes.end(),
+                                         [](const AxisSpec& axis) { return !axis.size; });
+    std::vector<std::string> numbered = header.NumberedColumns(spec.name, /*with_gap=*/is_sequence);
+    if (!numbered.empty()) return numbered;
+  }
+  return {spec.name};
+}
+
+std::vector<std::string> WantedColumns(absl::Span<const TensorSpec> inputs,
+                                       const Bindings& bindings, const HeaderIndex& header) {
+  std::vector<std::string> wanted;
+  for (const TensorSpec& spec : inputs) {
+    std::ranges::move(ColumnNames(spec, bindings, header), std::back_inserter(wanted));
+  }
+  return wanted;
+}
+
+bool TextFile::Feeds(const TensorSpec& input, const Bindings& bindings) const {
+  const std::vector<std::string_view> cells(reader->header().begin(), reader->header().end());
+  const HeaderIndex header(cells);
+  return bindings.contains(input.name) ||
+         header.Contains(ColumnNames(input, bindings, header).front());
+}
+
+absl::StatusOr<TextFile> OpenTextFile(const std::string& path, const Signature& signature,
+                                      const SourceOptions& options) {
+  LARDER_ASSIGN_OR_RETURN(TextInput input, TextInput::Open(path, options.name));
+  LARDER_RETURN_IF_ERROR(input.ReadAtLeast(kHeaderSearchBytes));
+  const std::string extension = ExtensionOf(input.name());
+  if (LooksLikeJson(input.text()) || extension == "jsonl" || extension == "ndjson" ||
+      extension == "json") {
+    if (!options.columns.empty()) {
+      return absl::InvalidArgumentError(input.name() +
+                                        ": is JSON, but --columns is for CSV without a header");
+    }
+    LARDER_ASSIGN_OR_RETURN(std::unique_ptr<RecordReader> reader, OpenJsonReader(std::move(input)));
+    return TextFile{std::move(reader)};
+  }
+  const auto count_wanted_columns = [&](absl::Span<const std::string_view> cells) {
+    const HeaderIndex header(cells);
+    return static_cast<int>(
+        std::ranges::count_if(WantedColumns(signature.inputs, options.bindings, header),
+                              [&](const std::string& name) { return header.Contains(name); }));
+  };
+  LARDER_ASSIGN_OR_RETURN(CsvReader opened,
+                          options.columns.empty()
+                              ? CsvReader::Open(std::move(input), count_wanted_columns)
+                              : CsvReader::OpenWithoutHeader(std::move(input), options.columns));
+  auto reader = std::make_unique<CsvReader>(std::move(opened));
+  const CsvReader* const csv = reader.get();
+  return TextFile{std::move(reader), csv};
+}
+
+}  // namespace larder

@@ -1,0 +1,43 @@
+// Opening a CSV or JSON file as far as the names of its columns.
+
+#ifndef LARDER_TOOLS_BATCHES_TEXT_FILE_H_
+#define LARDER_TOOLS_BATCHES_TEXT_FILE_H_
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "flow/signature.h"
+#include "tools/batches/column_binding.h"
+#include "tools/batches/source_options.h"
+#include "tools/formats/csv_reader.h"
+#include "tools/formats/record_reader.h"
+
+namespace larder {
+
+struct TextFile {
+  // Whether a binding or a column is meant for this input.
+  bool Feeds(const TensorSpec& input, const Bindings& bindings) const;
+
+  std::unique_ptr<RecordReader> reader;
+  // The same reader, or null for JSON.
+  const CsvReader* csv = nullptr;
+};
+
+// "-" is standard input. JSON is told by how the text starts, or by the extension. The signature's
+// inputs help to find a CSV file's header.
+absl::StatusOr<TextFile> OpenTextFile(const std::string& path, const Signature& signature,
+                                      const SourceOptions& options);
+
+// The names of the columns that should feed an input, or all inputs, whether or not the header has
+// them.
+std::vector<std::string> ColumnNames(const TensorSpec& spec, const Bindings& bindings,
+                                     const HeaderIndex& header);
+std::vector<std::string> WantedColumns(absl::Span<const TensorSpec> inputs,
+                                       const Bindings& bindings, const HeaderIndex& header);
+
+}  // namespace larder
+
+#endif  // LARDER_TOOLS_BATCHES_TEXT_FILE_H_
