@@ -12,7 +12,6 @@
 #include "flow/graph/onnx/onnx_model.h"
 #include "flow/model/runtime.h"
 #include "ps/store/generation.h"
-#include "ps/store/history.h"
 
 namespace larder {
 

@@ -50,4 +50,9 @@ std::string_view GenerationSpec::Note(std::string_view key) const {
 
 std::string Generation::name() const { return absl::StrCat(spec.store_namespace, "/", number); }
 
+bool HaveSameTableNames(const GenerationSpec& a, const GenerationSpec& b) {
+  return std::ranges::is_permutation(a.tables, b.tables, {}, &TableSchema::name,
+                                     &TableSchema::name);
+}
+
 }  // namespace larder::ps

@@ -111,6 +111,13 @@ struct Generation {
 
 absl::Status ValidateNamespace(std::string_view store_namespace);
 
+// A fingerprint may cover only a sample of the weights. Generations whose notes differ under this
+// key belong to different weights, even if their fingerprints are equal.
+inline constexpr char kWeightsDigestNote[] = "model.digest";
+
+// In any order.
+bool HaveSameTableNames(const GenerationSpec& a, const GenerationSpec& b);
+
 }  // namespace larder::ps
 
 #endif  // LARDER_PS_STORE_GENERATION_H_

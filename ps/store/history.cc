@@ -10,11 +10,6 @@
 
 namespace larder::ps {
 
-bool HaveSameTableNames(const GenerationSpec& a, const GenerationSpec& b) {
-  return std::ranges::is_permutation(a.tables, b.tables, {}, &TableSchema::name,
-                                     &TableSchema::name);
-}
-
 absl::StatusOr<Generation> PinnedOrNewest(const Store& store, std::string_view store_namespace) {
   Catalog& catalog = *Catalog::Of(store);
   LARDER_ASSIGN_OR_RETURN(const Listing listing, catalog.Read(store_namespace));

@@ -16,13 +16,6 @@
 
 namespace larder::ps {
 
-// A fingerprint may cover only a sample of the weights. Generations whose notes differ under this
-// key belong to different weights, even if their fingerprints are equal.
-inline constexpr char kWeightsDigestNote[] = "model.digest";
-
-// In any order.
-bool HaveSameTableNames(const GenerationSpec& a, const GenerationSpec& b);
-
 // The pinned generation, or else the newest that is not known to be unfinished. It may be damaged.
 // NotFound if there is none.
 absl::StatusOr<Generation> PinnedOrNewest(const Store& store, std::string_view store_namespace);

@@ -7,7 +7,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "ps/store/history.h"
 
 namespace larder::ps {
 namespace {
@@ -93,7 +92,7 @@ void Lineage::AddNotes(Generation& generation) const {
   if (IsRivalOfPin(generation.spec)) notes[kPinNote] = absl::StrCat(pin_->number);
   std::vector<int64_t> numbers;
   for (const Generation* each : published_) {
-    if (AreRivals(each->spec, generation.spec) && IsRolledBack(*each) &&
+    if (AreRivals(each->spec, generation.spec) && MayBeRolledBack(*each) &&
         !Carries(generation, *each)) {
       numbers.push_back(each->number);
     }

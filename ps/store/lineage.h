@@ -6,9 +6,9 @@
 //
 // 1. A pin rolls back its later rivals, except those that were begun while it was set. Such a
 //    generation has the pinned number in the note "store.pin".
-// 2. A new generation lists the rolled-back rivals that it does not carry in the note
-//    "store.rolled_back". They stay rolled back once the pin is gone, for as long as the newest
-//    rival lists them.
+// 2. A new generation lists the rivals that may be rolled back, and that it does not carry, in the
+//    note "store.rolled_back". They stay rolled back once the pin is gone, for as long as the
+//    newest rival lists them.
 // 3. A child may leave out only those later rivals that were rolled back (parent_choice.h).
 // 4. Dropping, pinning and unpinning are refused where they would bring rolled-back changes back as
 //    a side effect. Pinning the generation that has those changes is the way to ask for them.
@@ -47,6 +47,12 @@ class Lineage {
   const Generation* PinBefore(const Generation& generation) const;
 
   bool IsRolledBack(const Generation& generation) const;
+
+  // Also true of a generation that was begun under a pin like the present one. A pin has no date,
+  // so it may have been lifted since, and set again to roll that generation back.
+  bool MayBeRolledBack(const Generation& generation) const {
+    return PinBefore(generation) != nullptr || IsRolledBack(generation);
+  }
 
   // Whether `later` is `earlier` or descends from it. If the generations between them were erased,
   // the answer is yes unless the manifests rule it out.

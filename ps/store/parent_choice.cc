@@ -9,7 +9,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
-#include "ps/store/history.h"
 #include "ps/store/lineage.h"
 
 namespace larder::ps {
@@ -50,8 +49,14 @@ class Chooser {
     LARDER_ASSIGN_OR_RETURN(const Generation base,
                             spec_.parent != 0 ? Get(spec_.parent) : DefaultParent());
     if (spec_.check_parent) LARDER_RETURN_IF_ERROR(spec_.check_parent(base));
-    if (spec_.rebase && lineage_.IsRolledBack(base)) {
+    if (spec_.rebase && lineage_.MayBeRolledBack(base)) {
       return Refuse("the changes were made from ", base.name(),
+                    ", which was rolled back; make them again, or pin it to go on from it");
+    }
+    // Pinning the base is the way to give up all that came after it, and to publish the work anew.
+    for (const Generation* each : lineage_.published()) {
+      if (base.pinned || !IsEarlierVersion(*each) || !lineage_.IsRolledBack(*each)) continue;
+      return Refuse("the changes include those of ", each->name(),
                     ", which was rolled back; make them again, or pin it to go on from it");
     }
     const Generations missed = ChangesMissedBy(base);

@@ -141,6 +141,25 @@ TEST_P(RollbackContract, UnpinningServesNoRowsOfADroppedUpdateUnasked) {
   EXPECT_EQ(Served().at(1), "bad!");
 }
 
+TEST_P(RollbackContract, ASecondPinOnOneGenerationRollsBackWhatCameUnderTheFirst) {
+  RollBackTo(1);
+  LARDER_ASSERT_OK(Change(1, {{2, "bad!"}}));
+  LARDER_ASSERT_OK(store_.Drop("default", 2));
+  LARDER_ASSERT_OK(store_.Unpin("default"));
+  LARDER_ASSERT_OK(store_.Pin("default", 1));
+  EXPECT_THAT(Rebase(3, {{1, "new1"}}), IsRefused("default/3, which was rolled back"));
+  LARDER_ASSERT_OK(ImportRows({{7, "next"}}));
+  LARDER_ASSERT_OK(store_.Unpin("default"));
+  EXPECT_THAT(store_.Drop("default", 4), IsRefused("default/3, which was rolled back"));
+}
+
+TEST_P(RollbackContract, WorkThatWasRolledBackIsNotPublishedAgain) {
+  RollBackTo(1);
+  LARDER_ASSERT_OK(Change(1, {{2, "new2"}}));
+  LARDER_ASSERT_OK(store_.Unpin("default"));
+  EXPECT_THAT(Rebase(1, {{1, "bad!"}}, {2}), IsRefused("default/2, which was rolled back"));
+}
+
 TEST_P(RollbackContract, APinForOneModelEndsNoRollbackOfAnother) {
   RollBackTo(1);
   LARDER_ASSERT_OK(ImportRows({}, {.fingerprint = "other"}));

@@ -67,7 +67,7 @@ struct UpdateSpec {
 // - The parent is 0, and that is newer than the pin, or could mean the rows of several models.
 // - The child would replace later generations that it lacks the changes of, and no pin has rolled
 //   those back. With `rebase`, only if it cannot go on top of them.
-// - With `rebase`, the parent was rolled back.
+// - With `rebase`, the parent or an earlier version was rolled back.
 absl::StatusOr<Generation> Update(const Store& store, const UpdateSpec& spec,
                                   const ImportProgress& progress = nullptr);
 

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
+#include <tuple>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -39,10 +40,23 @@ absl::StatusOr<FileDescriptor> OpenFolder(const std::string& path) {
   return fd;
 }
 
+// The file stays, so it must be open to all who may write to its folder, whoever made it.
 absl::StatusOr<FileDescriptor> OpenLockFile(const std::string& path) {
-  FileDescriptor fd(open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666));
-  if (fd.get() < 0) return FileErrorFromErrno(path, "open the lock file");
-  return fd;
+  constexpr int kFlags = O_RDWR | O_NOFOLLOW | O_CLOEXEC;
+  FileDescriptor made(open(path.c_str(), kFlags | O_CREAT | O_EXCL, 0666));
+  if (made.get() < 0) {
+    FileDescriptor found(errno == EEXIST ? open(path.c_str(), kFlags) : -1);
+    if (found.get() < 0) return FileErrorFromErrno(path, "open the lock file");
+    return found;
+  }
+  struct stat folder{};
+  if (stat(ParentOf(path).c_str(), &folder) != 0)
+    return FileErrorFromErrno(path, "open the lock file");
+  // Only root may give a file away, and some file systems have no owners or modes at all.
+  if (fchown(made.get(), folder.st_uid, folder.st_gid) != 0)
+    std::ignore = fchown(made.get(), static_cast<uid_t>(-1), folder.st_gid);
+  fchmod(made.get(), folder.st_mode & 0666);
+  return made;
 }
 
 }  // namespace

@@ -116,6 +116,12 @@ TEST_F(RocksDbTest, LocksAFileThatIsOpenForWriting) {
   const TempFolder tables;
   LARDER_ASSERT_OK_AND_ASSIGN(FileDescriptor lock, LockFolder(tables.path()));
   EXPECT_EQ(fcntl(lock.get(), F_GETFL) & O_ACCMODE, O_RDWR);
+  // Whoever may write to the folder may take its lock, whatever the umask of the first to do so.
+  const TempFolder shared;
+  std::filesystem::permissions(shared.path(), std::filesystem::perms(0770));
+  LARDER_ASSERT_OK(LockFolder(shared.path()));
+  EXPECT_EQ(std::filesystem::status(shared.PathOf(".lock")).permissions(),
+            std::filesystem::perms(0660));
   EXPECT_THAT(OpenRocksDbTables(tables.path(), {}), StatusIs(StatusCode::kAborted));
   lock = FileDescriptor();
   LARDER_EXPECT_OK(OpenRocksDbTables(tables.path(), {}));
