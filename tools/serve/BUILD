@@ -233,6 +233,7 @@ cc_test(
     deps = [
         ":repository",
         ":server_state",
+        ":version_chooser",
         "//base:file",
         "//base:status",
         "//base/testing:status_matchers",

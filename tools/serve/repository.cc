@@ -114,6 +114,11 @@ std::string Repository::VersionInService(const std::string& name) const {
 absl::Status Repository::SavePin(const std::string& name, const VersionChooser::Choice& choice) {
   const absl::Status saved = chooser_.SavePin(name, choice);
   if (saved.ok()) return absl::OkStatus();
+  if (absl::IsAborted(saved)) {
+    return absl::InvalidArgumentError(absl::StrCat(Describe(name, choice.version),
+                                                   " is in service, but ", saved.message(),
+                                                   "; load the model again"));
+  }
   // A rollback is urgent, so it stays in effect. Its caller must not believe that it will last.
   if (choice.restart_differs) {
     return absl::InvalidArgumentError(

@@ -131,7 +131,9 @@ absl::StatusOr<VersionChooser::Choice> VersionChooser::ChooseUnnamed(const std::
   LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> candidates, Candidates(name, state, pin));
   const std::string& highest = candidates.front();
   const bool is_pinned = !pin.version.empty();
-  if (is_pinned && pin.rolled_back.upper_bound(highest) != pin.rolled_back.end()) {
+  const bool is_newer = pin.rolled_back.key_comp()(pin.version, highest) &&
+                        pin.rolled_back.upper_bound(highest) == pin.rolled_back.end();
+  if (is_pinned && !is_newer) {
     LARDER_RETURN_IF_ERROR(CheckPinnedCanServe(name, state, pin));
     return Choice{.version = pin.version, .pin = pin};
   }
@@ -147,6 +149,7 @@ absl::StatusOr<VersionChooser::Choice> VersionChooser::ChooseForLoad(
                                              : ChooseNamed(name, state, named, in_service));
   const absl::StatusOr<AtStart> restart = AtStartWith(name, state, state.saved);
   choice.restart_differs = !restart.ok() || restart->versions.front() != choice.version;
+  choice.saved = state.saved;
   return choice;
 }
 
@@ -154,6 +157,11 @@ absl::Status VersionChooser::SavePin(const std::string& name, const Choice& choi
   if (files_.is_single()) return absl::OkStatus();
   const std::string path = files_.PinPathOf(name);
   if (choice.must_save_pin) {
+    // Loading can take minutes.
+    const absl::StatusOr<VersionPin> now =
+        PinIn(ReadFile(path, kMaxPinBytes), path, files_.Versions(name).value_or(VersionSet()));
+    if (now.ok() && now != choice.saved && *now != choice.pin)
+      return absl::AbortedError(absl::StrCat(path, ": another server changed it during the load"));
     absl::Status written = WritePin(path, choice.pin);
     if (written.ok()) {
       remembered_.erase(name);

@@ -4,9 +4,8 @@
 //   1. A version that the policy excludes is never chosen.
 //   2. A load that names a version pins it, and rolls back the higher ones that may have served.
 //   3. A version that was rolled back is chosen again only by a load that names it.
-//   4. A load that names none takes the highest version. But it leaves a pinned version only for
-//   one
-//      above all that were rolled back, and that ends the pin.
+//   4. A load that names none takes the highest version. It leaves a pinned version, which ends the
+//      pin, only for a version above that and above all that were rolled back.
 
 #ifndef LARDER_TOOLS_SERVE_VERSION_CHOOSER_H_
 #define LARDER_TOOLS_SERVE_VERSION_CHOOSER_H_
@@ -40,6 +39,8 @@ class VersionChooser {
     bool must_save_pin = false;
     // Whether a restart would serve another version, as long as the pin is not saved.
     bool restart_differs = false;
+    // What the pin's file said when the choice was made.
+    absl::StatusOr<VersionPin> saved;
   };
 
   // `files` outlives the chooser.
@@ -53,7 +54,8 @@ class VersionChooser {
                                        const std::string& in_service);
 
   // Call it once the chosen version is in service. If the file cannot be written, this fails as
-  // WriteFileAtomically does, and the pin still holds for this chooser.
+  // WriteFileAtomically does, and the pin still holds for this chooser. Aborted if another server
+  // has saved another pin since the choice was made; that pin stays.
   absl::Status SavePin(const std::string& name, const Choice& choice);
 
  private:

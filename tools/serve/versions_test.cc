@@ -20,6 +20,7 @@
 #include "gtest/gtest.h"
 #include "tools/serve/repository.h"
 #include "tools/serve/testing/models.h"
+#include "tools/serve/version_chooser.h"
 
 namespace larder::serve {
 namespace {
@@ -97,6 +98,20 @@ TEST_F(VersionsTest, APlainLoadMovesOnOnlyPastWhatWasRolledBack) {
   EXPECT_THAT(Load(), IsOkAndHolds(11));
   Add({12});
   EXPECT_THAT(Restarted(), IsOkAndHolds(12));
+}
+
+TEST_F(VersionsTest, ALoadErasesNoRollbackThatAnotherServerMadeMeanwhile) {
+  Add({1, 2});
+  EXPECT_THAT(Load("1"), IsOkAndHolds(1));
+  Add({3});
+  const ModelFiles files = ModelFiles::InFolder(folder_.path());
+  VersionChooser slow(files);
+  LARDER_ASSERT_OK_AND_ASSIGN(const VersionChooser::Choice choice,
+                              slow.ChooseForLoad("m", "", "1"));
+  EXPECT_THAT(Load(), IsOkAndHolds(3));
+  EXPECT_THAT(Load("1"), IsOkAndHolds(1));
+  EXPECT_THAT(slow.SavePin("m", choice), StatusIs(kAborted, HasSubstr("another server")));
+  EXPECT_THAT(Restarted(), IsOkAndHolds(1));
 }
 
 TEST_F(VersionsTest, WhatWasRolledBackIsNoFallbackOnceThePinHasEnded) {
