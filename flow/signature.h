@@ -72,7 +72,7 @@ struct Signature {
   bool independent_rows = false;
   // The same proof, which here may also cover inputs that make merging impossible: a fixed number
   // of rows, rows on a later axis, and inputs that all rows share.
-  bool separable_rows = false;
+  bool splittable_rows = false;
   // Whether the graph drops the axis of rows when there is just one row, as a Squeeze without axes
   // does. Neither proof then covers a batch of one row.
   bool squeezes_one_row = false;

@@ -140,13 +140,13 @@ TEST(IndependentRows, MakeAnExceptionOfOneRowThatASqueezeDrops) {
   EXPECT_TRUE(model->signature().squeezes_one_row);
 }
 
-TEST(SeparableRows, MayLieOnALaterAxisOrShareInputs) {
+TEST(SplittableRows, MayLieOnALaterAxisOrShareInputs) {
   Trial trial(R"((float[S, N] steps, float scale, float[N, 4] x, float[M, 4] items) => (y, z) {
       mean = ReduceMean<keepdims = 0>(steps, #[0])  y = Mul(mean, scale)
       z = Gemm<transB = 1>(x, items) })");
   LARDER_ASSERT_OK_AND_ASSIGN(const auto model, trial.Load());
   const Signature& signature = model->signature();
-  EXPECT_TRUE(signature.separable_rows) << model->RowDependence();
+  EXPECT_TRUE(signature.splittable_rows) << model->RowDependence();
   EXPECT_FALSE(signature.independent_rows);
   std::vector<int> row_axes;
   for (const TensorSpec& input : signature.inputs) row_axes.push_back(input.row_axis.value_or(-1));
@@ -217,7 +217,7 @@ bool FirstRowIgnoresOthers(Trial& trial) {
 }
 
 // With 4 rows, other axes are as long as the batch.
-TEST(SeparableRows, HoldOfEveryRandomGraphOfOneBatchSizeThatTheyAreProvedOf) {
+TEST(SplittableRows, HoldOfEveryRandomGraphOfOneBatchSizeThatTheyAreProvedOf) {
   int proved = 0;
   int proved_of_any_size = 0;
   for (const uint32_t seed : Seeds(300)) {
@@ -228,7 +228,7 @@ TEST(SeparableRows, HoldOfEveryRandomGraphOfOneBatchSizeThatTheyAreProvedOf) {
     proved_of_any_size += Trial(text).Load().value()->signature().independent_rows ? 1 : 0;
     const Signature& signature = (*model)->signature();
     // The steps may pass for the rows, if the graph has moved them to the front.
-    if (!signature.separable_rows || !signature.outputs[0].axes[0].size.has_value()) continue;
+    if (!signature.splittable_rows || !signature.outputs[0].axes[0].size.has_value()) continue;
     ++proved;
     EXPECT_TRUE(FirstRowIgnoresOthers(fixed)) << "seed " << seed << "\n" << text;
   }

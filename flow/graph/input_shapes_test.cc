@@ -120,11 +120,14 @@ TEST(InputShapesTest, AnInputWithoutARankTakesThatOfItsData) {
 }
 
 TEST(InputShapesTest, MoreVariantsThanAreKeptStillAnswer) {
-  Trial trial("(float[A, B, C, D] x) => (y) { y = Squeeze(x) }");
-  for (int ones = 0; ones < 32; ++ones) {
+  Trial trial("(float[A, B, C, D, E] x) => (y) { y = Squeeze(x) }");
+  for (int ones = 0; ones < 40; ++ones) {
     const auto length = [&](int bit) { return 1 + (ones >> bit & 1); };
-    LARDER_EXPECT_OK(
-        trial.CompareAt({{"A", length(0)}, {"B", length(1)}, {"C", length(2)}, {"D", length(3)}}));
+    LARDER_EXPECT_OK(trial.CompareAt({{"A", length(0)},
+                                      {"B", length(1)},
+                                      {"C", length(2)},
+                                      {"D", length(3)},
+                                      {"E", length(4)}}));
   }
 }
 
@@ -153,6 +156,13 @@ TEST(OptionalInputsTest, MaySteerCompilation) {
   trial.AllowFallback();
   trial.Supply({"k"});
   LARDER_EXPECT_OK(trial.Compare({Tensor::Of<float>({1, 4}, {1, 4, 2, 3}), Integers({3})}));
+}
+
+TEST(FloatIdsTest, AreFollowedThroughTheFallback) {
+  Trial trial(R"((float[N, 2] x) => (y) {
+      padded = Pad<mode="edge">(x, #[0, 1, 0, 0])  ids = Cast<to=7>(padded)  y = Gather($table[9, 4], ids) })");
+  trial.AllowFallback();
+  EXPECT_THAT(trial.Load().value()->signature().inputs[0].holds_ids, ElementsAre(true, true));
 }
 
 TEST(FloatIdsTest, AreTheColumnsThatReachALookupUnrounded) {

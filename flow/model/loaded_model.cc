@@ -14,6 +14,7 @@
 #include "flow/model/tables.h"
 #include "flow/model/variants.h"
 #include "flow/model/weights.h"
+#include "flow/program/program_signature.h"
 
 namespace larder {
 
@@ -93,7 +94,7 @@ std::shared_ptr<const LoadedModel> LoadedModel::Assemble(std::shared_ptr<Shared>
         continue;
       input.axes = declared[i].axes;
     }
-    signature.independent_rows = signature.separable_rows = false;
+    signature.independent_rows = signature.splittable_rows = false;
     loaded->row_dependence_ =
         absl::StrCat("the graph's ranks depend on the shape of input '", input.name, "'");
   }
@@ -180,12 +181,12 @@ absl::StatusOr<std::shared_ptr<const Runnable>> LoadedModel::VariantFor(
     misfit.reset();
     if (!compiled.ok()) continue;
     misfit = program::FindMisfit((*compiled)->program, inputs);
-    if (!misfit.has_value()) return GetKeepingPromise(form, (*compiled)->program, inputs);
+    if (!misfit.has_value()) return GetIfRowsStayIndependent(form, (*compiled)->program, inputs);
   } while (Narrow(inputs, misfit.has_value() ? &*misfit : nullptr, form));
 
   // A Squeeze without axes often leaves a graph unable to run one row. If the rows are independent,
   // that row has a right answer all the same: the one that it gets among others.
-  if (signature_.separable_rows && signature_.squeezes_one_row &&
+  if (signature_.splittable_rows && signature_.squeezes_one_row &&
       absl::IsInvalidArgument(failure) && CommonRows(signature_, inputs) == 1) {
     return shared_->variants->Get(usual_form_, Variants::Assumptions::kIgnored);
   }
@@ -198,10 +199,15 @@ absl::StatusOr<std::shared_ptr<const Runnable>> LoadedModel::VariantFor(
 
 // Callers merge and split batches on the word of the signature, which only the usual program's
 // proof backs.
-absl::StatusOr<std::shared_ptr<const Runnable>> LoadedModel::GetKeepingPromise(
+absl::StatusOr<std::shared_ptr<const Runnable>> LoadedModel::GetIfRowsStayIndependent(
     const InputForm& form, const program::Program& program, absl::Span<const Tensor> inputs) const {
-  if (signature_.separable_rows && !program.separable_rows() &&
-      CommonRows(signature_, inputs).value_or(0) > 1) {
+  const auto stays_independent = [&] {
+    return program.splittable_rows() &&
+           std::ranges::equal(program::SignatureOf(program).inputs, signature_.inputs, {},
+                              &TensorSpec::row_axis, &TensorSpec::row_axis);
+  };
+  if (signature_.splittable_rows && CommonRows(signature_, inputs).value_or(0) > 1 &&
+      !stays_independent()) {
     return absl::InvalidArgumentError(absl::StrCat(
         "the rows are independent for the shapes that the model declares, but not for these: ",
         program.row_dependence()));

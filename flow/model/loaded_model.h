@@ -59,7 +59,7 @@ class LoadedModel final : public Model {
 
   // Null if the usual program is the one to take the inputs, or to refuse them.
   absl::StatusOr<std::shared_ptr<const Runnable>> VariantFor(absl::Span<const Tensor> inputs) const;
-  absl::StatusOr<std::shared_ptr<const Runnable>> GetKeepingPromise(
+  absl::StatusOr<std::shared_ptr<const Runnable>> GetIfRowsStayIndependent(
       const InputForm& form, const program::Program& program,
       absl::Span<const Tensor> inputs) const;
   absl::StatusOr<std::vector<Tensor>> RunBatch(const Runnable& runnable,

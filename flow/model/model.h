@@ -100,7 +100,8 @@ class Model {
   // This model, for a caller who supplies optional inputs or knows the ranks of inputs of any rank.
   // `ranks` has the name and rank of each such input. In the result's signature the optional ones
   // follow the others, in the order of their names. The two models share their tables, and either
-  // may outlive the other. InvalidArgument for any other name, or a rank that the graph cannot run.
+  // may outlive the other, except that a Service must outlive its result. InvalidArgument for any
+  // other name, or a rank that the graph cannot run.
   virtual absl::StatusOr<std::shared_ptr<const Model>> WithInputs(
       const std::map<std::string, int>& ranks) const = 0;
 

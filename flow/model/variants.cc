@@ -14,9 +14,19 @@
 namespace larder {
 namespace {
 
-// A compiled variant is small, while a ready one has a copy of the dense weights.
 constexpr int64_t kCompiledVariants = 64;
-constexpr int64_t kReadyVariants = 8;
+
+// A compiled variant is small, but a ready one has a copy of the dense weights.
+int64_t ReadyVariantsOf(const graph::OnnxModel& model, const graph::Tables& tables) {
+  constexpr int64_t kBytesForCopies = int64_t{256} << 20;
+  int64_t dense_bytes = 1;
+  for (const auto& [name, weight] : model.weights) {
+    const auto table = std::ranges::find(tables, name, &program::Table::name);
+    if (table == tables.end() || !IsStorable(*table))
+      dense_bytes += static_cast<int64_t>(weight.size);
+  }
+  return std::clamp<int64_t>(kBytesForCopies / dense_bytes, 2, 16);
+}
 
 // Applies `edit` to the one program, or to each of the plan's.
 absl::Status EditPrograms(absl::FunctionRef<absl::Status(program::Program&)> edit,
@@ -54,7 +64,7 @@ Variants::Variants(const Engine& engine, const ModelTables& tables, const graph:
       table_list_(usual.tables()),
       keyed_(std::move(keyed)),
       compiled_(kCompiledVariants),
-      ready_(kReadyVariants) {}
+      ready_(ReadyVariantsOf(model, table_list_)) {}
 
 absl::StatusOr<std::shared_ptr<const Compiled>> Variants::Compile(const InputForm& form) {
   const std::string key = KeyOf(form);

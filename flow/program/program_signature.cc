@@ -50,7 +50,7 @@ TensorSpec SpecOf(const Program& program, const Buffer& buffer) {
 
 Signature SignatureOf(const Program& program) {
   Signature signature{.independent_rows = program.independent_rows(),
-                      .separable_rows = program.separable_rows(),
+                      .splittable_rows = program.splittable_rows(),
                       .squeezes_one_row = program.squeezes_one_row()};
   for (const Buffer& buffer : program.buffers()) {
     if (buffer.kind() == Buffer::INPUT) signature.inputs.push_back(SpecOf(program, buffer));

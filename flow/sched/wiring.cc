@@ -73,7 +73,10 @@ void AlsoFeed(const TensorSpec& wanted, TensorSpec& input) {
     input.holds_ids = std::move(either);
   }
   if (wanted.any_rank) return;
-  if (std::exchange(input.any_rank, false)) input.axes = wanted.axes;
+  if (std::exchange(input.any_rank, false)) {
+    input.axes = wanted.axes;
+    input.row_axis = wanted.row_axis;
+  }
   for (size_t axis = 0; axis < input.axes.size(); ++axis) {
     if (wanted.axes[axis].size.has_value()) input.axes[axis] = wanted.axes[axis];
   }
@@ -111,7 +114,7 @@ class Wirer {
     for (const Port& port : spec_.response) LARDER_RETURN_IF_ERROR(AddResponse(port));
     Signature& signature = wiring_.signature;
     signature.independent_rows = std::ranges::all_of(signatures_, &Signature::independent_rows);
-    signature.separable_rows = std::ranges::all_of(
+    signature.splittable_rows = std::ranges::all_of(
         signatures_, [&](const Signature& stage) { return KeepsRowsApart(stage); });
     signature.squeezes_one_row = std::ranges::any_of(signatures_, &Signature::squeezes_one_row);
     for (size_t i = 0; i < signatures_.size(); ++i) AddBags(signatures_[i], wiring_.stages[i]);
@@ -131,7 +134,7 @@ class Wirer {
   bool KeepsRowsApart(const Signature& stage) const {
     const auto starts_with_rows = [](const TensorSpec& input) { return input.row_axis == 0; };
     return stage.independent_rows ||
-           (stage.separable_rows &&
+           (stage.splittable_rows &&
             (signatures_.size() == 1 || std::ranges::all_of(stage.inputs, starts_with_rows)));
   }
 
@@ -195,7 +198,7 @@ class Wirer {
     Signature& pipeline = wiring_.signature;
     for (const BagSpec& bag : model.bags) {
       if (!in_request.contains(bag.offsets) || !in_request.contains(bag.values)) {
-        pipeline.independent_rows = pipeline.separable_rows = false;
+        pipeline.independent_rows = pipeline.splittable_rows = false;
         continue;
       }
       const BagSpec outer = {in_request[bag.offsets], in_request[bag.values], bag.has_end};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <ranges>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -52,9 +53,8 @@ absl::StatusOr<Tensor> NarrowKeepingIds(const Tensor& wide, const TensorSpec& sp
       continue;
     const int64_t row = wide.shape().empty() ? 0 : i / (std::ssize(given) / wide.shape()[0]);
     return absl::InvalidArgumentError(
-        absl::StrFormat("row %d: %.17g is an id, which float32 would round to another; export the "
-                        "model with integer "
-                        "inputs for its ids",
+        absl::StrFormat("row %d: %.17g is an id, which float32 would round to another; "
+                        "export the model with integer inputs for its ids",
                         first_row + row, given[i]));
   }
   return narrow;
@@ -111,7 +111,12 @@ class NpySource final : public BatchSource {
 };
 
 absl::Status NpySource::SplitInto(int64_t batch_size) {
-  if (batch_size >= rows_) return absl::OkStatus();
+  const auto fits = [&](size_t input) {
+    return !HasRows(input) || RowAxisOf(input) >= files_[input].shape().size() ||
+           HasOtherRows(signature_, signature_.inputs[input]) || RowsIn(input) <= batch_size;
+  };
+  if (std::ranges::all_of(std::views::iota(size_t{0}, files_.size()), fits))
+    return absl::OkStatus();
   LARDER_RETURN_IF_ERROR(Annotate(CheckSplittable(signature_, layout_), name_));
   for (size_t i = 0; i < files_.size(); ++i) LARDER_RETURN_IF_ERROR(CheckSplittableShape(i));
   batch_size_ = batch_size;

@@ -26,12 +26,14 @@ using Ranks = std::map<std::string, int>;
 // Rows that are very wide go in batches of fewer than kDefaultBatchSize.
 constexpr int64_t kDefaultBatchBytes = int64_t{32} << 20;
 
-// What a whole file may take as one batch. Reading and converting it takes that up to three times
-// over, and the model checks its own needs.
+constexpr std::string_view kTooLarge = "is too large for one batch in the available memory";
+
+// What arrays may take as one batch, since converting them takes a multiple of that. The model
+// checks its own needs. Text gets half as much, for its growing buffers.
 int64_t RoomForOneBatch() { return AvailableMemory() / 4; }
 
 bool IsProved(const Signature& signature) {
-  return signature.independent_rows || signature.separable_rows;
+  return signature.independent_rows || signature.splittable_rows;
 }
 
 absl::Status RefuseToSplit(const Model& model, std::string_view name, std::string_view need) {
@@ -85,7 +87,7 @@ class FittedSource final : public BatchSource {
     };
     return RefuseToSplit(*model_, name(),
                          std::ranges::equal(batch.inputs, next->inputs, agree_within_rows)
-                             ? "is too large for one batch in the available memory"
+                             ? std::string(kTooLarge)
                              : absl::StrCat("line ", next->lines.front(),
                                             ": a sequence of another length needs another batch"));
   }
@@ -147,7 +149,8 @@ absl::StatusOr<ScoringInput> OpenText(const std::string& path, std::shared_ptr<c
   const Signature signature = WithRowsFirst(model->signature());
   const bool is_open = !options.batch_size.has_value() && !RowLayout::Of(signature).fixed_rows;
   const bool needs_one_batch = is_open && !IsProved(signature);
-  if (is_open) options.max_batch_bytes = needs_one_batch ? RoomForOneBatch() : kDefaultBatchBytes;
+  if (is_open)
+    options.max_batch_bytes = needs_one_batch ? RoomForOneBatch() / 2 : kDefaultBatchBytes;
   if (needs_one_batch) options.batch_size = std::numeric_limits<int64_t>::max();
   LARDER_ASSIGN_OR_RETURN(auto source, OpenTextSource(std::move(file), signature, options));
   return ScoringInput{model, std::make_unique<FittedSource>(
@@ -156,64 +159,78 @@ absl::StatusOr<ScoringInput> OpenText(const std::string& path, std::shared_ptr<c
                                                        .needs_one_batch = needs_one_batch})};
 }
 
-// What the headers of .npy files say. A file that cannot be read is left for the source to report.
-struct Arrays {
+// A file that cannot be read is left for the source to report.
+std::optional<Shape> ShapeIn(const Location& input, const TensorSpec& spec) {
+  const absl::StatusOr<NpyReader> file = NpyReader::Open(input.Files({spec}).front());
+  return file.ok() ? std::optional(file->shape()) : std::nullopt;
+}
+
+Ranks RanksIn(const Location& input, const Signature& signature) {
   Ranks ranks;
-  // As they will lie in memory.
+  const auto add = [&](const TensorSpec& spec) {
+    if (const std::optional<Shape> shape = ShapeIn(input, spec))
+      ranks[spec.name] = static_cast<int>(spec.any_rank ? shape->size() : spec.axes.size());
+  };
+  for (const TensorSpec& spec : signature.inputs) {
+    if (spec.any_rank) add(spec);
+  }
+  if (input.kind == FileKind::kNpyFolder) std::ranges::for_each(signature.optional_inputs, add);
+  return ranks;
+}
+
+struct ArraySizes {
+  int64_t rows = 0;
+  // As they will lie in memory: of all arrays, and of those that a batch takes only a part of.
   int64_t bytes = 0;
-  int64_t most_bytes_in_a_row = 1;
+  int64_t bytes_in_rows = 0;
 };
 
-Arrays Survey(const Location& input, const Signature& signature) {
-  Arrays arrays;
-  const auto add = [&](const TensorSpec& spec, bool is_optional) {
-    const absl::StatusOr<NpyReader> file = NpyReader::Open(input.Files({spec}).front());
-    if (!file.ok()) return;
-    const Shape& shape = file->shape();
-    if (is_optional || spec.any_rank)
-      arrays.ranks[spec.name] = static_cast<int>(spec.any_rank ? shape.size() : spec.axes.size());
-    const auto bytes = static_cast<int64_t>(ByteSizeOf(spec.type, shape).value_or(0));
-    arrays.bytes += bytes;
-    if (spec.row_axis == 0 && bytes > 0 && !shape.empty())
-      arrays.most_bytes_in_a_row = std::max(arrays.most_bytes_in_a_row, bytes / shape[0]);
-  };
-  for (const TensorSpec& spec : signature.inputs) add(spec, /*is_optional=*/false);
-  for (const TensorSpec& spec : signature.optional_inputs) {
-    if (input.kind == FileKind::kNpyFolder) add(spec, /*is_optional=*/true);
+ArraySizes SizesIn(const Location& input, const Signature& signature, const RowLayout& layout) {
+  ArraySizes sizes;
+  for (size_t i = 0; i < signature.inputs.size(); ++i) {
+    const Shape shape = ShapeIn(input, signature.inputs[i]).value_or(Shape());
+    const auto bytes =
+        static_cast<int64_t>(ByteSizeOf(signature.inputs[i].type, shape).value_or(0));
+    const InputRole& role = layout.inputs[i];
+    sizes.bytes += bytes;
+    if (role.kind == InputRole::kShared || shape.empty()) continue;
+    sizes.bytes_in_rows += bytes;
+    if (role.kind != InputRole::kBagValues)
+      sizes.rows = std::max(sizes.rows, shape[0] - (role.has_end ? 1 : 0));
   }
-  return arrays;
+  return sizes;
 }
 
 absl::StatusOr<std::unique_ptr<BatchSource>> OpenArraySource(const Location& input,
                                                              const Model& model,
-                                                             const Arrays& arrays,
                                                              const SourceOptions& options) {
   const Signature& signature = model.signature();
   if (options.batch_size.has_value()) return OpenSource(input, signature, options);
-  const std::optional<int64_t> fixed_rows = RowLayout::Of(signature).fixed_rows;
-  absl::Status obstacle;
-  if (fixed_rows > 0 || IsProved(signature)) {
-    SourceOptions splitting = options;
-    splitting.batch_size = fixed_rows.value_or(
-        std::clamp<int64_t>(kDefaultBatchBytes / arrays.most_bytes_in_a_row, 1, kDefaultBatchSize));
+  const RowLayout layout = RowLayout::Of(signature);
+  const ArraySizes sizes = SizesIn(input, signature, layout);
+  const int64_t row_bytes = 1 + sizes.bytes_in_rows / std::max<int64_t>(sizes.rows, 1);
+  SourceOptions splitting = options;
+  splitting.batch_size = layout.fixed_rows.value_or(
+      std::clamp<int64_t>(kDefaultBatchBytes / row_bytes, 1, kDefaultBatchSize));
+  const bool may_split = layout.fixed_rows > 0 || IsProved(signature);
+  std::string obstacle;
+  if (may_split && splitting.batch_size < sizes.rows) {
     auto source = OpenSource(input, signature, splitting);
     if (source.ok()) return source;
     // Arrays that cannot be cut alike, such as one user beside many items, may still make one
     // batch.
-    obstacle = source.status();
+    obstacle = absl::StrCat(": ", source.status().message());
   }
-  if (arrays.bytes <= RoomForOneBatch()) return OpenSource(input, signature, options);
-  constexpr std::string_view kTooLarge = "is too large for one batch in the available memory";
-  if (obstacle.ok()) return RefuseToSplit(model, input.path, kTooLarge);
-  return absl::FailedPreconditionError(absl::StrCat(
-      input.path, ": ", kTooLarge, ", and no --batch_size can split it: ", obstacle.message()));
+  if (sizes.bytes <= RoomForOneBatch()) return OpenSource(input, signature, options);
+  if (!may_split) return RefuseToSplit(model, input.path, kTooLarge);
+  return absl::FailedPreconditionError(
+      absl::StrCat(input.path, ": ", kTooLarge, ", and no --batch_size can split it", obstacle));
 }
 
 absl::StatusOr<ScoringInput> OpenArrays(const Location& input, std::shared_ptr<const Model> model,
                                         const SourceOptions& options) {
-  const Arrays arrays = Survey(input, model->signature());
-  LARDER_RETURN_IF_ERROR(Specialize(arrays.ranks, input.path, model));
-  LARDER_ASSIGN_OR_RETURN(auto source, OpenArraySource(input, *model, arrays, options));
+  LARDER_RETURN_IF_ERROR(Specialize(RanksIn(input, model->signature()), input.path, model));
+  LARDER_ASSIGN_OR_RETURN(auto source, OpenArraySource(input, *model, options));
   return ScoringInput{
       model, std::make_unique<FittedSource>(std::move(source), model, FittedSource::Options())};
 }

@@ -50,7 +50,7 @@ std::string DescribeRows(const Model& model) {
                         signature.squeezes_one_row ? "of two rows or more " : "", "are merged\n");
   }
   return absl::StrCat(
-      signature.separable_rows
+      signature.splittable_rows
           ? "ROWS\nindependent, so files are split, but requests are not merged: "
           : "ROWS\nnot proved independent, so files are not split and requests are not merged: ",
       Printable(model.RowDependence()), "\n");

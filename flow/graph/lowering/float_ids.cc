@@ -85,6 +85,8 @@ class Search {
       }
     } else if (const auto* slice = node.As<SliceOp>()) {
       MarkColumns(id, node.inputs[0], slice->starts.back().constant(), slice->steps.back());
+    } else if (node.Is<ForeignOp>() && IsFloatingPoint(node.type)) {
+      for (const NodeId input : node.inputs) MarkAll(input);
     } else if (node.IsView() || node.Is<GatherSpec>()) {
       const auto* transpose = node.As<TransposeOp>();
       const auto* gather = node.As<GatherSpec>();

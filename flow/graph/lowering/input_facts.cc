@@ -44,7 +44,7 @@ absl::Status ProveRows(Graph graph, absl::Span<const BagSpec> bags, const RowAxe
                        program::Program& program) {
   LARDER_ASSIGN_OR_RETURN(const BatchAxes axes, BatchAxes::Find(bags, row_axes, graph));
   LARDER_RETURN_IF_ERROR(ProveIndependentRows(graph, axes));
-  program.set_separable_rows(true);
+  program.set_splittable_rows(true);
   program.set_squeezes_one_row(axes.squeezes_one_row);
   return absl::OkStatus();
 }
@@ -72,7 +72,7 @@ void WriteInputFacts(Graph graph, program::Program& program) {
   }
 
   const absl::Status mergeable = CheckMergeable(graph, row_axes);
-  program.clear_separable_rows();
+  program.clear_splittable_rows();
   program.clear_squeezes_one_row();
   absl::Status verdict = ProveRows(std::move(graph), bags, row_axes, program);
   verdict.Update(mergeable);

@@ -39,6 +39,7 @@ cc_library(
     hdrs = ["is_one_of.h"],
     deps = [
         ":onnx_model",
+        "@abseil-cpp//absl/types:span",
     ],
 )
 

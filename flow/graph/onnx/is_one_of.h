@@ -2,15 +2,15 @@
 #define LARDER_FLOW_GRAPH_ONNX_IS_ONE_OF_H_
 
 #include <algorithm>
-#include <initializer_list>
 #include <string_view>
 
+#include "absl/types/span.h"
 #include "flow/graph/onnx/onnx_model.h"
 
 namespace larder::graph {
 
 // Whether the node's operator is among `ops`.
-inline bool IsOneOf(const OnnxNode& node, std::initializer_list<std::string_view> ops) {
+inline bool IsOneOf(const OnnxNode& node, absl::Span<const std::string_view> ops) {
   return std::ranges::count(ops, node.op) > 0;
 }
 

@@ -22,6 +22,7 @@ cc_library(
         "//flow/graph/import",
         "//flow/graph/lowering:input_facts",
         "//flow/graph/onnx:excerpt",
+        "//flow/graph/onnx:is_one_of",
         "//flow/graph/onnx:onnx_model",
         "//flow/graph/passes",
         "//flow/program:plan_proto",

@@ -11,10 +11,10 @@
 #include <variant>
 #include <vector>
 
+#include "flow/graph/onnx/is_one_of.h"
+
 namespace larder::graph {
 namespace {
-
-using Names = absl::Span<const std::string_view>;
 
 // All inputs broadcast together.
 constexpr auto kElementwise = std::to_array<std::string_view>({
@@ -107,8 +107,6 @@ constexpr auto kBatchFirst = std::to_array<BatchFirst>({
 
 constexpr auto kRecurrent = std::to_array<std::string_view>({"GRU", "LSTM", "RNN"});
 
-bool IsAmong(Names names, const OnnxNode& node) { return std::ranges::count(names, node.op) > 0; }
-
 int64_t IntAttribute(const OnnxNode& node, std::string_view name) {
   const auto found = node.attributes.find(name);
   const auto* value =
@@ -131,8 +129,8 @@ AxesByInput Correspond(const OnnxNode& node, absl::Span<const Port> inputs, Port
   const auto first = std::ranges::find(inputs, 0, &Port::position);
   const int first_rank = first == inputs.end() ? 0 : first->rank;
   if (IsElementwise(node)) return Broadcasting(inputs, result, axis);
-  if (IsAmong(kQuantizers, node)) return {{0, axis}};
-  if (IsAmong(kLineByLine, node) && IntAttribute(node, "transA") == 0 &&
+  if (IsOneOf(node, kQuantizers)) return {{0, axis}};
+  if (IsOneOf(node, kLineByLine) && IntAttribute(node, "transA") == 0 &&
       first_rank == result.rank && axis < result.rank - 1) {
     return {{0, axis}};
   }
@@ -146,14 +144,14 @@ AxesByInput Correspond(const OnnxNode& node, absl::Span<const Port> inputs, Port
   if (node.op == "com.microsoft.GatherBlockQuantized" && IntAttribute(node, "gather_axis") == 0)
     return {{1, axis}};
   // The inputs are the steps at 0, the sequences' lengths at 4, and the first states at 5 and 6.
-  if (IsAmong(kRecurrent, node) && IntAttribute(node, "layout") == 0 &&
+  if (IsOneOf(node, kRecurrent) && IntAttribute(node, "layout") == 0 &&
       axis == (result.position == 0 ? 2 : 1)) {
     return {{0, 1}, {4, 0}, {5, 1}, {6, 1}};
   }
-  // MaxPool's second result holds positions in the whole batch.
+  // MaxPool's second result holds positions in the whole batch, and Attention's has another layout.
   const auto* const batched = std::ranges::find(kBatchFirst, node.op, &BatchFirst::op);
   if (batched == kBatchFirst.end() || axis != 0 || first_rank < 2 ||
-      (node.op == "MaxPool" && result.position > 0)) {
+      (IsOneOf(node, {"MaxPool", "com.microsoft.Attention"}) && result.position > 0)) {
     return {};
   }
   AxesByInput axes;
@@ -163,7 +161,7 @@ AxesByInput Correspond(const OnnxNode& node, absl::Span<const Port> inputs, Port
 
 }  // namespace
 
-bool IsElementwise(const OnnxNode& node) { return IsAmong(kElementwise, node); }
+bool IsElementwise(const OnnxNode& node) { return IsOneOf(node, kElementwise); }
 
 ForeignOp DescribeForeign(const OnnxNode& node, absl::Span<const Port> inputs, Port result) {
   ForeignOp op;

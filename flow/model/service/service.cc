@@ -78,7 +78,7 @@ class PipelineService final : public Service {
       const std::map<std::string, int>& ranks) const override {
     for (const auto& [name, rank] : ranks) {
       if (std::ranges::count(signature_.inputs, name, &TensorSpec::name) > 0) continue;
-      return absl::UnimplementedError(
+      return absl::InvalidArgumentError(
           absl::StrCat("input '", name, "' is not among those that the pipeline's queues carry"));
     }
     return std::shared_ptr<const Model>(std::shared_ptr<void>(), this);

@@ -248,7 +248,7 @@ ExportedSignature::ExportedSignature(Signature signature)
                .bags = bags_.data(),
                .bag_count = bags_.size(),
                .independent_rows = signature_.independent_rows,
-               .separable_rows = signature_.separable_rows,
+               .splittable_rows = signature_.splittable_rows,
                .squeezes_one_row = signature_.squeezes_one_row};
 }
 
@@ -275,7 +275,7 @@ absl::StatusOr<Signature> ImportSignature(const LarderSignature* given) {
   const auto signature = ReadStruct(given, &LarderSignature::independent_rows);
   if (!signature.has_value()) return Breach("no whole signature");
   Signature imported{.independent_rows = signature->independent_rows != 0,
-                     .separable_rows = signature->separable_rows != 0,
+                     .splittable_rows = signature->splittable_rows != 0,
                      .squeezes_one_row = signature->squeezes_one_row != 0};
   LARDER_ASSIGN_OR_RETURN(imported.inputs, ImportSpecs(signature->inputs, signature->input_count));
   LARDER_ASSIGN_OR_RETURN(imported.outputs,

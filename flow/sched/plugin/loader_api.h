@@ -98,7 +98,7 @@ typedef struct LarderSignature {
   int64_t independent_rows;
   // The same promise for inputs that cannot be merged, such as those with a fixed number of rows. A
   // file is then still split into batches.
-  int64_t separable_rows;
+  int64_t splittable_rows;
   // Whether a batch of one row is an exception to both promises.
   int64_t squeezes_one_row;
 } LarderSignature;
