@@ -46,6 +46,7 @@ TEST(ImportErrorsTest, ABrokenModelIsInvalid) {
   expect("y = GatherND(ids, pair)", "do not fit");
   expect("y = ScatterND(x, #[0], pair)", "the updates are [2], not [4]");
   expect(R"(y = ScatterElements<reduction="or">(ids, ids, ids))", "no reduction 'or'");
+  expect("none = Slice(pair, #[0], #[0])  y = ScatterND(x, none, x)", "without coordinates");
   expect("y, w = TopK(x, #[5])", "does not have 5 elements");
   expect("y = Range(#0, #5, #0)", "'delta' is zero");
   for (const char* equation :

@@ -227,8 +227,10 @@ TEST(SplittableRows, HoldOfEveryRandomGraphOfOneBatchSizeThatTheyAreProvedOf) {
     if (!model.ok()) continue;
     proved_of_any_size += Trial(text).Load().value()->signature().independent_rows ? 1 : 0;
     const Signature& signature = (*model)->signature();
-    // The steps may pass for the rows, if the graph has moved them to the front.
-    if (!signature.splittable_rows || !signature.outputs[0].axes[0].size.has_value()) continue;
+    // Another axis may pass for the rows, if the graph has moved them to the front.
+    if (!signature.splittable_rows || !signature.outputs[0].axes[0].size.has_value() ||
+        std::ranges::count(signature.inputs, 0, &TensorSpec::row_axis) < 3)
+      continue;
     ++proved;
     EXPECT_TRUE(FirstRowIgnoresOthers(fixed)) << "seed " << seed << "\n" << text;
   }

@@ -158,6 +158,19 @@ TEST(OptionalInputsTest, MaySteerCompilation) {
   LARDER_EXPECT_OK(trial.Compare({Tensor::Of<float>({1, 4}, {1, 4, 2, 3}), Integers({3})}));
 }
 
+TEST(FloatIdsTest, AreFoundHoweverTheLookupIsSpelled) {
+  for (const char* lookup :
+       {"ids = Cast<to=7>(some)  y = Equal(ids, #[4, 8])", "y = Cast<to=7>(some)",
+        "most = ReduceMax(some, #[1])  half = Div(most, #2.0)  ids = Cast<to=7>(half)  y = "
+        "Gather($table[9, 4], ids)"}) {
+    Trial trial(
+        absl::StrCat("(float[N, 4] x) => (y) { some = Gather<axis=1>(x, #[3, 0])  ", lookup, "}"));
+    EXPECT_THAT(trial.Load().value()->signature().inputs[0].holds_ids,
+                ElementsAre(true, false, false, true))
+        << lookup;
+  }
+}
+
 TEST(FloatIdsTest, AreFollowedThroughTheFallback) {
   Trial trial(R"((float[N, 2] x) => (y) {
       padded = Pad<mode="edge">(x, #[0, 1, 0, 0])  ids = Cast<to=7>(padded)  y = Gather($table[9, 4], ids) })");
@@ -170,7 +183,7 @@ TEST(FloatIdsTest, AreTheColumnsThatReachALookupUnrounded) {
       columns = Slice(x, #[1], #[4], #[1])  whole = Cast<to=7>(columns)
       first = Gather<axis=1>(whole, #0)  hashed = Mod(first, #9)  a = Gather($ta[9, 4], hashed)
       third = Gather<axis=1>(whole, #2)  b = Gather($tb[9, 4], third)
-      time = Gather<axis=1>(x, #4)  days = Div(time, #86400.0)  day = Cast<to=7>(days)
+      time = Gather<axis=1>(x, #4)  days = Log(time)  day = Cast<to=7>(days)
       c = Gather($tc[9, 4], day)
       y = Sum(a, b, c)  z = Relu(other) })");
   for (const Way way : {Way::kCpu, Way::kCpuUnoptimized}) {

@@ -85,6 +85,8 @@ struct ForeignOp {
   // An entry for each axis of the result along which position i depends only on position i of the
   // inputs. It lists the corresponding axis of each input.
   std::map<int, std::vector<int>> input_axes;
+  // Whether the node may itself cast a float to an id, or use one as a key.
+  bool reads_floats_as_ids = false;
 };
 
 using Op = std::variant<InputOp, WeightOp, SizesOp, ReshapeOp, TransposeOp, SliceOp, BroadcastOp,

@@ -113,6 +113,7 @@ class Wirer {
     for (const Port& port : spec_.request) LARDER_RETURN_IF_ERROR(AddRequest(port));
     for (const Port& port : spec_.response) LARDER_RETURN_IF_ERROR(AddResponse(port));
     Signature& signature = wiring_.signature;
+    NoteIdsOfLaterStages();
     signature.independent_rows = std::ranges::all_of(signatures_, &Signature::independent_rows);
     signature.splittable_rows = std::ranges::all_of(
         signatures_, [&](const Signature& stage) { return KeepsRowsApart(stage); });
@@ -127,6 +128,18 @@ class Wirer {
                      std::map<std::string, Specs>& by_queue) {
     for (const Link& link : links) {
       for (const int position : link.positions) by_queue[link.queue].push_back(specs[position]);
+    }
+  }
+
+  // Nothing tells which columns an earlier stage passes on, so any float of the request may be such
+  // an id.
+  void NoteIdsOfLaterStages() {
+    const auto holds_ids = [](const TensorSpec& input) { return !input.holds_ids.empty(); };
+    const bool any = std::ranges::any_of(wanted_, [&](const auto& queue) {
+      return given_.contains(queue.first) && std::ranges::any_of(queue.second, holds_ids);
+    });
+    for (TensorSpec& input : wiring_.signature.inputs) {
+      if (any && IsFloatingPoint(input.type)) input.holds_ids = {true};
     }
   }
 

@@ -253,6 +253,7 @@ cc_library(
         ":batch",
         ":open",
         ":text_source",
+        "//base:file",
         "//base:status",
         "//base:system",
         "//device:tensor",

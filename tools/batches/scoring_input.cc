@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "base/path.h"
 #include "base/status.h"
 #include "base/system.h"
 #include "tools/batches/reshape_batch.h"
@@ -52,6 +53,8 @@ class FittedSource final : public BatchSource {
     bool has_rows_first = false;
     // Whether a second batch is an error.
     bool needs_one_batch = false;
+    // Whether the user has asked for batches, and so for their padding.
+    bool has_batch_size = false;
   };
 
   FittedSource(std::unique_ptr<BatchSource> source, std::shared_ptr<const Model> model,
@@ -66,10 +69,18 @@ class FittedSource final : public BatchSource {
   std::vector<std::string> kept_columns() const override { return source_->kept_columns(); }
 
   absl::StatusOr<std::optional<Batch>> Next() override {
-    LARDER_ASSIGN_OR_RETURN(std::optional<Batch> batch, source_->Next());
+    LARDER_ASSIGN_OR_RETURN(std::optional<Batch> batch, peeked_.has_value()
+                                                            ? std::exchange(peeked_, std::nullopt)
+                                                            : source_->Next());
     if (!batch.has_value()) return batch;
-    if (options_.needs_one_batch) LARDER_RETURN_IF_ERROR(CheckIsLast(*batch));
-    LARDER_RETURN_IF_ERROR(Annotate(PadIfNeeded(*batch), name()));
+    const bool may_be_only_row =
+        as_read_.squeezes_one_row && batch->first_row == 0 && batch->rows == 1;
+    if (options_.needs_one_batch || may_be_only_row) {
+      LARDER_ASSIGN_OR_RETURN(peeked_, source_->Next());
+    }
+    if (options_.needs_one_batch && peeked_.has_value()) return RefuseSecondBatch(*batch, *peeked_);
+    LARDER_RETURN_IF_ERROR(
+        Annotate(PadIfNeeded(may_be_only_row && !peeked_.has_value(), *batch), name()));
     for (size_t i = 0; options_.has_rows_first && i < batch->inputs.size(); ++i) {
       if (const int axis = model_->signature().inputs[i].row_axis.value_or(0); axis > 0) {
         LARDER_ASSIGN_OR_RETURN(batch->inputs[i], MoveRowsTo(axis, batch->inputs[i]));
@@ -79,23 +90,21 @@ class FittedSource final : public BatchSource {
   }
 
  private:
-  absl::Status CheckIsLast(const Batch& batch) {
-    LARDER_ASSIGN_OR_RETURN(const std::optional<Batch> next, source_->Next());
-    if (!next.has_value()) return absl::OkStatus();
+  absl::Status RefuseSecondBatch(const Batch& batch, const Batch& next) const {
     const auto agree_within_rows = [](const Tensor& a, const Tensor& b) {
       return std::equal(a.shape().begin() + 1, a.shape().end(), b.shape().begin() + 1);
     };
     return RefuseToSplit(*model_, name(),
-                         std::ranges::equal(batch.inputs, next->inputs, agree_within_rows)
+                         std::ranges::equal(batch.inputs, next.inputs, agree_within_rows)
                              ? std::string(kTooLarge)
-                             : absl::StrCat("line ", next->lines.front(),
+                             : absl::StrCat("line ", next.lines.front(),
                                             ": a sequence of another length needs another batch"));
   }
 
   // One row that stands among others in the file must be scored as it would be beside them.
-  absl::Status PadIfNeeded(Batch& batch) const {
+  absl::Status PadIfNeeded(bool is_only_row, Batch& batch) const {
     const int64_t needed =
-        layout_.fixed_rows.value_or(as_read_.squeezes_one_row && !batch.whole ? 2 : 0);
+        layout_.fixed_rows.value_or(as_read_.squeezes_one_row && !is_only_row ? 2 : 0);
     if (batch.rows == 0 || batch.rows >= needed) return absl::OkStatus();
     // The model says what is wrong with arrays that do not have these rows on their first axes.
     const auto has_rows_first = [](const TensorSpec& input) { return input.row_axis <= 0; };
@@ -103,12 +112,11 @@ class FittedSource final : public BatchSource {
                         !std::ranges::all_of(as_read_.inputs, has_rows_first))) {
       return absl::OkStatus();
     }
-    if (!IsProved(as_read_)) {
-      if (!layout_.fixed_rows.has_value()) return absl::OkStatus();
+    if (!IsProved(as_read_) && !options_.has_batch_size) {
       return absl::FailedPreconditionError(
-          absl::StrCat("a batch has ", batch.rows, " rows, but the model takes a --batch_size of ",
-                       needed, " only, and padding could change the scores (",
-                       model_->RowDependence(), "); give it a multiple of ", needed, " rows"));
+          absl::StrCat("a batch has ", batch.rows, " rows where the model takes ", needed,
+                       ", and padding it could change the scores (", model_->RowDependence(),
+                       "); give --batch_size=", needed, " to pad it all the same"));
     }
     batch.whole = false;
     return PadBatch(layout_, needed, batch);
@@ -119,6 +127,7 @@ class FittedSource final : public BatchSource {
   const Options options_;
   const Signature as_read_;
   const RowLayout layout_;
+  std::optional<Batch> peeked_;
 };
 
 absl::Status Specialize(const Ranks& ranks, std::string_view name,
@@ -135,19 +144,21 @@ absl::StatusOr<ScoringInput> OpenText(const std::string& path, std::shared_ptr<c
                                       SourceOptions options) {
   LARDER_ASSIGN_OR_RETURN(TextFile file,
                           OpenTextFile(path, WithRowsFirst(model->signature()), options));
-  // Text has no rank of its own, so an input of any rank gets the most likely one.
   Ranks ranks;
-  for (const TensorSpec& input : model->signature().inputs) {
-    if (input.any_rank) ranks[input.name] = static_cast<int>(input.axes.size());
-  }
-  for (const TensorSpec& input : model->signature().optional_inputs) {
-    if (file.Feeds(input, options.bindings))
-      ranks[input.name] = input.any_rank ? 1 : static_cast<int>(input.axes.size());
+  for (const auto* inputs : {&model->signature().inputs, &model->signature().optional_inputs}) {
+    for (const TensorSpec& input : *inputs) {
+      const bool is_optional = inputs == &model->signature().optional_inputs;
+      if (is_optional ? !file.Feeds(input, options.bindings) : !input.any_rank) continue;
+      LARDER_ASSIGN_OR_RETURN(ranks[input.name], input.any_rank
+                                                     ? file.RankOf(input, options.bindings)
+                                                     : static_cast<int>(input.axes.size()));
+    }
   }
   LARDER_RETURN_IF_ERROR(Specialize(ranks, file.reader->name(), model));
 
   const Signature signature = WithRowsFirst(model->signature());
-  const bool is_open = !options.batch_size.has_value() && !RowLayout::Of(signature).fixed_rows;
+  const bool has_batch_size = options.batch_size.has_value();
+  const bool is_open = !has_batch_size && !RowLayout::Of(signature).fixed_rows;
   const bool needs_one_batch = is_open && !IsProved(signature);
   if (is_open)
     options.max_batch_bytes = needs_one_batch ? RoomForOneBatch() / 2 : kDefaultBatchBytes;
@@ -156,7 +167,8 @@ absl::StatusOr<ScoringInput> OpenText(const std::string& path, std::shared_ptr<c
   return ScoringInput{model, std::make_unique<FittedSource>(
                                  std::move(source), model,
                                  FittedSource::Options{.has_rows_first = true,
-                                                       .needs_one_batch = needs_one_batch})};
+                                                       .needs_one_batch = needs_one_batch,
+                                                       .has_batch_size = has_batch_size})};
 }
 
 // A file that cannot be read is left for the source to report.
@@ -165,16 +177,19 @@ std::optional<Shape> ShapeIn(const Location& input, const TensorSpec& spec) {
   return file.ok() ? std::optional(file->shape()) : std::nullopt;
 }
 
-Ranks RanksIn(const Location& input, const Signature& signature) {
+absl::StatusOr<Ranks> RanksIn(const Location& input, const Signature& signature) {
   Ranks ranks;
-  const auto add = [&](const TensorSpec& spec) {
-    if (const std::optional<Shape> shape = ShapeIn(input, spec))
-      ranks[spec.name] = static_cast<int>(spec.any_rank ? shape->size() : spec.axes.size());
-  };
   for (const TensorSpec& spec : signature.inputs) {
-    if (spec.any_rank) add(spec);
+    const std::optional<Shape> shape = spec.any_rank ? ShapeIn(input, spec) : std::nullopt;
+    if (shape.has_value()) ranks[spec.name] = static_cast<int>(shape->size());
   }
-  if (input.kind == FileKind::kNpyFolder) std::ranges::for_each(signature.optional_inputs, add);
+  if (input.kind != FileKind::kNpyFolder) return ranks;
+  for (const TensorSpec& spec : signature.optional_inputs) {
+    const std::string path = input.Files({spec}).front();
+    if (!Exists(path)) continue;
+    LARDER_ASSIGN_OR_RETURN(const NpyReader file, NpyReader::Open(path));
+    ranks[spec.name] = static_cast<int>(spec.any_rank ? file.shape().size() : spec.axes.size());
+  }
   return ranks;
 }
 
@@ -188,7 +203,9 @@ struct ArraySizes {
 ArraySizes SizesIn(const Location& input, const Signature& signature, const RowLayout& layout) {
   ArraySizes sizes;
   for (size_t i = 0; i < signature.inputs.size(); ++i) {
-    const Shape shape = ShapeIn(input, signature.inputs[i]).value_or(Shape());
+    const std::optional<Shape> found = ShapeIn(input, signature.inputs[i]);
+    if (!found.has_value()) continue;
+    const Shape& shape = *found;
     const auto bytes =
         static_cast<int64_t>(ByteSizeOf(signature.inputs[i].type, shape).value_or(0));
     const InputRole& role = layout.inputs[i];
@@ -229,10 +246,13 @@ absl::StatusOr<std::unique_ptr<BatchSource>> OpenArraySource(const Location& inp
 
 absl::StatusOr<ScoringInput> OpenArrays(const Location& input, std::shared_ptr<const Model> model,
                                         const SourceOptions& options) {
-  LARDER_RETURN_IF_ERROR(Specialize(RanksIn(input, model->signature()), input.path, model));
+  LARDER_ASSIGN_OR_RETURN(const Ranks ranks, RanksIn(input, model->signature()));
+  LARDER_RETURN_IF_ERROR(Specialize(ranks, input.path, model));
   LARDER_ASSIGN_OR_RETURN(auto source, OpenArraySource(input, *model, options));
-  return ScoringInput{
-      model, std::make_unique<FittedSource>(std::move(source), model, FittedSource::Options())};
+  return ScoringInput{model,
+                      std::make_unique<FittedSource>(
+                          std::move(source), model,
+                          FittedSource::Options{.has_batch_size = options.batch_size.has_value()})};
 }
 
 }  // namespace

@@ -22,8 +22,8 @@ struct ScoringInput {
 
 // The rows are split into batches if `options` give a batch size, if the model was exported for
 // one, or if they are proved independent. Otherwise they make one batch, or FailedPrecondition says
-// why they cannot. A batch is padded only if its rows are proved independent. Also fails as
-// OpenSource and Model::WithInputs do.
+// why they cannot. A batch is padded only if `options` give a batch size or its rows are proved
+// independent. Also fails as OpenSource and Model::WithInputs do.
 absl::StatusOr<ScoringInput> OpenScoringInput(const Location& input,
                                               std::shared_ptr<const Model> model,
                                               SourceOptions options);

@@ -9,6 +9,9 @@
 #include "base/status.h"
 #include "tools/formats/json_framer.h"
 #include "tools/formats/json_reader.h"
+#include "tools/formats/nested_list.h"
+#include "tools/formats/number_text.h"
+#include "tools/formats/text.h"
 
 namespace larder {
 
@@ -39,6 +42,29 @@ bool TextFile::Feeds(const TensorSpec& input, const Bindings& bindings) const {
   const HeaderIndex header(cells);
   return bindings.contains(input.name) ||
          header.Contains(ColumnNames(input, bindings, header).front());
+}
+
+absl::StatusOr<int> TextFile::RankOf(const TensorSpec& input, const Bindings& bindings) {
+  const std::vector<std::string_view> cells(reader->header().begin(), reader->header().end());
+  const HeaderIndex header(cells);
+  const TensorSpec matrix{.name = input.name, .axes = std::vector<AxisSpec>(2)};
+  const std::vector<std::string> names = ColumnNames(matrix, bindings, header);
+  if (names.size() > 1) return 2;
+  const absl::StatusOr<size_t> column = header.Find(names.front());
+  if (!has_record) {
+    LARDER_ASSIGN_OR_RETURN(has_record, reader->Next());
+  }
+  if (!column.ok() || !has_record) return 1;
+  const TextRecord record = reader->record();
+  if (record.kind(*column) == CellKind::kList)
+    return 1 + static_cast<int>(record.lists[*column].shape().size());
+  const std::string_view cell = record.cells[*column];
+  if (input.type == DType::kString || IsNumber(cell)) return 1;
+  NestedList list;
+  ParseList(cell, ItemKind::kFloat, list);
+  return list.items().size() == 1 && list.items()[0] == Trimmed(cell)
+             ? 1
+             : 1 + static_cast<int>(list.shape().size());
 }
 
 absl::StatusOr<TextFile> OpenTextFile(const std::string& path, const Signature& signature,

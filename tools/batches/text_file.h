@@ -21,9 +21,14 @@ struct TextFile {
   // Whether a binding or a column is meant for this input.
   bool Feeds(const TensorSpec& input, const Bindings& bindings) const;
 
+  // The rank of a batch of rows like the first record, which this reads if need be.
+  absl::StatusOr<int> RankOf(const TensorSpec& input, const Bindings& bindings);
+
   std::unique_ptr<RecordReader> reader;
   // The same reader, or null for JSON.
   const CsvReader* csv = nullptr;
+  // Whether the reader is at the first record already.
+  bool has_record = false;
 };
 
 // "-" is standard input. JSON is told by how the text starts, or by the extension. The signature's

@@ -62,7 +62,11 @@ class TextSource final : public BatchSource {
         layout_(std::move(layout)),
         batch_size_(std::max<int64_t>(
             options.batch_size.value_or(layout_.fixed_rows.value_or(kDefaultBatchSize)), 1)),
-        max_batch_bytes_(options.max_batch_bytes) {}
+        max_batch_bytes_(options.max_batch_bytes),
+        record_waiting_(file.has_record) {
+    for (const TensorSpec& input : signature.optional_inputs)
+      names_in_use_.insert(NormalizedName(input.name));
+  }
 
   absl::Status BindColumns(const SourceOptions& options);
 
@@ -112,7 +116,7 @@ class TextSource final : public BatchSource {
   bool blank_is_a_row_ = true;
 
   int64_t rows_read_ = 0;
-  bool record_waiting_ = false;  // The reader's current record is in no batch yet.
+  bool record_waiting_;  // The reader's current record is in no batch yet.
   bool at_end_ = false;
   std::string first_unsure_number_;  // Its place.
 };

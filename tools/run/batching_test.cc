@@ -122,6 +122,9 @@ TEST_F(BatchingTest, ALoneRowOfAFileIsScoredAsItWouldBeAmongOthers) {
       rows = Gather(table, id)  pairs = Squeeze(rows)  column = Unsqueeze(pairs, later)
       y = ReduceSum<keepdims = 0>(column, second) })");
   EXPECT_THAT(ScoresOfText("id\n0 1\n1 1\n2 0\n", {"--batch_size=2"}), ElementsAre(21, 40, 301));
+  // A file of one row is what ONNX Runtime makes of a batch of one.
+  folder_.Write("in.csv", "id\n0 1\n");
+  EXPECT_EQ(Run({"model.onnx", "--input=in.csv", "--output=-"}).out, "y_0,y_1\n1,20\n");
 }
 
 TEST_F(BatchingTest, BagsArePaddedWithTheirRows) {
@@ -151,6 +154,15 @@ TEST_F(BatchingTest, RowsOfTextGoOnTheAxisThatCountsThem) {
   Save("history", Tensor::Of<int64_t>({2, 3}, {0, 1, 2, 0, 0, 0}));
   EXPECT_THAT(Scores("in"), ElementsAre(2, 21, 301));
 
+  // The batch is as long as the sequences.
+  Write(R"(m (int64[2, 2] history) => (float[2, 1] y) <int64[1] first = {0}> {
+      rows = Gather(table, history)  y = ReduceSum<keepdims = 0>(rows, first) })");
+  EXPECT_THAT(ScoresOfText("history\n0 0\n1 2\n"), ElementsAre(2, 320));
+
+  Write("m (float[2, batch] history) => (y) <int64 first = {0}> { y = CumSum(history, first) }");
+  folder_.Write("in.csv", "history\n0 0\n1 2\n");
+  ExpectRefusal("in.csv", {"an axis other than its first"});
+
   // Either axis could be the rows.
   Write("m (float[batch, steps] history) => (y) { y = Transpose(history) }");
   folder_.Write("in.csv", "history\n0 0\n1 2\n");
@@ -170,6 +182,9 @@ TEST_F(BatchingTest, AnInputWithoutARankIsSplitAlongThatOfItsArray) {
   Succeed({"model.onnx", "--input=in", "--output=out.npy", "--batch_size=2"});
   EXPECT_EQ(TensorText(ReadNpy("out.npy")), "[3, 1, 1] 300 20 1");
   EXPECT_THAT(ScoresOfText("id\n1\n2\n"), ElementsAre(20, 300));
+  Write("m (float[] x) => (y) { y = Softmax(x) }");
+  EXPECT_THAT(ScoresOfText("x\n1\n1\n"), ElementsAre(0.5, 0.5));
+  EXPECT_THAT(ScoresOfText("x\n[1]\n[1]\n"), ElementsAre(1, 1));
 }
 
 TEST_F(BatchingTest, AFileOrColumnTakesThePlaceOfAnInputsDefault) {
@@ -183,6 +198,11 @@ TEST_F(BatchingTest, AFileOrColumnTakesThePlaceOfAnInputsDefault) {
   EXPECT_THAT(Scores("in"), ElementsAre(5, 5));
   EXPECT_THAT(ScoresOfText("x,scale\n1,3\n1,4\n"), ElementsAre(3, 4));
   EXPECT_THAT(ScoresOfText("x,by\n1,6\n", {"--bind=scale=by"}), ElementsAre(6));
+
+  std::string late;
+  for (int row = 0; row < 100; ++row) late += "{\"x\": 1}\n";
+  folder_.Write("in.jsonl", late + R"({"x": 1, "scale": 5})");
+  ExpectRefusal("in.jsonl", {"line 101", "'scale'"});
 
   folder_.Write("pipeline.txtpb", R"(stage { model: "model.onnx" })");
   ExpectFailure({"pipeline.txtpb", "--input=in", "--output=refused.csv"}, {"'scale'"});
@@ -202,6 +222,15 @@ TEST_F(BatchingTest, AnIdIsNeverRoundedIntoAFloatInput) {
   EXPECT_THAT(Scores("in"), ElementsAre(300, 20));
   Save("x", Tensor::Of<double>({2, 2}, {2, 0, 1651969401, 0}));
   ExpectRefusal("in", {"x.npy", "row 1", "1651969401 is an id"});
+
+  WriteModel(folder_.path(), "m (float[N, 2] x) => (float[N, 2] y) { y = Identity(x) }", {},
+             {.name = "first.onnx"});
+  folder_.Write("pipeline.txtpb", R"(
+      request { queue: "in" }  response { queue: "out" }
+      stage { name: "a" model: "first.onnx" input { queue: "in" } output { queue: "between" } }
+      stage { name: "b" model: "model.onnx" input { queue: "between" } output { queue: "out" } })");
+  ExpectFailure({"pipeline.txtpb", "--input=in.csv", "--output=refused.csv"},
+                {"line 3", "is an id"});
 }
 
 }  // namespace

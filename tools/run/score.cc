@@ -2,8 +2,10 @@
 
 #include <chrono>
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -37,6 +39,14 @@ void CountRowsByOutputs(const Signature& signature, absl::Span<const Tensor> out
   }
 }
 
+void RestoreRowAxis(const TensorSpec& spec, Tensor& output) {
+  if (output.shape().size() >= spec.axes.size()) return;
+  Shape shape = output.shape();
+  shape.insert(shape.begin(), 1);
+  output = Tensor::Borrow(output.type(), std::move(shape), output.data(),
+                          std::make_shared<Tensor>(output));
+}
+
 // Gives the outputs without those of the padding.
 absl::StatusOr<std::vector<Tensor>> Score(const Model& model, Batch& batch) {
   absl::StatusOr<std::vector<Tensor>> outputs =
@@ -47,6 +57,11 @@ absl::StatusOr<std::vector<Tensor>> Score(const Model& model, Batch& batch) {
   }
   if (!outputs.ok()) return outputs;
   if (batch.whole) CountRowsByOutputs(model.signature(), *outputs, batch);
+  // A row of text needs its axis back, which the graph has squeezed away.
+  if (!batch.whole && batch.rows + batch.padding == 1 && model.signature().squeezes_one_row) {
+    for (size_t i = 0; i < outputs->size(); ++i)
+      RestoreRowAxis(model.signature().outputs[i], (*outputs)[i]);
+  }
   for (size_t i = 0; batch.padding > 0 && i < outputs->size(); ++i) {
     LARDER_ASSIGN_OR_RETURN(const Tensor all, AsRows(model.signature().outputs[i], (*outputs)[i],
                                                      batch.rows + batch.padding));

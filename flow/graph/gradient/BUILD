@@ -73,6 +73,7 @@ cc_library(
         "//flow/graph:compile",
         "//flow/graph:target",
         "//flow/graph/import",
+        "//flow/graph/lowering:input_facts",
         "//flow/graph/onnx:onnx_model",
         "//flow/graph/passes",
         "//flow/program",

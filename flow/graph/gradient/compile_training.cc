@@ -15,6 +15,7 @@
 #include "flow/graph/gradient/rules.h"
 #include "flow/graph/gradient/window.h"
 #include "flow/graph/import/import.h"
+#include "flow/graph/lowering/input_facts.h"
 #include "flow/graph/passes/passes.h"
 #include "flow/program/program_signature.h"
 #include "flow/program/verify.h"
@@ -176,6 +177,8 @@ absl::StatusOr<TrainingPrograms> CompileTraining(const OnnxModel& model, Loss lo
   };
   TrainingPrograms programs;
   LARDER_ASSIGN_OR_RETURN(programs.forward, compile());
+  // The weights that train are inputs of that program too, and would be taken for rows.
+  WriteInputFacts(graph, programs.forward);
   LARDER_ASSIGN_OR_RETURN(programs.ports, training.AddGradients());
   LARDER_ASSIGN_OR_RETURN(programs.step, compile());
   return programs;

@@ -101,13 +101,16 @@ double LargestFinite(DType type) {
 // bound that is NaN limits nothing.
 Lowered LowerClip(Call& call) {
   Value x = call.input(0);
+  // Before opset 12, float16 has the bounds of float32.
+  const bool is_widened = call.opset() < 12 && x.type() == DType::kFloat16;
+  const double largest = LargestFinite(is_widened ? DType::kFloat32 : x.type());
   const auto limit = [&](int index, std::string_view name, MapOp op, double sign) {
     std::optional<Value> bound = call.optional_input(index);
     if (const std::optional<float> number = call.Find<float>(name)) bound = Scalar(x, *number);
     if (IsFloatingPoint(x.type())) {
       bound = bound.has_value() ? Select(Equal(*bound, *bound), *bound,
                                          Scalar(x, sign * std::numeric_limits<double>::infinity()))
-                                : Scalar(x, sign * LargestFinite(x.type()));
+                                : Scalar(x, sign * largest);
     }
     if (bound.has_value()) x = Map(op, {x, Reshape(*bound, {})});
   };

@@ -28,10 +28,32 @@ std::optional<Dim> KnownPosition(Call& call, Value data, Value indices, int axis
   return position;
 }
 
+// Fixed columns of a floating-point input, as slices. Later steps can then tell which columns hold
+// ids.
+std::optional<Value> SliceColumns(Call& call, Value data, Value indices, int axis) {
+  if (!data.node().Is<InputOp>() || !IsFloatingPoint(data.type()) || axis != data.rank() - 1 ||
+      axis == 0 || indices.rank() != 1) {
+    return std::nullopt;
+  }
+  const int64_t width = data.shape()[axis].constant().value_or(0);
+  const std::vector<int64_t> columns =
+      ConstantsOf(call.evaluator().Integers(indices).value_or(Dims()))
+          .value_or(std::vector<int64_t>());
+  const auto exists = [&](int64_t column) { return column >= 0 && column < width; };
+  if (columns.empty() || !std::ranges::all_of(columns, exists)) return std::nullopt;
+  std::vector<Value> runs;
+  for (size_t begin = 0, end = 1; begin < columns.size(); begin = end++) {
+    while (end < columns.size() && columns[end] == columns[end - 1] + 1) ++end;
+    runs.push_back(Slice(data, axis, columns[begin], static_cast<int64_t>(end - begin)));
+  }
+  return Concat(runs, axis);
+}
+
 Lowered LowerGather(Call& call) {
   const Value data = call.input(0);
   const Value indices = call.input(1);
   LARDER_ASSIGN_OR_RETURN(const int axis, call.Axis(data.rank(), 0));
+  if (const std::optional<Value> columns = SliceColumns(call, data, indices, axis)) return *columns;
   // A view of a weight would make a table count as read whole.
   const std::optional<Dim> position =
       data.node().Is<WeightOp>() ? std::nullopt : KnownPosition(call, data, indices, axis);
@@ -50,8 +72,10 @@ Lowered LowerGatherElements(Call& call) {
 // How many coordinates each index of GatherND or ScatterND has.
 absl::StatusOr<int> DepthOf(Value indices, Value data, int batch_axes) {
   const std::optional<int64_t> depth = indices.rank() == 0 ? -1 : indices.shape().back().constant();
-  if (depth.value_or(0) == 0)
-    return absl::UnimplementedError("indices need a fixed, positive length");
+  if (!depth.has_value()) return absl::UnimplementedError("indices need a fixed length");
+  // The fallback must not get these, on which ONNX Runtime ends the process.
+  if (*depth == 0)
+    return absl::InvalidArgumentError("indices without coordinates are not supported");
   if (*depth < 0 || *depth > data.rank() - batch_axes) {
     return absl::InvalidArgumentError(absl::StrCat("indices ", ToString(indices.shape()),
                                                    " do not fit ", ToString(data.shape())));

@@ -1,5 +1,6 @@
-// The search runs backwards from each lookup's ids, and marks the columns of each node, which are
-// the positions along its last axis, that those ids are made of.
+// The search runs backwards from each use of an integer, and marks the columns of each node, which
+// are the positions along its last axis, that the integer is made of. Graphs spell lookups in many
+// ways, such as comparisons with a vocabulary, so every use counts as one.
 
 #include "flow/graph/lowering/float_ids.h"
 
@@ -7,6 +8,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 namespace larder::graph {
 namespace {
@@ -14,27 +16,34 @@ namespace {
 // Columns are told apart up to this many.
 constexpr int64_t kMostColumns = 1 << 17;
 
-// Whether the step's result is an id only if its operands are exact. A float that is divided or
-// goes through a curve is a measurement that is put in buckets, and may be rounded as any
+bool IsInteger(DType type) { return !IsFloatingPoint(type) && type != DType::kBool; }
+
+// Whether the step's result is an id only if its operands are exact. A float that goes through a
+// curve, such as a logarithm, is a measurement that is put in buckets, and may be rounded as any
 // measurement is.
 bool NeedsExactOperands(const MapStep& step) {
   using enum MapOp;
-  constexpr std::array kOps = {kCast, kNeg, kAbs, kRelu, kFloor,     kCeil, kRound,
-                               kAdd,  kSub, kMul, kMin,  kRemainder, kMax,  kSelect};
-  if (!IsFloatingPoint(step.type)) return step.type != DType::kBool;
-  return std::ranges::count(kOps, step.op) > 0;
+  constexpr std::array kOps = {kCast, kNeg, kAbs, kRelu, kFloor,     kCeil, kRound, kAdd,
+                               kSub,  kMul, kDiv, kMin,  kRemainder, kMax,  kSelect};
+  return IsFloatingPoint(step.type) ? std::ranges::count(kOps, step.op) > 0 : IsInteger(step.type);
 }
 
-// For each input of the map, whether its result needs that input to be exact.
-std::vector<bool> ExactInputsOf(const MapSpec& map) {
-  std::vector<bool> exact(map.input_types.size() + map.steps.size());
-  exact.back() = true;
+// For each input of the map, whether it must be exact: for the map's result to be, or else for the
+// integers that the map itself compares or turns into floats.
+std::vector<bool> ExactInputsOf(const MapSpec& map, bool for_result) {
+  const size_t inputs = map.input_types.size();
+  std::vector<bool> exact(inputs + map.steps.size());
+  exact.back() = for_result;
   for (size_t i = map.steps.size(); i-- > 0;) {
     const MapStep& step = map.steps[i];
-    if (!exact[map.input_types.size() + i] || !NeedsExactOperands(step)) continue;
-    for (int j = 0; j < OperandCountOf(step.op); ++j) exact[step.operands[j]] = true;
+    for (const int operand : absl::MakeConstSpan(step.operands).first(OperandCountOf(step.op))) {
+      const DType type = std::cmp_less(operand, inputs) ? map.input_types[operand]
+                                                        : map.steps[operand - inputs].type;
+      const bool is_used_here = !for_result && IsInteger(type) && !IsInteger(step.type);
+      if (is_used_here || (exact[inputs + i] && NeedsExactOperands(step))) exact[operand] = true;
+    }
   }
-  exact.resize(map.input_types.size());
+  exact.resize(inputs);
   return exact;
 }
 
@@ -49,6 +58,10 @@ class Search {
   explicit Search(const Graph& graph) : graph_(graph), columns_(graph.nodes.size()) {}
 
   std::vector<std::vector<bool>> Run() && {
+    // A later stage of a pipeline may look them up.
+    for (const Output& output : graph_.outputs) {
+      if (IsInteger(graph_.nodes[output.node].type)) MarkAll(output.node);
+    }
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
       MarkIds(graph_.nodes[id]);
       if (!columns_[id].empty()) MarkOperands(id);
@@ -60,12 +73,16 @@ class Search {
   }
 
  private:
-  // ONNX Runtime may use any integer as an id.
+  // Marks what the node uses as integers, and does not merely pass on.
   void MarkIds(const Node& node) {
-    if (node.Is<LookupOp, GatherSpec>()) MarkAll(node.inputs[1]);
-    if (!node.Is<ForeignOp>()) return;
-    for (const NodeId input : node.inputs) {
-      if (!IsFloatingPoint(graph_.nodes[input].type)) MarkAll(input);
+    if (node.IsView() || node.Is<ConcatOp>()) return;
+    const auto* map = node.As<MapSpec>();
+    const auto* foreign = node.As<ForeignOp>();
+    const std::vector<bool> used =
+        map == nullptr ? std::vector<bool>() : ExactInputsOf(*map, /*for_result=*/false);
+    for (size_t i = node.Is<GatherSpec>() ? 1 : 0; i < node.inputs.size(); ++i) {
+      const bool is_id = map != nullptr ? used[i] : IsInteger(graph_.nodes[node.inputs[i]].type);
+      if (is_id || (foreign != nullptr && foreign->reads_floats_as_ids)) MarkAll(node.inputs[i]);
     }
   }
 
@@ -73,7 +90,7 @@ class Search {
     const Node& node = graph_.nodes[id];
     const int last = node.rank() - 1;
     if (const auto* map = node.As<MapSpec>()) {
-      const std::vector<bool> exact = ExactInputsOf(*map);
+      const std::vector<bool> exact = ExactInputsOf(*map, /*for_result=*/true);
       for (size_t i = 0; i < exact.size(); ++i) {
         if (exact[i]) MarkColumns(id, node.inputs[i], 0);
       }
@@ -85,7 +102,8 @@ class Search {
       }
     } else if (const auto* slice = node.As<SliceOp>()) {
       MarkColumns(id, node.inputs[0], slice->starts.back().constant(), slice->steps.back());
-    } else if (node.Is<ForeignOp>() && IsFloatingPoint(node.type)) {
+    } else if (node.Is<ForeignOp, ReduceSpec, ScatterSpec, CumSumSpec>() &&
+               IsFloatingPoint(node.type)) {
       for (const NodeId input : node.inputs) MarkAll(input);
     } else if (node.IsView() || node.Is<GatherSpec>()) {
       const auto* transpose = node.As<TransposeOp>();

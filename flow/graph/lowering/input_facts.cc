@@ -51,7 +51,7 @@ absl::Status ProveRows(Graph graph, absl::Span<const BagSpec> bags, const RowAxe
 
 }  // namespace
 
-void WriteInputFacts(Graph graph, program::Program& program) {
+void WriteInputFacts(const Graph& graph, program::Program& program) {
   const std::vector<BagSpec> bags = FindBags(graph);
   program.clear_bags();
   for (const BagSpec& spec : bags) {
@@ -61,23 +61,31 @@ void WriteInputFacts(Graph graph, program::Program& program) {
     bag.set_has_end(spec.has_end);
   }
 
-  const RowAxes row_axes = FindRowAxes(graph, bags);
+  program.clear_splittable_rows();
+  program.clear_squeezes_one_row();
+  const RowAxesReadings readings = FindRowAxes(graph, bags);
+  RowAxes row_axes = readings.unproved;
+  absl::Status verdict;
+  for (const RowAxes& candidate : readings.candidates) {
+    const absl::Status proof = ProveRows(graph, bags, candidate, program);
+    if (proof.ok()) {
+      row_axes = candidate;
+      verdict = CheckMergeable(graph, row_axes);
+      break;
+    }
+    if (verdict.ok() || candidate == readings.unproved) verdict = proof;
+  }
+  program.set_independent_rows(verdict.ok());
+  program.set_row_dependence(verdict.message());
+
   const std::vector<std::vector<bool>> ids = FindFloatIds(graph);
   size_t input = 0;
   for (program::Buffer& buffer : *program.mutable_buffers()) {
-    if (buffer.kind() != program::Buffer::INPUT) continue;
+    if (buffer.kind() != program::Buffer::INPUT || input == ids.size()) continue;
     buffer.set_row_axis(row_axes[input].value_or(-1));
     buffer.mutable_holds_ids()->Assign(ids[input].begin(), ids[input].end());
     ++input;
   }
-
-  const absl::Status mergeable = CheckMergeable(graph, row_axes);
-  program.clear_splittable_rows();
-  program.clear_squeezes_one_row();
-  absl::Status verdict = ProveRows(std::move(graph), bags, row_axes, program);
-  verdict.Update(mergeable);
-  program.set_independent_rows(verdict.ok());
-  program.set_row_dependence(verdict.message());
 }
 
 }  // namespace larder::graph

@@ -9,8 +9,8 @@
 namespace larder::graph {
 
 // Sets the program's bags, each input's row axis and ids, and what can be proved of its rows. The
-// program has the graph's inputs, and the graph has no dead nodes.
-void WriteInputFacts(Graph graph, program::Program& program);
+// program's inputs start with the graph's, and the graph has no dead nodes.
+void WriteInputFacts(const Graph& graph, program::Program& program);
 
 }  // namespace larder::graph
 

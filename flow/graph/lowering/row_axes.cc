@@ -1,10 +1,12 @@
 #include "flow/graph/lowering/row_axes.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <set>
 #include <string>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "flow/graph/symbols.h"
 
 namespace larder::graph {
@@ -54,29 +56,45 @@ Lengths SymbolsOfRows(const Graph& graph, const Dims& first_axes) {
   return lengths;
 }
 
-// For a model that was exported for one batch size. A length may recur by chance, so later axes are
-// searched only if no input starts with the outputs' number of rows.
-RowAxes FindFixedRowAxes(const Graph& graph, absl::Span<const NodeId> inputs,
-                         const Dims& first_axes) {
+enum class Match : uint8_t { kFirstAxisOnly, kEarliestAxis, kEarliestLaterAxis };
+
+RowAxes AxesOfLength(const Graph& graph, absl::Span<const NodeId> inputs, const Dim& rows,
+                     Match match) {
+  RowAxes axes;
+  for (const NodeId input : inputs) {
+    const Dims& shape = graph.nodes[input].shape;
+    std::optional<int>& found = axes.emplace_back();
+    for (int axis = 0; axis < std::ssize(shape); ++axis) {
+      if (shape[axis] != rows || (axis > 0 && match == Match::kFirstAxisOnly)) continue;
+      if (!found.has_value() || (found == 0 && match == Match::kEarliestLaterAxis)) found = axis;
+    }
+  }
+  return axes;
+}
+
+// For a model that was exported for one batch size.
+RowAxesReadings FindFixedRowAxes(const Graph& graph, absl::Span<const NodeId> inputs,
+                                 const Dims& first_axes) {
   const Dims none;
   const Dims& result = graph.outputs.empty() ? none : graph.nodes[graph.outputs[0].node].shape;
-  const auto find = [&](const Dim& rows, bool on_later_axes) {
-    RowAxes axes;
-    for (const NodeId input : inputs) {
-      const Dims& shape = graph.nodes[input].shape;
-      const auto axis = std::ranges::find(shape, rows);
-      const bool found = axis != shape.end() && (on_later_axes || axis == shape.begin());
-      axes.push_back(found ? std::optional<int>(axis - shape.begin()) : std::nullopt);
-    }
-    return axes;
+  const auto match = [&](const Dim& rows, Match how) {
+    return AxesOfLength(graph, inputs, rows, how);
   };
-  if (!result.empty() && std::ranges::count(first_axes, result[0]) > 0)
-    return find(result[0], false);
-  if (!result.empty() && result[0] != 1) {
-    RowAxes later = find(result[0], true);
-    if (later != RowAxes(inputs.size())) return later;
+  if (result.empty() || match(result[0], Match::kEarliestAxis) == RowAxes(inputs.size())) {
+    const RowAxes axes =
+        first_axes.empty() ? RowAxes(inputs.size()) : match(first_axes[0], Match::kFirstAxisOnly);
+    return {{axes}, axes};
   }
-  return first_axes.empty() ? RowAxes(inputs.size()) : find(first_axes[0], false);
+  const RowAxes first = match(result[0], Match::kFirstAxisOnly);
+  const RowAxes earliest = match(result[0], Match::kEarliestAxis);
+  if (first == RowAxes(inputs.size())) return {{earliest}, earliest};
+  // Of a single row anything can be proved, and an axis of length 1 is no sign of rows.
+  if (result[0] == 1) return {{first}, first};
+  return {{earliest, first, match(result[0], Match::kEarliestLaterAxis)}, first};
+}
+
+bool IsNamedForBatch(const Dim& length) {
+  return length.symbol() != nullptr && absl::StrContainsIgnoreCase(*length.symbol(), "batch");
 }
 
 bool IsAxisOfAnOutput(const Graph& graph, const Dim& length) {
@@ -106,15 +124,30 @@ RowAxes FindVaryingRowAxes(const Graph& graph, absl::Span<const NodeId> inputs,
 
 }  // namespace
 
-RowAxes FindRowAxes(const Graph& graph, absl::Span<const BagSpec> bags) {
+RowAxesReadings FindRowAxes(const Graph& graph, absl::Span<const BagSpec> bags) {
   const std::vector<NodeId> inputs = InputsOf(graph);
   const Dims first_axes = FirstAxesOf(graph, inputs, bags);
   const Lengths rows = SymbolsOfRows(graph, first_axes);
-  RowAxes axes = rows.empty() && std::ranges::none_of(first_axes, Varies)
-                     ? FindFixedRowAxes(graph, inputs, first_axes)
-                     : FindVaryingRowAxes(graph, inputs, rows);
-  for (const BagSpec& bag : bags) axes[bag.offsets] = axes[bag.values] = 0;
-  return axes;
+  RowAxesReadings readings;
+  if (rows.empty() && std::ranges::none_of(first_axes, Varies)) {
+    readings = FindFixedRowAxes(graph, inputs, first_axes);
+  } else {
+    readings.unproved = FindVaryingRowAxes(graph, inputs, rows);
+    readings.candidates = {readings.unproved};
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Dims& shape = graph.nodes[inputs[i]].shape;
+    const auto named = std::ranges::find_if(shape, IsNamedForBatch);
+    if (readings.unproved[i] == 0 && named != shape.end())
+      readings.unproved[i] = named - shape.begin();
+  }
+  for (const BagSpec& bag : bags) {
+    for (RowAxes& axes : readings.candidates) axes[bag.offsets] = axes[bag.values] = 0;
+    readings.unproved[bag.offsets] = readings.unproved[bag.values] = 0;
+  }
+  readings.candidates.erase(std::ranges::unique(readings.candidates).begin(),
+                            readings.candidates.end());
+  return readings;
 }
 
 }  // namespace larder::graph

@@ -15,9 +15,17 @@ namespace larder::graph {
 // TensorSpec::row_axis for each of the graph's inputs.
 using RowAxes = std::vector<std::optional<int>>;
 
-// The rows are what the outputs' first axes count. Where those cannot be traced to the inputs, the
-// inputs' first axes are taken for the rows. This is a reading of the shapes, and proves nothing.
-RowAxes FindRowAxes(const Graph& graph, absl::Span<const BagSpec> bags);
+// The rows are what the outputs' first axes count. These are readings of the shapes, and prove
+// nothing.
+struct RowAxesReadings {
+  // To try the proof on, the most likely first. A fixed length may recur on other axes by chance.
+  std::vector<RowAxes> candidates;
+  // For a graph of which none is proved. Where the outputs do not lead back to an input's axis, it
+  // has the first, unless another is named for the batch.
+  RowAxes unproved;
+};
+
+RowAxesReadings FindRowAxes(const Graph& graph, absl::Span<const BagSpec> bags);
 
 }  // namespace larder::graph
 

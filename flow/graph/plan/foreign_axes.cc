@@ -44,6 +44,7 @@ constexpr auto kElementwise = std::to_array<std::string_view>({
     "com.microsoft.QLinearLeakyRelu",
     "com.microsoft.QLinearMul",
     "com.microsoft.QLinearSigmoid",
+    "com.microsoft.QLinearWhere",
     "com.microsoft.QuickGelu",
 });
 
@@ -98,6 +99,8 @@ constexpr auto kBatchFirst = std::to_array<BatchFirst>({
     {"ai.onnx.ml.TreeEnsembleClassifier"},
     {"ai.onnx.ml.TreeEnsembleRegressor"},
     {"com.microsoft.FusedConv"},
+    {"com.microsoft.QLinearAveragePool"},
+    {"com.microsoft.QLinearGlobalAveragePool"},
     {"com.microsoft.Attention", {0, 3}},
     {"com.microsoft.EmbedLayerNormalization", {0, 1, 7}},
     {"com.microsoft.MultiHeadAttention", {0, 1, 2}},
@@ -107,11 +110,11 @@ constexpr auto kBatchFirst = std::to_array<BatchFirst>({
 
 constexpr auto kRecurrent = std::to_array<std::string_view>({"GRU", "LSTM", "RNN"});
 
-int64_t IntAttribute(const OnnxNode& node, std::string_view name) {
+int64_t IntAttribute(const OnnxNode& node, std::string_view name, int64_t absent = 0) {
   const auto found = node.attributes.find(name);
   const auto* value =
       found == node.attributes.end() ? nullptr : std::get_if<int64_t>(&found->second);
-  return value == nullptr ? 0 : *value;
+  return value == nullptr ? absent : *value;
 }
 
 // The axis that corresponds to a result's, by the input's position. The other inputs serve all
@@ -140,6 +143,13 @@ AxesByInput Correspond(const OnnxNode& node, absl::Span<const Port> inputs, Port
     if (axis < result.rank - 2) return Broadcasting(inputs, result, axis);
     if (axis == result.rank - 2 && IntAttribute(node, "transA") == 0) return {{0, first_rank - 2}};
   }
+  // These work along one axis, which for a softmax of an old opset takes in all later ones.
+  if (IsOneOf(node, {"com.microsoft.QLinearConcat", "com.microsoft.QLinearSoftmax"})) {
+    const int64_t along = IntAttribute(node, "axis", /*absent=*/-1);
+    const int64_t mixed = along < 0 ? along + result.rank : along;
+    const bool is_apart = node.op == "com.microsoft.QLinearConcat" ? axis != mixed : axis < mixed;
+    return is_apart ? Broadcasting(inputs, result, axis) : AxesByInput();
+  }
   if (node.op == "ai.onnx.ml.OneHotEncoder" && axis < first_rank) return {{0, axis}};
   if (node.op == "com.microsoft.GatherBlockQuantized" && IntAttribute(node, "gather_axis") == 0)
     return {{1, axis}};
@@ -164,7 +174,9 @@ AxesByInput Correspond(const OnnxNode& node, absl::Span<const Port> inputs, Port
 bool IsElementwise(const OnnxNode& node) { return IsOneOf(node, kElementwise); }
 
 ForeignOp DescribeForeign(const OnnxNode& node, absl::Span<const Port> inputs, Port result) {
-  ForeignOp op;
+  ForeignOp op{.reads_floats_as_ids =
+                   IsOneOf(node, {"Cast", "If", "Loop", "OneHot", "Scan", "ai.onnx.ml.LabelEncoder",
+                                  "ai.onnx.ml.OneHotEncoder"})};
   for (int axis = 0; axis < result.rank; ++axis) {
     const AxesByInput by_position = Correspond(node, inputs, result, axis);
     if (by_position.empty()) continue;
