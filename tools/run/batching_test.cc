@@ -231,6 +231,13 @@ TEST_F(BatchingTest, AnIdIsNeverRoundedIntoAFloatInput) {
       stage { name: "b" model: "model.onnx" input { queue: "between" } output { queue: "out" } })");
   ExpectFailure({"pipeline.txtpb", "--input=in.csv", "--output=refused.csv"},
                 {"line 3", "is an id"});
+
+  // Inference gives no type to the result of this operator, which ONNX Runtime runs.
+  Write(R"(<ir_version: 8, opset_import: ["" : 18, "ai.onnx.ml" : 3]>
+      m (float[N, 2] x) => (y) <int64 rows = {3}> {
+        filled = ai.onnx.ml.Imputer<imputed_value_floats = [0.0]>(x)
+        whole = Cast<to = 7>(filled)  id = Mod(whole, rows)  y = Gather(table, id) })");
+  ExpectRefusal("in.csv", {"line 3", "is an id"});
 }
 
 }  // namespace

@@ -16,7 +16,10 @@ namespace {
 // Columns are told apart up to this many.
 constexpr int64_t kMostColumns = 1 << 17;
 
-bool IsInteger(DType type) { return !IsFloatingPoint(type) && type != DType::kBool; }
+// A result that stays inside the fallback is typed as a string, whatever it holds.
+bool MayBeFloat(DType type) { return IsFloatingPoint(type) || type == DType::kString; }
+
+bool IsInteger(DType type) { return !MayBeFloat(type) && type != DType::kBool; }
 
 // Whether the step's result is an id only if its operands are exact. A float that goes through a
 // curve, such as a logarithm, is a measurement that is put in buckets, and may be rounded as any
@@ -102,8 +105,7 @@ class Search {
       }
     } else if (const auto* slice = node.As<SliceOp>()) {
       MarkColumns(id, node.inputs[0], slice->starts.back().constant(), slice->steps.back());
-    } else if (node.Is<ForeignOp, ReduceSpec, ScatterSpec, CumSumSpec>() &&
-               IsFloatingPoint(node.type)) {
+    } else if (node.Is<ForeignOp, ReduceSpec, ScatterSpec, CumSumSpec>() && MayBeFloat(node.type)) {
       for (const NodeId input : node.inputs) MarkAll(input);
     } else if (node.IsView() || node.Is<GatherSpec>()) {
       const auto* transpose = node.As<TransposeOp>();
