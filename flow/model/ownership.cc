@@ -62,7 +62,7 @@ absl::StatusOr<Ownership::Verdict> Ownership::Of(const ps::Generation& generatio
   const std::string_view first_owner = generation.spec.fingerprint == fingerprint_
                                            ? generation.spec.Note(ps::kWeightsDigestNote)
                                            : "";
-  const std::string_view other_owner = generation.spec.Note(kOtherOwnerNote + fingerprint_);
+  const std::string_view other_owner = generation.spec.Note(ps::kOtherOwnerNote + fingerprint_);
   if (first_owner.empty() && other_owner.empty()) return Verdict::kOthers;
   // A fingerprint only samples the tables, so a match needs one more proof.
   if (digest_.empty()) {

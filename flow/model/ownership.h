@@ -17,13 +17,11 @@ namespace larder {
 
 // The notes by which a generation proves it, with ps::kWeightsDigestNote; see fingerprint.h.
 inline constexpr char kFileStampNote[] = "model.file_stamp";
-// Followed by a fingerprint, it holds the digest of further weights that the rows belong to.
-inline constexpr char kOtherOwnerNote[] = "model.also.";
 
 // Makes a generation that belongs to other weights belong to these too.
 inline void AddOwner(const std::string& fingerprint, const std::string& digest,
                      std::map<std::string, std::string, std::less<>>& notes) {
-  notes[kOtherOwnerNote + fingerprint] = digest;
+  notes[ps::kOtherOwnerNote + fingerprint] = digest;
 }
 
 // DigestOf reads every weight, so the compile cache keeps its result for these very files.

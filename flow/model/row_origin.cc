@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "ps/store/history.h"
 
 namespace larder {
 namespace {
@@ -85,6 +86,16 @@ const ps::Generation* BestOf(absl::Span<const ps::Generation* const> newest_firs
 }  // namespace
 
 absl::StatusOr<ps::Generation> RowOrigin::Choose(Ownership& ownership) const {
+  if (!preferred.empty()) {
+    LARDER_ASSIGN_OR_RETURN(const auto kept, ps::DroppedButKept(*store, store_namespace));
+    for (const ps::Generation& each : kept) {
+      if (std::ranges::count(preferred, each.id()) == 0) continue;
+      if (named == each.number) return each;
+      if (named != 0) continue;
+      LARDER_ASSIGN_OR_RETURN(const std::string objection, Objection(*this, each, ownership));
+      if (objection.empty()) return each;
+    }
+  }
   if (named != 0) return store->Get(store_namespace, named);
   LARDER_ASSIGN_OR_RETURN(const std::vector<ps::Generation> generations,
                           store->List(store_namespace));

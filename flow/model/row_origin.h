@@ -33,7 +33,8 @@ struct RowOrigin {
   std::shared_ptr<const ps::Store> store;
   std::string store_namespace;
   int64_t named = 0;
-  // If one of these suits the model, it goes before the pinned and the newest.
+  // If one of these suits the model, it goes before the pinned and the newest. It may have been
+  // dropped, as long as its rows are kept.
   std::vector<ps::GenerationId> preferred;
   // By their names in the store.
   std::vector<std::string> tables;

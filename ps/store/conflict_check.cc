@@ -69,11 +69,12 @@ absl::Status ConflictCheck::CheckBlock(size_t table, absl::Span<const RowRef> ro
 absl::Status ConflictCheck::Conflict(size_t table, int64_t id) const {
   const std::string base = choice_.base.name();
   const std::string parent = choice_.parent.name();
-  return absl::FailedPreconditionError(
-      absl::StrCat(catalog_.uri(), ": the changes made from ", base, " would overwrite id ", id,
-                   " of table '", choice_.parent.spec.tables[table].name,
-                   "', which has changed in ", parent, "; make them again from ", parent,
-                   ", or give up the later generations first by pinning ", base));
+  return absl::FailedPreconditionError(absl::StrCat(
+      catalog_.uri(), ": the changes made from ", base, " would overwrite id ", id, " of table '",
+      choice_.parent.spec.tables[table].name, "', which has changed in ", parent,
+      "; make them again from ", parent,
+      choice_.base_is_dropped ? ""
+                              : ", or give up the later generations first by pinning " + base));
 }
 
 }  // namespace larder::ps

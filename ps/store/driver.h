@@ -41,6 +41,8 @@ struct NamespaceIndex {
   // Those of them that are kept only for the sake of others.
   std::set<int64_t> dropped;
   int64_t pinned = 0;
+  // The highest of `numbers` when the pin was set. 0 if that was not recorded.
+  int64_t last_at_pin = 0;
 
   friend bool operator==(const NamespaceIndex&, const NamespaceIndex&) = default;
 };
@@ -96,7 +98,8 @@ class StoreDriver {
       std::string_view store_namespace) = 0;
 
   // Neither needs the lock. Pin is NotFound if the generation was erased or marked as dropped.
-  virtual absl::Status Pin(std::string_view store_namespace, int64_t number) = 0;
+  // `last` becomes the index's `last_at_pin`, and no reader sees the new pin without it.
+  virtual absl::Status Pin(std::string_view store_namespace, int64_t number, int64_t last) = 0;
   virtual absl::Status Unpin(std::string_view store_namespace) = 0;
 };
 

@@ -114,6 +114,10 @@ absl::Status ValidateNamespace(std::string_view store_namespace);
 // A fingerprint may cover only a sample of the weights. Generations whose notes differ under this
 // key belong to different weights, even if their fingerprints are equal.
 inline constexpr char kWeightsDigestNote[] = "model.digest";
+// Followed by a fingerprint, it holds the digest of further weights that the rows belong to.
+inline constexpr char kOtherOwnerNote[] = "model.also.";
+// If it is not empty, the weights never take rows that belong to no weights.
+inline constexpr char kOwnRowsOnlyNote[] = "model.own_rows_only";
 
 // In any order.
 bool HaveSameTableNames(const GenerationSpec& a, const GenerationSpec& b);

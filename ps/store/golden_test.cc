@@ -13,6 +13,7 @@
 #include "base/testing/status_matchers.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "ps/store/history.h"
 #include "ps/store/rocksdb/backend.h"
 #include "ps/store/update.h"
 #include "ps/store/valkey/backend.h"
@@ -74,6 +75,8 @@ void ExpectHistoryAndGoOn(const Store& store) {
   ExpectRows(store, 3, users, {{kLowest, "lowest"}, {258, "plus-b"}});
   ExpectRows(store, 6, users, {{7, "seven2"}, {258, "plus-b"}});
   EXPECT_EQ(listed[4].layer_count(), 1);
+  // The stored pins do not say when they were set.
+  EXPECT_THAT(IsRolledBack(store, listed[4]), IsOkAndHolds(true));
   EXPECT_THAT(ChangedIds(store, listed[3], listed[4], 9).value()[1],
               Optional(ElementsAre(kLowest)));
   LARDER_ASSERT_OK(Update(

@@ -29,6 +29,22 @@ absl::StatusOr<std::vector<Generation>> DescendantsOf(const Store& store,
   return descendants;
 }
 
+absl::StatusOr<bool> IsRolledBack(const Store& store, const Generation& generation) {
+  LARDER_ASSIGN_OR_RETURN(const Listing listing,
+                          Catalog::Of(store)->Read(generation.spec.store_namespace));
+  return Lineage(listing).IsRolledBack(generation);
+}
+
+absl::StatusOr<std::vector<Generation>> DroppedButKept(const Store& store,
+                                                       std::string_view store_namespace) {
+  LARDER_ASSIGN_OR_RETURN(const Listing listing, Catalog::Of(store)->Read(store_namespace));
+  std::vector<Generation> kept;
+  for (const auto& [number, generation] : listing.generations) {
+    if (generation->published && listing.Listed(number) == nullptr) kept.push_back(*generation);
+  }
+  return kept;
+}
+
 absl::StatusOr<std::vector<Generation>> SupersededGenerations(const Store& store,
                                                               std::string_view store_namespace,
                                                               int64_t keep) {

@@ -21,9 +21,18 @@ namespace larder::ps {
 absl::StatusOr<Generation> PinnedOrNewest(const Store& store, std::string_view store_namespace);
 
 // The later generations that descend from this one, and so keep its rows when it is dropped, oldest
-// first. Where the generations in between were erased, those that may descend from it are included.
+// first. Where the generations in between were erased, those of the same weights that may descend
+// from it are included.
 absl::StatusOr<std::vector<Generation>> DescendantsOf(const Store& store,
                                                       const Generation& generation);
+
+// Whether a pin has rolled it back, now or earlier.
+absl::StatusOr<bool> IsRolledBack(const Store& store, const Generation& generation);
+
+// The generations that were dropped, but whose rows are kept for later ones and can still be
+// opened, oldest first.
+absl::StatusOr<std::vector<Generation>> DroppedButKept(const Store& store,
+                                                       std::string_view store_namespace);
 
 // The generations that may be dropped so as to keep the newest `keep` for each owner and set of
 // tables, oldest first. One that was rolled back does not count among those. The pinned generation

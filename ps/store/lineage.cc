@@ -11,7 +11,6 @@
 namespace larder::ps {
 namespace {
 
-constexpr char kPinNote[] = "store.pin";
 constexpr char kRolledBackNote[] = "store.rolled_back";
 
 bool HasAllTablesOf(const GenerationSpec& a, const GenerationSpec& b) {
@@ -20,6 +19,19 @@ bool HasAllTablesOf(const GenerationSpec& a, const GenerationSpec& b) {
          std::ranges::all_of(b.tables, [&](const TableSchema& table) {
            return a.PositionOf(table.name).has_value();
          });
+}
+
+bool HaveRivalTables(const GenerationSpec& a, const GenerationSpec& b) {
+  return !a.tables.empty() && !b.tables.empty() && (HasAllTablesOf(a, b) || HasAllTablesOf(b, a));
+}
+
+// Whether `rows` belong to no weights, and the owner of `own` would read them but for `own`.
+bool TakesReadersFrom(const GenerationSpec& own, const GenerationSpec& rows) {
+  return rows.fingerprint.empty() && OwnerMayShareRows(own) && HaveRivalTables(own, rows);
+}
+
+bool Replaces(const GenerationSpec& a, const GenerationSpec& b) {
+  return AreRivals(a, b) || TakesReadersFrom(a, b);
 }
 
 bool ListsAsRolledBack(const Generation& generation, const Generation& other) {
@@ -34,8 +46,11 @@ bool HaveSameOwner(const GenerationSpec& a, const GenerationSpec& b) {
 }
 
 bool AreRivals(const GenerationSpec& a, const GenerationSpec& b) {
-  return HaveSameOwner(a, b) && !a.tables.empty() && !b.tables.empty() &&
-         (HasAllTablesOf(a, b) || HasAllTablesOf(b, a));
+  return HaveSameOwner(a, b) && HaveRivalTables(a, b);
+}
+
+bool OwnerMayShareRows(const GenerationSpec& spec) {
+  return !spec.fingerprint.empty() && spec.Note(kOwnRowsOnlyNote).empty();
 }
 
 Lineage::Lineage(const Listing& listing)
@@ -64,10 +79,16 @@ const Generation* Lineage::PinBefore(const Generation& generation) const {
 
 bool Lineage::IsRolledBack(const Generation& generation) const {
   if (generation.number == listing_.index.pinned) return false;
-  const Generation* const pin = PinBefore(generation);
-  if (pin != nullptr && generation.spec.Note(kPinNote) != absl::StrCat(pin->number)) return true;
-  const Generation* const newest = NewestRivalOf(generation.spec);
-  return newest != nullptr && ListsAsRolledBack(*newest, generation);
+  const int64_t last = listing_.index.last_at_pin;
+  const bool came_under_pin = last != 0 && generation.number > last;
+  return (PinBefore(generation) != nullptr && !came_under_pin) || StaysRolledBack(generation);
+}
+
+bool Lineage::StaysRolledBack(const Generation& generation) const {
+  for (const Generation* each : std::views::reverse(published_)) {
+    if (Replaces(each->spec, generation.spec)) return ListsAsRolledBack(*each, generation);
+  }
+  return false;
 }
 
 bool Lineage::Carries(const Generation& later, const Generation& earlier) const {
@@ -79,7 +100,10 @@ bool Lineage::Carries(const Generation& later, const Generation& earlier) const 
     }
     if (ancestor.number <= earlier.number) return ancestor == earlier.id();
     const Generation* const kept = listing_.Kept(ancestor);
-    if (kept == nullptr) return HaveSameTables(*at, earlier) && !ListsAsRolledBack(*at, earlier);
+    if (kept == nullptr) {
+      return HaveSameOwner(at->spec, earlier.spec) && HaveSameTables(*at, earlier) &&
+             !ListsAsRolledBack(*at, earlier);
+    }
     at = kept;
   }
   return true;
@@ -87,12 +111,10 @@ bool Lineage::Carries(const Generation& later, const Generation& earlier) const 
 
 void Lineage::AddNotes(Generation& generation) const {
   auto& notes = generation.spec.notes;
-  notes.erase(kPinNote);
   notes.erase(kRolledBackNote);
-  if (IsRivalOfPin(generation.spec)) notes[kPinNote] = absl::StrCat(pin_->number);
   std::vector<int64_t> numbers;
   for (const Generation* each : published_) {
-    if (AreRivals(each->spec, generation.spec) && MayBeRolledBack(*each) &&
+    if (Replaces(generation.spec, each->spec) && IsRolledBack(*each) &&
         !Carries(generation, *each)) {
       numbers.push_back(each->number);
     }
@@ -102,18 +124,46 @@ void Lineage::AddNotes(Generation& generation) const {
 
 absl::Status Lineage::CheckCanDrop(const Generation& generation) const {
   if (!generation.published || generation.pinned) return absl::OkStatus();
-  // Readers take the newest of its other rivals, at once or when the pin is gone.
-  for (const Generation* each : std::views::reverse(published_)) {
-    if (each->number == generation.number || !AreRivals(each->spec, generation.spec)) continue;
-    if (each == pin_ || !ListsAsRolledBack(generation, *each)) break;
-    return absl::FailedPreconditionError(
-        absl::StrCat("without it the newest would be ", each->name(),
-                     ", which was rolled back; drop that first, or pin it to take its rows"));
+  // Readers take the newest of its other rivals, at once or when the pin is gone. If it has none,
+  // they take the newest rows without weights.
+  const Generation* rival = nullptr;
+  const Generation* without_weights = nullptr;
+  for (const Generation* each : published_) {
+    if (each->number != generation.number && AreRivals(each->spec, generation.spec)) rival = each;
+    if (TakesReadersFrom(generation.spec, each->spec)) without_weights = each;
   }
-  return absl::OkStatus();
+  const Generation* const next = rival != nullptr ? rival : without_weights;
+  if (next == nullptr || next == pin_ || !ListsAsRolledBack(generation, *next))
+    return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "without it the newest would be ", next->name(), ", which was rolled back; drop that first",
+      CheckCanPin(*next).ok() ? ", or pin it to take its rows" : ""));
+}
+
+std::vector<const Generation*> Lineage::BeyondReachOf(const Generation& pin) const {
+  // A rival that was dropped counts too, since its rows live on in its descendants.
+  std::vector<const Generation*> later_rivals;
+  for (const auto& [number, each] : listing_.generations) {
+    if (number > pin.number && each->published && AreRivals(each->spec, pin.spec))
+      later_rivals.push_back(each.get());
+  }
+  std::vector<const Generation*> beyond;
+  for (const Generation* each : published_) {
+    if (each->number <= pin.number || HaveSameOwner(each->spec, pin.spec)) continue;
+    const auto is_carried = [&](const Generation* rival) { return Carries(*each, *rival); };
+    if (TakesReadersFrom(each->spec, pin.spec) || std::ranges::any_of(later_rivals, is_carried))
+      beyond.push_back(each);
+  }
+  return beyond;
 }
 
 absl::Status Lineage::CheckCanPin(const Generation& generation) const {
+  if (const auto beyond = BeyondReachOf(generation); !beyond.empty()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("the pin would not hold the readers of ", NamesOf(beyond),
+                     ", whose rows are later and belong to other weights; drop those first, or "
+                     "name the generation in the readers' configs"));
+  }
   if (pin_ == nullptr || IsRivalOfPin(generation.spec)) return absl::OkStatus();
   const Generation* const newest = NewestRivalOf(pin_->spec);
   if (newest == nullptr || newest == pin_) return absl::OkStatus();
@@ -124,7 +174,11 @@ absl::Status Lineage::CheckCanPin(const Generation& generation) const {
 
 absl::Status Lineage::CheckCanUnpin() const {
   const Generation* const newest = pin_ == nullptr ? nullptr : NewestRivalOf(pin_->spec);
-  if (newest == nullptr) return absl::OkStatus();
+  if (newest == nullptr || newest == pin_) return absl::OkStatus();
+  if (StaysRolledBack(*newest)) {
+    return absl::FailedPreconditionError(absl::StrCat("readers would move to ", newest->name(),
+                                                      ", which was rolled back; drop that first"));
+  }
   for (const Generation* at = newest; at->parent > pin_->number;) {
     const int64_t parent = at->parent;
     at = listing_.Listed(parent);

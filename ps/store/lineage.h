@@ -1,17 +1,19 @@
 // Which generations of a namespace take each other's place, and which were rolled back.
 //
 // Readers take the pinned generation, or else the newest, among those that suit them. Generations
-// that could suit one reader are called rivals. The rules below keep readers from losing changes
-// that they had, and from getting back changes that were rolled back:
+// of one owner that could suit one reader are called rivals. A generation replaces its rivals, and
+// also the rows without weights that its owner would otherwise read. The rules below keep readers
+// from losing changes that they had, and from getting back changes that were rolled back:
 //
-// 1. A pin rolls back its later rivals, except those that were begun while it was set. Such a
-//    generation has the pinned number in the note "store.pin".
-// 2. A new generation lists the rivals that may be rolled back, and that it does not carry, in the
-//    note "store.rolled_back". They stay rolled back once the pin is gone, for as long as the
-//    newest rival lists them.
+// 1. A pin rolls back the later rivals that were there when it was set.
+// 2. A new generation lists the rolled-back ones that it replaces, and does not carry, in the note
+//    "store.rolled_back". They stay rolled back once the pin is gone, for as long as the newest
+//    generation that replaces them lists them.
 // 3. A child may leave out only those later rivals that were rolled back (parent_choice.h).
 // 4. Dropping, pinning and unpinning are refused where they would bring rolled-back changes back as
 //    a side effect. Pinning the generation that has those changes is the way to ask for them.
+// 5. A pin holds only the readers of its rivals, so it is refused while other readers would keep
+//    what it is meant to roll back.
 
 #ifndef LARDER_PS_STORE_LINEAGE_H_
 #define LARDER_PS_STORE_LINEAGE_H_
@@ -31,6 +33,10 @@ bool HaveSameOwner(const GenerationSpec& a, const GenerationSpec& b);
 // Whether they have the same owner, and one of them has all the tables of the other.
 bool AreRivals(const GenerationSpec& a, const GenerationSpec& b);
 
+// Whether it belongs to weights that may read rows without weights while they have none of their
+// own.
+bool OwnerMayShareRows(const GenerationSpec& spec);
+
 // A view of a listing, which must outlive it and the pointers that it gives. Its messages lack the
 // store's URI. Thread-safe.
 class Lineage {
@@ -48,26 +54,24 @@ class Lineage {
 
   bool IsRolledBack(const Generation& generation) const;
 
-  // Also true of a generation that was begun under a pin like the present one. A pin has no date,
-  // so it may have been lifted since, and set again to roll that generation back.
-  bool MayBeRolledBack(const Generation& generation) const {
-    return PinBefore(generation) != nullptr || IsRolledBack(generation);
-  }
-
   // Whether `later` is `earlier` or descends from it. If the generations between them were erased,
-  // the answer is yes unless the manifests rule it out.
+  // the answer is yes for the same weights and tables, unless the manifests rule it out.
   bool Carries(const Generation& later, const Generation& earlier) const;
 
   // Sets the notes of a generation that is about to be written.
   void AddNotes(Generation& generation) const;
 
-  // FailedPrecondition, saying how to go on, if rule 4 forbids the change.
+  // FailedPrecondition, saying how to go on, if rule 4 or 5 forbids the change.
   absl::Status CheckCanDrop(const Generation& generation) const;
   absl::Status CheckCanPin(const Generation& generation) const;
   absl::Status CheckCanUnpin() const;
 
  private:
   bool IsRivalOfPin(const GenerationSpec& spec) const;
+  // Whether rule 2 holds for it.
+  bool StaysRolledBack(const Generation& generation) const;
+  // The listed generations of other weights that keep their readers from a rollback to this one.
+  std::vector<const Generation*> BeyondReachOf(const Generation& pin) const;
 
   const Listing& listing_;
   const Generation* const pin_;  // Null if there is none.

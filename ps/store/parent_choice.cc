@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -46,12 +47,13 @@ class Chooser {
       : catalog_(catalog), listing_(listing), lineage_(listing), spec_(spec) {}
 
   absl::StatusOr<ParentChoice> Choose() const {
-    LARDER_ASSIGN_OR_RETURN(const Generation base,
-                            spec_.parent != 0 ? Get(spec_.parent) : DefaultParent());
+    LARDER_ASSIGN_OR_RETURN(const Generation base, Base());
     if (spec_.check_parent) LARDER_RETURN_IF_ERROR(spec_.check_parent(base));
-    if (spec_.rebase && lineage_.MayBeRolledBack(base)) {
+    const bool is_dropped = listing_.Listed(base.number) == nullptr;
+    if (spec_.rebase && lineage_.IsRolledBack(base)) {
       return Refuse("the changes were made from ", base.name(),
-                    ", which was rolled back; make them again, or pin it to go on from it");
+                    ", which was rolled back; make them again",
+                    is_dropped ? "" : ", or pin it to go on from it");
     }
     // Pinning the base is the way to give up all that came after it, and to publish the work anew.
     for (const Generation* each : lineage_.published()) {
@@ -60,14 +62,22 @@ class Chooser {
                     ", which was rolled back; make them again, or pin it to go on from it");
     }
     const Generations missed = ChangesMissedBy(base);
-    if (missed.empty()) return ParentChoice{.parent = base, .base = base};
-    if (!spec_.rebase || !CanRebase(base, missed)) {
+    if (missed.empty() && !is_dropped) return ParentChoice{.parent = base, .base = base};
+    // A dropped base takes no child, so the changes need a listed generation that has its rows.
+    const Generation* const top =
+        missed.empty() ? lineage_.NewestRivalOf(base.spec) : missed.back();
+    if (!spec_.rebase || top == nullptr || !CanRebase(base, missed, *top)) {
+      if (is_dropped) {
+        return Refuse("the changes were made from ", base.name(),
+                      ", which was dropped; make them again");
+      }
       return Refuse("a child of ", base.name(), " would undo the later ", NamesOf(missed),
-                    "; build on ", missed.back()->name(), ", or give up those changes first by ",
-                    base.pinned ? "" : "pinning " + base.name() + " or ", "dropping them");
+                    "; build on ", missed.back()->name(),
+                    ", or give up those changes first by pinning ", base.name(),
+                    base.pinned ? " again" : "", " or dropping them");
     }
-    ParentChoice choice = {.base = base};
-    LARDER_ASSIGN_OR_RETURN(choice.parent, Get(missed.back()->number));
+    ParentChoice choice = {.base = base, .base_is_dropped = is_dropped};
+    LARDER_ASSIGN_OR_RETURN(choice.parent, Get(top->number));
     for (const Generation* each : lineage_.published()) {
       if (IsEarlierVersion(*each) && lineage_.Carries(choice.parent, *each))
         choice.earlier_version = *each;
@@ -89,30 +99,59 @@ class Chooser {
     return generation;
   }
 
+  absl::StatusOr<Generation> Base() const {
+    if (spec_.parent == 0) return DefaultParent();
+    if (!spec_.rebase || listing_.Listed(spec_.parent) != nullptr) return Get(spec_.parent);
+    const auto kept = listing_.generations.find(spec_.parent);
+    if (kept != listing_.generations.end() && kept->second->published) return *kept->second;
+    return Refuse("the changes were made from ", listing_.store_namespace, "/", spec_.parent,
+                  ", which was dropped and whose rows are gone; make them again");
+  }
+
   // Whether it belongs to the weights that the spec names.
   bool HasNamedOwner(const Generation& generation) const {
-    return spec_.fingerprint && generation.published &&
-           HaveSameOwner(generation.spec, ChildSpecOf(generation, spec_));
+    if (!spec_.fingerprint || !generation.published) return false;
+    const GenerationSpec child = ChildSpecOf(generation, spec_);
+    const std::string_view digest = generation.spec.Note(kOtherOwnerNote + child.fingerprint);
+    return HaveSameOwner(generation.spec, child) ||
+           (!digest.empty() && digest == child.Note(kWeightsDigestNote));
+  }
+
+  // Whether it has the tables and belongs to no weights, and no model that may have read it has
+  // these tables as its own. Such a model would miss the update.
+  bool IsShared(const Generation& generation) const {
+    const auto has_tables = [&](const Generation& each) {
+      return CheckHasTables(each, spec_.tables).ok();
+    };
+    return generation.published && generation.spec.fingerprint.empty() && has_tables(generation) &&
+           std::ranges::none_of(lineage_.published(), [&](const Generation* each) {
+             return OwnerMayShareRows(each->spec) && has_tables(*each);
+           });
   }
 
   absl::StatusOr<Generation> DefaultParent() const {
     LARDER_ASSIGN_OR_RETURN(Generations candidates, CandidatesIn(catalog_, listing_));
-    const auto has_owner = [&](const Generation* each) { return HasNamedOwner(*each); };
-    const bool owner_has_rows = std::ranges::any_of(candidates, has_owner);
-    if (owner_has_rows)
-      std::erase_if(candidates, [&](auto* each) { return each->published && !has_owner(each); });
+    // Keeps only the candidates that are meant, if there are any.
+    const auto narrow_to = [&](const auto& is_meant) {
+      if (std::ranges::none_of(candidates, is_meant)) return false;
+      std::erase_if(candidates, [&](auto* each) { return each->published && !is_meant(each); });
+      return true;
+    };
+    const bool knows_owner =
+        narrow_to([&](const Generation* each) { return HasNamedOwner(*each); }) ||
+        narrow_to([&](const Generation* each) { return IsShared(*each); });
     const auto found = std::ranges::find_if(candidates, [&](const Generation* each) {
       return !each->damage.ok() || CheckHasTables(*each, spec_.tables).ok();
     });
     // If none has the tables, the newest says which it has.
     LARDER_ASSIGN_OR_RETURN(Generation parent,
                             Get((found != candidates.end() ? *found : candidates[0])->number));
-    if (!owner_has_rows) LARDER_RETURN_IF_ERROR(CheckTablesHaveOneOwner(parent));
+    if (!knows_owner) LARDER_RETURN_IF_ERROR(CheckTablesHaveOneOwner(parent));
     if (const Generation* const pin = lineage_.PinBefore(parent)) {
-      return Refuse(pin->name(),
-                    " is pinned, so name the update's parent: --generation=", parent.number,
-                    " keeps the changes that the pin holds back, and --generation=", pin->number,
-                    " leaves them out");
+      return Refuse(
+          pin->name(), " is pinned, so name the update's parent: --generation=", parent.number,
+          " keeps the changes that the pin holds back, and --generation=", pin->number,
+          " leaves them out", lineage_.IsRolledBack(parent) ? "" : " once that is pinned again");
     }
     return parent;
   }
@@ -161,10 +200,10 @@ class Chooser {
     return missed;
   }
 
-  // Whether the newest of the missed generations has the rows of `base` and of all the others, and
-  // is not one that a pin keeps from readers.
-  bool CanRebase(const Generation& base, const Generations& missed) const {
-    const Generation& newest = *missed.back();
+  // Whether `newest` has the rows of `base` and of all the missed generations, and is not one that
+  // a pin keeps from readers.
+  bool CanRebase(const Generation& base, const Generations& missed,
+                 const Generation& newest) const {
     const auto is_carried = [&](const Generation* each) { return lineage_.Carries(newest, *each); };
     return lineage_.PinBefore(newest) == nullptr && is_carried(&base) &&
            std::ranges::all_of(missed, is_carried);
@@ -193,8 +232,9 @@ GenerationSpec ChildSpecOf(const Generation& parent, const UpdateSpec& spec) {
   GenerationSpec child = parent.spec;
   std::erase_if(child.notes, [](const auto& note) { return note.first.starts_with("store."); });
   if (spec.fingerprint) {
+    if (!HaveSameOwner(child, {.fingerprint = *spec.fingerprint, .notes = spec.notes}))
+      child.notes.clear();
     child.fingerprint = *spec.fingerprint;
-    child.notes.clear();
   }
   for (const auto& [key, value] : spec.notes) child.notes[key] = value;
   return child;

@@ -18,6 +18,8 @@ struct ParentChoice {
   Generation parent;
   // The generation that the changes were made from. It is the parent unless they are rebased.
   Generation base;
+  // Changes can be rebased from a dropped generation, but it cannot be pinned.
+  bool base_is_dropped = false;
   // The newest of the spec's earlier versions whose rows the parent carries.
   std::optional<Generation> earlier_version;
 };

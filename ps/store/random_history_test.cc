@@ -71,13 +71,6 @@ class RandomHistory : public ::testing::TestWithParam<std::tuple<Server, int>> {
     return pinned_;
   }
 
-  // Even a pinned parent is refused if others have been published while it was pinned.
-  void RememberUnlessRefused(int64_t parent, const absl::StatusOr<Generation>& child,
-                             PlainGeneration plain) {
-    if (parent != Listed().back() && absl::IsFailedPrecondition(child.status())) return;
-    Remember(child, std::move(plain));
-  }
-
   void ImportSome() {
     PlainGeneration plain;
     for (size_t table = 0; table < kTables; ++table) {
@@ -113,14 +106,13 @@ class RandomHistory : public ::testing::TestWithParam<std::tuple<Server, int>> {
       spec.tables.push_back(ChangesOf(schemas_[table].name, upserts, deletes));
       if (OneIn(4)) spec.tables.back().expected_ids = 0;
     }
-    RememberUnlessRefused(parent, Update(writer_, spec), plain);
+    Remember(Update(writer_, spec), plain);
   }
 
   void CompactOne() {
     const int64_t parent = PickParent(2);
     if (history_[parent].generation.layer_count() == 0) return;
-    RememberUnlessRefused(parent, Compact(writer_, "default", parent),
-                          {.rows = history_[parent].rows});
+    Remember(Compact(writer_, "default", parent), {.rows = history_[parent].rows});
   }
 
   // The newest may have to stay, to keep readers from a generation that was rolled back.

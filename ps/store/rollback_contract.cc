@@ -53,6 +53,22 @@ class RollbackContract : public ::testing::TestWithParam<Server> {
                            .earlier_versions = std::move(earlier_versions)});
   }
 
+  // Publishes an update for the weights "model".
+  absl::StatusOr<Generation> ChangeForModel(int64_t parent, Records upserts) const {
+    return Update(
+        store_,
+        {.parent = parent, .fingerprint = "model", .tables = {ChangesOf("t", std::move(upserts))}});
+  }
+
+  // Publishes changes for new weights, as training does.
+  absl::StatusOr<Generation> Train(int64_t base, Records upserts) const {
+    return Update(store_, {.parent = base,
+                           .fingerprint = "trained",
+                           .notes = {{kOwnRowsOnlyNote, "true"}},
+                           .tables = {ChangesOf("t", std::move(upserts))},
+                           .rebase = true});
+  }
+
   // Publishes a bad update of `good`, and pins `good`.
   void RollBackTo(int64_t good) const {
     LARDER_ASSERT_OK(Change(good, {{1, "bad!"}}));
@@ -151,6 +167,79 @@ TEST_P(RollbackContract, ASecondPinOnOneGenerationRollsBackWhatCameUnderTheFirst
   LARDER_ASSERT_OK(ImportRows({{7, "next"}}));
   LARDER_ASSERT_OK(store_.Unpin("default"));
   EXPECT_THAT(store_.Drop("default", 4), IsRefused("default/3, which was rolled back"));
+}
+
+TEST_P(RollbackContract, PinningBackRollsBackWhatWasStagedUnderTheFirstPin) {
+  LARDER_ASSERT_OK(store_.Pin("default", 1));
+  LARDER_ASSERT_OK(Change(0, {{1, "bad!"}}));
+  EXPECT_THAT(Change(0, {}), IsRefused("leaves them out once that is pinned again"));
+  EXPECT_THAT(Change(1, {}), IsRefused("by pinning default/1 again"));
+  LARDER_ASSERT_OK(store_.Pin("default", 2));
+  LARDER_ASSERT_OK(store_.Pin("default", 1));
+  EXPECT_THAT(Rebase(2, {{3, "mine"}}), IsRefused("default/2, which was rolled back"));
+  LARDER_ASSERT_OK(Change(1, {{2, "bad!"}}));
+  LARDER_ASSERT_OK(store_.Pin("default", 1));
+  LARDER_ASSERT_OK(Change(1, {{2, "new2"}}));
+  LARDER_ASSERT_OK(store_.Unpin("default"));
+  EXPECT_THAT(NumbersOf(SupersededGenerations(store_, "default", 2)), IsEmpty());
+  EXPECT_EQ(Served(), (Records{{1, "old1"}, {2, "new2"}}));
+}
+
+TEST_P(RollbackContract, RefusesAPinThatAModelWithRowsOfItsOwnWouldPassOver) {
+  LARDER_ASSERT_OK(ChangeForModel(0, {{1, "bad!"}}));
+  EXPECT_THAT(store_.Pin("default", 1), IsRefused("would not hold the readers of default/2,"));
+  LARDER_ASSERT_OK(store_.Drop("default", 2));
+  LARDER_ASSERT_OK(store_.Pin("default", 1));
+  LARDER_ASSERT_OK(ChangeForModel(0, {{2, "new2"}}));
+  LARDER_ASSERT_OK(store_.Unpin("default"));
+  EXPECT_EQ(Served(), (Records{{1, "old1"}, {2, "new2"}}));
+}
+
+TEST_P(RollbackContract, AChildWithAnotherOwnerKeepsTheRollback) {
+  RollBackTo(1);
+  LARDER_ASSERT_OK(ChangeForModel(1, {{2, "new2"}}));
+  EXPECT_THAT(store_.Unpin("default"), IsRefused("default/2, which was rolled back"));
+  EXPECT_THAT(store_.Drop("default", 3), IsRefused("default/2, which was rolled back"));
+  LARDER_ASSERT_OK(store_.Drop("default", 2));
+  LARDER_ASSERT_OK(store_.Unpin("default"));
+  LARDER_ASSERT_OK(store_.Drop("default", 3));
+  EXPECT_EQ(Served(), (Records{{1, "old1"}, {2, "old2"}}));
+}
+
+TEST_P(RollbackContract, TrainedWeightsStopAPinOnlyIfTheyCarryWhatItRollsBack) {
+  LARDER_ASSERT_OK(Train(1, {{2, "mine"}}));
+  RollBackTo(1);
+  LARDER_ASSERT_OK(store_.Drop("default", 2));
+  LARDER_ASSERT_OK(store_.Unpin("default"));
+  ASSERT_EQ(Train(1, {{2, "mine"}}).value().parent, 3);
+  EXPECT_THAT(store_.Pin("default", 1), IsRefused("would not hold the readers of default/4,"));
+  LARDER_ASSERT_OK(store_.Drop("default", 3));
+  EXPECT_THAT(store_.Pin("default", 1), IsRefused("would not hold the readers of default/4,"));
+  LARDER_ASSERT_OK(store_.Drop("default", 4));
+  LARDER_EXPECT_OK(store_.Pin("default", 1));
+}
+
+TEST_P(RollbackContract, TrainedWeightsLeaveTheDefaultParentAsItWas) {
+  LARDER_ASSERT_OK(Train(1, {{2, "mine"}}));
+  EXPECT_EQ(Change(0, {}).value().parent, 1);
+  EXPECT_EQ(Update(store_, {.fingerprint = "trained"}).value().parent, 2);
+  EXPECT_EQ(Change(0, {}).value().parent, 3);
+  EXPECT_EQ(ChangeForModel(0, {}).value().parent, 5);
+  EXPECT_EQ(ChangeForModel(0, {}).value().parent, 6);
+  // The model has left the rows without weights, and would miss this.
+  EXPECT_THAT(Change(0, {}), IsRefused("for different weights"));
+}
+
+TEST_P(RollbackContract, RebasesFromADroppedGenerationOntoOneThatHasItsRows) {
+  LARDER_ASSERT_OK(Change(0, {{2, "new2"}}));
+  LARDER_ASSERT_OK(store_.Drop("default", 1));
+  EXPECT_THAT(Rebase(1, {{2, "mine"}}), IsRefused("id 2 "));
+  EXPECT_EQ(Rebase(1, {{1, "mine"}}).value().parent, 2);
+  EXPECT_EQ(Served(), (Records{{1, "mine"}, {2, "new2"}}));
+  LARDER_ASSERT_OK(ImportRows({}));
+  EXPECT_THAT(Rebase(1, {{3, "mine"}}), IsRefused("default/1, which was dropped;"));
+  for (const int64_t number : {2, 4}) LARDER_ASSERT_OK(store_.Drop("default", number));
+  EXPECT_THAT(Rebase(1, {{3, "mine"}}), IsRefused("whose rows are gone"));
 }
 
 TEST_P(RollbackContract, WorkThatWasRolledBackIsNotPublishedAgain) {

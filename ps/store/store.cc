@@ -131,7 +131,8 @@ absl::Status Store::Pin(std::string_view store_namespace, int64_t number) const 
   LARDER_ASSIGN_OR_RETURN(const Generation generation, catalog_->Get(listing, number));
   LARDER_RETURN_IF_ERROR(catalog_->CheckReadable(generation));
   LARDER_RETURN_IF_ERROR(catalog_->Blame(Lineage(listing).CheckCanPin(generation), generation));
-  return catalog_->Blame(catalog_->driver().Pin(store_namespace, number), generation);
+  const int64_t last = listing.generations.rbegin()->first;
+  return catalog_->Blame(catalog_->driver().Pin(store_namespace, number, last), generation);
 }
 
 absl::Status Store::Unpin(std::string_view store_namespace) const {

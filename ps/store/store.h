@@ -99,8 +99,9 @@ class Store {
 
   // Marks the published generation that a namespace's readers should take in place of the newest,
   // until another is pinned or Unpin is called. Neither waits for a writer. Pin is
-  // FailedPrecondition if it would end the rollback of another model, and Unpin if readers would
-  // move to the rows of a dropped update. After Unavailable, the change may have been made.
+  // FailedPrecondition if it would end the rollback of another model, or if later rows of other
+  // weights would escape it, and Unpin if readers would move to the rows of a dropped update. After
+  // Unavailable, the change may have been made.
   absl::Status Pin(std::string_view store_namespace, int64_t number) const;
   absl::Status Unpin(std::string_view store_namespace) const;
 

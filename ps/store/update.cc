@@ -168,8 +168,10 @@ class Updater {
 
 absl::StatusOr<Generation> Update(const Store& store, const UpdateSpec& spec,
                                   const ImportProgress& progress) {
+  // The base of rebased changes may have been dropped.
   LARDER_ASSIGN_OR_RETURN(
-      const auto edit, Edit::LockExisting(Catalog::Of(store), spec.store_namespace, spec.parent));
+      const auto edit,
+      Edit::LockExisting(Catalog::Of(store), spec.store_namespace, spec.rebase ? 0 : spec.parent));
   LARDER_ASSIGN_OR_RETURN(const ParentChoice choice,
                           ChooseParent(edit->catalog(), edit->listing(), spec));
   return Updater(*edit, spec, progress).Run(choice);

@@ -39,9 +39,10 @@ struct TableChanges {
 struct UpdateSpec {
   std::string store_namespace = kDefaultNamespace;
   // If 0, the newest published generation that has all the tables named below, and belongs to the
-  // `fingerprint` if any does.
+  // `fingerprint` if any does. Otherwise rows without weights come first, as long as no model that
+  // could read them has rows of its own.
   int64_t parent = 0;
-  // If unset, the child has its parent's fingerprint and notes. If set, it has neither.
+  // If unset, the child has its parent's. It has its parent's notes unless it gets other weights.
   std::optional<std::string> fingerprint;
   // These replace any of the parent's with the same key.
   std::map<std::string, std::string, std::less<>> notes;
@@ -51,7 +52,8 @@ struct UpdateSpec {
   std::function<absl::Status(const Generation& parent)> check_parent;
   // For changes that took long to make from the parent's rows, as training's do. If updates have
   // been published since, the changes go on top of the newest, provided that none of their rows has
-  // changed meanwhile. The child then takes its fingerprint and notes from that newest one.
+  // changed meanwhile. The child then takes its fingerprint and notes from that newest one. The
+  // parent may have been dropped, as long as its rows still lie beneath that one.
   bool rebase = false;
   // With `rebase`: the generations in which the same work has published its changes before. These
   // changes include all of theirs, and may overwrite them.
@@ -67,7 +69,7 @@ struct UpdateSpec {
 // - The parent is 0, and that is newer than the pin, or could mean the rows of several models.
 // - The child would replace later generations that it lacks the changes of, and no pin has rolled
 //   those back. With `rebase`, only if it cannot go on top of them.
-// - With `rebase`, the parent or an earlier version was rolled back.
+// - With `rebase`, the parent or an earlier version was rolled back, or the parent's rows are gone.
 absl::StatusOr<Generation> Update(const Store& store, const UpdateSpec& spec,
                                   const ImportProgress& progress = nullptr);
 

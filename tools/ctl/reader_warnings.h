@@ -1,4 +1,4 @@
-// Telling the user why models may not move to a generation that was just published or pinned.
+// Telling the user why models may not move to a generation that was just published.
 //
 // Each function warns on standard error. `published` has the namespace's generations, oldest first.
 

@@ -20,7 +20,6 @@
 #include "tools/cli/text_table.h"
 #include "tools/ctl/generation_text.h"
 #include "tools/ctl/named_store.h"
-#include "tools/ctl/reader_warnings.h"
 #include "tools/flags/store_flags.h"
 #include "tools/formats/text.h"
 
@@ -138,11 +137,6 @@ absl::Status PinInStore() {
   if (GenerationFromFlags() == 0)
     return absl::InvalidArgumentError("name what to pin with --generation");
   LARDER_RETURN_IF_ERROR(store->Pin(NamespaceFromFlags(), GenerationFromFlags()));
-  if (const auto all = PublishedGenerations(*store); all.ok()) {
-    for (const ps::Generation& each : *all) {
-      if (each.pinned) WarnIfPassedOver(each, *all);
-    }
-  }
   return Print(
       absl::StrCat("Pinned generation ", NamespaceFromFlags(), "/", GenerationFromFlags(), "\n"));
 }

@@ -118,7 +118,7 @@ TEST_P(Files, BuildsOnNoGenerationThatItsUserMayNotHaveMeant) {
   EXPECT_THAT(Do(update + " --model=ranker.onnx"),
               AllOf(HasSubstr("default/5"), HasSubstr("default/3")));
   ExpectRefusal(update + " --generation=1", "would undo the later default/2, default/4;");
-  EXPECT_THAT(Do("pin --generation=4"), HasSubstr("default/5 belongs to will not take it"));
+  ExpectRefusal("pin --generation=4", "would not hold the readers of default/5,");
 }
 
 TEST_P(Files, KeepTheNewestForEachOwnerAndSetOfTables) {

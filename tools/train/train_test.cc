@@ -252,9 +252,11 @@ TEST_F(TrainTest, PublishesOnceWhereverItIsKilled) {
 
   // A finished run only publishes and writes again, so the kills fall on just that.
   LARDER_ASSERT_OK(store.Drop("default", 2));
+  ExpectFailure(Train(flags), "was dropped; remove ");
   int moment = 1;
   for (;; moment += 3) {
     std::filesystem::remove(folder_.PathOf("out/model.onnx"));
+    std::filesystem::remove(folder_.PathOf("out/checkpoint/state/published-0"));
     if (TrainUntilSignal(SIGKILL, moment, flags).exit_status != -SIGKILL) break;
     Succeed(flags + " --device_cache=0");
     ASSERT_TRUE(published() == straight) << moment;
@@ -266,7 +268,12 @@ TEST_F(TrainTest, PublishesOnceWhereverItIsKilled) {
   Succeed(flags);
   EXPECT_EQ(std::filesystem::status(data).permissions(), std::filesystem::perms::owner_read);
   EXPECT_TRUE(published() == straight);
+  // The first generation's rows last as long as the child that lies over them.
+  const int64_t child = store.List().value().back().number;
   LARDER_ASSERT_OK(store.Drop("default", 1));
+  Succeed(flags);
+  LARDER_ASSERT_OK(ps::Compact(store, "default", child));
+  LARDER_ASSERT_OK(store.Drop("default", child));
   ExpectFailure(Train(flags), "was trained over generation 1");
 }
 

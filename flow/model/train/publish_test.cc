@@ -194,6 +194,10 @@ TEST_F(PublishTest, TrainedDenseWeightsAloneOwnTheChild) {
   EXPECT_EQ(GenerationOf(out_), 2);
   EXPECT_EQ(ScoreOf(path_, {5, 6}), 3);
   EXPECT_EQ(ScoreOf(out_, {5, 6}), (2 + 3) * 4);
+  // An update that names neither parent nor model still goes to the rows that the source reads.
+  LARDER_ASSERT_OK(ps::Update(*store_, {.tables = {{.table = "map"}}}));
+  EXPECT_EQ(GenerationOf(path_), 3);
+  EXPECT_EQ(GenerationOf(out_), 2);
 }
 
 TEST_F(PublishTest, TrainedRowsGoOnTopOfUpdatesThatCameMeanwhile) {
@@ -228,6 +232,45 @@ TEST_F(PublishTest, TrainedRowsOverwriteTheirOwnButNoOtherWritersChanges) {
   EXPECT_THAT(trainer->Export(out_),
               StatusIs(StatusCode::kFailedPrecondition, HasSubstr("id 6 of table 'map'")));
   EXPECT_EQ(ScoreOf(out_, {5, 6}), 3 + 60);
+}
+
+TEST_F(PublishTest, RowsThatWereRolledBackOrDroppedAreNotPublishedAgain) {
+  Import(ps::MapStore::Keyed({{5, 1}, {6, 2}}));
+  Configure("");
+  const auto refused = [](const char* words) {
+    return StatusIs(StatusCode::kFailedPrecondition, HasSubstr(words));
+  };
+  const auto trainer = Started(path_, Publishing(), WithStores());
+  LARDER_ASSERT_OK(Step(*trainer, {5, 6}, 4));
+  LARDER_ASSERT_OK(trainer->Export(out_));
+  LARDER_ASSERT_OK(store_->Pin("default", 1));
+  EXPECT_THAT(trainer->Export(out_), refused("was rolled back; pin it"));
+  LARDER_ASSERT_OK(store_->Pin("default", 2));
+  LARDER_EXPECT_OK(trainer->Export(out_));
+  LARDER_ASSERT_OK(store_->Unpin("default"));
+
+  LARDER_ASSERT_OK(store_->Drop("default", 2));
+  EXPECT_THAT(trainer->Export(out_), refused("was dropped"));
+  LARDER_ASSERT_OK(Step(*trainer, {5, 6}, 6));
+  EXPECT_THAT(trainer->Export(out_), refused("state1/published-0 to publish its rows again"));
+  EXPECT_EQ(ScoreOf(path_, {5, 6}), 1 + 2);
+  std::filesystem::remove(folder_.PathOf("state1/published-0"));
+  LARDER_ASSERT_OK(trainer->Export(out_));
+  EXPECT_EQ(ScoreOf(path_, {5, 6}), 3 + 4);
+}
+
+TEST_F(PublishTest, ARunOutlastsTheDropOfItsGenerationWhileAnUpdateHasItsRows) {
+  Import(ps::MapStore::Keyed({{5, 1}, {6, 2}, {7, 3}}));
+  Configure("");
+  TrainerOptions options = Publishing();
+  options.resumed_generations = {store_->Get("default", 1).value().id()};
+  SetRow(7, 70);
+  LARDER_ASSERT_OK(store_->Drop("default", 1));
+  const auto trainer = Started(path_, options, WithStores());
+  EXPECT_EQ(trainer->trained_generations()[0].parent.number, 1);
+  LARDER_ASSERT_OK(Step(*trainer, {5, 6}, 4));
+  LARDER_ASSERT_OK(trainer->Export(out_));
+  EXPECT_EQ(RowsOf(3), (ps::MapRows{{5, 2}, {6, 3}, {7, 70}}));
 }
 
 TEST_F(PublishTest, BothModelsFollowTrainedRowsUntilDenseWeightsTrainToo) {

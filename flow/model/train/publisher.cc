@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <string_view>
 #include <system_error>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/atomic_file.h"
+#include "base/file.h"
 #include "base/path.h"
 #include "base/sha256.h"
 #include "base/status.h"
@@ -30,6 +33,16 @@ absl::Status WithAdvice(const absl::Status& status) {
   if (!absl::IsFailedPrecondition(status)) return status;
   return absl::FailedPreconditionError(absl::StrCat(
       status.message(), "; the checkpoint is kept, and a new run needs another --output"));
+}
+
+// The child that published the result, and its descendants, as far as they are listed.
+absl::StatusOr<std::vector<ps::Generation>> GenerationsWith(const RowOrigin& origin,
+                                                            std::string_view result) {
+  LARDER_ASSIGN_OR_RETURN(auto all, origin.store->List(origin.store_namespace));
+  std::erase_if(all, [&](const ps::Generation& each) {
+    return !each.published || each.spec.Note(kResultNote) != result;
+  });
+  return all;
 }
 
 bool SharePlace(const RowOrigin& a, const RowOrigin& b) {
@@ -110,6 +123,7 @@ void Publisher::SetCheckpointFolder(const std::string& folder) {
 
 absl::Status Publisher::CheckCanTrainOn() const {
   for (const Branch& branch : branches_) {
+    LARDER_RETURN_IF_ERROR(CheckLastChildIsKept(branch));
     LARDER_ASSIGN_OR_RETURN(const ps::UpdateSpec spec, EmptyUpdateOf(branch));
     if (spec.rebase)
       LARDER_RETURN_IF_ERROR(WithAdvice(ps::CheckCanUpdate(*branch.origin.store, spec)));
@@ -227,6 +241,7 @@ absl::StatusOr<ps::UpdateSpec> Publisher::UpdateOf(const Branch& branch,
   if (branch.owners == Branch::Owners::kResult) {
     spec.fingerprint = result.fingerprint;
     spec.notes = result.notes;
+    spec.notes[ps::kOwnRowsOnlyNote] = "true";
   } else if (branch.owners != Branch::Owners::kNone) {
     AddOwner(result.fingerprint, result.notes.at(ps::kWeightsDigestNote), spec.notes);
   }
@@ -255,13 +270,35 @@ absl::StatusOr<ps::UpdateSpec> Publisher::UpdateOf(const Branch& branch,
   return spec;
 }
 
-absl::StatusOr<ps::Generation> Publisher::PublishOnce(const RowOrigin& origin,
+std::string Publisher::ReceiptPath(const Branch& branch) const {
+  return absl::StrCat(checkpoint_folder_, "/published-", branch.index);
+}
+
+absl::Status Publisher::CheckLastChildIsKept(const Branch& branch) const {
+  const absl::StatusOr<std::string> result = ReadFile(ReceiptPath(branch));
+  if (absl::IsNotFound(result.status())) return absl::OkStatus();
+  LARDER_RETURN_IF_ERROR(result.status());
+  LARDER_ASSIGN_OR_RETURN(const auto carriers, GenerationsWith(branch.origin, *result));
+  if (!carriers.empty()) return absl::OkStatus();
+  return WithAdvice(absl::FailedPreconditionError(absl::StrCat(
+      branch.origin.store->uri(), ": the generation that this run published was dropped; remove ",
+      ReceiptPath(branch), " to publish its rows again")));
+}
+
+absl::StatusOr<ps::Generation> Publisher::PublishOnce(const Branch& branch,
                                                       const ps::UpdateSpec& spec) const {
-  LARDER_ASSIGN_OR_RETURN(const std::vector<ps::Generation> all,
-                          origin.store->List(origin.store_namespace));
-  for (const ps::Generation& each : all) {
-    if (each.published && each.spec.Note(kResultNote) == spec.notes.at(kResultNote)) return each;
+  const RowOrigin& origin = branch.origin;
+  LARDER_ASSIGN_OR_RETURN(const auto carriers, GenerationsWith(origin, spec.notes.at(kResultNote)));
+  for (const ps::Generation& each : carriers) {
+    LARDER_ASSIGN_OR_RETURN(const bool is_rolled_back, ps::IsRolledBack(*origin.store, each));
+    if (!is_rolled_back) return each;
   }
+  if (!carriers.empty()) {
+    return WithAdvice(absl::FailedPreconditionError(
+        absl::StrCat(origin.Describe(carriers.front()),
+                     " has this run's rows, and was rolled back; pin it to take them")));
+  }
+  LARDER_RETURN_IF_ERROR(CheckLastChildIsKept(branch));
   absl::StatusOr<ps::Generation> child = ps::Update(*origin.store, spec);
   LARDER_RETURN_IF_ERROR(WithAdvice(child.status()));
   return child;
@@ -272,7 +309,8 @@ absl::Status Publisher::Publish(const ChangedRecords& changes, const WeightsIden
     LARDER_ASSIGN_OR_RETURN(const ps::UpdateSpec spec, UpdateOf(branch, changes, result));
     int64_t rows = 0;
     for (const ps::TableChanges& table : spec.tables) rows += table.expected_ids;
-    LARDER_ASSIGN_OR_RETURN(const ps::Generation child, PublishOnce(branch.origin, spec));
+    LARDER_ASSIGN_OR_RETURN(const ps::Generation child, PublishOnce(branch, spec));
+    LARDER_RETURN_IF_ERROR(WriteFileAtomically(ReceiptPath(branch), spec.notes.at(kResultNote)));
     generations_[branch.index].child = child.number;
     generations_[branch.index].changed_rows = rows;
   }

@@ -42,7 +42,7 @@ class Publisher {
   const std::optional<ModelConfig>& config() const { return config_; }
   const std::vector<TrainedGeneration>& generations() const { return generations_; }
 
-  // Tells this run's earlier children from those of other runs.
+  // Tells this run's earlier children from those of other runs. The last of them is recorded there.
   void SetCheckpointFolder(const std::string& folder);
 
   // FailedPrecondition if it is already certain that the store would refuse the trained rows.
@@ -50,7 +50,8 @@ class Publisher {
 
   // Publishes a child of each generation that trains, unless the store has that very child already.
   // The rows go on top of updates that were published meanwhile, as ps::UpdateSpec::rebase says.
-  // `result` is the trained model. Fails as ps::Update does.
+  // `result` is the trained model. Fails as ps::Update does, and with FailedPrecondition if the
+  // run's last child was dropped or rolled back.
   absl::Status Publish(const ChangedRecords& changes, const WeightsIdentity& result);
 
  private:
@@ -74,7 +75,11 @@ class Publisher {
   absl::StatusOr<ps::UpdateSpec> EmptyUpdateOf(const Branch& branch) const;
   absl::StatusOr<ps::UpdateSpec> UpdateOf(const Branch& branch, const ChangedRecords& changes,
                                           const WeightsIdentity& result) const;
-  absl::StatusOr<ps::Generation> PublishOnce(const RowOrigin& origin,
+  // The file that holds the digest of the last result that the run published in the branch.
+  std::string ReceiptPath(const Branch& branch) const;
+  // Any further child would bring the rows of a dropped one back.
+  absl::Status CheckLastChildIsKept(const Branch& branch) const;
+  absl::StatusOr<ps::Generation> PublishOnce(const Branch& branch,
                                              const ps::UpdateSpec& spec) const;
 
   const Engine* engine_;

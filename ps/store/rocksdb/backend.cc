@@ -6,6 +6,7 @@
 //   DIR/NAMESPACE/.pin-lock     locked briefly, to pin or drop a generation
 //   DIR/NAMESPACE/last          the last number given out
 //   DIR/NAMESPACE/pin           the pinned number, if any
+//   DIR/NAMESPACE/last-at-pin   the highest number when the pin was set
 //   DIR/NAMESPACE/N/            a generation (see table_folder.h)
 //   DIR/NAMESPACE/dropped-N     an empty file, if N is kept only for the sake of others
 //   DIR/NAMESPACE/erased/       a generation that is being removed
@@ -35,6 +36,7 @@ struct NamespaceFolder {
     return absl::StrCat(path, "/", kDroppedPrefix, number);
   }
   std::string PinPath() const { return path + "/pin"; }
+  std::string LastAtPinPath() const { return path + "/last-at-pin"; }
   std::string ErasedPath() const { return path + "/erased"; }
 
   // Keeps a generation from being pinned and dropped at the same time.
@@ -58,6 +60,10 @@ struct NamespaceFolder {
       if (const auto number = NumberIn(name, kDroppedPrefix)) index.dropped.insert(*number);
     }
     LARDER_ASSIGN_OR_RETURN(index.pinned, ReadPin());
+    if (index.pinned == 0) return index;
+    const absl::StatusOr<std::string> last = ReadFile(LastAtPinPath());
+    if (!absl::IsNotFound(last.status())) LARDER_RETURN_IF_ERROR(last.status());
+    index.last_at_pin = NumberIn(last.value_or("")).value_or(0);
     return index;
   }
 
@@ -182,11 +188,12 @@ class Driver final : public StoreDriver {
     return std::make_unique<Writer>(folder, std::move(lock), direct_io_);
   }
 
-  absl::Status Pin(std::string_view store_namespace, int64_t number) override {
+  absl::Status Pin(std::string_view store_namespace, int64_t number, int64_t last) override {
     const NamespaceFolder folder = FolderOf(store_namespace);
     LARDER_ASSIGN_OR_RETURN(const FileDescriptor lock, folder.LockPin());
     if (Exists(folder.DroppedPath(number)) || !Exists(folder.GenerationPath(number)))
       return absl::NotFoundError("it was dropped");
+    LARDER_RETURN_IF_ERROR(WriteFileAtomically(folder.LastAtPinPath(), absl::StrCat(last)));
     return WriteFileAtomically(folder.PinPath(), absl::StrCat(number));
   }
 
@@ -194,6 +201,7 @@ class Driver final : public StoreDriver {
     const NamespaceFolder folder = FolderOf(store_namespace);
     if (!Exists(folder.path)) return absl::OkStatus();
     LARDER_RETURN_IF_ERROR(RemovePath(folder.PinPath()));
+    LARDER_RETURN_IF_ERROR(RemovePath(folder.LastAtPinPath()));
     return SyncFolder(folder.path);
   }
 

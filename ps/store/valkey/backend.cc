@@ -229,8 +229,8 @@ class Driver final : public StoreDriver {
     return std::make_unique<Writer>(client_, std::move(lease));
   }
 
-  absl::Status Pin(std::string_view store_namespace, int64_t number) override {
-    LARDER_RETURN_IF_ERROR(valkey::Pin(*client_, store_namespace, number));
+  absl::Status Pin(std::string_view store_namespace, int64_t number, int64_t last) override {
+    LARDER_RETURN_IF_ERROR(valkey::Pin(*client_, store_namespace, number, last));
     return AwaitReplicasAfter("it is pinned", *client_);
   }
 

@@ -15,6 +15,7 @@ constexpr std::string_view kCatalogKey = "larder:catalog";
 constexpr std::string_view kGenerationPrefix = "generation:";
 constexpr std::string_view kDroppedPrefix = "dropped:";
 constexpr std::string_view kPinPrefix = "pin:";
+constexpr std::string_view kLastAtPinPrefix = "last-at-pin:";
 
 // Returns the action's result, or if the lease is another's, minus the milliseconds left of it.
 // Once a script has deleted something, it may write even to a full server, which lets a generation
@@ -42,12 +43,12 @@ return 0
 
 // Returns whether the generation was there to be pinned. It too deletes before it writes.
 constexpr std::string_view kPinScript = R"lua(
-local catalog, space, number = KEYS[1], unpack(ARGV)
+local catalog, space, number, last = KEYS[1], unpack(ARGV)
 local name = space .. '/' .. number
 if redis.call('HEXISTS', catalog, 'generation:' .. name) == 0 or
    redis.call('HEXISTS', catalog, 'dropped:' .. name) == 1 then return 0 end
 redis.call('HDEL', catalog, 'pin:' .. space)
-redis.call('HSET', catalog, 'pin:' .. space, number)
+redis.call('HSET', catalog, 'pin:' .. space, number, 'last-at-pin:' .. space, last)
 return 1
 )lua";
 
@@ -94,8 +95,10 @@ absl::StatusOr<NamespaceIndex> ReadIndex(Client& client, std::string_view store_
   NamespaceIndex index;
   const auto collect = [&](size_t command, Reply reply) {
     if (command == 1) {
-      index.pinned = NumberAfter("", reply.text());
-      if (reply.is_nil() || index.pinned != 0) return absl::OkStatus();
+      if (reply.size() != 2) return absl::DataLossError("the server's reply lacks the pin");
+      index.pinned = NumberAfter("", reply[0].text());
+      index.last_at_pin = NumberAfter("", reply[1].text());
+      if (reply[0].is_nil() || index.pinned != 0) return absl::OkStatus();
       return absl::DataLossError(
           absl::StrCat("the pin of '", store_namespace, "' is damaged; unpin it"));
     }
@@ -108,7 +111,8 @@ absl::StatusOr<NamespaceIndex> ReadIndex(Client& client, std::string_view store_
   };
   LARDER_RETURN_IF_ERROR(client.Run(
       {Command(kCatalogKey, {"HKEYS", kCatalogKey}),
-       Command(kCatalogKey, {"HGET", kCatalogKey, absl::StrCat(kPinPrefix, store_namespace)})},
+       Command(kCatalogKey, {"HMGET", kCatalogKey, absl::StrCat(kPinPrefix, store_namespace),
+                             absl::StrCat(kLastAtPinPrefix, store_namespace)})},
       collect));
   return index;
 }
@@ -129,15 +133,17 @@ absl::StatusOr<std::vector<std::optional<std::string>>> ReadManifests(
   return manifests;
 }
 
-absl::Status Pin(Client& client, std::string_view store_namespace, int64_t number) {
-  LARDER_ASSIGN_OR_RETURN(const int64_t pinned,
-                          AskForInteger(client, {"EVAL", kPinScript, "1", kCatalogKey,
-                                                 store_namespace, absl::StrCat(number)}));
+absl::Status Pin(Client& client, std::string_view store_namespace, int64_t number, int64_t last) {
+  LARDER_ASSIGN_OR_RETURN(
+      const int64_t pinned,
+      AskForInteger(client, {"EVAL", kPinScript, "1", kCatalogKey, store_namespace,
+                             absl::StrCat(number), absl::StrCat(last)}));
   return pinned == 1 ? absl::OkStatus() : absl::NotFoundError("it was dropped");
 }
 
 absl::Status Unpin(Client& client, std::string_view store_namespace) {
-  return AskForInteger(client, {"HDEL", kCatalogKey, absl::StrCat(kPinPrefix, store_namespace)})
+  return AskForInteger(client, {"HDEL", kCatalogKey, absl::StrCat(kPinPrefix, store_namespace),
+                                absl::StrCat(kLastAtPinPrefix, store_namespace)})
       .status();
 }
 

@@ -4,6 +4,7 @@
 //   generation:NAMESPACE/N   the manifest
 //   dropped:NAMESPACE/N      empty, if N is kept only for the sake of others or is being erased
 //   pin:NAMESPACE            the pinned number, if any
+//   last-at-pin:NAMESPACE    the highest number when the pin was set
 //   last:NAMESPACE           the last number given out
 //   writer:NAMESPACE         "TOKEN EXPIRY" of the lease, by the server's clock in milliseconds
 
@@ -35,7 +36,7 @@ absl::StatusOr<std::set<std::string>> ReadNamespaces(Client& client);
 absl::StatusOr<NamespaceIndex> ReadIndex(Client& client, std::string_view store_namespace);
 absl::StatusOr<std::vector<std::optional<std::string>>> ReadManifests(
     Client& client, std::string_view store_namespace, absl::Span<const int64_t> numbers);
-absl::Status Pin(Client& client, std::string_view store_namespace, int64_t number);
+absl::Status Pin(Client& client, std::string_view store_namespace, int64_t number, int64_t last);
 absl::Status Unpin(Client& client, std::string_view store_namespace);
 
 // The right to change a namespace. A thread renews it, so it lapses soon after its process dies.
