@@ -250,6 +250,30 @@ class Preprocessed(nn.Module):
         return torch.sigmoid(self.top(torch.cat(parts, dim=1)) + 0.1 * wide)
 
 
+class Statistics(nn.Module):
+    """Only their names tell that its buffers are statistics, and its variational weights learn."""
+
+    def __init__(self):
+        super().__init__()
+        for name in ("feature_mean", "feature_std", "feature_max", "inv_stds", "scale_", "min_"):
+            self.register_buffer(name, torch.rand(6) + 0.5)
+        for name in ("grid_median", "grid_std"):
+            self.register_buffer(name, torch.rand(2, 3) + 0.5)
+        self.mean, self.log_std = (nn.Parameter(torch.randn(6)) for _ in range(2))
+        self.top = nn.Linear(6 * 6, 1)
+
+    def forward(self, dense, noise):
+        parts = [
+            (dense.unsqueeze(1) - self.feature_mean) / self.feature_std.abs(),
+            (dense.view(-1, 2, 3) - self.grid_median) / (self.grid_std + 1e-6),
+            dense / torch.log1p(self.feature_max),
+            dense * self.inv_stds.repeat(dense.shape[0], 1),
+            dense * self.scale_ + self.min_,
+            self.mean + self.log_std.exp() * noise,
+        ]
+        return torch.sigmoid(self.top(torch.cat([part.flatten(1) for part in parts], dim=1)))
+
+
 class Twins(nn.Module):
     """One layer is a copy of the first, and another shares the first one's parameters."""
 
@@ -329,6 +353,15 @@ class Gradients(Case):
                 spec = export.Spec(Preprocessed(), sample, ["score"], exporter, opset)
                 export.export(spec, path := self.new_path(".onnx"))
                 self.assertEqual(self.check_step(path, spec.model, self.sample(spec), False), [])
+
+    def test_buffers_that_are_named_for_statistics_stay(self):
+        def sample(rng, batch):
+            return {name: export.floats(rng, batch, 6) for name in ("dense", "noise")}
+
+        torch.manual_seed(0)
+        spec = export.Spec(Statistics(), sample, ["score"], "legacy", 17)
+        export.export(spec, path := self.new_path(".onnx"))
+        self.assertEqual(self.check_step(path, spec.model, self.sample(spec)), [])
 
     def test_a_copied_layer_comes_apart_and_a_shared_one_does_not(self):
         def sample(rng, batch):

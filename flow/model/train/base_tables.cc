@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "flow/model/train/floats.h"
 #include "flow/model/train/padding_row.h"
@@ -72,6 +73,32 @@ absl::Status SetPaddingRows(const std::map<std::string, int64_t>& rows,
   return absl::OkStatus();
 }
 
+absl::Status FindPaddingRows(std::vector<BaseTable>& tables) {
+  std::vector<std::string> doubts;
+  // The flag stands for all tables, so the advice must repeat the rows that are not in doubt.
+  std::vector<std::string> flag;
+  for (BaseTable& table : tables) {
+    if (!table.trains || table.rows->schema().keyed) continue;
+    // A row of zeros that is named for unknown ids is there to learn.
+    const ps::UnknownIds unknown = table.bound.unknown_ids();
+    std::optional<int64_t> learner;
+    if (unknown.action == ps::UnknownIds::Action::kRow) learner = unknown.substitute_id;
+    LARDER_ASSIGN_OR_RETURN(const std::vector<int64_t> rows,
+                            FindPaddingCandidates(*table.rows, learner));
+    if (rows.empty()) continue;
+    table.padding_row = rows.front();
+    flag.push_back(absl::StrCat(table.name, "=", rows.front()));
+    if (rows.size() > 1)
+      doubts.push_back(
+          absl::StrCat("rows ", absl::StrJoin(rows, ", "), " of table '", table.name, "'"));
+  }
+  if (doubts.empty()) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      absl::StrJoin(doubts, " and "), " are zero, and the file does not say which is padding; ",
+      "name each table's padding row, as in --padding_rows=", absl::StrJoin(flag, ","),
+      ", and leave out a table that has none (--padding_rows=none if no table has one)"));
+}
+
 absl::Status CheckDenseWeightsHaveNoSettings(const SourceModel& source,
                                              const graph::TrainingPorts& ports,
                                              const program::Program& stored,
@@ -110,17 +137,11 @@ absl::StatusOr<std::vector<BaseTable>> OpenBaseTables(
     const bool trains = std::ranges::count(programs.ports.rows(), table.name(),
                                            &graph::TrainingPorts::Rows::table) > 0;
     BaseTable& base = bases.emplace_back(table.name(), rows, trains, !IsStorable(table), rows.rows);
-    if (!trains) continue;
-    if (base.stored_type() != DType::kFloat32)
+    if (trains && base.stored_type() != DType::kFloat32)
       base.rows = std::make_shared<WidenedStore>(engine.host(), base.rows);
-    if (padding_rows.has_value() || base.rows->schema().keyed) continue;
-    LARDER_ASSIGN_OR_RETURN(base.padding_row, FindPaddingRow(*base.rows));
-    // A row of zeros that is named for unknown ids is there to learn.
-    const ps::UnknownIds unknown = rows.unknown_ids();
-    if (unknown.action == ps::UnknownIds::Action::kRow && base.padding_row == unknown.substitute_id)
-      base.padding_row.reset();
   }
-  if (padding_rows.has_value()) LARDER_RETURN_IF_ERROR(SetPaddingRows(*padding_rows, bases));
+  LARDER_RETURN_IF_ERROR(padding_rows.has_value() ? SetPaddingRows(*padding_rows, bases)
+                                                  : FindPaddingRows(bases));
   return bases;
 }
 

@@ -35,7 +35,8 @@ struct BaseTable {
 };
 
 // In the step's order. The engine outlives the result. Fails as TableBinding::Bind does, or with
-// InvalidArgument for a padding row that no training table has.
+// InvalidArgument for a padding row that no training table has, or if `padding_rows` is unset and
+// a table has several rows that could be its padding.
 absl::StatusOr<std::vector<BaseTable>> OpenBaseTables(
     const Engine& engine, const SourceModel& source, const graph::TrainingPrograms& programs,
     TableBinding& binding, const std::optional<std::map<std::string, int64_t>>& padding_rows);

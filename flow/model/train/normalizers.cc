@@ -32,6 +32,8 @@ struct Origin {
   // For kWeights: the parameters, and those of them that the value is inversely proportional to.
   Names weights;
   Names divisors;
+  // For kWeights: they were looked up by id or made positive, as a variational model's are.
+  bool may_be_variational = false;
   // For kRaw: a weight has been subtracted, and the result has not been scaled yet.
   bool is_centered = false;
   // For kRaw: it has a new axis of length 1, along which a weight would turn a feature into
@@ -41,20 +43,32 @@ struct Origin {
 using Kind = Origin::Kind;
 
 bool NamesStatistic(const std::string& name) {
-  constexpr std::string_view kWords[] = {"mean", "median", "std",      "stddev", "rstd", "invstd",
-                                         "var",  "iqr",    "variance", "min",    "max"};
+  constexpr std::string_view kWords[] = {"mean", "median", "std", "stdev",    "stddev",
+                                         "rstd", "invstd", "var", "variance", "iqr",
+                                         "min",  "max",    "stat"};
+  // These are common names for parameters, but scikit-learn ends what it has fitted in "_".
+  constexpr std::string_view kFittedWords[] = {"scale", "center", "range"};
   const std::string last_part = absl::AsciiStrToLower(name.substr(name.find_last_of("./") + 1));
   const std::vector<std::string_view> words = absl::StrSplit(last_part, '_');
-  return std::ranges::find_first_of(words, kWords) != words.end();
+  return std::ranges::any_of(words, [&](std::string_view word) {
+    if (word.ends_with('s')) word.remove_suffix(1);
+    return std::ranges::count(kWords, word) > 0 ||
+           (last_part.ends_with('_') && std::ranges::count(kFittedWords, word) > 0);
+  });
 }
 
-// Others, such as Exp and Softplus, are how a layer keeps a learned weight in its range.
+bool AllNameStatistics(const Names& weights) {
+  return std::ranges::all_of(weights, NamesStatistic);
+}
+
+// For weights whose names say nothing. Other operators, such as Exp and Softplus, are how a layer
+// keeps a learned weight in its range.
 bool CanCombineStatistics(const OnnxNode& node) {
   return IsOneOf(node,
-                 {"Identity", "Cast",  "CastLike", "Reshape", "Flatten",    "Squeeze", "Unsqueeze",
-                  "Expand",   "Slice", "Split",    "Gather",  "Concat",     "Add",     "Sub",
-                  "Mul",      "Div",   "Neg",      "Sqrt",    "Reciprocal", "Pow",     "Clip",
-                  "Max",      "Min",   "Where",    "Equal",   "Less",       "Greater"});
+                 {"Identity", "Cast",  "CastLike", "Reshape", "Flatten", "Squeeze",    "Unsqueeze",
+                  "Expand",   "Slice", "Split",    "Gather",  "Concat",  "Add",        "Sub",
+                  "Mul",      "Div",   "Neg",      "Sqrt",    "Log",     "Reciprocal", "Pow",
+                  "Clip",     "Max",   "Min",      "Where",   "Equal",   "Less",       "Greater"});
 }
 
 // Walks the main graph once, in order, and notes how each parameter is used.
@@ -97,10 +111,13 @@ class NormalizerFinder {
       all.kind = std::max(all.kind, origin.kind);
       all.weights.insert(origin.weights.begin(), origin.weights.end());
       all.divisors.insert(origin.divisors.begin(), origin.divisors.end());
+      all.may_be_variational |= origin.may_be_variational;
       all.is_centered |= origin.is_centered;
       all.has_new_axis |= origin.has_new_axis;
     });
-    if (all.kind == Kind::kWeights && CanCombineStatistics(node)) {
+    if (all.kind == Kind::kWeights &&
+        (CanCombineStatistics(node) || AllNameStatistics(all.weights))) {
+      all.may_be_variational |= IsOneOf(node, {"Exp", "Softplus"});
       if (node.op == "Reciprocal") all.divisors = all.weights;
       if (node.op == "Div") all.divisors.merge(Names(SecondOperand(node).weights));
       return all;
@@ -115,9 +132,27 @@ class NormalizerFinder {
 
   Origin ApplyToRaw(const OnnxNode& node, const Origin& all) {
     Origin result = {.kind = Kind::kRaw, .has_new_axis = all.has_new_axis};
+    const bool are_named = AllNameStatistics(all.weights);
+    // Statistics for each group, which have yet to meet the values that they are for.
+    if (node.op == "Gather" && are_named)
+      return {.kind = Kind::kWeights,
+              .weights = all.weights,
+              .divisors = all.divisors,
+              .may_be_variational = true};
+    if (are_named && !all.may_be_variational && IsOneOf(node, {"Where", "Sub", "Div", "Pow"})) {
+      normalizing_.insert(all.weights.begin(), all.weights.end());
+      result.is_centered = node.op == "Sub";
+      return result;
+    }
     // A value that fills in missing ones, or a threshold, may be either kind of weight.
-    if (IsOneOf(node, {"Where", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"})) return result;
-    const auto fits = [&](const std::string& name) { return IsPerFeature(name, all); };
+    if (IsOneOf(node, {"Where", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "Equal"}))
+      return result;
+    // The exporter may have folded a statistic's name away, but its mean has shown the shape to
+    // fit.
+    const auto fits = [&](const std::string& name) {
+      return NamesStatistic(name) || (node.op == "Div" && all.is_centered) ||
+             IsPerFeature(name, all);
+    };
     if (!std::ranges::all_of(all.weights, fits)) return Learn(all.weights);
     if (IsOneOf(node, {"Clip", "Max", "Min"}) ||
         (IsOneOf(node, {"Sub", "Div"}) && SecondOperand(node).kind == Kind::kWeights)) {
@@ -131,7 +166,10 @@ class NormalizerFinder {
                                 !node.outputs.empty() && !inside_layers_.contains(node.outputs[0]);
     for (const std::string& name : all.weights) {
       const bool divides = node.op == "Mul" && all.divisors.contains(name);
-      const bool normalizes = divides || NamesStatistic(name) ||
+      // In mean + exp(log_std) * noise, the noise may be an input, and both weights are learned.
+      const bool is_statistic =
+          NamesStatistic(name) && (scales_centered || !all.may_be_variational);
+      const bool normalizes = divides || is_statistic ||
                               (is_lone_factor && (all.is_centered || IsFoldedArithmetic(name)));
       (normalizes ? normalizing_ : learning_).insert(name);
       // In gain * (x - mean) / std, the divisor is a statistic although the gain came first.

@@ -12,15 +12,17 @@
 namespace larder::train {
 
 // A raw value is one that is computed from the inputs without any parameter. Returns those of the
-// `parameters` that hold one number for each feature, and whose only use is
+// `parameters` that meet only raw values, element by element, and that either
 //
-//   - to be subtracted from a raw value, or to divide or clamp one;
-//   - to scale a raw value, if such a weight was subtracted from it or the exporter has computed
-//   the
-//     factor, unless a division, a bias or a sum follows, as in a normalisation or linear layer; or
-//   - to scale or shift a raw value, under the name of a statistic, such as `inv_std`.
+//   - have the name of a statistic, such as `inv_std`, whatever their shape and the operators on
+//     the way, unless they are used as in a variational model; or
+//   - hold one number for each feature, and are subtracted from a raw value, or divide or clamp
+//     one; or
+//   - hold one number for each feature, and scale a raw value that such a weight was subtracted
+//     from, or are a factor that the exporter has computed, unless a division, a bias or a sum
+//     follows, as in a normalisation or linear layer.
 //
-// A weight may first pass through arithmetic with other weights, as in sqrt(variance + epsilon).
+// Any weight may first pass through arithmetic with other weights, as in sqrt(variance + epsilon).
 std::set<std::string> FindNormalizers(const graph::OnnxModel& model,
                                       const std::set<std::string>& parameters);
 

@@ -1,16 +1,18 @@
 #include "flow/model/train/padding_row.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstring>
-#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
+#include "base/status.h"
 
 namespace larder::train {
 namespace {
 
-constexpr int64_t kNeighbors = 15;
+constexpr int64_t kSmallestBlock = 16;
+constexpr size_t kMaxCandidates = 16;
 
 bool IsZero(const ps::RowRef& row, int64_t width) {
   for (int64_t i = 0; i < width; ++i) {
@@ -23,31 +25,40 @@ bool IsZero(const ps::RowRef& row, int64_t width) {
 
 }  // namespace
 
-absl::StatusOr<std::optional<int64_t>> FindPaddingRow(ps::RowStore& table) {
+absl::StatusOr<std::vector<int64_t>> FindPaddingCandidates(ps::RowStore& table,
+                                                           std::optional<int64_t> learner) {
   const ps::TableSchema& schema = table.schema();
-  if (schema.rows < 2) return std::nullopt;
-  int64_t last_zero = -kNeighbors - 1;
-  // A row of zeros with none shortly before it. It is isolated unless one follows shortly.
-  std::optional<int64_t> candidate;
-  std::optional<int64_t> last_isolated;
-  int64_t isolated_count = 0;
-  const absl::Status status = table.Scan([&](absl::Span<const ps::RowRef> block) {
+  std::vector<int64_t> candidates;
+  int64_t run = 0;  // How many rows of zeros there are just before the next row.
+  const auto end_run = [&](int64_t end) {
+    const bool is_block = run >= std::min(kSmallestBlock, schema.rows);
+    for (int64_t id = end - run; !is_block && id < end; ++id) {
+      if (id != learner && candidates.size() <= kMaxCandidates) candidates.push_back(id);
+    }
+    run = 0;
+  };
+  // The rows of zeros that are near either end of the table.
+  std::vector<int64_t> near_first;
+  std::vector<int64_t> near_last;
+  LARDER_RETURN_IF_ERROR(table.Scan([&](absl::Span<const ps::RowRef> block) {
     for (const ps::RowRef& row : block) {
-      if (IsZero(row, schema.width)) {
-        candidate = row.id - last_zero > kNeighbors ? std::optional(row.id) : std::nullopt;
-        last_zero = row.id;
+      if (!IsZero(row, schema.width)) {
+        end_run(row.id);
+        continue;
       }
-      const bool is_decided = row.id - last_zero == kNeighbors || row.id == schema.rows - 1;
-      if (!candidate.has_value() || !is_decided) continue;
-      last_isolated = std::exchange(candidate, std::nullopt);
-      ++isolated_count;
-      if (last_isolated == 0) return absl::CancelledError();
+      ++run;
+      if (row.id == learner) continue;
+      if (row.id < kSmallestBlock) near_first.push_back(row.id);
+      if (row.id >= schema.rows - kSmallestBlock) near_last.push_back(row.id);
     }
     return absl::OkStatus();
-  });
-  if (last_isolated == 0) return last_isolated;
-  if (!status.ok()) return status;
-  return isolated_count == 1 || last_isolated == schema.rows - 1 ? last_isolated : std::nullopt;
+  }));
+  end_run(schema.rows);
+  if (candidates.size() <= kMaxCandidates) return candidates;
+  candidates.clear();
+  if (near_first.size() == 1 && near_first[0] == 0) candidates.push_back(0);
+  if (near_last.size() == 1 && near_last[0] == schema.rows - 1) candidates.push_back(near_last[0]);
+  return candidates;
 }
 
 }  // namespace larder::train

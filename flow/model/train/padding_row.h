@@ -6,19 +6,21 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "ps/store/row_store.h"
 
 namespace larder::train {
 
-// Looks for rows of zeros that have no other within 15 rows, so a table or a range that starts from
-// zeros has none. Returns the first row if it is such a row, or else the last, or else the only
-// one.
+// The rows that could be the padding, in order, so several mean that the table does not tell. They
+// are the rows of zeros, except for `learner` and for those that only start from zero: a block of
+// 16 or more, or the whole table. More than 16 scattered ones start from zero too. Of those only
+// the table's first or last row counts, if no other is within 15 rows of it.
 //
-// `table` is dense and float32. It is read once, a block at a time, and not much further than the
-// first row if that is the answer. Fails as RowStore::Scan does.
-absl::StatusOr<std::optional<int64_t>> FindPaddingRow(ps::RowStore& table);
+// `table` is dense and float32. It is read once, a block at a time. Fails as RowStore::Scan does.
+absl::StatusOr<std::vector<int64_t>> FindPaddingCandidates(ps::RowStore& table,
+                                                           std::optional<int64_t> learner);
 
 }  // namespace larder::train
 

@@ -159,7 +159,9 @@ TEST_F(ParametersTest, APaddingRowStays) {
 TEST_F(ParametersTest, APaddingRowIsALoneRowOfZerosAnywhere) {
   // Several blocks of a scan.
   constexpr int64_t kRows = 300'000;
-  const auto padding_of = [&](const std::vector<std::pair<int64_t, int64_t>>& zero_ranges) {
+  constexpr int64_t kNone = -1;
+  const auto padding_of =
+      [&](const std::vector<std::pair<int64_t, int64_t>>& zero_ranges) -> absl::StatusOr<int64_t> {
     const Tensor table = RandomFloats({kRows, 4}, 1);
     table.values<float>()[4 * 100] = 0;
     for (const auto& [begin, end] : zero_ranges)
@@ -167,17 +169,40 @@ TEST_F(ParametersTest, APaddingRowIsALoneRowOfZerosAnywhere) {
     const std::string path =
         Write("m (int64[N] ids) => (y) { rows = Gather(table, ids) y = MatMul(rows, head) }",
               {{"table", table}, {"head", RandomFloats({4}, 2)}});
-    return Create(path, {}).value()->weights().back().padding_row;
+    LARDER_ASSIGN_OR_RETURN(const auto trainer, Create(path, {}));
+    return trainer->weights().back().padding_row.value_or(kNone);
   };
-  EXPECT_EQ(padding_of({{20, 21}}), 20);
-  EXPECT_EQ(padding_of({{kRows - 3, kRows - 2}}), kRows - 3);
-  EXPECT_EQ(padding_of({{200'000, 200'001}, {kRows - 500, kRows}}), 200'000);
-  EXPECT_EQ(padding_of({{0, 1}, {16, 17}}), 0);
-  EXPECT_EQ(padding_of({{20, 21}, {kRows - 1, kRows}}), kRows - 1);
-  EXPECT_EQ(padding_of({}), std::nullopt);
-  EXPECT_EQ(padding_of({{0, kRows}}), std::nullopt);
-  EXPECT_EQ(padding_of({{0, 1}, {15, 16}}), std::nullopt);
-  EXPECT_EQ(padding_of({{20, 21}, {200'000, 200'001}}), std::nullopt);
+  EXPECT_THAT(padding_of({{20, 21}}), IsOkAndHolds(20));
+  EXPECT_THAT(padding_of({{kRows - 1, kRows}}), IsOkAndHolds(kRows - 1));
+  EXPECT_THAT(padding_of({{kRows - 20, kRows - 19}, {kRows - 16, kRows}}),
+              IsOkAndHolds(kRows - 20));
+  EXPECT_THAT(padding_of({}), IsOkAndHolds(kNone));
+  EXPECT_THAT(padding_of({{0, kRows}}), IsOkAndHolds(kNone));
+  // So many are what training has left of a table that started from zeros.
+  EXPECT_THAT(padding_of({{0, 10}, {30, 40}}), IsOkAndHolds(kNone));
+  EXPECT_THAT(padding_of({{0, 1}, {30, 40}, {50, 60}}), IsOkAndHolds(0));
+  EXPECT_THAT(padding_of({{30, 40}, {50, 60}, {kRows - 1, kRows}}), IsOkAndHolds(kRows - 1));
+  const auto unsure = [](const char* rows) {
+    return StatusIs(absl::StatusCode::kInvalidArgument, HasSubstr(rows));
+  };
+  EXPECT_THAT(padding_of({{0, 2}}), unsure("rows 0, 1 of"));
+  EXPECT_THAT(padding_of({{0, 1}, {20, 21}}), unsure("rows 0, 20 of"));
+  EXPECT_THAT(padding_of({{20, 21}, {200'000, 200'001}}), unsure("rows 20, 200000 of"));
+}
+
+TEST_F(ParametersTest, AFewRowsOfZerosNeedAChoiceThatCoversEveryTable) {
+  const std::string path =
+      Write("m (int64[N] ids) => (y) { x = Gather(a, ids) z = Gather(b, ids) y = Add(x, z) }",
+            {{"a", Tensor::Of<float>({4, 1}, {0, 0, 4, 5})},
+             {"b", Tensor::Of<float>({4, 1}, {2, 3, 0, 5})}});
+  EXPECT_THAT(Listed(path), StatusIs(absl::StatusCode::kInvalidArgument,
+                                     AllOf(HasSubstr("rows 0, 1 of table 'a' are zero"),
+                                           HasSubstr("--padding_rows=a=0,b=2"))));
+  LARDER_EXPECT_OK(Create(path, {.padding_rows = {{{"a", 1}, {"b", 2}}}}));
+  LARDER_EXPECT_OK(Create(path, {.resumed_weights = {{.name = "a"}, {.name = "b"}}}));
+  folder_.Write("larder.txtpb", "table { name: 'a' unknown_ids: ROW substitute_id: 0 }");
+  LARDER_ASSERT_OK_AND_ASSIGN(const auto trainer, Create(path, {}));
+  EXPECT_EQ(trainer->weights().front().padding_row, 1);
 }
 
 TEST_F(ParametersTest, APaddingRowInTheMiddleStaysAndATableOfZerosLearns) {
@@ -193,7 +218,7 @@ TEST_F(ParametersTest, APaddingRowInTheMiddleStaysAndATableOfZerosLearns) {
 }
 
 TEST_F(ParametersTest, WeightsThatOnlyNormalizeInputsStay) {
-  // Each case computes `z` from `x`, and lists the weights that stay. The names say nothing.
+  // Each case computes `z` from `x`, and lists the weights that stay. A letter's name says nothing.
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"c = Sub(x, a) z = Div(c, b)", "a b"},
       {"c = Sub(x, a) z = Mul(b, c)", "a b"},
@@ -201,8 +226,25 @@ TEST_F(ParametersTest, WeightsThatOnlyNormalizeInputsStay) {
       {"c = Sub(x, a) range = Sub(b, a) z = Div(c, range)", "a b"},
       {"s = Sqrt(b) r = Reciprocal(s) z = Mul(x, r)", "b"},
       {"n = IsNaN(x) f = Where(n, a, x) c = Sub(f, a) z = Div(c, b)", "a b"},
+      {"l = Log(b) z = Div(x, l)", "b"},
       {"low = Max(x, a) z = Min(low, b)", "a b"},
       {"s = Mul(x, inv_std) z = Add(s, a)", "inv_std"},
+      // A statistic's name counts whatever its shape and the operators on its way.
+      {"u = Unsqueeze(x, last) c = Sub(u, mean) n = Div(c, b) z = ReduceSum<keepdims = 0>(n, last)",
+       "b mean"},
+      {"u = Unsqueeze(x, last) n = Mul(u, inv_stds) z = ReduceSum<keepdims = 0>(n, last)",
+       "inv_stds"},
+      {"p = Abs(mean) l = Log(p) z = Sub(l, x)", "mean"},
+      {"e = Exp(log_std) z = Div(x, e)", "log_std"},
+      {"n = IsNaN(x) z = Where(n, mean, x)", "mean"},
+      {"s = Mul(x, scale_) z = Add(s, min_)", "min_ scale_"},
+      {"c = Sub(x, mean) e = Exp(log_std) z = Mul(c, e)", "log_std mean"},
+      {"i = ArgMax<axis = 1, keepdims = 0>(x) r = Gather(inv_stds, i) z = Div(x, r)", "inv_stds"},
+      // But a variational model's weights learn.
+      {"e = Exp(log_std) s = Mul(e, x) z = Add(mean, s)", ""},
+      {"l = MatMul(x, matrix) c = Sub(l, mean) e = Exp(log_std) z = Div(c, e)", ""},
+      {"i = ArgMax<axis = 1, keepdims = 0>(x) r = Gather(inv_stds, i) z = Mul(x, r)", ""},
+      {"z = MatMul(x, inv_stds)", ""},
       // A layer's scale and bias learn, in each spelling of a normalisation.
       {"c = Sub(x, a) n = Div(c, b) s = Mul(n, g) z = Add(s, h)", "a b"},
       {"c = Sub(x, a) s = Mul(g, c) n = Div(s, b) z = Add(n, h)", "a b"},
@@ -216,8 +258,10 @@ TEST_F(ParametersTest, WeightsThatOnlyNormalizeInputsStay) {
       {"c = Sub(x, a) l = MatMul(c, matrix) z = Add(l, a)", ""},
       {"u = Unsqueeze(x, last) d = Sub(u, a) t = Tanh(d) z = ReduceSum<keepdims = 0>(t, last)", ""},
       {"z = Sub(x, first_bias)", ""}};
-  Initializers weights = {{"matrix", RandomFloats({3, 3}, 1)}};
-  for (const char* const name : {"a", "b", "g", "h", "head", "inv_std", "first_bias"})
+  Initializers weights = {{"matrix", RandomFloats({3, 3}, 1)},
+                          {"inv_stds", RandomFloats({3, 3}, 2)}};
+  for (const char* const name :
+       {"a", "b", "g", "h", "head", "inv_std", "first_bias", "mean", "log_std", "scale_", "min_"})
     weights[name] = RandomFloats({3}, weights.size() + 1);
   for (const auto& [nodes, expected] : cases) {
     const std::string path =

@@ -30,7 +30,7 @@ struct TrainerOptions {
   // starts from the parameters.
   std::vector<std::string> trainable;
   // By table, a row that never changes. By default that is a lone row of zeros among rows that are
-  // not, which Create may read the whole table to find.
+  // not, which Create reads the whole table to find. It refuses a table that has a few.
   std::optional<std::map<std::string, int64_t>> padding_rows;
   // Training has no fallback, and replaces no weights.
   LoadOptions load;

@@ -257,7 +257,7 @@ TEST_F(TrainerTest, AnExportHarmsNeitherTheSourceNorAnEarlierResult) {
 TEST_F(TrainerTest, NeverCheckpointsATablesStateOnceItOverflows) {
   const std::string path =
       Write("m (int64[N] id, float[N, 1] x) => (y) { r = Gather(t, id) y = Mul(r, x) }",
-            {{"t", Tensor::Of<float>({3, 1}, {0, 0, 3})}});
+            {{"t", Tensor::Of<float>({3, 1}, {0, 0, 0})}});
   for (const RuntimeOptions& runtime : {RuntimeOptions(), Cached()}) {
     const auto trainer = Started(path, LeastSquares(ps::Optimizer::Adagrad(1)), runtime);
     // The gradient is finite, and its square is not.
