@@ -81,13 +81,16 @@ absl::Status CheckStandInIsUnused(const graph::OnnxModel& model, const BoundTabl
                                     "values into '", copy, "'"));
   }
   const int64_t rows = model.weights.at(name).shape[0];
-  if (!table.rows->schema().keyed && table.rows->schema().rows == rows) return absl::OkStatus();
-  LARDER_ASSIGN_OR_RETURN(const std::string node, FindUseOfRowCount(model, name));
+  const ps::TableSchema& stored = table.rows->schema();
+  LARDER_ASSIGN_OR_RETURN(
+      const std::string node,
+      FindUseOfRowCount(model, name, stored.keyed ? std::nullopt : std::optional(stored.rows)));
   if (node.empty()) return absl::OkStatus();
-  return RefuseTable(table.config,
-                     absl::StrCat("is a placeholder, but ", node, " limits its ids to the ", rows,
-                                  " rows of its stand-in; if that limit is meant, export a ",
-                                  "stand-in of another size"));
+  return RefuseTable(
+      table.config,
+      absl::StrCat("is a placeholder, but ", node, " limits its ids to about the ", rows,
+                   " rows of its stand-in; use the stored table's size, or if that ",
+                   "limit is meant, export a stand-in with fewer rows than the limit"));
 }
 
 }  // namespace

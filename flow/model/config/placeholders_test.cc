@@ -156,11 +156,18 @@ TEST_F(PlaceholderTest, IdsThatAreLimitedToTheStandInsSizeAreRefused) {
   const auto score = [&](const char* nodes, const Tensor& stand_in) {
     const std::string text = absl::StrCat(
         "m (int64[N] ids) => (y) <int64 zero = {0}, int64 three = {3}, int64 four = {4}, ",
-        "int64 six = {6}> {", nodes, " kept = Identity(limited) y = Gather(t, kept) }");
+        "int64 one = {1}, int64 two = {2}, int64 five = {5}, int64 six = {6}> {", nodes,
+        " kept = Identity(limited) y = Gather(t, kept) }");
     return Score(runtime_->Load(Write(text, {{"t", stand_in}})), 5);
   };
   for (const auto& [nodes, culprit] :
        {std::pair("limited = Mod(ids, four)", "Mod node 'limited'"),
+        {"m = Mod(ids, three) limited = Add(m, one)", "Mod node 'm'"},
+        {"m = Mod(ids, one) limited = Add(three, m)", "Mod node 'm'"},
+        {"limited = Mod(ids, two)", "Mod node"},
+        {"m = Mod(ids, two) s = Add(m, two) p = Equal(ids, zero) limited = Where(p, ids, s)",
+         "Mod node 'm'"},
+        {"fits = Less(ids, three) limited = Where(fits, ids, three)", "Less node"},
         {"limited = Clip(ids, zero, three)", "Clip node"},
         {"last = Cast<to = 7>(three) limited = Min(ids, last)", "Min node"},
         {"fits = Less(ids, four) limited = Where(fits, ids, zero)", "Less node"}}) {
@@ -168,6 +175,14 @@ TEST_F(PlaceholderTest, IdsThatAreLimitedToTheStandInsSizeAreRefused) {
                 StatusIs(kInvalidArgument, AllOf(HasSubstr(culprit), HasSubstr("the 4 rows"))));
   }
   EXPECT_THAT(score("limited = Mod(ids, six)", stand_in_), IsOkAndHolds(75));
+  for (const int64_t rows : {2, 5, 7, 10}) {
+    EXPECT_THAT(score("m = Mod(ids, five) limited = Add(m, one)", RandomFloats({rows, 2}, 1)),
+                IsOkAndHolds(71))
+        << rows;
+  }
+  // A limit that is meant passes with a smaller stand-in, and so does a mere step of a hash.
+  EXPECT_THAT(score("limited = Mod(ids, three)", RandomFloats({2, 2}, 1)), IsOkAndHolds(72));
+  EXPECT_THAT(score("m = Mod(ids, two) limited = Mul(m, ids)", stand_in_), IsOkAndHolds(75));
   EXPECT_THAT(score("limited = Mod(ids, six)", RandomFloats({kStoredRows, 2}, 1)),
               IsOkAndHolds(75));
   EXPECT_THAT(

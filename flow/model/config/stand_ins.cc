@@ -8,6 +8,7 @@
 #include <optional>
 #include <set>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -23,6 +24,8 @@ using graph::ValueId;
 using graph::Weight;
 
 constexpr size_t kLargestSearchedTable = size_t{16} << 20;
+// Larger constants are no row counts, and sums of them could overflow.
+constexpr int64_t kLargestRowCount = int64_t{1} << 40;
 
 // Which node makes each value, over the main graph and all subgraphs.
 class Producers {
@@ -58,7 +61,7 @@ class Producers {
     return ids;
   }
 
-  // The value of the node's input, if that is one constant integer.
+  // The value of the node's input, if that is one constant integer that could count rows.
   absl::StatusOr<std::optional<int64_t>> Constant(const OnnxNode& node, size_t input) const {
     if (input >= node.inputs.size() || node.inputs[input] == graph::kAbsent) return std::nullopt;
     const auto found = model_.weights.find(OriginOf(node.inputs[input]));
@@ -68,9 +71,12 @@ class Producers {
         weight.size != SizeOf(weight.type)) {
       return std::nullopt;
     }
-    int64_t number = 0;  // A negative int32 reads as a number too large to be a row count.
-    LARDER_RETURN_IF_ERROR(weight.Read(&number));
-    return number;
+    int64_t wide = 0;
+    int32_t narrow = 0;
+    const bool is_wide = weight.type == DType::kInt64;
+    LARDER_RETURN_IF_ERROR(is_wide ? weight.Read(&wide) : weight.Read(&narrow));
+    if (wide < -kLargestRowCount || wide > kLargestRowCount) return std::nullopt;
+    return is_wide ? wide : narrow;
   }
 
  private:
@@ -90,16 +96,45 @@ class Producers {
   std::map<ValueId, const OnnxNode*> producers_;
 };
 
-// Whether the node confines ids to [0, rows), or tests for that.
-absl::StatusOr<bool> LimitsIdsTo(int64_t rows, const OnnxNode& node, const Producers& producers) {
+bool IsRangeCheck(const OnnxNode& node) {
+  return IsOneOf(node, {"Less", "LessOrEqual", "Greater", "GreaterOrEqual"});
+}
+
+// The n for which the node confines ids to [0, n), or tests for that.
+absl::StatusOr<std::optional<int64_t>> LimitOf(const OnnxNode& node, const Producers& producers) {
   LARDER_ASSIGN_OR_RETURN(const std::optional<int64_t> bound,
                           producers.Constant(node, node.op == "Clip" ? 2 : 1));
-  if (node.op == "Mod") return bound == rows;
-  if (IsOneOf(node, {"Clip", "Min"})) return bound == rows - 1;
   // A comparison with 0 or 1 finds padding, whatever the table's size is.
-  if (bound.value_or(0) <= 1) return false;
-  if (IsOneOf(node, {"Less", "GreaterOrEqual"})) return bound == rows;
-  return IsOneOf(node, {"LessOrEqual", "Greater"}) && bound == rows - 1;
+  if (!bound.has_value() || (IsRangeCheck(node) && *bound <= 1)) return std::nullopt;
+  if (IsOneOf(node, {"Mod", "Less", "GreaterOrEqual"})) return bound;
+  if (IsOneOf(node, {"Clip", "Min", "LessOrEqual", "Greater"})) return *bound + 1;
+  return std::nullopt;
+}
+
+// What the node adds to the ids that pass through it. Unset if it may change them in another way.
+absl::StatusOr<std::optional<int64_t>> ShiftOf(const OnnxNode& node, const Producers& producers) {
+  if (IsOneOf(node, {"Identity", "Cast", "CastLike", "Reshape", "Flatten", "Squeeze", "Unsqueeze",
+                     "Expand", "Transpose", "Concat", "Slice", "Split", "Gather", "Where", "Clip",
+                     "Max", "Abs"})) {
+    return 0;
+  }
+  if (!IsOneOf(node, {"Add", "Sub"})) return std::nullopt;
+  LARDER_ASSIGN_OR_RETURN(const std::optional<int64_t> second, producers.Constant(node, 1));
+  if (second.has_value()) return node.op == "Add" ? *second : -*second;
+  if (node.op == "Add") return producers.Constant(node, 0);
+  return std::nullopt;
+}
+
+// Whether a limit seems to come from the stand-in's `rows`. `shift` is what is added to the limited
+// ids before the lookup. Without it they may yet reach any row, so only a close match counts.
+bool FollowsStandIn(int64_t limit, std::optional<int64_t> shift, int64_t rows,
+                    std::optional<int64_t> stored_rows) {
+  const int64_t reach = limit + shift.value_or(0);
+  if (stored_rows.has_value() &&
+      (reach == *stored_rows || (reach < *stored_rows && *stored_rows <= rows)))
+    return false;
+  return limit == rows || limit == rows - 1 ||
+         (shift.has_value() && reach >= rows / 2 && reach <= rows);
 }
 
 // The inputs whose values, and not only whose positions or sizes, reach the node's result.
@@ -147,18 +182,29 @@ absl::StatusOr<bool> IsTransposed(const Weight& table, const Weight& other) {
 }  // namespace
 
 absl::StatusOr<std::string> FindUseOfRowCount(const graph::OnnxModel& model,
-                                              const std::string& table) {
+                                              const std::string& table,
+                                              std::optional<int64_t> stored_rows) {
   const int64_t rows = model.weights.at(table).shape[0];
+  if (stored_rows == rows) return "";
   const Producers producers(model);
-  std::vector<ValueId> pending = producers.IdsOf(table);
-  std::set<const OnnxNode*> seen;
+  // Each value has what is added to it on its way to the lookup, if nothing else changes it.
+  std::vector<std::pair<ValueId, std::optional<int64_t>>> pending;
+  for (const ValueId ids : producers.IdsOf(table)) pending.emplace_back(ids, 0);
+  std::set<std::pair<const OnnxNode*, bool>> seen;
   while (!pending.empty()) {
-    const OnnxNode* const node = producers.Of(pending.back());
+    const auto [value, shift] = pending.back();
     pending.pop_back();
-    if (node == nullptr || !seen.insert(node).second) continue;
-    LARDER_ASSIGN_OR_RETURN(const bool limits, LimitsIdsTo(rows, *node, producers));
-    if (limits) return node->Label();
-    for (const ValueId input : ValueInputsOf(*node)) pending.push_back(input);
+    const OnnxNode* const node = producers.Of(value);
+    if (node == nullptr || !seen.emplace(node, shift.has_value()).second) continue;
+    LARDER_ASSIGN_OR_RETURN(const std::optional<int64_t> limit, LimitOf(*node, producers));
+    if (limit.has_value() &&
+        FollowsStandIn(*limit, IsRangeCheck(*node) ? std::nullopt : shift, rows, stored_rows)) {
+      return node->Label();
+    }
+    LARDER_ASSIGN_OR_RETURN(const std::optional<int64_t> own, ShiftOf(*node, producers));
+    std::optional<int64_t> total;
+    if (shift.has_value() && own.has_value()) total = *shift + *own;
+    for (const ValueId input : ValueInputsOf(*node)) pending.emplace_back(input, total);
   }
   return "";
 }

@@ -4,6 +4,8 @@
 #ifndef LARDER_FLOW_MODEL_CONFIG_STAND_INS_H_
 #define LARDER_FLOW_MODEL_CONFIG_STAND_INS_H_
 
+#include <cstdint>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -15,10 +17,12 @@ namespace larder {
 // returns "" if it finds nothing, fails only if the model's files cannot be read, and is
 // thread-safe.
 
-// The label of a node that limits the table's ids to its number of rows, which it has as a
-// constant: a remainder, a clamp or a range check.
+// The label of a node that limits the table's ids to about its number of rows, by a constant: a
+// remainder, a clamp or a range check. `stored_rows` is the size of the table that takes its place,
+// if that is dense. A limit that suits that size does not count.
 absl::StatusOr<std::string> FindUseOfRowCount(const graph::OnnxModel& model,
-                                              const std::string& table);
+                                              const std::string& table,
+                                              std::optional<int64_t> stored_rows);
 
 // The name of another weight that is the table transposed, as an exporter leaves an output layer
 // that was tied to it. A few rows are compared, so the table may have any size.
