@@ -56,9 +56,13 @@ class Chooser {
                     is_dropped ? "" : ", or pin it to go on from it");
     }
     // Pinning the base is the way to give up all that came after it, and to publish the work anew.
+    // So only the last version counts.
+    const Generation* last = nullptr;
     for (const Generation* each : lineage_.published()) {
-      if (base.pinned || !IsEarlierVersion(*each) || !lineage_.IsRolledBack(*each)) continue;
-      return Refuse("the changes include those of ", each->name(),
+      if (IsEarlierVersion(*each)) last = each;
+    }
+    if (!base.pinned && last != nullptr && lineage_.IsRolledBack(*last)) {
+      return Refuse("the changes include those of ", last->name(),
                     ", which was rolled back; make them again, or pin it to go on from it");
     }
     const Generations missed = ChangesMissedBy(base);
