@@ -49,11 +49,11 @@ cc_library(
         "version_chooser.cc",
         "version_pin.cc",
         "version_policy.cc",
-        "version_policy.h",
     ],
     hdrs = [
         "version_chooser.h",
         "version_pin.h",
+        "version_policy.h",
     ],
     deps = [
         ":model_files",
@@ -71,6 +71,22 @@ cc_library(
 )
 
 cc_library(
+    name = "file_stamps",
+    srcs = ["file_stamps.cc"],
+    hdrs = ["file_stamps.h"],
+    deps = [
+        "//base:file",
+        "//flow/graph/onnx:read_model",
+        "//flow/model/config:find_config",
+        "//flow/model/service",
+        "//flow/sched:pipeline_file",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_library(
     name = "repository",
     srcs = [
         "repository.cc",
@@ -79,6 +95,7 @@ cc_library(
     ],
     hdrs = ["repository.h"],
     deps = [
+        ":file_stamps",
         ":model_files",
         ":version_chooser",
         "//base:status",

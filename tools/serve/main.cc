@@ -103,7 +103,8 @@ absl::StatusOr<ModelFiles> FilesFromFlags(absl::Span<const std::string> argument
 
 absl::StatusOr<ServerOptions> ServerOptionsFromFlags() {
   ServerOptions options = {.host = absl::GetFlag(FLAGS_host),
-                           .observer = {PrintDiagnostic, ExplainMissIfAsked}};
+                           .observer = {PrintDiagnostic, ExplainMissIfAsked},
+                           .config_path = LoadOptionsFromFlags().config_path};
   LARDER_ASSIGN_OR_RETURN(options.http_port, InRange(FLAGS_http_port, kNoPort, 65535));
   LARDER_ASSIGN_OR_RETURN(options.grpc_port, InRange(FLAGS_grpc_port, kNoPort, 65535));
   if (options.http_port == kNoPort && options.grpc_port == kNoPort) {

@@ -36,8 +36,12 @@ Repository::Tenure::~Tenure() {
   released.wait();
 }
 
-Repository::Repository(ModelFiles files, ServiceHost& host, Observer observer)
-    : files_(std::move(files)), host_(host), observer_(std::move(observer)) {}
+Repository::Repository(ModelFiles files, ServiceHost& host, Observer observer,
+                       std::string config_path)
+    : files_(std::move(files)),
+      host_(host),
+      observer_(std::move(observer)),
+      config_path_(std::move(config_path)) {}
 
 absl::Status Repository::LoadAll() {
   LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> names, files_.Names());
@@ -133,17 +137,18 @@ absl::Status Repository::SavePin(const std::string& name, const VersionChooser::
 absl::Status Repository::Reload(const std::string& name, const std::string& version) {
   std::unique_ptr<Tenure> predecessor;
   LARDER_ASSIGN_OR_RETURN(const std::unique_lock<std::mutex> turn, AwaitTurn(nullptr));
-  if (!Find(name, version).ok()) return absl::OkStatus();
-  return Replace(name, version, predecessor);
+  const absl::StatusOr<Lease> model = Find(name, version);
+  if (!model.ok()) return absl::OkStatus();
+  return Replace(name, version, predecessor, &(*model)->files);
 }
 
 absl::Status Repository::Replace(const std::string& name, const std::string& version,
-                                 std::unique_ptr<Tenure>& predecessor) {
+                                 std::unique_ptr<Tenure>& predecessor, const FileStamps* required) {
   {
     const std::scoped_lock lock(mutex_);
     entries_[name].loading = version;
   }
-  absl::StatusOr<std::unique_ptr<Tenure>> successor = Prepare(name, version);
+  absl::StatusOr<std::unique_ptr<Tenure>> successor = Prepare(name, version, required);
 
   const std::scoped_lock lock(mutex_);
   Entry& entry = entries_[name];
@@ -161,10 +166,15 @@ absl::Status Repository::Replace(const std::string& name, const std::string& ver
 }
 
 absl::StatusOr<std::unique_ptr<Repository::Tenure>> Repository::Prepare(
-    const std::string& name, const std::string& version) {
+    const std::string& name, const std::string& version, const FileStamps* required) {
   const std::string path = files_.PathOf(name, version);
+  FileStamps files = StampFiles(path, config_path_);
+  if (required != nullptr) LARDER_RETURN_IF_ERROR(CheckSameFiles(*required, files));
   LoadReport report;
   LARDER_ASSIGN_OR_RETURN(std::unique_ptr<Service> service, host_.Load(path, &report));
+  // A link may have been repointed during the load.
+  if (required != nullptr)
+    LARDER_RETURN_IF_ERROR(CheckSameFiles(*required, StampFiles(path, config_path_)));
   observer_.loaded(report);
   LARDER_RETURN_IF_ERROR(WarmUp(*service, path));
   ModelMetadata metadata = {.name = name,
@@ -174,7 +184,7 @@ absl::StatusOr<std::unique_ptr<Repository::Tenure>> Repository::Prepare(
                             .outputs = service->signature().outputs};
   const bool reads_store = !service->Generations().empty();
   return std::make_unique<Tenure>(
-      ServedModel{std::move(metadata), std::move(service), reads_store});
+      ServedModel{std::move(metadata), std::move(service), reads_store, std::move(files)});
 }
 
 absl::Status Repository::Unload(const std::string& name, const IsAbandoned& is_abandoned) {

@@ -17,6 +17,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "flow/model/service/service.h"
+#include "tools/serve/file_stamps.h"
 #include "tools/serve/model_files.h"
 #include "tools/serve/protocol/messages.h"
 #include "tools/serve/version_chooser.h"
@@ -30,6 +31,7 @@ struct ServedModel {
   ModelMetadata metadata;
   std::unique_ptr<Service> service;
   bool reads_store = false;
+  FileStamps files;
   std::chrono::steady_clock::time_point loaded_at = std::chrono::steady_clock::now();
   // False from when a poll finds no generation to read until one succeeds.
   std::unique_ptr<std::atomic<bool>> has_rows = std::make_unique<std::atomic<bool>>(true);
@@ -52,8 +54,9 @@ class Repository {
   using IsAbandoned = std::function<bool()>;
   static constexpr int kMaxWaiting = 16;
 
-  // `host` outlives the repository, and the repository its leases.
-  Repository(ModelFiles files, ServiceHost& host, Observer observer);
+  // `host` outlives the repository, and the repository its leases. `config_path` is the one in the
+  // host's load options.
+  Repository(ModelFiles files, ServiceHost& host, Observer observer, std::string config_path = "");
 
   // Loads every model: its pinned version, or else the highest that works and that VersionChooser
   // permits. Fails if the models cannot be listed, or if there are some and none loads.
@@ -67,7 +70,8 @@ class Repository {
   absl::Status Load(const std::string& name, const std::string& version = "",
                     const IsAbandoned& is_abandoned = nullptr);
 
-  // Loads `version` afresh if it is still in service, and leaves the pin alone. Fails as Load does.
+  // Loads `version` afresh if it is still in service, and leaves the pin alone. Fails as Load does,
+  // and also if its files or its config have changed, since nobody has asked to deploy those.
   absl::Status Reload(const std::string& name, const std::string& version);
 
   // Returns when the model's requests have ended. NotFound if there is no such model.
@@ -104,8 +108,10 @@ class Repository {
   };
 
   absl::StatusOr<std::unique_lock<std::mutex>> AwaitTurn(const IsAbandoned& is_abandoned);
+  // Unless `required` is null, the model must come from those files.
   absl::StatusOr<std::unique_ptr<Tenure>> Prepare(const std::string& name,
-                                                  const std::string& version);
+                                                  const std::string& version,
+                                                  const FileStamps* required);
   absl::Status LoadFirstThatWorks(const std::string& name, std::vector<std::string>& problems,
                                   std::vector<std::string>& remarks);
   // Empty if the model is not in service.
@@ -113,11 +119,12 @@ class Repository {
   // These need `load_mutex_`.
   absl::Status SavePin(const std::string& name, const VersionChooser::Choice& choice);
   absl::Status Replace(const std::string& name, const std::string& version,
-                       std::unique_ptr<Tenure>& predecessor);
+                       std::unique_ptr<Tenure>& predecessor, const FileStamps* required = nullptr);
 
   const ModelFiles files_;
   ServiceHost& host_;
   const Observer observer_;
+  const std::string config_path_;
   // Taken before `mutex_`.
   std::mutex load_mutex_;
   VersionChooser chooser_{files_};  // Needs `load_mutex_`.

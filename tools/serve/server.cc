@@ -18,7 +18,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(ModelFiles files, ServiceH
 
 Server::Server(ModelFiles files, ServiceHost& host, ServerOptions options)
     : options_(std::move(options)),
-      repository_(std::move(files), host, options_.observer),
+      repository_(std::move(files), host, options_.observer, options_.config_path),
       server_state_{repository_, metrics_, options_.token, options_.max_decoded_bytes},
       http_api_(NewHttpApi(server_state_)) {}
 

@@ -42,6 +42,8 @@ struct ServerOptions {
   // Its log also hears what a Refresher's does, and of a port that is open to the network
   // unguarded.
   Repository::Observer observer;
+  // The one in the host's load options.
+  std::string config_path;
 };
 
 class Server {

@@ -2,17 +2,18 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstddef>
 #include <ranges>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/atomic_file.h"
 #include "base/file.h"
 #include "base/status.h"
 #include "tools/formats/text.h"
-#include "tools/serve/version_policy.h"
 
 namespace larder::serve {
 namespace {
@@ -36,12 +37,18 @@ absl::Status WritePin(const std::string& path, const VersionPin& pin) {
 
 }  // namespace
 
+VersionSet VersionChooser::State::AllowedUnder(const VersionPin& holding) const {
+  VersionSet versions = policy.allowed;
+  if (policy.may_stay_pinned.contains(holding.version)) versions.insert(holding.version);
+  return versions;
+}
+
 absl::StatusOr<VersionChooser::State> VersionChooser::Read(const std::string& name) {
   LARDER_RETURN_IF_ERROR(files_.CheckModelCount());
   LARDER_ASSIGN_OR_RETURN(const VersionSet on_disk, files_.Versions(name));
-  State state = {on_disk, on_disk, VersionPin(), VersionPin()};
+  State state = {on_disk, {on_disk, on_disk}, VersionPin(), VersionPin()};
   if (files_.is_single()) return state;
-  LARDER_ASSIGN_OR_RETURN(state.allowed,
+  LARDER_ASSIGN_OR_RETURN(state.policy,
                           ApplyVersionPolicy(files_.TritonConfigPathOf(name), on_disk));
   const std::string path = files_.PinPathOf(name);
   const absl::StatusOr<std::string> file = ReadFile(path, kMaxPinBytes);
@@ -58,30 +65,45 @@ absl::StatusOr<VersionChooser::State> VersionChooser::Read(const std::string& na
 absl::StatusOr<std::vector<std::string>> VersionChooser::Candidates(const std::string& name,
                                                                     const State& state,
                                                                     const VersionPin& pin) const {
-  if (state.allowed.empty()) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        files_.TritonConfigPathOf(name), ": its version_policy excludes every version on disk"));
-  }
+  const VersionSet allowed = state.AllowedUnder(pin);
   std::vector<std::string> versions;
-  for (const std::string& version : std::views::reverse(state.allowed)) {
+  for (const std::string& version : std::views::reverse(allowed)) {
     if (!pin.rolled_back.contains(version)) versions.push_back(version);
   }
   if (!versions.empty()) return versions;
+  return RefusePin(name, state, pin,
+                   "every version that could serve was rolled back; add a new one");
+}
+
+absl::Status VersionChooser::RefusePin(const std::string& name, const State& state,
+                                       const VersionPin& pin,
+                                       const std::string& cause_and_remedy) const {
+  const auto allowed = std::views::reverse(state.policy.allowed);
+  if (allowed.empty()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        files_.TritonConfigPathOf(name), ": its version_policy excludes every version on disk"));
+  }
+  const auto good = std::ranges::find_if(
+      allowed, [&](const std::string& version) { return !pin.rolled_back.contains(version); });
+  const std::string& version = good == allowed.end() ? allowed.front() : *good;
+  // No server may be running to take a load, so this spells out what that load would save.
+  LARDER_ASSIGN_OR_RETURN(const Choice choice, ChooseNamed(name, state, version, ""));
   return absl::InvalidArgumentError(
-      absl::StrCat(files_.PinPathOf(name),
-                   ": every version that could serve was rolled back; name one in a load"));
+      absl::StrCat(files_.PinPathOf(name), ": ", cause_and_remedy, ", or to serve version ",
+                   version, good == allowed.end() ? " although it was rolled back" : "",
+                   ", name it in a load or replace this file's text with ",
+                   absl::StripTrailingAsciiWhitespace(FormatVersionPin(choice.pin))));
 }
 
 absl::Status VersionChooser::CheckPinnedCanServe(const std::string& name, const State& state,
                                                  const VersionPin& pin) const {
-  if (state.allowed.contains(pin.version)) return absl::OkStatus();
+  if (state.policy.may_stay_pinned.contains(pin.version)) return absl::OkStatus();
   const std::string cause =
       state.on_disk.contains(pin.version)
-          ? absl::StrCat("the version_policy in ", files_.TritonConfigPathOf(name), " excludes")
-          : "is gone";
-  return absl::InvalidArgumentError(
-      absl::StrCat(files_.PinPathOf(name), ": pins version ", pin.version, ", which ", cause,
-                   "; name another in a load, or remove the file to serve the highest"));
+          ? absl::StrCat("the version_policy in ", files_.TritonConfigPathOf(name),
+                         " excludes; list it there")
+          : "is gone; put it back";
+  return RefusePin(name, state, pin, absl::StrCat("pins version ", pin.version, ", which ", cause));
 }
 
 absl::StatusOr<VersionChooser::AtStart> VersionChooser::AtStartWith(
@@ -107,12 +129,13 @@ absl::StatusOr<VersionChooser::Choice> VersionChooser::ChooseNamed(
     return absl::NotFoundError(
         absl::StrCat("model ", Quoted(name), " has no version ", Quoted(named)));
   }
-  if (!state.allowed.contains(named)) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        files_.TritonConfigPathOf(name), ": its version_policy excludes version ", named));
-  }
   // Naming a version is the way to replace a damaged file.
   VersionPin pin = state.pin.value_or(VersionPin());
+  if (!state.AllowedUnder(pin).contains(named)) {
+    return absl::InvalidArgumentError(absl::StrCat(files_.TritonConfigPathOf(name),
+                                                   ": its version_policy excludes version ", named,
+                                                   "; change the policy first"));
+  }
   // Without a pin, any version on disk may have served, here or on another server. A version that
   // arrived under a pin has not.
   VersionSet served = pin.version.empty() ? state.on_disk : VersionSet{pin.version};

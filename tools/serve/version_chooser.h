@@ -1,7 +1,7 @@
 // Which version of a model to serve, given the versions on disk, the model's version policy, its
 // pin and what has been rolled back. The rules are:
 //
-//   1. A version that the policy excludes is never chosen.
+//   1. A version that the policy excludes is never chosen, except that a pin outranks `latest`.
 //   2. A load that names a version pins it, and rolls back the higher ones that may have served.
 //   3. A version that was rolled back is chosen again only by a load that names it.
 //   4. A load that names none takes the highest version. It leaves a pinned version, which ends the
@@ -18,6 +18,7 @@
 #include "absl/status/statusor.h"
 #include "tools/serve/model_files.h"
 #include "tools/serve/version_pin.h"
+#include "tools/serve/version_policy.h"
 
 namespace larder::serve {
 
@@ -40,7 +41,7 @@ class VersionChooser {
     // Whether a restart would serve another version, as long as the pin is not saved.
     bool restart_differs = false;
     // What the pin's file said when the choice was made.
-    absl::StatusOr<VersionPin> saved;
+    absl::StatusOr<VersionPin> saved = VersionPin();
   };
 
   // `files` outlives the chooser.
@@ -60,8 +61,10 @@ class VersionChooser {
 
  private:
   struct State {
+    VersionSet AllowedUnder(const VersionPin& holding) const;
+
     VersionSet on_disk;
-    VersionSet allowed;
+    PolicyVersions policy;
     // What the pin's file says, and what holds for this server.
     absl::StatusOr<VersionPin> saved;
     absl::StatusOr<VersionPin> pin;
@@ -78,6 +81,9 @@ class VersionChooser {
   // The allowed versions that were not rolled back, highest first. There is at least one.
   absl::StatusOr<std::vector<std::string>> Candidates(const std::string& name, const State& state,
                                                       const VersionPin& pin) const;
+  // The refusal of a pin that leaves no version to serve, with a way on.
+  absl::Status RefusePin(const std::string& name, const State& state, const VersionPin& pin,
+                         const std::string& cause_and_remedy) const;
   absl::StatusOr<AtStart> AtStartWith(const std::string& name, const State& state,
                                       const absl::StatusOr<VersionPin>& pin) const;
   absl::Status CheckPinnedCanServe(const std::string& name, const State& state,

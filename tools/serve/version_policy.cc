@@ -28,18 +28,20 @@ absl::StatusOr<triton::VersionPolicy> ReadPolicy(const std::string& path) {
 
 }  // namespace
 
-absl::StatusOr<VersionSet> ApplyVersionPolicy(const std::string& path, VersionSet on_disk) {
+absl::StatusOr<PolicyVersions> ApplyVersionPolicy(const std::string& path,
+                                                  const VersionSet& on_disk) {
   LARDER_ASSIGN_OR_RETURN(const triton::VersionPolicy policy, ReadPolicy(path));
+  VersionSet allowed = on_disk;
   if (policy.has_latest()) {
     const uint32_t kept = std::max<uint32_t>(policy.latest().num_versions(), 1);  // 0 is unset.
-    while (on_disk.size() > kept) on_disk.erase(on_disk.begin());
+    while (allowed.size() > kept) allowed.erase(allowed.begin());
   } else if (policy.has_specific()) {
-    std::erase_if(on_disk, [&](const std::string& version) {
+    std::erase_if(allowed, [&](const std::string& version) {
       return std::ranges::none_of(policy.specific().versions(),
                                   [&](int64_t listed) { return absl::StrCat(listed) == version; });
     });
   }
-  return on_disk;
+  return PolicyVersions{allowed, policy.has_latest() ? on_disk : allowed};
 }
 
 }  // namespace larder::serve

@@ -133,6 +133,8 @@ TEST_F(VersionsTest, NamingAVersionBringsItBack) {
   EXPECT_THAT(Load("1"), IsOkAndHolds(1));
   EXPECT_THAT(Load("2"), IsOkAndHolds(2));
   EXPECT_THAT(Load(), IsOkAndHolds(2));
+  Add({3});
+  EXPECT_THAT(Load(), IsOkAndHolds(3));
   EXPECT_FALSE(Exists(folder_.PathOf(kPin)));
 }
 
@@ -258,6 +260,77 @@ TEST_F(VersionsTest, AnExcludedVersionIsNeitherAFallbackNorPinned) {
   Remove(kPin);
   SetPolicy("version_policy { specific { versions: 7 } }");
   EXPECT_THAT(Restarted(), Refused("excludes every version"));
+}
+
+TEST_F(VersionsTest, APinHoldsWhenNewerVersionsPushItOutOfTheLatest) {
+  Add({1, 2});
+  SetPolicy("version_policy { latest { num_versions: 2 } }");
+  EXPECT_THAT(Load("1"), IsOkAndHolds(1));
+  SetPolicy("version_policy { latest { num_versions: 1 } }");
+  EXPECT_THAT(Load(), IsOkAndHolds(1));
+  Add({3});
+  EXPECT_THAT(Restarted(), IsOkAndHolds(1));
+  EXPECT_THAT(Load("1"), IsOkAndHolds(1));
+  EXPECT_THAT(Load(), IsOkAndHolds(3));
+  EXPECT_THAT(Restarted(), IsOkAndHolds(3));
+}
+
+TEST_F(VersionsTest, TheAdviceForALostPinNeedsNoServerAndKeepsTheRollbacks) {
+  Add({1, 2, 3});
+  EXPECT_THAT(Load("2"), IsOkAndHolds(2));
+  const auto follow_advice = [&] {
+    const std::string message(Restarted().status().message());
+    folder_.Write(kPin, message.substr(message.find('{')));
+  };
+  Remove("m/2");
+  follow_advice();
+  EXPECT_THAT(Restarted(), IsOkAndHolds(1));
+  EXPECT_THAT(Load(), IsOkAndHolds(1));
+
+  Remove("m/1");
+  EXPECT_THAT(Restarted(), Refused("version 3 although it was rolled back"));
+  follow_advice();
+  EXPECT_THAT(Restarted(), IsOkAndHolds(3));
+}
+
+TEST_F(VersionsTest, AReloadNeverDeploysOtherFiles) {
+  WriteLookupModel(folder_, ".builds", 7);
+  WriteLookupModel(folder_, ".builds", 8);
+  folder_.Write("p.txtpb", "stage { model: 'current.onnx' }");
+  for (const std::string file : {"current.onnx", "p.txtpb", "current/model.onnx"}) {
+    SCOPED_TRACE(file);
+    const auto point_at = [&](const std::string& build) {
+      Link(folder_, "current.onnx", ".builds/" + build + "/model.onnx");
+      Link(folder_, "current", ".builds/" + build);
+    };
+    point_at("7");
+    Repository single(ModelFiles::Single("m", folder_.PathOf(file)).value(), *host_, {});
+    LARDER_ASSERT_OK(single.LoadAll());
+    point_at("8");
+    EXPECT_THAT(single.Reload("m", "1"), Refused("has changed since"));
+    EXPECT_THAT(Serving(single), IsOkAndHolds(7));
+    point_at("7");
+    LARDER_EXPECT_OK(single.Reload("m", "1"));
+    point_at("8");
+    LARDER_ASSERT_OK(single.Load("m"));
+    LARDER_EXPECT_OK(single.Reload("m", "1"));
+    EXPECT_THAT(Serving(single), IsOkAndHolds(8));
+  }
+}
+
+TEST_F(VersionsTest, AReloadNeverDeploysAnotherConfig) {
+  Add({1});
+  const std::string named = folder_.Write("named.txtpb", "");
+  const std::unique_ptr<ServiceHost> host = NewTestHost({.load = {.config_path = named}});
+  Repository with_flag(ModelFiles::InFolder(folder_.path()), *host, {}, named);
+  for (const auto& [repository, config] :
+       {std::pair(&repository_, "m/1/larder.txtpb"), {&with_flag, "named.txtpb"}}) {
+    LARDER_ASSERT_OK(repository->Load("m"));
+    folder_.Write(config, "# The same settings.");
+    LARDER_EXPECT_OK(repository->Reload("m", "1"));
+    folder_.Write(config, "own_rows_only: true");
+    EXPECT_THAT(repository->Reload("m", "1"), Refused("the config of")) << config;
+  }
 }
 
 TEST_F(VersionsTest, APolicyDoesNotBringBackWhatWasRolledBack) {

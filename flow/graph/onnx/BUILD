@@ -91,6 +91,10 @@ cc_library(
         "parse_model.h",
         "read_model.h",
     ],
+    visibility = [
+        "//flow:__subpackages__",
+        "//tools/serve:__pkg__",
+    ],
     deps = [
         ":declare",
         ":for_each_tensor",
