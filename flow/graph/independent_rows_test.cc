@@ -156,8 +156,8 @@ TEST(SplittableRows, MayLieOnALaterAxisOrShareInputs) {
 TEST(IndependentRows, AreProvedThroughRowWiseOperatorsOfOnnxRuntime) {
   for (const char* body : {
            "y = Atan(x)",
-           "r = Gather($table[9, 4], ids)  t = Transpose<perm = [0, 2, 1]>(r)  y = Conv(t, $w[2, "
-           "4, 2])",
+           R"(r = Gather($table[9, 4], ids)  t = Transpose<perm = [0, 2, 1]>(r)
+              y = Conv(t, $w[2, 4, 2]))",
            // The rows are folded into the steps, whose number ONNX Runtime's inference loses.
            R"(r = Gather($table[9, 4], ids)  f = Reshape(r, #[-1, 1, 4])  c = Conv(f, $w[1, 1, 1])
               s = Shape(r)  y = Reshape(c, s))",
