@@ -88,8 +88,8 @@ absl::Status CheckStandInIsUnused(const graph::OnnxModel& model, const BoundTabl
   if (node.empty()) return absl::OkStatus();
   return RefuseTable(
       table.config,
-      absl::StrCat("is a placeholder, but ", node, " limits its ids to about the ", rows,
-                   " rows of its stand-in; use the stored table's size, or if that ",
+      absl::StrCat("is a placeholder, but ", node, " limits or compares its ids to about the ",
+                   rows, " rows of its stand-in; use the stored table's size, or if that ",
                    "limit is meant, export a stand-in with fewer rows than the limit"));
 }
 

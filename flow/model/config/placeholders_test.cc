@@ -190,6 +190,19 @@ TEST_F(PlaceholderTest, IdsThatAreLimitedToTheStandInsSizeAreRefused) {
       IsOkAndHolds(75));
 }
 
+TEST_F(PlaceholderTest, PaddingWithTheStandInsLastRowIsRefused) {
+  WriteVersion(".", 70);
+  const std::string text =
+      R"(m (int64[N] ids) => (y) <int64 pad = {3}, int64[2] column = {-1, 1}, float none = {0}> {
+      each = Reshape(ids, column)  is_pad = Equal(each, pad)
+      rows = Gather(t, ids)  y = Where(is_pad, none, rows) })";
+  EXPECT_THAT(Score(runtime_->Load(Write(text, {{"t", stand_in_}}))),
+              StatusIs(kInvalidArgument, AllOf(HasSubstr("Equal"), HasSubstr("the 4 rows"))));
+  const auto model = runtime_->Load(Write(text, {{"t", RandomFloats({2, 2}, 1)}}));
+  EXPECT_THAT(Score(model, 3), IsOkAndHolds(0));
+  EXPECT_THAT(Score(model, 5), IsOkAndHolds(75));
+}
+
 TEST_F(PlaceholderTest, ACopyOfTheStandInsValuesIsRefused) {
   WriteVersion(".", 70);
   const auto score = [&](const char* op, const Tensor& other) {

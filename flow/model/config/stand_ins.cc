@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <map>
 #include <memory>
 #include <optional>
@@ -59,6 +60,14 @@ class Producers {
       }
     }
     return ids;
+  }
+
+  std::vector<const OnnxNode*> NodesOf(std::string_view op) const {
+    std::vector<const OnnxNode*> nodes;
+    for (const auto& [value, node] : producers_) {
+      if (node->op == op) nodes.push_back(node);
+    }
+    return nodes;
   }
 
   // The value of the node's input, if that is one constant integer that could count rows.
@@ -147,6 +156,40 @@ std::vector<ValueId> ValueInputsOf(const OnnxNode& node) {
   return node.inputs;
 }
 
+// The values from which ids reach `pending` unchanged, those included.
+absl::StatusOr<std::set<ValueId>> SourcesOf(std::vector<ValueId> pending,
+                                            const Producers& producers) {
+  std::set<ValueId> sources;
+  while (!pending.empty()) {
+    const ValueId value = pending.back();
+    pending.pop_back();
+    if (value == graph::kAbsent || !sources.insert(value).second) continue;
+    const OnnxNode* const node = producers.Of(value);
+    if (node == nullptr) continue;
+    LARDER_ASSIGN_OR_RETURN(const std::optional<int64_t> shift, ShiftOf(*node, producers));
+    if (shift == 0) std::ranges::copy(ValueInputsOf(*node), std::back_inserter(pending));
+  }
+  return sources;
+}
+
+// The label of a node that compares the ids with `id`.
+absl::StatusOr<std::string> FindTestFor(int64_t id, const std::vector<ValueId>& ids,
+                                        const Producers& producers) {
+  LARDER_ASSIGN_OR_RETURN(const std::set<ValueId> looked_up, SourcesOf(ids, producers));
+  for (const OnnxNode* const node : producers.NodesOf("Equal")) {
+    for (size_t side = 0; node->inputs.size() == 2 && side < 2; ++side) {
+      LARDER_ASSIGN_OR_RETURN(const std::optional<int64_t> constant,
+                              producers.Constant(*node, side));
+      if (constant != id) continue;
+      LARDER_ASSIGN_OR_RETURN(const std::set<ValueId> compared,
+                              SourcesOf({node->inputs[1 - side]}, producers));
+      if (std::ranges::any_of(compared, [&](ValueId value) { return looked_up.contains(value); }))
+        return node->Label();
+    }
+  }
+  return "";
+}
+
 // `count` elements from the `first`, as bytes.
 absl::StatusOr<std::string> ReadElements(const Weight& weight, int64_t first, int64_t count) {
   const auto size = static_cast<int64_t>(SizeOf(weight.type));
@@ -206,7 +249,9 @@ absl::StatusOr<std::string> FindUseOfRowCount(const graph::OnnxModel& model,
     if (shift.has_value() && own.has_value()) total = *shift + *own;
     for (const ValueId input : ValueInputsOf(*node)) pending.emplace_back(input, total);
   }
-  return "";
+  // A padding_idx of -1 is exported as the last row's number. Ids 0 and 1 pad tables of any size.
+  if (rows <= 2) return "";
+  return FindTestFor(rows - 1, producers.IdsOf(table), producers);
 }
 
 absl::StatusOr<std::string> FindTransposedCopy(const graph::OnnxModel& model,

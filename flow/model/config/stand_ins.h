@@ -18,8 +18,8 @@ namespace larder {
 // thread-safe.
 
 // The label of a node that limits the table's ids to about its number of rows, by a constant: a
-// remainder, a clamp or a range check. `stored_rows` is the size of the table that takes its place,
-// if that is dense. A limit that suits that size does not count.
+// remainder, a clamp, a range check or a test for the last row. `stored_rows` is the size of the
+// table that takes its place, if that is dense. A limit that suits that size does not count.
 absl::StatusOr<std::string> FindUseOfRowCount(const graph::OnnxModel& model,
                                               const std::string& table,
                                               std::optional<int64_t> stored_rows);
