@@ -80,8 +80,8 @@ absl::Status CellFeed::AddRow(const TextRecord& record, NumberParser& parser) {
   const bool plain_numbers = !takes_list_ && spec_.type != DType::kString;
   const bool notes_points = point_may_group_ && !parser.is_settled();
   for (FeedColumn& column : columns_) {
-    if (notes_points) NotePoint(record.cells[column.position], column);
     const std::string_view cell = record.cells[column.position];
+    if (notes_points) NotePoint(cell, column);
     if (plain_numbers && parser.ParsePlain(cell, spec_.type, NextElement()) &&
         (!spec_.HoldsIdAt(count_) || parser.CheckId(cell, spec_.type, NextElement()).empty())) {
       ++count_;

@@ -140,20 +140,26 @@ absl::Status Specialize(const Ranks& ranks, std::string_view name,
   return absl::OkStatus();
 }
 
+absl::StatusOr<Ranks> RanksIn(TextFile& file, const Signature& signature,
+                              const Bindings& bindings) {
+  Ranks ranks;
+  for (const TensorSpec& spec : signature.inputs) {
+    if (!spec.any_rank) continue;
+    LARDER_ASSIGN_OR_RETURN(ranks[spec.name], file.RankOf(spec, bindings));
+  }
+  for (const TensorSpec& spec : signature.optional_inputs) {
+    if (!file.Feeds(spec, bindings)) continue;
+    LARDER_ASSIGN_OR_RETURN(ranks[spec.name], spec.any_rank ? file.RankOf(spec, bindings)
+                                                            : static_cast<int>(spec.axes.size()));
+  }
+  return ranks;
+}
+
 absl::StatusOr<ScoringInput> OpenText(const std::string& path, std::shared_ptr<const Model> model,
                                       SourceOptions options) {
   LARDER_ASSIGN_OR_RETURN(TextFile file,
                           OpenTextFile(path, WithRowsFirst(model->signature()), options));
-  Ranks ranks;
-  for (const auto* inputs : {&model->signature().inputs, &model->signature().optional_inputs}) {
-    for (const TensorSpec& input : *inputs) {
-      const bool is_optional = inputs == &model->signature().optional_inputs;
-      if (is_optional ? !file.Feeds(input, options.bindings) : !input.any_rank) continue;
-      LARDER_ASSIGN_OR_RETURN(ranks[input.name], input.any_rank
-                                                     ? file.RankOf(input, options.bindings)
-                                                     : static_cast<int>(input.axes.size()));
-    }
-  }
+  LARDER_ASSIGN_OR_RETURN(const Ranks ranks, RanksIn(file, model->signature(), options.bindings));
   LARDER_RETURN_IF_ERROR(Specialize(ranks, file.reader->name(), model));
 
   const Signature signature = WithRowsFirst(model->signature());

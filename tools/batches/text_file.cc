@@ -14,6 +14,14 @@
 #include "tools/formats/text.h"
 
 namespace larder {
+namespace {
+
+HeaderIndex HeaderOf(const RecordReader& reader) {
+  const std::vector<std::string_view> cells(reader.header().begin(), reader.header().end());
+  return HeaderIndex(cells);
+}
+
+}  // namespace
 
 std::vector<std::string> ColumnNames(const TensorSpec& spec, const Bindings& bindings,
                                      const HeaderIndex& header) {
@@ -38,15 +46,13 @@ std::vector<std::string> WantedColumns(absl::Span<const TensorSpec> inputs,
 }
 
 bool TextFile::Feeds(const TensorSpec& input, const Bindings& bindings) const {
-  const std::vector<std::string_view> cells(reader->header().begin(), reader->header().end());
-  const HeaderIndex header(cells);
+  const HeaderIndex header = HeaderOf(*reader);
   return bindings.contains(input.name) ||
          header.Contains(ColumnNames(input, bindings, header).front());
 }
 
 absl::StatusOr<int> TextFile::RankOf(const TensorSpec& input, const Bindings& bindings) {
-  const std::vector<std::string_view> cells(reader->header().begin(), reader->header().end());
-  const HeaderIndex header(cells);
+  const HeaderIndex header = HeaderOf(*reader);
   const TensorSpec matrix{.name = input.name, .axes = std::vector<AxisSpec>(2)};
   const std::vector<std::string> names = ColumnNames(matrix, bindings, header);
   if (names.size() > 1) return 2;

@@ -128,22 +128,7 @@ TEST_F(BatchingTest, ALoneRowOfAFileIsScoredAsItWouldBeAmongOthers) {
 }
 
 TEST_F(BatchingTest, BagsArePaddedWithTheirRows) {
-  Write(R"(
-      m (int64[K] ids, int64[3] offsets) => (float[3, 1] y) <int64[1] zero = {0}, int64[1] one = {1}> {
-        count = Shape(ids)
-        bounds = Concat<axis = 0>(offsets, count)
-        bags = Size(offsets)
-        y = Loop<body = b (int64 bag, bool go) => (bool on, float[1] sum) {
-          on = Identity(go)
-          here = Add(bag, zero)
-          next = Add(bag, one)
-          start = Gather(bounds, here)
-          end = Gather(bounds, next)
-          part = Slice(ids, start, end)
-          rows = Gather(table, part)
-          sum = ReduceSum<keepdims = 0>(rows, zero)
-        }>(bags, "")
-      })");
+  Write(absl::StrCat("m (int64[K] ids, int64[3] offsets) => (float[3, 1] y)", kSumOfEachBag));
   EXPECT_THAT(ScoresOfText("ids\n0\n1\n2\n2 1\n"), ElementsAre(1, 20, 300, 320));
 }
 

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "base/testing/status_matchers.h"
 #include "flow/graph/testing/model_file.h"
 #include "tools/run/run_fixture.h"
@@ -31,22 +32,8 @@ TEST_F(OrdinaryModel, WithAFixedBatchSizeScoresAnyNumberOfRows) {
 }
 
 TEST_F(OrdinaryModel, WithOneNameForEveryFirstAxisHasBagsOfAnyLength) {
-  Write(R"(
-      m (int64[batch] ids, int64[batch] offsets) => (float[batch, 1] y) <int64[1] zero = {0}, int64[1] one = {1}> {
-        count = Shape(ids)
-        bounds = Concat<axis = 0>(offsets, count)
-        bags = Size(offsets)
-        y = Loop<body = b (int64 bag, bool go) => (bool on, float[1] sum) {
-          on = Identity(go)
-          here = Add(bag, zero)
-          next = Add(bag, one)
-          start = Gather(bounds, here)
-          end = Gather(bounds, next)
-          part = Slice(ids, start, end)
-          rows = Gather(table, part)
-          sum = ReduceSum<keepdims = 0>(rows, zero)
-        }>(bags, "")
-      })");
+  Write(absl::StrCat("m (int64[batch] ids, int64[batch] offsets) => (float[batch, 1] y)",
+                     kSumOfEachBag));
   EXPECT_EQ(Score("ids\n0 1 2\n2 2\n"), "y\n321\n600\n");
 }
 

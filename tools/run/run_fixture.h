@@ -15,6 +15,25 @@
 
 namespace larder {
 
+// The text of a graph after its ports. It gives `y`, the sum of the rows of `table` in each of the
+// bags that `ids` and `offsets` describe.
+inline constexpr char kSumOfEachBag[] = R"(
+      <int64[1] zero = {0}, int64[1] one = {1}> {
+        count = Shape(ids)
+        bounds = Concat<axis = 0>(offsets, count)
+        bags = Size(offsets)
+        y = Loop<body = b (int64 bag, bool go) => (bool on, float[1] sum) {
+          on = Identity(go)
+          here = Add(bag, zero)
+          next = Add(bag, one)
+          start = Gather(bounds, here)
+          end = Gather(bounds, next)
+          part = Slice(ids, start, end)
+          rows = Gather(table, part)
+          sum = ReduceSum<keepdims = 0>(rows, zero)
+        }>(bags, "")
+      })";
+
 // Relative paths are inside `folder_`. The compile cache is elsewhere, and starts empty.
 class RunFixture : public ::testing::Test {
  protected:

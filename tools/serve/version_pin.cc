@@ -1,8 +1,7 @@
 #include "tools/serve/version_pin.h"
 
-#include <utility>
-
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "tools/formats/json_record.h"
 #include "tools/serve/protocol/json.h"
 
@@ -36,11 +35,11 @@ absl::StatusOr<VersionPin> ParseVersionPin(std::string_view text, const VersionS
 std::string FormatVersionPin(const VersionPin& pin) {
   std::string text = R"({"format": 2, )";
   if (!pin.version.empty()) absl::StrAppend(&text, R"("version": )", JsonString(pin.version), ", ");
-  text += R"("rolled_back": [)";
-  std::string_view separator;
-  for (const std::string& version : pin.rolled_back)
-    absl::StrAppend(&text, std::exchange(separator, ", "), JsonString(version));
-  return text + "]}\n";
+  const auto quote = [](std::string* out, const std::string& version) {
+    *out += JsonString(version);
+  };
+  return absl::StrCat(text, R"("rolled_back": [)", absl::StrJoin(pin.rolled_back, ", ", quote),
+                      "]}\n");
 }
 
 }  // namespace larder::serve

@@ -80,14 +80,14 @@ RowAxesReadings FindFixedRowAxes(const Graph& graph, absl::Span<const NodeId> in
   const auto match = [&](const Dim& rows, Match how) {
     return AxesOfLength(graph, inputs, rows, how);
   };
-  if (result.empty() || match(result[0], Match::kEarliestAxis) == RowAxes(inputs.size())) {
-    const RowAxes axes =
-        first_axes.empty() ? RowAxes(inputs.size()) : match(first_axes[0], Match::kFirstAxisOnly);
+  const RowAxes nowhere(inputs.size());
+  const RowAxes earliest = result.empty() ? nowhere : match(result[0], Match::kEarliestAxis);
+  if (earliest == nowhere) {
+    const RowAxes axes = first_axes.empty() ? nowhere : match(first_axes[0], Match::kFirstAxisOnly);
     return {{axes}, axes};
   }
   const RowAxes first = match(result[0], Match::kFirstAxisOnly);
-  const RowAxes earliest = match(result[0], Match::kEarliestAxis);
-  if (first == RowAxes(inputs.size())) return {{earliest}, earliest};
+  if (first == nowhere) return {{earliest}, earliest};
   // Of a single row anything can be proved, and an axis of length 1 is no sign of rows.
   if (result[0] == 1) return {{first}, first};
   return {{earliest, first, match(result[0], Match::kEarliestLaterAxis)}, first};

@@ -230,9 +230,10 @@ absl::StatusOr<std::string> FindUseOfRowCount(const graph::OnnxModel& model,
   const int64_t rows = model.weights.at(table).shape[0];
   if (stored_rows == rows) return "";
   const Producers producers(model);
+  const std::vector<ValueId> looked_up = producers.IdsOf(table);
   // Each value has what is added to it on its way to the lookup, if nothing else changes it.
   std::vector<std::pair<ValueId, std::optional<int64_t>>> pending;
-  for (const ValueId ids : producers.IdsOf(table)) pending.emplace_back(ids, 0);
+  for (const ValueId ids : looked_up) pending.emplace_back(ids, 0);
   std::set<std::pair<const OnnxNode*, bool>> seen;
   while (!pending.empty()) {
     const auto [value, shift] = pending.back();
@@ -251,7 +252,7 @@ absl::StatusOr<std::string> FindUseOfRowCount(const graph::OnnxModel& model,
   }
   // A padding_idx of -1 is exported as the last row's number. Ids 0 and 1 pad tables of any size.
   if (rows <= 2) return "";
-  return FindTestFor(rows - 1, producers.IdsOf(table), producers);
+  return FindTestFor(rows - 1, looked_up, producers);
 }
 
 absl::StatusOr<std::string> FindTransposedCopy(const graph::OnnxModel& model,

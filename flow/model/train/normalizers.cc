@@ -140,9 +140,7 @@ class NormalizerFinder {
               .divisors = all.divisors,
               .may_be_variational = true};
     if (are_named && !all.may_be_variational && IsOneOf(node, {"Where", "Sub", "Div", "Pow"})) {
-      normalizing_.insert(all.weights.begin(), all.weights.end());
-      result.is_centered = node.op == "Sub";
-      return result;
+      return Normalize(node, all);
     }
     // A value that fills in missing ones, or a threshold, may be either kind of weight.
     if (IsOneOf(node, {"Where", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "Equal"}))
@@ -156,9 +154,7 @@ class NormalizerFinder {
     if (!std::ranges::all_of(all.weights, fits)) return Learn(all.weights);
     if (IsOneOf(node, {"Clip", "Max", "Min"}) ||
         (IsOneOf(node, {"Sub", "Div"}) && SecondOperand(node).kind == Kind::kWeights)) {
-      normalizing_.insert(all.weights.begin(), all.weights.end());
-      result.is_centered = node.op == "Sub";
-      return result;
+      return Normalize(node, all);
     }
     if (!IsOneOf(node, {"Mul", "Add"})) return Learn(all.weights);
     const bool scales_centered = node.op == "Mul" && all.is_centered;
@@ -176,6 +172,11 @@ class NormalizerFinder {
       if (!normalizes && !scales_centered) result.kind = Kind::kLearned;
     }
     return result;
+  }
+
+  Origin Normalize(const OnnxNode& node, const Origin& all) {
+    normalizing_.insert(all.weights.begin(), all.weights.end());
+    return {.kind = Kind::kRaw, .is_centered = node.op == "Sub", .has_new_axis = all.has_new_axis};
   }
 
   Origin Learn(const Names& weights) {
