@@ -1,4 +1,4 @@
-load("//tools/bundle:bundle.bzl", "bundle")
+load("//tools/dev/bundle:bundle.bzl", "bundle")
 
 exports_files([
     ".clang-tidy",

@@ -40,7 +40,7 @@ conda_repository(
 # Installed only when clang-tidy runs.
 conda_repository(
     name = "larder_lint",
-    build_file = "//tools/lint:lint.BUILD",
+    build_file = "//tools/dev/lint:lint.BUILD",
     paths = [
         "bin/clang-22",
         "bin/clang-tidy",

@@ -1,8 +1,10 @@
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 
-package(default_visibility = ["//:__subpackages__"])
+package(
+    default_visibility = ["//:__subpackages__"],
+)
 
-cc_library(
+larder_library(
     name = "status",
     srcs = ["status.cc"],
     hdrs = ["status.h"],
@@ -17,31 +19,30 @@ cc_library(
     ],
 )
 
-cc_test(
-    name = "status_test",
-    size = "small",
-    srcs = ["status_test.cc"],
-    deps = [
-        ":status",
-        "//base/testing:status_matchers",
-        "@abseil-cpp//absl/strings:cord",
-        "@googletest//:gtest_main",
-    ],
+larder_library(
+    name = "thread_pool",
+    srcs = ["thread_pool.cc"],
+    hdrs = ["thread_pool.h"],
+    linkopts = ["-pthread"],
+    visibility = ["//visibility:public"],
+    deps = ["@abseil-cpp//absl/functional:function_ref"],
 )
 
-cc_library(
+larder_library(
     name = "file",
     srcs = [
         "atomic_file.cc",
         "file.cc",
         "file_faults.cc",
         "path.cc",
+        "work_folder.cc",
     ],
     hdrs = [
         "atomic_file.h",
         "file.h",
         "file_faults.h",
         "path.h",
+        "work_folder.h",
     ],
     deps = [
         ":status",
@@ -51,55 +52,16 @@ cc_library(
     ],
 )
 
-cc_test(
-    name = "file_test",
-    size = "small",
-    srcs = ["file_test.cc"],
-    tags = ["asan"],
-    deps = [
-        ":file",
-        "//base/testing:status_matchers",
-        "//base/testing:temp_folder",
-        "@googletest//:gtest_main",
+larder_library(
+    name = "digest",
+    srcs = [
+        "sha1.cc",
+        "sha256.cc",
     ],
-)
-
-cc_library(
-    name = "thread_pool",
-    srcs = ["thread_pool.cc"],
-    hdrs = ["thread_pool.h"],
-    linkopts = ["-pthread"],
-    visibility = ["//visibility:public"],
-    deps = [
-        "@abseil-cpp//absl/functional:function_ref",
+    hdrs = [
+        "sha1.h",
+        "sha256.h",
     ],
-)
-
-cc_test(
-    name = "thread_pool_test",
-    size = "small",
-    srcs = ["thread_pool_test.cc"],
-    tags = ["tsan"],
-    deps = [
-        ":thread_pool",
-        "@googletest//:gtest_main",
-    ],
-)
-
-cc_library(
-    name = "floats",
-    hdrs = ["floats.h"],
-)
-
-cc_library(
-    name = "rounding",
-    hdrs = ["rounding.h"],
-)
-
-cc_library(
-    name = "sha1",
-    srcs = ["sha1.cc"],
-    hdrs = ["sha1.h"],
     deps = [
         ":file",
         ":status",
@@ -109,32 +71,23 @@ cc_library(
     ],
 )
 
-cc_library(
-    name = "sha256",
-    srcs = ["sha256.cc"],
-    hdrs = ["sha256.h"],
+larder_library(
+    name = "numbers",
+    srcs = ["sizes.cc"],
+    hdrs = [
+        "floats.h",
+        "hash.h",
+        "rounding.h",
+        "sizes.h",
+    ],
     deps = [
-        ":file",
-        ":status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
-        "@openssl//:crypto",
+        "@abseil-cpp//absl/strings:str_format",
     ],
 )
 
-cc_test(
-    name = "sha256_test",
-    size = "small",
-    srcs = ["sha256_test.cc"],
-    deps = [
-        ":sha256",
-        "//base/testing:status_matchers",
-        "//base/testing:temp_folder",
-        "@googletest//:gtest_main",
-    ],
-)
-
-cc_library(
+larder_library(
     name = "shared_library",
     srcs = ["shared_library.cc"],
     hdrs = ["shared_library.h"],
@@ -146,67 +99,105 @@ cc_library(
     ],
 )
 
-cc_test(
-    name = "shared_library_test",
-    size = "small",
-    srcs = ["shared_library_test.cc"],
-    deps = [
-        ":shared_library",
-        "//base/testing:status_matchers",
-        "@googletest//:gtest_main",
-    ],
-)
-
-cc_library(
-    name = "sizes",
-    srcs = ["sizes.cc"],
-    hdrs = ["sizes.h"],
-    deps = [
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/strings",
-        "@abseil-cpp//absl/strings:str_format",
-    ],
-)
-
-cc_test(
-    name = "sizes_test",
-    size = "small",
-    srcs = ["sizes_test.cc"],
-    deps = [
-        ":sizes",
-        "//base/testing:status_matchers",
-        "@googletest//:gtest_main",
-    ],
-)
-
-cc_library(
+larder_library(
     name = "system",
     srcs = ["system.cc"],
-    hdrs = ["system.h"],
+    hdrs = [
+        "system.h",
+        "version.h",
+    ],
     deps = [
         ":file",
         "@abseil-cpp//absl/strings",
     ],
 )
 
-cc_test(
-    name = "system_test",
-    size = "small",
-    srcs = ["system_test.cc"],
-    deps = [
-        ":system",
-        "//base/testing:temp_folder",
-        "@googletest//:gtest_main",
-    ],
-)
-
-cc_library(
+larder_library(
     name = "trace",
     srcs = ["trace.cc"],
     hdrs = ["trace.h"],
 )
 
-cc_test(
+larder_test(
+    name = "status_test",
+    size = "small",
+    srcs = ["status_test.cc"],
+    deps = [
+        ":status",
+        "//base/testing",
+        "@abseil-cpp//absl/strings:cord",
+        "@googletest//:gtest_main",
+    ],
+)
+
+larder_test(
+    name = "file_test",
+    size = "small",
+    srcs = ["file_test.cc"],
+    tags = ["asan"],
+    deps = [
+        ":file",
+        "//base/testing",
+        "@googletest//:gtest_main",
+    ],
+)
+
+larder_test(
+    name = "thread_pool_test",
+    size = "small",
+    srcs = ["thread_pool_test.cc"],
+    tags = ["tsan"],
+    deps = [
+        ":thread_pool",
+        "@googletest//:gtest_main",
+    ],
+)
+
+larder_test(
+    name = "sha256_test",
+    size = "small",
+    srcs = ["sha256_test.cc"],
+    deps = [
+        ":digest",
+        "//base/testing",
+        "@googletest//:gtest_main",
+    ],
+)
+
+larder_test(
+    name = "shared_library_test",
+    size = "small",
+    srcs = ["shared_library_test.cc"],
+    deps = [
+        ":shared_library",
+        "//base/testing",
+        "@googletest//:gtest_main",
+    ],
+)
+
+larder_test(
+    name = "sizes_test",
+    size = "small",
+    srcs = ["sizes_test.cc"],
+    deps = [
+        ":numbers",
+        "//base/testing",
+        "@googletest//:gtest_main",
+    ],
+)
+
+larder_test(
+    name = "system_test",
+    size = "small",
+    srcs = ["system_test.cc"],
+    deps = [
+        ":system",
+        "//base/testing",
+        "@googletest//:gtest_main",
+    ],
+)
+
+larder_test(
     name = "trace_test",
     size = "small",
     srcs = ["trace_test.cc"],

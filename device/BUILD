@@ -1,8 +1,6 @@
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 
-package(default_visibility = ["//:__subpackages__"])
-
-cc_library(
+larder_library(
     name = "tensor",
     srcs = [
         "dtype.cc",
@@ -24,7 +22,7 @@ cc_library(
     ],
 )
 
-cc_library(
+larder_library(
     name = "context",
     hdrs = ["context.h"],
     visibility = ["//visibility:public"],
@@ -34,56 +32,14 @@ cc_library(
     ],
 )
 
-cc_library(
-    name = "row_kernels",
-    hdrs = ["row_kernels.h"],
-    deps = [
-        ":context",
-        ":tensor",
-        "@abseil-cpp//absl/types:span",
-    ],
-)
-
-cc_library(
-    name = "kernel_spec",
-    srcs = [
-        "kernel_check.cc",
-        "kernel_spec.cc",
-    ],
-    hdrs = [
-        "kernel_check.h",
-        "kernel_spec.h",
-    ],
-    deps = [
-        ":tensor",
-        "//base:status",
-        "@abseil-cpp//absl/status",
-        "@abseil-cpp//absl/strings",
-        "@abseil-cpp//absl/types:span",
-    ],
-)
-
-cc_library(
-    name = "compute_kernels",
-    hdrs = ["compute_kernels.h"],
-    deps = [
-        ":context",
-        ":kernel_spec",
-        ":tensor",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/types:span",
-    ],
-)
-
-cc_library(
+larder_library(
     name = "device",
     srcs = ["device.cc"],
     hdrs = ["device.h"],
     visibility = ["//visibility:public"],
     deps = [
-        ":compute_kernels",
         ":context",
-        ":row_kernels",
+        ":kernels",
         "//base:status",
         "//base:thread_pool",
         "@abseil-cpp//absl/status",
@@ -93,42 +49,7 @@ cc_library(
     ],
 )
 
-cc_test(
-    name = "tensor_test",
-    size = "small",
-    srcs = ["tensor_test.cc"],
-    tags = ["asan"],
-    deps = [
-        ":tensor",
-        "//base/testing:status_matchers",
-        "@googletest//:gtest_main",
-    ],
-)
-
-cc_test(
-    name = "kernel_check_test",
-    size = "small",
-    srcs = ["kernel_check_test.cc"],
-    deps = [
-        ":kernel_spec",
-        "//base/testing:status_matchers",
-        "@googletest//:gtest_main",
-    ],
-)
-
-cc_test(
-    name = "device_test",
-    size = "small",
-    srcs = ["device_test.cc"],
-    deps = [
-        ":device",
-        "//base/testing:status_matchers",
-        "@abseil-cpp//absl/strings",
-        "@googletest//:gtest_main",
-    ],
-)
-
-cc_library(
+larder_library(
     name = "update_row",
     srcs = ["update_row.cc"],
     hdrs = ["update_row.h"],
@@ -139,5 +60,64 @@ cc_library(
         "-ftree-vectorize",
     ],
     visibility = ["//:__subpackages__"],
-    deps = [":row_kernels"],
+    deps = [":kernels"],
+)
+
+larder_library(
+    name = "kernels",
+    srcs = [
+        "kernel_check.cc",
+        "kernel_spec.cc",
+    ],
+    hdrs = [
+        "compute_kernels.h",
+        "kernel_check.h",
+        "kernel_spec.h",
+        "row_kernels.h",
+    ],
+    visibility = ["//:__subpackages__"],
+    deps = [
+        ":context",
+        ":tensor",
+        "//base:status",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+larder_test(
+    name = "tensor_test",
+    size = "small",
+    srcs = ["tensor_test.cc"],
+    tags = ["asan"],
+    deps = [
+        ":tensor",
+        "//base/testing",
+        "@googletest//:gtest_main",
+    ],
+)
+
+larder_test(
+    name = "kernel_check_test",
+    size = "small",
+    srcs = ["kernel_check_test.cc"],
+    deps = [
+        ":kernels",
+        "//base/testing",
+        "@googletest//:gtest_main",
+    ],
+)
+
+larder_test(
+    name = "device_test",
+    size = "small",
+    srcs = ["device_test.cc"],
+    deps = [
+        ":device",
+        "//base/testing",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
 )

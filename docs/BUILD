@@ -1,7 +1,7 @@
-exports_files(glob(["*.md"]))
+exports_files(glob(["**/*.md"]))
 
 filegroup(
     name = "pages",
-    srcs = glob(["*.md"]),
-    visibility = ["//tools/doc_commands:__pkg__"],
+    srcs = glob(["**/*.md"]),
+    visibility = ["//tools/dev/doc_commands:__pkg__"],
 )

@@ -1,40 +1,19 @@
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 
-cc_library(
-    name = "links",
-    srcs = ["links.cc"],
-    hdrs = ["links.h"],
+larder_library(
+    name = "signature",
+    srcs = [
+        "signature.cc",
+        "tensors.cc",
+    ],
+    hdrs = [
+        "signature.h",
+        "tensors.h",
+    ],
     visibility = [
         "//flow:__subpackages__",
         "//tools:__subpackages__",
     ],
-    deps = [
-        "//base:file",
-        "@abseil-cpp//absl/status",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/strings",
-    ],
-)
-
-cc_test(
-    name = "links_test",
-    size = "small",
-    srcs = ["links_test.cc"],
-    deps = [
-        ":links",
-        "//base:file",
-        "//base/testing:status_matchers",
-        "//base/testing:temp_folder",
-        "//flow/testing:link",
-        "@googletest//:gtest_main",
-    ],
-)
-
-cc_library(
-    name = "signature",
-    srcs = ["signature.cc"],
-    hdrs = ["signature.h"],
-    visibility = ["//:__subpackages__"],
     deps = [
         "//device:tensor",
         "@abseil-cpp//absl/status",
@@ -44,14 +23,24 @@ cc_library(
     ],
 )
 
-cc_library(
+larder_library(
+    name = "links",
+    srcs = ["links.cc"],
+    hdrs = ["links.h"],
+    visibility = ["//flow:__subpackages__"],
+    deps = [
+        "//base:file",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+larder_library(
     name = "text_format",
     srcs = ["text_format.cc"],
     hdrs = ["text_format.h"],
-    visibility = [
-        "//flow:__subpackages__",
-        "//tools:__subpackages__",
-    ],
+    visibility = ["//flow:__subpackages__"],
     deps = [
         "//base:file",
         "//base:status",
@@ -59,5 +48,18 @@ cc_library(
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@protobuf",
+    ],
+)
+
+larder_test(
+    name = "links_test",
+    size = "small",
+    srcs = ["links_test.cc"],
+    deps = [
+        ":links",
+        "//base:file",
+        "//base/testing",
+        "//flow/testing:link",
+        "@googletest//:gtest_main",
     ],
 )

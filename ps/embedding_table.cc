@@ -8,8 +8,8 @@
 #include "base/status.h"
 #include "ps/host_pooler.h"
 #include "ps/internal/row_values.h"
-#include "ps/internal/table_set.h"
-#include "ps/internal/table_state.h"
+#include "ps/internal/tables/table_set.h"
+#include "ps/internal/tables/table_state.h"
 
 namespace larder::ps {
 namespace {

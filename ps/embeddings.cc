@@ -6,8 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "ps/internal/table_set.h"
-#include "ps/internal/table_state.h"
+#include "ps/internal/tables/table_set.h"
+#include "ps/internal/tables/table_state.h"
 
 namespace larder::ps {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/status.h"
 #include "device/cpu/context.h"
-#include "device/cpu/row_kernels.h"
+#include "device/cpu/rows/row_kernels.h"
 #include "ps/internal/memory.h"
 
 namespace larder::ps {

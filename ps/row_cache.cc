@@ -6,10 +6,10 @@
 #include "absl/log/check.h"
 #include "base/status.h"
 #include "base/system.h"
-#include "ps/internal/cache_state.h"
-#include "ps/internal/lease_state.h"
-#include "ps/internal/table_set.h"
-#include "ps/internal/table_state.h"
+#include "ps/internal/tables/cache_state.h"
+#include "ps/internal/tables/lease_state.h"
+#include "ps/internal/tables/table_set.h"
+#include "ps/internal/tables/table_state.h"
 
 namespace larder::ps {
 namespace {

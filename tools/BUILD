@@ -1,6 +1,8 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("//base/build_defs:cc.bzl", "larder_binary")
 
-package(default_visibility = ["//:__subpackages__"])
+package(
+    default_visibility = ["//:__subpackages__"],
+)
 
 alias(
     name = "device_check",
@@ -8,17 +10,17 @@ alias(
     actual = "//tools/device_check:archive",
 )
 
-cc_binary(
+larder_binary(
     name = "larder-run",
     srcs = ["larder_run.cc"],
     visibility = ["//visibility:public"],
     deps = [
         "//base:status",
-        "//tools/batches:open",
-        "//tools/batches:text_source",
-        "//tools/cli:command",
-        "//tools/formats:text",
-        "//tools/run",
+        "//flow/io/batches",
+        "//flow/io/formats:text",
+        "//flow/model/score:scoring_job",
+        "//tools/cli",
+        "//tools/flags",
         "@abseil-cpp//absl/flags:flag",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/strings",
@@ -26,22 +28,36 @@ cc_binary(
     ],
 )
 
-cc_binary(
+larder_binary(
     name = "larder-serve",
+    srcs = ["larder_serve.cc"],
     visibility = ["//visibility:public"],
-    deps = ["//tools/serve:main"],
+    deps = [
+        "//base:numbers",
+        "//base:status",
+        "//flow/io/formats:text",
+        "//flow/model/service",
+        "//flow/serve:server",
+        "//flow/serve/http",
+        "//tools/cli",
+        "//tools/flags",
+        "@abseil-cpp//absl/flags:flag",
+        "@abseil-cpp//absl/log",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
 )
 
-cc_binary(
+larder_binary(
     name = "larder-ctl",
     srcs = ["larder_ctl.cc"],
     visibility = ["//visibility:public"],
     deps = [
-        "//tools/cli:command",
-        "//tools/ctl:cache_commands",
-        "//tools/ctl:model_command",
-        "//tools/ctl:store_commands",
-        "//tools/formats:text",
+        "//flow/io/formats:text",
+        "//tools/cli",
+        "//tools/ctl:commands",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/strings:str_format",
@@ -49,30 +65,40 @@ cc_binary(
     ],
 )
 
-cc_binary(
+larder_binary(
     name = "larder-train",
+    srcs = ["larder_train.cc"],
     visibility = ["//visibility:public"],
-    deps = ["//tools/train:main"],  # keep
+    deps = [
+        "//base:numbers",
+        "//base:status",
+        "//flow/io/formats:text",
+        "//flow/model/train/job:training_job",
+        "//tools/cli",
+        "//tools/flags",
+        "@abseil-cpp//absl/flags:flag",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:str_format",
+    ],
 )
 
-cc_binary(
+larder_binary(
     name = "larder-bench",
     srcs = ["larder_bench.cc"],
     visibility = ["//visibility:public"],
     deps = [
         "//base:status",
         "//base:system",
-        "//device/cpu:instruction_set",
-        "//tools/bench:measure",
+        "//device/cpu/compute",
+        "//flow/io/formats:text",
+        "//flow/reference:onnx_runtime",
         "//tools/bench:suites",
         "//tools/bench/files",
+        "//tools/bench/harness",
         "//tools/bench/serve",
         "//tools/bench/store",
-        "//tools/bench/train:training_suite",
-        "//tools/cli:command",
-        "//tools/cli:output",
-        "//tools/formats:text",
-        "//tools/reference:onnx_runtime",
+        "//tools/bench/train",
+        "//tools/cli",
         "@abseil-cpp//absl/flags:flag",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",

@@ -15,17 +15,17 @@
 #include "absl/types/span.h"
 #include "base/status.h"
 #include "base/system.h"
-#include "device/cpu/instruction_set.h"
+#include "device/cpu/compute/instruction_set.h"
+#include "flow/io/formats/text.h"
+#include "flow/io/formats/text_table.h"
+#include "flow/reference/onnx_runtime.h"
 #include "tools/bench/files/files_suite.h"
-#include "tools/bench/measure.h"
+#include "tools/bench/harness/measure.h"
 #include "tools/bench/serve/serve_suite.h"
 #include "tools/bench/store/store_suite.h"
 #include "tools/bench/suites.h"
 #include "tools/bench/train/training_suite.h"
 #include "tools/cli/command.h"
-#include "tools/cli/text_table.h"
-#include "tools/formats/text.h"
-#include "tools/reference/onnx_runtime.h"
 
 ABSL_FLAG(int, threads, 0,
           "Threads for each contestant; 0 means the cores that the process may use.");

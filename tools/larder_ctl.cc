@@ -10,6 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/types/span.h"
+#include "flow/io/formats/text.h"
 #include "tools/cli/command.h"
 #include "tools/ctl/cache_commands.h"
 #include "tools/ctl/devices_command.h"
@@ -18,7 +19,6 @@
 #include "tools/ctl/store_export.h"
 #include "tools/ctl/store_publish.h"
 #include "tools/ctl/table_flags.h"
-#include "tools/formats/text.h"
 
 namespace larder {
 namespace {

@@ -8,11 +8,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
 #include "base/status.h"
-#include "tools/batches/column_binding.h"
-#include "tools/batches/open.h"
+#include "flow/io/batches/open.h"
+#include "flow/io/batches/text/column_binding.h"
+#include "flow/io/formats/text.h"
+#include "flow/model/score/scoring_job.h"
 #include "tools/cli/command.h"
-#include "tools/formats/text.h"
-#include "tools/run/run.h"
+#include "tools/flags/flags.h"
+#include "tools/flags/terminal_observer.h"
 
 ABSL_FLAG(
     std::string, input, "",
@@ -74,7 +76,10 @@ absl::Status Main(absl::Span<const std::string> arguments) {
   job.model = arguments[0];
   LARDER_ASSIGN_OR_RETURN(job.reading.columns, ParseColumns(absl::GetFlag(FLAGS_columns)));
   LARDER_ASSIGN_OR_RETURN(job.reading.bindings, ParseBindings(absl::GetFlag(FLAGS_bind)));
-  return RunScoringJob(job);
+  job.load = LoadOptionsFromFlags();
+  LARDER_ASSIGN_OR_RETURN(job.runtime, RuntimeOptionsFromFlags());
+  TerminalObserver terminal;
+  return RunScoringJob(job, terminal);
 }
 
 }  // namespace

@@ -24,6 +24,6 @@ def cc_fuzz_test(name, srcs, deps = [], seeds = [], data = [], tags = [], size =
         args = ["$(rootpaths {})".format(seed) for seed in seeds],
         data = data + seeds,
         tags = tags + ["asan"],
-        deps = deps + [Label("//base/testing:fuzz_main")],
+        deps = deps + [Label("//base/testing:fuzz")],
         **kwargs
     )

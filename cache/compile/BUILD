@@ -1,64 +1,8 @@
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 load("//base/testing:doc_example.bzl", "cc_doc_example")
 load("//base/testing:fuzz.bzl", "cc_fuzz_test")
 
-package(default_visibility = ["//visibility:private"])
-
-cc_library(
-    name = "key",
-    srcs = ["key.cc"],
-    hdrs = ["key.h"],
-    visibility = ["//:__subpackages__"],
-    deps = [
-        "//base:sha256",
-        "//base:status",
-        "@abseil-cpp//absl/status",
-    ],
-)
-
-cc_library(
-    name = "sections",
-    hdrs = ["sections.h"],
-    visibility = ["//:__subpackages__"],
-)
-
-cc_library(
-    name = "entry",
-    srcs = ["entry.cc"],
-    hdrs = ["entry.h"],
-    deps = [
-        ":key",
-        ":sections",
-        "//base:sha256",
-        "@abseil-cpp//absl/status",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/strings",
-    ],
-)
-
-cc_library(
-    name = "folder",
-    srcs = [
-        "folder.cc",
-        "key_lock.cc",
-    ],
-    hdrs = [
-        "folder.h",
-        "key_lock.h",
-    ],
-    deps = [
-        ":entry",
-        "//base:file",
-        "//base:sha256",
-        "//base:status",
-        "@abseil-cpp//absl/cleanup",
-        "@abseil-cpp//absl/status",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/strings",
-    ],
-)
-
-cc_library(
+larder_library(
     name = "compile_cache",
     srcs = [
         "compile_cache.cc",
@@ -68,10 +12,7 @@ cc_library(
     hdrs = ["compile_cache.h"],
     visibility = ["//visibility:public"],
     deps = [
-        ":entry",
-        ":folder",
-        ":key",
-        ":sections",
+        ":entries",
         "//base:status",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
@@ -80,21 +21,50 @@ cc_library(
     ],
 )
 
-cc_library(
+larder_library(
     name = "maintenance",
     srcs = ["maintenance.cc"],
     hdrs = ["maintenance.h"],
     visibility = ["//visibility:public"],
     deps = [
-        ":entry",
-        ":folder",
+        ":entries",
         "//base:status",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
     ],
 )
 
-cc_test(
+larder_library(
+    name = "entries",
+    srcs = [
+        "entry.cc",
+        "folder.cc",
+        "key.cc",
+        "key_lock.cc",
+    ],
+    hdrs = [
+        "entry.h",
+        "folder.h",
+        "key.h",
+        "key_lock.h",
+        "sections.h",
+    ],
+    visibility = [
+        "//device/cuda:__pkg__",
+        "//flow/model/compile:__pkg__",
+    ],
+    deps = [
+        "//base:digest",
+        "//base:file",
+        "//base:status",
+        "@abseil-cpp//absl/cleanup",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+larder_test(
     name = "compile_cache_test",
     size = "medium",
     srcs = [
@@ -106,14 +76,10 @@ cc_test(
     tags = ["asan"],
     deps = [
         ":compile_cache",
-        ":folder",
-        ":key",
+        ":entries",
         ":maintenance",
         "//base:file",
-        "//base/testing:child_process",
-        "//base/testing:status_matchers",
-        "//base/testing:temp_folder",
-        "@abseil-cpp//absl/log:check",
+        "//base/testing",
         "@googletest//:gtest_main",
     ],
 )
@@ -122,9 +88,8 @@ cc_fuzz_test(
     name = "entry_fuzz",
     srcs = ["entry_fuzz.cc"],
     deps = [
-        ":entry",
-        "//base:sha256",
-        "//base/testing:fuzz",
+        ":entries",
+        "//base:digest",
         "@abseil-cpp//absl/log:check",
     ],
 )
@@ -132,8 +97,6 @@ cc_fuzz_test(
 cc_doc_example(
     name = "example",
     srcs = ["example.cc"],
-    page = "//docs:compile_cache.md",
-    deps = [
-        ":compile_cache",
-    ],
+    page = "//docs:reference/compile_cache.md",
+    deps = [":compile_cache"],
 )

@@ -1,4 +1,5 @@
-// Compiled artifacts on disk, shared between runs and processes. See docs/compile_cache.md.
+// Compiled artifacts on disk, shared between runs and processes. See
+// docs/reference/compile_cache.md.
 
 #ifndef LARDER_CACHE_COMPILE_COMPILE_CACHE_H_
 #define LARDER_CACHE_COMPILE_COMPILE_CACHE_H_

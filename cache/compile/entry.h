@@ -1,4 +1,4 @@
-// The bytes of one cache entry. docs/compile_cache.md gives the format.
+// The bytes of one cache entry. docs/reference/compile_cache.md gives the format.
 
 #ifndef LARDER_CACHE_COMPILE_ENTRY_H_
 #define LARDER_CACHE_COMPILE_ENTRY_H_

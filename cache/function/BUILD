@@ -1,9 +1,7 @@
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 load("//base/testing:doc_example.bzl", "cc_doc_example")
 
-package(default_visibility = ["//visibility:private"])
-
-cc_library(
+larder_library(
     name = "function_cache",
     srcs = [
         "function_key.cc",
@@ -31,14 +29,14 @@ cc_library(
     ],
 )
 
-cc_test(
+larder_test(
     name = "function_cache_test",
     size = "small",
     srcs = ["function_cache_test.cc"],
     tags = ["tsan"],
     deps = [
         ":function_cache",
-        "//base/testing:status_matchers",
+        "//base/testing",
         "@googletest//:gtest_main",
     ],
 )
@@ -46,8 +44,6 @@ cc_test(
 cc_doc_example(
     name = "example",
     srcs = ["example.cc"],
-    page = "//docs:function_cache.md",
-    deps = [
-        ":function_cache",
-    ],
+    page = "//docs:reference/function_cache.md",
+    deps = [":function_cache"],
 )

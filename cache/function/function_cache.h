@@ -1,4 +1,4 @@
-// Ready-to-run functions in memory, each built once. See docs/function_cache.md.
+// Ready-to-run functions in memory, each built once. See docs/reference/function_cache.md.
 
 #ifndef LARDER_CACHE_FUNCTION_FUNCTION_CACHE_H_
 #define LARDER_CACHE_FUNCTION_FUNCTION_CACHE_H_

@@ -1,9 +1,32 @@
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 load("//device/ascend/testing:fake_acl.bzl", "FAKE_ACL_DATA", "FAKE_ACL_ENV")
 
-package(default_visibility = ["//visibility:private"])
+larder_library(
+    name = "backend",
+    srcs = [
+        "backend.cc",
+        "row_kernels.cc",
+        "row_kernels.h",
+        "session.cc",
+        "session.h",
+        "stream.cc",
+        "stream.h",
+    ],
+    hdrs = ["backend.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":acl",
+        "//base:status",
+        "//device",
+        "//device:context",
+        "//device:kernels",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
 
-cc_library(
+larder_library(
     name = "acl",
     srcs = ["acl.cc"],
     hdrs = ["acl.h"],
@@ -16,59 +39,7 @@ cc_library(
     ],
 )
 
-cc_library(
-    name = "session",
-    srcs = ["session.cc"],
-    hdrs = ["session.h"],
-    deps = [
-        ":acl",
-        "//base:status",
-        "//device:context",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/strings",
-    ],
-)
-
-cc_library(
-    name = "stream",
-    srcs = ["stream.cc"],
-    hdrs = ["stream.h"],
-    deps = [
-        ":session",
-        "//base:status",
-        "//device:context",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/types:span",
-    ],
-)
-
-cc_library(
-    name = "row_kernels",
-    srcs = ["row_kernels.cc"],
-    hdrs = ["row_kernels.h"],
-    deps = [
-        ":stream",
-        "//device:row_kernels",
-    ],
-)
-
-cc_library(
-    name = "backend",
-    srcs = ["backend.cc"],
-    hdrs = ["backend.h"],
-    visibility = ["//visibility:public"],
-    deps = [
-        ":acl",
-        ":row_kernels",
-        ":session",
-        ":stream",
-        "//base:status",
-        "//device",
-        "@abseil-cpp//absl/strings",
-    ],
-)
-
-cc_test(
+larder_test(
     name = "backend_test",
     size = "small",
     srcs = ["backend_test.cc"],
@@ -80,7 +51,7 @@ cc_test(
     ],
     deps = [
         ":backend",
-        "//base/testing:status_matchers",
+        "//base/testing",
         "//device/ascend/testing:control",
         "//device/testing:context_contract",  # keep
         "//device/testing:contract",

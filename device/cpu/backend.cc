@@ -1,7 +1,7 @@
 #include "device/cpu/backend.h"
 
 #include "base/status.h"
-#include "device/cpu/compute_kernels.h"
+#include "device/cpu/compute/compute_kernels.h"
 #include "device/cpu/row_backend.h"
 
 namespace larder {

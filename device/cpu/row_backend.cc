@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/system.h"
 #include "device/cpu/context.h"
-#include "device/cpu/row_kernels.h"
+#include "device/cpu/rows/row_kernels.h"
 
 namespace larder {
 namespace {

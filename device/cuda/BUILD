@@ -1,77 +1,88 @@
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 load(":embed.bzl", "embed_files")
 
-package(default_visibility = ["//visibility:private"])
-
-cc_library(
+larder_library(
     name = "backend",
-    srcs = ["backend.cc"],
+    srcs = [
+        "backend.cc",
+        "compute_kernels.cc",
+        "compute_kernels.h",
+        "function.cc",
+        "function.h",
+        "layout.cc",
+        "layout.h",
+        "row_kernels.cc",
+        "row_kernels.h",
+        "stream.cc",
+        "stream.h",
+    ],
     hdrs = ["backend.h"],
     visibility = ["//visibility:public"],
     deps = [
-        ":blas",
         ":compiler",
-        ":compute_kernels",
         ":driver",
-        ":function",
-        ":memory_pool",
-        ":row_kernels",
-        ":stream",
         "//base:status",
         "//device",
+        "//device:context",
+        "//device:kernels",
+        "//device:tensor",
+        "//device:update_row",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
     ],
 )
 
-cc_library(
-    name = "import",
-    hdrs = ["import.h"],
-    visibility = ["//device/cuda/testing:__pkg__"],
-    deps = [
-        "//base:shared_library",
-    ],
-)
-
-cc_library(
+larder_library(
     name = "driver",
-    srcs = ["driver.cc"],
-    hdrs = ["driver.h"],
+    srcs = [
+        "blas.cc",
+        "driver.cc",
+        "memory_pool.cc",
+    ],
+    hdrs = [
+        "blas.h",
+        "driver.h",
+        "import.h",
+        "memory_pool.h",
+    ],
     visibility = ["//device/cuda/testing:__pkg__"],
     deps = [
-        ":import",
+        "//base:numbers",
+        "//base:shared_library",
         "//base:status",
+        "//device:context",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
         "@cuda",
     ],
 )
 
-cc_library(
-    name = "memory_pool",
-    srcs = ["memory_pool.cc"],
-    hdrs = ["memory_pool.h"],
-    deps = [
-        ":driver",
-        "//base:rounding",
-        "//base:status",
-        "//device:context",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/strings",
+larder_library(
+    name = "compiler",
+    srcs = [
+        "compiler.cc",
+        "kernel_source.cc",
+        ":kernel_headers",
     ],
-)
-
-cc_library(
-    name = "blas",
-    srcs = ["blas.cc"],
-    hdrs = ["blas.h"],
+    hdrs = [
+        "compiler.h",
+        "kernel_source.h",
+        "kernels/arguments.h",
+    ],
+    visibility = ["//device/cuda/testing:__pkg__"],
     deps = [
         ":driver",
-        ":import",
         "//base:status",
-        "//device:context",
-        "@abseil-cpp//absl/status",
+        "//cache/compile:compile_cache",
+        "//cache/compile:entries",
+        "//device:kernels",
+        "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
@@ -84,122 +95,7 @@ embed_files(
     srcs = glob(["kernels/*"]),
 )
 
-cc_library(
-    name = "arguments",
-    hdrs = ["kernels/arguments.h"],
-)
-
-cc_library(
-    name = "kernel_source",
-    srcs = [
-        "kernel_source.cc",
-        ":kernel_headers",
-    ],
-    hdrs = ["kernel_source.h"],
-    deps = [
-        "//device:kernel_spec",
-        "@abseil-cpp//absl/strings",
-        "@abseil-cpp//absl/types:span",
-    ],
-)
-
-cc_library(
-    name = "compiler",
-    srcs = ["compiler.cc"],
-    hdrs = ["compiler.h"],
-    visibility = ["//device/cuda/testing:__pkg__"],
-    deps = [
-        ":import",
-        ":kernel_source",
-        "//base:status",
-        "//cache/compile:compile_cache",
-        "//cache/compile:key",
-        "@abseil-cpp//absl/cleanup",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/strings",
-        "@abseil-cpp//absl/types:span",
-        "@cuda",
-    ],
-)
-
-cc_library(
-    name = "function",
-    srcs = ["function.cc"],
-    hdrs = ["function.h"],
-    deps = [
-        ":compiler",
-        ":driver",
-        ":kernel_source",
-        "//base:status",
-        "@abseil-cpp//absl/status:statusor",
-    ],
-)
-
-cc_library(
-    name = "stream",
-    srcs = ["stream.cc"],
-    hdrs = ["stream.h"],
-    deps = [
-        ":arguments",
-        ":blas",
-        ":driver",
-        ":function",
-        "//base:status",
-        "//device:context",
-        "@abseil-cpp//absl/log:check",
-        "@abseil-cpp//absl/status",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/strings",
-    ],
-)
-
-cc_library(
-    name = "layout",
-    srcs = ["layout.cc"],
-    hdrs = ["layout.h"],
-    deps = [
-        ":arguments",
-        ":blas",
-        ":driver",
-        "//device:tensor",
-        "@abseil-cpp//absl/types:span",
-    ],
-)
-
-cc_library(
-    name = "row_kernels",
-    srcs = ["row_kernels.cc"],
-    hdrs = ["row_kernels.h"],
-    deps = [
-        ":arguments",
-        ":function",
-        ":kernel_source",
-        ":stream",
-        "//base:status",
-        "//device:row_kernels",
-        "//device:update_row",
-        "@abseil-cpp//absl/status:statusor",
-    ],
-)
-
-cc_library(
-    name = "compute_kernels",
-    srcs = ["compute_kernels.cc"],
-    hdrs = ["compute_kernels.h"],
-    deps = [
-        ":function",
-        ":kernel_source",
-        ":layout",
-        ":stream",
-        "//base:status",
-        "//device:compute_kernels",
-        "//device:context",
-        "//device:kernel_spec",
-        "@abseil-cpp//absl/strings",
-    ],
-)
-
-cc_test(
+larder_test(
     name = "backend_test",
     srcs = ["backend_test.cc"],
     data = ["//device/cuda/testing:doubles"],
@@ -211,14 +107,13 @@ cc_test(
     deps = [
         ":backend",
         "//base:status",
-        "//base/testing:status_matchers",
-        "//base/testing:temp_folder",
+        "//base/testing",
         "//device/cuda/testing:control",
         "@googletest//:gtest_main",
     ],
 )
 
-cc_test(
+larder_test(
     name = "contract_test",
     size = "large",
     srcs = ["contract_test.cc"],
@@ -234,7 +129,7 @@ cc_test(
     ],
 )
 
-cc_test(
+larder_test(
     name = "nvrtc_test",
     size = "large",
     srcs = ["nvrtc_test.cc"],
@@ -245,9 +140,8 @@ cc_test(
     env = {"NVRTC": "$(rootpath @larder_nvrtc//:lib/libnvrtc.so.13)"},
     deps = [
         ":compiler",
-        ":kernel_source",
-        "//base/testing:status_matchers",
-        "//device:kernel_spec",
+        "//base/testing",
+        "//device:kernels",
         "@googletest//:gtest_main",
     ],
 )

@@ -1,4 +1,4 @@
-// The "cuda" device: an NVIDIA GPU. See docs/cuda.md.
+// The "cuda" device: an NVIDIA GPU. See docs/reference/cuda.md.
 
 #ifndef LARDER_DEVICE_CUDA_BACKEND_H_
 #define LARDER_DEVICE_CUDA_BACKEND_H_

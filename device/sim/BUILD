@@ -1,44 +1,67 @@
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 
-package(default_visibility = ["//visibility:private"])
-
-cc_library(
-    name = "options",
-    srcs = ["control.cc"],
-    hdrs = [
-        "control.h",
-        "options.h",
-    ],
-    visibility = ["//:__subpackages__"],
+larder_library(
+    name = "backend",
+    hdrs = ["backend.h"],
+    visibility = ["//visibility:public"],
     deps = [
-        "@abseil-cpp//absl/status",
+        ":simulator",
+        "//device",
+        "//device/cpu:backend",
     ],
 )
 
-cc_library(
+larder_library(
+    name = "row_backend",
+    hdrs = ["row_backend.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":simulator",
+        "//device",
+        "//device/cpu:row_backend",
+    ],
+)
+
+larder_library(
     name = "memory",
     srcs = ["memory.cc"],
     hdrs = ["memory.h"],
-    visibility = ["//device:__subpackages__"],
+    visibility = ["//device/ascend/testing:__pkg__"],
     deps = [
         "//base:status",
         "//device:context",
-        "//device/cpu:host_memory",
+        "//device/cpu:host",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
     ],
 )
 
-cc_library(
-    name = "stream",
-    srcs = ["stream.cc"],
-    hdrs = ["stream.h"],
+larder_library(
+    name = "simulator",
+    srcs = [
+        "compute_kernels.cc",
+        "compute_kernels.h",
+        "control.cc",
+        "row_kernels.cc",
+        "row_kernels.h",
+        "simulator.cc",
+        "stream.cc",
+        "stream.h",
+    ],
+    hdrs = [
+        "control.h",
+        "options.h",
+        "simulator.h",
+    ],
+    visibility = ["//ps/testing:__pkg__"],
     deps = [
         ":memory",
-        ":options",
         "//base:status",
+        "//device",
         "//device:context",
+        "//device:kernels",
+        "//device:update_row",
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
@@ -46,76 +69,14 @@ cc_library(
     ],
 )
 
-cc_library(
-    name = "kernels",
-    srcs = [
-        "compute_kernels.cc",
-        "row_kernels.cc",
-    ],
-    hdrs = [
-        "compute_kernels.h",
-        "row_kernels.h",
-    ],
-    deps = [
-        ":memory",
-        ":options",
-        ":stream",
-        "//base:status",
-        "//device:compute_kernels",
-        "//device:kernel_spec",
-        "//device:row_kernels",
-        "//device:update_row",
-        "@abseil-cpp//absl/strings",
-    ],
-)
-
-cc_library(
-    name = "simulator",
-    srcs = ["simulator.cc"],
-    hdrs = ["simulator.h"],
-    deps = [
-        ":kernels",
-        ":memory",
-        ":options",
-        ":stream",
-        "//base:status",
-        "//device",
-        "@abseil-cpp//absl/strings",
-    ],
-)
-
-cc_library(
-    name = "row_backend",
-    hdrs = ["row_backend.h"],
-    visibility = ["//visibility:public"],
-    deps = [
-        ":options",
-        ":simulator",
-        "//device",
-        "//device/cpu:row_backend",
-    ],
-)
-
-cc_library(
-    name = "backend",
-    hdrs = ["backend.h"],
-    visibility = ["//visibility:public"],
-    deps = [
-        ":options",
-        ":simulator",
-        "//device",
-        "//device/cpu:backend",
-    ],
-)
-
-cc_test(
+larder_test(
     name = "backend_test",
     srcs = ["backend_test.cc"],
     tags = ["tsan"],
     deps = [
         ":backend",
         ":row_backend",
-        "//base/testing:status_matchers",
+        "//base/testing",
         "//device/testing:compute_kernels_contract",  # keep
         "//device/testing:context_contract",  # keep
         "//device/testing:contract",

@@ -1,79 +1,81 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//base/build_defs:cc.bzl", "larder_library")
 
 package(
     default_testonly = True,
-    default_visibility = [
-        "//device:__subpackages__",
-        "//tools/device_check:__pkg__",
-    ],
 )
 
-cc_library(
-    name = "reference",
+larder_library(
+    name = "contract",
     srcs = [
         "array.cc",
+        "contract.cc",
         "reference.cc",
+        "reference.h",
     ],
     hdrs = [
         "array.h",
-        "reference.h",
+        "contract.h",
+    ],
+    visibility = [
+        "//device:__subpackages__",
+        "//tools/device_check:__pkg__",
     ],
     deps = [
         "//base:status",
-        "//device:kernel_spec",
-        "//device:tensor",
-        "@abseil-cpp//absl/status",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/strings",
-    ],
-)
-
-cc_library(
-    name = "contract",
-    srcs = ["contract.cc"],
-    hdrs = ["contract.h"],
-    deps = [
-        ":reference",
         "//base:thread_pool",
         "//device",
+        "//device:kernels",
+        "//device:tensor",
         "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@googletest//:gtest",
     ],
 )
 
-cc_library(
+larder_library(
     name = "context_contract",
     srcs = ["context_contract.cc"],
+    visibility = [
+        "//device:__subpackages__",
+        "//tools/device_check:__pkg__",
+    ],
     deps = [
         ":contract",
-        "//base/testing:status_matchers",
+        "//base/testing",
     ],
     alwayslink = True,
 )
 
-cc_library(
+larder_library(
     name = "row_kernels_contract",
     srcs = ["row_kernels_contract.cc"],
+    visibility = [
+        "//device:__subpackages__",
+        "//tools/device_check:__pkg__",
+    ],
     deps = [
         ":contract",
-        ":reference",
-        "//base/testing:status_matchers",
+        "//base/testing",
     ],
     alwayslink = True,
 )
 
-cc_library(
+larder_library(
     name = "compute_kernels_contract",
     srcs = [
         "compute_kernels_contract.cc",
         "map_contract.cc",
     ],
+    visibility = [
+        "//device:__subpackages__",
+        "//tools/device_check:__pkg__",
+    ],
     deps = [
         ":contract",
-        ":reference",
-        "//base/testing:status_matchers",
-        "//device:kernel_spec",
+        "//base/testing",
+        "//device:kernels",
         "@abseil-cpp//absl/strings",
     ],
     alwayslink = True,

@@ -15,7 +15,7 @@
 #include "absl/types/span.h"
 #include "device/tensor.h"
 #include "flow/fallback/session.h"
-#include "flow/program/executable.h"
+#include "flow/program/executor/executable.h"
 #include "flow/program/plan.pb.h"
 #include "flow/signature.h"
 

@@ -7,7 +7,7 @@
 #include "base/sha256.h"
 #include "base/status.h"
 #include "flow/graph/import/import.h"
-#include "flow/graph/lower.h"
+#include "flow/graph/lowering/lower.h"
 #include "flow/graph/passes/passes.h"
 #include "flow/graph/plan/write_plan.h"
 

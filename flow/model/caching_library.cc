@@ -12,8 +12,8 @@
 #include "base/status.h"
 #include "cache/function/function_cache.h"
 #include "flow/graph/onnx/definitions.h"
+#include "flow/model/compile/input_forms.h"
 #include "flow/model/config/find_config.h"
-#include "flow/model/input_forms.h"
 #include "flow/model/loaded_model.h"
 
 namespace larder {

@@ -21,8 +21,8 @@
 #include "device/device.h"
 #include "flow/fallback/session.h"
 #include "flow/graph/target.h"
-#include "flow/model/runtime.h"
-#include "flow/program/machine.h"
+#include "flow/model/options.h"
+#include "flow/program/executor/machine.h"
 #include "ps/row_cache.h"
 
 namespace larder {

@@ -1,4 +1,4 @@
-// Models and their ONNX local functions, by name. See docs/library.md.
+// Models and their ONNX local functions, by name. See docs/reference/library.md.
 
 #ifndef LARDER_FLOW_MODEL_FUNCTION_LIBRARY_H_
 #define LARDER_FLOW_MODEL_FUNCTION_LIBRARY_H_

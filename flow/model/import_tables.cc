@@ -5,11 +5,11 @@
 
 #include "base/status.h"
 #include "flow/graph/onnx/read_model.h"
-#include "flow/model/cached_compile.h"
+#include "flow/model/compile/cached_compile.h"
 #include "flow/model/engine.h"
-#include "flow/model/fingerprint.h"
-#include "flow/model/ownership.h"
-#include "flow/model/table_binding.h"
+#include "flow/model/tables/fingerprint.h"
+#include "flow/model/tables/ownership.h"
+#include "flow/model/tables/table_binding.h"
 #include "ps/store/import.h"
 
 namespace larder {

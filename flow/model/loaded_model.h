@@ -10,8 +10,8 @@
 
 #include "absl/status/statusor.h"
 #include "flow/graph/onnx/onnx_model.h"
+#include "flow/model/compile/input_forms.h"
 #include "flow/model/engine.h"
-#include "flow/model/input_forms.h"
 #include "flow/model/model.h"
 #include "flow/model/runnable.h"
 #include "flow/model/runtime.h"

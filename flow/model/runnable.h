@@ -12,10 +12,10 @@
 #include "absl/types/span.h"
 #include "flow/fallback/plan_runner.h"
 #include "flow/graph/onnx/onnx_model.h"
-#include "flow/model/compile_model.h"
+#include "flow/model/compile/compile_model.h"
 #include "flow/model/engine.h"
-#include "flow/model/tables.h"
-#include "flow/program/executable.h"
+#include "flow/model/tables/tables.h"
+#include "flow/program/executor/executable.h"
 
 namespace larder {
 

@@ -12,12 +12,12 @@
 #include "cache/function/function_cache.h"
 #include "flow/graph/onnx/onnx_model.h"
 #include "flow/graph/table_layout.h"
-#include "flow/model/compile_model.h"
+#include "flow/model/compile/compile_model.h"
+#include "flow/model/compile/input_forms.h"
 #include "flow/model/engine.h"
-#include "flow/model/input_forms.h"
+#include "flow/model/options.h"
 #include "flow/model/runnable.h"
-#include "flow/model/runtime.h"
-#include "flow/model/tables.h"
+#include "flow/model/tables/tables.h"
 
 namespace larder {
 

@@ -11,16 +11,16 @@
 
 #include "base/status.h"
 #include "flow/sched/check_spec.h"
-#include "flow/sched/condition.h"
-#include "flow/sched/fan_in.h"
-#include "flow/sched/head.h"
 #include "flow/sched/pipeline_faults.h"
 #include "flow/sched/plugin/loader.h"
-#include "flow/sched/queue.h"
-#include "flow/sched/stage.h"
+#include "flow/sched/queues/condition.h"
+#include "flow/sched/queues/fan_in.h"
+#include "flow/sched/queues/queue.h"
+#include "flow/sched/stage/head.h"
+#include "flow/sched/stage/stage.h"
 #include "flow/sched/stage_errors.h"
-#include "flow/sched/tensors.h"
 #include "flow/sched/wiring.h"
+#include "flow/tensors.h"
 
 namespace larder::sched {
 namespace {

@@ -1,4 +1,5 @@
-// A graph of stages, as a pipeline file describes it. docs/scheduler.md gives each field's range.
+// A graph of stages, as a pipeline file describes it. docs/reference/scheduler.md gives each
+// field's range.
 
 #ifndef LARDER_FLOW_SCHED_PIPELINE_SPEC_H_
 #define LARDER_FLOW_SCHED_PIPELINE_SPEC_H_

@@ -11,7 +11,7 @@
 #include "base/testing/status_matchers.h"
 #include "flow/sched/pipeline_faults.h"
 #include "flow/sched/plugin/loader.h"
-#include "flow/sched/stage.h"
+#include "flow/sched/stage/stage.h"
 #include "flow/sched/testing/toys.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"

@@ -1,4 +1,5 @@
-// How a stage joins, merges and shares out its work. docs/scheduler.md explains each setting.
+// How a stage joins, merges and shares out its work. docs/reference/scheduler.md explains each
+// setting.
 
 #ifndef LARDER_FLOW_SCHED_SETTINGS_H_
 #define LARDER_FLOW_SCHED_SETTINGS_H_

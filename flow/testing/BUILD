@@ -1,17 +1,12 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//base/build_defs:cc.bzl", "larder_library")
 
 package(
     default_testonly = True,
-    default_visibility = [
-        "//flow:__subpackages__",
-        "//tools:__subpackages__",
-    ],
 )
 
-cc_library(
+larder_library(
     name = "link",
     hdrs = ["link.h"],
-    deps = [
-        "//base/testing:temp_folder",
-    ],
+    visibility = ["//flow:__subpackages__"],
+    deps = ["//base/testing"],
 )

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/hash.h"
 #include "base/status.h"
-#include "ps/internal/hash.h"
 #include "ps/internal/row_values.h"
 
 namespace larder::ps {

@@ -1,9 +1,7 @@
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 load("//base/testing:fuzz.bzl", "cc_fuzz_test")
 
-package(default_visibility = ["//visibility:private"])
-
-cc_library(
+larder_library(
     name = "row_store",
     srcs = ["row_store.cc"],
     hdrs = ["row_store.h"],
@@ -18,7 +16,7 @@ cc_library(
     ],
 )
 
-cc_library(
+larder_library(
     name = "memory_store",
     srcs = ["memory_store.cc"],
     hdrs = ["memory_store.h"],
@@ -31,7 +29,7 @@ cc_library(
     ],
 )
 
-cc_library(
+larder_library(
     name = "file_store",
     srcs = [
         "extent_reader.cc",
@@ -43,7 +41,7 @@ cc_library(
     deps = [
         ":row_store",
         "//base:file",
-        "//base:rounding",
+        "//base:numbers",
         "//base:status",
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/status:statusor",
@@ -53,7 +51,7 @@ cc_library(
     ],
 )
 
-cc_library(
+larder_library(
     name = "overlay_store",
     srcs = ["overlay_store.cc"],
     hdrs = ["overlay_store.h"],
@@ -66,65 +64,28 @@ cc_library(
     ],
 )
 
-cc_library(
-    name = "writable_tables",
-    hdrs = ["writable_tables.h"],
-    visibility = ["//:__subpackages__"],
-    deps = [
-        ":row_store",
-        "@abseil-cpp//absl/status:statusor",
-    ],
-)
-
-# For those who implement a kind of store.
-cc_library(
-    name = "driver",
-    srcs = [
-        "generation.cc",
-        "layer.cc",
-        "manifest.cc",
-    ],
-    hdrs = [
-        "driver.h",
-        "generation.h",
-        "layer.h",
-        "manifest.h",
-    ],
-    visibility = ["//:__subpackages__"],
-    deps = [
-        ":row_store",
-        ":writable_tables",
-        "//base:sha256",
-        "//base:status",
-        "@abseil-cpp//absl/status",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/strings",
-        "@abseil-cpp//absl/types:span",
-    ],
-)
-
-cc_library(
+larder_library(
     name = "store",
     srcs = [
-        "catalog.cc",
-        "catalog.h",
-        "changed_ids.cc",
-        "conflict_check.cc",
-        "conflict_check.h",
-        "copy_tables.cc",
-        "copy_tables.h",
-        "edit.cc",
-        "edit.h",
+        "generations/catalog.cc",
+        "generations/catalog.h",
+        "generations/changed_ids.cc",
+        "generations/conflict_check.cc",
+        "generations/conflict_check.h",
+        "generations/copy_tables.cc",
+        "generations/copy_tables.h",
+        "generations/edit.cc",
+        "generations/edit.h",
+        "generations/layer_writer.cc",
+        "generations/layer_writer.h",
+        "generations/layered_rows.cc",
+        "generations/layered_rows.h",
+        "generations/lineage.cc",
+        "generations/lineage.h",
+        "generations/parent_choice.cc",
+        "generations/parent_choice.h",
         "history.cc",
         "import.cc",
-        "layer_writer.cc",
-        "layer_writer.h",
-        "layered_rows.cc",
-        "layered_rows.h",
-        "lineage.cc",
-        "lineage.h",
-        "parent_choice.cc",
-        "parent_choice.h",
         "store.cc",
         "update.cc",
     ],
@@ -139,9 +100,49 @@ cc_library(
         ":driver",
         ":row_store",
         ":writable_tables",
+        "//base:numbers",
         "//base:status",
-        "//ps/internal:hash",
         "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+larder_library(
+    name = "writable_tables",
+    hdrs = ["writable_tables.h"],
+    visibility = [
+        "//flow/model/train:__pkg__",
+        "//ps:__subpackages__",
+    ],
+    deps = [
+        ":row_store",
+        "@abseil-cpp//absl/status:statusor",
+    ],
+)
+
+# For those who implement a kind of store.
+larder_library(
+    name = "driver",
+    srcs = [
+        "generation.cc",
+        "generations/layer.cc",
+        "generations/manifest.cc",
+    ],
+    hdrs = [
+        "driver.h",
+        "generation.h",
+        "generations/layer.h",
+        "generations/manifest.h",
+    ],
+    visibility = ["//:__subpackages__"],
+    deps = [
+        ":row_store",
+        ":writable_tables",
+        "//base:digest",
+        "//base:status",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
@@ -151,25 +152,25 @@ cc_library(
 
 cc_fuzz_test(
     name = "manifest_fuzz",
-    srcs = ["manifest_fuzz.cc"],
+    srcs = ["generations/manifest_fuzz.cc"],
     deps = [
         ":driver",
-        "//base:sha256",
+        "//base:digest",
         "@abseil-cpp//absl/log:check",
     ],
 )
 
-cc_test(
+larder_test(
     name = "store_test",
     size = "medium",
     srcs = [
-        "golden_test.cc",
-        "random_history_test.cc",
-        "rollback_contract.cc",
+        "generations/golden_test.cc",
+        "generations/random_history_test.cc",
+        "generations/rollback_contract.cc",
+        "generations/update_contract.cc",
         "row_store_contract.cc",
         "store_contract.cc",
         "store_test.cc",
-        "update_contract.cc",
     ],
     data = glob(["testdata/**"]),
     tags = [
@@ -181,13 +182,11 @@ cc_test(
         ":overlay_store",
         ":store",
         "//base:file",
-        "//base/testing:status_matchers",
+        "//base/testing",
         "//ps/store/rocksdb",
         "//ps/store/valkey",
-        "//ps/testing:changes",
         "//ps/testing:every_store",
-        "//ps/testing:records",
-        "//ps/testing:valkey_server",
+        "//ps/testing:rows",
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",

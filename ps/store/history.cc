@@ -4,9 +4,9 @@
 #include <ranges>
 
 #include "base/status.h"
-#include "ps/store/catalog.h"
-#include "ps/store/lineage.h"
-#include "ps/store/parent_choice.h"
+#include "ps/store/generations/catalog.h"
+#include "ps/store/generations/lineage.h"
+#include "ps/store/generations/parent_choice.h"
 
 namespace larder::ps {
 

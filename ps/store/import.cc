@@ -8,10 +8,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
-#include "ps/store/catalog.h"
-#include "ps/store/copy_tables.h"
-#include "ps/store/edit.h"
-#include "ps/store/lineage.h"
+#include "ps/store/generations/catalog.h"
+#include "ps/store/generations/copy_tables.h"
+#include "ps/store/generations/edit.h"
+#include "ps/store/generations/lineage.h"
 
 namespace larder::ps {
 namespace {

@@ -6,9 +6,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
-#include "ps/store/catalog.h"
-#include "ps/store/edit.h"
-#include "ps/store/lineage.h"
+#include "ps/store/generations/catalog.h"
+#include "ps/store/generations/edit.h"
+#include "ps/store/generations/lineage.h"
 
 namespace larder::ps {
 

@@ -14,7 +14,7 @@
 #include "base/testing/status_matchers.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "ps/store/manifest.h"
+#include "ps/store/generations/manifest.h"
 #include "ps/store/overlay_store.h"
 #include "ps/testing/records.h"
 

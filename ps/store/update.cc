@@ -6,14 +6,14 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "ps/store/catalog.h"
-#include "ps/store/conflict_check.h"
-#include "ps/store/copy_tables.h"
-#include "ps/store/edit.h"
-#include "ps/store/layer.h"
-#include "ps/store/layer_writer.h"
-#include "ps/store/lineage.h"
-#include "ps/store/parent_choice.h"
+#include "ps/store/generations/catalog.h"
+#include "ps/store/generations/conflict_check.h"
+#include "ps/store/generations/copy_tables.h"
+#include "ps/store/generations/edit.h"
+#include "ps/store/generations/layer.h"
+#include "ps/store/generations/layer_writer.h"
+#include "ps/store/generations/lineage.h"
+#include "ps/store/generations/parent_choice.h"
 
 namespace larder::ps {
 namespace {

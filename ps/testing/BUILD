@@ -1,22 +1,22 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//base/build_defs:cc.bzl", "larder_library")
 
 package(
     default_testonly = True,
-    default_visibility = ["//ps:__subpackages__"],
 )
 
-cc_library(
+larder_library(
     name = "rig",
     srcs = ["rig.cc"],
     hdrs = ["rig.h"],
+    visibility = ["//ps:__pkg__"],
     deps = [
         "//base:status",
         "//base:thread_pool",
         "//device",
         "//device/ascend:backend",
         "//device/cpu:row_backend",
-        "//device/sim:options",
         "//device/sim:row_backend",
+        "//device/sim:simulator",
         "//ps:row_cache",
         "//ps/store:memory_store",
         "@abseil-cpp//absl/log:check",
@@ -25,100 +25,70 @@ cc_library(
     ],
 )
 
-cc_library(
-    name = "hooked_store",
-    hdrs = ["hooked_store.h"],
-    deps = [
-        "//base:status",
-        "//ps/store:row_store",
-        "@abseil-cpp//absl/status",
-    ],
-)
-
-cc_library(
-    name = "records",
-    srcs = ["records.cc"],
-    hdrs = ["records.h"],
-    visibility = ["//:__subpackages__"],
-    deps = [
-        "//base:status",
-        "//base/testing:temp_folder",
-        "//ps/internal:row_values",
-        "//ps/store:file_store",
-        "//ps/store:memory_store",
-        "//ps/store:row_store",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/types:span",
-    ],
-)
-
-cc_library(
-    name = "changes",
-    srcs = ["changes.cc"],
-    hdrs = ["changes.h"],
-    visibility = ["//:__subpackages__"],
-    deps = [
-        ":records",
-        "//base:status",
-        "//ps/store",
-        "//ps/store:row_store",
-    ],
-)
-
-cc_library(
-    name = "valkey_server",
-    srcs = ["valkey_server.cc"],
-    hdrs = ["valkey_server.h"],
-    data = ["@valkey//:bin/valkey-server"],
-    visibility = ["//:__subpackages__"],
-    deps = [
-        "//base:file",
-        "//base/testing:temp_folder",
-        "//ps/store/valkey:client",
-        "@abseil-cpp//absl/log:check",
-        "@abseil-cpp//absl/strings",
-        "@abseil-cpp//absl/types:span",
-    ],
-)
-
-cc_library(
-    name = "every_store",
-    srcs = ["every_store.cc"],
-    hdrs = ["every_store.h"],
-    deps = [
-        ":changes",
-        ":records",
-        ":valkey_server",
-        "//base:status",
-        "//base/testing:temp_folder",
-        "//ps/store",
-        "//ps/store/rocksdb",
-        "//ps/store/valkey",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/types:span",
-    ],
-)
-
-cc_library(
+larder_library(
     name = "plain_table",
     srcs = ["plain_table.cc"],
     hdrs = ["plain_table.h"],
+    visibility = ["//ps:__pkg__"],
     deps = [
-        ":records",
+        ":rows",
         "//device:update_row",
         "//ps:embeddings",
-        "//ps:optimizer",
-        "//ps/internal:row_values",
+        "//ps:table",
+        "//ps/internal",
         "@abseil-cpp//absl/types:span",
     ],
 )
 
-cc_library(
-    name = "map_store",
-    hdrs = ["map_store.h"],
+larder_library(
+    name = "rows",
+    srcs = ["records.cc"],
+    hdrs = [
+        "hooked_store.h",
+        "map_store.h",
+        "records.h",
+    ],
     visibility = ["//:__subpackages__"],
     deps = [
         "//base:status",
+        "//base/testing",
+        "//ps/internal",
+        "//ps/store:file_store",
+        "//ps/store:memory_store",
         "//ps/store:row_store",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+larder_library(
+    name = "every_store",
+    srcs = [
+        "changes.cc",
+        "every_store.cc",
+        "valkey_server.cc",
+    ],
+    hdrs = [
+        "changes.h",
+        "every_store.h",
+        "valkey_server.h",
+    ],
+    data = ["@valkey//:bin/valkey-server"],
+    visibility = ["//:__subpackages__"],
+    deps = [
+        ":rows",
+        "//base:file",
+        "//base:status",
+        "//base/testing",
+        "//ps/store",
+        "//ps/store:row_store",
+        "//ps/store/rocksdb",
+        "//ps/store/valkey",
+        "//ps/store/valkey:client",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
     ],
 )

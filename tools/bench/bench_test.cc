@@ -9,9 +9,9 @@
 #include "base/testing/temp_folder.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "tools/bench/duel.h"
-#include "tools/bench/measure.h"
-#include "tools/bench/replacement.h"
+#include "tools/bench/harness/duel.h"
+#include "tools/bench/harness/measure.h"
+#include "tools/bench/harness/replacement.h"
 #include "tools/cli/process.h"
 
 namespace larder {

@@ -6,8 +6,8 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "flow/model/runtime.h"
-#include "tools/bench/measure.h"
-#include "tools/reference/onnx_runtime.h"
+#include "flow/reference/onnx_runtime.h"
+#include "tools/bench/harness/measure.h"
 
 namespace larder {
 

@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "flow/signature.h"
-#include "tools/bench/duel.h"
+#include "tools/bench/harness/duel.h"
 
 namespace larder {
 

@@ -19,8 +19,8 @@
 #include "base/status.h"
 #include "cache/function/function_cache.h"
 #include "cache/function/function_key.h"
-#include "tools/bench/allocation_count.h"
-#include "tools/bench/measure.h"
+#include "tools/bench/harness/allocation_count.h"
+#include "tools/bench/harness/measure.h"
 #include "tools/bench/suites.h"
 
 namespace larder {

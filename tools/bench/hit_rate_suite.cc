@@ -8,15 +8,15 @@
 #include "absl/strings/str_format.h"
 #include "base/status.h"
 #include "device/cpu/row_backend.h"
+#include "flow/io/formats/csv_reader.h"
+#include "flow/synthetic/dlrm_requests.h"
 #include "ps/embeddings.h"
-#include "ps/internal/shelf.h"
+#include "ps/internal/cache/shelf.h"
 #include "ps/store/memory_store.h"
-#include "tools/bench/measure.h"
-#include "tools/bench/replacement.h"
+#include "tools/bench/harness/measure.h"
+#include "tools/bench/harness/replacement.h"
 #include "tools/bench/suites.h"
 #include "tools/cli/progress.h"
-#include "tools/formats/csv_reader.h"
-#include "tools/synthetic/dlrm_requests.h"
 
 namespace larder {
 namespace {

@@ -4,15 +4,15 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/status.h"
+#include "base/work_folder.h"
+#include "flow/synthetic/dlrm.h"
+#include "flow/synthetic/dlrm_requests.h"
 #include "tools/bench/contest.h"
-#include "tools/bench/gemm_rate.h"
-#include "tools/bench/measure.h"
+#include "tools/bench/harness/gemm_rate.h"
+#include "tools/bench/harness/measure.h"
 #include "tools/bench/suites.h"
 #include "tools/bench/torch_dlrm.h"
 #include "tools/cli/progress.h"
-#include "tools/cli/work_folder.h"
-#include "tools/synthetic/dlrm.h"
-#include "tools/synthetic/dlrm_requests.h"
 
 namespace larder {
 namespace {

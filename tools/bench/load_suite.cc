@@ -7,14 +7,14 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "base/work_folder.h"
 #include "flow/model/runtime.h"
+#include "flow/reference/onnx_runtime.h"
+#include "flow/synthetic/dlrm.h"
 #include "ps/cache_size.h"
-#include "tools/bench/measure.h"
+#include "tools/bench/harness/measure.h"
 #include "tools/bench/suites.h"
 #include "tools/cli/progress.h"
-#include "tools/cli/work_folder.h"
-#include "tools/reference/onnx_runtime.h"
-#include "tools/synthetic/dlrm.h"
 
 namespace larder {
 namespace {

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "tools/bench/contest.h"
-#include "tools/bench/row_sampler.h"
+#include "tools/bench/harness/row_sampler.h"
 #include "tools/bench/suites.h"
 #include "tools/cli/progress.h"
 

@@ -8,14 +8,14 @@
 #include "absl/strings/str_format.h"
 #include "base/atomic_file.h"
 #include "base/status.h"
+#include "base/work_folder.h"
 #include "device/sim/backend.h"
-#include "tools/bench/disk_rate.h"
-#include "tools/bench/measure.h"
-#include "tools/bench/plot.h"
+#include "tools/bench/harness/disk_rate.h"
+#include "tools/bench/harness/measure.h"
+#include "tools/bench/harness/plot.h"
 #include "tools/bench/steady_model.h"
 #include "tools/bench/suites.h"
 #include "tools/cli/progress.h"
-#include "tools/cli/work_folder.h"
 
 namespace larder {
 namespace {

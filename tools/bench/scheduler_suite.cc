@@ -12,16 +12,16 @@
 
 #include "absl/strings/str_format.h"
 #include "base/status.h"
+#include "base/work_folder.h"
 #include "flow/model/runtime.h"
 #include "flow/model/service/service.h"
 #include "flow/sched/pipeline.h"
 #include "flow/sched/plugin/function_loader.h"
-#include "tools/bench/measure.h"
+#include "flow/synthetic/dlrm.h"
+#include "flow/synthetic/dlrm_requests.h"
+#include "tools/bench/harness/measure.h"
 #include "tools/bench/suites.h"
 #include "tools/cli/progress.h"
-#include "tools/cli/work_folder.h"
-#include "tools/synthetic/dlrm.h"
-#include "tools/synthetic/dlrm_requests.h"
 
 namespace larder {
 namespace {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/status.h"
-#include "tools/bench/measure.h"
+#include "tools/bench/harness/measure.h"
 
 namespace larder {
 namespace {

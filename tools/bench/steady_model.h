@@ -11,8 +11,8 @@
 #include "absl/status/statusor.h"
 #include "flow/model/model.h"
 #include "flow/model/runtime.h"
-#include "tools/synthetic/dlrm.h"
-#include "tools/synthetic/dlrm_requests.h"
+#include "flow/synthetic/dlrm.h"
+#include "flow/synthetic/dlrm_requests.h"
 
 namespace larder {
 

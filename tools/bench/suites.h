@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "tools/cli/text_table.h"
+#include "flow/io/formats/text_table.h"
 
 namespace larder {
 

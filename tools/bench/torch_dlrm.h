@@ -6,7 +6,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "tools/bench/duel.h"
+#include "tools/bench/harness/duel.h"
 
 namespace larder {
 

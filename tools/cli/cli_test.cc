@@ -14,11 +14,11 @@
 #include "base/file.h"
 #include "base/testing/status_matchers.h"
 #include "base/testing/temp_folder.h"
+#include "base/work_folder.h"
+#include "flow/io/formats/text_table.h"
 #include "tools/cli/command.h"
 #include "tools/cli/process.h"
 #include "tools/cli/progress.h"
-#include "tools/cli/text_table.h"
-#include "tools/cli/work_folder.h"
 
 ABSL_FLAG(int, some_count, 0, "A number.");
 ABSL_FLAG(bool, fast, true, "A switch.");

@@ -16,9 +16,9 @@
 #include "absl/strings/strip.h"
 #include "base/file.h"
 #include "base/status.h"
+#include "base/version.h"
+#include "flow/io/formats/text.h"
 #include "tools/cli/group_flag.h"
-#include "tools/cli/version.h"
-#include "tools/formats/text.h"
 
 namespace larder {
 namespace {

@@ -1,76 +1,17 @@
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 
-package(default_visibility = ["//tools:__pkg__"])
-
-cc_library(
-    name = "model_command",
+larder_library(
+    name = "commands",
     srcs = [
+        "cache_commands.cc",
         "devices_command.cc",
-        "model_command.cc",
-    ],
-    hdrs = [
-        "devices_command.h",
-        "model_command.h",
-    ],
-    deps = [
-        "//base:sizes",
-        "//base:status",
-        "//device",
-        "//device/cpu:backend",
-        "//flow:signature",
-        "//flow/model",
-        "//flow/model:runtime",
-        "//tools/cli:command",
-        "//tools/cli:output",
-        "//tools/flags",
-        "//tools/flags:backends",
-        "//tools/formats:text",
-        "@abseil-cpp//absl/status",
-        "@abseil-cpp//absl/strings",
-    ],
-)
-
-cc_library(
-    name = "cache_commands",
-    srcs = ["cache_commands.cc"],
-    hdrs = ["cache_commands.h"],
-    deps = [
-        "//base:sizes",
-        "//base:status",
-        "//cache/compile:compile_cache",
-        "//cache/compile:maintenance",
-        "//tools/cli:command",
-        "//tools/cli:output",
-        "//tools/flags",
-        "//tools/formats:text",
-        "@abseil-cpp//absl/flags:flag",
-        "@abseil-cpp//absl/status",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/strings",
-        "@abseil-cpp//absl/time",
-    ],
-)
-
-cc_test(
-    name = "ctl_test",
-    size = "small",
-    srcs = ["ctl_test.cc"],
-    data = ["//tools:larder-ctl"],
-    deps = [
-        "//base/testing:temp_folder",
-        "//tools/cli:process",
-        "//tools/synthetic:dlrm",
-        "@abseil-cpp//absl/log:check",
-        "@googletest//:gtest_main",
-    ],
-)
-
-cc_library(
-    name = "store_commands",
-    srcs = [
         "generation_text.cc",
+        "generation_text.h",
         "long_work.cc",
+        "long_work.h",
+        "model_command.cc",
         "named_store.cc",
+        "named_store.h",
         "reader_warnings.cc",
         "reader_warnings.h",
         "store_commands.cc",
@@ -79,32 +20,34 @@ cc_library(
         "table_flags.cc",
     ],
     hdrs = [
-        "generation_text.h",
-        "long_work.h",
-        "named_store.h",
+        "cache_commands.h",
+        "devices_command.h",
+        "model_command.h",
         "store_commands.h",
         "store_export.h",
         "store_publish.h",
         "table_flags.h",
     ],
+    visibility = ["//tools:__pkg__"],
     deps = [
         "//base:file",
-        "//base:sizes",
+        "//base:numbers",
         "//base:status",
+        "//cache/compile:compile_cache",
+        "//cache/compile:maintenance",
+        "//device",
+        "//device/cpu:backend",
+        "//flow:signature",
+        "//flow/io/formats:npy",
+        "//flow/io/formats:text",
+        "//flow/io/row_files",
+        "//flow/model",
         "//flow/model:runtime",
+        "//flow/model/service",
         "//ps/store",
         "//ps/store:driver",
-        "//tools/cli:command",
-        "//tools/cli:group_flag",
-        "//tools/cli:interrupts",
-        "//tools/cli:output",
-        "//tools/cli:process",
+        "//tools/cli",
         "//tools/flags",
-        "//tools/flags:store_flags",
-        "//tools/formats:npy",
-        "//tools/formats:npy_names",
-        "//tools/formats:text",
-        "//tools/row_files",
         "@abseil-cpp//absl/base:no_destructor",
         "@abseil-cpp//absl/flags:flag",
         "@abseil-cpp//absl/status",
@@ -115,7 +58,21 @@ cc_library(
     ],
 )
 
-cc_test(
+larder_test(
+    name = "ctl_test",
+    size = "small",
+    srcs = ["ctl_test.cc"],
+    data = ["//tools:larder-ctl"],
+    deps = [
+        "//base/testing",
+        "//flow/synthetic:dlrm",
+        "//tools/cli",
+        "@abseil-cpp//absl/log:check",
+        "@googletest//:gtest_main",
+    ],
+)
+
+larder_test(
     name = "store_test",
     size = "small",
     srcs = [
@@ -125,21 +82,21 @@ cc_test(
     ],
     data = ["//tools:larder-ctl"],
     deps = [
-        "//base/testing:status_matchers",
+        "//base/testing",
+        "//flow/io/row_files:sample_files",
+        "//flow/synthetic:dlrm",
         "//ps/store",
         "//ps/store/rocksdb",
-        "//ps/testing:records",
-        "//ps/testing:valkey_server",
-        "//tools/row_files:sample_files",
+        "//ps/testing:every_store",
+        "//ps/testing:rows",
         "//tools/run:run_fixture",
-        "//tools/synthetic:dlrm",
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
     ],
 )
 
-cc_test(
+larder_test(
     name = "store_soak_test",
     size = "large",
     srcs = ["store_soak_test.cc"],
@@ -149,17 +106,15 @@ cc_test(
         "shared",
     ],
     deps = [
-        "//base/testing:shared_models",
-        "//base/testing:status_matchers",
-        "//ps/testing:valkey_server",
+        "//base/testing",
+        "//flow/synthetic:dlrm",
+        "//ps/testing:every_store",
         "//tools/run:run_fixture",
-        "//tools/synthetic:dlrm",
-        "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
     ],
 )
 
-cc_test(
+larder_test(
     name = "shared_models_test",
     srcs = ["shared_models_test.cc"],
     tags = [
@@ -167,11 +122,10 @@ cc_test(
         "shared",
     ],
     deps = [
-        "//base/testing:shared_models",
-        "//base/testing:status_matchers",
+        "//base/testing",
         "//device/sim:backend",
-        "//flow/model/testing:model_fixture",
-        "//tools/formats:npy",
+        "//flow/io/formats:npy",
+        "//flow/model/testing",
         "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
     ],

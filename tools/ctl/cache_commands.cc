@@ -13,10 +13,10 @@
 #include "base/status.h"
 #include "cache/compile/compile_cache.h"
 #include "cache/compile/maintenance.h"
+#include "flow/io/formats/text.h"
+#include "flow/io/formats/text_table.h"
 #include "tools/cli/command.h"
-#include "tools/cli/text_table.h"
 #include "tools/flags/flags.h"
-#include "tools/formats/text.h"
 
 ABSL_FLAG(std::string, max_size, absl::StrCat(larder::kDefaultCompileCacheBytes >> 20, "MiB"),
           "How much `cache prune` keeps; 0 empties the cache.");

@@ -3,10 +3,10 @@
 
 #include "absl/log/check.h"
 #include "base/testing/temp_folder.h"
+#include "flow/synthetic/dlrm.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "tools/cli/process.h"
-#include "tools/synthetic/dlrm.h"
 
 namespace larder {
 namespace {

@@ -8,8 +8,8 @@
 #include "base/sizes.h"
 #include "device/cpu/backend.h"
 #include "device/device.h"
+#include "flow/io/formats/text_table.h"
 #include "tools/cli/command.h"
-#include "tools/cli/text_table.h"
 #include "tools/flags/backends.h"
 
 namespace larder {

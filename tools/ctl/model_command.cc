@@ -12,13 +12,14 @@
 #include "absl/strings/str_split.h"
 #include "base/sizes.h"
 #include "base/status.h"
+#include "flow/io/formats/text.h"
+#include "flow/io/formats/text_table.h"
 #include "flow/model/model.h"
 #include "flow/model/runtime.h"
+#include "flow/model/service/service.h"
 #include "flow/signature.h"
 #include "tools/cli/command.h"
-#include "tools/cli/text_table.h"
 #include "tools/flags/flags.h"
-#include "tools/formats/text.h"
 
 namespace larder {
 namespace {
@@ -127,9 +128,11 @@ std::string DescribeProgram(const Model& model) {
 }  // namespace
 
 absl::Status ShowModel(const std::string& path) {
+  LARDER_ASSIGN_OR_RETURN(const RuntimeOptions options, RuntimeOptionsFromFlags());
   LoadReport report;
   LARDER_ASSIGN_OR_RETURN(const std::shared_ptr<const Model> model,
-                          LoadModelFromFlags(path, report));
+                          LoadModelOrPipeline(path, options, LoadOptionsFromFlags(), &report));
+  ExplainMissIfAsked(report);
   return Print(absl::StrCat(DescribeInputs(model->signature()), "\n",
                             DescribeOutputs(model->signature()), "\n", DescribeRows(*model), "\n",
                             DescribeTables(*model), "\n", DescribeDevices(*model), "\n",

@@ -12,8 +12,8 @@
 #include "absl/strings/str_cat.h"
 #include "base/testing/status_matchers.h"
 #include "device/sim/backend.h"
+#include "flow/io/formats/npy.h"
 #include "flow/model/testing/model_fixture.h"
-#include "tools/formats/npy.h"
 
 namespace larder {
 namespace {

@@ -13,15 +13,15 @@
 #include "absl/time/time.h"
 #include "base/sizes.h"
 #include "base/status.h"
+#include "flow/io/formats/text.h"
+#include "flow/io/formats/text_table.h"
 #include "flow/model/import_tables.h"
 #include "ps/store/history.h"
 #include "tools/cli/command.h"
 #include "tools/cli/progress.h"
-#include "tools/cli/text_table.h"
 #include "tools/ctl/generation_text.h"
 #include "tools/ctl/named_store.h"
 #include "tools/flags/store_flags.h"
-#include "tools/formats/text.h"
 
 ABSL_FLAG(std::optional<int64_t>, keep_newest, std::nullopt,
           "For store drop: how many published generations stay for each model's weights and set of "

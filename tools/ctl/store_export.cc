@@ -11,13 +11,13 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/status.h"
+#include "base/work_folder.h"
+#include "flow/io/formats/npy.h"
+#include "flow/io/formats/npy_names.h"
 #include "tools/cli/command.h"
-#include "tools/cli/work_folder.h"
 #include "tools/ctl/generation_text.h"
 #include "tools/ctl/long_work.h"
 #include "tools/ctl/named_store.h"
-#include "tools/formats/npy.h"
-#include "tools/formats/npy_names.h"
 
 namespace larder {
 namespace {

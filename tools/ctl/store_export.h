@@ -10,7 +10,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "tools/row_files/row_files.h"
+#include "flow/io/row_files/row_files.h"
 
 namespace larder {
 

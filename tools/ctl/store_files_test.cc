@@ -10,10 +10,10 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/testing/status_matchers.h"
+#include "flow/io/row_files/sample_files.h"
+#include "flow/synthetic/dlrm.h"
 #include "gmock/gmock.h"
 #include "tools/ctl/store_fixture.h"
-#include "tools/row_files/sample_files.h"
-#include "tools/synthetic/dlrm.h"
 
 namespace larder {
 namespace {

@@ -9,10 +9,10 @@
 #include <vector>
 
 #include "absl/log/check.h"
+#include "flow/synthetic/dlrm.h"
+#include "flow/synthetic/dlrm_requests.h"
 #include "ps/testing/valkey_server.h"
 #include "tools/run/run_fixture.h"
-#include "tools/synthetic/dlrm.h"
-#include "tools/synthetic/dlrm_requests.h"
 
 namespace larder {
 

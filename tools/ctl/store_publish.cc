@@ -11,6 +11,9 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/status.h"
+#include "flow/io/formats/text.h"
+#include "flow/io/row_files/key_file.h"
+#include "flow/io/row_files/row_files.h"
 #include "flow/model/import_tables.h"
 #include "ps/store/import.h"
 #include "ps/store/update.h"
@@ -23,9 +26,6 @@
 #include "tools/ctl/table_flags.h"
 #include "tools/flags/flags.h"
 #include "tools/flags/store_flags.h"
-#include "tools/formats/text.h"
-#include "tools/row_files/key_file.h"
-#include "tools/row_files/row_files.h"
 
 ABSL_FLAG(std::string, model, "",
           "For store import and update: an ONNX file whose weights the rows belong to, so that no "

@@ -8,11 +8,11 @@
 
 #include "base/testing/shared_models.h"
 #include "base/testing/status_matchers.h"
+#include "flow/synthetic/dlrm.h"
+#include "flow/synthetic/dlrm_requests.h"
 #include "gmock/gmock.h"
 #include "ps/testing/valkey_server.h"
 #include "tools/run/run_fixture.h"
-#include "tools/synthetic/dlrm.h"
-#include "tools/synthetic/dlrm_requests.h"
 
 namespace larder {
 namespace {

@@ -9,12 +9,12 @@
 
 #include "absl/log/check.h"
 #include "base/testing/status_matchers.h"
+#include "flow/io/row_files/sample_files.h"
+#include "flow/synthetic/dlrm.h"
 #include "gmock/gmock.h"
 #include "ps/store/rocksdb/backend.h"
 #include "ps/testing/records.h"
 #include "tools/ctl/store_fixture.h"
-#include "tools/row_files/sample_files.h"
-#include "tools/synthetic/dlrm.h"
 
 namespace larder {
 namespace {

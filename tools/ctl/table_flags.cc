@@ -7,9 +7,9 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "flow/io/formats/text.h"
+#include "flow/io/row_files/paths.h"
 #include "tools/cli/group_flag.h"
-#include "tools/formats/text.h"
-#include "tools/row_files/paths.h"
 
 namespace larder {
 namespace {

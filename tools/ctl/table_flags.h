@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "tools/row_files/row_files.h"
+#include "flow/io/row_files/row_files.h"
 
 namespace larder {
 

@@ -1,10 +1,9 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_test")
+load("//base/build_defs:cc.bzl", "larder_binary", "larder_test")
 load("//device/ascend/testing:fake_acl.bzl", "FAKE_ACL_DATA")
-load("//tools/bundle:bundle.bzl", "bundle")
+load("//tools/dev/bundle:bundle.bzl", "bundle")
 
 package(
     default_testonly = True,
-    default_visibility = ["//tools:__pkg__"],
 )
 
 bundle(
@@ -15,9 +14,10 @@ bundle(
         "//tools:larder-run",
     ],
     folder = "larder-device-check",
+    visibility = ["//tools:__pkg__"],
 )
 
-cc_binary(
+larder_binary(
     name = "larder-device-check",
     srcs = [
         "benchmark.cc",
@@ -32,6 +32,7 @@ cc_binary(
     # What it times is in libraries.
     copts = ["-O0"],
     deps = [
+        "//base:file",
         "//base:status",
         "//base:system",
         "//device/cpu:backend",
@@ -39,18 +40,17 @@ cc_binary(
         "//device/testing:context_contract",  # keep
         "//device/testing:contract",
         "//device/testing:row_kernels_contract",  # keep
+        "//flow/io/formats:npy",
+        "//flow/io/formats:text",
         "//flow/model:runtime",
+        "//flow/reference:tolerance",
+        "//flow/synthetic:dlrm",
         "//ps:embeddings",
         "//ps:row_cache",
         "//ps/store:memory_store",
-        "//tools/bench:measure",
-        "//tools/cli:command",
-        "//tools/cli:output",
-        "//tools/cli:process",
+        "//tools/bench/harness",
+        "//tools/cli",
         "//tools/flags",
-        "//tools/formats:npy",
-        "//tools/reference:tolerance",
-        "//tools/synthetic:dlrm",
         "@abseil-cpp//absl/flags:flag",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
@@ -71,15 +71,15 @@ sh_test(
     ],
 )
 
-cc_test(
+larder_test(
     name = "cuda_run_test",
     srcs = ["cuda_run_test.cc"],
     data = ["//device/cuda/testing:doubles"],
     deps = [
-        "//base/testing:status_matchers",
-        "//tools/reference:tolerance",
+        "//base/testing",
+        "//flow/reference:tolerance",
+        "//flow/synthetic:dlrm",
         "//tools/run:run_fixture",
-        "//tools/synthetic:dlrm",
         "@googletest//:gtest_main",  # keep
     ],
 )

@@ -16,14 +16,14 @@
 #include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "base/system.h"
+#include "flow/io/formats/text_table.h"
+#include "flow/synthetic/dlrm_requests.h"
 #include "ps/row_cache.h"
 #include "ps/store/memory_store.h"
-#include "tools/bench/measure.h"
+#include "tools/bench/harness/measure.h"
 #include "tools/cli/command.h"
 #include "tools/cli/progress.h"
-#include "tools/cli/text_table.h"
 #include "tools/device_check/checks.h"
-#include "tools/synthetic/dlrm_requests.h"
 
 namespace larder {
 namespace {

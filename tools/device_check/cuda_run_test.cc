@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "base/testing/status_matchers.h"
-#include "tools/reference/tolerance.h"
+#include "flow/reference/tolerance.h"
+#include "flow/synthetic/dlrm.h"
+#include "flow/synthetic/dlrm_requests.h"
 #include "tools/run/run_fixture.h"
-#include "tools/synthetic/dlrm.h"
-#include "tools/synthetic/dlrm_requests.h"
 
 namespace larder {
 namespace {

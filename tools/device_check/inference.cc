@@ -8,15 +8,15 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "tools/bench/duel.h"
-#include "tools/bench/measure.h"
+#include "base/work_folder.h"
+#include "flow/io/formats/text_table.h"
+#include "flow/synthetic/dlrm.h"
+#include "flow/synthetic/dlrm_requests.h"
+#include "tools/bench/harness/duel.h"
+#include "tools/bench/harness/measure.h"
 #include "tools/cli/command.h"
 #include "tools/cli/progress.h"
-#include "tools/cli/text_table.h"
-#include "tools/cli/work_folder.h"
 #include "tools/device_check/checks.h"
-#include "tools/synthetic/dlrm.h"
-#include "tools/synthetic/dlrm_requests.h"
 
 namespace larder {
 namespace {

@@ -10,14 +10,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "base/work_folder.h"
+#include "flow/io/formats/npy.h"
+#include "flow/reference/tolerance.h"
+#include "flow/synthetic/dlrm.h"
+#include "flow/synthetic/dlrm_requests.h"
 #include "tools/cli/progress.h"
-#include "tools/cli/work_folder.h"
 #include "tools/device_check/checks.h"
 #include "tools/device_check/results.h"
-#include "tools/formats/npy.h"
-#include "tools/reference/tolerance.h"
-#include "tools/synthetic/dlrm.h"
-#include "tools/synthetic/dlrm_requests.h"
 
 namespace larder {
 namespace {

@@ -10,8 +10,8 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "flow/io/formats/text_table.h"
 #include "tools/cli/command.h"
-#include "tools/cli/text_table.h"
 
 namespace larder {
 

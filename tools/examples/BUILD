@@ -1,18 +1,17 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_test")
+load("//base/build_defs:cc.bzl", "larder_binary", "larder_test")
 
-cc_binary(
+larder_binary(
     name = "quickstart",
     srcs = ["quickstart.cc"],
     data = ["//tools:larder-run"],
-    visibility = ["//tools/doc_commands:__pkg__"],
+    visibility = ["//tools/dev/doc_commands:__pkg__"],
     deps = [
         "//base:file",
-        "//base:sizes",
+        "//base:numbers",
         "//base:status",
-        "//tools/cli:command",
-        "//tools/cli:process",
-        "//tools/run:stats",
-        "//tools/synthetic:dlrm",
+        "//flow/model/report",
+        "//flow/synthetic:dlrm",
+        "//tools/cli",
         "@abseil-cpp//absl/flags:flag",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/strings",
@@ -20,14 +19,14 @@ cc_binary(
     ],
 )
 
-cc_test(
+larder_test(
     name = "quickstart_test",
     size = "small",
     srcs = ["quickstart_test.cc"],
     data = [":quickstart"],
     deps = [
-        "//base/testing:temp_folder",
-        "//tools/cli:process",
+        "//base/testing",
+        "//tools/cli",
         "@googletest//:gtest_main",
     ],
 )

@@ -13,12 +13,12 @@
 #include "base/file.h"
 #include "base/sizes.h"
 #include "base/status.h"
+#include "base/work_folder.h"
+#include "flow/model/report/stats.h"
+#include "flow/synthetic/dlrm.h"
+#include "flow/synthetic/dlrm_requests.h"
 #include "tools/cli/command.h"
 #include "tools/cli/process.h"
-#include "tools/cli/work_folder.h"
-#include "tools/run/stats.h"
-#include "tools/synthetic/dlrm.h"
-#include "tools/synthetic/dlrm_requests.h"
 
 ABSL_FLAG(int64_t, rows, 40'330, "Rows in each of the model's 26 tables.");
 ABSL_FLAG(int64_t, requests, 100'000, "How many requests to score.");

@@ -1,50 +1,37 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//base/build_defs:cc.bzl", "larder_library")
 
-package(default_visibility = ["//tools:__subpackages__"])
-
-cc_library(
-    name = "backends",
-    srcs = ["backends.cc"],
-    hdrs = ["backends.h"],
+larder_library(
+    name = "flags",
+    srcs = [
+        "backends.cc",
+        "flags.cc",
+        "store_flags.cc",
+    ],
+    hdrs = [
+        "backends.h",
+        "flags.h",
+        "store_flags.h",
+        "terminal_observer.h",
+    ],
+    visibility = ["//tools:__subpackages__"],
     deps = [
+        "//base:status",
+        "//cache/compile:compile_cache",
         "//device",
         "//device/ascend:backend",
         "//device/cuda:backend",
         "//device/sim:backend",
-    ],
-)
-
-cc_library(
-    name = "flags",
-    srcs = ["flags.cc"],
-    hdrs = ["flags.h"],
-    deps = [
-        ":backends",
-        ":store_flags",
-        "//base:status",
-        "//cache/compile:compile_cache",
-        "//flow/model",
-        "//flow/model:runtime",
-        "//flow/model/service",
-        "//ps:cache_size",
-        "//tools/cli:command",
-        "@abseil-cpp//absl/flags:flag",
-        "@abseil-cpp//absl/status",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/strings",
-    ],
-)
-
-cc_library(
-    name = "store_flags",
-    srcs = ["store_flags.cc"],
-    hdrs = ["store_flags.h"],
-    deps = [
-        "//base:status",
+        "//flow/model:options",
+        "//flow/model/report",
+        "//ps:table",
         "//ps/store",
         "//ps/store/rocksdb",
         "//ps/store/valkey",
+        "//tools/cli",
         "@abseil-cpp//absl/flags:flag",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
     ],
 )

@@ -8,7 +8,6 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "cache/compile/compile_cache.h"
-#include "flow/model/service/service.h"
 #include "ps/cache_size.h"
 #include "tools/cli/command.h"
 #include "tools/flags/backends.h"
@@ -34,21 +33,6 @@ ABSL_FLAG(bool, fallback, true, "Let ONNX Runtime run the operators that Larder 
 ABSL_FLAG(bool, explain_miss, false, "Say why the compile cache missed.");
 
 namespace larder {
-namespace {
-
-absl::StatusOr<std::shared_ptr<const Model>> LoadModel(const std::string& path,
-                                                       const RuntimeOptions& options,
-                                                       const LoadOptions& load,
-                                                       LoadReport& report) {
-  if (IsPipelineFile(path)) {
-    LARDER_ASSIGN_OR_RETURN(const auto host, ServiceHost::Create({options, load}));
-    return host->Load(path, &report);
-  }
-  LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<Runtime> runtime, Runtime::Create(options));
-  return runtime->Load(path, load, &report);
-}
-
-}  // namespace
 
 absl::StatusOr<RuntimeOptions> RuntimeOptionsFromFlags() {
   constexpr int kMaxThreads = 4096;
@@ -82,11 +66,6 @@ LoadOptions LoadOptionsFromFlags() {
           .generation = GenerationFromFlags()};
 }
 
-std::string_view NameOf(CacheOutcome outcome) {
-  if (outcome == CacheOutcome::kOff) return "off";
-  return outcome == CacheOutcome::kHit ? "hit" : "miss";
-}
-
 std::string CacheDirFromFlags() {
   const std::string folder = absl::GetFlag(FLAGS_cache_dir);
   if (folder.empty()) return DefaultCompileCacheFolder();
@@ -98,17 +77,6 @@ void ExplainMissIfAsked(const LoadReport& report) {
   PrintDiagnostic(absl::StrCat("compile cache ", NameOf(report.compile_cache),
                                report.miss_explanation.empty() ? "" : ": ",
                                report.miss_explanation));
-}
-
-absl::StatusOr<std::shared_ptr<const Model>> LoadModelFromFlags(const std::string& path,
-                                                                LoadReport& report,
-                                                                std::shared_ptr<Trace> trace) {
-  LARDER_ASSIGN_OR_RETURN(RuntimeOptions options, RuntimeOptionsFromFlags());
-  options.trace = std::move(trace);
-  LARDER_ASSIGN_OR_RETURN(std::shared_ptr<const Model> model,
-                          LoadModel(path, options, LoadOptionsFromFlags(), report));
-  ExplainMissIfAsked(report);
-  return model;
 }
 
 }  // namespace larder

@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/testing/status_matchers.h"
 #include "flow/graph/testing/model_file.h"
-#include "tools/batches/testing/samples.h"
+#include "flow/io/batches/testing/samples.h"
 #include "tools/run/run_fixture.h"
 
 namespace larder {

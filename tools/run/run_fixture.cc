@@ -8,9 +8,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/file.h"
+#include "flow/io/formats/npy.h"
+#include "flow/model/report/stats.h"
 #include "gmock/gmock.h"
-#include "tools/formats/npy.h"
-#include "tools/run/stats.h"
 
 namespace larder {
 

@@ -9,9 +9,9 @@
 
 #include "base/testing/temp_folder.h"
 #include "device/tensor.h"
+#include "flow/model/report/stats.pb.h"
 #include "gtest/gtest.h"
 #include "tools/cli/process.h"
-#include "tools/run/stats.pb.h"
 
 namespace larder {
 

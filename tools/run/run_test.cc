@@ -8,11 +8,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "base/testing/status_matchers.h"
-#include "tools/batches/testing/samples.h"
-#include "tools/reference/onnx_runtime.h"
-#include "tools/reference/tolerance.h"
+#include "flow/io/batches/testing/samples.h"
+#include "flow/reference/onnx_runtime.h"
+#include "flow/reference/tolerance.h"
+#include "flow/synthetic/dlrm.h"
 #include "tools/run/run_fixture.h"
-#include "tools/synthetic/dlrm.h"
 
 namespace larder {
 namespace {

@@ -13,7 +13,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/testing/status_matchers.h"
-#include "tools/reference/tolerance.h"
+#include "flow/reference/tolerance.h"
 #include "tools/run/run_fixture.h"
 
 namespace larder {

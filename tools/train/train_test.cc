@@ -17,14 +17,14 @@
 #include "base/testing/status_matchers.h"
 #include "base/testing/temp_folder.h"
 #include "flow/graph/testing/model_file.h"
+#include "flow/io/batches/testing/samples.h"
+#include "flow/model/report/stats.h"
 #include "ps/store/rocksdb/backend.h"
 #include "ps/store/store.h"
 #include "ps/store/update.h"
 #include "ps/testing/changes.h"
 #include "ps/testing/records.h"
-#include "tools/batches/testing/samples.h"
 #include "tools/cli/process.h"
-#include "tools/run/stats.h"
 
 namespace larder {
 namespace {

@@ -1,21 +1,19 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+load("//base/build_defs:cc.bzl", "larder_binary", "larder_library", "larder_test")
 load(":fake_acl.bzl", "FAKE_ACL_DATA", "FAKE_ACL_ENV")
 
 package(
     default_testonly = True,
-    default_visibility = ["//:__subpackages__"],
 )
 
-cc_library(
+larder_library(
     name = "control",
     hdrs = ["control.h"],
     linkopts = ["-ldl"],
-    deps = [
-        "@abseil-cpp//absl/log:check",
-    ],
+    visibility = ["//:__subpackages__"],
+    deps = ["@abseil-cpp//absl/log:check"],
 )
 
-cc_binary(
+larder_binary(
     name = "libacl_rt.so",
     srcs = [
         "fake_acl.cc",
@@ -23,16 +21,17 @@ cc_binary(
         "machine.h",
     ],
     linkshared = True,
+    visibility = ["//:__subpackages__"],
     deps = [
         ":control",
         "//device:context",
-        "//device/cpu:host_memory",
+        "//device/cpu:host",
         "//device/sim:memory",
         "@abseil-cpp//absl/strings",
     ],
 )
 
-cc_test(
+larder_test(
     name = "fake_acl_test",
     size = "small",
     srcs = ["fake_acl_test.cc"],

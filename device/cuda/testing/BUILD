@@ -1,10 +1,15 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+load("//base/build_defs:cc.bzl", "larder_binary", "larder_library", "larder_test")
 load("//device/cuda:embed.bzl", "embed_files")
 load(":links.bzl", "links")
 
 package(
     default_testonly = True,
-    default_visibility = ["//visibility:private"],
+)
+
+larder_library(
+    name = "control",
+    hdrs = ["control.h"],
+    visibility = ["//device/cuda:__pkg__"],
 )
 
 # A test that has this as data finds it with LD_LIBRARY_PATH=device/cuda/testing/lib.
@@ -19,12 +24,6 @@ links(
     visibility = ["//:__subpackages__"],
 )
 
-cc_library(
-    name = "control",
-    hdrs = ["control.h"],
-    visibility = ["//:__subpackages__"],
-)
-
 embed_files(
     name = "prelude",
     srcs = [
@@ -33,7 +32,7 @@ embed_files(
     ],
 )
 
-cc_binary(
+larder_binary(
     name = "libcuda_double.so",
     srcs = [
         "cublas.cc",
@@ -60,22 +59,21 @@ cc_binary(
     toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
     deps = [
         ":control",
-        "//base:rounding",
+        "//base:numbers",
         "@cuda",
     ],
 )
 
-cc_test(
+larder_test(
     name = "rules_test",
     srcs = ["rules_test.cc"],
     data = [":doubles"],
     env = {"LD_LIBRARY_PATH": "device/cuda/testing/lib"},
     deps = [
         ":control",
-        "//base/testing:status_matchers",
+        "//base/testing",
         "//device/cuda:compiler",
         "//device/cuda:driver",
-        "//device/cuda:import",
         "@cuda",
         "@googletest//:gtest_main",
     ],

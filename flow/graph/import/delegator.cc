@@ -10,7 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
-#include "flow/graph/import/rule_table.h"
+#include "flow/graph/import/rules/rule_table.h"
 #include "flow/graph/layout_ops.h"
 #include "flow/graph/math_ops.h"
 #include "flow/graph/onnx/excerpt.h"

@@ -8,10 +8,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
-#include "flow/graph/import/bag_loop.h"
+#include "flow/graph/import/bags/bag_loop.h"
 #include "flow/graph/import/delegator.h"
 #include "flow/graph/import/input_shapes.h"
-#include "flow/graph/import/rule_table.h"
+#include "flow/graph/import/rules/rule_table.h"
 #include "flow/graph/import/subgraph.h"
 #include "flow/graph/passes/passes.h"
 

@@ -1,81 +1,40 @@
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 load("//base/testing:fuzz.bzl", "cc_fuzz_test")
 
-package(default_visibility = ["//flow:__subpackages__"])
-
-cc_library(
+larder_library(
     name = "onnx_model",
     srcs = [
         "onnx_model.cc",
+        "structure_digest.cc",
         "weight.cc",
     ],
     hdrs = [
+        "is_one_of.h",
         "onnx_model.h",
+        "structure_digest.h",
         "weight.h",
     ],
+    visibility = ["//flow:__subpackages__"],
     deps = [
+        "//base:digest",
         "//base:file",
         "//base:status",
         "//device:tensor",
         "//flow:signature",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/strings",
-    ],
-)
-
-cc_library(
-    name = "for_each_tensor",
-    hdrs = ["for_each_tensor.h"],
-    deps = [
-        "//base:status",
-        "@abseil-cpp//absl/functional:function_ref",
-        "@abseil-cpp//absl/status",
-        "@onnx//:onnx_proto",
-    ],
-)
-
-cc_library(
-    name = "is_one_of",
-    hdrs = ["is_one_of.h"],
-    deps = [
-        ":onnx_model",
         "@abseil-cpp//absl/types:span",
     ],
 )
 
-cc_library(
-    name = "declare",
-    hdrs = ["declare.h"],
-    visibility = ["//tools/synthetic:__pkg__"],
-    deps = [
-        "//flow:signature",
-        "@onnx//:onnx_proto",
-    ],
-)
-
-cc_library(
-    name = "excerpt",
-    srcs = ["excerpt.cc"],
-    hdrs = ["excerpt.h"],
-    deps = [
-        ":for_each_tensor",
-        ":onnx_model",
-        "//base:status",
-        "//flow/program:value_type",
-        "@abseil-cpp//absl/functional:overload",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/strings",
-        "@onnx//:onnx_proto",
-    ],
-)
-
-cc_library(
-    name = "read_model",
+larder_library(
+    name = "reader",
     srcs = [
         "convert.cc",
         "data_files.cc",
         "decode_tensor.cc",
         "definitions.cc",
+        "excerpt.cc",
         "parse_model.cc",
         "read_model.cc",
         "skeleton.cc",
@@ -86,27 +45,28 @@ cc_library(
     hdrs = [
         "convert.h",
         "data_files.h",
+        "declare.h",
         "decode_tensor.h",
         "definitions.h",
+        "excerpt.h",
+        "for_each_tensor.h",
         "parse_model.h",
         "read_model.h",
     ],
-    visibility = [
-        "//flow:__subpackages__",
-        "//tools/serve:__pkg__",
-    ],
+    visibility = ["//flow:__subpackages__"],
     deps = [
-        ":declare",
-        ":for_each_tensor",
         ":onnx_model",
+        "//base:digest",
         "//base:file",
-        "//base:sha1",
         "//base:status",
         "//flow:links",
         "//flow:signature",
+        "//flow/program",
         "@abseil-cpp//absl/container:flat_hash_map",
         "@abseil-cpp//absl/container:flat_hash_set",
         "@abseil-cpp//absl/container:inlined_vector",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/functional:overload",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
@@ -116,17 +76,7 @@ cc_library(
     ],
 )
 
-cc_library(
-    name = "structure_digest",
-    srcs = ["structure_digest.cc"],
-    hdrs = ["structure_digest.h"],
-    deps = [
-        ":onnx_model",
-        "//base:sha256",
-    ],
-)
-
-cc_test(
+larder_test(
     name = "read_model_test",
     size = "small",
     srcs = [
@@ -136,10 +86,9 @@ cc_test(
     ],
     tags = ["asan"],
     deps = [
-        ":read_model",
-        ":structure_digest",
-        "//base/testing:status_matchers",
-        "//base/testing:temp_folder",
+        ":onnx_model",
+        ":reader",
+        "//base/testing",
         "//flow/graph/testing:model_file",
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/strings",
@@ -152,11 +101,10 @@ cc_fuzz_test(
     name = "read_model_fuzz",
     srcs = ["read_model_fuzz.cc"],
     deps = [
-        ":read_model",
-        ":structure_digest",
+        ":onnx_model",
+        ":reader",
         "//base:file",
-        "//base/testing:fuzz",
-        "//base/testing:temp_folder",
+        "//base/testing",
         "//flow/graph/testing:model_file",
         "@abseil-cpp//absl/log:check",
     ],

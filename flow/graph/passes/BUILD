@@ -1,8 +1,6 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//base/build_defs:cc.bzl", "larder_library")
 
-package(default_visibility = ["//flow/graph:__subpackages__"])
-
-cc_library(
+larder_library(
     name = "passes",
     srcs = [
         "fuse_dense_layers.cc",
@@ -13,10 +11,10 @@ cc_library(
         "rewriter.h",
     ],
     hdrs = ["passes.h"],
+    visibility = ["//flow/graph:__subpackages__"],
     deps = [
         "//base:status",
-        "//device:kernel_spec",
-        "//flow/graph:builder",
+        "//device:kernels",
         "//flow/graph:ir",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status:statusor",

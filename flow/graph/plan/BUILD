@@ -1,9 +1,7 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//base/build_defs:cc.bzl", "larder_library")
 
-package(default_visibility = ["//flow/graph:__subpackages__"])
-
-cc_library(
-    name = "write_plan",
+larder_library(
+    name = "plan",
     srcs = [
         "foreign_axes.cc",
         "foreign_axes.h",
@@ -14,16 +12,14 @@ cc_library(
         "write_plan.cc",
     ],
     hdrs = ["write_plan.h"],
+    visibility = ["//flow/graph:__pkg__"],
     deps = [
         "//base:status",
         "//flow/graph:ir",
-        "//flow/graph:symbols",
-        "//flow/graph:table_layout",
         "//flow/graph/import",
-        "//flow/graph/lowering:input_facts",
-        "//flow/graph/onnx:excerpt",
-        "//flow/graph/onnx:is_one_of",
+        "//flow/graph/lowering",
         "//flow/graph/onnx:onnx_model",
+        "//flow/graph/onnx:reader",
         "//flow/graph/passes",
         "//flow/program:plan_proto",
         "//flow/program:program_proto",

@@ -1,4 +1,5 @@
-// A model's settings: where its tables' rows are, and how ids are treated. See docs/config.md.
+// A model's settings: where its tables' rows are, and how ids are treated. See
+// docs/reference/config.md.
 
 #ifndef LARDER_FLOW_MODEL_CONFIG_CONFIG_H_
 #define LARDER_FLOW_MODEL_CONFIG_CONFIG_H_

@@ -1,52 +1,42 @@
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 load("//device/ascend/testing:fake_acl.bzl", "FAKE_ACL_DATA", "FAKE_ACL_ENV")
 
-cc_library(
-    name = "onnx_loader",
-    srcs = ["onnx_loader.cc"],
-    hdrs = ["onnx_loader.h"],
-    deps = [
-        "//base:status",
-        "//base:system",
-        "//base:thread_pool",
-        "//flow/model",
-        "//flow/model:runtime",
-        "//flow/sched/plugin:function_loader",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/strings",
-    ],
-)
-
-cc_library(
-    name = "load_rules",
-    hdrs = ["load_rules.h"],
-    visibility = ["//tools/serve:__pkg__"],
-    deps = ["//flow/model:runtime"],
-)
-
-cc_library(
+larder_library(
     name = "service",
-    srcs = ["service.cc"],
+    srcs = [
+        "onnx_loader.cc",
+        "onnx_loader.h",
+        "service.cc",
+    ],
     hdrs = ["service.h"],
     visibility = ["//visibility:public"],
     deps = [
-        ":load_rules",
-        ":onnx_loader",
+        ":model_paths",
         "//base:status",
+        "//base:system",
+        "//base:thread_pool",
+        "//flow:signature",
         "//flow/model",
         "//flow/model:runtime",
         "//flow/sched:pipeline",
         "//flow/sched:pipeline_file",
         "//flow/sched:pipeline_spec",
-        "//flow/sched:stage_errors",
-        "//flow/sched:tensors",
+        "//flow/sched/plugin:function_loader",
         "//flow/sched/plugin:loader",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
     ],
 )
 
-cc_test(
+larder_library(
+    name = "model_paths",
+    srcs = ["model_paths.cc"],
+    hdrs = ["model_paths.h"],
+    visibility = ["//flow:__subpackages__"],
+    deps = ["@abseil-cpp//absl/strings"],
+)
+
+larder_test(
     name = "service_test",
     size = "small",
     srcs = ["service_test.cc"],
@@ -55,8 +45,7 @@ cc_test(
     tags = ["tsan"],
     deps = [
         ":service",
-        "//base/testing:status_matchers",
-        "//base/testing:temp_folder",
+        "//base/testing",
         "//device/ascend:backend",
         "//device/ascend/testing:control",
         "//device/sim:backend",

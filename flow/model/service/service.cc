@@ -9,12 +9,11 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "flow/model/service/load_rules.h"
 #include "flow/model/service/onnx_loader.h"
 #include "flow/sched/pipeline_file.h"
 #include "flow/sched/plugin/loaders.h"
 #include "flow/sched/stage_errors.h"
-#include "flow/sched/tensors.h"
+#include "flow/tensors.h"
 
 namespace larder {
 namespace {
@@ -178,7 +177,7 @@ class PipelineService final : public Service {
  private:
   static absl::StatusOr<Tensor> Copy(const Tensor& tensor) {
     LARDER_ASSIGN_OR_RETURN(Tensor copy, Tensor::Allocate(tensor.type(), tensor.shape()));
-    sched::CopyElements(tensor, copy.data());
+    CopyElements(tensor, copy.data());
     return copy;
   }
 
@@ -243,12 +242,6 @@ class Host final : public ServiceHost {
 
 }  // namespace
 
-bool IsPipelineFile(std::string_view path) {
-  return std::ranges::any_of(kPipelineExtensions, [&](std::string_view extension) {
-    return absl::EndsWithIgnoreCase(path, extension);
-  });
-}
-
 absl::StatusOr<std::unique_ptr<ServiceHost>> ServiceHost::Create(ServiceOptions options) {
   const bool for_one_model = IsForOneModel(options.load);
   LARDER_ASSIGN_OR_RETURN(std::shared_ptr<OnnxLoader> onnx,
@@ -257,6 +250,18 @@ absl::StatusOr<std::unique_ptr<ServiceHost>> ServiceHost::Create(ServiceOptions 
       std::move(onnx),
       sched::PipelineDefaults{options.batching, options.replicas, options.max_in_flight},
       for_one_model);
+}
+
+absl::StatusOr<std::shared_ptr<const Model>> LoadModelOrPipeline(const std::string& path,
+                                                                 const RuntimeOptions& options,
+                                                                 const LoadOptions& load,
+                                                                 LoadReport* report) {
+  if (IsPipelineFile(path)) {
+    LARDER_ASSIGN_OR_RETURN(const auto host, ServiceHost::Create({options, load}));
+    return host->Load(path, report);
+  }
+  LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<Runtime> runtime, Runtime::Create(options));
+  return runtime->Load(path, load, report);
 }
 
 }  // namespace larder

@@ -6,11 +6,11 @@
 #include <cstdint>
 #include <memory>
 #include <string>
-#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "flow/model/model.h"
 #include "flow/model/runtime.h"
+#include "flow/model/service/model_paths.h"
 #include "flow/sched/pipeline.h"
 #include "flow/sched/settings.h"
 
@@ -46,10 +46,6 @@ struct ServiceOptions {
   int64_t max_in_flight = 1024;
 };
 
-// Whether Load takes `path` for a pipeline file: it ends in .txtpb, .pbtxt or .textproto, in either
-// case.
-bool IsPipelineFile(std::string_view path);
-
 // The runtimes and plug-ins that services share. Thread-safe.
 class ServiceHost {
  public:
@@ -63,6 +59,14 @@ class ServiceHost {
   virtual absl::StatusOr<std::unique_ptr<Service>> Load(const std::string& path,
                                                         LoadReport* report = nullptr) = 0;
 };
+
+// Loads one ONNX file or pipeline file into a runtime of its own, which the result keeps alive. An
+// ONNX model runs on the caller's thread, with no scheduler. Fails as Runtime::Create and
+// ServiceHost::Load do.
+absl::StatusOr<std::shared_ptr<const Model>> LoadModelOrPipeline(const std::string& path,
+                                                                 const RuntimeOptions& options,
+                                                                 const LoadOptions& load = {},
+                                                                 LoadReport* report = nullptr);
 
 }  // namespace larder
 

@@ -1,19 +1,22 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//base/build_defs:cc.bzl", "larder_library")
 
 package(
     default_testonly = True,
-    default_visibility = [
-        "//flow:__subpackages__",
-        "//tools:__subpackages__",
-    ],
 )
 
-cc_library(
-    name = "model_fixture",
+larder_library(
+    name = "testing",
     srcs = ["model_fixture.cc"],
-    hdrs = ["model_fixture.h"],
+    hdrs = [
+        "four_tables.h",
+        "model_fixture.h",
+    ],
+    visibility = [
+        "//flow:__subpackages__",
+        "//tools/ctl:__pkg__",
+    ],
     deps = [
-        "//base/testing:temp_folder",
+        "//base/testing",
         "//device:tensor",
         "//device/sim:backend",
         "//flow/graph/testing:model_file",
@@ -22,15 +25,6 @@ cc_library(
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
-        "@googletest//:gtest",
-    ],
-)
-
-cc_library(
-    name = "four_tables",
-    hdrs = ["four_tables.h"],
-    deps = [
-        ":model_fixture",
         "@googletest//:gtest",
     ],
 )

@@ -1,206 +1,108 @@
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
-load("//flow/model:source_digest.bzl", "source_digest")
+load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
+load("//flow/model/compile:source_digest.bzl", "source_digest")
 load("//third_party:proto.bzl", "cc_proto")
+
+larder_library(
+    name = "trainer",
+    srcs = [
+        "cached_training.cc",
+        "cached_training.h",
+        "plan.cc",
+        "plan.h",
+        "tables/base_tables.cc",
+        "tables/base_tables.h",
+        "tables/overlay.cc",
+        "tables/overlay.h",
+        "tables/padding_row.cc",
+        "tables/padding_row.h",
+        "tables/publisher.cc",
+        "tables/publisher.h",
+        "tables/training_tables.cc",
+        "tables/training_tables.h",
+        "trainer.cc",
+        "weights/dense_weights.cc",
+        "weights/dense_weights.h",
+        "weights/floats.cc",
+        "weights/floats.h",
+        "weights/normalizers.cc",
+        "weights/normalizers.h",
+        "weights/parameters.cc",
+        "weights/parameters.h",
+        "weights/selection.cc",
+        "weights/selection.h",
+        ":gradient_digest",
+    ],
+    hdrs = [
+        "trainer.h",
+        "weight_report.h",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":checkpoint_proto",
+        ":source_model",
+        "//base:digest",
+        "//base:file",
+        "//base:numbers",
+        "//base:status",
+        "//cache/compile:compile_cache",
+        "//device",
+        "//device:tensor",
+        "//device:update_row",
+        "//flow/graph:compile",
+        "//flow/graph/gradient",
+        "//flow/graph/gradient:ports_proto",
+        "//flow/graph/onnx:onnx_model",
+        "//flow/model",
+        "//flow/model:engine",
+        "//flow/model:runtime",
+        "//flow/model/compile",
+        "//flow/model/config",
+        "//flow/model/tables",
+        "//flow/program",
+        "//flow/program:program_proto",
+        "//flow/program/executor",
+        "//ps:embeddings",
+        "//ps:table",
+        "//ps/store",
+        "//ps/store:overlay_store",
+        "//ps/store:row_store",
+        "//ps/store:writable_tables",
+        "//ps/store/rocksdb",
+        "//ps/store/rocksdb:database",
+        "@abseil-cpp//absl/cleanup",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+# The only part of training that handles ONNX's own messages.
+larder_library(
+    name = "source_model",
+    srcs = [
+        "weights/source_model.cc",
+        "weights/write_model.cc",
+    ],
+    hdrs = ["weights/source_model.h"],
+    deps = [
+        "//base:file",
+        "//base:status",
+        "//flow/graph/onnx:onnx_model",
+        "//flow/graph/onnx:reader",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@onnx//:onnx_proto",
+    ],
+)
 
 cc_proto(
     name = "checkpoint_proto",
     src = "checkpoint.proto",
 )
 
-cc_library(
-    name = "weight_report",
-    hdrs = ["weight_report.h"],
-    deps = [
-        "//device:tensor",
-    ],
-)
-
-cc_library(
-    name = "source_model",
-    srcs = [
-        "source_model.cc",
-        "write_model.cc",
-    ],
-    hdrs = ["source_model.h"],
-    deps = [
-        "//base:file",
-        "//base:status",
-        "//flow/graph/onnx:for_each_tensor",
-        "//flow/graph/onnx:onnx_model",
-        "//flow/graph/onnx:read_model",
-        "@abseil-cpp//absl/functional:function_ref",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/strings",
-        "@onnx",
-        "@onnx//:onnx_proto",
-    ],
-)
-
-cc_library(
-    name = "parameters",
-    srcs = [
-        "normalizers.cc",
-        "normalizers.h",
-        "parameters.cc",
-        "selection.cc",
-    ],
-    hdrs = [
-        "parameters.h",
-        "selection.h",
-    ],
-    deps = [
-        ":source_model",
-        ":weight_report",
-        "//base:status",
-        "//flow/graph/onnx:is_one_of",
-        "//flow/graph/onnx:onnx_model",
-        "//flow/model/config",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/strings",
-        "@abseil-cpp//absl/types:span",
-    ],
-)
-
-source_digest(
-    name = "gradient_digest",
-    srcs = ["cached_training.cc"],
-    of = ["//flow/graph/gradient:compile_training"],
-    function = "larder::train::GradientBuild",
-)
-
-cc_library(
-    name = "cached_training",
-    srcs = [
-        "cached_training.cc",
-        ":gradient_digest",
-    ],
-    hdrs = ["cached_training.h"],
-    deps = [
-        "//base:status",
-        "//cache/compile:compile_cache",
-        "//flow/graph:compile",
-        "//flow/graph/gradient:compile_training",
-        "//flow/model:engine",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/strings",
-    ],
-)
-
-cc_library(
-    name = "floats",
-    srcs = ["floats.cc"],
-    hdrs = ["floats.h"],
-    deps = [
-        "//base:status",
-        "//device",
-        "//device:tensor",
-        "@abseil-cpp//absl/status",
-    ],
-)
-
-cc_library(
-    name = "dense_weights",
-    srcs = ["dense_weights.cc"],
-    hdrs = ["dense_weights.h"],
-    deps = [
-        ":checkpoint_proto",
-        ":floats",
-        ":source_model",
-        "//base:floats",
-        "//base:status",
-        "//device:update_row",
-        "//flow/graph/gradient:ports_proto",
-        "//flow/model:engine",
-        "//ps:optimizer",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/strings",
-        "@abseil-cpp//absl/types:span",
-    ],
-)
-
-cc_library(
-    name = "tables",
-    srcs = [
-        "base_tables.cc",
-        "overlay.cc",
-        "padding_row.cc",
-        "padding_row.h",
-        "training_tables.cc",
-    ],
-    hdrs = [
-        "base_tables.h",
-        "overlay.h",
-        "training_tables.h",
-    ],
-    deps = [
-        ":floats",
-        ":source_model",
-        "//base:floats",
-        "//base:status",
-        "//flow/graph/gradient:compile_training",
-        "//flow/graph/gradient:ports_proto",
-        "//flow/model",
-        "//flow/model:engine",
-        "//flow/program:executable",
-        "//flow/program:program_proto",
-        "//ps:embeddings",
-        "//ps/store:overlay_store",
-        "//ps/store:row_store",
-        "//ps/store:writable_tables",
-        "//ps/store/rocksdb",
-        "@abseil-cpp//absl/status",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/strings",
-        "@abseil-cpp//absl/types:span",
-    ],
-)
-
-cc_library(
-    name = "trainer",
-    srcs = [
-        "plan.cc",
-        "plan.h",
-        "publisher.cc",
-        "publisher.h",
-        "trainer.cc",
-    ],
-    hdrs = ["trainer.h"],
-    visibility = ["//visibility:public"],
-    deps = [
-        ":cached_training",
-        ":checkpoint_proto",
-        ":dense_weights",
-        ":parameters",
-        ":source_model",
-        ":tables",
-        ":weight_report",
-        "//base:file",
-        "//base:sha256",
-        "//base:status",
-        "//device:tensor",
-        "//flow/graph/gradient:compile_training",
-        "//flow/graph/gradient:loss_kind",
-        "//flow/graph/onnx:structure_digest",
-        "//flow/model",
-        "//flow/model:engine",
-        "//flow/model:runtime",
-        "//flow/model/config",
-        "//flow/model/config:find_config",
-        "//flow/model/config:stand_ins",
-        "//flow/model/config:store_uri",
-        "//flow/program",
-        "//flow/program:executable",
-        "//ps:optimizer",
-        "//ps/store",
-        "//ps/store/rocksdb:folders",
-        "@abseil-cpp//absl/cleanup",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/strings",
-        "@abseil-cpp//absl/types:span",
-    ],
-)
-
-cc_library(
+larder_library(
     name = "trainer_fixture",
     testonly = True,
     srcs = ["trainer_fixture.cc"],
@@ -209,31 +111,38 @@ cc_library(
     deps = [
         ":trainer",
         "//device/sim:backend",
-        "//flow/graph/onnx:read_model",
-        "//flow/model/testing:model_fixture",
+        "//flow/graph/onnx:reader",
+        "//flow/model/testing",
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/strings",
     ],
 )
 
-cc_test(
+source_digest(
+    name = "gradient_digest",
+    srcs = ["cached_training.cc"],
+    of = ["//flow/graph/gradient"],
+    function = "larder::train::GradientBuild",
+)
+
+larder_test(
     name = "gradients_test",
     srcs = ["gradients_test.cc"],
     copts = ["-O0"],
     deps = [
         ":trainer_fixture",
-        "//base/testing:status_matchers",
+        "//base/testing",
         "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",  # keep
     ],
 )
 
-cc_test(
+larder_test(
     name = "trainer_test",
     srcs = [
-        "parameters_test.cc",
-        "publish_test.cc",
+        "tables/publish_test.cc",
         "trainer_test.cc",
+        "weights/parameters_test.cc",
     ],
     copts = ["-O0"],
     tags = [
@@ -244,14 +153,13 @@ cc_test(
         ":trainer",
         ":trainer_fixture",
         "//base:file",
-        "//base/testing:status_matchers",
+        "//base/testing",
         "//device/sim:backend",
         "//flow/model:runtime",
         "//flow/testing:link",
         "//ps/store",
         "//ps/store/rocksdb",
-        "//ps/testing:map_store",
-        "//ps/testing:records",
+        "//ps/testing:rows",
         "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",  # keep
     ],

@@ -7,7 +7,7 @@
 #include "base/status.h"
 #include "cache/compile/compile_cache.h"
 #include "flow/graph/compile.h"
-#include "flow/model/cached_compile.h"
+#include "flow/model/compile/cached_compile.h"
 
 namespace larder::train {
 

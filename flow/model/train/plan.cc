@@ -10,12 +10,12 @@
 #include "base/sha256.h"
 #include "base/status.h"
 #include "flow/graph/onnx/structure_digest.h"
-#include "flow/model/cached_compile.h"
+#include "flow/model/compile/cached_compile.h"
 #include "flow/model/config/stand_ins.h"
-#include "flow/model/ownership.h"
+#include "flow/model/tables/ownership.h"
 #include "flow/model/train/cached_training.h"
-#include "flow/model/train/parameters.h"
-#include "flow/model/train/selection.h"
+#include "flow/model/train/weights/parameters.h"
+#include "flow/model/train/weights/selection.h"
 #include "flow/program/program_signature.h"
 
 namespace larder::train {

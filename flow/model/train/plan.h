@@ -10,10 +10,10 @@
 #include "absl/status/statusor.h"
 #include "flow/graph/gradient/compile_training.h"
 #include "flow/model/engine.h"
-#include "flow/model/train/base_tables.h"
-#include "flow/model/train/publisher.h"
-#include "flow/model/train/source_model.h"
+#include "flow/model/train/tables/base_tables.h"
+#include "flow/model/train/tables/publisher.h"
 #include "flow/model/train/trainer.h"
+#include "flow/model/train/weights/source_model.h"
 
 namespace larder::train {
 

@@ -16,11 +16,11 @@
 #include "flow/model/config/find_config.h"
 #include "flow/model/engine.h"
 #include "flow/model/train/checkpoint.pb.h"
-#include "flow/model/train/dense_weights.h"
 #include "flow/model/train/plan.h"
-#include "flow/model/train/training_tables.h"
+#include "flow/model/train/tables/training_tables.h"
+#include "flow/model/train/weights/dense_weights.h"
 #include "flow/model/weights.h"
-#include "flow/program/executable.h"
+#include "flow/program/executor/executable.h"
 #include "ps/store/rocksdb/folders.h"
 
 namespace larder {

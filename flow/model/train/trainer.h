@@ -1,4 +1,4 @@
-// Training an ONNX model through the row cache. See docs/training.md.
+// Training an ONNX model through the row cache. See docs/reference/training.md.
 
 #ifndef LARDER_FLOW_MODEL_TRAIN_TRAINER_H_
 #define LARDER_FLOW_MODEL_TRAIN_TRAINER_H_

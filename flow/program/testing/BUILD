@@ -1,39 +1,34 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//base/build_defs:cc.bzl", "larder_library")
 
 package(
     default_testonly = True,
-    default_visibility = ["//flow/program:__pkg__"],
 )
 
-cc_library(
-    name = "program_text",
-    srcs = ["program_text.cc"],
+larder_library(
+    name = "testing",
+    srcs = [
+        "program_text.cc",
+        "test_machine.cc",
+    ],
     hdrs = [
         "examples.h",
         "program_text.h",
+        "test_machine.h",
     ],
-    deps = [
-        "//device:kernel_spec",
-        "//device:tensor",
-        "//flow/program:program_proto",
-        "@abseil-cpp//absl/functional:function_ref",
-        "@abseil-cpp//absl/log:check",
-        "@abseil-cpp//absl/strings",
-        "@protobuf",
-    ],
-)
-
-cc_library(
-    name = "test_machine",
-    srcs = ["test_machine.cc"],
-    hdrs = ["test_machine.h"],
+    visibility = ["//flow/program:__subpackages__"],
     deps = [
         "//base:status",
         "//base:thread_pool",
         "//device",
+        "//device:kernels",
+        "//device:tensor",
         "//device/cpu:backend",
-        "//flow/program:executable",
+        "//flow/program:program_proto",
+        "//flow/program/executor",
+        "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@protobuf",
     ],
 )

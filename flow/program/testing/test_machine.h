@@ -11,8 +11,8 @@
 #include "absl/status/statusor.h"
 #include "base/thread_pool.h"
 #include "device/device.h"
-#include "flow/program/executable.h"
-#include "flow/program/row_source.h"
+#include "flow/program/executor/executable.h"
+#include "flow/program/executor/lookups/row_source.h"
 
 namespace larder::program {
 

@@ -13,7 +13,7 @@
 #include "absl/status/statusor.h"
 #include "flow/sched/plugin/loader_api.h"
 #include "flow/sched/plugin/model_proxy.h"
-#include "flow/sched/queue.h"
+#include "flow/sched/queues/queue.h"
 #include "flow/sched/settings.h"
 
 namespace larder::sched {

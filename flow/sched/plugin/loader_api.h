@@ -1,5 +1,5 @@
 // The plain C interface through which the scheduler reaches models. A plug-in is a shared library
-// that exports LarderGetLoader. See docs/plugins.md, and example.c for a whole one.
+// that exports LarderGetLoader. See docs/reference/plugins.md, and example.c for a whole one.
 //
 // Order    initialize, once for each device; then for each model: create, load, any number of push
 //          and pop, unload, destroy; finalize last, once all the device's handles are destroyed. A

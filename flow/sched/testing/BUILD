@@ -1,6 +1,6 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//base/build_defs:cc.bzl", "larder_library")
 
-cc_library(
+larder_library(
     name = "toys",
     testonly = True,
     srcs = ["toys.cc"],

@@ -1,8 +1,6 @@
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 
-package(default_visibility = ["//visibility:private"])
-
-cc_library(
+larder_library(
     name = "rocksdb",
     srcs = [
         "backend.cc",
@@ -14,8 +12,7 @@ cc_library(
     ],
     visibility = ["//visibility:public"],
     deps = [
-        ":folders",
-        ":table_folder",
+        ":database",
         "//base:file",
         "//base:status",
         "//ps/store:driver",
@@ -27,46 +24,26 @@ cc_library(
     ],
 )
 
-cc_library(
-    name = "folders",
-    srcs = ["folders.cc"],
-    hdrs = ["folders.h"],
-    visibility = ["//:__subpackages__"],
-    deps = [
-        "//base:file",
-        "//base:status",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/strings",
-    ],
-)
-
-cc_library(
-    name = "table_folder",
-    srcs = ["table_folder.cc"],
-    hdrs = ["table_folder.h"],
-    deps = [
-        ":database",
-        ":folders",
-        "//base:file",
-        "//base:status",
-        "//ps/store:driver",
-        "//ps/store:overlay_store",
-        "//ps/store:row_store",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/strings",
-    ],
-)
-
-cc_library(
+larder_library(
     name = "database",
     srcs = [
         "database.cc",
+        "folders.cc",
+        "table_folder.cc",
         "written_filter.h",
     ],
-    hdrs = ["database.h"],
+    hdrs = [
+        "database.h",
+        "folders.h",
+        "table_folder.h",
+    ],
+    visibility = ["//flow/model/train:__subpackages__"],
     deps = [
+        "//base:file",
+        "//base:numbers",
         "//base:status",
-        "//ps/internal:hash",
+        "//ps/store:driver",
+        "//ps/store:overlay_store",
         "//ps/store:row_store",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status:statusor",
@@ -76,19 +53,19 @@ cc_library(
     ],
 )
 
-cc_test(
+larder_test(
     name = "rocksdb_test",
     size = "small",
     srcs = ["rocksdb_test.cc"],
     tags = ["asan"],
     deps = [
-        ":folders",
+        ":database",
         ":rocksdb",
         "//base:file",
-        "//base/testing:status_matchers",
+        "//base/testing",
         "//ps/store",
-        "//ps/testing:changes",
-        "//ps/testing:records",
+        "//ps/testing:every_store",
+        "//ps/testing:rows",
         "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
         "@rocksdb",

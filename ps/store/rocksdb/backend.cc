@@ -20,8 +20,8 @@
 #include "base/atomic_file.h"
 #include "base/path.h"
 #include "base/status.h"
-#include "ps/store/layer.h"
-#include "ps/store/manifest.h"
+#include "ps/store/generations/layer.h"
+#include "ps/store/generations/manifest.h"
 #include "ps/store/rocksdb/folders.h"
 #include "ps/store/rocksdb/table_folder.h"
 

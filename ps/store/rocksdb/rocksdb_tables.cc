@@ -7,7 +7,7 @@
 #include "base/atomic_file.h"
 #include "base/path.h"
 #include "base/status.h"
-#include "ps/store/manifest.h"
+#include "ps/store/generations/manifest.h"
 #include "ps/store/overlay_store.h"
 #include "ps/store/rocksdb/folders.h"
 #include "ps/store/rocksdb/table_folder.h"

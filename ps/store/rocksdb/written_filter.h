@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "ps/internal/hash.h"
+#include "base/hash.h"
 
 namespace larder::ps {
 

@@ -1,8 +1,6 @@
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 
-package(default_visibility = ["//visibility:private"])
-
-cc_library(
+larder_library(
     name = "valkey",
     srcs = [
         "backend.cc",
@@ -15,8 +13,8 @@ cc_library(
     visibility = ["//visibility:public"],
     deps = [
         ":client",
+        "//base:numbers",
         "//base:status",
-        "//ps/internal:hash",
         "//ps/store:driver",
         "//ps/store:row_store",
         "@abseil-cpp//absl/functional:function_ref",
@@ -26,7 +24,7 @@ cc_library(
     ],
 )
 
-cc_library(
+larder_library(
     name = "client",
     srcs = [
         "client.cc",
@@ -53,7 +51,7 @@ cc_library(
     ],
 )
 
-cc_test(
+larder_test(
     name = "valkey_test",
     size = "medium",
     srcs = ["valkey_test.cc"],
@@ -64,11 +62,10 @@ cc_test(
     deps = [
         ":client",
         ":valkey",
-        "//base/testing:status_matchers",
+        "//base/testing",
         "//ps/store",
-        "//ps/testing:changes",
-        "//ps/testing:records",
-        "//ps/testing:valkey_server",
+        "//ps/testing:every_store",
+        "//ps/testing:rows",
         "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
     ],

@@ -10,7 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
-#include "ps/store/manifest.h"
+#include "ps/store/generations/manifest.h"
 #include "ps/store/valkey/bucket_rows.h"
 #include "ps/store/valkey/catalog_hash.h"
 #include "ps/store/valkey/client.h"

@@ -7,9 +7,9 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "base/hash.h"
 #include "base/status.h"
-#include "ps/internal/hash.h"
-#include "ps/store/layer.h"
+#include "ps/store/generations/layer.h"
 
 namespace larder::ps::valkey {
 namespace {

@@ -14,17 +14,17 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/status.h"
+#include "base/work_folder.h"
+#include "flow/io/batches/open.h"
 #include "flow/model/model.h"
+#include "flow/model/report/stats.h"
 #include "flow/model/runtime.h"
-#include "tools/batches/open.h"
-#include "tools/bench/measure.h"
+#include "flow/model/score/score.h"
+#include "flow/synthetic/dlrm.h"
+#include "flow/synthetic/dlrm_requests.h"
+#include "tools/bench/harness/measure.h"
 #include "tools/cli/process.h"
 #include "tools/cli/progress.h"
-#include "tools/cli/work_folder.h"
-#include "tools/run/score.h"
-#include "tools/run/stats.h"
-#include "tools/synthetic/dlrm.h"
-#include "tools/synthetic/dlrm_requests.h"
 
 namespace larder {
 namespace {
@@ -104,7 +104,8 @@ absl::Status TimeOnce(const Model& model, Case& file) {
   LARDER_ASSIGN_OR_RETURN(const auto source, Read(file.input, model.signature()));
   LARDER_ASSIGN_OR_RETURN(const Location place, Location::ForOutput(file.output, FileKind::kText));
   LARDER_ASSIGN_OR_RETURN(const auto sink, CreateSink(place, model.signature(), {}));
-  LARDER_RETURN_IF_ERROR(ScoreAll(model, *source, *sink).status());
+  JobObserver silent;
+  LARDER_RETURN_IF_ERROR(ScoreAll(model, *source, *sink, silent).status());
   file.seconds.push_back(watch.seconds());
   file.cpu_seconds.push_back(static_cast<double>(std::clock() - cpu_start) / CLOCKS_PER_SEC);
   return sink->Commit();

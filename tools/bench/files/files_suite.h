@@ -1,11 +1,11 @@
-// The suite of larder-bench that scores files. docs/formats.md gives its method.
+// The suite of larder-bench that scores files. docs/reference/formats.md gives its method.
 
 #ifndef LARDER_TOOLS_BENCH_FILES_FILES_SUITE_H_
 #define LARDER_TOOLS_BENCH_FILES_FILES_SUITE_H_
 
 #include "absl/status/statusor.h"
+#include "flow/io/formats/text_table.h"
 #include "tools/bench/suites.h"
-#include "tools/cli/text_table.h"
 
 namespace larder {
 

@@ -1,6 +1,6 @@
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 
-cc_library(
+larder_library(
     name = "serve",
     srcs = [
         "freshness_suite.cc",
@@ -11,23 +11,23 @@ cc_library(
         "load.h",
         "serve_suite.h",
     ],
-    visibility = ["//tools:__subpackages__"],
+    visibility = ["//tools:__pkg__"],
     deps = [
+        "//base:file",
         "//base:status",
+        "//flow/io/formats:text",
         "//flow/model:runtime",
         "//flow/model/service",
+        "//flow/serve:server",
+        "//flow/serve/client:grpc_client",
+        "//flow/serve/client:http_client",
+        "//flow/serve/protocol",
+        "//flow/serve/protocol:grpc_codec",
+        "//flow/synthetic:dlrm",
         "//ps/store",
         "//ps/store/rocksdb",
-        "//tools/bench:measure",
         "//tools/bench:suites",
-        "//tools/cli:output",
-        "//tools/cli:process",
-        "//tools/serve:server",
-        "//tools/serve/client:grpc_client",
-        "//tools/serve/client:http_client",
-        "//tools/serve/protocol:grpc_codec",
-        "//tools/serve/protocol:http_codec",
-        "//tools/synthetic:dlrm",
+        "//tools/bench/harness",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
@@ -37,14 +37,13 @@ cc_library(
     ],
 )
 
-cc_test(
+larder_test(
     name = "serve_suite_test",
     size = "small",
     srcs = ["serve_suite_test.cc"],
     deps = [
         ":serve",
-        "//base/testing:status_matchers",
-        "//base/testing:temp_folder",
+        "//base/testing",
         "@googletest//:gtest_main",
     ],
 )

@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "absl/functional/function_ref.h"
-#include "tools/bench/measure.h"
+#include "tools/bench/harness/measure.h"
 
 namespace larder {
 namespace {

@@ -1,11 +1,12 @@
-// The suites of larder-bench that go over the network. docs/serving.md gives their methods.
+// The suites of larder-bench that go over the network. docs/reference/serving.md gives their
+// methods.
 
 #ifndef LARDER_TOOLS_BENCH_SERVE_SERVE_SUITE_H_
 #define LARDER_TOOLS_BENCH_SERVE_SERVE_SUITE_H_
 
 #include "absl/status/statusor.h"
+#include "flow/io/formats/text_table.h"
 #include "tools/bench/suites.h"
-#include "tools/cli/text_table.h"
 
 namespace larder {
 

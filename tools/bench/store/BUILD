@@ -1,6 +1,6 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//base/build_defs:cc.bzl", "larder_library")
 
-cc_library(
+larder_library(
     name = "store",
     srcs = ["store_suite.cc"],
     hdrs = ["store_suite.h"],
@@ -8,19 +8,19 @@ cc_library(
     visibility = ["//tools:__pkg__"],
     deps = [
         "//base:file",
-        "//base:sizes",
+        "//base:numbers",
         "//base:status",
+        "//flow/io/formats:npy",
+        "//flow/io/formats:text",
         "//flow/model/service",
+        "//flow/serve:server",
+        "//flow/serve/client:http_client",
+        "//flow/serve/protocol",
+        "//flow/synthetic:dlrm",
         "//ps/store/rocksdb",
-        "//tools/bench:measure",
         "//tools/bench:suites",
-        "//tools/cli:output",
-        "//tools/cli:process",
-        "//tools/formats:npy",
-        "//tools/serve:server",
-        "//tools/serve/client:http_client",
-        "//tools/serve/protocol:http_codec",
-        "//tools/synthetic:dlrm",
+        "//tools/bench/harness",
+        "//tools/cli",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/strings:str_format",

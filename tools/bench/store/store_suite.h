@@ -1,11 +1,12 @@
-// The suite of larder-bench that imports and updates a keyed table. docs/ctl.md gives its method.
+// The suite of larder-bench that imports and updates a keyed table. docs/reference/ctl.md gives its
+// method.
 
 #ifndef LARDER_TOOLS_BENCH_STORE_STORE_SUITE_H_
 #define LARDER_TOOLS_BENCH_STORE_STORE_SUITE_H_
 
 #include "absl/status/statusor.h"
+#include "flow/io/formats/text_table.h"
 #include "tools/bench/suites.h"
-#include "tools/cli/text_table.h"
 
 namespace larder {
 

@@ -1,14 +1,7 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//base/build_defs:cc.bzl", "larder_library")
 
-genrule(
-    name = "torch_train_script",
-    srcs = ["torch_train.py"],
-    outs = ["torch_train.inc"],
-    cmd = "(printf 'R\"python('; cat $<; echo ')python\"') >$@",
-)
-
-cc_library(
-    name = "training_suite",
+larder_library(
+    name = "train",
     srcs = [
         "torch_train.inc",
         "training_suite.cc",
@@ -17,15 +10,23 @@ cc_library(
     data = ["//tools:larder-train"],
     visibility = ["//tools:__pkg__"],
     deps = [
+        "//base:file",
         "//base:status",
-        "//tools/bench:measure",
+        "//flow/io/formats:npy",
+        "//flow/model/report",
+        "//flow/synthetic:dlrm",
         "//tools/bench:suites",
-        "//tools/cli:process",
-        "//tools/formats:npy",
-        "//tools/run:stats",
-        "//tools/synthetic:dlrm",
+        "//tools/bench/harness",
+        "//tools/cli",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/strings:str_format",
     ],
+)
+
+genrule(
+    name = "torch_train_script",
+    srcs = ["torch_train.py"],
+    outs = ["torch_train.inc"],
+    cmd = "(printf 'R\"python('; cat $<; echo ')python\"') >$@",
 )

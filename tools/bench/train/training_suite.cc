@@ -11,13 +11,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/status.h"
-#include "tools/bench/measure.h"
+#include "base/work_folder.h"
+#include "flow/io/formats/npy.h"
+#include "flow/model/report/stats.h"
+#include "flow/synthetic/dlrm.h"
+#include "flow/synthetic/dlrm_requests.h"
+#include "tools/bench/harness/measure.h"
 #include "tools/cli/process.h"
-#include "tools/cli/work_folder.h"
-#include "tools/formats/npy.h"
-#include "tools/run/stats.h"
-#include "tools/synthetic/dlrm.h"
-#include "tools/synthetic/dlrm_requests.h"
 
 namespace larder {
 namespace {

@@ -1,15 +1,13 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("//base/build_defs:cc.bzl", "larder_binary")
 
-cc_binary(
+VERSION = "repository/two_towers/1/"
+
+larder_binary(
     name = "write_models",
     testonly = True,
     srcs = ["write_models.cc"],
-    deps = [
-        "//flow/graph/testing:model_file",
-    ],
+    deps = ["//flow/graph/testing:model_file"],
 )
-
-VERSION = "repository/two_towers/1/"
 
 # A model repository with one pipeline. As a source, the writer is not built again for the host.
 genrule(

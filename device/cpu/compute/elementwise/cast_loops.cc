@@ -1,0 +1,93 @@
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+
+#include "device/cpu/compute/elementwise/map_loops.h"
+
+namespace larder {
+namespace {
+
+// The upper half of a float32.
+struct Bfloat16 {
+  uint16_t bits;
+};
+
+struct Bool {
+  uint8_t byte;
+};
+
+// To a type that the language computes in, exactly.
+float Widen(Bfloat16 x) { return std::bit_cast<float>(uint32_t{x.bits} << 16); }
+float Widen(_Float16 x) { return static_cast<float>(x); }
+uint8_t Widen(Bool x) { return x.byte != 0 ? 1 : 0; }
+template <typename T>
+T Widen(T x) {
+  return x;
+}
+
+// Rounds to the nearest, and halves to even.
+Bfloat16 ToBfloat16(float x) {
+  const auto bits = std::bit_cast<uint32_t>(x);
+  const uint32_t rounded = std::isnan(x) ? bits | 0x400000 : bits + 0x7FFF + ((bits >> 16) & 1);
+  return {static_cast<uint16_t>(rounded >> 16)};
+}
+
+template <typename To, typename From>
+To Convert(From x) {
+  if constexpr (std::is_same_v<To, Bool>) {
+    return {static_cast<uint8_t>(x != 0)};
+  } else if constexpr (std::is_same_v<To, Bfloat16>) {
+    return ToBfloat16(static_cast<float>(x));
+  } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
+    using Limits = std::numeric_limits<To>;
+    if (std::isnan(x)) return 0;
+    if (x <= static_cast<From>(Limits::min())) return Limits::min();
+    return x >= static_cast<From>(Limits::max()) ? Limits::max() : static_cast<To>(x);
+  } else {
+    return static_cast<To>(x);
+  }
+}
+
+template <typename To, typename From>
+absl::Status Cast(int64_t count, void* __restrict results, const void* __restrict first,
+                  const void* /*second*/, const void* /*third*/) {
+  for (int64_t i = 0; i < count; ++i) {
+    static_cast<To*>(results)[i] = Convert<To>(Widen(static_cast<const From*>(first)[i]));
+  }
+  return absl::OkStatus();
+}
+
+template <typename Visit>
+MapLoop VisitType(DType type, const Visit& visit) {
+  // clang-format off
+  switch (type) {
+    case DType::kFloat32: return visit(float{});
+    case DType::kFloat64: return visit(double{});
+    case DType::kFloat16: return visit(_Float16{});
+    case DType::kBfloat16: return visit(Bfloat16{});
+    case DType::kInt8: return visit(int8_t{});
+    case DType::kInt16: return visit(int16_t{});
+    case DType::kInt32: return visit(int32_t{});
+    case DType::kInt64: return visit(int64_t{});
+    case DType::kUint8: return visit(uint8_t{});
+    case DType::kUint16: return visit(uint16_t{});
+    case DType::kUint32: return visit(uint32_t{});
+    case DType::kUint64: return visit(uint64_t{});
+    case DType::kBool: return visit(Bool{});
+    case DType::kString: break;
+  }
+  // clang-format on
+  return nullptr;
+}
+
+}  // namespace
+
+MapLoop FindCastLoop(DType from, DType to) {
+  return VisitType(from, [to]<typename From>(From) {
+    return VisitType(to, []<typename To>(To) -> MapLoop { return Cast<To, From>; });
+  });
+}
+
+}  // namespace larder

@@ -1,0 +1,193 @@
+#include "device/cpu/compute/indexing/gather.h"
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "base/status.h"
+#include "device/cpu/compute/arithmetic.h"
+#include "device/cpu/compute/kernel.h"
+#include "device/cpu/compute/loop_nest.h"
+#include "device/cpu/compute/strided_copy.h"
+#include "device/cpu/parallel.h"
+
+namespace larder {
+namespace {
+
+constexpr int64_t kBlockSize = 16384;
+
+// Where a part of a block starts in each operand. In the data, that is at index 0 of the axis.
+struct Origin {
+  std::byte* output;
+  const std::byte* data;
+  const int64_t* indices;
+};
+
+// Gathers elements of `kSize` bytes.
+template <int64_t kSize>
+class Gatherer {
+ public:
+  Gatherer(const TensorView& data, const TensorView& indices, const TensorView& output, int axis)
+      : nest_(output),
+        origin_{static_cast<std::byte*>(output.data), static_cast<const std::byte*>(data.data),
+                static_cast<const int64_t*>(indices.data)},
+        axis_size_(data.sizes[axis]),
+        axis_step_(data.strides[axis] * kSize) {
+    std::array<int64_t, kMaxRank> other_strides = data.strides;
+    other_strides[axis] = 0;
+    nest_.Add(other_strides);
+    nest_.Add(indices.strides);
+    nest_.Divide(kBlockSize, kBlockSize);
+  }
+
+  absl::Status Run(ThreadPool& pool) const {
+    const auto gather_blocks = [&](int64_t begin, int64_t end) {
+      for (LoopNest::Cursor cursor(nest_, begin); begin < end; ++begin, cursor.Next()) {
+        const Origin origin = {origin_.output + cursor.OffsetOf(kOutput) * kSize,
+                               origin_.data + cursor.OffsetOf(kData) * kSize,
+                               origin_.indices + cursor.OffsetOf(kIndices)};
+        LARDER_RETURN_IF_ERROR(Gather(cursor.block(), cursor.block().rank - 1, origin));
+      }
+      return absl::OkStatus();
+    };
+    return TryRanges(pool, nest_.block_count(), nest_.first_block().element_count, gather_blocks);
+  }
+
+ private:
+  static constexpr int kOutput = LoopNest::kOutput;
+  static constexpr int kData = 1;
+  static constexpr int kIndices = 2;
+
+  // One step along an axis in each operand.
+  struct Step {
+    Origin From(const Origin& origin, int64_t count) const {
+      return {origin.output + count * output, origin.data + count * data,
+              origin.indices + count * indices};
+    }
+
+    int64_t output;
+    int64_t data;
+    int64_t indices;
+  };
+
+  // Bytes that are adjacent both in a row of the output and in the data.
+  struct Stretch {
+    int64_t output_offset;
+    int64_t data_offset;
+    int64_t size;
+  };
+
+  Step StepAlong(int axis) const {
+    return {nest_.strides(kOutput)[axis] * kSize, nest_.strides(kData)[axis] * kSize,
+            nest_.strides(kIndices)[axis]};
+  }
+
+  absl::Status Gather(const Block& block, int axis, const Origin& origin) const {
+    if (axis == 1) return GatherPlane(block.sizes[1], block.sizes[0], origin);
+    for (int64_t i = 0; i < block.sizes[axis]; ++i) {
+      LARDER_RETURN_IF_ERROR(Gather(block, axis - 1, StepAlong(axis).From(origin, i)));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status GatherPlane(int64_t rows, int64_t columns, const Origin& origin) const {
+    const Step across = StepAlong(0);
+    if (across.indices == 0 && across.output == kSize && across.data == kSize) {
+      return CopyRows(rows, columns, origin);
+    }
+    if (rows > 2 && StepAlong(1).indices == 0) return RepeatIndices(rows, columns, origin);
+    for (int64_t row = 0; row < rows; ++row) {
+      const Origin start = StepAlong(1).From(origin, row);
+      for (int64_t column = 0; column < columns; ++column) {
+        const Origin at = across.From(start, column);
+        int64_t index = *at.indices;
+        if (!WrapIndex(index, axis_size_)) return IndexOutOfRange(index, axis_size_);
+        std::memcpy(at.output, at.data + index * axis_step_, kSize);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // Each row has one index.
+  absl::Status CopyRows(int64_t rows, int64_t columns, const Origin& origin) const {
+    const Step down = StepAlong(1);
+    for (int64_t row = 0; row < rows; ++row) {
+      const Origin at = down.From(origin, row);
+      int64_t index = *at.indices;
+      if (!WrapIndex(index, axis_size_)) return IndexOutOfRange(index, axis_size_);
+      CopyRun(at.output, at.data + index * axis_step_, columns * kSize);
+    }
+    return absl::OkStatus();
+  }
+
+  // All rows have the same indices, which are checked and joined into stretches once.
+  absl::Status RepeatIndices(int64_t rows, int64_t columns, const Origin& origin) const {
+    const Step across = StepAlong(0);
+    std::array<Stretch, 512> stretches;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    for (int64_t column = 0; column < columns;) {
+      size_t count = 0;
+      for (; column < columns && count < stretches.size(); ++column) {
+        int64_t index = origin.indices[column * across.indices];
+        if (!WrapIndex(index, axis_size_)) return IndexOutOfRange(index, axis_size_);
+        const Stretch next = {column * across.output, column * across.data + index * axis_step_,
+                              kSize};
+        if (count > 0 && Adjoin(stretches[count - 1], next)) {
+          stretches[count - 1].size += kSize;
+        } else {
+          stretches[count++] = next;
+        }
+      }
+      CopyStretches({stretches.data(), count}, rows, origin);
+    }
+    return absl::OkStatus();
+  }
+
+  static bool Adjoin(const Stretch& first, const Stretch& second) {
+    return first.output_offset + first.size == second.output_offset &&
+           first.data_offset + first.size == second.data_offset;
+  }
+
+  void CopyStretches(absl::Span<const Stretch> stretches, int64_t rows,
+                     const Origin& origin) const {
+    const Step down = StepAlong(1);
+    for (int64_t row = 0; row < rows; ++row) {
+      const Origin at = down.From(origin, row);
+      for (const auto [output_offset, data_offset, size] : stretches) {
+        if (size != kSize) {
+          CopyRun(at.output + output_offset, at.data + data_offset, size);
+        } else {
+          std::memcpy(at.output + output_offset, at.data + data_offset, kSize);
+        }
+      }
+    }
+  }
+
+  LoopNest nest_;
+  const Origin origin_;
+  const int64_t axis_size_;
+  const int64_t axis_step_;
+};
+
+class GatherKernel final : public CpuKernel {
+ public:
+  GatherKernel(const GatherSpec& spec, ThreadPool& pool) : CpuKernel(pool), spec_(spec) {}
+
+ private:
+  absl::Status Run(absl::Span<const TensorView> inputs, const TensorView& output) const override {
+    return VisitBits(SizeOf(spec_.type), [&](auto bits) {
+      return Gatherer<sizeof(bits)>(inputs[0], inputs[1], output, spec_.axis).Run(pool());
+    });
+  }
+
+  const GatherSpec spec_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> MakeCpuKernel(const GatherSpec& spec, ThreadPool& pool) {
+  return std::make_unique<GatherKernel>(spec, pool);
+}
+
+}  // namespace larder

@@ -1,0 +1,92 @@
+// Walking several strided operands of one shape in blocks.
+
+#ifndef LARDER_DEVICE_CPU_COMPUTE_LOOP_NEST_H_
+#define LARDER_DEVICE_CPU_COMPUTE_LOOP_NEST_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "device/kernel_check.h"
+#include "device/tensor.h"
+
+namespace larder {
+
+// A number for each axis of a loop nest, innermost first.
+using PerAxis = std::array<int64_t, kMaxRank>;
+
+// A box of elements. It has at least two axes, so that copies can work on whole planes.
+struct Block {
+  int rank = 2;
+  PerAxis sizes = {};
+  int64_t element_count = 0;
+};
+
+// The fewest loops that visit a non-empty output in the order of its memory. Add the operands, call
+// Divide once, and then visit the blocks, from any number of threads. Allocates nothing.
+class LoopNest {
+ public:
+  static constexpr int kOutput = 0;
+
+  explicit LoopNest(const TensorView& output);
+
+  // Takes strides by the axes of the output's view, and returns the operand's number.
+  int Add(const std::array<int64_t, kMaxRank>& view_strides);
+
+  // Merges the axes that every operand allows, and cuts them into blocks of at most `capacity`
+  // elements. A block does not span rows that have `long_row` elements or more.
+  void Divide(int64_t capacity, int64_t long_row);
+
+  int64_t block_count() const { return block_count_; }
+  // No block is larger than the first, and the others differ from it only in their outermost size.
+  const Block& first_block() const { return first_block_; }
+  const PerAxis& strides(int operand) const { return strides_[operand]; }
+
+  // Whether the operand's part of every block has no gaps and lies in the block's order.
+  bool IsDense(int operand) const;
+
+  class Cursor;
+
+ private:
+  void MergeAxes();
+
+  int rank_ = 0;
+  int operand_count_ = 0;
+  std::array<int, kMaxRank> view_axes_ = {};
+  PerAxis sizes_ = {};
+  std::array<PerAxis, kMaxMapRegisters + 1> strides_;  // Too large to clear for every launch.
+
+  // Blocks take the axes inside this one whole, a part of it, and one index of those outside.
+  int cut_axis_ = 0;
+  Block first_block_;
+  int64_t block_count_ = 0;
+};
+
+class LoopNest::Cursor {
+ public:
+  Cursor(const LoopNest& nest, int64_t block_index);
+
+  void Next();
+
+  const Block& block() const { return block_; }
+
+  // How many elements after its `data` the operand's part of the block starts.
+  int64_t OffsetOf(int operand) const {
+    int64_t offset = 0;
+    for (int axis = nest_.cut_axis_; axis < nest_.rank_; ++axis) {
+      offset += position_[axis] * nest_.strides_[operand][axis];
+    }
+    return offset;
+  }
+
+ private:
+  void ClipBlock();
+
+  const LoopNest& nest_;
+  PerAxis position_ = {};
+  Block block_;
+};
+
+}  // namespace larder
+
+#endif  // LARDER_DEVICE_CPU_COMPUTE_LOOP_NEST_H_

@@ -1,0 +1,24 @@
+// Fully connected layers, on weights that are packed once.
+
+#ifndef LARDER_DEVICE_CPU_COMPUTE_MATMUL_DENSE_H_
+#define LARDER_DEVICE_CPU_COMPUTE_MATMUL_DENSE_H_
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "base/thread_pool.h"
+#include "device/compute_kernels.h"
+#include "device/kernel_spec.h"
+#include "device/tensor.h"
+
+namespace larder {
+
+// `constants` suit the spec. ResourceExhausted if there is no room for their packed copy.
+absl::StatusOr<std::unique_ptr<Kernel>> MakeDenseKernel(const DenseSpec& spec,
+                                                        absl::Span<const TensorView> constants,
+                                                        ThreadPool& pool);
+
+}  // namespace larder
+
+#endif  // LARDER_DEVICE_CPU_COMPUTE_MATMUL_DENSE_H_

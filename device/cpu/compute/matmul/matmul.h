@@ -1,0 +1,18 @@
+// Products of matrices that both change from launch to launch.
+
+#ifndef LARDER_DEVICE_CPU_COMPUTE_MATMUL_MATMUL_H_
+#define LARDER_DEVICE_CPU_COMPUTE_MATMUL_MATMUL_H_
+
+#include <memory>
+
+#include "base/thread_pool.h"
+#include "device/compute_kernels.h"
+#include "device/kernel_spec.h"
+
+namespace larder {
+
+std::unique_ptr<Kernel> MakeCpuKernel(const MatMulSpec& spec, ThreadPool& pool);
+
+}  // namespace larder
+
+#endif  // LARDER_DEVICE_CPU_COMPUTE_MATMUL_MATMUL_H_

@@ -1,0 +1,42 @@
+// oneDNN's matrix product, one tile at a time on the calling thread.
+
+#ifndef LARDER_DEVICE_CPU_COMPUTE_MATMUL_ONEDNN_MATMUL_H_
+#define LARDER_DEVICE_CPU_COMPUTE_MATMUL_ONEDNN_MATMUL_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "device/cpu/compute/matmul/gemm.h"
+
+namespace larder {
+
+// In oneDNN's layout, a panel of weights is padded with zeros to a multiple of this many rows.
+inline constexpr int64_t kPanelDepthUnit = 16;
+
+// Creates primitives as shapes first come, and keeps the latest `capacity`. Thread-safe.
+class OneDnnMatMul {
+ public:
+  explicit OneDnnMatMul(size_t capacity);
+  ~OneDnnMatMul();
+
+  // Computes a * b + bias, where b is consecutive packed panels, `bias` may be null, and the rows
+  // of a and c are contiguous and ascend without overlap. Returns false, and does nothing, if
+  // oneDNN has no fast kernel for this processor and shape.
+  absl::StatusOr<bool> Multiply(const Product<float>& product, const float* bias);
+
+ private:
+  class Primitive;
+
+  const size_t capacity_;
+  std::mutex mutex_;
+  // A thread takes a primitive out while it runs it. The least recently used comes first.
+  std::vector<std::unique_ptr<Primitive>> idle_;
+};
+
+}  // namespace larder
+
+#endif  // LARDER_DEVICE_CPU_COMPUTE_MATMUL_ONEDNN_MATMUL_H_

@@ -1,0 +1,38 @@
+// Highway's loops along lines of float32 elements.
+
+#ifndef LARDER_DEVICE_CPU_COMPUTE_REDUCTION_FLOAT_LINES_H_
+#define LARDER_DEVICE_CPU_COMPUTE_REDUCTION_FLOAT_LINES_H_
+
+#include <cstdint>
+
+#include "device/kernel_spec.h"
+
+namespace larder {
+
+// Element j of line i lies at `data[i * line_stride + j * stride]`.
+template <typename T>
+struct Strided {
+  T& operator()(int64_t i, int64_t j) const { return data[i * line_stride + j * stride]; }
+
+  T* data = nullptr;
+  int64_t line_stride = 0;
+  int64_t stride = 0;
+};
+
+// `count` lines of `length` inputs. Each gives a line of outputs, or one output if it is reduced.
+template <typename In, typename Out = In>
+struct Lines {
+  int64_t count = 0;
+  int64_t length = 0;
+  Strided<const In> input;
+  Strided<Out> output;
+};
+
+// `op` is a sum, mean, maximum or minimum.
+void ReduceFloats(ReduceOp op, const Lines<float>& lines);
+void SoftmaxFloats(bool log, const Lines<float>& lines);
+void NormalizeFloats(float epsilon, const Lines<float>& lines);
+
+}  // namespace larder
+
+#endif  // LARDER_DEVICE_CPU_COMPUTE_REDUCTION_FLOAT_LINES_H_

@@ -1,0 +1,18 @@
+// Finding the best few elements of each line.
+
+#ifndef LARDER_DEVICE_CPU_COMPUTE_REDUCTION_TOP_K_H_
+#define LARDER_DEVICE_CPU_COMPUTE_REDUCTION_TOP_K_H_
+
+#include <memory>
+
+#include "base/thread_pool.h"
+#include "device/compute_kernels.h"
+#include "device/kernel_spec.h"
+
+namespace larder {
+
+std::unique_ptr<Kernel> MakeCpuKernel(const TopKSpec& spec, ThreadPool& pool);
+
+}  // namespace larder
+
+#endif  // LARDER_DEVICE_CPU_COMPUTE_REDUCTION_TOP_K_H_

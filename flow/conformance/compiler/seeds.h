@@ -1,0 +1,17 @@
+// Which random graphs a test tries.
+
+#ifndef LARDER_FLOW_CONFORMANCE_COMPILER_SEEDS_H_
+#define LARDER_FLOW_CONFORMANCE_COMPILER_SEEDS_H_
+
+#include <cstdint>
+#include <vector>
+
+namespace larder {
+
+// `count` seeds, or a fifth as many under a sanitizer, where each graph takes twenty times as long.
+// With --gtest_repeat and --gtest_shuffle each round has others.
+std::vector<uint32_t> Seeds(uint32_t count);
+
+}  // namespace larder
+
+#endif  // LARDER_FLOW_CONFORMANCE_COMPILER_SEEDS_H_

@@ -1,0 +1,137 @@
+// Operators whose results follow from shapes and positions.
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/status.h"
+#include "flow/graph/import/rules/rule.h"
+#include "flow/graph/layout_ops.h"
+#include "flow/graph/math_ops.h"
+#include "flow/program/size_math.h"
+
+namespace larder::graph {
+namespace {
+
+Lowered LowerShape(Call& call) {
+  const Value x = call.input(0);
+  const auto position = [&](std::string_view name, int64_t absent) {
+    const int64_t given = call.Int(name, absent);
+    return std::clamp<int64_t>(given < 0 ? given + x.rank() : given, 0, x.rank());
+  };
+  const int64_t start = position("start", 0);
+  const int64_t end = std::max(start, position("end", x.rank()));
+  return Sizes(call.builder(), {x.shape().begin() + start, x.shape().begin() + end}, {end - start});
+}
+
+Lowered LowerSize(Call& call) { return SizeScalar(call.builder(), call.input(0).element_count()); }
+
+Lowered LowerConstantOfShape(Call& call) {
+  LARDER_ASSIGN_OR_RETURN(const Dims shape, call.Sizes(0, "shape"));
+  LARDER_ASSIGN_OR_RETURN(const std::optional<Value> filler, call.TensorAttribute("value"));
+  return BroadcastTo(
+      filler.has_value() ? Reshape(*filler, {}) : Scalar(call.builder(), DType::kFloat32, 0),
+      shape);
+}
+
+// The integer in `x`, which may be a float, as the length in `arange(length, dtype=float32)` is.
+std::optional<Dim> WholeNumberIn(Value x, Evaluator& evaluator) {
+  if (x.element_count() != 1) return std::nullopt;
+  if (x.type() == DType::kFloat32) {
+    if (const std::optional<double> number = evaluator.Number(x)) {
+      const bool whole = std::abs(*number) <= 0x1p24 && *number == std::trunc(*number);
+      return whole ? std::optional<Dim>(static_cast<int64_t>(*number)) : std::nullopt;
+    }
+    x = WithoutReshape(x);
+    if (IsCast(x)) x = x.input(0);
+  }
+  const std::optional<Dims> integers = evaluator.Integers(x);
+  return integers.has_value() ? std::optional(integers->front()) : std::nullopt;
+}
+
+absl::StatusOr<Dim> RangeLength(Call& call) {
+  Dims whole;
+  for (const Value& x : call.tensors()) {
+    if (std::optional<Dim> number = WholeNumberIn(x, call.evaluator())) whole.push_back(*number);
+  }
+  if (whole.size() == 3) {
+    if (whole[2] == 0) return absl::InvalidArgumentError("'delta' is zero");
+    return Max(-FloorDivide(whole[0] - whole[1], whole[2]), 0);
+  }
+  const std::optional<double> start = call.evaluator().Number(call.input(0));
+  const std::optional<double> limit = call.evaluator().Number(call.input(1));
+  const std::optional<double> delta = call.evaluator().Number(call.input(2));
+  if (!start.has_value() || !limit.has_value() || !delta.has_value()) {
+    return absl::UnimplementedError("the length is not known until run time");
+  }
+  const double length = std::ceil(static_cast<float>(*limit - *start) / *delta);
+  if (*delta == 0 || !(length <= program::kLongestAxis)) {
+    return absl::InvalidArgumentError("the range has no end");
+  }
+  return static_cast<int64_t>(std::max(length, 0.0));
+}
+
+Lowered LowerRange(Call& call) {
+  LARDER_ASSIGN_OR_RETURN(const Dim length, RangeLength(call));
+  const Value start = Reshape(call.input(0), {});
+  return Cast(Positions(call.builder(), {length}, 0), start.type()) * Reshape(call.input(2), {}) +
+         start;
+}
+
+// For each element of a matrix, how far above the main diagonal it lies.
+Value Diagonals(Builder& builder, const Dims& matrix) {
+  const Value columns = Positions(builder, matrix, 1);
+  return columns - Positions(builder, matrix, 0);
+}
+
+Lowered LowerTrilu(Call& call) {
+  const Value x = call.input(0);
+  LARDER_ASSIGN_OR_RETURN(const int rows, CheckedAxis(-2, x.rank()));
+  const Value diagonal = Diagonals(call.builder(), {x.shape().begin() + rows, x.shape().end()});
+  const Value k = Reshape(call.optional_input(1).value_or(Scalar(diagonal, 0)), {});
+  return Select(call.Flag("upper", true) ? Less(diagonal, k) : Less(k, diagonal), Scalar(x, 0), x);
+}
+
+Lowered LowerEyeLike(Call& call) {
+  const Value like = call.input(0);
+  if (like.rank() != 2) return absl::InvalidArgumentError("the input is no matrix");
+  const std::optional<DType> type =
+      DTypeFromNumber(call.Int("dtype", static_cast<int64_t>(like.type())));
+  if (!type.has_value()) return absl::UnimplementedError("the element type is not supported");
+  return Cast(
+      Equal(Diagonals(call.builder(), like.shape()), SizeScalar(call.builder(), call.Int("k", 0))),
+      *type);
+}
+
+Lowered LowerOneHot(Call& call) {
+  const std::optional<double> depth = call.evaluator().Number(call.input(1));
+  if (!depth.has_value()) return absl::UnimplementedError("'depth' is not known until run time");
+  if (!(*depth >= 1 && *depth <= program::kLongestAxis)) {
+    return absl::InvalidArgumentError("'depth' is out of range");
+  }
+  const auto classes = static_cast<int64_t>(*depth);
+  LARDER_ASSIGN_OR_RETURN(const int axis, call.Axis(call.input(0).rank() + 1, -1));
+  const Value indices = Unsqueeze(Cast(call.input(0), DType::kInt64), axis);
+  Dims shape = indices.shape();
+  shape[axis] = classes;
+  const Value positions = Positions(call.builder(), std::move(shape), axis);
+  const Value hot = Map(MapOp::kOr, {Equal(indices, positions),
+                                     Equal(indices, positions + static_cast<double>(-classes))});
+  const std::vector<Value> off_and_on = Split(Reshape(call.input(2), {2}), 0, {1, 1});
+  return Select(hot, off_and_on[1], off_and_on[0]);
+}
+
+}  // namespace
+
+Rules GeneratorRules() {
+  return {
+      {"ConstantOfShape", LowerConstantOfShape},
+      {"EyeLike", LowerEyeLike},
+      {"OneHot", LowerOneHot, 3},
+      {"Range", LowerRange, 3},
+      {"Shape", LowerShape},
+      {"Size", LowerSize},
+      {"Trilu", LowerTrilu, 1, 1},
+  };
+}
+
+}  // namespace larder::graph

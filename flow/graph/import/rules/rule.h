@@ -1,0 +1,44 @@
+// How one ONNX operator becomes nodes of the graph.
+
+#ifndef LARDER_FLOW_GRAPH_IMPORT_RULES_RULE_H_
+#define LARDER_FLOW_GRAPH_IMPORT_RULES_RULE_H_
+
+#include <limits>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "flow/graph/import/call.h"
+
+namespace larder::graph {
+
+// A node's first output.
+using Lowered = absl::StatusOr<Binding>;
+
+inline constexpr int kAnyNumber = std::numeric_limits<int>::max();
+
+struct Rule {
+  std::string_view op;
+  Lowered (*lower)(Call&) = nullptr;
+  // Inputs: so many must be there, and so many more may be.
+  int required = 1;
+  int optional = 0;
+  // Whether the first input is a sequence. All others are tensors.
+  bool takes_sequence = false;
+};
+
+using Rules = std::vector<Rule>;
+
+Rules ActivationRules();
+Rules ElementwiseRules();
+Rules GeneratorRules();
+Rules IndexRules();
+Rules LayoutRules();
+Rules NormalizationRules();
+Rules ProductRules();
+Rules ReductionRules();
+Rules SequenceRules();
+
+}  // namespace larder::graph
+
+#endif  // LARDER_FLOW_GRAPH_IMPORT_RULES_RULE_H_

@@ -1,0 +1,97 @@
+#include "flow/graph/import/rules/rule_table.h"
+
+#include <map>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "flow/graph/import/rules/rule.h"
+#include "flow/graph/layout_ops.h"
+#include "flow/graph/math_ops.h"
+
+namespace larder::graph {
+namespace {
+
+using RuleTable = std::map<std::string_view, Rule>;
+
+const RuleTable& AllRules() {
+  static const RuleTable& table = *[] {
+    auto* all = new RuleTable;
+    for (const auto family :
+         {ActivationRules, ElementwiseRules, GeneratorRules, IndexRules, LayoutRules,
+          NormalizationRules, ProductRules, ReductionRules, SequenceRules}) {
+      for (const Rule& rule : family()) all->emplace(rule.op, rule);
+    }
+    return all;
+  }();
+  return table;
+}
+
+absl::Status CheckInputs(const Rule& rule, const Bindings& inputs) {
+  const int64_t count = std::ssize(inputs);
+  if (count < rule.required || count - rule.required > rule.optional) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the operator does not take ", count, " inputs"));
+  }
+  for (int i = 0; i < count; ++i) {
+    if (!inputs[i].has_value()) {
+      if (i >= rule.required) continue;
+      return absl::InvalidArgumentError(absl::StrCat("input ", i, " is left out"));
+    }
+    const bool is_tensor = std::holds_alternative<Value>(*inputs[i]);
+    if (is_tensor == (rule.takes_sequence && i == 0)) {
+      return absl::UnimplementedError(absl::StrCat("a ", is_tensor ? "tensor" : "sequence",
+                                                   " as input ", i, " is not supported"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Bindings> Apply(Scope& scope, const OnnxNode& node, Bindings inputs) {
+  const auto found = AllRules().find(node.op);
+  if (found == AllRules().end()) return absl::UnimplementedError("the operator is not supported");
+  LARDER_RETURN_IF_ERROR(CheckInputs(found->second, inputs));
+  Call call(scope, node, std::move(inputs));
+  LARDER_ASSIGN_OR_RETURN(Binding first, found->second.lower(call));
+  LARDER_RETURN_IF_ERROR(call.CheckAllAttributesRead());
+  call.SetOutput(0, std::move(first));
+  for (int i = 0; i < call.output_count(); ++i) {
+    if (call.Wants(i) && !call.Gives(i)) {
+      return absl::UnimplementedError(absl::StrCat("output ", i, " is not supported"));
+    }
+  }
+  return call.TakeOutputs();
+}
+
+// Arithmetic on shapes then takes no kernel at run time.
+Value FoldShapeArithmetic(Value x, Evaluator& evaluator) {
+  if (x.node().constant || x.node().Is<SizesOp>()) return x;
+  std::optional<Dims> formulas = evaluator.Integers(x);
+  if (!formulas.has_value()) return x;
+  return Cast(Sizes(x.builder(), *std::move(formulas), x.shape()), x.type());
+}
+
+}  // namespace
+
+bool HasRule(std::string_view op) { return AllRules().contains(op); }
+
+std::vector<std::string_view> OperatorsWithRules() {
+  std::vector<std::string_view> names;
+  for (const auto& [name, rule] : AllRules()) names.push_back(name);
+  return names;
+}
+
+absl::StatusOr<Bindings> ApplyRule(Scope& scope, const OnnxNode& node, Bindings inputs) {
+  const std::string label = node.Label();
+  scope.builder().set_origin(label);
+  absl::StatusOr<Bindings> outputs = Apply(scope, node, std::move(inputs));
+  LARDER_RETURN_IF_ERROR(scope.builder().status());
+  LARDER_RETURN_IF_ERROR(Annotate(outputs.status(), label));
+  for (std::optional<Binding>& output : *outputs) {
+    auto* tensor = output.has_value() ? std::get_if<Value>(&*output) : nullptr;
+    if (tensor != nullptr) *tensor = FoldShapeArithmetic(*tensor, scope.evaluator());
+  }
+  return outputs;
+}
+
+}  // namespace larder::graph

@@ -1,0 +1,44 @@
+// Reading the next batch while the caller works on the last.
+
+#ifndef LARDER_FLOW_IO_BATCHES_READ_AHEAD_H_
+#define LARDER_FLOW_IO_BATCHES_READ_AHEAD_H_
+
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "absl/status/statusor.h"
+#include "flow/io/batches/batch.h"
+
+namespace larder {
+
+// Reads `source` on a thread of its own, one batch ahead. One thread may call Next().
+class ReadAhead {
+ public:
+  // `announce` runs on the reading thread for each batch after the first, once the caller has taken
+  // the batch before it. `source` must outlive this object.
+  ReadAhead(BatchSource& source, std::function<void(const Batch&)> announce);
+  ReadAhead(const ReadAhead&) = delete;
+  ReadAhead& operator=(const ReadAhead&) = delete;
+  // Waits for a read in progress.
+  ~ReadAhead();
+
+  // As BatchSource::Next. Do not call it again after the end or an error.
+  absl::StatusOr<std::optional<Batch>> Next();
+
+ private:
+  void Read(BatchSource& source, const std::function<void(const Batch&)>& announce);
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  absl::StatusOr<std::optional<Batch>> next_;
+  bool next_is_ready_ = false;
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace larder
+
+#endif  // LARDER_FLOW_IO_BATCHES_READ_AHEAD_H_

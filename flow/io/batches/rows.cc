@@ -1,0 +1,144 @@
+#include "flow/io/batches/rows.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/strings/str_cat.h"
+#include "flow/io/formats/text.h"
+
+namespace larder {
+namespace {
+
+bool HasVaryingFirstAxis(const TensorSpec& spec) {
+  return !spec.axes.empty() && !spec.axes[0].size.has_value();
+}
+
+// Null if the input has none.
+const AxisSpec* RowAxisOf(const TensorSpec& input) {
+  return input.row_axis.has_value() && !input.axes.empty() ? &input.axes[*input.row_axis] : nullptr;
+}
+
+bool SameVaryingAxis(const AxisSpec& a, const AxisSpec& b) {
+  return !a.size.has_value() && !b.size.has_value() && !a.name.empty() && a.name == b.name;
+}
+
+// Per-id weights are known by being as long as a bag's ids.
+void MarkBags(const Signature& signature, std::vector<InputRole>& roles) {
+  for (const BagSpec& bag : signature.bags) {
+    roles[bag.offsets] = {.kind = InputRole::kBagOffsets, .has_end = bag.has_end};
+    roles[bag.values] = {.kind = InputRole::kBagValues, .offsets = bag.offsets};
+  }
+  for (const BagSpec& bag : signature.bags) {
+    const std::vector<AxisSpec>& ids = signature.inputs[bag.values].axes;
+    const std::vector<AxisSpec>& offsets = signature.inputs[bag.offsets].axes;
+    if (ids.empty() || offsets.empty() || SameVaryingAxis(ids[0], offsets[0])) continue;
+    for (size_t i = 0; i < roles.size(); ++i) {
+      const std::vector<AxisSpec>& axes = signature.inputs[i].axes;
+      if (roles[i].kind == InputRole::kRows && !axes.empty() && SameVaryingAxis(axes[0], ids[0])) {
+        roles[i] = roles[bag.values];
+      }
+    }
+  }
+}
+
+absl::Status CannotSplit(const TensorSpec& spec, std::string_view cause) {
+  return absl::FailedPreconditionError(absl::StrCat(Quoted(spec.name), ", ", spec.TypeString(),
+                                                    ", ", cause,
+                                                    ", so the rows cannot be split into batches"));
+}
+
+}  // namespace
+
+RowLayout RowLayout::Of(const Signature& signature) {
+  RowLayout layout{.inputs = std::vector<InputRole>(signature.inputs.size())};
+  MarkBags(signature, layout.inputs);
+  bool varies = false;
+  for (size_t i = 0; i < layout.inputs.size(); ++i) {
+    const AxisSpec* rows = RowAxisOf(signature.inputs[i]);
+    varies |= layout.inputs[i].kind != InputRole::kBagValues && rows != nullptr && !rows->size;
+  }
+  for (size_t i = 0; i < layout.inputs.size(); ++i) {
+    const AxisSpec* rows = RowAxisOf(signature.inputs[i]);
+    InputRole& role = layout.inputs[i];
+    if (role.kind == InputRole::kBagValues) continue;
+    if (!varies && rows != nullptr && !layout.fixed_rows.has_value())
+      layout.fixed_rows = *rows->size - (role.has_end ? 1 : 0);
+    if (role.kind == InputRole::kRows && (rows == nullptr || rows->size != layout.fixed_rows)) {
+      role.kind = InputRole::kShared;
+    }
+  }
+  return layout;
+}
+
+absl::Status CheckSplittable(const Signature& signature, const RowLayout& layout) {
+  for (const BagSpec& bag : signature.bags) {
+    const InputRole& role = layout.inputs[bag.values];
+    if (role.kind != InputRole::kBagValues || role.offsets != bag.offsets ||
+        layout.inputs[bag.offsets].kind != InputRole::kBagOffsets) {
+      return CannotSplit(signature.inputs[bag.values], "is cut into bags in more than one way");
+    }
+  }
+  // The rows of the inputs that are cut, and those of the outputs.
+  const auto counts_rows = [&](const AxisSpec& axis) {
+    const auto starts_with_it = [&](const TensorSpec& spec) {
+      return spec.row_axis.has_value() && !spec.axes.empty() && SameVaryingAxis(spec.axes[0], axis);
+    };
+    return std::ranges::any_of(signature.inputs, starts_with_it) ||
+           std::ranges::any_of(signature.outputs, starts_with_it);
+  };
+  for (const std::vector<TensorSpec>* specs : {&signature.inputs, &signature.outputs}) {
+    for (const TensorSpec& spec : *specs) {
+      if (spec.row_axis > 0 || (!spec.axes.empty() &&
+                                std::any_of(spec.axes.begin() + 1, spec.axes.end(), counts_rows))) {
+        return CannotSplit(spec, "counts rows on an axis other than its first");
+      }
+    }
+  }
+  for (const TensorSpec& spec : signature.outputs) {
+    if (!layout.fixed_rows.has_value() && !HasVaryingFirstAxis(spec)) {
+      return CannotSplit(spec, "does not have a row for each input row");
+    }
+  }
+  return absl::OkStatus();
+}
+
+bool HasOtherRows(const Signature& signature, const TensorSpec& input) {
+  const auto leads = [](const TensorSpec& a, const TensorSpec& b) {
+    return !a.axes.empty() && !b.axes.empty() && SameVaryingAxis(a.axes[0], b.axes[0]);
+  };
+  return HasVaryingFirstAxis(input) &&
+         std::ranges::all_of(signature.outputs, [&](const TensorSpec& output) {
+           return !leads(input, output) &&
+                  std::ranges::any_of(signature.inputs, [&](const TensorSpec& other) {
+                    return leads(other, output);
+                  });
+         });
+}
+
+absl::Status RefuseOptionalInput(const TensorSpec& input) {
+  return absl::UnimplementedError(
+      absl::StrCat("has values for input ", Quoted(input.name),
+                   ", but only its default in the model can be used here"));
+}
+
+absl::StatusOr<Tensor> AsRows(const TensorSpec& spec, const Tensor& output, int64_t rows) {
+  if (!output.shape().empty() && output.shape()[0] == rows) return output;
+  if (output.shape().empty() && rows == 1) {
+    return Tensor::Borrow(output.type(), {1}, output.data(), std::make_shared<Tensor>(output));
+  }
+  return absl::FailedPreconditionError(absl::StrCat(
+      "output ", Quoted(spec.name), " has shape ", ShapeToString(output.shape()), " for ", rows,
+      " input rows; score one batch from a folder of .npy files into another"));
+}
+
+absl::Status CheckDistinctColumns(std::vector<std::string> names) {
+  std::ranges::sort(names);
+  const auto repeated = std::ranges::adjacent_find(names);
+  if (repeated == names.end()) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat("two columns would be named ", Quoted(*repeated)));
+}
+
+}  // namespace larder

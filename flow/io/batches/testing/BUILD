@@ -1,0 +1,24 @@
+load("//base/build_defs:cc.bzl", "larder_library")
+
+larder_library(
+    name = "samples",
+    testonly = True,
+    srcs = ["samples.cc"],
+    hdrs = ["samples.h"],
+    visibility = [
+        "//flow:__subpackages__",
+        "//tools:__subpackages__",
+    ],
+    deps = [
+        "//base:file",
+        "//base:status",
+        "//device:tensor",
+        "//flow:signature",
+        "//flow/io/batches",
+        "//flow/io/formats:npy",
+        "//flow/io/formats:text",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)

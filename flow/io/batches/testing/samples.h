@@ -1,0 +1,45 @@
+// Signatures, files and batches in few words.
+
+#ifndef LARDER_FLOW_IO_BATCHES_TESTING_SAMPLES_H_
+#define LARDER_FLOW_IO_BATCHES_TESTING_SAMPLES_H_
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/file.h"
+#include "device/tensor.h"
+#include "flow/io/batches/batch.h"
+#include "flow/signature.h"
+
+namespace larder {
+
+// An axis is a number or a name.
+TensorSpec Spec(std::string name, DType type, const std::vector<std::string>& axes);
+
+// "[2, 1] 5 7".
+std::string TensorText(const Tensor& tensor);
+
+// The inputs of each batch as TensorText, joined by " | ".
+absl::StatusOr<std::vector<std::string>> ReadBatches(
+    absl::StatusOr<std::unique_ptr<BatchSource>> source);
+
+// Failures abort the test.
+void SaveNpy(const std::string& path, const Tensor& tensor);
+
+// A file that is never on a disk, for fuzzing.
+class MemoryFile {
+ public:
+  explicit MemoryFile(std::string_view contents);
+
+  std::string path() const;
+
+ private:
+  FileDescriptor fd_;
+};
+
+}  // namespace larder
+
+#endif  // LARDER_FLOW_IO_BATCHES_TESTING_SAMPLES_H_

@@ -1,0 +1,388 @@
+#include "flow/io/batches/text/text_source.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <set>
+#include <string_view>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "flow/io/batches/rows.h"
+#include "flow/io/batches/text/cell_feed.h"
+#include "flow/io/batches/text/header_check.h"
+#include "flow/io/formats/csv_reader.h"
+#include "flow/io/formats/number.h"
+#include "flow/io/formats/number_text.h"
+#include "flow/io/formats/text.h"
+
+namespace larder {
+namespace {
+
+absl::Status CheckReadable(const Signature& signature, const RowLayout& layout,
+                           const Bindings& bindings) {
+  if (signature.inputs.empty()) return absl::InvalidArgumentError("the model takes no inputs");
+  for (const auto& [name, columns] : bindings) {
+    const auto input = std::ranges::find(signature.inputs, name, &TensorSpec::name);
+    if (input == signature.inputs.end()) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("--bind names ", Quoted(name), ", which is no input of the model"));
+    }
+    if (layout.inputs[input - signature.inputs.begin()].kind == InputRole::kBagOffsets) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "--bind names ", Quoted(name), ", but offsets come from the lists of ids in the cells"));
+    }
+  }
+  for (size_t i = 0; i < layout.inputs.size(); ++i) {
+    if (layout.inputs[i].kind != InputRole::kShared) continue;
+    return absl::InvalidArgumentError(absl::StrCat(
+        "input ", Quoted(signature.inputs[i].name), ", ", signature.inputs[i].TypeString(),
+        ", has no axis of rows; give the inputs as a folder of .npy files"));
+  }
+  return CheckSplittable(signature, layout);
+}
+
+// `csv` is null for JSON.
+UsualMark UsualMarkOf(const CsvReader* csv) {
+  const char separator = csv == nullptr ? ',' : csv->separator();
+  if (separator == ';') return UsualMark::kComma;
+  return separator == ',' || separator == ' ' ? UsualMark::kPoint : UsualMark::kEither;
+}
+
+class TextSource final : public BatchSource {
+ public:
+  TextSource(TextFile file, const Signature& signature, RowLayout layout,
+             const SourceOptions& options)
+      : reader_(std::move(file.reader)),
+        csv_(file.csv),
+        parser_(UsualMarkOf(csv_)),
+        specs_(signature.inputs),
+        layout_(std::move(layout)),
+        batch_size_(std::max<int64_t>(
+            options.batch_size.value_or(layout_.fixed_rows.value_or(kDefaultBatchSize)), 1)),
+        max_batch_bytes_(options.max_batch_bytes),
+        record_waiting_(file.has_record) {
+    for (const TensorSpec& input : signature.optional_inputs)
+      names_in_use_.insert(NormalizedName(input.name));
+  }
+
+  absl::Status BindColumns(const SourceOptions& options);
+
+  const std::string& name() const override { return reader_->name(); }
+  std::vector<std::string> kept_columns() const override;
+  absl::StatusOr<std::optional<Batch>> Next() override;
+
+ private:
+  // An input that cells fill.
+  struct Feed {
+    size_t input;
+    CellFeed cells;
+    // Among bags with the same offsets, the first.
+    size_t leader;
+    std::string first_unsure_list;  // Its place.
+  };
+
+  absl::Status BindInput(size_t input, const SourceOptions& options, const HeaderIndex& header);
+  absl::Status CheckListsAreWhole(const Bindings& bindings, const HeaderIndex& header);
+  absl::Status CheckLateFields(const TextRecord& record) const;
+  absl::Status CheckTitlesAreNoRows() const;
+  absl::Status CheckFirstRecordIsNoHeader(const HeaderIndex& columns);
+  absl::Status TryAsRow(absl::Span<const std::string_view> cells) const;
+  bool IsFull(const Batch& batch) const;
+  absl::StatusOr<bool> FindRecord();
+  absl::StatusOr<bool> AddRecord(Batch& batch);
+  void NoteDoubts(Feed& feed);
+  absl::Status CheckNoDoubtIsLeft() const;
+  absl::Status TakeInputs(Batch& batch);
+  absl::Status Here(const absl::Status& status) const { return Annotate(status, reader_->Place()); }
+  bool is_csv() const { return csv_ != nullptr; }
+  std::string_view column_noun() const { return is_csv() ? "column" : "field"; }
+
+  std::unique_ptr<RecordReader> reader_;
+  const CsvReader* csv_;  // The same reader, or null for JSON.
+  NumberParser parser_;
+  std::vector<TensorSpec> specs_;
+  RowLayout layout_;
+  int64_t batch_size_;
+  int64_t max_batch_bytes_;
+  std::vector<Feed> feeds_;
+  std::vector<size_t> kept_;
+  std::set<size_t> unread_;
+  // Normalized, the names that a late JSON field must not have: those of the columns in use, and
+  // "h_" and "h." for the numbered ones that could lengthen a list `h`.
+  absl::flat_hash_set<std::string> names_in_use_;
+  bool blank_is_a_row_ = true;
+
+  int64_t rows_read_ = 0;
+  bool record_waiting_;  // The reader's current record is in no batch yet.
+  bool at_end_ = false;
+  std::string first_unsure_number_;  // Its place.
+};
+
+absl::Status TextSource::BindColumns(const SourceOptions& options) {
+  const std::vector<std::string_view> cells(reader_->header().begin(), reader_->header().end());
+  const HeaderIndex header(cells, column_noun());
+  if (is_csv() && options.columns.empty()) {
+    LARDER_RETURN_IF_ERROR(
+        CheckHasHeader(*csv_, header, WantedColumns(specs_, options.bindings, header)));
+  }
+  for (size_t column = 0; column < cells.size(); ++column) unread_.insert(column);
+  for (size_t input = 0; input < specs_.size(); ++input) {
+    if (layout_.inputs[input].kind == InputRole::kBagOffsets) continue;
+    LARDER_RETURN_IF_ERROR(Here(BindInput(input, options, header)));
+  }
+  for (const std::string& name : options.keep) {
+    const absl::StatusOr<size_t> column = header.Find(name);
+    if (!column.ok()) return Here(Annotate(column.status(), "--keep"));
+    kept_.push_back(*column);
+    names_in_use_.insert(NormalizedName(name));
+  }
+  LARDER_RETURN_IF_ERROR(Here(CheckListsAreWhole(options.bindings, header)));
+  if (!is_csv()) return absl::OkStatus();
+  return options.columns.empty() ? CheckTitlesAreNoRows() : CheckFirstRecordIsNoHeader(header);
+}
+
+// A bag or a sequence takes any number of items, so nothing else would show that some are left out.
+absl::Status TextSource::CheckListsAreWhole(const Bindings& bindings, const HeaderIndex& header) {
+  for (const Feed& feed : feeds_) {
+    const std::string& input = feed.cells.spec().name;
+    if (!feed.cells.has_any_length() || bindings.contains(input)) continue;
+    names_in_use_.insert({NormalizedName(input) + "_", NormalizedName(input) + "."});
+    // pandas and R rename a repeated column h to h.1.
+    for (const char* suffix : {".1", "_0", "_1"}) {
+      const absl::StatusOr<size_t> column = header.Find(input + suffix);
+      if (!column.ok() || !unread_.contains(*column)) continue;
+      return absl::InvalidArgumentError(absl::StrCat(
+          column_noun(), " ", Quoted(reader_->header()[*column]), " may hold more items of input ",
+          Quoted(input), "; list that input's ", column_noun(), "s with --bind"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status TextSource::CheckLateFields(const TextRecord& record) const {
+  for (const std::string_view field : record.late_fields) {
+    const std::string normalized = NormalizedName(field);
+    const std::string stem = normalized.substr(0, normalized.find_last_not_of("0123456789") + 1);
+    const bool is_numbered = stem.ends_with('_') || stem.ends_with('.');
+    if (!names_in_use_.contains(normalized) && !(is_numbered && names_in_use_.contains(stem)))
+      continue;
+    return absl::InvalidArgumentError(
+        absl::StrCat("field ", Quoted(field),
+                     " would be left out, as the first records name the columns and lack it; give "
+                     "every record the same fields, and write a sequence as one list"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status TextSource::CheckTitlesAreNoRows() const {
+  for (const CsvReader::Title& title : csv_->titles()) {
+    const std::vector<std::string_view> cells = title.views();
+    const bool is_complete = cells.size() >= csv_->header().size();
+    if (!LooksLikeRow(cells) && !(is_complete && TryAsRow(cells).ok())) continue;
+    return absl::InvalidArgumentError(absl::StrCat(
+        name(), ": line ", title.line, ": may be a row, but stands above the header on line ",
+        csv_->line(), "; put the header first, or if the header is missing, use --columns"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status TextSource::CheckFirstRecordIsNoHeader(const HeaderIndex& columns) {
+  LARDER_ASSIGN_OR_RETURN(record_waiting_, FindRecord());
+  if (!record_waiting_) return absl::OkStatus();
+  LARDER_RETURN_IF_ERROR(Here(CheckIsNoHeader(csv_->cells(), columns)));
+  const absl::Status status = TryAsRow(csv_->cells());
+  if (status.ok() || std::ranges::any_of(csv_->cells(), HoldsNumbers)) return absl::OkStatus();
+  return Here(absl::InvalidArgumentError(
+      absl::StrCat(status.message(), "; if this line is a header, use --bind, not --columns")));
+}
+
+// Reads the cells into copies of the feeds, so nothing is added to the batch.
+absl::Status TextSource::TryAsRow(absl::Span<const std::string_view> cells) const {
+  NumberParser parser = parser_;
+  for (Feed feed : feeds_) LARDER_RETURN_IF_ERROR(feed.cells.AddRow({.cells = cells}, parser));
+  return absl::OkStatus();
+}
+
+absl::Status TextSource::BindInput(size_t input, const SourceOptions& options,
+                                   const HeaderIndex& header) {
+  const TensorSpec& spec = specs_[input];
+  std::vector<FeedColumn> columns;
+  for (const std::string& name : ColumnNames(spec, options.bindings, header)) {
+    const absl::StatusOr<size_t> column = header.Find(name);
+    if (!column.ok() && spec.name == options.label) return Annotate(column.status(), "--label");
+    if (!column.ok()) {
+      return {column.status().code(),
+              absl::StrCat("input ", Quoted(spec.name), ", ", spec.TypeString(), ": ",
+                           column.status().message(), "; --bind chooses its ", column_noun(), "s",
+                           is_csv() && options.columns.empty()
+                               ? ", and --columns names them if the header is missing"
+                               : "")};
+    }
+    unread_.erase(*column);
+    names_in_use_.insert(NormalizedName(name));
+    const bool is_numbered = name != spec.name && !options.bindings.contains(spec.name);
+    columns.push_back({*column,
+                       absl::StrCat(column_noun(), " ", Quoted(reader_->header()[*column])),
+                       is_numbered});
+  }
+  const InputRole& role = layout_.inputs[input];
+  const bool is_bag = role.kind == InputRole::kBagValues;
+  blank_is_a_row_ &= is_bag || spec.type == DType::kString;
+  const auto leader = std::ranges::find_if(feeds_, [&](const Feed& feed) {
+    return is_bag && layout_.inputs[feed.input].offsets == role.offsets;
+  });
+  LARDER_ASSIGN_OR_RETURN(CellFeed cells,
+                          CellFeed::Create(spec, is_bag, std::move(columns), UsualMarkOf(csv_)));
+  feeds_.push_back({input, std::move(cells), static_cast<size_t>(leader - feeds_.begin())});
+  return absl::OkStatus();
+}
+
+std::vector<std::string> TextSource::kept_columns() const {
+  std::vector<std::string> names;
+  names.reserve(kept_.size());
+  for (const size_t column : kept_) names.push_back(reader_->header()[column]);
+  return names;
+}
+
+absl::StatusOr<std::optional<Batch>> TextSource::Next() {
+  if (at_end_) return std::nullopt;
+  Batch batch{.first_row = rows_read_};
+  while (!IsFull(batch)) {
+    LARDER_ASSIGN_OR_RETURN(const bool found, FindRecord());
+    at_end_ = !found;
+    if (at_end_) break;
+    LARDER_ASSIGN_OR_RETURN(const bool added, AddRecord(batch));
+    record_waiting_ = !added;
+    if (record_waiting_) break;
+  }
+  if (at_end_) LARDER_RETURN_IF_ERROR(CheckNoDoubtIsLeft());
+  if (batch.rows == 0 && rows_read_ > 0) return std::nullopt;
+  rows_read_ += batch.rows;
+  batch.fraction_read = reader_->fraction_read();
+  LARDER_RETURN_IF_ERROR(TakeInputs(batch));
+  return batch;
+}
+
+bool TextSource::IsFull(const Batch& batch) const {
+  constexpr int64_t kRowsBetweenMeasurements = 16;
+  if (batch.rows >= batch_size_) return true;
+  if (batch.rows == 0 || batch.rows % kRowsBetweenMeasurements != 0) return false;
+  int64_t bytes =
+      std::ssize(batch.kept.text) +
+      batch.rows * static_cast<int64_t>((1 + feeds_.size() + kept_.size()) * sizeof(int64_t));
+  for (const Feed& feed : feeds_) bytes += feed.cells.bytes();
+  return bytes > max_batch_bytes_;
+}
+
+absl::StatusOr<bool> TextSource::FindRecord() {
+  if (record_waiting_) return true;
+  while (true) {
+    LARDER_ASSIGN_OR_RETURN(const bool found, reader_->Next());
+    // A spreadsheet saves a blank row as bare separators, but that is also a row of empty bags or
+    // strings.
+    if (!found || !is_csv() || blank_is_a_row_) return found;
+    const absl::Span<const std::string_view> cells = reader_->record().cells;
+    if (cells.size() == 1 || !AllBlank(cells)) return true;
+  }
+}
+
+// False if the record has to start the next batch.
+absl::StatusOr<bool> TextSource::AddRecord(Batch& batch) {
+  const TextRecord record = reader_->record();
+  if (const absl::Status status = CheckLateFields(record); !status.ok()) return Here(status);
+  bool ragged = false;
+  for (Feed& feed : feeds_) {
+    if (const absl::Status status = feed.cells.AddRow(record, parser_); !status.ok()) {
+      return Here(status);
+    }
+    NoteDoubts(feed);
+    ragged |= feed.cells.LastRowIsRagged();
+    const CellFeed& leader = feeds_[feed.leader].cells;
+    if (&leader != &feed.cells && feed.cells.bounds().back() != leader.bounds().back()) {
+      return Here(absl::InvalidArgumentError(absl::StrCat("inputs ", Quoted(leader.spec().name),
+                                                          " and ", Quoted(feed.cells.spec().name),
+                                                          " need lists of the same length")));
+    }
+  }
+  if (parser_.is_assuming() && is_csv()) {
+    for (const size_t column : unread_) parser_.Overhear(record.cells[column]);
+  }
+  if (ragged) {
+    for (Feed& feed : feeds_) feed.cells.DropLastRow();
+    return false;
+  }
+  for (const size_t column : kept_) batch.kept.Add(record.cells[column], record.kind(column));
+  batch.lines.push_back(record.line);
+  ++batch.rows;
+  return true;
+}
+
+void TextSource::NoteDoubts(Feed& feed) {
+  const auto place = [&] {
+    return absl::StrCat(reader_->Place(), ": ", feed.cells.unsure_column());
+  };
+  if (parser_.is_assuming() && first_unsure_number_.empty()) first_unsure_number_ = place();
+  if (feed.cells.lists_are_unsure() && feed.first_unsure_list.empty())
+    feed.first_unsure_list = place();
+}
+
+absl::Status TextSource::CheckNoDoubtIsLeft() const {
+  for (const Feed& feed : feeds_) {
+    if (!feed.cells.lists_are_unsure()) continue;
+    return absl::InvalidArgumentError(feed.first_unsure_list +
+                                      ": the comma may separate two items or lie within one "
+                                      "number; write decimal points, and a space after each comma");
+  }
+  const bool looks_grouped =
+      std::ranges::any_of(feeds_, [](const Feed& feed) { return feed.cells.looks_grouped(); });
+  if (!parser_.is_unsure() && !(parser_.is_assuming() && looks_grouped)) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      first_unsure_number_ +
+      ": a point or comma before three digits may mark decimals or thousands; save the file "
+      "without thousands separators, or if they are decimals, add a fourth to one of them");
+}
+
+absl::Status TextSource::TakeInputs(Batch& batch) {
+  batch.inputs.resize(specs_.size());
+  for (Feed& feed : feeds_) {
+    if (const int offsets = layout_.inputs[feed.input].offsets; offsets >= 0) {
+      const int64_t count = batch.rows + (layout_.inputs[offsets].has_end ? 1 : 0);
+      const Tensor starts =
+          Tensor::Of<int64_t>({count}, absl::MakeConstSpan(feed.cells.bounds()).first(count));
+      LARDER_ASSIGN_OR_RETURN(batch.inputs[offsets],
+                              ConvertWithoutLoss(starts, specs_[offsets].type, batch.first_row));
+    }
+    LARDER_ASSIGN_OR_RETURN(batch.inputs[feed.input], feed.cells.TakeBatch());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<BatchSource>> OpenTextSource(TextFile file,
+                                                            const Signature& signature,
+                                                            const SourceOptions& options) {
+  for (const TensorSpec& input : signature.optional_inputs) {
+    if (file.Feeds(input, options.bindings))
+      return Annotate(RefuseOptionalInput(input), file.reader->name());
+  }
+  RowLayout layout = RowLayout::Of(signature);
+  LARDER_RETURN_IF_ERROR(
+      Annotate(CheckReadable(signature, layout, options.bindings), file.reader->name()));
+  auto source =
+      std::make_unique<TextSource>(std::move(file), signature, std::move(layout), options);
+  LARDER_RETURN_IF_ERROR(source->BindColumns(options));
+  return source;
+}
+
+absl::StatusOr<std::unique_ptr<BatchSource>> OpenTextSource(const std::string& path,
+                                                            const Signature& signature,
+                                                            const SourceOptions& options) {
+  LARDER_ASSIGN_OR_RETURN(TextFile file, OpenTextFile(path, signature, options));
+  return OpenTextSource(std::move(file), signature, options);
+}
+
+}  // namespace larder

@@ -1,0 +1,63 @@
+// One record of a CSV file, to and from text.
+
+#ifndef LARDER_FLOW_IO_FORMATS_CSV_RECORD_H_
+#define LARDER_FLOW_IO_FORMATS_CSV_RECORD_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/types/span.h"
+
+namespace larder {
+
+// Splits records as RFC 4180 does, but lines may end in CR, LF or both, spaces may surround a
+// quoted cell, and a quote that cannot be one is text. If the separator is a space, so is any run
+// of them. Allocates nothing once it has seen a record as large.
+class CsvSplitter {
+ public:
+  enum class Result : uint8_t { kRecord, kNeedsMoreText, kUnclosedQuote, kTooManyCells };
+
+  // For a file of one column.
+  static constexpr char kNoSeparator = '\n';
+
+  explicit CsvSplitter(char separator);
+
+  // Splits the record that `text` starts with. `at_end` says that no text follows.
+  Result Split(std::string_view text, bool at_end);
+
+  char separator() const { return separator_; }
+
+  // These describe the last record. Cells point into its text or into the splitter.
+  absl::Span<const std::string_view> cells() const { return cells_; }
+  size_t byte_count() const { return byte_count_; }
+  int64_t line_count() const { return line_count_; }
+
+ private:
+  // Both leave `at` where the record's last cell ends.
+  bool SplitPlainCells(std::string_view text, size_t& at);
+  Result SplitAnyCells(std::string_view text, bool at_end, size_t& at);
+  size_t EndOfCell(std::string_view text, size_t from) const;
+  Result SplitQuotedCell(std::string_view text, bool at_end, size_t quote, size_t& at);
+  std::string_view Unescape(std::string_view quoted, size_t text_size);
+
+  char separator_;
+  std::array<bool, 256> ends_cell_ = {};
+  std::vector<std::string_view> cells_;
+  std::vector<char> unescaped_;
+  size_t byte_count_ = 0;
+  int64_t line_count_ = 0;
+};
+
+// Appends `cell`, in quotes if it needs them.
+void AppendCsvCell(std::string_view cell, char separator, std::string& out);
+
+// The bytes of the line ending that `text` starts with.
+size_t LineEndingSize(std::string_view text);
+
+}  // namespace larder
+
+#endif  // LARDER_FLOW_IO_FORMATS_CSV_RECORD_H_

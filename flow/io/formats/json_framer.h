@@ -1,0 +1,40 @@
+// Finding the records in a stream of JSON, without parsing them.
+
+#ifndef LARDER_FLOW_IO_FORMATS_JSON_FRAMER_H_
+#define LARDER_FLOW_IO_FORMATS_JSON_FRAMER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace larder {
+
+// A record is an object at the top, or in an array at the top. Records may share a line or span
+// several, so JSON Lines, indented objects and one long array are all streamed alike. Give it each
+// part of the text once, in order. Not thread-safe.
+class JsonFramer {
+ public:
+  enum class Result : uint8_t { kRecord, kNeedsMoreText, kUnclosedString, kTooDeep };
+
+  // Returns the number of bytes at the start of `text` that merely lie between records.
+  size_t SkipGap(std::string_view text);
+
+  // `text` starts with '{'. Only kRecord sets `size` and moves on.
+  Result Frame(std::string_view text, size_t& size);
+
+  // The line that it has reached, counted from 1.
+  int64_t line() const { return line_; }
+  bool in_array() const { return in_array_; }
+
+ private:
+  int64_t line_ = 1;
+  bool after_carriage_return_ = false;
+  bool in_array_ = false;
+};
+
+// Whether `text` starts as an object or an array of objects does, and as no CSV file would.
+bool LooksLikeJson(std::string_view text);
+
+}  // namespace larder
+
+#endif  // LARDER_FLOW_IO_FORMATS_JSON_FRAMER_H_

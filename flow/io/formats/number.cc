@@ -1,0 +1,164 @@
+#include "flow/io/formats/number.h"
+
+#include <bit>
+#include <cmath>
+#include <cstddef>
+#include <cstring>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/strings/str_format.h"
+#include "base/status.h"
+
+namespace larder {
+namespace {
+
+template <typename T>
+T Load(const void* element) {
+  T value;
+  std::memcpy(&value, element, sizeof(T));
+  return value;
+}
+
+template <typename T>
+bool StoreInteger(Number value, void* element, T max = std::numeric_limits<T>::max()) {
+  if (!(value >= std::numeric_limits<T>::min() && value <= max)) return false;
+  const auto stored = static_cast<T>(value);
+  std::memcpy(element, &stored, sizeof(T));
+  return stored == value;
+}
+
+template <typename T>
+bool StoreFloat(Number value, void* element) {
+  const auto stored = static_cast<T>(value);
+  std::memcpy(element, &stored, sizeof(T));
+  return std::isinf(static_cast<Number>(stored)) == std::isinf(value);
+}
+
+bool StoreBfloat16(Number value, void* element) {
+  const auto bits = std::bit_cast<uint32_t>(static_cast<float>(value));
+  const uint32_t half_to_even = 0x7FFF + (bits >> 16 & 1);
+  const auto stored =
+      static_cast<uint16_t>(std::isnan(value) ? 0x7FC0 : (bits + half_to_even) >> 16);
+  std::memcpy(element, &stored, sizeof(stored));
+  return std::isinf(LoadNumber(DType::kBfloat16, element)) == std::isinf(value);
+}
+
+// Returns why the conversion loses something, or nothing.
+std::string_view Convert(Number value, DType from, DType to, void* element) {
+  if (IsFloatingPoint(from) && !IsFloatingPoint(to) && std::isfinite(value) &&
+      std::abs(value) >= FirstInexactInteger(from)) {
+    return "a float so large may have been rounded; save the array as integers";
+  }
+  if (!StoreNumber(value, to, element)) {
+    return IsFloatingPoint(to) || value == std::trunc(value) ? "that type cannot hold it"
+                                                             : "it is not a whole number";
+  }
+  const bool may_round = from == DType::kFloat64 && to == DType::kFloat32;
+  return may_round || std::isnan(value) || LoadNumber(to, element) == value ? ""
+                                                                            : "it would be rounded";
+}
+
+}  // namespace
+
+Number FirstInexactInteger(DType type) {
+  if (type == DType::kFloat64) return 0x1p53;
+  if (type == DType::kFloat32) return 0x1p24;
+  return type == DType::kFloat16 ? 0x1p11 : 0x1p8;
+}
+
+Number LoadNumber(DType type, const void* element) {
+  switch (type) {
+    case DType::kFloat32:
+      return Load<float>(element);
+    case DType::kFloat64:
+      return Load<double>(element);
+    case DType::kFloat16:
+      return static_cast<float>(Load<_Float16>(element));
+    case DType::kBfloat16:
+      return std::bit_cast<float>(uint32_t{Load<uint16_t>(element)} << 16);
+    case DType::kInt8:
+      return Load<int8_t>(element);
+    case DType::kInt16:
+      return Load<int16_t>(element);
+    case DType::kInt32:
+      return Load<int32_t>(element);
+    case DType::kInt64:
+      return Load<int64_t>(element);
+    case DType::kUint8:
+      return Load<uint8_t>(element);
+    case DType::kUint16:
+      return Load<uint16_t>(element);
+    case DType::kUint32:
+      return Load<uint32_t>(element);
+    case DType::kUint64:
+      return Load<uint64_t>(element);
+    case DType::kBool:
+      return Load<uint8_t>(element) != 0 ? 1 : 0;
+    case DType::kString:
+      break;
+  }
+  return std::numeric_limits<Number>::quiet_NaN();
+}
+
+bool StoreNumber(Number value, DType type, void* element) {
+  switch (type) {
+    case DType::kFloat32:
+      return StoreFloat<float>(value, element);
+    case DType::kFloat64:
+      return StoreFloat<double>(value, element);
+    case DType::kFloat16:
+      return StoreFloat<_Float16>(value, element);
+    case DType::kBfloat16:
+      return StoreBfloat16(value, element);
+    case DType::kInt8:
+      return StoreInteger<int8_t>(value, element);
+    case DType::kInt16:
+      return StoreInteger<int16_t>(value, element);
+    case DType::kInt32:
+      return StoreInteger<int32_t>(value, element);
+    case DType::kInt64:
+      return StoreInteger<int64_t>(value, element);
+    case DType::kUint8:
+      return StoreInteger<uint8_t>(value, element);
+    case DType::kUint16:
+      return StoreInteger<uint16_t>(value, element);
+    case DType::kUint32:
+      return StoreInteger<uint32_t>(value, element);
+    case DType::kUint64:
+      return StoreInteger<uint64_t>(value, element);
+    case DType::kBool:
+      return StoreInteger<uint8_t>(value, element, /*max=*/1);
+    case DType::kString:
+      break;
+  }
+  return false;
+}
+
+absl::StatusOr<Tensor> ConvertWithoutLoss(const Tensor& tensor, DType type, int64_t first_row) {
+  if (tensor.type() == type) return tensor;
+  if (tensor.type() == DType::kString || type == DType::kString) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("holds %s, but %s is needed; save it as %s", NameOf(tensor.type()),
+                        NameOf(type), type == DType::kString ? "strings" : "numbers"));
+  }
+  LARDER_ASSIGN_OR_RETURN(Tensor converted, Tensor::Allocate(type, tensor.shape()));
+  const auto* from = static_cast<const std::byte*>(tensor.data());
+  auto* to = static_cast<std::byte*>(converted.data());
+  const size_t from_size = SizeOf(tensor.type());
+  const size_t to_size = SizeOf(type);
+  const int64_t count = tensor.element_count();
+  for (int64_t i = 0; i < count; ++i) {
+    const Number value = LoadNumber(tensor.type(), from + i * from_size);
+    const std::string_view loss = Convert(value, tensor.type(), type, to + i * to_size);
+    if (loss.empty()) continue;
+    const int digits = from_size < 8 ? 10 : IsFloatingPoint(tensor.type()) ? 16 : 20;
+    const int64_t row = tensor.shape().empty() ? 0 : i / (count / tensor.shape()[0]);
+    return absl::InvalidArgumentError(
+        absl::StrFormat("row %d: the %s value %.*g cannot be read as %s: %s", first_row + row,
+                        NameOf(tensor.type()), digits, value, NameOf(type), loss));
+  }
+  return converted;
+}
+
+}  // namespace larder

@@ -1,0 +1,71 @@
+// A text file as records of named cells, whether it is CSV or JSON.
+
+#ifndef LARDER_FLOW_IO_FORMATS_RECORD_READER_H_
+#define LARDER_FLOW_IO_FORMATS_RECORD_READER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "flow/io/formats/nested_list.h"
+
+namespace larder {
+
+inline constexpr size_t kMaxTextRecordBytes = size_t{16} << 20;
+inline constexpr size_t kMaxColumns = 100'000;
+// The columns must be named within this many lines (in JSON, records) and bytes.
+inline constexpr int kMaxHeaderLine = 100;
+inline constexpr size_t kHeaderSearchBytes = size_t{1} << 20;
+
+enum class CellKind : uint8_t {
+  kText,  // Any CSV cell, or a JSON string. The cell is its value.
+  // For these three, the cell is the JSON as it was written.
+  kNumberOrBool,
+  kList,
+  kObject,
+  // For these two, the cell is empty.
+  kNull,
+  kAbsent,
+};
+
+struct TextRecord {
+  CellKind kind(size_t column) const { return kinds.empty() ? CellKind::kText : kinds[column]; }
+
+  // Where it starts, counted from 1.
+  int64_t line = 0;
+  // One for each column. CSV has no kinds and no lists.
+  absl::Span<const std::string_view> cells;
+  absl::Span<const CellKind> kinds;
+  absl::Span<const NestedList> lists;
+  // In JSON, the names of its fields that are no columns, because the first records lack them.
+  absl::Span<const std::string_view> late_fields;
+};
+
+// Memory does not grow with the file. Messages start with its name and the line. Not thread-safe.
+class RecordReader {
+ public:
+  virtual ~RecordReader() = default;
+
+  virtual const std::string& name() const = 0;
+  // The columns' names.
+  virtual const std::vector<std::string>& header() const = 0;
+  // From 0 to 1, or 0 throughout for a pipe.
+  virtual double fraction_read() const = 0;
+
+  // Moves to the next record, past blank lines; false at the end. InvalidArgument for a record
+  // that is malformed or past the limits.
+  virtual absl::StatusOr<bool> Next() = 0;
+
+  // Valid until Next() or a move.
+  virtual TextRecord record() const = 0;
+  // "FILE: line 7", for the current record; before the first, for the header.
+  virtual std::string Place() const = 0;
+};
+
+}  // namespace larder
+
+#endif  // LARDER_FLOW_IO_FORMATS_RECORD_READER_H_

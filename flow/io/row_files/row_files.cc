@@ -1,0 +1,245 @@
+#include "flow/io/row_files/row_files.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+#include <numeric>
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/path.h"
+#include "base/status.h"
+#include "flow/io/formats/number.h"
+
+namespace larder {
+namespace {
+
+constexpr std::string_view kRawRowsName = "/emb_vector";
+
+absl::Status Refuse(std::string_view path, std::string_view cause) {
+  return absl::InvalidArgumentError(absl::StrCat(path, ": ", cause));
+}
+
+absl::StatusOr<std::vector<KeyFile>> OpenKeysOf(const RowFilesSpec& spec) {
+  std::vector<std::string> paths = spec.keys;
+  if (paths.empty()) std::ranges::copy_if(spec.rows, std::back_inserter(paths), IsFolder);
+  if (!paths.empty() && paths.size() != spec.rows.size()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("each file of rows needs one of keys, but there are ", spec.rows.size(),
+                     " of rows and ", paths.size(), " of keys"));
+  }
+  for (const std::string& path : paths) {
+    // Narrow rows and their keys have lengths that agree either way round.
+    if (("/" + path).ends_with(kRawRowsName)) return Refuse(path, "holds rows, not keys");
+  }
+  return OpenKeyFiles(paths);
+}
+
+// Makes a matrix of a raw file's numbers. Its width is 0 if nothing tells it.
+absl::Status ShapeRaw(ArrayFile& shard, const KeyFile* keys, int64_t width) {
+  const int64_t numbers = shard.rows();
+  if (width == 0 && keys == nullptr)
+    return Refuse(shard.path, "raw rows need --keys, or for a dense table --width");
+  if (width > 0 && numbers % width != 0) {
+    return Refuse(shard.path, absl::StrCat("is truncated, or has another width: its ", numbers,
+                                           " floats are no whole number of rows of ", width));
+  }
+  if (width > 0) {
+    shard.shape = {numbers / width, width};
+  } else if (keys->size() > 0 && numbers > 0 && numbers % keys->size() == 0) {
+    shard.shape = {keys->size(), numbers / keys->size()};
+  } else if (keys->size() == 0 && numbers == 0) {
+    shard.shape = {0, 0};
+  } else {
+    return Refuse(shard.path, absl::StrCat("the lengths disagree: its ", numbers,
+                                           " floats make no equal rows for the ", keys->size(),
+                                           " keys of ", keys->path()));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<ArrayFile> OpenShard(const std::string& path, const KeyFile* keys, int64_t width) {
+  LARDER_ASSIGN_OR_RETURN(
+      ArrayFile shard,
+      ArrayFile::Inspect(absl::StrCat(path, IsFolder(path) ? kRawRowsName : ""), DType::kFloat32));
+  if (shard.raw) {
+    LARDER_RETURN_IF_ERROR(ShapeRaw(shard, keys, width));
+  } else if (shard.shape.size() != 2 || shard.shape[1] == 0 || !IsFloatingPoint(shard.type)) {
+    return Refuse(path, absl::StrCat("holds ", shard.TypeString(),
+                                     ", but rows are a matrix of floats, [rows, width]"));
+  } else if (width > 0 && shard.shape[1] != width) {
+    return Refuse(path, absl::StrCat("has rows of width ", shard.shape[1], ", not ", width));
+  }
+  if (keys != nullptr && keys->size() != shard.rows()) {
+    return Refuse(shard.path,
+                  absl::StrCat("the lengths disagree: it has ", shard.rows(), " rows, but ",
+                               keys->path(), " has ", keys->size(), " keys"));
+  }
+  return shard;
+}
+
+absl::StatusOr<int64_t> CommonWidthOf(absl::Span<const ArrayFile> shards) {
+  const ArrayFile* first = nullptr;
+  for (const ArrayFile& shard : shards) {
+    if (shard.shape[1] == 0) continue;
+    if (first == nullptr) first = &shard;
+    if (shard.shape[1] == first->shape[1]) continue;
+    return Refuse(shard.path, absl::StrCat("has rows of width ", shard.shape[1], ", but those of ",
+                                           first->path, " have width ", first->shape[1]));
+  }
+  if (first == nullptr) return Refuse(shards[0].path, "is empty, so --width must give the width");
+  return first->shape[1];
+}
+
+// `exponent` has the bits that are all set in infinities and NaNs, and in nothing else.
+template <typename Bits>
+std::optional<int64_t> FindNonFinite(const Tensor& values, Bits exponent) {
+  const auto* const bytes = static_cast<const std::byte*>(values.data());
+  const int64_t count = values.element_count();
+  for (int64_t i = 0; i < count; ++i) {
+    Bits bits = 0;
+    std::memcpy(&bits, bytes + i * sizeof(Bits), sizeof(Bits));
+    if ((bits & exponent) == exponent) return i;
+  }
+  return std::nullopt;
+}
+
+// Some consecutive rows of a shard.
+struct Block {
+  absl::Status RefuseRow(int64_t row, std::string_view cause) const {
+    return Refuse(
+        shard.path,
+        absl::StrCat("row ", first_row + row,
+                     keys != nullptr ? " (key " + keys->Spell(ids[row]) + ")" : "", ": ", cause));
+  }
+
+  absl::Status CheckFinite() const {
+    const std::optional<int64_t> at = values.type() == DType::kFloat16
+                                          ? FindNonFinite<uint16_t>(values, 0x7C00)
+                                          : FindNonFinite<uint32_t>(values, 0x7F80'0000);
+    if (!at) return absl::OkStatus();
+    const Number value = LoadNumber(
+        values.type(), static_cast<const std::byte*>(values.data()) + *at * SizeOf(values.type()));
+    const int64_t width = values.shape()[1];
+    return RefuseRow(*at / width,
+                     absl::StrFormat("column %d is %g; --allow_non_finite lets that through",
+                                     *at % width, value));
+  }
+
+  absl::Status Show(const ps::TableSchema& table, ps::RowStore::Visit visit) const {
+    std::vector<std::byte> with_state(table.state_width > 0 ? ids.size() * table.record_size() : 0);
+    std::vector<ps::RowRef> records(ids.size());
+    const size_t row_size = table.row_size();
+    for (size_t i = 0; i < ids.size(); ++i) {
+      if (!table.Admits(ids[i]))
+        return RefuseRow(i, "that id is outside the dense table " + table.ToString());
+      std::byte* const row = static_cast<std::byte*>(values.data()) + i * row_size;
+      records[i] = {ids[i], row, /*found=*/true};
+      if (with_state.empty()) continue;
+      records[i].data = &with_state[i * table.record_size()];
+      std::copy_n(row, row_size, records[i].data);
+    }
+    return visit(records);
+  }
+
+  const ArrayFile& shard;
+  const KeyFile* keys;  // Null if the ids count up.
+  int64_t first_row;
+  absl::Span<const int64_t> ids;
+  Tensor values;
+};
+
+class Source final : public ps::RowStore {
+ public:
+  explicit Source(RowFiles files) : RowStore(files.schema()), files_(std::move(files)) {}
+
+  absl::Status Read(absl::Span<ps::RowRef> /*rows*/) override {
+    return absl::UnimplementedError("files of rows can only be scanned");
+  }
+  absl::Status Scan(Visit visit) override { return files_.Scan(schema(), visit); }
+
+ private:
+  const RowFiles files_;
+};
+
+}  // namespace
+
+absl::StatusOr<RowFiles> RowFiles::Open(const RowFilesSpec& spec) {
+  if (spec.rows.empty()) return absl::InvalidArgumentError("there is no file of rows");
+  RowFiles files;
+  files.width_is_given_ = spec.width > 0;
+  files.allow_non_finite_ = spec.allow_non_finite;
+  files.block_bytes_ = spec.block_bytes;
+  LARDER_ASSIGN_OR_RETURN(files.keys_, OpenKeysOf(spec));
+  ps::TableSchema& schema = files.schema_;
+  schema = {.name = spec.table, .type = DType::kFloat16, .keyed = !files.keys_.empty()};
+  for (size_t i = 0; i < spec.rows.size(); ++i) {
+    const KeyFile* const keys = schema.keyed ? &files.keys_[i] : nullptr;
+    LARDER_ASSIGN_OR_RETURN(ArrayFile shard, OpenShard(spec.rows[i], keys, spec.width));
+    for (const ArrayFile& earlier : files.shards_) {
+      if (earlier.version == shard.version) return Refuse(shard.path, "is named twice");
+    }
+    schema.rows += shard.rows();
+    if (shard.type != DType::kFloat16) schema.type = DType::kFloat32;
+    files.shards_.push_back(std::move(shard));
+  }
+  LARDER_ASSIGN_OR_RETURN(schema.width, CommonWidthOf(files.shards_));
+  LARDER_RETURN_IF_ERROR(schema.Validate());
+  return files;
+}
+
+absl::Status RowFiles::CheckWidthIsCertain() const {
+  if (width_is_given_ || schema_.width % 2 != 0) return absl::OkStatus();
+  absl::Status doubt;
+  for (size_t i = 0; i < keys_.size(); ++i) {
+    if (shards_[i].rows() == 0) continue;
+    const absl::Status type = keys_[i].CheckTypeIsCertain();
+    // All shards have the same width, so one that is certain settles it.
+    if (!shards_[i].raw || type.ok()) return absl::OkStatus();
+    doubt.Update(type);
+  }
+  return doubt.ok() ? doubt
+                    : absl::InvalidArgumentError(absl::StrCat(
+                          doubt.message(), ", or confirm 64 bits with --width=", schema_.width));
+}
+
+absl::Status RowFiles::Scan(const ps::TableSchema& table, ps::RowStore::Visit visit) const {
+  if (table.width != schema_.width) {
+    return Refuse(shards_[0].path, absl::StrCat("has rows of width ", schema_.width,
+                                                ", unlike table ", table.ToString()));
+  }
+  int64_t first_id = 0;
+  for (size_t i = 0; i < shards_.size(); first_id += shards_[i++].rows())
+    LARDER_RETURN_IF_ERROR(ScanShard(i, first_id, table, visit));
+  return absl::OkStatus();
+}
+
+absl::Status RowFiles::ScanShard(size_t shard, int64_t first_id, const ps::TableSchema& table,
+                                 ps::RowStore::Visit visit) const {
+  const ArrayFile& file = shards_[shard];
+  const KeyFile* const keys = keys_.empty() ? nullptr : &keys_[shard];
+  LARDER_ASSIGN_OR_RETURN(const ArrayFile::Reader read, file.Open());
+  int64_t done = 0;
+  const auto show = [&](absl::Span<const int64_t> ids) -> absl::Status {
+    Block block = {file, keys, done, ids};
+    done += std::ssize(ids);
+    LARDER_ASSIGN_OR_RETURN(block.values, read(block.first_row, done, table.type));
+    if (!allow_non_finite_) LARDER_RETURN_IF_ERROR(block.CheckFinite());
+    return block.Show(table, visit);
+  };
+  const int64_t step = block_bytes_ / (table.record_size() + sizeof(ps::RowRef)) + 1;
+  if (keys != nullptr) return keys->Scan(show, step);
+  for (std::vector<int64_t> ids; done < file.rows();) {
+    ids.resize(std::min(step, file.rows() - done));
+    std::iota(ids.begin(), ids.end(), first_id + done);
+    LARDER_RETURN_IF_ERROR(show(ids));
+  }
+  return absl::OkStatus();
+}
+
+std::shared_ptr<ps::RowStore> RowFiles::AsSource() const { return std::make_shared<Source>(*this); }
+
+}  // namespace larder

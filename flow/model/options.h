@@ -1,0 +1,113 @@
+// The options for creating a Runtime and for loading a model into it, and the report of a load.
+
+#ifndef LARDER_FLOW_MODEL_OPTIONS_H_
+#define LARDER_FLOW_MODEL_OPTIONS_H_
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/thread_pool.h"
+#include "base/trace.h"
+#include "device/device.h"
+#include "device/tensor.h"
+#include "flow/model/config/config.h"
+#include "ps/cache_size.h"
+#include "ps/store/store.h"
+
+namespace larder {
+
+struct RuntimeOptions {
+  // One device, or a group of one kind, as in "sim:0,sim:1". Each table then lies whole on one of
+  // them, and the rest of the model runs on the first.
+  std::string device = "cpu";
+  // The kinds of device that `device` may name besides the CPU.
+  std::vector<Backend> backends;
+
+  // Outlives the runtime and its models. If null, the runtime has its own, of `threads` threads, or
+  // with 0, of one for each core that the process may use.
+  ThreadPool* pool = nullptr;
+  int threads = 0;
+
+  // Totals over all tables of all of the runtime's models. The devices of a group get equal shares
+  // of a number of bytes, and each gets a percentage of its own tables.
+  CacheSize device_cache;
+  CacheSize host_cache;
+  // Whether rows are read past the page cache: from the model's files, a trainer's folder and the
+  // stores that configs name.
+  bool direct_io = false;
+  // If set, rows come from a generation in it instead; see ImportTables. It takes the place of
+  // the store that a config names for a whole model.
+  std::shared_ptr<const ps::Store> store;
+  // The kinds of store that configs may name, and how those are opened.
+  std::vector<ps::StoreBackend> store_backends;
+  ps::StoreOptions store_options;
+
+  // The compile cache's folder. Empty turns the cache off; "off" is a folder like any other.
+  std::string cache_dir;
+  // How many models the runtime, and each of its libraries, keeps loaded for later calls.
+  int max_kept_models = 16;
+
+  // ONNX Runtime, as dlopen finds it. Opened only for a model that falls back.
+  std::string onnx_runtime_library = "libonnxruntime.so.1";
+
+  // If set, gets a span for each batch, kernel, copy and fetch. To time them, a device is waited
+  // for after each.
+  std::shared_ptr<Trace> trace;
+
+  // Hears of trouble that does not stop the work, such as an unwritable compile cache. Called on
+  // whichever thread is loading or running a model.
+  std::function<void(std::string_view)> warn;
+};
+
+struct LoadOptions {
+  // Whether the passes that only add speed run.
+  bool optimize = true;
+  // Whether what Larder cannot run itself may go to ONNX Runtime. See docs/reference/fallback.md.
+  bool fallback = true;
+  // Whether to fill in LoadReport::miss_explanation.
+  bool explain_miss = false;
+  // Values to use in place of the file's, by the weights' names, with the same types and shapes.
+  // They are copied, and the runtime does not keep such a model for later loads.
+  std::map<std::string, Tensor> weights;
+  // The model's settings; or else the file that holds them; or else the larder.txtpb beside the
+  // model, if there is one.
+  std::optional<ModelConfig> config;
+  std::string config_path;
+  // Unless empty or 0, they take the place of the config's. A generation that is named is read
+  // whichever weights it belongs to; docs/reference/config.md says which is taken otherwise.
+  std::string store_namespace;
+  int64_t generation = 0;
+  // Whether Model::Refresh moves the model to other generations, for all who share it.
+  bool follow_updates = false;
+};
+
+// Whether the options name a config or a generation, which can suit only one model. A pipeline or a
+// repository of several ONNX models is then refused.
+inline bool IsForOneModel(const LoadOptions& options) {
+  return options.generation != 0 || options.config.has_value() || !options.config_path.empty();
+}
+
+enum class CacheOutcome : uint8_t { kOff, kMiss, kHit };
+
+// Returns "off", "miss" or "hit".
+constexpr std::string_view NameOf(CacheOutcome outcome) {
+  if (outcome == CacheOutcome::kOff) return "off";
+  return outcome == CacheOutcome::kHit ? "hit" : "miss";
+}
+
+struct LoadReport {
+  // Whether the runtime already held the model. If so, the compile cache was not asked.
+  bool function_cache_hit = false;
+  CacheOutcome compile_cache = CacheOutcome::kOff;
+  std::string miss_explanation;
+};
+
+}  // namespace larder
+
+#endif  // LARDER_FLOW_MODEL_OPTIONS_H_

@@ -1,0 +1,65 @@
+#include "flow/model/report/stats.h"
+
+#include <vector>
+
+#include "base/file.h"
+#include "base/status.h"
+#include "flow/io/formats/text.h"
+#include "flow/model/service/model_paths.h"
+#include "google/protobuf/json/json.h"
+
+namespace larder {
+
+void AddModel(const std::string& path, const Model& model, RunStats& stats) {
+  stats.set_model_version(VersionOfModelFile(path));
+  for (const std::string& op : model.FallbackOperators()) stats.add_fallback_ops(Printable(op));
+  for (const DeviceReport& device : model.Devices()) stats.add_devices(device.name);
+  for (const TableReport& table : model.Tables()) AddTable(table, stats);
+  const std::vector<GenerationReport> reports = model.Generations();
+  if (reports.size() == 1) stats.set_generation(reports.front().number);
+  for (const GenerationReport& report : reports) {
+    RunStats::Generation& generation = *stats.add_generations();
+    generation.set_store_namespace(report.store_namespace);
+    generation.set_number(report.number);
+    generation.set_pinned(report.pinned);
+    for (const std::string& table : report.tables) generation.add_tables(Printable(table));
+  }
+}
+
+void AddTable(const TableReport& report, RunStats& stats) {
+  RunStats::Table& table = *stats.add_tables();
+  table.set_name(Printable(report.name));
+  table.set_rows(report.rows);
+  table.set_dim(report.width);
+  table.set_device(report.device);
+  table.set_placement(report.cached ? "cached" : "resident");
+  table.set_lookups(report.lookups);
+  table.set_device_hits(report.device_hits);
+  table.set_host_hits(report.host_hits);
+  table.set_store_reads(report.store_reads);
+  table.set_evictions(report.evictions);
+  table.set_writebacks(report.writebacks);
+  table.set_unknown_ids(report.unknown_ids);
+  table.set_substitutes(report.substitutes);
+  table.set_wraps(report.wraps);
+}
+
+absl::StatusOr<std::string> FormatStats(const RunStats& stats) {
+  google::protobuf::json::PrintOptions options;
+  options.add_whitespace = true;
+  options.always_print_fields_with_no_presence = true;
+  options.preserve_proto_field_names = true;
+  options.unquote_int64_if_possible = true;
+  std::string text;
+  LARDER_RETURN_IF_ERROR(google::protobuf::json::MessageToJsonString(stats, &text, options));
+  return text;
+}
+
+absl::StatusOr<RunStats> ReadStats(const std::string& path) {
+  LARDER_ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
+  RunStats stats;
+  LARDER_RETURN_IF_ERROR(Annotate(google::protobuf::json::JsonStringToMessage(text, &stats), path));
+  return stats;
+}
+
+}  // namespace larder

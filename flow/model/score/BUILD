@@ -1,0 +1,58 @@
+load("//base/build_defs:cc.bzl", "larder_library")
+
+larder_library(
+    name = "scoring_job",
+    srcs = [
+        "score.cc",
+        "scoring_job.cc",
+    ],
+    hdrs = [
+        "score.h",
+        "scoring_job.h",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":scoring_input",
+        "//base:status",
+        "//base:system",
+        "//flow:signature",
+        "//flow/io/batches",
+        "//flow/io/formats:text",
+        "//flow/model",
+        "//flow/model:options",
+        "//flow/model:runtime",
+        "//flow/model/config",
+        "//flow/model/report",
+        "//flow/model/service",
+        "//flow/sched:pipeline_file",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:str_format",
+    ],
+)
+
+larder_library(
+    name = "scoring_input",
+    srcs = [
+        "reshape_batch.cc",
+        "reshape_batch.h",
+        "scoring_input.cc",
+    ],
+    hdrs = ["scoring_input.h"],
+    visibility = ["//flow/serve/repository:__pkg__"],
+    deps = [
+        "//base:file",
+        "//base:status",
+        "//base:system",
+        "//device:tensor",
+        "//flow:signature",
+        "//flow/io/batches",
+        "//flow/io/formats:npy",
+        "//flow/io/formats:text",
+        "//flow/model",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)

@@ -1,0 +1,103 @@
+#include "flow/model/score/score.h"
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/status.h"
+#include "flow/io/batches/read_ahead.h"
+#include "flow/io/batches/rows.h"
+#include "flow/signature.h"
+
+namespace larder {
+namespace {
+
+// Where in the input a failed run should send the user.
+std::string PlaceOf(const absl::Status& failure, const BatchSource& source, const Batch& batch) {
+  if (batch.lines.empty()) return source.name();
+  const int64_t row = BlamedRow(failure).value_or(batch.rows == 1 ? 0 : -1);
+  if (row >= 0 && row < batch.rows) return absl::StrCat(source.name(), ": line ", batch.lines[row]);
+  return absl::StrCat(source.name(), ": lines ", batch.lines.front(), " to ", batch.lines.back());
+}
+
+// Arrays that were read whole may disagree on their rows, as one user does with many items. The
+// batch then has the rows of whichever input the outputs follow.
+void CountRowsByOutputs(const Signature& signature, absl::Span<const Tensor> outputs,
+                        Batch& batch) {
+  if (outputs.empty() || outputs[0].shape().empty()) return;
+  const int64_t rows = outputs[0].shape()[0];
+  for (size_t i = 0; i < batch.inputs.size(); ++i) {
+    const Shape& shape = batch.inputs[i].shape();
+    if (signature.inputs[i].row_axis == 0 && !shape.empty() && shape[0] == rows) batch.rows = rows;
+  }
+}
+
+void RestoreRowAxis(const TensorSpec& spec, Tensor& output) {
+  if (output.shape().size() >= spec.axes.size()) return;
+  Shape shape = output.shape();
+  shape.insert(shape.begin(), 1);
+  output = Tensor::Borrow(output.type(), std::move(shape), output.data(),
+                          std::make_shared<Tensor>(output));
+}
+
+// Gives the outputs without those of the padding.
+absl::StatusOr<std::vector<Tensor>> Score(const Model& model, Batch& batch) {
+  absl::StatusOr<std::vector<Tensor>> outputs =
+      model.Run(batch.inputs, {.first_row = batch.first_row});
+  if (absl::IsResourceExhausted(outputs.status()) && batch.rows > 1) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        outputs.status().message(), "; a --batch_size below ", batch.rows, " takes less"));
+  }
+  if (!outputs.ok()) return outputs;
+  if (batch.whole) CountRowsByOutputs(model.signature(), *outputs, batch);
+  // A row of text needs its axis back, which the graph has squeezed away.
+  if (!batch.whole && batch.rows + batch.padding == 1 && model.signature().squeezes_one_row) {
+    for (size_t i = 0; i < outputs->size(); ++i)
+      RestoreRowAxis(model.signature().outputs[i], (*outputs)[i]);
+  }
+  for (size_t i = 0; batch.padding > 0 && i < outputs->size(); ++i) {
+    LARDER_ASSIGN_OR_RETURN(const Tensor all, AsRows(model.signature().outputs[i], (*outputs)[i],
+                                                     batch.rows + batch.padding));
+    (*outputs)[i] = all.Rows(0, batch.rows);
+  }
+  return outputs;
+}
+
+std::string ProgressText(int64_t rows, double fraction, std::chrono::duration<double> elapsed) {
+  std::string text =
+      absl::StrFormat("%d rows, %.0f a second", rows, static_cast<double>(rows) / elapsed.count());
+  if (fraction > 0) {
+    absl::StrAppendFormat(&text, "; %.0f%% done, %.0f s left", 100 * fraction,
+                          elapsed.count() * (1 - fraction) / fraction);
+  }
+  return text;
+}
+
+}  // namespace
+
+absl::StatusOr<int64_t> ScoreAll(const Model& model, BatchSource& source, BatchSink& sink,
+                                 JobObserver& observer) {
+  const auto start = std::chrono::steady_clock::now();
+  ReadAhead batches(source, [&](const Batch& coming) { model.Prefetch(coming.inputs); });
+  int64_t rows = 0;
+  while (true) {
+    LARDER_ASSIGN_OR_RETURN(std::optional<Batch> batch, batches.Next());
+    if (!batch.has_value()) return rows;
+    if (observer.ShouldStop()) return absl::CancelledError("interrupted");
+    const absl::StatusOr<std::vector<Tensor>> outputs = Score(model, *batch);
+    if (!outputs.ok()) return Annotate(outputs.status(), PlaceOf(outputs.status(), source, *batch));
+    LARDER_RETURN_IF_ERROR(sink.Write(*batch, *outputs));
+    rows += batch->rows;
+    const double fraction = batch->fraction_read;
+    observer.OnProgress(
+        [&] { return ProgressText(rows, fraction, std::chrono::steady_clock::now() - start); });
+  }
+}
+
+}  // namespace larder

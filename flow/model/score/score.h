@@ -1,0 +1,23 @@
+// Scoring a stream of batches.
+
+#ifndef LARDER_FLOW_MODEL_SCORE_SCORE_H_
+#define LARDER_FLOW_MODEL_SCORE_SCORE_H_
+
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+#include "flow/io/batches/batch.h"
+#include "flow/model/model.h"
+#include "flow/model/report/job_observer.h"
+
+namespace larder {
+
+// Writes the outputs of every batch and returns the number of rows, without committing the sink.
+// While one batch runs, the next is read and its table rows are fetched. Cancelled if the
+// observer asks to stop.
+absl::StatusOr<int64_t> ScoreAll(const Model& model, BatchSource& source, BatchSink& sink,
+                                 JobObserver& observer);
+
+}  // namespace larder
+
+#endif  // LARDER_FLOW_MODEL_SCORE_SCORE_H_

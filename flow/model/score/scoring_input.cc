@@ -1,0 +1,273 @@
+#include "flow/model/score/scoring_input.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "base/path.h"
+#include "base/status.h"
+#include "base/system.h"
+#include "flow/io/batches/rows.h"
+#include "flow/io/batches/text/text_source.h"
+#include "flow/io/formats/npy.h"
+#include "flow/model/score/reshape_batch.h"
+
+namespace larder {
+namespace {
+
+using Ranks = std::map<std::string, int>;
+
+// Rows that are very wide go in batches of fewer than kDefaultBatchSize.
+constexpr int64_t kDefaultBatchBytes = int64_t{32} << 20;
+
+constexpr std::string_view kTooLarge = "is too large for one batch in the available memory";
+
+// What arrays may take as one batch, since converting them takes a multiple of that. The model
+// checks its own needs. Text gets half as much, for its growing buffers.
+int64_t RoomForOneBatch() { return AvailableMemory() / 4; }
+
+bool IsProved(const Signature& signature) {
+  return signature.independent_rows || signature.splittable_rows;
+}
+
+absl::Status RefuseToSplit(const Model& model, std::string_view name, std::string_view need) {
+  const std::string cause = model.RowDependence();
+  return absl::FailedPreconditionError(
+      absl::StrCat(name, ": ", need, ", and splitting the rows could change their scores",
+                   cause.empty() ? "" : " (", cause, cause.empty() ? "" : ")",
+                   "; give --batch_size to split them all the same"));
+}
+
+// Brings a source's batches into the shape that the model needs.
+class FittedSource final : public BatchSource {
+ public:
+  struct Options {
+    // Whether the source has moved each input's row axis to the front.
+    bool has_rows_first = false;
+    // Whether a second batch is an error.
+    bool needs_one_batch = false;
+    // Whether the user has asked for batches, and so for their padding.
+    bool has_batch_size = false;
+  };
+
+  FittedSource(std::unique_ptr<BatchSource> source, std::shared_ptr<const Model> model,
+               Options options)
+      : source_(std::move(source)),
+        model_(std::move(model)),
+        options_(options),
+        as_read_(options.has_rows_first ? WithRowsFirst(model_->signature()) : model_->signature()),
+        layout_(RowLayout::Of(as_read_)) {}
+
+  const std::string& name() const override { return source_->name(); }
+  std::vector<std::string> kept_columns() const override { return source_->kept_columns(); }
+
+  absl::StatusOr<std::optional<Batch>> Next() override {
+    LARDER_ASSIGN_OR_RETURN(std::optional<Batch> batch, peeked_.has_value()
+                                                            ? std::exchange(peeked_, std::nullopt)
+                                                            : source_->Next());
+    if (!batch.has_value()) return batch;
+    const bool may_be_only_row =
+        as_read_.squeezes_one_row && batch->first_row == 0 && batch->rows == 1;
+    if (options_.needs_one_batch || may_be_only_row) {
+      LARDER_ASSIGN_OR_RETURN(peeked_, source_->Next());
+    }
+    if (options_.needs_one_batch && peeked_.has_value()) return RefuseSecondBatch(*batch, *peeked_);
+    LARDER_RETURN_IF_ERROR(
+        Annotate(PadIfNeeded(may_be_only_row && !peeked_.has_value(), *batch), name()));
+    for (size_t i = 0; options_.has_rows_first && i < batch->inputs.size(); ++i) {
+      if (const int axis = model_->signature().inputs[i].row_axis.value_or(0); axis > 0) {
+        LARDER_ASSIGN_OR_RETURN(batch->inputs[i], MoveRowsTo(axis, batch->inputs[i]));
+      }
+    }
+    return batch;
+  }
+
+ private:
+  absl::Status RefuseSecondBatch(const Batch& batch, const Batch& next) const {
+    const auto agree_within_rows = [](const Tensor& a, const Tensor& b) {
+      return std::equal(a.shape().begin() + 1, a.shape().end(), b.shape().begin() + 1);
+    };
+    return RefuseToSplit(*model_, name(),
+                         std::ranges::equal(batch.inputs, next.inputs, agree_within_rows)
+                             ? std::string(kTooLarge)
+                             : absl::StrCat("line ", next.lines.front(),
+                                            ": a sequence of another length needs another batch"));
+  }
+
+  // One row that stands among others in the file must be scored as it would be beside them.
+  absl::Status PadIfNeeded(bool is_only_row, Batch& batch) const {
+    const int64_t needed =
+        layout_.fixed_rows.value_or(as_read_.squeezes_one_row && !is_only_row ? 2 : 0);
+    if (batch.rows == 0 || batch.rows >= needed) return absl::OkStatus();
+    // The model says what is wrong with arrays that do not have these rows on their first axes.
+    const auto has_rows_first = [](const TensorSpec& input) { return input.row_axis <= 0; };
+    if (batch.whole && (CommonRows(as_read_, batch.inputs) != batch.rows ||
+                        !std::ranges::all_of(as_read_.inputs, has_rows_first))) {
+      return absl::OkStatus();
+    }
+    if (!IsProved(as_read_) && !options_.has_batch_size) {
+      return absl::FailedPreconditionError(
+          absl::StrCat("a batch has ", batch.rows, " rows where the model takes ", needed,
+                       ", and padding it could change the scores (", model_->RowDependence(),
+                       "); give --batch_size=", needed, " to pad it all the same"));
+    }
+    batch.whole = false;
+    return PadBatch(layout_, needed, batch);
+  }
+
+  const std::unique_ptr<BatchSource> source_;
+  const std::shared_ptr<const Model> model_;
+  const Options options_;
+  const Signature as_read_;
+  const RowLayout layout_;
+  std::optional<Batch> peeked_;
+};
+
+absl::Status Specialize(const Ranks& ranks, std::string_view name,
+                        std::shared_ptr<const Model>& model) {
+  if (ranks.empty()) return absl::OkStatus();
+  absl::StatusOr<std::shared_ptr<const Model>> special = model->WithInputs(ranks);
+  if (!special.ok()) return Annotate(special.status(), name);
+  // A pipeline returns itself, without owning itself.
+  if (special->get() != model.get()) model = *std::move(special);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Ranks> RanksIn(TextFile& file, const Signature& signature,
+                              const Bindings& bindings) {
+  Ranks ranks;
+  for (const TensorSpec& spec : signature.inputs) {
+    if (!spec.any_rank) continue;
+    LARDER_ASSIGN_OR_RETURN(ranks[spec.name], file.RankOf(spec, bindings));
+  }
+  for (const TensorSpec& spec : signature.optional_inputs) {
+    if (!file.Feeds(spec, bindings)) continue;
+    LARDER_ASSIGN_OR_RETURN(ranks[spec.name], spec.any_rank ? file.RankOf(spec, bindings)
+                                                            : static_cast<int>(spec.axes.size()));
+  }
+  return ranks;
+}
+
+absl::StatusOr<ScoringInput> OpenText(const std::string& path, std::shared_ptr<const Model> model,
+                                      SourceOptions options) {
+  LARDER_ASSIGN_OR_RETURN(TextFile file,
+                          OpenTextFile(path, WithRowsFirst(model->signature()), options));
+  LARDER_ASSIGN_OR_RETURN(const Ranks ranks, RanksIn(file, model->signature(), options.bindings));
+  LARDER_RETURN_IF_ERROR(Specialize(ranks, file.reader->name(), model));
+
+  const Signature signature = WithRowsFirst(model->signature());
+  const bool has_batch_size = options.batch_size.has_value();
+  const bool is_open = !has_batch_size && !RowLayout::Of(signature).fixed_rows;
+  const bool needs_one_batch = is_open && !IsProved(signature);
+  if (is_open)
+    options.max_batch_bytes = needs_one_batch ? RoomForOneBatch() / 2 : kDefaultBatchBytes;
+  if (needs_one_batch) options.batch_size = std::numeric_limits<int64_t>::max();
+  LARDER_ASSIGN_OR_RETURN(auto source, OpenTextSource(std::move(file), signature, options));
+  return ScoringInput{model, std::make_unique<FittedSource>(
+                                 std::move(source), model,
+                                 FittedSource::Options{.has_rows_first = true,
+                                                       .needs_one_batch = needs_one_batch,
+                                                       .has_batch_size = has_batch_size})};
+}
+
+// A file that cannot be read is left for the source to report.
+std::optional<Shape> ShapeIn(const Location& input, const TensorSpec& spec) {
+  const absl::StatusOr<NpyReader> file = NpyReader::Open(input.Files({spec}).front());
+  return file.ok() ? std::optional(file->shape()) : std::nullopt;
+}
+
+absl::StatusOr<Ranks> RanksIn(const Location& input, const Signature& signature) {
+  Ranks ranks;
+  for (const TensorSpec& spec : signature.inputs) {
+    const std::optional<Shape> shape = spec.any_rank ? ShapeIn(input, spec) : std::nullopt;
+    if (shape.has_value()) ranks[spec.name] = static_cast<int>(shape->size());
+  }
+  if (input.kind != FileKind::kNpyFolder) return ranks;
+  for (const TensorSpec& spec : signature.optional_inputs) {
+    const std::string path = input.Files({spec}).front();
+    if (!Exists(path)) continue;
+    LARDER_ASSIGN_OR_RETURN(const NpyReader file, NpyReader::Open(path));
+    ranks[spec.name] = static_cast<int>(spec.any_rank ? file.shape().size() : spec.axes.size());
+  }
+  return ranks;
+}
+
+struct ArraySizes {
+  int64_t rows = 0;
+  // As they will lie in memory: of all arrays, and of those that a batch takes only a part of.
+  int64_t bytes = 0;
+  int64_t bytes_in_rows = 0;
+};
+
+ArraySizes SizesIn(const Location& input, const Signature& signature, const RowLayout& layout) {
+  ArraySizes sizes;
+  for (size_t i = 0; i < signature.inputs.size(); ++i) {
+    const std::optional<Shape> found = ShapeIn(input, signature.inputs[i]);
+    if (!found.has_value()) continue;
+    const Shape& shape = *found;
+    const auto bytes =
+        static_cast<int64_t>(ByteSizeOf(signature.inputs[i].type, shape).value_or(0));
+    const InputRole& role = layout.inputs[i];
+    sizes.bytes += bytes;
+    if (role.kind == InputRole::kShared || shape.empty()) continue;
+    sizes.bytes_in_rows += bytes;
+    if (role.kind != InputRole::kBagValues)
+      sizes.rows = std::max(sizes.rows, shape[0] - (role.has_end ? 1 : 0));
+  }
+  return sizes;
+}
+
+absl::StatusOr<std::unique_ptr<BatchSource>> OpenArraySource(const Location& input,
+                                                             const Model& model,
+                                                             const SourceOptions& options) {
+  const Signature& signature = model.signature();
+  if (options.batch_size.has_value()) return OpenSource(input, signature, options);
+  const RowLayout layout = RowLayout::Of(signature);
+  const ArraySizes sizes = SizesIn(input, signature, layout);
+  const int64_t row_bytes = 1 + sizes.bytes_in_rows / std::max<int64_t>(sizes.rows, 1);
+  SourceOptions splitting = options;
+  splitting.batch_size = layout.fixed_rows.value_or(
+      std::clamp<int64_t>(kDefaultBatchBytes / row_bytes, 1, kDefaultBatchSize));
+  const bool may_split = layout.fixed_rows > 0 || IsProved(signature);
+  std::string obstacle;
+  if (may_split && splitting.batch_size < sizes.rows) {
+    auto source = OpenSource(input, signature, splitting);
+    if (source.ok()) return source;
+    // Arrays that cannot be cut alike, such as one user beside many items, may still make one
+    // batch.
+    obstacle = absl::StrCat(": ", source.status().message());
+  }
+  if (sizes.bytes <= RoomForOneBatch()) return OpenSource(input, signature, options);
+  if (!may_split) return RefuseToSplit(model, input.path, kTooLarge);
+  return absl::FailedPreconditionError(
+      absl::StrCat(input.path, ": ", kTooLarge, ", and no --batch_size can split it", obstacle));
+}
+
+absl::StatusOr<ScoringInput> OpenArrays(const Location& input, std::shared_ptr<const Model> model,
+                                        const SourceOptions& options) {
+  LARDER_ASSIGN_OR_RETURN(const Ranks ranks, RanksIn(input, model->signature()));
+  LARDER_RETURN_IF_ERROR(Specialize(ranks, input.path, model));
+  LARDER_ASSIGN_OR_RETURN(auto source, OpenArraySource(input, *model, options));
+  return ScoringInput{model,
+                      std::make_unique<FittedSource>(
+                          std::move(source), model,
+                          FittedSource::Options{.has_batch_size = options.batch_size.has_value()})};
+}
+
+}  // namespace
+
+absl::StatusOr<ScoringInput> OpenScoringInput(const Location& input,
+                                              std::shared_ptr<const Model> model,
+                                              SourceOptions options) {
+  return input.kind == FileKind::kText ? OpenText(input.path, std::move(model), std::move(options))
+                                       : OpenArrays(input, std::move(model), options);
+}
+
+}  // namespace larder

@@ -1,0 +1,79 @@
+#include "flow/model/tables/bound_table.h"
+
+#include <vector>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "flow/model/weights.h"
+#include "ps/store/file_store.h"
+#include "ps/store/memory_store.h"
+
+namespace larder {
+
+absl::StatusOr<std::shared_ptr<ps::RowStore>> OpenOwnTable(const program::Table& table,
+                                                           const graph::OnnxModel& model,
+                                                           bool direct_io) {
+  const ps::TableSchema schema = {table.name(), table.rows(), table.width(),
+                                  static_cast<DType>(table.type())};
+  LARDER_ASSIGN_OR_RETURN(const graph::Weight* weight,
+                          FindWeight(model, schema.name, schema.type, {schema.rows, schema.width}));
+  if (weight->file == nullptr) {
+    return ps::OpenMemoryStore(schema, {weight->bytes, weight->bytes->data()});
+  }
+  return ps::OpenFileStore(schema, weight->file, weight->offset, {.direct_io = direct_io});
+}
+
+absl::StatusOr<size_t> PositionOf(const std::string& table, const ps::Generation& generation) {
+  if (const auto position = generation.spec.PositionOf(table)) return *position;
+  return absl::FailedPreconditionError(absl::StrCat("it has no table '", table, "'"));
+}
+
+absl::Status RefuseTable(const TableConfig& table, std::string_view cause) {
+  return absl::InvalidArgumentError(
+      absl::StrCat("the config's table '", absl::Utf8SafeCHexEscape(table.name), "' ", cause));
+}
+
+program::IdRules BoundTable::id_rules() const {
+  const bool keyed = rows->schema().keyed;
+  return {.wraps = !keyed && config.wrap_negative_ids.value_or(true),
+          .open = keyed || config.unknown_ids != TableConfig::UnknownIds::kError};
+}
+
+ps::UnknownIds BoundTable::unknown_ids() const {
+  using Action = ps::UnknownIds::Action;
+  if (config.unknown_ids == TableConfig::UnknownIds::kRow)
+    return {.action = Action::kRow, .substitute_id = config.substitute_id};
+  return {.action = config.unknown_ids == TableConfig::UnknownIds::kZeros ? Action::kZeros
+                                                                          : Action::kError};
+}
+
+std::string BoundTable::DescribeIds() const {
+  using Unknown = TableConfig::UnknownIds;
+  return absl::StrCat(rows->schema().keyed ? "keyed" : "dense",
+                      id_rules().wraps ? "; negative ids wrap" : "", "; unknown ids ",
+                      config.unknown_ids == Unknown::kError ? "are errors"
+                      : config.unknown_ids == Unknown::kZeros
+                          ? "give zeros"
+                          : absl::StrCat("give row ", config.substitute_id));
+}
+
+absl::StatusOr<size_t> BoundTable::FindIn(const ps::Generation& generation) const {
+  LARDER_ASSIGN_OR_RETURN(const size_t position, PositionOf(config.StoredName(), generation));
+  const ps::TableSchema& found = generation.spec.tables[position];
+  if (found.HasLayoutOf(rows->schema())) return position;
+  return absl::FailedPreconditionError(
+      absl::StrCat("it has table ", found.ToString(), ", and the model was loaded with ",
+                   rows->schema().ToString(), "; load the model again"));
+}
+
+absl::Status BoundTable::CheckSubstitute(ps::RowStore& candidate) const {
+  if (config.unknown_ids != TableConfig::UnknownIds::kRow) return absl::OkStatus();
+  std::vector<std::byte> record(candidate.schema().record_size());
+  ps::RowRef row = {config.substitute_id, record.data()};
+  if (candidate.schema().Admits(row.id)) LARDER_RETURN_IF_ERROR(candidate.Read({&row, 1}));
+  if (row.found) return absl::OkStatus();
+  return RefuseTable(config, absl::StrCat("has no row ", row.id, " to substitute for unknown ids"));
+}
+
+}  // namespace larder

@@ -1,0 +1,101 @@
+// A model's embedding tables, behind the row caches of the runtime's devices.
+
+#ifndef LARDER_FLOW_MODEL_TABLES_TABLES_H_
+#define LARDER_FLOW_MODEL_TABLES_TABLES_H_
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <shared_mutex>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "flow/model/engine.h"
+#include "flow/model/model.h"
+#include "flow/model/tables/bound_table.h"
+#include "flow/model/tables/cached_rows.h"
+#include "flow/model/tables/table_binding.h"
+#include "flow/program/executor/lookups/row_source.h"
+#include "flow/program/program.pb.h"
+
+namespace larder {
+
+// Thread-safe. The engine outlives it.
+//
+// Each batch reads one generation from each origin, because it holds `gate_` shared and a move
+// holds it alone. All that a move can do beforehand, it does outside the gate.
+class ModelTables {
+ public:
+  using GenerationLock = std::shared_lock<std::shared_mutex>;
+
+  // Fails as TableBinding::Bind does.
+  static absl::StatusOr<std::unique_ptr<ModelTables>> Open(const Engine& engine,
+                                                           const program::Program& program,
+                                                           std::unique_ptr<TableBinding> binding,
+                                                           bool follows_updates);
+  ~ModelTables();
+
+  const ModelConfig& config() const { return binding_->config(); }
+
+  // One for each device of the engine's group.
+  std::vector<program::RowSource*> sources() const;
+
+  // If false, there is nothing to prefetch.
+  bool AnyIsCached() const { return any_is_cached_; }
+
+  // The inputs that reach keyed tables unchanged, and no dense one.
+  std::set<std::string> InputsOfKeys(const program::Program& program) const;
+
+  // Keeps the tables at their generations, whose numbers go to `numbers` unless it is null.
+  absl::StatusOr<GenerationLock> BeginBatch(std::vector<int64_t>* numbers) const;
+
+  // As Model's methods of these names.
+  absl::StatusOr<bool> Refresh();
+  std::vector<GenerationReport> Generations() const;
+  std::vector<TableReport> Reports() const;
+
+  // Refreshes, if it may. False if only a fresh load can give the right generations.
+  bool CatchUp();
+
+ private:
+  struct Part;
+  struct Entry {
+    BoundTable bound;
+    int device = 0;
+    ServedTable served;
+  };
+  struct Move;
+
+  ModelTables(const Engine& engine, std::unique_ptr<TableBinding> binding, bool follows_updates);
+
+  std::shared_ptr<ps::RowStore> Traced(std::shared_ptr<ps::RowStore> rows) const;
+  absl::Status AddPart(const program::Program& program, int device);
+  GenerationLock Enter() const;
+
+  absl::StatusOr<std::vector<ps::Generation>> ChooseGenerations();
+  absl::StatusOr<bool> MoveTo(const std::vector<ps::Generation>& generations);
+  absl::Status Prepare(int origin, const ps::Generation& next, Move& move) const;
+  absl::Status Commit(const std::vector<ps::Generation>& generations, Move& move);
+  void FailRunsIfDropped();
+
+  const Engine& engine_;
+  const std::unique_ptr<TableBinding> binding_;
+  const bool follows_updates_;
+  bool any_is_cached_ = false;
+  std::deque<Entry> entries_;  // In the program's order.
+  std::vector<std::unique_ptr<Part>> parts_;
+
+  // Locked in this order. The last keeps a waiting move from starving behind new batches.
+  std::mutex refresh_mutex_;
+  mutable std::mutex turnstile_;
+  mutable std::shared_mutex gate_;
+  absl::Status failure_;  // Of every run.
+  bool torn_ = false;     // Whether the caches may hold rows of two generations.
+};
+
+}  // namespace larder
+
+#endif  // LARDER_FLOW_MODEL_TABLES_TABLES_H_

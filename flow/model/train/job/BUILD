@@ -1,0 +1,69 @@
+load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
+load("//third_party:proto.bzl", "cc_proto")
+
+larder_library(
+    name = "training_job",
+    srcs = [
+        "auc.cc",
+        "epochs.cc",
+        "epochs.h",
+        "labelled_input.cc",
+        "row_codec.cc",
+        "run_folder.cc",
+        "shuffle.cc",
+        "training_job.cc",
+    ],
+    hdrs = [
+        "auc.h",
+        "labelled_input.h",
+        "row_codec.h",
+        "run_folder.h",
+        "shuffle.h",
+        "training_job.h",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":run_proto",
+        "//base:digest",
+        "//base:file",
+        "//base:status",
+        "//base:system",
+        "//flow:signature",
+        "//flow/io/batches",
+        "//flow/io/formats:npy",
+        "//flow/io/formats:text",
+        "//flow/model/config",
+        "//flow/model/report",
+        "//flow/model/service:model_paths",
+        "//flow/model/train:trainer",
+        "//ps/store/rocksdb:database",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:str_format",
+        "@abseil-cpp//absl/types:span",
+        "@protobuf",
+    ],
+)
+
+cc_proto(
+    name = "run_proto",
+    src = "run.proto",
+)
+
+larder_test(
+    name = "job_test",
+    size = "small",
+    srcs = ["job_test.cc"],
+    copts = ["-O0"],
+    tags = ["asan"],
+    deps = [
+        ":training_job",
+        "//base/testing",
+        "//flow/io/batches",
+        "//flow/io/batches/testing:samples",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",  # keep
+    ],
+)

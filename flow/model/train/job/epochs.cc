@@ -1,0 +1,257 @@
+#include "flow/model/train/job/epochs.h"
+
+#include <malloc.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/status.h"
+#include "flow/io/batches/read_ahead.h"
+#include "flow/model/train/job/auc.h"
+
+namespace larder {
+namespace {
+
+absl::Status CheckNotInterrupted(JobObserver& observer) {
+  return observer.ShouldStop() ? absl::CancelledError("interrupted; the same command resumes")
+                               : absl::OkStatus();
+}
+
+using Clock = std::chrono::steady_clock;
+
+// Checkpoints by the time take at most a twentieth of it.
+constexpr double kLeastSecondsBetweenCheckpoints = 30;
+constexpr double kWorkPerCheckpoint = 20;
+
+double SecondsSince(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+// Shows `visit` each batch, while the rows of the next are fetched and the one after that is read.
+absl::Status ForEachBatch(Trainer& trainer, BatchSource& source, JobObserver& observer,
+                          absl::FunctionRef<absl::Status(const Batch&)> visit) {
+  ReadAhead batches(source, [](const Batch&) {});
+  LARDER_ASSIGN_OR_RETURN(std::optional<Batch> batch, batches.Next());
+  while (batch.has_value()) {
+    LARDER_ASSIGN_OR_RETURN(std::optional<Batch> next, batches.Next());
+    if (next.has_value()) trainer.Prefetch(ExamplesOf(*next));
+    LARDER_RETURN_IF_ERROR(visit(*batch));
+    batch = std::move(next);
+    LARDER_RETURN_IF_ERROR(CheckNotInterrupted(observer));
+  }
+  return absl::OkStatus();
+}
+
+bool IsLeftOut(const LabelledInput& input, const Batch& batch) {
+  return input.needs_full_batches() && batch.rows != input.batch_size();
+}
+
+std::string HitRate(const Trainer& trainer) {
+  int64_t lookups = 0;
+  int64_t misses = 0;
+  for (const TableReport& table : trainer.Tables()) {
+    lookups += table.lookups;
+    misses += table.cached ? std::min(table.store_reads, table.lookups) : 0;
+  }
+  if (lookups == 0) return "";
+  return absl::StrFormat(", hit rate %.1f%%",
+                         100 - 100 * static_cast<double>(misses) / static_cast<double>(lookups));
+}
+
+class Loop {
+ public:
+  Loop(const Course& course, Position position)
+      : course_(course),
+        trainer_(course.trainer),
+        observer_(course.observer),
+        position_(std::move(position)) {}
+
+  absl::StatusOr<Work> Run() {
+    LARDER_RETURN_IF_ERROR(Announce());
+    // A bad id in these rows shows only when they are scored.
+    if (trainer_.steps() == 0) LARDER_RETURN_IF_ERROR(Report("Evaluation before training"));
+    if (position_.epoch() == course_.epochs) LARDER_RETURN_IF_ERROR(Report("Evaluation"));
+    while (position_.epoch() < course_.epochs) {
+      const absl::Status status = RunEpoch();
+      if (absl::IsCancelled(status)) LARDER_RETURN_IF_ERROR(Checkpoint());
+      LARDER_RETURN_IF_ERROR(status);
+    }
+    return work_;
+  }
+
+ private:
+  absl::Status Announce() const {
+    if (position_.epoch() + (position_.batches() > 0 ? 1 : 0) > course_.epochs) {
+      return absl::FailedPreconditionError(
+          absl::StrCat("the checkpoint is past the end of --epochs=", course_.epochs));
+    }
+    if (course_.input.needs_full_batches() && course_.rows % course_.input.batch_size() != 0) {
+      observer_.OnWarning(absl::StrCat("the model takes only batches of ",
+                                       course_.input.batch_size(),
+                                       " rows, so shorter ones are left out"));
+    }
+    if (trainer_.steps() == 0) return absl::OkStatus();
+    return observer_.OnResult(
+        absl::StrCat(position_.epoch() == course_.epochs ? "Already trained" : "Resuming",
+                     ": the checkpoint is at step ", trainer_.steps(), ", after ",
+                     position_.epoch(), " epochs and ", position_.batches(), " batches\n"));
+  }
+
+  absl::Status RunEpoch() {
+    LARDER_ASSIGN_OR_RETURN(const auto source, course_.input.ReadEpoch(position_.epoch()));
+    // Drawing the same batches again leaves the shuffle's buffer as it was.
+    for (int64_t done = 0; done < position_.batches(); ++done) {
+      LARDER_ASSIGN_OR_RETURN(const std::optional<Batch> batch, source->Next());
+      if (!batch.has_value()) {
+        return absl::FailedPreconditionError(absl::StrCat(source->name(), ": ends before batch ",
+                                                          position_.batches(),
+                                                          ", where the checkpoint is"));
+      }
+      observer_.OnProgress([&] {
+        return absl::StrCat("Finding the checkpoint's place: ", 100 * done / position_.batches(),
+                            "%");
+      });
+    }
+    observer_.OnUnsavedWork(true);
+    epoch_start_ = Clock::now();
+    const int64_t rows_before = work_.rows;
+    LARDER_RETURN_IF_ERROR(ForEachBatch(trainer_, *source, observer_,
+                                        [&](const Batch& batch) { return Learn(batch); }));
+    const double seconds = SecondsSince(epoch_start_);
+    work_.seconds += seconds;
+
+    const std::string summary = absl::StrFormat(
+        "Epoch %d: loss %.6f, %.0f rows a second%s", position_.epoch() + 1, MeanLoss(),
+        static_cast<double>(work_.rows - rows_before) / seconds, HitRate(trainer_));
+    const int64_t finished = position_.epoch() + 1;
+    position_.Clear();
+    position_.set_epoch(finished);
+    if (finished == course_.epochs) LARDER_RETURN_IF_ERROR(Checkpoint());
+    LARDER_RETURN_IF_ERROR(observer_.OnResult(summary + "\n"));
+    return Report(absl::StrCat("Evaluation after epoch ", finished));
+  }
+
+  absl::Status Learn(const Batch& batch) {
+    if (!IsLeftOut(course_.input, batch)) {
+      const absl::StatusOr<double> loss = trainer_.Step(ExamplesOf(batch));
+      if (!loss.ok()) return Explain(loss.status(), batch);
+      position_.set_loss_sum(position_.loss_sum() + *loss * static_cast<double>(batch.rows));
+      position_.set_rows(position_.rows() + batch.rows);
+      work_.rows += batch.rows;
+    }
+    position_.set_batches(position_.batches() + 1);
+    observer_.OnProgress([&] { return ProgressText(); });
+    const bool is_due = course_.checkpoint_steps > 0
+                            ? trainer_.steps() - saved_steps_ >= course_.checkpoint_steps
+                            : SecondsSince(saved_at_) >= seconds_between_checkpoints_;
+    return is_due ? Checkpoint() : absl::OkStatus();
+  }
+
+  absl::Status Explain(absl::Status failure, const Batch& batch) const {
+    const std::optional<int64_t> row = BlamedRow(failure);
+    if (!row.has_value()) {
+      if (const absl::Status cell = course_.input.CheckFinite(batch);
+          !cell.ok() && failure.message().ends_with("not finite")) {
+        failure = Annotate(failure, cell.message());
+      }
+      return {failure.code(), absl::StrCat("step ", trainer_.steps() + 1, ": ", failure.message(),
+                                           "; the last checkpoint is at step ", saved_steps_)};
+    }
+    // The message counts rows as if they were consecutive, so it is made again for the one blamed.
+    Examples examples = ExamplesOf(batch);
+    if (*row >= 0 && *row < batch.rows) examples.first_row = batch.RowInInput(*row) - *row;
+    const absl::Status again = trainer_.Evaluate(examples).status();
+    return course_.input.Locate(BlamedRow(again) == row ? again : failure, batch);
+  }
+
+  absl::Status Checkpoint() {
+    LARDER_RETURN_IF_ERROR(course_.input.CheckUnchanged());
+    const Clock::time_point start = Clock::now();
+    // The store's threads are about to need memory, and cannot use what the steps have freed.
+    malloc_trim(0);
+    LARDER_RETURN_IF_ERROR(course_.folder.Checkpoint(trainer_, position_));
+    seconds_between_checkpoints_ =
+        std::max(kLeastSecondsBetweenCheckpoints, kWorkPerCheckpoint * SecondsSince(start));
+    saved_at_ = Clock::now();
+    saved_steps_ = trainer_.steps();
+    return absl::OkStatus();
+  }
+
+  absl::Status Report(const std::string& title) {
+    if (course_.eval == nullptr) return absl::OkStatus();
+    const LabelledInput& input = *course_.eval;
+    LARDER_ASSIGN_OR_RETURN(const auto source, input.ReadInOrder());
+    Auc auc;
+    bool has_classes = true;
+    double loss_sum = 0;
+    int64_t rows = 0;
+    LARDER_RETURN_IF_ERROR(ForEachBatch(trainer_, *source, observer_, [&](const Batch& batch) {
+      if (IsLeftOut(input, batch)) return absl::OkStatus();
+      const absl::StatusOr<Evaluation> result = trainer_.Evaluate(ExamplesOf(batch));
+      if (!result.ok()) return input.Locate(result.status(), batch);
+      for (int64_t row = 0; row < batch.rows; ++row) {
+        const float label = batch.inputs.back().values<float>()[row];
+        has_classes &= label == 0 || label == 1;
+        if (has_classes) auc.Add(result->scores.values<float>()[row], label == 1);
+        loss_sum += result->losses.values<float>()[row];
+      }
+      rows += batch.rows;
+      observer_.OnProgress(
+          [&] { return absl::StrFormat("Evaluating: %.0f%%", 100 * batch.fraction_read); });
+      return absl::OkStatus();
+    }));
+    const std::optional<double> area = has_classes ? auc.Area() : std::nullopt;
+    return observer_.OnResult(absl::StrFormat(
+        "%s: %s %.6f%s, on %d rows\n", title,
+        input.loss() == Loss::kBinaryCrossEntropy ? "log loss" : "mean squared error",
+        loss_sum / static_cast<double>(rows), area ? absl::StrFormat(", AUC %.6f", *area) : "",
+        rows));
+  }
+
+  double MeanLoss() const {
+    return position_.loss_sum() / static_cast<double>(std::max<int64_t>(position_.rows(), 1));
+  }
+
+  std::string ProgressText() const {
+    const double rate =
+        static_cast<double>(work_.rows) / (work_.seconds + SecondsSince(epoch_start_));
+    const double rows_left = static_cast<double>(course_.epochs - position_.epoch()) *
+                                 static_cast<double>(course_.rows) -
+                             static_cast<double>(position_.rows());
+    const double seconds = std::clamp(std::ceil(rows_left / std::max(rate, 1.0)), 0.0, 1e9);
+    const auto left = static_cast<int64_t>(seconds);
+    return absl::StrFormat("Epoch %d of %d: loss %.4f, %.0f rows/s%s, %d:%02d:%02d left",
+                           position_.epoch() + 1, course_.epochs, MeanLoss(), rate,
+                           HitRate(trainer_), left / 3600, left / 60 % 60, left % 60);
+  }
+
+  const Course& course_;
+  Trainer& trainer_;
+  JobObserver& observer_;
+  Position position_;
+  Work work_;
+  Clock::time_point epoch_start_;
+  Clock::time_point saved_at_ = Clock::now();
+  int64_t saved_steps_ = trainer_.steps();
+  double seconds_between_checkpoints_ = kLeastSecondsBetweenCheckpoints;
+};
+
+}  // namespace
+
+absl::StatusOr<Work> TrainEpochs(const Course& course, const Position& position) {
+  const absl::StatusOr<Work> work = Loop(course, position).Run();
+  course.observer.OnUnsavedWork(false);
+  LARDER_RETURN_IF_ERROR(work.status());
+  LARDER_RETURN_IF_ERROR(CheckNotInterrupted(course.observer));
+  return *work;
+}
+
+}  // namespace larder

@@ -1,0 +1,178 @@
+#include "flow/model/train/job/training_job.h"
+
+#include <algorithm>
+#include <chrono>
+#include <iterator>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/status.h"
+#include "base/system.h"
+#include "flow/io/batches/overwrite_check.h"
+#include "flow/io/formats/text_output.h"
+#include "flow/io/formats/text_table.h"
+#include "flow/model/config/find_config.h"
+#include "flow/model/report/stats.h"
+#include "flow/model/service/model_paths.h"
+#include "flow/model/train/job/epochs.h"
+
+namespace larder {
+namespace {
+
+std::string NoteOn(const WeightReport& weight) {
+  std::vector<std::string> notes;
+  if (weight.sparse) notes.emplace_back("table");
+  if (!weight.alias.empty()) notes.push_back(absl::StrCat("the stored '", weight.alias, "'"));
+  if (!weight.trains()) notes.push_back(weight.frozen_because);
+  if (weight.padding_row.has_value())
+    notes.push_back(absl::StrCat("row ", *weight.padding_row, " is padding and stays"));
+  if (!weight.copy_of.empty()) {
+    notes.push_back(
+        absl::StrCat("a copy of '", weight.copy_of, "', which the exporter merged it with"));
+  }
+  return absl::StrJoin(notes, "; ");
+}
+
+absl::Status ReportWeights(const std::vector<WeightReport>& weights, JobObserver& observer) {
+  for (const bool trains : {true, false}) {
+    TextTable table = {{trains ? "Trained" : "Frozen", "Type", "Note"}};
+    for (const WeightReport& weight : weights) {
+      if (weight.trains() != trains) continue;
+      table.push_back({weight.name, absl::StrCat(NameOf(weight.type), ShapeToString(weight.shape)),
+                       NoteOn(weight)});
+    }
+    LARDER_RETURN_IF_ERROR(observer.OnResult(
+        table.size() == 1 ? "Frozen: none\n\n" : FormatPlainTable(std::move(table)) + "\n"));
+  }
+  return absl::OkStatus();
+}
+
+Settings SettingsOf(const TrainingJob& job, const Trainer& trainer, const LabelledInput& input) {
+  std::vector<std::string> trained;
+  std::vector<std::string> padding;
+  for (const WeightReport& weight : trainer.weights()) {
+    if (weight.trains()) trained.push_back(weight.name);
+    if (weight.padding_row.has_value())
+      padding.push_back(absl::StrCat(weight.name, "=", *weight.padding_row));
+  }
+  Settings settings = job.settings;
+  settings["batch_size"] = absl::StrCat(input.batch_size());
+  settings["trainable"] = absl::StrJoin(trained, ",");
+  settings["padding_rows"] = padding.empty() ? "none" : absl::StrJoin(padding, ",");
+  return settings;
+}
+
+// Everything that can be wrong with the files, as far as that shows before training.
+absl::StatusOr<Survey> CheckAndClaimFolder(const TrainingJob& job, const Trainer& trainer,
+                                           const LabelledInput& input, RunFolder& folder,
+                                           JobObserver& observer) {
+  Survey survey;
+  LARDER_RETURN_IF_ERROR(folder.Expect(trainer, SettingsOf(job, trainer, input)));
+  if (std::optional<Survey> known = folder.SurveyWithStamp(input.stamp())) {
+    survey = *std::move(known);
+  } else {
+    LARDER_ASSIGN_OR_RETURN(survey, input.TakeSurvey(observer));
+  }
+  LARDER_RETURN_IF_ERROR(folder.ExpectInput(job.input, survey));
+  LARDER_RETURN_IF_ERROR(folder.Claim());
+  return survey;
+}
+
+absl::Status ReportResult(const Trainer& trainer, const std::string& path, JobObserver& observer) {
+  for (const TrainedGeneration& each : trainer.trained_generations()) {
+    if (each.child == 0) continue;
+    LARDER_RETURN_IF_ERROR(observer.OnResult(
+        absl::StrCat("Published ", each.changed_rows, " changed rows of ", each.store_namespace,
+                     "/", each.parent.number, " as ", each.store_namespace, "/", each.child, " in ",
+                     each.store, "\n")));
+  }
+  return observer.OnResult(absl::StrCat("Wrote ", path, "\n"));
+}
+
+absl::Status WriteStats(RunStats stats, const TrainingJob& job, const Trainer& trainer,
+                        TextOutput& output) {
+  stats.set_peak_rss_bytes(PeakResidentBytes());
+  stats.set_model_version(VersionOfModelFile(job.model));
+  const std::vector<TableReport> tables = trainer.Tables();
+  for (const TableReport& table : tables) AddTable(table, stats);
+  stats.add_devices(tables.empty() ? job.runtime.device : tables.front().device);
+  for (const TrainedGeneration& each : trainer.trained_generations()) {
+    RunStats::Generation& generation = *stats.add_generations();
+    generation.set_store_namespace(each.store_namespace);
+    generation.set_number(each.parent.number);
+  }
+  if (stats.generations_size() == 1) stats.set_generation(stats.generations(0).number());
+  LARDER_ASSIGN_OR_RETURN(const std::string json, FormatStats(stats));
+  LARDER_RETURN_IF_ERROR(output.Append(json));
+  return output.Commit();
+}
+
+}  // namespace
+
+absl::Status RunTrainingJob(const TrainingJob& job, JobObserver& observer) {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point start = Clock::now();
+  LARDER_ASSIGN_OR_RETURN(RunFolder folder, RunFolder::Open(job.output, job.allow_changes));
+  TrainerOptions options = job.trainer;
+  options.resumed_generations = folder.ResumedGenerations();
+  options.resumed_weights = folder.ResumedWeights();
+  LoadReport report;
+  LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<Trainer> trainer,
+                          Trainer::Create(job.model, job.runtime, options, &report));
+  observer.OnModelLoaded(report);
+  const auto open = [&](const std::string& path) {
+    return LabelledInput::Open(path, trainer->signature(), job.trainer.loss, job.reading);
+  };
+  LARDER_ASSIGN_OR_RETURN(const LabelledInput input, open(job.input));
+  std::vector<std::string> read = input.files();
+  std::optional<LabelledInput> eval;
+  if (!job.eval.empty()) {
+    LARDER_ASSIGN_OR_RETURN(eval, open(job.eval));
+    LARDER_RETURN_IF_ERROR(eval->TakeSurvey(observer).status());
+    read.insert(read.end(), eval->files().begin(), eval->files().end());
+  }
+  LARDER_ASSIGN_OR_RETURN(std::vector<std::string> written,
+                          trainer->FilesOfExport(folder.model_path()));
+  LARDER_ASSIGN_OR_RETURN(const Survey survey,
+                          CheckAndClaimFolder(job, *trainer, input, folder, observer));
+  std::ranges::copy(folder.CheckpointFiles(), std::back_inserter(read));
+  std::ranges::copy(ConfigPathsOf(job.model), std::back_inserter(read));
+  read.push_back(job.trainer.load.config_path);
+  if (!job.stats.empty()) written.push_back(job.stats);
+  LARDER_RETURN_IF_ERROR(CheckOverwritesNothing(written, read));
+  std::optional<TextOutput> stats_file;
+  if (!job.stats.empty()) {
+    LARDER_ASSIGN_OR_RETURN(TextOutput created, TextOutput::Create(job.stats));
+    stats_file.emplace(std::move(created));
+  }
+
+  LARDER_RETURN_IF_ERROR(ReportWeights(trainer->weights(), observer));
+  LARDER_ASSIGN_OR_RETURN(const Position position, folder.Start(*trainer));
+  if (job.allow_changes && position.epoch() == job.epochs) {
+    return absl::FailedPreconditionError(
+        "--allow_changes has no epoch left to apply to; raise --epochs to train on");
+  }
+  RunStats stats;
+  stats.set_compile_cache(NameOf(report.compile_cache));
+  stats.set_load_ms(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
+  LARDER_ASSIGN_OR_RETURN(const Work work, TrainEpochs({.trainer = *trainer,
+                                                        .folder = folder,
+                                                        .input = input,
+                                                        .rows = survey.rows,
+                                                        .eval = eval ? &*eval : nullptr,
+                                                        .epochs = job.epochs,
+                                                        .checkpoint_steps = job.checkpoint_steps,
+                                                        .observer = observer},
+                                                       position));
+  stats.set_rows(work.rows);
+  stats.set_run_ms(1000 * work.seconds);
+  LARDER_RETURN_IF_ERROR(trainer->Export(folder.model_path()));
+  LARDER_RETURN_IF_ERROR(ReportResult(*trainer, folder.model_path(), observer));
+  return stats_file.has_value() ? WriteStats(stats, job, *trainer, *stats_file) : absl::OkStatus();
+}
+
+}  // namespace larder

@@ -1,0 +1,49 @@
+// The rows that training has changed, in a folder with checkpoints, over those that it started
+// from.
+
+#ifndef LARDER_FLOW_MODEL_TRAIN_TABLES_OVERLAY_H_
+#define LARDER_FLOW_MODEL_TRAIN_TABLES_OVERLAY_H_
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "ps/store/rocksdb/rocksdb_tables.h"
+#include "ps/store/writable_tables.h"
+
+namespace larder::train {
+
+// Writing a record that is not finite is InvalidArgument, so no checkpoint ever holds one.
+class Overlay final : public ps::WritableTables {
+ public:
+  // Each table is float32 and has a base. Fails as OpenRocksDbTables does.
+  static absl::StatusOr<std::shared_ptr<Overlay>> Open(const std::string& folder,
+                                                       const ps::RocksDbTablesOptions& options);
+
+  // Only the records that were written.
+  const std::shared_ptr<ps::RowStore>& changes(size_t table) const {
+    return folder_->tables()[table];
+  }
+
+  const std::vector<std::shared_ptr<ps::RowStore>>& tables() const override { return tables_; }
+  absl::Status Flush(std::string_view state) override { return folder_->Flush(state); }
+  absl::StatusOr<std::string> ReadState() override { return folder_->ReadState(); }
+  bool supports_checkpoints() const override { return true; }
+  bool has_checkpoint() const override { return folder_->has_checkpoint(); }
+  absl::Status Checkpoint(std::string_view state) override { return folder_->Checkpoint(state); }
+  absl::Status Restore() override { return folder_->Restore(); }
+
+ private:
+  explicit Overlay(std::shared_ptr<WritableTables> folder) : folder_(std::move(folder)) {}
+
+  const std::shared_ptr<WritableTables> folder_;
+  std::vector<std::shared_ptr<ps::RowStore>> tables_;
+};
+
+}  // namespace larder::train
+
+#endif  // LARDER_FLOW_MODEL_TRAIN_TABLES_OVERLAY_H_

@@ -1,0 +1,175 @@
+#include "flow/model/train/tables/training_tables.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/status.h"
+#include "flow/model/tables/cached_rows.h"
+#include "ps/store/rocksdb/rocksdb_tables.h"
+
+namespace larder::train {
+namespace {
+
+// The ids of a lookup that have a row to change, as in ps::TableGradients.
+struct Learners {
+  std::vector<int64_t> ids;
+  std::vector<int64_t> sources;
+  std::vector<float> factors;
+};
+
+Learners LearnersOf(const BoundTable& table, const graph::TrainingPorts::Rows& rows,
+                    absl::Span<const Tensor> outputs) {
+  const ps::TableSchema& schema = table.rows->schema();
+  const bool wraps = table.id_rules().wraps;
+  // A dense table cannot grow, but its named row can learn for the ids outside it.
+  const bool takes_any_id =
+      schema.keyed || table.unknown_ids().action == ps::UnknownIds::Action::kRow;
+  const absl::Span<const int64_t> ids = outputs[rows.ids()].values<int64_t>();
+  const int64_t* const sources =
+      rows.has_sources() ? outputs[rows.sources()].values<int64_t>().data() : nullptr;
+  const float* const factors =
+      rows.has_factors() ? outputs[rows.factors()].values<float>().data() : nullptr;
+  Learners kept;
+  kept.ids.reserve(ids.size());
+  kept.sources.reserve(ids.size());
+  for (int64_t i = 0; i < std::ssize(ids); ++i) {
+    const int64_t id =
+        wraps && ids[i] < 0 && ids[i] >= -schema.rows ? ids[i] + schema.rows : ids[i];
+    const int64_t source = sources == nullptr ? i : sources[i];
+    if (source < 0 || (!takes_any_id && !schema.Admits(id))) continue;
+    kept.ids.push_back(id);
+    kept.sources.push_back(source);
+    if (factors != nullptr) kept.factors.push_back(factors[i]);
+  }
+  return kept;
+}
+
+}  // namespace
+
+TrainingTables::TrainingTables(const Engine& engine, const ps::Optimizer& optimizer)
+    : engine_(engine), optimizer_(optimizer) {}
+
+TrainingTables::~TrainingTables() { MakeCurrent().IgnoreError(); }
+
+absl::StatusOr<std::unique_ptr<TrainingTables>> TrainingTables::Open(
+    const Engine& engine, std::vector<BaseTable> bases, const ps::Optimizer& optimizer,
+    const std::string& folder, const std::string& fingerprint) {
+  std::unique_ptr<TrainingTables> tables(new TrainingTables(engine, optimizer));
+  LARDER_RETURN_IF_ERROR(tables->MakeCurrent());
+  for (BaseTable& base : bases) {
+    const std::string name = base.name;
+    tables->entries_[name].base = std::move(base);
+  }
+  // By name, so that a checkpoint does not depend on the order that the compiler chose.
+  ps::RocksDbTablesOptions overlay{.fingerprint = fingerprint,
+                                   .direct_io = engine.options().direct_io};
+  std::vector<ps::UnknownIds> rules;
+  std::vector<ps::TableOptions> frozen;
+  for (auto& [name, entry] : tables->entries_) {
+    const BaseTable& base = entry.base;
+    entry.index = base.trains ? overlay.tables.size() : frozen.size();
+    entry.served.rules = base.bound.id_rules();
+    if (!base.trains) {
+      frozen.push_back({base.rows, base.read_whole, base.bound.unknown_ids()});
+      continue;
+    }
+    ps::TableSchema schema = base.rows->schema();
+    schema.name = name;
+    schema.state_width = optimizer.StateWidth(schema.width);
+    overlay.tables.push_back({std::move(schema), base.rows});
+    rules.push_back(base.bound.unknown_ids());
+  }
+  LARDER_ASSIGN_OR_RETURN(tables->overlay_, Overlay::Open(folder, overlay));
+  LARDER_ASSIGN_OR_RETURN(tables->trained_,
+                          ps::Embeddings::OpenToWrite(engine.rows(), tables->overlay_, rules));
+  LARDER_ASSIGN_OR_RETURN(tables->frozen_, engine.rows().AddTables(std::move(frozen)));
+  for (auto& [name, entry] : tables->entries_) {
+    entry.served.table = entry.base.trains ? &tables->trained_->table(entry.index).table()
+                                           : tables->frozen_[entry.index].get();
+  }
+  return tables;
+}
+
+program::RowSource& TrainingTables::SourceFor(const program::Program& program) {
+  std::vector<ServedTable*> tables;
+  for (const program::Table& table : program.tables())
+    tables.push_back(&entries_.at(table.name()).served);
+  return *sources_.emplace_back(RowSourceOver(engine_.rows(), tables));
+}
+
+absl::Status TrainingTables::Update(const graph::TrainingPorts& ports,
+                                    absl::Span<const Tensor> outputs) {
+  std::vector<Learners> learners;
+  learners.reserve(ports.rows_size());
+  std::vector<ps::TableGradients> gradients;
+  for (const graph::TrainingPorts::Rows& rows : ports.rows()) {
+    const Entry& entry = entries_.at(rows.table());
+    const Learners& kept = learners.emplace_back(LearnersOf(entry.base.bound, rows, outputs));
+    const absl::Span<const float> values = outputs[rows.values()].values<float>();
+    gradients.push_back({.table = entry.index,
+                         .ids = kept.ids,
+                         .padding_id = entry.base.padding_row,
+                         .values = values.subspan(std::min<size_t>(rows.offset(), values.size())),
+                         .stride = rows.stride(),
+                         .sources = kept.sources,
+                         .factors = kept.factors});
+  }
+  LARDER_RETURN_IF_ERROR(MakeCurrent());
+  return trained_->ApplyGradients(gradients, optimizer_);
+}
+
+absl::Status TrainingTables::Checkpoint(std::string_view blob) {
+  LARDER_RETURN_IF_ERROR(MakeCurrent());
+  return trained_->Checkpoint(blob);
+}
+
+absl::StatusOr<std::string> TrainingTables::Restore() {
+  LARDER_RETURN_IF_ERROR(MakeCurrent());
+  return trained_->Restore();
+}
+
+absl::Status TrainingTables::WriteBack() {
+  LARDER_RETURN_IF_ERROR(MakeCurrent());
+  for (const auto& [name, entry] : entries_)
+    LARDER_RETURN_IF_ERROR(entry.served.table->WriteBack());
+  return absl::OkStatus();
+}
+
+std::map<std::string, WeightStream> TrainingTables::Streams() const {
+  std::map<std::string, WeightStream> streams;
+  for (const auto& [name, entry] : entries_) {
+    const BaseTable& base = entry.base;
+    if (base.bound.config.IsPlaceholder()) continue;
+    streams[name] =
+        StreamOfRows(engine_.host(), base.trains ? overlay_->tables()[entry.index] : base.rows,
+                     base.stored_type());
+  }
+  return streams;
+}
+
+std::map<std::string, std::shared_ptr<ps::RowStore>> TrainingTables::Changes() const {
+  std::map<std::string, std::shared_ptr<ps::RowStore>> changes;
+  for (const auto& [name, entry] : entries_) {
+    if (entry.base.trains) changes[name] = overlay_->changes(entry.index);
+  }
+  return changes;
+}
+
+bool TrainingTables::AnyIsCached() const {
+  return !std::ranges::all_of(
+      entries_, [](const auto& named) { return named.second.served.table->resident(); });
+}
+
+std::vector<TableReport> TrainingTables::Reports() const {
+  std::vector<TableReport> reports;
+  for (const auto& [name, entry] : entries_) {
+    const BoundTable& bound = entry.base.bound;
+    TableReport& report = reports.emplace_back(entry.served.Report(engine_.properties().name));
+    report.name = name;
+    if (bound.config.IsPlaceholder()) report.alias = bound.config.StoredName();
+    report.id_description = bound.DescribeIds();
+  }
+  return reports;
+}
+
+}  // namespace larder::train

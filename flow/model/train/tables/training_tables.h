@@ -1,0 +1,79 @@
+// A model's tables in the row cache, with those that train over an overlay that keeps checkpoints.
+
+#ifndef LARDER_FLOW_MODEL_TRAIN_TABLES_TRAINING_TABLES_H_
+#define LARDER_FLOW_MODEL_TRAIN_TABLES_TRAINING_TABLES_H_
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "flow/graph/gradient/ports.pb.h"
+#include "flow/model/engine.h"
+#include "flow/model/model.h"
+#include "flow/model/tables/cached_rows.h"
+#include "flow/model/train/tables/base_tables.h"
+#include "flow/model/train/tables/overlay.h"
+#include "flow/program/executor/lookups/row_source.h"
+#include "flow/program/program.pb.h"
+#include "ps/embeddings.h"
+
+namespace larder::train {
+
+// Not thread-safe.
+class TrainingTables {
+ public:
+  // The engine outlives the result. Fails as OpenRocksDbTables does.
+  static absl::StatusOr<std::unique_ptr<TrainingTables>> Open(const Engine& engine,
+                                                              std::vector<BaseTable> bases,
+                                                              const ps::Optimizer& optimizer,
+                                                              const std::string& folder,
+                                                              const std::string& fingerprint);
+  ~TrainingTables();
+
+  // For a program whose tables are among these. It lives as long as this does.
+  program::RowSource& SourceFor(const program::Program& program);
+
+  // Takes a step's outputs. Fails as ApplyGradients does.
+  absl::Status Update(const graph::TrainingPorts& ports, absl::Span<const Tensor> outputs);
+
+  // As those of ps::Embeddings.
+  bool has_checkpoint() const { return overlay_->has_checkpoint(); }
+  absl::Status Checkpoint(std::string_view blob);
+  absl::StatusOr<std::string> Restore();
+
+  // Brings the two below up to date.
+  absl::Status WriteBack();
+  // The rows of all tables but placeholders. The streams borrow this.
+  std::map<std::string, WeightStream> Streams() const;
+  // For each table that trains, the records that have changed since training first started.
+  std::map<std::string, std::shared_ptr<ps::RowStore>> Changes() const;
+
+  bool AnyIsCached() const;
+  std::vector<TableReport> Reports() const;
+
+ private:
+  struct Entry {
+    BaseTable base;
+    ServedTable served;
+    size_t index = 0;  // Among the tables that train, or among the others.
+  };
+
+  TrainingTables(const Engine& engine, const ps::Optimizer& optimizer);
+
+  absl::Status MakeCurrent() const { return engine_.rows().context().MakeCurrent(); }
+
+  const Engine& engine_;
+  const ps::Optimizer optimizer_;
+  std::shared_ptr<Overlay> overlay_;
+  std::unique_ptr<ps::Embeddings> trained_;
+  std::vector<std::unique_ptr<ps::Table>> frozen_;
+  std::map<std::string, Entry> entries_;
+  std::vector<std::unique_ptr<program::RowSource>> sources_;
+};
+
+}  // namespace larder::train
+
+#endif  // LARDER_FLOW_MODEL_TRAIN_TABLES_TRAINING_TABLES_H_

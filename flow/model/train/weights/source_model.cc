@@ -1,0 +1,206 @@
+#include "flow/model/train/weights/source_model.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "base/status.h"
+#include "flow/graph/onnx/convert.h"
+#include "flow/graph/onnx/parse_model.h"
+#include "onnx/onnx_pb.h"
+
+namespace larder::train {
+namespace {
+
+// PyTorch's optimiser merges no larger initializers, so a larger table that is looked up twice is
+// one table.
+constexpr int64_t kLargestMergedTable = 1024;
+
+// Reads the metadata that PyTorch's exporters leave, and the names that frameworks give.
+class ExporterNotes {
+ public:
+  explicit ExporterNotes(const onnx::ModelProto& model) {
+    const onnx::GraphProto& graph = model.graph();
+    for (const auto& entry : graph.metadata_props()) {
+      if (entry.key() == "pkg.torch.export.ExportedProgram.graph_signature")
+        signature_ = entry.value();
+    }
+    for (const onnx::ValueInfoProto& value : graph.value_info()) {
+      for (const auto& entry : value.metadata_props()) {
+        if (entry.key() == "pkg.torch.export.graph_signature.InputSpec.kind") {
+          declared_[value.name()] =
+              entry.value() == "PARAMETER" ? Provenance::kParameter : Provenance::kBuffer;
+        }
+        if (entry.key() == "pkg.onnxscript.optimizer.folded_from")
+          NoteFolded(value.name(), entry.value());
+      }
+    }
+    is_torch_script_ = model.producer_name() == "pytorch" && declared_.empty() &&
+                       std::ranges::none_of(graph.node(), [](const onnx::NodeProto& node) {
+                         return node.name().starts_with("node_");
+                       });
+  }
+
+  Provenance Of(const std::string& name) const {
+    if (const auto found = declared_.find(name); found != declared_.end()) return found->second;
+    const auto mentions = [&](std::initializer_list<std::string_view> words) {
+      return std::ranges::any_of(words, [&](auto word) { return absl::StrContains(name, word); });
+    };
+    if (mentions({"running_mean", "running_var", "moving_mean", "moving_variance"}))
+      return Provenance::kBuffer;
+    if (name.ends_with("weight") || name.ends_with("bias") || mentions({"ReadVariableOp"}))
+      return Provenance::kParameter;
+    if (!declared_.empty()) return Provenance::kGenerated;
+    return IsTorchScriptAttribute(name) ? Provenance::kParameterOrBuffer : Provenance::kUnknown;
+  }
+
+  // Whether the name is that of a module's attribute, and not one that the exporter made up.
+  bool IsTorchScriptAttribute(const std::string& name) const {
+    return is_torch_script_ && name.find_first_of("/:") == std::string::npos;
+  }
+
+ private:
+  // `sources` is a list in Python's syntax.
+  void NoteFolded(const std::string& name, std::string_view sources) {
+    for (const std::string_view source : absl::StrSplit(sources, '\'')) {
+      const auto is = [&](std::string_view kind) {
+        return absl::StrContains(signature_, absl::StrCat(kind, " target='", source, "'"));
+      };
+      if (is("PARAMETER")) declared_[name] = Provenance::kParameter;
+      if (is("BUFFER") || is("CONSTANT_TENSOR")) declared_.emplace(name, Provenance::kBuffer);
+    }
+  }
+
+  std::string_view signature_;
+  std::map<std::string, Provenance> declared_;
+  bool is_torch_script_ = false;
+};
+
+bool ReadsValues(const onnx::NodeProto& node, const std::string& name) {
+  if (node.op_type() == "Shape" || node.op_type() == "Size") return false;
+  if (node.op_type() == "CastLike") return node.input_size() > 0 && node.input(0) == name;
+  return std::ranges::count(node.input(), name) > 0;
+}
+
+bool IsAliasOf(const onnx::NodeProto& node, const std::string& name) {
+  return node.op_type() == "Identity" && node.output_size() == 1 && ReadsValues(node, name);
+}
+
+int64_t ElementsOf(const onnx::TensorProto& tensor) {
+  int64_t count = 1;
+  for (const int64_t size : tensor.dims()) count *= size;
+  return count;
+}
+
+}  // namespace
+
+SourceModel::SourceModel(std::shared_ptr<const File> file)
+    : proto_(std::make_unique<onnx::ModelProto>()), files_(std::move(file)) {}
+
+SourceModel::~SourceModel() = default;
+
+absl::StatusOr<std::unique_ptr<SourceModel>> SourceModel::Read(const std::string& path) {
+  LARDER_ASSIGN_OR_RETURN(File file, File::Open(path));
+  std::unique_ptr<SourceModel> source(
+      new SourceModel(std::make_shared<const File>(std::move(file))));
+  LARDER_RETURN_IF_ERROR(Annotate(source->Load(), path));
+  return source;
+}
+
+absl::Status SourceModel::Load() {
+  LARDER_RETURN_IF_ERROR(graph::ParseModel(*files_.opened().front(), *proto_));
+  LARDER_ASSIGN_OR_RETURN(original_, graph::Convert(*proto_, files_));
+  model_ = original_;
+  const ExporterNotes notes(*proto_);
+  for (const onnx::TensorProto& tensor : proto_->graph().initializer())
+    stored_[tensor.name()] = {notes.Of(tensor.name())};
+  // Some converters write every weight as a node.
+  const Provenance of_nodes = stored_.empty() ? Provenance::kUnknown : Provenance::kConstantNode;
+  for (const onnx::NodeProto& node : proto_->graph().node()) {
+    if (node.op_type() == "Constant" && node.output_size() == 1 && node.attribute_size() == 1 &&
+        node.attribute(0).has_t()) {
+      stored_[node.output(0)] = {of_nodes};
+    }
+  }
+  return CheckCanWrite();
+}
+
+const std::string& SourceModel::OriginOf(const std::string& name) const {
+  const auto found = stored_.find(name);
+  return found == stored_.end() || found->second.copy_of.empty() ? name : found->second.copy_of;
+}
+
+absl::Status SourceModel::Unmerge(const std::set<std::string>& names) {
+  const onnx::GraphProto& graph = proto_->graph();
+  std::set<std::string> taken_names(model_.names.begin(), model_.names.end());
+  const int count = graph.initializer_size();
+  for (int i = 0; i < count; ++i) {
+    if (names.contains(graph.initializer(i).name())) Unmerge(graph.initializer(i), taken_names);
+  }
+  if (graph.initializer_size() == count) return absl::OkStatus();
+  LARDER_ASSIGN_OR_RETURN(model_, graph::Convert(*proto_, files_));
+  return absl::OkStatus();
+}
+
+void SourceModel::Unmerge(const onnx::TensorProto& merged, std::set<std::string>& taken_names) {
+  const std::string& name = merged.name();
+  auto& nodes = *proto_->mutable_graph()->mutable_node();
+  // The TorchScript exporter keeps the name of each merged weight, as an Identity of the first.
+  const auto is_alias = [&](const onnx::NodeProto& node) { return IsAliasOf(node, name); };
+  int uses = 0;
+  for (onnx::NodeProto& node : nodes) {
+    if (is_alias(node)) AddCopy(merged, node.output(0), ExporterNotes(*proto_).Of(node.output(0)));
+    if (is_alias(node) || !ReadsValues(node, name)) continue;
+    for (std::string& input : *node.mutable_input()) {
+      if (input != name || ++uses == 1) continue;
+      if (node.op_type() == "Gather" && ElementsOf(merged) > kLargestMergedTable) continue;
+      absl::StrAppend(&input, ".use", uses);
+      while (!taken_names.insert(input).second) input += '_';
+      AddCopy(merged, input, stored_[name].provenance);
+    }
+  }
+  nodes.erase(std::remove_if(nodes.begin(), nodes.end(), is_alias), nodes.end());
+}
+
+absl::Status SourceModel::RestoreAliases(
+    absl::FunctionRef<bool(const std::string& merged, const std::string& alias)> is_wanted) {
+  onnx::GraphProto& graph = *proto_->mutable_graph();
+  const ExporterNotes notes(*proto_);
+  const int count = graph.initializer_size();
+  for (int i = 0; i < count; ++i) {
+    const onnx::TensorProto& merged = graph.initializer(i);
+    const auto weight = model_.weights.find(merged.name());
+    if (weight == model_.weights.end() || !IsFloatingPoint(weight->second.type)) continue;
+    for (auto node = graph.node().begin(); node != graph.node().end();) {
+      if (IsAliasOf(*node, merged.name()) && notes.IsTorchScriptAttribute(node->output(0)) &&
+          is_wanted(merged.name(), node->output(0))) {
+        AddCopy(merged, node->output(0), notes.Of(node->output(0)));
+        node = graph.mutable_node()->erase(node);
+      } else {
+        ++node;
+      }
+    }
+  }
+  if (graph.initializer_size() == count) return absl::OkStatus();
+  LARDER_ASSIGN_OR_RETURN(model_, graph::Convert(*proto_, files_));
+  return absl::OkStatus();
+}
+
+void SourceModel::AddCopy(const onnx::TensorProto& merged, const std::string& name,
+                          Provenance provenance) {
+  onnx::GraphProto& graph = *proto_->mutable_graph();
+  onnx::TensorProto& copy = *graph.add_initializer() = merged;
+  copy.set_name(name);
+  stored_[name] = {provenance, merged.name()};
+  // Before version 4 of the format, every initializer is an input too.
+  const auto input = std::ranges::find(graph.input(), merged.name(), &onnx::ValueInfoProto::name);
+  if (input == graph.input().end()) return;
+  const onnx::ValueInfoProto& declared = *input;
+  (*graph.add_input() = declared).set_name(name);
+}
+
+}  // namespace larder::train

@@ -1,0 +1,69 @@
+#include "flow/program/executor/executable.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/status.h"
+#include "flow/program/executor/initialize.h"
+#include "flow/program/executor/workspace.h"
+#include "flow/program/verify.h"
+
+namespace larder::program {
+
+Executable::Executable(Program program, const Machine& machine)
+    : program_(std::move(program)), machine_(machine) {}
+
+Executable::~Executable() { machine_.device->context->MakeCurrent().IgnoreError(); }
+
+absl::StatusOr<std::unique_ptr<Executable>> Executable::Create(Program program,
+                                                               const Machine& machine,
+                                                               WeightReader read_weight) {
+  LARDER_RETURN_IF_ERROR(Verify(program));
+  std::vector<std::string> features;
+  for (const Keeper& keeper : machine.group) features.push_back(keeper.device->features);
+  if (!std::ranges::equal(program.devices(), features)) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("the program was planned for '", absl::StrJoin(program.devices(), ","),
+                     "', not '", absl::StrJoin(features, ","), "'"));
+  }
+  std::unique_ptr<Executable> executable(new Executable(std::move(program), machine));
+  LARDER_ASSIGN_OR_RETURN(Initialized initialized,
+                          Initialize(executable->program_, executable->machine_, read_weight));
+  executable->initialized_ = std::make_unique<Initialized>(std::move(initialized));
+  return executable;
+}
+
+absl::StatusOr<std::vector<Tensor>> Executable::Run(absl::Span<const Tensor> inputs,
+                                                    int64_t first_row) const {
+  LARDER_ASSIGN_OR_RETURN(std::unique_ptr<Workspace> workspace, TakeWorkspace(runners_));
+  absl::StatusOr<std::vector<Tensor>> outputs = workspace->Run(inputs, first_row);
+  ReturnWorkspace(std::move(workspace), runners_);
+  return outputs;
+}
+
+void Executable::Prefetch(absl::Span<const Tensor> inputs) const {
+  absl::StatusOr<std::unique_ptr<Workspace>> workspace = TakeWorkspace(prefetchers_);
+  if (!workspace.ok()) return;
+  (*workspace)->Prefetch(inputs).IgnoreError();
+  ReturnWorkspace(*std::move(workspace), prefetchers_);
+}
+
+absl::StatusOr<std::unique_ptr<Workspace>> Executable::TakeWorkspace(Idle& idle) const {
+  LARDER_RETURN_IF_ERROR(machine_.device->context->MakeCurrent());
+  if (const std::scoped_lock lock(mutex_); !idle.empty()) {
+    std::unique_ptr<Workspace> workspace = std::move(idle.back());
+    idle.pop_back();
+    return workspace;
+  }
+  return Workspace::Create(program_, machine_, *initialized_);
+}
+
+void Executable::ReturnWorkspace(std::unique_ptr<Workspace> workspace, Idle& idle) const {
+  const std::scoped_lock lock(mutex_);
+  idle.push_back(std::move(workspace));
+}
+
+}  // namespace larder::program

@@ -1,0 +1,57 @@
+// A program's sizes and buffers, as they are in one run.
+
+#ifndef LARDER_FLOW_PROGRAM_EXECUTOR_FRAME_H_
+#define LARDER_FLOW_PROGRAM_EXECUTOR_FRAME_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "device/tensor.h"
+#include "flow/program/program.pb.h"
+
+namespace larder::program {
+
+// Owns no memory of the buffers. The program is verified and outlives the frame.
+class Frame {
+ public:
+  explicit Frame(const Program& program);
+
+  absl::Span<int64_t> sizes() { return absl::MakeSpan(sizes_); }
+  absl::Span<const int64_t> sizes() const { return sizes_; }
+  int64_t size(uint32_t index) const { return sizes_[index]; }
+
+  // Under the present sizes.
+  Shape ShapeOf(int buffer) const;
+  absl::StatusOr<size_t> BytesOf(int buffer) const;
+
+  void Bind(int buffer, void* data, size_t bytes);
+  absl::Span<std::byte> MemoryOf(int buffer) const {
+    return {buffers_[buffer].data, static_cast<size_t>(buffers_[buffer].bytes)};
+  }
+
+  // Internal if the view reaches outside the memory bound to its buffer.
+  absl::Status Resolve(const View& view, TensorView& resolved) const;
+
+ private:
+  struct Memory {
+    std::byte* data = nullptr;
+    int64_t bytes = 0;
+    int64_t element_size = 0;
+    DType type = DType::kFloat32;
+  };
+
+  const Program* program_;
+  std::vector<int64_t> sizes_;
+  std::vector<Memory> buffers_;
+};
+
+// Whether the elements lie in row-major order with no gaps.
+bool IsContiguous(const TensorView& view);
+
+}  // namespace larder::program
+
+#endif  // LARDER_FLOW_PROGRAM_EXECUTOR_FRAME_H_

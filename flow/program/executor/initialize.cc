@@ -1,0 +1,78 @@
+#include "flow/program/executor/initialize.h"
+
+#include <utility>
+
+#include "base/status.h"
+#include "flow/program/operands.h"
+
+namespace larder::program {
+namespace {
+
+absl::Status AllocateConstants(const Program& program, const Machine& machine,
+                               WeightReader read_weight, Initialized& result) {
+  result.constants.resize(program.buffers_size());
+  for (int i = 0; i < program.buffers_size(); ++i) {
+    const Buffer& buffer = program.buffers(i);
+    if (buffer.kind() != Buffer::WEIGHT && buffer.kind() != Buffer::CONSTANT) continue;
+    LARDER_ASSIGN_OR_RETURN(const size_t bytes, result.frame.BytesOf(i));
+    LARDER_ASSIGN_OR_RETURN(result.constants[i],
+                            machine.Where(buffer.on_device()).context->Allocate(bytes));
+    void* data = result.constants[i].data();
+    result.frame.Bind(i, data, bytes);
+    if (buffer.kind() == Buffer::WEIGHT) {
+      const auto type = static_cast<DType>(buffer.type());
+      LARDER_RETURN_IF_ERROR(
+          read_weight(buffer.name(), TensorView::Contiguous(type, result.frame.ShapeOf(i), data)));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RunInitSection(const Program& program, const Machine& machine, const Frame& frame) {
+  // Declared first, since the interpreter's streams wait for the kernels' launches.
+  std::vector<Step> steps;
+  LARDER_ASSIGN_OR_RETURN(Interpreter interpreter, Interpreter::Create(machine));
+  for (const Instruction& instruction : program.init()) {
+    LARDER_ASSIGN_OR_RETURN(steps.emplace_back(),
+                            Step::Prepare(program, instruction, machine, frame));
+    LARDER_RETURN_IF_ERROR(interpreter.Execute(steps.back(), frame));
+  }
+  return interpreter.device_stream().Synchronize();
+}
+
+void FreeWhatRunsDoNotRead(const Program& program, Initialized& result) {
+  std::vector<bool> read(program.buffers_size());
+  for (const Instruction& instruction : program.run()) {
+    ForEachOperand(instruction, [&](const View& view, Access access) {
+      if (access == Access::kRead) read[view.buffer()] = true;
+    });
+  }
+  for (int i = 0; i < program.buffers_size(); ++i) {
+    if (read[i]) continue;
+    result.frame.Bind(i, nullptr, 0);
+    result.constants[i] = {};
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Initialized> Initialize(const Program& program, const Machine& machine,
+                                       WeightReader read_weight) {
+  LARDER_RETURN_IF_ERROR(machine.device->context->MakeCurrent());
+  Initialized result{
+      .frame = Frame(program), .slots = PlanMemory(program), .id_slots = PlanIdSection(program)};
+  if (machine.device == machine.host) {
+    result.pooling_tiles = PlanTiles(program, result.slots, /*pool_in_tiles=*/true);
+    result.later_tiles = PlanTiles(program, result.slots, /*pool_in_tiles=*/false);
+  }
+  LARDER_RETURN_IF_ERROR(AllocateConstants(program, machine, read_weight, result));
+  LARDER_RETURN_IF_ERROR(RunInitSection(program, machine, result.frame));
+  for (const Instruction& instruction : program.run()) {
+    LARDER_ASSIGN_OR_RETURN(result.steps.emplace_back(),
+                            Step::Prepare(program, instruction, machine, result.frame));
+  }
+  FreeWhatRunsDoNotRead(program, result);
+  return result;
+}
+
+}  // namespace larder::program

@@ -1,0 +1,70 @@
+// Checking one lookup's ids and offsets, which happens on the host for every device.
+
+#ifndef LARDER_FLOW_PROGRAM_EXECUTOR_LOOKUPS_CHECKED_LOOKUP_H_
+#define LARDER_FLOW_PROGRAM_EXECUTOR_LOOKUPS_CHECKED_LOOKUP_H_
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "device/row_kernels.h"
+#include "device/tensor.h"
+#include "flow/program/executor/frame.h"
+#include "flow/program/executor/lookups/row_source.h"
+#include "flow/program/program.pb.h"
+
+namespace larder::program {
+
+// Brings a lookup's operands into the form that row kernels trust. They stay where they are if they
+// have that form, and otherwise go to memory that is kept for the next run.
+class CheckedLookup {
+ public:
+  // The lookup and the table outlive this.
+  CheckedLookup(const Lookup& lookup, const Table& table, IdRules rules)
+      : lookup_(&lookup), table_(&table), rules_(rules) {}
+
+  // OutOfRange for an id outside the table, unless its ids are open; InvalidArgument for offsets
+  // that decrease or overrun. Messages count rows from `first_row`.
+  absl::Status Check(const Frame& frame, int64_t first_row);
+
+  // After a successful check: the request, and the task without its rows and its output. The task's
+  // bag starts and weights are on the host.
+  RowRequest request() const {
+    return {static_cast<int>(lookup_->table()), ids_, skipped_, wraps_};
+  }
+  const PoolTask& task() const { return task_; }
+
+  // After a successful check, the error for an id that the source lacks. OK if it is not among
+  // ours.
+  absl::Status BlameUnknown(const RefusedId& refused_id, const Frame& frame) const;
+
+  // Points `task`, which may have fewer bags, at the lookup's output as it is in `frame`.
+  absl::Status SetOutput(const Frame& frame, PoolTask& task) const;
+
+ private:
+  absl::Status CheckOffsets(const Frame& frame);
+  absl::Status CheckIds(const Frame& frame);
+  absl::Status RefuseId(const Frame& frame, int64_t position) const;
+  absl::Status ResolveWeights(const Frame& frame);
+  absl::Span<int64_t> MutableIds();
+  // Adds the place of `bag` to the message.
+  absl::Status Blame(const absl::Status& status, const Frame& frame, int64_t bag) const;
+
+  const Lookup* lookup_;
+  const Table* table_;
+  IdRules rules_;
+  int64_t first_row_ = 0;
+  absl::Span<const int64_t> ids_;
+  std::optional<int64_t> skipped_;
+  int64_t wraps_ = 0;
+  PoolTask task_;
+  std::vector<int64_t> id_copy_;
+  std::vector<int64_t> offset_copy_;
+  std::vector<float> weight_copy_;
+};
+
+}  // namespace larder::program
+
+#endif  // LARDER_FLOW_PROGRAM_EXECUTOR_LOOKUPS_CHECKED_LOOKUP_H_

@@ -1,0 +1,164 @@
+#include "flow/program/executor/lookups/lookup_stage.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/status.h"
+
+namespace larder::program {
+namespace {
+
+// Fewer ids than this are checked sooner than another thread could start on them.
+constexpr int64_t kIdsWorthSharing = 16384;
+
+// Narrows a task to the bags [begin, end).
+void KeepBags(int64_t begin, int64_t end, PoolTask& task) {
+  if (task.bag_starts != nullptr) {
+    if (end < task.bag_count) task.rows.count = task.bag_starts[end];
+    task.bag_starts += begin;
+  } else {
+    const int64_t bag_size = task.rows.count / task.bag_count;
+    task.rows.indices += begin * bag_size;
+    task.rows.count = (end - begin) * bag_size;
+    if (task.weights != nullptr) task.weights += begin * bag_size;
+  }
+  task.bag_count = end - begin;
+}
+
+}  // namespace
+
+LookupStage::LookupStage(const Program& program, const Lookups& lookups, const Machine& machine)
+    : lookups_(&lookups),
+      machine_(&machine),
+      pooler_(*machine.device, machine.trace),
+      statuses_(lookups.lookups_size()),
+      rows_(lookups.lookups_size()) {
+  for (const Lookup& lookup : lookups.lookups()) {
+    const auto table = static_cast<int>(lookup.table());
+    RowSource* source = sources_.emplace_back(machine.group[program.tables(table).device()].rows);
+    checked_.emplace_back(lookup, program.tables(table), source->RulesOf(table));
+    requests_.push_back({.table = table});
+  }
+}
+
+absl::StatusOr<LookupStage> LookupStage::Create(const Program& program, const Lookups& lookups,
+                                                const Machine& machine) {
+  LookupStage stage(program, lookups, machine);
+  std::vector<std::vector<int>> by_device(machine.group.size());
+  for (int i = 0; i < lookups.lookups_size(); ++i)
+    by_device[program.tables(stage.requests_[i].table).device()].push_back(i);
+  for (size_t device = by_device.size(); device-- > 0;) {
+    if (by_device[device].empty()) continue;
+    LARDER_ASSIGN_OR_RETURN(
+        stage.shares_.emplace_back(),
+        StageShare::Create(machine, machine.group[device], std::move(by_device[device])));
+  }
+  return stage;
+}
+
+bool LookupStage::IsHeavy(const Frame& frame) const {
+  constexpr int64_t kLongBag = 8;
+  constexpr int64_t kManyIds = 8192;
+  const auto is_heavy = [&](const Lookup& lookup) {
+    const int64_t ids = frame.size(lookup.ids().shape(0));
+    return ids >= kManyIds && ids / kLongBag >= frame.size(lookup.output().shape(0));
+  };
+  return 2 * std::ranges::count_if(lookups_->lookups(), is_heavy) > lookups_->lookups_size();
+}
+
+absl::Status LookupStage::Check(const Frame& frame, int64_t first_row) {
+  const Trace::Scope span(machine_->trace, "kernel", "Check ids");
+  int64_t ids = 0;
+  for (const Lookup& lookup : lookups_->lookups()) {
+    ids += std::clamp<int64_t>(frame.size(lookup.ids().shape(0)), 0, kIdsWorthSharing);
+  }
+  const int64_t count = std::ssize(checked_);
+  machine_->pool->ParallelForRanges(count, ids < kIdsWorthSharing ? count : 1,
+                                    [&](int64_t begin, int64_t end) {
+                                      for (int64_t i = begin; i < end; ++i)
+                                        statuses_[i] = checked_[i].Check(frame, first_row);
+                                    });
+  for (int64_t i = 0; i < count; ++i) {
+    LARDER_RETURN_IF_ERROR(statuses_[i]);
+    requests_[i] = checked_[i].request();
+  }
+  return absl::OkStatus();
+}
+
+void LookupStage::CountRefusal() const {
+  const size_t first = std::ranges::find_if_not(statuses_, &absl::Status::ok) - statuses_.begin();
+  if (first < statuses_.size() && absl::IsOutOfRange(statuses_[first]))
+    sources_[first]->CountRefusal(requests_[first].table);
+}
+
+void LookupStage::Prefetch() {
+  for (const auto& share : shares_) share->Prefetch(requests_);
+}
+
+absl::Status LookupStage::Launch(const Frame& frame, const std::vector<bool>& postponed,
+                                 Stream& stream) {
+  for (const auto& share : shares_) {
+    LARDER_RETURN_IF_ERROR(Hold(*share, frame, stream));
+    if (!share->pools()) continue;
+    tasks_.clear();
+    LARDER_RETURN_IF_ERROR(AddTasks(*share, frame, {}));
+    LARDER_RETURN_IF_ERROR(share->StartPooling(tasks_));
+  }
+  tasks_.clear();
+  for (const auto& share : shares_) {
+    if (share->pools()) continue;
+    LARDER_RETURN_IF_ERROR(share->Await());
+    LARDER_RETURN_IF_ERROR(AddTasks(*share, frame, postponed));
+  }
+  LARDER_RETURN_IF_ERROR(pooler_.Upload(absl::MakeSpan(tasks_), stream));
+  LARDER_RETURN_IF_ERROR(pooler_.Pool(tasks_, stream));
+  for (const auto& share : shares_) {
+    if (!share->pools()) continue;
+    const Trace::Scope span(machine_->trace, "copy", "Gather pooled rows");
+    LARDER_RETURN_IF_ERROR(share->Await());
+    share->Deliver(stream);
+    if (machine_->trace != nullptr) LARDER_RETURN_IF_ERROR(stream.Synchronize());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status LookupStage::Hold(StageShare& share, const Frame& frame, Stream& stream) {
+  absl::Status status = share.Hold(requests_, stream, absl::MakeSpan(rows_));
+  if (const std::optional<RefusedId> refused_id = status.ok() ? std::nullopt : share.refused()) {
+    for (const CheckedLookup& lookup : checked_)
+      LARDER_RETURN_IF_ERROR(lookup.BlameUnknown(*refused_id, frame));
+  }
+  return status;
+}
+
+absl::Status LookupStage::AddTasks(const StageShare& share, const Frame& frame,
+                                   const std::vector<bool>& postponed) {
+  for (const int i : share.lookups()) {
+    if (!postponed.empty() && postponed[i]) continue;
+    PoolTask& task = tasks_.emplace_back(checked_[i].task());
+    task.rows = rows_[i];
+    LARDER_RETURN_IF_ERROR(checked_[i].SetOutput(frame, task));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status LookupStage::PoolTile(const Frame& frame, const RowRange& tile,
+                                   const std::vector<bool>& postponed, std::vector<PoolTask>& tasks,
+                                   Stream& stream) const {
+  tasks.clear();
+  for (size_t i = 0; i < checked_.size(); ++i) {
+    if (!postponed[i]) continue;
+    PoolTask& task = tasks.emplace_back(checked_[i].task());
+    task.rows = rows_[i];
+    const int64_t bags_per_row = task.bag_count / tile.total;
+    if (bags_per_row > 0) KeepBags(tile.begin * bags_per_row, tile.end * bags_per_row, task);
+    LARDER_RETURN_IF_ERROR(checked_[i].SetOutput(frame, task));
+  }
+  return pooler_.Pool(tasks, stream);
+}
+
+void LookupStage::Release() {
+  for (const auto& share : shares_) share->Release();
+}
+
+}  // namespace larder::program

@@ -1,0 +1,58 @@
+#include "flow/program/executor/scratch.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/sizes.h"
+#include "base/status.h"
+#include "base/system.h"
+
+namespace larder::program {
+namespace {
+
+// The system grants more memory than it has, and kills the process that then uses it. Asking what
+// is available takes too long to do for small amounts.
+absl::Status CheckHostHasRoom(size_t bytes) {
+  constexpr size_t kLeastToAskFor = size_t{64} << 20;
+  if (bytes < kLeastToAskFor) return absl::OkStatus();
+  const int64_t available = AvailableMemory();
+  if (std::cmp_less_equal(bytes, available)) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      absl::StrCat("the batch needs ", FormatByteSize(static_cast<int64_t>(bytes)),
+                   " of memory, and ", FormatByteSize(available), " is available"));
+}
+
+}  // namespace
+
+absl::StatusOr<size_t> Scratch::Measure(const Frame& frame) {
+  host_.Clear();
+  device_.Clear();
+  places_.clear();
+  for (const Slot& slot : *slots_) {
+    Arena& arena = slot.on_device ? device_ : host_;
+    size_t largest = 0;
+    for (const int buffer : slot.buffers) {
+      LARDER_ASSIGN_OR_RETURN(const size_t bytes, frame.BytesOf(buffer));
+      places_.push_back({buffer, slot.on_device, arena.used(), bytes});
+      largest = std::max(largest, bytes);
+    }
+    arena.Claim(largest);
+  }
+  return host_.used() + device_.used();
+}
+
+absl::Status Scratch::Bind(Frame& frame, size_t untouched) {
+  LARDER_RETURN_IF_ERROR(Measure(frame).status());
+  LARDER_RETURN_IF_ERROR(CheckHostHasRoom(host_.shortfall() + untouched));
+  LARDER_RETURN_IF_ERROR(host_.Provide());
+  LARDER_RETURN_IF_ERROR(device_.Provide());
+  for (const Place& place : places_) {
+    frame.Bind(place.buffer, (place.on_device ? device_ : host_).data() + place.offset,
+               place.bytes);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace larder::program

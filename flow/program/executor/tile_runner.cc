@@ -1,0 +1,128 @@
+#include "flow/program/executor/tile_runner.h"
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+#include "base/rounding.h"
+#include "base/status.h"
+#include "flow/program/executor/interpreter.h"
+#include "flow/program/sizes.h"
+
+namespace larder::program {
+namespace {
+
+// A tile's values should leave room in a second-level cache for the weights that stream by.
+constexpr int64_t kTileBytes = 768 << 10;
+// With fewer rows, a thread would spend its time loading weights; kernels then share out columns.
+constexpr int64_t kMinTileRows = 8;
+// Less does not pay for handing a tile to another core.
+constexpr int64_t kMinTileBytes = 8 << 10;
+
+}  // namespace
+
+// What one thread needs.
+struct TileRunner::Lane {
+  Frame frame;
+  Scratch scratch;
+  Interpreter interpreter;
+  std::vector<PoolTask> tasks;
+  int64_t bound_rows = 0;  // For which the scratch is laid out, in this run.
+  int64_t failed_tile = 0;
+  absl::Status failure;
+};
+
+TileRunner::TileRunner(const Program& program, const Machine& machine,
+                       const Initialized& initialized, const TilePlan& plan)
+    : program_(program),
+      machine_(machine),
+      initialized_(initialized),
+      plan_(plan),
+      batch_scratch_(plan.batch_slots, machine) {}
+
+TileRunner::~TileRunner() = default;
+
+absl::StatusOr<int64_t> TileRunner::ChooseTileRows(const Frame& batch) {
+  const int64_t rows = batch.size(plan_.rows);
+  if (rows < 2 * kMinTileRows) return 0;
+  LARDER_RETURN_IF_ERROR(AddLanes(1));
+  Lane& lane = *lanes_.front();
+  Resize(lane, batch, kMinTileRows);
+  LARDER_ASSIGN_OR_RETURN(const size_t bytes, lane.scratch.Measure(lane.frame));
+  const int64_t row_bytes = static_cast<int64_t>(bytes) / kMinTileRows + 1;
+
+  const int64_t fewest_rows = std::max(kMinTileRows, kMinTileBytes / row_bytes);
+  const int64_t most_rows = std::max(kMinTileRows, kTileBytes / row_bytes);
+  const int64_t threads = machine_.pool->size();
+  if (threads > 2 * (rows / fewest_rows)) return 0;  // Most of them would have no tile.
+  const int64_t tiles =
+      std::min(CeilDiv(CeilDiv(rows, most_rows), threads) * threads, rows / fewest_rows);
+  return tiles > 1 ? CeilDiv(rows, tiles) : 0;
+}
+
+absl::Status TileRunner::Run(const Frame& batch, int64_t tile_rows, const LookupStage* stage) {
+  const int64_t rows = batch.size(plan_.rows);
+  const int64_t tiles = CeilDiv(rows, tile_rows);
+  const int64_t lanes = std::min<int64_t>(tiles, machine_.pool->size());
+  LARDER_RETURN_IF_ERROR(AddLanes(lanes));
+  std::atomic<int64_t> next = 0;
+  machine_.pool->ParallelFor(lanes, [&](int64_t index) {
+    Lane& lane = *lanes_[index];
+    lane.bound_rows = 0;
+    lane.failed_tile = tiles;
+    lane.failure = absl::OkStatus();
+    for (int64_t tile = next++; tile < tiles; tile = next++) {
+      const RowRange range{tile * tile_rows, std::min((tile + 1) * tile_rows, rows), rows};
+      lane.failure = RunTile(lane, batch, range, stage);
+      if (lane.failure.ok()) continue;
+      lane.failed_tile = tile;
+      break;
+    }
+  });
+  return (*std::ranges::min_element(lanes_.begin(), lanes_.begin() + lanes, {}, &Lane::failed_tile))
+      ->failure;
+}
+
+absl::Status TileRunner::AddLanes(int64_t count) {
+  while (std::ssize(lanes_) < count) {
+    LARDER_ASSIGN_OR_RETURN(Interpreter interpreter, Interpreter::Create(machine_));
+    lanes_.push_back(std::make_unique<Lane>(initialized_.frame, Scratch(plan_.tile_slots, machine_),
+                                            std::move(interpreter)));
+  }
+  return absl::OkStatus();
+}
+
+void TileRunner::Resize(Lane& lane, const Frame& batch, int64_t rows) const {
+  std::ranges::copy(batch.sizes(), lane.frame.sizes().begin());
+  lane.frame.sizes()[plan_.rows] = rows;
+  EvaluateSizes(program_, lane.frame.sizes());
+}
+
+absl::Status TileRunner::RunTile(Lane& lane, const Frame& batch, const RowRange& tile,
+                                 const LookupStage* stage) const {
+  const int64_t rows = tile.end - tile.begin;
+  if (rows != lane.bound_rows) {
+    Resize(lane, batch, rows);
+    LARDER_RETURN_IF_ERROR(lane.scratch.Bind(lane.frame));
+    lane.bound_rows = rows;
+  }
+  for (const int buffer : plan_.undivided) {
+    const absl::Span<std::byte> whole = batch.MemoryOf(buffer);
+    lane.frame.Bind(buffer, whole.data(), whole.size());
+  }
+  for (const int buffer : plan_.divided) {
+    const absl::Span<std::byte> whole = batch.MemoryOf(buffer);
+    const size_t row_bytes = whole.size() / tile.total;
+    lane.frame.Bind(buffer, whole.data() + tile.begin * row_bytes, rows * row_bytes);
+  }
+  if (stage != nullptr) {
+    LARDER_RETURN_IF_ERROR(stage->PoolTile(lane.frame, tile, plan_.pooled_in_tiles, lane.tasks,
+                                           lane.interpreter.device_stream()));
+  }
+  for (const Step& step : absl::MakeConstSpan(initialized_.steps).subspan(plan_.first_step)) {
+    LARDER_RETURN_IF_ERROR(lane.interpreter.Execute(step, lane.frame));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace larder::program

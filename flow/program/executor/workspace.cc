@@ -1,0 +1,129 @@
+#include "flow/program/executor/workspace.h"
+
+#include <utility>
+
+#include "base/status.h"
+#include "flow/program/sizes.h"
+
+namespace larder::program {
+
+Workspace::Workspace(const Program& program, const Machine& machine, const Initialized& initialized,
+                     Interpreter interpreter)
+    : program_(program),
+      machine_(machine),
+      initialized_(initialized),
+      frame_(initialized.frame),
+      scratch_(initialized.slots, machine),
+      id_scratch_(initialized.id_slots, machine),
+      interpreter_(std::move(interpreter)) {
+  if (const auto& plan = initialized.pooling_tiles)
+    pooling_tiles_.emplace(program, machine, initialized, *plan);
+  if (const auto& plan = initialized.later_tiles)
+    later_tiles_.emplace(program, machine, initialized, *plan);
+}
+
+absl::StatusOr<std::unique_ptr<Workspace>> Workspace::Create(const Program& program,
+                                                             const Machine& machine,
+                                                             const Initialized& initialized) {
+  LARDER_ASSIGN_OR_RETURN(Interpreter interpreter, Interpreter::Create(machine));
+  std::unique_ptr<Workspace> workspace(
+      new Workspace(program, machine, initialized, std::move(interpreter)));
+  for (const Instruction& instruction : program.run()) {
+    if (!instruction.has_lookups()) continue;
+    LARDER_ASSIGN_OR_RETURN(LookupStage stage,
+                            LookupStage::Create(program, instruction.lookups(), machine));
+    workspace->stages_.push_back(std::move(stage));
+  }
+  return workspace;
+}
+
+absl::StatusOr<std::vector<Tensor>> Workspace::Run(absl::Span<const Tensor> inputs,
+                                                   int64_t first_row) {
+  const Trace::Scope span(machine_.trace, "batch", "Run");
+  std::vector<Tensor> outputs;
+  LARDER_ASSIGN_OR_RETURN(const Tiling tiling, Bind(inputs, outputs));
+  absl::Status status = Execute(first_row, tiling);
+  status.Update(interpreter_.device_stream().Synchronize());
+  for (LookupStage& stage : stages_) stage.Release();
+  if (!status.ok()) return status;
+  return outputs;
+}
+
+absl::Status Workspace::Prefetch(absl::Span<const Tensor> inputs) {
+  if (stages_.empty()) return absl::OkStatus();
+  const Trace::Scope span(machine_.trace, "batch", "Prefetch");
+  LARDER_RETURN_IF_ERROR(BindInputs(inputs));
+  LARDER_RETURN_IF_ERROR(id_scratch_.Bind(frame_));
+  for (const Step& step : initialized_.steps) {
+    if (step.on_device) return absl::OkStatus();
+    if (step.instruction->has_lookups()) break;
+    LARDER_RETURN_IF_ERROR(interpreter_.Execute(step, frame_));
+  }
+  LARDER_RETURN_IF_ERROR(stages_.front().Check(frame_, /*first_row=*/0));
+  stages_.front().Prefetch();
+  return absl::OkStatus();
+}
+
+absl::Status Workspace::BindInputs(absl::Span<const Tensor> inputs) {
+  LARDER_RETURN_IF_ERROR(BindSizes(program_, inputs, frame_.sizes()));
+  const Tensor* input = inputs.data();
+  for (int i = 0; i < program_.buffers_size(); ++i) {
+    if (program_.buffers(i).kind() != Buffer::INPUT) continue;
+    frame_.Bind(i, input->data(), input->byte_size());
+    ++input;
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Workspace::Tiling> Workspace::Bind(absl::Span<const Tensor> inputs,
+                                                  std::vector<Tensor>& outputs) {
+  LARDER_RETURN_IF_ERROR(BindInputs(inputs));
+  size_t output_bytes = 0;
+  for (int i = 0; i < program_.buffers_size(); ++i) {
+    const Buffer& buffer = program_.buffers(i);
+    if (buffer.kind() != Buffer::OUTPUT) continue;
+    LARDER_ASSIGN_OR_RETURN(Tensor output,
+                            Tensor::Allocate(static_cast<DType>(buffer.type()), frame_.ShapeOf(i)));
+    frame_.Bind(i, output.data(), output.byte_size());
+    output_bytes += output.byte_size();
+    outputs.push_back(std::move(output));
+  }
+  LARDER_ASSIGN_OR_RETURN(const Tiling tiling, ChooseTiling());
+  LARDER_RETURN_IF_ERROR(tiling.runner != nullptr ? tiling.runner->BindScratch(frame_, output_bytes)
+                                                  : scratch_.Bind(frame_, output_bytes));
+  return tiling;
+}
+
+absl::StatusOr<Workspace::Tiling> Workspace::ChooseTiling() {
+  const bool pools_first =
+      later_tiles_.has_value() && !stages_.empty() && stages_.back().IsHeavy(frame_);
+  std::optional<TileRunner>& runner = pools_first ? later_tiles_ : pooling_tiles_;
+  if (!runner.has_value()) return Tiling();
+  LARDER_ASSIGN_OR_RETURN(const int64_t rows, runner->ChooseTileRows(frame_));
+  return rows > 0 ? Tiling{&*runner, rows} : Tiling();
+}
+
+absl::Status Workspace::Execute(int64_t first_row, const Tiling& tiling) {
+  const TilePlan* tiles = tiling.runner != nullptr ? &tiling.runner->plan() : nullptr;
+  absl::Span<const Step> steps = initialized_.steps;
+  if (tiles != nullptr) steps = steps.first(tiles->first_step);
+  const std::vector<bool> none;
+  LookupStage* stage = nullptr;
+  for (const Step& step : steps) {
+    if (!step.instruction->has_lookups()) {
+      LARDER_RETURN_IF_ERROR(interpreter_.Execute(step, frame_));
+      continue;
+    }
+    stage = stage == nullptr ? stages_.data() : stage + 1;
+    const bool precedes_tiles = tiles != nullptr && stage == &stages_.back();
+    if (absl::Status checked = stage->Check(frame_, first_row); !checked.ok()) {
+      stage->CountRefusal();
+      return checked;
+    }
+    LARDER_RETURN_IF_ERROR(stage->Launch(frame_, precedes_tiles ? tiles->pooled_in_tiles : none,
+                                         interpreter_.device_stream()));
+  }
+  return tiles == nullptr ? absl::OkStatus() : tiling.runner->Run(frame_, tiling.rows, stage);
+}
+
+}  // namespace larder::program

@@ -1,0 +1,67 @@
+// Everything that one run of a program changes.
+
+#ifndef LARDER_FLOW_PROGRAM_EXECUTOR_WORKSPACE_H_
+#define LARDER_FLOW_PROGRAM_EXECUTOR_WORKSPACE_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "device/tensor.h"
+#include "flow/program/executor/frame.h"
+#include "flow/program/executor/initialize.h"
+#include "flow/program/executor/interpreter.h"
+#include "flow/program/executor/lookups/lookup_stage.h"
+#include "flow/program/executor/machine.h"
+#include "flow/program/executor/scratch.h"
+#include "flow/program/executor/tile_runner.h"
+#include "flow/program/program.pb.h"
+
+namespace larder::program {
+
+// Serves one call at a time and keeps its memory, so that later runs allocate only their outputs.
+// No work is left queued when a call returns. What it refers to outlives it.
+class Workspace {
+ public:
+  static absl::StatusOr<std::unique_ptr<Workspace>> Create(const Program& program,
+                                                           const Machine& machine,
+                                                           const Initialized& initialized);
+
+  absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs, int64_t first_row);
+
+  // Runs the id section, with memory for that alone, and tells the row sources what it found.
+  absl::Status Prefetch(absl::Span<const Tensor> inputs);
+
+ private:
+  Workspace(const Program& program, const Machine& machine, const Initialized& initialized,
+            Interpreter interpreter);
+
+  struct Tiling {
+    TileRunner* runner = nullptr;  // Null if the batch runs whole.
+    int64_t rows = 0;
+  };
+
+  absl::StatusOr<Tiling> ChooseTiling();
+  absl::Status BindInputs(absl::Span<const Tensor> inputs);
+  absl::StatusOr<Tiling> Bind(absl::Span<const Tensor> inputs, std::vector<Tensor>& outputs);
+  absl::Status Execute(int64_t first_row, const Tiling& tiling);
+
+  const Program& program_;
+  const Machine& machine_;
+  const Initialized& initialized_;
+  Frame frame_;
+  Scratch scratch_;
+  Scratch id_scratch_;
+  std::optional<TileRunner> pooling_tiles_;
+  std::optional<TileRunner> later_tiles_;
+  std::vector<LookupStage> stages_;
+  Interpreter interpreter_;
+};
+
+}  // namespace larder::program
+
+#endif  // LARDER_FLOW_PROGRAM_EXECUTOR_WORKSPACE_H_

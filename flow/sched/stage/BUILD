@@ -1,0 +1,52 @@
+load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
+
+larder_library(
+    name = "stage",
+    srcs = [
+        "head.cc",
+        "inbox.cc",
+        "merger.cc",
+        "replica.cc",
+        "router.cc",
+        "stage.cc",
+    ],
+    hdrs = [
+        "head.h",
+        "inbox.h",
+        "merger.h",
+        "replica.h",
+        "router.h",
+        "stage.h",
+    ],
+    visibility = ["//flow/sched:__pkg__"],
+    deps = [
+        "//base:status",
+        "//device:tensor",
+        "//flow:signature",
+        "//flow/sched:message",
+        "//flow/sched:pipeline_spec",
+        "//flow/sched/plugin:loader",
+        "//flow/sched/queues",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+larder_test(
+    name = "stage_test",
+    size = "small",
+    srcs = ["stage_test.cc"],
+    tags = [
+        "asan",
+        "tsan",
+    ],
+    deps = [
+        ":stage",
+        "//base/testing",
+        "//flow/sched/queues",
+        "//flow/sched/testing:toys",
+        "@googletest//:gtest_main",
+    ],
+)

@@ -1,0 +1,153 @@
+#include "flow/sched/stage/merger.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <limits>
+#include <numeric>
+#include <utility>
+
+#include "base/status.h"
+#include "flow/tensors.h"
+
+namespace larder::sched {
+namespace {
+
+using Requests = absl::Span<const Merger::Tensors* const>;
+
+template <typename Offset>
+bool CutsIntoLists(absl::Span<const Offset> offsets, int64_t values, bool has_end,
+                   int64_t max_rows) {
+  return !offsets.empty() && offsets.front() == 0 && std::ranges::is_sorted(offsets) &&
+         (has_end ? offsets.back() == values : offsets.back() <= values) &&
+         values <= std::numeric_limits<Offset>::max() / max_rows;
+}
+
+template <typename Offset>
+absl::StatusOr<Tensor> Rebase(Requests requests, const BagSpec& bag) {
+  const int64_t end = bag.has_end ? 1 : 0;
+  int64_t rows = 0;
+  for (const auto* request : requests) rows += (*request)[bag.offsets].shape()[0] - end;
+  LARDER_ASSIGN_OR_RETURN(Tensor merged, Tensor::Allocate(DTypeOf<Offset>(), {rows + end}));
+  Offset* next = merged.values<Offset>().data();
+  Offset base = 0;
+  for (const auto* request : requests) {
+    const absl::Span<const Offset> own = (*request)[bag.offsets].template values<Offset>();
+    for (const Offset offset : own.first(own.size() - end)) *next++ = base + offset;
+    base += static_cast<Offset>((*request)[bag.values].shape()[0]);
+  }
+  if (bag.has_end) *next = base;
+  return merged;
+}
+
+absl::StatusOr<Tensor> Concatenate(Requests requests, size_t input) {
+  const Tensor& first = (*requests.front())[input];
+  Shape shape = first.shape();
+  shape[0] = 0;
+  for (const auto* request : requests) shape[0] += (*request)[input].shape()[0];
+  LARDER_ASSIGN_OR_RETURN(Tensor merged, Tensor::Allocate(first.type(), std::move(shape)));
+  auto* next = static_cast<std::byte*>(merged.data());
+  for (const auto* request : requests) {
+    const Tensor& part = (*request)[input];
+    CopyElements(part, next);
+    next += part.byte_size();
+  }
+  return merged;
+}
+
+}  // namespace
+
+Merger::Merger(Signature signature, int64_t max_rows)
+    : signature_(std::move(signature)),
+      max_rows_(max_rows),
+      offsets_of_(signature_.inputs.size()),
+      is_values_(signature_.inputs.size()) {
+  for (const BagSpec& bag : signature_.bags) {
+    offsets_of_[bag.offsets] = bag;
+    is_values_[bag.values] = true;
+  }
+  for (const TensorSpec& input : signature_.inputs) {
+    const auto namesake = std::ranges::find_if(signature_.inputs, [&](const TensorSpec& other) {
+      return &other == &input ||
+             (!input.axes.empty() && !other.axes.empty() && !input.axes[0].name.empty() &&
+              input.axes[0].name == other.axes[0].name);
+    });
+    as_long_as_.push_back(namesake - signature_.inputs.begin());
+  }
+}
+
+std::optional<int64_t> Merger::MergeableRows(const Tensors& inputs) const {
+  if (!signature_.independent_rows) return std::nullopt;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const TensorSpec& spec = signature_.inputs[i];
+    if (spec.any_rank || spec.row_axis != 0 || spec.axes.empty() || spec.axes[0].size.has_value())
+      return std::nullopt;
+  }
+  const std::optional<int64_t> rows = CommonRows(signature_, inputs);
+  if (!rows.has_value() || *rows < (signature_.squeezes_one_row ? 2 : 1) || *rows >= max_rows_)
+    return std::nullopt;
+  const auto is_plain = [&](const BagSpec& bag) { return HasPlainOffsets(bag, inputs); };
+  if (!NamedLengthsAgree(inputs) || !std::ranges::all_of(signature_.bags, is_plain)) {
+    return std::nullopt;
+  }
+  return rows;
+}
+
+bool Merger::NamedLengthsAgree(const Tensors& inputs) const {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].shape()[0] != inputs[as_long_as_[i]].shape()[0]) return false;
+  }
+  return true;
+}
+
+bool Merger::HasPlainOffsets(const BagSpec& bag, const Tensors& inputs) const {
+  const Tensor& offsets = inputs[bag.offsets];
+  const int64_t values = inputs[bag.values].shape()[0];
+  // Offsets that cut several inputs are rebased once for all.
+  const BagSpec& rebased = *offsets_of_[bag.offsets];
+  if (offsets.shape().size() != 1 || is_values_[bag.offsets] || rebased.has_end != bag.has_end ||
+      inputs[rebased.values].shape()[0] != values) {
+    return false;
+  }
+  if (offsets.type() == DType::kInt32) {
+    return CutsIntoLists<int32_t>(offsets.values<int32_t>(), values, bag.has_end, max_rows_);
+  }
+  return offsets.type() == DType::kInt64 &&
+         CutsIntoLists<int64_t>(offsets.values<int64_t>(), values, bag.has_end, max_rows_);
+}
+
+bool Merger::Match(const Tensors& a, const Tensors& b) {
+  return std::ranges::equal(a, b, [](const Tensor& x, const Tensor& y) {
+    return std::equal(x.shape().begin() + 1, x.shape().end(), y.shape().begin() + 1);
+  });
+}
+
+absl::StatusOr<Merger::Tensors> Merger::Merge(Requests requests) const {
+  Tensors merged(signature_.inputs.size());
+  for (size_t i = 0; i < merged.size(); ++i) {
+    const std::optional<BagSpec>& bag = offsets_of_[i];
+    if (!bag.has_value()) {
+      LARDER_ASSIGN_OR_RETURN(merged[i], Concatenate(requests, i));
+    } else if (signature_.inputs[i].type == DType::kInt32) {
+      LARDER_ASSIGN_OR_RETURN(merged[i], Rebase<int32_t>(requests, *bag));
+    } else {
+      LARDER_ASSIGN_OR_RETURN(merged[i], Rebase<int64_t>(requests, *bag));
+    }
+  }
+  return merged;
+}
+
+std::optional<std::vector<Merger::Tensors>> Merger::Split(const Tensors& outputs,
+                                                          absl::Span<const int64_t> rows) {
+  const int64_t total = std::accumulate(rows.begin(), rows.end(), int64_t{0});
+  std::vector<Tensors> parts(rows.size());
+  for (const Tensor& output : outputs) {
+    if (output.shape().empty() || output.shape()[0] != total) return std::nullopt;
+    int64_t begin = 0;
+    for (size_t i = 0; i < rows.size(); begin += rows[i++]) {
+      parts[i].push_back(output.Rows(begin, begin + rows[i]));
+    }
+  }
+  return parts;
+}
+
+}  // namespace larder::sched

@@ -1,0 +1,286 @@
+// The parts of a stage, each by itself.
+
+#include <algorithm>
+#include <chrono>
+#include <map>
+#include <optional>
+#include <random>
+#include <stop_token>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "base/testing/status_matchers.h"
+#include "flow/sched/queues/aligner.h"
+#include "flow/sched/queues/fan_in.h"
+#include "flow/sched/queues/queue.h"
+#include "flow/sched/stage/merger.h"
+#include "flow/sched/stage/router.h"
+#include "flow/sched/testing/toys.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+
+namespace larder::sched {
+namespace {
+
+using ::absl::StatusCode;
+using std::chrono::milliseconds;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Optional;
+using ::testing::SizeIs;
+
+constexpr Clock::time_point kStart{};
+
+TEST(QueueTest, HoldsBackAWriterAndSharesTensors) {
+  Queue queue({.name = "q", .capacity = 1});
+  const Tensor tensor = TensorOf({1});
+  LARDER_ASSERT_OK(queue.Push({.transaction = 1, .tensors = {tensor}}));
+  EXPECT_THAT(queue.Push({}, Clock::now() + milliseconds(1)),
+              StatusIs(StatusCode::kDeadlineExceeded, HasSubstr("'q'")));
+  std::jthread writer([&] { LARDER_EXPECT_OK(queue.Push({.transaction = 2})); });
+  EXPECT_EQ(queue.Pop()->tensors.front().data(), tensor.data());
+  EXPECT_EQ(queue.Pop()->transaction, 2);
+  EXPECT_THAT(queue.Pop(Clock::now()), StatusIs(StatusCode::kDeadlineExceeded));
+}
+
+TEST(QueueTest, CloseWakesBothSidesAndKeepsWhatIsQueued) {
+  Queue full({.capacity = 1});
+  Queue empty({.capacity = 1});
+  LARDER_ASSERT_OK(full.Push({.transaction = 1}));
+  {
+    std::jthread writer(
+        [&] { EXPECT_THAT(full.Push({}), StatusIs(StatusCode::kFailedPrecondition)); });
+    std::jthread reader([&] { EXPECT_THAT(empty.Pop(), StatusIs(StatusCode::kOutOfRange)); });
+    full.Close();
+    empty.Close();
+  }
+  EXPECT_EQ(full.Pop()->transaction, 1);
+  EXPECT_TRUE(full.IsClosedAndEmpty());
+}
+
+class AlignerTest : public ::testing::Test {
+ protected:
+  Aligner Make(const Alignment& settings) {
+    return Aligner("here", {{"p", {2}}, {"q", {0}}, {"r", {1}}}, settings,
+                   {.pass = [&](Message message) { passed_.push_back(std::move(message)); },
+                    .drop = [&](Message message) { dropped_.push_back(std::move(message)); }});
+  }
+  static Message Part(TransactionId transaction, int64_t value = 0, uint64_t label = 0) {
+    return {.transaction = transaction, .label = label, .tensors = {TensorOf({value})}};
+  }
+
+  std::vector<Message> passed_;
+  std::vector<Message> dropped_;
+};
+
+TEST_F(AlignerTest, JoinsByTransactionAndLabelInAnyOrder) {
+  Aligner aligner = Make({});
+  std::vector<int> order(3 * 2 * 20);
+  for (int i = 0; i < std::ssize(order); ++i) order[i] = i;
+  std::ranges::shuffle(order, std::mt19937(1));
+  for (const int i : order) aligner.Add(i % 3, Part(i / 6, i, i / 3 % 2), kStart);
+  ASSERT_THAT(passed_, SizeIs(40));
+  for (const Message& joined : passed_) {
+    const auto first = static_cast<int64_t>(6 * joined.transaction + 3 * joined.label);
+    EXPECT_THAT(NumbersOf(joined.tensors[2]), ElementsAre(first));
+    EXPECT_THAT(NumbersOf(joined.tensors[0]), ElementsAre(first + 1));
+    EXPECT_THAT(NumbersOf(joined.tensors[1]), ElementsAre(first + 2));
+  }
+}
+
+TEST_F(AlignerTest, AStragglerOfAnExpiredGroupOpensNoOther) {
+  Aligner aligner = Make({.timeout = milliseconds(5)});
+  aligner.Add(0, Part(1), kStart);
+  EXPECT_EQ(aligner.next_expiry(), kStart + milliseconds(5));
+  aligner.Expire(kStart + milliseconds(4));
+  EXPECT_THAT(passed_, IsEmpty());
+  aligner.Expire(kStart + milliseconds(5));
+  aligner.Add(1, Part(1), kStart + milliseconds(6));
+  aligner.Add(2, Part(1), kStart + milliseconds(6));
+  EXPECT_EQ(aligner.incomplete_groups(), 0);
+  ASSERT_THAT(passed_, SizeIs(1));
+  EXPECT_THAT(passed_[0].status, StatusIs(StatusCode::kDeadlineExceeded,
+                                          "here: nothing came from queue 'q' within 5 ms"));
+}
+
+TEST_F(AlignerTest, DisplacesAnAbandonedGroupBeforeTheOldest) {
+  Aligner aligner = Make({.max_groups = 2, .drop = true});
+  std::stop_source source;
+  Message unwanted = Part(2);
+  unwanted.abandoned = source.get_token();
+  aligner.Add(0, Part(1), kStart);
+  aligner.Add(0, unwanted, kStart);
+  source.request_stop();
+  aligner.Add(0, Part(3), kStart);
+  EXPECT_THAT(dropped_, IsEmpty());
+  aligner.Add(0, Part(4), kStart);
+  ASSERT_THAT(dropped_, SizeIs(1));
+  EXPECT_EQ(dropped_[0].transaction, 1);
+  EXPECT_THAT(dropped_[0].status, StatusIs(StatusCode::kResourceExhausted));
+  EXPECT_THAT(passed_, IsEmpty());
+}
+
+TEST_F(AlignerTest, AStragglerOpensNoGroupEvenWhenItsTombstoneIsGone) {
+  Aligner aligner = Make({.max_groups = 1});
+  for (TransactionId id = 1; id <= 5000; ++id) aligner.Add(0, Part(id), kStart);
+  aligner.Flush();
+  EXPECT_THAT(passed_, SizeIs(5000));
+  aligner.Add(1, Part(1), kStart);
+  EXPECT_EQ(aligner.incomplete_groups(), 0);
+  EXPECT_THAT(passed_.back().status, StatusIs(StatusCode::kAborted, HasSubstr("too late")));
+}
+
+TEST_F(AlignerTest, EachGroupLeavesOnceWhateverIsLostOrFails) {
+  for (const bool drop : {false, true}) {
+    std::mt19937 random(drop ? 1 : 2);
+    Aligner aligner = Make({.max_groups = 8, .timeout = milliseconds(20), .drop = drop});
+    std::multimap<int, std::pair<int, Message>> arrivals;
+    std::map<TransactionId, int> good_parts;
+    for (int id = 0; id < 2000; ++id) {
+      for (int input = 0; input < 3; ++input) {
+        if (random() % 10 == 0) continue;
+        const bool fails = random() % 20 == 0;
+        good_parts[id] += fails ? 0 : 1;
+        arrivals.insert({2 * id + static_cast<int>(random() % 25),
+                         {input, fails ? Part(id).Failed(absl::UnknownError("")) : Part(id)}});
+      }
+    }
+    for (const auto& [time, arrival] : arrivals) {
+      aligner.Expire(kStart + milliseconds(time));
+      aligner.Add(arrival.first, arrival.second, kStart + milliseconds(time));
+      ASSERT_LE(aligner.incomplete_groups(), 8);
+    }
+    aligner.Flush();
+    EXPECT_EQ(dropped_.empty(), !drop);
+    for (std::vector<Message>* left : {&passed_, &dropped_}) {
+      for (const Message& message : std::exchange(*left, {})) {
+        ASSERT_TRUE(good_parts.contains(message.transaction));
+        EXPECT_TRUE(!message.status.ok() || good_parts[message.transaction] == 3);
+        good_parts.erase(message.transaction);
+      }
+    }
+    EXPECT_THAT(good_parts, IsEmpty());
+  }
+}
+
+TEST(FanInTest, APartThatWaitsInItsQueueHasComeInTime) {
+  Queue a({.name = "a", .capacity = 4}), b({.name = "b", .capacity = 4});
+  for (const TransactionId id : {2, 3, 1}) LARDER_ASSERT_OK(a.Push({.transaction = id}));
+  for (const TransactionId id : {4, 5, 4, 2}) LARDER_ASSERT_OK(b.Push({.transaction = id}));
+  // The second 4 is an error, which the sink refuses, so reading stops before b's 2.
+  Queue dropped({.capacity = 8});
+  FanIn fan_in("", {{&a}, {&b}}, {.timeout = milliseconds(1), .drop = true},
+               {.offer = [](Message&) { return false; },
+                .drop = [&](Message error) { dropped.Push(std::move(error)).IgnoreError(); }});
+  fan_in.Poke();
+  EXPECT_NE(dropped.Pop()->transaction, 2);
+}
+
+// ids, weights and the offsets into both.
+Signature BagSignature(bool has_end, DType offsets = DType::kInt64) {
+  return {.inputs = {{"ids", DType::kInt64, {{}}},
+                     {"weights", DType::kInt64, {{}}},
+                     {"offsets", offsets, {{}}}},
+          .bags = {{2, 0, has_end}, {2, 1, has_end}},
+          .independent_rows = true};
+}
+
+Merger::Tensors Bags(const Numbers& ids, const Numbers& offsets) {
+  return {TensorOf(ids), TensorOf(ids), TensorOf(offsets)};
+}
+
+TEST(MergerTest, RebasesOffsets) {
+  const Merger merger(BagSignature(false), 8);
+  const Merger::Tensors a = Bags({1, 2, 3}, {0, 2}), b = Bags({}, {0}), c = Bags({4}, {0, 0, 1});
+  EXPECT_THAT(merger.MergeableRows(c), Optional(3));
+  LARDER_ASSERT_OK_AND_ASSIGN(const Merger::Tensors merged, merger.Merge({&a, &b, &c}));
+  EXPECT_THAT(NumbersOf(merged[1]), ElementsAre(1, 2, 3, 4));
+  EXPECT_THAT(NumbersOf(merged[2]), ElementsAre(0, 2, 3, 3, 3, 4));
+}
+
+TEST(MergerTest, KeepsOnlyTheLastEnd) {
+  const Merger merger(BagSignature(true, DType::kInt32), 8);
+  const Merger::Tensors a = {TensorOf({1, 2}), TensorOf({1, 2}),
+                             Tensor::Of<int32_t>({3}, {0, 1, 2})};
+  EXPECT_THAT(merger.MergeableRows(a), Optional(2));
+  EXPECT_THAT(merger.Merge({&a, &a})->back().values<int32_t>(), ElementsAre(0, 1, 2, 3, 4));
+}
+
+TEST(MergerTest, LeavesAloneWhatCouldReachIntoANeighbour) {
+  const Merger open(BagSignature(false), 4);
+  for (const Numbers& offsets : {Numbers{1}, {0, 3}, {0, 2, 1}, {-1}, {}, {0, 0, 0, 0}}) {
+    EXPECT_EQ(open.MergeableRows(Bags({1, 2}, offsets)), std::nullopt);
+  }
+  EXPECT_EQ(open.MergeableRows({TensorOf({1, 2}), TensorOf({1}), TensorOf({0})}), std::nullopt);
+  EXPECT_EQ(Merger(BagSignature(true), 4).MergeableRows(Bags({1, 2}, {0, 1})), std::nullopt);
+
+  Signature two = {.inputs = {{"a", DType::kInt64, {{}}}, {"b", DType::kInt64, {{}}}},
+                   .independent_rows = true};
+  EXPECT_EQ(Merger(two, 4).MergeableRows({TensorOf({1}), TensorOf({1, 2})}), std::nullopt);
+  EXPECT_THAT(Merger(two, 4).MergeableRows({TensorOf({1}), TensorOf({1})}), Optional(1));
+  Signature squeezing = two;
+  squeezing.squeezes_one_row = true;
+  EXPECT_EQ(Merger(squeezing, 4).MergeableRows({TensorOf({1}), TensorOf({1})}), std::nullopt);
+  EXPECT_THAT(Merger(squeezing, 4).MergeableRows({TensorOf({1, 2}), TensorOf({1, 2})}),
+              Optional(2));
+  Signature fixed = two;
+  fixed.inputs[1].axes[0].size = 1;
+  EXPECT_EQ(Merger(fixed, 4).MergeableRows({TensorOf({1}), TensorOf({1})}), std::nullopt);
+  two.independent_rows = false;
+  EXPECT_EQ(Merger(two, 4).MergeableRows({TensorOf({1}), TensorOf({1})}), std::nullopt);
+}
+
+TEST(MergerTest, MatchesOnlyEqualLaterAxesAndSplitsOnlyWholeRows) {
+  EXPECT_TRUE(Merger::Match({Tensor::Of<int64_t>({1, 2}, {1, 2})},
+                            {Tensor::Of<int64_t>({2, 2}, {1, 2, 3, 4})}));
+  EXPECT_FALSE(
+      Merger::Match({Tensor::Of<int64_t>({1, 2}, {1, 2})}, {Tensor::Of<int64_t>({2, 1}, {1, 2})}));
+  EXPECT_THAT(NumbersOf(Merger::Split({TensorOf({1, 2, 3})}, {1, 2})->back().front()),
+              ElementsAre(2, 3));
+  EXPECT_FALSE(Merger::Split({TensorOf({1, 2, 3})}, {1, 1}).has_value());
+}
+
+std::vector<int> Assign(Router& router, int count, Clock::time_point now = kStart, int full = -1) {
+  std::vector<int> chosen;
+  while (count-- > 0)
+    chosen.push_back(router.Assign([&](int i) { return i != full; }, now).value_or(-1));
+  return chosen;
+}
+
+TEST(RouterTest, PicksTheLeastLoadedWithRoom) {
+  Router router(2, {});
+  EXPECT_THAT(Assign(router, 4), ElementsAre(0, 1, 0, 1));
+  router.Hear({.replica = 1, .finished = 2}, kStart);
+  router.Hear({.replica = 1, .finished = 1}, kStart);  // Overtaken.
+  EXPECT_THAT(Assign(router, 2), ElementsAre(1, 1));
+  EXPECT_THAT(Assign(router, 2, kStart, /*full=*/0), ElementsAre(1, 1));
+}
+
+TEST(RouterTest, RestsAnUnhealthyReplicaAndThenTriesItOnce) {
+  Router router(2, {.rest = milliseconds(10)});
+  Assign(router, 1);
+  router.Hear({.replica = 0, .finished = 1, .healthy = false}, kStart);
+  EXPECT_THAT(Assign(router, 2, kStart + milliseconds(9)), ElementsAre(1, 1));
+  EXPECT_THAT(Assign(router, 1, kStart, /*full=*/1), ElementsAre(-1));
+  EXPECT_THAT(Assign(router, 2, kStart + milliseconds(10)), ElementsAre(0, 1));
+  router.Hear({.replica = 0, .finished = 2}, kStart);
+  EXPECT_THAT(Assign(router, 2), ElementsAre(0, 0));
+}
+
+TEST(RouterTest, UsesAllIfNoneIsHealthy) {
+  Router router(2, {});
+  for (const int replica : {0, 1}) router.Hear({.replica = replica, .healthy = false}, kStart);
+  EXPECT_THAT(Assign(router, 2), ElementsAre(0, 1));
+}
+
+TEST(RouterTest, RoundRobinWaitsItsTurn) {
+  Router router(2, {.scheduling = Scheduling::kRoundRobin});
+  router.Hear({.replica = 0, .healthy = false}, kStart);
+  EXPECT_THAT(Assign(router, 3, kStart, /*full=*/1), ElementsAre(0, -1, -1));
+  EXPECT_THAT(Assign(router, 3), ElementsAre(1, 0, 1));
+}
+
+}  // namespace
+}  // namespace larder::sched

@@ -1,0 +1,106 @@
+load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
+
+larder_library(
+    name = "server",
+    srcs = [
+        "grpc_server.cc",
+        "http_api.cc",
+        "http_api.h",
+        "server.cc",
+    ],
+    hdrs = [
+        "grpc_server.h",
+        "server.h",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":server_state",
+        "//base:status",
+        "//flow/io/formats:text",
+        "//flow/model/service",
+        "//flow/serve/http",
+        "//flow/serve/protocol",
+        "//flow/serve/protocol:grpc_codec",
+        "//flow/serve/repository",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@grpc//:grpc++",
+    ],
+)
+
+larder_library(
+    name = "server_state",
+    srcs = [
+        "bearer_token.cc",
+        "infer_call.cc",
+        "metrics.cc",
+        "refresher.cc",
+        "server_state.cc",
+    ],
+    hdrs = [
+        "bearer_token.h",
+        "infer_call.h",
+        "metrics.h",
+        "refresher.h",
+        "server_state.h",
+    ],
+    visibility = ["//flow/serve/repository:__pkg__"],
+    deps = [
+        "//base:digest",
+        "//base:file",
+        "//base:status",
+        "//base:system",
+        "//flow/io/formats:text",
+        "//flow/sched:message",
+        "//flow/serve/protocol",
+        "//flow/serve/repository",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+        "@openssl//:crypto",
+        "@prometheus-cpp//:core",
+    ],
+)
+
+larder_test(
+    name = "server_test",
+    size = "small",
+    srcs = ["server_test.cc"],
+    tags = ["asan"],
+    deps = [
+        ":server",
+        "//base/testing",
+        "//flow/model:runtime",
+        "//flow/serve/client:grpc_client",
+        "//flow/serve/client:http_client",
+        "//flow/serve/protocol:grpc_codec",
+        "//flow/serve/testing:models",
+        "//ps/store",
+        "//ps/store/valkey",
+        "//ps/testing:every_store",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
+)
+
+larder_test(
+    name = "refresher_test",
+    size = "small",
+    srcs = ["refresher_test.cc"],
+    tags = ["tsan"],
+    deps = [
+        ":server_state",
+        "//base:status",
+        "//base/testing",
+        "//flow/graph/testing:model_file",
+        "//flow/serve/testing:models",
+        "//ps/store",
+        "//ps/store/valkey",
+        "//ps/testing:every_store",
+        "//ps/testing:rows",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
+)

@@ -1,0 +1,46 @@
+// A client of the gRPC service on loopback, for tests and benchmarks.
+
+#ifndef LARDER_FLOW_SERVE_CLIENT_GRPC_CLIENT_H_
+#define LARDER_FLOW_SERVE_CLIENT_GRPC_CLIENT_H_
+
+#include <chrono>
+#include <functional>
+#include <future>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+
+namespace grpc {
+class Channel;
+}
+
+namespace larder::serve {
+
+// Has a connection of its own. Thread-safe.
+class GrpcClient {
+ public:
+  struct Options {
+    std::chrono::milliseconds timeout = std::chrono::minutes(1);
+    std::string authorization;
+  };
+
+  struct Pending {
+    std::future<absl::StatusOr<std::string>> answer;
+    std::function<void()> cancel;
+  };
+
+  explicit GrpcClient(int port);
+
+  // `method` is a bare name such as "ModelInfer". The request and the answer are serialized.
+  Pending Begin(std::string_view method, std::string_view request, const Options& options) const;
+  absl::StatusOr<std::string> Call(std::string_view method, std::string_view request) const;
+
+ private:
+  std::shared_ptr<grpc::Channel> channel_;
+};
+
+}  // namespace larder::serve
+
+#endif  // LARDER_FLOW_SERVE_CLIENT_GRPC_CLIENT_H_

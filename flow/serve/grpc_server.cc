@@ -1,0 +1,282 @@
+#include "flow/serve/grpc_server.h"
+
+#include <atomic>
+#include <chrono>
+#include <mutex>
+#include <optional>
+#include <string_view>
+#include <system_error>
+#include <thread>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "base/status.h"
+#include "flow/io/formats/text.h"
+#include "flow/serve/infer_call.h"
+#include "flow/serve/protocol/grpc_codec.h"
+#include "grpc/event_engine/event_engine.h"
+#include "grpcpp/generic/callback_generic_service.h"
+#include "grpcpp/security/server_credentials.h"
+#include "grpcpp/server.h"
+#include "grpcpp/server_builder.h"
+
+namespace larder::serve {
+namespace {
+
+using grpc_event_engine::experimental::EventEngine;
+
+constexpr std::chrono::seconds kMessageTimeout{20};
+constexpr int kIdleMilliseconds = 120'000;
+constexpr int kPingMilliseconds = 60'000;
+constexpr int kPingTimeoutMilliseconds = 20'000;
+constexpr int kMaxCallsPerConnection = 2048;
+constexpr int kHandshakeMilliseconds = 10'000;
+// Clients refuse a status whose message outgrows their limit on metadata.
+constexpr size_t kMaxErrorBytes = 2000;
+
+struct Shared {
+  const ServerState& server_state;
+  const std::shared_ptr<EventEngine> engine =
+      grpc_event_engine::experimental::GetDefaultEventEngine();
+};
+
+// Cancels a call whose request does not arrive in time.
+class ReadTimer {
+ public:
+  void Start(EventEngine& engine, grpc::CallbackServerContext& context) {
+    target_->context = &context;
+    task_ = engine.RunAfter(kMessageTimeout, [target = target_] {
+      const std::scoped_lock lock(target->mutex);
+      if (target->context != nullptr) target->context->TryCancel();
+    });
+  }
+
+  // Afterwards the context is not touched.
+  void Stop(EventEngine& engine) {
+    if (engine.Cancel(task_)) return;
+    const std::scoped_lock lock(target_->mutex);
+    target_->context = nullptr;
+  }
+
+ private:
+  struct Target {
+    // Cancelling may end the read, and so call Stop, on the same thread.
+    std::recursive_mutex mutex;
+    grpc::CallbackServerContext* context = nullptr;
+  };
+
+  const std::shared_ptr<Target> target_ = std::make_shared<Target>();
+  EventEngine::TaskHandle task_ = {};
+};
+
+bool IsProbe(std::string_view method) { return method == "ServerLive" || method == "ServerReady"; }
+
+bool IsControl(std::string_view method) {
+  return method == "RepositoryModelLoad" || method == "RepositoryModelUnload";
+}
+
+bool IsServed(std::string_view method) {
+  return method == "ModelInfer" || IsProbe(method) || IsControl(method) ||
+         method == "ServerMetadata" || method == "ModelReady" || method == "ModelMetadata" ||
+         method == "RepositoryIndex";
+}
+
+// For every method that is served but ModelInfer.
+absl::StatusOr<std::string> Answer(const ServerState& server_state, std::string_view method,
+                                   std::string_view bytes,
+                                   const Repository::IsAbandoned& is_abandoned = nullptr) {
+  Repository& repository = server_state.repository;
+  if (IsProbe(method)) return EncodeGrpcVerdict(method == "ServerLive" || repository.IsReady());
+  if (method == "ServerMetadata") return ToProto(DescribeServer());
+  if (method == "RepositoryIndex") {
+    LARDER_ASSIGN_OR_RETURN(const bool only_ready, DecodeGrpcIndexRequest(bytes));
+    LARDER_ASSIGN_OR_RETURN(const auto index, repository.Index(only_ready));
+    return ToProto(index);
+  }
+  if (IsControl(method)) {
+    LARDER_ASSIGN_OR_RETURN(const RepositoryRequest request, DecodeGrpcRepositoryRequest(bytes));
+    LARDER_RETURN_IF_ERROR(method == "RepositoryModelLoad"
+                               ? server_state.Load(request.name, request.parameters, is_abandoned)
+                               : repository.Unload(request.name, is_abandoned));
+    return "";
+  }
+  LARDER_ASSIGN_OR_RETURN(const ModelRef wanted, DecodeGrpcModelRequest(bytes));
+  const absl::StatusOr<Lease> model = repository.Find(wanted.name, wanted.version);
+  if (method == "ModelReady") return EncodeGrpcVerdict(model.ok() && (*model)->has_rows->load());
+  if (!model.ok()) return model.status();
+  return ToProto((*model)->metadata);
+}
+
+sched::Deadline DeadlineOf(const grpc::CallbackServerContext& context) {
+  const auto left = context.deadline() - std::chrono::system_clock::now();
+  return left > std::chrono::years(1) ? sched::kNoDeadline
+                                      : std::chrono::steady_clock::now() + left;
+}
+
+// One unary call. gRPC calls OnDone last, and only after Reply.
+class Call final : public grpc::ServerGenericBidiReactor {
+ public:
+  Call(Shared& shared, grpc::GenericCallbackServerContext& context)
+      : shared_(shared), context_(context), method_(context.method()) {
+    if (const absl::Status admitted = Screen(); admitted.ok()) {
+      read_timer_.Start(*shared_.engine, context);
+      StartRead(&request_);
+    } else {
+      Reply(admitted);
+    }
+  }
+
+  void OnReadDone(bool ok) override {
+    read_timer_.Stop(*shared_.engine);
+    if (!ok ||
+        !(request_.TrySingleSlice(&bytes_).ok() || request_.DumpToSingleSlice(&bytes_).ok())) {
+      return Reply(absl::InvalidArgumentError("the call has no request that can be read"));
+    }
+    request_.Clear();
+    if (method_ == "ModelInfer") return Infer();
+    if (IsControl(method_)) return AnswerOnOwnThread();
+    Reply(Answer(shared_.server_state, method_, bytes()));
+  }
+
+  void OnCancel() override {
+    is_cancelled_ = true;
+    // At its deadline the scheduler ends the request itself, and it is counted as expired.
+    if (has_infer_ && std::chrono::system_clock::now() < context_.deadline()) infer_->Cancel();
+  }
+
+  void OnDone() override { delete this; }
+
+ private:
+  std::string_view bytes() const {
+    return {reinterpret_cast<const char*>(bytes_.begin()), bytes_.size()};
+  }
+
+  absl::Status Screen() {
+    const bool is_served = absl::ConsumePrefix(&method_, kGrpcService) && IsServed(method_);
+    if (!is_served || !IsProbe(method_)) {
+      const auto& metadata = context_.client_metadata();
+      const auto found = metadata.find("authorization");
+      LARDER_RETURN_IF_ERROR(shared_.server_state.token.Check(
+          found == metadata.end() ? ""
+                                  : std::string_view(found->second.data(), found->second.size())));
+    }
+    return is_served ? absl::OkStatus()
+                     : absl::UnimplementedError("this server has no method " + Quoted(method_));
+  }
+
+  void Infer() {
+    infer_.emplace(shared_.server_state, "grpc");
+    has_infer_ = true;
+    if (is_cancelled_) infer_->Cancel();
+    ModelRef model;
+    absl::StatusOr<InferRequest> request =
+        DecodeGrpcInfer(bytes(), shared_.server_state.max_decoded_bytes, model);
+    bytes_ = grpc::Slice();
+    // Encoding and sending on the scheduler's thread would hold up the next batch.
+    infer_->Start(model.name, model.version, std::move(request), DeadlineOf(context_),
+                  [this, engine = shared_.engine] { engine->Run([this] { FinishInfer(); }); });
+  }
+
+  void FinishInfer() {
+    absl::StatusOr<std::string> encoded;
+    const absl::Status status = infer_->Finish([&](const InferResponse& response) {
+      encoded = EncodeGrpcInfer(response);
+      return encoded.status();
+    });
+    if (!status.ok()) encoded = status;
+    Reply(encoded);
+  }
+
+  // A load may take minutes, which gRPC's threads cannot spare.
+  void AnswerOnOwnThread() {
+    try {
+      std::thread([this] {
+        Reply(Answer(shared_.server_state, method_, bytes(),
+                     [this] { return is_cancelled_.load(); }));
+      }).detach();
+    } catch (const std::system_error&) {
+      Reply(absl::ResourceExhaustedError("the server cannot start another thread"));
+    }
+  }
+
+  void Reply(const absl::StatusOr<std::string>& answer) {
+    if (!answer.ok()) {
+      return Finish({static_cast<grpc::StatusCode>(answer.status().code()),
+                     Printable(answer.status().message().substr(0, kMaxErrorBytes))});
+    }
+    const grpc::Slice slice(*answer);
+    grpc::ByteBuffer(&slice, 1).Swap(&response_);
+    StartWriteAndFinish(&response_, {}, grpc::Status::OK);
+  }
+
+  Shared& shared_;
+  grpc::GenericCallbackServerContext& context_;
+  std::string_view method_;
+  ReadTimer read_timer_;
+  grpc::ByteBuffer request_;
+  grpc::Slice bytes_;
+  grpc::ByteBuffer response_;
+  std::optional<InferCall> infer_;
+  // OnCancel may run during OnReadDone. Each sets its flag and then reads the other's.
+  std::atomic<bool> has_infer_ = false;
+  std::atomic<bool> is_cancelled_ = false;
+};
+
+std::shared_ptr<grpc::ServerCredentials> CredentialsOf(const TlsIdentity* tls) {
+  if (tls == nullptr) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions options;
+  options.pem_key_cert_pairs.push_back({tls->private_key, tls->certificate_chain});
+  return grpc::SslServerCredentials(options);
+}
+
+class RunningServer final : public GrpcServer, private grpc::CallbackGenericService {
+ public:
+  RunningServer(const ServerState& server_state, const GrpcOptions& options)
+      : shared_{server_state} {
+    grpc::ServerBuilder builder;
+    builder.AddListeningPort(options.address, CredentialsOf(options.tls), &port_);
+    builder.RegisterCallbackGenericService(this);
+    builder.SetMaxReceiveMessageSize(options.max_message_bytes);
+    // A small compressed message could grow far past the limit.
+    builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
+    builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
+    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+    builder.AddChannelArgument(GRPC_ARG_MAX_ALLOWED_INCOMING_CONNECTIONS, options.max_connections);
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxCallsPerConnection);
+    builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, kHandshakeMilliseconds);
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, kIdleMilliseconds);
+    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kPingMilliseconds);
+    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPingTimeoutMilliseconds);
+    server_ = builder.BuildAndStart();
+  }
+
+  ~RunningServer() override {
+    if (server_ != nullptr) server_->Shutdown();
+  }
+
+  int port() const override { return server_ != nullptr ? port_ : 0; }
+
+ private:
+  grpc::ServerGenericBidiReactor* CreateReactor(
+      grpc::GenericCallbackServerContext* context) override {
+    return new Call(shared_, *context);
+  }
+
+  Shared shared_;
+  int port_ = 0;
+  std::unique_ptr<grpc::Server> server_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(const ServerState& server_state,
+                                                              const GrpcOptions& options) {
+  auto server = std::make_unique<RunningServer>(server_state, options);
+  if (server->port() == 0) {
+    return absl::UnavailableError(absl::StrCat(options.address, ": cannot listen for gRPC"));
+  }
+  return server;
+}
+
+}  // namespace larder::serve

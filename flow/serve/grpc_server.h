@@ -1,0 +1,39 @@
+// The protocol's gRPC service.
+
+#ifndef LARDER_FLOW_SERVE_GRPC_SERVER_H_
+#define LARDER_FLOW_SERVE_GRPC_SERVER_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "flow/serve/http/connection.h"
+#include "flow/serve/server_state.h"
+
+namespace larder::serve {
+
+struct GrpcOptions {
+  // Port 0 picks a free one.
+  std::string address;
+  // Null for plain text.
+  const TlsIdentity* tls = nullptr;
+  int max_message_bytes = 0;
+  int max_connections = 0;
+};
+
+// Destruction refuses new calls and waits for those that have begun.
+class GrpcServer {
+ public:
+  // `server_state` outlives the server. Unavailable if it cannot listen.
+  static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(const ServerState& server_state,
+                                                           const GrpcOptions& options);
+
+  virtual ~GrpcServer() = default;
+
+  virtual int port() const = 0;
+};
+
+}  // namespace larder::serve
+
+#endif  // LARDER_FLOW_SERVE_GRPC_SERVER_H_

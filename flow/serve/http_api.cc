@@ -1,0 +1,255 @@
+#include "flow/serve/http_api.h"
+
+#include <array>
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/status.h"
+#include "flow/io/formats/text.h"
+#include "flow/serve/infer_call.h"
+#include "flow/serve/protocol/http_codec.h"
+
+namespace larder::serve {
+namespace {
+
+// How often a waiting request looks whether its client is still there.
+constexpr std::chrono::milliseconds kWatchInterval{20};
+
+struct Call {
+  const ServerState& server_state;
+  const HttpRequest& request;
+  std::string name;
+  std::string version;
+};
+
+int HttpStatusOf(absl::StatusCode code) {
+  switch (code) {
+    case absl::StatusCode::kInvalidArgument:
+      return 400;
+    case absl::StatusCode::kNotFound:
+      return 404;
+    case absl::StatusCode::kResourceExhausted:
+      return 429;
+    case absl::StatusCode::kCancelled:
+      return 499;
+    case absl::StatusCode::kUnavailable:
+      return 503;
+    case absl::StatusCode::kDeadlineExceeded:
+      return 504;
+    default:
+      return 500;
+  }
+}
+
+std::string_view HeaderOf(const HttpRequest& request, std::string_view name) {
+  const auto found = request.headers.find(name);
+  return found == request.headers.end() ? std::string_view() : found->second;
+}
+
+// The protocol says no with a status from 400 to 499, and an empty body.
+HttpReply Verdict(bool yes) { return {.status = yes ? 200 : 400}; }
+
+absl::StatusOr<InferRequest> DecodeInfer(const Call& call) {
+  // Spares the decoding of a request that no model would take.
+  LARDER_ASSIGN_OR_RETURN(const Lease model,
+                          call.server_state.repository.Find(call.name, call.version));
+  std::optional<size_t> json_length;
+  if (call.request.headers.contains(kJsonLengthHeader) &&
+      !absl::SimpleAtoi(HeaderOf(call.request, kJsonLengthHeader), &json_length.emplace())) {
+    return absl::InvalidArgumentError("Inference-Header-Content-Length is not a number of bytes");
+  }
+  return DecodeHttpInfer(call.request.body, json_length, call.server_state.max_decoded_bytes,
+                         model->metadata.inputs);
+}
+
+absl::StatusOr<HttpReply> Infer(const Call& call) {
+  std::mutex mutex;
+  std::condition_variable changed;
+  bool is_ready = false;
+  InferCall infer(call.server_state, "http");
+  infer.Start(call.name, call.version, DecodeInfer(call), sched::kNoDeadline, [&] {
+    const std::scoped_lock lock(mutex);
+    is_ready = true;
+    changed.notify_one();
+  });
+  const auto await = [&] {
+    std::unique_lock lock(mutex);
+    return changed.wait_for(lock, kWatchInterval, [&] { return is_ready; });
+  };
+  while (!await()) {
+    if (call.request.is_abandoned()) infer.Cancel();
+  }
+
+  HttpReply reply;
+  LARDER_RETURN_IF_ERROR(infer.Finish([&](const InferResponse& response) -> absl::Status {
+    LARDER_ASSIGN_OR_RETURN(HttpBody body, EncodeHttpInfer(response));
+    reply.body = std::move(body.bytes);
+    if (body.json_length) {
+      reply.content_type = "application/octet-stream";
+      reply.headers = {{"Inference-Header-Content-Length", absl::StrCat(*body.json_length)}};
+    }
+    return absl::OkStatus();
+  }));
+  return reply;
+}
+
+absl::StatusOr<HttpReply> ServerLive(const Call&) { return Verdict(true); }
+
+absl::StatusOr<HttpReply> ServerReady(const Call& call) {
+  return Verdict(call.server_state.repository.IsReady());
+}
+
+absl::StatusOr<HttpReply> ModelReady(const Call& call) {
+  const absl::StatusOr<Lease> model = call.server_state.repository.Find(call.name, call.version);
+  return Verdict(model.ok() && (*model)->has_rows->load());
+}
+
+absl::StatusOr<HttpReply> AboutServer(const Call&) {
+  return HttpReply{.body = ToJson(DescribeServer())};
+}
+
+absl::StatusOr<HttpReply> AboutModel(const Call& call) {
+  LARDER_ASSIGN_OR_RETURN(const Lease model,
+                          call.server_state.repository.Find(call.name, call.version));
+  return HttpReply{.body = ToJson(model->metadata)};
+}
+
+absl::StatusOr<HttpReply> Index(const Call& call) {
+  LARDER_ASSIGN_OR_RETURN(const bool only_ready, DecodeHttpIndexRequest(call.request.body));
+  LARDER_ASSIGN_OR_RETURN(const auto index, call.server_state.repository.Index(only_ready));
+  return HttpReply{.body = ToJson(index)};
+}
+
+absl::StatusOr<HttpReply> Load(const Call& call) {
+  LARDER_ASSIGN_OR_RETURN(const Parameters parameters, DecodeHttpParameters(call.request.body));
+  LARDER_RETURN_IF_ERROR(call.server_state.Load(call.name, parameters, call.request.is_abandoned));
+  return HttpReply();
+}
+
+absl::StatusOr<HttpReply> Unload(const Call& call) {
+  LARDER_RETURN_IF_ERROR(DecodeHttpParameters(call.request.body).status());
+  LARDER_RETURN_IF_ERROR(call.server_state.repository.Unload(call.name, call.request.is_abandoned));
+  return HttpReply();
+}
+
+absl::StatusOr<HttpReply> Scrape(const Call& call) {
+  return HttpReply{
+      .body = call.server_state.metrics.Render(call.server_state.repository.InService()),
+      .content_type = "text/plain; version=0.0.4; charset=utf-8"};
+}
+
+enum class Access : uint8_t {
+  kProbe,    // Needs no token, and is answered even on a connection over the limit.
+  kClient,   // Needs the token.
+  kControl,  // Needs the token, and is refused to web pages, which may post to any loopback port.
+};
+
+struct Route {
+  std::string_view method;
+  // The first * is the model's name, and the second its version.
+  std::string_view pattern;
+  absl::StatusOr<HttpReply> (*answer)(const Call&);
+  Access access = Access::kClient;
+};
+
+constexpr std::array kRoutes = {
+    Route{"POST", "/v2/models/*/infer", Infer},
+    Route{"POST", "/v2/models/*/versions/*/infer", Infer},
+    Route{"GET", "/v2/health/live", ServerLive, Access::kProbe},
+    Route{"GET", "/v2/health/ready", ServerReady, Access::kProbe},
+    Route{"GET", "/v2", AboutServer},
+    Route{"GET", "/v2/models/*", AboutModel},
+    Route{"GET", "/v2/models/*/versions/*", AboutModel},
+    Route{"GET", "/v2/models/*/ready", ModelReady},
+    Route{"GET", "/v2/models/*/versions/*/ready", ModelReady},
+    Route{"POST", "/v2/repository/index", Index},
+    Route{"POST", "/v2/repository/models/*/load", Load, Access::kControl},
+    Route{"POST", "/v2/repository/models/*/unload", Unload, Access::kControl},
+    Route{"GET", "/metrics", Scrape},
+};
+
+bool Matches(std::string_view pattern, std::string_view path, Call& call) {
+  call.name = call.version = "";
+  std::string* capture = &call.name;
+  for (const std::string_view literal : absl::StrSplit(pattern, '*')) {
+    if (literal.data() != pattern.data()) {
+      *capture = path.substr(0, path.find('/'));
+      if (capture->empty()) return false;
+      path.remove_prefix(std::exchange(capture, &call.version)->size());
+    }
+    if (!absl::ConsumePrefix(&path, literal)) return false;
+  }
+  return path.empty() || path == "/";
+}
+
+// Null if there is none. Fills in the call's name and version.
+const Route* FindRoute(Call& call) {
+  for (const Route& route : kRoutes) {
+    if (Matches(route.pattern, call.request.path, call)) return &route;
+  }
+  return nullptr;
+}
+
+class HttpApi final : public HttpHandler {
+ public:
+  explicit HttpApi(const ServerState& server_state) : server_state_(server_state) {}
+
+  std::optional<HttpReply> Screen(const HttpRequest& request) override {
+    Call call = {server_state_, request};
+    const Route* const route = FindRoute(call);
+    if (route == nullptr || route->access != Access::kProbe) {
+      if (request.over_limit) return Refusal(503, "the server has too many connections");
+      const absl::Status admitted = server_state_.token.Check(HeaderOf(request, "authorization"));
+      if (!admitted.ok()) return Refusal(401, admitted.message(), "WWW-Authenticate", "Bearer");
+    }
+    if (route == nullptr) return Refusal(404, "there is nothing at " + Quoted(request.path));
+    if ((request.method == "HEAD" ? "GET" : request.method) != route->method) {
+      return Refusal(405, absl::StrCat("this route takes ", route->method), "Allow", route->method);
+    }
+    if (route->access == Access::kControl && request.headers.contains("origin")) {
+      return Refusal(403, "a web page may not load or unload models");
+    }
+    if (route->method == "GET" && request.has_body) return Refusal(400, "this route takes no body");
+    return std::nullopt;
+  }
+
+  HttpReply Handle(const HttpRequest& request) override {
+    Call call = {server_state_, request};
+    absl::StatusOr<HttpReply> reply = FindRoute(call)->answer(call);
+    if (reply.ok()) return *std::move(reply);
+    return {HttpStatusOf(reply.status().code()), ErrorJson(reply.status().message())};
+  }
+
+  HttpReply Refusal(int status, std::string_view cause) override {
+    server_state_.metrics.CountHttpRefusal(status);
+    return {status, ErrorJson(cause)};
+  }
+
+ private:
+  HttpReply Refusal(int status, std::string_view cause, std::string_view header,
+                    std::string_view value) {
+    HttpReply reply = Refusal(status, cause);
+    reply.headers.emplace_back(header, value);
+    return reply;
+  }
+
+  const ServerState& server_state_;
+};
+
+}  // namespace
+
+std::unique_ptr<HttpHandler> NewHttpApi(const ServerState& server_state) {
+  return std::make_unique<HttpApi>(server_state);
+}
+
+}  // namespace larder::serve

@@ -1,0 +1,233 @@
+#include "flow/serve/infer_call.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "flow/io/formats/number.h"
+#include "flow/io/formats/text.h"
+#include "flow/serve/protocol/wire_tensor.h"
+
+namespace larder::serve {
+namespace {
+
+using sched::Clock;
+
+// Finds each tensor's place in `specs`, and lets none be named twice.
+class Roster {
+ public:
+  Roster(const std::vector<TensorSpec>& specs, std::string_view role)
+      : specs_(specs), role_(role), is_taken_(specs.size()) {}
+
+  absl::StatusOr<size_t> Take(std::string_view name) {
+    // Clients mostly keep to the model's order.
+    if (next_ >= specs_.size() || specs_[next_].name != name) {
+      next_ = std::ranges::find(specs_, name, &TensorSpec::name) - specs_.begin();
+    }
+    if (next_ == specs_.size()) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("the model has no ", role_, " ", Quoted(name)));
+    }
+    if (is_taken_[next_]) {
+      return absl::InvalidArgumentError(absl::StrCat(role_, " ", Quoted(name), " appears twice"));
+    }
+    is_taken_[next_] = true;
+    return next_++;
+  }
+
+  absl::Status CheckComplete() const {
+    const auto absent = std::find(is_taken_.begin(), is_taken_.end(), false);
+    if (absent == is_taken_.end()) return absl::OkStatus();
+    return absl::InvalidArgumentError(
+        absl::StrCat(role_, " ", Quoted(specs_[absent - is_taken_.begin()].name), " is missing"));
+  }
+
+ private:
+  const std::vector<TensorSpec>& specs_;
+  const std::string_view role_;
+  std::vector<bool> is_taken_;
+  size_t next_ = 0;
+};
+
+absl::StatusOr<std::vector<Tensor>> InModelOrder(std::vector<NamedTensor> inputs,
+                                                 const std::vector<TensorSpec>& specs,
+                                                 const std::vector<TensorSpec>& optional) {
+  std::vector<Tensor> ordered(specs.size());
+  Roster roster(specs, "input");
+  for (NamedTensor& input : inputs) {
+    const absl::StatusOr<size_t> taken = roster.Take(input.name);
+    if (!taken.ok() && std::ranges::count(optional, input.name, &TensorSpec::name) > 0) {
+      return InInput(absl::InvalidArgumentError("the server uses only its default in the model"),
+                     input.name);
+    }
+    LARDER_ASSIGN_OR_RETURN(const size_t position, taken);
+    if (specs[position].holds_keys && input.tensor.type() == DType::kUint64) {
+      const auto owner = std::make_shared<Tensor>(std::move(input.tensor));
+      input.tensor = Tensor::Borrow(DType::kInt64, owner->shape(), owner->data(), owner);
+    }
+    if (const DType type = specs[position].type; input.tensor.type() != type) {
+      return InInput(
+          absl::InvalidArgumentError(absl::StrCat("the model takes ", DatatypeName(type), ", not ",
+                                                  DatatypeName(input.tensor.type()))),
+          input.name);
+    }
+    ordered[position] = std::move(input.tensor);
+  }
+  LARDER_RETURN_IF_ERROR(roster.CheckComplete());
+  return ordered;
+}
+
+absl::StatusOr<sched::Deadline> DeadlineOf(const Parameters& parameters, Clock::time_point start) {
+  constexpr std::chrono::microseconds kAsGoodAsNever = std::chrono::years(1);
+  LARDER_ASSIGN_OR_RETURN(const int64_t* const value,
+                          FindParameter<int64_t>(parameters, "timeout"));
+  const std::chrono::microseconds timeout(value != nullptr ? *value : 0);
+  if (timeout.count() < 0) return absl::InvalidArgumentError("the parameter 'timeout' is negative");
+  return timeout.count() == 0 || timeout > kAsGoodAsNever ? sched::kNoDeadline : start + timeout;
+}
+
+// A stage's name is added only where it is needed to tell notes apart.
+Parameters ParametersOf(const std::vector<sched::Note>& notes) {
+  const bool has_several_stages = std::ranges::any_of(
+      notes, [&](const sched::Note& note) { return note.stage != notes.front().stage; });
+  Parameters parameters;
+  for (const sched::Note& note : notes) {
+    parameters.emplace(Printable(has_several_stages ? note.stage + "/" + note.name : note.name),
+                       note.value);
+  }
+  return parameters;
+}
+
+int64_t CountNonFinite(const Tensor& tensor) {
+  if (tensor.type() == DType::kFloat32) {
+    return std::ranges::count_if(tensor.values<float>(), [](float x) { return !std::isfinite(x); });
+  }
+  if (!IsFloatingPoint(tensor.type())) return 0;
+  const char* const bytes = static_cast<const char*>(tensor.data());
+  int64_t count = 0;
+  for (size_t at = 0, end = tensor.byte_size(); at < end; at += SizeOf(tensor.type())) {
+    count += !std::isfinite(LoadNumber(tensor.type(), bytes + at));
+  }
+  return count;
+}
+
+}  // namespace
+
+InferCall::InferCall(const ServerState& server_state, std::string_view transport)
+    : server_state_(server_state), transport_(transport) {}
+
+void InferCall::Start(std::string_view name, std::string_view version,
+                      absl::StatusOr<InferRequest> request, sched::Deadline deadline,
+                      const std::function<void()>& on_ready) {
+  const std::scoped_lock lock(mutex_);
+  deadline_ = deadline;
+  const absl::StatusOr<Lease> model = server_state_.repository.Find(name, version);
+  if (model.ok()) model_ = *model;
+  absl::Status refusal = request.status();
+  refusal.Update(model.status());
+  if (refusal.ok()) refusal = Submit(std::move(*request), on_ready);
+  if (refusal.ok()) return;
+  outcome_ = std::move(refusal);
+  on_ready();
+}
+
+absl::Status InferCall::Submit(InferRequest request, const std::function<void()>& on_ready) {
+  if (is_cancelled_) return absl::CancelledError("the request was cancelled");
+  LARDER_RETURN_IF_ERROR(SelectOutputs(request));
+  LARDER_ASSIGN_OR_RETURN(const sched::Deadline asked, DeadlineOf(request.parameters, start_));
+  deadline_ = std::min(deadline_, asked);
+  id_ = std::move(request.id);
+  LARDER_ASSIGN_OR_RETURN(std::vector<Tensor> inputs,
+                          InModelOrder(std::move(request.inputs), model_->metadata.inputs,
+                                       model_->service->signature().optional_inputs));
+  LARDER_ASSIGN_OR_RETURN(transaction_, model_->service->pipeline().Submit(
+                                            {.inputs = std::move(inputs), .deadline = deadline_},
+                                            [this, on_ready](sched::Response response) {
+                                              outcome_ = std::move(response);
+                                              on_ready();
+                                            }));
+  return absl::OkStatus();
+}
+
+absl::Status InferCall::SelectOutputs(const InferRequest& request) {
+  const std::vector<TensorSpec>& specs = model_->metadata.outputs;
+  LARDER_ASSIGN_OR_RETURN(const bool* const all_binary,
+                          FindParameter<bool>(request.parameters, "binary_data_output"));
+  const bool binary_by_default = all_binary != nullptr && *all_binary;
+  if (request.outputs.empty()) {
+    for (size_t i = 0; i < specs.size(); ++i) selected_.push_back({i, binary_by_default});
+  }
+  Roster roster(specs, "output");
+  for (const auto& [name, parameters] : request.outputs) {
+    // To ignore either would be to answer another question than was asked.
+    for (const char* const extension : {"classification", "shared_memory_region"}) {
+      if (!parameters.contains(extension)) continue;
+      return absl::InvalidArgumentError(
+          absl::StrCat("output ", Quoted(name), ": '", extension, "' is not supported"));
+    }
+    LARDER_ASSIGN_OR_RETURN(const size_t position, roster.Take(name));
+    LARDER_ASSIGN_OR_RETURN(const bool* const binary,
+                            FindParameter<bool>(parameters, "binary_data"));
+    selected_.push_back({position, binary != nullptr ? *binary : binary_by_default});
+  }
+  return absl::OkStatus();
+}
+
+void InferCall::Cancel() {
+  const std::scoped_lock lock(mutex_);
+  is_cancelled_ = true;
+  if (model_ && transaction_) model_->service->pipeline().Cancel(*transaction_);
+}
+
+absl::Status InferCall::Finish(absl::FunctionRef<absl::Status(const InferResponse&)> encode) {
+  std::unique_lock lock(mutex_);
+  const Lease model = std::move(model_);
+  lock.unlock();
+  absl::Status status = outcome_.status();
+  if (status.ok()) {
+    status = encode(Respond(model->metadata));
+  } else if (transaction_) {
+    status = ForClient(status);
+  }
+  server_state_.metrics.CountRequest(model ? model->metadata.name : "", transport_, status.code(),
+                                     std::chrono::duration<double>(Clock::now() - start_).count());
+  return status;
+}
+
+absl::Status InferCall::ForClient(const absl::Status& model_error) const {
+  if (absl::IsOutOfRange(model_error) || absl::IsNotFound(model_error)) {
+    return absl::InvalidArgumentError(model_error.message());
+  }
+  // A store or a join that ran out of its own time.
+  if (absl::IsDeadlineExceeded(model_error) && Clock::now() < deadline_) {
+    return absl::UnavailableError(model_error.message());
+  }
+  // Its generation was dropped, and another may appear.
+  if (absl::IsFailedPrecondition(model_error)) return absl::UnavailableError(model_error.message());
+  // It is the server whose credentials a store refused, not the client's.
+  if (absl::IsUnauthenticated(model_error) || absl::IsPermissionDenied(model_error)) {
+    return absl::UnavailableError(model_error.message());
+  }
+  return model_error;
+}
+
+InferResponse InferCall::Respond(const ModelMetadata& model) const {
+  InferResponse response = {.model_name = model.name,
+                            .model_version = model.version,
+                            .id = id_,
+                            .parameters = ParametersOf(outcome_->notes)};
+  for (const auto [position, binary] : selected_) {
+    const NamedTensor& output = response.outputs.emplace_back(model.outputs[position].name,
+                                                              outcome_->tensors[position], binary);
+    if (const int64_t count = CountNonFinite(output.tensor); count > 0) {
+      server_state_.metrics.CountNonFinite(model.name, output.name, count);
+    }
+  }
+  return response;
+}
+
+}  // namespace larder::serve

@@ -1,0 +1,90 @@
+load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
+load("//base/testing:fuzz.bzl", "cc_fuzz_test")
+load("//third_party:proto.bzl", "cc_proto")
+
+larder_library(
+    name = "grpc_codec",
+    srcs = ["grpc_codec.cc"],
+    hdrs = ["grpc_codec.h"],
+    visibility = [
+        "//flow/serve:__subpackages__",
+        "//tools/bench/serve:__pkg__",
+    ],
+    deps = [
+        ":inference_proto",
+        ":protocol",
+        "//base:status",
+        "//flow/io/formats:text",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+        "@protobuf",
+    ],
+)
+
+larder_library(
+    name = "protocol",
+    srcs = [
+        "http_codec.cc",
+        "json.cc",
+        "json_tensor.cc",
+        "version_choice.cc",
+        "wire_tensor.cc",
+    ],
+    hdrs = [
+        "http_codec.h",
+        "json.h",
+        "json_tensor.h",
+        "messages.h",
+        "version_choice.h",
+        "wire_tensor.h",
+    ],
+    visibility = [
+        "//flow/serve:__subpackages__",
+        "//tools/bench:__subpackages__",
+    ],
+    deps = [
+        "//base:numbers",
+        "//base:status",
+        "//device:tensor",
+        "//flow:signature",
+        "//flow/io/formats:json",
+        "//flow/io/formats:text",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+        "@simdjson",
+    ],
+)
+
+cc_proto(
+    name = "inference_proto",
+    src = "inference.proto",
+)
+
+larder_test(
+    name = "codec_test",
+    size = "small",
+    srcs = ["codec_test.cc"],
+    tags = ["asan"],
+    deps = [
+        ":grpc_codec",
+        ":protocol",
+        "//base/testing",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
+)
+
+cc_fuzz_test(
+    name = "request_fuzz",
+    srcs = ["request_fuzz.cc"],
+    deps = [
+        ":grpc_codec",
+        ":protocol",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/strings",
+    ],
+)

@@ -1,0 +1,87 @@
+// The Open Inference Protocol's messages, apart from how they are encoded.
+
+#ifndef LARDER_FLOW_SERVE_PROTOCOL_MESSAGES_H_
+#define LARDER_FLOW_SERVE_PROTOCOL_MESSAGES_H_
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "device/tensor.h"
+#include "flow/signature.h"
+
+namespace larder::serve {
+
+// The most inputs, requested outputs or parameters in one list.
+inline constexpr int kMaxListLength = 4096;
+
+using Parameter = std::variant<bool, int64_t, std::string>;
+using Parameters = std::map<std::string, Parameter, std::less<>>;
+
+struct NamedTensor {
+  std::string name;
+  Tensor tensor;
+  // Over HTTP: whether its bytes follow the JSON, rather than stand in it.
+  bool binary = false;
+};
+
+struct RequestedOutput {
+  std::string name;
+  Parameters parameters;
+};
+
+struct InferRequest {
+  std::string id;
+  Parameters parameters;
+  std::vector<NamedTensor> inputs;
+  // Empty asks for all.
+  std::vector<RequestedOutput> outputs;
+};
+
+struct InferResponse {
+  std::string model_name;
+  std::string model_version;
+  std::string id;
+  Parameters parameters;
+  std::vector<NamedTensor> outputs;
+};
+
+struct ServerMetadata {
+  std::string name;
+  std::string version;
+  std::vector<std::string> extensions;
+};
+
+struct ModelMetadata {
+  std::string name;
+  std::string version;
+  std::string platform;
+  std::vector<TensorSpec> inputs;
+  std::vector<TensorSpec> outputs;
+};
+
+struct IndexEntry {
+  std::string name;
+  std::string version;
+  // "READY", "LOADING" or "UNAVAILABLE".
+  std::string state;
+  std::string reason;
+};
+
+// Null if there is no such parameter. InvalidArgument if it is not a `T`.
+template <typename T>
+absl::StatusOr<const T*> FindParameter(const Parameters& parameters, std::string_view name) {
+  const auto found = parameters.find(name);
+  if (found == parameters.end()) return nullptr;
+  if (const T* const value = std::get_if<T>(&found->second)) return value;
+  return absl::InvalidArgumentError("the parameter '" + found->first + "' has the wrong type");
+}
+
+}  // namespace larder::serve
+
+#endif  // LARDER_FLOW_SERVE_PROTOCOL_MESSAGES_H_

@@ -1,0 +1,101 @@
+// Which version of a model to serve, given the versions on disk, the model's version policy, its
+// pin and what has been rolled back. The rules are:
+//
+//   1. A version that the policy excludes is never chosen, except that a pin outranks `latest`.
+//   2. A load that names a version pins it, and rolls back the higher ones that may have served.
+//   3. A version that was rolled back is chosen again only by a load that names it.
+//   4. A load that names none takes the highest version. It leaves a pinned version, which ends the
+//      pin, only for a version above that and above all that were rolled back.
+
+#ifndef LARDER_FLOW_SERVE_REPOSITORY_VERSION_CHOOSER_H_
+#define LARDER_FLOW_SERVE_REPOSITORY_VERSION_CHOOSER_H_
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "flow/serve/repository/model_files.h"
+#include "flow/serve/repository/version_pin.h"
+#include "flow/serve/repository/version_policy.h"
+
+namespace larder::serve {
+
+// Reads the disk afresh in each call, since other servers may share the repository. Its choices
+// fail with NotFound if there is no such model or version, and with InvalidArgument, naming the
+// file, if a pin or a policy cannot be read or leaves no version. Not thread-safe.
+class VersionChooser {
+ public:
+  struct AtStart {
+    // At least one, in the order in which to try them.
+    std::vector<std::string> versions;
+    bool is_pinned = false;
+  };
+
+  struct Choice {
+    std::string version;
+    // What holds once that version is in service.
+    VersionPin pin;
+    bool must_save_pin = false;
+    // Whether a restart would serve another version, as long as the pin is not saved.
+    bool restart_differs = false;
+    // What the pin's file said when the choice was made.
+    absl::StatusOr<VersionPin> saved = VersionPin();
+  };
+
+  // `files` outlives the chooser.
+  explicit VersionChooser(const ModelFiles& files) : files_(files) {}
+
+  absl::StatusOr<AtStart> ChooseAtStart(const std::string& name);
+
+  // `named` is the version that the load asks for, and `in_service` the model's present one. Either
+  // may be empty.
+  absl::StatusOr<Choice> ChooseForLoad(const std::string& name, const std::string& named,
+                                       const std::string& in_service);
+
+  // Call it once the chosen version is in service. If the file cannot be written, this fails as
+  // WriteFileAtomically does, and the pin still holds for this chooser. Aborted if another server
+  // has saved another pin since the choice was made; that pin stays.
+  absl::Status SavePin(const std::string& name, const Choice& choice);
+
+ private:
+  struct State {
+    VersionSet AllowedUnder(const VersionPin& holding) const;
+
+    VersionSet on_disk;
+    PolicyVersions policy;
+    // What the pin's file says, and what holds for this server.
+    absl::StatusOr<VersionPin> saved;
+    absl::StatusOr<VersionPin> pin;
+  };
+
+  // A pin that the file does not fully state, because it could not be saved or is of format 1. It
+  // holds until someone changes the file.
+  struct RememberedPin {
+    absl::StatusOr<std::string> file;
+    VersionPin pin;
+  };
+
+  absl::StatusOr<State> Read(const std::string& name);
+  // The allowed versions that were not rolled back, highest first. There is at least one.
+  absl::StatusOr<std::vector<std::string>> Candidates(const std::string& name, const State& state,
+                                                      const VersionPin& pin) const;
+  // The refusal of a pin that leaves no version to serve, with a way on.
+  absl::Status RefusePin(const std::string& name, const State& state, const VersionPin& pin,
+                         const std::string& cause_and_remedy) const;
+  absl::StatusOr<AtStart> AtStartWith(const std::string& name, const State& state,
+                                      const absl::StatusOr<VersionPin>& pin) const;
+  absl::Status CheckPinnedCanServe(const std::string& name, const State& state,
+                                   const VersionPin& pin) const;
+  absl::StatusOr<Choice> ChooseNamed(const std::string& name, const State& state,
+                                     const std::string& named, const std::string& in_service) const;
+  absl::StatusOr<Choice> ChooseUnnamed(const std::string& name, const State& state) const;
+
+  const ModelFiles& files_;
+  std::map<std::string, RememberedPin> remembered_;
+};
+
+}  // namespace larder::serve
+
+#endif  // LARDER_FLOW_SERVE_REPOSITORY_VERSION_CHOOSER_H_

@@ -1,0 +1,52 @@
+#include "flow/serve/repository/warm_up.h"
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "base/status.h"
+#include "flow/io/batches/batch.h"
+#include "flow/io/batches/open.h"
+#include "flow/io/batches/rows.h"
+#include "flow/links.h"
+#include "flow/model/score/scoring_input.h"
+
+namespace larder::serve {
+namespace {
+
+// For each batch. Other loads wait meanwhile.
+constexpr std::chrono::minutes kPatience{5};
+
+absl::Status Score(const Service& service, const std::string& path) {
+  LARDER_ASSIGN_OR_RETURN(const Location input, Location::ForInput(path));
+  // The scores are thrown away, so text may be split whether or not its rows are independent.
+  SourceOptions options;
+  if (input.kind == FileKind::kText)
+    options.batch_size = RowLayout::Of(service.signature()).fixed_rows.value_or(kDefaultBatchSize);
+  const std::shared_ptr<const Model> borrowed(std::shared_ptr<void>(), &service);
+  LARDER_ASSIGN_OR_RETURN(const ScoringInput batches, OpenScoringInput(input, borrowed, options));
+  while (true) {
+    LARDER_ASSIGN_OR_RETURN(std::optional<Batch> batch, batches.source->Next());
+    if (!batch) return absl::OkStatus();
+    LARDER_RETURN_IF_ERROR(Annotate(
+        service.pipeline()
+            .Call({.inputs = std::move(batch->inputs), .deadline = sched::Clock::now() + kPatience})
+            .status(),
+        path));
+  }
+}
+
+}  // namespace
+
+absl::Status WarmUp(const Service& service, const std::string& model_path) {
+  for (const char* const name : {"warmup.csv", "warmup"}) {
+    const std::vector<std::string> found = FilesBeside(model_path, name);
+    // Warm-up inputs decide no answer, so those nearest to the version's own folder may win.
+    if (!found.empty()) LARDER_RETURN_IF_ERROR(Score(service, found.front()));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace larder::serve

@@ -1,0 +1,80 @@
+#include "flow/serve/server.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "flow/serve/http/listener.h"
+#include "flow/serve/http_api.h"
+
+namespace larder::serve {
+
+absl::StatusOr<std::unique_ptr<Server>> Server::Start(ModelFiles files, ServiceHost& host,
+                                                      ServerOptions options) {
+  std::unique_ptr<Server> server(new Server(std::move(files), host, std::move(options)));
+  LARDER_RETURN_IF_ERROR(server->LoadAndListen());
+  return server;
+}
+
+Server::Server(ModelFiles files, ServiceHost& host, ServerOptions options)
+    : options_(std::move(options)),
+      repository_(std::move(files), host, options_.observer, options_.config_path),
+      server_state_{repository_, metrics_, options_.token, options_.max_decoded_bytes},
+      http_api_(NewHttpApi(server_state_)) {}
+
+bool Server::Drain() {
+  constexpr std::chrono::seconds kRefreshPatience{1};
+  // So that HTTP drains while gRPC does.
+  if (http_ != nullptr) http_->Drain();
+  grpc_.reset();
+  http_.reset();
+  return !refresher_ || refresher_->Stop(std::chrono::steady_clock::now() + kRefreshPatience);
+}
+
+absl::Status Server::LoadAndListen() {
+  std::optional<Listener> listener;
+  bool is_loopback = true;
+  const auto open = [&](int port) {
+    absl::StatusOr<Listener> opened = Listener::Open(options_.host, port);
+    if (opened.ok()) {
+      options_.host = opened->host;
+      is_loopback = opened->IsLoopback();
+    }
+    return opened;
+  };
+  if (options_.http_port != kNoPort) {
+    LARDER_ASSIGN_OR_RETURN(listener, open(options_.http_port));
+    options_.http_port = listener->port;
+  }
+  // gRPC binds for itself, but only after the models are loaded, and gives no cause if it cannot.
+  if (options_.grpc_port != kNoPort) LARDER_RETURN_IF_ERROR(open(options_.grpc_port).status());
+
+  LARDER_RETURN_IF_ERROR(repository_.LoadAll());
+  if (options_.poll_interval.count() > 0)
+    refresher_.emplace(repository_, metrics_, options_.poll_interval, options_.observer.log);
+
+  const TlsIdentity* const tls = options_.tls ? &*options_.tls : nullptr;
+  if (options_.grpc_port != kNoPort) {
+    LARDER_ASSIGN_OR_RETURN(
+        grpc_, GrpcServer::Start(server_state_, {.address = HostAndPort(host(), options_.grpc_port),
+                                                 .tls = tls,
+                                                 .max_message_bytes = options_.max_request_bytes,
+                                                 .max_connections = options_.max_connections}));
+    options_.grpc_port = grpc_->port();
+  }
+  if (listener) {
+    const HttpLimits limits = {.max_body_bytes = options_.max_request_bytes,
+                               .max_connections = options_.max_connections};
+    LARDER_ASSIGN_OR_RETURN(http_,
+                            HttpServer::Start(*std::move(listener), *http_api_, limits, tls));
+  }
+  if (!is_loopback && !options_.token.is_required()) {
+    options_.observer.log(
+        absl::StrCat("with no token, anyone who reaches ", host(), " may use the server"));
+  } else if (!is_loopback && tls == nullptr) {
+    options_.observer.log("with no TLS, the token crosses the network in the clear");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace larder::serve

@@ -1,0 +1,279 @@
+#include "flow/serve/server.h"
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/testing/status_matchers.h"
+#include "base/testing/temp_folder.h"
+#include "flow/model/import_tables.h"
+#include "flow/serve/client/grpc_client.h"
+#include "flow/serve/client/http_client.h"
+#include "flow/serve/protocol/grpc_codec.h"
+#include "flow/serve/testing/models.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "ps/store/store.h"
+#include "ps/store/valkey/backend.h"
+#include "ps/testing/valkey_server.h"
+
+namespace larder::serve {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::Not;
+using ::testing::StartsWith;
+using enum absl::StatusCode;
+
+constexpr char kInfer[] = "/v2/models/m/infer";
+
+std::string Input(std::string_view data, std::string_view shape = "[1]",
+                  std::string_view name = "ids", std::string_view datatype = "INT64") {
+  return absl::StrCat(R"({"name":")", name, R"(","datatype":")", datatype, R"(","shape":)", shape,
+                      R"(,"data":)", data, "}");
+}
+
+std::string Body(std::string_view inputs, std::string_view rest = "") {
+  return absl::StrCat(R"({"inputs":[)", inputs, "]", rest, "}");
+}
+
+std::string GrpcBody(int64_t id) { return EncodeGrpcInfer({"m"}, LookupInputs(id)); }
+
+class ServerTest : public ::testing::Test {
+ protected:
+  void Start(ServerOptions options = {}, ServiceOptions service = {}) {
+    host_ = NewTestHost(std::move(service));
+    server_ =
+        Server::Start(ModelFiles::InFolder(folder_.path()), *host_, std::move(options)).value();
+    grpc_.emplace(server_->grpc_port());
+  }
+
+  // One request is accepted at a time, and waits for more rows that never come.
+  void StartStuck() {
+    Start({}, {.batching = {.max_rows = 100, .max_delay = std::chrono::seconds(50)},
+               .max_in_flight = 1});
+  }
+
+  HttpClient Connect() const { return HttpClient::Connect(server_->http_port()).value(); }
+
+  // The status, a space and the body.
+  std::string Http(std::string_view method, std::string_view path, std::string_view body = "",
+                   std::string_view headers = "") const {
+    const HttpAnswer answer = Connect().Ask(FormatHttpRequest(method, path, body, headers)).value();
+    return absl::StrCat(answer.status, " ", answer.body);
+  }
+
+  void AwaitMetric(std::string_view line) const {
+    const auto give_up = std::chrono::steady_clock::now() + std::chrono::seconds(30);
+    while (!absl::StrContains(Http("GET", "/metrics"), line)) {
+      ASSERT_LT(std::chrono::steady_clock::now(), give_up) << line << Http("GET", "/metrics");
+      std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    }
+  }
+
+  void AwaitInFlight(int count) const {
+    AwaitMetric(absl::StrCat("larder_requests_in_flight{model=\"m\"} ", count, "\n"));
+  }
+
+  const TempFolder folder_;
+  const std::string model_path_ = WriteLookupModel(folder_, "m", 2);
+  std::unique_ptr<ServiceHost> host_;
+  std::unique_ptr<Server> server_;
+  std::optional<GrpcClient> grpc_;
+};
+
+TEST_F(ServerTest, DescribesItselfAndItsModels) {
+  Start();
+  EXPECT_EQ(server_->host(), "127.0.0.1");
+  for (const char* const path : {"/v2/health/live", "/v2/health/ready", "/v2/models/m/ready",
+                                 "/v2/models/m/versions/2/ready"}) {
+    EXPECT_EQ(Http("GET", path), "200 ");
+  }
+  EXPECT_EQ(Http("GET", "/v2/models/m/versions/1/ready"), "400 ");
+  EXPECT_THAT(Http("GET", "/v2"), HasSubstr("binary_tensor_data"));
+  EXPECT_EQ(Http("GET", "/v2/models/m"),
+            R"(200 {"name":"m","versions":["2"],"platform":"onnx_onnxv1","inputs":[)"
+            R"({"name":"ids","datatype":"INT64","shape":[-1]}],"outputs":[)"
+            R"({"name":"rows","datatype":"FP32","shape":[-1,2]},)"
+            R"({"name":"inverse","datatype":"FP32","shape":[-1,2]}]})");
+  EXPECT_EQ(Http("POST", "/v2/repository/index"),
+            R"(200 [{"name":"m","version":"2","state":"READY","reason":""}])");
+}
+
+TEST_F(ServerTest, GivesTheRequestedOutputsAndCountsThem) {
+  Start();
+  EXPECT_EQ(Http("POST", kInfer, Body(Input("[0]"), R"(,"id":"7","outputs":[{"name":"inverse"}])")),
+            R"(200 {"model_name":"m","model_version":"2","id":"7","outputs":[)"
+            R"({"name":"inverse","datatype":"FP32","shape":[1,2],"data":[0.5,"Infinity"]}]})");
+  EXPECT_EQ(grpc_->Call("ModelInfer", GrpcBody(2)).value(),
+            EncodeGrpcInfer({.model_name = "m",
+                             .model_version = "2",
+                             .outputs = {{"rows", Tensor::Of<float>({1, 2}, {2, 2})},
+                                         {"inverse", Tensor::Of<float>({1, 2}, {0.5, 0.5})}}})
+                .value());
+  Http("POST", "/v2/models/stranger/infer", Body(""));
+  const std::string metrics = Http("GET", "/metrics");
+  for (const char* const line : {
+           R"(larder_requests_total{model="m",status="OK",transport="grpc"} 1)",
+           R"(larder_requests_total{model="",status="NOT_FOUND",transport="http"} 1)",
+           R"(larder_request_seconds_count{model="m"} 2)",
+           R"(larder_non_finite_outputs_total{model="m",output="inverse"} 1)",
+           R"(larder_model_info{model="m",version="2"} 1)",
+           R"(larder_table_lookups_total{model="m",table="table"} 2)",
+       }) {
+    EXPECT_THAT(metrics, HasSubstr(line));
+  }
+  EXPECT_THAT(metrics, Not(HasSubstr("stranger")));
+}
+
+TEST_F(ServerTest, BadHttpRequestsGetTheProtocolsErrorAndHarmNoOther) {
+  Start({.max_request_bytes = 1000});
+  const std::string good = Input("[1]");
+  struct Case {
+    int status;
+    std::string cause;
+    std::string body;
+    std::string path = kInfer;
+    std::string headers;
+  };
+  const std::vector<Case> cases = {
+      {400, "malformed JSON", "{"},
+      {400, "9007199254740993", Body(Input("[9007199254740993]"))},
+      {400, "ids", Body(Input("[[1]]", "[1,1]"))},
+      {400, "over the limit", Body(Input("[1]", "[99999999999]"))},
+      {400, "takes INT64, not INT32", Body(Input("[1]", "[1]", "ids", "INT32"))},
+      {400, "no input 'x'", Body(Input("[1]", "[1]", "x"))},
+      {400, "'ids' is missing", Body("")},
+      {400, "'ids' appears twice", Body(good + "," + good)},
+      {400, "no output 'x'", Body(good, R"(,"outputs":[{"name":"x"}])")},
+      {400, "not supported",
+       Body(good, R"(,"outputs":[{"name":"rows","parameters":{"classification":1}}])")},
+      {400, "wrong type", Body(good, R"(,"parameters":{"timeout":"1"})")},
+      {400, "the body has", Body(good), kInfer, "Inference-Header-Content-Length: 999\r\n"},
+      {400, "not a number", Body(good), kInfer, "Inference-Header-Content-Length: -1\r\n"},
+      {413, "over the limit", std::string(1001, ' ')},
+      {404, "no model 'x'", Body(good), "/v2/models/x/infer"},
+      {404, "not '1'", Body(good), "/v2/models/m/versions/1/infer"},
+      {404, "nothing at", "", "/v2/repository/models/..%2Fm/load"},
+      {404, "no model '..'", "", "/v2/repository/models/../load"},
+      {405, "takes GET", "", "/metrics"},
+      {403, "web page", "", "/v2/repository/models/m/unload", "Origin: null\r\n"},
+  };
+  HttpClient bystander = Connect();
+  for (const Case& bad : cases) {
+    const std::string answer = Http("POST", bad.path, bad.body, bad.headers);
+    EXPECT_THAT(answer, StartsWith(absl::StrCat(bad.status, R"( {"error":")")));
+    EXPECT_THAT(answer, HasSubstr(bad.cause));
+    EXPECT_EQ(bystander.Ask(FormatHttpRequest("POST", kInfer, Body(good))).value().status, 200);
+  }
+}
+
+TEST_F(ServerTest, BadGrpcRequestsGetTheProtocolsErrorAndHarmNoOther) {
+  Start({.max_request_bytes = 1000});
+  EXPECT_THAT(grpc_->Call("ModelInfer", GrpcBody(99)), StatusIs(kInvalidArgument, HasSubstr("99")));
+  EXPECT_THAT(grpc_->Call("ModelInfer", "\xff"), StatusIs(kInvalidArgument));
+  EXPECT_THAT(grpc_->Call("ModelInfer", ""), StatusIs(kNotFound));
+  EXPECT_THAT(grpc_->Call("ModelInfer", std::string(1001, 'x')), StatusIs(kResourceExhausted));
+  EXPECT_THAT(grpc_->Call("ModelStreamInfer", ""), StatusIs(kUnimplemented));
+  EXPECT_THAT(grpc_->Call("RepositoryModelLoad", "\x12\x04../m"), StatusIs(kNotFound));
+  LARDER_EXPECT_OK(grpc_->Call("ModelInfer", GrpcBody(1)));
+}
+
+TEST_F(ServerTest, AClientThatLeavesFreesItsPlaceInAFullQueue) {
+  StartStuck();
+  std::optional<HttpClient> client = Connect();
+  LARDER_ASSERT_OK(client->Send(FormatHttpRequest("POST", kInfer, Body(Input("[1]")))));
+  AwaitInFlight(1);
+  EXPECT_THAT(Http("POST", kInfer, Body(Input("[1]"))), StartsWith("429"));
+  EXPECT_THAT(grpc_->Call("ModelInfer", GrpcBody(1)), StatusIs(kResourceExhausted));
+  client.reset();
+  AwaitMetric(R"(status="CANCELLED",transport="http"} 1)");
+  AwaitInFlight(0);
+
+  const GrpcClient::Pending call = grpc_->Begin("ModelInfer", GrpcBody(1), {});
+  AwaitInFlight(1);
+  call.cancel();
+  AwaitMetric(R"(status="CANCELLED",transport="grpc"} 1)");
+  AwaitInFlight(0);
+}
+
+TEST_F(ServerTest, DeadlinesReachTheScheduler) {
+  StartStuck();
+  EXPECT_THAT(Http("POST", kInfer, Body(Input("[1]"), R"(,"parameters":{"timeout":1000})")),
+              StartsWith("504"));
+  AwaitInFlight(0);
+  EXPECT_THAT(grpc_->Begin("ModelInfer", GrpcBody(1), {.timeout = std::chrono::milliseconds(200)})
+                  .answer.get(),
+              StatusIs(kDeadlineExceeded));
+  AwaitInFlight(0);
+}
+
+TEST_F(ServerTest, ATokenGuardsAllButTheProbes) {
+  Start({.token = BearerToken::FromFile(folder_.Write("token", "s3cret\n")).value()});
+  EXPECT_EQ(Http("GET", "/v2/health/ready"), "200 ");
+  LARDER_EXPECT_OK(grpc_->Call("ServerLive", ""));
+  for (const char* const path : {"/metrics", "/v2", "/v2/models/m/ready", "/nowhere"}) {
+    EXPECT_THAT(Http("GET", path), StartsWith("401"));
+  }
+  for (const std::string shown : {"Bearer s3cret", "bearer s3cret", "Bearer s3cre",
+                                  "Bearer s3crets", "Bearer", "s3cret", ""}) {
+    const bool is_right = shown.ends_with(" s3cret");
+    EXPECT_THAT(Http("POST", kInfer, Body(Input("[1]")), "Authorization: " + shown + "\r\n"),
+                StartsWith(is_right ? "200" : "401"));
+    EXPECT_THAT(grpc_->Begin("ModelInfer", GrpcBody(1), {.authorization = shown}).answer.get(),
+                StatusIs(is_right ? kOk : kUnauthenticated));
+  }
+  EXPECT_THAT(BearerToken::FromFile(folder_.Write("token", "\n")), StatusIs(kInvalidArgument));
+}
+
+TEST_F(ServerTest, ProbesAreAnsweredPastTheConnectionLimit) {
+  Start({.max_connections = 1});
+  const HttpClient holder = Connect();
+  EXPECT_THAT(Http("GET", "/v2"), StartsWith("503"));
+  EXPECT_EQ(Http("GET", "/v2/health/live"), "200 ");
+}
+
+TEST_F(ServerTest, DoesNotShareAPort) {
+  Start();
+  for (const int port : {server_->http_port(), server_->grpc_port()}) {
+    for (const ServerOptions& options : {ServerOptions{.http_port = port}, {.grpc_port = port}}) {
+      EXPECT_THAT(std::string(Server::Start(ModelFiles::InFolder(folder_.path()), *host_, options)
+                                  .status()
+                                  .message()),
+                  HasSubstr(absl::StrCat(port, ": cannot listen: Address already in use")));
+    }
+  }
+}
+
+TEST_F(ServerTest, AStoreOutageIsUnavailableAndLeavesTheServerLive) {
+  ps::ValkeyServer valkey;
+  const auto store = std::make_shared<const ps::Store>(
+      ps::Store::Open(valkey.uri(), {ps::ValkeyBackend()}, {.timeout = std::chrono::seconds(1)})
+          .value());
+  LARDER_ASSERT_OK(ImportTables(model_path_, *store));
+  Start({}, {.runtime = {.device_cache = CacheSize::Bytes(0),
+                         .host_cache = CacheSize::Bytes(0),
+                         .store = store}});
+  EXPECT_THAT(Http("POST", kInfer, Body(Input("[0]"))), StartsWith("200"));
+
+  valkey.Freeze();
+  EXPECT_THAT(Http("POST", kInfer, Body(Input("[1]"))), StartsWith("503"));
+  EXPECT_EQ(Http("GET", "/v2/health/live"), "200 ");
+  AwaitMetric(R"(larder_table_store_errors_total{model="m",table="table"} 1)");
+  valkey.Thaw();
+  EXPECT_THAT(Http("POST", kInfer, Body(Input("[2]"))), HasSubstr("[2,2]"));
+
+  valkey.Kill();
+  EXPECT_THAT(grpc_->Call("ModelInfer", GrpcBody(3)), StatusIs(kUnavailable));
+  EXPECT_EQ(grpc_->Call("ServerLive", "").value(), EncodeGrpcVerdict(true));
+}
+
+}  // namespace
+}  // namespace larder::serve

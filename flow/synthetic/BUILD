@@ -1,0 +1,61 @@
+load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
+
+larder_library(
+    name = "dlrm",
+    srcs = [
+        "dlrm.cc",
+        "dlrm_graph.cc",
+        "dlrm_graph.h",
+        "dlrm_requests.cc",
+    ],
+    hdrs = [
+        "dlrm.h",
+        "dlrm_requests.h",
+    ],
+    visibility = ["//tools:__subpackages__"],
+    deps = [
+        "//base:file",
+        "//base:status",
+        "//device:tensor",
+        "//flow:signature",
+        "//flow/graph/onnx:reader",
+        "//flow/io/batches",
+        "@abseil-cpp//absl/random:distributions",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+        "@onnx//:onnx_proto",
+    ],
+)
+
+larder_test(
+    name = "dlrm_test",
+    size = "small",
+    srcs = ["dlrm_test.cc"],
+    deps = [
+        ":dlrm",
+        "//base:file",
+        "//base/testing",
+        "//flow/io/batches/testing:samples",
+        "//flow/reference:onnx_runtime",
+        "@googletest//:gtest_main",
+    ],
+)
+
+larder_test(
+    name = "dlrm_shared_test",
+    size = "small",
+    srcs = ["dlrm_shared_test.cc"],
+    tags = [
+        "manual",
+        "shared",
+    ],
+    deps = [
+        ":dlrm",
+        "//base:file",
+        "//base/testing",
+        "@abseil-cpp//absl/container:flat_hash_map",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+        "@onnx//:onnx_proto",
+    ],
+)

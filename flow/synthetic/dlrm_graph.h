@@ -1,0 +1,37 @@
+// The nodes and dense weights of a DLRM.
+
+#ifndef LARDER_FLOW_SYNTHETIC_DLRM_GRAPH_H_
+#define LARDER_FLOW_SYNTHETIC_DLRM_GRAPH_H_
+
+#include <cstdint>
+#include <random>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "flow/synthetic/dlrm.h"
+#include "onnx/onnx_pb.h"
+
+namespace larder {
+
+// Uniform floats around zero, the same for a seed with any standard library.
+class WeightSource {
+ public:
+  explicit WeightSource(uint64_t seed) : random_(seed) {}
+
+  // The bytes of `count` floats, valid until the next call.
+  std::string_view Next(int64_t count, float deviation);
+
+ private:
+  std::mt19937_64 random_;
+  std::vector<float> values_;
+};
+
+std::string DlrmTableName(int table);
+
+// The graph reads the tables, but their initializers are left for the caller to add.
+onnx::ModelProto DlrmWithoutTables(const DlrmSpec& spec, WeightSource& weights);
+
+}  // namespace larder
+
+#endif  // LARDER_FLOW_SYNTHETIC_DLRM_GRAPH_H_

@@ -1,0 +1,39 @@
+load("//base/build_defs:cc.bzl", "larder_library")
+
+larder_library(
+    name = "cache",
+    srcs = [
+        "batch.cc",
+        "budget.cc",
+        "host_cache.cc",
+        "s3_fifo.cc",
+        "shelf.cc",
+        "tier.cc",
+    ],
+    hdrs = [
+        "batch.h",
+        "budget.h",
+        "flat_array.h",
+        "host_cache.h",
+        "s3_fifo.h",
+        "shelf.h",
+        "slot_index.h",
+        "tier.h",
+    ],
+    visibility = [
+        "//ps/internal/tables:__pkg__",
+        "//tools/bench:__pkg__",
+    ],
+    deps = [
+        "//base:numbers",
+        "//base:status",
+        "//base:thread_pool",
+        "//device:context",
+        "//ps/internal",
+        "//ps/store:row_store",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/types:span",
+    ],
+)

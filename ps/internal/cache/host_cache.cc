@@ -1,0 +1,40 @@
+#include "ps/internal/cache/host_cache.h"
+
+#include <utility>
+
+#include "base/status.h"
+
+namespace larder::ps {
+
+HostCache::HostCache(Tier& tier, RowStore& below)
+    : RowStore(below.schema()), tier_(tier), table_{.below = &below} {}
+
+absl::Status HostCache::Read(absl::Span<RowRef> rows) {
+  return WithBatch([&](Batch& batch) {
+    LARDER_RETURN_IF_ERROR(tier_.Read(table_, rows, Intent::kRead, nullptr, batch));
+    hits_ += std::ssize(rows) - batch.parts().front().loaded;
+    return absl::OkStatus();
+  });
+}
+
+absl::Status HostCache::Write(absl::Span<const RowRef> rows) {
+  return WithBatch([&](Batch& batch) { return tier_.Write(table_, rows, batch); });
+}
+
+absl::Status HostCache::Flush() {
+  return WithBatch([&](Batch& batch) { return tier_.Flush(table_, batch); });
+}
+
+absl::Status HostCache::WithBatch(absl::FunctionRef<absl::Status(Batch&)> work) {
+  std::unique_lock lock(mutex_);
+  if (idle_batches_.empty()) idle_batches_.push_back(std::make_unique<Batch>(tier_.memory()));
+  std::unique_ptr<Batch> batch = std::move(idle_batches_.back());
+  idle_batches_.pop_back();
+  lock.unlock();
+  const absl::Status status = work(*batch);
+  lock.lock();
+  idle_batches_.push_back(std::move(batch));
+  return status;
+}
+
+}  // namespace larder::ps

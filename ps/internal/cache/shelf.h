@@ -1,0 +1,115 @@
+// The slots of a cache that hold records of one size, with any padding, whichever tables they
+// belong to.
+
+#ifndef LARDER_PS_INTERNAL_CACHE_SHELF_H_
+#define LARDER_PS_INTERNAL_CACHE_SHELF_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "base/hash.h"
+#include "device/context.h"
+#include "ps/internal/cache/flat_array.h"
+#include "ps/internal/cache/s3_fifo.h"
+#include "ps/internal/cache/slot_index.h"
+
+namespace larder::ps {
+
+struct Slot {
+  enum class State : uint8_t {
+    kFree,
+    kEmpty,    // Has a key but not its record. Whoever needs it loads it.
+    kLoading,  // Being filled by the batch that claimed it.
+    kReady,
+    kWriting,  // Being written back.
+  };
+  // Whether the record is a substitute for one that the store lacks.
+  enum class Unknown : uint8_t { kNo, kNotYetUsed, kUsed };
+
+  bool busy() const { return state == State::kLoading || state == State::kWriting; }
+  bool in_use() const { return pins > 0 || busy(); }
+
+  int64_t id = 0;  // In a free slot, the next free one.
+  std::byte* address = nullptr;
+  uint32_t pins = 0;
+  uint16_t table = 0;
+  State state = State::kFree;
+  Unknown unknown = Unknown::kNo;
+};
+
+// Keeps keys, order and memory; never touches a record. Memory comes and goes in chunks of slots,
+// the last one first. Thread-compatible.
+class Shelf {
+ public:
+  // An upper bound on the bookkeeping for one slot.
+  static constexpr int64_t kSlotOverhead = 48;
+  static constexpr int64_t kMaxSlots = int64_t{1} << 31;
+
+  explicit Shelf(size_t record_size);
+
+  size_t record_size() const { return record_size_; }
+  uint32_t capacity() const { return static_cast<uint32_t>(slots_.size()); }
+  // What a slot, and all of them, count against the budget.
+  int64_t slot_cost() const { return static_cast<int64_t>(record_size_) + kSlotOverhead; }
+  int64_t cost() const { return slot_cost() * capacity(); }
+  size_t bookkeeping_size() const;
+
+  Slot& operator[](uint32_t slot) { return slots_[slot]; }
+  const SlotIndex& index() const { return index_; }
+  S3Fifo& policy() { return policy_; }
+  History& history() { return history_; }
+
+  uint32_t Find(uint16_t table, int64_t id) const {
+    return index_.Find(HashOf(table, id), [&](uint32_t slot) {
+      return slots_[slot].id == id && slots_[slot].table == table;
+    });
+  }
+
+  bool has_free_slot() const { return first_free_ != kNoSlot; }
+  // Gives a free slot the key, as kEmpty, and returns it. The caller inserts it into the policy.
+  uint32_t Occupy(uint16_t table, int64_t id);
+  // Frees a slot that the policy no longer holds.
+  void Vacate(uint32_t slot);
+  // Takes a slot out of the policy, and remembers its key if it was on probation. See
+  // S3Fifo::Evict.
+  uint32_t ChooseVictim(bool insists);
+
+  bool dirty(uint32_t slot) const { return (dirty_[slot / 64] >> (slot % 64) & 1) != 0; }
+  void SetDirty(uint32_t slot, bool dirty);
+  // The first dirty slot at or after `slot`, or kNoSlot.
+  uint32_t NextDirty(uint32_t slot) const;
+
+  // Adds `count` slots that lie in `memory`. Not while retiring.
+  void AddChunk(Buffer memory, uint32_t count);
+
+  // Stops handing out the last chunk's slots. There must be a chunk.
+  void BeginRetiring();
+  bool retiring() const { return usable_ < capacity(); }
+  // Calls `evict` for that chunk's slots that are occupied and not in use, and drops the chunk if
+  // all are free then.
+  void ContinueRetiring(absl::FunctionRef<void(uint32_t slot)> evict);
+
+ private:
+  struct Chunk {
+    Buffer memory;
+    uint32_t first_slot = 0;
+  };
+
+  void Resize(uint32_t capacity);
+  void ListFreeSlots();
+
+  const size_t record_size_;
+  std::vector<Chunk> chunks_;
+  FlatArray<Slot> slots_;
+  FlatArray<uint64_t> dirty_;  // A bit for each slot.
+  SlotIndex index_;
+  S3Fifo policy_;
+  History history_;
+  uint32_t usable_ = 0;  // Slots from here on are retiring.
+  uint32_t first_free_ = kNoSlot;
+};
+
+}  // namespace larder::ps
+
+#endif  // LARDER_PS_INTERNAL_CACHE_SHELF_H_

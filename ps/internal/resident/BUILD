@@ -1,0 +1,25 @@
+load("//base/build_defs:cc.bzl", "larder_library")
+
+larder_library(
+    name = "resident",
+    srcs = [
+        "resident_rows.cc",
+        "writable_rows.cc",
+    ],
+    hdrs = [
+        "resident_rows.h",
+        "writable_rows.h",
+    ],
+    visibility = ["//ps/internal/tables:__pkg__"],
+    deps = [
+        "//base:status",
+        "//device:context",
+        "//ps/internal",
+        "@abseil-cpp//absl/cleanup",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/types:span",
+    ],
+)

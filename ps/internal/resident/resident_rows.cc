@@ -1,0 +1,169 @@
+#include "ps/internal/resident/resident_rows.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/log/check.h"
+#include "base/status.h"
+#include "ps/internal/mover.h"
+
+namespace larder::ps {
+namespace {
+
+constexpr size_t kBlockBytes = size_t{2} << 20;
+// Batches wait while changed rows are read, and only slow down during a new copy.
+constexpr size_t kMostPatchedRows = size_t{1} << 14;
+
+size_t RowsPerBlock(size_t size) { return kBlockBytes / std::max(size, sizeof(RowRef)) + 1; }
+
+}  // namespace
+
+absl::StatusOr<Buffer> AllocateTable(Memory memory, const Source& source) {
+  const size_t size = source.schema().rows * memory.SlotSize(source.schema().record_size());
+  absl::StatusOr<Buffer> buffer = memory.Allocate(std::max<size_t>(size, 1));
+  LARDER_RETURN_IF_ERROR(source.Blame(buffer.status()));
+  return buffer;
+}
+
+TableFiller::TableFiller(Memory memory, const Source& source)
+    : memory_(memory),
+      source_(source),
+      slot_size_(memory.SlotSize(source.schema().record_size())),
+      rows_(slot_size_ == 0 ? 0 : source.schema().rows),
+      staging_(memory.host_side()) {}
+
+absl::Status TableFiller::FillBlock(std::byte* table, Read read) {
+  block_.resize(std::min<size_t>(RowsPerBlock(slot_size_), rows_ - next_row_));
+  const size_t size = block_.size() * slot_size_;
+  std::byte* const target = table + next_row_ * slot_size_;
+  std::byte* host = target;
+  if (!memory_.is_host()) {
+    LARDER_RETURN_IF_ERROR(memory_.context->MakeCurrent());
+    if (stream_ == nullptr) {
+      LARDER_ASSIGN_OR_RETURN(stream_, memory_.context->CreateStream());
+    }
+    LARDER_ASSIGN_OR_RETURN(host, staging_.Reserve(size));
+  }
+  for (int64_t i = 0; i < std::ssize(block_); ++i)
+    block_[i] = {next_row_ + i, host + i * slot_size_};
+  LARDER_RETURN_IF_ERROR(read(absl::MakeSpan(block_)));
+  if (stream_ != nullptr) {
+    stream_->Copy(CopyKind::kHostToDevice, target, host, size);
+    LARDER_RETURN_IF_ERROR(source_.Blame(stream_->Synchronize()));
+  }
+  next_row_ += std::ssize(block_);
+  return absl::OkStatus();
+}
+
+absl::Status TableFiller::FillRest(std::byte* table, Read read) {
+  while (!done()) LARDER_RETURN_IF_ERROR(FillBlock(table, read));
+  return absl::OkStatus();
+}
+
+ResidentRows::ResidentRows(Memory memory, std::shared_ptr<Source> source, Worker& worker)
+    : memory_(memory), source_(std::move(source)), worker_(worker) {}
+
+absl::StatusOr<std::shared_ptr<ResidentRows>> ResidentRows::Load(Memory memory,
+                                                                 std::shared_ptr<Source> source,
+                                                                 Worker& worker) {
+  std::shared_ptr<ResidentRows> rows(new ResidentRows(memory, source, worker));
+  if (rows->BorrowFromStore()) return rows;
+  LARDER_ASSIGN_OR_RETURN(rows->buffer_, AllocateTable(memory, *source));
+  if (memory.is_host()) {
+    rows->BeginCopy();
+    return rows;
+  }
+  LARDER_RETURN_IF_ERROR(
+      TableFiller(memory, *source).FillRest(rows->buffer_.data(), [&](auto block) {
+        return source->ReadAll(block);
+      }));
+  rows->data_ = rows->buffer_.data();
+  return rows;
+}
+
+void ResidentRows::Replace(Source::Backing& backing,
+                           const std::optional<std::vector<int64_t>>& changed_ids) {
+  CHECK(gate_.Close());
+  // A copy under way is patched like a whole one, so that frequent changes do not starve it.
+  const bool has_copy = buffer_.size() > 0 && (data() != nullptr || filler_.has_value());
+  source_->Swap(backing);
+  const bool patches =
+      has_copy && changed_ids.has_value() && changed_ids->size() <= kMostPatchedRows;
+  if (!BorrowFromStore() && !(patches && Patch(*changed_ids).ok())) BeginCopy();
+  gate_.Open();
+}
+
+bool ResidentRows::BorrowFromStore() {
+  if (!memory_.is_host() || source_->store().memory() == nullptr) return false;
+  data_ = source_->store().memory();
+  filler_.reset();
+  buffer_ = Buffer();
+  return true;
+}
+
+void ResidentRows::BeginCopy() {
+  data_ = nullptr;
+  const bool under_way = !stalled_.exchange(false) && filler_.has_value();
+  filler_.emplace(memory_, *source_);
+  if (!under_way) OfferCopy();
+}
+
+void ResidentRows::ResumeCopy() {
+  if (stalled_ && stalled_.exchange(false)) OfferCopy();
+}
+
+void ResidentRows::OfferCopy() {
+  worker_.Offer([rows = shared_from_this()] {
+    while (rows->ContinueCopy()) {
+    }
+  });
+}
+
+bool ResidentRows::ContinueCopy() {
+  const Gate::Pass pass = gate_.Enter();
+  const absl::Cleanup leave = [&] { gate_.Leave(pass); };
+  if (!filler_.has_value()) return false;
+  // If this fails, batches go on reading the store, and meet the error there.
+  if (cancelled_ || !CopyBlock().ok()) {
+    stalled_ = true;
+    return false;
+  }
+  if (!filler_->done()) return true;
+  data_.store(buffer_.data(), std::memory_order_release);
+  filler_.reset();
+  return false;
+}
+
+absl::Status ResidentRows::CopyBlock() {
+  if (buffer_.size() == 0) {
+    LARDER_ASSIGN_OR_RETURN(buffer_, AllocateTable(memory_, *source_));
+  }
+  if (!filler_.has_value() || filler_->done()) return absl::OkStatus();
+  return filler_->FillBlock(buffer_.data(), [&](auto block) { return source_->ReadAll(block); });
+}
+
+absl::Status ResidentRows::Patch(absl::Span<const int64_t> ids) {
+  const TableSchema& schema = source_->schema();
+  const size_t size = schema.record_size();
+  const size_t rows_per_block = RowsPerBlock(size);
+  Mover mover(memory_);
+  std::vector<std::byte> records(std::min(ids.size(), rows_per_block) * size);
+  std::vector<RowRef> rows;
+  std::vector<int64_t> addresses;
+  for (size_t first = 0; first < ids.size(); first += rows_per_block) {
+    rows.clear();
+    addresses.clear();
+    for (const int64_t id : ids.subspan(first, rows_per_block)) {
+      if (!schema.Admits(id)) continue;
+      rows.push_back({id, records.data() + rows.size() * size});
+      addresses.push_back(AddressOf(buffer_.data() + id * memory_.SlotSize(size)));
+    }
+    LARDER_RETURN_IF_ERROR(source_->ReadAll(absl::MakeSpan(rows)));
+    LARDER_RETURN_IF_ERROR(mover.CopyIn(rows, addresses, size));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace larder::ps

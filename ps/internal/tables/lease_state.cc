@@ -1,0 +1,273 @@
+#include "ps/internal/tables/lease_state.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/rounding.h"
+#include "base/status.h"
+
+namespace larder::ps {
+
+absl::Status ReadGuard::Begin(absl::Span<const Lookup> lookups) {
+  for (const Lookup& lookup : lookups) {
+    const TableState& table = TableState::Of(lookup.table);
+    if (table.source().writable()) sets_.push_back(&table.set());
+  }
+  std::ranges::sort(sets_);
+  sets_.erase(std::ranges::unique(sets_).begin(), sets_.end());
+  for (TableSet* set : sets_) {
+    LARDER_ASSIGN_OR_RETURN(const Gate::Pass pass, set->BeginReading());
+    passes_.push_back(pass);
+  }
+  return absl::OkStatus();
+}
+
+void ReadGuard::End() {
+  for (size_t i = 0; i < passes_.size(); ++i) sets_[i]->EndReading(passes_[i]);
+  sets_.clear();
+  passes_.clear();
+}
+
+namespace {
+
+bool ResidentTableLacks(const TableState& table, int64_t id) {
+  const WritableRows* const rows = table.writable_rows();
+  return id < 0 || id >= table.schema().rows || (rows != nullptr && rows->Lacks(id));
+}
+
+// Kernels read a resident table at whatever address an id gives.
+int64_t CountUnknownResidentIds(const Lookup& lookup) {
+  const TableState& table = TableState::Of(lookup.table);
+  const bool complete = table.writable_rows() == nullptr || !table.writable_rows()->may_lack_rows();
+  if (complete && lookup.ids_in_range) return 0;
+  const int64_t rows = table.schema().rows;
+  return std::ranges::count_if(lookup.ids, [&](int64_t id) {
+    return (complete ? id < 0 || id >= rows : ResidentTableLacks(table, id)) &&
+           id != lookup.padding_id;
+  });
+}
+
+}  // namespace
+
+LeaseState::LeaseState(CacheState& cache)
+    : cache_(cache),
+      memory_(cache.device_tier.memory()),
+      host_indices_(memory_.host_side()),
+      device_indices_(memory_),
+      host_rows_(memory_.host_side()),
+      batch_(memory_) {}
+
+absl::Status LeaseState::Acquire(absl::Span<const Lookup> lookups, Stream& compute) {
+  held_ = true;
+  LARDER_RETURN_IF_ERROR(CheckStores(lookups));
+  LARDER_RETURN_IF_ERROR(guard_.Begin(lookups));
+  const size_t count = PlanLists(lookups);
+  int64_t* indices = nullptr;
+  if (count > 0) {
+    LARDER_ASSIGN_OR_RETURN(indices, host_indices_.Reserve<int64_t>(count));
+    LARDER_RETURN_IF_ERROR(FillLists(lookups, indices));
+  }
+  if (!CountAndAdmit(lookups)) return Refusal(lookups);
+  return count == 0 || memory_.is_host() ? absl::OkStatus()
+                                         : Deliver(lookups, {indices, count}, compute);
+}
+
+void LeaseState::Release() {
+  // The compute stream has reported any failure, which must not linger for the next batch.
+  if (copy_stream_ != nullptr) {
+    memory_.context->MakeCurrent().IgnoreError();
+    std::exchange(copy_stream_, nullptr)->Synchronize().IgnoreError();
+  }
+  if (std::exchange(pinned_, false)) cache_.device_tier.Unpin(&cache_.pool, batch_);
+  guard_.End();
+  held_ = false;
+}
+
+absl::Status LeaseState::CheckStores(absl::Span<const Lookup> lookups) {
+  checked_origins_.clear();
+  for (const Lookup& lookup : lookups) {
+    const Source& source = TableState::Of(lookup.table).source();
+    const void* const origin = source.store().origin();
+    if (origin == nullptr || std::ranges::find(checked_origins_, origin) != checked_origins_.end())
+      continue;
+    checked_origins_.push_back(origin);
+    LARDER_RETURN_IF_ERROR(source.Blame(source.store().CheckUnchanged()));
+  }
+  return absl::OkStatus();
+}
+
+size_t LeaseState::PlanLists(absl::Span<const Lookup> lookups) {
+  lists_.clear();
+  size_t count = 0;
+  for (const Lookup& lookup : lookups) {
+    const TableState& table = TableState::Of(lookup.table);
+    RowList& list = lists_.emplace_back(RowList{.count = std::ssize(lookup.ids)});
+    if (const std::byte* const data = table.resident_data(); data != nullptr) {
+      list.base = reinterpret_cast<uintptr_t>(data);
+      list.stride = static_cast<int64_t>(memory_.SlotSize(table.schema().record_size()));
+      if (memory_.is_host() && lookup.padding_id.value_or(kNoRow) == kNoRow)
+        list.indices = lookup.ids.data();
+    }
+    if (list.indices == nullptr) count += lookup.ids.size();
+  }
+  return count;
+}
+
+absl::Status LeaseState::FillLists(absl::Span<const Lookup> lookups, int64_t* indices) {
+  requests_.clear();
+  for (size_t i = 0; i < lookups.size(); ++i) {
+    const Lookup& lookup = lookups[i];
+    if (lists_[i].indices != nullptr) continue;
+    lists_[i].indices = indices;
+    if (lists_[i].base != 0) {
+      std::ranges::replace_copy(lookup.ids, indices, lookup.padding_id.value_or(kNoRow), kNoRow);
+    } else {
+      requests_.push_back(
+          {&TableState::Of(lookup.table).tier_table(), lookup.ids, lookup.padding_id, indices});
+    }
+    indices += lookup.ids.size();
+  }
+  if (requests_.empty()) return absl::OkStatus();
+  RequestNamedRows(lookups);
+  LARDER_RETURN_IF_ERROR(cache_.device_tier.Pin(requests_, Intent::kRead, &cache_.pool, batch_));
+  pinned_ = true;
+  Redirect();
+  return absl::OkStatus();
+}
+
+void LeaseState::RequestNamedRows(absl::Span<const Lookup> lookups) {
+  redirected_.clear();
+  named_addresses_.resize(lookups.size());
+  for (const Lookup& lookup : lookups) {
+    TableState& table = TableState::Of(lookup.table);
+    const int64_t* const named = table.source().redirection();
+    if (named == nullptr || lookup.ids.empty() || std::ranges::count(redirected_, &table) > 0)
+      continue;
+    requests_.push_back(
+        {&table.tier_table(), {named, 1}, std::nullopt, &named_addresses_[redirected_.size()]});
+    redirected_.push_back(&table);
+  }
+}
+
+void LeaseState::Redirect() {
+  for (size_t i = 0; i < redirected_.size(); ++i) {
+    const TierTable& table = redirected_[i]->tier_table();
+    const absl::Span<const int64_t> unknown = batch_.SortedUnknownIds(table);
+    for (const Request& request : requests_) {
+      if (request.table != &table || unknown.empty()) continue;
+      for (size_t j = 0; j < request.ids.size(); ++j) {
+        if (request.addresses[j] != kNoRow && std::ranges::binary_search(unknown, request.ids[j]))
+          request.addresses[j] = named_addresses_[i];
+      }
+    }
+  }
+}
+
+absl::Status LeaseState::Deliver(absl::Span<const Lookup> lookups, absl::Span<int64_t> indices,
+                                 Stream& compute) {
+  LARDER_ASSIGN_OR_RETURN(copy_stream_, batch_.mover.stream());
+  if (delivered_ == nullptr) {
+    LARDER_ASSIGN_OR_RETURN(delivered_, memory_.context->CreateEvent());
+  }
+  LARDER_RETURN_IF_ERROR(memory_.kernels->computes_on_rows() ? UploadLists(indices)
+                                                             : DownloadRows(lookups, indices));
+  copy_stream_->Record(*delivered_);
+  compute.Wait(*delivered_);
+  return absl::OkStatus();
+}
+
+absl::Status LeaseState::UploadLists(absl::Span<const int64_t> indices) {
+  LARDER_ASSIGN_OR_RETURN(int64_t* const uploaded,
+                          device_indices_.Reserve<int64_t>(indices.size()));
+  copy_stream_->Copy(CopyKind::kHostToDevice, uploaded, indices.data(),
+                     indices.size() * sizeof(int64_t));
+  for (RowList& list : lists_) list.indices = uploaded + (list.indices - indices.data());
+  return absl::OkStatus();
+}
+
+absl::Status LeaseState::DownloadRows(absl::Span<const Lookup> lookups,
+                                      absl::Span<int64_t> indices) {
+  const auto row_size = [&](size_t i) {
+    return memory_.SlotSize(lookups[i].table->schema().row_size());
+  };
+  const auto piece_size = [&](size_t i) {
+    return RoundUp(distinct_[i].size() * row_size(i), kPieceAlignment);
+  };
+  distinct_.resize(std::max(distinct_.size(), lists_.size()));
+  size_t bytes = 0;
+  for (size_t i = 0; i < lists_.size(); ++i) {
+    const absl::Span<int64_t> list =
+        indices.subspan(lists_[i].indices - indices.data(), lists_[i].count);
+    // In the order of their addresses, so that neighbours cross in one copy.
+    std::vector<int64_t>& distinct = distinct_[i];
+    distinct.assign(list.begin(), list.end());
+    std::erase(distinct, kNoRow);
+    std::ranges::sort(distinct);
+    distinct.erase(std::ranges::unique(distinct).begin(), distinct.end());
+    for (int64_t& index : list) {
+      if (index != kNoRow) index = std::ranges::lower_bound(distinct, index) - distinct.begin();
+    }
+    bytes += piece_size(i);
+  }
+  LARDER_ASSIGN_OR_RETURN(std::byte * next, host_rows_.Reserve(bytes));
+  for (size_t i = 0; i < lists_.size(); ++i) {
+    RowList& list = lists_[i];
+    memory_.kernels->SwapOut(
+        *copy_stream_, {list.base, list.stride, distinct_[i].data(), std::ssize(distinct_[i])},
+        next, row_size(i));
+    list.base = reinterpret_cast<uintptr_t>(next);
+    list.stride = static_cast<int64_t>(row_size(i));
+    next += piece_size(i);
+  }
+  return absl::OkStatus();
+}
+
+bool LeaseState::CountAndAdmit(absl::Span<const Lookup> lookups) {
+  bool admitted = true;
+  for (size_t i = 0; i < lookups.size(); ++i) {
+    if (lists_[i].base == 0) continue;
+    const Lookup& lookup = lookups[i];
+    TableState& table = TableState::Of(lookup.table);
+    const int64_t padding =
+        lookup.padding_id ? std::ranges::count(lookup.ids, *lookup.padding_id) : 0;
+    const int64_t unknown = CountUnknownResidentIds(lookup);
+    table.CountLookups(std::ssize(lookup.ids) - padding, 0);
+    table.CountUnknownIds(unknown, /*substituted=*/false);
+    admitted &= unknown == 0;
+  }
+  if (!pinned_) return admitted;
+  const absl::Span<const Part> parts = batch_.parts();
+  for (const Part& part : parts)
+    admitted &= part.unknown_ids.empty() || !part.table->refuses_unknown_ids;
+  // Parts are in the order of their tables' first lookups.
+  for (size_t i = 0, next = 0; next < parts.size(); ++i) {
+    TableState& table = TableState::Of(lookups[i].table);
+    if (lists_[i].base != 0 || parts[next].table != &table.tier_table()) continue;
+    const Part& part = parts[next++];
+    table.ResumeCopy();
+    const int64_t asked = part.lookups - std::ranges::count(redirected_, &table);
+    table.CountLookups(asked, std::min(part.loaded, asked));
+    table.CountUnknownIds(std::ssize(part.unknown_ids), /*substituted=*/admitted);
+  }
+  return admitted;
+}
+
+absl::Status LeaseState::Refusal(absl::Span<const Lookup> lookups) {
+  for (size_t i = 0; i < lookups.size(); ++i) {
+    const TableState& table = TableState::Of(lookups[i].table);
+    if (!table.source().refuses_unknown_ids()) continue;
+    const absl::Span<const int64_t> unknown = lists_[i].base != 0
+                                                  ? absl::Span<const int64_t>()
+                                                  : batch_.SortedUnknownIds(table.tier_table());
+    for (const int64_t id : lookups[i].ids) {
+      if (id == lookups[i].padding_id) continue;
+      if (lists_[i].base != 0 ? ResidentTableLacks(table, id)
+                              : std::ranges::binary_search(unknown, id)) {
+        return internal::WithRefusedId(table.source().NoRow(id), {i, id});
+      }
+    }
+  }
+  return absl::InternalError("a batch was refused, and has no unknown id");
+}
+
+}  // namespace larder::ps

@@ -1,0 +1,91 @@
+#include "ps/internal/tables/table_set.h"
+
+#include "absl/cleanup/cleanup.h"
+#include "base/status.h"
+#include "ps/internal/try_each.h"
+
+namespace larder::ps {
+
+TableSet::TableSet(CacheState& cache, size_t size)
+    : cache_(cache), tables_(size), stepper_(cache), batch_(cache.device_tier.memory()) {}
+
+void TableSet::Join(TableState& table) {
+  const std::scoped_lock lock(mutex_);
+  tables_[table.index()] = &table;
+}
+
+void TableSet::Leave(TableState& table) {
+  const std::scoped_lock lock(mutex_);
+  stepper_.Abandon();  // Tables that take steps all leave together.
+  tables_[table.index()] = nullptr;
+}
+
+absl::StatusOr<Gate::Pass> TableSet::BeginReading() {
+  while (true) {
+    const Gate::Pass pass = gate_.Enter();
+    if (settled_) return pass;
+    gate_.Leave(pass);
+    LARDER_RETURN_IF_ERROR(Exclusively([&] { return Settle(); }));
+  }
+}
+
+absl::Status TableSet::Exclusively(absl::FunctionRef<absl::Status()> work) {
+  if (!gate_.Close()) {
+    return absl::FailedPreconditionError(
+        "a thread must end its leases on a set of tables before it changes, flushes or restores "
+        "them");
+  }
+  const absl::Cleanup open = [this] { gate_.Open(); };
+  const std::scoped_lock lock(mutex_);
+  return work();
+}
+
+absl::Status TableSet::Change(absl::FunctionRef<absl::Status(Batch&)> work) {
+  return Exclusively([&] {
+    LARDER_RETURN_IF_ERROR(Settle());
+    settled_ = false;
+    const absl::Status status = work(batch_);
+    Settle().IgnoreError();
+    return status;
+  });
+}
+
+absl::Status TableSet::Step(absl::Span<const TableGradients> gradients,
+                            const Optimizer& optimizer) {
+  return Change([&](Batch&) { return stepper_.Step(tables_, gradients, optimizer); });
+}
+
+absl::Status TableSet::WriteBack() {
+  LARDER_RETURN_IF_ERROR(Settle());
+  return TryEach(&cache_.pool, tables_.size(), [&](size_t i) {
+    return tables_[i] == nullptr ? absl::OkStatus() : tables_[i]->SaveChanges();
+  });
+}
+
+void TableSet::Discard() {
+  settled_ = false;
+  loaded_ = false;
+  stepper_.Abandon();
+  for (TableState* table : tables_) {
+    if (table != nullptr) table->Discard();
+  }
+}
+
+absl::Status TableSet::Settle() {
+  if (settled_) return absl::OkStatus();
+  LARDER_RETURN_IF_ERROR(stepper_.Settle());
+  if (!loaded_) {
+    LARDER_RETURN_IF_ERROR(TryEach(&cache_.pool, tables_.size(), [&](size_t i) {
+      WritableRows* const rows = tables_[i] == nullptr ? nullptr : tables_[i]->writable_rows();
+      return rows == nullptr ? absl::OkStatus() : rows->Load();
+    }));
+    loaded_ = true;
+  }
+  for (TableState* table : tables_) {
+    if (table != nullptr) LARDER_RETURN_IF_ERROR(table->StoreCommitted(batch_));
+  }
+  settled_ = true;
+  return absl::OkStatus();
+}
+
+}  // namespace larder::ps

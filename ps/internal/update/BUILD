@@ -1,0 +1,31 @@
+load("//base/build_defs:cc.bzl", "larder_library")
+
+larder_library(
+    name = "update",
+    srcs = [
+        "device_update.cc",
+        "gradient_sums.cc",
+    ],
+    hdrs = [
+        "device_update.h",
+        "gradient_sums.h",
+    ],
+    # Vectorised, and with no fused multiply-add that would make the result depend on the target.
+    copts = [
+        "-ffp-contract=off",
+        "-ftree-vectorize",
+    ],
+    visibility = ["//ps/internal/tables:__pkg__"],
+    deps = [
+        "//base:numbers",
+        "//base:status",
+        "//device:context",
+        "//device:kernels",
+        "//device:update_row",
+        "//ps:table",
+        "//ps/internal",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)

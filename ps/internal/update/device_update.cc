@@ -1,0 +1,73 @@
+#include "ps/internal/update/device_update.h"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "base/rounding.h"
+#include "base/status.h"
+#include "device/update_row.h"
+
+namespace larder::ps {
+namespace {
+
+size_t RecordSizeOf(const UpdateTask& task) {
+  return task.width * (1 + StateCount(task.rule.kind)) * sizeof(float);
+}
+
+size_t GradientsSizeOf(const UpdateTask& task) {
+  return RoundUp(task.rows.count * task.width * sizeof(float), kPieceAlignment);
+}
+
+}  // namespace
+
+absl::Status DeviceUpdate::Prepare(Stream& stream, absl::Span<const UpdateTask> tasks) {
+  size_t lists_size = 0;
+  size_t gradients_size = 0;
+  size_t backups_size = 0;
+  for (const UpdateTask& task : tasks) {
+    lists_size += task.rows.count * sizeof(int64_t);
+    gradients_size += GradientsSizeOf(task);
+    backups_size += task.rows.count * RecordSizeOf(task) + kPieceAlignment;
+  }
+  size_t gradients_at = RoundUp(lists_size, kPieceAlignment);
+  const size_t upload_size = gradients_at + gradients_size;
+  LARDER_ASSIGN_OR_RETURN(std::byte* const host, host_.Reserve(upload_size));
+  LARDER_ASSIGN_OR_RETURN(std::byte* const device, device_.Reserve(upload_size + backups_size));
+
+  tasks_.assign(tasks.begin(), tasks.end());
+  backups_.clear();
+  size_t list_at = 0;
+  size_t backup_at = upload_size;
+  for (UpdateTask& task : tasks_) {
+    const int64_t count = task.rows.count;
+    std::copy_n(task.rows.indices, count, reinterpret_cast<int64_t*>(host + list_at));
+    std::copy_n(task.gradients, count * task.width, reinterpret_cast<float*>(host + gradients_at));
+    task.rows.indices = reinterpret_cast<const int64_t*>(device + list_at);
+    task.gradients = reinterpret_cast<const float*>(device + gradients_at);
+    if (backups_.empty() || backups_.back().record_size != RecordSizeOf(task)) {
+      backup_at = RoundUp(backup_at, kPieceAlignment);
+      backups_.push_back({{.indices = task.rows.indices}, RecordSizeOf(task), device + backup_at});
+    }
+    backups_.back().rows.count += count;
+    list_at += count * sizeof(int64_t);
+    gradients_at += GradientsSizeOf(task);
+    backup_at += count * RecordSizeOf(task);
+  }
+  stream.Copy(CopyKind::kHostToDevice, device, host, upload_size);
+  for (const Backup& backup : backups_)
+    memory_.kernels->SwapOut(stream, backup.rows, backup.packed, backup.record_size);
+  return stream.Synchronize();
+}
+
+absl::Status DeviceUpdate::Run(Stream& stream) {
+  memory_.kernels->Update(stream, tasks_);
+  return stream.Synchronize();
+}
+
+absl::Status DeviceUpdate::Undo(Stream& stream) {
+  for (const Backup& backup : backups_)
+    memory_.kernels->SwapIn(stream, backup.packed, backup.rows, backup.record_size);
+  return stream.Synchronize();
+}
+
+}  // namespace larder::ps

@@ -1,0 +1,111 @@
+#include "ps/internal/update/gradient_sums.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "absl/strings/str_cat.h"
+#include "base/floats.h"
+#include "base/hash.h"
+#include "base/status.h"
+
+namespace larder::ps {
+namespace {
+
+constexpr uint32_t kNoPlace = std::numeric_limits<uint32_t>::max();
+constexpr size_t kMaxIds = size_t{1} << 30;
+constexpr size_t kRowsAhead = 8;
+constexpr int64_t kFloatsPerLine = 16;
+constexpr int64_t kMaxPrefetchedFloats = 256;
+
+int64_t StrideOf(const TableGradients& part, int64_t width) {
+  return part.stride == 0 ? width : part.stride;
+}
+
+int64_t SourceOf(const TableGradients& part, size_t i) {
+  return part.sources.empty() ? static_cast<int64_t>(i) : part.sources[i];
+}
+
+absl::Status Check(const TableGradients& part, int64_t width) {
+  const auto fits = [&](size_t size) { return size == 0 || size == part.ids.size(); };
+  if (!fits(part.sources.size()) || !fits(part.factors.size()))
+    return absl::InvalidArgumentError("there must be a source and a factor for each id, or none");
+  if (part.stride < 0) return absl::InvalidArgumentError("the gradients' stride is negative");
+  if (width == 0) return absl::OkStatus();
+  const int64_t floats = std::ssize(part.values);
+  const int64_t rows = floats < width ? 0 : (floats - width) / StrideOf(part, width) + 1;
+  for (size_t i = 0; i < part.ids.size(); ++i) {
+    if (const int64_t row = SourceOf(part, i);
+        (row < 0 || row >= rows) && part.ids[i] != part.padding_id) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("id ", part.ids[i], " takes gradient ", row, " of ", rows));
+    }
+  }
+  return absl::OkStatus();
+}
+
+void AddRow(const float* __restrict row, float factor, int64_t width, float* __restrict sum) {
+  for (int64_t i = 0; i < width; ++i) sum[i] += factor * row[i];
+}
+
+}  // namespace
+
+absl::Status GradientSums::Compute(absl::Span<const TableGradients* const> parts, int64_t width) {
+  size_t count = 0;
+  for (const TableGradients* part : parts) {
+    LARDER_RETURN_IF_ERROR(Check(*part, width));
+    count += part->ids.size();
+  }
+  if (count > kMaxIds) return absl::InvalidArgumentError("a step takes at most 2^30 ids a table");
+  Number(parts, count);
+  sums_.assign(ids_.size() * width, 0);
+  if (width == 0) return absl::OkStatus();
+  const uint32_t* places = places_.data();
+  for (const TableGradients* part : parts) {
+    Add(*part, places, width);
+    places += part->ids.size();
+  }
+  if (AllFinite(sums_.data(), sums_.size() * sizeof(float))) return absl::OkStatus();
+  const auto bad = std::ranges::find_if(sums_, [](float x) { return !std::isfinite(x); });
+  return absl::InvalidArgumentError(
+      absl::StrCat("the gradient of id ", ids_[(bad - sums_.begin()) / width], " is not finite"));
+}
+
+void GradientSums::Number(absl::Span<const TableGradients* const> parts, size_t count) {
+  ids_.clear();
+  places_.clear();
+  index_.assign(std::bit_ceil(2 * count), kNoPlace);
+  const size_t mask = index_.size() - 1;
+  for (const TableGradients* part : parts) {
+    for (const int64_t id : part->ids) {
+      if (id == part->padding_id) {
+        places_.push_back(kNoPlace);
+        continue;
+      }
+      size_t at = Mix(id) & mask;
+      while (index_[at] != kNoPlace && ids_[index_[at]] != id) at = (at + 1) & mask;
+      if (index_[at] == kNoPlace) {
+        index_[at] = static_cast<uint32_t>(ids_.size());
+        ids_.push_back(id);
+      }
+      places_.push_back(index_[at]);
+    }
+  }
+}
+
+void GradientSums::Add(const TableGradients& part, const uint32_t* places, int64_t width) {
+  const int64_t stride = StrideOf(part, width);
+  const auto row = [&](size_t i) { return part.values.data() + SourceOf(part, i) * stride; };
+  const int64_t prefetched = std::min(width, kMaxPrefetchedFloats);
+  for (size_t i = 0; i < part.ids.size(); ++i) {
+    if (const size_t coming = i + kRowsAhead;
+        coming < part.ids.size() && places[coming] != kNoPlace) {
+      for (int64_t j = 0; j < prefetched; j += kFloatsPerLine) __builtin_prefetch(row(coming) + j);
+    }
+    if (places[i] == kNoPlace) continue;
+    AddRow(row(i), part.factors.empty() ? 1 : part.factors[i], width, &sums_[places[i] * width]);
+  }
+}
+
+}  // namespace larder::ps

@@ -1,0 +1,41 @@
+// One table's gradients, added up by id.
+
+#ifndef LARDER_PS_INTERNAL_UPDATE_GRADIENT_SUMS_H_
+#define LARDER_PS_INTERNAL_UPDATE_GRADIENT_SUMS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "ps/table_gradients.h"
+
+namespace larder::ps {
+
+// Keeps its memory from step to step. Thread-compatible.
+class GradientSums {
+ public:
+  // Replaces the sums. Each starts at zero and grows in the order of `parts` and their ids.
+  // InvalidArgument if a part's spans do not fit each other or a sum is not finite.
+  absl::Status Compute(absl::Span<const TableGradients* const> parts, int64_t width);
+
+  // Distinct, in the order in which they first occur.
+  absl::Span<const int64_t> ids() const { return ids_; }
+  // A row for each id.
+  const float* sums() const { return sums_.data(); }
+
+ private:
+  // Fills `ids_` and `places_`.
+  void Number(absl::Span<const TableGradients* const> parts, size_t count);
+  void Add(const TableGradients& part, const uint32_t* places, int64_t width);
+
+  std::vector<int64_t> ids_;
+  std::vector<float> sums_;
+  std::vector<uint32_t> places_;  // For each id of the parts, where it is in `ids_`.
+  std::vector<uint32_t> index_;   // Places by the hash of their id, with linear probing.
+};
+
+}  // namespace larder::ps
+
+#endif  // LARDER_PS_INTERNAL_UPDATE_GRADIENT_SUMS_H_

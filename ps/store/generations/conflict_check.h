@@ -1,0 +1,49 @@
+// Making sure that a rebased update overwrites no row that another writer has changed.
+
+#ifndef LARDER_PS_STORE_GENERATIONS_CONFLICT_CHECK_H_
+#define LARDER_PS_STORE_GENERATIONS_CONFLICT_CHECK_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "ps/store/generations/catalog.h"
+#include "ps/store/generations/parent_choice.h"
+#include "ps/store/row_store.h"
+
+namespace larder::ps {
+
+// The parent's record for each of the update's ids must be the one that the update's maker last
+// saw: the one that its earlier version wrote, or else the base's. Comparing records needs no list
+// of the others' ids, so its memory is that of one block, and it works whichever of the generations
+// in between were dropped. Not thread-safe.
+class ConflictCheck {
+ public:
+  // Both arguments outlive the result.
+  static absl::StatusOr<ConflictCheck> Open(Catalog& catalog, const ParentChoice& choice);
+
+  // FailedPrecondition, naming the id, if another writer has changed one of these rows of the
+  // table. Only their ids are read.
+  absl::Status Check(size_t table, absl::Span<const RowRef> rows);
+
+ private:
+  ConflictCheck(const Catalog& catalog, const ParentChoice& choice)
+      : catalog_(catalog), choice_(choice) {}
+
+  absl::Status OpenEarlierVersion(Catalog& catalog, const Generation& version);
+  absl::Status CheckBlock(size_t table, absl::Span<const RowRef> rows);
+  absl::Status Conflict(size_t table, int64_t id) const;
+
+  const Catalog& catalog_;
+  const ParentChoice& choice_;
+  // Each is by table. `earlier_ids_` has the ids that the earlier version changed, or null if none.
+  Catalog::Tables parent_;
+  Catalog::Tables base_;
+  Catalog::Tables earlier_rows_;
+  Catalog::Tables earlier_ids_;
+};
+
+}  // namespace larder::ps
+
+#endif  // LARDER_PS_STORE_GENERATIONS_CONFLICT_CHECK_H_

@@ -1,0 +1,42 @@
+load("//base/build_defs:cc.bzl", "larder_library")
+
+larder_library(
+    name = "harness",
+    srcs = [
+        "allocation_count.cc",
+        "disk_rate.cc",
+        "duel.cc",
+        "gemm_rate.cc",
+        "measure.cc",
+        "plot.cc",
+        "replacement.cc",
+        "row_sampler.cc",
+    ],
+    hdrs = [
+        "allocation_count.h",
+        "disk_rate.h",
+        "duel.h",
+        "gemm_rate.h",
+        "measure.h",
+        "plot.h",
+        "replacement.h",
+        "row_sampler.h",
+    ],
+    visibility = ["//tools:__subpackages__"],
+    deps = [
+        "//base:file",
+        "//base:status",
+        "//base:thread_pool",
+        "//device:tensor",
+        "//device/cpu:backend",
+        "//flow:signature",
+        "//flow/io/batches",
+        "//flow/reference:tolerance",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:str_format",
+        "@abseil-cpp//absl/types:span",
+        "@liburing",
+    ],
+)

@@ -1,0 +1,44 @@
+#include "tools/bench/harness/measure.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <string_view>
+#include <thread>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
+#include "base/file.h"
+
+namespace larder {
+
+double Percentile(std::vector<double> samples, int percent) {
+  std::ranges::sort(samples);
+  const size_t rank = (samples.size() * percent + 99) / 100;
+  return samples[std::max<size_t>(rank, 1) - 1];
+}
+
+void LetThreadsSettle() { std::this_thread::sleep_for(std::chrono::milliseconds(200)); }
+
+std::string FormatMilliseconds(double seconds) {
+  const double ms = 1000 * seconds;
+  int decimals = 3;
+  for (double limit = 1; decimals > 0 && ms >= limit; limit *= 10) --decimals;
+  return absl::StrFormat("%.*f", decimals, ms);
+}
+
+std::string FormatRatio(double ratio) { return absl::StrFormat("%.2fx", ratio); }
+
+std::string FormatPercent(double share) { return absl::StrFormat("%.1f%%", 100 * share); }
+
+std::string CpuName() {
+  const std::string info = ReadFile("/proc/cpuinfo").value_or("");
+  for (const std::string_view line : absl::StrSplit(info, '\n')) {
+    if (line.starts_with("model name")) {
+      return std::string(absl::StripAsciiWhitespace(line.substr(line.find(':') + 1)));
+    }
+  }
+  return "Unknown CPU";
+}
+
+}  // namespace larder

@@ -1,0 +1,35 @@
+// Batches of any size, drawn from one sample of a model's inputs.
+
+#ifndef LARDER_TOOLS_BENCH_HARNESS_ROW_SAMPLER_H_
+#define LARDER_TOOLS_BENCH_HARNESS_ROW_SAMPLER_H_
+
+#include <cstdint>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "device/tensor.h"
+#include "flow/io/batches/rows.h"
+#include "flow/signature.h"
+
+namespace larder {
+
+// Seeded. Not thread-safe.
+class RowSampler {
+ public:
+  // `path` is what larder-run takes as --input. Fails unless the model can take any number of rows.
+  static absl::StatusOr<RowSampler> Open(const std::string& path, const Signature& signature);
+
+  // Rows are drawn at random, and may repeat.
+  std::vector<Tensor> NextBatch(int64_t rows);
+
+ private:
+  std::vector<std::vector<Tensor>> rows_;  // Each is a batch of one.
+  RowLayout layout_;
+  std::mt19937_64 random_{1};
+};
+
+}  // namespace larder
+
+#endif  // LARDER_TOOLS_BENCH_HARNESS_ROW_SAMPLER_H_

@@ -1,0 +1,24 @@
+exports_files(
+    [
+        "bundle.sh",
+        "notices.sh",
+    ],
+    visibility = ["//:__subpackages__"],
+)
+
+sh_test(
+    name = "dist_test",
+    srcs = ["dist_test.sh"],
+    args = [
+        "$(rootpath //:dist)",
+        "$(rootpath //tools/dev/consumers:model.onnx)",
+        "$(rootpath //tools/cli:version.h)",
+        "$(CC)",
+    ],
+    data = [
+        "//:dist",
+        "//tools/cli:version.h",
+        "//tools/dev/consumers:model.onnx",
+    ],
+    toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
+)

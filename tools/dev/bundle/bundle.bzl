@@ -1,0 +1,33 @@
+"""An archive of binaries that runs without the build environment."""
+
+def bundle(name, folder, binaries, headers = {}, opened_libraries = [], **kwargs):
+    """Makes `folder`.tar.gz, which unpacks to `folder` with bin/, lib/ and the libraries' licences.
+
+    lib/ has the libraries of the C++ environment that the binaries link. The host supplies the C
+    library.
+
+    Args:
+      name: The target's name.
+      folder: The archive's one top folder.
+      binaries: Executable targets, for bin/.
+      headers: Files for include/, each with its path there.
+      opened_libraries: File names of the environment's libraries that the binaries open at run time.
+      **kwargs: Passed to `genrule`.
+    """
+    script = Label("//tools/dev/bundle:bundle.sh")
+    patchelf = Label("@larder_patchelf//:bin/patchelf")
+    notices = Label("//tools/dev/bundle:notices.sh")
+    native.genrule(
+        name = name,
+        srcs = binaries + headers.keys(),
+        outs = [folder + ".tar.gz"],
+        cmd = " ".join(
+            ["$(execpath {}) $@ '$(STRIP)' $(execpath {})".format(script, patchelf)] +
+            ["--binary $(execpath {})".format(binary) for binary in binaries] +
+            ["--header $(execpath {}) {}".format(file, path) for file, path in headers.items()] +
+            ["--library " + library for library in opened_libraries],
+        ),
+        toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
+        tools = [notices, patchelf, script],
+        **kwargs
+    )
