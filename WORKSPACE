@@ -37,10 +37,10 @@ conda_repository(
     pins = "//third_party/environments:bundle.txt",
 )
 
-# Installed only when clang-tidy runs.
+# Clang and the linters. Installed only for clang-tidy, the sanitizers and fuzzing.
 conda_repository(
     name = "larder_lint",
-    build_file = "//tools/dev/lint:lint.BUILD",
+    build_file = "//third_party:clang.BUILD",
     paths = [
         "bin/clang-22",
         "bin/clang-tidy",

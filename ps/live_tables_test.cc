@@ -27,7 +27,7 @@ using Values = std::vector<float>;
 constexpr int64_t kNamedRow = 3;
 
 // A slot for one float costs 52 bytes, or 112 where it is padded.
-std::string Slots(int64_t count) { return std::to_string(count * 52); }
+std::string CacheOfSlots(int64_t count) { return std::to_string(count * 52); }
 
 std::unique_ptr<Table> Add(const Rig& rig, std::shared_ptr<RowStore> store, Action action) {
   return std::move(
@@ -295,7 +295,7 @@ TEST(LiveTables, LetAPercentageFollowAKeyedTableThatGrows) {
 // Each id of the flood is prefetched and comes three times, and a refused batch is tried again.
 TEST_P(LiveTablesTest, KeepHotRowsThroughAFloodOfUnknownIds) {
   for (const Action action : {Action::kError, Action::kRow}) {
-    const Rig rig(GetParam(), Slots(400));
+    const Rig rig(GetParam(), CacheOfSlots(400));
     const auto table = Add(rig, MapStore::Keyed(CountingRows(100)), action);
     for (int pass = 0; pass < 2; ++pass) LARDER_ASSERT_OK(rig.Gather(*table, IdRange(0, 100)));
     Workspace workspace;

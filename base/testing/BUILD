@@ -50,10 +50,6 @@ larder_library(
     name = "suppressions",
     testonly = False,
     srcs = ["suppressions.cc"],
-    linkopts = [
-        "-Wl,--export-dynamic-symbol=__lsan_default_suppressions",
-        "-Wl,--export-dynamic-symbol=__tsan_default_suppressions",
-    ],
     visibility = [
         "//:__subpackages__",
         "@bazel_tools//tools/cpp:__pkg__",

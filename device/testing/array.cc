@@ -13,7 +13,6 @@ namespace larder {
 namespace {
 
 constexpr std::byte kFiller{0x5B};
-constexpr Number kInfinity = std::numeric_limits<Number>::infinity();
 
 bool IsSigned(DType type) { return NameOf(type).starts_with("int"); }
 int BitsOf(DType type) { return type == DType::kBool ? 1 : 8 * static_cast<int>(SizeOf(type)); }

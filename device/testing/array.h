@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <random>
 #include <string>
 #include <vector>
@@ -16,6 +17,8 @@ namespace larder {
 
 // Holds every value of every element type exactly.
 using Number = long double;
+
+inline constexpr Number kInfinity = std::numeric_limits<Number>::infinity();
 using Numbers = std::vector<Number>;
 
 // The nearest value of a floating-point `type`.

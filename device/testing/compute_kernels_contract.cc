@@ -13,8 +13,7 @@
 namespace larder {
 namespace {
 
-constexpr DType kFloat = DType::kFloat32;
-constexpr DType kInt = DType::kInt64;
+using enum DType;
 
 // For a float32 sum of `terms` numbers in [-1, 1]. It leaves no room for a lower precision.
 Tolerance ToleranceOfSum(int64_t terms) { return {1e-6 + 1e-7 * static_cast<double>(terms), 1e-6}; }
@@ -33,13 +32,13 @@ Array SometimesNotFinite(Dice& dice, Array array) {
 }
 
 Array Filled(Dice& dice, const Shape& shape, const Shape& strides) {
-  return Array(kFloat, shape, strides).Assign(dice.SmallValues(kFloat, ElementCountOf(shape)));
+  return Array(kFloat32, shape, strides).Assign(dice.SmallValues(kFloat32, ElementCountOf(shape)));
 }
 
 TEST_P(ComputeKernelsContract, RefusesABadSpecOrConstants) {
   ComputeKernels& kernels = *device_.compute_kernels;
   const auto refused = StatusIs(absl::StatusCode::kInvalidArgument);
-  const TensorView weights = UploadArray(dice_.AnyInput(kFloat, {3, 4}));
+  const TensorView weights = UploadArray(dice_.AnyInput(kFloat32, {3, 4}));
   EXPECT_THAT(kernels.Prepare(MapSpec{}, {}), refused);
   EXPECT_THAT(kernels.Prepare(DenseSpec{}, {}), refused);
   EXPECT_THAT(kernels.Prepare(DenseSpec{.has_bias = true}, {weights, weights}), refused);
@@ -55,10 +54,10 @@ TEST_P(ComputeKernelsContract, RunsRandomDenseLayers) {
     const int64_t n = sizes[2];
     const DenseSpec spec = {.has_bias = dice_.OneIn(2), .relu = dice_.OneIn(2)};
     const Array x = Filled(dice_, {m, k}, {dice_.Pick<int64_t>({k, k, k + 3, -k, 0}), 1});
-    std::vector<Array> operands = {SometimesNotFinite(dice_, x), dice_.AnyInput(kFloat, {k, n})};
-    if (spec.has_bias) operands.push_back(dice_.AnyInput(kFloat, {n}));
+    std::vector<Array> operands = {SometimesNotFinite(dice_, x), dice_.AnyInput(kFloat32, {k, n})};
+    if (spec.has_bias) operands.push_back(dice_.AnyInput(kFloat32, {n}));
     const Shape strides = {dice_.Pick<int64_t>({n, n + 5, -n}), 1};
-    ExpectReference(spec, operands, Array(kFloat, {m, n}, strides), ToleranceOfSum(k));
+    ExpectReference(spec, operands, Array(kFloat32, {m, n}, strides), ToleranceOfSum(k));
   }
 }
 
@@ -66,9 +65,9 @@ TEST_P(ComputeKernelsContract, RunsLargeDenseLayersBetweenSlicesAndKeepsNan) {
   constexpr int64_t kRows = 67;
   constexpr int64_t kDepth = 415;
   constexpr int64_t kWidth = 530;
-  const Array weights = dice_.AnyInput(kFloat, {kDepth, kWidth});
+  const Array weights = dice_.AnyInput(kFloat32, {kDepth, kWidth});
   const Array x = Sprinkle(dice_, Filled(dice_, {kRows, kDepth}, {kDepth + 9, 1}), {NAN});
-  const Array output(kFloat, {kRows, kWidth}, {kWidth + 2, 1});
+  const Array output(kFloat32, {kRows, kWidth}, {kWidth + 2, 1});
   ExpectReference(DenseSpec{.has_bias = true, .relu = true},
                   {x, weights, Filled(dice_, {kWidth}, {1})}, output, ToleranceOfSum(kDepth));
   ExpectReference(DenseSpec{}, {x, weights}, output, ToleranceOfSum(kDepth));
@@ -77,9 +76,9 @@ TEST_P(ComputeKernelsContract, RunsLargeDenseLayersBetweenSlicesAndKeepsNan) {
 TEST_P(ComputeKernelsContract, MultipliesRandomMatrices) {
   for (int round = 0; round < 250; ++round) {
     const DType type =
-        round % 5 != 0 ? kFloat : dice_.Pick<DType>({DType::kFloat64, DType::kInt32, kInt});
+        round % 5 != 0 ? kFloat32 : dice_.Pick<DType>({DType::kFloat64, DType::kInt32, kInt64});
     Shape shape = dice_.AnyShape(dice_.Between(0, 2), 8);
-    const Shape sizes = dice_.AnyShape(3, type == kFloat ? 30000 : 1000);
+    const Shape sizes = dice_.AnyShape(3, type == kFloat32 ? 30000 : 1000);
     const auto with = [&](int64_t rows, int64_t columns) {
       Shape whole = shape;
       whole.insert(whole.end(), {rows, columns});
@@ -102,7 +101,7 @@ TEST_P(ComputeKernelsContract, MultipliesByTransposedMatrices) {
     ExpectReference(
         MatMulSpec{},
         {Filled(dice_, {batch, m, k}, {m * k, k, 1}), Filled(dice_, {batch, k, n}, {n * k, 1, k})},
-        Array::Contiguous(kFloat, {batch, m, n}), ToleranceOfSum(k));
+        Array::Contiguous(kFloat32, {batch, m, n}), ToleranceOfSum(k));
   }
 }
 
@@ -110,16 +109,16 @@ TEST_P(ComputeKernelsContract, MultipliesByTransposedMatrices) {
 TEST_P(ComputeKernelsContract, MultipliesATallMatrix) {
   ExpectReference(MatMulSpec{},
                   {Filled(dice_, {395, 130}, {1, 395}), Filled(dice_, {130, 3}, {3, 1})},
-                  Array::Contiguous(kFloat, {395, 3}), ToleranceOfSum(130));
+                  Array::Contiguous(kFloat32, {395, 3}), ToleranceOfSum(130));
 }
 
 TEST_P(ComputeKernelsContract, AddsRepeatedIndicesAlongALine) {
   for (const Number last : {-5, 5}) {
     ExpectReference(ScatterSpec{.op = ScatterOp::kAdd},
-                    {Array::Contiguous(kFloat, {2, 5, 1}).Assign({1, 2, 3}),
-                     Array::Contiguous(kInt, {2, 4, 1}).Assign({4, 0, 4, -1, 2, 2, 1, last}),
-                     Array::Contiguous(kFloat, {2, 4, 1}).Assign({8, 16, 32})},
-                    Array::Contiguous(kFloat, {2, 5, 1}));
+                    {Array::Contiguous(kFloat32, {2, 5, 1}).Assign({1, 2, 3}),
+                     Array::Contiguous(kInt64, {2, 4, 1}).Assign({4, 0, 4, -1, 2, 2, 1, last}),
+                     Array::Contiguous(kFloat32, {2, 4, 1}).Assign({8, 16, 32})},
+                    Array::Contiguous(kFloat32, {2, 5, 1}));
   }
 }
 
@@ -127,7 +126,7 @@ TEST_P(ComputeKernelsContract, ReducesRandomLayouts) {
   for (int round = 0; round < 360; ++round) {
     const auto op = static_cast<ReduceOp>(round % 9);
     const auto type = dice_.Pick<DType>(
-        {kFloat, kFloat, kFloat, DType::kFloat64, DType::kInt32, kInt, DType::kBool});
+        {kFloat32, kFloat32, kFloat32, DType::kFloat64, DType::kInt32, kInt64, DType::kBool});
     const Shape shape = dice_.AnyShape(3, round % 20 == 0 ? 60000 : 2000);
     Array x = SometimesNotFinite(dice_, dice_.AnyInput(type, shape));
     if (!IsFloatingPoint(type) && op != ReduceOp::kMean)
@@ -137,7 +136,7 @@ TEST_P(ComputeKernelsContract, ReducesRandomLayouts) {
     if (rounds && op == ReduceOp::kProduct) x.Assign({1.25, -0.75, 1.0625});
     ExpectReference(
         ReduceSpec{op, type}, {x},
-        dice_.AnyOutput(op >= ReduceOp::kFirstArgMax ? kInt : type, {shape[0], shape[2]}),
+        dice_.AnyOutput(op >= ReduceOp::kFirstArgMax ? kInt64 : type, {shape[0], shape[2]}),
         rounds ? Tolerance{ToleranceOfSum(shape[1]).absolute, 1e-5} : Tolerance{});
   }
 }
@@ -145,27 +144,27 @@ TEST_P(ComputeKernelsContract, ReducesRandomLayouts) {
 TEST_P(ComputeKernelsContract, ReducesNoElements) {
   for (int number = 0; number <= static_cast<int>(ReduceOp::kLastArgMin); ++number) {
     const auto op = static_cast<ReduceOp>(number);
-    for (const DType type : {kFloat, DType::kFloat64, DType::kInt32, kInt, DType::kBool}) {
+    for (const DType type : {kFloat32, DType::kFloat64, DType::kInt32, kInt64, DType::kBool}) {
       ExpectReference(ReduceSpec{op, type}, {Array::Contiguous(type, {2, 0, 3})},
-                      Array::Contiguous(op >= ReduceOp::kFirstArgMax ? kInt : type, {2, 3}));
+                      Array::Contiguous(op >= ReduceOp::kFirstArgMax ? kInt64 : type, {2, 3}));
     }
   }
 }
 
 TEST_P(ComputeKernelsContract, ALongSumKeepsItsDigits) {
   for (const int64_t inner : {1, 2}) {
-    ExpectReference(ReduceSpec{}, {Array::Contiguous(kFloat, {1, 200000, inner}).Assign({0.1})},
-                    Array::Contiguous(kFloat, {1, inner}), {.relative = 2e-5});
+    ExpectReference(ReduceSpec{}, {Array::Contiguous(kFloat32, {1, 200000, inner}).Assign({0.1})},
+                    Array::Contiguous(kFloat32, {1, inner}), {.relative = 2e-5});
   }
 }
 
 TEST_P(ComputeKernelsContract, TakesTheSoftmaxOfRandomLayouts) {
   for (int round = 0; round < 100; ++round) {
     const Shape shape = dice_.AnyShape(3, 8000);
-    const Array x = Sprinkle(dice_, dice_.AnyInput(kFloat, shape), {-1e9, -10000, 30, 500});
+    const Array x = Sprinkle(dice_, dice_.AnyInput(kFloat32, shape), {-1e9, -10000, 30, 500});
     const bool log = round % 2 == 0;
     ExpectReference(SoftmaxSpec{log}, {SometimesNotFinite(dice_, x)},
-                    dice_.AnyOutput(kFloat, shape), {log ? 5e-6 : 1e-30, 1e-5});
+                    dice_.AnyOutput(kFloat32, shape), {log ? 5e-6 : 1e-30, 1e-5});
   }
 }
 
@@ -173,29 +172,31 @@ TEST_P(ComputeKernelsContract, NormalizesRandomLayouts) {
   for (int round = 0; round < 80; ++round) {
     const Shape shape = dice_.AnyShape(2, 15000);
     ExpectReference(NormalizeSpec{0.01F},
-                    {SometimesNotFinite(dice_, dice_.AnyInput(kFloat, shape))},
-                    dice_.AnyOutput(kFloat, shape), {3e-5, 1e-5});
+                    {SometimesNotFinite(dice_, dice_.AnyInput(kFloat32, shape))},
+                    dice_.AnyOutput(kFloat32, shape), {3e-5, 1e-5});
   }
   // The mean of the squares less the square of the mean would lose every digit here.
-  ExpectReference(NormalizeSpec{}, {Array::Contiguous(kFloat, {1, 64}).Assign({1e5, 1e5 + 1})},
-                  Array::Contiguous(kFloat, {1, 64}), {.relative = 1e-5});
+  ExpectReference(NormalizeSpec{}, {Array::Contiguous(kFloat32, {1, 64}).Assign({1e5, 1e5 + 1})},
+                  Array::Contiguous(kFloat32, {1, 64}), {.relative = 1e-5});
 }
 
 TEST_P(ComputeKernelsContract, GathersRandomLayouts) {
   for (int round = 0; round < 250; ++round) {
-    const auto type = dice_.Pick<DType>({kFloat, kFloat, kInt, DType::kFloat16, DType::kInt8});
+    const auto type =
+        dice_.Pick<DType>({kFloat32, kFloat32, kInt64, DType::kFloat16, DType::kInt8});
     const Shape shape = dice_.AnyShape(dice_.Between(1, 5), round % 20 == 0 ? 60000 : 2000);
     const auto axis = static_cast<int>(dice_.Between(0, std::ssize(shape) - 1));
     Shape data_shape = shape;
     const int64_t n = data_shape[axis] = dice_.Between(0, 20);
     Shape along_axis(shape.size());
     along_axis[axis] = 1;
-    Array indices = dice_.OneIn(2) ? Array(kInt, shape, along_axis) : dice_.AnyInput(kInt, shape);
+    Array indices =
+        dice_.OneIn(2) ? Array(kInt64, shape, along_axis) : dice_.AnyInput(kInt64, shape);
     Numbers values(101);
     for (Number& index : values) index = n == 0 ? 0 : dice_.Between(-n, n - 1);
     indices.Assign(values);
     if (dice_.OneIn(10))
-      indices = Sprinkle(dice_, indices, {Number(n), Number(-n - 1), LowestOf(kInt)});
+      indices = Sprinkle(dice_, indices, {Number(n), Number(-n - 1), LowestOf(kInt64)});
     ExpectReference(GatherSpec{type, axis}, {dice_.AnyInput(type, data_shape), indices},
                     dice_.AnyOutput(type, shape));
   }
@@ -212,15 +213,15 @@ TEST_P(ComputeKernelsContract, GathersTheSameColumnsOfEveryRow) {
     const int64_t n = std::ssize(columns);
     for (const int64_t rows : {1, 100}) {
       ExpectReference(
-          GatherSpec{kFloat, 1},
-          {Filled(dice_, {rows, 729}, {729, 1}), Array(kInt, {rows, n}, {0, 1}).Assign(columns)},
-          Array(kFloat, {rows, n}, {n + 64, 1}));
+          GatherSpec{kFloat32, 1},
+          {Filled(dice_, {rows, 729}, {729, 1}), Array(kInt64, {rows, n}, {0, 1}).Assign(columns)},
+          Array(kFloat32, {rows, n}, {n + 64, 1}));
     }
   }
 }
 
 DType AnyNumberType(Dice& dice) {
-  return dice.Pick<DType>({kFloat, kFloat, DType::kFloat64, DType::kInt32, kInt});
+  return dice.Pick<DType>({kFloat32, kFloat32, DType::kFloat64, DType::kInt32, kInt64});
 }
 
 TEST_P(ComputeKernelsContract, FindsTheTopKOfRandomLayouts) {
@@ -230,7 +231,7 @@ TEST_P(ComputeKernelsContract, FindsTheTopKOfRandomLayouts) {
     const int64_t k = dice_.Between(0, dice_.OneIn(3) ? shape[1] : std::min<int64_t>(shape[1], 10));
     ExpectReference(TopKSpec{type, dice_.OneIn(2)},
                     {Sprinkle(dice_, dice_.AnyInput(type, shape), AwkwardValues(type))},
-                    dice_.AnyOutput(kInt, {shape[0], k, shape[2]}));
+                    dice_.AnyOutput(kInt64, {shape[0], k, shape[2]}));
   }
 }
 
@@ -239,9 +240,9 @@ TEST_P(ComputeKernelsContract, FindsTheTopKOfSortedAndOfEqualElements) {
   std::iota(rising.begin(), rising.end(), 0);
   for (const Numbers& values : {rising, Numbers{0.0L, -0.0L}, Numbers{NAN}, Numbers{1, NAN}}) {
     for (const bool smallest : {false, true}) {
-      ExpectReference(TopKSpec{kFloat, smallest},
-                      {Array::Contiguous(kFloat, {1, 3000, 1}).Assign(values)},
-                      Array::Contiguous(kInt, {1, 7, 1}));
+      ExpectReference(TopKSpec{kFloat32, smallest},
+                      {Array::Contiguous(kFloat32, {1, 3000, 1}).Assign(values)},
+                      Array::Contiguous(kInt64, {1, 7, 1}));
     }
   }
 }
@@ -261,13 +262,13 @@ TEST_P(ComputeKernelsContract, ScattersRandomLayouts) {
   for (int round = 0; round < 150; ++round) {
     const auto op = static_cast<ScatterOp>(round % 5);
     const DType type = op == ScatterOp::kReplace
-                           ? dice_.Pick<DType>({kFloat, kInt, DType::kFloat16, DType::kBool})
+                           ? dice_.Pick<DType>({kFloat32, kInt64, DType::kFloat16, DType::kBool})
                            : AnyNumberType(dice_);
     const Shape shape = dice_.AnyShape(3, round % 21 == 0 ? 30000 : 1000);
     const int64_t n = shape[1];
     const Shape updated = {shape[0], dice_.Between(0, 6), shape[2]};
     Array indices =
-        dice_.OneIn(2) ? Array(kInt, updated, {0, 1, 0}) : dice_.AnyInput(kInt, updated);
+        dice_.OneIn(2) ? Array(kInt64, updated, {0, 1, 0}) : dice_.AnyInput(kInt64, updated);
     Numbers values(101);
     for (Number& index : values) index = n == 0 ? 0 : dice_.Between(-n, n - 1);
     indices.Assign(values);
@@ -283,12 +284,12 @@ TEST_P(ComputeKernelsContract, ScattersRandomLayouts) {
 TEST_P(ComputeKernelsContract, AFailureStopsItsStreamAndThoseThatWaitUntilItIsReported) {
   const auto failure = StatusIs(absl::StatusCode::kOutOfRange, ::testing::HasSubstr("index 5"));
   LARDER_ASSERT_OK_AND_ASSIGN(const auto gather,
-                              device_.compute_kernels->Prepare(GatherSpec{kInt}, {}));
+                              device_.compute_kernels->Prepare(GatherSpec{kInt64}, {}));
   LARDER_ASSERT_OK_AND_ASSIGN(const auto other, context().CreateStream());
   LARDER_ASSERT_OK_AND_ASSIGN(const auto before, context().CreateEvent());
   LARDER_ASSERT_OK_AND_ASSIGN(const auto after, context().CreateEvent());
   int64_t* cells = Upload(std::vector<int64_t>{0, 5, 6, -1, -1});
-  const auto cell = [&](int i) { return TensorView::Contiguous(kInt, {1}, cells + i); };
+  const auto cell = [&](int i) { return TensorView::Contiguous(kInt64, {1}, cells + i); };
   const RowList first_cell = {reinterpret_cast<uintptr_t>(cells), 8, cells, 1};
 
   stream().Record(*before);
@@ -333,8 +334,8 @@ TEST_P(ComputeKernelsContract, GivesTheSameBitsWhateverElseIsRunning) {
     std::vector<float> results(kRows * kWidth);
     const Buffer output = context().Allocate(results.size() * sizeof(float)).value();
     const std::unique_ptr<Stream> own = context().CreateStream().value();
-    dense->Launch(*own, {{room.data, kFloat, 2, {kRows, kDepth}, {kDepth + gap, 1}}},
-                  TensorView::Contiguous(kFloat, {kRows, kWidth}, output.data()));
+    dense->Launch(*own, {{room.data, kFloat32, 2, {kRows, kDepth}, {kDepth + gap, 1}}},
+                  TensorView::Contiguous(kFloat32, {kRows, kWidth}, output.data()));
     own->Copy(CopyKind::kDeviceToHost, results.data(), output.data(), output.size());
     LARDER_EXPECT_OK(own->Synchronize());
     return results;

@@ -10,8 +10,7 @@
 namespace larder {
 namespace {
 
-constexpr DType kFloat = DType::kFloat32;
-constexpr DType kInt = DType::kInt64;
+using enum DType;
 
 std::vector<DType> CopyableTypes() {
   std::vector<DType> types;
@@ -31,7 +30,7 @@ Tolerance ToleranceOf(MapOp op, DType type) {
   const bool is_exact =
       !IsFloatingPoint(type) || (op != MapOp::kPow && (op < MapOp::kSqrt || op > MapOp::kSoftplus));
   if (is_exact) return {.relative = type == DType::kFloat64 ? 3e-16 : 0};
-  return type == kFloat ? Tolerance{1e-38, 1e-6} : Tolerance{1e-300, 1e-14};
+  return type == kFloat32 ? Tolerance{1e-38, 1e-6} : Tolerance{1e-300, 1e-14};
 }
 
 // Every pair of awkward values, but for divisions of integers by zero.
@@ -58,7 +57,7 @@ void AddAnyStep(Dice& dice, int64_t rank, MapSpec& spec) {
     step = {.op = dice.Pick<MapOp>({MapOp::kConstant, MapOp::kPosition, MapOp::kCast, MapOp::kNeg,
                                     MapOp::kAdd, MapOp::kAdd, MapOp::kSub, MapOp::kSub, MapOp::kMax,
                                     MapOp::kLess, MapOp::kLess, MapOp::kSelect, MapOp::kSelect}),
-            .type = dice.Pick<DType>({kFloat, kFloat, kInt, DType::kBool}),
+            .type = dice.Pick<DType>({kFloat32, kFloat32, kInt64, DType::kBool}),
             .operands = {any_register(), any_register(), any_register()},
             .real = 0.25,
             .integer = dice.Between(0, 7)};
@@ -95,8 +94,8 @@ TEST_P(ComputeKernelsContract, ElementaryFunctionsAreAccurateOverTheirRange) {
   for (const MapOp op :
        {MapOp::kExp, MapOp::kLog, MapOp::kTanh, MapOp::kErf, MapOp::kSigmoid, MapOp::kSoftplus}) {
     SCOPED_TRACE(NameOf(op));
-    ExpectReference(MapSpec{{kFloat}, {{.op = op}}}, {Vector(kFloat, values)},
-                    Array::Contiguous(kFloat, {std::ssize(values)}), ToleranceOf(op, kFloat));
+    ExpectReference(MapSpec{{kFloat32}, {{.op = op}}}, {Vector(kFloat32, values)},
+                    Array::Contiguous(kFloat32, {std::ssize(values)}), ToleranceOf(op, kFloat32));
   }
 }
 
@@ -124,7 +123,7 @@ TEST_P(ComputeKernelsContract, FillsAndSelectsEveryType) {
 
 TEST_P(ComputeKernelsContract, IntegerDivisionByZeroFails) {
   for (const MapOp op : {MapOp::kDiv, MapOp::kMod, MapOp::kRemainder}) {
-    for (const DType type : {DType::kInt32, kInt}) {
+    for (const DType type : {DType::kInt32, kInt64}) {
       ExpectReference(MapSpec{{type, type}, {{.op = op, .type = type, .operands = {0, 1}}}},
                       {Vector(type, {4, 5}), Vector(type, {2, 0})}, Array::Contiguous(type, {2}));
     }
@@ -132,12 +131,12 @@ TEST_P(ComputeKernelsContract, IntegerDivisionByZeroFails) {
 }
 
 TEST_P(ComputeKernelsContract, WrapsIndicesAndRefusesThoseOutside) {
-  const MapSpec spec = {{kInt, kInt},
-                        {{.op = MapOp::kWrapIndex, .type = kInt, .operands = {0, 1}}}};
-  for (const Number index : AwkwardValues(kInt)) {
-    for (const Number size : Numbers{LowestOf(kInt), 0, 7, HighestOf(kInt)}) {
-      ExpectReference(spec, {Vector(kInt, {index}), Vector(kInt, {size})},
-                      Array::Contiguous(kInt, {1}));
+  const MapSpec spec = {{kInt64, kInt64},
+                        {{.op = MapOp::kWrapIndex, .type = kInt64, .operands = {0, 1}}}};
+  for (const Number index : AwkwardValues(kInt64)) {
+    for (const Number size : Numbers{LowestOf(kInt64), 0, 7, HighestOf(kInt64)}) {
+      ExpectReference(spec, {Vector(kInt64, {index}), Vector(kInt64, {size})},
+                      Array::Contiguous(kInt64, {1}));
     }
   }
 }
@@ -158,7 +157,7 @@ TEST_P(ComputeKernelsContract, MapsRandomExpressionsOverRandomLayouts) {
     MapSpec spec;
     std::vector<Array> inputs;
     for (int64_t i = dice_.Between(0, 3); i > 0; --i) {
-      spec.input_types.push_back(dice_.Pick<DType>({kFloat, kFloat, kInt}));
+      spec.input_types.push_back(dice_.Pick<DType>({kFloat32, kFloat32, kInt64}));
       inputs.push_back(dice_.AnyInput(spec.input_types.back(), shape));
     }
     const int64_t steps =
@@ -172,14 +171,15 @@ TEST_P(ComputeKernelsContract, MapsRandomExpressionsOverRandomLayouts) {
 TEST_P(ComputeKernelsContract, CombinesBroadcastOperandsAndPositions) {
   for (int round = 0; round < 60; ++round) {
     const Shape shape = dice_.AnyShape(dice_.Between(1, 4), 20000);
-    const MapSpec spec = {
-        {kFloat, kFloat},
-        {{.op = MapOp::kPosition, .type = kInt, .integer = dice_.Between(0, std::ssize(shape) - 1)},
-         {.op = MapOp::kCast, .operands = {2}},
-         {.op = MapOp::kSub, .operands = {0, 1}},
-         {.op = MapOp::kAdd, .operands = {3, 4}}}};
-    ExpectReference(spec, {dice_.AnyInput(kFloat, shape), dice_.AnyInput(kFloat, shape)},
-                    dice_.AnyOutput(kFloat, shape));
+    const MapSpec spec = {{kFloat32, kFloat32},
+                          {{.op = MapOp::kPosition,
+                            .type = kInt64,
+                            .integer = dice_.Between(0, std::ssize(shape) - 1)},
+                           {.op = MapOp::kCast, .operands = {2}},
+                           {.op = MapOp::kSub, .operands = {0, 1}},
+                           {.op = MapOp::kAdd, .operands = {3, 4}}}};
+    ExpectReference(spec, {dice_.AnyInput(kFloat32, shape), dice_.AnyInput(kFloat32, shape)},
+                    dice_.AnyOutput(kFloat32, shape));
   }
 }
 

@@ -16,8 +16,6 @@ namespace {
 using Arrays = std::vector<Array>;
 using Wide = __int128;
 
-constexpr Number kInfinity = std::numeric_limits<Number>::infinity();
-
 Number Wrap(DType type, Wide value) {
   const auto low = static_cast<Wide>(LowestOf(type));
   const Wide mask = static_cast<Wide>(HighestOf(type)) - low;

@@ -13,7 +13,7 @@ using Index = std::vector<int64_t>;
 using Element = std::optional<Dim>;
 
 // Longer formulas are left for the program to compute.
-constexpr int64_t kMaxComplexity = 200;
+constexpr int64_t kMaxFoldedComplexity = 200;
 // But the few elements of a shape must be known, and slices of slices have long formulas.
 constexpr int64_t kMaxShapeComplexity = 2000;
 
@@ -22,7 +22,7 @@ constexpr int64_t kMaxShapeComplexity = 2000;
 bool IsModest(const Dim& formula, DType type, int64_t element_count) {
   const int64_t limit = int64_t{1} << (type == DType::kInt32 ? 20 : 31);
   return formula.complexity() <=
-             (element_count <= kMaxRank ? kMaxShapeComplexity : kMaxComplexity) &&
+             (element_count <= kMaxRank ? kMaxShapeComplexity : kMaxFoldedComplexity) &&
          std::ranges::all_of(formula.terms(), [&](const Dim::Term& term) {
            return term.coefficient > -limit && term.coefficient < limit;
          });
@@ -129,7 +129,8 @@ Element ReduceElement(ReduceOp op, const FoldedInput& input, const Index& index)
   if (op == ReduceOp::kSum || op == ReduceOp::kProduct) result = op == ReduceOp::kSum ? 0 : 1;
   for (int64_t i = 0; i < LengthOf(*input.shape, 1); ++i) {
     const Element next = At(input, {index[0], i, index[1]});
-    if (!next.has_value() || result.value_or(0).complexity() > kMaxComplexity) return std::nullopt;
+    if (!next.has_value() || result.value_or(0).complexity() > kMaxFoldedComplexity)
+      return std::nullopt;
     const Dim so_far = result.value_or(*next);
     switch (op) {
       case ReduceOp::kSum:

@@ -99,6 +99,7 @@ larder_library(
     ],
     visibility = ["//flow/model:__subpackages__"],
     deps = [
+        ":model",
         ":options",
         "//base:status",
         "//base:system",

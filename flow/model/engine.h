@@ -21,6 +21,7 @@
 #include "device/device.h"
 #include "flow/fallback/session.h"
 #include "flow/graph/target.h"
+#include "flow/model/model.h"
 #include "flow/model/options.h"
 #include "flow/program/executor/machine.h"
 #include "ps/row_cache.h"

@@ -25,7 +25,7 @@ namespace {
 // How often a waiting request looks whether its client is still there.
 constexpr std::chrono::milliseconds kWatchInterval{20};
 
-struct Call {
+struct RoutedRequest {
   const ServerState& server_state;
   const HttpRequest& request;
   std::string name;
@@ -59,7 +59,7 @@ std::string_view HeaderOf(const HttpRequest& request, std::string_view name) {
 // The protocol says no with a status from 400 to 499, and an empty body.
 HttpReply Verdict(bool yes) { return {.status = yes ? 200 : 400}; }
 
-absl::StatusOr<InferRequest> DecodeInfer(const Call& call) {
+absl::StatusOr<InferRequest> DecodeInfer(const RoutedRequest& call) {
   // Spares the decoding of a request that no model would take.
   LARDER_ASSIGN_OR_RETURN(const Lease model,
                           call.server_state.repository.Find(call.name, call.version));
@@ -72,7 +72,7 @@ absl::StatusOr<InferRequest> DecodeInfer(const Call& call) {
                          model->metadata.inputs);
 }
 
-absl::StatusOr<HttpReply> Infer(const Call& call) {
+absl::StatusOr<HttpReply> Infer(const RoutedRequest& call) {
   std::mutex mutex;
   std::condition_variable changed;
   bool is_ready = false;
@@ -103,46 +103,46 @@ absl::StatusOr<HttpReply> Infer(const Call& call) {
   return reply;
 }
 
-absl::StatusOr<HttpReply> ServerLive(const Call&) { return Verdict(true); }
+absl::StatusOr<HttpReply> ServerLive(const RoutedRequest&) { return Verdict(true); }
 
-absl::StatusOr<HttpReply> ServerReady(const Call& call) {
+absl::StatusOr<HttpReply> ServerReady(const RoutedRequest& call) {
   return Verdict(call.server_state.repository.IsReady());
 }
 
-absl::StatusOr<HttpReply> ModelReady(const Call& call) {
+absl::StatusOr<HttpReply> ModelReady(const RoutedRequest& call) {
   const absl::StatusOr<Lease> model = call.server_state.repository.Find(call.name, call.version);
   return Verdict(model.ok() && (*model)->has_rows->load());
 }
 
-absl::StatusOr<HttpReply> AboutServer(const Call&) {
+absl::StatusOr<HttpReply> AboutServer(const RoutedRequest&) {
   return HttpReply{.body = ToJson(DescribeServer())};
 }
 
-absl::StatusOr<HttpReply> AboutModel(const Call& call) {
+absl::StatusOr<HttpReply> AboutModel(const RoutedRequest& call) {
   LARDER_ASSIGN_OR_RETURN(const Lease model,
                           call.server_state.repository.Find(call.name, call.version));
   return HttpReply{.body = ToJson(model->metadata)};
 }
 
-absl::StatusOr<HttpReply> Index(const Call& call) {
+absl::StatusOr<HttpReply> Index(const RoutedRequest& call) {
   LARDER_ASSIGN_OR_RETURN(const bool only_ready, DecodeHttpIndexRequest(call.request.body));
   LARDER_ASSIGN_OR_RETURN(const auto index, call.server_state.repository.Index(only_ready));
   return HttpReply{.body = ToJson(index)};
 }
 
-absl::StatusOr<HttpReply> Load(const Call& call) {
+absl::StatusOr<HttpReply> Load(const RoutedRequest& call) {
   LARDER_ASSIGN_OR_RETURN(const Parameters parameters, DecodeHttpParameters(call.request.body));
   LARDER_RETURN_IF_ERROR(call.server_state.Load(call.name, parameters, call.request.is_abandoned));
   return HttpReply();
 }
 
-absl::StatusOr<HttpReply> Unload(const Call& call) {
+absl::StatusOr<HttpReply> Unload(const RoutedRequest& call) {
   LARDER_RETURN_IF_ERROR(DecodeHttpParameters(call.request.body).status());
   LARDER_RETURN_IF_ERROR(call.server_state.repository.Unload(call.name, call.request.is_abandoned));
   return HttpReply();
 }
 
-absl::StatusOr<HttpReply> Scrape(const Call& call) {
+absl::StatusOr<HttpReply> Scrape(const RoutedRequest& call) {
   return HttpReply{
       .body = call.server_state.metrics.Render(call.server_state.repository.InService()),
       .content_type = "text/plain; version=0.0.4; charset=utf-8"};
@@ -158,7 +158,7 @@ struct Route {
   std::string_view method;
   // The first * is the model's name, and the second its version.
   std::string_view pattern;
-  absl::StatusOr<HttpReply> (*answer)(const Call&);
+  absl::StatusOr<HttpReply> (*answer)(const RoutedRequest&);
   Access access = Access::kClient;
 };
 
@@ -178,7 +178,7 @@ constexpr std::array kRoutes = {
     Route{"GET", "/metrics", Scrape},
 };
 
-bool Matches(std::string_view pattern, std::string_view path, Call& call) {
+bool Matches(std::string_view pattern, std::string_view path, RoutedRequest& call) {
   call.name = call.version = "";
   std::string* capture = &call.name;
   for (const std::string_view literal : absl::StrSplit(pattern, '*')) {
@@ -193,7 +193,7 @@ bool Matches(std::string_view pattern, std::string_view path, Call& call) {
 }
 
 // Null if there is none. Fills in the call's name and version.
-const Route* FindRoute(Call& call) {
+const Route* FindRoute(RoutedRequest& call) {
   for (const Route& route : kRoutes) {
     if (Matches(route.pattern, call.request.path, call)) return &route;
   }
@@ -205,7 +205,7 @@ class HttpApi final : public HttpHandler {
   explicit HttpApi(const ServerState& server_state) : server_state_(server_state) {}
 
   std::optional<HttpReply> Screen(const HttpRequest& request) override {
-    Call call = {server_state_, request};
+    RoutedRequest call = {server_state_, request};
     const Route* const route = FindRoute(call);
     if (route == nullptr || route->access != Access::kProbe) {
       if (request.over_limit) return Refusal(503, "the server has too many connections");
@@ -224,7 +224,7 @@ class HttpApi final : public HttpHandler {
   }
 
   HttpReply Handle(const HttpRequest& request) override {
-    Call call = {server_state_, request};
+    RoutedRequest call = {server_state_, request};
     absl::StatusOr<HttpReply> reply = FindRoute(call)->answer(call);
     if (reply.ok()) return *std::move(reply);
     return {HttpStatusOf(reply.status().code()), ErrorJson(reply.status().message())};

@@ -23,7 +23,6 @@ larder_library(
         "@abseil-cpp//absl/random:distributions",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/strings",
-        "@onnx//:onnx_proto",
     ],
 )
 
@@ -53,9 +52,9 @@ larder_test(
         ":dlrm",
         "//base:file",
         "//base/testing",
+        "//flow/graph/onnx:reader",
         "@abseil-cpp//absl/container:flat_hash_map",
         "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
-        "@onnx//:onnx_proto",
     ],
 )

@@ -9,8 +9,8 @@
 #include "base/atomic_file.h"
 #include "base/path.h"
 #include "base/status.h"
+#include "flow/graph/onnx/messages.h"
 #include "flow/synthetic/dlrm_graph.h"
-#include "onnx/onnx_pb.h"
 
 namespace larder {
 namespace {

@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "flow/graph/onnx/messages.h"
 #include "flow/synthetic/dlrm.h"
-#include "onnx/onnx_pb.h"
 
 namespace larder {
 

@@ -8,8 +8,8 @@
 #include "base/testing/shared_models.h"
 #include "base/testing/status_matchers.h"
 #include "base/testing/temp_folder.h"
+#include "flow/graph/onnx/messages.h"
 #include "flow/synthetic/dlrm.h"
-#include "onnx/onnx_pb.h"
 
 namespace larder {
 namespace {

@@ -19,7 +19,7 @@
 namespace larder {
 namespace {
 
-constexpr int kMinRounds = 3;
+constexpr int kMinLoadRounds = 3;
 
 // One model under one cache size, with its times.
 struct LoadCase {
@@ -95,7 +95,7 @@ absl::StatusOr<TextTable> LoadSuite(const BenchOptions& options) {
     LARDER_RETURN_IF_ERROR(WriteDlrm(spec, PathOf(spec, folder)));
   progress.Show("Timing loads");
   const Stopwatch watch;
-  for (int round = 0; round < kMinRounds || watch.seconds() < options.seconds * cases.size();
+  for (int round = 0; round < kMinLoadRounds || watch.seconds() < options.seconds * cases.size();
        ++round) {
     for (LoadCase& load : cases) LARDER_RETURN_IF_ERROR(TimeOnce(load, options.threads, folder));
   }

@@ -57,7 +57,7 @@ std::string DescribeRows(const Model& model) {
       Printable(model.RowDependence()), "\n");
 }
 
-int64_t BytesOf(const TableReport& report) {
+int64_t TableBytes(const TableReport& report) {
   return report.rows * report.width * static_cast<int64_t>(SizeOf(report.type));
 }
 
@@ -70,7 +70,7 @@ std::string DescribeDevices(const Model& model) {
     for (const TableReport& report : reports) {
       if (report.device != device.name) continue;
       ++count;
-      bytes += BytesOf(report);
+      bytes += TableBytes(report);
     }
     table.push_back({device.name, absl::StrCat(count), FormatByteSize(bytes),
                      device.runs_kernels ? "pools its rows and runs the kernels"
@@ -97,7 +97,7 @@ std::string DescribeTables(const Model& model) {
                       "GENERATION", "IDS"}};
   int64_t total = 0;
   for (const TableReport& report : reports) {
-    const int64_t bytes = BytesOf(report);
+    const int64_t bytes = TableBytes(report);
     total += bytes;
     table.push_back({report.name, absl::StrCat(report.rows), absl::StrCat(report.width),
                      std::string(NameOf(report.type)), FormatByteSize(bytes), report.device,

@@ -20,7 +20,7 @@
 namespace larder {
 namespace {
 
-constexpr int64_t kWidth = 36;
+constexpr int64_t kCheckedWidth = 36;
 constexpr int kRounds = 6;
 constexpr int kThreads = 4;
 constexpr int kBatches = 4;
@@ -29,7 +29,8 @@ constexpr int kBatches = 4;
 class VersionedStore final : public ps::RowStore {
  public:
   VersionedStore(bool keyed, std::vector<int> versions)
-      : RowStore({.name = "rows", .rows = std::ssize(versions), .width = kWidth, .keyed = keyed}),
+      : RowStore(
+            {.name = "rows", .rows = std::ssize(versions), .width = kCheckedWidth, .keyed = keyed}),
         versions_(std::move(versions)) {}
 
   const std::vector<int>& versions() const { return versions_; }
@@ -41,9 +42,10 @@ class VersionedStore final : public ps::RowStore {
     const int64_t number = schema().keyed ? -id / kKeyStep : id;
     const int version = versions_[number];
     if (schema().keyed && (number + version) % 3 == 0) return false;
-    float values[kWidth];
-    for (int64_t i = 0; i < kWidth; ++i) {
-      values[i] = static_cast<float>(((number * kWidth + i) * (kRounds + 1) + version) % (1 << 24));
+    float values[kCheckedWidth];
+    for (int64_t i = 0; i < kCheckedWidth; ++i) {
+      values[i] =
+          static_cast<float>(((number * kCheckedWidth + i) * (kRounds + 1) + version) % (1 << 24));
     }
     std::memcpy(row, values, sizeof(values));
     return true;
@@ -77,8 +79,8 @@ absl::Status LookUpBatches(const ps::EmbeddingTable& table, const VersionedStore
   for (int batch = 0; batch < kBatches; ++batch) {
     const std::vector<int64_t> ids = std::exchange(next, draw());
     table.Prefetch(next);  // The last one meets the change of stores.
-    std::vector<float> expected(ids.size() * kWidth);
-    for (size_t i = 0; i < ids.size(); ++i) store.Fill(ids[i], &expected[i * kWidth]);
+    std::vector<float> expected(ids.size() * kCheckedWidth);
+    for (size_t i = 0; i < ids.size(); ++i) store.Fill(ids[i], &expected[i * kCheckedWidth]);
     std::vector<float> actual(expected.size(), -1);
     LARDER_RETURN_IF_ERROR(table.Lookup(ids, absl::MakeSpan(actual)));
     if (actual != expected) return absl::InternalError("the rows are not the store's");

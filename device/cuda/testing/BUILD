@@ -1,3 +1,4 @@
+load("@larder_toolchain//:prefix.bzl", "PREFIX")
 load("//base/build_defs:cc.bzl", "larder_binary", "larder_library", "larder_test")
 load("//device/cuda:embed.bzl", "embed_files")
 load(":links.bzl", "links")
@@ -55,8 +56,7 @@ larder_binary(
         "-fno-semantic-interposition",
     ],
     linkshared = True,
-    local_defines = ['LARDER_HOST_COMPILER=\\"$(CC)\\"'],
-    toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
+    local_defines = ['LARDER_HOST_COMPILER=\\"{}/bin/x86_64-conda-linux-gnu-gcc\\"'.format(PREFIX)],
     deps = [
         ":control",
         "//base:numbers",

@@ -25,7 +25,7 @@ using absl::Substitute;
 using Length = std::array<int64_t, kRandomGraphBatches.size()>;
 using Lengths = std::vector<Length>;
 
-constexpr int kMaxRank = 5;
+constexpr int kMaxDrawnRank = 5;
 constexpr int64_t kLargestInput = 3;
 
 Length Fixed(int64_t length) {
@@ -107,7 +107,7 @@ class Generator {
   static bool IsTame(const Known& x) {
     const Length count = std::accumulate(x.shape.begin(), x.shape.end(), Fixed(1),
                                          [](const Length& a, const Length& b) { return a * b; });
-    return x.rank() >= 1 && x.rank() <= kMaxRank && count[0] > 0 && Longest(count) <= 25'000 &&
+    return x.rank() >= 1 && x.rank() <= kMaxDrawnRank && count[0] > 0 && Longest(count) <= 25'000 &&
            x.bound <= (x.whole ? 1'000'000 : 16);
   }
 

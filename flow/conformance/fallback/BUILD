@@ -44,6 +44,7 @@ larder_test(
         "//base/testing",
         "//device:tensor",
         "//flow/graph/import",
+        "//flow/graph/onnx:reader",
         "//flow/model:runtime",
         "//flow/reference:onnx_runtime",
         "@abseil-cpp//absl/log:check",
@@ -51,6 +52,5 @@ larder_test(
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
         "@googletest//:gtest_main",
-        "@onnx//:onnx_proto",
     ],
 )

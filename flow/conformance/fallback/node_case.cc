@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "onnx/onnx_pb.h"
+#include "flow/graph/onnx/messages.h"
 
 namespace larder {
 namespace {

@@ -65,9 +65,9 @@ Dim ElementsAfter(const Node& node, int axis) {
   return Product(absl::MakeConstSpan(node.shape).subspan(axis + 1));
 }
 
-class Prover {
+class IndependenceProver {
  public:
-  Prover(const Graph& graph, const BatchAxes& axes) : graph_(graph), axes_(axes) {}
+  IndependenceProver(const Graph& graph, const BatchAxes& axes) : graph_(graph), axes_(axes) {}
 
   absl::Status Run() {
     for (NodeId id = 0; id < graph_.size(); ++id) {
@@ -361,7 +361,7 @@ class Prover {
 }  // namespace
 
 absl::Status ProveIndependentRows(const Graph& graph, const BatchAxes& axes) {
-  return Prover(graph, axes).Run();
+  return IndependenceProver(graph, axes).Run();
 }
 
 }  // namespace larder::graph

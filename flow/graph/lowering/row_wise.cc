@@ -15,9 +15,9 @@ namespace {
 
 constexpr int kNoRows = -1;
 
-class Prover {
+class RowWiseProver {
  public:
-  Prover(const Graph& graph, const Dim& rows) : graph_(graph), rows_(rows) {}
+  RowWiseProver(const Graph& graph, const Dim& rows) : graph_(graph), rows_(rows) {}
 
   std::optional<RowWise> Run() {
     RowWise result{.rows = rows_};
@@ -113,7 +113,7 @@ std::optional<RowWise> ProveRowWise(const Graph& graph) {
   if (graph.outputs.empty()) return std::nullopt;
   const Dims& shape = graph.nodes[graph.outputs.front().node].shape;
   if (shape.empty() || shape.front().symbol() == nullptr) return std::nullopt;
-  return Prover(graph, shape.front()).Run();
+  return RowWiseProver(graph, shape.front()).Run();
 }
 
 }  // namespace larder::graph

@@ -50,6 +50,7 @@ larder_library(
         "definitions.h",
         "excerpt.h",
         "for_each_tensor.h",
+        "messages.h",
         "parse_model.h",
         "read_model.h",
     ],
@@ -93,7 +94,6 @@ larder_test(
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
-        "@onnx//:onnx_proto",
     ],
 )
 

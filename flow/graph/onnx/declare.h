@@ -1,8 +1,8 @@
 #ifndef LARDER_FLOW_GRAPH_ONNX_DECLARE_H_
 #define LARDER_FLOW_GRAPH_ONNX_DECLARE_H_
 
+#include "flow/graph/onnx/messages.h"
 #include "flow/signature.h"
-#include "onnx/onnx_pb.h"
 
 namespace larder::graph {
 

@@ -5,10 +5,10 @@
 
 #include "absl/status/statusor.h"
 #include "flow/graph/onnx/data_files.h"
+#include "flow/graph/onnx/messages.h"
 #include "flow/graph/onnx/onnx_model.h"
 #include "flow/graph/onnx/weight.h"
 #include "flow/signature.h"
-#include "onnx/onnx_pb.h"
 
 namespace larder::graph {
 

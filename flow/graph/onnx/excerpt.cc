@@ -12,7 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "flow/graph/onnx/for_each_tensor.h"
-#include "onnx/onnx_pb.h"
+#include "flow/graph/onnx/messages.h"
 
 namespace larder::graph {
 namespace {

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "flow/graph/onnx/messages.h"
 #include "flow/graph/onnx/reader_fixture.h"
-#include "onnx/onnx_pb.h"
 
 namespace larder::graph {
 namespace {

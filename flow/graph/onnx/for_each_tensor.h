@@ -4,7 +4,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "base/status.h"
-#include "onnx/onnx_pb.h"
+#include "flow/graph/onnx/messages.h"
 
 namespace larder::graph {
 

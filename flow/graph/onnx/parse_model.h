@@ -3,7 +3,7 @@
 
 #include "absl/status/status.h"
 #include "base/file.h"
-#include "onnx/onnx_pb.h"
+#include "flow/graph/onnx/messages.h"
 
 namespace larder::graph {
 

@@ -15,6 +15,7 @@ larder_library(
     deps = [
         "//base:file",
         "//device:tensor",
+        "//flow/graph/onnx:reader",
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/strings",
         "@onnx",

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/atomic_file.h"
 #include "base/path.h"
+#include "flow/graph/onnx/messages.h"
 #include "onnx/defs/parser.h"
 
 namespace larder {

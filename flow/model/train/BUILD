@@ -93,7 +93,6 @@ larder_library(
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
-        "@onnx//:onnx_proto",
     ],
 )
 

@@ -22,8 +22,6 @@ COMMON_DEPS = [
     "@abseil-cpp//absl/types:span",
 ]
 
-exports_files(["lint.BUILD"])
-
 # All are manual, so that `//...` does not install the linters.
 precompiled_header(
     name = "library_header",

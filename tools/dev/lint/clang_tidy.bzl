@@ -1,6 +1,7 @@
-"""clang-tidy as one cached action for each source file. Headers are checked through those."""
+"""clang-tidy as one cached action for each translation unit. Headers are checked through those."""
 
 load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
+load("//base/build_defs:cc.bzl", "UnityInfo")
 
 def _compiler_flags(ctx, compilation):
     # Clang reads the standard library of the GCC at <prefix>/bin/<triple>-gcc.
@@ -66,6 +67,17 @@ def _best_header(ctx, compilation):
         return ctx.file._protobuf_header
     return ctx.file._library_header
 
+# A clean file still prints a count of the warnings that were filtered out, so the output is shown
+# only on failure. clang-tidy ignores #line, so the parts of a joined file that fails are linted
+# again one by one, to give each finding its real place.
+_TIDY = """
+stamp=$1 unit=$2 parts=$3 tidy=$4 config=$5
+shift 5
+"$tidy" --quiet "$config" "$unit" -- "$@" >"$stamp" 2>&1 && exit
+if [ -z "$parts" ] || "$tidy" --quiet "$config" $parts -- "$@" >&2; then cat "$stamp" >&2; fi
+exit 1
+"""
+
 def _clang_tidy_impl(target, ctx):
     if ctx.rule.kind not in ("cc_binary", "cc_library", "cc_test"):
         return []
@@ -77,30 +89,27 @@ def _clang_tidy_impl(target, ctx):
     # Bazel splits a define as a shell would.
     flags.add_all([word for define in attrs.local_defines for word in ctx.tokenize(define)], format_each = "-D%s")
 
-    # A precompiled header holds only for the options that it was made with.
-    flags.add_all(attrs.copts or ["-include-pch", header.path, "-Xclang=-fno-validate-pch"])
+    flags.add_all(["-include-pch", header.path, "-Xclang=-fno-validate-pch"])
+    units = {source: [] for source in ctx.rule.files.srcs if source.is_source and source.extension == "cc"}
+    units |= {joined.files.to_list()[0]: joined[UnityInfo].sources for joined in attrs.srcs if UnityInfo in joined}
     stamps = []
-    for source in ctx.rule.files.srcs:
-        if not source.is_source or source.extension != "cc":
-            continue
-        stamp = ctx.actions.declare_file("_tidy/{}/{}".format(target.label.name, source.short_path))
+    for unit, parts in units.items():
+        stamp = ctx.actions.declare_file("_tidy/{}/{}".format(target.label.name, unit.short_path))
         ctx.actions.run_shell(
-            # A clean file still prints a count of the warnings that were filtered out.
-            command = 'stamp=$1; shift; "$@" >"$stamp" 2>&1 || { cat "$stamp" >&2; exit 1; }',
+            command = _TIDY,
             arguments = [
                 stamp.path,
+                unit.path,
+                " ".join([part.path for part in parts]),
                 ctx.file._clang_tidy.path,
-                "--quiet",
                 "--config-file=" + ctx.file._config.path,
-                source.path,
-                "--",
                 flags,
             ],
-            inputs = depset([source, header, ctx.file._config], transitive = [compilation.headers]),
+            inputs = depset([unit, header, ctx.file._config] + parts, transitive = [compilation.headers]),
             tools = [ctx.file._clang_tidy],
             outputs = [stamp],
             mnemonic = "ClangTidy",
-            progress_message = "Linting " + source.short_path,
+            progress_message = "Linting " + unit.short_path,
         )
         stamps.append(stamp)
     return [OutputGroupInfo(clang_tidy = depset(stamps))]

@@ -22,8 +22,6 @@ namespace {
 constexpr int64_t kTileRows = 64;
 constexpr int64_t kMinOneDnnWeights = 65536;
 constexpr size_t kPrimitivesPerThread = 8;
-// The multiply-adds in one unit of ForRanges.
-constexpr int64_t kMultipliesPerCost = 8;
 
 // The panels, one after another, and then the bias. A single column is packed as a plain vector.
 class PackedWeights {

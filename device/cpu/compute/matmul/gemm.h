@@ -7,6 +7,9 @@
 
 namespace larder {
 
+// How many multiply-adds make one unit of cost for ForRanges.
+inline constexpr int64_t kMultipliesPerCost = 8;
+
 template <typename T>
 struct Matrix {
   T& operator()(int64_t row, int64_t column) const {

@@ -18,8 +18,7 @@ namespace {
 constexpr int64_t kMinRowsPerPiece = 192;
 constexpr int64_t kMaxRowsPerPiece = 1024;
 constexpr int64_t kPiecesPerThread = 3;
-// The multiply-adds in one unit of ForRanges, and the units that starting a piece costs.
-constexpr int64_t kMultipliesPerCost = 8;
+// What starting a piece costs, in the units of ForRanges.
 constexpr int64_t kPieceCost = 128;
 
 template <typename T>

@@ -32,14 +32,14 @@ Signature Bag() {
 }
 
 // The file has no extension, as standard input has none.
-absl::StatusOr<std::vector<std::string>> Read(const Signature& signature, std::string_view text,
-                                              const SourceOptions& options = {}) {
+absl::StatusOr<std::vector<std::string>> ReadJson(const Signature& signature, std::string_view text,
+                                                  const SourceOptions& options = {}) {
   const TempFolder folder;
   return ReadBatches(OpenTextSource(folder.Write("in", text), signature, options));
 }
 
 absl::StatusOr<std::vector<std::string>> ReadAsSecondLine(std::string_view record) {
-  return Read(IdAndPair(), absl::StrCat(R"({"id":1,"x":[1,2]})", "\r\n", record));
+  return ReadJson(IdAndPair(), absl::StrCat(R"({"id":1,"x":[1,2]})", "\r\n", record));
 }
 
 // Writes the kept columns and the inputs, as if those were outputs.
@@ -70,39 +70,41 @@ TEST(JsonSource, ReadsTheSameRowsFromEachForm) {
            "-3.25]}\n]",
            R"({"id":7,"x_0":0.5,"x_1":1} {"id":8,"x_1":-3.25,"x_0":2})",
        }) {
-    EXPECT_THAT(Read(IdAndPair(), text),
+    EXPECT_THAT(ReadJson(IdAndPair(), text),
                 IsOkAndHolds(ElementsAre("[2] 7 8 | [2, 2] 0.5 1 2 -3.25")))
         << text;
   }
-  EXPECT_THAT(Read(IdAndPair(), R"({"u":3,"I1":NaN,"I2":-Infinity})",
-                   {.bindings = {{"x", {"I2", "I1"}}, {"id", {"u"}}}}),
+  EXPECT_THAT(ReadJson(IdAndPair(), R"({"u":3,"I1":NaN,"I2":-Infinity})",
+                       {.bindings = {{"x", {"I2", "I1"}}, {"id", {"u"}}}}),
               IsOkAndHolds(ElementsAre("[1] 3 | [1, 2] -inf nan")));
 }
 
 TEST(JsonSource, KeepsEveryBitOfAnId) {
-  EXPECT_THAT(Read(Bag(), R"({"ids":[9007199254740993,-9223372036854775808]})"),
+  EXPECT_THAT(ReadJson(Bag(), R"({"ids":[9007199254740993,-9223372036854775808]})"),
               IsOkAndHolds(ElementsAre("[2] 9007199254740993 -9223372036854775808 | [1] 0")));
-  EXPECT_THAT(Read(Bag(), R"({"ids":[9007199254740992.0]})"), IsRefused("may have been rounded"));
+  EXPECT_THAT(ReadJson(Bag(), R"({"ids":[9007199254740992.0]})"),
+              IsRefused("may have been rounded"));
   Signature keyed = Bag();
   const std::string_view largest = R"({"ids":[18446744073709551615]})";
-  EXPECT_THAT(Read(keyed, largest), IsRefused("is out of range"));
+  EXPECT_THAT(ReadJson(keyed, largest), IsRefused("is out of range"));
   keyed.inputs[0].holds_keys = true;
-  EXPECT_THAT(Read(keyed, largest), IsOkAndHolds(ElementsAre("[1] -1 | [1] 0")));
+  EXPECT_THAT(ReadJson(keyed, largest), IsOkAndHolds(ElementsAre("[1] -1 | [1] 0")));
 }
 
 TEST(JsonSource, FeedsBagsAndSequences) {
-  EXPECT_THAT(Read(Bag(), R"({"ids":[1,2]} {"ids":[]} {"ids":3})"),
+  EXPECT_THAT(ReadJson(Bag(), R"({"ids":[1,2]} {"ids":[]} {"ids":3})"),
               IsOkAndHolds(ElementsAre("[3] 1 2 3 | [3] 0 2 2")));
-  EXPECT_THAT(Read(Bag(), R"({"a":1} {"a":null,"b":2})", {.bindings = {{"ids", {"a", "b"}}}}),
+  EXPECT_THAT(ReadJson(Bag(), R"({"a":1} {"a":null,"b":2})", {.bindings = {{"ids", {"a", "b"}}}}),
               IsOkAndHolds(ElementsAre("[2] 1 2 | [2] 0 1")));
-  EXPECT_THAT(Read(Bag(), R"({"ids":null})"), IsRefused("write [] for an empty bag"));
-  EXPECT_THAT(Read(Bag(), R"({"ids":[[1],[2]]})"), IsRefused("nests lists as [2, 1]"));
+  EXPECT_THAT(ReadJson(Bag(), R"({"ids":null})"), IsRefused("write [] for an empty bag"));
+  EXPECT_THAT(ReadJson(Bag(), R"({"ids":[[1],[2]]})"), IsRefused("nests lists as [2, 1]"));
 
   const Signature pairs = {.inputs = {Spec("h", DType::kInt64, {"batch", "steps", "2"})}};
-  EXPECT_THAT(Read(pairs, R"({"h":[[1,2],[3,4]]} {"h":[5,6,7,8]} {"h":[[9,0]]})"),
+  EXPECT_THAT(ReadJson(pairs, R"({"h":[[1,2],[3,4]]} {"h":[5,6,7,8]} {"h":[[9,0]]})"),
               IsOkAndHolds(ElementsAre("[2, 2, 2] 1 2 3 4 5 6 7 8", "[1, 1, 2] 9 0")));
   for (const char* uneven : {"[[1],[2,3,4]]", "[[1,2],3,4]", "[1,2,[3,4]]", "[[],1,2]"}) {
-    EXPECT_THAT(Read(pairs, absl::StrCat(R"({"h":)", uneven, "}")), IsRefused("unequal")) << uneven;
+    EXPECT_THAT(ReadJson(pairs, absl::StrCat(R"({"h":)", uneven, "}")), IsRefused("unequal"))
+        << uneven;
   }
 }
 
@@ -113,7 +115,7 @@ TEST(JsonSource, FillsInNothing) {
   EXPECT_THAT(ReadAsSecondLine("{}"), IsRefused("line 2: field 'id': the value is missing"));
   EXPECT_THAT(ReadAsSecondLine(R"({"id":1,"x":[1,null]})"), IsRefused("'[1,null]' holds null"));
   EXPECT_THAT(ReadAsSecondLine(R"({"id":1,"x":1})"), IsRefused("1 value where input 'x' takes 2"));
-  EXPECT_THAT(Read({.inputs = {Spec("s", DType::kString, {"batch"})}}, R"({"s":null})"),
+  EXPECT_THAT(ReadJson({.inputs = {Spec("s", DType::kString, {"batch"})}}, R"({"s":null})"),
               IsRefused("is null"));
 }
 
@@ -123,9 +125,9 @@ TEST(JsonSource, LeavesOutNoFieldThatFirstOccursLate) {
     first += R"({"h_0":1,"h_1":2,"note":"a"})"
              "\n";
   const auto read = [&](std::string_view field) {
-    return Read({.inputs = {Spec("h", DType::kInt64, {"batch", "steps"})}},
-                absl::StrCat(first, R"({"h_0":3,"h_1":4,")", field, R"(":5})"),
-                {.batch_size = kMaxHeaderLine, .keep = {"note"}});
+    return ReadJson({.inputs = {Spec("h", DType::kInt64, {"batch", "steps"})}},
+                    absl::StrCat(first, R"({"h_0":3,"h_1":4,")", field, R"(":5})"),
+                    {.batch_size = kMaxHeaderLine, .keep = {"note"}});
   };
   EXPECT_THAT(read("h_2"), IsRefused("line 101: field 'h_2' would be left out"));
   EXPECT_THAT(read("Note"), IsRefused("line 101: field 'Note' would be left out"));
@@ -145,12 +147,12 @@ TEST(JsonSource, NamesLineFieldAndCause) {
               IsRefused("line 2: a string is not closed"));
   EXPECT_THAT(ReadAsSecondLine(R"({"id":1,"x":[1,)"), IsRefused("line 2: the record is cut short"));
   EXPECT_THAT(ReadAsSecondLine("\n// end\n"), IsRefused("line 3: '// end' is no record"));
-  EXPECT_THAT(Read(IdAndPair(), "{\"id\":1,\n\"x\":[1,2]}\n{\"id\":1.5}"),
+  EXPECT_THAT(ReadJson(IdAndPair(), "{\"id\":1,\n\"x\":[1,2]}\n{\"id\":1.5}"),
               IsRefused("line 3: field"));
-  EXPECT_THAT(Read(IdAndPair(), R"([{"id":1,"x":[1,2]},{"id":1.5}])"),
+  EXPECT_THAT(ReadJson(IdAndPair(), R"([{"id":1,"x":[1,2]},{"id":1.5}])"),
               IsRefused("line 1, record 2: field 'id': '1.5' is not a whole number"));
-  EXPECT_THAT(Read(IdAndPair(), R"([{"id":1,"x":[1,2]},)"), IsRefused("ends inside its array"));
-  EXPECT_THAT(Read(IdAndPair(), R"({"user":1})"),
+  EXPECT_THAT(ReadJson(IdAndPair(), R"([{"id":1,"x":[1,2]},)"), IsRefused("ends inside its array"));
+  EXPECT_THAT(ReadJson(IdAndPair(), R"({"user":1})"),
               StatusIs(absl::StatusCode::kNotFound, HasSubstr("no field 'id' among 'user'")));
   const TempFolder folder;
   EXPECT_THAT(OpenTextSource(folder.Write("in.JSONL", "\n"), IdAndPair()).status(),

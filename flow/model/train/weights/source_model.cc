@@ -10,8 +10,8 @@
 #include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "flow/graph/onnx/convert.h"
+#include "flow/graph/onnx/messages.h"
 #include "flow/graph/onnx/parse_model.h"
-#include "onnx/onnx_pb.h"
 
 namespace larder::train {
 namespace {

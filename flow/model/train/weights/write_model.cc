@@ -12,8 +12,8 @@
 #include "base/status.h"
 #include "flow/graph/onnx/decode_tensor.h"
 #include "flow/graph/onnx/for_each_tensor.h"
+#include "flow/graph/onnx/messages.h"
 #include "flow/model/train/weights/source_model.h"
-#include "onnx/onnx_pb.h"
 
 namespace larder::train {
 namespace {

@@ -1,0 +1,15 @@
+// ONNX's protobuf messages, as the prebuilt library lays them out. Include this header instead of
+// onnx/onnx_pb.h, and before any other header of ONNX's.
+
+#ifndef LARDER_FLOW_GRAPH_ONNX_MESSAGES_H_
+#define LARDER_FLOW_GRAPH_ONNX_MESSAGES_H_
+
+#include "google/protobuf/message.h"
+
+// Under ThreadSanitizer, protobuf would give each message a member that the library's code lacks.
+#pragma push_macro("ABSL_HAVE_THREAD_SANITIZER")
+#undef ABSL_HAVE_THREAD_SANITIZER
+#include "onnx/onnx_pb.h"
+#pragma pop_macro("ABSL_HAVE_THREAD_SANITIZER")
+
+#endif  // LARDER_FLOW_GRAPH_ONNX_MESSAGES_H_

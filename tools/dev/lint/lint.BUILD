@@ -1,4 +1,0 @@
-exports_files([
-    "bin/clang-22",
-    "bin/clang-tidy",
-])
