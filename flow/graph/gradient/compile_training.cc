@@ -1,3 +1,9 @@
+// The gradient rule of each primitive is written in the same primitives, so the only kernel that a
+// backend adds for training is the optimizer's. Dense weights become inputs of the step program,
+// and their gradients become outputs. The gradient of a lookup is its ids together with the
+// gradients of its bags, which `ps` sums and applies where the rows are. The forward program serves
+// evaluation and prefetch, and shares one compile cache entry with the step program.
+
 #include "flow/graph/gradient/compile_training.h"
 
 #include <algorithm>
