@@ -34,6 +34,7 @@ larder_library(
         "atomic_file.cc",
         "file.cc",
         "file_faults.cc",
+        "folder.cc",
         "path.cc",
         "work_folder.cc",
     ],
@@ -41,6 +42,7 @@ larder_library(
         "atomic_file.h",
         "file.h",
         "file_faults.h",
+        "folder.h",
         "path.h",
         "work_folder.h",
     ],
@@ -77,6 +79,7 @@ larder_library(
     hdrs = [
         "floats.h",
         "hash.h",
+        "indices.h",
         "rounding.h",
         "sizes.h",
     ],
@@ -116,6 +119,15 @@ larder_library(
     name = "trace",
     srcs = ["trace.cc"],
     hdrs = ["trace.h"],
+)
+
+larder_library(
+    name = "concurrency",
+    srcs = ["reader_writer_lock.cc"],
+    hdrs = [
+        "idle_pool.h",
+        "reader_writer_lock.h",
+    ],
 )
 
 larder_test(
@@ -203,6 +215,17 @@ larder_test(
     srcs = ["trace_test.cc"],
     deps = [
         ":trace",
+        "@googletest//:gtest_main",
+    ],
+)
+
+larder_test(
+    name = "concurrency_test",
+    size = "small",
+    srcs = ["concurrency_test.cc"],
+    tags = ["tsan"],
+    deps = [
+        ":concurrency",
         "@googletest//:gtest_main",
     ],
 )

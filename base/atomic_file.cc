@@ -15,6 +15,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/file_faults.h"
+#include "base/folder.h"
 #include "base/path.h"
 #include "base/status.h"
 
@@ -117,13 +118,7 @@ absl::Status AtomicFile::Commit() {
     return FileErrorFromErrno(path_, "replace");
   }
   temporary_path_.clear();
-  // Some file systems cannot sync a folder, and a write-only folder cannot be opened.
-  const FileDescriptor folder(
-      open((FolderOf(path_) + ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (folder.get() >= 0 && fsync(folder.get()) != 0 && errno != EINVAL) {
-    return FileErrorFromErrno(path_, "sync the folder");
-  }
-  return absl::OkStatus();
+  return SyncFolder(FolderOf(path_) + ".");
 }
 
 absl::Status WriteFileAtomically(std::string path, std::string_view contents) {

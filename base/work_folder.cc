@@ -9,6 +9,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/file.h"
+#include "base/folder.h"
+#include "base/status.h"
 
 namespace larder {
 
@@ -18,9 +20,8 @@ absl::StatusOr<WorkFolder> WorkFolder::Create(std::string parent) {
     parent = temporary == nullptr || *temporary == '\0' ? "/tmp" : temporary;
   }
   std::string path = parent + "/larder-XXXXXX";
-  if ((mkdir(parent.c_str(), 0777) != 0 && errno != EEXIST) || mkdtemp(path.data()) == nullptr) {
-    return FileErrorFromErrno(parent, "create a folder");
-  }
+  LARDER_RETURN_IF_ERROR(MakeFolder(parent));
+  if (mkdtemp(path.data()) == nullptr) return FileErrorFromErrno(parent, "create a folder");
   return WorkFolder(std::move(path));
 }
 

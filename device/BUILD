@@ -66,11 +66,13 @@ larder_library(
 larder_library(
     name = "kernels",
     srcs = [
+        "float_conversion.cc",
         "kernel_check.cc",
         "kernel_spec.cc",
     ],
     hdrs = [
         "compute_kernels.h",
+        "float_conversion.h",
         "kernel_check.h",
         "kernel_spec.h",
         "row_kernels.h",
@@ -83,6 +85,28 @@ larder_library(
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+larder_library(
+    name = "pooler",
+    srcs = ["pooler.cc"],
+    hdrs = [
+        "arena.h",
+        "pooler.h",
+    ],
+    visibility = [
+        "//flow/program/executor:__pkg__",
+        "//ps:__pkg__",
+    ],
+    deps = [
+        ":context",
+        ":kernels",
+        "//base:status",
+        "//base:trace",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/types:span",
     ],
 )

@@ -15,7 +15,6 @@ larder_library(
         "//device:context",
         "//device:kernels",
         "//ps/internal/tables",
-        "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/types:span",
@@ -38,8 +37,10 @@ larder_library(
     deps = [
         ":row_cache",
         ":table",
+        "//base:concurrency",
         "//base:status",
         "//device:kernels",
+        "//device:pooler",
         "//device/cpu:context",
         "//device/cpu/rows",
         "//ps/internal",

@@ -75,7 +75,7 @@ class Embeddings {
   absl::StatusOr<std::string> LoadState();
 
   const std::shared_ptr<WritableTables> store_;  // Null if the tables are only read.
-  std::mutex store_mutex_;  // Stands in for the tables' gate if there are none.
+  std::mutex store_mutex_;  // Stands in for the tables' lock if there are none.
   std::vector<std::unique_ptr<EmbeddingTable>> tables_;
 };
 

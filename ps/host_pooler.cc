@@ -3,16 +3,19 @@
 #include <utility>
 
 #include "base/status.h"
+#include "device/arena.h"
 #include "device/cpu/context.h"
 #include "device/cpu/rows/row_kernels.h"
-#include "ps/internal/memory.h"
+#include "device/pooler.h"
 
 namespace larder::ps {
 
 class HostPooler::Session {
  public:
   explicit Session(RowCache& cache)
-      : cache_(cache), scratch_({&cache.context(), &cache.kernels()}) {}
+      : cache_(cache),
+        pooler_(cache.context(), cache.kernels(), /*trace=*/nullptr),
+        results_(cache.context()) {}
 
   absl::Status Pool(const Job& job, absl::Span<float> rows) {
     LARDER_RETURN_IF_ERROR(cache_.context().MakeCurrent());
@@ -28,55 +31,46 @@ class HostPooler::Session {
                   .weights = job.weights.empty() ? nullptr : job.weights.data(),
                   .output = rows.data(),
                   .output_stride = schema.width};
-    if (!cache_.kernels().computes_on_rows()) return PoolWithCpu(job.lookup, task);
-    const bool on_host = cache_.context().properties().is_host;
-    std::byte* space = nullptr;
-    if (!on_host) {
-      LARDER_ASSIGN_OR_RETURN(space,
-                              scratch_.Reserve(job.starts.size() * sizeof(int64_t) +
-                                               (job.weights.size() + rows.size()) * sizeof(float)));
-    }
-    // Nothing may fail between here and the wait, which must come before the lease ends.
     LARDER_ASSIGN_OR_RETURN(const Lease lease, cache_.Acquire({job.lookup}, *stream_, workspace_));
     task.rows = lease.rows(0);
-    if (!on_host) {
-      task.bag_starts = Upload(job.starts, space);
-      task.weights = Upload(job.weights, space);
-      task.output = reinterpret_cast<float*>(space);
-    }
+    absl::Status status = absl::OkStatus();
     if (!rows.empty()) {
-      cache_.kernels().Pool(*stream_, {task});
-      if (!on_host)
-        stream_->Copy(CopyKind::kDeviceToHost, rows.data(), task.output,
-                      rows.size() * sizeof(float));
+      status = cache_.kernels().computes_on_rows() ? PoolOnDevice(task, rows) : PoolWithCpu(task);
     }
-    return stream_->Synchronize();
+    // Queued work may read the rows, so it must end before the lease does, even after a failure.
+    status.Update(stream_->Synchronize());
+    return status;
   }
 
  private:
-  absl::Status PoolWithCpu(const Lookup& lookup, PoolTask task) {
+  // Queues the pooling, and the copy of its results to `rows`.
+  absl::Status PoolOnDevice(PoolTask task, absl::Span<float> rows) {
+    if (cache_.context().properties().is_host) return pooler_.Pool({task}, *stream_);
+    const size_t bytes = rows.size() * sizeof(float);
+    results_.Clear();
+    results_.Claim(bytes);
+    LARDER_RETURN_IF_ERROR(results_.Provide());
+    task.output = reinterpret_cast<float*>(results_.data());
+    LARDER_RETURN_IF_ERROR(pooler_.Upload({&task, 1}, *stream_));
+    LARDER_RETURN_IF_ERROR(pooler_.Pool({task}, *stream_));
+    stream_->Copy(CopyKind::kDeviceToHost, rows.data(), task.output, bytes);
+    return absl::OkStatus();
+  }
+
+  // For a device that only holds rows, whose lease brings them to host memory.
+  absl::Status PoolWithCpu(const PoolTask& task) {
     if (cpu_ == nullptr) {
       cpu_ = MakeCpuContext();
       cpu_kernels_ = MakeCpuRowKernels(cache_.pool());
     }
-    LARDER_ASSIGN_OR_RETURN(const Lease lease, cache_.Acquire({lookup}, *stream_, workspace_));
     LARDER_RETURN_IF_ERROR(stream_->Synchronize());
-    task.rows = lease.rows(0);
     cpu_kernels_->Pool(cpu_->default_stream(), {task});
     return cpu_->default_stream().Synchronize();
   }
 
-  // Copies `values` to the front of `space`, which moves past them. Null if there are none.
-  template <typename T>
-  const T* Upload(absl::Span<const T> values, std::byte*& space) {
-    if (values.empty()) return nullptr;
-    const size_t size = values.size() * sizeof(T);
-    stream_->Copy(CopyKind::kHostToDevice, space, values.data(), size);
-    return reinterpret_cast<const T*>(std::exchange(space, space + size));
-  }
-
   RowCache& cache_;
-  Scratch scratch_;
+  Pooler pooler_;
+  Arena results_;
   Workspace workspace_;
   std::unique_ptr<Stream> stream_;
   std::unique_ptr<Context> cpu_;
@@ -88,14 +82,10 @@ HostPooler::HostPooler(RowCache& cache) : cache_(cache) {}
 HostPooler::~HostPooler() = default;
 
 absl::Status HostPooler::Pool(const Job& job, absl::Span<float> rows) {
-  std::unique_lock lock(mutex_);
-  if (idle_.empty()) idle_.push_back(std::make_unique<Session>(cache_));
-  std::unique_ptr<Session> session = std::move(idle_.back());
-  idle_.pop_back();
-  lock.unlock();
+  std::unique_ptr<Session> session = sessions_.Take();
+  if (session == nullptr) session = std::make_unique<Session>(cache_);
   const absl::Status status = session->Pool(job, rows);
-  lock.lock();
-  idle_.push_back(std::move(session));
+  sessions_.GiveBack(std::move(session));
   return status;
 }
 

@@ -4,12 +4,10 @@
 #define LARDER_PS_HOST_POOLER_H_
 
 #include <cstdint>
-#include <memory>
-#include <mutex>
-#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
+#include "base/idle_pool.h"
 #include "device/row_kernels.h"
 #include "ps/lookup.h"
 #include "ps/row_cache.h"
@@ -36,8 +34,7 @@ class HostPooler {
   class Session;
 
   RowCache& cache_;
-  std::mutex mutex_;
-  std::vector<std::unique_ptr<Session>> idle_;
+  IdlePool<Session> sessions_;
 };
 
 }  // namespace larder::ps

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/log/check.h"
 #include "base/status.h"
 #include "base/system.h"
@@ -38,8 +37,7 @@ class Forecast {
   absl::Status Fetch(CacheState& cache) const {
     ReadGuard guard;
     LARDER_RETURN_IF_ERROR(guard.Begin(lookups_));
-    const Gate::Pass pass = cache.prefetch_gate.Enter();
-    const absl::Cleanup leave = [&] { cache.prefetch_gate.Leave(pass); };
+    const ReaderWriterLock::Guard reading = cache.prefetch_lock.LockShared();
     const bool reads_wait = std::ranges::any_of(lookups_, [](const Lookup& lookup) {
       return TableState::Of(lookup.table).source().store().reads_wait();
     });
@@ -133,16 +131,17 @@ absl::StatusOr<std::vector<std::unique_ptr<Table>>> RowCache::AddTables(
 }
 
 absl::Status RowCache::ReplaceStores(std::vector<StoreChange> changes) {
-  std::vector<Source::Backing> backings;  // The old ones in the end, which close past the gate.
+  // In the end these are the old stores, which close after the lock below is released.
+  std::vector<Source::Backing> backings;
   for (StoreChange& change : changes) {
     Source& source = TableState::Of(change.table).source();
     LARDER_ASSIGN_OR_RETURN(backings.emplace_back(),
                             source.PrepareReplacement(std::move(change.store)));
   }
-  CHECK(state_->prefetch_gate.Close());
+  const ReaderWriterLock::Guard writing = state_->prefetch_lock.LockExclusive();
+  CHECK(writing);
   for (size_t i = 0; i < changes.size(); ++i)
     TableState::Of(changes[i].table).Replace(backings[i], changes[i].changed_ids);
-  state_->prefetch_gate.Open();
   return absl::OkStatus();
 }
 

@@ -57,7 +57,6 @@ larder_library(
         "//base:digest",
         "//base:file",
         "//base:status",
-        "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",

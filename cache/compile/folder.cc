@@ -1,6 +1,5 @@
 #include "cache/compile/folder.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,10 +10,10 @@
 #include <ctime>
 #include <functional>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "base/atomic_file.h"
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/sha256.h"
 #include "base/status.h"
 
@@ -42,16 +41,7 @@ std::chrono::system_clock::time_point TimeOf(const timespec& time) {
 
 }  // namespace
 
-absl::Status Folder::Create() const {
-  for (size_t end = 0; end != std::string::npos;) {
-    end = path_.find('/', end + 1);
-    const std::string folder = path_.substr(0, end);
-    if (mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) {
-      return FileErrorFromErrno(folder, "create");
-    }
-  }
-  return absl::OkStatus();
-}
+absl::Status Folder::Create() const { return MakeFolder(path_, 0700); }
 
 absl::StatusOr<KeyLock> Folder::Lock(std::string_view key,
                                      std::chrono::milliseconds max_wait) const {
@@ -94,22 +84,18 @@ void Folder::MarkUsed(std::string_view key) const {
 
 absl::StatusOr<FolderContents> Folder::Scan() const {
   FolderContents contents;
-  DIR* const folder = opendir(path_.c_str());
-  if (folder == nullptr) {
-    if (errno == ENOENT) return contents;
-    return FileErrorFromErrno(path_, "list");
-  }
-  const absl::Cleanup close_folder = [folder] { closedir(folder); };
-  while (const dirent* const item = readdir(folder)) {
-    const std::string_view name = item->d_name;
+  const absl::StatusOr<std::vector<std::string>> names = ListFolder(path_);
+  if (absl::IsNotFound(names.status())) return contents;
+  LARDER_RETURN_IF_ERROR(names.status());
+  for (const std::string& name : *names) {
+    const std::string path = absl::StrCat(path_, "/", name);
     std::vector<FolderFile>* const list = ListFor(name, contents);
     struct stat info{};
-    if (list == nullptr || fstatat(dirfd(folder), item->d_name, &info, 0) != 0 ||
-        !S_ISREG(info.st_mode)) {
+    if (list == nullptr || stat(path.c_str(), &info) != 0 || !S_ISREG(info.st_mode)) {
       continue;
     }
-    list->push_back({.key = std::string(name.substr(0, kKeyDigits)),
-                     .path = absl::StrCat(path_, "/", name),
+    list->push_back({.key = name.substr(0, kKeyDigits),
+                     .path = path,
                      .bytes = info.st_size,
                      .modified = TimeOf(info.st_mtim)});
   }

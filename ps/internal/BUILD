@@ -8,7 +8,6 @@ larder_library(
         "worker.cc",
     ],
     hdrs = [
-        "gate.h",
         "memory.h",
         "mover.h",
         "row_values.h",

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/atomic_file.h"
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/path.h"
 #include "base/status.h"
 #include "base/work_folder.h"
@@ -53,8 +54,7 @@ absl::Status ExportTable(ps::RowStore& table, const fs::path& folder,
   std::vector<Column> columns;
   const auto add = [&](const fs::path& where, DType type, std::optional<int64_t> width,
                        size_t offset) {
-    std::error_code reported_below;
-    fs::create_directories(where, reported_below);
+    LARDER_RETURN_IF_ERROR(MakeFolder(where));
     LARDER_ASSIGN_OR_RETURN(NpyWriter file, NpyWriter::Create(where / NpyFileName(schema.name)));
     return columns.emplace_back(std::move(file), type, width, offset).Append({});
   };

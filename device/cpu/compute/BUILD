@@ -49,6 +49,7 @@ larder_library(
         "//tools:__pkg__",
     ],
     deps = [
+        "//base:concurrency",
         "//base:numbers",
         "//base:status",
         "//base:thread_pool",

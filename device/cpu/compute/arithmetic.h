@@ -53,13 +53,6 @@ T Smaller(T a, T b) {
   return b < a || IsNan(b) ? b : a;
 }
 
-// Makes a negative `index` count from the end, and returns whether it lies in [0, size).
-inline bool WrapIndex(int64_t& index, int64_t size) {
-  if (size <= 0 || index < -size || index >= size) return false;
-  if (index < 0) index += size;
-  return true;
-}
-
 inline absl::Status IndexOutOfRange(int64_t index, int64_t size) {
   return absl::OutOfRangeError(
       absl::StrCat("index ", index, " is out of range for an axis of size ", size));

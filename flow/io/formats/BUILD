@@ -109,6 +109,7 @@ larder_library(
     deps = [
         "//base:file",
         "//base:status",
+        "//device:kernels",
         "//device:tensor",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",

@@ -9,6 +9,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_format.h"
 #include "base/status.h"
+#include "device/float_conversion.h"
 
 namespace larder {
 namespace {
@@ -36,10 +37,7 @@ bool StoreFloat(Number value, void* element) {
 }
 
 bool StoreBfloat16(Number value, void* element) {
-  const auto bits = std::bit_cast<uint32_t>(static_cast<float>(value));
-  const uint32_t half_to_even = 0x7FFF + (bits >> 16 & 1);
-  const auto stored =
-      static_cast<uint16_t>(std::isnan(value) ? 0x7FC0 : (bits + half_to_even) >> 16);
+  const Bfloat16 stored(static_cast<float>(value));
   std::memcpy(element, &stored, sizeof(stored));
   return std::isinf(LoadNumber(DType::kBfloat16, element)) == std::isinf(value);
 }
@@ -76,7 +74,7 @@ Number LoadNumber(DType type, const void* element) {
     case DType::kFloat16:
       return static_cast<float>(Load<_Float16>(element));
     case DType::kBfloat16:
-      return std::bit_cast<float>(uint32_t{Load<uint16_t>(element)} << 16);
+      return static_cast<float>(Load<Bfloat16>(element));
     case DType::kInt8:
       return Load<int8_t>(element);
     case DType::kInt16:

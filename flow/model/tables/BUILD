@@ -24,6 +24,7 @@ larder_library(
     ],
     visibility = ["//flow/model:__subpackages__"],
     deps = [
+        "//base:concurrency",
         "//base:digest",
         "//base:file",
         "//base:status",

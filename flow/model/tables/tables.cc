@@ -110,8 +110,7 @@ std::set<std::string> ModelTables::InputsOfKeys(const program::Program& program)
 
 ModelTables::GenerationLock ModelTables::Enter() const {
   if (!follows_updates_) return {};
-  const std::scoped_lock lock(turnstile_);
-  return GenerationLock(gate_);
+  return generation_lock_.LockShared();
 }
 
 absl::StatusOr<ModelTables::GenerationLock> ModelTables::BeginBatch(
@@ -223,8 +222,10 @@ absl::Status ModelTables::Prepare(int origin, const ps::Generation& next, Move& 
 }
 
 absl::Status ModelTables::Commit(const std::vector<ps::Generation>& generations, Move& move) {
-  const std::scoped_lock no_more_batches(turnstile_);
-  const std::scoped_lock no_batches(gate_);
+  const GenerationLock no_batches = generation_lock_.LockExclusive();
+  if (!no_batches)
+    return absl::FailedPreconditionError(
+        "a model cannot be refreshed from inside one of its own runs");
   bool begun = false;
   for (size_t device = 0; device < parts_.size(); ++device) {
     if (move.changes[device].empty()) continue;
@@ -253,9 +254,7 @@ void ModelTables::FailRunsIfDropped() {
   absl::Status dropped;
   for (const RowOrigin& origin : binding_->origins()) dropped.Update(origin.CheckNotDropped());
   if (dropped.ok() || !failure_.ok()) return;
-  const std::scoped_lock no_more_batches(turnstile_);
-  const std::scoped_lock no_batches(gate_);
-  failure_ = dropped;
+  if (const GenerationLock no_batches = generation_lock_.LockExclusive()) failure_ = dropped;
 }
 
 }  // namespace larder

@@ -8,11 +8,11 @@
 #include <memory>
 #include <mutex>
 #include <set>
-#include <shared_mutex>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/reader_writer_lock.h"
 #include "flow/model/engine.h"
 #include "flow/model/model.h"
 #include "flow/model/tables/bound_table.h"
@@ -25,11 +25,11 @@ namespace larder {
 
 // Thread-safe. The engine outlives it.
 //
-// Each batch reads one generation from each origin, because it holds `gate_` shared and a move
-// holds it alone. All that a move can do beforehand, it does outside the gate.
+// Each batch reads one generation from each origin, because it holds `generation_lock_` shared and
+// a move holds it alone. All that a move can do beforehand, it does outside that lock.
 class ModelTables {
  public:
-  using GenerationLock = std::shared_lock<std::shared_mutex>;
+  using GenerationLock = ReaderWriterLock::Guard;
 
   // Fails as TableBinding::Bind does.
   static absl::StatusOr<std::unique_ptr<ModelTables>> Open(const Engine& engine,
@@ -88,10 +88,9 @@ class ModelTables {
   std::deque<Entry> entries_;  // In the program's order.
   std::vector<std::unique_ptr<Part>> parts_;
 
-  // Locked in this order. The last keeps a waiting move from starving behind new batches.
+  // Locked in this order.
   std::mutex refresh_mutex_;
-  mutable std::mutex turnstile_;
-  mutable std::shared_mutex gate_;
+  mutable ReaderWriterLock generation_lock_;
   absl::Status failure_;  // Of every run.
   bool torn_ = false;     // Whether the caches may hold rows of two generations.
 };

@@ -12,6 +12,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "base/atomic_file.h"
+#include "base/folder.h"
 #include "base/status.h"
 #include "flow/model/config/find_config.h"
 #include "flow/model/engine.h"
@@ -21,7 +22,6 @@
 #include "flow/model/train/weights/dense_weights.h"
 #include "flow/model/weights.h"
 #include "flow/program/executor/executable.h"
-#include "ps/store/rocksdb/folders.h"
 
 namespace larder {
 namespace {
@@ -180,8 +180,8 @@ class CacheTrainer final : public Trainer {
     const auto waiting = [&](const std::filesystem::path& file) {
       return folder / file.filename();
     };
-    LARDER_RETURN_IF_ERROR(ps::MakeFolder(folder));
-    const absl::Cleanup remove = [&] { ps::RemovePath(folder).IgnoreError(); };
+    LARDER_RETURN_IF_ERROR(MakeFolder(folder));
+    const absl::Cleanup remove = [&] { RemovePath(folder).IgnoreError(); };
     // The files may replace private ones. Some file systems have no modes, which is no failure.
     std::error_code ignored;
     std::filesystem::permissions(
@@ -197,7 +197,7 @@ class CacheTrainer final : public Trainer {
       if (std::rename(waiting(file).c_str(), file.c_str()) != 0)
         return FileErrorFromErrno(file, "replace");
     }
-    return ps::SyncFolder(folder / "..");
+    return SyncFolder(folder / "..");
   }
 
   absl::StatusOr<std::unique_ptr<program::Executable>> Prepare(

@@ -4,7 +4,6 @@ load("//base/testing:fuzz.bzl", "cc_fuzz_test")
 larder_library(
     name = "executor",
     srcs = [
-        "arena.h",
         "executable.cc",
         "frame.cc",
         "frame.h",
@@ -16,8 +15,6 @@ larder_library(
         "lookups/checked_lookup.h",
         "lookups/lookup_stage.cc",
         "lookups/lookup_stage.h",
-        "lookups/pooler.cc",
-        "lookups/pooler.h",
         "lookups/stage_share.cc",
         "lookups/stage_share.h",
         "scratch.cc",
@@ -35,6 +32,7 @@ larder_library(
     ],
     visibility = ["//flow:__subpackages__"],
     deps = [
+        "//base:concurrency",
         "//base:numbers",
         "//base:status",
         "//base:system",
@@ -43,6 +41,7 @@ larder_library(
         "//device",
         "//device:context",
         "//device:kernels",
+        "//device:pooler",
         "//device:tensor",
         "//flow:signature",
         "//flow/program",

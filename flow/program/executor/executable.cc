@@ -40,7 +40,7 @@ absl::StatusOr<std::vector<Tensor>> Executable::Run(absl::Span<const Tensor> inp
                                                     int64_t first_row) const {
   LARDER_ASSIGN_OR_RETURN(std::unique_ptr<Workspace> workspace, TakeWorkspace(runners_));
   absl::StatusOr<std::vector<Tensor>> outputs = workspace->Run(inputs, first_row);
-  ReturnWorkspace(std::move(workspace), runners_);
+  runners_.GiveBack(std::move(workspace));
   return outputs;
 }
 
@@ -48,22 +48,14 @@ void Executable::Prefetch(absl::Span<const Tensor> inputs) const {
   absl::StatusOr<std::unique_ptr<Workspace>> workspace = TakeWorkspace(prefetchers_);
   if (!workspace.ok()) return;
   (*workspace)->Prefetch(inputs).IgnoreError();
-  ReturnWorkspace(*std::move(workspace), prefetchers_);
+  prefetchers_.GiveBack(*std::move(workspace));
 }
 
-absl::StatusOr<std::unique_ptr<Workspace>> Executable::TakeWorkspace(Idle& idle) const {
+absl::StatusOr<std::unique_ptr<Workspace>> Executable::TakeWorkspace(
+    IdlePool<Workspace>& idle) const {
   LARDER_RETURN_IF_ERROR(machine_.device->context->MakeCurrent());
-  if (const std::scoped_lock lock(mutex_); !idle.empty()) {
-    std::unique_ptr<Workspace> workspace = std::move(idle.back());
-    idle.pop_back();
-    return workspace;
-  }
+  if (std::unique_ptr<Workspace> workspace = idle.Take()) return workspace;
   return Workspace::Create(program_, machine_, *initialized_);
-}
-
-void Executable::ReturnWorkspace(std::unique_ptr<Workspace> workspace, Idle& idle) const {
-  const std::scoped_lock lock(mutex_);
-  idle.push_back(std::move(workspace));
 }
 
 }  // namespace larder::program

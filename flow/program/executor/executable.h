@@ -5,11 +5,11 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "base/idle_pool.h"
 #include "device/tensor.h"
 #include "flow/program/executor/machine.h"
 #include "flow/program/executor/weight_reader.h"
@@ -37,19 +37,16 @@ class Executable {
   void Prefetch(absl::Span<const Tensor> inputs) const;
 
  private:
-  using Idle = std::vector<std::unique_ptr<Workspace>>;
-
   Executable(Program program, const Machine& machine);
 
-  absl::StatusOr<std::unique_ptr<Workspace>> TakeWorkspace(Idle& idle) const;
-  void ReturnWorkspace(std::unique_ptr<Workspace> workspace, Idle& idle) const;
+  absl::StatusOr<std::unique_ptr<Workspace>> TakeWorkspace(IdlePool<Workspace>& idle) const;
 
   const Program program_;
   const Machine machine_;
   std::unique_ptr<const Initialized> initialized_;
-  mutable std::mutex mutex_;
-  mutable Idle runners_;
-  mutable Idle prefetchers_;  // Kept apart, so that they never grow to the size of a run.
+  mutable IdlePool<Workspace> runners_;
+  mutable IdlePool<Workspace>
+      prefetchers_;  // Kept apart, so that they never grow to the size of a run.
 };
 
 }  // namespace larder::program

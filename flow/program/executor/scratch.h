@@ -8,7 +8,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "flow/program/executor/arena.h"
+#include "device/arena.h"
 #include "flow/program/executor/frame.h"
 #include "flow/program/executor/machine.h"
 #include "flow/program/memory_plan.h"

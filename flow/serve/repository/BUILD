@@ -38,7 +38,6 @@ larder_library(
         "//flow/model/service:model_paths",
         "//flow/sched:pipeline_file",
         "//flow/serve/protocol",
-        "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",

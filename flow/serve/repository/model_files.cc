@@ -1,16 +1,16 @@
 #include "flow/serve/repository/model_files.h"
 
-#include <dirent.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <system_error>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/file.h"
+#include "base/folder.h"
+#include "base/path.h"
 #include "base/status.h"
 #include "flow/io/formats/text.h"
 #include "flow/model/service/model_paths.h"
@@ -28,17 +28,10 @@ bool IsModelName(std::string_view name) {
 
 absl::StatusOr<std::vector<std::string>> Subfolders(const std::string& path,
                                                     bool (*is_wanted)(std::string_view)) {
-  DIR* const folder = opendir(path.c_str());
-  if (folder == nullptr) return FileErrorFromErrno(path, "list");
-  const absl::Cleanup close = [folder] { closedir(folder); };
-  std::vector<std::string> names;
-  while (const dirent* const entry = readdir(folder)) {
-    struct stat info;
-    if (is_wanted(entry->d_name) && fstatat(dirfd(folder), entry->d_name, &info, 0) == 0 &&
-        S_ISDIR(info.st_mode)) {
-      names.emplace_back(entry->d_name);
-    }
-  }
+  LARDER_ASSIGN_OR_RETURN(std::vector<std::string> names, ListFolder(path));
+  std::erase_if(names, [&](const std::string& name) {
+    return !is_wanted(name) || !IsFolder(absl::StrCat(path, "/", name));
+  });
   return names;
 }
 

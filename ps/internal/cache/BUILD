@@ -25,6 +25,7 @@ larder_library(
         "//tools/bench:__pkg__",
     ],
     deps = [
+        "//base:concurrency",
         "//base:numbers",
         "//base:status",
         "//base:thread_pool",

@@ -26,14 +26,10 @@ absl::Status HostCache::Flush() {
 }
 
 absl::Status HostCache::WithBatch(absl::FunctionRef<absl::Status(Batch&)> work) {
-  std::unique_lock lock(mutex_);
-  if (idle_batches_.empty()) idle_batches_.push_back(std::make_unique<Batch>(tier_.memory()));
-  std::unique_ptr<Batch> batch = std::move(idle_batches_.back());
-  idle_batches_.pop_back();
-  lock.unlock();
+  std::unique_ptr<Batch> batch = batches_.Take();
+  if (batch == nullptr) batch = std::make_unique<Batch>(tier_.memory());
   const absl::Status status = work(*batch);
-  lock.lock();
-  idle_batches_.push_back(std::move(batch));
+  batches_.GiveBack(std::move(batch));
   return status;
 }
 

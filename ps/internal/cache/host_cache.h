@@ -6,11 +6,10 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <mutex>
-#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "base/idle_pool.h"
 #include "ps/internal/cache/batch.h"
 #include "ps/internal/cache/tier.h"
 #include "ps/store/row_store.h"
@@ -38,8 +37,7 @@ class HostCache final : public RowStore {
   Tier& tier_;
   TierTable table_;
   std::atomic<int64_t> hits_ = 0;
-  std::mutex mutex_;
-  std::vector<std::unique_ptr<Batch>> idle_batches_;
+  IdlePool<Batch> batches_;
 };
 
 }  // namespace larder::ps

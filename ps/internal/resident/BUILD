@@ -12,10 +12,10 @@ larder_library(
     ],
     visibility = ["//ps/internal/tables:__pkg__"],
     deps = [
+        "//base:concurrency",
         "//base:status",
         "//device:context",
         "//ps/internal",
-        "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/status",

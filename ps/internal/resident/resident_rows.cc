@@ -4,7 +4,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/log/check.h"
 #include "base/status.h"
 #include "ps/internal/mover.h"
@@ -85,14 +84,14 @@ absl::StatusOr<std::shared_ptr<ResidentRows>> ResidentRows::Load(Memory memory,
 
 void ResidentRows::Replace(Source::Backing& backing,
                            const std::optional<std::vector<int64_t>>& changed_ids) {
-  CHECK(gate_.Close());
+  const ReaderWriterLock::Guard writing = lock_.LockExclusive();
+  CHECK(writing);
   // A copy under way is patched like a whole one, so that frequent changes do not starve it.
   const bool has_copy = buffer_.size() > 0 && (data() != nullptr || filler_.has_value());
   source_->Swap(backing);
   const bool patches =
       has_copy && changed_ids.has_value() && changed_ids->size() <= kMostPatchedRows;
   if (!BorrowFromStore() && !(patches && Patch(*changed_ids).ok())) BeginCopy();
-  gate_.Open();
 }
 
 bool ResidentRows::BorrowFromStore() {
@@ -122,8 +121,7 @@ void ResidentRows::OfferCopy() {
 }
 
 bool ResidentRows::ContinueCopy() {
-  const Gate::Pass pass = gate_.Enter();
-  const absl::Cleanup leave = [&] { gate_.Leave(pass); };
+  const ReaderWriterLock::Guard reading = lock_.LockShared();
   if (!filler_.has_value()) return false;
   // If this fails, batches go on reading the store, and meet the error there.
   if (cancelled_ || !CopyBlock().ok()) {

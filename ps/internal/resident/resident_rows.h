@@ -12,8 +12,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "base/reader_writer_lock.h"
 #include "device/context.h"
-#include "ps/internal/gate.h"
 #include "ps/internal/memory.h"
 #include "ps/internal/source.h"
 #include "ps/internal/worker.h"
@@ -86,7 +86,7 @@ class ResidentRows : public std::enable_shared_from_this<ResidentRows> {
   std::atomic<bool> cancelled_ = false;
   std::atomic<bool> stalled_ = false;  // The copy has failed, and the worker has let go of it.
   // The worker is inside for each block, and Replace closes it. Guards the rest.
-  Gate gate_;
+  ReaderWriterLock lock_;
   Buffer buffer_;
   std::optional<TableFiller> filler_;  // Set while there is a copy to finish.
 };

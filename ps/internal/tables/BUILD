@@ -18,6 +18,7 @@ larder_library(
     ],
     visibility = ["//ps:__pkg__"],
     deps = [
+        "//base:concurrency",
         "//base:numbers",
         "//base:status",
         "//base:thread_pool",
@@ -29,7 +30,6 @@ larder_library(
         "//ps/internal/cache",
         "//ps/internal/resident",
         "//ps/internal/update",
-        "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",

@@ -8,11 +8,11 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
+#include "base/reader_writer_lock.h"
 #include "base/thread_pool.h"
 #include "ps/cache_size.h"
 #include "ps/internal/cache/batch.h"
 #include "ps/internal/cache/tier.h"
-#include "ps/internal/gate.h"
 #include "ps/internal/memory.h"
 #include "ps/internal/worker.h"
 
@@ -53,7 +53,8 @@ class CacheState {
   Batch prefetch_batch;  // The prefetcher's.
   // The prefetcher's too, for stores whose reads wait. Made on first use.
   std::optional<ThreadPool> read_threads;
-  Gate prefetch_gate;  // The prefetcher is inside for each batch; closed while stores are replaced.
+  // The prefetcher shares it for each batch. Replacing stores takes it exclusively.
+  ReaderWriterLock prefetch_lock;
   Worker prefetcher;
   Worker loader;  // Of resident tables.
 

@@ -16,16 +16,15 @@ absl::Status ReadGuard::Begin(absl::Span<const Lookup> lookups) {
   std::ranges::sort(sets_);
   sets_.erase(std::ranges::unique(sets_).begin(), sets_.end());
   for (TableSet* set : sets_) {
-    LARDER_ASSIGN_OR_RETURN(const Gate::Pass pass, set->BeginReading());
-    passes_.push_back(pass);
+    LARDER_ASSIGN_OR_RETURN(ReaderWriterLock::Guard reading, set->BeginReading());
+    holds_.push_back(std::move(reading));
   }
   return absl::OkStatus();
 }
 
 void ReadGuard::End() {
-  for (size_t i = 0; i < passes_.size(); ++i) sets_[i]->EndReading(passes_[i]);
+  holds_.clear();
   sets_.clear();
-  passes_.clear();
 }
 
 namespace {

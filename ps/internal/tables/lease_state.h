@@ -26,14 +26,13 @@ class ReadGuard {
   ReadGuard() = default;
   ReadGuard(const ReadGuard&) = delete;
   ReadGuard& operator=(const ReadGuard&) = delete;
-  ~ReadGuard() { End(); }
 
   absl::Status Begin(absl::Span<const Lookup> lookups);
   void End();
 
  private:
   std::vector<TableSet*> sets_;
-  std::vector<Gate::Pass> passes_;  // For the first so many sets.
+  std::vector<ReaderWriterLock::Guard> holds_;
 };
 
 // Not thread-safe.

@@ -1,6 +1,5 @@
 #include "ps/internal/tables/table_set.h"
 
-#include "absl/cleanup/cleanup.h"
 #include "base/status.h"
 #include "ps/internal/try_each.h"
 
@@ -20,22 +19,20 @@ void TableSet::Leave(TableState& table) {
   tables_[table.index()] = nullptr;
 }
 
-absl::StatusOr<Gate::Pass> TableSet::BeginReading() {
+absl::StatusOr<ReaderWriterLock::Guard> TableSet::BeginReading() {
   while (true) {
-    const Gate::Pass pass = gate_.Enter();
-    if (settled_) return pass;
-    gate_.Leave(pass);
+    if (ReaderWriterLock::Guard reading = lock_.LockShared(); settled_) return reading;
     LARDER_RETURN_IF_ERROR(Exclusively([&] { return Settle(); }));
   }
 }
 
 absl::Status TableSet::Exclusively(absl::FunctionRef<absl::Status()> work) {
-  if (!gate_.Close()) {
+  const ReaderWriterLock::Guard writing = lock_.LockExclusive();
+  if (!writing) {
     return absl::FailedPreconditionError(
         "a thread must end its leases on a set of tables before it changes, flushes or restores "
         "them");
   }
-  const absl::Cleanup open = [this] { gate_.Open(); };
   const std::scoped_lock lock(mutex_);
   return work();
 }

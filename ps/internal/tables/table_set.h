@@ -10,8 +10,8 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "base/reader_writer_lock.h"
 #include "ps/internal/cache/batch.h"
-#include "ps/internal/gate.h"
 #include "ps/internal/tables/cache_state.h"
 #include "ps/internal/tables/stepper.h"
 #include "ps/internal/tables/table_state.h"
@@ -20,7 +20,7 @@
 
 namespace larder::ps {
 
-// One gate guards all the writable tables, so there is no order to take them in.
+// One lock guards all the writable tables, so there is no order to take them in.
 //
 // A change may leave work behind when a store or the device fails: a committed draft to store, an
 // update to undo. So does a restore, after which resident tables must be read again. Whoever comes
@@ -32,9 +32,8 @@ class TableSet {
   void Join(TableState& table);
   void Leave(TableState& table);
 
-  // Around each use of the rows. Take several sets in the order of their addresses.
-  absl::StatusOr<Gate::Pass> BeginReading();
-  void EndReading(Gate::Pass pass) { gate_.Leave(pass); }
+  // Hold the result during each use of the rows. Take several sets in the order of their addresses.
+  absl::StatusOr<ReaderWriterLock::Guard> BeginReading();
 
   // Runs `work` while no one else uses the tables. FailedPrecondition if this thread is reading.
   absl::Status Exclusively(absl::FunctionRef<absl::Status()> work);
@@ -51,8 +50,8 @@ class TableSet {
   absl::Status Settle();
 
   CacheState& cache_;
-  Gate gate_;
-  bool settled_ = false;  // Guarded by the gate.
+  ReaderWriterLock lock_;
+  bool settled_ = false;  // Guarded by `lock_`.
   std::mutex mutex_;      // Guards the rest, so that a table can leave while others are read.
   std::vector<TableState*> tables_;  // Null where one is read-only or has left.
   bool loaded_ = false;              // Whether the resident ones have been read.

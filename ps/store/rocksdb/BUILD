@@ -28,16 +28,14 @@ larder_library(
     name = "database",
     srcs = [
         "database.cc",
-        "folders.cc",
         "table_folder.cc",
         "written_filter.h",
     ],
     hdrs = [
         "database.h",
-        "folders.h",
+        "numbered_name.h",
         "table_folder.h",
     ],
-    visibility = ["//flow/model/train:__subpackages__"],
     deps = [
         "//base:file",
         "//base:numbers",
@@ -59,7 +57,6 @@ larder_test(
     srcs = ["rocksdb_test.cc"],
     tags = ["asan"],
     deps = [
-        ":database",
         ":rocksdb",
         "//base:file",
         "//base/testing",

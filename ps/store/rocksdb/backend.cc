@@ -18,11 +18,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/atomic_file.h"
+#include "base/folder.h"
 #include "base/path.h"
 #include "base/status.h"
 #include "ps/store/generations/layer.h"
 #include "ps/store/generations/manifest.h"
-#include "ps/store/rocksdb/folders.h"
+#include "ps/store/rocksdb/numbered_name.h"
 #include "ps/store/rocksdb/table_folder.h"
 
 namespace larder::ps {

@@ -5,11 +5,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/atomic_file.h"
+#include "base/folder.h"
 #include "base/path.h"
 #include "base/status.h"
 #include "ps/store/generations/manifest.h"
 #include "ps/store/overlay_store.h"
-#include "ps/store/rocksdb/folders.h"
 #include "ps/store/rocksdb/table_folder.h"
 
 namespace larder::ps {

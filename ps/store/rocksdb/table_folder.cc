@@ -6,10 +6,11 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/folder.h"
 #include "base/path.h"
 #include "base/status.h"
 #include "ps/store/overlay_store.h"
-#include "ps/store/rocksdb/folders.h"
+#include "ps/store/rocksdb/numbered_name.h"
 
 namespace larder::ps {
 namespace {

@@ -1,25 +1,20 @@
-#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <limits>
 #include <type_traits>
 
 #include "device/cpu/compute/elementwise/map_loops.h"
+#include "device/float_conversion.h"
 
 namespace larder {
 namespace {
-
-// The upper half of a float32.
-struct Bfloat16 {
-  uint16_t bits;
-};
 
 struct Bool {
   uint8_t byte;
 };
 
 // To a type that the language computes in, exactly.
-float Widen(Bfloat16 x) { return std::bit_cast<float>(uint32_t{x.bits} << 16); }
+float Widen(Bfloat16 x) { return static_cast<float>(x); }
 float Widen(_Float16 x) { return static_cast<float>(x); }
 uint8_t Widen(Bool x) { return x.byte != 0 ? 1 : 0; }
 template <typename T>
@@ -27,19 +22,12 @@ T Widen(T x) {
   return x;
 }
 
-// Rounds to the nearest, and halves to even.
-Bfloat16 ToBfloat16(float x) {
-  const auto bits = std::bit_cast<uint32_t>(x);
-  const uint32_t rounded = std::isnan(x) ? bits | 0x400000 : bits + 0x7FFF + ((bits >> 16) & 1);
-  return {static_cast<uint16_t>(rounded >> 16)};
-}
-
 template <typename To, typename From>
 To Convert(From x) {
   if constexpr (std::is_same_v<To, Bool>) {
     return {static_cast<uint8_t>(x != 0)};
   } else if constexpr (std::is_same_v<To, Bfloat16>) {
-    return ToBfloat16(static_cast<float>(x));
+    return Bfloat16(static_cast<float>(x));
   } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
     using Limits = std::numeric_limits<To>;
     if (std::isnan(x)) return 0;

@@ -105,22 +105,15 @@ class OneDnnMatMul::Primitive {
   std::unordered_map<int, dnnl::memory> arguments_;
 };
 
-OneDnnMatMul::OneDnnMatMul(size_t capacity) : capacity_(capacity) {}
+OneDnnMatMul::OneDnnMatMul(size_t capacity) : primitives_(capacity) {}
 
 OneDnnMatMul::~OneDnnMatMul() = default;
 
 absl::StatusOr<bool> OneDnnMatMul::Multiply(const Product<float>& product, const float* bias) {
   const TileShape shape = {
       product.m, product.k, product.n, product.a.row_stride, product.c.row_stride, bias != nullptr};
-  std::unique_ptr<Primitive> primitive;
-  {
-    const std::scoped_lock lock(mutex_);
-    const auto found = std::ranges::find(idle_.rbegin(), idle_.rend(), shape, &Primitive::shape);
-    if (found != idle_.rend()) {
-      primitive = std::move(*found);
-      idle_.erase(std::next(found).base());
-    }
-  }
+  std::unique_ptr<Primitive> primitive =
+      primitives_.TakeIf([&](const Primitive& idle) { return idle.shape() == shape; });
   bool ran = false;
   try {
     if (primitive == nullptr) primitive = std::make_unique<Primitive>(shape);
@@ -130,9 +123,7 @@ absl::StatusOr<bool> OneDnnMatMul::Multiply(const Product<float>& product, const
                                                            : absl::StatusCode::kInternal,
                         absl::StrCat("oneDNN: ", error.what()));
   }
-  const std::scoped_lock lock(mutex_);
-  if (idle_.size() == capacity_) idle_.erase(idle_.begin());
-  idle_.push_back(std::move(primitive));
+  primitives_.GiveBack(std::move(primitive));
   return ran;
 }
 

@@ -5,11 +5,9 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
-#include <mutex>
-#include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/idle_pool.h"
 #include "device/cpu/compute/matmul/gemm.h"
 
 namespace larder {
@@ -31,10 +29,8 @@ class OneDnnMatMul {
  private:
   class Primitive;
 
-  const size_t capacity_;
-  std::mutex mutex_;
-  // A thread takes a primitive out while it runs it. The least recently used comes first.
-  std::vector<std::unique_ptr<Primitive>> idle_;
+  // A thread takes a primitive out while it runs it.
+  IdlePool<Primitive> primitives_;
 };
 
 }  // namespace larder

@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/atomic_file.h"
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/path.h"
 #include "base/status.h"
 #include "flow/io/batches/rows.h"
@@ -25,16 +26,6 @@ namespace {
 // Ends in a slash, or is empty for the working folder.
 std::string ParentOf(const std::string& path) {
   return path.substr(0, path.rfind('/', path.find_last_not_of('/')) + 1);
-}
-
-absl::Status MakeParents(const std::string& path) {
-  for (size_t end = path.find('/', 1); end != std::string::npos; end = path.find('/', end + 1)) {
-    const std::string parent = path.substr(0, end);
-    if (mkdir(parent.c_str(), 0777) != 0 && !Exists(parent)) {
-      return FileErrorFromErrno(parent, "create");
-    }
-  }
-  return absl::OkStatus();
 }
 
 // A new folder is filled under a staging name and then renamed.
@@ -87,7 +78,7 @@ class NpySink final : public BatchSink {
     }
     for (NpyWriter& writer : writers_) LARDER_RETURN_IF_ERROR(WithFinalPath(writer.Commit()));
     if (staging_.empty()) return absl::OkStatus();
-    LARDER_RETURN_IF_ERROR(MakeParents(destination_));
+    LARDER_RETURN_IF_ERROR(MakeFolder(ParentOf(destination_) + "."));
     if (std::rename(staging_.c_str(), destination_.c_str()) != 0) {
       return FileErrorFromErrno(destination_, "create");
     }

@@ -36,7 +36,6 @@ larder_library(
         "//flow/model/report",
         "//flow/model/service:model_paths",
         "//flow/model/train:trainer",
-        "//ps/store/rocksdb:database",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",

@@ -9,12 +9,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/atomic_file.h"
+#include "base/folder.h"
 #include "base/path.h"
 #include "base/status.h"
 #include "flow/io/formats/text.h"
 #include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/text_format.h"
-#include "ps/store/rocksdb/folders.h"
 
 namespace larder {
 namespace {
@@ -50,7 +50,7 @@ absl::StatusOr<RunFolder> RunFolder::Open(std::string path, bool allow_changes) 
 }
 
 absl::Status RunFolder::LockAndRead() {
-  LARDER_ASSIGN_OR_RETURN(lock_, ps::LockFolder(checkpoint_path()));
+  LARDER_ASSIGN_OR_RETURN(lock_, LockFolder(checkpoint_path()));
   if (!Exists(record_path())) return CheckUnused();
   LARDER_ASSIGN_OR_RETURN(const std::string text, ReadFile(record_path(), kMaxRecordBytes));
   absl::StatusOr<RunRecord> record = ParseRecord(text);
@@ -68,7 +68,7 @@ absl::Status RunFolder::CheckUnused() const {
     return absl::FailedPreconditionError(
         absl::StrCat(result, ": exists, and has no checkpoint beside it; choose another --output"));
   }
-  return Exists(checkpoint_path()) ? ps::CheckVacant(checkpoint_path()) : absl::OkStatus();
+  return Exists(checkpoint_path()) ? CheckVacant(checkpoint_path()) : absl::OkStatus();
 }
 
 absl::Status RunFolder::Refuse(const std::string& cause, bool could_allow) const {
@@ -161,7 +161,7 @@ absl::Status RunFolder::ExpectInput(const std::string& name, const Survey& surve
 
 absl::Status RunFolder::Claim() {
   if (lock_.get() >= 0) return absl::OkStatus();
-  LARDER_RETURN_IF_ERROR(ps::MakeFolder(checkpoint_path()));
+  LARDER_RETURN_IF_ERROR(MakeFolder(checkpoint_path()));
   LARDER_RETURN_IF_ERROR(LockAndRead());
   if (!earlier_.has_value()) return absl::OkStatus();
   return absl::AbortedError(absl::StrCat(path_, ": another run has begun here meanwhile"));
@@ -171,7 +171,7 @@ absl::StatusOr<Position> RunFolder::Start(Trainer& trainer) {
   const std::string state = checkpoint_path() + "/state";
   if (!record_.has_progress()) {
     LARDER_RETURN_IF_ERROR(WriteRecord());
-    LARDER_RETURN_IF_ERROR(ps::RemovePath(state));
+    LARDER_RETURN_IF_ERROR(RemovePath(state));
   }
   LARDER_ASSIGN_OR_RETURN(const std::string bytes, trainer.Start(state));
   Position position;

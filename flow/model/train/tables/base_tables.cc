@@ -7,8 +7,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
+#include "device/float_conversion.h"
 #include "flow/model/train/tables/padding_row.h"
-#include "flow/model/train/weights/floats.h"
 
 namespace larder::train {
 namespace {
@@ -18,29 +18,25 @@ std::byte* RowOf(const Tensor& matrix, size_t row) {
 }
 
 // Copies the rows that `refs` point to into a matrix of `type`.
-absl::StatusOr<Tensor> Collect(const Device& host, const ps::TableSchema& schema,
-                               absl::Span<const ps::RowRef> refs, DType type) {
+absl::StatusOr<Tensor> Collect(const ps::TableSchema& schema, absl::Span<const ps::RowRef> refs,
+                               DType type) {
   const Shape shape = {std::ssize(refs), schema.width};
-  LARDER_ASSIGN_OR_RETURN(const Tensor packed, Tensor::Allocate(schema.type, shape));
+  LARDER_ASSIGN_OR_RETURN(Tensor matrix, Tensor::Allocate(type, shape));
   for (size_t i = 0; i < refs.size(); ++i)
-    std::memcpy(RowOf(packed, i), refs[i].data, schema.row_size());
-  if (type == schema.type) return packed;
-  LARDER_ASSIGN_OR_RETURN(Tensor converted, Tensor::Allocate(type, shape));
-  LARDER_RETURN_IF_ERROR(ConvertFloats(host, packed.view(), converted.view()));
-  return converted;
+    ConvertFloats(schema.type, refs[i].data, type, RowOf(matrix, i), schema.width);
+  return matrix;
 }
 
 // A read-only table as float32.
 class WidenedStore final : public ps::RowStore {
  public:
-  WidenedStore(const Device& host, std::shared_ptr<RowStore> narrow)
-      : RowStore(Widened(narrow->schema())), host_(host), narrow_(std::move(narrow)) {}
+  WidenedStore(std::shared_ptr<RowStore> narrow)
+      : RowStore(Widened(narrow->schema())), narrow_(std::move(narrow)) {}
 
   // Each narrow row arrives at the start of the room for the wide one.
   absl::Status Read(absl::Span<ps::RowRef> rows) override {
     LARDER_RETURN_IF_ERROR(narrow_->Read(rows));
-    LARDER_ASSIGN_OR_RETURN(const Tensor wide,
-                            Collect(host_, narrow_->schema(), rows, DType::kFloat32));
+    LARDER_ASSIGN_OR_RETURN(const Tensor wide, Collect(narrow_->schema(), rows, DType::kFloat32));
     for (size_t i = 0; i < rows.size(); ++i)
       std::memcpy(rows[i].data, RowOf(wide, i), schema().row_size());
     return absl::OkStatus();
@@ -56,7 +52,6 @@ class WidenedStore final : public ps::RowStore {
     return schema;
   }
 
-  const Device& host_;
   const std::shared_ptr<RowStore> narrow_;
 };
 
@@ -138,28 +133,27 @@ absl::StatusOr<std::vector<BaseTable>> OpenBaseTables(
                                            &graph::TrainingPorts::Rows::table) > 0;
     BaseTable& base = bases.emplace_back(table.name(), rows, trains, !IsStorable(table), rows.rows);
     if (trains && base.stored_type() != DType::kFloat32)
-      base.rows = std::make_shared<WidenedStore>(engine.host(), base.rows);
+      base.rows = std::make_shared<WidenedStore>(base.rows);
   }
   LARDER_RETURN_IF_ERROR(padding_rows.has_value() ? SetPaddingRows(*padding_rows, bases)
                                                   : FindPaddingRows(bases));
   return bases;
 }
 
-absl::Status ScanRows(const Device& host, ps::RowStore& table, DType type,
-                      ps::RowStore::Visit visit) {
+absl::Status ScanRows(ps::RowStore& table, DType type, ps::RowStore::Visit visit) {
   std::vector<ps::RowRef> refs;
   return table.Scan([&](absl::Span<const ps::RowRef> block) -> absl::Status {
     if (block.empty()) return absl::OkStatus();
-    LARDER_ASSIGN_OR_RETURN(const Tensor rows, Collect(host, table.schema(), block, type));
+    LARDER_ASSIGN_OR_RETURN(const Tensor rows, Collect(table.schema(), block, type));
     refs.assign(block.begin(), block.end());
     for (size_t i = 0; i < refs.size(); ++i) refs[i].data = RowOf(rows, i);
     return visit(refs);
   });
 }
 
-WeightStream StreamOfRows(const Device& host, std::shared_ptr<ps::RowStore> table, DType type) {
-  return [&host, table = std::move(table), type](ByteSink sink) {
-    return ScanRows(host, *table, type, [&](absl::Span<const ps::RowRef> block) {
+WeightStream StreamOfRows(std::shared_ptr<ps::RowStore> table, DType type) {
+  return [table = std::move(table), type](ByteSink sink) {
+    return ScanRows(*table, type, [&](absl::Span<const ps::RowRef> block) {
       return sink({reinterpret_cast<const char*>(block[0].data),
                    block.size() * table->schema().width * SizeOf(type)});
     });

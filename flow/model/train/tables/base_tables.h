@@ -43,11 +43,10 @@ absl::StatusOr<std::vector<BaseTable>> OpenBaseTables(
 
 // Shows `visit` the table's rows without their optimizer state, as `type`. Those of a block lie end
 // to end.
-absl::Status ScanRows(const Device& host, ps::RowStore& table, DType type,
-                      ps::RowStore::Visit visit);
+absl::Status ScanRows(ps::RowStore& table, DType type, ps::RowStore::Visit visit);
 
-// The same for a dense table, as bytes. `host` outlives the result.
-WeightStream StreamOfRows(const Device& host, std::shared_ptr<ps::RowStore> table, DType type);
+// The same for a dense table, as bytes.
+WeightStream StreamOfRows(std::shared_ptr<ps::RowStore> table, DType type);
 
 }  // namespace larder::train
 

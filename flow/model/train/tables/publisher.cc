@@ -250,10 +250,8 @@ absl::StatusOr<ps::UpdateSpec> Publisher::UpdateOf(const Branch& branch,
   for (const BaseTable& table : branch.tables) {
     ps::TableChanges& update = spec.tables.emplace_back();
     update.table = table.bound.config.StoredName();
-    update.upserts = [&host = engine_->host(), records = changes.at(table.name),
-                      type = table.stored_type()](ps::RowStore::Visit visit) {
-      return ScanRows(host, *records, type, visit);
-    };
+    update.upserts = [records = changes.at(table.name), type = table.stored_type()](
+                         ps::RowStore::Visit visit) { return ScanRows(*records, type, visit); };
     const size_t row_size = table.bound.rows->schema().row_size();
     LARDER_RETURN_IF_ERROR(update.upserts([&](absl::Span<const ps::RowRef> block) {
       update.expected_ids += std::ssize(block);

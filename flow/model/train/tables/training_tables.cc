@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/indices.h"
 #include "base/status.h"
 #include "flow/model/tables/cached_rows.h"
 #include "ps/store/rocksdb/rocksdb_tables.h"
@@ -33,8 +34,8 @@ Learners LearnersOf(const BoundTable& table, const graph::TrainingPorts::Rows& r
   kept.ids.reserve(ids.size());
   kept.sources.reserve(ids.size());
   for (int64_t i = 0; i < std::ssize(ids); ++i) {
-    const int64_t id =
-        wraps && ids[i] < 0 && ids[i] >= -schema.rows ? ids[i] + schema.rows : ids[i];
+    int64_t id = ids[i];
+    if (wraps) WrapIndex(id, schema.rows);
     const int64_t source = sources == nullptr ? i : sources[i];
     if (source < 0 || (!takes_any_id && !schema.Admits(id))) continue;
     kept.ids.push_back(id);
@@ -141,8 +142,7 @@ std::map<std::string, WeightStream> TrainingTables::Streams() const {
     const BaseTable& base = entry.base;
     if (base.bound.config.IsPlaceholder()) continue;
     streams[name] =
-        StreamOfRows(engine_.host(), base.trains ? overlay_->tables()[entry.index] : base.rows,
-                     base.stored_type());
+        StreamOfRows(base.trains ? overlay_->tables()[entry.index] : base.rows, base.stored_type());
   }
   return streams;
 }

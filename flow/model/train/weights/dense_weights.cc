@@ -7,8 +7,8 @@
 #include "absl/strings/str_cat.h"
 #include "base/floats.h"
 #include "base/status.h"
+#include "device/float_conversion.h"
 #include "device/update_row.h"
-#include "flow/model/train/weights/floats.h"
 
 namespace larder::train {
 namespace {
@@ -40,7 +40,7 @@ absl::StatusOr<DenseWeights> DenseWeights::Read(const Engine& engine, const grap
     const Tensor value = Tensor::Borrow(DType::kFloat32, weight.shape, record.data());
     LARDER_ASSIGN_OR_RETURN(const Tensor stored, Tensor::Allocate(weight.type, weight.shape));
     LARDER_RETURN_IF_ERROR(weight.Read(stored.data()));
-    LARDER_RETURN_IF_ERROR(ConvertFloats(engine.host(), stored.view(), value.view()));
+    ConvertFloats(weight.type, stored.data(), DType::kFloat32, value.data(), count);
     weights.entries_.push_back({port.name(), weight.type, port.gradient(), record, value});
   }
   return weights;
@@ -108,10 +108,11 @@ absl::Status DenseWeights::Restore(const Checkpoint& checkpoint) {
 
 void DenseWeights::AddStreams(std::map<std::string, WeightStream>& streams) const {
   for (const Entry& entry : entries_) {
-    streams[entry.name] = [this, &entry](ByteSink sink) -> absl::Status {
+    streams[entry.name] = [&entry](ByteSink sink) -> absl::Status {
       LARDER_ASSIGN_OR_RETURN(const Tensor stored,
                               Tensor::Allocate(entry.stored_type, entry.value.shape()));
-      LARDER_RETURN_IF_ERROR(ConvertFloats(engine_->host(), entry.value.view(), stored.view()));
+      ConvertFloats(DType::kFloat32, entry.value.data(), stored.type(), stored.data(),
+                    entry.value.values<float>().size());
       return sink(stored.bytes());
     };
   }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/indices.h"
 #include "base/status.h"
 #include "flow/signature.h"
 
@@ -147,8 +148,7 @@ absl::Status CheckedLookup::CheckIds(const Frame& frame) {
   for (int64_t i = first; i < std::ssize(ids); ++i) {
     if (padded && ids[i] == padding_id) {
       ids[i] = *skipped_;
-    } else if (rules_.wraps && ids[i] < 0 && ids[i] >= -rows) {
-      ids[i] += rows;
+    } else if (rules_.wraps && ids[i] < 0 && WrapIndex(ids[i], rows)) {
       ++wraps_;
     } else if (!rules_.open && (ids[i] < 0 || ids[i] >= rows)) {
       return RefuseId(frame, i);

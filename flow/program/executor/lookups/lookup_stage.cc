@@ -30,7 +30,7 @@ void KeepBags(int64_t begin, int64_t end, PoolTask& task) {
 LookupStage::LookupStage(const Program& program, const Lookups& lookups, const Machine& machine)
     : lookups_(&lookups),
       machine_(&machine),
-      pooler_(*machine.device, machine.trace),
+      pooler_(*machine.device->context, *machine.device->row_kernels, machine.trace),
       statuses_(lookups.lookups_size()),
       rows_(lookups.lookups_size()) {
   for (const Lookup& lookup : lookups.lookups()) {

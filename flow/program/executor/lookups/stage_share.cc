@@ -39,8 +39,9 @@ absl::StatusOr<std::unique_ptr<StageShare>> StageShare::Create(const Machine& ma
     if (keeper.device == machine.device) return absl::OkStatus();
     Context& context = *keeper.device->context;
     LARDER_ASSIGN_OR_RETURN(std::unique_ptr<Stream> stream, context.CreateStream());
-    share->away_ = Away{std::move(stream), Pooler(*keeper.device, machine.trace), Arena(context),
-                        Arena(context, Arena::Side::kHost)};
+    share->away_ =
+        Away{std::move(stream), Pooler(context, *keeper.device->row_kernels, machine.trace),
+             Arena(context), Arena(context, Arena::Side::kHost)};
     return absl::OkStatus();
   }));
   return share;

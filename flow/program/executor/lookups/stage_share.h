@@ -10,8 +10,8 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "flow/program/executor/arena.h"
-#include "flow/program/executor/lookups/pooler.h"
+#include "device/arena.h"
+#include "device/pooler.h"
 #include "flow/program/executor/lookups/row_source.h"
 #include "flow/program/executor/machine.h"
 

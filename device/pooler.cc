@@ -1,14 +1,14 @@
-#include "flow/program/executor/lookups/pooler.h"
+#include "device/pooler.h"
 
 #include <cstddef>
 #include <cstdint>
 
 #include "base/status.h"
 
-namespace larder::program {
+namespace larder {
 
 absl::Status Pooler::Upload(absl::Span<PoolTask> tasks, Stream& stream) {
-  if (device_->context->properties().is_host) return absl::OkStatus();
+  if (is_host_) return absl::OkStatus();
   const auto lay_out = [&](auto place) {
     uploads_.Clear();
     for (PoolTask& task : tasks) {
@@ -29,8 +29,8 @@ absl::Status Pooler::Upload(absl::Span<PoolTask> tasks, Stream& stream) {
 absl::Status Pooler::Pool(absl::Span<const PoolTask> tasks, Stream& stream) const {
   if (tasks.empty()) return absl::OkStatus();
   const Trace::Scope span(trace_, "kernel", "Pool");
-  device_->row_kernels->Pool(stream, tasks);
+  kernels_->Pool(stream, tasks);
   return trace_ == nullptr ? absl::OkStatus() : stream.Synchronize();
 }
 
-}  // namespace larder::program
+}  // namespace larder

@@ -1,21 +1,26 @@
 // Pooling bags on one device.
 
-#ifndef LARDER_FLOW_PROGRAM_EXECUTOR_LOOKUPS_POOLER_H_
-#define LARDER_FLOW_PROGRAM_EXECUTOR_LOOKUPS_POOLER_H_
+#ifndef LARDER_DEVICE_POOLER_H_
+#define LARDER_DEVICE_POOLER_H_
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "base/trace.h"
-#include "device/device.h"
-#include "flow/program/executor/arena.h"
+#include "device/arena.h"
+#include "device/context.h"
+#include "device/row_kernels.h"
 
-namespace larder::program {
+namespace larder {
 
 // The device is current in each call, and outlives this.
 class Pooler {
  public:
-  Pooler(const Device& device, Trace* trace)
-      : device_(&device), trace_(trace), uploads_(*device.context) {}
+  // `trace` may be null.
+  Pooler(Context& context, RowKernels& kernels, Trace* trace)
+      : is_host_(context.properties().is_host),
+        kernels_(&kernels),
+        trace_(trace),
+        uploads_(context) {}
 
   // Brings the tasks' bag starts and weights from the host to the device, once in a run.
   absl::Status Upload(absl::Span<PoolTask> tasks, Stream& stream);
@@ -24,11 +29,12 @@ class Pooler {
   absl::Status Pool(absl::Span<const PoolTask> tasks, Stream& stream) const;
 
  private:
-  const Device* device_;
+  bool is_host_;
+  RowKernels* kernels_;
   Trace* trace_;
   Arena uploads_;
 };
 
-}  // namespace larder::program
+}  // namespace larder
 
-#endif  // LARDER_FLOW_PROGRAM_EXECUTOR_LOOKUPS_POOLER_H_
+#endif  // LARDER_DEVICE_POOLER_H_

@@ -1,7 +1,7 @@
 // Memory that is laid out afresh for each run and allocated only when it has to grow.
 
-#ifndef LARDER_FLOW_PROGRAM_EXECUTOR_ARENA_H_
-#define LARDER_FLOW_PROGRAM_EXECUTOR_ARENA_H_
+#ifndef LARDER_DEVICE_ARENA_H_
+#define LARDER_DEVICE_ARENA_H_
 
 #include <algorithm>
 #include <cstddef>
@@ -13,7 +13,7 @@
 #include "base/status.h"
 #include "device/context.h"
 
-namespace larder::program {
+namespace larder {
 
 // Call Clear, then Claim for each part, then Provide; a part then lies at `data() + offset`.
 class Arena {
@@ -42,7 +42,7 @@ class Arena {
     // Bags differ in every batch, so leave some room rather than grow by a little each time.
     const size_t spare = memory_.size() == 0 ? 0 : used_ / 8;
     memory_ = {};
-    absl::StatusOr<larder::Buffer> memory = Allocate(used_ + spare);
+    absl::StatusOr<Buffer> memory = Allocate(used_ + spare);
     if (!memory.ok() && spare > 0) memory = Allocate(used_);
     LARDER_ASSIGN_OR_RETURN(memory_, std::move(memory));
     return absl::OkStatus();
@@ -53,17 +53,17 @@ class Arena {
  private:
   static constexpr size_t kTooLarge = size_t{1} << 60;
 
-  absl::StatusOr<larder::Buffer> Allocate(size_t bytes) const {
+  absl::StatusOr<Buffer> Allocate(size_t bytes) const {
     return side_ == Side::kHost ? context_->AllocateHost(bytes) : context_->Allocate(bytes);
   }
 
   Context* context_;
   Side side_;
   size_t alignment_;
-  larder::Buffer memory_;
+  Buffer memory_;
   size_t used_ = 0;
 };
 
-}  // namespace larder::program
+}  // namespace larder
 
-#endif  // LARDER_FLOW_PROGRAM_EXECUTOR_ARENA_H_
+#endif  // LARDER_DEVICE_ARENA_H_

@@ -1,4 +1,4 @@
-#include "ps/store/rocksdb/folders.h"
+#include "base/folder.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -10,14 +10,13 @@
 #include <filesystem>
 #include <tuple>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "base/atomic_file.h"
 #include "base/file_faults.h"
 #include "base/path.h"
 #include "base/status.h"
 
-namespace larder::ps {
+namespace larder {
 namespace {
 
 constexpr std::string_view kLockName = ".lock";
@@ -32,12 +31,6 @@ absl::Status StatusFrom(const std::error_code& error, std::string_view path,
 std::string ParentOf(const std::string& path) {
   const std::string parent = std::filesystem::path(path).parent_path();
   return parent.empty() ? "." : parent;
-}
-
-absl::StatusOr<FileDescriptor> OpenFolder(const std::string& path) {
-  FileDescriptor fd(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (fd.get() < 0) return FileErrorFromErrno(path, "open the folder");
-  return fd;
 }
 
 // The file stays, so it must be open to all who may write to its folder, whoever made it.
@@ -61,11 +54,11 @@ absl::StatusOr<FileDescriptor> OpenLockFile(const std::string& path) {
 
 }  // namespace
 
-absl::Status MakeFolder(const std::string& path) {
+absl::Status MakeFolder(const std::string& path, mode_t mode) {
   if (Exists(path)) return absl::OkStatus();
   const std::string parent = ParentOf(path);
-  if (parent != path) LARDER_RETURN_IF_ERROR(MakeFolder(parent));
-  if (mkdir(path.c_str(), 0777) != 0 && errno != EEXIST)
+  if (parent != path) LARDER_RETURN_IF_ERROR(MakeFolder(parent, mode));
+  if (mkdir(path.c_str(), mode) != 0 && errno != EEXIST)
     return FileErrorFromErrno(path, "make the folder");
   return SyncFolder(parent);
 }
@@ -77,8 +70,11 @@ absl::Status RenameFolder(const std::string& from, const std::string& to) {
 }
 
 absl::Status SyncFolder(const std::string& path) {
-  LARDER_ASSIGN_OR_RETURN(const FileDescriptor fd, OpenFolder(path));
-  if (FileFaultInjected(FileOperation::kSync, path) || fsync(fd.get()) != 0)
+  const FileDescriptor fd(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (fd.get() < 0) {
+    return errno == EACCES ? absl::OkStatus() : FileErrorFromErrno(path, "open the folder");
+  }
+  if (FileFaultInjected(FileOperation::kSync, path) || (fsync(fd.get()) != 0 && errno != EINVAL))
     return FileErrorFromErrno(path, "sync");
   return absl::OkStatus();
 }
@@ -126,13 +122,4 @@ absl::StatusOr<FileDescriptor> AwaitFileLock(const std::string& path) {
   return fd;
 }
 
-std::optional<int64_t> NumberIn(std::string_view name, std::string_view prefix) {
-  int64_t number = 0;
-  if (name.starts_with(prefix) && absl::SimpleAtoi(name.substr(prefix.size()), &number) &&
-      number > 0 && absl::StrCat(prefix, number) == name) {
-    return number;
-  }
-  return std::nullopt;
-}
-
-}  // namespace larder::ps
+}  // namespace larder
