@@ -2,6 +2,7 @@ load("//tools/dev/bundle:bundle.bzl", "bundle")
 
 exports_files([
     ".clang-tidy",
+    "CHANGELOG.md",
     "README.md",
 ])
 
@@ -13,6 +14,11 @@ bundle(
         "//tools:larder-run",
         "//tools:larder-serve",
         "//tools:larder-train",
+    ],
+    documents = [
+        "CHANGELOG.md",
+        "README.md",
+        "//docs:pages",
     ],
     folder = "larder",
     headers = {

@@ -4,6 +4,8 @@ package(
     default_visibility = ["//:__subpackages__"],
 )
 
+exports_files(["version.h"])
+
 larder_library(
     name = "status",
     srcs = ["status.cc"],

@@ -2,6 +2,12 @@ exports_files(glob(["**/*.md"]))
 
 filegroup(
     name = "pages",
-    srcs = glob(["**/*.md"]),
-    visibility = ["//tools/dev/doc_commands:__pkg__"],
+    srcs = glob([
+        "**/*.md",
+        "**/*.svg",
+    ]),
+    visibility = [
+        "//:__pkg__",
+        "//tools/dev/doc_commands:__pkg__",
+    ],
 )

@@ -1,4 +1,4 @@
-load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
+load("//base/build_defs:cc.bzl", "larder_library")
 
 package(
     default_testonly = True,
@@ -26,17 +26,14 @@ larder_library(
 
 larder_library(
     name = "fuzz",
-    srcs = [
-        "fuzz_mutator.cc",
-        "fuzz_runner.cc",
-    ],
-    hdrs = [
-        "fuzz.h",
-        "fuzz_mutator.h",
-        "fuzz_runner.h",
-    ],
-    separate_srcs = ["fuzz_main.cc"],
+    hdrs = ["fuzz.h"],
+)
+
+larder_library(
+    name = "fuzz_replay",
+    srcs = ["fuzz_replay.cc"],
     deps = [
+        ":fuzz",
         "//base:file",
         "@abseil-cpp//absl/flags:flag",
         "@abseil-cpp//absl/flags:parse",
@@ -55,16 +52,6 @@ larder_library(
         "@bazel_tools//tools/cpp:__pkg__",
     ],
     alwayslink = True,
-)
-
-larder_test(
-    name = "fuzz_test",
-    size = "small",
-    srcs = ["fuzz_test.cc"],
-    deps = [
-        ":fuzz",
-        "@googletest//:gtest_main",
-    ],
 )
 
 exports_files(["doc_example.sh"])

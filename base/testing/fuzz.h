@@ -1,4 +1,4 @@
-// What a fuzz target defines. Build one with cc_fuzz_test from fuzz.bzl.
+// The functions that a fuzz target defines. Declare the target with cc_fuzz_test from fuzz.bzl.
 
 #ifndef LARDER_BASE_TESTING_FUZZ_H_
 #define LARDER_BASE_TESTING_FUZZ_H_
@@ -9,12 +9,11 @@
 #include <vector>
 
 // Tries one input and returns 0. It fails by ending the process, as CHECK and the sanitizers do.
-// libFuzzer and AFL++ call the same function.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);
 
 namespace larder {
 
-// Valid inputs to mutate, the same in every run. Optional if the rule names seed files.
+// Valid inputs for the fuzzer to start from, the same in every run. Optional if the rule names seed files.
 std::vector<std::string> FuzzSeeds();
 
 }  // namespace larder

@@ -15,8 +15,11 @@ namespace {
 
 using enum DType;
 
-// For a float32 sum of `terms` numbers in [-1, 1]. It leaves no room for a lower precision.
-Tolerance ToleranceOfSum(int64_t terms) { return {1e-6 + 1e-7 * static_cast<double>(terms), 1e-6}; }
+// For a float32 sum of `terms` numbers in [-1, 1]. It leaves no room for a lower precision. The
+// relative part is for broadcast operands, whose terms are equal and so all round the same way.
+Tolerance ToleranceOfSum(int64_t terms) {
+  return {1e-6 + 1e-7 * static_cast<double>(terms), 1e-6 + 3e-8 * static_cast<double>(terms)};
+}
 
 // Overwrites a few elements with picks from `values`.
 Array Sprinkle(Dice& dice, Array array, const Numbers& values) {

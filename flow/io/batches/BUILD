@@ -77,7 +77,7 @@ larder_test(
 )
 
 cc_fuzz_test(
-    name = "text_fuzz_test",
+    name = "text_fuzz",
     srcs = ["text/text_fuzz.cc"],
     deps = [
         ":batches",
@@ -103,7 +103,7 @@ larder_test(
 )
 
 cc_fuzz_test(
-    name = "npy_fuzz_test",
+    name = "npy_fuzz",
     srcs = ["npy/npy_fuzz.cc"],
     deps = [
         "//flow/io/batches/testing:samples",

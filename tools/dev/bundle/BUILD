@@ -12,12 +12,12 @@ sh_test(
     args = [
         "$(rootpath //:dist)",
         "$(rootpath //tools/dev/consumers:model.onnx)",
-        "$(rootpath //tools/cli:version.h)",
+        "$(rootpath //base:version.h)",
         "$(CC)",
     ],
     data = [
         "//:dist",
-        "//tools/cli:version.h",
+        "//base:version.h",
         "//tools/dev/consumers:model.onnx",
     ],
     toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Makes the archive that bundle.bzl describes.
 #
-#   bundle.sh FOLDER.tar.gz STRIP PATCHELF [--binary PATH | --header PATH NAME | --library NAME]...
+#   bundle.sh FOLDER.tar.gz STRIP PATCHELF
+#       [--binary PATH | --header PATH NAME | --library NAME | --documents "PATH..."]...
 #
 # STRIP lies in the C++ environment's bin/, which tells that environment's libraries from the host's.
 set -euo pipefail
@@ -49,6 +50,10 @@ while (($# > 0)); do
     --library)
       add_library "$environment/lib/$2"
       add_libraries_of "$environment/lib/$2"
+      ;;
+    --documents)
+      read -ra documents <<<"$2"
+      cp --dereference --parents --no-preserve=mode "${documents[@]}" "$top"
       ;;
     --header)
       install -D --mode=644 "$2" "$top/include/$3"

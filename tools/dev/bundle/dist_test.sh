@@ -91,6 +91,9 @@ touch error
 
 echo '#include "larder/loader_api.h"' |
   "$compiler" -xc -std=c11 -Wall -Werror -fsyntax-only -I "$top/include" - >out || fail "the plug-in header"
+for page in README.md CHANGELOG.md docs/guides/score.md docs/reference/serving.md docs/cache_size.svg; do
+  [[ -s $top/$page ]] || fail "the manual lacks $page"
+done
 cp "$top/THIRD_PARTY_NOTICES.txt" out
 expect '^======== '{libabseil,onnxruntime,openssl,rocksdb,libstdcxx,cpp-httplib} 'GCC RUNTIME LIBRARY EXCEPTION' \
   'GNU GENERAL PUBLIC LICENSE' 'Copyright \(c\) Microsoft Corporation'

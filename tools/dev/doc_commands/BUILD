@@ -32,6 +32,7 @@ sh_test(
         "pages.py",
         "prelude.sh",
         "run_pages.py",
+        "//:CHANGELOG.md",
         "//:README.md",
         "//docs:pages",
     ],

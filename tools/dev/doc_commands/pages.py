@@ -1,8 +1,12 @@
-"""Finds the commands in a Markdown page. docs/development/building.md states the conventions."""
+"""Finds the commands and links in a Markdown page.
+
+docs/development/building.md states the conventions.
+"""
 
 import re
 from dataclasses import dataclass, field
 
+_FENCED = re.compile(r"```.*?```", flags=re.DOTALL)
 _NOTE = re.compile(r"<!-- (not run|setup): (.+) -->")
 _COMMAND = re.compile(
     r"(?:^|[|;&(]|\brun //tools:)\s*(?:\w+=\S*\s+)*(?:\S*/)?"
@@ -68,6 +72,18 @@ def labels_used(block: Block) -> list[tuple[str, str]]:
         if "tools/bazel " in line
         for package, name in re.findall(r"\s//([\w/]*)(?::([\w.-]+))?(?=\s|$)", line)
     ]
+
+
+def links(text: str) -> list[tuple[str, str]]:
+    """Returns (path, anchor) for each relative link outside code. Either part may be empty."""
+    prose = re.sub(r"`[^`]*`", "", _FENCED.sub("", text))
+    return re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", prose)
+
+
+def anchors(text: str) -> set[str]:
+    """Returns the anchors that GitHub makes of the page's headings."""
+    headings = re.findall(r"^#+ (.*)", _FENCED.sub("", text), flags=re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def script(page: str, blocks: list[Block]) -> str:

@@ -1,4 +1,4 @@
-"""Runs the commands of the README and docs/*.md, from a test's runfiles.
+"""Runs the commands of the README and the manual, and follows their links, from a test's runfiles.
 
 run_pages.py PROGRAM... [--pages PAGE...]
 """
@@ -43,6 +43,16 @@ def wrong_names(page: str, blocks: list[pages.Block]) -> list[str]:
             build = CHECKOUT / package / "BUILD"
             if not build.exists() or f'name = "{name}"' not in build.read_text():
                 faults.append(f"{page}:{block.line}: there is no target //{package}:{name}")
+    return faults
+
+
+def broken_links(page: str) -> list[str]:
+    """Only the manual is among the runfiles, as only the manual is in the release archive."""
+    faults = []
+    for path, anchor in pages.links(Path(page).read_text()):
+        target = Path(page).parent / path if path else Path(page)
+        if not target.exists() or (anchor and anchor not in pages.anchors(target.read_text())):
+            faults.append(f"{page}: the link to {path}#{anchor} is broken")
     return faults
 
 
@@ -98,9 +108,10 @@ def main() -> int:
 
     faults = []
     ran = 0
-    for page in arguments.pages or ["README.md", *map(str, sorted(Path("docs").rglob("*.md")))]:
+    manual = ["README.md", "CHANGELOG.md", *map(str, sorted(Path("docs").rglob("*.md")))]
+    for page in arguments.pages or manual:
         blocks = pages.read_blocks(Path(page).read_text())
-        faults += wrong_names(page, blocks)
+        faults += wrong_names(page, blocks) + broken_links(page)
         if count := sum(block.runs for block in blocks):
             start = time.monotonic()
             faults += run(pages.script(page, blocks), arguments.programs)
