@@ -30,19 +30,21 @@ std::string TemporaryPathFor(const std::string& path) {
 // An unnamed file can be given a name only through /proc.
 std::string ProcPath(const FileDescriptor& fd) { return absl::StrCat("/proc/self/fd/", fd.get()); }
 
-// `old` describes `old_path`. The order of the steps never opens the file to more users than the
-// old one admits. A step that is not permitted is left out, as some file systems support none.
+// Gives the open file `fd` the permissions of `old_path`, whose stat is `old`. The steps are
+// ordered so that the new file is never open to more users than the old file is. A step that fails
+// is skipped, because some file systems support none of them.
 void TakePermissions(const std::string& old_path, const struct stat& old,
                      const FileDescriptor& fd) {
   constexpr char kAclName[] = "system.posix_acl_access";
   std::string acl(XATTR_SIZE_MAX, '\0');
   acl.resize(std::max<ssize_t>(getxattr(old_path.c_str(), kAclName, acl.data(), acl.size()), 0));
-  fremovexattr(fd.get(), kAclName);  // The folder may have passed on a list of its own.
+  fremovexattr(fd.get(), kAclName);  // The file may have inherited an ACL from its folder.
 
   mode_t mode = old.st_mode & (S_ISDIR(old.st_mode) ? ALLPERMS : ACCESSPERMS);
   const bool has_group = fchown(fd.get(), /*owner=*/-1, old.st_gid) == 0;
   if (!acl.empty()) {
-    // With a list, the group's bits are its mask, and without it they would admit the whole group.
+    // With an ACL, the mode's group bits are the ACL's mask. If the ACL cannot be copied, those
+    // bits would admit the whole group, so only the owner keeps access.
     if (!has_group || fsetxattr(fd.get(), kAclName, acl.data(), acl.size(), 0) != 0)
       mode &= S_IRWXU;
   } else if (!has_group) {
@@ -105,7 +107,7 @@ absl::Status AtomicFile::Commit() {
   if (FileFaultInjected(FileOperation::kSync, path_) || fsync(fd_.get()) != 0) {
     return FileErrorFromErrno(path_, "write");
   }
-  // linkat cannot replace a file, so even an unnamed one goes through a temporary name.
+  // linkat cannot replace a file, so an unnamed file first gets a temporary name.
   if (temporary_path_.empty()) {
     std::string name = TemporaryPathFor(path_);
     if (linkat(AT_FDCWD, ProcPath(fd_).c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0) {

@@ -1,4 +1,4 @@
-// Writing a file so that it appears whole or not at all.
+// Writes a file so that it appears whole or not at all, even if the process crashes.
 
 #ifndef LARDER_BASE_ATOMIC_FILE_H_
 #define LARDER_BASE_ATOMIC_FILE_H_
@@ -16,16 +16,18 @@
 
 namespace larder {
 
-// A file that takes its name at Commit(), replacing any other. Until then it has no name where the
-// file system allows that, so not even `kill -9` leaves debris; elsewhere it is a sibling whose
-// name contains kTemporaryInfix, removed on destruction. Unbuffered. Not thread-safe.
+// A file that appears at its path only on Commit(), which replaces any file already there. Until
+// then the file has no name, so not even `kill -9` leaves anything behind. On a file system without
+// unnamed files, it is a temporary file beside the path, whose name contains kTemporaryInfix and
+// which the destructor removes. Writes are unbuffered. Not thread-safe.
 class AtomicFile {
  public:
   static constexpr std::string_view kTemporaryInfix = ".partial-";
 
   // The folder must exist. InvalidArgument if `path` names something other than a regular file.
-  // Without `mode`, a file that replaces another has that one's permissions from the start, as by
-  // CopyPermissions, and a new file has 0666. The umask applies to `mode` and to 0666.
+  // Without `mode`, the new file starts with the permissions of the file that it will replace (see
+  // CopyPermissions), or with 0666 if there is no such file. The umask applies to `mode` and to
+  // 0666.
   static absl::StatusOr<AtomicFile> Create(std::string path,
                                            std::optional<mode_t> mode = std::nullopt);
 

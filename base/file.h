@@ -1,4 +1,5 @@
-// Reading and writing open files. Every error message starts with the file's path.
+// Reads and writes files through descriptors that close themselves. Every error message starts with
+// the file's path.
 
 #ifndef LARDER_BASE_FILE_H_
 #define LARDER_BASE_FILE_H_
@@ -31,7 +32,8 @@ class FileDescriptor {
   int fd_;
 };
 
-// Differs once a file has been replaced, resized or written to.
+// Identifies a file's contents. The version changes when the file is replaced, resized or written
+// to.
 struct FileVersion {
   uint64_t device = 0;
   uint64_t inode = 0;
@@ -49,14 +51,15 @@ class File {
 
   const std::string& path() const { return path_; }
   int fd() const { return fd_.get(); }
-  // As they were when the file was opened.
+  // The version and size at the time when the file was opened.
   const FileVersion& version() const { return version_; }
   int64_t size() const { return version_.size; }
 
   // Reads exactly `size` bytes. DataLoss if the file ends first.
   absl::Status ReadAt(int64_t offset, size_t size, void* out) const;
 
-  // DataLoss if the open file was written to or resized. Renaming another over it is no change.
+  // DataLoss if the open file was written to or resized. Renaming another file over its path does
+  // not count, because the open file stays intact.
   absl::Status CheckUnmodified() const;
 
   // Whether the path still leads to this file, unmodified.
@@ -77,7 +80,8 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_size = 
 // Writes at the descriptor's position, to a file or a pipe. `path` is for the message.
 absl::Status WriteAll(const FileDescriptor& fd, std::string_view bytes, std::string_view path);
 
-// "`path`: cannot `action`: " and the text of errno, under the matching code.
+// Returns the error "`path`: cannot `action`: " plus the text of errno, with the status code that
+// matches errno.
 absl::Status FileErrorFromErrno(std::string_view path, std::string_view action);
 
 }  // namespace larder

@@ -1,4 +1,5 @@
-// The seam through which tests make file operations fail.
+// Fault injection for file operations. A test installs a hook that makes chosen opens, reads,
+// writes, syncs or renames fail.
 
 #ifndef LARDER_BASE_FILE_FAULTS_H_
 #define LARDER_BASE_FILE_FAULTS_H_
@@ -10,9 +11,9 @@ namespace larder {
 
 enum class FileOperation { kOpen, kRead, kWrite, kSync, kRename };
 
-// While it lives, `hook` runs before each file operation of the process, on the operation's thread,
-// and a non-zero result is the errno that the operation fails with. One may exist at a time, and it
-// must outlive the operations that it sees.
+// While this object lives, `hook` runs before each file operation of the process, on the
+// operation's thread. If the hook returns non-zero, the operation fails with that errno. Only one
+// ScopedFileFaults may exist at a time, and it must outlive the operations that it sees.
 class ScopedFileFaults {
  public:
   using Hook = std::function<int(FileOperation, std::string_view path)>;
@@ -26,7 +27,7 @@ class ScopedFileFaults {
   Hook hook_;
 };
 
-// For code that makes system calls: true, with errno set, if the operation is to fail.
+// Call this before a file system call. Returns true, with errno set, if the operation must fail.
 bool FileFaultInjected(FileOperation operation, std::string_view path);
 
 }  // namespace larder

@@ -1,4 +1,4 @@
-// Checks on floats in bulk.
+// Checks a whole array of float32 values for infinities and NaNs.
 
 #ifndef LARDER_BASE_FLOATS_H_
 #define LARDER_BASE_FLOATS_H_
@@ -9,7 +9,8 @@
 
 namespace larder {
 
-// At any alignment. Without a branch: only a full exponent carries into the sign.
+// `floats` may be unaligned. The loop needs no branch: adding one to the exponent carries into the
+// sign bit only for the all-ones exponent of an infinity or a NaN.
 inline bool AllFinite(const void* floats, size_t byte_size) {
   uint32_t carries = 0;
   for (size_t i = 0; i < byte_size / sizeof(float); ++i) {

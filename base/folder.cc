@@ -33,7 +33,8 @@ std::string ParentOf(const std::string& path) {
   return parent.empty() ? "." : parent;
 }
 
-// The file stays, so it must be open to all who may write to its folder, whoever made it.
+// A lock file is never removed, so everyone who may write to its folder must be able to open it,
+// whoever created it.
 absl::StatusOr<FileDescriptor> OpenLockFile(const std::string& path) {
   constexpr int kFlags = O_RDWR | O_NOFOLLOW | O_CLOEXEC;
   FileDescriptor made(open(path.c_str(), kFlags | O_CREAT | O_EXCL, 0666));

@@ -15,7 +15,7 @@
 
 namespace larder {
 
-// Thread-safe. The pool owns the objects that are idle, and a caller owns those that it has taken.
+// Thread-safe. The pool owns the idle objects, and a caller owns the objects that it has taken.
 template <typename T>
 class IdlePool {
  public:

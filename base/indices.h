@@ -1,4 +1,4 @@
-// Indices that may count from the end, as they do in ONNX and NumPy.
+// Resolves negative indices, which count from the end of an axis, as they do in ONNX and NumPy.
 
 #ifndef LARDER_BASE_INDICES_H_
 #define LARDER_BASE_INDICES_H_

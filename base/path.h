@@ -1,4 +1,5 @@
-// Parts of paths, and what lies at one.
+// Splits paths into folder, file name and extension, and asks the file system what a path refers
+// to.
 
 #ifndef LARDER_BASE_PATH_H_
 #define LARDER_BASE_PATH_H_
@@ -10,13 +11,13 @@
 
 namespace larder {
 
-// With its final slash; empty for a bare name.
+// The folder of `path`, with its final slash. Empty if the path has no slash.
 std::string FolderOf(std::string_view path);
 
 // What follows the last slash.
 std::string FileNameOf(std::string_view path);
 
-// In lower case, without its dot; empty if there is none.
+// The file name's extension in lower case, without its dot. Empty if there is none.
 std::string ExtensionOf(std::string_view path);
 
 // These follow symbolic links.

@@ -1,4 +1,5 @@
-// A reader-writer lock that prefers writers, so that a steady stream of readers cannot starve one.
+// A reader-writer lock that prefers writers, so that a steady stream of readers cannot starve a
+// writer.
 //
 // Unlike std::shared_mutex, it lets a reader take the lock again, and lets another thread release a
 // reader's hold. A thread that is reading is refused the exclusive lock instead of deadlocking.

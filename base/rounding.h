@@ -1,4 +1,5 @@
-// Rounding of counts and sizes, which are not negative, to a positive unit.
+// Integer division and rounding, both upwards. Counts and sizes must not be negative, and the unit
+// must be positive.
 
 #ifndef LARDER_BASE_ROUNDING_H_
 #define LARDER_BASE_ROUNDING_H_

@@ -1,4 +1,5 @@
-// SHA-256 digests, for naming things by their content.
+// Computes SHA-256 digests, which Larder uses to name data by its content and to detect damage. A
+// digest is a plain value. The free functions are thread-safe, and only hashing a file can fail.
 
 #ifndef LARDER_BASE_SHA256_H_
 #define LARDER_BASE_SHA256_H_
@@ -31,11 +32,12 @@ class Sha256 {
 
   Sha256& Update(std::string_view bytes);
 
-  // The digest of everything so far. More may follow.
+  // The digest of all the bytes so far. Update may be called again afterwards.
   Sha256Digest Digest() const;
 
  private:
-  alignas(8) std::array<std::byte, 112> state_;  // OpenSSL's, whose headers stay out of this one.
+  // OpenSSL's SHA256_CTX, held as bytes so that this header need not include OpenSSL.
+  alignas(8) std::array<std::byte, 112> state_;
 };
 
 Sha256Digest Sha256Of(std::string_view bytes);

@@ -1,4 +1,4 @@
-// Shared libraries that are opened at run time.
+// Loads a shared library at run time with dlopen, and looks up its symbols.
 
 #ifndef LARDER_BASE_SHARED_LIBRARY_H_
 #define LARDER_BASE_SHARED_LIBRARY_H_
@@ -12,8 +12,9 @@
 
 namespace larder {
 
-// Find every symbol, then look at status() once. The library outlives this object: it stays loaded
-// until the process ends, since many start threads of their own. Not thread-safe.
+// Find every symbol, then check status() once. The library stays loaded after this object is
+// destroyed, until the process ends, because many libraries start threads of their own. Not
+// thread-safe.
 class SharedLibrary {
  public:
   // Opens the first of `files` that dlopen can. `title` names the library in messages.
@@ -30,11 +31,13 @@ class SharedLibrary {
   // FailedPrecondition if the library, or any symbol so far, was missing.
   const absl::Status& status() const { return status_; }
 
-  // With links resolved, so it usually ends in the exact version. The title if it is not open.
+  // The name of the library's file with symbolic links resolved, so it usually ends in the exact
+  // version. Returns the title if the library is not open.
   std::string FileName() const;
 
-  // For a library that may be unloaded, which happens with the result's last copy. The pointer is
-  // the same for every path to one library, and null if it is not open.
+  // Use this for a library that is safe to unload. The library is unloaded when the last copy of
+  // the result is destroyed. The pointer is the same whichever path the library was opened by, and
+  // null if the library is not open.
   std::shared_ptr<void> IntoOwner() &&;
 
  private:

@@ -1,4 +1,4 @@
-// Byte counts as people write them.
+// Parses and formats byte counts as people write them, such as "512MiB".
 
 #ifndef LARDER_BASE_SIZES_H_
 #define LARDER_BASE_SIZES_H_

@@ -1,5 +1,6 @@
-// Passing an absl::Status up the stack. Abseil's own macros are missing from releases that
-// downstream builds may bring.
+// Helpers for returning an absl::Status to the caller and for adding context to its message. Larder
+// has its own macros because downstream builds may bring an Abseil release without them. The
+// helpers keep no state, so they are thread-safe.
 
 #ifndef LARDER_BASE_STATUS_H_
 #define LARDER_BASE_STATUS_H_
@@ -23,6 +24,7 @@ absl::Status Annotate(const absl::Status& status, std::string_view place);
       return larder_status;                                                           \
   } while (false)
 
+// Assigns the value of an absl::StatusOr to `target`, or returns its error. For example:
 // LARDER_ASSIGN_OR_RETURN(File file, File::Open(path)). Expands to several statements.
 #define LARDER_ASSIGN_OR_RETURN(target, ...) \
   LARDER_ASSIGN_OR_RETURN_VIA(LARDER_JOIN(larder_result_, __COUNTER__), target, __VA_ARGS__)

@@ -21,7 +21,7 @@ std::vector<std::string> WordsOf(const std::string& path) {
   return absl::StrSplit(ReadFile(path).value_or(""), absl::ByAnyChar(" \t\n"), absl::SkipEmpty());
 }
 
-// Empty also for "max" and -1, which mean no limit.
+// Parses the word at `index`. Empty if the word is missing, or is "max" or -1, which mean no limit.
 std::optional<int64_t> NumberAt(const std::vector<std::string>& words, size_t index) {
   int64_t number = 0;
   if (index >= words.size() || !absl::SimpleAtoi(words[index], &number) || number < 0) return {};
@@ -36,7 +36,7 @@ std::optional<int64_t> NumberAfter(std::string_view label, const std::string& pa
 }
 
 // The folders of the process's cgroup and its ancestors, any of which may hold the tightest limit.
-// Version 2 has one hierarchy, with no controller's name.
+// Pass an empty `controller` for cgroup v2, which has a single hierarchy.
 std::vector<std::string> CgroupFolders(std::string_view root, std::string_view controller) {
   std::vector<std::string> folders;
   for (const std::string& line : WordsOf(absl::StrCat(root, "/proc/self/cgroup"))) {
@@ -95,7 +95,7 @@ int64_t AvailableMemory(std::string_view root) {
   return std::max<int64_t>(bytes, 0);
 }
 
-// Unlike getrusage's figure, this one does not carry over from the parent process.
+// Reads VmHWM, because getrusage's peak carries over from the parent process.
 int64_t PeakResidentBytes() {
   return NumberAfter("VmHWM:", "/proc/self/status").value_or(0) * 1024;
 }

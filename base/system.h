@@ -1,4 +1,5 @@
-// What this process may use of the machine. `root` stands before /proc and /sys in every path.
+// Reports how many cores and how much memory this process may use, taking cgroup limits into
+// account. `root` is prefixed to every /proc and /sys path, so that tests can supply fake files.
 
 #ifndef LARDER_BASE_SYSTEM_H_
 #define LARDER_BASE_SYSTEM_H_

@@ -10,7 +10,8 @@ namespace {
 // Long enough to bridge the gap between two kernels or two back-to-back batches.
 constexpr std::chrono::microseconds kSpinTime(300);
 constexpr int kPausesPerRound = 64;
-// More ranges than threads even out a thread that starts late.
+// With several ranges for each thread, the other threads can take over the work of a thread that
+// starts late.
 constexpr int64_t kRangesPerThread = 4;
 
 // Returns whether `done` became true during a short busy wait.
@@ -24,7 +25,8 @@ bool SpinBriefly(absl::FunctionRef<bool()> done) {
   return false;
 }
 
-// A task may be waiting for a disk or a network, so this sleeps in the end.
+// Waits until `count` is zero. Spins at first and then sleeps, because a task may be blocked on a
+// disk or a network.
 void AwaitZero(const std::atomic<int>& count) {
   const auto is_zero = [&] { return count == 0; };
   if (SpinBriefly(is_zero)) return;
@@ -68,8 +70,8 @@ ThreadPool::~ThreadPool() {
 }
 
 void ThreadPool::ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> task) {
-  // Nested loops only read the flag, so that their cores need not take its cache line from each
-  // other.
+  // The flag is read before it is exchanged, so that nested loops on different cores do not contend
+  // for its cache line.
   if (count <= 1 || workers_.empty() || taken_.load(std::memory_order_relaxed) ||
       taken_.exchange(true, std::memory_order_acquire)) {
     for (int64_t i = 0; i < count; ++i) task(i);

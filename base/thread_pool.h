@@ -1,4 +1,5 @@
-// Threads for short data-parallel loops.
+// A thread pool for short data-parallel loops, such as those of the CPU kernels. The pool owns its
+// threads, and must outlive the calls on it. No operation returns an error.
 
 #ifndef LARDER_BASE_THREAD_POOL_H_
 #define LARDER_BASE_THREAD_POOL_H_
@@ -12,13 +13,13 @@
 
 namespace larder {
 
-// Runs one loop at a time on `size() - 1` workers and the calling thread. A loop that finds the
-// pool taken, by another caller or by an enclosing loop, runs on its caller alone, so no call ever
-// waits for another. Workers spin for a moment after a loop and then sleep. Thread-safe.
+// Runs one loop at a time on `size() - 1` workers and the calling thread. If the pool is busy with
+// another caller's loop or an enclosing loop, the new loop runs on its calling thread alone, so no
+// call ever waits for another call. Workers spin briefly after a loop and then sleep. Thread-safe.
 class ThreadPool {
  public:
-  // `size` counts the caller and is raised to 1. If the system refuses a thread, the pool is
-  // smaller.
+  // `size` includes the calling thread, and a size below 1 counts as 1. If the system refuses to
+  // start a thread, the pool is smaller than requested.
   explicit ThreadPool(int size);
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
@@ -40,8 +41,9 @@ class ThreadPool {
   void Work();
   uint32_t AwaitEpochAfter(uint32_t seen);
 
-  // A caller publishes `loop_` and then bumps `epoch_`. A worker enters `visitors_` before it reads
-  // `loop_`, so the caller may drop the loop once it has cleared `loop_` and seen no visitors.
+  // A caller publishes `loop_` and then increments `epoch_` to wake the workers. `visitors_` counts
+  // the workers that may be using the loop: a worker increments it before it reads `loop_`. So the
+  // caller may destroy the loop once it has cleared `loop_` and seen `visitors_` at zero.
   alignas(64) std::atomic<uint32_t> epoch_ = 0;
   std::atomic<Loop*> loop_ = nullptr;
   std::atomic<bool> stopping_ = false;

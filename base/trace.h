@@ -1,4 +1,4 @@
-// A timeline of what threads spent their time on.
+// Records a timeline for profiling: which thread ran which named span of work, and when.
 
 #ifndef LARDER_BASE_TRACE_H_
 #define LARDER_BASE_TRACE_H_
@@ -27,7 +27,8 @@ class Trace {
     Clock::duration duration{};
   };
 
-  // Records its own lifetime, unless the trace is null. The texts outlive it.
+  // Records its own lifetime as a span, unless `trace` is null. `category` and `name` must outlive
+  // the scope.
   class Scope {
    public:
     Scope(Trace* trace, std::string_view category, std::string_view name)

@@ -1,3 +1,5 @@
+// Larder's version number.
+
 #ifndef LARDER_BASE_VERSION_H_
 #define LARDER_BASE_VERSION_H_
 
@@ -5,7 +7,7 @@
 
 namespace larder {
 
-// The release. Written nowhere else.
+// This is the only place where the version is written.
 inline constexpr std::string_view kLarderVersion = "0.1.0";
 
 }  // namespace larder

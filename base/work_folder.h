@@ -1,4 +1,4 @@
-// A place for a command's generated files.
+// A temporary folder for the files that a command generates.
 
 #ifndef LARDER_BASE_WORK_FOLDER_H_
 #define LARDER_BASE_WORK_FOLDER_H_
@@ -14,7 +14,8 @@ namespace larder {
 // A new folder that is removed, with its contents, on destruction.
 class WorkFolder {
  public:
-  // Inside `parent`, which is made if it is missing; if that is empty, inside $TMPDIR or /tmp.
+  // Creates the folder inside `parent`, which is made if it is missing. An empty `parent` means
+  // $TMPDIR, or else /tmp.
   static absl::StatusOr<WorkFolder> Create(std::string parent = "");
 
   WorkFolder(WorkFolder&& other) noexcept
@@ -25,7 +26,7 @@ class WorkFolder {
   const std::string& path() const { return path_; }
   std::string PathOf(std::string_view name) const;
 
-  // Leaves the folder in place.
+  // Keeps the destructor from removing the folder.
   void Keep() { keep_ = true; }
 
  private:

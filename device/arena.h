@@ -1,4 +1,5 @@
-// Memory that is laid out afresh for each run and allocated only when it has to grow.
+// An arena holds the temporary buffers of one run in a single allocation, on the device or on the
+// host. Each run lays its buffers out afresh, and the arena allocates only when it has to grow.
 
 #ifndef LARDER_DEVICE_ARENA_H_
 #define LARDER_DEVICE_ARENA_H_
@@ -15,7 +16,8 @@
 
 namespace larder {
 
-// Call Clear, then Claim for each part, then Provide; a part then lies at `data() + offset`.
+// For each run, call Clear, then Claim for each buffer, and then Provide. A buffer then lies at
+// `data() + offset`. The context must outlive the arena. Not thread-safe.
 class Arena {
  public:
   enum class Side : uint8_t { kDevice, kHost };
@@ -26,17 +28,19 @@ class Arena {
   void Clear() { used_ = 0; }
 
   size_t used() const { return used_; }
-  // How many more bytes Provide would take.
+  // How many bytes the claimed buffers need beyond the current allocation.
   size_t shortfall() const { return used_ - std::min(used_, memory_.size()); }
 
-  // Returns the part's offset. A total past kTooLarge sticks there, and no allocation meets it.
+  // Reserves room for a buffer, and returns the buffer's offset. The total saturates at kTooLarge,
+  // so that Provide fails instead of the total overflowing.
   size_t Claim(size_t bytes) {
     const size_t offset = used_;
     used_ = std::min((used_ + bytes + alignment_ - 1) & ~(alignment_ - 1), kTooLarge);
     return offset;
   }
 
-  // No queued work may still use the old memory.
+  // Grows the allocation, if needed, to hold all claimed buffers. Growing frees the old memory, so
+  // no queued work may still use that memory.
   absl::Status Provide() {
     if (used_ <= memory_.size()) return absl::OkStatus();
     // Bags differ in every batch, so leave some room rather than grow by a little each time.

@@ -1,4 +1,5 @@
-// The kernels that run a model's dense part.
+// The interface through which a device runs the dense part of a model. A backend prepares a Kernel
+// from a KernelSpec once, and the kernel is then launched for each batch.
 
 #ifndef LARDER_DEVICE_COMPUTE_KERNELS_H_
 #define LARDER_DEVICE_COMPUTE_KERNELS_H_
@@ -13,16 +14,17 @@
 
 namespace larder {
 
-// A primitive that is ready to run. Thread-safe. It is destroyed after its launches have ended and
-// before its device.
+// A primitive that is ready to run. The caller of Prepare owns the kernel, and must destroy it
+// after its launches have ended and before its device. Thread-safe.
 class Kernel {
  public:
   virtual ~Kernel() = default;
 
-  // Queues the work on a stream of the kernel's context and reports failure through it. The views
-  // hold device addresses, pass CheckKernelOperands, and are themselves read before the call
-  // returns. Equal operands of equal strides give equal bits, whatever else is running. What a
-  // kernel keeps for each shape is bounded.
+  // Queues the work on `stream`, which belongs to the kernel's context and reports any failure. The
+  // views hold device addresses and must pass CheckKernelOperands. The TensorView structs are read
+  // before the call returns, but the elements may be read later. Operands with equal values and
+  // strides give bit-identical results, whatever else is running. Any state that a kernel caches
+  // for the shapes that it has seen is bounded.
   virtual void Launch(Stream& stream, absl::Span<const TensorView> inputs,
                       const TensorView& output) const = 0;
 };
@@ -32,12 +34,13 @@ class ComputeKernels {
  public:
   virtual ~ComputeKernels() = default;
 
-  // Whether Prepare takes the well-formed `spec`. The CPU takes all.
+  // Whether the device has a kernel for `spec`, which must be well-formed. The CPU supports every
+  // spec.
   virtual bool Supports(const KernelSpec& spec) const = 0;
 
-  // `constants` are the operands that the spec calls so: device memory that has been written, and
-  // that is not needed once the call returns. Fails as CheckKernelSpec does, with Unimplemented or
-  // with ResourceExhausted.
+  // `constants` are the operands that the spec describes as constant, such as a dense layer's
+  // weights. They are in device memory, must have been written already, and are not needed once the
+  // call returns. Fails as CheckKernelSpec does, or with Unimplemented or ResourceExhausted.
   virtual absl::StatusOr<std::unique_ptr<Kernel>> Prepare(
       const KernelSpec& spec, absl::Span<const TensorView> constants) = 0;
 };

@@ -1,4 +1,5 @@
-// One open device: its memory, and the streams and events that order work on it.
+// The interface to one open device. A Context allocates memory, and creates the streams and events
+// that order work on the device, much as in CUDA. Each backend implements these classes.
 
 #ifndef LARDER_DEVICE_CONTEXT_H_
 #define LARDER_DEVICE_CONTEXT_H_
@@ -34,7 +35,8 @@ class Buffer {
   size_t size_ = 0;
 };
 
-// A point in a stream's work. One that was never recorded counts as reached. Thread-safe.
+// Marks a point in a stream's work. An event that was never recorded counts as reached.
+// Thread-safe.
 class Event {
  public:
   virtual ~Event() = default;
@@ -58,11 +60,11 @@ class Stream {
   // The ranges must not overlap.
   virtual void Copy(CopyKind kind, void* to, const void* from, size_t size) = 0;
 
-  // Moves `event`, which is of the same context, to the end of the work queued so far.
+  // Makes `event` mark the end of the work queued so far. The event must be of the same context.
   virtual void Record(Event& event) = 0;
 
-  // Holds later work back until the point that `event` marks now. A failure before that point
-  // becomes this stream's failure too.
+  // Makes later work wait until the point that `event` marks now is reached. A failure before that
+  // point becomes this stream's failure too.
   virtual void Wait(Event& event) = 0;
 
   // Blocks until all queued work has ended, and returns the first failure since the last call.
@@ -75,22 +77,23 @@ struct DeviceProperties {
   // Whether device addresses are host addresses and work has ended when the call that queued it
   // returns, so that neither copies nor waits are needed.
   bool is_host = false;
-  // A power of two that every allocation's address is a multiple of, at least 64.
+  // Every allocation's address is a multiple of this. A power of two, and at least 64.
   size_t alignment = 64;
-  // A power of two that the address of each row in a cache is a multiple of.
+  // The address of each row in the row cache must be a multiple of this. A power of two.
   size_t slot_alignment = 1;
 };
 
-// Thread-safe. Buffers, streams, events and kernels are destroyed before their context, whose own
-// destruction waits for the default stream and then releases the device.
+// Thread-safe. Callers own the buffers, streams, events and kernels that they create, and must
+// destroy them before the context. The context's destructor waits for the default stream and then
+// releases the device.
 class Context {
  public:
   virtual ~Context() = default;
 
   virtual const DeviceProperties& properties() const = 0;
 
-  // Binds the device to the calling thread. Every thread calls it before it uses the context, and
-  // again after it has used another one. Cheap.
+  // Binds the device to the calling thread. Every thread must call this before it uses the context,
+  // and again after it has used another context. Cheap.
   virtual absl::Status MakeCurrent() = 0;
 
   // Owned by the context.
@@ -102,7 +105,8 @@ class Context {
   // Uninitialised device memory, or ResourceExhausted. A size of zero is valid.
   virtual absl::StatusOr<Buffer> Allocate(size_t size) = 0;
 
-  // Host memory that copies are fastest from and to: pinned, where the device wants that.
+  // Allocates host memory for fast copies to and from the device. It is pinned if the device
+  // benefits from that.
   virtual absl::StatusOr<Buffer> AllocateHost(size_t size) = 0;
 
   // How much device memory could be allocated now.

@@ -1,4 +1,5 @@
-// The types of a tensor's elements.
+// DType names the type of a tensor's elements. The functions here are stateless and thread-safe,
+// and the names that they return are static strings.
 
 #ifndef LARDER_DEVICE_DTYPE_H_
 #define LARDER_DEVICE_DTYPE_H_
@@ -30,7 +31,7 @@ enum class DType : uint8_t {
   kBfloat16 = 16,
 };
 
-// Empty if Larder has no such type.
+// The type with this ONNX number. Empty if Larder has no such type.
 std::optional<DType> DTypeFromNumber(int64_t number);
 
 // Bytes per element. A string element is a std::string; a bool is one byte, 0 or 1.
@@ -45,7 +46,7 @@ bool IsFloatingPoint(DType type);
 // be copied, gathered and cast.
 bool IsComputeType(DType type);
 
-// For every type but the 16-bit floats, which C++20 lacks.
+// The DType of the C++ type `T`. Defined for every type but the 16-bit floats, which C++20 lacks.
 template <typename T>
 constexpr DType DTypeOf() {
   if constexpr (std::is_same_v<T, float>)

@@ -166,7 +166,7 @@ bool RepeatsElements(const TensorView& view) {
   return false;
 }
 
-// Each of these returns the rule that the operands break, or nothing.
+// Each overload returns the rule that the operands break, or an empty string.
 
 std::string_view BrokenRule(const MapSpec& spec, Views inputs, const TensorView& output) {
   if (inputs.size() != spec.input_types.size()) return "an input for each input type";

@@ -1,4 +1,5 @@
-// The rules of kernel_spec.h as checks, for programs that come from outside and for backends.
+// Checks kernel specs and their operands against the rules of kernel_spec.h. Backends use the
+// checks, and so does code that loads a program which may be malformed.
 
 #ifndef LARDER_DEVICE_KERNEL_CHECK_H_
 #define LARDER_DEVICE_KERNEL_CHECK_H_

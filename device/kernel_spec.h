@@ -1,6 +1,10 @@
-// The primitives that every operator lowers to. A spec fixes what a kernel computes; shapes come
-// with each launch. Unless a spec says otherwise, operands may have any strides and any size may be
-// zero. An output overlaps neither itself nor an input. NaN propagates through every primitive.
+// Describes the primitives, such as elementwise maps and matrix products, to which every ONNX
+// operator is lowered and which a backend implements. A spec fixes what a kernel computes; the
+// shapes come with each launch. Specs are plain values, safe to share between threads while
+// unmodified, and kernel_check.h validates them.
+//
+// Unless a spec says otherwise, operands may have any strides and any size may be zero. An output
+// overlaps neither itself nor an input. NaN propagates through every primitive.
 
 #ifndef LARDER_DEVICE_KERNEL_SPEC_H_
 #define LARDER_DEVICE_KERNEL_SPEC_H_
@@ -15,10 +19,11 @@
 
 namespace larder {
 
-// A step's type is that of its result, and its operands have that type too unless noted. Constants,
-// casts and selects take any type but string; the rest take compute types, and of those only logic,
-// comparisons, kMin and kMax take bool. Integers wrap on overflow. The numbers are stored in
-// programs.
+// The operation of one step of an elementwise map. A step's type is the type of its result, and its
+// operands have that type too unless noted. Constants, casts and selects take any type but string.
+// The other operations take compute types (see IsComputeType), but only logic, comparisons, kMin
+// and kMax take bool. Integers wrap on overflow. The enum's values are stored in programs, so they
+// must not change.
 enum class MapOp : uint8_t {
   // No operand.
   kConstant,  // The step's `real` or `integer`, by its type.
@@ -72,7 +77,8 @@ std::string_view NameOf(MapOp op);
 struct MapStep {
   MapOp op = MapOp::kConstant;
   DType type = DType::kFloat32;
-  // Registers: first the inputs, then the results of earlier steps.
+  // The registers that the step reads. A map's registers are numbered with its inputs first, and
+  // then the result of each step in order.
   std::array<int, 3> operands = {};
   double real = 0;
   int64_t integer = 0;
@@ -121,8 +127,8 @@ std::string_view NameOf(ReduceOp op);
 
 // x[outer, n, inner] -> [outer, inner], in any compute type. Over no elements a mean is 0, and the
 // other operations give their identity: for a maximum, minus infinity or the lowest integer. A mean
-// of integers truncates, a sum of bools is whether any is true, and NaN wins a search for a
-// position.
+// of integers truncates, and a sum of bools is whether any is true. ArgMax and ArgMin prefer a NaN
+// to any number.
 struct ReduceSpec {
   ReduceOp op = ReduceOp::kSum;
   DType type = DType::kFloat32;
@@ -145,9 +151,9 @@ struct NormalizeSpec {
 };
 
 // data, indices -> output[p] = data[p with p[axis] replaced by indices[p]], all of one rank. The
-// int64 indices have the output's shape, usually by zero strides; the data has it too, but along
-// `axis`. A negative index counts from the end, and one outside the axis fails the launch with
-// OutOfRange. Any type but string.
+// int64 indices have the output's shape, usually broadcast by zero strides. The data has the
+// output's shape too, except along `axis`. A negative index counts from the end, and an index
+// outside the axis fails the launch with OutOfRange. Any type but string.
 struct GatherSpec {
   DType type = DType::kFloat32;
   int axis = 0;
@@ -156,7 +162,7 @@ struct GatherSpec {
 };
 
 // x[outer, n, inner] -> int64[outer, k, inner], with k <= n: the positions along n of the k largest
-// or smallest elements, best first. NaN is best of all, and of equals the earlier is better. Any
+// or smallest elements, best first. NaN is best of all, and ties go to the earlier position. Any
 // compute type but bool.
 struct TopKSpec {
   DType type = DType::kFloat32;
@@ -173,13 +179,13 @@ struct CumSumSpec {
   friend bool operator==(const CumSumSpec&, const CumSumSpec&) = default;
 };
 
-// The numbers are stored in programs.
+// The enum's values are stored in programs, so they must not change.
 enum class ScatterOp : uint8_t { kReplace, kAdd, kMultiply, kMin, kMax };
 
 // data[outer, n, inner], indices[outer, m, inner], updates[outer, m, inner] -> a copy of the data
 // in which, for j = 0 to m - 1 in turn, [i, indices[i, j, l], l] is combined with updates[i, j, l].
-// The indices are as a gather's. kReplace takes any type but string, and the rest any compute type
-// but bool.
+// Indices follow GatherSpec's rules. kReplace takes any type but string, and the rest any compute
+// type but bool.
 struct ScatterSpec {
   ScatterOp op = ScatterOp::kReplace;
   DType type = DType::kFloat32;

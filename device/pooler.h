@@ -1,4 +1,5 @@
-// Pooling bags on one device.
+// A Pooler runs pooling tasks on one device. It first copies the tasks' bag starts and weights to
+// the device, and it records the pooling in a trace.
 
 #ifndef LARDER_DEVICE_POOLER_H_
 #define LARDER_DEVICE_POOLER_H_
@@ -12,7 +13,7 @@
 
 namespace larder {
 
-// The device is current in each call, and outlives this.
+// The device must be current on the calling thread in each call, and must outlive the pooler.
 class Pooler {
  public:
   // `trace` may be null.
@@ -22,10 +23,11 @@ class Pooler {
         trace_(trace),
         uploads_(context) {}
 
-  // Brings the tasks' bag starts and weights from the host to the device, once in a run.
+  // Copies the tasks' bag starts and weights from the host to the device, and points the tasks at
+  // the copies. Call it once for each run, because the next call reuses the memory.
   absl::Status Upload(absl::Span<PoolTask> tasks, Stream& stream);
 
-  // Thread-safe.
+  // Queues the tasks on `stream`. When tracing, also waits for them. Thread-safe.
   absl::Status Pool(absl::Span<const PoolTask> tasks, Stream& stream) const;
 
  private:

@@ -1,4 +1,5 @@
-// The kernels that move, pool and update the rows of embedding tables.
+// The interface through which a device moves, pools and updates the rows of embedding tables. The
+// caller owns all the memory that a task points to, and keeps it valid until the work has ended.
 
 #ifndef LARDER_DEVICE_ROW_KERNELS_H_
 #define LARDER_DEVICE_ROW_KERNELS_H_
@@ -13,12 +14,13 @@
 
 namespace larder {
 
-// In a list of rows, an entry that is left out of its bag and of a mean's count.
+// An index in a RowList that stands for no row. Pooling skips it, and a mean does not count it.
 inline constexpr int64_t kNoRow = std::numeric_limits<int64_t>::min();
 
-// Rows in device memory: the i-th starts at the address `base + indices[i] * stride`. A resident
-// table is its address, its row size and the ids; scattered rows are 0, 1 and their addresses.
-// Kernels trust the list, so ids are checked before.
+// A list of rows in device memory: the i-th row starts at `base + indices[i] * stride`. For a
+// resident table, `base` is its address, `stride` its row size, and `indices` the ids. For rows at
+// arbitrary addresses, `base` is 0, `stride` is 1, and `indices` holds the addresses. Kernels do
+// not check the list, so the caller must check ids first.
 struct RowList {
   uintptr_t base = 0;
   int64_t stride = 1;
@@ -28,7 +30,7 @@ struct RowList {
 
 enum class Pooling : uint8_t { kSum, kMean, kMax };
 
-// One table's share of a batch. Every pointer is a device address.
+// The bags of one batch that are pooled from one table. Every pointer is a device address.
 struct PoolTask {
   RowList rows;
   DType row_type = DType::kFloat32;  // Or kFloat16.
@@ -55,7 +57,7 @@ struct PoolTask {
 //   kAdam     m += (g - m) * mean_share;  s += (g * g - s) * square_share;
 //             w -= rate * (m / (sqrt(s) + epsilon))
 struct UpdateRule {
-  // The numbers are stored in checkpoints.
+  // The enum's values are stored in checkpoints, so they must not change.
   enum class Kind : uint8_t { kSgd = 0, kAdagrad = 1, kAdam = 2 };
 
   Kind kind = Kind::kSgd;
@@ -65,35 +67,37 @@ struct UpdateRule {
   float square_share = 0;
 };
 
-// One table's share of an optimizer step. Every pointer is a device address.
+// The rows of one table that an optimizer step updates. Every pointer is a device address.
 struct UpdateTask {
-  // Distinct. Each is `width` float32 values, then as many for m and for s, if the rule has them.
+  // The rows must be distinct. Each row is `width` float32 values, followed by `width` values of m
+  // and then of s, if the rule uses them.
   RowList rows;
   int64_t width = 0;
-  // `width` for each row, end to end.
+  // The gradients of the rows, packed in list order with `width` values each.
   const float* gradients = nullptr;
   UpdateRule rule;
 };
 
-// Each call queues work on a stream of the kernels' context and reports failure through it.
+// Each call queues work on `stream`, which belongs to the kernels' context and reports any failure.
 // Thread-safe.
 class RowKernels {
  public:
   virtual ~RowKernels() = default;
 
-  // If false, the device runs no code and only holds rows: Pool and Update fail the stream, and a
-  // swap's list and packed rows lie on the host. The list is then read before the call returns.
+  // If false, the device runs no code and only holds rows. Pool and Update then fail the stream.
+  // SwapIn and SwapOut then take `rows.indices` and `packed` in host memory, and read the indices
+  // before the call returns.
   virtual bool computes_on_rows() const { return true; }
 
-  // Combines a bag's rows in list order, so the result depends only on their values, wherever they
-  // lie. `tasks` itself is read before the call returns.
+  // Combines a bag's rows in list order, so the result depends only on the rows' values and not on
+  // their addresses. The `tasks` array is read before the call returns.
   virtual void Pool(Stream& stream, absl::Span<const PoolTask> tasks) = 0;
 
   // Changes the rows in place. `tasks` itself is read before the call returns.
   virtual void Update(Stream& stream, absl::Span<const UpdateTask> tasks) = 0;
 
-  // Copies `row_size` bytes of each row to or from `packed`, where they lie end to end on the
-  // device. The rows that SwapIn writes are distinct.
+  // SwapIn copies `row_size` bytes from `packed` to each row, and SwapOut copies the other way.
+  // `packed` is device memory that holds the rows end to end. The rows of SwapIn must be distinct.
   virtual void SwapIn(Stream& stream, const std::byte* packed, RowList rows, size_t row_size) = 0;
   virtual void SwapOut(Stream& stream, RowList rows, std::byte* packed, size_t row_size) = 0;
 };

@@ -1,4 +1,6 @@
-// Arrays of elements: owning ones for callers, strided views for kernels.
+// Multi-dimensional arrays. A Tensor holds elements in host memory, and is the type of a model's
+// inputs and outputs. A TensorView describes strided elements on the host or a device without
+// owning them, and is the type of a kernel's operands.
 
 #ifndef LARDER_DEVICE_TENSOR_H_
 #define LARDER_DEVICE_TENSOR_H_
@@ -24,14 +26,14 @@ inline constexpr int kMaxRank = 8;
 
 using Shape = absl::InlinedVector<int64_t, 4>;
 
-// "[2, 13]".
+// Formats a shape as "[2, 13]".
 std::string ShapeToString(absl::Span<const int64_t> shape);
 
 // InvalidArgument if a size is negative, the rank exceeds kMaxRank or the result exceeds 2^56.
 absl::StatusOr<size_t> ByteSizeOf(DType type, absl::Span<const int64_t> shape);
 
-// A window on memory that someone else owns, on the host or on a device. Element (i, j, ...) lies
-// `i * strides[0] + j * strides[1] + ...` elements after `data`. A stride may be zero or negative.
+// A view of memory that someone else owns, on the host or on a device. Element (i, j, ...) lies `i
+// * strides[0] + j * strides[1] + ...` elements after `data`. A stride may be zero or negative.
 struct TensorView {
   // Row-major, with no gaps.
   static TensorView Contiguous(DType type, absl::Span<const int64_t> shape, void* data);
@@ -57,8 +59,8 @@ class Tensor {
   // does, or with ResourceExhausted.
   static absl::StatusOr<Tensor> Allocate(DType type, Shape shape);
 
-  // Uses `data`, which must be aligned for `type` and stay valid while `owner` lives, or, with no
-  // owner, while the tensor is in use.
+  // Wraps `data` without copying it. `data` must be aligned for `type`, and must stay valid while
+  // `owner` lives or, with no owner, while the tensor is in use.
   static Tensor Borrow(DType type, Shape shape, void* data, std::shared_ptr<void> owner = nullptr);
 
   // Copies `values`, which must be as many as `shape` holds.
@@ -75,7 +77,7 @@ class Tensor {
   int64_t element_count() const;
   size_t byte_size() const { return static_cast<size_t>(element_count()) * SizeOf(type_); }
   void* data() const { return data_.get(); }
-  // Not for strings.
+  // The elements as raw bytes. Must not be called on a tensor of strings.
   std::string_view bytes() const { return {static_cast<const char*>(data()), byte_size()}; }
   TensorView view() const { return TensorView::Contiguous(type_, shape_, data()); }
 

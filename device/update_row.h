@@ -1,4 +1,4 @@
-// An optimizer step on one row in host memory.
+// Applies one optimizer step (SGD, Adagrad or Adam) to one table row in host memory.
 
 #ifndef LARDER_DEVICE_UPDATE_ROW_H_
 #define LARDER_DEVICE_UPDATE_ROW_H_
@@ -9,12 +9,13 @@
 
 namespace larder {
 
-// How many numbers of state the rule keeps for each element.
+// How many float32 values of optimizer state the rule keeps for each element of a row.
 constexpr int StateCount(UpdateRule::Kind kind) {
   return kind == UpdateRule::Kind::kSgd ? 0 : kind == UpdateRule::Kind::kAdagrad ? 1 : 2;
 }
 
-// `record` is laid out as in UpdateTask. Gives the same bits on every CPU.
+// `record` is the row's values followed by its optimizer state, as in UpdateTask. Gives the same
+// bits on every CPU.
 void UpdateRow(const UpdateRule& rule, int64_t width, const float* gradient, float* record);
 
 }  // namespace larder

@@ -1,4 +1,4 @@
-// Running part of a test in a process of its own.
+// Runs part of a test in a forked child process, and waits for the child's result.
 
 #ifndef LARDER_BASE_TESTING_CHILD_PROCESS_H_
 #define LARDER_BASE_TESTING_CHILD_PROCESS_H_
@@ -21,7 +21,8 @@ inline pid_t Spawn(const std::function<void()>& body) {
   _exit(::testing::Test::HasFailure() ? 1 : 0);
 }
 
-// The exit code, or minus the signal. 0 if the child ran to its end and met its expectations.
+// Returns the child's exit code, or minus the signal that killed it. 0 means that the child ran to
+// its end and met its expectations.
 inline int Wait(pid_t child) {
   int status = 0;
   PCHECK(waitpid(child, &status, 0) == child);

@@ -1,4 +1,5 @@
-// The real models, for the tests tagged `shared`.
+// Locates the real models that tests tagged `shared` read. They are in the folder that
+// $LARDER_SHARED names.
 
 #ifndef LARDER_BASE_TESTING_SHARED_MODELS_H_
 #define LARDER_BASE_TESTING_SHARED_MODELS_H_
@@ -12,7 +13,7 @@
 
 namespace larder {
 
-// These have their final slashes.
+// Both functions return a path that ends in a slash.
 inline std::string SharedFolder() {
   const char* const shared = std::getenv("LARDER_SHARED");
   CHECK(shared != nullptr) << "LARDER_SHARED must name the folder that holds models/";

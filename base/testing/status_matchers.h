@@ -1,5 +1,5 @@
-// Matchers and assertions for absl::Status and absl::StatusOr. The prebuilt Abseil lacks the
-// library behind its own.
+// GoogleTest matchers and assertions for absl::Status and absl::StatusOr. Abseil has matchers of
+// its own, but the prebuilt Abseil lacks the library that implements them.
 
 #ifndef LARDER_BASE_TESTING_STATUS_MATCHERS_H_
 #define LARDER_BASE_TESTING_STATUS_MATCHERS_H_

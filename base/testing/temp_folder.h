@@ -1,3 +1,5 @@
+// A temporary folder for the files of one test.
+
 #ifndef LARDER_BASE_TESTING_TEMP_FOLDER_H_
 #define LARDER_BASE_TESTING_TEMP_FOLDER_H_
 

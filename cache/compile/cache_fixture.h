@@ -1,3 +1,5 @@
+// The test fixture that the compile cache's tests share.
+
 #ifndef LARDER_CACHE_COMPILE_CACHE_FIXTURE_H_
 #define LARDER_CACHE_COMPILE_CACHE_FIXTURE_H_
 
@@ -11,7 +13,8 @@
 
 namespace larder {
 
-// A cache in a fresh folder, whose compiler makes sections that follow from a source's name.
+// Provides a cache in a fresh folder, and a fake compiler whose output depends only on the name of
+// the source.
 class CacheFixture : public ::testing::Test {
  protected:
   static CompileKey KeyOf(std::string_view source) {
@@ -28,7 +31,7 @@ class CacheFixture : public ::testing::Test {
 
   std::string EntryPath(std::string_view source) const { return folder_.PathOf(EntryName(source)); }
 
-  // Also checks that the answer is right, and that exactly the misses compile.
+  // Calls GetOrCompile. Checks that the result is right, and that the compiler ran on a miss only.
   CompileResult Get(std::string_view source, const CompileRequest& request = {}) {
     int compiles = 0;
     const auto compile = [&] {

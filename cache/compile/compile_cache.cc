@@ -24,8 +24,9 @@ std::string_view Environment(const char* name) {
 }
 
 // One call of GetOrCompile:
-//  1. Read the entry without a lock. Entries appear by rename, so a reader sees a whole one.
-//  2. On a miss, take the key's lock and read again, since the last holder may have written it.
+//  1. Read the entry without a lock. Entries appear by rename, so none is ever seen in part.
+//  2. On a miss, take the key's lock and read again, since its last holder may have written
+//     the entry.
 //  3. Compile, write and trim the folder, and only then release the lock.
 // The lock only saves work. Without it, racing writers each publish a whole entry.
 class Lookup {
@@ -115,7 +116,7 @@ std::string DefaultCompileCacheFolder() {
   if (const std::string_view chosen = Environment("LARDER_CACHE_DIR"); !chosen.empty()) {
     return std::string(chosen == "off" ? "" : chosen);
   }
-  // The XDG specification has relative paths ignored.
+  // The XDG specification says to ignore a relative path.
   if (const std::string_view base = Environment("XDG_CACHE_HOME"); base.starts_with('/')) {
     return absl::StrCat(base, "/larder");
   }

@@ -16,7 +16,7 @@ static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view kMagic = "LARDERCE";
 constexpr uint32_t kVersion = 1;
-constexpr size_t kMaxItems = 1 << 16;  // Of parts, and of sections.
+constexpr size_t kMaxItems = 1 << 16;  // The limit on key parts, and also on sections.
 
 void PutNumber(size_t number, std::string& out) {
   const auto narrow = static_cast<uint32_t>(number);
@@ -28,7 +28,7 @@ void PutString(std::string_view text, std::string& out) {
   out += text;
 }
 
-// Once it has failed, it yields zeros and empty strings.
+// Reads the fields of an entry in order. After a failure, it yields zeros and empty strings.
 class Reader {
  public:
   explicit Reader(std::string_view bytes) : rest_(bytes) {}

@@ -1,4 +1,5 @@
-// The bytes of one cache entry. docs/reference/compile_cache.md gives the format.
+// Encodes and decodes the file that holds one compile cache entry. docs/reference/compile_cache.md
+// gives the format.
 
 #ifndef LARDER_CACHE_COMPILE_ENTRY_H_
 #define LARDER_CACHE_COMPILE_ENTRY_H_
@@ -24,7 +25,8 @@ struct Entry {
 // ResourceExhausted past kMaxEntryBytes, or with more parts or sections than the format allows.
 absl::StatusOr<std::string> EncodeEntry(const Entry& entry);
 
-// Accepts exactly what EncodeEntry writes. Unimplemented for another version, else DataLoss.
+// Accepts exactly what EncodeEntry writes. Unimplemented for another format version, and DataLoss
+// for any other bad input.
 absl::StatusOr<Entry> DecodeEntry(std::string_view bytes);
 
 }  // namespace larder::compile_cache_internal

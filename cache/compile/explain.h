@@ -1,3 +1,5 @@
+// Explains a compile cache miss to the user, by comparing the key with the keys of stored entries.
+
 #ifndef LARDER_CACHE_COMPILE_EXPLAIN_H_
 #define LARDER_CACHE_COMPILE_EXPLAIN_H_
 
@@ -8,7 +10,7 @@
 
 namespace larder::compile_cache_internal {
 
-// One line on how `key` differs from the nearest of the recently used entries.
+// Returns one line on how `key` differs from the most similar of the recently used entries.
 std::string ExplainAbsence(const Folder& folder, const CompileKey& key);
 
 }  // namespace larder::compile_cache_internal

@@ -24,7 +24,8 @@ constexpr size_t kKeyDigits = 2 * Sha256Digest::kSize;
 constexpr std::string_view kEntrySuffix = ".entry";
 constexpr std::string_view kLockSuffix = ".lock";
 
-// The list that a file of this name belongs in, or null if it is not the cache's.
+// Returns the list in `contents` for a file of this name, or null if the cache does not own the
+// file.
 std::vector<FolderFile>* ListFor(std::string_view name, FolderContents& contents) {
   if (name.find_first_not_of("0123456789abcdef") != kKeyDigits) return nullptr;
   const std::string_view suffix = name.substr(kKeyDigits);
@@ -72,7 +73,8 @@ absl::Status Folder::Write(std::string_view key, std::string_view bytes) const {
 }
 
 void Folder::MarkUsed(std::string_view key) const {
-  // The kernel's own stamp is too coarse to order uses, but only the owner may choose another.
+  // The kernel's own timestamps are too coarse to order uses, so set a precise time. Only the
+  // file's owner may do that; other users fall back on the kernel's time.
   timespec now{};
   clock_gettime(CLOCK_REALTIME, &now);
   const std::array<timespec, 2> times = {now, now};
@@ -106,7 +108,8 @@ absl::StatusOr<FolderContents> Folder::Scan() const {
 absl::Status Folder::Trim(int64_t max_bytes, FolderContents& contents) const {
   std::erase_if(contents.transients, [this](const FolderFile& file) {
     const absl::StatusOr<KeyLock> lock = Lock(file.key, std::chrono::milliseconds(0));
-    // A lock file goes when the lock is released; removing it twice might remove a successor's.
+    // Releasing the lock removes the lock file. Removing it here too could remove the file of the
+    // next process that takes the lock.
     return lock.ok() && (file.path.ends_with(kLockSuffix) || RemoveFile(file).ok());
   });
   std::vector<FolderFile>& entries = contents.entries;
@@ -122,7 +125,8 @@ std::string Folder::EntryPath(std::string_view key) const {
   return absl::StrCat(path_, "/", key, kEntrySuffix);
 }
 
-// Files are as open as the folder, so its owner shares a cache by changing the folder's mode.
+// New files get the folder's group and other permissions, so the owner can share a cache by
+// changing the folder's mode.
 mode_t Folder::FileMode() const {
   struct stat info{};
   return 0600 | (stat(path_.c_str(), &info) == 0 ? info.st_mode & 0066 : 0);

@@ -1,10 +1,12 @@
-// The files of a cache folder. KEY is a key's digest in hexadecimal:
+// Reads, writes and evicts the files in a compile cache's folder. KEY is a key's digest in
+// hexadecimal:
 //
 //   KEY.entry             an entry, whose modification time is its last use
 //   KEY.lock              held while KEY is compiled and written
-//   KEY.entry.partial-*   an entry on its way into place
+//   KEY.entry.partial-*   an entry that is still being written
 //
-// The last two are debris when nobody holds the lock. Files with other names are never touched.
+// When nobody holds the lock, the last two are "debris": files left by a writer that died. Files
+// with other names are never touched.
 
 #ifndef LARDER_CACHE_COMPILE_FOLDER_H_
 #define LARDER_CACHE_COMPILE_FOLDER_H_
@@ -34,10 +36,11 @@ struct FolderFile {
 
 struct FolderContents {
   std::vector<FolderFile> entries;  // Most recently used first.
+  // Lock files and partly written entries.
   std::vector<FolderFile> transients;
 };
 
-// Thread-safe, and safe beside other processes.
+// Thread-safe, and safe while other processes use the same folder.
 class Folder {
  public:
   explicit Folder(std::string path) : path_(std::move(path)) {}
@@ -46,13 +49,14 @@ class Folder {
   absl::Status Create() const;
   absl::StatusOr<KeyLock> Lock(std::string_view key, std::chrono::milliseconds max_wait) const;
 
-  // NotFound if absent, DataLoss if it holds another key; else fails as DecodeEntry does.
+  // NotFound if there is no entry, and DataLoss if the file holds another key's entry. Otherwise
+  // fails as DecodeEntry does.
   absl::StatusOr<Entry> Read(std::string_view key) const;
   absl::Status Write(std::string_view key, std::string_view bytes) const;
-  // Does nothing in a read-only folder.
+  // Sets the entry's time of last use to now. Does nothing in a read-only folder.
   void MarkUsed(std::string_view key) const;
 
-  // A missing folder is empty.
+  // Lists the cache's files. A missing folder counts as empty.
   absl::StatusOr<FolderContents> Scan() const;
 
   // Removes the debris and the least recently used entries, until at most `max_bytes` remain, and
@@ -66,7 +70,7 @@ class Folder {
   std::string path_;
 };
 
-// It is no error if another process got there first.
+// Succeeds also if another process has already removed the file.
 absl::Status RemoveFile(const FolderFile& file);
 
 int64_t TotalBytes(const std::vector<FolderFile>& files);

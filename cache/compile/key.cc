@@ -27,8 +27,8 @@ absl::Status CompileKey::AddFile(std::string_view name, const std::string& path)
   return absl::OkStatus();
 }
 
-// Only digests are concatenated, here and in Extend. They have one length, so no two lists of
-// names and values run together into the same bytes.
+// Only digests are concatenated, here and in Extend. Digests have a fixed length, so two different
+// lists of names and values never concatenate to the same bytes.
 Sha256Digest CompileKey::Digest() const {
   Sha256 hash;
   for (const auto& [name, part] : parts_) {

@@ -1,4 +1,4 @@
-// What a compiled artifact depends on.
+// The key of a compile cache entry, which lists everything that the compiled artifact depends on.
 
 #ifndef LARDER_CACHE_COMPILE_KEY_H_
 #define LARDER_CACHE_COMPILE_KEY_H_
@@ -15,9 +15,10 @@
 
 namespace larder {
 
-// Named parts, each reduced to a digest of its content. Keys are equal if their parts are, whatever
-// order the names were added in. Adding to a name again extends that part, and there order counts.
-// Not thread-safe.
+// A set of named parts, each reduced to a digest of its content. Two keys are equal if their parts
+// are equal, in whatever order the names were added. Adding to the same name again extends that
+// part, and the order of those additions does matter. A key is a value that keeps no reference to
+// its inputs. Only AddFile can fail. Not thread-safe.
 class CompileKey {
  public:
   static constexpr size_t kMaxPreviewBytes = 80;

@@ -1,3 +1,5 @@
+// The file lock that lets only one thread or process at a time compile a given key.
+
 #ifndef LARDER_CACHE_COMPILE_KEY_LOCK_H_
 #define LARDER_CACHE_COMPILE_KEY_LOCK_H_
 
@@ -12,12 +14,12 @@
 
 namespace larder::compile_cache_internal {
 
-// Excludes other threads and processes for as long as it lives, through flock(2), which the kernel
-// releases when a holder dies. The holder removes the file before unlocking it, so a locked file
-// counts only if the path still leads to it.
+// Holds a flock(2) lock until it is destroyed. The kernel releases the lock if the holder dies. The
+// holder removes the lock file before unlocking it, so Acquire must check that the path still leads
+// to the file that it has locked.
 class KeyLock {
  public:
-  // Tries at least once. DeadlineExceeded if another still holds it after `max_wait`.
+  // Tries at least once. DeadlineExceeded if the lock is still taken after `max_wait`.
   static absl::StatusOr<KeyLock> Acquire(std::string path, mode_t mode,
                                          std::chrono::milliseconds max_wait);
 

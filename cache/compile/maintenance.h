@@ -1,5 +1,8 @@
-// Looking after a compile cache's folder. Each function is safe while others use the cache, takes a
-// missing folder as empty, and ignores files that are not the cache's. None counts as a use.
+// Lists, verifies and prunes the entries in a compile cache's folder.
+//
+// Each function is safe while other threads and processes use the cache. It treats a missing folder
+// as empty, ignores files that are not the cache's, and leaves each entry's time of last use
+// unchanged. It fails if the folder cannot be listed. The caller owns the results.
 
 #ifndef LARDER_CACHE_COMPILE_MAINTENANCE_H_
 #define LARDER_CACHE_COMPILE_MAINTENANCE_H_
@@ -18,9 +21,9 @@ struct CompileCacheEntryInfo {
   std::string key;  // 64 hexadecimal digits.
   int64_t bytes = 0;
   std::chrono::system_clock::time_point last_used;
-  // As the writer gave it, so it may hold any bytes. Empty unless the entry is sound.
+  // The label from the CompileRequest, which may hold any bytes. Empty unless `status` is OK.
   std::string label;
-  // Why the entry cannot be used, starting with its path.
+  // OK, or why the entry cannot be used. The message starts with the entry's path.
   absl::Status status;
 };
 
@@ -29,10 +32,10 @@ absl::StatusOr<std::vector<CompileCacheEntryInfo>> ListCompileCache(const std::s
 
 struct CompileCacheVerification {
   int64_t sound_entries = 0;
-  std::vector<absl::Status> problems;  // One for each other entry.
+  std::vector<absl::Status> problems;  // One error for each entry that cannot be used.
 };
 
-// Changes nothing.
+// Checks every entry, and changes nothing.
 absl::StatusOr<CompileCacheVerification> VerifyCompileCache(const std::string& folder);
 
 struct CompileCachePruning {
@@ -43,8 +46,9 @@ struct CompileCachePruning {
   int64_t kept_bytes = 0;
 };
 
-// Removes debris, entries that are damaged or of another version, and the least recently used
-// beyond `max_bytes`. Fails at the first entry that it may not remove.
+// Removes files left by writers that died, and entries that are damaged or of another format
+// version. Then evicts the least recently used entries until the rest fit in `max_bytes`. Fails at
+// the first entry that it cannot remove.
 absl::StatusOr<CompileCachePruning> PruneCompileCache(const std::string& folder, int64_t max_bytes);
 
 }  // namespace larder

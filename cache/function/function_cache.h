@@ -1,4 +1,5 @@
-// Ready-to-run functions in memory, each built once. See docs/reference/function_cache.md.
+// The function cache keeps ready-to-run functions, such as compiled models, in memory. It builds
+// each function once, however many threads ask for it. See docs/reference/function_cache.md.
 
 #ifndef LARDER_CACHE_FUNCTION_FUNCTION_CACHE_H_
 #define LARDER_CACHE_FUNCTION_FUNCTION_CACHE_H_
@@ -18,9 +19,10 @@
 
 namespace larder {
 
-// Keeps objects of type `Function` up to a total cost, evicting those not used lately. A function
-// that a caller holds outlives its removal, its eviction and the cache. Builders and the functions'
-// destructors run outside every lock. Thread-safe; it must outlive the calls on it.
+// Keeps objects of type `Function` up to a total cost, and evicts the objects that have not been
+// used recently. Callers share ownership of a function, so it stays valid after it is removed or
+// evicted, and after the cache is destroyed. Builders and the functions' destructors run outside
+// every lock. Thread-safe. The cache must outlive the calls on it.
 template <typename Function>
 class FunctionCache {
  public:
@@ -42,8 +44,9 @@ class FunctionCache {
 
   // Returns the function for `key`, calling `build` on this thread if it is neither ready nor being
   // built. A hit allocates nothing. `build` may ask this cache for other functions. Errors:
-  //  - that of the build, for its caller and every waiter; the next call builds again;
-  //  - DeadlineExceeded if another's build outlasts `deadline` (one's own is never cut short);
+  //  - the build's error, for its caller and every waiter; the next call builds again;
+  //  - DeadlineExceeded if another call's build outlasts `deadline` (a call's own build is
+  //    never cut short);
   //  - FailedPrecondition if builds would wait for each other, on one thread or several;
   //  - ResourceExhausted if builds nest more than 64 deep.
   absl::StatusOr<Result> GetOrBuild(const FunctionKey& key,
@@ -55,8 +58,9 @@ class FunctionCache {
     return Build(key, build, deadline);
   }
 
-  // Drops the function of this name for every device and all options, and returns how many ready
-  // ones there were. A build in flight still answers those who have already asked, but is not kept.
+  // Removes the functions of this name, for every device and all options, and returns how many of
+  // them were ready. A build in progress still answers the callers that are waiting for it, but its
+  // result is not cached.
   int64_t Remove(std::string_view name) { return cache_.Remove(name); }
 
   FunctionCacheStats stats() const { return cache_.stats(); }

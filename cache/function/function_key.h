@@ -1,3 +1,5 @@
+// The key by which the function cache identifies a function: a name, a device and options.
+
 #ifndef LARDER_CACHE_FUNCTION_FUNCTION_KEY_H_
 #define LARDER_CACHE_FUNCTION_FUNCTION_KEY_H_
 
@@ -6,9 +8,10 @@
 
 namespace larder {
 
-// Names one build of a function. `options` stands for everything else that shapes the result, in
-// any encoding. The key views its strings, which must outlive it unchanged; a cache makes its own
-// copies. It hashes them once, so a caller that keeps a key looks up faster.
+// `options` stands for everything besides the name and the device that affects the built function,
+// in any encoding. The key does not own its strings, which must outlive it unchanged; a cache makes
+// its own copies. The constructor hashes the strings, so reusing a key makes lookups faster. A key
+// is immutable and thread-safe, and making one cannot fail.
 class FunctionKey {
  public:
   FunctionKey(std::string_view name, std::string_view device, std::string_view options = {});

@@ -24,7 +24,7 @@ bool SameWordAt(size_t at, std::string_view a, std::string_view b) {
   return std::memcmp(a.data() + at, b.data() + at, sizeof(Word)) == 0;
 }
 
-// For short strings, a few overlapping words are compared sooner than memcmp is called.
+// For short strings, comparing a few overlapping words is faster than calling memcmp.
 [[gnu::always_inline]] inline bool SameText(std::string_view a, std::string_view b) {
   const size_t size = a.size();
   if (size != b.size()) return false;
@@ -38,7 +38,8 @@ bool SameWordAt(size_t at, std::string_view a, std::string_view b) {
   return size == 0 || (a[0] == b[0] && a[size / 2] == b[size / 2] && a[size - 1] == b[size - 1]);
 }
 
-// Does not compare hashes first: in so sparse a table the first candidate nearly always matches.
+// Does not compare hashes first: the table is so sparse that the first candidate nearly always
+// matches.
 bool SameKey(const FunctionKey& a, const FunctionKey& b) {
   return SameText(a.name(), b.name()) && SameText(a.device(), b.device()) &&
          SameText(a.options(), b.options());
@@ -54,7 +55,8 @@ class ReadyIndex::Table {
  public:
   explicit Table(size_t listings) : mask_(std::bit_ceil(8 * listings + 8) - 1), slots_(mask_ + 1) {}
 
-  // Sparse tables keep probes short, and a mispredicted probe is a large part of a hit.
+  // The table is kept sparse so that probes are short. A mispredicted branch in a probe would be a
+  // large part of the cost of a hit.
   bool full() const { return 4 * listings_.size() > mask_; }
 
   Listing* Find(const FunctionKey& key) const {
@@ -73,7 +75,8 @@ class ReadyIndex::Table {
     }
   }
 
-  // Has room for at least as many again, so copying costs each Add a constant.
+  // Returns a new table with the listings that are not withdrawn. It has room for at least as many
+  // more, so the amortised cost of Add is constant.
   std::shared_ptr<Table> Successor() const {
     std::vector<std::shared_ptr<Listing>> kept = listings_;
     std::erase_if(kept, [](const auto& listing) { return listing->withdrawn.load(); });

@@ -1,10 +1,12 @@
-// Finds ready functions without a lock, which alone would cost as much as the rest of a hit.
+// The lock-free index through which FunctionCache finds functions that are already built. Taking a
+// lock would cost as much as all the rest of a hit. Internal: use function_cache.h.
 //
-// The index is an open-addressed table that owns every listing ever put in it: removal only marks
-// a listing withdrawn. When the table fills up, a new one takes over the listings still in force.
-// Each thread shares ownership of the table that it last saw, so nothing is freed under a reader.
-// An old table may lack a function but never gives a withdrawn one. Listings refer to functions
-// weakly, so an idle thread keeps only their keys alive.
+// The index is an open-addressed hash table of listings, one for each function. A table owns every
+// listing ever added to it: removing a function only marks its listing as withdrawn. When the table
+// fills up, a new table takes over the listings that are not withdrawn. Each thread shares
+// ownership of the table that it last saw, so no table is freed while a thread reads it. An old
+// table may lack a function, but never returns a withdrawn function. Listings hold weak pointers to
+// functions, so the old table of an idle thread keeps only keys alive.
 
 #ifndef LARDER_CACHE_FUNCTION_READY_INDEX_H_
 #define LARDER_CACHE_FUNCTION_READY_INDEX_H_
@@ -30,13 +32,15 @@ struct Listing {
   std::atomic<bool> used = false;  // Set by each hit.
 };
 
-// Find may run at any time. The caller runs the other methods one at a time.
+// Find may be called from any thread at any time. The caller must serialise the other methods. No
+// method fails.
 class ReadyIndex {
  public:
   ReadyIndex();
   ~ReadyIndex();
 
-  // Counts a hit, or returns null: the function is not ready, or this thread is behind.
+  // Returns the function and counts a hit. Returns null if the function is not ready, or if the
+  // calling thread's table is too old to list it.
   std::shared_ptr<const void> Find(const FunctionKey& key) {
     Reader& reader = readers_[ThreadIndex::Current()];
     Listing* const listing = Probe(reader.table.get(), key);
@@ -49,10 +53,10 @@ class ReadyIndex {
     return function;
   }
 
-  // Counts a hit that Find missed, and brings the calling thread up to date.
+  // Counts a hit that Find missed, and gives the calling thread the newest table.
   void CatchUp(Listing& found);
 
-  // No other listing of its key may be in force.
+  // Any earlier listing of the same key must have been withdrawn.
   void Add(std::shared_ptr<Listing> listing);
 
   int64_t hits() const;
@@ -60,7 +64,7 @@ class ReadyIndex {
  private:
   class Table;
 
-  // Written only by the thread with its index.
+  // One thread's view of the index. Only the thread with the matching ThreadIndex writes to it.
   struct alignas(64) Reader {
     std::shared_ptr<const Table> table;
     std::atomic<int64_t> hits = 0;
@@ -68,7 +72,8 @@ class ReadyIndex {
 
   static Listing* Probe(const Table* table, const FunctionKey& key);
 
-  std::array<Reader, ThreadIndex::kCount + 1> readers_;  // That of kNone never has a table.
+  // Indexed by ThreadIndex. The extra reader, for ThreadIndex::kNone, never has a table.
+  std::array<Reader, ThreadIndex::kCount + 1> readers_;
   std::shared_ptr<Table> newest_;
   int64_t late_hits_ = 0;
 };

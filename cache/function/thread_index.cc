@@ -13,7 +13,7 @@ constinit std::array<std::atomic<bool>, ThreadIndex::kCount> taken{};
 }  // namespace
 
 void ThreadIndex::Claim() {
-  // A thread_local with a destructor would do, but registering one allocates.
+  // A thread_local with a destructor would also work, but registering the destructor allocates.
   static pthread_key_t at_exit;
   static const bool has_key = pthread_key_create(&at_exit, Release) == 0;
   for (size_t index = 0; has_key && current == kNone && index < kCount; ++index) {

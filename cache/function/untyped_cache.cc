@@ -35,7 +35,7 @@ struct Entry {
   std::condition_variable on_finished;
 
   std::list<Entry*>::iterator place_by_name;
-  std::list<Entry*>::iterator place_in_queue;  // Of a ready entry.
+  std::list<Entry*>::iterator place_in_queue;  // Valid only once the entry is ready.
 };
 
 struct KeyHash {
@@ -65,8 +65,8 @@ absl::StatusOr<UntypedCache::Built> RunBuilder(const FunctionKey& key,
         absl::StrCat(Describe(key), ": the builder gave no function, or a negative cost"));
   }
   if (built.ok()) {
-    // A listing's weak pointer pins a control block. It should be this small one, and not the
-    // builder's, which may hold the function's storage and its deleter.
+    // A listing's weak pointer keeps a shared_ptr control block alive. Wrap the function in a small
+    // new control block, because the builder's may hold the function's storage and deleter.
     const auto owner = std::make_shared<std::shared_ptr<const void>>(std::move(built->function));
     built->function = std::shared_ptr<const void>(owner, owner->get());
   }
@@ -82,7 +82,8 @@ class UntypedCache::Impl {
   Impl(ReadyIndex& ready, int64_t max_cost) : ready_(ready), max_cost_(max_cost) {}
 
   absl::StatusOr<Result> GetOrBuild(const FunctionKey& key, Builder build, Deadline deadline) {
-    std::shared_ptr<Entry> entry;  // Outlives the lock, like Dropped.
+    // Declared first, so that it is destroyed after the lock is released.
+    std::shared_ptr<Entry> entry;
     std::unique_lock lock(mutex_);
     if (const auto known = entries_.find(key); known != entries_.end()) {
       entry = known->second;
@@ -166,10 +167,11 @@ class UntypedCache::Impl {
     ready_.Add(entry.listing);
   }
 
-  // Evicts the oldest entries, but sends one that was used to the back of the queue instead. That
-  // is close to least-recently-used, and a hit need not reorder anything.
+  // Second-chance eviction: evicts the oldest entries, but moves an entry that has had a hit to the
+  // back of the queue instead. This approximates LRU, and a hit need not reorder anything.
   void MakeRoom(int64_t cost, Dropped& dropped) {
-    size_t reprieves = queue_.size();  // Bounded, since hits go on meanwhile.
+    // Bounded, because concurrent hits keep marking entries as used.
+    size_t reprieves = queue_.size();
     while (stats_.cost > max_cost_ - cost) {
       Entry& oldest = *queue_.front();
       if (reprieves > 0 && oldest.listing->used.exchange(false)) {
@@ -201,7 +203,8 @@ class UntypedCache::Impl {
     }
     ++stats_.waits;
     awaited_[std::this_thread::get_id()] = &entry;
-    // In slices, because the library overflows when it moves a distant time to another clock.
+    // Waits an hour at a time, because the standard library overflows when it converts a distant
+    // deadline to another clock.
     for (Deadline now = Deadline::clock::now(); !entry.finished && now < deadline;
          now = Deadline::clock::now()) {
       entry.on_finished.wait_until(lock, std::min(deadline, now + std::chrono::hours(1)));
@@ -213,8 +216,8 @@ class UntypedCache::Impl {
         absl::StrCat(Describe(entry.key), ": still being built at the deadline"));
   }
 
-  // Follows builders to the builds that they wait for. No wait that closes a cycle ever begins, so
-  // the walk ends.
+  // Detects a deadlock, by following each build's thread to the build that the thread waits for. A
+  // wait that would close a cycle is always refused, so the loop ends.
   bool WaitsForThisThread(const Entry& start) const {
     for (const Entry* entry = &start; !entry->finished;) {
       if (entry->builder == std::this_thread::get_id()) return true;

@@ -1,4 +1,5 @@
-// What FunctionCache does, compiled once for all types. function_cache.h gives the contract.
+// The type-erased implementation of FunctionCache, which is compiled once for all function types,
+// and the cache's statistics. function_cache.h states ownership, thread safety and errors.
 
 #ifndef LARDER_CACHE_FUNCTION_UNTYPED_CACHE_H_
 #define LARDER_CACHE_FUNCTION_UNTYPED_CACHE_H_
@@ -17,14 +18,14 @@ namespace larder {
 
 struct FunctionCacheStats {
   int64_t hits = 0;
-  int64_t builds = 0;    // Begun, whatever their end.
-  int64_t waits = 0;     // Calls that joined another's build.
-  int64_t failures = 0;  // Of builds.
-  int64_t timeouts = 0;  // Of waits.
+  int64_t builds = 0;    // Builds that were started, including those that failed.
+  int64_t waits = 0;     // Calls that waited for another call's build.
+  int64_t failures = 0;  // Builds that failed.
+  int64_t timeouts = 0;  // Waits that reached their deadline.
   int64_t evictions = 0;
   int64_t removals = 0;
-  int64_t functions = 0;  // Ready now.
-  int64_t cost = 0;       // Of those.
+  int64_t functions = 0;  // Functions that are in the cache now.
+  int64_t cost = 0;       // The total cost of those functions.
 };
 
 namespace function_cache_internal {

@@ -31,7 +31,7 @@ absl::StatusCode StatusCodeOf(int code) {
 
 }  // namespace
 
-// Of an AI Core, of a vector core, and of either.
+// The three codes report overflow on an AI Core, on a vector core, and on either kind of core.
 bool IsOverflow(int code) { return code == 207003 || code == 207016 || code == 207017; }
 
 absl::StatusOr<Acl> Acl::Load(const std::string& library) {
@@ -58,7 +58,8 @@ absl::Status Acl::StatusOf(const char* function, int code) const {
   if (code == kSuccess) return absl::OkStatus();
   const char* const recent = recent_message();
   std::string message = recent == nullptr ? "" : recent;
-  std::ranges::replace_if(message, absl::ascii_isspace, ' ');  // It may have several lines.
+  // ACL's message may have several lines.
+  std::ranges::replace_if(message, absl::ascii_isspace, ' ');
   absl::RemoveExtraAsciiWhitespace(&message);
   return {StatusCodeOf(code), absl::StrCat(function, " failed with ACL error ", code,
                                            message.empty() ? "" : ": ", message)};

@@ -1,4 +1,5 @@
-// The part of Ascend's runtime library, ACL, that Larder calls. It is loaded at run time.
+// Declares the functions and constants of ACL, Ascend's runtime library, that Larder uses. The
+// library is loaded at run time, so building Larder needs no Ascend toolkit.
 
 #ifndef LARDER_DEVICE_ASCEND_ACL_H_
 #define LARDER_DEVICE_ASCEND_ACL_H_
@@ -11,7 +12,7 @@
 
 namespace larder::ascend {
 
-// What both addresses of an asynchronous copy must be multiples of, and allocations are.
+// Both addresses of an asynchronous copy must be multiples of this. ACL's allocations are too.
 inline constexpr size_t kAlignment = 64;
 
 inline constexpr uint32_t kStreamFastLaunch = 0x1;
@@ -29,17 +30,17 @@ inline constexpr int kRepeatInitialize = 100002;
 
 bool IsOverflow(int code);
 
-// One function, which returns a result code.
+// The name and address of one ACL function, which returns a result code.
 template <typename... Arguments>
 struct Function {
   const char* name = nullptr;
   int (*address)(Arguments...) = nullptr;
 };
 
-// Contexts, streams and events are `void*`, and enumerations `int`.
+// The loaded library. ACL's contexts, streams and events are `void*` here, and its enums are `int`.
 struct Acl {
-  // `library` is what dlopen takes, or empty for ACL's usual names. It stays loaded until the
-  // process ends. FailedPrecondition if it is missing or lacks a function.
+  // `library` is passed to dlopen; if it is empty, ACL's usual file names are tried. The library
+  // stays loaded until the process ends. FailedPrecondition if it is missing or lacks a function.
   static absl::StatusOr<Acl> Load(const std::string& library);
 
   // A failure names the function, and carries ACL's code and message.
@@ -47,7 +48,8 @@ struct Acl {
   absl::Status Call(const Function<Parameters...>& function, Arguments... arguments) const {
     return StatusOf(function.name, function.address(arguments...));
   }
-  // Call it at once, on the thread that got the code.
+  // Converts a result code to a status. Call it at once, on the thread that got the code, because
+  // ACL keeps only each thread's latest error message.
   absl::Status StatusOf(const char* function, int code) const;
 
   Function<const char*> init{"aclInit"};

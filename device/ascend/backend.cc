@@ -51,7 +51,8 @@ class AscendContext final : public Context {
  private:
   const DeviceProperties properties_;
   const std::unique_ptr<Session> session_;
-  const std::unique_ptr<Stream> default_stream_;  // Last, so that it goes before the device does.
+  // Declared last, so that the stream is destroyed before the device is released.
+  const std::unique_ptr<Stream> default_stream_;
 };
 
 absl::StatusOr<Device> Open(const AscendOptions& options, int ordinal) {

@@ -8,7 +8,8 @@
 namespace larder::ascend {
 namespace {
 
-// Rows that are neighbours both on the device and among the packed ones.
+// A run of rows that are adjacent both on the device and in the packed buffer, so one copy moves
+// them all.
 struct Run {
   std::byte* on_device = nullptr;
   size_t offset = 0;

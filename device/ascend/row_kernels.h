@@ -1,4 +1,5 @@
-// Swapping rows on a device that Larder runs no code on.
+// The row kernels of an Ascend device. Larder runs no code on the device, so they only swap rows in
+// and out, with memory copies.
 
 #ifndef LARDER_DEVICE_ASCEND_ROW_KERNELS_H_
 #define LARDER_DEVICE_ASCEND_ROW_KERNELS_H_
@@ -9,9 +10,9 @@
 
 namespace larder::ascend {
 
-// A swap is one copy for each run of rows that lie end to end in the order of the list. The copies
-// are asynchronous if the packed rows are pinned and their size is a multiple of the slot
-// alignment.
+// A swap makes one copy for each run of listed rows that are adjacent in device memory. The copies
+// are asynchronous if the packed rows are in pinned memory and the row size is a multiple of the
+// slot alignment.
 std::unique_ptr<RowKernels> MakeRowKernels();
 
 }  // namespace larder::ascend

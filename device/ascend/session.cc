@@ -9,7 +9,7 @@
 namespace larder::ascend {
 namespace {
 
-// ACL takes no size of zero, and may round one up until it wraps around.
+// ACL refuses a size of zero, and may overflow when it rounds up a huge size.
 absl::StatusOr<size_t> SizeToRequest(size_t size) {
   constexpr size_t kMaxSize = size_t{1} << 48;
   if (size <= kMaxSize) return std::max<size_t>(size, 1);
@@ -20,7 +20,8 @@ absl::StatusOr<size_t> SizeToRequest(size_t size) {
 
 absl::StatusOr<int> Session::CountDevices(const Acl& acl) {
   if (const int code = acl.init.address(nullptr); code == kRepeatInitialize) {
-    acl.recent_message();  // Or it would pass for the next failure's.
+    // Clears the message, which would otherwise be reported with the next failure.
+    acl.recent_message();
   } else {
     LARDER_RETURN_IF_ERROR(acl.StatusOf(acl.init.name, code));
   }

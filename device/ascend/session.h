@@ -1,4 +1,5 @@
-// A hold on one Ascend device, with its memory.
+// An AclSession keeps one Ascend device open, and allocates its device memory and pinned host
+// memory.
 
 #ifndef LARDER_DEVICE_ASCEND_SESSION_H_
 #define LARDER_DEVICE_ASCEND_SESSION_H_
@@ -17,14 +18,15 @@
 
 namespace larder::ascend {
 
-// Outlives its buffers, streams and events. Thread-safe.
+// The session must outlive its buffers, streams and events. Thread-safe.
 class Session {
  public:
-  // Whatever queues work, which must end before any memory is freed.
+  // A stream, as the session sees it. The session waits for every registered queue before it frees
+  // memory.
   class Queue {
    public:
     virtual ~Queue() = default;
-    // May be called from any thread, on which the context is current.
+    // Waits for the queued work. May be called from any thread on which the context is current.
     virtual void Drain() = 0;
   };
 
@@ -33,7 +35,7 @@ class Session {
     size_t total = 0;
   };
 
-  // Initialises ACL, which is never finalised: others in the process may be using it.
+  // Also initialises ACL. Larder never finalises ACL, because other code in the process may use it.
   static absl::StatusOr<int> CountDevices(const Acl& acl);
   // NotFound if there is no such device.
   static absl::StatusOr<std::unique_ptr<Session>> Open(const Acl& acl, int ordinal);
@@ -50,14 +52,16 @@ class Session {
   void Register(Queue& queue);
   void Unregister(Queue& queue);
 
-  // Waits for a stream or an event. Numeric overflow is counted, and is no failure.
+  // Waits for a stream or an event. Numeric overflow is counted as a warning, not returned as an
+  // error.
   absl::Status Await(const Function<void*>& synchronize, void* handle);
   int64_t overflow_warnings() const { return overflow_warnings_; }
 
  private:
   Session(const Acl& acl, int ordinal) : acl_(acl), ordinal_(ordinal) {}
 
-  // ACL frees at once, under whatever is still queued.
+  // Waits for all queues first, because ACL frees memory at once, even if queued work still uses
+  // it.
   void Free(const Function<void*>& free, std::byte* data);
 
   const Acl acl_;

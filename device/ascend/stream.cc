@@ -31,7 +31,8 @@ struct AscendEvent::Point {
 
   Session& session;
   void* handle = nullptr;
-  absl::Status failure;  // If there is one, the stream was drained and nothing recorded.
+  // If this is an error, the stream was drained and no ACL event was recorded.
+  absl::Status failure;
 };
 
 bool AscendEvent::IsReached() {
@@ -41,7 +42,9 @@ bool AscendEvent::IsReached() {
   int state = 0;
   if (now->session.MakeCurrent().ok() && acl.Call(acl.query_event, now->handle, &state).ok())
     return state == kEventComplete;
-  Synchronize().IgnoreError();  // Whoever polls must not go on for ever, nor stop early.
+  // The query failed. Wait instead, so that a polling caller neither loops for ever nor goes on
+  // before the work has ended.
+  Synchronize().IgnoreError();
   return true;
 }
 
@@ -138,7 +141,8 @@ void AscendStream::Wait(Event& event) {
 
 absl::Status AscendStream::Synchronize() {
   const std::scoped_lock lock(mutex_);
-  // Even without the context it tries to wait, since the caller will take the work for ended.
+  // Waits even if the context cannot be made current, because the caller will assume that the work
+  // has ended.
   failure_.Update(session_.MakeCurrent());
   DrainLocked();
   return std::exchange(failure_, absl::OkStatus());

@@ -1,4 +1,5 @@
-// An Ascend device's streams and events. Each call makes the device's context current.
+// Implements Stream and Event for an Ascend device. Each call makes the device's context current on
+// the calling thread.
 
 #ifndef LARDER_DEVICE_ASCEND_STREAM_H_
 #define LARDER_DEVICE_ASCEND_STREAM_H_
@@ -14,7 +15,8 @@
 
 namespace larder::ascend {
 
-// Each recording takes a new event of ACL's, since only its newer releases can record one twice.
+// Each recording creates a new ACL event, because older releases of ACL cannot record an event
+// twice.
 class AscendEvent final : public Event {
  public:
   struct Point;
@@ -22,7 +24,7 @@ class AscendEvent final : public Event {
   bool IsReached() override;
   absl::Status Synchronize() override;
 
-  // Null if it was never recorded.
+  // The latest recording, or null if the event was never recorded.
   std::shared_ptr<const Point> point() const;
   void MoveTo(std::shared_ptr<const Point> point);
 
@@ -31,8 +33,9 @@ class AscendEvent final : public Event {
   std::shared_ptr<const Point> point_;
 };
 
-// Launches and synchronises fast, and stops on failure. A call that ACL refuses fails the stream
-// until the next Synchronize; work that fails on the device stops all its streams for good.
+// An ACL stream with the fast-launch, fast-sync and stop-on-failure settings. If ACL refuses a
+// call, the stream fails until the next Synchronize. If work fails on the device, all of the
+// device's streams stop permanently.
 class AscendStream final : public Stream, private Session::Queue {
  public:
   struct Piece {
@@ -46,8 +49,8 @@ class AscendStream final : public Stream, private Session::Queue {
   static AscendStream& From(Stream& stream) { return dynamic_cast<AscendStream&>(stream); }
   ~AscendStream() override;
 
-  // Asynchronous if both addresses are aligned and the host's is pinned, as older releases of ACL
-  // demand. Any other copy waits for the stream, and has ended when the call returns.
+  // Asynchronous if both addresses are aligned and the host memory is pinned, as older releases of
+  // ACL demand. Any other copy waits for the stream, and has ended when the call returns.
   void Copy(CopyKind kind, void* to, const void* from, size_t size) override;
   void CopyEach(CopyKind kind, absl::Span<const Piece> pieces);
 
@@ -67,7 +70,7 @@ class AscendStream final : public Stream, private Session::Queue {
   Session& session_;
   const Acl& acl_;
   void* const handle_;
-  std::mutex mutex_;   // Guards the rest, and the calls on the handle.
+  std::mutex mutex_;   // Guards the members below, and the ACL calls on `handle_`.
   bool busy_ = false;  // Something was queued since the last synchronisation.
   absl::Status failure_;
 };

@@ -1,4 +1,5 @@
-// The "cpu" device.
+// The "cpu" backend, which runs models on the host's processor. Pass it to OpenDevice;
+// device/device.h states ownership and thread safety.
 
 #ifndef LARDER_DEVICE_CPU_BACKEND_H_
 #define LARDER_DEVICE_CPU_BACKEND_H_
@@ -7,7 +8,8 @@
 
 namespace larder {
 
-// The host, with every kernel. Its only ordinal is 0.
+// The device has all row kernels and compute kernels. Opening any ordinal but 0 fails with
+// NotFound.
 Backend CpuBackend();
 
 }  // namespace larder

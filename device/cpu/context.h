@@ -1,4 +1,5 @@
-// The host as a device.
+// A Context for the host, whose "device memory" is ordinary memory. The caller owns the context,
+// and creating it cannot fail. device/context.h states thread safety and the errors of its methods.
 
 #ifndef LARDER_DEVICE_CPU_CONTEXT_H_
 #define LARDER_DEVICE_CPU_CONTEXT_H_
@@ -9,8 +10,9 @@
 
 namespace larder {
 
-// Its streams do their work before the call that queues it returns. Allocations of 2 MiB and more
-// lie in huge pages, which cost nothing until they are touched.
+// The context's streams finish each piece of work before the call that queues it returns.
+// Allocations of 2 MiB or more use huge pages, which take no physical memory until they are
+// touched.
 std::unique_ptr<Context> MakeCpuContext();
 
 }  // namespace larder

@@ -22,8 +22,8 @@ absl::Status OutOfMemory(size_t size) {
   return absl::ResourceExhaustedError(absl::StrCat("cannot allocate ", size, " bytes on the host"));
 }
 
-// Maps a huge page too much, and trims both ends to align the rest. The tail stays in small pages,
-// so that no more than `size` becomes resident.
+// Maps one huge page more than needed, and trims both ends so that the rest is aligned. The tail
+// stays in small pages, so that no more than `size` becomes resident.
 absl::StatusOr<Buffer> MapHugePages(size_t size) {
   if (size > std::numeric_limits<size_t>::max() / 2) return OutOfMemory(size);
   const size_t length = RoundUp(size, static_cast<size_t>(getpagesize()));
@@ -35,7 +35,8 @@ absl::StatusOr<Buffer> MapHugePages(size_t size) {
   std::byte* data = static_cast<std::byte*>(mapping) + head;
   if (head > 0) munmap(mapping, head);
   munmap(data + length, kHugePage - head);
-  madvise(data, length, MADV_HUGEPAGE);  // Refused where there are none, which only costs speed.
+  // Fails on a system without huge pages, which only costs speed.
+  madvise(data, length, MADV_HUGEPAGE);
   return Buffer(data, size, [length](std::byte* start) { munmap(start, length); });
 }
 

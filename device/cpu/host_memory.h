@@ -1,4 +1,4 @@
-// Aligned host memory, in huge pages where it is large.
+// Allocates aligned host memory, and uses huge pages for large allocations.
 
 #ifndef LARDER_DEVICE_CPU_HOST_MEMORY_H_
 #define LARDER_DEVICE_CPU_HOST_MEMORY_H_
@@ -10,8 +10,8 @@
 
 namespace larder {
 
-// Uninitialised memory aligned to a cache line, or ResourceExhausted. From 2 MiB up it is a mapping
-// of its own, whose pages cost nothing until they are touched.
+// Returns uninitialised memory aligned to a cache line, or ResourceExhausted. An allocation of 2
+// MiB or more gets its own mapping, which takes no physical memory until it is touched.
 absl::StatusOr<Buffer> AllocateHostMemory(size_t size);
 
 }  // namespace larder

@@ -1,4 +1,5 @@
-// When a kernel's loop is worth sharing among threads.
+// Splits a CPU kernel's loop among the threads of a pool, if the loop is costly enough to gain from
+// that.
 
 #ifndef LARDER_DEVICE_CPU_PARALLEL_H_
 #define LARDER_DEVICE_CPU_PARALLEL_H_
@@ -18,7 +19,7 @@ namespace larder {
 // size, never on whether the pool is free.
 template <typename Work>
 void ForRanges(ThreadPool& pool, int64_t count, int64_t cost, const Work& work) {
-  // A few microseconds: less does not pay for handing it to another core.
+  // A few microseconds of work. A smaller range is not worth handing to another core.
   constexpr int64_t kMinRangeCost = 16384;
   if (count == 1 || count * cost < 2 * kMinRangeCost) {
     if (count > 0) work(int64_t{0}, count);

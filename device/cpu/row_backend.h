@@ -1,4 +1,5 @@
-// The "cpu" device for binaries that only hold and pool rows.
+// A smaller "cpu" backend, for binaries that use embedding tables but run no model. Pass it to
+// OpenDevice; device/device.h states ownership, thread safety and errors.
 
 #ifndef LARDER_DEVICE_CPU_ROW_BACKEND_H_
 #define LARDER_DEVICE_CPU_ROW_BACKEND_H_

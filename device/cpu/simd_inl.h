@@ -1,4 +1,5 @@
-// What all Highway kernels share. Compiled once for each target, hence the toggling guard.
+// Vector types, loads and stores for all kernels that use the Highway SIMD library. Highway
+// includes this file once for each instruction set, which is why its include guard toggles.
 
 #if defined(LARDER_DEVICE_CPU_SIMD_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef LARDER_DEVICE_CPU_SIMD_INL_H_
@@ -66,7 +67,7 @@ HWY_INLINE HWY_FLATTEN void ForEachVector(int64_t size, const Visit& visit) {
   if (i < size) visit(i, size - i);
 }
 
-// The processor's own maximum and minimum drop a NaN.
+// Maximum and minimum that propagate NaN, which the processor's own instructions do not.
 HWY_INLINE Floats MaxOrNan(Floats a, Floats b) {
   return hn::IfThenElse(hn::Or(hn::Gt(b, a), hn::IsNaN(b)), b, a);
 }

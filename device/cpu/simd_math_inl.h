@@ -1,5 +1,5 @@
-// Elementary functions of float32 vectors, within 1e-6 of the true value relative to it, and right
-// at infinity and NaN, where Highway's own are not defined.
+// Elementary functions, such as exp and tanh, on float32 vectors. Their relative error is at most
+// 1e-6. Unlike Highway's own versions, they are also correct for infinity and NaN.
 
 #if defined(LARDER_DEVICE_CPU_SIMD_MATH_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef LARDER_DEVICE_CPU_SIMD_MATH_INL_H_
@@ -20,7 +20,7 @@ HWY_INLINE Floats KeepNan(Floats x, Floats result) {
   return hn::IfThenElse(hn::IsNaN(x), x, result);
 }
 
-// The coefficients start with that of the highest power.
+// Evaluates a polynomial. The coefficients are given from the highest power down.
 template <typename... Rest>
 HWY_INLINE Floats Polynomial(Floats x, float highest, Rest... rest) {
   Floats result = Splat(highest);
@@ -29,7 +29,8 @@ HWY_INLINE Floats Polynomial(Floats x, float highest, Rest... rest) {
 }
 
 HWY_INLINE Floats Exp(Floats x) {
-  // Lanes that end as zero, as under an attention mask, must not pass through slow subnormals.
+  // Lanes whose result is zero, as under an attention mask, are zeroed first to avoid slow
+  // subnormal arithmetic.
   const auto vanishes = hn::Lt(x, Splat(-104));
   const Floats bounded = hn::IfThenZeroElse(vanishes, hn::Min(x, Splat(89)));
   return KeepNan(x, hn::IfThenZeroElse(vanishes, hn::Exp(kFloats, bounded)));

@@ -1,10 +1,12 @@
-// The instruction sets that Highway compiles each kernel for. Include it before any Highway header.
+// Selects the instruction sets that Highway compiles each kernel for. Include it before any Highway
+// header.
 
 #ifndef LARDER_DEVICE_CPU_SIMD_TARGETS_H_
 #define LARDER_DEVICE_CPU_SIMD_TARGETS_H_
 
-// Each further target adds a whole compilation, and those between these add little speed. Kernels
-// keep vectors in arrays, which rules out the targets whose vectors have no fixed size.
+// Each extra target compiles every kernel once more, and the targets left out would add little
+// speed. Kernels keep vectors in arrays, which rules out the targets whose vectors have no fixed
+// size.
 #define HWY_DISABLED_TARGETS \
   ~(HWY_AVX3 | HWY_AVX2 | HWY_SSE2 | HWY_NEON_WITHOUT_AES | HWY_EMU128 | HWY_SCALAR)
 

@@ -1,4 +1,5 @@
-// The CPU's streams and events, for its context and its kernels.
+// Implements Stream and Event for the CPU. Work runs synchronously, so these classes only have to
+// keep track of failures.
 
 #ifndef LARDER_DEVICE_CPU_STREAM_H_
 #define LARDER_DEVICE_CPU_STREAM_H_
@@ -34,7 +35,7 @@ class CpuStream final : public Stream {
   void Wait(Event& event) override;
   absl::Status Synchronize() override;
 
-  // Work is skipped while this holds.
+  // While this is true, kernels must skip their work.
   bool failed() const { return !failure_.ok(); }
   void Report(const absl::Status& outcome) { failure_.Update(outcome); }
 

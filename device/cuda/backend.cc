@@ -32,7 +32,7 @@ absl::StatusOr<Toolkit> LoadToolkit(const CudaOptions& options, const Driver& dr
   const auto files = [&](const std::string& chosen, std::string_view stem) {
     if (!chosen.empty()) return std::vector{chosen};
     std::vector names = {absl::StrCat(stem, ".so.12")};
-    // CUDA 13 needs a driver of its own, and has dropped the cards before Turing.
+    // CUDA 13's libraries need a CUDA 13 driver, and do not support GPUs older than Turing.
     if (driver.version >= 13000 && card.architecture >= 75) {
       names.insert(names.begin(), absl::StrCat(stem, ".so.13"));
     }
@@ -92,10 +92,12 @@ class CudaContext final : public Context {
   const std::shared_ptr<const BlasLibrary> blas_;
   const DeviceProperties properties_;
   FunctionLoader functions_;
-  RowFunctions row_functions_;  // Here, since the default stream outlives the row kernels.
+  // Owned here, because the default stream's work may outlive the RowKernels object.
+  RowFunctions row_functions_;
   MemoryPool device_memory_;
   MemoryPool pinned_memory_;
-  std::unique_ptr<Stream> default_stream_;  // Last, so that its work ends first.
+  // Declared last, so that its work ends before the other members are destroyed.
+  std::unique_ptr<Stream> default_stream_;
 };
 
 absl::StatusOr<int> CountCards(const Driver& driver) {

@@ -1,4 +1,5 @@
-// The "cuda" device: an NVIDIA GPU. See docs/reference/cuda.md.
+// The "cuda" backend, which runs models on NVIDIA GPUs. Pass it to OpenDevice; device/device.h
+// states ownership and thread safety. See docs/reference/cuda.md.
 
 #ifndef LARDER_DEVICE_CUDA_BACKEND_H_
 #define LARDER_DEVICE_CUDA_BACKEND_H_
@@ -15,16 +16,17 @@ namespace larder {
 struct CudaOptions {
   // The compile cache's folder, for compiled kernels. If empty, each process compiles its own.
   std::string cache_dir;
-  // Hears of trouble with that folder.
+  // Called with a warning for each problem with the compile cache's folder.
   std::function<void(std::string_view)> warn;
 
-  // As dlopen takes them. An empty name stands for the library of CUDA 13 or else of CUDA 12, as
-  // far as the driver and the card can use it.
+  // The libraries' file names, as dlopen takes them. An empty name selects CUDA 13's library if the
+  // driver and the GPU support it, and otherwise, or if it is missing, CUDA 12's.
   std::string driver_library = "libcuda.so.1";
   std::string nvrtc_library;
   std::string cublas_library;
 
-  // How much freed device memory is kept for reuse, and again how much pinned memory.
+  // How many bytes of freed device memory are kept for reuse. The same limit applies separately to
+  // pinned host memory.
   size_t kept_bytes = size_t{256} << 20;
 };
 

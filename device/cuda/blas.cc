@@ -66,7 +66,7 @@ absl::Status Blas::Multiply(const Gemm& gemm) {
   const cublasOperation_t on_a = a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
   const cublasOperation_t on_b = b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
   const float one = 1;
-  const float zero = 0;  // As beta, it keeps cuBLAS from reading the output.
+  const float zero = 0;  // With a beta of zero, cuBLAS does not read the output.
   if (batches == 1) {
     return library_.Call(gpu_, &BlasLibrary::multiply, handle_, on_a, on_b, m, n, k, &one, a.data,
                          a.leading_size, b.data, b.leading_size, &zero, c.data, c.leading_size);

@@ -1,4 +1,4 @@
-// Matrix products by cuBLAS, in true float32.
+// Multiplies matrices with cuBLAS, in full float32 precision and never in TF32.
 
 #ifndef LARDER_DEVICE_CUDA_BLAS_H_
 #define LARDER_DEVICE_CUDA_BLAS_H_
@@ -17,11 +17,11 @@ struct cublasContext;
 
 namespace larder::cuda {
 
-// c = a * b for each of `batches` triples, column-major as in BLAS. Any product has elements.
+// Describes `batches` products c = a * b of column-major matrices, as in BLAS. No size may be zero.
 struct Gemm {
   struct Operand {
     float* data = nullptr;
-    bool transposed = false;  // Never the output.
+    bool transposed = false;  // Always false for the output.
     int leading_size = 0;
     int64_t batch_stride = 0;
   };
@@ -40,8 +40,9 @@ struct BlasLibrary;
 // FailedPrecondition if none of `files` is cuBLAS.
 absl::StatusOr<std::shared_ptr<const BlasLibrary>> LoadBlas(absl::Span<const std::string> files);
 
-// A handle and a workspace for one stream, which keeps results independent of other streams' work.
-// It is destroyed after its work has ended, and before its arguments. Not thread-safe.
+// A cuBLAS handle and workspace for one stream. Each stream has its own, so that results do not
+// depend on other streams' work. Destroy it after its work has ended, and before the arguments of
+// Create. Not thread-safe.
 class Blas {
  public:
   static absl::StatusOr<std::unique_ptr<Blas>> Create(const BlasLibrary& library, const Gpu& gpu,

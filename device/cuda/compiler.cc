@@ -43,7 +43,8 @@ struct Compiler::Nvrtc {
     return bytes;
   }
 
-  // A cubin runs on cards of its major version and of its minor one or a later. 0 if there is none.
+  // Returns the newest architecture that NVRTC supports and whose cubins run on this GPU, or 0. A
+  // cubin runs on GPUs of the same major version and the same or a later minor version.
   absl::StatusOr<int> BestTargetFor(int architecture) const {
     int count = 0;
     LARDER_RETURN_IF_ERROR(Call(&Nvrtc::count_architectures, &count));
@@ -87,12 +88,13 @@ absl::StatusOr<Compiler> Compiler::Load(absl::Span<const std::string> files, int
 
   Compiler compiler(std::move(cache));
   compiler.nvrtc_ = nvrtc;
-  // Each operation rounds by itself, as on the CPU. Kernels that want fma() call it.
+  // Multiplies and adds are not fused, so that each rounds as on the CPU. A kernel that wants a
+  // fused multiply-add calls fma().
   compiler.options_ = {absl::StrCat("--gpu-architecture=sm_", target), "--std=c++17",
                        "--fmad=false",
-                       // NVRTC takes a generic lambda for host code otherwise.
+                       // Without this, NVRTC treats a generic lambda as host code.
                        "--device-as-default-execution-space"};
-  // Only the file's name tells a release's updates apart.
+  // NVRTC reports no patch version, so the key includes the library's file name, which has it.
   compiler.key_.AddString("compiler", absl::StrCat(version, " ", nvrtc->library.FileName()))
       .AddString("architecture", absl::StrCat("sm_", target))
       .AddString("options", absl::StrJoin(compiler.options_, " "));

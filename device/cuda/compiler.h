@@ -1,4 +1,5 @@
-// From a kernel's source to a cubin, by NVRTC or from the compile cache.
+// Compiles a CUDA kernel's source to a cubin at run time with NVRTC, and keeps the cubin in the
+// compile cache.
 
 #ifndef LARDER_DEVICE_CUDA_COMPILER_H_
 #define LARDER_DEVICE_CUDA_COMPILER_H_
@@ -37,7 +38,7 @@ class Compiler {
   CompileCache cache_;
   std::shared_ptr<const Nvrtc> nvrtc_;
   std::vector<std::string> options_;
-  CompileKey key_;  // All but the source.
+  CompileKey key_;  // Every part of the cache key except the kernel's source.
 };
 
 }  // namespace larder::cuda

@@ -60,7 +60,7 @@ void LaunchLines(CudaStream& stream, const Function& function, const LineArgumen
   stream.Launch(function, Grid::ForThreads(arguments.line_count * arguments.team_size), &arguments);
 }
 
-// Gives [a, b] an axis of size 1 at `axis`.
+// Turns a matrix into a view of rank 3, by inserting an axis of size 1 at `axis`.
 TensorView WithThirdAxis(const TensorView& matrix, int axis) {
   TensorView view = {.data = matrix.data, .type = matrix.type, .rank = 3, .sizes = {1, 1, 1}};
   for (int from = 0; from < 2; ++from) {
@@ -71,7 +71,7 @@ TensorView WithThirdAxis(const TensorView& matrix, int axis) {
   return view;
 }
 
-// What follows a dense layer's product: from the product and any bias to the result.
+// The map that applies a dense layer's bias and ReLU to its matrix product.
 MapSpec EpilogueOf(const DenseSpec& spec) {
   MapSpec map = {{DType::kFloat32}, {}};
   if (spec.has_bias) {
@@ -170,7 +170,7 @@ class CudaComputeKernels final : public ComputeKernels {
     return MakeLineKernel(function, kQuadSize);
   }
 
-  // A team meets once for each result, so it is smaller.
+  // A team of threads synchronises once for each of the k results, so top-k uses smaller teams.
   static KernelOr Make(const TopKSpec&, const Function& function) {
     return MakeLineKernel(function, 32 * kQuadSize);
   }
@@ -228,7 +228,8 @@ class CudaComputeKernels final : public ComputeKernels {
       product->Launch(stream, {inputs[0], weights.view}, output);
       if (epilogue == nullptr) return;
       const TensorView biases = {bias.view.data, output.type, output.rank, output.sizes, {0, 1}};
-      // In place, which these maps allow: a thread reads only the elements that it then writes.
+      // Runs in place. That is safe for these maps, because a thread reads only the elements that
+      // it then writes.
       epilogue->Launch(stream, {output, biases}, output);
     });
   }

@@ -1,3 +1,6 @@
+// The CUDA implementation of ComputeKernels. Preparing a kernel generates its source, compiles it
+// and loads it on the GPU.
+
 #ifndef LARDER_DEVICE_CUDA_COMPUTE_KERNELS_H_
 #define LARDER_DEVICE_CUDA_COMPUTE_KERNELS_H_
 

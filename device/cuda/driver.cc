@@ -68,7 +68,8 @@ absl::Status Gpu::Within(absl::FunctionRef<absl::Status()> work) const {
   if (driver_.get_context.call(&current) == CUDA_SUCCESS && current == context_) return work();
   LARDER_RETURN_IF_ERROR(driver_.Call(&Driver::push_context, context_));
   absl::Status status = work();
-  // A failure here must not hide that the work has made something that needs releasing.
+  // A failure to pop is ignored: the caller must learn that `work` succeeded, or it would leak what
+  // `work` created.
   driver_.pop_context.call(&current);
   return status;
 }

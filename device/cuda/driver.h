@@ -1,4 +1,5 @@
-// The driver API, and one GPU's primary context.
+// Wraps NVIDIA's driver API, which is loaded at run time. Driver holds the API's functions, Card
+// describes a GPU, and Gpu keeps a GPU's primary context open.
 
 #ifndef LARDER_DEVICE_CUDA_DRIVER_H_
 #define LARDER_DEVICE_CUDA_DRIVER_H_
@@ -18,10 +19,12 @@ namespace larder::cuda {
 
 // Every function here is in each driver for CUDA 12.0 or later.
 struct Driver {
-  // Also initialises it. FailedPrecondition if it is missing or too old, or finds no GPU.
+  // Loads and initialises the driver. FailedPrecondition if the driver is missing or too old, or
+  // finds no GPU.
   static absl::StatusOr<Driver> Load(const std::string& file);
 
-  // The message has the function's name and the driver's own words.
+  // Converts a result to a status, whose message has the function's name and the driver's
+  // description.
   absl::Status Check(CUresult result, const char* function) const;
 
   template <typename Function, typename... Arguments>
@@ -76,7 +79,7 @@ struct Driver {
   LARDER_IMPORT(launch, cuLaunchKernel);
 };
 
-// What can be told of a GPU without a context.
+// The properties of a GPU that can be queried without creating a context.
 struct Card {
   static absl::StatusOr<Card> Describe(const Driver& driver, int ordinal);
 
@@ -103,8 +106,9 @@ class Gpu {
 
   absl::Status MakeCurrent() const { return driver_.Call(&Driver::set_context, context_); }
 
-  // Runs `work` in this context, whichever one the thread has: a destructor cannot choose its
-  // thread, and an allocation in another GPU's context would succeed.
+  // Runs `work` with this GPU's context current, whichever context the thread had. This is needed
+  // because a destructor may run on any thread, and because an allocation in another GPU's context
+  // would silently succeed.
   absl::Status Within(absl::FunctionRef<absl::Status()> work) const;
 
   template <typename Function, typename... Arguments>

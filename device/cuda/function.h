@@ -1,4 +1,4 @@
-// Kernels that are loaded on a GPU.
+// Compiles CUDA kernels and loads them on a GPU, ready to be launched.
 
 #ifndef LARDER_DEVICE_CUDA_FUNCTION_H_
 #define LARDER_DEVICE_CUDA_FUNCTION_H_
@@ -16,7 +16,8 @@
 
 namespace larder::cuda {
 
-// Keeps its module loaded. It is released after its launches have ended, and before its GPU.
+// A loaded kernel, which keeps its CUDA module loaded. Release it after its launches have ended,
+// and before its Gpu is destroyed.
 using Function = std::shared_ptr<CUfunc_st>;
 
 // Thread-safe. `gpu` outlives it.
@@ -24,7 +25,7 @@ class FunctionLoader {
  public:
   FunctionLoader(const Gpu& gpu, Compiler compiler) : gpu_(gpu), compiler_(std::move(compiler)) {}
 
-  // Equal sources share a module while it is in use.
+  // Kernels with equal sources share one module for as long as any of them is in use.
   absl::StatusOr<Function> Load(const KernelSource& source);
 
  private:

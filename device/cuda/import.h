@@ -1,4 +1,5 @@
-// The functions of NVIDIA's libraries, which are opened at run time.
+// Declares typed pointers to the functions of NVIDIA's libraries. Larder loads these libraries at
+// run time instead of linking them, so that its binaries start on machines without CUDA.
 
 #ifndef LARDER_DEVICE_CUDA_IMPORT_H_
 #define LARDER_DEVICE_CUDA_IMPORT_H_

@@ -49,14 +49,15 @@ KernelSource LineEntry(std::string_view name, std::string_view function) {
   return Entry("lines", name, "LineArguments", absl::StrCat(function, "(arguments);"));
 }
 
-// As kernels/casts.cuh spells it.
+// The name of `type` as kernels/casts.cuh spells it.
 std::string TypeName(DType type) {
   std::string name(NameOf(type));
   name[0] = absl::ascii_toupper(name[0]);
   return name;
 }
 
-// For kernels that only move elements, so that types of one size share their code.
+// The unsigned type of the same size as `type`. Kernels that only move elements use it, so that
+// types of one size share a compiled kernel.
 std::string BitsName(DType type) { return absl::StrCat("Uint", 8 * SizeOf(type)); }
 
 bool DividesIntegers(const MapStep& step) {
@@ -143,7 +144,7 @@ KernelSource SourceOf(const MapSpec& spec) {
   const MapPlan plan = PlanMap(spec);
   std::string loads;
   std::string statements;
-  std::string type;  // Of the last register so far.
+  std::string type;  // The type of the last register so far.
   for (size_t i = 0; i < plan.inputs.size(); ++i) {
     const int input = plan.inputs[i];
     type = (spec.steps.empty() ? BitsName : TypeName)(spec.input_types[input]);

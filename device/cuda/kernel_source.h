@@ -1,4 +1,5 @@
-// The CUDA C++ source of each kernel: an entry point over the headers in kernels/.
+// Generates the CUDA C++ source of each kernel. A source is a short entry point that calls the
+// templates in kernels/, whose text is embedded in the binary.
 
 #ifndef LARDER_DEVICE_CUDA_KERNEL_SOURCE_H_
 #define LARDER_DEVICE_CUDA_KERNEL_SOURCE_H_
@@ -25,7 +26,8 @@ struct KernelSource {
 };
 
 // A map's operands are its output, the inputs that it reads, and a counter for each axis whose
-// positions it takes. Three inputs for a step leave room for no more than this.
+// positions it takes. A step reads at most three inputs, so a map within kMaxMapRegisters never has
+// more operands than this.
 inline constexpr int kMaxMapOperands = 52;
 
 struct MapPlan {
@@ -34,7 +36,7 @@ struct MapPlan {
   bool can_fail = false;
 };
 
-// Specs are well formed.
+// The specs that are passed to these functions must be well-formed.
 MapPlan PlanMap(const MapSpec& spec);
 
 KernelSource SourceOf(const MapSpec& spec);

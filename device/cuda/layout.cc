@@ -82,7 +82,8 @@ Walk PlanWalk(absl::Span<const int64_t> shape, absl::Span<Operand> operands, boo
   }
 
   Walk walk = {.sizes = {1}};
-  std::array<int, kMaxAxes> sources = {};  // The innermost axis of each merged one.
+  // For each merged axis, the innermost original axis in it.
+  std::array<int, kMaxAxes> sources = {};
   for (const int axis : absl::MakeSpan(order).first(long_axes)) {
     const int last = walk.rank - 1;
     if (last >= 0 && std::ranges::all_of(operands, [&](const Operand& operand) {
@@ -115,7 +116,8 @@ LineArguments PlanLines(const TensorView& input, const TensorView& output, int64
   constexpr uint64_t kWarpSize = 32;
   const int64_t inner = input.sizes[2];
   const bool reads_along = inner == 1 || std::abs(input.strides[1]) <= std::abs(input.strides[2]);
-  // Otherwise neighbouring lines lie side by side, and a warp takes one element of each.
+  // If a warp does not read along a line, neighbouring lines are adjacent in memory, and the warp
+  // reads one element from each of several lines.
   const uint64_t lines_abreast =
       reads_along ? 1 : std::bit_ceil(std::min<uint64_t>(inner, kWarpSize));
   const auto team_size = static_cast<int>(

@@ -23,7 +23,7 @@ MemoryPool::MemoryPool(const Gpu& gpu, Kind kind, size_t max_kept_bytes)
       max_kept_bytes_(max_kept_bytes) {}
 
 absl::StatusOr<Buffer> MemoryPool::Allocate(size_t size) {
-  if (size == 0) return Buffer();  // The driver refuses it.
+  if (size == 0) return Buffer();  // The driver refuses a size of zero.
   const auto refuse = [&](const absl::Status& cause) {
     return Annotate(cause, absl::StrCat("cannot allocate ", size, " bytes of ",
                                         kind_ == Kind::kDevice ? "GPU" : "pinned", " memory"));
@@ -101,7 +101,7 @@ void MemoryPool::FreeOldest(size_t bytes_to_keep) {
 }
 
 void MemoryPool::Free(Block block) const {
-  // It fails only once the context is broken, which its streams report.
+  // Freeing fails only once the context is broken, and the context's streams report that.
   (kind_ == Kind::kDevice ? gpu_.Call(&Driver::free, AddressOf(block.data))
                           : gpu_.Call(&Driver::free_host, static_cast<void*>(block.data)))
       .IgnoreError();

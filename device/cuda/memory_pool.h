@@ -1,4 +1,5 @@
-// Freeing device or pinned memory waits for the whole GPU, so freed blocks are kept for reuse.
+// A caching allocator for a GPU's device memory or for pinned host memory. Freeing either kind
+// through the driver waits for the whole GPU, so the pool keeps freed blocks for reuse.
 
 #ifndef LARDER_DEVICE_CUDA_MEMORY_POOL_H_
 #define LARDER_DEVICE_CUDA_MEMORY_POOL_H_
@@ -14,19 +15,19 @@
 
 namespace larder::cuda {
 
-// Thread-safe. It outlives its buffers, and `gpu` outlives it.
+// Thread-safe. The pool must outlive its buffers, and `gpu` must outlive the pool.
 class MemoryPool {
  public:
   enum class Kind : uint8_t { kDevice, kPinned };
 
-  // The driver's promise for every allocation.
+  // The alignment that the driver guarantees for every allocation.
   static constexpr size_t kAlignment = 256;
 
   MemoryPool(const Gpu& gpu, Kind kind, size_t max_kept_bytes);
   ~MemoryPool() { FreeOldest(0); }
 
-  // A kept block serves a request that it exceeds by at most an eighth. ResourceExhausted only
-  // after all kept blocks have been freed.
+  // Reuses a kept block if it is at most an eighth larger than `size`. Frees all kept blocks and
+  // tries again before it fails with ResourceExhausted.
   absl::StatusOr<Buffer> Allocate(size_t size);
 
   size_t kept_bytes() const;
@@ -37,7 +38,7 @@ class MemoryPool {
     size_t size = 0;
   };
 
-  // Its data is null if none fits.
+  // Removes and returns the kept block that fits best. The result's data is null if no block fits.
   Block TakeKept(size_t size);
   absl::Status AllocateNew(Block& block) const;
   void Release(Block block);

@@ -44,7 +44,7 @@ TableUpdate TableOf(const UpdateTask& task) {
 int64_t RowsWritten(const PoolTask& task) { return task.bag_count; }
 int64_t RowsWritten(const UpdateTask& task) { return task.rows.count; }
 
-// The tables travel in the launch's own arguments, as many at a time as fit.
+// The tables are passed in the kernel's parameters, so each launch handles as many tables as fit.
 template <typename Table, typename Task>
 void LaunchForTables(Stream& stream, const Function& function, absl::Span<const Task> tasks) {
   TableArguments<Table> arguments = {};

@@ -1,3 +1,6 @@
+// The CUDA implementation of RowKernels, which launches the kernels of kernels/rows.cuh to pool,
+// update and swap table rows.
+
 #ifndef LARDER_DEVICE_CUDA_ROW_KERNELS_H_
 #define LARDER_DEVICE_CUDA_ROW_KERNELS_H_
 

@@ -12,7 +12,7 @@
 namespace larder::cuda {
 namespace {
 
-// Several times what can be resident, so that uneven work evens out.
+// Several times as many blocks as a multiprocessor can run at once, which balances uneven work.
 constexpr int64_t kBlocksPerMultiprocessor = 32;
 
 class CudaEvent final : public Event {
@@ -27,7 +27,8 @@ class CudaEvent final : public Event {
           return absl::OkStatus();
         })
         .IgnoreError();
-    // After any other error nothing runs any more, and Synchronize says why.
+    // Any other error means that no more work will run. The event then counts as reached, and
+    // Synchronize returns the error.
     return result != CUDA_ERROR_NOT_READY;
   }
 
@@ -39,24 +40,26 @@ class CudaEvent final : public Event {
     return status;
   }
 
-  // Returns `failure`, or else its own.
+  // Records the event on `stream`, whose failure so far is `failure`. Returns `failure` if it is an
+  // error, and otherwise the status of the recording.
   absl::Status MoveToEndOf(CUstream stream, absl::Status failure) {
     const std::scoped_lock lock(mutex_);
     if (const absl::Status status = gpu_.Call(&Driver::record_event, handle_, stream);
         !status.ok()) {
       failure.Update(status);
-      // The event will pass for reached, so it has to be.
+      // An event that was not recorded looks reached, so wait until the work really has ended.
       gpu_.Call(&Driver::synchronize_stream, stream).IgnoreError();
     }
     return failure_ = std::move(failure);
   }
 
-  // Returns the failure that `stream` inherits.
+  // Makes `stream` wait for the event. Returns the failure that `stream` inherits.
   absl::Status HoldBack(CUstream stream) {
     const std::scoped_lock lock(mutex_);
     const absl::Status status =
         gpu_.Call(&Driver::wait_for_event, stream, handle_, unsigned{CU_EVENT_WAIT_DEFAULT});
-    // Whoever then synchronises the stream counts on the event having been reached.
+    // If the wait cannot be queued, wait on the host. A caller that synchronises the stream assumes
+    // that the event has been reached.
     if (!status.ok()) gpu_.Call(&Driver::synchronize_event, handle_).IgnoreError();
     return failure_.ok() ? status : failure_;
   }
@@ -89,7 +92,7 @@ absl::StatusOr<std::unique_ptr<CudaStream>> CudaStream::Create(const Gpu& gpu,
                                                                const BlasLibrary& blas,
                                                                Context& context) {
   CUstream handle = nullptr;
-  // Not ordered with the null stream, which others in the process may use.
+  // The stream does not synchronise with the null stream, which other code in the process may use.
   LARDER_RETURN_IF_ERROR(
       gpu.Call(&Driver::create_stream, &handle, unsigned{CU_STREAM_NON_BLOCKING}));
   return std::unique_ptr<CudaStream>(new CudaStream(gpu, blas, context, handle));

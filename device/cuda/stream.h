@@ -1,6 +1,9 @@
-// Streams and events. CUDA cannot skip queued work, and a fault in a kernel ruins the context. So a
-// stream's failure is kept on the host, which queues nothing after it, and which waits for each
-// kernel that may find a bad operand before it queues more.
+// Implements Stream and Event for CUDA.
+//
+// A Stream must skip all work after a failure, but CUDA cannot skip queued work, and a fault in a
+// kernel ruins the context. So the failure is kept on the host, which queues nothing after it.
+// After launching a kernel that may find a bad operand, the host waits for the kernel's report
+// before it queues more work.
 
 #ifndef LARDER_DEVICE_CUDA_STREAM_H_
 #define LARDER_DEVICE_CUDA_STREAM_H_
@@ -19,7 +22,8 @@
 
 namespace larder::cuda {
 
-// Kernels stride over their work, so a stream may launch fewer columns than are asked for.
+// The size of a launch, in blocks. Kernels use grid-stride loops, so a stream may launch fewer
+// columns than are asked for.
 struct Grid {
   static Grid ForThreads(int64_t threads) { return {(threads + kBlockSize - 1) / kBlockSize}; }
 
@@ -27,7 +31,7 @@ struct Grid {
   int rows = 1;
 };
 
-// `gpu` outlives it.
+// `gpu` must outlive the event.
 absl::StatusOr<std::unique_ptr<Event>> CreateCudaEvent(const Gpu& gpu);
 
 class CudaStream final : public Stream {
@@ -50,8 +54,9 @@ class CudaStream final : public Stream {
   // does nothing.
   void Launch(const Function& function, Grid grid, const void* arguments);
 
-  // Also waits, and fails the stream if the kernel reports a Failure. `failure` is the member of
-  // `arguments` for the report's address. A kernel that fails runs twice.
+  // Like Launch, but waits for the kernel, and fails the stream if the kernel reports a Failure.
+  // `failure` is the member of `arguments` that receives the report's address. A kernel that fails
+  // is run a second time, to fill in the report.
   void LaunchAndCheck(const Function& function, Grid grid, const void* arguments, Address& failure);
 
   void Multiply(const Gemm& gemm);
@@ -71,7 +76,7 @@ class CudaStream final : public Stream {
   CUstream handle_;
   absl::Status failure_;
 
-  // Made when first needed: a stream that only copies needs none.
+  // These are created on first use, because a stream that only copies needs none of them.
   std::unique_ptr<Blas> blas_;
   Buffer report_;
   Buffer report_on_host_;

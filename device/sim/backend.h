@@ -1,5 +1,6 @@
-// The "sim" device: an accelerator simulated on the host, which keeps code honest about device
-// pointers and the order of work.
+// The "sim" backend simulates an accelerator on the host. Tests use it to catch code that touches
+// device memory from the host or fails to wait for queued work. Pass it to OpenDevice;
+// device/device.h states ownership and thread safety.
 
 #ifndef LARDER_DEVICE_SIM_BACKEND_H_
 #define LARDER_DEVICE_SIM_BACKEND_H_
@@ -13,9 +14,9 @@
 
 namespace larder {
 
-// Every ordinal exists, and each open gives a device of its own. Streams run on their own threads.
-// The host faults on device addresses, and a stream fails with InvalidArgument on an address
-// outside a live allocation or on operands that break a kernel's rules.
+// Every ordinal exists, and each open creates a separate device. Streams run on their own threads.
+// Host code faults if it touches a device address. A stream fails with InvalidArgument on an
+// address outside a live allocation, or on operands that break a kernel's rules.
 inline Backend SimBackend(SimOptions options = {}) {
   return Simulate(CpuBackend(), std::move(options));
 }

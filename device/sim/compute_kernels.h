@@ -1,4 +1,4 @@
-// The simulated device's compute kernels.
+// The simulated device's ComputeKernels, which wrap the CPU's kernels with checks.
 
 #ifndef LARDER_DEVICE_SIM_COMPUTE_KERNELS_H_
 #define LARDER_DEVICE_SIM_COMPUTE_KERNELS_H_
@@ -12,7 +12,8 @@
 
 namespace larder {
 
-// Checks every operand, and then runs `host` on the real bytes. `memory` outlives the result.
+// Each launch checks its operands, translates their device addresses and runs the kernel of `host`.
+// `memory` must outlive the result.
 std::unique_ptr<ComputeKernels> MakeSimComputeKernels(std::unique_ptr<ComputeKernels> host,
                                                       const SimMemory& memory,
                                                       std::vector<std::string> unsupported);

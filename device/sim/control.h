@@ -1,4 +1,5 @@
-// A test's hand on a simulated device.
+// Lets a test count, fail and pause the allocations, copies and launches of a simulated device. The
+// test shares ownership of a SimControl with the devices, through SimOptions::control.
 
 #ifndef LARDER_DEVICE_SIM_CONTROL_H_
 #define LARDER_DEVICE_SIM_CONTROL_H_
@@ -18,27 +19,28 @@ enum class SimCall : uint8_t {
   kLaunch,    // A row kernel or a compute kernel. An injected fault is Internal.
 };
 
-// Counts, fails and holds the calls of every device that was opened with it. A copy or launch
-// counts when its stream reaches it, and not at all if a failed stream skips it. Thread-safe.
+// Controls every device that was opened with it. A copy or launch is counted when its stream
+// reaches it, and not at all if a failed stream skips it. Thread-safe.
 class SimControl {
  public:
-  // Lets the next `successes` calls pass and fails the `failures` after them. Replaces the previous
-  // plan for `call`, so no failures cancels it.
+  // Lets the next `successes` calls pass, and fails the `failures` calls after them. Replaces the
+  // previous plan for `call`, so passing 0 failures cancels that plan.
   void FailAfter(SimCall call, int64_t successes, int64_t failures = 1);
 
-  // From now until Release, a stream or thread that reaches such a call stops before it. Release
-  // before a held stream is synchronised or destroyed.
+  // From Hold until Release, a stream or thread that reaches a call of this kind pauses before it.
+  // Call Release before a paused stream is synchronised or destroyed.
   void Hold(SimCall call);
   void Release(SimCall call);
 
-  // Blocks until something has stopped before such a call.
+  // Blocks until a stream or thread has paused before a call of this kind.
   void AwaitHeld(SimCall call);
 
   // The calls that have begun, and how many of them were made to fail.
   int64_t count(SimCall call) const;
   int64_t fault_count(SimCall call) const;
 
-  // What the device does before each call: waits while it is held, and returns any fault.
+  // The device calls this before each call. Waits while calls of this kind are held, and returns
+  // any injected fault.
   absl::Status Enter(SimCall call);
 
  private:

@@ -1,5 +1,6 @@
-// Device memory that the host cannot touch. A device address lies in a reservation without access
-// rights, and the bytes lie elsewhere, where only the device's own work finds them.
+// The simulated device's memory, which host code cannot touch. A device address points into a
+// mapping without access rights, so dereferencing it faults. The bytes are kept in a separate
+// buffer, which the device's own work reaches through SimMemory::Access.
 
 #ifndef LARDER_DEVICE_SIM_MEMORY_H_
 #define LARDER_DEVICE_SIM_MEMORY_H_
@@ -47,7 +48,8 @@ class SimMemory {
   mutable std::mutex mutex_;
   size_t used_ = 0;
   std::map<uintptr_t, std::shared_ptr<const Block>> blocks_;
-  // The latest freed addresses stay reserved, so that a stale pointer finds no new owner.
+  // Recently freed addresses stay reserved, so that a stale pointer does not point into a new
+  // allocation.
   std::deque<std::shared_ptr<void>> quarantine_;
 };
 
@@ -56,11 +58,11 @@ class SimMemory::Access {
  public:
   explicit Access(const SimMemory& memory) : memory_(memory) {}
 
-  // Where the `size` bytes at a device address really lie; null if there are none. InvalidArgument
-  // unless they are all inside one live allocation.
+  // Returns the host memory behind the `size` bytes at a device address, or null if `size` is 0.
+  // InvalidArgument unless the bytes are all inside one live allocation.
   absl::StatusOr<std::byte*> Translate(uintptr_t address, size_t size);
 
-  // Moves `pointer`, which is the start of `count` elements, from the device to the host.
+  // Replaces `pointer`, the device address of `count` elements, by their host address.
   template <typename T>
   absl::Status Redirect(T*& pointer, size_t count) {
     absl::StatusOr<std::byte*> bytes =

@@ -1,4 +1,5 @@
-// What kind of accelerator a simulated device stands for.
+// The options of a simulated device: its memory size, its copy speed and the kernels that it
+// supports. They are a plain value, which the backend copies.
 
 #ifndef LARDER_DEVICE_SIM_OPTIONS_H_
 #define LARDER_DEVICE_SIM_OPTIONS_H_
@@ -22,7 +23,7 @@ struct SimOptions {
   std::chrono::nanoseconds copy_delay{0};
   double copy_bytes_per_second = 0;
 
-  // Without them the device only holds and pools rows.
+  // If false, the device has no compute kernels, and only holds and pools rows.
   bool compute_kernels = true;
   // The specs ("Softmax") and map operations ("Erf") that the device lacks, as NameOf spells them.
   std::vector<std::string> unsupported;
@@ -33,7 +34,7 @@ struct SimOptions {
   // A power of two up to 4096. A swap fails on a row whose address is no multiple of it.
   size_t slot_alignment = 1;
 
-  // Optional.
+  // If set, lets a test count, fail and pause the device's calls.
   std::shared_ptr<SimControl> control;
 };
 

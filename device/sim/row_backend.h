@@ -1,4 +1,5 @@
-// The "sim" device for tests that only hold and pool rows.
+// A smaller "sim" backend, for tests that use embedding tables but run no model.
+// device/sim/backend.h describes the simulated device and its errors.
 
 #ifndef LARDER_DEVICE_SIM_ROW_BACKEND_H_
 #define LARDER_DEVICE_SIM_ROW_BACKEND_H_

@@ -17,7 +17,8 @@ absl::Status RedirectList(SimMemory::Access& access, RowList& rows) {
   return Annotate(access.Redirect(rows.indices, rows.count), "row list");
 }
 
-// Turns `rows`, whose list is on the host, into a list of host addresses, which `addresses` holds.
+// Rewrites `rows` as a list of host addresses, which are stored in `addresses`. `rows.indices` must
+// already be in host memory.
 absl::Status RedirectRows(SimMemory::Access& access, RowList& rows, size_t row_size,
                           bool allow_gaps, std::vector<int64_t>& addresses) {
   addresses.assign(rows.indices, rows.indices + rows.count);
@@ -127,7 +128,7 @@ class SimRowKernels final : public RowKernels {
         });
   }
 
-  // Swaps in from const bytes, and out to mutable ones.
+  // Queues a SwapIn if `Byte` is const, and otherwise a SwapOut.
   template <typename Byte>
   void QueueSwap(Stream& stream, RowList rows, Byte* packed, size_t row_size) {
     std::vector<int64_t> list;

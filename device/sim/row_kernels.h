@@ -1,4 +1,4 @@
-// The simulated device's row kernels.
+// The simulated device's RowKernels, which wrap the CPU's row kernels with checks.
 
 #ifndef LARDER_DEVICE_SIM_ROW_KERNELS_H_
 #define LARDER_DEVICE_SIM_ROW_KERNELS_H_
@@ -10,7 +10,7 @@
 
 namespace larder {
 
-// Checks every address and bag, and then runs `host` on the real bytes.
+// Each call checks its addresses and bags, translates the addresses and runs the kernel of `host`.
 std::unique_ptr<RowKernels> MakeSimRowKernels(std::unique_ptr<RowKernels> host,
                                               const SimOptions& options);
 

@@ -59,7 +59,8 @@ class SimContext final : public Context {
   const SimOptions options_;
   const std::unique_ptr<Context> host_;
   SimMemory memory_;
-  std::unique_ptr<Stream> default_stream_;  // Last, so that its work ends first.
+  // Declared last, so that its work ends before the other members are destroyed.
+  std::unique_ptr<Stream> default_stream_;
 };
 
 absl::StatusOr<Device> Open(Device host, int ordinal, const SimOptions& options) {

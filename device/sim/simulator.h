@@ -1,4 +1,5 @@
-// Builds a simulated device out of a CPU device.
+// Builds the "sim" backend on top of a CPU backend. Most callers want SimBackend() from
+// device/sim/backend.h, which also describes the simulated device and its errors.
 
 #ifndef LARDER_DEVICE_SIM_SIMULATOR_H_
 #define LARDER_DEVICE_SIM_SIMULATOR_H_

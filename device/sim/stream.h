@@ -1,4 +1,5 @@
-// The simulated device's streams and events.
+// Implements Stream and Event for the simulated device. Work runs asynchronously, as on a real
+// accelerator.
 
 #ifndef LARDER_DEVICE_SIM_STREAM_H_
 #define LARDER_DEVICE_SIM_STREAM_H_
@@ -23,7 +24,8 @@ namespace larder {
 
 class SimEvent final : public Event {
  public:
-  // Holds the stream's failure once it is reached. Not valid if it was never recorded.
+  // One recording of the event. It becomes ready, with the stream's status, when the stream reaches
+  // it. The future is not valid if the event was never recorded.
   using Point = std::shared_future<absl::Status>;
 
   bool IsReached() override;
@@ -40,10 +42,11 @@ class SimEvent final : public Event {
 // Does its work on a thread of its own.
 class SimStream final : public Stream {
  public:
-  // Translates its addresses, and runs a CPU kernel on the host stream.
+  // A queued kernel launch. It translates its operands' addresses, and runs a CPU kernel on
+  // `host_stream`.
   using Launch = std::function<absl::Status(SimMemory::Access& access, Stream& host_stream)>;
 
-  // `options`, which has a control, and `memory` outlive the stream.
+  // `options` and `memory` must outlive the stream, and `options.control` must be set.
   static absl::StatusOr<std::unique_ptr<SimStream>> Start(const SimOptions& options,
                                                           const SimMemory& memory,
                                                           std::unique_ptr<Stream> host_stream);

@@ -1,4 +1,5 @@
-// Host arrays of any type and layout, as operands for kernels under test.
+// Test operands for kernels: host arrays of any element type and layout, and a generator of random
+// arrays.
 
 #ifndef LARDER_DEVICE_TESTING_ARRAY_H_
 #define LARDER_DEVICE_TESTING_ARRAY_H_
@@ -56,7 +57,7 @@ class Array {
   std::vector<std::byte> bytes_;
 };
 
-// Seeded choices of shapes, layouts and values.
+// Generates random shapes, layouts and values from a seed.
 class Dice {
  public:
   explicit Dice(uint64_t seed) : engine_(seed) {}
@@ -70,7 +71,8 @@ class Dice {
     return choices[Between(0, std::ssize(choices) - 1)];
   }
 
-  // Sizes around the widths of vectors, and sometimes zero, that multiply to at most `limit`.
+  // A shape of at most `limit` elements. Its sizes are near the widths of SIMD vectors, and
+  // sometimes zero.
   Shape AnyShape(int64_t rank, int64_t limit);
 
   // Often contiguous; otherwise with permuted axes, gaps and negative strides.

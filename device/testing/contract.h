@@ -1,5 +1,5 @@
-// The suites that every backend runs. A backend's test links those that apply and instantiates
-// each:
+// The contract test suites, which check that a backend behaves as the device interfaces promise. A
+// backend's test links the suites that apply, and instantiates each:
 //
 //   INSTANTIATE_TEST_SUITE_P(Sim, ContextContract, ::testing::Values(SimBackend()));
 
@@ -64,8 +64,8 @@ struct Tolerance {
 
 class ComputeKernelsContract : public DeviceTest {
  protected:
-  // Expects the reference's values or failure, and no write outside the output's elements.
-  // `operands` are the inputs and then the constants.
+  // Runs the kernel, and expects the values or the failure that ComputeReference gives, and no
+  // write outside the output's elements. `operands` are the inputs and then the constants.
   void ExpectReference(const KernelSpec& spec, const std::vector<Array>& operands, Array output,
                        Tolerance tolerance = {});
 

@@ -68,7 +68,7 @@ Wide Power(Wide base, Wide exponent) {
   return Wide{half * half * static_cast<uint64_t>(exponent % 2 == 0 ? 1 : base)};
 }
 
-// The caller wraps it.
+// Returns the exact result, which the caller wraps to the operands' type.
 Wide IntegerResult(MapOp op, Wide a, Wide b) {
   // clang-format off
   switch (op) {

@@ -1,4 +1,5 @@
-// What each primitive computes, in the plainest way and in more precision than any kernel has.
+// The reference implementation of every primitive, against which the contract tests check the
+// kernels. It is written for simplicity, and computes in more precision than any kernel.
 
 #ifndef LARDER_DEVICE_TESTING_REFERENCE_H_
 #define LARDER_DEVICE_TESTING_REFERENCE_H_

@@ -16,7 +16,7 @@ constexpr int64_t kTableRows = 23;
 constexpr float kUntouched = -77;
 constexpr const char* kOnlyHoldsRows = "the device only holds rows";
 
-// A task, and its lists on the host.
+// One random pooling task, with host copies of its table and lists.
 struct Lookup {
   PoolTask task;
   Numbers table;
@@ -42,7 +42,7 @@ Number ExpectedResult(const Lookup& lookup, int64_t bag, int64_t column) {
   return lookup.task.pooling == Pooling::kMean ? sum / count : sum;
 }
 
-// All but the addresses.
+// Fills in everything except the task's device addresses.
 Lookup AnyLookup(Dice& dice) {
   Lookup lookup;
   PoolTask& task = lookup.task;
@@ -157,8 +157,8 @@ TEST_P(RowKernelsContract, PoolsTheSameBitsWhereverTheRowsLie) {
             pool({0, 1, Upload(addresses), kTableRows}));
 }
 
-// One element's step. An operation in double that is then rounded gives just what float32 does,
-// and no compiler may fuse two of them.
+// Applies the optimizer step to one element. Each operation is done in double and rounded to float,
+// which gives exactly the float32 result and keeps the compiler from fusing operations.
 void StepElement(const UpdateRule& rule, double gradient, float* weight, int64_t width) {
   const auto round = [](double value) -> double { return static_cast<float>(value); };
   double direction = gradient;

@@ -1,4 +1,5 @@
-// A test's hand on the double of ACL, which is in the same process.
+// Lets a test inject faults into the fake ACL library, pause its copies and inspect its state. The
+// fake is loaded into the test's own process.
 
 #ifndef LARDER_DEVICE_ASCEND_TESTING_CONTROL_H_
 #define LARDER_DEVICE_ASCEND_TESTING_CONTROL_H_
@@ -13,7 +14,7 @@
 
 namespace larder::ascend {
 
-// Functions go by their names in ACL. Thread-safe.
+// Functions are identified by their names in ACL, such as "aclrtMalloc". Thread-safe.
 class FakeAclControl {
  public:
   struct StreamSettings {
@@ -21,10 +22,10 @@ class FakeAclControl {
     uint64_t failure_mode = 0;
   };
 
-  // In place of a function: a copy that its stream has reached.
+  // Use this as a function name to fail or count queued copies at the time when they run.
   static constexpr const char* kQueuedCopy = "a queued copy";
 
-  // Loads the double by ACL's name, as the backend does.
+  // Loads the fake under ACL's file name, as the backend does.
   static FakeAclControl& Get() {
     void* const library = dlopen("libacl_rt.so", RTLD_NOW | RTLD_LOCAL);
     void* const get = library == nullptr ? nullptr : dlsym(library, "LarderFakeAclControl");
@@ -34,21 +35,21 @@ class FakeAclControl {
 
   virtual ~FakeAclControl() = default;
 
-  // Lets `successes` calls pass, and has the next return `code`. A call that waits or releases does
-  // so all the same; any other does nothing.
+  // Lets `successes` calls of `function` pass, and makes the next call return `code`. A failing
+  // call that waits or releases something still does so; any other failing call has no effect.
   virtual void FailAfter(const std::string& function, int64_t successes, int code) = 0;
-  // Returns whether that failure was still to come.
+  // Cancels the failure that FailAfter planned. Returns whether it was still pending.
   virtual bool CancelFailure() = 0;
 
-  // While this holds, streams stop before their next copy.
+  // While `hold` is set, each stream pauses before its next copy.
   virtual void HoldCopies(bool hold) = 0;
 
   virtual int64_t count(const std::string& function) const = 0;
-  // Those that have been called.
+  // The names of the functions that have been called.
   virtual std::vector<std::string> functions() const = 0;
-  // Those that exist.
+  // The settings of the streams that exist now.
   virtual std::vector<StreamSettings> streams() const = 0;
-  // How many aclrtSetDevice have not met their aclrtResetDevice.
+  // How many calls of aclrtSetDevice have no matching aclrtResetDevice yet.
   virtual int device_holds() const = 0;
 };
 

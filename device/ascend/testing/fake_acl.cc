@@ -1,5 +1,5 @@
-// A double of Ascend's libacl_rt.so. It shares no declaration with the backend, and keeps the
-// stricter rule wherever ACL's releases differ.
+// A fake of Ascend's libacl_rt.so, for tests without an NPU. It shares no declaration with the
+// backend, and enforces the stricter rule wherever ACL's releases differ.
 
 #include <algorithm>
 #include <cstdint>
@@ -21,7 +21,7 @@ constexpr int kOutOfMemory = 207001;
 thread_local void* current_context = nullptr;
 thread_local std::string recent_message;
 
-// One call of ACL, which has the machine to itself except while it waits.
+// The state of one call into the fake. It holds the machine's lock, except while the call waits.
 struct Call {
   explicit Call(const char* function) : function(function), fault(machine.Enter(function)) {
     Check(machine.initialized || std::string_view(function) == "aclInit", "aclInit comes first");

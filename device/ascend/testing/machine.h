@@ -1,4 +1,5 @@
-// The state of the double of ACL: two devices with their memory, streams and events.
+// The state behind the fake ACL library: two simulated devices with their memory, streams and
+// events.
 
 #ifndef LARDER_DEVICE_ASCEND_TESTING_MACHINE_H_
 #define LARDER_DEVICE_ASCEND_TESTING_MACHINE_H_
@@ -25,8 +26,8 @@ namespace larder::ascend {
 // Unless `holds`, says which rule is broken and aborts, so that no test can overlook it.
 void Require(bool holds, std::string_view rule);
 
-// Handles are numbers that are never used twice. All but the control's functions are called with
-// `mutex` held.
+// Handles are numbers that are never reused. The methods of FakeAclControl lock `mutex` themselves;
+// all other methods must be called with `mutex` held.
 class Machine final : public FakeAclControl {
  public:
   static constexpr size_t kMemory = size_t{4} << 30;
@@ -36,7 +37,7 @@ class Machine final : public FakeAclControl {
     int holds = 0;
     void* context = nullptr;
     bool stops_on_failure = false;
-    int failure = 0;  // Once it has stopped.
+    int failure = 0;  // The error code that stopped the device, or 0.
     SimMemory memory{kMemory};
     std::map<const void*, Buffer> allocations;
     std::map<const void*, Buffer> pinned;
@@ -49,7 +50,7 @@ class Machine final : public FakeAclControl {
     int kind = 0;
   };
 
-  // Waits for a point, copies, or reaches a point.
+  // One queued step of a stream: a wait for an event, a copy, or the recording of an event.
   struct Task {
     std::shared_ptr<bool> awaited;
     Copy copy;
@@ -60,7 +61,7 @@ class Machine final : public FakeAclControl {
     Device* device = nullptr;
     StreamSettings settings;
     bool has_failure_mode = false;
-    int failure = 0;  // Until it is reported.
+    int failure = 0;  // An error code that the next synchronisation reports, or 0.
     std::deque<Task> tasks;
     bool ending = false;
     std::thread thread;
@@ -87,10 +88,11 @@ class Machine final : public FakeAclControl {
 
   void* StartStream(Device& device, uint32_t flags);
   void EndStream(Lock& lock, void* handle);
-  // Returns the code that stopped the device, with nothing queued, or 0.
+  // Queues `task` and returns 0. If the device has stopped, queues nothing and returns its error
+  // code.
   int Queue(Stream& stream, Task task);
 
-  // Checks the addresses, and returns the copy with those at which its bytes really lie.
+  // Checks the addresses, and returns the copy with its device addresses translated to host memory.
   static Copy Resolve(Device& device, const Copy& copy);
   static bool IsPinned(const Device& device, const void* data, size_t size);
   bool IsInUse(const Buffer& buffer) const;

@@ -1,4 +1,5 @@
-// Scalar arithmetic as kernel_spec.h defines it, and the way from a run-time type to a template.
+// Scalar arithmetic for the CPU kernels, with the overflow and NaN rules of kernel_spec.h, and
+// helpers that dispatch from a run-time DType to a template.
 
 #ifndef LARDER_DEVICE_CPU_COMPUTE_ARITHMETIC_H_
 #define LARDER_DEVICE_CPU_COMPUTE_ARITHMETIC_H_
@@ -14,7 +15,7 @@
 
 namespace larder {
 
-// A bool as kernels hold it. Reading a stray byte as a C++ bool would be undefined.
+// How kernels hold a bool. Reading a byte other than 0 or 1 as a C++ bool would be undefined.
 using BoolByte = uint8_t;
 
 // The type in which arithmetic on T wraps instead of overflowing.

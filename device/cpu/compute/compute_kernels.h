@@ -1,4 +1,4 @@
-// Every primitive, on the host.
+// The CPU's implementation of ComputeKernels, which supports every primitive of kernel_spec.h.
 
 #ifndef LARDER_DEVICE_CPU_COMPUTE_COMPUTE_KERNELS_H_
 #define LARDER_DEVICE_CPU_COMPUTE_COMPUTE_KERNELS_H_
@@ -10,8 +10,8 @@
 
 namespace larder {
 
-// For the streams of a CPU context. Launches trust their operands. `pool` must outlive the result
-// and its kernels, which may also be launched from inside the pool's tasks.
+// The kernels run on the streams of a CPU context, and do not check their operands. `pool` must
+// outlive the result and its kernels. A kernel may be launched from inside one of the pool's tasks.
 std::unique_ptr<ComputeKernels> MakeCpuComputeKernels(ThreadPool& pool);
 
 }  // namespace larder

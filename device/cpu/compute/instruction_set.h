@@ -1,4 +1,5 @@
-// Running as a lesser processor would.
+// Limits the instruction set of the CPU kernels, so that they run as on a processor without
+// AVX-512.
 
 #ifndef LARDER_DEVICE_CPU_COMPUTE_INSTRUCTION_SET_H_
 #define LARDER_DEVICE_CPU_COMPUTE_INSTRUCTION_SET_H_
@@ -7,8 +8,8 @@
 
 namespace larder {
 
-// Keeps the whole process's CPU kernels from using AVX-512. Call it before any of them has run, and
-// before other threads start; FailedPrecondition if oneDNN has already chosen.
+// Keeps all CPU kernels in the process from using AVX-512. Call it before any kernel has run, and
+// before other threads start. FailedPrecondition if oneDNN has already chosen its instruction set.
 absl::Status DisableAvx512();
 
 }  // namespace larder

@@ -1,4 +1,5 @@
-// What the CPU's compute kernels have in common.
+// The base class of the CPU's compute kernels. It skips a launch if the stream has failed or the
+// output is empty, and reports a kernel's error to the stream.
 
 #ifndef LARDER_DEVICE_CPU_COMPUTE_KERNEL_H_
 #define LARDER_DEVICE_CPU_COMPUTE_KERNEL_H_
@@ -29,7 +30,7 @@ class CpuKernel : public Kernel {
   ThreadPool& pool() const { return pool_; }
 
  private:
-  // The output is not empty.
+  // Computes the output, which has at least one element.
   virtual absl::Status Run(absl::Span<const TensorView> inputs, const TensorView& output) const = 0;
 
   ThreadPool& pool_;

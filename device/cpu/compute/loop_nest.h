@@ -1,4 +1,5 @@
-// Walking several strided operands of one shape in blocks.
+// A loop nest iterates over several strided tensors of the same shape together. It divides their
+// elements into blocks, which the CPU kernels process one at a time and share among threads.
 
 #ifndef LARDER_DEVICE_CPU_COMPUTE_LOOP_NEST_H_
 #define LARDER_DEVICE_CPU_COMPUTE_LOOP_NEST_H_
@@ -15,7 +16,8 @@ namespace larder {
 // A number for each axis of a loop nest, innermost first.
 using PerAxis = std::array<int64_t, kMaxRank>;
 
-// A box of elements. It has at least two axes, so that copies can work on whole planes.
+// The shape of one block of elements. It has at least two axes, so that copies can work on whole
+// planes.
 struct Block {
   int rank = 2;
   PerAxis sizes = {};
@@ -30,7 +32,8 @@ class LoopNest {
 
   explicit LoopNest(const TensorView& output);
 
-  // Takes strides by the axes of the output's view, and returns the operand's number.
+  // Adds an operand and returns its number. `view_strides` is indexed by the axes of the output's
+  // view.
   int Add(const std::array<int64_t, kMaxRank>& view_strides);
 
   // Merges the axes that every operand allows, and cuts them into blocks of at most `capacity`
@@ -38,7 +41,8 @@ class LoopNest {
   void Divide(int64_t capacity, int64_t long_row);
 
   int64_t block_count() const { return block_count_; }
-  // No block is larger than the first, and the others differ from it only in their outermost size.
+  // No block is larger than the first, and the other blocks differ from it only in their outermost
+  // size.
   const Block& first_block() const { return first_block_; }
   const PerAxis& strides(int operand) const { return strides_[operand]; }
 
@@ -56,7 +60,8 @@ class LoopNest {
   PerAxis sizes_ = {};
   std::array<PerAxis, kMaxMapRegisters + 1> strides_;  // Too large to clear for every launch.
 
-  // Blocks take the axes inside this one whole, a part of it, and one index of those outside.
+  // The axis along which blocks are cut. A block covers the whole of each axis inside it, a range
+  // of this axis, and one index of each axis outside it.
   int cut_axis_ = 0;
   Block first_block_;
   int64_t block_count_ = 0;
@@ -70,7 +75,7 @@ class LoopNest::Cursor {
 
   const Block& block() const { return block_; }
 
-  // How many elements after its `data` the operand's part of the block starts.
+  // Where the block starts in the operand, in elements from the operand's `data`.
   int64_t OffsetOf(int operand) const {
     int64_t offset = 0;
     for (int axis = nest_.cut_axis_; axis < nest_.rank_; ++axis) {

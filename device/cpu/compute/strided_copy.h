@@ -1,4 +1,4 @@
-// Copying elements between any strides.
+// Copies elements between tensors in host memory that have the same shape and any strides.
 
 #ifndef LARDER_DEVICE_CPU_COMPUTE_STRIDED_COPY_H_
 #define LARDER_DEVICE_CPU_COMPUTE_STRIDED_COPY_H_
@@ -13,9 +13,9 @@
 
 namespace larder {
 
-// memcpy, without the cost of a call for the short runs that rows of features are.
+// Like memcpy, but inlined for short sizes, such as a row of features.
 inline void CopyRun(std::byte* to, const std::byte* from, int64_t size) {
-  // Covers the run with pieces of which the last may overlap the one before.
+  // Copies in pieces of a fixed size. The last piece may overlap the piece before it.
   const auto copy_in_pieces = [&]<int64_t kPiece>() {
     for (int64_t i = 0; i < size - kPiece; i += kPiece) std::memcpy(to + i, from + i, kPiece);
     std::memcpy(to + size - kPiece, from + size - kPiece, kPiece);
@@ -31,11 +31,11 @@ inline void CopyRun(std::byte* to, const std::byte* from, int64_t size) {
   }
 }
 
-// Elements have 1, 2, 4 or 8 bytes.
+// Copies one block of a LoopNest. `element_size` is 1, 2, 4 or 8.
 void CopyBlock(const Block& block, size_t element_size, std::byte* to, const PerAxis& to_strides,
                const std::byte* from, const PerAxis& from_strides);
 
-// The views have one shape, which is not empty, and one type.
+// The views must have the same type and the same shape, with at least one element.
 void CopyView(ThreadPool& pool, const TensorView& to, const TensorView& from);
 
 }  // namespace larder

@@ -71,10 +71,10 @@ class Prefetcher {
 
  private:
   static constexpr int kRowsAhead = 48;
-  // More fetches can be under way to that cache than to the first.
+  // Prefetch into the L2 cache, which can have more fetches in flight than the L1 cache.
   static constexpr int kSecondLevel = 2;
   static constexpr uintptr_t kLine = 64;
-  // The hardware follows a longer row by itself.
+  // The hardware prefetcher fetches the rest of a longer row.
   static constexpr size_t kMaxSize = 1024;
 
   HWY_NOINLINE bool Refill() {
@@ -180,7 +180,8 @@ void PoolSegment(const Segment& segment, Prefetcher& prefetcher) {
   }
 }
 
-// Copies, since arithmetic would quieten a signalling NaN.
+// Handles bags of exactly one row. It copies instead of summing, because arithmetic would quieten a
+// signalling NaN.
 void GatherSegment(const Segment& segment, Prefetcher& prefetcher) {
   const PoolTask task = *segment.task;
   for (int64_t b = segment.first; b < segment.last; ++b) {

@@ -35,7 +35,8 @@ class CpuRowKernels final : public RowKernels {
  public:
   explicit CpuRowKernels(ThreadPool& pool) : pool_(pool) {}
 
-  // One loop over all bags in task order, so that a thread stays within one table for long.
+  // Runs a single loop over all bags in task order, so that each thread mostly stays within one
+  // table.
   void Pool(Stream& stream, absl::Span<const PoolTask> tasks) override {
     int64_t bags = 0;
     int64_t cost = 0;

@@ -1,4 +1,5 @@
-// Pooling and swapping rows on the host.
+// The CPU's implementation of RowKernels, which pools, updates and copies table rows in host
+// memory.
 
 #ifndef LARDER_DEVICE_CPU_ROWS_ROW_KERNELS_H_
 #define LARDER_DEVICE_CPU_ROWS_ROW_KERNELS_H_
@@ -10,7 +11,8 @@
 
 namespace larder {
 
-// For the streams of a CPU context. Rows need no alignment. `pool` must outlive the result.
+// The kernels run on the streams of a CPU context. Rows need no alignment. `pool` must outlive the
+// result.
 std::unique_ptr<RowKernels> MakeCpuRowKernels(ThreadPool& pool);
 
 }  // namespace larder

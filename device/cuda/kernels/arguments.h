@@ -1,5 +1,6 @@
-// What the host passes to each kernel: one structure, by value. Both the host's compiler and NVRTC
-// read this file, so it includes nothing. Strides count elements unless noted.
+// The argument structures that the host passes by value to the CUDA kernels, one for each launch.
+// Both the host's compiler and NVRTC read this file, so it includes nothing. Strides count elements
+// unless noted.
 
 #ifndef LARDER_DEVICE_CUDA_KERNELS_ARGUMENTS_H_
 #define LARDER_DEVICE_CUDA_KERNELS_ARGUMENTS_H_
@@ -13,11 +14,12 @@ constexpr int kBlockSize = 256;
 // A thread moves this many neighbouring elements at once, a "quad": 16 bytes of float32.
 constexpr int kQuadSize = 4;
 constexpr int kMaxAxes = 8;
-// What every driver and architecture takes.
+// The limit on a kernel's parameters that every driver and architecture supports.
 constexpr int kMaxArgumentBytes = 4096;
 
-// Starts with every bit set. A launch lowers `place` to the first place that fails, and a second
-// launch of the same work then fills in the rest, so that the report is the same on every run.
+// How a kernel reports a bad operand. The host sets every bit before the launch. The launch lowers
+// `place` to the first position that fails, and a second launch of the same work fills in the other
+// fields for that position. So the report is the same on every run, however threads are scheduled.
 struct Failure {
   static constexpr unsigned long long kNowhere = ~0ULL;
   enum class Cause : Int { kBadIndex, kDivisionByZero };
@@ -28,7 +30,8 @@ struct Failure {
   Int size;
 };
 
-// A path over all elements of a shape, in steps of up to `width` elements along axis 0.
+// An iteration over all elements of a shape. Each step covers up to `width` elements along axis 0,
+// the innermost axis.
 struct Walk {
   Int steps;
   Int steps_per_row;
@@ -42,7 +45,8 @@ struct Operand {
   Int strides[kMaxAxes];
 };
 
-// The output comes first. A kernel with fewer operands takes a prefix of a longer structure.
+// The output is the first operand. The host fills in one large structure, of which a kernel with
+// fewer operands reads a prefix.
 template <int kOperands>
 struct MapArguments {
   Address failure;
@@ -82,8 +86,8 @@ struct Lines {
   Int inner_stride;
 };
 
-// A team of `team_size` threads of one block, `team_step` apart, works on each line. Both are
-// powers of two.
+// Each line is processed by a team of `team_size` threads of one block, whose thread indices are
+// `team_step` apart. Both numbers are powers of two.
 struct LineArguments {
   Int line_count;
   Int inner;
@@ -107,7 +111,7 @@ struct ScatterArguments {
   Lines updates;
 };
 
-// As RowList.
+// The RowList of device/row_kernels.h, in types that NVRTC can read.
 struct Rows {
   static constexpr Int kNone = -0x7FFFFFFFFFFFFFFF - 1;
 
@@ -141,7 +145,7 @@ struct TableUpdate {
   float square_share;
 };
 
-// Row y of the grid works on table y.
+// The arguments for several tables in one launch. The blocks with blockIdx.y == i work on table i.
 template <typename Table>
 struct TableArguments {
   static constexpr int kCapacity = kMaxArgumentBytes / sizeof(Table);

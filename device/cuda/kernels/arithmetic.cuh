@@ -1,5 +1,6 @@
-// Scalar arithmetic as device/kernel_spec.h defines it. Each operation has the name that NameOf
-// gives it. The caller has refused integer divisors of zero.
+// Scalar arithmetic for the CUDA kernels, as device/kernel_spec.h defines it. Each function has the
+// name that NameOf gives its MapOp, so that generated code can call it. The caller must have
+// checked that no integer divisor is zero.
 
 #ifndef LARDER_DEVICE_CUDA_KERNELS_ARITHMETIC_CUH_
 #define LARDER_DEVICE_CUDA_KERNELS_ARITHMETIC_CUH_
@@ -8,7 +9,7 @@
 
 namespace larder::cuda {
 
-// In a type in which arithmetic wraps instead of overflowing.
+// Converts `x` to a type in which arithmetic wraps instead of overflowing.
 template <typename T>
 __device__ auto Wrapping(T x) {
   if constexpr (kIsReal<T>) {
@@ -18,7 +19,7 @@ __device__ auto Wrapping(T x) {
   }
 }
 
-// In the type in which many values are added up.
+// Converts `x` to the wider type in which sums are accumulated.
 template <typename T>
 __device__ auto Summable(T x) {
   if constexpr (kIsReal<T>) {
@@ -73,7 +74,7 @@ __device__ T Abs(T x) {
   }
 }
 
-// The lowest integer over -1 overflows.
+// Dividing the lowest integer by -1 would overflow.
 template <typename T>
 __device__ T Div(T a, T b) {
   return !kIsReal<T> && b == -1 ? Neg(a) : a / b;
@@ -98,7 +99,8 @@ template <typename T>
 __device__ T Pow(T base, T exponent) {
   if constexpr (kIsReal<T>) {
     const T power = pow(base, exponent);
-    // CUDA's pow may be two units off, and a whole result is often truncated to an integer next.
+    // CUDA's pow may be two ULPs off, which matters when the result is then truncated to an
+    // integer. So small float64 powers of whole numbers are computed exactly, in integers.
     const bool is_small = fabs(power) >= 1 && fabs(power) < 9e15 && exponent >= 1 && exponent < 64;
     if (sizeof(T) == 8 && is_small && static_cast<Int64>(base) == base &&
         static_cast<Int64>(exponent) == exponent) {

@@ -1,5 +1,5 @@
-// The element types and the casts between them. NVRTC comes without CUDA's headers, so the 16-bit
-// floating-point types are converted here.
+// The element types of the CUDA kernels, and the casts between them. NVRTC comes without CUDA's
+// headers, so float16 and bfloat16 are converted by hand here.
 
 #ifndef LARDER_DEVICE_CUDA_KERNELS_CASTS_CUH_
 #define LARDER_DEVICE_CUDA_KERNELS_CASTS_CUH_
@@ -54,7 +54,7 @@ __device__ T Lowest() {
   }
 }
 
-// To a type that the language computes in, exactly.
+// Converts exactly to a type that C++ can do arithmetic in.
 template <typename T>
 __device__ T Widen(T x) {
   return x;

@@ -1,4 +1,6 @@
-// The kernels that work along the middle axis of x[outer, n, inner].
+// The CUDA kernels that work along the middle axis of x[outer, n, inner]: reductions, top-k,
+// softmax, normalisation, cumulative sums and scatter. A "line" is the n elements at one (outer,
+// inner).
 
 #ifndef LARDER_DEVICE_CUDA_KERNELS_LINES_CUH_
 #define LARDER_DEVICE_CUDA_KERNELS_LINES_CUH_
@@ -30,7 +32,7 @@ __device__ void MultiplyLines(const LineArguments& arguments) {
   FoldLines<T>(arguments, Summable(T{1}), [](auto a, auto b) { return Mul(a, b); });
 }
 
-// The unary plus makes an int of a Bool, which a warp cannot exchange.
+// The unary plus promotes a Bool to int, because a warp shuffle cannot exchange single bytes.
 
 template <typename T>
 __device__ void MaxOfLines(const LineArguments& arguments) {
@@ -43,7 +45,7 @@ __device__ void MinOfLines(const LineArguments& arguments) {
                [](auto a, auto b) { return Min(a, b); });
 }
 
-// A strict order on candidates, in which NaN comes first and none comes last.
+// Whether `a` is better than `b`. NaN is best of all, and an empty candidate is worst.
 template <bool kSmallest, bool kLater, typename T>
 __device__ bool Beats(const Candidate<T>& a, const Candidate<T>& b) {
   if (a.position < 0 || b.position < 0) return a.position > b.position;
@@ -52,8 +54,8 @@ __device__ bool Beats(const Candidate<T>& a, const Candidate<T>& b) {
   return kLater ? a.position > b.position : a.position < b.position;
 }
 
-// Writes the positions of each line's best elements, best first. Each member holds its best element
-// that is not yet written, and looks for the next only when that one wins.
+// Writes the positions of each line's best elements, best first. Each team member holds its best
+// element that is not yet written, and searches again only after that element has been written.
 template <typename T, bool kSmallest, bool kLater>
 __device__ void RankLines(const LineArguments& arguments) {
   using Entry = Candidate<decltype(+T{})>;
@@ -89,7 +91,8 @@ __device__ void SoftmaxOfLines(const LineArguments& arguments) {
 
 __device__ inline void NormalizeLines(const LineArguments& arguments) {
   for (Member<float> member(arguments); !member.done(); member.Next()) {
-    // Two floats keep the mean's digits, and spare each element a float64 subtraction.
+    // The mean is split into two floats, which keeps its precision without a float64 subtraction
+    // for each element.
     const double mean = member.Sum([](float x) { return x; }) / arguments.length;
     const auto high = static_cast<float>(mean);
     const auto low = static_cast<float>(mean - high);

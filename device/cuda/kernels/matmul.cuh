@@ -1,4 +1,4 @@
-// The matrix product for the types and layouts that do not go to cuBLAS.
+// A tiled CUDA matrix multiplication, for the types and layouts that cuBLAS is not used for.
 
 #ifndef LARDER_DEVICE_CUDA_KERNELS_MATMUL_CUH_
 #define LARDER_DEVICE_CUDA_KERNELS_MATMUL_CUH_

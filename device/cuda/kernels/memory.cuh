@@ -1,4 +1,5 @@
-// How kernels reach global memory and share out their work.
+// Helpers that all CUDA kernels share: loading and storing global memory, numbering the threads of
+// a grid, and reporting a bad operand.
 
 #ifndef LARDER_DEVICE_CUDA_KERNELS_MEMORY_CUH_
 #define LARDER_DEVICE_CUDA_KERNELS_MEMORY_CUH_
@@ -69,7 +70,8 @@ __device__ inline Int ThreadInGrid() { return Int{blockIdx.x} * kBlockSize + thr
 __device__ inline Int ThreadsInGrid() { return Int{gridDim.x} * kBlockSize; }
 __device__ inline Int CeilDiv(Int a, Int b) { return (a + b - 1) / b; }
 
-// A thread calls this at most once, for the lowest of its places that fails.
+// Reports a bad operand in the Failure at `record`. A thread calls this at most once, for the
+// lowest `place` at which its work fails.
 __device__ inline void Fail(Address record, Int place, Failure::Cause cause, Int index = 0,
                             Int size = 0) {
   Failure& failure = At<Failure>(record);

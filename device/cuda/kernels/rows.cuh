@@ -1,4 +1,5 @@
-// The kernels of device/row_kernels.h. Neighbouring threads take neighbouring parts of a row.
+// The CUDA kernels that pool, update and swap table rows, as device/row_kernels.h specifies.
+// Neighbouring threads take neighbouring parts of a row, so that memory accesses coalesce.
 
 #ifndef LARDER_DEVICE_CUDA_KERNELS_ROWS_CUH_
 #define LARDER_DEVICE_CUDA_KERNELS_ROWS_CUH_
@@ -84,7 +85,8 @@ __device__ inline void UpdateRows(const TableUpdate& table) {
     const Int column = (item - row * quads) * kQuadSize;
     const int count = QuadCount(table.width - column);
     const Address record = AddressOfRow(table.rows, At<Int>(table.rows.indices, row));
-    // Replaces the quad in one part of the record by `function` of each element and its number.
+    // Replaces each element of this thread's quad by `function(element, i)`. Part 0 of the record
+    // is the row's values, and the later parts are its optimizer state.
     const auto change = [&](int part, auto function) {
       const Address address = Advance<float>(record, part * table.width + column);
       Quad<float> quad = LoadQuad<float>(address, 1, count);

@@ -1,5 +1,6 @@
-// Teams of threads that each work on one line of an operand. A team combines its members' results
-// in an order that depends only on its size, and so on the operand's shape and strides.
+// A team is a group of CUDA threads in one block that together process one line of a tensor (see
+// lines.cuh). A team combines its members' results in an order that depends only on the team's
+// size, and so only on the operand's shape and strides. That makes results reproducible.
 
 #ifndef LARDER_DEVICE_CUDA_KERNELS_TEAM_CUH_
 #define LARDER_DEVICE_CUDA_KERNELS_TEAM_CUH_
@@ -9,7 +10,8 @@
 
 namespace larder::cuda {
 
-// The value of the thread whose number differs in `bit`. Every thread of the block calls it.
+// Returns the `value` of the thread whose index is `threadIdx.x ^ bit`. Every thread of the block
+// must call it.
 template <typename T>
 __device__ T Exchange(T value, int bit) {
   constexpr int kWarpSize = 32;
@@ -22,7 +24,7 @@ __device__ T Exchange(T value, int bit) {
   return other;
 }
 
-// An element and where it lies, or with a negative position, none.
+// An element's value and its position in the line. A negative position means an empty candidate.
 template <typename T>
 struct Candidate {
   T value;
@@ -40,12 +42,12 @@ __device__ Address StartOf(const Lines& lines, Int line, Int inner) {
                     line / inner * lines.outer_stride + line % inner * lines.inner_stride);
 }
 
-// One thread's part in a line. Threads past the last line have an empty one, so that the whole
-// block reaches every exchange.
+// One thread's share of its team's line. Threads past the last line get an empty line, so that
+// every thread of the block reaches every Exchange.
 template <typename In, typename Out = In>
 class Member {
  public:
-  // At the block's first lines.
+  // Starts at the first lines of this thread's block.
   __device__ explicit Member(const LineArguments& arguments)
       : arguments_(arguments),
         rank_(threadIdx.x / arguments.team_step % arguments.team_size),
@@ -53,11 +55,11 @@ class Member {
     MoveTo(Int{blockIdx.x} * teams());
   }
 
-  // The same for the whole block.
+  // Whether all lines are processed. The answer is the same for every thread of the block.
   __device__ bool done() const { return first_line_ >= arguments_.line_count; }
   __device__ void Next() { MoveTo(first_line_ + Int{gridDim.x} * teams()); }
 
-  // Its quads start at first(), first() + gap() and so on.
+  // This thread's quads start at the positions first(), first() + gap(), and so on.
   __device__ Int first() const { return rank_ * kQuadSize; }
   __device__ Int gap() const { return arguments_.team_size * kQuadSize; }
   // The bits of a thread's number that tell the members of a team apart.
@@ -74,12 +76,12 @@ class Member {
     StoreQuad(Advance<Out>(output_, start * stride), stride, CountAt(start), quad);
   }
 
-  // Writes one element for the whole team.
+  // Writes one output element on behalf of the whole team. Only the first member stores it.
   __device__ void Report(Int position, Out value) const {
     if (has_line_ && rank_ == 0) At<Out>(output_, position * arguments_.output.stride) = value;
   }
 
-  // Calls `visit` with each of its own elements and the element's position, in order.
+  // Calls `visit` with each of this thread's elements and the element's position, in order.
   template <typename Visit>
   __device__ void ForEach(Visit visit) const {
     for (Int start = first(); start < length(); start += gap()) {
@@ -91,7 +93,7 @@ class Member {
     }
   }
 
-  // Writes `function` of each of its own elements.
+  // Writes `function(x)` to the output for each of this thread's elements x.
   template <typename Function>
   __device__ void Transform(Function function) const {
     for (Int start = first(); start < length(); start += gap()) {

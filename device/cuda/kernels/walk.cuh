@@ -1,4 +1,5 @@
-// Kernels that follow a Walk: the generated maps, and the gather.
+// Device code for the CUDA kernels that visit every output element by following a Walk (see
+// arguments.h): the cursor that generated map kernels use, and the gather kernel.
 
 #ifndef LARDER_DEVICE_CUDA_KERNELS_WALK_CUH_
 #define LARDER_DEVICE_CUDA_KERNELS_WALK_CUH_
@@ -62,7 +63,7 @@ __device__ void GatherElements(const GatherArguments& arguments) {
   const Int size = arguments.axis_size;
   for (Int step = ThreadInGrid(); step < arguments.walk.steps; step += ThreadsInGrid()) {
     const Cursor<3> at(arguments.walk, arguments.operands, step);
-    // With one index for the whole quad, its elements may be one vector.
+    // If the whole quad has the same index, its elements may be loaded as one vector.
     const bool shares_index = at.stride(kIndices) == 0;
     const int index_count = shares_index ? 1 : at.count();
     const Quad<Int> indices =

@@ -24,7 +24,7 @@ cublasStatus_t ResultOf(const Call& call) {
   return call.fails() ? CUBLAS_STATUS_EXECUTION_FAILED : CUBLAS_STATUS_SUCCESS;
 }
 
-// As it lies in memory: column-major, before any transposition.
+// A matrix operand as it lies in memory: column-major, before any transposition.
 struct Matrix {
   Matrix(const float* start, cublasOperation_t operation, int used_rows, int used_columns,
          int leading, int64_t stride)

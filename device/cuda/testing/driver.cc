@@ -1,4 +1,4 @@
-// The driver's functions for devices, contexts, streams and events.
+// The test double of the CUDA driver's functions for devices, contexts, streams and events.
 
 #include <cstdio>
 #include <cstdlib>
@@ -162,7 +162,7 @@ CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
   return call.result();
 }
 
-// Its work goes on.
+// The stream's queued work still runs, as with the real driver.
 CUresult cuStreamDestroy(CUstream stream) {
   const Call call(__func__);
   call.Use(stream).alive = false;

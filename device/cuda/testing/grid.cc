@@ -8,8 +8,8 @@
 #include "device/cuda/testing/machine.h"
 #include "device/cuda/testing/memory.h"
 
-// Leaves the callee-saved registers on this stack, and goes on with another. swapcontext would make
-// a system call each time.
+// Saves the callee-saved registers on the current stack, and switches to the stack `next`.
+// swapcontext would make a system call each time.
 extern "C" __attribute__((visibility("hidden"))) void LarderSwitchStack(void** save, void* next);
 asm(R"(
   .pushsection .text
@@ -87,7 +87,7 @@ size_t Count(std::span<Fibre> threads, State state) {
   return std::ranges::count(threads, state, &Fibre::state);
 }
 
-// Until each lane has ended or is at a barrier.
+// Runs a warp until each of its lanes has ended or is at a barrier.
 void RunWarp(std::span<Fibre> lanes) {
   while (true) {
     for (Fibre& lane : lanes) {

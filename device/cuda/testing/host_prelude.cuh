@@ -1,4 +1,5 @@
-// The part of CUDA C++ that the kernels use, for the host's compiler.
+// Defines the CUDA keywords and built-in functions that Larder's kernels use, so that the test
+// double can compile the kernels with the host's compiler.
 
 #include "device/cuda/testing/module_interface.h"
 
@@ -19,7 +20,8 @@ const larder::cuda_double::ThreadView* larder_thread;
 #define gridDim (larder_thread->grid_size)
 #define __syncthreads() larder_thread->synchronize_block()
 
-// Its cast tells the size and alignment of the access, which the double checks.
+// Converting this to a pointer reveals the size and alignment of the access, which the double
+// checks.
 struct GlobalAddress {
   template <typename T>
   [[gnu::always_inline]] operator T*() const {

@@ -1,4 +1,5 @@
-// The state that the doubles share. All of it is used under a Call.
+// The state that the test doubles of the CUDA driver, NVRTC and cuBLAS share: contexts, streams and
+// the objects behind handles. Use this state only while an ApiCall holds the double's lock.
 
 #ifndef LARDER_DEVICE_CUDA_TESTING_MACHINE_H_
 #define LARDER_DEVICE_CUDA_TESTING_MACHINE_H_
@@ -33,7 +34,7 @@ class Call {
   bool fails() const { return fails_; }
   CUresult result() const { return fails_ ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS; }
 
-  // The thread's current context, which there must be.
+  // The thread's current context. Aborts if there is none.
   CUcontext context() const;
 
   // `object` must be alive, and of the current context.
@@ -51,10 +52,10 @@ class Call {
   bool fails_;
 };
 
-// The calling thread's, with the current one last.
+// The calling thread's stack of contexts. The current context is the last.
 std::vector<CUcontext>& ContextStack();
 
-// What a handle points to. It is never deleted, so that a late use is recognised.
+// The object behind a handle. It is never deleted, so that a use after release is detected.
 struct Object {
   virtual ~Object() = default;
 

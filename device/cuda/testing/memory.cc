@@ -1,4 +1,4 @@
-// The driver's functions for memory and copies.
+// The test double of the CUDA driver's functions for memory and copies.
 
 #include "device/cuda/testing/memory.h"
 
@@ -22,7 +22,7 @@ struct Block : Object {
   std::byte* bytes = nullptr;
 };
 
-// Live blocks by address.
+// Live allocations by address.
 using Blocks = std::map<CUdeviceptr, Block*>;
 
 struct Memory {
@@ -51,11 +51,11 @@ Block* NewBlock(const char* kind, CUcontext context, size_t size) {
   block->size = size;
   block->bytes = static_cast<std::byte*>(std::aligned_alloc(kAlignment, RoundUp(size, kAlignment)));
   if (block->bytes == nullptr) Violation("the host has no room for %zu bytes", size);
-  std::memset(block->bytes, 0xFF, size);  // NaN, for whoever reads it unwritten.
+  std::memset(block->bytes, 0xFF, size);  // Uninitialised memory reads as NaN.
   return block;
 }
 
-// Returns the block's size.
+// Returns the allocation's size.
 size_t FreeBlock(const Call& call, Blocks& blocks, CUdeviceptr address) {
   const auto entry = blocks.extract(address);
   if (entry.empty()) Violation("a free of %#llx, which is no live allocation", address);
@@ -65,7 +65,7 @@ size_t FreeBlock(const Call& call, Blocks& blocks, CUdeviceptr address) {
   return block.size;
 }
 
-// The entry whose block holds `address`, or null.
+// The entry of the allocation that contains `address`, or null.
 const Blocks::value_type* Find(const Blocks& blocks, CUdeviceptr address) {
   auto entry = blocks.upper_bound(address);
   if (entry == blocks.begin()) return nullptr;
@@ -73,7 +73,7 @@ const Blocks::value_type* Find(const Blocks& blocks, CUdeviceptr address) {
   return address - entry->first < entry->second->size ? &*entry : nullptr;
 }
 
-// Returns a check for the time when the copy runs.
+// Checks a copy's host range now, and returns a second check to run when the copy runs.
 auto CheckHostRange(const void* pointer, size_t size) {
   const auto address = reinterpret_cast<CUdeviceptr>(pointer);
   if (TheMemory().IsOnDevice(address)) Violation("a device address was given as a host address");
@@ -128,7 +128,8 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t size) {
   return CUDA_SUCCESS;
 }
 
-// The real one may wait for queued work first, but does not promise to.
+// The real cuMemFree may wait for queued work first, but does not promise to, so the double does
+// not.
 CUresult cuMemFree(CUdeviceptr address) {
   const Call call(__func__);
   call.context()->allocated -= FreeBlock(call, TheMemory().device, address);

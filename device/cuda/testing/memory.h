@@ -1,5 +1,5 @@
-// The double's memory. Device addresses lie in a range that the host faults on, and none is given
-// out twice. Used under a Call.
+// The device memory of the CUDA test double. Host code faults if it touches a device address, and
+// no address is given out twice. Use this only while an ApiCall holds the double's lock.
 
 #ifndef LARDER_DEVICE_CUDA_TESTING_MEMORY_H_
 #define LARDER_DEVICE_CUDA_TESTING_MEMORY_H_
@@ -12,7 +12,8 @@ namespace larder::cuda_double {
 
 inline constexpr size_t kMemoryOfEachGpu = size_t{2} << 30;
 
-// Where the bytes really are. They must be aligned, and within one live allocation of `context`.
+// Returns the host memory behind a device address. Aborts unless the range is aligned and lies
+// within one live allocation of `context`.
 std::byte* Translate(CUcontext context, CUdeviceptr address, size_t size, size_t alignment = 1);
 
 }  // namespace larder::cuda_double

@@ -1,5 +1,5 @@
-// What passes between the double and a kernel that is compiled for the host. It includes nothing,
-// which keeps those compiles short.
+// The interface between the CUDA test double and the kernels that it compiles for the host. This
+// header includes nothing, which keeps those compiles short.
 
 #ifndef LARDER_DEVICE_CUDA_TESTING_MODULE_INTERFACE_H_
 #define LARDER_DEVICE_CUDA_TESTING_MODULE_INTERFACE_H_
@@ -22,14 +22,15 @@ struct ThreadView {
   unsigned long long (*shuffle_xor)(unsigned mask, unsigned long long value, int lane_bits);
 };
 
-// A module exports one as NAME_info for each kernel, and a `const ThreadView* larder_thread`.
+// A module exports a KernelInfo called NAME_info for each kernel NAME. It also exports a `const
+// ThreadView* larder_thread`.
 struct KernelInfo {
   void (*run)(const void* argument);
   unsigned long argument_size;
   unsigned max_threads;
 };
 
-// What stands for a cubin: this, and then a shared object.
+// The double's "cubin" is this header followed by a shared object.
 struct ImageHeader {
   static constexpr unsigned long long kMagic = 0x656C62756F647563;
 

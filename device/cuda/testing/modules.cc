@@ -1,4 +1,4 @@
-// The driver's functions for modules and launches.
+// The test double of the CUDA driver's functions for modules and launches.
 
 #include <dlfcn.h>
 #include <sys/mman.h>

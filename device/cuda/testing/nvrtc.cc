@@ -124,7 +124,8 @@ const char* nvrtcGetErrorString(nvrtcResult result) {
   return result == NVRTC_ERROR_COMPILATION ? "NVRTC_ERROR_COMPILATION" : "NVRTC_ERROR";
 }
 
-// No real release has this version, so a compile cache keeps their entries apart.
+// No real release has this version, so a compile cache never confuses the double's output with real
+// cubins.
 nvrtcResult nvrtcVersion(int* major, int* minor) {
   *major = 13;
   *minor = 999;

@@ -13,7 +13,7 @@ struct Bool {
   uint8_t byte;
 };
 
-// To a type that the language computes in, exactly.
+// Converts exactly to a type that C++ can do arithmetic in.
 float Widen(Bfloat16 x) { return static_cast<float>(x); }
 float Widen(_Float16 x) { return static_cast<float>(x); }
 uint8_t Widen(Bool x) { return x.byte != 0 ? 1 : 0; }

@@ -36,7 +36,7 @@ absl::Status Binary(int64_t size, void* results, const void* first, const void* 
   return absl::OkStatus();
 }
 
-// Bools, one for each float of a vector.
+// Highway tags for vectors of bools and of integers, with one lane for each lane of Floats.
 constexpr hn::Rebind<uint8_t, FloatTag> kBools;
 constexpr hn::RebindToSigned<FloatTag> kInts;
 
@@ -64,7 +64,7 @@ absl::Status Select(int64_t size, void* results, const void* conditions, const v
   return absl::OkStatus();
 }
 
-// Exporters spell a square as a power, and it is by far the commonest.
+// Exporters write a square as a power, so 2 is by far the commonest exponent and has a fast path.
 absl::Status Pow(int64_t size, void* results, const void* first, const void* second,
                  const void* /*third*/) {
   const auto* bases = static_cast<const float*>(first);
@@ -81,7 +81,8 @@ absl::Status Pow(int64_t size, void* results, const void* first, const void* sec
   return absl::OkStatus();
 }
 
-// Highway's operations are overloaded templates, which have no address.
+// These wrappers exist because Highway's operations are overloaded templates, whose address cannot
+// be taken.
 HWY_INLINE Floats Neg(Floats x) { return hn::Neg(x); }
 HWY_INLINE Floats Abs(Floats x) { return hn::Abs(x); }
 HWY_INLINE Floats Floor(Floats x) { return hn::CopySign(hn::Floor(x), x); }

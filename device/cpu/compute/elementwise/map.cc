@@ -1,6 +1,6 @@
 // A map is interpreted block by block. Each register has room for one block in an arena that stays
-// in the first-level cache, and each step is one tight loop over the block. An operand whose block
-// has no gaps is used where it lies; any other is copied through its register.
+// in the L1 cache, and each step is one tight loop over the block. An operand whose block is
+// contiguous is used in place; any other operand is copied through its register.
 
 #include "device/cpu/compute/elementwise/map.h"
 
@@ -25,7 +25,8 @@ constexpr int64_t kArenaSize = 32768;
 // Blocks hold a multiple of this many elements, which aligns every register to a cache line.
 constexpr int64_t kBlockUnit = 64;
 static_assert(kMaxMapRegisters * sizeof(int64_t) * kBlockUnit <= kArenaSize);
-// From this length on, a block for each row costs less than copying rows together.
+// For rows of at least this length, giving each row its own block is cheaper than copying several
+// rows into one block.
 constexpr int64_t kLongRow = 192;
 
 struct Register {
@@ -79,8 +80,8 @@ int64_t* WriteOffsets(const Block& block, int axis, const PerAxis& strides, int6
   return to;
 }
 
-// One thread's run through some blocks. The nest has an operand for each input and position, in
-// the order of the registers.
+// Evaluates a map over a range of blocks, on one thread. The loop nest has an operand for each
+// input and each position step, in the order of the registers.
 class Interpreter {
  public:
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): registers are written before use.
@@ -118,7 +119,8 @@ class Interpreter {
  private:
   struct InputState {
     bool is_dense;
-    // What the register holds, so that a broadcast input is copied only once.
+    // Which part of the input the register holds now, so that a broadcast input is copied only
+    // once.
     int64_t offset;
     int64_t element_count;
   };
@@ -215,7 +217,7 @@ class MapKernel final : public CpuKernel {
 
   std::vector<Register> registers_;
   int64_t block_capacity_ = 0;
-  int64_t cost_ = 0;  // Of one element.
+  int64_t cost_ = 0;  // The cost of one element, in the units of ForRanges.
 };
 
 }  // namespace

@@ -1,4 +1,5 @@
-// Fused elementwise expressions and strided copies.
+// The CPU kernel for MapSpec, which evaluates a fused elementwise expression or makes a strided
+// copy.
 
 #ifndef LARDER_DEVICE_CPU_COMPUTE_ELEMENTWISE_MAP_H_
 #define LARDER_DEVICE_CPU_COMPUTE_ELEMENTWISE_MAP_H_

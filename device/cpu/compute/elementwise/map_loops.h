@@ -1,4 +1,5 @@
-// The loops that the steps of a map run over contiguous elements.
+// The inner loops of the CPU's map kernel. Each loop applies one elementwise operation to
+// contiguous arrays.
 
 #ifndef LARDER_DEVICE_CPU_COMPUTE_ELEMENTWISE_MAP_LOOPS_H_
 #define LARDER_DEVICE_CPU_COMPUTE_ELEMENTWISE_MAP_LOOPS_H_
@@ -11,7 +12,8 @@
 
 namespace larder {
 
-// Computes `count` results, which overlap no operand. Operands that the step lacks are ignored.
+// Computes `count` results, which must not overlap an operand. An operation with fewer than three
+// operands ignores the other pointers.
 using MapLoop = absl::Status (*)(int64_t count, void* results, const void* first,
                                  const void* second, const void* third);
 
@@ -20,7 +22,7 @@ MapLoop FindFloatLoop(MapOp op);
 
 MapLoop FindCastLoop(DType from, DType to);
 
-// For a well-formed step, other than a cast, whose last operand has `type`.
+// The plain C++ loop for a well-formed step, other than a cast, whose last operand has `type`.
 MapLoop FindScalarLoop(MapOp op, DType type);
 
 }  // namespace larder

@@ -47,7 +47,7 @@ MapLoop Division(Function /*function*/) {
   };
 }
 
-// Moves bits, and without a branch, since conditions are as good as random.
+// Selects by masking bits instead of branching, because the conditions are usually unpredictable.
 template <typename Bits>
 absl::Status Select(int64_t count, void* __restrict results, const void* __restrict conditions,
                     const void* __restrict if_true, const void* __restrict if_false) {
@@ -74,7 +74,7 @@ absl::Status WrapIndices(int64_t count, void* results, const void* indices, cons
   return absl::OkStatus();
 }
 
-// The processor traps on the lowest integer over -1.
+// The processor traps when the lowest integer is divided by -1.
 template <typename T>
 T Remainder(T a, T b) {
   return b == -1 ? 0 : a % b;

@@ -19,7 +19,8 @@ namespace {
 
 constexpr int64_t kBlockSize = 16384;
 
-// Where a part of a block starts in each operand. In the data, that is at index 0 of the axis.
+// The address at which a part of a block starts in each operand. `data` points at index 0 of the
+// gathered axis.
 struct Origin {
   std::byte* output;
   const std::byte* data;
@@ -111,7 +112,7 @@ class Gatherer {
     return absl::OkStatus();
   }
 
-  // Each row has one index.
+  // The fast path for a plane in which each row has a single index, and so is one contiguous copy.
   absl::Status CopyRows(int64_t rows, int64_t columns, const Origin& origin) const {
     const Step down = StepAlong(1);
     for (int64_t row = 0; row < rows; ++row) {
@@ -123,7 +124,8 @@ class Gatherer {
     return absl::OkStatus();
   }
 
-  // All rows have the same indices, which are checked and joined into stretches once.
+  // The fast path for a plane whose rows all have the same indices. The indices are checked and
+  // merged into contiguous runs only once.
   absl::Status RepeatIndices(int64_t rows, int64_t columns, const Origin& origin) const {
     const Step across = StepAlong(0);
     std::array<Stretch, 512> stretches;  // NOLINT(cppcoreguidelines-pro-type-member-init)

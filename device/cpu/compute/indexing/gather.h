@@ -1,4 +1,4 @@
-// Picking elements by index.
+// The CPU kernel for GatherSpec, which selects elements along one axis by index.
 
 #ifndef LARDER_DEVICE_CPU_COMPUTE_INDEXING_GATHER_H_
 #define LARDER_DEVICE_CPU_COMPUTE_INDEXING_GATHER_H_

@@ -34,7 +34,7 @@ T Combine(ScatterOp op, T old, T update) {
   }
 }
 
-// Sums along one line, as in a gather's gradient, with nothing left to decide in the loop.
+// The fast path for scatter-add along one contiguous line, which a gather's gradient needs.
 template <typename T>
 absl::Status AddAlongLine(const TensorView& indices, const TensorView& updates,
                           const TensorView& output, int64_t outer) {
@@ -50,7 +50,7 @@ absl::Status AddAlongLine(const TensorView& indices, const TensorView& updates,
   return absl::OkStatus();
 }
 
-// Applies the updates that have one index of the outer axis.
+// Applies all the updates at position `outer` of the first axis.
 template <typename T>
 absl::Status ScatterPlane(ScatterOp op, const TensorView& indices, const TensorView& updates,
                           const TensorView& output, int64_t outer) {

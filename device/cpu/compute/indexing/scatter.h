@@ -1,4 +1,5 @@
-// Replacing or combining elements by index.
+// The CPU kernel for ScatterSpec, which copies a tensor and then updates the elements at given
+// indices.
 
 #ifndef LARDER_DEVICE_CPU_COMPUTE_INDEXING_SCATTER_H_
 #define LARDER_DEVICE_CPU_COMPUTE_INDEXING_SCATTER_H_

@@ -1,6 +1,7 @@
-// The weights are packed into panels of 64 columns, a layout that both oneDNN and Highway's product
-// read. Whole tiles of a large layer go to oneDNN, so a few primitives serve every batch size.
-// Highway takes the rows that are left, and layers too small to pay for a call into oneDNN.
+// The weights are packed into panels of 64 columns, a layout that both oneDNN and the Highway
+// kernels of gemm.h read. For a large layer, oneDNN computes each full tile of 64 input rows, so a
+// few oneDNN primitives serve every batch size. The Highway kernels compute the remaining rows, and
+// layers too small to pay for a call into oneDNN.
 
 #include "device/cpu/compute/matmul/dense.h"
 
@@ -50,12 +51,12 @@ class PackedWeights {
     return packed;
   }
 
-  // `column` starts a panel.
+  // The weights from `column` on, which must be the first column of a panel.
   Matrix<const float> From(int64_t column) const {
     return {floats() + column * depth(), n_ == 1 ? 1 : kPanelWidth};
   }
 
-  // Null if there is none.
+  // The bias from `column` on, or null if the layer has no bias.
   const float* BiasFrom(int64_t column) const {
     return has_bias_ ? floats() + bias_offset() + column : nullptr;
   }
@@ -91,8 +92,9 @@ class DenseKernel final : public CpuKernel {
         .n = output.sizes[1],
         .a = {static_cast<const float*>(inputs[0].data), inputs[0].strides[0]},
         .c = {static_cast<float*>(output.data), output.strides[0]}};
-    // Threads share out the columns unless there are tiles enough for all. Each then meets the same
-    // weights in every launch, and finds them in its own cache.
+    // The columns are split among the threads, unless there are enough row tiles for all threads.
+    // With split columns, a thread uses the same weights in every launch, and finds them in its own
+    // cache.
     const int64_t tiles = CeilDiv(whole.m, kTileRows);
     const int64_t threads = pool().size();
     const bool rows_suffice = tiles >= 4 * threads || whole.m % (kTileRows * threads) == 0;

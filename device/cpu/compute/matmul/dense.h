@@ -1,4 +1,5 @@
-// Fully connected layers, on weights that are packed once.
+// The CPU kernel for DenseSpec, a fully connected layer. It packs the weights once, when the kernel
+// is made.
 
 #ifndef LARDER_DEVICE_CPU_COMPUTE_MATMUL_DENSE_H_
 #define LARDER_DEVICE_CPU_COMPUTE_MATMUL_DENSE_H_
@@ -14,7 +15,8 @@
 
 namespace larder {
 
-// `constants` suit the spec. ResourceExhausted if there is no room for their packed copy.
+// `constants` must pass CheckKernelConstants. ResourceExhausted if there is no memory for their
+// packed copy.
 absl::StatusOr<std::unique_ptr<Kernel>> MakeDenseKernel(const DenseSpec& spec,
                                                         absl::Span<const TensorView> constants,
                                                         ThreadPool& pool);

@@ -66,7 +66,8 @@ void MultiplyTile(const Product<float>& product, const Epilogue& epilogue, int64
 
 using Tile = void (*)(const Product<float>&, const Epilogue&, int64_t, int64_t);
 
-// By the number of vectors, less one. Tiles that would not fit in registers are never chosen.
+// Indexed by the tile's width in vectors, minus one. Tiles that would not fit in registers are
+// never chosen.
 template <int kRows>
 constexpr std::array<Tile, kMaxVectors> kTilesWith = {
     MultiplyTile<kRows, 1>, MultiplyTile<kRows, 2>,
@@ -82,7 +83,8 @@ void MultiplyPacked(const Product<float>& product, const Epilogue& epilogue) {
   for (int64_t column = 0; column < product.n; column += width) {
     const int64_t vectors = (std::min(product.n - column, width) + kLanes - 1) / kLanes;
     for (int64_t row = 0; row < product.m;) {
-      // The last two tiles share their rows evenly, since a low one would wait on its own sums.
+      // The last two tiles share their rows evenly. A tile with few rows has too few independent
+      // sums to hide the latency of a multiply-add.
       const int64_t left = product.m - row;
       const int64_t rows = left <= kMaxRows ? left : std::min<int64_t>(left / 2, kMaxRows);
       kTiles[rows - 1][vectors - 1](product, epilogue, row, column);
@@ -91,7 +93,7 @@ void MultiplyPacked(const Product<float>& product, const Epilogue& epilogue) {
   }
 }
 
-// Interleaves the square's upper and lower half, log2(kLanes) times.
+// Transposes by interleaving the square's upper and lower half, log2(kLanes) times.
 HWY_INLINE void Transpose(Floats (&square)[kLanes]) {
 #if HWY_TARGET != HWY_SCALAR
   LARDER_UNROLL
@@ -139,9 +141,9 @@ void PackPanel(int64_t k, int64_t n, const Matrix<const float>& source, float* p
 }
 
 void MultiplyUnpacked(const Product<float>& product) {
-  // A part of b this deep stays in the first-level cache while all rows of a pass by.
+  // This many rows of b stay in the L1 cache while all rows of a are multiplied by them.
   constexpr int64_t kDepth = 128;
-  // So many rows of a stay in the second-level cache while the panel's columns pass by.
+  // This many rows of a stay in the L2 cache while they are multiplied by the panel's columns.
   constexpr int64_t kBandRows = 96;
   const Matrix<const float>& b = product.b;
   const bool needs_no_packing = b.column_stride == 1 && product.n % kLanes == 0 &&

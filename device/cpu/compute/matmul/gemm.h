@@ -1,4 +1,5 @@
-// Highway's float32 matrix products, on one thread.
+// Single-threaded float32 matrix multiplication, vectorised with Highway. The dense and MatMul
+// kernels split their work into calls of these functions.
 
 #ifndef LARDER_DEVICE_CPU_COMPUTE_MATMUL_GEMM_H_
 #define LARDER_DEVICE_CPU_COMPUTE_MATMUL_GEMM_H_
@@ -16,7 +17,7 @@ struct Matrix {
     return data[row * row_stride + column * column_stride];
   }
 
-  // The part from this element on.
+  // The submatrix whose top left element is (`row`, `column`).
   Matrix From(int64_t row, int64_t column) const {
     return {data + row * row_stride + column * column_stride, row_stride, column_stride};
   }
@@ -31,7 +32,7 @@ struct Matrix {
 // a[m, k] * b[k, n] -> c[m, n].
 template <typename T>
 struct Product {
-  // The same numbers as the transposed b times the transposed a.
+  // The equivalent product of the transposes: b' * a' -> c'.
   Product Transposed() const { return {n, k, m, b.Transposed(), a.Transposed(), c.Transposed()}; }
 
   int64_t m = 0;
@@ -42,29 +43,30 @@ struct Product {
   Matrix<T> c;
 };
 
-// What happens to a product before it is stored.
+// The operations that are fused into a product before it is stored: an addition and then a ReLU.
 struct Epilogue {
-  // Added unless it is null. Its rows are contiguous.
+  // Added to the product, unless its data is null. Its rows must be contiguous.
   Matrix<const float> addend;
   bool relu = false;
 };
 
-// The most columns that the right-hand side of one call has, and the row stride of a packed one.
+// A panel is a packed slice of b with this many columns, which is also its row stride. The
+// functions below take a b of at most this many columns.
 inline constexpr int64_t kPanelWidth = 64;
 
 // Copies b[k, n] into k rows of kPanelWidth floats, and pads them with zeros to whole vectors.
 void PackPanel(int64_t k, int64_t n, const Matrix<const float>& b, float* panel);
 
-// For a packed b and contiguous rows of c.
+// Multiplies by a b that PackPanel has packed. The rows of c must be contiguous.
 void MultiplyPacked(const Product<float>& product, const Epilogue& epilogue);
 
-// For any a and b, and contiguous rows of c.
+// Multiplies an a and a b of any strides. The rows of c must be contiguous.
 void MultiplyUnpacked(const Product<float>& product);
 
-// For contiguous rows of a, and a b that is one contiguous column.
+// Multiplies by a b that is one contiguous column. The rows of a must be contiguous.
 void MultiplyByColumn(const Product<float>& product, const Epilogue& epilogue);
 
-// For contiguous rows.
+// Applies ReLU in place. The rows must be contiguous.
 void ApplyRelu(int64_t rows, int64_t columns, const Matrix<float>& matrix);
 
 }  // namespace larder

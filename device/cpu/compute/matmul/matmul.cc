@@ -13,8 +13,9 @@
 namespace larder {
 namespace {
 
-// A piece of work is some rows of one panel of one product. It packs the panel anew, so it takes
-// more rows than the least that pay for that, as long as each thread still gets a few pieces.
+// A piece, the unit of work for a thread, is a range of rows of one panel of one product. Each
+// piece packs its panel again, so pieces are made as tall as these limits allow while each thread
+// still gets a few pieces.
 constexpr int64_t kMinRowsPerPiece = 192;
 constexpr int64_t kMaxRowsPerPiece = 1024;
 constexpr int64_t kPiecesPerThread = 3;
@@ -48,7 +49,7 @@ void MultiplyFloats(const Product<float>& piece) {
   }
 }
 
-// Whether the transposed product is the one that vectors suit.
+// Whether the transposed product suits the vectorised kernels better than the product itself.
 bool PrefersTransposed(const Product<float>& product) {
   if (HasContiguousDots(product) && (product.m == 1 || product.n == 1)) return product.n != 1;
   const bool has_contiguous_columns = product.m == 1 || product.c.row_stride == 1;

@@ -1,4 +1,5 @@
-// Products of matrices that both change from launch to launch.
+// The CPU kernel for MatMulSpec: a batched matrix product in which neither operand is constant.
+// dense.h handles products with constant weights.
 
 #ifndef LARDER_DEVICE_CPU_COMPUTE_MATMUL_MATMUL_H_
 #define LARDER_DEVICE_CPU_COMPUTE_MATMUL_MATMUL_H_

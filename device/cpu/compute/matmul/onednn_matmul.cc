@@ -24,7 +24,7 @@ struct TileShape {
   bool has_bias;
 };
 
-// While it lives, primitives that this thread creates plan for one thread.
+// While this object lives, the oneDNN primitives that this thread creates are single-threaded.
 class SingleThreaded {
  public:
   SingleThreaded() {
@@ -39,7 +39,7 @@ class SingleThreaded {
   int previous_ = 1;
 };
 
-// One for the process, since oneDNN shares generated code only within an engine.
+// The process has a single engine, because oneDNN shares generated code only within an engine.
 const dnnl::engine& Engine() {
   static const auto* const engine = new dnnl::engine(dnnl::engine::kind::cpu, 0);
   return *engine;

@@ -1,4 +1,5 @@
-// oneDNN's matrix product, one tile at a time on the calling thread.
+// Wraps oneDNN's matrix multiplication for the dense kernel. Each call computes one tile of the
+// output, on the calling thread.
 
 #ifndef LARDER_DEVICE_CPU_COMPUTE_MATMUL_ONEDNN_MATMUL_H_
 #define LARDER_DEVICE_CPU_COMPUTE_MATMUL_ONEDNN_MATMUL_H_
@@ -15,7 +16,8 @@ namespace larder {
 // In oneDNN's layout, a panel of weights is padded with zeros to a multiple of this many rows.
 inline constexpr int64_t kPanelDepthUnit = 16;
 
-// Creates primitives as shapes first come, and keeps the latest `capacity`. Thread-safe.
+// Creates a oneDNN primitive for each new shape, and keeps the `capacity` most recently used
+// primitives. Thread-safe.
 class OneDnnMatMul {
  public:
   explicit OneDnnMatMul(size_t capacity);
@@ -29,7 +31,7 @@ class OneDnnMatMul {
  private:
   class Primitive;
 
-  // A thread takes a primitive out while it runs it.
+  // A thread takes a primitive out of the pool while it runs the primitive.
   IdlePool<Primitive> primitives_;
 };
 

@@ -1,4 +1,4 @@
-// Running sums.
+// The CPU kernel for CumSumSpec, which computes cumulative sums along one axis.
 
 #ifndef LARDER_DEVICE_CPU_COMPUTE_REDUCTION_CUMSUM_H_
 #define LARDER_DEVICE_CPU_COMPUTE_REDUCTION_CUMSUM_H_

@@ -52,8 +52,8 @@ HWY_INLINE Floats Fold(int64_t count, const Term& term) {
   return total;
 }
 
-// A kernel sees lines as a sequence of vectors, through one of these two. Here the lanes are
-// consecutive elements of one line.
+// A kernel reads lines as a sequence of vectors, through AlongOneLine or AcrossLines. In
+// AlongOneLine, a vector's lanes are consecutive elements of one line.
 class AlongOneLine {
  public:
   AlongOneLine(const Lines<float>& lines, int64_t line) : lines_(lines), line_(line) {}
@@ -91,7 +91,8 @@ class AlongOneLine {
   const int64_t line_;
 };
 
-// Here each lane belongs to another line, and those lines lie side by side in the input.
+// In AcrossLines, each lane belongs to a different line. It is used when neighbouring lines are
+// adjacent in the input.
 class AcrossLines {
  public:
   AcrossLines(const Lines<float>& lines, int64_t first) : lines_(lines), first_(first) {}

@@ -1,4 +1,5 @@
-// Highway's loops along lines of float32 elements.
+// Vectorised float32 loops for reductions, softmax and normalisation. They work on "lines": a line
+// is the elements along the reduced axis, at one position of the other axes.
 
 #ifndef LARDER_DEVICE_CPU_COMPUTE_REDUCTION_FLOAT_LINES_H_
 #define LARDER_DEVICE_CPU_COMPUTE_REDUCTION_FLOAT_LINES_H_

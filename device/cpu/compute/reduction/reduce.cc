@@ -30,8 +30,8 @@ Cube CubeOf(const TensorView& view) {
   return {view.data, {view.strides[0], view.strides[1], view.strides[2]}};
 }
 
-// Hands the lines along n to `work` in groups. A group runs along `inner`, or along `outer` if
-// there is only one line for each of its indices.
+// Calls `work` with groups of the lines along n. The lines of a group are neighbours along `inner`,
+// or along `outer` if `inner` has size 1.
 template <typename In, typename Out, typename Work>
 void ForLines(ThreadPool& pool, std::array<int64_t, 3> sizes, Cube input, Cube output,
               int64_t element_cost, const Work& work) {

@@ -1,4 +1,5 @@
-// The kernels that work along one axis.
+// The CPU kernels for ReduceSpec, SoftmaxSpec and NormalizeSpec, which all reduce a tensor along
+// one axis.
 
 #ifndef LARDER_DEVICE_CPU_COMPUTE_REDUCTION_REDUCE_H_
 #define LARDER_DEVICE_CPU_COMPUTE_REDUCTION_REDUCE_H_

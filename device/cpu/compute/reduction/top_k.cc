@@ -14,10 +14,11 @@
 namespace larder {
 namespace {
 
-// Elements that are ruled out together, by a loop that the compiler vectorises.
+// How many elements are compared with the threshold at once, by a loop that the compiler
+// vectorises.
 constexpr int64_t kBlock = 32;
 
-// The lower sorts first, and is the better.
+// An element that may be among the best k. Better candidates compare lower.
 struct Candidate {
   friend auto operator<=>(const Candidate&, const Candidate&) = default;
 
@@ -40,7 +41,7 @@ int64_t RankOf(T x) {
   return kSmallest ? ascending : ~ascending;
 }
 
-// Also true if either is NaN.
+// Whether `x` is better than `threshold`. Also true if either is NaN.
 template <bool kSmallest, typename T>
 bool MayBeat(T x, T bar) {
   return kSmallest ? !(x >= bar) : !(x <= bar);
@@ -53,14 +54,15 @@ bool AnyMayBeat(const T* block, T bar) {
   return count > 0;
 }
 
-// Leaves the worst of those that it keeps last.
+// Keeps only the best k candidates, with the worst of them in the last position.
 void KeepBest(Candidates& candidates, int64_t k) {
   std::ranges::nth_element(candidates, candidates.begin() + k - 1);
   candidates.resize(k);
 }
 
-// The k-th best so far is a bar that few of the later elements clear. Those are collected, and the
-// bar is raised whenever enough have come to pay for it, so a line takes linear time in any order.
+// The k-th best element so far is a threshold that few later elements beat. The elements that do
+// are collected, and the threshold is tightened whenever enough have been collected to pay for a
+// selection. So a line takes linear time, whatever the order of its elements.
 template <bool kSmallest, typename T>
 void FindBest(const T* line, int64_t length, int64_t stride, int64_t k, Candidates& best) {
   const int64_t capacity = k + std::max(k, kBlock);

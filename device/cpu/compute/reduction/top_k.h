@@ -1,4 +1,5 @@
-// Finding the best few elements of each line.
+// The CPU kernel for TopKSpec, which finds the positions of the k largest or smallest elements
+// along one axis.
 
 #ifndef LARDER_DEVICE_CPU_COMPUTE_REDUCTION_TOP_K_H_
 #define LARDER_DEVICE_CPU_COMPUTE_REDUCTION_TOP_K_H_
