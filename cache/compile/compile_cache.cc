@@ -29,9 +29,10 @@ std::string_view Environment(const char* name) {
 //     the entry.
 //  3. Compile, write and trim the folder, and only then release the lock.
 // The lock only saves work. Without it, racing writers each publish a whole entry.
-class Lookup {
+class GetOrCompileCall {
  public:
-  Lookup(const CompileCacheOptions& options, const CompileKey& key, const CompileRequest& request)
+  GetOrCompileCall(const CompileCacheOptions& options, const CompileKey& key,
+                   const CompileRequest& request)
       : options_(options),
         key_(key),
         request_(request),
@@ -126,7 +127,7 @@ std::string DefaultCompileCacheFolder() {
 
 absl::StatusOr<CompileResult> CompileCache::GetOrCompile(const CompileKey& key, Compiler compile,
                                                          const CompileRequest& request) const {
-  if (!options_.folder.empty()) return Lookup(options_, key, request).Run(compile);
+  if (!options_.folder.empty()) return GetOrCompileCall(options_, key, request).Run(compile);
   CompileResult result{.miss_explanation = request.explain_miss ? "the cache is off" : ""};
   LARDER_ASSIGN_OR_RETURN(result.sections, compile());
   return result;

@@ -42,13 +42,13 @@ std::vector<std::string> Differences(const CompileKey::Parts& stored,
   return differences;
 }
 
-struct Candidate {
+struct ComparedEntry {
   std::string key;
   std::string label;
   std::vector<std::string> differences;
 };
 
-std::string Describe(Candidate nearest) {
+std::string Describe(ComparedEntry nearest) {
   std::vector<std::string>& differences = nearest.differences;
   if (differences.size() > kMaxDifferencesShown) {
     const size_t hidden = differences.size() - kMaxDifferencesShown;
@@ -67,7 +67,7 @@ std::string ExplainAbsence(const Folder& folder, const CompileKey& key) {
   if (!contents.ok()) return std::string(contents.status().message());
   if (contents->entries.size() > kMaxEntriesCompared) contents->entries.resize(kMaxEntriesCompared);
 
-  std::optional<Candidate> nearest;
+  std::optional<ComparedEntry> nearest;
   for (const FolderFile& file : contents->entries) {
     const absl::StatusOr<Entry> entry = folder.Read(file.key);
     if (!entry.ok()) continue;

@@ -21,8 +21,8 @@ namespace {
 
 constexpr int kMaxNestedBuilds = 64;
 
-struct Entry {
-  explicit Entry(const FunctionKey& wanted) : listing(std::make_shared<Listing>(wanted)) {}
+struct FunctionEntry {
+  explicit FunctionEntry(const FunctionKey& wanted) : listing(std::make_shared<Listing>(wanted)) {}
 
   const std::shared_ptr<Listing> listing;
   const FunctionKey& key = listing->key;
@@ -34,8 +34,8 @@ struct Entry {
   UntypedCache::Built built;
   std::condition_variable on_finished;
 
-  std::list<Entry*>::iterator place_by_name;
-  std::list<Entry*>::iterator place_in_queue;  // Valid only once the entry is ready.
+  std::list<FunctionEntry*>::iterator place_by_name;
+  std::list<FunctionEntry*>::iterator place_in_queue;  // Valid only once the entry is ready.
 };
 
 struct KeyHash {
@@ -44,7 +44,7 @@ struct KeyHash {
 
 // Entries that have left the cache, kept until the locks are released: a function's destructor may
 // be slow, or may call the cache.
-using Dropped = std::vector<std::shared_ptr<Entry>>;
+using DroppedEntries = std::vector<std::shared_ptr<FunctionEntry>>;
 
 std::string Describe(const FunctionKey& key) {
   return absl::StrCat("function '", key.name(), "' on ", key.device());
@@ -83,7 +83,7 @@ class UntypedCache::Impl {
 
   absl::StatusOr<Result> GetOrBuild(const FunctionKey& key, Builder build, Deadline deadline) {
     // Declared first, so that it is destroyed after the lock is released.
-    std::shared_ptr<Entry> entry;
+    std::shared_ptr<FunctionEntry> entry;
     std::unique_lock lock(mutex_);
     if (const auto known = entries_.find(key); known != entries_.end()) {
       entry = known->second;
@@ -102,7 +102,7 @@ class UntypedCache::Impl {
   }
 
   int64_t Remove(std::string_view name) {
-    Dropped dropped;
+    DroppedEntries dropped;
     const std::scoped_lock lock(mutex_);
     const int64_t before = std::ssize(queue_);
     for (auto named = by_name_.find(name); named != by_name_.end(); named = by_name_.find(name)) {
@@ -122,9 +122,9 @@ class UntypedCache::Impl {
   }
 
  private:
-  std::shared_ptr<Entry> Begin(const FunctionKey& key) {
-    auto entry = std::make_shared<Entry>(key);
-    std::list<Entry*>& named = by_name_[key.name()];
+  std::shared_ptr<FunctionEntry> Begin(const FunctionKey& key) {
+    auto entry = std::make_shared<FunctionEntry>(key);
+    std::list<FunctionEntry*>& named = by_name_[key.name()];
     entry->place_by_name = named.insert(named.end(), entry.get());
     entries_.emplace(entry->key, entry);
     ++stats_.builds;
@@ -132,15 +132,15 @@ class UntypedCache::Impl {
   }
 
   // Called without `mutex_`.
-  void Build(const std::shared_ptr<Entry>& entry, Builder build) {
+  void Build(const std::shared_ptr<FunctionEntry>& entry, Builder build) {
     absl::StatusOr<Built> built =
         absl::AbortedError(absl::StrCat(Describe(entry->key), ": the builder threw an exception"));
     const absl::Cleanup finish = [&] { Finish(entry, std::move(built)); };
     built = RunBuilder(entry->key, build);
   }
 
-  void Finish(const std::shared_ptr<Entry>& entry, absl::StatusOr<Built> built) {
-    Dropped dropped;
+  void Finish(const std::shared_ptr<FunctionEntry>& entry, absl::StatusOr<Built> built) {
+    DroppedEntries dropped;
     const std::scoped_lock lock(mutex_);
     entry->status = built.status();
     if (built.ok()) {
@@ -160,7 +160,7 @@ class UntypedCache::Impl {
     entry->on_finished.notify_all();
   }
 
-  void Publish(Entry& entry) {
+  void Publish(FunctionEntry& entry) {
     entry.place_in_queue = queue_.insert(queue_.end(), &entry);
     stats_.cost += entry.built.cost;
     entry.listing->function = entry.built.function;
@@ -169,13 +169,13 @@ class UntypedCache::Impl {
 
   // Second-chance eviction: evicts the oldest entries, but moves an entry that has had a hit to the
   // back of the queue instead. This approximates LRU, and a hit need not reorder anything.
-  void MakeRoom(int64_t cost, Dropped& dropped) {
+  void MakeRoom(int64_t cost, DroppedEntries& dropped) {
     // Bounded, because concurrent hits keep marking entries as used.
-    size_t reprieves = queue_.size();
+    size_t second_chances = queue_.size();
     while (stats_.cost > max_cost_ - cost) {
-      Entry& oldest = *queue_.front();
-      if (reprieves > 0 && oldest.listing->used.exchange(false)) {
-        --reprieves;
+      FunctionEntry& oldest = *queue_.front();
+      if (second_chances > 0 && oldest.listing->used.exchange(false)) {
+        --second_chances;
         queue_.splice(queue_.end(), queue_, queue_.begin());
       } else {
         ++stats_.evictions;
@@ -184,7 +184,7 @@ class UntypedCache::Impl {
     }
   }
 
-  void Drop(Entry& entry, Dropped& dropped) {
+  void Drop(FunctionEntry& entry, DroppedEntries& dropped) {
     entry.listing->withdrawn = true;
     const auto named = by_name_.find(entry.key.name());
     named->second.erase(entry.place_by_name);
@@ -196,7 +196,7 @@ class UntypedCache::Impl {
     dropped.push_back(std::move(entries_.extract(entry.key).mapped()));
   }
 
-  absl::Status Await(Entry& entry, Deadline deadline, std::unique_lock<std::mutex>& lock) {
+  absl::Status Await(FunctionEntry& entry, Deadline deadline, std::unique_lock<std::mutex>& lock) {
     if (WaitsForThisThread(entry)) {
       return absl::FailedPreconditionError(
           absl::StrCat(Describe(entry.key), ": its build depends on itself"));
@@ -218,8 +218,8 @@ class UntypedCache::Impl {
 
   // Detects a deadlock, by following each build's thread to the build that the thread waits for. A
   // wait that would close a cycle is always refused, so the loop ends.
-  bool WaitsForThisThread(const Entry& start) const {
-    for (const Entry* entry = &start; !entry->finished;) {
+  bool WaitsForThisThread(const FunctionEntry& start) const {
+    for (const FunctionEntry* entry = &start; !entry->finished;) {
       if (entry->builder == std::this_thread::get_id()) return true;
       const auto next = awaited_.find(entry->builder);
       if (next == awaited_.end()) break;
@@ -231,10 +231,10 @@ class UntypedCache::Impl {
   ReadyIndex& ready_;
   const int64_t max_cost_;
   mutable std::mutex mutex_;
-  absl::flat_hash_map<FunctionKey, std::shared_ptr<Entry>, KeyHash> entries_;
-  absl::flat_hash_map<std::string, std::list<Entry*>> by_name_;
-  std::list<Entry*> queue_;
-  absl::flat_hash_map<std::thread::id, const Entry*> awaited_;
+  absl::flat_hash_map<FunctionKey, std::shared_ptr<FunctionEntry>, KeyHash> entries_;
+  absl::flat_hash_map<std::string, std::list<FunctionEntry*>> by_name_;
+  std::list<FunctionEntry*> queue_;
+  absl::flat_hash_map<std::thread::id, const FunctionEntry*> awaited_;
   FunctionCacheStats stats_;
 };
 

@@ -32,7 +32,7 @@ bool IsOverflow(int code);
 
 // The name and address of one ACL function, which returns a result code.
 template <typename... Arguments>
-struct Function {
+struct AclFunction {
   const char* name = nullptr;
   int (*address)(Arguments...) = nullptr;
 };
@@ -45,36 +45,36 @@ struct Acl {
 
   // A failure names the function, and carries ACL's code and message.
   template <typename... Parameters, typename... Arguments>
-  absl::Status Call(const Function<Parameters...>& function, Arguments... arguments) const {
+  absl::Status Call(const AclFunction<Parameters...>& function, Arguments... arguments) const {
     return StatusOf(function.name, function.address(arguments...));
   }
   // Converts a result code to a status. Call it at once, on the thread that got the code, because
   // ACL keeps only each thread's latest error message.
   absl::Status StatusOf(const char* function, int code) const;
 
-  Function<const char*> init{"aclInit"};
-  Function<uint32_t*> get_device_count{"aclrtGetDeviceCount"};
-  Function<int32_t> set_device{"aclrtSetDevice"};
-  Function<int32_t> reset_device{"aclrtResetDevice"};
-  Function<void**> get_current_context{"aclrtGetCurrentContext"};
-  Function<void*> set_current_context{"aclrtSetCurrentContext"};
-  Function<void**, uint32_t, uint32_t> create_stream{"aclrtCreateStreamWithConfig"};
-  Function<void*, uint64_t> set_failure_mode{"aclrtSetStreamFailureMode"};
-  Function<void*> synchronize_stream{"aclrtSynchronizeStream"};
-  Function<void*> destroy_stream{"aclrtDestroyStream"};
-  Function<void**, size_t, int> malloc_device{"aclrtMalloc"};
-  Function<void*> free_device{"aclrtFree"};
-  Function<void**, size_t> malloc_host{"aclrtMallocHost"};
-  Function<void*> free_host{"aclrtFreeHost"};
-  Function<void*, size_t, const void*, size_t, int> copy{"aclrtMemcpy"};
-  Function<void*, size_t, const void*, size_t, int, void*> copy_async{"aclrtMemcpyAsync"};
-  Function<int, size_t*, size_t*> get_memory_info{"aclrtGetMemInfo"};
-  Function<void**> create_event{"aclrtCreateEvent"};
-  Function<void*, void*> record_event{"aclrtRecordEvent"};
-  Function<void*, void*> wait_event{"aclrtStreamWaitEvent"};  // The stream comes first.
-  Function<void*> synchronize_event{"aclrtSynchronizeEvent"};
-  Function<void*, int*> query_event{"aclrtQueryEventStatus"};
-  Function<void*> destroy_event{"aclrtDestroyEvent"};
+  AclFunction<const char*> init{"aclInit"};
+  AclFunction<uint32_t*> get_device_count{"aclrtGetDeviceCount"};
+  AclFunction<int32_t> set_device{"aclrtSetDevice"};
+  AclFunction<int32_t> reset_device{"aclrtResetDevice"};
+  AclFunction<void**> get_current_context{"aclrtGetCurrentContext"};
+  AclFunction<void*> set_current_context{"aclrtSetCurrentContext"};
+  AclFunction<void**, uint32_t, uint32_t> create_stream{"aclrtCreateStreamWithConfig"};
+  AclFunction<void*, uint64_t> set_failure_mode{"aclrtSetStreamFailureMode"};
+  AclFunction<void*> synchronize_stream{"aclrtSynchronizeStream"};
+  AclFunction<void*> destroy_stream{"aclrtDestroyStream"};
+  AclFunction<void**, size_t, int> malloc_device{"aclrtMalloc"};
+  AclFunction<void*> free_device{"aclrtFree"};
+  AclFunction<void**, size_t> malloc_host{"aclrtMallocHost"};
+  AclFunction<void*> free_host{"aclrtFreeHost"};
+  AclFunction<void*, size_t, const void*, size_t, int> copy{"aclrtMemcpy"};
+  AclFunction<void*, size_t, const void*, size_t, int, void*> copy_async{"aclrtMemcpyAsync"};
+  AclFunction<int, size_t*, size_t*> get_memory_info{"aclrtGetMemInfo"};
+  AclFunction<void**> create_event{"aclrtCreateEvent"};
+  AclFunction<void*, void*> record_event{"aclrtRecordEvent"};
+  AclFunction<void*, void*> wait_event{"aclrtStreamWaitEvent"};  // The stream comes first.
+  AclFunction<void*> synchronize_event{"aclrtSynchronizeEvent"};
+  AclFunction<void*, int*> query_event{"aclrtQueryEventStatus"};
+  AclFunction<void*> destroy_event{"aclrtDestroyEvent"};
   const char* (*recent_message)() = nullptr;
 };
 

@@ -17,7 +17,7 @@ namespace {
 
 class AscendContext final : public Context {
  public:
-  AscendContext(int ordinal, std::unique_ptr<Session> session,
+  AscendContext(int ordinal, std::unique_ptr<AclSession> session,
                 std::unique_ptr<Stream> default_stream)
       : properties_{.name = absl::StrCat("ascend:", ordinal),
                     .alignment = kAlignment,
@@ -42,7 +42,7 @@ class AscendContext final : public Context {
   }
 
   absl::StatusOr<size_t> AvailableMemory() override {
-    LARDER_ASSIGN_OR_RETURN(const Session::MemoryInfo memory, session_->GetMemoryInfo());
+    LARDER_ASSIGN_OR_RETURN(const AclSession::MemoryInfo memory, session_->GetMemoryInfo());
     return memory.free;
   }
 
@@ -50,14 +50,14 @@ class AscendContext final : public Context {
 
  private:
   const DeviceProperties properties_;
-  const std::unique_ptr<Session> session_;
+  const std::unique_ptr<AclSession> session_;
   // Declared last, so that the stream is destroyed before the device is released.
   const std::unique_ptr<Stream> default_stream_;
 };
 
 absl::StatusOr<Device> Open(const AscendOptions& options, int ordinal) {
   LARDER_ASSIGN_OR_RETURN(const Acl acl, Acl::Load(options.library));
-  LARDER_ASSIGN_OR_RETURN(std::unique_ptr<Session> session, Session::Open(acl, ordinal));
+  LARDER_ASSIGN_OR_RETURN(std::unique_ptr<AclSession> session, AclSession::Open(acl, ordinal));
   LARDER_ASSIGN_OR_RETURN(std::unique_ptr<Stream> stream, AscendStream::Create(*session));
   return Device{
       .context = std::make_unique<AscendContext>(ordinal, std::move(session), std::move(stream)),
@@ -66,23 +66,24 @@ absl::StatusOr<Device> Open(const AscendOptions& options, int ordinal) {
 }
 
 absl::StatusOr<DeviceInfo> Describe(const Acl& acl, int ordinal) {
-  LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<Session> session, Session::Open(acl, ordinal));
-  LARDER_ASSIGN_OR_RETURN(const Session::MemoryInfo memory, session->GetMemoryInfo());
+  LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<AclSession> session,
+                          AclSession::Open(acl, ordinal));
+  LARDER_ASSIGN_OR_RETURN(const AclSession::MemoryInfo memory, session->GetMemoryInfo());
   return DeviceInfo{ordinal, "Ascend NPU; holds rows, while the CPU computes", memory.total};
 }
 
 absl::StatusOr<std::vector<DeviceInfo>> List(const AscendOptions& options) {
   LARDER_ASSIGN_OR_RETURN(const Acl acl, Acl::Load(options.library));
-  LARDER_ASSIGN_OR_RETURN(const int count, Session::CountDevices(acl));
+  LARDER_ASSIGN_OR_RETURN(const int count, AclSession::CountDevices(acl));
   if (count == 0) return absl::NotFoundError("there is no Ascend device");
   std::vector<DeviceInfo> devices;
-  absl::Status obstacle;
+  absl::Status first_error;
   for (int ordinal = 0; ordinal < count; ++ordinal) {
     absl::StatusOr<DeviceInfo> device = Describe(acl, ordinal);
-    obstacle.Update(device.status());
+    first_error.Update(device.status());
     if (device.ok()) devices.push_back(*std::move(device));
   }
-  if (devices.empty()) return obstacle;
+  if (devices.empty()) return first_error;
   return devices;
 }
 

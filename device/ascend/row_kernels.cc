@@ -10,14 +10,14 @@ namespace {
 
 // A run of rows that are adjacent both on the device and in the packed buffer, so one copy moves
 // them all.
-struct Run {
+struct RowRun {
   std::byte* on_device = nullptr;
   size_t offset = 0;
   size_t size = 0;
 };
 
-std::vector<Run> RunsOf(const RowList& rows, size_t row_size) {
-  std::vector<Run> runs;
+std::vector<RowRun> RunsOf(const RowList& rows, size_t row_size) {
+  std::vector<RowRun> runs;
   for (int64_t i = 0; i < rows.count; ++i) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     auto* const row = reinterpret_cast<std::byte*>(
@@ -37,14 +37,14 @@ class AscendRowKernels final : public RowKernels {
 
   void SwapIn(Stream& stream, const std::byte* packed, RowList rows, size_t row_size) override {
     std::vector<AscendStream::Piece> pieces;
-    for (const Run& run : RunsOf(rows, row_size))
+    for (const RowRun& run : RunsOf(rows, row_size))
       pieces.push_back({run.on_device, packed + run.offset, run.size});
     AscendStream::From(stream).CopyEach(CopyKind::kHostToDevice, pieces);
   }
 
   void SwapOut(Stream& stream, RowList rows, std::byte* packed, size_t row_size) override {
     std::vector<AscendStream::Piece> pieces;
-    for (const Run& run : RunsOf(rows, row_size))
+    for (const RowRun& run : RunsOf(rows, row_size))
       pieces.push_back({packed + run.offset, run.on_device, run.size});
     AscendStream::From(stream).CopyEach(CopyKind::kDeviceToHost, pieces);
   }

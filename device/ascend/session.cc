@@ -18,7 +18,7 @@ absl::StatusOr<size_t> SizeToRequest(size_t size) {
 
 }  // namespace
 
-absl::StatusOr<int> Session::CountDevices(const Acl& acl) {
+absl::StatusOr<int> AclSession::CountDevices(const Acl& acl) {
   if (const int code = acl.init.address(nullptr); code == kRepeatInitialize) {
     // Clears the message, which would otherwise be reported with the next failure.
     acl.recent_message();
@@ -30,29 +30,29 @@ absl::StatusOr<int> Session::CountDevices(const Acl& acl) {
   return static_cast<int>(count);
 }
 
-absl::StatusOr<std::unique_ptr<Session>> Session::Open(const Acl& acl, int ordinal) {
+absl::StatusOr<std::unique_ptr<AclSession>> AclSession::Open(const Acl& acl, int ordinal) {
   LARDER_ASSIGN_OR_RETURN(const int count, CountDevices(acl));
   if (ordinal < 0 || ordinal >= count)
     return absl::NotFoundError(absl::StrCat("the number of Ascend devices is ", count));
   LARDER_RETURN_IF_ERROR(acl.Call(acl.set_device, ordinal));
-  std::unique_ptr<Session> session(new Session(acl, ordinal));
+  std::unique_ptr<AclSession> session(new AclSession(acl, ordinal));
   LARDER_RETURN_IF_ERROR(acl.Call(acl.get_current_context, &session->context_));
   return session;
 }
 
-Session::~Session() {
+AclSession::~AclSession() {
   if (context_ != nullptr) MakeCurrent().IgnoreError();
   acl_.Call(acl_.reset_device, ordinal_).IgnoreError();
 }
 
-absl::StatusOr<Session::MemoryInfo> Session::GetMemoryInfo() const {
+absl::StatusOr<AclSession::MemoryInfo> AclSession::GetMemoryInfo() const {
   LARDER_RETURN_IF_ERROR(MakeCurrent());
   MemoryInfo info;
   LARDER_RETURN_IF_ERROR(acl_.Call(acl_.get_memory_info, kHbmMemory, &info.free, &info.total));
   return info;
 }
 
-absl::StatusOr<Buffer> Session::Allocate(size_t size) {
+absl::StatusOr<Buffer> AclSession::Allocate(size_t size) {
   LARDER_ASSIGN_OR_RETURN(const size_t request, SizeToRequest(size));
   LARDER_RETURN_IF_ERROR(MakeCurrent());
   void* data = nullptr;
@@ -61,7 +61,7 @@ absl::StatusOr<Buffer> Session::Allocate(size_t size) {
                 [this](std::byte* start) { Free(acl_.free_device, start); });
 }
 
-absl::StatusOr<Buffer> Session::AllocatePinned(size_t size) {
+absl::StatusOr<Buffer> AclSession::AllocatePinned(size_t size) {
   LARDER_ASSIGN_OR_RETURN(const size_t request, SizeToRequest(size));
   LARDER_RETURN_IF_ERROR(MakeCurrent());
   void* data = nullptr;
@@ -77,7 +77,7 @@ absl::StatusOr<Buffer> Session::AllocatePinned(size_t size) {
   });
 }
 
-bool Session::IsPinned(const void* data, size_t size) const {
+bool AclSession::IsPinned(const void* data, size_t size) const {
   const auto address = reinterpret_cast<uintptr_t>(data);
   const std::scoped_lock lock(pinned_mutex_);
   const auto after = pinned_.upper_bound(address);
@@ -86,7 +86,7 @@ bool Session::IsPinned(const void* data, size_t size) const {
   return address + size <= start + length;
 }
 
-void Session::Free(const Function<void*>& free, std::byte* data) {
+void AclSession::Free(const AclFunction<void*>& free, std::byte* data) {
   MakeCurrent().IgnoreError();
   {
     const std::scoped_lock lock(queues_mutex_);
@@ -95,17 +95,17 @@ void Session::Free(const Function<void*>& free, std::byte* data) {
   acl_.Call(free, data).IgnoreError();
 }
 
-void Session::Register(Queue& queue) {
+void AclSession::Register(Queue& queue) {
   const std::scoped_lock lock(queues_mutex_);
   queues_.push_back(&queue);
 }
 
-void Session::Unregister(Queue& queue) {
+void AclSession::Unregister(Queue& queue) {
   const std::scoped_lock lock(queues_mutex_);
   std::erase(queues_, &queue);
 }
 
-absl::Status Session::Await(const Function<void*>& synchronize, void* handle) {
+absl::Status AclSession::Await(const AclFunction<void*>& synchronize, void* handle) {
   const int code = synchronize.address(handle);
   const absl::Status status = acl_.StatusOf(synchronize.name, code);
   if (!IsOverflow(code)) return status;

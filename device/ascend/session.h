@@ -19,7 +19,7 @@
 namespace larder::ascend {
 
 // The session must outlive its buffers, streams and events. Thread-safe.
-class Session {
+class AclSession {
  public:
   // A stream, as the session sees it. The session waits for every registered queue before it frees
   // memory.
@@ -38,8 +38,8 @@ class Session {
   // Also initialises ACL. Larder never finalises ACL, because other code in the process may use it.
   static absl::StatusOr<int> CountDevices(const Acl& acl);
   // NotFound if there is no such device.
-  static absl::StatusOr<std::unique_ptr<Session>> Open(const Acl& acl, int ordinal);
-  ~Session();
+  static absl::StatusOr<std::unique_ptr<AclSession>> Open(const Acl& acl, int ordinal);
+  ~AclSession();
 
   const Acl& acl() const { return acl_; }
   absl::Status MakeCurrent() const { return acl_.Call(acl_.set_current_context, context_); }
@@ -54,15 +54,15 @@ class Session {
 
   // Waits for a stream or an event. Numeric overflow is counted as a warning, not returned as an
   // error.
-  absl::Status Await(const Function<void*>& synchronize, void* handle);
+  absl::Status Await(const AclFunction<void*>& synchronize, void* handle);
   int64_t overflow_warnings() const { return overflow_warnings_; }
 
  private:
-  Session(const Acl& acl, int ordinal) : acl_(acl), ordinal_(ordinal) {}
+  AclSession(const Acl& acl, int ordinal) : acl_(acl), ordinal_(ordinal) {}
 
   // Waits for all queues first, because ACL frees memory at once, even if queued work still uses
   // it.
-  void Free(const Function<void*>& free, std::byte* data);
+  void Free(const AclFunction<void*>& free, std::byte* data);
 
   const Acl acl_;
   const int ordinal_;

@@ -20,7 +20,7 @@ int AclKindOf(CopyKind kind) {
 }  // namespace
 
 struct AscendEvent::Point {
-  explicit Point(Session& session) : session(session) {}
+  explicit Point(AclSession& session) : session(session) {}
   Point(const Point&) = delete;
   Point& operator=(const Point&) = delete;
   ~Point() {
@@ -29,7 +29,7 @@ struct AscendEvent::Point {
     session.acl().Call(session.acl().destroy_event, handle).IgnoreError();
   }
 
-  Session& session;
+  AclSession& session;
   void* handle = nullptr;
   // If this is an error, the stream was drained and no ACL event was recorded.
   absl::Status failure;
@@ -67,7 +67,7 @@ void AscendEvent::MoveTo(std::shared_ptr<const Point> point) {
   point_.swap(point);
 }
 
-absl::StatusOr<std::unique_ptr<AscendStream>> AscendStream::Create(Session& session) {
+absl::StatusOr<std::unique_ptr<AscendStream>> AscendStream::Create(AclSession& session) {
   const Acl& acl = session.acl();
   LARDER_RETURN_IF_ERROR(session.MakeCurrent());
   void* handle = nullptr;
@@ -78,7 +78,7 @@ absl::StatusOr<std::unique_ptr<AscendStream>> AscendStream::Create(Session& sess
   return stream;
 }
 
-AscendStream::AscendStream(Session& session, void* handle)
+AscendStream::AscendStream(AclSession& session, void* handle)
     : session_(session), acl_(session.acl()), handle_(handle) {
   session_.Register(*this);
 }

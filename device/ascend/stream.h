@@ -36,7 +36,7 @@ class AscendEvent final : public Event {
 // An ACL stream with the fast-launch, fast-sync and stop-on-failure settings. If ACL refuses a
 // call, the stream fails until the next Synchronize. If work fails on the device, all of the
 // device's streams stop permanently.
-class AscendStream final : public Stream, private Session::Queue {
+class AscendStream final : public Stream, private AclSession::Queue {
  public:
   struct Piece {
     void* to = nullptr;
@@ -44,7 +44,7 @@ class AscendStream final : public Stream, private Session::Queue {
     size_t size = 0;
   };
 
-  static absl::StatusOr<std::unique_ptr<AscendStream>> Create(Session& session);
+  static absl::StatusOr<std::unique_ptr<AscendStream>> Create(AclSession& session);
   // `stream` must come from an Ascend context.
   static AscendStream& From(Stream& stream) { return dynamic_cast<AscendStream&>(stream); }
   ~AscendStream() override;
@@ -61,13 +61,13 @@ class AscendStream final : public Stream, private Session::Queue {
   void Fail(const absl::Status& failure);
 
  private:
-  AscendStream(Session& session, void* handle);
+  AscendStream(AclSession& session, void* handle);
 
   void Drain() override;
   void DrainLocked();
   void CopyLocked(CopyKind kind, const Piece& piece);
 
-  Session& session_;
+  AclSession& session_;
   const Acl& acl_;
   void* const handle_;
   std::mutex mutex_;   // Guards the members below, and the ACL calls on `handle_`.

@@ -131,15 +131,15 @@ absl::StatusOr<std::vector<DeviceInfo>> List(const CudaOptions& options) {
   LARDER_ASSIGN_OR_RETURN(const Driver driver, Driver::Load(options.driver_library));
   LARDER_ASSIGN_OR_RETURN(const int count, CountCards(driver));
   std::vector<DeviceInfo> devices;
-  absl::Status obstacle;
+  absl::Status first_error;
   for (int ordinal = 0; ordinal < count; ++ordinal) {
     LARDER_ASSIGN_OR_RETURN(const Card card, Card::Describe(driver, ordinal));
     const absl::Status status = LoadToolkit(options, driver, card).status();
-    obstacle.Update(status);
+    first_error.Update(status);
     if (!status.ok()) continue;
     devices.push_back({ordinal, absl::StrCat(card.name, ", sm_", card.architecture), card.memory});
   }
-  if (devices.empty()) return obstacle;
+  if (devices.empty()) return first_error;
   return devices;
 }
 

@@ -11,7 +11,7 @@ struct BlasLibrary {
   template <typename Function, typename... Arguments>
   absl::Status Call(const Gpu& gpu, Import<Function> BlasLibrary::* function,
                     Arguments... arguments) const {
-    return gpu.Within([&] {
+    return gpu.RunInContext([&] {
       const cublasStatus_t result = (this->*function).call(arguments...);
       if (result == CUBLAS_STATUS_SUCCESS) return absl::OkStatus();
       return absl::Status(result == CUBLAS_STATUS_ALLOC_FAILED

@@ -41,7 +41,7 @@ std::unique_ptr<Kernel> KernelOf(Body body) {
 void LaunchMap(CudaStream& stream, const Function& function, const MapPlan& plan, Views inputs,
                const TensorView& output) {
   MapArguments<kMaxMapOperands> arguments;  // Large, and set only as far as the kernel takes it.
-  Operand* operand = arguments.operands;
+  StridedOperand* operand = arguments.operands;
   *operand++ = OperandOf(output);
   for (const int input : plan.inputs) *operand++ = OperandOf(inputs[input]);
   for (const int axis : plan.position_axes) {
@@ -198,7 +198,7 @@ class CudaComputeKernels final : public ComputeKernels {
   };
 
   // A contiguous copy of a float32 view, made before the call returns.
-  absl::StatusOr<Constant> Keep(const TensorView& view) {
+  absl::StatusOr<Constant> CopyConstant(const TensorView& view) {
     LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<Kernel> copy,
                             Prepare(MapSpec{{DType::kFloat32}, {}}, {}));
     Constant constant;
@@ -212,10 +212,10 @@ class CudaComputeKernels final : public ComputeKernels {
   }
 
   KernelOr MakeDense(const DenseSpec& spec, Views constants) {
-    LARDER_ASSIGN_OR_RETURN(Constant weights, Keep(constants[0]));
+    LARDER_ASSIGN_OR_RETURN(Constant weights, CopyConstant(constants[0]));
     Constant bias;
     if (spec.has_bias) {
-      LARDER_ASSIGN_OR_RETURN(bias, Keep(constants[1]));
+      LARDER_ASSIGN_OR_RETURN(bias, CopyConstant(constants[1]));
     }
     LARDER_ASSIGN_OR_RETURN(std::unique_ptr<Kernel> product, Prepare(MatMulSpec{}, {}));
     std::unique_ptr<Kernel> epilogue;

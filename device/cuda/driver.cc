@@ -63,7 +63,7 @@ absl::StatusOr<std::unique_ptr<Gpu>> Gpu::Open(Driver driver, Card card) {
 
 Gpu::~Gpu() { driver_.release_context.call(card_.device); }
 
-absl::Status Gpu::Within(absl::FunctionRef<absl::Status()> work) const {
+absl::Status Gpu::RunInContext(absl::FunctionRef<absl::Status()> work) const {
   CUcontext current = nullptr;
   if (driver_.get_context.call(&current) == CUDA_SUCCESS && current == context_) return work();
   LARDER_RETURN_IF_ERROR(driver_.Call(&Driver::push_context, context_));

@@ -109,11 +109,11 @@ class Gpu {
   // Runs `work` with this GPU's context current, whichever context the thread had. This is needed
   // because a destructor may run on any thread, and because an allocation in another GPU's context
   // would silently succeed.
-  absl::Status Within(absl::FunctionRef<absl::Status()> work) const;
+  absl::Status RunInContext(absl::FunctionRef<absl::Status()> work) const;
 
   template <typename Function, typename... Arguments>
   absl::Status Call(Import<Function> Driver::* function, Arguments... arguments) const {
-    return Within([&] { return driver_.Call(function, arguments...); });
+    return RunInContext([&] { return driver_.Call(function, arguments...); });
   }
 
  private:

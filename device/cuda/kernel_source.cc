@@ -29,7 +29,7 @@ $3
 
 constexpr std::string_view kMapLoop =
     R"(for (Int step = ThreadInGrid(); step < arguments.walk.steps; step += ThreadsInGrid()) {
-  const Cursor<$0> at(arguments.walk, arguments.operands, step);
+  const WalkCursor<$0> at(arguments.walk, arguments.operands, step);
 $1  Quad<$2> results = {};
 #pragma unroll
   for (int i = 0; i < kQuadSize; ++i) {

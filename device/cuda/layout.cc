@@ -15,18 +15,18 @@ namespace {
 static_assert(kMaxAxes == kMaxRank);
 
 // One matrix of a product, with its size.
-struct Factor {
-  Factor Transposed() const {
+struct MatMulOperand {
+  MatMulOperand Transposed() const {
     return {operand, {strides.column_stride, strides.row_stride}, columns, rows};
   }
 
-  const Operand* operand;
-  Matrix strides;
+  const StridedOperand* operand;
+  MatrixStrides strides;
   Int rows;
   Int columns;
 };
 
-std::optional<Gemm::Operand> AsColumnMajor(const Factor& matrix) {
+std::optional<Gemm::Operand> AsColumnMajor(const MatMulOperand& matrix) {
   const Int leading_size = matrix.columns == 1 ? matrix.rows : matrix.strides.column_stride;
   const Int batch_stride = matrix.operand->strides[0];
   if ((matrix.rows > 1 && matrix.strides.row_stride != 1) || leading_size < matrix.rows ||
@@ -38,14 +38,15 @@ std::optional<Gemm::Operand> AsColumnMajor(const Factor& matrix) {
                        .batch_stride = batch_stride};
 }
 
-std::optional<Gemm::Operand> AsInput(const Factor& matrix) {
+std::optional<Gemm::Operand> AsInput(const MatMulOperand& matrix) {
   if (const auto operand = AsColumnMajor(matrix)) return operand;
   auto operand = AsColumnMajor(matrix.Transposed());
   if (operand.has_value()) operand->transposed = true;
   return operand;
 }
 
-std::optional<Gemm> GemmOf(const Factor& a, const Factor& b, const Factor& c, Int batches) {
+std::optional<Gemm> GemmOf(const MatMulOperand& a, const MatMulOperand& b, const MatMulOperand& c,
+                           Int batches) {
   const auto left = AsInput(a);
   const auto right = AsInput(b);
   const auto output = AsColumnMajor(c);
@@ -61,13 +62,13 @@ std::optional<Gemm> GemmOf(const Factor& a, const Factor& b, const Factor& c, In
 
 }  // namespace
 
-Operand OperandOf(const TensorView& view) {
-  Operand operand = {AddressOf(view.data)};
+StridedOperand OperandOf(const TensorView& view) {
+  StridedOperand operand = {AddressOf(view.data)};
   std::ranges::copy(view.strides, operand.strides);
   return operand;
 }
 
-Walk PlanWalk(absl::Span<const int64_t> shape, absl::Span<Operand> operands, bool in_quads) {
+Walk PlanWalk(absl::Span<const int64_t> shape, absl::Span<StridedOperand> operands, bool in_quads) {
   std::array<int, kMaxAxes> order = {};
   int long_axes = 0;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
@@ -86,7 +87,7 @@ Walk PlanWalk(absl::Span<const int64_t> shape, absl::Span<Operand> operands, boo
   std::array<int, kMaxAxes> sources = {};
   for (const int axis : absl::MakeSpan(order).first(long_axes)) {
     const int last = walk.rank - 1;
-    if (last >= 0 && std::ranges::all_of(operands, [&](const Operand& operand) {
+    if (last >= 0 && std::ranges::all_of(operands, [&](const StridedOperand& operand) {
           return operand.strides[axis] == operand.strides[sources[last]] * walk.sizes[last];
         })) {
       walk.sizes[last] *= shape[axis];
@@ -95,8 +96,8 @@ Walk PlanWalk(absl::Span<const int64_t> shape, absl::Span<Operand> operands, boo
       walk.sizes[walk.rank++] = shape[axis];
     }
   }
-  for (Operand& operand : operands) {
-    Operand merged = {operand.address};
+  for (StridedOperand& operand : operands) {
+    StridedOperand merged = {operand.address};
     for (int i = 0; i < walk.rank; ++i) merged.strides[i] = operand.strides[sources[i]];
     operand = merged;
   }
@@ -108,7 +109,7 @@ Walk PlanWalk(absl::Span<const int64_t> shape, absl::Span<Operand> operands, boo
   return walk;
 }
 
-Lines LinesOf(const TensorView& view) {
+LineOperand LinesOf(const TensorView& view) {
   return {AddressOf(view.data), view.strides[0], view.strides[1], view.strides[2]};
 }
 
@@ -151,9 +152,9 @@ std::optional<Gemm> AsGemm(const MatMulArguments& product) {
   if (k == 0 || batches.rank > 1 || std::max({m, k, n, batches.steps}) > INT_MAX) {
     return std::nullopt;
   }
-  const Factor c = {&operands[0], matrices[0], m, n};
-  const Factor a = {&operands[1], matrices[1], m, k};
-  const Factor b = {&operands[2], matrices[2], k, n};
+  const MatMulOperand c = {&operands[0], matrices[0], m, n};
+  const MatMulOperand a = {&operands[1], matrices[1], m, k};
+  const MatMulOperand b = {&operands[2], matrices[2], k, n};
   // A row-major product is the column-major one of the transposes, in reverse order.
   if (const auto gemm = GemmOf(b.Transposed(), a.Transposed(), c.Transposed(), batches.steps)) {
     return gemm;

@@ -14,15 +14,15 @@
 
 namespace larder::cuda {
 
-Operand OperandOf(const TensorView& view);
+StridedOperand OperandOf(const TensorView& view);
 
 // Orders the axes so that neighbouring threads write neighbouring elements of the first operand.
 // Merges adjacent axes that are contiguous with each other in every operand, and rewrites the
 // operands' strides to match.
-Walk PlanWalk(absl::Span<const int64_t> shape, absl::Span<Operand> operands, bool in_quads);
+Walk PlanWalk(absl::Span<const int64_t> shape, absl::Span<StridedOperand> operands, bool in_quads);
 
 // `view` is [outer, n, inner].
-Lines LinesOf(const TensorView& view);
+LineOperand LinesOf(const TensorView& view);
 
 // Chooses teams of threads whose reads coalesce, and whose members have about `share` elements
 // each.

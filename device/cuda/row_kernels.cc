@@ -11,9 +11,9 @@
 namespace larder::cuda {
 namespace {
 
-static_assert(Rows::kNone == kNoRow);
+static_assert(DeviceRowList::kNone == kNoRow);
 
-Rows RowsOf(const RowList& list) {
+DeviceRowList RowsOf(const RowList& list) {
   return {list.base, list.stride, AddressOf(list.indices), list.count};
 }
 

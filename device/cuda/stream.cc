@@ -22,7 +22,7 @@ class CudaEvent final : public Event {
 
   bool IsReached() override {
     CUresult result = CUDA_SUCCESS;
-    gpu_.Within([&] {
+    gpu_.RunInContext([&] {
           result = gpu_.driver().query_event.call(handle_);
           return absl::OkStatus();
         })
@@ -42,7 +42,7 @@ class CudaEvent final : public Event {
 
   // Records the event on `stream`, whose failure so far is `failure`. Returns `failure` if it is an
   // error, and otherwise the status of the recording.
-  absl::Status MoveToEndOf(CUstream stream, absl::Status failure) {
+  absl::Status RecordOn(CUstream stream, absl::Status failure) {
     const std::scoped_lock lock(mutex_);
     if (const absl::Status status = gpu_.Call(&Driver::record_event, handle_, stream);
         !status.ok()) {
@@ -54,7 +54,7 @@ class CudaEvent final : public Event {
   }
 
   // Makes `stream` wait for the event. Returns the failure that `stream` inherits.
-  absl::Status HoldBack(CUstream stream) {
+  absl::Status EnqueueWaitOn(CUstream stream) {
     const std::scoped_lock lock(mutex_);
     const absl::Status status =
         gpu_.Call(&Driver::wait_for_event, stream, handle_, unsigned{CU_EVENT_WAIT_DEFAULT});
@@ -123,10 +123,12 @@ void CudaStream::Copy(CopyKind kind, void* to, const void* from, size_t size) {
 }
 
 void CudaStream::Record(Event& event) {
-  Fail(dynamic_cast<CudaEvent&>(event).MoveToEndOf(handle_, failure_));
+  Fail(dynamic_cast<CudaEvent&>(event).RecordOn(handle_, failure_));
 }
 
-void CudaStream::Wait(Event& event) { Fail(dynamic_cast<CudaEvent&>(event).HoldBack(handle_)); }
+void CudaStream::Wait(Event& event) {
+  Fail(dynamic_cast<CudaEvent&>(event).EnqueueWaitOn(handle_));
+}
 
 absl::Status CudaStream::Synchronize() {
   Drain();
@@ -151,7 +153,7 @@ absl::Status CudaStream::AllocateReport() {
 }
 
 void CudaStream::LaunchAndCheck(const Function& function, Grid grid, const void* arguments,
-                                Address& failure) {
+                                DeviceAddress& failure) {
   if (grid.columns == 0) return;
   Fail(AllocateReport());
   if (!failure_.ok()) return;

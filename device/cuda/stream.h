@@ -57,7 +57,8 @@ class CudaStream final : public Stream {
   // Like Launch, but waits for the kernel, and fails the stream if the kernel reports a Failure.
   // `failure` is the member of `arguments` that receives the report's address. A kernel that fails
   // is run a second time, to fill in the report.
-  void LaunchAndCheck(const Function& function, Grid grid, const void* arguments, Address& failure);
+  void LaunchAndCheck(const Function& function, Grid grid, const void* arguments,
+                      DeviceAddress& failure);
 
   void Multiply(const Gemm& gemm);
 

@@ -17,7 +17,7 @@ constexpr float kUntouched = -77;
 constexpr const char* kOnlyHoldsRows = "the device only holds rows";
 
 // One random pooling task, with host copies of its table and lists.
-struct Lookup {
+struct PoolCase {
   PoolTask task;
   Numbers table;
   std::vector<int64_t> ids;
@@ -25,93 +25,96 @@ struct Lookup {
   std::vector<float> weights;
 };
 
-Number ExpectedResult(const Lookup& lookup, int64_t bag, int64_t column) {
+Number ExpectedResult(const PoolCase& pool_case, int64_t bag, int64_t column) {
   Number sum = 0;
   Number max = -std::numeric_limits<Number>::infinity();
   int64_t count = 0;
-  for (int64_t i = lookup.starts[bag]; i < lookup.starts[bag + 1]; ++i) {
-    if (lookup.ids[i] == kNoRow) continue;
-    const Number value = lookup.table[lookup.ids[i] * lookup.task.width + column] *
-                         (lookup.weights.empty() ? 1 : lookup.weights[i]);
+  for (int64_t i = pool_case.starts[bag]; i < pool_case.starts[bag + 1]; ++i) {
+    if (pool_case.ids[i] == kNoRow) continue;
+    const Number value = pool_case.table[pool_case.ids[i] * pool_case.task.width + column] *
+                         (pool_case.weights.empty() ? 1 : pool_case.weights[i]);
     sum += value;
     if (value > max || std::isnan(value)) max = value;
     ++count;
   }
   if (count == 0) return 0;
-  if (lookup.task.pooling == Pooling::kMax) return max;
-  return lookup.task.pooling == Pooling::kMean ? sum / count : sum;
+  if (pool_case.task.pooling == Pooling::kMax) return max;
+  return pool_case.task.pooling == Pooling::kMean ? sum / count : sum;
 }
 
 // Fills in everything except the task's device addresses.
-Lookup AnyLookup(Dice& dice) {
-  Lookup lookup;
-  PoolTask& task = lookup.task;
+PoolCase AnyPoolCase(Dice& dice) {
+  PoolCase pool_case;
+  PoolTask& task = pool_case.task;
   task.row_type = dice.Pick<DType>({DType::kFloat32, DType::kFloat32, DType::kFloat16});
   task.width = dice.Pick<int64_t>({0, 1, 3, 8, 16, 17, 32, 50, 64, 100, 128, 301});
   task.output_stride = task.width + dice.Between(0, 3);
   task.pooling = dice.Pick<Pooling>({Pooling::kSum, Pooling::kMean, Pooling::kMax});
   task.bag_count = dice.Pick<int64_t>({0, 1, 2, 9, 70});
 
-  lookup.table = dice.SmallValues(task.row_type, kTableRows * task.width);
-  for (Number& value : lookup.table) {
+  pool_case.table = dice.SmallValues(task.row_type, kTableRows * task.width);
+  for (Number& value : pool_case.table) {
     if (dice.OneIn(150)) value = dice.Pick<Number>({NAN, INFINITY, -INFINITY, 1e-6});
     value = RoundTo(task.row_type, value);
   }
   const auto bag_size = dice.Pick<int64_t>({-1, -1, -1, 0, 1, 1, 20});
-  lookup.starts = {bag_size < 0 ? dice.Between(0, 2) : 0};
+  pool_case.starts = {bag_size < 0 ? dice.Between(0, 2) : 0};
   for (int64_t bag = 0; bag < task.bag_count; ++bag) {
-    lookup.starts.push_back(lookup.starts.back() + (bag_size < 0 ? dice.Between(0, 6) : bag_size));
+    pool_case.starts.push_back(pool_case.starts.back() +
+                               (bag_size < 0 ? dice.Between(0, 6) : bag_size));
   }
-  task.rows.count = lookup.starts.back();
+  task.rows.count = pool_case.starts.back();
   const bool is_weighted = dice.OneIn(3);
   for (int64_t i = 0; i < task.rows.count; ++i) {
-    lookup.ids.push_back(dice.OneIn(8) ? kNoRow : dice.Between(0, kTableRows - 1));
-    if (is_weighted) lookup.weights.push_back(static_cast<float>(dice.Between(-20, 20)) / 10);
+    pool_case.ids.push_back(dice.OneIn(8) ? kNoRow : dice.Between(0, kTableRows - 1));
+    if (is_weighted) pool_case.weights.push_back(static_cast<float>(dice.Between(-20, 20)) / 10);
   }
-  return lookup;
+  return pool_case;
 }
 
-bool HasEvenBags(const Lookup& lookup) {
-  for (int64_t bag = 0; bag < lookup.task.bag_count; ++bag) {
-    if (lookup.starts[bag] * lookup.task.bag_count != bag * lookup.task.rows.count) return false;
+bool HasEvenBags(const PoolCase& pool_case) {
+  for (int64_t bag = 0; bag < pool_case.task.bag_count; ++bag) {
+    if (pool_case.starts[bag] * pool_case.task.bag_count != bag * pool_case.task.rows.count)
+      return false;
   }
   return true;
 }
 
-void ExpectResults(const Lookup& lookup, const std::vector<float>& results) {
+void ExpectResults(const PoolCase& pool_case, const std::vector<float>& results) {
   for (int64_t i = 0; i < std::ssize(results); ++i) {
-    const int64_t column = i % lookup.task.output_stride;
-    const auto expected = static_cast<float>(
-        column < lookup.task.width ? ExpectedResult(lookup, i / lookup.task.output_stride, column)
-                                   : kUntouched);
+    const int64_t column = i % pool_case.task.output_stride;
+    const auto expected =
+        static_cast<float>(column < pool_case.task.width
+                               ? ExpectedResult(pool_case, i / pool_case.task.output_stride, column)
+                               : kUntouched);
     ASSERT_TRUE(results[i] == expected || std::abs(results[i] - expected) < 1e-5 ||
                 (std::isnan(results[i]) && std::isnan(expected)))
-        << "element " << i << " of width " << lookup.task.width << " is " << results[i] << ", not "
-        << expected;
+        << "element " << i << " of width " << pool_case.task.width << " is " << results[i]
+        << ", not " << expected;
   }
 }
 
 TEST_P(RowKernelsContract, PoolsRandomBagsOfSeveralTables) {
   if (!device_.row_kernels->computes_on_rows()) GTEST_SKIP() << kOnlyHoldsRows;
   for (int round = 0; round < 30; ++round) {
-    std::vector<Lookup> lookups;
+    std::vector<PoolCase> pool_cases;
     std::vector<PoolTask> tasks;
     for (int i = 0; i < round % 7; ++i) {
-      const Lookup& lookup = lookups.emplace_back(AnyLookup(dice_));
-      PoolTask& task = tasks.emplace_back(lookup.task);
+      const PoolCase& pool_case = pool_cases.emplace_back(AnyPoolCase(dice_));
+      PoolTask& task = tasks.emplace_back(pool_case.task);
       Array table = Array::Contiguous(task.row_type, {kTableRows, task.width});
-      task.rows.base = reinterpret_cast<uintptr_t>(Upload(table.Assign(lookup.table).bytes()));
+      task.rows.base = reinterpret_cast<uintptr_t>(Upload(table.Assign(pool_case.table).bytes()));
       task.rows.stride = task.width * static_cast<int64_t>(SizeOf(task.row_type));
-      task.rows.indices = Upload(lookup.ids);
-      if (!HasEvenBags(lookup)) {
-        task.bag_starts = Upload(std::vector(lookup.starts.begin(), lookup.starts.end() - 1));
+      task.rows.indices = Upload(pool_case.ids);
+      if (!HasEvenBags(pool_case)) {
+        task.bag_starts = Upload(std::vector(pool_case.starts.begin(), pool_case.starts.end() - 1));
       }
-      if (!lookup.weights.empty()) task.weights = Upload(lookup.weights);
+      if (!pool_case.weights.empty()) task.weights = Upload(pool_case.weights);
       task.output = Upload(std::vector(task.bag_count * task.output_stride, kUntouched));
     }
     device_.row_kernels->Pool(stream(), tasks);
     for (size_t i = 0; i < tasks.size(); ++i) {
-      ExpectResults(lookups[i],
+      ExpectResults(pool_cases[i],
                     Download(tasks[i].output, tasks[i].bag_count * tasks[i].output_stride));
     }
   }

@@ -28,35 +28,35 @@ void Require(bool holds, std::string_view rule) {
   std::abort();
 }
 
-Machine& Machine::Get() {
-  static auto* const machine = new Machine();
+FakeAclMachine& FakeAclMachine::Get() {
+  static auto* const machine = new FakeAclMachine();
   return *machine;
 }
 
-void Machine::FailAfter(const std::string& function, int64_t successes, int code) {
+void FakeAclMachine::FailAfter(const std::string& function, int64_t successes, int code) {
   const Lock lock(mutex);
   failing_ = function;
   successes_left_ = successes;
   failure_code_ = code;
 }
 
-bool Machine::CancelFailure() {
+bool FakeAclMachine::CancelFailure() {
   const Lock lock(mutex);
   return std::exchange(failure_code_, 0) != 0;
 }
 
-void Machine::HoldCopies(bool hold) {
+void FakeAclMachine::HoldCopies(bool hold) {
   const Lock lock(mutex);
   copies_held_ = hold;
   changed.notify_all();
 }
 
-int64_t Machine::count(const std::string& function) const {
+int64_t FakeAclMachine::count(const std::string& function) const {
   const Lock lock(mutex);
   return counts_.contains(function) ? counts_.at(function) : 0;
 }
 
-std::vector<std::string> Machine::functions() const {
+std::vector<std::string> FakeAclMachine::functions() const {
   const Lock lock(mutex);
   std::vector<std::string> names;
   names.reserve(counts_.size());
@@ -64,7 +64,7 @@ std::vector<std::string> Machine::functions() const {
   return names;
 }
 
-std::vector<FakeAclControl::StreamSettings> Machine::streams() const {
+std::vector<FakeAclControl::StreamSettings> FakeAclMachine::streams() const {
   const Lock lock(mutex);
   std::vector<StreamSettings> settings;
   settings.reserve(live_streams.size());
@@ -72,21 +72,21 @@ std::vector<FakeAclControl::StreamSettings> Machine::streams() const {
   return settings;
 }
 
-int Machine::device_holds() const {
+int FakeAclMachine::device_holds() const {
   const Lock lock(mutex);
   return devices[0].holds + devices[1].holds;
 }
 
-int Machine::Enter(const std::string& function) {
+int FakeAclMachine::Enter(const std::string& function) {
   ++counts_[function];
   return function == failing_ && successes_left_-- == 0 ? std::exchange(failure_code_, 0) : 0;
 }
 
-void* Machine::NewHandle() {
+void* FakeAclMachine::NewHandle() {
   return reinterpret_cast<void*>(++handles_);  // NOLINT(performance-no-int-to-ptr)
 }
 
-void* Machine::StartStream(Device& device, uint32_t flags) {
+void* FakeAclMachine::StartStream(Device& device, uint32_t flags) {
   void* const handle = NewHandle();
   Stream& stream = live_streams[handle];
   stream.device = &device;
@@ -95,7 +95,7 @@ void* Machine::StartStream(Device& device, uint32_t flags) {
   return handle;
 }
 
-void Machine::EndStream(Lock& lock, void* handle) {
+void FakeAclMachine::EndStream(Lock& lock, void* handle) {
   auto node = live_streams.extract(handle);
   node.mapped().ending = true;
   changed.notify_all();
@@ -104,14 +104,14 @@ void Machine::EndStream(Lock& lock, void* handle) {
   lock.lock();
 }
 
-int Machine::Queue(Stream& stream, Task task) {
+int FakeAclMachine::Queue(Stream& stream, Task task) {
   if (stream.device->failure != 0) return stream.device->failure;
   stream.tasks.push_back(std::move(task));
   changed.notify_all();
   return 0;
 }
 
-void Machine::Work(Stream& stream) {
+void FakeAclMachine::Work(Stream& stream) {
   Lock lock(mutex);
   while (true) {
     changed.wait(lock, [&] { return stream.ending || !stream.tasks.empty(); });
@@ -137,7 +137,7 @@ void Machine::Work(Stream& stream) {
   }
 }
 
-Machine::Copy Machine::Resolve(Device& device, const Copy& copy) {
+FakeAclMachine::Copy FakeAclMachine::Resolve(Device& device, const Copy& copy) {
   Require(copy.kind >= 1 && copy.kind <= 3, "a copy is to, from or on the device");
   const auto locate = [&](const void* address, bool on_host) -> void* {
     if (on_host) {
@@ -152,12 +152,12 @@ Machine::Copy Machine::Resolve(Device& device, const Copy& copy) {
   return {locate(copy.to, copy.kind == 2), locate(copy.from, copy.kind == 1), copy.size, copy.kind};
 }
 
-bool Machine::IsPinned(const Device& device, const void* data, size_t size) {
+bool FakeAclMachine::IsPinned(const Device& device, const void* data, size_t size) {
   const auto after = device.pinned.upper_bound(data);
   return after != device.pinned.begin() && Contains(std::prev(after)->second, data, size);
 }
 
-bool Machine::IsInUse(const Buffer& buffer) const {
+bool FakeAclMachine::IsInUse(const Buffer& buffer) const {
   return std::ranges::any_of(live_streams, [&](const auto& entry) {
     return std::ranges::any_of(entry.second.tasks, [&](const Task& task) {
       return Contains(buffer, task.copy.to, 1) || Contains(buffer, task.copy.from, 1);

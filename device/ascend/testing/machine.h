@@ -28,7 +28,7 @@ void Require(bool holds, std::string_view rule);
 
 // Handles are numbers that are never reused. The methods of FakeAclControl lock `mutex` themselves;
 // all other methods must be called with `mutex` held.
-class Machine final : public FakeAclControl {
+class FakeAclMachine final : public FakeAclControl {
  public:
   static constexpr size_t kMemory = size_t{4} << 30;
   using Lock = std::unique_lock<std::mutex>;
@@ -72,7 +72,7 @@ class Machine final : public FakeAclControl {
     std::shared_ptr<bool> reached;  // Null until it is recorded.
   };
 
-  static Machine& Get();
+  static FakeAclMachine& Get();
 
   void FailAfter(const std::string& function, int64_t successes, int code) override;
   bool CancelFailure() override;

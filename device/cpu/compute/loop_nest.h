@@ -18,7 +18,7 @@ using PerAxis = std::array<int64_t, kMaxRank>;
 
 // The shape of one block of elements. It has at least two axes, so that copies can work on whole
 // planes.
-struct Block {
+struct LoopBlock {
   int rank = 2;
   PerAxis sizes = {};
   int64_t element_count = 0;
@@ -43,7 +43,7 @@ class LoopNest {
   int64_t block_count() const { return block_count_; }
   // No block is larger than the first, and the other blocks differ from it only in their outermost
   // size.
-  const Block& first_block() const { return first_block_; }
+  const LoopBlock& first_block() const { return first_block_; }
   const PerAxis& strides(int operand) const { return strides_[operand]; }
 
   // Whether the operand's part of every block has no gaps and lies in the block's order.
@@ -63,7 +63,7 @@ class LoopNest {
   // The axis along which blocks are cut. A block covers the whole of each axis inside it, a range
   // of this axis, and one index of each axis outside it.
   int cut_axis_ = 0;
-  Block first_block_;
+  LoopBlock first_block_;
   int64_t block_count_ = 0;
 };
 
@@ -73,7 +73,7 @@ class LoopNest::Cursor {
 
   void Next();
 
-  const Block& block() const { return block_; }
+  const LoopBlock& block() const { return block_; }
 
   // Where the block starts in the operand, in elements from the operand's `data`.
   int64_t OffsetOf(int operand) const {
@@ -89,7 +89,7 @@ class LoopNest::Cursor {
 
   const LoopNest& nest_;
   PerAxis position_ = {};
-  Block block_;
+  LoopBlock block_;
 };
 
 }  // namespace larder

@@ -51,15 +51,15 @@ struct Copier {
     }
   }
 
-  const Block& block;
+  const LoopBlock& block;
   const PerAxis& to_strides;
   const PerAxis& from_strides;
 };
 
 }  // namespace
 
-void CopyBlock(const Block& block, size_t element_size, std::byte* to, const PerAxis& to_strides,
-               const std::byte* from, const PerAxis& from_strides) {
+void CopyBlock(const LoopBlock& block, size_t element_size, std::byte* to,
+               const PerAxis& to_strides, const std::byte* from, const PerAxis& from_strides) {
   VisitBits(element_size, [&]<typename Bits>(Bits) {
     Copier<Bits>{block, to_strides, from_strides}.Copy(block.rank - 1, to, from);
   });

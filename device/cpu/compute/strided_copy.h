@@ -32,8 +32,8 @@ inline void CopyRun(std::byte* to, const std::byte* from, int64_t size) {
 }
 
 // Copies one block of a LoopNest. `element_size` is 1, 2, 4 or 8.
-void CopyBlock(const Block& block, size_t element_size, std::byte* to, const PerAxis& to_strides,
-               const std::byte* from, const PerAxis& from_strides);
+void CopyBlock(const LoopBlock& block, size_t element_size, std::byte* to,
+               const PerAxis& to_strides, const std::byte* from, const PerAxis& from_strides);
 
 // The views must have the same type and the same shape, with at least one element.
 void CopyView(ThreadPool& pool, const TensorView& to, const TensorView& from);

@@ -24,19 +24,19 @@ int64_t StartOf(const PoolTask& task, int64_t bag) {
 }
 
 // The bags [first, last) of one task.
-struct Segment {
+struct TaskSegment {
   const PoolTask* task = nullptr;
   int64_t first = 0;
   int64_t last = 0;
 };
 
 // Cuts a range of bags at the borders between tasks.
-class Segments {
+class TaskSegments {
  public:
-  Segments(absl::Span<const PoolTask> tasks, int64_t begin, int64_t end)
+  TaskSegments(absl::Span<const PoolTask> tasks, int64_t begin, int64_t end)
       : task_(tasks.data()), begin_(begin), end_(end) {}
 
-  bool Next(Segment& segment) {
+  bool Next(TaskSegment& segment) {
     while (end_ > 0) {
       segment = {task_, std::max<int64_t>(begin_, 0), std::min(end_, task_->bag_count)};
       begin_ -= task_->bag_count;
@@ -56,7 +56,7 @@ class Segments {
 // Walks the same rows as the pooling does, a fixed distance ahead and across bags and tasks.
 class Prefetcher {
  public:
-  explicit Prefetcher(Segments segments) : segments_(segments) {
+  explicit Prefetcher(TaskSegments segments) : segments_(segments) {
     for (int i = 0; i < kRowsAhead; ++i) Advance();
   }
 
@@ -78,7 +78,7 @@ class Prefetcher {
   static constexpr size_t kMaxSize = 1024;
 
   HWY_NOINLINE bool Refill() {
-    for (Segment segment; next_ == end_;) {
+    for (TaskSegment segment; next_ == end_;) {
       if (!segments_.Next(segment)) return false;
       const PoolTask& task = *segment.task;
       rows_ = task.rows;
@@ -89,7 +89,7 @@ class Prefetcher {
     return true;
   }
 
-  Segments segments_;
+  TaskSegments segments_;
   RowList rows_;
   size_t size_ = 0;
   const int64_t* next_ = nullptr;
@@ -159,7 +159,7 @@ HWY_INLINE void PoolColumns(const PoolTask& task, const Bag& bag, int64_t column
 }
 
 template <typename Element>
-void PoolSegment(const Segment& segment, Prefetcher& prefetcher) {
+void PoolSegment(const TaskSegment& segment, Prefetcher& prefetcher) {
   const PoolTask task = *segment.task;  // A copy, which no store to the output can change.
   const int64_t bag_size = task.rows.count / task.bag_count;
   Bag bag = {.end = StartOf(task, segment.first)};
@@ -182,7 +182,7 @@ void PoolSegment(const Segment& segment, Prefetcher& prefetcher) {
 
 // Handles bags of exactly one row. It copies instead of summing, because arithmetic would quieten a
 // signalling NaN.
-void GatherSegment(const Segment& segment, Prefetcher& prefetcher) {
+void GatherSegment(const TaskSegment& segment, Prefetcher& prefetcher) {
   const PoolTask task = *segment.task;
   for (int64_t b = segment.first; b < segment.last; ++b) {
     prefetcher.Advance();
@@ -200,9 +200,9 @@ void GatherSegment(const Segment& segment, Prefetcher& prefetcher) {
 }
 
 void PoolBags(absl::Span<const PoolTask> tasks, int64_t begin, int64_t end) {
-  Segments segments(tasks, begin, end);
+  TaskSegments segments(tasks, begin, end);
   Prefetcher prefetcher(segments);
-  for (Segment segment; segments.Next(segment);) {
+  for (TaskSegment segment; segments.Next(segment);) {
     const PoolTask& task = *segment.task;
     if (task.row_type == DType::kFloat16) {
       PoolSegment<hwy::float16_t>(segment, prefetcher);

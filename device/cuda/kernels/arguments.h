@@ -8,7 +8,7 @@
 namespace larder::cuda {
 
 using Int = long long;
-using Address = unsigned long long;
+using DeviceAddress = unsigned long long;
 
 constexpr int kBlockSize = 256;
 // A thread moves this many neighbouring elements at once, a "quad": 16 bytes of float32.
@@ -40,8 +40,8 @@ struct Walk {
   Int sizes[kMaxAxes];
 };
 
-struct Operand {
-  Address address;
+struct StridedOperand {
+  DeviceAddress address;
   Int strides[kMaxAxes];
 };
 
@@ -49,20 +49,20 @@ struct Operand {
 // fewer operands reads a prefix.
 template <int kOperands>
 struct MapArguments {
-  Address failure;
+  DeviceAddress failure;
   Walk walk;
-  Operand operands[kOperands];
+  StridedOperand operands[kOperands];
 };
 
 struct GatherArguments {
-  Address failure;
+  DeviceAddress failure;
   Int axis_size;
   Int axis_stride;
   Walk walk;
-  Operand operands[3];  // The output, the data without its axis, and the indices.
+  StridedOperand operands[3];  // The output, the data without its axis, and the indices.
 };
 
-struct Matrix {
+struct MatrixStrides {
   Int row_stride;
   Int column_stride;
 };
@@ -74,13 +74,13 @@ struct MatMulArguments {
   Int k;
   Int n;
   Walk batches;
-  Operand operands[3];  // The output, a and b.
-  Matrix matrices[3];
+  StridedOperand operands[3];  // The output, a and b.
+  MatrixStrides matrices[3];
 };
 
 // An operand of shape [outer, n, inner], seen as lines along n.
-struct Lines {
-  Address address;
+struct LineOperand {
+  DeviceAddress address;
   Int outer_stride;
   Int stride;
   Int inner_stride;
@@ -96,38 +96,38 @@ struct LineArguments {
   int team_size;
   int team_step;
   float epsilon;
-  Lines input;
-  Lines output;
+  LineOperand input;
+  LineOperand output;
 };
 
 struct ScatterArguments {
-  Address failure;
+  DeviceAddress failure;
   Int line_count;
   Int inner;
   Int update_count;
   Int axis_size;
-  Lines output;
-  Lines indices;
-  Lines updates;
+  LineOperand output;
+  LineOperand indices;
+  LineOperand updates;
 };
 
 // The RowList of device/row_kernels.h, in types that NVRTC can read.
-struct Rows {
+struct DeviceRowList {
   static constexpr Int kNone = -0x7FFFFFFFFFFFFFFF - 1;
 
-  Address base;
+  DeviceAddress base;
   Int byte_stride;
-  Address indices;
+  DeviceAddress indices;
   Int count;
 };
 
 struct TablePooling {
-  Rows rows;
+  DeviceRowList rows;
   Int width;
-  Address bag_starts;
+  DeviceAddress bag_starts;
   Int bag_count;
-  Address weights;
-  Address output;
+  DeviceAddress weights;
+  DeviceAddress output;
   Int output_stride;
   bool is_float16;
   bool is_mean;
@@ -135,9 +135,9 @@ struct TablePooling {
 };
 
 struct TableUpdate {
-  Rows rows;
+  DeviceRowList rows;
   Int width;
-  Address gradients;
+  DeviceAddress gradients;
   int state_count;  // 0 for SGD, 1 for Adagrad and 2 for Adam.
   float rate;
   float epsilon;
@@ -156,8 +156,8 @@ struct TableArguments {
 constexpr int kSwapChunkBytes = 16;
 
 struct SwapArguments {
-  Rows rows;
-  Address packed;
+  DeviceRowList rows;
+  DeviceAddress packed;
   Int row_size;
   bool into_rows;
 };

@@ -11,19 +11,20 @@ namespace larder::cuda {
 
 template <typename T, bool kMean>
 __device__ void SumLines(const LineArguments& arguments) {
-  for (Member<T> member(arguments); !member.done(); member.Next()) {
+  for (TeamMember<T> member(arguments); !member.done(); member.Next()) {
     const auto sum = member.Sum([](T x) { return x; });
-    member.Report(0, static_cast<T>(kMean && arguments.length > 0 ? sum / arguments.length : sum));
+    member.StoreResult(
+        0, static_cast<T>(kMean && arguments.length > 0 ? sum / arguments.length : sum));
   }
 }
 
 // `combine` works in the type of `identity`.
 template <typename T, typename Total, typename Combine>
 __device__ void FoldLines(const LineArguments& arguments, Total identity, Combine combine) {
-  for (Member<T> member(arguments); !member.done(); member.Next()) {
+  for (TeamMember<T> member(arguments); !member.done(); member.Next()) {
     Total total = identity;
     member.ForEach([&](T x, Int) { total = combine(total, static_cast<Total>(x)); });
-    member.Report(0, static_cast<T>(member.Share(total, combine)));
+    member.StoreResult(0, static_cast<T>(member.AllReduce(total, combine)));
   }
 }
 
@@ -60,7 +61,7 @@ template <typename T, bool kSmallest, bool kLater>
 __device__ void RankLines(const LineArguments& arguments) {
   using Entry = Candidate<decltype(+T{})>;
   const auto better = [](Entry a, Entry b) { return Beats<kSmallest, kLater>(b, a) ? b : a; };
-  for (Member<T, Int> member(arguments); !member.done(); member.Next()) {
+  for (TeamMember<T, Int> member(arguments); !member.done(); member.Next()) {
     Entry mine = {0, -1};
     Entry winner = mine;
     for (Int rank = 0; rank < arguments.output_length; ++rank) {
@@ -71,18 +72,18 @@ __device__ void RankLines(const LineArguments& arguments) {
           if (rank == 0 || Beats<kSmallest, kLater>(winner, entry)) mine = better(mine, entry);
         });
       }
-      winner = member.Share(mine, better);
-      member.Report(rank, winner.position);
+      winner = member.AllReduce(mine, better);
+      member.StoreResult(rank, winner.position);
     }
   }
 }
 
 template <bool kLog>
 __device__ void SoftmaxOfLines(const LineArguments& arguments) {
-  for (Member<float> member(arguments); !member.done(); member.Next()) {
+  for (TeamMember<float> member(arguments); !member.done(); member.Next()) {
     float top = Lowest<float>();
     member.ForEach([&](float x, Int) { top = Max(top, x); });
-    top = member.Share(top, [](float a, float b) { return Max(a, b); });
+    top = member.AllReduce(top, [](float a, float b) { return Max(a, b); });
     const auto sum = static_cast<float>(member.Sum([&](float x) { return exp(x - top); }));
     const float log_of_sum = log(sum);
     member.Transform([&](float x) { return kLog ? x - top - log_of_sum : exp(x - top) / sum; });
@@ -90,7 +91,7 @@ __device__ void SoftmaxOfLines(const LineArguments& arguments) {
 }
 
 __device__ inline void NormalizeLines(const LineArguments& arguments) {
-  for (Member<float> member(arguments); !member.done(); member.Next()) {
+  for (TeamMember<float> member(arguments); !member.done(); member.Next()) {
     // The mean is split into two floats, which keeps its precision without a float64 subtraction
     // for each element.
     const double mean = member.Sum([](float x) { return x; }) / arguments.length;
@@ -107,7 +108,7 @@ __device__ inline void NormalizeLines(const LineArguments& arguments) {
 template <typename T>
 __device__ void AccumulateLines(const LineArguments& arguments) {
   using Total = decltype(Summable(T{}));
-  for (Member<T> member(arguments); !member.done(); member.Next()) {
+  for (TeamMember<T> member(arguments); !member.done(); member.Next()) {
     Total carry = 0;
     for (Int start = 0; start < arguments.length; start += member.gap()) {
       Quad<T> quad = member.Load(start + member.first());
@@ -136,9 +137,9 @@ template <typename T, typename Combine>
 __device__ void ScatterIntoLines(const ScatterArguments& arguments, Combine combine) {
   const Int size = arguments.axis_size;
   for (Int line = ThreadInGrid(); line < arguments.line_count; line += ThreadsInGrid()) {
-    const Address output = StartOf<T>(arguments.output, line, arguments.inner);
-    const Address indices = StartOf<Int>(arguments.indices, line, arguments.inner);
-    const Address updates = StartOf<T>(arguments.updates, line, arguments.inner);
+    const DeviceAddress output = StartOf<T>(arguments.output, line, arguments.inner);
+    const DeviceAddress indices = StartOf<Int>(arguments.indices, line, arguments.inner);
+    const DeviceAddress updates = StartOf<T>(arguments.updates, line, arguments.inner);
     for (Int j = 0; j < arguments.update_count; ++j) {
       const Int index = At<Int>(indices, j * arguments.indices.stride);
       if (!IsInAxis(index, size)) {

@@ -10,7 +10,7 @@ namespace larder::cuda {
 static_assert(kTileSize * kTileSize == kBlockSize);
 
 template <typename T>
-__device__ T& ElementOf(Address start, const Matrix& matrix, Int row, Int column) {
+__device__ T& ElementOf(DeviceAddress start, const MatrixStrides& matrix, Int row, Int column) {
   return At<T>(start, row * matrix.row_stride + column * matrix.column_stride);
 }
 
@@ -24,7 +24,7 @@ __device__ void MultiplyMatrices(const MatMulArguments& arguments) {
   const Int tiles_across = CeilDiv(arguments.n, kTileSize);
   const Int tiles = tiles_across * CeilDiv(arguments.m, kTileSize);
   for (Int tile = blockIdx.x; tile < tiles * arguments.batches.steps; tile += gridDim.x) {
-    const Cursor<3> batch(arguments.batches, arguments.operands, tile / tiles);
+    const WalkCursor<3> batch(arguments.batches, arguments.operands, tile / tiles);
     const Int row = tile % tiles / tiles_across * kTileSize + y;
     const Int column = tile % tiles_across * kTileSize + x;
     T sum = 0;

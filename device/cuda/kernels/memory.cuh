@@ -10,17 +10,17 @@ namespace larder::cuda {
 
 // Addresses are computed as integers, so the compiler has to be told that they are global.
 template <typename T>
-__device__ T& At(Address address) {
+__device__ T& At(DeviceAddress address) {
   return *static_cast<T*>(__cvta_global_to_generic(address));
 }
 
 template <typename T>
-__device__ Address Advance(Address address, Int elements) {
-  return address + static_cast<Address>(elements) * sizeof(T);
+__device__ DeviceAddress Advance(DeviceAddress address, Int elements) {
+  return address + static_cast<DeviceAddress>(elements) * sizeof(T);
 }
 
 template <typename T>
-__device__ T& At(Address address, Int index) {
+__device__ T& At(DeviceAddress address, Int index) {
   return At<T>(Advance<T>(address, index));
 }
 
@@ -38,13 +38,13 @@ __device__ inline int QuadCount(Int left) {
 }
 
 template <typename T>
-__device__ bool IsOneVector(Address address, Int stride, int count) {
+__device__ bool IsOneVector(DeviceAddress address, Int stride, int count) {
   return stride == 1 && count == kQuadSize && address % alignof(Quad<T>) == 0;
 }
 
 // The first `count` elements are read, and the rest are zero.
 template <typename T>
-__device__ Quad<T> LoadQuad(Address address, Int stride, int count) {
+__device__ Quad<T> LoadQuad(DeviceAddress address, Int stride, int count) {
   if (IsOneVector<T>(address, stride, count)) return At<Quad<T>>(address);
   Quad<T> quad = {};
 #pragma unroll
@@ -55,7 +55,7 @@ __device__ Quad<T> LoadQuad(Address address, Int stride, int count) {
 }
 
 template <typename T>
-__device__ void StoreQuad(Address address, Int stride, int count, const Quad<T>& quad) {
+__device__ void StoreQuad(DeviceAddress address, Int stride, int count, const Quad<T>& quad) {
   if (IsOneVector<T>(address, stride, count)) {
     At<Quad<T>>(address) = quad;
     return;
@@ -72,7 +72,7 @@ __device__ inline Int CeilDiv(Int a, Int b) { return (a + b - 1) / b; }
 
 // Reports a bad operand in the Failure at `record`. A thread calls this at most once, for the
 // lowest `place` at which its work fails.
-__device__ inline void Fail(Address record, Int place, Failure::Cause cause, Int index = 0,
+__device__ inline void Fail(DeviceAddress record, Int place, Failure::Cause cause, Int index = 0,
                             Int size = 0) {
   Failure& failure = At<Failure>(record);
   const auto mine = static_cast<unsigned long long>(place);

@@ -9,8 +9,8 @@
 
 namespace larder::cuda {
 
-__device__ inline Address AddressOfRow(const Rows& rows, Int index) {
-  return rows.base + static_cast<Address>(index) * rows.byte_stride;
+__device__ inline DeviceAddress AddressOfRow(const DeviceRowList& rows, Int index) {
+  return rows.base + static_cast<DeviceAddress>(index) * rows.byte_stride;
 }
 
 // Pools `count` columns of the rows [begin, end), in list order.
@@ -27,18 +27,18 @@ __device__ Quad<float> PoolColumns(const TablePooling& table, Int begin, Int end
     Quad<Element> rows[kRowsInFlight] = {};
 #pragma unroll
     for (int r = 0; r < kRowsInFlight; ++r) {
-      indices[r] = Rows::kNone;
+      indices[r] = DeviceRowList::kNone;
       if (first + r < end) indices[r] = At<Int>(table.rows.indices, first + r);
     }
 #pragma unroll
     for (int r = 0; r < kRowsInFlight; ++r) {
-      if (indices[r] == Rows::kNone) continue;
-      const Address row = AddressOfRow(table.rows, indices[r]);
+      if (indices[r] == DeviceRowList::kNone) continue;
+      const DeviceAddress row = AddressOfRow(table.rows, indices[r]);
       rows[r] = LoadQuad<Element>(Advance<Element>(row, column), 1, count);
     }
 #pragma unroll
     for (int r = 0; r < kRowsInFlight; ++r) {
-      if (indices[r] == Rows::kNone) continue;
+      if (indices[r] == DeviceRowList::kNone) continue;
       const float weight = is_weighted ? At<float>(table.weights, first + r) : 1.0F;
 #pragma unroll
       for (int i = 0; i < kQuadSize; ++i) {
@@ -84,11 +84,11 @@ __device__ inline void UpdateRows(const TableUpdate& table) {
     const Int row = item / quads;
     const Int column = (item - row * quads) * kQuadSize;
     const int count = QuadCount(table.width - column);
-    const Address record = AddressOfRow(table.rows, At<Int>(table.rows.indices, row));
+    const DeviceAddress record = AddressOfRow(table.rows, At<Int>(table.rows.indices, row));
     // Replaces each element of this thread's quad by `function(element, i)`. Part 0 of the record
     // is the row's values, and the later parts are its optimizer state.
     const auto change = [&](int part, auto function) {
-      const Address address = Advance<float>(record, part * table.width + column);
+      const DeviceAddress address = Advance<float>(record, part * table.width + column);
       Quad<float> quad = LoadQuad<float>(address, 1, count);
 #pragma unroll
       for (int i = 0; i < kQuadSize; ++i) quad[i] = function(quad[i], i);
@@ -122,11 +122,11 @@ __device__ inline void SwapRows(const SwapArguments& arguments) {
     const Int row = item / chunks;
     const Int offset = (item - row * chunks) * kSwapChunkBytes;
     const auto size = static_cast<int>(Min(arguments.row_size - offset, Int{kSwapChunkBytes}));
-    const Address slot =
+    const DeviceAddress slot =
         AddressOfRow(arguments.rows, At<Int>(arguments.rows.indices, row)) + offset;
-    const Address packed = arguments.packed + row * arguments.row_size + offset;
-    const Address from = arguments.into_rows ? packed : slot;
-    const Address to = arguments.into_rows ? slot : packed;
+    const DeviceAddress packed = arguments.packed + row * arguments.row_size + offset;
+    const DeviceAddress from = arguments.into_rows ? packed : slot;
+    const DeviceAddress to = arguments.into_rows ? slot : packed;
     if ((from | to | size) % 4 == 0) {
       StoreQuad(to, 1, size / 4, LoadQuad<Uint32>(from, 1, size / 4));
     } else {

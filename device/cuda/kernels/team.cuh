@@ -37,7 +37,7 @@ __device__ Candidate<T> Exchange(Candidate<T> candidate, int bit) {
 }
 
 template <typename T>
-__device__ Address StartOf(const Lines& lines, Int line, Int inner) {
+__device__ DeviceAddress StartOf(const LineOperand& lines, Int line, Int inner) {
   return Advance<T>(lines.address,
                     line / inner * lines.outer_stride + line % inner * lines.inner_stride);
 }
@@ -45,10 +45,10 @@ __device__ Address StartOf(const Lines& lines, Int line, Int inner) {
 // One thread's share of its team's line. Threads past the last line get an empty line, so that
 // every thread of the block reaches every Exchange.
 template <typename In, typename Out = In>
-class Member {
+class TeamMember {
  public:
   // Starts at the first lines of this thread's block.
-  __device__ explicit Member(const LineArguments& arguments)
+  __device__ explicit TeamMember(const LineArguments& arguments)
       : arguments_(arguments),
         rank_(threadIdx.x / arguments.team_step % arguments.team_size),
         team_(threadIdx.x % arguments.team_step + threadIdx.x / end_bit() * arguments.team_step) {
@@ -77,7 +77,7 @@ class Member {
   }
 
   // Writes one output element on behalf of the whole team. Only the first member stores it.
-  __device__ void Report(Int position, Out value) const {
+  __device__ void StoreResult(Int position, Out value) const {
     if (has_line_ && rank_ == 0) At<Out>(output_, position * arguments_.output.stride) = value;
   }
 
@@ -106,7 +106,7 @@ class Member {
 
   // Gives every member the combination of all members' values. `combine` is commutative.
   template <typename T, typename Combine>
-  __device__ T Share(T value, Combine combine) const {
+  __device__ T AllReduce(T value, Combine combine) const {
     for (int bit = first_bit(); bit < end_bit(); bit *= 2) {
       value = combine(value, Exchange(value, bit));
     }
@@ -118,7 +118,7 @@ class Member {
   __device__ auto Sum(Function function) const {
     auto sum = Summable(In{0});
     ForEach([&](In x, Int) { sum = Add(sum, Summable(function(x))); });
-    return Share(sum, [](auto a, auto b) { return Add(a, b); });
+    return AllReduce(sum, [](auto a, auto b) { return Add(a, b); });
   }
 
  private:
@@ -138,8 +138,8 @@ class Member {
   const int team_;
   Int first_line_;
   bool has_line_;
-  Address input_;
-  Address output_;
+  DeviceAddress input_;
+  DeviceAddress output_;
 };
 
 }  // namespace larder::cuda

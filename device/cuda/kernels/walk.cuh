@@ -11,9 +11,9 @@ namespace larder::cuda {
 
 // Where one step of a walk lies in each operand.
 template <int kOperands>
-class Cursor {
+class WalkCursor {
  public:
-  __device__ Cursor(const Walk& walk, const Operand (&operands)[kOperands], Int step)
+  __device__ WalkCursor(const Walk& walk, const StridedOperand (&operands)[kOperands], Int step)
       : operands_(operands) {
     Int rest = walk.rank == 1 ? 0 : step / walk.steps_per_row;
     const Int first = (step - rest * walk.steps_per_row) * walk.width;
@@ -36,7 +36,7 @@ class Cursor {
   }
 
   template <typename T>
-  __device__ Address AddressOf(int operand) const {
+  __device__ DeviceAddress AddressOf(int operand) const {
     return Advance<T>(operands_[operand].address, offsets_[operand]);
   }
 
@@ -51,7 +51,7 @@ class Cursor {
   }
 
  private:
-  const Operand* operands_;
+  const StridedOperand* operands_;
   Int offsets_[kOperands];
   int count_;
 };
@@ -62,7 +62,7 @@ __device__ void GatherElements(const GatherArguments& arguments) {
   constexpr int kIndices = 2;
   const Int size = arguments.axis_size;
   for (Int step = ThreadInGrid(); step < arguments.walk.steps; step += ThreadsInGrid()) {
-    const Cursor<3> at(arguments.walk, arguments.operands, step);
+    const WalkCursor<3> at(arguments.walk, arguments.operands, step);
     // If the whole quad has the same index, its elements may be loaded as one vector.
     const bool shares_index = at.stride(kIndices) == 0;
     const int index_count = shares_index ? 1 : at.count();
@@ -75,7 +75,7 @@ __device__ void GatherElements(const GatherArguments& arguments) {
       if (!IsInAxis(indices[i], size)) {
         return Fail(arguments.failure, step, Failure::Cause::kBadIndex, indices[i], size);
       }
-      const Address slice =
+      const DeviceAddress slice =
           Advance<T>(at.AddressOf<T>(kData), WrapIndex(indices[i], size) * arguments.axis_stride);
       if (i == 0 && shares_index) {
         values = LoadQuad<T>(slice, at.stride(kData), at.count());

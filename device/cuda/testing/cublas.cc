@@ -20,14 +20,14 @@ struct cublasContext : larder::cuda_double::Object {  // NOLINT(readability-iden
 namespace larder::cuda_double {
 namespace {
 
-cublasStatus_t ResultOf(const Call& call) {
+cublasStatus_t ResultOf(const ApiCall& call) {
   return call.fails() ? CUBLAS_STATUS_EXECUTION_FAILED : CUBLAS_STATUS_SUCCESS;
 }
 
 // A matrix operand as it lies in memory: column-major, before any transposition.
-struct Matrix {
-  Matrix(const float* start, cublasOperation_t operation, int used_rows, int used_columns,
-         int leading, int64_t stride)
+struct BlasMatrix {
+  BlasMatrix(const float* start, cublasOperation_t operation, int used_rows, int used_columns,
+             int leading, int64_t stride)
       : data(start),
         transposed(operation != CUBLAS_OP_N),
         rows(transposed ? used_columns : used_rows),
@@ -56,8 +56,9 @@ struct Matrix {
   int64_t batch_stride;
 };
 
-cublasStatus_t Multiply(const Call& call, cublasHandle_t handle, const Matrix& a, const Matrix& b,
-                        const Matrix& c, float alpha, float beta, int batches) {
+cublasStatus_t Multiply(const ApiCall& call, cublasHandle_t handle, const BlasMatrix& a,
+                        const BlasMatrix& b, const BlasMatrix& c, float alpha, float beta,
+                        int batches) {
   if (call.Use(handle).mode != CUBLAS_PEDANTIC_MATH) Violation("a product may use TF32");
   if (handle->workspace == 0) Violation("a product has no workspace of its own");
   if (call.fails()) return ResultOf(call);
@@ -94,19 +95,19 @@ const char* cublasGetStatusName(cublasStatus_t status) {
 }
 
 cublasStatus_t cublasCreate(cublasHandle_t* handle) {
-  const Call call(__func__);
+  const ApiCall call(__func__);
   if (!call.fails()) *handle = Create<cublasContext>("cuBLAS handle", call.context());
   return ResultOf(call);
 }
 
 cublasStatus_t cublasDestroy(cublasHandle_t handle) {
-  const Call call(__func__);
+  const ApiCall call(__func__);
   call.Use(handle).alive = false;
   return ResultOf(call);
 }
 
 cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
-  const Call call(__func__);
+  const ApiCall call(__func__);
   if (call.fails()) return ResultOf(call);
   call.Use(handle).stream = &call.Use(stream);
   handle->workspace = 0;
@@ -114,7 +115,7 @@ cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
 }
 
 cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void* workspace, size_t size) {
-  const Call call(__func__);
+  const ApiCall call(__func__);
   if (call.fails()) return ResultOf(call);
   call.Use(handle).workspace = reinterpret_cast<CUdeviceptr>(workspace);
   handle->workspace_size = size;
@@ -122,7 +123,7 @@ cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void* workspace, size_t
 }
 
 cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
-  const Call call(__func__);
+  const ApiCall call(__func__);
   if (!call.fails()) call.Use(handle).mode = mode;
   return ResultOf(call);
 }
@@ -130,7 +131,7 @@ cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
 cublasStatus_t cublasSgemm(cublasHandle_t handle, cublasOperation_t on_a, cublasOperation_t on_b,
                            int m, int n, int k, const float* alpha, const float* a, int lda,
                            const float* b, int ldb, const float* beta, float* c, int ldc) {
-  return Multiply(Call(__func__), handle, {a, on_a, m, k, lda, 0}, {b, on_b, k, n, ldb, 0},
+  return Multiply(ApiCall(__func__), handle, {a, on_a, m, k, lda, 0}, {b, on_b, k, n, ldb, 0},
                   {c, CUBLAS_OP_N, m, n, ldc, 0}, *alpha, *beta, 1);
 }
 
@@ -140,7 +141,7 @@ cublasStatus_t cublasSgemmStridedBatched(cublasHandle_t handle, cublasOperation_
                                          long long stride_a, const float* b, int ldb,
                                          long long stride_b, const float* beta, float* c, int ldc,
                                          long long stride_c, int batches) {
-  return Multiply(Call(__func__), handle, {a, on_a, m, k, lda, stride_a},
+  return Multiply(ApiCall(__func__), handle, {a, on_a, m, k, lda, stride_a},
                   {b, on_b, k, n, ldb, stride_b}, {c, CUBLAS_OP_N, m, n, ldc, stride_c}, *alpha,
                   *beta, batches);
 }

@@ -47,7 +47,7 @@ ErrorText TextOf(CUresult error) {
 extern "C" {
 
 CUresult cuInit(unsigned flags) {
-  const Call call(__func__);
+  const ApiCall call(__func__);
   if (flags != 0) return CUDA_ERROR_INVALID_VALUE;
   if (!call.fails() && !std::exchange(initialized, true)) std::atexit(CheckAllReleased);
   return call.result();
@@ -55,39 +55,39 @@ CUresult cuInit(unsigned flags) {
 
 CUresult cuDriverGetVersion(int* version) {
   *version = CUDA_VERSION;
-  return Call(__func__).result();
+  return ApiCall(__func__).result();
 }
 
 CUresult cuGetErrorName(CUresult error, const char** name) {
   *name = TextOf(error).name;
-  return *name == nullptr ? CUDA_ERROR_INVALID_VALUE : Call(__func__).result();
+  return *name == nullptr ? CUDA_ERROR_INVALID_VALUE : ApiCall(__func__).result();
 }
 
 CUresult cuGetErrorString(CUresult error, const char** words) {
   *words = TextOf(error).words;
-  return *words == nullptr ? CUDA_ERROR_INVALID_VALUE : Call(__func__).result();
+  return *words == nullptr ? CUDA_ERROR_INVALID_VALUE : ApiCall(__func__).result();
 }
 
 CUresult cuDeviceGetCount(int* count) {
-  const Call call(__func__);
+  const ApiCall call(__func__);
   *count = std::size(gpus);
   return initialized ? call.result() : CUDA_ERROR_NOT_INITIALIZED;
 }
 
 CUresult cuDeviceGet(CUdevice* device, int ordinal) {
-  const Call call(__func__);
+  const ApiCall call(__func__);
   *device = static_cast<CUdevice>(&GpuOf(ordinal) - gpus);
   return call.result();
 }
 
 CUresult cuDeviceGetName(char* name, int size, CUdevice device) {
-  const Call call(__func__);
+  const ApiCall call(__func__);
   std::snprintf(name, size, "Test double %d", GpuOf(device).architecture);
   return call.result();
 }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
-  const Call call(__func__);
+  const ApiCall call(__func__);
   switch (attribute) {
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
       *value = GpuOf(device).architecture / 10;
@@ -105,14 +105,14 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
 }
 
 CUresult cuDeviceTotalMem(size_t* bytes, CUdevice device) {
-  const Call call(__func__);
+  const ApiCall call(__func__);
   GpuOf(device);
   *bytes = kMemoryOfEachGpu;
   return call.result();
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
-  const Call call(__func__);
+  const ApiCall call(__func__);
   if (call.fails()) return call.result();
   *context = &GpuOf(device);
   ++(*context)->retained;
@@ -120,7 +120,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
 }
 
 CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
-  const Call call(__func__);
+  const ApiCall call(__func__);
   CUctx_st& gpu = GpuOf(device);
   if (gpu.retained == 0) Violation("a release of a context that is not retained");
   if (--gpu.retained > 0) return call.result();
@@ -132,11 +132,11 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
 
 CUresult cuCtxGetCurrent(CUcontext* context) {
   *context = ContextStack().empty() ? nullptr : ContextStack().back();
-  return Call(__func__).result();
+  return ApiCall(__func__).result();
 }
 
 CUresult cuCtxSetCurrent(CUcontext context) {
-  const Call call(__func__);
+  const ApiCall call(__func__);
   if (call.fails()) return call.result();
   if (!ContextStack().empty()) ContextStack().pop_back();
   if (context != nullptr) ContextStack().push_back(context);
@@ -144,39 +144,39 @@ CUresult cuCtxSetCurrent(CUcontext context) {
 }
 
 CUresult cuCtxPushCurrent(CUcontext context) {
-  const Call call(__func__);
+  const ApiCall call(__func__);
   if (!call.fails()) ContextStack().push_back(context);
   return call.result();
 }
 
 CUresult cuCtxPopCurrent(CUcontext* context) {
-  const Call call(__func__);
+  const ApiCall call(__func__);
   *context = call.context();
   ContextStack().pop_back();
   return call.result();
 }
 
 CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
-  const Call call(__func__);
+  const ApiCall call(__func__);
   if (!call.fails()) *stream = Create<CUstream_st>("stream", call.context());
   return call.result();
 }
 
 // The stream's queued work still runs, as with the real driver.
 CUresult cuStreamDestroy(CUstream stream) {
-  const Call call(__func__);
+  const ApiCall call(__func__);
   call.Use(stream).alive = false;
   return call.result();
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
-  const Call call(__func__);
+  const ApiCall call(__func__);
   call.Use(stream).RunUntil(stream->queued);
   return call.result();
 }
 
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {
-  const Call call(__func__);
+  const ApiCall call(__func__);
   if (call.Use(event).stream != nullptr && !call.fails()) {
     call.Use(stream).Queue(
         [other = event->stream, count = event->count] { other->RunUntil(count); });
@@ -185,19 +185,19 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {
 }
 
 CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
-  const Call call(__func__);
+  const ApiCall call(__func__);
   if (!call.fails()) *event = Create<CUevent_st>("event", call.context());
   return call.result();
 }
 
 CUresult cuEventDestroy(CUevent event) {
-  const Call call(__func__);
+  const ApiCall call(__func__);
   call.Use(event).alive = false;
   return call.result();
 }
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
-  const Call call(__func__);
+  const ApiCall call(__func__);
   if (call.fails()) return call.result();
   call.Use(event).stream = stream;
   event->count = call.Use(stream).queued;
@@ -205,13 +205,13 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
 }
 
 CUresult cuEventQuery(CUevent event) {
-  const Call call(__func__);
+  const ApiCall call(__func__);
   const bool is_early = call.Use(event).stream != nullptr && event->stream->done < event->count;
   return is_early && !call.fails() ? CUDA_ERROR_NOT_READY : call.result();
 }
 
 CUresult cuEventSynchronize(CUevent event) {
-  const Call call(__func__);
+  const ApiCall call(__func__);
   if (call.Use(event).stream != nullptr) event->stream->RunUntil(event->count);
   return call.result();
 }

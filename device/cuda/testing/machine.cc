@@ -15,11 +15,11 @@
 namespace larder::cuda_double {
 namespace {
 
-class Machine final : public Control {
+class FakeCudaMachine final : public Control {
  public:
   // Never destroyed, since its thread runs until the process ends.
-  static Machine& Get() {
-    static auto* const kMachine = new Machine;
+  static FakeCudaMachine& Get() {
+    static auto* const kMachine = new FakeCudaMachine;
     return *kMachine;
   }
 
@@ -27,13 +27,13 @@ class Machine final : public Control {
     const std::scoped_lock lock(mutex);
     fault_prefix_ = prefix;
     calls_before_fault_ = skipped;
-    struck_ = "";
+    failed_function_ = "";
   }
 
   std::string_view EndFault() override {
     const std::scoped_lock lock(mutex);
     calls_before_fault_ = -1;
-    return struck_;
+    return failed_function_;
   }
 
   int64_t CountCalls(std::string_view prefix) override {
@@ -54,7 +54,7 @@ class Machine final : public Control {
     if (calls_before_fault_ < 0 || !name.starts_with(fault_prefix_) || calls_before_fault_-- > 0) {
       return false;
     }
-    struck_ = name;
+    failed_function_ = name;
     return true;
   }
 
@@ -63,7 +63,7 @@ class Machine final : public Control {
   std::set<CUstream> busy_streams;
 
  private:
-  Machine() {
+  FakeCudaMachine() {
     std::thread([this] { RunWorkLate(); }).detach();
   }
 
@@ -79,7 +79,7 @@ class Machine final : public Control {
   std::map<std::string_view, int64_t> calls_;
   std::string fault_prefix_;
   int64_t calls_before_fault_ = -1;
-  std::string_view struck_;
+  std::string_view failed_function_;
   bool held_ = false;
 };
 
@@ -95,17 +95,19 @@ void Violation(const char* format, ...) {
   std::abort();
 }
 
-Call::Call(const char* name)
-    : lock_(Machine::Get().mutex), name_(name), fails_(Machine::Get().Enter(name)) {}
+ApiCall::ApiCall(const char* name)
+    : lock_(FakeCudaMachine::Get().mutex),
+      name_(name),
+      fails_(FakeCudaMachine::Get().Enter(name)) {}
 
-CUcontext Call::context() const {
+CUcontext ApiCall::context() const {
   if (ContextStack().empty() || ContextStack().back()->retained == 0) {
     Violation("%s with no current context", name_);
   }
   return ContextStack().back();
 }
 
-void Call::CheckUsable(const Object* object) const {
+void ApiCall::CheckUsable(const Object* object) const {
   if (object == nullptr) Violation("%s of a null handle", name_);
   if (!object->alive) Violation("%s of this %s after its release", name_, object->kind);
   if (object->context != context()) Violation("%s of another context's %s", name_, object->kind);
@@ -116,16 +118,16 @@ std::vector<CUcontext>& ContextStack() {
   return stack;
 }
 
-std::vector<Object*>& AllObjects() { return Machine::Get().objects; }
+std::vector<Object*>& AllObjects() { return FakeCudaMachine::Get().objects; }
 
-extern "C" Control* LarderCudaDoubleControl() { return &Machine::Get(); }
+extern "C" Control* LarderCudaDoubleControl() { return &FakeCudaMachine::Get(); }
 
 }  // namespace larder::cuda_double
 
 void CUstream_st::Queue(std::function<void()> step) {
   steps.push_back(std::move(step));
   ++queued;
-  larder::cuda_double::Machine::Get().busy_streams.insert(this);
+  larder::cuda_double::FakeCudaMachine::Get().busy_streams.insert(this);
 }
 
 void CUstream_st::RunUntil(uint64_t count) {

@@ -27,9 +27,9 @@ namespace larder::cuda_double {
 [[noreturn]] __attribute__((format(printf, 1, 2))) void Violation(const char* format, ...);
 
 // Holds the machine's one lock during a call of the API, and counts the call.
-class Call {
+class ApiCall {
  public:
-  explicit Call(const char* name);
+  explicit ApiCall(const char* name);
 
   bool fails() const { return fails_; }
   CUresult result() const { return fails_ ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS; }

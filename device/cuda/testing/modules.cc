@@ -39,7 +39,7 @@ bool IsWithin(Dim3 size, Dim3 limit) {
 extern "C" {
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
-  const Call call(__func__);
+  const ApiCall call(__func__);
   CUcontext context = call.context();
   if (call.fails()) return call.result();
   ImageHeader header = {};
@@ -63,7 +63,7 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
 }
 
 CUresult cuModuleUnload(CUmodule module) {
-  const Call call(__func__);
+  const ApiCall call(__func__);
   call.Use(module).alive = false;
   dlclose(module->library);
   close(module->file);
@@ -71,7 +71,7 @@ CUresult cuModuleUnload(CUmodule module) {
 }
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
-  const Call call(__func__);
+  const ApiCall call(__func__);
   if (call.fails()) return call.result();
   const void* const info = dlsym(call.Use(module).library, (std::string(name) + "_info").c_str());
   if (info == nullptr) return CUDA_ERROR_NOT_FOUND;
@@ -82,7 +82,7 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream stream, void** parameters, void** extra) {
-  const Call call(__func__);
+  const ApiCall call(__func__);
   if (call.fails()) return call.result();
   call.Use(function->module);
   const KernelInfo& kernel = *function->info;

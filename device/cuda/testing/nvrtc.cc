@@ -43,7 +43,7 @@ const Files::value_type kPrelude[] = {
 };
 
 nvrtcResult Enter(const char* name) {
-  return Call(name).fails() ? NVRTC_ERROR_INTERNAL_ERROR : NVRTC_SUCCESS;
+  return ApiCall(name).fails() ? NVRTC_ERROR_INTERNAL_ERROR : NVRTC_SUCCESS;
 }
 
 // Exports a KernelInfo for each "__launch_bounds__(THREADS) NAME(".

@@ -22,7 +22,7 @@ using cuda::Import;
 // Thread 5 multiplies a float32 by its own number.
 constexpr char kSource[] = R"(#include "device/cuda/kernels/memory.cuh"
 namespace larder::cuda {
-struct Arguments { Address address; unsigned leave_before_barrier, leave_before_shuffle; };
+struct Arguments { DeviceAddress address; unsigned leave_before_barrier, leave_before_shuffle; };
 extern "C" __global__ void __launch_bounds__(64) scale(const Arguments arguments) {
   if (threadIdx.x < arguments.leave_before_barrier) return;
   __syncthreads();

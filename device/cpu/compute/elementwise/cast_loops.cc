@@ -9,14 +9,14 @@
 namespace larder {
 namespace {
 
-struct Bool {
+struct StoredBool {
   uint8_t byte;
 };
 
 // Converts exactly to a type that C++ can do arithmetic in.
 float Widen(Bfloat16 x) { return static_cast<float>(x); }
 float Widen(_Float16 x) { return static_cast<float>(x); }
-uint8_t Widen(Bool x) { return x.byte != 0 ? 1 : 0; }
+uint8_t Widen(StoredBool x) { return x.byte != 0 ? 1 : 0; }
 template <typename T>
 T Widen(T x) {
   return x;
@@ -24,7 +24,7 @@ T Widen(T x) {
 
 template <typename To, typename From>
 To Convert(From x) {
-  if constexpr (std::is_same_v<To, Bool>) {
+  if constexpr (std::is_same_v<To, StoredBool>) {
     return {static_cast<uint8_t>(x != 0)};
   } else if constexpr (std::is_same_v<To, Bfloat16>) {
     return Bfloat16(static_cast<float>(x));
@@ -63,7 +63,7 @@ MapLoop VisitType(DType type, const Visit& visit) {
     case DType::kUint16: return visit(uint16_t{});
     case DType::kUint32: return visit(uint32_t{});
     case DType::kUint64: return visit(uint64_t{});
-    case DType::kBool: return visit(Bool{});
+    case DType::kBool: return visit(StoredBool{});
     case DType::kString: break;
   }
   // clang-format on

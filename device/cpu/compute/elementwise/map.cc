@@ -68,7 +68,7 @@ Register Compile(const MapStep& step, absl::Span<const DType> types) {
 }
 
 // Writes the offset of each of the block's elements, and returns the end of what it wrote.
-int64_t* WriteOffsets(const Block& block, int axis, const PerAxis& strides, int64_t offset,
+int64_t* WriteOffsets(const LoopBlock& block, int axis, const PerAxis& strides, int64_t offset,
                       int64_t* to) {
   for (int64_t i = 0, size = block.sizes[axis], stride = strides[axis]; i < size; ++i) {
     if (axis == 0) {
@@ -82,20 +82,20 @@ int64_t* WriteOffsets(const Block& block, int axis, const PerAxis& strides, int6
 
 // Evaluates a map over a range of blocks, on one thread. The loop nest has an operand for each
 // input and each position step, in the order of the registers.
-class Interpreter {
+class MapInterpreter {
  public:
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): registers are written before use.
-  Interpreter(absl::Span<const Register> registers, const LoopNest& nest,
-              absl::Span<const TensorView> inputs, const TensorView& output)
+  MapInterpreter(absl::Span<const Register> registers, const LoopNest& nest,
+                 absl::Span<const TensorView> inputs, const TensorView& output)
       : registers_(registers), nest_(nest), inputs_(inputs), output_(output) {
-    const Block& block = nest.first_block();
+    const LoopBlock& block = nest.first_block();
     int64_t stride = 1;
     for (int axis = 0; axis < block.rank; stride *= block.sizes[axis++]) packed_[axis] = stride;
     for (size_t r = 0; r < registers.size(); ++r) {
-      values_[r] = RoomOf(r);
+      values_[r] = StorageOf(r);
       if (r < inputs.size()) inputs_state_[r] = {nest.IsDense(static_cast<int>(r) + 1), 0, 0};
       if (registers[r].source == Register::Source::kConstant) {
-        CopyBlock({.sizes = {block.element_count, 1}}, registers[r].element_size, RoomOf(r), {1},
+        CopyBlock({.sizes = {block.element_count, 1}}, registers[r].element_size, StorageOf(r), {1},
                   registers[r].constant.data(), {});
       }
     }
@@ -109,7 +109,7 @@ class Interpreter {
     for (LoopNest::Cursor cursor(nest_, begin); begin < end; ++begin, cursor.Next()) {
       std::byte* to =
           static_cast<std::byte*>(output_.data) + cursor.OffsetOf(LoopNest::kOutput) * size;
-      LARDER_RETURN_IF_ERROR(Evaluate(cursor, in_place ? to : RoomOf(last)));
+      LARDER_RETURN_IF_ERROR(Evaluate(cursor, in_place ? to : StorageOf(last)));
       if (in_place) continue;
       CopyBlock(cursor.block(), size, to, nest_.strides(LoopNest::kOutput), values_[last], packed_);
     }
@@ -125,7 +125,7 @@ class Interpreter {
     int64_t element_count;
   };
 
-  std::byte* RoomOf(size_t r) { return arena_.data() + registers_[r].arena_offset; }
+  std::byte* StorageOf(size_t r) { return arena_.data() + registers_[r].arena_offset; }
 
   void Load(const LoopNest::Cursor& cursor, size_t r) {
     const int operand = static_cast<int>(r) + 1;
@@ -136,18 +136,18 @@ class Interpreter {
     if (state.is_dense) {
       values_[r] = from;
     } else if (state.offset != offset || state.element_count < cursor.block().element_count) {
-      CopyBlock(cursor.block(), size, RoomOf(r), packed_, from, nest_.strides(operand));
+      CopyBlock(cursor.block(), size, StorageOf(r), packed_, from, nest_.strides(operand));
       state = {false, offset, cursor.block().element_count};
     }
   }
 
   absl::Status Evaluate(const LoopNest::Cursor& cursor, std::byte* result) {
-    const Block& block = cursor.block();
+    const LoopBlock& block = cursor.block();
     for (size_t r = 0; r < inputs_.size(); ++r) Load(cursor, r);
     int operand = static_cast<int>(inputs_.size());
     for (size_t r = inputs_.size(); r < registers_.size(); ++r) {
       const Register& step = registers_[r];
-      std::byte* to = r + 1 == registers_.size() ? result : RoomOf(r);
+      std::byte* to = r + 1 == registers_.size() ? result : StorageOf(r);
       if (step.source == Register::Source::kLoop) {
         const auto [first, second, third] = step.operands;
         LARDER_RETURN_IF_ERROR(
@@ -211,7 +211,7 @@ class MapKernel final : public CpuKernel {
     nest.Divide(block_capacity_, kLongRow);
     return TryRanges(pool(), nest.block_count(), nest.first_block().element_count * cost_,
                      [&](int64_t begin, int64_t end) {
-                       return Interpreter(registers_, nest, inputs, output).Run(begin, end);
+                       return MapInterpreter(registers_, nest, inputs, output).Run(begin, end);
                      });
   }
 

@@ -21,7 +21,7 @@ constexpr int64_t kBlockSize = 16384;
 
 // The address at which a part of a block starts in each operand. `data` points at index 0 of the
 // gathered axis.
-struct Origin {
+struct OperandPointers {
   std::byte* output;
   const std::byte* data;
   const int64_t* indices;
@@ -29,9 +29,10 @@ struct Origin {
 
 // Gathers elements of `kSize` bytes.
 template <int64_t kSize>
-class Gatherer {
+class ElementGatherer {
  public:
-  Gatherer(const TensorView& data, const TensorView& indices, const TensorView& output, int axis)
+  ElementGatherer(const TensorView& data, const TensorView& indices, const TensorView& output,
+                  int axis)
       : nest_(output),
         origin_{static_cast<std::byte*>(output.data), static_cast<const std::byte*>(data.data),
                 static_cast<const int64_t*>(indices.data)},
@@ -47,9 +48,9 @@ class Gatherer {
   absl::Status Run(ThreadPool& pool) const {
     const auto gather_blocks = [&](int64_t begin, int64_t end) {
       for (LoopNest::Cursor cursor(nest_, begin); begin < end; ++begin, cursor.Next()) {
-        const Origin origin = {origin_.output + cursor.OffsetOf(kOutput) * kSize,
-                               origin_.data + cursor.OffsetOf(kData) * kSize,
-                               origin_.indices + cursor.OffsetOf(kIndices)};
+        const OperandPointers origin = {origin_.output + cursor.OffsetOf(kOutput) * kSize,
+                                        origin_.data + cursor.OffsetOf(kData) * kSize,
+                                        origin_.indices + cursor.OffsetOf(kIndices)};
         LARDER_RETURN_IF_ERROR(Gather(cursor.block(), cursor.block().rank - 1, origin));
       }
       return absl::OkStatus();
@@ -64,7 +65,7 @@ class Gatherer {
 
   // One step along an axis in each operand.
   struct Step {
-    Origin From(const Origin& origin, int64_t count) const {
+    OperandPointers From(const OperandPointers& origin, int64_t count) const {
       return {origin.output + count * output, origin.data + count * data,
               origin.indices + count * indices};
     }
@@ -75,7 +76,7 @@ class Gatherer {
   };
 
   // Bytes that are adjacent both in a row of the output and in the data.
-  struct Stretch {
+  struct ContiguousRun {
     int64_t output_offset;
     int64_t data_offset;
     int64_t size;
@@ -86,7 +87,7 @@ class Gatherer {
             nest_.strides(kIndices)[axis]};
   }
 
-  absl::Status Gather(const Block& block, int axis, const Origin& origin) const {
+  absl::Status Gather(const LoopBlock& block, int axis, const OperandPointers& origin) const {
     if (axis == 1) return GatherPlane(block.sizes[1], block.sizes[0], origin);
     for (int64_t i = 0; i < block.sizes[axis]; ++i) {
       LARDER_RETURN_IF_ERROR(Gather(block, axis - 1, StepAlong(axis).From(origin, i)));
@@ -94,16 +95,16 @@ class Gatherer {
     return absl::OkStatus();
   }
 
-  absl::Status GatherPlane(int64_t rows, int64_t columns, const Origin& origin) const {
+  absl::Status GatherPlane(int64_t rows, int64_t columns, const OperandPointers& origin) const {
     const Step across = StepAlong(0);
     if (across.indices == 0 && across.output == kSize && across.data == kSize) {
       return CopyRows(rows, columns, origin);
     }
     if (rows > 2 && StepAlong(1).indices == 0) return RepeatIndices(rows, columns, origin);
     for (int64_t row = 0; row < rows; ++row) {
-      const Origin start = StepAlong(1).From(origin, row);
+      const OperandPointers start = StepAlong(1).From(origin, row);
       for (int64_t column = 0; column < columns; ++column) {
-        const Origin at = across.From(start, column);
+        const OperandPointers at = across.From(start, column);
         int64_t index = *at.indices;
         if (!WrapIndex(index, axis_size_)) return IndexOutOfRange(index, axis_size_);
         std::memcpy(at.output, at.data + index * axis_step_, kSize);
@@ -113,10 +114,10 @@ class Gatherer {
   }
 
   // The fast path for a plane in which each row has a single index, and so is one contiguous copy.
-  absl::Status CopyRows(int64_t rows, int64_t columns, const Origin& origin) const {
+  absl::Status CopyRows(int64_t rows, int64_t columns, const OperandPointers& origin) const {
     const Step down = StepAlong(1);
     for (int64_t row = 0; row < rows; ++row) {
-      const Origin at = down.From(origin, row);
+      const OperandPointers at = down.From(origin, row);
       int64_t index = *at.indices;
       if (!WrapIndex(index, axis_size_)) return IndexOutOfRange(index, axis_size_);
       CopyRun(at.output, at.data + index * axis_step_, columns * kSize);
@@ -126,38 +127,38 @@ class Gatherer {
 
   // The fast path for a plane whose rows all have the same indices. The indices are checked and
   // merged into contiguous runs only once.
-  absl::Status RepeatIndices(int64_t rows, int64_t columns, const Origin& origin) const {
+  absl::Status RepeatIndices(int64_t rows, int64_t columns, const OperandPointers& origin) const {
     const Step across = StepAlong(0);
-    std::array<Stretch, 512> stretches;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    std::array<ContiguousRun, 512> runs;  // NOLINT(cppcoreguidelines-pro-type-member-init)
     for (int64_t column = 0; column < columns;) {
       size_t count = 0;
-      for (; column < columns && count < stretches.size(); ++column) {
+      for (; column < columns && count < runs.size(); ++column) {
         int64_t index = origin.indices[column * across.indices];
         if (!WrapIndex(index, axis_size_)) return IndexOutOfRange(index, axis_size_);
-        const Stretch next = {column * across.output, column * across.data + index * axis_step_,
-                              kSize};
-        if (count > 0 && Adjoin(stretches[count - 1], next)) {
-          stretches[count - 1].size += kSize;
+        const ContiguousRun next = {column * across.output,
+                                    column * across.data + index * axis_step_, kSize};
+        if (count > 0 && AreAdjacent(runs[count - 1], next)) {
+          runs[count - 1].size += kSize;
         } else {
-          stretches[count++] = next;
+          runs[count++] = next;
         }
       }
-      CopyStretches({stretches.data(), count}, rows, origin);
+      CopyRuns({runs.data(), count}, rows, origin);
     }
     return absl::OkStatus();
   }
 
-  static bool Adjoin(const Stretch& first, const Stretch& second) {
+  static bool AreAdjacent(const ContiguousRun& first, const ContiguousRun& second) {
     return first.output_offset + first.size == second.output_offset &&
            first.data_offset + first.size == second.data_offset;
   }
 
-  void CopyStretches(absl::Span<const Stretch> stretches, int64_t rows,
-                     const Origin& origin) const {
+  void CopyRuns(absl::Span<const ContiguousRun> runs, int64_t rows,
+                const OperandPointers& origin) const {
     const Step down = StepAlong(1);
     for (int64_t row = 0; row < rows; ++row) {
-      const Origin at = down.From(origin, row);
-      for (const auto [output_offset, data_offset, size] : stretches) {
+      const OperandPointers at = down.From(origin, row);
+      for (const auto [output_offset, data_offset, size] : runs) {
         if (size != kSize) {
           CopyRun(at.output + output_offset, at.data + data_offset, size);
         } else {
@@ -168,7 +169,7 @@ class Gatherer {
   }
 
   LoopNest nest_;
-  const Origin origin_;
+  const OperandPointers origin_;
   const int64_t axis_size_;
   const int64_t axis_step_;
 };
@@ -180,7 +181,7 @@ class GatherKernel final : public CpuKernel {
  private:
   absl::Status Run(absl::Span<const TensorView> inputs, const TensorView& output) const override {
     return VisitBits(SizeOf(spec_.type), [&](auto bits) {
-      return Gatherer<sizeof(bits)>(inputs[0], inputs[1], output, spec_.axis).Run(pool());
+      return ElementGatherer<sizeof(bits)>(inputs[0], inputs[1], output, spec_.axis).Run(pool());
     });
   }
 

@@ -23,7 +23,7 @@ constexpr int64_t kPiecesPerThread = 3;
 constexpr int64_t kPieceCost = 128;
 
 template <typename T>
-void MultiplyPlainly(const Product<T>& product) {
+void MultiplyWithoutSimd(const Product<T>& product) {
   for (int64_t i = 0; i < product.m; ++i) {
     for (int64_t j = 0; j < product.n; ++j) product.c(i, j) = 0;
     for (int64_t l = 0; l < product.k; ++l) {
@@ -45,7 +45,7 @@ void MultiplyFloats(const Product<float>& piece) {
   } else if (piece.n == 1 || piece.c.column_stride == 1) {
     MultiplyUnpacked(piece);
   } else {
-    MultiplyPlainly(piece);
+    MultiplyWithoutSimd(piece);
   }
 }
 
@@ -63,9 +63,9 @@ Matrix<T> FirstMatrixOf(const TensorView& view) {
 
 // The products of one launch, cut into pieces.
 template <typename T>
-class Batch {
+class BatchedMatMul {
  public:
-  Batch(const TensorView& a, const TensorView& b, const TensorView& c)
+  BatchedMatMul(const TensorView& a, const TensorView& b, const TensorView& c)
       : a_(&a), b_(&b), c_(&c), first_{c.sizes[c.rank - 2],       a.sizes[a.rank - 1],
                                        c.sizes[c.rank - 1],       FirstMatrixOf<const T>(a),
                                        FirstMatrixOf<const T>(b), FirstMatrixOf<T>(c)} {
@@ -131,7 +131,7 @@ class Batch {
     if constexpr (std::is_same_v<T, float>) {
       MultiplyFloats(piece);
     } else {
-      MultiplyPlainly(piece);
+      MultiplyWithoutSimd(piece);
     }
   }
 
@@ -148,7 +148,7 @@ class MatMulKernel final : public CpuKernel {
  private:
   absl::Status Run(absl::Span<const TensorView> inputs, const TensorView& output) const override {
     VisitComputeType(spec_.type, [&]<typename T>(T) {
-      if constexpr (std::is_signed_v<T>) Batch<T>(inputs[0], inputs[1], output).Run(pool());
+      if constexpr (std::is_signed_v<T>) BatchedMatMul<T>(inputs[0], inputs[1], output).Run(pool());
     });
     return absl::OkStatus();
   }

@@ -14,7 +14,7 @@
 namespace larder {
 namespace {
 
-using Layout = dnnl::memory::desc;
+using MemoryDesc = dnnl::memory::desc;
 
 struct TileShape {
   friend bool operator==(const TileShape&, const TileShape&) = default;
@@ -54,10 +54,11 @@ dnnl::matmul::primitive_desc Describe(const TileShape& shape) {
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
   attributes.set_fpmath_mode(dnnl::fpmath_mode::strict);
   dnnl::matmul::primitive_desc description(
-      Engine(), Layout({shape.m, shape.k}, kFloat, {shape.a_stride, 1}),
-      Layout({shape.k, shape.n}, kFloat, kPanels),
-      shape.has_bias ? Layout({1, shape.n}, kFloat, {shape.n, 1}) : Layout(),
-      Layout({shape.m, shape.n}, kFloat, {shape.c_stride, 1}), attributes, /*allow_empty=*/true);
+      Engine(), MemoryDesc({shape.m, shape.k}, kFloat, {shape.a_stride, 1}),
+      MemoryDesc({shape.k, shape.n}, kFloat, kPanels),
+      shape.has_bias ? MemoryDesc({1, shape.n}, kFloat, {shape.n, 1}) : MemoryDesc(),
+      MemoryDesc({shape.m, shape.n}, kFloat, {shape.c_stride, 1}), attributes,
+      /*allow_empty=*/true);
   if (description && std::string_view(description.impl_info_str()).starts_with("ref")) return {};
   return description;
 }

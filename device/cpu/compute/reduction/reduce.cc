@@ -21,19 +21,19 @@ namespace {
 constexpr int64_t kLineCost = 16;
 
 // An operand of shape [outer, n, inner].
-struct Cube {
+struct Operand3d {
   void* data;
   std::array<int64_t, 3> strides;
 };
 
-Cube CubeOf(const TensorView& view) {
+Operand3d As3d(const TensorView& view) {
   return {view.data, {view.strides[0], view.strides[1], view.strides[2]}};
 }
 
 // Calls `work` with groups of the lines along n. The lines of a group are neighbours along `inner`,
 // or along `outer` if `inner` has size 1.
 template <typename In, typename Out, typename Work>
-void ForLines(ThreadPool& pool, std::array<int64_t, 3> sizes, Cube input, Cube output,
+void ForLines(ThreadPool& pool, std::array<int64_t, 3> sizes, Operand3d input, Operand3d output,
               int64_t element_cost, const Work& work) {
   constexpr int64_t kGroupSize = 16;
   if (sizes[2] == 1) {
@@ -48,9 +48,9 @@ void ForLines(ThreadPool& pool, std::array<int64_t, 3> sizes, Cube input, Cube o
     for (int64_t outer = begin / groups; outer * groups < end; ++outer) {
       const int64_t first = std::max<int64_t>(begin - outer * groups, 0) * kGroupSize;
       const int64_t last = std::min((end - outer * groups) * kGroupSize, inner);
-      const auto lines_of = [&]<typename T>(const Cube& cube, T* data) {
-        return Strided<T>{data + outer * cube.strides[0] + first * cube.strides[2], cube.strides[2],
-                          cube.strides[1]};
+      const auto lines_of = [&]<typename T>(const Operand3d& operand, T* data) {
+        return Strided<T>{data + outer * operand.strides[0] + first * operand.strides[2],
+                          operand.strides[2], operand.strides[1]};
       };
       work(Lines<In, Out>{last - first, sizes[1],
                           lines_of(input, static_cast<const In*>(input.data)),
@@ -119,17 +119,17 @@ class ReduceKernel final : public CpuKernel {
   void Reduce(const TensorView& x, const TensorView& output) const {
     constexpr int64_t kScalarCost = 8;
     const std::array<int64_t, 3> sizes = {x.sizes[0], x.sizes[1], x.sizes[2]};
-    const Cube to = {output.data, {output.strides[0], 0, output.strides[1]}};
+    const Operand3d to = {output.data, {output.strides[0], 0, output.strides[1]}};
     const ReduceOp op = spec_.op;
     if (op >= ReduceOp::kFirstArgMax) {
-      ForLines<T, int64_t>(pool(), sizes, CubeOf(x), to, kScalarCost, [op](const auto& lines) {
+      ForLines<T, int64_t>(pool(), sizes, As3d(x), to, kScalarCost, [op](const auto& lines) {
         for (int64_t i = 0; i < lines.count; ++i) lines.output(i, 0) = SearchLine(op, lines, i);
       });
     } else if (std::is_same_v<T, float> && op != ReduceOp::kProduct) {
-      ForLines<float, float>(pool(), sizes, CubeOf(x), to, 1,
+      ForLines<float, float>(pool(), sizes, As3d(x), to, 1,
                              [op](const auto& lines) { ReduceFloats(op, lines); });
     } else {
-      ForLines<T, T>(pool(), sizes, CubeOf(x), to, kScalarCost, [op](const auto& lines) {
+      ForLines<T, T>(pool(), sizes, As3d(x), to, kScalarCost, [op](const auto& lines) {
         for (int64_t i = 0; i < lines.count; ++i) lines.output(i, 0) = ReduceLine(op, lines, i);
       });
     }
@@ -146,7 +146,7 @@ class SoftmaxKernel final : public CpuKernel {
   absl::Status Run(absl::Span<const TensorView> inputs, const TensorView& output) const override {
     constexpr int64_t kCost = 6;
     ForLines<float, float>(pool(), {output.sizes[0], output.sizes[1], output.sizes[2]},
-                           CubeOf(inputs[0]), CubeOf(output), kCost,
+                           As3d(inputs[0]), As3d(output), kCost,
                            [&](const auto& lines) { SoftmaxFloats(spec_.log, lines); });
     return absl::OkStatus();
   }
@@ -161,11 +161,11 @@ class NormalizeKernel final : public CpuKernel {
  private:
   absl::Status Run(absl::Span<const TensorView> inputs, const TensorView& output) const override {
     constexpr int64_t kCost = 3;
-    const auto cube_of = [](const TensorView& view) {
-      return Cube{view.data, {view.strides[0], view.strides[1], 0}};
+    const auto as_3d = [](const TensorView& view) {
+      return Operand3d{view.data, {view.strides[0], view.strides[1], 0}};
     };
-    ForLines<float, float>(pool(), {output.sizes[0], output.sizes[1], 1}, cube_of(inputs[0]),
-                           cube_of(output), kCost,
+    ForLines<float, float>(pool(), {output.sizes[0], output.sizes[1], 1}, as_3d(inputs[0]),
+                           as_3d(output), kCost,
                            [&](const auto& lines) { NormalizeFloats(spec_.epsilon, lines); });
     return absl::OkStatus();
   }

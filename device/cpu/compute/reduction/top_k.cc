@@ -19,14 +19,14 @@ namespace {
 constexpr int64_t kBlock = 32;
 
 // An element that may be among the best k. Better candidates compare lower.
-struct Candidate {
-  friend auto operator<=>(const Candidate&, const Candidate&) = default;
+struct TopKCandidate {
+  friend auto operator<=>(const TopKCandidate&, const TopKCandidate&) = default;
 
   int64_t rank;
   int64_t position;
 };
 
-using Candidates = absl::InlinedVector<Candidate, 512>;
+using Candidates = absl::InlinedVector<TopKCandidate, 512>;
 
 template <bool kSmallest, typename T>
 int64_t RankOf(T x) {
@@ -43,14 +43,14 @@ int64_t RankOf(T x) {
 
 // Whether `x` is better than `threshold`. Also true if either is NaN.
 template <bool kSmallest, typename T>
-bool MayBeat(T x, T bar) {
-  return kSmallest ? !(x >= bar) : !(x <= bar);
+bool MayBeat(T x, T threshold) {
+  return kSmallest ? !(x >= threshold) : !(x <= threshold);
 }
 
 template <bool kSmallest, typename T>
-bool AnyMayBeat(const T* block, T bar) {
+bool AnyMayBeat(const T* block, T threshold) {
   int count = 0;
-  for (int64_t i = 0; i < kBlock; ++i) count += MayBeat<kSmallest>(block[i], bar) ? 1 : 0;
+  for (int64_t i = 0; i < kBlock; ++i) count += MayBeat<kSmallest>(block[i], threshold) ? 1 : 0;
   return count > 0;
 }
 
@@ -72,12 +72,12 @@ void FindBest(const T* line, int64_t length, int64_t stride, int64_t k, Candidat
   for (; j < std::min(length, capacity); ++j) add(j);
   while (j < length) {
     KeepBest(best, k);
-    const T bar = line[best.back().position * stride];
+    const T threshold = line[best.back().position * stride];
     while (j < length && std::ssize(best) < capacity) {
       const int64_t end = std::min(j + kBlock, length);
-      if (stride == 1 && end - j == kBlock && !AnyMayBeat<kSmallest>(line + j, bar)) j = end;
+      if (stride == 1 && end - j == kBlock && !AnyMayBeat<kSmallest>(line + j, threshold)) j = end;
       for (; j < end; ++j) {
-        if (MayBeat<kSmallest>(line[j * stride], bar)) add(j);
+        if (MayBeat<kSmallest>(line[j * stride], threshold)) add(j);
       }
     }
   }
