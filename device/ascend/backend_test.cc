@@ -100,10 +100,10 @@ TEST(Ascend, ReportsEachFailingCallAndReleasesEverything) {
   }
 }
 
-class AscendTest : public DeviceTest {
+class AscendTest : public BackendTest {
  protected:
   void SetUp() override {
-    DeviceTest::SetUp();
+    BackendTest::SetUp();
     pinned_ = context().AllocateHost(1024).value();
     slots_ = context().Allocate(1024).value();
     std::fill_n(pinned_.data(), pinned_.size(), std::byte{1});

@@ -38,7 +38,7 @@ INSTANTIATE_TEST_SUITE_P(Cpu, RowKernelsContract, ::testing::ValuesIn(BackendFor
 INSTANTIATE_TEST_SUITE_P(Cpu, ComputeKernelsContract, ::testing::ValuesIn(BackendForEachTarget()),
                          KindOf);
 
-class CpuTest : public DeviceTest {};
+class CpuTest : public BackendTest {};
 INSTANTIATE_TEST_SUITE_P(Cpu, CpuTest, ::testing::Values(CpuRowBackend()));
 
 TEST_P(CpuTest, HasOneOrdinal) {

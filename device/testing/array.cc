@@ -18,7 +18,7 @@ bool IsSigned(DType type) { return NameOf(type).starts_with("int"); }
 int BitsOf(DType type) { return type == DType::kBool ? 1 : 8 * static_cast<int>(SizeOf(type)); }
 
 // Elements pass through the low bytes of a little-endian word.
-Number Decode(DType type, uint64_t word) {
+ExactNumber Decode(DType type, uint64_t word) {
   switch (type) {
     case DType::kFloat16:
       return std::bit_cast<_Float16>(static_cast<uint16_t>(word));
@@ -35,7 +35,7 @@ Number Decode(DType type, uint64_t word) {
   }
 }
 
-uint64_t Encode(DType type, Number value) {
+uint64_t Encode(DType type, ExactNumber value) {
   switch (type) {
     case DType::kFloat16:
       return std::bit_cast<uint16_t>(static_cast<_Float16>(value));
@@ -43,7 +43,8 @@ uint64_t Encode(DType type, Number value) {
       int exponent = 0;
       std::frexp(value, &exponent);
       const int last_place = std::max(exponent, -125) - 8;
-      const Number rounded = std::ldexp(std::nearbyint(std::ldexp(value, -last_place)), last_place);
+      const ExactNumber rounded =
+          std::ldexp(std::nearbyint(std::ldexp(value, -last_place)), last_place);
       return std::bit_cast<uint32_t>(static_cast<float>(rounded)) >> 16;
     }
     case DType::kFloat32:
@@ -57,29 +58,31 @@ uint64_t Encode(DType type, Number value) {
 
 }  // namespace
 
-Number RoundTo(DType type, Number value) { return Decode(type, Encode(type, value)); }
+ExactNumber RoundTo(DType type, ExactNumber value) { return Decode(type, Encode(type, value)); }
 
-Number LowestOf(DType type) { return IsSigned(type) ? -std::ldexp(1.0L, BitsOf(type) - 1) : 0; }
+ExactNumber LowestOf(DType type) {
+  return IsSigned(type) ? -std::ldexp(1.0L, BitsOf(type) - 1) : 0;
+}
 
-Number HighestOf(DType type) { return LowestOf(type) + std::ldexp(1.0L, BitsOf(type)) - 1; }
+ExactNumber HighestOf(DType type) { return LowestOf(type) + std::ldexp(1.0L, BitsOf(type)) - 1; }
 
 int64_t ElementCountOf(const Shape& shape) {
   return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>());
 }
 
-Numbers AwkwardValues(DType type) {
+ExactNumbers AwkwardValues(DType type) {
   if (!IsFloatingPoint(type)) {
-    const Number low = LowestOf(type);
-    const Number high = HighestOf(type);
-    Numbers values = {0,  1,   -1,          2,   -2,      3,        7,   -7,
-                      64, 300, 0x1p53L + 1, low, low + 1, high - 1, high};
-    std::erase_if(values, [&](Number value) { return value < low || value > high; });
+    const ExactNumber low = LowestOf(type);
+    const ExactNumber high = HighestOf(type);
+    ExactNumbers values = {0,  1,   -1,          2,   -2,      3,        7,   -7,
+                           64, 300, 0x1p53L + 1, low, low + 1, high - 1, high};
+    std::erase_if(values, [&](ExactNumber value) { return value < low || value > high; });
     return values;
   }
-  Numbers values = {std::numeric_limits<Number>::quiet_NaN()};
-  for (const Number size :
-       Numbers{0,  1e-40, 1e-7, 0.3, 0.5, 1,          1.5,    2,      2.5,  3.7,
-               20, 80,    88.5, 200, 1e4, 0x1p23 + 1, 0x1p31, 0x1p63, 3e38, kInfinity}) {
+  ExactNumbers values = {std::numeric_limits<ExactNumber>::quiet_NaN()};
+  for (const ExactNumber size :
+       ExactNumbers{0,  1e-40, 1e-7, 0.3, 0.5, 1,          1.5,    2,      2.5,  3.7,
+                    20, 80,    88.5, 200, 1e4, 0x1p23 + 1, 0x1p31, 0x1p63, 3e38, kInfinity}) {
     values.push_back(RoundTo(type, size));
     values.push_back(RoundTo(type, -size));
   }
@@ -124,8 +127,8 @@ std::vector<int64_t> Array::ElementOffsets() const {
   return offsets;
 }
 
-Numbers Array::values() const {
-  Numbers values;
+ExactNumbers Array::values() const {
+  ExactNumbers values;
   for (const int64_t offset : ElementOffsets()) {
     uint64_t word = 0;
     std::memcpy(&word, &bytes_[offset], SizeOf(type()));
@@ -134,7 +137,7 @@ Numbers Array::values() const {
   return values;
 }
 
-Array& Array::Assign(const Numbers& values) {
+Array& Array::Assign(const ExactNumbers& values) {
   size_t i = 0;
   for (const int64_t offset : ElementOffsets()) {
     const uint64_t word = Encode(type(), values[i++ % values.size()]);
@@ -154,11 +157,11 @@ std::string Array::ToString() const {
                       ShapeToString({layout_.strides.data(), layout_.shape().size()}));
 }
 
-int64_t Dice::Between(int64_t low, int64_t high) {
+int64_t RandomOperands::Between(int64_t low, int64_t high) {
   return low + static_cast<int64_t>(engine_() % static_cast<uint64_t>(high - low + 1));
 }
 
-Shape Dice::AnyShape(int64_t rank, int64_t limit) {
+Shape RandomOperands::AnyShape(int64_t rank, int64_t limit) {
   const std::vector<int64_t> sizes = {1,  1,  2,  3,  4,  5,  7,  8,   13,
                                       16, 17, 27, 32, 48, 64, 65, 200, 700};
   Shape shape(rank);
@@ -169,7 +172,7 @@ Shape Dice::AnyShape(int64_t rank, int64_t limit) {
   return shape;
 }
 
-Shape Dice::AnyStrides(const Shape& shape, bool may_broadcast) {
+Shape RandomOperands::AnyStrides(const Shape& shape, bool may_broadcast) {
   std::vector<size_t> axes(shape.size());
   std::iota(axes.rbegin(), axes.rend(), 0);
   const bool is_plain = OneIn(3);
@@ -185,21 +188,21 @@ Shape Dice::AnyStrides(const Shape& shape, bool may_broadcast) {
   return strides;
 }
 
-Array Dice::AnyOutput(DType type, const Shape& shape) {
+Array RandomOperands::AnyOutput(DType type, const Shape& shape) {
   return {type, shape, AnyStrides(shape, false)};
 }
 
-Array Dice::AnyInput(DType type, const Shape& shape) {
+Array RandomOperands::AnyInput(DType type, const Shape& shape) {
   Array array(type, shape, AnyStrides(shape, true));
   array.Assign(SmallValues(type, ElementCountOf(shape)));
   return array;
 }
 
-Numbers Dice::SmallValues(DType type, int64_t count) {
+ExactNumbers RandomOperands::SmallValues(DType type, int64_t count) {
   constexpr int64_t kSteps = 1 << 24;
-  Numbers values(count);
-  for (Number& value : values) {
-    value = IsFloatingPoint(type) ? static_cast<Number>(Between(-kSteps, kSteps)) / kSteps
+  ExactNumbers values(count);
+  for (ExactNumber& value : values) {
+    value = IsFloatingPoint(type) ? static_cast<ExactNumber>(Between(-kSteps, kSteps)) / kSteps
                                   : Between(IsSigned(type) ? -9 : 0, type == DType::kBool ? 1 : 9);
   }
   return values;

@@ -17,13 +17,13 @@
 namespace larder {
 
 // Holds every value of every element type exactly.
-using Number = long double;
+using ExactNumber = long double;
 
-inline constexpr Number kInfinity = std::numeric_limits<Number>::infinity();
-using Numbers = std::vector<Number>;
+inline constexpr ExactNumber kInfinity = std::numeric_limits<ExactNumber>::infinity();
+using ExactNumbers = std::vector<ExactNumber>;
 
 // The nearest value of a floating-point `type`.
-Number RoundTo(DType type, Number value);
+ExactNumber RoundTo(DType type, ExactNumber value);
 
 // Owns the bytes under a strided view, gaps included.
 class Array {
@@ -41,8 +41,8 @@ class Array {
   TensorView ViewAt(std::byte* start) const;
 
   // In row-major order. `values` fit the type, and repeat if they are too few.
-  Numbers values() const;
-  Array& Assign(const Numbers& values);
+  ExactNumbers values() const;
+  Array& Assign(const ExactNumbers& values);
 
   // Whether the bytes between the elements still hold the filler.
   bool HasUntouchedGaps() const;
@@ -58,9 +58,9 @@ class Array {
 };
 
 // Generates random shapes, layouts and values from a seed.
-class Dice {
+class RandomOperands {
  public:
-  explicit Dice(uint64_t seed) : engine_(seed) {}
+  explicit RandomOperands(uint64_t seed) : engine_(seed) {}
 
   // Both ends are included.
   int64_t Between(int64_t low, int64_t high);
@@ -81,7 +81,7 @@ class Dice {
   Array AnyInput(DType type, const Shape& shape);
 
   // Within [-1, 1] for floating point, and within [-9, 9] for integers.
-  Numbers SmallValues(DType type, int64_t count);
+  ExactNumbers SmallValues(DType type, int64_t count);
 
  private:
   Shape AnyStrides(const Shape& shape, bool may_broadcast);
@@ -90,11 +90,11 @@ class Dice {
 };
 
 // Zeros, infinities, NaN, the type's limits and other values at which operations go wrong.
-Numbers AwkwardValues(DType type);
+ExactNumbers AwkwardValues(DType type);
 
 // The range of an integer type or of bool.
-Number LowestOf(DType type);
-Number HighestOf(DType type);
+ExactNumber LowestOf(DType type);
+ExactNumber HighestOf(DType type);
 
 int64_t ElementCountOf(const Shape& shape);
 

@@ -19,26 +19,27 @@ using enum DType;
 Tolerance ToleranceOfSum(int64_t terms) { return {1e-6 + 1e-7 * static_cast<double>(terms), 1e-6}; }
 
 // Overwrites a few elements with picks from `values`.
-Array Sprinkle(Dice& dice, Array array, const Numbers& values) {
-  Numbers all = array.values();
+Array Sprinkle(RandomOperands& generator, Array array, const ExactNumbers& values) {
+  ExactNumbers all = array.values();
   for (int i = 0; i < 3 && !all.empty(); ++i)
-    all[dice.Between(0, std::ssize(all) - 1)] = dice.Pick(values);
+    all[generator.Between(0, std::ssize(all) - 1)] = generator.Pick(values);
   return array.Assign(all);
 }
 
-Array SometimesNotFinite(Dice& dice, Array array) {
-  if (!IsFloatingPoint(array.type()) || !dice.OneIn(4)) return array;
-  return Sprinkle(dice, array, {NAN, INFINITY, -INFINITY});
+Array SometimesNotFinite(RandomOperands& generator, Array array) {
+  if (!IsFloatingPoint(array.type()) || !generator.OneIn(4)) return array;
+  return Sprinkle(generator, array, {NAN, INFINITY, -INFINITY});
 }
 
-Array Filled(Dice& dice, const Shape& shape, const Shape& strides) {
-  return Array(kFloat32, shape, strides).Assign(dice.SmallValues(kFloat32, ElementCountOf(shape)));
+Array Filled(RandomOperands& generator, const Shape& shape, const Shape& strides) {
+  return Array(kFloat32, shape, strides)
+      .Assign(generator.SmallValues(kFloat32, ElementCountOf(shape)));
 }
 
 TEST_P(ComputeKernelsContract, RefusesABadSpecOrConstants) {
   ComputeKernels& kernels = *device_.compute_kernels;
   const auto refused = StatusIs(absl::StatusCode::kInvalidArgument);
-  const TensorView weights = UploadArray(dice_.AnyInput(kFloat32, {3, 4}));
+  const TensorView weights = UploadArray(random_.AnyInput(kFloat32, {3, 4}));
   EXPECT_THAT(kernels.Prepare(MapSpec{}, {}), refused);
   EXPECT_THAT(kernels.Prepare(DenseSpec{}, {}), refused);
   EXPECT_THAT(kernels.Prepare(DenseSpec{.has_bias = true}, {weights, weights}), refused);
@@ -48,15 +49,16 @@ TEST_P(ComputeKernelsContract, RefusesABadSpecOrConstants) {
 
 TEST_P(ComputeKernelsContract, RunsRandomDenseLayers) {
   for (int round = 0; round < 100; ++round) {
-    const Shape sizes = dice_.AnyShape(3, 100000);
+    const Shape sizes = random_.AnyShape(3, 100000);
     const int64_t m = sizes[0];
     const int64_t k = sizes[1];
     const int64_t n = sizes[2];
-    const DenseSpec spec = {.has_bias = dice_.OneIn(2), .relu = dice_.OneIn(2)};
-    const Array x = Filled(dice_, {m, k}, {dice_.Pick<int64_t>({k, k, k + 3, -k, 0}), 1});
-    std::vector<Array> operands = {SometimesNotFinite(dice_, x), dice_.AnyInput(kFloat32, {k, n})};
-    if (spec.has_bias) operands.push_back(dice_.AnyInput(kFloat32, {n}));
-    const Shape strides = {dice_.Pick<int64_t>({n, n + 5, -n}), 1};
+    const DenseSpec spec = {.has_bias = random_.OneIn(2), .relu = random_.OneIn(2)};
+    const Array x = Filled(random_, {m, k}, {random_.Pick<int64_t>({k, k, k + 3, -k, 0}), 1});
+    std::vector<Array> operands = {SometimesNotFinite(random_, x),
+                                   random_.AnyInput(kFloat32, {k, n})};
+    if (spec.has_bias) operands.push_back(random_.AnyInput(kFloat32, {n}));
+    const Shape strides = {random_.Pick<int64_t>({n, n + 5, -n}), 1};
     ExpectReference(spec, operands, Array(kFloat32, {m, n}, strides), ToleranceOfSum(k));
   }
 }
@@ -65,29 +67,29 @@ TEST_P(ComputeKernelsContract, RunsLargeDenseLayersBetweenSlicesAndKeepsNan) {
   constexpr int64_t kRows = 67;
   constexpr int64_t kDepth = 415;
   constexpr int64_t kWidth = 530;
-  const Array weights = dice_.AnyInput(kFloat32, {kDepth, kWidth});
-  const Array x = Sprinkle(dice_, Filled(dice_, {kRows, kDepth}, {kDepth + 9, 1}), {NAN});
+  const Array weights = random_.AnyInput(kFloat32, {kDepth, kWidth});
+  const Array x = Sprinkle(random_, Filled(random_, {kRows, kDepth}, {kDepth + 9, 1}), {NAN});
   const Array output(kFloat32, {kRows, kWidth}, {kWidth + 2, 1});
   ExpectReference(DenseSpec{.has_bias = true, .relu = true},
-                  {x, weights, Filled(dice_, {kWidth}, {1})}, output, ToleranceOfSum(kDepth));
+                  {x, weights, Filled(random_, {kWidth}, {1})}, output, ToleranceOfSum(kDepth));
   ExpectReference(DenseSpec{}, {x, weights}, output, ToleranceOfSum(kDepth));
 }
 
 TEST_P(ComputeKernelsContract, MultipliesRandomMatrices) {
   for (int round = 0; round < 250; ++round) {
     const DType type =
-        round % 5 != 0 ? kFloat32 : dice_.Pick<DType>({DType::kFloat64, DType::kInt32, kInt64});
-    Shape shape = dice_.AnyShape(dice_.Between(0, 2), 8);
-    const Shape sizes = dice_.AnyShape(3, type == kFloat32 ? 30000 : 1000);
+        round % 5 != 0 ? kFloat32 : random_.Pick<DType>({DType::kFloat64, DType::kInt32, kInt64});
+    Shape shape = random_.AnyShape(random_.Between(0, 2), 8);
+    const Shape sizes = random_.AnyShape(3, type == kFloat32 ? 30000 : 1000);
     const auto with = [&](int64_t rows, int64_t columns) {
       Shape whole = shape;
       whole.insert(whole.end(), {rows, columns});
       return whole;
     };
-    Array a = SometimesNotFinite(dice_, dice_.AnyInput(type, with(sizes[0], sizes[1])));
-    if (!IsFloatingPoint(type)) a = Sprinkle(dice_, a, AwkwardValues(type));
-    ExpectReference(MatMulSpec{type}, {a, dice_.AnyInput(type, with(sizes[1], sizes[2]))},
-                    dice_.AnyOutput(type, with(sizes[0], sizes[2])),
+    Array a = SometimesNotFinite(random_, random_.AnyInput(type, with(sizes[0], sizes[1])));
+    if (!IsFloatingPoint(type)) a = Sprinkle(random_, a, AwkwardValues(type));
+    ExpectReference(MatMulSpec{type}, {a, random_.AnyInput(type, with(sizes[1], sizes[2]))},
+                    random_.AnyOutput(type, with(sizes[0], sizes[2])),
                     IsFloatingPoint(type) ? ToleranceOfSum(sizes[1]) : Tolerance{});
   }
 }
@@ -98,22 +100,22 @@ TEST_P(ComputeKernelsContract, MultipliesByTransposedMatrices) {
     const int64_t m = sizes[1];
     const int64_t k = sizes[2];
     const int64_t n = sizes[3];
-    ExpectReference(
-        MatMulSpec{},
-        {Filled(dice_, {batch, m, k}, {m * k, k, 1}), Filled(dice_, {batch, k, n}, {n * k, 1, k})},
-        Array::Contiguous(kFloat32, {batch, m, n}), ToleranceOfSum(k));
+    ExpectReference(MatMulSpec{},
+                    {Filled(random_, {batch, m, k}, {m * k, k, 1}),
+                     Filled(random_, {batch, k, n}, {n * k, 1, k})},
+                    Array::Contiguous(kFloat32, {batch, m, n}), ToleranceOfSum(k));
   }
 }
 
 // The CPU cuts these into several bands of rows, and passes over their depth twice.
 TEST_P(ComputeKernelsContract, MultipliesATallMatrix) {
   ExpectReference(MatMulSpec{},
-                  {Filled(dice_, {395, 130}, {1, 395}), Filled(dice_, {130, 3}, {3, 1})},
+                  {Filled(random_, {395, 130}, {1, 395}), Filled(random_, {130, 3}, {3, 1})},
                   Array::Contiguous(kFloat32, {395, 3}), ToleranceOfSum(130));
 }
 
 TEST_P(ComputeKernelsContract, AddsRepeatedIndicesAlongALine) {
-  for (const Number last : {-5, 5}) {
+  for (const ExactNumber last : {-5, 5}) {
     ExpectReference(ScatterSpec{.op = ScatterOp::kAdd},
                     {Array::Contiguous(kFloat32, {2, 5, 1}).Assign({1, 2, 3}),
                      Array::Contiguous(kInt64, {2, 4, 1}).Assign({4, 0, 4, -1, 2, 2, 1, last}),
@@ -125,18 +127,18 @@ TEST_P(ComputeKernelsContract, AddsRepeatedIndicesAlongALine) {
 TEST_P(ComputeKernelsContract, ReducesRandomLayouts) {
   for (int round = 0; round < 360; ++round) {
     const auto op = static_cast<ReduceOp>(round % 9);
-    const auto type = dice_.Pick<DType>(
+    const auto type = random_.Pick<DType>(
         {kFloat32, kFloat32, kFloat32, DType::kFloat64, DType::kInt32, kInt64, DType::kBool});
-    const Shape shape = dice_.AnyShape(3, round % 20 == 0 ? 60000 : 2000);
-    Array x = SometimesNotFinite(dice_, dice_.AnyInput(type, shape));
+    const Shape shape = random_.AnyShape(3, round % 20 == 0 ? 60000 : 2000);
+    Array x = SometimesNotFinite(random_, random_.AnyInput(type, shape));
     if (!IsFloatingPoint(type) && op != ReduceOp::kMean)
-      x = Sprinkle(dice_, x, AwkwardValues(type));
+      x = Sprinkle(random_, x, AwkwardValues(type));
     const bool rounds = IsFloatingPoint(type) && op <= ReduceOp::kProduct;
     // A long product underflows to zero in its own type, and then meets an infinity.
     if (rounds && op == ReduceOp::kProduct) x.Assign({1.25, -0.75, 1.0625});
     ExpectReference(
         ReduceSpec{op, type}, {x},
-        dice_.AnyOutput(op >= ReduceOp::kFirstArgMax ? kInt64 : type, {shape[0], shape[2]}),
+        random_.AnyOutput(op >= ReduceOp::kFirstArgMax ? kInt64 : type, {shape[0], shape[2]}),
         rounds ? Tolerance{ToleranceOfSum(shape[1]).absolute, 1e-5} : Tolerance{});
   }
 }
@@ -160,20 +162,20 @@ TEST_P(ComputeKernelsContract, ALongSumKeepsItsDigits) {
 
 TEST_P(ComputeKernelsContract, TakesTheSoftmaxOfRandomLayouts) {
   for (int round = 0; round < 100; ++round) {
-    const Shape shape = dice_.AnyShape(3, 8000);
-    const Array x = Sprinkle(dice_, dice_.AnyInput(kFloat32, shape), {-1e9, -10000, 30, 500});
+    const Shape shape = random_.AnyShape(3, 8000);
+    const Array x = Sprinkle(random_, random_.AnyInput(kFloat32, shape), {-1e9, -10000, 30, 500});
     const bool log = round % 2 == 0;
-    ExpectReference(SoftmaxSpec{log}, {SometimesNotFinite(dice_, x)},
-                    dice_.AnyOutput(kFloat32, shape), {log ? 5e-6 : 1e-30, 1e-5});
+    ExpectReference(SoftmaxSpec{log}, {SometimesNotFinite(random_, x)},
+                    random_.AnyOutput(kFloat32, shape), {log ? 5e-6 : 1e-30, 1e-5});
   }
 }
 
 TEST_P(ComputeKernelsContract, NormalizesRandomLayouts) {
   for (int round = 0; round < 80; ++round) {
-    const Shape shape = dice_.AnyShape(2, 15000);
+    const Shape shape = random_.AnyShape(2, 15000);
     ExpectReference(NormalizeSpec{0.01F},
-                    {SometimesNotFinite(dice_, dice_.AnyInput(kFloat32, shape))},
-                    dice_.AnyOutput(kFloat32, shape), {3e-5, 1e-5});
+                    {SometimesNotFinite(random_, random_.AnyInput(kFloat32, shape))},
+                    random_.AnyOutput(kFloat32, shape), {3e-5, 1e-5});
   }
   // The mean of the squares less the square of the mean would lose every digit here.
   ExpectReference(NormalizeSpec{}, {Array::Contiguous(kFloat32, {1, 64}).Assign({1e5, 1e5 + 1})},
@@ -183,62 +185,64 @@ TEST_P(ComputeKernelsContract, NormalizesRandomLayouts) {
 TEST_P(ComputeKernelsContract, GathersRandomLayouts) {
   for (int round = 0; round < 250; ++round) {
     const auto type =
-        dice_.Pick<DType>({kFloat32, kFloat32, kInt64, DType::kFloat16, DType::kInt8});
-    const Shape shape = dice_.AnyShape(dice_.Between(1, 5), round % 20 == 0 ? 60000 : 2000);
-    const auto axis = static_cast<int>(dice_.Between(0, std::ssize(shape) - 1));
+        random_.Pick<DType>({kFloat32, kFloat32, kInt64, DType::kFloat16, DType::kInt8});
+    const Shape shape = random_.AnyShape(random_.Between(1, 5), round % 20 == 0 ? 60000 : 2000);
+    const auto axis = static_cast<int>(random_.Between(0, std::ssize(shape) - 1));
     Shape data_shape = shape;
-    const int64_t n = data_shape[axis] = dice_.Between(0, 20);
+    const int64_t n = data_shape[axis] = random_.Between(0, 20);
     Shape along_axis(shape.size());
     along_axis[axis] = 1;
     Array indices =
-        dice_.OneIn(2) ? Array(kInt64, shape, along_axis) : dice_.AnyInput(kInt64, shape);
-    Numbers values(101);
-    for (Number& index : values) index = n == 0 ? 0 : dice_.Between(-n, n - 1);
+        random_.OneIn(2) ? Array(kInt64, shape, along_axis) : random_.AnyInput(kInt64, shape);
+    ExactNumbers values(101);
+    for (ExactNumber& index : values) index = n == 0 ? 0 : random_.Between(-n, n - 1);
     indices.Assign(values);
-    if (dice_.OneIn(10))
-      indices = Sprinkle(dice_, indices, {Number(n), Number(-n - 1), LowestOf(kInt64)});
-    ExpectReference(GatherSpec{type, axis}, {dice_.AnyInput(type, data_shape), indices},
-                    dice_.AnyOutput(type, shape));
+    if (random_.OneIn(10))
+      indices = Sprinkle(random_, indices, {ExactNumber(n), ExactNumber(-n - 1), LowestOf(kInt64)});
+    ExpectReference(GatherSpec{type, axis}, {random_.AnyInput(type, data_shape), indices},
+                    random_.AnyOutput(type, shape));
   }
 }
 
 TEST_P(ComputeKernelsContract, GathersTheSameColumnsOfEveryRow) {
-  Numbers triangle;
+  ExactNumbers triangle;
   for (int i = 0; i < 27 * 27; ++i) {
     if (i % 27 < i / 27) triangle.push_back(i);
   }
-  Numbers scattered(1500);
-  for (Number& index : scattered) index = dice_.Between(-729, 728);
-  for (const Numbers& columns : {triangle, scattered}) {
+  ExactNumbers scattered(1500);
+  for (ExactNumber& index : scattered) index = random_.Between(-729, 728);
+  for (const ExactNumbers& columns : {triangle, scattered}) {
     const int64_t n = std::ssize(columns);
     for (const int64_t rows : {1, 100}) {
-      ExpectReference(
-          GatherSpec{kFloat32, 1},
-          {Filled(dice_, {rows, 729}, {729, 1}), Array(kInt64, {rows, n}, {0, 1}).Assign(columns)},
-          Array(kFloat32, {rows, n}, {n + 64, 1}));
+      ExpectReference(GatherSpec{kFloat32, 1},
+                      {Filled(random_, {rows, 729}, {729, 1}),
+                       Array(kInt64, {rows, n}, {0, 1}).Assign(columns)},
+                      Array(kFloat32, {rows, n}, {n + 64, 1}));
     }
   }
 }
 
-DType AnyNumberType(Dice& dice) {
-  return dice.Pick<DType>({kFloat32, kFloat32, DType::kFloat64, DType::kInt32, kInt64});
+DType AnyNumberType(RandomOperands& generator) {
+  return generator.Pick<DType>({kFloat32, kFloat32, DType::kFloat64, DType::kInt32, kInt64});
 }
 
 TEST_P(ComputeKernelsContract, FindsTheTopKOfRandomLayouts) {
   for (int round = 0; round < 150; ++round) {
-    const DType type = AnyNumberType(dice_);
-    const Shape shape = round % 10 == 0 ? Shape{3, 5000, 1} : dice_.AnyShape(3, 2000);
-    const int64_t k = dice_.Between(0, dice_.OneIn(3) ? shape[1] : std::min<int64_t>(shape[1], 10));
-    ExpectReference(TopKSpec{type, dice_.OneIn(2)},
-                    {Sprinkle(dice_, dice_.AnyInput(type, shape), AwkwardValues(type))},
-                    dice_.AnyOutput(kInt64, {shape[0], k, shape[2]}));
+    const DType type = AnyNumberType(random_);
+    const Shape shape = round % 10 == 0 ? Shape{3, 5000, 1} : random_.AnyShape(3, 2000);
+    const int64_t k =
+        random_.Between(0, random_.OneIn(3) ? shape[1] : std::min<int64_t>(shape[1], 10));
+    ExpectReference(TopKSpec{type, random_.OneIn(2)},
+                    {Sprinkle(random_, random_.AnyInput(type, shape), AwkwardValues(type))},
+                    random_.AnyOutput(kInt64, {shape[0], k, shape[2]}));
   }
 }
 
 TEST_P(ComputeKernelsContract, FindsTheTopKOfSortedAndOfEqualElements) {
-  Numbers rising(3000);
+  ExactNumbers rising(3000);
   std::iota(rising.begin(), rising.end(), 0);
-  for (const Numbers& values : {rising, Numbers{0.0L, -0.0L}, Numbers{NAN}, Numbers{1, NAN}}) {
+  for (const ExactNumbers& values :
+       {rising, ExactNumbers{0.0L, -0.0L}, ExactNumbers{NAN}, ExactNumbers{1, NAN}}) {
     for (const bool smallest : {false, true}) {
       ExpectReference(TopKSpec{kFloat32, smallest},
                       {Array::Contiguous(kFloat32, {1, 3000, 1}).Assign(values)},
@@ -249,11 +253,11 @@ TEST_P(ComputeKernelsContract, FindsTheTopKOfSortedAndOfEqualElements) {
 
 TEST_P(ComputeKernelsContract, TakesRunningSumsOfRandomLayouts) {
   for (int round = 0; round < 80; ++round) {
-    const DType type = AnyNumberType(dice_);
-    const Shape shape = dice_.AnyShape(3, round % 20 == 0 ? 30000 : 2000);
-    Array x = SometimesNotFinite(dice_, dice_.AnyInput(type, shape));
-    if (!IsFloatingPoint(type)) x = Sprinkle(dice_, x, AwkwardValues(type));
-    ExpectReference(CumSumSpec{type}, {x}, dice_.AnyOutput(type, shape),
+    const DType type = AnyNumberType(random_);
+    const Shape shape = random_.AnyShape(3, round % 20 == 0 ? 30000 : 2000);
+    Array x = SometimesNotFinite(random_, random_.AnyInput(type, shape));
+    if (!IsFloatingPoint(type)) x = Sprinkle(random_, x, AwkwardValues(type));
+    ExpectReference(CumSumSpec{type}, {x}, random_.AnyOutput(type, shape),
                     IsFloatingPoint(type) ? Tolerance{1e-6, 1e-6} : Tolerance{});
   }
 }
@@ -262,22 +266,23 @@ TEST_P(ComputeKernelsContract, ScattersRandomLayouts) {
   for (int round = 0; round < 150; ++round) {
     const auto op = static_cast<ScatterOp>(round % 5);
     const DType type = op == ScatterOp::kReplace
-                           ? dice_.Pick<DType>({kFloat32, kInt64, DType::kFloat16, DType::kBool})
-                           : AnyNumberType(dice_);
-    const Shape shape = dice_.AnyShape(3, round % 21 == 0 ? 30000 : 1000);
+                           ? random_.Pick<DType>({kFloat32, kInt64, DType::kFloat16, DType::kBool})
+                           : AnyNumberType(random_);
+    const Shape shape = random_.AnyShape(3, round % 21 == 0 ? 30000 : 1000);
     const int64_t n = shape[1];
-    const Shape updated = {shape[0], dice_.Between(0, 6), shape[2]};
+    const Shape updated = {shape[0], random_.Between(0, 6), shape[2]};
     Array indices =
-        dice_.OneIn(2) ? Array(kInt64, updated, {0, 1, 0}) : dice_.AnyInput(kInt64, updated);
-    Numbers values(101);
-    for (Number& index : values) index = n == 0 ? 0 : dice_.Between(-n, n - 1);
+        random_.OneIn(2) ? Array(kInt64, updated, {0, 1, 0}) : random_.AnyInput(kInt64, updated);
+    ExactNumbers values(101);
+    for (ExactNumber& index : values) index = n == 0 ? 0 : random_.Between(-n, n - 1);
     indices.Assign(values);
-    if (dice_.OneIn(10)) indices = Sprinkle(dice_, indices, {Number(n), Number(-n - 1)});
+    if (random_.OneIn(10))
+      indices = Sprinkle(random_, indices, {ExactNumber(n), ExactNumber(-n - 1)});
     const bool rounds = IsFloatingPoint(type) && op != ScatterOp::kReplace;
     ExpectReference(ScatterSpec{op, type},
-                    {dice_.AnyInput(type, shape), indices,
-                     SometimesNotFinite(dice_, dice_.AnyInput(type, updated))},
-                    dice_.AnyOutput(type, shape), rounds ? ToleranceOfSum(6) : Tolerance{});
+                    {random_.AnyInput(type, shape), indices,
+                     SometimesNotFinite(random_, random_.AnyInput(type, updated))},
+                    random_.AnyOutput(type, shape), rounds ? ToleranceOfSum(6) : Tolerance{});
   }
 }
 
@@ -327,8 +332,8 @@ TEST_P(ComputeKernelsContract, GivesTheSameBitsWhateverElseIsRunning) {
   LARDER_ASSERT_OK_AND_ASSIGN(
       const auto dense,
       device_.compute_kernels->Prepare(
-          DenseSpec{}, {UploadArray(Filled(dice_, {kDepth, kWidth}, {kWidth, 1}))}));
-  const TensorView room = UploadArray(Filled(dice_, {kRows * (kDepth + kStrides)}, {1}));
+          DenseSpec{}, {UploadArray(Filled(random_, {kDepth, kWidth}, {kWidth, 1}))}));
+  const TensorView room = UploadArray(Filled(random_, {kRows * (kDepth + kStrides)}, {1}));
   const auto run = [&](int64_t gap) {
     LARDER_EXPECT_OK(context().MakeCurrent());
     std::vector<float> results(kRows * kWidth);

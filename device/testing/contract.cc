@@ -13,7 +13,7 @@
 namespace larder {
 namespace {
 
-bool IsClose(Number actual, Number expected, Tolerance tolerance) {
+bool IsClose(ExactNumber actual, ExactNumber expected, Tolerance tolerance) {
   if (std::isnan(expected)) return std::isnan(actual);
   if (std::isinf(expected)) return actual == expected;
   return std::abs(actual - expected) <=
@@ -22,21 +22,21 @@ bool IsClose(Number actual, Number expected, Tolerance tolerance) {
 
 }  // namespace
 
-void DeviceTest::SetUp() {
+void BackendTest::SetUp() {
   absl::StatusOr<Device> device = GetParam().open(0, pool_);
   ASSERT_TRUE(device.ok()) << device.status();
   device_ = *std::move(device);
   ASSERT_EQ(context().MakeCurrent(), absl::OkStatus());
 }
 
-std::byte* DeviceTest::UploadBytes(const void* from, size_t size) {
+std::byte* BackendTest::UploadBytes(const void* from, size_t size) {
   absl::StatusOr<Buffer> buffer = context().Allocate(size);
   CHECK(buffer.ok()) << buffer.status();
   CopyAndWait(CopyKind::kHostToDevice, buffer->data(), from, size);
   return buffers_.emplace_back(*std::move(buffer)).data();
 }
 
-void DeviceTest::CopyAndWait(CopyKind kind, void* to, const void* from, size_t size) {
+void BackendTest::CopyAndWait(CopyKind kind, void* to, const void* from, size_t size) {
   stream().Copy(kind, to, from, size);
   EXPECT_EQ(stream().Synchronize(), absl::OkStatus());
 }
@@ -60,13 +60,13 @@ void ComputeKernelsContract::ExpectReference(const KernelSpec& spec,
   std::byte* const results = Upload(output.bytes());
   (*kernel)->Launch(stream(), inputs, output.ViewAt(results));
   const absl::Status outcome = stream().Synchronize();
-  const absl::StatusOr<Numbers> expected = ComputeReference(spec, operands, output.shape());
+  const absl::StatusOr<ExactNumbers> expected = ComputeReference(spec, operands, output.shape());
   ASSERT_EQ(outcome.code(), expected.status().code()) << outcome;
   if (!expected.ok()) return;
 
   output.bytes() = Download(results, output.bytes().size());
   EXPECT_TRUE(output.HasUntouchedGaps());
-  const Numbers actual = output.values();
+  const ExactNumbers actual = output.values();
   for (size_t i = 0; i < actual.size(); ++i) {
     ASSERT_TRUE(IsClose(actual[i], (*expected)[i], tolerance))
         << "element " << i << " is " << actual[i] << ", not " << (*expected)[i];

@@ -20,7 +20,7 @@ namespace larder {
 inline void PrintTo(const Backend& backend, std::ostream* out) { *out << backend.kind; }
 
 // Opens ordinal 0 for each test.
-class DeviceTest : public ::testing::TestWithParam<Backend> {
+class BackendTest : public ::testing::TestWithParam<Backend> {
  protected:
   void SetUp() override;
 
@@ -43,7 +43,7 @@ class DeviceTest : public ::testing::TestWithParam<Backend> {
 
   ThreadPool pool_{3};
   Device device_;
-  Dice dice_{20240229};
+  RandomOperands random_{20240229};
 
  private:
   std::byte* UploadBytes(const void* from, size_t size);
@@ -52,9 +52,9 @@ class DeviceTest : public ::testing::TestWithParam<Backend> {
   std::vector<Buffer> buffers_;
 };
 
-class ContextContract : public DeviceTest {};
+class ContextContract : public BackendTest {};
 
-class RowKernelsContract : public DeviceTest {};
+class RowKernelsContract : public BackendTest {};
 
 // A result may differ from the reference by `absolute + relative * |reference|`.
 struct Tolerance {
@@ -62,7 +62,7 @@ struct Tolerance {
   double relative = 0;
 };
 
-class ComputeKernelsContract : public DeviceTest {
+class ComputeKernelsContract : public BackendTest {
  protected:
   // Runs the kernel, and expects the values or the failure that ComputeReference gives, and no
   // write outside the output's elements. `operands` are the inputs and then the constants.

@@ -21,7 +21,7 @@ std::vector<DType> CopyableTypes() {
   return types;
 }
 
-Array Vector(DType type, const Numbers& values) {
+Array Vector(DType type, const ExactNumbers& values) {
   return Array::Contiguous(type, {std::ssize(values)}).Assign(values);
 }
 
@@ -36,10 +36,10 @@ Tolerance ToleranceOf(MapOp op, DType type) {
 // Every pair of awkward values, but for divisions of integers by zero.
 std::vector<Array> AwkwardPairs(MapOp op, DType type) {
   const bool refuses_zero = !IsFloatingPoint(type) && op >= MapOp::kDiv && op <= MapOp::kRemainder;
-  Numbers firsts;
-  Numbers seconds;
-  for (const Number first : AwkwardValues(type)) {
-    for (const Number second : AwkwardValues(type)) {
+  ExactNumbers firsts;
+  ExactNumbers seconds;
+  for (const ExactNumber first : AwkwardValues(type)) {
+    for (const ExactNumber second : AwkwardValues(type)) {
       if (refuses_zero && second == 0) continue;
       firsts.push_back(first);
       seconds.push_back(second);
@@ -49,20 +49,21 @@ std::vector<Array> AwkwardPairs(MapOp op, DType type) {
 }
 
 // Adds a step of exact arithmetic, so that a whole expression has one right answer.
-void AddAnyStep(Dice& dice, int64_t rank, MapSpec& spec) {
+void AddAnyStep(RandomOperands& generator, int64_t rank, MapSpec& spec) {
   const auto registers = static_cast<int64_t>(spec.input_types.size() + spec.steps.size());
-  const auto any_register = [&] { return static_cast<int>(dice.Between(0, registers)); };
+  const auto any_register = [&] { return static_cast<int>(generator.Between(0, registers)); };
   MapStep& step = spec.steps.emplace_back();
   do {
-    step = {.op = dice.Pick<MapOp>({MapOp::kConstant, MapOp::kPosition, MapOp::kCast, MapOp::kNeg,
-                                    MapOp::kAdd, MapOp::kAdd, MapOp::kSub, MapOp::kSub, MapOp::kMax,
-                                    MapOp::kLess, MapOp::kLess, MapOp::kSelect, MapOp::kSelect}),
-            .type = dice.Pick<DType>({kFloat32, kFloat32, kInt64, DType::kBool}),
+    step = {.op = generator.Pick<MapOp>({MapOp::kConstant, MapOp::kPosition, MapOp::kCast,
+                                         MapOp::kNeg, MapOp::kAdd, MapOp::kAdd, MapOp::kSub,
+                                         MapOp::kSub, MapOp::kMax, MapOp::kLess, MapOp::kLess,
+                                         MapOp::kSelect, MapOp::kSelect}),
+            .type = generator.Pick<DType>({kFloat32, kFloat32, kInt64, DType::kBool}),
             .operands = {any_register(), any_register(), any_register()},
             .real = 0.25,
-            .integer = dice.Between(0, 7)};
+            .integer = generator.Between(0, 7)};
   } while (!CheckKernelSpec(spec).ok() || (step.op == MapOp::kPosition && step.integer >= rank) ||
-           (step.op == MapOp::kConstant && !dice.OneIn(8)));
+           (step.op == MapOp::kConstant && !generator.OneIn(8)));
 }
 
 TEST_P(ComputeKernelsContract, MapsAwkwardValuesWithEveryOperation) {
@@ -85,7 +86,7 @@ TEST_P(ComputeKernelsContract, MapsAwkwardValuesWithEveryOperation) {
 }
 
 TEST_P(ComputeKernelsContract, ElementaryFunctionsAreAccurateOverTheirRange) {
-  Numbers values;
+  ExactNumbers values;
   for (int i = -3000; i <= 3000; ++i) {
     values.push_back(i / 601.0L);
     values.push_back(std::pow(1.029L, i));
@@ -113,11 +114,11 @@ TEST_P(ComputeKernelsContract, FillsAndSelectsEveryType) {
   for (const DType type : CopyableTypes()) {
     const Shape shape = {3, 11};
     const MapStep constant = {.type = type, .real = -2.7, .integer = (int64_t{1} << 62) + 3};
-    ExpectReference(MapSpec{{}, {constant}}, {}, dice_.AnyOutput(type, shape));
+    ExpectReference(MapSpec{{}, {constant}}, {}, random_.AnyOutput(type, shape));
     const MapStep select = {.op = MapOp::kSelect, .type = type, .operands = {0, 1, 2}};
     ExpectReference(MapSpec{{DType::kBool, type}, {constant, select}},
-                    {dice_.AnyInput(DType::kBool, shape), dice_.AnyInput(type, shape)},
-                    dice_.AnyOutput(type, shape));
+                    {random_.AnyInput(DType::kBool, shape), random_.AnyInput(type, shape)},
+                    random_.AnyOutput(type, shape));
   }
 }
 
@@ -133,8 +134,8 @@ TEST_P(ComputeKernelsContract, IntegerDivisionByZeroFails) {
 TEST_P(ComputeKernelsContract, WrapsIndicesAndRefusesThoseOutside) {
   const MapSpec spec = {{kInt64, kInt64},
                         {{.op = MapOp::kWrapIndex, .type = kInt64, .operands = {0, 1}}}};
-  for (const Number index : AwkwardValues(kInt64)) {
-    for (const Number size : Numbers{LowestOf(kInt64), 0, 7, HighestOf(kInt64)}) {
+  for (const ExactNumber index : AwkwardValues(kInt64)) {
+    for (const ExactNumber size : ExactNumbers{LowestOf(kInt64), 0, 7, HighestOf(kInt64)}) {
       ExpectReference(spec, {Vector(kInt64, {index}), Vector(kInt64, {size})},
                       Array::Contiguous(kInt64, {1}));
     }
@@ -143,43 +144,43 @@ TEST_P(ComputeKernelsContract, WrapsIndicesAndRefusesThoseOutside) {
 
 TEST_P(ComputeKernelsContract, CopiesBetweenRandomLayouts) {
   for (int round = 0; round < 120; ++round) {
-    const DType type = dice_.Pick(CopyableTypes());
-    const Shape shape = dice_.AnyShape(round % (kMaxRank + 1), round % 10 == 0 ? 60000 : 3000);
-    ExpectReference(MapSpec{{type}, {}}, {dice_.AnyInput(type, shape)},
-                    dice_.AnyOutput(type, shape));
+    const DType type = random_.Pick(CopyableTypes());
+    const Shape shape = random_.AnyShape(round % (kMaxRank + 1), round % 10 == 0 ? 60000 : 3000);
+    ExpectReference(MapSpec{{type}, {}}, {random_.AnyInput(type, shape)},
+                    random_.AnyOutput(type, shape));
   }
 }
 
 TEST_P(ComputeKernelsContract, MapsRandomExpressionsOverRandomLayouts) {
   for (int round = 0; round < 120; ++round) {
     SCOPED_TRACE(absl::StrCat("round ", round));
-    const Shape shape = dice_.AnyShape(dice_.Between(0, 5), round % 10 == 1 ? 30000 : 3000);
+    const Shape shape = random_.AnyShape(random_.Between(0, 5), round % 10 == 1 ? 30000 : 3000);
     MapSpec spec;
     std::vector<Array> inputs;
-    for (int64_t i = dice_.Between(0, 3); i > 0; --i) {
-      spec.input_types.push_back(dice_.Pick<DType>({kFloat32, kFloat32, kInt64}));
-      inputs.push_back(dice_.AnyInput(spec.input_types.back(), shape));
+    for (int64_t i = random_.Between(0, 3); i > 0; --i) {
+      spec.input_types.push_back(random_.Pick<DType>({kFloat32, kFloat32, kInt64}));
+      inputs.push_back(random_.AnyInput(spec.input_types.back(), shape));
     }
     const int64_t steps =
-        round % 20 == 0 ? kMaxMapRegisters - std::ssize(inputs) : dice_.Between(1, 5);
-    for (int64_t i = 0; i < steps; ++i) AddAnyStep(dice_, std::ssize(shape), spec);
-    ExpectReference(spec, inputs, dice_.AnyOutput(spec.steps.back().type, shape));
+        round % 20 == 0 ? kMaxMapRegisters - std::ssize(inputs) : random_.Between(1, 5);
+    for (int64_t i = 0; i < steps; ++i) AddAnyStep(random_, std::ssize(shape), spec);
+    ExpectReference(spec, inputs, random_.AnyOutput(spec.steps.back().type, shape));
   }
 }
 
 // Unlike in a random expression, every element of each operand reaches the result.
 TEST_P(ComputeKernelsContract, CombinesBroadcastOperandsAndPositions) {
   for (int round = 0; round < 60; ++round) {
-    const Shape shape = dice_.AnyShape(dice_.Between(1, 4), 20000);
+    const Shape shape = random_.AnyShape(random_.Between(1, 4), 20000);
     const MapSpec spec = {{kFloat32, kFloat32},
                           {{.op = MapOp::kPosition,
                             .type = kInt64,
-                            .integer = dice_.Between(0, std::ssize(shape) - 1)},
+                            .integer = random_.Between(0, std::ssize(shape) - 1)},
                            {.op = MapOp::kCast, .operands = {2}},
                            {.op = MapOp::kSub, .operands = {0, 1}},
                            {.op = MapOp::kAdd, .operands = {3, 4}}}};
-    ExpectReference(spec, {dice_.AnyInput(kFloat32, shape), dice_.AnyInput(kFloat32, shape)},
-                    dice_.AnyOutput(kFloat32, shape));
+    ExpectReference(spec, {random_.AnyInput(kFloat32, shape), random_.AnyInput(kFloat32, shape)},
+                    random_.AnyOutput(kFloat32, shape));
   }
 }
 

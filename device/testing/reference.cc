@@ -16,20 +16,20 @@ namespace {
 using Arrays = std::vector<Array>;
 using Wide = __int128;
 
-Number Wrap(DType type, Wide value) {
+ExactNumber Wrap(DType type, Wide value) {
   const auto low = static_cast<Wide>(LowestOf(type));
   const Wide mask = static_cast<Wide>(HighestOf(type)) - low;
-  return static_cast<Number>(((value - low) & mask) + low);
+  return static_cast<ExactNumber>(((value - low) & mask) + low);
 }
 
-Number Cast(DType from, DType to, Number x) {
+ExactNumber Cast(DType from, DType to, ExactNumber x) {
   if (to == DType::kBool) return x != 0 ? 1 : 0;
   if (IsFloatingPoint(to)) return RoundTo(to, x);
   if (!IsFloatingPoint(from)) return Wrap(to, static_cast<Wide>(x));
   return std::isnan(x) ? 0 : std::clamp(std::trunc(x), LowestOf(to), HighestOf(to));
 }
 
-Number RealResult(MapOp op, Number a, Number b) {
+ExactNumber RealResult(MapOp op, ExactNumber a, ExactNumber b) {
   // clang-format off
   switch (op) {
     case MapOp::kNeg: return -a;
@@ -83,12 +83,14 @@ Wide IntegerResult(MapOp op, Wide a, Wide b) {
     case MapOp::kMod: return (a % b + b) % b;
     case MapOp::kRemainder: return a % b;
     case MapOp::kPow: return Power(a, b);
-    default: return static_cast<Wide>(RealResult(op, static_cast<Number>(a), static_cast<Number>(b)));
+    default:
+      return static_cast<Wide>(
+          RealResult(op, static_cast<ExactNumber>(a), static_cast<ExactNumber>(b)));
   }
   // clang-format on
 }
 
-Number Apply(MapOp op, DType type, Number a, Number b) {
+ExactNumber Apply(MapOp op, DType type, ExactNumber a, ExactNumber b) {
   if (IsFloatingPoint(type)) return RealResult(op, a, b);
   return Wrap(type, IntegerResult(op, static_cast<Wide>(a), static_cast<Wide>(b)));
 }
@@ -98,8 +100,8 @@ int64_t StepOf(const Shape& shape, int64_t axis) {
   return ElementCountOf(Shape(shape.begin() + axis + 1, shape.end()));
 }
 
-absl::StatusOr<Number> Evaluate(const MapStep& step, DType first_type, Number a, Number b,
-                                Number c) {
+absl::StatusOr<ExactNumber> Evaluate(const MapStep& step, DType first_type, ExactNumber a,
+                                     ExactNumber b, ExactNumber c) {
   const bool is_real = IsFloatingPoint(step.type);
   // clang-format off
   switch (step.op) {
@@ -123,12 +125,13 @@ absl::StatusOr<Number> Evaluate(const MapStep& step, DType first_type, Number a,
   return Apply(step.op, step.type, a, b);
 }
 
-absl::StatusOr<Numbers> Compute(const MapSpec& spec, const Arrays& operands, const Shape& shape) {
+absl::StatusOr<ExactNumbers> Compute(const MapSpec& spec, const Arrays& operands,
+                                     const Shape& shape) {
   std::vector<DType> types = spec.input_types;
-  std::vector<Numbers> registers;
+  std::vector<ExactNumbers> registers;
   for (const Array& input : operands) registers.push_back(input.values());
   for (const MapStep& step : spec.steps) {
-    Numbers results(ElementCountOf(shape));
+    ExactNumbers results(ElementCountOf(shape));
     for (int64_t i = 0; i < std::ssize(results); ++i) {
       if (step.op == MapOp::kPosition) {
         const int64_t position = i / StepOf(shape, step.integer) % shape[step.integer];
@@ -147,19 +150,19 @@ absl::StatusOr<Numbers> Compute(const MapSpec& spec, const Arrays& operands, con
   return registers.back();
 }
 
-absl::StatusOr<Numbers> Compute(const MatMulSpec& spec, const Arrays& operands,
-                                const Shape& shape) {
-  const Numbers a = operands[0].values();
-  const Numbers b = operands[1].values();
+absl::StatusOr<ExactNumbers> Compute(const MatMulSpec& spec, const Arrays& operands,
+                                     const Shape& shape) {
+  const ExactNumbers a = operands[0].values();
+  const ExactNumbers b = operands[1].values();
   const int64_t m = shape[shape.size() - 2];
   const int64_t k = operands[0].shape().back();
   const int64_t n = shape.back();
   const bool is_real = IsFloatingPoint(spec.type);
-  Numbers sums(ElementCountOf(shape));
+  ExactNumbers sums(ElementCountOf(shape));
   for (int64_t i = 0; i < std::ssize(sums); ++i) {
-    const Number* left = a.data() + i / n * k;
-    const Number* right = b.data() + i / (m * n) * k * n;
-    Number sum = 0;
+    const ExactNumber* left = a.data() + i / n * k;
+    const ExactNumber* right = b.data() + i / (m * n) * k * n;
+    ExactNumber sum = 0;
     for (int64_t l = 0, j = i % n; l < k; ++l, j += n) {
       sum = is_real ? sum + left[l] * right[j]
                     : Apply(MapOp::kAdd, spec.type, sum,
@@ -170,9 +173,10 @@ absl::StatusOr<Numbers> Compute(const MatMulSpec& spec, const Arrays& operands,
   return sums;
 }
 
-absl::StatusOr<Numbers> Compute(const DenseSpec& spec, const Arrays& operands, const Shape& shape) {
-  LARDER_ASSIGN_OR_RETURN(Numbers sums, Compute(MatMulSpec{}, operands, shape));
-  const Numbers bias = spec.has_bias ? operands[2].values() : Numbers{0};
+absl::StatusOr<ExactNumbers> Compute(const DenseSpec& spec, const Arrays& operands,
+                                     const Shape& shape) {
+  LARDER_ASSIGN_OR_RETURN(ExactNumbers sums, Compute(MatMulSpec{}, operands, shape));
+  const ExactNumbers bias = spec.has_bias ? operands[2].values() : ExactNumbers{0};
   for (size_t i = 0; i < sums.size(); ++i) {
     sums[i] += bias[i % bias.size()];
     if (spec.relu && sums[i] < 0) sums[i] = 0;
@@ -182,14 +186,14 @@ absl::StatusOr<Numbers> Compute(const DenseSpec& spec, const Arrays& operands, c
 
 // Replaces each line along the middle axis of x[outer, n, inner] by `length` numbers.
 template <typename Function>
-Numbers ReplaceLines(const Array& x, int64_t length, const Function& function) {
+ExactNumbers ReplaceLines(const Array& x, int64_t length, const Function& function) {
   const Shape shape = x.shape();
   const int64_t n = shape[1];
   const int64_t inner = StepOf(shape, 1);
-  const Numbers values = x.values();
-  Numbers results(shape[0] * length * inner);
+  const ExactNumbers values = x.values();
+  ExactNumbers results(shape[0] * length * inner);
   for (int64_t i = 0; length > 0 && i < shape[0] * inner; ++i) {
-    Numbers line;
+    ExactNumbers line;
     for (int64_t j = 0; j < n; ++j) line.push_back(values[(i / inner * n + j) * inner + i % inner]);
     line = function(line);
     for (int64_t j = 0; j < length; ++j)
@@ -198,20 +202,20 @@ Numbers ReplaceLines(const Array& x, int64_t length, const Function& function) {
   return results;
 }
 
-Number Fold(MapOp op, DType type, Number total, const Numbers& line) {
-  for (const Number x : line) total = Apply(op, type, total, x);
+ExactNumber Fold(MapOp op, DType type, ExactNumber total, const ExactNumbers& line) {
+  for (const ExactNumber x : line) total = Apply(op, type, total, x);
   return total;
 }
 
-Number SumOf(const Numbers& line) { return Fold(MapOp::kAdd, DType::kFloat64, 0, line); }
+ExactNumber SumOf(const ExactNumbers& line) { return Fold(MapOp::kAdd, DType::kFloat64, 0, line); }
 
-Number Reduce(ReduceOp op, DType type, const Numbers& line) {
+ExactNumber Reduce(ReduceOp op, DType type, const ExactNumbers& line) {
   const bool is_real = IsFloatingPoint(type);
-  const Number max = Fold(MapOp::kMax, type, is_real ? -kInfinity : LowestOf(type), line);
-  const Number min = Fold(MapOp::kMin, type, is_real ? kInfinity : HighestOf(type), line);
-  const Number mean = SumOf(line) / std::max<size_t>(line.size(), 1);
-  const auto positions_of = [&](Number wanted) {
-    Numbers positions;
+  const ExactNumber max = Fold(MapOp::kMax, type, is_real ? -kInfinity : LowestOf(type), line);
+  const ExactNumber min = Fold(MapOp::kMin, type, is_real ? kInfinity : HighestOf(type), line);
+  const ExactNumber mean = SumOf(line) / std::max<size_t>(line.size(), 1);
+  const auto positions_of = [&](ExactNumber wanted) {
+    ExactNumbers positions;
     for (size_t j = 0; j < line.size(); ++j) {
       if (line[j] == wanted || std::isnan(line[j])) positions.push_back(j);
     }
@@ -232,45 +236,45 @@ Number Reduce(ReduceOp op, DType type, const Numbers& line) {
   // clang-format on
 }
 
-absl::StatusOr<Numbers> Compute(const ReduceSpec& spec, const Arrays& operands,
-                                const Shape& shape) {
+absl::StatusOr<ExactNumbers> Compute(const ReduceSpec& spec, const Arrays& operands,
+                                     const Shape& shape) {
   if (spec.op >= ReduceOp::kFirstArgMax && operands[0].shape()[1] == 0 &&
       ElementCountOf(shape) > 0) {
     return absl::InvalidArgumentError("");
   }
-  return ReplaceLines(operands[0], 1, [&](const Numbers& line) {
-    return Numbers{Reduce(spec.op, spec.type, line)};
+  return ReplaceLines(operands[0], 1, [&](const ExactNumbers& line) {
+    return ExactNumbers{Reduce(spec.op, spec.type, line)};
   });
 }
 
-absl::StatusOr<Numbers> Compute(const SoftmaxSpec& spec, const Arrays& operands,
-                                const Shape& shape) {
-  return ReplaceLines(operands[0], shape[1], [&](Numbers line) {
-    const Number max = Fold(MapOp::kMax, DType::kFloat64, -kInfinity, line);
-    Number sum = 0;
-    for (const Number x : line) sum += std::exp(x - max);
-    for (Number& x : line) x = spec.log ? x - max - std::log(sum) : std::exp(x - max) / sum;
+absl::StatusOr<ExactNumbers> Compute(const SoftmaxSpec& spec, const Arrays& operands,
+                                     const Shape& shape) {
+  return ReplaceLines(operands[0], shape[1], [&](ExactNumbers line) {
+    const ExactNumber max = Fold(MapOp::kMax, DType::kFloat64, -kInfinity, line);
+    ExactNumber sum = 0;
+    for (const ExactNumber x : line) sum += std::exp(x - max);
+    for (ExactNumber& x : line) x = spec.log ? x - max - std::log(sum) : std::exp(x - max) / sum;
     return line;
   });
 }
 
-absl::StatusOr<Numbers> Compute(const NormalizeSpec& spec, const Arrays& operands,
-                                const Shape& shape) {
-  return ReplaceLines(operands[0], shape[1], [&](Numbers line) {
-    const Number mean = SumOf(line) / line.size();
-    Number variance = 0;
-    for (const Number x : line) variance += (x - mean) * (x - mean) / line.size();
-    for (Number& x : line) x = (x - mean) / std::sqrt(variance + spec.epsilon);
+absl::StatusOr<ExactNumbers> Compute(const NormalizeSpec& spec, const Arrays& operands,
+                                     const Shape& shape) {
+  return ReplaceLines(operands[0], shape[1], [&](ExactNumbers line) {
+    const ExactNumber mean = SumOf(line) / line.size();
+    ExactNumber variance = 0;
+    for (const ExactNumber x : line) variance += (x - mean) * (x - mean) / line.size();
+    for (ExactNumber& x : line) x = (x - mean) / std::sqrt(variance + spec.epsilon);
     return line;
   });
 }
 
-absl::StatusOr<Numbers> Compute(const GatherSpec& spec, const Arrays& operands,
-                                const Shape& shape) {
-  const Numbers data = operands[0].values();
+absl::StatusOr<ExactNumbers> Compute(const GatherSpec& spec, const Arrays& operands,
+                                     const Shape& shape) {
+  const ExactNumbers data = operands[0].values();
   const int64_t n = operands[0].shape()[spec.axis];
   const int64_t inner = StepOf(shape, spec.axis);
-  Numbers results = operands[1].values();
+  ExactNumbers results = operands[1].values();
   for (int64_t i = 0; i < std::ssize(results); ++i) {
     const auto index = static_cast<int64_t>(results[i]);
     if (index < -n || index >= n) return absl::OutOfRangeError("");
@@ -279,40 +283,41 @@ absl::StatusOr<Numbers> Compute(const GatherSpec& spec, const Arrays& operands,
   return results;
 }
 
-absl::StatusOr<Numbers> Compute(const TopKSpec& spec, const Arrays& operands, const Shape& shape) {
-  return ReplaceLines(operands[0], shape[1], [&](const Numbers& line) {
+absl::StatusOr<ExactNumbers> Compute(const TopKSpec& spec, const Arrays& operands,
+                                     const Shape& shape) {
+  return ReplaceLines(operands[0], shape[1], [&](const ExactNumbers& line) {
     std::vector<size_t> order(line.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, [&](size_t i, size_t j) {
       if (std::isnan(line[i])) return !std::isnan(line[j]);
       return spec.smallest ? line[i] < line[j] : line[i] > line[j];
     });
-    return Numbers(order.begin(), order.end());
+    return ExactNumbers(order.begin(), order.end());
   });
 }
 
-absl::StatusOr<Numbers> Compute(const CumSumSpec& spec, const Arrays& operands,
-                                const Shape& shape) {
-  return ReplaceLines(operands[0], shape[1], [&](Numbers line) {
-    Number sum = 0;
-    for (Number& x : line) x = sum = Apply(MapOp::kAdd, spec.type, sum, x);
+absl::StatusOr<ExactNumbers> Compute(const CumSumSpec& spec, const Arrays& operands,
+                                     const Shape& shape) {
+  return ReplaceLines(operands[0], shape[1], [&](ExactNumbers line) {
+    ExactNumber sum = 0;
+    for (ExactNumber& x : line) x = sum = Apply(MapOp::kAdd, spec.type, sum, x);
     return line;
   });
 }
 
-absl::StatusOr<Numbers> Compute(const ScatterSpec& spec, const Arrays& operands,
-                                const Shape& shape) {
+absl::StatusOr<ExactNumbers> Compute(const ScatterSpec& spec, const Arrays& operands,
+                                     const Shape& shape) {
   constexpr std::array kCombiners = {MapOp::kAdd, MapOp::kMul, MapOp::kMin, MapOp::kMax};
-  Numbers results = operands[0].values();
-  const Numbers indices = operands[1].values();
-  const Numbers updates = operands[2].values();
+  ExactNumbers results = operands[0].values();
+  const ExactNumbers indices = operands[1].values();
+  const ExactNumbers updates = operands[2].values();
   const int64_t n = shape[1];
   const int64_t m = operands[1].shape()[1];
   const int64_t inner = shape[2];
   for (int64_t i = 0; !results.empty() && i < std::ssize(indices); ++i) {
     const auto index = static_cast<int64_t>(indices[i]);
     if (index < -n || index >= n) return absl::OutOfRangeError("");
-    Number& cell = results[(i / inner / m * n + (index + n) % n) * inner + i % inner];
+    ExactNumber& cell = results[(i / inner / m * n + (index + n) % n) * inner + i % inner];
     cell = spec.op == ScatterOp::kReplace
                ? updates[i]
                : Apply(kCombiners[static_cast<int>(spec.op) - 1], spec.type, cell, updates[i]);
@@ -322,8 +327,8 @@ absl::StatusOr<Numbers> Compute(const ScatterSpec& spec, const Arrays& operands,
 
 }  // namespace
 
-absl::StatusOr<Numbers> ComputeReference(const KernelSpec& spec, const Arrays& operands,
-                                         const Shape& output_shape) {
+absl::StatusOr<ExactNumbers> ComputeReference(const KernelSpec& spec, const Arrays& operands,
+                                              const Shape& output_shape) {
   return std::visit([&](const auto& one) { return Compute(one, operands, output_shape); }, spec);
 }
 

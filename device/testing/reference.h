@@ -15,8 +15,9 @@ namespace larder {
 
 // The output's values in row-major order, or the failure that a launch must report. `operands` are
 // the inputs and then the constants.
-absl::StatusOr<Numbers> ComputeReference(const KernelSpec& spec, const std::vector<Array>& operands,
-                                         const Shape& output_shape);
+absl::StatusOr<ExactNumbers> ComputeReference(const KernelSpec& spec,
+                                              const std::vector<Array>& operands,
+                                              const Shape& output_shape);
 
 }  // namespace larder
 

@@ -19,20 +19,20 @@ constexpr const char* kOnlyHoldsRows = "the device only holds rows";
 // One random pooling task, with host copies of its table and lists.
 struct PoolCase {
   PoolTask task;
-  Numbers table;
+  ExactNumbers table;
   std::vector<int64_t> ids;
   std::vector<int64_t> starts;  // One more than there are bags.
   std::vector<float> weights;
 };
 
-Number ExpectedResult(const PoolCase& pool_case, int64_t bag, int64_t column) {
-  Number sum = 0;
-  Number max = -std::numeric_limits<Number>::infinity();
+ExactNumber ExpectedResult(const PoolCase& pool_case, int64_t bag, int64_t column) {
+  ExactNumber sum = 0;
+  ExactNumber max = -std::numeric_limits<ExactNumber>::infinity();
   int64_t count = 0;
   for (int64_t i = pool_case.starts[bag]; i < pool_case.starts[bag + 1]; ++i) {
     if (pool_case.ids[i] == kNoRow) continue;
-    const Number value = pool_case.table[pool_case.ids[i] * pool_case.task.width + column] *
-                         (pool_case.weights.empty() ? 1 : pool_case.weights[i]);
+    const ExactNumber value = pool_case.table[pool_case.ids[i] * pool_case.task.width + column] *
+                              (pool_case.weights.empty() ? 1 : pool_case.weights[i]);
     sum += value;
     if (value > max || std::isnan(value)) max = value;
     ++count;
@@ -43,31 +43,32 @@ Number ExpectedResult(const PoolCase& pool_case, int64_t bag, int64_t column) {
 }
 
 // Fills in everything except the task's device addresses.
-PoolCase AnyPoolCase(Dice& dice) {
+PoolCase AnyPoolCase(RandomOperands& generator) {
   PoolCase pool_case;
   PoolTask& task = pool_case.task;
-  task.row_type = dice.Pick<DType>({DType::kFloat32, DType::kFloat32, DType::kFloat16});
-  task.width = dice.Pick<int64_t>({0, 1, 3, 8, 16, 17, 32, 50, 64, 100, 128, 301});
-  task.output_stride = task.width + dice.Between(0, 3);
-  task.pooling = dice.Pick<Pooling>({Pooling::kSum, Pooling::kMean, Pooling::kMax});
-  task.bag_count = dice.Pick<int64_t>({0, 1, 2, 9, 70});
+  task.row_type = generator.Pick<DType>({DType::kFloat32, DType::kFloat32, DType::kFloat16});
+  task.width = generator.Pick<int64_t>({0, 1, 3, 8, 16, 17, 32, 50, 64, 100, 128, 301});
+  task.output_stride = task.width + generator.Between(0, 3);
+  task.pooling = generator.Pick<Pooling>({Pooling::kSum, Pooling::kMean, Pooling::kMax});
+  task.bag_count = generator.Pick<int64_t>({0, 1, 2, 9, 70});
 
-  pool_case.table = dice.SmallValues(task.row_type, kTableRows * task.width);
-  for (Number& value : pool_case.table) {
-    if (dice.OneIn(150)) value = dice.Pick<Number>({NAN, INFINITY, -INFINITY, 1e-6});
+  pool_case.table = generator.SmallValues(task.row_type, kTableRows * task.width);
+  for (ExactNumber& value : pool_case.table) {
+    if (generator.OneIn(150)) value = generator.Pick<ExactNumber>({NAN, INFINITY, -INFINITY, 1e-6});
     value = RoundTo(task.row_type, value);
   }
-  const auto bag_size = dice.Pick<int64_t>({-1, -1, -1, 0, 1, 1, 20});
-  pool_case.starts = {bag_size < 0 ? dice.Between(0, 2) : 0};
+  const auto bag_size = generator.Pick<int64_t>({-1, -1, -1, 0, 1, 1, 20});
+  pool_case.starts = {bag_size < 0 ? generator.Between(0, 2) : 0};
   for (int64_t bag = 0; bag < task.bag_count; ++bag) {
     pool_case.starts.push_back(pool_case.starts.back() +
-                               (bag_size < 0 ? dice.Between(0, 6) : bag_size));
+                               (bag_size < 0 ? generator.Between(0, 6) : bag_size));
   }
   task.rows.count = pool_case.starts.back();
-  const bool is_weighted = dice.OneIn(3);
+  const bool is_weighted = generator.OneIn(3);
   for (int64_t i = 0; i < task.rows.count; ++i) {
-    pool_case.ids.push_back(dice.OneIn(8) ? kNoRow : dice.Between(0, kTableRows - 1));
-    if (is_weighted) pool_case.weights.push_back(static_cast<float>(dice.Between(-20, 20)) / 10);
+    pool_case.ids.push_back(generator.OneIn(8) ? kNoRow : generator.Between(0, kTableRows - 1));
+    if (is_weighted)
+      pool_case.weights.push_back(static_cast<float>(generator.Between(-20, 20)) / 10);
   }
   return pool_case;
 }
@@ -100,7 +101,7 @@ TEST_P(RowKernelsContract, PoolsRandomBagsOfSeveralTables) {
     std::vector<PoolCase> pool_cases;
     std::vector<PoolTask> tasks;
     for (int i = 0; i < round % 7; ++i) {
-      const PoolCase& pool_case = pool_cases.emplace_back(AnyPoolCase(dice_));
+      const PoolCase& pool_case = pool_cases.emplace_back(AnyPoolCase(random_));
       PoolTask& task = tasks.emplace_back(pool_case.task);
       Array table = Array::Contiguous(task.row_type, {kTableRows, task.width});
       task.rows.base = reinterpret_cast<uintptr_t>(Upload(table.Assign(pool_case.table).bytes()));
@@ -140,7 +141,7 @@ TEST_P(RowKernelsContract, PoolsTheSameBitsWhereverTheRowsLie) {
   constexpr int64_t kRowSize = kWidth * sizeof(float);
   Array table = Array::Contiguous(DType::kFloat32, {kTableRows, kWidth});
   const std::vector<std::byte> bytes =
-      table.Assign(dice_.SmallValues(DType::kFloat32, kTableRows * kWidth)).bytes();
+      table.Assign(random_.SmallValues(DType::kFloat32, kTableRows * kWidth)).bytes();
   std::vector<int64_t> ids;
   std::vector<int64_t> addresses;
   for (int64_t id = 0; id < kTableRows; ++id) {
@@ -186,7 +187,7 @@ TEST_P(RowKernelsContract, UpdatesRowsOfSeveralTablesToTheBit) {
   constexpr int64_t kSlots = 211;  // A prime, so that multiples of 7 are distinct slots.
   const auto draw = [&](int64_t count, int64_t low) {
     std::vector<float> values(count);
-    for (float& value : values) value = static_cast<float>(dice_.Between(low, 999)) / 777;
+    for (float& value : values) value = static_cast<float>(random_.Between(low, 999)) / 777;
     return values;
   };
   for (int round = 0; round < 12; ++round) {
@@ -194,15 +195,15 @@ TEST_P(RowKernelsContract, UpdatesRowsOfSeveralTablesToTheBit) {
     std::vector<std::vector<float>> expected;
     std::vector<const float*> tables;
     for (UpdateTask& task : tasks) {
-      const int64_t states = dice_.Between(0, 2);
+      const int64_t states = random_.Between(0, 2);
       task.rule = {std::array{UpdateRule::Kind::kSgd, UpdateRule::Kind::kAdagrad,
                               UpdateRule::Kind::kAdam}[states],
-                   dice_.Pick<float>({0.1F, 0.003F}), 1e-8F, 0.1F, 0.001F};
-      task.width = dice_.Pick<int64_t>({0, 1, 3, 8, 17, 64, 130});
-      const int64_t stride = task.width * (1 + states) + dice_.Pick<int64_t>({0, 0, 1, 4});
+                   random_.Pick<float>({0.1F, 0.003F}), 1e-8F, 0.1F, 0.001F};
+      task.width = random_.Pick<int64_t>({0, 1, 3, 8, 17, 64, 130});
+      const int64_t stride = task.width * (1 + states) + random_.Pick<int64_t>({0, 0, 1, 4});
       std::vector<float>& values = expected.emplace_back(draw(kSlots * stride, 0));
       tables.push_back(Upload(values));
-      std::vector<int64_t> slots(dice_.Pick<int64_t>({0, 1, 40, 200}));
+      std::vector<int64_t> slots(random_.Pick<int64_t>({0, 1, 40, 200}));
       const std::vector<float> gradients = draw(std::ssize(slots) * task.width, -999);
       for (int64_t i = 0; i < std::ssize(slots); ++i) {
         slots[i] = i * 7 % kSlots;
@@ -246,7 +247,7 @@ TEST_P(RowKernelsContract, SwapsRowsInAndOut) {
       for (int64_t i = 0; i < count; ++i) {
         slots.push_back(i * 7 % kSlots);
         for (int64_t j = 0; j < row_size; ++j) {
-          packed.push_back(static_cast<std::byte>(dice_.Between(0, 255)));
+          packed.push_back(static_cast<std::byte>(random_.Between(0, 255)));
           expected[slots.back() * slot_size + j] = static_cast<uint8_t>(packed.back());
         }
       }
