@@ -41,7 +41,7 @@ std::unique_ptr<Kernel> KernelOf(Body body) {
 void LaunchMap(CudaStream& stream, const Function& function, const MapPlan& plan, Views inputs,
                const TensorView& output) {
   MapArguments<kMaxMapOperands> arguments;  // Large, and set only as far as the kernel takes it.
-  Operand* operand = arguments.operands;
+  StridedOperand* operand = arguments.operands;
   *operand++ = OperandOf(output);
   for (const int input : plan.inputs) *operand++ = OperandOf(inputs[input]);
   for (const int axis : plan.position_axes) {
@@ -60,7 +60,7 @@ void LaunchLines(CudaStream& stream, const Function& function, const LineArgumen
   stream.Launch(function, Grid::ForThreads(arguments.line_count * arguments.team_size), &arguments);
 }
 
-// Gives [a, b] an axis of size 1 at `axis`.
+// Turns a matrix into a view of rank 3, by inserting an axis of size 1 at `axis`.
 TensorView WithThirdAxis(const TensorView& matrix, int axis) {
   TensorView view = {.data = matrix.data, .type = matrix.type, .rank = 3, .sizes = {1, 1, 1}};
   for (int from = 0; from < 2; ++from) {
@@ -71,7 +71,7 @@ TensorView WithThirdAxis(const TensorView& matrix, int axis) {
   return view;
 }
 
-// What follows a dense layer's product: from the product and any bias to the result.
+// The map that applies a dense layer's bias and ReLU to its matrix product.
 MapSpec EpilogueOf(const DenseSpec& spec) {
   MapSpec map = {{DType::kFloat32}, {}};
   if (spec.has_bias) {
@@ -170,7 +170,7 @@ class CudaComputeKernels final : public ComputeKernels {
     return MakeLineKernel(function, kQuadSize);
   }
 
-  // A team meets once for each result, so it is smaller.
+  // A team of threads synchronises once for each of the k results, so top-k uses smaller teams.
   static KernelOr Make(const TopKSpec&, const Function& function) {
     return MakeLineKernel(function, 32 * kQuadSize);
   }
@@ -198,7 +198,7 @@ class CudaComputeKernels final : public ComputeKernels {
   };
 
   // A contiguous copy of a float32 view, made before the call returns.
-  absl::StatusOr<Constant> Keep(const TensorView& view) {
+  absl::StatusOr<Constant> CopyConstant(const TensorView& view) {
     LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<Kernel> copy,
                             Prepare(MapSpec{{DType::kFloat32}, {}}, {}));
     Constant constant;
@@ -212,10 +212,10 @@ class CudaComputeKernels final : public ComputeKernels {
   }
 
   KernelOr MakeDense(const DenseSpec& spec, Views constants) {
-    LARDER_ASSIGN_OR_RETURN(Constant weights, Keep(constants[0]));
+    LARDER_ASSIGN_OR_RETURN(Constant weights, CopyConstant(constants[0]));
     Constant bias;
     if (spec.has_bias) {
-      LARDER_ASSIGN_OR_RETURN(bias, Keep(constants[1]));
+      LARDER_ASSIGN_OR_RETURN(bias, CopyConstant(constants[1]));
     }
     LARDER_ASSIGN_OR_RETURN(std::unique_ptr<Kernel> product, Prepare(MatMulSpec{}, {}));
     std::unique_ptr<Kernel> epilogue;
@@ -228,7 +228,8 @@ class CudaComputeKernels final : public ComputeKernels {
       product->Launch(stream, {inputs[0], weights.view}, output);
       if (epilogue == nullptr) return;
       const TensorView biases = {bias.view.data, output.type, output.rank, output.sizes, {0, 1}};
-      // In place, which these maps allow: a thread reads only the elements that it then writes.
+      // Runs in place. That is safe for these maps, because a thread reads only the elements that
+      // it then writes.
       epilogue->Launch(stream, {output, biases}, output);
     });
   }

@@ -1,4 +1,5 @@
-// What each primitive computes, in the plainest way and in more precision than any kernel has.
+// The reference implementation of every primitive, against which the contract tests check the
+// kernels. It is written for simplicity, and computes in more precision than any kernel.
 
 #ifndef LARDER_DEVICE_TESTING_REFERENCE_H_
 #define LARDER_DEVICE_TESTING_REFERENCE_H_
@@ -14,8 +15,9 @@ namespace larder {
 
 // The output's values in row-major order, or the failure that a launch must report. `operands` are
 // the inputs and then the constants.
-absl::StatusOr<Numbers> ComputeReference(const KernelSpec& spec, const std::vector<Array>& operands,
-                                         const Shape& output_shape);
+absl::StatusOr<ExactNumbers> ComputeReference(const KernelSpec& spec,
+                                              const std::vector<Array>& operands,
+                                              const Shape& output_shape);
 
 }  // namespace larder
 

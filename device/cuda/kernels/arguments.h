@@ -1,5 +1,6 @@
-// What the host passes to each kernel: one structure, by value. Both the host's compiler and NVRTC
-// read this file, so it includes nothing. Strides count elements unless noted.
+// The argument structures that the host passes by value to the CUDA kernels, one for each launch.
+// Both the host's compiler and NVRTC read this file, so it includes nothing. Strides count elements
+// unless noted.
 
 #ifndef LARDER_DEVICE_CUDA_KERNELS_ARGUMENTS_H_
 #define LARDER_DEVICE_CUDA_KERNELS_ARGUMENTS_H_
@@ -7,17 +8,18 @@
 namespace larder::cuda {
 
 using Int = long long;
-using Address = unsigned long long;
+using DeviceAddress = unsigned long long;
 
 constexpr int kBlockSize = 256;
 // A thread moves this many neighbouring elements at once, a "quad": 16 bytes of float32.
 constexpr int kQuadSize = 4;
 constexpr int kMaxAxes = 8;
-// What every driver and architecture takes.
+// The limit on a kernel's parameters that every driver and architecture supports.
 constexpr int kMaxArgumentBytes = 4096;
 
-// Starts with every bit set. A launch lowers `place` to the first place that fails, and a second
-// launch of the same work then fills in the rest, so that the report is the same on every run.
+// How a kernel reports a bad operand. The host sets every bit before the launch. The launch lowers
+// `place` to the first position that fails, and a second launch of the same work fills in the other
+// fields for that position. So the report is the same on every run, however threads are scheduled.
 struct Failure {
   static constexpr unsigned long long kNowhere = ~0ULL;
   enum class Cause : Int { kBadIndex, kDivisionByZero };
@@ -28,7 +30,8 @@ struct Failure {
   Int size;
 };
 
-// A path over all elements of a shape, in steps of up to `width` elements along axis 0.
+// An iteration over all elements of a shape. Each step covers up to `width` elements along axis 0,
+// the innermost axis.
 struct Walk {
   Int steps;
   Int steps_per_row;
@@ -37,28 +40,29 @@ struct Walk {
   Int sizes[kMaxAxes];
 };
 
-struct Operand {
-  Address address;
+struct StridedOperand {
+  DeviceAddress address;
   Int strides[kMaxAxes];
 };
 
-// The output comes first. A kernel with fewer operands takes a prefix of a longer structure.
+// The output is the first operand. The host fills in one large structure, of which a kernel with
+// fewer operands reads a prefix.
 template <int kOperands>
 struct MapArguments {
-  Address failure;
+  DeviceAddress failure;
   Walk walk;
-  Operand operands[kOperands];
+  StridedOperand operands[kOperands];
 };
 
 struct GatherArguments {
-  Address failure;
+  DeviceAddress failure;
   Int axis_size;
   Int axis_stride;
   Walk walk;
-  Operand operands[3];  // The output, the data without its axis, and the indices.
+  StridedOperand operands[3];  // The output, the data without its axis, and the indices.
 };
 
-struct Matrix {
+struct MatrixStrides {
   Int row_stride;
   Int column_stride;
 };
@@ -70,20 +74,20 @@ struct MatMulArguments {
   Int k;
   Int n;
   Walk batches;
-  Operand operands[3];  // The output, a and b.
-  Matrix matrices[3];
+  StridedOperand operands[3];  // The output, a and b.
+  MatrixStrides matrices[3];
 };
 
 // An operand of shape [outer, n, inner], seen as lines along n.
-struct Lines {
-  Address address;
+struct LineOperand {
+  DeviceAddress address;
   Int outer_stride;
   Int stride;
   Int inner_stride;
 };
 
-// A team of `team_size` threads of one block, `team_step` apart, works on each line. Both are
-// powers of two.
+// Each line is processed by a team of `team_size` threads of one block, whose thread indices are
+// `team_step` apart. Both numbers are powers of two.
 struct LineArguments {
   Int line_count;
   Int inner;
@@ -92,38 +96,38 @@ struct LineArguments {
   int team_size;
   int team_step;
   float epsilon;
-  Lines input;
-  Lines output;
+  LineOperand input;
+  LineOperand output;
 };
 
 struct ScatterArguments {
-  Address failure;
+  DeviceAddress failure;
   Int line_count;
   Int inner;
   Int update_count;
   Int axis_size;
-  Lines output;
-  Lines indices;
-  Lines updates;
+  LineOperand output;
+  LineOperand indices;
+  LineOperand updates;
 };
 
-// As RowList.
-struct Rows {
+// The RowList of device/row_kernels.h, in types that NVRTC can read.
+struct DeviceRowList {
   static constexpr Int kNone = -0x7FFFFFFFFFFFFFFF - 1;
 
-  Address base;
+  DeviceAddress base;
   Int byte_stride;
-  Address indices;
+  DeviceAddress indices;
   Int count;
 };
 
 struct TablePooling {
-  Rows rows;
+  DeviceRowList rows;
   Int width;
-  Address bag_starts;
+  DeviceAddress bag_starts;
   Int bag_count;
-  Address weights;
-  Address output;
+  DeviceAddress weights;
+  DeviceAddress output;
   Int output_stride;
   bool is_float16;
   bool is_mean;
@@ -131,9 +135,9 @@ struct TablePooling {
 };
 
 struct TableUpdate {
-  Rows rows;
+  DeviceRowList rows;
   Int width;
-  Address gradients;
+  DeviceAddress gradients;
   int state_count;  // 0 for SGD, 1 for Adagrad and 2 for Adam.
   float rate;
   float epsilon;
@@ -141,7 +145,7 @@ struct TableUpdate {
   float square_share;
 };
 
-// Row y of the grid works on table y.
+// The arguments for several tables in one launch. The blocks with blockIdx.y == i work on table i.
 template <typename Table>
 struct TableArguments {
   static constexpr int kCapacity = kMaxArgumentBytes / sizeof(Table);
@@ -152,8 +156,8 @@ struct TableArguments {
 constexpr int kSwapChunkBytes = 16;
 
 struct SwapArguments {
-  Rows rows;
-  Address packed;
+  DeviceRowList rows;
+  DeviceAddress packed;
   Int row_size;
   bool into_rows;
 };

@@ -1,4 +1,6 @@
-// The kernels that work along the middle axis of x[outer, n, inner].
+// The CUDA kernels that work along the middle axis of x[outer, n, inner]: reductions, top-k,
+// softmax, normalisation, cumulative sums and scatter. A "line" is the n elements at one (outer,
+// inner).
 
 #ifndef LARDER_DEVICE_CUDA_KERNELS_LINES_CUH_
 #define LARDER_DEVICE_CUDA_KERNELS_LINES_CUH_
@@ -9,19 +11,20 @@ namespace larder::cuda {
 
 template <typename T, bool kMean>
 __device__ void SumLines(const LineArguments& arguments) {
-  for (Member<T> member(arguments); !member.done(); member.Next()) {
+  for (TeamMember<T> member(arguments); !member.done(); member.Next()) {
     const auto sum = member.Sum([](T x) { return x; });
-    member.Report(0, static_cast<T>(kMean && arguments.length > 0 ? sum / arguments.length : sum));
+    member.StoreResult(
+        0, static_cast<T>(kMean && arguments.length > 0 ? sum / arguments.length : sum));
   }
 }
 
 // `combine` works in the type of `identity`.
 template <typename T, typename Total, typename Combine>
 __device__ void FoldLines(const LineArguments& arguments, Total identity, Combine combine) {
-  for (Member<T> member(arguments); !member.done(); member.Next()) {
+  for (TeamMember<T> member(arguments); !member.done(); member.Next()) {
     Total total = identity;
     member.ForEach([&](T x, Int) { total = combine(total, static_cast<Total>(x)); });
-    member.Report(0, static_cast<T>(member.Share(total, combine)));
+    member.StoreResult(0, static_cast<T>(member.AllReduce(total, combine)));
   }
 }
 
@@ -30,7 +33,7 @@ __device__ void MultiplyLines(const LineArguments& arguments) {
   FoldLines<T>(arguments, Summable(T{1}), [](auto a, auto b) { return Mul(a, b); });
 }
 
-// The unary plus makes an int of a Bool, which a warp cannot exchange.
+// The unary plus promotes a Bool to int, because a warp shuffle cannot exchange single bytes.
 
 template <typename T>
 __device__ void MaxOfLines(const LineArguments& arguments) {
@@ -43,7 +46,7 @@ __device__ void MinOfLines(const LineArguments& arguments) {
                [](auto a, auto b) { return Min(a, b); });
 }
 
-// A strict order on candidates, in which NaN comes first and none comes last.
+// Whether `a` is better than `b`. NaN is best of all, and an empty candidate is worst.
 template <bool kSmallest, bool kLater, typename T>
 __device__ bool Beats(const Candidate<T>& a, const Candidate<T>& b) {
   if (a.position < 0 || b.position < 0) return a.position > b.position;
@@ -52,13 +55,13 @@ __device__ bool Beats(const Candidate<T>& a, const Candidate<T>& b) {
   return kLater ? a.position > b.position : a.position < b.position;
 }
 
-// Writes the positions of each line's best elements, best first. Each member holds its best element
-// that is not yet written, and looks for the next only when that one wins.
+// Writes the positions of each line's best elements, best first. Each team member holds its best
+// element that is not yet written, and searches again only after that element has been written.
 template <typename T, bool kSmallest, bool kLater>
 __device__ void RankLines(const LineArguments& arguments) {
   using Entry = Candidate<decltype(+T{})>;
   const auto better = [](Entry a, Entry b) { return Beats<kSmallest, kLater>(b, a) ? b : a; };
-  for (Member<T, Int> member(arguments); !member.done(); member.Next()) {
+  for (TeamMember<T, Int> member(arguments); !member.done(); member.Next()) {
     Entry mine = {0, -1};
     Entry winner = mine;
     for (Int rank = 0; rank < arguments.output_length; ++rank) {
@@ -69,18 +72,18 @@ __device__ void RankLines(const LineArguments& arguments) {
           if (rank == 0 || Beats<kSmallest, kLater>(winner, entry)) mine = better(mine, entry);
         });
       }
-      winner = member.Share(mine, better);
-      member.Report(rank, winner.position);
+      winner = member.AllReduce(mine, better);
+      member.StoreResult(rank, winner.position);
     }
   }
 }
 
 template <bool kLog>
 __device__ void SoftmaxOfLines(const LineArguments& arguments) {
-  for (Member<float> member(arguments); !member.done(); member.Next()) {
+  for (TeamMember<float> member(arguments); !member.done(); member.Next()) {
     float top = Lowest<float>();
     member.ForEach([&](float x, Int) { top = Max(top, x); });
-    top = member.Share(top, [](float a, float b) { return Max(a, b); });
+    top = member.AllReduce(top, [](float a, float b) { return Max(a, b); });
     const auto sum = static_cast<float>(member.Sum([&](float x) { return exp(x - top); }));
     const float log_of_sum = log(sum);
     member.Transform([&](float x) { return kLog ? x - top - log_of_sum : exp(x - top) / sum; });
@@ -88,8 +91,9 @@ __device__ void SoftmaxOfLines(const LineArguments& arguments) {
 }
 
 __device__ inline void NormalizeLines(const LineArguments& arguments) {
-  for (Member<float> member(arguments); !member.done(); member.Next()) {
-    // Two floats keep the mean's digits, and spare each element a float64 subtraction.
+  for (TeamMember<float> member(arguments); !member.done(); member.Next()) {
+    // The mean is split into two floats, which keeps its precision without a float64 subtraction
+    // for each element.
     const double mean = member.Sum([](float x) { return x; }) / arguments.length;
     const auto high = static_cast<float>(mean);
     const auto low = static_cast<float>(mean - high);
@@ -104,7 +108,7 @@ __device__ inline void NormalizeLines(const LineArguments& arguments) {
 template <typename T>
 __device__ void AccumulateLines(const LineArguments& arguments) {
   using Total = decltype(Summable(T{}));
-  for (Member<T> member(arguments); !member.done(); member.Next()) {
+  for (TeamMember<T> member(arguments); !member.done(); member.Next()) {
     Total carry = 0;
     for (Int start = 0; start < arguments.length; start += member.gap()) {
       Quad<T> quad = member.Load(start + member.first());
@@ -133,9 +137,9 @@ template <typename T, typename Combine>
 __device__ void ScatterIntoLines(const ScatterArguments& arguments, Combine combine) {
   const Int size = arguments.axis_size;
   for (Int line = ThreadInGrid(); line < arguments.line_count; line += ThreadsInGrid()) {
-    const Address output = StartOf<T>(arguments.output, line, arguments.inner);
-    const Address indices = StartOf<Int>(arguments.indices, line, arguments.inner);
-    const Address updates = StartOf<T>(arguments.updates, line, arguments.inner);
+    const DeviceAddress output = StartOf<T>(arguments.output, line, arguments.inner);
+    const DeviceAddress indices = StartOf<Int>(arguments.indices, line, arguments.inner);
+    const DeviceAddress updates = StartOf<T>(arguments.updates, line, arguments.inner);
     for (Int j = 0; j < arguments.update_count; ++j) {
       const Int index = At<Int>(indices, j * arguments.indices.stride);
       if (!IsInAxis(index, size)) {

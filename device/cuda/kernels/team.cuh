@@ -1,5 +1,6 @@
-// Teams of threads that each work on one line of an operand. A team combines its members' results
-// in an order that depends only on its size, and so on the operand's shape and strides.
+// A team is a group of CUDA threads in one block that together process one line of a tensor (see
+// lines.cuh). A team combines its members' results in an order that depends only on the team's
+// size, and so only on the operand's shape and strides. That makes results reproducible.
 
 #ifndef LARDER_DEVICE_CUDA_KERNELS_TEAM_CUH_
 #define LARDER_DEVICE_CUDA_KERNELS_TEAM_CUH_
@@ -9,7 +10,8 @@
 
 namespace larder::cuda {
 
-// The value of the thread whose number differs in `bit`. Every thread of the block calls it.
+// Returns the `value` of the thread whose index is `threadIdx.x ^ bit`. Every thread of the block
+// must call it.
 template <typename T>
 __device__ T Exchange(T value, int bit) {
   constexpr int kWarpSize = 32;
@@ -22,7 +24,7 @@ __device__ T Exchange(T value, int bit) {
   return other;
 }
 
-// An element and where it lies, or with a negative position, none.
+// An element's value and its position in the line. A negative position means an empty candidate.
 template <typename T>
 struct Candidate {
   T value;
@@ -35,29 +37,29 @@ __device__ Candidate<T> Exchange(Candidate<T> candidate, int bit) {
 }
 
 template <typename T>
-__device__ Address StartOf(const Lines& lines, Int line, Int inner) {
+__device__ DeviceAddress StartOf(const LineOperand& lines, Int line, Int inner) {
   return Advance<T>(lines.address,
                     line / inner * lines.outer_stride + line % inner * lines.inner_stride);
 }
 
-// One thread's part in a line. Threads past the last line have an empty one, so that the whole
-// block reaches every exchange.
+// One thread's share of its team's line. Threads past the last line get an empty line, so that
+// every thread of the block reaches every Exchange.
 template <typename In, typename Out = In>
-class Member {
+class TeamMember {
  public:
-  // At the block's first lines.
-  __device__ explicit Member(const LineArguments& arguments)
+  // Starts at the first lines of this thread's block.
+  __device__ explicit TeamMember(const LineArguments& arguments)
       : arguments_(arguments),
         rank_(threadIdx.x / arguments.team_step % arguments.team_size),
         team_(threadIdx.x % arguments.team_step + threadIdx.x / end_bit() * arguments.team_step) {
     MoveTo(Int{blockIdx.x} * teams());
   }
 
-  // The same for the whole block.
+  // Whether all lines are processed. The answer is the same for every thread of the block.
   __device__ bool done() const { return first_line_ >= arguments_.line_count; }
   __device__ void Next() { MoveTo(first_line_ + Int{gridDim.x} * teams()); }
 
-  // Its quads start at first(), first() + gap() and so on.
+  // This thread's quads start at the positions first(), first() + gap(), and so on.
   __device__ Int first() const { return rank_ * kQuadSize; }
   __device__ Int gap() const { return arguments_.team_size * kQuadSize; }
   // The bits of a thread's number that tell the members of a team apart.
@@ -74,12 +76,12 @@ class Member {
     StoreQuad(Advance<Out>(output_, start * stride), stride, CountAt(start), quad);
   }
 
-  // Writes one element for the whole team.
-  __device__ void Report(Int position, Out value) const {
+  // Writes one output element on behalf of the whole team. Only the first member stores it.
+  __device__ void StoreResult(Int position, Out value) const {
     if (has_line_ && rank_ == 0) At<Out>(output_, position * arguments_.output.stride) = value;
   }
 
-  // Calls `visit` with each of its own elements and the element's position, in order.
+  // Calls `visit` with each of this thread's elements and the element's position, in order.
   template <typename Visit>
   __device__ void ForEach(Visit visit) const {
     for (Int start = first(); start < length(); start += gap()) {
@@ -91,7 +93,7 @@ class Member {
     }
   }
 
-  // Writes `function` of each of its own elements.
+  // Writes `function(x)` to the output for each of this thread's elements x.
   template <typename Function>
   __device__ void Transform(Function function) const {
     for (Int start = first(); start < length(); start += gap()) {
@@ -104,7 +106,7 @@ class Member {
 
   // Gives every member the combination of all members' values. `combine` is commutative.
   template <typename T, typename Combine>
-  __device__ T Share(T value, Combine combine) const {
+  __device__ T AllReduce(T value, Combine combine) const {
     for (int bit = first_bit(); bit < end_bit(); bit *= 2) {
       value = combine(value, Exchange(value, bit));
     }
@@ -116,7 +118,7 @@ class Member {
   __device__ auto Sum(Function function) const {
     auto sum = Summable(In{0});
     ForEach([&](In x, Int) { sum = Add(sum, Summable(function(x))); });
-    return Share(sum, [](auto a, auto b) { return Add(a, b); });
+    return AllReduce(sum, [](auto a, auto b) { return Add(a, b); });
   }
 
  private:
@@ -136,8 +138,8 @@ class Member {
   const int team_;
   Int first_line_;
   bool has_line_;
-  Address input_;
-  Address output_;
+  DeviceAddress input_;
+  DeviceAddress output_;
 };
 
 }  // namespace larder::cuda

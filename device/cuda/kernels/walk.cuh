@@ -1,4 +1,5 @@
-// Kernels that follow a Walk: the generated maps, and the gather.
+// Device code for the CUDA kernels that visit every output element by following a Walk (see
+// arguments.h): the cursor that generated map kernels use, and the gather kernel.
 
 #ifndef LARDER_DEVICE_CUDA_KERNELS_WALK_CUH_
 #define LARDER_DEVICE_CUDA_KERNELS_WALK_CUH_
@@ -10,9 +11,9 @@ namespace larder::cuda {
 
 // Where one step of a walk lies in each operand.
 template <int kOperands>
-class Cursor {
+class WalkCursor {
  public:
-  __device__ Cursor(const Walk& walk, const Operand (&operands)[kOperands], Int step)
+  __device__ WalkCursor(const Walk& walk, const StridedOperand (&operands)[kOperands], Int step)
       : operands_(operands) {
     Int rest = walk.rank == 1 ? 0 : step / walk.steps_per_row;
     const Int first = (step - rest * walk.steps_per_row) * walk.width;
@@ -35,7 +36,7 @@ class Cursor {
   }
 
   template <typename T>
-  __device__ Address AddressOf(int operand) const {
+  __device__ DeviceAddress AddressOf(int operand) const {
     return Advance<T>(operands_[operand].address, offsets_[operand]);
   }
 
@@ -50,7 +51,7 @@ class Cursor {
   }
 
  private:
-  const Operand* operands_;
+  const StridedOperand* operands_;
   Int offsets_[kOperands];
   int count_;
 };
@@ -61,8 +62,8 @@ __device__ void GatherElements(const GatherArguments& arguments) {
   constexpr int kIndices = 2;
   const Int size = arguments.axis_size;
   for (Int step = ThreadInGrid(); step < arguments.walk.steps; step += ThreadsInGrid()) {
-    const Cursor<3> at(arguments.walk, arguments.operands, step);
-    // With one index for the whole quad, its elements may be one vector.
+    const WalkCursor<3> at(arguments.walk, arguments.operands, step);
+    // If the whole quad has the same index, its elements may be loaded as one vector.
     const bool shares_index = at.stride(kIndices) == 0;
     const int index_count = shares_index ? 1 : at.count();
     const Quad<Int> indices =
@@ -74,7 +75,7 @@ __device__ void GatherElements(const GatherArguments& arguments) {
       if (!IsInAxis(indices[i], size)) {
         return Fail(arguments.failure, step, Failure::Cause::kBadIndex, indices[i], size);
       }
-      const Address slice =
+      const DeviceAddress slice =
           Advance<T>(at.AddressOf<T>(kData), WrapIndex(indices[i], size) * arguments.axis_stride);
       if (i == 0 && shares_index) {
         values = LoadQuad<T>(slice, at.stride(kData), at.count());

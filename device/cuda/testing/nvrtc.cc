@@ -43,7 +43,7 @@ const Files::value_type kPrelude[] = {
 };
 
 nvrtcResult Enter(const char* name) {
-  return Call(name).fails() ? NVRTC_ERROR_INTERNAL_ERROR : NVRTC_SUCCESS;
+  return ApiCall(name).fails() ? NVRTC_ERROR_INTERNAL_ERROR : NVRTC_SUCCESS;
 }
 
 // Exports a KernelInfo for each "__launch_bounds__(THREADS) NAME(".
@@ -124,7 +124,8 @@ const char* nvrtcGetErrorString(nvrtcResult result) {
   return result == NVRTC_ERROR_COMPILATION ? "NVRTC_ERROR_COMPILATION" : "NVRTC_ERROR";
 }
 
-// No real release has this version, so a compile cache keeps their entries apart.
+// No real release has this version, so a compile cache never confuses the double's output with real
+// cubins.
 nvrtcResult nvrtcVersion(int* major, int* minor) {
   *major = 13;
   *minor = 999;

@@ -14,7 +14,7 @@
 namespace larder {
 namespace {
 
-using Layout = dnnl::memory::desc;
+using MemoryDesc = dnnl::memory::desc;
 
 struct TileShape {
   friend bool operator==(const TileShape&, const TileShape&) = default;
@@ -24,7 +24,7 @@ struct TileShape {
   bool has_bias;
 };
 
-// While it lives, primitives that this thread creates plan for one thread.
+// While this object lives, the oneDNN primitives that this thread creates are single-threaded.
 class SingleThreaded {
  public:
   SingleThreaded() {
@@ -39,7 +39,7 @@ class SingleThreaded {
   int previous_ = 1;
 };
 
-// One for the process, since oneDNN shares generated code only within an engine.
+// The process has a single engine, because oneDNN shares generated code only within an engine.
 const dnnl::engine& Engine() {
   static const auto* const engine = new dnnl::engine(dnnl::engine::kind::cpu, 0);
   return *engine;
@@ -54,10 +54,11 @@ dnnl::matmul::primitive_desc Describe(const TileShape& shape) {
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
   attributes.set_fpmath_mode(dnnl::fpmath_mode::strict);
   dnnl::matmul::primitive_desc description(
-      Engine(), Layout({shape.m, shape.k}, kFloat, {shape.a_stride, 1}),
-      Layout({shape.k, shape.n}, kFloat, kPanels),
-      shape.has_bias ? Layout({1, shape.n}, kFloat, {shape.n, 1}) : Layout(),
-      Layout({shape.m, shape.n}, kFloat, {shape.c_stride, 1}), attributes, /*allow_empty=*/true);
+      Engine(), MemoryDesc({shape.m, shape.k}, kFloat, {shape.a_stride, 1}),
+      MemoryDesc({shape.k, shape.n}, kFloat, kPanels),
+      shape.has_bias ? MemoryDesc({1, shape.n}, kFloat, {shape.n, 1}) : MemoryDesc(),
+      MemoryDesc({shape.m, shape.n}, kFloat, {shape.c_stride, 1}), attributes,
+      /*allow_empty=*/true);
   if (description && std::string_view(description.impl_info_str()).starts_with("ref")) return {};
   return description;
 }

@@ -14,18 +14,19 @@
 namespace larder {
 namespace {
 
-// Elements that are ruled out together, by a loop that the compiler vectorises.
+// How many elements are compared with the threshold at once, by a loop that the compiler
+// vectorises.
 constexpr int64_t kBlock = 32;
 
-// The lower sorts first, and is the better.
-struct Candidate {
-  friend auto operator<=>(const Candidate&, const Candidate&) = default;
+// An element that may be among the best k. Better candidates compare lower.
+struct TopKCandidate {
+  friend auto operator<=>(const TopKCandidate&, const TopKCandidate&) = default;
 
   int64_t rank;
   int64_t position;
 };
 
-using Candidates = absl::InlinedVector<Candidate, 512>;
+using Candidates = absl::InlinedVector<TopKCandidate, 512>;
 
 template <bool kSmallest, typename T>
 int64_t RankOf(T x) {
@@ -40,27 +41,28 @@ int64_t RankOf(T x) {
   return kSmallest ? ascending : ~ascending;
 }
 
-// Also true if either is NaN.
+// Whether `x` is better than `threshold`. Also true if either is NaN.
 template <bool kSmallest, typename T>
-bool MayBeat(T x, T bar) {
-  return kSmallest ? !(x >= bar) : !(x <= bar);
+bool MayBeat(T x, T threshold) {
+  return kSmallest ? !(x >= threshold) : !(x <= threshold);
 }
 
 template <bool kSmallest, typename T>
-bool AnyMayBeat(const T* block, T bar) {
+bool AnyMayBeat(const T* block, T threshold) {
   int count = 0;
-  for (int64_t i = 0; i < kBlock; ++i) count += MayBeat<kSmallest>(block[i], bar) ? 1 : 0;
+  for (int64_t i = 0; i < kBlock; ++i) count += MayBeat<kSmallest>(block[i], threshold) ? 1 : 0;
   return count > 0;
 }
 
-// Leaves the worst of those that it keeps last.
+// Keeps only the best k candidates, with the worst of them in the last position.
 void KeepBest(Candidates& candidates, int64_t k) {
   std::ranges::nth_element(candidates, candidates.begin() + k - 1);
   candidates.resize(k);
 }
 
-// The k-th best so far is a bar that few of the later elements clear. Those are collected, and the
-// bar is raised whenever enough have come to pay for it, so a line takes linear time in any order.
+// The k-th best element so far is a threshold that few later elements beat. The elements that do
+// are collected, and the threshold is tightened whenever enough have been collected to pay for a
+// selection. So a line takes linear time, whatever the order of its elements.
 template <bool kSmallest, typename T>
 void FindBest(const T* line, int64_t length, int64_t stride, int64_t k, Candidates& best) {
   const int64_t capacity = k + std::max(k, kBlock);
@@ -70,12 +72,12 @@ void FindBest(const T* line, int64_t length, int64_t stride, int64_t k, Candidat
   for (; j < std::min(length, capacity); ++j) add(j);
   while (j < length) {
     KeepBest(best, k);
-    const T bar = line[best.back().position * stride];
+    const T threshold = line[best.back().position * stride];
     while (j < length && std::ssize(best) < capacity) {
       const int64_t end = std::min(j + kBlock, length);
-      if (stride == 1 && end - j == kBlock && !AnyMayBeat<kSmallest>(line + j, bar)) j = end;
+      if (stride == 1 && end - j == kBlock && !AnyMayBeat<kSmallest>(line + j, threshold)) j = end;
       for (; j < end; ++j) {
-        if (MayBeat<kSmallest>(line[j * stride], bar)) add(j);
+        if (MayBeat<kSmallest>(line[j * stride], threshold)) add(j);
       }
     }
   }
