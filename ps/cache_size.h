@@ -1,4 +1,5 @@
-// How much memory a cache may use.
+// CacheSize says how much memory a cache may use. It is a plain value, which can be copied freely
+// and read from any thread. Only parsing can fail.
 
 #ifndef LARDER_PS_CACHE_SIZE_H_
 #define LARDER_PS_CACHE_SIZE_H_
@@ -12,12 +13,13 @@
 
 namespace larder {
 
-// A number of bytes, a percentage of all tables' bytes, or, by default, `auto`. Can be a flag.
+// A number of bytes, a percentage of all tables' bytes, or, by default, `auto`. It can be the type
+// of an Abseil flag.
 class CacheSize {
  public:
   CacheSize() = default;
 
-  // Neither may be negative.
+  // The argument must not be negative.
   static CacheSize Bytes(int64_t bytes) { return {Kind::kBytes, bytes, 0}; }
   static CacheSize Percent(double percent) { return {Kind::kPercent, 0, percent}; }
 
@@ -26,7 +28,7 @@ class CacheSize {
 
   bool is_auto() const { return kind_ == Kind::kAuto; }
 
-  // In bytes; empty for `auto`.
+  // The size in bytes, or nullopt for `auto`.
   std::optional<int64_t> Resolve(int64_t table_bytes) const;
 
   // Text that Parse reads back exactly.

@@ -39,7 +39,7 @@ EmbeddingTable::~EmbeddingTable() = default;
 int64_t EmbeddingTable::steps() const { return TableState::Of(table_.get()).steps(); }
 
 absl::Status EmbeddingTable::Blame(const absl::Status& status) const {
-  return TableState::Of(table_.get()).source().Blame(status);
+  return TableState::Of(table_.get()).adapter().WithTableName(status);
 }
 
 absl::Status EmbeddingTable::CheckRowCount(size_t floats, size_t rows) const {

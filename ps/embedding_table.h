@@ -1,4 +1,5 @@
-// One table of an Embeddings, whose ids, rows and gradients come and go in host memory.
+// EmbeddingTable looks up, pools, assigns and trains the rows of one table. The caller passes ids,
+// rows and gradients in host memory, whichever device holds the table.
 
 #ifndef LARDER_PS_EMBEDDING_TABLE_H_
 #define LARDER_PS_EMBEDDING_TABLE_H_
@@ -16,35 +17,37 @@
 
 namespace larder::ps {
 
-// Lists of ids, end to end, each of which is pooled into one row. An empty one gives zeros.
+// Bags of ids, each of which is pooled into one row. An empty bag gives zeros.
 struct Bags {
   absl::Span<const int64_t> ids;
-  // Where each bag starts among the ids, from 0. It ends where the next starts.
+  // The offset in `ids` at which each bag starts, beginning with 0. A bag ends where the next
+  // starts.
   absl::Span<const int64_t> starts;
   Pooling pooling = Pooling::kSum;
-  // Empty, or for a sum, a factor for each id.
+  // Empty, or a weight for each id. Only sum pooling takes weights.
   absl::Span<const float> weights;
-  // Is left out of its bag and of a mean's count.
+  // An id that is left out of its bag and of a mean's count.
   std::optional<int64_t> padding_id;
 };
 
-// Part of an Embeddings. Rows are float32 here, whatever the table stores, and lie end to end.
-// Errors name the table: InvalidArgument for a span of the wrong size; NotFound, with the id, for
-// an unknown one that has no substitute; otherwise the store's or the device's. A call that fails
-// changes nothing and can be repeated. Thread-safe: a reader sees each change wholly or not at all.
+// An Embeddings owns each EmbeddingTable. Rows are passed as contiguous float32 values, whatever
+// type the table stores. Errors name the table: InvalidArgument for a span of the wrong size;
+// NotFound, with the id, for an unknown id that has no substitute; otherwise the store's or the
+// device's error. A call that fails changes nothing and can be repeated. Thread-safe: a reader sees
+// each change wholly or not at all.
 class EmbeddingTable {
  public:
   ~EmbeddingTable();
 
   const TableSchema& schema() const { return table_->schema(); }
   TableStats stats() const { return table_->stats(); }
-  // How often gradients were applied.
+  // How many optimizer steps have been applied to the table.
   int64_t steps() const;
 
-  // A row for each id.
+  // Writes a row to `rows` for each id.
   absl::Status Lookup(absl::Span<const int64_t> ids, absl::Span<float> rows) const;
 
-  // A row for each bag.
+  // Writes a pooled row to `rows` for each bag.
   absl::Status Pool(const Bags& bags, absl::Span<float> rows) const;
 
   // Fetches these rows in the background, and keeps them until they are used if there is room.
@@ -54,7 +57,7 @@ class EmbeddingTable {
   // FailedPrecondition if the store is read-only; OutOfRange outside a dense table.
   absl::Status Assign(absl::Span<const int64_t> ids, absl::Span<const float> rows);
 
-  // One step, with a gradient for each id. See Embeddings::ApplyGradients.
+  // Takes one optimizer step, with a gradient row for each id. See Embeddings::ApplyGradients.
   absl::Status ApplyGradients(absl::Span<const int64_t> ids, absl::Span<const float> gradients,
                               const Optimizer& optimizer);
 

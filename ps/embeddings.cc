@@ -82,7 +82,7 @@ absl::Status Embeddings::Checkpoint(std::string_view blob) {
 
 absl::StatusOr<std::string> Embeddings::Restore() {
   LARDER_RETURN_IF_ERROR(CheckKeepsCheckpoints());
-  // A checkpoint is only ever replaced, so the answer holds.
+  // A checkpoint can be replaced but never removed, so it will still exist in the second call.
   LARDER_RETURN_IF_ERROR(CallStore(Changes::kKeep, [&] {
     return store_->has_checkpoint() ? absl::OkStatus()
                                     : absl::NotFoundError("there is no checkpoint");

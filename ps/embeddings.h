@@ -1,4 +1,5 @@
-// Where a user starts: a model's tables, which are flushed, checkpointed and restored together.
+// Embeddings is the entry point of this library. It holds a model's embedding tables, which are
+// trained, flushed, checkpointed and restored together.
 
 #ifndef LARDER_PS_EMBEDDINGS_H_
 #define LARDER_PS_EMBEDDINGS_H_
@@ -23,17 +24,22 @@
 
 namespace larder::ps {
 
-// The cache outlives it. Destruction drops the changes since the last flush, or some of them.
-// Thread-safe: a flush, checkpoint or restore falls between changes, never inside one. Each of
-// these waits for the leases on any of the tables; see RowCache::Acquire.
+// Owns its tables, and shares ownership of their stores. The RowCache must outlive it. Destruction
+// loses some or all of the changes since the last flush. Each method lists its own errors, and also
+// passes on the errors of the store and the device.
+//
+// Thread-safe: a flush, checkpoint or restore happens between changes, never during one. Changes,
+// flushes, checkpoints and restores wait for the leases on any of the tables; see
+// RowCache::Acquire.
 class Embeddings {
  public:
-  // Tables that are only read. InvalidArgument if a store is writable.
+  // Opens read-only tables. InvalidArgument if a store is writable.
   static absl::StatusOr<std::unique_ptr<Embeddings>> OpenToRead(RowCache& cache,
                                                                 std::vector<TableOptions> tables);
 
-  // The tables of `store`, which nothing else may use meanwhile, with the step counts of its last
-  // flush. `unknown_ids` is empty, for errors, or has a rule for each table.
+  // Opens the tables of `store`, with the step counts of its last flush. Nothing else may use the
+  // store meanwhile. `unknown_ids` has a rule for each table, or is empty to make unknown ids
+  // errors.
   static absl::StatusOr<std::unique_ptr<Embeddings>> OpenToWrite(
       RowCache& cache, std::shared_ptr<WritableTables> store,
       absl::Span<const UnknownIds> unknown_ids = {});
@@ -43,23 +49,24 @@ class Embeddings {
   size_t size() const { return tables_.size(); }
   EmbeddingTable& table(size_t index) const { return *tables_[index]; }
 
-  // One step of each table that `gradients` names, once or more often. An id's gradients are added
-  // up in the order given, so the result has the same bits for any cache and any number of threads.
-  // It happens wholly or, if the call fails, not at all. InvalidArgument for spans that do not fit
-  // each other, a sum that is not finite, or an optimizer whose state does not fit a schema;
-  // otherwise as EmbeddingTable::Assign and Lookup.
+  // Takes one optimizer step in each table that `gradients` names, however often it names the
+  // table. An id's gradients are summed in the order given, so the result has the same bits for any
+  // cache and any number of threads. The step happens wholly or, if the call fails, not at all.
+  // InvalidArgument for spans that do not fit each other, a sum that is not finite, or an optimizer
+  // whose state does not fit a schema; otherwise fails as EmbeddingTable::Assign and Lookup do.
   absl::Status ApplyGradients(absl::Span<const TableGradients> gradients,
                               const Optimizer& optimizer);
 
-  // Writes the changed rows back, and makes them and the step counts outlast the process.
+  // Writes the changed rows back to the store, and makes the rows and the step counts durable.
   absl::Status Flush();
 
   // Flushes, and atomically replaces the checkpoint with all rows, optimizer state, step counts and
   // `blob`. Unimplemented if the store keeps no checkpoints.
   absl::Status Checkpoint(std::string_view blob = "");
 
-  // Goes back to exactly the checkpoint, and returns its blob. NotFound or Unimplemented, with
-  // nothing changed, if there is none. After another failure, repeat the call before any other.
+  // Restores the checkpoint exactly, and returns its blob. NotFound or Unimplemented, with nothing
+  // changed, if there is no checkpoint. After any other failure, repeat this call before making any
+  // other call.
   absl::StatusOr<std::string> Restore();
 
  private:
@@ -67,7 +74,8 @@ class Embeddings {
 
   absl::Status Add(RowCache& cache, std::vector<TableOptions> tables);
   absl::Status CheckKeepsCheckpoints() const;
-  // Keeps everyone out of the tables, deals with their changes, and calls the store.
+  // CallStore locks the tables exclusively, treats their unsaved changes as `changes` says, and
+  // then runs `call`.
   enum class Changes : uint8_t { kKeep, kWriteBack, kDrop };
   absl::Status CallStore(Changes changes, absl::FunctionRef<absl::Status()> call);
   // The store's state is each table's step count in 8 bytes, little-endian, and then the blob.
@@ -75,7 +83,7 @@ class Embeddings {
   absl::StatusOr<std::string> LoadState();
 
   const std::shared_ptr<WritableTables> store_;  // Null if the tables are only read.
-  std::mutex store_mutex_;  // Stands in for the tables' lock if there are none.
+  std::mutex store_mutex_;  // Replaces the tables' lock if there are no tables.
   std::vector<std::unique_ptr<EmbeddingTable>> tables_;
 };
 

@@ -1,4 +1,5 @@
-// Pools a table's rows for a caller on the host: on the device, if that computes.
+// Pools a table's rows and returns the results in host memory, for EmbeddingTable. The pooling runs
+// on the device, or on the CPU if the device only holds rows.
 
 #ifndef LARDER_PS_HOST_POOLER_H_
 #define LARDER_PS_HOST_POOLER_H_
@@ -14,10 +15,10 @@
 
 namespace larder::ps {
 
-// Keeps a stream and buffers for each call that has run at once. Thread-safe.
+// Keeps a stream and buffers for each concurrent call, and reuses them. Thread-safe.
 class HostPooler {
  public:
-  // Already checked. Without `starts`, each id is a bag.
+  // Arguments that the caller has already validated. If `starts` is empty, each id is its own bag.
   struct Job {
     Lookup lookup;
     absl::Span<const int64_t> starts;

@@ -1,4 +1,6 @@
-// One table's share of a batch.
+// A Lookup names the ids that a batch needs from one table, for RowCache::Acquire and Prefetch. It
+// is a plain value that owns neither the table nor the ids, and may be read from any thread.
+// RefusedIdOf tells which unknown id made an Acquire fail.
 
 #ifndef LARDER_PS_LOOKUP_H_
 #define LARDER_PS_LOOKUP_H_
@@ -18,13 +20,14 @@ struct Lookup {
   Table* table = nullptr;
   // In host memory.
   absl::Span<const int64_t> ids;
-  // Is not looked up, and becomes kNoRow. Without one, every int64 is an id.
+  // An id that is not looked up, and becomes kNoRow in the row list. If unset, every int64 is an
+  // id.
   std::optional<int64_t> padding_id;
   // Promises that every id but the padding lies in [0, rows), which saves a pass over them.
   bool ids_in_range = false;
 };
 
-// Why a batch was refused: the first id that no row has, in the first lookup with one.
+// The unknown id that made a batch fail: the first such id in the first lookup that has any.
 struct RefusedId {
   size_t lookup = 0;
   int64_t id = 0;

@@ -1,4 +1,6 @@
-// Sparse optimizers, with the formulas and defaults of PyTorch's SGD, Adagrad and SparseAdam.
+// Describes a sparse optimizer, with the formulas and defaults of PyTorch's SGD, Adagrad and
+// SparseAdam. An Optimizer is a plain value that holds only settings, and may be read from any
+// thread. The optimizer's state is stored with each row. Validate reports bad settings.
 
 #ifndef LARDER_PS_OPTIMIZER_H_
 #define LARDER_PS_OPTIMIZER_H_

@@ -34,7 +34,9 @@ constexpr std::array<CacheSizes, 6> kCacheSizes = {
 
 // How a device lays out and moves rows has nothing to do with the store, so this one store meets
 // every device at every size. For the others, "cpu" and "sim" share the sizes.
-bool MeetsEverything(const Holder& holder) { return holder.kind == Holder::Kind::kOverlay; }
+bool MeetsEverything(const TableStorage& storage) {
+  return storage.kind == TableStorage::Kind::kOverlay;
+}
 
 // Fails one store call after a given number of others.
 struct StoreFaults {
@@ -50,7 +52,7 @@ struct StoreFaults {
 
 class FaultyTables final : public WritableTables {
  public:
-  FaultyTables(const HeldTables& held, StoreFaults& faults)
+  FaultyTables(const TestTables& held, StoreFaults& faults)
       : real_(held.writable()), faults_(faults) {
     for (const auto& table : held.tables()) {
       const auto hooked = std::make_shared<HookedStore>(table);
@@ -92,7 +94,7 @@ Optimizer OptimizerOf(const TableSchema& schema) {
                     Optimizer::Adam(0.1)}[schema.state_width / schema.width];
 }
 
-class RandomStepsTest : public ::testing::TestWithParam<std::tuple<Holder, std::string>> {
+class RandomStepsTest : public ::testing::TestWithParam<std::tuple<TableStorage, std::string>> {
  protected:
   void SetUp() override {
     // The first two have records of one size, and so share slots.
@@ -101,7 +103,7 @@ class RandomStepsTest : public ::testing::TestWithParam<std::tuple<Holder, std::
         {.name = "sgd", .rows = 30, .width = 4},
         {.name = "adam", .rows = 80, .width = 19, .type = DType::kFloat16, .state_width = 38},
         {.name = "wide adam", .rows = 40, .width = 17, .state_width = 34}};
-    if (holder().takes_keys())
+    if (storage().takes_keys())
       schemas.push_back(
           {.name = "keyed", .rows = 100, .width = 2, .keyed = true, .state_width = 2});
     std::vector<Records> records;
@@ -114,13 +116,14 @@ class RandomStepsTest : public ::testing::TestWithParam<std::tuple<Holder, std::
       records.push_back(WithoutState(schema, RandomRecords(schema, seed)));
       plain_.push_back({schema, records.back()});
     }
-    auto held = HeldTables::Create(holder(), schemas, records);
-    if (holder().kind == Holder::Kind::kFileDirect && absl::IsFailedPrecondition(held.status()))
+    auto held = TestTables::Create(storage(), schemas, records);
+    if (storage().kind == TableStorage::Kind::kFileDirect &&
+        absl::IsFailedPrecondition(held.status()))
       GTEST_SKIP() << held.status();
     LARDER_ASSERT_OK_AND_ASSIGN(held_, std::move(held));
   }
 
-  static const Holder& holder() { return std::get<0>(GetParam()); }
+  static const TableStorage& storage() { return std::get<0>(GetParam()); }
   size_t Below(size_t limit) { return random_() % limit; }
 
   void Open(const char* device_cache, const char* host_cache) {
@@ -133,8 +136,8 @@ class RandomStepsTest : public ::testing::TestWithParam<std::tuple<Holder, std::
           {table->schema().keyed ? UnknownIds::Action::kZeros : UnknownIds::Action::kError});
       tables.push_back({.store = table, .unknown_ids = rules.back()});
     }
-    embeddings_ = (holder().writes() ? Embeddings::OpenToWrite(*rig_->cache, faulty, rules)
-                                     : Embeddings::OpenToRead(*rig_->cache, tables))
+    embeddings_ = (storage().writes() ? Embeddings::OpenToWrite(*rig_->cache, faulty, rules)
+                                      : Embeddings::OpenToRead(*rig_->cache, tables))
                       .value();
   }
 
@@ -284,7 +287,7 @@ class RandomStepsTest : public ::testing::TestWithParam<std::tuple<Holder, std::
 
   void Step(int step) {
     const size_t table = Below(plain_.size());
-    const size_t kind = Below(holder().writes() ? 66 : 36);
+    const size_t kind = Below(storage().writes() ? 66 : 36);
     if (kind < 20) return Lookup(table, DrawIds(table));
     if (kind < 30) return Pool(table, DrawIds(table));
     if (kind >= 62) return Persist(step);
@@ -305,17 +308,17 @@ class RandomStepsTest : public ::testing::TestWithParam<std::tuple<Holder, std::
   std::string blob_;
   int failed_calls_ = 0;
   StoreFaults faults_;
-  std::unique_ptr<HeldTables> held_;
+  std::unique_ptr<TestTables> held_;
   std::optional<Rig> rig_;
   std::unique_ptr<Embeddings> embeddings_;
 };
 
 std::vector<RandomStepsTest::ParamType> Cases() {
   std::vector<RandomStepsTest::ParamType> cases;
-  for (const Holder& holder : EveryHolder()) {
-    for (const char* device : {"cpu", "sim"}) cases.emplace_back(holder, device);
-    if (!MeetsEverything(holder)) continue;
-    for (const char* device : {"padded", "holder", "ascend"}) cases.emplace_back(holder, device);
+  for (const TableStorage& storage : EveryStorage()) {
+    for (const char* device : {"cpu", "sim"}) cases.emplace_back(storage, device);
+    if (!MeetsEverything(storage)) continue;
+    for (const char* device : {"padded", "holder", "ascend"}) cases.emplace_back(storage, device);
   }
   return cases;
 }
@@ -326,7 +329,7 @@ INSTANTIATE_TEST_SUITE_P(All, RandomStepsTest, ::testing::ValuesIn(Cases()), [](
 
 TEST_P(RandomStepsTest, AgreeWithPlainMaps) {
   for (size_t size = 0; size < kCacheSizes.size(); ++size) {
-    if (!MeetsEverything(holder()) && (size % 2 == 0) != (std::get<1>(GetParam()) == "cpu"))
+    if (!MeetsEverything(storage()) && (size % 2 == 0) != (std::get<1>(GetParam()) == "cpu"))
       continue;
     const auto [device_cache, host_cache] = kCacheSizes[size];
     Open(device_cache, host_cache);
@@ -341,7 +344,7 @@ TEST_P(RandomStepsTest, AgreeWithPlainMaps) {
     LARDER_ASSERT_OK(embeddings_->Flush());
     ASSERT_NO_FATAL_FAILURE(ExpectStoresMatch());
     embeddings_.reset();
-    if (holder().writes()) {
+    if (storage().writes()) {
       LARDER_ASSERT_OK(held_->Reopen());
     }
   }

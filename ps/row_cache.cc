@@ -15,14 +15,14 @@ namespace {
 
 constexpr int kReadThreads = 4;
 
-// A copy of the ids of coming lookups that are worth fetching.
-class Forecast {
+// A prefetch that waits in the queue. It owns a copy of the ids that are worth fetching.
+class PrefetchJob {
  public:
-  explicit Forecast(absl::Span<const Lookup> lookups) {
+  explicit PrefetchJob(absl::Span<const Lookup> lookups) {
     for (const Lookup& lookup : lookups) {
       const TableState& table = TableState::Of(lookup.table);
       if (table.resident()) continue;
-      const bool bounded = table.source().bounded();
+      const bool bounded = table.adapter().bounded();
       const int64_t rows = table.schema().rows;
       std::vector<int64_t>& ids = ids_.emplace_back(lookup.ids.begin(), lookup.ids.end());
       if (bounded) std::erase_if(ids, [&](int64_t id) { return id < 0 || id >= rows; });
@@ -33,17 +33,17 @@ class Forecast {
 
   bool empty() const { return id_count_ == 0; }
 
-  // Leaves the pool to the batch that is computing meanwhile.
+  // Does not use the cache's thread pool, which the batch that is computing meanwhile needs.
   absl::Status Fetch(CacheState& cache) const {
     ReadGuard guard;
     LARDER_RETURN_IF_ERROR(guard.Begin(lookups_));
     const ReaderWriterLock::Guard reading = cache.prefetch_lock.LockShared();
     const bool reads_wait = std::ranges::any_of(lookups_, [](const Lookup& lookup) {
-      return TableState::Of(lookup.table).source().store().reads_wait();
+      return TableState::Of(lookup.table).adapter().store().reads_wait();
     });
-    Batch& batch = cache.prefetch_batch;
+    TierBatch& batch = cache.prefetch_batch;
     batch.addresses.resize(id_count_);
-    std::vector<Request> requests;
+    std::vector<PinRequest> requests;
     requests.reserve(lookups_.size());
     int64_t* addresses = batch.addresses.data();
     for (const Lookup& lookup : lookups_) {
@@ -89,7 +89,7 @@ absl::StatusOr<std::unique_ptr<RowCache>> RowCache::Create(Context& context, Row
   if (options.host_cache.is_auto() && !context.properties().is_host)
     automatic.host = AvailableMemory() / 2;
   return std::unique_ptr<RowCache>(new RowCache(std::make_unique<CacheState>(
-      Memory{&context, &kernels}, pool, options.device_cache, options.host_cache, automatic)));
+      TierMemory{&context, &kernels}, pool, options.device_cache, options.host_cache, automatic)));
 }
 
 RowCache::RowCache(std::unique_ptr<CacheState> state) : state_(std::move(state)) {}
@@ -98,16 +98,16 @@ RowCache::~RowCache() = default;
 
 absl::StatusOr<std::vector<std::unique_ptr<Table>>> RowCache::AddTables(
     std::vector<TableOptions> tables) {
-  std::vector<std::shared_ptr<Source>> sources;
+  std::vector<std::shared_ptr<StoreAdapter>> adapters;
   std::vector<CacheState::Charge> charges;
   for (TableOptions& table : tables) {
-    LARDER_ASSIGN_OR_RETURN(sources.emplace_back(),
-                            Source::Create(std::move(table.store), table.unknown_ids));
-    const Source& source = *sources.back();
-    const TableSchema& schema = source.schema();
-    const bool can_reside = source.bounded() && (!source.writable() || schema.record_size() > 0);
+    LARDER_ASSIGN_OR_RETURN(adapters.emplace_back(),
+                            StoreAdapter::Create(std::move(table.store), table.unknown_ids));
+    const StoreAdapter& adapter = *adapters.back();
+    const TableSchema& schema = adapter.schema();
+    const bool can_reside = adapter.bounded() && (!adapter.writable() || schema.record_size() > 0);
     if (table.always_resident && !can_reside) {
-      return source.Blame(
+      return adapter.WithTableName(
           absl::InvalidArgumentError("only a dense table without substitutes can be resident"));
     }
     charges.push_back(table.always_resident ? CacheState::Charge() : state_->ChargeOf(schema));
@@ -120,7 +120,7 @@ absl::StatusOr<std::vector<std::unique_ptr<Table>>> RowCache::AddTables(
   const auto set = std::make_shared<TableSet>(*state_, tables.size());
   for (size_t i = 0; i < tables.size(); ++i) {
     added.push_back(
-        std::make_unique<TableState>(*state_, std::move(sources[i]), charges[i], set, i));
+        std::make_unique<TableState>(*state_, std::move(adapters[i]), charges[i], set, i));
   }
   for (size_t i = 0; i < tables.size(); ++i) {
     TableState& table = TableState::Of(added[i].get());
@@ -131,12 +131,12 @@ absl::StatusOr<std::vector<std::unique_ptr<Table>>> RowCache::AddTables(
 }
 
 absl::Status RowCache::ReplaceStores(std::vector<StoreChange> changes) {
-  // In the end these are the old stores, which close after the lock below is released.
-  std::vector<Source::Backing> backings;
+  // After the swap these hold the old stores, which then close after the lock below is released.
+  std::vector<StoreAdapter::Backing> backings;
   for (StoreChange& change : changes) {
-    Source& source = TableState::Of(change.table).source();
+    StoreAdapter& adapter = TableState::Of(change.table).adapter();
     LARDER_ASSIGN_OR_RETURN(backings.emplace_back(),
-                            source.PrepareReplacement(std::move(change.store)));
+                            adapter.PrepareReplacement(std::move(change.store)));
   }
   const ReaderWriterLock::Guard writing = state_->prefetch_lock.LockExclusive();
   CHECK(writing);
@@ -157,10 +157,10 @@ absl::StatusOr<Lease> RowCache::Acquire(absl::Span<const Lookup> lookups, Stream
 }
 
 void RowCache::Prefetch(absl::Span<const Lookup> lookups) {
-  auto forecast = std::make_shared<const Forecast>(lookups);
-  if (forecast->empty()) return;
+  auto job = std::make_shared<const PrefetchJob>(lookups);
+  if (job->empty()) return;
   state_->prefetcher.Offer(
-      [&cache = *state_, forecast = std::move(forecast)] { forecast->Fetch(cache).IgnoreError(); });
+      [&cache = *state_, job = std::move(job)] { job->Fetch(cache).IgnoreError(); });
 }
 
 void RowCache::WaitUntilIdle() {

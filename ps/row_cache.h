@@ -1,4 +1,5 @@
-// The embedding tables of one device, under one memory budget.
+// RowCache keeps the embedding tables of one device under one memory budget, and brings the rows
+// that each batch needs into the device's memory.
 //
 //   LARDER_ASSIGN_OR_RETURN(Lease lease, cache.Acquire(lookups, stream, workspace));
 //   kernels.Pool(stream, ...lease.rows(i)...);
@@ -25,14 +26,15 @@
 namespace larder::ps {
 
 // Each size is a total over all tables, and covers rows, optimizer state and the index. `auto` is
-// half of the memory that is available when the cache is created. On a host device the two are one
-// tier whose budget is their sum, in which `auto` counts as 0 unless both are.
+// half of the memory that is available when the cache is created. If the device is the host, there
+// is a single tier whose budget is the sum of the two sizes. In that sum `auto` counts as 0, unless
+// both sizes are `auto`.
 struct RowCacheOptions {
   CacheSize device_cache;
   CacheSize host_cache;
 };
 
-// Bytes. The device's figures include resident tables, but not `always_resident` ones.
+// Sizes in bytes. The device's figures include resident tables, except `always_resident` tables.
 struct MemoryUse {
   int64_t device_budget = 0;
   int64_t device_used = 0;
@@ -40,16 +42,17 @@ struct MemoryUse {
   int64_t host_used = 0;
 };
 
-// A table's next store.
+// The store that is to replace a table's current store.
 struct StoreChange {
   Table* table = nullptr;
   std::shared_ptr<RowStore> store;
-  // All ids whose rows were changed, added or deleted, in any order. Nullopt for "any".
+  // All ids whose rows were changed, added or deleted, in any order. Nullopt if any row may differ.
   std::optional<std::vector<int64_t>> changed_ids;
 };
 
-// What one lease at a time needs: lists, scratch space and a copy stream. They are kept, so that a
-// steady stream of batches allocates nothing. Serves one cache, and must not outlive its context.
+// The lists, scratch space and copy stream that a lease needs. A workspace serves one lease at a
+// time and keeps these between leases, so that a steady stream of batches allocates nothing. It
+// serves one cache, and must not outlive that cache's context.
 class Workspace {
  public:
   Workspace();
@@ -62,8 +65,8 @@ class Workspace {
   std::unique_ptr<class LeaseState> state_;
 };
 
-// Keeps a batch's rows in place. Work that reads them must have ended before the lease does. The
-// lookups' tables and ids, and the workspace, must outlive it.
+// Keeps a batch's rows in place. Work that reads the rows must end before the lease does. The
+// workspace, and the lookups' tables and ids, must outlive the lease.
 class Lease {
  public:
   Lease() = default;
@@ -95,16 +98,18 @@ class RowCache {
 
   ~RowCache();
 
-  // Adds one model's tables, which leave when their handles are destroyed. They are resident if the
-  // device's budget then covers all tables, and otherwise cached. On a host device this takes the
-  // same time for any number of rows: a resident table is copied into memory in the background, and
-  // read from its store until then. Writable ones are copied, on any device, at their first use.
-  // NotFound if a store lacks the row that its unknown ids are to give.
+  // Adds one model's tables. A table is removed when its handle is destroyed. The tables are
+  // resident if the device's budget then covers all tables, and are otherwise cached. On a host
+  // device the call takes the same time for any number of rows: a resident table is copied into
+  // memory in the background, and read from its store until then. On any device, a writable
+  // resident table is copied at its first use. NotFound if a store lacks the substitute row for its
+  // unknown ids.
   absl::StatusOr<std::vector<std::unique_ptr<Table>>> AddTables(std::vector<TableOptions> tables);
 
-  // Gives read-only tables other read-only stores, and drops the changed rows from every tier,
-  // remembered unknown ids included. A resident table reads the changed rows at once; for "any" it
-  // is copied anew in the background, and read from the store until then.
+  // Replaces the stores of read-only tables with other read-only stores, and drops the changed rows
+  // from every tier, including cached unknown ids. A resident table reads the changed rows at once.
+  // Without `changed_ids`, it is copied again in the background, and read from the store until
+  // then.
   //
   // No lease on these tables may be held or acquired meanwhile. Prefetches, and all use of other
   // tables, may go on. A failed call changes nothing: InvalidArgument if a store differs in more
@@ -117,14 +122,14 @@ class RowCache {
   // store's or the device's error. FailedPrecondition if the workspace is in use. A failed call can
   // be repeated.
   //
-  // A lease on a writable table holds back changes, flushes and restores of all tables that were
-  // added with it. Until it ends, the thread that acquired it may go on reading them, but gets
-  // FailedPrecondition from those calls.
+  // A lease on a writable table blocks changes, flushes and restores of all tables that were added
+  // with that table. Until the lease ends, the thread that acquired it may keep reading those
+  // tables, but gets FailedPrecondition if it tries to change, flush or restore them.
   absl::StatusOr<Lease> Acquire(absl::Span<const Lookup> lookups, Stream& compute,
                                 Workspace& workspace);
 
   // Fetches rows in the background and keeps them until they are used, as far as there is room.
-  // Copies the ids, which need not be valid. Errors are left for Acquire to meet.
+  // Copies the ids, which need not be valid. Ignores errors, which a later Acquire will report.
   void Prefetch(absl::Span<const Lookup> lookups);
 
   // Waits for the background work so far: prefetches, and resident tables on their way into memory.

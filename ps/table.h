@@ -1,4 +1,5 @@
-// One table of a RowCache.
+// Table is the handle to one embedding table in a RowCache. This file also defines a table's
+// options and statistics.
 
 #ifndef LARDER_PS_TABLE_H_
 #define LARDER_PS_TABLE_H_
@@ -14,7 +15,7 @@
 
 namespace larder::ps {
 
-// What an id gives that the store does not hold.
+// What a lookup returns for an unknown id, which is an id that the store has no row for.
 struct UnknownIds {
   enum class Action : uint8_t { kError, kZeros, kInitialize, kRow };
 
@@ -22,14 +23,16 @@ struct UnknownIds {
   // kInitialize gives values uniform in [-scale, scale) that depend only on the seed and the id.
   uint64_t seed = 0;
   float scale = 0.05F;
-  // kRow gives the row with this id, which the store must hold. It takes their gradients too.
+  // kRow gives the row with this id, which the store must hold. That row also receives the unknown
+  // ids' gradients.
   int64_t substitute_id = 0;
 };
 
 struct TableOptions {
   std::shared_ptr<RowStore> store;
-  // Keeps the table resident, outside the budget and the percentages. Only a dense table whose
-  // unknown ids are errors can be resident, with this or without.
+  // Keeps the table resident, and leaves it out of the budget and of the total that percentages
+  // refer to. With or without this option, only a dense table whose unknown ids are errors can be
+  // resident.
   bool always_resident = false;
   UnknownIds unknown_ids;
 };
@@ -44,15 +47,15 @@ struct TableStats {
   int64_t evictions = 0;    // From the device.
   int64_t writebacks = 0;   // Rows written to the store.
   int64_t unknown_ids = 0;  // Lookups of ids that the store lacks, cache hits included.
-  int64_t substitutes = 0;  // Those of them in batches that were not refused.
-  int64_t cache_bytes = 0;  // Its present share of the device's and the host's memory.
+  int64_t substitutes = 0;  // The `unknown_ids` in batches that were not refused.
+  int64_t cache_bytes = 0;  // The table's current use of device and host memory.
   int64_t store_calls = 0;  // Reads and writes, each of many rows.
   int64_t store_errors = 0;
   int64_t store_nanoseconds = 0;
 };
 
-// Made by RowCache::AddTables. Destroying it frees its memory and drops changes that were not
-// written back. Thread-safe.
+// Created by RowCache::AddTables and owned by the caller. The cache must outlive the table.
+// Destroying the table frees its memory and drops changes that were not written back. Thread-safe.
 class Table {
  public:
   enum class Start : uint8_t { kFromZeros, kFromCurrent };
@@ -65,9 +68,10 @@ class Table {
   virtual bool resident() const = 0;
   virtual TableStats stats() const = 0;
 
-  // Changes the records of strictly ascending ids, which `edit` gets end to end in host memory. The
-  // change happens wholly or, if the call fails, not at all. See RowCache::Acquire about leases.
-  // FailedPrecondition if the store is read-only; OutOfRange outside a dense table.
+  // Changes the records of strictly ascending ids. `edit` receives the records contiguously in host
+  // memory. The change happens wholly or, if the call fails, not at all. See RowCache::Acquire
+  // about leases. FailedPrecondition if the store is read-only; OutOfRange for an id outside a
+  // dense table.
   virtual absl::Status Modify(absl::Span<const int64_t> ids, Start start, Edit edit) = 0;
 
   // Writes the changed records to the store. A failed call can be repeated.

@@ -1,4 +1,6 @@
-// What one lookup of a table contributes to an optimizer step.
+// TableGradients holds the gradients that one lookup of a table contributes to an optimizer step.
+// It is a plain value that does not own its spans, and may be read from any thread.
+// Embeddings::ApplyGradients validates it.
 
 #ifndef LARDER_PS_TABLE_GRADIENTS_H_
 #define LARDER_PS_TABLE_GRADIENTS_H_
@@ -14,18 +16,19 @@ namespace larder::ps {
 // The i-th id's gradient is `factors[i]` times the row of the table's width that starts at
 // `values[sources[i] * stride]`. Everything lies in host memory.
 struct TableGradients {
-  // Its index in the Embeddings.
+  // The table's index in the Embeddings.
   size_t table = 0;
-  // May repeat.
+  // An id may occur more than once.
   absl::Span<const int64_t> ids;
-  // Is left out.
+  // An id whose gradients are ignored.
   std::optional<int64_t> padding_id;
   absl::Span<const float> values;
   // Floats from one row to the next. 0 stands for the table's width.
   int64_t stride = 0;
-  // One for each id, such as the number of its bag. If empty, the i-th id has the i-th row.
+  // For each id, the row of `values` that it takes, such as the number of its bag. If empty, the
+  // i-th id takes the i-th row.
   absl::Span<const int64_t> sources;
-  // One for each id, or empty for ones.
+  // A factor for each id. If empty, every factor is 1.
   absl::Span<const float> factors;
 };
 

@@ -3,17 +3,17 @@ load("//base/build_defs:cc.bzl", "larder_library")
 larder_library(
     name = "internal",
     srcs = [
-        "mover.cc",
-        "source.cc",
-        "worker.cc",
+        "background_thread.cc",
+        "record_copier.cc",
+        "store_adapter.cc",
     ],
     hdrs = [
-        "memory.h",
-        "mover.h",
+        "background_thread.h",
+        "record_copier.h",
         "row_values.h",
-        "source.h",
+        "store_adapter.h",
+        "tier_memory.h",
         "try_each.h",
-        "worker.h",
     ],
     visibility = ["//ps:__subpackages__"],
     deps = [

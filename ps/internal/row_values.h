@@ -1,4 +1,5 @@
-// A row's elements, which may be unaligned, as floats.
+// Converts between a stored row, which is float32 or float16 and may be unaligned, and an array of
+// floats.
 
 #ifndef LARDER_PS_INTERNAL_ROW_VALUES_H_
 #define LARDER_PS_INTERNAL_ROW_VALUES_H_

@@ -1,3 +1,5 @@
+// A parallel loop over tasks that can fail, whose error does not depend on thread scheduling.
+
 #ifndef LARDER_PS_INTERNAL_TRY_EACH_H_
 #define LARDER_PS_INTERNAL_TRY_EACH_H_
 

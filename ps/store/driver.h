@@ -1,6 +1,9 @@
-// What a kind of store implements. The rules that all kinds share are in edit.h and
-// catalog.h. For each generation a driver keeps a manifest (manifest.h) and the tables that
-// StoredTables names (layer.h).
+// The interface that a store backend, such as RocksDB or Valkey, implements. For each generation a
+// driver keeps a manifest (generations/manifest.h) and the tables that StoredTables names
+// (generations/layer.h). The rules that all backends share are in generations/edit.h and
+// generations/catalog.h.
+//
+// A Store owns its driver. Each class below states its thread safety, and failures are statuses.
 
 #ifndef LARDER_PS_STORE_DRIVER_H_
 #define LARDER_PS_STORE_DRIVER_H_
@@ -31,14 +34,14 @@ class DraftTables : public WritableTables {
   // Makes the rows as durable as the store can, and ready for readers.
   virtual absl::Status Seal() = 0;
 
-  // Waits for the calls under way, and makes all later ones fail.
+  // Waits for the calls in progress, and makes all later calls fail.
   virtual void Close() = 0;
 };
 
 // Which generations a namespace has.
 struct NamespaceIndex {
   std::set<int64_t> numbers;
-  // Those of them that are kept only for the sake of others.
+  // The `numbers` that were dropped, and are kept only because other generations need their rows.
   std::set<int64_t> dropped;
   int64_t pinned = 0;
   // The highest of `numbers` when the pin was set. 0 if that was not recorded.
@@ -51,7 +54,7 @@ inline absl::Status PinnedError() {
   return absl::FailedPreconditionError("it is pinned; unpin it, or pin another, first");
 }
 
-// The sole right to change one namespace, for as long as it lives. Not thread-safe.
+// Holds the exclusive right to change one namespace until it is destroyed. Not thread-safe.
 class NamespaceWriter {
  public:
   virtual ~NamespaceWriter() = default;
@@ -59,23 +62,25 @@ class NamespaceWriter {
   // Gives a new generation its number, and any notes that the driver needs to find its rows.
   virtual absl::Status Plan(Generation& generation) = 0;
 
-  // Adds or replaces the generation's record, atomically.
+  // Adds or replaces the generation's manifest, atomically.
   virtual absl::Status PutManifest(const Generation& generation) = 0;
 
-  // For an unfinished generation that has a record. `fresh` if it was never opened before.
+  // Opens the tables of an unfinished generation that has a manifest. `fresh` says that they were
+  // never opened before.
   virtual absl::StatusOr<std::shared_ptr<DraftTables>> OpenDraft(const Generation& generation,
                                                                  bool fresh) = 0;
 
-  // Adds a generation to the index's dropped ones, and keeps its rows. Fails with PinnedError() if
-  // it is pinned, which is atomic with StoreDriver::Pin.
+  // Adds a generation to the index's `dropped`, and keeps its rows. Fails with PinnedError() if the
+  // generation is pinned. That check is atomic with respect to StoreDriver::Pin.
   virtual absl::Status MarkDropped(int64_t number) = 0;
 
-  // Removes a generation, damaged or not, even from a full store. Fails likewise if it is pinned.
-  // If it is cut short, what is left is marked as dropped or is out of the index.
+  // Removes a generation, even if it is damaged or the store is full. Fails with PinnedError() if
+  // the generation is pinned. If the call is interrupted, whatever remains of the generation is
+  // either marked as dropped or no longer in the index.
   virtual absl::Status Erase(const Generation& generation) = 0;
 };
 
-// Thread-safe. What it returns may outlive it.
+// Thread-safe. The objects that a driver returns may outlive the driver.
 class StoreDriver {
  public:
   virtual ~StoreDriver() = default;
@@ -85,7 +90,7 @@ class StoreDriver {
   // Empty for a namespace that does not exist. Readers poll it.
   virtual absl::StatusOr<NamespaceIndex> ReadIndex(std::string_view store_namespace) = 0;
 
-  // For each number its manifest, or nullopt if it has none yet or any more.
+  // The manifest of each of `numbers`, or nullopt where the manifest is not yet written or is gone.
   virtual absl::StatusOr<std::vector<std::optional<std::string>>> ReadManifests(
       std::string_view store_namespace, absl::Span<const int64_t> numbers) = 0;
 
@@ -97,8 +102,9 @@ class StoreDriver {
   virtual absl::StatusOr<std::unique_ptr<NamespaceWriter>> Lock(
       std::string_view store_namespace) = 0;
 
-  // Neither needs the lock. Pin is NotFound if the generation was erased or marked as dropped.
-  // `last` becomes the index's `last_at_pin`, and no reader sees the new pin without it.
+  // Pin and Unpin do not need the lock. Pin is NotFound if the generation was erased or marked as
+  // dropped. `last` becomes the index's `last_at_pin`, and no reader sees the new pin without
+  // `last`.
   virtual absl::Status Pin(std::string_view store_namespace, int64_t number, int64_t last) = 0;
   virtual absl::Status Unpin(std::string_view store_namespace) = 0;
 };
@@ -106,7 +112,7 @@ class StoreDriver {
 struct StoreOptions {
   // Whether a store on disk is made if it is missing.
   bool create = false;
-  // Whether a store on disk is read past the page cache.
+  // Whether reads of a store on disk bypass the page cache.
   bool direct_io = false;
   // The longest that one read or write of a remote store may take, retries included.
   std::chrono::milliseconds timeout{5000};
@@ -114,7 +120,7 @@ struct StoreOptions {
 
 // A kind of store. A binary lists the backends that it links; there is no global registry.
 struct StoreBackend {
-  // How its URIs start: "rocksdb:".
+  // The prefixes of the backend's URIs, such as "rocksdb:".
   std::vector<std::string> prefixes;
   // `address` is the rest of the URI.
   std::function<absl::StatusOr<std::unique_ptr<StoreDriver>>(std::string_view address,

@@ -37,18 +37,19 @@ std::byte* LaneBuffer(int lane) {
   return buffers->lanes[lane].data();
 }
 
-class Ring {
+class IoUring {
  public:
-  Ring() : open_(io_uring_queue_init(kLanes, &ring_, 0) == 0) {}
-  Ring(const Ring&) = delete;
-  Ring& operator=(const Ring&) = delete;
-  ~Ring() { Close(); }
+  IoUring() : open_(io_uring_queue_init(kLanes, &ring_, 0) == 0) {}
+  IoUring(const IoUring&) = delete;
+  IoUring& operator=(const IoUring&) = delete;
+  ~IoUring() { Close(); }
 
-  // Null if the system forbids io_uring, and in a forked child, which would share it with its
-  // parent.
+  // Null if the system forbids io_uring. Also null in a forked child, which would share the ring
+  // with its parent.
   io_uring* get() { return open_ && getpid() == owner_ ? &ring_ : nullptr; }
 
-  // For a ring that cannot submit. Waits for those of the `unfinished` reads that the kernel took.
+  // Closes a ring whose submission failed. First waits for the `unfinished` reads that the kernel
+  // has already accepted.
   void Abandon(unsigned unfinished) {
     for (unsigned left = unfinished - io_uring_sq_ready(&ring_); left > 0;) {
       io_uring_cqe* completion = nullptr;
@@ -77,14 +78,15 @@ absl::StatusOr<ExtentReader> ExtentReader::Create(std::shared_ptr<const File> fi
                                                   bool use_io_uring) {
   ExtentReader reader(std::move(file), use_io_uring);
   if (!direct_io) return reader;
-  // The path may lead to another file by now.
+  // Reopens the file through its descriptor, since its path may name another file by now.
   const std::string same_file = absl::StrCat("/proc/self/fd/", reader.file().fd());
   reader.direct_fd_ = FileDescriptor(open(same_file.c_str(), O_RDONLY | O_CLOEXEC | O_DIRECT));
   if (!reader.direct()) {
     return absl::FailedPreconditionError(
         FileErrorFromErrno(reader.file().path(), "open for direct I/O").message());
   }
-  // A hole can be read at any alignment, so only a file without holes can vouch for small blocks.
+  // Tests whether direct I/O accepts 512-byte blocks. A hole can be read at any alignment, so the
+  // test is valid only where the file has no hole.
   constexpr int64_t kSector = 512;
   const int fd = reader.direct_fd_.get();
   const bool takes_sectors = lseek(fd, 0, SEEK_HOLE) >= 2 * kSector &&
@@ -133,7 +135,7 @@ absl::Status ExtentReader::ReadOne(const Extent& extent) const {
 }
 
 bool ExtentReader::ReadThroughRing(absl::Span<const Extent> extents) const {
-  thread_local Ring thread_ring;
+  thread_local IoUring thread_ring;
   io_uring* const ring = thread_ring.get();
   if (ring == nullptr) return false;
 

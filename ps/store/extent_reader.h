@@ -1,4 +1,5 @@
-// Many small reads of one file at once.
+// Reads many small byte ranges of one file concurrently, with io_uring where possible. The file
+// store uses it to fetch scattered rows.
 
 #ifndef LARDER_PS_STORE_EXTENT_READER_H_
 #define LARDER_PS_STORE_EXTENT_READER_H_
@@ -38,13 +39,16 @@ class ExtentReader {
   ExtentReader(std::shared_ptr<const File> file, bool use_io_uring)
       : file_(std::move(file)), use_io_uring_(use_io_uring) {}
 
-  // What to ask the system for: `extent` itself, or for direct I/O the blocks around it, which go
-  // to the thread's buffer for `lane`.
+  // The read to submit for `extent`: the extent itself or, for direct I/O, the aligned blocks
+  // around it, which go to the thread's buffer for `lane`. A lane is the place of one read in
+  // flight.
   Extent Widen(const Extent& extent, int lane) const;
-  // Takes the result of reading Widen(extent, lane). False if it failed or fell short.
+  // Completes a read of Widen(extent, lane) that returned `result`. False if the read failed or was
+  // short.
   bool Deliver(const Extent& extent, int lane, int64_t result) const;
   absl::Status ReadOne(const Extent& extent) const;
-  // False if anything went wrong, which reading one by one then repairs or explains.
+  // False if anything went wrong. The caller then reads the extents one by one, which either
+  // succeeds or yields a precise error.
   bool ReadThroughRing(absl::Span<const Extent> extents) const;
 
   std::shared_ptr<const File> file_;

@@ -26,7 +26,8 @@ class FileStore final : public RowStore {
         Append({offset_ + row.id * static_cast<int64_t>(size), size, row.data}, extents);
     }
     const absl::Status status = reader_.Read(extents);
-    // A write changes the file's time before its bytes, so this vouches for all that was read.
+    // A write changes the file's modification time before its bytes, so checking after the read
+    // covers everything that was read.
     LARDER_RETURN_IF_ERROR(CheckUnchanged());
     return status;
   }
@@ -36,7 +37,8 @@ class FileStore final : public RowStore {
   const void* origin() const override { return &reader_.file(); }
 
  private:
-  // Joins neighbours and splits what is too long.
+  // Adds an extent to the list, merging it with an adjacent extent and splitting it if it is too
+  // long.
   void Append(Extent extent, std::vector<Extent>& extents) const {
     if (!extents.empty()) {
       const Extent& last = extents.back();

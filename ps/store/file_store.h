@@ -1,4 +1,5 @@
-// A read-only dense table whose rows lie end to end in a file.
+// A RowStore for a read-only dense table whose rows are contiguous in a file, such as a model's own
+// weights file. The store shares ownership of the file, and is thread-safe.
 
 #ifndef LARDER_PS_STORE_FILE_STORE_H_
 #define LARDER_PS_STORE_FILE_STORE_H_

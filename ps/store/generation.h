@@ -1,4 +1,6 @@
-// One version of all of a model's tables.
+// Describes a generation, which is an immutable, numbered version of a set of tables in a store.
+// The types here are plain values, which own their data and may be read from any thread. Only the
+// validation functions can fail.
 
 #ifndef LARDER_PS_STORE_GENERATION_H_
 #define LARDER_PS_STORE_GENERATION_H_
@@ -19,7 +21,7 @@ namespace larder::ps {
 
 inline constexpr char kDefaultNamespace[] = "default";
 
-// What the writer of a generation decides.
+// The properties of a generation that its writer chooses.
 struct GenerationSpec {
   // InvalidArgument for a bad namespace, a bad schema, or two tables of one name.
   absl::Status Validate() const;
@@ -29,18 +31,18 @@ struct GenerationSpec {
   // Empty if there is no such note.
   std::string_view Note(std::string_view key) const;
 
-  // Up to 64 letters, digits, '_', '-' and '.', the first not a '.'.
+  // Up to 64 letters, digits, '_', '-' and '.'. It must not start with '.'.
   std::string store_namespace = kDefaultNamespace;
-  // Names the weights that the rows belong to. Empty if they belong to none.
+  // Identifies the model weights that the rows belong to. Empty for an unowned generation.
   std::string fingerprint;
   std::vector<TableSchema> tables;
-  // Whatever else the writer wants to record. Keys that start with "store." are the store's.
+  // Any other metadata that the writer wants to record. Keys that start with "store." are reserved.
   std::map<std::string, std::string, std::less<>> notes;
 
   friend bool operator==(const GenerationSpec&, const GenerationSpec&) = default;
 };
 
-// Tells a generation from all others that its namespace has or had.
+// Distinguishes a generation from all other generations that its namespace has or ever had.
 struct GenerationId {
   int64_t number = 0;
   uint64_t stamp = 0;
@@ -48,13 +50,13 @@ struct GenerationId {
   friend bool operator==(const GenerationId&, const GenerationId&) = default;
 };
 
-// An update's share of one table.
+// The row counts of one table in an update's layer.
 struct TableLayer {
   // An index into the generation's tables.
   size_t table = 0;
   int64_t upserts = 0;
   int64_t deletes = 0;
-  // Those, and the ones that it took over from earlier layers.
+  // The upserts and deletes, plus the rows that were folded in from earlier layers.
   int64_t stored_rows = 0;
 
   friend bool operator==(const TableLayer&, const TableLayer&) = default;
@@ -89,21 +91,21 @@ struct Generation {
   // Random, so that even a store that was wiped and filled again is not mistaken for the old one.
   uint64_t stamp = 0;
   int64_t created_unix_seconds = 0;
-  // A published generation is whole and never changes. Any other is never read.
+  // A published generation is complete and never changes. Readers ignore unpublished generations.
   bool published = false;
-  // If not OK, the generation's record cannot be read, and only its name is known.
+  // If not OK, the generation's manifest cannot be read, and only its name is known.
   absl::Status damage;
-  // If it is unfinished: whether other writers leave it for Store::Resume, rather than drop it.
+  // Whether other writers keep this unfinished generation for Store::Resume, rather than drop it.
   bool resumable = false;
-  // Whether it had the namespace's pin when it was listed.
+  // Whether the generation was pinned when it was listed.
   bool pinned = false;
-  // The generation that it was made from, which may have been dropped since. 0 for an import.
+  // The generation that this one was made from, which may have been dropped since. 0 for an import.
   int64_t parent = 0;
   uint64_t parent_stamp = 0;
-  // For an update, the generations whose rows lie under its own, oldest first: one with whole
-  // tables, and then updates.
+  // For an update, the generations whose rows lie under its layer, oldest first: a generation with
+  // whole tables, and then updates.
   std::vector<GenerationId> beneath;
-  // For an update, the tables that it stores rows of, in their order.
+  // For an update, an entry for each table that its layer has rows of, in the order of the tables.
   std::vector<TableLayer> table_layers;
 
   friend bool operator==(const Generation&, const Generation&) = default;
@@ -111,15 +113,17 @@ struct Generation {
 
 absl::Status ValidateNamespace(std::string_view store_namespace);
 
-// A fingerprint may cover only a sample of the weights. Generations whose notes differ under this
-// key belong to different weights, even if their fingerprints are equal.
+// The key of the note that holds a digest of the owner's weights. A fingerprint may cover only a
+// sample of the weights, so generations whose digests differ belong to different weights even if
+// their fingerprints are equal.
 inline constexpr char kWeightsDigestNote[] = "model.digest";
-// Followed by a fingerprint, it holds the digest of further weights that the rows belong to.
+// A key prefix. The note whose key is this prefix and a fingerprint holds the digest of further
+// weights that the rows belong to.
 inline constexpr char kOtherOwnerNote[] = "model.also.";
-// If it is not empty, the weights never take rows that belong to no weights.
+// If this note is not empty, the generation's owner never reads unowned generations.
 inline constexpr char kOwnRowsOnlyNote[] = "model.own_rows_only";
 
-// In any order.
+// Whether both have the same table names, in any order.
 bool HaveSameTableNames(const GenerationSpec& a, const GenerationSpec& b);
 
 }  // namespace larder::ps

@@ -31,7 +31,7 @@ const Generation* PredecessorOf(const GenerationSpec& spec, const Lineage& linea
   return newest;
 }
 
-absl::Status CheckMissesNoTable(const GenerationSpec& spec, const Listing& listing) {
+absl::Status CheckMissesNoTable(const GenerationSpec& spec, const NamespaceListing& listing) {
   const Generation* const before = PredecessorOf(spec, Lineage(listing));
   if (before == nullptr) return absl::OkStatus();
   std::vector<std::string> missing;

@@ -1,4 +1,5 @@
-// Copying tables into a store.
+// Import copies whole tables into a store as a new generation. It is thread-safe, keeps no
+// reference to its arguments, and is Aborted while the namespace has another writer.
 
 #ifndef LARDER_PS_STORE_IMPORT_H_
 #define LARDER_PS_STORE_IMPORT_H_
@@ -15,18 +16,18 @@
 
 namespace larder::ps {
 
-// Hears how many rows are done, over all tables. Its failure ends the work.
+// Called with the number of rows done so far, over all tables. Returning an error cancels the work.
 using ImportProgress = std::function<absl::Status(int64_t rows)>;
 
-// What an import does if the generation that it follows, for the same weights, has some of its
-// tables and others too. A model reads all its tables from one generation, so one that needs those
-// others would keep its old rows of every table.
+// What an import does if the previous generation of the same weights has some of the imported
+// tables, and also tables that the import lacks. A model reads all its tables from one generation,
+// so a model that needs the missing tables would keep its old rows of every table.
 enum class MissingTables : uint8_t { kRefuse, kAllow };
 
-// Streams `sources` into a new generation, whose tables they become in place of the spec's, and
-// publishes it. InvalidArgument if a source repeats an id, which further scans of it then find.
-// FailedPrecondition if it refuses missing tables.
-// After a failure the generation is dropped, or failing that, left for the next writer to drop.
+// Streams `sources` into a new generation and publishes it. The sources' schemas replace
+// `spec.tables`. InvalidArgument if a source repeats an id; the source is then scanned again to
+// name the id. FailedPrecondition if tables are missing and `missing_tables` is kRefuse. After a
+// failure the generation is dropped or, if that fails too, left for the next writer to drop.
 absl::StatusOr<Generation> Import(const Store& store, GenerationSpec spec,
                                   absl::Span<const std::shared_ptr<RowStore>> sources,
                                   const ImportProgress& progress = nullptr,

@@ -1,4 +1,5 @@
-// A read-only dense table whose rows lie end to end in host memory.
+// A RowStore for a read-only dense table whose rows are contiguous in host memory. The store shares
+// ownership of the memory, and is thread-safe.
 
 #ifndef LARDER_PS_STORE_MEMORY_STORE_H_
 #define LARDER_PS_STORE_MEMORY_STORE_H_

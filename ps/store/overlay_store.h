@@ -1,4 +1,5 @@
-// A writable table over a read-only one.
+// A RowStore that makes a read-only table writable, by keeping the changed rows in a second store.
+// The overlay shares ownership of both stores, and is thread-safe as a RowStore is.
 
 #ifndef LARDER_PS_STORE_OVERLAY_STORE_H_
 #define LARDER_PS_STORE_OVERLAY_STORE_H_
@@ -10,9 +11,10 @@
 
 namespace larder::ps {
 
-// Writes go to `changes`, and rows that it lacks come from `base`, which is never written. Their
-// optimizer state is then zeros. InvalidArgument unless the schemas agree in all but the name and
-// the state, of which `base` has as much or none.
+// Writes go to `changes`. A row that `changes` lacks is read from `base`, which is never written.
+// If `base` has no optimizer state, such a row's state is zeros. InvalidArgument unless the schemas
+// agree in everything but the name and the optimizer state, of which `base` must have the same
+// amount or none.
 absl::StatusOr<std::shared_ptr<RowStore>> OpenOverlayStore(std::shared_ptr<RowStore> changes,
                                                            std::shared_ptr<RowStore> base);
 

@@ -1,4 +1,6 @@
-// Where one table's rows finally live.
+// RowStore is the interface through which the row cache reads and writes one table's rows, whether
+// they are in memory, in a file or in a database. TableSchema describes the table. Callers own the
+// buffers that they pass, and a store keeps no pointer to them.
 
 #ifndef LARDER_PS_STORE_ROW_STORE_H_
 #define LARDER_PS_STORE_ROW_STORE_H_
@@ -21,14 +23,14 @@ struct TableSchema {
   size_t record_size() const { return row_size() + state_width * sizeof(float); }
   int64_t byte_size() const { return rows * static_cast<int64_t>(record_size()); }
 
-  // InvalidArgument for another type, a negative size, a record over 1 GiB or a table over 2^56
-  // bytes.
+  // InvalidArgument for a type other than float32 or float16, a negative size, a record over 1 GiB
+  // or a table over 2^56 bytes.
   absl::Status Validate() const;
 
   // Whether the table could have this id.
   bool Admits(int64_t id) const { return keyed || (id >= 0 && id < rows); }
 
-  // Whether either could stand for the other: only the names, and the counts of keyed rows, differ.
+  // Whether the schemas are equal, apart from their names and the row counts of keyed tables.
   bool HasLayoutOf(const TableSchema& other) const {
     return keyed == other.keyed && (keyed || rows == other.rows) && width == other.width &&
            type == other.type && state_width == other.state_width;
@@ -38,8 +40,8 @@ struct TableSchema {
   std::string ToString() const;
 
   std::string name;
-  // A dense table's ids are [0, rows). A keyed table has any ids, and this is how many, or while
-  // it is writable, how many are expected.
+  // A dense table's ids are [0, rows). A keyed table may have any ids, and `rows` is their number,
+  // or their expected number while the table is writable.
   int64_t rows = 0;
   int64_t width = 0;
   DType type = DType::kFloat32;  // Or kFloat16.
@@ -68,29 +70,30 @@ class RowStore {
 
   const TableSchema& schema() const { return schema_; }
 
-  // Sets each row's `found`, and fills those that are. Ids may repeat; ascending ones are fastest.
-  // After a failure the rows hold anything, and the call may be repeated.
+  // Sets each row's `found`, and fills the rows that are found. Ids may repeat, and ascending ids
+  // are fastest. After a failure the rows may hold anything, and the call may be repeated.
   virtual absl::Status Read(absl::Span<RowRef> rows) = 0;
 
-  // Whether a read mostly waits, for a disk or a network, so that several at once end sooner even
-  // with no core to spare.
+  // Whether a read mostly waits for a disk or a network, so that concurrent reads finish sooner
+  // even with no core to spare.
   virtual bool reads_wait() const { return true; }
 
-  // Shows `visit` every record once, in blocks of bounded size, and stops at its first failure. A
-  // dense table's ids ascend. A store of keyed tables must override it.
+  // Passes every record to `visit` once, in blocks of bounded size, and stops if `visit` fails. A
+  // dense table's ids ascend. A store of keyed tables must override this method.
   virtual absl::Status Scan(Visit visit);
 
   virtual bool writable() const { return false; }
 
-  // Replaces or adds records with distinct ids. After a failure each is either old or new.
-  // FailedPrecondition unless writable(); OutOfRange outside a dense table.
+  // Replaces or adds records with distinct ids. After a failure each record is either old or new.
+  // FailedPrecondition unless writable(); OutOfRange for an id outside a dense table.
   virtual absl::Status Write(absl::Span<const RowRef> rows);
 
-  // DataLoss if someone changed the rows behind the store's back. Cheap enough for every batch.
+  // DataLoss if the underlying data, such as a file, was changed from outside the store. Cheap
+  // enough to call for every batch.
   virtual absl::Status CheckUnchanged() const { return absl::OkStatus(); }
 
-  // What CheckUnchanged() looks at, so that stores which share it are checked once. Null if
-  // nothing.
+  // Identifies the object that CheckUnchanged() inspects, so that stores which share the object are
+  // checked only once. Null if there is nothing to check.
   virtual const void* origin() const { return nullptr; }
 
   // All records, end to end, if they lie in host memory for as long as the store lives.

@@ -15,7 +15,7 @@ namespace {
 using ::absl::StatusCode;
 using ::testing::IsEmpty;
 
-class RowStoreContract : public ::testing::TestWithParam<Holder> {
+class RowStoreContract : public ::testing::TestWithParam<TableStorage> {
  protected:
   void SetUp() override {
     schemas_ = {{.name = "plain", .rows = 300, .width = 4, .state_width = 4},
@@ -28,8 +28,9 @@ class RowStoreContract : public ::testing::TestWithParam<Holder> {
           {.name = "keyed", .rows = 200, .width = 2, .keyed = true, .state_width = 2});
     for (const TableSchema& schema : schemas_)
       records_.push_back(WithoutState(schema, RandomRecords(schema, records_.size())));
-    auto held = HeldTables::Create(GetParam(), schemas_, records_);
-    if (GetParam().kind == Holder::Kind::kFileDirect && absl::IsFailedPrecondition(held.status()))
+    auto held = TestTables::Create(GetParam(), schemas_, records_);
+    if (GetParam().kind == TableStorage::Kind::kFileDirect &&
+        absl::IsFailedPrecondition(held.status()))
       GTEST_SKIP() << held.status();
     LARDER_ASSERT_OK_AND_ASSIGN(held_, std::move(held));
   }
@@ -59,10 +60,10 @@ class RowStoreContract : public ::testing::TestWithParam<Holder> {
 
   std::vector<TableSchema> schemas_;
   std::vector<Records> records_;
-  std::unique_ptr<HeldTables> held_;
+  std::unique_ptr<TestTables> held_;
 };
 
-INSTANTIATE_TEST_SUITE_P(All, RowStoreContract, ::testing::ValuesIn(EveryHolder()),
+INSTANTIATE_TEST_SUITE_P(All, RowStoreContract, ::testing::ValuesIn(EveryStorage()),
                          ::testing::PrintToStringParamName());
 
 TEST_P(RowStoreContract, ReadsAndScansExactlyItsRecords) {
@@ -109,7 +110,7 @@ TEST_P(RowStoreContract, WritesIfItSaysSo) {
 
 using WritableTablesContract = RowStoreContract;
 
-INSTANTIATE_TEST_SUITE_P(All, WritableTablesContract, ::testing::ValuesIn(WritingHolders()),
+INSTANTIATE_TEST_SUITE_P(All, WritableTablesContract, ::testing::ValuesIn(WritableStorages()),
                          ::testing::PrintToStringParamName());
 
 TEST_P(WritableTablesContract, KeepsAFlushForTheNextWriterAndRefusesASecond) {

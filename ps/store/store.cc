@@ -65,7 +65,7 @@ absl::StatusOr<std::vector<Generation>> Store::List() const {
 }
 
 absl::StatusOr<std::vector<Generation>> Store::List(std::string_view store_namespace) const {
-  LARDER_ASSIGN_OR_RETURN(const Listing listing, catalog_->Read(store_namespace));
+  LARDER_ASSIGN_OR_RETURN(const NamespaceListing listing, catalog_->Read(store_namespace));
   std::vector<Generation> generations;
   for (const auto& entry : listing.generations) {
     if (listing.Listed(entry.first) == nullptr) continue;
@@ -75,7 +75,7 @@ absl::StatusOr<std::vector<Generation>> Store::List(std::string_view store_names
 }
 
 absl::StatusOr<Generation> Store::Get(std::string_view store_namespace, int64_t number) const {
-  LARDER_ASSIGN_OR_RETURN(const Listing listing, catalog_->Read(store_namespace));
+  LARDER_ASSIGN_OR_RETURN(const NamespaceListing listing, catalog_->Read(store_namespace));
   return catalog_->Get(listing, number);
 }
 
@@ -85,7 +85,8 @@ absl::StatusOr<std::vector<Generation>> Store::Find(std::string_view store_names
   std::ranges::reverse(generations);
   std::vector<Generation> found;
   for (Generation& generation : generations) {
-    if (found.empty()) LARDER_RETURN_IF_ERROR(catalog_->Blame(generation.damage, generation));
+    if (found.empty())
+      LARDER_RETURN_IF_ERROR(catalog_->WithGenerationName(generation.damage, generation));
     if (generation.published && generation.spec.fingerprint == fingerprint)
       found.push_back(std::move(generation));
   }
@@ -127,12 +128,14 @@ absl::Status Store::Drop(std::string_view store_namespace, int64_t number) const
 }
 
 absl::Status Store::Pin(std::string_view store_namespace, int64_t number) const {
-  LARDER_ASSIGN_OR_RETURN(const Listing listing, catalog_->Read(store_namespace));
+  LARDER_ASSIGN_OR_RETURN(const NamespaceListing listing, catalog_->Read(store_namespace));
   LARDER_ASSIGN_OR_RETURN(const Generation generation, catalog_->Get(listing, number));
   LARDER_RETURN_IF_ERROR(catalog_->CheckReadable(generation));
-  LARDER_RETURN_IF_ERROR(catalog_->Blame(Lineage(listing).CheckCanPin(generation), generation));
+  LARDER_RETURN_IF_ERROR(
+      catalog_->WithGenerationName(Lineage(listing).CheckCanPin(generation), generation));
   const int64_t last = listing.generations.rbegin()->first;
-  return catalog_->Blame(catalog_->driver().Pin(store_namespace, number, last), generation);
+  return catalog_->WithGenerationName(catalog_->driver().Pin(store_namespace, number, last),
+                                      generation);
 }
 
 absl::Status Store::Unpin(std::string_view store_namespace) const {

@@ -1,4 +1,5 @@
-// A place that keeps rows by namespace, generation and table.
+// Store is the handle to a database of embedding tables, such as RocksDB or Valkey, which holds
+// rows by namespace, generation and table. It lists, opens, writes, pins and drops generations.
 //
 //   LARDER_ASSIGN_OR_RETURN(Store store, Store::Open("rocksdb:/data/rows", {RocksDbBackend()}));
 //   LARDER_ASSIGN_OR_RETURN(auto generations, store.Find("default", fingerprint));
@@ -26,8 +27,9 @@ namespace larder::ps {
 class Catalog;
 class Edit;
 
-// A generation that is being written, and with it the sole right to change its namespace. If it
-// ends unpublished, the generation stays unfinished, to be resumed or dropped. Not thread-safe.
+// A generation that is being written. A draft holds the exclusive right to change its namespace. If
+// the draft is destroyed before it is published, the generation stays unfinished, and can be
+// resumed or dropped. Not thread-safe.
 class Draft {
  public:
   Draft(Draft&&) noexcept;
@@ -36,11 +38,11 @@ class Draft {
 
   const Generation& generation() const;
 
-  // Calls on them fail once the draft has ended.
+  // The tables to write. Calls on them fail once the draft has ended.
   std::shared_ptr<WritableTables> tables() const;
 
-  // Shows all tables to readers at once, and ends the draft. Records how many rows each keyed table
-  // has. FailedPrecondition if a dense table lacks rows.
+  // Makes all tables visible to readers at once, and ends the draft. Records how many rows each
+  // keyed table has. FailedPrecondition if a dense table lacks rows.
   absl::Status Publish();
 
   // Removes the generation, and ends the draft.
@@ -53,9 +55,10 @@ class Draft {
   std::unique_ptr<Edit> edit_;
 };
 
-// Any number of processes may read, also while one writes. Messages start with the URI. Begin,
-// Resume and Drop are Aborted while the namespace has another writer. Thread-safe; drafts and
-// tables may outlive it. Copies share what is open.
+// Any number of processes may read a store, even while a process writes. Error messages start with
+// the URI. Begin, Resume and Drop are Aborted while the namespace has another writer. Thread-safe.
+// Copies of a Store share its connections and open tables, and drafts and tables may outlive the
+// Store.
 class Store {
  public:
   // InvalidArgument, listing the prefixes, if no backend takes `uri`.
@@ -67,41 +70,42 @@ class Store {
   // All generations, finished or not, by namespace and then number.
   absl::StatusOr<std::vector<Generation>> List() const;
 
-  // Those of one namespace. Cheap enough to poll: it reads only the records that are new.
+  // The generations of one namespace. Cheap enough to poll, since it reads only new manifests.
   absl::StatusOr<std::vector<Generation>> List(std::string_view store_namespace) const;
 
   // NotFound if there is no such generation.
   absl::StatusOr<Generation> Get(std::string_view store_namespace, int64_t number) const;
 
-  // The published generations with this fingerprint: the pinned one, and then the newest first.
-  // NotFound if there is none. Fails if a newer generation is damaged, since it may be the one that
-  // is meant.
+  // The published generations with this fingerprint: the pinned generation first, and then the
+  // others from newest to oldest. NotFound if there is none. Fails if a newer generation is
+  // damaged, since that generation may be the one that the caller needs.
   absl::StatusOr<std::vector<Generation>> Find(std::string_view store_namespace,
                                                std::string_view fingerprint) const;
 
-  // Read-only stores, in the order of the generation's tables. FailedPrecondition unless it is
-  // published. A read of rows that were lost or dropped fails: it never finds them absent.
-  // Layers and whole tables that are still open for another generation are shared with it.
+  // Opens a read-only RowStore for each of the generation's tables, in order. FailedPrecondition
+  // unless the generation is published. A read of rows that were lost or dropped fails, and never
+  // reports them as absent. Layers and whole tables that are already open for another generation
+  // are shared.
   absl::StatusOr<std::vector<std::shared_ptr<RowStore>>> OpenTables(
       const Generation& generation) const;
 
-  // Starts a generation beside the others. Like every new generation, it first drops what a killed
-  // import, update or compaction left unfinished.
+  // Starts a new generation, and leaves the existing generations as they are. Like every writer of
+  // a new generation, it first drops what a killed import, update or compaction left unfinished.
   absl::StatusOr<Draft> Begin(GenerationSpec spec) const;
 
-  // Goes on with a draft that was left unfinished, which has at least what was last flushed.
+  // Reopens an unfinished draft, which has at least the writes that were last flushed.
   absl::StatusOr<Draft> Resume(std::string_view store_namespace, int64_t number) const;
 
-  // Removes a generation from the lists at once. Rows that later generations need go with the last
-  // of those. FailedPrecondition if it is pinned, or if one that was rolled back would be the
-  // newest again.
+  // Removes a generation from all listings at once. Rows that later generations need are erased
+  // with the last of those generations. FailedPrecondition if the generation is pinned, or if a
+  // rolled-back generation would become the newest again.
   absl::Status Drop(std::string_view store_namespace, int64_t number) const;
 
-  // Marks the published generation that a namespace's readers should take in place of the newest,
-  // until another is pinned or Unpin is called. Neither waits for a writer. Pin is
-  // FailedPrecondition if it would end the rollback of another model, or if later rows of other
-  // weights would escape it, and Unpin if readers would move to the rows of a dropped update. After
-  // Unavailable, the change may have been made.
+  // Pin makes a namespace's readers use this published generation in place of the newest, until
+  // another generation is pinned or Unpin is called. Neither call waits for a writer. Pin is
+  // FailedPrecondition if it would end the rollback of another model, or if later rows that belong
+  // to other weights would escape the rollback. Unpin is FailedPrecondition if readers would move
+  // to the rows of a dropped update. After Unavailable, the change may or may not have been made.
   absl::Status Pin(std::string_view store_namespace, int64_t number) const;
   absl::Status Unpin(std::string_view store_namespace) const;
 

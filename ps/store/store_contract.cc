@@ -15,7 +15,7 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
-class StoreContract : public ::testing::TestWithParam<Server> {
+class StoreContract : public ::testing::TestWithParam<ServerKind> {
  protected:
   // The fingerprint stands for the seed of the rows.
   Generation Put(const std::string& store_namespace, uint64_t seed) const {
@@ -40,7 +40,8 @@ class StoreContract : public ::testing::TestWithParam<Server> {
 };
 
 INSTANTIATE_TEST_SUITE_P(All, StoreContract,
-                         ::testing::Values(Server::kRocksDb, Server::kValkey, Server::kCluster),
+                         ::testing::Values(ServerKind::kRocksDb, ServerKind::kValkey,
+                                           ServerKind::kCluster),
                          ::testing::PrintToStringParamName());
 
 TEST_P(StoreContract, KeepsEqualTableNamesApartByNamespaceAndFingerprint) {

@@ -62,9 +62,9 @@ class Updater {
     return std::clamp<int64_t>(changes.expected_ids, 0, kMaxLayerRows);
   }
 
-  // Takes over from the oldest layer that is no larger than all later ones together. Those that
-  // stay then at least double in size with depth, which bounds both how many there are and how
-  // often a row is copied by the logarithm of their rows.
+  // Folds in the oldest layer that is no larger than all later layers together, and all those later
+  // layers. The remaining layers then at least double in size with depth. So both the number of
+  // layers and the number of times that a row is copied are logarithmic in the layers' rows.
   void ChooseFolds(std::vector<GenerationId>& beneath) {
     int64_t later_rows = 0;
     for (const TableChanges& changes : spec_.tables) later_rows += Expected(changes);
@@ -80,7 +80,7 @@ class Updater {
       folded_.push_back(edit_.listing().Kept(beneath.back()));
   }
 
-  // A driver may lay a table out by its expected size.
+  // Estimates the layer's row counts, since a driver may lay a table out by its expected size.
   std::vector<TableLayer> EstimateLayer() const {
     std::vector<TableLayer> entries;
     for (size_t table = 0; table < parent_tables_.size(); ++table) {
@@ -110,7 +110,8 @@ class Updater {
     }
     LARDER_ASSIGN_OR_RETURN(const std::vector<int64_t> counts, edit_.CountRows());
     if (!std::ranges::equal(counts, StoredTables(whole), {}, {}, &TableSchema::rows))
-      return edit_.Blame(absl::DataLossError("the store has lost some of the changes"));
+      return edit_.WithGenerationName(
+          absl::DataLossError("the store has lost some of the changes"));
     return edit_.Publish(std::move(whole));
   }
 
@@ -142,7 +143,7 @@ class Updater {
       LARDER_ASSIGN_OR_RETURN(const Catalog::Tables stored, edit_.catalog().OpenStored(*earlier));
       LARDER_RETURN_IF_ERROR(
           stored[found - earlier->table_layers.begin()]->Scan([&](absl::Span<const RowRef> rows) {
-            LARDER_RETURN_IF_ERROR(writer.TakeOver(rows));
+            LARDER_RETURN_IF_ERROR(writer.FoldIn(rows));
             return Advance(0);  // A chance to cancel.
           }));
     }
@@ -179,7 +180,7 @@ absl::StatusOr<Generation> Update(const Store& store, const UpdateSpec& spec,
 
 absl::Status CheckCanUpdate(const Store& store, const UpdateSpec& spec) {
   Catalog& catalog = *Catalog::Of(store);
-  LARDER_ASSIGN_OR_RETURN(const Listing listing, catalog.Read(spec.store_namespace));
+  LARDER_ASSIGN_OR_RETURN(const NamespaceListing listing, catalog.Read(spec.store_namespace));
   return ChooseParent(catalog, listing, spec).status();
 }
 
@@ -193,7 +194,7 @@ absl::StatusOr<Generation> Compact(const Store& store, std::string_view store_na
   LARDER_ASSIGN_OR_RETURN(const auto edit,
                           Edit::LockExisting(Catalog::Of(store), store_namespace, number));
   const Catalog& catalog = edit->catalog();
-  const Listing& listing = edit->listing();
+  const NamespaceListing& listing = edit->listing();
   if (number == 0) {
     LARDER_ASSIGN_OR_RETURN(const Generation current, PinnedOrNewest(catalog, listing));
     number = current.number;
@@ -202,7 +203,8 @@ absl::StatusOr<Generation> Compact(const Store& store, std::string_view store_na
                           ChooseParent(catalog, listing, {.parent = number}));
   const Generation& parent = choice.parent;
   if (parent.layer_count() == 0) return parent;
-  // A pinned generation stays the default, and must not be copied again by every call.
+  // A pinned generation remains the default after it is compacted, so an existing compaction is
+  // returned rather than made again by every call.
   const Generation* const newest = Lineage(listing).NewestRivalOf(parent.spec);
   if (newest != nullptr && newest->kind() == Generation::Kind::kCompaction &&
       newest->parent == number) {

@@ -1,7 +1,11 @@
-// Changing some rows of a published generation, at a cost in proportion to their number.
+// Updates and compactions, which make a new generation from a published one. An update changes some
+// rows, at a cost in proportion to their number.
 //
-// An update stores a layer: the rows that changed, over those of its parent. Once a generation has
-// a few layers, the next update folds the smaller ones into its own, so chains stay short.
+// An update stores only a layer of changed rows, over the rows of its parent. Once a generation has
+// a few layers, the next update folds the smaller layers into its own, so chains stay short.
+//
+// The functions are thread-safe, and keep no reference to their arguments. Update and Compact are
+// Aborted while the namespace has another writer.
 
 #ifndef LARDER_PS_STORE_UPDATE_H_
 #define LARDER_PS_STORE_UPDATE_H_
@@ -28,53 +32,59 @@ struct TableChanges {
   using VisitIds = absl::FunctionRef<absl::Status(absl::Span<const int64_t>)>;
 
   std::string table;
-  // Each is called once, and shows its argument blocks of bounded size. Either may be null. An
-  // upsert is a whole record. It is no error to delete an id that the table lacks.
+  // Each function is called once, and passes the changes to its visitor in blocks of bounded size.
+  // Either function may be null. An upsert is a whole record. Deleting an id that the table lacks
+  // is not an error.
   std::function<absl::Status(RowStore::Visit)> upserts;
   std::function<absl::Status(VisitIds)> deletes;
-  // About how many ids the two have together. A remote store spreads them by it.
+  // An estimate of the upserts plus the deletes. A remote store uses it to spread the rows.
   int64_t expected_ids = 0;
 };
 
 struct UpdateSpec {
   std::string store_namespace = kDefaultNamespace;
-  // If 0, the newest published generation that has all the tables named below, and belongs to the
-  // `fingerprint` if any does. Otherwise rows without weights come first, as long as no model that
-  // could read them has rows of its own.
+  // The parent's number. 0 means the newest published generation that has all the tables named
+  // below and belongs to `fingerprint`. If no generation belongs to `fingerprint`, unowned
+  // generations are preferred, as long as no model that could read them has these tables in a
+  // generation of its own.
   int64_t parent = 0;
-  // If unset, the child has its parent's. It has its parent's notes unless it gets other weights.
+  // The child's owner. If unset, the child has its parent's owner. The child inherits its parent's
+  // notes unless its owner differs.
   std::optional<std::string> fingerprint;
-  // These replace any of the parent's with the same key.
+  // These notes replace inherited notes that have the same key.
   std::map<std::string, std::string, std::less<>> notes;
   std::vector<TableChanges> tables;
-  // If set, it is shown `parent`, or the one that 0 stands for, before any change is read. Its
-  // failure ends the update.
+  // If set, this is called before any change is read, with the generation that `parent` selects.
+  // Its failure ends the update.
   std::function<absl::Status(const Generation& parent)> check_parent;
-  // For changes that took long to make from the parent's rows, as training's do. If updates have
-  // been published since, the changes go on top of the newest, provided that none of their rows has
-  // changed meanwhile. The child then takes its fingerprint and notes from that newest one. The
-  // parent may have been dropped, as long as its rows still lie beneath that one.
+  // For changes that took long to compute from the parent's rows, as in training. If other updates
+  // have been published since the parent, the changes go on top of the newest update, provided that
+  // none of their rows has changed meanwhile. The child then takes its fingerprint and notes from
+  // that newest update. The parent may have been dropped, as long as its rows still lie beneath
+  // that update.
   bool rebase = false;
-  // With `rebase`: the generations in which the same work has published its changes before. These
-  // changes include all of theirs, and may overwrite them.
+  // With `rebase`: the generations in which the same job has already published its changes. This
+  // update includes all the changes of those generations, and may overwrite them.
   std::vector<int64_t> earlier_versions;
 };
 
 // Publishes a child of the parent. NotFound if there is no such parent; InvalidArgument if a table
-// or an id comes twice, or for a delete from a dense table; OutOfRange for an upsert outside one.
-// `progress` counts upserts and deletes. A failure leaves things as Import's does.
+// or an id occurs twice, or for a delete from a dense table; OutOfRange for an upsert outside a
+// dense table. `progress` counts upserts and deletes. A failed update is cleaned up as a failed
+// Import is.
 //
 // An update neither undoes the changes of others nor brings back changes that were rolled back. It
 // is FailedPrecondition, with a message that says how to go on, if:
-// - The parent is 0, and that is newer than the pin, or could mean the rows of several models.
-// - The child would replace later generations that it lacks the changes of, and no pin has rolled
-//   those back. With `rebase`, only if it cannot go on top of them.
+// - `parent` is 0, and the generation that it selects is newer than the pin, or the tables exist
+//   for several models.
+// - The child would replace later generations whose changes it lacks, and no pin has rolled those
+//   generations back. With `rebase`, this is an error only if the child cannot go on top of them.
 // - With `rebase`, the parent or an earlier version was rolled back, or the parent's rows are gone.
 absl::StatusOr<Generation> Update(const Store& store, const UpdateSpec& spec,
                                   const ImportProgress& progress = nullptr);
 
-// Fails if Update would refuse the parent now. It takes no lock and reads no change, so it serves
-// to give up early, and Update may still fail.
+// Fails if Update would refuse the parent now. It takes no lock and reads no change, so it lets a
+// caller give up early, but Update may still fail later.
 absl::Status CheckCanUpdate(const Store& store, const UpdateSpec& spec);
 
 // The number of the generation that an update's changes were made from: its parent, unless they
@@ -82,15 +92,16 @@ absl::Status CheckCanUpdate(const Store& store, const UpdateSpec& spec);
 int64_t BaseOf(const Generation& update);
 
 // Publishes a child with the same rows and no layers, which needs no other generation. `number` 0
-// means the pinned generation, or else the newest. A generation that has no layers is returned as
-// it is, and so is the compaction of one that has not been followed by anything else.
-// FailedPrecondition, as for Update, if the child would undo later changes.
+// means the pinned generation, or else the newest. Nothing is published if the generation has no
+// layers, or if its newest successor is already its compaction: the generation or that compaction
+// is returned instead. FailedPrecondition, as for Update, if the child would undo later changes.
 absl::StatusOr<Generation> Compact(const Store& store, std::string_view store_namespace,
                                    int64_t number, const ImportProgress& progress = nullptr);
 
 // For each of `to`'s tables, the ids whose rows may differ in `from`, ascending. Either generation
-// may be the later, or they may lie on two branches. nullopt means any id: the two are unrelated,
-// what lay between them was dropped, or the table's ids would take the total past `max_ids`.
+// may be the later one, or they may lie on two branches. Nullopt means that any row may differ: the
+// generations are unrelated, the generations between them were dropped, or the table's ids would
+// take the total past `max_ids`.
 absl::StatusOr<std::vector<std::optional<std::vector<int64_t>>>> ChangedIds(const Store& store,
                                                                             const Generation& from,
                                                                             const Generation& to,

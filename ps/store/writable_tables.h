@@ -1,4 +1,5 @@
-// Tables that are flushed and checkpointed together.
+// WritableTables is the interface to a set of writable tables that are flushed and checkpointed
+// together. It shares ownership of the tables with its callers, and its errors are the backend's.
 
 #ifndef LARDER_PS_STORE_WRITABLE_TABLES_H_
 #define LARDER_PS_STORE_WRITABLE_TABLES_H_
@@ -13,18 +14,19 @@
 
 namespace larder::ps {
 
-// Beside the records lies one string of the caller's, the state. The tables may be read and written
-// from any thread, but the calls here are made one at a time, while nothing is being written.
+// Beside the records, the set stores one string for the caller, called the state. The tables may be
+// read and written from any thread. The methods of this class must be called one at a time, and
+// while no table is being written.
 class WritableTables {
  public:
   virtual ~WritableTables() = default;
 
   virtual const std::vector<std::shared_ptr<RowStore>>& tables() const = 0;
 
-  // Makes the writes so far and `state` outlast the process. Later writes may do so too.
+  // Makes `state` and all writes so far durable. Later writes may also survive a crash.
   virtual absl::Status Flush(std::string_view state) = 0;
 
-  // That of the last flush, checkpoint or restore. Empty at first.
+  // The state of the last flush, checkpoint or restore. Empty at first.
   virtual absl::StatusOr<std::string> ReadState() = 0;
 
   // If not, Checkpoint and Restore are Unimplemented.
@@ -34,8 +36,8 @@ class WritableTables {
   // Flushes, and replaces the checkpoint with all tables and `state`, wholly or not at all.
   virtual absl::Status Checkpoint(std::string_view /*state*/) { return NoCheckpoints(); }
 
-  // Takes the tables and the state back to the checkpoint. NotFound if there is none. After another
-  // failure every other call fails, until this one is repeated with success.
+  // Restores the tables and the state from the checkpoint. NotFound if there is no checkpoint.
+  // After any other failure, all other calls fail until Restore is repeated and succeeds.
   virtual absl::Status Restore() { return NoCheckpoints(); }
 
  private:

@@ -14,9 +14,9 @@ absl::Status Show(Records records, RowStore::Visit visit) {
   return visit(block);
 }
 
-class Source final : public RowStore {
+class ScanOnlyStore final : public RowStore {
  public:
-  Source(TableSchema schema, std::vector<Records> blocks)
+  ScanOnlyStore(TableSchema schema, std::vector<Records> blocks)
       : RowStore(std::move(schema)), blocks_(std::move(blocks)) {}
 
   absl::Status Read(absl::Span<RowRef> /*rows*/) override {
@@ -35,7 +35,7 @@ class Source final : public RowStore {
 }  // namespace
 
 std::shared_ptr<RowStore> SourceOf(TableSchema schema, std::vector<Records> blocks) {
-  return std::make_shared<Source>(std::move(schema), std::move(blocks));
+  return std::make_shared<ScanOnlyStore>(std::move(schema), std::move(blocks));
 }
 
 TableChanges ChangesOf(std::string table, Records upserts, std::vector<int64_t> deletes) {

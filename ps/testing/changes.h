@@ -1,4 +1,4 @@
-// Imports and updates from plain maps.
+// Test helpers that turn plain maps of records into the inputs of Import and Update.
 
 #ifndef LARDER_PS_TESTING_CHANGES_H_
 #define LARDER_PS_TESTING_CHANGES_H_
@@ -14,7 +14,7 @@
 
 namespace larder::ps {
 
-// A source for Import, dense or keyed, which scans each of `blocks` in turn and cannot be read.
+// A dense or keyed source for Import. Its Scan yields each of `blocks` in turn, and its Read fails.
 std::shared_ptr<RowStore> SourceOf(TableSchema schema, std::vector<Records> blocks);
 
 TableChanges ChangesOf(std::string table, Records upserts, std::vector<int64_t> deletes = {});

@@ -12,7 +12,7 @@
 namespace larder::ps {
 namespace {
 
-using Kind = Holder::Kind;
+using Kind = TableStorage::Kind;
 
 absl::StatusOr<Draft> Drafted(const Store& store, const std::vector<TableSchema>& schemas,
                               absl::Span<const Records> records) {
@@ -51,22 +51,22 @@ absl::StatusOr<std::vector<std::shared_ptr<RowStore>>> Updated(
 
 }  // namespace
 
-void PrintTo(Server server, std::ostream* out) {
+void PrintTo(ServerKind server, std::ostream* out) {
   *out << std::array{"RocksDb", "Valkey", "Cluster"}[static_cast<size_t>(server)];
 }
 
-void PrintTo(const Holder& holder, std::ostream* out) {
-  if (holder.takes_keys()) PrintTo(holder.server, out);
+void PrintTo(const TableStorage& storage, std::ostream* out) {
+  if (storage.takes_keys()) PrintTo(storage.server, out);
   *out << std::array{
       "Memory",  "File",  "FileByPread", "FileDirect", "Published",
-      "Updated", "Draft", "Folder",      "Overlay"}[static_cast<size_t>(holder.kind)];
+      "Updated", "Draft", "Folder",      "Overlay"}[static_cast<size_t>(storage.kind)];
 }
 
-TestStore::TestStore(Server server) : uri_("rocksdb:" + folder_.PathOf("store")) {
-  if (server == Server::kValkey) {
+TestStore::TestStore(ServerKind server) : uri_("rocksdb:" + folder_.PathOf("store")) {
+  if (server == ServerKind::kValkey) {
     valkey_ = std::make_unique<ValkeyServer>();
     uri_ = valkey_->uri();
-  } else if (server == Server::kCluster) {
+  } else if (server == ServerKind::kCluster) {
     static ValkeyCluster cluster;
     for (int shard = 0; shard < ValkeyCluster::kShards; ++shard)
       cluster.primary(shard).Ask({"FLUSHALL"});
@@ -81,55 +81,55 @@ Store TestStore::Open() const {
       .value();
 }
 
-std::vector<Holder> EveryHolder() {
-  std::vector<Holder> holders = {{Kind::kMemory},     {Kind::kFile},   {Kind::kFileByPread},
-                                 {Kind::kFileDirect}, {Kind::kFolder}, {Kind::kOverlay},
-                                 {Kind::kUpdated}};
-  for (const Server server : {Server::kRocksDb, Server::kValkey, Server::kCluster})
-    holders.insert(holders.end(), {{Kind::kPublished, server}, {Kind::kDraft, server}});
-  return holders;
+std::vector<TableStorage> EveryStorage() {
+  std::vector<TableStorage> storages = {{Kind::kMemory},     {Kind::kFile},   {Kind::kFileByPread},
+                                        {Kind::kFileDirect}, {Kind::kFolder}, {Kind::kOverlay},
+                                        {Kind::kUpdated}};
+  for (const ServerKind server : {ServerKind::kRocksDb, ServerKind::kValkey, ServerKind::kCluster})
+    storages.insert(storages.end(), {{Kind::kPublished, server}, {Kind::kDraft, server}});
+  return storages;
 }
 
-std::vector<Holder> WritingHolders() {
-  std::vector<Holder> holders = EveryHolder();
-  std::erase_if(holders, [](const Holder& holder) { return !holder.writes(); });
-  return holders;
+std::vector<TableStorage> WritableStorages() {
+  std::vector<TableStorage> storages = EveryStorage();
+  std::erase_if(storages, [](const TableStorage& storage) { return !storage.writes(); });
+  return storages;
 }
 
-absl::StatusOr<std::unique_ptr<HeldTables>> HeldTables::Create(const Holder& holder,
+absl::StatusOr<std::unique_ptr<TestTables>> TestTables::Create(const TableStorage& storage,
                                                                std::vector<TableSchema> schemas,
                                                                absl::Span<const Records> records) {
-  std::unique_ptr<HeldTables> held(new HeldTables(holder, std::move(schemas)));
+  std::unique_ptr<TestTables> held(new TestTables(storage, std::move(schemas)));
   LARDER_RETURN_IF_ERROR(held->Fill(records));
   if (held->writable_ != nullptr) held->tables_ = held->writable_->tables();
   return held;
 }
 
-absl::Status HeldTables::Fill(absl::Span<const Records> records) {
-  if (holder_.kind == Kind::kPublished) {
+absl::Status TestTables::Fill(absl::Span<const Records> records) {
+  if (storage_.kind == Kind::kPublished) {
     LARDER_ASSIGN_OR_RETURN(tables_, Published(store_.Open(), schemas_, records));
-  } else if (holder_.kind == Kind::kUpdated) {
+  } else if (storage_.kind == Kind::kUpdated) {
     LARDER_ASSIGN_OR_RETURN(tables_, Updated(store_.Open(), schemas_, records));
-  } else if (holder_.kind == Kind::kDraft) {
+  } else if (storage_.kind == Kind::kDraft) {
     LARDER_ASSIGN_OR_RETURN(Draft draft, Drafted(store_.Open(), schemas_, records));
     draft_ = std::make_unique<Draft>(std::move(draft));
     writable_ = draft_->tables();
-  } else if (holder_.kind == Kind::kFolder) {
+  } else if (storage_.kind == Kind::kFolder) {
     bases_.resize(schemas_.size());
     LARDER_ASSIGN_OR_RETURN(writable_, OpenFolder());
     for (size_t i = 0; i < schemas_.size(); ++i)
       LARDER_RETURN_IF_ERROR(WriteRecords(*writable_->tables()[i], records[i]));
-  } else if (holder_.kind == Kind::kOverlay) {
+  } else if (storage_.kind == Kind::kOverlay) {
     for (size_t i = 0; i < schemas_.size(); ++i) {
       LARDER_ASSIGN_OR_RETURN(bases_.emplace_back(), MakeBase(i, records[i]));
     }
     LARDER_ASSIGN_OR_RETURN(writable_, OpenFolder());
-  } else if (holder_.kind == Kind::kMemory) {
+  } else if (storage_.kind == Kind::kMemory) {
     for (size_t i = 0; i < schemas_.size(); ++i)
       tables_.push_back(RecordsInMemory(schemas_[i], records[i]));
   } else {
-    const FileStoreOptions options{.direct_io = holder_.kind == Kind::kFileDirect,
-                                   .use_io_uring = holder_.kind != Kind::kFileByPread};
+    const FileStoreOptions options{.direct_io = storage_.kind == Kind::kFileDirect,
+                                   .use_io_uring = storage_.kind != Kind::kFileByPread};
     for (size_t i = 0; i < schemas_.size(); ++i) {
       LARDER_ASSIGN_OR_RETURN(tables_.emplace_back(),
                               RecordsInFile(folder_, schemas_[i], records[i], options));
@@ -138,7 +138,7 @@ absl::Status HeldTables::Fill(absl::Span<const Records> records) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::shared_ptr<RowStore>> HeldTables::MakeBase(size_t table,
+absl::StatusOr<std::shared_ptr<RowStore>> TestTables::MakeBase(size_t table,
                                                                const Records& records) {
   TableSchema schema = schemas_[table];
   schema.state_width = 0;
@@ -149,16 +149,16 @@ absl::StatusOr<std::shared_ptr<RowStore>> HeldTables::MakeBase(size_t table,
   return tables.front();
 }
 
-absl::StatusOr<std::shared_ptr<WritableTables>> HeldTables::OpenFolder() const {
+absl::StatusOr<std::shared_ptr<WritableTables>> TestTables::OpenFolder() const {
   RocksDbTablesOptions options;
   for (size_t i = 0; i < schemas_.size(); ++i) options.tables.push_back({schemas_[i], bases_[i]});
   return OpenRocksDbTables(folder_.PathOf("tables"), options);
 }
 
-absl::Status HeldTables::Reopen() {
+absl::Status TestTables::Reopen() {
   tables_.clear();
   writable_.reset();
-  if (holder_.kind == Kind::kDraft) {
+  if (storage_.kind == Kind::kDraft) {
     draft_.reset();
     LARDER_ASSIGN_OR_RETURN(Draft draft, store_.Open().Resume(kDefaultNamespace, 1));
     draft_ = std::make_unique<Draft>(std::move(draft));
@@ -170,9 +170,9 @@ absl::Status HeldTables::Reopen() {
   return absl::OkStatus();
 }
 
-absl::Status HeldTables::OpenAgain() const {
-  return holder_.kind == Kind::kDraft ? store_.Open().Resume(kDefaultNamespace, 1).status()
-                                      : OpenFolder().status();
+absl::Status TestTables::OpenAgain() const {
+  return storage_.kind == Kind::kDraft ? store_.Open().Resume(kDefaultNamespace, 1).status()
+                                       : OpenFolder().status();
 }
 
 Records WithoutState(const TableSchema& schema, Records records) {

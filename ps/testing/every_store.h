@@ -1,4 +1,5 @@
-// Every way to hold tables, for the suites that run over all of them.
+// Test fixtures that put tables into every kind of store, for the test suites that run against all
+// kinds.
 
 #ifndef LARDER_PS_TESTING_EVERY_STORE_H_
 #define LARDER_PS_TESTING_EVERY_STORE_H_
@@ -18,16 +19,17 @@
 
 namespace larder::ps {
 
-enum class Server : uint8_t { kRocksDb, kValkey, kCluster };
+enum class ServerKind : uint8_t { kRocksDb, kValkey, kCluster };
 
-void PrintTo(Server server, std::ostream* out);
+void PrintTo(ServerKind server, std::ostream* out);
 
-// An empty store. All share one cluster, which is slow to start, so only one may use it at a time.
+// An empty store. All kCluster stores share one cluster, which is slow to start, so only one such
+// store may exist at a time.
 class TestStore {
  public:
-  explicit TestStore(Server server);
+  explicit TestStore(ServerKind server);
 
-  // As another process would.
+  // Opens the store independently of earlier calls, as another process would.
   Store Open() const;
 
  private:
@@ -36,7 +38,8 @@ class TestStore {
   std::string uri_;
 };
 
-struct Holder {
+// One way to store a test's tables.
+struct TableStorage {
   enum class Kind : uint8_t {
     kMemory,
     kFile,
@@ -53,44 +56,44 @@ struct Holder {
   bool writes() const { return kind >= Kind::kDraft; }
 
   Kind kind = Kind::kMemory;
-  Server server = Server::kRocksDb;
+  ServerKind server = ServerKind::kRocksDb;
 };
 
-void PrintTo(const Holder& holder, std::ostream* out);
+void PrintTo(const TableStorage& storage, std::ostream* out);
 
-std::vector<Holder> EveryHolder();
-std::vector<Holder> WritingHolders();
+std::vector<TableStorage> EveryStorage();
+std::vector<TableStorage> WritableStorages();
 
-// Tables with given records, held in one way.
-class HeldTables {
+// Tables with given records, stored as a TableStorage says.
+class TestTables {
  public:
   // An overlay's optimizer state must start as zeros. FailedPrecondition if the test's file system
   // has no direct I/O.
-  static absl::StatusOr<std::unique_ptr<HeldTables>> Create(const Holder& holder,
+  static absl::StatusOr<std::unique_ptr<TestTables>> Create(const TableStorage& storage,
                                                             std::vector<TableSchema> schemas,
                                                             absl::Span<const Records> records);
 
   const std::vector<std::shared_ptr<RowStore>>& tables() const { return tables_; }
-  // Null if the holder does not write.
+  // Null unless the storage is writable.
   const std::shared_ptr<WritableTables>& writable() const { return writable_; }
 
-  // For a holder that writes. Closes the tables, of which no copies may be left, and opens them.
+  // Closes writable tables and opens them again. The caller must hold no pointers to the tables.
   absl::Status Reopen();
-  // What a second writer is told.
+  // Tries to open the tables as a second writer, and returns the result.
   absl::Status OpenAgain() const;
 
  private:
-  HeldTables(const Holder& holder, std::vector<TableSchema> schemas)
-      : holder_(holder), schemas_(std::move(schemas)) {}
+  TestTables(const TableStorage& storage, std::vector<TableSchema> schemas)
+      : storage_(storage), schemas_(std::move(schemas)) {}
 
   absl::Status Fill(absl::Span<const Records> records);
   absl::StatusOr<std::shared_ptr<RowStore>> MakeBase(size_t table, const Records& records);
   absl::StatusOr<std::shared_ptr<WritableTables>> OpenFolder() const;
 
-  const Holder holder_;
+  const TableStorage storage_;
   const std::vector<TableSchema> schemas_;
   TempFolder folder_;
-  TestStore store_{holder_.server};
+  TestStore store_{storage_.server};
   std::vector<std::shared_ptr<RowStore>> bases_;
   std::unique_ptr<Draft> draft_;
   std::shared_ptr<WritableTables> writable_;

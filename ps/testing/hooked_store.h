@@ -1,4 +1,4 @@
-// A store whose calls a test can fail or hold.
+// A RowStore wrapper with hooks, through which a test can make reads and writes fail or block.
 
 #ifndef LARDER_PS_TESTING_HOOKED_STORE_H_
 #define LARDER_PS_TESTING_HOOKED_STORE_H_
@@ -13,8 +13,8 @@
 
 namespace larder::ps {
 
-// Set the hooks before the store is used. A hook runs first, and its failure is the call's. A
-// failed read leaves rubbish in the rows; a failed write stores half of them.
+// Set the hooks before the store is used. A hook runs before its call, and the call returns the
+// hook's failure. A failed read leaves garbage in the rows, and a failed write stores half of them.
 class HookedStore final : public RowStore {
  public:
   using Hook = std::function<absl::Status(absl::Span<const RowRef>)>;

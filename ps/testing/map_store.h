@@ -1,4 +1,4 @@
-// A read-only store over a plain map.
+// A read-only RowStore for tests, which serves its rows from a std::map.
 
 #ifndef LARDER_PS_TESTING_MAP_STORE_H_
 #define LARDER_PS_TESTING_MAP_STORE_H_

@@ -1,4 +1,5 @@
-// What an embedding table must compute, with a map in place of caches and stores.
+// A reference implementation of EmbeddingTable, with a map in place of caches and stores. Tests
+// compare real tables against it.
 
 #ifndef LARDER_PS_TESTING_PLAIN_TABLE_H_
 #define LARDER_PS_TESTING_PLAIN_TABLE_H_
@@ -17,7 +18,7 @@ namespace larder::ps {
 // An unknown id gives zeros.
 struct PlainTable {
   std::vector<float> Lookup(absl::Span<const int64_t> ids) const;
-  // Sums and means.
+  // Supports only sum and mean pooling.
   std::vector<float> Pool(const Bags& bags) const;
   void Assign(absl::Span<const int64_t> ids, absl::Span<const float> rows);
   void ApplyGradients(absl::Span<const int64_t> ids, absl::Span<const float> gradients,

@@ -1,4 +1,4 @@
-// A table's records as a plain map, to set against a store.
+// Test helpers that hold a table's records in a plain map, and copy such maps to and from stores.
 
 #ifndef LARDER_PS_TESTING_RECORDS_H_
 #define LARDER_PS_TESTING_RECORDS_H_
@@ -25,13 +25,14 @@ Records RandomRecords(const TableSchema& schema, uint64_t seed);
 
 std::vector<int64_t> IdsOf(const Records& records);
 
-// Those that were found.
+// Returns the records of the ids that the store has.
 absl::StatusOr<Records> ReadRecords(RowStore& store, absl::Span<const int64_t> ids);
 // AlreadyExists if the scan repeats an id.
 absl::StatusOr<Records> ScanRecords(RowStore& store);
 absl::Status WriteRecords(RowStore& store, Records records);
 
-// Dense tables. The file is named after the table, and its rows start at an odd offset.
+// These two make dense tables. The file is named after the table, and its rows start at an odd
+// offset.
 std::shared_ptr<RowStore> RecordsInMemory(const TableSchema& schema, const Records& records);
 absl::StatusOr<std::shared_ptr<RowStore>> RecordsInFile(const TempFolder& folder,
                                                         const TableSchema& schema,

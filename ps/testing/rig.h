@@ -1,4 +1,5 @@
-// A device with a row cache, for tests.
+// A test fixture that opens a device with a row cache, and helpers that make tables with
+// predictable values.
 
 #ifndef LARDER_PS_TESTING_RIG_H_
 #define LARDER_PS_TESTING_RIG_H_
@@ -20,8 +21,9 @@ namespace larder::ps {
 
 // Failures while setting up abort the test.
 struct Rig {
-  // `kind` is "cpu", "sim", "padded" (a sim with slots of 64 bytes), "holder" (the same, but it
-  // does not compute) or "ascend". The sizes are as CacheSize::Parse reads them.
+  // `kind` is "cpu", "sim", "padded" (a simulated device whose slots are aligned to 64 bytes),
+  // "holder" (like "padded", but it only holds rows and does not compute) or "ascend". The sizes
+  // are as CacheSize::Parse reads them.
   Rig(std::string_view kind, std::string_view device_cache, std::string_view host_cache = "0");
 
   std::unique_ptr<Table> Add(std::shared_ptr<RowStore> store) const;

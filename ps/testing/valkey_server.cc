@@ -105,7 +105,7 @@ bool ValkeyServer::Start() {
     execv(arguments[0], arguments.data());
     _exit(127);
   }
-  // The log, not a connection, tells that the port is this server's.
+  // Waits on the log rather than on a connection, since another process may have taken the port.
   Await("a server to start", [&] {
     if (waitpid(process_, nullptr, WNOHANG) == process_) process_ = 0;
     return process_ == 0 || ReadFile(log).value_or("").find("Ready to accept") != std::string::npos;
@@ -117,7 +117,7 @@ std::string ValkeyServer::uri() const { return absl::StrCat("valkey://", kHost, 
 
 std::vector<std::string> ValkeyServer::Ask(absl::Span<const std::string_view> command) const {
   const std::string encoded = valkey::Encode(command);
-  valkey::Pipeline pipeline{{kHost, port_}, {encoded}};
+  valkey::CommandPipeline pipeline{{kHost, port_}, {encoded}};
   std::vector<std::string> words;
   valkey::ConnectionPool({}).Exchange({&pipeline, 1}, valkey::Clock::now() + 60s, 60s,
                                       [&](size_t, size_t, valkey::Reply reply) {

@@ -1,4 +1,5 @@
-// Real Valkey servers on loopback, for tests. Failures abort the test.
+// Starts real Valkey servers and clusters on the loopback interface, for tests. Failures abort the
+// test.
 
 #ifndef LARDER_PS_TESTING_VALKEY_SERVER_H_
 #define LARDER_PS_TESTING_VALKEY_SERVER_H_
@@ -16,7 +17,7 @@
 
 namespace larder::ps {
 
-// Ends with its owner, or with the thread that made it.
+// The server's process ends when this object is destroyed, or when the thread that created it ends.
 class ValkeyServer {
  public:
   // `options` are the server's own, such as {"--maxmemory", "4mb"}.
@@ -27,7 +28,7 @@ class ValkeyServer {
   int bus_port() const { return bus_port_; }
   std::string uri() const;
 
-  // The reply's strings and numbers, in order.
+  // Sends a command, and returns the reply's strings and numbers in order.
   std::vector<std::string> Ask(absl::Span<const std::string_view> command) const;
 
   // Makes this server a replica of `primary`, and waits until it has its first copy.
@@ -65,8 +66,8 @@ class ValkeyCluster {
   // The slots in which a shard has keys.
   std::vector<int> UsedSlots(int shard);
 
-  // Migrates a slot as an operator's tool does, and calls `midway` when its keys have moved but its
-  // owner has not.
+  // Migrates a slot as an operator's tool does. Calls `midway` after the slot's keys have moved and
+  // before its ownership changes.
   void Migrate(int slot, int from, int to, const std::function<void()>& midway);
 
  private:

@@ -3,22 +3,22 @@ load("//base/build_defs:cc.bzl", "larder_library")
 larder_library(
     name = "cache",
     srcs = [
-        "batch.cc",
         "budget.cc",
         "host_cache.cc",
         "s3_fifo.cc",
-        "shelf.cc",
+        "slab.cc",
         "tier.cc",
+        "tier_batch.cc",
     ],
     hdrs = [
-        "batch.h",
         "budget.h",
         "flat_array.h",
         "host_cache.h",
         "s3_fifo.h",
-        "shelf.h",
+        "slab.h",
         "slot_index.h",
         "tier.h",
+        "tier_batch.h",
     ],
     visibility = [
         "//ps/internal/tables:__pkg__",

@@ -1,4 +1,5 @@
-// Shares one tier's memory among its shelves.
+// Divides one tier's memory budget among the tier's slabs, of which there is one for each record
+// size.
 
 #ifndef LARDER_PS_INTERNAL_CACHE_BUDGET_H_
 #define LARDER_PS_INTERNAL_CACHE_BUDGET_H_
@@ -8,53 +9,56 @@
 #include <list>
 
 #include "absl/functional/function_ref.h"
-#include "ps/internal/cache/shelf.h"
-#include "ps/internal/memory.h"
+#include "ps/internal/cache/slab.h"
+#include "ps/internal/tier_memory.h"
 
 namespace larder::ps {
 
-// A shelf with what the budget knows of it.
-struct Account {
-  explicit Account(size_t record_size) : shelf(record_size) {}
+// A slab, with the statistics from which the budget decides the slab's size.
+struct SlabAccount {
+  explicit SlabAccount(size_t record_size) : slab(record_size) {}
 
-  Shelf shelf;
+  Slab slab;
   int tables = 0;
-  int64_t misses = 0;  // Since the last rebalancing.
-  double recalls = 0;  // Misses that its history remembered; older ones count less.
+  int64_t misses = 0;     // Since the last rebalancing.
+  double ghost_hits = 0;  // Misses found in the ghost queue, with exponential decay.
 };
 
-// Shelves grow on demand until the memory is used up. From then on, chunks move from the shelf that
-// would gain least from a byte to the one that would gain most, as their histories tell. Within a
-// shelf, the eviction policy shares the slots among the tables. Thread-compatible.
+// Slabs grow on demand until the budget is used up. From then on, chunks move from the slab that
+// would gain the fewest hits from another byte to the slab that would gain the most, as estimated
+// from their ghost queues. Within a slab, the eviction policy divides the slots among the tables.
+// Thread-compatible.
 class Budget {
  public:
-  using Evict = absl::FunctionRef<void(Shelf& shelf, uint32_t slot)>;
+  using Evict = absl::FunctionRef<void(Slab& slab, uint32_t slot)>;
 
-  explicit Budget(Memory memory) : memory_(memory) {}
+  explicit Budget(TierMemory memory) : memory_(memory) {}
 
   int64_t used() const;
   void set_limit(int64_t bytes);
 
-  // For a table. An account lasts until its last table has left, by when its slots must be free.
-  Account& Join(size_t record_size);
-  void Leave(Account& account);
+  // Adds a table to the slab for its record size, or removes the table. A slab is destroyed when
+  // its last table leaves, and all its slots must be free by then.
+  SlabAccount& Join(size_t record_size);
+  void Leave(SlabAccount& account);
 
-  // Adds a chunk to the shelf if the budget and the memory allow it.
-  bool Grow(Account& account);
+  // Adds a chunk to the slab if the budget and the memory allow it.
+  bool Grow(SlabAccount& account);
 
-  // Call before each batch. Frees the chunks that are due, as far as `evict` frees their slots.
+  // Call before each batch. Rebalances the slabs and releases surplus chunks, as far as `evict`
+  // frees their slots.
   void Maintain(Evict evict);
 
  private:
   void Rebalance();
   bool ShrinkOnce(Evict evict);
 
-  Memory memory_;
+  TierMemory memory_;
   int64_t limit_ = 0;
-  std::list<Account> accounts_;
-  bool exhausted_ = false;       // A shelf could not grow since the last rebalancing.
-  bool out_of_memory_ = false;   // An allocation failed in this batch.
-  Account* favoured_ = nullptr;  // If set, the only one that may grow.
+  std::list<SlabAccount> accounts_;
+  bool exhausted_ = false;           // A slab could not grow since the last rebalancing.
+  bool out_of_memory_ = false;       // An allocation failed in this batch.
+  SlabAccount* favoured_ = nullptr;  // If set, the only slab that may grow.
 };
 
 }  // namespace larder::ps

@@ -1,4 +1,5 @@
-// The arrays behind a cache's bookkeeping.
+// A resizable array of trivially copyable elements, for the row cache's index and other per-slot
+// metadata.
 
 #ifndef LARDER_PS_INTERNAL_CACHE_FLAT_ARRAY_H_
 #define LARDER_PS_INTERNAL_CACHE_FLAT_ARRAY_H_
@@ -17,8 +18,8 @@
 
 namespace larder::ps {
 
-// Unlike a vector it has no spare capacity and, when large, grows without a second copy, so it
-// stays within a budget. It asks for huge pages, since it is read at random.
+// Unlike a std::vector, it has no spare capacity and, when large, grows without holding a second
+// copy, so it stays within a memory budget. It asks for huge pages, since it is read at random.
 template <typename T>
 class FlatArray {
  public:
@@ -45,7 +46,7 @@ class FlatArray {
     Advise(kCollapse);  // Moving the array may have split its huge pages.
   }
 
-  // Makes it `size` times T{}.
+  // Resizes the array and sets every element to T{}.
   void Reset(size_t size) {
     size_ = 0;
     Resize(size);

@@ -1,4 +1,5 @@
-// A table's share of the host tier, as the store that the device tier reads and writes.
+// One table's view of the host tier, presented as a RowStore. The device tier reads its misses from
+// this store, and writes its dirty records to it.
 
 #ifndef LARDER_PS_INTERNAL_CACHE_HOST_CACHE_H_
 #define LARDER_PS_INTERNAL_CACHE_HOST_CACHE_H_
@@ -10,8 +11,8 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "base/idle_pool.h"
-#include "ps/internal/cache/batch.h"
 #include "ps/internal/cache/tier.h"
+#include "ps/internal/cache/tier_batch.h"
 #include "ps/store/row_store.h"
 
 namespace larder::ps {
@@ -32,12 +33,12 @@ class HostCache final : public RowStore {
   absl::Status Flush();
 
  private:
-  absl::Status WithBatch(absl::FunctionRef<absl::Status(Batch&)> work);
+  absl::Status WithBatch(absl::FunctionRef<absl::Status(TierBatch&)> work);
 
   Tier& tier_;
   TierTable table_;
   std::atomic<int64_t> hits_ = 0;
-  IdlePool<Batch> batches_;
+  IdlePool<TierBatch> batches_;
 };
 
 }  // namespace larder::ps

@@ -7,25 +7,26 @@ namespace {
 
 // The small queue is a tenth of the slots.
 constexpr size_t kSmallShare = 10;
-// Uses on probation that earn a place in the main queue.
+// How many uses in the small queue promote a slot to the main queue.
 constexpr int kUsesToStay = 1;
 constexpr int kMaxSpared = 16;
-// Enough for a cache with no slots to notice that it would have hits.
-constexpr size_t kMinHistory = 32;
+// The ghost queue's least size, which lets even a slab with no slots notice that it would have
+// hits.
+constexpr size_t kMinGhosts = 32;
 
 uint16_t TagOf(uint64_t hash) { return std::max<uint16_t>(static_cast<uint16_t>(hash), 1); }
 
 }  // namespace
 
-void History::Reset(size_t capacity) { buckets_.Reset(std::max(capacity, kMinHistory) / kWays); }
+void GhostQueue::Reset(size_t capacity) { buckets_.Reset(std::max(capacity, kMinGhosts) / kWays); }
 
-void History::Remember(uint64_t hash) {
+void GhostQueue::Remember(uint64_t hash) {
   Bucket& bucket = buckets_[BucketOf(hash, buckets_.size())];
   std::shift_right(bucket.begin(), bucket.end(), 1);
   bucket.front() = TagOf(hash);
 }
 
-bool History::Recall(uint64_t hash) {
+bool GhostQueue::Recall(uint64_t hash) {
   Bucket& bucket = buckets_[BucketOf(hash, buckets_.size())];
   auto* const found = std::ranges::find(bucket, TagOf(hash));
   if (found == bucket.end()) return false;
@@ -41,7 +42,7 @@ void S3Fifo::Resize(size_t capacity) {
 
 void S3Fifo::Insert(uint32_t slot, Queue queue, bool expected) {
   Mark mark;
-  mark.reprieves = expected ? kMaxReprieves : 0;
+  mark.protected_passes = expected ? kMaxProtectedPasses : 0;
   mark.queue = queue;
   marks_[slot] = mark;
   Ring& ring = RingOf(queue);
@@ -65,16 +66,16 @@ void S3Fifo::Remove(uint32_t slot) {
   --ring.size;
 }
 
-S3Fifo::Victim S3Fifo::Evict(bool insists, absl::FunctionRef<bool(uint32_t)> in_use) {
+S3Fifo::Victim S3Fifo::Evict(bool force, absl::FunctionRef<bool(uint32_t)> in_use) {
   while (small_.size > 0 && (small_.size >= marks_.size() / kSmallShare || main_.size == 0)) {
     const uint32_t slot = small_.oldest;
     if (const Mark mark = marks_[slot]; mark.uses >= kUsesToStay) {
       Remove(slot);
-      Insert(slot, Queue::kMain, mark.reprieves > 0);
+      Insert(slot, Queue::kMain, mark.protected_passes > 0);
       continue;
     }
     if (!Spare(small_, in_use)) return Take(Queue::kSmall);
-    if (!insists) return {};
+    if (!force) return {};
     break;
   }
   return EvictFromMain(in_use);
@@ -109,8 +110,8 @@ S3Fifo::Victim S3Fifo::EvictFromMain(absl::FunctionRef<bool(uint32_t)> in_use) {
 bool S3Fifo::Spare(Ring& ring, absl::FunctionRef<bool(uint32_t)> in_use) {
   if (!in_use(ring.oldest)) {
     Mark& mark = marks_[ring.oldest];
-    if (mark.reprieves == 0) return false;
-    --mark.reprieves;
+    if (mark.protected_passes == 0) return false;
+    --mark.protected_passes;
   }
   ring.oldest = links_[ring.oldest].newer;
   return true;

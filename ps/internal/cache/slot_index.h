@@ -1,4 +1,5 @@
-// Finds a cache's slots by the hash of their keys.
+// The row cache's hash index, which maps the hash of a key (a table and an id) to the number of the
+// slot that holds the key.
 
 #ifndef LARDER_PS_INTERNAL_CACHE_SLOT_INDEX_H_
 #define LARDER_PS_INTERNAL_CACHE_SLOT_INDEX_H_
@@ -14,8 +15,8 @@ namespace larder::ps {
 
 inline constexpr uint32_t kNoSlot = std::numeric_limits<uint32_t>::max();
 
-// Linear probing, at most five eighths full. An entry holds the hash's upper half and the slot;
-// the keys stay with the caller. Thread-compatible.
+// An open-addressing table with linear probing, at most five eighths full. An entry holds the upper
+// half of the hash and the slot number, and the caller keeps the keys. Thread-compatible.
 class SlotIndex {
  public:
   SlotIndex() { Reset(0); }
@@ -42,7 +43,7 @@ class SlotIndex {
     entries_[i] = {static_cast<uint32_t>(hash >> 32), slot};
   }
 
-  // The entry must exist. Later ones move up, so that there are no tombstones.
+  // The entry must exist. Later entries shift back to fill the gap, so there are no tombstones.
   void Erase(uint64_t hash, uint32_t slot) {
     size_t hole = HomeOf(hash);
     while (entries_[hole].slot != slot) hole = After(hole);

@@ -1,14 +1,17 @@
-// One level of the cache: records of many tables in one kind of memory, under one budget.
+// One tier of the row cache. It holds the records of many tables in one kind of memory, device or
+// host, under one budget.
 //
-// One mutex guards all bookkeeping, and records move while it is released:
-//   1. Locked: pin the slots of ids that have one. For the others take a free slot or evict a clean
-//      one, and claim it as kLoading. A dirty victim becomes kWriting and keeps its key.
-//   2. Unlocked: write the dirty victims back. Locked: free them and claim them too; after a
-//      failure they are dirty again.
-//   3. Unlocked: load the claimed slots, and scratch space for the ids that got none. Locked: the
-//      slots become kReady, or after a failure kEmpty.
-//   4. Wait for pinned slots that another batch had busy, and load those that it left kEmpty.
-// A batch waits only when it has no slot busy itself, so batches cannot deadlock.
+// One mutex guards all metadata, and is released while records are copied. Pin works as follows:
+//   1. Locked: pin the slots of the ids that are cached. For each other id, take a free slot or
+//      evict a clean one, and claim the slot as kLoading. A dirty victim becomes kWriting and keeps
+//      its key.
+//   2. Unlocked: write the dirty victims back. Locked: free their slots and claim those slots too.
+//      If the write failed, the victims are dirty again.
+//   3. Unlocked: load the claimed slots, and load the ids that got no slot into scratch space.
+//      Locked: the slots become kReady, or kEmpty after a failure.
+//   4. Wait for pinned slots that another batch is loading or writing, and load the slots that the
+//      other batch left kEmpty.
+// A batch waits only when it has no busy slot of its own, so batches cannot deadlock.
 
 #ifndef LARDER_PS_INTERNAL_CACHE_TIER_H_
 #define LARDER_PS_INTERNAL_CACHE_TIER_H_
@@ -23,9 +26,9 @@
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "base/thread_pool.h"
-#include "ps/internal/cache/batch.h"
 #include "ps/internal/cache/budget.h"
-#include "ps/internal/memory.h"
+#include "ps/internal/cache/tier_batch.h"
+#include "ps/internal/tier_memory.h"
 #include "ps/store/row_store.h"
 
 namespace larder::ps {
@@ -34,9 +37,9 @@ namespace larder::ps {
 // else uses a table while it is flushed, discarded or detached. Every `pool` may be null.
 class Tier {
  public:
-  explicit Tier(Memory memory) : memory_(memory), budget_(memory) {}
+  explicit Tier(TierMemory memory) : memory_(memory), budget_(memory) {}
 
-  const Memory& memory() const { return memory_; }
+  const TierMemory& memory() const { return memory_; }
   int64_t used() const;
   int64_t UsedBy(const TierTable& table) const;
   // Rows that are dirty or in use may delay shrinking until a later batch.
@@ -47,27 +50,30 @@ class Tier {
   // Discards the table's records. Does nothing if it is not attached.
   void Detach(TierTable& table);
 
-  // Fills in the requests' addresses, which hold until Unpin, and for kRead and kUpdate the parts'
-  // unknown ids, which are no failure here. After a failure nothing is pinned.
-  absl::Status Pin(absl::Span<const Request> requests, Intent intent, ThreadPool* pool,
-                   Batch& batch);
-  void Unpin(ThreadPool* pool, Batch& batch);
-  // For slots that were changed in place. The caller sees to the records in scratch space.
-  void UnpinAsDirty(ThreadPool* pool, Batch& batch);
+  // Fills in the requests' addresses, which stay valid until Unpin. For kRead and kUpdate it also
+  // lists each part's unknown ids, which are not an error here. After a failure nothing is pinned.
+  absl::Status Pin(absl::Span<const PinRequest> requests, Intent intent, ThreadPool* pool,
+                   TierBatch& batch);
+  void Unpin(ThreadPool* pool, TierBatch& batch);
+  // Unpins slots that were changed in place, and marks them dirty. The caller must save any changed
+  // records in scratch space itself.
+  void UnpinAsDirty(ThreadPool* pool, TierBatch& batch);
 
-  // Copies records to the host, for kRead or kUpdate. Substitutes are not `found`.
+  // Copies records to the host, for kRead or kUpdate. A row that got a substitute is not `found`.
   absl::Status Read(TierTable& table, absl::Span<RowRef> rows, Intent intent, ThreadPool* pool,
-                    Batch& batch);
+                    TierBatch& batch);
 
-  // Replaces records with distinct ids: in a dirty slot, or below if there is no room. After a
-  // failure they may be in any state, until the call is repeated with success.
-  absl::Status Write(TierTable& table, absl::Span<const RowRef> rows, Batch& batch);
+  // Replaces the records of distinct ids. Each record goes into a slot, which becomes dirty, or to
+  // `table.below` if there is no room. After a failure the records may hold anything, until the
+  // call is repeated and succeeds.
+  absl::Status Write(TierTable& table, absl::Span<const RowRef> rows, TierBatch& batch);
 
-  // Writes the table's dirty records below, and keeps them as clean ones.
-  absl::Status Flush(TierTable& table, Batch& batch);
+  // Writes the table's dirty records to `table.below`, and keeps them cached as clean records.
+  absl::Status Flush(TierTable& table, TierBatch& batch);
 
-  // These forget records, dirty or not: all of the table's, its substitutes, or those with some
-  // ids. The last kind skip probation when they come back.
+  // These discard cached records, even dirty ones: all of the table's, only its substitutes, or
+  // only the records of `ids`. The `ids` enter the ghost queue, so they go straight to the main
+  // queue when they are loaded again.
   void Discard(TierTable& table);
   void DiscardSubstitutes(TierTable& table);
   void Discard(TierTable& table, absl::Span<const int64_t> ids);
@@ -75,31 +81,33 @@ class Tier {
  private:
   using Lock = std::unique_lock<std::mutex>;
 
-  // A prefetch claims its slots table by table, and in between gives way to a waiting batch, which
-  // would otherwise start only after the batch behind it had been planned.
-  Lock LockBeforePrefetch();
-  void GiveWay(Lock& lock);
+  // Batches take priority over prefetches. A prefetch claims its slots table by table, and between
+  // tables calls YieldToBatch to let in a batch that waits in LockWithPriority. Otherwise that
+  // batch could not start until the prefetch for a later batch had claimed all its slots.
+  Lock LockWithPriority();
+  void YieldToBatch(Lock& lock);
 
   absl::Status PinRows(TierTable& table, absl::Span<const RowRef> rows, Intent intent,
-                       ThreadPool* pool, Batch& batch);
-  absl::Status LoadPlaced(Lock& lock, Intent intent, ThreadPool* pool, Batch& batch);
-  absl::Status AwaitOthers(Lock& lock, Intent intent, ThreadPool* pool, Batch& batch);
-  void Place(Part& part, Intent intent, Batch& batch);
-  void PlaceInFreedSlots(Part& part, Intent intent);
-  // Frees a slot that the policy gave up, or if it is dirty adds it to the batch's outgoing ones.
-  void Evict(Shelf& shelf, uint32_t slot, Batch* batch);
-  void Maintain(Batch* batch);
-  // Goes through the table's slots for as long as `left`, a count that freeing them lowers, is not
-  // 0.
+                       ThreadPool* pool, TierBatch& batch);
+  absl::Status LoadPlaced(Lock& lock, Intent intent, ThreadPool* pool, TierBatch& batch);
+  absl::Status AwaitOthers(Lock& lock, Intent intent, ThreadPool* pool, TierBatch& batch);
+  void Place(BatchPart& part, Intent intent, TierBatch& batch);
+  void PlaceInFreedSlots(BatchPart& part, Intent intent);
+  // Frees a slot that the eviction policy has released. A dirty slot is instead added to
+  // `batch->outgoing`, to be written back first.
+  void Evict(Slab& slab, uint32_t slot, TierBatch* batch);
+  void Maintain(TierBatch* batch);
+  // Discards the table's slots for which `chosen` is true. `left` refers to a counter that falls as
+  // those slots are freed, and the search stops when it reaches 0.
   void DiscardIf(TierTable& table, const int64_t& left,
-                 absl::FunctionRef<bool(const Slot&)> chosen);
-  absl::Status WriteBack(Lock& lock, ThreadPool* pool, Batch& batch, bool evict);
-  void SettleClaims(Batch& batch, Slot::State state);
+                 absl::FunctionRef<bool(const CacheSlot&)> chosen);
+  absl::Status WriteBack(Lock& lock, ThreadPool* pool, TierBatch& batch, bool evict);
+  void SettleClaims(TierBatch& batch, CacheSlot::State state);
 
-  const Memory memory_;
+  const TierMemory memory_;
   mutable std::mutex mutex_;
-  std::condition_variable settled_;  // A slot is no longer busy.
-  std::atomic<int> waiting_ = 0;     // In LockBeforePrefetch.
+  std::condition_variable settled_;  // Signalled when a slot stops being busy.
+  std::atomic<int> waiting_ = 0;     // Threads that wait in LockWithPriority.
   int64_t admissions_ = 0;
   std::condition_variable admitted_;
   Budget budget_;

@@ -6,31 +6,32 @@
 
 #include "absl/log/check.h"
 #include "base/status.h"
-#include "ps/internal/mover.h"
+#include "ps/internal/record_copier.h"
 
 namespace larder::ps {
 namespace {
 
 constexpr size_t kBlockBytes = size_t{2} << 20;
-// Batches wait while changed rows are read, and only slow down during a new copy.
+// The most changed rows that are patched in place. Batches wait during a patch, whereas they only
+// slow down while the table is copied again.
 constexpr size_t kMostPatchedRows = size_t{1} << 14;
 
 size_t RowsPerBlock(size_t size) { return kBlockBytes / std::max(size, sizeof(RowRef)) + 1; }
 
 }  // namespace
 
-absl::StatusOr<Buffer> AllocateTable(Memory memory, const Source& source) {
-  const size_t size = source.schema().rows * memory.SlotSize(source.schema().record_size());
+absl::StatusOr<Buffer> AllocateTable(TierMemory memory, const StoreAdapter& adapter) {
+  const size_t size = adapter.schema().rows * memory.SlotSize(adapter.schema().record_size());
   absl::StatusOr<Buffer> buffer = memory.Allocate(std::max<size_t>(size, 1));
-  LARDER_RETURN_IF_ERROR(source.Blame(buffer.status()));
+  LARDER_RETURN_IF_ERROR(adapter.WithTableName(buffer.status()));
   return buffer;
 }
 
-TableFiller::TableFiller(Memory memory, const Source& source)
+TableFiller::TableFiller(TierMemory memory, const StoreAdapter& adapter)
     : memory_(memory),
-      source_(source),
-      slot_size_(memory.SlotSize(source.schema().record_size())),
-      rows_(slot_size_ == 0 ? 0 : source.schema().rows),
+      adapter_(adapter),
+      slot_size_(memory.SlotSize(adapter.schema().record_size())),
+      rows_(slot_size_ == 0 ? 0 : adapter.schema().rows),
       staging_(memory.host_side()) {}
 
 absl::Status TableFiller::FillBlock(std::byte* table, Read read) {
@@ -50,7 +51,7 @@ absl::Status TableFiller::FillBlock(std::byte* table, Read read) {
   LARDER_RETURN_IF_ERROR(read(absl::MakeSpan(block_)));
   if (stream_ != nullptr) {
     stream_->Copy(CopyKind::kHostToDevice, target, host, size);
-    LARDER_RETURN_IF_ERROR(source_.Blame(stream_->Synchronize()));
+    LARDER_RETURN_IF_ERROR(adapter_.WithTableName(stream_->Synchronize()));
   }
   next_row_ += std::ssize(block_);
   return absl::OkStatus();
@@ -61,42 +62,43 @@ absl::Status TableFiller::FillRest(std::byte* table, Read read) {
   return absl::OkStatus();
 }
 
-ResidentRows::ResidentRows(Memory memory, std::shared_ptr<Source> source, Worker& worker)
-    : memory_(memory), source_(std::move(source)), worker_(worker) {}
+ResidentRows::ResidentRows(TierMemory memory, std::shared_ptr<StoreAdapter> adapter,
+                           BackgroundThread& worker)
+    : memory_(memory), adapter_(std::move(adapter)), worker_(worker) {}
 
-absl::StatusOr<std::shared_ptr<ResidentRows>> ResidentRows::Load(Memory memory,
-                                                                 std::shared_ptr<Source> source,
-                                                                 Worker& worker) {
-  std::shared_ptr<ResidentRows> rows(new ResidentRows(memory, source, worker));
+absl::StatusOr<std::shared_ptr<ResidentRows>> ResidentRows::Load(
+    TierMemory memory, std::shared_ptr<StoreAdapter> adapter, BackgroundThread& worker) {
+  std::shared_ptr<ResidentRows> rows(new ResidentRows(memory, adapter, worker));
   if (rows->BorrowFromStore()) return rows;
-  LARDER_ASSIGN_OR_RETURN(rows->buffer_, AllocateTable(memory, *source));
+  LARDER_ASSIGN_OR_RETURN(rows->buffer_, AllocateTable(memory, *adapter));
   if (memory.is_host()) {
     rows->BeginCopy();
     return rows;
   }
   LARDER_RETURN_IF_ERROR(
-      TableFiller(memory, *source).FillRest(rows->buffer_.data(), [&](auto block) {
-        return source->ReadAll(block);
+      TableFiller(memory, *adapter).FillRest(rows->buffer_.data(), [&](auto block) {
+        return adapter->ReadAll(block);
       }));
   rows->data_ = rows->buffer_.data();
   return rows;
 }
 
-void ResidentRows::Replace(Source::Backing& backing,
+void ResidentRows::Replace(StoreAdapter::Backing& backing,
                            const std::optional<std::vector<int64_t>>& changed_ids) {
   const ReaderWriterLock::Guard writing = lock_.LockExclusive();
   CHECK(writing);
-  // A copy under way is patched like a whole one, so that frequent changes do not starve it.
+  // An unfinished copy is patched like a finished one, because restarting it on each change could
+  // keep it from ever finishing.
   const bool has_copy = buffer_.size() > 0 && (data() != nullptr || filler_.has_value());
-  source_->Swap(backing);
+  adapter_->Swap(backing);
   const bool patches =
       has_copy && changed_ids.has_value() && changed_ids->size() <= kMostPatchedRows;
   if (!BorrowFromStore() && !(patches && Patch(*changed_ids).ok())) BeginCopy();
 }
 
 bool ResidentRows::BorrowFromStore() {
-  if (!memory_.is_host() || source_->store().memory() == nullptr) return false;
-  data_ = source_->store().memory();
+  if (!memory_.is_host() || adapter_->store().memory() == nullptr) return false;
+  data_ = adapter_->store().memory();
   filler_.reset();
   buffer_ = Buffer();
   return true;
@@ -105,7 +107,7 @@ bool ResidentRows::BorrowFromStore() {
 void ResidentRows::BeginCopy() {
   data_ = nullptr;
   const bool under_way = !stalled_.exchange(false) && filler_.has_value();
-  filler_.emplace(memory_, *source_);
+  filler_.emplace(memory_, *adapter_);
   if (!under_way) OfferCopy();
 }
 
@@ -123,7 +125,8 @@ void ResidentRows::OfferCopy() {
 bool ResidentRows::ContinueCopy() {
   const ReaderWriterLock::Guard reading = lock_.LockShared();
   if (!filler_.has_value()) return false;
-  // If this fails, batches go on reading the store, and meet the error there.
+  // If the copy fails, batches keep reading from the store, and report the store's error
+  // themselves.
   if (cancelled_ || !CopyBlock().ok()) {
     stalled_ = true;
     return false;
@@ -136,17 +139,17 @@ bool ResidentRows::ContinueCopy() {
 
 absl::Status ResidentRows::CopyBlock() {
   if (buffer_.size() == 0) {
-    LARDER_ASSIGN_OR_RETURN(buffer_, AllocateTable(memory_, *source_));
+    LARDER_ASSIGN_OR_RETURN(buffer_, AllocateTable(memory_, *adapter_));
   }
   if (!filler_.has_value() || filler_->done()) return absl::OkStatus();
-  return filler_->FillBlock(buffer_.data(), [&](auto block) { return source_->ReadAll(block); });
+  return filler_->FillBlock(buffer_.data(), [&](auto block) { return adapter_->ReadAll(block); });
 }
 
 absl::Status ResidentRows::Patch(absl::Span<const int64_t> ids) {
-  const TableSchema& schema = source_->schema();
+  const TableSchema& schema = adapter_->schema();
   const size_t size = schema.record_size();
   const size_t rows_per_block = RowsPerBlock(size);
-  Mover mover(memory_);
+  RecordCopier copier(memory_);
   std::vector<std::byte> records(std::min(ids.size(), rows_per_block) * size);
   std::vector<RowRef> rows;
   std::vector<int64_t> addresses;
@@ -158,8 +161,8 @@ absl::Status ResidentRows::Patch(absl::Span<const int64_t> ids) {
       rows.push_back({id, records.data() + rows.size() * size});
       addresses.push_back(AddressOf(buffer_.data() + id * memory_.SlotSize(size)));
     }
-    LARDER_RETURN_IF_ERROR(source_->ReadAll(absl::MakeSpan(rows)));
-    LARDER_RETURN_IF_ERROR(mover.CopyIn(rows, addresses, size));
+    LARDER_RETURN_IF_ERROR(adapter_->ReadAll(absl::MakeSpan(rows)));
+    LARDER_RETURN_IF_ERROR(copier.CopyIn(rows, addresses, size));
   }
   return absl::OkStatus();
 }

@@ -1,7 +1,7 @@
 #include "ps/internal/resident/writable_rows.h"
 
 #include "base/status.h"
-#include "ps/internal/mover.h"
+#include "ps/internal/record_copier.h"
 #include "ps/internal/resident/resident_rows.h"
 
 namespace larder::ps {
@@ -12,18 +12,18 @@ constexpr size_t kBytesPerWrite = size_t{1} << 20;
 }  // namespace
 
 void WritableRows::Locate(absl::Span<const int64_t> ids, std::vector<int64_t>& addresses) const {
-  const size_t size = memory_.SlotSize(source_.schema().record_size());
+  const size_t size = memory_.SlotSize(adapter_.schema().record_size());
   addresses.resize(ids.size());
   for (size_t i = 0; i < ids.size(); ++i) addresses[i] = AddressOf(data() + ids[i] * size);
 }
 
 absl::Status WritableRows::Load() {
   if (loaded_) return absl::OkStatus();
-  dirty_.assign(source_.schema().rows, false);
+  dirty_.assign(adapter_.schema().rows, false);
   absent_.clear();
-  TableFiller filler(memory_, source_);
+  TableFiller filler(memory_, adapter_);
   LARDER_RETURN_IF_ERROR(filler.FillRest(buffer_.data(), [&](absl::Span<RowRef> block) {
-    LARDER_RETURN_IF_ERROR(source_.ReadStored(block));
+    LARDER_RETURN_IF_ERROR(adapter_.ReadStored(block));
     for (const RowRef& row : block) {
       if (row.found) continue;
       absent_.resize(dirty_.size());
@@ -38,7 +38,7 @@ absl::Status WritableRows::Load() {
 absl::Status WritableRows::CheckPresent(absl::Span<const int64_t> ids) const {
   if (absent_.empty()) return absl::OkStatus();
   for (const int64_t id : ids) {
-    if (absent_[id]) return source_.NoRow(id);
+    if (absent_[id]) return adapter_.NoRow(id);
   }
   return absl::OkStatus();
 }
@@ -51,17 +51,17 @@ void WritableRows::MarkWritten(absl::Span<const int64_t> ids) {
 }
 
 absl::Status WritableRows::WriteBack() {
-  const size_t size = memory_.SlotSize(source_.schema().record_size());
+  const size_t size = memory_.SlotSize(adapter_.schema().record_size());
   const size_t rows_per_write = kBytesPerWrite / (size + sizeof(RowRef)) + 1;
-  const int64_t count = source_.schema().rows;
-  Mover mover(memory_);
+  const int64_t count = adapter_.schema().rows;
+  RecordCopier copier(memory_);
   std::vector<RowRef> rows;
   for (int64_t id = 0; id < count;) {
     for (rows.clear(); id < count && rows.size() < rows_per_write; ++id) {
       if (dirty_[id]) rows.push_back({id, buffer_.data() + id * size});
     }
     if (rows.empty()) break;
-    LARDER_RETURN_IF_ERROR(mover.Save({{&source_, absl::MakeSpan(rows)}}, nullptr));
+    LARDER_RETURN_IF_ERROR(copier.Save({{&adapter_, absl::MakeSpan(rows)}}, nullptr));
     for (const RowRef& row : rows) dirty_[row.id] = false;
   }
   return absl::OkStatus();

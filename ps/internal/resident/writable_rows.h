@@ -1,4 +1,5 @@
-// A whole writable table in a device's memory.
+// Holds a writable resident table, which is kept whole in a device's memory and whose changed rows
+// are written back to the store on request.
 
 #ifndef LARDER_PS_INTERNAL_RESIDENT_WRITABLE_ROWS_H_
 #define LARDER_PS_INTERNAL_RESIDENT_WRITABLE_ROWS_H_
@@ -11,30 +12,31 @@
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "device/context.h"
-#include "ps/internal/memory.h"
-#include "ps/internal/source.h"
+#include "ps/internal/store_adapter.h"
+#include "ps/internal/tier_memory.h"
 
 namespace larder::ps {
 
-// Knows which records differ from the store's, and which rows the store never had. Ids must lie in
-// the table. Thread-compatible.
+// Tracks which records differ from the store's, and which rows the store never had. Ids must be
+// within the table's range. Thread-compatible.
 class WritableRows {
  public:
   // `buffer` comes from AllocateTable.
-  WritableRows(Memory memory, Source& source, Buffer buffer)
-      : memory_(memory), source_(source), buffer_(std::move(buffer)) {}
+  WritableRows(TierMemory memory, StoreAdapter& adapter, Buffer buffer)
+      : memory_(memory), adapter_(adapter), buffer_(std::move(buffer)) {}
 
   const std::byte* data() const { return buffer_.data(); }
   void Locate(absl::Span<const int64_t> ids, std::vector<int64_t>& addresses) const;
 
-  // Reads the store, unless that was done since the last Discard. It comes before any other use.
+  // Reads the table from the store, unless that was done since the last Discard. Call it before any
+  // other use.
   absl::Status Load();
   void Discard() { loaded_ = false; }
 
   // A row is absent if it was neither stored nor written.
   bool may_lack_rows() const { return !absent_.empty(); }
   bool Lacks(int64_t id) const { return may_lack_rows() && absent_[id]; }
-  // NotFound for such a row.
+  // NotFound if any of these rows is absent.
   absl::Status CheckPresent(absl::Span<const int64_t> ids) const;
   void MarkWritten(absl::Span<const int64_t> ids);
 
@@ -42,8 +44,8 @@ class WritableRows {
   absl::Status WriteBack();
 
  private:
-  const Memory memory_;
-  Source& source_;
+  const TierMemory memory_;
+  StoreAdapter& adapter_;
   const Buffer buffer_;
   bool loaded_ = false;
   std::vector<bool> dirty_;

@@ -5,14 +5,14 @@ larder_library(
     srcs = [
         "cache_state.cc",
         "lease_state.cc",
-        "stepper.cc",
+        "step_runner.cc",
         "table_set.cc",
         "table_state.cc",
     ],
     hdrs = [
         "cache_state.h",
         "lease_state.h",
-        "stepper.h",
+        "step_runner.h",
         "table_set.h",
         "table_state.h",
     ],

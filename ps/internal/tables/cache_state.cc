@@ -10,8 +10,8 @@ constexpr size_t kMaxQueuedPrefetches = 256;
 
 }  // namespace
 
-CacheState::CacheState(Memory memory, ThreadPool& pool, CacheSize device_size, CacheSize host_size,
-                       Limits automatic)
+CacheState::CacheState(TierMemory memory, ThreadPool& pool, CacheSize device_size,
+                       CacheSize host_size, Limits automatic)
     : pool(pool),
       device_tier(memory),
       host_tier(memory.host_side()),

@@ -1,4 +1,5 @@
-// What the tables of one RowCache share.
+// The implementation of RowCache: the tiers, memory budgets and background threads that all of the
+// cache's tables share.
 
 #ifndef LARDER_PS_INTERNAL_TABLES_CACHE_STATE_H_
 #define LARDER_PS_INTERNAL_TABLES_CACHE_STATE_H_
@@ -11,52 +12,52 @@
 #include "base/reader_writer_lock.h"
 #include "base/thread_pool.h"
 #include "ps/cache_size.h"
-#include "ps/internal/cache/batch.h"
+#include "ps/internal/background_thread.h"
 #include "ps/internal/cache/tier.h"
-#include "ps/internal/memory.h"
-#include "ps/internal/worker.h"
+#include "ps/internal/cache/tier_batch.h"
+#include "ps/internal/tier_memory.h"
 
 namespace larder::ps {
 
 // Thread-safe.
 class CacheState {
  public:
-  // What a table counts for in the budgets.
+  // The bytes that one table adds to the totals from which the budgets are computed.
   struct Charge {
     int64_t bytes = 0;
-    int64_t padded_bytes = 0;  // What it takes if it is resident.
+    int64_t padded_bytes = 0;  // The table's size in device memory, if resident.
     bool resident = false;
   };
   struct Limits {
     int64_t device = 0;
     int64_t host = 0;
-    int64_t resident = 0;  // The part of the device's that resident tables have taken.
+    int64_t resident = 0;  // The part of `device` that resident tables use.
   };
 
-  // `auto` stands for `automatic`'s figures.
-  CacheState(Memory memory, ThreadPool& pool, CacheSize device_size, CacheSize host_size,
+  // A size that is `auto` takes its value from `automatic`.
+  CacheState(TierMemory memory, ThreadPool& pool, CacheSize device_size, CacheSize host_size,
              Limits automatic);
 
-  // Enters the charges of a model's tables into the budgets, and resizes the tiers. Clears each
+  // Adds the charges of a model's tables to the totals, and resizes the tiers. Clears each charge's
   // `resident` unless the device's budget covers all tables.
   void Admit(absl::Span<Charge> charges);
   void Withdraw(Charge charge);
-  // For a table that is not resident.
+  // Replaces the charge of a cached table whose size has changed.
   void Recharge(Charge before, Charge after);
-  // What a table counts for, unless it is pinned.
+  // The charge of a table that is not `always_resident`.
   Charge ChargeOf(const TableSchema& schema) const;
   Limits limits() const;
 
   ThreadPool& pool;
   Tier device_tier;
-  Tier host_tier;        // Unused on a host device.
-  Batch prefetch_batch;  // The prefetcher's.
-  // The prefetcher's too, for stores whose reads wait. Made on first use.
+  Tier host_tier;            // Unused on a host device.
+  TierBatch prefetch_batch;  // Used only by `prefetcher`.
+  // Threads on which `prefetcher` reads stores that block on I/O. Created on first use.
   std::optional<ThreadPool> read_threads;
-  // The prefetcher shares it for each batch. Replacing stores takes it exclusively.
+  // Held shared during each prefetch, and exclusively while stores are replaced.
   ReaderWriterLock prefetch_lock;
-  Worker prefetcher;
-  Worker loader;  // Of resident tables.
+  BackgroundThread prefetcher;
+  BackgroundThread loader;  // Copies resident tables into memory.
 
  private:
   Limits LimitsLocked() const;

@@ -11,7 +11,7 @@ namespace larder::ps {
 absl::Status ReadGuard::Begin(absl::Span<const Lookup> lookups) {
   for (const Lookup& lookup : lookups) {
     const TableState& table = TableState::Of(lookup.table);
-    if (table.source().writable()) sets_.push_back(&table.set());
+    if (table.adapter().writable()) sets_.push_back(&table.set());
   }
   std::ranges::sort(sets_);
   sets_.erase(std::ranges::unique(sets_).begin(), sets_.end());
@@ -34,7 +34,7 @@ bool ResidentTableLacks(const TableState& table, int64_t id) {
   return id < 0 || id >= table.schema().rows || (rows != nullptr && rows->Lacks(id));
 }
 
-// Kernels read a resident table at whatever address an id gives.
+// Kernels do not check a resident table's ids, so an unknown id must be caught here.
 int64_t CountUnknownResidentIds(const Lookup& lookup) {
   const TableState& table = TableState::Of(lookup.table);
   const bool complete = table.writable_rows() == nullptr || !table.writable_rows()->may_lack_rows();
@@ -72,7 +72,8 @@ absl::Status LeaseState::Acquire(absl::Span<const Lookup> lookups, Stream& compu
 }
 
 void LeaseState::Release() {
-  // The compute stream has reported any failure, which must not linger for the next batch.
+  // The compute stream has already reported any failure. Synchronizing clears the failure from the
+  // copy stream, so that the next batch does not see it.
   if (copy_stream_ != nullptr) {
     memory_.context->MakeCurrent().IgnoreError();
     std::exchange(copy_stream_, nullptr)->Synchronize().IgnoreError();
@@ -85,12 +86,12 @@ void LeaseState::Release() {
 absl::Status LeaseState::CheckStores(absl::Span<const Lookup> lookups) {
   checked_origins_.clear();
   for (const Lookup& lookup : lookups) {
-    const Source& source = TableState::Of(lookup.table).source();
-    const void* const origin = source.store().origin();
+    const StoreAdapter& adapter = TableState::Of(lookup.table).adapter();
+    const void* const origin = adapter.store().origin();
     if (origin == nullptr || std::ranges::find(checked_origins_, origin) != checked_origins_.end())
       continue;
     checked_origins_.push_back(origin);
-    LARDER_RETURN_IF_ERROR(source.Blame(source.store().CheckUnchanged()));
+    LARDER_RETURN_IF_ERROR(adapter.WithTableName(adapter.store().CheckUnchanged()));
   }
   return absl::OkStatus();
 }
@@ -127,23 +128,25 @@ absl::Status LeaseState::FillLists(absl::Span<const Lookup> lookups, int64_t* in
     indices += lookup.ids.size();
   }
   if (requests_.empty()) return absl::OkStatus();
-  RequestNamedRows(lookups);
+  RequestSubstituteRows(lookups);
   LARDER_RETURN_IF_ERROR(cache_.device_tier.Pin(requests_, Intent::kRead, &cache_.pool, batch_));
   pinned_ = true;
   Redirect();
   return absl::OkStatus();
 }
 
-void LeaseState::RequestNamedRows(absl::Span<const Lookup> lookups) {
+void LeaseState::RequestSubstituteRows(absl::Span<const Lookup> lookups) {
   redirected_.clear();
-  named_addresses_.resize(lookups.size());
+  substitute_addresses_.resize(lookups.size());
   for (const Lookup& lookup : lookups) {
     TableState& table = TableState::Of(lookup.table);
-    const int64_t* const named = table.source().redirection();
-    if (named == nullptr || lookup.ids.empty() || std::ranges::count(redirected_, &table) > 0)
+    const int64_t* const substitute = table.adapter().redirection();
+    if (substitute == nullptr || lookup.ids.empty() || std::ranges::count(redirected_, &table) > 0)
       continue;
-    requests_.push_back(
-        {&table.tier_table(), {named, 1}, std::nullopt, &named_addresses_[redirected_.size()]});
+    requests_.push_back({&table.tier_table(),
+                         {substitute, 1},
+                         std::nullopt,
+                         &substitute_addresses_[redirected_.size()]});
     redirected_.push_back(&table);
   }
 }
@@ -152,11 +155,11 @@ void LeaseState::Redirect() {
   for (size_t i = 0; i < redirected_.size(); ++i) {
     const TierTable& table = redirected_[i]->tier_table();
     const absl::Span<const int64_t> unknown = batch_.SortedUnknownIds(table);
-    for (const Request& request : requests_) {
+    for (const PinRequest& request : requests_) {
       if (request.table != &table || unknown.empty()) continue;
       for (size_t j = 0; j < request.ids.size(); ++j) {
         if (request.addresses[j] != kNoRow && std::ranges::binary_search(unknown, request.ids[j]))
-          request.addresses[j] = named_addresses_[i];
+          request.addresses[j] = substitute_addresses_[i];
       }
     }
   }
@@ -164,7 +167,7 @@ void LeaseState::Redirect() {
 
 absl::Status LeaseState::Deliver(absl::Span<const Lookup> lookups, absl::Span<int64_t> indices,
                                  Stream& compute) {
-  LARDER_ASSIGN_OR_RETURN(copy_stream_, batch_.mover.stream());
+  LARDER_ASSIGN_OR_RETURN(copy_stream_, batch_.copier.stream());
   if (delivered_ == nullptr) {
     LARDER_ASSIGN_OR_RETURN(delivered_, memory_.context->CreateEvent());
   }
@@ -197,7 +200,7 @@ absl::Status LeaseState::DownloadRows(absl::Span<const Lookup> lookups,
   for (size_t i = 0; i < lists_.size(); ++i) {
     const absl::Span<int64_t> list =
         indices.subspan(lists_[i].indices - indices.data(), lists_[i].count);
-    // In the order of their addresses, so that neighbours cross in one copy.
+    // The rows are sorted by address, so that adjacent rows are transferred in one copy.
     std::vector<int64_t>& distinct = distinct_[i];
     distinct.assign(list.begin(), list.end());
     std::erase(distinct, kNoRow);
@@ -235,14 +238,14 @@ bool LeaseState::CountAndAdmit(absl::Span<const Lookup> lookups) {
     admitted &= unknown == 0;
   }
   if (!pinned_) return admitted;
-  const absl::Span<const Part> parts = batch_.parts();
-  for (const Part& part : parts)
+  const absl::Span<const BatchPart> parts = batch_.parts();
+  for (const BatchPart& part : parts)
     admitted &= part.unknown_ids.empty() || !part.table->refuses_unknown_ids;
   // Parts are in the order of their tables' first lookups.
   for (size_t i = 0, next = 0; next < parts.size(); ++i) {
     TableState& table = TableState::Of(lookups[i].table);
     if (lists_[i].base != 0 || parts[next].table != &table.tier_table()) continue;
-    const Part& part = parts[next++];
+    const BatchPart& part = parts[next++];
     table.ResumeCopy();
     const int64_t asked = part.lookups - std::ranges::count(redirected_, &table);
     table.CountLookups(asked, std::min(part.loaded, asked));
@@ -254,7 +257,7 @@ bool LeaseState::CountAndAdmit(absl::Span<const Lookup> lookups) {
 absl::Status LeaseState::Refusal(absl::Span<const Lookup> lookups) {
   for (size_t i = 0; i < lookups.size(); ++i) {
     const TableState& table = TableState::Of(lookups[i].table);
-    if (!table.source().refuses_unknown_ids()) continue;
+    if (!table.adapter().refuses_unknown_ids()) continue;
     const absl::Span<const int64_t> unknown = lists_[i].base != 0
                                                   ? absl::Span<const int64_t>()
                                                   : batch_.SortedUnknownIds(table.tier_table());
@@ -262,7 +265,7 @@ absl::Status LeaseState::Refusal(absl::Span<const Lookup> lookups) {
       if (id == lookups[i].padding_id) continue;
       if (lists_[i].base != 0 ? ResidentTableLacks(table, id)
                               : std::ranges::binary_search(unknown, id)) {
-        return internal::WithRefusedId(table.source().NoRow(id), {i, id});
+        return internal::WithRefusedId(table.adapter().NoRow(id), {i, id});
       }
     }
   }

@@ -1,4 +1,5 @@
-// The implementation of Workspace and Lease.
+// The implementation of Workspace and Lease. It brings the rows of one batch of lookups to the
+// device, builds the row lists that the pooling kernels read, and keeps the rows pinned.
 
 #ifndef LARDER_PS_INTERNAL_TABLES_LEASE_STATE_H_
 #define LARDER_PS_INTERNAL_TABLES_LEASE_STATE_H_
@@ -12,7 +13,7 @@
 #include "absl/types/span.h"
 #include "device/context.h"
 #include "device/row_kernels.h"
-#include "ps/internal/cache/batch.h"
+#include "ps/internal/cache/tier_batch.h"
 #include "ps/internal/tables/cache_state.h"
 #include "ps/internal/tables/table_set.h"
 #include "ps/internal/tables/table_state.h"
@@ -20,7 +21,7 @@
 
 namespace larder::ps {
 
-// Holds the gates of the writable tables among some lookups.
+// Holds a shared lock on the TableSet of each writable table that the lookups use.
 class ReadGuard {
  public:
   ReadGuard() = default;
@@ -50,40 +51,44 @@ class LeaseState {
 
  private:
   absl::Status CheckStores(absl::Span<const Lookup> lookups);
-  // Fills in the lists that are a resident table's own ids, and returns the others' total length.
+  // Starts a row list for each lookup. A resident table on the host can use the lookup's ids as its
+  // indices. Returns how many indices all the other lists need.
   size_t PlanLists(absl::Span<const Lookup> lookups);
   absl::Status FillLists(absl::Span<const Lookup> lookups, int64_t* indices);
-  // See Source::redirection. The first adds a request for each named row, and the second gives
-  // its address to the table's unknown ids.
-  void RequestNamedRows(absl::Span<const Lookup> lookups);
+  // See StoreAdapter::redirection. RequestSubstituteRows adds a request for each table's substitute
+  // row, and Redirect then gives that row's address to the table's unknown ids.
+  void RequestSubstituteRows(absl::Span<const Lookup> lookups);
   void Redirect();
-  // Queues what makes the lists usable by whoever pools, and lets `compute` wait for it.
+  // Queues the copies that put the row lists where the pooling kernels run, and makes `compute`
+  // wait for those copies.
   absl::Status Deliver(absl::Span<const Lookup> lookups, absl::Span<int64_t> indices,
                        Stream& compute);
   absl::Status UploadLists(absl::Span<const int64_t> indices);
   // For a device that does not compute: copies each list's distinct rows to the host.
   absl::Status DownloadRows(absl::Span<const Lookup> lookups, absl::Span<int64_t> indices);
-  // False if a table refuses an unknown id of the batch.
+  // Updates the tables' statistics. Returns false if the batch has an unknown id in a table for
+  // which unknown ids are errors.
   bool CountAndAdmit(absl::Span<const Lookup> lookups);
   absl::Status Refusal(absl::Span<const Lookup> lookups);
 
   CacheState& cache_;
-  const Memory memory_;
+  const TierMemory memory_;
   bool held_ = false;
   bool pinned_ = false;
   Stream* copy_stream_ = nullptr;  // Set while a copy may be under way.
   ReadGuard guard_;
   std::vector<const void*> checked_origins_;
   std::vector<RowList> lists_;
-  std::vector<Request> requests_;
+  std::vector<PinRequest> requests_;
   std::vector<const TableState*> redirected_;
-  std::vector<int64_t> named_addresses_;  // One for each of those.
-  Scratch host_indices_;
-  Scratch device_indices_;
-  std::vector<std::vector<int64_t>> distinct_;  // Of each list, for DownloadRows.
-  Scratch host_rows_;
+  std::vector<int64_t> substitute_addresses_;  // One for each table in `redirected_`.
+  ScratchSpace host_indices_;
+  ScratchSpace device_indices_;
+  // Each list's distinct rows, for DownloadRows.
+  std::vector<std::vector<int64_t>> distinct_;
+  ScratchSpace host_rows_;
   std::unique_ptr<Event> delivered_;
-  Batch batch_;
+  TierBatch batch_;
 };
 
 }  // namespace larder::ps

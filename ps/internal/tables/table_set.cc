@@ -6,7 +6,7 @@
 namespace larder::ps {
 
 TableSet::TableSet(CacheState& cache, size_t size)
-    : cache_(cache), tables_(size), stepper_(cache), batch_(cache.device_tier.memory()) {}
+    : cache_(cache), tables_(size), step_runner_(cache), batch_(cache.device_tier.memory()) {}
 
 void TableSet::Join(TableState& table) {
   const std::scoped_lock lock(mutex_);
@@ -15,7 +15,7 @@ void TableSet::Join(TableState& table) {
 
 void TableSet::Leave(TableState& table) {
   const std::scoped_lock lock(mutex_);
-  stepper_.Abandon();  // Tables that take steps all leave together.
+  step_runner_.Abandon();  // Tables that take steps all leave together.
   tables_[table.index()] = nullptr;
 }
 
@@ -37,7 +37,7 @@ absl::Status TableSet::Exclusively(absl::FunctionRef<absl::Status()> work) {
   return work();
 }
 
-absl::Status TableSet::Change(absl::FunctionRef<absl::Status(Batch&)> work) {
+absl::Status TableSet::Change(absl::FunctionRef<absl::Status(TierBatch&)> work) {
   return Exclusively([&] {
     LARDER_RETURN_IF_ERROR(Settle());
     settled_ = false;
@@ -49,7 +49,7 @@ absl::Status TableSet::Change(absl::FunctionRef<absl::Status(Batch&)> work) {
 
 absl::Status TableSet::Step(absl::Span<const TableGradients> gradients,
                             const Optimizer& optimizer) {
-  return Change([&](Batch&) { return stepper_.Step(tables_, gradients, optimizer); });
+  return Change([&](TierBatch&) { return step_runner_.Step(tables_, gradients, optimizer); });
 }
 
 absl::Status TableSet::WriteBack() {
@@ -62,7 +62,7 @@ absl::Status TableSet::WriteBack() {
 void TableSet::Discard() {
   settled_ = false;
   loaded_ = false;
-  stepper_.Abandon();
+  step_runner_.Abandon();
   for (TableState* table : tables_) {
     if (table != nullptr) table->Discard();
   }
@@ -70,7 +70,7 @@ void TableSet::Discard() {
 
 absl::Status TableSet::Settle() {
   if (settled_) return absl::OkStatus();
-  LARDER_RETURN_IF_ERROR(stepper_.Settle());
+  LARDER_RETURN_IF_ERROR(step_runner_.Settle());
   if (!loaded_) {
     LARDER_RETURN_IF_ERROR(TryEach(&cache_.pool, tables_.size(), [&](size_t i) {
       WritableRows* const rows = tables_[i] == nullptr ? nullptr : tables_[i]->writable_rows();

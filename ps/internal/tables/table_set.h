@@ -1,4 +1,5 @@
-// Tables that were added together, and change together.
+// The tables that one call of RowCache::AddTables added. The set serialises changes to these tables
+// against reads, so that a reader never sees part of an optimizer step.
 
 #ifndef LARDER_PS_INTERNAL_TABLES_TABLE_SET_H_
 #define LARDER_PS_INTERNAL_TABLES_TABLE_SET_H_
@@ -11,20 +12,21 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "base/reader_writer_lock.h"
-#include "ps/internal/cache/batch.h"
+#include "ps/internal/cache/tier_batch.h"
 #include "ps/internal/tables/cache_state.h"
-#include "ps/internal/tables/stepper.h"
+#include "ps/internal/tables/step_runner.h"
 #include "ps/internal/tables/table_state.h"
 #include "ps/optimizer.h"
 #include "ps/table_gradients.h"
 
 namespace larder::ps {
 
-// One lock guards all the writable tables, so there is no order to take them in.
+// One lock guards all the writable tables of the set, so they need no lock order.
 //
-// A change may leave work behind when a store or the device fails: a committed draft to store, an
-// update to undo. So does a restore, after which resident tables must be read again. Whoever comes
-// next settles all that first, or fails. Thread-safe.
+// A failure of a store or the device may leave work unfinished: a committed pending write that is
+// not yet stored, or an update that must be undone. After a restore, resident tables must be read
+// again. To *settle* the set is to finish all such work. The next reader or writer settles the set
+// first, and fails if it cannot. Thread-safe.
 class TableSet {
  public:
   TableSet(CacheState& cache, size_t size);
@@ -32,18 +34,20 @@ class TableSet {
   void Join(TableState& table);
   void Leave(TableState& table);
 
-  // Hold the result during each use of the rows. Take several sets in the order of their addresses.
+  // Settles the set and returns a shared lock, to be held during each use of the rows. Lock several
+  // sets in the order of their addresses.
   absl::StatusOr<ReaderWriterLock::Guard> BeginReading();
 
   // Runs `work` while no one else uses the tables. FailedPrecondition if this thread is reading.
   absl::Status Exclusively(absl::FunctionRef<absl::Status()> work);
-  // The same, on settled tables. Afterwards it tries to store the drafts that `work` committed.
-  absl::Status Change(absl::FunctionRef<absl::Status(Batch&)> work);
+  // Like Exclusively, but settles the set first. Afterwards it tries to store the pending writes
+  // that `work` committed.
+  absl::Status Change(absl::FunctionRef<absl::Status(TierBatch&)> work);
   absl::Status Step(absl::Span<const TableGradients> gradients, const Optimizer& optimizer);
 
-  // These two are called from within Exclusively.
+  // Writes all changed records to the stores. Call WriteBack and Discard from within Exclusively.
   absl::Status WriteBack();
-  // Forgets all changes that the stores do not have, and all that was read from them.
+  // Discards all records in memory, including changes that were not written back.
   void Discard();
 
  private:
@@ -52,11 +56,12 @@ class TableSet {
   CacheState& cache_;
   ReaderWriterLock lock_;
   bool settled_ = false;  // Guarded by `lock_`.
-  std::mutex mutex_;      // Guards the rest, so that a table can leave while others are read.
-  std::vector<TableState*> tables_;  // Null where one is read-only or has left.
-  bool loaded_ = false;              // Whether the resident ones have been read.
-  Stepper stepper_;
-  Batch batch_;
+  // Guards the members below, so that a table can leave while others are read.
+  std::mutex mutex_;
+  std::vector<TableState*> tables_;  // Null where a table is read-only or has left.
+  bool loaded_ = false;              // Whether the resident tables have been read.
+  StepRunner step_runner_;
+  TierBatch batch_;
 };
 
 }  // namespace larder::ps

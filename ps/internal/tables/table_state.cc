@@ -11,15 +11,15 @@
 
 namespace larder::ps {
 
-TableState::TableState(CacheState& cache, std::shared_ptr<Source> source, CacheState::Charge charge,
-                       std::shared_ptr<TableSet> set, size_t index)
+TableState::TableState(CacheState& cache, std::shared_ptr<StoreAdapter> adapter,
+                       CacheState::Charge charge, std::shared_ptr<TableSet> set, size_t index)
     : cache_(cache),
-      source_(std::move(source)),
+      adapter_(std::move(adapter)),
       charge_(charge),
       set_(std::move(set)),
       index_(index),
-      tier_table_{.below = source_.get(), .refuses_unknown_ids = source_->refuses_unknown_ids()} {
-  if (source_->writable()) set_->Join(*this);
+      tier_table_{.below = adapter_.get(), .refuses_unknown_ids = adapter_->refuses_unknown_ids()} {
+  if (adapter_->writable()) set_->Join(*this);
 }
 
 TableState::~TableState() {
@@ -34,20 +34,20 @@ TableState::~TableState() {
 }
 
 absl::Status TableState::MakeResident() {
-  const Memory memory = cache_.device_tier.memory();
-  if (source_->writable()) {
-    LARDER_ASSIGN_OR_RETURN(Buffer buffer, AllocateTable(memory, *source_));
-    writable_rows_ = std::make_unique<WritableRows>(memory, *source_, std::move(buffer));
+  const TierMemory memory = cache_.device_tier.memory();
+  if (adapter_->writable()) {
+    LARDER_ASSIGN_OR_RETURN(Buffer buffer, AllocateTable(memory, *adapter_));
+    writable_rows_ = std::make_unique<WritableRows>(memory, *adapter_, std::move(buffer));
   } else {
-    LARDER_ASSIGN_OR_RETURN(resident_rows_, ResidentRows::Load(memory, source_, cache_.loader));
+    LARDER_ASSIGN_OR_RETURN(resident_rows_, ResidentRows::Load(memory, adapter_, cache_.loader));
   }
   return absl::OkStatus();
 }
 
 absl::Status TableState::MakeCached() {
   if (!cache_.device_tier.memory().is_host()) {
-    tier_table_.below = &host_cache_.emplace(cache_.host_tier, *source_);
-    host_cache_->table().refuses_unknown_ids = source_->refuses_unknown_ids();
+    tier_table_.below = &host_cache_.emplace(cache_.host_tier, *adapter_);
+    host_cache_->table().refuses_unknown_ids = adapter_->refuses_unknown_ids();
     LARDER_RETURN_IF_ERROR(cache_.host_tier.Attach(host_cache_->table()));
   }
   return cache_.device_tier.Attach(tier_table_);
@@ -59,12 +59,13 @@ const std::byte* TableState::resident_data() const {
 }
 
 TableStats TableState::stats() const {
-  // Read in the reverse order of counting, so that a part is never ahead of its whole.
+  // The counters are read in the reverse of the order in which they are incremented, so that a
+  // subtotal never exceeds its total.
   TableStats stats{.substitutes = substitutes_};
   stats.unknown_ids = unknown_ids_;
   const int64_t misses = misses_;
   stats.lookups = lookups_;
-  source_->AddCountsTo(stats);
+  adapter_->AddCountsTo(stats);
   if (resident()) {
     const size_t slot_size = cache_.device_tier.memory().SlotSize(schema().record_size());
     stats.device_hits = stats.lookups;
@@ -93,13 +94,13 @@ void TableState::CountUnknownIds(int64_t lookups, bool substituted) {
   if (substituted) substitutes_ += lookups;
 }
 
-void TableState::Replace(Source::Backing& backing,
+void TableState::Replace(StoreAdapter::Backing& backing,
                          const std::optional<std::vector<int64_t>>& changed_ids) {
   if (resident()) {
     resident_rows_->Replace(backing, changed_ids);
     return;
   }
-  const bool substitutes_change = source_->Swap(backing);
+  const bool substitutes_change = adapter_->Swap(backing);
   const auto drop_from = [&](Tier& tier, TierTable& table) {
     if (!changed_ids.has_value()) return tier.Discard(table);
     tier.Discard(table, *changed_ids);
@@ -110,21 +111,22 @@ void TableState::Replace(Source::Backing& backing,
   FollowRowCount();
 }
 
-// A budget that is a percentage moves only in large steps, since each one costs the cache hits.
+// Updates the table's charge only if its size has changed by more than an eighth. A budget that is
+// a percentage follows the charges, and every resize of a tier costs cache hits.
 void TableState::FollowRowCount() {
   constexpr int64_t kSteps = 8;
-  const CacheState::Charge charge = cache_.ChargeOf(source_->store().schema());
+  const CacheState::Charge charge = cache_.ChargeOf(adapter_->store().schema());
   if (std::abs(charge.bytes - charge_.bytes) <= charge_.bytes / kSteps) return;
   cache_.Recharge(std::exchange(charge_, charge), charge);
 }
 
 absl::Status TableState::CheckCanChange(absl::Span<const int64_t> ids) const {
-  if (!source_->writable())
-    return source_->Blame(absl::FailedPreconditionError("its store is read-only"));
+  if (!adapter_->writable())
+    return adapter_->WithTableName(absl::FailedPreconditionError("its store is read-only"));
   const TableSchema& table = schema();
   for (const int64_t id : ids) {
     if (table.Admits(id)) continue;
-    return source_->Blame(
+    return adapter_->WithTableName(
         absl::OutOfRangeError(absl::StrCat("id ", id, " is outside [0, ", table.rows, ")")));
   }
   return absl::OkStatus();
@@ -133,48 +135,50 @@ absl::Status TableState::CheckCanChange(absl::Span<const int64_t> ids) const {
 absl::Status TableState::Modify(absl::Span<const int64_t> ids, Start start, Edit edit) {
   LARDER_RETURN_IF_ERROR(CheckCanChange(ids));
   if (std::ranges::adjacent_find(ids, std::greater_equal()) != ids.end())
-    return source_->Blame(absl::InvalidArgumentError("the ids to modify must ascend"));
-  return set_->Change([&](Batch& batch) {
-    BeginDraft(ids);
-    if (start == Start::kFromCurrent) LARDER_RETURN_IF_ERROR(ReadDraft(batch));
-    edit(draft_records_.data());
-    CommitDraft();
+    return adapter_->WithTableName(absl::InvalidArgumentError("the ids to modify must ascend"));
+  return set_->Change([&](TierBatch& batch) {
+    BeginPendingWrite(ids);
+    if (start == Start::kFromCurrent) LARDER_RETURN_IF_ERROR(ReadIntoPendingWrite(batch));
+    edit(pending_records_.data());
+    CommitPendingWrite();
     return absl::OkStatus();
   });
 }
 
 absl::Status TableState::WriteBack() {
-  if (!source_->writable()) return absl::OkStatus();
-  return set_->Change([&](Batch&) { return SaveChanges(); });
+  if (!adapter_->writable()) return absl::OkStatus();
+  return set_->Change([&](TierBatch&) { return SaveChanges(); });
 }
 
-void TableState::BeginDraft(absl::Span<const int64_t> ids) {
+void TableState::BeginPendingWrite(absl::Span<const int64_t> ids) {
   const size_t size = schema().record_size();
-  draft_ids_.assign(ids.begin(), ids.end());
-  draft_records_.assign(ids.size() * size, std::byte{0});
-  draft_.resize(ids.size());
-  for (size_t i = 0; i < ids.size(); ++i) draft_[i] = {ids[i], draft_records_.data() + i * size};
+  pending_ids_.assign(ids.begin(), ids.end());
+  pending_records_.assign(ids.size() * size, std::byte{0});
+  pending_write_.resize(ids.size());
+  for (size_t i = 0; i < ids.size(); ++i)
+    pending_write_[i] = {ids[i], pending_records_.data() + i * size};
 }
 
-absl::Status TableState::ReadDraft(Batch& batch) {
+absl::Status TableState::ReadIntoPendingWrite(TierBatch& batch) {
   if (!resident()) {
-    LARDER_RETURN_IF_ERROR(cache_.device_tier.Read(tier_table_, absl::MakeSpan(draft_),
+    LARDER_RETURN_IF_ERROR(cache_.device_tier.Read(tier_table_, absl::MakeSpan(pending_write_),
                                                    Intent::kUpdate, &cache_.pool, batch));
-    return source_->CheckUnknownIds(batch.parts().front().unknown_ids);
+    return adapter_->CheckUnknownIds(batch.parts().front().unknown_ids);
   }
-  LARDER_RETURN_IF_ERROR(writable_rows_->CheckPresent(draft_ids_));
-  writable_rows_->Locate(draft_ids_, batch.addresses);
-  return batch.mover.CopyOut(batch.addresses, draft_, schema().record_size());
+  LARDER_RETURN_IF_ERROR(writable_rows_->CheckPresent(pending_ids_));
+  writable_rows_->Locate(pending_ids_, batch.addresses);
+  return batch.copier.CopyOut(batch.addresses, pending_write_, schema().record_size());
 }
 
-absl::Status TableState::StoreCommitted(Batch& batch) {
+absl::Status TableState::StoreCommitted(TierBatch& batch) {
   if (!committed_) return absl::OkStatus();
   if (resident()) {
-    writable_rows_->Locate(draft_ids_, batch.addresses);
-    LARDER_RETURN_IF_ERROR(batch.mover.CopyIn(draft_, batch.addresses, schema().record_size()));
-    writable_rows_->MarkWritten(draft_ids_);
+    writable_rows_->Locate(pending_ids_, batch.addresses);
+    LARDER_RETURN_IF_ERROR(
+        batch.copier.CopyIn(pending_write_, batch.addresses, schema().record_size()));
+    writable_rows_->MarkWritten(pending_ids_);
   } else {
-    LARDER_RETURN_IF_ERROR(cache_.device_tier.Write(tier_table_, draft_, batch));
+    LARDER_RETURN_IF_ERROR(cache_.device_tier.Write(tier_table_, pending_write_, batch));
   }
   committed_ = false;
   return absl::OkStatus();
@@ -182,7 +186,7 @@ absl::Status TableState::StoreCommitted(Batch& batch) {
 
 absl::Status TableState::SaveChanges() {
   if (resident()) return writable_rows_->WriteBack();
-  Batch batch(cache_.device_tier.memory());
+  TierBatch batch(cache_.device_tier.memory());
   LARDER_RETURN_IF_ERROR(cache_.device_tier.Flush(tier_table_, batch));
   return host_cache_ ? host_cache_->Flush() : absl::OkStatus();
 }

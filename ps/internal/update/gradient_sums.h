@@ -1,4 +1,5 @@
-// One table's gradients, added up by id.
+// Sums one table's gradients by id, so that an optimizer step updates each row once. The order of
+// the additions is fixed, which makes the sums reproducible bit for bit.
 
 #ifndef LARDER_PS_INTERNAL_UPDATE_GRADIENT_SUMS_H_
 #define LARDER_PS_INTERNAL_UPDATE_GRADIENT_SUMS_H_
@@ -16,13 +17,13 @@ namespace larder::ps {
 // Keeps its memory from step to step. Thread-compatible.
 class GradientSums {
  public:
-  // Replaces the sums. Each starts at zero and grows in the order of `parts` and their ids.
-  // InvalidArgument if a part's spans do not fit each other or a sum is not finite.
+  // Replaces the sums. Each sum starts at zero, and gradients are added in the order of `parts` and
+  // of their ids. InvalidArgument if a part's spans do not fit each other or a sum is not finite.
   absl::Status Compute(absl::Span<const TableGradients* const> parts, int64_t width);
 
-  // Distinct, in the order in which they first occur.
+  // The distinct ids, in the order in which they first occur.
   absl::Span<const int64_t> ids() const { return ids_; }
-  // A row for each id.
+  // A row of `width` floats for each of ids().
   const float* sums() const { return sums_.data(); }
 
  private:
@@ -32,8 +33,9 @@ class GradientSums {
 
   std::vector<int64_t> ids_;
   std::vector<float> sums_;
-  std::vector<uint32_t> places_;  // For each id of the parts, where it is in `ids_`.
-  std::vector<uint32_t> index_;   // Places by the hash of their id, with linear probing.
+  std::vector<uint32_t> places_;  // For each id of the parts, its index in `ids_`.
+  // A hash table of indices into `ids_`, with linear probing.
+  std::vector<uint32_t> index_;
 };
 
 }  // namespace larder::ps

@@ -14,7 +14,8 @@ namespace {
 // How often a listing starts over because a writer changed the namespace meanwhile.
 constexpr int kMaxRereads = 16;
 
-// A driver's table as readers get it: read-only, and known to be whole.
+// Wraps a driver's table for readers. The wrapper is read-only, and reports rows that a published
+// table has lost as DataLoss.
 class PublishedRows final : public RowStore {
  public:
   PublishedRows(std::shared_ptr<RowStore> rows, std::string place)
@@ -72,13 +73,13 @@ bool HaveSameTables(const Generation& a, const Generation& b) {
                             });
 }
 
-const Generation* Listing::Listed(int64_t number) const {
+const Generation* NamespaceListing::Listed(int64_t number) const {
   const auto found = generations.find(number);
   return found == generations.end() || index.dropped.contains(number) ? nullptr
                                                                       : found->second.get();
 }
 
-const Generation* Listing::Kept(GenerationId id) const {
+const Generation* NamespaceListing::Kept(GenerationId id) const {
   const auto found = generations.find(id.number);
   if (found == generations.end()) return nullptr;
   const Generation& generation = *found->second;
@@ -89,13 +90,14 @@ std::string Catalog::PlaceOf(const Generation& generation) const {
   return absl::StrCat(uri_, ": generation ", generation.name());
 }
 
-absl::Status Catalog::Blame(const absl::Status& status, const Generation& generation) const {
+absl::Status Catalog::WithGenerationName(const absl::Status& status,
+                                         const Generation& generation) const {
   return status.ok() ? status : Annotate(status, PlaceOf(generation));
 }
 
-absl::StatusOr<Listing> Catalog::Read(std::string_view store_namespace) {
+absl::StatusOr<NamespaceListing> Catalog::Read(std::string_view store_namespace) {
   LARDER_RETURN_IF_ERROR(Annotate(ValidateNamespace(store_namespace), uri_));
-  Listing listing{.store_namespace = std::string(store_namespace)};
+  NamespaceListing listing{.store_namespace = std::string(store_namespace)};
   std::unique_lock lock(mutex_);
   listing.generations = last_read_[listing.store_namespace];
   lock.unlock();
@@ -119,15 +121,16 @@ absl::StatusOr<Listing> Catalog::Read(std::string_view store_namespace) {
   return listing;
 }
 
-// A published manifest never changes, so those that are known are not read again. The newest of
-// them is, to tell whether the store has lost generations and given their numbers to others.
-absl::Status Catalog::ReadManifests(Listing& listing) const {
-  Listing::Generations& known = listing.generations;
+// A published manifest never changes, so cached manifests are not read again. The exception is the
+// newest cached manifest, which shows whether the store has lost generations and reused their
+// numbers.
+absl::Status Catalog::ReadManifests(NamespaceListing& listing) const {
+  NamespaceListing::Generations& known = listing.generations;
   std::erase_if(known, [&](const auto& entry) {
     return !entry.second->published || !listing.index.numbers.contains(entry.first);
   });
-  std::shared_ptr<const Generation> witness;
-  if (!known.empty()) witness = known.extract(std::prev(known.end())).mapped();
+  std::shared_ptr<const Generation> newest_cached;
+  if (!known.empty()) newest_cached = known.extract(std::prev(known.end())).mapped();
   for (bool trusted = false; !trusted;) {
     std::vector<int64_t> wanted;
     for (const int64_t number : listing.index.numbers) {
@@ -139,14 +142,14 @@ absl::Status Catalog::ReadManifests(Listing& listing) const {
       if (const std::optional<std::string>& text = texts[i])
         known[wanted[i]] = Decode(listing.store_namespace, wanted[i], *text);
     }
-    trusted = witness == nullptr || listing.Kept(witness->id()) != nullptr;
+    trusted = newest_cached == nullptr || listing.Kept(newest_cached->id()) != nullptr;
     if (!trusted) known.clear();
-    witness = nullptr;
+    newest_cached = nullptr;
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<Generation> Catalog::Get(const Listing& listing, int64_t number) const {
+absl::StatusOr<Generation> Catalog::Get(const NamespaceListing& listing, int64_t number) const {
   const Generation* const listed = listing.Listed(number);
   if (listed == nullptr) {
     return absl::NotFoundError(
@@ -158,22 +161,23 @@ absl::StatusOr<Generation> Catalog::Get(const Listing& listing, int64_t number) 
 }
 
 absl::Status Catalog::CheckReadable(const Generation& generation) const {
-  LARDER_RETURN_IF_ERROR(Blame(generation.damage, generation));
+  LARDER_RETURN_IF_ERROR(WithGenerationName(generation.damage, generation));
   if (generation.published) return absl::OkStatus();
-  return Blame(absl::FailedPreconditionError("it is unfinished"), generation);
+  return WithGenerationName(absl::FailedPreconditionError("it is unfinished"), generation);
 }
 
 absl::StatusOr<std::vector<Generation>> Catalog::ChainOf(const Generation& update) {
-  LARDER_ASSIGN_OR_RETURN(const Listing listing, Read(update.spec.store_namespace));
+  LARDER_ASSIGN_OR_RETURN(const NamespaceListing listing, Read(update.spec.store_namespace));
   if (listing.Kept(update.id()) == nullptr)
-    return Blame(absl::NotFoundError("it was dropped"), update);
+    return WithGenerationName(absl::NotFoundError("it was dropped"), update);
   std::vector<Generation> chain;
   for (const GenerationId id : update.beneath) {
     const Generation* const part = listing.Kept(id);
     if (part == nullptr || part->layer_count() != chain.size() || !HaveSameTables(*part, update)) {
-      return Blame(absl::DataLossError(absl::StrCat("it needs the rows of generation ", id.number,
-                                                    ", which is damaged or gone")),
-                   update);
+      return WithGenerationName(
+          absl::DataLossError(absl::StrCat("it needs the rows of generation ", id.number,
+                                           ", which is damaged or gone")),
+          update);
     }
     chain.push_back(*part);
   }
@@ -208,7 +212,7 @@ absl::StatusOr<Catalog::Tables> Catalog::OpenStored(const Generation& generation
   lock.unlock();
   if (shared == nullptr) {
     absl::StatusOr<Tables> opened = driver_->OpenTables(generation);
-    LARDER_RETURN_IF_ERROR(Blame(opened.status(), generation));
+    LARDER_RETURN_IF_ERROR(WithGenerationName(opened.status(), generation));
     for (auto& table : *opened)
       table = std::make_shared<PublishedRows>(std::move(table), PlaceOf(generation));
     shared = std::make_shared<Tables>(*std::move(opened));

@@ -1,5 +1,5 @@
-// What the copies of one Store share: its driver, the manifests that it has read, and the
-// generations whose rows are open.
+// The read side of a store, which all copies of one Store share. The catalog owns the driver,
+// caches the manifests that it has read, and keeps track of the generations whose tables are open.
 
 #ifndef LARDER_PS_STORE_GENERATIONS_CATALOG_H_
 #define LARDER_PS_STORE_GENERATIONS_CATALOG_H_
@@ -26,14 +26,15 @@ namespace larder::ps {
 // Whether their tables have the same names, order and layout, as a parent's and a child's do.
 bool HaveSameTables(const Generation& a, const Generation& b);
 
-// A namespace as it was at one moment.
-struct Listing {
-  // By number. Their `pinned` is not set.
+// A snapshot of a namespace's generations and pin.
+struct NamespaceListing {
+  // The generations by number. Their `pinned` field is not set.
   using Generations = std::map<int64_t, std::shared_ptr<const Generation>>;
 
-  // Null unless it is there and was not dropped.
+  // The generation with this number, or null if it does not exist or was dropped.
   const Generation* Listed(int64_t number) const;
-  // Null unless it is published and its rows are still kept, dropped or not.
+  // The generation with this id, even if it was dropped. Null unless it is published and its rows
+  // are still stored.
   const Generation* Kept(GenerationId id) const;
 
   std::string store_namespace;
@@ -54,10 +55,10 @@ class Catalog {
   const std::string& uri() const { return uri_; }
   StoreDriver& driver() const { return *driver_; }
 
-  absl::StatusOr<Listing> Read(std::string_view store_namespace);
+  absl::StatusOr<NamespaceListing> Read(std::string_view store_namespace);
 
-  // NotFound unless it is listed.
-  absl::StatusOr<Generation> Get(const Listing& listing, int64_t number) const;
+  // NotFound if the generation does not exist or was dropped.
+  absl::StatusOr<Generation> Get(const NamespaceListing& listing, int64_t number) const;
 
   // Fails unless the generation is undamaged and published.
   absl::Status CheckReadable(const Generation& generation) const;
@@ -65,23 +66,24 @@ class Catalog {
   // The generation's tables, as Store::OpenTables gives them.
   absl::StatusOr<Tables> OpenTables(const Generation& generation);
 
-  // Its StoredTables(). They are opened once, for as long as anyone holds one of them.
+  // Opens the generation's StoredTables(). Callers share the open tables for as long as any caller
+  // holds one of them.
   absl::StatusOr<Tables> OpenStored(const Generation& generation);
 
   // Puts the URI and the generation's name before a failure's message.
-  absl::Status Blame(const absl::Status& status, const Generation& generation) const;
+  absl::Status WithGenerationName(const absl::Status& status, const Generation& generation) const;
 
  private:
   std::string PlaceOf(const Generation& generation) const;
-  // Brings `listing.generations` into line with its index.
-  absl::Status ReadManifests(Listing& listing) const;
+  // Updates `listing.generations` to match `listing.index`.
+  absl::Status ReadManifests(NamespaceListing& listing) const;
   // The generations beneath an update, and then the update.
   absl::StatusOr<std::vector<Generation>> ChainOf(const Generation& update);
 
   const std::string uri_;
   const std::unique_ptr<StoreDriver> driver_;
   std::mutex mutex_;  // Guards the rest.
-  std::map<std::string, Listing::Generations, std::less<>> last_read_;
+  std::map<std::string, NamespaceListing::Generations, std::less<>> last_read_;
   std::map<std::tuple<std::string, int64_t, uint64_t>, std::weak_ptr<const Tables>> open_;
 };
 

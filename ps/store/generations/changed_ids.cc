@@ -1,5 +1,5 @@
-// ChangedIds, of update.h. It walks back from both generations until they meet, and gathers the
-// ids of each step on the way.
+// Implements ChangedIds, which update.h declares. It walks back from both generations until the
+// paths meet, and collects the changed ids of each step.
 
 #include <algorithm>
 #include <utility>
@@ -14,17 +14,18 @@ namespace {
 
 using TableIds = std::vector<std::optional<std::vector<int64_t>>>;
 
-// From an update back to its parent by the ids that it changed itself, or else to the generation
-// beneath it by all the ids of its layer. The two differ only if it is folded.
-struct Step {
+// One step back from an update. With `own_ids`, the step leads to the parent and covers the ids
+// that the update itself changed. Otherwise it leads to the generation beneath and covers all ids
+// of the update's layer. The two differ only if the layer is folded.
+struct HistoryStep {
   const Generation* update = nullptr;
   bool own_ids = false;
 };
 
-// nullopt if no way is left between them.
-std::optional<std::vector<Step>> FindSteps(const Listing& listing, const Generation& from,
-                                           const Generation& to) {
-  std::vector<Step> steps;
+// Nullopt if the remaining generations do not connect `from` and `to`.
+std::optional<std::vector<HistoryStep>> FindSteps(const NamespaceListing& listing,
+                                                  const Generation& from, const Generation& to) {
+  std::vector<HistoryStep> steps;
   const Generation* later = &from;
   const Generation* other = &to;
   const auto find = [&](GenerationId id) { return id == other->id() ? other : listing.Kept(id); };
@@ -44,13 +45,13 @@ std::optional<std::vector<Step>> FindSteps(const Listing& listing, const Generat
   return steps;
 }
 
-// Each table's ids so far, within a limit on their total.
-class Gatherer {
+// Collects each table's changed ids, within a limit on their total.
+class ChangedIdCollector {
  public:
-  Gatherer(size_t tables, int64_t max_ids)
+  ChangedIdCollector(size_t tables, int64_t max_ids)
       : ids_(tables, std::vector<int64_t>()), max_ids_(std::max<int64_t>(max_ids, 0)) {}
 
-  absl::Status Add(Catalog& catalog, const Step& step) {
+  absl::Status Add(Catalog& catalog, const HistoryStep& step) {
     const std::vector<TableLayer>& layer = step.update->table_layers;
     LARDER_ASSIGN_OR_RETURN(const Catalog::Tables stored, catalog.OpenStored(*step.update));
     for (size_t i = 0; i < layer.size() && layer[i].table < ids_.size(); ++i) {
@@ -105,21 +106,22 @@ absl::StatusOr<TableIds> ChangedIds(const Store& store, const Generation& from,
   LARDER_RETURN_IF_ERROR(catalog.CheckReadable(from));
   LARDER_RETURN_IF_ERROR(catalog.CheckReadable(to));
   const size_t tables = to.spec.tables.size();
-  LARDER_ASSIGN_OR_RETURN(const Listing listing, catalog.Read(to.spec.store_namespace));
-  const std::optional<std::vector<Step>> steps = FindSteps(listing, from, to);
+  LARDER_ASSIGN_OR_RETURN(const NamespaceListing listing, catalog.Read(to.spec.store_namespace));
+  const std::optional<std::vector<HistoryStep>> steps = FindSteps(listing, from, to);
   if (!steps) return TableIds(tables);
-  Gatherer gatherer(tables, max_ids);
-  for (const Step& step : *steps) {
-    const absl::Status status = gatherer.Add(catalog, step);
+  ChangedIdCollector collector(tables, max_ids);
+  for (const HistoryStep& step : *steps) {
+    const absl::Status status = collector.Add(catalog, step);
     if (status.ok()) continue;
-    // "Any" is always right, and a reader must be able to leave a damaged generation.
+    // "Any row may differ" is always a safe answer, and a reader must be able to leave a damaged
+    // generation.
     if (absl::IsDataLoss(status)) return TableIds(tables);
-    // A writer may have dropped it meanwhile.
-    LARDER_ASSIGN_OR_RETURN(const Listing now, catalog.Read(to.spec.store_namespace));
+    // A writer may have dropped the update meanwhile.
+    LARDER_ASSIGN_OR_RETURN(const NamespaceListing now, catalog.Read(to.spec.store_namespace));
     if (now.Listed(step.update->number) == nullptr) return TableIds(tables);
     return status;
   }
-  return gatherer.Finish();
+  return collector.Finish();
 }
 
 }  // namespace larder::ps

@@ -1,4 +1,4 @@
-// Making sure that a rebased update overwrites no row that another writer has changed.
+// Checks that a rebased update overwrites no row that another writer has changed.
 
 #ifndef LARDER_PS_STORE_GENERATIONS_CONFLICT_CHECK_H_
 #define LARDER_PS_STORE_GENERATIONS_CONFLICT_CHECK_H_
@@ -14,17 +14,17 @@
 
 namespace larder::ps {
 
-// The parent's record for each of the update's ids must be the one that the update's maker last
-// saw: the one that its earlier version wrote, or else the base's. Comparing records needs no list
-// of the others' ids, so its memory is that of one block, and it works whichever of the generations
-// in between were dropped. Not thread-safe.
+// For each of the update's ids, the parent's record must equal the record that the update's author
+// last saw: the record that its earlier version wrote, or else the base's record. Comparing records
+// needs no list of the other writers' ids, so the check holds only one block in memory, and works
+// even if generations in between were dropped. Not thread-safe.
 class ConflictCheck {
  public:
   // Both arguments outlive the result.
   static absl::StatusOr<ConflictCheck> Open(Catalog& catalog, const ParentChoice& choice);
 
   // FailedPrecondition, naming the id, if another writer has changed one of these rows of the
-  // table. Only their ids are read.
+  // table. Only the ids of `rows` are used.
   absl::Status Check(size_t table, absl::Span<const RowRef> rows);
 
  private:
@@ -37,7 +37,8 @@ class ConflictCheck {
 
   const Catalog& catalog_;
   const ParentChoice& choice_;
-  // Each is by table. `earlier_ids_` has the ids that the earlier version changed, or null if none.
+  // Each list is indexed by table. `earlier_ids_` has the ids that the earlier version changed, and
+  // is null for a table that the earlier version did not change.
   Catalog::Tables parent_;
   Catalog::Tables base_;
   Catalog::Tables earlier_rows_;

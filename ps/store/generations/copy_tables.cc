@@ -13,7 +13,7 @@
 namespace larder::ps {
 namespace {
 
-// Looks for a repeat among the ids that fall into one of `parts` equal shares.
+// Splits the ids by hash into `parts` partitions, and looks for a repeated id in partition `part`.
 std::optional<int64_t> FindRepeatInPart(RowStore& source, uint64_t part, uint64_t parts) {
   std::vector<int64_t> ids;
   std::optional<int64_t> repeat;
@@ -35,8 +35,8 @@ std::optional<int64_t> FindRepeatInPart(RowStore& source, uint64_t part, uint64_
   return repeat;
 }
 
-// Checking each id as it is written would slow every import, so only a failed one looks, with
-// bounded memory and for a bounded number of passes.
+// Builds the error for a source that repeats ids. Checking each id as it is written would slow
+// every import, so only a failed import searches for an example, with bounded memory and passes.
 absl::Status RepeatedIds(RowStore& source, int64_t written, int64_t distinct) {
   constexpr uint64_t kIdsPerPass = 24'000'000;
   constexpr uint64_t kMaxPasses = 4;
@@ -58,7 +58,7 @@ absl::Status Fill(Edit& edit, absl::Span<const std::shared_ptr<RowStore>> source
   for (size_t i = 0; i < sources.size(); ++i) {
     RowStore& target = *edit.tables()->tables()[i];
     LARDER_RETURN_IF_ERROR(sources[i]->Scan([&](absl::Span<const RowRef> block) {
-      LARDER_RETURN_IF_ERROR(edit.Blame(target.Write(block)));
+      LARDER_RETURN_IF_ERROR(edit.WithGenerationName(target.Write(block)));
       written[i] += std::ssize(block);
       done += std::ssize(block);
       return progress ? progress(done) : absl::OkStatus();

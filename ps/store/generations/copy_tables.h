@@ -1,4 +1,4 @@
-// The work that an import and a compaction share.
+// Copies whole tables into a new generation. Imports and compactions both use this code.
 
 #ifndef LARDER_PS_STORE_GENERATIONS_COPY_TABLES_H_
 #define LARDER_PS_STORE_GENERATIONS_COPY_TABLES_H_

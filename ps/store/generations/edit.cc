@@ -17,7 +17,7 @@ absl::StatusOr<std::unique_ptr<Edit>> Edit::Lock(std::shared_ptr<Catalog> catalo
   auto writer = catalog->driver().Lock(store_namespace);
   LARDER_RETURN_IF_ERROR(Annotate(
       writer.status(), absl::StrCat(catalog->uri(), ": namespace '", store_namespace, "'")));
-  LARDER_ASSIGN_OR_RETURN(Listing listing, catalog->Read(store_namespace));
+  LARDER_ASSIGN_OR_RETURN(NamespaceListing listing, catalog->Read(store_namespace));
   return std::unique_ptr<Edit>(
       new Edit(std::move(catalog), *std::move(writer), std::move(listing)));
 }
@@ -25,7 +25,7 @@ absl::StatusOr<std::unique_ptr<Edit>> Edit::Lock(std::shared_ptr<Catalog> catalo
 absl::StatusOr<std::unique_ptr<Edit>> Edit::LockExisting(std::shared_ptr<Catalog> catalog,
                                                          std::string_view store_namespace,
                                                          int64_t number) {
-  LARDER_ASSIGN_OR_RETURN(const Listing listing, catalog->Read(store_namespace));
+  LARDER_ASSIGN_OR_RETURN(const NamespaceListing listing, catalog->Read(store_namespace));
   if (number != 0) LARDER_RETURN_IF_ERROR(catalog->Get(listing, number).status());
   if (listing.generations.empty()) {
     return absl::NotFoundError(
@@ -39,7 +39,7 @@ Edit::~Edit() {
 }
 
 bool Edit::IsNeeded(int64_t number) const {
-  const Listing::Generations& all = listing_.generations;
+  const NamespaceListing::Generations& all = listing_.generations;
   return std::any_of(all.upper_bound(number), all.end(), [&](const auto& entry) {
     const Generation* const later = listing_.Listed(entry.first);
     if (later == nullptr) return false;
@@ -55,19 +55,20 @@ absl::Status Edit::EraseDropped() {
   for (const int64_t number : newest_first) {
     const auto found = listing_.generations.find(number);
     if (found == listing_.generations.end() || IsNeeded(number)) continue;
-    LARDER_RETURN_IF_ERROR(catalog_->Blame(writer_->Erase(*found->second), *found->second));
+    LARDER_RETURN_IF_ERROR(
+        catalog_->WithGenerationName(writer_->Erase(*found->second), *found->second));
   }
   return absl::OkStatus();
 }
 
 absl::Status Edit::Drop(int64_t number) {
   LARDER_ASSIGN_OR_RETURN(generation_, catalog_->Get(listing_, number));
-  // Only a later version knows all that belongs to one of its generations.
-  if (absl::IsFailedPrecondition(generation_.damage)) return Blame(generation_.damage);
-  LARDER_RETURN_IF_ERROR(Blame(Lineage(listing_).CheckCanDrop(generation_)));
+  // The manifest has a newer format, so only a newer Larder knows all that must be erased with it.
+  if (absl::IsFailedPrecondition(generation_.damage)) return WithGenerationName(generation_.damage);
+  LARDER_RETURN_IF_ERROR(WithGenerationName(Lineage(listing_).CheckCanDrop(generation_)));
   const bool needed = IsNeeded(number) && (generation_.published || !generation_.damage.ok());
   LARDER_RETURN_IF_ERROR(
-      Blame(needed ? writer_->MarkDropped(number) : writer_->Erase(generation_)));
+      WithGenerationName(needed ? writer_->MarkDropped(number) : writer_->Erase(generation_)));
   listing_.generations.erase(number);
   return EraseDropped();
 }
@@ -75,7 +76,7 @@ absl::Status Edit::Drop(int64_t number) {
 absl::Status Edit::Begin(Generation generation) {
   for (const TableSchema& table : StoredTables(generation))
     LARDER_RETURN_IF_ERROR(Annotate(table.Validate(), catalog_->uri()));
-  // Leftovers only take up space, so one that cannot be erased is no reason to stop.
+  // Leftovers only take up space, so a failure to erase them does not stop this writer.
   for (const auto& [number, other] : listing_.generations) {
     if (other->damage.ok() && !other->published && !other->resumable)
       listing_.index.dropped.insert(number);
@@ -88,7 +89,7 @@ absl::Status Edit::Begin(Generation generation) {
   generation_.stamp = uint64_t{entropy()} << 32 | entropy();
   generation_.created_unix_seconds = std::time(nullptr);
   LARDER_RETURN_IF_ERROR(Annotate(writer_->Plan(generation_), catalog_->uri()));
-  LARDER_RETURN_IF_ERROR(Blame(writer_->PutManifest(generation_)));
+  LARDER_RETURN_IF_ERROR(WithGenerationName(writer_->PutManifest(generation_)));
   absl::Status status = OpenDraft(/*fresh=*/true);
   if (!status.ok()) Discard().IgnoreError();
   return status;
@@ -96,11 +97,11 @@ absl::Status Edit::Begin(Generation generation) {
 
 absl::Status Edit::Resume(int64_t number) {
   LARDER_ASSIGN_OR_RETURN(generation_, catalog_->Get(listing_, number));
-  LARDER_RETURN_IF_ERROR(Blame(generation_.damage));
+  LARDER_RETURN_IF_ERROR(WithGenerationName(generation_.damage));
   if (!generation_.resumable) {
-    return Blame(absl::FailedPreconditionError(generation_.published
-                                                   ? "it is published, and never changes"
-                                                   : "it was cut short, and can only be dropped"));
+    return WithGenerationName(absl::FailedPreconditionError(
+        generation_.published ? "it is published, and never changes"
+                              : "it was cut short, and can only be dropped"));
   }
   return OpenDraft(/*fresh=*/false);
 }
@@ -108,7 +109,7 @@ absl::Status Edit::Resume(int64_t number) {
 absl::Status Edit::OpenDraft(bool fresh) {
   auto tables = writer_->OpenDraft(generation_, fresh);
   if (tables.ok()) tables_ = *tables;
-  return Blame(tables.status());
+  return WithGenerationName(tables.status());
 }
 
 absl::StatusOr<Generation> Edit::Write(Generation generation,
@@ -122,8 +123,9 @@ absl::StatusOr<Generation> Edit::Write(Generation generation,
 }
 
 absl::Status Edit::CheckOpen() const {
-  return writer_ != nullptr ? absl::OkStatus()
-                            : Blame(absl::FailedPreconditionError("the draft has ended"));
+  return writer_ != nullptr
+             ? absl::OkStatus()
+             : WithGenerationName(absl::FailedPreconditionError("the draft has ended"));
 }
 
 absl::StatusOr<std::vector<int64_t>> Edit::CountRows() const {
@@ -131,7 +133,7 @@ absl::StatusOr<std::vector<int64_t>> Edit::CountRows() const {
   std::vector<int64_t> counts;
   for (size_t i = 0; i < tables_->tables().size(); ++i) {
     const absl::StatusOr<int64_t> count = tables_->CountRows(i);
-    LARDER_RETURN_IF_ERROR(Blame(count.status()));
+    LARDER_RETURN_IF_ERROR(WithGenerationName(count.status()));
     counts.push_back(*count);
   }
   return counts;
@@ -142,7 +144,7 @@ absl::StatusOr<Generation> Edit::WithRowCounts(const std::vector<int64_t>& count
   for (size_t i = 0; i < counts.size(); ++i) {
     TableSchema& table = whole.spec.tables[i];
     if (!table.keyed && counts[i] != table.rows) {
-      return Blame(absl::FailedPreconditionError(
+      return WithGenerationName(absl::FailedPreconditionError(
           absl::StrCat("table ", table.ToString(), " has only ", counts[i], " rows")));
     }
     table.rows = counts[i];
@@ -154,9 +156,9 @@ absl::Status Edit::Publish(Generation whole) {
   LARDER_RETURN_IF_ERROR(CheckOpen());
   whole.published = true;
   whole.resumable = false;
-  LARDER_RETURN_IF_ERROR(Blame(tables_->Seal()));
+  LARDER_RETURN_IF_ERROR(WithGenerationName(tables_->Seal()));
   tables_->Close();
-  LARDER_RETURN_IF_ERROR(Blame(writer_->PutManifest(whole)));
+  LARDER_RETURN_IF_ERROR(WithGenerationName(writer_->PutManifest(whole)));
   generation_ = std::move(whole);
   writer_.reset();
   return absl::OkStatus();
@@ -165,7 +167,7 @@ absl::Status Edit::Publish(Generation whole) {
 absl::Status Edit::Discard() {
   LARDER_RETURN_IF_ERROR(CheckOpen());
   if (tables_ != nullptr) tables_->Close();
-  return Blame(std::exchange(writer_, nullptr)->Erase(generation_));
+  return WithGenerationName(std::exchange(writer_, nullptr)->Erase(generation_));
 }
 
 }  // namespace larder::ps

@@ -66,7 +66,7 @@ absl::Status LayerWriter::CheckBlock() {
     if (i > 0 && id == block_[i - 1].id) return ComesTwice(table, id);
   }
   const auto written = buffer_.Read(target_, block_);
-  LARDER_RETURN_IF_ERROR(edit_.Blame(written.status()));
+  LARDER_RETURN_IF_ERROR(edit_.WithGenerationName(written.status()));
   for (const RowRef& row : *written) {
     if (row.found) return ComesTwice(table, row.id);
   }
@@ -92,15 +92,16 @@ absl::Status LayerWriter::WriteBlock(bool deleted) {
   }
   (deleted ? layer_.deletes : layer_.upserts) += count;
   layer_.stored_rows += count;
-  LARDER_RETURN_IF_ERROR(edit_.Blame(target_.Write(records)));
-  return own_ids_ == nullptr ? absl::OkStatus() : edit_.Blame(own_ids_->Write(records));
+  LARDER_RETURN_IF_ERROR(edit_.WithGenerationName(target_.Write(records)));
+  return own_ids_ == nullptr ? absl::OkStatus()
+                             : edit_.WithGenerationName(own_ids_->Write(records));
 }
 
-absl::Status LayerWriter::TakeOver(absl::Span<const RowRef> rows) {
+absl::Status LayerWriter::FoldIn(absl::Span<const RowRef> rows) {
   block_.assign(rows.begin(), rows.end());
-  LARDER_RETURN_IF_ERROR(edit_.Blame(buffer_.RemoveFound(target_, block_)));
+  LARDER_RETURN_IF_ERROR(edit_.WithGenerationName(buffer_.RemoveFound(target_, block_)));
   layer_.stored_rows += std::ssize(block_);
-  return edit_.Blame(target_.Write(block_));
+  return edit_.WithGenerationName(target_.Write(block_));
 }
 
 }  // namespace larder::ps

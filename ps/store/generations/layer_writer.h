@@ -1,4 +1,5 @@
-// Writing one table of an update.
+// Writes one table's part of an update's layer: the upserts, the deletes, and any rows that are
+// folded in from earlier layers.
 
 #ifndef LARDER_PS_STORE_GENERATIONS_LAYER_WRITER_H_
 #define LARDER_PS_STORE_GENERATIONS_LAYER_WRITER_H_
@@ -19,17 +20,18 @@ namespace larder::ps {
 // How many changes are handled at once. A deleted id takes as much room as a row.
 size_t ChangesPerBlock(const TableSchema& table);
 
-// Takes the update's own changes first, and then earlier layers, newest first. Its memory is that
-// of one block. Not thread-safe.
+// Pass the update's own changes first, and then the earlier layers, newest first. Holds only one
+// block in memory. Not thread-safe.
 class LayerWriter {
  public:
-  // For entry `entry` of the layer that `edit` has begun. `parent` is the table before the update.
+  // `entry` is an index into the `table_layers` of the generation that `edit` has begun. `parent`
+  // is the table before the update.
   LayerWriter(const Edit& edit, size_t entry, RowStore& parent);
 
   absl::Status Upsert(absl::Span<const RowRef> rows);
   absl::Status Delete(absl::Span<const int64_t> ids);
-  // Stores those of an earlier layer's records whose ids this one lacks.
-  absl::Status TakeOver(absl::Span<const RowRef> rows);
+  // Stores the records of an earlier layer, except for ids that this layer already has.
+  absl::Status FoldIn(absl::Span<const RowRef> rows);
 
   const TableLayer& layer() const { return layer_; }
   // The table's size after the changes so far.

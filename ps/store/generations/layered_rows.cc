@@ -34,7 +34,7 @@ class LayeredRows final : public RowStore {
  private:
   absl::Status ReadBlock(absl::Span<RowRef> rows, RecordBuffer& buffer) const {
     const size_t size = schema().record_size();
-    // The rows that no layer has settled yet, and where each is in `rows`.
+    // The rows that no layer has had so far, and the index of each in `rows`.
     std::vector<RowRef> open(rows.begin(), rows.end());
     std::vector<size_t> places(rows.size());
     std::iota(places.begin(), places.end(), 0);
@@ -57,7 +57,8 @@ class LayeredRows final : public RowStore {
     return absl::OkStatus();
   }
 
-  // Shows the rows of one layer, or past the last of the base, that no later layer changes.
+  // Visits the rows of the layer at `depth` that no newer layer changes. The depth after the last
+  // layer is the base table.
   absl::Status ScanUncovered(size_t depth, Visit visit) const {
     const bool is_layer = depth < layers_.size();
     const size_t size = schema().record_size();

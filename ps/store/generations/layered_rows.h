@@ -1,4 +1,5 @@
-// Reading a table through the layers of updates.
+// Reads a table of an updated generation, by looking for each row in the update layers, newest
+// first, and then in the whole table beneath them.
 
 #ifndef LARDER_PS_STORE_GENERATIONS_LAYERED_ROWS_H_
 #define LARDER_PS_STORE_GENERATIONS_LAYERED_ROWS_H_
@@ -13,13 +14,13 @@
 
 namespace larder::ps {
 
-// Room for a block of records, which each call reuses. Not thread-safe.
+// A buffer for one block of records. Each call overwrites the previous result. Not thread-safe.
 class RecordBuffer {
  public:
   // A record of zeros for each of the ids of `rows`.
   absl::Span<RowRef> Blank(absl::Span<const RowRef> rows, size_t record_size);
 
-  // What `store` has for each of the ids of `rows`.
+  // Reads from `store` the record of each of the ids of `rows`.
   absl::StatusOr<absl::Span<const RowRef>> Read(RowStore& store, absl::Span<const RowRef> rows);
 
   // Removes from `rows` those whose ids `store` has.

@@ -25,7 +25,7 @@ bool HaveRivalTables(const GenerationSpec& a, const GenerationSpec& b) {
   return !a.tables.empty() && !b.tables.empty() && (HasAllTablesOf(a, b) || HasAllTablesOf(b, a));
 }
 
-// Whether `rows` belong to no weights, and the owner of `own` would read them but for `own`.
+// Whether `rows` is unowned, and the owner of `own` would read `rows` if `own` did not exist.
 bool TakesReadersFrom(const GenerationSpec& own, const GenerationSpec& rows) {
   return rows.fingerprint.empty() && OwnerMayShareRows(own) && HaveRivalTables(own, rows);
 }
@@ -53,7 +53,7 @@ bool OwnerMayShareRows(const GenerationSpec& spec) {
   return !spec.fingerprint.empty() && spec.Note(kOwnRowsOnlyNote).empty();
 }
 
-Lineage::Lineage(const Listing& listing)
+Lineage::Lineage(const NamespaceListing& listing)
     : listing_(listing), pin_(listing.Listed(listing.index.pinned)) {
   for (const auto& [number, generation] : listing.generations) {
     if (generation->published && listing.Listed(number) != nullptr)
@@ -91,9 +91,10 @@ bool Lineage::StaysRolledBack(const Generation& generation) const {
   return false;
 }
 
-bool Lineage::Carries(const Generation& later, const Generation& earlier) const {
+bool Lineage::DescendsFrom(const Generation& later, const Generation& earlier) const {
   for (const Generation* at = &later; at->id() != earlier.id();) {
-    // The generations beneath an update are its ancestors too, and outlast those between them.
+    // The generations beneath an update are its ancestors too, and are kept even after the
+    // generations between them are erased.
     GenerationId ancestor = {at->parent, at->parent_stamp};
     for (const GenerationId id : std::views::reverse(at->beneath)) {
       if (id.number >= earlier.number) ancestor = id;
@@ -115,7 +116,7 @@ void Lineage::AddNotes(Generation& generation) const {
   std::vector<int64_t> numbers;
   for (const Generation* each : published_) {
     if (Replaces(generation.spec, each->spec) && IsRolledBack(*each) &&
-        !Carries(generation, *each)) {
+        !DescendsFrom(generation, *each)) {
       numbers.push_back(each->number);
     }
   }
@@ -124,15 +125,15 @@ void Lineage::AddNotes(Generation& generation) const {
 
 absl::Status Lineage::CheckCanDrop(const Generation& generation) const {
   if (!generation.published || generation.pinned) return absl::OkStatus();
-  // Readers take the newest of its other rivals, at once or when the pin is gone. If it has none,
-  // they take the newest rows without weights.
+  // After the drop, readers use the newest remaining rival, at once or when the pin is gone. If
+  // there is no rival, they use the newest unowned generation.
   const Generation* rival = nullptr;
-  const Generation* without_weights = nullptr;
+  const Generation* unowned = nullptr;
   for (const Generation* each : published_) {
     if (each->number != generation.number && AreRivals(each->spec, generation.spec)) rival = each;
-    if (TakesReadersFrom(generation.spec, each->spec)) without_weights = each;
+    if (TakesReadersFrom(generation.spec, each->spec)) unowned = each;
   }
-  const Generation* const next = rival != nullptr ? rival : without_weights;
+  const Generation* const next = rival != nullptr ? rival : unowned;
   if (next == nullptr || next == pin_ || !ListsAsRolledBack(generation, *next))
     return absl::OkStatus();
   return absl::FailedPreconditionError(absl::StrCat(
@@ -140,27 +141,27 @@ absl::Status Lineage::CheckCanDrop(const Generation& generation) const {
       CheckCanPin(*next).ok() ? ", or pin it to take its rows" : ""));
 }
 
-std::vector<const Generation*> Lineage::BeyondReachOf(const Generation& pin) const {
+std::vector<const Generation*> Lineage::EscapingRollbackTo(const Generation& pin) const {
   // A rival that was dropped counts too, since its rows live on in its descendants.
   std::vector<const Generation*> later_rivals;
   for (const auto& [number, each] : listing_.generations) {
     if (number > pin.number && each->published && AreRivals(each->spec, pin.spec))
       later_rivals.push_back(each.get());
   }
-  std::vector<const Generation*> beyond;
+  std::vector<const Generation*> escaping;
   for (const Generation* each : published_) {
     if (each->number <= pin.number || HaveSameOwner(each->spec, pin.spec)) continue;
-    const auto is_carried = [&](const Generation* rival) { return Carries(*each, *rival); };
-    if (TakesReadersFrom(each->spec, pin.spec) || std::ranges::any_of(later_rivals, is_carried))
-      beyond.push_back(each);
+    const auto is_ancestor = [&](const Generation* rival) { return DescendsFrom(*each, *rival); };
+    if (TakesReadersFrom(each->spec, pin.spec) || std::ranges::any_of(later_rivals, is_ancestor))
+      escaping.push_back(each);
   }
-  return beyond;
+  return escaping;
 }
 
 absl::Status Lineage::CheckCanPin(const Generation& generation) const {
-  if (const auto beyond = BeyondReachOf(generation); !beyond.empty()) {
+  if (const auto escaping = EscapingRollbackTo(generation); !escaping.empty()) {
     return absl::FailedPreconditionError(
-        absl::StrCat("the pin would not hold the readers of ", NamesOf(beyond),
+        absl::StrCat("the pin would not hold the readers of ", NamesOf(escaping),
                      ", whose rows are later and belong to other weights; drop those first, or "
                      "name the generation in the readers' configs"));
   }

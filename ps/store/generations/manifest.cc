@@ -23,7 +23,8 @@ void AppendLine(std::string& text, std::string_view kind, const Fields&... field
   text += '\n';
 }
 
-// Takes what it can from a line. The caller notices the rest by encoding the result again.
+// Parses a line leniently. The caller detects malformed input by encoding the result again and
+// comparing.
 void ReadLine(std::string_view line, int& format, Generation& generation) {
   std::vector<std::string> fields = absl::StrSplit(line, '\t');
   for (std::string& field : fields) {
@@ -73,7 +74,7 @@ std::string_view StateOf(const Generation& generation) {
   return generation.resumable ? "resumable" : "unfinished";
 }
 
-// Whether every step from the generation leads to an earlier one.
+// Whether the parent and the generations beneath are all earlier than the generation, and in order.
 bool HasSoundHistory(const Generation& generation) {
   if (generation.parent != 0 && (generation.parent < 0 || generation.parent >= generation.number))
     return false;

@@ -1,5 +1,6 @@
-// A generation's record, as every store keeps it: lines of fields that are split by tabs and
-// C-escaped. The first line has the format of the record and of the rows.
+// Encodes and decodes a manifest, the description of a generation that every backend stores. A
+// manifest is lines of tab-separated, C-escaped fields. The first line gives the format version of
+// both the manifest and the rows.
 //
 //   larder-tables  1
 //   generation     NAMESPACE  NUMBER  STAMP  CREATED  published|unfinished|resumable  FINGERPRINT

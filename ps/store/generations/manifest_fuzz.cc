@@ -29,14 +29,14 @@ std::vector<std::string> FuzzSeeds() {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   std::string text(reinterpret_cast<const char*>(data), size);
-  // Without a true checksum, no mutation would be accepted.
+  // Appends a valid checksum, since every mutated input would otherwise be rejected.
   text += "sha256\t" + larder::Sha256Of(text).Hex() + "\n";
   if (const auto generation = larder::ps::DecodeManifest(text); generation.ok()) {
     for (const larder::ps::TableSchema& table : larder::ps::StoredTables(*generation)) {
       CHECK_GE(table.byte_size(), 0);
     }
     CHECK_GE(generation->changed_rows(), 0);
-    // Or a walk through its history might never end.
+    // Ancestors must be earlier, or a walk through the history might never end.
     CHECK(generation->parent == 0 || generation->parent < generation->number);
     for (const larder::ps::GenerationId id : generation->beneath)
       CHECK_LT(id.number, generation->number);

@@ -17,9 +17,9 @@ namespace {
 
 using Generations = std::vector<const Generation*>;
 
-// The published generations, newest first, and the damaged ones, since each may be the one that is
-// meant. NotFound if there are none.
-absl::StatusOr<Generations> CandidatesIn(const Catalog& catalog, const Listing& listing) {
+// The published generations, newest first. Damaged generations are included, since any of them may
+// be the intended parent. NotFound if there are none.
+absl::StatusOr<Generations> CandidatesIn(const Catalog& catalog, const NamespaceListing& listing) {
   Generations candidates;
   for (const auto& entry : std::views::reverse(listing.generations)) {
     const Generation* const each = listing.Listed(entry.first);
@@ -41,9 +41,9 @@ absl::Status CheckHasTables(const Generation& generation, absl::Span<const Table
   return absl::OkStatus();
 }
 
-class Chooser {
+class ParentChooser {
  public:
-  Chooser(const Catalog& catalog, const Listing& listing, const UpdateSpec& spec)
+  ParentChooser(const Catalog& catalog, const NamespaceListing& listing, const UpdateSpec& spec)
       : catalog_(catalog), listing_(listing), lineage_(listing), spec_(spec) {}
 
   absl::StatusOr<ParentChoice> Choose() const {
@@ -55,8 +55,8 @@ class Chooser {
                     ", which was rolled back; make them again",
                     is_dropped ? "" : ", or pin it to go on from it");
     }
-    // Pinning the base is the way to give up all that came after it, and to publish the work anew.
-    // So only the last version counts.
+    // Only the job's last version is checked, because pinning the base is how a user gives up all
+    // later generations and publishes the job's changes again.
     const Generation* last = nullptr;
     for (const Generation* each : lineage_.published()) {
       if (IsEarlierVersion(*each)) last = each;
@@ -67,7 +67,7 @@ class Chooser {
     }
     const Generations missed = ChangesMissedBy(base);
     if (missed.empty() && !is_dropped) return ParentChoice{.parent = base, .base = base};
-    // A dropped base takes no child, so the changes need a listed generation that has its rows.
+    // A dropped base cannot be a parent, so the changes need a listed generation that has its rows.
     const Generation* const top =
         missed.empty() ? lineage_.NewestRivalOf(base.spec) : missed.back();
     if (!spec_.rebase || top == nullptr || !CanRebase(base, missed, *top)) {
@@ -83,7 +83,7 @@ class Chooser {
     ParentChoice choice = {.base = base, .base_is_dropped = is_dropped};
     LARDER_ASSIGN_OR_RETURN(choice.parent, Get(top->number));
     for (const Generation* each : lineage_.published()) {
-      if (IsEarlierVersion(*each) && lineage_.Carries(choice.parent, *each))
+      if (IsEarlierVersion(*each) && lineage_.DescendsFrom(choice.parent, *each))
         choice.earlier_version = *each;
     }
     return choice;
@@ -99,7 +99,8 @@ class Chooser {
   absl::StatusOr<Generation> Get(int64_t number) const {
     LARDER_ASSIGN_OR_RETURN(Generation generation, catalog_.Get(listing_, number));
     LARDER_RETURN_IF_ERROR(catalog_.CheckReadable(generation));
-    LARDER_RETURN_IF_ERROR(catalog_.Blame(CheckHasTables(generation, spec_.tables), generation));
+    LARDER_RETURN_IF_ERROR(
+        catalog_.WithGenerationName(CheckHasTables(generation, spec_.tables), generation));
     return generation;
   }
 
@@ -112,7 +113,7 @@ class Chooser {
                   ", which was dropped and whose rows are gone; make them again");
   }
 
-  // Whether it belongs to the weights that the spec names.
+  // Whether the generation belongs to the weights that the spec names.
   bool HasNamedOwner(const Generation& generation) const {
     if (!spec_.fingerprint || !generation.published) return false;
     const GenerationSpec child = ChildSpecOf(generation, spec_);
@@ -121,8 +122,8 @@ class Chooser {
            (!digest.empty() && digest == child.Note(kWeightsDigestNote));
   }
 
-  // Whether it has the tables and belongs to no weights, and no model that may have read it has
-  // these tables as its own. Such a model would miss the update.
+  // Whether the generation is unowned and has the tables, and no model that may have read it has
+  // these tables in a generation of its own. Such a model would miss the update.
   bool IsShared(const Generation& generation) const {
     const auto has_tables = [&](const Generation& each) {
       return CheckHasTables(each, spec_.tables).ok();
@@ -135,7 +136,7 @@ class Chooser {
 
   absl::StatusOr<Generation> DefaultParent() const {
     LARDER_ASSIGN_OR_RETURN(Generations candidates, CandidatesIn(catalog_, listing_));
-    // Keeps only the candidates that are meant, if there are any.
+    // Removes the published candidates that fail `is_meant`, unless no candidate passes it.
     const auto narrow_to = [&](const auto& is_meant) {
       if (std::ranges::none_of(candidates, is_meant)) return false;
       std::erase_if(candidates, [&](auto* each) { return each->published && !is_meant(each); });
@@ -147,7 +148,8 @@ class Chooser {
     const auto found = std::ranges::find_if(candidates, [&](const Generation* each) {
       return !each->damage.ok() || CheckHasTables(*each, spec_.tables).ok();
     });
-    // If none has the tables, the newest says which it has.
+    // If no candidate has the tables, Get fails for the newest, and its error lists the tables
+    // there.
     LARDER_ASSIGN_OR_RETURN(Generation parent,
                             Get((found != candidates.end() ? *found : candidates[0])->number));
     if (!knows_owner) LARDER_RETURN_IF_ERROR(CheckTablesHaveOneOwner(parent));
@@ -181,7 +183,7 @@ class Chooser {
     return spec_.rebase && std::ranges::count(spec_.earlier_versions, generation.number) > 0;
   }
 
-  // The later generations whose changes a child of `base` would take from readers, oldest first.
+  // The later generations whose changes readers would lose to a child of `base`, oldest first.
   Generations ChangesMissedBy(const Generation& base) const {
     const GenerationSpec child = ChildSpecOf(base, spec_);
     std::vector<const GenerationSpec*> replaced = {&child};
@@ -204,29 +206,31 @@ class Chooser {
     return missed;
   }
 
-  // Whether `newest` has the rows of `base` and of all the missed generations, and is not one that
-  // a pin keeps from readers.
+  // Whether `newest` descends from `base` and from all the missed generations, and is not hidden
+  // from readers by a pin.
   bool CanRebase(const Generation& base, const Generations& missed,
                  const Generation& newest) const {
-    const auto is_carried = [&](const Generation* each) { return lineage_.Carries(newest, *each); };
-    return lineage_.PinBefore(newest) == nullptr && is_carried(&base) &&
-           std::ranges::all_of(missed, is_carried);
+    const auto is_ancestor = [&](const Generation* each) {
+      return lineage_.DescendsFrom(newest, *each);
+    };
+    return lineage_.PinBefore(newest) == nullptr && is_ancestor(&base) &&
+           std::ranges::all_of(missed, is_ancestor);
   }
 
   const Catalog& catalog_;
-  const Listing& listing_;
+  const NamespaceListing& listing_;
   const Lineage lineage_;
   const UpdateSpec& spec_;
 };
 
 }  // namespace
 
-absl::StatusOr<ParentChoice> ChooseParent(const Catalog& catalog, const Listing& listing,
+absl::StatusOr<ParentChoice> ChooseParent(const Catalog& catalog, const NamespaceListing& listing,
                                           const UpdateSpec& spec) {
-  return Chooser(catalog, listing, spec).Choose();
+  return ParentChooser(catalog, listing, spec).Choose();
 }
 
-absl::StatusOr<Generation> PinnedOrNewest(const Catalog& catalog, const Listing& listing) {
+absl::StatusOr<Generation> PinnedOrNewest(const Catalog& catalog, const NamespaceListing& listing) {
   if (listing.index.pinned != 0) return catalog.Get(listing, listing.index.pinned);
   LARDER_ASSIGN_OR_RETURN(const Generations candidates, CandidatesIn(catalog, listing));
   return *candidates.front();

@@ -1,5 +1,5 @@
-// Choosing the parent of an update or a compaction, so that the child undoes no later change and
-// brings back none that was rolled back. update.h states the rules, and lineage.h defines the
+// Chooses the parent of an update or a compaction, so that the child undoes no later change and
+// brings back no change that was rolled back. update.h states the rules, and lineage.h defines the
 // terms.
 
 #ifndef LARDER_PS_STORE_GENERATIONS_PARENT_CHOICE_H_
@@ -20,17 +20,17 @@ struct ParentChoice {
   Generation base;
   // Changes can be rebased from a dropped generation, but it cannot be pinned.
   bool base_is_dropped = false;
-  // The newest of the spec's earlier versions whose rows the parent carries.
+  // The newest of the spec's `earlier_versions` that the parent descends from.
   std::optional<Generation> earlier_version;
 };
 
-// Fails as Update does for its parent. The answer holds for as long as the listing does, so a
-// writer asks under the namespace's lock.
-absl::StatusOr<ParentChoice> ChooseParent(const Catalog& catalog, const Listing& listing,
+// Fails as Update does for an unsuitable parent. The choice is valid only while `listing` is
+// current, so a writer calls this under the namespace's lock.
+absl::StatusOr<ParentChoice> ChooseParent(const Catalog& catalog, const NamespaceListing& listing,
                                           const UpdateSpec& spec);
 
-// As in history.h.
-absl::StatusOr<Generation> PinnedOrNewest(const Catalog& catalog, const Listing& listing);
+// Implements the function of the same name in history.h.
+absl::StatusOr<Generation> PinnedOrNewest(const Catalog& catalog, const NamespaceListing& listing);
 
 // The owner, tables and notes of the child that `spec` would give `parent`.
 GenerationSpec ChildSpecOf(const Generation& parent, const UpdateSpec& spec);

@@ -27,7 +27,7 @@ struct PlainGeneration {
   std::vector<std::shared_ptr<RowStore>> reader;
 };
 
-class RandomHistory : public ::testing::TestWithParam<std::tuple<Server, int>> {
+class RandomHistory : public ::testing::TestWithParam<std::tuple<ServerKind, int>> {
  protected:
   RandomHistory() {
     for (int64_t id = 0; id < 30; ++id) ids_[0].push_back(id);
@@ -205,14 +205,14 @@ class RandomHistory : public ::testing::TestWithParam<std::tuple<Server, int>> {
 };
 
 INSTANTIATE_TEST_SUITE_P(All, RandomHistory,
-                         ::testing::Values(std::tuple(Server::kRocksDb, 1),
-                                           std::tuple(Server::kValkey, 2),
-                                           std::tuple(Server::kValkey, 3)));
+                         ::testing::Values(std::tuple(ServerKind::kRocksDb, 1),
+                                           std::tuple(ServerKind::kValkey, 2),
+                                           std::tuple(ServerKind::kValkey, 3)));
 
 TEST_P(RandomHistory, AgreesWithPlainMaps) {
   ImportSome();
   // RocksDB's steps mostly wait for the disk.
-  const int steps = std::get<0>(GetParam()) == Server::kRocksDb ? 45 : 120;
+  const int steps = std::get<0>(GetParam()) == ServerKind::kRocksDb ? 45 : 120;
   for (int step = 0; step < steps && !HasFailure(); ++step) {
     SCOPED_TRACE(step);
     if (OneIn(60)) {

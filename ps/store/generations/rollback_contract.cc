@@ -31,7 +31,7 @@ std::vector<int64_t> NumbersOf(const absl::StatusOr<std::vector<Generation>>& ge
 }
 
 // Generation 1 has the ids 1 and 2.
-class RollbackContract : public ::testing::TestWithParam<Server> {
+class RollbackContract : public ::testing::TestWithParam<ServerKind> {
  protected:
   void SetUp() override { LARDER_ASSERT_OK(ImportRows({{1, "old1"}, {2, "old2"}})); }
 
@@ -87,7 +87,7 @@ class RollbackContract : public ::testing::TestWithParam<Server> {
 };
 
 INSTANTIATE_TEST_SUITE_P(All, RollbackContract,
-                         ::testing::Values(Server::kRocksDb, Server::kValkey),
+                         ::testing::Values(ServerKind::kRocksDb, ServerKind::kValkey),
                          ::testing::PrintToStringParamName());
 
 TEST_P(RollbackContract, AnUpdateUnderAPinNamesItsParent) {

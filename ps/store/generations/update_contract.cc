@@ -19,7 +19,7 @@ using ::testing::IsEmpty;
 using ::testing::Optional;
 using ::testing::Pair;
 
-class UpdateContract : public ::testing::TestWithParam<Server> {
+class UpdateContract : public ::testing::TestWithParam<ServerKind> {
  protected:
   absl::StatusOr<Generation> Change(Records upserts, std::vector<int64_t> deletes = {}) const {
     return Update(store_, {.tables = {ChangesOf("keyed", std::move(upserts), std::move(deletes))}});
@@ -41,7 +41,8 @@ class UpdateContract : public ::testing::TestWithParam<Server> {
 };
 
 INSTANTIATE_TEST_SUITE_P(All, UpdateContract,
-                         ::testing::Values(Server::kRocksDb, Server::kValkey, Server::kCluster),
+                         ::testing::Values(ServerKind::kRocksDb, ServerKind::kValkey,
+                                           ServerKind::kCluster),
                          ::testing::PrintToStringParamName());
 
 TEST_P(UpdateContract, PublishesAChildAndLeavesItsParentAsItWas) {
@@ -134,7 +135,7 @@ TEST_P(UpdateContract, PinsWhileAnotherWritesAndDropsNothingPinned) {
 using ManyUpdatesContract = UpdateContract;
 
 INSTANTIATE_TEST_SUITE_P(All, ManyUpdatesContract,
-                         ::testing::Values(Server::kRocksDb, Server::kValkey),
+                         ::testing::Values(ServerKind::kRocksDb, ServerKind::kValkey),
                          ::testing::PrintToStringParamName());
 
 TEST_P(ManyUpdatesContract, KeepsChainsShortAndStillKnowsEachUpdatesOwnIds) {

@@ -8,7 +8,7 @@
 //   DIR/NAMESPACE/pin           the pinned number, if any
 //   DIR/NAMESPACE/last-at-pin   the highest number when the pin was set
 //   DIR/NAMESPACE/N/            a generation (see table_folder.h)
-//   DIR/NAMESPACE/dropped-N     an empty file, if N is kept only for the sake of others
+//   DIR/NAMESPACE/dropped-N     an empty file, if N is kept only for other generations
 //   DIR/NAMESPACE/erased/       a generation that is being removed
 
 #include "ps/store/rocksdb/backend.h"
@@ -71,9 +71,9 @@ struct NamespaceFolder {
   std::string path;
 };
 
-class Writer final : public NamespaceWriter {
+class RocksDbWriter final : public NamespaceWriter {
  public:
-  Writer(NamespaceFolder folder, FileDescriptor lock, bool direct_io)
+  RocksDbWriter(NamespaceFolder folder, FileDescriptor lock, bool direct_io)
       : folder_(std::move(folder)), lock_(std::move(lock)), direct_io_(direct_io) {}
 
   absl::Status Plan(Generation& generation) override {
@@ -125,7 +125,7 @@ class Writer final : public NamespaceWriter {
     return pinned == number ? PinnedError() : work();
   }
 
-  // Those of a writer that died while it began or erased a generation.
+  // Removes what a writer left behind if it died while beginning or erasing a generation.
   absl::Status RemoveLeftovers(const NamespaceIndex& index, int64_t last) const {
     if (const std::string begun = folder_.GenerationPath(last); CheckVacant(begun).ok())
       LARDER_RETURN_IF_ERROR(RemovePath(begun));
@@ -141,9 +141,9 @@ class Writer final : public NamespaceWriter {
   const bool direct_io_;
 };
 
-class Driver final : public StoreDriver {
+class RocksDbDriver final : public StoreDriver {
  public:
-  Driver(std::string root, bool direct_io) : root_(std::move(root)), direct_io_(direct_io) {}
+  RocksDbDriver(std::string root, bool direct_io) : root_(std::move(root)), direct_io_(direct_io) {}
 
   absl::StatusOr<std::set<std::string>> ReadNamespaces() override {
     LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(root_));
@@ -186,7 +186,7 @@ class Driver final : public StoreDriver {
     const NamespaceFolder folder = FolderOf(store_namespace);
     LARDER_RETURN_IF_ERROR(MakeFolder(folder.path));
     LARDER_ASSIGN_OR_RETURN(FileDescriptor lock, LockFolder(folder.path));
-    return std::make_unique<Writer>(folder, std::move(lock), direct_io_);
+    return std::make_unique<RocksDbWriter>(folder, std::move(lock), direct_io_);
   }
 
   absl::Status Pin(std::string_view store_namespace, int64_t number, int64_t last) override {
@@ -232,7 +232,7 @@ absl::StatusOr<std::unique_ptr<StoreDriver>> OpenDriver(std::string_view address
   } else {
     LARDER_RETURN_IF_ERROR(marked);
   }
-  return std::make_unique<Driver>(root, options.direct_io);
+  return std::make_unique<RocksDbDriver>(root, options.direct_io);
 }
 
 }  // namespace

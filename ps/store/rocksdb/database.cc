@@ -25,10 +25,10 @@ namespace {
 // With two write buffers, these bound a database's memory whatever its size.
 constexpr size_t kBlockCacheBytes = size_t{32} << 20;
 constexpr size_t kWriteBufferBytes = size_t{24} << 20;
-// Of the block cache, for indexes and filters. The rows worth keeping are in the row cache.
+// The share of the block cache for indexes and filters. Hot rows are in the row cache instead.
 constexpr double kIndexShare = 0.875;
-// How many flushed files, each of which a read must ask, pile up before they are merged. A load of
-// random keys rewrites what it has at every merge, so it makes few.
+// How many flushed files pile up before they are merged. A read must consult each such file. A bulk
+// load of random keys rewrites all its data at every merge, so it merges rarely.
 constexpr int kFilesPerMerge = 4;
 constexpr int kFilesPerLoadMerge = 128;
 constexpr size_t kMaxStateBytes = size_t{1} << 30;
@@ -69,7 +69,7 @@ class RecoverOnRequest final : public rocksdb::EventListener {
   }
 };
 
-// Half of what the process may have. Past that, files are opened again as they are needed.
+// Half of the process's limit on open files. Beyond that, RocksDB reopens files as it needs them.
 int MaxOpenFiles() {
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
@@ -90,7 +90,8 @@ rocksdb::Options OptionsFor(Database::Mode mode, bool direct_io) {
   options.create_if_missing = mode == Database::Mode::kCreate;
   options.compression = rocksdb::kNoCompression;  // Trained floats hardly compress.
   options.write_buffer_size = kWriteBufferBytes;
-  // Threads write at once. That weakens only snapshots, and no record is read while it is written.
+  // Lets threads write concurrently. That weakens only snapshots, and no record is read while it is
+  // written.
   options.unordered_write = true;
   options.memtable_prefix_bloom_size_ratio = mode == Database::Mode::kWrite ? 0.02 : 0;
   options.memtable_whole_key_filtering = true;
@@ -170,7 +171,7 @@ Database::Database(std::string folder, std::unique_ptr<rocksdb::DB> db, bool is_
 
 Database::~Database() = default;
 
-absl::Status Database::Read(Table table, absl::Span<RowRef> rows) const {
+absl::Status Database::Read(TableRef table, absl::Span<RowRef> rows) const {
   std::array<RowRef*, kKeysPerRead> group;
   size_t count = 0;
   for (RowRef& row : rows) {
@@ -182,7 +183,7 @@ absl::Status Database::Read(Table table, absl::Span<RowRef> rows) const {
   return absl::OkStatus();
 }
 
-absl::Status Database::ReadGroup(Table table, absl::Span<RowRef* const> group) const {
+absl::Status Database::ReadGroup(TableRef table, absl::Span<RowRef* const> group) const {
   std::array<Key, kKeysPerRead> keys;
   std::array<rocksdb::Slice, kKeysPerRead> slices;
   std::array<rocksdb::PinnableSlice, kKeysPerRead> values;
@@ -205,7 +206,7 @@ absl::Status Database::ReadGroup(Table table, absl::Span<RowRef* const> group) c
   return absl::OkStatus();
 }
 
-absl::Status Database::Write(Table table, absl::Span<const RowRef> rows) {
+absl::Status Database::Write(TableRef table, absl::Span<const RowRef> rows) {
   rocksdb::WriteBatch batch(rows.size() * (table.record_size + 2 * Key::kSize));
   for (const RowRef& row : rows) {
     if (written_ != nullptr) written_->Add(table.index, row.id);
@@ -216,7 +217,7 @@ absl::Status Database::Write(Table table, absl::Span<const RowRef> rows) {
   return StatusFrom(Apply(*db_, batch), folder_);
 }
 
-absl::Status Database::Scan(Table table, Visit visit) const {
+absl::Status Database::Scan(TableRef table, Visit visit) const {
   const Key end(table.index + 1, 0);
   const rocksdb::Slice end_slice = end.slice();
   rocksdb::ReadOptions options;
@@ -252,7 +253,7 @@ absl::Status Database::Flush(std::string_view state) {
   return StatusFrom(db_->Flush(options), folder_);
 }
 
-absl::Status Database::Settle() {
+absl::Status Database::AwaitCompactions() {
   if (db_->GetOptions().level0_file_num_compaction_trigger != kFilesPerMerge) {
     LARDER_RETURN_IF_ERROR(StatusFrom(db_->Flush(rocksdb::FlushOptions()), folder_));
     LARDER_RETURN_IF_ERROR(StatusFrom(

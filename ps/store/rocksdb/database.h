@@ -1,8 +1,9 @@
-// One RocksDB database of records. RocksDB's headers stop here.
+// Wraps one RocksDB database that holds the records of several tables. No file outside this wrapper
+// includes RocksDB's headers.
 //
-// A record's key is its table's index plus one, in 4 bytes, and its id, in 8, both big-endian. Its
-// value is its bytes. The key of 4 zero bytes holds the caller's state. There is no write-ahead
-// log: what is written lasts once it is flushed.
+// A record's key is its table's index plus one, in 4 bytes, followed by its id, in 8 bytes, both
+// big-endian. The value is the record's bytes. The key of 4 zero bytes holds the caller's state
+// string. There is no write-ahead log, so a write is durable only once it is flushed.
 
 #ifndef LARDER_PS_STORE_ROCKSDB_DATABASE_H_
 #define LARDER_PS_STORE_ROCKSDB_DATABASE_H_
@@ -31,11 +32,11 @@ class Database {
   enum class Mode : uint8_t {
     kRead,
     kWrite,
-    kLoad,  // To be filled by one thread, and not read until Settle().
+    kLoad,  // A bulk load: one thread writes, and nothing reads before AwaitCompactions().
     kCreate,
   };
-  // Where a table's records lie, and how long each is.
-  struct Table {
+  // Identifies a table in the database, and gives the size of its records.
+  struct TableRef {
     size_t index = 0;
     size_t record_size = 0;
   };
@@ -47,29 +48,30 @@ class Database {
 
   ~Database();
 
-  absl::Status Read(Table table, absl::Span<RowRef> rows) const;
-  absl::Status Write(Table table, absl::Span<const RowRef> rows);
-  // In the order of the ids as unsigned numbers.
-  absl::Status Scan(Table table, Visit visit) const;
+  absl::Status Read(TableRef table, absl::Span<RowRef> rows) const;
+  absl::Status Write(TableRef table, absl::Span<const RowRef> rows);
+  // Visits the records in the order of their ids as unsigned numbers.
+  absl::Status Scan(TableRef table, Visit visit) const;
 
   absl::StatusOr<std::string> ReadState() const;
   absl::Status Flush(std::string_view state);
 
   // Waits for the compactions that are due, since a database that is only read runs none.
-  absl::Status Settle();
+  absl::Status AwaitCompactions();
 
-  // Makes a database in `folder`, which appears whole or not at all, out of hard links to this
-  // one's files. It is built in `folder` + ".tmp".
+  // Creates a copy of the database in `folder`, out of hard links to this database's files. The
+  // copy is built in `folder` + ".tmp", and appears whole or not at all.
   absl::Status LinkTo(const std::string& folder);
 
  private:
   Database(std::string folder, std::unique_ptr<rocksdb::DB> db, bool is_empty);
 
-  absl::Status ReadGroup(Table table, absl::Span<RowRef* const> group) const;
+  absl::Status ReadGroup(TableRef table, absl::Span<RowRef* const> group) const;
 
   const std::string folder_;
   const std::unique_ptr<rocksdb::DB> db_;
-  const std::unique_ptr<class WrittenFilter> written_;  // Null if it was opened with records.
+  // Null unless opened empty, in kWrite mode.
+  const std::unique_ptr<class WrittenFilter> written_;
 };
 
 }  // namespace larder::ps

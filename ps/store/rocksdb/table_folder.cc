@@ -26,7 +26,7 @@ absl::StatusOr<std::string> TextOf(const File& file) {
   return text;
 }
 
-// A published generation's database. It is opened again if a copy takes the folder's place.
+// A published generation's database. It is reopened if the folder is replaced by a copy of itself.
 class SealedDatabase {
  public:
   SealedDatabase(std::string folder, std::string manifest_text, bool direct_io)
@@ -67,7 +67,7 @@ class SealedDatabase {
     if (absl::IsNotFound(manifest.status())) return Gone();
     LARDER_RETURN_IF_ERROR(manifest.status());
     LARDER_ASSIGN_OR_RETURN(const std::string text, TextOf(*manifest));
-    // It holds a random stamp, so no other generation has the same.
+    // A manifest holds a random stamp, so no other generation has the same text.
     if (text != manifest_text_) return Gone();
     auto database = Database::Open(LivePath(folder_), Database::Mode::kRead, direct_io_);
     if (!manifest->IsCurrent()) return Gone();
@@ -82,8 +82,8 @@ class SealedDatabase {
   std::shared_ptr<Opened> opened_;
 };
 
-// What a folder's tables share. The database is replaced by a restore.
-struct Shared {
+// The database that all tables of a folder share. A restore replaces the database.
+struct SharedDatabase {
   absl::Status Use(absl::FunctionRef<absl::Status(Database&)> work) {
     if (sealed != nullptr) return sealed->Use(work);
     const std::shared_lock lock(mutex);
@@ -98,9 +98,9 @@ struct Shared {
   std::string why_closed;
 };
 
-class Rows final : public RowStore {
+class DatabaseRows final : public RowStore {
  public:
-  Rows(const TableSchema& schema, size_t index, std::shared_ptr<Shared> shared)
+  DatabaseRows(const TableSchema& schema, size_t index, std::shared_ptr<SharedDatabase> shared)
       : RowStore(schema), table_{index, schema.record_size()}, shared_(std::move(shared)) {}
 
   absl::Status Read(absl::Span<RowRef> rows) override {
@@ -130,13 +130,13 @@ class Rows final : public RowStore {
   }
 
  private:
-  const Database::Table table_;
-  const std::shared_ptr<Shared> shared_;
+  const Database::TableRef table_;
+  const std::shared_ptr<SharedDatabase> shared_;
 };
 
 class FolderTables final : public DraftTables {
  public:
-  FolderTables(std::string folder, std::shared_ptr<Shared> shared,
+  FolderTables(std::string folder, std::shared_ptr<SharedDatabase> shared,
                std::vector<std::shared_ptr<RowStore>> tables, Database::Mode mode, bool direct_io)
       : folder_(std::move(folder)),
         shared_(std::move(shared)),
@@ -148,7 +148,8 @@ class FolderTables final : public DraftTables {
     LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(folder_));
     for (const std::string& name : names)
       checkpoint_ = std::max(checkpoint_, NumberIn(name, kCheckpointPrefix).value_or(0));
-    LARDER_RETURN_IF_ERROR(SyncFolder(folder_));  // Before an older checkpoint goes.
+    // The newest checkpoint must be durable before older ones go.
+    LARDER_RETURN_IF_ERROR(SyncFolder(folder_));
     return OpenLive();
   }
 
@@ -176,10 +177,10 @@ class FolderTables final : public DraftTables {
     if (status.ok()) {
       ++checkpoint_;
     } else if (Exists(next) && !Retire(next).ok() && Exists(next)) {
-      ++checkpoint_;  // It is whole, and the next process would take it.
+      ++checkpoint_;  // The checkpoint is complete, and the next process would use it.
       return status;
     }
-    RemoveLeftovers().IgnoreError();  // They only take up space until the next try.
+    RemoveLeftovers().IgnoreError();  // Leftovers only take up space.
     return status;
   }
 
@@ -194,7 +195,7 @@ class FolderTables final : public DraftTables {
   }
 
   absl::StatusOr<int64_t> CountRows(size_t table) override {
-    if (mode_ == Database::Mode::kLoad) LARDER_RETURN_IF_ERROR(Settle());
+    if (mode_ == Database::Mode::kLoad) LARDER_RETURN_IF_ERROR(AwaitCompactions());
     int64_t count = 0;
     LARDER_RETURN_IF_ERROR(tables_[table]->Scan([&](absl::Span<const RowRef> block) {
       count += std::ssize(block);
@@ -204,7 +205,7 @@ class FolderTables final : public DraftTables {
   }
 
   absl::Status Seal() override {
-    LARDER_RETURN_IF_ERROR(Settle());
+    LARDER_RETURN_IF_ERROR(AwaitCompactions());
     if (has_checkpoint()) LARDER_RETURN_IF_ERROR(Retire(CheckpointPath(checkpoint_)));
     checkpoint_ = 0;
     return RemoveLeftovers();
@@ -218,15 +219,15 @@ class FolderTables final : public DraftTables {
   }
 
  private:
-  absl::Status Settle() {
-    return shared_->Use([](Database& database) { return database.Settle(); });
+  absl::Status AwaitCompactions() {
+    return shared_->Use([](Database& database) { return database.AwaitCompactions(); });
   }
 
   std::string CheckpointPath(int64_t number) const {
     return absl::StrCat(folder_, "/", kCheckpointPrefix, number);
   }
 
-  // Makes a leftover of a folder, in one step.
+  // Atomically renames a folder to a temporary name, which RemoveLeftovers deletes.
   absl::Status Retire(const std::string& path) const {
     const std::string leftover = absl::StrCat(folder_, "/old", kTemporarySuffix);
     LARDER_RETURN_IF_ERROR(RemovePath(leftover));
@@ -265,7 +266,7 @@ class FolderTables final : public DraftTables {
   }
 
   const std::string folder_;
-  const std::shared_ptr<Shared> shared_;
+  const std::shared_ptr<SharedDatabase> shared_;
   const std::vector<std::shared_ptr<RowStore>> tables_;
   const Database::Mode mode_;
   const bool direct_io_;
@@ -274,10 +275,10 @@ class FolderTables final : public DraftTables {
 };
 
 std::vector<std::shared_ptr<RowStore>> RowsOf(const std::vector<TableSchema>& schemas,
-                                              const std::shared_ptr<Shared>& shared) {
+                                              const std::shared_ptr<SharedDatabase>& shared) {
   std::vector<std::shared_ptr<RowStore>> tables;
   for (const TableSchema& schema : schemas)
-    tables.push_back(std::make_shared<Rows>(schema, tables.size(), shared));
+    tables.push_back(std::make_shared<DatabaseRows>(schema, tables.size(), shared));
   return tables;
 }
 
@@ -287,7 +288,7 @@ absl::StatusOr<std::shared_ptr<DraftTables>> OpenFolderToWrite(
     const std::string& folder, const std::vector<TableSchema>& schemas,
     const std::vector<std::shared_ptr<RowStore>>& bases, FileDescriptor lock, Database::Mode mode,
     bool direct_io) {
-  auto shared = std::make_shared<Shared>();
+  auto shared = std::make_shared<SharedDatabase>();
   shared->folder_lock = std::move(lock);
   std::vector<std::shared_ptr<RowStore>> tables = RowsOf(schemas, shared);
   for (size_t i = 0; i < bases.size(); ++i) {
@@ -302,7 +303,7 @@ absl::StatusOr<std::shared_ptr<DraftTables>> OpenFolderToWrite(
 absl::StatusOr<std::vector<std::shared_ptr<RowStore>>> OpenFolderToRead(
     const std::string& folder, const std::vector<TableSchema>& schemas, const File& manifest,
     bool direct_io) {
-  auto shared = std::make_shared<Shared>();
+  auto shared = std::make_shared<SharedDatabase>();
   LARDER_ASSIGN_OR_RETURN(std::string text, TextOf(manifest));
   shared->sealed = std::make_unique<SealedDatabase>(folder, std::move(text), direct_io);
   // Opens it now, so that damage shows before the first read.

@@ -1,12 +1,13 @@
-// A set of tables in one folder:
+// Opens a folder that holds a set of tables in RocksDB: either one generation of a store, or the
+// tables of OpenRocksDbTables. The folder contains:
 //
-//   manifest        what the tables are, which the caller writes
+//   manifest        the description of the tables, which the caller writes
 //   live/           the database
-//   checkpoint-N/   hard links to what its files were; the highest N counts
+//   checkpoint-N/   hard links to the database's files at a checkpoint; the highest N is current
 //
-// Each folder is built under a name that ends in ".tmp" and then renamed, so it is whole if it is
-// there. A restore renames `live` away, and a missing `live` is always made from the checkpoint, so
-// whoever opens the folder next finishes a restore that was cut short.
+// Each subfolder is built under a name that ends in ".tmp" and then renamed, so a subfolder that
+// exists is complete. A restore renames `live` away, and a missing `live` is always recreated from
+// the checkpoint, so the next process to open the folder finishes an interrupted restore.
 
 #ifndef LARDER_PS_STORE_ROCKSDB_TABLE_FOLDER_H_
 #define LARDER_PS_STORE_ROCKSDB_TABLE_FOLDER_H_
@@ -25,16 +26,15 @@ namespace larder::ps {
 
 inline std::string ManifestPath(const std::string& folder) { return folder + "/manifest"; }
 
-// The caller has made sure that there is no other writer, and may hand over the `lock` that does
-// so. `bases` is empty, or has for each table null or a store to overlay. `mode` is kWrite or
-// kLoad.
+// The caller must exclude other writers, and may hand over the `lock` that does so. `bases` is
+// empty, or has an entry for each table: null, or a store to overlay. `mode` is kWrite or kLoad.
 absl::StatusOr<std::shared_ptr<DraftTables>> OpenFolderToWrite(
     const std::string& folder, const std::vector<TableSchema>& schemas,
     const std::vector<std::shared_ptr<RowStore>>& bases, FileDescriptor lock, Database::Mode mode,
     bool direct_io);
 
-// For sealed tables. Reads are Unavailable while the folder has neither `manifest` nor a copy of
-// it.
+// Opens the tables of a published generation. Reads are Unavailable while the folder holds neither
+// `manifest` nor a copy of that file.
 absl::StatusOr<std::vector<std::shared_ptr<RowStore>>> OpenFolderToRead(
     const std::string& folder, const std::vector<TableSchema>& schemas, const File& manifest,
     bool direct_io);

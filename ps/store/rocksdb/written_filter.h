@@ -1,3 +1,5 @@
+// A filter that lets a RocksDB database skip the reads of records that were never written.
+
 #ifndef LARDER_PS_STORE_ROCKSDB_WRITTEN_FILTER_H_
 #define LARDER_PS_STORE_ROCKSDB_WRITTEN_FILTER_H_
 
@@ -10,8 +12,8 @@
 
 namespace larder::ps {
 
-// Tells in 8 MiB which records were certainly never written, for a database that began empty. That
-// costs one bit's test, where RocksDB would ask each of its files. Thread-safe.
+// A Bloom filter of 8 MiB with one hash function, for a database that began empty. A query tests
+// one bit, whereas RocksDB would consult each of its files. Thread-safe.
 class WrittenFilter {
  public:
   void Add(size_t table, int64_t id) {
@@ -27,7 +29,8 @@ class WrittenFilter {
  private:
   static constexpr size_t kBits = size_t{1} << 26;
 
-  // A dense table's ids are neighbours, so that they seldom share a bit and stay in few pages.
+  // Consecutive ids get consecutive bits, so a dense table's ids seldom collide and touch few
+  // pages.
   static size_t BitOf(size_t table, int64_t id) {
     const auto number = static_cast<uint64_t>(id);
     return (HashOf(table, static_cast<int64_t>(number / kBits)) + number) % kBits;

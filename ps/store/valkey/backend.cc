@@ -21,16 +21,16 @@ namespace {
 
 std::string StateKey(const Generation& generation) { return KeyPrefix(generation) + "state"; }
 
-// Waits for the replicas after a change that readers can see already, and which a failure therefore
-// does not take back. `change` says what was done.
+// Waits for the replicas after a change that readers can already see, so a failure here does not
+// undo the change. `change` describes the change for the error message.
 absl::Status AwaitReplicasAfter(std::string_view change, Client& client) {
   return Annotate(client.AwaitReplicas(), absl::StrCat(change, ", but a failover may undo that"));
 }
 
-// Lets a draft's calls through while its lease is held.
-class Permit {
+// Runs a draft's calls only while the writer's lease is held.
+class LeaseGuard {
  public:
-  explicit Permit(std::shared_ptr<WriterLease> lease) : lease_(std::move(lease)) {}
+  explicit LeaseGuard(std::shared_ptr<WriterLease> lease) : lease_(std::move(lease)) {}
 
   absl::Status Use(absl::FunctionRef<absl::Status()> work) {
     const std::shared_lock lock(mutex_);
@@ -51,26 +51,27 @@ class Permit {
 
 class DraftRows final : public RowStore {
  public:
-  DraftRows(std::shared_ptr<BucketRows> rows, std::shared_ptr<Permit> permit)
-      : RowStore(rows->schema()), rows_(std::move(rows)), permit_(std::move(permit)) {}
+  DraftRows(std::shared_ptr<BucketRows> rows, std::shared_ptr<LeaseGuard> guard)
+      : RowStore(rows->schema()), rows_(std::move(rows)), guard_(std::move(guard)) {}
 
   absl::Status Read(absl::Span<RowRef> rows) override {
-    return permit_->Use([&] { return rows_->Read(rows); });
+    return guard_->Use([&] { return rows_->Read(rows); });
   }
   absl::Status Scan(Visit visit) override {
-    return permit_->Use([&] { return rows_->Scan(visit); });
+    return guard_->Use([&] { return rows_->Scan(visit); });
   }
   bool writable() const override { return true; }
   absl::Status Write(absl::Span<const RowRef> rows) override {
-    return permit_->Use([&] { return rows_->Write(rows); });
+    return guard_->Use([&] { return rows_->Write(rows); });
   }
 
  private:
   const std::shared_ptr<BucketRows> rows_;
-  const std::shared_ptr<Permit> permit_;
+  const std::shared_ptr<LeaseGuard> guard_;
 };
 
-// Tells rows that were dropped, which a reader gets over by moving on, from rows that were lost.
+// A published table. It distinguishes rows that were dropped (Unavailable: the reader can move to
+// another generation) from rows that were lost (DataLoss).
 class SealedRows final : public RowStore {
  public:
   SealedRows(std::shared_ptr<BucketRows> rows, std::shared_ptr<Client> client,
@@ -99,30 +100,30 @@ class SealedRows final : public RowStore {
   const int64_t number_;
 };
 
-class Tables final : public DraftTables {
+class ValkeyDraftTables final : public DraftTables {
  public:
-  Tables(std::shared_ptr<Client> client, std::shared_ptr<WriterLease> lease, std::string state_key,
-         std::vector<std::shared_ptr<BucketRows>> buckets)
+  ValkeyDraftTables(std::shared_ptr<Client> client, std::shared_ptr<WriterLease> lease,
+                    std::string state_key, std::vector<std::shared_ptr<BucketRows>> buckets)
       : client_(std::move(client)),
-        permit_(std::make_shared<Permit>(std::move(lease))),
+        guard_(std::make_shared<LeaseGuard>(std::move(lease))),
         state_key_(std::move(state_key)),
         buckets_(std::move(buckets)) {
-    for (const auto& rows : buckets_) tables_.push_back(std::make_shared<DraftRows>(rows, permit_));
+    for (const auto& rows : buckets_) tables_.push_back(std::make_shared<DraftRows>(rows, guard_));
   }
 
   const std::vector<std::shared_ptr<RowStore>>& tables() const override { return tables_; }
 
   absl::Status Flush(std::string_view state) override {
-    return permit_->Use([&] {
-      LARDER_RETURN_IF_ERROR(client_->Run({Command(state_key_, {"SET", state_key_, state})}));
+    return guard_->Use([&] {
+      LARDER_RETURN_IF_ERROR(client_->Run({KeyCommand(state_key_, {"SET", state_key_, state})}));
       return client_->AwaitReplicas();
     });
   }
 
   absl::StatusOr<std::string> ReadState() override {
     std::string state;
-    LARDER_RETURN_IF_ERROR(permit_->Use([&] {
-      return client_->Run({Command(state_key_, {"GET", state_key_})}, [&](size_t, Reply reply) {
+    LARDER_RETURN_IF_ERROR(guard_->Use([&] {
+      return client_->Run({KeyCommand(state_key_, {"GET", state_key_})}, [&](size_t, Reply reply) {
         state = reply.text();
         return absl::OkStatus();
       });
@@ -139,19 +140,19 @@ class Tables final : public DraftTables {
     return client_->AwaitReplicas();
   }
 
-  void Close() override { permit_->Revoke(); }
+  void Close() override { guard_->Revoke(); }
 
  private:
   const std::shared_ptr<Client> client_;
-  const std::shared_ptr<Permit> permit_;
+  const std::shared_ptr<LeaseGuard> guard_;
   const std::string state_key_;
   const std::vector<std::shared_ptr<BucketRows>> buckets_;
   std::vector<std::shared_ptr<RowStore>> tables_;
 };
 
-class Writer final : public NamespaceWriter {
+class ValkeyWriter final : public NamespaceWriter {
  public:
-  Writer(std::shared_ptr<Client> client, std::shared_ptr<WriterLease> lease)
+  ValkeyWriter(std::shared_ptr<Client> client, std::shared_ptr<WriterLease> lease)
       : client_(std::move(client)), lease_(std::move(lease)) {}
 
   absl::Status Plan(Generation& generation) override {
@@ -171,7 +172,8 @@ class Writer final : public NamespaceWriter {
     LARDER_ASSIGN_OR_RETURN(auto buckets, BucketRows::Of(generation, client_));
     for (const auto& rows : buckets)
       LARDER_RETURN_IF_ERROR(fresh ? rows->CreateBuckets() : rows->Count().status());
-    return std::make_shared<Tables>(client_, lease_, StateKey(generation), std::move(buckets));
+    return std::make_shared<ValkeyDraftTables>(client_, lease_, StateKey(generation),
+                                               std::move(buckets));
   }
 
   absl::Status MarkDropped(int64_t number) override {
@@ -185,7 +187,7 @@ class Writer final : public NamespaceWriter {
       LARDER_ASSIGN_OR_RETURN(const auto buckets, BucketRows::Of(generation, client_));
       for (const auto& rows : buckets) LARDER_RETURN_IF_ERROR(rows->EraseBuckets());
       const std::string state = StateKey(generation);
-      LARDER_RETURN_IF_ERROR(client_->Run({Command(state, {"UNLINK", state})}));
+      LARDER_RETURN_IF_ERROR(client_->Run({KeyCommand(state, {"UNLINK", state})}));
     }
     LARDER_RETURN_IF_ERROR(lease_->EraseManifest(generation.number));
     return generation.published ? AwaitReplicasAfter("it is dropped", *client_) : absl::OkStatus();
@@ -196,9 +198,9 @@ class Writer final : public NamespaceWriter {
   const std::shared_ptr<WriterLease> lease_;
 };
 
-class Driver final : public StoreDriver {
+class ValkeyDriver final : public StoreDriver {
  public:
-  Driver(std::shared_ptr<Client> client, std::chrono::milliseconds lease_term)
+  ValkeyDriver(std::shared_ptr<Client> client, std::chrono::milliseconds lease_term)
       : client_(std::move(client)), lease_term_(lease_term) {}
 
   absl::StatusOr<std::set<std::string>> ReadNamespaces() override {
@@ -226,7 +228,7 @@ class Driver final : public StoreDriver {
 
   absl::StatusOr<std::unique_ptr<NamespaceWriter>> Lock(std::string_view store_namespace) override {
     LARDER_ASSIGN_OR_RETURN(auto lease, WriterLease::Take(client_, store_namespace, lease_term_));
-    return std::make_unique<Writer>(client_, std::move(lease));
+    return std::make_unique<ValkeyWriter>(client_, std::move(lease));
   }
 
   absl::Status Pin(std::string_view store_namespace, int64_t number, int64_t last) override {
@@ -261,7 +263,7 @@ absl::StatusOr<std::unique_ptr<StoreDriver>> OpenDriver(std::string_view nodes,
                                 FromEnvironment("LARDER_STORE_PASSWORD")};
   LARDER_ASSIGN_OR_RETURN(auto client, Client::Connect(seeds, credentials, options.timeout));
   // A write may start half a term after a renewal, and must end within the term.
-  return std::make_unique<Driver>(std::move(client), 2 * options.timeout);
+  return std::make_unique<ValkeyDriver>(std::move(client), 2 * options.timeout);
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
-// The remote store, "valkey://HOST:PORT" or "redis://HOST:PORT": one server, or any node of a
-// cluster. Several nodes may be listed with commas, and the first that answers is used.
+// The backend for stores in Valkey or Redis, whose URIs are "valkey://HOST:PORT" or
+// "redis://HOST:PORT". The address is a single server, or any node of a cluster. Several nodes may
+// be listed with commas, and the first that answers is used. Pass the backend to Store::Open, whose
+// result owns the connections and is thread-safe.
 
 #ifndef LARDER_PS_STORE_VALKEY_BACKEND_H_
 #define LARDER_PS_STORE_VALKEY_BACKEND_H_

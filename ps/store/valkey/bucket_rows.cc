@@ -25,7 +25,7 @@ constexpr int64_t kMaxBuckets = int64_t{1} << 26;
 constexpr int kRunBits = 4;
 constexpr uint64_t kBucketsPerCall = 4096;
 
-// It must not bring back a bucket that was evicted.
+// Writes a bucket's row count into its marker. The script must not recreate an evicted bucket.
 constexpr std::string_view kSealScript = R"lua(
 if redis.call('HEXISTS', KEYS[1], ARGV[1]) == 0 then return 0 end
 redis.call('HSET', KEYS[1], ARGV[1], string.format('%d', redis.call('HLEN', KEYS[1]) - 1))
@@ -142,9 +142,10 @@ absl::Status BucketRows::Read(absl::Span<RowRef> rows) {
   const size_t reads = grouping.commands.size();
   for (size_t i = 0; i < reads && check_ == Check::kWhole; ++i) {
     const std::string key = KeyOf(grouping.buckets[i]);
-    grouping.commands.push_back(Command(key, {"HLEN", key}));
+    grouping.commands.push_back(KeyCommand(key, {"HLEN", key}));
   }
-  // For each read the rows that its bucket should have, and then for each those that it has.
+  // The first `reads` entries are the row counts that the buckets' markers state. Any further
+  // entries are the buckets' actual row counts.
   std::vector<int64_t> counts(grouping.commands.size());
   LARDER_RETURN_IF_ERROR(client_->Run(grouping.commands, [&](size_t command, Reply reply) {
     if (command >= reads) {
@@ -193,7 +194,7 @@ absl::Status BucketRows::Scan(Visit visit) {
   for (uint64_t bucket = 0; bucket < bucket_count_; ++bucket) {
     block.clear();
     const std::string key = KeyOf(bucket);
-    LARDER_RETURN_IF_ERROR(client_->Run({Command(key, {"HGETALL", key})}, collect));
+    LARDER_RETURN_IF_ERROR(client_->Run({KeyCommand(key, {"HGETALL", key})}, collect));
     if (!block.empty()) LARDER_RETURN_IF_ERROR(visit(block));
   }
   return absl::OkStatus();
@@ -205,7 +206,7 @@ absl::Status BucketRows::ForEachBucket(absl::Span<const std::string_view> first,
   std::vector<std::string_view> words(first.begin(), first.end());
   words.emplace_back();
   words.insert(words.end(), rest.begin(), rest.end());
-  std::vector<Command> commands;
+  std::vector<KeyCommand> commands;
   for (uint64_t bucket = 0; bucket < bucket_count_; ++bucket) {
     const std::string key = KeyOf(bucket);
     words[first.size()] = key;

@@ -1,11 +1,11 @@
-// One table's records, spread over a fixed number of hashes, its buckets.
+// Stores one table's records in Valkey, spread over a fixed number of hashes called buckets.
 //
-// Bucket B of table T is "larder:NAMESPACE/N:STAMP:T:B". A record's field is its id in 8 bytes,
-// little-endian. Each bucket also has the field "=", which is empty at first and gets the number of
-// its rows after the last of them. Each read asks for it: a bucket that was evicted, flushed or
-// dropped, or whose server lost its last writes, is then an error, not a set of unknown ids.
-// Buckets also let a table be listed, counted and removed exactly while slots migrate, which SCAN
-// does not.
+// Bucket B of table T has the key "larder:NAMESPACE/N:STAMP:T:B". A record's field is its id in 8
+// bytes, little-endian. Each bucket also has a marker, the field "=", which is empty at first and
+// is set to the bucket's row count when the table is sealed. Every read fetches the marker too. So
+// if a bucket was evicted, flushed or dropped, or its server lost its last writes, the read fails
+// rather than reporting unknown ids. Buckets also let a table be listed, counted and removed
+// exactly while slots migrate, which SCAN cannot do.
 
 #ifndef LARDER_PS_STORE_VALKEY_BUCKET_ROWS_H_
 #define LARDER_PS_STORE_VALKEY_BUCKET_ROWS_H_
@@ -25,22 +25,22 @@
 
 namespace larder::ps::valkey {
 
-// How the names of all of a generation's keys start.
+// The prefix of all of a generation's keys.
 std::string KeyPrefix(const Generation& generation);
 
-// Notes in a new generation how many buckets each table has.
+// Chooses each table's number of buckets, and records it in the new generation's notes.
 void PlanBuckets(Generation& generation);
 
 class BucketRows final : public RowStore {
  public:
-  // What a read makes sure of about each bucket that it asks.
+  // What a read verifies about each bucket that it touches.
   enum class Check : uint8_t {
     kExists,
     kSealed,
-    kWhole,  // For a layer, where a missing row would let an older one show through.
+    kWhole,  // No row is lost. A row lost from a layer would expose an older row.
   };
 
-  // One for each stored table of a generation that went through PlanBuckets.
+  // Returns a BucketRows for each stored table of a generation that went through PlanBuckets.
   static absl::StatusOr<std::vector<std::shared_ptr<BucketRows>>> Of(
       const Generation& generation, const std::shared_ptr<Client>& client);
 
@@ -58,14 +58,14 @@ class BucketRows final : public RowStore {
   absl::Status EraseBuckets();
 
  private:
-  // Commands that cover some rows, one for each of their buckets.
+  // The commands that read or write some rows: one command for each bucket that the rows fall in.
   struct Grouping {
     absl::Span<const size_t> RowsOf(size_t command) const;
 
-    std::vector<Command> commands;
-    std::vector<uint64_t> buckets;  // Of each command.
-    std::vector<size_t> rows;       // Indices, in the order of the commands.
-    std::vector<size_t> starts;     // Of each command's rows, and then their end.
+    std::vector<KeyCommand> commands;
+    std::vector<uint64_t> buckets;  // The bucket of each command.
+    std::vector<size_t> rows;       // Row indices, in the order of the commands.
+    std::vector<size_t> starts;     // Each command's offset in `rows`, and then the end.
   };
 
   std::string KeyOf(uint64_t bucket) const;

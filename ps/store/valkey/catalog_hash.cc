@@ -17,9 +17,9 @@ constexpr std::string_view kDroppedPrefix = "dropped:";
 constexpr std::string_view kPinPrefix = "pin:";
 constexpr std::string_view kLastAtPinPrefix = "last-at-pin:";
 
-// Returns the action's result, or if the lease is another's, minus the milliseconds left of it.
-// Once a script has deleted something, it may write even to a full server, which lets a generation
-// be dropped from one.
+// Returns the action's result or, if another writer holds the lease, the lease's remaining
+// milliseconds as a negative number. A script that has deleted something may write even to a full
+// server, so this script deletes first, which lets a generation be dropped from a full server.
 constexpr std::string_view kWriterScript = R"lua(
 local catalog, space, token, term, action, number, value = KEYS[1], unpack(ARGV)
 local lease, name = 'writer:' .. space, space .. '/' .. number
@@ -41,7 +41,8 @@ if action == 'erase' then redis.call('HDEL', catalog, 'generation:' .. name, 'dr
 return 0
 )lua";
 
-// Returns whether the generation was there to be pinned. It too deletes before it writes.
+// Returns whether the generation existed and was pinned. Like kWriterScript, it deletes before it
+// writes.
 constexpr std::string_view kPinScript = R"lua(
 local catalog, space, number, last = KEYS[1], unpack(ARGV)
 local name = space .. '/' .. number
@@ -59,7 +60,7 @@ std::string RandomToken() {
 
 absl::StatusOr<int64_t> AskForInteger(Client& client, absl::Span<const std::string_view> words) {
   int64_t result = 0;
-  LARDER_RETURN_IF_ERROR(client.Run({Command(kCatalogKey, words)}, [&](size_t, Reply reply) {
+  LARDER_RETURN_IF_ERROR(client.Run({KeyCommand(kCatalogKey, words)}, [&](size_t, Reply reply) {
     result = reply.integer();
     return absl::OkStatus();
   }));
@@ -85,7 +86,7 @@ absl::StatusOr<std::set<std::string>> ReadNamespaces(Client& client) {
     }
     return absl::OkStatus();
   };
-  LARDER_RETURN_IF_ERROR(client.Run({Command(kCatalogKey, {"HKEYS", kCatalogKey})}, collect));
+  LARDER_RETURN_IF_ERROR(client.Run({KeyCommand(kCatalogKey, {"HKEYS", kCatalogKey})}, collect));
   return spaces;
 }
 
@@ -110,18 +111,18 @@ absl::StatusOr<NamespaceIndex> ReadIndex(Client& client, std::string_view store_
     return absl::OkStatus();
   };
   LARDER_RETURN_IF_ERROR(client.Run(
-      {Command(kCatalogKey, {"HKEYS", kCatalogKey}),
-       Command(kCatalogKey, {"HMGET", kCatalogKey, absl::StrCat(kPinPrefix, store_namespace),
-                             absl::StrCat(kLastAtPinPrefix, store_namespace)})},
+      {KeyCommand(kCatalogKey, {"HKEYS", kCatalogKey}),
+       KeyCommand(kCatalogKey, {"HMGET", kCatalogKey, absl::StrCat(kPinPrefix, store_namespace),
+                                absl::StrCat(kLastAtPinPrefix, store_namespace)})},
       collect));
   return index;
 }
 
 absl::StatusOr<std::vector<std::optional<std::string>>> ReadManifests(
     Client& client, std::string_view store_namespace, absl::Span<const int64_t> numbers) {
-  std::vector<Command> commands;
+  std::vector<KeyCommand> commands;
   for (const int64_t number : numbers) {
-    commands.push_back(Command(
+    commands.push_back(KeyCommand(
         kCatalogKey,
         {"HGET", kCatalogKey, absl::StrCat(kGenerationPrefix, store_namespace, "/", number)}));
   }
@@ -171,14 +172,14 @@ WriterLease::~WriterLease() {
   }
   stop_requested_.notify_all();
   renewer_.join();
-  Act("release").IgnoreError();  // Otherwise it lapses.
+  Act("release").IgnoreError();  // If this fails, the lease expires.
 }
 
 void WriterLease::KeepRenewing() {
   std::unique_lock lock(mutex_);
   while (!stop_requested_.wait_for(lock, term_ / 4, [this] { return stopping_; })) {
     lock.unlock();
-    Act("renew").IgnoreError();  // Check() will meet the trouble.
+    Act("renew").IgnoreError();  // Check() will report a lasting failure.
     lock.lock();
   }
 }

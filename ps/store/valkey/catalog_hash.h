@@ -1,8 +1,9 @@
-// The generations of a store, and who may change them. All of it is one hash, "larder:catalog", so
-// that every change is atomic in a cluster too:
+// The catalog of a Valkey store: its generations, its pins and its writers' leases. The whole
+// catalog is one hash, "larder:catalog", so that every change is atomic even in a cluster. Its
+// fields are:
 //
 //   generation:NAMESPACE/N   the manifest
-//   dropped:NAMESPACE/N      empty, if N is kept only for the sake of others or is being erased
+//   dropped:NAMESPACE/N      empty; present if N is kept only for other generations or being erased
 //   pin:NAMESPACE            the pinned number, if any
 //   last-at-pin:NAMESPACE    the highest number when the pin was set
 //   last:NAMESPACE           the last number given out
@@ -31,7 +32,7 @@
 
 namespace larder::ps::valkey {
 
-// As in StoreDriver.
+// These implement the StoreDriver methods of the same names.
 absl::StatusOr<std::set<std::string>> ReadNamespaces(Client& client);
 absl::StatusOr<NamespaceIndex> ReadIndex(Client& client, std::string_view store_namespace);
 absl::StatusOr<std::vector<std::optional<std::string>>> ReadManifests(
@@ -39,17 +40,18 @@ absl::StatusOr<std::vector<std::optional<std::string>>> ReadManifests(
 absl::Status Pin(Client& client, std::string_view store_namespace, int64_t number, int64_t last);
 absl::Status Unpin(Client& client, std::string_view store_namespace);
 
-// The right to change a namespace. A thread renews it, so it lapses soon after its process dies.
-// The server checks it with each change of the catalog: Aborted if it is lost. Thread-safe.
+// The exclusive right to change a namespace. A thread renews the lease, so it expires soon after
+// its process dies. The server checks the lease with each change of the catalog, and the change is
+// Aborted if the lease was lost. Thread-safe.
 class WriterLease {
  public:
-  // Aborted while another holds it.
+  // Aborted while another writer holds the lease.
   static absl::StatusOr<std::shared_ptr<WriterLease>> Take(std::shared_ptr<Client> client,
                                                            std::string_view store_namespace,
                                                            std::chrono::milliseconds term);
   ~WriterLease();
 
-  // Whether it is still held. Asks the server only if the last renewal is overdue.
+  // Fails unless the lease is still held. Asks the server only if the last renewal is overdue.
   absl::Status Check();
 
   absl::StatusOr<int64_t> NextNumber();

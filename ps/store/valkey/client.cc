@@ -17,7 +17,7 @@ constexpr int kPromptRounds = 4;
 constexpr int kPausesPerTimeout = 25;
 constexpr std::string_view kAsking = "*1\r\n$6\r\nASKING\r\n";
 
-bool IsPassing(std::string_view error) {
+bool IsTransient(std::string_view error) {
   return std::ranges::any_of(
       std::array{"TRYAGAIN", "CLUSTERDOWN", "LOADING", "MASTERDOWN", "BUSY "},
       [&](std::string_view kind) { return error.starts_with(kind); });
@@ -25,7 +25,7 @@ bool IsPassing(std::string_view error) {
 
 absl::Status StatusOfError(std::string_view error, const Address& from) {
   const std::string message = absl::StrCat(from.ToString(), ": ", error);
-  if (IsPassing(error)) return absl::UnavailableError(message);
+  if (IsTransient(error)) return absl::UnavailableError(message);
   if (error.starts_with("OOM")) return absl::ResourceExhaustedError(message);
   if (error.starts_with("NOPERM")) return absl::PermissionDeniedError(message);
   return absl::FailedPreconditionError(message);
@@ -48,8 +48,8 @@ absl::StatusOr<std::shared_ptr<Client>> Client::Connect(absl::Span<const Address
 
 absl::Status Client::LearnSlots(const Address& from, Clock::time_point deadline) {
   const std::string command = Encode({"CLUSTER", "SLOTS"});
-  Pipeline pipeline{from, {command}};
-  pool_.Exchange({&pipeline, 1}, deadline, patience(), [&](size_t, size_t, Reply reply) {
+  CommandPipeline pipeline{from, {command}};
+  pool_.Exchange({&pipeline, 1}, deadline, idle_timeout(), [&](size_t, size_t, Reply reply) {
     if (reply.is_error()) return;  // As from a server that is not part of a cluster.
     clustered_ = true;
     const std::scoped_lock lock(mutex_);
@@ -61,17 +61,17 @@ absl::Status Client::LearnSlots(const Address& from, Clock::time_point deadline)
 void Client::RefreshSlots(Clock::time_point deadline) {
   if (!clustered_) return;
   std::unique_lock lock(mutex_);
-  // Each in turn, since any one may be dead or behind the times.
-  const Address informant = slots_.nodes()[next_informant_++ % slots_.nodes().size()];
+  // Asks the nodes in turn, since any node may be dead or out of date.
+  const Address node = slots_.nodes()[next_node_to_ask_++ % slots_.nodes().size()];
   lock.unlock();
-  LearnSlots(informant, deadline).IgnoreError();
+  LearnSlots(node, deadline).IgnoreError();
 }
 
-absl::Status Client::Run(absl::Span<const Command> commands) {
+absl::Status Client::Run(absl::Span<const KeyCommand> commands) {
   return Run(commands, [](size_t, Reply) { return absl::OkStatus(); });
 }
 
-absl::Status Client::Run(absl::Span<const Command> commands, OnReply on_reply) {
+absl::Status Client::Run(absl::Span<const KeyCommand> commands, OnReply on_reply) {
   const Clock::time_point deadline = Clock::now() + timeout_;
   std::vector<Task> tasks(commands.size());
   for (size_t i = 0; i < tasks.size(); ++i) tasks[i].command = i;
@@ -81,27 +81,30 @@ absl::Status Client::Run(absl::Span<const Command> commands, OnReply on_reply) {
     Round round = Send(commands, tasks, deadline, on_reply);
     if (!round.failure.ok() || round.left.empty()) return round.failure;
     tasks = std::move(round.left);
-    // A round that the deadline cut short says less than the one before it.
-    if (!round.setback.ok() && (rounds == 0 || Clock::now() < deadline)) cause = round.setback;
-    if (!round.setback.ok() || rounds >= kPromptRounds) {
+    // If the deadline cut this round short, the previous round's error is more informative.
+    if (!round.transient_error.ok() && (rounds == 0 || Clock::now() < deadline))
+      cause = round.transient_error;
+    if (!round.transient_error.ok() || rounds >= kPromptRounds) {
       std::this_thread::sleep_until(std::min(Clock::now() + pause, deadline));
       pause = std::min(pause * 2, Clock::duration(timeout_) / kPausesPerTimeout);
     }
-    if (!round.setback.ok()) RefreshSlots(deadline);
+    if (!round.transient_error.ok()) RefreshSlots(deadline);
   }
   return absl::UnavailableError(
       absl::StrCat("gave up within ", timeout_.count(), " ms: ", cause.message()));
 }
 
-Client::Round Client::Send(absl::Span<const Command> commands, absl::Span<const Task> tasks,
+Client::Round Client::Send(absl::Span<const KeyCommand> commands, absl::Span<const Task> tasks,
                            Clock::time_point deadline, OnReply on_reply) {
-  std::vector<Pipeline> pipelines;
-  std::vector<std::vector<const Task*>> senders;  // Of each pipeline's commands; null for ASKING.
+  std::vector<CommandPipeline> pipelines;
+  // The task of each command; null for ASKING.
+  std::vector<std::vector<const Task*>> senders;
   std::unique_lock lock(mutex_);
   for (const Task& task : tasks) {
-    const Command& command = commands[task.command];
+    const KeyCommand& command = commands[task.command];
     const Address& address = task.asked_to ? *task.asked_to : slots_.OwnerOf(command.slot);
-    const size_t i = std::ranges::find(pipelines, address, &Pipeline::address) - pipelines.begin();
+    const size_t i =
+        std::ranges::find(pipelines, address, &CommandPipeline::address) - pipelines.begin();
     if (i == pipelines.size()) {
       pipelines.push_back({address});
       senders.emplace_back();
@@ -116,7 +119,7 @@ Client::Round Client::Send(absl::Span<const Command> commands, absl::Span<const 
   lock.unlock();
 
   Round round;
-  pool_.Exchange(absl::MakeSpan(pipelines), deadline, patience(),
+  pool_.Exchange(absl::MakeSpan(pipelines), deadline, idle_timeout(),
                  [&](size_t i, size_t j, Reply reply) {
                    const Task* const task = senders[i][j];
                    if (task == nullptr || !round.failure.ok()) return;
@@ -129,7 +132,7 @@ Client::Round Client::Send(absl::Span<const Command> commands, absl::Span<const 
                  });
   for (size_t i = 0; i < pipelines.size(); ++i) {
     const absl::Status& failure = pipelines[i].failure;
-    (absl::IsUnavailable(failure) ? round.setback : round.failure).Update(failure);
+    (absl::IsUnavailable(failure) ? round.transient_error : round.failure).Update(failure);
     for (const Task* task : absl::MakeSpan(senders[i]).subspan(pipelines[i].answered)) {
       if (task != nullptr) round.left.push_back({task->command});
     }
@@ -141,7 +144,7 @@ void Client::HandleError(std::string_view error, const Address& from, size_t com
                          Round& round) {
   std::optional<Redirect> redirect = Redirect::Parse(error, from);
   if (!redirect) {
-    (IsPassing(error) ? round.setback : round.failure).Update(StatusOfError(error, from));
+    (IsTransient(error) ? round.transient_error : round.failure).Update(StatusOfError(error, from));
     round.left.push_back({command});
   } else if (redirect->permanent) {
     const std::scoped_lock lock(mutex_);
@@ -161,9 +164,9 @@ std::vector<Address> Client::FindPrimaries() {
 absl::StatusOr<std::string> Client::Ask(const Address& server,
                                         absl::Span<const std::string_view> words) {
   const std::string command = Encode(words);
-  Pipeline pipeline{server, {command}};
+  CommandPipeline pipeline{server, {command}};
   absl::StatusOr<std::string> text;
-  pool_.Exchange({&pipeline, 1}, Clock::now() + timeout_, patience(),
+  pool_.Exchange({&pipeline, 1}, Clock::now() + timeout_, idle_timeout(),
                  [&](size_t, size_t, Reply reply) {
                    text = std::string(reply.text());
                    if (reply.is_error()) text = StatusOfError(reply.text(), server);

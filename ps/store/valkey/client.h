@@ -1,4 +1,5 @@
-// A client for one server or a cluster.
+// A Valkey client for one server or a cluster. It routes each command to the server that owns its
+// key, follows redirections and retries transient failures.
 
 #ifndef LARDER_PS_STORE_VALKEY_CLIENT_H_
 #define LARDER_PS_STORE_VALKEY_CLIENT_H_
@@ -24,8 +25,8 @@
 namespace larder::ps::valkey {
 
 // A command on one key. It may be sent more than once.
-struct Command {
-  Command(std::string_view key, absl::Span<const std::string_view> words)
+struct KeyCommand {
+  KeyCommand(std::string_view key, absl::Span<const std::string_view> words)
       : slot(SlotOf(key)), encoded(Encode(words)) {}
 
   int slot;
@@ -42,18 +43,19 @@ class Client {
                                                          Credentials credentials,
                                                          std::chrono::milliseconds timeout);
 
-  // Sends each server its commands in one pipeline, and shows `on_reply` one reply for each, in any
-  // order. Follows redirections, and tries again after a lost connection or while the cluster is
-  // down: Unavailable, with the last cause, if the timeout or the tries run out. Any other
-  // error reply, or a failure of `on_reply`, fails the call.
-  absl::Status Run(absl::Span<const Command> commands, OnReply on_reply);
-  absl::Status Run(absl::Span<const Command> commands);
+  // Sends each server its commands in one pipeline, and calls `on_reply` once for each command, in
+  // any order. Follows redirections, and retries after a lost connection or while the cluster is
+  // down. Unavailable, with the last cause, if the timeout or the retries run out. Any other error
+  // reply, or a failure of `on_reply`, fails the call.
+  absl::Status Run(absl::Span<const KeyCommand> commands, OnReply on_reply);
+  absl::Status Run(absl::Span<const KeyCommand> commands);
 
-  // Waits until the replicas that are connected have all that their primaries have now. Unavailable
-  // if they take longer than the timeout; PermissionDenied if the user may not run INFO or WAIT.
+  // Waits until the connected replicas have all the writes that their primaries have now.
+  // Unavailable if that takes longer than the timeout; PermissionDenied if the user may not run
+  // INFO or WAIT.
   absl::Status AwaitReplicas();
 
-  // FailedPrecondition if a primary is set to evict keys that never expire, as rows are.
+  // FailedPrecondition if a primary may evict keys that have no expiry, which would include rows.
   // PermissionDenied if the user may not run INFO.
   absl::Status CheckEvictsNothing();
 
@@ -61,23 +63,23 @@ class Client {
   // A command that is still to be answered.
   struct Task {
     size_t command = 0;
-    std::optional<Address> asked_to;  // By an ASK redirection.
+    std::optional<Address> asked_to;  // The target of an ASK redirection.
   };
   // The outcome of sending the tasks once.
   struct Round {
     std::vector<Task> left;
-    absl::Status setback;  // Why some are left, if not just for a redirection.
+    absl::Status transient_error;  // Why tasks are `left`, other than redirections.
     absl::Status failure;
   };
 
   Client(const Address& seed, Credentials credentials, std::chrono::milliseconds timeout)
       : timeout_(timeout), pool_(std::move(credentials)), slots_(seed) {}
 
-  Round Send(absl::Span<const Command> commands, absl::Span<const Task> tasks,
+  Round Send(absl::Span<const KeyCommand> commands, absl::Span<const Task> tasks,
              Clock::time_point deadline, OnReply on_reply);
   void HandleError(std::string_view error, const Address& from, size_t command, int slot,
                    Round& round);
-  // Asks one server which has which slots.
+  // Asks one server for the owners of all slots.
   absl::Status LearnSlots(const Address& from, Clock::time_point deadline);
   void RefreshSlots(Clock::time_point deadline);
   std::vector<Address> FindPrimaries();
@@ -86,15 +88,16 @@ class Client {
   absl::StatusOr<ServerInfo> AskInfo(const Address& server, std::string_view section);
   absl::Status CheckPrimariesEvictNothing();
   absl::Status AwaitReplicasOf(const Address& primary);
-  // A server that is silent for this long is given up on, so that there is time to try another.
-  Clock::duration patience() const { return Clock::duration(timeout_) / 3; }
+  // How long a server may stay silent. It is less than the timeout, to leave time to try another
+  // server.
+  Clock::duration idle_timeout() const { return Clock::duration(timeout_) / 3; }
 
   const std::chrono::milliseconds timeout_;
   ConnectionPool pool_;
   std::atomic<bool> clustered_ = false;
   std::mutex mutex_;  // Guards the rest.
   SlotMap slots_;
-  size_t next_informant_ = 0;
+  size_t next_node_to_ask_ = 0;
 };
 
 }  // namespace larder::ps::valkey

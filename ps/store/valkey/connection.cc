@@ -58,29 +58,29 @@ std::string Encode(absl::Span<const std::string_view> words) {
   return command;
 }
 
-absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const Address& address) {
+absl::StatusOr<std::unique_ptr<ServerConnection>> ServerConnection::Open(const Address& address) {
   redisOptions options{};
   REDIS_OPTIONS_SET_TCP(&options, address.host.c_str(), address.port);
   options.options = REDIS_OPT_NONBLOCK;
   redisContext* const context = redisConnectWithOptions(&options);
   if (context == nullptr) return absl::UnavailableError("out of memory");
-  std::unique_ptr<Connection> connection(new Connection(context));
+  std::unique_ptr<ServerConnection> connection(new ServerConnection(context));
   if (context->err != 0) return absl::UnavailableError(context->errstr);
   fcntl(context->fd, F_SETFD, FD_CLOEXEC);
   return connection;
 }
 
-Connection::~Connection() {
+ServerConnection::~ServerConnection() {
   freeReplyObject(reply_);
   redisFree(context_);
 }
 
-pollfd Connection::interest() const {
+pollfd ServerConnection::interest() const {
   return {.fd = context_->fd,
           .events = static_cast<short>(outgoing_.empty() ? POLLIN : POLLIN | POLLOUT)};
 }
 
-absl::Status Connection::Pump(int revents) {
+absl::Status ServerConnection::Pump(int revents) {
   if ((revents & ~POLLOUT) != 0) {
     if (redisBufferRead(context_) != REDIS_OK) return absl::UnavailableError(context_->errstr);
   }
@@ -100,7 +100,7 @@ absl::Status Connection::Pump(int revents) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::optional<Reply>> Connection::Next() {
+absl::StatusOr<std::optional<Reply>> ServerConnection::Next() {
   freeReplyObject(std::exchange(reply_, nullptr));
   if (redisGetReplyFromReader(context_, &reply_) != REDIS_OK)
     return absl::UnavailableError(context_->errstr);

@@ -1,4 +1,5 @@
-// One pipelined connection to a server. No other file includes hiredis's headers.
+// One non-blocking, pipelined connection to a Valkey server, with the types for addresses and
+// replies. Only this file's implementation includes hiredis's headers.
 
 #ifndef LARDER_PS_STORE_VALKEY_CONNECTION_H_
 #define LARDER_PS_STORE_VALKEY_CONNECTION_H_
@@ -35,14 +36,14 @@ struct Address {
   friend auto operator<=>(const Address&, const Address&) = default;
 };
 
-// A view of a server's reply. What it does not have reads as empty, zero or nil.
+// A view of a server's reply. A part that the reply lacks reads as empty, zero or nil.
 class Reply {
  public:
   explicit Reply(const redisReply* reply = nullptr) : reply_(reply) {}
 
   bool is_error() const;
   bool is_nil() const;
-  // Of a string, status or error.
+  // The text of a string, status or error reply.
   std::string_view text() const;
   int64_t integer() const;
   size_t size() const;
@@ -52,31 +53,32 @@ class Reply {
   const redisReply* reply_;
 };
 
-// A command as it is sent.
+// Encodes a command in the wire protocol, RESP.
 std::string Encode(absl::Span<const std::string_view> words);
 
-// Never blocks, except to resolve a host name. Failures are Unavailable, and end the connection's
-// use. Not thread-safe.
-class Connection {
+// Never blocks, except to resolve a host name. Failures are Unavailable, and a connection that has
+// failed must not be used again. Not thread-safe.
+class ServerConnection {
  public:
   // Starts to connect.
-  static absl::StatusOr<std::unique_ptr<Connection>> Open(const Address& address);
+  static absl::StatusOr<std::unique_ptr<ServerConnection>> Open(const Address& address);
 
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
-  ~Connection();
+  ServerConnection(const ServerConnection&) = delete;
+  ServerConnection& operator=(const ServerConnection&) = delete;
+  ~ServerConnection();
 
   void Queue(std::string_view command) { outgoing_ += command; }
 
-  // What to wait for, and the call to make when `revents` came of it.
+  // Pass interest() to poll(), and then pass the resulting `revents` to Pump, which reads and
+  // writes the socket.
   pollfd interest() const;
   absl::Status Pump(int revents);
 
-  // The next reply, if it has arrived. It lasts until the next call.
+  // The next reply, if it has arrived. The reply is valid until the next call.
   absl::StatusOr<std::optional<Reply>> Next();
 
  private:
-  explicit Connection(redisContext* context) : context_(context) {}
+  explicit ServerConnection(redisContext* context) : context_(context) {}
 
   redisContext* const context_;
   std::string outgoing_;

@@ -1,4 +1,5 @@
-// Talking to several servers at once.
+// A pool of connections that exchanges pipelined commands with several Valkey servers concurrently,
+// on the calling thread.
 
 #ifndef LARDER_PS_STORE_VALKEY_CONNECTION_POOL_H_
 #define LARDER_PS_STORE_VALKEY_CONNECTION_POOL_H_
@@ -22,17 +23,18 @@ namespace larder::ps::valkey {
 
 using Clock = std::chrono::steady_clock;
 
-// No password, no authentication.
+// If the password is empty, the client does not authenticate.
 struct Credentials {
   std::string user;
   std::string password;
 };
 
-// Commands for one server, and what became of them.
-struct Pipeline {
+// The commands to send to one server, and their outcome.
+struct CommandPipeline {
   Address address;
   std::vector<std::string_view> commands;
-  // How many were answered. If not all, `failure` says why: Unavailable or Unauthenticated.
+  // How many commands were answered. If not all, `failure` says why: Unavailable or
+  // Unauthenticated.
   size_t answered = 0;
   absl::Status failure;
 };
@@ -44,26 +46,27 @@ class ConnectionPool {
 
   explicit ConnectionPool(Credentials credentials) : credentials_(std::move(credentials)) {}
 
-  // Sends all pipelines and takes their replies as they come. Gives up on those that are left at
-  // the `deadline`, or when none of them has stirred for the time of `patience`.
-  void Exchange(absl::Span<Pipeline> pipelines, Clock::time_point deadline,
-                Clock::duration patience, OnReply on_reply);
+  // Sends all pipelines, and passes their replies to `on_reply` as they arrive. Fails the
+  // unfinished pipelines at the `deadline`, or once none of them has made progress for
+  // `idle_timeout`.
+  void Exchange(absl::Span<CommandPipeline> pipelines, Clock::time_point deadline,
+                Clock::duration idle_timeout, OnReply on_reply);
 
  private:
-  struct Line {
-    std::unique_ptr<Connection> connection;  // Null once its pipeline has ended.
+  struct ActiveConnection {
+    std::unique_ptr<ServerConnection> connection;  // Null once its pipeline has ended.
     bool authenticating = false;
   };
 
-  absl::Status Start(const Pipeline& pipeline, Line& line);
-  static absl::Status Advance(size_t index, Pipeline& pipeline, Line& line, int revents,
-                              OnReply on_reply);
-  // Ends a pipeline, and keeps its connection if it went well.
-  void Finish(Pipeline& pipeline, Line& line, const absl::Status& status);
+  absl::Status Start(const CommandPipeline& pipeline, ActiveConnection& active);
+  static absl::Status Advance(size_t index, CommandPipeline& pipeline, ActiveConnection& active,
+                              int revents, OnReply on_reply);
+  // Ends a pipeline, and keeps its connection for reuse if `status` is OK.
+  void Finish(CommandPipeline& pipeline, ActiveConnection& active, const absl::Status& status);
 
   const Credentials credentials_;
   std::mutex mutex_;
-  std::multimap<Address, std::unique_ptr<Connection>> idle_;
+  std::multimap<Address, std::unique_ptr<ServerConnection>> idle_;
 };
 
 }  // namespace larder::ps::valkey

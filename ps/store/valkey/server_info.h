@@ -1,4 +1,5 @@
-// Reading a server's reply to INFO.
+// Parses a Valkey server's reply to INFO, to learn its eviction policy and the progress of its
+// replicas.
 
 #ifndef LARDER_PS_STORE_VALKEY_SERVER_INFO_H_
 #define LARDER_PS_STORE_VALKEY_SERVER_INFO_H_

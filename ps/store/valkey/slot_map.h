@@ -1,4 +1,4 @@
-// Which server of a cluster has which key.
+// Maps keys to the hash slots of a Valkey cluster, and hash slots to the servers that own them.
 
 #ifndef LARDER_PS_STORE_VALKEY_SLOT_MAP_H_
 #define LARDER_PS_STORE_VALKEY_SLOT_MAP_H_
@@ -15,19 +15,20 @@ namespace larder::ps::valkey {
 
 inline constexpr int kSlotCount = 16384;
 
-// For a key without braces.
+// The hash slot of a key. The key must have no braces, since hash tags are not supported.
 int SlotOf(std::string_view key);
 
-// What "MOVED 3999 host:port" and "ASK 3999 host:port" say.
+// A parsed redirection error: "MOVED 3999 host:port" or "ASK 3999 host:port".
 struct Redirect {
-  // Empty for any other error. A missing host is that of the server that the reply came `from`.
+  // Nullopt for any other error. If the error names no host, the host of `from` is used.
   static std::optional<Redirect> Parse(std::string_view error, const Address& from);
 
   bool permanent = false;
   Address address;
 };
 
-// A best guess, which servers correct by redirecting. Thread-compatible.
+// The client's best guess at each slot's owner, which servers correct by redirecting.
+// Thread-compatible.
 class SlotMap {
  public:
   // Gives all slots to one server.

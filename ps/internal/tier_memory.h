@@ -1,7 +1,8 @@
-// The memory that a tier's records lie in.
+// Describes and allocates the memory that holds a tier's records, which is either a device's memory
+// or host memory allocated through that device's context.
 
-#ifndef LARDER_PS_INTERNAL_MEMORY_H_
-#define LARDER_PS_INTERNAL_MEMORY_H_
+#ifndef LARDER_PS_INTERNAL_TIER_MEMORY_H_
+#define LARDER_PS_INTERNAL_TIER_MEMORY_H_
 
 #include <algorithm>
 #include <cstddef>
@@ -17,14 +18,14 @@ namespace larder::ps {
 // Pieces of a buffer start at multiples of this, which lets kernels use their widest loads.
 inline constexpr size_t kPieceAlignment = 64;
 
-struct Memory {
-  // The host's memory, as `context` likes it.
-  Memory host_side() const { return {context, kernels, true}; }
+struct TierMemory {
+  // Host memory from the same context, which can allocate it in the form best suited to copies.
+  TierMemory host_side() const { return {context, kernels, true}; }
 
-  // Whether host code may touch it.
+  // Whether host code may access this memory directly.
   bool is_host() const { return host || context->properties().is_host; }
 
-  // From one record to the next.
+  // The distance in bytes from one record to the next, padding included.
   size_t SlotSize(size_t record_size) const {
     return host ? record_size : RoundUp(record_size, context->properties().slot_alignment);
   }
@@ -39,12 +40,12 @@ struct Memory {
   bool host = false;
 };
 
-// Space that is kept from one batch to the next.
-class Scratch {
+// Scratch space that grows on demand and is kept from one batch to the next.
+class ScratchSpace {
  public:
-  explicit Scratch(Memory memory) : memory_(memory) {}
+  explicit ScratchSpace(TierMemory memory) : memory_(memory) {}
 
-  // Room for `count` elements. Earlier contents and addresses are void.
+  // Returns room for `count` elements, and invalidates earlier contents and addresses.
   template <typename T = std::byte>
   absl::StatusOr<T*> Reserve(size_t count) {
     const size_t size = std::max<size_t>(count * sizeof(T), 1);
@@ -56,10 +57,10 @@ class Scratch {
   }
 
  private:
-  Memory memory_;
+  TierMemory memory_;
   Buffer buffer_;
 };
 
 }  // namespace larder::ps
 
-#endif  // LARDER_PS_INTERNAL_MEMORY_H_
+#endif  // LARDER_PS_INTERNAL_TIER_MEMORY_H_

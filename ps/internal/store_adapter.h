@@ -1,7 +1,8 @@
-// A table's store as the tiers see it.
+// Adapts a table's store for the row cache. The adapter applies the table's rule for unknown ids,
+// counts reads and writes, and lets the store be replaced.
 
-#ifndef LARDER_PS_INTERNAL_SOURCE_H_
-#define LARDER_PS_INTERNAL_SOURCE_H_
+#ifndef LARDER_PS_INTERNAL_STORE_ADAPTER_H_
+#define LARDER_PS_INTERNAL_STORE_ADAPTER_H_
 
 #include <atomic>
 #include <cstddef>
@@ -17,52 +18,54 @@
 
 namespace larder::ps {
 
-// Fills every row, with a substitute if it is not found, and with zeros if the table refuses such
-// ids. Counts the traffic, and puts the table's name in errors.
-class Source final : public RowStore {
+// Read fills every row. A row that is not found gets its substitute, or zeros if unknown ids are
+// errors. Error messages name the table.
+class StoreAdapter final : public RowStore {
  public:
-  // A store, with what the rule for unknown ids needs of it.
+  // A store, with a copy of its substitute row.
   struct Backing {
     std::shared_ptr<RowStore> store;
-    std::vector<std::byte> named_record;  // For kRow.
+    std::vector<std::byte> substitute_record;  // Empty unless the action is kRow.
   };
 
-  static absl::StatusOr<std::shared_ptr<Source>> Create(std::shared_ptr<RowStore> store,
-                                                        UnknownIds unknown_ids);
+  static absl::StatusOr<std::shared_ptr<StoreAdapter>> Create(std::shared_ptr<RowStore> store,
+                                                              UnknownIds unknown_ids);
 
   // Fails as RowCache::ReplaceStores does.
   absl::StatusOr<Backing> PrepareReplacement(std::shared_ptr<RowStore> store);
-  // Exchanges the backings, while nothing else uses the store. Whether the substitutes change.
+  // Exchanges the current backing with `backing`, and returns whether the substitute row differs.
+  // Nothing else may be using the store.
   bool Swap(Backing& backing);
 
   const RowStore& store() const { return *backing_.store; }
   bool refuses_unknown_ids() const { return unknown_ids_.action == UnknownIds::Action::kError; }
-  // A writable table's named row changes with each step, so it is not copied for unknown ids. They
-  // are remembered as zeros, and whoever uses them turns to this id instead. Null for other tables.
+  // The id to which callers must redirect unknown ids, or null if they need not. A writable table's
+  // substitute row changes with each step, so Read does not copy that row for unknown ids. They are
+  // cached as zeros, and callers use the row of this id instead.
   const int64_t* redirection() const {
     return writable_ && unknown_ids_.action == UnknownIds::Action::kRow
                ? &unknown_ids_.substitute_id
                : nullptr;
   }
-  // Whether every id that reads may name is below schema().rows.
+  // Whether only the ids in [0, schema().rows) can be looked up without an error.
   bool bounded() const { return !schema().keyed && refuses_unknown_ids(); }
   void AddCountsTo(TableStats& stats) const;
 
   absl::Status Read(absl::Span<RowRef> rows) override;
-  // Without substitutes, and without counting the rows as fetched.
+  // Like Read, but fills in no substitutes and does not count the rows as fetched.
   absl::Status ReadStored(absl::Span<RowRef> rows);
-  // The same, but NotFound unless the store has them all.
+  // Like ReadStored, but NotFound unless the store has every row.
   absl::Status ReadAll(absl::Span<RowRef> rows);
   bool writable() const override { return writable_; }
   absl::Status Write(absl::Span<const RowRef> rows) override;
 
-  absl::Status Blame(const absl::Status& status) const;
+  absl::Status WithTableName(const absl::Status& status) const;
   absl::Status NoRow(int64_t id) const;
-  // NoRow for the least of them, if there is one and the table refuses it.
+  // NoRow for the smallest of these unknown ids, if there are any and unknown ids are errors.
   absl::Status CheckUnknownIds(absl::Span<const int64_t> ids) const;
 
  private:
-  Source(const RowStore& store, UnknownIds unknown_ids);
+  StoreAdapter(const RowStore& store, UnknownIds unknown_ids);
 
   absl::StatusOr<Backing> BackingOf(std::shared_ptr<RowStore> store);
   absl::Status CallStore(absl::FunctionRef<absl::Status()> call);
@@ -80,4 +83,4 @@ class Source final : public RowStore {
 
 }  // namespace larder::ps
 
-#endif  // LARDER_PS_INTERNAL_SOURCE_H_
+#endif  // LARDER_PS_INTERNAL_STORE_ADAPTER_H_

@@ -1,7 +1,8 @@
-// Moves records between the host and a tier's memory.
+// Copies records between a tier's memory, which may be on a device, and either stores or buffers on
+// the host.
 
-#ifndef LARDER_PS_INTERNAL_MOVER_H_
-#define LARDER_PS_INTERNAL_MOVER_H_
+#ifndef LARDER_PS_INTERNAL_RECORD_COPIER_H_
+#define LARDER_PS_INTERNAL_RECORD_COPIER_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -12,7 +13,7 @@
 #include "absl/types/span.h"
 #include "base/thread_pool.h"
 #include "device/context.h"
-#include "ps/internal/memory.h"
+#include "ps/internal/tier_memory.h"
 #include "ps/store/row_store.h"
 
 namespace larder::ps {
@@ -23,18 +24,21 @@ struct Transfer {
   absl::Span<RowRef> rows;
 };
 
-// On a device, records cross in large copies through staging buffers, and swap kernels scatter or
-// gather them, all on a stream of the mover's own. A device that does not compute swaps straight
-// from and to the host's buffer. Every call has ended when it returns. Not thread-safe.
-class Mover {
+// For a device, records are transferred in large copies through staging buffers, and swap kernels
+// scatter or gather the records, all on the copier's own stream. A device that does not compute
+// swaps directly from and to the host's staging buffer. Every call waits for its copies to finish.
+// Not thread-safe.
+class RecordCopier {
  public:
-  explicit Mover(Memory memory);
+  explicit RecordCopier(TierMemory memory);
 
-  // Reads from the stores and sets each row's `found`, or writes to them. `pool` may be null.
+  // Load reads from the stores and sets each row's `found`. Save writes to the stores. `pool` may
+  // be null.
   absl::Status Load(absl::Span<const Transfer> transfers, ThreadPool* pool);
   absl::Status Save(absl::Span<const Transfer> transfers, ThreadPool* pool);
 
-  // Between the records at `addresses` and as many `rows` on the host.
+  // CopyIn copies the host's `rows` to the records at `addresses`, and CopyOut does the reverse.
+  // Each record has `size` bytes.
   absl::Status CopyIn(absl::Span<const RowRef> rows, absl::Span<const int64_t> addresses,
                       size_t size);
   absl::Status CopyOut(absl::Span<const int64_t> addresses, absl::Span<const RowRef> rows,
@@ -44,12 +48,13 @@ class Mover {
   absl::StatusOr<Stream*> stream();
 
  private:
-  // Two buffers of one layout: a list of addresses, and then their records, padded as slots are.
-  // They are one and the same if the device does not compute.
+  // A host buffer and a device buffer with the same layout: a list of addresses, and then their
+  // records, padded as slots are. If the device does not compute, both are the host buffer.
   struct Staging {
     int64_t* host_list() const { return reinterpret_cast<int64_t*>(host); }
     RowList DeviceList(size_t first, size_t count) const;
-    // Queues a copy of these bytes from one buffer to the other.
+    // These queue a copy of a range of bytes: Send to the device buffer, and Fetch to the host
+    // buffer.
     void Send(size_t offset, size_t count) const;
     void Fetch(size_t offset, size_t count) const;
 
@@ -64,15 +69,16 @@ class Mover {
   // Brings the records at the staging's addresses into its host buffer.
   absl::Status Gather(const Staging& staging, size_t count, size_t slot_size) const;
   absl::Status SaveFromDevice(const Transfer& transfer);
-  // Reads the staged transfers, and queues each few for the device while it reads the next.
+  // Reads the staged transfers in groups, and copies each group to the device while it reads the
+  // next.
   absl::Status ReadAndSend(const Staging& staging, ThreadPool* pool);
   absl::Status ReadStores(absl::Span<const Transfer> transfers, ThreadPool* pool);
 
   size_t SlotSizeOf(const Transfer& transfer) const;
 
-  Memory memory_;
-  Scratch host_staging_;
-  Scratch device_staging_;
+  TierMemory memory_;
+  ScratchSpace host_staging_;
+  ScratchSpace device_staging_;
   std::unique_ptr<Stream> stream_;
   std::vector<RowRef> staged_rows_;
   std::vector<Transfer> staged_transfers_;
@@ -83,4 +89,4 @@ inline int64_t AddressOf(const std::byte* data) { return reinterpret_cast<intptr
 
 }  // namespace larder::ps
 
-#endif  // LARDER_PS_INTERNAL_MOVER_H_
+#endif  // LARDER_PS_INTERNAL_RECORD_COPIER_H_

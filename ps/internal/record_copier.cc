@@ -1,4 +1,4 @@
-#include "ps/internal/mover.h"
+#include "ps/internal/record_copier.h"
 
 #include <algorithm>
 #include <cstring>
@@ -10,7 +10,7 @@
 namespace larder::ps {
 namespace {
 
-// A thread's share of one store's reads: enough to keep a disk's queue full.
+// How many rows one thread reads from one store in a call: enough to keep a disk's queue full.
 constexpr size_t kRowsPerPiece = 1024;
 constexpr size_t kMinRowsForPool = 32;
 // Enough to use a bus well, and little enough that reading and copying overlap.
@@ -31,23 +31,23 @@ std::byte* HostPointer(int64_t address) {
 
 }  // namespace
 
-RowList Mover::Staging::DeviceList(size_t first, size_t count) const {
+RowList RecordCopier::Staging::DeviceList(size_t first, size_t count) const {
   return {.indices = reinterpret_cast<const int64_t*>(device) + first,
           .count = static_cast<int64_t>(count)};
 }
 
-void Mover::Staging::Send(size_t offset, size_t count) const {
+void RecordCopier::Staging::Send(size_t offset, size_t count) const {
   if (device != host) stream->Copy(CopyKind::kHostToDevice, device + offset, host + offset, count);
 }
 
-void Mover::Staging::Fetch(size_t offset, size_t count) const {
+void RecordCopier::Staging::Fetch(size_t offset, size_t count) const {
   if (device != host) stream->Copy(CopyKind::kDeviceToHost, host + offset, device + offset, count);
 }
 
-Mover::Mover(Memory memory)
+RecordCopier::RecordCopier(TierMemory memory)
     : memory_(memory), host_staging_(memory.host_side()), device_staging_(memory) {}
 
-absl::StatusOr<Stream*> Mover::stream() {
+absl::StatusOr<Stream*> RecordCopier::stream() {
   LARDER_RETURN_IF_ERROR(memory_.context->MakeCurrent());
   if (stream_ == nullptr) {
     LARDER_ASSIGN_OR_RETURN(stream_, memory_.context->CreateStream());
@@ -55,7 +55,7 @@ absl::StatusOr<Stream*> Mover::stream() {
   return stream_.get();
 }
 
-absl::StatusOr<Mover::Staging> Mover::Stage(size_t count, size_t record_bytes) {
+absl::StatusOr<RecordCopier::Staging> RecordCopier::Stage(size_t count, size_t record_bytes) {
   Staging staging{.records_offset = Aligned(count * sizeof(int64_t))};
   staging.size = staging.records_offset + record_bytes;
   LARDER_ASSIGN_OR_RETURN(staging.stream, stream());
@@ -67,11 +67,11 @@ absl::StatusOr<Mover::Staging> Mover::Stage(size_t count, size_t record_bytes) {
   return staging;
 }
 
-size_t Mover::SlotSizeOf(const Transfer& transfer) const {
+size_t RecordCopier::SlotSizeOf(const Transfer& transfer) const {
   return memory_.SlotSize(transfer.store->schema().record_size());
 }
 
-absl::Status Mover::ReadStores(absl::Span<const Transfer> transfers, ThreadPool* pool) {
+absl::Status RecordCopier::ReadStores(absl::Span<const Transfer> transfers, ThreadPool* pool) {
   pieces_.clear();
   for (const Transfer& transfer : transfers) {
     for (size_t i = 0; i < transfer.rows.size(); i += kRowsPerPiece) {
@@ -82,7 +82,7 @@ absl::Status Mover::ReadStores(absl::Span<const Transfer> transfers, ThreadPool*
                  [&](size_t i) { return pieces_[i].store->Read(pieces_[i].rows); });
 }
 
-absl::Status Mover::Load(absl::Span<const Transfer> transfers, ThreadPool* pool) {
+absl::Status RecordCopier::Load(absl::Span<const Transfer> transfers, ThreadPool* pool) {
   if (memory_.is_host()) return ReadStores(transfers, pool);
   size_t count = 0;
   size_t bytes = 0;
@@ -117,7 +117,7 @@ absl::Status Mover::Load(absl::Span<const Transfer> transfers, ThreadPool* pool)
   return status;
 }
 
-absl::Status Mover::ReadAndSend(const Staging& staging, ThreadPool* pool) {
+absl::Status RecordCopier::ReadAndSend(const Staging& staging, ThreadPool* pool) {
   const auto offset_of = [&](size_t transfer) -> size_t {
     if (transfer == staged_transfers_.size()) return staging.size;
     return staged_transfers_[transfer].rows.front().data - staging.host;
@@ -140,7 +140,7 @@ absl::Status Mover::ReadAndSend(const Staging& staging, ThreadPool* pool) {
   return absl::OkStatus();
 }
 
-absl::Status Mover::Save(absl::Span<const Transfer> transfers, ThreadPool* pool) {
+absl::Status RecordCopier::Save(absl::Span<const Transfer> transfers, ThreadPool* pool) {
   if (memory_.is_host()) {
     return TryEach(PoolFor(transfers, pool), transfers.size(),
                    [&](size_t i) { return transfers[i].store->Write(transfers[i].rows); });
@@ -149,7 +149,7 @@ absl::Status Mover::Save(absl::Span<const Transfer> transfers, ThreadPool* pool)
   return absl::OkStatus();
 }
 
-absl::Status Mover::SaveFromDevice(const Transfer& transfer) {
+absl::Status RecordCopier::SaveFromDevice(const Transfer& transfer) {
   const size_t count = transfer.rows.size();
   const size_t size = SlotSizeOf(transfer);
   LARDER_ASSIGN_OR_RETURN(const Staging staging, Stage(count, count * size));
@@ -162,8 +162,8 @@ absl::Status Mover::SaveFromDevice(const Transfer& transfer) {
   return transfer.store->Write(staged_rows_);
 }
 
-absl::Status Mover::CopyIn(absl::Span<const RowRef> rows, absl::Span<const int64_t> addresses,
-                           size_t size) {
+absl::Status RecordCopier::CopyIn(absl::Span<const RowRef> rows,
+                                  absl::Span<const int64_t> addresses, size_t size) {
   if (rows.empty() || size == 0) return absl::OkStatus();
   if (memory_.is_host()) {
     for (size_t i = 0; i < rows.size(); ++i)
@@ -182,8 +182,8 @@ absl::Status Mover::CopyIn(absl::Span<const RowRef> rows, absl::Span<const int64
   return staging.stream->Synchronize();
 }
 
-absl::Status Mover::CopyOut(absl::Span<const int64_t> addresses, absl::Span<const RowRef> rows,
-                            size_t size) {
+absl::Status RecordCopier::CopyOut(absl::Span<const int64_t> addresses,
+                                   absl::Span<const RowRef> rows, size_t size) {
   if (rows.empty() || size == 0) return absl::OkStatus();
   if (memory_.is_host()) {
     for (size_t i = 0; i < rows.size(); ++i)
@@ -200,7 +200,7 @@ absl::Status Mover::CopyOut(absl::Span<const int64_t> addresses, absl::Span<cons
   return absl::OkStatus();
 }
 
-absl::Status Mover::Gather(const Staging& staging, size_t count, size_t slot_size) const {
+absl::Status RecordCopier::Gather(const Staging& staging, size_t count, size_t slot_size) const {
   staging.Send(0, count * sizeof(int64_t));
   memory_.kernels->SwapOut(*staging.stream, staging.DeviceList(0, count),
                            staging.device + staging.records_offset, slot_size);

@@ -1,4 +1,4 @@
-#include "ps/internal/source.h"
+#include "ps/internal/store_adapter.h"
 
 #include <algorithm>
 #include <chrono>
@@ -11,19 +11,21 @@
 
 namespace larder::ps {
 
-Source::Source(const RowStore& store, UnknownIds unknown_ids)
+StoreAdapter::StoreAdapter(const RowStore& store, UnknownIds unknown_ids)
     : RowStore(store.schema()), unknown_ids_(unknown_ids), writable_(store.writable()) {}
 
-absl::StatusOr<std::shared_ptr<Source>> Source::Create(std::shared_ptr<RowStore> store,
-                                                       UnknownIds unknown_ids) {
-  std::shared_ptr<Source> source(new Source(*store, unknown_ids));
-  LARDER_ASSIGN_OR_RETURN(source->backing_, source->BackingOf(std::move(store)));
-  return source;
+absl::StatusOr<std::shared_ptr<StoreAdapter>> StoreAdapter::Create(std::shared_ptr<RowStore> store,
+                                                                   UnknownIds unknown_ids) {
+  std::shared_ptr<StoreAdapter> adapter(new StoreAdapter(*store, unknown_ids));
+  LARDER_ASSIGN_OR_RETURN(adapter->backing_, adapter->BackingOf(std::move(store)));
+  return adapter;
 }
 
-absl::StatusOr<Source::Backing> Source::PrepareReplacement(std::shared_ptr<RowStore> store) {
+absl::StatusOr<StoreAdapter::Backing> StoreAdapter::PrepareReplacement(
+    std::shared_ptr<RowStore> store) {
   if (store == nullptr || writable_ || store->writable())
-    return Blame(absl::InvalidArgumentError("only a read-only store can replace, or be replaced"));
+    return WithTableName(
+        absl::InvalidArgumentError("only a read-only store can replace, or be replaced"));
   if (!store->schema().HasLayoutOf(schema())) {
     return absl::InvalidArgumentError(absl::StrCat("table ", store->schema().ToString(),
                                                    " cannot replace ", schema().ToString()));
@@ -31,24 +33,24 @@ absl::StatusOr<Source::Backing> Source::PrepareReplacement(std::shared_ptr<RowSt
   return BackingOf(std::move(store));
 }
 
-absl::StatusOr<Source::Backing> Source::BackingOf(std::shared_ptr<RowStore> store) {
+absl::StatusOr<StoreAdapter::Backing> StoreAdapter::BackingOf(std::shared_ptr<RowStore> store) {
   LARDER_RETURN_IF_ERROR(store->schema().Validate());
   Backing backing{.store = std::move(store)};
   if (unknown_ids_.action != UnknownIds::Action::kRow) return backing;
-  backing.named_record.resize(schema().record_size());
-  RowRef row{unknown_ids_.substitute_id, backing.named_record.data()};
+  backing.substitute_record.resize(schema().record_size());
+  RowRef row{unknown_ids_.substitute_id, backing.substitute_record.data()};
   LARDER_RETURN_IF_ERROR(CallStore([&] { return backing.store->Read({&row, 1}); }));
   if (row.found) return backing;
-  return Blame(absl::NotFoundError(
+  return WithTableName(absl::NotFoundError(
       absl::StrCat("unknown ids are to give the row with the id ", row.id, ", and there is none")));
 }
 
-bool Source::Swap(Backing& backing) {
+bool StoreAdapter::Swap(Backing& backing) {
   std::swap(backing_, backing);
-  return backing_.named_record != backing.named_record;
+  return backing_.substitute_record != backing.substitute_record;
 }
 
-void Source::AddCountsTo(TableStats& stats) const {
+void StoreAdapter::AddCountsTo(TableStats& stats) const {
   stats.store_reads += reads_;
   stats.writebacks += writes_;
   stats.store_errors += errors_;
@@ -56,20 +58,20 @@ void Source::AddCountsTo(TableStats& stats) const {
   stats.store_nanoseconds += nanoseconds_;
 }
 
-absl::Status Source::CallStore(absl::FunctionRef<absl::Status()> call) {
+absl::Status StoreAdapter::CallStore(absl::FunctionRef<absl::Status()> call) {
   const auto start = std::chrono::steady_clock::now();
   const absl::Status status = call();
   nanoseconds_ += std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
   ++calls_;
   if (!status.ok()) ++errors_;
-  return Blame(status);
+  return WithTableName(status);
 }
 
-absl::Status Source::ReadStored(absl::Span<RowRef> rows) {
+absl::Status StoreAdapter::ReadStored(absl::Span<RowRef> rows) {
   return CallStore([&] { return backing_.store->Read(rows); });
 }
 
-absl::Status Source::ReadAll(absl::Span<RowRef> rows) {
+absl::Status StoreAdapter::ReadAll(absl::Span<RowRef> rows) {
   LARDER_RETURN_IF_ERROR(ReadStored(rows));
   for (const RowRef& row : rows) {
     if (!row.found) return NoRow(row.id);
@@ -77,7 +79,7 @@ absl::Status Source::ReadAll(absl::Span<RowRef> rows) {
   return absl::OkStatus();
 }
 
-absl::Status Source::Read(absl::Span<RowRef> rows) {
+absl::Status StoreAdapter::Read(absl::Span<RowRef> rows) {
   LARDER_RETURN_IF_ERROR(ReadStored(rows));
   for (const RowRef& row : rows) {
     if (!row.found) Substitute(row);
@@ -86,27 +88,27 @@ absl::Status Source::Read(absl::Span<RowRef> rows) {
   return absl::OkStatus();
 }
 
-absl::Status Source::Write(absl::Span<const RowRef> rows) {
+absl::Status StoreAdapter::Write(absl::Span<const RowRef> rows) {
   LARDER_RETURN_IF_ERROR(CallStore([&] { return backing_.store->Write(rows); }));
   writes_ += std::ssize(rows);
   return absl::OkStatus();
 }
 
-absl::Status Source::Blame(const absl::Status& status) const {
+absl::Status StoreAdapter::WithTableName(const absl::Status& status) const {
   return status.ok() ? status : Annotate(status, absl::StrCat("table '", schema().name, "'"));
 }
 
-absl::Status Source::NoRow(int64_t id) const {
-  return Blame(absl::NotFoundError(absl::StrCat("no row has the id ", id)));
+absl::Status StoreAdapter::NoRow(int64_t id) const {
+  return WithTableName(absl::NotFoundError(absl::StrCat("no row has the id ", id)));
 }
 
-absl::Status Source::CheckUnknownIds(absl::Span<const int64_t> ids) const {
+absl::Status StoreAdapter::CheckUnknownIds(absl::Span<const int64_t> ids) const {
   return ids.empty() || !refuses_unknown_ids() ? absl::OkStatus() : NoRow(std::ranges::min(ids));
 }
 
-void Source::Substitute(const RowRef& row) const {
+void StoreAdapter::Substitute(const RowRef& row) const {
   if (unknown_ids_.action == UnknownIds::Action::kRow && !writable_) {
-    std::ranges::copy(backing_.named_record, row.data);
+    std::ranges::copy(backing_.substitute_record, row.data);
     return;
   }
   std::fill_n(row.data, schema().record_size(), std::byte{0});

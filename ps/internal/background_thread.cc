@@ -1,11 +1,11 @@
-#include "ps/internal/worker.h"
+#include "ps/internal/background_thread.h"
 
 #include <system_error>
 #include <utility>
 
 namespace larder::ps {
 
-Worker::~Worker() {
+BackgroundThread::~BackgroundThread() {
   {
     const std::scoped_lock lock(mutex_);
     stopping_ = true;
@@ -14,7 +14,7 @@ Worker::~Worker() {
   if (thread_.joinable()) thread_.join();
 }
 
-void Worker::Offer(std::function<void()> task) {
+void BackgroundThread::Offer(std::function<void()> task) {
   const std::scoped_lock lock(mutex_);
   if (queue_.size() >= max_queued_) return;
   if (!thread_.joinable()) {
@@ -29,12 +29,12 @@ void Worker::Offer(std::function<void()> task) {
   changed_.notify_all();
 }
 
-void Worker::Drain() {
+void BackgroundThread::Drain() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [this, goal = accepted_] { return finished_ >= goal; });
 }
 
-void Worker::Run() {
+void BackgroundThread::Run() {
   std::unique_lock lock(mutex_);
   while (true) {
     changed_.wait(lock, [this] { return stopping_ || !queue_.empty(); });

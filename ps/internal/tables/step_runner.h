@@ -1,0 +1,83 @@
+// Applies one optimizer step to many tables atomically: either every table changes or none does.
+//
+//   1. Each table's gradients are summed by id. See StoreAdapter::redirection about unknown ids.
+//   2. Tables that the device's kernel cannot update (float16 tables, or all tables if the device
+//      does not compute) read their records into a pending write on the host. See TableState.
+//   3. The other tables' rows are pinned and updated in place. Rows that got no cache slot are
+//      updated in scratch space, and copied from there into a pending write. If this fails, the
+//      update is undone.
+//   4. Nothing can fail any more: the records read in 2 are updated on the host, and all pending
+//      writes are committed.
+
+#ifndef LARDER_PS_INTERNAL_TABLES_STEP_RUNNER_H_
+#define LARDER_PS_INTERNAL_TABLES_STEP_RUNNER_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "device/row_kernels.h"
+#include "ps/internal/cache/tier_batch.h"
+#include "ps/internal/tables/cache_state.h"
+#include "ps/internal/tables/table_state.h"
+#include "ps/internal/update/device_update.h"
+#include "ps/internal/update/gradient_sums.h"
+#include "ps/optimizer.h"
+#include "ps/table_gradients.h"
+
+namespace larder::ps {
+
+// Not thread-safe. Nothing else may use the tables during a call.
+class StepRunner {
+ public:
+  explicit StepRunner(CacheState& cache);
+
+  // The tables that `gradients` names must be writable and settled (see TableSet), and their
+  // optimizer state must fit `optimizer`.
+  absl::Status Step(absl::Span<TableState* const> tables,
+                    absl::Span<const TableGradients> gradients, const Optimizer& optimizer);
+
+  // Undoes what a failed step has left half done. It must succeed before the rows are used again.
+  absl::Status Settle();
+  // Releases a failed step's pins without undoing its changes. Use it in place of Settle when the
+  // rows are about to be discarded.
+  void Abandon();
+
+ private:
+  // One table's part of a step.
+  struct TableStep {
+    TableState* table = nullptr;
+    std::vector<const TableGradients*> gradients;
+    // Copies of `gradients` in which the substitute row's id replaces each unknown id. Used only if
+    // the table redirects unknown ids.
+    std::vector<TableGradients> redirected;
+    std::vector<int64_t> redirected_ids;
+    GradientSums sums;
+    UpdateRule rule;
+    bool in_place = false;
+    std::vector<int64_t> addresses;  // The address of each id's row, if `in_place`.
+  };
+
+  absl::Status Redirect(TableStep& step, int64_t substitute_id);
+  static absl::Status Prepare(TableStep& step);
+  static void Commit(TableStep& step);
+  absl::Status UpdateInPlace();
+  absl::Status CopyScratchToPendingWrites();
+
+  CacheState& cache_;
+  const TierMemory memory_;
+  std::vector<TableStep> table_steps_;  // By table.
+  std::vector<TableStep*> active_;
+  std::vector<TableStep*> cached_;  // The cached tables, in the order of `batch_.parts()`.
+  std::vector<PinRequest> requests_;
+  std::vector<UpdateTask> tasks_;
+  DeviceUpdate device_update_;
+  bool pinned_ = false;
+  bool needs_undo_ = false;
+  TierBatch batch_;
+};
+
+}  // namespace larder::ps
+
+#endif  // LARDER_PS_INTERNAL_TABLES_STEP_RUNNER_H_
