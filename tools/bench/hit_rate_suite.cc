@@ -11,7 +11,7 @@
 #include "flow/io/formats/csv_reader.h"
 #include "flow/synthetic/dlrm_requests.h"
 #include "ps/embeddings.h"
-#include "ps/internal/cache/shelf.h"
+#include "ps/internal/cache/slab.h"
 #include "ps/store/memory_store.h"
 #include "tools/bench/harness/measure.h"
 #include "tools/bench/harness/replacement.h"
@@ -77,7 +77,7 @@ struct Rates {
 absl::StatusOr<Rates> Replay(const IdTrace& trace, bool look_ahead) {
   ThreadPool pool(1);
   LARDER_ASSIGN_OR_RETURN(const Device device, OpenDevice("cpu", {CpuRowBackend()}, pool));
-  const auto slot_cost = int64_t{sizeof(float)} + ps::Shelf::kSlotOverhead;
+  const auto slot_cost = int64_t{sizeof(float)} + ps::Slab::kSlotOverhead;
   LARDER_ASSIGN_OR_RETURN(
       const auto cache,
       ps::RowCache::Create(*device.context, *device.row_kernels, pool,
@@ -111,9 +111,9 @@ absl::StatusOr<Rates> Replay(const IdTrace& trace, bool look_ahead) {
 }
 
 double BookkeepingPerSlot(size_t slots) {
-  ps::Shelf shelf(/*record_size=*/0);
-  shelf.AddChunk(Buffer(), static_cast<uint32_t>(slots));
-  return static_cast<double>(shelf.bookkeeping_size()) / static_cast<double>(slots);
+  ps::Slab slab(/*record_size=*/0);
+  slab.AddChunk(Buffer(), static_cast<uint32_t>(slots));
+  return static_cast<double>(slab.bookkeeping_size()) / static_cast<double>(slots);
 }
 
 }  // namespace
