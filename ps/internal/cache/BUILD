@@ -1,4 +1,4 @@
-load("//base/build_defs:cc.bzl", "larder_library")
+load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 
 larder_library(
     name = "cache",
@@ -36,5 +36,15 @@ larder_library(
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/types:span",
+    ],
+)
+
+larder_test(
+    name = "slot_index_test",
+    size = "small",
+    srcs = ["slot_index_test.cc"],
+    deps = [
+        ":cache",
+        "@googletest//:gtest_main",
     ],
 )

@@ -1,4 +1,4 @@
-load("//base/build_defs:cc.bzl", "larder_library")
+load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 
 larder_library(
     name = "update",
@@ -27,5 +27,16 @@ larder_library(
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
+    ],
+)
+
+larder_test(
+    name = "gradient_sums_test",
+    size = "small",
+    srcs = ["gradient_sums_test.cc"],
+    deps = [
+        ":update",
+        "//base/testing",
+        "@googletest//:gtest_main",
     ],
 )
