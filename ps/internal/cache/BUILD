@@ -1,24 +1,24 @@
-load("//base/build_defs:cc.bzl", "larder_library")
+load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 
 larder_library(
     name = "cache",
     srcs = [
-        "batch.cc",
         "budget.cc",
         "host_cache.cc",
         "s3_fifo.cc",
-        "shelf.cc",
+        "slab.cc",
         "tier.cc",
+        "tier_batch.cc",
     ],
     hdrs = [
-        "batch.h",
         "budget.h",
         "flat_array.h",
         "host_cache.h",
         "s3_fifo.h",
-        "shelf.h",
+        "slab.h",
         "slot_index.h",
         "tier.h",
+        "tier_batch.h",
     ],
     visibility = [
         "//ps/internal/tables:__pkg__",
@@ -36,5 +36,15 @@ larder_library(
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/types:span",
+    ],
+)
+
+larder_test(
+    name = "slot_index_test",
+    size = "small",
+    srcs = ["slot_index_test.cc"],
+    deps = [
+        ":cache",
+        "@googletest//:gtest_main",
     ],
 )
