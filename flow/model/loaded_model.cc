@@ -36,7 +36,7 @@ absl::StatusOr<std::shared_ptr<const LoadedModel>> LoadedModel::Create(
   LARDER_ASSIGN_OR_RETURN(auto binding, TableBinding::Create(*engine, model, options));
   binding->ShapePlaceholders(model);
   InputForm declared = model.inputs;
-  std::vector<std::string> keyed = binding->KeyedTables();
+  const std::vector<std::string> keyed = binding->KeyedTables();
   LARDER_ASSIGN_OR_RETURN(Compiled compiled,
                           CompileUsualForm(*engine, model, options, report, keyed));
 
@@ -46,7 +46,7 @@ absl::StatusOr<std::shared_ptr<const LoadedModel>> LoadedModel::Create(
                                             options.follow_updates));
   WarnOfMemoryBeyondBudget(*shared->engine, compiled.program, shared->model);
   shared->variants = std::make_unique<Variants>(*shared->engine, *shared->tables, shared->model,
-                                                options, compiled.program, std::move(keyed));
+                                                options, compiled.program);
   LARDER_ASSIGN_OR_RETURN(auto usual,
                           Runnable::Create(*shared->engine, *shared->tables, std::move(compiled),
                                            shared->model, options.optimize));

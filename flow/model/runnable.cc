@@ -1,11 +1,11 @@
 #include "flow/model/runnable.h"
 
-#include <set>
 #include <string_view>
 #include <utility>
 
 #include "base/status.h"
 #include "flow/graph/onnx/excerpt.h"
+#include "flow/model/tables/bound_table.h"
 #include "flow/model/weights.h"
 #include "flow/program/describe.h"
 #include "flow/program/program_signature.h"
@@ -42,9 +42,7 @@ absl::StatusOr<std::shared_ptr<const Runnable>> Runnable::Create(const Engine& e
     LARDER_ASSIGN_OR_RETURN(made->executable_, make_executable(std::move(compiled.program)));
     made->signature_ = program::SignatureOf(made->executable_->program());
   }
-  const std::set<std::string> keys = tables.InputsOfKeys(made->first_program());
-  for (TensorSpec& input : made->signature_.inputs)
-    input.holds_keys = input.type == DType::kInt64 && keys.contains(input.name);
+  MarkKeyInputs(made->first_program(), tables.keyed_tables(), made->signature_);
   // Otherwise the weights could be a mix of two versions.
   for (const auto& file : model.files) LARDER_RETURN_IF_ERROR(file->CheckUnmodified());
   return made;

@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <functional>
 #include <set>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
@@ -55,14 +57,12 @@ absl::Status DropAssumptions(program::Program& program) {
 }  // namespace
 
 Variants::Variants(const Engine& engine, const ModelTables& tables, const graph::OnnxModel& model,
-                   const LoadOptions& options, const program::Program& usual,
-                   std::vector<std::string> keyed)
+                   const LoadOptions& options, const program::Program& usual)
     : engine_(engine),
       tables_(tables),
       model_(model),
       options_{.optimize = options.optimize, .fallback = options.fallback},
       table_list_(usual.tables()),
-      keyed_(std::move(keyed)),
       compiled_(kCompiledVariants),
       ready_(ReadyVariantsOf(model, table_list_)) {}
 
@@ -103,7 +103,7 @@ absl::StatusOr<std::shared_ptr<const Runnable>> Variants::Get(const InputForm& f
 Variants::Outcome Variants::CompileNow(const InputForm& form) const {
   graph::OnnxModel model = model_;
   ApplyForm(form, model);
-  std::vector<std::string> keyed = keyed_;
+  std::vector<std::string> keyed = tables_.keyed_tables();
   std::erase_if(keyed, [&](const std::string& name) { return !model.weights.contains(name); });
   LARDER_ASSIGN_OR_RETURN(Compiled compiled,
                           CompileForAnySize(engine_, model, engine_.target(), options_, keyed));

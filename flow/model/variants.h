@@ -5,8 +5,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <string>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "cache/function/function_cache.h"
@@ -27,8 +25,7 @@ class Variants {
  public:
   // `usual` is the program that the tables were opened for, and `keyed` names the keyed ones.
   Variants(const Engine& engine, const ModelTables& tables, const graph::OnnxModel& model,
-           const LoadOptions& options, const program::Program& usual,
-           std::vector<std::string> keyed);
+           const LoadOptions& options, const program::Program& usual);
 
   // Reads no dense weight, so it is cheap enough for a form that may turn out not to fit. Fails as
   // CompileForAnySize does, or with Unimplemented if the program needs a table in another way than
@@ -55,7 +52,6 @@ class Variants {
   const graph::OnnxModel& model_;
   const LoadOptions options_;
   const graph::Tables table_list_;
-  const std::vector<std::string> keyed_;
   FunctionCache<Outcome> compiled_;
   FunctionCache<Runnable> ready_;
 };

@@ -33,12 +33,15 @@ larder_library(
         "//flow/program:plan_proto",
         "//flow/program:program_proto",
         "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
     ],
 )
 
+# Part of every compile key. `srcs` and `of` must cover each file that decides what is compiled from
+# a given key, or a stale program could outlive a change to the compiler.
 source_digest(
     name = "compiler_digest",
     srcs = [

@@ -6,7 +6,6 @@
 
 #include "absl/strings/str_join.h"
 #include "base/status.h"
-#include "cache/compile/compile_cache.h"
 #include "flow/graph/compile.h"
 #include "flow/graph/onnx/structure_digest.h"
 #include "flow/model/compile/compiler_build.h"
@@ -59,12 +58,27 @@ std::string_view ShapingOptionsOf(const LoadOptions& options) {
   return options.optimize ? "optimize=true fallback=false" : "optimize=false fallback=false";
 }
 
+absl::Status AcceptOrCompile(const Engine& engine, const CompileKey& key, std::string label,
+                             std::function<absl::Status(const Sections&)> accept,
+                             CompileCache::Compiler compile, const LoadOptions& options,
+                             LoadReport& report) {
+  const RuntimeOptions& runtime = engine.options();
+  const CompileCache cache({.folder = runtime.cache_dir, .warn = runtime.warn});
+  const CompileRequest request = {
+      .accept = std::move(accept), .label = std::move(label), .explain_miss = options.explain_miss};
+  LARDER_ASSIGN_OR_RETURN(CompileResult result, cache.GetOrCompile(key, compile, request));
+  if (!runtime.cache_dir.empty())
+    report.compile_cache = result.hit ? CacheOutcome::kHit : CacheOutcome::kMiss;
+  report.miss_explanation = std::move(result.miss_explanation);
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Compiled> CachedCompile(const Engine& engine, const graph::OnnxModel& model,
                                        const LoadOptions& options, LoadReport& report,
                                        absl::Span<const std::string> keyed) {
   const graph::Target target = engine.target();
-  const RuntimeOptions& runtime = engine.options();
-  if (runtime.cache_dir.empty()) return CompileForAnySize(engine, model, target, options, keyed);
+  if (engine.options().cache_dir.empty())
+    return CompileForAnySize(engine, model, target, options, keyed);
 
   Compiled compiled;
   const auto compile = [&]() -> absl::StatusOr<Sections> {
@@ -77,14 +91,8 @@ absl::StatusOr<Compiled> CachedCompile(const Engine& engine, const graph::OnnxMo
   };
   CompileKey key = CompileKeyOf(model, target, ShapingOptionsOf(options));
   if (!keyed.empty()) key.AddBytes("keyed tables", absl::StrJoin(keyed, "\n"));
-  const CompileCache cache({.folder = runtime.cache_dir, .warn = runtime.warn});
-  LARDER_ASSIGN_OR_RETURN(CompileResult result,
-                          cache.GetOrCompile(key, compile,
-                                             {.accept = accept,
-                                              .label = model.files.front()->path(),
-                                              .explain_miss = options.explain_miss}));
-  report.compile_cache = result.hit ? CacheOutcome::kHit : CacheOutcome::kMiss;
-  report.miss_explanation = std::move(result.miss_explanation);
+  LARDER_RETURN_IF_ERROR(
+      AcceptOrCompile(engine, key, model.files.front()->path(), accept, compile, options, report));
   return compiled;
 }
 

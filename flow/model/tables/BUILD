@@ -5,7 +5,7 @@ larder_library(
     name = "tables",
     srcs = [
         "bound_table.cc",
-        "cached_rows.cc",
+        "cached_tables.cc",
         "fingerprint.cc",
         "ownership.cc",
         "row_origin.cc",
@@ -15,7 +15,7 @@ larder_library(
     ],
     hdrs = [
         "bound_table.h",
-        "cached_rows.h",
+        "cached_tables.h",
         "fingerprint.h",
         "ownership.h",
         "row_origin.h",
@@ -30,6 +30,7 @@ larder_library(
         "//base:status",
         "//base:trace",
         "//cache/compile:compile_cache",
+        "//flow:signature",
         "//flow/graph/onnx:onnx_model",
         "//flow/model",
         "//flow/model:engine",
@@ -44,6 +45,7 @@ larder_library(
         "//ps/store:file_store",
         "//ps/store:memory_store",
         "//ps/store:row_store",
+        "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",

@@ -1,5 +1,6 @@
 #include "flow/model/tables/bound_table.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "absl/strings/escaping.h"
@@ -32,6 +33,19 @@ absl::StatusOr<size_t> PositionOf(const std::string& table, const ps::Generation
 absl::Status RefuseTable(const TableConfig& table, std::string_view cause) {
   return absl::InvalidArgumentError(
       absl::StrCat("the config's table '", absl::Utf8SafeCHexEscape(table.name), "' ", cause));
+}
+
+void MarkKeyInputs(const program::Program& program, absl::Span<const std::string> keyed_tables,
+                   Signature& signature) {
+  for (TensorSpec& input : signature.inputs) {
+    bool reaches_keyed = false;
+    bool reaches_dense = false;
+    for (const program::Table& table : program.tables()) {
+      if (std::ranges::count(table.id_inputs(), input.name) == 0) continue;
+      (std::ranges::count(keyed_tables, table.name()) > 0 ? reaches_keyed : reaches_dense) = true;
+    }
+    input.holds_keys = input.type == DType::kInt64 && reaches_keyed && !reaches_dense;
+  }
 }
 
 program::IdRules BoundTable::id_rules() const {

@@ -8,10 +8,12 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "flow/graph/onnx/onnx_model.h"
 #include "flow/model/config/config.h"
 #include "flow/program/executor/lookups/row_source.h"
 #include "flow/program/program.pb.h"
+#include "flow/signature.h"
 #include "ps/store/generation.h"
 #include "ps/store/row_store.h"
 #include "ps/table.h"
@@ -32,6 +34,11 @@ absl::StatusOr<size_t> PositionOf(const std::string& table, const ps::Generation
 // InvalidArgument: "the config's table 'items' " and the cause.
 absl::Status RefuseTable(const TableConfig& table, std::string_view cause);
 
+// Sets `holds_keys` on each int64 input of `signature` whose values `program` uses, unchanged, as
+// ids of one of the `keyed_tables` and of no dense table.
+void MarkKeyInputs(const program::Program& program, absl::Span<const std::string> keyed_tables,
+                   Signature& signature);
+
 struct BoundTable {
   static constexpr int kOwnFiles = -1;
 
@@ -39,6 +46,8 @@ struct BoundTable {
   ps::UnknownIds unknown_ids() const;
   // "keyed; unknown ids give zeros".
   std::string DescribeIds() const;
+  // The stored table's name if this table is a placeholder, and otherwise empty.
+  std::string PlaceholderAlias() const { return config.IsPlaceholder() ? config.StoredName() : ""; }
 
   // Its place among the tables of a generation, checked against `rows`' shape and kind.
   absl::StatusOr<size_t> FindIn(const ps::Generation& generation) const;
@@ -47,7 +56,8 @@ struct BoundTable {
 
   TableConfig config;  // The defaults, if the model's config does not name it.
   std::shared_ptr<ps::RowStore> rows;
-  int origin = kOwnFiles;  // A position in TableBinding::origins().
+  int origin = kOwnFiles;   // A position in TableBinding::origins().
+  bool read_whole = false;  // Whether the graph also reads all of the table, as a dense weight.
 };
 
 }  // namespace larder

@@ -281,6 +281,7 @@ absl::StatusOr<std::vector<BoundTable>> TableBinding::Bind(const program::Progra
         stored_, [&](const BoundTable& each) { return each.config.name == table.name(); });
     BoundTable& next =
         bound.emplace_back(stored != stored_.end() ? *stored : BoundTable{config_of(table)});
+    next.read_whole = !IsStorable(table);
     if (next.rows == nullptr) {
       LARDER_ASSIGN_OR_RETURN(
           next.rows, OpenOwnTable(table, ownership_.weights(), engine_.options().direct_io));

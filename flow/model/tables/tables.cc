@@ -5,7 +5,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "flow/model/tables/traced_store.h"
 #include "ps/row_cache.h"
 #include "ps/store/update.h"
 
@@ -17,16 +16,6 @@ constexpr int64_t kMostChangedIds = 8 << 20;
 
 }  // namespace
 
-// The tables on one device.
-struct ModelTables::Part {
-  explicit Part(ps::RowCache& rows) : cache(rows) {}
-  ~Part() { cache.context().MakeCurrent().IgnoreError(); }
-
-  ps::RowCache& cache;
-  std::vector<std::unique_ptr<ps::Table>> tables;
-  std::unique_ptr<program::RowSource> source;
-};
-
 struct ModelTables::Move {
   // For each entry, its new rows or null. Afterwards its old ones, which close outside the gate.
   std::vector<std::shared_ptr<ps::RowStore>> rows;
@@ -35,77 +24,29 @@ struct ModelTables::Move {
 
 ModelTables::ModelTables(const Engine& engine, std::unique_ptr<TableBinding> binding,
                          bool follows_updates)
-    : engine_(engine), binding_(std::move(binding)), follows_updates_(follows_updates) {}
-
-ModelTables::~ModelTables() = default;
+    : engine_(engine),
+      binding_(std::move(binding)),
+      follows_updates_(follows_updates),
+      tables_(engine) {}
 
 absl::StatusOr<std::unique_ptr<ModelTables>> ModelTables::Open(
     const Engine& engine, const program::Program& program, std::unique_ptr<TableBinding> binding,
     bool follows_updates) {
   if (program.devices_size() != engine.group_size())
     return absl::FailedPreconditionError("the program was planned for another group of devices");
+  std::vector<std::string> keyed = binding->KeyedTables();
   LARDER_ASSIGN_OR_RETURN(std::vector<BoundTable> bound, binding->Bind(program));
   follows_updates &= !binding->origins().empty();
-  std::unique_ptr<ModelTables> tables(new ModelTables(engine, std::move(binding), follows_updates));
+  std::unique_ptr<ModelTables> opened(new ModelTables(engine, std::move(binding), follows_updates));
+  opened->keyed_tables_ = std::move(keyed);
   for (int i = 0; i < program.tables_size(); ++i) {
-    Entry& entry = tables->entries_.emplace_back();
-    entry.bound = std::move(bound[i]);
-    entry.device = static_cast<int>(program.tables(i).device());
-    entry.served.rules = entry.bound.id_rules();
+    const program::Table& table = program.tables(i);
+    opened->tables_.Declare(table.name(), std::move(bound[i]), static_cast<int>(table.device()));
   }
+  LARDER_RETURN_IF_ERROR(opened->tables_.AddToCaches());
   for (int device = 0; device < engine.group_size(); ++device)
-    LARDER_RETURN_IF_ERROR(tables->AddPart(program, device));
-  return tables;
-}
-
-std::shared_ptr<ps::RowStore> ModelTables::Traced(std::shared_ptr<ps::RowStore> rows) const {
-  Trace* trace = engine_.options().trace.get();
-  return trace == nullptr ? rows : std::make_shared<TracedStore>(std::move(rows), *trace);
-}
-
-absl::Status ModelTables::AddPart(const program::Program& program, int device) {
-  std::vector<ps::TableOptions> wanted;
-  std::vector<ServedTable*> served(entries_.size());
-  for (int i = 0; i < program.tables_size(); ++i) {
-    Entry& entry = entries_[i];
-    if (entry.device != device) continue;
-    served[i] = &entry.served;
-    wanted.push_back({.store = Traced(entry.bound.rows),
-                      .always_resident = !IsStorable(program.tables(i)),
-                      .unknown_ids = entry.bound.unknown_ids()});
-  }
-  Part& part = *parts_.emplace_back(std::make_unique<Part>(engine_.rows(device)));
-  LARDER_RETURN_IF_ERROR(part.cache.context().MakeCurrent());
-  LARDER_ASSIGN_OR_RETURN(part.tables, part.cache.AddTables(std::move(wanted)));
-  auto added = part.tables.begin();
-  for (ServedTable* one : served) {
-    if (one == nullptr) continue;
-    one->table = (added++)->get();
-    any_is_cached_ |= !one->table->resident();
-  }
-  part.source = RowSourceOver(part.cache, served);
-  return absl::OkStatus();
-}
-
-std::vector<program::RowSource*> ModelTables::sources() const {
-  std::vector<program::RowSource*> sources;
-  sources.reserve(parts_.size());
-  for (const std::unique_ptr<Part>& part : parts_) sources.push_back(part->source.get());
-  return sources;
-}
-
-std::set<std::string> ModelTables::InputsOfKeys(const program::Program& program) const {
-  std::set<std::string> names;
-  for (const bool keyed : {true, false}) {
-    for (int i = 0; i < program.tables_size(); ++i) {
-      if (entries_[i].bound.rows->schema().keyed != keyed) continue;
-      for (const std::string& input : program.tables(i).id_inputs()) {
-        if (keyed) names.insert(input);
-        if (!keyed) names.erase(input);
-      }
-    }
-  }
-  return names;
+    opened->sources_.push_back(&opened->tables_.NewSource(program, device));
+  return opened;
 }
 
 ModelTables::GenerationLock ModelTables::Enter() const {
@@ -133,25 +74,20 @@ std::vector<GenerationReport> ModelTables::Generations() const {
                        .created_unix_seconds = origin.generation.created_unix_seconds,
                        .pinned = origin.named != 0 || origin.generation.pinned});
   }
-  for (const Entry& entry : entries_) {
-    if (entry.bound.origin != BoundTable::kOwnFiles)
-      reports[entry.bound.origin].tables.push_back(entry.bound.config.name);
+  for (size_t i = 0; i < tables_.size(); ++i) {
+    const ServedTable& served = tables_[i];
+    if (served.bound.origin != BoundTable::kOwnFiles)
+      reports[served.bound.origin].tables.push_back(served.name);
   }
   return reports;
 }
 
 std::vector<TableReport> ModelTables::Reports() const {
   const GenerationLock batch = Enter();
-  std::vector<TableReport> reports;
-  for (const Entry& entry : entries_) {
-    TableReport& report = reports.emplace_back(
-        entry.served.Report(parts_[entry.device]->cache.context().properties().name));
-    const TableConfig& config = entry.bound.config;
-    report.name = config.name;
-    report.rows = entry.bound.rows->schema().rows;
-    if (config.IsPlaceholder()) report.alias = config.StoredName();
-    report.id_description = entry.bound.DescribeIds();
-  }
+  std::vector<TableReport> reports = tables_.Reports();
+  // A keyed table's size changes with the generation, and the row cache knows only the first size.
+  for (size_t i = 0; i < reports.size(); ++i)
+    reports[i].rows = tables_[i].bound.rows->schema().rows;
   return reports;
 }
 
@@ -187,8 +123,8 @@ absl::StatusOr<std::vector<ps::Generation>> ModelTables::ChooseGenerations() {
 
 absl::StatusOr<bool> ModelTables::MoveTo(const std::vector<ps::Generation>& generations) {
   Move move;
-  move.rows.resize(entries_.size());
-  move.changes.resize(parts_.size());
+  move.rows.resize(tables_.size());
+  move.changes.resize(engine_.group_size());
   bool moves = false;
   bool differs = !failure_.ok();
   for (int i = 0; i < std::ssize(generations); ++i) {
@@ -207,16 +143,16 @@ absl::Status ModelTables::Prepare(int origin, const ps::Generation& next, Move& 
   LARDER_ASSIGN_OR_RETURN(const auto tables, from.store->OpenTables(next));
   LARDER_ASSIGN_OR_RETURN(const auto changed,
                           ps::ChangedIds(*from.store, from.generation, next, kMostChangedIds));
-  for (size_t i = 0; i < entries_.size(); ++i) {
-    const Entry& entry = entries_[i];
-    if (entry.bound.origin != origin) continue;
-    const absl::StatusOr<size_t> position = entry.bound.FindIn(next);
+  for (size_t i = 0; i < tables_.size(); ++i) {
+    const ServedTable& served = tables_[i];
+    if (served.bound.origin != origin) continue;
+    const absl::StatusOr<size_t> position = served.bound.FindIn(next);
     LARDER_RETURN_IF_ERROR(Annotate(
-        position.ok() ? entry.bound.CheckSubstitute(*tables[*position]) : position.status(),
+        position.ok() ? served.bound.CheckSubstitute(*tables[*position]) : position.status(),
         from.Describe(next)));
     move.rows[i] = tables[*position];
-    move.changes[entry.device].push_back(
-        {entry.served.table, Traced(move.rows[i]), torn_ ? std::nullopt : changed[*position]});
+    move.changes[served.device].push_back(
+        {served.table, tables_.Traced(move.rows[i]), torn_ ? std::nullopt : changed[*position]});
   }
   return absl::OkStatus();
 }
@@ -227,9 +163,9 @@ absl::Status ModelTables::Commit(const std::vector<ps::Generation>& generations,
     return absl::FailedPreconditionError(
         "a model cannot be refreshed from inside one of its own runs");
   bool begun = false;
-  for (size_t device = 0; device < parts_.size(); ++device) {
+  for (int device = 0; device < engine_.group_size(); ++device) {
     if (move.changes[device].empty()) continue;
-    ps::RowCache& cache = parts_[device]->cache;
+    ps::RowCache& cache = engine_.rows(device);
     absl::Status status = cache.context().MakeCurrent();
     if (status.ok()) status = cache.ReplaceStores(std::move(move.changes[device]));
     if (!status.ok() && !begun) return status;
@@ -240,8 +176,8 @@ absl::Status ModelTables::Commit(const std::vector<ps::Generation>& generations,
         absl::StrCat("the tables are between two generations: ", status.message()));
     return failure_;
   }
-  for (size_t i = 0; i < entries_.size(); ++i) {
-    if (move.rows[i] != nullptr) std::swap(entries_[i].bound.rows, move.rows[i]);
+  for (size_t i = 0; i < tables_.size(); ++i) {
+    if (move.rows[i] != nullptr) std::swap(tables_[i].bound.rows, move.rows[i]);
   }
   for (size_t i = 0; i < generations.size(); ++i)
     binding_->origins()[i].generation = generations[i];

@@ -4,10 +4,8 @@
 #define LARDER_FLOW_MODEL_TABLES_TABLES_H_
 
 #include <cstdint>
-#include <deque>
 #include <memory>
 #include <mutex>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -16,7 +14,7 @@
 #include "flow/model/engine.h"
 #include "flow/model/model.h"
 #include "flow/model/tables/bound_table.h"
-#include "flow/model/tables/cached_rows.h"
+#include "flow/model/tables/cached_tables.h"
 #include "flow/model/tables/table_binding.h"
 #include "flow/program/executor/lookups/row_source.h"
 #include "flow/program/program.pb.h"
@@ -36,18 +34,17 @@ class ModelTables {
                                                            const program::Program& program,
                                                            std::unique_ptr<TableBinding> binding,
                                                            bool follows_updates);
-  ~ModelTables();
 
   const ModelConfig& config() const { return binding_->config(); }
 
   // One for each device of the engine's group.
-  std::vector<program::RowSource*> sources() const;
+  const std::vector<program::RowSource*>& sources() const { return sources_; }
 
   // If false, there is nothing to prefetch.
-  bool AnyIsCached() const { return any_is_cached_; }
+  bool AnyIsCached() const { return tables_.AnyIsCached(); }
 
-  // The inputs that reach keyed tables unchanged, and no dense one.
-  std::set<std::string> InputsOfKeys(const program::Program& program) const;
+  // The names of the model's keyed tables.
+  const std::vector<std::string>& keyed_tables() const { return keyed_tables_; }
 
   // Keeps the tables at their generations, whose numbers go to `numbers` unless it is null.
   absl::StatusOr<GenerationLock> BeginBatch(std::vector<int64_t>* numbers) const;
@@ -61,18 +58,10 @@ class ModelTables {
   bool CatchUp();
 
  private:
-  struct Part;
-  struct Entry {
-    BoundTable bound;
-    int device = 0;
-    ServedTable served;
-  };
   struct Move;
 
   ModelTables(const Engine& engine, std::unique_ptr<TableBinding> binding, bool follows_updates);
 
-  std::shared_ptr<ps::RowStore> Traced(std::shared_ptr<ps::RowStore> rows) const;
-  absl::Status AddPart(const program::Program& program, int device);
   GenerationLock Enter() const;
 
   absl::StatusOr<std::vector<ps::Generation>> ChooseGenerations();
@@ -84,9 +73,9 @@ class ModelTables {
   const Engine& engine_;
   const std::unique_ptr<TableBinding> binding_;
   const bool follows_updates_;
-  bool any_is_cached_ = false;
-  std::deque<Entry> entries_;  // In the program's order.
-  std::vector<std::unique_ptr<Part>> parts_;
+  std::vector<std::string> keyed_tables_;
+  CachedTables tables_;  // In the program's order.
+  std::vector<program::RowSource*> sources_;
 
   // Locked in this order.
   std::mutex refresh_mutex_;

@@ -42,7 +42,7 @@ larder_library(
         "//base:file",
         "//base:numbers",
         "//base:status",
-        "//cache/compile:compile_cache",
+        "//cache/compile:entries",
         "//device:kernels",
         "//device:tensor",
         "//device:update_row",
@@ -114,6 +114,7 @@ larder_library(
     ],
 )
 
+# Part of the compile key of training programs, beside //flow/model/compile:compiler_digest.
 source_digest(
     name = "gradient_digest",
     srcs = ["cached_training.cc"],

@@ -1,11 +1,10 @@
 #include "flow/model/train/cached_training.h"
 
 #include <string>
-#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "cache/compile/compile_cache.h"
+#include "cache/compile/sections.h"
 #include "flow/graph/compile.h"
 #include "flow/model/compile/cached_compile.h"
 
@@ -40,16 +39,8 @@ absl::StatusOr<graph::TrainingPrograms> CachedCompileTraining(
     LARDER_RETURN_IF_ERROR(graph::VerifyTraining(programs));
     return graph::CheckGuards(programs.step, model);
   };
-  const RuntimeOptions& runtime = engine.options();
-  const CompileCache cache({.folder = runtime.cache_dir, .warn = runtime.warn});
-  LARDER_ASSIGN_OR_RETURN(CompileResult result,
-                          cache.GetOrCompile(key, compile,
-                                             {.accept = accept,
-                                              .label = "training " + model.files.front()->path(),
-                                              .explain_miss = options.explain_miss}));
-  if (!runtime.cache_dir.empty())
-    report.compile_cache = result.hit ? CacheOutcome::kHit : CacheOutcome::kMiss;
-  report.miss_explanation = std::move(result.miss_explanation);
+  const std::string label = "training " + model.files.front()->path();
+  LARDER_RETURN_IF_ERROR(AcceptOrCompile(engine, key, label, accept, compile, options, report));
   return programs;
 }
 

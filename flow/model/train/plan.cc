@@ -12,6 +12,7 @@
 #include "flow/graph/onnx/structure_digest.h"
 #include "flow/model/compile/cached_compile.h"
 #include "flow/model/config/stand_ins.h"
+#include "flow/model/tables/bound_table.h"
 #include "flow/model/tables/ownership.h"
 #include "flow/model/train/cached_training.h"
 #include "flow/model/train/weights/parameters.h"
@@ -26,10 +27,10 @@ void Reconcile(absl::Span<const BaseTable> tables, const graph::TrainingPrograms
                WeightReport& weight) {
   const auto* const table = std::ranges::find(tables, weight.name, &BaseTable::name);
   if (table != tables.end()) {
-    weight.sparse = !table->read_whole;
+    weight.sparse = !table->bound.read_whole;
     weight.padding_row = table->padding_row;
     weight.shape = {table->rows->schema().rows, table->rows->schema().width};
-    if (table->bound.config.IsPlaceholder()) weight.alias = table->bound.config.StoredName();
+    weight.alias = table->bound.PlaceholderAlias();
     if (table->trains) return;
   }
   if (!weight.trains() || std::ranges::count(programs.ports.dense(), weight.name,
@@ -106,14 +107,7 @@ Signature SignatureOf(const graph::TrainingPrograms& programs,
   Signature signature = program::SignatureOf(programs.forward);
   signature.inputs.resize(signature.inputs.size() - 1 - programs.ports.dense_size());
   signature.outputs.resize(1);
-  for (TensorSpec& input : signature.inputs) {
-    std::set<bool> kinds;
-    for (const program::Table& table : programs.forward.tables()) {
-      if (std::ranges::count(table.id_inputs(), input.name) > 0)
-        kinds.insert(std::ranges::count(keyed_tables, table.name()) > 0);
-    }
-    input.holds_keys = input.type == DType::kInt64 && kinds == std::set{true};
-  }
+  MarkKeyInputs(programs.forward, keyed_tables, signature);
   return signature;
 }
 

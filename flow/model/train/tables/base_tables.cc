@@ -131,7 +131,7 @@ absl::StatusOr<std::vector<BaseTable>> OpenBaseTables(
     const BoundTable& rows = bound[bases.size()];
     const bool trains = std::ranges::count(programs.ports.rows(), table.name(),
                                            &graph::TrainingPorts::Rows::table) > 0;
-    BaseTable& base = bases.emplace_back(table.name(), rows, trains, !IsStorable(table), rows.rows);
+    BaseTable& base = bases.emplace_back(table.name(), rows, trains, rows.rows);
     if (trains && base.stored_type() != DType::kFloat32)
       base.rows = std::make_shared<WidenedStore>(base.rows);
   }

@@ -28,7 +28,6 @@ struct BaseTable {
   // If the table is a copy of a merged weight, that of the original.
   BoundTable bound;
   bool trains = false;
-  bool read_whole = false;
   // In float32 if the table trains, since small steps would vanish in float16.
   std::shared_ptr<ps::RowStore> rows;
   std::optional<int64_t> padding_row;

@@ -5,7 +5,6 @@
 
 #include "base/indices.h"
 #include "base/status.h"
-#include "flow/model/tables/cached_rows.h"
 #include "ps/store/rocksdb/rocksdb_tables.h"
 
 namespace larder::train {
@@ -48,7 +47,7 @@ Learners LearnersOf(const BoundTable& table, const graph::TrainingPorts::Rows& r
 }  // namespace
 
 TrainingTables::TrainingTables(const Engine& engine, const ps::Optimizer& optimizer)
-    : engine_(engine), optimizer_(optimizer) {}
+    : engine_(engine), optimizer_(optimizer), served_(engine) {}
 
 TrainingTables::~TrainingTables() { MakeCurrent().IgnoreError(); }
 
@@ -65,15 +64,10 @@ absl::StatusOr<std::unique_ptr<TrainingTables>> TrainingTables::Open(
   ps::RocksDbTablesOptions overlay{.fingerprint = fingerprint,
                                    .direct_io = engine.options().direct_io};
   std::vector<ps::UnknownIds> rules;
-  std::vector<ps::TableOptions> frozen;
   for (auto& [name, entry] : tables->entries_) {
     const BaseTable& base = entry.base;
-    entry.index = base.trains ? overlay.tables.size() : frozen.size();
-    entry.served.rules = base.bound.id_rules();
-    if (!base.trains) {
-      frozen.push_back({base.rows, base.read_whole, base.bound.unknown_ids()});
-      continue;
-    }
+    if (!base.trains) continue;
+    entry.index = overlay.tables.size();
     ps::TableSchema schema = base.rows->schema();
     schema.name = name;
     schema.state_width = optimizer.StateWidth(schema.width);
@@ -83,19 +77,12 @@ absl::StatusOr<std::unique_ptr<TrainingTables>> TrainingTables::Open(
   LARDER_ASSIGN_OR_RETURN(tables->overlay_, Overlay::Open(folder, overlay));
   LARDER_ASSIGN_OR_RETURN(tables->trained_,
                           ps::Embeddings::OpenToWrite(engine.rows(), tables->overlay_, rules));
-  LARDER_ASSIGN_OR_RETURN(tables->frozen_, engine.rows().AddTables(std::move(frozen)));
-  for (auto& [name, entry] : tables->entries_) {
-    entry.served.table = entry.base.trains ? &tables->trained_->table(entry.index).table()
-                                           : tables->frozen_[entry.index].get();
+  for (const auto& [name, entry] : tables->entries_) {
+    ServedTable& served = tables->served_.Declare(name, entry.base.bound);
+    if (entry.base.trains) served.table = &tables->trained_->table(entry.index).table();
   }
+  LARDER_RETURN_IF_ERROR(tables->served_.AddToCaches());  // Adds the frozen tables.
   return tables;
-}
-
-program::RowSource& TrainingTables::SourceFor(const program::Program& program) {
-  std::vector<ServedTable*> tables;
-  for (const program::Table& table : program.tables())
-    tables.push_back(&entries_.at(table.name()).served);
-  return *sources_.emplace_back(RowSourceOver(engine_.rows(), tables));
 }
 
 absl::Status TrainingTables::Update(const graph::TrainingPorts& ports,
@@ -131,8 +118,7 @@ absl::StatusOr<std::string> TrainingTables::Restore() {
 
 absl::Status TrainingTables::WriteBack() {
   LARDER_RETURN_IF_ERROR(MakeCurrent());
-  for (const auto& [name, entry] : entries_)
-    LARDER_RETURN_IF_ERROR(entry.served.table->WriteBack());
+  for (size_t i = 0; i < served_.size(); ++i) LARDER_RETURN_IF_ERROR(served_[i].table->WriteBack());
   return absl::OkStatus();
 }
 
@@ -153,23 +139,6 @@ std::map<std::string, std::shared_ptr<ps::RowStore>> TrainingTables::Changes() c
     if (entry.base.trains) changes[name] = overlay_->changes(entry.index);
   }
   return changes;
-}
-
-bool TrainingTables::AnyIsCached() const {
-  return !std::ranges::all_of(
-      entries_, [](const auto& named) { return named.second.served.table->resident(); });
-}
-
-std::vector<TableReport> TrainingTables::Reports() const {
-  std::vector<TableReport> reports;
-  for (const auto& [name, entry] : entries_) {
-    const BoundTable& bound = entry.base.bound;
-    TableReport& report = reports.emplace_back(entry.served.Report(engine_.properties().name));
-    report.name = name;
-    if (bound.config.IsPlaceholder()) report.alias = bound.config.StoredName();
-    report.id_description = bound.DescribeIds();
-  }
-  return reports;
 }
 
 }  // namespace larder::train

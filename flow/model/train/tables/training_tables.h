@@ -13,7 +13,7 @@
 #include "flow/graph/gradient/ports.pb.h"
 #include "flow/model/engine.h"
 #include "flow/model/model.h"
-#include "flow/model/tables/cached_rows.h"
+#include "flow/model/tables/cached_tables.h"
 #include "flow/model/train/tables/base_tables.h"
 #include "flow/model/train/tables/overlay.h"
 #include "flow/program/executor/lookups/row_source.h"
@@ -34,7 +34,9 @@ class TrainingTables {
   ~TrainingTables();
 
   // For a program whose tables are among these. It lives as long as this does.
-  program::RowSource& SourceFor(const program::Program& program);
+  program::RowSource& SourceFor(const program::Program& program) {
+    return served_.NewSource(program);
+  }
 
   // Takes a step's outputs. Fails as ApplyGradients does.
   absl::Status Update(const graph::TrainingPorts& ports, absl::Span<const Tensor> outputs);
@@ -51,14 +53,13 @@ class TrainingTables {
   // For each table that trains, the records that have changed since training first started.
   std::map<std::string, std::shared_ptr<ps::RowStore>> Changes() const;
 
-  bool AnyIsCached() const;
-  std::vector<TableReport> Reports() const;
+  bool AnyIsCached() const { return served_.AnyIsCached(); }
+  std::vector<TableReport> Reports() const { return served_.Reports(); }
 
  private:
   struct Entry {
     BaseTable base;
-    ServedTable served;
-    size_t index = 0;  // Among the tables that train, or among the others.
+    size_t index = 0;  // For a table that trains, its position in `overlay_` and `trained_`.
   };
 
   TrainingTables(const Engine& engine, const ps::Optimizer& optimizer);
@@ -69,9 +70,8 @@ class TrainingTables {
   const ps::Optimizer optimizer_;
   std::shared_ptr<Overlay> overlay_;
   std::unique_ptr<ps::Embeddings> trained_;
-  std::vector<std::unique_ptr<ps::Table>> frozen_;
   std::map<std::string, Entry> entries_;
-  std::vector<std::unique_ptr<program::RowSource>> sources_;
+  CachedTables served_;  // Points into `trained_`, so it is declared later.
 };
 
 }  // namespace larder::train
