@@ -1,4 +1,4 @@
-load("//base/build_defs:cc.bzl", "larder_library")
+load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 
 larder_library(
     name = "scoring_job",
@@ -54,5 +54,21 @@ larder_library(
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
+    ],
+)
+
+larder_test(
+    name = "scoring_job_test",
+    size = "small",
+    srcs = ["scoring_job_test.cc"],
+    tags = ["asan"],
+    deps = [
+        ":scoring_job",
+        "//base:file",
+        "//base/testing",
+        "//device:tensor",
+        "//flow/graph/testing:model_file",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@googletest//:gtest_main",  # keep
     ],
 )
