@@ -51,7 +51,7 @@ larder_library(
     ],
     visibility = [
         "//device/cuda:__pkg__",
-        "//flow/model:__subpackages__",
+        "//flow/model/compile:__pkg__",
     ],
     deps = [
         "//base:digest",

@@ -23,7 +23,8 @@ void WarnOfTablesBeyondBudget(const Engine& engine, const program::Program& prog
   }
 }
 
-// Such as quantised embeddings, or an exporter's transposed copy of a tied table.
+// Warns of large weights that are not tables, such as quantised embeddings, or an exporter's
+// transposed copy of a tied table.
 void WarnOfWeightsBeyondBudget(const Engine& engine, const program::Program& program,
                                const graph::OnnxModel& model) {
   constexpr int64_t kLargestDenseLayer = 8 << 20;

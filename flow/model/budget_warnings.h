@@ -1,4 +1,5 @@
-// Telling the user of memory that the cache's size does not bound.
+// Warns the user of large weights that stay in memory whatever the row cache's size is, such as a
+// table that the graph also reads whole.
 
 #ifndef LARDER_FLOW_MODEL_BUDGET_WARNINGS_H_
 #define LARDER_FLOW_MODEL_BUDGET_WARNINGS_H_
@@ -9,7 +10,7 @@
 
 namespace larder {
 
-// Once the program's tables have joined the caches.
+// Call it after the program's tables have been added to the row caches.
 void WarnOfMemoryBeyondBudget(const Engine& engine, const program::Program& program,
                               const graph::OnnxModel& model);
 

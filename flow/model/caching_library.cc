@@ -29,14 +29,14 @@ absl::Status NoFunction(std::string_view model, std::string_view function) {
   return absl::NotFoundError(absl::StrCat("model '", model, "' has no function '", function, "'"));
 }
 
-// The length keeps any two pairs of names apart.
+// The length prefix makes the result unique for each pair of names.
 std::string CacheName(std::string_view model, std::string_view function) {
   return absl::StrCat(model.size(), ":", model, function);
 }
 
-// A change first replaces the definitions and then drops what was built from them, and a build
-// reads them only once the cache knows of it. So the cache never keeps a function of an old
-// definition.
+// The cache never keeps a function that was built from an old definition, for two reasons. A change
+// replaces the definitions before it removes what was built from them. And a build reads the
+// definitions only after the cache has registered that build.
 class CachingLibrary final : public FunctionLibrary {
  public:
   explicit CachingLibrary(std::shared_ptr<const Engine> engine)
@@ -117,10 +117,10 @@ class CachingLibrary final : public FunctionLibrary {
 
   struct Entry {
     Definitions definitions;
-    // Read with the model, since a link may later lead to another version. A failure matters only
-    // to callers who give no config of their own.
+    // Read together with the model, since a symbolic link may later lead to another version. A
+    // failure matters only to callers who give no config of their own.
     absl::StatusOr<ModelConfig> config;
-    // Calls of these would otherwise look like operators that Larder lacks.
+    // The removed functions. Calls of them would otherwise look like operators that Larder lacks.
     Definitions::Names removed;
   };
   using Entries = std::map<std::string, Entry>;
@@ -145,8 +145,8 @@ class CachingLibrary final : public FunctionLibrary {
     return entry->second;
   }
 
-  // Applies `edit` under the lock. Then drops what reaches `function`, or without one, all of the
-  // model's.
+  // Applies `edit` under the lock. Then removes from the cache `function` and everything that calls
+  // it or, without a `function`, everything of the model's.
   absl::Status Change(const std::string& model, std::optional<std::string_view> function,
                       absl::FunctionRef<absl::Status(Entries::iterator)> edit) {
     std::unique_lock lock(mutex_);
@@ -216,7 +216,7 @@ class CachingLibrary final : public FunctionLibrary {
             : entry.definitions.FunctionAsModel(request.function, request.inputs);
     LoadOptions options = request.options;
     if (!options.config.has_value() && options.config_path.empty()) {
-      // The config beside the file speaks of the graph's tables, which a function cannot see.
+      // The config beside the file describes the main graph's tables, which a function cannot see.
       const absl::StatusOr<ModelConfig> config =
           request.function == Definitions::kGraph ? entry.config : ModelConfig();
       LARDER_RETURN_IF_ERROR(

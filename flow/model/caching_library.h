@@ -1,3 +1,6 @@
+// The implementation of FunctionLibrary, which keeps its loaded models and functions in a function
+// cache.
+
 #ifndef LARDER_FLOW_MODEL_CACHING_LIBRARY_H_
 #define LARDER_FLOW_MODEL_CACHING_LIBRARY_H_
 
@@ -8,7 +11,7 @@
 
 namespace larder {
 
-// An empty library whose ready functions live in a function cache.
+// Returns an empty library that loads its models onto `engine`.
 std::unique_ptr<FunctionLibrary> NewCachingLibrary(std::shared_ptr<const Engine> engine);
 
 }  // namespace larder

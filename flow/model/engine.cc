@@ -18,8 +18,8 @@ namespace {
 
 constexpr size_t kLargestGroup = 64;
 
-// Checked before any is opened, since closing a device that is open twice could reset it. What is
-// wrong with a single name is left to OpenDevice.
+// Splits and checks a list of devices. This comes before any device is opened, since closing a
+// device that is open twice could reset it. OpenDevice checks the individual names.
 absl::StatusOr<std::vector<std::string_view>> SplitGroup(std::string_view list) {
   const auto refuse = [&](auto... cause) {
     return absl::InvalidArgumentError(
@@ -43,7 +43,8 @@ absl::StatusOr<std::vector<std::string_view>> SplitGroup(std::string_view list) 
   return names;
 }
 
-// A percentage needs no dividing, since each cache takes it of its own tables.
+// Returns one device's share of a budget. A percentage is not divided, since each cache applies it
+// to its own tables.
 CacheSize ShareOf(const CacheSize& total, int64_t devices) {
   const int64_t bytes = total.Resolve(/*table_bytes=*/0).value_or(0);
   return bytes > 0 ? CacheSize::Bytes(bytes / devices) : total;
@@ -88,7 +89,7 @@ absl::Status Engine::OpenGroup() {
       .host_cache = ShareOf(host_cache, std::ssize(names))};
   for (const std::string_view name : names) {
     LARDER_ASSIGN_OR_RETURN(Device opened, OpenDevice(name, options_.backends, pool()));
-    Member& member = group_.emplace_back(std::move(opened));
+    GroupMember& member = group_.emplace_back(std::move(opened));
     Context& context = *member.device.context;
     LARDER_RETURN_IF_ERROR(context.MakeCurrent());
     LARDER_ASSIGN_OR_RETURN(
@@ -99,7 +100,7 @@ absl::Status Engine::OpenGroup() {
 
 std::vector<DeviceReport> Engine::Devices() const {
   std::vector<DeviceReport> reports;
-  for (const Member& member : group_) {
+  for (const GroupMember& member : group_) {
     const Device& device = member.device;
     reports.push_back({.name = device.context->properties().name,
                        .computes_on_rows = device.row_kernels->computes_on_rows(),
@@ -114,7 +115,7 @@ graph::Target Engine::target() const {
       .supports = [kernels = device_->compute_kernels.get()](const KernelSpec& spec) {
         return kernels != nullptr && kernels->Supports(spec);
       }};
-  for (const Member& member : group_) target.group.push_back(member.device.features);
+  for (const GroupMember& member : group_) target.group.push_back(member.device.features);
   target.features = absl::StrJoin(target.group, "; ");
   if (device_ != &group_.front().device)
     absl::StrAppend(&target.features, ", holding rows for ", device_->features);
@@ -156,7 +157,7 @@ void Engine::Warn(std::string_view text) const {
 }
 
 void Engine::WarnOfOverflow() const {
-  for (const Member& member : group_) {
+  for (const GroupMember& member : group_) {
     const Context& context = *member.device.context;
     const int64_t count = context.overflow_warnings();
     int64_t due = member.next_overflow_warning;

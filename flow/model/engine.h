@@ -1,4 +1,5 @@
-// What all of a runtime's models share.
+// The resources that all of a runtime's models share, and that a trainer runs on: the thread pool,
+// the devices with their row caches, the open stores and the fallback.
 
 #ifndef LARDER_FLOW_MODEL_ENGINE_H_
 #define LARDER_FLOW_MODEL_ENGINE_H_
@@ -28,7 +29,7 @@
 
 namespace larder {
 
-// Thread-safe. Models keep it alive.
+// Thread-safe. Each model holds a shared pointer to its engine.
 class Engine {
  public:
   static absl::StatusOr<std::shared_ptr<const Engine>> Create(RuntimeOptions options);
@@ -38,33 +39,36 @@ class Engine {
   const Device& host() const { return *host_; }
   // Where programs run: the first device of the group, or the host if the group only holds rows.
   const Device& device() const { return *device_; }
-  // Those of device(), under the name of the whole group.
+  // The properties of device(), with the name of the whole group.
   const DeviceProperties& properties() const { return properties_; }
 
   int group_size() const { return static_cast<int>(group_.size()); }
-  // A thread makes the cache's context current before it uses the cache or destroys its tables.
+  // The row cache of one device of the group. A thread must make the cache's context current before
+  // it uses the cache or destroys the cache's tables.
   ps::RowCache& rows(int member = 0) const { return *group_[member].rows; }
   std::vector<DeviceReport> Devices() const;
 
+  // Describes the devices to the compiler.
   graph::Target target() const;
-  // `sources` has an entry for each device of the group.
+  // Describes the devices to the executor. `sources` has an entry for each device of the group.
   program::Machine MachineWith(absl::Span<program::RowSource* const> sources) const;
 
-  // Opens it at the first call. Fails as OnnxRuntime::Open does.
+  // Returns ONNX Runtime, which the first call loads. Fails as OnnxRuntime::Open does.
   absl::StatusOr<fallback::OnnxRuntime> Fallback() const;
 
-  // The runtime's own store, or one that is opened at the first call. Fails as Store::Open does.
+  // Returns the store at `uri`. Opens it, unless it is the store in the options or is still open
+  // from an earlier call. Fails as Store::Open does.
   absl::StatusOr<std::shared_ptr<const ps::Store>> OpenStore(const std::string& uri) const;
 
   void Warn(std::string_view text) const;
-  // Passes on the devices' reports of numeric overflow: the first, and whenever their count
-  // doubles.
+  // Warns of numeric overflow at a device's first report of it, and whenever the number of reports
+  // has doubled.
   void WarnOfOverflow() const;
 
  private:
-  struct Member {
-    explicit Member(Device opened) : device(std::move(opened)) {}
-    ~Member() { device.context->MakeCurrent().IgnoreError(); }
+  struct GroupMember {
+    explicit GroupMember(Device opened) : device(std::move(opened)) {}
+    ~GroupMember() { device.context->MakeCurrent().IgnoreError(); }
 
     Device device;
     std::unique_ptr<ps::RowCache> rows;
@@ -75,8 +79,8 @@ class Engine {
 
   RuntimeOptions options_;
   std::unique_ptr<ThreadPool> own_pool_;
-  Device own_host_;  // Unless the group is the CPU.
-  std::deque<Member> group_;
+  Device own_host_;  // Unused if the group is the CPU.
+  std::deque<GroupMember> group_;
   const Device* host_ = nullptr;
   const Device* device_ = nullptr;
   DeviceProperties properties_;

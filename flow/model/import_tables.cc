@@ -72,7 +72,8 @@ absl::StatusOr<ps::Generation> ImportTables(const std::string& path, const ps::S
   const auto report_rows = [&](int64_t rows) {
     return report("Writing the rows", static_cast<double>(rows) / total);
   };
-  // These are all the tables that the model has, whatever its earlier generations held.
+  // The import has all of the model's tables, so a table that only earlier generations held is not
+  // missing.
   return ps::Import(store, std::move(spec), *tables, report_rows, ps::MissingTables::kAllow);
 }
 

@@ -1,4 +1,5 @@
-// Copying a model's tables into a store.
+// Copies a model's tables into a store, as a generation that belongs to the model's weights. The
+// functions are thread-safe, and use their arguments only during the call.
 
 #ifndef LARDER_FLOW_MODEL_IMPORT_TABLES_H_
 #define LARDER_FLOW_MODEL_IMPORT_TABLES_H_
@@ -16,23 +17,24 @@ namespace larder {
 
 struct ImportTablesOptions {
   std::string store_namespace = ps::kDefaultNamespace;
-  // Hears which stage the work is in, and how much of that stage is done. Its failure ends the
-  // work.
+  // Called with the stage that the import is in, and the fraction of that stage that is done. An
+  // error ends the import.
   std::function<absl::Status(std::string_view stage, double fraction)> progress;
-  // In place of the larder.txtpb beside the model.
+  // If not empty, the config to use instead of the larder.txtpb beside the model.
   std::string config_path;
 };
 
-// The note in which such a generation has the path that it was imported from, for people to read.
+// The note in which a generation records the path of the model that it came from, for people to
+// read.
 inline constexpr char kModelPathNote[] = "model.path";
 
 // Streams the tables of an ONNX file into a new generation, which Runtime::Load then finds for this
-// model. Those that its config calls placeholders are left out. Fails as Runtime::Load
-// and ps::Import do, and with FailedPrecondition if the model has no table that a store can hold.
+// model. Placeholders are left out. Fails as Runtime::Load and ps::Import do, and with
+// FailedPrecondition if the model has no table that a store can hold.
 absl::StatusOr<ps::Generation> ImportTables(const std::string& path, const ps::Store& store,
                                             const ImportTablesOptions& options = {});
 
-// What a generation records to belong to a model's weights.
+// The fingerprint and notes that mark a generation as belonging to a model's weights.
 struct WeightsIdentity {
   std::string fingerprint;
   std::map<std::string, std::string, std::less<>> notes;

@@ -18,14 +18,14 @@
 
 namespace larder {
 
-// Each member needs those before it.
+// Each member depends on the members above it, so the order matters for destruction.
 struct LoadedModel::Shared {
   std::shared_ptr<const Engine> engine;
   graph::OnnxModel model;
   std::unique_ptr<ModelTables> tables;
   std::unique_ptr<Variants> variants;
-  // Versions may share one .onnx file and differ in their external data, so only these folders show
-  // that a link now leads to another.
+  // Two versions may share one .onnx file and differ only in their external data. In that case only
+  // these folders show that a symbolic link now leads to another version.
   std::vector<std::string> folders = PathsBeside(model.files.front()->path(), "");
 };
 
@@ -84,7 +84,8 @@ std::shared_ptr<const LoadedModel> LoadedModel::Assemble(std::shared_ptr<Shared>
   auto loaded = std::make_shared<LoadedModel>();
   Signature& signature = loaded->signature_ = usual->signature();
   loaded->row_dependence_ = usual->first_program().row_dependence();
-  // What was proved of a form that is only a guess does not hold of the model.
+  // If the usual form had to guess a rank or a length, the compiler's proof of independent rows
+  // holds only for that guess, and not for the model.
   for (size_t i = 0; i < declared.size(); ++i) {
     TensorSpec& input = signature.inputs[i];
     input.any_rank = declared[i].any_rank;
@@ -182,23 +183,23 @@ absl::StatusOr<std::shared_ptr<const Runnable>> LoadedModel::VariantFor(
     if (!compiled.ok()) continue;
     misfit = program::FindMisfit((*compiled)->program, inputs);
     if (!misfit.has_value()) return GetIfRowsStayIndependent(form, (*compiled)->program, inputs);
-  } while (Narrow(inputs, misfit.has_value() ? &*misfit : nullptr, form));
+  } while (NarrowForm(inputs, misfit.has_value() ? &*misfit : nullptr, form));
 
-  // A Squeeze without axes often leaves a graph unable to run one row. If the rows are independent,
-  // that row has a right answer all the same: the one that it gets among others.
+  // A Squeeze without axes often leaves a graph unable to run a batch of one row. If the rows are
+  // independent, that row still has a right answer: the answer that it would get in a larger batch.
   if (signature_.splittable_rows && signature_.squeezes_one_row &&
       absl::IsInvalidArgument(failure) && CommonRows(signature_, inputs) == 1) {
     return shared_->variants->Get(usual_form_, Variants::Assumptions::kIgnored);
   }
-  // The graph cannot run these shapes. The usual program says so in terms of the inputs' names,
-  // unless it objects only because of what it assumed.
+  // The graph cannot run these shapes. Prefer the usual program's error, which names the inputs,
+  // unless that program refuses them only because of an assumption that it made.
   const bool usual_knows_why = usual_misfit.has_value() && !usual_misfit->breaks_assumption;
   if (failure.ok() || (usual_knows_why && absl::IsInvalidArgument(failure))) return nullptr;
   return Annotate(failure, "for the shapes of these inputs");
 }
 
-// Callers merge and split batches on the word of the signature, which only the usual program's
-// proof backs.
+// Callers merge and split batches if the signature says that the rows are independent. That was
+// proved only for the usual program, so a variant must prove it again.
 absl::StatusOr<std::shared_ptr<const Runnable>> LoadedModel::GetIfRowsStayIndependent(
     const InputForm& form, const program::Program& program, absl::Span<const Tensor> inputs) const {
   const auto stays_independent = [&] {

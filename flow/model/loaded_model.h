@@ -1,4 +1,6 @@
-// A model with its tables, the program for its usual inputs, and variants for others.
+// The implementation of Model for an ONNX file. It holds the model's tables and the program for the
+// usual form of its inputs (see input_forms.h), and compiles variants for other input shapes on
+// demand.
 
 #ifndef LARDER_FLOW_MODEL_LOADED_MODEL_H_
 #define LARDER_FLOW_MODEL_LOADED_MODEL_H_
@@ -25,11 +27,12 @@ class LoadedModel final : public Model {
       std::shared_ptr<const Engine> engine, graph::OnnxModel model, const LoadOptions& options,
       LoadReport& report);
 
-  // What tells apart the models that one source gives, for the function cache's key.
+  // Returns the options that affect the loaded model, as text for the function cache's key.
   static std::string KeyOfOptions(const LoadOptions& options);
 
-  // Whether the paths that it was loaded from still lead to the same, unchanged files, and a
-  // fresh load would have its config and generations. A model that follows updates moves to those.
+  // Whether the model's paths still lead to the same, unchanged files, and a fresh load would have
+  // the same config and generations. A model that follows updates is first moved to the generations
+  // that a fresh load would choose.
   bool IsCurrent(const LoadOptions& options) const;
 
   const Signature& signature() const override { return signature_; }
@@ -49,7 +52,7 @@ class LoadedModel final : public Model {
   std::string DescribeProgram() const override;
 
  private:
-  // What a model shares with those that WithInputs makes of it.
+  // The state that a model shares with the models that its WithInputs returns.
   struct Shared;
 
   static std::shared_ptr<const LoadedModel> Assemble(std::shared_ptr<Shared> shared,
@@ -57,7 +60,8 @@ class LoadedModel final : public Model {
                                                      const InputForm& usual_form,
                                                      std::shared_ptr<const Runnable> usual);
 
-  // Null if the usual program is the one to take the inputs, or to refuse them.
+  // Returns the variant for the shapes of `inputs`, or null if the usual program should run or
+  // refuse them.
   absl::StatusOr<std::shared_ptr<const Runnable>> VariantFor(absl::Span<const Tensor> inputs) const;
   absl::StatusOr<std::shared_ptr<const Runnable>> GetIfRowsStayIndependent(
       const InputForm& form, const program::Program& program,

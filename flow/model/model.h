@@ -1,4 +1,5 @@
-// A loaded model.
+// The interface of a loaded model: it scores batches of tensors, and reports on its tables,
+// generations and devices.
 
 #ifndef LARDER_FLOW_MODEL_MODEL_H_
 #define LARDER_FLOW_MODEL_MODEL_H_
@@ -24,16 +25,17 @@ struct RunOptions {
   std::vector<int64_t>* generations = nullptr;
 };
 
-// The generation that a model reads from one namespace of one store. Most read one, or none.
+// The generation that a model reads from one namespace of one store. Most models read at most one
+// generation.
 struct GenerationReport {
   std::string store;  // A URI.
   std::string store_namespace;
   int64_t number = 0;
   int64_t created_unix_seconds = 0;
-  // Whether the options, the config or the store's pin chose it, so that newer ones are passed
-  // over.
+  // Whether the options, the config or the store's pin chose this generation, so that newer
+  // generations are ignored.
   bool pinned = false;
-  // The tables that come from it, by their names in the model.
+  // The tables that come from this generation, by their names in the model.
   std::vector<std::string> tables;
 };
 
@@ -55,11 +57,11 @@ struct TableReport {
   int64_t store_calls = 0;  // Reads and writes, each of many rows.
   int64_t store_errors = 0;
   int64_t store_nanoseconds = 0;
-  int64_t unknown_ids = 0;  // Lookups of ids that it lacks, whether refused or substituted.
+  int64_t unknown_ids = 0;  // Lookups of unknown ids, whether refused or substituted.
   int64_t substitutes = 0;
   int64_t wraps = 0;  // Negative ids that counted from the end.
 
-  // Its name in the store, if the model has only a stand-in for it.
+  // For a placeholder, the table's name in the store. Otherwise empty.
   std::string alias;
   bool keyed = false;
   // For people to read: "keyed; unknown ids give zeros".
@@ -69,13 +71,14 @@ struct TableReport {
 // One device of the runtime's group.
 struct DeviceReport {
   std::string name;
-  // Whether it pools its own tables' rows. If not, it only holds them, and the CPU does all else.
+  // Whether the device pools the rows of its own tables. If not, it only holds the rows, and the
+  // CPU does all the computing.
   bool computes_on_rows = false;
-  // Whether it runs the model's other kernels, as far as it has them.
+  // Whether the device runs the rest of the model, as far as it has the kernels.
   bool runs_kernels = false;
 };
 
-// Made by Runtime::Load. Thread-safe. It keeps what it needs of its runtime alive.
+// Made by Runtime::Load. Thread-safe. A model may outlive its runtime.
 class Model {
  public:
   virtual ~Model() = default;
@@ -93,25 +96,28 @@ class Model {
   virtual absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs,
                                                   const RunOptions& options = {}) const = 0;
 
-  // Says that Run will soon get these inputs, so that their rows can be fetched meanwhile. Changes
-  // no answer, and leaves any complaint about the inputs to Run.
+  // Starts fetching the table rows that a later Run on these inputs will need. It never changes a
+  // result, and leaves it to Run to report bad inputs.
   virtual void Prefetch(absl::Span<const Tensor> inputs) const = 0;
 
-  // This model, for a caller who supplies optional inputs or knows the ranks of inputs of any rank.
-  // `ranks` has the name and rank of each such input. In the result's signature the optional ones
-  // follow the others, in the order of their names. The two models share their tables, and either
-  // may outlive the other, except that a Service must outlive its result. InvalidArgument for any
-  // other name, or a rank that the graph cannot run.
+  // Returns a version of this model that takes some optional inputs, or has fixed ranks for inputs
+  // that declare none. `ranks` has the name and rank of each such input. In the result's signature,
+  // the optional inputs follow the others, in the order of their names. The two models share their
+  // tables, and either may outlive the other, except that a Service must outlive its result.
+  // InvalidArgument for any other name, or for a rank that the graph cannot run.
   virtual absl::StatusOr<std::shared_ptr<const Model>> WithInputs(
       const std::map<std::string, int>& ranks) const = 0;
 
   // Moves a model that was loaded with `follow_updates` to the generations that a fresh load would
-  // take, and says whether it moved. It waits for the batches under way, holds back new ones only
-  // while the changed rows leave the cache, and keeps all other rows. After a failure the model
-  // stays where it was, but if that generation has been dropped, or a device failed midway, runs
-  // fail until a later call succeeds. FailedPrecondition if the tables have changed their shape or
-  // kind, so that the model must be loaded again. It is const because models are shared that way,
-  // and all who share one see it move.
+  // choose, and returns whether it moved. It waits for running batches, and blocks new batches only
+  // while the changed rows are evicted. All other rows stay cached.
+  //
+  // After a failure, the model keeps its generations. But if one of those has been dropped, or a
+  // device failed during the move, Run fails until a later Refresh succeeds. FailedPrecondition if
+  // a table has changed its shape or kind, in which case the model must be loaded again.
+  //
+  // The method is const because models are shared as const. Everyone who shares the model sees the
+  // move.
   virtual absl::StatusOr<bool> Refresh() const = 0;
 
   virtual std::vector<GenerationReport> Generations() const = 0;

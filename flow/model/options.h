@@ -23,26 +23,27 @@
 namespace larder {
 
 struct RuntimeOptions {
-  // One device, or a group of one kind, as in "sim:0,sim:1". Each table then lies whole on one of
-  // them, and the rest of the model runs on the first.
+  // One device, or a group of devices of one kind, as in "sim:0,sim:1". In a group, each table lies
+  // whole on one device, and the rest of the model runs on the first device.
   std::string device = "cpu";
   // The kinds of device that `device` may name besides the CPU.
   std::vector<Backend> backends;
 
-  // Outlives the runtime and its models. If null, the runtime has its own, of `threads` threads, or
-  // with 0, of one for each core that the process may use.
+  // The caller's thread pool, which must outlive the runtime and its models. If null, the runtime
+  // creates a pool of `threads` threads, where 0 means one for each core that the process may use.
   ThreadPool* pool = nullptr;
   int threads = 0;
 
-  // Totals over all tables of all of the runtime's models. The devices of a group get equal shares
-  // of a number of bytes, and each gets a percentage of its own tables.
+  // The row cache's budgets, as totals over all tables of all of the runtime's models. The devices
+  // of a group get equal shares of a size in bytes. A percentage applies to each device's own
+  // tables.
   CacheSize device_cache;
   CacheSize host_cache;
-  // Whether rows are read past the page cache: from the model's files, a trainer's folder and the
-  // stores that configs name.
+  // Whether reads of rows bypass the page cache. This applies to the model's files, a trainer's
+  // folder and the stores that configs name.
   bool direct_io = false;
-  // If set, rows come from a generation in it instead; see ImportTables. It takes the place of
-  // the store that a config names for a whole model.
+  // If set, rows come from a generation in this store instead of the model's files; see
+  // ImportTables. It replaces the store that a config names for a whole model.
   std::shared_ptr<const ps::Store> store;
   // The kinds of store that configs may name, and how those are opened.
   std::vector<ps::StoreBackend> store_backends;
@@ -53,37 +54,38 @@ struct RuntimeOptions {
   // How many models the runtime, and each of its libraries, keeps loaded for later calls.
   int max_kept_models = 16;
 
-  // ONNX Runtime, as dlopen finds it. Opened only for a model that falls back.
+  // The name or path of ONNX Runtime, for dlopen. Opened only for a model that needs the fallback.
   std::string onnx_runtime_library = "libonnxruntime.so.1";
 
-  // If set, gets a span for each batch, kernel, copy and fetch. To time them, a device is waited
-  // for after each.
+  // If set, records a span for each batch, kernel, copy and fetch. To time the spans, the device is
+  // synchronised after each.
   std::shared_ptr<Trace> trace;
 
-  // Hears of trouble that does not stop the work, such as an unwritable compile cache. Called on
+  // Called for problems that do not stop the work, such as an unwritable compile cache, on
   // whichever thread is loading or running a model.
   std::function<void(std::string_view)> warn;
 };
 
 struct LoadOptions {
-  // Whether the passes that only add speed run.
+  // Whether to run the compiler passes that only improve speed.
   bool optimize = true;
-  // Whether what Larder cannot run itself may go to ONNX Runtime. See docs/reference/fallback.md.
+  // Whether ONNX Runtime may run the nodes that Larder cannot. See docs/reference/fallback.md.
   bool fallback = true;
   // Whether to fill in LoadReport::miss_explanation.
   bool explain_miss = false;
   // Values to use in place of the file's, by the weights' names, with the same types and shapes.
   // They are copied, and the runtime does not keep such a model for later loads.
   std::map<std::string, Tensor> weights;
-  // The model's settings; or else the file that holds them; or else the larder.txtpb beside the
-  // model, if there is one.
+  // The model's config. If unset, it is read from `config_path` or, if that is empty, from the
+  // larder.txtpb beside the model, if there is one.
   std::optional<ModelConfig> config;
   std::string config_path;
-  // Unless empty or 0, they take the place of the config's. A generation that is named is read
-  // whichever weights it belongs to; docs/reference/config.md says which is taken otherwise.
+  // Unless empty or 0, these replace the config's namespace and generation. A named generation is
+  // read whichever weights it belongs to. docs/reference/config.md says which generation is read
+  // otherwise.
   std::string store_namespace;
   int64_t generation = 0;
-  // Whether Model::Refresh moves the model to other generations, for all who share it.
+  // Whether Model::Refresh may move the model to other generations.
   bool follow_updates = false;
 };
 

@@ -43,7 +43,7 @@ absl::StatusOr<std::shared_ptr<const Runnable>> Runnable::Create(const Engine& e
     made->signature_ = program::SignatureOf(made->executable_->program());
   }
   MarkKeyInputs(made->first_program(), tables.keyed_tables(), made->signature_);
-  // Otherwise the weights could be a mix of two versions.
+  // If a file changed while it was read, the weights could be a mix of two versions.
   for (const auto& file : model.files) LARDER_RETURN_IF_ERROR(file->CheckUnmodified());
   return made;
 }

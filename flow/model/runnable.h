@@ -1,4 +1,5 @@
-// A compiled model with its weights bound: one program, or a plan of several.
+// A compiled model that is ready to run, with its weights loaded and its tables connected. It hides
+// whether the model is a single program or a plan that uses the fallback.
 
 #ifndef LARDER_FLOW_MODEL_RUNNABLE_H_
 #define LARDER_FLOW_MODEL_RUNNABLE_H_
@@ -19,10 +20,11 @@
 
 namespace larder {
 
-// Thread-safe. The engine and the tables outlive it.
+// Thread-safe. The engine and the tables must outlive this object.
 class Runnable {
  public:
-  // Reads the weights from `model` and runs the init sections. DataLoss if its files have changed.
+  // Reads the weights from `model` and runs the programs' init sections. DataLoss if the model's
+  // files have changed since they were opened.
   static absl::StatusOr<std::shared_ptr<const Runnable>> Create(const Engine& engine,
                                                                 const ModelTables& tables,
                                                                 Compiled compiled,
@@ -33,14 +35,14 @@ class Runnable {
   // The program that checks the model's inputs and lists its tables.
   const program::Program& first_program() const;
 
-  // As Model's functions of these names.
+  // See Model's methods of the same names.
   absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs, int64_t first_row) const;
   void Prefetch(absl::Span<const Tensor> inputs) const;
   std::vector<std::string> FallbackOperators() const;
   std::string DescribeProgram(absl::Span<const std::string> group) const;
 
  private:
-  // One of these.
+  // Exactly one of these is set.
   std::unique_ptr<program::Executable> executable_;
   std::unique_ptr<fallback::PlanRunner> plan_;
 

@@ -18,7 +18,8 @@ namespace {
 
 constexpr int64_t kCompiledVariants = 64;
 
-// A compiled variant is small, but a ready one has a copy of the dense weights.
+// Returns how many runnable variants to keep. A compiled variant is small, but each runnable
+// variant has its own copy of the dense weights.
 int64_t ReadyVariantsOf(const graph::OnnxModel& model, const graph::Tables& tables) {
   constexpr int64_t kBytesForCopies = int64_t{256} << 20;
   int64_t dense_bytes = 1;
@@ -70,7 +71,7 @@ absl::StatusOr<std::shared_ptr<const Compiled>> Variants::Compile(const InputFor
   const std::string key = KeyOf(form);
   const auto build = [&]() -> absl::StatusOr<FunctionCache<Outcome>::Built> {
     auto outcome = std::make_shared<const Outcome>(CompileNow(form));
-    // Any other failure may be over by the next call.
+    // Only lasting failures are cached. Any other failure may be gone by the next call.
     if (!outcome->ok() && !absl::IsInvalidArgument(outcome->status()) &&
         !absl::IsUnimplemented(outcome->status())) {
       return outcome->status();
@@ -122,7 +123,8 @@ absl::Status Variants::UseSharedTables(program::Program& program) const {
     const program::Table& table = program.tables(i);
     const auto known = std::ranges::find(shared, table.name(), &program::Table::name);
     if (known == shared.end() && !looked_up.contains(i)) continue;
-    // A table's rows may come from a store, so the file's must not be read in their place.
+    // The loaded table's rows may come from a store, so a variant must not read the table from the
+    // model's file instead.
     if (known == shared.end() || (IsStorable(*known) && !IsStorable(table))) {
       return absl::UnimplementedError(
           absl::StrCat("for these inputs the graph reads '", table.name(),

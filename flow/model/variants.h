@@ -1,4 +1,5 @@
-// One model's programs for the forms of its inputs, over one set of tables.
+// Compiles and caches a model's variants. A variant is the program for a form of the inputs other
+// than the usual form (see input_forms.h). All of a model's variants share its tables.
 
 #ifndef LARDER_FLOW_MODEL_VARIANTS_H_
 #define LARDER_FLOW_MODEL_VARIANTS_H_
@@ -19,29 +20,30 @@
 
 namespace larder {
 
-// Keeps the variants that were used lately in function caches. Thread-safe. The engine, the tables
-// and the model outlive it, and the first two also outlive what it returns.
+// Keeps the recently used variants in function caches. Thread-safe. The engine, the tables and the
+// model must outlive this object. The engine and the tables must also outlive the Runnables that it
+// returns.
 class Variants {
  public:
-  // `usual` is the program that the tables were opened for, and `keyed` names the keyed ones.
+  // `usual` is the program that the tables were opened for.
   Variants(const Engine& engine, const ModelTables& tables, const graph::OnnxModel& model,
            const LoadOptions& options, const program::Program& usual);
 
-  // Reads no dense weight, so it is cheap enough for a form that may turn out not to fit. Fails as
-  // CompileForAnySize does, or with Unimplemented if the program needs a table in another way than
-  // the usual one does.
+  // Compiles the variant without reading a dense weight, which is cheap enough for a form that may
+  // turn out not to fit. Fails as CompileForAnySize does, or with Unimplemented if the variant
+  // reads a table differently from the usual program.
   absl::StatusOr<std::shared_ptr<const Compiled>> Compile(const InputForm& form);
 
-  // Whether a program refuses the inputs that break its assumptions, or treats them as all others.
+  // Whether a program refuses inputs that break the compiler's assumptions, or runs them anyway.
   enum class Assumptions : uint8_t { kChecked, kIgnored };
 
-  // Fails as Compile and Runnable::Create do.
+  // Returns the variant, ready to run. Fails as Compile and Runnable::Create do.
   absl::StatusOr<std::shared_ptr<const Runnable>> Get(
       const InputForm& form, Assumptions assumptions = Assumptions::kChecked);
 
  private:
-  // A form that cannot be compiled is remembered too, since finding the right one may pass it again
-  // for every batch.
+  // Failures are cached too, since the search for a batch's form may try the same failing form for
+  // every batch.
   using Outcome = absl::StatusOr<Compiled>;
 
   Outcome CompileNow(const InputForm& form) const;

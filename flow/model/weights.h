@@ -1,4 +1,4 @@
-// Binding weights by name.
+// Finds and replaces a model's weights by name, checking their types and shapes.
 
 #ifndef LARDER_FLOW_MODEL_WEIGHTS_H_
 #define LARDER_FLOW_MODEL_WEIGHTS_H_

@@ -1,4 +1,5 @@
-// The compiler behind the compile cache.
+// Compiles models through the compile cache: builds the key, takes the stored program on a hit, and
+// otherwise compiles and stores the program.
 
 #ifndef LARDER_FLOW_MODEL_COMPILE_CACHED_COMPILE_H_
 #define LARDER_FLOW_MODEL_COMPILE_CACHED_COMPILE_H_
@@ -20,9 +21,12 @@
 
 namespace larder {
 
-// The options that shape a program, for the keys of both caches.
+// Returns the options that affect the compiled program, as text for the keys of the compile cache
+// and the function cache.
 std::string_view ShapingOptionsOf(const LoadOptions& options);
 
+// Returns a key that covers the graph's structure, `options`, the devices and the compiler's
+// source, but not the values of weights.
 CompileKey CompileKeyOf(const graph::OnnxModel& model, const graph::Target& target,
                         std::string_view options);
 
@@ -35,12 +39,14 @@ absl::Status AcceptOrCompile(const Engine& engine, const CompileKey& key, std::s
                              CompileCache::Compiler compile, const LoadOptions& options,
                              LoadReport& report);
 
-// Fails as CompileForAnySize does. Fills in what `report` says of the compile cache.
+// Compiles a model for scoring, unless the cache has its program, and records the outcome in
+// `report`. `keyed` names the keyed tables. Fails as CompileForAnySize does.
 absl::StatusOr<Compiled> CachedCompile(const Engine& engine, const graph::OnnxModel& model,
                                        const LoadOptions& options, LoadReport& report,
                                        absl::Span<const std::string> keyed = {});
 
-// Likewise for the usual form of the model's inputs, which it gives to `model`.
+// Like CachedCompile, but first finds the usual form of the model's inputs (see input_forms.h), and
+// applies that form to `model`.
 absl::StatusOr<Compiled> CompileUsualForm(const Engine& engine, graph::OnnxModel& model,
                                           const LoadOptions& options, LoadReport& report,
                                           absl::Span<const std::string> keyed = {});

@@ -30,7 +30,8 @@ absl::StatusOr<Compiled> Compile(const Engine& engine, const graph::OnnxModel& m
   if (program.ok()) return Compiled{*std::move(program)};
   if (!options.fallback || !absl::IsUnimplemented(program.status())) return program.status();
 
-  // Each round of the import asks much the same, and a session takes a millisecond.
+  // Each round of the import asks about mostly the same subgraphs, and creating a session takes a
+  // millisecond, so the answers are kept.
   std::map<std::string, absl::StatusOr<std::vector<fallback::ValueType>>> answers;
   const auto infer = [&](const std::string& excerpt) {
     const auto [answer, fresh] = answers.try_emplace(excerpt);
@@ -42,7 +43,8 @@ absl::StatusOr<Compiled> Compile(const Engine& engine, const graph::OnnxModel& m
   return FromPlan(std::move(plan));
 }
 
-// All that is compiled, but the tables' sizes and the layout that follows from them.
+// Serializes the compiled programs without their lists of tables, which hold the tables' sizes and
+// placement.
 absl::StatusOr<std::string> WithoutTables(const Compiled& compiled) {
   std::vector<program::Program> programs = {compiled.program};
   if (compiled.plan.has_value()) {
@@ -63,8 +65,8 @@ absl::StatusOr<Compiled> FromPlan(fallback::Plan plan) {
   return Compiled{std::move(programs.front()), std::move(plan)};
 }
 
-// A graph may fold a table's shape into anything, so the sure test is to compile it for other
-// sizes.
+// The compiler may fold a table's shape into any constant. The only sure test for that is to
+// compile again with other table sizes, and compare the programs.
 absl::StatusOr<Compiled> CompileForAnySize(const Engine& engine, const graph::OnnxModel& model,
                                            const graph::Target& target, const LoadOptions& options,
                                            absl::Span<const std::string> keyed) {

@@ -1,4 +1,5 @@
-// Compiling a model, with the fallback's help where it needs that.
+// Compiles an ONNX model for scoring, without the compile cache. The result is one program or, if
+// some nodes need the fallback, a plan of programs and ONNX Runtime subgraphs.
 
 #ifndef LARDER_FLOW_MODEL_COMPILE_COMPILE_MODEL_H_
 #define LARDER_FLOW_MODEL_COMPILE_COMPILE_MODEL_H_
@@ -18,17 +19,18 @@
 namespace larder {
 
 struct Compiled {
-  // With a plan, this is its first program, which lists the tables of all.
+  // With a plan, this is the plan's first program, which lists the tables of all its programs.
   program::Program program;
-  // Only for a model that falls back.
+  // Set only for a model that needs the fallback.
   std::optional<fallback::Plan> plan;
 };
 
-// Fails as fallback::VerifyPlan does.
+// Verifies the plan and extracts its first program. Fails as fallback::VerifyPlan does.
 absl::StatusOr<Compiled> FromPlan(fallback::Plan plan);
 
-// Fails as graph::Compile or CompileWithFallback does. InvalidArgument if the program would depend
-// on how many rows a `keyed` table has.
+// Compiles a program that stays valid as the `keyed` tables grow or shrink. InvalidArgument if the
+// program would depend on such a table's row count. Also fails as graph::Compile and
+// CompileWithFallback do.
 absl::StatusOr<Compiled> CompileForAnySize(const Engine& engine, const graph::OnnxModel& model,
                                            const graph::Target& target, const LoadOptions& options,
                                            absl::Span<const std::string> keyed);

@@ -1,3 +1,6 @@
+// Identifies the build of the compiler. It is part of every compile key, so a changed compiler
+// never takes an older compiler's programs from the cache.
+
 #ifndef LARDER_FLOW_MODEL_COMPILE_COMPILER_BUILD_H_
 #define LARDER_FLOW_MODEL_COMPILE_COMPILER_BUILD_H_
 
@@ -5,7 +8,8 @@
 
 namespace larder {
 
-// A digest of the source of the compiler and of all that it links. The build writes the definition.
+// Returns a digest of the source of the compiler and its dependencies. The `compiler_digest` rule
+// generates the definition.
 std::string_view CompilerBuild();
 
 }  // namespace larder

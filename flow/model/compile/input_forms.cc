@@ -11,7 +11,7 @@
 namespace larder {
 namespace {
 
-// Of the inputs of any rank, up to this many are tried in every mix of vectors and matrices.
+// If at most this many inputs have no declared rank, every combination of ranks 1 and 2 is tried.
 constexpr int kMostMixedRanks = 6;
 
 std::string OwnName(const TensorSpec& input, int axis) {
@@ -28,7 +28,8 @@ void ForEachVaryingAxis(const InputForm& form, Visitor visit) {
   }
 }
 
-// `declared` with likely ranks for its inputs of any rank, the most likely first.
+// Returns copies of `declared` with likely ranks for the inputs that declare none, the most likely
+// first.
 std::vector<InputForm> GuessRanks(const InputForm& declared) {
   const int open = static_cast<int>(std::ranges::count(declared, true, &TensorSpec::any_rank));
   if (open == 0) return {declared};
@@ -64,7 +65,8 @@ bool SqueezesWithoutAxes(const graph::OnnxNode& node) {
          (node.inputs.size() < 2 || node.inputs[1] == graph::kAbsent);
 }
 
-// Gives their own names to all axes of each name that is at fault and has several lengths.
+// Finds each axis name that is at fault and stands for different lengths in `inputs`, and gives
+// every axis of that name a unique name. Returns whether anything changed.
 bool SeparateNames(absl::Span<const Tensor> inputs, absl::FunctionRef<bool(int, int)> is_at_fault,
                    InputForm& form) {
   std::map<std::string, std::set<int64_t>> lengths;
@@ -106,7 +108,8 @@ absl::StatusOr<InputForm> FindUsualForm(const InputForm& declared, const graph::
   const std::vector<InputForm> ranked = GuessRanks(declared);
   std::vector<InputForm> forms = ranked;
   forms.push_back(WithOwnNames(ranked.front()));
-  // Such a graph may make sense only once some axes are gone.
+  // A Squeeze without axes removes only axes of length 1, so the graph may be valid only if some
+  // varying axes have that length.
   if (std::ranges::any_of(model.graph.nodes, SqueezesWithoutAxes)) {
     for (const int first_axis : {2, 1, 0})
       forms.push_back(WithOnesFrom(first_axis, ranked.front()));
@@ -123,7 +126,7 @@ absl::StatusOr<InputForm> FindUsualForm(const InputForm& declared, const graph::
   return first_failure;
 }
 
-bool Narrow(absl::Span<const Tensor> inputs, const program::Misfit* misfit, InputForm& form) {
+bool NarrowForm(absl::Span<const Tensor> inputs, const program::Misfit* misfit, InputForm& form) {
   const auto is_at_fault = [&](int input, int axis) {
     return misfit == nullptr || misfit->axes.contains({input, axis});
   };
@@ -137,7 +140,8 @@ bool Narrow(absl::Span<const Tensor> inputs, const program::Misfit* misfit, Inpu
     });
     return changed;
   };
-  // A length of 1 elsewhere may have changed a rank, and with it what the graph requires here.
+  // A length of 1 on another axis may have changed a rank, and so what the graph requires of the
+  // axes at fault.
   const bool suspects_any_one = misfit != nullptr && !misfit->breaks_assumption;
   return SeparateNames(inputs, is_at_fault, form) || fix([&](int input, int axis) {
            return is_at_fault(input, axis) && is_one(input, axis);

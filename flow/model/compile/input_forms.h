@@ -1,9 +1,12 @@
-// The forms of a model's inputs that programs are compiled for.
+// Chooses the input shapes that a model's programs are compiled for.
 //
-// The shapes that a file declares are a hint. A program serves all inputs of one form, in which
-// axes of one name are equally long and each value of the graph has one rank. Inputs that the usual
-// form does not cover get another, which differs from it as little as it can, so that few forms
-// serve many batches.
+// A *form* gives each input a rank, and each axis either a fixed length or a name. Axes of the same
+// name are equally long. One program serves all inputs of one form, and each value of the graph has
+// one rank in that program.
+//
+// The shapes that an ONNX file declares are only a hint. The *usual form* is the form closest to
+// them that compiles. A batch that the usual form does not cover gets another form, which differs
+// as little as possible, so that a few forms serve many batches.
 
 #ifndef LARDER_FLOW_MODEL_COMPILE_INPUT_FORMS_H_
 #define LARDER_FLOW_MODEL_COMPILE_INPUT_FORMS_H_
@@ -24,10 +27,10 @@ namespace larder {
 // The model's inputs, followed by any of its optional inputs.
 using InputForm = std::vector<TensorSpec>;
 
-// Different for any two forms.
+// Returns a string that is different for any two forms.
 std::string KeyOf(absl::Span<const TensorSpec> form);
 
-// Gives an input of any rank this rank, with axes that all vary.
+// Sets the rank of an input that declares none. All its axes may vary in length.
 void SetRank(int rank, TensorSpec& input);
 
 // Calls `compile` for the form that `declared` most likely stands for, and while that fails with
@@ -35,11 +38,13 @@ void SetRank(int rank, TensorSpec& input);
 absl::StatusOr<InputForm> FindUsualForm(const InputForm& declared, const graph::OnnxModel& model,
                                         absl::FunctionRef<absl::Status(const InputForm&)> compile);
 
-// Brings `form` one step closer to the shapes of `inputs`, which its program does not take for the
-// reason given, or null if it has no program. Returns false if the form has those shapes already.
-bool Narrow(absl::Span<const Tensor> inputs, const program::Misfit* misfit, InputForm& form);
+// Changes `form` by one step towards the shapes of `inputs`. `misfit` says why the form's program
+// refuses the inputs, and is null if the form did not compile. Returns false if the form already
+// has exactly those shapes.
+bool NarrowForm(absl::Span<const Tensor> inputs, const program::Misfit* misfit, InputForm& form);
 
-// Makes the form the model's inputs. The defaults of optional inputs that it has are dropped.
+// Sets the model's inputs to `form`. An optional input in the form becomes required, and loses its
+// default value.
 void ApplyForm(const InputForm& form, graph::OnnxModel& model);
 
 }  // namespace larder

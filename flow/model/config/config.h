@@ -1,5 +1,6 @@
-// A model's settings: where its tables' rows are, and how ids are treated. See
-// docs/reference/config.md.
+// A model's config, as read from larder.txtpb: where its tables' rows are stored, and how their ids
+// are treated. See docs/reference/config.md. The structs are plain values, and the functions are
+// thread-safe.
 
 #ifndef LARDER_FLOW_MODEL_CONFIG_CONFIG_H_
 #define LARDER_FLOW_MODEL_CONFIG_CONFIG_H_
@@ -15,7 +16,8 @@
 
 namespace larder {
 
-// Where rows are. What is empty, or 0, is left to the next wider setting.
+// Where rows are stored. A field that is empty or 0 takes its value from the wider setting: a
+// table's place defaults to the model's.
 struct StorePlace {
   std::string store;  // A URI.
   std::string store_namespace;
@@ -34,13 +36,13 @@ struct TableConfig {
 
   // The weight's name in the model.
   std::string name;
-  // The stored table that takes its place.
+  // For a placeholder, the name of the stored table that replaces the weight.
   std::string alias;
   StorePlace place;
-  // A stored table of the other kind is refused.
+  // The kind of table that the model expects. A stored table of the other kind is refused.
   Ids ids = Ids::kAsStored;
-  // Whether -1 is the last row, as in ONNX. Unset, it is for a dense table. A keyed one never
-  // wraps.
+  // Whether negative ids count from the end, as in ONNX, so that -1 is the last row. The default is
+  // true for a dense table. A keyed table never wraps.
   std::optional<bool> wrap_negative_ids;
   UnknownIds unknown_ids = UnknownIds::kError;
   int64_t substitute_id = 0;  // For kRow.
@@ -53,12 +55,12 @@ struct ModelConfig {
   // wrapping on a keyed table.
   absl::Status Validate() const;
 
-  // Null if there are no settings for it.
+  // Returns null if the config does not name the table.
   const TableConfig* Find(std::string_view table) const;
 
   StorePlace place;
   std::vector<TableConfig> tables;
-  // Whether generations that belong to no weights are passed over.
+  // Whether the model ignores unowned generations.
   bool own_rows_only = false;
 
   friend bool operator==(const ModelConfig&, const ModelConfig&) = default;
@@ -66,14 +68,16 @@ struct ModelConfig {
 
 inline constexpr char kConfigFileName[] = "larder.txtpb";
 
-// Where to write the config of a model that is no link. To read one, use find_config.h.
+// Returns the path at which to write the config of a model, if `model_path` is not a symbolic link.
+// To read a config, use find_config.h.
 std::string DefaultConfigPath(const std::string& model_path);
 
-// A relative `rocksdb:` path starts from `folder`. InvalidArgument, with the line where there is
-// one, for a mistake or an unknown field; Unimplemented for a later version of the format.
+// Parses a config's text. A relative `rocksdb:` path is resolved against `folder`. InvalidArgument,
+// with the line if it is known, for a mistake or an unknown field; Unimplemented for a later
+// version of the format.
 absl::StatusOr<ModelConfig> ParseModelConfig(std::string_view text, const std::string& folder);
 
-// Likewise for a file of up to 1 MiB. Messages start with the path.
+// Like ParseModelConfig, for a file of up to 1 MiB. Error messages start with the path.
 absl::StatusOr<ModelConfig> ReadModelConfig(const std::string& path);
 
 // The text that ParseModelConfig turns into `config` again.

@@ -1,5 +1,6 @@
-// Finding a model's larder.txtpb. It may lie beside the path that names the model or, if that is a
-// symbolic link, beside any target on the way to the real file. All functions are thread-safe.
+// Finds a model's larder.txtpb. The config may lie beside the path that names the model or, if that
+// path is a symbolic link, beside any target on the way to the real file. All functions are
+// thread-safe.
 
 #ifndef LARDER_FLOW_MODEL_CONFIG_FIND_CONFIG_H_
 #define LARDER_FLOW_MODEL_CONFIG_FIND_CONFIG_H_

@@ -25,7 +25,7 @@ using graph::ValueId;
 using graph::Weight;
 
 constexpr size_t kLargestSearchedTable = size_t{16} << 20;
-// Larger constants are no row counts, and sums of them could overflow.
+// A larger constant cannot be a row count, and sums of such constants could overflow.
 constexpr int64_t kLargestRowCount = int64_t{1} << 40;
 
 // Which node makes each value, over the main graph and all subgraphs.
@@ -134,8 +134,9 @@ absl::StatusOr<std::optional<int64_t>> ShiftOf(const OnnxNode& node, const Produ
   return std::nullopt;
 }
 
-// Whether a limit seems to come from the stand-in's `rows`. `shift` is what is added to the limited
-// ids before the lookup. Without it they may yet reach any row, so only a close match counts.
+// Whether a limit seems to come from the stand-in's `rows`. `shift` is the constant that is added
+// to the limited ids before the lookup. If `shift` is unknown, the ids may still reach any row, so
+// only a limit of `rows` or `rows` - 1 counts.
 bool FollowsStandIn(int64_t limit, std::optional<int64_t> shift, int64_t rows,
                     std::optional<int64_t> stored_rows) {
   const int64_t reach = limit + shift.value_or(0);
@@ -156,7 +157,7 @@ std::vector<ValueId> ValueInputsOf(const OnnxNode& node) {
   return node.inputs;
 }
 
-// The values from which ids reach `pending` unchanged, those included.
+// Returns `pending`, and every value whose ids reach `pending` unchanged.
 absl::StatusOr<std::set<ValueId>> SourcesOf(std::vector<ValueId> pending,
                                             const Producers& producers) {
   std::set<ValueId> sources;
@@ -200,7 +201,8 @@ absl::StatusOr<std::string> ReadElements(const Weight& weight, int64_t first, in
   return bytes;
 }
 
-// Weights that repeat one number are equal by chance, so only others show a copy.
+// Whether the elements are not all the same. Weights that repeat one number may be equal by chance,
+// so they are no evidence of a copy.
 bool Varies(std::string_view elements, DType type) {
   return !elements.starts_with(elements.substr(SizeOf(type)));
 }
@@ -231,7 +233,8 @@ absl::StatusOr<std::string> FindUseOfRowCount(const graph::OnnxModel& model,
   if (stored_rows == rows) return "";
   const Producers producers(model);
   const std::vector<ValueId> looked_up = producers.IdsOf(table);
-  // Each value has what is added to it on its way to the lookup, if nothing else changes it.
+  // Each value is paired with the constant that is added to it on its way to the lookup, or with
+  // nullopt if it changes in another way.
   std::vector<std::pair<ValueId, std::optional<int64_t>>> pending;
   for (const ValueId ids : looked_up) pending.emplace_back(ids, 0);
   std::set<std::pair<const OnnxNode*, bool>> seen;

@@ -13,8 +13,8 @@
 
 namespace larder {
 
-// Override what you want to hear: the base class ignores everything, and never stops a job. Every
-// method is called on the thread that runs the job. The observer must outlive the job.
+// Override the methods that you need: the base class ignores every report, and never stops a job.
+// Every method is called on the thread that runs the job. The observer must outlive the job.
 class JobObserver {
  public:
   virtual ~JobObserver() = default;

@@ -1,4 +1,4 @@
-// The --stats report as JSON.
+// Fills in, formats and reads the JSON report that --stats writes. stats.proto lists its fields.
 
 #ifndef LARDER_FLOW_MODEL_REPORT_STATS_H_
 #define LARDER_FLOW_MODEL_REPORT_STATS_H_
@@ -11,7 +11,8 @@
 
 namespace larder {
 
-// All that the model loaded from `path` tells of itself, its tables included.
+// Adds the version, devices, fallback operators, tables and generations of the model that was
+// loaded from `path`.
 void AddModel(const std::string& path, const Model& model, RunStats& stats);
 
 void AddTable(const TableReport& report, RunStats& stats);

@@ -1,3 +1,5 @@
+// Formats a trace as the timeline file that --trace writes.
+
 #ifndef LARDER_FLOW_MODEL_REPORT_TIMELINE_H_
 #define LARDER_FLOW_MODEL_REPORT_TIMELINE_H_
 
@@ -7,7 +9,7 @@
 
 namespace larder {
 
-// In the JSON Trace Event Format, which Perfetto opens.
+// Returns the trace in the JSON Trace Event Format, which Perfetto opens.
 std::string FormatTimeline(const Trace& trace);
 
 }  // namespace larder

@@ -14,7 +14,7 @@
 namespace larder {
 namespace {
 
-// `tensor`, followed by `copies` of its part from `begin` on.
+// Returns `tensor`, followed by `copies` copies of its rows from `begin` on.
 absl::StatusOr<Tensor> RepeatEnd(const Tensor& tensor, int64_t begin, int64_t copies) {
   const int64_t given = tensor.shape()[0];
   Shape shape = tensor.shape();
@@ -64,7 +64,8 @@ Signature WithRowsFirst(Signature signature) {
   for (TensorSpec& input : signature.inputs) {
     const int axis = input.row_axis.value_or(0);
     if (axis == 0) continue;
-    // The last axis changes, so its positions can no longer be told apart.
+    // `holds_ids` describes positions along the last axis. Another axis becomes the last, so all
+    // its positions are marked alike.
     if (axis + 1 == std::ssize(input.axes) && !input.holds_ids.empty()) input.holds_ids = {true};
     std::rotate(input.axes.begin(), input.axes.begin() + axis, input.axes.begin() + axis + 1);
     input.row_axis = 0;

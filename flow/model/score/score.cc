@@ -18,7 +18,7 @@
 namespace larder {
 namespace {
 
-// Where in the input a failed run should send the user.
+// Names the file, and the line or lines, that a failed batch's error should point to.
 std::string PlaceOf(const absl::Status& failure, const BatchSource& source, const Batch& batch) {
   if (batch.lines.empty()) return source.name();
   const int64_t row = BlamedRow(failure).value_or(batch.rows == 1 ? 0 : -1);
@@ -26,8 +26,8 @@ std::string PlaceOf(const absl::Status& failure, const BatchSource& source, cons
   return absl::StrCat(source.name(), ": lines ", batch.lines.front(), " to ", batch.lines.back());
 }
 
-// Arrays that were read whole may disagree on their rows, as one user does with many items. The
-// batch then has the rows of whichever input the outputs follow.
+// Arrays that were read whole may have different numbers of rows, as when one user is scored
+// against many items. The batch then takes its row count from the input that the outputs match.
 void CountRowsByOutputs(const Signature& signature, absl::Span<const Tensor> outputs,
                         Batch& batch) {
   if (outputs.empty() || outputs[0].shape().empty()) return;
@@ -46,7 +46,7 @@ void RestoreRowAxis(const TensorSpec& spec, Tensor& output) {
                           std::make_shared<Tensor>(output));
 }
 
-// Gives the outputs without those of the padding.
+// Runs the batch, and returns its outputs without the rows that were added as padding.
 absl::StatusOr<std::vector<Tensor>> Score(const Model& model, Batch& batch) {
   absl::StatusOr<std::vector<Tensor>> outputs =
       model.Run(batch.inputs, {.first_row = batch.first_row});
@@ -56,7 +56,7 @@ absl::StatusOr<std::vector<Tensor>> Score(const Model& model, Batch& batch) {
   }
   if (!outputs.ok()) return outputs;
   if (batch.whole) CountRowsByOutputs(model.signature(), *outputs, batch);
-  // A row of text needs its axis back, which the graph has squeezed away.
+  // The graph squeezes away the row axis of a batch of one row, and the sink needs that axis back.
   if (!batch.whole && batch.rows + batch.padding == 1 && model.signature().squeezes_one_row) {
     for (size_t i = 0; i < outputs->size(); ++i)
       RestoreRowAxis(model.signature().outputs[i], (*outputs)[i]);

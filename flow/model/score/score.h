@@ -1,4 +1,6 @@
-// Scoring a stream of batches.
+// The scoring loop: it runs a model on each batch of a source, and writes the outputs to a sink.
+// The arguments are used only during the call, and the source and the sink by nothing else
+// meanwhile.
 
 #ifndef LARDER_FLOW_MODEL_SCORE_SCORE_H_
 #define LARDER_FLOW_MODEL_SCORE_SCORE_H_
@@ -13,8 +15,8 @@
 namespace larder {
 
 // Writes the outputs of every batch and returns the number of rows, without committing the sink.
-// While one batch runs, the next is read and its table rows are fetched. Cancelled if the
-// observer asks to stop.
+// While one batch runs, the next is read and its table rows are fetched. Cancelled if the observer
+// asks to stop. Otherwise fails as the source, Model::Run and the sink do.
 absl::StatusOr<int64_t> ScoreAll(const Model& model, BatchSource& source, BatchSink& sink,
                                  JobObserver& observer);
 

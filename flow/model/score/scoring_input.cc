@@ -29,8 +29,9 @@ constexpr int64_t kDefaultBatchBytes = int64_t{32} << 20;
 
 constexpr std::string_view kTooLarge = "is too large for one batch in the available memory";
 
-// What arrays may take as one batch, since converting them takes a multiple of that. The model
-// checks its own needs. Text gets half as much, for its growing buffers.
+// The most bytes of arrays to read as one batch. It is a fraction of the available memory, since
+// converting arrays takes a multiple of their size. The model checks its own needs. Text gets half
+// as much, because its buffers grow.
 int64_t RoomForOneBatch() { return AvailableMemory() / 4; }
 
 bool IsProved(const Signature& signature) {
@@ -101,12 +102,14 @@ class FittedSource final : public BatchSource {
                                             ": a sequence of another length needs another batch"));
   }
 
-  // One row that stands among others in the file must be scored as it would be beside them.
+  // Pads a batch to the model's fixed size. Also pads a batch of one row from a longer file if the
+  // graph would squeeze its row axis away, so that the row is scored like the others.
   absl::Status PadIfNeeded(bool is_only_row, Batch& batch) const {
     const int64_t needed =
         layout_.fixed_rows.value_or(as_read_.squeezes_one_row && !is_only_row ? 2 : 0);
     if (batch.rows == 0 || batch.rows >= needed) return absl::OkStatus();
-    // The model says what is wrong with arrays that do not have these rows on their first axes.
+    // Arrays that do not have the batch's rows on their first axes are left for the model to
+    // refuse.
     const auto has_rows_first = [](const TensorSpec& input) { return input.row_axis <= 0; };
     if (batch.whole && (CommonRows(as_read_, batch.inputs) != batch.rows ||
                         !std::ranges::all_of(as_read_.inputs, has_rows_first))) {
@@ -135,7 +138,7 @@ absl::Status Specialize(const Ranks& ranks, std::string_view name,
   if (ranks.empty()) return absl::OkStatus();
   absl::StatusOr<std::shared_ptr<const Model>> special = model->WithInputs(ranks);
   if (!special.ok()) return Annotate(special.status(), name);
-  // A pipeline returns itself, without owning itself.
+  // A pipeline returns a non-owning pointer to itself, which must not replace the owning pointer.
   if (special->get() != model.get()) model = *std::move(special);
   return absl::OkStatus();
 }
@@ -201,7 +204,7 @@ absl::StatusOr<Ranks> RanksIn(const Location& input, const Signature& signature)
 
 struct ArraySizes {
   int64_t rows = 0;
-  // As they will lie in memory: of all arrays, and of those that a batch takes only a part of.
+  // Sizes in memory: of all arrays, and of the arrays that are divided between batches.
   int64_t bytes = 0;
   int64_t bytes_in_rows = 0;
 };
@@ -240,8 +243,8 @@ absl::StatusOr<std::unique_ptr<BatchSource>> OpenArraySource(const Location& inp
   if (may_split && splitting.batch_size < sizes.rows) {
     auto source = OpenSource(input, signature, splitting);
     if (source.ok()) return source;
-    // Arrays that cannot be cut alike, such as one user beside many items, may still make one
-    // batch.
+    // Arrays that cannot be split at the same rows, such as one user beside many items, may still
+    // fit in one batch.
     obstacle = absl::StrCat(": ", source.status().message());
   }
   if (sizes.bytes <= RoomForOneBatch()) return OpenSource(input, signature, options);

@@ -1,4 +1,5 @@
-// Reading a file in batches that give the scores of the whole.
+// Opens an input file for scoring, and chooses batches that give the same scores as the whole file
+// would. Rows are split or padded only where that is safe, or where the user asks for it.
 
 #ifndef LARDER_FLOW_MODEL_SCORE_SCORING_INPUT_H_
 #define LARDER_FLOW_MODEL_SCORE_SCORING_INPUT_H_
@@ -14,16 +15,16 @@
 namespace larder {
 
 struct ScoringInput {
-  // The model for this file: with the optional inputs that the file supplies, and its ranks.
+  // The model as specialised for this file, to the optional inputs and the ranks that the file has.
   std::shared_ptr<const Model> model;
-  // Its batches are ready for that model, and may be padded.
+  // Gives batches that are ready for that model, and may be padded.
   std::unique_ptr<BatchSource> source;
 };
 
-// The rows are split into batches if `options` give a batch size, if the model was exported for
-// one, or if they are proved independent. Otherwise they make one batch, or FailedPrecondition says
-// why they cannot. A batch is padded only if `options` give a batch size or its rows are proved
-// independent. Also fails as OpenSource and Model::WithInputs do.
+// The rows are split into batches if `options` give a batch size, if the model was exported for a
+// fixed batch size, or if the rows are proved independent. Otherwise the file is one batch, or
+// FailedPrecondition says why it cannot be. A batch is padded only if `options` give a batch size
+// or the rows are proved independent. Also fails as OpenSource and Model::WithInputs do.
 absl::StatusOr<ScoringInput> OpenScoringInput(const Location& input,
                                               std::shared_ptr<const Model> model,
                                               SourceOptions options);

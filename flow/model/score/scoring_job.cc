@@ -35,7 +35,7 @@ double MillisecondsSince(Clock::time_point start) {
   return std::round(std::chrono::duration<double, std::micro>(Clock::now() - start).count()) / 1000;
 }
 
-struct Files {
+struct JobFiles {
   ScoringInput input;
   std::unique_ptr<BatchSink> sink;
   std::optional<TextOutput> stats;
@@ -49,7 +49,8 @@ absl::Status CreateIfNamed(const std::string& path, std::optional<TextOutput>& o
   return absl::OkStatus();
 }
 
-// Those that the loaded model does not hold open, and any config that its next load would read.
+// Adds the model's files that no output may overwrite: the files that the loaded model does not
+// hold open, and any config that its next load would read.
 absl::Status AddFilesOfModel(const ScoringJob& job, std::vector<std::string>& files) {
   const std::string& model = job.model;
   files.insert(files.end(), {model, job.load.config_path});
@@ -66,8 +67,8 @@ absl::Status AddFilesOfModel(const ScoringJob& job, std::vector<std::string>& fi
 }
 
 // Opens everything before the work starts, so that a bad path costs no time.
-absl::StatusOr<Files> OpenFiles(const ScoringJob& job, std::shared_ptr<const Model> model) {
-  Files files;
+absl::StatusOr<JobFiles> OpenFiles(const ScoringJob& job, std::shared_ptr<const Model> model) {
+  JobFiles files;
   LARDER_ASSIGN_OR_RETURN(const Location input, Location::ForInput(job.input));
   LARDER_ASSIGN_OR_RETURN(files.input, OpenScoringInput(input, std::move(model), job.reading));
   const Signature& signature = files.input.model->signature();
@@ -103,7 +104,7 @@ absl::Status RunScoringJob(const ScoringJob& job, JobObserver& observer) {
   stats.set_load_ms(MillisecondsSince(load_start));
   stats.set_compile_cache(NameOf(report.compile_cache));
 
-  LARDER_ASSIGN_OR_RETURN(Files files, OpenFiles(job, model));
+  LARDER_ASSIGN_OR_RETURN(JobFiles files, OpenFiles(job, model));
   const Clock::time_point run_start = Clock::now();
   LARDER_ASSIGN_OR_RETURN(const int64_t rows,
                           ScoreAll(*files.input.model, *files.input.source, *files.sink, observer));

@@ -15,20 +15,33 @@
 
 namespace larder {
 
+// The settings of one job. Only the first three are required.
 struct ScoringJob {
+  // The path of an ONNX file or a pipeline file.
   std::string model;
+  // The paths to read rows from and to write scores to. docs/reference/formats.md lists the
+  // formats.
   std::string input;
   std::string output;
-  std::optional<TextFormat> output_format;  // By default, the output's name decides.
-  std::string stats;                        // Empty for no report.
-  std::string trace;                        // Empty for no timeline.
+  // The format of a text output. By default, the output's name decides.
+  std::optional<TextFormat> output_format;
+  // If not empty, the paths for a JSON report of statistics and for a timeline that Perfetto opens.
+  std::string stats;
+  std::string trace;
+  // The batch size, and how the input's columns map to the model's inputs.
   SourceOptions reading;
+  // The job creates a runtime of its own with these options, and loads the model into it.
   RuntimeOptions runtime;
   LoadOptions load;
 };
 
-// Loads the model, which may be a pipeline, and scores the whole input. On failure, no output file
-// appears or changes. Jobs with different outputs may run at the same time.
+// Loads the model, scores the whole input, and returns when the output is written. The job keeps no
+// reference to its arguments afterwards. Jobs with different outputs may run at the same time.
+//
+// Cancelled if the observer asks to stop. Also fails as LoadModelOrPipeline and Model::Run do, for
+// an input that cannot be read, and for an output that cannot be written or would overwrite one of
+// the job's own inputs. The output file appears whole or not at all. It is committed just before
+// `stats` and `trace`, so only a failure to commit those two leaves a new output behind.
 absl::Status RunScoringJob(const ScoringJob& job, JobObserver& observer);
 
 }  // namespace larder

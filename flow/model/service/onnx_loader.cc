@@ -17,7 +17,7 @@ std::string WithOrdinal(const std::string& device) {
   return device.find_first_of(":,") == std::string::npos ? device + ":0" : device;
 }
 
-// Of a group, the first device's.
+// For a group, returns the first device's ordinal.
 int OrdinalOf(const std::string& device) {
   const size_t end_of_kind = device.find_first_of(":,");
   return end_of_kind == std::string::npos ? 0 : std::atoi(&device[end_of_kind + 1]);
@@ -44,8 +44,8 @@ sched::Response RunAndNote(const Model& model, absl::Span<const Tensor> inputs,
 
 }  // namespace
 
-// One replica. When a file's last one goes, the runtime stops keeping its model, which gives its
-// tables' memory back.
+// Registers one replica for as long as it lives. When a file's last replica is destroyed, the
+// runtime unloads the model, which frees its tables' memory.
 class OnnxLoader::Registration {
  public:
   Registration(OnnxLoader& owner, Runtime& runtime, const LarderLoadRequest& request, Loaded loaded)

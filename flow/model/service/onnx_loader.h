@@ -1,4 +1,4 @@
-// Larder's own models, as a loader for the scheduler.
+// Lets the scheduler run ONNX models as pipeline stages, by wrapping Runtime as a sched::Loader.
 
 #ifndef LARDER_FLOW_MODEL_SERVICE_ONNX_LOADER_H_
 #define LARDER_FLOW_MODEL_SERVICE_ONNX_LOADER_H_
@@ -17,9 +17,9 @@
 
 namespace larder {
 
-// Keeps a runtime for each device that stages name, all on one thread pool. The replicas of a model
-// on one device share its weights and tables. A run's notes are its generations, in the order of
-// Model::Generations. Thread-safe.
+// Keeps a runtime for each device that a stage names, all on one thread pool. The replicas of a
+// model on one device share its weights and tables. Each response has a note for each generation
+// that the batch read, in the order of Model::Generations. Thread-safe.
 class OnnxLoader : public std::enable_shared_from_this<OnnxLoader> {
  public:
   struct Loaded {

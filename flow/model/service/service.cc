@@ -19,7 +19,7 @@ namespace larder {
 namespace {
 
 // An ONNX model in a pipeline. Replicas on one device count once.
-struct Member {
+struct StageModel {
   std::string Qualify(const std::string& table) const {
     return stage.empty() ? table : absl::StrCat(stage, "/", table);
   }
@@ -39,12 +39,12 @@ class PipelineService final : public Service {
       for (const sched::ReplicaStats& replica : stage.replicas) {
         OnnxLoader::Loaded loaded = onnx_->Find(replica.model_id);
         if (loaded.model == nullptr || !seen.insert(loaded.model.get()).second) continue;
-        const bool is_copy = !members_.empty() && members_.back().stage == stage.name;
+        const bool is_copy = !stage_models_.empty() && stage_models_.back().stage == stage.name;
         for (const TensorSpec& optional : loaded.model->signature().optional_inputs) {
           if (std::ranges::count(signature_.inputs, optional.name, &TensorSpec::name) == 0)
             signature_.optional_inputs.push_back(optional);
         }
-        members_.push_back({stage.name, std::move(loaded), is_copy});
+        stage_models_.push_back({stage.name, std::move(loaded), is_copy});
       }
     }
   }
@@ -54,7 +54,8 @@ class PipelineService final : public Service {
 
   absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs,
                                           const RunOptions& options) const override {
-    // After a failure another branch may go on reading, and the caller's tensors may be borrowed.
+    // The inputs are copied, because the caller's tensors may be borrowed, and after one branch has
+    // failed another branch may still be reading them.
     sched::Request request;
     for (const Tensor& input : inputs) {
       LARDER_ASSIGN_OR_RETURN(request.inputs.emplace_back(), Copy(input));
@@ -70,7 +71,7 @@ class PipelineService final : public Service {
                     absl::StrCat("in the batch that starts at row ", options.first_row));
   }
 
-  // Only a stage knows its own inputs. It fetches ahead for the requests that wait at it.
+  // Only a stage knows its own inputs, so each stage prefetches for the requests in its queue.
   void Prefetch(absl::Span<const Tensor> /*inputs*/) const override {}
 
   absl::StatusOr<std::shared_ptr<const Model>> WithInputs(
@@ -83,15 +84,16 @@ class PipelineService final : public Service {
     return std::shared_ptr<const Model>(std::shared_ptr<void>(), this);
   }
 
-  // A model that fails holds back no other. The call for a new load outranks other failures.
+  // Every model is refreshed, even if one fails. FailedPrecondition takes priority over other
+  // failures, because it tells the caller to load the pipeline again.
   absl::StatusOr<bool> Refresh() const override {
     bool any_moved = false;
     absl::Status failure;
-    for (const Member& member : members_) {
-      const absl::StatusOr<bool> moved = member.loaded.model->Refresh();
+    for (const StageModel& each : stage_models_) {
+      const absl::StatusOr<bool> moved = each.loaded.model->Refresh();
       any_moved |= moved.value_or(false);
       if (failure.ok() || absl::IsFailedPrecondition(moved.status()))
-        failure = sched::BlameStage(moved.status(), member.stage);
+        failure = sched::BlameStage(moved.status(), each.stage);
     }
     LARDER_RETURN_IF_ERROR(failure);
     return any_moved;
@@ -99,10 +101,10 @@ class PipelineService final : public Service {
 
   std::vector<GenerationReport> Generations() const override {
     std::vector<GenerationReport> generations;
-    for (const Member& member : members_) {
-      if (member.is_copy) continue;
-      for (GenerationReport& generation : member.loaded.model->Generations()) {
-        for (std::string& table : generation.tables) table = member.Qualify(table);
+    for (const StageModel& each : stage_models_) {
+      if (each.is_copy) continue;
+      for (GenerationReport& generation : each.loaded.model->Generations()) {
+        for (std::string& table : generation.tables) table = each.Qualify(table);
         generations.push_back(std::move(generation));
       }
     }
@@ -111,12 +113,12 @@ class PipelineService final : public Service {
 
   std::vector<TableReport> Tables() const override {
     std::vector<TableReport> tables;
-    for (const Member& member : members_) {
-      const bool has_copies = std::ranges::count(members_, member.stage, &Member::stage) > 1;
-      for (TableReport& table : member.loaded.model->Tables()) {
+    for (const StageModel& each : stage_models_) {
+      const bool has_copies = std::ranges::count(stage_models_, each.stage, &StageModel::stage) > 1;
+      for (TableReport& table : each.loaded.model->Tables()) {
         if (has_copies)
-          absl::StrAppend(&table.name, "@", member.loaded.model->Devices().front().name);
-        table.name = member.Qualify(table.name);
+          absl::StrAppend(&table.name, "@", each.loaded.model->Devices().front().name);
+        table.name = each.Qualify(table.name);
         tables.push_back(std::move(table));
       }
     }
@@ -125,8 +127,8 @@ class PipelineService final : public Service {
 
   std::vector<std::string> FallbackOperators() const override {
     std::set<std::string> operators;
-    for (const Member& member : members_) {
-      for (std::string& name : member.loaded.model->FallbackOperators())
+    for (const StageModel& each : stage_models_) {
+      for (std::string& name : each.loaded.model->FallbackOperators())
         operators.insert(std::move(name));
     }
     return {operators.begin(), operators.end()};
@@ -134,18 +136,18 @@ class PipelineService final : public Service {
 
   std::string DescribeProgram() const override {
     std::string text;
-    for (const Member& member : members_) {
-      if (!member.stage.empty())
-        absl::StrAppend(&text, text.empty() ? "" : "\n", "Stage ", member.stage, "\n");
-      absl::StrAppend(&text, member.loaded.model->DescribeProgram());
+    for (const StageModel& each : stage_models_) {
+      if (!each.stage.empty())
+        absl::StrAppend(&text, text.empty() ? "" : "\n", "Stage ", each.stage, "\n");
+      absl::StrAppend(&text, each.loaded.model->DescribeProgram());
     }
     return text;
   }
 
   std::vector<DeviceReport> Devices() const override {
     std::vector<DeviceReport> devices;
-    for (const Member& member : members_) {
-      for (DeviceReport& device : member.loaded.model->Devices()) {
+    for (const StageModel& each : stage_models_) {
+      for (DeviceReport& device : each.loaded.model->Devices()) {
         if (std::ranges::count(devices, device.name, &DeviceReport::name) == 0)
           devices.push_back(std::move(device));
       }
@@ -155,19 +157,18 @@ class PipelineService final : public Service {
 
   std::string RowDependence() const override {
     if (signature().independent_rows) return "";
-    for (const Member& member : members_) {
-      const std::string cause = member.loaded.model->RowDependence();
-      if (!cause.empty())
-        return member.stage.empty() ? cause : absl::StrCat(member.stage, ": ", cause);
+    for (const StageModel& each : stage_models_) {
+      const std::string cause = each.loaded.model->RowDependence();
+      if (!cause.empty()) return each.stage.empty() ? cause : absl::StrCat(each.stage, ": ", cause);
     }
     return "a plug-in makes no such promise, or a stage makes another's bags";
   }
 
   LoadReport Report() const {
     LoadReport all;
-    for (const Member& member : members_) {
-      const LoadReport& report = member.loaded.report;
-      if (&member == &members_.front() || all.function_cache_hit ||
+    for (const StageModel& each : stage_models_) {
+      const LoadReport& report = each.loaded.report;
+      if (&each == &stage_models_.front() || all.function_cache_hit ||
           report.compile_cache == CacheOutcome::kMiss)
         all = report;
     }
@@ -184,25 +185,25 @@ class PipelineService final : public Service {
   // In the order of Generations().
   std::vector<int64_t> GenerationsIn(const std::vector<sched::Note>& notes) const {
     std::vector<int64_t> numbers;
-    for (const Member& member : members_) {
-      if (member.is_copy) continue;
+    for (const StageModel& each : stage_models_) {
+      if (each.is_copy) continue;
       for (const sched::Note& note : notes) {
-        if (note.stage == member.stage) numbers.push_back(note.value);
+        if (note.stage == each.stage) numbers.push_back(note.value);
       }
     }
     return numbers;
   }
 
-  const std::shared_ptr<OnnxLoader> onnx_;  // Has the threads that the members run on.
-  std::vector<Member> members_;
+  const std::shared_ptr<OnnxLoader> onnx_;  // Owns the threads that the models run on.
+  std::vector<StageModel> stage_models_;
   const std::unique_ptr<sched::Pipeline> pipeline_;
   Signature signature_;
 };
 
-class Host final : public ServiceHost {
+class PipelineHost final : public ServiceHost {
  public:
-  Host(std::shared_ptr<OnnxLoader> onnx, const sched::PipelineDefaults& defaults,
-       bool for_one_model)
+  PipelineHost(std::shared_ptr<OnnxLoader> onnx, const sched::PipelineDefaults& defaults,
+               bool for_one_model)
       : onnx_(std::move(onnx)),
         loaders_(onnx_->NewLoader()),
         defaults_(defaults),
@@ -246,7 +247,7 @@ absl::StatusOr<std::unique_ptr<ServiceHost>> ServiceHost::Create(ServiceOptions 
   const bool for_one_model = IsForOneModel(options.load);
   LARDER_ASSIGN_OR_RETURN(std::shared_ptr<OnnxLoader> onnx,
                           OnnxLoader::Create(std::move(options.runtime), std::move(options.load)));
-  return std::make_unique<Host>(
+  return std::make_unique<PipelineHost>(
       std::move(onnx),
       sched::PipelineDefaults{options.batching, options.replicas, options.max_in_flight},
       for_one_model);

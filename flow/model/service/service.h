@@ -1,4 +1,5 @@
-// ONNX models and pipelines of them, behind the scheduler.
+// Runs an ONNX model, or a pipeline of models, behind the scheduler's queues, and presents the
+// whole as one Model. The server and the scoring job both load pipelines through this header.
 
 #ifndef LARDER_FLOW_MODEL_SERVICE_SERVICE_H_
 #define LARDER_FLOW_MODEL_SERVICE_SERVICE_H_
@@ -16,23 +17,25 @@
 
 namespace larder {
 
-// A pipeline seen as one model. Its tables are those of all its ONNX models, named "stage/table" if
-// the stage has a name. Thread-safe. Destruction waits for accepted requests, so it must not happen
-// in a sched::Done. It keeps what it needs of its host alive.
+// A pipeline that acts as one model. Its tables are the tables of all its ONNX models, named
+// "stage/table" if the stage has a name. On a stage with several devices, tables' names end in
+// "@DEVICE". Thread-safe. Destruction waits for accepted requests, so it must not happen inside a
+// sched::Done callback. A service may outlive its host.
 //
-// Unlike a lone model, it ignores Prefetch, and Run copies its inputs, puts `first_row` before a
-// message rather than adding it to the row, and is Unavailable once the pipeline has stopped. On a
-// stage with several devices, tables' names end in "@DEVICE".
+// A service differs from a single model in these ways. Prefetch does nothing. Run copies its
+// inputs, and is Unavailable once the pipeline has stopped. An error message starts with
+// `first_row` instead of adding it to the row's number.
 //
 // Each ONNX model that reads a store gives every response a note for each generation that the batch
-// read: "generation", or if it reads several, "TABLE/generation". Refresh moves each model by
-// itself, so two stages may read different generations for one request.
+// read. The note is named "generation" or, if the model reads several generations,
+// "TABLE/generation". Refresh moves each model separately, so two stages may read different
+// generations for one request.
 //
-// A pipeline's queues carry fixed lists of tensors, so WithInputs refuses optional inputs. For
-// ranks alone it returns this service, without owning it.
+// A pipeline's queues carry fixed lists of tensors, so WithInputs refuses optional inputs. Given
+// only ranks, it returns a non-owning pointer to this service.
 class Service : public Model {
  public:
-  // To submit requests without waiting, to cancel them and to see the queues.
+  // Use the pipeline to submit requests without waiting, to cancel them and to inspect the queues.
   virtual sched::Pipeline& pipeline() const = 0;
 };
 
@@ -40,13 +43,13 @@ struct ServiceOptions {
   // A stage that names another device gets a runtime there with the same options and threads.
   RuntimeOptions runtime;
   LoadOptions load;
-  // For an ONNX file, and for what a pipeline file leaves unsaid.
+  // The scheduler's settings for an ONNX file, and the defaults for a pipeline file.
   sched::Batching batching;
   int replicas = 1;
   int64_t max_in_flight = 1024;
 };
 
-// The runtimes and plug-ins that services share. Thread-safe.
+// Loads services, and holds the runtimes and plug-ins that they share. Thread-safe.
 class ServiceHost {
  public:
   // Fails as Runtime::Create does.
@@ -55,7 +58,7 @@ class ServiceHost {
   virtual ~ServiceHost() = default;
 
   // Loads an ONNX file or a pipeline file. Fails as Runtime::Load, sched::ReadPipelineFile and
-  // sched::Pipeline::Create do. The report tells of a hit only if every model was one.
+  // sched::Pipeline::Create do. The report shows a cache hit only if every model was a hit.
   virtual absl::StatusOr<std::unique_ptr<Service>> Load(const std::string& path,
                                                         LoadReport* report = nullptr) = 0;
 };

@@ -1,4 +1,5 @@
-// One of a model's tables, with its rows and its settings.
+// One of a model's tables after TableBinding has decided where its rows come from: the open store,
+// and the config's rules for the table's ids.
 
 #ifndef LARDER_FLOW_MODEL_TABLES_BOUND_TABLE_H_
 #define LARDER_FLOW_MODEL_TABLES_BOUND_TABLE_H_
@@ -20,18 +21,21 @@
 
 namespace larder {
 
-// A table that is also read whole is a dense weight too, and stays with the others in the file.
+// Whether the table's rows can come from a store. A table that the graph also reads whole is a
+// dense weight too, so it stays in the model's files with the other dense weights.
 inline bool IsStorable(const program::Table& table) { return table.read_whole_by().empty(); }
 
-// The weight of the table's name. Fails as FindWeight does.
+// Opens the table's weight in the model's own files as a read-only store. Fails as FindWeight does.
 absl::StatusOr<std::shared_ptr<ps::RowStore>> OpenOwnTable(const program::Table& table,
                                                            const graph::OnnxModel& model,
                                                            bool direct_io);
 
-// FailedPrecondition if the generation has no such table.
+// Returns the table's position among the generation's tables. FailedPrecondition if the generation
+// has no such table.
 absl::StatusOr<size_t> PositionOf(const std::string& table, const ps::Generation& generation);
 
-// InvalidArgument: "the config's table 'items' " and the cause.
+// Returns InvalidArgument, with a message such as "the config's table 'items' " followed by
+// `cause`.
 absl::Status RefuseTable(const TableConfig& table, std::string_view cause);
 
 // Sets `holds_keys` on each int64 input of `signature` whose values `program` uses, unchanged, as
@@ -44,17 +48,18 @@ struct BoundTable {
 
   program::IdRules id_rules() const;
   ps::UnknownIds unknown_ids() const;
-  // "keyed; unknown ids give zeros".
+  // The rules for ids as text, such as "keyed; unknown ids give zeros".
   std::string DescribeIds() const;
   // The stored table's name if this table is a placeholder, and otherwise empty.
   std::string PlaceholderAlias() const { return config.IsPlaceholder() ? config.StoredName() : ""; }
 
-  // Its place among the tables of a generation, checked against `rows`' shape and kind.
+  // Returns this table's position among the generation's tables. FailedPrecondition if the
+  // generation lacks the table, or has it with another shape or kind than `rows`.
   absl::StatusOr<size_t> FindIn(const ps::Generation& generation) const;
-  // InvalidArgument if `candidate` lacks the row that stands in for unknown ids.
+  // InvalidArgument if `candidate` lacks the substitute row that the config names for unknown ids.
   absl::Status CheckSubstitute(ps::RowStore& candidate) const;
 
-  TableConfig config;  // The defaults, if the model's config does not name it.
+  TableConfig config;  // The defaults, if the model's config does not name the table.
   std::shared_ptr<ps::RowStore> rows;
   int origin = kOwnFiles;   // A position in TableBinding::origins().
   bool read_whole = false;  // Whether the graph also reads all of the table, as a dense weight.

@@ -1,4 +1,5 @@
-// Stores keep these values, so a change to any of them orphans every generation.
+// Stores record these hashes. If the way that one is computed changes, models no longer recognise
+// the existing generations that belong to them.
 
 #include "flow/model/tables/fingerprint.h"
 

@@ -1,4 +1,6 @@
-// Three ways to recognise a model's weights, from quick to certain.
+// Three hashes that identify a model's weights, so that a model can recognise the generations that
+// belong to it. The fingerprint and the file stamp are cheap. The digest is certain, but reads
+// every weight.
 
 #ifndef LARDER_FLOW_MODEL_TABLES_FINGERPRINT_H_
 #define LARDER_FLOW_MODEL_TABLES_FINGERPRINT_H_
@@ -11,15 +13,18 @@
 
 namespace larder {
 
-// Covers every weight's name, type and shape, and at most 64 KiB of each, evenly spread. Weights
-// whose fingerprints differ are different.
+// Hashes every weight's name, type and shape, and at most 64 KiB of evenly spread samples of its
+// values. Different fingerprints prove that weights differ, but equal fingerprints do not prove
+// that they are equal.
 absl::StatusOr<std::string> FingerprintOf(const graph::OnnxModel& model);
 
-// Covers the sizes and times of the model's files, and the weights that are in none. Empty if a
-// time is a whole second, as in archives and images that give all files one time.
+// Hashes the sizes and modification times of the model's files, and any weights that are held in
+// memory. Returns "" if a time is a whole second, because archives and container images give all
+// files the same such time.
 std::string FileStampOf(const graph::OnnxModel& model);
 
-// Covers every byte of every weight, in bounded memory. `progress` hears the fraction read.
+// Hashes every byte of every weight, in bounded memory. `progress` is called with the fraction
+// read.
 absl::StatusOr<std::string> DigestOf(const graph::OnnxModel& model,
                                      const std::function<absl::Status(double)>& progress = nullptr);
 

@@ -20,7 +20,8 @@ absl::StatusOr<std::string> RememberedDigestOf(const graph::OnnxModel& model,
   for (const auto& file : model.files) {
     struct stat about{};
     if (fstat(file->fd(), &about) != 0) return FileErrorFromErrno(file->path(), "examine");
-    // Unlike the time of modification, that of the last change cannot be set.
+    // The key uses the status change time because, unlike the modification time, users cannot set
+    // it.
     key.AddBytes("weight files",
                  absl::StrCat(about.st_dev, " ", about.st_ino, " ", about.st_size, " ",
                               about.st_ctim.tv_sec, " ", about.st_ctim.tv_nsec));
@@ -39,7 +40,7 @@ absl::StatusOr<std::string> RememberedDigestOf(const graph::OnnxModel& model,
 Ownership::Ownership(const graph::OnnxModel& model, const RuntimeOptions& runtime,
                      const LoadOptions& options)
     : model_{.weights = model.weights, .files = model.files}, runtime_(runtime) {
-  // Only their presence matters, and the caller's tensors need not outlive the load.
+  // Only the presence of replaced weights matters here, so the caller's tensors are not kept.
   for (const auto& [name, tensor] : options.weights) options_.weights[name] = Tensor();
 }
 
@@ -55,7 +56,7 @@ void Ownership::Recognize(const ps::Generation& generation) {
 }
 
 absl::StatusOr<Ownership::Verdict> Ownership::Of(const ps::Generation& generation) {
-  if (generation.spec.fingerprint.empty()) return Verdict::kNobodys;
+  if (generation.spec.fingerprint.empty()) return Verdict::kUnowned;
   if (fingerprint_.empty()) {
     LARDER_ASSIGN_OR_RETURN(fingerprint_, FingerprintOf(model_));
   }
@@ -63,13 +64,13 @@ absl::StatusOr<Ownership::Verdict> Ownership::Of(const ps::Generation& generatio
                                            ? generation.spec.Note(ps::kWeightsDigestNote)
                                            : "";
   const std::string_view other_owner = generation.spec.Note(ps::kOtherOwnerNote + fingerprint_);
-  if (first_owner.empty() && other_owner.empty()) return Verdict::kOthers;
-  // A fingerprint only samples the tables, so a match needs one more proof.
+  if (first_owner.empty() && other_owner.empty()) return Verdict::kOtherWeights;
+  // A fingerprint only samples the weights, so the full digest must confirm a match.
   if (digest_.empty()) {
     LARDER_ASSIGN_OR_RETURN(digest_, RememberedDigestOf(model_, runtime_, options_));
   }
   return digest_ == first_owner || digest_ == other_owner ? Verdict::kOwn
-                                                          : Verdict::kOthersInPlaces;
+                                                          : Verdict::kSimilarWeights;
 }
 
 }  // namespace larder

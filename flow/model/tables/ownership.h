@@ -1,4 +1,5 @@
-// Whether a generation's rows belong to a model's weights.
+// Decides whether a generation belongs to a model's weights (see "Ownership" in docs/concepts.md),
+// by comparing the hashes that the generation records with those of the model (see fingerprint.h).
 
 #ifndef LARDER_FLOW_MODEL_TABLES_OWNERSHIP_H_
 #define LARDER_FLOW_MODEL_TABLES_OWNERSHIP_H_
@@ -15,33 +16,42 @@
 
 namespace larder {
 
-// The notes by which a generation proves it, with ps::kWeightsDigestNote; see fingerprint.h.
+// The note in which a generation records the file stamp of the model that it was imported from. The
+// digest is in ps::kWeightsDigestNote.
 inline constexpr char kFileStampNote[] = "model.file_stamp";
 
-// Makes a generation that belongs to other weights belong to these too.
+// Adds a further owner to a generation's notes: the weights with this fingerprint and digest.
 inline void AddOwner(const std::string& fingerprint, const std::string& digest,
                      std::map<std::string, std::string, std::less<>>& notes) {
   notes[ps::kOtherOwnerNote + fingerprint] = digest;
 }
 
-// DigestOf reads every weight, so the compile cache keeps its result for these very files.
+// Returns DigestOf(model). That reads every weight, so the result is kept in the compile cache for
+// as long as the model's files are unchanged.
 absl::StatusOr<std::string> RememberedDigestOf(const graph::OnnxModel& model,
                                                const RuntimeOptions& runtime,
                                                const LoadOptions& options);
 
-// Reads no more of the weights than the answers need, and nothing twice. Not thread-safe.
+// Judges generations for one model. Each of the model's hashes is computed only when it is needed,
+// and then kept. Not thread-safe.
 class Ownership {
  public:
-  enum class Verdict : uint8_t { kOwn, kNobodys, kOthers, kOthersInPlaces };
+  enum class Verdict : uint8_t {
+    kOwn,
+    kUnowned,
+    kOtherWeights,
+    kSimilarWeights,  // Other weights with the same fingerprint: only the digests differ.
+  };
 
-  // `runtime` outlives this.
+  // `runtime` must outlive this object.
   Ownership(const graph::OnnxModel& model, const RuntimeOptions& runtime,
             const LoadOptions& options);
 
   // The model's weights and files, without its graph.
   const graph::OnnxModel& weights() const { return model_; }
 
-  // Learns the digest from a generation that was imported from these very files.
+  // If the generation was imported from the model's present files, takes the model's digest from
+  // the generation, which saves reading the weights.
   void Recognize(const ps::Generation& generation);
 
   absl::StatusOr<Verdict> Of(const ps::Generation& generation);

@@ -11,17 +11,17 @@
 namespace larder {
 namespace {
 
-// Why the model may not take the generation; empty if it may.
-absl::StatusOr<std::string> Objection(const RowOrigin& origin, const ps::Generation& generation,
-                                      Ownership& ownership) {
+// Returns why the generation does not suit the model, or "" if it does.
+absl::StatusOr<std::string> WhyUnsuitable(const RowOrigin& origin, const ps::Generation& generation,
+                                          Ownership& ownership) {
   LARDER_ASSIGN_OR_RETURN(const Ownership::Verdict verdict, ownership.Of(generation));
-  if (verdict == Ownership::Verdict::kOthers) return "belongs to other weights";
-  if (verdict == Ownership::Verdict::kOthersInPlaces)
+  if (verdict == Ownership::Verdict::kOtherWeights) return "belongs to other weights";
+  if (verdict == Ownership::Verdict::kSimilarWeights)
     return "belongs to weights that differ in places";
-  if (verdict == Ownership::Verdict::kNobodys && origin.has_own_tables)
+  if (verdict == Ownership::Verdict::kUnowned && origin.has_own_tables)
     return "was imported without a model, so only a table with an alias can use it";
-  // A model that has had rows of its own does not go back to nobody's.
-  if (verdict == Ownership::Verdict::kNobodys &&
+  // A model that is using a generation of its own never switches to an unowned generation.
+  if (verdict == Ownership::Verdict::kUnowned &&
       (origin.own_rows_only || !origin.generation.spec.fingerprint.empty()))
     return "belongs to no weights, and the model takes only rows of its own";
   for (const std::string& table : origin.tables) {
@@ -35,13 +35,13 @@ absl::Status NoneSuits(const RowOrigin& origin, absl::Span<const ps::Generation>
   std::string hint;
   if (!generations.empty()) {
     LARDER_ASSIGN_OR_RETURN(const std::string why,
-                            Objection(origin, generations.back(), ownership));
+                            WhyUnsuitable(origin, generations.back(), ownership));
     hint = absl::StrCat(" (", generations.back().name(), " ", why, ")");
   }
   LARDER_ASSIGN_OR_RETURN(const std::vector<ps::Generation> all, origin.store->List());
   for (const ps::Generation& other : all) {
     if (other.spec.store_namespace == origin.store_namespace || !other.damage.ok()) continue;
-    if (Objection(origin, other, ownership).value_or("unreadable").empty())
+    if (WhyUnsuitable(origin, other, ownership).value_or("unreadable").empty())
       hint = absl::StrCat(" (", other.name(), " is in another namespace)");
   }
   return absl::NotFoundError(absl::StrCat(
@@ -50,7 +50,8 @@ absl::Status NoneSuits(const RowOrigin& origin, absl::Span<const ps::Generation>
       "; import the model's tables, or name a generation"));
 }
 
-// Whoever published or pinned such a generation most likely meant it for this model.
+// Warns of each pinned or newer generation that was skipped although it has some of the model's
+// tables and does not belong to other weights. Such a generation was probably meant for this model.
 void WarnOfPassedOver(const RowOrigin& origin, absl::Span<const ps::Generation> generations,
                       const ps::Generation& chosen, Ownership& ownership) {
   for (const ps::Generation& each : std::views::reverse(generations)) {
@@ -62,10 +63,10 @@ void WarnOfPassedOver(const RowOrigin& origin, absl::Span<const ps::Generation> 
         std::ranges::none_of(origin.tables, has)) {
       continue;
     }
-    const auto verdict = ownership.Of(each).value_or(Ownership::Verdict::kOthers);
+    const auto verdict = ownership.Of(each).value_or(Ownership::Verdict::kOtherWeights);
     const auto lacking = std::ranges::find_if_not(origin.tables, has);
     const bool is_own = verdict == Ownership::Verdict::kOwn;
-    if (!is_own && verdict != Ownership::Verdict::kNobodys) continue;
+    if (!is_own && verdict != Ownership::Verdict::kUnowned) continue;
     if (lacking == origin.tables.end() && is_own == !chosen.spec.fingerprint.empty()) continue;
     origin.warn(absl::StrCat(origin.Describe(each), " is passed over, because it ",
                              lacking != origin.tables.end()
@@ -92,25 +93,26 @@ absl::StatusOr<ps::Generation> RowOrigin::Choose(Ownership& ownership) const {
       if (std::ranges::count(preferred, each.id()) == 0) continue;
       if (named == each.number) return each;
       if (named != 0) continue;
-      LARDER_ASSIGN_OR_RETURN(const std::string objection, Objection(*this, each, ownership));
-      if (objection.empty()) return each;
+      LARDER_ASSIGN_OR_RETURN(const std::string reason, WhyUnsuitable(*this, each, ownership));
+      if (reason.empty()) return each;
     }
   }
   if (named != 0) return store->Get(store_namespace, named);
   LARDER_ASSIGN_OR_RETURN(const std::vector<ps::Generation> generations,
                           store->List(store_namespace));
   for (const ps::Generation& each : generations) ownership.Recognize(each);
-  // Newest first. Weights that have rows of their own never take rows that belong to nobody.
+  // Both lists are newest first. An unowned generation is chosen only if the model has none of its
+  // own.
   std::vector<const ps::Generation*> own;
-  std::vector<const ps::Generation*> nobodys;
+  std::vector<const ps::Generation*> unowned;
   const ps::Generation* damaged = nullptr;
   for (const ps::Generation& each : std::views::reverse(generations)) {
     if (!each.damage.ok() && (damaged == nullptr || each.pinned)) damaged = &each;
     if (!each.damage.ok() || !each.published) continue;
-    LARDER_ASSIGN_OR_RETURN(const std::string objection, Objection(*this, each, ownership));
-    if (objection.empty()) (each.spec.fingerprint.empty() ? nobodys : own).push_back(&each);
+    LARDER_ASSIGN_OR_RETURN(const std::string reason, WhyUnsuitable(*this, each, ownership));
+    if (reason.empty()) (each.spec.fingerprint.empty() ? unowned : own).push_back(&each);
   }
-  const ps::Generation* best = BestOf(own.empty() ? nobodys : own, preferred);
+  const ps::Generation* best = BestOf(own.empty() ? unowned : own, preferred);
   if (damaged != nullptr &&
       (best == nullptr || damaged->pinned || (!best->pinned && damaged->number > best->number)))
     return Annotate(damaged->damage, Describe(*damaged));

@@ -25,7 +25,8 @@ std::string NamespaceOr(const std::string& store_namespace) {
   return store_namespace.empty() ? ps::kDefaultNamespace : store_namespace;
 }
 
-// A generation's number means nothing in another store or namespace than it was written beside.
+// A generation number in the config refers to the config's own store and namespace. Fails if the
+// options replace either of those while such a number still applies.
 absl::Status CheckNumbersStillApply(const ModelConfig& config, const StorePlace& used,
                                     bool replaced) {
   const bool other_store =
@@ -70,7 +71,8 @@ absl::Status CheckFit(const TableConfig& table, const graph::Weight& weight,
                                                            : "that ids wrap"));
 }
 
-// What an exporter has worked out from a stand-in does not hold for the stored table.
+// Refuses a model into which the exporter has folded the stand-in's values or row count, because
+// those do not hold for the stored table.
 absl::Status CheckStandInIsUnused(const graph::OnnxModel& model, const BoundTable& table) {
   const std::string& name = table.config.name;
   for (const auto find_copy : {FindTransposedCopy, FindCopiedRows}) {
@@ -248,7 +250,8 @@ void TableBinding::ShapePlaceholders(graph::OnnxModel& model) const {
     const auto weight = model.weights.find(table.config.name);
     if (!table.config.IsPlaceholder() || weight == model.weights.end()) continue;
     const ps::TableSchema& schema = table.rows->schema();
-    // A keyed table's size only steers the layout. Rounded, it seldom changes the compile key.
+    // A keyed table's size affects only the placement of tables on devices. Rounding the size keeps
+    // the compile key the same as the table grows.
     const int64_t rows =
         schema.keyed ? static_cast<int64_t>(std::bit_ceil<uint64_t>(schema.rows + 2)) : schema.rows;
     weight->second = {.type = schema.type, .shape = {rows, schema.width}};
@@ -288,7 +291,7 @@ absl::StatusOr<std::vector<BoundTable>> TableBinding::Bind(const program::Progra
     }
     LARDER_RETURN_IF_ERROR(next.CheckSubstitute(*next.rows));
   }
-  stored_.clear();  // It would keep this generation's stores open for good.
+  stored_.clear();  // Otherwise the first generations' stores would never close.
   return bound;
 }
 

@@ -1,4 +1,5 @@
-// Where each of a model's tables comes from: its own files, or a generation in a store.
+// Decides where each of a model's tables gets its rows: from the model's own files, or from a
+// generation in a store. Scoring and training both bind their tables this way.
 
 #ifndef LARDER_FLOW_MODEL_TABLES_TABLE_BINDING_H_
 #define LARDER_FLOW_MODEL_TABLES_TABLE_BINDING_H_
@@ -20,10 +21,11 @@
 
 namespace larder {
 
-// The config that `options` give or name, or else what FindModelConfig finds.
+// Returns the config that `options` give or name, or else the config that FindModelConfig finds.
 absl::StatusOr<ModelConfig> ConfigFor(const File& model, const LoadOptions& options);
 
-// Create, ShapePlaceholders, compile, Bind. Not thread-safe. The engine outlives it.
+// Use it in this order: call Create and ShapePlaceholders, compile the model, and then call Bind.
+// Not thread-safe. The engine must outlive this object.
 class TableBinding {
  public:
   // Reads the config, and chooses the generations of any placeholders. Fails as Runtime::Load says.
@@ -34,13 +36,15 @@ class TableBinding {
 
   const ModelConfig& config() const { return config_; }
 
-  // Takes the stand-ins' values away, and gives them their stored tables' sizes.
+  // Replaces each stand-in in `model` by a weight that has the stored table's shape and no values.
   void ShapePlaceholders(graph::OnnxModel& model) const;
 
-  // The placeholders whose number of rows changes from generation to generation.
+  // The names of the placeholders for keyed tables, whose row count changes from generation to
+  // generation. Call it before Bind.
   std::vector<std::string> KeyedTables() const;
 
-  // Once, for the program's tables and in their order. Fails as Runtime::Load says.
+  // Opens the rows of each of the program's tables, in the program's order. Call it only once.
+  // Fails as Runtime::Load says.
   absl::StatusOr<std::vector<BoundTable>> Bind(const program::Program& program);
 
   std::vector<RowOrigin>& origins() { return origins_; }
@@ -52,7 +56,8 @@ class TableBinding {
 
   absl::Status CheckConfiguredNames() const;
   absl::Status CheckConfiguredTables(const program::Program& program) const;
-  // Sends the table to its store, unless it has none.
+  // Assigns the table to the origin for its store and namespace. Does nothing for a table that has
+  // no store.
   absl::Status AssignOrigin(const TableConfig& table);
   absl::Status ChooseGenerations();
   absl::Status OpenStoredTables();
@@ -60,8 +65,8 @@ class TableBinding {
   const Engine& engine_;
   const ModelConfig config_;
   const bool has_placeholders_;
-  StorePlace place_;                   // For the whole model.
-  std::vector<std::string> supplied_;  // By the caller.
+  StorePlace place_;                   // The default for all of the model's tables.
+  std::vector<std::string> supplied_;  // Weights that the caller replaced.
   std::vector<ps::GenerationId> preferred_;
   Ownership ownership_;
   std::vector<RowOrigin> origins_;

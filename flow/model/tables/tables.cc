@@ -11,13 +11,16 @@
 namespace larder {
 namespace {
 
-// Past this many, a move empties the tables' share of the cache rather than list the changes.
+// If more ids than this differ between two generations, a move evicts all of the tables' cached
+// rows instead of listing the changed ids.
 constexpr int64_t kMostChangedIds = 8 << 20;
 
 }  // namespace
 
-struct ModelTables::Move {
-  // For each entry, its new rows or null. Afterwards its old ones, which close outside the gate.
+// A move to other generations that has been prepared but not yet committed.
+struct ModelTables::PendingMove {
+  // Each table's new store, or null if it does not change. Commit swaps the old stores in here, so
+  // that they are closed after the generation lock is released.
   std::vector<std::shared_ptr<ps::RowStore>> rows;
   std::vector<std::vector<ps::StoreChange>> changes;  // For each device.
 };
@@ -49,14 +52,14 @@ absl::StatusOr<std::unique_ptr<ModelTables>> ModelTables::Open(
   return opened;
 }
 
-ModelTables::GenerationLock ModelTables::Enter() const {
+ModelTables::GenerationLock ModelTables::LockGenerations() const {
   if (!follows_updates_) return {};
   return generation_lock_.LockShared();
 }
 
 absl::StatusOr<ModelTables::GenerationLock> ModelTables::BeginBatch(
     std::vector<int64_t>* numbers) const {
-  GenerationLock batch = Enter();
+  GenerationLock batch = LockGenerations();
   LARDER_RETURN_IF_ERROR(failure_);
   if (numbers == nullptr) return batch;
   numbers->clear();
@@ -65,7 +68,7 @@ absl::StatusOr<ModelTables::GenerationLock> ModelTables::BeginBatch(
 }
 
 std::vector<GenerationReport> ModelTables::Generations() const {
-  const GenerationLock batch = Enter();
+  const GenerationLock batch = LockGenerations();
   std::vector<GenerationReport> reports;
   for (const RowOrigin& origin : binding_->origins()) {
     reports.push_back({.store = origin.store->uri(),
@@ -83,7 +86,7 @@ std::vector<GenerationReport> ModelTables::Generations() const {
 }
 
 std::vector<TableReport> ModelTables::Reports() const {
-  const GenerationLock batch = Enter();
+  const GenerationLock batch = LockGenerations();
   std::vector<TableReport> reports = tables_.Reports();
   // A keyed table's size changes with the generation, and the row cache knows only the first size.
   for (size_t i = 0; i < reports.size(); ++i)
@@ -100,7 +103,7 @@ absl::StatusOr<bool> ModelTables::Refresh() {
   return moved;
 }
 
-// A store that does not answer is no reason to give up what is loaded.
+// An unavailable store is no reason to discard the loaded model.
 bool ModelTables::CatchUp() {
   if (follows_updates_) {
     const absl::Status status = Refresh().status();
@@ -122,7 +125,7 @@ absl::StatusOr<std::vector<ps::Generation>> ModelTables::ChooseGenerations() {
 }
 
 absl::StatusOr<bool> ModelTables::MoveTo(const std::vector<ps::Generation>& generations) {
-  Move move;
+  PendingMove move;
   move.rows.resize(tables_.size());
   move.changes.resize(engine_.group_size());
   bool moves = false;
@@ -130,7 +133,7 @@ absl::StatusOr<bool> ModelTables::MoveTo(const std::vector<ps::Generation>& gene
   for (int i = 0; i < std::ssize(generations); ++i) {
     const RowOrigin& origin = binding_->origins()[i];
     differs |= generations[i].pinned != origin.generation.pinned;
-    if (generations[i].id() == origin.generation.id() && !torn_) continue;
+    if (generations[i].id() == origin.generation.id() && !generations_mixed_) continue;
     LARDER_RETURN_IF_ERROR(Prepare(i, generations[i], move));
     moves = true;
   }
@@ -138,7 +141,7 @@ absl::StatusOr<bool> ModelTables::MoveTo(const std::vector<ps::Generation>& gene
   return moves;
 }
 
-absl::Status ModelTables::Prepare(int origin, const ps::Generation& next, Move& move) const {
+absl::Status ModelTables::Prepare(int origin, const ps::Generation& next, PendingMove& move) const {
   const RowOrigin& from = binding_->origins()[origin];
   LARDER_ASSIGN_OR_RETURN(const auto tables, from.store->OpenTables(next));
   LARDER_ASSIGN_OR_RETURN(const auto changed,
@@ -151,13 +154,14 @@ absl::Status ModelTables::Prepare(int origin, const ps::Generation& next, Move& 
         position.ok() ? served.bound.CheckSubstitute(*tables[*position]) : position.status(),
         from.Describe(next)));
     move.rows[i] = tables[*position];
-    move.changes[served.device].push_back(
-        {served.table, tables_.Traced(move.rows[i]), torn_ ? std::nullopt : changed[*position]});
+    move.changes[served.device].push_back({served.table, tables_.Traced(move.rows[i]),
+                                           generations_mixed_ ? std::nullopt : changed[*position]});
   }
   return absl::OkStatus();
 }
 
-absl::Status ModelTables::Commit(const std::vector<ps::Generation>& generations, Move& move) {
+absl::Status ModelTables::Commit(const std::vector<ps::Generation>& generations,
+                                 PendingMove& move) {
   const GenerationLock no_batches = generation_lock_.LockExclusive();
   if (!no_batches)
     return absl::FailedPreconditionError(
@@ -171,7 +175,7 @@ absl::Status ModelTables::Commit(const std::vector<ps::Generation>& generations,
     if (!status.ok() && !begun) return status;
     begun = true;
     if (status.ok()) continue;
-    torn_ = true;
+    generations_mixed_ = true;
     failure_ = absl::UnavailableError(
         absl::StrCat("the tables are between two generations: ", status.message()));
     return failure_;
@@ -181,7 +185,7 @@ absl::Status ModelTables::Commit(const std::vector<ps::Generation>& generations,
   }
   for (size_t i = 0; i < generations.size(); ++i)
     binding_->origins()[i].generation = generations[i];
-  torn_ = false;
+  generations_mixed_ = false;
   failure_ = absl::OkStatus();
   return absl::OkStatus();
 }

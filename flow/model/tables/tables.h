@@ -1,4 +1,5 @@
-// A model's embedding tables, behind the row caches of the runtime's devices.
+// The embedding tables of a model that is loaded for scoring. This class adds to CachedTables the
+// ability to move a live model from one generation to another.
 
 #ifndef LARDER_FLOW_MODEL_TABLES_TABLES_H_
 #define LARDER_FLOW_MODEL_TABLES_TABLES_H_
@@ -21,10 +22,11 @@
 
 namespace larder {
 
-// Thread-safe. The engine outlives it.
+// Thread-safe. The engine must outlive this object.
 //
-// Each batch reads one generation from each origin, because it holds `generation_lock_` shared and
-// a move holds it alone. All that a move can do beforehand, it does outside that lock.
+// Each batch reads one generation from each origin, because a batch holds `generation_lock_` shared
+// and a move holds it exclusively. A move opens the new stores and lists the changed ids before it
+// takes the lock, so that batches wait as little as possible.
 class ModelTables {
  public:
   using GenerationLock = ReaderWriterLock::Guard;
@@ -37,7 +39,7 @@ class ModelTables {
 
   const ModelConfig& config() const { return binding_->config(); }
 
-  // One for each device of the engine's group.
+  // The sources of rows for a program's lookups, one for each device of the engine's group.
   const std::vector<program::RowSource*>& sources() const { return sources_; }
 
   // If false, there is nothing to prefetch.
@@ -46,28 +48,30 @@ class ModelTables {
   // The names of the model's keyed tables.
   const std::vector<std::string>& keyed_tables() const { return keyed_tables_; }
 
-  // Keeps the tables at their generations, whose numbers go to `numbers` unless it is null.
+  // Keeps the tables at their present generations until the result is destroyed. Writes the
+  // generations' numbers to `numbers`, unless that is null.
   absl::StatusOr<GenerationLock> BeginBatch(std::vector<int64_t>* numbers) const;
 
-  // As Model's methods of these names.
+  // See Model's Refresh, Generations and Tables.
   absl::StatusOr<bool> Refresh();
   std::vector<GenerationReport> Generations() const;
   std::vector<TableReport> Reports() const;
 
-  // Refreshes, if it may. False if only a fresh load can give the right generations.
+  // Refreshes a model that follows updates. Returns false if the model must be loaded again to get
+  // the generations that a fresh load would choose.
   bool CatchUp();
 
  private:
-  struct Move;
+  struct PendingMove;
 
   ModelTables(const Engine& engine, std::unique_ptr<TableBinding> binding, bool follows_updates);
 
-  GenerationLock Enter() const;
+  GenerationLock LockGenerations() const;
 
   absl::StatusOr<std::vector<ps::Generation>> ChooseGenerations();
   absl::StatusOr<bool> MoveTo(const std::vector<ps::Generation>& generations);
-  absl::Status Prepare(int origin, const ps::Generation& next, Move& move) const;
-  absl::Status Commit(const std::vector<ps::Generation>& generations, Move& move);
+  absl::Status Prepare(int origin, const ps::Generation& next, PendingMove& move) const;
+  absl::Status Commit(const std::vector<ps::Generation>& generations, PendingMove& move);
   void FailRunsIfDropped();
 
   const Engine& engine_;
@@ -80,8 +84,8 @@ class ModelTables {
   // Locked in this order.
   std::mutex refresh_mutex_;
   mutable ReaderWriterLock generation_lock_;
-  absl::Status failure_;  // Of every run.
-  bool torn_ = false;     // Whether the caches may hold rows of two generations.
+  absl::Status failure_;            // If not OK, every batch fails with it.
+  bool generations_mixed_ = false;  // Whether the caches may hold rows of two generations.
 };
 
 }  // namespace larder

@@ -1,3 +1,6 @@
+// A wrapper that records a store's reads as spans in a trace, so that row fetches show in the
+// timeline.
+
 #ifndef LARDER_FLOW_MODEL_TABLES_TRACED_STORE_H_
 #define LARDER_FLOW_MODEL_TABLES_TRACED_STORE_H_
 
@@ -10,7 +13,7 @@
 
 namespace larder {
 
-// A read-only store whose reads show in a trace, which outlives it.
+// Read-only. The trace must outlive this object.
 class TracedStore final : public ps::RowStore {
  public:
   TracedStore(std::shared_ptr<ps::RowStore> store, Trace& trace)

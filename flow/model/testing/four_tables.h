@@ -1,4 +1,5 @@
-// A model for the tests of device groups.
+// A test model with four tables that are read in different ways, with its weights and inputs. The
+// tests of device groups use it to compare a group's outputs with a single device's.
 
 #ifndef LARDER_FLOW_MODEL_TESTING_FOUR_TABLES_H_
 #define LARDER_FLOW_MODEL_TESTING_FOUR_TABLES_H_

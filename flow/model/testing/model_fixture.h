@@ -1,4 +1,5 @@
-// What the tests of this package share.
+// Helpers for tests that load models: random tensors, a small ranking model with a reference
+// implementation, and a fixture that writes and loads ONNX files.
 
 #ifndef LARDER_FLOW_MODEL_TESTING_MODEL_FIXTURE_H_
 #define LARDER_FLOW_MODEL_TESTING_MODEL_FIXTURE_H_
@@ -19,13 +20,14 @@
 
 namespace larder {
 
-// Between 0.5 and 1.5, so that they can be variances too.
+// The values lie between 0.5 and 1.5, so that they can also serve as variances.
 Tensor RandomFloats(Shape shape, uint64_t seed);
 Tensor RandomIds(Shape shape, int64_t limit, uint64_t seed);
 
 std::vector<float> FloatsOf(const Tensor& tensor);
 
-// Equal for outputs of the same types, shapes and bits. Fails the test if the run fails.
+// Runs the model, and returns a string that is equal for outputs of the same types, shapes and
+// bits. Fails the test if the run fails.
 std::string BitsOfRun(const Model& model, absl::Span<const Tensor> inputs);
 
 // Pools ids from one table, and passes that through a dense layer and a batch norm.
@@ -43,14 +45,14 @@ struct Ranker {
 
   static Initializers Weights(uint64_t seed);
   static std::vector<Tensor> Inputs(int64_t rows, uint64_t seed);
-  // The answer, worked out plainly.
+  // The expected scores, computed with plain loops.
   static std::vector<float> Score(const Initializers& weights, const Tensor& ids);
 };
 
 // The helpers abort on failure.
 class ModelFixture : public ::testing::Test {
  protected:
-  // It knows the sim device, and has two threads.
+  // The runtime has two threads and, unless `options` name backends, the sim backend.
   static std::unique_ptr<Runtime> NewRuntime(RuntimeOptions options = {});
 
   std::string Write(std::string_view text, const Initializers& weights = {},
@@ -58,7 +60,7 @@ class ModelFixture : public ::testing::Test {
     return WriteModel(folder_.path(), text, weights, {.name = name});
   }
 
-  // In a runtime of its own, with the test's compile cache. Fills in `report_`.
+  // Loads the model into a new runtime that uses the test's compile cache. Fills in `report_`.
   std::shared_ptr<const Model> LoadAfresh(const std::string& path, LoadOptions load = {},
                                           RuntimeOptions options = {});
 

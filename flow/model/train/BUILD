@@ -42,7 +42,7 @@ larder_library(
         "//base:file",
         "//base:numbers",
         "//base:status",
-        "//cache/compile:entries",
+        "//cache/compile:compile_cache",
         "//device:kernels",
         "//device:tensor",
         "//device:update_row",

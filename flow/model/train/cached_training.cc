@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "cache/compile/sections.h"
+#include "cache/compile/compile_cache.h"
 #include "flow/graph/compile.h"
 #include "flow/model/compile/cached_compile.h"
 

@@ -1,4 +1,4 @@
-// The compiler of training programs, behind the compile cache.
+// Compiles a model's training programs through the compile cache.
 
 #ifndef LARDER_FLOW_MODEL_TRAIN_CACHED_TRAINING_H_
 #define LARDER_FLOW_MODEL_TRAIN_CACHED_TRAINING_H_
@@ -11,10 +11,11 @@
 
 namespace larder::train {
 
-// A digest of the source of what makes gradients.
+// Returns a digest of the source of the gradient compiler, for the compile key. The
+// `gradient_digest` rule generates the definition.
 std::string_view GradientBuild();
 
-// Fails as graph::CompileTraining does. Fills in what `report` says of the compile cache.
+// Fails as graph::CompileTraining does. Records the compile cache's outcome in `report`.
 absl::StatusOr<graph::TrainingPrograms> CachedCompileTraining(
     const Engine& engine, const graph::OnnxModel& model, Loss loss,
     const graph::WeightNames& trainable, const LoadOptions& options, LoadReport& report);

@@ -22,7 +22,8 @@
 namespace larder::train {
 namespace {
 
-// Notes what the compiler made of a weight.
+// Updates a weight's report from the compiled programs: whether the weight is a table, and why it
+// stays frozen if it was chosen but got no gradient.
 void Reconcile(absl::Span<const BaseTable> tables, const graph::TrainingPrograms& programs,
                WeightReport& weight) {
   const auto* const table = std::ranges::find(tables, weight.name, &BaseTable::name);
@@ -54,8 +55,8 @@ absl::Status CheckChoiceHolds(const std::vector<WeightReport>& weights,
   return absl::InvalidArgumentError("there is no weight to train");
 }
 
-// An exporter may replace the transpose of a table, in an output layer that is tied to it, by a
-// copy.
+// If an output layer is tied to a table, an exporter may replace the table's transpose by a copy.
+// The two would then train apart, so the run is refused unless the user named the copy.
 absl::Status CheckTiesHold(const graph::OnnxModel& model, const std::vector<WeightReport>& weights,
                            const std::set<std::string>& named) {
   for (const WeightReport& table : weights) {
@@ -71,7 +72,7 @@ absl::Status CheckTiesHold(const graph::OnnxModel& model, const std::vector<Weig
   return absl::OkStatus();
 }
 
-// Unset if they are to be found in the tables.
+// Returns nullopt if the padding rows are to be found by reading the tables.
 std::optional<std::map<std::string, int64_t>> PaddingRowsOf(const TrainerOptions& options) {
   if (options.padding_rows.has_value() || options.resumed_weights.empty())
     return options.padding_rows;
@@ -82,7 +83,7 @@ std::optional<std::map<std::string, int64_t>> PaddingRowsOf(const TrainerOptions
   return rows;
 }
 
-// Checkpoints store it, so a change to it orphans them.
+// Checkpoints store this hash. If the way that it is computed changes, existing runs cannot resume.
 absl::StatusOr<std::string> IdentityOf(const graph::OnnxModel& model, const Engine& engine,
                                        const LoadOptions& load, TableBinding& binding) {
   const graph::StructureDigest structure = graph::DigestStructure(model);
@@ -131,8 +132,8 @@ absl::StatusOr<graph::TrainingPrograms> Compile(const Engine& engine, const Sour
 
 }  // namespace
 
-absl::StatusOr<Plan> MakePlan(const Engine& engine, SourceModel& source,
-                              const TrainerOptions& options, LoadReport& report) {
+absl::StatusOr<TrainingPlan> MakeTrainingPlan(const Engine& engine, SourceModel& source,
+                                              const TrainerOptions& options, LoadReport& report) {
   LARDER_ASSIGN_OR_RETURN(
       const std::unique_ptr<TableBinding> binding,
       TableBinding::Create(engine, source.original(), options.load, options.resumed_generations));
@@ -158,8 +159,8 @@ absl::StatusOr<Plan> MakePlan(const Engine& engine, SourceModel& source,
                           Publisher::Create(engine, *binding, tables, weights, options));
   LARDER_ASSIGN_OR_RETURN(std::string identity,
                           IdentityOf(source.original(), engine, options.load, *binding));
-  return Plan{std::move(weights),   std::move(programs), std::move(tables),
-              std::move(signature), std::move(identity), std::move(publisher)};
+  return TrainingPlan{std::move(weights),   std::move(programs), std::move(tables),
+                      std::move(signature), std::move(identity), std::move(publisher)};
 }
 
 }  // namespace larder::train

@@ -1,4 +1,6 @@
-// All that training decides before it writes anything.
+// Makes the decisions of a training run before any checkpoint or result is written: which weights
+// train, the compiled programs, the tables' starting rows, and where trained rows will be
+// published.
 
 #ifndef LARDER_FLOW_MODEL_TRAIN_PLAN_H_
 #define LARDER_FLOW_MODEL_TRAIN_PLAN_H_
@@ -17,7 +19,7 @@
 
 namespace larder::train {
 
-struct Plan {
+struct TrainingPlan {
   std::vector<WeightReport> weights;
   graph::TrainingPrograms programs;
   std::vector<BaseTable> tables;
@@ -26,9 +28,10 @@ struct Plan {
   Publisher publisher;
 };
 
-// Unmerges the source's parameters. The engine outlives the result. Fails as Trainer::Create does.
-absl::StatusOr<Plan> MakePlan(const Engine& engine, SourceModel& source,
-                              const TrainerOptions& options, LoadReport& report);
+// Changes `source` by separating the parameters that the exporter merged. The engine must outlive
+// the result. Fails as Trainer::Create does.
+absl::StatusOr<TrainingPlan> MakeTrainingPlan(const Engine& engine, SourceModel& source,
+                                              const TrainerOptions& options, LoadReport& report);
 
 }  // namespace larder::train
 

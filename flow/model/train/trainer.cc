@@ -31,7 +31,7 @@ constexpr uint32_t kCheckpointVersion = 1;
 absl::Status CheckProbabilities(absl::Span<const float> scores) {
   for (int64_t row = 0; row < std::ssize(scores); ++row) {
     if (scores[row] >= 0 && scores[row] <= 1) continue;
-    if (std::isnan(scores[row])) continue;  // The loss tells of that.
+    if (std::isnan(scores[row])) continue;  // Reported as a loss that is not finite.
     return BlameRow(absl::InvalidArgumentError(absl::StrCat(
                         "the model gives the score ", scores[row],
                         ", but cross-entropy needs a probability; end the model in a sigmoid")),
@@ -51,7 +51,7 @@ bool NameOneFile(const std::string& a, const std::string& b) {
 class CacheTrainer final : public Trainer {
  public:
   CacheTrainer(std::shared_ptr<const Engine> engine, std::unique_ptr<train::SourceModel> source,
-               const TrainerOptions& options, train::Plan plan, train::DenseWeights dense)
+               const TrainerOptions& options, train::TrainingPlan plan, train::DenseWeights dense)
       : engine_(std::move(engine)),
         source_(std::move(source)),
         loss_(options.loss),
@@ -82,7 +82,8 @@ class CacheTrainer final : public Trainer {
       position = Resume(blob);
       LARDER_RETURN_IF_ERROR(Annotate(position.status(), folder));
     } else {
-      // Rows reach the overlay between checkpoints, so there must always be one to go back to.
+      // Evicted rows are written to the overlay between checkpoints, so there must always be a
+      // checkpoint to go back to.
       LARDER_RETURN_IF_ERROR(running.tables->Checkpoint(Encode("")));
     }
     running_.emplace(std::move(running));
@@ -99,7 +100,7 @@ class CacheTrainer final : public Trainer {
     LARDER_RETURN_IF_ERROR(CheckStarted());
     if (examples.labels.element_count() == 0)
       return absl::InvalidArgumentError("a step needs at least one row");
-    // Not in Start, since a finished run may always write its result again.
+    // Start does not check this, since a finished run may always write its result again.
     if (!has_stepped_) LARDER_RETURN_IF_ERROR(plan_.publisher.CheckCanTrainOn());
     has_stepped_ = true;
     outputs_.clear();
@@ -166,15 +167,16 @@ class CacheTrainer final : public Trainer {
     LARDER_RETURN_IF_ERROR(running_->tables->WriteBack());
     std::map<std::string, train::WeightStream> streams = running_->tables->Streams();
     dense_.AddStreams(streams);
-    // First, so that no one ever scores the stand-ins.
+    // The config is written first, because a model without it would score with the stand-ins.
     if (const std::optional<ModelConfig>& config = plan_.publisher.config(); config.has_value())
       LARDER_RETURN_IF_ERROR(
           WriteFileAtomically(DefaultConfigPath(path), FormatModelConfig(*config)));
     return source_->Write(path, streams);
   }
 
-  // A child names the weights that it belongs to, so the model is written first. It waits in a
-  // folder, where it cannot be loaded with the parent's rows by mistake.
+  // The new generation records the hashes of the weights that it belongs to, so the model must be
+  // written first. Until the generation is published, the model's files wait in a separate folder,
+  // where nobody can load them with the parent generation's rows by mistake.
   absl::Status WriteAndPublish(const std::string& path, const std::vector<std::string>& files) {
     const std::filesystem::path folder = path + ".unpublished";
     const auto waiting = [&](const std::filesystem::path& file) {
@@ -182,7 +184,8 @@ class CacheTrainer final : public Trainer {
     };
     LARDER_RETURN_IF_ERROR(MakeFolder(folder));
     const absl::Cleanup remove = [&] { RemovePath(folder).IgnoreError(); };
-    // The files may replace private ones. Some file systems have no modes, which is no failure.
+    // The folder is made private, since its files may replace private files. Some file systems have
+    // no modes, so errors are ignored.
     std::error_code ignored;
     std::filesystem::permissions(
         folder, std::filesystem::perms::group_all | std::filesystem::perms::others_all,
@@ -261,19 +264,19 @@ class CacheTrainer final : public Trainer {
     return checkpoint.position();
   }
 
-  // Each needs those before it.
+  // Each member depends on the members above it, so the order matters for destruction.
   const std::shared_ptr<const Engine> engine_;
   const std::unique_ptr<train::SourceModel> source_;
   const Loss loss_;
   const ps::Optimizer optimizer_;
   const std::string config_path_;
-  train::Plan plan_;
+  train::TrainingPlan plan_;
   train::DenseWeights dense_;
   std::optional<Running> running_;
   int64_t steps_ = 0;
   bool has_stepped_ = false;  // Since Start.
-  // The last step's, kept until the next is about to need as much. Otherwise other threads would
-  // cut into the freed memory, and the heap would grow.
+  // The last step's outputs. They are freed just before the next step allocates as much again.
+  // Otherwise other threads would fragment the freed memory, and the heap would grow.
   std::vector<Tensor> outputs_;
 };
 
@@ -305,8 +308,8 @@ absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(const std::string& path
   }
   LARDER_ASSIGN_OR_RETURN(auto source, train::SourceModel::Read(path));
   LoadReport unwanted;
-  absl::StatusOr<train::Plan> plan =
-      train::MakePlan(*engine, *source, options, report == nullptr ? unwanted : * report = {});
+  absl::StatusOr<train::TrainingPlan> plan = train::MakeTrainingPlan(
+      *engine, *source, options, report == nullptr ? unwanted : * report = {});
   LARDER_RETURN_IF_ERROR(Annotate(plan.status(), path));
   absl::StatusOr<train::DenseWeights> dense =
       train::DenseWeights::Read(*engine, source->model(), plan->programs.ports, options.optimizer);

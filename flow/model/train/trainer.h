@@ -1,4 +1,6 @@
-// Training an ONNX model through the row cache. See docs/reference/training.md.
+// Trains an ONNX model one batch at a time, with its tables behind the row cache. The caller
+// supplies the batches; training_job.h has a whole loop over a file. See
+// docs/reference/training.md.
 
 #ifndef LARDER_FLOW_MODEL_TRAIN_TRAINER_H_
 #define LARDER_FLOW_MODEL_TRAIN_TRAINER_H_
@@ -25,44 +27,47 @@ namespace larder {
 struct TrainerOptions {
   Loss loss = Loss::kBinaryCrossEntropy;
   ps::Optimizer optimizer = ps::Optimizer::Adam(0.001);
-  // Empty for the model's parameters. Otherwise, in turn: a name adds that weight, a pattern with
-  // `*` adds the parameters that match, and either after a `-` removes. A removal that comes first
-  // starts from the parameters.
+  // The weights to train. Empty means all of the model's parameters. Otherwise the entries apply in
+  // order: a name adds that weight, a pattern with `*` adds the parameters that match, and either
+  // of these after a `-` removes instead. If the first entry is a removal, the list starts from all
+  // the parameters.
   std::vector<std::string> trainable;
-  // By table, a row that never changes. By default that is a lone row of zeros among rows that are
-  // not, which Create reads the whole table to find. It refuses a table that has a few.
+  // Each table's padding row, which training never changes. If unset, Create reads each dense
+  // table, and takes a single row of zeros among other rows as its padding row. Create refuses a
+  // table that has a few such rows.
   std::optional<std::map<std::string, int64_t>> padding_rows;
-  // Training has no fallback, and replaces no weights.
+  // Training never uses the fallback, and `weights` must be empty.
   LoadOptions load;
   // Whether Export publishes the changed rows of the tables that come from a store. A placeholder
   // cannot train without it.
   bool publish = false;
-  // To resume, the `parent` of each of the first run's trained_generations(). They win over newer
-  // ones.
+  // To resume a run, pass the `parent` of each of the first run's trained_generations(). These
+  // generations are chosen ahead of newer ones.
   std::vector<ps::GenerationId> resumed_generations;
-  // To resume, the first run's weights(), of which the names, `trains` and `padding_row` count.
-  // What that run inferred from the graph and the values then stands, and is not inferred again.
+  // To resume a run, pass the first run's weights(). Only `name`, `trains()` and `padding_row` are
+  // used. What the first run inferred from the graph and the weights' values is then kept, and not
+  // inferred again.
   std::vector<WeightReport> resumed_weights;
 };
 
-// A generation that tables come from.
+// A generation that training reads tables from, and the child that training published over it.
 struct TrainedGeneration {
   std::string store;
   std::string store_namespace;
   ps::GenerationId parent;
-  // What the last Export published, or found to be published already. 0 for none.
+  // The generation that the last Export published, or found already published. 0 for none.
   int64_t child = 0;
   int64_t changed_rows = 0;
 };
 
-// One batch. It is read only during the call.
+// One batch of labelled rows. The trainer reads it only during the call that it is passed to.
 struct Examples {
   absl::Span<const Tensor> inputs;  // In the signature's order.
   Tensor labels;                    // float32[rows].
   int64_t first_row = 0;            // As in RunOptions.
 };
 
-// float32[rows].
+// Each row's score and loss, both as float32[rows].
 struct Evaluation {
   Tensor scores;
   Tensor losses;
@@ -71,14 +76,14 @@ struct Evaluation {
 // InvalidArgument, with BlamedRow, unless each label is finite and, for cross-entropy, in [0, 1].
 absl::Status CheckLabels(Loss loss, absl::Span<const float> labels);
 
-// The model's files are only read, and so is a store, but for what Export publishes. Not
-// thread-safe.
+// A trainer never writes to the model's files, and writes to a store only when Export publishes
+// rows. It owns its devices and row cache. Not thread-safe.
 class Trainer {
  public:
-  // Chooses the weights and compiles, and writes nothing but the compile cache. Fails as
-  // Runtime::Load does; with Unimplemented, naming it, for an operator without a gradient, or a
-  // group of devices; and with InvalidArgument for a model without one score a row, or options that
-  // do not fit it.
+  // Chooses the weights to train and compiles the model. Writes nothing except to the compile
+  // cache. Fails as Runtime::Load does; with Unimplemented for an operator without a gradient or
+  // for a group of devices; and with InvalidArgument if the model does not give one score for each
+  // row, or if the options do not fit the model.
   static absl::StatusOr<std::unique_ptr<Trainer>> Create(const std::string& path,
                                                          RuntimeOptions runtime,
                                                          const TrainerOptions& options,
@@ -94,10 +99,13 @@ class Trainer {
   virtual const std::string& identity() const = 0;
   virtual const std::vector<TrainedGeneration>& trained_generations() const = 0;
 
-  // Goes back to the checkpoint in `folder` and returns its position, or makes the folder and
-  // returns "". Step, Evaluate, Checkpoint and Export need it, and before it Prefetch and Tables do
-  // nothing. FailedPrecondition for a second call or, with the checkpoint intact, if that is of
-  // another model, loss, kind of optimizer or choice of weights; Aborted if the folder is in use.
+  // Restores the checkpoint in `folder`, and returns the `position` that was saved with it. If
+  // there is no checkpoint, creates the folder and returns "". Call it before Step, Evaluate,
+  // Checkpoint and Export. Until then, Prefetch and Tables do nothing.
+  //
+  // FailedPrecondition for a second call, or if the checkpoint has another model, loss, kind of
+  // optimizer or choice of weights; the checkpoint then stays intact. Aborted if the folder is in
+  // use.
   virtual absl::StatusOr<std::string> Start(const std::string& folder) = 0;
 
   virtual int64_t steps() const = 0;
@@ -116,14 +124,15 @@ class Trainer {
   // Atomically replaces the checkpoint with all weights, the optimizer's state and `position`.
   virtual absl::Status Checkpoint(std::string_view position) = 0;
 
-  // `path`, "`path`.data" and, if the source has a config, the larder.txtpb beside them.
-  // InvalidArgument if one is the source's.
+  // Returns the files that Export would write: `path`, "`path`.data" and, if the original model has
+  // a config, the larder.txtpb beside them. InvalidArgument if any is a file of the original model.
   virtual absl::StatusOr<std::vector<std::string>> FilesOfExport(const std::string& path) const = 0;
 
-  // Streams the model as it is now to those files, which appear whole or not at all, and only once
-  // the rows to publish are in their store. Repeating it publishes nothing twice. The rows go on
-  // top of updates that were published meanwhile, and FailedPrecondition means that they would undo
-  // one. Otherwise it fails as ps::Update does.
+  // Writes the model with its present weights to FilesOfExport(path). The files appear whole or not
+  // at all, and only after the rows to publish are in their store. A repeated call publishes
+  // nothing twice. The rows are applied on top of any updates that were published during training,
+  // and FailedPrecondition means that they would undo such an update. Also fails as ps::Update
+  // does.
   virtual absl::Status Export(const std::string& path) = 0;
 
   virtual std::vector<TableReport> Tables() const = 0;

@@ -1,4 +1,4 @@
-// What the tests of this package share.
+// A test fixture that creates trainers, and reads back the weights that they export.
 
 #ifndef LARDER_FLOW_MODEL_TRAIN_TRAINER_FIXTURE_H_
 #define LARDER_FLOW_MODEL_TRAIN_TRAINER_FIXTURE_H_
@@ -16,15 +16,15 @@ namespace larder {
 // The helpers that return no status abort on failure.
 class TrainerFixture : public ModelFixture {
  protected:
-  // Its runtime knows the sim device, unless it has backends, and has two threads.
+  // The trainer has two threads and, unless `runtime` names backends, the sim backend.
   absl::StatusOr<std::unique_ptr<Trainer>> Create(const std::string& path,
                                                   const TrainerOptions& options,
                                                   RuntimeOptions runtime = {});
-  // In a new folder.
+  // Creates a trainer, and starts it in a new checkpoint folder.
   std::unique_ptr<Trainer> Started(const std::string& path, const TrainerOptions& options,
                                    RuntimeOptions runtime = {});
 
-  // The weights of what it exports to `result_`.
+  // Exports the trainer's model to `result_`, and returns that model's weights.
   Initializers Exported(Trainer& trainer) const;
 
   const std::string result_ = folder_.PathOf("result.onnx");
@@ -35,7 +35,7 @@ class TrainerFixture : public ModelFixture {
 
 Initializers ReadWeights(const std::string& path);
 
-// For comparisons.
+// Returns each weight's bytes, for exact comparisons.
 std::map<std::string, std::string> BitsOf(const Initializers& weights);
 
 inline TrainerOptions LeastSquares(ps::Optimizer optimizer) {

@@ -1,4 +1,5 @@
-// The area under the ROC curve of a stream of scores, in bounded memory.
+// Computes the area under the ROC curve (AUC) of a stream of scores, in bounded memory, for
+// training's evaluations.
 
 #ifndef LARDER_FLOW_MODEL_TRAIN_JOB_AUC_H_
 #define LARDER_FLOW_MODEL_TRAIN_JOB_AUC_H_
@@ -10,15 +11,16 @@
 
 namespace larder {
 
-// Exact for up to `capacity / 2` distinct scores. Past that, scores lose their last bits until so
-// few are left, and those that become equal count as ties.
+// Exact for up to `capacity / 2` distinct scores. Beyond that, the scores' low bits are dropped
+// until no more than that many are distinct, and scores that become equal count as ties. Not
+// thread-safe.
 class Auc {
  public:
   explicit Auc(size_t capacity = size_t{1} << 20) : capacity_(capacity) {}
 
   void Add(float score, bool positive);
 
-  // Empty unless both classes occur.
+  // Returns nullopt unless there are both positive and negative rows.
   std::optional<double> Area();
 
  private:

@@ -27,15 +27,16 @@ absl::Status CheckNotInterrupted(JobObserver& observer) {
 
 using Clock = std::chrono::steady_clock;
 
-// Checkpoints by the time take at most a twentieth of it.
+// Timed checkpoints are spaced so that they take at most about a twentieth of the run's time.
 constexpr double kLeastSecondsBetweenCheckpoints = 30;
-constexpr double kWorkPerCheckpoint = 20;
+constexpr double kIntervalPerCheckpointTime = 20;
 
 double SecondsSince(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
-// Shows `visit` each batch, while the rows of the next are fetched and the one after that is read.
+// Calls `visit` for each batch. Meanwhile the next batch's table rows are fetched, and the batch
+// after that is read.
 absl::Status ForEachBatch(Trainer& trainer, BatchSource& source, JobObserver& observer,
                           absl::FunctionRef<absl::Status(const Batch&)> visit) {
   ReadAhead batches(source, [](const Batch&) {});
@@ -66,48 +67,51 @@ std::string HitRate(const Trainer& trainer) {
                          100 - 100 * static_cast<double>(misses) / static_cast<double>(lookups));
 }
 
-class Loop {
+class EpochLoop {
  public:
-  Loop(const Course& course, Position position)
-      : course_(course),
-        trainer_(course.trainer),
-        observer_(course.observer),
+  EpochLoop(const EpochLoopOptions& options, Position position)
+      : options_(options),
+        trainer_(options.trainer),
+        observer_(options.observer),
         position_(std::move(position)) {}
 
-  absl::StatusOr<Work> Run() {
+  absl::StatusOr<TrainingThroughput> Run() {
     LARDER_RETURN_IF_ERROR(Announce());
-    // A bad id in these rows shows only when they are scored.
-    if (trainer_.steps() == 0) LARDER_RETURN_IF_ERROR(Report("Evaluation before training"));
-    if (position_.epoch() == course_.epochs) LARDER_RETURN_IF_ERROR(Report("Evaluation"));
-    while (position_.epoch() < course_.epochs) {
+    // Evaluating first finds a bad id in the evaluation rows before any time is spent on training.
+    if (trainer_.steps() == 0)
+      LARDER_RETURN_IF_ERROR(EvaluateAndReport("Evaluation before training"));
+    if (position_.epoch() == options_.epochs)
+      LARDER_RETURN_IF_ERROR(EvaluateAndReport("Evaluation"));
+    while (position_.epoch() < options_.epochs) {
       const absl::Status status = RunEpoch();
       if (absl::IsCancelled(status)) LARDER_RETURN_IF_ERROR(Checkpoint());
       LARDER_RETURN_IF_ERROR(status);
     }
-    return work_;
+    return throughput_;
   }
 
  private:
   absl::Status Announce() const {
-    if (position_.epoch() + (position_.batches() > 0 ? 1 : 0) > course_.epochs) {
+    if (position_.epoch() + (position_.batches() > 0 ? 1 : 0) > options_.epochs) {
       return absl::FailedPreconditionError(
-          absl::StrCat("the checkpoint is past the end of --epochs=", course_.epochs));
+          absl::StrCat("the checkpoint is past the end of --epochs=", options_.epochs));
     }
-    if (course_.input.needs_full_batches() && course_.rows % course_.input.batch_size() != 0) {
+    if (options_.input.needs_full_batches() && options_.rows % options_.input.batch_size() != 0) {
       observer_.OnWarning(absl::StrCat("the model takes only batches of ",
-                                       course_.input.batch_size(),
+                                       options_.input.batch_size(),
                                        " rows, so shorter ones are left out"));
     }
     if (trainer_.steps() == 0) return absl::OkStatus();
     return observer_.OnResult(
-        absl::StrCat(position_.epoch() == course_.epochs ? "Already trained" : "Resuming",
+        absl::StrCat(position_.epoch() == options_.epochs ? "Already trained" : "Resuming",
                      ": the checkpoint is at step ", trainer_.steps(), ", after ",
                      position_.epoch(), " epochs and ", position_.batches(), " batches\n"));
   }
 
   absl::Status RunEpoch() {
-    LARDER_ASSIGN_OR_RETURN(const auto source, course_.input.ReadEpoch(position_.epoch()));
-    // Drawing the same batches again leaves the shuffle's buffer as it was.
+    LARDER_ASSIGN_OR_RETURN(const auto source, options_.input.ReadEpoch(position_.epoch()));
+    // Skips the batches before the checkpoint. Reading them again restores the shuffle buffer's
+    // state.
     for (int64_t done = 0; done < position_.batches(); ++done) {
       LARDER_ASSIGN_OR_RETURN(const std::optional<Batch> batch, source->Next());
       if (!batch.has_value()) {
@@ -122,72 +126,73 @@ class Loop {
     }
     observer_.OnUnsavedWork(true);
     epoch_start_ = Clock::now();
-    const int64_t rows_before = work_.rows;
+    const int64_t rows_before = throughput_.rows;
     LARDER_RETURN_IF_ERROR(ForEachBatch(trainer_, *source, observer_,
-                                        [&](const Batch& batch) { return Learn(batch); }));
+                                        [&](const Batch& batch) { return TrainOn(batch); }));
     const double seconds = SecondsSince(epoch_start_);
-    work_.seconds += seconds;
+    throughput_.seconds += seconds;
 
     const std::string summary = absl::StrFormat(
         "Epoch %d: loss %.6f, %.0f rows a second%s", position_.epoch() + 1, MeanLoss(),
-        static_cast<double>(work_.rows - rows_before) / seconds, HitRate(trainer_));
+        static_cast<double>(throughput_.rows - rows_before) / seconds, HitRate(trainer_));
     const int64_t finished = position_.epoch() + 1;
     position_.Clear();
     position_.set_epoch(finished);
-    if (finished == course_.epochs) LARDER_RETURN_IF_ERROR(Checkpoint());
+    if (finished == options_.epochs) LARDER_RETURN_IF_ERROR(Checkpoint());
     LARDER_RETURN_IF_ERROR(observer_.OnResult(summary + "\n"));
-    return Report(absl::StrCat("Evaluation after epoch ", finished));
+    return EvaluateAndReport(absl::StrCat("Evaluation after epoch ", finished));
   }
 
-  absl::Status Learn(const Batch& batch) {
-    if (!IsLeftOut(course_.input, batch)) {
+  absl::Status TrainOn(const Batch& batch) {
+    if (!IsLeftOut(options_.input, batch)) {
       const absl::StatusOr<double> loss = trainer_.Step(ExamplesOf(batch));
-      if (!loss.ok()) return Explain(loss.status(), batch);
+      if (!loss.ok()) return ExplainFailure(loss.status(), batch);
       position_.set_loss_sum(position_.loss_sum() + *loss * static_cast<double>(batch.rows));
       position_.set_rows(position_.rows() + batch.rows);
-      work_.rows += batch.rows;
+      throughput_.rows += batch.rows;
     }
     position_.set_batches(position_.batches() + 1);
     observer_.OnProgress([&] { return ProgressText(); });
-    const bool is_due = course_.checkpoint_steps > 0
-                            ? trainer_.steps() - saved_steps_ >= course_.checkpoint_steps
+    const bool is_due = options_.checkpoint_steps > 0
+                            ? trainer_.steps() - saved_steps_ >= options_.checkpoint_steps
                             : SecondsSince(saved_at_) >= seconds_between_checkpoints_;
     return is_due ? Checkpoint() : absl::OkStatus();
   }
 
-  absl::Status Explain(absl::Status failure, const Batch& batch) const {
+  absl::Status ExplainFailure(absl::Status failure, const Batch& batch) const {
     const std::optional<int64_t> row = BlamedRow(failure);
     if (!row.has_value()) {
-      if (const absl::Status cell = course_.input.CheckFinite(batch);
+      if (const absl::Status cell = options_.input.CheckFinite(batch);
           !cell.ok() && failure.message().ends_with("not finite")) {
         failure = Annotate(failure, cell.message());
       }
       return {failure.code(), absl::StrCat("step ", trainer_.steps() + 1, ": ", failure.message(),
                                            "; the last checkpoint is at step ", saved_steps_)};
     }
-    // The message counts rows as if they were consecutive, so it is made again for the one blamed.
+    // The error message numbers rows as if the batch were not shuffled. Evaluating again with
+    // another `first_row` gives a message with the blamed row's true number.
     Examples examples = ExamplesOf(batch);
     if (*row >= 0 && *row < batch.rows) examples.first_row = batch.RowInInput(*row) - *row;
     const absl::Status again = trainer_.Evaluate(examples).status();
-    return course_.input.Locate(BlamedRow(again) == row ? again : failure, batch);
+    return options_.input.Locate(BlamedRow(again) == row ? again : failure, batch);
   }
 
   absl::Status Checkpoint() {
-    LARDER_RETURN_IF_ERROR(course_.input.CheckUnchanged());
+    LARDER_RETURN_IF_ERROR(options_.input.CheckUnchanged());
     const Clock::time_point start = Clock::now();
     // The store's threads are about to need memory, and cannot use what the steps have freed.
     malloc_trim(0);
-    LARDER_RETURN_IF_ERROR(course_.folder.Checkpoint(trainer_, position_));
+    LARDER_RETURN_IF_ERROR(options_.folder.Checkpoint(trainer_, position_));
     seconds_between_checkpoints_ =
-        std::max(kLeastSecondsBetweenCheckpoints, kWorkPerCheckpoint * SecondsSince(start));
+        std::max(kLeastSecondsBetweenCheckpoints, kIntervalPerCheckpointTime * SecondsSince(start));
     saved_at_ = Clock::now();
     saved_steps_ = trainer_.steps();
     return absl::OkStatus();
   }
 
-  absl::Status Report(const std::string& title) {
-    if (course_.eval == nullptr) return absl::OkStatus();
-    const LabelledInput& input = *course_.eval;
+  absl::Status EvaluateAndReport(const std::string& title) {
+    if (options_.eval == nullptr) return absl::OkStatus();
+    const LabelledInput& input = *options_.eval;
     LARDER_ASSIGN_OR_RETURN(const auto source, input.ReadInOrder());
     Auc auc;
     bool has_classes = true;
@@ -222,22 +227,22 @@ class Loop {
 
   std::string ProgressText() const {
     const double rate =
-        static_cast<double>(work_.rows) / (work_.seconds + SecondsSince(epoch_start_));
-    const double rows_left = static_cast<double>(course_.epochs - position_.epoch()) *
-                                 static_cast<double>(course_.rows) -
+        static_cast<double>(throughput_.rows) / (throughput_.seconds + SecondsSince(epoch_start_));
+    const double rows_left = static_cast<double>(options_.epochs - position_.epoch()) *
+                                 static_cast<double>(options_.rows) -
                              static_cast<double>(position_.rows());
     const double seconds = std::clamp(std::ceil(rows_left / std::max(rate, 1.0)), 0.0, 1e9);
     const auto left = static_cast<int64_t>(seconds);
     return absl::StrFormat("Epoch %d of %d: loss %.4f, %.0f rows/s%s, %d:%02d:%02d left",
-                           position_.epoch() + 1, course_.epochs, MeanLoss(), rate,
+                           position_.epoch() + 1, options_.epochs, MeanLoss(), rate,
                            HitRate(trainer_), left / 3600, left / 60 % 60, left % 60);
   }
 
-  const Course& course_;
+  const EpochLoopOptions& options_;
   Trainer& trainer_;
   JobObserver& observer_;
   Position position_;
-  Work work_;
+  TrainingThroughput throughput_;
   Clock::time_point epoch_start_;
   Clock::time_point saved_at_ = Clock::now();
   int64_t saved_steps_ = trainer_.steps();
@@ -246,12 +251,13 @@ class Loop {
 
 }  // namespace
 
-absl::StatusOr<Work> TrainEpochs(const Course& course, const Position& position) {
-  const absl::StatusOr<Work> work = Loop(course, position).Run();
-  course.observer.OnUnsavedWork(false);
-  LARDER_RETURN_IF_ERROR(work.status());
-  LARDER_RETURN_IF_ERROR(CheckNotInterrupted(course.observer));
-  return *work;
+absl::StatusOr<TrainingThroughput> TrainEpochs(const EpochLoopOptions& options,
+                                               const Position& position) {
+  const absl::StatusOr<TrainingThroughput> throughput = EpochLoop(options, position).Run();
+  options.observer.OnUnsavedWork(false);
+  LARDER_RETURN_IF_ERROR(throughput.status());
+  LARDER_RETURN_IF_ERROR(CheckNotInterrupted(options.observer));
+  return *throughput;
 }
 
 }  // namespace larder

@@ -1,4 +1,5 @@
-// The training loop, with its checkpoints, progress and evaluation.
+// The training job's loop over epochs and batches. It also takes checkpoints, reports progress and
+// evaluates the model.
 
 #ifndef LARDER_FLOW_MODEL_TRAIN_JOB_EPOCHS_H_
 #define LARDER_FLOW_MODEL_TRAIN_JOB_EPOCHS_H_
@@ -13,7 +14,8 @@
 
 namespace larder {
 
-struct Course {
+// The objects that the loop works with, which it borrows, and how long it runs.
+struct EpochLoopOptions {
   Trainer& trainer;
   RunFolder& folder;
   const LabelledInput& input;
@@ -24,15 +26,17 @@ struct Course {
   JobObserver& observer;
 };
 
-// From the first batch in to the last batch out, without evaluations.
-struct Work {
+// The rows that one call of TrainEpochs trained on, and the time that took, without evaluations.
+struct TrainingThroughput {
   int64_t rows = 0;
   double seconds = 0;
 };
 
-// Trains from `position` to the end of the last epoch, and takes a checkpoint there. Cancelled,
-// after a checkpoint, if it is interrupted. Any other failure leaves the last checkpoint.
-absl::StatusOr<Work> TrainEpochs(const Course& course, const Position& position);
+// Trains from `position` to the end of the last epoch, and takes a checkpoint there. If the
+// observer asks to stop, takes a checkpoint and returns Cancelled. Any other failure leaves the
+// last checkpoint as it was.
+absl::StatusOr<TrainingThroughput> TrainEpochs(const EpochLoopOptions& options,
+                                               const Position& position);
 
 }  // namespace larder
 

@@ -80,7 +80,8 @@ Number NumberAt(const Tensor& tensor, int64_t index) {
                     static_cast<const std::byte*>(tensor.data()) + index * SizeOf(tensor.type()));
 }
 
-// The number of elements if all are finite.
+// Returns the index of the first element that is not finite, or the number of elements if all are
+// finite.
 int64_t FirstNotFinite(const Tensor& tensor) {
   if (!IsFloatingPoint(tensor.type())) return tensor.element_count();
   if (tensor.type() == DType::kFloat32) {
@@ -209,9 +210,9 @@ absl::Status LabelledInput::CheckFinite(const Batch& batch) const {
   return Locate(CheckFeatures(signature_, RowLayout::Of(signature_), batch), batch);
 }
 
-absl::StatusOr<Survey> LabelledInput::TakeSurvey(JobObserver& observer) const {
+absl::StatusOr<InputSummary> LabelledInput::Summarize(JobObserver& observer) const {
   LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<BatchSource> source, ReadInOrder());
-  Survey survey{.stamp = stamp_};
+  InputSummary summary{.stamp = stamp_};
   Sha256 hash;
   while (true) {
     LARDER_ASSIGN_OR_RETURN(const std::optional<Batch> batch, source->Next());
@@ -221,16 +222,16 @@ absl::StatusOr<Survey> LabelledInput::TakeSurvey(JobObserver& observer) const {
     for (const Tensor& input : batch->inputs) {
       hash.Update(ShapeToString(input.shape())).Update(input.bytes());
     }
-    survey.rows += batch->rows;
+    summary.rows += batch->rows;
     observer.OnProgress(
         [&] { return absl::StrFormat("Checking the rows: %.0f%%", 100 * batch->fraction_read); });
   }
-  if (survey.rows < (needs_full_batches_ ? batch_size() : 1)) {
+  if (summary.rows < (needs_full_batches_ ? batch_size() : 1)) {
     return absl::InvalidArgumentError(
-        absl::StrCat(name_, survey.rows == 0 ? ": has no rows" : ": has no full batch"));
+        absl::StrCat(name_, summary.rows == 0 ? ": has no rows" : ": has no full batch"));
   }
-  survey.digest = hash.Digest().Hex();
-  return survey;
+  summary.digest = hash.Digest().Hex();
+  return summary;
 }
 
 absl::StatusOr<std::unique_ptr<BatchSource>> LabelledInput::ReadInOrder() const {

@@ -1,4 +1,5 @@
-// A file or folder of labelled rows, which training reads once for each epoch.
+// The input of a training job: a text file, or a folder of .npy files, with a label for each row.
+// It is read in batches, once for each epoch, and optionally shuffled.
 
 #ifndef LARDER_FLOW_MODEL_TRAIN_JOB_LABELLED_INPUT_H_
 #define LARDER_FLOW_MODEL_TRAIN_JOB_LABELLED_INPUT_H_
@@ -21,25 +22,30 @@ namespace larder {
 
 inline constexpr int64_t kDefaultTrainingBatchSize = 256;
 
+// How a training job reads its input.
 struct ReadingOptions {
+  // The name of the column, or of the .npy file without its extension, that holds the labels.
   std::string label;
   // By default, the size that the model was exported for, else kDefaultTrainingBatchSize.
   std::optional<int64_t> batch_size;
   // As in SourceOptions.
   std::vector<std::string> columns;
   Bindings bindings;
+  // If unset, every epoch reads the rows in the order of the file.
   std::optional<ShuffleOptions> shuffle;
 };
 
-struct Survey {
-  // Of the files' identities, sizes and times.
+// The result of one pass over an input. A resumed run compares it with the first run's.
+struct InputSummary {
+  // A hash of the files' inodes, sizes and modification times.
   std::string stamp;
-  // Of the numbers that they give.
+  // A hash of the tensors that were read from the files.
   std::string digest;
   int64_t rows = 0;
 };
 
-// The last input of each batch is its labels, as float32[rows].
+// The last input of each batch is its labels, as float32[rows]. This object must outlive the
+// sources that it returns. The const methods are thread-safe.
 class LabelledInput {
  public:
   // Checks that there is a column or a file for each input and for the label. Standard input and
@@ -55,20 +61,20 @@ class LabelledInput {
   bool needs_full_batches() const { return needs_full_batches_; }
 
   // Reads and checks every row. InvalidArgument if there is none to train on.
-  absl::StatusOr<Survey> TakeSurvey(JobObserver& observer) const;
+  absl::StatusOr<InputSummary> Summarize(JobObserver& observer) const;
 
-  // Names the first feature that is nan or infinite. Some models fill those in, so it only serves
-  // to explain a step that has failed.
+  // InvalidArgument, naming the first feature that is NaN or infinite. Some models replace such
+  // values, so call it only to explain a step that has failed.
   absl::Status CheckFinite(const Batch& batch) const;
 
   // DataLoss if a file has changed since Open.
   absl::Status CheckUnchanged() const;
 
   absl::StatusOr<std::unique_ptr<BatchSource>> ReadInOrder() const;
-  // The same batches whenever it is asked for that epoch.
+  // Gives the same batches whenever it is called for the same epoch.
   absl::StatusOr<std::unique_ptr<BatchSource>> ReadEpoch(int64_t epoch) const;
 
-  // Adds the file, and the line or row that `failure` blames.
+  // Returns `failure` with the file's name, and the line or row that `failure` blames.
   absl::Status Locate(const absl::Status& failure, const Batch& batch) const;
 
  private:
@@ -80,7 +86,7 @@ class LabelledInput {
 
   // What messages call the input.
   std::string name_;
-  // Of standard input or a pipe, if `location_` leads to that.
+  // The temporary copy of standard input or of a pipe, to which `location_` then leads.
   FileDescriptor copy_;
   Location location_;
   Signature signature_;  // With the labels as the files have them.
@@ -92,6 +98,7 @@ class LabelledInput {
   std::string stamp_;
 };
 
+// Splits a batch into inputs and labels. The batch must outlive the result.
 Examples ExamplesOf(const Batch& batch);
 
 }  // namespace larder

@@ -1,5 +1,6 @@
-// A row is a list of int64: the lengths of its sequences, its number in the input and its line.
-// Then come the elements of each input that has some for it, those of a bag after their count.
+// An encoded row starts with int64 values: the lengths of its sequences, its row number in the
+// input, and its line number. Then come the row's elements of each input that has rows or bag
+// values. A bag's elements follow their count.
 
 #include "flow/model/train/job/row_codec.h"
 
@@ -33,7 +34,7 @@ bool HasElements(const InputRole& role) {
   return role.kind == InputRole::kRows || role.kind == InputRole::kBagValues;
 }
 
-// Of one position along the first axis.
+// Returns the size of one position along the first axis.
 size_t BytesOfItem(DType type, const Shape& shape) {
   return std::accumulate(shape.begin() + 1, shape.end(), SizeOf(type), std::multiplies());
 }
@@ -46,7 +47,7 @@ bool Fits(const TensorSpec& spec, const Shape& shape) {
   return true;
 }
 
-absl::Status Misfit(const TensorSpec& spec, const Batch& batch, size_t input) {
+absl::Status ShapeMismatchError(const TensorSpec& spec, const Batch& batch, size_t input) {
   return absl::InvalidArgumentError(
       absl::StrCat("input ", Quoted(spec.name), ", ", spec.TypeString(), ", cannot be ",
                    ShapeToString(batch.inputs[input].shape()), " for ", batch.rows, " rows"));
@@ -61,7 +62,7 @@ absl::StatusOr<std::vector<int64_t>> RowCodec::BoundsOf(const Batch& batch, size
   const Shape& shape = batch.inputs[input].shape();
   const int offsets = layout_.inputs[input].offsets;
   if (!Fits(specs_[input], shape) || (offsets < 0 && shape[0] != batch.rows))
-    return Misfit(specs_[input], batch, input);
+    return ShapeMismatchError(specs_[input], batch, input);
   std::vector<int64_t> bounds(batch.rows + 1, shape[0]);
   if (offsets < 0) {
     std::iota(bounds.begin(), bounds.end(), 0);
@@ -69,7 +70,7 @@ absl::StatusOr<std::vector<int64_t>> RowCodec::BoundsOf(const Batch& batch, size
   }
   if (batch.inputs[offsets].shape() !=
       Shape{batch.rows + (layout_.inputs[offsets].has_end ? 1 : 0)})
-    return Misfit(specs_[offsets], batch, offsets);
+    return ShapeMismatchError(specs_[offsets], batch, offsets);
   LARDER_ASSIGN_OR_RETURN(const Tensor starts,
                           ConvertWithoutLoss(batch.inputs[offsets], DType::kInt64));
   std::ranges::copy(starts.values<int64_t>(), bounds.begin());
@@ -81,13 +82,13 @@ absl::StatusOr<std::vector<int64_t>> RowCodec::BoundsOf(const Batch& batch, size
 }
 
 absl::Status RowCodec::Split(const Batch& batch, std::vector<std::string>& rows) {
-  struct Part {
+  struct InputSlices {
     bool is_bag;
     const char* data;
     size_t item_bytes;
     std::vector<int64_t> bounds;
   };
-  std::vector<Part> parts;
+  std::vector<InputSlices> parts;
   std::string row;
   shared_.resize(specs_.size());
   for (size_t input = 0; input < specs_.size(); ++input) {
@@ -107,7 +108,7 @@ absl::Status RowCodec::Split(const Batch& batch, std::vector<std::string>& rows)
     row.resize(shape_bytes_);
     Put(batch.RowInInput(i), row);
     Put(batch.lines.empty() ? kNoLine : batch.lines[i], row);
-    for (const Part& part : parts) {
+    for (const InputSlices& part : parts) {
       const int64_t items = part.bounds[i + 1] - part.bounds[i];
       if (part.is_bag) Put(items, row);
       row.append(part.data + part.bounds[i] * part.item_bytes, items * part.item_bytes);

@@ -1,4 +1,5 @@
-// Taking batches apart into rows, each one string of bytes, and putting rows together again.
+// Splits batches into input rows, each encoded as one string of bytes, and joins such rows into
+// batches again. The shuffle buffer holds its rows in this encoding.
 
 #ifndef LARDER_FLOW_MODEL_TRAIN_JOB_ROW_CODEC_H_
 #define LARDER_FLOW_MODEL_TRAIN_JOB_ROW_CODEC_H_
@@ -16,27 +17,30 @@
 
 namespace larder {
 
+// Not thread-safe.
 class RowCodec {
  public:
   explicit RowCodec(const Signature& signature);
 
-  // Appends the batch's rows. InvalidArgument if its inputs do not divide into them.
+  // Appends the batch's encoded rows to `rows`. InvalidArgument if the inputs' shapes or offsets do
+  // not fit the batch's number of rows.
   absl::Status Split(const Batch& batch, std::vector<std::string>& rows);
 
-  // Equal for rows that can share a batch.
+  // Returns the encoded lengths of the row's sequences. Rows can share a batch if these are equal.
   std::string_view ShapeOf(std::string_view row) const { return row.substr(0, shape_bytes_); }
 
-  // Takes at least one row, all of one shape.
+  // `rows` must not be empty, and must all have the same ShapeOf.
   absl::StatusOr<Batch> Join(absl::Span<const std::string> rows) const;
 
  private:
-  // For each row and for the end, the position along the input's first axis.
+  // Returns where each row starts along the input's first axis, followed by where the last row
+  // ends.
   absl::StatusOr<std::vector<int64_t>> BoundsOf(const Batch& batch, size_t input) const;
 
   std::vector<TensorSpec> specs_;
   RowLayout layout_;
   size_t shape_bytes_ = 0;
-  std::vector<Tensor> shared_;  // By input, those that are the same for every row.
+  std::vector<Tensor> shared_;  // By position, the inputs that are the same for every row.
 };
 
 }  // namespace larder

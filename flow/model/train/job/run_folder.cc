@@ -93,7 +93,7 @@ std::vector<WeightReport> RunFolder::ResumedWeights() const {
     return absl::StrSplit(earlier_->flags().at(flag), ',');
   };
   for (const std::string& name : items("trainable")) weights.push_back({.name = name});
-  std::string table;  // Its name may have commas too.
+  std::string table;  // A table's name may contain commas too.
   for (const std::string& item : items("padding_rows")) {
     const size_t equals = item.rfind('=');
     int64_t row = 0;
@@ -109,7 +109,7 @@ std::vector<WeightReport> RunFolder::ResumedWeights() const {
   return weights;
 }
 
-absl::Status RunFolder::Expect(const Trainer& trainer, const Settings& settings) {
+absl::Status RunFolder::Expect(const Trainer& trainer, const RunSettings& settings) {
   record_.set_version(kRecordVersion);
   record_.set_model(trainer.identity());
   record_.mutable_flags()->insert(settings.begin(), settings.end());
@@ -145,16 +145,16 @@ absl::Status RunFolder::Expect(const Trainer& trainer, const Settings& settings)
   return absl::OkStatus();
 }
 
-std::optional<Survey> RunFolder::SurveyWithStamp(const std::string& stamp) const {
+std::optional<InputSummary> RunFolder::SummaryWithStamp(const std::string& stamp) const {
   if (!record_.has_progress() || earlier_->input_stamp() != stamp) return std::nullopt;
-  return Survey{stamp, earlier_->input_digest(), earlier_->input_rows()};
+  return InputSummary{stamp, earlier_->input_digest(), earlier_->input_rows()};
 }
 
-absl::Status RunFolder::ExpectInput(const std::string& name, const Survey& survey) {
-  record_.set_input_stamp(survey.stamp);
-  record_.set_input_digest(survey.digest);
-  record_.set_input_rows(survey.rows);
-  if (!record_.has_progress() || allow_changes_ || earlier_->input_digest() == survey.digest)
+absl::Status RunFolder::ExpectInput(const std::string& name, const InputSummary& summary) {
+  record_.set_input_stamp(summary.stamp);
+  record_.set_input_digest(summary.digest);
+  record_.set_input_rows(summary.rows);
+  if (!record_.has_progress() || allow_changes_ || earlier_->input_digest() == summary.digest)
     return absl::OkStatus();
   return Refuse(absl::StrCat("was trained on other rows than those in ", name), true);
 }

@@ -1,7 +1,8 @@
-// The output folder of a training run:
+// Manages the output folder of a training job: locks it, and checks that a resumed run matches the
+// checkpoint there. The folder holds:
 //
-//   model.onnx, model.onnx.data   the result, once a run has finished
-//   larder.txtpb                  its config, if it has one
+//   model.onnx, model.onnx.data   the trained model, once a run has finished
+//   larder.txtpb                  the trained model's config, if it has one
 //   checkpoint/.lock              locked by the run that uses the folder
 //   checkpoint/run.txtpb          a RunRecord, written before anything else
 //   checkpoint/state/             the Trainer's folder
@@ -23,25 +24,32 @@
 
 namespace larder {
 
-// Flags' values, by name.
-using Settings = std::map<std::string, std::string>;
+// The settings that a resumed run must repeat, as text, by the names of their flags.
+using RunSettings = std::map<std::string, std::string>;
 
-// Call the methods in this order. Nothing is written before Claim, and nothing is changed before
-// Start. A mismatch is FailedPrecondition, and says what differs.
+// Call the methods in the order of their declarations. Nothing is written before Claim, and no
+// existing file is changed before Start. If this run does not match the checkpoint, the error is
+// FailedPrecondition, and says what differs. Not thread-safe.
 class RunFolder {
  public:
   // With `allow_changes`, the learning rate and the input may differ from the checkpoint's. Aborted
   // if another run has the folder.
   static absl::StatusOr<RunFolder> Open(std::string path, bool allow_changes);
 
-  // For TrainerOptions.
+  // The values for the TrainerOptions fields of the same names.
   std::vector<ps::GenerationId> ResumedGenerations() const;
   std::vector<WeightReport> ResumedWeights() const;
-  absl::Status Expect(const Trainer& trainer, const Settings& settings);
-  // That of the earlier run, if it read these very files in the same way.
-  std::optional<Survey> SurveyWithStamp(const std::string& stamp) const;
-  absl::Status ExpectInput(const std::string& name, const Survey& survey);
+  // Records this run's model and settings, and checks them against the checkpoint's.
+  absl::Status Expect(const Trainer& trainer, const RunSettings& settings);
+  // Returns the earlier run's summary of its input, if that run read the same unchanged files in
+  // the same way.
+  std::optional<InputSummary> SummaryWithStamp(const std::string& stamp) const;
+  // Records this run's input, and checks it against the checkpoint's.
+  absl::Status ExpectInput(const std::string& name, const InputSummary& summary);
+  // Creates and locks the folder, unless Open has locked it. Aborted if another run got there
+  // first.
   absl::Status Claim();
+  // Starts the trainer in the folder, and returns how far the checkpoint had come.
   absl::StatusOr<Position> Start(Trainer& trainer);
   absl::Status Checkpoint(Trainer& trainer, const Position& position);
 

@@ -15,7 +15,7 @@
 namespace larder {
 namespace {
 
-// A string, and what its allocation takes beyond its bytes.
+// The bytes that a std::string and its allocation take, beyond the contents.
 constexpr int64_t kRowOverhead = 48;
 
 int64_t CostOf(const std::string& row) { return std::ssize(row) + kRowOverhead; }
@@ -65,8 +65,8 @@ class ShuffledSource final : public BatchSource {
     return absl::OkStatus();
   }
 
-  // Moves a row from the buffer to its group. The standard's distributions differ between
-  // libraries.
+  // Moves a random row from the buffer to its group. It avoids the standard distributions, whose
+  // results differ between standard libraries.
   Groups::iterator Draw() {
     std::swap(buffer_[random_() % buffer_.size()], buffer_.back());
     std::string row = std::move(buffer_.back());

@@ -1,4 +1,5 @@
-// Mixing a stream of rows in bounded memory.
+// Shuffles a stream of input rows through a buffer of bounded size, so that an epoch can be
+// shuffled without holding the whole file in memory.
 
 #ifndef LARDER_FLOW_MODEL_TRAIN_JOB_SHUFFLE_H_
 #define LARDER_FLOW_MODEL_TRAIN_JOB_SHUFFLE_H_
@@ -16,10 +17,13 @@ struct ShuffleOptions {
   int64_t buffer_bytes = int64_t{32} << 20;
 };
 
-// Draws each row at random from a buffer that `source` keeps full, so an input that fits is
-// shuffled uniformly. Rows share a batch only if their sequences are equally long, and those that
-// wait for one may take half as much memory again. The batches depend only on the arguments, and
-// checkpoints rely on that from one version to the next. No input may hold strings.
+// Returns a source that draws each row at random from a buffer, which it refills from `source`. An
+// input that fits in the buffer is therefore shuffled uniformly. Rows share a batch only if their
+// sequences are equally long, and the rows that are waiting for a full batch may take another half
+// of the buffer's size. No input may hold strings. The result is not thread-safe.
+//
+// The batches depend only on the arguments. Resuming from a checkpoint relies on that, even across
+// versions of Larder.
 std::unique_ptr<BatchSource> Shuffle(std::unique_ptr<BatchSource> source,
                                      const Signature& signature, int64_t batch_size,
                                      const ShuffleOptions& options, int64_t epoch);

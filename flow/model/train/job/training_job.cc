@@ -19,6 +19,7 @@
 #include "flow/model/report/stats.h"
 #include "flow/model/service/model_paths.h"
 #include "flow/model/train/job/epochs.h"
+#include "flow/model/train/job/run_folder.h"
 
 namespace larder {
 namespace {
@@ -51,7 +52,7 @@ absl::Status ReportWeights(const std::vector<WeightReport>& weights, JobObserver
   return absl::OkStatus();
 }
 
-Settings SettingsOf(const TrainingJob& job, const Trainer& trainer, const LabelledInput& input) {
+RunSettings SettingsOf(const TrainingJob& job, const Trainer& trainer, const LabelledInput& input) {
   std::vector<std::string> trained;
   std::vector<std::string> padding;
   for (const WeightReport& weight : trainer.weights()) {
@@ -59,27 +60,28 @@ Settings SettingsOf(const TrainingJob& job, const Trainer& trainer, const Labell
     if (weight.padding_row.has_value())
       padding.push_back(absl::StrCat(weight.name, "=", *weight.padding_row));
   }
-  Settings settings = job.settings;
+  RunSettings settings = job.settings;
   settings["batch_size"] = absl::StrCat(input.batch_size());
   settings["trainable"] = absl::StrJoin(trained, ",");
   settings["padding_rows"] = padding.empty() ? "none" : absl::StrJoin(padding, ",");
   return settings;
 }
 
-// Everything that can be wrong with the files, as far as that shows before training.
-absl::StatusOr<Survey> CheckAndClaimFolder(const TrainingJob& job, const Trainer& trainer,
-                                           const LabelledInput& input, RunFolder& folder,
-                                           JobObserver& observer) {
-  Survey survey;
+// Checks the run's model, settings and input against the checkpoint, and then claims the output
+// folder.
+absl::StatusOr<InputSummary> CheckAndClaimFolder(const TrainingJob& job, const Trainer& trainer,
+                                                 const LabelledInput& input, RunFolder& folder,
+                                                 JobObserver& observer) {
+  InputSummary summary;
   LARDER_RETURN_IF_ERROR(folder.Expect(trainer, SettingsOf(job, trainer, input)));
-  if (std::optional<Survey> known = folder.SurveyWithStamp(input.stamp())) {
-    survey = *std::move(known);
+  if (std::optional<InputSummary> known = folder.SummaryWithStamp(input.stamp())) {
+    summary = *std::move(known);
   } else {
-    LARDER_ASSIGN_OR_RETURN(survey, input.TakeSurvey(observer));
+    LARDER_ASSIGN_OR_RETURN(summary, input.Summarize(observer));
   }
-  LARDER_RETURN_IF_ERROR(folder.ExpectInput(job.input, survey));
+  LARDER_RETURN_IF_ERROR(folder.ExpectInput(job.input, summary));
   LARDER_RETURN_IF_ERROR(folder.Claim());
-  return survey;
+  return summary;
 }
 
 absl::Status ReportResult(const Trainer& trainer, const std::string& path, JobObserver& observer) {
@@ -132,12 +134,12 @@ absl::Status RunTrainingJob(const TrainingJob& job, JobObserver& observer) {
   std::optional<LabelledInput> eval;
   if (!job.eval.empty()) {
     LARDER_ASSIGN_OR_RETURN(eval, open(job.eval));
-    LARDER_RETURN_IF_ERROR(eval->TakeSurvey(observer).status());
+    LARDER_RETURN_IF_ERROR(eval->Summarize(observer).status());
     read.insert(read.end(), eval->files().begin(), eval->files().end());
   }
   LARDER_ASSIGN_OR_RETURN(std::vector<std::string> written,
                           trainer->FilesOfExport(folder.model_path()));
-  LARDER_ASSIGN_OR_RETURN(const Survey survey,
+  LARDER_ASSIGN_OR_RETURN(const InputSummary summary,
                           CheckAndClaimFolder(job, *trainer, input, folder, observer));
   std::ranges::copy(folder.CheckpointFiles(), std::back_inserter(read));
   std::ranges::copy(ConfigPathsOf(job.model), std::back_inserter(read));
@@ -159,17 +161,18 @@ absl::Status RunTrainingJob(const TrainingJob& job, JobObserver& observer) {
   RunStats stats;
   stats.set_compile_cache(NameOf(report.compile_cache));
   stats.set_load_ms(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
-  LARDER_ASSIGN_OR_RETURN(const Work work, TrainEpochs({.trainer = *trainer,
-                                                        .folder = folder,
-                                                        .input = input,
-                                                        .rows = survey.rows,
-                                                        .eval = eval ? &*eval : nullptr,
-                                                        .epochs = job.epochs,
-                                                        .checkpoint_steps = job.checkpoint_steps,
-                                                        .observer = observer},
-                                                       position));
-  stats.set_rows(work.rows);
-  stats.set_run_ms(1000 * work.seconds);
+  LARDER_ASSIGN_OR_RETURN(const TrainingThroughput throughput,
+                          TrainEpochs({.trainer = *trainer,
+                                       .folder = folder,
+                                       .input = input,
+                                       .rows = summary.rows,
+                                       .eval = eval ? &*eval : nullptr,
+                                       .epochs = job.epochs,
+                                       .checkpoint_steps = job.checkpoint_steps,
+                                       .observer = observer},
+                                      position));
+  stats.set_rows(throughput.rows);
+  stats.set_run_ms(1000 * throughput.seconds);
   LARDER_RETURN_IF_ERROR(trainer->Export(folder.model_path()));
   LARDER_RETURN_IF_ERROR(ReportResult(*trainer, folder.model_path(), observer));
   return stats_file.has_value() ? WriteStats(stats, job, *trainer, *stats_file) : absl::OkStatus();

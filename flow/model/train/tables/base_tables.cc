@@ -27,13 +27,13 @@ absl::StatusOr<Tensor> Collect(const ps::TableSchema& schema, absl::Span<const p
   return matrix;
 }
 
-// A read-only table as float32.
+// Presents a read-only table of a narrower type as float32.
 class WidenedStore final : public ps::RowStore {
  public:
   WidenedStore(std::shared_ptr<RowStore> narrow)
       : RowStore(Widened(narrow->schema())), narrow_(std::move(narrow)) {}
 
-  // Each narrow row arrives at the start of the room for the wide one.
+  // Each narrow row is first read into the start of the buffer for its float32 row.
   absl::Status Read(absl::Span<ps::RowRef> rows) override {
     LARDER_RETURN_IF_ERROR(narrow_->Read(rows));
     LARDER_ASSIGN_OR_RETURN(const Tensor wide, Collect(narrow_->schema(), rows, DType::kFloat32));
@@ -69,27 +69,30 @@ absl::Status SetPaddingRows(const std::map<std::string, int64_t>& rows,
 }
 
 absl::Status FindPaddingRows(std::vector<BaseTable>& tables) {
-  std::vector<std::string> doubts;
-  // The flag stands for all tables, so the advice must repeat the rows that are not in doubt.
+  std::vector<std::string> ambiguities;
+  // --padding_rows replaces the search for all tables, so the suggested value must also list the
+  // rows that are not in doubt.
   std::vector<std::string> flag;
   for (BaseTable& table : tables) {
     if (!table.trains || table.rows->schema().keyed) continue;
-    // A row of zeros that is named for unknown ids is there to learn.
+    // The substitute row for unknown ids is meant to train, so it is not padding even if it is
+    // zero.
     const ps::UnknownIds unknown = table.bound.unknown_ids();
-    std::optional<int64_t> learner;
-    if (unknown.action == ps::UnknownIds::Action::kRow) learner = unknown.substitute_id;
+    std::optional<int64_t> substitute_id;
+    if (unknown.action == ps::UnknownIds::Action::kRow) substitute_id = unknown.substitute_id;
     LARDER_ASSIGN_OR_RETURN(const std::vector<int64_t> rows,
-                            FindPaddingCandidates(*table.rows, learner));
+                            FindPaddingCandidates(*table.rows, substitute_id));
     if (rows.empty()) continue;
     table.padding_row = rows.front();
     flag.push_back(absl::StrCat(table.name, "=", rows.front()));
     if (rows.size() > 1)
-      doubts.push_back(
+      ambiguities.push_back(
           absl::StrCat("rows ", absl::StrJoin(rows, ", "), " of table '", table.name, "'"));
   }
-  if (doubts.empty()) return absl::OkStatus();
+  if (ambiguities.empty()) return absl::OkStatus();
   return absl::InvalidArgumentError(absl::StrCat(
-      absl::StrJoin(doubts, " and "), " are zero, and the file does not say which is padding; ",
+      absl::StrJoin(ambiguities, " and "),
+      " are zero, and the file does not say which is padding; ",
       "name each table's padding row, as in --padding_rows=", absl::StrJoin(flag, ","),
       ", and leave out a table that has none (--padding_rows=none if no table has one)"));
 }
@@ -116,7 +119,7 @@ absl::Status CheckDenseWeightsHaveNoSettings(const SourceModel& source,
 absl::StatusOr<std::vector<BaseTable>> OpenBaseTables(
     const Engine& engine, const SourceModel& source, const graph::TrainingPrograms& programs,
     TableBinding& binding, const std::optional<std::map<std::string, int64_t>>& padding_rows) {
-  // A store knows the tables as the file has them.
+  // The config and the store know each table by the name and type that it has in the original file.
   program::Program stored;
   for (const program::Table& table : programs.step.tables()) {
     program::Table& original = *stored.add_tables() = table;

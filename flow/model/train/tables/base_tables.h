@@ -1,4 +1,5 @@
-// The rows that a model's tables start from.
+// Opens the rows that a model's tables have at the start of training, from the model's files or
+// from a store. Training only reads these base rows; its changes go to an overlay (see overlay.h).
 
 #ifndef LARDER_FLOW_MODEL_TRAIN_TABLES_BASE_TABLES_H_
 #define LARDER_FLOW_MODEL_TRAIN_TABLES_BASE_TABLES_H_
@@ -25,26 +26,27 @@ struct BaseTable {
   DType stored_type() const { return bound.rows->schema().type; }
 
   std::string name;
-  // If the table is a copy of a merged weight, that of the original.
+  // If the table was separated from a merged weight, this is the binding of that merged weight.
   BoundTable bound;
   bool trains = false;
-  // In float32 if the table trains, since small steps would vanish in float16.
+  // The base rows. They are converted to float32 if the table trains, since small steps would
+  // vanish in float16.
   std::shared_ptr<ps::RowStore> rows;
   std::optional<int64_t> padding_row;
 };
 
-// In the step's order. The engine outlives the result. Fails as TableBinding::Bind does, or with
-// InvalidArgument for a padding row that no training table has, or if `padding_rows` is unset and
-// a table has several rows that could be its padding.
+// Returns the tables in the order of the step program. The engine must outlive the result. Fails as
+// TableBinding::Bind does. InvalidArgument if a padding row is not a row of a table that trains, or
+// if `padding_rows` is unset and a table has several rows that could be its padding row.
 absl::StatusOr<std::vector<BaseTable>> OpenBaseTables(
     const Engine& engine, const SourceModel& source, const graph::TrainingPrograms& programs,
     TableBinding& binding, const std::optional<std::map<std::string, int64_t>>& padding_rows);
 
-// Shows `visit` the table's rows without their optimizer state, as `type`. Those of a block lie end
-// to end.
+// Calls `visit` with blocks of the table's rows, converted to `type` and without their optimizer
+// state. The rows of a block are contiguous in memory.
 absl::Status ScanRows(ps::RowStore& table, DType type, ps::RowStore::Visit visit);
 
-// The same for a dense table, as bytes.
+// Like ScanRows for a dense table, as a stream of bytes.
 WeightStream StreamOfRows(std::shared_ptr<ps::RowStore> table, DType type);
 
 }  // namespace larder::train

@@ -1,5 +1,5 @@
-// The rows that training has changed, in a folder with checkpoints, over those that it started
-// from.
+// The writable store of the tables that train. It keeps the rows that training has changed in a
+// RocksDB folder with checkpoints, and reads all other rows from the base tables.
 
 #ifndef LARDER_FLOW_MODEL_TRAIN_TABLES_OVERLAY_H_
 #define LARDER_FLOW_MODEL_TRAIN_TABLES_OVERLAY_H_
@@ -20,11 +20,11 @@ namespace larder::train {
 // Writing a record that is not finite is InvalidArgument, so no checkpoint ever holds one.
 class Overlay final : public ps::WritableTables {
  public:
-  // Each table is float32 and has a base. Fails as OpenRocksDbTables does.
+  // Each table in `options` must be float32 and have a base. Fails as OpenRocksDbTables does.
   static absl::StatusOr<std::shared_ptr<Overlay>> Open(const std::string& folder,
                                                        const ps::RocksDbTablesOptions& options);
 
-  // Only the records that were written.
+  // The table's changed records alone, without the base rows.
   const std::shared_ptr<ps::RowStore>& changes(size_t table) const {
     return folder_->tables()[table];
   }

@@ -26,14 +26,14 @@ bool IsZero(const ps::RowRef& row, int64_t width) {
 }  // namespace
 
 absl::StatusOr<std::vector<int64_t>> FindPaddingCandidates(ps::RowStore& table,
-                                                           std::optional<int64_t> learner) {
+                                                           std::optional<int64_t> substitute_id) {
   const ps::TableSchema& schema = table.schema();
   std::vector<int64_t> candidates;
   int64_t run = 0;  // How many rows of zeros there are just before the next row.
   const auto end_run = [&](int64_t end) {
     const bool is_block = run >= std::min(kSmallestBlock, schema.rows);
     for (int64_t id = end - run; !is_block && id < end; ++id) {
-      if (id != learner && candidates.size() <= kMaxCandidates) candidates.push_back(id);
+      if (id != substitute_id && candidates.size() <= kMaxCandidates) candidates.push_back(id);
     }
     run = 0;
   };
@@ -47,7 +47,7 @@ absl::StatusOr<std::vector<int64_t>> FindPaddingCandidates(ps::RowStore& table,
         continue;
       }
       ++run;
-      if (row.id == learner) continue;
+      if (row.id == substitute_id) continue;
       if (row.id < kSmallestBlock) near_first.push_back(row.id);
       if (row.id >= schema.rows - kSmallestBlock) near_last.push_back(row.id);
     }

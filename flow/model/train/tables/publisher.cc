@@ -19,23 +19,26 @@
 namespace larder::train {
 namespace {
 
-// Tells one result of training from all others. Later generations inherit it.
+// A note that identifies one result of training: its parent, weights and rows. Later generations
+// inherit the note.
 constexpr char kResultNote[] = "training.result";
-// Tells one run over one parent from all others. It is inherited too.
+// A note that identifies one run over one parent generation. Later generations inherit it too.
 constexpr char kRunNote[] = "training.run";
 
 std::string RunNoteOf(const RowOrigin& origin, const std::string& checkpoint_folder) {
   return Sha256Of(absl::StrCat(origin.generation.stamp, ":", checkpoint_folder)).Hex();
 }
 
-// Adds what the store cannot know: that nothing of the run is lost, and how to start another.
+// Adds advice to the store's refusal: the run's checkpoint is kept, and a new run needs a new
+// folder.
 absl::Status WithAdvice(const absl::Status& status) {
   if (!absl::IsFailedPrecondition(status)) return status;
   return absl::FailedPreconditionError(absl::StrCat(
       status.message(), "; the checkpoint is kept, and a new run needs another --output"));
 }
 
-// The child that published the result, and its descendants, as far as they are listed.
+// Returns the generation that published `result` and its descendants, as far as the store still
+// lists them.
 absl::StatusOr<std::vector<ps::Generation>> GenerationsWith(const RowOrigin& origin,
                                                             std::string_view result) {
   LARDER_ASSIGN_OR_RETURN(auto all, origin.store->List(origin.store_namespace));
@@ -49,7 +52,8 @@ bool SharePlace(const RowOrigin& a, const RowOrigin& b) {
   return a.store->uri() == b.store->uri() && a.store_namespace == b.store_namespace;
 }
 
-// A config's relative paths start from its own folder, and the result lies in another.
+// A config's relative paths start from the config's own folder, and the trained model is in another
+// folder.
 void MakeAbsolute(StorePlace& place) {
   std::error_code ignored;
   place.store = ResolveStoreUri(place.store, std::filesystem::current_path(ignored));
@@ -99,18 +103,18 @@ absl::StatusOr<Publisher> Publisher::Create(const Engine& engine, TableBinding& 
     }
     const bool only_rows_train = std::ranges::count_if(weights, &WeightReport::trains) == stored;
     for (size_t i = 0; i < binding.origins().size(); ++i)
-      LARDER_RETURN_IF_ERROR(publisher.AddBranch(i, binding, tables, only_rows_train));
+      LARDER_RETURN_IF_ERROR(publisher.AddPublication(i, binding, tables, only_rows_train));
   } else {
     LARDER_RETURN_IF_ERROR(CheckNothingIsLost(tables));
   }
-  for (const Branch& branch : publisher.branches_) {
-    // A new run from a generation that is named, and already out of date, is a mistake. It would
-    // show only after the training, unless the updates since happen to have changed other rows.
-    if (!options.resumed_generations.empty() || branch.origin.named == 0) continue;
-    if (branch.owners == Branch::Owners::kResult) continue;
-    LARDER_ASSIGN_OR_RETURN(ps::UpdateSpec spec, publisher.EmptyUpdateOf(branch));
+  for (const Publication& publication : publisher.publications_) {
+    // Refuses a new run from a named generation that is already out of date. That mistake would
+    // otherwise show only after training, unless the later updates happened to change other rows.
+    if (!options.resumed_generations.empty() || publication.origin.named == 0) continue;
+    if (publication.owners == Publication::Owners::kResult) continue;
+    LARDER_ASSIGN_OR_RETURN(ps::UpdateSpec spec, publisher.EmptyUpdateOf(publication));
     spec.rebase = false;
-    LARDER_RETURN_IF_ERROR(ps::CheckCanUpdate(*branch.origin.store, spec));
+    LARDER_RETURN_IF_ERROR(ps::CheckCanUpdate(*publication.origin.store, spec));
   }
   if (binding.config() != ModelConfig())
     publisher.config_ = publisher.ConfigOfResult(binding, tables, options.load);
@@ -122,67 +126,67 @@ void Publisher::SetCheckpointFolder(const std::string& folder) {
 }
 
 absl::Status Publisher::CheckCanTrainOn() const {
-  for (const Branch& branch : branches_) {
-    LARDER_RETURN_IF_ERROR(CheckLastChildIsKept(branch));
-    LARDER_ASSIGN_OR_RETURN(const ps::UpdateSpec spec, EmptyUpdateOf(branch));
+  for (const Publication& publication : publications_) {
+    LARDER_RETURN_IF_ERROR(CheckLastChildIsKept(publication));
+    LARDER_ASSIGN_OR_RETURN(const ps::UpdateSpec spec, EmptyUpdateOf(publication));
     if (spec.rebase)
-      LARDER_RETURN_IF_ERROR(WithAdvice(ps::CheckCanUpdate(*branch.origin.store, spec)));
+      LARDER_RETURN_IF_ERROR(WithAdvice(ps::CheckCanUpdate(*publication.origin.store, spec)));
   }
   return absl::OkStatus();
 }
 
-absl::Status Publisher::AddBranch(size_t index, TableBinding& binding,
-                                  absl::Span<const BaseTable> tables, bool only_rows_train) {
-  Branch branch{.index = index, .origin = binding.origins()[index]};
+absl::Status Publisher::AddPublication(size_t index, TableBinding& binding,
+                                       absl::Span<const BaseTable> tables, bool only_rows_train) {
+  Publication publication{.index = index, .origin = binding.origins()[index]};
   for (const BaseTable& table : tables) {
     if (!table.trains || std::cmp_not_equal(table.bound.origin, index)) continue;
     LARDER_RETURN_IF_ERROR(CheckHasOwnStoredTable(table, tables));
-    branch.tables.push_back(table);
+    publication.tables.push_back(table);
   }
-  if (branch.tables.empty()) return absl::OkStatus();
-  for (const Branch& other : branches_) {
-    if (!SharePlace(other.origin, branch.origin)) continue;
+  if (publication.tables.empty()) return absl::OkStatus();
+  for (const Publication& other : publications_) {
+    if (!SharePlace(other.origin, publication.origin)) continue;
     return absl::InvalidArgumentError(absl::StrCat("tables of two generations in namespace '",
                                                    other.origin.store_namespace,
                                                    "' train, and an update has one parent"));
   }
   if (only_rows_train) {
     LARDER_ASSIGN_OR_RETURN(const Ownership::Verdict verdict,
-                            binding.ownership().Of(branch.origin.generation));
+                            binding.ownership().Of(publication.origin.generation));
     if (verdict == Ownership::Verdict::kOwn) {
-      branch.owners = Branch::Owners::kParentsAndResult;
-    } else if (verdict == Ownership::Verdict::kNobodys && !branch.origin.has_own_tables) {
-      branch.owners = Branch::Owners::kNone;
+      publication.owners = Publication::Owners::kParentsAndResult;
+    } else if (verdict == Ownership::Verdict::kUnowned && !publication.origin.has_own_tables) {
+      publication.owners = Publication::Owners::kNone;
     } else {
-      branch.owners = Branch::Owners::kSourceAndResult;
+      publication.owners = Publication::Owners::kSourceAndResult;
       LARDER_ASSIGN_OR_RETURN(source_,
                               IdentifyModel(binding.ownership().weights().files.front()->path()));
     }
   }
-  branches_.push_back(std::move(branch));
+  publications_.push_back(std::move(publication));
   return absl::OkStatus();
 }
 
 ModelConfig Publisher::ConfigOfResult(TableBinding& binding, absl::Span<const BaseTable> tables,
                                       const LoadOptions& load) const {
   ModelConfig config = binding.config();
-  // Trained dense weights must not fall back on the rows from before, if their child is dropped.
+  // If the child is dropped, the trained dense weights must not fall back on the untrained rows.
   config.own_rows_only |=
-      std::ranges::count(branches_, Branch::Owners::kResult, &Branch::owners) > 0;
+      std::ranges::count(publications_, Publication::Owners::kResult, &Publication::owners) > 0;
   bool uses_store = false;
   for (const BaseTable& table : tables) {
     if (!table.is_in_store()) continue;
     const TableConfig& given = table.bound.config;
     const RowOrigin& origin = binding.origins()[table.bound.origin];
-    StorePlace place;  // Unless it is published, the result has its own copy of the model's table.
+    StorePlace place;  // Stays empty if the trained model's file holds the table.
     if (publishes() || given.IsPlaceholder()) {
       uses_store = true;
-      // The result finds a child, which is its own, and what belongs to no weights. Any other
-      // generation has to be named.
-      const auto branch = std::ranges::find_if(
-          branches_, [&](const Branch& each) { return SharePlace(each.origin, origin); });
-      const bool is_found = branch != branches_.end()
-                                ? std::cmp_equal(branch->index, table.bound.origin)
+      // The trained model finds its own child, or an unowned generation, by itself. The config must
+      // name any other generation.
+      const auto publication = std::ranges::find_if(
+          publications_, [&](const Publication& each) { return SharePlace(each.origin, origin); });
+      const bool is_found = publication != publications_.end()
+                                ? std::cmp_equal(publication->index, table.bound.origin)
                                 : origin.named == 0 && !config.own_rows_only &&
                                       origin.generation.spec.fingerprint.empty();
       place = {given.place.store, given.place.store_namespace,
@@ -190,7 +194,8 @@ ModelConfig Publisher::ConfigOfResult(TableBinding& binding, absl::Span<const Ba
     }
     const auto entry = std::ranges::find(config.tables, given.name, &TableConfig::name);
     if (entry != config.tables.end()) {
-      // With placeholders, only a place of its own keeps one of the model's tables in the store.
+      // In a model with placeholders, any other table is read from the store only if its entry
+      // names a place.
       if (publishes() && !given.IsPlaceholder() && given.place != StorePlace())
         place.store_namespace = origin.store_namespace;
       entry->place = place;
@@ -208,8 +213,8 @@ ModelConfig Publisher::ConfigOfResult(TableBinding& binding, absl::Span<const Ba
   return config;
 }
 
-absl::StatusOr<ps::UpdateSpec> Publisher::EmptyUpdateOf(const Branch& branch) const {
-  const RowOrigin& origin = branch.origin;
+absl::StatusOr<ps::UpdateSpec> Publisher::EmptyUpdateOf(const Publication& publication) const {
+  const RowOrigin& origin = publication.origin;
   const ps::Generation& parent = origin.generation;
   ps::UpdateSpec spec{.store_namespace = origin.store_namespace, .parent = parent.number};
   spec.check_parent = [stamp = parent.stamp](const ps::Generation& found) {
@@ -217,13 +222,13 @@ absl::StatusOr<ps::UpdateSpec> Publisher::EmptyUpdateOf(const Branch& branch) co
                ? absl::OkStatus()
                : absl::NotFoundError("the generation that training started from is gone");
   };
-  if (branch.owners == Branch::Owners::kSourceAndResult) {
+  if (publication.owners == Publication::Owners::kSourceAndResult) {
     spec.fingerprint = source_.fingerprint;
     spec.notes = source_.notes;
   }
-  // Whoever names the generation that new weights start from wants exactly its rows, and their
-  // child replaces nothing.
-  spec.rebase = branch.owners != Branch::Owners::kResult || origin.named == 0;
+  // A user who names the generation that new weights train from wants exactly that generation's
+  // rows. The child belongs only to the new weights, so it replaces nothing and needs no rebase.
+  spec.rebase = publication.owners != Publication::Owners::kResult || origin.named == 0;
   LARDER_ASSIGN_OR_RETURN(const auto all, origin.store->List(origin.store_namespace));
   const std::string run = RunNoteOf(origin, checkpoint_folder_);
   for (const ps::Generation& each : all) {
@@ -233,21 +238,21 @@ absl::StatusOr<ps::UpdateSpec> Publisher::EmptyUpdateOf(const Branch& branch) co
   return spec;
 }
 
-absl::StatusOr<ps::UpdateSpec> Publisher::UpdateOf(const Branch& branch,
+absl::StatusOr<ps::UpdateSpec> Publisher::UpdateOf(const Publication& publication,
                                                    const ChangedRecords& changes,
                                                    const WeightsIdentity& result) const {
-  const ps::Generation& parent = branch.origin.generation;
-  LARDER_ASSIGN_OR_RETURN(ps::UpdateSpec spec, EmptyUpdateOf(branch));
-  if (branch.owners == Branch::Owners::kResult) {
+  const ps::Generation& parent = publication.origin.generation;
+  LARDER_ASSIGN_OR_RETURN(ps::UpdateSpec spec, EmptyUpdateOf(publication));
+  if (publication.owners == Publication::Owners::kResult) {
     spec.fingerprint = result.fingerprint;
     spec.notes = result.notes;
     spec.notes[ps::kOwnRowsOnlyNote] = "true";
-  } else if (branch.owners != Branch::Owners::kNone) {
+  } else if (publication.owners != Publication::Owners::kNone) {
     AddOwner(result.fingerprint, result.notes.at(ps::kWeightsDigestNote), spec.notes);
   }
   Sha256 hash;
   hash.Update(absl::StrCat(parent.stamp, ":", result.notes.at(ps::kWeightsDigestNote)));
-  for (const BaseTable& table : branch.tables) {
+  for (const BaseTable& table : publication.tables) {
     ps::TableChanges& update = spec.tables.emplace_back();
     update.table = table.bound.config.StoredName();
     update.upserts = [records = changes.at(table.name), type = table.stored_type()](
@@ -264,53 +269,56 @@ absl::StatusOr<ps::UpdateSpec> Publisher::UpdateOf(const Branch& branch,
     hash.Update(absl::StrCat(update.table, ":", update.expected_ids, ";"));
   }
   spec.notes[kResultNote] = hash.Digest().Hex();
-  spec.notes[kRunNote] = RunNoteOf(branch.origin, checkpoint_folder_);
+  spec.notes[kRunNote] = RunNoteOf(publication.origin, checkpoint_folder_);
   return spec;
 }
 
-std::string Publisher::ReceiptPath(const Branch& branch) const {
-  return absl::StrCat(checkpoint_folder_, "/published-", branch.index);
+std::string Publisher::ReceiptPath(const Publication& publication) const {
+  return absl::StrCat(checkpoint_folder_, "/published-", publication.index);
 }
 
-absl::Status Publisher::CheckLastChildIsKept(const Branch& branch) const {
-  const absl::StatusOr<std::string> result = ReadFile(ReceiptPath(branch));
+absl::Status Publisher::CheckLastChildIsKept(const Publication& publication) const {
+  const absl::StatusOr<std::string> result = ReadFile(ReceiptPath(publication));
   if (absl::IsNotFound(result.status())) return absl::OkStatus();
   LARDER_RETURN_IF_ERROR(result.status());
-  LARDER_ASSIGN_OR_RETURN(const auto carriers, GenerationsWith(branch.origin, *result));
-  if (!carriers.empty()) return absl::OkStatus();
-  return WithAdvice(absl::FailedPreconditionError(absl::StrCat(
-      branch.origin.store->uri(), ": the generation that this run published was dropped; remove ",
-      ReceiptPath(branch), " to publish its rows again")));
+  LARDER_ASSIGN_OR_RETURN(const auto with_result, GenerationsWith(publication.origin, *result));
+  if (!with_result.empty()) return absl::OkStatus();
+  return WithAdvice(absl::FailedPreconditionError(
+      absl::StrCat(publication.origin.store->uri(),
+                   ": the generation that this run published was dropped; remove ",
+                   ReceiptPath(publication), " to publish its rows again")));
 }
 
-absl::StatusOr<ps::Generation> Publisher::PublishOnce(const Branch& branch,
+absl::StatusOr<ps::Generation> Publisher::PublishOnce(const Publication& publication,
                                                       const ps::UpdateSpec& spec) const {
-  const RowOrigin& origin = branch.origin;
-  LARDER_ASSIGN_OR_RETURN(const auto carriers, GenerationsWith(origin, spec.notes.at(kResultNote)));
-  for (const ps::Generation& each : carriers) {
+  const RowOrigin& origin = publication.origin;
+  LARDER_ASSIGN_OR_RETURN(const auto with_result,
+                          GenerationsWith(origin, spec.notes.at(kResultNote)));
+  for (const ps::Generation& each : with_result) {
     LARDER_ASSIGN_OR_RETURN(const bool is_rolled_back, ps::IsRolledBack(*origin.store, each));
     if (!is_rolled_back) return each;
   }
-  if (!carriers.empty()) {
+  if (!with_result.empty()) {
     return WithAdvice(absl::FailedPreconditionError(
-        absl::StrCat(origin.Describe(carriers.front()),
+        absl::StrCat(origin.Describe(with_result.front()),
                      " has this run's rows, and was rolled back; pin it to take them")));
   }
-  LARDER_RETURN_IF_ERROR(CheckLastChildIsKept(branch));
+  LARDER_RETURN_IF_ERROR(CheckLastChildIsKept(publication));
   absl::StatusOr<ps::Generation> child = ps::Update(*origin.store, spec);
   LARDER_RETURN_IF_ERROR(WithAdvice(child.status()));
   return child;
 }
 
 absl::Status Publisher::Publish(const ChangedRecords& changes, const WeightsIdentity& result) {
-  for (const Branch& branch : branches_) {
-    LARDER_ASSIGN_OR_RETURN(const ps::UpdateSpec spec, UpdateOf(branch, changes, result));
+  for (const Publication& publication : publications_) {
+    LARDER_ASSIGN_OR_RETURN(const ps::UpdateSpec spec, UpdateOf(publication, changes, result));
     int64_t rows = 0;
     for (const ps::TableChanges& table : spec.tables) rows += table.expected_ids;
-    LARDER_ASSIGN_OR_RETURN(const ps::Generation child, PublishOnce(branch, spec));
-    LARDER_RETURN_IF_ERROR(WriteFileAtomically(ReceiptPath(branch), spec.notes.at(kResultNote)));
-    generations_[branch.index].child = child.number;
-    generations_[branch.index].changed_rows = rows;
+    LARDER_ASSIGN_OR_RETURN(const ps::Generation child, PublishOnce(publication, spec));
+    LARDER_RETURN_IF_ERROR(
+        WriteFileAtomically(ReceiptPath(publication), spec.notes.at(kResultNote)));
+    generations_[publication.index].child = child.number;
+    generations_[publication.index].changed_rows = rows;
   }
   return absl::OkStatus();
 }

@@ -1,5 +1,5 @@
-// What becomes of the tables that came from a store: their changed rows are published, and the
-// trained model gets a config that leads it to the right ones.
+// Publishes the trained rows of stored tables as new generations, and makes the config with which
+// the trained model finds those generations.
 
 #ifndef LARDER_FLOW_MODEL_TRAIN_TABLES_PUBLISHER_H_
 #define LARDER_FLOW_MODEL_TRAIN_TABLES_PUBLISHER_H_
@@ -23,69 +23,78 @@
 
 namespace larder::train {
 
-// By the names of the tables that train, their changed records.
+// The changed records of each table that trains, by the table's name.
 using ChangedRecords = std::map<std::string, std::shared_ptr<ps::RowStore>>;
 
 // Not thread-safe.
 class Publisher {
  public:
-  // The engine outlives the result. InvalidArgument if trained rows would be lost, or if they are
-  // to be published and have no single place to go to. FailedPrecondition if a new run names a
-  // generation whose child would undo later ones.
+  // The engine must outlive the result. InvalidArgument if trained rows would be lost, or if they
+  // are to be published and have no single place to go to. FailedPrecondition if a new run names a
+  // generation whose child would undo later generations.
   static absl::StatusOr<Publisher> Create(const Engine& engine, TableBinding& binding,
                                           absl::Span<const BaseTable> tables,
                                           absl::Span<const WeightReport> weights,
                                           const TrainerOptions& options);
 
-  bool publishes() const { return !branches_.empty(); }
-  // For the trained model. Empty if it needs none.
+  bool publishes() const { return !publications_.empty(); }
+  // The trained model's config, or nullopt if that model needs none.
   const std::optional<ModelConfig>& config() const { return config_; }
   const std::vector<TrainedGeneration>& generations() const { return generations_; }
 
-  // Tells this run's earlier children from those of other runs. The last of them is recorded there.
+  // The folder identifies the run, so that the generations that this run published earlier can be
+  // told from those of other runs. The last published result is also recorded in the folder.
   void SetCheckpointFolder(const std::string& folder);
 
   // FailedPrecondition if it is already certain that the store would refuse the trained rows.
   absl::Status CheckCanTrainOn() const;
 
-  // Publishes a child of each generation that trains, unless the store has that very child already.
-  // The rows go on top of updates that were published meanwhile, as ps::UpdateSpec::rebase says.
-  // `result` is the trained model. Fails as ps::Update does, and with FailedPrecondition if the
-  // run's last child was dropped or rolled back.
+  // Publishes a child of each generation that has a table that trains, unless the store already has
+  // exactly that child. The rows are applied on top of updates that were published during training;
+  // see ps::UpdateSpec::rebase. `result` identifies the trained model. Fails as ps::Update does,
+  // and with FailedPrecondition if the run's last child was dropped or rolled back.
   absl::Status Publish(const ChangedRecords& changes, const WeightsIdentity& result);
 
  private:
-  // A generation that gets a child.
-  struct Branch {
+  // The plan for publishing a child of one generation.
+  struct Publication {
+    // Which weights the child belongs to. If any weight other than the stored tables trains, only
+    // the trained model can use the child (kResult). Otherwise the original model can use it too:
+    // the child keeps its parent's owners and adds the trained model (kParentsAndResult), or stays
+    // unowned if its parent is unowned and only placeholders read it (kNone), or else belongs to
+    // the original and the trained model (kSourceAndResult).
     enum class Owners : uint8_t { kNone, kParentsAndResult, kSourceAndResult, kResult };
 
-    size_t index = 0;  // Among the generations.
+    size_t index = 0;  // A position in `generations_`.
     RowOrigin origin;
-    std::vector<BaseTable> tables;  // Those that train.
+    std::vector<BaseTable> tables;  // Only the tables that train.
     Owners owners = Owners::kResult;
   };
 
   explicit Publisher(const Engine& engine) : engine_(&engine) {}
 
-  absl::Status AddBranch(size_t index, TableBinding& binding, absl::Span<const BaseTable> tables,
-                         bool only_rows_train);
+  absl::Status AddPublication(size_t index, TableBinding& binding,
+                              absl::Span<const BaseTable> tables, bool only_rows_train);
   ModelConfig ConfigOfResult(TableBinding& binding, absl::Span<const BaseTable> tables,
                              const LoadOptions& load) const;
-  // As much of the branch's update as is known before training: no rows, and not the result.
-  absl::StatusOr<ps::UpdateSpec> EmptyUpdateOf(const Branch& branch) const;
-  absl::StatusOr<ps::UpdateSpec> UpdateOf(const Branch& branch, const ChangedRecords& changes,
+  // Returns the part of the update that is known before training: neither the rows nor the trained
+  // model's identity.
+  absl::StatusOr<ps::UpdateSpec> EmptyUpdateOf(const Publication& publication) const;
+  absl::StatusOr<ps::UpdateSpec> UpdateOf(const Publication& publication,
+                                          const ChangedRecords& changes,
                                           const WeightsIdentity& result) const;
-  // The file that holds the digest of the last result that the run published in the branch.
-  std::string ReceiptPath(const Branch& branch) const;
-  // Any further child would bring the rows of a dropped one back.
-  absl::Status CheckLastChildIsKept(const Branch& branch) const;
-  absl::StatusOr<ps::Generation> PublishOnce(const Branch& branch,
+  // The file that holds the digest of the last result that this run published over the generation.
+  std::string ReceiptPath(const Publication& publication) const;
+  // Fails if the child that this run last published was dropped, because another child would bring
+  // the dropped rows back.
+  absl::Status CheckLastChildIsKept(const Publication& publication) const;
+  absl::StatusOr<ps::Generation> PublishOnce(const Publication& publication,
                                              const ps::UpdateSpec& spec) const;
 
   const Engine* engine_;
   std::vector<TrainedGeneration> generations_;  // One for each of the binding's origins.
-  std::vector<Branch> branches_;
-  WeightsIdentity source_;  // Only for kSourceAndResult.
+  std::vector<Publication> publications_;
+  WeightsIdentity source_;  // The original model's, for kSourceAndResult.
   std::optional<ModelConfig> config_;
   std::string checkpoint_folder_;
 };

@@ -10,18 +10,19 @@
 namespace larder::train {
 namespace {
 
-// The ids of a lookup that have a row to change, as in ps::TableGradients.
-struct Learners {
+// The ids of one lookup whose rows a step updates. ps::TableGradients describes the fields.
+struct UpdatedRows {
   std::vector<int64_t> ids;
   std::vector<int64_t> sources;
   std::vector<float> factors;
 };
 
-Learners LearnersOf(const BoundTable& table, const graph::TrainingPorts::Rows& rows,
-                    absl::Span<const Tensor> outputs) {
+UpdatedRows UpdatedRowsOf(const BoundTable& table, const graph::TrainingPorts::Rows& rows,
+                          absl::Span<const Tensor> outputs) {
   const ps::TableSchema& schema = table.rows->schema();
   const bool wraps = table.id_rules().wraps;
-  // A dense table cannot grow, but its named row can learn for the ids outside it.
+  // A dense table cannot grow, but its substitute row takes the gradients of the ids outside the
+  // table.
   const bool takes_any_id =
       schema.keyed || table.unknown_ids().action == ps::UnknownIds::Action::kRow;
   const absl::Span<const int64_t> ids = outputs[rows.ids()].values<int64_t>();
@@ -29,7 +30,7 @@ Learners LearnersOf(const BoundTable& table, const graph::TrainingPorts::Rows& r
       rows.has_sources() ? outputs[rows.sources()].values<int64_t>().data() : nullptr;
   const float* const factors =
       rows.has_factors() ? outputs[rows.factors()].values<float>().data() : nullptr;
-  Learners kept;
+  UpdatedRows kept;
   kept.ids.reserve(ids.size());
   kept.sources.reserve(ids.size());
   for (int64_t i = 0; i < std::ssize(ids); ++i) {
@@ -60,7 +61,8 @@ absl::StatusOr<std::unique_ptr<TrainingTables>> TrainingTables::Open(
     const std::string name = base.name;
     tables->entries_[name].base = std::move(base);
   }
-  // By name, so that a checkpoint does not depend on the order that the compiler chose.
+  // The tables are ordered by name, so that a checkpoint does not depend on the order that the
+  // compiler chose.
   ps::RocksDbTablesOptions overlay{.fingerprint = fingerprint,
                                    .direct_io = engine.options().direct_io};
   std::vector<ps::UnknownIds> rules;
@@ -87,12 +89,12 @@ absl::StatusOr<std::unique_ptr<TrainingTables>> TrainingTables::Open(
 
 absl::Status TrainingTables::Update(const graph::TrainingPorts& ports,
                                     absl::Span<const Tensor> outputs) {
-  std::vector<Learners> learners;
-  learners.reserve(ports.rows_size());
+  std::vector<UpdatedRows> updated;
+  updated.reserve(ports.rows_size());
   std::vector<ps::TableGradients> gradients;
   for (const graph::TrainingPorts::Rows& rows : ports.rows()) {
     const Entry& entry = entries_.at(rows.table());
-    const Learners& kept = learners.emplace_back(LearnersOf(entry.base.bound, rows, outputs));
+    const UpdatedRows& kept = updated.emplace_back(UpdatedRowsOf(entry.base.bound, rows, outputs));
     const absl::Span<const float> values = outputs[rows.values()].values<float>();
     gradients.push_back({.table = entry.index,
                          .ids = kept.ids,

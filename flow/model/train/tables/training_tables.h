@@ -1,4 +1,6 @@
-// A model's tables in the row cache, with those that train over an overlay that keeps checkpoints.
+// The embedding tables of a model that is being trained. This class adds gradient updates and
+// checkpoints to CachedTables. The tables that train are writable, over an overlay (see overlay.h),
+// and the frozen tables are read-only.
 
 #ifndef LARDER_FLOW_MODEL_TRAIN_TABLES_TRAINING_TABLES_H_
 #define LARDER_FLOW_MODEL_TRAIN_TABLES_TRAINING_TABLES_H_
@@ -25,7 +27,7 @@ namespace larder::train {
 // Not thread-safe.
 class TrainingTables {
  public:
-  // The engine outlives the result. Fails as OpenRocksDbTables does.
+  // The engine must outlive the result. Fails as OpenRocksDbTables does.
   static absl::StatusOr<std::unique_ptr<TrainingTables>> Open(const Engine& engine,
                                                               std::vector<BaseTable> bases,
                                                               const ps::Optimizer& optimizer,
@@ -33,22 +35,23 @@ class TrainingTables {
                                                               const std::string& fingerprint);
   ~TrainingTables();
 
-  // For a program whose tables are among these. It lives as long as this does.
+  // Returns a source for the lookups of a program whose tables are among these tables. The source
+  // lives as long as this object.
   program::RowSource& SourceFor(const program::Program& program) {
     return served_.NewSource(program);
   }
 
-  // Takes a step's outputs. Fails as ApplyGradients does.
+  // Applies the tables' gradients among a step's outputs. Fails as Embeddings::ApplyGradients does.
   absl::Status Update(const graph::TrainingPorts& ports, absl::Span<const Tensor> outputs);
 
-  // As those of ps::Embeddings.
+  // See the methods of ps::Embeddings with the same names.
   bool has_checkpoint() const { return overlay_->has_checkpoint(); }
   absl::Status Checkpoint(std::string_view blob);
   absl::StatusOr<std::string> Restore();
 
-  // Brings the two below up to date.
+  // Writes the changed rows from the row cache to the overlay. Call it before Streams or Changes.
   absl::Status WriteBack();
-  // The rows of all tables but placeholders. The streams borrow this.
+  // The rows of every table except the placeholders, by name. This object must outlive the streams.
   std::map<std::string, WeightStream> Streams() const;
   // For each table that trains, the records that have changed since training first started.
   std::map<std::string, std::shared_ptr<ps::RowStore>> Changes() const;

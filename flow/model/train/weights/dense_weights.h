@@ -1,4 +1,5 @@
-// The weights that train and are not tables, in host memory with their optimizer state.
+// Holds the dense weights that train, in host memory with their optimizer state, and applies their
+// gradients. A table that the graph also reads whole trains as a dense weight.
 
 #ifndef LARDER_FLOW_MODEL_TRAIN_WEIGHTS_DENSE_WEIGHTS_H_
 #define LARDER_FLOW_MODEL_TRAIN_WEIGHTS_DENSE_WEIGHTS_H_
@@ -18,30 +19,33 @@
 
 namespace larder::train {
 
-// `outputs` below are those of a step. Not thread-safe.
+// In each method, `outputs` are the outputs of the step program. Not thread-safe.
 class DenseWeights {
  public:
-  // The engine outlives the result. ResourceExhausted if they would not fit in a checkpoint.
+  // The engine must outlive the result. ResourceExhausted if the weights and their optimizer state
+  // would not fit in a checkpoint.
   static absl::StatusOr<DenseWeights> Read(const Engine& engine, const graph::OnnxModel& model,
                                            const graph::TrainingPorts& ports,
                                            const ps::Optimizer& optimizer);
 
-  // In float32. They share the elements, which each step changes.
+  // Appends the weights, as float32, to a program's inputs. The tensors are views, so each step
+  // changes their values.
   void AppendTo(std::vector<Tensor>& inputs) const;
 
   // InvalidArgument, naming the weight, for a gradient that is not finite.
   absl::Status CheckGradients(absl::Span<const Tensor> outputs) const;
-  // Likewise for the weights and their state.
+  // InvalidArgument, naming the weight, if a value or its optimizer state is not finite.
   absl::Status CheckValues() const;
 
   // `step` counts from 1.
   void Update(absl::Span<const Tensor> outputs, int64_t step);
 
   void Save(Checkpoint& checkpoint) const;
-  // FailedPrecondition, with nothing changed, if it has other weights.
+  // FailedPrecondition, with nothing changed, if the checkpoint has other weights.
   absl::Status Restore(const Checkpoint& checkpoint);
 
-  // In the model's own types. The streams borrow this.
+  // Adds a stream for each weight, in the type that the weight has in the model. This object must
+  // outlive the streams.
   void AddStreams(std::map<std::string, WeightStream>& streams) const;
 
  private:

@@ -20,7 +20,7 @@ using graph::ValueId;
 using Names = std::set<std::string>;
 
 // What a value is computed from.
-struct Origin {
+struct ValueOrigin {
   enum class Kind : uint8_t {
     kConstant,  // Neither inputs nor parameters.
     kWeights,   // Parameters, but no inputs.
@@ -32,15 +32,16 @@ struct Origin {
   // For kWeights: the parameters, and those of them that the value is inversely proportional to.
   Names weights;
   Names divisors;
-  // For kWeights: they were looked up by id or made positive, as a variational model's are.
+  // For kWeights: the parameters were looked up by id or made positive, as a variational model's
+  // are.
   bool may_be_variational = false;
   // For kRaw: a weight has been subtracted, and the result has not been scaled yet.
   bool is_centered = false;
-  // For kRaw: it has a new axis of length 1, along which a weight would turn a feature into
-  // several.
+  // For kRaw: the value has a new axis of length 1, along which a weight would turn one feature
+  // into several.
   bool has_new_axis = false;
 };
-using Kind = Origin::Kind;
+using Kind = ValueOrigin::Kind;
 
 bool NamesStatistic(const std::string& name) {
   constexpr std::string_view kWords[] = {"mean", "median", "std", "stdev",    "stddev",
@@ -61,8 +62,9 @@ bool AllNameStatistics(const Names& weights) {
   return std::ranges::all_of(weights, NamesStatistic);
 }
 
-// For weights whose names say nothing. Other operators, such as Exp and Softplus, are how a layer
-// keeps a learned weight in its range.
+// Whether the node could compute one statistic from others. This decides for weights whose names
+// give no hint. Other operators, such as Exp and Softplus, are how a layer keeps a learned weight
+// in its range.
 bool CanCombineStatistics(const OnnxNode& node) {
   return IsOneOf(node,
                  {"Identity", "Cast",  "CastLike", "Reshape", "Flatten", "Squeeze",    "Unsqueeze",
@@ -86,7 +88,7 @@ class NormalizerFinder {
         inside_layers_.insert(node.inputs.begin(), node.inputs.end());
     }
     for (const OnnxNode& node : model.graph.nodes) {
-      const Origin result = Visit(node);
+      const ValueOrigin result = Visit(node);
       for (const ValueId output : node.outputs) {
         if (output != graph::kAbsent) origins_[output] = result;
       }
@@ -99,15 +101,15 @@ class NormalizerFinder {
   }
 
  private:
-  Origin Visit(const OnnxNode& node) {
+  ValueOrigin Visit(const OnnxNode& node) {
     if (IsOneOf(node, {"Shape", "Size"})) return {};
     if (node.op == "CastLike" && !node.inputs.empty() && node.inputs[0] != graph::kAbsent)
       return origins_[node.inputs[0]];
     // Everything that the node reads, taken together.
-    Origin all;
+    ValueOrigin all;
     node.ForEachUse([&](ValueId value) {
       if (value == graph::kAbsent) return;
-      const Origin& origin = origins_[value];
+      const ValueOrigin& origin = origins_[value];
       all.kind = std::max(all.kind, origin.kind);
       all.weights.insert(origin.weights.begin(), origin.weights.end());
       all.divisors.insert(origin.divisors.begin(), origin.divisors.end());
@@ -130,10 +132,10 @@ class NormalizerFinder {
     return all;
   }
 
-  Origin ApplyToRaw(const OnnxNode& node, const Origin& all) {
-    Origin result = {.kind = Kind::kRaw, .has_new_axis = all.has_new_axis};
+  ValueOrigin ApplyToRaw(const OnnxNode& node, const ValueOrigin& all) {
+    ValueOrigin result = {.kind = Kind::kRaw, .has_new_axis = all.has_new_axis};
     const bool are_named = AllNameStatistics(all.weights);
-    // Statistics for each group, which have yet to meet the values that they are for.
+    // Per-group statistics that are looked up by id, and are applied to raw values by a later node.
     if (node.op == "Gather" && are_named)
       return {.kind = Kind::kWeights,
               .weights = all.weights,
@@ -145,8 +147,8 @@ class NormalizerFinder {
     // A value that fills in missing ones, or a threshold, may be either kind of weight.
     if (IsOneOf(node, {"Where", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "Equal"}))
       return result;
-    // The exporter may have folded a statistic's name away, but its mean has shown the shape to
-    // fit.
+    // Constant folding may have lost a divisor's name, but a divisor of a centred value is taken to
+    // have the right shape, since the subtracted mean had.
     const auto fits = [&](const std::string& name) {
       return NamesStatistic(name) || (node.op == "Div" && all.is_centered) ||
              IsPerFeature(name, all);
@@ -174,19 +176,19 @@ class NormalizerFinder {
     return result;
   }
 
-  Origin Normalize(const OnnxNode& node, const Origin& all) {
+  ValueOrigin Normalize(const OnnxNode& node, const ValueOrigin& all) {
     normalizing_.insert(all.weights.begin(), all.weights.end());
     return {.kind = Kind::kRaw, .is_centered = node.op == "Sub", .has_new_axis = all.has_new_axis};
   }
 
-  Origin Learn(const Names& weights) {
+  ValueOrigin Learn(const Names& weights) {
     learning_.insert(weights.begin(), weights.end());
     return {.kind = Kind::kLearned};
   }
 
-  Origin SecondOperand(const OnnxNode& node) const {
+  ValueOrigin SecondOperand(const OnnxNode& node) const {
     return node.inputs.size() == 2 && node.inputs[1] != graph::kAbsent ? origins_[node.inputs[1]]
-                                                                       : Origin();
+                                                                       : ValueOrigin();
   }
 
   // The TorchScript exporter works out 1 / std itself, and makes up a name for the result. It does
@@ -195,14 +197,14 @@ class NormalizerFinder {
     return name.starts_with("onnx::") && model_.weights.at(name).shape.size() <= 1;
   }
 
-  bool IsPerFeature(const std::string& name, const Origin& raw) const {
+  bool IsPerFeature(const std::string& name, const ValueOrigin& raw) const {
     const Shape& shape = model_.weights.at(name).shape;
     const auto long_axes = std::ranges::count_if(shape, [](int64_t size) { return size != 1; });
     return long_axes <= (raw.has_new_axis ? 0 : 1);
   }
 
   const graph::OnnxModel& model_;
-  std::vector<Origin> origins_;  // By ValueId.
+  std::vector<ValueOrigin> origins_;  // By ValueId.
   // The values that are divided, added to or summed.
   std::set<ValueId> inside_layers_;
   // The parameters that normalise somewhere, and those that do something else somewhere.

@@ -19,11 +19,11 @@ using graph::OnnxGraph;
 using graph::OnnxNode;
 using graph::ValueId;
 
-// What a value is used as. A set of these bits.
+// A bit set of the ways in which a value is used.
 using Uses = unsigned;
 constexpr Uses kLayerWeight = 1;
 constexpr Uses kOperand = 2;
-constexpr Uses kBound = 4;  // Or a filler, or an exponent.
+constexpr Uses kBound = 4;  // Also a fill value or an exponent.
 constexpr Uses kThreshold = 8;
 constexpr Uses kStatistic = 16;
 
@@ -81,19 +81,22 @@ class UseFinder {
   std::vector<bool> is_product_;
 };
 
-struct Contents {
+struct WeightContents {
   bool uniform = true;
-  // Only zeros, ones and what stands for minus infinity.
+  // Whether the weight has only zeros, ones and large negative numbers that stand for minus
+  // infinity.
   bool mask = true;
-  // Whether it is uniform as a fresh layer's weight is. Any lone number is uniform, and one that is
-  // read twice is far more likely shared than merged.
+  // Whether the weight is uniform in the way that a newly initialised parameter is, so that the
+  // exporter may have merged several. A single number is always uniform, and if it is read twice it
+  // is far more likely shared than merged. It therefore counts only if it is a usual initial value.
   bool fresh = false;
 };
 
-// Stops at the first element that is neither, which for most weights is the second.
-absl::StatusOr<Contents> Inspect(const graph::Weight& weight) {
+// Stops reading once the weight is neither uniform nor a mask, which for most weights is at the
+// second element.
+absl::StatusOr<WeightContents> Inspect(const graph::Weight& weight) {
   constexpr float kMaskedOut = -1e4F;
-  Contents contents{.mask = weight.type == DType::kFloat32};
+  WeightContents contents{.mask = weight.type == DType::kFloat32};
   const size_t size = SizeOf(weight.type);
   std::string first;
   const absl::Status status = StreamOf(weight)([&](std::string_view piece) {
@@ -115,16 +118,17 @@ absl::StatusOr<Contents> Inspect(const graph::Weight& weight) {
   return contents;
 }
 
-// One number says nothing for itself, so its origin and its use decide.
+// Whether a uniform weight is a parameter. Its value gives no hint, so its provenance and its uses
+// decide.
 bool IsFreshParameter(Provenance provenance, Uses uses, const graph::Weight& weight) {
   if ((uses & (kLayerWeight | kOperand)) == 0 || provenance == Provenance::kGenerated) return false;
   if (provenance != Provenance::kUnknown) return true;
   return weight.size > SizeOf(weight.type) || (!weight.shape.empty() && (uses & kLayerWeight) != 0);
 }
 
-// Empty for a parameter.
+// Returns why the weight is not a parameter, or "" if it is one.
 std::string_view WhyNoParameter(Provenance provenance, Uses uses, const graph::Weight& weight,
-                                const Contents& contents) {
+                                const WeightContents& contents) {
   constexpr std::string_view kConstant = "a constant";
   if (uses == kStatistic) return "a batch norm's statistic";
   if (provenance == Provenance::kBuffer) return "a buffer";
@@ -136,20 +140,20 @@ std::string_view WhyNoParameter(Provenance provenance, Uses uses, const graph::W
   return provenance == Provenance::kGenerated && (uses & kLayerWeight) == 0 ? kConstant : "";
 }
 
-struct Findings {
+struct Classification {
   std::vector<WeightReport> weights;
   std::set<std::string> uniform_parameters;
 };
 
-absl::StatusOr<Findings> Classify(const SourceModel& source, const ModelConfig& config) {
+absl::StatusOr<Classification> Classify(const SourceModel& source, const ModelConfig& config) {
   const graph::OnnxModel& model = source.model();
   const UseFinder uses(model);
-  Findings findings;
+  Classification classified;
   for (ValueId value = 0; value < std::ssize(model.names); ++value) {
     const auto found = model.weights.find(model.names[value]);
     if (found == model.weights.end() || !IsFloatingPoint(found->second.type)) continue;
     const auto& [name, weight] = *found;
-    WeightReport& report = findings.weights.emplace_back(name, weight.type, weight.shape);
+    WeightReport& report = classified.weights.emplace_back(name, weight.type, weight.shape);
     const auto stored = source.stored().find(name);
     if (stored == source.stored().end()) {
       report.frozen_because = "a constant inside a node";
@@ -158,19 +162,21 @@ absl::StatusOr<Findings> Classify(const SourceModel& source, const ModelConfig& 
     report.copy_of = stored->second.copy_of;
     const TableConfig* const table = config.Find(name);
     if (table != nullptr && table->IsPlaceholder()) continue;
-    LARDER_ASSIGN_OR_RETURN(const Contents contents, Inspect(weight));
+    LARDER_ASSIGN_OR_RETURN(const WeightContents contents, Inspect(weight));
     report.frozen_because =
         WhyNoParameter(stored->second.provenance, uses.Of(value), weight, contents);
-    // A statistic's name may have survived its merger with a layer's fresh weight.
+    // The exporter may have merged a batch norm's statistic with a newly initialised parameter, and
+    // kept the statistic's name.
     const bool hides_parameter = (uses.Of(value) & kStatistic) != 0 && uses.Of(value) != kStatistic;
     if (contents.fresh && table == nullptr && (report.trains() || hides_parameter))
-      findings.uniform_parameters.insert(name);
+      classified.uniform_parameters.insert(name);
   }
-  std::ranges::sort(findings.weights, {}, &WeightReport::name);
-  return findings;
+  std::ranges::sort(classified.weights, {}, &WeightReport::name);
+  return classified;
 }
 
-// What the exporter or its name calls a parameter is one, wherever it stands.
+// Freezes the weights that normalise an input, except any that the exporter's metadata or the
+// weight's name marks as a parameter.
 void FreezeNormalizers(const SourceModel& source, absl::Span<const WeightReport> resumed,
                        std::vector<WeightReport>& weights) {
   std::set<std::string> parameters;
@@ -194,18 +200,18 @@ void FreezeNormalizers(const SourceModel& source, absl::Span<const WeightReport>
 absl::StatusOr<std::vector<WeightReport>> FindParameters(SourceModel& source,
                                                          const ModelConfig& config,
                                                          absl::Span<const WeightReport> resumed) {
-  LARDER_ASSIGN_OR_RETURN(Findings findings, Classify(source, config));
+  LARDER_ASSIGN_OR_RETURN(Classification classified, Classify(source, config));
   const size_t count = source.stored().size();
-  LARDER_RETURN_IF_ERROR(source.Unmerge(findings.uniform_parameters));
+  LARDER_RETURN_IF_ERROR(source.Unmerge(classified.uniform_parameters));
   LARDER_RETURN_IF_ERROR(source.RestoreAliases([&](const auto& merged, const auto& alias) {
     return config.Find(merged) == nullptr &&
            (resumed.empty() || std::ranges::count(resumed, alias, &WeightReport::name) > 0);
   }));
   if (source.stored().size() != count) {
-    LARDER_ASSIGN_OR_RETURN(findings, Classify(source, config));
+    LARDER_ASSIGN_OR_RETURN(classified, Classify(source, config));
   }
-  FreezeNormalizers(source, resumed, findings.weights);
-  return std::move(findings.weights);
+  FreezeNormalizers(source, resumed, classified.weights);
+  return std::move(classified.weights);
 }
 
 }  // namespace larder::train

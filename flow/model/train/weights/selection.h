@@ -1,4 +1,4 @@
-// Applying the user's choice of weights.
+// Applies the user's choice of which weights to train (TrainerOptions::trainable, or --trainable).
 
 #ifndef LARDER_FLOW_MODEL_TRAIN_WEIGHTS_SELECTION_H_
 #define LARDER_FLOW_MODEL_TRAIN_WEIGHTS_SELECTION_H_
@@ -13,8 +13,9 @@
 
 namespace larder::train {
 
-// Changes which of `weights`, in which the parameters train, do so; see TrainerOptions::trainable.
-// Returns those that were asked for by name. InvalidArgument for a choice that matches nothing.
+// On entry, exactly the parameters among `weights` are marked as training. Changes those marks as
+// `choices` say, and returns the weights that a choice added by their exact names. InvalidArgument
+// for a choice that matches nothing.
 absl::StatusOr<std::set<std::string>> Select(absl::Span<const std::string> choices,
                                              std::vector<WeightReport>& weights);
 

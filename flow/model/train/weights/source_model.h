@@ -1,4 +1,5 @@
-// The ONNX file that training starts from, and that its result is a copy of.
+// The ONNX file that training starts from. This class separates the weights that the exporter
+// merged, and writes the trained model as a copy of the file with new values for the weights.
 
 #ifndef LARDER_FLOW_MODEL_TRAIN_WEIGHTS_SOURCE_MODEL_H_
 #define LARDER_FLOW_MODEL_TRAIN_WEIGHTS_SOURCE_MODEL_H_
@@ -23,17 +24,18 @@ class TensorProto;
 
 namespace larder::train {
 
-// What the exporter, or else a weight's name, says that it was.
+// What a weight was in the original framework, according to the exporter's metadata or else the
+// weight's name.
 enum class Provenance : uint8_t {
   kUnknown,
   kParameter,
   kBuffer,
   kParameterOrBuffer,
-  kGenerated,  // By an exporter that lists all parameters.
+  kGenerated,  // Not in the exporter's list of all parameters and buffers.
   kConstantNode,
 };
 
-// A tensor of the main graph, which the result can replace.
+// An initializer or Constant node of the main graph, whose value Write can replace.
 struct StoredWeight {
   Provenance provenance = Provenance::kUnknown;
   std::string copy_of;
@@ -56,14 +58,14 @@ class SourceModel {
   const graph::OnnxModel& model() const { return model_; }
   const std::map<std::string, StoredWeight, std::less<>>& stored() const { return stored_; }
 
-  // The name in the original.
+  // Returns the name of the weight that `name` is a copy of, or else `name` itself.
   const std::string& OriginOf(const std::string& name) const;
 
   // Gives each use of these initializers in the main graph a copy of its own.
   absl::Status Unmerge(const std::set<std::string>& names);
 
-  // The TorchScript exporter merges weights that are equal, but keeps the name of each as an alias
-  // of the first. Makes a weight of its own of each alias that `is_wanted`.
+  // The TorchScript exporter merges equal weights, but keeps each name as an alias of the first
+  // weight. Turns each alias for which `is_wanted` is true back into a separate weight.
   absl::Status RestoreAliases(
       absl::FunctionRef<bool(const std::string& merged, const std::string& alias)> is_wanted);
 
@@ -83,7 +85,7 @@ class SourceModel {
   void AddCopy(const onnx::TensorProto& merged, const std::string& name, Provenance provenance);
   absl::Status CheckCanWrite();
 
-  std::unique_ptr<onnx::ModelProto> proto_;  // A skeleton.
+  std::unique_ptr<onnx::ModelProto> proto_;  // A skeleton; see flow/graph/onnx/skeleton.h.
   graph::DataFiles files_;
   graph::OnnxModel original_;
   graph::OnnxModel model_;

@@ -22,7 +22,7 @@ constexpr size_t kPieceBytes = size_t{1} << 20;
 // Shape inference cannot read external data, and some runtimes take it only for initializers.
 constexpr size_t kLargestInlineInitializer = 1024;
 constexpr size_t kLargestInlineConstant = size_t{16} << 20;
-// Runtimes map weights that start on a page.
+// Runtimes can memory-map a weight that starts on a page boundary.
 constexpr int64_t kPageBytes = 4096;
 constexpr int64_t kLineBytes = 64;
 
@@ -113,7 +113,8 @@ WeightStream StreamOf(graph::Weight weight) {
   };
 }
 
-// The result has the tensors that nothing reads too, and a missing one should not end a long run.
+// The trained model also copies the tensors that nothing reads. They are checked now, so that a
+// missing tensor does not fail a long run at its end.
 absl::Status SourceModel::CheckCanWrite() {
   const auto check = [&](onnx::TensorProto& tensor) {
     return Annotate(Locate(tensor, files_).status(), absl::StrCat("weight '", tensor.name(), "'"));
