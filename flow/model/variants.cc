@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <functional>
 #include <set>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
@@ -16,7 +18,8 @@ namespace {
 
 constexpr int64_t kCompiledVariants = 64;
 
-// A compiled variant is small, but a ready one has a copy of the dense weights.
+// Returns how many runnable variants to keep. A compiled variant is small, but each runnable
+// variant has its own copy of the dense weights.
 int64_t ReadyVariantsOf(const graph::OnnxModel& model, const graph::Tables& tables) {
   constexpr int64_t kBytesForCopies = int64_t{256} << 20;
   int64_t dense_bytes = 1;
@@ -55,14 +58,12 @@ absl::Status DropAssumptions(program::Program& program) {
 }  // namespace
 
 Variants::Variants(const Engine& engine, const ModelTables& tables, const graph::OnnxModel& model,
-                   const LoadOptions& options, const program::Program& usual,
-                   std::vector<std::string> keyed)
+                   const LoadOptions& options, const program::Program& usual)
     : engine_(engine),
       tables_(tables),
       model_(model),
       options_{.optimize = options.optimize, .fallback = options.fallback},
       table_list_(usual.tables()),
-      keyed_(std::move(keyed)),
       compiled_(kCompiledVariants),
       ready_(ReadyVariantsOf(model, table_list_)) {}
 
@@ -70,7 +71,7 @@ absl::StatusOr<std::shared_ptr<const Compiled>> Variants::Compile(const InputFor
   const std::string key = KeyOf(form);
   const auto build = [&]() -> absl::StatusOr<FunctionCache<Outcome>::Built> {
     auto outcome = std::make_shared<const Outcome>(CompileNow(form));
-    // Any other failure may be over by the next call.
+    // Only lasting failures are cached. Any other failure may be gone by the next call.
     if (!outcome->ok() && !absl::IsInvalidArgument(outcome->status()) &&
         !absl::IsUnimplemented(outcome->status())) {
       return outcome->status();
@@ -103,7 +104,7 @@ absl::StatusOr<std::shared_ptr<const Runnable>> Variants::Get(const InputForm& f
 Variants::Outcome Variants::CompileNow(const InputForm& form) const {
   graph::OnnxModel model = model_;
   ApplyForm(form, model);
-  std::vector<std::string> keyed = keyed_;
+  std::vector<std::string> keyed = tables_.keyed_tables();
   std::erase_if(keyed, [&](const std::string& name) { return !model.weights.contains(name); });
   LARDER_ASSIGN_OR_RETURN(Compiled compiled,
                           CompileForAnySize(engine_, model, engine_.target(), options_, keyed));
@@ -122,7 +123,8 @@ absl::Status Variants::UseSharedTables(program::Program& program) const {
     const program::Table& table = program.tables(i);
     const auto known = std::ranges::find(shared, table.name(), &program::Table::name);
     if (known == shared.end() && !looked_up.contains(i)) continue;
-    // A table's rows may come from a store, so the file's must not be read in their place.
+    // The loaded table's rows may come from a store, so a variant must not read the table from the
+    // model's file instead.
     if (known == shared.end() || (IsStorable(*known) && !IsStorable(table))) {
       return absl::UnimplementedError(
           absl::StrCat("for these inputs the graph reads '", table.name(),

@@ -5,24 +5,24 @@
 
 #include "base/indices.h"
 #include "base/status.h"
-#include "flow/model/tables/cached_rows.h"
 #include "ps/store/rocksdb/rocksdb_tables.h"
 
 namespace larder::train {
 namespace {
 
-// The ids of a lookup that have a row to change, as in ps::TableGradients.
-struct Learners {
+// The ids of one lookup whose rows a step updates. ps::TableGradients describes the fields.
+struct UpdatedRows {
   std::vector<int64_t> ids;
   std::vector<int64_t> sources;
   std::vector<float> factors;
 };
 
-Learners LearnersOf(const BoundTable& table, const graph::TrainingPorts::Rows& rows,
-                    absl::Span<const Tensor> outputs) {
+UpdatedRows UpdatedRowsOf(const BoundTable& table, const graph::TrainingPorts::Rows& rows,
+                          absl::Span<const Tensor> outputs) {
   const ps::TableSchema& schema = table.rows->schema();
   const bool wraps = table.id_rules().wraps;
-  // A dense table cannot grow, but its named row can learn for the ids outside it.
+  // A dense table cannot grow, but its substitute row takes the gradients of the ids outside the
+  // table.
   const bool takes_any_id =
       schema.keyed || table.unknown_ids().action == ps::UnknownIds::Action::kRow;
   const absl::Span<const int64_t> ids = outputs[rows.ids()].values<int64_t>();
@@ -30,7 +30,7 @@ Learners LearnersOf(const BoundTable& table, const graph::TrainingPorts::Rows& r
       rows.has_sources() ? outputs[rows.sources()].values<int64_t>().data() : nullptr;
   const float* const factors =
       rows.has_factors() ? outputs[rows.factors()].values<float>().data() : nullptr;
-  Learners kept;
+  UpdatedRows kept;
   kept.ids.reserve(ids.size());
   kept.sources.reserve(ids.size());
   for (int64_t i = 0; i < std::ssize(ids); ++i) {
@@ -48,7 +48,7 @@ Learners LearnersOf(const BoundTable& table, const graph::TrainingPorts::Rows& r
 }  // namespace
 
 TrainingTables::TrainingTables(const Engine& engine, const ps::Optimizer& optimizer)
-    : engine_(engine), optimizer_(optimizer) {}
+    : engine_(engine), optimizer_(optimizer), served_(engine) {}
 
 TrainingTables::~TrainingTables() { MakeCurrent().IgnoreError(); }
 
@@ -61,19 +61,15 @@ absl::StatusOr<std::unique_ptr<TrainingTables>> TrainingTables::Open(
     const std::string name = base.name;
     tables->entries_[name].base = std::move(base);
   }
-  // By name, so that a checkpoint does not depend on the order that the compiler chose.
+  // The tables are ordered by name, so that a checkpoint does not depend on the order that the
+  // compiler chose.
   ps::RocksDbTablesOptions overlay{.fingerprint = fingerprint,
                                    .direct_io = engine.options().direct_io};
   std::vector<ps::UnknownIds> rules;
-  std::vector<ps::TableOptions> frozen;
   for (auto& [name, entry] : tables->entries_) {
     const BaseTable& base = entry.base;
-    entry.index = base.trains ? overlay.tables.size() : frozen.size();
-    entry.served.rules = base.bound.id_rules();
-    if (!base.trains) {
-      frozen.push_back({base.rows, base.read_whole, base.bound.unknown_ids()});
-      continue;
-    }
+    if (!base.trains) continue;
+    entry.index = overlay.tables.size();
     ps::TableSchema schema = base.rows->schema();
     schema.name = name;
     schema.state_width = optimizer.StateWidth(schema.width);
@@ -83,29 +79,22 @@ absl::StatusOr<std::unique_ptr<TrainingTables>> TrainingTables::Open(
   LARDER_ASSIGN_OR_RETURN(tables->overlay_, Overlay::Open(folder, overlay));
   LARDER_ASSIGN_OR_RETURN(tables->trained_,
                           ps::Embeddings::OpenToWrite(engine.rows(), tables->overlay_, rules));
-  LARDER_ASSIGN_OR_RETURN(tables->frozen_, engine.rows().AddTables(std::move(frozen)));
-  for (auto& [name, entry] : tables->entries_) {
-    entry.served.table = entry.base.trains ? &tables->trained_->table(entry.index).table()
-                                           : tables->frozen_[entry.index].get();
+  for (const auto& [name, entry] : tables->entries_) {
+    ServedTable& served = tables->served_.Declare(name, entry.base.bound);
+    if (entry.base.trains) served.table = &tables->trained_->table(entry.index).table();
   }
+  LARDER_RETURN_IF_ERROR(tables->served_.AddToCaches());  // Adds the frozen tables.
   return tables;
-}
-
-program::RowSource& TrainingTables::SourceFor(const program::Program& program) {
-  std::vector<ServedTable*> tables;
-  for (const program::Table& table : program.tables())
-    tables.push_back(&entries_.at(table.name()).served);
-  return *sources_.emplace_back(RowSourceOver(engine_.rows(), tables));
 }
 
 absl::Status TrainingTables::Update(const graph::TrainingPorts& ports,
                                     absl::Span<const Tensor> outputs) {
-  std::vector<Learners> learners;
-  learners.reserve(ports.rows_size());
+  std::vector<UpdatedRows> updated;
+  updated.reserve(ports.rows_size());
   std::vector<ps::TableGradients> gradients;
   for (const graph::TrainingPorts::Rows& rows : ports.rows()) {
     const Entry& entry = entries_.at(rows.table());
-    const Learners& kept = learners.emplace_back(LearnersOf(entry.base.bound, rows, outputs));
+    const UpdatedRows& kept = updated.emplace_back(UpdatedRowsOf(entry.base.bound, rows, outputs));
     const absl::Span<const float> values = outputs[rows.values()].values<float>();
     gradients.push_back({.table = entry.index,
                          .ids = kept.ids,
@@ -131,8 +120,7 @@ absl::StatusOr<std::string> TrainingTables::Restore() {
 
 absl::Status TrainingTables::WriteBack() {
   LARDER_RETURN_IF_ERROR(MakeCurrent());
-  for (const auto& [name, entry] : entries_)
-    LARDER_RETURN_IF_ERROR(entry.served.table->WriteBack());
+  for (size_t i = 0; i < served_.size(); ++i) LARDER_RETURN_IF_ERROR(served_[i].table->WriteBack());
   return absl::OkStatus();
 }
 
@@ -153,23 +141,6 @@ std::map<std::string, std::shared_ptr<ps::RowStore>> TrainingTables::Changes() c
     if (entry.base.trains) changes[name] = overlay_->changes(entry.index);
   }
   return changes;
-}
-
-bool TrainingTables::AnyIsCached() const {
-  return !std::ranges::all_of(
-      entries_, [](const auto& named) { return named.second.served.table->resident(); });
-}
-
-std::vector<TableReport> TrainingTables::Reports() const {
-  std::vector<TableReport> reports;
-  for (const auto& [name, entry] : entries_) {
-    const BoundTable& bound = entry.base.bound;
-    TableReport& report = reports.emplace_back(entry.served.Report(engine_.properties().name));
-    report.name = name;
-    if (bound.config.IsPlaceholder()) report.alias = bound.config.StoredName();
-    report.id_description = bound.DescribeIds();
-  }
-  return reports;
 }
 
 }  // namespace larder::train

@@ -1,4 +1,6 @@
-// A model's tables in the row cache, with those that train over an overlay that keeps checkpoints.
+// The embedding tables of a model that is being trained. This class adds gradient updates and
+// checkpoints to CachedTables. The tables that train are writable, over an overlay (see overlay.h),
+// and the frozen tables are read-only.
 
 #ifndef LARDER_FLOW_MODEL_TRAIN_TABLES_TRAINING_TABLES_H_
 #define LARDER_FLOW_MODEL_TRAIN_TABLES_TRAINING_TABLES_H_
@@ -13,7 +15,7 @@
 #include "flow/graph/gradient/ports.pb.h"
 #include "flow/model/engine.h"
 #include "flow/model/model.h"
-#include "flow/model/tables/cached_rows.h"
+#include "flow/model/tables/cached_tables.h"
 #include "flow/model/train/tables/base_tables.h"
 #include "flow/model/train/tables/overlay.h"
 #include "flow/program/executor/lookups/row_source.h"
@@ -25,7 +27,7 @@ namespace larder::train {
 // Not thread-safe.
 class TrainingTables {
  public:
-  // The engine outlives the result. Fails as OpenRocksDbTables does.
+  // The engine must outlive the result. Fails as OpenRocksDbTables does.
   static absl::StatusOr<std::unique_ptr<TrainingTables>> Open(const Engine& engine,
                                                               std::vector<BaseTable> bases,
                                                               const ps::Optimizer& optimizer,
@@ -33,32 +35,34 @@ class TrainingTables {
                                                               const std::string& fingerprint);
   ~TrainingTables();
 
-  // For a program whose tables are among these. It lives as long as this does.
-  program::RowSource& SourceFor(const program::Program& program);
+  // Returns a source for the lookups of a program whose tables are among these tables. The source
+  // lives as long as this object.
+  program::RowSource& SourceFor(const program::Program& program) {
+    return served_.NewSource(program);
+  }
 
-  // Takes a step's outputs. Fails as ApplyGradients does.
+  // Applies the tables' gradients among a step's outputs. Fails as Embeddings::ApplyGradients does.
   absl::Status Update(const graph::TrainingPorts& ports, absl::Span<const Tensor> outputs);
 
-  // As those of ps::Embeddings.
+  // See the methods of ps::Embeddings with the same names.
   bool has_checkpoint() const { return overlay_->has_checkpoint(); }
   absl::Status Checkpoint(std::string_view blob);
   absl::StatusOr<std::string> Restore();
 
-  // Brings the two below up to date.
+  // Writes the changed rows from the row cache to the overlay. Call it before Streams or Changes.
   absl::Status WriteBack();
-  // The rows of all tables but placeholders. The streams borrow this.
+  // The rows of every table except the placeholders, by name. This object must outlive the streams.
   std::map<std::string, WeightStream> Streams() const;
   // For each table that trains, the records that have changed since training first started.
   std::map<std::string, std::shared_ptr<ps::RowStore>> Changes() const;
 
-  bool AnyIsCached() const;
-  std::vector<TableReport> Reports() const;
+  bool AnyIsCached() const { return served_.AnyIsCached(); }
+  std::vector<TableReport> Reports() const { return served_.Reports(); }
 
  private:
   struct Entry {
     BaseTable base;
-    ServedTable served;
-    size_t index = 0;  // Among the tables that train, or among the others.
+    size_t index = 0;  // For a table that trains, its position in `overlay_` and `trained_`.
   };
 
   TrainingTables(const Engine& engine, const ps::Optimizer& optimizer);
@@ -69,9 +73,8 @@ class TrainingTables {
   const ps::Optimizer optimizer_;
   std::shared_ptr<Overlay> overlay_;
   std::unique_ptr<ps::Embeddings> trained_;
-  std::vector<std::unique_ptr<ps::Table>> frozen_;
   std::map<std::string, Entry> entries_;
-  std::vector<std::unique_ptr<program::RowSource>> sources_;
+  CachedTables served_;  // Points into `trained_`, so it is declared later.
 };
 
 }  // namespace larder::train
