@@ -32,11 +32,13 @@ larder_library(
         "json_framer.cc",
         "json_reader.cc",
         "json_record.cc",
+        "json_walker.cc",
     ],
     hdrs = [
         "json_framer.h",
         "json_reader.h",
         "json_record.h",
+        "json_walker.h",
     ],
     visibility = ["//flow:__subpackages__"],
     deps = [

@@ -9,96 +9,26 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "base/status.h"
+#include "flow/io/formats/json_walker.h"
 #include "flow/io/formats/number.h"
 #include "flow/io/formats/number_text.h"
 #include "flow/io/formats/text.h"
-#include "simdjson.h"
 
 namespace larder {
 namespace {
 
-using Value = simdjson::ondemand::value;
-
-bool TakeDigits(std::string_view& text) {
-  const size_t count = std::ranges::find_if_not(text, absl::ascii_isdigit) - text.begin();
-  text.remove_prefix(count);
-  return count > 0;
-}
-
-struct Cell {
-  CellKind kind = CellKind::kAbsent;
-  std::string_view text;
-};
-
-// Checks all of `value`, and adds what lists hold to `list`. `depth` counts the lists and objects
-// around it within its field.
-absl::Status ReadValue(Value value, int depth, NestedList& list, Cell& cell) {
-  const std::string_view token = absl::StripTrailingAsciiWhitespace(value.raw_json_token());
-  if (token == "[") {
-    list.Open();
-    for (Value item : value.get_array()) {
-      LARDER_RETURN_IF_ERROR(ReadValue(item, depth + 1, list, cell));
-      if (cell.kind == CellKind::kNull) list.Spoil("holds null; Larder fills in no missing value");
-      if (cell.kind == CellKind::kText || cell.kind == CellKind::kNumberOrBool) list.Add(cell.text);
-    }
-    list.Close();
-    cell.kind = CellKind::kList;
-  } else if (token == "{") {
-    list.Spoil("holds an object");
-    for (simdjson::ondemand::field field : value.get_object()) {
-      LARDER_RETURN_IF_ERROR(ReadValue(field.value(), depth + 1, list, cell));
-    }
-    cell.kind = CellKind::kObject;
-  } else {
-    if (token.starts_with('"')) {
-      cell = {CellKind::kText, value.get_string(/*allow_replacement=*/true).value()};
-    } else if (IsJsonNumber(token) || token == "true" || token == "false") {
-      cell = {CellKind::kNumberOrBool, token};
-    } else if (token == "null") {
-      cell = {CellKind::kNull, ""};
-    } else {
-      return absl::InvalidArgumentError(absl::StrCat(Quoted(token), " is not a JSON value"));
-    }
-    return absl::OkStatus();
-  }
-  if (depth == 0) {
-    const char* const end = value.current_location().value();
-    cell.text = absl::StripTrailingAsciiWhitespace(std::string_view(token.data(), end));
-  }
-  return absl::OkStatus();
-}
-
-std::string_view CauseOf(simdjson::error_code error) {
-  if (error == simdjson::UTF8_ERROR) return "the text is not UTF-8; save the file as UTF-8";
-  if (error == simdjson::UNESCAPED_CHARS) return "a string holds a tab or a control character";
-  if (error == simdjson::STRING_ERROR) return "a string holds a bad escape";
-  return "a comma, colon, bracket or double quote is missing or out of place";
-}
-
-class Parser final : public JsonRecordParser {
+class Parser final : public JsonRecordParser, private JsonVisitor {
  public:
   absl::Status Parse(std::string_view object, NewFields new_fields) override {
     std::ranges::fill(cells_, "");
     std::ranges::fill(kinds_, CellKind::kAbsent);
     late_fields_.clear();
-    padded_.assign(object).append(simdjson::SIMDJSON_PADDING, ' ');
-    std::optional<std::string_view> key;
-    try {
-      simdjson::ondemand::document document =
-          parser_.iterate(padded_.data(), object.size(), padded_.size());
-      for (simdjson::ondemand::field field : document.get_object()) {
-        key = field.unescaped_key(/*allow_replacement=*/true).value();
-        const absl::Status status = ReadField(*key, field.value(), new_fields);
-        if (!status.ok()) return Annotate(status, absl::StrCat("field ", Quoted(*key)));
-      }
-      return absl::OkStatus();
-    } catch (const simdjson::simdjson_error& error) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          "malformed JSON", key.has_value() ? " in or after field " + Quoted(*key) : "", ": ",
-          CauseOf(error.error())));
-    }
+    new_fields_ = new_fields;
+    key_.reset();
+    depth_ = 0;
+    inner_objects_ = 0;
+    return walker_->Walk(object, *this);
   }
 
   const std::vector<std::string>& columns() const override { return columns_; }
@@ -107,31 +37,80 @@ class Parser final : public JsonRecordParser {
   }
 
  private:
-  absl::Status ReadField(std::string_view key, Value value, NewFields new_fields) {
-    const std::optional<size_t> column = ColumnOf(key, new_fields);
-    if (columns_.size() > kMaxColumns) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("more than the limit of ", kMaxColumns, " fields"));
-    }
-    NestedList& list = column.has_value() ? lists_[*column] : ignored_;
-    list.Clear();
-    Cell cell;
-    LARDER_RETURN_IF_ERROR(ReadValue(value, 0, list, cell));
-    if (!column.has_value()) {
-      late_fields_.push_back(key);
-      return absl::OkStatus();
-    }
-    if (kinds_[*column] != CellKind::kAbsent) return absl::InvalidArgumentError("is given twice");
-    kinds_[*column] = cell.kind;
-    cells_[*column] = cell.text;
-    likely_column_ = *column + 1;
+  // Starts a field of the record. The keys of inner objects are not reported.
+  absl::Status OnKey(std::string_view key) override {
+    key_ = key;
+    column_ = ColumnOf(key);
+    if (columns_.size() > kMaxColumns)
+      return FieldError(absl::StrCat("more than the limit of ", kMaxColumns, " fields"));
+    list_ = column_.has_value() ? &lists_[*column_] : &ignored_;
+    list_->Clear();
     return absl::OkStatus();
   }
 
-  std::optional<size_t> ColumnOf(std::string_view key, NewFields new_fields) {
+  absl::Status OnScalar(Scalar kind, std::string_view text) override {
+    if (kind == Scalar::kInvalid) return FieldError(Quoted(text) + " is not a JSON value");
+    if (depth_ == 1) {
+      if (kind == Scalar::kNull) return EndField(CellKind::kNull, "");
+      return EndField(kind == Scalar::kString ? CellKind::kText : CellKind::kNumberOrBool, text);
+    }
+    if (kind == Scalar::kNull) {
+      list_->SetFault("holds null; Larder fills in no missing value");
+    } else if (inner_objects_ == 0) {
+      list_->Add(text);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Action> OnOpen(Container kind) override {
+    if (depth_++ == 0) return Action::kEnter;
+    if (kind == Container::kArray) {
+      list_->Open();
+    } else {
+      list_->SetFault("holds an object");
+      ++inner_objects_;
+    }
+    return Action::kEnterWithoutKeys;
+  }
+
+  absl::Status OnClose(Container kind, std::string_view source) override {
+    if (--depth_ == 0) return absl::OkStatus();
+    if (kind == Container::kArray) {
+      list_->Close();
+    } else {
+      --inner_objects_;
+    }
+    if (depth_ > 1) return absl::OkStatus();
+    return EndField(kind == Container::kArray ? CellKind::kList : CellKind::kObject,
+                    absl::StripTrailingAsciiWhitespace(source));
+  }
+
+  absl::Status OnSyntaxError(std::string_view cause, std::string_view /*parser_message*/) override {
+    return absl::InvalidArgumentError(
+        absl::StrCat("malformed JSON",
+                     key_.has_value() ? " in or after field " + Quoted(*key_) : "", ": ", cause));
+  }
+
+  absl::Status EndField(CellKind kind, std::string_view text) {
+    if (!column_.has_value()) {
+      late_fields_.push_back(key_.value_or(""));
+      return absl::OkStatus();
+    }
+    if (kinds_[*column_] != CellKind::kAbsent) return FieldError("is given twice");
+    kinds_[*column_] = kind;
+    cells_[*column_] = text;
+    likely_column_ = *column_ + 1;
+    return absl::OkStatus();
+  }
+
+  absl::Status FieldError(std::string_view cause) const {
+    return Annotate(absl::InvalidArgumentError(cause), "field " + Quoted(key_.value_or("")));
+  }
+
+  std::optional<size_t> ColumnOf(std::string_view key) {
     if (likely_column_ < columns_.size() && columns_[likely_column_] == key) return likely_column_;
     if (const auto found = positions_.find(key); found != positions_.end()) return found->second;
-    if (new_fields == NewFields::kAreIgnored) return std::nullopt;
+    if (new_fields_ == NewFields::kAreIgnored) return std::nullopt;
     positions_.emplace(key, columns_.size());
     columns_.emplace_back(key);
     cells_.emplace_back();
@@ -140,8 +119,7 @@ class Parser final : public JsonRecordParser {
     return columns_.size() - 1;
   }
 
-  simdjson::ondemand::parser parser_;
-  std::string padded_;
+  const std::unique_ptr<JsonWalker> walker_ = JsonWalker::Create(JsonWalker::Syntax::kLenient);
   std::vector<std::string> columns_;
   absl::flat_hash_map<std::string, size_t> positions_;
   size_t likely_column_ = 0;
@@ -149,7 +127,15 @@ class Parser final : public JsonRecordParser {
   std::vector<CellKind> kinds_;
   std::vector<NestedList> lists_;
   std::vector<std::string_view> late_fields_;
-  NestedList ignored_;
+  NestedList ignored_;  // Takes the items of a field that has no column.
+
+  // The state of the walk through the current record.
+  NewFields new_fields_ = NewFields::kAreIgnored;
+  std::optional<std::string_view> key_;  // The latest field's name.
+  std::optional<size_t> column_;         // The latest field's column, if it has one.
+  NestedList* list_ = &ignored_;         // Takes the latest field's items.
+  int depth_ = 0;                        // Open lists and objects, including the record itself.
+  int inner_objects_ = 0;                // Open objects other than the record.
 };
 
 void AppendFloat(DType type, const void* element, std::string& out) {
@@ -178,20 +164,6 @@ void AppendFloat(DType type, const void* element, std::string& out) {
 }  // namespace
 
 std::unique_ptr<JsonRecordParser> JsonRecordParser::Create() { return std::make_unique<Parser>(); }
-
-bool IsJsonNumber(std::string_view text) {
-  if (text == "NaN") return true;
-  absl::ConsumePrefix(&text, "-");
-  if (!absl::ConsumePrefix(&text, "0") && !TakeDigits(text)) return text == "Infinity";
-  if (absl::ConsumePrefix(&text, ".") && !TakeDigits(text)) return false;
-  if (absl::ConsumePrefix(&text, "e") || absl::ConsumePrefix(&text, "E")) {
-    if (!absl::ConsumePrefix(&text, "-")) absl::ConsumePrefix(&text, "+");
-    if (!TakeDigits(text)) return false;
-  }
-  return text.empty();
-}
-
-bool IsUtf8(std::string_view text) { return simdjson::validate_utf8(text); }
 
 std::string JsonString(std::string_view text) {
   if (!IsUtf8(text)) return JsonString(Printable(text));

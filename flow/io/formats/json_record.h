@@ -33,11 +33,6 @@ class JsonRecordParser {
   virtual TextRecord record() const = 0;
 };
 
-// Also true of the bare NaN, Infinity and -Infinity that Python writes.
-bool IsJsonNumber(std::string_view text);
-
-bool IsUtf8(std::string_view text);
-
 // In quotes. If `text` is not UTF-8, the offending bytes are spelled out as \xNN.
 std::string JsonString(std::string_view text);
 

@@ -62,7 +62,7 @@ void AddString(std::string_view item, NestedList& list) {
   item = Trimmed(item);
   if (item.starts_with('\'') || item.starts_with('"')) {
     if (item.size() < 2 || item.front() != item.back()) {
-      list.Spoil("has a separator within quotes; give each string a column, or use JSON Lines");
+      list.SetFault("has a separator within quotes; give each string a column, or use JSON Lines");
       return;
     }
     item = item.substr(1, item.size() - 2);
@@ -78,7 +78,7 @@ ListSeparator AddItems(std::string_view items, ItemKind kind, NestedList& list) 
   };
   const std::string_view separator = ItemSeparator(items, kind);
   if (separator.empty()) {
-    list.Spoil(
+    list.SetFault(
         "has commas with and without a space after them; write decimal points, and a space after "
         "each comma");
   } else if (separator == " ") {
@@ -106,13 +106,13 @@ ListSeparator AddList(std::string_view text, ItemKind kind, size_t depth, Nested
   ListSeparator separator = ListSeparator::kNone;
   list.Open();
   if (depth > kMaxNesting) {
-    list.Spoil("nests lists deeper than the limit of 16");
+    list.SetFault("nests lists deeper than the limit of 16");
   } else if (bracketed && text.starts_with('[')) {
     while (const size_t size = InnerListSize(text)) {
       separator = AddList(text.substr(0, size), kind, depth + 1, list);
       text.remove_prefix(std::min(text.find_first_not_of(",;| \t\r\n", size), text.size()));
     }
-    if (!text.empty()) list.Spoil("has unpaired brackets, or both lists and single values");
+    if (!text.empty()) list.SetFault("has unpaired brackets, or both lists and single values");
   } else {
     separator = AddItems(text, kind, list);
   }
@@ -133,24 +133,24 @@ void NestedList::Open() {
   if (!open_lengths_.empty()) ++open_lengths_.back();
   open_lengths_.push_back(0);
   if (open_lengths_.size() <= shape_.size()) return;
-  if (!items_.empty()) Spoil(kUneven);
+  if (!items_.empty()) SetFault(kUneven);
   shape_.push_back(kUnknownLength);
 }
 
 void NestedList::Add(std::string_view item) {
-  if (open_lengths_.size() != shape_.size()) Spoil(kUneven);
+  if (open_lengths_.size() != shape_.size()) SetFault(kUneven);
   ++open_lengths_.back();
   items_.push_back(item);
 }
 
 void NestedList::Close() {
   int64_t& length = shape_[open_lengths_.size() - 1];
-  if (length != kUnknownLength && length != open_lengths_.back()) Spoil(kUneven);
+  if (length != kUnknownLength && length != open_lengths_.back()) SetFault(kUneven);
   length = open_lengths_.back();
   open_lengths_.pop_back();
 }
 
-void NestedList::Spoil(std::string_view fault) {
+void NestedList::SetFault(std::string_view fault) {
   if (fault_.empty()) fault_ = fault;
 }
 

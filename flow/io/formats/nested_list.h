@@ -22,7 +22,7 @@ class NestedList {
   void Add(std::string_view item);
   void Close();
   // `fault` is a literal, as for fault(). The first one stays.
-  void Spoil(std::string_view fault);
+  void SetFault(std::string_view fault);
 
   // Empty if the closed list can fill a tensor, and otherwise the rest of a sentence that starts
   // with the list: "holds null".

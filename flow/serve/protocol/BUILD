@@ -50,12 +50,12 @@ larder_library(
         "//flow:signature",
         "//flow/io/formats:json",
         "//flow/io/formats:text",
+        "@abseil-cpp//absl/container:inlined_vector",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
-        "@simdjson",
     ],
 )
 

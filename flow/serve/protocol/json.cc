@@ -1,117 +1,154 @@
 #include "flow/serve/protocol/json.h"
 
 #include <algorithm>
-#include <utility>
+#include <memory>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "flow/io/formats/json_record.h"
+#include "flow/io/formats/json_walker.h"
 #include "flow/io/formats/text.h"
-#include "simdjson.h"
 
 namespace larder::serve {
 namespace {
 
-using Kind = Json::Kind;
-using Value = simdjson::ondemand::value;
+// What the two visitors below share: the kinds of scalars, and the wording of syntax errors.
+class RequestVisitor : public JsonVisitor {
+ public:
+  absl::Status OnSyntaxError(std::string_view /*cause*/, std::string_view parser_message) final {
+    return Malformed(parser_message);
+  }
 
-absl::Status Malformed(std::string_view cause) {
-  return absl::InvalidArgumentError(absl::StrCat("malformed JSON: ", cause));
-}
+ protected:
+  static absl::Status Malformed(std::string_view cause) {
+    return absl::InvalidArgumentError(absl::StrCat("malformed JSON: ", cause));
+  }
 
-struct Token {
-  Kind kind;
-  std::string_view text;
+  static absl::Status NotAValue(std::string_view token) {
+    return Malformed(absl::StrCat(Quoted(token), " is not a value"));
+  }
+
+  static Json::Kind KindOf(Scalar scalar) {
+    if (scalar == Scalar::kNumber) return Json::Kind::kNumber;
+    if (scalar == Scalar::kString) return Json::Kind::kString;
+    return scalar == Scalar::kBool ? Json::Kind::kBool : Json::Kind::kNull;
+  }
 };
 
-// Consumes `value` only if it is a string.
-absl::StatusOr<Token> ReadToken(Value& value) {
-  std::string_view text = value.raw_json_token();
-  if (text.starts_with('[')) return Token{Kind::kArray};
-  if (text.starts_with('{')) return Token{Kind::kObject};
-  if (text.starts_with('"')) return Token{Kind::kString, value.get_string().value()};
-  text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
-  if (IsJsonNumber(text)) return Token{Kind::kNumber, text};
-  if (text == "true" || text == "false") return Token{Kind::kBool, text};
-  if (text == "null") return Token{Kind::kNull, text};
-  return Malformed(absl::StrCat(Quoted(text), " is not a value"));
-}
+// Builds the tree of a document in `root`.
+class TreeBuilder final : public RequestVisitor {
+ public:
+  TreeBuilder(const JsonWalker& walker, std::string_view original, std::string_view deferred_key,
+              Json& root)
+      : walker_(walker), original_(original), deferred_key_(deferred_key), root_(root) {}
 
-// Gives `read` the outermost array or object, and the start of the copy of `text` that it lies in.
-absl::Status ReadDocument(std::string_view text,
-                          absl::FunctionRef<absl::Status(Value, const char*)> read) {
-  try {
-    const simdjson::padded_string padded(text);
-    simdjson::ondemand::parser parser;
-    simdjson::ondemand::document document = parser.iterate(padded);
-    LARDER_RETURN_IF_ERROR(read(document.get_value().value(), padded.data()));
-    return document.at_end() ? absl::OkStatus() : Malformed("more follows its end");
-  } catch (const simdjson::simdjson_error& error) {
-    return Malformed(error.what());
-  }
-}
-
-struct TreeReader {
-  absl::Status Read(Value value, int depth, Json& json) {
-    if (++values > kMaxJsonValues) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("the JSON has over ", kMaxJsonValues, " values besides tensor data"));
-    }
-    LARDER_ASSIGN_OR_RETURN(const Token token, ReadToken(value));
-    json.kind = token.kind;
-    json.text = token.text;
-    if (json.kind != Kind::kArray && json.kind != Kind::kObject) return absl::OkStatus();
-    if (depth > kMaxJsonDepth) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("the JSON is nested over ", kMaxJsonDepth, " deep"));
-    }
-    if (json.kind == Kind::kObject) {
-      for (simdjson::ondemand::field field : value.get_object()) {
-        Json& member = json.children.emplace_back();
-        member.key = field.unescaped_key().value();
-        LARDER_RETURN_IF_ERROR(Read(field.value(), depth + 1, member));
-      }
-    } else if (!deferred_key.empty() && json.key == deferred_key) {
-      const std::string_view raw = value.raw_json();
-      json.kind = Kind::kDeferredArray;
-      json.source = original.substr(raw.data() - copy, raw.size());
-    } else {
-      for (Value element : value.get_array()) {
-        LARDER_RETURN_IF_ERROR(Read(element, depth + 1, json.children.emplace_back()));
-      }
-    }
+  absl::Status OnKey(std::string_view key) override {
+    open_.back()->children.emplace_back().key = key;
     return absl::OkStatus();
   }
 
-  std::string_view original;
-  const char* copy;
-  std::string_view deferred_key;
-  int values = 0;
-};
-
-struct ArrayReader {
-  absl::Status Read(Value array, size_t axis) {
-    int64_t length = 0;
-    for (Value element : array.get_array()) {
-      LARDER_ASSIGN_OR_RETURN(const Token token, ReadToken(element));
-      const bool is_array = token.kind == Kind::kArray;
-      if (axis == 0 && length == 0) nested = is_array;
-      ++length;
-      if (token.kind == Kind::kObject || is_array != (nested && axis + 1 < shape.size())) {
-        return Misshapen();
-      }
-      LARDER_RETURN_IF_ERROR(is_array ? Read(element, axis + 1) : visit(token.kind, token.text));
-    }
-    return nested && length != shape[axis] ? Misshapen() : absl::OkStatus();
+  absl::Status OnScalar(Scalar kind, std::string_view text) override {
+    LARDER_RETURN_IF_ERROR(CountValue());
+    if (kind == Scalar::kInvalid) return NotAValue(text);
+    Json& json = NextNode();
+    json.kind = KindOf(kind);
+    json.text = text;
+    return absl::OkStatus();
   }
 
+  absl::StatusOr<Action> OnOpen(Container kind) override {
+    LARDER_RETURN_IF_ERROR(CountValue());
+    if (std::ssize(open_) >= kMaxJsonDepth) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("the JSON is nested over ", kMaxJsonDepth, " deep"));
+    }
+    Json& json = NextNode();
+    open_.push_back(&json);
+    if (kind == Container::kArray && !deferred_key_.empty() && json.key == deferred_key_) {
+      json.kind = Json::Kind::kDeferredArray;
+      return Action::kSkip;
+    }
+    json.kind = kind == Container::kArray ? Json::Kind::kArray : Json::Kind::kObject;
+    return Action::kEnter;
+  }
+
+  absl::Status OnClose(Container /*kind*/, std::string_view source) override {
+    // The tree outlives the walker's copy of the text, so it points into the caller's text.
+    if (open_.back()->kind == Json::Kind::kDeferredArray)
+      open_.back()->source = original_.substr(source.data() - walker_.text().data(), source.size());
+    open_.pop_back();
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status CountValue() {
+    if (++values_ <= kMaxJsonValues) return absl::OkStatus();
+    return absl::InvalidArgumentError(
+        absl::StrCat("the JSON has over ", kMaxJsonValues, " values besides tensor data"));
+  }
+
+  // The node for the next value. OnKey has already added the node of an object's member.
+  Json& NextNode() {
+    if (open_.empty()) return root_;
+    Json& parent = *open_.back();
+    return parent.kind == Json::Kind::kObject ? parent.children.back()
+                                              : parent.children.emplace_back();
+  }
+
+  const JsonWalker& walker_;
+  const std::string_view original_;
+  const std::string_view deferred_key_;
+  Json& root_;
+  // The open containers, outermost first. Only the last gains children, so no pointer dangles.
+  absl::InlinedVector<Json*, kMaxJsonDepth> open_;
+  int values_ = 0;
+};
+
+// Passes on the scalars of an array, and checks that the array is flat or has the given shape.
+class ElementVisitor final : public RequestVisitor {
+ public:
+  ElementVisitor(absl::Span<const int64_t> shape,
+                 absl::FunctionRef<absl::Status(Json::Kind, std::string_view)> visit)
+      : shape_(shape), visit_(visit) {}
+
+  absl::Status OnKey(std::string_view /*key*/) override { return Misshapen(); }
+
+  absl::Status OnScalar(Scalar kind, std::string_view text) override {
+    if (kind == Scalar::kInvalid) return NotAValue(text);
+    if (ExpectsArray()) return Misshapen();
+    ++lengths_.back();
+    return visit_(KindOf(kind), text);
+  }
+
+  absl::StatusOr<Action> OnOpen(Container kind) override {
+    if (kind == Container::kObject) return Misshapen();
+    if (!lengths_.empty()) {
+      // The outermost array's first element decides between flat and nested.
+      if (lengths_.front() == 0) nested_ = true;
+      if (!ExpectsArray()) return Misshapen();
+      ++lengths_.back();
+    }
+    lengths_.push_back(0);
+    return Action::kEnter;
+  }
+
+  absl::Status OnClose(Container /*kind*/, std::string_view /*source*/) override {
+    if (nested_ && lengths_.back() != shape_[lengths_.size() - 1]) return Misshapen();
+    lengths_.pop_back();
+    return absl::OkStatus();
+  }
+
+ private:
   static absl::Status Misshapen() {
     return absl::InvalidArgumentError("the data is neither flat nor nested as the shape says");
   }
 
-  absl::Span<const int64_t> shape;
-  absl::FunctionRef<absl::Status(Kind, std::string_view)> visit;
-  bool nested = false;
+  bool ExpectsArray() const { return nested_ && lengths_.size() < shape_.size(); }
+
+  const absl::Span<const int64_t> shape_;
+  const absl::FunctionRef<absl::Status(Json::Kind, std::string_view)> visit_;
+  absl::InlinedVector<int64_t, 8> lengths_;  // The elements so far in each open array.
+  bool nested_ = false;
 };
 
 }  // namespace
@@ -123,16 +160,16 @@ const Json* Json::Find(std::string_view member) const {
 
 absl::StatusOr<Json> ParseJson(std::string_view text, std::string_view deferred_key) {
   Json root;
-  LARDER_RETURN_IF_ERROR(ReadDocument(text, [&](Value value, const char* copy) {
-    return TreeReader{text, copy, deferred_key}.Read(value, 1, root);
-  }));
+  const std::unique_ptr<JsonWalker> walker = JsonWalker::Create(JsonWalker::Syntax::kStrict);
+  TreeBuilder builder(*walker, text, deferred_key, root);
+  LARDER_RETURN_IF_ERROR(walker->Walk(text, builder));
   return root;
 }
 
 absl::Status ReadJsonArray(std::string_view text, absl::Span<const int64_t> shape,
                            absl::FunctionRef<absl::Status(Json::Kind, std::string_view)> visit) {
-  return ReadDocument(
-      text, [&](Value value, const char*) { return ArrayReader{shape, visit}.Read(value, 0); });
+  ElementVisitor elements(shape, visit);
+  return JsonWalker::Create(JsonWalker::Syntax::kStrict)->Walk(text, elements);
 }
 
 }  // namespace larder::serve

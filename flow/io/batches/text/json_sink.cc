@@ -12,6 +12,7 @@
 #include "base/status.h"
 #include "flow/io/batches/rows.h"
 #include "flow/io/formats/json_record.h"
+#include "flow/io/formats/json_walker.h"
 #include "flow/io/formats/text.h"
 #include "flow/io/formats/text_output.h"
 

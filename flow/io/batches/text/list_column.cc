@@ -43,7 +43,7 @@ void ListColumn::Parse(std::string_view cell, NestedList& list) {
   }
   if (assumed_ != ListSeparator::kNone &&
       (assumed_ == ListSeparator::kComma ? saw_others_ : saw_commas_)) {
-    list.Spoil(
+    list.SetFault(
         "leaves open whether this column's commas separate items or lie within numbers; write "
         "decimal points, and a space after each comma");
   }
