@@ -1,4 +1,4 @@
-load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
+load("//base/build_defs:cc.bzl", "larder_binary", "larder_library", "larder_test")
 
 larder_library(
     name = "commands",
@@ -72,6 +72,13 @@ larder_test(
     ],
 )
 
+larder_binary(
+    name = "signal_at_read.so",
+    testonly = True,
+    srcs = ["signal_at_read.cc"],
+    linkshared = True,
+)
+
 larder_test(
     name = "store_test",
     size = "small",
@@ -80,7 +87,10 @@ larder_test(
         "store_fixture.h",
         "store_test.cc",
     ],
-    data = ["//tools:larder-ctl"],
+    data = [
+        ":signal_at_read.so",
+        "//tools:larder-ctl",
+    ],
     deps = [
         "//base/testing",
         "//flow/io/row_files:sample_files",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <csignal>
 #include <filesystem>
 #include <map>
 
@@ -65,7 +66,7 @@ class Files : public EachStore {
     EXPECT_EQ(said.find('\n') + 1, said.size()) << said;
   }
 
-  // Repeats the command while a killed writer's lease lasts.
+  // Repeats the command until a killed writer's lease has expired, which only Valkey can tell.
   std::string DoWhenFree(std::string_view line) const {
     std::string said = Do(line);
     for (int tries = 0; tries < 300 && absl::StrContains(said, "another writer"); ++tries) {
@@ -75,30 +76,28 @@ class Files : public EachStore {
     return said;
   }
 
-  // Signals the command while its generation is unfinished, and returns how it ended. If the
-  // command wins the race, its generation is dropped and it runs again.
-  ProcessResult Interrupt(std::string_view line, std::string_view signal) const {
-    ProcessResult result;
-    for (int tries = 0; tries < 10; ++tries) {
-      result = Shell(absl::StrCat(CtlLine(Words(line)), " & writer=$!\n",
-                                  "while kill -0 $writer 2>/dev/null; do\n", CtlLine({"list"}),
-                                  " | grep -q unfinished && kill -", signal, " $writer && break\n",
-                                  "done\nwait $writer"));
-      const std::vector<std::string> lines = absl::StrSplit(Do("list"), '\n', absl::SkipEmpty());
-      const std::vector<std::string> last = absl::StrSplit(lines.back(), ' ', absl::SkipEmpty());
-      if (last[1] == "1" || last[2] == "unfinished") break;
-      DoWhenFree("drop --generation=" + last[1]);
-    }
-    return result;
+  // Runs `line` on three shards of table a/b. The writer signals itself when it has written the
+  // first shard to the store and is about to read the second, so its generation is unfinished.
+  ProcessResult InterruptAtSecondShard(const std::string& line, int signal) const {
+    const std::string shards =
+        " --table=a/b --rows=first,second.npy,third.npy --keys=first,second_key.npy,third_key.npy";
+    const std::string preload = std::filesystem::absolute("tools/ctl/signal_at_read.so");
+    return Shell(absl::StrCat(ShellCommand({"exec", "env", "LD_PRELOAD=" + preload}), " SIGNAL=",
+                              signal, " SIGNAL_FILE=second.npy ", CtlLine(Words(line + shards))));
   }
 
-  void WriteLargeTable() const {
-    constexpr int kRows = 150'000;
+  // The first shard has other values for keys of the table that ImportBoth makes.
+  void WriteThreeShards() const {
+    constexpr int kRows = 10'000;
     std::vector<int64_t> keys(kRows);
     for (int64_t i = 0; i < kRows; ++i) keys[i] = i * 1'000'003 % kRows;
-    folder_.Write("large/key",
+    folder_.Write("first/key",
                   {reinterpret_cast<const char*>(keys.data()), kRows * sizeof(int64_t)});
-    folder_.Write("large/emb_vector", std::string(kRows * sizeof(float), '\0'));
+    folder_.Write("first/emb_vector", std::string(kRows * sizeof(float), '\0'));
+    folder_.Write("second_key.npy", NpyBytes(kInt64, {1}, {-2}));
+    folder_.Write("second.npy", NpyBytes(kFloat32, {1, 1}, {5}));
+    folder_.Write("third_key.npy", NpyBytes(kInt64, {1}, {-3}));
+    folder_.Write("third.npy", NpyBytes(kFloat32, {1, 1}, {6}));
   }
 };
 
@@ -241,16 +240,17 @@ TEST_P(Files, ThatAreRefusedLeaveNothing) {
 
 TEST_P(Files, AnInterruptedWriterLeavesThePreviousGenerationWhole) {
   ImportBoth();
-  WriteLargeTable();
+  WriteThreeShards();
   for (const std::string verb : {"import", "update"}) {
     SCOPED_TRACE(verb);
-    const std::string line = verb + " --table=a/b --rows=large --allow_missing_tables";
-    const ProcessResult stopped = Interrupt(line, "INT");
+    const std::string line = verb + " --allow_missing_tables";
+    const ProcessResult stopped = InterruptAtSecondShard(line, SIGINT);
     EXPECT_EQ(stopped.exit_status, 1);
     EXPECT_THAT(stopped.err, HasSubstr("interrupted"));
     EXPECT_THAT(Do("list"), Not(HasSubstr("unfinished")));
 
-    EXPECT_EQ(Interrupt(line + " --store_timeout_ms=1500", "KILL").exit_status, 128 + 9);
+    EXPECT_EQ(InterruptAtSecondShard(line + " --store_timeout_ms=1500", SIGKILL).exit_status,
+              -SIGKILL);
     EXPECT_THAT(Do("list"), HasSubstr("unfinished"));
     EXPECT_EQ(Keyed(), "-1=1 7=2 9=3");
     EXPECT_THAT(DoWhenFree("update --table=a/b --rows=delta"), HasSubstr("default/1 with"));
