@@ -96,9 +96,11 @@ class TrainTest : public ::testing::Test {
         .value();
   }
 
-  ProcessResult TrainUntilSignal(int signal, int moment, const std::string& flags) const {
-    return Train(flags,
-                 absl::StrCat("LD_PRELOAD=", preload_, " SIGNAL=", signal, " SIGNAL_AT=", moment));
+  // Raises `signal` at the `moment`th sync, link or rename after the process's first `checkpoints`.
+  ProcessResult TrainUntilSignal(int signal, int moment, const std::string& flags,
+                                 int checkpoints = 0) const {
+    return Train(flags, absl::StrCat("LD_PRELOAD=", preload_, " SIGNAL=", signal, " SIGNAL_AT=",
+                                     moment, " SIGNAL_AFTER_CHECKPOINTS=", checkpoints));
   }
 
   std::string Succeed(const std::string& flags) const {
@@ -195,6 +197,10 @@ TEST_F(TrainTest, TheSeedDecidesTheOrderAndTheFormatDoesNot) {
     EXPECT_TRUE(ResultOf("--bind=user=uid" + size) == ResultOf("--input=arrays" + size));
 }
 
+// RocksDB's background threads sync files too, so how many steps fit before a given sync depends on
+// the machine. Every second kill therefore waits for two checkpoints, of which at most one is the
+// checkpoint before the first step. That saves at least ten steps on any machine. The other kills
+// count from the start of the process, so they can also fall within the resumption.
 TEST_F(TrainTest, TwentyKillsChangeNoBit) {
   for (const std::string device : {"cpu", "sim:0"}) {
     const std::string flags = "--epochs=6 --shuffle_buffer=8KiB --device=" + device;
@@ -202,8 +208,11 @@ TEST_F(TrainTest, TwentyKillsChangeNoBit) {
     std::filesystem::remove_all(folder_.PathOf("out"));
     std::mt19937 random(1);
     for (int kill = 0; kill < 20; ++kill) {
-      const int moment = 20 + static_cast<int>(random() % 60);
-      ASSERT_EQ(TrainUntilSignal(SIGKILL, moment, cached + " --checkpoint_steps=1").exit_status,
+      const int checkpoints = kill % 2 == 0 ? 0 : 2;
+      const auto moment =
+          static_cast<int>(checkpoints == 0 ? 20 + random() % 60 : 1 + random() % 20);
+      ASSERT_EQ(TrainUntilSignal(SIGKILL, moment, cached + " --checkpoint_steps=1", checkpoints)
+                    .exit_status,
                 -SIGKILL)
           << kill;
     }
