@@ -109,7 +109,8 @@ absl::StatusOr<BenchOptions> OptionsFromFlags() {
   return options;
 }
 
-// ONNX Runtime has no such switch. The variables are for the libraries inside PyTorch.
+// The environment variables turn AVX-512 off in the libraries inside PyTorch. ONNX Runtime has no
+// such switch.
 absl::Status DisableAvx512Everywhere() {
   setenv("ATEN_CPU_CAPABILITY", "avx2", /*replace=*/1);
   for (const char* name :

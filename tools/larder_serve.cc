@@ -181,7 +181,8 @@ absl::Status Main(absl::Span<const std::string> arguments) {
   // A server whose output nobody reads still serves.
   Print(Announcement(*server, is_encrypted)).IgnoreError();
   signals.Wait();
-  // A refresh only reads, so nothing is lost with it.
+  // Drain() returns false if a refresh of the tables is still running. A refresh only reads, so
+  // exiting without waiting for it loses nothing.
   if (!server->Drain()) std::_Exit(EXIT_SUCCESS);
   return absl::OkStatus();
 }

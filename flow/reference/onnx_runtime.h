@@ -1,4 +1,5 @@
-// ONNX Runtime, as the reference for Larder's answers and speed. Its headers stop here.
+// Runs a model in ONNX Runtime, which tests and benchmarks use as the reference for Larder's
+// answers and speed. This wrapper keeps ONNX Runtime's headers away from its callers.
 
 #ifndef LARDER_FLOW_REFERENCE_ONNX_RUNTIME_H_
 #define LARDER_FLOW_REFERENCE_ONNX_RUNTIME_H_
@@ -17,13 +18,15 @@ namespace larder {
 // with ONNX Runtime's message. Thread-safe.
 class OnnxRuntimeSession {
  public:
-  // `threads` counts the caller. Run takes the `overridden` initializers after the graph's inputs.
+  // `threads` includes the calling thread. `overridden` names initializers whose values Run takes
+  // as extra inputs, after the graph's own inputs.
   static absl::StatusOr<std::unique_ptr<OnnxRuntimeSession>> Create(
       const std::string& path, int threads, std::vector<std::string> overridden = {});
 
   virtual ~OnnxRuntimeSession() = default;
 
-  // Numeric tensors in the graph's order, none of them copied. Outputs may outlive the session.
+  // Inputs and outputs are numeric tensors in the graph's order, and none is copied. The outputs
+  // may outlive the session.
   virtual absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs) const = 0;
 };
 

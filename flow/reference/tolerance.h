@@ -1,4 +1,4 @@
-// How close Larder's answers are to the reference's.
+// Compares Larder's outputs with a reference's outputs, to the tolerance that Larder promises.
 
 #ifndef LARDER_FLOW_REFERENCE_TOLERANCE_H_
 #define LARDER_FLOW_REFERENCE_TOLERANCE_H_
@@ -9,8 +9,9 @@
 
 namespace larder {
 
-// Checks types and shapes, that |actual - expected| <= 1e-5 + 1e-4 |expected| for floats, and that
-// all else is equal. Internal, naming the first element that is not.
+// Checks that types and shapes match, that |actual - expected| <= 1e-5 + 1e-4 |expected| for
+// floats, and that all other elements are equal. Otherwise returns an Internal error that names the
+// first mismatch.
 absl::Status CheckWithinTolerance(absl::Span<const Tensor> actual,
                                   absl::Span<const Tensor> expected);
 

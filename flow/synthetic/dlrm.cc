@@ -19,7 +19,8 @@ constexpr float kTableDeviation = 0.125F;
 constexpr int64_t kBlockBytes = int64_t{1} << 20;
 constexpr int64_t kPageBytes = 4096;
 
-// What precedes the `size` bytes of a protobuf message's or string's field.
+// The tag and the length that precede the `size` bytes of a protobuf field that holds a message or
+// a string.
 std::string FieldStart(int number, uint64_t size) {
   constexpr int kLengthDelimited = 2;
   std::string bytes(1, static_cast<char>(number << 3 | kLengthDelimited));

@@ -1,4 +1,5 @@
-// DLRM models of any size with seeded random weights, for benchmarks, examples and tests.
+// Writes DLRM recommendation models of any size as ONNX files, with seeded random weights, for
+// benchmarks, examples and tests.
 
 #ifndef LARDER_FLOW_SYNTHETIC_DLRM_H_
 #define LARDER_FLOW_SYNTHETIC_DLRM_H_
@@ -18,7 +19,8 @@ struct DlrmSpec {
 
   int64_t TableBytes() const { return tables * rows * width * int64_t{sizeof(float)}; }
 
-  // "dense", then for each table "cat_N", or with bags "indices_N" and "offsets_N".
+  // The model's inputs: "dense", and then for each table either "cat_N" or, with bags, "indices_N"
+  // and "offsets_N".
   std::vector<TensorSpec> Inputs() const;
 
   // Whether a table pools a bag of ids for each row: even tables by sum, odd ones by mean.
@@ -30,7 +32,7 @@ struct DlrmSpec {
   std::vector<int64_t> bottom = {512, 256};
   std::vector<int64_t> top = {512, 256};
   uint64_t seed = 1;
-  // Protobuf's limit. The tables of a longer model go to "<path>.data".
+  // Defaults to protobuf's limit. If the model would be larger, its tables go to "<path>.data".
   int64_t max_file_bytes = (int64_t{1} << 31) - 1;
 };
 

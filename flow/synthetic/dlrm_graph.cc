@@ -52,8 +52,9 @@ void Fill(onnx::TensorProto& tensor, DType type, const std::vector<int64_t>& sha
   tensor.set_raw_data(bytes);
 }
 
-// Each method appends nodes and returns the name of its result. Nodes come in the exporter's order,
-// so no call has two arguments that add nodes, other than in braces.
+// Each method appends nodes to the graph and returns the name of its result. The nodes must come in
+// the exporter's order, and C++ fixes the order of arguments only within braces, so no other call
+// has two arguments that add nodes.
 class Builder {
  public:
   Builder(const DlrmSpec& spec, WeightSource& weights, onnx::GraphProto& graph)

@@ -1,4 +1,5 @@
-// The nodes and dense weights of a DLRM.
+// Builds the ONNX graph and the dense weights of a synthetic DLRM. The tables may be too large for
+// memory, so WriteDlrm streams them to the file separately.
 
 #ifndef LARDER_FLOW_SYNTHETIC_DLRM_GRAPH_H_
 #define LARDER_FLOW_SYNTHETIC_DLRM_GRAPH_H_
@@ -14,7 +15,8 @@
 
 namespace larder {
 
-// Uniform floats around zero, the same for a seed with any standard library.
+// Generates uniform random floats around zero. A seed gives the same floats with any standard
+// library.
 class WeightSource {
  public:
   explicit WeightSource(uint64_t seed) : random_(seed) {}

@@ -1,4 +1,4 @@
-// Seeded traffic for a DLRM.
+// Generates seeded random inputs for a synthetic DLRM, with skewed ids like those of real traffic.
 
 #ifndef LARDER_FLOW_SYNTHETIC_DLRM_REQUESTS_H_
 #define LARDER_FLOW_SYNTHETIC_DLRM_REQUESTS_H_
@@ -14,15 +14,15 @@
 
 namespace larder {
 
-// Ids follow Zipf's law with exponent 1.05, and the popular ones lie scattered over each table.
-// Dense features are normal. Not thread-safe.
+// Ids follow Zipf's law with exponent 1.05, and the popular ids are scattered over each table.
+// Dense features are normally distributed. Not thread-safe.
 class DlrmRequests {
  public:
   static constexpr int64_t kIdsPerBag = 20;
 
   DlrmRequests(DlrmSpec spec, uint64_t seed);
 
-  // In the order of DlrmSpec::Inputs.
+  // Returns the inputs in the order of DlrmSpec::Inputs.
   std::vector<Tensor> NextBatch(int64_t rows);
 
   // Writes the next `rows` requests of a model without bags.
@@ -33,7 +33,9 @@ class DlrmRequests {
 
   DlrmSpec spec_;
   std::mt19937_64 random_;
-  uint64_t stride_;  // Between ids of neighbouring rank. Coprime to the rows, so it reaches all.
+  // The distance between ids of neighbouring popularity. It is coprime to the number of rows, so
+  // every row has a rank.
+  uint64_t stride_;
 };
 
 }  // namespace larder

@@ -1,4 +1,4 @@
-// One model, loaded by Larder and by its rivals.
+// Loads one model in both Larder and ONNX Runtime, and formats the timings that compare them.
 
 #ifndef LARDER_TOOLS_BENCH_CONTEST_H_
 #define LARDER_TOOLS_BENCH_CONTEST_H_
@@ -13,17 +13,18 @@
 namespace larder {
 
 struct Contest {
-  // Larder with resident tables, then ONNX Runtime.
+  // The first contestant is Larder with resident tables, and the second is ONNX Runtime.
   static absl::StatusOr<Contest> Load(const std::string& path, int threads);
 
   Signature signature;
   std::vector<Contestant> contestants;
 };
 
-// "p50 / p99", in milliseconds.
+// Formats the times as "p50 / p99", in milliseconds.
 std::string FormatLatency(const std::vector<double>& seconds);
 
-// Of the first contestant, over the fastest of the others, by their medians.
+// Formats the speed-up of the first contestant over the fastest other contestant, by their median
+// times.
 std::string FormatSpeedUp(const std::vector<std::vector<double>>& times);
 
 }  // namespace larder

@@ -32,7 +32,7 @@ constexpr int kMinRounds = 3;
 
 using NameAndDevice = std::pair<std::string, std::string>;
 
-// What a program would write in the function cache's place.
+// The baseline: what a program without the function cache would use.
 class LockedMap {
  public:
   void Add(const NameAndDevice& key, std::shared_ptr<const size_t> function) {
@@ -62,8 +62,8 @@ struct Tally {
   std::atomic<int64_t> wrong = 0;
 };
 
-// `find(i)` should give i. Even one thread is a new one: until a process has two, the C++ library
-// skips atomic instructions, which no server could.
+// `find(i)` should return i. Even a single worker runs on a new thread, because the C++ library
+// skips atomic instructions until a process has two threads, and a real server always has more.
 template <typename Find>
 void TimeBlock(int threads, Find find, Tally& tally) {
   std::latch start(threads);

@@ -21,7 +21,8 @@
 namespace larder {
 namespace {
 
-// Lookahead announces a block of this share of the slots while the block before it is looked up.
+// With lookahead, ids are prefetched in blocks of (slots / kBlocksPerCache) ids, each while the
+// previous block is looked up.
 constexpr size_t kBlocksPerCache = 20;
 
 struct IdTrace {
@@ -40,7 +41,7 @@ IdTrace ZipfTrace(int64_t rows) {
   return {"Zipf 1.05", rows, {values.begin(), values.end()}, values.size() / 3};
 }
 
-// The movies, numbered from 0, in the order of their ratings' times.
+// The ids of the rated movies, renumbered from 0, in the order in which they were rated.
 absl::StatusOr<IdTrace> MovieLensTrace(const std::string& path) {
   LARDER_ASSIGN_OR_RETURN(CsvReader file, CsvReader::Open(path, [](auto cells) {
                             return static_cast<int>(std::ranges::count(cells, "movieId"));
@@ -73,7 +74,7 @@ struct Rates {
   double ready = 0;      // The share of lookups that did not wait for the store.
 };
 
-// Through the real cache, one id at a time.
+// Replays the trace through the real row cache, one id at a time.
 absl::StatusOr<Rates> Replay(const IdTrace& trace, bool look_ahead) {
   ThreadPool pool(1);
   LARDER_ASSIGN_OR_RETURN(const Device device, OpenDevice("cpu", {CpuRowBackend()}, pool));
@@ -85,7 +86,7 @@ absl::StatusOr<Rates> Replay(const IdTrace& trace, bool look_ahead) {
   const auto zeros = std::make_shared<std::vector<float>>(trace.rows);
   LARDER_ASSIGN_OR_RETURN(const auto store, ps::OpenMemoryStore({.rows = trace.rows, .width = 1},
                                                                 {zeros, zeros->data()}));
-  // A table with substitutes is never resident, however narrow.
+  // Substituting zeros for unknown ids forces the table to be cached, however narrow it is.
   LARDER_ASSIGN_OR_RETURN(
       const auto embeddings,
       ps::Embeddings::OpenToRead(

@@ -17,7 +17,7 @@
 namespace larder {
 namespace {
 
-// Those of the dense layers.
+// The floating-point operations that the dense layers take for one input row.
 double OperationsPerRow(const DlrmSpec& spec) {
   const auto mlp = [](int64_t width, const std::vector<int64_t>& hidden, int64_t last) {
     int64_t products = 0;

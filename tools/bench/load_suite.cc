@@ -30,7 +30,7 @@ struct LoadCase {
   std::vector<double> reference;
 };
 
-// Teardown is left out of both of these times.
+// TimeLarder and TimeReference both leave teardown out of their times.
 absl::Status TimeLarder(const std::string& path, const RuntimeOptions& options,
                         CacheOutcome expected, std::vector<double>& times) {
   LoadReport report;

@@ -22,7 +22,7 @@ namespace {
 
 const CacheSize kTenPercent = CacheSize::Percent(10);
 
-// The generated model, for as long as a suite runs.
+// The generated model's files, which last as long as a suite runs.
 class GeneratedDlrm {
  public:
   static absl::StatusOr<GeneratedDlrm> Create(const BenchOptions& options) {
@@ -153,7 +153,8 @@ absl::StatusOr<TextTable> PrefetchSuite(const BenchOptions& options) {
   LARDER_ASSIGN_OR_RETURN(SteadyModel fast, LoadOnSim(dlrm, 0));
   Pace trial;
   for (int i = 0; i < 3; ++i) LARDER_RETURN_IF_ERROR(fast.TimeBlock(/*look_ahead=*/true, trial));
-  // A batch's copies: its missing rows with their addresses, and an address for each lookup.
+  // The bytes that a batch copies to the device: the missing rows with their addresses, and an
+  // address for each lookup.
   const auto bytes =
       static_cast<double>(trial.fetches * (dlrm.row_size() + 8) + trial.lookups * 8) /
       static_cast<double>(trial.batches);

@@ -33,11 +33,12 @@ constexpr int kCallers = 64;
 constexpr int64_t kBatch = 64;
 constexpr int kSlowdown = 5;
 
-// The two sides of a comparison take turns, and a pause precedes each.
+// The total number of turns in a comparison. The two sides alternate, with a pause before each
+// turn.
 int TurnsIn(double seconds) { return 2 * static_cast<int>(std::clamp(seconds, 1.0, 10.0)); }
 
-// Cut from one large batch. A million tiny tensors of their own would each miss the processor's
-// cache, as a caller's fresh inputs do not.
+// The requests are views of one large batch. A million separate tiny tensors would each miss the
+// processor's cache, which a real caller's fresh inputs do not.
 std::vector<Inputs> Traffic(const DlrmSpec& spec, int64_t rows) {
   constexpr int64_t kRowsInAll = 1 << 15;
   const Inputs all = DlrmRequests(spec, /*seed=*/1).NextBatch(kRowsInAll);
@@ -49,7 +50,8 @@ std::vector<Inputs> Traffic(const DlrmSpec& spec, int64_t rows) {
   return traffic;
 }
 
-// Each caller waits for one answer before it asks again. These return requests a second.
+// A way to run `callers` callers, each of which waits for an answer before it sends its next
+// request. Returns the requests a second.
 using Callers = absl::StatusOr<double> (*)(sched::Pipeline& pipeline,
                                            const std::vector<Inputs>& traffic, int callers,
                                            double seconds);
@@ -140,7 +142,7 @@ absl::StatusOr<std::vector<std::string>> CompareLatency(sched::Pipeline& pipelin
                                   FormatMilliseconds(without), FormatRatio(with / without)};
 }
 
-// The device "slow" sleeps after each run, as one would that takes kSlowdown times as long.
+// The device "slow" sleeps after each run, to imitate a device that takes kSlowdown times as long.
 std::shared_ptr<sched::Loader> UnequalDevices(const Model& model) {
   return sched::MakeFunctionLoader([&model](const std::string& device) {
     const auto run =

@@ -10,7 +10,7 @@ namespace larder {
 namespace {
 
 constexpr int kTimedBatches = 16;
-// These fill the pipeline and wake the threads.
+// Untimed batches before each block, which start the prefetching and wake the threads.
 constexpr int kLeadingBatches = 2;
 // A warm-up ends in any case when each table has had this many lookups for each of its rows.
 constexpr int64_t kMaxWarmUpRounds = 10;

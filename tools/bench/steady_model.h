@@ -1,4 +1,5 @@
-// The benchmark model scoring a steady stream of batches.
+// Times the benchmark model in its steady state, once its row cache has warmed up, for the suites
+// that compare cache settings.
 
 #ifndef LARDER_TOOLS_BENCH_STEADY_MODEL_H_
 #define LARDER_TOOLS_BENCH_STEADY_MODEL_H_
@@ -16,30 +17,30 @@
 
 namespace larder {
 
-// What some blocks of batches took.
+// The times and the counts of lookups, accumulated over blocks of batches.
 struct Pace {
   double median_seconds() const;
   double hit_rate() const {
     return 1 - static_cast<double>(fetches) / static_cast<double>(lookups);
   }
 
-  std::vector<double> block_seconds;  // For a batch, in each block.
+  std::vector<double> block_seconds;  // For each block, the mean seconds for a batch.
   double seconds = 0;
   int64_t batches = 0;
   int64_t lookups = 0;
   int64_t fetches = 0;
 };
 
-// Not thread-safe.
+// A warmed-up model, and the generator of its inputs. Not thread-safe.
 class SteadyModel {
  public:
-  // Scores batches until a cache has turned over. Fails unless the tables are resident exactly if
-  // the cache's size is `auto`.
+  // Loads the model, and scores batches until the row cache has fetched twice its capacity. Fails
+  // unless the tables are resident when the cache's size is `auto`, and cached otherwise.
   static absl::StatusOr<SteadyModel> Load(const std::string& path, const DlrmSpec& spec,
                                           int64_t batch_size, RuntimeOptions options);
 
-  // Times a block of fresh batches. With lookahead each is announced as the one before it starts,
-  // as in larder-run.
+  // Times a block of fresh batches. With lookahead, each batch is prefetched as the previous batch
+  // starts, as in larder-run.
   absl::Status TimeBlock(bool look_ahead, Pace& pace);
 
  private:

@@ -1,4 +1,5 @@
-// The suites of larder-bench. docs/performance.md gives each one's method.
+// The options of larder-bench, and the suites that need no server or store. Each suite returns a
+// table of results, and docs/performance.md gives its method.
 
 #ifndef LARDER_TOOLS_BENCH_SUITES_H_
 #define LARDER_TOOLS_BENCH_SUITES_H_
@@ -14,18 +15,19 @@ namespace larder {
 
 struct BenchOptions {
   int threads = 1;
-  int64_t rows = 1;  // In each table.
+  int64_t rows = 1;  // The rows in each table.
   std::vector<int64_t> batch_sizes;
-  double seconds = 0;    // For each comparison.
+  double seconds = 0;    // The time for each comparison.
   std::string work_dir;  // As for WorkFolder::Create.
   std::string ratings;   // MovieLens's ratings.csv, or empty.
   std::string plot;      // An SVG file to write, or empty.
-  std::string python;    // One that has PyTorch, or empty.
+  std::string python;    // A Python interpreter that has PyTorch, or empty.
   std::string models;    // A folder that holds NAME/model.onnx.
-  std::string sample;    // Each model's inputs, from its own folder.
+  std::string sample;    // The path of each model's sample inputs, within its folder.
 };
 
-// Each fails rather than time something other than it claims to.
+// A suite fails if it cannot set up what it claims to time, so that it never reports a misleading
+// figure.
 absl::StatusOr<TextTable> InferenceSuite(const BenchOptions& options);
 absl::StatusOr<TextTable> ModelsSuite(const BenchOptions& options);
 absl::StatusOr<TextTable> LoadSuite(const BenchOptions& options);

@@ -1,5 +1,6 @@
-// A block is the number of its batches, then each input of each as a byte count and the bytes. The
-// reply is, for each batch, the seconds as a double and a float32 score for each row.
+// The child reads blocks of batches. A block is the number of batches, followed by each input of
+// each batch as a byte count and the bytes. For each batch, the child replies with the seconds as a
+// double, and a float32 score for each row.
 
 #include "tools/bench/torch_dlrm.h"
 

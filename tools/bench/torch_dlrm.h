@@ -1,4 +1,5 @@
-// PyTorch as a contestant, in a child process.
+// Runs the benchmark model in PyTorch, in a child process, so that larder-bench can time it beside
+// Larder.
 
 #ifndef LARDER_TOOLS_BENCH_TORCH_DLRM_H_
 #define LARDER_TOOLS_BENCH_TORCH_DLRM_H_
@@ -10,8 +11,9 @@
 
 namespace larder {
 
-// Scores the generated dlrm_bags at `model`. `python` must have torch and onnx. The child does its
-// own timing, so that moving tensors is not counted, and ends with the last copy of the contestant.
+// `model` is the path of a generated dlrm_bags, and `python` must have torch and onnx. The child
+// times itself, so that moving tensors between the processes is not counted. The child ends when
+// the last copy of the contestant is destroyed.
 absl::StatusOr<Contestant> StartTorchDlrm(const std::string& python, const std::string& model,
                                           int threads);
 

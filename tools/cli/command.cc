@@ -25,7 +25,8 @@ namespace {
 
 std::string_view command_name = "larder";
 
-// By name. Abseil and other libraries define flags that mean nothing to a user of ours.
+// Larder's own flags, by name. Abseil and other libraries also define flags, which mean nothing to
+// Larder's users.
 std::map<std::string_view, absl::CommandLineFlag*> OwnFlags() {
   std::map<std::string_view, absl::CommandLineFlag*> flags;
   for (const auto& [name, flag] : absl::GetAllFlags()) {
@@ -48,7 +49,8 @@ absl::Status BadFlag(std::string_view argument, std::string_view cause) {
   return absl::InvalidArgumentError(absl::StrCat(Quoted(argument), ": ", cause));
 }
 
-// `values` has what the earlier arguments gave each flag. None of that may be dropped.
+// `values` holds what the earlier arguments gave each flag, so that a repeated flag never silently
+// replaces an earlier value.
 absl::Status SetFlag(absl::CommandLineFlag& flag, const std::string& value,
                      std::map<absl::CommandLineFlag*, std::string>& values) {
   const auto [entry, is_first] = values.try_emplace(&flag);
@@ -96,8 +98,9 @@ absl::Status TakeFlag(absl::Span<const std::string>& rest,
   return SetFlag(flag, value, values);
 }
 
-// `bazel run` starts a binary among its runfiles. A process that merely inherits the variable is
-// somewhere else, and stays there.
+// `bazel run` starts a binary in its runfiles folder, so relative paths would not mean what the
+// user intends. A process that merely inherits BUILD_WORKING_DIRECTORY is not in a runfiles folder,
+// and stays where it is.
 absl::Status ReturnToUsersFolder() {
   const char* const folder = std::getenv("BUILD_WORKING_DIRECTORY");
   std::string current(4096, '\0');
@@ -140,7 +143,8 @@ absl::Status Run(const Command& command, const std::vector<std::string>& argumen
 int RunCommand(const Command& command, int argc, char** argv) {
   command_name = command.name;
   std::set_terminate(ExitOnUncaughtException);
-  // The write that would have raised either signal fails instead, and says why.
+  // With these signals ignored, a write to a closed pipe or past the file size limit fails with an
+  // error that can be reported.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   const absl::Status status = Run(command, {argv + std::min(argc, 1), argv + argc});

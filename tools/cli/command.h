@@ -1,4 +1,5 @@
-// What every binary's main function does.
+// The shared main function of Larder's binaries: it parses flags, prints --help, and turns a
+// failure into one line on standard error and an exit status.
 
 #ifndef LARDER_TOOLS_CLI_COMMAND_H_
 #define LARDER_TOOLS_CLI_COMMAND_H_
@@ -17,7 +18,7 @@ struct Command {
   std::string_view name;
   // What --help prints above the flags.
   std::string usage;
-  // Gets the arguments that are not flags.
+  // Receives the arguments that are not flags.
   absl::Status (*run)(absl::Span<const std::string> arguments);
 };
 
@@ -27,14 +28,15 @@ struct Command {
 int RunCommand(const Command& command, int argc, char** argv);
 
 // Sets the Abseil flags that files under tools/ define, and returns the other arguments. Unlike
-// Abseil's parser it returns its errors and drops no value: a repeated list flag keeps them all, a
-// GroupFlag is set to each in turn, and any other flag that is given two values is an error.
+// Abseil's parser, this function returns its errors and never drops a value: a repeated list flag
+// keeps all its values, a GroupFlag is set to each value in turn, and any other flag that is given
+// two different values is an error.
 absl::StatusOr<std::vector<std::string>> ParseFlags(absl::Span<const std::string> arguments);
 
 // Writes one line to standard error, after the command's name.
 void PrintDiagnostic(std::string_view message);
 
-// Writes to standard output at once.
+// Writes to standard output, and flushes it.
 absl::Status Print(std::string_view text);
 
 }  // namespace larder

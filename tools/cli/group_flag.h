@@ -1,4 +1,5 @@
-// The type of a flag that may be repeated, where the order among several flags matters.
+// A type for flags that may be repeated and whose order matters, such as larder-ctl's --table and
+// the --rows that follows each --table.
 
 #ifndef LARDER_TOOLS_CLI_GROUP_FLAG_H_
 #define LARDER_TOOLS_CLI_GROUP_FLAG_H_
@@ -17,7 +18,7 @@ struct GroupFlag {
   }
   friend std::string AbslUnparseFlag(const GroupFlag& flag) { return flag.text.value_or(""); }
 
-  // Tells a flag that is given an empty value from one that is not given.
+  // Is nullopt if the flag was not given, which differs from a flag with an empty value.
   std::optional<std::string> text;
 };
 

@@ -1,4 +1,5 @@
-// Ctrl-C, and the request to terminate.
+// Handles SIGINT (Ctrl-C) and SIGTERM in the command-line binaries. An interrupt normally ends the
+// process at once, but can be deferred while there is work to save or to clean up.
 
 #ifndef LARDER_TOOLS_CLI_INTERRUPTS_H_
 #define LARDER_TOOLS_CLI_INTERRUPTS_H_
@@ -7,10 +8,12 @@
 
 namespace larder {
 
-// From now on, either ends the process at once with `line`, a literal, on standard error.
+// Installs handlers with which either signal writes `line` to standard error and ends the process
+// at once. `line` must be a string literal.
 void HandleInterrupts(const char* line);
 
-// While it lives, the first `count` interrupts are only noted. One lives at a time.
+// While this object exists, the first `count` interrupts do not end the process, and are only
+// recorded for WasInterrupted. At most one such object may exist at a time.
 class DeferInterrupts {
  public:
   explicit DeferInterrupts(int count = std::numeric_limits<int>::max());
@@ -19,7 +22,7 @@ class DeferInterrupts {
   ~DeferInterrupts();
 };
 
-// Whether one was noted.
+// Whether an interrupt has arrived and been deferred.
 bool WasInterrupted();
 
 }  // namespace larder

@@ -1,4 +1,5 @@
-// Running another program.
+// Runs another program and captures its output, for the benchmarks, examples and tests that drive
+// Larder's binaries.
 
 #ifndef LARDER_TOOLS_CLI_PROCESS_H_
 #define LARDER_TOOLS_CLI_PROCESS_H_
@@ -12,16 +13,17 @@
 namespace larder {
 
 struct ProcessResult {
-  // Minus the signal's number if one ended it.
+  // The exit code, or the negated number of the signal that ended the process.
   int exit_status = 0;
   std::string out;
   std::string err;
 };
 
-// Waits for `command`, whose first word is a path or is looked up in $PATH. Its input is empty.
+// Runs `command` with empty standard input, and waits for it. The first word is a path, or is
+// looked up in $PATH.
 absl::StatusOr<ProcessResult> RunProcess(std::vector<std::string> command);
 
-// `relative`, from the folder of the running binary.
+// Resolves `relative` against the folder of the running binary.
 absl::StatusOr<std::string> PathBesideThisBinary(std::string_view relative);
 
 // `command` as one would type it into a shell.

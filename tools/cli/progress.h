@@ -1,4 +1,4 @@
-// A line that says how far long work has come.
+// Shows the progress of long work on one line of the terminal, which each update overwrites.
 
 #ifndef LARDER_TOOLS_CLI_PROGRESS_H_
 #define LARDER_TOOLS_CLI_PROGRESS_H_
@@ -23,10 +23,11 @@ class Progress {
 
   void Show(std::string_view text);
 
-  // Shows `text()` if the line has stood for a while. Cheap enough to call for every batch.
+  // Shows `text()`, unless the line has changed very recently. Cheap enough to call for every
+  // batch.
   void Update(absl::FunctionRef<std::string()> text);
 
-  // Makes way for other output.
+  // Erases the line, so that other output can be printed.
   void Clear() { Show(""); }
 
  private:

@@ -1,4 +1,5 @@
-// What SIGTERM and SIGINT do to a server's process.
+// Turns SIGTERM and SIGINT into a graceful shutdown of larder-serve: the first signal starts
+// draining requests, and a second signal or a timeout ends the process.
 
 #ifndef LARDER_TOOLS_CLI_STOP_SIGNALS_H_
 #define LARDER_TOOLS_CLI_STOP_SIGNALS_H_
@@ -9,9 +10,9 @@
 
 namespace larder::serve {
 
-// Make one, before any other thread starts. A signal before BeginServing ends the process at once,
-// with success. After it, the first signal ends Wait; a second one, or the passing of `patience`,
-// ends the process with a line on standard error.
+// Create one object, before any other thread starts. A signal before BeginServing ends the process
+// at once, with success. After BeginServing, the first signal makes Wait return. A second signal,
+// or `patience` passing after the first, ends the process with a line on standard error.
 class StopSignals {
  public:
   explicit StopSignals(std::chrono::seconds patience);

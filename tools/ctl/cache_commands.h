@@ -1,4 +1,5 @@
-// larder-ctl cache. Each command works on the folder that --cache_dir names.
+// The `larder-ctl cache` commands, which list, verify and prune the compile cache in the folder
+// that --cache_dir names.
 
 #ifndef LARDER_TOOLS_CTL_CACHE_COMMANDS_H_
 #define LARDER_TOOLS_CTL_CACHE_COMMANDS_H_
@@ -9,7 +10,7 @@ namespace larder {
 
 absl::Status ListCache();
 
-// DataLoss, after printing each, if there are damaged entries.
+// Prints each damaged entry, and returns DataLoss if there is any.
 absl::Status VerifyCache();
 
 absl::Status PruneCache();

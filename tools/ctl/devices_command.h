@@ -1,4 +1,4 @@
-// larder-ctl devices.
+// The `larder-ctl devices` command, which lists the devices that this machine offers.
 
 #ifndef LARDER_TOOLS_CTL_DEVICES_COMMAND_H_
 #define LARDER_TOOLS_CTL_DEVICES_COMMAND_H_
@@ -7,7 +7,8 @@
 
 namespace larder {
 
-// Prints each backend's devices, or why it has none, which is no failure.
+// Prints each backend's devices, or the reason why it has none. A backend without devices is not an
+// error.
 absl::Status ShowDevices();
 
 }  // namespace larder

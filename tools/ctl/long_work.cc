@@ -7,7 +7,8 @@
 namespace larder {
 
 LongWork::LongWork() {
-  // It never ends, since an interrupt after the work is published must not report a failure.
+  // The deferral lasts until the process ends, because an interrupt after the generation is
+  // published must not report a failure.
   static const absl::NoDestructor<DeferInterrupts> deferral(1);
   HandleInterrupts("larder-ctl: interrupted twice; stopping without tidying up\n");
 }

@@ -1,4 +1,5 @@
-// Work that shows its progress, and tidies up when it is interrupted.
+// Shows the progress of a long store command, and turns Ctrl-C into an error, so that the command
+// can discard its unfinished work.
 
 #ifndef LARDER_TOOLS_CTL_LONG_WORK_H_
 #define LARDER_TOOLS_CTL_LONG_WORK_H_
@@ -11,19 +12,20 @@
 
 namespace larder {
 
-// Once one has been made, the first SIGINT or SIGTERM only makes Report fail. The second ends the
-// process at once. Not thread-safe.
+// Once such an object has been created, the first SIGINT or SIGTERM only makes Report fail. A
+// second signal ends the process at once. Not thread-safe.
 class LongWork {
  public:
   LongWork();
 
-  // Cancelled after an interrupt.
+  // Shows the progress of `stage`. Returns Cancelled if there has been an interrupt.
   absl::Status Report(std::string_view stage, double fraction);
 
-  // For the rows of a new generation. The store has work left after the last of them.
+  // Reports the rows written to a new generation. After the last row it shows "Publishing", since
+  // the store still has work to do.
   absl::Status ReportWritten(int64_t rows, int64_t total);
 
-  // Makes way for other output.
+  // Erases the progress line, so that other output can be printed.
   void Finish() { progress_.Clear(); }
 
  private:

@@ -1,4 +1,5 @@
-// larder-ctl model.
+// The `larder-ctl model` command, which shows a model's inputs, outputs, tables, placement and
+// program.
 
 #ifndef LARDER_TOOLS_CTL_MODEL_COMMAND_H_
 #define LARDER_TOOLS_CTL_MODEL_COMMAND_H_

@@ -1,4 +1,4 @@
-// The store and the generation that the flags name.
+// Opens the store that --store names, and finds the generation that a store command should work on.
 
 #ifndef LARDER_TOOLS_CTL_NAMED_STORE_H_
 #define LARDER_TOOLS_CTL_NAMED_STORE_H_
@@ -14,10 +14,11 @@ namespace larder {
 
 absl::StatusOr<std::shared_ptr<const ps::Store>> NamedStore(bool create = false);
 
-// Those of the namespace, oldest first.
+// The published generations of --store_namespace, oldest first.
 absl::StatusOr<std::vector<ps::Generation>> PublishedGenerations(const ps::Store& store);
 
-// --generation, or else the namespace's pinned generation, or else its newest.
+// Returns the generation that --generation names, or else the namespace's pinned generation, or
+// else its newest generation.
 absl::StatusOr<ps::Generation> NamedOrCurrent(const ps::Store& store);
 
 }  // namespace larder

@@ -1,6 +1,7 @@
-// Telling the user why models may not move to a generation that was just published.
+// Warnings that tell the user why models may not start using a generation that was just published.
 //
-// Each function warns on standard error. `published` has the namespace's generations, oldest first.
+// Each function warns on standard error. `published` holds the namespace's generations, oldest
+// first.
 
 #ifndef LARDER_TOOLS_CTL_READER_WARNINGS_H_
 #define LARDER_TOOLS_CTL_READER_WARNINGS_H_
@@ -11,7 +12,8 @@
 
 namespace larder {
 
-// Warns if the rows belong to no weights, and a model has rows of its own for the same tables.
+// Warns if `generation` is unowned, while another generation of the same tables belongs to a
+// model's weights. That model will ignore the unowned generation.
 void WarnIfPassedOver(const ps::Generation& generation,
                       const std::vector<ps::Generation>& published);
 

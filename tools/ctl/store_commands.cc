@@ -34,7 +34,7 @@ constexpr int kFingerprintDigitsShown = 12;
 
 std::string OrDash(const std::string& text) { return text.empty() ? "-" : text; }
 
-// In a unit that keeps it short: "90s", "2m", "47h", "3d".
+// The generation's age, in a unit that keeps the text short: "90s", "2m", "47h", "3d".
 std::string AgeOf(const ps::Generation& generation) {
   const int64_t now = std::time(nullptr);
   const int64_t seconds = now - std::clamp<int64_t>(generation.created_unix_seconds, 0, now);

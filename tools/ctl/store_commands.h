@@ -1,4 +1,4 @@
-// The commands that look after the generations in --store.
+// The `larder-ctl store` commands that list, pin, unpin and drop the generations in --store.
 
 #ifndef LARDER_TOOLS_CTL_STORE_COMMANDS_H_
 #define LARDER_TOOLS_CTL_STORE_COMMANDS_H_
@@ -7,7 +7,7 @@
 
 namespace larder {
 
-// All generations, or the tables of --generation.
+// Lists all generations, or with --generation, that generation's tables.
 absl::Status ListStore();
 
 // Needs --generation.

@@ -28,7 +28,8 @@ namespace fs = std::filesystem;
 constexpr std::string_view kKeysFolder = "keys";
 constexpr std::string_view kStateFolder = "state";
 
-// One file of an export, which takes a part of each record, or the ids.
+// One file of an export, which holds either the ids or one part of each record: the row or its
+// optimizer state.
 struct Column {
   absl::Status Append(absl::Span<const ps::RowRef> block) {
     Shape shape = {std::ssize(block)};
@@ -72,7 +73,8 @@ absl::Status ExportTable(ps::RowStore& table, const fs::path& folder,
   return absl::OkStatus();
 }
 
-// An exported table's rows, with the optimizer state that lies in the same order in another file.
+// An exported table's rows, joined with their optimizer state, which another file holds in the same
+// order.
 class RowsWithState final : public ps::RowStore {
  public:
   RowsWithState(ps::TableSchema schema, RowFiles rows, NpyReader state)

@@ -1,5 +1,6 @@
-// A generation as a folder: TABLE.npy, and if the table has them, keys/TABLE.npy and
-// state/TABLE.npy.
+// Exports a generation to a folder of .npy files, and reads such a folder back for an import. The
+// folder holds TABLE.npy for each table, with keys/TABLE.npy if the table is keyed and
+// state/TABLE.npy if it has optimizer state.
 
 #ifndef LARDER_TOOLS_CTL_STORE_EXPORT_H_
 #define LARDER_TOOLS_CTL_STORE_EXPORT_H_
@@ -17,10 +18,11 @@ namespace larder {
 // Writes --generation, or else the pinned or the newest generation, to a new folder.
 absl::Status ExportFromStore(const std::string& folder);
 
-// The rows and keys in such a folder, by the tables' names.
+// Lists the files of rows and keys in an exported folder, sorted by table name.
 absl::StatusOr<std::vector<RowFilesSpec>> ExportedTables(const std::string& folder);
 
-// One of those tables as a source for ps::Import, with its optimizer state if the export has any.
+// Returns an exported table as a source for ps::Import, with its optimizer state if the export has
+// any.
 absl::StatusOr<std::shared_ptr<ps::RowStore>> ExportedSource(const std::string& folder,
                                                              const RowFiles& rows);
 

@@ -1,4 +1,4 @@
-// For tests that go through the real larder-ctl to a store.
+// Fixtures for tests that run the real larder-ctl against a temporary RocksDB or Valkey store.
 
 #ifndef LARDER_TOOLS_CTL_STORE_FIXTURE_H_
 #define LARDER_TOOLS_CTL_STORE_FIXTURE_H_
@@ -23,14 +23,14 @@ class StoreCommands : public RunFixture {
     CHECK_OK(DlrmRequests(spec_, 1).WriteCsv(200, folder_.PathOf("in.csv")));
   }
 
-  // For a shell.
+  // The `larder-ctl store` command with these arguments, quoted for a shell.
   std::string CtlLine(std::vector<std::string> arguments) const {
     arguments.insert(arguments.begin(),
                      {PathBesideThisBinary("../larder-ctl").value(), "store", store_});
     return ShellCommand(arguments);
   }
 
-  // What the command prints, after "failed: " if it does.
+  // Runs the command and returns what it prints, prefixed with "failed: " if it fails.
   std::string Ctl(std::vector<std::string> arguments) const {
     const ProcessResult result = Shell(CtlLine(std::move(arguments)));
     return (result.exit_status == 0 ? "" : "failed: ") + result.out + result.err;
@@ -47,7 +47,7 @@ class StoreCommands : public RunFixture {
     ExpectFailure({model, "--input=in.csv", "--output=refused.csv", store_, flag}, words);
   }
 
-  // The tables lie in a file of their own.
+  // The small `max_file_bytes` puts the tables in an external data file.
   const DlrmSpec spec_{
       .tables = 2, .rows = 2000, .bottom = {8}, .top = {8}, .max_file_bytes = 100'000};
   std::string store_ = "--store=rocksdb:" + folder_.PathOf("store");

@@ -64,7 +64,7 @@ std::string Origin(const ps::Generation& generation) {
                       Counted(deletes, "delete"));
 }
 
-// Also says why readers might not take the generation.
+// Prints what was published, and warns if readers might not use the new generation.
 absl::Status Announce(const ps::Store& store, const ps::Generation& generation, LongWork& work) {
   work.Finish();
   LARDER_RETURN_IF_ERROR(
@@ -90,13 +90,14 @@ absl::Status ImportModel(const std::string& path) {
   return Announce(*store, generation, work);
 }
 
-// Finds out early that the store cannot be reached, but makes none for files that may be refused.
+// Reports an unreachable store before the files are checked. Creates no store, since the files may
+// yet be refused.
 absl::Status CheckStoreOrAbsence() {
   const absl::Status status = NamedStore().status();
   return absl::IsNotFound(status) ? absl::OkStatus() : status;
 }
 
-// `exported` is the folder that the files are in if they are an export, and otherwise empty.
+// If the files are an export, `exported` is their folder, and otherwise it is empty.
 absl::Status ImportFiles(absl::Span<const RowFilesSpec> specs, const std::string& exported) {
   std::vector<RowFiles> tables;
   for (const RowFilesSpec& spec : specs) {
@@ -129,7 +130,7 @@ absl::Status ImportFiles(absl::Span<const RowFilesSpec> specs, const std::string
   LARDER_ASSIGN_OR_RETURN(const ps::Generation generation,
                           ps::Import(*store, std::move(spec), sources, report, missing));
   LARDER_RETURN_IF_ERROR(Announce(*store, generation, work));
-  // Raw files do not state their width, so this is where a misread one shows.
+  // Raw files do not state their width, so printing it lets the user notice a misread file.
   for (const ps::TableSchema& table : generation.spec.tables) {
     LARDER_RETURN_IF_ERROR(
         Print(absl::StrCat("  ", Quoted(table.name), ": ", Counted(table.rows, "row"), " of width ",
@@ -138,7 +139,7 @@ absl::Status ImportFiles(absl::Span<const RowFilesSpec> specs, const std::string
   return absl::OkStatus();
 }
 
-// What one --table asks of an update.
+// The upserts and deletes that one --table group asks of an update.
 struct FileChanges {
   static absl::StatusOr<FileChanges> Open(const TableGroup& group) {
     FileChanges changes = {.table = group.files.table};
@@ -160,7 +161,8 @@ struct FileChanges {
     return keys;
   }
 
-  // The result reads `parent` once the store has chosen it, and must not outlive that or this.
+  // The result reads `parent` only after the store has chosen the parent. It must outlive neither
+  // `parent` nor this object.
   ps::TableChanges Over(const ps::Generation& parent) const {
     ps::TableChanges changes = {.table = table};
     for (const KeyFile& file : AllKeys()) changes.expected_ids += file.size();

@@ -1,4 +1,5 @@
-// The commands that publish a generation in --store. Each says what it published.
+// The `larder-ctl store` commands that publish a generation in --store: import, update and compact.
+// Each command prints what it published.
 
 #ifndef LARDER_TOOLS_CTL_STORE_PUBLISH_H_
 #define LARDER_TOOLS_CTL_STORE_PUBLISH_H_
@@ -9,8 +10,8 @@
 
 namespace larder {
 
-// From an ONNX file, from a folder that an export wrote, or if `source` is empty, from the files of
-// each --table.
+// `source` is an ONNX file or an exported folder. If it is empty, the files of each --table are
+// imported.
 absl::Status ImportToStore(const std::string& source);
 
 absl::Status UpdateStore();

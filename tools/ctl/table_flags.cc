@@ -19,7 +19,8 @@ struct Mention {
   std::string value;
 };
 
-// Abseil keeps only a flag's last value, and not the order of the flags.
+// Every use of the table flags, in command-line order. Abseil itself keeps only each flag's last
+// value.
 std::vector<Mention>& Mentions() {
   static std::vector<Mention> mentions;
   return mentions;

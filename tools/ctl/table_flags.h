@@ -1,5 +1,5 @@
-// The flags that name tables and their files. Each --table starts a group, which the flags after it
-// belong to.
+// Parses the flags that name tables and their files for `store import` and `store update`. Each
+// --table starts a group, to which the following --rows, --keys, --delete and --width belong.
 
 #ifndef LARDER_TOOLS_CTL_TABLE_FLAGS_H_
 #define LARDER_TOOLS_CTL_TABLE_FLAGS_H_
@@ -17,7 +17,8 @@ struct TableGroup {
   std::vector<std::string> deletes;
 };
 
-// With wildcards expanded. If there is only one --table, the flags may come in any order.
+// Returns the groups, with wildcards expanded. If there is only one --table, the flags may come in
+// any order.
 absl::StatusOr<std::vector<TableGroup>> TableGroupsFromFlags();
 
 bool HasTableFlags();

@@ -1,4 +1,5 @@
-// How fast a device moves and looks up rows, beside its own copies of as many bytes.
+// Measures how fast a device swaps and looks up rows, compared with plain copies of the same number
+// of bytes on that device.
 
 #include <algorithm>
 #include <cstring>
@@ -30,12 +31,12 @@ namespace {
 
 constexpr int64_t kWidth = 128;
 constexpr size_t kRowSize = kWidth * sizeof(float);
-// Together they are more than a GPU's last cache holds.
+// This many rows are more than a GPU's last-level cache holds.
 constexpr int64_t kMaxRowsAtOnce = 1 << 17;
 
 class Bench {
  public:
-  // Each piece of work is `count` rows.
+  // Each timed operation handles `count` rows.
   Bench(const CheckOptions& options, const Device& device, ThreadPool& pool, int64_t count)
       : options_(options),
         context_(*device.context),
@@ -147,7 +148,8 @@ class Bench {
     return TimeWork("Swap out, kernel alone", &copy_within_, swap_out).status();
   }
 
-  // From ids on the host to their rows on the device: gathered, if it computes.
+  // Times a lookup from ids on the host to rows on the device. If the device runs kernels, the time
+  // includes gathering the rows.
   absl::StatusOr<double> TimeLookup(ps::RowCache& cache, const ps::Lookup& lookup,
                                     ps::Workspace& workspace) {
     const Stopwatch watch;
@@ -203,7 +205,8 @@ class Bench {
       {"Work", "GB/s", "Million rows/s", "Beside", "Share of its speed", "Hit rate"}};
 };
 
-// With the backend's own description, so that figures are recorded with their card.
+// The device's name and the backend's description of it, so that the figures record which card they
+// came from.
 std::string Describe(const Device& device, absl::Span<const Backend> backends) {
   const std::string& name = device.context->properties().name;
   for (const Backend& backend : backends) {

@@ -1,4 +1,5 @@
-// The parts of larder-device-check. Each opens the device that `runtime` names.
+// The parts of larder-device-check, which verifies and times Larder on an accelerator. Each part
+// opens the device that CheckOptions::runtime names.
 
 #ifndef LARDER_TOOLS_DEVICE_CHECK_CHECKS_H_
 #define LARDER_TOOLS_DEVICE_CHECK_CHECKS_H_
@@ -13,22 +14,22 @@
 namespace larder {
 
 struct CheckOptions {
-  // Its backends include the CPU's.
+  // `runtime.backends` includes the CPU's backend.
   RuntimeOptions runtime;
   // GoogleTest's filter for the contract suites.
   std::string tests;
   // A folder of models, or empty for generated ones.
   std::string models;
-  // Of the benchmark's table. The other parts' tables are in proportion.
+  // The rows of the benchmark's table. The other parts size their tables in proportion.
   int64_t rows = 0;
-  // For each figure.
+  // How long each figure is timed.
   double seconds = 0;
-  // Of the timed models. Not empty.
+  // The batch sizes at which models are timed. Not empty.
   std::vector<int64_t> batch_sizes;
 };
 
-// Each prints its results, and fails if any is wrong. A group's devices run the suites and the
-// benchmark one by one. Call CheckContract at most once.
+// Each function prints its results, and fails if any result is wrong. The devices of a group run
+// the contract suites and the benchmark one at a time. Call CheckContract at most once.
 absl::Status CheckContract(const CheckOptions& options);
 absl::Status CheckModels(const CheckOptions& options);
 absl::Status CheckTables(const CheckOptions& options);

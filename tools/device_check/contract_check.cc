@@ -24,8 +24,9 @@ INSTANTIATE_TEST_SUITE_P(Device, RowKernelsContract, ::testing::ValuesIn(all_sub
 INSTANTIATE_TEST_SUITE_P(Device, ComputeKernelsContract, ::testing::ValuesIn(computing_subjects));
 GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(ComputeKernelsContract);
 
-// The suites open ordinal 0, so it trades places with `chosen`. They also open all that are listed,
-// and the other devices may be someone else's.
+// The contract suites open ordinal 0, so the returned backend swaps ordinals 0 and `chosen`. The
+// suites also open every listed device, so the backend lists only `chosen`: the other devices may
+// be in use by someone else.
 Backend WithFirst(const Backend& backend, int chosen) {
   const auto traded = [chosen](int ordinal) {
     return ordinal == 0 ? chosen : ordinal == chosen ? 0 : ordinal;

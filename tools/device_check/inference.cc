@@ -1,4 +1,4 @@
-// How fast a device scores the benchmark's DLRMs, beside its host's CPU.
+// Measures how fast a device scores the benchmark's DLRMs, compared with the host's CPU.
 
 #include <algorithm>
 #include <memory>
@@ -21,7 +21,8 @@
 namespace larder {
 namespace {
 
-// With resident tables, with a 10% cache, and on the CPU.
+// Loads the model three times: on the device with resident tables, on the device with a 10% cache,
+// and on the CPU.
 absl::StatusOr<std::vector<Contestant>> LoadContestants(const std::string& path,
                                                         const RuntimeOptions& on_device) {
   RuntimeOptions cached = on_device;
@@ -46,7 +47,7 @@ absl::Status TimeModel(const DlrmSpec& spec, const CheckOptions& options, TextTa
   LARDER_RETURN_IF_ERROR(WriteDlrm(spec, path));
   LARDER_ASSIGN_OR_RETURN(const auto contestants, LoadContestants(path, options.runtime));
 
-  // As many ids as a table has rows leave the cache nearly full.
+  // Warms up the cache. Looking up as many ids as a table has rows leaves the cache nearly full.
   DlrmRequests requests(spec, /*seed=*/1);
   const int64_t largest = std::ranges::max(options.batch_sizes);
   const int64_t ids = largest * (spec.bags ? DlrmRequests::kIdsPerBag : 1);

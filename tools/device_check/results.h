@@ -1,4 +1,5 @@
-// The outcomes of a part's checks, as a table.
+// Collects whether each check in one part of larder-device-check passed, and prints the outcomes as
+// a table.
 
 #ifndef LARDER_TOOLS_DEVICE_CHECK_RESULTS_H_
 #define LARDER_TOOLS_DEVICE_CHECK_RESULTS_H_
@@ -19,7 +20,7 @@ class Results {
  public:
   explicit Results(std::string heading) : table_{{std::move(heading), "Result"}} {}
 
-  // `extent` says how much has passed.
+  // `extent` says how much a passing check covered, such as "3 cases".
   void Add(std::string name, const absl::Status& status, std::string_view extent) {
     failures_ += status.ok() ? 0 : 1;
     table_.push_back({std::move(name), status.ok() ? absl::StrCat("passed ", extent)

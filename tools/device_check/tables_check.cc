@@ -1,4 +1,5 @@
-// Threads look up rows through a device's row cache, whose stores are replaced between rounds.
+// Checks a device's row cache: several threads look up rows and compare them with the store's rows,
+// and the store is replaced between rounds.
 
 #include <cstdint>
 #include <cstring>
@@ -25,7 +26,8 @@ constexpr int kRounds = 6;
 constexpr int kThreads = 4;
 constexpr int kBatches = 4;
 
-// Rows that follow from their number and version. A keyed table lacks those of every third version.
+// A store whose rows are computed from their number and version. A keyed table lacks each row in
+// every third version of that row.
 class VersionedStore final : public ps::RowStore {
  public:
   VersionedStore(bool keyed, std::vector<int> versions)
@@ -37,7 +39,7 @@ class VersionedStore final : public ps::RowStore {
 
   int64_t IdOf(int64_t number) const { return schema().keyed ? -number * kKeyStep : number; }
 
-  // Leaves `row` alone if there is none.
+  // Returns false, and leaves `row` unchanged, if the table has no such id.
   bool Fill(int64_t id, void* row) const {
     const int64_t number = schema().keyed ? -id / kKeyStep : id;
     const int version = versions_[number];
@@ -68,7 +70,7 @@ absl::Status LookUpBatches(const ps::EmbeddingTable& table, const VersionedStore
   const auto rows = static_cast<uint64_t>(store.schema().rows);
   const auto draw = [&] {
     std::vector<int64_t> ids(1 + random() % (rows / 4));
-    // Half are of a few rows, which stay in the cache.
+    // Half of the ids come from a few hot rows, which stay in the cache.
     for (int64_t& id : ids) {
       const uint64_t choice = random() % 2 == 0 ? rows : rows / 50 + 1;
       id = store.IdOf(static_cast<int64_t>(random() % choice));
@@ -78,7 +80,7 @@ absl::Status LookUpBatches(const ps::EmbeddingTable& table, const VersionedStore
   std::vector<int64_t> next = draw();
   for (int batch = 0; batch < kBatches; ++batch) {
     const std::vector<int64_t> ids = std::exchange(next, draw());
-    table.Prefetch(next);  // The last one meets the change of stores.
+    table.Prefetch(next);  // The last prefetch races with the change of stores.
     std::vector<float> expected(ids.size() * kCheckedWidth);
     for (size_t i = 0; i < ids.size(); ++i) store.Fill(ids[i], &expected[i * kCheckedWidth]);
     std::vector<float> actual(expected.size(), -1);

@@ -78,7 +78,8 @@ absl::Status ShowStats(const DlrmSpec& spec, const WorkFolder& folder) {
     lookups += table.lookups();
     reads += table.store_reads();
   }
-  // The report's own hits include rows that prefetch had only just read.
+  // The report's hit count is not used, because it includes rows that a prefetch had only just
+  // read.
   const int64_t hits = lookups - reads;
   return Print(absl::StrFormat(
       "Speed:        %.0f rows per second\n"

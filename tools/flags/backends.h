@@ -1,4 +1,4 @@
-// The kinds of device that the binaries link.
+// Lists the device backends that Larder's binaries link, from which --device chooses.
 
 #ifndef LARDER_TOOLS_FLAGS_BACKENDS_H_
 #define LARDER_TOOLS_FLAGS_BACKENDS_H_
@@ -10,7 +10,8 @@
 
 namespace larder {
 
-// All but the CPU, which every runtime has. `cache_dir` is the compile cache, or empty.
+// Returns every backend but the CPU's, which every runtime has. `cache_dir` is the compile cache's
+// folder, or empty.
 std::vector<Backend> LinkedBackends(const std::string& cache_dir = "");
 
 }  // namespace larder

@@ -1,4 +1,5 @@
-// The flags that the binaries share.
+// Turns the flags that the binaries share, such as --device and --device_cache, into the options
+// for creating a runtime and loading a model.
 
 #ifndef LARDER_TOOLS_FLAGS_FLAGS_H_
 #define LARDER_TOOLS_FLAGS_FLAGS_H_

@@ -1,4 +1,5 @@
-// The flags that name a store and a generation, and the kinds of store that the binaries link.
+// Reads the flags that name a store, a namespace and a generation, and lists the store backends
+// that the binaries link.
 
 #ifndef LARDER_TOOLS_FLAGS_STORE_FLAGS_H_
 #define LARDER_TOOLS_FLAGS_STORE_FLAGS_H_
@@ -22,7 +23,7 @@ absl::StatusOr<std::shared_ptr<const ps::Store>> OpenStoreFromFlags(ps::StoreOpt
 
 std::string NamespaceFromFlags(const std::string& otherwise = ps::kDefaultNamespace);
 
-// 0 if none is named.
+// Returns --generation, or 0 if it is not given.
 int64_t GenerationFromFlags();
 
 }  // namespace larder

@@ -1,4 +1,4 @@
-// For tests that go through the real larder-run.
+// A fixture for tests that run the real larder-run on files in a temporary folder.
 
 #ifndef LARDER_TOOLS_RUN_RUN_FIXTURE_H_
 #define LARDER_TOOLS_RUN_RUN_FIXTURE_H_
@@ -15,8 +15,8 @@
 
 namespace larder {
 
-// The text of a graph after its ports. It gives `y`, the sum of the rows of `table` in each of the
-// bags that `ids` and `offsets` describe.
+// The part of an ONNX graph's text that follows its inputs and outputs. The graph computes `y`, the
+// sum of the rows of `table` in each bag that `ids` and `offsets` describe.
 inline constexpr char kSumOfEachBag[] = R"(
       <int64[1] zero = {0}, int64[1] one = {1}> {
         count = Shape(ids)

@@ -16,7 +16,8 @@
 namespace larder {
 namespace {
 
-// The device and inode of a file, or of the folder that it will appear in, with its name.
+// Identifies a file by its device and inode. A file that does not exist yet is identified by the
+// device and inode of its folder, and its name.
 using Identity = std::tuple<dev_t, ino_t, std::string>;
 
 std::optional<Identity> IdentityOf(const std::string& path) {
@@ -28,7 +29,8 @@ std::optional<Identity> IdentityOf(const std::string& path) {
   return Identity(info.st_dev, info.st_ino, path.substr(name));
 }
 
-// Leaves out inherited descriptors, which unlike ours stay open across exec.
+// The files that this process has opened. Inherited descriptors are left out; unlike Larder's own
+// descriptors, they lack FD_CLOEXEC.
 std::set<Identity> OpenedFiles() {
   std::set<Identity> files;
   const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir("/proc/self/fd"), closedir);

@@ -1,4 +1,5 @@
-// Keeping a run from destroying what it reads.
+// Checks, before a job starts, that the job's outputs will not overwrite its inputs. The check
+// keeps no state and is thread-safe.
 
 #ifndef LARDER_FLOW_IO_BATCHES_OVERWRITE_CHECK_H_
 #define LARDER_FLOW_IO_BATCHES_OVERWRITE_CHECK_H_
@@ -10,8 +11,9 @@
 
 namespace larder {
 
-// InvalidArgument if, under any name, one of `written` is another of them, one of `read`, or a file
-// that this process has opened, such as a model's external data.
+// Returns InvalidArgument if a path in `written` names the same file as another path in `written`,
+// a path in `read`, or a file that this process has open, such as a model's external data. Files
+// are compared by inode, so links are detected.
 absl::Status CheckOverwritesNothing(const std::vector<std::string>& written,
                                     const std::vector<std::string>& read);
 

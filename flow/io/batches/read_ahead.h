@@ -1,4 +1,5 @@
-// Reading the next batch while the caller works on the last.
+// Overlaps reading with computing: a background thread reads the next batch while the caller works
+// on the current batch.
 
 #ifndef LARDER_FLOW_IO_BATCHES_READ_AHEAD_H_
 #define LARDER_FLOW_IO_BATCHES_READ_AHEAD_H_
@@ -14,18 +15,20 @@
 
 namespace larder {
 
-// Reads `source` on a thread of its own, one batch ahead. One thread may call Next().
+// Owns the reading thread, and borrows the source. Only one thread may call Next(), which passes on
+// the source's errors.
 class ReadAhead {
  public:
-  // `announce` runs on the reading thread for each batch after the first, once the caller has taken
-  // the batch before it. `source` must outlive this object.
+  // `announce` lets the caller prefetch a batch's table rows. It runs on the reading thread for
+  // each batch after the first, once the caller has taken the previous batch. `source` must outlive
+  // this object, and nothing else may read from it meanwhile.
   ReadAhead(BatchSource& source, std::function<void(const Batch&)> announce);
   ReadAhead(const ReadAhead&) = delete;
   ReadAhead& operator=(const ReadAhead&) = delete;
   // Waits for a read in progress.
   ~ReadAhead();
 
-  // As BatchSource::Next. Do not call it again after the end or an error.
+  // Behaves as BatchSource::Next does. Do not call Next() again after the end or an error.
   absl::StatusOr<std::optional<Batch>> Next();
 
  private:

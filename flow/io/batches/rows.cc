@@ -16,7 +16,7 @@ bool HasVaryingFirstAxis(const TensorSpec& spec) {
   return !spec.axes.empty() && !spec.axes[0].size.has_value();
 }
 
-// Null if the input has none.
+// Null if the input has no row axis.
 const AxisSpec* RowAxisOf(const TensorSpec& input) {
   return input.row_axis.has_value() && !input.axes.empty() ? &input.axes[*input.row_axis] : nullptr;
 }
@@ -25,7 +25,8 @@ bool SameVaryingAxis(const AxisSpec& a, const AxisSpec& b) {
   return !a.size.has_value() && !b.size.has_value() && !a.name.empty() && a.name == b.name;
 }
 
-// Per-id weights are known by being as long as a bag's ids.
+// Marks the offsets and the values of each bag. An input of per-id weights is recognised by having
+// the same first axis as a bag's ids.
 void MarkBags(const Signature& signature, std::vector<InputRole>& roles) {
   for (const BagSpec& bag : signature.bags) {
     roles[bag.offsets] = {.kind = InputRole::kBagOffsets, .has_end = bag.has_end};
@@ -81,7 +82,7 @@ absl::Status CheckSplittable(const Signature& signature, const RowLayout& layout
       return CannotSplit(signature.inputs[bag.values], "is cut into bags in more than one way");
     }
   }
-  // The rows of the inputs that are cut, and those of the outputs.
+  // Whether an axis is the row axis of an input that is split, or of an output.
   const auto counts_rows = [&](const AxisSpec& axis) {
     const auto starts_with_it = [&](const TensorSpec& spec) {
       return spec.row_axis.has_value() && !spec.axes.empty() && SameVaryingAxis(spec.axes[0], axis);

@@ -1,4 +1,8 @@
-// How a model's inputs and outputs divide into rows.
+// Works out from a model's signature how its inputs and outputs divide into input rows, so that a
+// file can be split into batches and the batches' outputs joined again.
+//
+// The types are plain values that keep no reference to the signature, and the functions are
+// thread-safe. Each function's comment gives its errors.
 
 #ifndef LARDER_FLOW_IO_BATCHES_ROWS_H_
 #define LARDER_FLOW_IO_BATCHES_ROWS_H_
@@ -15,44 +19,48 @@
 
 namespace larder {
 
+// How one input of a model relates to the input rows.
 struct InputRole {
   enum Kind : uint8_t {
-    kRows,        // Its row axis counts rows.
-    kBagOffsets,  // Where each row's list starts.
-    kBagValues,   // The rows' lists end to end: ids, or the weights that go with them.
-    kShared,      // The same for every row.
+    kRows,        // The input has an entry for each row, along its row axis.
+    kBagOffsets,  // The input says where each row's bag starts.
+    kBagValues,   // The input holds all bags end to end: ids, or their weights.
+    kShared,      // The input is the same for every row.
   };
 
   Kind kind = kRows;
-  // For kBagValues, the input that holds its offsets.
+  // For kBagValues, the index of the input that holds the bags' offsets.
   int offsets = -1;
-  // For kBagOffsets, whether one more entry follows the rows', for the end of the last list.
+  // For kBagOffsets, whether the offsets have one extra entry, for the end of the last bag.
   bool has_end = false;
 };
 
+// The role of each of a model's inputs, in the signature's order.
 struct RowLayout {
   static RowLayout Of(const Signature& signature);
 
   std::vector<InputRole> inputs;
-  // Set if the model was exported for one batch size.
+  // The batch size, if the model was exported for just one.
   std::optional<int64_t> fixed_rows;
 };
 
-// FailedPrecondition, saying why, if the signature shows that the inputs cannot be cut along their
-// first axes, or that the outputs of the parts cannot be joined.
+// Returns FailedPrecondition, with the reason, if the signature shows that the inputs cannot be
+// split along their first axes, or that the batches' outputs cannot be joined.
 absl::Status CheckSplittable(const Signature& signature, const RowLayout& layout);
 
-// Whether the outputs' rows are known to be counted by some other axis than the input's first.
+// Whether the signature shows that the outputs' rows follow the first axis of another input, and
+// not the first axis of `input`.
 bool HasOtherRows(const Signature& signature, const TensorSpec& input);
 
-// For a file that has values for an optional input, where the caller has not made it an input.
+// The Unimplemented error for a file that has values for an optional input, when the caller has not
+// made that input a required one.
 absl::Status RefuseOptionalInput(const TensorSpec& input);
 
-// `output` with a first axis of `rows`, which a lone row's scalar gains. FailedPrecondition if it
-// has another shape.
+// Returns `output` if its first axis has the length `rows`. The scalar output of a single row is
+// given such an axis. FailedPrecondition for any other shape.
 absl::StatusOr<Tensor> AsRows(const TensorSpec& spec, const Tensor& output, int64_t rows);
 
-// InvalidArgument if two of an output file's columns have one name.
+// InvalidArgument if two columns of an output file have the same name.
 absl::Status CheckDistinctColumns(std::vector<std::string> names);
 
 }  // namespace larder

@@ -1,4 +1,5 @@
-// How an input file is read.
+// The options that say how an input file is divided into batches, and which of its columns feed
+// which inputs of the model. They are a plain value, which OpenSource checks and does not keep.
 
 #ifndef LARDER_FLOW_IO_BATCHES_SOURCE_OPTIONS_H_
 #define LARDER_FLOW_IO_BATCHES_SOURCE_OPTIONS_H_
@@ -18,15 +19,17 @@ inline constexpr int64_t kDefaultBatchSize = 2048;
 struct SourceOptions {
   // The most rows in a batch. Each source has its own default.
   std::optional<int64_t> batch_size;
-  // A batch of text ends early at about this size.
+  // A batch from a text file ends early once it holds about this many bytes.
   int64_t max_batch_bytes = std::numeric_limits<int64_t>::max();
   // If not empty, the file is CSV without a header, and these are the names of all its columns.
   std::vector<std::string> columns;
   Bindings bindings;
+  // The columns whose cells go into Batch::kept, to be copied to the output.
   std::vector<std::string> keep;
-  // If set, the input that messages call the label.
+  // If set, the name of the input that holds the training labels, so that error messages can refer
+  // to --label.
   std::optional<std::string> label;
-  // If not empty, what messages call a text file in place of its path.
+  // If not empty, the name that error messages use for a text file in place of its path.
   std::string name;
 };
 

@@ -39,8 +39,10 @@ void SkipLine(std::string_view& text) {
   text.remove_prefix(LineEndingSize(text));
 }
 
-// Among equal scores, the first line wins, and there the separator that gives the most cells. If no
-// line names a wanted column, a message should still list the header rather than a title.
+// Finds the line and the separator that name the most wanted columns. Among equal scores the first
+// line wins, and on that line the separator that gives the most cells. If no line names a wanted
+// column, a line with several names is preferred, so that the error message lists the header and
+// not a title.
 HeaderGuess GuessHeader(const TextInput& input, absl::Span<const char> separators,
                         CsvReader::HeaderScore score) {
   HeaderGuess best;
@@ -84,9 +86,10 @@ std::vector<CsvReader::Title> SplitTitles(std::string_view text, char separator)
 struct SeparatorFit {
   auto operator<=>(const SeparatorFit&) const = default;
 
-  // How many records in a row, from the first, have a cell for each column.
+  // How many consecutive records, from the first, have a cell for each column.
   int records = 0;
-  // If none has, the cells of the first record, so that a message can give their likely number.
+  // If no record fits, the number of cells in the first record, so that an error message can give
+  // the likely number of columns.
   size_t first_cells = 0;
 };
 
@@ -116,7 +119,8 @@ absl::StatusOr<char> SeparatorWithoutHeader(const TextInput& input, size_t colum
   char rival = '\0';
   for (const char separator : {'\t', ',', ';', '|'}) {
     const SeparatorFit fit = FitOf(separator, input, columns);
-    // The others also occur within lists and numbers, but tabs do not.
+    // A tab that fits wins at once, because the other separators also occur within lists and
+    // numbers.
     if (fit.records > 0 && separator == '\t') return separator;
     if (fit.records > 0 && fit == best_fit) rival = separator;
     if (fit <= best_fit) continue;
@@ -130,7 +134,7 @@ absl::StatusOr<char> SeparatorWithoutHeader(const TextInput& input, size_t colum
       input.name(), best, rival, columns));
 }
 
-// As "7" and "-2.5" do, or "u1" and "u22".
+// Whether two cells differ only in their numbers, as "7" and "-2.5" do, or "u1" and "u22".
 bool DifferOnlyInNumbers(std::string_view a, std::string_view b) {
   const auto words = [](std::string_view cell) {
     std::string rest(cell);
@@ -141,8 +145,9 @@ bool DifferOnlyInNumbers(std::string_view a, std::string_view b) {
          std::ranges::any_of(b, absl::ascii_isdigit) && words(a) == words(b);
 }
 
-// Whether the lines of a quoted cell would each make a whole record if its quotes were mere text.
-// Prose has commas by chance, so without tabs some cell must also resemble that of its column.
+// Whether each line of a quoted cell would be a whole record if the quotes were ordinary text.
+// Prose can have the right number of commas by chance, so unless the separator is a tab, some part
+// of a line must also resemble the record's cell in the same column.
 bool HoldsWholeRecords(absl::Span<const std::string_view> cells, size_t column, char separator) {
   const std::vector<std::string_view> lines =
       absl::StrSplit(cells[column], absl::ByAnyChar("\r\n"));
@@ -168,7 +173,7 @@ bool HoldsWholeRecords(absl::Span<const std::string_view> cells, size_t column, 
   return resembles;
 }
 
-// "---+---" or "(2 rows)".
+// Matches the lines that a database shell prints around a table: "---+---" and "(2 rows)".
 bool IsRuleOrRowCount(std::string_view line) {
   return line.find_first_not_of("-+") == line.npos || line.ends_with(" row)") ||
          line.ends_with(" rows)");
@@ -214,12 +219,14 @@ absl::StatusOr<CsvReader> CsvReader::OpenWithoutHeader(TextInput input,
 
 void CsvReader::SkipToHeader(HeaderScore score) {
   HeaderGuess best = GuessHeader(input_, {CsvSplitter::kNoSeparator, ',', ';', '\t', '|'}, score);
-  // Titles have spaces too, and may well mention a column.
+  // A space wins as the separator only with a strictly better score, because title lines have
+  // spaces too, and may well mention a column.
   if (const HeaderGuess spaced = GuessHeader(input_, {' '}, score);
       spaced.score > std::max(best.score, 0)) {
     best = spaced;
   }
-  // With one column, nothing else shows the separator, which tells of the decimal mark.
+  // In a file of one column only Excel's "sep=;" shows the separator, which is a hint about the
+  // decimal mark.
   if (best.separator == CsvSplitter::kNoSeparator && input_.text().starts_with("sep=;"))
     best.separator = ';';
   splitter_ = CsvSplitter(best.separator);

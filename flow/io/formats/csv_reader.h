@@ -1,4 +1,8 @@
-// Reading a CSV file record by record.
+// Reads a CSV file record by record. The reader detects the separator, and finds the header even
+// below title lines.
+//
+// A reader owns its input and is not thread-safe. Malformed text is InvalidArgument, with the
+// file's name and the line.
 
 #ifndef LARDER_FLOW_IO_FORMATS_CSV_READER_H_
 #define LARDER_FLOW_IO_FORMATS_CSV_READER_H_
@@ -22,10 +26,10 @@ namespace larder {
 
 class CsvReader final : public RecordReader {
  public:
-  // Says how many of the wanted columns a row of cells names.
+  // Returns how many of the columns that the caller wants are named by a line's cells.
   using HeaderScore = absl::FunctionRef<int(absl::Span<const std::string_view> cells)>;
 
-  // A line above the header that is not blank.
+  // A non-blank line above the header, such as the title of a report.
   struct Title {
     std::vector<std::string_view> views() const { return {cells.begin(), cells.end()}; }
 
@@ -33,14 +37,15 @@ class CsvReader final : public RecordReader {
     std::vector<std::string> cells;
   };
 
-  // Finds the header and the separator (comma, semicolon, tab, bar or, failing those, space): the
-  // pair with the best score. The lines above the header are skipped, and titles() has them, so
-  // that the caller can make sure that none is a row.
+  // Chooses the header line and the separator (comma, semicolon, tab, bar or, failing those, space)
+  // that together have the best score. The lines above the header are skipped, but titles() keeps
+  // them so that the caller can check that none is a row of data.
   static absl::StatusOr<CsvReader> Open(TextInput input, HeaderScore score);
   static absl::StatusOr<CsvReader> Open(const std::string& path, HeaderScore score);
 
-  // For a file whose every line is a record. `columns` is not empty. The separator is the one that
-  // gives the first records that many cells; InvalidArgument if two do so equally well.
+  // Opens a file in which every line is a record. `columns` must not be empty. Chooses the
+  // separator that gives the first records a cell for each column; InvalidArgument if two
+  // separators do so equally well.
   static absl::StatusOr<CsvReader> OpenWithoutHeader(TextInput input,
                                                      std::vector<std::string> columns);
 
@@ -54,7 +59,7 @@ class CsvReader final : public RecordReader {
 
   char separator() const { return splitter_.separator(); }
   const std::vector<Title>& titles() const { return titles_; }
-  // As in record().
+  // The cells and the line of the current record, as in record().
   absl::Span<const std::string_view> cells() const {
     return splitter_.cells().first(header_.size());
   }
@@ -74,12 +79,13 @@ class CsvReader final : public RecordReader {
   std::vector<std::string> header_;
   bool has_header_line_ = true;
   std::vector<Title> titles_;
-  // A record that has shifted must not pass for one with a separator or a note at its end.
-  size_t header_cells_ = 0;  // With the unnamed ones at its end.
-  size_t record_cells_ = 0;  // Of the first record, but no fewer than the header's.
+  // These detect a record whose cells were shifted by an unquoted separator. Such a record could
+  // otherwise be mistaken for one that ends in a spare separator or in a note.
+  size_t header_cells_ = 0;  // Includes unnamed cells at the header's end.
+  size_t record_cells_ = 0;  // The first record's cells, but at least the header's.
   int64_t first_record_line_ = 0;
-  bool saw_note_ = false;          // In an unnamed column.
-  bool saw_short_record_ = false;  // Without those columns.
+  bool saw_note_ = false;          // A record had text in an unnamed column.
+  bool saw_short_record_ = false;  // A record lacked the unnamed columns.
   int64_t line_ = 0;
   int64_t next_line_ = 1;
 };

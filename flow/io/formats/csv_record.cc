@@ -65,7 +65,8 @@ CsvSplitter::Result CsvSplitter::Split(std::string_view text, bool at_end) {
   return Result::kRecord;
 }
 
-// The common case, without a branch for each byte. False at a quote or near the end of the text.
+// Splits a record without quotes, which is the common case, without a branch for each byte. Returns
+// false at a quote or near the end of the text, and the caller then takes the general path.
 bool CsvSplitter::SplitPlainCells(std::string_view text, size_t& at) {
   cells_.clear();
   const char* cell = text.data();

@@ -1,4 +1,7 @@
-// One record of a CSV file, to and from text.
+// Splits one CSV record into cells, and quotes a cell for writing. CsvReader builds on this to read
+// whole files.
+//
+// A splitter borrows the text that it splits, is not thread-safe, and reports errors as a Result.
 
 #ifndef LARDER_FLOW_IO_FORMATS_CSV_RECORD_H_
 #define LARDER_FLOW_IO_FORMATS_CSV_RECORD_H_
@@ -14,9 +17,9 @@
 
 namespace larder {
 
-// Splits records as RFC 4180 does, but lines may end in CR, LF or both, spaces may surround a
-// quoted cell, and a quote that cannot be one is text. If the separator is a space, so is any run
-// of them. Allocates nothing once it has seen a record as large.
+// Follows RFC 4180, except that lines may end in CR, LF or both, spaces may surround a quoted cell,
+// and a quote that cannot open or close a cell is ordinary text. If the separator is a space, any
+// run of spaces is one separator. Allocates only for a record larger than all earlier records.
 class CsvSplitter {
  public:
   enum class Result : uint8_t { kRecord, kNeedsMoreText, kUnclosedQuote, kTooManyCells };
@@ -31,13 +34,13 @@ class CsvSplitter {
 
   char separator() const { return separator_; }
 
-  // These describe the last record. Cells point into its text or into the splitter.
+  // These describe the latest record. The cells point into the record's text or into the splitter.
   absl::Span<const std::string_view> cells() const { return cells_; }
   size_t byte_count() const { return byte_count_; }
   int64_t line_count() const { return line_count_; }
 
  private:
-  // Both leave `at` where the record's last cell ends.
+  // These two functions leave `at` where the record's last cell ends.
   bool SplitPlainCells(std::string_view text, size_t& at);
   Result SplitAnyCells(std::string_view text, bool at_end, size_t& at);
   size_t EndOfCell(std::string_view text, size_t from) const;
@@ -55,7 +58,7 @@ class CsvSplitter {
 // Appends `cell`, in quotes if it needs them.
 void AppendCsvCell(std::string_view cell, char separator, std::string& out);
 
-// The bytes of the line ending that `text` starts with.
+// The size in bytes of the line ending that `text` starts with, or 0 if there is none.
 size_t LineEndingSize(std::string_view text);
 
 }  // namespace larder

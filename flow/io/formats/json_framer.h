@@ -1,4 +1,5 @@
-// Finding the records in a stream of JSON, without parsing them.
+// Finds where each record starts and ends in a stream of JSON, without parsing the records, so that
+// a file of any size can be parsed one record at a time.
 
 #ifndef LARDER_FLOW_IO_FORMATS_JSON_FRAMER_H_
 #define LARDER_FLOW_IO_FORMATS_JSON_FRAMER_H_
@@ -9,9 +10,9 @@
 
 namespace larder {
 
-// A record is an object at the top, or in an array at the top. Records may share a line or span
-// several, so JSON Lines, indented objects and one long array are all streamed alike. Give it each
-// part of the text once, in order. Not thread-safe.
+// A record is a top-level object, or an object in a top-level array. Records may share a line or
+// span several lines, so JSON Lines, indented objects and one long array are all streamed alike.
+// Pass each part of the text to the framer once, in order. Not thread-safe.
 class JsonFramer {
  public:
   enum class Result : uint8_t { kRecord, kNeedsMoreText, kUnclosedString, kTooDeep };
@@ -19,10 +20,11 @@ class JsonFramer {
   // Returns the number of bytes at the start of `text` that merely lie between records.
   size_t SkipGap(std::string_view text);
 
-  // `text` starts with '{'. Only kRecord sets `size` and moves on.
+  // Finds the end of the record that `text` starts with; the first byte must be '{'. Only the
+  // result kRecord sets `size` and advances the framer.
   Result Frame(std::string_view text, size_t& size);
 
-  // The line that it has reached, counted from 1.
+  // The line that the framer has reached, counted from 1.
   int64_t line() const { return line_; }
   bool in_array() const { return in_array_; }
 

@@ -62,8 +62,8 @@ class JsonReader final : public RecordReader {
   JsonFramer framer_;
   const std::unique_ptr<JsonRecordParser> parser_ = JsonRecordParser::Create();
   int64_t line_ = 0;
-  int64_t records_ = -1;      // Before the current one.
-  bool shares_line_ = false;  // With the record before it.
+  int64_t records_ = -1;      // The number of records before the current record.
+  bool shares_line_ = false;  // Whether the previous record starts on the same line.
 };
 
 absl::Status JsonReader::LearnColumns() {

@@ -1,4 +1,5 @@
-// Reading JSON Lines, or a JSON array of objects, record by record.
+// Reads JSON Lines, or a JSON array of objects, record by record. Each field of the objects becomes
+// a column, so callers can treat the file like CSV.
 
 #ifndef LARDER_FLOW_IO_FORMATS_JSON_READER_H_
 #define LARDER_FLOW_IO_FORMATS_JSON_READER_H_

@@ -152,7 +152,8 @@ void AppendFloat(DType type, const void* element, std::string& out) {
   const size_t start = out.size();
   AppendNumber(type, element, out);
   if (type == DType::kFloat64) return;
-  // Most readers go by way of a double, and rounding twice can lead to a neighbouring float.
+  // Most readers parse a number as a double first, and rounding twice can give a neighbouring
+  // float.
   double read = 0;
   std::from_chars(out.data() + start, out.data() + out.size(), read);
   if (static_cast<float>(read) != value) {

@@ -1,5 +1,5 @@
-// One record of JSON, to and from text. Numbers stay text, so that each is converted once, straight
-// to its type.
+// Parses one JSON object into the cells of a record, and formats strings and tensor elements as
+// JSON. Parsed numbers stay text, so that each is converted once, straight to its final type.
 
 #ifndef LARDER_FLOW_IO_FORMATS_JSON_RECORD_H_
 #define LARDER_FLOW_IO_FORMATS_JSON_RECORD_H_
@@ -24,20 +24,22 @@ class JsonRecordParser {
   static std::unique_ptr<JsonRecordParser> Create();
   virtual ~JsonRecordParser() = default;
 
-  // `object` is what JsonFramer found, so its depth is bounded. InvalidArgument, naming the field
-  // if it can, for malformed JSON and for a column that is given twice.
+  // `object` must be a record that JsonFramer found, which bounds its depth. Returns
+  // InvalidArgument, naming the field where possible, for malformed JSON and for a column that is
+  // given twice.
   virtual absl::Status Parse(std::string_view object, NewFields new_fields) = 0;
 
   virtual const std::vector<std::string>& columns() const = 0;
-  // Without a line. Valid until Parse().
+  // The latest record, with its line left at 0. Valid until the next Parse().
   virtual TextRecord record() const = 0;
 };
 
-// In quotes. If `text` is not UTF-8, the offending bytes are spelled out as \xNN.
+// Returns `text` as a quoted JSON string. Bytes that are not valid UTF-8 are written as \xNN.
 std::string JsonString(std::string_view text);
 
-// A float reads back exactly, even by way of a double; NaN and the infinities become the strings
-// "NaN", "Infinity" and "-Infinity". False, and appends nothing, for a string that is not UTF-8.
+// Appends one tensor element as a JSON value. A float reads back exactly, even if the reader parses
+// it as a double first. NaN and the infinities become the strings "NaN", "Infinity" and
+// "-Infinity". Returns false, and appends nothing, for a string that is not UTF-8.
 bool AppendJsonElement(DType type, const void* element, std::string& out);
 
 }  // namespace larder

@@ -15,7 +15,7 @@ namespace {
 constexpr int64_t kUnknownLength = -1;
 constexpr std::string_view kUneven = "holds lists of unequal length or depth";
 
-// As in "1,5 2,5", and not in "1, 5".
+// True for "1,5 2,5", and false for "1, 5".
 bool HasSpaceWithoutComma(std::string_view items) {
   for (const std::string_view part : absl::StrSplit(items, ',')) {
     if (std::ranges::any_of(Trimmed(part), absl::ascii_isspace)) return true;
@@ -23,8 +23,9 @@ bool HasSpaceWithoutComma(std::string_view items) {
   return false;
 }
 
-// Whether commas that no space follows lie within numbers, as in "1,5, 2,5" or "1,234.5, 2.5".
-// NumPy pads numbers to one width, and then they do not: "1,20, 3". Empty if it could be either.
+// Whether the commas without a space after them lie within numbers, as in "1,5, 2,5" or "1,234.5,
+// 2.5". Such commas separate items when NumPy pads numbers to one width, as in "1,20, 3". Returns
+// nullopt if both readings are possible.
 std::optional<bool> BareCommasLieInNumbers(std::string_view items, ItemKind kind) {
   if (!absl::StrContains(items, ", ")) return false;
   bool all = true;
@@ -45,7 +46,8 @@ std::optional<bool> BareCommasLieInNumbers(std::string_view items, ItemKind kind
   return std::nullopt;
 }
 
-// What stands between the items; a space stands for any run of white space. Empty if it is unclear.
+// Returns the separator between the items, where a space stands for any run of white space. Returns
+// an empty string if the separator is ambiguous.
 std::string_view ItemSeparator(std::string_view items, ItemKind kind) {
   for (const std::string_view separator : {";", "|"}) {
     if (absl::StrContains(items, separator[0])) return separator;
@@ -90,7 +92,7 @@ ListSeparator AddItems(std::string_view items, ItemKind kind, NestedList& list) 
   return separator == "," ? ListSeparator::kComma : ListSeparator::kOther;
 }
 
-// The bytes of the list that `text` starts with, or 0 if it starts with none.
+// The size in bytes of the bracketed list that `text` starts with, or 0 if there is none.
 size_t InnerListSize(std::string_view text) {
   if (!text.starts_with('[')) return 0;
   int64_t depth = 0;

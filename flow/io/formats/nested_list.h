@@ -1,4 +1,5 @@
-// A list in one cell of a text file.
+// Parses a list, or a list of lists, that is written in one cell of a text file, such as "[3, 4]"
+// or "1|2|3". A malformed list is reported through NestedList::fault(), not as a status.
 
 #ifndef LARDER_FLOW_IO_FORMATS_NESTED_LIST_H_
 #define LARDER_FLOW_IO_FORMATS_NESTED_LIST_H_
@@ -12,20 +13,21 @@ namespace larder {
 
 inline constexpr size_t kMaxNesting = 16;
 
-// The items of a list, or of lists within lists, in order. They point into text that the caller
-// owns. Not thread-safe.
+// The items of a list, or of nested lists, in row-major order. The items point into text that the
+// caller owns. Not thread-safe.
 class NestedList {
  public:
   void Clear();
   void Open();
-  // Both need an open list.
+  // Add() and Close() need a list that Open() has started.
   void Add(std::string_view item);
   void Close();
-  // `fault` is a literal, as for fault(). The first one stays.
+  // Marks the list as malformed, unless it has a fault already. `fault` must be a string literal,
+  // worded as fault() describes.
   void SetFault(std::string_view fault);
 
-  // Empty if the closed list can fill a tensor, and otherwise the rest of a sentence that starts
-  // with the list: "holds null".
+  // Empty if the finished list can fill a tensor. Otherwise the reason, as the rest of a sentence
+  // whose subject is the list: "holds null".
   std::string_view fault() const { return fault_; }
   const std::vector<std::string_view>& items() const { return items_; }
   // The lists' length at each depth, outermost first.
@@ -43,11 +45,12 @@ enum class ItemKind : uint8_t { kInteger, kFloat, kString };
 
 enum class ListSeparator : uint8_t { kNone, kComma, kOther };
 
-// Takes one pair of [], () or {} from around `text`, if it has one.
+// Removes one pair of [], () or {} from around `text`. Returns whether there was such a pair.
 bool StripBrackets(std::string_view& text);
 
-// Reads a list as people and programs print one: in [], () or {} or bare, with spaces, commas,
-// semicolons or bars between its items. Returns what stood between them, if anything.
+// Parses a list as people and programs print it: in [], () or {} or without brackets, and with
+// spaces, commas, semicolons or bars between the items. Returns the kind of separator that it
+// found.
 ListSeparator ParseList(std::string_view text, ItemKind kind, NestedList& list);
 
 }  // namespace larder

@@ -1,5 +1,5 @@
-// Reading and writing NumPy's .npy files a range of rows at a time. A row is an index of the first
-// axis. Messages start with the file's path.
+// Reads and writes NumPy's .npy files, a range of rows at a time, so that a file may be larger than
+// memory. A row is one index of the first axis. Error messages start with the file's path.
 
 #ifndef LARDER_FLOW_IO_FORMATS_NPY_H_
 #define LARDER_FLOW_IO_FORMATS_NPY_H_
@@ -18,8 +18,8 @@
 
 namespace larder {
 
-// Gives row-major tensors in the host's byte order, whatever the file's, and Unicode strings in
-// UTF-8. Thread-safe.
+// Returns row-major tensors in the host's byte order, whatever the file's layout, and converts
+// Unicode strings to UTF-8. Thread-safe.
 class NpyReader {
  public:
   static absl::StatusOr<NpyReader> Open(std::string path);
@@ -36,7 +36,8 @@ class NpyReader {
   NpyReader(File file, NpyHeader header) : file_(std::move(file)), header_(std::move(header)) {}
 
   absl::StatusOr<Tensor> Read(int64_t first_row, Shape shape, DType type) const;
-  // As many as `rows` has, in row-major order but otherwise as the file holds them.
+  // Reads as many elements as `rows` has into `out`. They are put in row-major order, but are not
+  // otherwise converted.
   absl::Status ReadElements(int64_t first_row, const Tensor& rows, char* out) const;
 
   File file_;
@@ -48,11 +49,11 @@ class NpyWriter {
  public:
   static absl::StatusOr<NpyWriter> Create(std::string path);
 
-  // Joins tensors along the first axis. InvalidArgument unless type and other axes stay the same.
-  // NumPy has no bfloat16, so that is written as float32.
+  // Appends `rows` along the first axis. InvalidArgument if the type or the other axes differ from
+  // the first call's. NumPy has no bfloat16, so bfloat16 is written as float32.
   absl::Status Append(const Tensor& rows);
 
-  // Call it once, after at least one Append().
+  // Call Commit() once, after at least one Append().
   absl::Status Commit() { return file_.Commit(); }
 
  private:

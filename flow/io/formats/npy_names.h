@@ -1,4 +1,4 @@
-// The files of named arrays in a folder.
+// Converts between the name of a tensor or table and the name of its .npy file in a folder.
 
 #ifndef LARDER_FLOW_IO_FORMATS_NPY_NAMES_H_
 #define LARDER_FLOW_IO_FORMATS_NPY_NAMES_H_
@@ -8,10 +8,11 @@
 
 namespace larder {
 
-// "`name`.npy", with '/', '%' and control characters as %XX, so that it stays in its folder.
+// Returns "`name`.npy", with '/', '%' and control characters escaped as %XX, so that the file
+// cannot land outside its folder.
 std::string NpyFileName(std::string_view name);
 
-// Undoes that.
+// The inverse of NpyFileName. Any folders in `path` are ignored.
 std::string NameOfNpyFile(const std::string& path);
 
 }  // namespace larder

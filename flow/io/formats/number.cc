@@ -42,7 +42,8 @@ bool StoreBfloat16(Number value, void* element) {
   return std::isinf(LoadNumber(DType::kBfloat16, element)) == std::isinf(value);
 }
 
-// Returns why the conversion loses something, or nothing.
+// Stores `value` in `element`. Returns an empty string, or the reason why the conversion would
+// change the value.
 std::string_view Convert(Number value, DType from, DType to, void* element) {
   if (IsFloatingPoint(from) && !IsFloatingPoint(to) && std::isfinite(value) &&
       std::abs(value) >= FirstInexactInteger(from)) {

@@ -1,4 +1,5 @@
-// Single elements of any numeric type, and conversions that lose nothing.
+// Loads and stores single tensor elements of any numeric type, and converts tensors between numeric
+// types without silently changing a value.
 
 #ifndef LARDER_FLOW_IO_FORMATS_NUMBER_H_
 #define LARDER_FLOW_IO_FORMATS_NUMBER_H_
@@ -19,17 +20,17 @@ static_assert(std::numeric_limits<Number>::digits >= 64);
 // `type` is not kString. Elements need no alignment.
 Number LoadNumber(DType type, const void* element);
 
-// A floating-point type takes the nearest value. False if `value` is beyond the type's range, or
-// if the type is integral and `value` is not whole.
+// Stores `value` in `element`, rounded to the nearest value if `type` is floating-point. Returns
+// false if `value` is beyond the type's range, or if the type is integral and `value` is not whole.
 bool StoreNumber(Number value, DType type, void* element);
 
 // The magnitude from which a floating-point type no longer tells all integers apart.
 Number FirstInexactInteger(DType type);
 
 // Converts between numeric types, or fails with InvalidArgument, naming the first element that
-// would change and its row, counted from `first_row`. Only float64 may be rounded, to float32. A
-// float so large that its type skips integers there (2^53, or 2^24 for float32) does not become an
-// integer, as it may have been rounded already.
+// would change and its row, counted from `first_row`. The only rounding allowed is from float64 to
+// float32. A float of at least FirstInexactInteger (2^53, or 2^24 for float32) is not converted to
+// an integer, because it may have been rounded already.
 absl::StatusOr<Tensor> ConvertWithoutLoss(const Tensor& tensor, DType type, int64_t first_row = 0);
 
 }  // namespace larder

@@ -102,7 +102,8 @@ struct Decimal {
   std::optional<int16_t> exponent;
 };
 
-// Moves the decimal mark by the exponent, digit by digit.
+// Computes the integer that `parts` spells, applying the exponent digit by digit so that nothing is
+// rounded. Returns an empty string, or the reason why there is no such integer.
 std::string_view WholeMagnitude(const Decimal& parts, uint64_t& magnitude) {
   const int64_t exponent = parts.exponent.value_or(0);
   const int64_t implied_zeros = exponent - std::ssize(parts.fraction);
@@ -140,7 +141,8 @@ std::string_view ParseInteger(std::string_view text, DType type, void* element) 
   return StoreNumber(parts->negative ? -value : value, type, element) ? "" : kOutOfRange;
 }
 
-// Takes the digits of "1,234,567" from `text`, if it starts so, with `separator` for the comma.
+// If `text` starts with a number such as "1,234,567", with `separator` in place of the commas,
+// removes that number from `text` and appends its digits to `digits`.
 bool TakeGroupedDigits(std::string_view& text, std::string_view separator, std::string& digits) {
   std::string_view rest = text;
   const std::string_view first = TakeDigits(rest);
@@ -153,7 +155,8 @@ bool TakeGroupedDigits(std::string_view& text, std::string_view separator, std::
     if (group.size() != 3) return false;
     all += group;
   }
-  // A comma or a point surely groups only if it comes twice, or the other follows it.
+  // A comma or a point is certainly a thousands separator only if it occurs twice, or if the other
+  // of the two marks follows it.
   const bool once = all.size() == first.size() + 3;
   if (once && separator == "," && !rest.starts_with('.')) return false;
   if (once && separator == "." && !rest.starts_with(',')) return false;
@@ -204,8 +207,8 @@ std::string_view NumberParser::CheckId(std::string_view text, DType type, const 
          "inputs for its ids";
 }
 
-// Sets `respelled_` to the text without a typesetter's minus sign, and without thousands separators
-// that can be nothing else.
+// Sets `respelled_` to `text` with an ASCII minus sign in place of U+2212, and without any
+// thousands separators that are unambiguous.
 std::string_view NumberParser::Respell(std::string_view text) {
   const bool negative = absl::ConsumePrefix(&text, "-") || absl::ConsumePrefix(&text, "\u2212");
   respelled_ = negative ? "-" : "";
@@ -224,7 +227,8 @@ std::string_view NumberParser::Respell(std::string_view text) {
   return cause;
 }
 
-// Learns from the mark in `respelled_`, and drops it if it separates thousands.
+// Updates what is known of the file's decimal mark from the point or comma in `respelled_`, and
+// removes that mark if it separates thousands.
 std::string_view NumberParser::ReadMark(bool is_integer) {
   const std::optional<Decimal> parts = Decimal::Parse(respelled_);
   if (!parts.has_value()) {
@@ -238,7 +242,8 @@ std::string_view NumberParser::ReadMark(bool is_integer) {
   saw_bare_float_ |= mark == '\0' && !is_integer;
   if (mark == '\0') return "";
   if (!parts->MarkCouldSeparateThousands()) {
-    // "7.0" is 7 whichever mark the floats have, so it contradicts none of them.
+    // An integer written as "7.0" is 7 whichever mark the file's floats use, so it does not fix
+    // their mark.
     if (is_integer) integers_mark_ = mark;
     return is_integer ? "" : Settle(mark);
   }
@@ -254,7 +259,8 @@ std::string_view NumberParser::ReadMark(bool is_integer) {
   if (mark_ != '\0' || (assumed_mark_ != '\0' && assumed_mark_ != mark)) return kMixedMarks;
   assumed_mark_ = mark;
   saw_final_zero_ |= parts->fraction.ends_with('0');
-  // Most files with tabs have decimal points, and floats of three decimals are common.
+  // A point in a float of a tab-separated file needs no proof: most such files use decimal points,
+  // and floats with three decimals are common.
   needs_proof_ |= mark == ',' || (!is_usual && (is_integer || usual_ == UsualMark::kComma));
   return "";
 }
@@ -271,7 +277,7 @@ std::string_view NumberParser::Settle(char mark) {
   return "";
 }
 
-// Reads `respelled_`.
+// Parses the text in `respelled_`.
 std::string_view NumberParser::ParseFloat(DType type, void* element) {
   std::ranges::replace(respelled_, ',', '.');
   const std::string_view text = respelled_;

@@ -1,4 +1,5 @@
-// Numbers in text files.
+// Parses and formats the numbers in text files. The parser works out whether a file uses decimal
+// points or decimal commas, and refuses numbers that it could misread.
 
 #ifndef LARDER_FLOW_IO_FORMATS_NUMBER_TEXT_H_
 #define LARDER_FLOW_IO_FORMATS_NUMBER_TEXT_H_
@@ -20,35 +21,37 @@ class NumberParser {
  public:
   explicit NumberParser(UsualMark usual) : usual_(usual) {}
 
-  // Stores the number in `element` and returns nothing, or returns the rest of a sentence that
-  // starts with the text: "is not a number". `type` is not kString.
+  // Stores the number in `element` and returns an empty string. On failure, returns the reason as
+  // the rest of a sentence whose subject is the text: "is not a number". `type` is not kString.
   std::string_view Parse(std::string_view text, DType type, void* element);
 
-  // A shortcut for the commonest spellings and types. If it returns false, Parse has the answer.
+  // A fast path for the commonest spellings and types. If it returns false, call Parse.
   bool ParsePlain(std::string_view text, DType type, void* element) const;
 
   // As Parse for kInt64, but an integer from 2^63 to 2^64 - 1 is stored too, bit for bit.
   std::string_view ParseKey(std::string_view text, void* element);
 
-  // For a floating-point `element` that was parsed from `text` and that a model casts to an id.
-  // Returns nothing, or as Parse does, that rounding has made another id of it.
+  // Checks a floating-point `element` that was parsed from `text`, and that the model will cast to
+  // an id. Returns an empty string, or a reason in the style of Parse if rounding has changed the
+  // id.
   std::string_view CheckId(std::string_view text, DType type, const void* element);
 
   // Whether some number has shown the file's decimal mark.
   bool is_settled() const { return mark_ != '\0'; }
-  // Whether a mark was taken for a decimal one that, as in `1,234`, could as well separate
-  // thousands, and no number has settled it.
+  // Whether the parser has read a mark as a decimal mark although, as in `1,234`, it could also
+  // separate thousands, and no other number has confirmed that reading.
   bool is_assuming() const {
     return assumed_mark_ != '\0' && mark_ == '\0' && integers_mark_ != assumed_mark_;
   }
-  // Whether that is also too bold. If it still is at the end of the file, the numbers cannot be
-  // trusted.
+  // Whether that assumption is also too risky to accept without confirmation. If this is still true
+  // at the end of the file, the numbers cannot be trusted.
   bool is_unsure() const {  // No format writes both `12.500` and `987` for decimals.
     const bool looks_grouped = usual_ != UsualMark::kPoint && saw_final_zero_ && saw_bare_float_;
     return is_assuming() && (needs_proof_ || looks_grouped);
   }
 
-  // For a cell that is not read. A number with the other mark makes an assumption too bold.
+  // Takes evidence from a cell that feeds no input. If the cell is a number with the other mark,
+  // the assumed decimal mark needs confirmation.
   void Overhear(std::string_view text);
 
  private:
@@ -62,9 +65,9 @@ class NumberParser {
   char assumed_mark_ = '\0';
   char integers_mark_ = '\0';
   bool needs_proof_ = false;
-  bool saw_final_zero_ = false;    // After an assumed mark.
-  bool saw_bare_float_ = false;    // With no mark.
-  bool groups_thousands_ = false;  // With the other of point and comma.
+  bool saw_final_zero_ = false;    // A fraction after the assumed mark ended in 0.
+  bool saw_bare_float_ = false;    // A float had no decimal mark.
+  bool groups_thousands_ = false;  // A point or a comma has separated thousands.
   std::string respelled_;
 };
 

@@ -1,4 +1,7 @@
-// A text file as records of named cells, whether it is CSV or JSON.
+// The interface that the CSV and JSON readers share: a text file as a sequence of records, each
+// with a cell for every named column.
+//
+// A reader owns its file and the text of the current record, which a TextRecord only borrows.
 
 #ifndef LARDER_FLOW_IO_FORMATS_RECORD_READER_H_
 #define LARDER_FLOW_IO_FORMATS_RECORD_READER_H_
@@ -17,7 +20,7 @@ namespace larder {
 
 inline constexpr size_t kMaxTextRecordBytes = size_t{16} << 20;
 inline constexpr size_t kMaxColumns = 100'000;
-// The columns must be named within this many lines (in JSON, records) and bytes.
+// The header must lie within this many lines (in JSON, records) and bytes of the file's start.
 inline constexpr int kMaxHeaderLine = 100;
 inline constexpr size_t kHeaderSearchBytes = size_t{1} << 20;
 
@@ -35,17 +38,19 @@ enum class CellKind : uint8_t {
 struct TextRecord {
   CellKind kind(size_t column) const { return kinds.empty() ? CellKind::kText : kinds[column]; }
 
-  // Where it starts, counted from 1.
+  // The line on which the record starts, counted from 1.
   int64_t line = 0;
-  // One for each column. CSV has no kinds and no lists.
+  // Each span has an entry for each column, except that `kinds` and `lists` are empty for CSV.
   absl::Span<const std::string_view> cells;
   absl::Span<const CellKind> kinds;
   absl::Span<const NestedList> lists;
-  // In JSON, the names of its fields that are no columns, because the first records lack them.
+  // In JSON, the names of the record's fields that are not columns, because the file's first
+  // records lack them.
   absl::Span<const std::string_view> late_fields;
 };
 
-// Memory does not grow with the file. Messages start with its name and the line. Not thread-safe.
+// A reader's memory does not grow with the file. Error messages start with the file's name and the
+// line. Not thread-safe.
 class RecordReader {
  public:
   virtual ~RecordReader() = default;
@@ -60,9 +65,10 @@ class RecordReader {
   // that is malformed or past the limits.
   virtual absl::StatusOr<bool> Next() = 0;
 
-  // Valid until Next() or a move.
+  // The current record. Valid until Next() is called or the reader is moved.
   virtual TextRecord record() const = 0;
-  // "FILE: line 7", for the current record; before the first, for the header.
+  // The position of the current record for an error message, as in "FILE: line 7". Before the first
+  // record, the position of the header.
   virtual std::string Place() const = 0;
 };
 

@@ -1,5 +1,5 @@
-// Reading the short numbers that fill most files, eight digits at a time. std::from_chars gives the
-// same values, and takes a branch for each digit.
+// Fast paths that parse the short numbers that fill most files, eight digits at a time.
+// std::from_chars gives the same values, but is slower because it branches on each digit.
 
 #ifndef LARDER_FLOW_IO_FORMATS_SHORT_DECIMAL_H_
 #define LARDER_FLOW_IO_FORMATS_SHORT_DECIMAL_H_
@@ -19,7 +19,7 @@ static_assert(std::endian::native == std::endian::little);
 inline bool ParseShortInteger(std::string_view text, uint64_t& value) {
   const size_t size = text.size();
   if (size == 0 || size > 8) return false;
-  // Loads that overlap cover every length, and read nothing past the text.
+  // Overlapping loads cover every length without reading past the end of the text.
   uint64_t bytes = 0;
   if (size >= 4) {
     uint32_t first = 0;
@@ -31,7 +31,7 @@ inline bool ParseShortInteger(std::string_view text, uint64_t& value) {
     const auto byte = [&](size_t at) { return uint64_t{static_cast<uint8_t>(text[at])} << 8 * at; };
     bytes = byte(0) | byte(size / 2) | byte(size - 1);
   }
-  // A digit in each byte, after leading zeros.
+  // Turns each byte into its digit's value, and pads the number to eight digits with leading zeros.
   uint64_t digits = (bytes ^ 0x3030303030303030) << 8 * (8 - size);
   if (((digits | (digits + 0x7676767676767676)) & 0x8080808080808080) != 0) return false;
   digits = (digits * 10 + (digits >> 8)) & 0x00FF00FF00FF00FF;
@@ -40,7 +40,8 @@ inline bool ParseShortInteger(std::string_view text, uint64_t& value) {
   return true;
 }
 
-// Reads "-12.345". False for any other form, for more than 15 digits, and now and then besides.
+// Parses a number of the form "-12.345". Returns false for any other form, for more than 15 digits,
+// and for the rare values that this method could round wrongly.
 inline bool ParseShortFloat(std::string_view text, float& value) {
   static constexpr std::array<uint64_t, 9> kPowers = {
       1, 10, 100, 1'000, 10'000, 100'000, 1'000'000, 10'000'000, 100'000'000};
@@ -62,8 +63,8 @@ inline bool ParseShortFloat(std::string_view text, float& value) {
     scale *= kPowers[part.size()];
     text.remove_prefix(part.size());
   }
-  // Both are exact as doubles, so the quotient is rounded once. Rounding it again goes wrong only
-  // if it has landed halfway between two floats.
+  // The digits and the scale are exact as doubles, so their quotient is rounded once. Rounding it
+  // again to a float goes wrong only if it lies exactly halfway between two floats.
   const auto quotient = static_cast<double>(static_cast<int64_t>(digits)) /
                         static_cast<double>(static_cast<int64_t>(scale));
   if ((std::bit_cast<uint64_t>(quotient) & 0x1FFFFFFF) == 0x10000000) return false;

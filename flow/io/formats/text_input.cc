@@ -21,7 +21,7 @@ using namespace std::string_view_literals;
 constexpr size_t kBlockSize = size_t{1} << 18;
 constexpr size_t kFirstLineBytes = 4096;
 
-// What people pass in place of a text file, by its first bytes.
+// The first bytes of formats that users may pass by mistake in place of a text file.
 constexpr std::array<std::pair<std::string_view, std::string_view>, 9> kOtherFormats = {{
     {"PK\x03\x04", "a zip archive, such as .xlsx or .npz"},
     {"\xD0\xCF\x11\xE0", "an Excel workbook"},
@@ -93,7 +93,8 @@ absl::Status TextInput::DetectEncoding() {
                        "path or folder"));
     }
   }
-  // Without a mark, UTF-16 shows by the zero half of its first line ending or first character.
+  // Without a byte order mark, UTF-16 is recognised by the zero byte in its first line ending or
+  // its first character.
   std::string start = undecoded_.substr(0, 2);
   const bool marked = start == "\xFF\xFE" || start == "\xFE\xFF";
   for (size_t at = 0; !marked && at < std::min(undecoded_.size(), kFirstLineBytes); at += 2) {

@@ -1,4 +1,5 @@
-// A text file as UTF-8, a block at a time.
+// Reads a text file or a pipe into a sliding buffer of UTF-8, a block at a time, for the CSV and
+// JSON readers. A TextInput owns its file descriptor, and its error messages name the file.
 
 #ifndef LARDER_FLOW_IO_FORMATS_TEXT_INPUT_H_
 #define LARDER_FLOW_IO_FORMATS_TEXT_INPUT_H_
@@ -23,9 +24,9 @@ class TextInput {
   // a format that is known not to be text.
   static absl::StatusOr<TextInput> Open(const std::string& path, std::string name = "");
 
-  // What messages call the file.
+  // The name by which error messages refer to the file.
   const std::string& name() const { return name_; }
-  // What has been read and not consumed. Reading more invalidates views of it.
+  // The text that has been read and not yet consumed. Reading more invalidates views of this text.
   std::string_view text() const { return std::string_view(text_).substr(consumed_); }
   // Whether text() is all that is left.
   bool at_end() const { return at_end_ && undecoded_.empty(); }
@@ -33,9 +34,9 @@ class TextInput {
   double fraction_read() const;
 
   void Consume(size_t bytes) { consumed_ += bytes; }
-  // Until text() is that long, or to the end.
+  // Reads until text() has at least `bytes` bytes, or the file ends.
   absl::Status ReadAtLeast(size_t bytes);
-  // Doubles text(), which keeps the time for a long record linear.
+  // Reads until text() has doubled, so that rescanning a long record takes linear time in total.
   absl::Status ReadMore() { return ReadAtLeast(2 * text().size() + 1); }
 
  private:
@@ -52,7 +53,7 @@ class TextInput {
   Encoding encoding_ = Encoding::kBytes;
   std::string undecoded_;
   std::string text_;
-  size_t consumed_ = 0;  // Of `text_`.
+  size_t consumed_ = 0;  // The bytes of `text_` that have been consumed.
   int64_t size_ = 0;
   int64_t bytes_read_ = 0;
   bool at_end_ = false;

@@ -1,4 +1,5 @@
-// Writing text to a file or a stream.
+// Writes text either to a file, which is replaced atomically, or to a stream such as standard
+// output.
 
 #ifndef LARDER_FLOW_IO_FORMATS_TEXT_OUTPUT_H_
 #define LARDER_FLOW_IO_FORMATS_TEXT_OUTPUT_H_
@@ -15,14 +16,14 @@
 
 namespace larder {
 
-// A file appears at Commit(), whole, or not at all. Standard output, a pipe or a device cannot take
-// text back, and gets it as it is written. Not thread-safe.
+// A file appears whole at Commit(), or not at all. Standard output, a pipe or a device receives the
+// text as it is appended, since such output cannot be taken back. Not thread-safe.
 class TextOutput {
  public:
   // "-" is standard output. A symbolic link is followed, not replaced.
   static absl::StatusOr<TextOutput> Create(const std::string& path);
 
-  // Unbuffered.
+  // Writes at once, without buffering.
   absl::Status Append(std::string_view text);
   absl::Status Commit() { return file_.has_value() ? file_->Commit() : absl::OkStatus(); }
 
@@ -36,7 +37,7 @@ class TextOutput {
   FileDescriptor stream_;
 };
 
-// Whether TextOutput would write to `path` directly.
+// Whether `path` names a stream, which TextOutput writes to directly and does not replace.
 bool IsStream(const std::string& path);
 
 }  // namespace larder

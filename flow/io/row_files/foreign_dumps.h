@@ -1,5 +1,5 @@
-// Recognising dumps that would pass for raw numbers although each file starts with a header: those
-// of HugeCTR's embedding collections and of its Sparse Operation Kit (SOK).
+// Recognises the dumps of HugeCTR's embedding collections and of its Sparse Operation Kit (SOK).
+// Their files start with a header, so reading them as raw numbers would silently give wrong rows.
 
 #ifndef LARDER_FLOW_IO_ROW_FILES_FOREIGN_DUMPS_H_
 #define LARDER_FLOW_IO_ROW_FILES_FOREIGN_DUMPS_H_
@@ -14,7 +14,7 @@ namespace larder {
 // InvalidArgument, naming the format and how to convert it, if the file has such a header.
 absl::Status CheckIsNoForeignDump(const File& file);
 
-// The same for each file in `folder` that can be read.
+// Applies CheckIsNoForeignDump to each readable file in `folder`.
 absl::Status CheckHoldsNoForeignDump(const std::string& folder);
 
 }  // namespace larder

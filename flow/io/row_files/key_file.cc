@@ -18,7 +18,8 @@
 namespace larder {
 namespace {
 
-// From 2 to this power up, neighbouring integers are the same float.
+// The type holds every integer below 2 to this power. Above that, neighbouring integers round to
+// the same float.
 int ExactBitsOf(DType type) {
   return type == DType::kFloat64 ? 53 : type == DType::kFloat32 ? 24 : 11;
 }
@@ -52,7 +53,8 @@ bool LooksLikeText(std::string_view bytes) {
   if (bytes.starts_with("\xEF\xBB\xBF")) bytes.remove_prefix(3);
   const auto is_text = [](char c) { return absl::ascii_isprint(c) || absl::ascii_isspace(c); };
   if (bytes.empty() || !std::ranges::all_of(bytes, is_text)) return false;
-  // One hashed key in 2000 is printable by chance.
+  // About one hashed key in 2000 consists of printable bytes by chance, so a single key needs more
+  // evidence.
   const auto is_listed = [](char c) {
     return absl::ascii_isdigit(c) || c == ',' || absl::ascii_isspace(c);
   };
@@ -60,8 +62,8 @@ bool LooksLikeText(std::string_view bytes) {
          std::ranges::all_of(bytes, is_listed);
 }
 
-// The bytes as sorted keys of 32 bits. Empty if those repeat, as the upper halves of small or
-// prefixed 64-bit keys do.
+// Reads the bytes as 32-bit keys, and sorts them. Returns no keys if any repeat, as the upper
+// halves of small or prefixed 64-bit keys do.
 std::vector<uint32_t> AsDistinct32BitKeys(std::string_view bytes) {
   std::vector<uint32_t> keys(bytes.size() / sizeof(uint32_t));
   std::copy_n(bytes.data(), keys.size() * sizeof(uint32_t), reinterpret_cast<char*>(keys.data()));
@@ -70,7 +72,8 @@ std::vector<uint32_t> AsDistinct32BitKeys(std::string_view bytes) {
   return keys;
 }
 
-// Hashed 64-bit keys fill both their halves.
+// Both halves of a hashed 64-bit key are random, so halves that are all small are more likely to be
+// 32-bit keys.
 bool AreTooSmallForHashes(absl::Span<const uint32_t> sorted_halves) {
   constexpr size_t kZeroBitsBeyondChance = 32;
   const size_t keys = sorted_halves.size() / 2;
@@ -78,8 +81,9 @@ bool AreTooSmallForHashes(absl::Span<const uint32_t> sorted_halves) {
                           kZeroBitsBeyondChance;
 }
 
-// Any bytes are valid int64, so this goes by what the first of them look like. Refuses those that
-// look like something else, and returns whether they could still be keys of 32 bits.
+// Any bytes are valid int64 values, so this function judges by the start of the file. It refuses a
+// file that looks like text or like 32-bit keys, and otherwise returns whether the keys could still
+// have 32 bits.
 absl::StatusOr<bool> SampleRawKeys(const std::string& path) {
   constexpr int64_t kSampleBytes = 4096;
   LARDER_ASSIGN_OR_RETURN(const File file, File::Open(path));
@@ -125,7 +129,7 @@ absl::StatusOr<KeyFile> KeyFile::Open(const std::string& path) {
   bool may_be_32_bits = false;
   if (array.raw && raw_type == DType::kInt64 && !file.ends_with(".int64")) {
     LARDER_ASSIGN_OR_RETURN(may_be_32_bits, SampleRawKeys(file));
-    // HugeCTR writes int64 there, whatever type of key it trained with.
+    // HugeCTR writes its `key` file as int64, whatever type of key it trained with.
     if (FileNameOf(file) == "key" && Exists(FolderOf(file) + "emb_vector")) may_be_32_bits = false;
   }
   const bool column = array.shape.size() == 1 || (array.shape.size() == 2 && array.shape[1] == 1);

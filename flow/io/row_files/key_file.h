@@ -1,4 +1,8 @@
-// A file of row ids.
+// Reads the ids of a table's rows from a file, a block at a time, for imports, updates and deletes.
+//
+// A KeyFile is a plain value that keeps no file open, and it is thread-safe. Bad contents are
+// InvalidArgument, and a file that is truncated or changes is DataLoss. Messages start with the
+// path, and count rows from 0.
 
 #ifndef LARDER_FLOW_IO_ROW_FILES_KEY_FILE_H_
 #define LARDER_FLOW_IO_ROW_FILES_KEY_FILE_H_
@@ -16,25 +20,26 @@
 
 namespace larder {
 
-// A .npy vector or column of integers, or raw int64. uint64 keeps its bits. A float must be whole,
-// and so small that its type has every integer up to the next. Messages start with the path, and
-// count rows from 0. Thread-safe.
+// The file is a .npy vector or single column of numbers, or raw int64 (raw uint32 if its name ends
+// in .uint32). A uint64 key keeps its bits. A float key must be whole, and small enough that it
+// cannot have been rounded.
 class KeyFile {
  public:
-  // A folder stands for the file `key` in it.
+  // If `path` is a folder, opens the file `key` in that folder.
   static absl::StatusOr<KeyFile> Open(const std::string& path);
 
   const std::string& path() const { return array_.path; }
   int64_t size() const { return array_.rows(); }
 
-  // InvalidArgument for raw keys that would be as valid with 32 bits each. Call it unless something
-  // else confirms their number.
+  // Returns InvalidArgument if the keys are raw and would be equally valid as 32-bit keys. Call
+  // this unless something else confirms the number of keys.
   absl::Status CheckTypeIsCertain() const;
 
-  // Shows `visit` the keys in order, `block` at a time, and stops at its first failure.
+  // Passes the keys to `visit` in order, `block` keys at a time. Stops at the first error from
+  // `visit`.
   absl::Status Scan(VisitKeys visit, int64_t block = 1 << 17) const;
 
-  // As its owner knows it: without a sign if the file has none.
+  // Formats a key as the user knows it, which is unsigned if the file holds uint64.
   std::string Spell(int64_t key) const;
 
  private:
@@ -47,8 +52,8 @@ class KeyFile {
 
 absl::StatusOr<std::vector<KeyFile>> OpenKeyFiles(absl::Span<const std::string> paths);
 
-// InvalidArgument, naming the key and the first two places that have it, if the files have one
-// twice.
+// Returns InvalidArgument if a key occurs twice in `files`. The message names the key and its first
+// two positions.
 absl::Status CheckDistinct(absl::Span<const KeyFile> files, const RepeatSearch& search = {});
 
 }  // namespace larder

@@ -1,4 +1,5 @@
-// Naming the shards of a table.
+// Expands a list of file names and wildcards, such as the value of --rows, into the paths of a
+// table's shards. The function keeps no state, and its result owns the paths.
 
 #ifndef LARDER_FLOW_IO_ROW_FILES_PATHS_H_
 #define LARDER_FLOW_IO_ROW_FILES_PATHS_H_
@@ -11,8 +12,9 @@
 
 namespace larder {
 
-// Splits at commas. An item that names no file and has a shell's wildcards stands for its matches,
-// with numbers in order: part-9 before part-10. Fails for an empty item, or if nothing matches.
+// Splits `list` at commas. An item that has shell wildcards and is not itself a file's name is
+// replaced by its matches, in numeric order: part-9 comes before part-10. InvalidArgument for an
+// empty item, and NotFound for wildcards that match nothing. As thread-safe as glob(3).
 absl::StatusOr<std::vector<std::string>> ExpandPaths(std::string_view list);
 
 }  // namespace larder

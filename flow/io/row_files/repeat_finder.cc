@@ -15,7 +15,8 @@
 namespace larder {
 namespace {
 
-// Loses its name as soon as it is open, so that not even `kill -9` leaves it behind.
+// A temporary file that is unlinked as soon as it is open, so that not even `kill -9` leaves it
+// behind.
 class ScratchFile {
  public:
   static absl::StatusOr<ScratchFile> Create() {
@@ -74,15 +75,15 @@ class Finder {
   std::optional<int64_t> repeat() const { return repeat_; }
 
  private:
-  // The keys [next, end) of the file are still to be read.
+  // A sorted run in the scratch file, of which the keys [next, end) are still to be read.
   struct Run {
     size_t next = 0;
     size_t end = 0;
     std::vector<int64_t> window;
-    size_t taken = 0;  // Of the window.
+    size_t taken = 0;  // The keys of `window` that have been merged.
   };
 
-  // Each key counts once when it is added, and once when it is merged.
+  // Reports progress. Each key counts once when it is added, and once more when it is merged.
   absl::Status Advance(size_t keys) {
     steps_ += static_cast<double>(keys);
     const bool merges = std::cmp_greater(count_, search_.keys_in_memory);

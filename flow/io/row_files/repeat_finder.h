@@ -1,4 +1,8 @@
-// Finding a key that occurs twice among more keys than fit in memory.
+// Finds a duplicate among more keys than fit in memory, by an external merge sort.
+//
+// A search borrows its arguments only for the call, runs the callbacks on the calling thread, and
+// shares no state with other searches. It returns the first error from a callback or from its
+// temporary file.
 
 #ifndef LARDER_FLOW_IO_ROW_FILES_REPEAT_FINDER_H_
 #define LARDER_FLOW_IO_ROW_FILES_REPEAT_FINDER_H_
@@ -18,14 +22,15 @@ namespace larder {
 using VisitKeys = absl::FunctionRef<absl::Status(absl::Span<const int64_t>)>;
 
 struct RepeatSearch {
-  // How many keys may be in memory at once. If there are more, all go in sorted runs to a nameless
-  // file in $TMPDIR or /tmp.
+  // How many keys may be in memory at once. If there are more, all keys are written in sorted runs
+  // to an unnamed temporary file in $TMPDIR or /tmp.
   size_t keys_in_memory = size_t{16} << 20;
-  // Hears how much of the work is done. Its failure ends the work.
+  // If set, is called with the share of the work that is done. Returning an error ends the search.
   std::function<absl::Status(double fraction)> progress;
 };
 
-// One of the keys that `scan` shows more than once, if any. `count` is how many it shows.
+// Returns a key that `scan` visits more than once, or nullopt if all are distinct. `count` is the
+// number of keys that `scan` visits.
 absl::StatusOr<std::optional<int64_t>> FindRepeatedKey(
     int64_t count, absl::FunctionRef<absl::Status(VisitKeys)> scan, const RepeatSearch& search);
 

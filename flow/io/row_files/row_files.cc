@@ -32,13 +32,15 @@ absl::StatusOr<std::vector<KeyFile>> OpenKeysOf(const RowFilesSpec& spec) {
                      " of rows and ", paths.size(), " of keys"));
   }
   for (const std::string& path : paths) {
-    // Narrow rows and their keys have lengths that agree either way round.
+    // Swapped --rows and --keys would otherwise go unnoticed for narrow rows, whose file lengths
+    // agree either way round.
     if (("/" + path).ends_with(kRawRowsName)) return Refuse(path, "holds rows, not keys");
   }
   return OpenKeyFiles(paths);
 }
 
-// Makes a matrix of a raw file's numbers. Its width is 0 if nothing tells it.
+// Gives a raw file the shape [rows, width]. The width is left at 0 if the file is empty and no
+// width is given.
 absl::Status ShapeRaw(ArrayFile& shard, const KeyFile* keys, int64_t width) {
   const int64_t numbers = shard.rows();
   if (width == 0 && keys == nullptr)
@@ -146,7 +148,7 @@ struct Block {
   }
 
   const ArrayFile& shard;
-  const KeyFile* keys;  // Null if the ids count up.
+  const KeyFile* keys;  // Null for a dense table, whose ids count up from 0.
   int64_t first_row;
   absl::Span<const int64_t> ids;
   Tensor values;

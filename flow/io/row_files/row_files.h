@@ -1,4 +1,9 @@
-// A table's rows, and their keys, in files that may be far larger than memory.
+// Reads a table's rows and their keys from files that may be far larger than memory, so that they
+// can be imported into a store or applied as an update.
+//
+// RowFiles is a plain value that keeps no file open, and it is thread-safe. Bad contents are
+// InvalidArgument, and a file that is truncated or changes is DataLoss. Messages name the file, and
+// count its rows from 0.
 
 #ifndef LARDER_FLOW_IO_ROW_FILES_ROW_FILES_H_
 #define LARDER_FLOW_IO_ROW_FILES_ROW_FILES_H_
@@ -21,36 +26,42 @@ struct RowFilesSpec {
   // The shards: .npy matrices of floats, raw float32, or folders that hold HugeCTR's `emb_vector`
   // and `key`.
   std::vector<std::string> rows;
-  // One for each shard. If there are none, and no shard is a folder, the rows' ids count up from 0.
+  // A file of keys for each shard. If there are no such files, and no shard is a folder, the table
+  // is dense and the rows' ids count up from 0.
   std::vector<std::string> keys;
-  // If not 0, what the width must be. Otherwise that of raw rows follows from their keys' number.
+  // If not 0, the width that the rows must have. Otherwise the width of raw rows follows from the
+  // number of their keys.
   int64_t width = 0;
   bool allow_non_finite = false;
-  // About how much is read at a time.
+  // Roughly how many bytes are read at a time.
   int64_t block_bytes = int64_t{4} << 20;
 };
 
-// Messages name the file, and count its rows from 0. Thread-safe.
+// The shards of one table.
 class RowFiles {
  public:
-  // Reads only headers and lengths, and fails unless they all agree. CheckDistinct(keys()) finds
-  // repeated keys.
+  // Reads only the files' headers and lengths, and fails unless they all agree. Duplicate keys are
+  // not detected here; call CheckDistinct(keys()) for that.
   static absl::StatusOr<RowFiles> Open(const RowFilesSpec& spec);
 
-  // The table that the files make. It is float16 if all of them are, and otherwise float32.
+  // The schema of the table in the files. Its type is float16 if every shard is, and otherwise
+  // float32.
   const ps::TableSchema& schema() const { return schema_; }
   const std::vector<KeyFile>& keys() const { return keys_; }
 
-  // InvalidArgument if the files could as well hold twice the rows, half as wide, with keys of 32
-  // bits. Call it unless the rows go into an existing table, whose width settles that.
+  // Returns InvalidArgument if the files could equally hold twice as many rows of half the width,
+  // with 32-bit keys. Call this unless the rows go into an existing table, whose width removes the
+  // ambiguity.
   absl::Status CheckWidthIsCertain() const;
 
-  // Shows `visit` all rows in order, as records of `table`, with any optimizer state zero.
-  // InvalidArgument for another width, an id that the table cannot have, a value that is not
-  // finite, or one that the table's type would change; only float64 may be rounded, to float32.
+  // Passes all rows to `visit` in order, as records of `table` whose optimizer state, if any, is
+  // zero. InvalidArgument for another width than the table's, an id that the table cannot have, a
+  // value that is not finite, or a value that the table's type would change. The only rounding
+  // allowed is from float64 to float32.
   absl::Status Scan(const ps::TableSchema& table, ps::RowStore::Visit visit) const;
 
-  // For ps::Import. It can only be scanned.
+  // Returns a store for ps::Import, which holds a copy of this object. The store supports only
+  // Scan.
   std::shared_ptr<ps::RowStore> AsSource() const;
 
  private:

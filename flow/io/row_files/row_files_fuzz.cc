@@ -10,7 +10,8 @@
 namespace larder {
 namespace {
 
-// An input is a file of keys, this, and a file of rows. Without it, there are only rows.
+// A fuzz input is a file of keys, this separator, and a file of rows. An input without the
+// separator is just a file of rows.
 constexpr char kSeparator[] = "|rows|";
 
 void Try(std::string_view input) {

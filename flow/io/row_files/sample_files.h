@@ -1,4 +1,4 @@
-// The bytes of small files of rows and keys, for tests.
+// Builds the contents of small raw and .npy files of rows or keys, for tests.
 
 #ifndef LARDER_FLOW_IO_ROW_FILES_SAMPLE_FILES_H_
 #define LARDER_FLOW_IO_ROW_FILES_SAMPLE_FILES_H_

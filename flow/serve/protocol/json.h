@@ -1,6 +1,9 @@
-// JSON whose numbers stay text, so that each is converted once, straight to its type. Besides
-// standard JSON it reads the bare NaN, Infinity and -Infinity that Python writes. Every error is
-// InvalidArgument.
+// Parses the JSON of requests into a small tree. Numbers stay text, so that each is converted once,
+// straight to its final type. Large arrays of tensor data can be *deferred*: left out of the tree,
+// and read later without a node for each element.
+//
+// Besides standard JSON, the parser accepts the bare NaN, Infinity and -Infinity that Python
+// writes. Every parse error is InvalidArgument.
 
 #ifndef LARDER_FLOW_SERVE_PROTOCOL_JSON_H_
 #define LARDER_FLOW_SERVE_PROTOCOL_JSON_H_
@@ -18,30 +21,33 @@
 namespace larder::serve {
 
 inline constexpr int kMaxJsonDepth = 16;
-// Not counting what lies in deferred arrays.
+// The most values in a document, not counting the contents of deferred arrays.
 inline constexpr int kMaxJsonValues = 1 << 16;
 
 struct Json {
   enum class Kind : uint8_t { kNull, kBool, kNumber, kString, kArray, kObject, kDeferredArray };
 
-  // The first member of that name. Null if there is none, or if its value is `null`.
+  // Returns the first member with that name. Returns null if there is none, or if its value is
+  // `null`.
   const Json* Find(std::string_view member) const;
 
   Kind kind = Kind::kNull;
-  // Its name, if it is a member of an object.
+  // The value's name, if the value is a member of an object.
   std::string key;
-  // A string's value, or how a bool or number is written.
+  // A string's unescaped value, or a bool or a number as it is written.
   std::string text;
   std::vector<Json> children;
-  // A deferred array, unchecked, within the text that was parsed.
+  // The unchecked text of a deferred array. It points into the text that was given to ParseJson.
   std::string_view source;
 };
 
-// Arrays that are members named `deferred_key` are left for ReadJsonArray.
+// An array that is the value of a member named `deferred_key` is deferred, to be read by
+// ReadJsonArray.
 absl::StatusOr<Json> ParseJson(std::string_view text, std::string_view deferred_key = "");
 
-// Visits the scalars in order, with what would be their Json::text, until `visit` fails. The array
-// is either flat, of any length, or nested exactly as `shape` says.
+// Calls `visit` with the kind and the text (as in Json::text) of each scalar in order, and stops at
+// the first error from `visit`. The array must be either flat, with any length, or nested exactly
+// as `shape` says.
 absl::Status ReadJsonArray(std::string_view text, absl::Span<const int64_t> shape,
                            absl::FunctionRef<absl::Status(Json::Kind, std::string_view)> visit);
 

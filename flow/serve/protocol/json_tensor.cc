@@ -14,7 +14,8 @@ namespace {
 
 using Kind = Json::Kind;
 
-// Returns nothing, or the rest of a sentence that starts with the text.
+// Returns an empty string, or the reason for refusing the element, as the rest of a sentence whose
+// subject is `text`.
 std::string_view StoreElement(Kind kind, std::string_view text, DType type, bool is_key,
                               NumberParser& parser, void* element) {
   if (type == DType::kString) {
@@ -32,7 +33,8 @@ std::string_view StoreElement(Kind kind, std::string_view text, DType type, bool
 
 absl::StatusOr<Tensor> DecodeJsonTensor(const DeclaredTensor& declared, std::string_view array,
                                         const TensorSpec& input) {
-  // An element and its comma take two characters or more.
+  // An element and its comma take at least two characters, so a shorter array cannot fill the
+  // shape.
   if (std::ssize(array) / 2 < declared.count) return declared.WrongCount("fewer");
   LARDER_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(declared.type, declared.shape));
   const size_t element_size = SizeOf(declared.type);

@@ -1,4 +1,5 @@
-// A tensor's elements as a JSON array.
+// Converts between a tensor and the JSON array that holds its elements in an HTTP request or
+// response.
 
 #ifndef LARDER_FLOW_SERVE_PROTOCOL_JSON_TENSOR_H_
 #define LARDER_FLOW_SERVE_PROTOCOL_JSON_TENSOR_H_
@@ -14,10 +15,10 @@
 
 namespace larder::serve {
 
-// Reads a flat or nested array. InvalidArgument, naming the element, for one that its type cannot
-// hold. Nothing is allocated unless `array` is long enough to fill the shape. Where `input` holds
-// keys, an INT64 may be up to 2^64 - 1, and keeps its bits. Where it holds ids, a float must not be
-// rounded.
+// Parses a flat or nested array. Returns InvalidArgument, naming the element, if the tensor's type
+// cannot hold an element. Nothing is allocated unless `array` is long enough to fill the declared
+// shape. If `input` holds keys, an INT64 element may be as large as 2^64 - 1, and keeps its bits.
+// If `input` holds ids as floats, an element that rounding would change is refused.
 absl::StatusOr<Tensor> DecodeJsonTensor(const DeclaredTensor& declared, std::string_view array,
                                         const TensorSpec& input);
 

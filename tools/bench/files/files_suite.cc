@@ -30,10 +30,10 @@ namespace larder {
 namespace {
 
 constexpr int64_t kBatchSize = kDefaultBatchSize;
-// Of the shorter file, for each of --seconds.
+// The rows of the shorter file, for each second of --seconds.
 constexpr double kRowsPerSecond = 2048;
 constexpr int64_t kMinRows = 10;
-// Tables this small leave the reader's memory in plain view.
+// With tables this small, the reader accounts for most of the memory that is measured.
 constexpr int64_t kSmallTableRows = 100;
 
 struct Format {
@@ -41,11 +41,11 @@ struct Format {
   std::string_view ending;
 };
 
-// The first is the yardstick.
+// The first format is the baseline for the others.
 constexpr std::array kFormats = {Format{".npy", "/"}, Format{"CSV", ".csv"},
                                  Format{"JSON Lines", ".jsonl"}};
 
-// One file, with its figures.
+// One input file, and its measurements.
 struct Case {
   std::string input;
   std::string output;
@@ -96,7 +96,8 @@ absl::StatusOr<std::unique_ptr<BatchSource>> Read(const std::string& path,
   return OpenSource(place, signature, {.batch_size = kBatchSize});
 }
 
-// From opening the input to the last row written. Syncing the output would time the disk.
+// Times the work from opening the input to writing the last row. The commit is left out, because
+// syncing the output would time the disk.
 absl::Status TimeOnce(const Model& model, Case& file) {
   LetThreadsSettle();
   const std::clock_t cpu_start = std::clock();
@@ -136,7 +137,7 @@ absl::Status CheckScores(const Model& model, const Cases& cases) {
 absl::Status TimeAll(const std::string& path, const BenchOptions& options, Cases& cases) {
   LARDER_ASSIGN_OR_RETURN(const auto runtime, Runtime::Create({.threads = options.threads}));
   LARDER_ASSIGN_OR_RETURN(const auto model, runtime->Load(path));
-  // The tables are still being copied into memory at first.
+  // The first run is not counted, because the tables are still being copied into memory.
   Case warm_up = cases[0][1];
   LARDER_RETURN_IF_ERROR(TimeOnce(*model, warm_up));
   const Stopwatch watch;

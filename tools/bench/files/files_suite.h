@@ -1,4 +1,5 @@
-// The suite of larder-bench that scores files. docs/reference/formats.md gives its method.
+// The suite of larder-bench that compares the speed and memory of scoring CSV, JSON Lines and .npy
+// files. docs/reference/formats.md gives its method.
 
 #ifndef LARDER_TOOLS_BENCH_FILES_FILES_SUITE_H_
 #define LARDER_TOOLS_BENCH_FILES_FILES_SUITE_H_

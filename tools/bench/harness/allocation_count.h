@@ -1,4 +1,5 @@
-// Counting allocations. Linking this replaces the program's operator new.
+// Counts heap allocations, so that a benchmark can show that a path makes none. Linking this file
+// replaces the program's operator new.
 
 #ifndef LARDER_TOOLS_BENCH_HARNESS_ALLOCATION_COUNT_H_
 #define LARDER_TOOLS_BENCH_HARNESS_ALLOCATION_COUNT_H_

@@ -25,7 +25,7 @@ struct alignas(kPage) Buffers {
   std::array<std::array<char, kPage>, kDepth> lanes;
 };
 
-// The reads that ended, or -1 after any trouble.
+// Returns the number of completed reads, or -1 after any error.
 int64_t ReadFor(double seconds, int fd, int block_size, int64_t blocks) {
   io_uring ring{};
   if (io_uring_queue_init(kDepth, &ring, 0) != 0) return -1;

@@ -1,4 +1,5 @@
-// Timing several ways of scoring the same batches.
+// Times several *contestants*, such as Larder and ONNX Runtime, on the same batches, and checks
+// that their answers agree.
 
 #ifndef LARDER_TOOLS_BENCH_HARNESS_DUEL_H_
 #define LARDER_TOOLS_BENCH_HARNESS_DUEL_H_
@@ -20,15 +21,15 @@ struct Scored {
   double seconds = 0;
 };
 
-// Scores batches one straight after another, and times each.
+// Scores the batches back to back, and times each batch.
 using Contestant = std::function<absl::StatusOr<std::vector<Scored>>(const std::vector<Tensors>&)>;
 
 Contestant InThisProcess(std::function<absl::StatusOr<Tensors>(absl::Span<const Tensor>)> score);
 
-// Returns each contestant's seconds for each batch. Machines drift, so they take turns at short
-// blocks of batches, with a pause between, after a warm-up. Each sees a batch once, and no batch is
-// made or checked while a clock runs. Fails unless the first's outputs are within tolerance of
-// every other's.
+// Returns each contestant's seconds for each batch. A machine's speed drifts, so after a warm-up
+// the contestants take turns at short blocks of batches, with a pause between turns. Each
+// contestant sees a batch only once, and no batch is generated or checked while a clock runs. Fails
+// unless the first contestant's outputs are within tolerance of every other contestant's.
 absl::StatusOr<std::vector<std::vector<double>>> Duel(const std::vector<Contestant>& contestants,
                                                       absl::FunctionRef<Tensors()> next_batch,
                                                       double seconds);

@@ -1,3 +1,6 @@
+// Measures the CPU's peak rate of matrix multiplication, as the upper bound for the speed of a
+// model's dense layers.
+
 #ifndef LARDER_TOOLS_BENCH_HARNESS_GEMM_RATE_H_
 #define LARDER_TOOLS_BENCH_HARNESS_GEMM_RATE_H_
 

@@ -1,4 +1,4 @@
-// Taking and summarising times.
+// Helpers that the benchmarks share to take times, summarise them and format the results.
 
 #ifndef LARDER_TOOLS_BENCH_HARNESS_MEASURE_H_
 #define LARDER_TOOLS_BENCH_HARNESS_MEASURE_H_
@@ -19,7 +19,8 @@ class Stopwatch {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
-// The least sample that `percent` of all do not exceed. There must be one.
+// The smallest sample that at least `percent` percent of the samples do not exceed. `samples` must
+// not be empty.
 double Percentile(std::vector<double> samples, int percent);
 
 // Sleeps until any thread pool has stopped spinning, so that it takes no core from the next timing.
@@ -28,10 +29,10 @@ void LetThreadsSettle();
 // In milliseconds, to about three digits.
 std::string FormatMilliseconds(double seconds);
 
-// "2.50x".
+// Formats 2.5 as "2.50x".
 std::string FormatRatio(double ratio);
 
-// "84.4%" for 0.844.
+// Formats 0.844 as "84.4%".
 std::string FormatPercent(double share);
 
 std::string CpuName();

@@ -1,4 +1,4 @@
-// A small line chart.
+// Draws a small line chart of benchmark results as SVG, for the docs.
 
 #ifndef LARDER_TOOLS_BENCH_HARNESS_PLOT_H_
 #define LARDER_TOOLS_BENCH_HARNESS_PLOT_H_
@@ -15,7 +15,7 @@ struct Plot {
     std::vector<double> y;  // One for each x.
   };
 
-  // The texts must need no escaping.
+  // The title and the lines' names are not escaped, so they must hold no XML markup.
   std::string ToSvg() const;
 
   std::string x_title;

@@ -8,7 +8,8 @@
 namespace larder {
 namespace {
 
-// After its use at time t, a row has the rank `ranks[t]`. The lowest goes first.
+// Simulates a cache in which the row used at time t gets the rank `ranks[t]`, and the row with the
+// lowest rank is evicted first.
 double HitRate(absl::Span<const int64_t> ids, absl::Span<const int64_t> ranks, size_t warm_up,
                size_t slots) {
   std::unordered_map<int64_t, int64_t> rank_of;

@@ -1,4 +1,5 @@
-// Batches of any size, drawn from one sample of a model's inputs.
+// Builds batches of any size by drawing rows from a sample of a model's inputs, so that any model
+// can be timed at any batch size.
 
 #ifndef LARDER_TOOLS_BENCH_HARNESS_ROW_SAMPLER_H_
 #define LARDER_TOOLS_BENCH_HARNESS_ROW_SAMPLER_H_
@@ -15,7 +16,7 @@
 
 namespace larder {
 
-// Seeded. Not thread-safe.
+// The seed is fixed, so every run draws the same rows. Not thread-safe.
 class RowSampler {
  public:
   // `path` is what larder-run takes as --input. Fails unless the model can take any number of rows.

@@ -50,7 +50,7 @@ absl::StatusOr<ps::Generation> PublishUpdate(const ps::Store& store, const ps::G
   return ps::Update(store, update);
 }
 
-// When the first response named it.
+// Repeats the request until a response names `generation`, and returns the time of that response.
 absl::StatusOr<Clock::time_point> AskUntil(int port, const std::string& request,
                                            int64_t generation) {
   LARDER_ASSIGN_OR_RETURN(serve::HttpClient client, serve::HttpClient::Connect(port));
@@ -100,7 +100,7 @@ absl::StatusOr<TextTable> FreshnessSuite(const BenchOptions& options) {
   const std::string path = folder.PathOf("model.onnx");
   LARDER_RETURN_IF_ERROR(WriteDlrm(spec, path));
   LARDER_ASSIGN_OR_RETURN(const std::string request, MakeRequest(spec));
-  // Each has its own, as in two processes.
+  // The writer and the server each open the store, as two processes would.
   const std::string uri = "rocksdb:" + folder.PathOf("rows");
   LARDER_ASSIGN_OR_RETURN(const ps::Store writer,
                           ps::Store::Open(uri, {ps::RocksDbBackend()}, {.create = true}));

@@ -14,7 +14,8 @@
 namespace larder {
 namespace {
 
-// When a request falls due, in seconds from the start, given its number and the time; or never.
+// Given a request's number and the current time, returns when the request is due, in seconds from
+// the start. Returns nullopt to end the run.
 using Schedule = absl::FunctionRef<std::optional<double>(int64_t request, double now)>;
 
 absl::StatusOr<LoadResult> Run(absl::Span<const Caller> callers, Schedule schedule) {

@@ -1,4 +1,5 @@
-// Loading a server from many threads, each with one request at a time.
+// Generates load on a server from many threads, each with one request in flight, and records the
+// latencies.
 
 #ifndef LARDER_TOOLS_BENCH_SERVE_LOAD_H_
 #define LARDER_TOOLS_BENCH_SERVE_LOAD_H_
@@ -13,7 +14,8 @@
 
 namespace larder {
 
-// Sends the request of that number and waits for its answer. ResourceExhausted is a refusal.
+// Sends the request with the given number, and waits for its answer. ResourceExhausted means that
+// the server refused the request.
 using Caller = std::function<absl::Status(int64_t request)>;
 
 struct LoadResult {
@@ -23,12 +25,13 @@ struct LoadResult {
   double seconds = 0;
 };
 
-// Each caller sends its next request as soon as it has an answer. Both fail with the first error
-// that is not a refusal.
+// Each caller sends its next request as soon as it has an answer. This function and RunOpenLoop
+// fail with the first error that is not a refusal.
 absl::StatusOr<LoadResult> RunClosedLoop(absl::Span<const Caller> callers, double seconds);
 
-// Requests fall due at seeded random times, `rate` a second, whatever became of earlier ones.
-// Latency counts from then, so it includes any wait for a free caller.
+// Requests are due at seeded random times, `rate` a second on average, whether or not earlier
+// requests have been answered. Latency counts from the due time, so it includes any wait for a free
+// caller.
 absl::StatusOr<LoadResult> RunOpenLoop(absl::Span<const Caller> callers, double seconds,
                                        double rate);
 

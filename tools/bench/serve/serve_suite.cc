@@ -36,7 +36,7 @@ enum class Transport : uint8_t { kHttp, kGrpc };
 
 using Requests = std::vector<std::string>;
 
-// With binary tensors, as tritonclient sends them.
+// The requests carry binary tensors, as tritonclient sends them.
 absl::StatusOr<Requests> MakeRequests(const DlrmSpec& spec, Transport transport, int64_t rows) {
   DlrmRequests traffic(spec, /*seed=*/1);
   const std::vector<TensorSpec> specs = spec.Inputs();

@@ -1,5 +1,5 @@
-// The suites of larder-bench that go over the network. docs/reference/serving.md gives their
-// methods.
+// The suites of larder-bench that measure the server over the network: its throughput and latency,
+// and how soon it serves an update. docs/reference/serving.md gives their methods.
 
 #ifndef LARDER_TOOLS_BENCH_SERVE_SERVE_SUITE_H_
 #define LARDER_TOOLS_BENCH_SERVE_SERVE_SUITE_H_
@@ -10,10 +10,10 @@
 
 namespace larder {
 
-// Fails if any request ends otherwise than with its outputs or a refusal for a full queue.
+// Fails unless every request either gets its outputs or is refused because the queue is full.
 absl::StatusOr<TextTable> ServeSuite(const BenchOptions& options);
 
-// Fails if any request does.
+// Fails if any request fails.
 absl::StatusOr<TextTable> FreshnessSuite(const BenchOptions& options);
 
 }  // namespace larder

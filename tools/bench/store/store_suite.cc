@@ -47,8 +47,8 @@ int64_t KeyOf(int64_t row) {
   return static_cast<int64_t>(bits);
 }
 
-// Gives new values to one row, drawn at random, of every `step` in the table. Returns larder-ctl's
-// flags for the files.
+// Writes files of `count` keys and random rows, with one key drawn at random from every `step` rows
+// of the table. Returns larder-ctl's flags for the files.
 absl::StatusOr<std::vector<std::string>> WriteRows(const std::string& stem, int64_t count,
                                                    int64_t step) {
   constexpr int64_t kRowsPerWrite = 1 << 16;
@@ -70,7 +70,7 @@ absl::StatusOr<std::vector<std::string>> WriteRows(const std::string& stem, int6
                                   "--rows=" + stem + "_rows.npy"};
 }
 
-// 0 unless the process whose id is in the file runs.
+// The peak memory of the process whose id is in `id_file`, or 0 if that process is not running.
 int64_t PeakBytesOf(const std::string& id_file) {
   constexpr std::string_view kField = "VmHWM:";
   int id = 0;
@@ -85,7 +85,8 @@ struct Cost {
   int64_t peak_bytes = 0;
 };
 
-// The peak that wait() reports would include this process's own, so the child's is watched instead.
+// Runs larder-ctl, and measures its time and peak memory. The peak that wait() reports would
+// include this process's memory, so a thread samples the child's peak instead.
 absl::StatusOr<Cost> TimeCtl(const WorkFolder& folder, const std::string& verb,
                              const std::vector<std::string>& flags) {
   LARDER_ASSIGN_OR_RETURN(const std::string binary, PathBesideThisBinary("larder-ctl"));
@@ -112,7 +113,7 @@ absl::StatusOr<Cost> TimeCtl(const WorkFolder& folder, const std::string& verb,
   return cost;
 }
 
-// A server with room for a tenth of the table, and a client of it.
+// A server whose row cache holds a tenth of the table, and a client of that server.
 class Served {
  public:
   absl::Status Start(const std::string& model, int threads, bool follow_updates) {
@@ -168,13 +169,14 @@ absl::StatusOr<std::vector<std::string>> NextRequests(DlrmRequests& traffic, int
   return requests;
 }
 
-// Two servers get the same requests, and only one follows the update. The difference between them
-// is then the update's doing, and neither chance nor a cache that is still warming.
+// Two servers get the same requests, and only one of them follows the update. Any difference in
+// their hit rates is then caused by the update, and not by chance or by a cache that is still
+// warming up.
 class Twins {
  public:
   explicit Twins(int64_t rows) : traffic_(ModelOf(rows), /*seed=*/1) {}
 
-  // Goes on until the caches are full.
+  // Starts both servers, and sends requests until their caches are full.
   absl::Status Start(const WorkFolder& folder, int threads) {
     const std::string model = folder.PathOf("model.onnx");
     LARDER_RETURN_IF_ERROR(WriteDlrm(ModelOf(2), model));
@@ -197,7 +199,7 @@ class Twins {
     return absl::OkStatus();
   }
 
-  // Without and with the update.
+  // Returns the hit rates of the server without the update and of the server with it.
   absl::StatusOr<std::pair<double, double>> HitRates(int64_t ids) {
     LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> requests, NextRequests(traffic_, ids));
     std::pair<double, double> rates;

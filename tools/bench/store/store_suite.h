@@ -10,8 +10,8 @@
 
 namespace larder {
 
-// Its one table has 100 times the options' rows. Runs the larder-ctl beside this binary, and fails
-// if a request does, or if the server does not come to answer from the update.
+// The table has 100 times `options.rows` rows. Runs the larder-ctl beside this binary. Fails if a
+// request fails, or if the server never serves the update.
 absl::StatusOr<TextTable> StoreSuite(const BenchOptions& options);
 
 }  // namespace larder

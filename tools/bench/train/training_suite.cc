@@ -64,7 +64,8 @@ absl::Status WriteRows(const DlrmSpec& spec, int64_t batch_size, int64_t steps,
   return absl::OkStatus();
 }
 
-// Both contestants print such a line.
+// Runs a training command, and parses the "Epoch 1:" line that larder-train and the PyTorch script
+// both print.
 absl::StatusOr<Outcome> Time(const std::vector<std::string>& command) {
   const Stopwatch watch;
   LARDER_ASSIGN_OR_RETURN(const ProcessResult result, RunProcess(command));

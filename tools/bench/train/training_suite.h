@@ -1,3 +1,6 @@
+// The suite of larder-bench that times training, with resident tables, with a 10% row cache and in
+// PyTorch.
+
 #ifndef LARDER_TOOLS_BENCH_TRAIN_TRAINING_SUITE_H_
 #define LARDER_TOOLS_BENCH_TRAIN_TRAINING_SUITE_H_
 

@@ -1,4 +1,5 @@
-// Any bytes are refused, or give the same elements whole as row by row.
+// Fuzzes the .npy reader. It must either refuse the bytes, or give the same elements when it reads
+// the whole array as when it reads row by row.
 
 #include <algorithm>
 #include <cstddef>

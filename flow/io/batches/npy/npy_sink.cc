@@ -23,7 +23,7 @@
 namespace larder {
 namespace {
 
-// Ends in a slash, or is empty for the working folder.
+// The result ends in a slash, or is empty for the working folder.
 std::string ParentOf(const std::string& path) {
   return path.substr(0, path.rfind('/', path.find_last_not_of('/')) + 1);
 }
@@ -57,7 +57,8 @@ class NpySink final : public BatchSink {
         absl::StrCat(parent, AtomicFile::kTemporaryInfix, absl::Hex(random()), absl::Hex(random()));
     if (mkdir(staging_.c_str(), 0777) != 0) return FileErrorFromErrno(destination_, "create");
     LARDER_RETURN_IF_ERROR(OpenFilesIn(staging_));
-    // Where the files have no names yet, this succeeds, and a killed run leaves nothing behind.
+    // If the open files are still unnamed temporary files, the staging folder is empty and this
+    // call removes it, so a killed run leaves nothing behind. Commit() makes the folder again.
     rmdir(staging_.c_str());
     return absl::OkStatus();
   }
@@ -94,7 +95,8 @@ class NpySink final : public BatchSink {
     return absl::OkStatus();
   }
 
-  // The staging name would mean nothing to the user.
+  // Replaces the staging folder's name in an error message, since the user has never seen that
+  // name.
   absl::Status WithFinalPath(const absl::Status& status) const {
     if (staging_.empty() || !status.message().starts_with(staging_)) return status;
     return {status.code(), absl::StrCat(destination_, status.message().substr(staging_.size()))};

@@ -1,4 +1,8 @@
-// A model's outputs as .npy files.
+// Sinks that write a model's outputs as NumPy .npy files, one file for each output.
+//
+// The caller owns the returned sink, which is not thread-safe. Errors from the file system name the
+// path. Writing fails if an output that comes in several batches lacks a row for each input row, or
+// changes its type or its other axes between batches.
 
 #ifndef LARDER_FLOW_IO_BATCHES_NPY_NPY_SINK_H_
 #define LARDER_FLOW_IO_BATCHES_NPY_NPY_SINK_H_
@@ -14,11 +18,13 @@
 
 namespace larder {
 
-// Writes a file for each output. A new folder appears with all of them at once, and its parents are
-// made as needed. In a folder that exists, each file is replaced whole and others stay.
+// Writes a file for each output into `folder`. A new folder appears with all its files at once, and
+// its parents are made as needed. In an existing folder, each output's file is replaced atomically
+// and other files are left alone.
 absl::StatusOr<std::unique_ptr<BatchSink>> CreateNpyFolderSink(std::string folder,
                                                                std::vector<TensorSpec> outputs);
 
+// Writes a model's only output to the file at `path`.
 absl::StatusOr<std::unique_ptr<BatchSink>> CreateNpyFileSink(std::string path, TensorSpec output);
 
 }  // namespace larder

@@ -23,7 +23,7 @@ struct RowRange {
   int64_t end;
 };
 
-// A column, [n, 1], feeds an input that is a vector, and a vector one that is a column.
+// Lets an array of shape [n, 1] feed an input of shape [n], and the reverse.
 Shape FittedShape(Shape shape, const TensorSpec& spec) {
   if (spec.any_rank) return shape;
   if (spec.axes.size() == 1 && shape.size() == 2 && shape[1] == 1) {
@@ -34,14 +34,15 @@ Shape FittedShape(Shape shape, const TensorSpec& spec) {
   return shape;
 }
 
-// The same bits, with the input's type and axes.
+// Views the tensor's bytes with the input's type and axes, without copying them.
 Tensor Fitted(const Tensor& read, const TensorSpec& spec) {
   Shape shape = FittedShape(read.shape(), spec);
   if (shape == read.shape() && read.type() == spec.type) return read;
   return Tensor::Borrow(spec.type, std::move(shape), read.data(), std::make_shared<Tensor>(read));
 }
 
-// Of all conversions only that of float64 to float32 rounds, and it must leave ids as they are.
+// Converts float64 to float32, the only conversion that may round. Fails if the rounding would turn
+// an id into another id.
 absl::StatusOr<Tensor> NarrowKeepingIds(const Tensor& wide, const TensorSpec& spec,
                                         int64_t first_row) {
   LARDER_ASSIGN_OR_RETURN(Tensor narrow, ConvertWithoutLoss(wide, spec.type, first_row));
@@ -94,7 +95,7 @@ class NpySource final : public BatchSource {
   DType TypeOf(size_t input) const { return signature_.inputs[input].type; }
 
   absl::Status CheckSplittableShape(size_t input) const;
-  // Without `rows`, the whole file.
+  // Reads the whole file if `rows` is nullopt.
   absl::StatusOr<Tensor> Read(size_t input, std::optional<RowRange> rows) const;
   absl::Status ReadPart(size_t input, Batch& batch) const;
   absl::Status ReadBags(size_t input, Batch& batch) const;
@@ -138,7 +139,7 @@ absl::Status NpySource::CheckSplittableShape(size_t input) const {
         file.path(), ": input ", Quoted(spec.name), ", ", spec.TypeString(),
         ", does not have a row for each output row, so the rows cannot be split into batches"));
   }
-  // Inputs that are cut at the same places must be equally long.
+  // Inputs that are split at the same positions must have the same length.
   size_t peer = counter_.value_or(input);
   if (role.kind == InputRole::kBagValues) {
     peer = std::ranges::find(layout_.inputs, role.offsets, &InputRole::offsets) -
@@ -193,11 +194,11 @@ absl::Status NpySource::ReadPart(size_t input, Batch& batch) const {
   return absl::OkStatus();
 }
 
-// Fills in the offsets too.
+// Reads the batch's part of a bag's values, and also fills in the bag's offsets input.
 absl::Status NpySource::ReadBags(size_t input, Batch& batch) const {
   const int offsets = layout_.inputs[input].offsets;
   const int64_t total = files_[input].shape()[0];
-  // The row after the batch says where its last bag ends.
+  // The offset of the row after the batch says where the batch's last bag ends.
   const int64_t end_row = std::min(batch.first_row + batch.rows + 1, rows_ + EndsIn(offsets));
   LARDER_ASSIGN_OR_RETURN(const Tensor read,
                           files_[offsets].ReadRows(batch.first_row, end_row, DType::kInt64));

@@ -1,4 +1,8 @@
-// Batches from .npy files.
+// A source that reads a model's inputs from NumPy .npy files, one file for each input.
+//
+// The caller owns the returned source, which copies the signature and is not thread-safe. A missing
+// file is NotFound. A malformed file, or a value that the input's type cannot hold, is
+// InvalidArgument or DataLoss, and the message names the file.
 
 #ifndef LARDER_FLOW_IO_BATCHES_NPY_NPY_SOURCE_H_
 #define LARDER_FLOW_IO_BATCHES_NPY_NPY_SOURCE_H_
@@ -15,10 +19,10 @@
 
 namespace larder {
 
-// Reads a file for each input, in the signature's order; `name` is what messages call them all.
-// They make one batch, unless they have more rows than `batch_size`. Then each batch reads only its
-// own rows, with bag offsets counted from its first id, and opening fails if the shapes forbid
-// that.
+// `paths` are in the signature's order, and `name` is how error messages refer to the files as a
+// whole. The files make one batch, unless they have more rows than `batch_size`. In that case each
+// batch reads only its own rows, with bag offsets counted from the batch's first id, and opening
+// fails if the shapes do not allow the rows to be split.
 absl::StatusOr<std::unique_ptr<BatchSource>> OpenNpySource(std::string name,
                                                            const std::vector<std::string>& paths,
                                                            const Signature& signature,

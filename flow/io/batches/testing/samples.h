@@ -1,4 +1,5 @@
-// Signatures, files and batches in few words.
+// Helpers with which tests build signatures and input files, and print batches as short strings
+// that are easy to compare.
 
 #ifndef LARDER_FLOW_IO_BATCHES_TESTING_SAMPLES_H_
 #define LARDER_FLOW_IO_BATCHES_TESTING_SAMPLES_H_
@@ -16,10 +17,10 @@
 
 namespace larder {
 
-// An axis is a number or a name.
+// Each of `axes` is a fixed size, such as "2", or the name of a varying axis.
 TensorSpec Spec(std::string name, DType type, const std::vector<std::string>& axes);
 
-// "[2, 1] 5 7".
+// The shape and then the elements, as in "[2, 1] 5 7".
 std::string TensorText(const Tensor& tensor);
 
 // The inputs of each batch as TensorText, joined by " | ".
@@ -29,7 +30,7 @@ absl::StatusOr<std::vector<std::string>> ReadBatches(
 // Failures abort the test.
 void SaveNpy(const std::string& path, const Tensor& tensor);
 
-// A file that is never on a disk, for fuzzing.
+// A file that exists only in memory, for fuzzing.
 class MemoryFile {
  public:
   explicit MemoryFile(std::string_view contents);

@@ -25,7 +25,8 @@ std::string_view WhyNoValue(CellKind kind) {
   return "is an object; write each row as a record of plain values and lists";
 }
 
-// A number, without what Python prints around it in ['7'] and [np.int64(7)].
+// Strips the quotes or the type name that Python prints around a number, as in ['7'] and
+// [np.int64(7)].
 std::string_view Unwrapped(std::string_view text) {
   text = Trimmed(text);
   if (text.size() < 3) return text;
@@ -143,7 +144,7 @@ absl::Status CellFeed::AddList(const NestedList& list, std::string_view cell,
 
 std::string_view CellFeed::AddElement(std::string_view text, NumberParser& parser) {
   if (spec_.type == DType::kString) {
-    // In another code page, the text would match none of the model's strings.
+    // Text in another encoding would silently match none of the model's strings.
     if (!IsUtf8(text)) return "is not UTF-8; save the file as UTF-8";
     strings_.resize(count_++);
     strings_.emplace_back(text);

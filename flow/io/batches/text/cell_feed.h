@@ -1,4 +1,5 @@
-// Filling one input of a model from the cells of text records.
+// Builds the tensor for one input of a model from the cells of CSV or JSON records, one row at a
+// time.
 
 #ifndef LARDER_FLOW_IO_BATCHES_TEXT_CELL_FEED_H_
 #define LARDER_FLOW_IO_BATCHES_TEXT_CELL_FEED_H_
@@ -21,18 +22,20 @@
 
 namespace larder {
 
+// A column of the file that feeds the input.
 struct FeedColumn {
   size_t position = 0;
-  // As messages name it: "column 'age'".
+  // How error messages refer to the column: "column 'age'".
   std::string label;
-  // Even if it is its input's only column.
+  // Whether each cell holds a single value and not a list, even if this is the input's only column.
   bool holds_one_value = false;
-  // Which floats the column has held while the file's decimal mark was unknown.
+  // Whether the column has held floats with and without a point while the file's decimal mark was
+  // unknown.
   bool saw_point = false;
   bool saw_no_point = false;
 };
 
-// Gathers one batch at a time. Not thread-safe.
+// Accumulates the rows of one batch, until TakeBatch(). Not thread-safe.
 class CellFeed {
  public:
   // With `is_bag`, a row gives any number of elements, and the tensor holds them end to end.
@@ -49,10 +52,12 @@ class CellFeed {
   absl::Status AddRow(const TextRecord& record, NumberParser& parser);
   void DropLastRow();
 
-  // The label of the column that made the parser assume a mark, or that has unsure lists.
+  // The label of the column in which the parser had to assume a decimal mark, or whose lists are
+  // ambiguous.
   const std::string& unsure_column() const { return unsure_column_; }
   bool lists_are_unsure() const { return lists_.is_unsure(); }
-  // Whether a column has had floats such as `1.234` beside `987`, as grouped whole numbers are.
+  // Whether a column has held floats such as `1.234` beside `987`, which suggests whole numbers
+  // with thousands separators.
   bool looks_grouped() const { return looks_grouped_; }
 
   // Roughly the memory that the rows since the last batch take.
@@ -61,8 +66,8 @@ class CellFeed {
   // The number of elements before each row, and after the last.
   const std::vector<int64_t>& bounds() const { return bounds_; }
 
-  // Whether the last row is a sequence of another length than the first, and so cannot share a
-  // tensor with it.
+  // Whether the last row is a sequence whose length differs from the first row's, so that the two
+  // rows cannot share a tensor.
   bool LastRowIsRagged() const {
     return sequence_axis_.has_value() && count_ - bounds_[bounds_.size() - 2] != bounds_[1];
   }
@@ -77,7 +82,7 @@ class CellFeed {
   absl::Status AddCell(const TextRecord& record, size_t column, NumberParser& parser);
   absl::Status AddList(const NestedList& list, std::string_view cell, NumberParser& parser);
   std::string_view AddElement(std::string_view text, NumberParser& parser);
-  // Makes room for one more number, and returns it.
+  // Makes room for one more number, and returns its address.
   void* NextElement();
   absl::Status CheckNesting(const std::vector<int64_t>& shape) const;
   absl::Status CheckRowLength(int64_t length) const;
@@ -85,10 +90,11 @@ class CellFeed {
   TensorSpec spec_;
   bool is_bag_ = false;
   std::vector<FeedColumn> columns_;
-  // The axis after the first whose size varies, and the product of the others.
+  // The one axis after the first whose size varies, if any, and the product of the sizes of the
+  // fixed axes after the first.
   std::optional<size_t> sequence_axis_;
   int64_t fixed_width_ = 1;
-  // Whether one cell gives the whole row, and that is more than a single value.
+  // Whether a single cell holds all of a row's values, as a list.
   bool takes_list_ = false;
   ListColumn lists_;
   NestedList list_;
@@ -98,7 +104,7 @@ class CellFeed {
 
   size_t element_size_ = 0;
   std::vector<std::byte> elements_;
-  std::vector<std::string> strings_;  // In place of `elements_`, for that type.
+  std::vector<std::string> strings_;  // Used in place of `elements_` for an input of strings.
   int64_t count_ = 0;
   std::vector<int64_t> bounds_ = {0};
 };

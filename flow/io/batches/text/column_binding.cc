@@ -55,7 +55,7 @@ absl::StatusOr<std::vector<std::string>> ExpandRange(std::string_view flag, std:
 
 absl::StatusOr<Bindings> ParseBindings(absl::Span<const std::string> parts) {
   Bindings bindings;
-  std::string open_input;  // The one that a bare column adds to.
+  std::string open_input;  // The input to which a part without '=' adds columns.
   for (const std::string_view part : parts) {
     const size_t equals = part.find('=');
     if (equals == std::string_view::npos) {

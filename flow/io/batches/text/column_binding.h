@@ -1,4 +1,8 @@
-// Which columns of a text file feed which inputs of a model.
+// Decides which columns of a text file feed which inputs of a model: parses --bind and --columns,
+// and finds columns in a header by name.
+//
+// The functions keep no state, and a HeaderIndex is immutable, so all are thread-safe. A
+// HeaderIndex borrows the header's text. Each function's comment gives its errors.
 
 #ifndef LARDER_FLOW_IO_BATCHES_TEXT_COLUMN_BINDING_H_
 #define LARDER_FLOW_IO_BATCHES_TEXT_COLUMN_BINDING_H_
@@ -14,33 +18,38 @@
 
 namespace larder {
 
-// An input's name, to its columns in order.
+// Maps an input's name to the names of its columns, in order.
 using Bindings = absl::flat_hash_map<std::string, std::vector<std::string>>;
 
-// Reads the comma-separated parts of --bind: "input=column" starts a binding, and "column" adds to
-// it. "I1..I13" stands for I1, I2, ... I13, on either side. InvalidArgument for any other form.
+// Parses the comma-separated parts of --bind: "input=column" starts a binding, and "column" adds a
+// column to the latest binding. "I1..I13" stands for I1, I2, ... I13, on either side of the '='.
+// InvalidArgument for any other form.
 absl::StatusOr<Bindings> ParseBindings(absl::Span<const std::string> parts);
 
-// Reads the comma-separated parts of --columns: names, and ranges such as "I1..I13".
+// Parses the comma-separated parts of --columns: names, and ranges such as "I1..I13".
+// InvalidArgument for an empty name, a malformed range or too many columns.
 absl::StatusOr<std::vector<std::string>> ParseColumns(absl::Span<const std::string> parts);
 
-// In lower case, without padding, and with underscores for spaces and hyphens.
+// Returns `name` in lower case, without surrounding spaces or a leading '#', and with underscores
+// in place of spaces and hyphens.
 std::string NormalizedName(std::string_view name);
 
-// Finds columns by name: exactly or, failing that, whatever the case and padding, and with spaces
-// and hyphens for underscores.
+// Finds columns by name. An exact match wins, and otherwise names are compared by NormalizedName.
 class HeaderIndex {
  public:
-  // `noun` is what messages call a column. It and the cells' text must outlive the index.
+  // `noun` is the word that error messages use for a column. `noun` and the text of `cells` must
+  // outlive the index.
   explicit HeaderIndex(absl::Span<const std::string_view> cells, std::string_view noun = "column");
 
   bool Contains(std::string_view name) const;
 
-  // NotFound, listing the header; InvalidArgument if two columns fit equally well.
+  // Returns the column's position. NotFound, listing the header, if no column matches;
+  // InvalidArgument if two columns match equally well.
   absl::StatusOr<size_t> Find(std::string_view name) const;
 
-  // "`name`_0", "`name`_1" and so on, from 0 or 1, as far as they go. `with_gap` adds the first
-  // that is missing, if later ones are there.
+  // Returns the consecutive names "`name`_0", "`name`_1" and so on that the header has, starting
+  // from 0 or 1. If the numbering has a gap, `with_gap` also adds the first missing name, so that
+  // looking it up reports the gap.
   std::vector<std::string> NumberedColumns(std::string_view name, bool with_gap) const;
 
  private:

@@ -24,7 +24,7 @@ int64_t RowWidth(const Tensor& rows) {
   return width;
 }
 
-// Whether a spreadsheet may run the cell as a formula. Some drop leading spaces first.
+// Whether a spreadsheet may run the cell as a formula. Some spreadsheets drop leading spaces first.
 bool LooksLikeFormula(std::string_view cell) {
   const size_t first = cell.find_first_not_of(' ');
   return first != cell.npos && absl::StrContains("=+-@\t\r", cell[first]) && !IsNumber(cell);
@@ -111,7 +111,8 @@ class CsvSink final : public BatchSink {
     }
   }
 
-  // Text comes from the input's or the model's author, and must not run on its reader's machine.
+  // Text comes from the author of the input or the model, and must not run as a formula on the
+  // machine of whoever opens the output.
   void AppendText(std::string_view cell) {
     if (LooksLikeFormula(cell)) {
       AppendCsvCell(absl::StrCat("'", cell), separator_, text_);

@@ -12,9 +12,10 @@
 namespace larder {
 namespace {
 
-// "0" and "0,1" are too common as rows to be suspected.
+// Whether the cells are 0, 1, 2 and so on, as in the header that pandas writes for unnamed columns.
+// "0" and "0,1" do not count, because they are common as rows of data.
 bool CountsFromZero(absl::Span<const std::string_view> cells) {
-  if (cells[0].empty()) cells.remove_prefix(1);  // The index has no name.
+  if (cells[0].empty()) cells.remove_prefix(1);  // pandas' index column has no name.
   for (size_t i = 0; i < cells.size(); ++i) {
     if (cells[i] != absl::StrCat(i)) return false;
   }

@@ -1,4 +1,5 @@
-// Telling a CSV file's header from its rows, so that neither is read as the other.
+// Checks that tell a CSV file's header from its rows of data, so that a missing header does not
+// silently cost a row, and an unexpected header is not scored as a row.
 
 #ifndef LARDER_FLOW_IO_BATCHES_TEXT_HEADER_CHECK_H_
 #define LARDER_FLOW_IO_BATCHES_TEXT_HEADER_CHECK_H_
@@ -13,20 +14,21 @@
 
 namespace larder {
 
-// InvalidArgument, naming --columns, if the line that `reader` took for the header has numbers in
-// or above it and names none of the `wanted` columns. Names that are numbers do not count, since
-// any row may hold them.
+// Returns InvalidArgument, suggesting --columns, if the line that `reader` took for the header
+// names none of the `wanted` columns, and there are numbers in that line or above it. A wanted name
+// that is itself a number does not count, since any row may hold that number.
 absl::Status CheckHasHeader(const CsvReader& reader, const HeaderIndex& header,
                             absl::Span<const std::string> wanted);
 
 // Whether the cell is a number or a list of numbers.
 bool HoldsNumbers(std::string_view cell);
 
-// Whether a line starts with a number or consists mostly of numbers, as no title does.
+// Whether a line starts with a number or consists mostly of numbers, which a title line would not.
 bool LooksLikeRow(absl::Span<const std::string_view> cells);
 
-// For the first record of a file whose columns were named by --columns. InvalidArgument if it
-// repeats a name and has no number, or if it counts 0, 1, 2, as pandas heads unnamed columns.
+// Checks the first record of a file whose columns were named by --columns. InvalidArgument if the
+// record repeats a column's name and has no number, or if it counts 0, 1, 2, as the header that
+// pandas writes for unnamed columns does.
 absl::Status CheckIsNoHeader(absl::Span<const std::string_view> cells, const HeaderIndex& columns);
 
 }  // namespace larder

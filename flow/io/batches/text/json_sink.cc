@@ -24,7 +24,7 @@ bool HasOneElementInARow(const TensorSpec& spec) {
                                           [](const AxisSpec& axis) { return axis.size == 1; });
 }
 
-// What remains to be written of one output of a batch.
+// The position of the next element to write in one output of a batch.
 struct Cursor {
   DType type;
   const std::byte* next;
@@ -82,14 +82,14 @@ class JsonSink final : public BatchSink {
     return absl::OkStatus();
   }
 
-  // Both return false for a string that is not UTF-8.
+  // AppendKept and AppendAxis return false for a string that is not UTF-8.
   bool AppendKept(const PackedCells& kept, size_t index) {
     const std::string_view cell = kept[index];
     if (kept.kinds[index] == CellKind::kText) {
       text_ += JsonString(cell);
       return IsUtf8(cell);
     }
-    // JSON has line breaks only between its tokens.
+    // Line breaks can be dropped, because JSON has them only between tokens.
     std::ranges::copy_if(cell.empty() ? "null" : cell, std::back_inserter(text_),
                          [](char c) { return c != '\n' && c != '\r'; });
     return true;
@@ -113,7 +113,7 @@ class JsonSink final : public BatchSink {
   std::string path_;
   TextOutput file_;
   std::vector<TensorSpec> specs_;
-  std::vector<std::string> keys_;  // In quotes.
+  std::vector<std::string> keys_;  // Already quoted and escaped.
   std::string text_;
 };
 

@@ -13,7 +13,8 @@ bool IsOneNumberWithComma(std::string_view text) {
   return text.size() <= kLongestNumber && absl::StrContains(text, ',') && IsNumber(text);
 }
 
-// As in "1,05" or "2,000", whose last part nobody would write as an item.
+// Matches "1,05" and "2,000". These must be single numbers, since nobody writes a list item as 05
+// or 000.
 bool HasLeadingZeroAfterComma(std::string_view text) {
   for (size_t at = text.find(",0"); at != text.npos; at = text.find(",0", at + 1)) {
     if (at + 2 < text.size() && absl::ascii_isdigit(text[at + 2])) return true;
@@ -54,7 +55,7 @@ ListColumn::Doubt ListColumn::DoubtAbout(std::string_view text) const {
   const std::string_view last = text.substr(text.rfind(',') + 1);
   if (last.size() == 3 || absl::StrContains(text, '.')) return Doubt::kGrave;
   if (kind_ == ItemKind::kInteger && last.find_first_not_of('0') != last.npos) return Doubt::kNone;
-  // Files with commas between their cells have decimal points.
+  // A file with commas between its cells almost always uses decimal points.
   return usual_ == UsualMark::kPoint ? Doubt::kSlight : Doubt::kGrave;
 }
 

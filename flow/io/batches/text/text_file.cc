@@ -27,7 +27,8 @@ std::vector<std::string> ColumnNames(const TensorSpec& spec, const Bindings& bin
                                      const HeaderIndex& header) {
   if (const auto bound = bindings.find(spec.name); bound != bindings.end()) return bound->second;
   if (spec.axes.size() > 1 && !header.Contains(spec.name)) {
-    // Nothing else would tell that a sequence has lost its end.
+    // A sequence may have any length, so a gap in its numbered columns would otherwise cut it short
+    // without an error.
     const bool is_sequence = std::any_of(spec.axes.begin() + 1, spec.axes.end(),
                                          [](const AxisSpec& axis) { return !axis.size; });
     std::vector<std::string> numbered = header.NumberedColumns(spec.name, /*with_gap=*/is_sequence);

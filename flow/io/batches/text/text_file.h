@@ -1,4 +1,8 @@
-// Opening a CSV or JSON file as far as the names of its columns.
+// Opens a CSV or JSON file and reads the names of its columns. A caller can then see which inputs
+// the file feeds before it turns the file into a source with OpenTextSource.
+//
+// A TextFile owns its reader and the open file, and is not thread-safe. Malformed text is
+// InvalidArgument, and every error message names the file.
 
 #ifndef LARDER_FLOW_IO_BATCHES_TEXT_TEXT_FILE_H_
 #define LARDER_FLOW_IO_BATCHES_TEXT_TEXT_FILE_H_
@@ -18,26 +22,27 @@
 namespace larder {
 
 struct TextFile {
-  // Whether a binding or a column is meant for this input.
+  // Whether `input` has a binding, or the file has a column with its name.
   bool Feeds(const TensorSpec& input, const Bindings& bindings) const;
 
-  // The rank of a batch of rows like the first record, which this reads if need be.
+  // The rank that `input` would have in a batch of rows like the first record. Reads the first
+  // record if that has not been done yet.
   absl::StatusOr<int> RankOf(const TensorSpec& input, const Bindings& bindings);
 
   std::unique_ptr<RecordReader> reader;
-  // The same reader, or null for JSON.
+  // Points to `reader` if the file is CSV, and is null for JSON.
   const CsvReader* csv = nullptr;
   // Whether the reader is at the first record already.
   bool has_record = false;
 };
 
-// "-" is standard input. JSON is told by how the text starts, or by the extension. The signature's
-// inputs help to find a CSV file's header.
+// "-" is standard input. JSON is recognised by how the text starts, or by the extension. The names
+// of the signature's inputs help to find the header of a CSV file.
 absl::StatusOr<TextFile> OpenTextFile(const std::string& path, const Signature& signature,
                                       const SourceOptions& options);
 
-// The names of the columns that should feed an input, or all inputs, whether or not the header has
-// them.
+// ColumnNames returns the names of the columns that should feed one input, and WantedColumns the
+// names for all inputs. The header need not have these columns.
 std::vector<std::string> ColumnNames(const TensorSpec& spec, const Bindings& bindings,
                                      const HeaderIndex& header);
 std::vector<std::string> WantedColumns(absl::Span<const TensorSpec> inputs,

@@ -1,4 +1,5 @@
-// Any text, as CSV or as JSON, is refused, or gives the same rows whatever the batch size.
+// Fuzzes the CSV and JSON readers. They must either refuse the text, or give the same rows at every
+// batch size.
 
 #include <cstddef>
 #include <cstdint>
@@ -14,7 +15,8 @@
 namespace larder {
 namespace {
 
-// The bytes of every input but the offsets, then the kept text.
+// Returns the bytes of every input but the offsets, and then the text of the kept column. Returns
+// nullopt if the file is refused.
 std::optional<std::vector<std::string>> ReadAll(const std::string& path, int64_t batch_size) {
   Signature signature = {
       .inputs = {Spec("id", DType::kInt64, {"batch"}), Spec("x", DType::kFloat32, {"batch", "2"}),

@@ -75,13 +75,14 @@ class TextSource final : public BatchSource {
   absl::StatusOr<std::optional<Batch>> Next() override;
 
  private:
-  // An input that cells fill.
+  // An input of the model that is filled from cells. A bag's offsets have no feed of their own.
   struct Feed {
     size_t input;
     CellFeed cells;
-    // Among bags with the same offsets, the first.
+    // The index of the first feed that shares this feed's bag offsets, which may be this feed
+    // itself.
     size_t leader;
-    std::string first_unsure_list;  // Its place.
+    std::string first_unsure_list;  // The file, line and column of the first ambiguous list.
   };
 
   absl::Status BindInput(size_t input, const SourceOptions& options, const HeaderIndex& header);
@@ -101,7 +102,7 @@ class TextSource final : public BatchSource {
   std::string_view column_noun() const { return is_csv() ? "column" : "field"; }
 
   std::unique_ptr<RecordReader> reader_;
-  const CsvReader* csv_;  // The same reader, or null for JSON.
+  const CsvReader* csv_;  // Points to `reader_` for CSV, and is null for JSON.
   NumberParser parser_;
   std::vector<TensorSpec> specs_;
   RowLayout layout_;
@@ -110,15 +111,16 @@ class TextSource final : public BatchSource {
   std::vector<Feed> feeds_;
   std::vector<size_t> kept_;
   std::set<size_t> unread_;
-  // Normalized, the names that a late JSON field must not have: those of the columns in use, and
-  // "h_" and "h." for the numbered ones that could lengthen a list `h`.
+  // The normalized names that a JSON field must not have if the first records lack that field: the
+  // names of the columns in use, and the stems "h_" and "h." of numbered fields that could hold
+  // more items of a list `h`.
   absl::flat_hash_set<std::string> names_in_use_;
   bool blank_is_a_row_ = true;
 
   int64_t rows_read_ = 0;
   bool record_waiting_;  // The reader's current record is in no batch yet.
   bool at_end_ = false;
-  std::string first_unsure_number_;  // Its place.
+  std::string first_unsure_number_;  // The file, line and column of the first ambiguous number.
 };
 
 absl::Status TextSource::BindColumns(const SourceOptions& options) {
@@ -144,7 +146,8 @@ absl::Status TextSource::BindColumns(const SourceOptions& options) {
   return options.columns.empty() ? CheckTitlesAreNoRows() : CheckFirstRecordIsNoHeader(header);
 }
 
-// A bag or a sequence takes any number of items, so nothing else would show that some are left out.
+// Refuses an unread column that may hold more items of a bag or a sequence. Those inputs take any
+// number of items, so no other check would notice that items are left out.
 absl::Status TextSource::CheckListsAreWhole(const Bindings& bindings, const HeaderIndex& header) {
   for (const Feed& feed : feeds_) {
     const std::string& input = feed.cells.spec().name;
@@ -281,15 +284,15 @@ absl::StatusOr<bool> TextSource::FindRecord() {
   if (record_waiting_) return true;
   while (true) {
     LARDER_ASSIGN_OR_RETURN(const bool found, reader_->Next());
-    // A spreadsheet saves a blank row as bare separators, but that is also a row of empty bags or
-    // strings.
+    // A spreadsheet saves a blank row as bare separators. Such a row is skipped, unless all inputs
+    // are bags or strings, for which it is a valid row of empty values.
     if (!found || !is_csv() || blank_is_a_row_) return found;
     const absl::Span<const std::string_view> cells = reader_->record().cells;
     if (cells.size() == 1 || !AllBlank(cells)) return true;
   }
 }
 
-// False if the record has to start the next batch.
+// Returns false if the record does not fit this batch, and must start the next batch.
 absl::StatusOr<bool> TextSource::AddRecord(Batch& batch) {
   const TextRecord record = reader_->record();
   if (const absl::Status status = CheckLateFields(record); !status.ok()) return Here(status);

@@ -1,4 +1,9 @@
-// Batches from CSV or JSON. docs/reference/formats.md lists the forms that it reads.
+// A source that reads a model's inputs from a CSV or JSON file. docs/reference/formats.md lists the
+// forms that it accepts.
+//
+// The caller owns the returned source, which owns the file, copies the signature and is not
+// thread-safe. Bad text is InvalidArgument and a missing column is NotFound. Messages name the
+// file, the line and the column.
 
 #ifndef LARDER_FLOW_IO_BATCHES_TEXT_TEXT_SOURCE_H_
 #define LARDER_FLOW_IO_BATCHES_TEXT_TEXT_SOURCE_H_
@@ -14,14 +19,14 @@
 
 namespace larder {
 
-// Each record is a row, on the first axis of every input. By default a batch has the rows that the
-// model was exported for, or else kDefaultBatchSize. Nothing is padded: a batch ends early where a
-// sequence changes its length. Messages name the file, the line and the column.
+// Each record becomes one input row, on the first axis of every input. The default batch size is
+// the size that the model was exported for, or else kDefaultBatchSize. Sequences are never padded:
+// a batch ends early where a sequence changes its length.
 absl::StatusOr<std::unique_ptr<BatchSource>> OpenTextSource(TextFile file,
                                                             const Signature& signature,
                                                             const SourceOptions& options = {});
 
-// Likewise, after OpenTextFile.
+// Opens the file at `path` with OpenTextFile, and then does the same.
 absl::StatusOr<std::unique_ptr<BatchSource>> OpenTextSource(const std::string& path,
                                                             const Signature& signature,
                                                             const SourceOptions& options = {});
