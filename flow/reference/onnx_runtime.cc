@@ -25,17 +25,17 @@ absl::Status Check(OrtStatus* status) {
 }
 
 template <typename T>
-using Owned = std::unique_ptr<T, void (*)(T*)>;
+using OrtPointer = std::unique_ptr<T, void (*)(T*)>;
 
 // Calls a function whose last argument receives an object that the caller must release.
 template <typename T, typename Function, typename... Arguments>
-absl::StatusOr<Owned<T>> Make(void (*release)(T*), Function function, Arguments... arguments) {
+absl::StatusOr<OrtPointer<T>> Make(void (*release)(T*), Function function, Arguments... arguments) {
   T* object = nullptr;
   LARDER_RETURN_IF_ERROR(Check(function(arguments..., &object)));
-  return Owned<T>(object, release);
+  return OrtPointer<T>(object, release);
 }
 
-absl::StatusOr<Tensor> Adopt(Owned<OrtValue> value) {
+absl::StatusOr<Tensor> Adopt(OrtPointer<OrtValue> value) {
   LARDER_ASSIGN_OR_RETURN(const auto info, Make(Api().ReleaseTensorTypeAndShapeInfo,
                                                 Api().GetTensorTypeAndShape, value.get()));
   ONNXTensorElementDataType number{};
@@ -53,9 +53,10 @@ absl::StatusOr<Tensor> Adopt(Owned<OrtValue> value) {
   return Tensor::Borrow(*type, std::move(shape), data, std::move(value));
 }
 
-class Session final : public OnnxRuntimeSession {
+class ReferenceSession final : public OnnxRuntimeSession {
  public:
-  Session(Owned<OrtEnv> environment, Owned<OrtSession> session, Owned<OrtMemoryInfo> memory)
+  ReferenceSession(OrtPointer<OrtEnv> environment, OrtPointer<OrtSession> session,
+                   OrtPointer<OrtMemoryInfo> memory)
       : environment_(std::move(environment)),
         session_(std::move(session)),
         memory_(std::move(memory)) {}
@@ -112,9 +113,9 @@ class Session final : public OnnxRuntimeSession {
     return absl::OkStatus();
   }
 
-  Owned<OrtEnv> environment_;
-  Owned<OrtSession> session_;
-  Owned<OrtMemoryInfo> memory_;
+  OrtPointer<OrtEnv> environment_;
+  OrtPointer<OrtSession> session_;
+  OrtPointer<OrtMemoryInfo> memory_;
   std::vector<std::shared_ptr<char>> name_owners_;
   std::vector<std::string> overridden_;
   std::vector<const char*> inputs_;
@@ -137,8 +138,8 @@ absl::StatusOr<std::unique_ptr<OnnxRuntimeSession>> OnnxRuntimeSession::Create(
                                              environment.get(), path.c_str(), options.get()));
   LARDER_ASSIGN_OR_RETURN(auto memory, Make(api.ReleaseMemoryInfo, api.CreateCpuMemoryInfo,
                                             OrtArenaAllocator, OrtMemTypeDefault));
-  auto result =
-      std::make_unique<Session>(std::move(environment), std::move(session), std::move(memory));
+  auto result = std::make_unique<ReferenceSession>(std::move(environment), std::move(session),
+                                                   std::move(memory));
   LARDER_RETURN_IF_ERROR(result->ReadNames(std::move(overridden)));
   return result;
 }

@@ -55,9 +55,9 @@ void Fill(onnx::TensorProto& tensor, DType type, const std::vector<int64_t>& sha
 // Each method appends nodes to the graph and returns the name of its result. The nodes must come in
 // the exporter's order, and C++ fixes the order of arguments only within braces, so no other call
 // has two arguments that add nodes.
-class Builder {
+class DlrmGraphBuilder {
  public:
-  Builder(const DlrmSpec& spec, WeightSource& weights, onnx::GraphProto& graph)
+  DlrmGraphBuilder(const DlrmSpec& spec, WeightSource& weights, onnx::GraphProto& graph)
       : spec_(spec), weights_(weights), graph_(&graph) {}
 
   void Build() {
@@ -230,7 +230,7 @@ onnx::ModelProto DlrmWithoutTables(const DlrmSpec& spec, WeightSource& weights) 
   model.set_producer_name("larder");
   model.add_opset_import()->set_version(17);
   model.mutable_graph()->set_name("main_graph");
-  Builder(spec, weights, *model.mutable_graph()).Build();
+  DlrmGraphBuilder(spec, weights, *model.mutable_graph()).Build();
   return model;
 }
 

@@ -9,9 +9,9 @@
 #include "base/testing/temp_folder.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "tools/bench/harness/duel.h"
 #include "tools/bench/harness/measure.h"
 #include "tools/bench/harness/replacement.h"
+#include "tools/bench/harness/time_in_turns.h"
 #include "tools/cli/process.h"
 
 namespace larder {
@@ -30,7 +30,7 @@ TEST(Percentile, IsTheNearestRank) {
   EXPECT_EQ(Percentile({7}, 50), 7);
 }
 
-TEST(Duel, GivesBothEachBatchOnceAndAlternatesWhoStarts) {
+TEST(TimeInTurns, GivesBothEachBatchOnceAndAlternatesWhoStarts) {
   std::string turns;
   std::array<std::vector<float>, 2> seen;
   const auto echo = [&](int side) {
@@ -41,20 +41,20 @@ TEST(Duel, GivesBothEachBatchOnceAndAlternatesWhoStarts) {
     });
   };
   float count = 0;
-  const auto times =
-      Duel({echo(0), echo(1)}, [&] { return std::vector{Tensor::Of<float>({}, {count++})}; }, 0);
+  const auto times = TimeInTurns(
+      {echo(0), echo(1)}, [&] { return std::vector{Tensor::Of<float>({}, {count++})}; }, 0);
   EXPECT_THAT(times, IsOkAndHolds(Each(SizeIs(8))));
   EXPECT_EQ(turns, "aaaaabbbbbaaaaabbbbbbbbbbaaaaa");
   EXPECT_EQ(count, 15);
   EXPECT_EQ(seen[0], seen[1]);
 }
 
-TEST(Duel, FailsWhenTheAnswersDiffer) {
+TEST(TimeInTurns, FailsWhenTheAnswersDiffer) {
   const auto answer = [](float value) {
     return InThisProcess(
         [value](absl::Span<const Tensor>) { return std::vector{Tensor::Of<float>({}, {value})}; });
   };
-  EXPECT_THAT(Duel(
+  EXPECT_THAT(TimeInTurns(
                   {answer(1), answer(1.01)}, [] { return std::vector<Tensor>(); }, 0),
               StatusIs(absl::StatusCode::kInternal, HasSubstr("the answers differ")));
 }

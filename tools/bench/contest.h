@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "flow/signature.h"
-#include "tools/bench/harness/duel.h"
+#include "tools/bench/harness/time_in_turns.h"
 
 namespace larder {
 

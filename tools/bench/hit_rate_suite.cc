@@ -126,7 +126,7 @@ absl::StatusOr<TextTable> HitRateSuite(const BenchOptions& options) {
   }
   TextTable table = {{"Trace", "Slots", "LRU", "Larder", "With lookahead", "Ready in time",
                       "Belady", "Bytes of index a slot"}};
-  Progress progress;
+  ProgressLine progress;
   for (const IdTrace& trace : traces) {
     progress.Show("Replaying " + trace.name);
     LARDER_ASSIGN_OR_RETURN(const Rates plain, Replay(trace, /*look_ahead=*/false));

@@ -32,7 +32,7 @@ double OperationsPerRow(const DlrmSpec& spec) {
 absl::Status TimeModel(const DlrmSpec& spec, const BenchOptions& options, double gemm_rate,
                        TextTable& table) {
   const std::string name = spec.bags ? "dlrm_bags" : "dlrm";
-  Progress progress;
+  ProgressLine progress;
   progress.Show("Generating and loading " + name);
   LARDER_ASSIGN_OR_RETURN(const WorkFolder folder, WorkFolder::Create(options.work_dir));
   const std::string path = folder.PathOf(name + ".onnx");
@@ -48,8 +48,8 @@ absl::Status TimeModel(const DlrmSpec& spec, const BenchOptions& options, double
   for (const int64_t batch_size : options.batch_sizes) {
     const std::string what = absl::StrCat(name, " at batch ", batch_size);
     progress.Show("Timing " + what);
-    const auto times =
-        Duel(contest.contestants, [&] { return requests.NextBatch(batch_size); }, options.seconds);
+    const auto times = TimeInTurns(
+        contest.contestants, [&] { return requests.NextBatch(batch_size); }, options.seconds);
     if (!times.ok()) return Annotate(times.status(), what);
     const double rate =
         OperationsPerRow(spec) * static_cast<double>(batch_size) / Percentile(times->front(), 50);

@@ -88,7 +88,7 @@ absl::StatusOr<TextTable> LoadSuite(const BenchOptions& options) {
   std::array<LoadCase, 4> cases = {
       {{small, cache}, {large, cache}, {small, CacheSize()}, {large, CacheSize()}}};
 
-  Progress progress;
+  ProgressLine progress;
   progress.Show("Generating dlrm_bags");
   LARDER_ASSIGN_OR_RETURN(const WorkFolder folder, WorkFolder::Create(options.work_dir));
   for (const DlrmSpec& spec : {small, large})

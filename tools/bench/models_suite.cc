@@ -21,12 +21,13 @@ absl::Status TimeModel(const fs::path& folder, const BenchOptions& options, Text
                           Contest::Load(folder / "model.onnx", options.threads));
   LARDER_ASSIGN_OR_RETURN(RowSampler sampler,
                           RowSampler::Open(folder / options.sample, contest.signature));
-  Progress progress;
+  ProgressLine progress;
   for (const int64_t batch_size : options.batch_sizes) {
     progress.Show(absl::StrCat("Timing ", folder.filename().string(), " at batch ", batch_size));
     LARDER_ASSIGN_OR_RETURN(
         const auto times,
-        Duel(contest.contestants, [&] { return sampler.NextBatch(batch_size); }, options.seconds));
+        TimeInTurns(
+            contest.contestants, [&] { return sampler.NextBatch(batch_size); }, options.seconds));
     table.push_back({folder.filename(), absl::StrCat(batch_size), FormatLatency(times[0]),
                      FormatLatency(times[1]), FormatSpeedUp(times), absl::StrCat(times[0].size())});
   }

@@ -29,7 +29,7 @@ class GeneratedDlrm {
     if (options.batch_sizes.empty()) return absl::InvalidArgumentError("--batch_sizes is empty");
     LARDER_ASSIGN_OR_RETURN(WorkFolder folder, WorkFolder::Create(options.work_dir));
     GeneratedDlrm dlrm(options, std::move(folder));
-    Progress progress;
+    ProgressLine progress;
     progress.Show("Generating dlrm");
     LARDER_RETURN_IF_ERROR(WriteDlrm(dlrm.spec_, dlrm.path()));
     return dlrm;
@@ -44,7 +44,7 @@ class GeneratedDlrm {
   int64_t row_size() const { return spec_.width * int64_t{sizeof(float)}; }
 
   absl::StatusOr<SteadyModel> Load(RuntimeOptions runtime) const {
-    Progress progress;
+    ProgressLine progress;
     progress.Show("Warming up a cache of " + runtime.device_cache.ToString());
     runtime.threads = options_.threads;
     return SteadyModel::Load(path(), spec_, batch_size(), std::move(runtime));
@@ -52,7 +52,7 @@ class GeneratedDlrm {
 
   // Calls `round` at least once, and until the time is up.
   absl::Status Repeat(absl::FunctionRef<absl::Status()> round) const {
-    Progress progress;
+    ProgressLine progress;
     progress.Show("Timing");
     const Stopwatch watch;
     do {
@@ -72,7 +72,7 @@ class GeneratedDlrm {
 
 // Resident tables come into memory in the background, and are read from the file until then.
 absl::Status AwaitResidence(const GeneratedDlrm& dlrm, SteadyModel& resident) {
-  Pace unused;
+  BlockTimings unused;
   return dlrm.Repeat([&] { return resident.TimeBlock(/*look_ahead=*/false, unused); });
 }
 
@@ -97,9 +97,9 @@ absl::StatusOr<TextTable> CacheSizeSuite(const BenchOptions& options) {
   for (const double percent : plot.x) {
     LARDER_ASSIGN_OR_RETURN(SteadyModel cached,
                             dlrm.Load({.device_cache = CacheSize::Percent(percent)}));
-    Pace whole;
-    Pace plain;
-    Pace ahead;
+    BlockTimings whole;
+    BlockTimings plain;
+    BlockTimings ahead;
     LARDER_RETURN_IF_ERROR(dlrm.Repeat([&] {
       LARDER_RETURN_IF_ERROR(resident.TimeBlock(/*look_ahead=*/false, whole));
       LARDER_RETURN_IF_ERROR(cached.TimeBlock(/*look_ahead=*/false, plain));
@@ -127,22 +127,22 @@ absl::StatusOr<TextTable> DirectIoSuite(const BenchOptions& options) {
     return TextTable{{"Not measured"}, {std::string(status.message())}};
   LARDER_ASSIGN_OR_RETURN(SteadyModel model,
                           dlrm.Load({.device_cache = kTenPercent, .direct_io = true}));
-  std::array<Pace, 2> paces;
+  std::array<BlockTimings, 2> all_timings;
   std::vector<double> disk_rates;
   LARDER_RETURN_IF_ERROR(dlrm.Repeat([&] {
     LARDER_ASSIGN_OR_RETURN(disk_rates.emplace_back(), measure_disk());
-    LARDER_RETURN_IF_ERROR(model.TimeBlock(/*look_ahead=*/false, paces[0]));
-    return model.TimeBlock(/*look_ahead=*/true, paces[1]);
+    LARDER_RETURN_IF_ERROR(model.TimeBlock(/*look_ahead=*/false, all_timings[0]));
+    return model.TimeBlock(/*look_ahead=*/true, all_timings[1]);
   }));
   const double disk = Percentile(disk_rates, 50);
   TextTable table = {
       {"Lookahead", "Batch", "ms", "Rows fetched a second", "The disk's reads a second", "Share"}};
   for (const bool look_ahead : {false, true}) {
-    const Pace& pace = paces[look_ahead ? 1 : 0];
-    const double rate = static_cast<double>(pace.fetches) / static_cast<double>(pace.batches) /
-                        pace.median_seconds();
+    const BlockTimings& timings = all_timings[look_ahead ? 1 : 0];
+    const double rate = static_cast<double>(timings.fetches) /
+                        static_cast<double>(timings.batches) / timings.median_seconds();
     table.push_back({look_ahead ? "yes" : "no", absl::StrCat(dlrm.batch_size()),
-                     FormatMilliseconds(pace.median_seconds()), absl::StrFormat("%.0f", rate),
+                     FormatMilliseconds(timings.median_seconds()), absl::StrFormat("%.0f", rate),
                      absl::StrFormat("%.0f", disk), FormatPercent(rate / disk)});
   }
   return table;
@@ -151,7 +151,7 @@ absl::StatusOr<TextTable> DirectIoSuite(const BenchOptions& options) {
 absl::StatusOr<TextTable> PrefetchSuite(const BenchOptions& options) {
   LARDER_ASSIGN_OR_RETURN(const GeneratedDlrm dlrm, GeneratedDlrm::Create(options));
   LARDER_ASSIGN_OR_RETURN(SteadyModel fast, LoadOnSim(dlrm, 0));
-  Pace trial;
+  BlockTimings trial;
   for (int i = 0; i < 3; ++i) LARDER_RETURN_IF_ERROR(fast.TimeBlock(/*look_ahead=*/true, trial));
   // The bytes that a batch copies to the device: the missing rows with their addresses, and an
   // address for each lookup.
@@ -161,8 +161,8 @@ absl::StatusOr<TextTable> PrefetchSuite(const BenchOptions& options) {
   const double copy_seconds = trial.median_seconds();
   LARDER_ASSIGN_OR_RETURN(SteadyModel slow, LoadOnSim(dlrm, bytes / copy_seconds));
 
-  std::array<Pace, 2> free_copies;
-  std::array<Pace, 2> slow_copies;
+  std::array<BlockTimings, 2> free_copies;
+  std::array<BlockTimings, 2> slow_copies;
   LARDER_RETURN_IF_ERROR(dlrm.Repeat([&] {
     for (const int ahead : {0, 1}) {
       LARDER_RETURN_IF_ERROR(fast.TimeBlock(ahead == 1, free_copies[ahead]));

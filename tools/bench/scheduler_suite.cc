@@ -209,7 +209,7 @@ absl::Status TimeUnequalReplicas(const std::string& path, const DlrmSpec& spec,
 
 absl::StatusOr<TextTable> SchedulerSuite(const BenchOptions& options) {
   const DlrmSpec spec = {.rows = options.rows};
-  Progress progress;
+  ProgressLine progress;
   progress.Show("Generating dlrm");
   LARDER_ASSIGN_OR_RETURN(const WorkFolder folder, WorkFolder::Create(options.work_dir));
   const std::string path = folder.PathOf("dlrm.onnx");

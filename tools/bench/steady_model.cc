@@ -17,7 +17,7 @@ constexpr int64_t kMaxWarmUpRounds = 10;
 
 }  // namespace
 
-double Pace::median_seconds() const { return Percentile(block_seconds, 50); }
+double BlockTimings::median_seconds() const { return Percentile(block_seconds, 50); }
 
 absl::StatusOr<SteadyModel> SteadyModel::Load(const std::string& path, const DlrmSpec& spec,
                                               int64_t batch_size, RuntimeOptions options) {
@@ -42,7 +42,7 @@ int64_t SteadyModel::Total(int64_t TableReport::* count) const {
   return total;
 }
 
-absl::Status SteadyModel::TimeBlock(bool look_ahead, Pace& pace) {
+absl::Status SteadyModel::TimeBlock(bool look_ahead, BlockTimings& timings) {
   std::vector<std::vector<Tensor>> batches(kLeadingBatches + kTimedBatches + 1);
   for (std::vector<Tensor>& batch : batches) batch = requests_.NextBatch(batch_size_);
   const auto run = [&](size_t begin, size_t end) {
@@ -53,16 +53,16 @@ absl::Status SteadyModel::TimeBlock(bool look_ahead, Pace& pace) {
     return absl::OkStatus();
   };
   LARDER_RETURN_IF_ERROR(run(0, kLeadingBatches));
-  pace.lookups -= Total(&TableReport::lookups);
-  pace.fetches -= Total(&TableReport::store_reads);
+  timings.lookups -= Total(&TableReport::lookups);
+  timings.fetches -= Total(&TableReport::store_reads);
   const Stopwatch watch;
   LARDER_RETURN_IF_ERROR(run(kLeadingBatches, kLeadingBatches + kTimedBatches));
   const double seconds = watch.seconds();
-  pace.lookups += Total(&TableReport::lookups);
-  pace.fetches += Total(&TableReport::store_reads);
-  pace.block_seconds.push_back(seconds / kTimedBatches);
-  pace.seconds += seconds;
-  pace.batches += kTimedBatches;
+  timings.lookups += Total(&TableReport::lookups);
+  timings.fetches += Total(&TableReport::store_reads);
+  timings.block_seconds.push_back(seconds / kTimedBatches);
+  timings.seconds += seconds;
+  timings.batches += kTimedBatches;
   return run(batches.size() - 1, batches.size());
 }
 

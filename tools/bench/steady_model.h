@@ -18,7 +18,7 @@
 namespace larder {
 
 // The times and the counts of lookups, accumulated over blocks of batches.
-struct Pace {
+struct BlockTimings {
   double median_seconds() const;
   double hit_rate() const {
     return 1 - static_cast<double>(fetches) / static_cast<double>(lookups);
@@ -41,7 +41,7 @@ class SteadyModel {
 
   // Times a block of fresh batches. With lookahead, each batch is prefetched as the previous batch
   // starts, as in larder-run.
-  absl::Status TimeBlock(bool look_ahead, Pace& pace);
+  absl::Status TimeBlock(bool look_ahead, BlockTimings& timings);
 
  private:
   SteadyModel(std::shared_ptr<const Model> model, const DlrmSpec& spec, int64_t batch_size)

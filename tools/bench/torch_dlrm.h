@@ -7,7 +7,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "tools/bench/harness/duel.h"
+#include "tools/bench/harness/time_in_turns.h"
 
 namespace larder {
 

@@ -63,7 +63,7 @@ TEST(ParseFlags, DropsNoEarlierValue) {
 }
 
 TEST(RunCommandDeathTest, TurnsAnExceptionIntoOneLine) {
-  const Command command = {
+  const CommandSpec command = {
       .name = "tool",
       .run = [](absl::Span<const std::string>) -> absl::Status { throw std::bad_alloc(); }};
   const auto run = [&]() noexcept { RunCommand(command, 0, nullptr); };
@@ -76,20 +76,20 @@ std::string ReadSome(int fd) {
           static_cast<size_t>(std::max<ssize_t>(read(fd, text.data(), text.size()), 0))};
 }
 
-TEST(Progress, IsSilentInAPipe) {
+TEST(ProgressLine, IsSilentInAPipe) {
   std::array<int, 2> ends;
   ASSERT_EQ(pipe(ends.data()), 0);
   const FileDescriptor reader(ends[0]);
-  Progress(FileDescriptor(ends[1]).get()).Show("working");
+  ProgressLine(FileDescriptor(ends[1]).get()).Show("working");
   EXPECT_EQ(ReadSome(reader.get()), "");
 }
 
-TEST(Progress, ShowsAndErasesALineOnATerminal) {
+TEST(ProgressLine, ShowsAndErasesALineOnATerminal) {
   const FileDescriptor screen(posix_openpt(O_RDWR | O_NOCTTY));
   if (screen.get() < 0 || unlockpt(screen.get()) != 0) GTEST_SKIP() << "no pseudo-terminals here";
   const FileDescriptor terminal(open(ptsname(screen.get()), O_WRONLY | O_NOCTTY));
   ASSERT_GE(terminal.get(), 0);
-  Progress(terminal.get()).Show("working");
+  ProgressLine(terminal.get()).Show("working");
   const std::string expected = "\r\x1b[Kworking\r\x1b[K";
   std::string shown;
   while (shown.size() < expected.size()) shown += ReadSome(screen.get());

@@ -35,7 +35,7 @@ std::map<std::string_view, absl::CommandLineFlag*> OwnFlags() {
   return flags;
 }
 
-std::string Help(const Command& command) {
+std::string Help(const CommandSpec& command) {
   std::string text = absl::StrCat(command.usage, "\nFlags:\n");
   for (const auto& [name, flag] : OwnFlags()) {
     const std::string value = flag->DefaultValue();
@@ -125,7 +125,7 @@ absl::Status ReturnToUsersFolder() {
   std::_Exit(EXIT_FAILURE);
 }
 
-absl::Status Run(const Command& command, const std::vector<std::string>& arguments) {
+absl::Status Run(const CommandSpec& command, const std::vector<std::string>& arguments) {
   for (const std::string& argument : arguments) {
     if (argument == "--") break;
     if (argument == "--help" || argument == "-h") return Print(Help(command));
@@ -140,7 +140,7 @@ absl::Status Run(const Command& command, const std::vector<std::string>& argumen
 
 }  // namespace
 
-int RunCommand(const Command& command, int argc, char** argv) {
+int RunCommand(const CommandSpec& command, int argc, char** argv) {
   command_name = command.name;
   std::set_terminate(ExitOnUncaughtException);
   // With these signals ignored, a write to a closed pipe or past the file size limit fails with an

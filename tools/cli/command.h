@@ -14,7 +14,7 @@
 
 namespace larder {
 
-struct Command {
+struct CommandSpec {
   std::string_view name;
   // What --help prints above the flags.
   std::string usage;
@@ -25,7 +25,7 @@ struct Command {
 // Sets the flags, moves to the user's folder under `bazel run`, runs the command and returns the
 // exit status. Any failure, a closed pipe or a lack of memory included, is one line on standard
 // error.
-int RunCommand(const Command& command, int argc, char** argv);
+int RunCommand(const CommandSpec& command, int argc, char** argv);
 
 // Sets the Abseil flags that files under tools/ define, and returns the other arguments. Unlike
 // Abseil's parser, this function returns its errors and never drops a value: a repeated list flag

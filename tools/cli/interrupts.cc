@@ -10,13 +10,13 @@
 namespace larder {
 namespace {
 
-std::atomic<const char*> last_words = nullptr;
+std::atomic<const char*> exit_line = nullptr;
 std::atomic<int> deferred = 0;
 std::atomic<int> noted = 0;
 
 void OnInterrupt(int /*signal*/) {
   if (++noted <= deferred) return;
-  const char* const line = last_words.exchange(nullptr);
+  const char* const line = exit_line.exchange(nullptr);
   if (line == nullptr) return;  // Another thread is ending the process.
   [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line, std::strlen(line));
   _exit(EXIT_FAILURE);
@@ -25,7 +25,7 @@ void OnInterrupt(int /*signal*/) {
 }  // namespace
 
 void HandleInterrupts(const char* line) {
-  last_words = line;
+  exit_line = line;
   std::signal(SIGINT, OnInterrupt);
   std::signal(SIGTERM, OnInterrupt);
 }

@@ -9,9 +9,9 @@ constexpr std::chrono::milliseconds kInterval(250);
 
 }  // namespace
 
-Progress::Progress(int fd) : fd_(fd), on_terminal_(isatty(fd) == 1) {}
+ProgressLine::ProgressLine(int fd) : fd_(fd), on_terminal_(isatty(fd) == 1) {}
 
-void Progress::Show(std::string_view text) {
+void ProgressLine::Show(std::string_view text) {
   if (!on_terminal_ || (text.empty() && !showing_)) return;
   const std::string line = absl::StrCat("\r\x1b[K", text);
   on_terminal_ = write(fd_, line.data(), line.size()) >= 0;
@@ -19,7 +19,7 @@ void Progress::Show(std::string_view text) {
   last_change_ = std::chrono::steady_clock::now();
 }
 
-void Progress::Update(absl::FunctionRef<std::string()> text) {
+void ProgressLine::Update(absl::FunctionRef<std::string()> text) {
   if (on_terminal_ && std::chrono::steady_clock::now() - last_change_ >= kInterval) Show(text());
 }
 

@@ -14,12 +14,12 @@
 namespace larder {
 
 // Silent unless `fd` is a terminal. Erases its line on destruction. Not thread-safe.
-class Progress {
+class ProgressLine {
  public:
-  explicit Progress(int fd = STDERR_FILENO);
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
-  ~Progress() { Clear(); }
+  explicit ProgressLine(int fd = STDERR_FILENO);
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine() { Clear(); }
 
   void Show(std::string_view text);
 

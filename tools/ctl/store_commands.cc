@@ -87,7 +87,7 @@ absl::Status ListTables(const ps::Store& store) {
 
 absl::Status Drop(const ps::Store& store, int64_t number) {
   const std::string name = absl::StrCat("generation ", NamespaceFromFlags(), "/", number);
-  Progress progress;
+  ProgressLine progress;
   progress.Show("Dropping " + name);
   LARDER_RETURN_IF_ERROR(store.Drop(NamespaceFromFlags(), number));
   progress.Clear();

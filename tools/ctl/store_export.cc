@@ -17,7 +17,7 @@
 #include "flow/io/formats/npy_names.h"
 #include "tools/cli/command.h"
 #include "tools/ctl/generation_text.h"
-#include "tools/ctl/long_work.h"
+#include "tools/ctl/interruptible_work.h"
 #include "tools/ctl/named_store.h"
 
 namespace larder {
@@ -115,7 +115,7 @@ absl::Status ExportFromStore(const std::string& folder) {
   LARDER_ASSIGN_OR_RETURN(const ps::Generation generation, NamedOrCurrent(*store));
   LARDER_ASSIGN_OR_RETURN(const auto tables, store->OpenTables(generation));
 
-  LongWork progress;
+  InterruptibleWork progress;
   LARDER_ASSIGN_OR_RETURN(
       const WorkFolder work,
       WorkFolder::Create(target.has_parent_path() ? target.parent_path() : "."));

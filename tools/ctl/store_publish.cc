@@ -19,7 +19,7 @@
 #include "ps/store/update.h"
 #include "tools/cli/command.h"
 #include "tools/ctl/generation_text.h"
-#include "tools/ctl/long_work.h"
+#include "tools/ctl/interruptible_work.h"
 #include "tools/ctl/named_store.h"
 #include "tools/ctl/reader_warnings.h"
 #include "tools/ctl/store_export.h"
@@ -41,13 +41,14 @@ absl::Status BlameTable(const absl::Status& status, std::string_view table) {
   return absl::IsCancelled(status) ? status : Annotate(status, "table " + Quoted(table));
 }
 
-absl::Status CheckKeys(const std::string& table, absl::Span<const KeyFile> keys, LongWork& work) {
+absl::Status CheckKeys(const std::string& table, absl::Span<const KeyFile> keys,
+                       InterruptibleWork& work) {
   const std::string stage = "Checking the keys of " + Quoted(table);
   const auto report = [&](double fraction) { return work.Report(stage, fraction); };
   return BlameTable(CheckDistinct(keys, {.progress = report}), table);
 }
 
-absl::StatusOr<std::optional<WeightsIdentity>> OwnerFromFlags(LongWork& work) {
+absl::StatusOr<std::optional<WeightsIdentity>> OwnerFromFlags(InterruptibleWork& work) {
   const std::string path = absl::GetFlag(FLAGS_model);
   if (path.empty()) return std::nullopt;
   return IdentifyModel(path, [&](double done) { return work.Report("Reading the weights", done); });
@@ -65,7 +66,8 @@ std::string Origin(const ps::Generation& generation) {
 }
 
 // Prints what was published, and warns if readers might not use the new generation.
-absl::Status Announce(const ps::Store& store, const ps::Generation& generation, LongWork& work) {
+absl::Status Announce(const ps::Store& store, const ps::Generation& generation,
+                      InterruptibleWork& work) {
   work.Finish();
   LARDER_RETURN_IF_ERROR(
       Print(absl::StrCat("Published ", Summary(generation), Origin(generation), "\n")));
@@ -81,7 +83,7 @@ absl::Status ImportModel(const std::string& path) {
     return absl::InvalidArgumentError("a model's own tables belong to it, and take no --model");
   LARDER_RETURN_IF_ERROR(File::Open(path).status());  // Before a store is made for it.
   LARDER_ASSIGN_OR_RETURN(const auto store, NamedStore(/*create=*/true));
-  LongWork work;
+  InterruptibleWork work;
   const auto report = [&](std::string_view stage, double done) { return work.Report(stage, done); };
   LARDER_ASSIGN_OR_RETURN(
       const ps::Generation generation,
@@ -107,7 +109,7 @@ absl::Status ImportFiles(absl::Span<const RowFilesSpec> specs, const std::string
     tables.push_back(*std::move(files));
   }
   LARDER_RETURN_IF_ERROR(CheckStoreOrAbsence());
-  LongWork work;
+  InterruptibleWork work;
   LARDER_ASSIGN_OR_RETURN(const std::optional<WeightsIdentity> owner, OwnerFromFlags(work));
   ps::GenerationSpec spec = {.store_namespace = NamespaceFromFlags()};
   if (owner) {
@@ -234,7 +236,7 @@ absl::Status ImportToStore(const std::string& source) {
 absl::Status UpdateStore() {
   LARDER_ASSIGN_OR_RETURN(const std::vector<FileChanges> tables, ChangesFromFlags());
   LARDER_ASSIGN_OR_RETURN(const auto store, NamedStore());
-  LongWork work;
+  InterruptibleWork work;
   LARDER_ASSIGN_OR_RETURN(const std::optional<WeightsIdentity> owner, OwnerFromFlags(work));
   ps::Generation parent;
   ps::UpdateSpec spec = {.store_namespace = NamespaceFromFlags(), .parent = GenerationFromFlags()};
@@ -260,7 +262,7 @@ absl::Status CompactStore() {
   LARDER_ASSIGN_OR_RETURN(const auto store, NamedStore());
   LARDER_ASSIGN_OR_RETURN(const ps::Generation before, NamedOrCurrent(*store));
   LARDER_ASSIGN_OR_RETURN(const std::vector<ps::Generation> known, PublishedGenerations(*store));
-  LongWork work;
+  InterruptibleWork work;
   const auto report = [&](int64_t rows) { return work.ReportWritten(rows, RowsOf(before)); };
   // Without --generation the store chooses again under its lock, in case an update has just come.
   LARDER_ASSIGN_OR_RETURN(const ps::Generation after,

@@ -14,21 +14,21 @@
 namespace larder {
 namespace {
 
-struct Mention {
+struct FlagUse {
   std::string_view flag;
   std::string value;
 };
 
 // Every use of the table flags, in command-line order. Abseil itself keeps only each flag's last
 // value.
-std::vector<Mention>& Mentions() {
-  static std::vector<Mention> mentions;
-  return mentions;
+std::vector<FlagUse>& FlagUses() {
+  static std::vector<FlagUse> uses;
+  return uses;
 }
 
 void Note(const absl::Flag<GroupFlag>& flag) {
   if (const auto text = absl::GetFlag(flag).text)
-    Mentions().push_back({absl::GetFlagReflectionHandle(flag).Name(), *text});
+    FlagUses().push_back({absl::GetFlagReflectionHandle(flag).Name(), *text});
 }
 
 }  // namespace
@@ -54,18 +54,18 @@ ABSL_FLAG(bool, allow_non_finite, false, "Let files of rows hold NaN and infinit
 namespace larder {
 namespace {
 
-absl::Status Apply(const Mention& mention, TableGroup& group) {
-  if (mention.flag == "width") {
+absl::Status Apply(const FlagUse& use, TableGroup& group) {
+  if (use.flag == "width") {
     if (group.files.width != 0)
       return absl::InvalidArgumentError("is given twice for table " + Quoted(group.files.table));
-    if (absl::SimpleAtoi(mention.value, &group.files.width) && group.files.width > 0)
+    if (absl::SimpleAtoi(use.value, &group.files.width) && group.files.width > 0)
       return absl::OkStatus();
-    return absl::InvalidArgumentError(Quoted(mention.value) + " is not a positive integer");
+    return absl::InvalidArgumentError(Quoted(use.value) + " is not a positive integer");
   }
-  LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> paths, ExpandPaths(mention.value));
-  std::vector<std::string>& list = mention.flag == "rows"   ? group.files.rows
-                                   : mention.flag == "keys" ? group.files.keys
-                                                            : group.deletes;
+  LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> paths, ExpandPaths(use.value));
+  std::vector<std::string>& list = use.flag == "rows"   ? group.files.rows
+                                   : use.flag == "keys" ? group.files.keys
+                                                        : group.deletes;
   list.insert(list.end(), paths.begin(), paths.end());
   return absl::OkStatus();
 }
@@ -83,25 +83,24 @@ absl::Status StartGroup(const std::string& table, std::vector<TableGroup>& group
 }  // namespace
 
 absl::StatusOr<std::vector<TableGroup>> TableGroupsFromFlags() {
-  std::vector<Mention> mentions = Mentions();
-  const auto starts_group = [](const Mention& mention) { return mention.flag == "table"; };
-  if (std::ranges::count_if(mentions, starts_group) == 1) {
-    const auto table = std::ranges::find_if(mentions, starts_group);
-    std::rotate(mentions.begin(), table, table + 1);
+  std::vector<FlagUse> uses = FlagUses();
+  const auto starts_group = [](const FlagUse& use) { return use.flag == "table"; };
+  if (std::ranges::count_if(uses, starts_group) == 1) {
+    const auto table = std::ranges::find_if(uses, starts_group);
+    std::rotate(uses.begin(), table, table + 1);
   }
   std::vector<TableGroup> groups;
-  for (const Mention& mention : mentions) {
-    const std::string flag = absl::StrCat("--", mention.flag);
-    if (!starts_group(mention) && groups.empty())
+  for (const FlagUse& use : uses) {
+    const std::string flag = absl::StrCat("--", use.flag);
+    if (!starts_group(use) && groups.empty())
       return absl::InvalidArgumentError(flag + " must follow the --table that it belongs to");
     LARDER_RETURN_IF_ERROR(Annotate(
-        starts_group(mention) ? StartGroup(mention.value, groups) : Apply(mention, groups.back()),
-        flag));
+        starts_group(use) ? StartGroup(use.value, groups) : Apply(use, groups.back()), flag));
   }
   return groups;
 }
 
-bool HasTableFlags() { return !Mentions().empty(); }
+bool HasTableFlags() { return !FlagUses().empty(); }
 
 bool AllowNonFiniteFromFlags() { return absl::GetFlag(FLAGS_allow_non_finite); }
 

@@ -200,7 +200,7 @@ class Bench {
   Buffer host_;
   Buffer packed_;
   Figure copy_within_;
-  Progress progress_;
+  ProgressLine progress_;
   TextTable table_ = {
       {"Work", "GB/s", "Million rows/s", "Beside", "Share of its speed", "Hit rate"}};
 };

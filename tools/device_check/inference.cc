@@ -12,8 +12,8 @@
 #include "flow/io/formats/text_table.h"
 #include "flow/synthetic/dlrm.h"
 #include "flow/synthetic/dlrm_requests.h"
-#include "tools/bench/harness/duel.h"
 #include "tools/bench/harness/measure.h"
+#include "tools/bench/harness/time_in_turns.h"
 #include "tools/cli/command.h"
 #include "tools/cli/progress.h"
 #include "tools/device_check/checks.h"
@@ -40,7 +40,7 @@ absl::StatusOr<std::vector<Contestant>> LoadContestants(const std::string& path,
 
 absl::Status TimeModel(const DlrmSpec& spec, const CheckOptions& options, TextTable& table) {
   const std::string name = spec.bags ? "dlrm_bags" : "dlrm";
-  Progress progress;
+  ProgressLine progress;
   progress.Show("Writing " + name);
   LARDER_ASSIGN_OR_RETURN(const WorkFolder folder, WorkFolder::Create());
   const std::string path = folder.PathOf("model.onnx");
@@ -59,7 +59,7 @@ absl::Status TimeModel(const DlrmSpec& spec, const CheckOptions& options, TextTa
     progress.Show(absl::StrCat("Timing ", name, " at a batch of ", rows));
     LARDER_ASSIGN_OR_RETURN(
         const auto times,
-        Duel(contestants, [&] { return requests.NextBatch(rows); }, options.seconds));
+        TimeInTurns(contestants, [&] { return requests.NextBatch(rows); }, options.seconds));
     table.push_back({name, absl::StrCat(rows)});
     for (const std::vector<double>& seconds : times) {
       table.back().push_back(FormatMilliseconds(Percentile(seconds, 50)));

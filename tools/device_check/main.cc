@@ -47,14 +47,15 @@ constexpr int64_t kMaxRows = 1'000'000'000;
 constexpr int kMaxSeconds = 3600;
 constexpr int64_t kMaxBatchSize = 1 << 16;
 
-struct Part {
+struct CheckPart {
   std::string_view name;
   absl::Status (*run)(const CheckOptions&);
 };
 
-constexpr std::array kParts = {Part{"contract", CheckContract}, Part{"models", CheckModels},
-                               Part{"tables", CheckTables}, Part{"bench", Benchmark},
-                               Part{"inference", TimeInference}};
+constexpr std::array kParts = {CheckPart{"contract", CheckContract},
+                               CheckPart{"models", CheckModels}, CheckPart{"tables", CheckTables},
+                               CheckPart{"bench", Benchmark},
+                               CheckPart{"inference", TimeInference}};
 
 absl::StatusOr<std::vector<int64_t>> BatchSizesFromFlag() {
   std::vector<int64_t> sizes;
@@ -70,7 +71,7 @@ absl::StatusOr<std::vector<int64_t>> BatchSizesFromFlag() {
 
 absl::Status Run(absl::Span<const std::string> chosen) {
   for (const std::string& name : chosen) {
-    if (std::ranges::count(kParts, name, &Part::name) == 0) {
+    if (std::ranges::count(kParts, name, &CheckPart::name) == 0) {
       return absl::InvalidArgumentError(absl::StrCat(
           "unknown part '", name, "': expected contract, models, tables, bench or inference"));
     }
@@ -93,7 +94,7 @@ absl::Status Run(absl::Span<const std::string> chosen) {
 
   // Time on an accelerator is scarce, so one failure does not keep the other parts from running.
   std::vector<std::string> failures;
-  for (const Part& part : kParts) {
+  for (const CheckPart& part : kParts) {
     if (!chosen.empty() && std::ranges::count(chosen, part.name) == 0) continue;
     if (const absl::Status status = part.run(options); !status.ok()) {
       failures.push_back(absl::StrCat(part.name, ": ", status.message()));

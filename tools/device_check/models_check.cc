@@ -26,7 +26,7 @@ namespace fs = std::filesystem;
 using Tensors = std::vector<Tensor>;
 using Loaded = std::shared_ptr<const Model>;
 
-struct Case {
+struct ModelCase {
   std::string name;
   Tensors inputs;
   Tensors expected;
@@ -69,7 +69,7 @@ bool HaveTheSameBits(const Tensor& a, const Tensor& b) {
          std::memcmp(a.data(), b.data(), a.byte_size()) == 0;
 }
 
-absl::Status CheckCase(const Model& resident, const Model& cached, const Case& one) {
+absl::Status CheckCase(const Model& resident, const Model& cached, const ModelCase& one) {
   LARDER_ASSIGN_OR_RETURN(const Tensors outputs, resident.Run(one.inputs));
   LARDER_RETURN_IF_ERROR(CheckWithinTolerance(outputs, one.expected));
   const auto repeat = [&](const Model& model, const char* complaint) -> absl::Status {
@@ -89,9 +89,9 @@ absl::Status CheckCase(const Model& resident, const Model& cached, const Case& o
 
 // Returns how many cases passed.
 absl::StatusOr<size_t> CheckCases(const std::string& path, const RuntimeOptions& runtime,
-                                  const Model& resident, const std::vector<Case>& cases) {
+                                  const Model& resident, const std::vector<ModelCase>& cases) {
   LARDER_ASSIGN_OR_RETURN(const Loaded cached, Load(path, runtime, CacheSize::Percent(10)));
-  for (const Case& one : cases) {
+  for (const ModelCase& one : cases) {
     LARDER_RETURN_IF_ERROR(Annotate(CheckCase(resident, *cached, one), one.name));
   }
   return cases.size();
@@ -102,9 +102,9 @@ absl::StatusOr<size_t> CheckSaved(const fs::path& folder, const RuntimeOptions& 
   LARDER_ASSIGN_OR_RETURN(const Loaded resident, Load(path, runtime));
   const Signature& signature = resident->signature();
   LARDER_ASSIGN_OR_RETURN(const std::vector<fs::path> folders, FoldersWith(folder, "inputs"));
-  std::vector<Case> cases;
+  std::vector<ModelCase> cases;
   for (const fs::path& saved : folders) {
-    Case& one = cases.emplace_back(saved.filename());
+    ModelCase& one = cases.emplace_back(saved.filename());
     LARDER_ASSIGN_OR_RETURN(one.inputs, ReadTensors(saved / "inputs", signature.inputs));
     LARDER_ASSIGN_OR_RETURN(one.expected, ReadTensors(saved / "expected", signature.outputs));
   }
@@ -117,9 +117,9 @@ absl::StatusOr<size_t> CheckGenerated(const DlrmSpec& spec, const RuntimeOptions
   LARDER_RETURN_IF_ERROR(WriteDlrm(spec, path));
   LARDER_ASSIGN_OR_RETURN(const Loaded on_cpu, Load(path, {}));
   DlrmRequests requests(spec, /*seed=*/1);
-  std::vector<Case> cases;
+  std::vector<ModelCase> cases;
   for (const int rows : {1, 7, 100}) {
-    Case& one = cases.emplace_back(absl::StrCat("batch of ", rows), requests.NextBatch(rows));
+    ModelCase& one = cases.emplace_back(absl::StrCat("batch of ", rows), requests.NextBatch(rows));
     LARDER_ASSIGN_OR_RETURN(one.expected, on_cpu->Run(one.inputs));
   }
   LARDER_ASSIGN_OR_RETURN(const Loaded resident, Load(path, runtime));
@@ -131,7 +131,7 @@ absl::StatusOr<size_t> CheckGenerated(const DlrmSpec& spec, const RuntimeOptions
 absl::Status CheckModels(const CheckOptions& options) {
   Results results("Model");
   const auto check = [&](const std::string& name, const auto& run) {
-    Progress progress;
+    ProgressLine progress;
     progress.Show("Checking " + name);
     const absl::StatusOr<size_t> passed = run();
     results.Add(name, passed.status(), absl::StrCat(passed.value_or(0), " cases"));

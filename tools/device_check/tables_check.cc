@@ -102,13 +102,13 @@ std::shared_ptr<VersionedStore> NextStore(const VersionedStore& store, std::mt19
   return std::make_shared<VersionedStore>(store.schema().keyed, std::move(versions));
 }
 
-struct Layout {
+struct TableSetup {
   std::string_view name;
   bool keyed = false;
   ps::RowCacheOptions sizes;
 };
 
-absl::Status CheckLayout(const Device& device, ThreadPool& pool, const Layout& layout,
+absl::Status CheckLayout(const Device& device, ThreadPool& pool, const TableSetup& layout,
                          int64_t rows) {
   LARDER_ASSIGN_OR_RETURN(
       const auto cache,
@@ -141,7 +141,7 @@ absl::Status CheckLayout(const Device& device, ThreadPool& pool, const Layout& l
 
 absl::Status CheckTables(const CheckOptions& options) {
   const CacheSize tenth = CacheSize::Percent(10);
-  const Layout layouts[] = {
+  const TableSetup layouts[] = {
       {"dense, resident", /*keyed=*/false, {}},
       {"dense, 10% cache", /*keyed=*/false, {tenth, CacheSize::Bytes(0)}},
       {"keyed, 10% cache and 30% on the host", /*keyed=*/true, {tenth, CacheSize::Percent(30)}},
@@ -151,7 +151,7 @@ absl::Status CheckTables(const CheckOptions& options) {
   for (const std::string_view name : absl::StrSplit(options.runtime.device, ',')) {
     LARDER_ASSIGN_OR_RETURN(const Device device, OpenDevice(name, options.runtime.backends, pool));
     LARDER_RETURN_IF_ERROR(device.context->MakeCurrent());
-    for (const Layout& layout : layouts) {
+    for (const TableSetup& layout : layouts) {
       results.Add(absl::StrCat(name, ": ", layout.name),
                   CheckLayout(device, pool, layout, options.rows / 20),
                   absl::StrCat(kRounds, " rounds"));

@@ -49,7 +49,7 @@ class TerminalObserver final : public JobObserver {
   bool ShouldStop() override { return WasInterrupted(); }
 
  private:
-  Progress progress_;
+  ProgressLine progress_;
   std::optional<DeferInterrupts> deferral_;
 };
 

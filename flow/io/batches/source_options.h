@@ -23,7 +23,7 @@ struct SourceOptions {
   int64_t max_batch_bytes = std::numeric_limits<int64_t>::max();
   // If not empty, the file is CSV without a header, and these are the names of all its columns.
   std::vector<std::string> columns;
-  Bindings bindings;
+  ColumnBindings bindings;
   // The columns whose cells go into Batch::kept, to be copied to the output.
   std::vector<std::string> keep;
   // If set, the name of the input that holds the training labels, so that error messages can refer

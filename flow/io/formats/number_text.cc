@@ -219,7 +219,7 @@ std::string_view NumberParser::Respell(std::string_view text) {
     if (!TakeGroupedDigits(text, separator, respelled_)) continue;
     if (separator == "," || separator == ".") {
       groups_thousands_ = true;
-      cause = Settle(separator == "," ? '.' : ',');
+      cause = ConfirmMark(separator == "," ? '.' : ',');
     }
     break;
   }
@@ -245,7 +245,7 @@ std::string_view NumberParser::ReadMark(bool is_integer) {
     // An integer written as "7.0" is 7 whichever mark the file's floats use, so it does not fix
     // their mark.
     if (is_integer) integers_mark_ = mark;
-    return is_integer ? "" : Settle(mark);
+    return is_integer ? "" : ConfirmMark(mark);
   }
   if (mark_ == mark) return "";
   if (groups_thousands_ || (is_integer && mark_ != '\0')) {
@@ -265,12 +265,12 @@ std::string_view NumberParser::ReadMark(bool is_integer) {
   return "";
 }
 
-void NumberParser::Overhear(std::string_view text) {
+void NumberParser::NoteUnreadCell(std::string_view text) {
   const std::optional<Decimal> parts = Decimal::Parse(Trimmed(text));
   needs_proof_ |= parts.has_value() && parts->mark != '\0' && parts->mark != assumed_mark_;
 }
 
-std::string_view NumberParser::Settle(char mark) {
+std::string_view NumberParser::ConfirmMark(char mark) {
   if (mark_ != '\0' && mark_ != mark) return kMixedMarks;
   if (assumed_mark_ != '\0' && assumed_mark_ != mark) return kTooLate;
   mark_ = mark;

@@ -52,12 +52,12 @@ class NumberParser {
 
   // Takes evidence from a cell that feeds no input. If the cell is a number with the other mark,
   // the assumed decimal mark needs confirmation.
-  void Overhear(std::string_view text);
+  void NoteUnreadCell(std::string_view text);
 
  private:
   std::string_view Respell(std::string_view text);
   std::string_view ReadMark(bool is_integer);
-  std::string_view Settle(char mark);
+  std::string_view ConfirmMark(char mark);
   std::string_view ParseFloat(DType type, void* element);
 
   UsualMark usual_;

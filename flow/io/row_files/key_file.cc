@@ -107,7 +107,7 @@ absl::Status BlameRepeat(absl::Span<const KeyFile> files, int64_t repeated) {
       for (const int64_t key : keys) {
         if (key == repeated && !first.empty()) {
           return absl::InvalidArgumentError(absl::StrCat(file.path(), ": row ", row,
-                                                         ": duplicate key ", file.Spell(key),
+                                                         ": duplicate key ", file.FormatKey(key),
                                                          ", which is also in ", first));
         }
         if (key == repeated) first = absl::StrCat("row ", row, " of ", file.path());
@@ -159,7 +159,7 @@ absl::Status KeyFile::Scan(VisitKeys visit, int64_t block) const {
   return absl::OkStatus();
 }
 
-std::string KeyFile::Spell(int64_t key) const {
+std::string KeyFile::FormatKey(int64_t key) const {
   return array_.type == DType::kUint64 ? absl::StrCat(static_cast<uint64_t>(key))
                                        : absl::StrCat(key);
 }

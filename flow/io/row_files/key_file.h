@@ -40,7 +40,7 @@ class KeyFile {
   absl::Status Scan(VisitKeys visit, int64_t block = 1 << 17) const;
 
   // Formats a key as the user knows it, which is unsigned if the file holds uint64.
-  std::string Spell(int64_t key) const;
+  std::string FormatKey(int64_t key) const;
 
  private:
   KeyFile(ArrayFile array, bool may_be_32_bits)

@@ -110,12 +110,12 @@ std::optional<int64_t> FindNonFinite(const Tensor& values, Bits exponent) {
 }
 
 // Some consecutive rows of a shard.
-struct Block {
+struct ShardBlock {
   absl::Status RefuseRow(int64_t row, std::string_view cause) const {
-    return Refuse(
-        shard.path,
-        absl::StrCat("row ", first_row + row,
-                     keys != nullptr ? " (key " + keys->Spell(ids[row]) + ")" : "", ": ", cause));
+    return Refuse(shard.path,
+                  absl::StrCat("row ", first_row + row,
+                               keys != nullptr ? " (key " + keys->FormatKey(ids[row]) + ")" : "",
+                               ": ", cause));
   }
 
   absl::Status CheckFinite() const {
@@ -131,7 +131,7 @@ struct Block {
                                      *at % width, value));
   }
 
-  absl::Status Show(const ps::TableSchema& table, ps::RowStore::Visit visit) const {
+  absl::Status VisitRecords(const ps::TableSchema& table, ps::RowStore::Visit visit) const {
     std::vector<std::byte> with_state(table.state_width > 0 ? ids.size() * table.record_size() : 0);
     std::vector<ps::RowRef> records(ids.size());
     const size_t row_size = table.row_size();
@@ -154,9 +154,9 @@ struct Block {
   Tensor values;
 };
 
-class Source final : public ps::RowStore {
+class RowFilesSource final : public ps::RowStore {
  public:
-  explicit Source(RowFiles files) : RowStore(files.schema()), files_(std::move(files)) {}
+  explicit RowFilesSource(RowFiles files) : RowStore(files.schema()), files_(std::move(files)) {}
 
   absl::Status Read(absl::Span<ps::RowRef> /*rows*/) override {
     return absl::UnimplementedError("files of rows can only be scanned");
@@ -226,11 +226,11 @@ absl::Status RowFiles::ScanShard(size_t shard, int64_t first_id, const ps::Table
   LARDER_ASSIGN_OR_RETURN(const ArrayFile::Reader read, file.Open());
   int64_t done = 0;
   const auto show = [&](absl::Span<const int64_t> ids) -> absl::Status {
-    Block block = {file, keys, done, ids};
+    ShardBlock block = {file, keys, done, ids};
     done += std::ssize(ids);
     LARDER_ASSIGN_OR_RETURN(block.values, read(block.first_row, done, table.type));
     if (!allow_non_finite_) LARDER_RETURN_IF_ERROR(block.CheckFinite());
-    return block.Show(table, visit);
+    return block.VisitRecords(table, visit);
   };
   const int64_t step = block_bytes_ / (table.record_size() + sizeof(ps::RowRef)) + 1;
   if (keys != nullptr) return keys->Scan(show, step);
@@ -242,6 +242,8 @@ absl::Status RowFiles::ScanShard(size_t shard, int64_t first_id, const ps::Table
   return absl::OkStatus();
 }
 
-std::shared_ptr<ps::RowStore> RowFiles::AsSource() const { return std::make_shared<Source>(*this); }
+std::shared_ptr<ps::RowStore> RowFiles::AsSource() const {
+  return std::make_shared<RowFilesSource>(*this);
+}
 
 }  // namespace larder

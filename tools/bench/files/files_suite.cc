@@ -46,7 +46,7 @@ constexpr std::array kFormats = {Format{".npy", "/"}, Format{"CSV", ".csv"},
                                  Format{"JSON Lines", ".jsonl"}};
 
 // One input file, and its measurements.
-struct Case {
+struct TimedFile {
   std::string input;
   std::string output;
   int64_t rows = 0;
@@ -56,9 +56,9 @@ struct Case {
 };
 
 // For each format, the shorter file and then the longer.
-using Cases = std::array<std::array<Case, 2>, kFormats.size()>;
+using TimedFiles = std::array<std::array<TimedFile, 2>, kFormats.size()>;
 
-absl::Status WriteRequests(const DlrmSpec& spec, const Case& file) {
+absl::Status WriteRequests(const DlrmSpec& spec, const TimedFile& file) {
   LARDER_ASSIGN_OR_RETURN(const Location place, Location::ForOutput(file.input, FileKind::kText));
   LARDER_ASSIGN_OR_RETURN(const auto sink, CreateSink(place, {.outputs = spec.Inputs()}, {}));
   DlrmRequests requests(spec, /*seed=*/1);
@@ -69,14 +69,14 @@ absl::Status WriteRequests(const DlrmSpec& spec, const Case& file) {
   return sink->Commit();
 }
 
-absl::Status Generate(const DlrmSpec& spec, const std::string& model, const Cases& cases) {
+absl::Status Generate(const DlrmSpec& spec, const std::string& model, const TimedFiles& cases) {
   for (const auto& files : cases) {
-    for (const Case& file : files) LARDER_RETURN_IF_ERROR(WriteRequests(spec, file));
+    for (const TimedFile& file : files) LARDER_RETURN_IF_ERROR(WriteRequests(spec, file));
   }
   return WriteDlrm(spec, model);
 }
 
-absl::Status MeasureMemory(const std::string& model, int threads, Case& file) {
+absl::Status MeasureMemory(const std::string& model, int threads, TimedFile& file) {
   LARDER_ASSIGN_OR_RETURN(const std::string binary, PathBesideThisBinary("larder-run"));
   const std::string report = model + ".stats";
   LARDER_ASSIGN_OR_RETURN(
@@ -98,7 +98,7 @@ absl::StatusOr<std::unique_ptr<BatchSource>> Read(const std::string& path,
 
 // Times the work from opening the input to writing the last row. The commit is left out, because
 // syncing the output would time the disk.
-absl::Status TimeOnce(const Model& model, Case& file) {
+absl::Status TimeOnce(const Model& model, TimedFile& file) {
   LetThreadsSettle();
   const std::clock_t cpu_start = std::clock();
   const Stopwatch watch;
@@ -112,7 +112,7 @@ absl::Status TimeOnce(const Model& model, Case& file) {
   return sink->Commit();
 }
 
-absl::StatusOr<std::vector<float>> ScoresIn(const Model& model, const Case& file) {
+absl::StatusOr<std::vector<float>> ScoresIn(const Model& model, const TimedFile& file) {
   LARDER_ASSIGN_OR_RETURN(const auto source,
                           Read(file.output, {.inputs = model.signature().outputs}));
   std::vector<float> scores;
@@ -124,7 +124,7 @@ absl::StatusOr<std::vector<float>> ScoresIn(const Model& model, const Case& file
   }
 }
 
-absl::Status CheckScores(const Model& model, const Cases& cases) {
+absl::Status CheckScores(const Model& model, const TimedFiles& cases) {
   LARDER_ASSIGN_OR_RETURN(const std::vector<float> expected, ScoresIn(model, cases[0][1]));
   for (const auto& [shorter, longer] : cases) {
     LARDER_ASSIGN_OR_RETURN(const std::vector<float> scores, ScoresIn(model, longer));
@@ -134,22 +134,22 @@ absl::Status CheckScores(const Model& model, const Cases& cases) {
   return absl::OkStatus();
 }
 
-absl::Status TimeAll(const std::string& path, const BenchOptions& options, Cases& cases) {
+absl::Status TimeAll(const std::string& path, const BenchOptions& options, TimedFiles& cases) {
   LARDER_ASSIGN_OR_RETURN(const auto runtime, Runtime::Create({.threads = options.threads}));
   LARDER_ASSIGN_OR_RETURN(const auto model, runtime->Load(path));
   // The first run is not counted, because the tables are still being copied into memory.
-  Case warm_up = cases[0][1];
+  TimedFile warm_up = cases[0][1];
   LARDER_RETURN_IF_ERROR(TimeOnce(*model, warm_up));
   const Stopwatch watch;
   do {
     for (auto& files : cases) {
-      for (Case& file : files) LARDER_RETURN_IF_ERROR(TimeOnce(*model, file));
+      for (TimedFile& file : files) LARDER_RETURN_IF_ERROR(TimeOnce(*model, file));
     }
   } while (watch.seconds() < options.seconds * kFormats.size());
   return CheckScores(*model, cases);
 }
 
-TextTable Summary(const Cases& cases) {
+TextTable Summary(const TimedFiles& cases) {
   TextTable table = {{"In and out", "Rows", "Rows a second", "Of .npy's", "CPU us a row",
                       "Time / a tenth's", "Peak MiB", "Memory / a tenth's"}};
   const double yardstick = Percentile(cases[0][1].seconds, 50);
@@ -173,21 +173,22 @@ absl::StatusOr<TextTable> FilesSuite(const BenchOptions& options) {
   LARDER_ASSIGN_OR_RETURN(const WorkFolder folder, WorkFolder::Create(options.work_dir));
   const std::string model = folder.PathOf("dlrm.onnx");
   const auto file_of = [&](int64_t rows, const Format& format) {
-    return Case{.input = folder.PathOf(absl::StrCat("in_", rows, format.ending)),
-                .output = folder.PathOf(absl::StrCat("out_", rows, format.ending)),
-                .rows = rows};
+    return TimedFile{.input = folder.PathOf(absl::StrCat("in_", rows, format.ending)),
+                     .output = folder.PathOf(absl::StrCat("out_", rows, format.ending)),
+                     .rows = rows};
   };
   const int64_t rows = std::max(kMinRows, static_cast<int64_t>(options.seconds * kRowsPerSecond));
-  Cases cases;
+  TimedFiles cases;
   for (size_t i = 0; i < cases.size(); ++i) {
     cases[i] = {file_of(rows, kFormats[i]), file_of(10 * rows, kFormats[i])};
   }
 
-  Progress progress;
+  ProgressLine progress;
   progress.Show("Measuring memory");
   LARDER_RETURN_IF_ERROR(Generate({.rows = kSmallTableRows}, model, cases));
   for (auto& files : cases) {
-    for (Case& file : files) LARDER_RETURN_IF_ERROR(MeasureMemory(model, options.threads, file));
+    for (TimedFile& file : files)
+      LARDER_RETURN_IF_ERROR(MeasureMemory(model, options.threads, file));
   }
   progress.Show("Generating dlrm and its requests");
   LARDER_RETURN_IF_ERROR(Generate({.rows = options.rows}, model, cases));

@@ -13,9 +13,9 @@ namespace {
 
 constexpr size_t kMaxRows = 65536;
 
-using Rows = std::vector<const std::vector<Tensor>*>;
+using SampledRows = std::vector<const std::vector<Tensor>*>;
 
-Tensor Join(const Rows& rows, size_t input) {
+Tensor Join(const SampledRows& rows, size_t input) {
   Shape shape = (*rows.front())[input].shape();
   shape[0] = 0;
   for (const auto* row : rows) shape[0] += (*row)[input].shape()[0];
@@ -29,7 +29,7 @@ Tensor Join(const Rows& rows, size_t input) {
 }
 
 template <typename Offset>
-void WriteOffsets(const Rows& rows, size_t values, const Tensor& offsets) {
+void WriteOffsets(const SampledRows& rows, size_t values, const Tensor& offsets) {
   int64_t start = 0;
   for (size_t i = 0; i < rows.size(); ++i) {
     offsets.values<Offset>()[i] = static_cast<Offset>(start);
@@ -59,7 +59,7 @@ absl::StatusOr<RowSampler> RowSampler::Open(const std::string& path, const Signa
 }
 
 std::vector<Tensor> RowSampler::NextBatch(int64_t rows) {
-  Rows drawn(rows);
+  SampledRows drawn(rows);
   std::ranges::generate(drawn, [&] { return &rows_[random_() % rows_.size()]; });
   std::vector<Tensor> batch;
   for (size_t input = 0; input < layout_.inputs.size(); ++input) {

@@ -114,7 +114,7 @@ absl::StatusOr<Cost> TimeCtl(const WorkFolder& folder, const std::string& verb,
 }
 
 // A server whose row cache holds a tenth of the table, and a client of that server.
-class Served {
+class ServerUnderTest {
  public:
   absl::Status Start(const std::string& model, int threads, bool follow_updates) {
     LARDER_ASSIGN_OR_RETURN(
@@ -172,9 +172,9 @@ absl::StatusOr<std::vector<std::string>> NextRequests(DlrmRequests& traffic, int
 // Two servers get the same requests, and only one of them follows the update. Any difference in
 // their hit rates is then caused by the update, and not by chance or by a cache that is still
 // warming up.
-class Twins {
+class ServerPair {
  public:
-  explicit Twins(int64_t rows) : traffic_(ModelOf(rows), /*seed=*/1) {}
+  explicit ServerPair(int64_t rows) : traffic_(ModelOf(rows), /*seed=*/1) {}
 
   // Starts both servers, and sends requests until their caches are full.
   absl::Status Start(const WorkFolder& folder, int threads) {
@@ -210,8 +210,8 @@ class Twins {
 
  private:
   DlrmRequests traffic_;
-  Served updated_;
-  Served control_;
+  ServerUnderTest updated_;
+  ServerUnderTest control_;
 };
 
 }  // namespace
@@ -225,14 +225,14 @@ absl::StatusOr<TextTable> StoreSuite(const BenchOptions& options) {
                           WriteRows(folder.PathOf("some"), changed, rows / changed));
   LARDER_ASSIGN_OR_RETURN(const Cost importing, TimeCtl(folder, "import", all));
 
-  Twins twins(rows);
-  LARDER_RETURN_IF_ERROR(twins.Start(folder, options.threads));
+  ServerPair servers(rows);
+  LARDER_RETURN_IF_ERROR(servers.Start(folder, options.threads));
   LetThreadsSettle();
   LARDER_ASSIGN_OR_RETURN(const Cost updating, TimeCtl(folder, "update", some));
   const Stopwatch published;
-  LARDER_RETURN_IF_ERROR(twins.AwaitUpdate());
+  LARDER_RETURN_IF_ERROR(servers.AwaitUpdate());
   const double delay = published.seconds();
-  LARDER_ASSIGN_OR_RETURN(const auto rates, twins.HitRates(changed));
+  LARDER_ASSIGN_OR_RETURN(const auto rates, servers.HitRates(changed));
 
   const auto seconds = [](const Cost& cost) { return absl::StrFormat("%.2f s", cost.seconds); };
   return TextTable{

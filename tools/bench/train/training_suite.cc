@@ -79,9 +79,9 @@ absl::StatusOr<Outcome> Time(const std::vector<std::string>& command) {
   return outcome;
 }
 
-class Contest {
+class TrainingComparison {
  public:
-  Contest(const BenchOptions& options, const WorkFolder& folder)
+  TrainingComparison(const BenchOptions& options, const WorkFolder& folder)
       : options_(options),
         folder_(folder),
         spec_{.rows = options.rows},
@@ -158,7 +158,7 @@ class Contest {
 
 absl::StatusOr<TextTable> TrainingSuite(const BenchOptions& options) {
   LARDER_ASSIGN_OR_RETURN(const WorkFolder folder, WorkFolder::Create(options.work_dir));
-  const Contest contest(options, folder);
+  const TrainingComparison contest(options, folder);
   LARDER_RETURN_IF_ERROR(contest.Prepare());
   TextTable table = {{"Optimizer", "Tables", "Rows a second", "Against PyTorch", "Against resident",
                       "Budget MiB", "Peak RSS MiB", "Whole command s"}};

@@ -18,7 +18,7 @@
 namespace larder {
 namespace {
 
-struct RowRange {
+struct ArrayRows {
   int64_t begin;
   int64_t end;
 };
@@ -96,7 +96,7 @@ class NpySource final : public BatchSource {
 
   absl::Status CheckSplittableShape(size_t input) const;
   // Reads the whole file if `rows` is nullopt.
-  absl::StatusOr<Tensor> Read(size_t input, std::optional<RowRange> rows) const;
+  absl::StatusOr<Tensor> Read(size_t input, std::optional<ArrayRows> rows) const;
   absl::Status ReadPart(size_t input, Batch& batch) const;
   absl::Status ReadBags(size_t input, Batch& batch) const;
 
@@ -164,7 +164,7 @@ absl::StatusOr<std::optional<Batch>> NpySource::Next() {
   return batch;
 }
 
-absl::StatusOr<Tensor> NpySource::Read(size_t input, std::optional<RowRange> rows) const {
+absl::StatusOr<Tensor> NpySource::Read(size_t input, std::optional<ArrayRows> rows) const {
   const NpyReader& file = files_[input];
   const TensorSpec& spec = signature_.inputs[input];
   const bool keeps_bits = spec.holds_keys && file.type() == DType::kUint64;
@@ -187,7 +187,7 @@ absl::Status NpySource::ReadPart(size_t input, Batch& batch) const {
     LARDER_ASSIGN_OR_RETURN(batch.inputs[input], Read(input, std::nullopt));
   } else if (kind == InputRole::kRows) {
     LARDER_ASSIGN_OR_RETURN(batch.inputs[input],
-                            Read(input, RowRange{batch.first_row, batch.first_row + batch.rows}));
+                            Read(input, ArrayRows{batch.first_row, batch.first_row + batch.rows}));
   } else if (kind == InputRole::kBagValues) {
     return ReadBags(input, batch);
   }
@@ -222,7 +222,7 @@ absl::Status NpySource::ReadBags(size_t input, Batch& batch) const {
   const int64_t begin = starts.front();
   const int64_t end = std::ssize(starts) > batch.rows ? starts.back() : total;
   for (int64_t& start : starts) start -= begin;
-  LARDER_ASSIGN_OR_RETURN(batch.inputs[input], Read(input, RowRange{begin, end}));
+  LARDER_ASSIGN_OR_RETURN(batch.inputs[input], Read(input, ArrayRows{begin, end}));
   LARDER_ASSIGN_OR_RETURN(const Tensor rebased,
                           ConvertWithoutLoss(read.Rows(0, batch.rows + EndsIn(offsets)),
                                              TypeOf(offsets), batch.first_row));

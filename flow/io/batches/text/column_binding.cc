@@ -53,8 +53,8 @@ absl::StatusOr<std::vector<std::string>> ExpandRange(std::string_view flag, std:
 
 }  // namespace
 
-absl::StatusOr<Bindings> ParseBindings(absl::Span<const std::string> parts) {
-  Bindings bindings;
+absl::StatusOr<ColumnBindings> ParseBindings(absl::Span<const std::string> parts) {
+  ColumnBindings bindings;
   std::string open_input;  // The input to which a part without '=' adds columns.
   for (const std::string_view part : parts) {
     const size_t equals = part.find('=');

@@ -19,12 +19,12 @@
 namespace larder {
 
 // Maps an input's name to the names of its columns, in order.
-using Bindings = absl::flat_hash_map<std::string, std::vector<std::string>>;
+using ColumnBindings = absl::flat_hash_map<std::string, std::vector<std::string>>;
 
 // Parses the comma-separated parts of --bind: "input=column" starts a binding, and "column" adds a
 // column to the latest binding. "I1..I13" stands for I1, I2, ... I13, on either side of the '='.
 // InvalidArgument for any other form.
-absl::StatusOr<Bindings> ParseBindings(absl::Span<const std::string> parts);
+absl::StatusOr<ColumnBindings> ParseBindings(absl::Span<const std::string> parts);
 
 // Parses the comma-separated parts of --columns: names, and ranges such as "I1..I13".
 // InvalidArgument for an empty name, a malformed range or too many columns.

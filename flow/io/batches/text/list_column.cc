@@ -27,18 +27,19 @@ bool HasLeadingZeroAfterComma(std::string_view text) {
 void ListColumn::Parse(std::string_view cell, NestedList& list) {
   std::string_view number = Trimmed(cell);
   const bool bracketed = kind_ == ItemKind::kFloat && StripBrackets(number);
-  const Doubt doubt = may_be_single_ ? DoubtAbout(number) : Doubt::kNone;
-  if (doubt != Doubt::kNone) {
+  const Ambiguity ambiguity = may_be_single_ ? AmbiguityOf(number) : Ambiguity::kNone;
+  if (ambiguity != Ambiguity::kNone) {
     saw_others_ |= kind_ == ItemKind::kFloat && HasLeadingZeroAfterComma(number);
     if (assumed_ == ListSeparator::kNone) assumed_ = LikelySeparator(bracketed);
-    needs_proof_ |= doubt == Doubt::kGrave && !bracketed;
+    needs_proof_ |= ambiguity == Ambiguity::kSerious && !bracketed;
   }
-  if (doubt != Doubt::kNone && assumed_ == ListSeparator::kOther) {
+  if (ambiguity != Ambiguity::kNone && assumed_ == ListSeparator::kOther) {
     list.Clear();
     list.Open();
     list.Add(number);
     list.Close();
-  } else if (const ListSeparator separator = ParseList(cell, kind_, list); doubt == Doubt::kNone) {
+  } else if (const ListSeparator separator = ParseList(cell, kind_, list);
+             ambiguity == Ambiguity::kNone) {
     saw_commas_ |= separator == ListSeparator::kComma;
     saw_others_ |= separator == ListSeparator::kOther;
   }
@@ -50,13 +51,14 @@ void ListColumn::Parse(std::string_view cell, NestedList& list) {
   }
 }
 
-ListColumn::Doubt ListColumn::DoubtAbout(std::string_view text) const {
-  if (!IsOneNumberWithComma(text)) return Doubt::kNone;
+ListColumn::Ambiguity ListColumn::AmbiguityOf(std::string_view text) const {
+  if (!IsOneNumberWithComma(text)) return Ambiguity::kNone;
   const std::string_view last = text.substr(text.rfind(',') + 1);
-  if (last.size() == 3 || absl::StrContains(text, '.')) return Doubt::kGrave;
-  if (kind_ == ItemKind::kInteger && last.find_first_not_of('0') != last.npos) return Doubt::kNone;
+  if (last.size() == 3 || absl::StrContains(text, '.')) return Ambiguity::kSerious;
+  if (kind_ == ItemKind::kInteger && last.find_first_not_of('0') != last.npos)
+    return Ambiguity::kNone;
   // A file with commas between its cells almost always uses decimal points.
-  return usual_ == UsualMark::kPoint ? Doubt::kSlight : Doubt::kGrave;
+  return usual_ == UsualMark::kPoint ? Ambiguity::kSlight : Ambiguity::kSerious;
 }
 
 ListSeparator ListColumn::LikelySeparator(bool bracketed) const {

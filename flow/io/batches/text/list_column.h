@@ -30,9 +30,9 @@ class ListColumn {
   bool is_unsure() const { return needs_proof_ && !saw_commas_ && !saw_others_; }
 
  private:
-  enum class Doubt : uint8_t { kNone, kSlight, kGrave };
+  enum class Ambiguity : uint8_t { kNone, kSlight, kSerious };
 
-  Doubt DoubtAbout(std::string_view text) const;
+  Ambiguity AmbiguityOf(std::string_view text) const;
   ListSeparator LikelySeparator(bool bracketed) const;
 
   ItemKind kind_ = ItemKind::kInteger;

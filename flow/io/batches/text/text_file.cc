@@ -23,7 +23,7 @@ HeaderIndex HeaderOf(const RecordReader& reader) {
 
 }  // namespace
 
-std::vector<std::string> ColumnNames(const TensorSpec& spec, const Bindings& bindings,
+std::vector<std::string> ColumnNames(const TensorSpec& spec, const ColumnBindings& bindings,
                                      const HeaderIndex& header) {
   if (const auto bound = bindings.find(spec.name); bound != bindings.end()) return bound->second;
   if (spec.axes.size() > 1 && !header.Contains(spec.name)) {
@@ -38,7 +38,7 @@ std::vector<std::string> ColumnNames(const TensorSpec& spec, const Bindings& bin
 }
 
 std::vector<std::string> WantedColumns(absl::Span<const TensorSpec> inputs,
-                                       const Bindings& bindings, const HeaderIndex& header) {
+                                       const ColumnBindings& bindings, const HeaderIndex& header) {
   std::vector<std::string> wanted;
   for (const TensorSpec& spec : inputs) {
     std::ranges::move(ColumnNames(spec, bindings, header), std::back_inserter(wanted));
@@ -46,13 +46,13 @@ std::vector<std::string> WantedColumns(absl::Span<const TensorSpec> inputs,
   return wanted;
 }
 
-bool TextFile::Feeds(const TensorSpec& input, const Bindings& bindings) const {
+bool TextFile::Feeds(const TensorSpec& input, const ColumnBindings& bindings) const {
   const HeaderIndex header = HeaderOf(*reader);
   return bindings.contains(input.name) ||
          header.Contains(ColumnNames(input, bindings, header).front());
 }
 
-absl::StatusOr<int> TextFile::RankOf(const TensorSpec& input, const Bindings& bindings) {
+absl::StatusOr<int> TextFile::RankOf(const TensorSpec& input, const ColumnBindings& bindings) {
   const HeaderIndex header = HeaderOf(*reader);
   const TensorSpec matrix{.name = input.name, .axes = std::vector<AxisSpec>(2)};
   const std::vector<std::string> names = ColumnNames(matrix, bindings, header);

@@ -23,11 +23,11 @@ namespace larder {
 
 struct TextFile {
   // Whether `input` has a binding, or the file has a column with its name.
-  bool Feeds(const TensorSpec& input, const Bindings& bindings) const;
+  bool Feeds(const TensorSpec& input, const ColumnBindings& bindings) const;
 
   // The rank that `input` would have in a batch of rows like the first record. Reads the first
   // record if that has not been done yet.
-  absl::StatusOr<int> RankOf(const TensorSpec& input, const Bindings& bindings);
+  absl::StatusOr<int> RankOf(const TensorSpec& input, const ColumnBindings& bindings);
 
   std::unique_ptr<RecordReader> reader;
   // Points to `reader` if the file is CSV, and is null for JSON.
@@ -43,10 +43,10 @@ absl::StatusOr<TextFile> OpenTextFile(const std::string& path, const Signature& 
 
 // ColumnNames returns the names of the columns that should feed one input, and WantedColumns the
 // names for all inputs. The header need not have these columns.
-std::vector<std::string> ColumnNames(const TensorSpec& spec, const Bindings& bindings,
+std::vector<std::string> ColumnNames(const TensorSpec& spec, const ColumnBindings& bindings,
                                      const HeaderIndex& header);
 std::vector<std::string> WantedColumns(absl::Span<const TensorSpec> inputs,
-                                       const Bindings& bindings, const HeaderIndex& header);
+                                       const ColumnBindings& bindings, const HeaderIndex& header);
 
 }  // namespace larder
 

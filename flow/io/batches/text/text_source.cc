@@ -22,7 +22,7 @@ namespace larder {
 namespace {
 
 absl::Status CheckReadable(const Signature& signature, const RowLayout& layout,
-                           const Bindings& bindings) {
+                           const ColumnBindings& bindings) {
   if (signature.inputs.empty()) return absl::InvalidArgumentError("the model takes no inputs");
   for (const auto& [name, columns] : bindings) {
     const auto input = std::ranges::find(signature.inputs, name, &TensorSpec::name);
@@ -86,7 +86,7 @@ class TextSource final : public BatchSource {
   };
 
   absl::Status BindInput(size_t input, const SourceOptions& options, const HeaderIndex& header);
-  absl::Status CheckListsAreWhole(const Bindings& bindings, const HeaderIndex& header);
+  absl::Status CheckListsAreWhole(const ColumnBindings& bindings, const HeaderIndex& header);
   absl::Status CheckLateFields(const TextRecord& record) const;
   absl::Status CheckTitlesAreNoRows() const;
   absl::Status CheckFirstRecordIsNoHeader(const HeaderIndex& columns);
@@ -94,8 +94,8 @@ class TextSource final : public BatchSource {
   bool IsFull(const Batch& batch) const;
   absl::StatusOr<bool> FindRecord();
   absl::StatusOr<bool> AddRecord(Batch& batch);
-  void NoteDoubts(Feed& feed);
-  absl::Status CheckNoDoubtIsLeft() const;
+  void NoteAmbiguities(Feed& feed);
+  absl::Status CheckNoAmbiguityIsLeft() const;
   absl::Status TakeInputs(Batch& batch);
   absl::Status Here(const absl::Status& status) const { return Annotate(status, reader_->Place()); }
   bool is_csv() const { return csv_ != nullptr; }
@@ -148,7 +148,8 @@ absl::Status TextSource::BindColumns(const SourceOptions& options) {
 
 // Refuses an unread column that may hold more items of a bag or a sequence. Those inputs take any
 // number of items, so no other check would notice that items are left out.
-absl::Status TextSource::CheckListsAreWhole(const Bindings& bindings, const HeaderIndex& header) {
+absl::Status TextSource::CheckListsAreWhole(const ColumnBindings& bindings,
+                                            const HeaderIndex& header) {
   for (const Feed& feed : feeds_) {
     const std::string& input = feed.cells.spec().name;
     if (!feed.cells.has_any_length() || bindings.contains(input)) continue;
@@ -261,7 +262,7 @@ absl::StatusOr<std::optional<Batch>> TextSource::Next() {
     record_waiting_ = !added;
     if (record_waiting_) break;
   }
-  if (at_end_) LARDER_RETURN_IF_ERROR(CheckNoDoubtIsLeft());
+  if (at_end_) LARDER_RETURN_IF_ERROR(CheckNoAmbiguityIsLeft());
   if (batch.rows == 0 && rows_read_ > 0) return std::nullopt;
   rows_read_ += batch.rows;
   batch.fraction_read = reader_->fraction_read();
@@ -301,7 +302,7 @@ absl::StatusOr<bool> TextSource::AddRecord(Batch& batch) {
     if (const absl::Status status = feed.cells.AddRow(record, parser_); !status.ok()) {
       return Here(status);
     }
-    NoteDoubts(feed);
+    NoteAmbiguities(feed);
     ragged |= feed.cells.LastRowIsRagged();
     const CellFeed& leader = feeds_[feed.leader].cells;
     if (&leader != &feed.cells && feed.cells.bounds().back() != leader.bounds().back()) {
@@ -311,7 +312,7 @@ absl::StatusOr<bool> TextSource::AddRecord(Batch& batch) {
     }
   }
   if (parser_.is_assuming() && is_csv()) {
-    for (const size_t column : unread_) parser_.Overhear(record.cells[column]);
+    for (const size_t column : unread_) parser_.NoteUnreadCell(record.cells[column]);
   }
   if (ragged) {
     for (Feed& feed : feeds_) feed.cells.DropLastRow();
@@ -323,7 +324,7 @@ absl::StatusOr<bool> TextSource::AddRecord(Batch& batch) {
   return true;
 }
 
-void TextSource::NoteDoubts(Feed& feed) {
+void TextSource::NoteAmbiguities(Feed& feed) {
   const auto place = [&] {
     return absl::StrCat(reader_->Place(), ": ", feed.cells.unsure_column());
   };
@@ -332,7 +333,7 @@ void TextSource::NoteDoubts(Feed& feed) {
     feed.first_unsure_list = place();
 }
 
-absl::Status TextSource::CheckNoDoubtIsLeft() const {
+absl::Status TextSource::CheckNoAmbiguityIsLeft() const {
   for (const Feed& feed : feeds_) {
     if (!feed.cells.lists_are_unsure()) continue;
     return absl::InvalidArgumentError(feed.first_unsure_list +

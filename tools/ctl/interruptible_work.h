@@ -1,8 +1,8 @@
 // Shows the progress of a long store command, and turns Ctrl-C into an error, so that the command
 // can discard its unfinished work.
 
-#ifndef LARDER_TOOLS_CTL_LONG_WORK_H_
-#define LARDER_TOOLS_CTL_LONG_WORK_H_
+#ifndef LARDER_TOOLS_CTL_INTERRUPTIBLE_WORK_H_
+#define LARDER_TOOLS_CTL_INTERRUPTIBLE_WORK_H_
 
 #include <cstdint>
 #include <string_view>
@@ -14,9 +14,9 @@ namespace larder {
 
 // Once such an object has been created, the first SIGINT or SIGTERM only makes Report fail. A
 // second signal ends the process at once. Not thread-safe.
-class LongWork {
+class InterruptibleWork {
  public:
-  LongWork();
+  InterruptibleWork();
 
   // Shows the progress of `stage`. Returns Cancelled if there has been an interrupt.
   absl::Status Report(std::string_view stage, double fraction);
@@ -29,9 +29,9 @@ class LongWork {
   void Finish() { progress_.Clear(); }
 
  private:
-  Progress progress_;
+  ProgressLine progress_;
 };
 
 }  // namespace larder
 
-#endif  // LARDER_TOOLS_CTL_LONG_WORK_H_
+#endif  // LARDER_TOOLS_CTL_INTERRUPTIBLE_WORK_H_

@@ -1,8 +1,8 @@
 // Times several *contestants*, such as Larder and ONNX Runtime, on the same batches, and checks
 // that their answers agree.
 
-#ifndef LARDER_TOOLS_BENCH_HARNESS_DUEL_H_
-#define LARDER_TOOLS_BENCH_HARNESS_DUEL_H_
+#ifndef LARDER_TOOLS_BENCH_HARNESS_TIME_IN_TURNS_H_
+#define LARDER_TOOLS_BENCH_HARNESS_TIME_IN_TURNS_H_
 
 #include <functional>
 #include <vector>
@@ -30,10 +30,10 @@ Contestant InThisProcess(std::function<absl::StatusOr<Tensors>(absl::Span<const 
 // the contestants take turns at short blocks of batches, with a pause between turns. Each
 // contestant sees a batch only once, and no batch is generated or checked while a clock runs. Fails
 // unless the first contestant's outputs are within tolerance of every other contestant's.
-absl::StatusOr<std::vector<std::vector<double>>> Duel(const std::vector<Contestant>& contestants,
-                                                      absl::FunctionRef<Tensors()> next_batch,
-                                                      double seconds);
+absl::StatusOr<std::vector<std::vector<double>>> TimeInTurns(
+    const std::vector<Contestant>& contestants, absl::FunctionRef<Tensors()> next_batch,
+    double seconds);
 
 }  // namespace larder
 
-#endif  // LARDER_TOOLS_BENCH_HARNESS_DUEL_H_
+#endif  // LARDER_TOOLS_BENCH_HARNESS_TIME_IN_TURNS_H_

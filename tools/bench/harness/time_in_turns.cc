@@ -1,4 +1,4 @@
-#include "tools/bench/harness/duel.h"
+#include "tools/bench/harness/time_in_turns.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -54,8 +54,8 @@ Contestant InThisProcess(std::function<absl::StatusOr<Tensors>(absl::Span<const 
   };
 }
 
-absl::StatusOr<Times> Duel(const std::vector<Contestant>& contestants,
-                           absl::FunctionRef<Tensors()> next_batch, double seconds) {
+absl::StatusOr<Times> TimeInTurns(const std::vector<Contestant>& contestants,
+                                  absl::FunctionRef<Tensors()> next_batch, double seconds) {
   size_t count = kMinBlockBatches;
   const Stopwatch warm_up;
   do {
