@@ -141,7 +141,7 @@ absl::Status Specialize(const Ranks& ranks, std::string_view name,
 }
 
 absl::StatusOr<Ranks> RanksIn(TextFile& file, const Signature& signature,
-                              const Bindings& bindings) {
+                              const ColumnBindings& bindings) {
   Ranks ranks;
   for (const TensorSpec& spec : signature.inputs) {
     if (!spec.any_rank) continue;

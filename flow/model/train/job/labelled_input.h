@@ -27,7 +27,7 @@ struct ReadingOptions {
   std::optional<int64_t> batch_size;
   // As in SourceOptions.
   std::vector<std::string> columns;
-  Bindings bindings;
+  ColumnBindings bindings;
   std::optional<ShuffleOptions> shuffle;
 };
 
