@@ -1,4 +1,4 @@
-// A line that says how far long work has come.
+// Shows the progress of long work on one line of the terminal, which each update overwrites.
 
 #ifndef LARDER_TOOLS_CLI_PROGRESS_H_
 #define LARDER_TOOLS_CLI_PROGRESS_H_
@@ -14,19 +14,20 @@
 namespace larder {
 
 // Silent unless `fd` is a terminal. Erases its line on destruction. Not thread-safe.
-class Progress {
+class ProgressLine {
  public:
-  explicit Progress(int fd = STDERR_FILENO);
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
-  ~Progress() { Clear(); }
+  explicit ProgressLine(int fd = STDERR_FILENO);
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine() { Clear(); }
 
   void Show(std::string_view text);
 
-  // Shows `text()` if the line has stood for a while. Cheap enough to call for every batch.
+  // Shows `text()`, unless the line has changed very recently. Cheap enough to call for every
+  // batch.
   void Update(absl::FunctionRef<std::string()> text);
 
-  // Makes way for other output.
+  // Erases the line, so that other output can be printed.
   void Clear() { Show(""); }
 
  private:

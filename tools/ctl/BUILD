@@ -1,4 +1,4 @@
-load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
+load("//base/build_defs:cc.bzl", "larder_binary", "larder_library", "larder_test")
 
 larder_library(
     name = "commands",
@@ -7,8 +7,8 @@ larder_library(
         "devices_command.cc",
         "generation_text.cc",
         "generation_text.h",
-        "long_work.cc",
-        "long_work.h",
+        "interruptible_work.cc",
+        "interruptible_work.h",
         "model_command.cc",
         "named_store.cc",
         "named_store.h",
@@ -72,6 +72,13 @@ larder_test(
     ],
 )
 
+larder_binary(
+    name = "signal_at_read.so",
+    testonly = True,
+    srcs = ["signal_at_read.cc"],
+    linkshared = True,
+)
+
 larder_test(
     name = "store_test",
     size = "small",
@@ -80,7 +87,10 @@ larder_test(
         "store_fixture.h",
         "store_test.cc",
     ],
-    data = ["//tools:larder-ctl"],
+    data = [
+        ":signal_at_read.so",
+        "//tools:larder-ctl",
+    ],
     deps = [
         "//base/testing",
         "//flow/io/row_files:sample_files",

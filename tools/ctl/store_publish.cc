@@ -19,7 +19,7 @@
 #include "ps/store/update.h"
 #include "tools/cli/command.h"
 #include "tools/ctl/generation_text.h"
-#include "tools/ctl/long_work.h"
+#include "tools/ctl/interruptible_work.h"
 #include "tools/ctl/named_store.h"
 #include "tools/ctl/reader_warnings.h"
 #include "tools/ctl/store_export.h"
@@ -41,13 +41,14 @@ absl::Status BlameTable(const absl::Status& status, std::string_view table) {
   return absl::IsCancelled(status) ? status : Annotate(status, "table " + Quoted(table));
 }
 
-absl::Status CheckKeys(const std::string& table, absl::Span<const KeyFile> keys, LongWork& work) {
+absl::Status CheckKeys(const std::string& table, absl::Span<const KeyFile> keys,
+                       InterruptibleWork& work) {
   const std::string stage = "Checking the keys of " + Quoted(table);
   const auto report = [&](double fraction) { return work.Report(stage, fraction); };
   return BlameTable(CheckDistinct(keys, {.progress = report}), table);
 }
 
-absl::StatusOr<std::optional<WeightsIdentity>> OwnerFromFlags(LongWork& work) {
+absl::StatusOr<std::optional<WeightsIdentity>> OwnerFromFlags(InterruptibleWork& work) {
   const std::string path = absl::GetFlag(FLAGS_model);
   if (path.empty()) return std::nullopt;
   return IdentifyModel(path, [&](double done) { return work.Report("Reading the weights", done); });
@@ -64,8 +65,9 @@ std::string Origin(const ps::Generation& generation) {
                       Counted(deletes, "delete"));
 }
 
-// Also says why readers might not take the generation.
-absl::Status Announce(const ps::Store& store, const ps::Generation& generation, LongWork& work) {
+// Prints what was published, and warns if readers might not use the new generation.
+absl::Status Announce(const ps::Store& store, const ps::Generation& generation,
+                      InterruptibleWork& work) {
   work.Finish();
   LARDER_RETURN_IF_ERROR(
       Print(absl::StrCat("Published ", Summary(generation), Origin(generation), "\n")));
@@ -81,7 +83,7 @@ absl::Status ImportModel(const std::string& path) {
     return absl::InvalidArgumentError("a model's own tables belong to it, and take no --model");
   LARDER_RETURN_IF_ERROR(File::Open(path).status());  // Before a store is made for it.
   LARDER_ASSIGN_OR_RETURN(const auto store, NamedStore(/*create=*/true));
-  LongWork work;
+  InterruptibleWork work;
   const auto report = [&](std::string_view stage, double done) { return work.Report(stage, done); };
   LARDER_ASSIGN_OR_RETURN(
       const ps::Generation generation,
@@ -90,13 +92,14 @@ absl::Status ImportModel(const std::string& path) {
   return Announce(*store, generation, work);
 }
 
-// Finds out early that the store cannot be reached, but makes none for files that may be refused.
+// Reports an unreachable store before the files are checked. Creates no store, since the files may
+// yet be refused.
 absl::Status CheckStoreOrAbsence() {
   const absl::Status status = NamedStore().status();
   return absl::IsNotFound(status) ? absl::OkStatus() : status;
 }
 
-// `exported` is the folder that the files are in if they are an export, and otherwise empty.
+// If the files are an export, `exported` is their folder, and otherwise it is empty.
 absl::Status ImportFiles(absl::Span<const RowFilesSpec> specs, const std::string& exported) {
   std::vector<RowFiles> tables;
   for (const RowFilesSpec& spec : specs) {
@@ -106,7 +109,7 @@ absl::Status ImportFiles(absl::Span<const RowFilesSpec> specs, const std::string
     tables.push_back(*std::move(files));
   }
   LARDER_RETURN_IF_ERROR(CheckStoreOrAbsence());
-  LongWork work;
+  InterruptibleWork work;
   LARDER_ASSIGN_OR_RETURN(const std::optional<WeightsIdentity> owner, OwnerFromFlags(work));
   ps::GenerationSpec spec = {.store_namespace = NamespaceFromFlags()};
   if (owner) {
@@ -129,7 +132,7 @@ absl::Status ImportFiles(absl::Span<const RowFilesSpec> specs, const std::string
   LARDER_ASSIGN_OR_RETURN(const ps::Generation generation,
                           ps::Import(*store, std::move(spec), sources, report, missing));
   LARDER_RETURN_IF_ERROR(Announce(*store, generation, work));
-  // Raw files do not state their width, so this is where a misread one shows.
+  // Raw files do not state their width, so printing it lets the user notice a misread file.
   for (const ps::TableSchema& table : generation.spec.tables) {
     LARDER_RETURN_IF_ERROR(
         Print(absl::StrCat("  ", Quoted(table.name), ": ", Counted(table.rows, "row"), " of width ",
@@ -138,7 +141,7 @@ absl::Status ImportFiles(absl::Span<const RowFilesSpec> specs, const std::string
   return absl::OkStatus();
 }
 
-// What one --table asks of an update.
+// The upserts and deletes that one --table group asks of an update.
 struct FileChanges {
   static absl::StatusOr<FileChanges> Open(const TableGroup& group) {
     FileChanges changes = {.table = group.files.table};
@@ -160,7 +163,8 @@ struct FileChanges {
     return keys;
   }
 
-  // The result reads `parent` once the store has chosen it, and must not outlive that or this.
+  // The result reads `parent` only after the store has chosen the parent. It must outlive neither
+  // `parent` nor this object.
   ps::TableChanges Over(const ps::Generation& parent) const {
     ps::TableChanges changes = {.table = table};
     for (const KeyFile& file : AllKeys()) changes.expected_ids += file.size();
@@ -232,7 +236,7 @@ absl::Status ImportToStore(const std::string& source) {
 absl::Status UpdateStore() {
   LARDER_ASSIGN_OR_RETURN(const std::vector<FileChanges> tables, ChangesFromFlags());
   LARDER_ASSIGN_OR_RETURN(const auto store, NamedStore());
-  LongWork work;
+  InterruptibleWork work;
   LARDER_ASSIGN_OR_RETURN(const std::optional<WeightsIdentity> owner, OwnerFromFlags(work));
   ps::Generation parent;
   ps::UpdateSpec spec = {.store_namespace = NamespaceFromFlags(), .parent = GenerationFromFlags()};
@@ -258,7 +262,7 @@ absl::Status CompactStore() {
   LARDER_ASSIGN_OR_RETURN(const auto store, NamedStore());
   LARDER_ASSIGN_OR_RETURN(const ps::Generation before, NamedOrCurrent(*store));
   LARDER_ASSIGN_OR_RETURN(const std::vector<ps::Generation> known, PublishedGenerations(*store));
-  LongWork work;
+  InterruptibleWork work;
   const auto report = [&](int64_t rows) { return work.ReportWritten(rows, RowsOf(before)); };
   // Without --generation the store chooses again under its lock, in case an update has just come.
   LARDER_ASSIGN_OR_RETURN(const ps::Generation after,

@@ -1,4 +1,4 @@
-// How fast a device scores the benchmark's DLRMs, beside its host's CPU.
+// Measures how fast a device scores the benchmark's DLRMs, compared with the host's CPU.
 
 #include <algorithm>
 #include <memory>
@@ -12,8 +12,8 @@
 #include "flow/io/formats/text_table.h"
 #include "flow/synthetic/dlrm.h"
 #include "flow/synthetic/dlrm_requests.h"
-#include "tools/bench/harness/duel.h"
 #include "tools/bench/harness/measure.h"
+#include "tools/bench/harness/time_in_turns.h"
 #include "tools/cli/command.h"
 #include "tools/cli/progress.h"
 #include "tools/device_check/checks.h"
@@ -21,7 +21,8 @@
 namespace larder {
 namespace {
 
-// With resident tables, with a 10% cache, and on the CPU.
+// Loads the model three times: on the device with resident tables, on the device with a 10% cache,
+// and on the CPU.
 absl::StatusOr<std::vector<Contestant>> LoadContestants(const std::string& path,
                                                         const RuntimeOptions& on_device) {
   RuntimeOptions cached = on_device;
@@ -39,14 +40,14 @@ absl::StatusOr<std::vector<Contestant>> LoadContestants(const std::string& path,
 
 absl::Status TimeModel(const DlrmSpec& spec, const CheckOptions& options, TextTable& table) {
   const std::string name = spec.bags ? "dlrm_bags" : "dlrm";
-  Progress progress;
+  ProgressLine progress;
   progress.Show("Writing " + name);
   LARDER_ASSIGN_OR_RETURN(const WorkFolder folder, WorkFolder::Create());
   const std::string path = folder.PathOf("model.onnx");
   LARDER_RETURN_IF_ERROR(WriteDlrm(spec, path));
   LARDER_ASSIGN_OR_RETURN(const auto contestants, LoadContestants(path, options.runtime));
 
-  // As many ids as a table has rows leave the cache nearly full.
+  // Warms up the cache. Looking up as many ids as a table has rows leaves the cache nearly full.
   DlrmRequests requests(spec, /*seed=*/1);
   const int64_t largest = std::ranges::max(options.batch_sizes);
   const int64_t ids = largest * (spec.bags ? DlrmRequests::kIdsPerBag : 1);
@@ -58,7 +59,7 @@ absl::Status TimeModel(const DlrmSpec& spec, const CheckOptions& options, TextTa
     progress.Show(absl::StrCat("Timing ", name, " at a batch of ", rows));
     LARDER_ASSIGN_OR_RETURN(
         const auto times,
-        Duel(contestants, [&] { return requests.NextBatch(rows); }, options.seconds));
+        TimeInTurns(contestants, [&] { return requests.NextBatch(rows); }, options.seconds));
     table.push_back({name, absl::StrCat(rows)});
     for (const std::vector<double>& seconds : times) {
       table.back().push_back(FormatMilliseconds(Percentile(seconds, 50)));

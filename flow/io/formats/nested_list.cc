@@ -15,7 +15,7 @@ namespace {
 constexpr int64_t kUnknownLength = -1;
 constexpr std::string_view kUneven = "holds lists of unequal length or depth";
 
-// As in "1,5 2,5", and not in "1, 5".
+// True for "1,5 2,5", and false for "1, 5".
 bool HasSpaceWithoutComma(std::string_view items) {
   for (const std::string_view part : absl::StrSplit(items, ',')) {
     if (std::ranges::any_of(Trimmed(part), absl::ascii_isspace)) return true;
@@ -23,8 +23,9 @@ bool HasSpaceWithoutComma(std::string_view items) {
   return false;
 }
 
-// Whether commas that no space follows lie within numbers, as in "1,5, 2,5" or "1,234.5, 2.5".
-// NumPy pads numbers to one width, and then they do not: "1,20, 3". Empty if it could be either.
+// Whether the commas without a space after them lie within numbers, as in "1,5, 2,5" or "1,234.5,
+// 2.5". Such commas separate items when NumPy pads numbers to one width, as in "1,20, 3". Returns
+// nullopt if both readings are possible.
 std::optional<bool> BareCommasLieInNumbers(std::string_view items, ItemKind kind) {
   if (!absl::StrContains(items, ", ")) return false;
   bool all = true;
@@ -45,7 +46,8 @@ std::optional<bool> BareCommasLieInNumbers(std::string_view items, ItemKind kind
   return std::nullopt;
 }
 
-// What stands between the items; a space stands for any run of white space. Empty if it is unclear.
+// Returns the separator between the items, where a space stands for any run of white space. Returns
+// an empty string if the separator is ambiguous.
 std::string_view ItemSeparator(std::string_view items, ItemKind kind) {
   for (const std::string_view separator : {";", "|"}) {
     if (absl::StrContains(items, separator[0])) return separator;
@@ -62,7 +64,7 @@ void AddString(std::string_view item, NestedList& list) {
   item = Trimmed(item);
   if (item.starts_with('\'') || item.starts_with('"')) {
     if (item.size() < 2 || item.front() != item.back()) {
-      list.Spoil("has a separator within quotes; give each string a column, or use JSON Lines");
+      list.SetFault("has a separator within quotes; give each string a column, or use JSON Lines");
       return;
     }
     item = item.substr(1, item.size() - 2);
@@ -78,7 +80,7 @@ ListSeparator AddItems(std::string_view items, ItemKind kind, NestedList& list) 
   };
   const std::string_view separator = ItemSeparator(items, kind);
   if (separator.empty()) {
-    list.Spoil(
+    list.SetFault(
         "has commas with and without a space after them; write decimal points, and a space after "
         "each comma");
   } else if (separator == " ") {
@@ -90,7 +92,7 @@ ListSeparator AddItems(std::string_view items, ItemKind kind, NestedList& list) 
   return separator == "," ? ListSeparator::kComma : ListSeparator::kOther;
 }
 
-// The bytes of the list that `text` starts with, or 0 if it starts with none.
+// The size in bytes of the bracketed list that `text` starts with, or 0 if there is none.
 size_t InnerListSize(std::string_view text) {
   if (!text.starts_with('[')) return 0;
   int64_t depth = 0;
@@ -106,13 +108,13 @@ ListSeparator AddList(std::string_view text, ItemKind kind, size_t depth, Nested
   ListSeparator separator = ListSeparator::kNone;
   list.Open();
   if (depth > kMaxNesting) {
-    list.Spoil("nests lists deeper than the limit of 16");
+    list.SetFault("nests lists deeper than the limit of 16");
   } else if (bracketed && text.starts_with('[')) {
     while (const size_t size = InnerListSize(text)) {
       separator = AddList(text.substr(0, size), kind, depth + 1, list);
       text.remove_prefix(std::min(text.find_first_not_of(",;| \t\r\n", size), text.size()));
     }
-    if (!text.empty()) list.Spoil("has unpaired brackets, or both lists and single values");
+    if (!text.empty()) list.SetFault("has unpaired brackets, or both lists and single values");
   } else {
     separator = AddItems(text, kind, list);
   }
@@ -133,24 +135,24 @@ void NestedList::Open() {
   if (!open_lengths_.empty()) ++open_lengths_.back();
   open_lengths_.push_back(0);
   if (open_lengths_.size() <= shape_.size()) return;
-  if (!items_.empty()) Spoil(kUneven);
+  if (!items_.empty()) SetFault(kUneven);
   shape_.push_back(kUnknownLength);
 }
 
 void NestedList::Add(std::string_view item) {
-  if (open_lengths_.size() != shape_.size()) Spoil(kUneven);
+  if (open_lengths_.size() != shape_.size()) SetFault(kUneven);
   ++open_lengths_.back();
   items_.push_back(item);
 }
 
 void NestedList::Close() {
   int64_t& length = shape_[open_lengths_.size() - 1];
-  if (length != kUnknownLength && length != open_lengths_.back()) Spoil(kUneven);
+  if (length != kUnknownLength && length != open_lengths_.back()) SetFault(kUneven);
   length = open_lengths_.back();
   open_lengths_.pop_back();
 }
 
-void NestedList::Spoil(std::string_view fault) {
+void NestedList::SetFault(std::string_view fault) {
   if (fault_.empty()) fault_ = fault;
 }
 

@@ -47,8 +47,8 @@ int64_t KeyOf(int64_t row) {
   return static_cast<int64_t>(bits);
 }
 
-// Gives new values to one row, drawn at random, of every `step` in the table. Returns larder-ctl's
-// flags for the files.
+// Writes files of `count` keys and random rows, with one key drawn at random from every `step` rows
+// of the table. Returns larder-ctl's flags for the files.
 absl::StatusOr<std::vector<std::string>> WriteRows(const std::string& stem, int64_t count,
                                                    int64_t step) {
   constexpr int64_t kRowsPerWrite = 1 << 16;
@@ -70,7 +70,7 @@ absl::StatusOr<std::vector<std::string>> WriteRows(const std::string& stem, int6
                                   "--rows=" + stem + "_rows.npy"};
 }
 
-// 0 unless the process whose id is in the file runs.
+// The peak memory of the process whose id is in `id_file`, or 0 if that process is not running.
 int64_t PeakBytesOf(const std::string& id_file) {
   constexpr std::string_view kField = "VmHWM:";
   int id = 0;
@@ -85,7 +85,8 @@ struct Cost {
   int64_t peak_bytes = 0;
 };
 
-// The peak that wait() reports would include this process's own, so the child's is watched instead.
+// Runs larder-ctl, and measures its time and peak memory. The peak that wait() reports would
+// include this process's memory, so a thread samples the child's peak instead.
 absl::StatusOr<Cost> TimeCtl(const WorkFolder& folder, const std::string& verb,
                              const std::vector<std::string>& flags) {
   LARDER_ASSIGN_OR_RETURN(const std::string binary, PathBesideThisBinary("larder-ctl"));
@@ -112,8 +113,8 @@ absl::StatusOr<Cost> TimeCtl(const WorkFolder& folder, const std::string& verb,
   return cost;
 }
 
-// A server with room for a tenth of the table, and a client of it.
-class Served {
+// A server whose row cache holds a tenth of the table, and a client of that server.
+class ServerUnderTest {
  public:
   absl::Status Start(const std::string& model, int threads, bool follow_updates) {
     LARDER_ASSIGN_OR_RETURN(
@@ -168,13 +169,14 @@ absl::StatusOr<std::vector<std::string>> NextRequests(DlrmRequests& traffic, int
   return requests;
 }
 
-// Two servers get the same requests, and only one follows the update. The difference between them
-// is then the update's doing, and neither chance nor a cache that is still warming.
-class Twins {
+// Two servers get the same requests, and only one of them follows the update. Any difference in
+// their hit rates is then caused by the update, and not by chance or by a cache that is still
+// warming up.
+class ServerPair {
  public:
-  explicit Twins(int64_t rows) : traffic_(ModelOf(rows), /*seed=*/1) {}
+  explicit ServerPair(int64_t rows) : traffic_(ModelOf(rows), /*seed=*/1) {}
 
-  // Goes on until the caches are full.
+  // Starts both servers, and sends requests until their caches are full.
   absl::Status Start(const WorkFolder& folder, int threads) {
     const std::string model = folder.PathOf("model.onnx");
     LARDER_RETURN_IF_ERROR(WriteDlrm(ModelOf(2), model));
@@ -197,7 +199,7 @@ class Twins {
     return absl::OkStatus();
   }
 
-  // Without and with the update.
+  // Returns the hit rates of the server without the update and of the server with it.
   absl::StatusOr<std::pair<double, double>> HitRates(int64_t ids) {
     LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> requests, NextRequests(traffic_, ids));
     std::pair<double, double> rates;
@@ -208,8 +210,8 @@ class Twins {
 
  private:
   DlrmRequests traffic_;
-  Served updated_;
-  Served control_;
+  ServerUnderTest updated_;
+  ServerUnderTest control_;
 };
 
 }  // namespace
@@ -223,14 +225,14 @@ absl::StatusOr<TextTable> StoreSuite(const BenchOptions& options) {
                           WriteRows(folder.PathOf("some"), changed, rows / changed));
   LARDER_ASSIGN_OR_RETURN(const Cost importing, TimeCtl(folder, "import", all));
 
-  Twins twins(rows);
-  LARDER_RETURN_IF_ERROR(twins.Start(folder, options.threads));
+  ServerPair servers(rows);
+  LARDER_RETURN_IF_ERROR(servers.Start(folder, options.threads));
   LetThreadsSettle();
   LARDER_ASSIGN_OR_RETURN(const Cost updating, TimeCtl(folder, "update", some));
   const Stopwatch published;
-  LARDER_RETURN_IF_ERROR(twins.AwaitUpdate());
+  LARDER_RETURN_IF_ERROR(servers.AwaitUpdate());
   const double delay = published.seconds();
-  LARDER_ASSIGN_OR_RETURN(const auto rates, twins.HitRates(changed));
+  LARDER_ASSIGN_OR_RETURN(const auto rates, servers.HitRates(changed));
 
   const auto seconds = [](const Cost& cost) { return absl::StrFormat("%.2f s", cost.seconds); };
   return TextTable{

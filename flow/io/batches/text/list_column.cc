@@ -13,7 +13,8 @@ bool IsOneNumberWithComma(std::string_view text) {
   return text.size() <= kLongestNumber && absl::StrContains(text, ',') && IsNumber(text);
 }
 
-// As in "1,05" or "2,000", whose last part nobody would write as an item.
+// Matches "1,05" and "2,000". These must be single numbers, since nobody writes a list item as 05
+// or 000.
 bool HasLeadingZeroAfterComma(std::string_view text) {
   for (size_t at = text.find(",0"); at != text.npos; at = text.find(",0", at + 1)) {
     if (at + 2 < text.size() && absl::ascii_isdigit(text[at + 2])) return true;
@@ -26,36 +27,38 @@ bool HasLeadingZeroAfterComma(std::string_view text) {
 void ListColumn::Parse(std::string_view cell, NestedList& list) {
   std::string_view number = Trimmed(cell);
   const bool bracketed = kind_ == ItemKind::kFloat && StripBrackets(number);
-  const Doubt doubt = may_be_single_ ? DoubtAbout(number) : Doubt::kNone;
-  if (doubt != Doubt::kNone) {
+  const Ambiguity ambiguity = may_be_single_ ? AmbiguityOf(number) : Ambiguity::kNone;
+  if (ambiguity != Ambiguity::kNone) {
     saw_others_ |= kind_ == ItemKind::kFloat && HasLeadingZeroAfterComma(number);
     if (assumed_ == ListSeparator::kNone) assumed_ = LikelySeparator(bracketed);
-    needs_proof_ |= doubt == Doubt::kGrave && !bracketed;
+    needs_proof_ |= ambiguity == Ambiguity::kSerious && !bracketed;
   }
-  if (doubt != Doubt::kNone && assumed_ == ListSeparator::kOther) {
+  if (ambiguity != Ambiguity::kNone && assumed_ == ListSeparator::kOther) {
     list.Clear();
     list.Open();
     list.Add(number);
     list.Close();
-  } else if (const ListSeparator separator = ParseList(cell, kind_, list); doubt == Doubt::kNone) {
+  } else if (const ListSeparator separator = ParseList(cell, kind_, list);
+             ambiguity == Ambiguity::kNone) {
     saw_commas_ |= separator == ListSeparator::kComma;
     saw_others_ |= separator == ListSeparator::kOther;
   }
   if (assumed_ != ListSeparator::kNone &&
       (assumed_ == ListSeparator::kComma ? saw_others_ : saw_commas_)) {
-    list.Spoil(
+    list.SetFault(
         "leaves open whether this column's commas separate items or lie within numbers; write "
         "decimal points, and a space after each comma");
   }
 }
 
-ListColumn::Doubt ListColumn::DoubtAbout(std::string_view text) const {
-  if (!IsOneNumberWithComma(text)) return Doubt::kNone;
+ListColumn::Ambiguity ListColumn::AmbiguityOf(std::string_view text) const {
+  if (!IsOneNumberWithComma(text)) return Ambiguity::kNone;
   const std::string_view last = text.substr(text.rfind(',') + 1);
-  if (last.size() == 3 || absl::StrContains(text, '.')) return Doubt::kGrave;
-  if (kind_ == ItemKind::kInteger && last.find_first_not_of('0') != last.npos) return Doubt::kNone;
-  // Files with commas between their cells have decimal points.
-  return usual_ == UsualMark::kPoint ? Doubt::kSlight : Doubt::kGrave;
+  if (last.size() == 3 || absl::StrContains(text, '.')) return Ambiguity::kSerious;
+  if (kind_ == ItemKind::kInteger && last.find_first_not_of('0') != last.npos)
+    return Ambiguity::kNone;
+  // A file with commas between its cells almost always uses decimal points.
+  return usual_ == UsualMark::kPoint ? Ambiguity::kSlight : Ambiguity::kSerious;
 }
 
 ListSeparator ListColumn::LikelySeparator(bool bracketed) const {

@@ -23,11 +23,12 @@ HeaderIndex HeaderOf(const RecordReader& reader) {
 
 }  // namespace
 
-std::vector<std::string> ColumnNames(const TensorSpec& spec, const Bindings& bindings,
+std::vector<std::string> ColumnNames(const TensorSpec& spec, const ColumnBindings& bindings,
                                      const HeaderIndex& header) {
   if (const auto bound = bindings.find(spec.name); bound != bindings.end()) return bound->second;
   if (spec.axes.size() > 1 && !header.Contains(spec.name)) {
-    // Nothing else would tell that a sequence has lost its end.
+    // A sequence may have any length, so a gap in its numbered columns would otherwise cut it short
+    // without an error.
     const bool is_sequence = std::any_of(spec.axes.begin() + 1, spec.axes.end(),
                                          [](const AxisSpec& axis) { return !axis.size; });
     std::vector<std::string> numbered = header.NumberedColumns(spec.name, /*with_gap=*/is_sequence);
@@ -37,7 +38,7 @@ std::vector<std::string> ColumnNames(const TensorSpec& spec, const Bindings& bin
 }
 
 std::vector<std::string> WantedColumns(absl::Span<const TensorSpec> inputs,
-                                       const Bindings& bindings, const HeaderIndex& header) {
+                                       const ColumnBindings& bindings, const HeaderIndex& header) {
   std::vector<std::string> wanted;
   for (const TensorSpec& spec : inputs) {
     std::ranges::move(ColumnNames(spec, bindings, header), std::back_inserter(wanted));
@@ -45,13 +46,13 @@ std::vector<std::string> WantedColumns(absl::Span<const TensorSpec> inputs,
   return wanted;
 }
 
-bool TextFile::Feeds(const TensorSpec& input, const Bindings& bindings) const {
+bool TextFile::Feeds(const TensorSpec& input, const ColumnBindings& bindings) const {
   const HeaderIndex header = HeaderOf(*reader);
   return bindings.contains(input.name) ||
          header.Contains(ColumnNames(input, bindings, header).front());
 }
 
-absl::StatusOr<int> TextFile::RankOf(const TensorSpec& input, const Bindings& bindings) {
+absl::StatusOr<int> TextFile::RankOf(const TensorSpec& input, const ColumnBindings& bindings) {
   const HeaderIndex header = HeaderOf(*reader);
   const TensorSpec matrix{.name = input.name, .axes = std::vector<AxisSpec>(2)};
   const std::vector<std::string> names = ColumnNames(matrix, bindings, header);

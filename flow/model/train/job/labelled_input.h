@@ -30,7 +30,7 @@ struct ReadingOptions {
   std::optional<int64_t> batch_size;
   // As in SourceOptions.
   std::vector<std::string> columns;
-  Bindings bindings;
+  ColumnBindings bindings;
   // If unset, every epoch reads the rows in the order of the file.
   std::optional<ShuffleOptions> shuffle;
 };
