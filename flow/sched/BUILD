@@ -5,10 +5,7 @@ load("//third_party:proto.bzl", "cc_proto")
 larder_library(
     name = "pipeline",
     srcs = ["pipeline.cc"],
-    hdrs = [
-        "pipeline.h",
-        "pipeline_faults.h",
-    ],
+    hdrs = ["pipeline.h"],
     visibility = ["//visibility:public"],
     deps = [
         ":message",
@@ -101,8 +98,6 @@ larder_test(
         ":pipeline_file",
         "//base:status",
         "//base/testing",
-        "//flow/sched/plugin:loader",
-        "//flow/sched/stage",
         "//flow/sched/testing:toys",
         "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
@@ -116,6 +111,7 @@ larder_library(
     deps = [
         ":pipeline",
         "//flow/sched/testing:toys",
+        "@abseil-cpp//absl/strings",
         "@googletest//:gtest",
     ],
     alwayslink = True,

@@ -11,7 +11,6 @@
 
 #include "base/status.h"
 #include "flow/sched/check_spec.h"
-#include "flow/sched/pipeline_faults.h"
 #include "flow/sched/plugin/loader.h"
 #include "flow/sched/queues/condition.h"
 #include "flow/sched/queues/fan_in.h"
@@ -28,15 +27,12 @@ namespace {
 using Replicas = std::vector<std::unique_ptr<ModelProxy>>;
 using Queues = std::map<std::string, Queue>;
 
-Queues MakeQueues(const PipelineSpec& spec, const LosesMessage& loses) {
+Queues MakeQueues(const PipelineSpec& spec) {
   Queues queues;
   const auto add = [&](const std::string& name, const std::string& device) {
     const auto own = spec.queue_capacities.find(name);
     const int64_t capacity = own == spec.queue_capacities.end() ? spec.queue_capacity : own->second;
-    Queue& queue = queues.try_emplace(name, QueueOptions{name, device, capacity}).first->second;
-    if (!loses) return;
-    queue.SetLossForTesting(
-        [=](const Message& message) { return !message.end_of_stream && loses(name, message); });
+    queues.try_emplace(name, QueueOptions{name, device, capacity});
   };
   for (const StageSpec& stage : spec.stages) {
     for (const Port& port : stage.inputs)
@@ -197,19 +193,13 @@ class RunningPipeline final : public Pipeline {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Pipeline>> Pipeline::Create(PipelineSpec spec, Loaders& loaders) {
-  return CreatePipelineWithFaults(std::move(spec), loaders, nullptr);
-}
-
-absl::StatusOr<std::unique_ptr<Pipeline>> CreatePipelineWithFaults(PipelineSpec spec,
-                                                                   Loaders& loaders,
-                                                                   const LosesMessage& loses) {
   AddImpliedPorts(spec);
   LARDER_RETURN_IF_ERROR(CheckSpec(spec));
   for (StageSpec& stage : spec.stages) {
     std::optional<int64_t>& max_groups = stage.settings.alignment.max_groups;
     max_groups = max_groups.value_or(spec.max_in_flight);
   }
-  Queues queues = MakeQueues(spec, loses);
+  Queues queues = MakeQueues(spec);
   std::vector<Replicas> replicas;
   std::vector<Signature> signatures;
   for (const StageSpec& stage : spec.stages) {

@@ -4,14 +4,12 @@
 #include <atomic>
 #include <chrono>
 #include <future>
+#include <map>
 #include <memory>
-#include <thread>
+#include <string>
 #include <vector>
 
 #include "base/testing/status_matchers.h"
-#include "flow/sched/pipeline_faults.h"
-#include "flow/sched/plugin/loader.h"
-#include "flow/sched/stage/stage.h"
 #include "flow/sched/testing/toys.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -36,10 +34,9 @@ Numbers Answer(const Response& response) {
   return response.ok() ? NumbersOf(response->tensors.front()) : Numbers();
 }
 
-std::unique_ptr<Pipeline> Create(PipelineSpec spec, std::map<std::string, ModelFunctions> models,
-                                 const LosesMessage& loses = nullptr) {
+std::unique_ptr<Pipeline> Create(PipelineSpec spec, std::map<std::string, ModelFunctions> models) {
   Loaders loaders(ToyLoader(std::move(models)));
-  return CreatePipelineWithFaults(std::move(spec), loaders, loses).value();
+  return Pipeline::Create(std::move(spec), loaders).value();
 }
 
 std::unique_ptr<Pipeline> Lone(ModelFunctions model, StageSettings settings = {},
@@ -132,17 +129,16 @@ TEST(PipelineTest, TheCallerHearsOfAnExpiredGroupWhetherOrNotItIsDropped) {
   for (const bool drop : {false, true}) {
     PipelineSpec spec = Fork();
     spec.stages.back().settings.alignment = {.timeout = milliseconds(5), .drop = drop};
-    std::atomic<int> passed_on = 0;
-    const auto pipeline =
-        Create(spec, {{"left", Scaler(1, 2)}, {"right", Scaler(1, 3)}, {"join", Scaler(2, 1)}},
-               [&](std::string_view queue, const Message&) {
-                 passed_on += queue == "sums" ? 1 : 0;
-                 return queue == "from_right";
-               });
+    Gate gate;
+    const auto pipeline = Create(
+        spec,
+        {{"left", Scaler(1, 2)}, {"right", Scaler(1, 3, gate.AsCheck())}, {"join", Scaler(2, 1)}});
     EXPECT_THAT(pipeline->Call(Ask({1})),
                 StatusIs(StatusCode::kDeadlineExceeded,
                          "stage 'join': nothing came from queue 'from_right' within 5 ms"));
-    EXPECT_EQ(passed_on, drop ? 0 : 1);
+    gate.Open();
+    pipeline->Stop();
+    EXPECT_EQ(pipeline->stats().stages.back().replicas[0].report.batches, 0);
   }
 }
 
@@ -177,17 +173,12 @@ TEST(PipelineTest, CancelEndsARequestAtOnceAndMakesRoom) {
   EXPECT_THAT(Answer(patient.get()), ElementsAre(6));
 }
 
-TEST(PipelineTest, StopFinishesWhatWasAcceptedAndEndsWhatWasLost) {
-  const auto pipeline =
-      Create({.stages = {{.model = "m", .settings = {.batching = {.max_delay = hours(1)}}}}},
-             {{"m", Scaler(1, 2)}},
-             [](std::string_view, const Message& message) { return message.label == 1; });
+TEST(PipelineTest, StopFinishesWhatWasAccepted) {
+  const auto pipeline = Lone(Scaler(1, 2), {.batching = {.max_delay = hours(1)}});
   auto delayed = Start(*pipeline, Ask({1}));
-  auto lost = Start(*pipeline, {.inputs = {TensorOf({1})}, .label = 1});
   pipeline->Stop();
   pipeline->Stop();
   EXPECT_THAT(Answer(delayed.get()), ElementsAre(2));
-  EXPECT_THAT(lost.get(), StatusIs(StatusCode::kAborted));
   EXPECT_THAT(pipeline->Call(Ask({1})), StatusIs(StatusCode::kUnavailable));
 }
 
@@ -314,36 +305,6 @@ TEST(SchedulingTest, OnlyDynamicSchedulingAvoidsABrokenReplica) {
     EXPECT_EQ(pipeline->stats().stages[0].replicas[0].report.healthy,
               scheduling == Scheduling::kUnreported);
   }
-}
-
-TEST(StageTest, RunsBetweenTheCallersOwnQueues) {
-  Queue a({.name = "a"}), b({.name = "b"}), out({.name = "out"});
-  std::vector<std::unique_ptr<ModelProxy>> models;
-  models.push_back(ToyLoader({{"m", Scaler(2, 1)}})->Load({.model = "m"}).value());
-  Stage stage(
-      {.name = "s", .inputs = {{&a, {0}}, {&b, {1}}}, .outputs = {{nullptr, {0}}, {&out, {0}}}},
-      std::move(models));
-  std::jthread writer([&] {
-    for (const int64_t id : {1, 2, 3}) {
-      LARDER_EXPECT_OK(a.Push(
-          {.transaction = 7, .label = static_cast<uint64_t>(id), .tensors = {TensorOf({id})}}));
-    }
-    for (const int64_t id : {2, 1}) {
-      LARDER_EXPECT_OK(b.Push({.transaction = 7,
-                               .label = static_cast<uint64_t>(id),
-                               .tensors = {TensorOf({10 * id})}}));
-    }
-    LARDER_EXPECT_OK(a.Push({.end_of_stream = true}));
-    b.Close();
-  });
-  std::map<uint64_t, Message> results;
-  for (Message next = out.Pop().value(); !next.end_of_stream; next = out.Pop().value())
-    results[next.label] = next;
-  EXPECT_THAT(NumbersOf(results[1].tensors.at(0)), ElementsAre(11));
-  EXPECT_THAT(NumbersOf(results[2].tensors.at(0)), ElementsAre(22));
-  EXPECT_THAT(
-      results[3].status,
-      StatusIs(StatusCode::kAborted, "stage 's': nothing came from queue 'b' before it ended"));
 }
 
 }  // namespace

@@ -1,10 +1,13 @@
-// Everything that can go wrong, at once, in a diamond with one-slot queues. $STRESS_REQUESTS says
-// how many requests. Each one's misfortunes follow from the seed and its number.
+// Sends requests through a diamond-shaped pipeline with one-slot queues while models stall, fail
+// and withhold answers, callers cancel, and the pipeline is replaced. $STRESS_REQUESTS sets the
+// number of requests. The faults that a request suffers follow from the seed and the request's
+// number.
 
 #include <malloc.h>
 
 #include <atomic>
 #include <chrono>
+#include <condition_variable>
 #include <cstdlib>
 #include <iostream>
 #include <memory>
@@ -13,8 +16,8 @@
 #include <thread>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "flow/sched/pipeline.h"
-#include "flow/sched/pipeline_faults.h"
 #include "flow/sched/testing/toys.h"
 #include "gtest/gtest.h"
 
@@ -30,30 +33,22 @@ constexpr int kCallers = 4;
 constexpr int kWindow = 8;  // Of each caller's requests, how many may be in flight.
 constexpr int kRequestsPerReload = 250;
 
-enum Misfortune : uint64_t { kDelay, kBadInput, kBreakage, kLoss, kCancel, kHaste };
+enum Fault : uint64_t { kDelay, kBadInput, kBreakage, kNoAnswer, kCancel, kShortDeadline };
+enum Place : uint64_t { kSplit, kLeft, kRight, kJoin };
 
-bool Suffers(uint64_t request, Misfortune misfortune, uint64_t one_in, uint64_t place = 0) {
-  uint64_t bits = ((kSeed * 8 + misfortune) * 8 + place) * 0x9E3779B97F4A7C15 + request;
+bool Suffers(uint64_t request, Fault fault, uint64_t one_in, Place place = kSplit) {
+  uint64_t bits = ((kSeed * 8 + fault) * 8 + place) * 0x9E3779B97F4A7C15 + request;
   for (int round = 0; round < 2; ++round) bits = (bits ^ (bits >> 31)) * 0xBF58476D1CE4E5B9;
   return (bits >> 32) % one_in == 0;
 }
 
 bool IsBad(uint64_t request) { return Suffers(request, kBadInput, 100); }
-bool IsLost(uint64_t request, int branch) { return Suffers(request, kLoss, 200, branch); }
 
-// Request n is the number n, the branches give n and 2n, and so the answer is 3n.
-ModelFunctions Unreliable(int inputs, int64_t factor, int place, bool breaks = false) {
-  return Scaler(inputs, factor, [=](const Numbers& requests) {
-    for (const int64_t request : requests) {
-      if (Suffers(request, kDelay, 50, place))
-        std::this_thread::sleep_for(microseconds(request % 300));
-      if (breaks && Suffers(request, kBreakage, 100, place)) {
-        return request % 2 == 0 ? absl::InternalError("broken") : absl::UnavailableError("away");
-      }
-      if (factor == 2 && IsBad(request)) return absl::OutOfRangeError("bad");
-    }
-    return absl::OkStatus();
-  });
+// Whether the model at `place` withholds its answer until the request has ended some other way.
+// Only one branch withholds answers. If both did, each could hold up the part that would start the
+// join's timeout for the other's request.
+bool IsWithheld(uint64_t request, Place place) {
+  return (place == kSplit || place == kRight) && Suffers(request, kNoAnswer, 200, place);
 }
 
 std::shared_ptr<Pipeline> Diamond(Loaders& loaders, int64_t generation) {
@@ -73,12 +68,7 @@ std::shared_ptr<Pipeline> Diamond(Loaders& loaders, int64_t generation) {
         .scheduling = generation % 5 == 4 ? Scheduling::kRoundRobin : Scheduling::kDynamic,
         .rest = milliseconds(1)};
   }
-  return CreatePipelineWithFaults(spec, loaders,
-                                  [](std::string_view queue, const Message& message) {
-                                    return (queue == "to_left" && IsLost(message.label, 0)) ||
-                                           (queue == "from_right" && IsLost(message.label, 1));
-                                  })
-      .value();
+  return Pipeline::Create(spec, loaders).value();
 }
 
 class Stress {
@@ -100,6 +90,8 @@ class Stress {
       EXPECT_GT(codes_[static_cast<int>(code)], 0) << code;
       std::cout << code << ": " << codes_[static_cast<int>(code)] << '\n';
     }
+    EXPECT_GT(expired_joins_, 0);
+    std::cout << "Joins that gave up on a withheld answer: " << expired_joins_ << '\n';
     // Under a sanitizer the C library's heap is not in use, and both are 0.
     std::cout << "Peak heap bytes in the second and the last third: " << peak_heap_[0] << ", "
               << peak_heap_[1] << '\n';
@@ -107,6 +99,28 @@ class Stress {
   }
 
  private:
+  // Request n is the number n, the branches give n and 2n, and so the answer is 3n.
+  ModelFunctions Unreliable(Place place, bool breaks = false) {
+    const auto check = [this, place, breaks](const Numbers& requests) {
+      for (const int64_t request : requests) {
+        if (IsWithheld(request, place)) AwaitEnd(request);
+        if (Suffers(request, kDelay, 50, place))
+          std::this_thread::sleep_for(microseconds(request % 300));
+        if (breaks && Suffers(request, kBreakage, 100, place)) {
+          return request % 2 == 0 ? absl::InternalError("broken") : absl::UnavailableError("away");
+        }
+        if (place == kRight && IsBad(request)) return absl::OutOfRangeError("bad");
+      }
+      return absl::OkStatus();
+    };
+    return Scaler(/*inputs=*/place == kJoin ? 2 : 1, /*factor=*/place == kRight ? 2 : 1, check);
+  }
+
+  void AwaitEnd(int64_t request) {
+    std::unique_lock lock(withheld_mutex_);
+    withheld_ended_.wait(lock, [&] { return endings_[request] > 0; });
+  }
+
   void Call() {
     const auto window = std::make_shared<std::counting_semaphore<>>(kWindow);
     for (int64_t request = next_++; request < std::ssize(endings_); request = next_++) {
@@ -125,9 +139,8 @@ class Stress {
   bool Submit(int64_t request, const std::shared_ptr<std::counting_semaphore<>>& window) {
     const std::shared_ptr<Pipeline> pipeline = Current();
     if (pipeline == nullptr) return false;
-    // If both its parts are lost, no aligner knows of a request, and only a deadline can end it.
-    const bool needs_deadline =
-        Suffers(request, kHaste, 50) || (IsLost(request, 0) && IsLost(request, 1));
+    // A request that is withheld before the fork reaches no join, so only a deadline can end it.
+    const bool needs_deadline = Suffers(request, kShortDeadline, 50) || IsWithheld(request, kSplit);
     const absl::StatusOr<TransactionId> accepted = pipeline->Submit(
         {.inputs = {TensorOf({request})},
          .deadline = needs_deadline ? Clock::now() + microseconds(request % 500) : kNoDeadline,
@@ -145,11 +158,18 @@ class Stress {
     ++codes_[response.status().raw_code()];
     EXPECT_TRUE(!absl::IsOutOfRange(response.status()) || IsBad(request)) << request;
     EXPECT_TRUE(!absl::IsCancelled(response.status()) || Suffers(request, kCancel, 50)) << request;
-    EXPECT_TRUE(!absl::IsAborted(response.status()) || IsLost(request, 0) || IsLost(request, 1))
-        << request;
+    // Aborted would mean that the pipeline itself had lost a message.
+    EXPECT_FALSE(absl::IsAborted(response.status())) << request;
+    if (IsWithheld(request, kSplit) || IsWithheld(request, kRight)) {
+      EXPECT_FALSE(response.ok()) << request;
+      if (absl::StrContains(response.status().message(), "queue 'from_right' within"))
+        ++expired_joins_;
+      const std::scoped_lock lock(withheld_mutex_);
+      withheld_ended_.notify_all();
+    }
     if (!response.ok()) return;
     EXPECT_EQ(NumbersOf(response->tensors.front()), Numbers{3 * request});
-    EXPECT_FALSE(IsBad(request) || IsLost(request, 0) || IsLost(request, 1)) << request;
+    EXPECT_FALSE(IsBad(request)) << request;
   }
 
   std::shared_ptr<Pipeline> Current() {
@@ -157,7 +177,7 @@ class Stress {
     return current_;
   }
 
-  // The old pipeline stops under the other callers' feet.
+  // Stops the old pipeline while the other callers are still using it.
   void Reload(int64_t generation) {
     std::shared_ptr<Pipeline> pipeline = Diamond(loaders_, generation);
     std::unique_lock lock(mutex_);
@@ -174,12 +194,15 @@ class Stress {
   std::vector<std::atomic<uint8_t>> endings_;
   std::atomic<int64_t> codes_[17] = {};
   std::atomic<int64_t> next_ = 0;
-  Loaders loaders_{ToyLoader({{"split", Unreliable(1, 1, 0)},
-                              {"left", Unreliable(1, 1, 1)},
-                              {"left@odd", Unreliable(1, 1, 1, /*breaks=*/true)},
-                              {"right", Unreliable(1, 2, 2)},
-                              {"join", Unreliable(2, 1, 3)},
-                              {"join@odd", Unreliable(2, 1, 3, /*breaks=*/true)}})};
+  std::atomic<int64_t> expired_joins_ = 0;
+  std::mutex withheld_mutex_;
+  std::condition_variable withheld_ended_;
+  Loaders loaders_{ToyLoader({{"split", Unreliable(kSplit)},
+                              {"left", Unreliable(kLeft)},
+                              {"left@odd", Unreliable(kLeft, /*breaks=*/true)},
+                              {"right", Unreliable(kRight)},
+                              {"join", Unreliable(kJoin)},
+                              {"join@odd", Unreliable(kJoin, /*breaks=*/true)}})};
   std::mutex mutex_;
   std::shared_ptr<Pipeline> current_;
   size_t peak_heap_[2] = {};

@@ -1,4 +1,4 @@
-load("//base/build_defs:cc.bzl", "larder_library")
+load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 
 larder_library(
     name = "queues",
@@ -24,5 +24,21 @@ larder_library(
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
+    ],
+)
+
+larder_test(
+    name = "queues_test",
+    size = "small",
+    srcs = ["queues_test.cc"],
+    tags = [
+        "asan",
+        "tsan",
+    ],
+    deps = [
+        ":queues",
+        "//base/testing",
+        "//flow/sched/testing:toys",
+        "@googletest//:gtest_main",
     ],
 )

@@ -29,7 +29,7 @@ struct QueueOptions {
 
 enum class PushResult : uint8_t { kPushed, kFull, kClosed };
 
-// First in, first out. Thread-safe, but for the three setters, which need the queue to be unused.
+// First in, first out. Thread-safe, but for the two setters, which need the queue to be unused.
 template <typename T>
 class BasicQueue {
  public:
@@ -41,9 +41,6 @@ class BasicQueue {
   // and each pop respectively, and both after Close.
   void SetReader(std::function<void()> wake) { wake_reader_ = std::move(wake); }
   void SetWriter(std::function<void()> wake) { wake_writer_ = std::move(wake); }
-
-  // The seam for injected faults: an item that `loses` picks counts as pushed, and is gone.
-  void SetLossForTesting(std::function<bool(const T&)> loses) { loses_ = std::move(loses); }
 
   // Waits for room. DeadlineExceeded, or FailedPrecondition if the queue is closed.
   absl::Status Push(T item, Deadline deadline = kNoDeadline) {
@@ -112,10 +109,6 @@ class BasicQueue {
   std::string Says(const char* state) const { return "queue '" + options_.name + "' " + state; }
 
   void Append(T& item, std::unique_lock<std::mutex>& lock) {
-    if (loses_ && loses_(item)) {
-      room_.NotifyOne();  // The room that this push was woken for is still there.
-      return;
-    }
     items_.push_back(std::move(item));
     lock.unlock();
     arrival_.NotifyOne();
@@ -134,7 +127,6 @@ class BasicQueue {
   const QueueOptions options_;
   std::function<void()> wake_reader_;
   std::function<void()> wake_writer_;
-  std::function<bool(const T&)> loses_;
   mutable std::mutex mutex_;
   Condition room_;
   Condition arrival_;

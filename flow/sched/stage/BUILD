@@ -45,6 +45,7 @@ larder_test(
     deps = [
         ":stage",
         "//base/testing",
+        "//flow/sched/plugin:loader",
         "//flow/sched/queues",
         "//flow/sched/testing:toys",
         "@googletest//:gtest_main",
