@@ -90,8 +90,8 @@ class Stress {
       EXPECT_GT(codes_[static_cast<int>(code)], 0) << code;
       std::cout << code << ": " << codes_[static_cast<int>(code)] << '\n';
     }
-    EXPECT_GT(expired_joins_, 0);
-    std::cout << "Joins that gave up on a withheld answer: " << expired_joins_ << '\n';
+    EXPECT_GT(joins_given_up_, 0);
+    std::cout << "Joins that gave up on a withheld answer: " << joins_given_up_ << '\n';
     // Under a sanitizer the C library's heap is not in use, and both are 0.
     std::cout << "Peak heap bytes in the second and the last third: " << peak_heap_[0] << ", "
               << peak_heap_[1] << '\n';
@@ -162,8 +162,9 @@ class Stress {
     EXPECT_FALSE(absl::IsAborted(response.status())) << request;
     if (IsWithheld(request, kSplit) || IsWithheld(request, kRight)) {
       EXPECT_FALSE(response.ok()) << request;
-      if (absl::StrContains(response.status().message(), "queue 'from_right' within"))
-        ++expired_joins_;
+      // The join's group either timed out or was displaced by newer groups.
+      if (absl::StrContains(response.status().message(), "nothing came from queue 'from_right'"))
+        ++joins_given_up_;
       const std::scoped_lock lock(withheld_mutex_);
       withheld_ended_.notify_all();
     }
@@ -194,7 +195,7 @@ class Stress {
   std::vector<std::atomic<uint8_t>> endings_;
   std::atomic<int64_t> codes_[17] = {};
   std::atomic<int64_t> next_ = 0;
-  std::atomic<int64_t> expired_joins_ = 0;
+  std::atomic<int64_t> joins_given_up_ = 0;
   std::mutex withheld_mutex_;
   std::condition_variable withheld_ended_;
   Loaders loaders_{ToyLoader({{"split", Unreliable(kSplit)},
