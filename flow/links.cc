@@ -13,7 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Linux follows no more than this, and a loop of links must end.
+// Linux has the same limit, which also ends a loop of links.
 constexpr int kMaxLinks = 40;
 
 // A path without links keeps its spelling, since messages show it.

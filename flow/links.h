@@ -16,21 +16,22 @@
 
 namespace larder {
 
-// The relative path `name`, taken from the folder of `path` and then from that of each link target
-// on the way to the real file, whether or not anything is there. Links to folders are resolved, so
-// the results keep their meaning when a link is repointed.
+// Resolves the relative path `name` against the folder of `path`, and then against the folder of
+// each link target on the way to the real file. The results need not exist. Links to folders are
+// resolved, so the results keep their meaning when a link is repointed.
 std::vector<std::string> PathsBeside(const std::string& path, const std::string& name);
 
-// Those of PathsBeside that exist, with only the first of several paths to one file. A link that
-// leads nowhere is listed too, so that the caller fails to open it and does not go on without it.
+// The results of PathsBeside that exist. Of several paths to one file, only the first is listed. A
+// dangling link is listed too, so that the caller fails to open it and does not continue without
+// the file.
 std::vector<std::string> FilesBeside(const std::string& path, const std::string& name);
 
-// The only one of FilesBeside or, if there is none, the first of PathsBeside. FailedPrecondition,
-// naming them, if there are several.
+// The single result of FilesBeside or, if there is none, the first result of PathsBeside.
+// FailedPrecondition, naming the files, if there are several.
 absl::StatusOr<std::string> OnlyFileBeside(const std::string& path, const std::string& name);
 
-// Unavailable if `file` was opened through a link that now leads elsewhere. Call it after reading
-// the files beside `file`, which would otherwise belong to another version.
+// Unavailable if `file` was opened through a link that now leads elsewhere. Call this after reading
+// the files beside `file`, to make sure that they belong to the same version as `file`.
 absl::Status CheckLinksStillLeadTo(const File& file);
 
 }  // namespace larder

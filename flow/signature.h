@@ -1,4 +1,8 @@
-// What a model takes and gives.
+// A model's signature: the names, types and shapes of its inputs and outputs, which inputs form
+// bags, and whether its input rows are independent.
+//
+// The structs are plain copyable values, safe to read from several threads. The functions are
+// thread-safe, and none fails.
 
 #ifndef LARDER_FLOW_SIGNATURE_H_
 #define LARDER_FLOW_SIGNATURE_H_
@@ -18,8 +22,8 @@ namespace larder {
 struct AxisSpec {
   // Empty if the size varies from call to call.
   std::optional<int64_t> size;
-  // For a size that varies: a name, or a formula over names. Axes of one name are expected to be
-  // equally long, but a Model also takes other lengths if its graph can run with them.
+  // For a size that varies: a name, or a formula over names. Axes with the same name are expected
+  // to be equally long, but a Model also accepts other lengths if its graph can run with them.
   std::string name;
 };
 
@@ -27,7 +31,7 @@ struct TensorSpec {
   // "float32[batch, 13]".
   std::string TypeString() const;
 
-  // Whether a tensor of this shape has the rank and the fixed sizes.
+  // Whether `shape` has this spec's rank and fixed sizes.
   bool Admits(absl::Span<const int64_t> shape) const;
 
   // Whether `holds_ids` marks the element at this row-major position.
@@ -38,11 +42,11 @@ struct TensorSpec {
   std::string name;
   DType type = DType::kFloat32;
   std::vector<AxisSpec> axes;
-  // Whether an int64 input's values go unchanged into keyed tables, and into no dense one. It may
-  // then be given uint64 values, which keep their bits.
+  // Whether an int64 input's values are used unchanged as ids of keyed tables, and of no dense
+  // table. The input may then be given uint64 values, which keep their bits.
   bool holds_keys = false;
-  // Whether the model declares no rank for this input, and so takes any that its graph can run.
-  // `axes` is then only an example.
+  // Whether the model declares no rank for this input, and so accepts any rank that its graph can
+  // run with. `axes` is then only an example.
   bool any_rank = false;
   // The axis of an input that counts the rows of a batch, or a bag's values. Empty for an input
   // that all rows share, such as a scalar or a list of candidates.
@@ -53,12 +57,13 @@ struct TensorSpec {
   std::vector<bool> holds_ids;
 };
 
-// Two inputs that together hold one list for each row: row r's list starts at offsets[r] in
-// `values` and ends where the next starts, or at the end. Both are positions in the inputs.
+// Two inputs that together hold one bag for each input row. Row r's bag starts at offsets[r] in the
+// values, and ends where the next bag starts, or at the end of the values. `offsets` and `values`
+// are positions in Signature::inputs.
 struct BagSpec {
   int offsets = 0;
   int values = 0;
-  // Whether the offsets have one more entry than there are rows, for the end of the last list.
+  // Whether the offsets have one more entry than there are rows, for the end of the last bag.
   bool has_end = false;
 };
 
@@ -70,11 +75,12 @@ struct Signature {
   // may be merged and split. The first axis of every input and output then counts the rows, except
   // in bags. The proof covers inputs that all have the same number of rows.
   bool independent_rows = false;
-  // The same proof, which here may also cover inputs that make merging impossible: a fixed number
-  // of rows, rows on a later axis, and inputs that all rows share.
+  // Whether it is proved that a batch may be split by rows. Unlike `independent_rows`, this may
+  // also hold for inputs that make merging impossible: inputs with a fixed number of rows, with
+  // rows on a later axis, or that all rows share.
   bool splittable_rows = false;
-  // Whether the graph drops the axis of rows when there is just one row, as a Squeeze without axes
-  // does. Neither proof then covers a batch of one row.
+  // Whether the graph drops the batch axis when there is just one row, as a Squeeze without axes
+  // does. `independent_rows` and `splittable_rows` then do not cover a batch of one row.
   bool squeezes_one_row = false;
   // Inputs that have a default value in the model, and are not among `inputs`. See
   // Model::WithInputs.
@@ -82,11 +88,13 @@ struct Signature {
 };
 
 // The number of rows that all `inputs` have, apart from bags' values and from inputs that the rows
-// share. Empty if they disagree or none has rows. There is a tensor for each input.
+// share. Empty if the inputs disagree or no input has rows. `inputs` must have a tensor for each
+// input of the signature.
 std::optional<int64_t> CommonRows(const Signature& signature, absl::Span<const Tensor> inputs);
 
-// The row of the batch, counted from 0, that a failed run blames, if it blames one. A caller can
-// turn it into a line of its own file.
+// An error can carry the input row that caused it, counted from 0 within the batch. BlameRow
+// attaches the row, and BlamedRow returns it if there is one. A caller can turn the row into a line
+// number of its own file.
 std::optional<int64_t> BlamedRow(const absl::Status& status);
 absl::Status BlameRow(absl::Status status, int64_t row);
 

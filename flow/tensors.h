@@ -1,4 +1,5 @@
-// Checking and copying the tensors of requests.
+// Helpers for the tensors of a request: checking them against a signature, and copying their
+// elements into a merged batch.
 
 #ifndef LARDER_FLOW_TENSORS_H_
 #define LARDER_FLOW_TENSORS_H_
@@ -10,10 +11,11 @@
 
 namespace larder {
 
-// InvalidArgument, naming the input, unless number, types, ranks and fixed sizes are as stated.
+// InvalidArgument, naming the input, unless the number of inputs and their types, ranks and fixed
+// sizes match the signature.
 absl::Status CheckInputs(const Signature& signature, absl::Span<const Tensor> inputs);
 
-// `to` is part of another tensor of the same type.
+// Copies all elements of `from`. `to` must point into another tensor of the same type.
 void CopyElements(const Tensor& from, void* to);
 
 }  // namespace larder

@@ -24,7 +24,8 @@ using google::protobuf::io::Tokenizer;
 
 class FirstError final : public google::protobuf::io::ErrorCollector {
  public:
-  // With `unread`, a warning of an unknown field is an error, unless the field is in that message.
+  // If `unread` is given, the parser's warning about an unknown field counts as an error, unless
+  // the field is in a message of the type `unread`.
   explicit FirstError(const google::protobuf::Descriptor* unread = nullptr) : unread_(unread) {}
 
   void RecordError(int line, int column, absl::string_view message) override {
@@ -90,7 +91,7 @@ absl::Status CheckVersion(const google::protobuf::Message& message, int version)
 }  // namespace
 
 absl::StatusOr<std::string> ReadTextFormatFile(const std::string& path) {
-  LARDER_RETURN_IF_ERROR(File::Open(path).status());  // A pipe would be waited for.
+  LARDER_RETURN_IF_ERROR(File::Open(path).status());  // Refuses a pipe, on which ReadFile blocks.
   return ReadFile(path, kMaxFileSize);
 }
 

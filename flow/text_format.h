@@ -1,4 +1,5 @@
-// Reading files that people write in protobuf's text format.
+// Reads hand-written files in protobuf's text format, such as configs and pipeline files, with
+// limits on their size and nesting, and with errors that give the line and column.
 
 #ifndef LARDER_FLOW_TEXT_FORMAT_H_
 #define LARDER_FLOW_TEXT_FORMAT_H_
@@ -15,15 +16,17 @@ namespace larder {
 // Fails as File::Open does, or with ResourceExhausted past 1 MiB.
 absl::StatusOr<std::string> ReadTextFormatFile(const std::string& path);
 
-// `message` has an int32 field `version`, which the text may leave out. Takes a byte order mark and
-// any line ends. Unimplemented for another version than this one; otherwise InvalidArgument, with
-// line and column, for a mistake, an unknown field or more than 16 levels.
+// `message` must have an int32 field `version`, which the text may leave out. Accepts a byte order
+// mark and any style of line ending. Unimplemented if the text states a version other than
+// `version`. InvalidArgument, with line and column, for a syntax error, an unknown field or more
+// than 16 levels of nesting.
 absl::Status ParseTextFormat(std::string_view text, int version,
                              google::protobuf::Message& message);
 
-// For another program's file, which has no version, and of which only some sections matter.
-// `message` gives each other section the type `unread`, and only its syntax is checked.
-// InvalidArgument, with line and column, for a mistake or for an unknown field anywhere else.
+// Parses another program's file, which has no version and of which Larder needs only some sections.
+// `message` declares each unneeded section with the type `unread`, and only the syntax of those
+// sections is checked. InvalidArgument, with line and column, for a syntax error, or for an unknown
+// field outside those sections.
 absl::Status ParseForeignTextFormat(std::string_view text,
                                     const google::protobuf::Descriptor& unread,
                                     google::protobuf::Message& message);

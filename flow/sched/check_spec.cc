@@ -18,13 +18,13 @@ namespace larder::sched {
 namespace {
 
 constexpr int64_t kMaxStages = 256;
-constexpr int64_t kMaxReplicas = 256;  // In all.
+constexpr int64_t kMaxReplicas = 256;  // Summed over all stages.
 constexpr int64_t kMaxCount = 1 << 20;
 constexpr int64_t kMaxBatchRows = 1 << 16;
 constexpr int64_t kMaxMicroseconds = kLongestWait.count();
 constexpr size_t kMaxName = 128;
 
-// In place of a stage's number: the request as a writer, the response as a reader.
+// Stands in for a stage's index when a queue's writer is the request or its reader is the response.
 constexpr int kOutside = -1;
 
 template <typename... Parts>
@@ -83,7 +83,7 @@ absl::Status CheckStages(const std::vector<StageSpec>& stages) {
   return CheckRange("the replicas of all stages", replicas, 1, kMaxReplicas);
 }
 
-// By queue: who is at one kind of end.
+// Maps each queue's name to the index of the stage that writes it, or of the stage that reads it.
 using Ends = std::map<std::string_view, int>;
 
 absl::StatusOr<Ends> FindEnds(const PipelineSpec& spec, const std::vector<Port>& outside,
@@ -101,7 +101,8 @@ absl::StatusOr<Ends> FindEnds(const PipelineSpec& spec, const std::vector<Port>&
   return ends;
 }
 
-// Every stage reads a queue, so going upstream among those that cannot be ordered ends in a cycle.
+// Sorts the stages topologically. Every stage reads a queue, so walking upstream from a stage that
+// could not be sorted must reach a cycle, which the error then lists.
 absl::Status CheckNoCycle(const PipelineSpec& spec, const Ends& writers) {
   std::set<int> ordered = {kOutside};
   const auto unordered_writer = [&](int stage) {

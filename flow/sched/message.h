@@ -1,4 +1,8 @@
-// What travels through the scheduler's queues.
+// The message that carries one request's tensors, or its error, through the scheduler's queues, and
+// the scheduler's types for time and for transaction ids.
+//
+// Messages and notes are copyable values, safe to read from several threads. Copies of a message
+// share their tensors' memory.
 
 #ifndef LARDER_FLOW_SCHED_MESSAGE_H_
 #define LARDER_FLOW_SCHED_MESSAGE_H_
@@ -20,11 +24,11 @@ using Clock = std::chrono::steady_clock;
 using Deadline = Clock::time_point;
 inline constexpr Deadline kNoDeadline = Deadline::max();
 
-// Numbers a pipeline's requests, from 1.
+// Identifies a request within its pipeline. Ids count up from 1.
 using TransactionId = uint64_t;
 
-// A number that a model reports of one run, such as which generation of its tables it read. It
-// reaches every request of that run. The scheduler gives it no meaning.
+// A named number that a model reports with a run, such as the generation of the tables that the run
+// read. Every request in the run gets the note. The scheduler does not interpret notes.
 struct Note {
   friend auto operator<=>(const Note&, const Note&) = default;
 
@@ -34,7 +38,7 @@ struct Note {
 };
 
 struct Message {
-  // The same request, with other tensors.
+  // Returns a message of the same request, with other tensors.
   Message With(std::vector<Tensor> contents) const {
     return {transaction, label, {}, false, std::move(contents), abandoned, notes};
   }
@@ -49,11 +53,12 @@ struct Message {
   absl::Status status;
   // Marks a queue's last message, which carries nothing else.
   bool end_of_stream = false;
-  // Shared with other queues, so never written to.
+  // The tensors' memory is shared with other queues, so it must never be written.
   std::vector<Tensor> tensors;
-  // Stopped once nobody waits for the answer. Whoever holds the message may then drop it.
+  // A stop is requested once the request has ended, so that nobody waits for the answer. Whoever
+  // holds the message may then drop it.
   std::stop_token abandoned;
-  // Of the runs that the tensors come from.
+  // The notes of the runs that produced the tensors.
   std::vector<Note> notes;
 };
 

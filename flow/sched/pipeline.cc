@@ -86,16 +86,18 @@ absl::StatusOr<Replicas> LoadReplicas(const PipelineSpec& spec, const StageSpec&
   return replicas;
 }
 
-// The head, the stages and a last FanIn, which hands the responses back to the head.
+// Connects the head, the stages and a final FanIn, which joins the response's queues and hands each
+// response back to the head.
 class RunningPipeline final : public Pipeline {
  public:
   RunningPipeline(const PipelineSpec& spec, Queues queues, const Wiring& wiring,
                   std::vector<Replicas> replicas)
       : signature_(wiring.signature),
         queues_(std::move(queues)),
-        head_(Taps(wiring.request), spec.max_in_flight),
-        // Only abandoned groups can exceed the limit, and those go first.
-        tail_("the response", Taps(wiring.response),
+        head_(Bind(wiring.request), spec.max_in_flight),
+        // With `max_in_flight` as the limit, any excess groups belong to requests that have ended,
+        // and the aligner evicts those first.
+        tail_("the response", Bind(wiring.response),
               {.max_groups = spec.max_in_flight, .timeout = kLongestWait},
               {.offer = [this](Message& message) { return Respond(message); },
                .drop = [this](Message error) { Respond(error); }}) {
@@ -103,8 +105,8 @@ class RunningPipeline final : public Pipeline {
     for (size_t i = 0; i < replicas.size(); ++i) {
       StageOptions options = {.name = spec.stages[i].name,
                               .settings = spec.stages[i].settings,
-                              .inputs = Taps(wiring.stages[i].inputs),
-                              .outputs = Taps(wiring.stages[i].outputs),
+                              .inputs = Bind(wiring.stages[i].inputs),
+                              .outputs = Bind(wiring.stages[i].outputs),
                               .on_drop = [this](Message error) { Respond(error); },
                               .inputs_fit = std::ranges::all_of(spec.stages[i].inputs, is_checked)};
       stages_.push_back(std::make_unique<Stage>(std::move(options), std::move(replicas[i])));
@@ -157,16 +159,17 @@ class RunningPipeline final : public Pipeline {
     stream_ended_.wait(0);
     for (const auto& stage : stages_) stage->Stop();
     tail_.StopTimer();
-    head_.EndTheRest();
+    head_.EndRemaining();
   }
 
  private:
-  std::vector<Tap> Taps(const std::vector<Link>& links) {
-    std::vector<Tap> taps;
-    for (const Link& link : links) {
-      taps.push_back({link.queue.empty() ? nullptr : &queues_.at(link.queue), link.positions});
+  std::vector<QueueBinding> Bind(const std::vector<ResolvedPort>& resolved_ports) {
+    std::vector<QueueBinding> bindings;
+    for (const ResolvedPort& resolved : resolved_ports) {
+      bindings.push_back(
+          {resolved.queue.empty() ? nullptr : &queues_.at(resolved.queue), resolved.positions});
     }
-    return taps;
+    return bindings;
   }
 
   bool Respond(Message& message) {

@@ -1,4 +1,6 @@
-// A running graph of stages.
+// The scheduler's entry point. A Pipeline loads a graph of models, its stages, and runs requests
+// through them, with batching, replicas, deadlines and cancellation. docs/reference/scheduler.md
+// describes how it works.
 
 #ifndef LARDER_FLOW_SCHED_PIPELINE_H_
 #define LARDER_FLOW_SCHED_PIPELINE_H_
@@ -15,34 +17,38 @@
 
 namespace larder::sched {
 
-// Thread-safe. Abstract only to keep its insides out of this header.
+// Owns its queues, threads and loaded models. Thread-safe. The class is abstract only to keep the
+// implementation out of this header.
 class Pipeline {
  public:
   // Checks the graph and loads its models. InvalidArgument for a setting out of range, a cycle, a
-  // dangling queue or tensors that do not match; otherwise the loader's error, after the stage's
-  // name. The pipeline keeps alive the loaders that it uses.
+  // dangling queue or tensors that do not match. A loader's error is returned with the stage's name
+  // before it. The pipeline keeps the loaders that it uses alive, so `loaders` need not outlive it.
   static absl::StatusOr<std::unique_ptr<Pipeline>> Create(PipelineSpec spec, Loaders& loaders);
 
-  // Stops first.
+  // Calls Stop.
   virtual ~Pipeline() = default;
 
   virtual const Signature& signature() const = 0;
 
-  // Never waits. A refused request's `done` is not called: InvalidArgument if the inputs do not fit
-  // the signature, ResourceExhausted past `max_in_flight`, Unavailable after Stop. An accepted
-  // one's is called exactly once: with the outputs, a stage's error, Cancelled, or at the deadline,
-  // DeadlineExceeded.
+  // Never blocks. If the request is refused, `done` is not called, and the error is InvalidArgument
+  // if the inputs do not fit the signature, ResourceExhausted past `max_in_flight`, or Unavailable
+  // after Stop. If the request is accepted, `done` is called exactly once: with the outputs, a
+  // stage's error, Cancelled, or DeadlineExceeded at the deadline.
   virtual absl::StatusOr<TransactionId> Submit(Request request, Done done) = 0;
 
-  // Ends the request with Cancelled, unless it has ended. Work on it that has not begun is skipped.
+  // Ends the request with Cancelled, unless it has already ended. Work on the request that has not
+  // begun is skipped.
   virtual void Cancel(TransactionId transaction) = 0;
 
-  // Waits for room and then for the response, both until the deadline at most.
+  // The blocking form of Submit. Waits until fewer than `max_in_flight` requests are in flight, and
+  // then for the response. The request's deadline limits both waits.
   virtual Response Call(Request request) = 0;
 
   virtual PipelineStats stats() const = 0;
 
-  // Refuses new requests, lets the accepted ones end and unloads the models. May be repeated.
+  // Refuses new requests, waits for the accepted requests to end and unloads the models. May be
+  // called more than once.
   virtual void Stop() = 0;
 };
 

@@ -48,7 +48,7 @@ absl::StatusOr<StageSettings> SettingsOf(const file::Stage& stage, StageSettings
   return settings;
 }
 
-// Turns a relative path in the text into the one to open.
+// Turns a relative path in the file's text into the path to open.
 using Locate = absl::FunctionRef<absl::StatusOr<std::string>(const std::string&)>;
 
 absl::StatusOr<PipelineSpec> Parse(std::string_view text, Locate locate,
@@ -87,7 +87,7 @@ absl::StatusOr<PipelineSpec> Parse(std::string_view text, Locate locate,
   return spec;
 }
 
-// With a slash in it, a library's path is never searched for.
+// Makes sure that a path has a slash, because dlopen searches the library path for a bare name.
 std::filesystem::path WithFolder(const std::filesystem::path& path) {
   return path.has_parent_path() ? path : "." / path;
 }

@@ -1,5 +1,8 @@
-// A graph of stages, as a pipeline file describes it. docs/reference/scheduler.md gives each
-// field's range.
+// The description of a pipeline: its stages and the queues between them, as a pipeline file states
+// them. docs/reference/scheduler.md gives each field's range.
+//
+// The structs are plain copyable values, safe to read from several threads. Pipeline::Create checks
+// them and reports any error.
 
 #ifndef LARDER_FLOW_SCHED_PIPELINE_SPEC_H_
 #define LARDER_FLOW_SCHED_PIPELINE_SPEC_H_
@@ -17,14 +20,14 @@ namespace larder::sched {
 struct Port {
   // May be empty for a stage's output, which is then left unconnected.
   std::string queue;
-  // Empty means, for a stage, all of its model's inputs or outputs, and for the request or the
-  // response, the names at the other end.
+  // The names of the tensors. In a stage's port, an empty list means all of the model's inputs or
+  // outputs. In a port of the request or the response, it means the names at the queue's other end.
   std::vector<std::string> tensors;
 };
 
-// A stage before its model is loaded: what to load and where, and its queues by name.
+// Describes one stage: which model to load, on which devices, and the names of the stage's queues.
 struct StageSpec {
-  // Errors start with it. It may be empty if the stage is the only one.
+  // The stage's errors start with this name. It may be empty if the pipeline has only one stage.
   std::string name;
   // What the loader is asked to load: as a rule, a path.
   std::string model;
@@ -32,7 +35,8 @@ struct StageSpec {
   std::string loader;
   // Passed to the loader as they are.
   std::map<std::string, std::string> options;
-  // Each device gets `replicas` replicas. None means one with the empty name: the loader's default.
+  // Each device gets `replicas` replicas. An empty list means the loader's default device, whose
+  // name is empty.
   std::vector<std::string> devices;
   int replicas = 1;
   StageSettings settings;
@@ -40,12 +44,12 @@ struct StageSpec {
   std::vector<Port> outputs;
 };
 
-// If there is one stage and no port at all, the pipeline takes and gives what its model does.
+// A pipeline with one stage and no ports at all has the inputs and outputs of that stage's model.
 struct PipelineSpec {
   std::vector<Port> request;
   std::vector<StageSpec> stages;
   std::vector<Port> response;
-  // How many messages each queue holds, and the exceptions by name.
+  // How many messages each queue holds. `queue_capacities` overrides this for the queues it names.
   int64_t queue_capacity = 16;
   std::map<std::string, int64_t> queue_capacities;
   // The most requests that may be accepted and not yet ended.

@@ -1,4 +1,5 @@
-// What a caller gives a pipeline, and how it hears back.
+// The request that a caller gives to a pipeline, the response that comes back, and the callback
+// that delivers the response. Requests and responses are values, safe to read from several threads.
 
 #ifndef LARDER_FLOW_SCHED_REQUEST_H_
 #define LARDER_FLOW_SCHED_REQUEST_H_
@@ -14,8 +15,8 @@
 namespace larder::sched {
 
 struct Request {
-  // In the signature's order. They are not copied, and a model may still read them after the
-  // request has been cancelled or has expired, so they must own their memory and not change.
+  // In the signature's order. The tensors are not copied, and a model may still read them after the
+  // request has been cancelled or has expired, so they must own their memory and must not change.
   std::vector<Tensor> inputs;
   Deadline deadline = kNoDeadline;
   uint64_t label = 0;
@@ -24,15 +25,15 @@ struct Request {
 struct Outputs {
   // In the signature's order. They may share memory with other requests' outputs.
   std::vector<Tensor> tensors;
-  // Of the runs that made the tensors, each once.
+  // The notes of the runs that produced the tensors, without duplicates.
   std::vector<Note> notes;
 };
 
 using Response = absl::StatusOr<Outputs>;
 
-// Runs on any thread that is working for the pipeline, even inside Submit or Cancel, and holds up
-// other requests meanwhile. It may submit and cancel. It must not wait for the pipeline, stop it or
-// destroy it.
+// Receives a request's response. The callback runs on any thread that is working for the pipeline,
+// even inside Submit or Cancel, and delays other requests while it runs. It may submit and cancel
+// requests. It must not wait for the pipeline, stop the pipeline or destroy it.
 using Done = std::function<void(Response)>;
 
 }  // namespace larder::sched

@@ -1,5 +1,8 @@
-// How a stage joins, merges and shares out its work. docs/reference/scheduler.md explains each
-// setting.
+// The settings of a stage: how it joins its inputs, merges requests into batches and spreads them
+// over its replicas. docs/reference/scheduler.md explains each setting.
+//
+// The structs are plain copyable values, safe to read from several threads. Pipeline::Create
+// refuses a setting that is out of range.
 
 #ifndef LARDER_FLOW_SCHED_SETTINGS_H_
 #define LARDER_FLOW_SCHED_SETTINGS_H_
@@ -10,18 +13,20 @@
 
 namespace larder::sched {
 
+// How a stage joins its input queues. The messages of one request, one from each queue, form a
+// group.
 struct Alignment {
-  // The most incomplete groups that are held. One more displaces the oldest. If unset, a pipeline
-  // makes it its `max_in_flight`.
+  // The most incomplete groups that a stage holds. A further group displaces the oldest. If this is
+  // unset, a pipeline uses its `max_in_flight`.
   std::optional<int64_t> max_groups;
-  // From a group's first message to its last.
+  // The longest time from a group's first message to its last.
   std::chrono::microseconds timeout = std::chrono::minutes(10);
   // Whether an expired or displaced group is dropped, rather than passed on as an error.
   bool drop = false;
 };
 
 struct Batching {
-  // The most rows that requests are merged into; 1 turns merging off. A larger request runs alone.
+  // The most rows in a merged batch; 1 turns merging off. A request with more rows runs alone.
   int64_t max_rows = 256;
   // How long an idle replica waits for more rows.
   std::chrono::microseconds max_delay{0};
@@ -30,15 +35,15 @@ struct Batching {
 enum class Scheduling : uint8_t {
   kDynamic,     // The least loaded healthy replica, going by the replicas' reports.
   kRoundRobin,  // Each replica in turn, whatever it reports.
-  kUnreported,  // Likewise, and the replicas send no reports.
+  kUnreported,  // Each replica in turn, and the replicas send no reports.
 };
 
-// All of a stage that is the same on paper, in a StageSpec, and at work, in StageOptions.
+// The settings that a stage's description (StageSpec) and a running stage (StageOptions) share.
 struct StageSettings {
   Alignment alignment;
   Batching batching;
   Scheduling scheduling = Scheduling::kDynamic;
-  // How long a replica that has failed is avoided, before one request tries it again.
+  // How long the router avoids a replica that has failed, before sending it one trial request.
   std::chrono::microseconds rest = std::chrono::seconds(1);
 };
 

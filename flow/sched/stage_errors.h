@@ -1,4 +1,4 @@
-// Saying which stage an error comes from.
+// Helpers that put a stage's name in front of an error message.
 
 #ifndef LARDER_FLOW_SCHED_STAGE_ERRORS_H_
 #define LARDER_FLOW_SCHED_STAGE_ERRORS_H_
@@ -11,13 +11,13 @@
 
 namespace larder::sched {
 
-// "stage 'ranker'", or nothing if it has no name.
-inline std::string PlaceOfStage(std::string_view name) {
+// Returns "stage 'ranker'", or an empty string if the stage has no name.
+inline std::string DescribeStage(std::string_view name) {
   return name.empty() ? "" : "stage '" + std::string(name) + "'";
 }
 
 inline absl::Status BlameStage(const absl::Status& status, std::string_view name) {
-  return name.empty() || status.ok() ? status : Annotate(status, PlaceOfStage(name));
+  return name.empty() || status.ok() ? status : Annotate(status, DescribeStage(name));
 }
 
 }  // namespace larder::sched

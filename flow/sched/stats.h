@@ -1,4 +1,5 @@
-// What a pipeline tells of its work.
+// The statistics that Pipeline::stats returns: the requests in flight, the depth of each queue, and
+// the load and health of each replica. They are snapshots, held as plain copyable values.
 
 #ifndef LARDER_FLOW_SCHED_STATS_H_
 #define LARDER_FLOW_SCHED_STATS_H_
@@ -13,8 +14,8 @@ namespace larder::sched {
 struct ReplicaReport {
   int replica = 0;
   int64_t depth = 0;     // Requests waiting or running.
-  int64_t finished = 0;  // Requests since the start, however they ended.
-  int64_t batches = 0;   // Likewise, runs of the model.
+  int64_t finished = 0;  // Requests finished since the start, with any outcome.
+  int64_t batches = 0;   // Runs of the model since the start.
   int64_t last_batch_nanoseconds = 0;
   bool healthy = true;
 };
@@ -24,7 +25,7 @@ struct ReplicaStats {
   int physical_device = 0;
   // Identifies the loaded model to its loader.
   uint64_t model_id = 0;
-  // The latest; all zeros with Scheduling::kUnreported.
+  // The replica's latest report. With Scheduling::kUnreported, the counts stay at zero.
   ReplicaReport report;
 };
 
@@ -39,7 +40,7 @@ struct QueueStats {
 };
 
 struct PipelineStats {
-  // Requests that were accepted and have not ended: the pipeline's whole depth.
+  // Requests that were accepted and have not ended, wherever they are in the pipeline.
   int64_t in_flight = 0;
   std::vector<QueueStats> queues;
   std::vector<StageStats> stages;

@@ -20,15 +20,15 @@ int PositionOf(const Specs& specs, std::string_view name) {
   return static_cast<int>(std::ranges::find(specs, name, &TensorSpec::name) - specs.begin());
 }
 
-absl::StatusOr<std::vector<Link>> Resolve(const std::vector<Port>& ports, const Specs& specs,
-                                          std::string_view kind) {
-  std::vector<Link> links;
+absl::StatusOr<std::vector<ResolvedPort>> Resolve(const std::vector<Port>& ports,
+                                                  const Specs& specs, std::string_view kind) {
+  std::vector<ResolvedPort> resolved_ports;
   for (const Port& port : ports) {
-    Link& link =
-        links.emplace_back(port.queue, std::vector<int>(port.tensors.empty() ? specs.size() : 0));
-    std::iota(link.positions.begin(), link.positions.end(), 0);
+    ResolvedPort& resolved = resolved_ports.emplace_back(
+        port.queue, std::vector<int>(port.tensors.empty() ? specs.size() : 0));
+    std::iota(resolved.positions.begin(), resolved.positions.end(), 0);
     for (const std::string& name : port.tensors) {
-      if (link.positions.emplace_back(PositionOf(specs, name)) < std::ssize(specs)) continue;
+      if (resolved.positions.emplace_back(PositionOf(specs, name)) < std::ssize(specs)) continue;
       const auto format = [](std::string* text, const TensorSpec& spec) {
         text->append(spec.name);
       };
@@ -36,16 +36,17 @@ absl::StatusOr<std::vector<Link>> Resolve(const std::vector<Port>& ports, const 
           "the model has no ", kind, " '", name, "', only: ", absl::StrJoin(specs, ", ", format)));
     }
   }
-  return links;
+  return resolved_ports;
 }
 
-absl::StatusOr<Wiring::Stage> WireStage(const StageSpec& spec, const Signature& signature) {
-  Wiring::Stage stage;
+absl::StatusOr<Wiring::StagePorts> WireStage(const StageSpec& spec, const Signature& signature) {
+  Wiring::StagePorts stage;
   LARDER_ASSIGN_OR_RETURN(stage.inputs, Resolve(spec.inputs, signature.inputs, "input"));
   LARDER_ASSIGN_OR_RETURN(stage.outputs, Resolve(spec.outputs, signature.outputs, "output"));
   for (int input = 0; input < std::ssize(signature.inputs); ++input) {
     int64_t feeds = 0;
-    for (const Link& link : stage.inputs) feeds += std::ranges::count(link.positions, input);
+    for (const ResolvedPort& resolved : stage.inputs)
+      feeds += std::ranges::count(resolved.positions, input);
     if (feeds == 1) continue;
     return absl::InvalidArgumentError(
         absl::StrCat(feeds == 0 ? "no queue feeds" : "more than one tensor feeds", " input '",
@@ -62,7 +63,8 @@ bool CanBeEqual(const TensorSpec& a, const TensorSpec& b) {
          });
 }
 
-// For an input of the pipeline that feeds several stages.
+// Adds one stage's requirements, `wanted`, to an input of the pipeline, which may feed several
+// stages.
 void AlsoFeed(const TensorSpec& wanted, TensorSpec& input) {
   input.holds_keys &= wanted.holds_keys;
   if (!wanted.holds_ids.empty() && wanted.holds_ids != input.holds_ids) {
@@ -101,7 +103,7 @@ class Wirer {
 
   absl::StatusOr<Wiring> Run() && {
     for (size_t i = 0; i < signatures_.size(); ++i) {
-      absl::StatusOr<Wiring::Stage> stage = WireStage(spec_.stages[i], signatures_[i]);
+      absl::StatusOr<Wiring::StagePorts> stage = WireStage(spec_.stages[i], signatures_[i]);
       if (!stage.ok()) return BlameStage(stage.status(), spec_.stages[i].name);
       Record(stage->inputs, signatures_[i].inputs, wanted_);
       Record(stage->outputs, signatures_[i].outputs, given_);
@@ -124,15 +126,16 @@ class Wirer {
   }
 
  private:
-  static void Record(const std::vector<Link>& links, const Specs& specs,
+  static void Record(const std::vector<ResolvedPort>& resolved_ports, const Specs& specs,
                      std::map<std::string, Specs>& by_queue) {
-    for (const Link& link : links) {
-      for (const int position : link.positions) by_queue[link.queue].push_back(specs[position]);
+    for (const ResolvedPort& resolved : resolved_ports) {
+      for (const int position : resolved.positions)
+        by_queue[resolved.queue].push_back(specs[position]);
     }
   }
 
-  // Nothing tells which columns an earlier stage passes on, so any float of the request may be such
-  // an id.
+  // If a later stage reads ids from a floating-point input, nothing says which columns the earlier
+  // stages pass on to it. Any floating-point value in the request may then be an id.
   void NoteIdsOfLaterStages() {
     const auto holds_ids = [](const TensorSpec& input) { return !input.holds_ids.empty(); };
     const bool any = std::ranges::any_of(wanted_, [&](const auto& queue) {
@@ -143,7 +146,9 @@ class Wirer {
     }
   }
 
-  // Where there are other stages, their rows could reach an input that is not read row by row.
+  // Whether the stage lets the pipeline's batches be split. In a pipeline of several stages, all
+  // inputs of a merely splittable stage must have rows on the first axis, because another stage's
+  // rows could otherwise reach an input that is not read row by row.
   bool KeepsRowsApart(const Signature& stage) const {
     const auto starts_with_rows = [](const TensorSpec& input) { return input.row_axis == 0; };
     return stage.independent_rows ||
@@ -167,10 +172,10 @@ class Wirer {
     if (!port.tensors.empty())
       LARDER_RETURN_IF_ERROR(CheckCount(port.queue, port.tensors.size(), wanted.size()));
     Specs& inputs = wiring_.signature.inputs;
-    Link& link = wiring_.request.emplace_back(port.queue);
+    ResolvedPort& resolved = wiring_.request.emplace_back(port.queue);
     for (size_t i = 0; i < wanted.size(); ++i) {
       const std::string& name = port.tensors.empty() ? wanted[i].name : port.tensors[i];
-      const int position = link.positions.emplace_back(PositionOf(inputs, name));
+      const int position = resolved.positions.emplace_back(PositionOf(inputs, name));
       if (position == std::ssize(inputs)) inputs.emplace_back(wanted[i]).name = name;
       TensorSpec& input = inputs[position];
       if (!CanBeEqual(input, wanted[i])) return Mismatch(port.queue, input, wanted[i]);
@@ -184,26 +189,27 @@ class Wirer {
     if (!port.tensors.empty())
       LARDER_RETURN_IF_ERROR(CheckCount(port.queue, given.size(), port.tensors.size()));
     Specs& outputs = wiring_.signature.outputs;
-    // A model may list an output twice, and keeps that right.
+    // A model may list an output twice, so a response that just mirrors one model may do so too.
     const bool as_the_model = port.tensors.empty() && spec_.response.size() == 1;
-    Link& link = wiring_.response.emplace_back(port.queue);
+    ResolvedPort& resolved = wiring_.response.emplace_back(port.queue);
     for (size_t i = 0; i < given.size(); ++i) {
       const std::string& name = port.tensors.empty() ? given[i].name : port.tensors[i];
       if (!as_the_model && PositionOf(outputs, name) < std::ssize(outputs)) {
         return absl::InvalidArgumentError(
             absl::StrCat("the response has two tensors named '", name, "'"));
       }
-      link.positions.push_back(static_cast<int>(outputs.size()));
+      resolved.positions.push_back(static_cast<int>(outputs.size()));
       outputs.emplace_back(given[i]).name = name;
     }
     return absl::OkStatus();
   }
 
-  // A bag is the pipeline's if both its inputs come straight from the request.
-  void AddBags(const Signature& model, const Wiring::Stage& stage) {
+  // A model's bag is also a bag of the pipeline if its offsets and values both come straight from
+  // the request.
+  void AddBags(const Signature& model, const Wiring::StagePorts& stage) {
     std::map<int, int> in_request;
-    for (const Link& input : stage.inputs) {
-      const auto source = std::ranges::find(wiring_.request, input.queue, &Link::queue);
+    for (const ResolvedPort& input : stage.inputs) {
+      const auto source = std::ranges::find(wiring_.request, input.queue, &ResolvedPort::queue);
       if (source == wiring_.request.end()) continue;
       for (size_t i = 0; i < input.positions.size(); ++i)
         in_request[input.positions[i]] = source->positions[i];
@@ -222,7 +228,8 @@ class Wirer {
     }
   }
 
-  // Each model has its own name for the rows, and equal sizes need equal names.
+  // Gives every batch axis the name "rows". Each model has its own name for that axis, and a
+  // signature shows that sizes are equal by equal names.
   void NameRowsAlike() {
     Signature& pipeline = wiring_.signature;
     const auto rename = [](TensorSpec& spec) {
@@ -240,7 +247,7 @@ class Wirer {
   const PipelineSpec& spec_;
   const absl::Span<const Signature> signatures_;
   Wiring wiring_;
-  // By queue: what a stage puts in, and what a stage takes out.
+  // By queue name: the tensors that the writing stage gives, and that the reading stage wants.
   std::map<std::string, Specs> given_;
   std::map<std::string, Specs> wanted_;
 };

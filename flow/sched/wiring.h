@@ -1,4 +1,5 @@
-// Matching the tensors at the two ends of each queue.
+// Resolves the tensor names in a pipeline's ports against the signatures of its loaded models,
+// checks that the two ends of each queue agree, and derives the pipeline's own signature.
 
 #ifndef LARDER_FLOW_SCHED_WIRING_H_
 #define LARDER_FLOW_SCHED_WIRING_H_
@@ -13,27 +14,27 @@
 
 namespace larder::sched {
 
-// A port, with positions in a signature in place of names.
-struct Link {
+// A Port whose tensor names have been replaced by positions in a signature.
+struct ResolvedPort {
   std::string queue;
   std::vector<int> positions;
 };
 
 struct Wiring {
-  struct Stage {
-    std::vector<Link> inputs;
-    std::vector<Link> outputs;
+  struct StagePorts {
+    std::vector<ResolvedPort> inputs;
+    std::vector<ResolvedPort> outputs;
   };
 
   Signature signature;  // The pipeline's own.
-  std::vector<Link> request;
-  std::vector<Stage> stages;
-  std::vector<Link> response;
+  std::vector<ResolvedPort> request;
+  std::vector<StagePorts> stages;
+  std::vector<ResolvedPort> response;
 };
 
-// Takes a spec that passes CheckSpec, and each stage's signature. InvalidArgument for an unknown
-// tensor, a model's input that is fed twice or not at all, and ends that differ in number, type,
-// rank or a fixed size.
+// `spec` must pass CheckSpec, and `signatures` has one entry for each stage. InvalidArgument for an
+// unknown tensor, for a model's input that is fed twice or not at all, and for a queue whose ends
+// differ in the number of tensors, a type, a rank or a fixed size.
 absl::StatusOr<Wiring> Wire(const PipelineSpec& spec, absl::Span<const Signature> signatures);
 
 }  // namespace larder::sched

@@ -29,7 +29,7 @@ absl::Status BearerToken::Check(std::string_view authorization) const {
   if (!absl::StartsWithIgnoreCase(authorization, kScheme)) {
     return absl::UnauthenticatedError("this server needs the header 'Authorization: Bearer TOKEN'");
   }
-  // Digests are equally long, so the comparison does not give the token's length away either.
+  // Comparing digests, which all have the same length, also hides the token's length.
   const Sha256Digest shown = Sha256Of(Trimmed(authorization.substr(kScheme.size())));
   return CRYPTO_memcmp(shown.bytes.data(), digest_->bytes.data(), Sha256Digest::kSize) == 0
              ? absl::OkStatus()

@@ -1,4 +1,4 @@
-// The secret that clients must show, if there is one.
+// Authentication by bearer token: a shared secret that clients send in the Authorization header.
 
 #ifndef LARDER_FLOW_SERVE_BEARER_TOKEN_H_
 #define LARDER_FLOW_SERVE_BEARER_TOKEN_H_
@@ -13,18 +13,20 @@
 
 namespace larder::serve {
 
+// A copyable value that holds only the token's digest. Const methods are thread-safe.
 class BearerToken {
  public:
-  // Lets everyone in.
+  // Requires no token, so Check accepts every request.
   BearerToken() = default;
 
-  // The file holds one word of printable ASCII, with any blank space around it.
+  // Reads the token from a file that holds one word of printable ASCII, with any whitespace around
+  // it. Fails as ReadFile does, or with InvalidArgument for other contents.
   static absl::StatusOr<BearerToken> FromFile(const std::string& path);
 
   bool is_required() const { return digest_.has_value(); }
 
-  // Unauthenticated unless `authorization` is "Bearer " and the token. The time that it takes does
-  // not depend on the token.
+  // Unauthenticated if a token is required and `authorization` is not "Bearer " followed by that
+  // token. The comparison takes constant time, so it does not leak the token.
   absl::Status Check(std::string_view authorization) const;
 
  private:

@@ -35,7 +35,8 @@ constexpr int kHandshakeMilliseconds = 10'000;
 // Clients refuse a status whose message outgrows their limit on metadata.
 constexpr size_t kMaxErrorBytes = 2000;
 
-struct Shared {
+// What all calls of one server share.
+struct CallEnvironment {
   const ServerState& server_state;
   const std::shared_ptr<EventEngine> engine =
       grpc_event_engine::experimental::GetDefaultEventEngine();
@@ -52,7 +53,7 @@ class ReadTimer {
     });
   }
 
-  // Afterwards the context is not touched.
+  // After Stop returns, the timer does not touch the context.
   void Stop(EventEngine& engine) {
     if (engine.Cancel(task_)) return;
     const std::scoped_lock lock(target_->mutex);
@@ -82,7 +83,7 @@ bool IsServed(std::string_view method) {
          method == "RepositoryIndex";
 }
 
-// For every method that is served but ModelInfer.
+// Answers any served method other than ModelInfer.
 absl::StatusOr<std::string> Answer(const ServerState& server_state, std::string_view method,
                                    std::string_view bytes,
                                    const Repository::IsAbandoned& is_abandoned = nullptr) {
@@ -102,7 +103,7 @@ absl::StatusOr<std::string> Answer(const ServerState& server_state, std::string_
     return "";
   }
   LARDER_ASSIGN_OR_RETURN(const ModelRef wanted, DecodeGrpcModelRequest(bytes));
-  const absl::StatusOr<Lease> model = repository.Find(wanted.name, wanted.version);
+  const absl::StatusOr<ModelHandle> model = repository.Find(wanted.name, wanted.version);
   if (method == "ModelReady") return EncodeGrpcVerdict(model.ok() && (*model)->has_rows->load());
   if (!model.ok()) return model.status();
   return ToProto((*model)->metadata);
@@ -115,12 +116,12 @@ sched::Deadline DeadlineOf(const grpc::CallbackServerContext& context) {
 }
 
 // One unary call. gRPC calls OnDone last, and only after Reply.
-class Call final : public grpc::ServerGenericBidiReactor {
+class UnaryCall final : public grpc::ServerGenericBidiReactor {
  public:
-  Call(Shared& shared, grpc::GenericCallbackServerContext& context)
-      : shared_(shared), context_(context), method_(context.method()) {
+  UnaryCall(CallEnvironment& environment, grpc::GenericCallbackServerContext& context)
+      : environment_(environment), context_(context), method_(context.method()) {
     if (const absl::Status admitted = Screen(); admitted.ok()) {
-      read_timer_.Start(*shared_.engine, context);
+      read_timer_.Start(*environment_.engine, context);
       StartRead(&request_);
     } else {
       Reply(admitted);
@@ -128,7 +129,7 @@ class Call final : public grpc::ServerGenericBidiReactor {
   }
 
   void OnReadDone(bool ok) override {
-    read_timer_.Stop(*shared_.engine);
+    read_timer_.Stop(*environment_.engine);
     if (!ok ||
         !(request_.TrySingleSlice(&bytes_).ok() || request_.DumpToSingleSlice(&bytes_).ok())) {
       return Reply(absl::InvalidArgumentError("the call has no request that can be read"));
@@ -136,7 +137,7 @@ class Call final : public grpc::ServerGenericBidiReactor {
     request_.Clear();
     if (method_ == "ModelInfer") return Infer();
     if (IsControl(method_)) return AnswerOnOwnThread();
-    Reply(Answer(shared_.server_state, method_, bytes()));
+    Reply(Answer(environment_.server_state, method_, bytes()));
   }
 
   void OnCancel() override {
@@ -157,7 +158,7 @@ class Call final : public grpc::ServerGenericBidiReactor {
     if (!is_served || !IsProbe(method_)) {
       const auto& metadata = context_.client_metadata();
       const auto found = metadata.find("authorization");
-      LARDER_RETURN_IF_ERROR(shared_.server_state.token.Check(
+      LARDER_RETURN_IF_ERROR(environment_.server_state.token.Check(
           found == metadata.end() ? ""
                                   : std::string_view(found->second.data(), found->second.size())));
     }
@@ -166,16 +167,16 @@ class Call final : public grpc::ServerGenericBidiReactor {
   }
 
   void Infer() {
-    infer_.emplace(shared_.server_state, "grpc");
+    infer_.emplace(environment_.server_state, "grpc");
     has_infer_ = true;
     if (is_cancelled_) infer_->Cancel();
     ModelRef model;
     absl::StatusOr<InferRequest> request =
-        DecodeGrpcInfer(bytes(), shared_.server_state.max_decoded_bytes, model);
+        DecodeGrpcInfer(bytes(), environment_.server_state.max_decoded_bytes, model);
     bytes_ = grpc::Slice();
     // Encoding and sending on the scheduler's thread would hold up the next batch.
     infer_->Start(model.name, model.version, std::move(request), DeadlineOf(context_),
-                  [this, engine = shared_.engine] { engine->Run([this] { FinishInfer(); }); });
+                  [this, engine = environment_.engine] { engine->Run([this] { FinishInfer(); }); });
   }
 
   void FinishInfer() {
@@ -188,11 +189,11 @@ class Call final : public grpc::ServerGenericBidiReactor {
     Reply(encoded);
   }
 
-  // A load may take minutes, which gRPC's threads cannot spare.
+  // A load may take minutes, which is too long to block one of gRPC's threads.
   void AnswerOnOwnThread() {
     try {
       std::thread([this] {
-        Reply(Answer(shared_.server_state, method_, bytes(),
+        Reply(Answer(environment_.server_state, method_, bytes(),
                      [this] { return is_cancelled_.load(); }));
       }).detach();
     } catch (const std::system_error&) {
@@ -210,7 +211,7 @@ class Call final : public grpc::ServerGenericBidiReactor {
     StartWriteAndFinish(&response_, {}, grpc::Status::OK);
   }
 
-  Shared& shared_;
+  CallEnvironment& environment_;
   grpc::GenericCallbackServerContext& context_;
   std::string_view method_;
   ReadTimer read_timer_;
@@ -233,7 +234,7 @@ std::shared_ptr<grpc::ServerCredentials> CredentialsOf(const TlsIdentity* tls) {
 class RunningServer final : public GrpcServer, private grpc::CallbackGenericService {
  public:
   RunningServer(const ServerState& server_state, const GrpcOptions& options)
-      : shared_{server_state} {
+      : environment_{server_state} {
     grpc::ServerBuilder builder;
     builder.AddListeningPort(options.address, CredentialsOf(options.tls), &port_);
     builder.RegisterCallbackGenericService(this);
@@ -260,10 +261,10 @@ class RunningServer final : public GrpcServer, private grpc::CallbackGenericServ
  private:
   grpc::ServerGenericBidiReactor* CreateReactor(
       grpc::GenericCallbackServerContext* context) override {
-    return new Call(shared_, *context);
+    return new UnaryCall(environment_, *context);
   }
 
-  Shared shared_;
+  CallEnvironment environment_;
   int port_ = 0;
   std::unique_ptr<grpc::Server> server_;
 };

@@ -1,4 +1,4 @@
-// The protocol's gRPC service.
+// The gRPC transport of the server, which implements the Open Inference Protocol's service.
 
 #ifndef LARDER_FLOW_SERVE_GRPC_SERVER_H_
 #define LARDER_FLOW_SERVE_GRPC_SERVER_H_
@@ -14,18 +14,18 @@
 namespace larder::serve {
 
 struct GrpcOptions {
-  // Port 0 picks a free one.
+  // "host:port". Port 0 picks a free port.
   std::string address;
-  // Null for plain text.
+  // Null for no TLS. Read only during Start.
   const TlsIdentity* tls = nullptr;
   int max_message_bytes = 0;
   int max_connections = 0;
 };
 
-// Destruction refuses new calls and waits for those that have begun.
+// Thread-safe. Destruction refuses new calls and waits for the calls that have begun.
 class GrpcServer {
  public:
-  // `server_state` outlives the server. Unavailable if it cannot listen.
+  // `server_state` must outlive the server. Unavailable if the server cannot listen on the address.
   static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(const ServerState& server_state,
                                                            const GrpcOptions& options);
 

@@ -22,7 +22,7 @@
 namespace larder::serve {
 namespace {
 
-// How often a waiting request looks whether its client is still there.
+// How often a waiting request checks whether its client is still connected.
 constexpr std::chrono::milliseconds kWatchInterval{20};
 
 struct RoutedRequest {
@@ -56,12 +56,13 @@ std::string_view HeaderOf(const HttpRequest& request, std::string_view name) {
   return found == request.headers.end() ? std::string_view() : found->second;
 }
 
-// The protocol says no with a status from 400 to 499, and an empty body.
+// The reply to a liveness or readiness check. The protocol expresses "no" as a status from 400 to
+// 499 with an empty body.
 HttpReply Verdict(bool yes) { return {.status = yes ? 200 : 400}; }
 
 absl::StatusOr<InferRequest> DecodeInfer(const RoutedRequest& call) {
-  // Spares the decoding of a request that no model would take.
-  LARDER_ASSIGN_OR_RETURN(const Lease model,
+  // The model is found first, so that a request for an unknown model is not decoded.
+  LARDER_ASSIGN_OR_RETURN(const ModelHandle model,
                           call.server_state.repository.Find(call.name, call.version));
   std::optional<size_t> json_length;
   if (call.request.headers.contains(kJsonLengthHeader) &&
@@ -110,7 +111,8 @@ absl::StatusOr<HttpReply> ServerReady(const RoutedRequest& call) {
 }
 
 absl::StatusOr<HttpReply> ModelReady(const RoutedRequest& call) {
-  const absl::StatusOr<Lease> model = call.server_state.repository.Find(call.name, call.version);
+  const absl::StatusOr<ModelHandle> model =
+      call.server_state.repository.Find(call.name, call.version);
   return Verdict(model.ok() && (*model)->has_rows->load());
 }
 
@@ -119,7 +121,7 @@ absl::StatusOr<HttpReply> AboutServer(const RoutedRequest&) {
 }
 
 absl::StatusOr<HttpReply> AboutModel(const RoutedRequest& call) {
-  LARDER_ASSIGN_OR_RETURN(const Lease model,
+  LARDER_ASSIGN_OR_RETURN(const ModelHandle model,
                           call.server_state.repository.Find(call.name, call.version));
   return HttpReply{.body = ToJson(model->metadata)};
 }
@@ -148,7 +150,7 @@ absl::StatusOr<HttpReply> Scrape(const RoutedRequest& call) {
       .content_type = "text/plain; version=0.0.4; charset=utf-8"};
 }
 
-enum class Access : uint8_t {
+enum class RouteAccess : uint8_t {
   kProbe,    // Needs no token, and is answered even on a connection over the limit.
   kClient,   // Needs the token.
   kControl,  // Needs the token, and is refused to web pages, which may post to any loopback port.
@@ -159,22 +161,22 @@ struct Route {
   // The first * is the model's name, and the second its version.
   std::string_view pattern;
   absl::StatusOr<HttpReply> (*answer)(const RoutedRequest&);
-  Access access = Access::kClient;
+  RouteAccess access = RouteAccess::kClient;
 };
 
 constexpr std::array kRoutes = {
     Route{"POST", "/v2/models/*/infer", Infer},
     Route{"POST", "/v2/models/*/versions/*/infer", Infer},
-    Route{"GET", "/v2/health/live", ServerLive, Access::kProbe},
-    Route{"GET", "/v2/health/ready", ServerReady, Access::kProbe},
+    Route{"GET", "/v2/health/live", ServerLive, RouteAccess::kProbe},
+    Route{"GET", "/v2/health/ready", ServerReady, RouteAccess::kProbe},
     Route{"GET", "/v2", AboutServer},
     Route{"GET", "/v2/models/*", AboutModel},
     Route{"GET", "/v2/models/*/versions/*", AboutModel},
     Route{"GET", "/v2/models/*/ready", ModelReady},
     Route{"GET", "/v2/models/*/versions/*/ready", ModelReady},
     Route{"POST", "/v2/repository/index", Index},
-    Route{"POST", "/v2/repository/models/*/load", Load, Access::kControl},
-    Route{"POST", "/v2/repository/models/*/unload", Unload, Access::kControl},
+    Route{"POST", "/v2/repository/models/*/load", Load, RouteAccess::kControl},
+    Route{"POST", "/v2/repository/models/*/unload", Unload, RouteAccess::kControl},
     Route{"GET", "/metrics", Scrape},
 };
 
@@ -192,7 +194,7 @@ bool Matches(std::string_view pattern, std::string_view path, RoutedRequest& cal
   return path.empty() || path == "/";
 }
 
-// Null if there is none. Fills in the call's name and version.
+// Returns null if no route matches. Fills in the model's name and version in `call`.
 const Route* FindRoute(RoutedRequest& call) {
   for (const Route& route : kRoutes) {
     if (Matches(route.pattern, call.request.path, call)) return &route;
@@ -207,7 +209,7 @@ class HttpApi final : public HttpHandler {
   std::optional<HttpReply> Screen(const HttpRequest& request) override {
     RoutedRequest call = {server_state_, request};
     const Route* const route = FindRoute(call);
-    if (route == nullptr || route->access != Access::kProbe) {
+    if (route == nullptr || route->access != RouteAccess::kProbe) {
       if (request.over_limit) return Refusal(503, "the server has too many connections");
       const absl::Status admitted = server_state_.token.Check(HeaderOf(request, "authorization"));
       if (!admitted.ok()) return Refusal(401, admitted.message(), "WWW-Authenticate", "Bearer");
@@ -216,7 +218,7 @@ class HttpApi final : public HttpHandler {
     if ((request.method == "HEAD" ? "GET" : request.method) != route->method) {
       return Refusal(405, absl::StrCat("this route takes ", route->method), "Allow", route->method);
     }
-    if (route->access == Access::kControl && request.headers.contains("origin")) {
+    if (route->access == RouteAccess::kControl && request.headers.contains("origin")) {
       return Refusal(403, "a web page may not load or unload models");
     }
     if (route->method == "GET" && request.has_body) return Refusal(400, "this route takes no body");

@@ -1,4 +1,4 @@
-// The protocol's HTTP routes, and /metrics.
+// The HTTP routes of the server: the Open Inference Protocol's endpoints, and /metrics.
 
 #ifndef LARDER_FLOW_SERVE_HTTP_API_H_
 #define LARDER_FLOW_SERVE_HTTP_API_H_
@@ -10,7 +10,7 @@
 
 namespace larder::serve {
 
-// `server_state` outlives the handler.
+// `server_state` must outlive the handler.
 std::unique_ptr<HttpHandler> NewHttpApi(const ServerState& server_state);
 
 }  // namespace larder::serve

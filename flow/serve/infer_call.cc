@@ -17,10 +17,10 @@ namespace {
 
 using sched::Clock;
 
-// Finds each tensor's place in `specs`, and lets none be named twice.
-class Roster {
+// Finds the position in `specs` of each tensor that a request names, and refuses a repeated name.
+class TensorMatcher {
  public:
-  Roster(const std::vector<TensorSpec>& specs, std::string_view role)
+  TensorMatcher(const std::vector<TensorSpec>& specs, std::string_view role)
       : specs_(specs), role_(role), is_taken_(specs.size()) {}
 
   absl::StatusOr<size_t> Take(std::string_view name) {
@@ -57,9 +57,9 @@ absl::StatusOr<std::vector<Tensor>> InModelOrder(std::vector<NamedTensor> inputs
                                                  const std::vector<TensorSpec>& specs,
                                                  const std::vector<TensorSpec>& optional) {
   std::vector<Tensor> ordered(specs.size());
-  Roster roster(specs, "input");
+  TensorMatcher matcher(specs, "input");
   for (NamedTensor& input : inputs) {
-    const absl::StatusOr<size_t> taken = roster.Take(input.name);
+    const absl::StatusOr<size_t> taken = matcher.Take(input.name);
     if (!taken.ok() && std::ranges::count(optional, input.name, &TensorSpec::name) > 0) {
       return InInput(absl::InvalidArgumentError("the server uses only its default in the model"),
                      input.name);
@@ -77,7 +77,7 @@ absl::StatusOr<std::vector<Tensor>> InModelOrder(std::vector<NamedTensor> inputs
     }
     ordered[position] = std::move(input.tensor);
   }
-  LARDER_RETURN_IF_ERROR(roster.CheckComplete());
+  LARDER_RETURN_IF_ERROR(matcher.CheckComplete());
   return ordered;
 }
 
@@ -90,7 +90,8 @@ absl::StatusOr<sched::Deadline> DeadlineOf(const Parameters& parameters, Clock::
   return timeout.count() == 0 || timeout > kAsGoodAsNever ? sched::kNoDeadline : start + timeout;
 }
 
-// A stage's name is added only where it is needed to tell notes apart.
+// Turns notes into response parameters. A parameter's name includes the stage only if the notes
+// come from several stages.
 Parameters ParametersOf(const std::vector<sched::Note>& notes) {
   const bool has_several_stages = std::ranges::any_of(
       notes, [&](const sched::Note& note) { return note.stage != notes.front().stage; });
@@ -125,7 +126,7 @@ void InferCall::Start(std::string_view name, std::string_view version,
                       const std::function<void()>& on_ready) {
   const std::scoped_lock lock(mutex_);
   deadline_ = deadline;
-  const absl::StatusOr<Lease> model = server_state_.repository.Find(name, version);
+  const absl::StatusOr<ModelHandle> model = server_state_.repository.Find(name, version);
   if (model.ok()) model_ = *model;
   absl::Status refusal = request.status();
   refusal.Update(model.status());
@@ -161,15 +162,15 @@ absl::Status InferCall::SelectOutputs(const InferRequest& request) {
   if (request.outputs.empty()) {
     for (size_t i = 0; i < specs.size(); ++i) selected_.push_back({i, binary_by_default});
   }
-  Roster roster(specs, "output");
+  TensorMatcher matcher(specs, "output");
   for (const auto& [name, parameters] : request.outputs) {
-    // To ignore either would be to answer another question than was asked.
+    // Ignoring either extension would silently give the client something that it did not ask for.
     for (const char* const extension : {"classification", "shared_memory_region"}) {
       if (!parameters.contains(extension)) continue;
       return absl::InvalidArgumentError(
           absl::StrCat("output ", Quoted(name), ": '", extension, "' is not supported"));
     }
-    LARDER_ASSIGN_OR_RETURN(const size_t position, roster.Take(name));
+    LARDER_ASSIGN_OR_RETURN(const size_t position, matcher.Take(name));
     LARDER_ASSIGN_OR_RETURN(const bool* const binary,
                             FindParameter<bool>(parameters, "binary_data"));
     selected_.push_back({position, binary != nullptr ? *binary : binary_by_default});
@@ -185,7 +186,7 @@ void InferCall::Cancel() {
 
 absl::Status InferCall::Finish(absl::FunctionRef<absl::Status(const InferResponse&)> encode) {
   std::unique_lock lock(mutex_);
-  const Lease model = std::move(model_);
+  const ModelHandle model = std::move(model_);
   lock.unlock();
   absl::Status status = outcome_.status();
   if (status.ok()) {
@@ -202,13 +203,13 @@ absl::Status InferCall::ForClient(const absl::Status& model_error) const {
   if (absl::IsOutOfRange(model_error) || absl::IsNotFound(model_error)) {
     return absl::InvalidArgumentError(model_error.message());
   }
-  // A store or a join that ran out of its own time.
+  // The client's deadline has not passed, so the timeout was a store's or a join's.
   if (absl::IsDeadlineExceeded(model_error) && Clock::now() < deadline_) {
     return absl::UnavailableError(model_error.message());
   }
-  // Its generation was dropped, and another may appear.
+  // The model's generation was dropped. A retry may succeed once another is published.
   if (absl::IsFailedPrecondition(model_error)) return absl::UnavailableError(model_error.message());
-  // It is the server whose credentials a store refused, not the client's.
+  // A store refused the server's credentials. The client's credentials are not at fault.
   if (absl::IsUnauthenticated(model_error) || absl::IsPermissionDenied(model_error)) {
     return absl::UnavailableError(model_error.message());
   }

@@ -1,4 +1,5 @@
-// One inference request, on its way through a model.
+// The handling of one inference request, for both HTTP and gRPC: finding the model, submitting the
+// inputs to its pipeline, building the response and recording the metrics.
 
 #ifndef LARDER_FLOW_SERVE_INFER_CALL_H_
 #define LARDER_FLOW_SERVE_INFER_CALL_H_
@@ -25,19 +26,22 @@ namespace larder::serve {
 // Call Start, wait for `on_ready`, then call Finish. Any thread may Cancel at any time.
 class InferCall {
  public:
-  // Latency is counted from here. `transport` is a literal, for the metrics.
+  // The request's latency is measured from construction. `transport` is a label for the metrics,
+  // and must be a string literal.
   InferCall(const ServerState& server_state, std::string_view transport);
 
-  // Never waits. `request` may be the failure to decode one. `on_ready` is called exactly once, on
-  // any thread, even inside Start or Cancel; it must only pass the news on.
+  // Never blocks. `request` may hold the error from decoding the request, which Finish then
+  // returns. `on_ready` is called exactly once, on any thread, even inside Start or Cancel, so it
+  // must do no more than wake whoever calls Finish.
   void Start(std::string_view name, std::string_view version, absl::StatusOr<InferRequest> request,
              sched::Deadline deadline, const std::function<void()>& on_ready);
 
   void Cancel();
 
-  // Gives the response, if there is one, to `encode`, and counts the request. The errors are the
-  // client's: NotFound only for the model, InvalidArgument for a bad id as for any bad input,
-  // DeadlineExceeded only for its own deadline, and Unavailable for a store that does not answer.
+  // Passes the response to `encode` if the request succeeded, and counts the request in the
+  // metrics. The errors are meant for the client: NotFound only for an unknown model or version,
+  // InvalidArgument for an unknown id as for any bad input, DeadlineExceeded only for the client's
+  // own deadline, and Unavailable for a store that does not answer.
   absl::Status Finish(absl::FunctionRef<absl::Status(const InferResponse&)> encode);
 
  private:
@@ -55,12 +59,12 @@ class InferCall {
   const std::string_view transport_;
   const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 
-  // Set before `on_ready`, by whichever thread calls it.
+  // Set before `on_ready` is called, by the thread that calls `on_ready`.
   sched::Response outcome_;
 
-  // Guards the rest. The scheduler's callback never takes it.
+  // Guards the members below. The scheduler's callback never locks this mutex.
   std::mutex mutex_;
-  Lease model_;
+  ModelHandle model_;
   std::optional<sched::TransactionId> transaction_;
   bool is_cancelled_ = false;
   sched::Deadline deadline_ = sched::kNoDeadline;

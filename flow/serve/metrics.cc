@@ -63,12 +63,12 @@ void AddSample(MetricFamily& family, std::vector<prometheus::ClientMetric::Label
   family.metric.push_back({.label = std::move(labels), .counter = {value}, .gauge = {value}});
 }
 
-void AppendQueues(absl::Span<const Lease> models, std::vector<MetricFamily>& out) {
+void AppendQueues(absl::Span<const ModelHandle> models, std::vector<MetricFamily>& out) {
   MetricFamily versions = {"larder_model_info", "The version in service.", MetricType::Gauge};
   MetricFamily in_flight = {"larder_requests_in_flight", "Requests accepted and not yet ended.",
                             MetricType::Gauge};
   MetricFamily depths = {"larder_queue_depth", "Messages waiting in a queue.", MetricType::Gauge};
-  for (const Lease& model : models) {
+  for (const ModelHandle& model : models) {
     const std::string& name = model->metadata.name;
     const sched::PipelineStats stats = model->service->pipeline().stats();
     AddSample(versions, {{"model", name}, {"version", model->metadata.version}}, 1);
@@ -87,13 +87,13 @@ double SecondsSince(std::chrono::time_point<Clock, Duration> time) {
   return std::max(0.0, std::chrono::duration<double>(Clock::now() - time).count());
 }
 
-void AppendGenerations(absl::Span<const Lease> models, std::vector<MetricFamily>& out) {
+void AppendGenerations(absl::Span<const ModelHandle> models, std::vector<MetricFamily>& out) {
   MetricFamily numbers = {"larder_generation", "The generation in service.", MetricType::Gauge};
   MetricFamily ages = {"larder_generation_age_seconds", "Since that generation was made.",
                        MetricType::Gauge};
   MetricFamily pins = {"larder_generation_pinned", "1 if newer generations are passed over.",
                        MetricType::Gauge};
-  for (const Lease& model : models) {
+  for (const ModelHandle& model : models) {
     const std::vector<GenerationReport> generations = model->service->Generations();
     for (const GenerationReport& generation : generations) {
       std::vector<prometheus::ClientMetric::Label> labels = {{"model", model->metadata.name}};
@@ -117,13 +117,13 @@ class Refreshes {
     if (succeeded) history.last_success = std::chrono::steady_clock::now();
   }
 
-  void Append(absl::Span<const Lease> models, std::vector<MetricFamily>& out) {
+  void Append(absl::Span<const ModelHandle> models, std::vector<MetricFamily>& out) {
     MetricFamily failures = {"larder_refresh_failures_total",
                              "Polls of a model's stores that failed.", MetricType::Counter};
     MetricFamily ages = {"larder_refresh_age_seconds", "Since the last good poll, or the load.",
                          MetricType::Gauge};
     const std::scoped_lock lock(mutex_);
-    for (const Lease& model : models) {
+    for (const ModelHandle& model : models) {
       if (!model->reads_store) continue;
       const std::string& name = model->metadata.name;
       const History& history = histories_[name];
@@ -144,7 +144,7 @@ class Refreshes {
   std::map<std::string, History> histories_;
 };
 
-void AppendTables(absl::Span<const Lease> models, std::vector<MetricFamily>& out) {
+void AppendTables(absl::Span<const ModelHandle> models, std::vector<MetricFamily>& out) {
   const size_t first = out.size();
   for (const TableSeries& series : kTableSeries) {
     out.push_back({series.name, series.help, series.type});
@@ -152,7 +152,7 @@ void AppendTables(absl::Span<const Lease> models, std::vector<MetricFamily>& out
   MetricFamily hit_ratios = {"larder_table_hit_ratio",
                              "The share of ids found in either cache since the model was loaded.",
                              MetricType::Gauge};
-  for (const Lease& model : models) {
+  for (const ModelHandle& model : models) {
     for (const TableReport& table : model->service->Tables()) {
       const std::vector<prometheus::ClientMetric::Label> labels = {
           {"model", model->metadata.name}, {"table", Printable(table.name)}};
@@ -211,7 +211,7 @@ void Metrics::CountRefresh(const std::string& model, bool succeeded) {
   families_->refreshes.Count(model, succeeded);
 }
 
-std::string Metrics::Render(absl::Span<const Lease> models) const {
+std::string Metrics::Render(absl::Span<const ModelHandle> models) const {
   std::vector<MetricFamily> all;
   for (const std::vector<MetricFamily>& some :
        {families_->requests.Collect(), families_->latency.Collect(),

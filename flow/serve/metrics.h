@@ -1,4 +1,4 @@
-// What a server tells Prometheus. docs/reference/serving.md lists the series.
+// The server's Prometheus metrics. docs/reference/serving.md lists the series.
 
 #ifndef LARDER_FLOW_SERVE_METRICS_H_
 #define LARDER_FLOW_SERVE_METRICS_H_
@@ -14,7 +14,8 @@
 
 namespace larder::serve {
 
-// Thread-safe. A label is kept for ever, so none may be a client's own text.
+// Thread-safe, and no method fails. Label values are copied and kept for ever, so text that a
+// client chose must never become a label.
 class Metrics {
  public:
   Metrics();
@@ -26,8 +27,9 @@ class Metrics {
   void CountHttpRefusal(int status);
   void CountRefresh(const std::string& model, bool succeeded);
 
-  // In the text format, with the present state of the queues, generations and tables of `models`.
-  std::string Render(absl::Span<const Lease> models) const;
+  // Returns all metrics in Prometheus's text format, including the current state of the queues,
+  // generations and tables of `models`.
+  std::string Render(absl::Span<const ModelHandle> models) const;
 
  private:
   struct Families;

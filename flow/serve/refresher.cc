@@ -15,7 +15,7 @@ namespace larder::serve {
 namespace {
 
 constexpr std::chrono::minutes kLongestReloadPause{5};
-// For a store whose every complaint is worded differently.
+// Bounds the log and the memory if a store words each of its errors differently.
 constexpr size_t kMaxReportedCauses = 16;
 
 bool IsOver(const std::future<void>& poll, std::chrono::steady_clock::time_point deadline) {
@@ -43,51 +43,52 @@ Refresher::Refresher(Repository& repository, Metrics& metrics, std::chrono::mill
 bool Refresher::Stop(Clock::time_point deadline) {
   ticker_ = {};
   return std::ranges::all_of(
-      watches_, [&](const auto& watch) { return IsOver(watch.second.poll, deadline); });
+      poll_states_, [&](const auto& state) { return IsOver(state.second.poll, deadline); });
 }
 
 void Refresher::StartPolls() {
-  for (const Lease& model : repository_.InService()) {
+  for (const ModelHandle& model : repository_.InService()) {
     if (!model->reads_store) continue;
     const std::string& name = model->metadata.name;
-    Watch& watch = watches_[name];
-    if (!IsOver(watch.poll, Clock::now())) continue;
+    PollState& state = poll_states_[name];
+    if (!IsOver(state.poll, Clock::now())) continue;
     try {
-      watch.poll = std::async(std::launch::async, [this, name, &watch] { Poll(name, watch); });
+      state.poll = std::async(std::launch::async, [this, name, &state] { Poll(name, state); });
     } catch (const std::system_error&) {
-      Record(name, absl::ResourceExhaustedError("the server cannot start another thread"), watch);
+      Record(name, absl::ResourceExhaustedError("the server cannot start another thread"), state);
     }
   }
 }
 
-void Refresher::Poll(const std::string& name, Watch& watch) const {
-  Lease model = repository_.Find(name).value_or(nullptr);
+void Refresher::Poll(const std::string& name, PollState& state) const {
+  ModelHandle model = repository_.Find(name).value_or(nullptr);
   if (model == nullptr) return;
   const std::string before = model->DescribeVersion();
   absl::Status outcome = model->service->Refresh().status();
-  if (outcome.ok()) watch.reload_pause = {};
+  if (outcome.ok()) state.reload_pause = {};
   if (outcome.ok() || absl::IsNotFound(outcome)) *model->has_rows = outcome.ok();
-  if (absl::IsFailedPrecondition(outcome) && Clock::now() >= watch.next_reload) {
+  if (absl::IsFailedPrecondition(outcome) && Clock::now() >= state.next_reload) {
     const std::string version = model->metadata.version;
-    model.reset();  // Its successor would wait for it.
+    model.reset();  // Reload waits until all handles to the old version are gone.
     outcome = repository_.Reload(name, version);
-    watch.reload_pause = std::min<Clock::duration>(
-        std::max<Clock::duration>(2 * watch.reload_pause, interval_), kLongestReloadPause);
-    watch.next_reload = Clock::now() + watch.reload_pause;
+    state.reload_pause = std::min<Clock::duration>(
+        std::max<Clock::duration>(2 * state.reload_pause, interval_), kLongestReloadPause);
+    state.next_reload = Clock::now() + state.reload_pause;
   }
-  Record(name, outcome, watch);
+  Record(name, outcome, state);
   if (model == nullptr) model = repository_.Find(name).value_or(nullptr);
   const std::string after = model == nullptr ? before : model->DescribeVersion();
   if (after != before) log_(absl::StrCat("model ", Quoted(name), " ", after, " is in service"));
 }
 
-void Refresher::Record(const std::string& name, const absl::Status& outcome, Watch& watch) const {
+void Refresher::Record(const std::string& name, const absl::Status& outcome,
+                       PollState& state) const {
   metrics_.CountRefresh(name, outcome.ok());
   if (outcome.ok()) {
-    if (!std::exchange(watch.reported, {}).empty())
+    if (!std::exchange(state.reported, {}).empty())
       log_(absl::StrCat("model ", Quoted(name), " follows its store again"));
-  } else if (watch.reported.size() < kMaxReportedCauses &&
-             watch.reported.emplace(outcome.message()).second) {
+  } else if (state.reported.size() < kMaxReportedCauses &&
+             state.reported.emplace(outcome.message()).second) {
     log_(absl::StrCat("model ", Quoted(name), " cannot follow its store: ", outcome.message()));
   }
 }

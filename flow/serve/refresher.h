@@ -1,4 +1,4 @@
-// Keeping a server's models up with their stores.
+// The background polling that moves a server's models to new generations of their stored tables.
 
 #ifndef LARDER_FLOW_SERVE_REFRESHER_H_
 #define LARDER_FLOW_SERVE_REFRESHER_H_
@@ -18,42 +18,45 @@
 
 namespace larder::serve {
 
-// Once in each interval it refreshes every model in service that reads a store, each on a thread of
-// its own, so that a silent store holds up only its own models. One that cannot take a generation
-// in place is loaded again. Not thread-safe.
+// Once in each interval, refreshes every model in service that reads a store. Each model is
+// refreshed on its own thread, so that an unresponsive store delays only its own models. A model
+// that cannot switch to a generation in place is reloaded. A failed refresh is logged, counted in
+// the metrics and retried at the next interval. Not thread-safe.
 class Refresher {
  public:
-  // Hears, on any thread, of each change of generation, and once of each cause of failure.
+  // Called on any thread, with a line for each change of generation and one line for each distinct
+  // cause of failure.
   using Log = std::function<void(std::string_view)>;
 
-  // `repository` and `metrics` outlive it.
+  // `repository` and `metrics` must outlive the refresher.
   Refresher(Repository& repository, Metrics& metrics, std::chrono::milliseconds interval, Log log);
 
-  // Starts no more refreshes. False if some are still under way at `deadline`; destruction waits
-  // for them.
+  // Starts no more refreshes. Returns false if some refreshes are still running at `deadline`; the
+  // destructor waits for them.
   bool Stop(std::chrono::steady_clock::time_point deadline);
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  // What is known of one model. While a poll is under way, all but `poll` is that poll's.
-  struct Watch {
-    std::set<std::string> reported;  // Since the last success.
-    // A load is dear, so each waits twice as long as the last, until a refresh succeeds.
+  // The polling state of one model. While a poll is running, only the poll's thread may touch the
+  // fields other than `poll`.
+  struct PollState {
+    std::set<std::string> reported;  // The errors logged since the last success.
+    // A reload is expensive, so the pause between reloads doubles until a refresh succeeds.
     Clock::duration reload_pause{};
     Clock::time_point next_reload;
     std::future<void> poll;
   };
 
   void StartPolls();
-  void Poll(const std::string& name, Watch& watch) const;
-  void Record(const std::string& name, const absl::Status& outcome, Watch& watch) const;
+  void Poll(const std::string& name, PollState& state) const;
+  void Record(const std::string& name, const absl::Status& outcome, PollState& state) const;
 
   Repository& repository_;
   Metrics& metrics_;
   const std::chrono::milliseconds interval_;
   const Log log_;
-  std::map<std::string, Watch> watches_;
+  std::map<std::string, PollState> poll_states_;
   std::jthread ticker_;
 };
 

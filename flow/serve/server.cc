@@ -23,12 +23,12 @@ Server::Server(ModelFiles files, ServiceHost& host, ServerOptions options)
       http_api_(NewHttpApi(server_state_)) {}
 
 bool Server::Drain() {
-  constexpr std::chrono::seconds kRefreshPatience{1};
-  // So that HTTP drains while gRPC does.
+  constexpr std::chrono::seconds kRefreshTimeout{1};
+  // HTTP starts to drain first, so that both transports drain at the same time.
   if (http_ != nullptr) http_->Drain();
   grpc_.reset();
   http_.reset();
-  return !refresher_ || refresher_->Stop(std::chrono::steady_clock::now() + kRefreshPatience);
+  return !refresher_ || refresher_->Stop(std::chrono::steady_clock::now() + kRefreshTimeout);
 }
 
 absl::Status Server::LoadAndListen() {
@@ -46,7 +46,8 @@ absl::Status Server::LoadAndListen() {
     LARDER_ASSIGN_OR_RETURN(listener, open(options_.http_port));
     options_.http_port = listener->port;
   }
-  // gRPC binds for itself, but only after the models are loaded, and gives no cause if it cannot.
+  // gRPC binds its own port, but only after the models are loaded, and gives no cause if it fails.
+  // A trial bind reports the problem early and with its cause.
   if (options_.grpc_port != kNoPort) LARDER_RETURN_IF_ERROR(open(options_.grpc_port).status());
 
   LARDER_RETURN_IF_ERROR(repository_.LoadAll());

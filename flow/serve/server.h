@@ -1,4 +1,6 @@
-// A repository of models, served over HTTP and gRPC.
+// The inference server as a library. It loads a repository of models and serves them over HTTP and
+// gRPC, with the Open Inference Protocol. larder-serve is a thin main around it, and
+// docs/reference/serving.md describes its behaviour.
 
 #ifndef LARDER_FLOW_SERVE_SERVER_H_
 #define LARDER_FLOW_SERVE_SERVER_H_
@@ -32,35 +34,45 @@ struct ServerOptions {
   int grpc_port = 0;
   std::optional<TlsIdentity> tls;
   BearerToken token;
-  // Of an HTTP body or a gRPC message.
+  // The largest HTTP body or gRPC message.
   int max_request_bytes = 64 << 20;
+  // The limit on the size of a request's input tensors once they are decoded.
   int64_t max_decoded_bytes = 64 << 20;
-  // For each transport.
+  // The limit applies to each transport separately.
   int max_connections = 1024;
-  // How often the models are refreshed, or 0 for never. The host must load them to follow updates.
+  // How often the models check their stores for a new generation, or 0 for never. Polling needs a
+  // ServiceHost with `follow_updates` in its load options.
   std::chrono::milliseconds poll_interval{0};
-  // Its log also hears what a Refresher's does, and of a port that is open to the network
-  // unguarded.
+  // Besides the repository's messages, `observer.log` receives the Refresher's messages, and a
+  // warning if a port is open to the network without a token or without TLS.
   Repository::Observer observer;
-  // The one in the host's load options.
+  // Must equal the config path in the ServiceHost's load options.
   std::string config_path;
 };
 
+// Owns its threads, its sockets and the models that it loads. The const methods are thread-safe.
+// Only one thread at a time may call Drain. An error in a request goes to that request's client.
+//
+// A process that serves HTTP with TLS must ignore SIGPIPE, which OpenSSL raises if a client has
+// closed its connection.
 class Server {
  public:
-  // Checks the ports, loads the models and then takes requests. `host` outlives the server. Fails
-  // as Listener::Open and Repository::LoadAll do.
+  // Checks that the ports are free, loads the models and then starts to accept requests. `host`
+  // must outlive the server. Fails as Listener::Open, Repository::LoadAll, GrpcServer::Start and
+  // HttpServer::Start do.
   static absl::StatusOr<std::unique_ptr<Server>> Start(ModelFiles files, ServiceHost& host,
                                                        ServerOptions options);
 
-  // Drains, waits for any refresh, and unloads the models.
+  // Drains, waits for any refresh, and unloads the models. Blocks while a caller still holds a
+  // ModelHandle.
   ~Server() { Drain(); }
 
-  // Takes no new requests, and answers those that have begun. False if a refresh has still not
-  // ended a moment later, as when its store is silent. May be repeated.
+  // Stops accepting requests, and waits until the requests that have begun are answered. Returns
+  // false if a refresh is still running a second later, as when its store does not answer. May be
+  // called more than once.
   bool Drain();
 
-  // As they were bound.
+  // The numeric address and the ports that the server is bound to.
   const std::string& host() const { return options_.host; }
   int http_port() const { return options_.http_port; }
   int grpc_port() const { return options_.grpc_port; }

@@ -1,4 +1,5 @@
-// What both transports serve.
+// The state that the HTTP and gRPC transports share: the models, the metrics, the token and the
+// limit on decoded inputs.
 
 #ifndef LARDER_FLOW_SERVE_SERVER_STATE_H_
 #define LARDER_FLOW_SERVE_SERVER_STATE_H_
@@ -14,9 +15,9 @@
 
 namespace larder::serve {
 
-// Thread-safe.
+// Thread-safe. Does not own the repository or the metrics, which must outlive it.
 struct ServerState {
-  // A load call: fails as ChosenVersion and Repository::Load do.
+  // Handles a client's call to load a model. Fails as ChosenVersion and Repository::Load do.
   absl::Status Load(const std::string& name, const Parameters& parameters,
                     const Repository::IsAbandoned& is_abandoned) const;
 

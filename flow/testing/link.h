@@ -1,4 +1,4 @@
-// Symbolic links for tests.
+// A test helper that creates symbolic links in a temporary folder.
 
 #ifndef LARDER_FLOW_TESTING_LINK_H_
 #define LARDER_FLOW_TESTING_LINK_H_

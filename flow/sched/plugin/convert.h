@@ -1,4 +1,6 @@
-// Tensors, statuses and signatures on their way across the C interface.
+// Converts tensors, notes, statuses and signatures between their C++ types and the C structs of
+// loader_api.h. Export functions convert to C. Import functions convert to C++, and validate what a
+// plug-in wrote.
 
 #ifndef LARDER_FLOW_SCHED_PLUGIN_CONVERT_H_
 #define LARDER_FLOW_SCHED_PLUGIN_CONVERT_H_
@@ -19,21 +21,22 @@
 
 namespace larder::sched {
 
-// Shares the elements. The receiver calls the deleter.
+// The result shares the tensor's memory. The receiver must call the deleter.
 DLManagedTensorVersioned* ExportTensor(Tensor tensor);
 
-// Takes over all that are not null, even if it fails, and copies only strings. `library` is kept
-// until their deleters have run. Internal if one is null or breaks a rule of loader_api.h.
+// Takes ownership of every tensor that is not null, even on failure, and copies only strings.
+// `library` is kept alive until the tensors' deleters have run. Internal if a tensor is null or
+// breaks a rule of loader_api.h.
 absl::StatusOr<std::vector<Tensor>> ImportTensors(
     absl::Span<DLManagedTensorVersioned* const> tensors, const std::shared_ptr<void>& library);
 
 // The result points into `notes`.
 std::vector<LarderNote> ExportNotes(absl::Span<const Note> notes);
 
-// Internal if one breaks a rule of loader_api.h.
+// Internal if a note breaks a rule of loader_api.h.
 absl::StatusOr<std::vector<Note>> ImportNotes(const LarderMessage& response);
 
-// For a call to fill in.
+// A LarderError for a plug-in's function to fill in, which can then be read as a status.
 class ErrorSlot {
  public:
   ErrorSlot();
@@ -47,7 +50,7 @@ class ErrorSlot {
 
 LarderCode ExportStatus(const absl::Status& status, LarderError& error);
 
-// Owns all that the C struct points to.
+// A LarderSignature, together with all the memory that it points to.
 class ExportedSignature {
  public:
   explicit ExportedSignature(Signature signature);
@@ -69,11 +72,12 @@ class ExportedSignature {
   LarderSignature exported_;
 };
 
-// Internal if it breaks a rule of loader_api.h.
+// Internal if the signature breaks a rule of loader_api.h.
 absl::StatusOr<Signature> ImportSignature(const LarderSignature* signature);
 
-// A copy of a struct that a plug-in wrote, with zeros for fields that are newer than the plug-in.
-// Empty if it is null or ends before `oldest_last`, the last field of the struct's first revision.
+// Copies a struct that a plug-in wrote, with zeros for the fields that are newer than the plug-in.
+// Returns nothing if `given` is null or ends before `oldest_last`, the last field of the struct's
+// first revision.
 template <typename Struct, typename Field>
 std::optional<Struct> ReadStruct(const Struct* given, Field Struct::* oldest_last) {
   Struct copy = {};

@@ -13,18 +13,19 @@
 namespace larder::sched {
 namespace {
 
-// Runs each request inside pop, on the scheduler's thread, which saves a hand-over.
-class Handle {
+// The state behind one model handle of the C interface. Each request runs inside pop, on the
+// scheduler's thread, which saves a switch of threads.
+class FunctionModel {
  public:
-  explicit Handle(const DeviceFunctions& device)
+  explicit FunctionModel(const DeviceFunctions& device)
       : device_(device),
         requests_{sizeof(requests_), device.physical_device, /*capacity=*/2,
                   [](void* self, const LarderMessage* request, LarderError* error) {
-                    return ExportStatus(static_cast<Handle*>(self)->Push(*request), *error);
+                    return ExportStatus(static_cast<FunctionModel*>(self)->Push(*request), *error);
                   }},
         responses_{sizeof(responses_), device.physical_device,
                    [](void* self, LarderMessage* response, LarderError* error) {
-                     return ExportStatus(static_cast<Handle*>(self)->Pop(*response), *error);
+                     return ExportStatus(static_cast<FunctionModel*>(self)->Pop(*response), *error);
                    }} {}
 
   absl::Status Load(const LarderLoadRequest& request, LarderLoadedModel& loaded) {
@@ -81,7 +82,7 @@ class Handle {
   const LarderResponseQueue responses_;
   ModelFunctions model_;
   std::optional<ExportedSignature> signature_;
-  // Of the last pop.
+  // The notes of the last pop, which must stay valid until the next pop.
   std::vector<Note> notes_;
   std::vector<LarderNote> exported_notes_;
   std::mutex mutex_;
@@ -96,13 +97,13 @@ LarderCode Initialize(void* context, const char* name, void** device, LarderErro
 }
 
 LarderCode Create(void* device, void** handle, LarderError* /*error*/) {
-  *handle = new Handle(*static_cast<DeviceFunctions*>(device));
+  *handle = new FunctionModel(*static_cast<DeviceFunctions*>(device));
   return LARDER_OK;
 }
 
 LarderCode Load(void* handle, const LarderLoadRequest* request, LarderLoadedModel* model,
                 LarderError* error) {
-  return ExportStatus(static_cast<Handle*>(handle)->Load(*request, *model), *error);
+  return ExportStatus(static_cast<FunctionModel*>(handle)->Load(*request, *model), *error);
 }
 
 }  // namespace
@@ -116,8 +117,8 @@ std::shared_ptr<Loader> MakeFunctionLoader(InitializeDevice initialize) {
       .initialize = Initialize,
       .create = Create,
       .load = Load,
-      .unload = [](void* handle) { static_cast<Handle*>(handle)->Unload(); },
-      .destroy = [](void* handle) { delete static_cast<Handle*>(handle); },
+      .unload = [](void* handle) { static_cast<FunctionModel*>(handle)->Unload(); },
+      .destroy = [](void* handle) { delete static_cast<FunctionModel*>(handle); },
       .finalize = [](void* device) { delete static_cast<DeviceFunctions*>(device); }};
   return *Loader::FromFunctions(&functions, std::move(context));
 }

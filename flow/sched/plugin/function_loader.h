@@ -1,4 +1,6 @@
-// A loader made of C++ functions, which is reached through the C interface like any other.
+// Builds a loader from C++ functions, so that a program can put its own models in a pipeline
+// without writing a plug-in. The scheduler calls this loader through the C interface, like any
+// other.
 
 #ifndef LARDER_FLOW_SCHED_PLUGIN_FUNCTION_LOADER_H_
 #define LARDER_FLOW_SCHED_PLUGIN_FUNCTION_LOADER_H_
@@ -18,16 +20,19 @@
 
 namespace larder::sched {
 
-// Destroyed, with what its functions hold, when the model is unloaded.
+// One loaded model. The struct, and whatever its functions capture, is destroyed when the model is
+// unloaded.
 struct ModelFunctions {
   Signature signature;
   // Called for one request at a time.
   std::function<Response(absl::Span<const Tensor> inputs)> run;
-  // Optional. Gets a request that has to wait, on another thread, while the one before runs.
+  // Optional. Called with a request that has to wait, on another thread, while the previous request
+  // runs.
   std::function<void(absl::Span<const Tensor> inputs)> prepare;
 };
 
-// Destroyed when the device is finalised, after its models.
+// One initialised device. The struct is destroyed when the device is finalised, after the device's
+// models.
 struct DeviceFunctions {
   int physical_device = 0;
   std::function<absl::StatusOr<ModelFunctions>(const LarderLoadRequest& request)> load;
@@ -35,8 +40,8 @@ struct DeviceFunctions {
 
 using InitializeDevice = std::function<absl::StatusOr<DeviceFunctions>(const std::string& name)>;
 
-// The functions are called on any thread, by the rules of loader_api.h. Their errors reach the
-// caller of the load or the request.
+// The loader owns `initialize`. All the functions may be called on any thread, by the rules of
+// loader_api.h. Their errors are returned to whoever asked for the load or sent the request.
 std::shared_ptr<Loader> MakeFunctionLoader(InitializeDevice initialize);
 
 }  // namespace larder::sched

@@ -70,12 +70,13 @@ absl::StatusOr<LarderLoader> CheckedCopy(const LarderLoader* given) {
   return *functions;
 }
 
-// All paths to one library share its state, so they must share one loader too.
+// Opening a library by any path gives the same global state, so all its paths must share one
+// loader.
 struct OpenLibraries {
   std::mutex mutex;
   std::condition_variable closed;
   std::map<void*, std::weak_ptr<Loader>> loaders;  // By dlopen's handle.
-  std::map<std::string, FileVersion> builds;       // What was at each path when it was last opened.
+  std::map<std::string, FileVersion> builds;       // The file at each path when last opened.
 };
 
 OpenLibraries& Libraries() {
@@ -83,10 +84,11 @@ OpenLibraries& Libraries() {
   return *libraries;
 }
 
-// For a path that it has open, dlopen gives the code in memory and does not look at the file.
+// If a path is already open, dlopen returns the code in memory and does not look at the file, so a
+// replaced file would be silently ignored.
 absl::Status CheckIsNotReplaced(const std::string& path) {
   const absl::StatusOr<File> file = File::Open(path);
-  if (!file.ok()) return absl::OkStatus();  // It is searched for, or dlopen says what is wrong.
+  if (!file.ok()) return absl::OkStatus();  // dlopen will search for it or report the error.
   void* const in_memory = dlopen(path.c_str(), RTLD_NOW | RTLD_NOLOAD);
   if (in_memory != nullptr) dlclose(in_memory);
   OpenLibraries& libraries = Libraries();
@@ -121,7 +123,7 @@ class Loader::Proxy final : public ModelProxy {
   Response Run(const Message& request) override { return queues_.Run(request); }
 
   void Unload() override {
-    queues_.Close();  // Before the lock, which other models need meanwhile.
+    queues_.Close();  // This blocks, so it comes before the lock that other models need.
     const std::scoped_lock lock(loader_->mutex_);
     loader_->Unload(*this);
   }
@@ -152,7 +154,7 @@ absl::StatusOr<std::shared_ptr<Loader>> Loader::Open(const std::string& path) {
   std::unique_lock lock(libraries.mutex);
   while (libraries.loaders.contains(opened)) {
     if (std::shared_ptr<Loader> known = libraries.loaders[opened].lock()) return known;
-    libraries.closed.wait(lock);  // Its devices are being finalised.
+    libraries.closed.wait(lock);  // The library's previous loader is still finalising its devices.
   }
   std::shared_ptr<Loader> loader(new Loader(*functions, std::move(library)),
                                  [&libraries, opened](Loader* last) {

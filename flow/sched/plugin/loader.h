@@ -1,4 +1,5 @@
-// Loading models through the C interface of loader_api.h.
+// The C++ wrapper around a loader plug-in. It opens the plug-in, initialises devices and loads
+// models, and makes the calls in the order that loader_api.h promises.
 
 #ifndef LARDER_FLOW_SCHED_PLUGIN_LOADER_H_
 #define LARDER_FLOW_SCHED_PLUGIN_LOADER_H_
@@ -18,7 +19,7 @@
 
 namespace larder::sched {
 
-// See LarderLoadRequest.
+// The C++ form of LarderLoadRequest, which documents the fields.
 struct LoadRequest {
   std::string model;
   std::string device;
@@ -31,23 +32,24 @@ struct LoadRequest {
 };
 
 // One plug-in, with the devices that it has initialised and their models. Thread-safe; loads and
-// unloads take turns.
+// unloads run one at a time.
 class Loader : public std::enable_shared_from_this<Loader> {
  public:
-  // Gives the same loader for a library that is already open. Messages name the file.
+  // Returns the existing loader if the library is already open. Error messages name the file.
   // NotFound if the library cannot be opened or lacks the entry point; FailedPrecondition if the
   // file has been replaced while its earlier build is open; otherwise fails as FromFunctions does.
   static absl::StatusOr<std::shared_ptr<Loader>> Open(const std::string& path);
 
-  // For a plug-in that is linked in. `owner` is kept while its code may still be called.
-  // FailedPrecondition for another version of the interface or a missing function.
+  // Wraps a plug-in that is linked into the program. `owner` is kept alive while the plug-in's code
+  // may still be called. FailedPrecondition for another version of the interface or a missing
+  // function.
   static absl::StatusOr<std::shared_ptr<Loader>> FromFunctions(
       const LarderLoader* functions, std::shared_ptr<void> owner = nullptr);
 
   ~Loader() { Finalize(); }
 
-  // Initialises the device at its first use. Fails as the plug-in does, or with Internal if that
-  // breaks the interface's rules, and then leaves no handle behind.
+  // Loads a model, and initialises the device at its first use. Fails as the plug-in does, or with
+  // Internal if the plug-in breaks the interface's rules. A failure leaves no model handle behind.
   absl::StatusOr<std::unique_ptr<ModelProxy>> Load(const LoadRequest& request);
 
   // Unloads all models, newest first, and then finalises all devices. May be repeated.
@@ -59,7 +61,7 @@ class Loader : public std::enable_shared_from_this<Loader> {
   Loader(const LarderLoader& functions, std::shared_ptr<void> owner)
       : functions_(functions), owner_(std::move(owner)) {}
 
-  // These need the lock.
+  // These need `mutex_`.
   absl::StatusOr<void*> InitializedDevice(const std::string& name);
   void Unload(Proxy& model);
 

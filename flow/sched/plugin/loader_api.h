@@ -33,7 +33,8 @@ extern "C" {
 // gRPC's status codes, of which these are the usual ones.
 typedef int32_t LarderCode;
 #define LARDER_OK 0
-// These three blame the request, or in a load, the model. Any other makes a replica unhealthy.
+// These three codes blame the request or, in a load, the model. Any other error code marks the
+// replica as unhealthy.
 #define LARDER_INVALID_ARGUMENT 3
 #define LARDER_NOT_FOUND 5
 #define LARDER_OUT_OF_RANGE 11
@@ -61,12 +62,13 @@ typedef struct LarderTensorSpec {
   const char* name;
   DLDataType type;
   int32_t rank;                   // At most 8.
-  const int64_t* sizes;           // -1 for one that varies.
+  const int64_t* sizes;           // -1 for a size that varies.
   const char* const* axis_names;  // May be null, and so may each. Equal names mean equal sizes.
   // For an int64 input: whether its values are only keys, so that uint64 ones may be given in their
   // place, bit for bit.
   int64_t holds_keys;
-  // The rest describe inputs only. Whether any rank is taken, so that the axes are only an example.
+  // The remaining fields describe inputs only. `any_rank` says whether the input accepts any rank,
+  // in which case the axes are only an example.
   int64_t any_rank;
   // The axis that counts the rows, or -1 for an input that all rows share.
   int64_t row_axis;
@@ -76,13 +78,13 @@ typedef struct LarderTensorSpec {
   size_t holds_ids_count;
 } LarderTensorSpec;
 
-// Two inputs, by position, that hold a list for each row: row r's starts at offsets[r] in the
-// values.
+// Two inputs, given by position, that hold a bag for each row. Row r's bag starts at offsets[r] in
+// the values.
 typedef struct LarderBag {
   size_t struct_size;
   int32_t offsets;
   int32_t values;
-  int64_t has_end;  // Whether one more offset marks the end of the last list.
+  int64_t has_end;  // Whether one more offset marks the end of the last bag.
 } LarderBag;
 
 typedef struct LarderSignature {
@@ -106,7 +108,7 @@ typedef struct LarderSignature {
 typedef struct LarderQueueInfo {
   size_t struct_size;
   const char* name;    // Empty for an output that is left unconnected.
-  const char* device;  // Its reader's; for an output with several, the first.
+  const char* device;  // The device of the queue's reader, or the first if it has several.
   int64_t capacity;
 } LarderQueueInfo;
 
@@ -116,8 +118,8 @@ typedef struct LarderOption {
   const char* value;
 } LarderOption;
 
-// The scheduler itself moves messages and applies the settings. A plug-in may size its memory by
-// them.
+// The queues and settings here are for information: the scheduler itself moves messages and applies
+// the settings. A plug-in may use them to size its memory.
 typedef struct LarderLoadRequest {
   size_t struct_size;
   uint64_t model_id;  // No other load in the process has the same.
@@ -145,17 +147,17 @@ typedef struct LarderLoadRequest {
 // caller whose request was in that run gets it.
 typedef struct LarderNote {
   size_t struct_size;
-  const char* name;  // Not empty, and unlike the run's other notes'.
+  const char* name;  // Not empty, and unique among the run's notes.
   int64_t value;
 } LarderNote;
 
 typedef struct LarderMessage {
   size_t struct_size;
-  uint64_t transaction;  // In a merged batch, that of its first request; likewise the label.
+  uint64_t transaction;  // A merged batch has its first request's transaction and label.
   uint64_t label;
   DLManagedTensorVersioned** tensors;  // In the signature's order.
   size_t tensor_count;
-  // Pop may set these. They last until the model's next pop, or its unload.
+  // Pop may set the notes. They must stay valid until the model's next pop, or its unload.
   const LarderNote* notes;
   size_t note_count;
 } LarderMessage;
@@ -163,23 +165,24 @@ typedef struct LarderMessage {
 typedef struct LarderRequestQueue {
   size_t struct_size;
   int32_t physical_device;
-  // How many requests may have been pushed and not popped. With 2 or more, one is prepared while
-  // the one before runs.
+  // How many requests may have been pushed and not yet popped. With 2 or more, the plug-in can
+  // prepare a request while the previous request runs.
   int32_t capacity;
-  // Owns the tensors, even if it fails. Their types, ranks and fixed sizes are the signature's.
+  // Takes ownership of the tensors, even if it fails. The tensors have the signature's types, ranks
+  // and fixed sizes.
   LarderCode (*push)(void* handle, const LarderMessage* request, LarderError* error);
 } LarderRequestQueue;
 
 typedef struct LarderResponseQueue {
   size_t struct_size;
   int32_t physical_device;
-  // Called once for each push that succeeded. Waits for the oldest request, or runs it on this
-  // thread, and sets the response's transaction and its tensors, which start as null. A failure is
-  // that request's answer. It must return, whatever happens to the device.
+  // Called once for each push that succeeded. Waits for the oldest request, or runs that request on
+  // this thread, and sets the response's transaction and its tensors, which start as null. An error
+  // becomes that request's answer. Pop must return, whatever happens to the device.
   LarderCode (*pop)(void* handle, LarderMessage* response, LarderError* error);
 } LarderResponseQueue;
 
-// Filled in by load. What it points to lasts until unload.
+// Filled in by load. The structs that it points to must stay valid until unload.
 typedef struct LarderLoadedModel {
   size_t struct_size;
   const LarderSignature* signature;

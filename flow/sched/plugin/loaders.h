@@ -1,4 +1,5 @@
-// Where pipelines get the loaders of their models.
+// The registry from which pipelines get their loaders. A loader is the code that loads a stage's
+// model: either the built-in loader, or a plug-in in a shared library.
 
 #ifndef LARDER_FLOW_SCHED_PLUGIN_LOADERS_H_
 #define LARDER_FLOW_SCHED_PLUGIN_LOADERS_H_
@@ -15,16 +16,17 @@ namespace larder::sched {
 
 class Loader;
 
-// The loaders that pipelines share, so that a device is initialised once. A library stays open
-// while this object or a pipeline that uses it lives. Thread-safe.
+// Pipelines that share this object share its loaders, so each device is initialised only once. A
+// plug-in's library stays open while this object, or a pipeline that uses the plug-in, is alive.
+// Thread-safe.
 class Loaders {
  public:
-  // `built_in`, from MakeFunctionLoader, loads for the stages that name no plug-in.
+  // `built_in` comes from MakeFunctionLoader, and loads the models of stages that name no plug-in.
   explicit Loaders(std::shared_ptr<Loader> built_in = nullptr) : built_in_(std::move(built_in)) {}
 
-  // The built-in loader if `path` is empty, or InvalidArgument if there is none. NotFound if the
-  // library cannot be opened or lacks the entry point; FailedPrecondition if it is for another
-  // version of the interface.
+  // Returns the loader of the plug-in at `path`. An empty `path` gives the built-in loader, or
+  // InvalidArgument if there is none. NotFound if the library cannot be opened or lacks the entry
+  // point; FailedPrecondition if the library is for another version of the interface.
   absl::StatusOr<std::shared_ptr<Loader>> Get(const std::string& path);
 
  private:

@@ -1,4 +1,5 @@
-// A model that a loader has loaded.
+// The scheduler's C++ view of one model that a loader has loaded. A replica runs its batches
+// through this interface.
 
 #ifndef LARDER_FLOW_SCHED_PLUGIN_MODEL_PROXY_H_
 #define LARDER_FLOW_SCHED_PLUGIN_MODEL_PROXY_H_
@@ -12,8 +13,8 @@
 
 namespace larder::sched {
 
-// Drives the model's request and response queues. Made by Loader::Load, whose loader it keeps
-// alive. Thread-safe. Destruction unloads.
+// Hides the model's request and response queues behind a blocking call. Loader::Load makes the
+// proxy, and the proxy keeps that loader alive. Thread-safe. Destruction unloads the model.
 class ModelProxy {
  public:
   virtual ~ModelProxy() = default;
@@ -22,14 +23,15 @@ class ModelProxy {
   virtual uint64_t id() const = 0;
   virtual const std::string& device() const = 0;
   virtual int physical_device() const = 0;
-  // How many calls of Run the model takes at once. Further ones wait.
+  // How many calls of Run the model accepts at once. Further calls wait.
   virtual int capacity() const = 0;
 
-  // Pushes the request, whose tensors fit the signature, and waits for its response. Fails as the
-  // model does, with Internal if it breaks the interface's rules, or Unavailable once unloaded.
+  // Pushes the request, whose tensors must fit the signature, and waits for the response. Fails as
+  // the model does, with Internal if the plug-in breaks the interface's rules, or with Unavailable
+  // after Unload.
   virtual Response Run(const Message& request) = 0;
 
-  // Waits for the calls in flight. May be repeated.
+  // Waits for the calls in flight, and unloads the model. May be called more than once.
   virtual void Unload() = 0;
 };
 

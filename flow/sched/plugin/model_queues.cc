@@ -74,7 +74,7 @@ Response ModelQueues::Pop(TransactionId transaction) const {
       .struct_size = sizeof(message), .tensors = tensors.data(), .tensor_count = tensors.size()};
   ErrorSlot error;
   const LarderCode code = responses_.pop(handle_, &message, error.get());
-  auto outputs = ImportTensors(tensors, library_);  // Frees those of a failed call too.
+  auto outputs = ImportTensors(tensors, library_);  // Also frees a failed call's tensors.
   LARDER_RETURN_IF_ERROR(error.StatusFor(code));
   LARDER_RETURN_IF_ERROR(outputs.status());
   if (message.transaction != transaction) {

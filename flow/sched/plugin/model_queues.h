@@ -1,4 +1,5 @@
-// The scheduler's side of one loaded model's two queues.
+// Turns the push and pop functions of a plug-in's model into one blocking call that several threads
+// may make at once.
 
 #ifndef LARDER_FLOW_SCHED_PLUGIN_MODEL_QUEUES_H_
 #define LARDER_FLOW_SCHED_PLUGIN_MODEL_QUEUES_H_
@@ -17,7 +18,8 @@
 
 namespace larder::sched {
 
-// Keeps the promises that loader_api.h makes of push and pop. Thread-safe.
+// Enforces the rules of loader_api.h for push and pop: no two pushes and no two pops overlap, each
+// successful push gets one pop, and the model's capacity is never exceeded. Thread-safe.
 class ModelQueues {
  public:
   struct Functions {
@@ -25,10 +27,10 @@ class ModelQueues {
     LarderResponseQueue responses;
   };
 
-  // Internal unless the model has a whole pair of queues.
+  // Internal unless the model has a valid request queue and a valid response queue.
   static absl::StatusOr<Functions> FunctionsOf(const LarderLoadedModel& model);
 
-  // `library` is kept for the outputs' deleters.
+  // `library` is kept alive until the deleters of the output tensors have run.
   ModelQueues(void* handle, const Functions& functions, std::vector<TensorSpec> outputs,
               std::shared_ptr<void> library);
 

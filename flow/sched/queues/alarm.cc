@@ -4,9 +4,10 @@
 
 namespace larder::sched {
 
-Alarm::Alarm(std::function<void()> ring) : ring_(std::move(ring)), thread_([this] { Watch(); }) {}
+Alarm::Alarm(std::function<void()> callback)
+    : callback_(std::move(callback)), thread_([this] { Watch(); }) {}
 
-void Alarm::RingBy(Deadline time) {
+void Alarm::FireBy(Deadline time) {
   if (time == kNoDeadline) return;
   const std::scoped_lock lock(mutex_);
   if (time >= time_) return;
@@ -29,7 +30,7 @@ void Alarm::Watch() {
     }
     time_ = kNoDeadline;
     lock.unlock();
-    ring_();
+    callback_();
     lock.lock();
   }
 }

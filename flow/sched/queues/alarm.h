@@ -1,4 +1,5 @@
-// A thread that calls a function at a given time.
+// A timer with its own thread, which calls a function at a requested time. The scheduler uses it
+// for requests' deadlines and for the timeouts of joins.
 
 #ifndef LARDER_FLOW_SCHED_QUEUES_ALARM_H_
 #define LARDER_FLOW_SCHED_QUEUES_ALARM_H_
@@ -15,19 +16,20 @@ namespace larder::sched {
 // Thread-safe.
 class Alarm {
  public:
-  explicit Alarm(std::function<void()> ring);
+  explicit Alarm(std::function<void()> callback);
   ~Alarm() { Stop(); }
 
-  // Only the earliest time is kept, so `ring` sets the next itself, and may find nothing due.
-  void RingBy(Deadline time);
+  // Schedules the callback for `time`, unless it is already scheduled earlier. Only the earliest
+  // time is kept, so the callback must schedule the next call itself, and may find nothing due.
+  void FireBy(Deadline time);
 
-  // Waits for a call of `ring` that is under way, and allows no other. One thread may call it.
+  // Waits for a running callback, and prevents further calls. Only one thread may call Stop.
   void Stop();
 
  private:
   void Watch();
 
-  const std::function<void()> ring_;
+  const std::function<void()> callback_;
   std::mutex mutex_;
   Condition changed_;
   Deadline time_ = kNoDeadline;

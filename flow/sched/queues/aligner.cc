@@ -11,9 +11,9 @@ constexpr size_t kMaxTombstones = 4096;
 
 }  // namespace
 
-Aligner::Aligner(std::string place, std::vector<Input> inputs, const Alignment& settings,
+Aligner::Aligner(std::string error_prefix, std::vector<Input> inputs, const Alignment& settings,
                  Sinks sinks)
-    : place_(std::move(place)),
+    : error_prefix_(std::move(error_prefix)),
       inputs_(std::move(inputs)),
       settings_(settings),
       sinks_(std::move(sinks)) {
@@ -39,8 +39,8 @@ void Aligner::Add(int input, Message message, Clock::time_point now) {
 
   const auto group = found == index_.end() ? Open(message, now) : found->second;
   if (group->arrived[input]) {
-    message.status = Blame(absl::StatusCode::kInternal,
-                           absl::StrCat("queue '", inputs_[input].name, "' sent a part twice"));
+    message.status = MakeError(absl::StatusCode::kInternal,
+                               absl::StrCat("queue '", inputs_[input].name, "' sent a part twice"));
   } else {
     group->arrived[input] = true;
     --group->missing;
@@ -63,24 +63,24 @@ void Aligner::Flush() {
   while (!groups_.empty()) GiveUp(groups_.begin(), absl::StatusCode::kAborted, "before it ended");
 }
 
-absl::Status Aligner::Blame(absl::StatusCode code, std::string_view cause) const {
-  return {code, absl::StrCat(place_, place_.empty() ? "" : ": ", cause)};
+absl::Status Aligner::MakeError(absl::StatusCode code, std::string_view cause) const {
+  return {code, absl::StrCat(error_prefix_, error_prefix_.empty() ? "" : ": ", cause)};
 }
 
 void Aligner::CheckTensorCount(int input, Message& message) const {
   const Input& expected = inputs_[input];
   if (!message.status.ok() || message.tensors.size() == expected.positions.size()) return;
-  message =
-      message.Failed(Blame(absl::StatusCode::kInvalidArgument,
-                           absl::StrCat("queue '", expected.name, "' sent ", message.tensors.size(),
-                                        " tensors, not ", expected.positions.size())));
+  message = message.Failed(
+      MakeError(absl::StatusCode::kInvalidArgument,
+                absl::StrCat("queue '", expected.name, "' sent ", message.tensors.size(),
+                             " tensors, not ", expected.positions.size())));
 }
 
 void Aligner::Place(int input, Message& part, Message& joined) const {
   for (size_t i = 0; i < part.tensors.size(); ++i) {
     joined.tensors[inputs_[input].positions[i]] = std::move(part.tensors[i]);
   }
-  // Branches that forked after a stage all bring its notes.
+  // Branches that fork after a stage each carry that stage's notes, so duplicates are skipped.
   for (Note& note : part.notes) {
     if (std::ranges::count(joined.notes, note) == 0) joined.notes.push_back(std::move(note));
   }
@@ -93,8 +93,9 @@ bool Aligner::DiscardsAsStraggler(const Message& message) {
     return true;
   }
   if (!forgotten_.has_value() || key > *forgotten_) return false;
-  // It may be a first part after all, whose caller has yet to be told.
-  Reject(message.Failed(Blame(absl::StatusCode::kAborted, "came too late to be joined")));
+  // The message may be the first part of a new group and not a straggler. Its caller would then
+  // still be waiting, so it gets an error.
+  Reject(message.Failed(MakeError(absl::StatusCode::kAborted, "came too late to be joined")));
   return true;
 }
 
@@ -121,7 +122,8 @@ void Aligner::GiveUp(Groups::iterator group, absl::StatusCode code, std::string_
   const std::string& name = inputs_[absent - group->arrived.begin()].name;
   const Message joined = Close(group);
   if (joined.abandoned.stop_requested()) return;
-  Reject(joined.Failed(Blame(code, absl::StrCat("nothing came from queue '", name, "' ", when))));
+  Reject(
+      joined.Failed(MakeError(code, absl::StrCat("nothing came from queue '", name, "' ", when))));
 }
 
 void Aligner::Reject(Message error) const {
@@ -137,7 +139,7 @@ Message Aligner::Close(Groups::iterator group) {
   groups_.erase(group);
   if (tombstones_.size() > kMaxTombstones) {
     const auto oldest = tombstones_.extract(tombstones_.begin());
-    // The stragglers of an abandoned transaction are known without a tombstone.
+    // An abandoned request needs no tombstone, because its stragglers carry the stop token.
     if (!oldest.mapped().abandoned.stop_requested()) {
       forgotten_ = std::max(forgotten_.value_or(Key()), oldest.key());
     }

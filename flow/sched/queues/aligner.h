@@ -1,4 +1,5 @@
-// Joining the messages of several inputs by transaction and label.
+// The join of a stage's inputs. Messages with the same transaction and label, one from each input,
+// form a group, and each such message is a part of the group. A complete group becomes one message.
 
 #ifndef LARDER_FLOW_SCHED_QUEUES_ALIGNER_H_
 #define LARDER_FLOW_SCHED_QUEUES_ALIGNER_H_
@@ -21,27 +22,30 @@
 
 namespace larder::sched {
 
-// Each group that anyone still waits for leaves once: whole, as an error, or dropped. It has no
-// clock and no thread of its own. Thread-compatible.
+// Each group whose request has not ended leaves the aligner once: complete, as an error, or
+// dropped. The aligner has no clock and no thread; the caller passes in the time.
+// Thread-compatible.
 class Aligner {
  public:
   struct Input {
     std::string name;
-    // Where each of its tensors goes in the joined message. All inputs together fill each once.
+    // The position in the joined message of each of this input's tensors. All inputs together fill
+    // each position exactly once.
     std::vector<int> positions;
   };
 
   struct Sinks {
     std::function<void(Message)> pass;
-    // Gets the error of a group that is not passed on. Without it, all are.
+    // Receives the error of each dropped group. If this is null, all errors go to `pass`.
     std::function<void(Message)> drop;
   };
 
-  // `place` starts the errors that arise here, unless it is empty.
-  Aligner(std::string place, std::vector<Input> inputs, const Alignment& settings, Sinks sinks);
+  // Unless `error_prefix` is empty, the aligner's own errors start with it.
+  Aligner(std::string error_prefix, std::vector<Input> inputs, const Alignment& settings,
+          Sinks sinks);
 
-  // A failed message is passed on at once, in place of its group. What arrives for a group that has
-  // left unfinished is discarded.
+  // A failed message is passed on at once, in place of its group. A part that arrives after its
+  // group has left incomplete, a straggler, is discarded.
   void Add(int input, Message message, Clock::time_point now);
 
   bool HasGroupFor(const Message& message) const { return index_.contains(KeyOf(message)); }
@@ -64,7 +68,7 @@ class Aligner {
   };
   using Groups = std::list<Group>;
 
-  // Stands for a group that left unfinished, until its stragglers have come.
+  // Records a group that left incomplete, until all its stragglers have arrived.
   struct Tombstone {
     size_t missing = 0;
     std::stop_token abandoned;
@@ -72,7 +76,7 @@ class Aligner {
 
   static Key KeyOf(const Message& message) { return {message.transaction, message.label}; }
 
-  absl::Status Blame(absl::StatusCode code, std::string_view cause) const;
+  absl::Status MakeError(absl::StatusCode code, std::string_view cause) const;
   void CheckTensorCount(int input, Message& message) const;
   void Place(int input, Message& part, Message& joined) const;
   bool DiscardsAsStraggler(const Message& message);
@@ -82,7 +86,7 @@ class Aligner {
   void Reject(Message error) const;
   Message Close(Groups::iterator group);
 
-  const std::string place_;
+  const std::string error_prefix_;
   const std::vector<Input> inputs_;
   const Alignment settings_;
   const Sinks sinks_;
@@ -91,8 +95,9 @@ class Aligner {
   Groups groups_;  // Oldest first.
   std::map<Key, Groups::iterator> index_;
   std::map<Key, Tombstone> tombstones_;
-  // Tombstones are bounded. Up to this key some are gone, so no group may open there, and a
-  // straggler repeats its group's error.
+  // The number of tombstones is bounded, and this is the highest key whose tombstone was evicted.
+  // No group may open at or below this key. A message there that has no tombstone gets an error,
+  // which may be its group's second.
   std::optional<Key> forgotten_;
 };
 

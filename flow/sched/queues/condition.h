@@ -1,4 +1,4 @@
-// A condition variable for waits that have deadlines.
+// A condition variable whose timed waits use the monotonic clock.
 
 #ifndef LARDER_FLOW_SCHED_QUEUES_CONDITION_H_
 #define LARDER_FLOW_SCHED_QUEUES_CONDITION_H_
@@ -13,8 +13,8 @@
 
 namespace larder::sched {
 
-// Built against a C library before 2.30, std::condition_variable times its waits by the wall clock,
-// which may be set back, and a far deadline overflows into a busy loop.
+// std::condition_variable does not serve here. Built against glibc before 2.30, it times its waits
+// by the wall clock, which may be set back, and a distant deadline overflows into a busy loop.
 class Condition {
  public:
   Condition() {
@@ -31,7 +31,7 @@ class Condition {
   void NotifyOne() { pthread_cond_signal(&condition_); }
   void NotifyAll() { pthread_cond_broadcast(&condition_); }
 
-  // May return early.
+  // May wake spuriously, before a notification or the deadline.
   void Wait(std::unique_lock<std::mutex>& lock, Deadline deadline) {
     if (deadline == kNoDeadline) {
       pthread_cond_wait(&condition_, lock.mutex()->native_handle());
@@ -43,7 +43,7 @@ class Condition {
     pthread_cond_timedwait(&condition_, lock.mutex()->native_handle(), &time);
   }
 
-  // Returns whether `holds` does.
+  // Waits until the predicate `holds` is true. Returns false if the deadline passes first.
   template <typename Predicate>
   bool Await(std::unique_lock<std::mutex>& lock, Deadline deadline, const Predicate& holds) {
     while (!holds()) {

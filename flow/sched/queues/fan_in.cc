@@ -6,34 +6,37 @@
 namespace larder::sched {
 namespace {
 
-std::vector<Aligner::Input> AlignerInputs(const std::vector<Tap>& taps) {
+std::vector<Aligner::Input> AlignerInputs(const std::vector<QueueBinding>& bindings) {
   std::vector<Aligner::Input> inputs;
-  for (const Tap& tap : taps) inputs.push_back({tap.queue->options().name, tap.positions});
+  for (const QueueBinding& binding : bindings)
+    inputs.push_back({binding.queue->options().name, binding.positions});
   return inputs;
 }
 
 }  // namespace
 
-FanIn::FanIn(std::string place, std::vector<Tap> inputs, const Alignment& alignment, Sinks sinks)
+FanIn::FanIn(std::string error_prefix, std::vector<QueueBinding> inputs, const Alignment& alignment,
+             Sinks sinks)
     : inputs_(std::move(inputs)),
       offer_(std::move(sinks.offer)),
-      aligner_(std::move(place), AlignerInputs(inputs_), alignment,
+      aligner_(std::move(error_prefix), AlignerInputs(inputs_), alignment,
                {.pass =
                     [this](Message message) {
-                      // An error needs no replica, so it does not wait behind work that does.
+                      // An error needs no replica, so it goes ahead of the messages that wait for a
+                      // replica.
                       const auto place = message.status.ok() ? ready_.end() : ready_.begin();
                       ready_.insert(place, std::move(message));
                     },
                 .drop = std::move(sinks.drop)}),
       ended_(inputs_.size()),
       strand_([this] { Work(); }) {
-  if (inputs_.size() > 1) alarm_.emplace([this] { Poke(); });
-  for (const Tap& input : inputs_) input.queue->SetReader([this] { Poke(); });
+  if (inputs_.size() > 1) alarm_.emplace([this] { Wake(); });
+  for (const QueueBinding& input : inputs_) input.queue->SetReader([this] { Wake(); });
 }
 
 FanIn::~FanIn() {
   StopTimer();
-  for (const Tap& input : inputs_) input.queue->SetReader(nullptr);
+  for (const QueueBinding& input : inputs_) input.queue->SetReader(nullptr);
 }
 
 void FanIn::StopTimer() {
@@ -44,12 +47,13 @@ void FanIn::Work() {
   do {
     if (alarm_.has_value()) Expire();
   } while (OfferAllReady() && ReadOneFromEach());
-  if (alarm_.has_value()) alarm_->RingBy(aligner_.next_expiry());
+  if (alarm_.has_value()) alarm_->FireBy(aligner_.next_expiry());
 }
 
 void FanIn::Expire() {
   const Clock::time_point now = Clock::now();
-  // A part that waits in its queue, because the sink is behind, has come in time.
+  // A part that is still in its queue, because the sink is slow, has arrived in time. Such parts
+  // are added before any group expires.
   for (int i = 0; i < std::ssize(inputs_) && aligner_.next_expiry() <= now; ++i) {
     const auto is_awaited = [&](const Message& part) {
       return !part.end_of_stream && aligner_.HasGroupFor(part);

@@ -1,4 +1,5 @@
-// Reading several queues as one.
+// The input side of a stage. A FanIn reads several queues, joins their messages with an Aligner,
+// and offers each joined message to a sink.
 
 #ifndef LARDER_FLOW_SCHED_QUEUES_FAN_IN_H_
 #define LARDER_FLOW_SCHED_QUEUES_FAN_IN_H_
@@ -18,26 +19,30 @@
 
 namespace larder::sched {
 
-// Aligns what the queues bring and offers it to a sink, on whichever thread pushes or pokes. While
-// the sink refuses, the queues are left to fill. The end of the stream is offered last, once each
-// queue has brought its own or been closed. Thread-safe. The queues outlive it, and are not in use
-// while it is made or destroyed.
+// The work runs on whichever thread pushes to a queue or calls Wake. While the sink refuses a
+// message, the queues are left to fill, which gives backpressure. The end of the stream is offered
+// last, once every queue has delivered its end-of-stream message or has been closed.
+//
+// Thread-safe. The queues must outlive the FanIn, and must not be in use while it is constructed or
+// destroyed.
 class FanIn {
  public:
-  // Called one at a time.
+  // The sinks are never called concurrently.
   struct Sinks {
-    // Takes the message and returns true, or leaves it and calls Poke when it has room.
+    // Takes the message and returns true, or returns false and calls Wake later, when there is
+    // room.
     std::function<bool(Message&)> offer;
     std::function<void(Message)> drop;
   };
 
-  // `place` is as for Aligner. Nothing is read before the first push or Poke.
-  FanIn(std::string place, std::vector<Tap> inputs, const Alignment& alignment, Sinks sinks);
+  // `error_prefix` is as for Aligner. Nothing is read before the first push or Wake.
+  FanIn(std::string error_prefix, std::vector<QueueBinding> inputs, const Alignment& alignment,
+        Sinks sinks);
   ~FanIn();
 
-  void Poke() { strand_.Poke(); }
+  void Wake() { strand_.Wake(); }
 
-  // No group expires afterwards. One thread may call it.
+  // Stops the timer that expires incomplete groups. Only one thread may call this.
   void StopTimer();
 
  private:
@@ -46,13 +51,13 @@ class FanIn {
   bool OfferAllReady();
   bool ReadOneFromEach();
 
-  const std::vector<Tap> inputs_;
+  const std::vector<QueueBinding> inputs_;
   const std::function<bool(Message&)> offer_;
   Aligner aligner_;
   std::deque<Message> ready_;
   std::vector<bool> ended_;
   Strand strand_;
-  std::optional<Alarm> alarm_;  // One input needs none.
+  std::optional<Alarm> alarm_;  // Absent with one input, whose groups are never incomplete.
 };
 
 }  // namespace larder::sched

@@ -6,14 +6,14 @@
 
 namespace larder::sched {
 
-FanOut::FanOut(Source source, std::vector<Tap> outputs)
+FanOut::FanOut(Source source, std::vector<QueueBinding> outputs)
     : source_(std::move(source)), outputs_(std::move(outputs)), strand_([this] { Work(); }) {
-  std::erase_if(outputs_, [](const Tap& output) { return output.queue == nullptr; });
-  for (const Tap& output : outputs_) output.queue->SetWriter([this] { Poke(); });
+  std::erase_if(outputs_, [](const QueueBinding& output) { return output.queue == nullptr; });
+  for (const QueueBinding& output : outputs_) output.queue->SetWriter([this] { Wake(); });
 }
 
 FanOut::~FanOut() {
-  for (const Tap& output : outputs_) output.queue->SetWriter(nullptr);
+  for (const QueueBinding& output : outputs_) output.queue->SetWriter(nullptr);
 }
 
 void FanOut::Work() {
@@ -26,8 +26,9 @@ void FanOut::Work() {
   }
 }
 
-bool FanOut::Send(const Tap& output) {
-  // The last queue takes the message itself if it wants all of it, as a lone model's queues do.
+bool FanOut::Send(const QueueBinding& output) {
+  // If the last queue carries all the tensors in order, as in a pipeline of one model, the message
+  // is moved there and not copied.
   const auto all = std::views::iota(0, static_cast<int>(current_->tensors.size()));
   if (&output == &outputs_.back() && std::ranges::equal(output.positions, all)) {
     return output.queue->TryPush(*current_) != PushResult::kFull;

@@ -1,4 +1,5 @@
-// Writing several queues as one.
+// The output side of a stage. A FanOut takes messages from a source, and pushes to each of several
+// queues the tensors that the queue carries.
 
 #ifndef LARDER_FLOW_SCHED_QUEUES_FAN_OUT_H_
 #define LARDER_FLOW_SCHED_QUEUES_FAN_OUT_H_
@@ -14,25 +15,28 @@
 
 namespace larder::sched {
 
-// Takes messages from a source and gives each queue its share of their tensors, on whichever thread
-// pops or pokes. While a queue is full, nothing more is taken; a closed one is skipped.
-// Thread-safe. The queues outlive it, and are not in use while it is made or destroyed.
+// The work runs on whichever thread pops from a queue or calls Wake. While any queue is full, no
+// more messages are taken from the source. A closed queue is skipped.
+//
+// Thread-safe. The queues must outlive the FanOut, and must not be in use while it is constructed
+// or destroyed.
 class FanOut {
  public:
-  // Called one at a time. If it has nothing, it calls Poke once it has.
+  // Returns the next message, and is never called concurrently. A source that has returned nothing
+  // must call Wake once it has a message.
   using Source = std::function<std::optional<Message>()>;
 
-  FanOut(Source source, std::vector<Tap> outputs);
+  FanOut(Source source, std::vector<QueueBinding> outputs);
   ~FanOut();
 
-  void Poke() { strand_.Poke(); }
+  void Wake() { strand_.Wake(); }
 
  private:
   void Work();
-  bool Send(const Tap& output);
+  bool Send(const QueueBinding& output);
 
   const Source source_;
-  std::vector<Tap> outputs_;
+  std::vector<QueueBinding> outputs_;
   std::optional<Message> current_;
   size_t sent_ = 0;  // How many outputs have the current message.
   Strand strand_;

@@ -1,4 +1,5 @@
-// Bounded queues between stages.
+// The bounded queue that connects stages. It has blocking calls, and non-blocking calls with
+// wake-up callbacks for readers and writers that have no thread of their own.
 
 #ifndef LARDER_FLOW_SCHED_QUEUES_QUEUE_H_
 #define LARDER_FLOW_SCHED_QUEUES_QUEUE_H_
@@ -22,14 +23,16 @@ namespace larder::sched {
 
 struct QueueOptions {
   std::string name;
-  // Where its reader runs. Tensors wait in host memory, and the reader's model moves them there.
+  // The device on which the queue's reader runs. Queued tensors stay in host memory, and the
+  // reader's model moves them to the device.
   std::string device;
   int64_t capacity = 1;
 };
 
 enum class PushResult : uint8_t { kPushed, kFull, kClosed };
 
-// First in, first out. Thread-safe, but for the two setters, which need the queue to be unused.
+// First in, first out. Thread-safe, except that SetReader and SetWriter may be called only while
+// the queue is not in use.
 template <typename T>
 class BasicQueue {
  public:
@@ -37,8 +40,8 @@ class BasicQueue {
 
   const QueueOptions& options() const { return options_; }
 
-  // For a reader and a writer that never wait. They are called with no lock held, after each push
-  // and each pop respectively, and both after Close.
+  // Set the wake-up callbacks of a reader and a writer that never block. The reader's callback runs
+  // after each push, the writer's after each pop, and both after Close, always with no lock held.
   void SetReader(std::function<void()> wake) { wake_reader_ = std::move(wake); }
   void SetWriter(std::function<void()> wake) { wake_writer_ = std::move(wake); }
 
@@ -46,14 +49,14 @@ class BasicQueue {
   absl::Status Push(T item, Deadline deadline = kNoDeadline) {
     std::unique_lock lock(mutex_);
     if (!room_.Await(lock, deadline, [&] { return closed_ || !IsFull(); })) {
-      return absl::DeadlineExceededError(Says("is still full"));
+      return absl::DeadlineExceededError(Describe("is still full"));
     }
-    if (closed_) return absl::FailedPreconditionError(Says("is closed"));
+    if (closed_) return absl::FailedPreconditionError(Describe("is closed"));
     Append(item, lock);
     return absl::OkStatus();
   }
 
-  // Takes `item` only if it succeeds.
+  // Moves from `item` only if the push succeeds.
   PushResult TryPush(T& item) {
     std::unique_lock lock(mutex_);
     if (closed_) return PushResult::kClosed;
@@ -66,9 +69,9 @@ class BasicQueue {
   absl::StatusOr<T> Pop(Deadline deadline = kNoDeadline) {
     std::unique_lock lock(mutex_);
     if (!arrival_.Await(lock, deadline, [&] { return closed_ || !items_.empty(); })) {
-      return absl::DeadlineExceededError(Says("is still empty"));
+      return absl::DeadlineExceededError(Describe("is still empty"));
     }
-    if (items_.empty()) return absl::OutOfRangeError(Says("is closed"));
+    if (items_.empty()) return absl::OutOfRangeError(Describe("is closed"));
     return Take(items_.begin(), lock);
   }
 
@@ -76,7 +79,8 @@ class BasicQueue {
     return TryPopFirst([](const T&) { return true; });
   }
 
-  // Out of turn. `is_wanted` is called under the queue's lock.
+  // Pops the first item that `is_wanted` accepts, even from the middle of the queue. `is_wanted` is
+  // called under the queue's lock.
   template <typename Predicate>
   std::optional<T> TryPopFirst(const Predicate& is_wanted) {
     std::unique_lock lock(mutex_);
@@ -85,7 +89,7 @@ class BasicQueue {
     return Take(wanted, lock);
   }
 
-  // Refuses further pushes and wakes all who wait. What is queued can still be popped.
+  // Refuses further pushes and wakes all waiting threads. Queued items can still be popped.
   void Close() {
     if (const std::scoped_lock lock(mutex_); std::exchange(closed_, true)) return;
     room_.NotifyAll();
@@ -106,7 +110,7 @@ class BasicQueue {
 
  private:
   bool IsFull() const { return std::ssize(items_) >= options_.capacity; }
-  std::string Says(const char* state) const { return "queue '" + options_.name + "' " + state; }
+  std::string Describe(const char* state) const { return "queue '" + options_.name + "' " + state; }
 
   void Append(T& item, std::unique_lock<std::mutex>& lock) {
     items_.push_back(std::move(item));
@@ -136,9 +140,9 @@ class BasicQueue {
 
 using Queue = BasicQueue<Message>;
 
-// A queue, and for each tensor of its messages, that tensor's position among a stage's inputs or
-// outputs. An output's queue may be null, which leaves it unconnected.
-struct Tap {
+// Connects a queue to a stage: `positions` gives, for each tensor of the queue's messages, its
+// position among the stage's inputs or outputs. An output with a null queue is unconnected.
+struct QueueBinding {
   Queue* queue = nullptr;
   std::vector<int> positions;
 };

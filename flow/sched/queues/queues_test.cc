@@ -170,7 +170,7 @@ TEST(FanInTest, APartThatWaitsInItsQueueHasComeInTime) {
   FanIn fan_in("", {{&a}, {&b}}, {.timeout = milliseconds(1), .drop = true},
                {.offer = [](Message&) { return false; },
                 .drop = [&](Message error) { dropped.Push(std::move(error)).IgnoreError(); }});
-  fan_in.Poke();
+  fan_in.Wake();
   EXPECT_NE(dropped.Pop()->transaction, 2);
 }
 

@@ -1,4 +1,5 @@
-// Work that needs no thread of its own.
+// A strand runs a function serially on the threads that ask for it, so that the function needs
+// neither a thread of its own nor a lock.
 
 #ifndef LARDER_FLOW_SCHED_QUEUES_STRAND_H_
 #define LARDER_FLOW_SCHED_QUEUES_STRAND_H_
@@ -10,25 +11,25 @@
 
 namespace larder::sched {
 
-// Runs `work` at least once after each Poke, on one poking thread at a time, so what only `work`
-// touches needs no lock. A Poke that finds it running, even one from inside it, returns at once.
-// Thread-safe.
+// Runs `work` at least once after each Wake, on one calling thread at a time, so state that only
+// `work` touches needs no lock. If `work` is already running, Wake returns at once, even when
+// called from inside `work`, and the running thread runs `work` again. Thread-safe.
 class Strand {
  public:
   explicit Strand(std::function<void()> work) : work_(std::move(work)) {}
 
-  void Poke() {
-    if (pokes_.fetch_add(1, std::memory_order_acq_rel) != 0) return;
+  void Wake() {
+    if (wakes_.fetch_add(1, std::memory_order_acq_rel) != 0) return;
     int64_t answered = 1;
     do {
       work_();
-      answered = pokes_.fetch_sub(answered, std::memory_order_acq_rel) - answered;
+      answered = wakes_.fetch_sub(answered, std::memory_order_acq_rel) - answered;
     } while (answered != 0);
   }
 
  private:
   const std::function<void()> work_;
-  std::atomic<int64_t> pokes_ = 0;
+  std::atomic<int64_t> wakes_ = 0;
 };
 
 }  // namespace larder::sched

@@ -3,16 +3,16 @@ load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 larder_library(
     name = "stage",
     srcs = [
+        "batch_queue.cc",
         "head.cc",
-        "inbox.cc",
         "merger.cc",
         "replica.cc",
         "router.cc",
         "stage.cc",
     ],
     hdrs = [
+        "batch_queue.h",
         "head.h",
-        "inbox.h",
         "merger.h",
         "replica.h",
         "router.h",

@@ -4,7 +4,7 @@
 
 namespace larder::sched {
 
-Head::Head(std::vector<Tap> outputs, int64_t max_in_flight)
+Head::Head(std::vector<QueueBinding> outputs, int64_t max_in_flight)
     : max_in_flight_(max_in_flight),
       fan_out_([this] { return NextToSend(); }, std::move(outputs)),
       alarm_([this] { EndOverdue(); }) {}
@@ -25,8 +25,8 @@ absl::StatusOr<TransactionId> Head::Admit(Request request, Done done, WhenFull w
   entries_.emplace_hint(entries_.end(), transaction, Entry{std::move(request), std::move(done)});
   if (deadline != kNoDeadline) deadlines_.emplace(deadline, transaction);
   lock.unlock();
-  alarm_.RingBy(deadline);
-  fan_out_.Poke();
+  alarm_.FireBy(deadline);
+  fan_out_.Wake();
   return transaction;
 }
 
@@ -63,7 +63,7 @@ void Head::EndOverdue() {
     if (deadlines_.empty()) return;
     const auto [deadline, transaction] = *deadlines_.begin();
     lock.unlock();
-    if (deadline > Clock::now()) return alarm_.RingBy(deadline);
+    if (deadline > Clock::now()) return alarm_.FireBy(deadline);
     End(transaction, absl::DeadlineExceededError("the deadline has passed"));
   }
 }
@@ -71,10 +71,10 @@ void Head::EndOverdue() {
 void Head::Close() {
   if (const std::scoped_lock lock(mutex_); std::exchange(closed_, true)) return;
   room_.NotifyAll();
-  fan_out_.Poke();
+  fan_out_.Wake();
 }
 
-void Head::EndTheRest() {
+void Head::EndRemaining() {
   alarm_.Stop();
   EndOverdue();
   while (true) {

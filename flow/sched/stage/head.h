@@ -1,4 +1,5 @@
-// The stage that admits a pipeline's requests and answers for them.
+// The head of a pipeline, where requests enter and end. It limits the requests in flight, sends
+// each request into the first queues, enforces deadlines and calls each request's Done callback.
 
 #ifndef LARDER_FLOW_SCHED_STAGE_HEAD_H_
 #define LARDER_FLOW_SCHED_STAGE_HEAD_H_
@@ -22,30 +23,34 @@
 
 namespace larder::sched {
 
-// Numbers each request, keeps it until its queues have room, and ends it exactly once: whoever
-// removes its entry calls its Done. Thread-safe. The queues are as for FanOut.
+// Gives each request a transaction id, and holds the request until the queues have room. A request
+// ends exactly once, because only the thread that removes its entry calls its Done. Thread-safe.
+// The queues must meet FanOut's requirements.
 class Head {
  public:
   enum class WhenFull : uint8_t { kRefuse, kWait };
 
-  Head(std::vector<Tap> outputs, int64_t max_in_flight);
+  Head(std::vector<QueueBinding> outputs, int64_t max_in_flight);
 
-  // Fails as Pipeline::Submit does, or with DeadlineExceeded while it waits.
+  // Fails as Pipeline::Submit does or, with kWait, with DeadlineExceeded if no room appears in
+  // time.
   absl::StatusOr<TransactionId> Admit(Request request, Done done, WhenFull when_full);
 
-  // Does nothing if the request has ended.
+  // Calls the request's Done with `response`. Does nothing if the request has already ended.
   void End(TransactionId transaction, Response response);
 
-  // Admits no more, and sends the end of the stream after the last request.
+  // Admits no more requests, and sends the end of the stream after the last request.
   void Close();
-  // For when the stream has ended: whatever is left was lost on the way. One thread may call it.
-  void EndTheRest();
+  // Call this once the end of the stream has passed through the pipeline. Ends overdue requests
+  // with DeadlineExceeded. No other request should remain, but any that does ends with Aborted, so
+  // that no caller waits for ever. Only one thread may call this.
+  void EndRemaining();
 
   int64_t in_flight() const;
 
  private:
   struct Entry {
-    Request request;  // Its inputs leave when it is sent.
+    Request request;  // The inputs are moved out when the request is sent.
     Done done;
     std::stop_source abandon;
   };

@@ -102,7 +102,7 @@ bool Merger::NamedLengthsAgree(const Tensors& inputs) const {
 bool Merger::HasPlainOffsets(const BagSpec& bag, const Tensors& inputs) const {
   const Tensor& offsets = inputs[bag.offsets];
   const int64_t values = inputs[bag.values].shape()[0];
-  // Offsets that cut several inputs are rebased once for all.
+  // Offsets that several bags share are rebased only once, so those bags must agree.
   const BagSpec& rebased = *offsets_of_[bag.offsets];
   if (offsets.shape().size() != 1 || is_values_[bag.offsets] || rebased.has_end != bag.has_end ||
       inputs[rebased.values].shape()[0] != values) {

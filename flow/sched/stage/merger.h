@@ -1,4 +1,5 @@
-// Merging requests into one batch, and splitting its results.
+// Merges several requests into one batch, by concatenating their inputs and rebasing their bags'
+// offsets, and splits the batch's outputs back into each request's rows.
 
 #ifndef LARDER_FLOW_SCHED_STAGE_MERGER_H_
 #define LARDER_FLOW_SCHED_STAGE_MERGER_H_
@@ -14,27 +15,28 @@
 
 namespace larder::sched {
 
-// All inputs are of the signature's types and ranks. Thread-safe.
+// All inputs that are passed in must have the signature's types and ranks. Thread-safe.
 class Merger {
  public:
   using Tensors = std::vector<Tensor>;
 
-  // The signature's bags are valid.
+  // The signature's bags must refer to valid inputs.
   Merger(Signature signature, int64_t max_rows);
 
-  // The request's rows, if it may be merged. It may not if the model's rows are not independent or
-  // are fixed in number, if it has no rows or fills a batch, or if its sizes or offsets are so odd
-  // that neighbours could change its answer or hide its error. One row whose axis the model would
-  // squeeze is such a case.
+  // Returns the request's number of rows, or nothing if the request must run alone. A request runs
+  // alone if the model's rows are not independent or are fixed in number, if the request has no
+  // rows or fills a batch, or if merging could change its answer or hide its error. That last case
+  // covers inconsistent sizes or offsets, and a single row whose axis the model would squeeze.
   std::optional<int64_t> MergeableRows(const Tensors& inputs) const;
 
   // Whether two mergeable requests agree in all but their first axes.
   static bool Match(const Tensors& a, const Tensors& b);
 
-  // Takes matching requests of at most `max_rows` in all. Fails only for lack of memory.
+  // The requests must Match and have at most `max_rows` rows in all. Fails only for lack of memory.
   absl::StatusOr<Tensors> Merge(absl::Span<const Tensors* const> requests) const;
 
-  // Each request's rows of the outputs, uncopied. Empty if an output has other rows.
+  // Returns each request's rows of the outputs, as views that share the outputs' memory. Returns
+  // nothing if an output's first axis is not the sum of `rows`.
   static std::optional<std::vector<Tensors>> Split(const Tensors& outputs,
                                                    absl::Span<const int64_t> rows);
 
@@ -44,8 +46,8 @@ class Merger {
 
   const Signature signature_;
   const int64_t max_rows_;
-  // By input: a bag that it is the offsets of; whether it is a bag's values; and the first input
-  // whose first axis has the same name.
+  // These are indexed by input. They give a bag whose offsets are in the input, whether the input
+  // holds a bag's values, and the first input whose first axis has the same name.
   std::vector<std::optional<BagSpec>> offsets_of_;
   std::vector<bool> is_values_;
   std::vector<size_t> as_long_as_;

@@ -9,9 +9,9 @@
 namespace larder::sched {
 namespace {
 
-constexpr int kMaxLanes = 2;
+constexpr int kMaxWorkers = 2;
 
-// Whether the error says something of the request rather than of the replica.
+// Whether the error is caused by the request rather than by the replica.
 bool IsRequestsFault(const absl::Status& status) {
   return absl::IsInvalidArgument(status) || absl::IsOutOfRange(status) || absl::IsNotFound(status);
 }
@@ -30,9 +30,9 @@ Replica::Replica(std::string stage, std::unique_ptr<ModelProxy> model, const Bat
       model_(std::move(model)),
       merger_(model_->signature(), batching.max_rows),
       sinks_(std::move(sinks)),
-      inbox_(batching),
-      lanes_left_(std::min(kMaxLanes, model_->capacity())) {
-  for (int left = lanes_left_; left > 0; --left) lanes_.emplace_back([this] { RunLane(); });
+      batch_queue_(batching),
+      workers_left_(std::min(kMaxWorkers, model_->capacity())) {
+  for (int left = workers_left_; left > 0; --left) workers_.emplace_back([this] { RunWorker(); });
 }
 
 void Replica::Add(Message message) {
@@ -41,78 +41,81 @@ void Replica::Add(Message message) {
     const std::scoped_lock lock(mutex_);
     ++added_;
   }
-  inbox_.Add({std::move(message), rows});
+  batch_queue_.Add({std::move(message), rows});
 }
 
 void Replica::Join() {
-  for (std::thread& lane : lanes_) lane.join();
-  lanes_.clear();
+  for (std::thread& worker : workers_) worker.join();
+  workers_.clear();
   model_->Unload();
 }
 
-void Replica::RunLane() {
+void Replica::RunWorker() {
   while (true) {
-    std::vector<Job> jobs = inbox_.Take();
+    std::vector<Job> jobs = batch_queue_.Take();
     if (jobs.empty()) break;
     sinks_.has_room();
     const int64_t taken = std::ssize(jobs);
     std::erase_if(jobs, IsAbandoned);
     const Clock::time_point start = Clock::now();
-    Tally tally;
-    if (!jobs.empty()) Settle(jobs, RunMerged(jobs, tally), tally);
-    // First, so that a caller's next request meets a router that knows of this one.
-    sinks_.report(Count(taken, tally, Clock::now() - start));
-    if (!tally.results.empty()) sinks_.results(std::move(tally.results));
-    // Last, so that the next batch is not just the first caller to ask again.
-    inbox_.EndRun();
+    BatchResults batch;
+    if (!jobs.empty()) RecordOrBisect(jobs, RunMerged(jobs, batch), batch);
+    // The report goes before the results, so that the router knows that this batch has finished by
+    // the time a caller sends its next request.
+    sinks_.report(Count(taken, batch, Clock::now() - start));
+    if (!batch.results.empty()) sinks_.results(std::move(batch.results));
+    // The run ends after the results are delivered, so that the next batch can collect new requests
+    // from all of this batch's callers, and not only from the first.
+    batch_queue_.EndRun();
   }
   std::unique_lock lock(mutex_);
-  if (--lanes_left_ > 0) return;
+  if (--workers_left_ > 0) return;
   lock.unlock();
   sinks_.finished();
 }
 
-// A batch that failed is halved until the culprits stand alone, which also makes their errors name
-// their own rows. If neither half is to blame, smaller ones would only meet the same trouble again.
-void Replica::Settle(absl::Span<const Job> jobs, Outcome outcome, Tally& tally) {
-  if (outcome.ok() || jobs.size() == 1) return Record(jobs, std::move(outcome), tally);
+// A failed batch is halved and retried until each bad request runs alone, which also makes its
+// error name its own row. If both halves fail through the replica's fault, the halving stops,
+// because smaller batches would only fail in the same way.
+void Replica::RecordOrBisect(absl::Span<const Job> jobs, Outcome outcome, BatchResults& batch) {
+  if (outcome.ok() || jobs.size() == 1) return Record(jobs, std::move(outcome), batch);
   if (std::ranges::all_of(jobs, IsAbandoned)) return;
   const absl::Span<const Job> halves[] = {jobs.first(jobs.size() / 2),
                                           jobs.subspan(jobs.size() / 2)};
-  Outcome outcomes[] = {RunMerged(halves[0], tally), RunMerged(halves[1], tally)};
+  Outcome outcomes[] = {RunMerged(halves[0], batch), RunMerged(halves[1], batch)};
   const bool is_hopeless =
       IsReplicasFault(outcomes[0].status()) && IsReplicasFault(outcomes[1].status());
   for (const int i : {0, 1}) {
-    is_hopeless ? Record(halves[i], std::move(outcomes[i]), tally)
-                : Settle(halves[i], std::move(outcomes[i]), tally);
+    is_hopeless ? Record(halves[i], std::move(outcomes[i]), batch)
+                : RecordOrBisect(halves[i], std::move(outcomes[i]), batch);
   }
 }
 
-void Replica::Record(absl::Span<const Job> jobs, Outcome outcome, Tally& tally) const {
+void Replica::Record(absl::Span<const Job> jobs, Outcome outcome, BatchResults& batch) const {
   absl::Status status = outcome.status();
-  tally.answered |= status.ok();
-  tally.broke |= IsReplicasFault(status);
+  batch.any_succeeded |= status.ok();
+  batch.replica_failed |= IsReplicasFault(status);
   if (!status.ok() && jobs.size() > 1) {
-    // Without the row that it may blame, which is another caller's.
+    // Drops any row that the error blames, because the row may belong to another caller's request.
     status = Annotate({status.code(), status.message()}, "a merged batch failed");
   }
   for (size_t i = 0; i < jobs.size(); ++i) {
     const Message& request = jobs[i].message;
     if (!status.ok()) {
-      tally.results.push_back(request.Failed(status));
+      batch.results.push_back(request.Failed(status));
       continue;
     }
-    Message& result = tally.results.emplace_back(request.With(std::move(outcome->outputs[i])));
+    Message& result = batch.results.emplace_back(request.With(std::move(outcome->outputs[i])));
     for (const Note& note : outcome->notes) result.notes.push_back({stage_, note.name, note.value});
   }
 }
 
-Replica::Outcome Replica::RunMerged(absl::Span<const Job> jobs, Tally& tally) {
-  ++tally.runs;
+Replica::Outcome Replica::RunMerged(absl::Span<const Job> jobs, BatchResults& batch) {
+  ++batch.runs;
   const Message& first = jobs.front().message;
   if (jobs.size() == 1) {
     LARDER_ASSIGN_OR_RETURN(Outputs outputs, model_->Run(first));
-    Run alone = {.notes = std::move(outputs.notes)};
+    RunOutputs alone = {.notes = std::move(outputs.notes)};
     alone.outputs.push_back(std::move(outputs.tensors));
     return alone;
   }
@@ -126,16 +129,16 @@ Replica::Outcome Replica::RunMerged(absl::Span<const Job> jobs, Tally& tally) {
   LARDER_ASSIGN_OR_RETURN(Outputs outputs, model_->Run(first.With(std::move(inputs))));
   std::optional<std::vector<Merger::Tensors>> parts = Merger::Split(outputs.tensors, rows);
   if (!parts.has_value()) return absl::InternalError("the outputs' rows are not the inputs'");
-  return Run{*std::move(parts), std::move(outputs.notes)};
+  return RunOutputs{*std::move(parts), std::move(outputs.notes)};
 }
 
-ReplicaReport Replica::Count(int64_t jobs, const Tally& tally, Clock::duration time) {
+ReplicaReport Replica::Count(int64_t jobs, const BatchResults& batch, Clock::duration time) {
   const std::scoped_lock lock(mutex_);
   report_.finished += jobs;
   report_.depth = added_ - report_.finished;
-  report_.batches += tally.runs;
-  if (tally.answered) report_.last_batch_nanoseconds = std::chrono::nanoseconds(time).count();
-  if (tally.answered || tally.broke) report_.healthy = tally.answered;
+  report_.batches += batch.runs;
+  if (batch.any_succeeded) report_.last_batch_nanoseconds = std::chrono::nanoseconds(time).count();
+  if (batch.any_succeeded || batch.replica_failed) report_.healthy = batch.any_succeeded;
   return report_;
 }
 

@@ -1,4 +1,5 @@
-// One copy of a stage's model, and the threads that drive it.
+// A replica is one loaded copy of a stage's model, with the queue of requests that wait for it and
+// the worker threads that run batches on it.
 
 #ifndef LARDER_FLOW_SCHED_STAGE_REPLICA_H_
 #define LARDER_FLOW_SCHED_STAGE_REPLICA_H_
@@ -15,75 +16,76 @@
 #include "flow/sched/message.h"
 #include "flow/sched/plugin/model_proxy.h"
 #include "flow/sched/settings.h"
-#include "flow/sched/stage/inbox.h"
+#include "flow/sched/stage/batch_queue.h"
 #include "flow/sched/stage/merger.h"
 #include "flow/sched/stats.h"
 
 namespace larder::sched {
 
-// Has two lanes, if the model's queue takes two requests. Each takes a batch, merges it, hands it
-// to the model and passes on its results, so one prepares while the other waits for the model.
-// Thread-safe.
+// Has two workers if the model accepts two requests at once, and otherwise one. Each worker takes a
+// batch, merges it, runs the model and passes on the results, so one worker can prepare a batch
+// while the other waits for the model. Thread-safe.
 class Replica {
  public:
-  // Called on the lanes, with no lock held.
+  // The sinks are called on the workers' threads, with no lock held.
   struct Sinks {
     std::function<void()> has_room;
     std::function<void(ReplicaReport)> report;
-    // Gets each job's outputs or error, unless it was abandoned. It may wait.
+    // Receives each job's outputs or error, unless the job was abandoned. May block.
     std::function<void(std::vector<Message>)> results;
-    // Follows the last result, after Close.
+    // Called once, after Close and the last result.
     std::function<void()> finished;
   };
 
-  // The model's notes get the name of `stage`.
+  // `stage` is the stage's name, which is written into the model's notes.
   Replica(std::string stage, std::unique_ptr<ModelProxy> model, const Batching& batching,
           Sinks sinks);
-  // Join has been called.
+  // Join must have been called.
   ~Replica() = default;
 
   const ModelProxy& model() const { return *model_; }
 
-  bool HasRoom() const { return inbox_.HasRoom(); }
-  // The tensors fit the model's signature.
+  bool HasRoom() const { return batch_queue_.HasRoom(); }
+  // The message's tensors must fit the model's signature.
   void Add(Message message);
-  void Close() { inbox_.Close(); }
+  void Close() { batch_queue_.Close(); }
 
-  // Waits for Close and the last result, and unloads the model. One thread may call it, repeatedly.
+  // Waits for Close and the last result, and unloads the model. Only one thread may call Join, but
+  // it may do so more than once.
   void Join();
 
  private:
-  struct Run {
-    std::vector<Merger::Tensors> outputs;  // Of each job.
+  struct RunOutputs {
+    std::vector<Merger::Tensors> outputs;  // One entry for each job.
     std::vector<Note> notes;
   };
-  using Outcome = absl::StatusOr<Run>;
+  using Outcome = absl::StatusOr<RunOutputs>;
 
-  // What the model's runs for one batch gave.
-  struct Tally {
+  // The results of one batch, accumulated over its first run and any retries.
+  struct BatchResults {
     std::vector<Message> results;
     int64_t runs = 0;
-    bool answered = false;
-    bool broke = false;
+    bool any_succeeded = false;
+    bool replica_failed = false;
   };
 
-  void RunLane();
-  Outcome RunMerged(absl::Span<const Job> jobs, Tally& tally);
-  void Settle(absl::Span<const Job> jobs, Outcome outcome, Tally& tally);
-  void Record(absl::Span<const Job> jobs, Outcome outcome, Tally& tally) const;
-  ReplicaReport Count(int64_t jobs, const Tally& tally, Clock::duration time);
+  void RunWorker();
+  Outcome RunMerged(absl::Span<const Job> jobs, BatchResults& batch);
+  void RecordOrBisect(absl::Span<const Job> jobs, Outcome outcome, BatchResults& batch);
+  void Record(absl::Span<const Job> jobs, Outcome outcome, BatchResults& batch) const;
+  ReplicaReport Count(int64_t jobs, const BatchResults& batch, Clock::duration time);
 
   const std::string stage_;
   const std::unique_ptr<ModelProxy> model_;
   const Merger merger_;
   const Sinks sinks_;
-  Inbox inbox_;
+  BatchQueue batch_queue_;
 
   std::mutex mutex_;
   int64_t added_ = 0;
   ReplicaReport report_;
-  int lanes_left_;
-  std::vector<std::thread> lanes_;
+  int workers_left_;
+  std::vector<std::thread> workers_;
 };
 
 }  // namespace larder::sched

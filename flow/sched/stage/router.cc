@@ -10,7 +10,7 @@ Router::Router(int replicas, const StageSettings& settings)
   for (int i = 0; i < replicas; ++i) replicas_[i].latest.replica = i;
 }
 
-void Router::Hear(const ReplicaReport& report, Clock::time_point now) {
+void Router::OnReport(const ReplicaReport& report, Clock::time_point now) {
   State& state = replicas_[report.replica];
   if (report.finished < state.latest.finished) return;
   state.latest = report;
@@ -42,7 +42,7 @@ std::optional<int> Router::LeastLoaded(absl::FunctionRef<bool(int)> has_room,
   for (int i = 0; i < std::ssize(replicas_); ++i) {
     const State& state = replicas_[i];
     if (any_healthy && !state.latest.healthy) {
-      if (now >= state.rests_until && state.load() == 0) return i;  // Its trial.
+      if (now >= state.rests_until && state.load() == 0) return i;  // A trial request.
     } else if ((!best.has_value() || cost(i) < cost(*best)) && has_room(i)) {
       best = i;
     }

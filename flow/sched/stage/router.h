@@ -1,4 +1,5 @@
-// Choosing the replica for each request.
+// A stage's load balancer, which chooses the replica for each request, either from the replicas'
+// reports of load and health or by round robin.
 
 #ifndef LARDER_FLOW_SCHED_STAGE_ROUTER_H_
 #define LARDER_FLOW_SCHED_STAGE_ROUTER_H_
@@ -21,17 +22,17 @@ class Router {
   Router(int replicas, const StageSettings& settings);
 
   // Reports may come out of order.
-  void Hear(const ReplicaReport& report, Clock::time_point now);
+  void OnReport(const ReplicaReport& report, Clock::time_point now);
 
-  // The replica that gets the next request, or nothing if that has to wait for room. If none is
-  // healthy, all are used, so that callers hear why.
+  // Returns the replica for the next request, or nothing if the request must wait for room. If no
+  // replica is healthy, all replicas are used, so that callers receive the replicas' errors.
   std::optional<int> Assign(absl::FunctionRef<bool(int replica)> has_room, Clock::time_point now);
 
   const ReplicaReport& latest(int replica) const { return replicas_[replica].latest; }
 
  private:
   struct State {
-    // A report's own depth misses what was assigned since.
+    // The report's `depth` is not used, because it misses the requests assigned since the report.
     int64_t load() const { return assigned - latest.finished; }
 
     ReplicaReport latest;

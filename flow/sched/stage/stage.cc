@@ -21,22 +21,22 @@ Stage::Stage(StageOptions options, std::vector<std::unique_ptr<ModelProxy>> mode
       results_({.name = absl::StrCat(options_.name, "/results")}),
       fan_out_([this] { return NextResult(); }, options_.outputs),
       fan_in_(
-          PlaceOfStage(options_.name), options_.inputs, options_.settings.alignment,
+          DescribeStage(options_.name), options_.inputs, options_.settings.alignment,
           {.offer = [this](Message& message) { return Route(message); }, .drop = options_.on_drop}),
       unfinished_(static_cast<int>(models.size())) {
   status_.SetReader([this] { ReadReports(); });
-  results_.SetReader([this] { fan_out_.Poke(); });
-  results_.SetWriter([this] { fan_in_.Poke(); });
+  results_.SetReader([this] { fan_out_.Wake(); });
+  results_.SetWriter([this] { fan_in_.Wake(); });
   for (std::unique_ptr<ModelProxy>& model : models) {
     const Replica::Sinks sinks = SinksFor(static_cast<int>(replicas_.size()));
     replicas_.push_back(std::make_unique<Replica>(options_.name, std::move(model),
                                                   options_.settings.batching, sinks));
   }
-  fan_in_.Poke();
+  fan_in_.Wake();
 }
 
 Replica::Sinks Stage::SinksFor(int replica) {
-  return {.has_room = [this] { fan_in_.Poke(); },
+  return {.has_room = [this] { fan_in_.Wake(); },
           .report =
               [this, replica](ReplicaReport report) {
                 if (options_.settings.scheduling == Scheduling::kUnreported) return;
@@ -93,9 +93,9 @@ std::optional<Message> Stage::NextResult() {
 void Stage::ReadReports() {
   {
     const std::scoped_lock lock(mutex_);
-    while (const auto report = status_.TryPop()) router_.Hear(*report, Clock::now());
+    while (const auto report = status_.TryPop()) router_.OnReport(*report, Clock::now());
   }
-  fan_in_.Poke();  // A change of health may have opened a way.
+  fan_in_.Wake();  // A change of health may let a waiting request be routed.
 }
 
 StageStats Stage::stats() const {
@@ -112,8 +112,8 @@ StageStats Stage::stats() const {
 }
 
 void Stage::Stop() {
-  for (const Tap& input : options_.inputs) input.queue->Close();
-  // The end of the stream closes the replicas, once all before it has reached them.
+  for (const QueueBinding& input : options_.inputs) input.queue->Close();
+  // Route closes the replicas when the end of the stream arrives, after all earlier messages.
   for (const auto& replica : replicas_) replica->Join();
   fan_in_.StopTimer();
 }

@@ -1,4 +1,5 @@
-// A model between queues.
+// One running stage of a pipeline. A stage joins the messages of its input queues, runs them in
+// batches on the replicas of its model, and writes the results to its output queues.
 
 #ifndef LARDER_FLOW_SCHED_STAGE_STAGE_H_
 #define LARDER_FLOW_SCHED_STAGE_STAGE_H_
@@ -24,38 +25,43 @@
 
 namespace larder::sched {
 
-// For a stage whose models are loaded and whose queues exist.
+// The options of a stage whose models are already loaded and whose queues already exist.
 struct StageOptions {
   std::string name;
   StageSettings settings;
-  // At least one. Together they hold each of the model's inputs once.
-  std::vector<Tap> inputs;
-  std::vector<Tap> outputs;
-  // Gets the error of each group that is dropped, to tell its caller. Without it, none is dropped.
+  // There must be at least one input queue. Together, the queues carry each model input exactly
+  // once.
+  std::vector<QueueBinding> inputs;
+  std::vector<QueueBinding> outputs;
+  // Receives the error of each dropped group, so that the request's caller can be told. If this is
+  // null, no group is dropped.
   std::function<void(Message)> on_drop;
-  // Whether the inputs' writers have made sure that they fit the model's signature.
+  // Whether the writers of the input queues have already checked the tensors against the model's
+  // signature.
   bool inputs_fit = false;
 };
 
-// The queue on which that many replicas report to their router.
+// The options of the queue on which a stage's replicas send their reports to its router.
 QueueOptions StatusQueueOptions(std::string_view stage, int replicas);
 
 //   inputs -> aligner -> router -> replicas -> outputs
 //                          ^----------' status queue
 //
 // Groups are joined before they are routed, so all parts of a transaction meet at one replica.
-// Results may leave in any order. Thread-safe. The queues outlive it, have no other reader or
-// writer on its side, and are not in use while it is made or destroyed.
+// Results may leave in any order. Thread-safe. The queues must outlive the stage, and must not be
+// in use while it is constructed or destroyed. The stage must be the only reader of its inputs and
+// the only writer of its outputs.
 class Stage {
  public:
-  // `models` has one for each replica, all with the same signature.
+  // `models` has one model for each replica, all with the same signature.
   Stage(StageOptions options, std::vector<std::unique_ptr<ModelProxy>> models);
   ~Stage() { Stop(); }
 
   StageStats stats() const;
 
-  // Closes the inputs, finishes what they hold and unloads the models. The outputs must be read
-  // meanwhile, or closed. One thread may call it, repeatedly.
+  // Closes the input queues, finishes the messages in them and unloads the models. Meanwhile, the
+  // output queues must be read or be closed. Only one thread may call Stop, but it may do so more
+  // than once.
   void Stop();
 
  private:
@@ -69,13 +75,14 @@ class Stage {
   mutable std::mutex mutex_;
   Router router_;
 
-  // A batch at a time, so that a lane holds none while it works for the stages downstream.
+  // A worker pushes a whole batch's results at once. The push may run the work of later stages on
+  // the worker's thread, and no result should be held back during that work.
   BasicQueue<std::vector<Message>> results_;
-  std::vector<Message> leaving_;  // The rest of a batch, last first.
+  std::vector<Message> leaving_;  // The unsent results of a batch, in reverse order.
   FanOut fan_out_;
   std::vector<std::unique_ptr<Replica>> replicas_;
   FanIn fan_in_;
-  std::atomic<int> unfinished_;  // Replicas.
+  std::atomic<int> unfinished_;  // The number of replicas that have not finished.
 };
 
 }  // namespace larder::sched

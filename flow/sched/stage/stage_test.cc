@@ -105,8 +105,8 @@ std::vector<int> Assign(Router& router, int count, Clock::time_point now = kStar
 TEST(RouterTest, PicksTheLeastLoadedWithRoom) {
   Router router(2, {});
   EXPECT_THAT(Assign(router, 4), ElementsAre(0, 1, 0, 1));
-  router.Hear({.replica = 1, .finished = 2}, kStart);
-  router.Hear({.replica = 1, .finished = 1}, kStart);  // Overtaken.
+  router.OnReport({.replica = 1, .finished = 2}, kStart);
+  router.OnReport({.replica = 1, .finished = 1}, kStart);  // Overtaken.
   EXPECT_THAT(Assign(router, 2), ElementsAre(1, 1));
   EXPECT_THAT(Assign(router, 2, kStart, /*full=*/0), ElementsAre(1, 1));
 }
@@ -114,23 +114,23 @@ TEST(RouterTest, PicksTheLeastLoadedWithRoom) {
 TEST(RouterTest, RestsAnUnhealthyReplicaAndThenTriesItOnce) {
   Router router(2, {.rest = milliseconds(10)});
   Assign(router, 1);
-  router.Hear({.replica = 0, .finished = 1, .healthy = false}, kStart);
+  router.OnReport({.replica = 0, .finished = 1, .healthy = false}, kStart);
   EXPECT_THAT(Assign(router, 2, kStart + milliseconds(9)), ElementsAre(1, 1));
   EXPECT_THAT(Assign(router, 1, kStart, /*full=*/1), ElementsAre(-1));
   EXPECT_THAT(Assign(router, 2, kStart + milliseconds(10)), ElementsAre(0, 1));
-  router.Hear({.replica = 0, .finished = 2}, kStart);
+  router.OnReport({.replica = 0, .finished = 2}, kStart);
   EXPECT_THAT(Assign(router, 2), ElementsAre(0, 0));
 }
 
 TEST(RouterTest, UsesAllIfNoneIsHealthy) {
   Router router(2, {});
-  for (const int replica : {0, 1}) router.Hear({.replica = replica, .healthy = false}, kStart);
+  for (const int replica : {0, 1}) router.OnReport({.replica = replica, .healthy = false}, kStart);
   EXPECT_THAT(Assign(router, 2), ElementsAre(0, 1));
 }
 
 TEST(RouterTest, RoundRobinWaitsItsTurn) {
   Router router(2, {.scheduling = Scheduling::kRoundRobin});
-  router.Hear({.replica = 0, .healthy = false}, kStart);
+  router.OnReport({.replica = 0, .healthy = false}, kStart);
   EXPECT_THAT(Assign(router, 3, kStart, /*full=*/1), ElementsAre(0, -1, -1));
   EXPECT_THAT(Assign(router, 3), ElementsAre(1, 0, 1));
 }
@@ -206,7 +206,7 @@ TEST(HeadTest, EndsALostRequestOnceAtItsDeadlineOrAtTheEndOfTheStream) {
       head.Admit({{TensorOf({2})}, Clock::now() + milliseconds(5)}, done, Head::WhenFull::kRefuse));
   EXPECT_EQ(*endings.Pop(), StatusCode::kDeadlineExceeded);
   head.Close();
-  head.EndTheRest();
+  head.EndRemaining();
   EXPECT_EQ(*endings.Pop(), StatusCode::kAborted);
   head.End(lost, Outputs());
   EXPECT_EQ(endings.size(), 0);

@@ -1,4 +1,5 @@
-// Small models for the scheduler's tests, and ways to choose the order of events.
+// Small models and pipelines for the scheduler's tests, and a gate with which a test chooses the
+// order of events.
 
 #ifndef LARDER_FLOW_SCHED_TESTING_TOYS_H_
 #define LARDER_FLOW_SCHED_TESTING_TOYS_H_
@@ -28,25 +29,27 @@ Numbers NumbersOf(const Tensor& tensor);
 // int64[N].
 TensorSpec VectorSpec(std::string name);
 
-// Gives y = `factor` * (the sum of its inputs), all int64[N], with independent rows. The inputs are
-// named "a", "b" and so on. `check` sees the first input of each run, and may fail it.
+// Returns a model that computes y = `factor` * (the sum of its inputs), all int64[N], with
+// independent rows. The inputs are named "a", "b" and so on. `check` is called with the first input
+// of each run, and may fail the run.
 ModelFunctions Scaler(int inputs, int64_t factor,
                       std::function<absl::Status(const Numbers&)> check = nullptr);
 
-// Finds a model under "name@device", or else under its name.
+// Returns a loader that looks in `models` for "name@device", and then for "name".
 std::shared_ptr<Loader> ToyLoader(std::map<std::string, ModelFunctions> models);
 
-// The stages "left" and "right", with models of those names, both read x, and "join" takes theirs.
+// Returns a pipeline in which the stages "left" and "right" both read the input x, and the stage
+// "join" reads their outputs. Each stage's model has the stage's name.
 PipelineSpec Fork();
 
-// A refusal is the response.
+// Submits the request. If Submit refuses it, the future holds that error.
 std::future<Response> Start(Pipeline& pipeline, Request request,
                             TransactionId* transaction = nullptr);
 
-// Holds a model's runs back until it is opened, and notes what they were given. Thread-safe.
+// Blocks a model's runs until the gate is opened, and records their inputs. Thread-safe.
 class Gate {
  public:
-  // For Scaler.
+  // Returns a function to pass as Scaler's `check`.
   std::function<absl::Status(const Numbers&)> AsCheck();
 
   void AwaitArrivals(size_t count);

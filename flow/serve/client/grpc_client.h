@@ -18,7 +18,7 @@ class Channel;
 
 namespace larder::serve {
 
-// Has a connection of its own. Thread-safe.
+// Each client has its own connection. Thread-safe.
 class GrpcClient {
  public:
   struct Options {

@@ -18,7 +18,7 @@ constexpr std::chrono::minutes kPatience{1};
 
 absl::Status Lost() { return absl::UnavailableError("the connection is closed or silent"); }
 
-// 0 if `head` lacks the label.
+// Returns the number that follows `label` in `head`, or 0 if the label is absent.
 size_t NumberAfter(const std::string& head, std::string_view label) {
   const size_t at = head.find(label);
   return at == std::string::npos ? 0 : std::strtoull(&head[at + label.size()], nullptr, 10);
@@ -42,7 +42,7 @@ absl::StatusOr<HttpClient> HttpClient::Connect(int port) {
     return absl::UnavailableError(
         FileErrorFromErrno(absl::StrCat("port ", port), "connect").message());
   }
-  return HttpClient(std::make_unique<Connection>(std::move(fd), nullptr));
+  return HttpClient(std::make_unique<TcpConnection>(std::move(fd), nullptr));
 }
 
 absl::Status HttpClient::Send(std::string_view bytes) {

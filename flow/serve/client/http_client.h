@@ -1,5 +1,5 @@
-// A bare HTTP/1.1 client on loopback, for tests and benchmarks. It sends any bytes, so a test can
-// send wrong ones.
+// A minimal HTTP/1.1 client on loopback, for tests and benchmarks. It sends whatever bytes it is
+// given, so a test can send malformed requests.
 
 #ifndef LARDER_FLOW_SERVE_CLIENT_HTTP_CLIENT_H_
 #define LARDER_FLOW_SERVE_CLIENT_HTTP_CLIENT_H_
@@ -39,10 +39,10 @@ class HttpClient {
   void EndOutput();
 
  private:
-  explicit HttpClient(std::unique_ptr<Connection> connection)
+  explicit HttpClient(std::unique_ptr<TcpConnection> connection)
       : connection_(std::move(connection)) {}
 
-  std::unique_ptr<Connection> connection_;
+  std::unique_ptr<TcpConnection> connection_;
 };
 
 }  // namespace larder::serve

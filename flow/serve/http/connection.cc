@@ -31,7 +31,7 @@ absl::Status TlsError(const std::string& path, std::string_view what) {
       absl::StrCat(path, ": ", what, ": ", reason != nullptr ? reason : "unknown cause"));
 }
 
-// OpenSSL would otherwise ask at the terminal.
+// Without this callback, OpenSSL would prompt at the terminal for an encrypted key's password.
 int NoPassword(char*, int, int, void*) { return -1; }
 
 }  // namespace
@@ -58,7 +58,7 @@ absl::StatusOr<TlsIdentity> TlsIdentity::Load(const std::string& certificate_pat
   return identity;
 }
 
-Connection::Connection(FileDescriptor socket, const TlsIdentity* tls)
+TcpConnection::TcpConnection(FileDescriptor socket, const TlsIdentity* tls)
     : socket_(std::move(socket)), encrypted_(tls != nullptr) {
   const int on = 1;
   setsockopt(fd(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
@@ -69,22 +69,22 @@ Connection::Connection(FileDescriptor socket, const TlsIdentity* tls)
   }
 }
 
-Connection::~Connection() { SSL_free(session_); }
+TcpConnection::~TcpConnection() { SSL_free(session_); }
 
-void Connection::SetTimeouts(Duration total, Duration stall) {
+void TcpConnection::SetTimeouts(Duration total, Duration stall) {
   deadline_ = Clock::now() + total;
   stall_ = stall;
   timed_out_ = false;
 }
 
-bool Connection::AwaitInput(Duration timeout, int interrupt) {
+bool TcpConnection::AwaitInput(Duration timeout, int interrupt) {
   if (begin_ < end_ || (session_ != nullptr && SSL_has_pending(session_) == 1)) return true;
   std::array<pollfd, 2> watched = {{{fd(), POLLIN}, {interrupt, POLLIN}}};
   TEMP_FAILURE_RETRY(poll(watched.data(), watched.size(), static_cast<int>(timeout.count())));
   return watched[0].revents != 0;
 }
 
-ssize_t Connection::Read(char* out, size_t size) {
+ssize_t TcpConnection::Read(char* out, size_t size) {
   if (begin_ == end_) {
     const ssize_t received = Transfer(/*reading=*/true, buffer_.data(), buffer_.size());
     if (received <= 0) return received;
@@ -97,16 +97,16 @@ ssize_t Connection::Read(char* out, size_t size) {
   return static_cast<ssize_t>(size);
 }
 
-ssize_t Connection::Write(const char* bytes, size_t size) {
+ssize_t TcpConnection::Write(const char* bytes, size_t size) {
   return Transfer(/*reading=*/false, const_cast<char*>(bytes), std::min(size, kMaxTransfer));
 }
 
-bool Connection::PeerHasLeft() const {
+bool TcpConnection::PeerHasLeft() const {
   pollfd watched = {fd(), POLLRDHUP};
   return poll(&watched, 1, 0) > 0;
 }
 
-void Connection::Linger(Duration limit) {
+void TcpConnection::Linger(Duration limit) {
   if (session_ != nullptr && SSL_is_init_finished(session_) == 1) SSL_shutdown(session_);
   shutdown(fd(), SHUT_WR);
   SetTimeouts(limit, limit);
@@ -114,7 +114,7 @@ void Connection::Linger(Duration limit) {
   }
 }
 
-ssize_t Connection::Transfer(bool reading, char* bytes, size_t size) {
+ssize_t TcpConnection::Transfer(bool reading, char* bytes, size_t size) {
   if (encrypted_ && session_ == nullptr) return -1;
   while (Clock::now() < deadline_) {
     int awaited = reading ? POLLIN : POLLOUT;
@@ -139,7 +139,7 @@ ssize_t Connection::Transfer(bool reading, char* bytes, size_t size) {
   return -1;
 }
 
-bool Connection::Await(int events) {
+bool TcpConnection::Await(int events) {
   const Duration left = std::min(stall_, std::chrono::ceil<Duration>(deadline_ - Clock::now()));
   pollfd watched = {fd(), static_cast<int16_t>(events)};
   return left.count() > 0 &&

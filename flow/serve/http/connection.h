@@ -1,4 +1,5 @@
-// An accepted TCP connection, plain or under TLS, on which no call waits without a limit.
+// A TCP connection, with or without TLS, whose reads and writes all have time limits, and the
+// certificate and key that a TLS server needs.
 
 #ifndef LARDER_FLOW_SERVE_HTTP_CONNECTION_H_
 #define LARDER_FLOW_SERVE_HTTP_CONNECTION_H_
@@ -20,9 +21,11 @@ struct ssl_st;
 
 namespace larder::serve {
 
-// What a server proves itself with. Thread-safe.
+// A server's TLS certificate chain and private key. Copies share the OpenSSL context. Thread-safe
+// once loaded.
 struct TlsIdentity {
-  // Both files are PEM. An error names the one that cannot be used.
+  // Both files are in PEM format. Fails as ReadFile does, or with InvalidArgument, naming the file,
+  // if the certificate or the key cannot be used.
   static absl::StatusOr<TlsIdentity> Load(const std::string& certificate_path,
                                           const std::string& key_path);
 
@@ -31,16 +34,17 @@ struct TlsIdentity {
   std::shared_ptr<ssl_ctx_st> context;
 };
 
-// Not thread-safe.
-class Connection {
+// Owns its socket. Failures are reported by return values, as in POSIX. Not thread-safe.
+class TcpConnection {
  public:
   using Duration = std::chrono::milliseconds;
 
-  // `socket` does not block. With `tls`, the first read shakes hands.
-  Connection(FileDescriptor socket, const TlsIdentity* tls);
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
-  ~Connection();
+  // `socket` must be non-blocking. If `tls` is not null, the first read performs the server's side
+  // of the TLS handshake.
+  TcpConnection(FileDescriptor socket, const TlsIdentity* tls);
+  TcpConnection(const TcpConnection&) = delete;
+  TcpConnection& operator=(const TcpConnection&) = delete;
+  ~TcpConnection();
 
   int fd() const { return socket_.get(); }
   bool timed_out() const { return timed_out_; }
@@ -48,10 +52,12 @@ class Connection {
   // From now on, reads and writes fail once `total` has passed, or after `stall` without progress.
   void SetTimeouts(Duration total, Duration stall);
 
-  // Waits for something to read, the end included. Gives up if `interrupt` becomes readable first.
+  // Waits until there is input to read or the peer has closed. Returns false after `timeout`, or if
+  // the descriptor `interrupt` becomes readable first.
   bool AwaitInput(Duration timeout, int interrupt = -1);
 
-  // Both return how many bytes they moved: 0 at the end, and negative on failure.
+  // Both return the number of bytes transferred: 0 at the end of the stream, and negative on
+  // failure.
   ssize_t Read(char* out, size_t size);
   ssize_t Write(const char* bytes, size_t size);
 
@@ -63,7 +69,7 @@ class Connection {
   void Linger(Duration limit);
 
  private:
-  // Repeats one system call or TLS operation until the socket lets it through.
+  // Retries one system call or TLS operation until it makes progress, fails or times out.
   ssize_t Transfer(bool reading, char* bytes, size_t size);
   bool Await(int events);
 
@@ -73,7 +79,7 @@ class Connection {
   std::chrono::steady_clock::time_point deadline_;
   Duration stall_{0};
   bool timed_out_ = false;
-  // What lies between `begin_` and `end_` is received but not yet read.
+  // The bytes from `begin_` to `end_` have been received but not yet returned by Read.
   std::array<char, 16384> buffer_;
   size_t begin_ = 0;
   size_t end_ = 0;

@@ -1,4 +1,5 @@
-// What an HTTP server asks of its application.
+// The interface between HttpServer and the application that answers its requests. Requests and
+// replies are plain values, and errors are replies with an HTTP error status.
 
 #ifndef LARDER_FLOW_SERVE_HTTP_HANDLER_H_
 #define LARDER_FLOW_SERVE_HTTP_HANDLER_H_
@@ -17,12 +18,13 @@ struct HttpRequest {
   std::string method;
   // Percent-decoded, without the query.
   std::string path;
-  // By name in lower case. A repeated header has its first value.
+  // Keyed by the header's name in lower case. A repeated header keeps its first value.
   std::map<std::string, std::string, std::less<>> headers;
   // Known before the body is read.
   bool has_body = false;
   std::string body;
-  // Whether the client has closed the connection. Does not wait.
+  // Returns whether the client has closed the connection. Does not block. Valid only during the
+  // call that received the request.
   std::function<bool()> is_abandoned;
   // Whether the connection is over the server's limit, and will close after this request.
   bool over_limit = false;
@@ -35,18 +37,18 @@ struct HttpReply {
   std::vector<std::pair<std::string, std::string>> headers;
 };
 
-// Called from many threads at once.
+// Implementations must be thread-safe, because the server calls them from many threads at once.
 class HttpHandler {
  public:
   virtual ~HttpHandler() = default;
 
-  // Sees a request before its body is read, and may turn it away.
+  // Called before a request's body is read. Returning a reply rejects the request.
   virtual std::optional<HttpReply> Screen(const HttpRequest& request) = 0;
 
   // May block: each connection has its own thread.
   virtual HttpReply Handle(const HttpRequest& request) = 0;
 
-  // The reply to a request that the server itself turns away.
+  // Builds the reply to a request that the server itself rejects, such as a malformed request.
   virtual HttpReply Refusal(int status, std::string_view cause) = 0;
 };
 

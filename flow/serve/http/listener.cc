@@ -23,7 +23,8 @@ absl::StatusOr<Listener> Listener::Open(const std::string& host, int port) {
   const absl::Cleanup free_found = [found] { freeaddrinfo(found); };
 
   FileDescriptor fd(::socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  // Lets a restarted server have its port at once. SO_REUSEPORT would let a second one share it.
+  // SO_REUSEADDR lets a restarted server bind its port at once. SO_REUSEPORT is not set, because it
+  // would let a second server share the port.
   const int on = 1;
   sockaddr_storage storage = {};
   auto* const address = reinterpret_cast<sockaddr*>(&storage);

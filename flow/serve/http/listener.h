@@ -1,4 +1,5 @@
-// A listening TCP socket.
+// A listening TCP socket. It is opened apart from the server, so that a port that is in use can be
+// reported before any model is loaded.
 
 #ifndef LARDER_FLOW_SERVE_HTTP_LISTENER_H_
 #define LARDER_FLOW_SERVE_HTTP_LISTENER_H_
@@ -11,15 +12,16 @@
 
 namespace larder::serve {
 
+// Owns its socket. Const methods are thread-safe.
 struct Listener {
-  // Binds to the first address of `host`, and shares the port with nobody. Port 0 picks a free one.
-  // The socket does not block. An error names the address and the cause.
+  // Binds a non-blocking socket to the first address of `host`, and does not share the port with
+  // other sockets. Port 0 picks a free port. An error names the address and the cause.
   static absl::StatusOr<Listener> Open(const std::string& host, int port);
 
   bool IsLoopback() const;
 
   FileDescriptor socket;
-  // In digits.
+  // The numeric address, such as "127.0.0.1".
   std::string host;
   int port = 0;
 };

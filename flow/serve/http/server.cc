@@ -15,12 +15,12 @@
 namespace larder::serve {
 namespace {
 
-// For a request that was already on its way when the drain began.
-constexpr Connection::Duration kDrainGrace{250};
-constexpr Connection::Duration kLinger{2000};
-constexpr Connection::Duration kOverLimitTimeout{1000};
-// After the system has run out of descriptors or memory.
-constexpr Connection::Duration kAcceptPause{10};
+// How long an idle connection stays open after a drain begins, in case a request is on its way.
+constexpr TcpConnection::Duration kDrainGrace{250};
+constexpr TcpConnection::Duration kLinger{2000};
+constexpr TcpConnection::Duration kOverLimitTimeout{1000};
+// The pause before the next accept, when the system has run out of descriptors or memory.
+constexpr TcpConnection::Duration kAcceptPause{10};
 
 }  // namespace
 
@@ -54,7 +54,7 @@ void HttpServer::Drain() {
 
 void HttpServer::AcceptUntilDraining() {
   const int listening = listener_.socket.get();
-  // The connections that wait when the drain begins are served too.
+  // Connections that are in the listen backlog when the drain begins are served too.
   for (int left_to_drain = SOMAXCONN; !draining_ || left_to_drain-- > 0;) {
     const bool was_draining = draining_;
     FileDescriptor socket(accept4(listening, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
@@ -101,7 +101,7 @@ void HttpServer::Admit(FileDescriptor socket) {
 void HttpServer::Serve(FileDescriptor socket, bool over_limit) {
   HttpLimits limits = limits_;
   if (over_limit) limits.idle = limits.transfer = kOverLimitTimeout;
-  Connection connection(std::move(socket), tls_);
+  TcpConnection connection(std::move(socket), tls_);
   const std::unique_ptr<HttpSession> session =
       HttpSession::Create(connection, handler_, limits, over_limit, draining_);
   while (connection.AwaitInput(limits.idle, drain_event_.get()) ||

@@ -1,4 +1,4 @@
-// An HTTP/1.1 server with a thread for each connection, so that none waits for another.
+// An HTTP/1.1 server with a thread for each connection, so that a slow connection delays no other.
 
 #ifndef LARDER_FLOW_SERVE_HTTP_SERVER_H_
 #define LARDER_FLOW_SERVE_HTTP_SERVER_H_
@@ -17,13 +17,18 @@
 
 namespace larder::serve {
 
-// Past `max_connections`, up to kSpareConnections more get one short exchange, marked `over_limit`,
-// so that they can be told why. Any further ones are closed at once.
+// Owns its listener, connections and threads. Thread-safe. An error on a connection closes only
+// that connection.
+//
+// Past `max_connections`, up to kSpareConnections more connections may each send one request,
+// marked `over_limit`, so that the handler can tell those clients why they are refused. Any further
+// connections are closed at once.
 class HttpServer {
  public:
   static constexpr int kSpareConnections = 64;
 
-  // `handler`, and `tls` unless it is null, outlive the server.
+  // `handler`, and `tls` unless it is null, must outlive the server. Fails only if the process
+  // cannot create another file descriptor.
   static absl::StatusOr<std::unique_ptr<HttpServer>> Start(Listener listener, HttpHandler& handler,
                                                            const HttpLimits& limits,
                                                            const TlsIdentity* tls);
@@ -31,7 +36,8 @@ class HttpServer {
   // Drains, and waits until every request that has begun is answered.
   ~HttpServer();
 
-  // Stops listening, and closes each connection after its next reply, or soon if it is idle.
+  // Stops listening, and closes each connection after its next reply, or soon if the connection is
+  // idle. Does not block.
   void Drain();
 
  private:

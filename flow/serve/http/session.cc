@@ -17,9 +17,9 @@ namespace {
 // The handler does the routing, so httplib sees every request as one for this pattern.
 constexpr char kRoute[] = "/:any";
 
-class Stream final : public httplib::Stream {
+class ConnectionStream final : public httplib::Stream {
  public:
-  explicit Stream(Connection& connection) : connection_(connection) {}
+  explicit ConnectionStream(TcpConnection& connection) : connection_(connection) {}
 
   // Keeps httplib from reading the body of a request that was turned away.
   void StopReading() { reading_ = false; }
@@ -30,7 +30,8 @@ class Stream final : public httplib::Stream {
   ssize_t write(const char* bytes, size_t size) override { return connection_.Write(bytes, size); }
   socket_t socket() const override { return connection_.fd(); }
 
-  // Reads and writes do their own waiting, and nothing that is used here asks for the rest.
+  // TcpConnection does its own waiting, and the parts of httplib that are used here do not need the
+  // addresses or the duration.
   bool is_readable() const override { return reading_; }
   bool wait_readable() const override { return reading_; }
   bool wait_writable() const override { return true; }
@@ -39,14 +40,14 @@ class Stream final : public httplib::Stream {
   time_t duration() const override { return 0; }
 
  private:
-  Connection& connection_;
+  TcpConnection& connection_;
   bool reading_ = true;
 };
 
-class Session final : public HttpSession, private httplib::Server {
+class HttplibSession final : public HttpSession, private httplib::Server {
  public:
-  Session(Connection& connection, HttpHandler& handler, const HttpLimits& limits, bool over_limit,
-          const std::atomic<bool>& draining)
+  HttplibSession(TcpConnection& connection, HttpHandler& handler, const HttpLimits& limits,
+                 bool over_limit, const std::atomic<bool>& draining)
       : connection_(connection),
         stream_(connection),
         handler_(handler),
@@ -87,7 +88,7 @@ class Session final : public HttpSession, private httplib::Server {
     }
     is_last_ = over_limit_ || parsed.version != "HTTP/1.1" ||
                absl::StrContainsIgnoreCase(parsed.get_header_value("Connection"), "close");
-    // httplib would take some bodies for forms, and cut replies into ranges.
+    // httplib would parse some bodies as forms, and would apply Range headers to replies.
     parsed.headers.erase("Content-Type");
     parsed.ranges.clear();
 
@@ -124,7 +125,7 @@ class Session final : public HttpSession, private httplib::Server {
     return std::nullopt;
   }
 
-  // The body grows as it arrives, so a length that lies costs nothing.
+  // The body grows as it arrives, so a false Content-Length allocates no memory.
   void ReadBodyAndHandle(const httplib::ContentReader& read) {
     const bool is_whole = read([this](const char* bytes, size_t size) {
       request_.body.append(bytes, size);
@@ -140,7 +141,7 @@ class Session final : public HttpSession, private httplib::Server {
                                               FormatByteSize(limits_.max_body_bytes)));
   }
 
-  // For a request that httplib gave up on, with `status`.
+  // The reply to a request that httplib failed to read. `status` is the one that httplib chose.
   HttpReply Unreadable(int status) {
     if (connection_.timed_out()) return handler_.Refusal(408, "the request did not arrive in time");
     if (status == 413) return TooLarge();
@@ -166,14 +167,14 @@ class Session final : public HttpSession, private httplib::Server {
     connection_.SetTimeouts(limits_.transfer, limits_.stall);
   }
 
-  Connection& connection_;
-  Stream stream_;
+  TcpConnection& connection_;
+  ConnectionStream stream_;
   HttpHandler& handler_;
   const HttpLimits& limits_;
   const bool over_limit_;
   const std::atomic<bool>& draining_;
 
-  // Of the exchange in progress.
+  // The state of the exchange in progress.
   HttpRequest request_;
   std::optional<HttpReply> reply_;
   bool body_is_unread_ = false;
@@ -182,10 +183,10 @@ class Session final : public HttpSession, private httplib::Server {
 
 }  // namespace
 
-std::unique_ptr<HttpSession> HttpSession::Create(Connection& connection, HttpHandler& handler,
+std::unique_ptr<HttpSession> HttpSession::Create(TcpConnection& connection, HttpHandler& handler,
                                                  const HttpLimits& limits, bool over_limit,
                                                  const std::atomic<bool>& draining) {
-  return std::make_unique<Session>(connection, handler, limits, over_limit, draining);
+  return std::make_unique<HttplibSession>(connection, handler, limits, over_limit, draining);
 }
 
 }  // namespace larder::serve

@@ -1,6 +1,9 @@
-// The requests and replies on one connection. cpp-httplib reads and writes them, but does not own
-// the socket: its own loop can neither refuse a connection with a status, nor limit the time that a
-// whole request takes, nor close after a request that it could not parse.
+// The loop body of an HTTP connection: reading one request, calling the handler and writing the
+// reply.
+//
+// cpp-httplib parses requests and formats replies, but does not own the socket. Its own loop can
+// neither refuse a connection with a status, nor limit the time that a whole request takes, nor
+// close the connection after a request that it could not parse.
 
 #ifndef LARDER_FLOW_SERVE_HTTP_SESSION_H_
 #define LARDER_FLOW_SERVE_HTTP_SESSION_H_
@@ -17,24 +20,26 @@ namespace larder::serve {
 struct HttpLimits {
   int64_t max_body_bytes = 64 << 20;
   int max_connections = 1024;
-  // Between requests.
-  Connection::Duration idle{120'000};
-  // For a request to arrive, and for a reply to be taken: in all, and with no progress.
-  Connection::Duration transfer{60'000};
-  Connection::Duration stall{10'000};
+  // How long a connection may be idle between requests.
+  TcpConnection::Duration idle{120'000};
+  // The time limits for receiving a request and for sending a reply: `transfer` in total, and
+  // `stall` without progress.
+  TcpConnection::Duration transfer{60'000};
+  TcpConnection::Duration stall{10'000};
 };
 
-// Not thread-safe.
+// A request that cannot be read gets a reply from HttpHandler::Refusal. Not thread-safe.
 class HttpSession {
  public:
-  // Everything outlives the session. Once `draining` is set, the next reply is the last.
-  static std::unique_ptr<HttpSession> Create(Connection& connection, HttpHandler& handler,
+  // All arguments passed by reference must outlive the session. Once `draining` is set, the next
+  // reply is the connection's last.
+  static std::unique_ptr<HttpSession> Create(TcpConnection& connection, HttpHandler& handler,
                                              const HttpLimits& limits, bool over_limit,
                                              const std::atomic<bool>& draining);
 
   virtual ~HttpSession() = default;
 
-  // Reads a request and answers it. False if the connection cannot carry another.
+  // Reads a request and answers it. Returns false if the connection must then be closed.
   virtual bool Exchange() = 0;
 };
 

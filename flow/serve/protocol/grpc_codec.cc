@@ -18,17 +18,18 @@ namespace {
 using google::protobuf::RepeatedField;
 using google::protobuf::RepeatedPtrField;
 
-// An empty entry takes two bytes on the wire and dozens in memory, so they are counted before they
-// are parsed. The field numbers are ModelInferRequest's. Damage is left for the parser to find.
-struct Census {
-  enum class Message : uint8_t { kRequest, kInput, kOutput, kContents };
+// Counts a request's fields and strings before the request is parsed, because an empty entry takes
+// two bytes on the wire but dozens in memory. The field numbers are ModelInferRequest's. Malformed
+// bytes are left for the parser to report.
+struct EntryCounter {
+  enum class MessageKind : uint8_t { kRequest, kInput, kOutput, kContents };
   using Wire = google::protobuf::internal::WireFormatLite;
 
-  void Count(std::string_view bytes, Message message) {
+  void Count(std::string_view bytes, MessageKind message) {
     google::protobuf::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(bytes.data()),
                                                  static_cast<int>(bytes.size()));
     while (const uint32_t tag = input.ReadTag()) {
-      if (message != Message::kContents) ++entries;
+      if (message != MessageKind::kContents) ++entries;
       if (Wire::GetTagWireType(tag) != Wire::WIRETYPE_LENGTH_DELIMITED) {
         if (!Wire::SkipField(&input, tag)) return;
         continue;
@@ -38,11 +39,11 @@ struct Census {
       // The parser reads as far as it can into a field that overruns its message.
       const std::string_view value = bytes.substr(input.CurrentPosition(), size);
       const int field = Wire::GetTagFieldNumber(tag);
-      if (message == Message::kRequest && field == 5) Count(value, Message::kInput);
-      if (message == Message::kRequest && field == 6) Count(value, Message::kOutput);
-      if (message == Message::kInput && field == 3) entries += std::ssize(value);
-      if (message == Message::kInput && field == 5) Count(value, Message::kContents);
-      if (message == Message::kContents && field == 8) ++strings;
+      if (message == MessageKind::kRequest && field == 5) Count(value, MessageKind::kInput);
+      if (message == MessageKind::kRequest && field == 6) Count(value, MessageKind::kOutput);
+      if (message == MessageKind::kInput && field == 3) entries += std::ssize(value);
+      if (message == MessageKind::kInput && field == 5) Count(value, MessageKind::kContents);
+      if (message == MessageKind::kContents && field == 8) ++strings;
       if (!input.Skip(size)) return;
     }
   }
@@ -58,11 +59,11 @@ absl::Status TooManyEntries() {
 
 absl::Status Parse(std::string_view bytes, google::protobuf::MessageLite& message,
                    int64_t max_decoded_bytes = 0) {
-  Census census;
-  census.Count(bytes, Census::Message::kRequest);
+  EntryCounter counter;
+  counter.Count(bytes, EntryCounter::MessageKind::kRequest);
   // Room for full lists of inputs and outputs, with all of their fields.
-  if (census.entries > 20 * kMaxListLength) return TooManyEntries();
-  if (census.strings > max_decoded_bytes / int64_t{sizeof(std::string)}) {
+  if (counter.entries > 20 * kMaxListLength) return TooManyEntries();
+  if (counter.strings > max_decoded_bytes / int64_t{sizeof(std::string)}) {
     return absl::InvalidArgumentError("the request's strings are over the limit for its inputs");
   }
   return message.ParseFromString(bytes)
@@ -70,7 +71,7 @@ absl::Status Parse(std::string_view bytes, google::protobuf::MessageLite& messag
              : absl::InvalidArgumentError("the request is not a well-formed protobuf");
 }
 
-// A value of a type that the server has no use for reads as an empty string.
+// A parameter whose type the server does not use is read as an empty string.
 absl::StatusOr<Parameters> ParametersOf(
     const RepeatedPtrField<inference::ParameterEntry>& entries) {
   if (entries.size() > kMaxListLength) return TooManyEntries();

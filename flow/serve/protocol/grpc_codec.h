@@ -1,5 +1,5 @@
-// The protocol's messages as serialized protobufs; see inference.proto. Bytes that cannot be
-// decoded are InvalidArgument.
+// Converts the Open Inference Protocol's messages to and from the serialized protobufs of
+// inference.proto. Decoding fails with InvalidArgument for malformed bytes.
 
 #ifndef LARDER_FLOW_SERVE_PROTOCOL_GRPC_CODEC_H_
 #define LARDER_FLOW_SERVE_PROTOCOL_GRPC_CODEC_H_
@@ -14,12 +14,12 @@
 
 namespace larder::serve {
 
-// What stands before each method's name.
+// The prefix of each method's full name.
 inline constexpr std::string_view kGrpcService = "/inference.GRPCInferenceService/";
 
 struct ModelRef {
   std::string name;
-  // Empty for whichever is in service.
+  // Empty means the version that is in service.
   std::string version;
 };
 
@@ -33,14 +33,14 @@ absl::StatusOr<InferRequest> DecodeGrpcInfer(std::string_view bytes, int64_t max
                                              ModelRef& model);
 absl::StatusOr<ModelRef> DecodeGrpcModelRequest(std::string_view bytes);
 absl::StatusOr<RepositoryRequest> DecodeGrpcRepositoryRequest(std::string_view bytes);
-// Whether the index is to list only what is ready.
+// Returns whether the client asks for only the models that are ready.
 absl::StatusOr<bool> DecodeGrpcIndexRequest(std::string_view bytes);
 
-// Tensors go as raw contents. ResourceExhausted if they are too large for a protobuf.
+// Tensors are encoded as raw contents. ResourceExhausted if they are too large for a protobuf.
 absl::StatusOr<std::string> EncodeGrpcInfer(const InferResponse& response);
 std::string EncodeGrpcInfer(const ModelRef& model, absl::Span<const NamedTensor> inputs);
 
-// The answer to whether something is live or ready.
+// Encodes the response to a liveness or readiness check.
 std::string EncodeGrpcVerdict(bool value);
 
 std::string ToProto(const ServerMetadata& server);

@@ -35,7 +35,7 @@ std::string_view Describe(Kind kind) {
   }
 }
 
-// An absent member that is optional reads as an empty one.
+// An optional member that is absent is read as an empty value.
 absl::StatusOr<const Json*> Member(const Json& object, std::string_view key, Kind kind,
                                    Presence presence = Presence::kRequired) {
   static const Json* const kAbsent = new Json;
@@ -63,7 +63,7 @@ std::optional<int64_t> AsInteger(const Json& json) {
   return std::nullopt;
 }
 
-// The server has no parameter that is a fraction, so one is kept as its text.
+// No parameter of the server is a fraction, so a fractional value is kept as text.
 absl::StatusOr<Parameters> ParametersOf(const Json& owner) {
   LARDER_ASSIGN_OR_RETURN(const Json* const object,
                           Member(owner, "parameters", Kind::kObject, Presence::kOptional));
@@ -133,7 +133,7 @@ void AppendParameters(const Parameters& parameters, std::string& out) {
   out += ',';
 }
 
-// Leaves the object open.
+// Starts a tensor's JSON object, and leaves the closing brace to the caller.
 void AppendTensorHead(std::string_view name, DType type, absl::Span<const int64_t> shape,
                       std::string& out) {
   if (!out.ends_with('[')) out += ',';
@@ -141,7 +141,7 @@ void AppendTensorHead(std::string_view name, DType type, absl::Span<const int64_
                   R"(","shape":[)", absl::StrJoin(shape, ","), "]");
 }
 
-// Ends the object that `json` begins, with a list of tensors named `key`.
+// Completes the unfinished object in `json` with a list of tensors named `key`.
 absl::StatusOr<HttpBody> EndWithTensors(std::string json, std::string_view key,
                                         absl::Span<const NamedTensor> tensors) {
   std::string binary;

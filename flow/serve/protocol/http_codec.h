@@ -1,5 +1,5 @@
-// The protocol's messages as HTTP bodies: JSON, with the binary tensor extension. A body that
-// cannot be decoded is InvalidArgument.
+// Converts the Open Inference Protocol's messages to and from HTTP bodies: JSON, with the binary
+// tensor extension. Decoding fails with InvalidArgument for a malformed body.
 
 #ifndef LARDER_FLOW_SERVE_PROTOCOL_HTTP_CODEC_H_
 #define LARDER_FLOW_SERVE_PROTOCOL_HTTP_CODEC_H_
@@ -16,16 +16,16 @@
 
 namespace larder::serve {
 
-// Gives the length of the JSON in a body that has binary tensors after it.
+// The header that gives the length of the JSON, in a body where binary tensors follow the JSON.
 inline constexpr std::string_view kJsonLengthHeader = "inference-header-content-length";
 
 struct HttpBody {
   std::string bytes;
-  // For kJsonLengthHeader. Empty if it is all JSON.
+  // The value for kJsonLengthHeader. Empty if the whole body is JSON.
   std::optional<size_t> json_length;
 };
 
-// Of `specs` it heeds only which inputs hold keys; see DecodeJsonTensor.
+// `specs` is used only to learn which inputs hold keys; see DecodeJsonTensor.
 absl::StatusOr<InferRequest> DecodeHttpInfer(std::string_view body,
                                              std::optional<size_t> json_length,
                                              int64_t max_decoded_bytes,
@@ -36,10 +36,10 @@ absl::StatusOr<HttpBody> EncodeHttpInfer(const InferResponse& response);
 absl::StatusOr<HttpBody> EncodeHttpInfer(absl::Span<const NamedTensor> inputs,
                                          const Parameters& parameters);
 
-// For a load or an unload. Here and in the next, the body may be empty.
+// Decodes the body of a load or unload call. The body may be empty.
 absl::StatusOr<Parameters> DecodeHttpParameters(std::string_view body);
 
-// Whether the index is to list only what is ready.
+// Returns whether the client asks for only the models that are ready. The body may be empty.
 absl::StatusOr<bool> DecodeHttpIndexRequest(std::string_view body);
 
 std::string ToJson(const ServerMetadata& server);

@@ -1,4 +1,5 @@
-// The Open Inference Protocol's messages, apart from how they are encoded.
+// The Open Inference Protocol's messages as plain structs, which the HTTP and gRPC codecs share.
+// They are copyable values, safe to read from several threads. Copies share their tensors' memory.
 
 #ifndef LARDER_FLOW_SERVE_PROTOCOL_MESSAGES_H_
 #define LARDER_FLOW_SERVE_PROTOCOL_MESSAGES_H_
@@ -26,7 +27,7 @@ using Parameters = std::map<std::string, Parameter, std::less<>>;
 struct NamedTensor {
   std::string name;
   Tensor tensor;
-  // Over HTTP: whether its bytes follow the JSON, rather than stand in it.
+  // For HTTP only: whether the tensor is sent as raw bytes after the JSON, and not inside the JSON.
   bool binary = false;
 };
 
@@ -39,7 +40,7 @@ struct InferRequest {
   std::string id;
   Parameters parameters;
   std::vector<NamedTensor> inputs;
-  // Empty asks for all.
+  // An empty list asks for all outputs.
   std::vector<RequestedOutput> outputs;
 };
 
@@ -73,7 +74,8 @@ struct IndexEntry {
   std::string reason;
 };
 
-// Null if there is no such parameter. InvalidArgument if it is not a `T`.
+// Returns a pointer into `parameters`, or null if there is no such parameter. InvalidArgument if
+// the parameter is not a `T`.
 template <typename T>
 absl::StatusOr<const T*> FindParameter(const Parameters& parameters, std::string_view name) {
   const auto found = parameters.find(name);

@@ -1,5 +1,5 @@
-// An input's first byte picks a decoder. Tensors that are accepted must keep to the limit, and come
-// back the same after being encoded again.
+// Fuzzes the request decoders. An input's first byte picks a decoder. Tensors that are accepted
+// must be within the size limit, and must be unchanged by encoding and decoding them again.
 
 #include <cstdint>
 #include <optional>

@@ -1,4 +1,4 @@
-// Which version a load call asks for.
+// Reads, from the parameters of a client's load call, which version of the model to load.
 
 #ifndef LARDER_FLOW_SERVE_PROTOCOL_VERSION_CHOICE_H_
 #define LARDER_FLOW_SERVE_PROTOCOL_VERSION_CHOICE_H_
@@ -10,9 +10,10 @@
 
 namespace larder::serve {
 
-// Empty if it names none. A call pins one with the parameter `version`, or, because tritonclient
-// can send nothing else, with a `config` that holds only a version policy. InvalidArgument for any
-// other parameter or setting, which would otherwise be ignored.
+// Returns an empty string if the call names no version. A call pins a version with the parameter
+// `version` or, because tritonclient can send nothing else, with a `config` that holds only a
+// version policy. Any other parameter or setting is InvalidArgument, so that none is silently
+// ignored.
 absl::StatusOr<std::string> ChosenVersion(const Parameters& parameters);
 
 }  // namespace larder::serve

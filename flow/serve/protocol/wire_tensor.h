@@ -1,5 +1,5 @@
-// How the protocol names element types and lays tensors out as bytes. Every error is
-// InvalidArgument, unless memory runs out.
+// The Open Inference Protocol's names for element types, and its raw byte layout for tensors. Every
+// error is InvalidArgument, unless memory runs out.
 
 #ifndef LARDER_FLOW_SERVE_PROTOCOL_WIRE_TENSOR_H_
 #define LARDER_FLOW_SERVE_PROTOCOL_WIRE_TENSOR_H_
@@ -18,13 +18,15 @@ namespace larder::serve {
 // "FP32", "INT64", "BYTES".
 std::string_view DatatypeName(DType type);
 
-// A type and a shape that a request declares, and that are within the limits.
+// The type and shape that a request declares for a tensor, once checked against the limits.
 struct DeclaredTensor {
-  // An empty axis counts as one long, because a model may size its outputs by the other axes.
+  // For the limit of `max_bytes`, an axis of size 0 counts as size 1, because a model may size its
+  // outputs by the other axes.
   static absl::StatusOr<DeclaredTensor> Check(std::string_view datatype,
                                               absl::Span<const int64_t> shape, int64_t max_bytes);
 
-  // The error for data that has `given` elements, "3" or "more", in place of `count`.
+  // The error for data that does not have `count` elements. `given` says how many it has, such as
+  // "3" or "more".
   absl::Status WrongCount(std::string_view given) const;
 
   DType type;
@@ -38,7 +40,7 @@ absl::StatusOr<Tensor> DecodeRawTensor(const DeclaredTensor& declared, std::stri
 
 void AppendRawTensor(const Tensor& tensor, std::string& out);
 
-// Says that `status` concerns the input `name`.
+// Adds the name of the input at fault to the message of `status`.
 absl::Status InInput(const absl::Status& status, std::string_view name);
 
 }  // namespace larder::serve

@@ -21,7 +21,7 @@ std::string StampOf(const File& file) {
                       version.modified_ns);
 }
 
-// A plug-in's model may be a folder, or no path at all.
+// A plug-in's model may be a folder, or may not be a path at all.
 void StampPath(const std::string& path, FileStamps& stamps) {
   const absl::StatusOr<File> file = File::Open(path);
   std::error_code ignored;
@@ -32,7 +32,8 @@ void StampModel(const std::string& path, const std::string& config_path, FileSta
   const absl::StatusOr<graph::OnnxModel> model = graph::ReadModel(path);
   if (!model.ok()) return;
   for (const auto& file : model->files) stamps[file->path()] = StampOf(*file);
-  // By its settings, since deployment tools often write a config again without changing it.
+  // A config is stamped by its settings and not by its file, since deployment tools often rewrite a
+  // config without changing it.
   const absl::StatusOr<ModelConfig> config =
       config_path.empty() ? FindModelConfig(*model->files.front()) : ReadModelConfig(config_path);
   if (config.ok()) stamps["the config of " + path] = FormatModelConfig(*config);

@@ -1,4 +1,5 @@
-// Telling whether a second load of a path would read what the first one did.
+// Fingerprints of a model's files. They let the server check, before it reloads a model by itself,
+// that the reload would read the same files as the first load did.
 
 #ifndef LARDER_FLOW_SERVE_REPOSITORY_FILE_STAMPS_H_
 #define LARDER_FLOW_SERVE_REPOSITORY_FILE_STAMPS_H_
@@ -10,15 +11,16 @@
 
 namespace larder::serve {
 
-// By what a message calls it, a text that differs once a file or a config is another.
+// Maps the name of a file or config, as error messages show it, to a stamp that changes when that
+// file or config changes. A plain value.
 using FileStamps = std::map<std::string, std::string>;
 
-// Of the ONNX or pipeline file at `path`, the models and plug-ins that it names, and their external
-// data and configs. `config_path`, unless it is empty, takes the place of those configs. What
-// cannot be read is left for the load to report. Thread-safe.
+// Stamps the ONNX or pipeline file at `path`, the models and plug-ins that a pipeline names, and
+// the models' external data and configs. A `config_path` that is not empty replaces those configs.
+// Never fails: a file that cannot be read is left for the load to report. Thread-safe.
 FileStamps StampFiles(const std::string& path, const std::string& config_path);
 
-// FailedPrecondition, naming what has changed, if the two differ.
+// FailedPrecondition, naming what has changed, if the two sets of stamps differ. Thread-safe.
 absl::Status CheckSameFiles(const FileStamps& in_service, const FileStamps& now);
 
 }  // namespace larder::serve

@@ -20,7 +20,8 @@ namespace {
 
 constexpr char kNameRule[] = "a name is printable, has no slash and does not start with a dot";
 
-// Such a name is one step down from a folder, and is fit for a URL or a metric's label.
+// A valid name cannot lead out of the repository's folder, and is fit for a URL or a metric's
+// label.
 bool IsModelName(std::string_view name) {
   return !name.empty() && !name.starts_with('.') && !absl::StrContains(name, '/') &&
          Printable(name) == name;
@@ -85,7 +86,8 @@ std::string ModelFiles::PathOf(const std::string& name, const std::string& versi
   if (is_single()) return path_;
   const std::string folder = absl::StrCat(path_, "/", name, "/", version, "/");
 
-  // A dangling link counts, and fails to load: the bare model would have other settings.
+  // A dangling link counts as a pipeline file, so the load fails. Falling back to model.onnx would
+  // silently serve the model without the pipeline's settings.
   struct stat info;
   for (const std::string_view extension : kPipelineExtensions) {
     std::string pipeline = absl::StrCat(folder, kPipelineStem, extension);

@@ -1,4 +1,5 @@
-// Where a server's models lie on disk.
+// The layout of a model repository on disk: which models and versions exist, and where their files
+// are.
 
 #ifndef LARDER_FLOW_SERVE_REPOSITORY_MODEL_FILES_H_
 #define LARDER_FLOW_SERVE_REPOSITORY_MODEL_FILES_H_
@@ -23,31 +24,37 @@ struct VersionOrder {
 
 using VersionSet = std::set<std::string, VersionOrder>;
 
-// Looks at the disk afresh in each call, and follows symbolic links. Thread-safe.
+// A copyable value that holds only paths. Each call reads the disk again, and follows symbolic
+// links. Thread-safe.
 class ModelFiles {
  public:
-  // `folder`/<name>/<version>/, with a pipeline.txtpb or else a model.onnx. `for_one_model` says
-  // that the server has a config or a generation that would apply to every model.
+  // A repository with the layout `folder`/<name>/<version>/, where each version has a
+  // pipeline.txtpb or else a model.onnx. Set `for_one_model` if the server was given a config or a
+  // generation, which would wrongly apply to every model if there were several.
   static ModelFiles InFolder(std::string folder, bool for_one_model = false);
 
-  // One ONNX or pipeline file, as version 1. InvalidArgument if `name` could not be a folder's.
+  // A repository of one ONNX or pipeline file, served as version 1. InvalidArgument if `name` would
+  // not be valid as the name of a model's folder.
   static absl::StatusOr<ModelFiles> Single(std::string name, std::string path);
 
-  // In order, even those with no version. Fails if the folder cannot be read.
+  // The models' names, sorted, including models that have no version. Fails if the folder cannot be
+  // read.
   absl::StatusOr<std::vector<std::string>> Names() const;
 
-  // InvalidArgument if the folder is for one model and holds several.
+  // InvalidArgument if `for_one_model` is set and the folder holds several models.
   absl::Status CheckModelCount() const;
 
-  // At least one, or else NotFound. `name` may come from anyone.
+  // The model's versions, or NotFound if it has none. `name` is validated, so it may come from a
+  // client.
   absl::StatusOr<VersionSet> Versions(const std::string& name) const;
 
-  // `version` is among Versions(name).
+  // The path of the ONNX or pipeline file. `version` must be among Versions(name).
   std::string PathOf(const std::string& name, const std::string& version) const;
 
   bool is_single() const { return !single_name_.empty(); }
 
-  // Where the model's version pin and its Triton config would be. A single model has neither.
+  // The paths of the model's version pin and Triton config, whether or not the files exist. A
+  // repository made by Single has neither file.
   std::string PinPathOf(const std::string& name) const;
   std::string TritonConfigPathOf(const std::string& name) const;
 

@@ -25,14 +25,14 @@ std::string ServedModel::DescribeVersion() const {
   return text;
 }
 
-Repository::Tenure::Tenure(ServedModel served) : model(std::move(served)) {
+Repository::LoadedVersion::LoadedVersion(ServedModel served) : model(std::move(served)) {
   auto release = std::make_shared<std::promise<void>>();
   released = release->get_future();
-  lease = Lease(&model, [release](const ServedModel*) { release->set_value(); });
+  handle = ModelHandle(&model, [release](const ServedModel*) { release->set_value(); });
 }
 
-Repository::Tenure::~Tenure() {
-  lease.reset();
+Repository::LoadedVersion::~LoadedVersion() {
+  handle.reset();
   released.wait();
 }
 
@@ -45,13 +45,13 @@ Repository::Repository(ModelFiles files, ServiceHost& host, Observer observer,
 
 absl::Status Repository::LoadAll() {
   LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> names, files_.Names());
-  // Held back, so that a start that fails altogether is one line.
+  // The log lines are buffered, so that a start in which no model loads reports just one error.
   std::vector<std::string> problems;
   std::vector<std::string> remarks;
   for (const std::string& name : names) {
     if (LoadFirstThatWorks(name, problems, remarks).ok()) continue;
     const std::scoped_lock lock(mutex_);
-    entries_[name].is_missed = true;
+    entries_[name].failed_at_start = true;
   }
   if (InService().empty() && !problems.empty()) return absl::InvalidArgumentError(problems.front());
   for (const std::string& line : problems) observer_.log(line);
@@ -62,7 +62,7 @@ absl::Status Repository::LoadAll() {
 absl::Status Repository::LoadFirstThatWorks(const std::string& name,
                                             std::vector<std::string>& problems,
                                             std::vector<std::string>& remarks) {
-  std::unique_ptr<Tenure> predecessor;
+  std::unique_ptr<LoadedVersion> predecessor;
   const std::scoped_lock one_load(load_mutex_);
   const absl::StatusOr<VersionChooser::AtStart> choice = chooser_.ChooseAtStart(name);
   absl::Status status = choice.status();
@@ -96,8 +96,9 @@ absl::StatusOr<std::unique_lock<std::mutex>> Repository::AwaitTurn(
 
 absl::Status Repository::Load(const std::string& name, const std::string& version,
                               const IsAbandoned& is_abandoned) {
-  // Declared first, so that it waits for its requests with no lock held.
-  std::unique_ptr<Tenure> predecessor;
+  // Declared before the lock, so that the destructor waits for the old version's requests with no
+  // lock held.
+  std::unique_ptr<LoadedVersion> predecessor;
   LARDER_ASSIGN_OR_RETURN(const std::unique_lock<std::mutex> turn, AwaitTurn(is_abandoned));
   LARDER_ASSIGN_OR_RETURN(const VersionChooser::Choice choice,
                           chooser_.ChooseForLoad(name, version, VersionInService(name)));
@@ -111,7 +112,7 @@ absl::Status Repository::Load(const std::string& name, const std::string& versio
 }
 
 std::string Repository::VersionInService(const std::string& name) const {
-  const absl::StatusOr<Lease> model = Find(name);
+  const absl::StatusOr<ModelHandle> model = Find(name);
   return model.ok() ? (*model)->metadata.version : "";
 }
 
@@ -123,7 +124,8 @@ absl::Status Repository::SavePin(const std::string& name, const VersionChooser::
                                                    " is in service, but ", saved.message(),
                                                    "; load the model again"));
   }
-  // A rollback is urgent, so it stays in effect. Its caller must not believe that it will last.
+  // A rollback is urgent, so it stays in effect. The error tells the caller that the rollback will
+  // not survive a restart.
   if (choice.restart_differs) {
     return absl::InvalidArgumentError(
         absl::StrCat(Describe(name, choice.version),
@@ -135,20 +137,21 @@ absl::Status Repository::SavePin(const std::string& name, const VersionChooser::
 }
 
 absl::Status Repository::Reload(const std::string& name, const std::string& version) {
-  std::unique_ptr<Tenure> predecessor;
+  std::unique_ptr<LoadedVersion> predecessor;
   LARDER_ASSIGN_OR_RETURN(const std::unique_lock<std::mutex> turn, AwaitTurn(nullptr));
-  const absl::StatusOr<Lease> model = Find(name, version);
+  const absl::StatusOr<ModelHandle> model = Find(name, version);
   if (!model.ok()) return absl::OkStatus();
   return Replace(name, version, predecessor, &(*model)->files);
 }
 
 absl::Status Repository::Replace(const std::string& name, const std::string& version,
-                                 std::unique_ptr<Tenure>& predecessor, const FileStamps* required) {
+                                 std::unique_ptr<LoadedVersion>& predecessor,
+                                 const FileStamps* required) {
   {
     const std::scoped_lock lock(mutex_);
     entries_[name].loading = version;
   }
-  absl::StatusOr<std::unique_ptr<Tenure>> successor = Prepare(name, version, required);
+  absl::StatusOr<std::unique_ptr<LoadedVersion>> successor = Prepare(name, version, required);
 
   const std::scoped_lock lock(mutex_);
   Entry& entry = entries_[name];
@@ -161,11 +164,11 @@ absl::Status Repository::Replace(const std::string& name, const std::string& ver
   }
   predecessor = std::exchange(entry.current, *std::move(successor));
   entry.failures.erase(version);
-  entry.is_missed = false;
+  entry.failed_at_start = false;
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::unique_ptr<Repository::Tenure>> Repository::Prepare(
+absl::StatusOr<std::unique_ptr<Repository::LoadedVersion>> Repository::Prepare(
     const std::string& name, const std::string& version, const FileStamps* required) {
   const std::string path = files_.PathOf(name, version);
   FileStamps files = StampFiles(path, config_path_);
@@ -183,13 +186,13 @@ absl::StatusOr<std::unique_ptr<Repository::Tenure>> Repository::Prepare(
                             .inputs = service->signature().inputs,
                             .outputs = service->signature().outputs};
   const bool reads_store = !service->Generations().empty();
-  return std::make_unique<Tenure>(
+  return std::make_unique<LoadedVersion>(
       ServedModel{std::move(metadata), std::move(service), reads_store, std::move(files)});
 }
 
 absl::Status Repository::Unload(const std::string& name, const IsAbandoned& is_abandoned) {
   const absl::Status on_disk = files_.Versions(name).status();
-  std::unique_ptr<Tenure> retired;
+  std::unique_ptr<LoadedVersion> retired;
   {
     LARDER_ASSIGN_OR_RETURN(const std::unique_lock<std::mutex> turn, AwaitTurn(is_abandoned));
     const std::scoped_lock lock(mutex_);
@@ -203,32 +206,34 @@ absl::Status Repository::Unload(const std::string& name, const IsAbandoned& is_a
   return absl::OkStatus();
 }
 
-absl::StatusOr<Lease> Repository::Find(std::string_view name, std::string_view version) const {
+absl::StatusOr<ModelHandle> Repository::Find(std::string_view name,
+                                             std::string_view version) const {
   const std::scoped_lock lock(mutex_);
   const auto found = entries_.find(name);
   if (found == entries_.end() || found->second.current == nullptr) {
     return absl::NotFoundError(absl::StrCat("no model ", Quoted(name), " is loaded"));
   }
-  const Lease& lease = found->second.current->lease;
-  if (!version.empty() && version != lease->metadata.version) {
-    return absl::NotFoundError(absl::StrCat(Describe(name, lease->metadata.version),
+  const ModelHandle& handle = found->second.current->handle;
+  if (!version.empty() && version != handle->metadata.version) {
+    return absl::NotFoundError(absl::StrCat(Describe(name, handle->metadata.version),
                                             " is in service, not ", Quoted(version)));
   }
-  return lease;
+  return handle;
 }
 
-std::vector<Lease> Repository::InService() const {
-  std::vector<Lease> leases;
+std::vector<ModelHandle> Repository::InService() const {
+  std::vector<ModelHandle> handles;
   const std::scoped_lock lock(mutex_);
   for (const auto& [name, entry] : entries_) {
-    if (entry.current != nullptr) leases.push_back(entry.current->lease);
+    if (entry.current != nullptr) handles.push_back(entry.current->handle);
   }
-  return leases;
+  return handles;
 }
 
 bool Repository::IsReady() const {
   const std::scoped_lock lock(mutex_);
-  return std::ranges::none_of(entries_, [](const auto& entry) { return entry.second.is_missed; });
+  return std::ranges::none_of(entries_,
+                              [](const auto& entry) { return entry.second.failed_at_start; });
 }
 
 absl::StatusOr<std::vector<IndexEntry>> Repository::Index(bool only_ready) const {

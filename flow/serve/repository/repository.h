@@ -1,4 +1,5 @@
-// The models that a server has in service, and those that it could load.
+// The server's model repository. It loads, replaces and unloads the versions of models, and finds
+// the version that a request should use.
 
 #ifndef LARDER_FLOW_SERVE_REPOSITORY_REPOSITORY_H_
 #define LARDER_FLOW_SERVE_REPOSITORY_REPOSITORY_H_
@@ -24,8 +25,9 @@
 
 namespace larder::serve {
 
+// One loaded version of a model, owned by the repository. Thread-safe through a ModelHandle.
 struct ServedModel {
-  // "version 2", or "version 2 generation 7", as it is now.
+  // "version 2", or "version 2 generation 7", with the generations that the model reads now.
   std::string DescribeVersion() const;
 
   ModelMetadata metadata;
@@ -33,54 +35,63 @@ struct ServedModel {
   bool reads_store = false;
   FileStamps files;
   std::chrono::steady_clock::time_point loaded_at = std::chrono::steady_clock::now();
-  // False from when a poll finds no generation to read until one succeeds.
+  // Set to false when a poll finds no generation to read, and back to true when a poll succeeds.
   std::unique_ptr<std::atomic<bool>> has_rows = std::make_unique<std::atomic<bool>>(true);
 };
 
-// Keeps a version loaded. Its replacement waits for it, so hold it only for one request.
-using Lease = std::shared_ptr<const ServedModel>;
+// Keeps a version loaded. Replacing or unloading the version blocks until all its handles are gone,
+// so hold a handle only for the length of one request.
+using ModelHandle = std::shared_ptr<const ServedModel>;
 
-// One version of each model is in service. Thread-safe: loads take turns, and hold up no request.
+// At most one version of each model is in service. Thread-safe: loads and unloads run one at a
+// time, and do not block requests.
 class Repository {
  public:
+  // The callbacks may run on any thread.
   struct Observer {
-    // Hears a line for each version that is refused, and for each Load and Unload.
+    // Called with a line for each version that fails to load, and for each Load and Unload.
     std::function<void(std::string_view)> log = [](std::string_view) {};
     std::function<void(const LoadReport&)> loaded = [](const LoadReport&) {};
   };
 
-  // Whether the caller of a load or unload has gone. A call that had to wait for its turn is then
-  // Cancelled, so that it cannot undo a later one. Past kMaxWaiting, one is ResourceExhausted.
+  // Returns whether the client that asked for a load or unload has gone. If so, a call that had to
+  // wait for its turn fails with Cancelled, so that it cannot undo a later call.
   using IsAbandoned = std::function<bool()>;
+  // The most loads and unloads that may wait for their turn. Further calls are ResourceExhausted.
   static constexpr int kMaxWaiting = 16;
 
-  // `host` outlives the repository, and the repository its leases. `config_path` is the one in the
-  // host's load options.
+  // `host` must outlive the repository, and the repository must outlive its handles. `config_path`
+  // must equal the config path in the host's load options.
   Repository(ModelFiles files, ServiceHost& host, Observer observer, std::string config_path = "");
 
   // Loads every model: its pinned version, or else the highest that works and that VersionChooser
   // permits. Fails if the models cannot be listed, or if there are some and none loads.
   absl::Status LoadAll();
 
-  // Loads and warms up `version` and pins it, or if that is empty, the one that VersionChooser
-  // picks, and lets it take over. Returns when the requests to its predecessor have ended. NotFound
-  // if there is no such model or version, Unavailable if its store does not answer, and otherwise
-  // InvalidArgument. A failure changes nothing that is in service, with one exception: if the pin
-  // cannot be saved and a restart would undo the load, the version serves and the error says so.
+  // Loads `version`, warms it up, puts it in service and pins it. If `version` is empty,
+  // VersionChooser picks the version. Returns when the requests to the previous version have ended.
+  //
+  // NotFound if there is no such model or version, Unavailable if the model's store does not
+  // answer, and otherwise InvalidArgument. A failure changes nothing that is in service, with one
+  // exception: if the pin cannot be saved and a restart would undo the load, the new version serves
+  // and the error says so.
   absl::Status Load(const std::string& name, const std::string& version = "",
                     const IsAbandoned& is_abandoned = nullptr);
 
-  // Loads `version` afresh if it is still in service, and leaves the pin alone. Fails as Load does,
-  // and also if its files or its config have changed, since nobody has asked to deploy those.
+  // Loads `version` again if it is still in service, and leaves the pin alone. Fails as Load does,
+  // and also if the version's files or config have changed, since nobody has asked to deploy those
+  // changes.
   absl::Status Reload(const std::string& name, const std::string& version);
 
-  // Returns when the model's requests have ended. NotFound if there is no such model.
+  // Takes the model out of service, and returns when its requests have ended. NotFound if there is
+  // no such model.
   absl::Status Unload(const std::string& name, const IsAbandoned& is_abandoned = nullptr);
 
-  // NotFound unless `version`, or if that is empty any version, is in service.
-  absl::StatusOr<Lease> Find(std::string_view name, std::string_view version = "") const;
+  // Returns the version in service. NotFound if there is none, or if `version` is not empty and
+  // names another version.
+  absl::StatusOr<ModelHandle> Find(std::string_view name, std::string_view version = "") const;
 
-  std::vector<Lease> InService() const;
+  std::vector<ModelHandle> InService() const;
 
   // False while a model that LoadAll could not load has been neither loaded nor unloaded.
   bool IsReady() const;
@@ -89,29 +100,31 @@ class Repository {
   absl::StatusOr<std::vector<IndexEntry>> Index(bool only_ready) const;
 
  private:
-  // Its destruction waits until the last copy of `lease` is gone, and then unloads.
-  struct Tenure {
-    explicit Tenure(ServedModel served);
-    ~Tenure();
+  // Owns a served model. The destructor waits until the last copy of `handle` is gone, and then
+  // unloads the model.
+  struct LoadedVersion {
+    explicit LoadedVersion(ServedModel served);
+    ~LoadedVersion();
 
     ServedModel model;
-    Lease lease;
+    ModelHandle handle;
     std::future<void> released;
   };
 
   struct Entry {
-    std::unique_ptr<Tenure> current;
+    std::unique_ptr<LoadedVersion> current;
     std::string loading;
     // Why each version's last load failed.
     std::map<std::string, std::string> failures;
-    bool is_missed = false;
+    bool failed_at_start = false;
   };
 
   absl::StatusOr<std::unique_lock<std::mutex>> AwaitTurn(const IsAbandoned& is_abandoned);
-  // Unless `required` is null, the model must come from those files.
-  absl::StatusOr<std::unique_ptr<Tenure>> Prepare(const std::string& name,
-                                                  const std::string& version,
-                                                  const FileStamps* required);
+  // Loads and warms up a version. Unless `required` is null, the version's files must match those
+  // stamps.
+  absl::StatusOr<std::unique_ptr<LoadedVersion>> Prepare(const std::string& name,
+                                                         const std::string& version,
+                                                         const FileStamps* required);
   absl::Status LoadFirstThatWorks(const std::string& name, std::vector<std::string>& problems,
                                   std::vector<std::string>& remarks);
   // Empty if the model is not in service.
@@ -119,13 +132,14 @@ class Repository {
   // These need `load_mutex_`.
   absl::Status SavePin(const std::string& name, const VersionChooser::Choice& choice);
   absl::Status Replace(const std::string& name, const std::string& version,
-                       std::unique_ptr<Tenure>& predecessor, const FileStamps* required = nullptr);
+                       std::unique_ptr<LoadedVersion>& predecessor,
+                       const FileStamps* required = nullptr);
 
   const ModelFiles files_;
   ServiceHost& host_;
   const Observer observer_;
   const std::string config_path_;
-  // Taken before `mutex_`.
+  // Locked before `mutex_`.
   std::mutex load_mutex_;
   VersionChooser chooser_{files_};  // Needs `load_mutex_`.
   std::atomic<int> waiting_ = 0;

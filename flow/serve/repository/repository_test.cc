@@ -151,7 +151,7 @@ TEST_F(RepositoryTest, NamesStayInsideButTheOwnersLinksAreFollowed) {
 TEST_F(RepositoryTest, AnOldVersionLastsAsLongAsItsRequests) {
   for (const int version : {1, 2}) WriteLookupModel(folder_, "m", version);
   LARDER_ASSERT_OK(repository_.Load("m", "1"));
-  Lease old = repository_.Find("m").value();
+  ModelHandle old = repository_.Find("m").value();
   std::future<absl::Status> load = std::async([&] { return repository_.Load("m", "2"); });
   while (Ask("m").value() != "2") std::this_thread::yield();
   LARDER_EXPECT_OK(old->service->pipeline().Call({.inputs = {LookupInputs(0)[0].tensor}}));

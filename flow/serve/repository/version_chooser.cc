@@ -86,7 +86,8 @@ absl::Status VersionChooser::RefusePin(const std::string& name, const State& sta
   const auto good = std::ranges::find_if(
       allowed, [&](const std::string& version) { return !pin.rolled_back.contains(version); });
   const std::string& version = good == allowed.end() ? allowed.front() : *good;
-  // No server may be running to take a load, so this spells out what that load would save.
+  // The server may have failed to start, and so cannot take a load call. The message therefore
+  // includes the text that such a load would save.
   LARDER_ASSIGN_OR_RETURN(const Choice choice, ChooseNamed(name, state, version, ""));
   return absl::InvalidArgumentError(
       absl::StrCat(files_.PinPathOf(name), ": ", cause_and_remedy, ", or to serve version ",
@@ -129,7 +130,8 @@ absl::StatusOr<VersionChooser::Choice> VersionChooser::ChooseNamed(
     return absl::NotFoundError(
         absl::StrCat("model ", Quoted(name), " has no version ", Quoted(named)));
   }
-  // Naming a version is the way to replace a damaged file.
+  // A damaged pin file is ignored here, because a load that names a version is how users replace
+  // it.
   VersionPin pin = state.pin.value_or(VersionPin());
   if (!state.AllowedUnder(pin).contains(named)) {
     return absl::InvalidArgumentError(absl::StrCat(files_.TritonConfigPathOf(name),
@@ -137,7 +139,7 @@ absl::StatusOr<VersionChooser::Choice> VersionChooser::ChooseNamed(
                                                    "; change the policy first"));
   }
   // Without a pin, any version on disk may have served, here or on another server. A version that
-  // arrived under a pin has not.
+  // was added while the model was pinned has never served.
   VersionSet served = pin.version.empty() ? state.on_disk : VersionSet{pin.version};
   if (!in_service.empty()) served.insert(in_service);
   pin.rolled_back.insert(served.upper_bound(named), served.end());
@@ -180,7 +182,8 @@ absl::Status VersionChooser::SavePin(const std::string& name, const Choice& choi
   if (files_.is_single()) return absl::OkStatus();
   const std::string path = files_.PinPathOf(name);
   if (choice.must_save_pin) {
-    // Loading can take minutes.
+    // The file is read again, because loading can take minutes and another server may have changed
+    // it.
     const absl::StatusOr<VersionPin> now =
         PinIn(ReadFile(path, kMaxPinBytes), path, files_.Versions(name).value_or(VersionSet()));
     if (now.ok() && now != choice.saved && *now != choice.pin)

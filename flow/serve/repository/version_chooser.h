@@ -22,20 +22,20 @@
 
 namespace larder::serve {
 
-// Reads the disk afresh in each call, since other servers may share the repository. Its choices
+// Each call reads the disk again, since other servers may share the repository. The Choose methods
 // fail with NotFound if there is no such model or version, and with InvalidArgument, naming the
-// file, if a pin or a policy cannot be read or leaves no version. Not thread-safe.
+// file, if a pin or a policy cannot be read or leaves no version to serve. Not thread-safe.
 class VersionChooser {
  public:
   struct AtStart {
-    // At least one, in the order in which to try them.
+    // The versions to try, in order. There is at least one.
     std::vector<std::string> versions;
     bool is_pinned = false;
   };
 
   struct Choice {
     std::string version;
-    // What holds once that version is in service.
+    // The pin that applies once `version` is in service.
     VersionPin pin;
     bool must_save_pin = false;
     // Whether a restart would serve another version, as long as the pin is not saved.
@@ -44,19 +44,19 @@ class VersionChooser {
     absl::StatusOr<VersionPin> saved = VersionPin();
   };
 
-  // `files` outlives the chooser.
+  // `files` must outlive the chooser.
   explicit VersionChooser(const ModelFiles& files) : files_(files) {}
 
   absl::StatusOr<AtStart> ChooseAtStart(const std::string& name);
 
-  // `named` is the version that the load asks for, and `in_service` the model's present one. Either
-  // may be empty.
+  // `named` is the version that the load asks for, and `in_service` is the version that serves now.
+  // Either may be empty.
   absl::StatusOr<Choice> ChooseForLoad(const std::string& name, const std::string& named,
                                        const std::string& in_service);
 
-  // Call it once the chosen version is in service. If the file cannot be written, this fails as
-  // WriteFileAtomically does, and the pin still holds for this chooser. Aborted if another server
-  // has saved another pin since the choice was made; that pin stays.
+  // Call this once the chosen version is in service. If the pin's file cannot be written, this
+  // fails as WriteFileAtomically does, and this chooser still applies the pin. Aborted if another
+  // server has saved a different pin since the choice was made; the other server's pin then stays.
   absl::Status SavePin(const std::string& name, const Choice& choice);
 
  private:
@@ -65,13 +65,13 @@ class VersionChooser {
 
     VersionSet on_disk;
     PolicyVersions policy;
-    // What the pin's file says, and what holds for this server.
+    // `saved` is the pin in the file, and `pin` is the pin that this server applies.
     absl::StatusOr<VersionPin> saved;
     absl::StatusOr<VersionPin> pin;
   };
 
-  // A pin that the file does not fully state, because it could not be saved or is of format 1. It
-  // holds until someone changes the file.
+  // A pin that the file does not fully state, because the pin could not be saved or the file is of
+  // format 1. The remembered pin applies until someone changes the file.
   struct RememberedPin {
     absl::StatusOr<std::string> file;
     VersionPin pin;
@@ -81,7 +81,7 @@ class VersionChooser {
   // The allowed versions that were not rolled back, highest first. There is at least one.
   absl::StatusOr<std::vector<std::string>> Candidates(const std::string& name, const State& state,
                                                       const VersionPin& pin) const;
-  // The refusal of a pin that leaves no version to serve, with a way on.
+  // The error for a pin that leaves no version to serve. The message says how to fix the pin.
   absl::Status RefusePin(const std::string& name, const State& state, const VersionPin& pin,
                          const std::string& cause_and_remedy) const;
   absl::StatusOr<AtStart> AtStartWith(const std::string& name, const State& state,

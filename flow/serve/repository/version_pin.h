@@ -15,10 +15,11 @@
 
 namespace larder::serve {
 
+// A plain value. The functions below are thread-safe.
 struct VersionPin {
   // Empty if the model is not pinned.
   std::string version;
-  // Those that are served again only if a load names them.
+  // The versions that are served again only if a load names them.
   VersionSet rolled_back;
 
   friend bool operator==(const VersionPin&, const VersionPin&) = default;

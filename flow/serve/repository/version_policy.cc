@@ -15,7 +15,7 @@ namespace {
 
 absl::StatusOr<triton::VersionPolicy> ReadPolicy(const std::string& path) {
   triton::ModelConfig config;
-  // A link that leads nowhere must not pass for no policy.
+  // A dangling link is an error, and must not be mistaken for a model with no policy.
   std::error_code error;
   if (std::filesystem::symlink_status(path, error).type() == std::filesystem::file_type::not_found)
     return config.version_policy();

@@ -1,4 +1,5 @@
-// The `version_policy` in a Triton model's config.pbtxt.
+// Applies the `version_policy` in a Triton model's config.pbtxt, which limits the versions that the
+// server may serve.
 
 #ifndef LARDER_FLOW_SERVE_REPOSITORY_VERSION_POLICY_H_
 #define LARDER_FLOW_SERVE_REPOSITORY_VERSION_POLICY_H_
@@ -12,14 +13,14 @@ namespace larder::serve {
 
 struct PolicyVersions {
   VersionSet allowed;
-  // Those on which an existing pin holds. `latest` excludes a version only because newer ones have
-  // arrived, which is no reason to undo a rollback.
+  // The versions for which an existing pin remains valid. `latest` excludes a version only because
+  // newer versions have arrived, which is no reason to undo a rollback.
   VersionSet may_stay_pinned;
 };
 
-// Those of the versions `on_disk` that the policy in the file at `path` lets a server serve, which
-// may be none. That is all of them if there is no such file or it states no policy.
-// InvalidArgument, starting with the path, if the file cannot be read or parsed. Thread-safe.
+// Returns the versions `on_disk` that the policy in the file at `path` allows, which may be none.
+// All versions are allowed if there is no such file or the file states no policy. InvalidArgument,
+// starting with the path, if the file cannot be read or parsed. Thread-safe.
 absl::StatusOr<PolicyVersions> ApplyVersionPolicy(const std::string& path,
                                                   const VersionSet& on_disk);
 

@@ -50,7 +50,7 @@ class VersionsTest : public ::testing::Test {
 
   // The version whose rows the model answers with.
   static absl::StatusOr<int> Serving(const Repository& repository) {
-    LARDER_ASSIGN_OR_RETURN(const Lease model, repository.Find("m"));
+    LARDER_ASSIGN_OR_RETURN(const ModelHandle model, repository.Find("m"));
     LARDER_ASSIGN_OR_RETURN(const auto outputs, model->service->Run({LookupInputs(0)[0].tensor}));
     return static_cast<int>(outputs[0].values<float>()[0]);
   }

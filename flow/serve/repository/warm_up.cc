@@ -16,8 +16,8 @@
 namespace larder::serve {
 namespace {
 
-// For each batch. Other loads wait meanwhile.
-constexpr std::chrono::minutes kPatience{5};
+// Limits each warm-up batch, because other loads wait during a warm-up.
+constexpr std::chrono::minutes kWarmUpBatchTimeout{5};
 
 absl::Status Score(const Service& service, const std::string& path) {
   LARDER_ASSIGN_OR_RETURN(const Location input, Location::ForInput(path));
@@ -30,11 +30,12 @@ absl::Status Score(const Service& service, const std::string& path) {
   while (true) {
     LARDER_ASSIGN_OR_RETURN(std::optional<Batch> batch, batches.source->Next());
     if (!batch) return absl::OkStatus();
-    LARDER_RETURN_IF_ERROR(Annotate(
-        service.pipeline()
-            .Call({.inputs = std::move(batch->inputs), .deadline = sched::Clock::now() + kPatience})
-            .status(),
-        path));
+    LARDER_RETURN_IF_ERROR(
+        Annotate(service.pipeline()
+                     .Call({.inputs = std::move(batch->inputs),
+                            .deadline = sched::Clock::now() + kWarmUpBatchTimeout})
+                     .status(),
+                 path));
   }
 }
 
@@ -43,7 +44,8 @@ absl::Status Score(const Service& service, const std::string& path) {
 absl::Status WarmUp(const Service& service, const std::string& model_path) {
   for (const char* const name : {"warmup.csv", "warmup"}) {
     const std::vector<std::string> found = FilesBeside(model_path, name);
-    // Warm-up inputs decide no answer, so those nearest to the version's own folder may win.
+    // Warm-up inputs affect no answer, so several candidates are not an error: the one nearest to
+    // the version's own folder is used.
     if (!found.empty()) LARDER_RETURN_IF_ERROR(Score(service, found.front()));
   }
   return absl::OkStatus();

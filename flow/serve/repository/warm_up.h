@@ -1,4 +1,4 @@
-// Running sample requests through a model before it meets real ones.
+// Warm-up runs sample requests through a newly loaded model before the model serves real requests.
 
 #ifndef LARDER_FLOW_SERVE_REPOSITORY_WARM_UP_H_
 #define LARDER_FLOW_SERVE_REPOSITORY_WARM_UP_H_
@@ -10,8 +10,8 @@
 
 namespace larder::serve {
 
-// Scores `warmup.csv` and the .npy files in `warmup/`, whichever lie beside `model_path`. An error
-// names the one that cannot be read or scored.
+// Scores `warmup.csv` and the .npy files in `warmup/`, if they exist beside `model_path`. An error
+// names the input that cannot be read or scored.
 absl::Status WarmUp(const Service& service, const std::string& model_path);
 
 }  // namespace larder::serve

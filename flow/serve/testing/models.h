@@ -1,4 +1,4 @@
-// Tiny models whose answers tell which version gave them.
+// Tiny models for the server's tests. A model's outputs show which version produced them.
 
 #ifndef LARDER_FLOW_SERVE_TESTING_MODELS_H_
 #define LARDER_FLOW_SERVE_TESTING_MODELS_H_
@@ -20,7 +20,7 @@ std::string WriteLookupModel(const TempFolder& repository, const std::string& na
 
 std::vector<NamedTensor> LookupInputs(int64_t id);
 
-// With one thread and no compile cache. Failures abort the test.
+// Returns a host with one thread and no compile cache. A failure aborts the test.
 std::unique_ptr<ServiceHost> NewTestHost(ServiceOptions options = {});
 
 }  // namespace larder::serve

@@ -1,4 +1,4 @@
-#include "flow/sched/stage/inbox.h"
+#include "flow/sched/stage/batch_queue.h"
 
 #include <utility>
 
@@ -6,27 +6,27 @@
 
 namespace larder::sched {
 
-bool Inbox::HasRoom() const {
+bool BatchQueue::HasRoom() const {
   const std::scoped_lock lock(mutex_);
   return !IsFull();
 }
 
-void Inbox::Add(Job job) {
+void BatchQueue::Add(Job job) {
   std::unique_lock lock(mutex_);
   weight_ += WeightOf(job);
   waiting_.push_back({std::move(job), Clock::now() + settings_.max_delay});
-  const bool is_news = IsFull() || (running_ == 0 && waiting_.size() == 1);
+  const bool should_notify = IsFull() || (running_ == 0 && waiting_.size() == 1);
   lock.unlock();
-  if (is_news) changed_.NotifyOne();
+  if (should_notify) changed_.NotifyOne();
 }
 
-void Inbox::Close() {
+void BatchQueue::Close() {
   const std::scoped_lock lock(mutex_);
   closed_ = true;
   changed_.NotifyAll();
 }
 
-std::vector<Job> Inbox::Take() {
+std::vector<Job> BatchQueue::Take() {
   std::unique_lock lock(mutex_);
   while (!closed_ && !IsFull()) {
     const Deadline due = waiting_.empty() || running_ > 0 ? kNoDeadline : waiting_.front().due;
@@ -40,11 +40,12 @@ std::vector<Job> Inbox::Take() {
   return batch;
 }
 
-std::vector<Job> Inbox::TakeBatch() {
+std::vector<Job> BatchQueue::TakeBatch() {
   std::vector<Job> batch;
   int64_t weight = 0;
   for (auto next = waiting_.begin(); next != waiting_.end() && weight < settings_.max_rows;) {
-    // A job that must run alone weighs a whole batch, so it passes this test only as the first.
+    // A job that must run alone counts as a whole batch, so it is taken only as a batch's first
+    // job.
     if (!batch.empty() &&
         (weight + WeightOf(next->job) > settings_.max_rows ||
          !Merger::Match(batch.front().message.tensors, next->job.message.tensors))) {
@@ -59,11 +60,11 @@ std::vector<Job> Inbox::TakeBatch() {
   return batch;
 }
 
-void Inbox::EndRun() {
+void BatchQueue::EndRun() {
   std::unique_lock lock(mutex_);
-  const bool is_news = --running_ == 0 && !waiting_.empty();
+  const bool should_notify = --running_ == 0 && !waiting_.empty();
   lock.unlock();
-  if (is_news) changed_.NotifyOne();
+  if (should_notify) changed_.NotifyOne();
 }
 
 }  // namespace larder::sched
