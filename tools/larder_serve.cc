@@ -150,7 +150,7 @@ void RaiseDescriptorLimit() {
 
 std::string Announcement(const Server& server, bool is_encrypted) {
   std::string text;
-  for (const Lease& model : server.repository().InService()) {
+  for (const ModelHandle& model : server.repository().InService()) {
     absl::StrAppend(&text, "model ", model->metadata.name, " ", model->DescribeVersion(), "\n");
   }
   if (text.empty()) text = "no model yet: a repository holds <name>/<version>/model.onnx\n";

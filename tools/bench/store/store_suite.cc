@@ -148,7 +148,7 @@ class Served {
  private:
   std::unique_ptr<ServiceHost> host_;
   std::unique_ptr<serve::Server> server_;
-  serve::Lease model_;
+  serve::ModelHandle model_;
 };
 
 absl::StatusOr<std::vector<std::string>> NextRequests(DlrmRequests& traffic, int64_t ids) {
