@@ -11,7 +11,6 @@
 
 #include "base/status.h"
 #include "flow/sched/check_spec.h"
-#include "flow/sched/pipeline_faults.h"
 #include "flow/sched/plugin/loader.h"
 #include "flow/sched/queues/condition.h"
 #include "flow/sched/queues/fan_in.h"
@@ -28,15 +27,12 @@ namespace {
 using Replicas = std::vector<std::unique_ptr<ModelProxy>>;
 using Queues = std::map<std::string, Queue>;
 
-Queues MakeQueues(const PipelineSpec& spec, const LosesMessage& loses) {
+Queues MakeQueues(const PipelineSpec& spec) {
   Queues queues;
   const auto add = [&](const std::string& name, const std::string& device) {
     const auto own = spec.queue_capacities.find(name);
     const int64_t capacity = own == spec.queue_capacities.end() ? spec.queue_capacity : own->second;
-    Queue& queue = queues.try_emplace(name, QueueOptions{name, device, capacity}).first->second;
-    if (!loses) return;
-    queue.SetLossForTesting(
-        [=](const Message& message) { return !message.end_of_stream && loses(name, message); });
+    queues.try_emplace(name, QueueOptions{name, device, capacity});
   };
   for (const StageSpec& stage : spec.stages) {
     for (const Port& port : stage.inputs)
@@ -90,16 +86,18 @@ absl::StatusOr<Replicas> LoadReplicas(const PipelineSpec& spec, const StageSpec&
   return replicas;
 }
 
-// The head, the stages and a last FanIn, which hands the responses back to the head.
+// Connects the head, the stages and a final FanIn, which joins the response's queues and hands each
+// response back to the head.
 class RunningPipeline final : public Pipeline {
  public:
   RunningPipeline(const PipelineSpec& spec, Queues queues, const Wiring& wiring,
                   std::vector<Replicas> replicas)
       : signature_(wiring.signature),
         queues_(std::move(queues)),
-        head_(Taps(wiring.request), spec.max_in_flight),
-        // Only abandoned groups can exceed the limit, and those go first.
-        tail_("the response", Taps(wiring.response),
+        head_(Bind(wiring.request), spec.max_in_flight),
+        // With `max_in_flight` as the limit, any excess groups belong to requests that have ended,
+        // and the aligner evicts those first.
+        tail_("the response", Bind(wiring.response),
               {.max_groups = spec.max_in_flight, .timeout = kLongestWait},
               {.offer = [this](Message& message) { return Respond(message); },
                .drop = [this](Message error) { Respond(error); }}) {
@@ -107,8 +105,8 @@ class RunningPipeline final : public Pipeline {
     for (size_t i = 0; i < replicas.size(); ++i) {
       StageOptions options = {.name = spec.stages[i].name,
                               .settings = spec.stages[i].settings,
-                              .inputs = Taps(wiring.stages[i].inputs),
-                              .outputs = Taps(wiring.stages[i].outputs),
+                              .inputs = Bind(wiring.stages[i].inputs),
+                              .outputs = Bind(wiring.stages[i].outputs),
                               .on_drop = [this](Message error) { Respond(error); },
                               .inputs_fit = std::ranges::all_of(spec.stages[i].inputs, is_checked)};
       stages_.push_back(std::make_unique<Stage>(std::move(options), std::move(replicas[i])));
@@ -161,16 +159,17 @@ class RunningPipeline final : public Pipeline {
     stream_ended_.wait(0);
     for (const auto& stage : stages_) stage->Stop();
     tail_.StopTimer();
-    head_.EndTheRest();
+    head_.EndRemaining();
   }
 
  private:
-  std::vector<Tap> Taps(const std::vector<Link>& links) {
-    std::vector<Tap> taps;
-    for (const Link& link : links) {
-      taps.push_back({link.queue.empty() ? nullptr : &queues_.at(link.queue), link.positions});
+  std::vector<QueueBinding> Bind(const std::vector<ResolvedPort>& resolved_ports) {
+    std::vector<QueueBinding> bindings;
+    for (const ResolvedPort& resolved : resolved_ports) {
+      bindings.push_back(
+          {resolved.queue.empty() ? nullptr : &queues_.at(resolved.queue), resolved.positions});
     }
-    return taps;
+    return bindings;
   }
 
   bool Respond(Message& message) {
@@ -197,19 +196,13 @@ class RunningPipeline final : public Pipeline {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Pipeline>> Pipeline::Create(PipelineSpec spec, Loaders& loaders) {
-  return CreatePipelineWithFaults(std::move(spec), loaders, nullptr);
-}
-
-absl::StatusOr<std::unique_ptr<Pipeline>> CreatePipelineWithFaults(PipelineSpec spec,
-                                                                   Loaders& loaders,
-                                                                   const LosesMessage& loses) {
   AddImpliedPorts(spec);
   LARDER_RETURN_IF_ERROR(CheckSpec(spec));
   for (StageSpec& stage : spec.stages) {
     std::optional<int64_t>& max_groups = stage.settings.alignment.max_groups;
     max_groups = max_groups.value_or(spec.max_in_flight);
   }
-  Queues queues = MakeQueues(spec, loses);
+  Queues queues = MakeQueues(spec);
   std::vector<Replicas> replicas;
   std::vector<Signature> signatures;
   for (const StageSpec& stage : spec.stages) {
