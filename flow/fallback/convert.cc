@@ -104,7 +104,8 @@ absl::StatusOr<Owned<OrtTypeInfo>> Unwrap(const Library& library, const OrtTypeI
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<OrtValue>> Lend(const Library& library, const Value& value) {
+absl::StatusOr<std::shared_ptr<OrtValue>> ToOrtValue(const Library& library,
+                                                     const SessionValue& value) {
   const auto* tensor = std::get_if<Tensor>(&value);
   if (tensor == nullptr) return std::get<std::shared_ptr<OrtValue>>(value);
   if (tensor->type() == DType::kString) return CopyStringsIn(library, *tensor);
@@ -115,7 +116,7 @@ absl::StatusOr<std::shared_ptr<OrtValue>> Lend(const Library& library, const Val
                       static_cast<ONNXTensorElementDataType>(tensor->type()));
 }
 
-absl::StatusOr<Value> Adopt(const Library& library, std::shared_ptr<OrtValue> value) {
+absl::StatusOr<SessionValue> FromOrtValue(const Library& library, std::shared_ptr<OrtValue> value) {
   const OrtApi& api = library.api();
   // An empty optional has a type but no value.
   LARDER_ASSIGN_OR_RETURN(const int has_value, library.Get<int>(api.HasValue, value.get()));

@@ -1,4 +1,4 @@
-// Between Larder's values and types and ONNX Runtime's.
+// Converts values and types between Larder's form and ONNX Runtime's.
 
 #ifndef LARDER_FLOW_FALLBACK_CONVERT_H_
 #define LARDER_FLOW_FALLBACK_CONVERT_H_
@@ -12,10 +12,12 @@
 
 namespace larder::fallback {
 
-// Strings are copied. Numbers are not, so `value` must outlive the result.
-absl::StatusOr<std::shared_ptr<OrtValue>> Lend(const Library& library, const Value& value);
+// Strings are copied. A numeric tensor shares its memory with the result, so `value` must outlive
+// the result.
+absl::StatusOr<std::shared_ptr<OrtValue>> ToOrtValue(const Library& library,
+                                                     const SessionValue& value);
 
-absl::StatusOr<Value> Adopt(const Library& library, std::shared_ptr<OrtValue> value);
+absl::StatusOr<SessionValue> FromOrtValue(const Library& library, std::shared_ptr<OrtValue> value);
 
 // Unimplemented for sparse tensors and opaque types.
 absl::StatusOr<ValueType> TypeOf(const Library& library, const OrtTypeInfo& info);

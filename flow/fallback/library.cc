@@ -22,7 +22,7 @@ absl::StatusOr<const OrtApi*> LoadApi(const std::string& name) {
 }
 
 absl::StatusCode CodeOf(OrtErrorCode code, std::string_view message) {
-  // Only the text tells an unknown operator from a bad use of a known one.
+  // Only the message distinguishes an unknown operator from the misuse of a known operator.
   if (absl::StrContains(message, "is not a registered function/op") ||
       absl::StrContains(message, "No Op registered for")) {
     return absl::StatusCode::kNotFound;

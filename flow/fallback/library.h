@@ -1,4 +1,5 @@
-// ONNX Runtime's C interface, with statuses and owners.
+// A thin wrapper over ONNX Runtime's C API. It loads the shared library, turns the API's errors
+// into absl::Status, and returns the API's objects in smart pointers.
 
 #ifndef LARDER_FLOW_FALLBACK_LIBRARY_H_
 #define LARDER_FLOW_FALLBACK_LIBRARY_H_
@@ -16,7 +17,8 @@ namespace larder::fallback {
 template <typename T>
 using Owned = std::unique_ptr<T, void (*)(T*)>;
 
-// The shared library stays loaded for good, since values may outlive this. Thread-safe.
+// The shared library is never unloaded, since ONNX Runtime's values may outlive this object.
+// Thread-safe.
 class Library {
  public:
   // Fails as OnnxRuntime::Open does.
@@ -29,7 +31,7 @@ class Library {
   const OrtMemoryInfo* host_memory() const { return host_memory_.get(); }
   OrtAllocator* allocator() const { return allocator_; }
 
-  // Releases `status`, and gives it the codes that OnnxRuntime::NewSession lists.
+  // Converts `status` and releases it. The error codes are those listed at OnnxRuntime::NewSession.
   absl::Status Check(OrtStatus* status) const;
 
   // Calls a function whose last argument receives its result.
@@ -40,7 +42,7 @@ class Library {
     return result;
   }
 
-  // Likewise for a result that the caller must release.
+  // Like Get, for a result that must be freed with `release`.
   template <typename T, typename Function, typename... Arguments>
   absl::StatusOr<Owned<T>> Make(void (*release)(T*), Function function,
                                 Arguments... arguments) const {

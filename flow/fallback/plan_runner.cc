@@ -15,7 +15,7 @@
 namespace larder::fallback {
 namespace {
 
-absl::StatusOr<Tensor> AsTensor(const Value& value) {
+absl::StatusOr<Tensor> AsTensor(const SessionValue& value) {
   if (const auto* tensor = std::get_if<Tensor>(&value)) return *tensor;
   return absl::UnimplementedError(
       absl::StrCat("ONNX Runtime gave a value that is no tensor of at most ", kMaxRank, " axes"));
@@ -34,8 +34,8 @@ TensorSpec SpecOf(const Output& output, const std::optional<TensorSpec>& declare
 }
 
 // ONNX Runtime 1.24 ends the process when a recurrent cell gets no rows or no steps.
-absl::Status CheckSurvivable(const Step& step, absl::Span<const Value> inputs) {
-  const auto is_empty = [](const Value& input) {
+absl::Status RejectEmptyRecurrentInputs(const Step& step, absl::Span<const SessionValue> inputs) {
+  const auto is_empty = [](const SessionValue& input) {
     const auto* tensor = std::get_if<Tensor>(&input);
     return tensor != nullptr && IsFloatingPoint(tensor->type()) && tensor->element_count() == 0;
   };
@@ -94,7 +94,7 @@ absl::StatusOr<std::vector<Tensor>> PlanRunner::Run(absl::Span<const Tensor> inp
   // The first program checks the inputs for all steps, their number included.
   LARDER_ASSIGN_OR_RETURN(std::vector<Tensor> first,
                           stages_.front().executable->Run(inputs, first_row));
-  std::vector<Value> slots(inputs.begin(), inputs.end());
+  std::vector<SessionValue> slots(inputs.begin(), inputs.end());
   std::ranges::move(first, std::back_inserter(slots));
   for (const Stage& stage : stages_ | std::views::drop(1))
     LARDER_RETURN_IF_ERROR(RunStage(stage, first_row, slots));
@@ -107,13 +107,13 @@ absl::StatusOr<std::vector<Tensor>> PlanRunner::Run(absl::Span<const Tensor> inp
 }
 
 absl::Status PlanRunner::RunStage(const Stage& stage, int64_t first_row,
-                                  std::vector<Value>& slots) {
+                                  std::vector<SessionValue>& slots) {
   const size_t first_output = slots.size();
   if (stage.session != nullptr) {
-    std::vector<Value> inputs;
+    std::vector<SessionValue> inputs;
     for (const uint32_t slot : stage.step.inputs()) inputs.push_back(slots[slot]);
-    LARDER_RETURN_IF_ERROR(CheckSurvivable(stage.step, inputs));
-    LARDER_ASSIGN_OR_RETURN(std::vector<Value> outputs, stage.session->Run(inputs));
+    LARDER_RETURN_IF_ERROR(RejectEmptyRecurrentInputs(stage.step, inputs));
+    LARDER_ASSIGN_OR_RETURN(std::vector<SessionValue> outputs, stage.session->Run(inputs));
     std::ranges::move(outputs, std::back_inserter(slots));
   } else {
     std::vector<Tensor> inputs;
@@ -126,8 +126,11 @@ absl::Status PlanRunner::RunStage(const Stage& stage, int64_t first_row,
   if (slots.size() != first_output + stage.step.output_count()) {
     return absl::InternalError("a subgraph does not fit its slots");
   }
-  // A sequence may hold on to tensors that it was lent, so those stay while there is one.
-  const auto is_tensor = [](const Value& value) { return std::holds_alternative<Tensor>(value); };
+  // An ONNX Runtime sequence may share memory with the tensors that it was built from, so no slot
+  // is freed while any slot holds a value that is not a Tensor.
+  const auto is_tensor = [](const SessionValue& value) {
+    return std::holds_alternative<Tensor>(value);
+  };
   if (std::ranges::all_of(slots, is_tensor)) {
     for (const uint32_t slot : stage.last_reads) slots[slot] = Tensor();
   }

@@ -1,4 +1,5 @@
-// A plan that is ready to run.
+// Runs a model that needs the fallback. Such a model compiles to a plan (see plan.proto), whose
+// steps are Larder programs and subgraphs for ONNX Runtime.
 
 #ifndef LARDER_FLOW_FALLBACK_PLAN_RUNNER_H_
 #define LARDER_FLOW_FALLBACK_PLAN_RUNNER_H_
@@ -21,7 +22,7 @@
 
 namespace larder::fallback {
 
-// Runs the steps in order, with values in host memory between them. Thread-safe.
+// Runs the steps in order. Values pass from step to step in host memory. Thread-safe.
 class PlanRunner {
  public:
   struct Makers {
@@ -30,17 +31,18 @@ class PlanRunner {
     absl::FunctionRef<absl::StatusOr<std::unique_ptr<Session>>(std::string_view subgraph)> session;
   };
 
-  // Makes each step's executable or session, in order. Fails as VerifyPlan and the makers do.
+  // Makes each step's executable or session, in order. Returns the errors of VerifyPlan and of the
+  // functions in `make`.
   static absl::StatusOr<std::unique_ptr<PlanRunner>> Create(const Plan& plan, const Makers& make);
 
-  // It checks the model's inputs, and describes them.
+  // The first program checks the model's inputs, and its signature describes them.
   const program::Program& first_program() const { return stages_.front().executable->program(); }
 
-  // An output whose rank the plan does not know is described as the model declares it, or else with
-  // one axis named "...".
+  // Returns the model's signature. If the plan does not know an output's rank, the output gets its
+  // axes from `declared_outputs`, or else a single axis named "...".
   Signature SignatureGiven(absl::Span<const std::optional<TensorSpec>> declared_outputs) const;
 
-  // As Model's functions of these names.
+  // These four behave like the methods of Model with the same names.
   absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs, int64_t first_row) const;
   void Prefetch(absl::Span<const Tensor> inputs) const {
     stages_.front().executable->Prefetch(inputs);
@@ -49,19 +51,21 @@ class PlanRunner {
   std::string DescribeProgram(std::string_view device, absl::Span<const std::string> group) const;
 
  private:
-  // A step, with an executable or a session in place of its work.
+  // A step of the plan. The step's serialised program or subgraph has been replaced by an
+  // executable or a session.
   struct Stage {
     Step step;
     std::unique_ptr<program::Executable> executable;
     std::unique_ptr<Session> session;
-    // The slots that no later step or output reads.
+    // The step's input slots that no later step or output reads, which can be freed after the step.
     std::vector<uint32_t> last_reads;
   };
 
   PlanRunner() = default;
 
   void FindLastReads();
-  static absl::Status RunStage(const Stage& stage, int64_t first_row, std::vector<Value>& slots);
+  static absl::Status RunStage(const Stage& stage, int64_t first_row,
+                               std::vector<SessionValue>& slots);
 
   std::vector<Stage> stages_;
   std::vector<Output> outputs_;

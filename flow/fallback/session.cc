@@ -51,17 +51,18 @@ class CpuSession final : public Session {
     return types;
   }
 
-  absl::StatusOr<std::vector<Value>> Run(absl::Span<const Value> inputs) const override {
+  absl::StatusOr<std::vector<SessionValue>> Run(
+      absl::Span<const SessionValue> inputs) const override {
     if (inputs.size() != inputs_.pointers.size()) {
       return absl::InvalidArgumentError(absl::StrCat("the subgraph takes ", inputs_.pointers.size(),
                                                      " inputs, not ", inputs.size()));
     }
     const OrtApi& api = library_->api();
-    std::vector<std::shared_ptr<OrtValue>> lent;
+    std::vector<std::shared_ptr<OrtValue>> converted;
     std::vector<const OrtValue*> arguments;
-    for (const Value& input : inputs) {
-      LARDER_ASSIGN_OR_RETURN(lent.emplace_back(), Lend(*library_, input));
-      arguments.push_back(lent.back().get());
+    for (const SessionValue& input : inputs) {
+      LARDER_ASSIGN_OR_RETURN(converted.emplace_back(), ToOrtValue(*library_, input));
+      arguments.push_back(converted.back().get());
     }
     std::vector<OrtValue*> results(outputs_.pointers.size());
     LARDER_RETURN_IF_ERROR(library_->Check(
@@ -70,9 +71,9 @@ class CpuSession final : public Session {
 
     std::vector<std::shared_ptr<OrtValue>> owned;
     for (OrtValue* result : results) owned.emplace_back(result, api.ReleaseValue);
-    std::vector<Value> outputs(owned.size());
+    std::vector<SessionValue> outputs(owned.size());
     for (size_t i = 0; i < owned.size(); ++i) {
-      LARDER_ASSIGN_OR_RETURN(outputs[i], Adopt(*library_, std::move(owned[i])));
+      LARDER_ASSIGN_OR_RETURN(outputs[i], FromOrtValue(*library_, std::move(owned[i])));
     }
     return outputs;
   }
@@ -101,8 +102,8 @@ absl::StatusOr<std::unique_ptr<Session>> OnnxRuntime::NewSession(
   // Spinning would take the cores from the program that runs next.
   LARDER_RETURN_IF_ERROR(library.Check(
       api.AddSessionConfigEntry(settings.get(), "session.intra_op.allow_spinning", "0")));
-  // It keeps a pattern for each set of input shapes, without bound, and bags differ in each
-  // request.
+  // ONNX Runtime would keep a memory pattern for each set of input shapes, without bound, and the
+  // lengths of bags differ in each request.
   LARDER_RETURN_IF_ERROR(library.Check(api.DisableMemPattern(settings.get())));
   LARDER_RETURN_IF_ERROR(library.Check(api.SetSessionGraphOptimizationLevel(
       settings.get(), options.optimize ? ORT_ENABLE_ALL : ORT_DISABLE_ALL)));

@@ -1,4 +1,5 @@
-// ONNX Runtime, opened at run time. Its headers stop here.
+// Runs ONNX models in ONNX Runtime, which is loaded as a shared library at run time. Callers of
+// this interface do not need ONNX Runtime's headers.
 
 #ifndef LARDER_FLOW_FALLBACK_SESSION_H_
 #define LARDER_FLOW_FALLBACK_SESSION_H_
@@ -19,40 +20,44 @@ struct OrtValue;
 
 namespace larder::fallback {
 
-// Whatever a Tensor cannot hold stays in ONNX Runtime's own form, and can only go to another
-// session.
-using Value = std::variant<Tensor, std::shared_ptr<OrtValue>>;
+// An input or output of a session. A value that a Tensor cannot hold, such as a sequence, stays in
+// ONNX Runtime's own form and can only be passed to another session.
+using SessionValue = std::variant<Tensor, std::shared_ptr<OrtValue>>;
 
 struct SessionOptions {
-  // Counts the caller. The others belong to the session, and sleep between runs.
+  // The number of threads, including the calling thread. The other threads belong to the session,
+  // and sleep between runs.
   int threads = 1;
   bool optimize = false;
 };
 
-// One ONNX model on the CPU. Messages are one line. Thread-safe.
+// One ONNX model, loaded to run on the CPU. Error messages are a single line. Thread-safe.
 class Session {
  public:
   virtual ~Session() = default;
 
-  // As ONNX Runtime infers them from the model's inputs.
+  // The types of the outputs, as ONNX Runtime infers them from the types of the model's inputs.
   virtual absl::StatusOr<std::vector<ValueType>> OutputTypes() const = 0;
 
-  // Values are in the model's order, and numbers are not copied. The outputs may outlive the
-  // session. InvalidArgument if the model refuses the inputs.
-  virtual absl::StatusOr<std::vector<Value>> Run(absl::Span<const Value> inputs) const = 0;
+  // Inputs and outputs are in the model's order, and numeric tensors are not copied. The outputs
+  // may outlive the session. InvalidArgument if the model refuses the inputs.
+  virtual absl::StatusOr<std::vector<SessionValue>> Run(
+      absl::Span<const SessionValue> inputs) const = 0;
 };
 
 class Library;
 
-// Cheap to copy, and need not outlive its sessions. Thread-safe.
+// A handle to the loaded library. It is cheap to copy, and need not outlive its sessions.
+// Thread-safe.
 class OnnxRuntime {
  public:
-  // `library` is what dlopen takes. FailedPrecondition if it is missing or too old.
+  // `library` is a name or path for dlopen. FailedPrecondition if the library is missing or too
+  // old.
   static absl::StatusOr<OnnxRuntime> Open(const std::string& library);
 
   // `model` is a serialised ONNX model. NotFound for an operator that ONNX Runtime does not know;
-  // Unimplemented for one that it has no kernel for with these types; InvalidArgument for whatever
-  // else it refuses.
+  // Unimplemented for an operator that has no kernel for the model's types; InvalidArgument for any
+  // other refusal.
   absl::StatusOr<std::unique_ptr<Session>> NewSession(std::string_view model,
                                                       const SessionOptions& options) const;
 

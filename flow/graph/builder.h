@@ -1,4 +1,5 @@
-// Adding nodes to a graph.
+// Builds a graph (see ir.h) node by node, checking each node as it is added. The functions in
+// layout_ops.h and math_ops.h are the usual way to add nodes.
 
 #ifndef LARDER_FLOW_GRAPH_BUILDER_H_
 #define LARDER_FLOW_GRAPH_BUILDER_H_
@@ -16,7 +17,8 @@ namespace larder::graph {
 
 class Builder;
 
-// A node of a graph that is being built. What it returns stays valid as the graph grows.
+// A handle to a node of a graph that is being built. The references that its methods return stay
+// valid as the graph grows.
 class Value {
  public:
   Value(Builder& builder, NodeId id) : builder_(&builder), id_(id) {}
@@ -37,8 +39,8 @@ class Value {
   NodeId id_;
 };
 
-// A mistake in types or sizes does not stop the building: the node is added with the rank it was
-// asked for, and status() keeps the first complaint. That keeps lowering rules short.
+// An error in types or sizes does not stop the build: the node is still added, with the requested
+// rank, and status() keeps the first error. Lowering rules therefore need not check each call.
 class Builder {
  public:
   Builder() = default;
@@ -48,20 +50,22 @@ class Builder {
   Graph& graph() { return graph_; }
   const absl::Status& status() const { return status_; }
 
-  // Labels the nodes and complaints that follow.
+  // Names the model's node that later nodes and error messages are attributed to.
   void set_origin(std::string origin) { origin_ = std::move(origin); }
 
   Value Add(Op op, absl::Span<const Value> inputs, DType type, Dims shape);
 
   void Fail(const absl::Status& status);
-  // For a caller that will use none of the nodes added since status() was last OK.
+  // Forgets the error. The caller must use none of the nodes added since status() was last OK.
   void ClearStatus() { status_ = absl::OkStatus(); }
 
-  // Fails now if the sizes can never be equal, and otherwise in each run where they are not.
+  // Fails the builder if the sizes can never be equal. If that depends on the inputs, adds a
+  // requirement that each run checks.
   void RequireEqual(const Dim& a, const Dim& b, std::string_view complaint);
   void RequireAtMost(const Dim& a, const Dim& b, std::string_view complaint);
 
-  // Notes that the graph stands for the model only in runs where `exception` is zero.
+  // Records an assumption: the graph is equivalent to the model only in runs where `exception` is
+  // zero.
   void AssumeZero(const Dim& exception, Requirement::Kind kind, std::string_view complaint);
 
  private:

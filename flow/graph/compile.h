@@ -1,4 +1,9 @@
-// The compiler: from an ONNX model to a program.
+// The compiler's entry points. The compiler imports an ONNX model as a graph of primitive
+// operations, fuses operations, and lowers the graph to a program (see program.proto).
+//
+// A program holds no weights, but the values of some small weights, such as a Reshape's target
+// shape, decide what the program looks like. The program records a digest of each such weight,
+// called a guard.
 
 #ifndef LARDER_FLOW_GRAPH_COMPILE_H_
 #define LARDER_FLOW_GRAPH_COMPILE_H_
@@ -19,28 +24,32 @@
 
 namespace larder::graph {
 
-// Deterministic. The program depends only on the model's structure, the target, `optimize`,
-// the compiler's source and the weights that its guards name. Fails as Import does. Thread-safe.
+// Deterministic: the program depends only on the model's structure, the target, `optimize`, the
+// compiler's source and the weights that the program's guards name. Returns the errors of Import.
+// Thread-safe.
 absl::StatusOr<program::Program> Compile(const OnnxModel& model, const Target& target,
                                          bool optimize);
 
-// Likewise for a model that Compile answers with Unimplemented. Fails as ImportMixed does.
+// Compiles a model for which Compile returns Unimplemented, leaving the unsupported nodes to ONNX
+// Runtime. Returns the errors of ImportMixed.
 absl::StatusOr<fallback::Plan> CompileWithFallback(const OnnxModel& model, const Target& target,
                                                    bool optimize, const TypeInference& infer);
 
-// FailedPrecondition, naming the weight, unless `model` has the values that steered the compilation
-// of `program`.
+// FailedPrecondition, naming the weight, unless each weight that `program` guards has the same
+// value in `model` as when the program was compiled.
 absl::Status CheckGuards(const program::Program& program, const OnnxModel& model);
 
-// The parts of Compile, for callers that change the graph on its way.
+// The rest of this file exposes the steps of Compile, for callers that change the graph between
+// import and lowering.
 
-// The weights whose values steered compilation.
+// The digest of each weight whose value the compiler read, by the weight's name.
 using Guards = std::map<std::string, Sha256Digest>;
 
-// Notes each weight that it reads in `guards`. Both arguments outlive the result.
+// Returns an accessor that reads the weights of `model` and records each of them in `guards`. Both
+// arguments must outlive the accessor.
 WeightAccessor GuardingAccessor(const OnnxModel& model, Guards& guards);
 
-// Takes a graph without dead nodes.
+// Optimises and lowers `graph`, which must have no dead nodes.
 absl::StatusOr<program::Program> CompileGraph(Graph graph, const Target& target, bool optimize,
                                               const Guards& guards);
 

@@ -21,9 +21,10 @@ using Factors = std::vector<Factor>;
 // A product that would have more terms, or factors, stays unexpanded.
 constexpr size_t kLargestExpansion = 32;
 constexpr int64_t kMaxComplexity = int64_t{1} << 40;
-// Beyond this a value may have wrapped, so nothing is known of it.
+// A value beyond this bound may have wrapped around, so nothing is known about it.
 constexpr long double kWrapsAt = 0x1p63L;
-// Stands in for the bound of a product of lengths, which memory keeps from wrapping.
+// The bound assumed for a product of lengths. Such a product cannot wrap, since its tensor has to
+// fit in memory.
 constexpr long double kLargestProduct = 0x1p62L;
 
 std::strong_ordering CompareFactor(const Factor& a, const Factor& b) {
@@ -66,7 +67,8 @@ Interval BoundsOf(const Dim& dim) {
       product = product * Interval{factor->lowest, factor->highest};
     sum = {sum.lowest + product.lowest, sum.highest + product.highest};
   }
-  // Memory keeps a sum of lengths from wrapping, but not one with a number near int64's limits.
+  // A sum of lengths cannot wrap, since the tensors fit in memory. A sum with a coefficient near
+  // int64's limits can.
   if ((sum.lowest < -kWrapsAt || sum.highest >= kWrapsAt) && HasExtremeCoefficient(dim))
     return {-kWrapsAt, kWrapsAt};
   return {std::clamp(sum.lowest, -kWrapsAt, kWrapsAt),
@@ -286,7 +288,8 @@ Dim BroadcastLength(const Dim& a, const Dim& b) {
   const Dims left = StretchedSymbols(a);
   const Dims right = StretchedSymbols(b);
   if (left.empty() || right.empty()) {
-    // A formula beside a simpler length, as in `positions[:n] + x`, is meant to be that length.
+    // When a formula meets a simpler length, as in `positions[:n] + x`, the model means the two to
+    // be equal, so the simpler length is chosen.
     if (a.constant().has_value()) return a;
     if (b.constant().has_value()) return b;
     if (!left.empty() || !right.empty()) return left.empty() ? b : a;

@@ -1,4 +1,5 @@
-// Sizes that are known only as formulas over the inputs' axes.
+// Symbolic sizes. A program serves every batch size, so the compiler represents the length of an
+// axis as a formula, such as `batch * 64`, whose symbols stand for the lengths of the inputs' axes.
 
 #ifndef LARDER_FLOW_GRAPH_DIM_H_
 #define LARDER_FLOW_GRAPH_DIM_H_
@@ -18,7 +19,8 @@ namespace larder::graph {
 // batch * 1728, while `!=` only means that no proof was found. Arithmetic wraps. Immutable.
 class Dim {
  public:
-  // A factor that polynomial arithmetic cannot open.
+  // An indivisible factor of a term: a symbol, or an operation such as a division or a minimum that
+  // a polynomial cannot express.
   struct Atom;
 
   struct Term {
@@ -28,15 +30,16 @@ class Dim {
 
   Dim(int64_t constant = 0);  // NOLINT(google-explicit-constructor): numbers are sizes.
 
-  // The length of an input's axis. Symbols of one name are equal.
+  // The length of an input's axis. Symbols with the same name are equal.
   static Dim Symbol(std::string name);
 
   std::optional<int64_t> constant() const;
   // Null unless this is a symbol and nothing more.
   const std::string* symbol() const;
-  // The terms whose sum this is.
+  // The formula is the sum of these terms.
   const std::vector<Term>& terms() const { return terms_; }
-  // Roughly the length of the formula written out. Callers keep it in bounds.
+  // Roughly the length of the formula written out. Callers use it to stop formulas from growing
+  // without bound.
   int64_t complexity() const;
   std::string ToString() const;
 
@@ -49,12 +52,12 @@ class Dim {
   friend std::strong_ordering operator<=>(const Dim& a, const Dim& b);
   friend bool operator==(const Dim& a, const Dim& b) { return (a <=> b) == 0; }
 
-  // Where `b` is zero the result is of no use, but is defined.
+  // If `b` is zero, the result is defined but meaningless.
   friend Dim FloorDivide(const Dim& a, const Dim& b);
   friend Dim Min(const Dim& a, const Dim& b);
   // 1 or 0.
   friend Dim IsEqual(const Dim& a, const Dim& b);
-  // The length to which two axes stretch, provided that they can.
+  // The length that results from broadcasting two axes together, assuming that they are compatible.
   friend Dim BroadcastLength(const Dim& a, const Dim& b);
 
  private:
@@ -69,7 +72,8 @@ struct Dim::Atom {
 
   Kind kind = Kind::kSymbol;
   std::string name;
-  // Two, but for a symbol; a broadcast has two or more symbols, and is whichever is not 1.
+  // A symbol has no operands. A broadcast has two or more, all symbols, and equals whichever is not
+  // 1. Every other kind has two operands.
   std::vector<Dim> operands;
   long double lowest = 0;
   long double highest = 0;
@@ -88,7 +92,7 @@ Dim Product(absl::Span<const Dim> dims);
 // Empty unless all are constant.
 std::optional<std::vector<int64_t>> ConstantsOf(absl::Span<const Dim> dims);
 
-// "[batch, 13]".
+// Formats a shape, as in "[batch, 13]".
 std::string ToString(absl::Span<const Dim> dims);
 
 }  // namespace larder::graph

@@ -48,9 +48,9 @@ bool Evaluator::IsKnowable(Value x) {
 }
 
 std::optional<Dims> Evaluator::Integers(Value x) {
-  // After a failure the graph's sizes need not fit each other.
+  // Once the builder has failed, the graph's sizes may be inconsistent.
   if (!x.builder().status().ok() || !IsKnowable(x)) return std::nullopt;
-  // With a stack of its own, since a chain of nodes may be of any length.
+  // Uses an explicit stack, since a chain of nodes may be too long for recursion.
   std::vector<NodeId> pending = {x.id()};
   while (!pending.empty()) {
     const Value next(x.builder(), pending.back());

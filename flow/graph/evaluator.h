@@ -1,4 +1,5 @@
-// Working out small tensors at compile time: shapes, axes, bounds and conditions.
+// Evaluates small tensors at compile time, such as shapes, axes, slice bounds and conditions, whose
+// values the import rules need.
 
 #ifndef LARDER_FLOW_GRAPH_EVALUATOR_H_
 #define LARDER_FLOW_GRAPH_EVALUATOR_H_
@@ -16,28 +17,31 @@
 
 namespace larder::graph {
 
-// The one way in which compilation sees a weight's value. Whoever supplies it notes each name that
-// it is asked for, since the program holds only for those values.
+// Returns the bytes of a weight. The compiler reads weights only through this function. Its
+// supplier must record each name that is asked for, since the program is valid only for those
+// weights' values.
 using WeightAccessor = std::function<absl::StatusOr<std::string>(const std::string& name)>;
 
-// Reads only the weights that an answer depends on. A weight that cannot be read fails the builder.
+// Reads only the weights that a result depends on. If a weight cannot be read, the error goes to
+// the value's builder.
 class Evaluator {
  public:
   static constexpr int64_t kMaxElements = 256;
 
   explicit Evaluator(WeightAccessor read_weight) : read_weight_(std::move(read_weight)) {}
 
-  // The elements of an integer or bool tensor, in row-major order. Empty unless they follow from
-  // weights and from the inputs' shapes alone, and number at most kMaxElements.
+  // The elements of an integer or bool tensor, in row-major order. Empty if the elements depend on
+  // more than weights and the inputs' shapes, or if there are more than kMaxElements.
   std::optional<Dims> Integers(Value x);
 
-  // The number that fills `x`, if it is one constant or weight of float32 or an integer type.
+  // The value of every element of `x`, if `x` is a single constant or weight element, or a view of
+  // one, of float32 or an integer type.
   std::optional<double> Number(Value x);
 
   // Whether `x` is a constant or a small weight that holds nothing but zeros.
   bool IsAllZeros(Value x);
 
-  // The step, if `x` is a vector that a range of integers from 0 fills.
+  // If `x` is the integer vector 0, step, 2 * step and so on, returns the step.
   std::optional<Dim> StepOfRange(Value x);
 
  private:

@@ -14,12 +14,14 @@ using Element = std::optional<Dim>;
 
 // Longer formulas are left for the program to compute.
 constexpr int64_t kMaxFoldedComplexity = 200;
-// But the few elements of a shape must be known, and slices of slices have long formulas.
+// The limit is higher for a tensor short enough to be a shape. Shapes must be known at compile
+// time, and slices of slices have long formulas.
 constexpr int64_t kMaxShapeComplexity = 2000;
 
-// Formulas are simplified as if they never wrapped, which holds for sizes. One with a large
-// coefficient is rather a hash of a size, and is left for the program to compute too.
-bool IsModest(const Dim& formula, DType type, int64_t element_count) {
+// Formulas are simplified as if they never wrapped, which holds for sizes. A formula with a large
+// coefficient is more likely a hash of a size, so it is left for the program to compute, as a long
+// formula is.
+bool IsSafeToFold(const Dim& formula, DType type, int64_t element_count) {
   const int64_t limit = int64_t{1} << (type == DType::kInt32 ? 20 : 31);
   return formula.complexity() <=
              (element_count <= kMaxRank ? kMaxShapeComplexity : kMaxFoldedComplexity) &&
@@ -205,7 +207,7 @@ std::optional<Dims> Fold(const Node& node, absl::Span<const FoldedInput> inputs)
     Element element = ElementOf(node, inputs, index);
     if (!element.has_value()) return std::nullopt;
     const std::optional<int64_t> number = element->constant();
-    if (!number.has_value() && !IsModest(*element, node.type, count)) return std::nullopt;
+    if (!number.has_value() && !IsSafeToFold(*element, node.type, count)) return std::nullopt;
     if (number.has_value() && node.type == DType::kInt32) element = static_cast<int32_t>(*number);
     elements.push_back(*std::move(element));
     for (size_t axis = index.size(); axis-- > 0 && ++index[axis] == LengthOf(node.shape, axis);) {

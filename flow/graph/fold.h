@@ -1,4 +1,5 @@
-// What each operation does to small tensors of formulas.
+// Constant folding for a single node. The elements of the node's operands and of its result are
+// size formulas (see dim.h), so that arithmetic on shapes can be folded too.
 
 #ifndef LARDER_FLOW_GRAPH_FOLD_H_
 #define LARDER_FLOW_GRAPH_FOLD_H_
@@ -15,8 +16,8 @@ struct FoldedInput {
   const Dims* elements = nullptr;
 };
 
-// The elements of `node`, which, like its inputs, is an integer or bool tensor of constant shape.
-// Empty if no formula gives them, or if running the node would fail.
+// Returns the elements of `node`. The node and its inputs must be integer or bool tensors of
+// constant shape. Empty if no formula expresses the elements, or if running the node would fail.
 std::optional<Dims> Fold(const Node& node, absl::Span<const FoldedInput> inputs);
 
 }  // namespace larder::graph

@@ -1,4 +1,6 @@
-// A model as a graph of a few primitive operations with symbolic shapes.
+// The compiler's intermediate representation: a model as a graph of a few primitive operations,
+// whose shapes are formulas (see dim.h). The import builds the graph from ONNX, passes rewrite the
+// graph, and lowering turns it into a program.
 
 #ifndef LARDER_FLOW_GRAPH_IR_H_
 #define LARDER_FLOW_GRAPH_IR_H_
@@ -20,7 +22,7 @@
 
 namespace larder::graph {
 
-// A node's position in its graph. A node has one result, which goes by the same id.
+// A node's position in its graph. Each node has one result, so the id also identifies that result.
 using NodeId = int;
 
 struct InputOp {
@@ -37,7 +39,8 @@ struct SizesOp {
   Dims values;
 };
 
-// The next four only view their one input, and cost nothing unless a reshape needs a copy.
+// The next four operations are views of their one input. They move no data, unless a reshape needs
+// a copy.
 struct ReshapeOp {};
 
 // Axis i of the result is axis `order[i]` of the input.
@@ -51,7 +54,7 @@ struct SliceOp {
   std::vector<int64_t> steps;
 };
 
-// Stretches axes of length 1, and keeps the rank.
+// Broadcasts axes of length 1, and keeps the rank.
 struct BroadcastOp {};
 
 struct ConcatOp {
@@ -76,14 +79,15 @@ struct LookupOp {
   bool ends_with_ids = false;
 };
 
-// A result of a node that ONNX Runtime runs. It occurs only in graphs that are analysed, never in
-// those that are lowered.
+// One result of a foreign node, which is a node that ONNX Runtime runs. A ForeignOp occurs only in
+// graphs that are analysed, never in graphs that are lowered.
 struct ForeignOp {
-  // Stands for an input that serves all positions of the result's axis alike.
+  // Marks an input that has no axis corresponding to the result's axis, so that every position of
+  // the result's axis reads the same values of that input.
   static constexpr int kNoAxis = -1;
 
-  // An entry for each axis of the result along which position i depends only on position i of the
-  // inputs. It lists the corresponding axis of each input.
+  // Has an entry for each axis of the result along which position i depends only on position i of
+  // the inputs. The entry lists the corresponding axis of each input.
   std::map<int, std::vector<int>> input_axes;
   // Whether the node may itself cast a float to an id, or use one as a key.
   bool reads_floats_as_ids = false;
@@ -127,26 +131,26 @@ struct Output {
   NodeId node = 0;
 };
 
-// Why two sizes must be equal.
+// The reason why two sizes must be equal.
 struct Requirement {
   enum class Kind : uint8_t {
-    // An operator needs it.
+    // An operator needs the equality, so inputs that break it are invalid.
     kNeeded,
-    // The graph assumes it, and the model means something else for inputs that break it: a value
-    // then has another rank, or only other lengths.
+    // Only this graph assumes the equality. Inputs that break it are valid, but need another graph,
+    // in which some value has a different rank, or the same rank and different lengths.
     kAssumedForRank,
     kAssumedForLengths,
   };
 
   Kind kind = Kind::kNeeded;
-  // What to say if the sizes differ.
+  // The error message for sizes that differ.
   std::string complaint;
 };
 
 struct Graph {
   NodeId size() const { return static_cast<NodeId>(nodes.size()); }
 
-  // Each after its inputs. The model's inputs are the InputOps, in order.
+  // Every node comes after its inputs. The InputOps are the model's inputs, in order.
   std::deque<Node> nodes;
   std::vector<Output> outputs;
   // Pairs of sizes that the inputs must make equal.

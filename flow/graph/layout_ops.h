@@ -1,4 +1,5 @@
-// Building nodes that rearrange elements. Axes must exist; mistakes in sizes go to the builder.
+// Functions that add nodes which rearrange elements: reshapes, transposes, slices, broadcasts and
+// concatenations. The caller must pass valid axes. Errors in sizes are recorded in the builder.
 
 #ifndef LARDER_FLOW_GRAPH_LAYOUT_OPS_H_
 #define LARDER_FLOW_GRAPH_LAYOUT_OPS_H_
@@ -20,18 +21,19 @@ inline Value SizeScalar(Builder& builder, const Dim& value) { return Sizes(build
 
 Value Reshape(Value x, Dims shape);
 Value Flatten(Value x);
-// What `x` is a reshape of, or `x`.
+// If `x` is a reshape, returns its input. Otherwise returns `x`.
 Value WithoutReshape(Value x);
 // Adds an axis of length 1, or removes one.
 Value Unsqueeze(Value x, int axis);
 Value Squeeze(Value x, int axis);
-// To [the axes before `begin`, those up to `end`, the rest].
+// Reshapes `x` to three axes, by merging the axes before `begin`, the axes in [begin, end), and the
+// remaining axes.
 Value GroupAxes(Value x, int begin, int end);
 
 Value Transpose(Value x, std::vector<int> order);
 Value SwapAxes(Value x, int a, int b);
 
-// `count` positions along `axis`, which the caller knows to exist.
+// Takes `count` positions along `axis`. The caller must know that those positions exist.
 Value Slice(Value x, int axis, const Dim& start, const Dim& count, int64_t step = 1);
 
 // Consecutive slices, which must cover the axis.
@@ -44,7 +46,7 @@ Value BroadcastTo(Value x, const Dims& shape);
 
 absl::Status CheckEqualRanks(absl::Span<const Value> values);
 
-// The parts have one rank.
+// The parts must all have the same rank.
 Value Concat(absl::Span<const Value> parts, int axis);
 
 }  // namespace larder::graph

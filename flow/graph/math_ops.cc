@@ -16,7 +16,7 @@ Value AddKernel(KernelSpec spec, absl::Span<const Value> inputs, DType type, Dim
   return inputs.front().builder().Add(KernelOp{std::move(spec)}, inputs, type, std::move(shape));
 }
 
-// The operands have one shape.
+// The operands must all have the same shape.
 Value AddStep(MapOp op, absl::Span<const Value> operands, DType type) {
   MapSpec map{.steps = {{.op = op, .type = type}}};
   for (const Value& operand : operands) {
@@ -92,7 +92,8 @@ bool CanBeTable(Value x) {
          (x.type() == DType::kFloat32 || x.type() == DType::kFloat16);
 }
 
-// Rows of a float16 table arrive as float32 and are cast back, which changes none of them.
+// Whether `x` is rows of a float16 table, which a lookup gives as float32, cast back to float16.
+// That cast loses nothing.
 bool IsNarrowedLookup(Value x) {
   return x.type() == DType::kFloat16 && IsCast(x) && IsPlainLookup(x.input(0)) &&
          x.input(0).input(0).type() == DType::kFloat16;
@@ -261,7 +262,7 @@ Value CumSum(Value x, int axis) {
   return Reshape(Cast(sums, x.type()), x.shape());
 }
 
-Value Lookup(Value table, Value ids, const Bags& bags) {
+Value Lookup(Value table, Value ids, const BagOptions& bags) {
   std::vector<Value> inputs = {table, ids};
   if (bags.offsets.has_value()) inputs.push_back(*bags.offsets);
   for (const Value& integers : absl::MakeConstSpan(inputs).subspan(1)) {

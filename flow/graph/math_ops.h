@@ -1,4 +1,6 @@
-// Building nodes that compute. Axes must exist; mistakes in types and sizes go to the builder.
+// Functions that add nodes which compute: elementwise maps, matrix products, reductions, gathers
+// and table lookups. The caller must pass valid axes. Errors in types and sizes are recorded in the
+// builder.
 
 #ifndef LARDER_FLOW_GRAPH_MATH_OPS_H_
 #define LARDER_FLOW_GRAPH_MATH_OPS_H_
@@ -12,7 +14,8 @@
 
 namespace larder::graph {
 
-// Applies `op` to operands that broadcast together. Narrow types are computed in a wider one.
+// Applies `op` elementwise to operands that broadcast together. Narrow types are computed in a
+// wider type.
 Value Map(MapOp op, absl::Span<const Value> operands);
 Value Cast(Value x, DType type);
 Value Scalar(Builder& builder, DType type, double number);
@@ -38,25 +41,25 @@ inline Value Select(Value condition, Value a, Value b) {
 // As numpy.matmul, for operands of rank 1 or more.
 Value MatMul(Value a, Value b);
 
-// Keeps the reduced axes, with length 1. `axes` ascend.
+// Keeps the reduced axes, with length 1. `axes` must be in ascending order.
 Value Reduce(ReduceOp op, Value x, absl::Span<const int> axes);
 
 Value Softmax(Value x, int axis, bool log);
 
-// Over `axis` and all later axes together.
+// Normalises over `axis` and all later axes together.
 Value Normalize(Value x, int axis, float epsilon);
 
 // As numpy.take. It reads rows through a lookup if `data` can be a table.
 Value Take(Value data, Value indices, int axis);
 
-// As numpy.take_along_axis, for operands of one rank and with no broadcasting.
+// As numpy.take_along_axis, for operands of equal rank and with no broadcasting.
 Value TakeAlongAxis(Value data, Value indices, int axis);
 
-// Row-major positions within `lengths`, from coordinates that may count from the end. The
-// coordinates broadcast together. One outside its axis fails the run.
+// Converts coordinates, which may count from the end, to row-major positions in a tensor of shape
+// `lengths`. The coordinates broadcast together. A coordinate outside its axis fails the run.
 Value LinearPositions(absl::Span<const Value> coordinates, absl::Span<const Dim> lengths);
 
-// See ScatterSpec. The indices stretch to the shape of the updates.
+// See ScatterSpec. The indices are broadcast to the shape of the updates.
 Value Scatter(ScatterOp op, Value data, Value indices, Value updates);
 
 // The positions along `axis` of the `k` largest or smallest elements, best first.
@@ -64,7 +67,7 @@ Value TopK(Value x, int axis, const Dim& k, bool smallest);
 
 Value CumSum(Value x, int axis);
 
-struct Bags {
+struct BagOptions {
   Dim count;
   Pooling pooling = Pooling::kSum;
   std::optional<Value> offsets;
@@ -74,7 +77,7 @@ struct Bags {
 };
 
 // See LookupOp.
-Value Lookup(Value table, Value ids, const Bags& bags);
+Value Lookup(Value table, Value ids, const BagOptions& bags);
 
 bool IsCast(Value x);
 

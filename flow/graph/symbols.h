@@ -1,4 +1,4 @@
-// Finding and replacing the symbols in formulas.
+// Finds and replaces the symbols in size formulas (see dim.h).
 
 #ifndef LARDER_FLOW_GRAPH_SYMBOLS_H_
 #define LARDER_FLOW_GRAPH_SYMBOLS_H_
@@ -14,8 +14,8 @@
 
 namespace larder::graph {
 
-// Starts the name of a length that only a run can tell, since it comes out of ONNX Runtime. It
-// sorts last, so that the model's own names survive when symbols are merged.
+// The prefix of a symbol whose length is known only at run time, because it comes out of ONNX
+// Runtime. The prefix sorts last, so that the model's own names survive when symbols are merged.
 inline constexpr std::string_view kRunTimeSymbolPrefix = "~";
 
 using SymbolVisitor = absl::FunctionRef<void(const std::string&)>;
@@ -25,10 +25,10 @@ void ForEachSymbol(absl::Span<const Dim> dims, SymbolVisitor visit);
 
 bool Mentions(absl::Span<const Dim> dims, const std::set<std::string>& symbols);
 
-// Whether the lengths of the model's inputs are all that the formulas need.
+// Whether the formulas depend only on the lengths of the model's inputs, and on no run-time symbol.
 bool FollowFromInputs(absl::Span<const Dim> dims);
 
-// Replaces all the symbols at once, and simplifies what then can be.
+// Replaces all the symbols simultaneously, and simplifies the result.
 Dim Substitute(const Dim& dim, const std::map<std::string, Dim>& replacements);
 
 }  // namespace larder::graph

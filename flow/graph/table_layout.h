@@ -1,4 +1,5 @@
-// Which device of a group keeps each table.
+// Edits a program's list of tables, and decides which device holds each table when the program runs
+// on a group of devices.
 
 #ifndef LARDER_FLOW_GRAPH_TABLE_LAYOUT_H_
 #define LARDER_FLOW_GRAPH_TABLE_LAYOUT_H_
@@ -7,13 +8,14 @@
 
 namespace larder::graph {
 
-// Gives each table, from the largest down, to the first of the program's devices that has the
-// fewest bytes so far.
+// Balances the tables over the program's devices. Each table, from the largest down, goes to the
+// device with the fewest bytes so far, or to the first such device on a tie.
 void SpreadTables(program::Program& program);
 
 using Tables = google::protobuf::RepeatedPtrField<program::Table>;
 
-// Gives the program these tables, among which are all that it looks up, by name.
+// Replaces the program's list of tables and renumbers its lookups to match. `tables` must include,
+// by name, every table that the program looks up.
 void ReplaceTables(const Tables& tables, program::Program& program);
 
 template <typename Visitor>

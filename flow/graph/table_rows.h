@@ -1,4 +1,5 @@
-// Recognising rows that could be pooled as they are read.
+// Recognises a tensor that consists of looked-up table rows, perhaps weighted, so that a reduction
+// over the tensor can become a pooled lookup.
 
 #ifndef LARDER_FLOW_GRAPH_TABLE_ROWS_H_
 #define LARDER_FLOW_GRAPH_TABLE_ROWS_H_
@@ -11,13 +12,13 @@ namespace larder::graph {
 
 struct TableRows {
   Value table;
-  // Vectors, with an element for each row.
+  // `ids` and `weights` are vectors with an element for each looked-up row.
   Value ids;
   std::optional<Value> weights;
 };
 
-// Matches a float32 tensor whose last axis runs along rows of a table, each perhaps multiplied by a
-// factor of its own.
+// Matches a float32 tensor in which each vector along the last axis is a table row, perhaps
+// multiplied by a weight of its own.
 std::optional<TableRows> MatchTableRows(Value x);
 
 }  // namespace larder::graph

@@ -1,4 +1,4 @@
-// A verified program's listing.
+// Prints a verified program as a listing for people to read.
 
 #ifndef LARDER_FLOW_PROGRAM_DESCRIBE_H_
 #define LARDER_FLOW_PROGRAM_DESCRIBE_H_
@@ -11,8 +11,9 @@
 
 namespace larder::program {
 
-// An instruction a line, for people to read. `device` names where the device's part runs, and
-// `group`, if given, the devices that pool their own tables' rows.
+// Returns a line for each instruction. `device` is the name to print for instructions that run on
+// the device. `group`, if given, names the device that pools each table's rows, by the table's
+// device number.
 std::string Describe(const Program& program, std::string_view device,
                      absl::Span<const std::string> group = {});
 

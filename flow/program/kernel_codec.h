@@ -1,4 +1,5 @@
-// Kernel specs as programs store them.
+// Converts kernel specs (see device/kernel_spec.h) to and from the Kernel message in which a
+// program stores them.
 
 #ifndef LARDER_FLOW_PROGRAM_KERNEL_CODEC_H_
 #define LARDER_FLOW_PROGRAM_KERNEL_CODEC_H_

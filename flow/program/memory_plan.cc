@@ -12,7 +12,7 @@
 namespace larder::program {
 namespace {
 
-// Buffers are matched by their bytes when every symbol has this value.
+// Buffers of similar size share a slot. Sizes are estimated by giving every symbol this value.
 constexpr int64_t kTypicalAxis = 64;
 
 struct Lifetime {
@@ -21,7 +21,7 @@ struct Lifetime {
   int last = -1;
 };
 
-// Of the scratch buffers, by first use.
+// The lifetimes of the scratch buffers, ordered by first use.
 std::vector<Lifetime> LifetimesOf(const Program& program) {
   std::vector<Lifetime> lifetimes(program.buffers_size());
   for (int step = 0; step < program.run_size(); ++step) {
@@ -51,7 +51,7 @@ double BytesOf(const Buffer& buffer, const std::vector<int64_t>& sizes) {
 
 }  // namespace
 
-std::vector<Slot> PlanMemory(const Program& program) {
+std::vector<MemorySlot> PlanMemory(const Program& program) {
   std::vector<int64_t> sizes(program.sizes_size(), kTypicalAxis);
   EvaluateSizes(program, absl::MakeSpan(sizes));
 
@@ -59,7 +59,7 @@ std::vector<Slot> PlanMemory(const Program& program) {
     double bytes = 0;
     int until = 0;
   };
-  std::vector<Slot> slots;
+  std::vector<MemorySlot> slots;
   std::vector<Use> uses;
   for (const Lifetime& lifetime : LifetimesOf(program)) {
     const Buffer& buffer = program.buffers(lifetime.buffer);
@@ -81,7 +81,7 @@ std::vector<Slot> PlanMemory(const Program& program) {
   return slots;
 }
 
-std::vector<Slot> PlanIdSection(const Program& program) {
+std::vector<MemorySlot> PlanIdSection(const Program& program) {
   std::vector<bool> written(program.buffers_size());
   for (const Instruction& instruction : program.run()) {
     if (instruction.has_lookups()) break;
@@ -89,7 +89,7 @@ std::vector<Slot> PlanIdSection(const Program& program) {
       if (access == Access::kWrite) written[view.buffer()] = true;
     });
   }
-  std::vector<Slot> slots;
+  std::vector<MemorySlot> slots;
   for (int i = 0; i < program.buffers_size(); ++i) {
     if (written[i] && !program.buffers(i).on_device()) slots.push_back({.buffers = {i}});
   }

@@ -1,4 +1,5 @@
-// Which scratch buffers share memory.
+// Plans a program's scratch memory. Buffers whose lifetimes do not overlap are assigned to the same
+// slot, and so share memory.
 
 #ifndef LARDER_FLOW_PROGRAM_MEMORY_PLAN_H_
 #define LARDER_FLOW_PROGRAM_MEMORY_PLAN_H_
@@ -9,18 +10,19 @@
 
 namespace larder::program {
 
-// Memory for buffers that are never in use together. In each run it is as large as the largest of
-// them, so one plan serves every shape.
-struct Slot {
+// A block of memory for buffers that are never in use at the same time. In each run the slot is as
+// large as its largest buffer, so one plan serves inputs of every shape.
+struct MemorySlot {
   bool on_device = false;
   std::vector<int> buffers;
 };
 
-// Gives each scratch buffer of a verified program one slot.
-std::vector<Slot> PlanMemory(const Program& program);
+// Assigns each scratch buffer of a verified program to one slot.
+std::vector<MemorySlot> PlanMemory(const Program& program);
 
-// Gives a slot to each buffer that the id section writes on the host, outputs included.
-std::vector<Slot> PlanIdSection(const Program& program);
+// Plans the memory of a prefetch, which runs only the id section (see program.proto). Gives a slot
+// to each host buffer that the id section writes, outputs included.
+std::vector<MemorySlot> PlanIdSection(const Program& program);
 
 }  // namespace larder::program
 

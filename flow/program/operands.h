@@ -1,4 +1,4 @@
-// The views that an instruction touches.
+// Enumerates the operands of an instruction, which are the views that it reads and writes.
 
 #ifndef LARDER_FLOW_PROGRAM_OPERANDS_H_
 #define LARDER_FLOW_PROGRAM_OPERANDS_H_

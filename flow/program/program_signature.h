@@ -1,4 +1,5 @@
-// What a verified program looks like from outside.
+// Derives from a verified program what callers see of it: the signature of its inputs and outputs,
+// and the sizes of its tables.
 
 #ifndef LARDER_FLOW_PROGRAM_PROGRAM_SIGNATURE_H_
 #define LARDER_FLOW_PROGRAM_PROGRAM_SIGNATURE_H_
@@ -11,7 +12,7 @@
 
 namespace larder::program {
 
-// One of its sizes, as "batch*3".
+// Formats the program's size number `index` as a formula, such as "batch*3".
 std::string Formula(const Program& program, uint32_t index);
 
 TensorSpec SpecOf(const Program& program, const Buffer& buffer);

@@ -216,7 +216,7 @@ TEST(MemoryPlanTest, KeepsLiveBuffersApartInTheFewestSlots) {
     }
     LARDER_ASSERT_OK(Verify(chain.program));
 
-    const std::vector<Slot> slots = PlanMemory(chain.program);
+    const std::vector<MemorySlot> slots = PlanMemory(chain.program);
     std::vector<int> slot_of(steps + 1, -1);
     for (int slot = 0; slot < std::ssize(slots); ++slot) {
       for (const int buffer : slots[slot].buffers) {
@@ -238,7 +238,7 @@ TEST(MemoryPlanTest, KeepsLiveBuffersApartInTheFewestSlots) {
           taken[slot_of[buffer]] = true;
         }
       }
-      EXPECT_EQ(std::ranges::count(slots, on_device, &Slot::on_device), most_alive);
+      EXPECT_EQ(std::ranges::count(slots, on_device, &MemorySlot::on_device), most_alive);
     }
   }
 }

@@ -1,4 +1,5 @@
-// Arithmetic on sizes, on which the compiler and the executor must agree. Defined for all operands.
+// The integer arithmetic of size formulas, shared so that the compiler and the executor compute the
+// same values. Every function is defined for all operands, even on overflow.
 
 #ifndef LARDER_FLOW_PROGRAM_SIZE_MATH_H_
 #define LARDER_FLOW_PROGRAM_SIZE_MATH_H_
@@ -7,8 +8,8 @@
 
 namespace larder::program {
 
-// No axis of an input is longer. The compiler relies on it to see that `x[1:INT64_MAX]` runs to the
-// end.
+// The greatest length of an input's axis. The compiler relies on this bound to see that
+// `x[1:INT64_MAX]` runs to the end.
 inline constexpr int64_t kLongestAxis = int64_t{1} << 48;
 
 constexpr int64_t WrappingAdd(int64_t a, int64_t b) {

@@ -175,7 +175,8 @@ std::optional<Misfit> FindMisfit(const Program& program, absl::Span<const Tensor
     return sizes[requirement.left()] != sizes[requirement.right()];
   };
   if (std::ranges::none_of(program.requirements(), is_unmet)) return std::nullopt;
-  // Whatever was derived from a false assumption says nothing about the inputs.
+  // If an assumption is broken, only assumptions are blamed. The other requirements may have been
+  // derived from the broken assumption, and then say nothing about the inputs.
   misfit.breaks_assumption = std::ranges::any_of(
       program.requirements(),
       [&](const Requirement& each) { return each.assumed() && is_unmet(each); });

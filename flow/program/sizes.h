@@ -1,4 +1,5 @@
-// Working out a verified program's sizes from its inputs.
+// Computes a verified program's sizes from the shapes of one batch's inputs, and checks that the
+// program accepts those shapes.
 
 #ifndef LARDER_FLOW_PROGRAM_SIZES_H_
 #define LARDER_FLOW_PROGRAM_SIZES_H_
@@ -15,7 +16,8 @@
 
 namespace larder::program {
 
-// `sizes` has an entry for each of the program's sizes. Fills in all but the symbols, from those.
+// `sizes` has an entry for each of the program's sizes, and the symbols' entries are already set.
+// Computes all the other entries.
 void EvaluateSizes(const Program& program, absl::Span<int64_t> sizes);
 
 // Fills in all of `sizes`. InvalidArgument, naming the input or node, if the number, types or
@@ -25,13 +27,15 @@ absl::Status BindSizes(const Program& program, absl::Span<const Tensor> inputs,
 
 // Why a program does not take inputs of certain shapes.
 struct Misfit {
-  // The axes whose lengths decide it, each as an input's position and an axis of that input.
+  // The axes whose lengths cause the mismatch, each as an input's position and an axis of that
+  // input.
   std::set<std::pair<int, int>> axes;
   // Whether the lengths break only an assumption of the program; see Requirement.
   bool breaks_assumption = false;
 };
 
-// Empty if BindSizes would succeed. The inputs have the program's number, types and ranks.
+// Empty if BindSizes would succeed. The number, types and ranks of the inputs must already match
+// the program's.
 std::optional<Misfit> FindMisfit(const Program& program, absl::Span<const Tensor> inputs);
 
 }  // namespace larder::program

@@ -48,7 +48,7 @@ std::vector<Use> UsesOf(const Program& program, const std::vector<bool>& varies,
 
 }  // namespace
 
-std::optional<TilePlan> PlanTiles(const Program& program, const std::vector<Slot>& slots,
+std::optional<TilePlan> PlanTiles(const Program& program, const std::vector<MemorySlot>& slots,
                                   bool pool_in_tiles) {
   if (!program.has_row_wise()) return std::nullopt;
   TilePlan plan{.rows = program.row_wise().rows(),
@@ -76,7 +76,7 @@ std::optional<TilePlan> PlanTiles(const Program& program, const std::vector<Slot
     }
   }
   plan.tile_slots = slots;
-  for (Slot& slot : plan.tile_slots) {
+  for (MemorySlot& slot : plan.tile_slots) {
     std::erase_if(slot.buffers, [&](int buffer) { return uses[buffer].by_batch; });
   }
   return plan;

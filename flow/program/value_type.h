@@ -1,4 +1,5 @@
-// The type of any ONNX value, including those that Larder's own kernels cannot hold.
+// Describes the type of any ONNX value, including the types that only the fallback can handle, such
+// as sequences and maps.
 
 #ifndef LARDER_FLOW_PROGRAM_VALUE_TYPE_H_
 #define LARDER_FLOW_PROGRAM_VALUE_TYPE_H_

@@ -76,7 +76,7 @@ class Verifier {
   }
 
   absl::Status CheckBuffer(const Buffer& buffer) {
-    // An input may hold strings for its sizes' sake.
+    // An input may hold strings. No instruction reads it, but its shape can set symbols.
     if (!IsStringInput(buffer)) LARDER_RETURN_IF_ERROR(DecodeType(buffer.type()).status());
     LARDER_RETURN_IF_ERROR(Require(Buffer::Kind_IsValid(buffer.kind()) &&
                                        buffer.shape_size() <= kMaxRank && AreSizes(buffer.shape()),

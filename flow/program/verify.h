@@ -1,4 +1,5 @@
-// Checking a program before anything relies on it.
+// Checks that a program is well formed. A program may come from the compile cache, so it is
+// verified before other code relies on its indices and types.
 
 #ifndef LARDER_FLOW_PROGRAM_VERIFY_H_
 #define LARDER_FLOW_PROGRAM_VERIFY_H_
@@ -9,8 +10,9 @@
 namespace larder::program {
 
 // InvalidArgument, naming the place, unless every index, type and kernel of `program` is valid,
-// each operand lies where its instruction needs it, and no buffer is read before it is written.
-// What depends on the inputs' shapes, such as a view's bounds, is checked in each run.
+// each operand is on the host or the device as its instruction requires, and no buffer is read
+// before it is written. Conditions that depend on the inputs' shapes, such as a view's bounds, are
+// checked in each run instead.
 absl::Status Verify(const Program& program);
 
 }  // namespace larder::program

@@ -21,7 +21,8 @@ namespace {
 using absl::StrCat;
 using absl::Substitute;
 
-// An axis's length at each pair of N and S, so that the compiler's own formulas are not needed.
+// The length of an axis at each pair of N and S. Tracking plain numbers keeps the generator
+// independent of the compiler's formulas.
 using Length = std::array<int64_t, kRandomGraphBatches.size()>;
 using Lengths = std::vector<Length>;
 
@@ -46,7 +47,7 @@ bool IsFixed(const Length& length) { return length == Fixed(length[0]); }
 int64_t Longest(const Length& length) { return std::ranges::max(length); }
 int64_t Shortest(const Length& length) { return std::ranges::min(length); }
 
-// As ONNX's Slice counts.
+// The length of the result of ONNX's Slice.
 int64_t SliceLength(int64_t length, int64_t start, int64_t end, int64_t step) {
   if (length == 0) return 0;
   const int64_t last = step > 0 ? length : length - 1;
@@ -56,14 +57,15 @@ int64_t SliceLength(int64_t length, int64_t start, int64_t end, int64_t step) {
   return (span + std::abs(step) - 1) / std::abs(step);
 }
 
-// A float32 tensor.
-struct Known {
+// What the generator knows about a float32 tensor of the graph.
+struct TensorInfo {
   int rank() const { return static_cast<int>(shape.size()); }
 
   std::string name;
   Lengths shape;
-  int64_t bound = kLargestInput;  // Of its elements' magnitudes.
-  bool whole = true;              // Whether they are whole numbers, which no order of sums changes.
+  int64_t bound = kLargestInput;  // The largest magnitude of an element.
+  // Whether the elements are whole numbers, whose sum is the same in any order.
+  bool whole = true;
 };
 
 class Generator {
@@ -81,9 +83,9 @@ class Generator {
     for (int64_t wanted = Between(2, 14); wanted > 0;) {
       if (is_careless_ && OneIn(5)) SqueezeWithoutAxes(Pick(values_));
       const size_t before = text_.size();
-      const Known x = OneIn(4) ? Pick(values_) : values_.back();
-      const std::optional<Known> result = (this->*Pick(kSteps))(x);
-      if (result.has_value() && IsTame(*result)) {
+      const TensorInfo x = OneIn(4) ? Pick(values_) : values_.back();
+      const std::optional<TensorInfo> result = (this->*Pick(kSteps))(x);
+      if (result.has_value() && IsWithinLimits(*result)) {
         values_.push_back(*result);
         --wanted;
       } else {
@@ -101,10 +103,10 @@ class Generator {
   }
 
  private:
-  // Gives nothing if it does not apply to its operand.
-  using Step = std::optional<Known> (Generator::*)(Known);
+  // Adds nodes that read the operand. Returns nothing if the step does not apply to the operand.
+  using Step = std::optional<TensorInfo> (Generator::*)(TensorInfo);
 
-  static bool IsTame(const Known& x) {
+  static bool IsWithinLimits(const TensorInfo& x) {
     const Length count = std::accumulate(x.shape.begin(), x.shape.end(), Fixed(1),
                                          [](const Length& a, const Length& b) { return a * b; });
     return x.rank() >= 1 && x.rank() <= kMaxDrawnRank && count[0] > 0 && Longest(count) <= 25'000 &&
@@ -113,7 +115,7 @@ class Generator {
 
   int64_t Between(int64_t low, int64_t high) { return low + random_() % (high - low + 1); }
   bool OneIn(int64_t count) { return Between(1, count) == 1; }
-  int AnyAxis(const Known& x) { return static_cast<int>(Between(0, x.rank() - 1)); }
+  int AnyAxis(const TensorInfo& x) { return static_cast<int>(Between(0, x.rank() - 1)); }
 
   template <typename Choices>
   typename Choices::value_type Pick(const Choices& choices) {
@@ -127,9 +129,9 @@ class Generator {
     return name;
   }
 
-  // `call` names the operand $0.
+  // In `call`, $0 stands for `x`.
   template <typename... Arguments>
-  Known Apply(Known x, std::string_view call, const Arguments&... arguments) {
+  TensorInfo Apply(TensorInfo x, std::string_view call, const Arguments&... arguments) {
     x.name = Node(Substitute(call, x.name, arguments...));
     return x;
   }
@@ -138,17 +140,18 @@ class Generator {
     return StrCat("$w", names_++, "[", absl::StrJoin(shape, ","), "]");
   }
 
-  std::string LengthOf(const Known& x, int axis) {
+  std::string LengthOf(const TensorInfo& x, int axis) {
     return Node(Substitute("Shape<start=$1, end=$2>($0)", x.name, axis, axis + 1));
   }
 
-  void NoteWhereEmpty(const Known& x) {
+  void NoteWhereEmpty(const TensorInfo& x) {
     for (const Length& length : x.shape) {
       for (size_t i = 0; i < length.size(); ++i) graph_.defeats_reference[i] |= length[i] == 0;
     }
   }
 
-  // One user against all rows, a second history, and defaults for a table and a bias.
+  // Adds a user input that may be broadcast over all rows, a second history whose length may differ
+  // from S, and optional inputs for a table and a bias.
   void AddCarelessInputs() {
     const Length n = kRandomGraphBatches;
     const Length s = kRandomGraphSteps;
@@ -173,7 +176,7 @@ class Generator {
 
   // The rank differs from one pair of lengths to the next, so the value goes to an output, through
   // an operator whose result shows which axes were left.
-  void SqueezeWithoutAxes(const Known& x) {
+  void SqueezeWithoutAxes(const TensorInfo& x) {
     if (!x.whole) return;
     const std::string left = Node(Substitute("Squeeze($0)", x.name));
     const std::string padded = Node(Substitute("Unsqueeze($0, #[$1])", left, OneIn(2) ? 0 : -1));
@@ -182,10 +185,10 @@ class Generator {
                                         left, padded)));
   }
 
-  // An earlier value that stretches to the shape of `x`, or a weight that does.
-  Known Partner(const Known& x) {
-    std::vector<Known> fitting;
-    for (const Known& y : values_) {
+  // Returns an earlier value or a new weight that broadcasts to the shape of `x`.
+  TensorInfo Partner(const TensorInfo& x) {
+    std::vector<TensorInfo> fitting;
+    for (const TensorInfo& y : values_) {
       const auto fits = [](const Length& a, const Length& b) { return a == b || a == Fixed(1); };
       if (y.rank() <= x.rank() &&
           std::equal(y.shape.rbegin(), y.shape.rend(), x.shape.rbegin(), fits)) {
@@ -201,22 +204,24 @@ class Generator {
   }
 
   // Valid indices, negative ones included, for an axis of `length`.
-  std::string IndicesFrom(const Known& x, int64_t length) {
+  std::string IndicesFrom(const TensorInfo& x, int64_t length) {
     const std::string integers = Node(Substitute("Cast<to=7>($0)", x.name));
     const int64_t sign_of_dividend = Between(0, 1);
     return Node(Substitute("Mod<fmod=$1>($0, #$2)", integers, sign_of_dividend, length));
   }
 
-  std::optional<Known> Unary(Known x) { return Apply(x, "$1($0)", Word({"Neg", "Abs", "Relu"})); }
+  std::optional<TensorInfo> Unary(TensorInfo x) {
+    return Apply(x, "$1($0)", Word({"Neg", "Abs", "Relu"}));
+  }
 
-  std::optional<Known> Smooth(Known x) {
+  std::optional<TensorInfo> Smooth(TensorInfo x) {
     x.bound = 1;
     x.whole = false;
     if (OneIn(3)) return Apply(x, "Softmax<axis=$1>($0)", AnyAxis(x));
     return Apply(x, "$1($0)", Word({"Tanh", "Sigmoid", "Erf", "Softsign", "HardSigmoid"}));
   }
 
-  std::optional<Known> Normalize(Known x) {
+  std::optional<TensorInfo> Normalize(TensorInfo x) {
     const Length width = x.shape.back();
     if (!IsFixed(width) || width[0] > 9 || x.bound > 12) return std::nullopt;
     x.bound = 3 * kLargestInput;
@@ -224,24 +229,24 @@ class Generator {
     return Apply(x, "LayerNormalization<epsilon=2.0>($0, $1)", Weight({width[0]}));
   }
 
-  std::optional<Known> Binary(Known x) {
-    const Known y = Partner(x);
+  std::optional<TensorInfo> Binary(TensorInfo x) {
+    const TensorInfo y = Partner(x);
     const std::string_view op = Word({"Add", "Sub", "Mul", "Mul", "Max", "Min"});
     x.bound = op == "Mul" ? x.bound * y.bound : x.bound + y.bound;
     x.whole &= y.whole;
     return Apply(x, OneIn(2) ? "$1($0, $2)" : "$1($2, $0)", op, y.name);
   }
 
-  std::optional<Known> Choose(Known x) {
-    const Known y = Partner(x);
+  std::optional<TensorInfo> Choose(TensorInfo x) {
+    const TensorInfo y = Partner(x);
     if (!x.whole || !y.whole) return std::nullopt;
-    const Known condition =
+    const TensorInfo condition =
         Apply(x, "$1($0, $2)", Word({"Less", "Equal", "GreaterOrEqual"}), y.name);
     x.bound = std::max(x.bound, y.bound);
     return Apply(x, "Where($1, $2, $0)", condition.name, OneIn(2) ? y.name : "#-1.0");
   }
 
-  std::optional<Known> Transpose(Known x) {
+  std::optional<TensorInfo> Transpose(TensorInfo x) {
     std::vector<int> order(x.rank());
     std::iota(order.begin(), order.end(), 0);
     for (int axis = 0; axis < x.rank(); ++axis) {
@@ -253,7 +258,7 @@ class Generator {
   }
 
   // Merges an axis into the one before, swaps their lengths, or adds an axis.
-  std::optional<Known> Reshape(Known x) {
+  std::optional<TensorInfo> Reshape(TensorInfo x) {
     const int axis = AnyAxis(x);
     if (axis == 0 || OneIn(4)) {
       const int64_t position = Between(0, x.rank());
@@ -275,7 +280,7 @@ class Generator {
     return Apply(x, "Reshape<allowzero=1>($0, $1)", shape);
   }
 
-  std::optional<Known> Slice(Known x) {
+  std::optional<TensorInfo> Slice(TensorInfo x) {
     using Limits = std::numeric_limits<int64_t>;
     const int axis = AnyAxis(x);
     const int64_t step = Pick(std::array{1, 1, 1, 2, 3, -1, -2});
@@ -285,10 +290,10 @@ class Generator {
     return Apply(x, "Slice($0, #[$1], #[$2], #[$3], #[$4])", start, end, axis, step);
   }
 
-  std::optional<Known> Concat(Known x) {
+  std::optional<TensorInfo> Concat(TensorInfo x) {
     const int axis = AnyAxis(x);
     std::vector<std::string> parts = {x.name};
-    for (const Known& y : values_) {
+    for (const TensorInfo& y : values_) {
       Lengths others = y.shape;
       if (y.rank() == x.rank()) others[axis] = x.shape[axis];
       if (others != x.shape || OneIn(2)) continue;
@@ -300,8 +305,8 @@ class Generator {
     return Apply(x, "Concat<axis=$1>($2)", axis, absl::StrJoin(parts, ", "));
   }
 
-  // Along an axis: by broadcasting if its length is 1, and otherwise by tiling or padding.
-  std::optional<Known> Grow(Known x) {
+  // Lengthens an axis: by broadcasting if its length is 1, and otherwise by tiling or padding.
+  std::optional<TensorInfo> Grow(TensorInfo x) {
     const int axis = AnyAxis(x);
     if (x.shape[axis] == Fixed(1)) {
       const int source = AnyAxis(values_[1]);
@@ -326,7 +331,7 @@ class Generator {
     return Apply(x, "Pad($0, #[$1], #2.0)", absl::StrJoin(pads, ","));
   }
 
-  std::optional<Known> Reduce(Known x) {
+  std::optional<TensorInfo> Reduce(TensorInfo x) {
     const std::string_view op = Word({"Sum", "Sum", "Mean", "Max", "Min"});
     const bool keep = OneIn(2);
     std::vector<int> axes;
@@ -342,7 +347,7 @@ class Generator {
     return Apply(x, "Reduce$1<keepdims=$2>($0, #[$3])", op, keep ? 1 : 0, absl::StrJoin(axes, ","));
   }
 
-  std::optional<Known> CumSum(Known x) {
+  std::optional<TensorInfo> CumSum(TensorInfo x) {
     const int axis = AnyAxis(x);
     const int64_t flags = Between(0, 3);
     x.bound *= Longest(x.shape[axis]);
@@ -350,7 +355,7 @@ class Generator {
   }
 
   // The best elements, or their positions.
-  std::optional<Known> TopK(Known x) {
+  std::optional<TensorInfo> TopK(TensorInfo x) {
     const int axis = AnyAxis(x);
     if (!x.whole || Shortest(x.shape[axis]) == 0) return std::nullopt;
     const int64_t k = Between(1, Shortest(x.shape[axis]));
@@ -364,7 +369,7 @@ class Generator {
     return OneIn(2) ? x : Apply(x, "Cast<to=1>($1)", positions);
   }
 
-  std::optional<Known> Dense(Known x) {
+  std::optional<TensorInfo> Dense(TensorInfo x) {
     if (!IsFixed(x.shape.back())) return std::nullopt;
     const int64_t depth = x.shape.back()[0];
     const int64_t width = Between(1, 5);
@@ -376,7 +381,7 @@ class Generator {
   }
 
   // The products of the rows with each other.
-  std::optional<Known> Gram(Known x) {
+  std::optional<TensorInfo> Gram(TensorInfo x) {
     if (x.rank() < 2) return std::nullopt;
     NoteWhereEmpty(x);
     x.bound *= x.bound * Longest(x.shape.back());
@@ -384,7 +389,7 @@ class Generator {
     return Apply(x, R"(Einsum<equation="...ik,...jk">($0, $0))");
   }
 
-  std::optional<Known> Lookup(Known x) {
+  std::optional<TensorInfo> Lookup(TensorInfo x) {
     if (!x.whole) return std::nullopt;
     const int64_t width = Between(1, 4);
     std::string ids = IndicesFrom(x, 7);
@@ -398,7 +403,7 @@ class Generator {
     return OneIn(2) ? x : Reduce(x);
   }
 
-  std::optional<Known> Index(Known x) {
+  std::optional<TensorInfo> Index(TensorInfo x) {
     const int axis = AnyAxis(x);
     const int64_t length = Shortest(x.shape[axis]);
     if (!x.whole || length == 0) return std::nullopt;
@@ -421,7 +426,7 @@ class Generator {
   }
 
   // Adds each element's position along an axis.
-  std::optional<Known> Count(Known x) {
+  std::optional<TensorInfo> Count(TensorInfo x) {
     const int last = x.rank() - 1;
     const std::string length = Node(Substitute("Squeeze($0)", LengthOf(x, last)));
     const std::string positions = Node(Substitute("Range(#0, $0, #1)", length));
@@ -440,7 +445,7 @@ class Generator {
   const bool is_careless_;
   std::string more_inputs_;
   std::vector<std::string> squeezed_;  // Further outputs.
-  std::vector<Known> values_;
+  std::vector<TensorInfo> values_;
   std::string text_;  // The nodes.
   RandomGraph graph_;
   int names_ = 0;

@@ -1,4 +1,5 @@
-// Compiling and running small models, and comparing them with ONNX Runtime.
+// A test harness that compiles a small model for several devices and settings, runs the model, and
+// compares the outputs with ONNX Runtime's.
 
 #ifndef LARDER_FLOW_CONFORMANCE_COMPILER_TRIAL_H_
 #define LARDER_FLOW_CONFORMANCE_COMPILER_TRIAL_H_
@@ -23,9 +24,9 @@ namespace larder {
 enum class Way : uint8_t {
   kCpu,
   kCpuUnoptimized,
-  kSim,  // With cached tables.
+  kSim,  // The simulated device, with cached tables.
   kSimUnoptimized,
-  kSimWithFewKernels,  // It lacks Softmax, Gather, TopK and Tanh.
+  kSimWithFewKernels,  // The device lacks Softmax, Gather, TopK and Tanh.
 };
 
 enum class Reference : uint8_t { kOnnxRuntime, kUnoptimized };
@@ -33,9 +34,9 @@ enum class Reference : uint8_t { kOnnxRuntime, kUnoptimized };
 using Tensors = std::vector<Tensor>;
 using AxisLengths = std::map<std::string, int64_t>;
 
-// One model, which by default runs natively or not at all. The text is as for WriteModel, in opset
-// 23 unless it has a header, but may leave out the graph's name and may have constants among its
-// operands:
+// A model under test. By default the fallback is off, so a model that needs it fails to load. The
+// model's text is as for WriteModel, in opset 23 unless the text has a header. In addition, the
+// text may leave out the graph's name and may have constants among its operands:
 //
 //   (int64[N] ids) => (y) {
 //     rows = Gather($table[50, 4], ids)    A weight of whole numbers in [-3, 3], also called table.
@@ -46,32 +47,35 @@ class Trial {
  public:
   explicit Trial(std::string_view text, Initializers initializers = {});
 
-  // Lets the loads that follow use ONNX Runtime for what Larder lacks.
+  // Lets later loads use the fallback for operators that Larder lacks.
   void AllowFallback() { fallback_ = true; }
 
-  // Makes the loads that follow take these optional inputs, in this order, after the others. The
-  // names ascend.
+  // Makes later loads take these optional inputs, in this order, after the required inputs. The
+  // names must be in ascending order.
   void Supply(std::vector<std::string> names) { supplied_ = std::move(names); }
 
   absl::StatusOr<std::shared_ptr<const Model>> Load(Way way = Way::kCpu);
   absl::Status LoadInOnnxRuntime();
 
-  // What each instruction of the run section does, as "dense+bias" or "lookup{sum}"; or one entry,
-  // the failure to load. With `places`, "cpu " or "sim:0 " comes first.
+  // Describes each instruction of the run section, as in "dense+bias" or "lookup{sum}". If the
+  // model fails to load, the only entry is the error. With `places`, each entry starts with "cpu "
+  // or "sim:0 ".
   std::vector<std::string> Actions(Way way = Way::kCpu, bool places = false);
 
-  // Seeded: floats are whole numbers in [-3, 3], and integers lie in [0, 4]. A length under a key
-  // such as "x[1]" goes to that axis of that input, whatever its name.
+  // Makes repeatable random inputs: floats are whole numbers in [-3, 3], and integers lie in [0,
+  // 4]. A key of `lengths` is an axis's name, or has the form "x[1]" for axis 1 of the input x,
+  // whatever that axis's name.
   absl::StatusOr<Tensors> MakeInputs(const AxisLengths& lengths);
 
   absl::StatusOr<Tensors> Run(const Tensors& inputs, Way way = Way::kCpu);
 
-  // Whether every way gives what the reference gives. Unknown if ONNX Runtime fails.
+  // Checks that the model gives the reference's outputs in every Way. Returns an Unknown error if
+  // ONNX Runtime fails.
   absl::Status Compare(const Tensors& inputs, Reference reference = Reference::kOnnxRuntime);
   absl::Status CompareAt(const AxisLengths& lengths, Reference reference = Reference::kOnnxRuntime);
 
-  // Whether the batch's outputs are those of its parts, which are cut before each of the ascending
-  // rows, in the way that the signature describes. Internal if not.
+  // Splits the batch before each of the rows in `cuts`, which ascend, as the model's signature
+  // describes. Returns an Internal error unless the parts give the same outputs as the whole batch.
   absl::Status CompareWithParts(const Tensors& inputs, const std::vector<int64_t>& cuts,
                                 Way way = Way::kCpu);
 

@@ -33,7 +33,7 @@ absl::Status TryReference(const NodeCase& test) {
   return test.Check(outputs);
 }
 
-// Patterns of names, each with whether a test has needed it.
+// The patterns of test names in node_exclusions.txt. Tracks which patterns no test has matched.
 class Exclusions {
  public:
   Exclusions() {
@@ -149,8 +149,12 @@ TEST_F(OnnxNodeTest, PassesEveryTestOfNativeOperatorsWithoutTheFallback) {
   }
   EXPECT_EQ(exclusions.unused(), std::set<std::string>());
   ExpectDocumented("Passes with `--fallback=false`", passes);
-  ExpectDocumented("Passes so once its axes, shapes or counts are constants", frozen_passes);
-  ExpectDocumented("Refused so, for a listed reason", excluded);
+  ExpectDocumented(
+      "Passes with `--fallback=false` once the inputs that give axes, shapes or counts are "
+      "constants",
+      frozen_passes);
+  ExpectDocumented("Refused with `--fallback=false`, for a reason listed in `node_exclusions.txt`",
+                   excluded);
 }
 
 }  // namespace

@@ -27,7 +27,8 @@ std::vector<bool> LeadsToWanted(const Graph& graph, NodeId root, const std::set<
   return leads;
 }
 
-// Blames the first node without a gradient that depends on `wanted`.
+// The error for a `wanted` node that no gradient reached. It names the first node that depends on
+// `wanted` and has no gradient.
 absl::Status Unreached(const Graph& graph, NodeId root, NodeId wanted) {
   const std::vector<bool> leads = LeadsToWanted(graph, root, {wanted});
   NodeId blocker = wanted;
@@ -73,7 +74,7 @@ absl::StatusOr<Gradients> Backpropagate(Value root, Value seed, const std::set<N
         gradients.rows.push_back(TableGradient(y, *sums[id]));
         unreached.erase(x.id());
       } else if (const std::optional<Value> share = InputGradient(y, *sums[id], i)) {
-        // Equal sizes may be spelled differently.
+        // Sizes that are equal at run time may have different formulas.
         const Value fitted = share->shape() == x.shape() ? *share : Reshape(*share, x.shape());
         std::optional<Value>& sum = sums[x.id()];
         sum = sum.has_value() ? *sum + fitted : fitted;

@@ -46,8 +46,8 @@ absl::Status CheckGivesScores(const Graph& graph) {
                    "' is ", NameOf(node.type), ToString(node.shape)));
 }
 
-// A step may be left with a single row, which must train as it would among others, even if a
-// Squeeze would drop its axis.
+// A batch may have only one row left. That row must train as it would in a larger batch, even if a
+// Squeeze would drop the batch axis.
 void KeepAxisOfOneRow(Graph& graph) {
   const Dims& scores = graph.nodes[graph.outputs[0].node].shape;
   if (!scores.empty()) graph.requirements.erase({0, IsEqual(scores[0], 1)});
@@ -137,7 +137,8 @@ class TrainingGraph {
     rows.set_ids(OutputFor(gradients.ids));
     if (gradients.sources.has_value()) rows.set_sources(OutputFor(*gradients.sources));
     if (gradients.factors.has_value()) rows.set_factors(OutputFor(*gradients.factors));
-    // Looked-up rows are mostly joined, and their gradients are then read from that of the whole.
+    // The results of lookups are usually concatenated. A lookup's gradient is then a strided window
+    // of the concatenation's gradient, and is read there without a copy.
     const auto [base, layout] = WindowOf(gradients.values);
     const std::optional<int64_t> offset = layout.offset().constant();
     const std::optional<int64_t> stride = layout.strides()[0].constant();
@@ -152,7 +153,8 @@ class TrainingGraph {
   const std::vector<bool> read_whole_;
   Builder builder_;
   std::vector<Value> copies_;
-  std::map<NodeId, Value> matrices_;  // By the model's weights, the inputs that stand for them.
+  // Maps each trained weight that is read whole to the input that replaces it.
+  std::map<NodeId, Value> matrices_;
   std::set<NodeId> trained_;
   std::optional<LossTerms> loss_;
   std::map<NodeId, uint32_t> outputs_;
@@ -183,7 +185,8 @@ absl::StatusOr<TrainingPrograms> CompileTraining(const OnnxModel& model, Loss lo
   };
   TrainingPrograms programs;
   LARDER_ASSIGN_OR_RETURN(programs.forward, compile());
-  // The weights that train are inputs of that program too, and would be taken for rows.
+  // The trained weights are inputs of the forward program too, and would be mistaken for inputs
+  // that have rows. The input facts therefore come from the model's own graph.
   WriteInputFacts(graph, programs.forward);
   LARDER_ASSIGN_OR_RETURN(programs.ports, training.AddGradients());
   LARDER_ASSIGN_OR_RETURN(programs.step, compile());

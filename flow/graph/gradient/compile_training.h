@@ -1,4 +1,5 @@
-// From an ONNX model to the programs that train it.
+// Compiles an ONNX model for training, into two programs: a step program that computes the loss and
+// the gradients, and a forward program that computes only the scores and the loss.
 
 #ifndef LARDER_FLOW_GRAPH_GRADIENT_COMPILE_TRAINING_H_
 #define LARDER_FLOW_GRAPH_GRADIENT_COMPILE_TRAINING_H_
@@ -23,15 +24,16 @@ enum TrainingOutput : int { kScores, kLosses };
 
 struct TrainingPrograms {
   program::Program step;
-  // Takes the same inputs, and stops before the gradients.
+  // Takes the same inputs as `step`, and computes no gradients.
   program::Program forward;
   TrainingPorts ports;
 };
 
-// Trains those of `trainable` that affect the score and did not steer compilation. A table stays
-// sparse unless it is also read whole; either way the programs read it as float32. Deterministic,
-// and guarded as Compile's programs are. InvalidArgument unless the model has one output, with one
-// float for each row; Unimplemented, naming it, for an operator without a gradient.
+// Computes gradients for the weights in `trainable` that affect the score and have no guard (see
+// compile.h). A table gets sparse gradients, unless the model also reads the table whole; either
+// way the programs read it as float32. Deterministic, and the programs have guards as Compile's do.
+// InvalidArgument unless the model has one output, with one float for each input row.
+// Unimplemented, naming the operator, for an operator without a gradient.
 absl::StatusOr<TrainingPrograms> CompileTraining(const OnnxModel& model, Loss loss,
                                                  const WeightNames& trainable, const Target& target,
                                                  bool optimize);

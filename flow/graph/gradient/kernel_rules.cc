@@ -14,12 +14,13 @@ Value Sum(Value x) { return Reduce(ReduceOp::kSum, x, {1}); }
 Value Mean(Value x) { return Reduce(ReduceOp::kMean, x, {1}); }
 Value Reversed(Value x) { return Slice(x, 1, x.shape()[1] - 1, x.shape()[1], -1); }
 
-// One where they are equal, and zero elsewhere.
+// 1 where `a` and `b` are equal, and 0 elsewhere.
 Value Matches(Value a, Value b) { return Cast(Equal(a, b), a.type()); }
 Value Zeros(Value x) { return Matches(x, Scalar(x, 0)); }
 Value WithoutZeros(Value x) { return Select(IsZero(x), Scalar(x, 1), x); }
 
-// The product of the factors other than `x`, from that of all but the zeros and from their number.
+// The product of all factors except `x`. `product` is the product of the nonzero factors, and
+// `zeros` is the number of zero factors.
 Value OtherFactors(Value x, Value product, Value zeros) {
   return Where(Equal(zeros, Zeros(x)), product / WithoutZeros(x));
 }
@@ -86,7 +87,7 @@ Value ScatterGradient(ScatterOp op, Value y, Value g, int input) {
   const Value data = y.input(0);
   const Value indices = y.input(1);
   const Value updates = y.input(2);
-  // For each element of the input, that of `x` which it went into.
+  // For each element of the input, the element of `x` at the position that it was scattered to.
   const auto at_input = [&](Value x) { return input == 0 ? x : TakeAlongAxis(x, indices, 1); };
   switch (op) {
     case ScatterOp::kAdd:

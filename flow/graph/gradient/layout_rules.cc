@@ -33,7 +33,8 @@ Value Unstretched(Value g, const Dims& shape) {
       stretched.push_back(axis);
       continue;
     }
-    // Only a run tells whether the axis has length 1, so its copies get an axis of their own.
+    // Whether the axis was broadcast is known only at run time, so the copies, of which there may
+    // be just one, are moved to an axis of their own and summed there.
     Dims reduced = g.shape();
     reduced[axis] = shape[axis];
     const Dims groups = GroupAxes(g, axis, axis + 1).shape();

@@ -14,15 +14,16 @@ Value ScatterRows(ScatterOp op, Value data, Value indices, Value updates) {
       data.shape());
 }
 
-// How often each number below `limit` occurs, counting the i-th `amounts[i]` times.
-Value Tally(Value numbers, Value amounts, const Dim& limit) {
+// A histogram of `numbers`, which lie below `limit`. The i-th number counts `amounts[i]` times.
+Value Histogram(Value numbers, Value amounts, const Dim& limit) {
   return ScatterRows(ScatterOp::kAdd, Filled(amounts, {limit}, 0), numbers, amounts);
 }
 
-// What each id of a lookup contributes to which bag. All are vectors with an element for each id.
-class Members {
+// Computes which bag each id of a lookup belongs to, and with what factor. Unless noted, each
+// result has an entry for each id.
+class BagMembership {
  public:
-  explicit Members(Value lookup)
+  explicit BagMembership(Value lookup)
       : lookup_(lookup),
         op_(*lookup.node().As<LookupOp>()),
         ids_(Cast(lookup.input(1), DType::kInt64)),
@@ -44,10 +45,10 @@ class Members {
   Value ids() const { return ids_; }
   Value KeptOr(Value x, int64_t other) const { return Select(kept_, x, Size(other)); }
 
-  // For each bag.
-  Value Counts() const { return Tally(bags_, Cast(kept_, DType::kFloat32), bag_count()); }
+  // The number of kept ids in each bag. Has an element for each bag.
+  Value Counts() const { return Histogram(bags_, Cast(kept_, DType::kFloat32), bag_count()); }
 
-  // One over the size of the bag, for a mean.
+  // For mean pooling, 1 divided by the size of the id's bag. Empty for other pooling.
   std::optional<Value> Shares() const {
     if (pooling() != Pooling::kMean) return std::nullopt;
     const Value counts = Counts();
@@ -63,10 +64,11 @@ class Members {
     return shares.has_value() ? weights * *shares : weights;
   }
 
-  // Zeros for the ids that are not kept. No other id can stand in for them, since a keyed table
-  // need not have it, so each id becomes a bag that may be empty.
+  // The table row of each id, or zeros if the id is not kept. A dummy id cannot replace an id that
+  // is not kept, since a keyed table might lack the dummy. Each id therefore becomes a bag of its
+  // own, which may be empty.
   Value Rows() const {
-    Bags singles = {.count = ids_.element_count(), .padding_id = op_.padding_id};
+    BagOptions singles = {.count = ids_.element_count(), .padding_id = op_.padding_id};
     if (op_.has_offsets) {
       const auto count = [](Value x) {
         return Reduce(ReduceOp::kSum, Cast(x, DType::kInt64), {0});
@@ -86,7 +88,7 @@ class Members {
     if (!op_.has_offsets)
       return Positions(lookup_.builder(), {count}, 0) / Size(FloorDivide(count, bag_count()));
     const Value offsets = Cast(lookup_.input(2), DType::kInt64);
-    const Value starts = Tally(offsets, Filled(offsets, offsets.shape(), 1), count + 1);
+    const Value starts = Histogram(offsets, Filled(offsets, offsets.shape(), 1), count + 1);
     return Slice(CumSum(starts, 0), 0, 0, count) + -1;
   }
 
@@ -104,7 +106,7 @@ Value Scaled(Value rows, const std::optional<Value>& factors) {
 }
 
 // For each id, the gradient of those columns in which it is the first to give its bag's maximum.
-Value WinnersGradient(const Members& members, Value y, Value g) {
+Value WinnersGradient(const BagMembership& members, Value y, Value g) {
   const Value rows = Scaled(members.Rows(), members.Factors());
   const Value bags = members.bags();
   const Value turns = Positions(y.builder(), rows.shape(), 0);
@@ -124,7 +126,7 @@ bool HasOneRowPerId(Value y) {
 
 RowGradients TableGradient(Value y, Value g) {
   if (HasOneRowPerId(y)) return {y.input(0), Cast(y.input(1), DType::kInt64), g};
-  const Members members(y);
+  const BagMembership members(y);
   RowGradients rows{y.input(0), members.ids(), g, members.KeptOr(members.bags(), -1),
                     members.Factors()};
   if (members.pooling() == Pooling::kMax) {
@@ -135,7 +137,7 @@ RowGradients TableGradient(Value y, Value g) {
 }
 
 Value IdWeightsGradient(Value y, Value g) {
-  const Members members(y);
+  const BagMembership members(y);
   const Value of_rows = members.pooling() == Pooling::kMax
                             ? WinnersGradient(members, y, g)
                             : Scaled(Take(g, members.bags(), 0), members.Shares());
@@ -144,7 +146,7 @@ Value IdWeightsGradient(Value y, Value g) {
 
 Value LookupInMatrix(Value y, Value matrix) {
   if (HasOneRowPerId(y)) return Take(matrix, y.input(1), 0);
-  const Members members(y);
+  const BagMembership members(y);
   const Value rows = Scaled(Take(matrix, members.KeptOr(members.ids(), 0), 0), members.Factors());
   const bool is_max = members.pooling() == Pooling::kMax;
   const Value identity = Scalar(rows, is_max ? -std::numeric_limits<double>::infinity() : 0);

@@ -9,7 +9,8 @@ namespace {
 
 using enum MapOp;
 
-// As in PyTorch's BCELoss, they keep a probability of exactly 0 or 1 finite.
+// As in PyTorch's BCELoss, these limits keep the loss and its gradient finite for a probability of
+// exactly 0 or 1.
 constexpr double kLowestLogarithm = -100;
 constexpr double kLeastVariance = 1e-12;
 

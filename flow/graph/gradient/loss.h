@@ -1,4 +1,5 @@
-// The loss of a model's scores, and where its gradient starts.
+// Adds the loss function to a model's graph, together with the gradient from which backpropagation
+// starts.
 
 #ifndef LARDER_FLOW_GRAPH_GRADIENT_LOSS_H_
 #define LARDER_FLOW_GRAPH_GRADIENT_LOSS_H_
@@ -8,11 +9,12 @@
 
 namespace larder::graph {
 
-// Float32 vectors, with an element for each row.
+// Each member is a float32 vector with an element for each input row.
 struct LossTerms {
   Value scores;
   Value losses;
-  // The scores or their logits, and the gradient of the mean loss with respect to them.
+  // `root` is the scores or their logits, and `seed` is the gradient of the mean loss with respect
+  // to `root`.
   Value root;
   Value seed;
 };

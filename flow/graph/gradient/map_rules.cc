@@ -14,14 +14,16 @@ Value Negated(Value x) { return Map(kNeg, {x}); }
 
 Value UnlessZero(Value test, Value x) { return Select(IsZero(test), Scalar(x, 0), x); }
 
-// A branch that a select drops may have an infinite slope, and zero times that must stay zero.
-Value Steep(Value g, Value slope) { return UnlessZero(g, g * slope); }
+// Returns `g * slope`, but zero wherever `g` is zero. The branch that a select discards may have an
+// infinite slope, which would otherwise give NaN.
+Value TimesSlope(Value g, Value slope) { return UnlessZero(g, g * slope); }
 
 Value PowerGradient(Value y, Value g, int input) {
   const Value base = y.input(0);
   const Value exponent = y.input(1);
-  return Steep(g, input == 0 ? UnlessZero(exponent, exponent * Map(kPow, {base, exponent + -1}))
-                             : UnlessZero(base, y * Map(kLog, {base})));
+  return TimesSlope(g, input == 0
+                           ? UnlessZero(exponent, exponent * Map(kPow, {base, exponent + -1}))
+                           : UnlessZero(base, y * Map(kLog, {base})));
 }
 
 Value Chosen(Value takes_first, Value g, bool is_first) {
@@ -49,12 +51,13 @@ Value MapGradient(Value y, Value g, int input) {
     case kRelu:
       return Where(Less(Scalar(y, 0), y), g);
     case kSqrt:
-      // Norms are spelled with it, and that of a zero vector has the gradient zero.
+      // Models compute norms with a square root, and the gradient of a zero vector's norm must be
+      // zero.
       return UnlessZero(y, g / (y * 2));
     case kExp:
-      return Steep(g, y);
+      return TimesSlope(g, y);
     case kLog:
-      return Steep(g, one / x);
+      return TimesSlope(g, one / x);
     case kSin:
       return g * Map(kCos, {x});
     case kCos:
@@ -74,7 +77,7 @@ Value MapGradient(Value y, Value g, int input) {
     case kMul:
       return g * y.input(1 - input);
     case kDiv:
-      return Steep(g, (input == 0 ? one : Negated(y)) / y.input(1));
+      return TimesSlope(g, (input == 0 ? one : Negated(y)) / y.input(1));
     case kRemainder:
       return input == 0 ? g : g * Map(kRound, {(y - y.input(0)) / x});
     case kPow:

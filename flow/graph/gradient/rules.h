@@ -1,5 +1,6 @@
-// The gradient of each primitive. `y` is a node and `g` the loss's gradient with respect to it, of
-// the same shape. A rule returns what `y` adds to the gradient of its input number `input`.
+// The gradient rule of each primitive operation. In these functions, `y` is a node and `g` is the
+// loss's gradient with respect to `y`, of the same shape. A rule returns the contribution of `y` to
+// the gradient of its operand at position `input`.
 
 #ifndef LARDER_FLOW_GRAPH_GRADIENT_RULES_H_
 #define LARDER_FLOW_GRAPH_GRADIENT_RULES_H_
@@ -12,7 +13,8 @@
 
 namespace larder::graph {
 
-// Gradients of narrow types are float32, since a mean's shares would underflow in them.
+// Gradients of narrow types are float32, since the gradient of a mean, which is divided by the
+// element count, would underflow in a narrow type.
 inline DType GradientType(DType type) { return type == DType::kFloat64 ? type : DType::kFloat32; }
 
 inline Value Filled(Value like, const Dims& shape, double number) {
@@ -24,16 +26,17 @@ inline Value IsZero(Value x) { return Equal(x, Scalar(x, 0)); }
 // `x` where the condition holds, and zero elsewhere.
 inline Value Where(Value condition, Value x) { return Select(condition, x, Scalar(x, 0)); }
 
-// Whether the map is constant between jumps, as rounding is, and so has no rule.
+// Whether the node is a piecewise constant map, such as rounding, which has no gradient rule.
 bool IsStepFunction(const Node& node);
 
-// For a map of one step.
+// The rule for an elementwise map of one step.
 Value MapGradient(Value y, Value g, int input);
 
-// For a view or a concatenation.
+// The rule for a view or a concatenation.
 Value LayoutGradient(Value y, Value g, int input);
 
-// For any other kernel that an import makes. Empty if another input's share includes this one's.
+// The rule for every other kernel that the import creates. Empty if the result for another operand
+// already includes this operand's contribution.
 std::optional<Value> KernelGradient(Value y, Value g, int input);
 
 }  // namespace larder::graph

@@ -1,4 +1,5 @@
-// Where the elements of a view lie, so that gradients can be laid out like their values.
+// Finds where the elements of a view lie in the tensor that it views, so that a gradient can be
+// given the same memory layout as its value.
 
 #ifndef LARDER_FLOW_GRAPH_GRADIENT_WINDOW_H_
 #define LARDER_FLOW_GRAPH_GRADIENT_WINDOW_H_
@@ -11,9 +12,10 @@
 namespace larder::graph {
 
 struct Window {
-  // The earliest value that the view reads without a copy, which may be the view itself.
+  // The earliest value in the chain of views that can be read without a copy. It may be the view
+  // itself.
   Value base;
-  // Within a row-major base.
+  // Where the view's elements lie in `base`, if `base` is stored in row-major order.
   Layout layout;
 };
 

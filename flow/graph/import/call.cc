@@ -7,13 +7,13 @@
 
 namespace larder::graph {
 
-std::optional<Value> Call::optional_input(int index) const {
+std::optional<Value> RuleCall::optional_input(int index) const {
   if (index >= std::ssize(inputs_) || !inputs_[index].has_value()) return std::nullopt;
   const auto* tensor = std::get_if<Value>(&*inputs_[index]);
   return tensor == nullptr ? std::nullopt : std::optional(*tensor);
 }
 
-std::vector<Value> Call::tensors() const {
+std::vector<Value> RuleCall::tensors() const {
   std::vector<Value> tensors;
   for (int i = 0; i < std::ssize(inputs_); ++i) {
     if (const std::optional<Value> tensor = optional_input(i)) tensors.push_back(*tensor);
@@ -21,22 +21,22 @@ std::vector<Value> Call::tensors() const {
   return tensors;
 }
 
-bool Call::Wants(int output) const {
+bool RuleCall::Wants(int output) const {
   return output < output_count() && node_.outputs[output] != kAbsent;
 }
 
-void Call::SetOutput(int index, Binding binding) {
+void RuleCall::SetOutput(int index, Binding binding) {
   if (index < output_count()) outputs_[index] = std::move(binding);
 }
 
-absl::StatusOr<std::optional<Value>> Call::TensorAttribute(std::string_view name) {
+absl::StatusOr<std::optional<Value>> RuleCall::TensorAttribute(std::string_view name) {
   const std::optional<WeightAttribute> weight = Find<WeightAttribute>(name);
   if (!weight.has_value()) return std::nullopt;
   LARDER_ASSIGN_OR_RETURN(const Value tensor, scope_.FindTensor(weight->value));
   return tensor;
 }
 
-absl::Status Call::CheckAllAttributesRead() const {
+absl::Status RuleCall::CheckAllAttributesRead() const {
   for (const auto& [name, value] : node_.attributes) {
     if (!read_.contains(name)) {
       return absl::UnimplementedError(absl::StrCat("attribute '", name, "' is not supported"));
@@ -45,15 +45,15 @@ absl::Status Call::CheckAllAttributesRead() const {
   return absl::OkStatus();
 }
 
-absl::StatusOr<int> Call::Axis(int rank, int64_t absent) {
+absl::StatusOr<int> RuleCall::Axis(int rank, int64_t absent) {
   return CheckedAxis(Int("axis", absent), rank);
 }
 
-bool Call::HasList(int index, std::string_view name) const {
+bool RuleCall::HasList(int index, std::string_view name) const {
   return optional_input(index).has_value() || node_.attributes.contains(name);
 }
 
-absl::StatusOr<Dims> Call::Sizes(int index, std::string_view name) {
+absl::StatusOr<Dims> RuleCall::Sizes(int index, std::string_view name) {
   if (const auto list = Find<std::vector<int64_t>>(name)) return Dims(list->begin(), list->end());
   if (const auto number = Find<int64_t>(name)) return Dims{*number};
   const std::optional<Value> tensor = optional_input(index);
@@ -64,14 +64,14 @@ absl::StatusOr<Dims> Call::Sizes(int index, std::string_view name) {
   return absl::UnimplementedError(absl::StrCat("'", name, "' is not known until run time"));
 }
 
-absl::StatusOr<std::vector<int64_t>> Call::Constants(int index, std::string_view name) {
+absl::StatusOr<std::vector<int64_t>> RuleCall::Constants(int index, std::string_view name) {
   LARDER_ASSIGN_OR_RETURN(const Dims sizes, Sizes(index, name));
   if (std::optional<std::vector<int64_t>> constants = ConstantsOf(sizes))
     return *std::move(constants);
   return absl::UnimplementedError(absl::StrCat("'", name, "' is not known until run time"));
 }
 
-absl::StatusOr<std::vector<int>> Call::Axes(int index, int rank) {
+absl::StatusOr<std::vector<int>> RuleCall::Axes(int index, int rank) {
   LARDER_ASSIGN_OR_RETURN(const std::vector<int64_t> given, Constants(index, "axes"));
   std::vector<int> axes;
   for (const int64_t number : given) {
@@ -84,7 +84,7 @@ absl::StatusOr<std::vector<int>> Call::Axes(int index, int rank) {
   return axes;
 }
 
-absl::StatusOr<Dim> Call::Size(int index, std::string_view name) {
+absl::StatusOr<Dim> RuleCall::Size(int index, std::string_view name) {
   LARDER_ASSIGN_OR_RETURN(const Dims sizes, Sizes(index, name));
   if (sizes.size() == 1) return sizes.front();
   return absl::InvalidArgumentError(absl::StrCat("'", name, "' is not one number"));

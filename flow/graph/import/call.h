@@ -1,4 +1,5 @@
-// What a lowering rule sees of its node.
+// The argument of an import rule (see rules/rule.h). It gives the rule the inputs and attributes of
+// the ONNX node that is being imported, and collects the node's outputs.
 
 #ifndef LARDER_FLOW_GRAPH_IMPORT_CALL_H_
 #define LARDER_FLOW_GRAPH_IMPORT_CALL_H_
@@ -16,14 +17,14 @@
 
 namespace larder::graph {
 
-// A node's inputs or outputs. Those that are left out are empty.
+// A node's inputs or outputs. An omitted input or output is nullopt.
 using Bindings = std::vector<std::optional<Binding>>;
 
-// Errors are InvalidArgument where the node breaks ONNX's rules, and Unimplemented where it only
-// asks for more than Larder has.
-class Call {
+// Methods return InvalidArgument if the node breaks ONNX's rules, and Unimplemented if the node is
+// valid but Larder does not support it.
+class RuleCall {
  public:
-  Call(Scope& scope, const OnnxNode& node, Bindings inputs)
+  RuleCall(Scope& scope, const OnnxNode& node, Bindings inputs)
       : scope_(scope), node_(node), inputs_(std::move(inputs)), outputs_(node.outputs.size()) {}
 
   Builder& builder() { return scope_.builder(); }
@@ -31,20 +32,21 @@ class Call {
   int64_t opset() const { return scope_.model().opset; }
 
   const Bindings& inputs() const { return inputs_; }
-  // For the inputs that the rule declares as required tensors.
+  // Only for an input that the rule declares as a required tensor.
   Value input(int index) const { return std::get<Value>(*inputs_[index]); }
   std::optional<Value> optional_input(int index) const;
-  // Those that are tensors.
+  // The inputs that are present and are tensors.
   std::vector<Value> tensors() const;
 
   int output_count() const { return static_cast<int>(outputs_.size()); }
   bool Wants(int output) const;
   bool Gives(int output) const { return outputs_[output].has_value(); }
-  // The first output is the rule's result.
+  // Sets an output other than the first, which the rule returns instead.
   void SetOutput(int index, Binding binding);
   Bindings TakeOutputs() { return std::move(outputs_); }
 
-  // Attributes. One of another kind counts as absent, and as unread.
+  // These read attributes. An attribute of another type than requested counts as absent, and is not
+  // marked as read.
   template <typename T>
   std::optional<T> Find(std::string_view name) {
     const auto found = node_.attributes.find(name);
@@ -62,23 +64,25 @@ class Call {
     return Find<std::string>(name).value_or(absent);
   }
   absl::StatusOr<std::optional<Value>> TensorAttribute(std::string_view name);
-  // For an attribute that has no bearing on inference.
+  // Marks as read an attribute that has no effect on inference.
   void Ignore(std::string_view name) { read_.insert(name); }
-  // Fails if the rule has not looked at an attribute, whose meaning would then be lost.
+  // Fails if the rule has left an attribute unread, since that attribute would be silently ignored.
   absl::Status CheckAllAttributesRead() const;
 
-  // An attribute that names one of `rank` axes, perhaps from the end.
+  // Reads the attribute "axis", which names one of `rank` axes and may count from the end. `absent`
+  // is the default.
   absl::StatusOr<int> Axis(int rank, int64_t absent);
 
-  // A list that older opsets give as the attribute `name` and newer ones as an input. It must
-  // follow from weights and from the shapes of the model's inputs.
+  // These read a list that older opsets give as the attribute `name` and newer opsets as the input
+  // `index`. The list may depend only on weights and on the shapes of the model's inputs.
   bool HasList(int index, std::string_view name) const;
   absl::StatusOr<Dims> Sizes(int index, std::string_view name);
-  // Such a list, which does not depend on shapes that vary either.
+  // Like Sizes, for a list that must not depend on varying shapes.
   absl::StatusOr<std::vector<int64_t>> Constants(int index, std::string_view name);
-  // Such a list of distinct axes, each made positive.
+  // Like Constants, for a list of distinct axes. Negative axes are converted to count from the
+  // start.
   absl::StatusOr<std::vector<int>> Axes(int index, int rank);
-  // Such a list of one.
+  // Like Sizes, for a list of exactly one element.
   absl::StatusOr<Dim> Size(int index, std::string_view name);
 
  private:

@@ -21,7 +21,8 @@ namespace {
 
 using fallback::ValueType;
 
-// Tells the graph's symbols from names that a subgraph declares or that inference makes up.
+// Distinguishes the graph's symbols from axis names that a subgraph declares or that type inference
+// makes up.
 constexpr std::string_view kSymbolPrefix = "larder:";
 constexpr int64_t kFirstOpsetWithAllowZero = 14;
 
@@ -97,7 +98,7 @@ absl::StatusOr<MixedGraph> Delegator::Finish() && {
     const auto producer = producers_.find(output);
     const bool is_computed = producer != producers_.end() && producer->second != nullptr;
     if (!is_computed || !mixed_.types.contains(output)) {
-      // The caller owns the outputs, so one that is an input or a weight is copied.
+      // The caller owns the outputs, so an output that is also an input or a weight is copied.
       result = NewValue();
       if (const absl::StatusOr<Value> tensor = scope_.FindTensor(output); tensor.ok()) {
         Send(result, *tensor);
@@ -128,7 +129,8 @@ std::vector<ValueId> Delegator::OuterReadsOf(const OnnxNode& node) const {
   return {reads.begin(), reads.end()};
 }
 
-// Inference sees the values only of weights that decide shapes, and those become guards.
+// Type inference gets the values only of the weights that decide shapes. Those weights become
+// guards.
 absl::StatusOr<std::vector<ValueType>> Delegator::Infer(const OnnxNode& node,
                                                         const std::vector<ValueId>& reads) {
   Excerpt excerpt{.nodes = {&node}};
@@ -185,17 +187,18 @@ absl::Status Delegator::AddForeign(const OnnxNode& original, std::string reason)
   return absl::OkStatus();
 }
 
-// Sees to it that foreign nodes can read the value.
+// Makes the value available to foreign nodes.
 absl::Status Delegator::Provide(ValueId value) {
   if (mixed_.types.contains(value) || unknown_.contains(value)) return absl::OkStatus();
   const absl::StatusOr<Value> tensor = scope_.FindTensor(value);
   if (!tensor.ok()) {
-    // A sequence exists only during the import, so the other runtime has to make its own.
+    // Larder's sequences exist only during the import, so ONNX Runtime has to run the node that
+    // builds this sequence.
     const OnnxNode& producer = *producers_.at(value);
     return AddForeign(producer, absl::StrCat(producer.Label(), ": its sequence is read there"));
   }
   if (const auto source = mixed_.received.find(tensor->id()); source != mixed_.received.end()) {
-    // A detour through a program would cut the subgraph in two.
+    // Passing the value through a Larder program would split ONNX Runtime's subgraph in two.
     return AddForeign({.op = "Identity", .inputs = {source->second}, .outputs = {value}}, "");
   }
   Send(value, *tensor);
@@ -267,8 +270,8 @@ bool Delegator::IsLookupOfOpaqueIds(const OnnxNode& node) {
          table->rank() == 2;
 }
 
-// The table stays behind the row cache: the other runtime only flattens the ids, and gives the rows
-// their shape.
+// Imports a lookup whose ids have an unknown rank. Larder still reads the rows, so the table stays
+// behind the row cache. ONNX Runtime only flattens the ids and reshapes the result.
 absl::Status Delegator::SplitLookup(const OnnxNode& node) {
   LARDER_ASSIGN_OR_RETURN(const Value table, scope_.FindTensor(node.inputs[0]));
   const ValueId ids = node.inputs[1];

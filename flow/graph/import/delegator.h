@@ -1,4 +1,5 @@
-// Setting aside, during an import, the nodes that have no lowering.
+// During an import, collects the nodes that Larder cannot lower, so that ONNX Runtime can run them.
+// These are called foreign nodes. The result is a MixedGraph.
 
 #ifndef LARDER_FLOW_GRAPH_IMPORT_DELEGATOR_H_
 #define LARDER_FLOW_GRAPH_IMPORT_DELEGATOR_H_
@@ -17,17 +18,17 @@
 
 namespace larder::graph {
 
-// A foreign node's result becomes an input of the graph if it is a tensor of numbers whose rank is
-// known. Otherwise it is opaque: it gets no binding, so whatever reads it falls back too. All
-// arguments outlive this.
+// A foreign node's result becomes an input of the graph if it is a numeric tensor of known rank.
+// Any other result is opaque: it gets no binding, so every node that reads it becomes foreign too.
+// The constructor's arguments must outlive this object.
 class Delegator {
  public:
-  // The graph holds just the model's inputs so far.
+  // The scope's graph must hold only the model's inputs so far.
   Delegator(Scope& scope, const InputShapes& shapes, const TypeInference& infer,
             const WeightAccessor& read_weight);
 
-  // Takes a node of the main graph. If the other runtime lacks it too, that is only noted, so that
-  // Finish can list all such.
+  // Makes a node of the main graph foreign. If ONNX Runtime lacks the operator too, the error is
+  // deferred, so that Finish can list all such operators.
   absl::Status Take(const OnnxNode& node, std::string reason);
 
   absl::StatusOr<MixedGraph> Finish() &&;
@@ -57,10 +58,10 @@ class Delegator {
 
   MixedGraph mixed_;
   ValueId next_value_;
-  // Of the values of the main graph; null for the model's inputs.
+  // The node that produces each value of the main graph; null for the model's inputs.
   std::map<ValueId, const OnnxNode*> producers_;
-  // The operators that neither runtime has, the first complaint about one, and the values that
-  // depend on them.
+  // The operators that neither Larder nor ONNX Runtime has, the first error about such an operator,
+  // and the values that depend on those operators.
   std::set<std::string> lacking_;
   absl::Status first_lack_;
   std::set<ValueId> unknown_;

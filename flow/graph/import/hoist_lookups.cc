@@ -12,7 +12,8 @@
 namespace larder::graph {
 namespace {
 
-// Each element of the result is an element of the first input, whatever their values are.
+// Whether the node only selects or rearranges elements of its first input, regardless of their
+// values.
 bool OnlyPicks(const OnnxNode& node) {
   constexpr std::array<std::string_view, 8> kOperators = {
       "Flatten", "Gather", "Identity", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze"};
@@ -60,7 +61,8 @@ class Hoister {
     return copy;
   }
 
-  // Appends to `nodes` the steps that picked the ids, applied to their positions.
+  // Appends to `nodes` copies of the nodes that selected the ids. The copies select the ids'
+  // positions instead.
   bool Hoist(OnnxNode& gather, const Pickers& pickers, std::vector<OnnxNode>& nodes) {
     std::vector<const OnnxNode*> steps;
     ValueId ids = gather.inputs[1];

@@ -18,8 +18,9 @@
 namespace larder::graph {
 namespace {
 
-// Sizes that must be equal make for a simpler graph once they share a symbol, and may be what a
-// rule needs to succeed. A few rounds find all that matter.
+// The import is repeated whenever it finds that two sizes must be equal. Giving those sizes one
+// symbol makes the graph simpler, and may let a rule succeed that failed before. A few rounds find
+// all the equalities that matter.
 constexpr int kMaxRounds = 5;
 
 void CollectUnknownOperators(const OnnxGraph& graph, std::set<std::string_view>& unknown) {
@@ -103,7 +104,7 @@ absl::Status AddInputs(Scope& scope, const InputShapes& shapes) {
     }
     scope.builder().set_origin(absl::StrCat("input '", input.name, "'"));
     const Value value = scope.builder().Add(InputOp{input.name}, {}, input.type, shapes.Of(input));
-    // A program checks the shape of strings, but only the fallback can read them.
+    // A program checks the shape of a string input, but only the fallback can read the strings.
     if (input.type != DType::kString) scope.Bind(model.graph.inputs[i], value);
   }
   return scope.builder().status();

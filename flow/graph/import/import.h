@@ -1,4 +1,5 @@
-// From an ONNX model to a graph of primitives.
+// The compiler's first step, which translates an ONNX model into a graph of primitive operations
+// (see ir.h).
 
 #ifndef LARDER_FLOW_GRAPH_IMPORT_IMPORT_H_
 #define LARDER_FLOW_GRAPH_IMPORT_IMPORT_H_
@@ -21,12 +22,13 @@ inline constexpr int64_t kNewestOpset = 29;
 // The operators that have a lowering, in alphabetical order.
 std::vector<std::string_view> NativeOperators();
 
-// The graph has no dead nodes. Unimplemented, listing them all, for operators without a lowering,
-// and naming the node for a use that its lowering does not cover. InvalidArgument for a bad model.
+// The returned graph has no dead nodes. Unimplemented if some operators have no lowering (the
+// message lists them all), or if a node uses its operator in an unsupported way (the message names
+// the node). InvalidArgument for an invalid model.
 absl::StatusOr<Graph> Import(const OnnxModel& model, const WeightAccessor& read_weight);
 
-// Leaves to another runtime each node of the main graph that Import would answer with
-// Unimplemented. Unimplemented, listing them all, for operators that it lacks too.
+// Like Import, but leaves to ONNX Runtime each node of the main graph for which Import would return
+// Unimplemented. Unimplemented, listing the operators, if ONNX Runtime lacks some of them too.
 absl::StatusOr<MixedGraph> ImportMixed(const OnnxModel& model, const WeightAccessor& read_weight,
                                        const TypeInference& infer);
 

@@ -5,7 +5,8 @@
 namespace larder::graph {
 namespace {
 
-// The input of one varying axis that `id` is computed from element by element, or null.
+// If `id` is computed element by element from an input that is a vector of varying length, returns
+// that input. Otherwise returns null.
 const Node* VectorInputBehind(const Graph& graph, NodeId id) {
   const Node* node = &graph.nodes[id];
   while (node->Is<ReshapeOp, MapSpec>() && !node->inputs.empty())
@@ -25,7 +26,8 @@ Dims InputShapes::Of(const TensorSpec& input) const {
   return shape;
 }
 
-// What a graph requires of lengths that were wrongly taken for equal cannot be trusted.
+// Merge waits for a round in which no bag is separated, since requirements that were derived from
+// wrongly equated lengths cannot be trusted.
 bool InputShapes::Learn(const Graph& graph) { return SeparateBags(graph) || Merge(graph); }
 
 bool InputShapes::SeparateBags(const Graph& graph) {

@@ -1,4 +1,5 @@
-// The shapes of a model's inputs, as formulas.
+// Gives the model's inputs their symbolic shapes, and corrects the axis names that the file
+// declares by what an import reveals about those axes.
 
 #ifndef LARDER_FLOW_GRAPH_IMPORT_INPUT_SHAPES_H_
 #define LARDER_FLOW_GRAPH_IMPORT_INPUT_SHAPES_H_
@@ -12,14 +13,16 @@
 
 namespace larder::graph {
 
-// An exporter may name one length differently in each input, or leave open one that is fixed. Users
-// often give every input's first axis one name, also that of a bag's ids.
+// The declared names are unreliable. An exporter may give one length a different name in each
+// input, or declare a fixed length as varying. Users often give every input's first axis the same
+// name, even the axis of a bag's ids, whose length is not the batch size.
 class InputShapes {
  public:
   Dims Of(const TensorSpec& input) const;
 
-  // Takes note of each symbol that `graph` requires to equal another symbol or a number, and of ids
-  // that share a symbol with their bags' offsets. Returns whether any shape changes.
+  // Merges each symbol that `graph` requires to equal another symbol or a number, and gives a new
+  // symbol to ids that share one with their bags' offsets. Returns whether any shape changed, in
+  // which case the import should be repeated.
   bool Learn(const Graph& graph);
 
  private:

@@ -1,4 +1,5 @@
-// A model of which Larder lowers a part, and ONNX Runtime runs the rest.
+// The imported form of a model that needs the fallback: a graph of the nodes that Larder lowers, a
+// list of the foreign nodes that ONNX Runtime runs, and the values that pass between the two.
 
 #ifndef LARDER_FLOW_GRAPH_IMPORT_MIXED_GRAPH_H_
 #define LARDER_FLOW_GRAPH_IMPORT_MIXED_GRAPH_H_
@@ -15,34 +16,37 @@
 
 namespace larder::graph {
 
-// Gives the types of the outputs of what WriteExcerpt wrote. Fails as OnnxRuntime::NewSession does.
+// Infers the output types of a model that WriteExcerpt wrote. Returns the errors of
+// OnnxRuntime::NewSession.
 using TypeInference =
     std::function<absl::StatusOr<std::vector<fallback::ValueType>>(const std::string& excerpt)>;
 
 struct ForeignNode {
   OnnxNode node;
-  // What it and its subgraphs read from outside, but for weights.
+  // The outer values that the node and its subgraphs read, except weights.
   std::vector<ValueId> reads;
-  // Why it is foreign. Empty for a node that the model does not have, which only passes values on.
+  // Why Larder cannot lower the node. Empty for a helper node that the import added to pass values
+  // on.
   std::string reason;
-  // The weights that it gathers rows from, and so needs whole.
+  // The tables that the node gathers rows from, which ONNX Runtime therefore needs whole.
   std::vector<ValueId> whole_tables;
 };
 
 struct MixedGraph {
-  // Its InputOps are the model's inputs, and then the results of foreign nodes. It has dead nodes,
-  // and no outputs.
+  // The graph's InputOps are the model's inputs, followed by the results of foreign nodes. The
+  // graph has dead nodes, and no outputs.
   Graph graph;
-  // Each after those whose results it needs.
+  // Every foreign node comes after the foreign nodes whose results it needs.
   std::vector<ForeignNode> foreign;
-  // What each InputOp stands for.
+  // The ONNX value that each InputOp stands for.
   std::map<NodeId, ValueId> received;
-  // The values that the graph computes for foreign nodes and as the model's outputs. The others
-  // come from foreign nodes or are the model's inputs.
+  // The values that the graph computes, either for foreign nodes or as the model's outputs. Any
+  // other value that these need is a foreign node's result or an input of the model.
   std::map<ValueId, NodeId> sent;
-  // Of the model's inputs and outputs, and of all that foreign nodes read and write.
+  // The types of the model's inputs and outputs, and of all values that foreign nodes read and
+  // write.
   std::map<ValueId, fallback::ValueType> types;
-  // For each of the model's outputs, the value that it is.
+  // The value that holds each of the model's outputs.
   std::vector<ValueId> outputs;
 };
 

@@ -1,4 +1,5 @@
-// What the values of an ONNX model stand for in the graph that is being built.
+// The state of an import: the graph that is being built, and the binding of each ONNX value, which
+// is the node or sequence of nodes that represents the value in that graph.
 
 #ifndef LARDER_FLOW_GRAPH_IMPORT_SCOPE_H_
 #define LARDER_FLOW_GRAPH_IMPORT_SCOPE_H_
@@ -25,7 +26,7 @@ struct TensorStack {
 
 using Binding = std::variant<Value, TensorList, TensorStack>;
 
-// One scope serves a model and all its subgraphs. The model outlives it.
+// One scope serves a model and all its subgraphs. The model must outlive the scope.
 class Scope {
  public:
   Scope(const OnnxModel& model, WeightAccessor read_weight)
@@ -38,8 +39,8 @@ class Scope {
   // Does nothing for kAbsent.
   void Bind(ValueId id, Binding binding);
 
-  // A weight gets its node when it is first asked for. Unimplemented for an output that its node's
-  // rule does not give.
+  // A weight's node is created when the weight is first looked up. Unimplemented for a value that
+  // has no binding and is not a weight that Larder's kernels can read.
   absl::StatusOr<Binding> Find(ValueId id);
   absl::StatusOr<Value> FindTensor(ValueId id);
 

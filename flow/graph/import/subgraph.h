@@ -1,4 +1,5 @@
-// The subgraphs of If and Loop nodes. They live as long as their node.
+// Accessors for the subgraphs of If and Loop nodes. The returned pointers are valid as long as the
+// node is.
 
 #ifndef LARDER_FLOW_GRAPH_IMPORT_SUBGRAPH_H_
 #define LARDER_FLOW_GRAPH_IMPORT_SUBGRAPH_H_
@@ -8,7 +9,7 @@
 
 namespace larder::graph {
 
-// Each is InvalidArgument unless the subgraph's inputs and outputs match the node's.
+// Both return InvalidArgument unless the subgraph's inputs and outputs match the node's.
 absl::StatusOr<const OnnxGraph*> BranchOf(const OnnxNode& node, bool condition);
 absl::StatusOr<const OnnxGraph*> BodyOf(const OnnxNode& node);
 

@@ -48,7 +48,8 @@ absl::Status MarkBags(absl::Span<const BagSpec> bags, std::vector<Input>& inputs
   return absl::OkStatus();
 }
 
-// Returns what the symbols of the inputs' row axes stand for, when all have the same rows.
+// Sets `axes.rows`. Returns the length that each row axis's symbol has, in terms of `axes.rows`,
+// when all inputs have the same number of rows.
 absl::StatusOr<Replacements> FindRows(const std::vector<Input>& inputs, BatchAxes& axes) {
   auto first = std::ranges::find_if(inputs, [](const Input& input) {
     return input.role == Role::kRows || input.role == Role::kStarts;
@@ -75,8 +76,8 @@ absl::StatusOr<Replacements> FindRows(const std::vector<Input>& inputs, BatchAxe
   return lengths;
 }
 
-// Formulas take a length to be 0 or more, so counting the rows from `least` for a moment simplifies
-// them for a batch that has at least that many.
+// Simplifies `dim` for a batch of at least `least` rows. Formulas assume only that a symbol is 0 or
+// more, so the rows are temporarily replaced by `rows + least`.
 Dim Simplify(const Dim& dim, const Replacements& lengths, const Dim& rows, int64_t least = 1) {
   Dim in_rows = Substitute(dim, lengths);
   if (rows.symbol() == nullptr) return in_rows;
@@ -86,7 +87,7 @@ Dim Simplify(const Dim& dim, const Replacements& lengths, const Dim& rows, int64
 
 absl::Status CheckRequirements(const Graph& graph, const Replacements& lengths, BatchAxes& axes) {
   for (const auto& [sizes, requirement] : graph.requirements) {
-    // Inputs that break it get another graph, which has to be proved in its turn.
+    // Inputs that break this assumption get another graph, which has its own proof.
     if (requirement.kind == Requirement::Kind::kAssumedForLengths) continue;
     const Dim difference = Simplify(sizes.first - sizes.second, lengths, axes.rows);
     if (difference == 0) continue;
@@ -96,7 +97,8 @@ absl::Status CheckRequirements(const Graph& graph, const Replacements& lengths, 
       axes.squeezes_one_row = true;
       continue;
     }
-    // A difference of so much for each row is zero for every number of rows, or for none.
+    // A difference that is proportional to the number of rows is zero for every number of rows, or
+    // for none, so it is acceptable.
     if (Mentions({difference}, axes.symbols) &&
         Mentions({FloorDivide(difference, axes.rows)}, axes.symbols)) {
       return absl::FailedPreconditionError(

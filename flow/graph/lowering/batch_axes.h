@@ -1,4 +1,6 @@
-// The lengths that add up when requests are merged into one batch.
+// Works out which lengths of a graph grow when requests are merged into one batch: the number of
+// input rows, and the number of values in each input of bags. The proof of independent rows starts
+// from this analysis.
 
 #ifndef LARDER_FLOW_GRAPH_LOWERING_BATCH_AXES_H_
 #define LARDER_FLOW_GRAPH_LOWERING_BATCH_AXES_H_
@@ -16,17 +18,19 @@
 namespace larder::graph {
 
 struct BatchAxes {
-  // FailedPrecondition, saying why, unless only the `row_axes` grow with the batch, and no
-  // requirement holds for just some numbers of rows. Also rewrites the graph's formulas for inputs
-  // that all have `rows` rows, one or more; offsets with an end become `rows + 1` long.
+  // FailedPrecondition, with the reason, if an axis other than the `row_axes` grows with the batch,
+  // or if a requirement holds for only some numbers of rows. Also rewrites the graph's formulas on
+  // the assumption that every input has `rows` rows, and that `rows` is at least 1. Offsets that
+  // include the last bag's end get the length `rows + 1`.
   static absl::StatusOr<BatchAxes> Find(absl::Span<const BagSpec> bags, const RowAxes& row_axes,
                                         Graph& graph);
 
   bool has_fixed_rows() const { return rows.constant().has_value(); }
 
-  // A symbol, or the one batch size that the model was exported for.
+  // The number of input rows: a symbol, or the fixed batch size that the model was exported for.
   Dim rows;
-  // The symbols of the rows and of each bag's values.
+  // The symbols that grow with the batch: the number of rows, and the length of each bag input's
+  // values.
   std::set<std::string> symbols;
   // The row axis of each input that has one.
   std::map<NodeId, int> inputs;

@@ -1,6 +1,6 @@
-// The search runs backwards from each use of an integer, and marks the columns of each node, which
-// are the positions along its last axis, that the integer is made of. Graphs spell lookups in many
-// ways, such as comparisons with a vocabulary, so every use counts as one.
+// The search runs backwards from each use of an integer, and marks the columns that the integer is
+// computed from. A node's columns are the positions along its last axis. Graphs express lookups in
+// many ways, such as comparisons with a vocabulary, so every use of an integer counts as a lookup.
 
 #include "flow/graph/lowering/float_ids.h"
 
@@ -13,7 +13,7 @@
 namespace larder::graph {
 namespace {
 
-// Columns are told apart up to this many.
+// A node with more columns than this is marked as a whole.
 constexpr int64_t kMostColumns = 1 << 17;
 
 // A result that stays inside the fallback is typed as a string, whatever it holds.
@@ -31,8 +31,9 @@ bool NeedsExactOperands(const MapStep& step) {
   return IsFloatingPoint(step.type) ? std::ranges::count(kOps, step.op) > 0 : IsInteger(step.type);
 }
 
-// For each input of the map, whether it must be exact: for the map's result to be, or else for the
-// integers that the map itself compares or turns into floats.
+// For each input of the map, whether the input must be exact. With `for_result`, the aim is an
+// exact result of the map. Without it, the aim is that the integers which the map itself compares
+// or converts to floats are exact.
 std::vector<bool> ExactInputsOf(const MapSpec& map, bool for_result) {
   const size_t inputs = map.input_types.size();
   std::vector<bool> exact(inputs + map.steps.size());
@@ -50,7 +51,7 @@ std::vector<bool> ExactInputsOf(const MapSpec& map, bool for_result) {
   return exact;
 }
 
-// Empty if the columns are not told apart.
+// The number of columns, or nothing if the node's columns are not tracked separately.
 std::optional<int64_t> WidthOf(const Node& node) {
   const std::optional<int64_t> width = node.rank() == 0 ? 1 : node.shape.back().constant();
   return width >= 1 && width <= kMostColumns ? width : std::nullopt;
@@ -61,7 +62,7 @@ class Search {
   explicit Search(const Graph& graph) : graph_(graph), columns_(graph.nodes.size()) {}
 
   std::vector<std::vector<bool>> Run() && {
-    // A later stage of a pipeline may look them up.
+    // A later stage of a pipeline may use integer outputs as ids.
     for (const Output& output : graph_.outputs) {
       if (IsInteger(graph_.nodes[output.node].type)) MarkAll(output.node);
     }
@@ -76,7 +77,7 @@ class Search {
   }
 
  private:
-  // Marks what the node uses as integers, and does not merely pass on.
+  // Marks the operands that the node uses as integers, rather than merely passing them on.
   void MarkIds(const Node& node) {
     if (node.IsView() || node.Is<ConcatOp>()) return;
     const auto* map = node.As<MapSpec>();
@@ -134,7 +135,8 @@ class Search {
   }
 
   const Graph& graph_;
-  // For each node, an entry for each column, or one for all. Empty if none is marked.
+  // For each node, a mark for each column, or a single mark for all columns. Empty if no column is
+  // marked.
   std::vector<std::vector<bool>> columns_;
 };
 

@@ -1,4 +1,5 @@
-// Finding the floating-point inputs that a graph casts to ids.
+// Some models take ids in a floating-point input and cast them to integers. This analysis finds the
+// input columns that hold such ids, whose values must reach the model unrounded.
 
 #ifndef LARDER_FLOW_GRAPH_LOWERING_FLOAT_IDS_H_
 #define LARDER_FLOW_GRAPH_LOWERING_FLOAT_IDS_H_
@@ -9,8 +10,8 @@
 
 namespace larder::graph {
 
-// TensorSpec::holds_ids for each of the graph's inputs. Where a position cannot be followed, all
-// positions of the operand are marked.
+// Returns TensorSpec::holds_ids for each of the graph's inputs. If a column cannot be traced
+// through a node, all columns of the node's operand are marked.
 std::vector<std::vector<bool>> FindFloatIds(const Graph& graph);
 
 }  // namespace larder::graph

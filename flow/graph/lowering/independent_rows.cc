@@ -1,10 +1,11 @@
-// Each node gets a form, which says how its value in a merged batch is made of its values in the
-// requests by themselves. A rule for each operation derives the form from those of the operands,
-// and the proof fails at the first node for which no rule gives one.
+// Each node gets a form, which says how the node's value for a merged batch is made of its values
+// for the separate requests. A rule for each operation derives the form from the operands' forms,
+// and the proof fails at the first node to which no rule applies. An item is an input row, or one
+// of a bag's values.
 //
-// A model that was exported for one batch size has no symbol that would show where its rows are, so
-// the rules are tried on each axis. Its constants may have a part for each position in the batch,
-// which lets no row see another.
+// A model that was exported for one batch size has no symbol that shows where its rows are, so the
+// rules are tried on each axis. Such a model's constants may have a separate part for each position
+// in the batch. That is allowed, since it lets no row depend on another.
 
 #include "flow/graph/lowering/independent_rows.h"
 
@@ -27,12 +28,13 @@ struct Form {
     // `axis` splits into [outer, count, inner], and the requests' values are joined along `count`,
     // which is the number of rows or of a bag's values.
     kItems,
-    // Positions among `count` values, each moved on by the values of earlier requests: where each
-    // row's bag starts, where it ends, and the starts followed by the last end.
+    // Offsets into `count` values, which in a merged batch are shifted by the number of values in
+    // earlier requests. The three forms are the start of each row's bag, the end of each row's bag,
+    // and the starts followed by the last end.
     kStarts,
     kEnds,
     kBounds,
-    // The one number `count`, of a bag's values.
+    // The scalar `count`, which is the number of a bag input's values.
     kLength,
   };
 
@@ -48,7 +50,7 @@ struct Form {
 };
 
 using Kind = Form::Kind;
-using Verdict = std::optional<Form>;
+using OptionalForm = std::optional<Form>;
 
 std::optional<Dim> DivideExactly(const Dim& a, const Dim& b) {
   // Long division needs a divisor whose leading term is positive, unlike `n - min(1, n)`.
@@ -72,7 +74,7 @@ class IndependenceProver {
   absl::Status Run() {
     for (NodeId id = 0; id < graph_.size(); ++id) {
       const Node& node = graph_.nodes[id];
-      Verdict form = node.Is<InputOp>() ? OfInput(id) : Of(node);
+      OptionalForm form = node.Is<InputOp>() ? OfInput(id) : Of(node);
       if (!form.has_value()) {
         return absl::FailedPreconditionError(
             absl::StrCat(node.origin, " may depend on the rest of the batch"));
@@ -109,11 +111,11 @@ class IndependenceProver {
     return {length == axes_.rows ? Kind::kStarts : Kind::kBounds, values->second};
   }
 
-  Verdict Of(const Node& node) const {
+  OptionalForm Of(const Node& node) const {
     if (const auto* sizes = node.As<SizesOp>()) return OfSizes(sizes->values);
     if (std::ranges::any_of(node.inputs, [&](NodeId id) { return forms_[id].ConcernsOffsets(); }))
       return FromOffsets(node);
-    Verdict form = ByShape(node.shape);
+    OptionalForm form = ByShape(node.shape);
     if (!form.has_value()) return std::nullopt;
     if (const auto* slice = node.As<SliceOp>()) {
       for (int axis = 0; axis < node.rank(); ++axis) {
@@ -131,13 +133,13 @@ class IndependenceProver {
     return std::nullopt;
   }
 
-  // `form` with its `outer`, if the node has that form.
-  Verdict Confirmed(const Node& node, Form form) const {
+  // If the node has the form `form`, returns that form with `outer` filled in.
+  OptionalForm Confirmed(const Node& node, Form form) const {
     const bool holds = KeepsItemsApart(node, form) && InnerOf(node, form).has_value();
-    return holds ? Verdict(form) : std::nullopt;
+    return holds ? OptionalForm(form) : std::nullopt;
   }
 
-  Verdict OfSizes(const Dims& values) const {
+  OptionalForm OfSizes(const Dims& values) const {
     if (!Varies(values)) return Form();
     if (values.size() > 1 || values[0].symbol() == nullptr || values[0] == axes_.rows)
       return std::nullopt;
@@ -145,7 +147,7 @@ class IndependenceProver {
   }
 
   // The only form that the shape allows, without its `outer`.
-  Verdict ByShape(const Dims& shape) const {
+  OptionalForm ByShape(const Dims& shape) const {
     Form form;
     for (int axis = 0; axis < std::ssize(shape); ++axis) {
       if (!Varies({shape[axis]})) continue;
@@ -164,7 +166,8 @@ class IndependenceProver {
     return inner.has_value() && !Varies({*inner}) ? inner : std::nullopt;
   }
 
-  // Whether an operand has the items of `form` on `axis`. Adopts or confirms their `outer`.
+  // Whether the operand `index` has the items of `form` on `axis`. Takes `form.outer` from the
+  // operand if it is unset, and otherwise checks that the two agree.
   bool Follows(const Node& node, size_t index, int axis, Form& form) const {
     const Form& operand = FormOf(node, index);
     if (operand.kind != Kind::kItems || operand.axis != axis || operand.count != form.count)
@@ -173,7 +176,8 @@ class IndependenceProver {
     return !operand.outer.has_value() || operand.outer == form.outer;
   }
 
-  // Fills in `form.outer`.
+  // Whether the node computes each item along `form.axis` from that item alone. Fills in
+  // `form.outer`.
   bool KeepsItemsApart(const Node& node, Form& form) const {
     const int axis = form.axis;
     const auto has_items_at = [&](size_t index, int at) {
@@ -227,8 +231,9 @@ class IndependenceProver {
            (gather->axis == axis ? IsShared(node, 0) && aligned(1) : all_aligned());
   }
 
-  // In row-major order, as many runs of all the items must follow each other as before, or as many
-  // elements of one item. Each implies the other, but the formulas may show only one.
+  // In row-major order, the data consists of runs that each go through all the items once. A
+  // reshape must keep the number of runs, or equivalently the number of consecutive elements of one
+  // item. Both are tried, since the formulas may prove only one of the two.
   bool Reshapes(const Node& node, Form& form) const {
     const Form& from = FormOf(node, 0);
     const Node& operand = Operand(node, 0);
@@ -248,7 +253,7 @@ class IndependenceProver {
     return form.outer.has_value() && !Varies({*form.outer});
   }
 
-  // Takes whole runs of all the items.
+  // Whether the slice takes only whole runs, each of which goes through all the items.
   bool Slices(const Node& node, Form& form) const {
     const SliceOp& slice = *node.As<SliceOp>();
     const Dim& start = slice.starts[form.axis];
@@ -262,7 +267,8 @@ class IndependenceProver {
     return skipped.has_value() && form.outer.has_value() && !Varies({*skipped, *form.outer});
   }
 
-  // Puts runs of all the items one after the other, as a tower that serves two inputs does.
+  // Whether the concatenation puts whole runs of the items one after another, as when one tower
+  // processes two inputs at once.
   bool Stacks(const Node& node, Form& form) const {
     Dim runs;
     std::optional<Dim> inner;
@@ -286,14 +292,14 @@ class IndependenceProver {
   }
 
   // For a node that reads offsets, or the number of a bag's values.
-  Verdict FromOffsets(const Node& node) const {
+  OptionalForm FromOffsets(const Node& node) const {
     const Form& first = FormOf(node, 0);
     if (node.Is<MapSpec>()) return MapsOffsets(node);
     if (node.Is<LookupOp>()) return PoolsBags(node);
     if (node.Is<ReshapeOp>()) {
       const bool keeps = first.kind == Kind::kLength ||
                          (node.rank() > 0 && node.shape[0] == Operand(node, 0).shape[0]);
-      return keeps ? Verdict(first) : std::nullopt;
+      return keeps ? OptionalForm(first) : std::nullopt;
     }
     if (node.Is<ConcatOp>() && node.rank() == 1 && node.inputs.size() == 2 &&
         first.kind == Kind::kStarts && FormOf(node, 1).kind == Kind::kLength &&
@@ -310,8 +316,9 @@ class IndependenceProver {
 
   Form Rows() const { return {Kind::kItems, axes_.rows, 0, 1}; }
 
-  // Positions may change their type, and two of a row may be compared, which cancels the move.
-  Verdict MapsOffsets(const Node& node) const {
+  // Offsets may be cast to another integer type. Two offsets of the same row may also be compared
+  // or subtracted, which cancels their shift in a merged batch.
+  OptionalForm MapsOffsets(const Node& node) const {
     std::vector<Form> registers;
     for (const NodeId input : node.inputs) registers.push_back(forms_[input]);
     for (const MapStep& step : node.As<MapSpec>()->steps) {
@@ -335,11 +342,11 @@ class IndependenceProver {
       }
     }
     const bool has_rows = node.rank() > 0 && node.shape[0] == axes_.rows;
-    return has_rows || registers.back().ConcernsOffsets() ? Verdict(registers.back())
+    return has_rows || registers.back().ConcernsOffsets() ? OptionalForm(registers.back())
                                                           : std::nullopt;
   }
 
-  Verdict PoolsBags(const Node& node) const {
+  OptionalForm PoolsBags(const Node& node) const {
     const LookupOp& lookup = *node.As<LookupOp>();
     if (!lookup.has_offsets || node.shape[0] != axes_.rows) return std::nullopt;
     const Form& offsets = FormOf(node, 2);
@@ -350,7 +357,7 @@ class IndependenceProver {
     const bool holds = (offsets.kind == Kind::kStarts || offsets.kind == Kind::kBounds) &&
                        has_one_for_each_value(1) &&
                        (!lookup.has_weights || has_one_for_each_value(3));
-    return holds ? Verdict(Rows()) : std::nullopt;
+    return holds ? OptionalForm(Rows()) : std::nullopt;
   }
 
   const Graph& graph_;

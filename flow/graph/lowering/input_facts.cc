@@ -63,17 +63,17 @@ void WriteInputFacts(const Graph& graph, program::Program& program) {
 
   program.clear_splittable_rows();
   program.clear_squeezes_one_row();
-  const RowAxesReadings readings = FindRowAxes(graph, bags);
-  RowAxes row_axes = readings.unproved;
+  const RowAxesGuesses guesses = FindRowAxes(graph, bags);
+  RowAxes row_axes = guesses.unproved;
   absl::Status verdict;
-  for (const RowAxes& candidate : readings.candidates) {
+  for (const RowAxes& candidate : guesses.candidates) {
     const absl::Status proof = ProveRows(graph, bags, candidate, program);
     if (proof.ok()) {
       row_axes = candidate;
       verdict = CheckMergeable(graph, row_axes);
       break;
     }
-    if (verdict.ok() || candidate == readings.unproved) verdict = proof;
+    if (verdict.ok() || candidate == guesses.unproved) verdict = proof;
   }
   program.set_independent_rows(verdict.ok());
   program.set_row_dependence(verdict.message());

@@ -1,4 +1,5 @@
-// What a program tells its callers about its inputs, beyond their types and shapes.
+// Records in a program what callers need to know about its inputs beyond types and shapes, such as
+// which inputs form bags and whether a batch may be split.
 
 #ifndef LARDER_FLOW_GRAPH_LOWERING_INPUT_FACTS_H_
 #define LARDER_FLOW_GRAPH_LOWERING_INPUT_FACTS_H_
@@ -8,8 +9,9 @@
 
 namespace larder::graph {
 
-// Sets the program's bags, each input's row axis and ids, and what can be proved of its rows. The
-// program's inputs start with the graph's, and the graph has no dead nodes.
+// Sets the program's bags, each input's row axis and id columns, and whether the rows are
+// splittable and independent. The program's first inputs must be the graph's inputs, and the graph
+// must have no dead nodes.
 void WriteInputFacts(const Graph& graph, program::Program& program);
 
 }  // namespace larder::graph

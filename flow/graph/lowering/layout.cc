@@ -68,7 +68,8 @@ std::optional<Layout> Layout::Reshaped(const Dims& shape) const {
       covered = 1;
     }
   }
-  // The totals agree, if not provably, so the last run takes whatever axes are left.
+  // The element counts are equal, even if the formulas do not prove it, so the last run takes
+  // whatever axes are left.
   if (run + 1 != runs.end()) return std::nullopt;
   return Layout(buffer_, offset_, shape, std::move(strides));
 }

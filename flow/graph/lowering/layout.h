@@ -1,4 +1,5 @@
-// Where a tensor's elements lie in a buffer, as formulas.
+// A layout says where a tensor's elements lie in a buffer, by an offset, a shape and strides, all
+// of which are formulas. Lowering turns the graph's views into layouts, which avoids copies.
 
 #ifndef LARDER_FLOW_GRAPH_LOWERING_LAYOUT_H_
 #define LARDER_FLOW_GRAPH_LOWERING_LAYOUT_H_
@@ -26,7 +27,7 @@ class Layout {
   // For a matrix: whether each row is contiguous and lies after the row before.
   bool HasContiguousRows() const;
 
-  // Empty unless it is sure that no element has to move.
+  // Empty unless the reshape provably needs no copy.
   std::optional<Layout> Reshaped(const Dims& shape) const;
   Layout Transposed(const std::vector<int>& order) const;
   Layout Sliced(const SliceOp& slice, const Dims& shape) const;

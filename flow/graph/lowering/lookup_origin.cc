@@ -30,7 +30,7 @@ bool KeepsFirstValues(const Node& node) {
   return node.rank() == 1 && slice->starts[0] == 0 && slice->steps[0] == 1;
 }
 
-// Whatever `count` is for a length of 0.
+// Whether `count` is `length - 1`, ignoring the case where `length` is 0.
 bool IsOneLess(const Dim& count, const Dim& length) {
   if (length.symbol() == nullptr) return count + 1 == length;
   return Substitute(count, {{*length.symbol(), length + 1}}) == length;
@@ -50,7 +50,8 @@ LookupOrigins::LookupOrigins(const Graph& graph) : graph_(graph) {
 NodeId LookupOrigins::ElementSource(NodeId id) const {
   while (graph_.nodes[id].Is<ReshapeOp, MapSpec, GatherSpec>()) {
     const std::vector<NodeId>& inputs = graph_.nodes[id].inputs;
-    // A gather from a constant translates its indices.
+    // A gather from a constant only maps its indices to other ids, so the trace follows the
+    // indices.
     if (graph_.nodes[id].Is<GatherSpec>() && !graph_.nodes[inputs[0]].constant) break;
     const auto source = std::ranges::find_if(inputs, [&](NodeId input) {
       return inputs.size() == 1 ||
@@ -95,7 +96,8 @@ LookupOrigin LookupOrigins::Of(const Node& lookup) const {
   const auto* input = offsets.As<InputOp>();
   origin.offsets_name =
       input != nullptr ? absl::StrCat("input '", input->name, "'") : lookup.origin;
-  // A caller can make or recount only offsets that reach the lookup as they are.
+  // The inputs are reported as a bag only if the offsets reach the lookup unchanged. Otherwise a
+  // caller could not build the offsets, or adjust them when it splits a batch.
   NodeId given = lookup.inputs[2];
   while (KeepsFirstValues(graph_.nodes[given])) given = graph_.nodes[given].inputs[0];
   const std::optional<int> offsets_input =

@@ -1,4 +1,6 @@
-// Tracing a lookup back to the model's inputs, for messages and for callers who split batches.
+// Traces a lookup's ids and offsets back to the model's inputs. Error messages use the result to
+// name the input row of a bad id, and callers that split batches use it to find the inputs that
+// form bags.
 
 #ifndef LARDER_FLOW_GRAPH_LOWERING_LOOKUP_ORIGIN_H_
 #define LARDER_FLOW_GRAPH_LOWERING_LOOKUP_ORIGIN_H_
@@ -14,7 +16,7 @@
 
 namespace larder::graph {
 
-// See program.proto.
+// See the messages Lookup and Bag in program.proto.
 struct LookupOrigin {
   Dim bags_per_row;
   Dim row_count;
@@ -24,7 +26,7 @@ struct LookupOrigin {
 
 class LookupOrigins {
  public:
-  // The graph outlives this.
+  // The graph must outlive this object.
   explicit LookupOrigins(const Graph& graph);
 
   LookupOrigin Of(const Node& lookup) const;

@@ -142,7 +142,7 @@ class Lowering {
       if (!node.IsView() && !node.Is<ConcatOp, GatherSpec>()) continue;
       for (const NodeId source : node.inputs) {
         if (seen.insert(source).second) pending.push_back(source);
-        if (node.Is<GatherSpec>()) break;  // Its indices only choose.
+        if (node.Is<GatherSpec>()) break;  // A gather's indices only select among its data.
       }
     }
   }

@@ -1,3 +1,6 @@
+// The compiler's last step, which turns a graph into a program: it assigns nodes to the host or the
+// device, orders them, gives their values buffers, and writes the instructions.
+
 #ifndef LARDER_FLOW_GRAPH_LOWERING_LOWER_H_
 #define LARDER_FLOW_GRAPH_LOWERING_LOWER_H_
 
@@ -7,8 +10,8 @@
 
 namespace larder::graph {
 
-// Places a graph that has no dead nodes and writes it as a program, all but its guards. Constant
-// nodes go to the init section.
+// The graph must have no dead nodes. Constant nodes go to the program's init section. The caller
+// adds the program's guards.
 program::Program Lower(const Graph& graph, const Target& target);
 
 }  // namespace larder::graph

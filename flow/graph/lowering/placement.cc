@@ -60,7 +60,7 @@ Placement Place(const Graph& graph, const Target& target) {
     placement.home.push_back(on_device ? Space::kDevice : Space::kHost);
   }
   std::iota(placement.order.begin(), placement.order.end(), 0);
-  const std::optional<RowWise> row_wise = target.is_host ? ProveRowWise(graph) : std::nullopt;
+  const std::optional<RowWiseProof> row_wise = target.is_host ? ProveRowWise(graph) : std::nullopt;
   const auto is_row_wise = [&](NodeId id) {
     return row_wise.has_value() && deadlines[id] == kNever && row_wise->has_rows[id];
   };

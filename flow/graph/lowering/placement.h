@@ -1,4 +1,6 @@
-// Where and when each node runs.
+// Decides whether each node of a graph runs on the host or on the device, and in which order the
+// nodes run. Lookups that do not depend on each other are grouped into a stage, whose rows are
+// fetched together.
 
 #ifndef LARDER_FLOW_GRAPH_LOWERING_PLACEMENT_H_
 #define LARDER_FLOW_GRAPH_LOWERING_PLACEMENT_H_
@@ -16,19 +18,22 @@ namespace larder::graph {
 enum class Space : uint8_t { kHost, kDevice };
 
 struct Placement {
-  // For each node. A view has no place of its own, but is taken wherever it is needed.
+  // Where each node is computed. The entry of a view is not used, since a view is taken wherever
+  // its value is needed.
   std::vector<Space> home;
   // For each node, how many rounds of lookups must come before it.
   std::vector<int> stage;
-  // All nodes. Each stage's lookups stand together, preceded only by what they or earlier ones
-  // need.
+  // All nodes, in the order in which they run. The lookups of a stage are adjacent, and are
+  // preceded only by the nodes that this stage or an earlier stage needs.
   std::vector<NodeId> order;
-  // If set, the nodes from this position in the order on are computed row by row.
+  // If `rows` is set, the nodes from position `first_row_wise` of `order` onwards can run in tiles
+  // of rows (see row_wise.h). `rows` is the symbol that counts the rows.
   std::optional<Dim> rows;
   int first_row_wise = 0;
 };
 
-// Ids are computed on the host, unless they depend on rows. All else goes to the device if it can.
+// Ids are computed on the host, unless they depend on the result of a lookup. Every other node runs
+// on the device if the device supports it.
 Placement Place(const Graph& graph, const Target& target);
 
 }  // namespace larder::graph

@@ -1,4 +1,5 @@
-// Writing formulas, buffers and layouts into a program.
+// Builds the Program message during lowering. It translates the compiler's formulas and layouts
+// into the program's sizes and views, and adds buffers and instructions.
 
 #ifndef LARDER_FLOW_GRAPH_LOWERING_PROGRAM_WRITER_H_
 #define LARDER_FLOW_GRAPH_LOWERING_PROGRAM_WRITER_H_
@@ -19,7 +20,8 @@ class ProgramWriter {
  public:
   program::Program& program() { return program_; }
 
-  // Equal formulas, and equal parts of them, share an entry.
+  // Returns the index of `dim` in the program's sizes, adding entries as needed. Equal formulas,
+  // and equal subexpressions, share an entry.
   uint32_t SizeOf(const Dim& dim);
 
   Layout AddBuffer(program::Buffer::Kind kind, Space space, DType type, const Dims& shape,

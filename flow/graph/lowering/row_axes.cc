@@ -73,8 +73,8 @@ RowAxes AxesOfLength(const Graph& graph, absl::Span<const NodeId> inputs, const 
 }
 
 // For a model that was exported for one batch size.
-RowAxesReadings FindFixedRowAxes(const Graph& graph, absl::Span<const NodeId> inputs,
-                                 const Dims& first_axes) {
+RowAxesGuesses FindFixedRowAxes(const Graph& graph, absl::Span<const NodeId> inputs,
+                                const Dims& first_axes) {
   const Dims none;
   const Dims& result = graph.outputs.empty() ? none : graph.nodes[graph.outputs[0].node].shape;
   const auto match = [&](const Dim& rows, Match how) {
@@ -88,7 +88,8 @@ RowAxesReadings FindFixedRowAxes(const Graph& graph, absl::Span<const NodeId> in
   }
   const RowAxes first = match(result[0], Match::kFirstAxisOnly);
   if (first == nowhere) return {{earliest}, earliest};
-  // Of a single row anything can be proved, and an axis of length 1 is no sign of rows.
+  // With a batch of one row every candidate would be proved, and an axis of length 1 is no evidence
+  // of a batch axis.
   if (result[0] == 1) return {{first}, first};
   return {{earliest, first, match(result[0], Match::kEarliestLaterAxis)}, first};
 }
@@ -113,7 +114,8 @@ RowAxes FindVaryingRowAxes(const Graph& graph, absl::Span<const NodeId> inputs,
         std::ranges::find_if(shape, [&](const Dim& length) { return rows.contains(length); });
     std::optional<int>& row_axis = axes.emplace_back();
     if (axis != shape.end()) {
-      // If the outputs keep the first axis too, that may be the rows, which the graph has moved.
+      // If the input's first axis also appears in an output, it may be the batch axis, which the
+      // graph has transposed.
       row_axis = IsAxisOfAnOutput(graph, shape[0]) ? 0 : axis - shape.begin();
     } else if (!shape.empty() && Varies(shape[0]) && (rows.empty() || uses[input] == 0)) {
       row_axis = 0;
@@ -124,30 +126,30 @@ RowAxes FindVaryingRowAxes(const Graph& graph, absl::Span<const NodeId> inputs,
 
 }  // namespace
 
-RowAxesReadings FindRowAxes(const Graph& graph, absl::Span<const BagSpec> bags) {
+RowAxesGuesses FindRowAxes(const Graph& graph, absl::Span<const BagSpec> bags) {
   const std::vector<NodeId> inputs = InputsOf(graph);
   const Dims first_axes = FirstAxesOf(graph, inputs, bags);
   const Lengths rows = SymbolsOfRows(graph, first_axes);
-  RowAxesReadings readings;
+  RowAxesGuesses guesses;
   if (rows.empty() && std::ranges::none_of(first_axes, Varies)) {
-    readings = FindFixedRowAxes(graph, inputs, first_axes);
+    guesses = FindFixedRowAxes(graph, inputs, first_axes);
   } else {
-    readings.unproved = FindVaryingRowAxes(graph, inputs, rows);
-    readings.candidates = {readings.unproved};
+    guesses.unproved = FindVaryingRowAxes(graph, inputs, rows);
+    guesses.candidates = {guesses.unproved};
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Dims& shape = graph.nodes[inputs[i]].shape;
     const auto named = std::ranges::find_if(shape, IsNamedForBatch);
-    if (readings.unproved[i] == 0 && named != shape.end())
-      readings.unproved[i] = named - shape.begin();
+    if (guesses.unproved[i] == 0 && named != shape.end())
+      guesses.unproved[i] = named - shape.begin();
   }
   for (const BagSpec& bag : bags) {
-    for (RowAxes& axes : readings.candidates) axes[bag.offsets] = axes[bag.values] = 0;
-    readings.unproved[bag.offsets] = readings.unproved[bag.values] = 0;
+    for (RowAxes& axes : guesses.candidates) axes[bag.offsets] = axes[bag.values] = 0;
+    guesses.unproved[bag.offsets] = guesses.unproved[bag.values] = 0;
   }
-  readings.candidates.erase(std::ranges::unique(readings.candidates).begin(),
-                            readings.candidates.end());
-  return readings;
+  guesses.candidates.erase(std::ranges::unique(guesses.candidates).begin(),
+                           guesses.candidates.end());
+  return guesses;
 }
 
 }  // namespace larder::graph

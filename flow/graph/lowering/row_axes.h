@@ -1,4 +1,5 @@
-// Finding the axis of each input that counts the rows of a batch.
+// Guesses which axis of each input is the batch axis, the axis that counts the input rows. ONNX
+// files do not say, so the guess is made from the shapes.
 
 #ifndef LARDER_FLOW_GRAPH_LOWERING_ROW_AXES_H_
 #define LARDER_FLOW_GRAPH_LOWERING_ROW_AXES_H_
@@ -15,17 +16,18 @@ namespace larder::graph {
 // TensorSpec::row_axis for each of the graph's inputs.
 using RowAxes = std::vector<std::optional<int>>;
 
-// The rows are what the outputs' first axes count. These are readings of the shapes, and prove
-// nothing.
-struct RowAxesReadings {
-  // To try the proof on, the most likely first. A fixed length may recur on other axes by chance.
+// Interpretations of the shapes, on the assumption that the outputs' first axes count the rows.
+// None of them has been proved.
+struct RowAxesGuesses {
+  // The interpretations on which to try the proof of independent rows, the most likely first. There
+  // may be several, because a fixed batch size can recur on other axes by chance.
   std::vector<RowAxes> candidates;
-  // For a graph of which none is proved. Where the outputs do not lead back to an input's axis, it
-  // has the first, unless another is named for the batch.
+  // The interpretation to use if no candidate is proved. If the outputs do not lead back to an axis
+  // of an input, that input's first axis is used, unless another axis has "batch" in its name.
   RowAxes unproved;
 };
 
-RowAxesReadings FindRowAxes(const Graph& graph, absl::Span<const BagSpec> bags);
+RowAxesGuesses FindRowAxes(const Graph& graph, absl::Span<const BagSpec> bags);
 
 }  // namespace larder::graph
 

@@ -1,5 +1,6 @@
-// A node has rows if just one of its axes depends on their number, and is that number times
-// something else, with each row's positions together. Every operation has to keep this so.
+// A node has rows if exactly one of its axes depends on the number of rows, that axis's length is a
+// multiple of the number of rows, and each row's positions along the axis are adjacent. Every
+// operation must preserve this property.
 
 #include "flow/graph/lowering/row_wise.h"
 
@@ -19,8 +20,8 @@ class RowWiseProver {
  public:
   RowWiseProver(const Graph& graph, const Dim& rows) : graph_(graph), rows_(rows) {}
 
-  std::optional<RowWise> Run() {
-    RowWise result{.rows = rows_};
+  std::optional<RowWiseProof> Run() {
+    RowWiseProof result{.rows = rows_};
     for (const Node& node : graph_.nodes) {
       const std::optional<int> axis = RowAxisOf(node.shape);
       if (!axis.has_value() || !Holds(node, *axis)) return std::nullopt;
@@ -109,7 +110,7 @@ class RowWiseProver {
 
 }  // namespace
 
-std::optional<RowWise> ProveRowWise(const Graph& graph) {
+std::optional<RowWiseProof> ProveRowWise(const Graph& graph) {
   if (graph.outputs.empty()) return std::nullopt;
   const Dims& shape = graph.nodes[graph.outputs.front().node].shape;
   if (shape.empty() || shape.front().symbol() == nullptr) return std::nullopt;

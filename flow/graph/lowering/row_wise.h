@@ -1,5 +1,6 @@
-// Proving that what follows a graph's lookups can run in tiles of rows. This says nothing of where
-// the lookups' ids come from; for that, see independent_rows.h.
+// Proves that the part of a graph after its lookups can run in tiles, a few input rows at a time.
+// This proof does not cover the computation of the lookups' ids; independent_rows.h covers the
+// whole graph.
 
 #ifndef LARDER_FLOW_GRAPH_LOWERING_ROW_WISE_H_
 #define LARDER_FLOW_GRAPH_LOWERING_ROW_WISE_H_
@@ -11,16 +12,18 @@
 
 namespace larder::graph {
 
-// If `rows` is given a smaller value, and a run of rows is cut from the inputs and from the
-// lookups' results, the graph computes just that run of rows of each node that has rows.
-struct RowWise {
+// A successful proof. Suppose that a range of rows is cut from the inputs and from the lookups'
+// results, and that `rows` is set to the range's length. The graph then computes exactly that range
+// of rows of each node that has rows.
+struct RowWiseProof {
   Dim rows;  // A symbol.
-  // By node. One without rows is the same for every run of rows, unless it is a lookup.
+  // Whether each node has rows. A node without rows has the same value for every range of rows,
+  // unless the node is a lookup.
   std::vector<bool> has_rows;
 };
 
-// Takes the first axis of the first output for the rows. Empty if there is no proof.
-std::optional<RowWise> ProveRowWise(const Graph& graph);
+// Assumes that the first axis of the first output counts the rows. Empty if the proof fails.
+std::optional<RowWiseProof> ProveRowWise(const Graph& graph);
 
 }  // namespace larder::graph
 

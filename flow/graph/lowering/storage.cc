@@ -35,37 +35,39 @@ Storage::Storage(const Graph& graph, const Placement& placement, ProgramWriter& 
     const Node& node = graph.nodes[output.node];
     outputs_.push_back(
         writer.AddBuffer(Buffer::OUTPUT, Space::kHost, node.type, node.shape, output.name));
-    Wish(output.node, Space::kHost, outputs_.back());
+    PreferLayout(output.node, Space::kHost, outputs_.back());
   }
-  for (NodeId id = graph.size() - 1; id >= 0; --id) PassWishesToInputs(id);
+  for (NodeId id = graph.size() - 1; id >= 0; --id) PropagatePreferences(id);
 }
 
-// The first wish for a value wins. A constant is written once, so it cannot lie in a run's memory.
-void Storage::Wish(NodeId id, Space space, const Layout& layout) {
+// Asks that the value be computed directly into `layout`. The first request for a value wins. A
+// constant is written only once, so it cannot go into a buffer that belongs to a run.
+void Storage::PreferLayout(NodeId id, Space space, const Layout& layout) {
   if (graph_.nodes[id].constant == (writer_.BufferOf(layout).kind() == Buffer::CONSTANT)) {
-    wishes_.emplace(Key(id, space), layout);
+    preferred_.emplace(Key(id, space), layout);
   }
 }
 
-std::optional<Layout> Storage::WishFor(NodeId id, Space space) const {
-  const auto wish = wishes_.find({id, space});
-  return wish == wishes_.end() ? std::nullopt : std::optional(wish->second);
+std::optional<Layout> Storage::PreferredLayout(NodeId id, Space space) const {
+  const auto preferred = preferred_.find({id, space});
+  return preferred == preferred_.end() ? std::nullopt : std::optional(preferred->second);
 }
 
-void Storage::PassWishesToInputs(NodeId id) {
+void Storage::PropagatePreferences(NodeId id) {
   const Node& node = graph_.nodes[id];
   if (node.Is<ConcatOp>()) {
     const std::vector<Layout> parts = PartsOf(id);
-    for (size_t i = 0; i < parts.size(); ++i) Wish(node.inputs[i], placement_.home[id], parts[i]);
+    for (size_t i = 0; i < parts.size(); ++i)
+      PreferLayout(node.inputs[i], placement_.home[id], parts[i]);
   }
   if (!node.Is<ReshapeOp, TransposeOp>()) return;
   for (const Space space : {Space::kHost, Space::kDevice}) {
-    std::optional<Layout> wish = WishFor(id, space);
-    if (!wish.has_value()) continue;
+    std::optional<Layout> preferred = PreferredLayout(id, space);
+    if (!preferred.has_value()) continue;
     const auto* transpose = node.As<TransposeOp>();
-    wish = transpose != nullptr ? wish->Transposed(Inverse(transpose->order))
-                                : wish->Reshaped(graph_.nodes[node.inputs[0]].shape);
-    if (wish.has_value()) Wish(node.inputs[0], space, *wish);
+    preferred = transpose != nullptr ? preferred->Transposed(Inverse(transpose->order))
+                                     : preferred->Reshaped(graph_.nodes[node.inputs[0]].shape);
+    if (preferred.has_value()) PreferLayout(node.inputs[0], space, *preferred);
   }
 }
 
@@ -86,9 +88,9 @@ Layout Storage::Destination(NodeId id) {
   const Key key(id, placement_.home[id]);
   if (const auto found = layouts_.find(key); found != layouts_.end()) return found->second;
   const Node& node = graph_.nodes[id];
-  const std::optional<Layout> wish = WishFor(id, key.second);
-  const bool granted = wish.has_value() && CanWriteTo(node, *wish);
-  return layouts_.emplace(key, granted ? *wish : NewBuffer(node, key.second, node.shape))
+  const std::optional<Layout> preferred = PreferredLayout(id, key.second);
+  const bool usable = preferred.has_value() && CanWriteTo(node, *preferred);
+  return layouts_.emplace(key, usable ? *preferred : NewBuffer(node, key.second, node.shape))
       .first->second;
 }
 
@@ -119,7 +121,8 @@ Layout Storage::SourceWithContiguousRows(NodeId id, Space space) {
 Layout Storage::SourceOfRoot(NodeId id, Space space) {
   const Node& node = graph_.nodes[id];
   const Space home = placement_.home[id];
-  // Everything but a weight has been written at home before it is asked for.
+  // Only a weight can lack a layout in its home space, since every other value is written there
+  // before it is read.
   if (space == home) {
     return writer_.AddBuffer(Buffer::WEIGHT, home, node.type, node.shape,
                              node.As<WeightOp>()->name);
@@ -130,8 +133,10 @@ Layout Storage::SourceOfRoot(NodeId id, Space space) {
     Copy(node, from, packed);
     from = packed;
   }
-  const std::optional<Layout> wish = WishFor(id, space);
-  Layout to = wish.has_value() && wish->IsContiguous() ? *wish : NewBuffer(node, space, node.shape);
+  const std::optional<Layout> preferred = PreferredLayout(id, space);
+  Layout to = preferred.has_value() && preferred->IsContiguous()
+                  ? *preferred
+                  : NewBuffer(node, space, node.shape);
   program::Transfer& transfer = *writer_.AddInstruction(to, node.origin).mutable_transfer();
   writer_.Write(from, *transfer.mutable_from());
   writer_.Write(to, *transfer.mutable_to());
@@ -145,10 +150,10 @@ Layout Storage::View(NodeId id, Space space, const Layout& input) {
   if (node.Is<BroadcastOp>()) return input.Stretched(node.shape);
   if (std::optional<Layout> reshaped = input.Reshaped(node.shape)) return *std::move(reshaped);
 
-  if (const std::optional<Layout> wish = WishFor(id, space)) {
-    if (const std::optional<Layout> to = wish->Reshaped(input.shape())) {
+  if (const std::optional<Layout> preferred = PreferredLayout(id, space)) {
+    if (const std::optional<Layout> to = preferred->Reshaped(input.shape())) {
       Copy(node, input, *to);
-      return *wish;
+      return *preferred;
     }
   }
   const Layout to = NewBuffer(node, space, input.shape());
@@ -176,7 +181,8 @@ Layout Storage::NewBuffer(const Node& node, Space space, const Dims& shape) {
 }
 
 void Storage::Copy(const Node& node, const Layout& from, const Layout& to) {
-  // Shapes may be spelled differently yet be equal, as the graph's requirements see to.
+  // The shapes are not compared. Their formulas may differ, but the graph's requirements make them
+  // equal at run time.
   if (from.buffer() == to.buffer() && from.offset() == to.offset() &&
       from.strides() == to.strides())
     return;

@@ -1,4 +1,5 @@
-// Which memory holds each node's value.
+// Assigns a buffer and a layout to the value of each node during lowering, and adds the copies and
+// the transfers between host and device that the values' readers need.
 
 #ifndef LARDER_FLOW_GRAPH_LOWERING_STORAGE_H_
 #define LARDER_FLOW_GRAPH_LOWERING_STORAGE_H_
@@ -15,31 +16,35 @@
 
 namespace larder::graph {
 
-// Values that end up in an output or a concatenation are produced right there where possible.
-// Views, copies and transfers are made when a value is first asked for. The arguments outlive this.
+// A value that ends up in an output or a concatenation is computed directly into that buffer where
+// possible. Views, copies and transfers are made when a value is first asked for. The constructor's
+// arguments must outlive this object.
 class Storage {
  public:
   // Declares the program's inputs and outputs.
   Storage(const Graph& graph, const Placement& placement, ProgramWriter& writer);
 
-  // Where a node that computes is to write. Call it before asking for the value.
+  // The layout to which a computing node must write its result. Call this before Source for the
+  // same node.
   Layout Destination(NodeId id);
 
-  // Where the value can be read in `space`, after whatever instructions this adds.
+  // The layout from which the value can be read in `space`. May add copies and transfers to put the
+  // value there.
   Layout Source(NodeId id, Space space);
-  // The same, for a matrix that must have contiguous rows.
+  // Like Source, for a matrix that must have contiguous rows.
   Layout SourceWithContiguousRows(NodeId id, Space space);
 
-  // Adds the copies for those parts of a concatenation, or those outputs, that are not in place.
+  // These add copies for the parts of a concatenation, or for the outputs, that were not computed
+  // in place.
   void FillConcat(NodeId id);
   void FillOutputs();
 
  private:
   using Key = std::pair<NodeId, Space>;
 
-  void Wish(NodeId id, Space space, const Layout& layout);
-  void PassWishesToInputs(NodeId id);
-  std::optional<Layout> WishFor(NodeId id, Space space) const;
+  void PreferLayout(NodeId id, Space space, const Layout& layout);
+  void PropagatePreferences(NodeId id);
+  std::optional<Layout> PreferredLayout(NodeId id, Space space) const;
   std::vector<Layout> PartsOf(NodeId concat);
 
   Layout NewBuffer(const Node& node, Space space, const Dims& shape);
@@ -51,7 +56,7 @@ class Storage {
   const Placement& placement_;
   ProgramWriter& writer_;
   std::vector<Layout> outputs_;
-  std::map<Key, Layout> wishes_;
+  std::map<Key, Layout> preferred_;
   std::map<Key, Layout> layouts_;
 };
 

@@ -18,7 +18,8 @@
 namespace larder::graph {
 namespace {
 
-// Of subgraphs and function calls together, and counting each inlined node.
+// The depth counts subgraphs and function calls together. The number of nodes counts every inlined
+// node.
 constexpr int kMaxDepth = 32;
 constexpr int kMaxNodes = 200'000;
 // Each call of a function copies its attributes and constants.
@@ -37,24 +38,24 @@ bool IsPlainConstant(const onnx::NodeProto& node) {
 }
 
 // The names that a graph or the body of a function can see.
-struct Scope {
+struct NameScope {
   absl::StatusOr<ValueId> Find(std::string_view name) const {
-    for (const Scope* scope = this; scope != nullptr; scope = scope->outer) {
+    for (const NameScope* scope = this; scope != nullptr; scope = scope->outer) {
       if (const auto found = scope->values.find(name); found != scope->values.end())
         return found->second;
     }
     return absl::InvalidArgumentError(absl::StrCat("nothing defines the value '", name, "'"));
   }
 
-  const Scope* outer = nullptr;
-  // Of the call that is being inlined.
+  const NameScope* outer = nullptr;
+  // The attributes of the function call that is being inlined, if any.
   const Attributes* arguments = nullptr;
   int depth = 0;
   absl::flat_hash_map<std::string_view, ValueId> values;
 };
 
 // A node's attributes, with references to those of an enclosing call followed.
-Attributes AttributesOf(const onnx::NodeProto& node, const Scope& scope) {
+Attributes AttributesOf(const onnx::NodeProto& node, const NameScope& scope) {
   Attributes attributes;
   for (const onnx::AttributeProto& attribute : node.attribute()) {
     if (attribute.ref_attr_name().empty()) {
@@ -76,7 +77,7 @@ class Converter {
 
   absl::StatusOr<OnnxModel> Run(DataFiles& files) && {
     NoteOpset(proto_.opset_import());
-    LARDER_RETURN_IF_ERROR(ConvertGraph(proto_.graph(), Scope{}, model_.graph));
+    LARDER_RETURN_IF_ERROR(ConvertGraph(proto_.graph(), NameScope{}, model_.graph));
     LARDER_RETURN_IF_ERROR(DecodePorts());
     LARDER_RETURN_IF_ERROR(DecodeWeights(files));
     model_.files = files.opened();
@@ -103,7 +104,7 @@ class Converter {
     return id;
   }
 
-  absl::StatusOr<ValueId> Define(std::string_view name, Scope& scope) {
+  absl::StatusOr<ValueId> Define(std::string_view name, NameScope& scope) {
     const auto [entry, fresh] = scope.values.try_emplace(name);
     if (!fresh) {
       return absl::InvalidArgumentError(absl::StrCat("the value '", name, "' is defined twice"));
@@ -111,7 +112,7 @@ class Converter {
     return entry->second = NewValue(name);
   }
 
-  absl::Status ConvertGraph(const onnx::GraphProto& proto, Scope scope, OnnxGraph& graph) {
+  absl::Status ConvertGraph(const onnx::GraphProto& proto, NameScope scope, OnnxGraph& graph) {
     if (proto.sparse_initializer_size() > 0)
       return absl::UnimplementedError("sparse initializers are not supported");
     for (const onnx::TensorProto& tensor : proto.initializer()) {
@@ -147,7 +148,7 @@ class Converter {
       model_.optional_inputs.push_back({*std::move(spec), value});
   }
 
-  absl::Status ConvertNodes(const Nodes& nodes, Scope& scope, OnnxGraph& graph) {
+  absl::Status ConvertNodes(const Nodes& nodes, NameScope& scope, OnnxGraph& graph) {
     node_count_ += nodes.size() + 1;
     if (scope.depth > kMaxDepth || node_count_ > kMaxNodes) {
       return absl::ResourceExhaustedError(
@@ -156,7 +157,8 @@ class Converter {
     }
     scope.values.reserve(scope.values.size() + nodes.size());
     if (graph.nodes.empty()) graph.nodes.reserve(nodes.size());
-    // All names first, since tools that edit graphs often leave the nodes out of order.
+    // All outputs are defined first, since tools that edit graphs often leave the nodes out of
+    // order.
     for (const onnx::NodeProto& node : nodes) {
       for (const std::string& output : node.output()) {
         if (!output.empty()) LARDER_RETURN_IF_ERROR(Define(output, scope).status());
@@ -167,8 +169,9 @@ class Converter {
     return absl::OkStatus();
   }
 
-  absl::Status ConvertNode(const onnx::NodeProto& proto, const Scope& scope, OnnxGraph& graph) {
-    // Half of the nodes in an exporter's loops are these, and they need none of the work below.
+  absl::Status ConvertNode(const onnx::NodeProto& proto, const NameScope& scope, OnnxGraph& graph) {
+    // Half of the nodes in an exporter's loops are plain constants, which need none of the work
+    // below.
     if (scope.arguments == nullptr && IsPlainConstant(proto)) {
       tensors_[scope.values.at(proto.output(0))] = &proto.attribute(0).t();
       return absl::OkStatus();
@@ -220,7 +223,7 @@ class Converter {
   }
 
   absl::StatusOr<Attribute> ConvertAttribute(const onnx::AttributeProto& attribute,
-                                             const OnnxNode& node, const Scope& scope) {
+                                             const OnnxNode& node, const NameScope& scope) {
     switch (attribute.type()) {
       case onnx::AttributeProto::INT:
         return Attribute(attribute.i());
@@ -238,7 +241,8 @@ class Converter {
       }
       case onnx::AttributeProto::GRAPH: {
         auto graph = std::make_shared<OnnxGraph>();
-        const Scope inner{.outer = &scope, .arguments = scope.arguments, .depth = scope.depth + 1};
+        const NameScope inner{
+            .outer = &scope, .arguments = scope.arguments, .depth = scope.depth + 1};
         LARDER_RETURN_IF_ERROR(ConvertGraph(attribute.g(), inner, *graph));
         return Attribute(std::move(graph));
       }
@@ -260,7 +264,8 @@ class Converter {
           absl::StrCat(call.Label(), " has more inputs or outputs than its function"));
     }
     for (const auto& [name, argument] : arguments) {
-      // Its names would be looked up in the function instead of the caller.
+      // The names in a graph argument would be resolved in the function's scope instead of the
+      // caller's.
       if (argument->has_g()) {
         return absl::UnimplementedError(
             absl::StrCat(call.Label(), " passes a graph to a function"));
@@ -269,7 +274,7 @@ class Converter {
     NoteOpset(function.opset_import());
     for (const onnx::AttributeProto& preset : function.attribute_proto())
       arguments.emplace(preset.name(), &preset);
-    Scope body{.arguments = &arguments, .depth = depth};
+    NameScope body{.arguments = &arguments, .depth = depth};
     for (int i = 0; i < function.input_size(); ++i) {
       body.values[function.input(i)] = i < std::ssize(call.inputs) ? call.inputs[i] : kAbsent;
     }

@@ -1,3 +1,5 @@
+// Converts a parsed ONNX protobuf into the OnnxModel that the compiler reads.
+
 #ifndef LARDER_FLOW_GRAPH_ONNX_CONVERT_H_
 #define LARDER_FLOW_GRAPH_ONNX_CONVERT_H_
 
@@ -8,7 +10,8 @@
 
 namespace larder::graph {
 
-// Does to a parsed model what onnx_model.h describes.
+// Resolves names, inlines functions and sorts the nodes, as onnx_model.h describes. Opens external
+// data through `files`.
 absl::StatusOr<OnnxModel> Convert(const onnx::ModelProto& proto, DataFiles& files);
 
 }  // namespace larder::graph

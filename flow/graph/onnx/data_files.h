@@ -1,4 +1,5 @@
-// The files that hold a model's tensors.
+// Opens and keeps the files that hold a model's tensors: the ONNX file itself and its external data
+// files.
 
 #ifndef LARDER_FLOW_GRAPH_ONNX_DATA_FILES_H_
 #define LARDER_FLOW_GRAPH_ONNX_DATA_FILES_H_
@@ -19,14 +20,15 @@ class DataFiles {
  public:
   explicit DataFiles(std::shared_ptr<const File> model);
 
-  // Opens an external data location, once. InvalidArgument if it leaves the model's folder, by its
-  // path or through a link. If the model's file is itself a link, the folder it leads to counts
-  // too, and FailedPrecondition says that both folders have such a file.
+  // Opens the file at an external data location, or returns the file if it is already open.
+  // InvalidArgument if the location leads outside the model's folder, by its path or through a
+  // symbolic link. If the model's file is itself a link, the folder of the link's target is
+  // searched too. FailedPrecondition if both folders have a file at the location.
   absl::StatusOr<std::shared_ptr<const File>> Open(const std::string& location);
 
-  // DataLoss unless `checksum` is the SHA-1, in hexadecimal, of the file that holds `weight`, as
-  // ONNX defines it. The SHA-1 of the weight's own bytes proves as much, and passes too. The digest
-  // of a whole file is computed once.
+  // DataLoss unless `checksum` is the hexadecimal SHA-1 of the file that holds `weight`, as ONNX
+  // defines it. The SHA-1 of just the weight's bytes is accepted too, since it also shows that the
+  // weight is intact. Each file's digest is computed only once.
   absl::Status CheckChecksum(const Weight& weight, std::string_view checksum);
 
   // The model's own file first.

@@ -1,3 +1,5 @@
+// Writes a TensorSpec as the declaration of an ONNX graph's input or output.
+
 #ifndef LARDER_FLOW_GRAPH_ONNX_DECLARE_H_
 #define LARDER_FLOW_GRAPH_ONNX_DECLARE_H_
 

@@ -1,4 +1,4 @@
-// From ONNX's descriptions of tensors to Larder's.
+// Decodes ONNX's protobuf messages for weights, inputs and outputs into Larder's types.
 
 #ifndef LARDER_FLOW_GRAPH_ONNX_DECODE_TENSOR_H_
 #define LARDER_FLOW_GRAPH_ONNX_DECODE_TENSOR_H_
@@ -12,17 +12,18 @@
 
 namespace larder::graph {
 
-// For numbers of a type that Larder has. Checks that the data is there and of the right length, but
-// reads none from a file.
+// Decodes a numeric tensor whose element type Larder has. Checks that the data exists and has the
+// right length, but does not load it from its file.
 absl::StatusOr<Weight> DecodeWeight(const onnx::TensorProto& tensor, DataFiles& files);
 
-// For any element type. The length of the data is not checked against the shape.
+// Decodes a tensor of any element type. The length of the data is not checked against the shape.
 absl::StatusOr<OtherWeight> DecodeOtherWeight(const onnx::TensorProto& tensor, DataFiles& files);
 
 // The value of a Constant node that gives it as a number, a string or a list.
 absl::StatusOr<onnx::TensorProto> TensorFromAttribute(const onnx::AttributeProto& attribute);
 
-// An axis of unknown size and name is named after the input or output, as in "ids[0]".
+// Decodes the declaration of an input or output. An axis with neither a size nor a name is named
+// after the input or output, as in "ids[0]".
 absl::StatusOr<TensorSpec> DecodePort(const onnx::ValueInfoProto& port);
 
 }  // namespace larder::graph

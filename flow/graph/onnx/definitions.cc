@@ -27,7 +27,7 @@ std::string FullName(const onnx::FunctionProto& function) {
   return FullName(function.domain(), function.name(), function.overload());
 }
 
-// The last, as for the inliner.
+// If a name is defined twice, the last definition wins, as it does when functions are inlined.
 absl::StatusOr<const onnx::FunctionProto*> Find(const onnx::ModelProto& model,
                                                 std::string_view name) {
   for (int i = model.functions_size(); i-- > 0;) {
@@ -89,7 +89,7 @@ void WriteCall(const onnx::FunctionProto& function, absl::Span<const TensorSpec>
 }  // namespace
 
 struct Definitions::Contents {
-  // Files that it opens on the way stay out of `files`, which threads share.
+  // Works on a copy of `files`, because Convert may open more files and threads share `files`.
   absl::StatusOr<OnnxModel> Inline(const onnx::ModelProto& model) const {
     DataFiles copy = files;
     return Convert(model, copy);
@@ -104,7 +104,7 @@ absl::StatusOr<Definitions> Definitions::Read(const std::string& path) {
   const auto file = std::make_shared<const File>(std::move(opened));
   auto contents = std::make_shared<Contents>(DataFiles(file));
   LARDER_RETURN_IF_ERROR(Annotate(ParseModel(*file, contents->proto), path));
-  // Opens the external data now, so that it belongs to the same version.
+  // Opens the external data now, so that it belongs to the same version as the model's file.
   LARDER_RETURN_IF_ERROR(Annotate(Convert(contents->proto, contents->files).status(), path));
   return Definitions(std::move(contents));
 }

@@ -1,4 +1,6 @@
-// An ONNX file's graph and local functions, before any is inlined.
+// An ONNX file's main graph and local functions, before the functions are inlined. Callers can
+// replace or remove a function, and then turn the graph or a single function into a model to
+// compile.
 
 #ifndef LARDER_FLOW_GRAPH_ONNX_DEFINITIONS_H_
 #define LARDER_FLOW_GRAPH_ONNX_DEFINITIONS_H_
@@ -17,13 +19,14 @@
 
 namespace larder::graph {
 
-// A function goes by "domain.Name", or "domain.Name:overload". Immutable and cheap to copy. It
-// keeps the files open, so it goes on describing the version that was read.
+// Functions are named "domain.Name" or "domain.Name:overload". The object is immutable and cheap to
+// copy. It keeps the model's files open, so it still describes the version that was read if the
+// files are replaced.
 class Definitions {
  public:
   using Names = std::set<std::string, std::less<>>;
 
-  // Where a function's name is asked for, this stands for the main graph.
+  // Pass this in place of a function's name to mean the main graph.
   static constexpr std::string_view kGraph{};
 
   // Fails as ReadModel does.
@@ -34,12 +37,14 @@ class Definitions {
   // The functions and operators that `function` calls, directly or through other functions.
   Names CalledBy(std::string_view function) const;
 
-  // With the function as `source` defines it, in place of any of that name. NotFound if `source`
-  // lacks it; InvalidArgument if it was written for another version of an opset.
+  // Returns a copy with `source`'s definition of the function, which replaces any function of that
+  // name. NotFound if `source` lacks the function; InvalidArgument if the function was written for
+  // another version of an opset.
   absl::StatusOr<Definitions> With(std::string_view function, const Definitions& source) const;
   Definitions Without(std::string_view function) const;
 
-  // These inline what is called and leave out the rest. They fail as ReadModel does.
+  // These two inline the functions that are called, and leave out the other functions. They fail as
+  // ReadModel does.
   absl::StatusOr<OnnxModel> GraphAsModel() const;
   // The function's attributes take their defaults, and an input without a name takes the
   // parameter's. NotFound if there is no such function.

@@ -111,7 +111,7 @@ class Writer {
     return std::min(model_.opset, kWidelyReadOpset);
   }
 
-  // ONNX Runtime wants no name twice, among nodes or among values.
+  // ONNX Runtime requires node names to be unique, and value names too.
   static std::string Unique(std::string name, std::set<std::string>& taken) {
     while (!taken.insert(name).second) absl::StrAppend(&name, "#", taken.size());
     return name;
@@ -122,8 +122,9 @@ class Writer {
     return scope.names[value] = Unique(NameOf(value, model_), value_names_);
   }
 
-  // A weight goes to the main graph. But inference sees only a graph's own, so each gets its copy
-  // of those that decide shapes.
+  // Returns the name under which `scope` reads the value. A weight becomes an initializer of the
+  // main graph. However, shape inference sees only a graph's own initializers, so each subgraph
+  // gets a copy of the weights that decide shapes.
   std::string Use(ValueId value, Scope& scope) {
     if (value == kAbsent) return "";
     if (const auto found = scope.names.find(value); found != scope.names.end())

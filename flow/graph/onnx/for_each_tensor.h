@@ -1,3 +1,5 @@
+// Visits the tensors that are embedded in ONNX nodes, so that a caller can fill in their data.
+
 #ifndef LARDER_FLOW_GRAPH_ONNX_FOR_EACH_TENSOR_H_
 #define LARDER_FLOW_GRAPH_ONNX_FOR_EACH_TENSOR_H_
 
@@ -10,8 +12,8 @@ namespace larder::graph {
 
 using NodeProtos = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
 
-// Calls `visit` for the initializers and tensor attributes of the nodes and their subgraphs, up to
-// the first error.
+// Calls `visit` for the initializers and tensor attributes of the nodes and their subgraphs. Stops
+// at the first error.
 inline absl::Status ForEachTensor(NodeProtos& nodes,
                                   absl::FunctionRef<absl::Status(onnx::TensorProto&)> visit) {
   for (onnx::NodeProto& node : nodes) {

@@ -1,3 +1,5 @@
+// Tests an ONNX node against a list of operator names.
+
 #ifndef LARDER_FLOW_GRAPH_ONNX_IS_ONE_OF_H_
 #define LARDER_FLOW_GRAPH_ONNX_IS_ONE_OF_H_
 

@@ -1,5 +1,6 @@
-// An ONNX model as the compiler sees it: names resolved, local functions inlined, Constant nodes
-// turned into weights, and only what the outputs need, in an order in which it can run.
+// An ONNX model in the form that the compiler reads. Names are resolved to ids, local functions are
+// inlined, and Constant nodes have become weights. Only the nodes that the outputs need remain, in
+// an order in which they can run.
 
 #ifndef LARDER_FLOW_GRAPH_ONNX_ONNX_MODEL_H_
 #define LARDER_FLOW_GRAPH_ONNX_ONNX_MODEL_H_
@@ -19,19 +20,19 @@
 
 namespace larder::graph {
 
-// Unique over the model and all its subgraphs.
+// Identifies a value. Ids are unique over the model and all its subgraphs.
 using ValueId = int;
 // An optional input or output that is left out.
 inline constexpr ValueId kAbsent = -1;
 
 struct OnnxGraph;
 
-// A tensor attribute: the weight that holds it.
+// A tensor attribute, which is stored as the weight `value`.
 struct WeightAttribute {
   ValueId value = kAbsent;
 };
 
-// A kind of attribute that no native operator takes: its AttributeProto, serialised.
+// An attribute of a type that no native operator takes, as a serialised AttributeProto.
 struct OtherAttribute {
   std::string proto;
 };
@@ -40,13 +41,13 @@ using Attribute = std::variant<OtherAttribute, int64_t, float, std::string, std:
                                WeightAttribute, std::shared_ptr<OnnxGraph>>;
 
 struct OnnxNode {
-  // "Gemm node 'top.0'".
+  // Describes the node for messages, as in "Gemm node 'top.0'".
   std::string Label() const;
 
   // Calls `visit` for every value that the node or its subgraphs read.
   void ForEachUse(const std::function<void(ValueId)>& visit) const;
 
-  // With the domain and a dot before it, unless the domain is ONNX's own.
+  // The operator, prefixed with its domain and a dot unless the domain is ONNX's own.
   std::string op;
   // The node's own name, or else that of its first output.
   std::string name;
@@ -59,7 +60,7 @@ struct OnnxGraph {
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
   std::vector<OnnxNode> nodes;
-  // Of a subgraph's inputs and outputs, as the file declares them: TypeProtos, serialised.
+  // The declared types of a subgraph's inputs and outputs, as serialised TypeProtos.
   std::vector<std::string> input_types;
   std::vector<std::string> output_types;
 };
@@ -68,7 +69,7 @@ struct OnnxGraph {
 struct OtherWeight {
   int element_type = 0;  // As ONNX numbers them.
   Shape shape;
-  // Its TensorProto, serialised. The raw data is in `bytes` instead, if there is that.
+  // The serialised TensorProto. If `bytes` is set, it holds the raw data instead of the proto.
   std::string proto;
   std::optional<Weight> bytes;
 };
@@ -80,22 +81,24 @@ struct OptionalInput {
 };
 
 struct OnnxModel {
-  // Of ONNX's own domain.
+  // The opset version of ONNX's own domain.
   int64_t opset = 0;
   std::map<std::string, int64_t> other_opsets;
   OnnxGraph graph;
-  // For each of the graph's inputs. An axis without a size has a name. An input of any rank has no
-  // axes, and must be given some before the model is compiled.
+  // An entry for each of the graph's inputs. An axis without a size has a name. An input that
+  // declares no rank has no axes, and must be given axes before the model is compiled.
   std::vector<TensorSpec> inputs;
   std::vector<OptionalInput> optional_inputs;
-  // For each of its outputs, what the file declares, if that is complete. Nothing checks it.
+  // For each of the graph's outputs, the type and shape that the file declares, if the declaration
+  // is complete. The declarations are not checked.
   std::vector<std::optional<TensorSpec>> declared_outputs;
-  // By ValueId. Each is unique: a name that the file repeats gets a suffix.
+  // The name of each value, by ValueId. Names are unique: a name that the file repeats gets a
+  // suffix.
   std::vector<std::string> names;
-  // Those in use, by name.
+  // The weights that the graph uses, by name.
   std::map<std::string, Weight, std::less<>> weights;
   std::map<std::string, OtherWeight, std::less<>> other_weights;
-  // The model's own file, then those of its external data.
+  // The model's own file, followed by its external data files.
   std::vector<std::shared_ptr<const File>> files;
 };
 

@@ -27,7 +27,8 @@ absl::Status ParseModel(const File& file, onnx::ModelProto& proto) {
   if (!Parse(skeleton, proto) || !proto.has_graph()) {
     return absl::InvalidArgumentError("not an ONNX model, or a damaged or truncated one");
   }
-  // The list follows the graph, so it is the first thing that a truncated file lacks.
+  // The list of opsets follows the graph in the file, so it is the first thing that a truncated
+  // file lacks.
   if (proto.opset_import().empty())
     return absl::DataLossError("the model names no opset; it may be truncated");
   return absl::OkStatus();

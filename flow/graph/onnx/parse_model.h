@@ -1,3 +1,5 @@
+// Parses an ONNX file into a ModelProto, leaving the data of large tensors on disk.
+
 #ifndef LARDER_FLOW_GRAPH_ONNX_PARSE_MODEL_H_
 #define LARDER_FLOW_GRAPH_ONNX_PARSE_MODEL_H_
 
@@ -7,7 +9,7 @@
 
 namespace larder::graph {
 
-// Parses the file's skeleton. Fails as ReadSkeleton does.
+// Parses the file's skeleton (see skeleton.h). Fails as ReadSkeleton does.
 absl::Status ParseModel(const File& file, onnx::ModelProto& proto);
 
 }  // namespace larder::graph

@@ -1,3 +1,5 @@
+// The entry point of the ONNX reader, which turns a file into an OnnxModel.
+
 #ifndef LARDER_FLOW_GRAPH_ONNX_READ_MODEL_H_
 #define LARDER_FLOW_GRAPH_ONNX_READ_MODEL_H_
 
@@ -9,8 +11,9 @@
 namespace larder::graph {
 
 // Reads the structure of an ONNX file and opens its external data. Large weights stay on disk.
-// Messages start with the path. NotFound for a missing file; InvalidArgument or DataLoss for a
-// damaged one; Unimplemented for a type that Larder lacks; ResourceExhausted past a limit.
+// Error messages start with the path. NotFound for a missing file; InvalidArgument or DataLoss for
+// a damaged file; Unimplemented for a type that Larder lacks; ResourceExhausted if the model
+// exceeds a limit on size or nesting.
 absl::StatusOr<OnnxModel> ReadModel(const std::string& path);
 
 }  // namespace larder::graph

@@ -1,4 +1,5 @@
-// Whatever the reader accepts keeps the promises of onnx_model.h, and its weights can be read.
+// Fuzzes the ONNX reader. Every model that the reader accepts must keep the invariants of
+// onnx_model.h, and its weights must be readable.
 
 #include <string>
 #include <string_view>

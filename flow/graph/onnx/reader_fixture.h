@@ -1,4 +1,5 @@
-// What the reader's tests share.
+// A fixture and a matcher for the tests of the ONNX reader. The fixture writes a model to a
+// temporary folder and reads it back.
 
 #ifndef LARDER_FLOW_GRAPH_ONNX_READER_FIXTURE_H_
 #define LARDER_FLOW_GRAPH_ONNX_READER_FIXTURE_H_
@@ -38,7 +39,8 @@ class ReaderFixture : public ::testing::Test {
   TempFolder folder_;
 };
 
-// Also expects one line that starts with the model's path.
+// Matches an error with this code whose message contains `cause`, is one line, and starts with the
+// model's path.
 inline ::testing::Matcher<absl::Status> Refuses(absl::StatusCode code, const std::string& cause) {
   return StatusIs(code, ::testing::AllOf(::testing::HasSubstr(cause),
                                          ::testing::MatchesRegex("/[^ ]*[.]onnx: [^\n]*")));

@@ -12,12 +12,12 @@
 namespace larder::graph {
 namespace {
 
-// Anything smaller is copied without a look inside.
+// A field smaller than this is copied without being parsed.
 constexpr int64_t kLargeField = 1024;
 constexpr int64_t kWindowBytes = int64_t{16} << 10;
 constexpr int64_t kMaxSkeletonBytes = int64_t{512} << 20;
 constexpr int kMaxNesting = 128;
-// A message takes two bytes at least.
+// A small field can hide further nesting, but each level takes at least two bytes.
 static_assert(kDeepestSkeleton >= kMaxNesting + kLargeField / 2);
 constexpr int kLongestVarint = 10;
 constexpr size_t kLengthBytes = 5;
@@ -54,8 +54,8 @@ constexpr uint64_t kExternal = 1;
 
 struct Field {
   uint64_t number = 0;
-  int64_t start = 0;     // Of its tag.
-  int64_t contents = 0;  // After its tag and length, or after a varint's value.
+  int64_t start = 0;     // The file position of the field's tag.
+  int64_t contents = 0;  // The position after the tag and length, or after a varint's value.
   int64_t end = 0;
   uint64_t varint = 0;
 
@@ -95,7 +95,7 @@ void AppendReference(const Field& data, std::string& tensor) {
   AppendVarint(kExternal, tensor);
 }
 
-// What a file that starts with these bytes is, if it is something often mistaken for a model.
+// If a file that starts with these bytes is something often mistaken for a model, says what it is.
 std::optional<std::string_view> Lookalike(std::string_view start) {
   constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kSignatures = {{
       {"version https://git-lfs", "a Git LFS pointer; fetch the file with `git lfs pull`"},
@@ -220,7 +220,8 @@ class Walker {
         LARDER_RETURN_IF_ERROR(Copy(field, out));
       }
     }
-    // Last, to override the explicit default location that `onnx.load` leaves behind.
+    // The reference comes last, to override the explicit default location that `onnx.load` leaves
+    // behind.
     if (data.has_value() && !external) AppendReference(*data, out);
     return absl::OkStatus();
   }

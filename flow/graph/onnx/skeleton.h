@@ -1,4 +1,6 @@
-// Reading an ONNX file without reading its weights.
+// Reads an ONNX file without loading its weights. The result, called the skeleton, is the file's
+// protobuf with each large tensor's data replaced by a reference to where that data lies in the
+// file.
 
 #ifndef LARDER_FLOW_GRAPH_ONNX_SKELETON_H_
 #define LARDER_FLOW_GRAPH_ONNX_SKELETON_H_
@@ -11,17 +13,18 @@
 
 namespace larder::graph {
 
-// As an external data location: the model's own file. No path contains a NUL.
+// The external data location that means the model's own file. It cannot clash with a real path,
+// since no path contains a NUL.
 inline constexpr std::string_view kOwnFile("\0", 1);
 
-// No subgraph of a skeleton lies within more messages than this.
+// An upper bound on how deeply the messages around a skeleton's subgraphs are nested.
 inline constexpr int kDeepestSkeleton = 640;
 
-// Returns the file's ModelProto, serialised, with the bytes of each large tensor replaced by an
+// Returns the file's serialised ModelProto, with the bytes of each large tensor replaced by an
 // external data reference to kOwnFile. Neither time nor memory depends on the size of those
-// tensors, and protobuf's limit of 2 GiB does not apply to the file. InvalidArgument if it is no
-// ONNX model, DataLoss if it is truncated, ResourceExhausted if the rest is too large or too deeply
-// nested.
+// tensors, and protobuf's limit of 2 GiB does not apply to the file. InvalidArgument if the file is
+// not an ONNX model; DataLoss if the file is truncated; ResourceExhausted if the skeleton is too
+// large or too deeply nested.
 absl::StatusOr<std::string> ReadSkeleton(const File& file);
 
 }  // namespace larder::graph

@@ -1,3 +1,5 @@
+// Sorts the nodes of an ONNX graph topologically, since files do not always list them in order.
+
 #ifndef LARDER_FLOW_GRAPH_ONNX_SORT_GRAPH_H_
 #define LARDER_FLOW_GRAPH_ONNX_SORT_GRAPH_H_
 
@@ -6,8 +8,8 @@
 
 namespace larder::graph {
 
-// Drops the nodes that no output needs and puts each of the rest after those that it reads, moving
-// as few as it can. Subgraphs are left as they are. InvalidArgument for a cycle.
+// Drops the nodes that no output needs, and puts each remaining node after the nodes whose results
+// it reads, moving as few as possible. Subgraphs are left as they are. InvalidArgument for a cycle.
 absl::Status SortGraph(OnnxGraph& graph);
 
 }  // namespace larder::graph

@@ -14,7 +14,7 @@ class Encoder {
  public:
   explicit Encoder(const OnnxModel& model) : model_(model), serials_(model.names.size()) {}
 
-  // As a varint, since hashing takes time by the byte.
+  // Encodes a varint, since the time to hash grows with the number of bytes.
   void Add(int64_t number) {
     auto bits = static_cast<uint64_t>(number);
     for (; bits >= 0x80; bits >>= 7) bytes_.push_back(static_cast<char>(bits | 0x80));
@@ -28,8 +28,8 @@ class Encoder {
     bytes_ += text;
   }
 
-  // By order of appearance, since the ids also count values that nothing needs. The name comes with
-  // the first.
+  // Numbers values in order of appearance, since ValueIds also count values that nothing needs. A
+  // value's name is added at its first appearance.
   void Add(ValueId value) {
     const bool first = value != kAbsent && serials_[value] == 0;
     if (first) serials_[value] = ++serial_count_;

@@ -1,3 +1,6 @@
+// Hashes the structure of a model for the compile cache's key, so that models which differ only in
+// their weights' values share a program.
+
 #ifndef LARDER_FLOW_GRAPH_ONNX_STRUCTURE_DIGEST_H_
 #define LARDER_FLOW_GRAPH_ONNX_STRUCTURE_DIGEST_H_
 
@@ -6,9 +9,11 @@
 
 namespace larder::graph {
 
-// Between them, these cover everything about a model but its weights' values and where they lie.
+// Together, these digests cover everything about a model except its weights' values and file
+// locations.
 struct StructureDigest {
-  Sha256Digest operators;  // With their attributes, connections and names, and the opsets.
+  // The nodes, with their attributes, connections and names, and the opsets.
+  Sha256Digest operators;
   Sha256Digest inputs;
   Sha256Digest weight_shapes;
 };

@@ -1,4 +1,5 @@
-// A model's initializers and constants, which stay in its files until someone asks for them.
+// A handle to one of a model's initializers or constants. A large weight's data stays in the
+// model's files until a caller reads it.
 
 #ifndef LARDER_FLOW_GRAPH_ONNX_WEIGHT_H_
 #define LARDER_FLOW_GRAPH_ONNX_WEIGHT_H_
@@ -23,8 +24,8 @@ struct Weight {
   DType type = DType::kFloat32;
   Shape shape;
   size_t size = 0;
-  // The bytes lie in `file` at `offset`, or, if there is no file, in `bytes`. A placeholder, which
-  // stands for a stored table, has neither.
+  // The data lies in `file` at `offset` or, if there is no file, in `bytes`. A placeholder, whose
+  // rows are in a store, has neither.
   std::shared_ptr<const File> file;
   int64_t offset = 0;
   std::shared_ptr<const std::string> bytes;

@@ -23,7 +23,7 @@ Value AddLayer(const Layer& layer) {
                                DType::kFloat32, {layer.x.shape()[0], layer.weights.shape()[1]});
 }
 
-// A layer that can absorb more.
+// Matches a dense layer that has no ReLU yet, and so can absorb further operations.
 std::optional<Layer> MatchOpenLayer(Value x) {
   const auto* dense = x.node().As<DenseSpec>();
   if (dense == nullptr || dense->relu) return std::nullopt;

@@ -13,11 +13,12 @@ namespace {
 constexpr NodeId kUnused = -1;
 constexpr NodeId kShared = -2;
 
-// Maps that will become one, in the graph's order, under the id of the last.
+// Each group lists, in the graph's order, the maps that will be merged. Its key is the id of its
+// last map.
 using Groups = std::map<NodeId, std::vector<NodeId>>;
 
-// A map joins the group of its users if all of them are in one. A constant map stays apart from
-// those that vary, since it then runs only once.
+// A map joins the group of its users if they are all in the same group. A constant map stays apart
+// from maps that vary, so that it runs only once.
 Groups FormGroups(const Graph& graph) {
   std::vector<NodeId> users(graph.nodes.size(), kUnused);
   for (const Output& output : graph.outputs) users[output.node] = kShared;

@@ -23,7 +23,7 @@ std::vector<bool> DependsOnLookup(const Graph& graph) {
 std::optional<Pooling> PoolingFor(ReduceOp op, const Dim& bag_size) {
   if (op == ReduceOp::kSum) return Pooling::kSum;
   if (op == ReduceOp::kMean) return Pooling::kMean;
-  // An empty bag gives zero, where a maximum gives minus infinity.
+  // Max pooling gives zero for an empty bag, whereas ReduceMax gives minus infinity.
   if (op == ReduceOp::kMax && ProvablyAtMost(1, bag_size)) return Pooling::kMax;
   return std::nullopt;
 }

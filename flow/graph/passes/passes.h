@@ -1,4 +1,5 @@
-// Passes from graph to graph. None changes a result by more than rounding, and none reads a weight.
+// The optimisation passes, each of which turns a graph into an equivalent graph. No pass changes a
+// result by more than rounding, and no pass reads a weight's value.
 
 #ifndef LARDER_FLOW_GRAPH_PASSES_PASSES_H_
 #define LARDER_FLOW_GRAPH_PASSES_PASSES_H_
@@ -8,10 +9,10 @@
 
 namespace larder::graph {
 
-// Drops the nodes that no output depends on, but for the inputs.
+// Drops the nodes that no output depends on, except the inputs.
 Graph RemoveDeadNodes(Graph graph);
 
-// The rest take a graph without dead nodes, and return one.
+// The remaining passes take a graph without dead nodes, and return a graph without dead nodes.
 
 // Turns a lookup followed by a reduction over its ids, weighted or not, into a pooled lookup.
 absl::StatusOr<Graph> FusePooling(const Graph& graph);
@@ -20,7 +21,7 @@ absl::StatusOr<Graph> FusePooling(const Graph& graph);
 // or term of each column (a bias, a batch norm) and a ReLU.
 absl::StatusOr<Graph> FuseDenseLayers(const Graph& graph);
 
-// Merges elementwise nodes whose results go nowhere else.
+// Merges elementwise nodes into one kernel, where no other node reads the intermediate results.
 absl::StatusOr<Graph> FuseMaps(const Graph& graph);
 
 }  // namespace larder::graph

@@ -1,4 +1,5 @@
-// Copying a graph node by node, replacing some on the way.
+// The common frame of the passes. A Rewriter copies a graph node by node, and lets a pass's rule
+// replace any node on the way.
 
 #ifndef LARDER_FLOW_GRAPH_PASSES_REWRITER_H_
 #define LARDER_FLOW_GRAPH_PASSES_REWRITER_H_
@@ -14,19 +15,20 @@ namespace larder::graph {
 
 class Rewriter {
  public:
-  // Returns what stands for a node of the old graph, or nothing to have it copied.
+  // Returns the replacement for a node of the old graph, or nothing to have the node copied.
   using Rule = absl::FunctionRef<std::optional<Value>(Rewriter&, NodeId)>;
 
   static absl::StatusOr<Graph> Apply(const Graph& graph, Rule rule);
 
   Builder& builder() { return builder_; }
 
-  // What stands for an earlier node of the old graph.
+  // The copy or replacement of a node of the old graph that has already been visited.
   Value Copied(NodeId old) const { return copied_[old]; }
 
   const Node& old_node(NodeId old) const { return old_.nodes[old]; }
 
-  // The old node that `old` is a reshape of, or `old`, provided that each has just one use.
+  // Returns the input of `old` if `old` is a reshape, and otherwise `old` itself. Empty if either
+  // node has more than one use.
   std::optional<NodeId> SoleSource(NodeId old) const;
 
  private:

@@ -1,5 +1,5 @@
-// The lists follow the operators' specifications. An operator that derives a scale from all of its
-// input, such as DynamicQuantizeLinear or DynamicQuantizeMatMul, must never be on one.
+// The lists follow the operators' specifications. An operator that derives a scale from its whole
+// input, such as DynamicQuantizeLinear or DynamicQuantizeMatMul, must never be listed.
 
 #include "flow/graph/plan/foreign_axes.h"
 
@@ -56,7 +56,7 @@ constexpr auto kQuantizers = std::to_array<std::string_view>({
     "com.microsoft.QuantizeLinear",
 });
 
-// They work on each line along the first input's last axis.
+// These operators work separately on each vector along the first input's last axis.
 constexpr auto kLineByLine = std::to_array<std::string_view>({
     "MatMulInteger",
     "QLinearMatMul",
@@ -70,7 +70,8 @@ constexpr auto kLineByLine = std::to_array<std::string_view>({
     "com.microsoft.QGemm",
 });
 
-// Their first axis is a batch, in the results and in the inputs at these positions.
+// An operator whose first axis is a batch axis, in its results and in the inputs at these
+// positions.
 struct BatchFirst {
   std::string_view op;
   std::array<int, 3> inputs = {};
@@ -117,19 +118,21 @@ int64_t IntAttribute(const OnnxNode& node, std::string_view name, int64_t absent
   return value == nullptr ? absent : *value;
 }
 
-// The axis that corresponds to a result's, by the input's position. The other inputs serve all
-// positions of the result's axis alike.
+// Maps an input's position to the input's axis that corresponds to a given axis of the result. An
+// unlisted input gives the same values to every position of the result's axis.
 using AxesByInput = std::map<int, int>;
 
-AxesByInput Broadcasting(absl::Span<const Port> inputs, Port result, int axis) {
+AxesByInput Broadcasting(absl::Span<const ForeignOperand> inputs, ForeignOperand result, int axis) {
   AxesByInput axes;
-  for (const Port& input : inputs) axes[input.position] = axis - (result.rank - input.rank);
+  for (const ForeignOperand& input : inputs)
+    axes[input.position] = axis - (result.rank - input.rank);
   return axes;
 }
 
 // Empty if the operator may mix the positions of this axis of the result.
-AxesByInput Correspond(const OnnxNode& node, absl::Span<const Port> inputs, Port result, int axis) {
-  const auto first = std::ranges::find(inputs, 0, &Port::position);
+AxesByInput Correspond(const OnnxNode& node, absl::Span<const ForeignOperand> inputs,
+                       ForeignOperand result, int axis) {
+  const auto first = std::ranges::find(inputs, 0, &ForeignOperand::position);
   const int first_rank = first == inputs.end() ? 0 : first->rank;
   if (IsElementwise(node)) return Broadcasting(inputs, result, axis);
   if (IsOneOf(node, kQuantizers)) return {{0, axis}};
@@ -139,7 +142,7 @@ AxesByInput Correspond(const OnnxNode& node, absl::Span<const Port> inputs, Port
   }
   if (node.op == "com.microsoft.FusedMatMul" && IntAttribute(node, "transBatchA") == 0 &&
       IntAttribute(node, "transBatchB") == 0 && first_rank > 1 &&
-      std::ranges::count(inputs, 1, &Port::rank) == 0) {
+      std::ranges::count(inputs, 1, &ForeignOperand::rank) == 0) {
     if (axis < result.rank - 2) return Broadcasting(inputs, result, axis);
     if (axis == result.rank - 2 && IntAttribute(node, "transA") == 0) return {{0, first_rank - 2}};
   }
@@ -173,14 +176,15 @@ AxesByInput Correspond(const OnnxNode& node, absl::Span<const Port> inputs, Port
 
 bool IsElementwise(const OnnxNode& node) { return IsOneOf(node, kElementwise); }
 
-ForeignOp DescribeForeign(const OnnxNode& node, absl::Span<const Port> inputs, Port result) {
+ForeignOp DescribeForeign(const OnnxNode& node, absl::Span<const ForeignOperand> inputs,
+                          ForeignOperand result) {
   ForeignOp op{.reads_floats_as_ids =
                    IsOneOf(node, {"Cast", "If", "Loop", "OneHot", "Scan", "ai.onnx.ml.LabelEncoder",
                                   "ai.onnx.ml.OneHotEncoder"})};
   for (int axis = 0; axis < result.rank; ++axis) {
     const AxesByInput by_position = Correspond(node, inputs, result, axis);
     if (by_position.empty()) continue;
-    for (const Port& input : inputs) {
+    for (const ForeignOperand& input : inputs) {
       const auto found = by_position.find(input.position);
       const bool exists =
           found != by_position.end() && found->second >= 0 && found->second < input.rank;

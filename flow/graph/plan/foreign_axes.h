@@ -1,5 +1,6 @@
-// What is known about the operators that ONNX Runtime runs: along which axes they keep positions
-// apart.
+// What Larder knows about the operators that it leaves to ONNX Runtime: along which axes each
+// position of a result depends only on the same position of the inputs. With this knowledge, the
+// proof of independent rows can cover models that use the fallback.
 
 #ifndef LARDER_FLOW_GRAPH_PLAN_FOREIGN_AXES_H_
 #define LARDER_FLOW_GRAPH_PLAN_FOREIGN_AXES_H_
@@ -11,7 +12,7 @@
 namespace larder::graph {
 
 // An input of a node, or one of its outputs.
-struct Port {
+struct ForeignOperand {
   int position = 0;
   int rank = 0;
 };
@@ -19,9 +20,10 @@ struct Port {
 // Whether each element of the node's results depends only on the same element of its inputs.
 bool IsElementwise(const OnnxNode& node);
 
-// Relates one result of `node` to the given `inputs`. It has no axes for an operator of which
-// nothing is known.
-ForeignOp DescribeForeign(const OnnxNode& node, absl::Span<const Port> inputs, Port result);
+// Relates the axes of one result of `node` to the axes of the given `inputs`. For an unknown
+// operator, the returned op relates no axes.
+ForeignOp DescribeForeign(const OnnxNode& node, absl::Span<const ForeignOperand> inputs,
+                          ForeignOperand result);
 
 }  // namespace larder::graph
 

@@ -1,6 +1,6 @@
-// Work is ordered by level. The graph's nodes of level n run, then the foreign nodes of level n,
-// whose results are inputs of level n + 1. Pieces are cut from the last to the first, so that each
-// knows what the later ones want of it.
+// Work is ordered by level. The graph's nodes of level n run first, and then the foreign nodes of
+// level n, whose results are inputs of level n + 1. Pieces are cut from the last to the first, so
+// that the values which later pieces need from a piece are known when that piece is cut.
 
 #include "flow/graph/plan/split.h"
 
@@ -23,7 +23,8 @@ void ForEachSymbolOf(const Node& node, SymbolVisitor visit) {
   if (const auto* slice = node.As<SliceOp>()) ForEachSymbol(slice->starts, visit);
 }
 
-// Such a node is repeated in each piece that needs it, which costs less than handing it over.
+// Whether the node is repeated in each piece that needs it, because that costs less than passing
+// its value between pieces.
 bool IsFree(const Node& node) { return node.constant || node.IsView() || node.Is<SizesOp>(); }
 
 NodeId Append(Node node, Graph& graph) {
@@ -65,7 +66,7 @@ class Splitter {
   }
 
  private:
-  int LevelOf(Handover source) {
+  int LevelOf(BoundaryValue source) {
     if (!source.is_node) return result_levels_.contains(source.id) ? result_levels_[source.id] : 0;
     FindLevelsBelow(source.id + 1);
     return levels_[source.id];
@@ -132,7 +133,7 @@ class Splitter {
       needed[symbol_sources_.at(name)] = true;
     };
     if (level == 0) std::fill_n(needed.begin(), model_.inputs.size(), true);
-    for (const Handover& wanted : wanted_) {
+    for (const BoundaryValue& wanted : wanted_) {
       if (!wanted.is_node || levels_[wanted.id] != level) continue;
       piece.outputs.push_back(wanted);
       needed[wanted.id] = true;
@@ -148,7 +149,8 @@ class Splitter {
     }
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
       if (!needed[id]) continue;
-      // An input binds its own symbols, which another input may give only later.
+      // An input defines its own symbols. The first input that has those symbols may belong to a
+      // later level, so it must not be pulled in.
       if (!graph_.nodes[id].Is<InputOp>()) ForEachSymbolOf(graph_.nodes[id], need_symbol);
       if (ComesFromOutside(id, level)) continue;
       for (const NodeId input : graph_.nodes[id].inputs) needed[input] = true;
@@ -165,7 +167,7 @@ class Splitter {
       for (NodeId& input : copy.inputs) input = copies[input];
       copies[id] = Append(std::move(copy), cut);
     }
-    for (const Handover& output : piece.outputs)
+    for (const BoundaryValue& output : piece.outputs)
       cut.outputs.push_back({NameOfNode(output.id), copies[output.id]});
     wanted_.insert(piece.inputs.begin(), piece.inputs.end());
     return piece;
@@ -173,7 +175,7 @@ class Splitter {
 
   std::string NameOfNode(NodeId id) const {
     for (size_t i = 0; i < mixed_.outputs.size(); ++i) {
-      if (SourceOf(mixed_.outputs[i], mixed_) == Handover{true, id})
+      if (SourceOf(mixed_.outputs[i], mixed_) == BoundaryValue{true, id})
         return model_.names[model_.graph.outputs[i]];
     }
     return absl::StrCat("$", id);
@@ -211,18 +213,18 @@ class Splitter {
   // The first InputOp that has each symbol.
   std::map<std::string, NodeId> symbol_sources_;
   std::vector<int> levels_;
-  // Of the foreign node that gives each value.
+  // The level of the foreign node that produces each value.
   std::map<ValueId, int> result_levels_;
   std::vector<std::vector<const ForeignNode*>> foreign_by_level_;
-  std::set<Handover> wanted_;
+  std::set<BoundaryValue> wanted_;
 };
 
 }  // namespace
 
-Handover SourceOf(ValueId value, const MixedGraph& mixed) {
+BoundaryValue SourceOf(ValueId value, const MixedGraph& mixed) {
   const auto sent = mixed.sent.find(value);
-  return sent == mixed.sent.end() ? Handover{.id = value}
-                                  : Handover{.is_node = true, .id = sent->second};
+  return sent == mixed.sent.end() ? BoundaryValue{.id = value}
+                                  : BoundaryValue{.is_node = true, .id = sent->second};
 }
 
 std::vector<Piece> SplitIntoPieces(const MixedGraph& mixed, const OnnxModel& model) {

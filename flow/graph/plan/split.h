@@ -1,4 +1,5 @@
-// Cutting a mixed graph into pieces that run one after another.
+// Splits a mixed graph into pieces that run one after another. Each piece is either a graph for
+// Larder to compile or a list of foreign nodes for ONNX Runtime, and becomes one step of a plan.
 
 #ifndef LARDER_FLOW_GRAPH_PLAN_SPLIT_H_
 #define LARDER_FLOW_GRAPH_PLAN_SPLIT_H_
@@ -12,16 +13,16 @@
 
 namespace larder::graph {
 
-// What passes between pieces: a node of the mixed graph, or an input of the model or result of a
-// foreign node.
-struct Handover {
+// A value that passes between pieces. If `is_node`, `id` is a NodeId of the mixed graph. Otherwise
+// `id` is the ValueId of a model input or of a foreign node's result.
+struct BoundaryValue {
   bool is_node = false;
   int id = 0;
 
-  friend std::strong_ordering operator<=>(const Handover&, const Handover&) = default;
+  friend std::strong_ordering operator<=>(const BoundaryValue&, const BoundaryValue&) = default;
 };
 
-// Points into the mixed graph.
+// A piece for ONNX Runtime. `nodes` points into the mixed graph.
 struct ForeignPiece {
   std::vector<const ForeignNode*> nodes;
   // In ascending order.
@@ -30,18 +31,18 @@ struct ForeignPiece {
 };
 
 struct Piece {
-  // A graph has no dead nodes.
+  // A Graph here has no dead nodes.
   std::variant<Graph, ForeignPiece> work;
-  // For each of its inputs and outputs.
-  std::vector<Handover> inputs;
-  std::vector<Handover> outputs;
+  // An entry for each input and each output of `work`.
+  std::vector<BoundaryValue> inputs;
+  std::vector<BoundaryValue> outputs;
 };
 
 // Where a value of the mixed graph comes from.
-Handover SourceOf(ValueId value, const MixedGraph& mixed);
+BoundaryValue SourceOf(ValueId value, const MixedGraph& mixed);
 
-// Every node runs as early as it can, so the foreign pieces are as few as can be. The first piece
-// is a graph that takes all of the model's inputs.
+// Every node runs as early as possible, which minimises the number of foreign pieces. The first
+// piece is a graph that takes all of the model's inputs.
 std::vector<Piece> SplitIntoPieces(const MixedGraph& mixed, const OnnxModel& model);
 
 }  // namespace larder::graph

@@ -15,9 +15,10 @@
 namespace larder::graph {
 namespace {
 
-class Joiner {
+class WholeGraphBuilder {
  public:
-  Joiner(const MixedGraph& mixed, const OnnxModel& model) : mixed_(mixed), model_(model) {
+  WholeGraphBuilder(const MixedGraph& mixed, const OnnxModel& model)
+      : mixed_(mixed), model_(model) {
     for (const auto& [id, value] : mixed.received) received_[value] = &mixed.graph.nodes[id];
   }
 
@@ -59,8 +60,8 @@ class Joiner {
   void AddForeign(const ForeignNode& foreign) {
     const OnnxNode& node = foreign.node;
     std::vector<NodeId> inputs;
-    std::vector<Port> ports;
-    // What only a subgraph reads comes after the node's own inputs.
+    std::vector<ForeignOperand> operands;
+    // Values that only a subgraph reads come after the node's own inputs.
     std::vector<ValueId> reads = node.inputs;
     for (const ValueId read : foreign.reads) {
       if (std::ranges::count(node.inputs, read) == 0) reads.push_back(read);
@@ -68,7 +69,7 @@ class Joiner {
     for (int position = 0; position < std::ssize(reads); ++position) {
       if (std::ranges::count(foreign.reads, reads[position]) == 0) continue;
       inputs.push_back(NodeOf(reads[position]));
-      ports.push_back({position, whole_.nodes[inputs.back()].rank()});
+      operands.push_back({position, whole_.nodes[inputs.back()].rank()});
     }
     for (int position = 0; position < std::ssize(node.outputs); ++position) {
       const ValueId output = node.outputs[position];
@@ -80,11 +81,12 @@ class Joiner {
         result.type = known->second->type;
         result.shape = known->second->shape;
       } else if (IsElementwise(node) && inputs.size() == 1 &&
-                 IsTensorOfRank(output, ports[0].rank)) {
-        // Strings are never received, and their shape is known only here.
+                 IsTensorOfRank(output, operands[0].rank)) {
+        // A string tensor never becomes an input of the mixed graph, so its shape has to be derived
+        // here.
         result.shape = whole_.nodes[inputs[0]].shape;
       }
-      result.op = DescribeForeign(node, ports, {position, result.rank()});
+      result.op = DescribeForeign(node, operands, {position, result.rank()});
       LearnLengths(result);
       values_[output] = whole_.size();
       whole_.nodes.push_back(std::move(result));
@@ -96,8 +98,8 @@ class Joiner {
     return type.containers.empty() && type.axes.has_value() && std::ssize(*type.axes) == rank;
   }
 
-  // ONNX Runtime's inference loses every length that is a formula, even where the operator keeps
-  // it.
+  // ONNX Runtime's shape inference forgets every length that is a formula, even where the operator
+  // preserves the length. This function recovers such lengths from the operator's inputs.
   void LearnLengths(const Node& result) {
     for (const auto& [axis, sources] : result.As<ForeignOp>()->input_axes) {
       const Dim& length = result.shape[axis];
@@ -128,7 +130,7 @@ class Joiner {
 }  // namespace
 
 Graph WholeGraphOf(const MixedGraph& mixed, const OnnxModel& model) {
-  return Joiner(mixed, model).Run();
+  return WholeGraphBuilder(mixed, model).Run();
 }
 
 }  // namespace larder::graph

@@ -1,4 +1,5 @@
-// A mixed graph as one graph, for the analyses that follow values through the whole model.
+// Joins the native and foreign nodes of a mixed graph into a single graph, for the analyses that
+// trace values through the whole model, such as the proof of independent rows.
 
 #ifndef LARDER_FLOW_GRAPH_PLAN_WHOLE_GRAPH_H_
 #define LARDER_FLOW_GRAPH_PLAN_WHOLE_GRAPH_H_
@@ -9,8 +10,9 @@
 
 namespace larder::graph {
 
-// Has the model's inputs and outputs, a ForeignOp for each result of a foreign node, and no dead
-// nodes. A result whose shape is not known has rank 0. The graph cannot be lowered.
+// The returned graph has the model's inputs and outputs, a ForeignOp for each result of a foreign
+// node, and no dead nodes. A result whose shape is not known has rank 0. The graph cannot be
+// lowered.
 Graph WholeGraphOf(const MixedGraph& mixed, const OnnxModel& model);
 
 }  // namespace larder::graph

@@ -20,7 +20,7 @@ namespace {
 
 using program::Program;
 
-// For each weight that is read other than by lookups, a node that does.
+// Maps each weight that is read other than by lookups to the label of a node that reads it so.
 std::map<std::string, std::string> WholeReadersOf(const std::vector<Piece>& pieces,
                                                   const OnnxModel& model) {
   std::map<std::string, std::string> readers;
@@ -58,7 +58,8 @@ void ListWholeTables(const MixedGraph& mixed, const OnnxModel& model, Program& p
   }
 }
 
-// Gives each program the tables of all, so that one row source serves them.
+// Gives every program the same list of all the programs' tables, so that one row source serves all
+// the programs.
 void ShareTables(const std::map<std::string, std::string>& whole_readers,
                  std::vector<Program>& programs) {
   Tables tables;
@@ -77,7 +78,9 @@ void ShareTables(const std::map<std::string, std::string>& whole_readers,
   }
 }
 
-// A program takes the first axis of any of its inputs for the batch, but only the model's count.
+// Error messages name the input row of a bad id. A program assumes that the first axis of any of
+// its inputs counts rows, but that holds only for the model's own inputs. This function drops the
+// row information of the lookups that count rows by another length.
 void BlameOnlyRowsOfTheModel(const std::set<Dim>& row_counts, Program& program) {
   ForEachLookup(program, [&](program::Lookup& lookup) {
     const program::Size& rows = program.sizes(static_cast<int>(lookup.row_count()));
@@ -138,10 +141,10 @@ void WriteType(ValueId value, const MixedGraph& mixed, fallback::Output& output)
 absl::StatusOr<fallback::Plan> WritePlan(
     const MixedGraph& mixed, const OnnxModel& model,
     absl::FunctionRef<absl::StatusOr<Program>(Graph)> compile) {
-  std::map<Handover, uint32_t> slots;
+  std::map<BoundaryValue, uint32_t> slots;
   std::set<Dim> row_counts;
   for (size_t i = 0; i < model.inputs.size(); ++i) {
-    slots.emplace(Handover{.id = model.graph.inputs[i]}, i);
+    slots.emplace(BoundaryValue{.id = model.graph.inputs[i]}, i);
     if (const Dims& shape = mixed.graph.nodes[i].shape; !shape.empty()) row_counts.insert(shape[0]);
   }
 
@@ -150,8 +153,8 @@ absl::StatusOr<fallback::Plan> WritePlan(
   const std::vector<Piece> pieces = SplitIntoPieces(mixed, model);
   for (const Piece& piece : pieces) {
     fallback::Step& step = *plan.add_steps();
-    for (const Handover& input : piece.inputs) step.add_inputs(slots.at(input));
-    for (const Handover& output : piece.outputs) slots.emplace(output, slots.size());
+    for (const BoundaryValue& input : piece.inputs) step.add_inputs(slots.at(input));
+    for (const BoundaryValue& output : piece.outputs) slots.emplace(output, slots.size());
     step.set_output_count(piece.outputs.size());
     if (const auto* foreign = std::get_if<ForeignPiece>(&piece.work)) {
       WriteSubgraph(*foreign, mixed, model, step);

@@ -1,4 +1,5 @@
-// From a mixed graph to a plan.
+// Turns a mixed graph into a plan (see plan.proto): splits the graph into pieces, compiles the
+// native pieces to programs, and writes the foreign pieces as ONNX models.
 
 #ifndef LARDER_FLOW_GRAPH_PLAN_WRITE_PLAN_H_
 #define LARDER_FLOW_GRAPH_PLAN_WRITE_PLAN_H_
@@ -11,7 +12,7 @@
 
 namespace larder::graph {
 
-// `compile` is called for each native piece, and its errors come back.
+// Calls `compile` for each native piece, and returns its first error.
 absl::StatusOr<fallback::Plan> WritePlan(
     const MixedGraph& mixed, const OnnxModel& model,
     absl::FunctionRef<absl::StatusOr<program::Program>(Graph)> compile);

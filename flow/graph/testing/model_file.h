@@ -18,7 +18,8 @@
 
 namespace larder {
 
-// Added to the main graph as raw data, by name. No strings.
+// Tensors that are added to the main graph as initializers with raw data, by name. String tensors
+// are not supported.
 using Initializers = std::map<std::string, Tensor>;
 
 struct ModelFileOptions {

@@ -8,7 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "flow/program/executor/initialize.h"
-#include "flow/program/executor/workspace.h"
+#include "flow/program/executor/run_state.h"
 #include "flow/program/verify.h"
 
 namespace larder::program {
@@ -23,7 +23,8 @@ absl::StatusOr<std::unique_ptr<Executable>> Executable::Create(Program program,
                                                                WeightReader read_weight) {
   LARDER_RETURN_IF_ERROR(Verify(program));
   std::vector<std::string> features;
-  for (const Keeper& keeper : machine.group) features.push_back(keeper.device->features);
+  for (const TableDevice& table_device : machine.group)
+    features.push_back(table_device.device->features);
   if (!std::ranges::equal(program.devices(), features)) {
     return absl::FailedPreconditionError(
         absl::StrCat("the program was planned for '", absl::StrJoin(program.devices(), ","),
@@ -38,24 +39,23 @@ absl::StatusOr<std::unique_ptr<Executable>> Executable::Create(Program program,
 
 absl::StatusOr<std::vector<Tensor>> Executable::Run(absl::Span<const Tensor> inputs,
                                                     int64_t first_row) const {
-  LARDER_ASSIGN_OR_RETURN(std::unique_ptr<Workspace> workspace, TakeWorkspace(runners_));
-  absl::StatusOr<std::vector<Tensor>> outputs = workspace->Run(inputs, first_row);
-  runners_.GiveBack(std::move(workspace));
+  LARDER_ASSIGN_OR_RETURN(std::unique_ptr<RunState> state, TakeRunState(runners_));
+  absl::StatusOr<std::vector<Tensor>> outputs = state->Run(inputs, first_row);
+  runners_.GiveBack(std::move(state));
   return outputs;
 }
 
 void Executable::Prefetch(absl::Span<const Tensor> inputs) const {
-  absl::StatusOr<std::unique_ptr<Workspace>> workspace = TakeWorkspace(prefetchers_);
-  if (!workspace.ok()) return;
-  (*workspace)->Prefetch(inputs).IgnoreError();
-  prefetchers_.GiveBack(*std::move(workspace));
+  absl::StatusOr<std::unique_ptr<RunState>> state = TakeRunState(prefetchers_);
+  if (!state.ok()) return;
+  (*state)->Prefetch(inputs).IgnoreError();
+  prefetchers_.GiveBack(*std::move(state));
 }
 
-absl::StatusOr<std::unique_ptr<Workspace>> Executable::TakeWorkspace(
-    IdlePool<Workspace>& idle) const {
+absl::StatusOr<std::unique_ptr<RunState>> Executable::TakeRunState(IdlePool<RunState>& idle) const {
   LARDER_RETURN_IF_ERROR(machine_.device->context->MakeCurrent());
-  if (std::unique_ptr<Workspace> workspace = idle.Take()) return workspace;
-  return Workspace::Create(program_, machine_, *initialized_);
+  if (std::unique_ptr<RunState> state = idle.Take()) return state;
+  return RunState::Create(program_, machine_, *initialized_);
 }
 
 }  // namespace larder::program

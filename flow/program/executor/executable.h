@@ -1,4 +1,5 @@
-// A program that is ready to run.
+// A program that has been loaded onto a device, with its weights read and its kernels prepared, and
+// that can run batches. This is the executor's entry point.
 
 #ifndef LARDER_FLOW_PROGRAM_EXECUTOR_EXECUTABLE_H_
 #define LARDER_FLOW_PROGRAM_EXECUTOR_EXECUTABLE_H_
@@ -18,13 +19,15 @@
 namespace larder::program {
 
 struct Initialized;
-class Workspace;
+class RunState;
 
-// Thread-safe. Each call takes a workspace, so scratch memory grows with the calls in flight.
+// Thread-safe. Each call in flight uses a RunState of its own, so scratch memory grows with the
+// number of concurrent calls.
 class Executable {
  public:
-  // Verifies the program, binds its weights by name and runs its init section. Fails as Verify and
-  // `read_weight` do, or with FailedPrecondition if the program was planned for other devices.
+  // Verifies the program, binds its weights by name and runs its init section. Returns the errors
+  // of Verify and `read_weight`, or FailedPrecondition if the program was compiled for other
+  // devices.
   static absl::StatusOr<std::unique_ptr<Executable>> Create(Program program, const Machine& machine,
                                                             WeightReader read_weight);
   ~Executable();
@@ -39,14 +42,16 @@ class Executable {
  private:
   Executable(Program program, const Machine& machine);
 
-  absl::StatusOr<std::unique_ptr<Workspace>> TakeWorkspace(IdlePool<Workspace>& idle) const;
+  absl::StatusOr<std::unique_ptr<RunState>> TakeRunState(IdlePool<RunState>& idle) const;
 
   const Program program_;
   const Machine machine_;
   std::unique_ptr<const Initialized> initialized_;
-  mutable IdlePool<Workspace> runners_;
-  mutable IdlePool<Workspace>
-      prefetchers_;  // Kept apart, so that they never grow to the size of a run.
+  mutable IdlePool<RunState> runners_;
+  mutable IdlePool<RunState>
+      // Prefetches have their own pool, so that their memory never grows to the size that a run
+      // needs.
+      prefetchers_;
 };
 
 }  // namespace larder::program

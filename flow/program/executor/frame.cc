@@ -39,7 +39,7 @@ absl::Status Frame::Resolve(const View& view, TensorView& resolved) const {
   const int64_t offset = sizes_[view.offset()];
   int64_t lowest = offset;
   int64_t highest = offset;
-  int64_t count = 1;  // Leaving out empty axes.
+  int64_t count = 1;  // The number of elements, ignoring empty axes.
   bool empty = false;
   bool valid = true;
   for (int axis = 0; axis < resolved.rank; ++axis) {

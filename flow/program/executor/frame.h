@@ -1,4 +1,5 @@
-// A program's sizes and buffers, as they are in one run.
+// A frame holds the value of each of a program's sizes, and the address of each of its buffers, for
+// one run. It resolves the program's symbolic views to actual memory.
 
 #ifndef LARDER_FLOW_PROGRAM_EXECUTOR_FRAME_H_
 #define LARDER_FLOW_PROGRAM_EXECUTOR_FRAME_H_
@@ -15,7 +16,8 @@
 
 namespace larder::program {
 
-// Owns no memory of the buffers. The program is verified and outlives the frame.
+// The frame does not own the buffers' memory. The program must be verified, and must outlive the
+// frame.
 class Frame {
  public:
   explicit Frame(const Program& program);
@@ -24,7 +26,7 @@ class Frame {
   absl::Span<const int64_t> sizes() const { return sizes_; }
   int64_t size(uint32_t index) const { return sizes_[index]; }
 
-  // Under the present sizes.
+  // A buffer's shape and size in bytes, given the frame's current sizes.
   Shape ShapeOf(int buffer) const;
   absl::StatusOr<size_t> BytesOf(int buffer) const;
 

@@ -29,12 +29,13 @@ absl::Status AllocateConstants(const Program& program, const Machine& machine,
 }
 
 absl::Status RunInitSection(const Program& program, const Machine& machine, const Frame& frame) {
-  // Declared first, since the interpreter's streams wait for the kernels' launches.
-  std::vector<Step> steps;
+  // The steps must outlive the interpreter, whose streams wait for the steps' kernels when they are
+  // destroyed.
+  std::vector<PreparedStep> steps;
   LARDER_ASSIGN_OR_RETURN(Interpreter interpreter, Interpreter::Create(machine));
   for (const Instruction& instruction : program.init()) {
     LARDER_ASSIGN_OR_RETURN(steps.emplace_back(),
-                            Step::Prepare(program, instruction, machine, frame));
+                            PreparedStep::Prepare(program, instruction, machine, frame));
     LARDER_RETURN_IF_ERROR(interpreter.Execute(steps.back(), frame));
   }
   return interpreter.device_stream().Synchronize();
@@ -69,7 +70,7 @@ absl::StatusOr<Initialized> Initialize(const Program& program, const Machine& ma
   LARDER_RETURN_IF_ERROR(RunInitSection(program, machine, result.frame));
   for (const Instruction& instruction : program.run()) {
     LARDER_ASSIGN_OR_RETURN(result.steps.emplace_back(),
-                            Step::Prepare(program, instruction, machine, result.frame));
+                            PreparedStep::Prepare(program, instruction, machine, result.frame));
   }
   FreeWhatRunsDoNotRead(program, result);
   return result;

@@ -1,4 +1,5 @@
-// The part of a program that runs once.
+// The work that is done once when a program is loaded: reading the weights, computing the
+// constants, preparing the kernels and planning the memory.
 
 #ifndef LARDER_FLOW_PROGRAM_EXECUTOR_INITIALIZE_H_
 #define LARDER_FLOW_PROGRAM_EXECUTOR_INITIALIZE_H_
@@ -18,14 +19,15 @@
 
 namespace larder::program {
 
-// What all runs of a program share, and none changes.
+// The read-only state that all runs of a program share.
 struct Initialized {
-  std::vector<larder::Buffer> constants;  // Those that runs read.
-  Frame frame;                            // With those bound.
-  std::vector<Step> steps;                // Of the run section.
-  std::vector<Slot> slots;
-  std::vector<Slot> id_slots;  // For a prefetch.
-  // Tiles may pool their own rows, or follow the pooling of the whole batch.
+  std::vector<larder::Buffer> constants;  // The weights and constants that runs read.
+  Frame frame;                            // A frame in which `constants` are bound.
+  std::vector<PreparedStep> steps;        // The instructions of the run section.
+  std::vector<MemorySlot> slots;
+  std::vector<MemorySlot> id_slots;  // The slots that a prefetch needs.
+  // Two ways to run in tiles. In `pooling_tiles` each tile pools its own bags. In `later_tiles` the
+  // whole batch is pooled before the tiles start.
   std::optional<TilePlan> pooling_tiles;
   std::optional<TilePlan> later_tiles;
 };

@@ -25,12 +25,13 @@ absl::Status ExecuteWriteSizes(const WriteSizes& write, const Frame& frame) {
 
 }  // namespace
 
-absl::StatusOr<Step> Step::Prepare(const Program& program, const Instruction& instruction,
-                                   const Machine& machine, const Frame& frame) {
+absl::StatusOr<PreparedStep> PreparedStep::Prepare(const Program& program,
+                                                   const Instruction& instruction,
+                                                   const Machine& machine, const Frame& frame) {
   const auto on_device = [&](const View& view) {
     return program.buffers(static_cast<int>(view.buffer())).on_device();
   };
-  Step step{.instruction = &instruction};
+  PreparedStep step{.instruction = &instruction};
   if (instruction.has_transfer()) step.on_device = on_device(instruction.transfer().to());
   for (const Lookup& lookup : instruction.lookups().lookups()) {
     if (!on_device(lookup.output()) && !machine.device->context->properties().is_host) {
@@ -60,11 +61,11 @@ absl::StatusOr<Interpreter> Interpreter::Create(const Machine& machine) {
   return interpreter;
 }
 
-absl::Status Interpreter::Execute(const Step& step, const Frame& frame) {
+absl::Status Interpreter::Execute(const PreparedStep& step, const Frame& frame) {
   return trace_ == nullptr ? Dispatch(step, frame) : ExecuteTraced(step, frame);
 }
 
-absl::Status Interpreter::ExecuteTraced(const Step& step, const Frame& frame) {
+absl::Status Interpreter::ExecuteTraced(const PreparedStep& step, const Frame& frame) {
   const Instruction& instruction = *step.instruction;
   const std::string_view action = instruction.has_launch()      ? NameOf(step.spec)
                                   : !instruction.has_transfer() ? "Sizes"
@@ -76,18 +77,19 @@ absl::Status Interpreter::ExecuteTraced(const Step& step, const Frame& frame) {
   return device_stream_->Synchronize();
 }
 
-absl::Status Interpreter::Dispatch(const Step& step, const Frame& frame) {
+absl::Status Interpreter::Dispatch(const PreparedStep& step, const Frame& frame) {
   const Instruction& instruction = *step.instruction;
   const absl::Status status = instruction.has_launch() ? ExecuteLaunch(step, frame)
                               : instruction.has_transfer()
                                   ? ExecuteTransfer(step, frame)
                                   : ExecuteWriteSizes(instruction.write_sizes(), frame);
-  // A download reports the failure of any work before it, which is not its node's doing.
+  // A download reports the failure of any earlier work on the stream, so the error is not
+  // attributed to the transfer's node.
   return status.ok() || instruction.has_transfer() ? status
                                                    : Annotate(status, instruction.origin());
 }
 
-absl::Status Interpreter::ExecuteLaunch(const Step& step, const Frame& frame) {
+absl::Status Interpreter::ExecuteLaunch(const PreparedStep& step, const Frame& frame) {
   const Launch& launch = step.instruction->launch();
   const auto count = static_cast<size_t>(launch.inputs_size());
   if (inputs_.size() < count) inputs_.resize(count);
@@ -102,7 +104,7 @@ absl::Status Interpreter::ExecuteLaunch(const Step& step, const Frame& frame) {
   return step.on_device ? absl::OkStatus() : host_stream_->Synchronize();
 }
 
-absl::Status Interpreter::ExecuteTransfer(const Step& step, const Frame& frame) {
+absl::Status Interpreter::ExecuteTransfer(const PreparedStep& step, const Frame& frame) {
   TensorView from;
   TensorView to;
   LARDER_RETURN_IF_ERROR(frame.Resolve(step.instruction->transfer().from(), from));

@@ -1,4 +1,5 @@
-// Carrying out instructions.
+// Executes a program's instructions one at a time, by queuing kernels and copies on the host's and
+// the device's streams. Lookups are the exception: LookupStage executes them.
 
 #ifndef LARDER_FLOW_PROGRAM_EXECUTOR_INTERPRETER_H_
 #define LARDER_FLOW_PROGRAM_EXECUTOR_INTERPRETER_H_
@@ -16,35 +17,37 @@
 
 namespace larder::program {
 
-// An instruction with its kernel, if it has one.
-struct Step {
-  // The buffers of the kernel's constants are bound in `frame`, and written.
-  static absl::StatusOr<Step> Prepare(const Program& program, const Instruction& instruction,
-                                      const Machine& machine, const Frame& frame);
+// An instruction, with its prepared kernel if it launches one.
+struct PreparedStep {
+  // The buffers of the kernel's constants must be bound in `frame`, and already filled.
+  static absl::StatusOr<PreparedStep> Prepare(const Program& program,
+                                              const Instruction& instruction,
+                                              const Machine& machine, const Frame& frame);
 
   const Instruction* instruction = nullptr;
   bool on_device = false;
   KernelSpec spec;
-  std::vector<TensorView> constants;  // Their shapes alone.
+  std::vector<TensorView> constants;  // Only the shapes are valid; the data pointers are null.
   std::unique_ptr<larder::Kernel> kernel;
 };
 
-// A stream on the host and one on the device, and the means to queue steps on them. One thread may
-// use it at a time.
+// Owns a stream on the host and a stream on the device. Only one thread may use an interpreter at a
+// time.
 class Interpreter {
  public:
   static absl::StatusOr<Interpreter> Create(const Machine& machine);
 
-  // Takes any step but Lookups. What it writes on the host is there when it returns.
-  absl::Status Execute(const Step& step, const Frame& frame);
+  // Executes any step except Lookups. Results on the host are complete when the call returns, but
+  // work on the device may still be queued.
+  absl::Status Execute(const PreparedStep& step, const Frame& frame);
 
   Stream& device_stream() { return *device_stream_; }
 
  private:
-  absl::Status ExecuteTraced(const Step& step, const Frame& frame);
-  absl::Status Dispatch(const Step& step, const Frame& frame);
-  absl::Status ExecuteLaunch(const Step& step, const Frame& frame);
-  absl::Status ExecuteTransfer(const Step& step, const Frame& frame);
+  absl::Status ExecuteTraced(const PreparedStep& step, const Frame& frame);
+  absl::Status Dispatch(const PreparedStep& step, const Frame& frame);
+  absl::Status ExecuteLaunch(const PreparedStep& step, const Frame& frame);
+  absl::Status ExecuteTransfer(const PreparedStep& step, const Frame& frame);
 
   Trace* trace_ = nullptr;
   std::unique_ptr<Stream> host_stream_;

@@ -1,4 +1,5 @@
-// What a program runs on.
+// The resources that a program runs on: the host, the device, a thread pool, and the devices that
+// hold the tables.
 
 #ifndef LARDER_FLOW_PROGRAM_EXECUTOR_MACHINE_H_
 #define LARDER_FLOW_PROGRAM_EXECUTOR_MACHINE_H_
@@ -12,24 +13,25 @@
 
 namespace larder::program {
 
-// A device with the tables that it keeps.
-struct Keeper {
+// A device that holds tables, and the source of those tables' rows.
+struct TableDevice {
   const Device* device = nullptr;
   RowSource* rows = nullptr;
 };
 
-// Owns nothing; all of it outlives the executables that run on it.
+// Owns nothing. Everything that a Machine points to must outlive the executables that run on it.
 struct Machine {
   const Device& Where(bool on_device) const { return on_device ? *device : *host; }
 
-  // The CPU, and the device that runs the program, which may be the same. It is the first of the
-  // group, or the CPU if the group only holds rows.
+  // `host` is the CPU. `device` runs the program, and may be the CPU too. `device` is the first
+  // device of `group`, or the CPU if the group's devices can only store rows.
   const Device* host = nullptr;
   const Device* device = nullptr;
   ThreadPool* pool = nullptr;
   // An entry for each of the program's devices.
-  std::vector<Keeper> group;
-  // If not null, gets a span for each step, and the device is waited for after each.
+  std::vector<TableDevice> group;
+  // If not null, each step records a span here, and waits for the device so that the span covers
+  // the step's work.
   Trace* trace = nullptr;
 };
 

@@ -1,7 +1,8 @@
-// Whatever the verifier accepts can be described, created and run, to an answer or an error.
+// Fuzzes the verifier and the executor. Every program that the verifier accepts must be safe to
+// describe, load and run, and must end with an answer or an error.
 //
-// An input is tried as a serialised program. Few damaged ones are valid, so it also seeds a
-// few changes to the numbers in one of the examples.
+// Each fuzz input is tried as a serialised program. Few mutated programs are valid, so the input
+// also seeds a few random changes to the numbers in one of the example programs.
 
 #include <algorithm>
 #include <array>

@@ -1,3 +1,6 @@
+// The callback through which the executor reads a model's weights when it loads a program. The
+// executor therefore needs no knowledge of ONNX files.
+
 #ifndef LARDER_FLOW_PROGRAM_EXECUTOR_WEIGHT_READER_H_
 #define LARDER_FLOW_PROGRAM_EXECUTOR_WEIGHT_READER_H_
 

@@ -1,5 +1,6 @@
-// Small valid programs that between them use every instruction and kernel; see program_text.h. They
-// put work on the device even when that is the host, so one text serves every backend.
+// Small valid programs for tests, in the notation of program_text.h. Together they use every
+// instruction and kernel. They put work on the device even when the device is the host, so the same
+// text serves every backend.
 
 #ifndef LARDER_FLOW_PROGRAM_TESTING_EXAMPLES_H_
 #define LARDER_FLOW_PROGRAM_TESTING_EXAMPLES_H_

@@ -24,9 +24,9 @@ absl::Status MakeUpWeight(std::string_view /*name*/, const TensorView& into) {
 
 }  // namespace
 
-class ResidentRows::Holder final : public RowHolder {
+class FakeRowSource::Holder final : public RowHolder {
  public:
-  explicit Holder(ResidentRows& source) : source_(source) {}
+  explicit Holder(FakeRowSource& source) : source_(source) {}
 
   absl::Status Hold(absl::Span<const RowRequest> requests, Stream& stream,
                     absl::Span<RowList> rows) override {
@@ -53,12 +53,12 @@ class ResidentRows::Holder final : public RowHolder {
   }
 
  private:
-  ResidentRows& source_;
+  FakeRowSource& source_;
   bool holding_ = false;
   std::vector<larder::Buffer> ids_;
 };
 
-absl::Status ResidentRows::Add(const Table& table) {
+absl::Status FakeRowSource::Add(const Table& table) {
   std::vector<float> values;
   for (int64_t row = 0; row < table.rows(); ++row) {
     for (int64_t i = 0; i < table.width(); ++i) values.push_back(static_cast<float>(10 * row + i));
@@ -71,11 +71,11 @@ absl::Status ResidentRows::Add(const Table& table) {
   return stream.Synchronize();
 }
 
-absl::StatusOr<std::unique_ptr<RowHolder>> ResidentRows::NewHolder() {
+absl::StatusOr<std::unique_ptr<RowHolder>> FakeRowSource::NewHolder() {
   return std::make_unique<Holder>(*this);
 }
 
-void ResidentRows::Prefetch(absl::Span<const RowRequest> requests) {
+void FakeRowSource::Prefetch(absl::Span<const RowRequest> requests) {
   for (const RowRequest& request : requests) {
     prefetched_.emplace_back(request.ids.begin(), request.ids.end());
   }

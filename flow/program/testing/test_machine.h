@@ -1,4 +1,4 @@
-// A machine to run programs on, with made-up weights and tables.
+// Runs a program in a test without a model file, on any backend, with made-up weights and tables.
 
 #ifndef LARDER_FLOW_PROGRAM_TESTING_TEST_MACHINE_H_
 #define LARDER_FLOW_PROGRAM_TESTING_TEST_MACHINE_H_
@@ -16,18 +16,19 @@
 
 namespace larder::program {
 
-// Keeps whole tables on a device. Row r of a float32 table holds 10 * r, 10 * r + 1 and so on.
-// Aborts if it is asked for a row that does not exist. Only Prefetch is not thread-safe.
-class ResidentRows final : public RowSource {
+// A row source that keeps whole tables on a device. Row r of a float32 table holds 10 * r, 10 * r +
+// 1 and so on. Aborts if it is asked for a row that does not exist. Unlike a real row source's, its
+// Prefetch is not thread-safe.
+class FakeRowSource final : public RowSource {
  public:
-  explicit ResidentRows(Context& context) : context_(context) {}
+  explicit FakeRowSource(Context& context) : context_(context) {}
 
   absl::Status Add(const Table& table);
 
   absl::StatusOr<std::unique_ptr<RowHolder>> NewHolder() override;
   void Prefetch(absl::Span<const RowRequest> requests) override;
 
-  // The holders that have not been released since they last held rows.
+  // The number of holders that have not been released since they last held rows.
   int holding() const { return holding_; }
   // The ids of each request that Prefetch has seen.
   const std::vector<std::vector<int64_t>>& prefetched() const { return prefetched_; }
@@ -52,18 +53,19 @@ class TestMachine {
  public:
   explicit TestMachine(const Backend& backend);
 
-  // Declares the program to be planned for this device, unless it names another. Call it once.
+  // Loads the program. A program that lists no devices is marked as compiled for this machine's
+  // device. Call Load only once.
   absl::Status Load(Program program);
   absl::Status Load(Program program, WeightReader read_weight);
 
   const Executable& executable() const { return *executable_; }
-  const ResidentRows& rows() const { return rows_; }
+  const FakeRowSource& rows() const { return rows_; }
 
  private:
   ThreadPool pool_{2};
   Device host_;
   Device device_;
-  ResidentRows rows_;
+  FakeRowSource rows_;
   std::unique_ptr<Executable> executable_;
 };
 

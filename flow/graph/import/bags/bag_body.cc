@@ -1,4 +1,4 @@
-// Control flow. What single operators do to facts is in bag_steps.cc.
+// The symbolic execution of control flow. bag_steps.cc handles the other operators.
 
 #include "flow/graph/import/bags/bag_body.h"
 
@@ -38,7 +38,7 @@ absl::Status NotABag(std::string_view reason) {
 
 absl::StatusOr<Value> Body::FindBounds(const Facts& inputs, const Iteration& iteration) {
   finding_bounds_ = true;
-  // It may stop at a branch, but not before it has read the bounds.
+  // The run may fail at a branch that it cannot decide, but it has read the bounds by then.
   const absl::Status stop = Run(inputs, iteration).status();
   finding_bounds_ = false;
   LARDER_RETURN_IF_ERROR(scope_.builder().status());

@@ -1,4 +1,6 @@
-// Running the body of a loop on facts instead of tensors.
+// Symbolic execution of a Loop node's body. The body runs on facts (see bag_facts.h) instead of
+// tensors, which shows what it computes for a whole family of iterations at once. bag_loop.h uses
+// the results to prove that the loop pools bags.
 
 #ifndef LARDER_FLOW_GRAPH_IMPORT_BAGS_BAG_BODY_H_
 #define LARDER_FLOW_GRAPH_IMPORT_BAGS_BAG_BODY_H_
@@ -17,8 +19,9 @@ namespace larder::graph::bag {
 
 using Facts = std::vector<Fact>;
 
-// Every step is exact: a node that gives no fact, or a branch that the iteration does not decide,
-// is Unimplemented. So a loop is taken for a bag only if it is one, however it is spelled.
+// The execution never approximates: it returns Unimplemented for a node whose result is not a known
+// kind of fact, and for a branch that the iteration does not decide. A loop is therefore accepted
+// only if it really pools bags, however the exporter wrote it.
 class Body {
  public:
   struct Padding {
@@ -26,18 +29,20 @@ class Body {
     int64_t id = 0;
   };
 
-  // Both outlive this.
+  // `scope` and `graph` must outlive this object.
   Body(Scope& scope, const OnnxGraph& graph) : scope_(scope), graph_(graph) {}
 
-  // Finds the vector whose element b is where bag b starts, and b + 1 where it ends. Comes first.
+  // Finds the bounds: the vector in which element b is the start of bag b, and element b + 1 is its
+  // end. Call this before Run.
   absl::StatusOr<Value> FindBounds(const Facts& inputs, const Iteration& iteration);
 
   absl::StatusOr<Facts> Run(const Facts& inputs, const Iteration& iteration);
 
-  // Set once an inner loop has left ids out.
+  // The padding id and the ids compared with it. Set once an inner loop has been seen to skip
+  // padding.
   const std::optional<Padding>& padding() const { return padding_; }
 
-  // The one integer in a formula or in a tensor that is known now.
+  // The integer in a Formula, or in a one-element tensor that is known at compile time.
   std::optional<Dim> NumberOf(const Fact& fact);
 
  private:
@@ -53,7 +58,7 @@ class Body {
   absl::StatusOr<Facts> RunInnerLoop(const OnnxNode& node, const Facts& inputs);
   absl::StatusOr<Facts> Lower(const OnnxNode& node, const Facts& inputs);
 
-  // These give the monostate where they do not apply.
+  // These return std::monostate if they do not apply to the inputs.
   absl::StatusOr<Fact> Derive(const OnnxNode& node, const Facts& inputs);
   absl::StatusOr<Fact> Compute(const OnnxNode& node, Facts inputs);
   absl::StatusOr<Fact> Lift(const OnnxNode& node, Facts inputs);
@@ -72,7 +77,7 @@ class Body {
   std::optional<Value> bounds_;
   std::optional<Padding> padding_;
   std::map<ValueId, Fact> facts_;
-  // So that a node gives the same Value in every run.
+  // Caches the results of Lower, so that a node gives the same Value each time the body is run.
   std::map<std::pair<const OnnxNode*, std::vector<NodeId>>, Facts> lowered_;
 };
 

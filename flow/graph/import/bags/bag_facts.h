@@ -1,4 +1,6 @@
-// What can be said of a value inside a loop that pools one bag in each iteration.
+// The abstract values, called facts, on which the body of a bag loop is executed symbolically. A
+// bag loop is an ONNX Loop that pools one bag in each iteration. A fact describes a value of the
+// body in terms of the current bag, as in "this bag's slice of the ids".
 
 #ifndef LARDER_FLOW_GRAPH_IMPORT_BAGS_BAG_FACTS_H_
 #define LARDER_FLOW_GRAPH_IMPORT_BAGS_BAG_FACTS_H_
@@ -10,17 +12,18 @@
 
 namespace larder::graph::bag {
 
-// A family of iterations. The formulas' symbols stand for any natural number.
+// A family of iterations, described by the bag's number and the range of its ids. The symbols in
+// the formulas stand for any natural number.
 struct Iteration {
   Dim end() const { return start + length; }
 
   Dim bag;
   Dim start;
   Dim length;
-  Dim kept;  // The ids that are not padding.
+  Dim kept;  // The number of ids that are not padding.
 };
 
-// A tensor of one element.
+// A tensor of one element, whose value is a formula.
 struct Formula {
   Dim value;
   DType type = DType::kInt64;
@@ -50,19 +53,21 @@ struct Pooled {
 // What an iteration contributes to the loop's result.
 using Row = std::variant<Value, Pooled>;
 
-// The sequence of the earlier iterations' rows, and that sequence with one more.
+// EarlierRows is the sequence of the earlier iterations' results. Appended is that sequence
+// followed by this iteration's result.
 struct EarlierRows {};
 struct Appended {
   Row row;
 };
 
-// An inner loop moves a cursor over the bag, and collects the positions of the ids that it keeps.
+// To skip padding, an inner loop moves a cursor over the bag and collects the positions of the ids
+// that it keeps. These two facts describe the values of that loop.
 struct IdAtCursor {
   Value ids;
 };
 enum class KeptPositions : uint8_t { kBeforeCursor, kThroughCursor, kAll };
 
-// A Value is the same in every iteration. The monostate is an input that is left out.
+// A Value is a tensor that is the same in every iteration. std::monostate is an omitted input.
 using Fact = std::variant<std::monostate, Value, Formula, Segment, Pooled, EarlierRows, Appended,
                           IdAtCursor, KeptPositions>;
 

@@ -24,7 +24,7 @@ using bag::Row;
 enum class Fill : uint8_t { kSomeKept, kOnlyPadding, kNoIds };
 enum class EmptyBag : uint8_t { kZeros, kMinusInfinity };
 
-// With `end`, the bag ends there; otherwise it starts anywhere.
+// If `end` is given, the bag ends at that position. Otherwise the bag starts at any position.
 Iteration IterationOf(const Dim& bag, Fill fill, const std::optional<Dim>& end = std::nullopt) {
   const Dim kept = fill == Fill::kSomeKept ? 1 + Dim::Symbol("#kept") : 0;
   const Dim padding = Dim::Symbol("#padding") + (fill == Fill::kOnlyPadding ? 1 : 0);
@@ -37,7 +37,8 @@ Dims ShapeOf(const Pooled& pooled) {
   return pooled.keeps_axis ? Dims{1, width} : Dims{width};
 }
 
-// Ids and their weights are equally many, whatever the model calls the two lengths.
+// Removes the broadcast between looked-up rows and their weights. There must be one weight for each
+// id, even if the model gives the two lengths different names.
 Value WithoutStretchedRows(Value rows) {
   const auto* map = rows.node().As<MapSpec>();
   if (map == nullptr || map->steps[0].op != MapOp::kMul) return rows;
@@ -97,7 +98,8 @@ class BagLoop {
   }
 
  private:
-  // A carried value is a counter from 0 or a sequence that starts empty.
+  // Classifies the loop-carried values. Each must be a counter from 0 or a sequence that starts
+  // empty.
   absl::Status FindRoles() {
     size_t results = graph_.outputs.size() + 1 - inputs_.size();
     for (size_t i = 2; i < inputs_.size(); ++i) {
@@ -174,7 +176,8 @@ class BagLoop {
     return pooled.pooling == Pooling::kMax ? EmptyBag::kMinusInfinity : EmptyBag::kZeros;
   }
 
-  // That this bag gives `usual` if it has rows to pool, and otherwise what other empty bags give.
+  // Checks that the bag gives `usual` if it has rows to pool, and otherwise gives the same result
+  // as the other empty bags.
   absl::Status CheckBag(const Dim& bag, const std::optional<Dim>& end, const Pooled& usual) {
     for (const Fill fill : {Fill::kSomeKept, Fill::kOnlyPadding, Fill::kNoIds}) {
       const Iteration iteration = IterationOf(bag, fill, end);
@@ -202,7 +205,7 @@ class BagLoop {
     if (!rows.has_value()) return NotABag("what is pooled is not the rows of a table");
     LARDER_RETURN_IF_ERROR(CheckBag(earlier_bag, std::nullopt, *usual));
 
-    Bags bags{.count = trips(), .pooling = usual->pooling, .offsets = bounds};
+    BagOptions bags{.count = trips(), .pooling = usual->pooling, .offsets = bounds};
     const Dim id_count = rows->ids.shape()[0];
     // Some exports take the number of ids for the last bag's end.
     if (!CheckBag(count_ - 1, std::nullopt, *usual).ok()) {
@@ -211,7 +214,8 @@ class BagLoop {
     }
     if (const std::optional<Value> starts = StartsIn(bounds, id_count)) {
       bags = {.count = count_, .pooling = usual->pooling, .offsets = starts};
-      // A matrix of ids needs no offsets. Bags of one would pass for a plain lookup without them.
+      // Bags of equal length need no offsets. Bags of one id keep theirs, or the lookup would be
+      // mistaken for an unpooled lookup.
       const std::optional<Dim> step = scope_.evaluator().StepOfRange(*starts);
       if (step.has_value() && *step != 1 && count_ * *step == id_count) {
         bag_size_ = step;
@@ -232,7 +236,7 @@ class BagLoop {
     return Finish(Lookup(rows->table, rows->ids, bags), bounds, *usual);
   }
 
-  // What is left of the bounds without their last element, if that is just the number of ids.
+  // If the bounds are a vector followed by the number of ids, returns that vector.
   std::optional<Value> StartsIn(Value bounds, const Dim& id_count) {
     const bool joined = bounds.node().Is<ConcatOp>() && bounds.node().inputs.size() == 2;
     if (!joined || body_.NumberOf(bounds.input(1)) != id_count) return std::nullopt;
@@ -259,9 +263,10 @@ class BagLoop {
   const Bindings& inputs_;
   const OnnxGraph& graph_;
   bag::Body body_;
-  std::vector<bool> carries_results_;  // For each carried value; the others are counters.
+  // For each loop-carried value, true for the sequence of results and false for a counter.
+  std::vector<bool> carries_results_;
   Dim count_;
-  std::optional<Dim> bag_size_;  // If all are equally long.
+  std::optional<Dim> bag_size_;  // Set if all bags have the same length.
   std::optional<EmptyBag> empty_bag_;
 };
 

@@ -1,4 +1,5 @@
-// Turning the loop that an EmbeddingBag is exported as into one pooled lookup.
+// PyTorch exports an EmbeddingBag as an ONNX Loop that pools one bag in each iteration. This file
+// recognises such a loop and replaces it with a single pooled lookup.
 
 #ifndef LARDER_FLOW_GRAPH_IMPORT_BAGS_BAG_LOOP_H_
 #define LARDER_FLOW_GRAPH_IMPORT_BAGS_BAG_LOOP_H_
@@ -8,8 +9,9 @@
 
 namespace larder::graph {
 
-// As ApplyRule, for a Loop node. Unimplemented unless the loop provably pools bags of a table's
-// rows: its body is run on symbols for every kind of bag, first or last, full or empty.
+// Like ApplyRule, for a Loop node. Unimplemented unless the loop provably pools bags of a table's
+// rows. The proof executes the loop's body symbolically for every kind of bag: last or not, with
+// ids or empty.
 absl::StatusOr<Bindings> LowerBagLoop(Scope& scope, const OnnxNode& node, const Bindings& inputs);
 
 }  // namespace larder::graph

@@ -1,4 +1,5 @@
-// What single operators do to the facts of a loop's body.
+// The symbolic execution of single operators in a loop's body: each function derives the fact for
+// an operator's result from the facts for its inputs.
 
 #include <algorithm>
 #include <array>
@@ -13,7 +14,8 @@
 namespace larder::graph::bag {
 namespace {
 
-// Those whose rules put no condition on the value of a tensor of one element.
+// The operators that may be applied to a Formula. Their rules put no requirement on the value of a
+// one-element tensor.
 constexpr auto kFormulaOperators = std::to_array<std::string_view>(
     {"Add", "And", "Cast", "CastLike", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual",
      "Not", "Or", "Reshape", "Squeeze", "Sub", "Unsqueeze"});
@@ -29,7 +31,7 @@ bool Holds(const Facts& facts, size_t index, KeptPositions positions) {
 }
 
 // For reading a node's attributes and its constant inputs.
-Call CallOf(Scope& scope, const OnnxNode& node, const Facts& inputs) {
+RuleCall CallOf(Scope& scope, const OnnxNode& node, const Facts& inputs) {
   Bindings bindings(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (const auto* tensor = At<Value>(inputs, i)) bindings[i] = *tensor;
@@ -83,7 +85,7 @@ absl::StatusOr<Fact> Body::Derive(const OnnxNode& node, const Facts& inputs) {
   return Compute(node, inputs);
 }
 
-// Lets the operator's own rule work on formulas.
+// Evaluates an operator on Formulas, by means of the operator's ordinary import rule.
 absl::StatusOr<Fact> Body::Compute(const OnnxNode& node, Facts inputs) {
   if (std::ranges::count(kFormulaOperators, node.op) == 0) return Fact();
   const auto* first = At<Formula>(inputs, 0);
@@ -105,7 +107,8 @@ absl::StatusOr<Fact> Body::Compute(const OnnxNode& node, Facts inputs) {
   return number.has_value() ? Formula{*number, result->type(), result->rank()} : Fact();
 }
 
-// What treats each position of a segment alike can be done once, to all the data.
+// An operator that treats every position of a segment alike is applied once to the whole tensor,
+// outside the loop. The result is a segment of the new tensor.
 absl::StatusOr<Fact> Body::Lift(const OnnxNode& node, Facts inputs) {
   const Segment segment = *At<Segment>(inputs, 0);
   const Value data = segment.data;
@@ -184,7 +187,7 @@ Fact Body::ReadBound(Value vector, const Dim& position, int rank) {
 Fact Body::Pool(const OnnxNode& node, const Facts& inputs, Pooling pooling) {
   const auto* rows = At<Segment>(inputs, 0);
   if (rows == nullptr || rows->data.rank() != 2) return {};
-  Call call = CallOf(scope_, node, inputs);
+  RuleCall call = CallOf(scope_, node, inputs);
   if (call.Axes(1, 2).value_or(std::vector<int>()) != std::vector{0}) return {};
   return Pooled{*rows, pooling, call.Flag("keepdims", true)};
 }

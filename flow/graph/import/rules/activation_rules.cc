@@ -11,16 +11,17 @@
 namespace larder::graph {
 namespace {
 
-// Computes in float32 what the model holds in a narrower type, so that it is rounded only once.
-template <Value (*Function)(Call&, Value)>
-Lowered Activation(Call& call) {
+// Computes in float32 even if the model's type is narrower, so that the result is rounded only
+// once.
+template <Value (*Function)(RuleCall&, Value)>
+Lowered Activation(RuleCall& call) {
   const Value x = call.input(0);
   const bool narrow = IsFloatingPoint(x.type()) && !IsComputeType(x.type());
   return Cast(Function(call, narrow ? Cast(x, DType::kFloat32) : x), x.type());
 }
 
 template <MapOp Op>
-Value Direct(Call& /*call*/, Value x) {
+Value Direct(RuleCall& /*call*/, Value x) {
   return Map(Op, {x});
 }
 
@@ -32,25 +33,29 @@ Value ExpMinusOne(Value x) { return Map(MapOp::kExp, {x}) + -1; }
 
 Value ClipToUnit(Value x) { return Map(MapOp::kMin, {Map(MapOp::kRelu, {x}), Scalar(x, 1)}); }
 
-Value LeakyRelu(Call& call, Value x) { return WhereNegative(x, x * call.Float("alpha", 0.01F)); }
+Value LeakyRelu(RuleCall& call, Value x) {
+  return WhereNegative(x, x * call.Float("alpha", 0.01F));
+}
 
-Value PRelu(Call& call, Value x) {
+Value PRelu(RuleCall& call, Value x) {
   return WhereNegative(x, x * BroadcastTo(Cast(call.input(1), x.type()), x.shape()));
 }
 
-Value Elu(Call& call, Value x) { return WhereNegative(x, ExpMinusOne(x) * call.Float("alpha", 1)); }
+Value Elu(RuleCall& call, Value x) {
+  return WhereNegative(x, ExpMinusOne(x) * call.Float("alpha", 1));
+}
 
-Value Selu(Call& call, Value x) {
+Value Selu(RuleCall& call, Value x) {
   return WhereNegative(x, ExpMinusOne(x) * call.Float("alpha", 1.67326319F)) *
          call.Float("gamma", 1.05070102F);
 }
 
-Value Celu(Call& call, Value x) {
+Value Celu(RuleCall& call, Value x) {
   const Value alpha = Scalar(x, call.Float("alpha", 1));
   return Map(MapOp::kRelu, {x}) + Map(MapOp::kMin, {ExpMinusOne(x / alpha) * alpha, Scalar(x, 0)});
 }
 
-Value Gelu(Call& call, Value x) {
+Value Gelu(RuleCall& call, Value x) {
   const std::string approximate = call.Text("approximate", "none");
   if (approximate == "tanh") {
     constexpr double kSqrtTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
@@ -63,26 +68,30 @@ Value Gelu(Call& call, Value x) {
   return x * 0.5 * (Map(MapOp::kErf, {x * (1 / std::numbers::sqrt2)}) + 1);
 }
 
-Value HardSigmoid(Call& call, Value x) {
+Value HardSigmoid(RuleCall& call, Value x) {
   return ClipToUnit(x * call.Float("alpha", 0.2F) + call.Float("beta", 0.5F));
 }
 
-Value HardSwish(Call& /*call*/, Value x) { return x * ClipToUnit(x * (1.0 / 6) + 0.5); }
+Value HardSwish(RuleCall& /*call*/, Value x) { return x * ClipToUnit(x * (1.0 / 6) + 0.5); }
 
-Value Mish(Call& /*call*/, Value x) { return x * Map(MapOp::kTanh, {Map(MapOp::kSoftplus, {x})}); }
+Value Mish(RuleCall& /*call*/, Value x) {
+  return x * Map(MapOp::kTanh, {Map(MapOp::kSoftplus, {x})});
+}
 
-Value Softsign(Call& /*call*/, Value x) { return x / (Map(MapOp::kAbs, {x}) + 1); }
+Value Softsign(RuleCall& /*call*/, Value x) { return x / (Map(MapOp::kAbs, {x}) + 1); }
 
-Value Swish(Call& call, Value x) { return x * Map(MapOp::kSigmoid, {x * call.Float("alpha", 1)}); }
+Value Swish(RuleCall& call, Value x) {
+  return x * Map(MapOp::kSigmoid, {x * call.Float("alpha", 1)});
+}
 
-Value ThresholdedRelu(Call& call, Value x) {
+Value ThresholdedRelu(RuleCall& call, Value x) {
   return Select(Less(Scalar(x, call.Float("alpha", 1)), x), x, Scalar(x, 0));
 }
 
 template <bool Log>
-Lowered LowerSoftmax(Call& call) {
+Lowered LowerSoftmax(RuleCall& call) {
   const Value x = call.input(0);
-  // Before opset 13 it runs over the axis and all later ones together.
+  // Before opset 13, a softmax runs over the axis and all later axes together.
   const bool flattens = call.opset() < 13;
   LARDER_ASSIGN_OR_RETURN(const int axis, call.Axis(x.rank(), flattens ? 1 : -1));
   if (!flattens) return Softmax(x, axis, Log);

@@ -19,7 +19,8 @@ namespace {
 // A character for each axis.
 using Labels = std::string;
 
-// Name the axes that an ellipsis stands for, which are aligned at their ends.
+// Labels for the axes that an ellipsis stands for. The operands' ellipses are aligned at their last
+// axes.
 constexpr std::string_view kEllipsisLabels = "01234567";
 
 struct Operand {
@@ -97,7 +98,8 @@ Operand SummedDownTo(const Operand& x, std::string_view needed) {
   return {Reshape(Reduce(ReduceOp::kSum, x.value, axes), std::move(shape)), kept};
 }
 
-// With an axis for each of `labels`, in their order. Those that `x` lacks have length 1.
+// Rearranges `x` to have an axis for each of `labels`, in that order. An axis that `x` lacks gets
+// length 1.
 Value Arranged(const Operand& x, const Labels& labels) {
   std::vector<int> order;
   for (const char label : Among(labels, x.labels)) order.push_back(x.AxisOf(label));

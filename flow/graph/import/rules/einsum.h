@@ -1,4 +1,4 @@
-// Einstein sums as transposes, reductions and matrix products.
+// Lowers ONNX's Einsum operator to transposes, reductions and matrix products.
 
 #ifndef LARDER_FLOW_GRAPH_IMPORT_RULES_EINSUM_H_
 #define LARDER_FLOW_GRAPH_IMPORT_RULES_EINSUM_H_

@@ -11,12 +11,12 @@ namespace larder::graph {
 namespace {
 
 template <MapOp Op>
-Lowered Direct(Call& call) {
+Lowered Direct(RuleCall& call) {
   return Map(Op, call.tensors());
 }
 
 template <MapOp Op>
-Lowered Swapped(Call& call) {
+Lowered Swapped(RuleCall& call) {
   return Map(Op, {call.input(1), call.input(0)});
 }
 
@@ -27,19 +27,19 @@ Value Combine(MapOp op, absl::Span<const Value> operands) {
 }
 
 template <MapOp Op>
-Lowered Variadic(Call& call) {
+Lowered Variadic(RuleCall& call) {
   return Combine(Op, call.tensors());
 }
 
-Lowered LowerMean(Call& call) {
+Lowered LowerMean(RuleCall& call) {
   const std::vector<Value> operands = call.tensors();
   const Value sum = Combine(MapOp::kAdd, operands);
   return sum / Scalar(sum, static_cast<double>(operands.size()));
 }
 
-Lowered LowerReciprocal(Call& call) { return Scalar(call.input(0), 1) / call.input(0); }
+Lowered LowerReciprocal(RuleCall& call) { return Scalar(call.input(0), 1) / call.input(0); }
 
-Lowered LowerMod(Call& call) {
+Lowered LowerMod(RuleCall& call) {
   const Value divisor = call.input(1);
   if (call.Flag("fmod")) return Map(MapOp::kRemainder, call.tensors());
   if (!IsFloatingPoint(divisor.type())) return Map(MapOp::kMod, call.tensors());
@@ -48,9 +48,9 @@ Lowered LowerMod(Call& call) {
   return Select(Less(signs, Scalar(signs, 0)), rest + divisor, rest);
 }
 
-// In int64, whose wrapping product is a left shift and whose quotient is a right shift of all but
-// the top bit.
-Lowered LowerBitShift(Call& call) {
+// Shifts are computed in int64. A wrapping multiplication is a left shift, and a division is a
+// right shift of all bits but the top bit.
+Lowered LowerBitShift(RuleCall& call) {
   const std::string direction = call.Text("direction", "");
   if (direction != "LEFT" && direction != "RIGHT") {
     return absl::InvalidArgumentError("'direction' is neither LEFT nor RIGHT");
@@ -59,7 +59,8 @@ Lowered LowerBitShift(Call& call) {
   const Value x = Cast(call.input(0), DType::kInt64);
   const Value amount = Cast(call.input(1), DType::kInt64);
   const Value zero = Scalar(x, 0);
-  // Zero for an amount of 64 or more, also one that looks negative.
+  // The power is zero for an amount of 64 or more, including an unsigned amount that is negative as
+  // an int64.
   const auto two_to = [&](Value exponent) { return Map(MapOp::kPow, {Scalar(x, 2), exponent}); };
   const Value factor = two_to(amount);
   if (direction == "LEFT") return Cast(x * factor, type);
@@ -77,7 +78,7 @@ Lowered LowerBitShift(Call& call) {
   return Cast(shift(low_bits) + Select(keeps_top_bit, two_to(Scalar(x, 63) - amount), zero), type);
 }
 
-Lowered LowerPow(Call& call) {
+Lowered LowerPow(RuleCall& call) {
   const Value base = call.input(0);
   const Value exponent = call.input(1);
   if (exponent.rank() <= base.rank() && exponent.element_count() == 1) {
@@ -99,7 +100,7 @@ double LargestFinite(DType type) {
 
 // A bound that is left out is the type's largest finite number, which changes only infinities. A
 // bound that is NaN limits nothing.
-Lowered LowerClip(Call& call) {
+Lowered LowerClip(RuleCall& call) {
   Value x = call.input(0);
   // Before opset 12, float16 has the bounds of float32.
   const bool is_widened = call.opset() < 12 && x.type() == DType::kFloat16;
@@ -119,11 +120,11 @@ Lowered LowerClip(Call& call) {
   return x;
 }
 
-Lowered LowerIsNaN(Call& call) { return Not(Equal(call.input(0), call.input(0))); }
+Lowered LowerIsNaN(RuleCall& call) { return Not(Equal(call.input(0), call.input(0))); }
 
-Lowered LowerIsInf(Call& call) {
+Lowered LowerIsInf(RuleCall& call) {
   const Value x = call.input(0);
-  // Nothing equals NaN.
+  // If a sign is not to be detected, `x` is compared with NaN, which equals nothing.
   const auto is = [&](std::string_view detect, double infinity) {
     return Equal(x, Scalar(x, call.Flag(detect, true) ? infinity
                                                       : std::numeric_limits<double>::quiet_NaN()));
@@ -132,7 +133,7 @@ Lowered LowerIsInf(Call& call) {
   return Map(MapOp::kOr, {is("detect_negative", -kInfinity), is("detect_positive", kInfinity)});
 }
 
-Lowered CastTo(Call& call, int64_t number) {
+Lowered CastTo(RuleCall& call, int64_t number) {
   // These two concern only 8-bit floats.
   call.Ignore("saturate");
   call.Ignore("round_mode");
@@ -148,15 +149,15 @@ Lowered CastTo(Call& call, int64_t number) {
   return Select(Equal(x, x), result, Cast(infinity, *type));
 }
 
-Lowered LowerCast(Call& call) { return CastTo(call, call.Int("to", 0)); }
+Lowered LowerCast(RuleCall& call) { return CastTo(call, call.Int("to", 0)); }
 
-Lowered LowerCastLike(Call& call) {
+Lowered LowerCastLike(RuleCall& call) {
   return CastTo(call, static_cast<int64_t>(call.input(1).type()));
 }
 
-Lowered LowerIdentity(Call& call) { return call.input(0); }
+Lowered LowerIdentity(RuleCall& call) { return call.input(0); }
 
-Lowered LowerDropout(Call& call) {
+Lowered LowerDropout(RuleCall& call) {
   call.Ignore("seed");
   call.Ignore("ratio");
   const std::optional<Value> training = call.optional_input(2);

@@ -12,7 +12,7 @@
 namespace larder::graph {
 namespace {
 
-Lowered LowerShape(Call& call) {
+Lowered LowerShape(RuleCall& call) {
   const Value x = call.input(0);
   const auto position = [&](std::string_view name, int64_t absent) {
     const int64_t given = call.Int(name, absent);
@@ -23,9 +23,11 @@ Lowered LowerShape(Call& call) {
   return Sizes(call.builder(), {x.shape().begin() + start, x.shape().begin() + end}, {end - start});
 }
 
-Lowered LowerSize(Call& call) { return SizeScalar(call.builder(), call.input(0).element_count()); }
+Lowered LowerSize(RuleCall& call) {
+  return SizeScalar(call.builder(), call.input(0).element_count());
+}
 
-Lowered LowerConstantOfShape(Call& call) {
+Lowered LowerConstantOfShape(RuleCall& call) {
   LARDER_ASSIGN_OR_RETURN(const Dims shape, call.Sizes(0, "shape"));
   LARDER_ASSIGN_OR_RETURN(const std::optional<Value> filler, call.TensorAttribute("value"));
   return BroadcastTo(
@@ -48,7 +50,7 @@ std::optional<Dim> WholeNumberIn(Value x, Evaluator& evaluator) {
   return integers.has_value() ? std::optional(integers->front()) : std::nullopt;
 }
 
-absl::StatusOr<Dim> RangeLength(Call& call) {
+absl::StatusOr<Dim> RangeLength(RuleCall& call) {
   Dims whole;
   for (const Value& x : call.tensors()) {
     if (std::optional<Dim> number = WholeNumberIn(x, call.evaluator())) whole.push_back(*number);
@@ -70,7 +72,7 @@ absl::StatusOr<Dim> RangeLength(Call& call) {
   return static_cast<int64_t>(std::max(length, 0.0));
 }
 
-Lowered LowerRange(Call& call) {
+Lowered LowerRange(RuleCall& call) {
   LARDER_ASSIGN_OR_RETURN(const Dim length, RangeLength(call));
   const Value start = Reshape(call.input(0), {});
   return Cast(Positions(call.builder(), {length}, 0), start.type()) * Reshape(call.input(2), {}) +
@@ -83,7 +85,7 @@ Value Diagonals(Builder& builder, const Dims& matrix) {
   return columns - Positions(builder, matrix, 0);
 }
 
-Lowered LowerTrilu(Call& call) {
+Lowered LowerTrilu(RuleCall& call) {
   const Value x = call.input(0);
   LARDER_ASSIGN_OR_RETURN(const int rows, CheckedAxis(-2, x.rank()));
   const Value diagonal = Diagonals(call.builder(), {x.shape().begin() + rows, x.shape().end()});
@@ -91,7 +93,7 @@ Lowered LowerTrilu(Call& call) {
   return Select(call.Flag("upper", true) ? Less(diagonal, k) : Less(k, diagonal), Scalar(x, 0), x);
 }
 
-Lowered LowerEyeLike(Call& call) {
+Lowered LowerEyeLike(RuleCall& call) {
   const Value like = call.input(0);
   if (like.rank() != 2) return absl::InvalidArgumentError("the input is no matrix");
   const std::optional<DType> type =
@@ -102,7 +104,7 @@ Lowered LowerEyeLike(Call& call) {
       *type);
 }
 
-Lowered LowerOneHot(Call& call) {
+Lowered LowerOneHot(RuleCall& call) {
   const std::optional<double> depth = call.evaluator().Number(call.input(1));
   if (!depth.has_value()) return absl::UnimplementedError("'depth' is not known until run time");
   if (!(*depth >= 1 && *depth <= program::kLongestAxis)) {

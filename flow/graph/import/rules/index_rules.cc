@@ -13,8 +13,8 @@
 namespace larder::graph {
 namespace {
 
-// The position along `axis`, if `indices` is one number that is known now.
-std::optional<Dim> KnownPosition(Call& call, Value data, Value indices, int axis) {
+// The position along `axis`, if `indices` is one number that is known at compile time.
+std::optional<Dim> KnownPosition(RuleCall& call, Value data, Value indices, int axis) {
   if (indices.element_count() != 1) return std::nullopt;
   const std::optional<Dims> index = call.evaluator().Integers(indices);
   if (!index.has_value()) return std::nullopt;
@@ -28,9 +28,9 @@ std::optional<Dim> KnownPosition(Call& call, Value data, Value indices, int axis
   return position;
 }
 
-// Fixed columns of a floating-point input, as slices. Later steps can then tell which columns hold
-// ids.
-std::optional<Value> SliceColumns(Call& call, Value data, Value indices, int axis) {
+// Lowers a Gather of fixed columns from a floating-point input to slices, so that FindFloatIds can
+// tell which columns hold ids.
+std::optional<Value> SliceColumns(RuleCall& call, Value data, Value indices, int axis) {
   if (!data.node().Is<InputOp>() || !IsFloatingPoint(data.type()) || axis != data.rank() - 1 ||
       axis == 0 || indices.rank() != 1) {
     return std::nullopt;
@@ -49,7 +49,7 @@ std::optional<Value> SliceColumns(Call& call, Value data, Value indices, int axi
   return Concat(runs, axis);
 }
 
-Lowered LowerGather(Call& call) {
+Lowered LowerGather(RuleCall& call) {
   const Value data = call.input(0);
   const Value indices = call.input(1);
   LARDER_ASSIGN_OR_RETURN(const int axis, call.Axis(data.rank(), 0));
@@ -63,7 +63,7 @@ Lowered LowerGather(Call& call) {
   return Reshape(Slice(data, axis, *position, 1), std::move(shape));
 }
 
-Lowered LowerGatherElements(Call& call) {
+Lowered LowerGatherElements(RuleCall& call) {
   LARDER_RETURN_IF_ERROR(CheckEqualRanks(call.tensors()));
   LARDER_ASSIGN_OR_RETURN(const int axis, call.Axis(call.input(0).rank(), 0));
   return TakeAlongAxis(call.input(0), call.input(1), axis);
@@ -73,7 +73,8 @@ Lowered LowerGatherElements(Call& call) {
 absl::StatusOr<int> DepthOf(Value indices, Value data, int batch_axes) {
   const std::optional<int64_t> depth = indices.rank() == 0 ? -1 : indices.shape().back().constant();
   if (!depth.has_value()) return absl::UnimplementedError("indices need a fixed length");
-  // The fallback must not get these, on which ONNX Runtime ends the process.
+  // This is not Unimplemented, which would invoke the fallback, because ONNX Runtime ends the
+  // process on such indices.
   if (*depth == 0)
     return absl::InvalidArgumentError("indices without coordinates are not supported");
   if (*depth < 0 || *depth > data.rank() - batch_axes) {
@@ -93,9 +94,10 @@ Value PositionsFrom(Value indices, absl::Span<const Dim> lengths) {
   return lengths.size() == 1 ? coordinates[0] : LinearPositions(coordinates, lengths);
 }
 
-// The other coordinates, if the first of each index is its own row, as in `x[arange(len(x)), at]`.
-// With the rows as a batch axis instead, they can be proved independent.
-std::optional<Value> WithoutOwnRow(Call& call, Value data, Value indices) {
+// If the first coordinate of each index is the index's own row number, as in `x[arange(len(x)),
+// at]`, returns the other coordinates. The rows can then be treated as a batch axis, and proved
+// independent.
+std::optional<Value> WithoutOwnRow(RuleCall& call, Value data, Value indices) {
   const auto* concat = indices.node().As<ConcatOp>();
   if (concat == nullptr || indices.rank() < 2 || concat->axis != indices.rank() - 1 ||
       data.rank() == 0 || indices.input(0).shape().back() != 1) {
@@ -110,7 +112,7 @@ std::optional<Value> WithoutOwnRow(Call& call, Value data, Value indices) {
   return Concat(others, concat->axis);
 }
 
-Lowered LowerGatherND(Call& call) {
+Lowered LowerGatherND(RuleCall& call) {
   const Value data = call.input(0);
   Value indices = call.input(1);
   int64_t batch_dims = call.Int("batch_dims", 0);
@@ -139,7 +141,7 @@ Lowered LowerGatherND(Call& call) {
   return Reshape(TakeAlongAxis(items, stretched, 1), std::move(shape));
 }
 
-absl::StatusOr<ScatterOp> ScatterOpOf(Call& call) {
+absl::StatusOr<ScatterOp> ScatterOpOf(RuleCall& call) {
   const std::string name = call.Text("reduction", "none");
   if (name == "none") return ScatterOp::kReplace;
   if (name == "add") return ScatterOp::kAdd;
@@ -150,7 +152,7 @@ absl::StatusOr<ScatterOp> ScatterOpOf(Call& call) {
   return absl::InvalidArgumentError(absl::StrCat("there is no reduction '", name, "'"));
 }
 
-// `updates` with the shape that they must have.
+// Requires `updates` to have `shape`, and returns it with exactly those formulas.
 Value Fitted(Value updates, const Dims& shape) {
   const std::string complaint =
       absl::StrCat("the updates are ", ToString(updates.shape()), ", not ", ToString(shape));
@@ -163,7 +165,7 @@ Value Fitted(Value updates, const Dims& shape) {
   return Reshape(updates, shape);
 }
 
-// For indices that may cover only a corner of the other axes.
+// Scatters by linear positions, for indices that may cover only part of the other axes.
 Value ScatterAnywhere(ScatterOp op, Value data, Value indices, Value updates, int axis) {
   std::vector<Value> coordinates;
   for (int other = 0; other < data.rank(); ++other) {
@@ -175,14 +177,15 @@ Value ScatterAnywhere(ScatterOp op, Value data, Value indices, Value updates, in
                  as_line(updates));
 }
 
-Lowered LowerScatterElements(Call& call) {
+Lowered LowerScatterElements(RuleCall& call) {
   LARDER_RETURN_IF_ERROR(CheckEqualRanks(call.tensors()));
   const Value data = call.input(0);
   const Value indices = call.input(1);
   const Value updates = Fitted(call.input(2), indices.shape());
   LARDER_ASSIGN_OR_RETURN(const ScatterOp op, ScatterOpOf(call));
   LARDER_ASSIGN_OR_RETURN(const int axis, call.Axis(data.rank(), 0));
-  // Exports set the end of the last bag so, and bag loops look for it in a concatenation.
+  // Exporters use such a scatter to set the end of the last bag. It is lowered to a concatenation,
+  // which is the form that the import of bag loops recognises.
   if (data.rank() == 1 && op == ScatterOp::kReplace) {
     if (const std::optional<Dim> position = KnownPosition(call, data, indices, 0)) {
       return Concat({Slice(data, 0, 0, *position), updates,
@@ -198,7 +201,7 @@ Lowered LowerScatterElements(Call& call) {
                  data.shape());
 }
 
-Lowered LowerScatterND(Call& call) {
+Lowered LowerScatterND(RuleCall& call) {
   const Value data = call.input(0);
   LARDER_ASSIGN_OR_RETURN(const ScatterOp op, ScatterOpOf(call));
   LARDER_ASSIGN_OR_RETURN(const int depth, DepthOf(call.input(1), data, 0));

@@ -15,9 +15,10 @@
 namespace larder::graph {
 namespace {
 
-// A size of 0 means "as in the operand", also where it is computed and only turns out to be 0. The
-// graph takes such a size literally, so that an empty batch stays empty. That is wrong only if
-// ONNX's reading gives another shape, and one that fits.
+// In ONNX's Reshape, a size of 0 means "copy the operand's size", even if the size is computed and
+// only turns out to be 0 at run time. The graph takes a computed 0 literally, so that an empty
+// batch stays empty. That is wrong only if ONNX's reading gives a different shape with the right
+// number of elements, so the graph records the assumption that it does not.
 void AssumeNoComputedSizeIsCopied(Value x, const Dims& shape) {
   Dims copied = shape;
   Dim differences;
@@ -33,7 +34,7 @@ void AssumeNoComputedSizeIsCopied(Value x, const Dims& shape) {
                          Requirement::Kind::kAssumedForLengths, "a computed size is 0");
 }
 
-Lowered LowerReshape(Call& call) {
+Lowered LowerReshape(RuleCall& call) {
   const Value x = call.input(0);
   LARDER_ASSIGN_OR_RETURN(Dims shape, call.Sizes(1, "shape"));
   const bool allow_zero = call.Flag("allowzero");
@@ -53,7 +54,7 @@ Lowered LowerReshape(Call& call) {
   return Reshape(x, std::move(shape));
 }
 
-Lowered LowerFlatten(Call& call) {
+Lowered LowerFlatten(RuleCall& call) {
   const Value x = call.input(0);
   int axis = x.rank();
   if (call.Int("axis", 1) != axis) {
@@ -62,8 +63,8 @@ Lowered LowerFlatten(Call& call) {
   return Squeeze(GroupAxes(x, axis, x.rank()), 2);
 }
 
-// A graph has one rank for each value, so it assumes that no varying length is 1. Inputs that break
-// this get a graph of their own, in which that length is fixed.
+// A value's rank is fixed in a graph, so the graph assumes that no varying length is 1. Inputs that
+// break the assumption get a graph of their own, in which that length is fixed.
 Lowered SqueezeAll(Value x) {
   if (!FollowFromInputs(x.shape()))
     return absl::UnimplementedError("the result's rank is not known until run time");
@@ -78,7 +79,7 @@ Lowered SqueezeAll(Value x) {
   return Reshape(x, std::move(kept));
 }
 
-Lowered LowerSqueeze(Call& call) {
+Lowered LowerSqueeze(RuleCall& call) {
   Value x = call.input(0);
   std::vector<int> axes;
   if (call.HasList(1, "axes")) {
@@ -90,7 +91,7 @@ Lowered LowerSqueeze(Call& call) {
   return x;
 }
 
-Lowered LowerUnsqueeze(Call& call) {
+Lowered LowerUnsqueeze(RuleCall& call) {
   Value x = call.input(0);
   LARDER_ASSIGN_OR_RETURN(const Dims added, call.Sizes(1, "axes"));
   LARDER_ASSIGN_OR_RETURN(std::vector<int> axes,
@@ -100,7 +101,7 @@ Lowered LowerUnsqueeze(Call& call) {
   return x;
 }
 
-Lowered LowerTranspose(Call& call) {
+Lowered LowerTranspose(RuleCall& call) {
   const Value x = call.input(0);
   std::vector<int> order(x.rank());
   std::iota(order.rbegin(), order.rend(), 0);
@@ -113,14 +114,14 @@ Lowered LowerTranspose(Call& call) {
   return Transpose(x, std::move(order));
 }
 
-Lowered LowerConcat(Call& call) {
+Lowered LowerConcat(RuleCall& call) {
   const std::vector<Value> parts = call.tensors();
   LARDER_RETURN_IF_ERROR(CheckEqualRanks(parts));
   LARDER_ASSIGN_OR_RETURN(const int axis, call.Axis(parts.front().rank(), 0));
   return Concat(parts, axis);
 }
 
-Lowered LowerSplit(Call& call) {
+Lowered LowerSplit(RuleCall& call) {
   const Value x = call.input(0);
   LARDER_ASSIGN_OR_RETURN(const int axis, call.Axis(x.rank(), 0));
   const int count = call.output_count();
@@ -139,7 +140,8 @@ Lowered LowerSplit(Call& call) {
   return parts.front();
 }
 
-// Where `index`, which may count from the end, falls on an axis, brought into [first, last].
+// Converts `index`, which may count from the end, to a position on the axis, clamped to [first,
+// last].
 Dim SliceBound(const Dim& index, const Dim& length, int64_t first, const Dim& last) {
   // Exporters write the limits of int64 for an open end, and a sum with those could wrap.
   constexpr int64_t kBeyondAnyAxis = int64_t{1} << 60;
@@ -160,7 +162,7 @@ Value SliceAxis(Value x, int axis, Dim start, Dim end, int64_t step) {
   return Slice(x, axis, start, FloorDivide(span + std::abs(step) - 1, std::abs(step)), step);
 }
 
-Lowered LowerSlice(Call& call) {
+Lowered LowerSlice(RuleCall& call) {
   Value x = call.input(0);
   LARDER_ASSIGN_OR_RETURN(const Dims starts, call.Sizes(1, "starts"));
   LARDER_ASSIGN_OR_RETURN(const Dims ends, call.Sizes(2, "ends"));
@@ -182,7 +184,7 @@ Lowered LowerSlice(Call& call) {
   return x;
 }
 
-Lowered LowerExpand(Call& call) {
+Lowered LowerExpand(RuleCall& call) {
   LARDER_ASSIGN_OR_RETURN(const Dims wanted, call.Sizes(1, "shape"));
   const Value x = call.input(0);
   const Dims shape = BroadcastShape(x.shape(), wanted);
@@ -190,7 +192,7 @@ Lowered LowerExpand(Call& call) {
   return BroadcastTo(x, shape);
 }
 
-Lowered LowerTile(Call& call) {
+Lowered LowerTile(RuleCall& call) {
   Value x = call.input(0);
   LARDER_ASSIGN_OR_RETURN(const Dims repeats, call.Sizes(1, "repeats"));
   if (std::ssize(repeats) != x.rank()) {
@@ -207,7 +209,7 @@ Lowered LowerTile(Call& call) {
   return x;
 }
 
-// A negative amount cuts.
+// A negative amount of padding removes elements.
 Value PadAxis(Value x, int axis, const Dim& before, const Dim& after, Value filler) {
   const Dim kept = x.shape()[axis] + Min(before, 0) + Min(after, 0);
   x.builder().RequireAtMost(0, kept, "the pads cut more than there is");
@@ -219,7 +221,7 @@ Value PadAxis(Value x, int axis, const Dim& before, const Dim& after, Value fill
   return Concat({fill(before), Slice(x, axis, -Min(before, 0), kept), fill(after)}, axis);
 }
 
-Lowered LowerPad(Call& call) {
+Lowered LowerPad(RuleCall& call) {
   Value x = call.input(0);
   if (const std::string mode = call.Text("mode", "constant"); mode != "constant") {
     return absl::UnimplementedError(absl::StrCat("mode '", mode, "' is not supported"));

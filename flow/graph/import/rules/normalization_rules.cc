@@ -22,8 +22,8 @@ Value MeanFrom(int axis, Value x) {
   return Reduce(ReduceOp::kMean, x, axes);
 }
 
-// As a product and a sum, both of which a dense layer before it absorbs.
-Lowered LowerBatchNormalization(Call& call) {
+// Lowered to a multiplication and an addition, both of which a preceding dense layer can absorb.
+Lowered LowerBatchNormalization(RuleCall& call) {
   call.Ignore("momentum");
   if (call.Flag("training_mode") || !call.Flag("spatial", true)) {
     return absl::UnimplementedError("only inference with statistics per channel is supported");
@@ -38,7 +38,7 @@ Lowered LowerBatchNormalization(Call& call) {
   return Cast(x * scale + (parameter(2) - parameter(3) * scale), call.input(0).type());
 }
 
-Lowered LowerLayerNormalization(Call& call) {
+Lowered LowerLayerNormalization(RuleCall& call) {
   const Value x = AtLeastFloat32(call.input(0));
   LARDER_ASSIGN_OR_RETURN(const int axis, call.Axis(x.rank(), -1));
   if (call.Int("stash_type", 1) != 1) return absl::UnimplementedError("statistics must be float32");
@@ -57,7 +57,7 @@ Lowered LowerLayerNormalization(Call& call) {
   return Cast(y, call.input(0).type());
 }
 
-Lowered LowerRMSNormalization(Call& call) {
+Lowered LowerRMSNormalization(RuleCall& call) {
   call.Ignore("stash_type");
   const Value x = AtLeastFloat32(call.input(0));
   const Value scale = call.input(1);
@@ -66,7 +66,7 @@ Lowered LowerRMSNormalization(Call& call) {
   return Cast(x / root, scale.type()) * BroadcastTo(scale, x.shape());
 }
 
-Lowered LowerLpNormalization(Call& call) {
+Lowered LowerLpNormalization(RuleCall& call) {
   const Value x = AtLeastFloat32(call.input(0));
   LARDER_ASSIGN_OR_RETURN(const int axis, call.Axis(x.rank(), -1));
   const int64_t order = call.Int("p", 2);

@@ -13,14 +13,14 @@
 namespace larder::graph {
 namespace {
 
-Lowered LowerMatMul(Call& call) {
+Lowered LowerMatMul(RuleCall& call) {
   if (call.input(0).rank() == 0 || call.input(1).rank() == 0) {
     return absl::InvalidArgumentError("an operand is a scalar");
   }
   return MatMul(call.input(0), call.input(1));
 }
 
-Lowered LowerGemm(Call& call) {
+Lowered LowerGemm(RuleCall& call) {
   const Value a = call.input(0);
   const Value b = call.input(1);
   // From opset 29, the first operand may be a vector or a stack of matrices.
@@ -40,10 +40,10 @@ Lowered LowerGemm(Call& call) {
   return product + BroadcastTo(*c * beta, product.shape());
 }
 
-Lowered LowerEinsum(Call& call) { return Einsum(call.Text("equation", ""), call.tensors()); }
+Lowered LowerEinsum(RuleCall& call) { return Einsum(call.Text("equation", ""), call.tensors()); }
 
-// As [batch, heads, steps, width].
-absl::StatusOr<Value> ByHeads(Call& call, int input, std::string_view attribute) {
+// Returns the input in the shape [batch, heads, steps, width].
+absl::StatusOr<Value> ByHeads(RuleCall& call, int input, std::string_view attribute) {
   const Value x = call.input(input);
   const int64_t heads = call.Int(attribute, 0);
   if (x.rank() == 4) return x;
@@ -65,9 +65,9 @@ Value GroupedProduct(Value a, Value b) {
   return Reshape(product, {shape[0], shape[1], shape[2], b.shape()[3]});
 }
 
-// A score that is ruled out becomes the lowest float and not minus infinity, as in ONNX Runtime: a
-// query that may see nothing then sees all alike.
-Value Masked(Call& call, Value scores) {
+// A masked score becomes the lowest float rather than minus infinity, as in ONNX Runtime. A query
+// whose keys are all masked then attends to all keys equally.
+Value Masked(RuleCall& call, Value scores) {
   Builder& builder = call.builder();
   const Value lowest = Scalar(scores, std::numeric_limits<float>::lowest());
   std::optional<Value> bias = call.optional_input(3);
@@ -85,7 +85,7 @@ Value Masked(Call& call, Value scores) {
   return bias.has_value() ? scores + BroadcastTo(*bias, scores.shape()) : scores;
 }
 
-Lowered LowerAttention(Call& call) {
+Lowered LowerAttention(RuleCall& call) {
   call.Ignore("qk_matmul_output_mode");  // It concerns only the last output.
   if (call.tensors().size() > (call.optional_input(3).has_value() ? 4 : 3)) {
     return absl::UnimplementedError("a cache of keys and values is not supported");

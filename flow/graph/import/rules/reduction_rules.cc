@@ -42,14 +42,14 @@ Value LogSumExp(Value x, Axes axes) {
   return LogSum(Map(MapOp::kExp, {x - shift}), axes) + shift;
 }
 
-Value DropAxesUnlessKept(Call& call, Value reduced, Axes axes) {
+Value DropAxesUnlessKept(RuleCall& call, Value reduced, Axes axes) {
   if (call.Flag("keepdims", true)) return reduced;
   for (const int axis : std::views::reverse(axes)) reduced = Squeeze(reduced, axis);
   return reduced;
 }
 
 template <Value (*Function)(Value, Axes)>
-Lowered Reduction(Call& call) {
+Lowered Reduction(RuleCall& call) {
   const Value x = call.input(0);
   std::vector<int> axes;
   if (call.HasList(1, "axes")) {
@@ -64,24 +64,25 @@ Lowered Reduction(Call& call) {
 }
 
 template <ReduceOp First, ReduceOp Last>
-Lowered Search(Call& call) {
+Lowered Search(RuleCall& call) {
   const Value x = call.input(0);
   LARDER_ASSIGN_OR_RETURN(const int axis, call.Axis(x.rank(), 0));
   const ReduceOp op = call.Flag("select_last_index") ? Last : First;
   return DropAxesUnlessKept(call, Reduce(op, x, {axis}), {axis});
 }
 
-Lowered LowerTopK(Call& call) {
+Lowered LowerTopK(RuleCall& call) {
   const Value x = call.input(0);
   LARDER_ASSIGN_OR_RETURN(const int axis, call.Axis(x.rank(), -1));
   LARDER_ASSIGN_OR_RETURN(const Dim k, call.Size(1, "k"));
-  call.Ignore("sorted");  // Without it any order will do.
+  // The result is always sorted, which is also valid if no order is requested.
+  call.Ignore("sorted");
   const Value positions = TopK(x, axis, k, !call.Flag("largest", true));
   call.SetOutput(1, positions);
   return TakeAlongAxis(x, positions, axis);
 }
 
-// Moves each element one place along `axis`, and lets a zero in.
+// Shifts the elements one position along `axis`, and fills the first position with zero.
 Value Delayed(Value x, int axis) {
   Dims first = x.shape();
   first[axis] = Min(1, x.shape()[axis]);
@@ -89,7 +90,7 @@ Value Delayed(Value x, int axis) {
       {BroadcastTo(Scalar(x, 0), first), Slice(x, axis, 0, x.shape()[axis] - first[axis])}, axis);
 }
 
-Lowered LowerCumSum(Call& call) {
+Lowered LowerCumSum(RuleCall& call) {
   Value x = call.input(0);
   LARDER_ASSIGN_OR_RETURN(const std::vector<int> axes, call.Axes(1, x.rank()));
   if (axes.size() != 1) return absl::InvalidArgumentError("'axis' is not one number");

@@ -1,4 +1,5 @@
-// How one ONNX operator becomes nodes of the graph.
+// An import rule translates one ONNX operator into nodes of the graph. This file defines the type
+// of a rule, and declares the families of rules, each of which has its own source file.
 
 #ifndef LARDER_FLOW_GRAPH_IMPORT_RULES_RULE_H_
 #define LARDER_FLOW_GRAPH_IMPORT_RULES_RULE_H_
@@ -12,15 +13,15 @@
 
 namespace larder::graph {
 
-// A node's first output.
+// What a rule returns: the node's first output.
 using Lowered = absl::StatusOr<Binding>;
 
 inline constexpr int kAnyNumber = std::numeric_limits<int>::max();
 
 struct Rule {
   std::string_view op;
-  Lowered (*lower)(Call&) = nullptr;
-  // Inputs: so many must be there, and so many more may be.
+  Lowered (*lower)(RuleCall&) = nullptr;
+  // The numbers of required inputs and of further, optional inputs.
   int required = 1;
   int optional = 0;
   // Whether the first input is a sequence. All others are tensors.

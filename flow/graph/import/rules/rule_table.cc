@@ -51,7 +51,7 @@ absl::StatusOr<Bindings> Apply(Scope& scope, const OnnxNode& node, Bindings inpu
   const auto found = AllRules().find(node.op);
   if (found == AllRules().end()) return absl::UnimplementedError("the operator is not supported");
   LARDER_RETURN_IF_ERROR(CheckInputs(found->second, inputs));
-  Call call(scope, node, std::move(inputs));
+  RuleCall call(scope, node, std::move(inputs));
   LARDER_ASSIGN_OR_RETURN(Binding first, found->second.lower(call));
   LARDER_RETURN_IF_ERROR(call.CheckAllAttributesRead());
   call.SetOutput(0, std::move(first));
@@ -63,7 +63,8 @@ absl::StatusOr<Bindings> Apply(Scope& scope, const OnnxNode& node, Bindings inpu
   return call.TakeOutputs();
 }
 
-// Arithmetic on shapes then takes no kernel at run time.
+// Replaces a value that follows from shapes alone by its formulas, so that it needs no kernel at
+// run time.
 Value FoldShapeArithmetic(Value x, Evaluator& evaluator) {
   if (x.node().constant || x.node().Is<SizesOp>()) return x;
   std::optional<Dims> formulas = evaluator.Integers(x);

@@ -1,4 +1,5 @@
-// The rules for all operators but If and Loop.
+// Finds and applies the import rule for an ONNX operator. If and Loop have no rules here, because
+// import.cc handles them.
 
 #ifndef LARDER_FLOW_GRAPH_IMPORT_RULES_RULE_TABLE_H_
 #define LARDER_FLOW_GRAPH_IMPORT_RULES_RULE_TABLE_H_
@@ -14,8 +15,8 @@ namespace larder::graph {
 bool HasRule(std::string_view op);
 std::vector<std::string_view> OperatorsWithRules();
 
-// Lowers a node on the given inputs, and returns an entry for each of its outputs. Messages name
-// the node.
+// Lowers a node on the given inputs, and returns an entry for each of the node's outputs. Error
+// messages name the node.
 absl::StatusOr<Bindings> ApplyRule(Scope& scope, const OnnxNode& node, Bindings inputs);
 
 }  // namespace larder::graph

@@ -9,13 +9,14 @@ namespace {
 
 constexpr int64_t kMaxItems = 4096;
 
-absl::StatusOr<TensorList> ListOf(Call& call) {
+absl::StatusOr<TensorList> ListOf(RuleCall& call) {
   if (const auto* list = std::get_if<TensorList>(&*call.inputs()[0])) return *list;
   return absl::UnimplementedError("the sequence's length is not known until run time");
 }
 
-// One of `count` positions; negative ones count back from `size`.
-absl::StatusOr<int64_t> PositionOf(Call& call, int index, int64_t size, int64_t count) {
+// Reads a position from the input `index`. It must be below `count`, and a negative position counts
+// back from `size`.
+absl::StatusOr<int64_t> PositionOf(RuleCall& call, int index, int64_t size, int64_t count) {
   LARDER_ASSIGN_OR_RETURN(const std::vector<int64_t> given, call.Constants(index, "position"));
   if (given.size() != 1 || given[0] < -size || given[0] >= count) {
     return absl::InvalidArgumentError("'position' is outside the sequence");
@@ -23,14 +24,14 @@ absl::StatusOr<int64_t> PositionOf(Call& call, int index, int64_t size, int64_t 
   return given[0] < 0 ? given[0] + size : given[0];
 }
 
-Lowered LowerSequenceEmpty(Call& call) {
+Lowered LowerSequenceEmpty(RuleCall& call) {
   call.Ignore("dtype");
   return TensorList();
 }
 
-Lowered LowerSequenceConstruct(Call& call) { return call.tensors(); }
+Lowered LowerSequenceConstruct(RuleCall& call) { return call.tensors(); }
 
-Lowered LowerSequenceInsert(Call& call) {
+Lowered LowerSequenceInsert(RuleCall& call) {
   LARDER_ASSIGN_OR_RETURN(TensorList list, ListOf(call));
   int64_t position = std::ssize(list);
   if (position >= kMaxItems) return absl::UnimplementedError("the sequence is too long");
@@ -41,14 +42,14 @@ Lowered LowerSequenceInsert(Call& call) {
   return list;
 }
 
-Lowered LowerSequenceAt(Call& call) {
+Lowered LowerSequenceAt(RuleCall& call) {
   LARDER_ASSIGN_OR_RETURN(const TensorList list, ListOf(call));
   LARDER_ASSIGN_OR_RETURN(const int64_t position,
                           PositionOf(call, 1, std::ssize(list), std::ssize(list)));
   return list[position];
 }
 
-Lowered LowerSplitToSequence(Call& call) {
+Lowered LowerSplitToSequence(RuleCall& call) {
   const Value x = call.input(0);
   LARDER_ASSIGN_OR_RETURN(const int axis, call.Axis(x.rank(), 0));
   const bool keeps_axis = call.Flag("keepdims", true);
@@ -72,7 +73,7 @@ Lowered LowerSplitToSequence(Call& call) {
   return parts;
 }
 
-Lowered LowerConcatFromSequence(Call& call) {
+Lowered LowerConcatFromSequence(RuleCall& call) {
   const bool new_axis = call.Flag("new_axis");
   if (const auto* stack = std::get_if<TensorStack>(&*call.inputs()[0])) {
     const Value items = stack->items;

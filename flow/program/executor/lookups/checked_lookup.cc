@@ -30,7 +30,7 @@ absl::Span<const int64_t> PackedIntegers(const TensorView& vector, std::vector<i
                                       : Packed<int64_t>(vector, copy);
 }
 
-// Without a branch, so that it runs at the speed of memory.
+// The loop has no branch, so that it runs at the speed of memory.
 bool AllInRange(absl::Span<const int64_t> ids, int64_t rows) {
   const auto last = static_cast<uint64_t>(rows - 1);
   uint64_t signs = 0;
@@ -40,7 +40,8 @@ bool AllInRange(absl::Span<const int64_t> ids, int64_t rows) {
   return signs >> 63 == 0;
 }
 
-// Any number at all may be a key, so the mark for a skipped id is chosen for each batch.
+// Any number may be a key of a keyed table, so the id that marks skipped positions is chosen anew
+// for each batch.
 int64_t UnusedNegativeId(absl::Span<const int64_t> ids) {
   int64_t unused = kNoRow;
   if (std::ranges::find(ids, unused) == ids.end()) return unused;
@@ -157,7 +158,7 @@ absl::Status CheckedLookup::CheckIds(const Frame& frame) {
   return absl::OkStatus();
 }
 
-absl::Status CheckedLookup::BlameUnknown(const RefusedId& refused_id, const Frame& frame) const {
+absl::Status CheckedLookup::BlameUnknown(const MissingId& refused_id, const Frame& frame) const {
   if (std::cmp_not_equal(lookup_->table(), refused_id.table) || refused_id.id == skipped_)
     return absl::OkStatus();
   const auto found = std::ranges::find(ids_, refused_id.id);

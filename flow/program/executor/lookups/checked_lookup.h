@@ -1,4 +1,5 @@
-// Checking one lookup's ids and offsets, which happens on the host for every device.
+// Validates the ids and offsets of one lookup before its rows are fetched. The check runs on the
+// host for every device, so a bad id gives the same error everywhere.
 
 #ifndef LARDER_FLOW_PROGRAM_EXECUTOR_LOOKUPS_CHECKED_LOOKUP_H_
 #define LARDER_FLOW_PROGRAM_EXECUTOR_LOOKUPS_CHECKED_LOOKUP_H_
@@ -17,28 +18,29 @@
 
 namespace larder::program {
 
-// Brings a lookup's operands into the form that row kernels trust. They stay where they are if they
-// have that form, and otherwise go to memory that is kept for the next run.
+// Checks a lookup's operands and converts them to the form that row kernels rely on. Operands that
+// already have that form are used in place. Other operands are copied to memory that is reused in
+// the next run.
 class CheckedLookup {
  public:
-  // The lookup and the table outlive this.
+  // The lookup and the table must outlive this object.
   CheckedLookup(const Lookup& lookup, const Table& table, IdRules rules)
       : lookup_(&lookup), table_(&table), rules_(rules) {}
 
-  // OutOfRange for an id outside the table, unless its ids are open; InvalidArgument for offsets
-  // that decrease or overrun. Messages count rows from `first_row`.
+  // OutOfRange for an id outside the table, unless IdRules::open is set. InvalidArgument for
+  // offsets that decrease or overrun the ids. Error messages count input rows from `first_row`.
   absl::Status Check(const Frame& frame, int64_t first_row);
 
-  // After a successful check: the request, and the task without its rows and its output. The task's
-  // bag starts and weights are on the host.
+  // After a successful check, these give the request for the row source, and the pooling task,
+  // whose rows and output are not yet set. The task's bag starts and weights are on the host.
   RowRequest request() const {
     return {static_cast<int>(lookup_->table()), ids_, skipped_, wraps_};
   }
   const PoolTask& task() const { return task_; }
 
-  // After a successful check, the error for an id that the source lacks. OK if it is not among
-  // ours.
-  absl::Status BlameUnknown(const RefusedId& refused_id, const Frame& frame) const;
+  // After a successful check, builds the error for an id that the row source lacks. Returns OK if
+  // this lookup does not contain the id.
+  absl::Status BlameUnknown(const MissingId& refused_id, const Frame& frame) const;
 
   // Points `task`, which may have fewer bags, at the lookup's output as it is in `frame`.
   absl::Status SetOutput(const Frame& frame, PoolTask& task) const;
@@ -49,7 +51,8 @@ class CheckedLookup {
   absl::Status RefuseId(const Frame& frame, int64_t position) const;
   absl::Status ResolveWeights(const Frame& frame);
   absl::Span<int64_t> MutableIds();
-  // Adds the place of `bag` to the message.
+  // Adds to the message the input row that `bag` belongs to, or the bag's position if the row is
+  // not known.
   absl::Status Blame(const absl::Status& status, const Frame& frame, int64_t bag) const;
 
   const Lookup* lookup_;

@@ -8,7 +8,7 @@
 namespace larder::program {
 namespace {
 
-// Fewer ids than this are checked sooner than another thread could start on them.
+// Checking fewer ids than this takes less time than waking another thread.
 constexpr int64_t kIdsWorthSharing = 16384;
 
 // Narrows a task to the bags [begin, end).
@@ -50,8 +50,8 @@ absl::StatusOr<LookupStage> LookupStage::Create(const Program& program, const Lo
   for (size_t device = by_device.size(); device-- > 0;) {
     if (by_device[device].empty()) continue;
     LARDER_ASSIGN_OR_RETURN(
-        stage.shares_.emplace_back(),
-        StageShare::Create(machine, machine.group[device], std::move(by_device[device])));
+        stage.shards_.emplace_back(),
+        LookupShard::Create(machine, machine.group[device], std::move(by_device[device])));
   }
   return stage;
 }
@@ -92,48 +92,48 @@ void LookupStage::CountRefusal() const {
 }
 
 void LookupStage::Prefetch() {
-  for (const auto& share : shares_) share->Prefetch(requests_);
+  for (const auto& shard : shards_) shard->Prefetch(requests_);
 }
 
 absl::Status LookupStage::Launch(const Frame& frame, const std::vector<bool>& postponed,
                                  Stream& stream) {
-  for (const auto& share : shares_) {
-    LARDER_RETURN_IF_ERROR(Hold(*share, frame, stream));
-    if (!share->pools()) continue;
+  for (const auto& shard : shards_) {
+    LARDER_RETURN_IF_ERROR(Hold(*shard, frame, stream));
+    if (!shard->pools()) continue;
     tasks_.clear();
-    LARDER_RETURN_IF_ERROR(AddTasks(*share, frame, {}));
-    LARDER_RETURN_IF_ERROR(share->StartPooling(tasks_));
+    LARDER_RETURN_IF_ERROR(AddTasks(*shard, frame, {}));
+    LARDER_RETURN_IF_ERROR(shard->StartPooling(tasks_));
   }
   tasks_.clear();
-  for (const auto& share : shares_) {
-    if (share->pools()) continue;
-    LARDER_RETURN_IF_ERROR(share->Await());
-    LARDER_RETURN_IF_ERROR(AddTasks(*share, frame, postponed));
+  for (const auto& shard : shards_) {
+    if (shard->pools()) continue;
+    LARDER_RETURN_IF_ERROR(shard->Await());
+    LARDER_RETURN_IF_ERROR(AddTasks(*shard, frame, postponed));
   }
   LARDER_RETURN_IF_ERROR(pooler_.Upload(absl::MakeSpan(tasks_), stream));
   LARDER_RETURN_IF_ERROR(pooler_.Pool(tasks_, stream));
-  for (const auto& share : shares_) {
-    if (!share->pools()) continue;
+  for (const auto& shard : shards_) {
+    if (!shard->pools()) continue;
     const Trace::Scope span(machine_->trace, "copy", "Gather pooled rows");
-    LARDER_RETURN_IF_ERROR(share->Await());
-    share->Deliver(stream);
+    LARDER_RETURN_IF_ERROR(shard->Await());
+    shard->Deliver(stream);
     if (machine_->trace != nullptr) LARDER_RETURN_IF_ERROR(stream.Synchronize());
   }
   return absl::OkStatus();
 }
 
-absl::Status LookupStage::Hold(StageShare& share, const Frame& frame, Stream& stream) {
-  absl::Status status = share.Hold(requests_, stream, absl::MakeSpan(rows_));
-  if (const std::optional<RefusedId> refused_id = status.ok() ? std::nullopt : share.refused()) {
+absl::Status LookupStage::Hold(LookupShard& shard, const Frame& frame, Stream& stream) {
+  absl::Status status = shard.Hold(requests_, stream, absl::MakeSpan(rows_));
+  if (const std::optional<MissingId> refused_id = status.ok() ? std::nullopt : shard.refused()) {
     for (const CheckedLookup& lookup : checked_)
       LARDER_RETURN_IF_ERROR(lookup.BlameUnknown(*refused_id, frame));
   }
   return status;
 }
 
-absl::Status LookupStage::AddTasks(const StageShare& share, const Frame& frame,
+absl::Status LookupStage::AddTasks(const LookupShard& shard, const Frame& frame,
                                    const std::vector<bool>& postponed) {
-  for (const int i : share.lookups()) {
+  for (const int i : shard.lookups()) {
     if (!postponed.empty() && postponed[i]) continue;
     PoolTask& task = tasks_.emplace_back(checked_[i].task());
     task.rows = rows_[i];
@@ -158,7 +158,7 @@ absl::Status LookupStage::PoolTile(const Frame& frame, const RowRange& tile,
 }
 
 void LookupStage::Release() {
-  for (const auto& share : shares_) share->Release();
+  for (const auto& shard : shards_) shard->Release();
 }
 
 }  // namespace larder::program

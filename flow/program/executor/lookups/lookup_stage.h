@@ -1,4 +1,6 @@
-// Running one Lookups instruction.
+// Executes one Lookups instruction, which is a stage of lookups whose rows are fetched together.
+// The stage checks the ids, gets the rows from the devices that hold the tables, and pools the rows
+// into the output buffers.
 
 #ifndef LARDER_FLOW_PROGRAM_EXECUTOR_LOOKUPS_LOOKUP_STAGE_H_
 #define LARDER_FLOW_PROGRAM_EXECUTOR_LOOKUPS_LOOKUP_STAGE_H_
@@ -13,8 +15,8 @@
 #include "device/pooler.h"
 #include "flow/program/executor/frame.h"
 #include "flow/program/executor/lookups/checked_lookup.h"
+#include "flow/program/executor/lookups/lookup_shard.h"
 #include "flow/program/executor/lookups/row_source.h"
-#include "flow/program/executor/lookups/stage_share.h"
 #include "flow/program/executor/machine.h"
 #include "flow/program/program.pb.h"
 
@@ -27,48 +29,54 @@ struct RowRange {
   int64_t total = 0;
 };
 
-// Serves one run at a time, keeping its memory for the next. What it refers to outlives it.
+// Serves one run at a time, and reuses its memory in the next run. The arguments of Create must
+// outlive the stage.
 class LookupStage {
  public:
   static absl::StatusOr<LookupStage> Create(const Program& program, const Lookups& lookups,
                                             const Machine& machine);
 
-  // Whether the bags are so many and so long that a table's hot rows are better kept in a core's
-  // cache, by pooling table after table, than a tile's results are.
+  // Whether most lookups have many ids in long bags. It is then faster to pool the whole batch
+  // table by table, which keeps a table's hot rows in a core's cache, than to pool tile by tile,
+  // which keeps a tile's results there.
   bool IsHeavy(const Frame& frame) const;
 
-  // Fails as CheckedLookup does, with the error of the first bad lookup.
+  // Checks every lookup. Returns CheckedLookup's error for the first bad lookup.
   absl::Status Check(const Frame& frame, int64_t first_row);
-  // After a run's failed check, tells the source of the table whose id was to blame.
+  // After a run's check has failed on an id that is out of range, tells that table's row source,
+  // which counts such errors.
   void CountRefusal() const;
 
-  // These two follow a successful check.
+  // Prefetch and Launch may be called only after a successful check.
   void Prefetch();
-  // Fetches the rows, and pools those of the lookups that are not `postponed`, which may be empty.
+  // Fetches the rows of all lookups, and pools the lookups that are not marked in `postponed`. An
+  // empty `postponed` marks none.
   absl::Status Launch(const Frame& frame, const std::vector<bool>& postponed, Stream& stream);
 
-  // After Launch, pools some rows' share of the postponed lookups into a frame for just those rows.
-  // Threads may call it at once, each with its own `tasks` to work in.
+  // After Launch, pools the postponed lookups for the input rows of `tile`, into a frame that holds
+  // just those rows. Threads may call this concurrently, each with its own `tasks` as working
+  // space.
   absl::Status PoolTile(const Frame& frame, const RowRange& tile,
                         const std::vector<bool>& postponed, std::vector<PoolTask>& tasks,
                         Stream& stream) const;
 
-  // Follows the stream's synchronisation.
+  // Releases the held rows. Call this after the stream has been synchronised.
   void Release();
 
  private:
   LookupStage(const Program& program, const Lookups& lookups, const Machine& machine);
 
-  absl::Status Hold(StageShare& share, const Frame& frame, Stream& stream);
-  absl::Status AddTasks(const StageShare& share, const Frame& frame,
+  absl::Status Hold(LookupShard& shard, const Frame& frame, Stream& stream);
+  absl::Status AddTasks(const LookupShard& shard, const Frame& frame,
                         const std::vector<bool>& postponed);
 
   const Lookups* lookups_;
   const Machine* machine_;
-  // The first device's comes last, so that the others work while it fetches its rows.
-  std::vector<std::unique_ptr<StageShare>> shares_;
+  // A shard for each device that holds tables of this stage. The first device's shard comes last,
+  // so that the other devices work while the first fetches its rows.
+  std::vector<std::unique_ptr<LookupShard>> shards_;
   Pooler pooler_;
-  // An entry for each lookup.
+  // Each of these vectors has an entry for each lookup.
   std::vector<RowSource*> sources_;
   std::vector<CheckedLookup> checked_;
   std::vector<absl::Status> statuses_;

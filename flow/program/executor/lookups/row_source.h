@@ -1,4 +1,5 @@
-// Where a running program gets its tables' rows.
+// The interface through which a running program gets table rows. It hides from the executor whether
+// a table is resident or cached, and which store is behind it.
 
 #ifndef LARDER_FLOW_PROGRAM_EXECUTOR_LOOKUPS_ROW_SOURCE_H_
 #define LARDER_FLOW_PROGRAM_EXECUTOR_LOOKUPS_ROW_SOURCE_H_
@@ -15,18 +16,20 @@
 
 namespace larder::program {
 
-// What a table makes of its ids. The defaults are ONNX's.
+// How a table interprets ids. The defaults are ONNX's rules.
 struct IdRules {
   // Whether -1 is the last row, -2 the one before, and so on.
   bool wraps = true;
-  // Whether an id outside [0, rows) is the source's to find, substitute or refuse.
+  // If set, the executor passes on ids outside [0, rows), and the row source finds, substitutes or
+  // refuses them. If not, the executor refuses such ids itself.
   bool open = false;
 };
 
 struct RowRequest {
   // A position in the program's tables.
   int table = 0;
-  // In host memory. Unless the table's ids are open, each is one of its rows, or `skipped`.
+  // The ids, in host memory. Unless IdRules::open is set, each id is a valid row number or equals
+  // `skipped`.
   absl::Span<const int64_t> ids;
   // An id that is not looked up, and whose index in the row list is kNoRow.
   std::optional<int64_t> skipped;
@@ -34,42 +37,44 @@ struct RowRequest {
   int64_t wraps = 0;
 };
 
-// An id that a table lacks.
-struct RefusedId {
+// An id that a table lacks, for which the row source has no substitute.
+struct MissingId {
   int table = 0;
   int64_t id = 0;
 };
 
-// Holds the rows of one stage of one run at a time, and is used again for later runs.
+// Keeps the rows of one lookup stage available, from Hold until Release. A holder serves one run at
+// a time, and is reused for later runs.
 class RowHolder {
  public:
   virtual ~RowHolder() = default;
 
-  // Fills in `rows[i]` for `requests[i]`, for work queued on `stream` from now on, or if the device
-  // only holds rows, for the host once the stream has been synchronised. The stream is on the
-  // source's device, which is current. The ids stay valid until Release.
+  // Fetches the rows and sets `rows[i]` to the location of the rows of `requests[i]`. Work that is
+  // queued on `stream` from now on may read the rows. If the device can only store rows and not
+  // compute on them, the host may read the rows instead, once the stream has been synchronised. The
+  // stream is on the source's device, which is current. The ids stay valid until Release.
   virtual absl::Status Hold(absl::Span<const RowRequest> requests, Stream& stream,
                             absl::Span<RowList> rows) = 0;
 
-  // The id for which the last Hold failed, if it failed for one.
-  virtual std::optional<RefusedId> refused() const { return std::nullopt; }
+  // If the last Hold failed because a table lacks an id, returns that id.
+  virtual std::optional<MissingId> refused() const { return std::nullopt; }
 
   // Called once the stream has been synchronised, whether or not Hold was called or succeeded.
   virtual void Release() = 0;
 };
 
-// The tables that one device keeps. Thread-safe.
+// Supplies the rows of the tables that one device holds. Thread-safe.
 class RowSource {
  public:
   virtual ~RowSource() = default;
 
-  // The holder is destroyed before the source.
+  // The holder must be destroyed before the source.
   virtual absl::StatusOr<std::unique_ptr<RowHolder>> NewHolder() = 0;
 
-  // For one of the program's tables. The same at every call.
+  // The rules of one of the program's tables. Every call must give the same answer.
   virtual IdRules RulesOf(int /*table*/) const { return {}; }
 
-  // Hears that a run failed for an id outside a table whose ids are not open.
+  // Called when the executor fails a run for an id outside a table without IdRules::open.
   virtual void CountRefusal(int /*table*/) {}
 
   // A hint that these rows will soon be asked for. The ids are valid only during the call.

@@ -1,4 +1,4 @@
-#include "flow/program/executor/scratch.h"
+#include "flow/program/executor/scratch_buffers.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -12,8 +12,8 @@
 namespace larder::program {
 namespace {
 
-// The system grants more memory than it has, and kills the process that then uses it. Asking what
-// is available takes too long to do for small amounts.
+// The system overcommits memory, and kills a process that then uses too much, so the available
+// memory is checked first. The check is too slow to be worth doing for small amounts.
 absl::Status CheckHostHasRoom(size_t bytes) {
   constexpr size_t kLeastToAskFor = size_t{64} << 20;
   if (bytes < kLeastToAskFor) return absl::OkStatus();
@@ -26,11 +26,11 @@ absl::Status CheckHostHasRoom(size_t bytes) {
 
 }  // namespace
 
-absl::StatusOr<size_t> Scratch::Measure(const Frame& frame) {
+absl::StatusOr<size_t> ScratchBuffers::Measure(const Frame& frame) {
   host_.Clear();
   device_.Clear();
   places_.clear();
-  for (const Slot& slot : *slots_) {
+  for (const MemorySlot& slot : *slots_) {
     Arena& arena = slot.on_device ? device_ : host_;
     size_t largest = 0;
     for (const int buffer : slot.buffers) {
@@ -43,7 +43,7 @@ absl::StatusOr<size_t> Scratch::Measure(const Frame& frame) {
   return host_.used() + device_.used();
 }
 
-absl::Status Scratch::Bind(Frame& frame, size_t untouched) {
+absl::Status ScratchBuffers::Bind(Frame& frame, size_t untouched) {
   LARDER_RETURN_IF_ERROR(Measure(frame).status());
   LARDER_RETURN_IF_ERROR(CheckHostHasRoom(host_.shortfall() + untouched));
   LARDER_RETURN_IF_ERROR(host_.Provide());

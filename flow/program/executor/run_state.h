@@ -1,7 +1,8 @@
-// Everything that one run of a program changes.
+// The mutable state of one run of a program: its frame, scratch memory, streams and lookup stages.
+// An Executable keeps a pool of these, one for each concurrent call.
 
-#ifndef LARDER_FLOW_PROGRAM_EXECUTOR_WORKSPACE_H_
-#define LARDER_FLOW_PROGRAM_EXECUTOR_WORKSPACE_H_
+#ifndef LARDER_FLOW_PROGRAM_EXECUTOR_RUN_STATE_H_
+#define LARDER_FLOW_PROGRAM_EXECUTOR_RUN_STATE_H_
 
 #include <cstdint>
 #include <memory>
@@ -17,28 +18,29 @@
 #include "flow/program/executor/interpreter.h"
 #include "flow/program/executor/lookups/lookup_stage.h"
 #include "flow/program/executor/machine.h"
-#include "flow/program/executor/scratch.h"
+#include "flow/program/executor/scratch_buffers.h"
 #include "flow/program/executor/tile_runner.h"
 #include "flow/program/program.pb.h"
 
 namespace larder::program {
 
-// Serves one call at a time and keeps its memory, so that later runs allocate only their outputs.
-// No work is left queued when a call returns. What it refers to outlives it.
-class Workspace {
+// Serves one call at a time and reuses its memory, so that later runs allocate only their outputs.
+// No work is left queued when a call returns. The arguments of Create must outlive this object.
+class RunState {
  public:
-  static absl::StatusOr<std::unique_ptr<Workspace>> Create(const Program& program,
-                                                           const Machine& machine,
-                                                           const Initialized& initialized);
+  static absl::StatusOr<std::unique_ptr<RunState>> Create(const Program& program,
+                                                          const Machine& machine,
+                                                          const Initialized& initialized);
 
   absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs, int64_t first_row);
 
-  // Runs the id section, with memory for that alone, and tells the row sources what it found.
+  // Runs only the id section (see program.proto), with memory for that section alone, and asks the
+  // row sources to prefetch the rows of the first lookup stage.
   absl::Status Prefetch(absl::Span<const Tensor> inputs);
 
  private:
-  Workspace(const Program& program, const Machine& machine, const Initialized& initialized,
-            Interpreter interpreter);
+  RunState(const Program& program, const Machine& machine, const Initialized& initialized,
+           Interpreter interpreter);
 
   struct Tiling {
     TileRunner* runner = nullptr;  // Null if the batch runs whole.
@@ -54,8 +56,8 @@ class Workspace {
   const Machine& machine_;
   const Initialized& initialized_;
   Frame frame_;
-  Scratch scratch_;
-  Scratch id_scratch_;
+  ScratchBuffers scratch_;
+  ScratchBuffers id_scratch_;
   std::optional<TileRunner> pooling_tiles_;
   std::optional<TileRunner> later_tiles_;
   std::vector<LookupStage> stages_;
@@ -64,4 +66,4 @@ class Workspace {
 
 }  // namespace larder::program
 
-#endif  // LARDER_FLOW_PROGRAM_EXECUTOR_WORKSPACE_H_
+#endif  // LARDER_FLOW_PROGRAM_EXECUTOR_RUN_STATE_H_

@@ -1,4 +1,4 @@
-#include "flow/program/executor/workspace.h"
+#include "flow/program/executor/run_state.h"
 
 #include <utility>
 
@@ -7,8 +7,8 @@
 
 namespace larder::program {
 
-Workspace::Workspace(const Program& program, const Machine& machine, const Initialized& initialized,
-                     Interpreter interpreter)
+RunState::RunState(const Program& program, const Machine& machine, const Initialized& initialized,
+                   Interpreter interpreter)
     : program_(program),
       machine_(machine),
       initialized_(initialized),
@@ -22,23 +22,23 @@ Workspace::Workspace(const Program& program, const Machine& machine, const Initi
     later_tiles_.emplace(program, machine, initialized, *plan);
 }
 
-absl::StatusOr<std::unique_ptr<Workspace>> Workspace::Create(const Program& program,
-                                                             const Machine& machine,
-                                                             const Initialized& initialized) {
+absl::StatusOr<std::unique_ptr<RunState>> RunState::Create(const Program& program,
+                                                           const Machine& machine,
+                                                           const Initialized& initialized) {
   LARDER_ASSIGN_OR_RETURN(Interpreter interpreter, Interpreter::Create(machine));
-  std::unique_ptr<Workspace> workspace(
-      new Workspace(program, machine, initialized, std::move(interpreter)));
+  std::unique_ptr<RunState> state(
+      new RunState(program, machine, initialized, std::move(interpreter)));
   for (const Instruction& instruction : program.run()) {
     if (!instruction.has_lookups()) continue;
     LARDER_ASSIGN_OR_RETURN(LookupStage stage,
                             LookupStage::Create(program, instruction.lookups(), machine));
-    workspace->stages_.push_back(std::move(stage));
+    state->stages_.push_back(std::move(stage));
   }
-  return workspace;
+  return state;
 }
 
-absl::StatusOr<std::vector<Tensor>> Workspace::Run(absl::Span<const Tensor> inputs,
-                                                   int64_t first_row) {
+absl::StatusOr<std::vector<Tensor>> RunState::Run(absl::Span<const Tensor> inputs,
+                                                  int64_t first_row) {
   const Trace::Scope span(machine_.trace, "batch", "Run");
   std::vector<Tensor> outputs;
   LARDER_ASSIGN_OR_RETURN(const Tiling tiling, Bind(inputs, outputs));
@@ -49,12 +49,12 @@ absl::StatusOr<std::vector<Tensor>> Workspace::Run(absl::Span<const Tensor> inpu
   return outputs;
 }
 
-absl::Status Workspace::Prefetch(absl::Span<const Tensor> inputs) {
+absl::Status RunState::Prefetch(absl::Span<const Tensor> inputs) {
   if (stages_.empty()) return absl::OkStatus();
   const Trace::Scope span(machine_.trace, "batch", "Prefetch");
   LARDER_RETURN_IF_ERROR(BindInputs(inputs));
   LARDER_RETURN_IF_ERROR(id_scratch_.Bind(frame_));
-  for (const Step& step : initialized_.steps) {
+  for (const PreparedStep& step : initialized_.steps) {
     if (step.on_device) return absl::OkStatus();
     if (step.instruction->has_lookups()) break;
     LARDER_RETURN_IF_ERROR(interpreter_.Execute(step, frame_));
@@ -64,7 +64,7 @@ absl::Status Workspace::Prefetch(absl::Span<const Tensor> inputs) {
   return absl::OkStatus();
 }
 
-absl::Status Workspace::BindInputs(absl::Span<const Tensor> inputs) {
+absl::Status RunState::BindInputs(absl::Span<const Tensor> inputs) {
   LARDER_RETURN_IF_ERROR(BindSizes(program_, inputs, frame_.sizes()));
   const Tensor* input = inputs.data();
   for (int i = 0; i < program_.buffers_size(); ++i) {
@@ -75,8 +75,8 @@ absl::Status Workspace::BindInputs(absl::Span<const Tensor> inputs) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Workspace::Tiling> Workspace::Bind(absl::Span<const Tensor> inputs,
-                                                  std::vector<Tensor>& outputs) {
+absl::StatusOr<RunState::Tiling> RunState::Bind(absl::Span<const Tensor> inputs,
+                                                std::vector<Tensor>& outputs) {
   LARDER_RETURN_IF_ERROR(BindInputs(inputs));
   size_t output_bytes = 0;
   for (int i = 0; i < program_.buffers_size(); ++i) {
@@ -94,7 +94,7 @@ absl::StatusOr<Workspace::Tiling> Workspace::Bind(absl::Span<const Tensor> input
   return tiling;
 }
 
-absl::StatusOr<Workspace::Tiling> Workspace::ChooseTiling() {
+absl::StatusOr<RunState::Tiling> RunState::ChooseTiling() {
   const bool pools_first =
       later_tiles_.has_value() && !stages_.empty() && stages_.back().IsHeavy(frame_);
   std::optional<TileRunner>& runner = pools_first ? later_tiles_ : pooling_tiles_;
@@ -103,13 +103,13 @@ absl::StatusOr<Workspace::Tiling> Workspace::ChooseTiling() {
   return rows > 0 ? Tiling{&*runner, rows} : Tiling();
 }
 
-absl::Status Workspace::Execute(int64_t first_row, const Tiling& tiling) {
+absl::Status RunState::Execute(int64_t first_row, const Tiling& tiling) {
   const TilePlan* tiles = tiling.runner != nullptr ? &tiling.runner->plan() : nullptr;
-  absl::Span<const Step> steps = initialized_.steps;
+  absl::Span<const PreparedStep> steps = initialized_.steps;
   if (tiles != nullptr) steps = steps.first(tiles->first_step);
   const std::vector<bool> none;
   LookupStage* stage = nullptr;
-  for (const Step& step : steps) {
+  for (const PreparedStep& step : steps) {
     if (!step.instruction->has_lookups()) {
       LARDER_RETURN_IF_ERROR(interpreter_.Execute(step, frame_));
       continue;

@@ -1,0 +1,49 @@
+// Allocates the memory for a program's scratch buffers, according to its memory plan, and binds
+// that memory to a frame.
+
+#ifndef LARDER_FLOW_PROGRAM_EXECUTOR_SCRATCH_BUFFERS_H_
+#define LARDER_FLOW_PROGRAM_EXECUTOR_SCRATCH_BUFFERS_H_
+
+#include <cstddef>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "device/arena.h"
+#include "flow/program/executor/frame.h"
+#include "flow/program/executor/machine.h"
+#include "flow/program/memory_plan.h"
+
+namespace larder::program {
+
+// Reuses its memory from run to run. The slots and the machine must outlive this object.
+class ScratchBuffers {
+ public:
+  ScratchBuffers(const std::vector<MemorySlot>& slots, const Machine& machine)
+      : slots_(&slots), host_(*machine.host->context), device_(*machine.device->context) {}
+
+  // The number of bytes that the slots need, given the frame's current sizes.
+  absl::StatusOr<size_t> Measure(const Frame& frame);
+
+  // Gives the slots' buffers memory for the frame's current sizes. ResourceExhausted if the host
+  // has no room for that memory plus `untouched` bytes, which the caller has allocated but not yet
+  // written.
+  absl::Status Bind(Frame& frame, size_t untouched = 0);
+
+ private:
+  struct Place {
+    int buffer = 0;
+    bool on_device = false;
+    size_t offset = 0;
+    size_t bytes = 0;
+  };
+
+  const std::vector<MemorySlot>* slots_;
+  Arena host_;
+  Arena device_;
+  std::vector<Place> places_;
+};
+
+}  // namespace larder::program
+
+#endif  // LARDER_FLOW_PROGRAM_EXECUTOR_SCRATCH_BUFFERS_H_
