@@ -49,7 +49,7 @@ class CachedRows final : public program::RowSource {
       return absl::OkStatus();
     }
 
-    std::optional<program::RefusedId> refused() const override { return refused_; }
+    std::optional<program::MissingId> refused() const override { return refused_; }
 
     void Release() override { lease_ = {}; }
 
@@ -58,7 +58,7 @@ class CachedRows final : public program::RowSource {
     std::vector<ps::Lookup> lookups_;
     ps::Workspace workspace_;
     ps::Lease lease_;
-    std::optional<program::RefusedId> refused_;
+    std::optional<program::MissingId> refused_;
   };
 
   void Translate(absl::Span<const program::RowRequest> requests,
