@@ -62,8 +62,8 @@ class Trial {
   // or "sim:0 ".
   std::vector<std::string> Actions(Way way = Way::kCpu, bool places = false);
 
-  // Makes repeatable random inputs: floats are whole numbers in [-3, 3], and integers lie in [0,
-  // 4]. A key of `lengths` is an axis's name, or has the form "x[1]" for axis 1 of the input x,
+  // Makes repeatable random inputs: floats are whole numbers in [-3, 3], and integers lie in
+  // [0, 4]. A key of `lengths` is an axis's name, or has the form "x[1]" for axis 1 of the input x,
   // whatever that axis's name.
   absl::StatusOr<Tensors> MakeInputs(const AxisLengths& lengths);
 

@@ -48,10 +48,8 @@ class Executable {
   const Machine machine_;
   std::unique_ptr<const Initialized> initialized_;
   mutable IdlePool<RunState> runners_;
-  mutable IdlePool<RunState>
-      // Prefetches have their own pool, so that their memory never grows to the size that a run
-      // needs.
-      prefetchers_;
+  // Prefetches have their own pool, so that their memory never grows to the size that a run needs.
+  mutable IdlePool<RunState> prefetchers_;
 };
 
 }  // namespace larder::program

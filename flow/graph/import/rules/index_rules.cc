@@ -94,9 +94,9 @@ Value PositionsFrom(Value indices, absl::Span<const Dim> lengths) {
   return lengths.size() == 1 ? coordinates[0] : LinearPositions(coordinates, lengths);
 }
 
-// If the first coordinate of each index is the index's own row number, as in `x[arange(len(x)),
-// at]`, returns the other coordinates. The rows can then be treated as a batch axis, and proved
-// independent.
+// If the first coordinate of each index is the index's own row number, as in
+// `x[arange(len(x)), at]`, returns the other coordinates. The rows can then be treated as a batch
+// axis, and proved independent.
 std::optional<Value> WithoutOwnRow(RuleCall& call, Value data, Value indices) {
   const auto* concat = indices.node().As<ConcatOp>();
   if (concat == nullptr || indices.rank() < 2 || concat->axis != indices.rank() - 1 ||

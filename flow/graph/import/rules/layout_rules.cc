@@ -140,8 +140,8 @@ Lowered LowerSplit(RuleCall& call) {
   return parts.front();
 }
 
-// Converts `index`, which may count from the end, to a position on the axis, clamped to [first,
-// last].
+// Converts `index`, which may count from the end, to a position on the axis, clamped to
+// [first, last].
 Dim SliceBound(const Dim& index, const Dim& length, int64_t first, const Dim& last) {
   // Exporters write the limits of int64 for an open end, and a sum with those could wrap.
   constexpr int64_t kBeyondAnyAxis = int64_t{1} << 60;
