@@ -78,7 +78,6 @@ larder_binary(
         "//tools/flags",
         "@abseil-cpp//absl/flags:flag",
         "@abseil-cpp//absl/strings",
-        "@abseil-cpp//absl/strings:str_format",
     ],
 )
 

@@ -9,8 +9,6 @@
 #include "absl/flags/flag.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "base/sizes.h"
 #include "base/status.h"
 #include "flow/io/formats/text.h"
@@ -70,7 +68,7 @@ Example:
 )";
 
 absl::Status ReadObjective(TrainingJob& job) {
-  const std::string loss = job.settings["loss"] = absl::GetFlag(FLAGS_loss);
+  const std::string loss = absl::GetFlag(FLAGS_loss);
   if (loss != "bce" && loss != "mse")
     return absl::InvalidArgumentError(absl::StrCat("--loss is bce or mse, not ", Quoted(loss)));
   job.trainer.loss = loss == "bce" ? Loss::kBinaryCrossEntropy : Loss::kMeanSquaredError;
@@ -78,14 +76,13 @@ absl::Status ReadObjective(TrainingJob& job) {
   const std::map<std::string, ps::Optimizer> defaults = {{"sgd", ps::Optimizer::Sgd(0.001)},
                                                          {"adagrad", ps::Optimizer::Adagrad(0.01)},
                                                          {"adam", ps::Optimizer::Adam(0.001)}};
-  const std::string name = job.settings["optimizer"] = absl::GetFlag(FLAGS_optimizer);
+  const std::string name = absl::GetFlag(FLAGS_optimizer);
   if (!defaults.contains(name)) {
     return absl::InvalidArgumentError(
         absl::StrCat("--optimizer is sgd, adagrad or adam, not ", Quoted(name)));
   }
   ps::Optimizer& optimizer = job.trainer.optimizer = defaults.at(name);
   optimizer.learning_rate = absl::GetFlag(FLAGS_learning_rate).value_or(optimizer.learning_rate);
-  job.settings["learning_rate"] = absl::StrFormat("%.15g", optimizer.learning_rate);
   return absl::OkStatus();
 }
 
@@ -112,18 +109,12 @@ absl::Status ReadInputOptions(TrainingJob& job) {
   if (reading.batch_size.value_or(1) < 1 || reading.batch_size > kMaxBatchSize)
     return absl::InvalidArgumentError(
         absl::StrCat("--batch_size must be from 1 to ", kMaxBatchSize));
-  LARDER_ASSIGN_OR_RETURN(reading.columns, ParseColumns(absl::GetFlag(FLAGS_columns)));
-  LARDER_ASSIGN_OR_RETURN(reading.bindings, ParseBindings(absl::GetFlag(FLAGS_bind)));
-  job.settings["label"] = reading.label;
-  job.settings["columns"] = absl::StrJoin(absl::GetFlag(FLAGS_columns), ",");
-  job.settings["bind"] = absl::StrJoin(absl::GetFlag(FLAGS_bind), ",");
-  job.settings["shuffle"] = absl::GetFlag(FLAGS_shuffle) ? "true" : "false";
+  reading.columns = absl::GetFlag(FLAGS_columns);
+  reading.bindings = absl::GetFlag(FLAGS_bind);
   if (!absl::GetFlag(FLAGS_shuffle)) return absl::OkStatus();
   const absl::StatusOr<int64_t> bytes = ParseByteSize(absl::GetFlag(FLAGS_shuffle_buffer));
   LARDER_RETURN_IF_ERROR(Annotate(bytes.status(), "--shuffle_buffer"));
   reading.shuffle = {.seed = absl::GetFlag(FLAGS_seed), .buffer_bytes = *bytes};
-  job.settings["seed"] = absl::StrCat(reading.shuffle->seed);
-  job.settings["shuffle_buffer"] = absl::StrCat(*bytes);
   return absl::OkStatus();
 }
 

@@ -13,7 +13,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);
 
 namespace larder {
 
-// Valid inputs for the fuzzer to start from, the same in every run. Optional if the rule names seed files.
+// Valid inputs for the fuzzer to start from, the same in every run. Optional if the rule names seed
+// files.
 std::vector<std::string> FuzzSeeds();
 
 }  // namespace larder

@@ -52,9 +52,6 @@ struct ServerOptions {
 
 // Owns its threads, its sockets and the models that it loads. The const methods are thread-safe.
 // Only one thread at a time may call Drain. An error in a request goes to that request's client.
-//
-// A process that serves HTTP with TLS must ignore SIGPIPE, which OpenSSL raises if a client has
-// closed its connection.
 class Server {
  public:
   // Checks that the ports are free, loads the models and then starts to accept requests. `host`

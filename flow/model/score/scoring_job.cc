@@ -119,9 +119,10 @@ absl::Status RunScoringJob(const ScoringJob& job, JobObserver& observer) {
   }
   if (files.trace.has_value())
     LARDER_RETURN_IF_ERROR(files.trace->Append(FormatTimeline(*runtime.trace)));
-  LARDER_RETURN_IF_ERROR(files.sink->Commit());
+  // The output comes last, so that no failure leaves a new output behind.
   if (files.stats.has_value()) LARDER_RETURN_IF_ERROR(files.stats->Commit());
-  return files.trace.has_value() ? files.trace->Commit() : absl::OkStatus();
+  if (files.trace.has_value()) LARDER_RETURN_IF_ERROR(files.trace->Commit());
+  return files.sink->Commit();
 }
 
 }  // namespace larder

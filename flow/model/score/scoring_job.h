@@ -40,8 +40,7 @@ struct ScoringJob {
 //
 // Cancelled if the observer asks to stop. Also fails as LoadModelOrPipeline and Model::Run do, for
 // an input that cannot be read, and for an output that cannot be written or would overwrite one of
-// the job's own inputs. The output file appears whole or not at all. It is committed just before
-// `stats` and `trace`, so only a failure to commit those two leaves a new output behind.
+// the job's own inputs. The output file appears whole, and only if the job succeeds.
 absl::Status RunScoringJob(const ScoringJob& job, JobObserver& observer);
 
 }  // namespace larder

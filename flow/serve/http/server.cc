@@ -8,6 +8,7 @@
 #include <array>
 #include <cerrno>
 #include <chrono>
+#include <csignal>
 #include <new>
 #include <system_error>
 #include <utility>
@@ -99,6 +100,13 @@ void HttpServer::Admit(FileDescriptor socket) {
 }
 
 void HttpServer::Serve(FileDescriptor socket, bool over_limit) {
+  // OpenSSL raises SIGPIPE if it writes to a client that has gone. Blocking the signal on this
+  // thread turns that into an error, whatever the program does with signals.
+  sigset_t broken_pipe;
+  sigemptyset(&broken_pipe);
+  sigaddset(&broken_pipe, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &broken_pipe, nullptr);
+
   HttpLimits limits = limits_;
   if (over_limit) limits.idle = limits.transfer = kOverLimitTimeout;
   TcpConnection connection(std::move(socket), tls_);

@@ -63,7 +63,9 @@ class PagesTest(unittest.TestCase):
         )
 
     def test_finds_relative_links_and_their_anchors(self):
-        page = "# The `--keep` flag\n[a](b.md#c) [d](#e) [f](https://g) `[h](i)`\n```\n# j [k](l)\n```"
+        page = (
+            "# The `--keep` flag\n[a](b.md#c) [d](#e) [f](https://g) `[h](i)`\n```\n# j [k](l)\n```"
+        )
         self.assertEqual(pages.links(page), [("b.md", "c"), ("", "e")])
         self.assertEqual(pages.anchors(page), {"the---keep-flag"})
 

@@ -142,10 +142,12 @@ absl::StatusOr<LabelledInput> LabelledInput::Open(const std::string& path, const
   LARDER_RETURN_IF_ERROR(input.OpenLocation(path));
   input.signature_ = model;
   input.loss_ = loss;
+  LARDER_ASSIGN_OR_RETURN(std::vector<std::string> columns, ParseColumns(options.columns));
+  LARDER_ASSIGN_OR_RETURN(ColumnBindings bindings, ParseBindings(options.bindings));
   input.reading_ = {.batch_size = options.batch_size.value_or(
                         layout.fixed_rows.value_or(kDefaultTrainingBatchSize)),
-                    .columns = options.columns,
-                    .bindings = options.bindings,
+                    .columns = std::move(columns),
+                    .bindings = std::move(bindings),
                     .label = options.label,
                     .name = input.name_};
   input.shuffle_ = options.shuffle;

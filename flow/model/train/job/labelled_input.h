@@ -28,9 +28,10 @@ struct ReadingOptions {
   std::string label;
   // By default, the size that the model was exported for, else kDefaultTrainingBatchSize.
   std::optional<int64_t> batch_size;
-  // As in SourceOptions.
+  // The comma-separated parts of --columns and of --bind, such as {"label", "I1..I13"} and
+  // {"user_id=uid"}. A checkpoint records them as they are written here.
   std::vector<std::string> columns;
-  ColumnBindings bindings;
+  std::vector<std::string> bindings;
   // If unset, every epoch reads the rows in the order of the file.
   std::optional<ShuffleOptions> shuffle;
 };

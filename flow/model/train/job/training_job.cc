@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "base/system.h"
@@ -52,6 +53,13 @@ absl::Status ReportWeights(const std::vector<WeightReport>& weights, JobObserver
   return absl::OkStatus();
 }
 
+std::string OptimizerName(const ps::Optimizer& optimizer) {
+  if (optimizer.kind == ps::Optimizer::Kind::kSgd) return "sgd";
+  return optimizer.kind == ps::Optimizer::Kind::kAdagrad ? "adagrad" : "adam";
+}
+
+// What a resumed run must repeat. Checkpoints store these names and values, which are those of
+// larder-train's flags.
 RunSettings SettingsOf(const TrainingJob& job, const Trainer& trainer, const LabelledInput& input) {
   std::vector<std::string> trained;
   std::vector<std::string> padding;
@@ -60,10 +68,22 @@ RunSettings SettingsOf(const TrainingJob& job, const Trainer& trainer, const Lab
     if (weight.padding_row.has_value())
       padding.push_back(absl::StrCat(weight.name, "=", *weight.padding_row));
   }
-  RunSettings settings = job.settings;
-  settings["batch_size"] = absl::StrCat(input.batch_size());
-  settings["trainable"] = absl::StrJoin(trained, ",");
-  settings["padding_rows"] = padding.empty() ? "none" : absl::StrJoin(padding, ",");
+  const ReadingOptions& reading = job.reading;
+  RunSettings settings = {
+      {"loss", job.trainer.loss == Loss::kBinaryCrossEntropy ? "bce" : "mse"},
+      {"optimizer", OptimizerName(job.trainer.optimizer)},
+      {"learning_rate", absl::StrFormat("%.15g", job.trainer.optimizer.learning_rate)},
+      {"label", reading.label},
+      {"columns", absl::StrJoin(reading.columns, ",")},
+      {"bind", absl::StrJoin(reading.bindings, ",")},
+      {"batch_size", absl::StrCat(input.batch_size())},
+      {"trainable", absl::StrJoin(trained, ",")},
+      {"padding_rows", padding.empty() ? "none" : absl::StrJoin(padding, ",")},
+      {"shuffle", reading.shuffle.has_value() ? "true" : "false"}};
+  if (reading.shuffle.has_value()) {
+    settings["seed"] = absl::StrCat(reading.shuffle->seed);
+    settings["shuffle_buffer"] = absl::StrCat(reading.shuffle->buffer_bytes);
+  }
   return settings;
 }
 

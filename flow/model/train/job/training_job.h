@@ -5,7 +5,6 @@
 #define LARDER_FLOW_MODEL_TRAIN_JOB_TRAINING_JOB_H_
 
 #include <cstdint>
-#include <map>
 #include <string>
 
 #include "absl/status/status.h"
@@ -38,12 +37,8 @@ struct TrainingJob {
   // The number of steps between checkpoints. If 0, checkpoints are timed: at least 30 seconds
   // apart, and further if they are slow. There is always a checkpoint after the last epoch.
   int64_t checkpoint_steps = 0;
-  // The settings that a resumed run must repeat, as text, by the names of larder-train's flags,
-  // such as "label", "seed" and "learning_rate". They are only recorded and compared. The job adds
-  // "batch_size", "trainable" and "padding_rows", and notices no change in a setting that is not
-  // listed, except for the loss and the kind of optimizer.
-  std::map<std::string, std::string> settings;
-  // Whether a resumed run may have another input or "learning_rate" than the checkpoint.
+  // Whether a resumed run may have another input or learning rate than the checkpoint. The
+  // loss, the optimizer, the weights that train and `reading` must always be the same.
   bool allow_changes = false;
 };
 
