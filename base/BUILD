@@ -76,23 +76,6 @@ larder_library(
 )
 
 larder_library(
-    name = "numbers",
-    srcs = ["sizes.cc"],
-    hdrs = [
-        "floats.h",
-        "hash.h",
-        "indices.h",
-        "rounding.h",
-        "sizes.h",
-    ],
-    deps = [
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/strings",
-        "@abseil-cpp//absl/strings:str_format",
-    ],
-)
-
-larder_library(
     name = "shared_library",
     srcs = ["shared_library.cc"],
     hdrs = ["shared_library.h"],
@@ -121,15 +104,6 @@ larder_library(
     name = "trace",
     srcs = ["trace.cc"],
     hdrs = ["trace.h"],
-)
-
-larder_library(
-    name = "concurrency",
-    srcs = ["reader_writer_lock.cc"],
-    hdrs = [
-        "idle_pool.h",
-        "reader_writer_lock.h",
-    ],
 )
 
 larder_test(
@@ -190,17 +164,6 @@ larder_test(
 )
 
 larder_test(
-    name = "sizes_test",
-    size = "small",
-    srcs = ["sizes_test.cc"],
-    deps = [
-        ":numbers",
-        "//base/testing",
-        "@googletest//:gtest_main",
-    ],
-)
-
-larder_test(
     name = "system_test",
     size = "small",
     srcs = ["system_test.cc"],
@@ -217,17 +180,6 @@ larder_test(
     srcs = ["trace_test.cc"],
     deps = [
         ":trace",
-        "@googletest//:gtest_main",
-    ],
-)
-
-larder_test(
-    name = "concurrency_test",
-    size = "small",
-    srcs = ["concurrency_test.cc"],
-    tags = ["tsan"],
-    deps = [
-        ":concurrency",
         "@googletest//:gtest_main",
     ],
 )

@@ -15,7 +15,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/file_faults.h"
-#include "base/folder.h"
 #include "base/path.h"
 #include "base/status.h"
 
@@ -120,7 +119,14 @@ absl::Status AtomicFile::Commit() {
     return FileErrorFromErrno(path_, "replace");
   }
   temporary_path_.clear();
-  return SyncFolder(FolderOf(path_) + ".");
+  // Unlike SyncFolder, this accepts a file system that cannot sync a folder, and a write-only
+  // folder, which cannot be opened. The file is already in place.
+  const FileDescriptor folder(
+      open((FolderOf(path_) + ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (folder.get() >= 0 && fsync(folder.get()) != 0 && errno != EINVAL) {
+    return FileErrorFromErrno(path_, "sync the folder");
+  }
+  return absl::OkStatus();
 }
 
 absl::Status WriteFileAtomically(std::string path, std::string_view contents) {

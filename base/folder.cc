@@ -55,13 +55,13 @@ absl::StatusOr<FileDescriptor> OpenLockFile(const std::string& path) {
 
 }  // namespace
 
-absl::Status MakeFolder(const std::string& path, mode_t mode) {
+absl::Status MakeFolder(const std::string& path, const FolderOptions& options) {
   if (Exists(path)) return absl::OkStatus();
   const std::string parent = ParentOf(path);
-  if (parent != path) LARDER_RETURN_IF_ERROR(MakeFolder(parent, mode));
-  if (mkdir(path.c_str(), mode) != 0 && errno != EEXIST)
+  if (parent != path) LARDER_RETURN_IF_ERROR(MakeFolder(parent, options));
+  if (mkdir(path.c_str(), options.mode) != 0 && errno != EEXIST)
     return FileErrorFromErrno(path, "make the folder");
-  return SyncFolder(parent);
+  return options.durable ? SyncFolder(parent) : absl::OkStatus();
 }
 
 absl::Status RenameFolder(const std::string& from, const std::string& to) {
@@ -72,10 +72,8 @@ absl::Status RenameFolder(const std::string& from, const std::string& to) {
 
 absl::Status SyncFolder(const std::string& path) {
   const FileDescriptor fd(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (fd.get() < 0) {
-    return errno == EACCES ? absl::OkStatus() : FileErrorFromErrno(path, "open the folder");
-  }
-  if (FileFaultInjected(FileOperation::kSync, path) || (fsync(fd.get()) != 0 && errno != EINVAL))
+  if (fd.get() < 0) return FileErrorFromErrno(path, "open the folder");
+  if (FileFaultInjected(FileOperation::kSync, path) || fsync(fd.get()) != 0)
     return FileErrorFromErrno(path, "sync");
   return absl::OkStatus();
 }

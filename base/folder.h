@@ -15,15 +15,21 @@
 
 namespace larder {
 
-// Makes a folder and any missing parents, with the permissions `mode` less the umask. The folder
-// may exist already. The new folders survive a crash once this returns.
-absl::Status MakeFolder(const std::string& path, mode_t mode = 0777);
+struct FolderOptions {
+  // The permissions of new folders, before the umask is applied.
+  mode_t mode = 0777;
+  // Whether new folders survive a crash once they are made. That needs a parent that may be read,
+  // on a file system that can sync folders.
+  bool durable = true;
+};
+
+// Makes a folder and any missing parents. The folder may exist already.
+absl::Status MakeFolder(const std::string& path, const FolderOptions& options = {});
 
 // The new name survives a crash once this returns.
 absl::Status RenameFolder(const std::string& from, const std::string& to);
 
-// Writes a folder's list of names to disk. It succeeds without doing so where that is impossible:
-// on a file system that cannot sync folders, or in a folder that may be written but not read.
+// Writes a folder's list of names to disk.
 absl::Status SyncFolder(const std::string& path);
 
 // Removes a file, or a folder with its contents, if it exists.

@@ -20,7 +20,7 @@ absl::StatusOr<WorkFolder> WorkFolder::Create(std::string parent) {
     parent = temporary == nullptr || *temporary == '\0' ? "/tmp" : temporary;
   }
   std::string path = parent + "/larder-XXXXXX";
-  LARDER_RETURN_IF_ERROR(MakeFolder(parent));
+  LARDER_RETURN_IF_ERROR(MakeFolder(parent, {.durable = false}));
   if (mkdtemp(path.data()) == nullptr) return FileErrorFromErrno(parent, "create a folder");
   return WorkFolder(std::move(path));
 }

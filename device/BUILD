@@ -82,6 +82,7 @@ larder_library(
         ":context",
         ":tensor",
         "//base:status",
+        "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",

@@ -3,6 +3,8 @@
 #include <cstring>
 #include <type_traits>
 
+#include "absl/log/check.h"
+
 namespace larder {
 namespace {
 
@@ -29,6 +31,7 @@ void ConvertEach(const std::byte* from, std::byte* to, size_t count) {
 }  // namespace
 
 void ConvertFloats(DType from_type, const void* from, DType to_type, void* to, size_t count) {
+  CHECK(IsFloatingPoint(from_type) && IsFloatingPoint(to_type));
   if (count == 0) return;
   if (from_type == to_type) {
     std::memcpy(to, from, count * SizeOf(from_type));

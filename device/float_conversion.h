@@ -1,5 +1,5 @@
 // Conversions between float64, float32, float16 and bfloat16 in host memory. They round to the
-// nearest value, and halfway cases to even.
+// nearest value, and halfway cases to even. A float64 is rounded to float32 on its way to bfloat16.
 
 #ifndef LARDER_DEVICE_FLOAT_CONVERSION_H_
 #define LARDER_DEVICE_FLOAT_CONVERSION_H_

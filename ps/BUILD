@@ -37,8 +37,8 @@ larder_library(
     deps = [
         ":row_cache",
         ":table",
-        "//base:concurrency",
         "//base:status",
+        "//base/concurrency",
         "//device:kernels",
         "//device:pooler",
         "//device/cpu:context",
@@ -70,7 +70,7 @@ larder_library(
     ],
     visibility = ["//:__subpackages__"],
     deps = [
-        "//base:numbers",
+        "//base/numbers",
         "//device:kernels",
         "//device:update_row",
         "//ps/store:row_store",

@@ -8,7 +8,7 @@
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
-#include "base/idle_pool.h"
+#include "base/concurrency/idle_pool.h"
 #include "device/row_kernels.h"
 #include "ps/lookup.h"
 #include "ps/row_cache.h"

@@ -33,8 +33,8 @@ larder_binary(
     srcs = ["larder_serve.cc"],
     visibility = ["//visibility:public"],
     deps = [
-        "//base:numbers",
         "//base:status",
+        "//base/numbers",
         "//flow/io/formats:text",
         "//flow/model/service",
         "//flow/serve:server",
@@ -70,8 +70,8 @@ larder_binary(
     srcs = ["larder_train.cc"],
     visibility = ["//visibility:public"],
     deps = [
-        "//base:numbers",
         "//base:status",
+        "//base/numbers",
         "//flow/io/formats:text",
         "//flow/model/train/job:training_job",
         "//tools/cli",

@@ -63,9 +63,6 @@ absl::Status Main(absl::Span<const std::string> arguments) {
     return absl::InvalidArgumentError(
         "needs one MODEL.onnx, --input=FILE|DIR and --output=FILE|DIR; see --help");
   }
-  if (job.reading.batch_size.value_or(1) < 1) {
-    return absl::InvalidArgumentError("--batch_size must be at least 1");
-  }
   if (const std::string format = absl::GetFlag(FLAGS_output_format); !format.empty()) {
     job.output_format = TextFormatNamed(format);
     if (!job.output_format.has_value()) {

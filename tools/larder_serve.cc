@@ -15,7 +15,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
-#include "base/sizes.h"
+#include "base/numbers/sizes.h"
 #include "base/status.h"
 #include "flow/io/formats/text.h"
 #include "flow/model/service/service.h"

@@ -9,7 +9,7 @@
 #include "absl/flags/flag.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "base/sizes.h"
+#include "base/numbers/sizes.h"
 #include "base/status.h"
 #include "flow/io/formats/text.h"
 #include "flow/model/train/job/training_job.h"
@@ -53,8 +53,6 @@ ABSL_FLAG(std::string, stats, "", "Where to write a JSON report of times and cac
 
 namespace larder {
 namespace {
-
-constexpr int64_t kMaxBatchSize = int64_t{1} << 24;
 
 constexpr char kUsage[] = R"(Trains an ONNX model on labelled rows, and writes DIR/model.onnx.
 The same command resumes a run that was interrupted.
@@ -106,9 +104,6 @@ absl::Status ReadWeights(TrainerOptions& options) {
 absl::Status ReadInputOptions(TrainingJob& job) {
   ReadingOptions& reading = job.reading;
   reading.batch_size = absl::GetFlag(FLAGS_batch_size);
-  if (reading.batch_size.value_or(1) < 1 || reading.batch_size > kMaxBatchSize)
-    return absl::InvalidArgumentError(
-        absl::StrCat("--batch_size must be from 1 to ", kMaxBatchSize));
   reading.columns = absl::GetFlag(FLAGS_columns);
   reading.bindings = absl::GetFlag(FLAGS_bind);
   if (!absl::GetFlag(FLAGS_shuffle)) return absl::OkStatus();
@@ -129,16 +124,11 @@ absl::Status Main(absl::Span<const std::string> arguments) {
       .epochs = absl::GetFlag(FLAGS_epochs),
       .checkpoint_steps = absl::GetFlag(FLAGS_checkpoint_steps),
       .allow_changes = absl::GetFlag(FLAGS_allow_changes)};
-  if (job.input == "-" && job.eval == "-")
-    return absl::InvalidArgumentError("--input and --eval cannot both read standard input");
   if (arguments.size() != 1 || job.input.empty() || job.reading.label.empty() ||
       job.output.empty()) {
     return absl::InvalidArgumentError(
         "needs one MODEL.onnx, --input=FILE|DIR, --label=COLUMN and --output=DIR; see --help");
   }
-  if (job.epochs < 1) return absl::InvalidArgumentError("--epochs must be at least 1");
-  if (job.checkpoint_steps < 0)
-    return absl::InvalidArgumentError("--checkpoint_steps must not be negative");
   job.model = arguments[0];
   LARDER_RETURN_IF_ERROR(ReadObjective(job));
   LARDER_RETURN_IF_ERROR(ReadWeights(job.trainer));

@@ -2,7 +2,7 @@
 
 Most of the time that a compiler spends on a typical file goes to its headers and their templates.
 With `--define=larder_unity=true`, a target's sources are joined into one file, so that cost is paid
-once. The sanitizers, clang-tidy and the example consumers are built that way. The ordinary build
+once. The sanitizers, clang-tidy and one example consumer use that option. The ordinary build
 compiles each file by itself, which keeps rebuilds short and finds a missing #include.
 
 In return, two files of one target may not define the same name in their unnamed namespaces.

@@ -38,11 +38,15 @@ std::vector<std::string> AllInputs(const std::vector<std::string>& files) {
   return inputs;
 }
 
+bool in_target = false;
+
 void RunTarget(const std::string& input) {
   // With no spare capacity or terminator, AddressSanitizer sees a read one byte too far.
   const std::vector<uint8_t> exact(input.begin(), input.end());
   const uint8_t nothing = 0;
+  in_target = true;
   LLVMFuzzerTestOneInput(exact.empty() ? &nothing : exact.data(), exact.size());
+  in_target = false;
 }
 
 }  // namespace
@@ -53,6 +57,8 @@ int main(int argc, char** argv) {
   std::vector<std::string> inputs = larder::AllInputs({arguments.begin() + 1, arguments.end()});
   const std::string folder = absl::GetFlag(FLAGS_export_to);
   if (folder.empty()) inputs.emplace_back();
+  // A target that exits with status 0 would otherwise pass, and skip the remaining inputs.
+  std::atexit([] { QCHECK(!larder::in_target) << "the target ended the process"; });
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (folder.empty()) {
       // A failure ends the process, so the log's last number tells which input caused it.

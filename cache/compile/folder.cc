@@ -42,7 +42,7 @@ std::chrono::system_clock::time_point TimeOf(const timespec& time) {
 
 }  // namespace
 
-absl::Status Folder::Create() const { return MakeFolder(path_, 0700); }
+absl::Status Folder::Create() const { return MakeFolder(path_, {.mode = 0700, .durable = false}); }
 
 absl::StatusOr<KeyLock> Folder::Lock(std::string_view key,
                                      std::chrono::milliseconds max_wait) const {

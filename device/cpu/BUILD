@@ -52,7 +52,7 @@ larder_library(
     ],
     visibility = ["//device:__subpackages__"],
     deps = [
-        "//base:numbers",
+        "//base/numbers",
         "//device:context",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",

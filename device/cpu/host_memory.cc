@@ -10,7 +10,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
-#include "base/rounding.h"
+#include "base/numbers/rounding.h"
 
 namespace larder {
 namespace {

@@ -50,9 +50,9 @@ larder_library(
     ],
     visibility = ["//device/cuda/testing:__pkg__"],
     deps = [
-        "//base:numbers",
         "//base:shared_library",
         "//base:status",
+        "//base/numbers",
         "//device:context",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "absl/strings/str_cat.h"
-#include "base/rounding.h"
+#include "base/numbers/rounding.h"
 #include "base/status.h"
 
 namespace larder::cuda {

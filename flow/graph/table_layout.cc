@@ -24,7 +24,7 @@ void SpreadTables(program::Program& program) {
 }
 
 void ReplaceTables(const Tables& tables, program::Program& program) {
-  ForEachLookup(program, [&](program::Lookup& lookup) {
+  ForEachLookup(program, [&](program::TableLookup& lookup) {
     const std::string& name = program.tables(static_cast<int>(lookup.table())).name();
     lookup.set_table(std::ranges::find(tables, name, &program::Table::name) - tables.begin());
   });

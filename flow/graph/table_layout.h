@@ -22,7 +22,8 @@ template <typename Visitor>
 void ForEachLookup(program::Program& program, Visitor visit) {
   for (program::Instruction& instruction : *program.mutable_run()) {
     if (!instruction.has_lookups()) continue;
-    for (program::Lookup& lookup : *instruction.mutable_lookups()->mutable_lookups()) visit(lookup);
+    for (program::TableLookup& lookup : *instruction.mutable_lookups()->mutable_lookups())
+      visit(lookup);
   }
 }
 

@@ -115,8 +115,8 @@ Variants::Outcome Variants::CompileNow(const InputForm& form) const {
 
 absl::Status Variants::UseSharedTables(program::Program& program) const {
   std::set<uint32_t> looked_up;
-  graph::ForEachLookup(program,
-                       [&](const program::Lookup& lookup) { looked_up.insert(lookup.table()); });
+  graph::ForEachLookup(
+      program, [&](const program::TableLookup& lookup) { looked_up.insert(lookup.table()); });
   graph::Tables shared = table_list_;
   for (program::Table& table : shared) table.clear_id_inputs();
   for (int i = 0; i < program.tables_size(); ++i) {

@@ -75,7 +75,7 @@ class Describer {
                           absl::StrJoin(operands, ", "));
   }
 
-  void Add(const Lookup& lookup) {
+  void Add(const TableLookup& lookup) {
     constexpr std::array<std::string_view, 3> kPooled = {"lookup{sum}", "lookup{mean}",
                                                          "lookup{max}"};
     const Table& table = program_.tables(static_cast<int>(lookup.table()));
@@ -101,7 +101,7 @@ class Describer {
       Line(instruction.write_sizes().output(), "sizes",
            {Formulas(instruction.write_sizes().values())});
     }
-    for (const Lookup& lookup : instruction.lookups().lookups()) Add(lookup);
+    for (const TableLookup& lookup : instruction.lookups().lookups()) Add(lookup);
   }
 
   const Program& program_;

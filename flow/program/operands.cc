@@ -18,7 +18,7 @@ void ForEachOperand(const Instruction& instruction,
       visit(instruction.write_sizes().output(), Access::kWrite);
       break;
     case Instruction::kLookups:
-      for (const Lookup& lookup : instruction.lookups().lookups()) {
+      for (const TableLookup& lookup : instruction.lookups().lookups()) {
         visit(lookup.ids(), Access::kRead);
         if (lookup.has_offsets()) visit(lookup.offsets(), Access::kRead);
         if (lookup.has_weights()) visit(lookup.weights(), Access::kRead);

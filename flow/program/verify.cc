@@ -184,7 +184,7 @@ class Verifier {
         return Require(!(init && AnyVaries(values)), kNotConstant);
       }
       case Instruction::kLookups:
-        for (const Lookup& lookup : instruction.lookups().lookups()) {
+        for (const TableLookup& lookup : instruction.lookups().lookups()) {
           LARDER_RETURN_IF_ERROR(CheckLookup(lookup));
         }
         return Require(!init, "the init section reads a table");
@@ -206,7 +206,7 @@ class Verifier {
                    "a kernel of the init section has constants");
   }
 
-  absl::Status CheckLookup(const Lookup& lookup) const {
+  absl::Status CheckLookup(const TableLookup& lookup) const {
     const auto is_host_vector = [&](const View& view, DType type) {
       return view.shape_size() == 1 && !BufferOf(view).on_device() && TypeOf(view) == type;
     };

@@ -29,7 +29,7 @@ stage { name: "one" model: "scale" input { queue: "in" } output { queue: "mid" }
 stage { name: "two" model: "scale" input { queue: "mid" } output { queue: "out" } }
 response { queue: "out" })";
 
-absl::StatusOr<std::unique_ptr<Pipeline>> Create(const std::string& text) {
+absl::StatusOr<std::unique_ptr<Pipeline>> CreateFromFile(const std::string& text) {
   ModelFunctions real = Scaler(1, 1);
   real.signature.inputs[0].type = DType::kFloat32;
   ModelFunctions wide = Scaler(1, 1);
@@ -68,14 +68,14 @@ TEST(PipelineFileTest, ReadsVersion1) {
 TEST(PipelineFileTest, TakesWindowsFilesAndALoneStageWithNoPorts) {
   for (const std::string& text : {"\xEF\xBB\xBF" + absl::StrReplaceAll(kChain, {{"\n", "\r\n"}}),
                                   std::string("# Old Mac\rstage { model: 'scale' }")}) {
-    LARDER_ASSERT_OK_AND_ASSIGN(const auto pipeline, Create(text));
+    LARDER_ASSERT_OK_AND_ASSIGN(const auto pipeline, CreateFromFile(text));
     LARDER_ASSERT_OK_AND_ASSIGN(const auto outputs, pipeline->Call({{TensorOf({1})}}));
     EXPECT_THAT(NumbersOf(outputs.tensors[0]), ElementsAre(pipeline->stats().stages.size() * 2));
   }
 }
 
 TEST(PipelineFileTest, RefusesALaterVersionBeforeItsFields) {
-  EXPECT_THAT(Create("version: 2 novelty: 1"),
+  EXPECT_THAT(CreateFromFile("version: 2 novelty: 1"),
               StatusIs(StatusCode::kUnimplemented, HasSubstr("version is 2")));
 }
 
@@ -115,14 +115,14 @@ stage {)",
        "stage 'two': the model has no input 'z', only: a"},
   };
   for (const Mistake& mistake : mistakes) {
-    EXPECT_THAT(Create(absl::StrReplaceAll(kChain, {{mistake.right, mistake.wrong}})),
+    EXPECT_THAT(CreateFromFile(absl::StrReplaceAll(kChain, {{mistake.right, mistake.wrong}})),
                 StatusIs(StatusCode::kInvalidArgument, HasSubstr(mistake.complaint)));
   }
-  EXPECT_THAT(Create(std::string("s\0t\0", 4)),
+  EXPECT_THAT(CreateFromFile(std::string("s\0t\0", 4)),
               StatusIs(StatusCode::kInvalidArgument, HasSubstr("UTF-16")));
-  EXPECT_THAT(Create("stage { name: 's' model: 'absent' }"),
+  EXPECT_THAT(CreateFromFile("stage { name: 's' model: 'absent' }"),
               StatusIs(StatusCode::kNotFound, "stage 's': no such toy"));
-  EXPECT_THAT(Create("stage { model: 'scale' device: ['good', 'odd'] }"),
+  EXPECT_THAT(CreateFromFile("stage { model: 'scale' device: ['good', 'odd'] }"),
               StatusIs(StatusCode::kFailedPrecondition, HasSubstr("replicas differ")));
 }
 

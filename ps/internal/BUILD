@@ -17,9 +17,9 @@ larder_library(
     ],
     visibility = ["//ps:__subpackages__"],
     deps = [
-        "//base:numbers",
         "//base:status",
         "//base:thread_pool",
+        "//base/numbers",
         "//device:context",
         "//device:kernels",
         "//device:tensor",

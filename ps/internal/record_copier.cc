@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/rounding.h"
+#include "base/numbers/rounding.h"
 #include "base/status.h"
 #include "ps/internal/try_each.h"
 

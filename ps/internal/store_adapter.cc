@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "base/hash.h"
+#include "base/numbers/hash.h"
 #include "base/status.h"
 #include "ps/internal/row_values.h"
 

@@ -8,7 +8,7 @@
 #include <cstddef>
 
 #include "absl/status/statusor.h"
-#include "base/rounding.h"
+#include "base/numbers/rounding.h"
 #include "base/status.h"
 #include "device/context.h"
 #include "device/row_kernels.h"

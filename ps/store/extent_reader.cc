@@ -13,7 +13,7 @@
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "base/file_faults.h"
-#include "base/rounding.h"
+#include "base/numbers/rounding.h"
 #include "base/status.h"
 
 namespace larder::ps {

@@ -8,7 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "base/status.h"
 #include "device/cpu/row_backend.h"
-#include "flow/io/formats/csv_reader.h"
+#include "flow/io/formats/csv/csv_reader.h"
 #include "flow/synthetic/dlrm_requests.h"
 #include "ps/embeddings.h"
 #include "ps/internal/cache/slab.h"

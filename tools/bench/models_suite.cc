@@ -16,7 +16,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-absl::Status TimeModel(const fs::path& folder, const BenchOptions& options, TextTable& table) {
+absl::Status TimeModelInFolder(const fs::path& folder, const BenchOptions& options,
+                               TextTable& table) {
   LARDER_ASSIGN_OR_RETURN(const Contest contest,
                           Contest::Load(folder / "model.onnx", options.threads));
   LARDER_ASSIGN_OR_RETURN(RowSampler sampler,
@@ -50,7 +51,8 @@ absl::StatusOr<TextTable> ModelsSuite(const BenchOptions& options) {
 
   TextTable table = {{"Model", "Batch", "Larder ms", "ONNX Runtime ms", "Speed-up", "Batches"}};
   for (const fs::path& folder : folders) {
-    LARDER_RETURN_IF_ERROR(Annotate(TimeModel(folder, options, table), folder.filename().string()));
+    LARDER_RETURN_IF_ERROR(
+        Annotate(TimeModelInFolder(folder, options, table), folder.filename().string()));
   }
   return table;
 }

@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
-#include "base/sizes.h"
+#include "base/numbers/sizes.h"
 #include "base/status.h"
 #include "cache/compile/compile_cache.h"
 #include "cache/compile/maintenance.h"

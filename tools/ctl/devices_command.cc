@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "base/sizes.h"
+#include "base/numbers/sizes.h"
 #include "device/cpu/backend.h"
 #include "device/device.h"
 #include "flow/io/formats/text_table.h"

@@ -1,7 +1,7 @@
 #include "tools/ctl/generation_text.h"
 
 #include "absl/strings/str_cat.h"
-#include "base/sizes.h"
+#include "base/numbers/sizes.h"
 
 namespace larder {
 

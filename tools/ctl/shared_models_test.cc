@@ -12,7 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/testing/status_matchers.h"
 #include "device/sim/backend.h"
-#include "flow/io/formats/npy.h"
+#include "flow/io/formats/npy/npy.h"
 #include "flow/model/testing/model_fixture.h"
 
 namespace larder {

@@ -11,7 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/time.h"
-#include "base/sizes.h"
+#include "base/numbers/sizes.h"
 #include "base/status.h"
 #include "flow/io/formats/text.h"
 #include "flow/io/formats/text_table.h"

@@ -13,8 +13,8 @@
 #include "base/path.h"
 #include "base/status.h"
 #include "base/work_folder.h"
-#include "flow/io/formats/npy.h"
-#include "flow/io/formats/npy_names.h"
+#include "flow/io/formats/npy/npy.h"
+#include "flow/io/formats/npy/npy_names.h"
 #include "tools/cli/command.h"
 #include "tools/ctl/generation_text.h"
 #include "tools/ctl/interruptible_work.h"
@@ -55,7 +55,7 @@ absl::Status ExportTable(ps::RowStore& table, const fs::path& folder,
   std::vector<Column> columns;
   const auto add = [&](const fs::path& where, DType type, std::optional<int64_t> width,
                        size_t offset) {
-    LARDER_RETURN_IF_ERROR(MakeFolder(where));
+    LARDER_RETURN_IF_ERROR(MakeFolder(where, {.durable = false}));
     LARDER_ASSIGN_OR_RETURN(NpyWriter file, NpyWriter::Create(where / NpyFileName(schema.name)));
     return columns.emplace_back(std::move(file), type, width, offset).Append({});
   };

@@ -40,8 +40,8 @@ larder_binary(
         "//device/testing:context_contract",  # keep
         "//device/testing:contract",
         "//device/testing:row_kernels_contract",  # keep
-        "//flow/io/formats:npy",
         "//flow/io/formats:text",
+        "//flow/io/formats/npy",
         "//flow/model:runtime",
         "//flow/reference:tolerance",
         "//flow/synthetic:dlrm",

@@ -11,7 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "base/work_folder.h"
-#include "flow/io/formats/npy.h"
+#include "flow/io/formats/npy/npy.h"
 #include "flow/reference/tolerance.h"
 #include "flow/synthetic/dlrm.h"
 #include "flow/synthetic/dlrm_requests.h"

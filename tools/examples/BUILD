@@ -7,8 +7,8 @@ larder_binary(
     visibility = ["//tools/dev/doc_commands:__pkg__"],
     deps = [
         "//base:file",
-        "//base:numbers",
         "//base:status",
+        "//base/numbers",
         "//flow/model/report",
         "//flow/synthetic:dlrm",
         "//tools/cli",

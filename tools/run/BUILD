@@ -11,7 +11,7 @@ larder_library(
         "//base:file",
         "//base/testing",
         "//device:tensor",
-        "//flow/io/formats:npy",
+        "//flow/io/formats/npy",
         "//flow/model/report",
         "//flow/model/report:stats_proto",
         "//tools/cli",

@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/file.h"
-#include "flow/io/formats/npy.h"
+#include "flow/io/formats/npy/npy.h"
 #include "flow/model/report/stats.h"
 #include "gmock/gmock.h"
 

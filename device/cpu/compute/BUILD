@@ -49,10 +49,10 @@ larder_library(
         "//tools:__pkg__",
     ],
     deps = [
-        "//base:concurrency",
-        "//base:numbers",
         "//base:status",
         "//base:thread_pool",
+        "//base/concurrency",
+        "//base/numbers",
         "//device:kernels",
         "//device:tensor",
         "//device/cpu:host",

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/rounding.h"
+#include "base/numbers/rounding.h"
 #include "device/cpu/parallel.h"
 
 namespace larder {

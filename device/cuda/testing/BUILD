@@ -59,7 +59,7 @@ larder_binary(
     local_defines = ['LARDER_HOST_COMPILER=\\"{}/bin/x86_64-conda-linux-gnu-gcc\\"'.format(PREFIX)],
     deps = [
         ":control",
-        "//base:numbers",
+        "//base/numbers",
         "@cuda",
     ],
 )

@@ -8,7 +8,7 @@
 #include <cstring>
 #include <map>
 
-#include "base/rounding.h"
+#include "base/numbers/rounding.h"
 #include "device/cuda/testing/machine.h"
 
 namespace larder::cuda_double {

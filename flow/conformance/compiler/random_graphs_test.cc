@@ -18,7 +18,7 @@
 namespace larder {
 namespace {
 
-void ExpectAgreement(uint32_t count, Export style) {
+void ExpectGraphAgrees(uint32_t count, Export style) {
   const std::vector<uint32_t> seeds = Seeds(count);
   uint32_t refused = 0;
   for (const uint32_t seed : seeds) {
@@ -45,11 +45,11 @@ void ExpectAgreement(uint32_t count, Export style) {
 }
 
 TEST(RandomGraphsTest, AgreeWithOnnxRuntimeOnEachDeviceOptimisedOrNot) {
-  ExpectAgreement(300, Export::kCareful);
+  ExpectGraphAgrees(300, Export::kCareful);
 }
 
 TEST(RandomGraphsTest, AgreeWithOnnxRuntimeHoweverCarelesslyExported) {
-  ExpectAgreement(100, Export::kCareless);
+  ExpectGraphAgrees(100, Export::kCareless);
 }
 
 // Ways through ONNX Runtime and back that change nothing. $0 is a result and $1 the rest of its

@@ -94,7 +94,7 @@ class Lowering {
     const Node& node = graph_.nodes[id];
     const LookupOp& op = *node.As<LookupOp>();
     stage_number_ = placement_.stage[id];
-    program::Lookup& lookup = *stage_.add_lookups();
+    program::TableLookup& lookup = *stage_.add_lookups();
     lookup.set_table(TableOf(node.inputs[0]));
     NoteIdInputs(node.inputs[1], *writer_.program().mutable_tables(TableOf(node.inputs[0])));
     lookup.set_pooling(static_cast<uint32_t>(op.pooling));

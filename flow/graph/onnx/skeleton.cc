@@ -25,23 +25,23 @@ constexpr size_t kLengthBytes = 5;
 enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
 
 // The messages of onnx.proto that can lead to a tensor, and the numbers of the fields that do.
-enum class Message : uint8_t { kModel, kGraph, kFunction, kNode, kAttribute, kTensor };
+enum class MessageKind : uint8_t { kModel, kGraph, kFunction, kNode, kAttribute, kTensor };
 
 struct Link {
-  Message parent;
+  MessageKind parent;
   uint64_t field;
-  Message child;
+  MessageKind child;
 };
 
 constexpr std::array<Link, 8> kLinks = {{
-    {Message::kModel, 7, Message::kGraph},
-    {Message::kModel, 25, Message::kFunction},
-    {Message::kGraph, 1, Message::kNode},
-    {Message::kGraph, 5, Message::kTensor},
-    {Message::kFunction, 7, Message::kNode},
-    {Message::kNode, 5, Message::kAttribute},
-    {Message::kAttribute, 5, Message::kTensor},
-    {Message::kAttribute, 6, Message::kGraph},
+    {MessageKind::kModel, 7, MessageKind::kGraph},
+    {MessageKind::kModel, 25, MessageKind::kFunction},
+    {MessageKind::kGraph, 1, MessageKind::kNode},
+    {MessageKind::kGraph, 5, MessageKind::kTensor},
+    {MessageKind::kFunction, 7, MessageKind::kNode},
+    {MessageKind::kNode, 5, MessageKind::kAttribute},
+    {MessageKind::kAttribute, 5, MessageKind::kTensor},
+    {MessageKind::kAttribute, 6, MessageKind::kGraph},
 }};
 
 // Fields of TensorProto. Packed floats and doubles have the same bytes as raw data.
@@ -124,7 +124,7 @@ class Walker {
     // Writers put the IR version first, in a byte of its own.
     begins_as_model_ = start[0] == (1 << 3 | kVarint);
     std::string skeleton;
-    LARDER_RETURN_IF_ERROR(Walk(Message::kModel, file_.size(), 0, skeleton));
+    LARDER_RETURN_IF_ERROR(Walk(MessageKind::kModel, file_.size(), 0, skeleton));
     return skeleton;
   }
 
@@ -185,9 +185,9 @@ class Walker {
     return field;
   }
 
-  absl::Status Walk(Message message, int64_t end, int depth, std::string& out) {
+  absl::Status Walk(MessageKind message, int64_t end, int depth, std::string& out) {
     if (depth > kMaxNesting) return absl::ResourceExhaustedError("subgraphs are nested too deeply");
-    if (message == Message::kTensor) return WalkTensor(end, out);
+    if (message == MessageKind::kTensor) return WalkTensor(end, out);
     while (position_ < end) {
       LARDER_ASSIGN_OR_RETURN(const Field field, NextField(end));
       const auto link = std::ranges::find_if(kLinks, [&](const Link& link) {

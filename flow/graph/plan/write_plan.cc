@@ -82,7 +82,7 @@ void ShareTables(const std::map<std::string, std::string>& whole_readers,
 // its inputs counts rows, but that holds only for the model's own inputs. This function drops the
 // row information of the lookups that count rows by another length.
 void BlameOnlyRowsOfTheModel(const std::set<Dim>& row_counts, Program& program) {
-  ForEachLookup(program, [&](program::Lookup& lookup) {
+  ForEachLookup(program, [&](program::TableLookup& lookup) {
     const program::Size& rows = program.sizes(static_cast<int>(lookup.row_count()));
     if (rows.kind() == program::Size::SYMBOL && row_counts.contains(Dim::Symbol(rows.name())))
       return;

@@ -15,7 +15,7 @@
 #include "flow/io/batches/rows.h"
 #include "flow/io/batches/text/csv_sink.h"
 #include "flow/io/batches/text/json_sink.h"
-#include "flow/io/formats/npy_names.h"
+#include "flow/io/formats/npy/npy_names.h"
 #include "flow/io/formats/text_output.h"
 
 namespace larder {
@@ -94,6 +94,8 @@ std::vector<std::string> Location::Files(const std::vector<TensorSpec>& tensors)
 absl::StatusOr<std::unique_ptr<BatchSource>> OpenSource(const Location& input,
                                                         const Signature& signature,
                                                         const SourceOptions& options) {
+  if (options.batch_size.value_or(1) < 1)
+    return absl::InvalidArgumentError("a batch needs at least one row");
   if (input.kind == FileKind::kText) return OpenTextSource(input.path, signature, options);
   if (!options.columns.empty()) {
     return absl::InvalidArgumentError(input.path + ": --columns is for CSV without a header");

@@ -24,8 +24,8 @@ larder_library(
         "//base:file",
         "//base:status",
         "//device:tensor",
-        "//flow/io/formats:npy",
         "//flow/io/formats:text",
+        "//flow/io/formats/npy",
         "//ps/store:row_store",
         "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/functional:function_ref",
@@ -44,8 +44,8 @@ larder_library(
     visibility = ["//tools/ctl:__pkg__"],
     deps = [
         "//device:tensor",
-        "//flow/io/formats:npy",
         "//flow/io/formats:text",
+        "//flow/io/formats/npy",
     ],
 )
 

@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/path.h"
 #include "base/status.h"
-#include "flow/io/formats/npy.h"
+#include "flow/io/formats/npy/npy.h"
 #include "flow/io/formats/number.h"
 #include "flow/io/row_files/foreign_dumps.h"
 

@@ -38,7 +38,7 @@ bool HasSokHeader(std::string_view start) {
          AllZero(start.substr(292, 3));
 }
 
-absl::Status Refuse(const File& file, std::string_view format, size_t header_bytes) {
+absl::Status RefuseDump(const File& file, std::string_view format, size_t header_bytes) {
   return absl::InvalidArgumentError(absl::StrCat(
       file.path(), ": is from ", format, ", which Larder does not read; load the keys and the ",
       "weights with numpy.fromfile(path, dtype, offset=", header_bytes,
@@ -51,9 +51,9 @@ absl::Status CheckIsNoForeignDump(const File& file) {
   std::string start(static_cast<size_t>(std::min<int64_t>(file.size(), kSokHeaderBytes)), '\0');
   LARDER_RETURN_IF_ERROR(file.ReadAt(0, start.size(), start.data()));
   if (HasCollectionHeader(start))
-    return Refuse(file, "a dump of a HugeCTR embedding collection", kCollectionHeaderBytes);
+    return RefuseDump(file, "a dump of a HugeCTR embedding collection", kCollectionHeaderBytes);
   if (HasSokHeader(start))
-    return Refuse(file, "a dump of the Sparse Operation Kit (SOK)", kSokHeaderBytes);
+    return RefuseDump(file, "a dump of the Sparse Operation Kit (SOK)", kSokHeaderBytes);
   return absl::OkStatus();
 }
 

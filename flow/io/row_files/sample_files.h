@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "device/tensor.h"
-#include "flow/io/formats/npy_header.h"
+#include "flow/io/formats/npy/npy_header.h"
 #include "flow/io/formats/number.h"
 
 namespace larder {

@@ -16,7 +16,7 @@
 #include "base/system.h"
 #include "flow/io/batches/rows.h"
 #include "flow/io/batches/text/text_source.h"
-#include "flow/io/formats/npy.h"
+#include "flow/io/formats/npy/npy.h"
 #include "flow/model/score/reshape_batch.h"
 
 namespace larder {

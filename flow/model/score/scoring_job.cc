@@ -93,6 +93,10 @@ absl::StatusOr<JobFiles> OpenFiles(const ScoringJob& job, std::shared_ptr<const 
 }  // namespace
 
 absl::Status RunScoringJob(const ScoringJob& job, JobObserver& observer) {
+  if (job.model.empty() || job.input.empty() || job.output.empty())
+    return absl::InvalidArgumentError("a scoring job needs a model, an input and an output");
+  if (job.reading.batch_size.value_or(1) < 1)
+    return absl::InvalidArgumentError("--batch_size must be at least 1");
   RunStats stats;
   LoadReport report;
   RuntimeOptions runtime = job.runtime;

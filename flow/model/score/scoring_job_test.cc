@@ -69,6 +69,11 @@ TEST_F(ScoringJobTest, ReportsTheLoadAndEachBatch) {
   EXPECT_THAT(observer_.progress, ElementsAre(StartsWith("2 rows"), StartsWith("3 rows")));
 }
 
+TEST_F(ScoringJobTest, RefusesAnEmptyBatchSize) {
+  job_.reading.batch_size = 0;
+  EXPECT_THAT(RunScoringJob(job_, observer_), StatusIs(absl::StatusCode::kInvalidArgument));
+}
+
 TEST_F(ScoringJobTest, LeavesNoOutputWhenAskedToStop) {
   observer_.stop_after_batches = 1;
   EXPECT_THAT(RunScoringJob(job_, observer_), StatusIs(absl::StatusCode::kCancelled));

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/log/check.h"
 #include "absl/types/span.h"
 #include "base/status.h"
 #include "flow/model/tables/traced_store.h"
@@ -165,8 +166,9 @@ absl::Status CachedTables::AddToCache(int device) {
 program::RowSource& CachedTables::NewSource(const program::Program& program, int device) {
   std::vector<ServedTable*> tables;
   for (const program::Table& table : program.tables()) {
-    ServedTable& served = *std::ranges::find(tables_, table.name(), &ServedTable::name);
-    tables.push_back(served.device == device ? &served : nullptr);
+    const auto served = std::ranges::find(tables_, table.name(), &ServedTable::name);
+    CHECK(served != tables_.end()) << table.name();
+    tables.push_back(served->device == device ? &*served : nullptr);
   }
   DeviceTables& on_device = *devices_[device];
   return *on_device.sources.emplace_back(std::make_unique<CachedRows>(on_device.cache, tables));

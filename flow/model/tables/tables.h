@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "base/reader_writer_lock.h"
+#include "base/concurrency/reader_writer_lock.h"
 #include "flow/model/engine.h"
 #include "flow/model/model.h"
 #include "flow/model/tables/bound_table.h"

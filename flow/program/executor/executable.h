@@ -10,7 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "base/idle_pool.h"
+#include "base/concurrency/idle_pool.h"
 #include "device/tensor.h"
 #include "flow/program/executor/machine.h"
 #include "flow/program/executor/weight_reader.h"

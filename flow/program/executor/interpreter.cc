@@ -33,7 +33,7 @@ absl::StatusOr<PreparedStep> PreparedStep::Prepare(const Program& program,
   };
   PreparedStep step{.instruction = &instruction};
   if (instruction.has_transfer()) step.on_device = on_device(instruction.transfer().to());
-  for (const Lookup& lookup : instruction.lookups().lookups()) {
+  for (const TableLookup& lookup : instruction.lookups().lookups()) {
     if (!on_device(lookup.output()) && !machine.device->context->properties().is_host) {
       return absl::FailedPreconditionError("the device cannot pool rows into a buffer on the host");
     }

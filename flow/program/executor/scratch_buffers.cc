@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "base/sizes.h"
+#include "base/numbers/sizes.h"
 #include "base/status.h"
 #include "base/system.h"
 

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <utility>
 
-#include "base/rounding.h"
+#include "base/numbers/rounding.h"
 #include "base/status.h"
 #include "flow/program/executor/interpreter.h"
 #include "flow/program/sizes.h"

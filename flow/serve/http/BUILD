@@ -21,8 +21,8 @@ larder_library(
     ],
     deps = [
         "//base:file",
-        "//base:numbers",
         "//base:status",
+        "//base/numbers",
         "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",

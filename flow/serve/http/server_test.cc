@@ -1,6 +1,7 @@
 #include "flow/serve/http/server.h"
 
 #include <chrono>
+#include <csignal>
 #include <future>
 #include <memory>
 #include <optional>
@@ -33,6 +34,7 @@ class Echo : public HttpHandler {
   }
 
   HttpReply Handle(const HttpRequest& request) override {
+    if (request.path == "/sigpipe") std::raise(SIGPIPE);
     if (request.path == "/hold") {
       held.set_value();
       const std::future<void> released = release.get_future();
@@ -78,6 +80,13 @@ class HttpServerTest : public ::testing::Test {
   int port_ = 0;
   std::unique_ptr<HttpServer> server_;
 };
+
+// OpenSSL raises the signal on the connection's thread when it writes to a client that has gone.
+TEST_F(HttpServerTest, SurvivesSigpipe) {
+  std::signal(SIGPIPE, SIG_DFL);
+  Start();
+  EXPECT_EQ(Connect().Ask(FormatHttpRequest("POST", "/sigpipe", "alive")).value().body, "alive");
+}
 
 TEST_F(HttpServerTest, ManyKeptConnectionsDoNotStarveEachOther) {
   Start();

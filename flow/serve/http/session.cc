@@ -8,7 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "base/sizes.h"
+#include "base/numbers/sizes.h"
 #include "httplib.h"
 
 namespace larder::serve {

@@ -6,7 +6,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "flow/io/formats/json_walker.h"
+#include "flow/io/formats/json/json_walker.h"
 #include "flow/io/formats/text.h"
 
 namespace larder::serve {

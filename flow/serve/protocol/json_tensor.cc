@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "flow/io/formats/json_record.h"
+#include "flow/io/formats/json/json_record.h"
 #include "flow/io/formats/number_text.h"
 #include "flow/io/formats/text.h"
 #include "flow/serve/protocol/json.h"

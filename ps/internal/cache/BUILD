@@ -25,10 +25,10 @@ larder_library(
         "//tools/bench:__pkg__",
     ],
     deps = [
-        "//base:concurrency",
-        "//base:numbers",
         "//base:status",
         "//base:thread_pool",
+        "//base/concurrency",
+        "//base/numbers",
         "//device:context",
         "//ps/internal",
         "//ps/store:row_store",

@@ -10,7 +10,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "base/idle_pool.h"
+#include "base/concurrency/idle_pool.h"
 #include "ps/internal/cache/tier.h"
 #include "ps/internal/cache/tier_batch.h"
 #include "ps/store/row_store.h"

@@ -9,7 +9,7 @@
 #include <cstdint>
 
 #include "absl/functional/function_ref.h"
-#include "base/hash.h"
+#include "base/numbers/hash.h"
 #include "ps/internal/cache/flat_array.h"
 #include "ps/internal/cache/slot_index.h"
 

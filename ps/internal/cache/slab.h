@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "base/hash.h"
+#include "base/numbers/hash.h"
 #include "device/context.h"
 #include "ps/internal/cache/flat_array.h"
 #include "ps/internal/cache/s3_fifo.h"

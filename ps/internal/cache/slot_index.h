@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <limits>
 
-#include "base/hash.h"
+#include "base/numbers/hash.h"
 #include "ps/internal/cache/flat_array.h"
 
 namespace larder::ps {

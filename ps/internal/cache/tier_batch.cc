@@ -4,7 +4,7 @@
 #include <array>
 #include <utility>
 
-#include "base/rounding.h"
+#include "base/numbers/rounding.h"
 #include "base/status.h"
 
 namespace larder::ps {

@@ -12,8 +12,8 @@ larder_library(
     ],
     visibility = ["//ps/internal/tables:__pkg__"],
     deps = [
-        "//base:concurrency",
         "//base:status",
+        "//base/concurrency",
         "//device:context",
         "//ps/internal",
         "@abseil-cpp//absl/functional:function_ref",

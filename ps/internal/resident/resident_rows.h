@@ -13,7 +13,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "base/reader_writer_lock.h"
+#include "base/concurrency/reader_writer_lock.h"
 #include "device/context.h"
 #include "ps/internal/background_thread.h"
 #include "ps/internal/store_adapter.h"

@@ -18,10 +18,10 @@ larder_library(
     ],
     visibility = ["//ps:__pkg__"],
     deps = [
-        "//base:concurrency",
-        "//base:numbers",
         "//base:status",
         "//base:thread_pool",
+        "//base/concurrency",
+        "//base/numbers",
         "//device:context",
         "//device:kernels",
         "//device:update_row",

@@ -9,7 +9,7 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
-#include "base/reader_writer_lock.h"
+#include "base/concurrency/reader_writer_lock.h"
 #include "base/thread_pool.h"
 #include "ps/cache_size.h"
 #include "ps/internal/background_thread.h"

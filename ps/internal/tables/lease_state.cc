@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/rounding.h"
+#include "base/numbers/rounding.h"
 #include "base/status.h"
 
 namespace larder::ps {

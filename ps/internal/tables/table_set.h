@@ -11,7 +11,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "base/reader_writer_lock.h"
+#include "base/concurrency/reader_writer_lock.h"
 #include "ps/internal/cache/tier_batch.h"
 #include "ps/internal/tables/cache_state.h"
 #include "ps/internal/tables/step_runner.h"

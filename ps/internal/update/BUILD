@@ -17,8 +17,8 @@ larder_library(
     ],
     visibility = ["//ps/internal/tables:__pkg__"],
     deps = [
-        "//base:numbers",
         "//base:status",
+        "//base/numbers",
         "//device:context",
         "//device:kernels",
         "//device:update_row",

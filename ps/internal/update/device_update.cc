@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "base/rounding.h"
+#include "base/numbers/rounding.h"
 #include "base/status.h"
 #include "device/update_row.h"
 

@@ -6,8 +6,8 @@
 #include <limits>
 
 #include "absl/strings/str_cat.h"
-#include "base/floats.h"
-#include "base/hash.h"
+#include "base/numbers/floats.h"
+#include "base/numbers/hash.h"
 #include "base/status.h"
 
 namespace larder::ps {

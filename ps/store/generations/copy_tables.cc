@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "base/hash.h"
+#include "base/numbers/hash.h"
 #include "base/status.h"
 
 namespace larder::ps {

@@ -38,8 +38,8 @@ larder_library(
     ],
     deps = [
         "//base:file",
-        "//base:numbers",
         "//base:status",
+        "//base/numbers",
         "//ps/store:driver",
         "//ps/store:overlay_store",
         "//ps/store:row_store",

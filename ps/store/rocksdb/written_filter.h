@@ -8,7 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "base/hash.h"
+#include "base/numbers/hash.h"
 
 namespace larder::ps {
 

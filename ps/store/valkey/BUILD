@@ -13,8 +13,8 @@ larder_library(
     visibility = ["//visibility:public"],
     deps = [
         ":client",
-        "//base:numbers",
         "//base:status",
+        "//base/numbers",
         "//ps/store:driver",
         "//ps/store:row_store",
         "@abseil-cpp//absl/functional:function_ref",

@@ -7,7 +7,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "base/hash.h"
+#include "base/numbers/hash.h"
 #include "base/status.h"
 #include "ps/store/generations/layer.h"
 

@@ -8,10 +8,10 @@ larder_library(
     visibility = ["//tools:__pkg__"],
     deps = [
         "//base:file",
-        "//base:numbers",
         "//base:status",
-        "//flow/io/formats:npy",
+        "//base/numbers",
         "//flow/io/formats:text",
+        "//flow/io/formats/npy",
         "//flow/model/service",
         "//flow/serve:server",
         "//flow/serve/client:http_client",

@@ -12,7 +12,7 @@ larder_library(
     deps = [
         "//base:file",
         "//base:status",
-        "//flow/io/formats:npy",
+        "//flow/io/formats/npy",
         "//flow/model/report",
         "//flow/synthetic:dlrm",
         "//tools/bench:suites",

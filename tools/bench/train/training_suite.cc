@@ -12,7 +12,7 @@
 #include "absl/strings/str_format.h"
 #include "base/status.h"
 #include "base/work_folder.h"
-#include "flow/io/formats/npy.h"
+#include "flow/io/formats/npy/npy.h"
 #include "flow/model/report/stats.h"
 #include "flow/synthetic/dlrm.h"
 #include "flow/synthetic/dlrm_requests.h"

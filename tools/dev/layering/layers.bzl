@@ -32,7 +32,7 @@ _FOLDERS = {
     "//": ["//tools/..."],
 }
 
-_BASE = ["//base"]
+_BASE = ["//base/..."]
 _DEVICE = _BASE + ["//device"]
 _ROWS = _DEVICE + ["//device/cpu", "//device/cpu/rows", "@highway"]
 _COMPUTE = _ROWS + ["//device/cpu/compute", "@onednn"]
@@ -51,7 +51,7 @@ _JOB = _FILES + ["//flow/model/report", "//flow/model/service"]
 # What linking a library pulls in, directly or not, besides Abseil and its own package. The first
 # key that matches a library applies. Libraries for tests are bound only by _FOLDERS.
 _LINKS = {
-    "//base/...": ["@openssl"],
+    "//base/...": _BASE + ["@openssl"],
     "//cache/compile/...": _BASE + ["@openssl"],
     "//cache/function/...": _BASE,
     "//device/cpu:context": _DEVICE,
@@ -89,6 +89,9 @@ _LINKS = {
 
 # These hold nothing for others to link.
 _NOT_LINKED = ["//third_party/...", "//tools/..."]
+
+# The attributes by which one target uses another.
+_INPUTS = ["data", "deps", "hdrs", "implementation_deps", "of", "srcs", "textual_hdrs", "tools"]
 
 _UsesInfo = provider("What a target depends on.", fields = {"chains": "For each package or repository, one way to it."})
 
@@ -133,7 +136,7 @@ def _layering_impl(target, ctx):
     chains = {place: name}
     if place.startswith("@"):
         return [_UsesInfo(chains = chains)]
-    _check_direction(target.label, [used.label for used in _targets(ctx, "srcs", "hdrs", "deps", "implementation_deps", "data")])
+    _check_direction(target.label, [used.label for used in _targets(ctx, *_INPUTS)])
     for dep in _targets(ctx, "deps", "implementation_deps"):
         for used, chain in dep[_UsesInfo].chains.items():
             chains.setdefault(used, name + " -> " + chain)

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <type_traits>
 
-#include "base/indices.h"
+#include "base/numbers/indices.h"
 #include "device/cpu/compute/arithmetic.h"
 #include "device/cpu/compute/elementwise/map_loops.h"
 

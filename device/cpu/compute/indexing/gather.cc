@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "base/indices.h"
+#include "base/numbers/indices.h"
 #include "base/status.h"
 #include "device/cpu/compute/arithmetic.h"
 #include "device/cpu/compute/kernel.h"

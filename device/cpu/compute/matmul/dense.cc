@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "base/rounding.h"
+#include "base/numbers/rounding.h"
 #include "base/status.h"
 #include "device/cpu/compute/kernel.h"
 #include "device/cpu/compute/matmul/gemm.h"

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "base/rounding.h"
+#include "base/numbers/rounding.h"
 #include "device/cpu/compute/arithmetic.h"
 #include "device/cpu/compute/kernel.h"
 #include "device/cpu/compute/matmul/gemm.h"

@@ -8,7 +8,7 @@
 #include <cstdint>
 
 #include "absl/status/statusor.h"
-#include "base/idle_pool.h"
+#include "base/concurrency/idle_pool.h"
 #include "device/cpu/compute/matmul/gemm.h"
 
 namespace larder {

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "base/rounding.h"
+#include "base/numbers/rounding.h"
 #include "device/cpu/compute/arithmetic.h"
 #include "device/cpu/compute/kernel.h"
 #include "device/cpu/compute/reduction/float_lines.h"

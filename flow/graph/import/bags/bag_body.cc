@@ -18,7 +18,7 @@ bool Is(const Fact& fact) {
   return (... || std::holds_alternative<T>(fact));
 }
 
-std::optional<DType> TypeOf(const Fact& fact) {
+std::optional<DType> TypeOfFact(const Fact& fact) {
   if (const auto* formula = std::get_if<Formula>(&fact)) return formula->type;
   if (const auto* id = std::get_if<IdAtCursor>(&fact)) return id->ids.type();
   return std::nullopt;
@@ -92,7 +92,7 @@ absl::StatusOr<Facts> Body::RunNode(const OnnxNode& node, Facts inputs) {
   if (node.op == "If") return RunIf(node, inputs);
   if (node.op == "Loop") return RunInnerLoop(node, inputs);
   if (node.op == "CastLike" && inputs.size() == 2) {
-    if (const std::optional<DType> type = TypeOf(inputs[1])) {
+    if (const std::optional<DType> type = TypeOfFact(inputs[1])) {
       inputs[1] = Scalar(scope_.builder(), *type, 0);
     }
   }

@@ -21,7 +21,7 @@ Lowered Activation(RuleCall& call) {
 }
 
 template <MapOp Op>
-Value Direct(RuleCall& /*call*/, Value x) {
+Value DirectActivation(RuleCall& /*call*/, Value x) {
   return Map(Op, {x});
 }
 
@@ -111,14 +111,14 @@ Rules ActivationRules() {
       {"LogSoftmax", LowerSoftmax<true>},
       {"Mish", Activation<Mish>},
       {"PRelu", Activation<PRelu>, 2},
-      {"Relu", Activation<Direct<MapOp::kRelu>>},
+      {"Relu", Activation<DirectActivation<MapOp::kRelu>>},
       {"Selu", Activation<Selu>},
-      {"Sigmoid", Activation<Direct<MapOp::kSigmoid>>},
+      {"Sigmoid", Activation<DirectActivation<MapOp::kSigmoid>>},
       {"Softmax", LowerSoftmax<false>},
-      {"Softplus", Activation<Direct<MapOp::kSoftplus>>},
+      {"Softplus", Activation<DirectActivation<MapOp::kSoftplus>>},
       {"Softsign", Activation<Softsign>},
       {"Swish", Activation<Swish>},
-      {"Tanh", Activation<Direct<MapOp::kTanh>>},
+      {"Tanh", Activation<DirectActivation<MapOp::kTanh>>},
       {"ThresholdedRelu", Activation<ThresholdedRelu>},
   };
 }

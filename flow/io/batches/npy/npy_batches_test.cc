@@ -11,8 +11,8 @@
 #include "flow/io/batches/npy/npy_sink.h"
 #include "flow/io/batches/npy/npy_source.h"
 #include "flow/io/batches/testing/samples.h"
-#include "flow/io/formats/npy.h"
-#include "flow/io/formats/npy_names.h"
+#include "flow/io/formats/npy/npy.h"
+#include "flow/io/formats/npy/npy_names.h"
 
 namespace larder {
 namespace {

@@ -12,8 +12,8 @@
 #include "absl/strings/str_replace.h"
 #include "base/testing/fuzz.h"
 #include "flow/io/batches/testing/samples.h"
-#include "flow/io/formats/npy.h"
-#include "flow/io/formats/npy_header.h"
+#include "flow/io/formats/npy/npy.h"
+#include "flow/io/formats/npy/npy_header.h"
 
 namespace larder {
 namespace {

@@ -17,8 +17,8 @@
 #include "base/path.h"
 #include "base/status.h"
 #include "flow/io/batches/rows.h"
-#include "flow/io/formats/npy.h"
-#include "flow/io/formats/npy_names.h"
+#include "flow/io/formats/npy/npy.h"
+#include "flow/io/formats/npy/npy_names.h"
 
 namespace larder {
 namespace {
@@ -79,7 +79,7 @@ class NpySink final : public BatchSink {
     }
     for (NpyWriter& writer : writers_) LARDER_RETURN_IF_ERROR(WithFinalPath(writer.Commit()));
     if (staging_.empty()) return absl::OkStatus();
-    LARDER_RETURN_IF_ERROR(MakeFolder(ParentOf(destination_) + "."));
+    LARDER_RETURN_IF_ERROR(MakeFolder(ParentOf(destination_) + ".", {.durable = false}));
     if (std::rename(staging_.c_str(), destination_.c_str()) != 0) {
       return FileErrorFromErrno(destination_, "create");
     }

@@ -11,7 +11,7 @@
 #include "absl/strings/str_format.h"
 #include "base/status.h"
 #include "flow/io/batches/rows.h"
-#include "flow/io/formats/npy.h"
+#include "flow/io/formats/npy/npy.h"
 #include "flow/io/formats/number.h"
 #include "flow/io/formats/text.h"
 

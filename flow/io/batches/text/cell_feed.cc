@@ -7,7 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "flow/io/formats/json_walker.h"
+#include "flow/io/formats/json/json_walker.h"
 #include "flow/io/formats/text.h"
 
 namespace larder {

@@ -10,7 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "flow/io/batches/rows.h"
-#include "flow/io/formats/csv_record.h"
+#include "flow/io/formats/csv/csv_record.h"
 #include "flow/io/formats/number_text.h"
 #include "flow/io/formats/text.h"
 #include "flow/io/formats/text_output.h"

@@ -11,8 +11,8 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "flow/io/batches/rows.h"
-#include "flow/io/formats/json_record.h"
-#include "flow/io/formats/json_walker.h"
+#include "flow/io/formats/json/json_record.h"
+#include "flow/io/formats/json/json_walker.h"
 #include "flow/io/formats/text.h"
 #include "flow/io/formats/text_output.h"
 

@@ -7,8 +7,8 @@
 
 #include "base/path.h"
 #include "base/status.h"
-#include "flow/io/formats/json_framer.h"
-#include "flow/io/formats/json_reader.h"
+#include "flow/io/formats/json/json_framer.h"
+#include "flow/io/formats/json/json_reader.h"
 #include "flow/io/formats/nested_list.h"
 #include "flow/io/formats/number_text.h"
 #include "flow/io/formats/text.h"

@@ -15,7 +15,7 @@
 #include "absl/types/span.h"
 #include "flow/io/batches/source_options.h"
 #include "flow/io/batches/text/column_binding.h"
-#include "flow/io/formats/csv_reader.h"
+#include "flow/io/formats/csv/csv_reader.h"
 #include "flow/io/formats/record_reader.h"
 #include "flow/signature.h"
 

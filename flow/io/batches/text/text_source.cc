@@ -13,7 +13,7 @@
 #include "flow/io/batches/rows.h"
 #include "flow/io/batches/text/cell_feed.h"
 #include "flow/io/batches/text/header_check.h"
-#include "flow/io/formats/csv_reader.h"
+#include "flow/io/formats/csv/csv_reader.h"
 #include "flow/io/formats/number.h"
 #include "flow/io/formats/number_text.h"
 #include "flow/io/formats/text.h"

@@ -30,8 +30,8 @@ larder_library(
         "//base:system",
         "//flow:signature",
         "//flow/io/batches",
-        "//flow/io/formats:npy",
         "//flow/io/formats:text",
+        "//flow/io/formats/npy",
         "//flow/model/config",
         "//flow/model/report",
         "//flow/model/service:model_paths",
@@ -54,12 +54,17 @@ cc_proto(
 larder_test(
     name = "job_test",
     size = "small",
-    srcs = ["job_test.cc"],
+    srcs = [
+        "job_test.cc",
+        "training_job_test.cc",
+    ],
     copts = ["-O0"],
     tags = ["asan"],
     deps = [
         ":training_job",
+        "//base:file",
         "//base/testing",
+        "//flow/graph/testing:model_file",
         "//flow/io/batches",
         "//flow/io/batches/testing:samples",
         "@abseil-cpp//absl/strings",

@@ -119,6 +119,7 @@ class EpochLoop {
                                                           position_.batches(),
                                                           ", where the checkpoint is"));
       }
+      LARDER_RETURN_IF_ERROR(CheckNotInterrupted(observer_));
       observer_.OnProgress([&] {
         return absl::StrCat("Finding the checkpoint's place: ", 100 * done / position_.batches(),
                             "%");

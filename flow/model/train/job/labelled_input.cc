@@ -15,7 +15,7 @@
 #include "base/sha256.h"
 #include "base/status.h"
 #include "flow/io/batches/rows.h"
-#include "flow/io/formats/npy.h"
+#include "flow/io/formats/npy/npy.h"
 #include "flow/io/formats/number.h"
 #include "flow/io/formats/text.h"
 #include "flow/io/formats/text_input.h"
@@ -219,6 +219,7 @@ absl::StatusOr<InputSummary> LabelledInput::Summarize(JobObserver& observer) con
   while (true) {
     LARDER_ASSIGN_OR_RETURN(const std::optional<Batch> batch, source->Next());
     if (!batch.has_value()) break;
+    if (observer.ShouldStop()) return absl::CancelledError("interrupted");
     LARDER_RETURN_IF_ERROR(
         Locate(CheckLabels(loss_, batch->inputs.back().values<float>()), *batch));
     for (const Tensor& input : batch->inputs) {

@@ -25,6 +25,25 @@
 namespace larder {
 namespace {
 
+constexpr int64_t kMaxBatchSize = int64_t{1} << 24;
+
+// The checks that need no file. Messages name the settings as larder-train's flags do.
+absl::Status CheckSettings(const TrainingJob& job) {
+  if (job.model.empty() || job.input.empty() || job.reading.label.empty() || job.output.empty())
+    return absl::InvalidArgumentError(
+        "a training job needs a model, an input, a label and an output");
+  if (job.input == "-" && job.eval == "-")
+    return absl::InvalidArgumentError("--input and --eval cannot both read standard input");
+  if (job.epochs < 1) return absl::InvalidArgumentError("--epochs must be at least 1");
+  if (job.checkpoint_steps < 0)
+    return absl::InvalidArgumentError("--checkpoint_steps must not be negative");
+  if (job.reading.batch_size.value_or(1) < 1 || job.reading.batch_size > kMaxBatchSize)
+    return absl::InvalidArgumentError(
+        absl::StrCat("--batch_size must be from 1 to ", kMaxBatchSize));
+  LARDER_RETURN_IF_ERROR(ParseColumns(job.reading.columns).status());
+  return ParseBindings(job.reading.bindings).status();
+}
+
 std::string NoteOn(const WeightReport& weight) {
   std::vector<std::string> notes;
   if (weight.sparse) notes.emplace_back("table");
@@ -53,9 +72,18 @@ absl::Status ReportWeights(const std::vector<WeightReport>& weights, JobObserver
   return absl::OkStatus();
 }
 
-std::string OptimizerName(const ps::Optimizer& optimizer) {
-  if (optimizer.kind == ps::Optimizer::Kind::kSgd) return "sgd";
-  return optimizer.kind == ps::Optimizer::Kind::kAdagrad ? "adagrad" : "adam";
+// The optimizer's name, and its constants unless they are the usual ones.
+std::string DescribeOptimizer(const ps::Optimizer& optimizer) {
+  using ps::Optimizer;
+  const auto [name, usual] =
+      optimizer.kind == Optimizer::Kind::kSgd       ? std::pair("sgd", Optimizer::Sgd(0))
+      : optimizer.kind == Optimizer::Kind::kAdagrad ? std::pair("adagrad", Optimizer::Adagrad(0))
+                                                    : std::pair("adam", Optimizer::Adam(0));
+  if (optimizer.epsilon == usual.epsilon && optimizer.beta1 == usual.beta1 &&
+      optimizer.beta2 == usual.beta2)
+    return name;
+  return absl::StrFormat("%s(epsilon=%.15g, beta1=%.15g, beta2=%.15g)", name, optimizer.epsilon,
+                         optimizer.beta1, optimizer.beta2);
 }
 
 // What a resumed run must repeat. Checkpoints store these names and values, which are those of
@@ -71,7 +99,7 @@ RunSettings SettingsOf(const TrainingJob& job, const Trainer& trainer, const Lab
   const ReadingOptions& reading = job.reading;
   RunSettings settings = {
       {"loss", job.trainer.loss == Loss::kBinaryCrossEntropy ? "bce" : "mse"},
-      {"optimizer", OptimizerName(job.trainer.optimizer)},
+      {"optimizer", DescribeOptimizer(job.trainer.optimizer)},
       {"learning_rate", absl::StrFormat("%.15g", job.trainer.optimizer.learning_rate)},
       {"label", reading.label},
       {"columns", absl::StrJoin(reading.columns, ",")},
@@ -136,6 +164,7 @@ absl::Status WriteStats(RunStats stats, const TrainingJob& job, const Trainer& t
 }  // namespace
 
 absl::Status RunTrainingJob(const TrainingJob& job, JobObserver& observer) {
+  LARDER_RETURN_IF_ERROR(CheckSettings(job));
   using Clock = std::chrono::steady_clock;
   const Clock::time_point start = Clock::now();
   LARDER_ASSIGN_OR_RETURN(RunFolder folder, RunFolder::Open(job.output, job.allow_changes));

@@ -1,7 +1,7 @@
 #include "flow/model/train/tables/overlay.h"
 
 #include "absl/strings/str_cat.h"
-#include "base/floats.h"
+#include "base/numbers/floats.h"
 #include "base/status.h"
 #include "ps/store/overlay_store.h"
 

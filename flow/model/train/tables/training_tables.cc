@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/indices.h"
+#include "base/numbers/indices.h"
 #include "base/status.h"
 #include "ps/store/rocksdb/rocksdb_tables.h"
 

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
-#include "base/floats.h"
+#include "base/numbers/floats.h"
 #include "base/status.h"
 #include "device/float_conversion.h"
 #include "device/update_row.h"

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "base/indices.h"
+#include "base/numbers/indices.h"
 #include "base/status.h"
 #include "flow/signature.h"
 

@@ -24,7 +24,7 @@ namespace larder::program {
 class CheckedLookup {
  public:
   // The lookup and the table must outlive this object.
-  CheckedLookup(const Lookup& lookup, const Table& table, IdRules rules)
+  CheckedLookup(const TableLookup& lookup, const Table& table, IdRules rules)
       : lookup_(&lookup), table_(&table), rules_(rules) {}
 
   // OutOfRange for an id outside the table, unless IdRules::open is set. InvalidArgument for
@@ -55,7 +55,7 @@ class CheckedLookup {
   // not known.
   absl::Status Blame(const absl::Status& status, const Frame& frame, int64_t bag) const;
 
-  const Lookup* lookup_;
+  const TableLookup* lookup_;
   const Table* table_;
   IdRules rules_;
   int64_t first_row_ = 0;

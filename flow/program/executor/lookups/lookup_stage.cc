@@ -33,7 +33,7 @@ LookupStage::LookupStage(const Program& program, const Lookups& lookups, const M
       pooler_(*machine.device->context, *machine.device->row_kernels, machine.trace),
       statuses_(lookups.lookups_size()),
       rows_(lookups.lookups_size()) {
-  for (const Lookup& lookup : lookups.lookups()) {
+  for (const TableLookup& lookup : lookups.lookups()) {
     const auto table = static_cast<int>(lookup.table());
     RowSource* source = sources_.emplace_back(machine.group[program.tables(table).device()].rows);
     checked_.emplace_back(lookup, program.tables(table), source->RulesOf(table));
@@ -59,7 +59,7 @@ absl::StatusOr<LookupStage> LookupStage::Create(const Program& program, const Lo
 bool LookupStage::IsHeavy(const Frame& frame) const {
   constexpr int64_t kLongBag = 8;
   constexpr int64_t kManyIds = 8192;
-  const auto is_heavy = [&](const Lookup& lookup) {
+  const auto is_heavy = [&](const TableLookup& lookup) {
     const int64_t ids = frame.size(lookup.ids().shape(0));
     return ids >= kManyIds && ids / kLongBag >= frame.size(lookup.output().shape(0));
   };
@@ -69,7 +69,7 @@ bool LookupStage::IsHeavy(const Frame& frame) const {
 absl::Status LookupStage::Check(const Frame& frame, int64_t first_row) {
   const Trace::Scope span(machine_->trace, "kernel", "Check ids");
   int64_t ids = 0;
-  for (const Lookup& lookup : lookups_->lookups()) {
+  for (const TableLookup& lookup : lookups_->lookups()) {
     ids += std::clamp<int64_t>(frame.size(lookup.ids().shape(0)), 0, kIdsWorthSharing);
   }
   const int64_t count = std::ssize(checked_);
