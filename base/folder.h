@@ -1,5 +1,5 @@
-// Making, listing, locking and removing folders. All functions are thread-safe, and every error
-// message starts with a path.
+// Makes, lists, locks and removes folders. All functions are thread-safe, and every error message
+// starts with a path.
 
 #ifndef LARDER_BASE_FOLDER_H_
 #define LARDER_BASE_FOLDER_H_

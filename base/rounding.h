@@ -1,5 +1,5 @@
-// Integer division and rounding, both upwards. Counts and sizes must not be negative, and the unit
-// must be positive.
+// Divides integers with the quotient rounded up, and rounds a size up to a multiple of a unit.
+// Counts and sizes must not be negative, and the unit must be positive.
 
 #ifndef LARDER_BASE_ROUNDING_H_
 #define LARDER_BASE_ROUNDING_H_

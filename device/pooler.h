@@ -1,5 +1,6 @@
-// A Pooler runs pooling tasks on one device. It first copies the tasks' bag starts and weights to
-// the device, and it records the pooling in a trace.
+// A Pooler pools bags of table rows on one device, as PoolTasks describe (see row_kernels.h). It
+// copies the bags' offsets and per-id weights to the device, queues the pooling kernel, and records
+// the pooling in a trace.
 
 #ifndef LARDER_DEVICE_POOLER_H_
 #define LARDER_DEVICE_POOLER_H_

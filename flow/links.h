@@ -1,8 +1,10 @@
-// Finding the files that lie beside a file which may be reached through symbolic links.
+// Finds a file's companions, such as a model's external data and config, when the file's path may
+// be a symbolic link.
 //
-// With `current.onnx -> v7/model.onnx`, a model's other files lie beside the link's target. In a
-// Hugging Face cache, whose links lead to nameless blobs, they lie beside the link. So both places
-// count, and so does each link in between. All functions are thread-safe.
+// With `current.onnx -> v7/model.onnx`, the companions are beside the link's target. In a Hugging
+// Face cache, where each target is a blob named by its hash, the companions are beside the link.
+// These functions therefore search the folder of the given path, of the real file, and of each link
+// in between. All functions are thread-safe.
 
 #ifndef LARDER_FLOW_LINKS_H_
 #define LARDER_FLOW_LINKS_H_

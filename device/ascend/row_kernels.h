@@ -1,5 +1,5 @@
-// The row kernels of an Ascend device. Larder runs no code on the device, so they only swap rows in
-// and out, with memory copies.
+// The Ascend implementation of RowKernels (see device/row_kernels.h). Larder runs no code on the
+// NPU, so this implementation only copies table rows to and from the NPU's memory.
 
 #ifndef LARDER_DEVICE_ASCEND_ROW_KERNELS_H_
 #define LARDER_DEVICE_ASCEND_ROW_KERNELS_H_

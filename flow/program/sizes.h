@@ -1,5 +1,6 @@
-// Computes a verified program's sizes from the shapes of one batch's inputs, and checks that the
-// program accepts those shapes.
+// A program states the lengths of its tensors' axes as formulas, called sizes. This file evaluates
+// a verified program's sizes for the shapes of one batch's inputs, and checks that the program
+// accepts those shapes.
 
 #ifndef LARDER_FLOW_PROGRAM_SIZES_H_
 #define LARDER_FLOW_PROGRAM_SIZES_H_

@@ -1,5 +1,6 @@
-// The message that carries one request's tensors, or its error, through the scheduler's queues, and
-// the scheduler's types for time and for transaction ids.
+// A Message carries one request's tensors, or its error, through the scheduler's queues. This file
+// also defines the scheduler's types for time, for transaction ids, which identify requests, and
+// for notes, which are named numbers that a model reports with its outputs.
 //
 // Messages and notes are copyable values, safe to read from several threads. Copies of a message
 // share their tensors' memory.

@@ -1,4 +1,5 @@
-// Resolves the tensor names in a pipeline's ports against the signatures of its loaded models,
+// Connects a pipeline's queues to the inputs and outputs of its loaded models. Each end of a queue,
+// called a port, lists tensors by name. This file finds those names in the models' signatures,
 // checks that the two ends of each queue agree, and derives the pipeline's own signature.
 
 #ifndef LARDER_FLOW_SCHED_WIRING_H_

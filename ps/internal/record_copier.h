@@ -1,5 +1,5 @@
-// Copies records between a tier's memory, which may be on a device, and either stores or buffers on
-// the host.
+// Copies records, which are table rows with their optimizer state, in and out of a cache tier's
+// memory. That memory may be on a device. The other end of each copy is a store or a host buffer.
 
 #ifndef LARDER_PS_INTERNAL_RECORD_COPIER_H_
 #define LARDER_PS_INTERNAL_RECORD_COPIER_H_

@@ -1,5 +1,5 @@
-// Describes and allocates the memory that holds a tier's records, which is either a device's memory
-// or host memory allocated through that device's context.
+// Describes and allocates the memory that holds the rows in a tier of the row cache. This is either
+// a device's memory or host memory allocated through that device's context.
 
 #ifndef LARDER_PS_INTERNAL_TIER_MEMORY_H_
 #define LARDER_PS_INTERNAL_TIER_MEMORY_H_

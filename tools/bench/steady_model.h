@@ -1,5 +1,5 @@
-// Times the benchmark model in its steady state, once its row cache has warmed up, for the suites
-// that compare cache settings.
+// Times larder-bench's synthetic DLRM in its steady state, once its row cache has warmed up, for
+// the suites that compare cache settings.
 
 #ifndef LARDER_TOOLS_BENCH_STEADY_MODEL_H_
 #define LARDER_TOOLS_BENCH_STEADY_MODEL_H_

@@ -1,5 +1,5 @@
-// Runs the benchmark model in PyTorch, in a child process, so that larder-bench can time it beside
-// Larder.
+// Runs larder-bench's synthetic DLRM in PyTorch, in a child process, so that PyTorch can be timed
+// beside Larder.
 
 #ifndef LARDER_TOOLS_BENCH_TORCH_DLRM_H_
 #define LARDER_TOOLS_BENCH_TORCH_DLRM_H_

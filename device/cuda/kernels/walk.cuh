@@ -1,5 +1,6 @@
-// Device code for the CUDA kernels that visit every output element by following a Walk (see
-// arguments.h): the cursor that generated map kernels use, and the gather kernel.
+// Device code for the CUDA kernels that loop over every element of their output. A Walk (see
+// arguments.h) describes such a loop. This file has the gather kernel, and the cursor with which
+// the generated elementwise kernels find their operands' elements.
 
 #ifndef LARDER_DEVICE_CUDA_KERNELS_WALK_CUH_
 #define LARDER_DEVICE_CUDA_KERNELS_WALK_CUH_

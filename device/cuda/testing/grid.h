@@ -1,7 +1,7 @@
 // Emulates a CUDA kernel launch on the host. The kernel's threads run as fibres, one block at a
 // time. Each warp runs as far as it can before the next warp starts, so that a missing
-// __syncthreads causes a failure. Use these functions only while an ApiCall holds the double's
-// lock.
+// __syncthreads causes a failure. Use these functions only while an ApiCall (see machine.h) holds
+// the lock of the CUDA test double.
 
 #ifndef LARDER_DEVICE_CUDA_TESTING_GRID_H_
 #define LARDER_DEVICE_CUDA_TESTING_GRID_H_

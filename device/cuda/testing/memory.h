@@ -1,5 +1,6 @@
 // The device memory of the CUDA test double. Host code faults if it touches a device address, and
-// no address is given out twice. Use this only while an ApiCall holds the double's lock.
+// no address is given out twice. Use this memory only while an ApiCall (see machine.h) holds the
+// double's lock.
 
 #ifndef LARDER_DEVICE_CUDA_TESTING_MEMORY_H_
 #define LARDER_DEVICE_CUDA_TESTING_MEMORY_H_

@@ -1,5 +1,6 @@
 // Generates random graphs of native operators from a seed, so that tests can compare the compiler
-// with ONNX Runtime on models that nobody wrote by hand. A graph comes as text for a Trial.
+// with ONNX Runtime on models that nobody wrote by hand. Each graph is returned in ONNX's text
+// syntax, which the test harness in trial.h accepts.
 
 #ifndef LARDER_FLOW_CONFORMANCE_COMPILER_RANDOM_GRAPH_H_
 #define LARDER_FLOW_CONFORMANCE_COMPILER_RANDOM_GRAPH_H_

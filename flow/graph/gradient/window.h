@@ -1,5 +1,6 @@
-// Finds where the elements of a view lie in the tensor that it views, so that a gradient can be
-// given the same memory layout as its value.
+// A view, such as a slice or a transpose, reads another tensor's elements without copying them.
+// This file finds which tensor a view reads and with what offset and strides, so that the view's
+// gradient can be given the same memory layout as the view.
 
 #ifndef LARDER_FLOW_GRAPH_GRADIENT_WINDOW_H_
 #define LARDER_FLOW_GRAPH_GRADIENT_WINDOW_H_

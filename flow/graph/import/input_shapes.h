@@ -1,5 +1,6 @@
-// Gives the model's inputs their symbolic shapes, and corrects the axis names that the file
-// declares by what an import reveals about those axes.
+// Gives the model's inputs their symbolic shapes. The shapes start from the axis names that the
+// ONNX file declares, and are corrected when importing the graph shows, for example, that two axes
+// with different names must be equally long.
 
 #ifndef LARDER_FLOW_GRAPH_IMPORT_INPUT_SHAPES_H_
 #define LARDER_FLOW_GRAPH_IMPORT_INPUT_SHAPES_H_

@@ -1,6 +1,6 @@
-// Works out which lengths of a graph grow when requests are merged into one batch: the number of
-// input rows, and the number of values in each input of bags. The proof of independent rows starts
-// from this analysis.
+// Works out which of a graph's symbolic sizes grow when requests are merged into one batch. These
+// sizes are the number of input rows, and the length of each input that holds the ids or weights of
+// bags. The proof of independent rows starts from this analysis.
 
 #ifndef LARDER_FLOW_GRAPH_LOWERING_BATCH_AXES_H_
 #define LARDER_FLOW_GRAPH_LOWERING_BATCH_AXES_H_

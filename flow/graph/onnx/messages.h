@@ -1,5 +1,6 @@
-// ONNX's protobuf messages, as the prebuilt library lays them out. Include this header instead of
-// onnx/onnx_pb.h, and before any other header of ONNX's.
+// Includes ONNX's protobuf message classes in a way that keeps their memory layout the same as in
+// the prebuilt ONNX library. Include this header instead of onnx/onnx_pb.h, and before any other
+// ONNX header.
 
 #ifndef LARDER_FLOW_GRAPH_ONNX_MESSAGES_H_
 #define LARDER_FLOW_GRAPH_ONNX_MESSAGES_H_

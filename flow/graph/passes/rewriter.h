@@ -1,5 +1,5 @@
-// The common frame of the passes. A Rewriter copies a graph node by node, and lets a pass's rule
-// replace any node on the way.
+// The graph traversal that the optimisation passes share. A Rewriter copies a graph node by node,
+// and lets a pass's rule replace any node on the way.
 
 #ifndef LARDER_FLOW_GRAPH_PASSES_REWRITER_H_
 #define LARDER_FLOW_GRAPH_PASSES_REWRITER_H_

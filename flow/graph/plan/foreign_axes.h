@@ -1,6 +1,6 @@
-// What Larder knows about the operators that it leaves to ONNX Runtime: along which axes each
-// position of a result depends only on the same position of the inputs. With this knowledge, the
-// proof of independent rows can cover models that use the fallback.
+// Describes how the operators that ONNX Runtime runs for Larder treat each axis. For each axis of a
+// result, it says whether position i depends only on position i of the inputs. The proof of
+// independent rows needs this to cover models that use the fallback.
 
 #ifndef LARDER_FLOW_GRAPH_PLAN_FOREIGN_AXES_H_
 #define LARDER_FLOW_GRAPH_PLAN_FOREIGN_AXES_H_

@@ -1,5 +1,6 @@
-// Splits a mixed graph into pieces that run one after another. Each piece is either a graph for
-// Larder to compile or a list of foreign nodes for ONNX Runtime, and becomes one step of a plan.
+// Splits a mixed graph (see import/mixed_graph.h) into pieces that run one after another. Each
+// piece is either a graph for Larder to compile or a list of foreign nodes for ONNX Runtime, and
+// becomes one step of a plan.
 
 #ifndef LARDER_FLOW_GRAPH_PLAN_SPLIT_H_
 #define LARDER_FLOW_GRAPH_PLAN_SPLIT_H_

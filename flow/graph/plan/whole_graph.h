@@ -1,5 +1,6 @@
-// Joins the native and foreign nodes of a mixed graph into a single graph, for the analyses that
-// trace values through the whole model, such as the proof of independent rows.
+// Joins the native and foreign nodes of a mixed graph (see import/mixed_graph.h) into a single
+// graph, for the analyses that trace values through the whole model, such as the proof of
+// independent rows.
 
 #ifndef LARDER_FLOW_GRAPH_PLAN_WHOLE_GRAPH_H_
 #define LARDER_FLOW_GRAPH_PLAN_WHOLE_GRAPH_H_

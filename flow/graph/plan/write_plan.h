@@ -1,5 +1,6 @@
-// Turns a mixed graph into a plan (see plan.proto): splits the graph into pieces, compiles the
-// native pieces to programs, and writes the foreign pieces as ONNX models.
+// Turns a mixed graph (see import/mixed_graph.h) into a plan (see plan.proto). It splits the graph
+// into pieces, compiles the native pieces to programs, and writes the foreign pieces as ONNX
+// models.
 
 #ifndef LARDER_FLOW_GRAPH_PLAN_WRITE_PLAN_H_
 #define LARDER_FLOW_GRAPH_PLAN_WRITE_PLAN_H_

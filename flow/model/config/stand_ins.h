@@ -1,5 +1,7 @@
-// Detects whether an exporter has built a stand-in's row count or values into other parts of a
-// model. Such a model would go on using the stand-in, whatever the placeholder's store holds.
+// A stand-in is the small weight that a model is exported with in place of a stored table (see
+// "Placeholder" in docs/concepts.md). These functions detect whether the exporter has copied the
+// stand-in's row count or values into other parts of the model. Such a model would go on using the
+// copies, whatever the store holds.
 
 #ifndef LARDER_FLOW_MODEL_CONFIG_STAND_INS_H_
 #define LARDER_FLOW_MODEL_CONFIG_STAND_INS_H_

@@ -1,6 +1,6 @@
 // The scoring loop: it runs a model on each batch of a source, and writes the outputs to a sink.
-// The arguments are used only during the call, and the source and the sink by nothing else
-// meanwhile.
+// The loop keeps no reference to its arguments. Nothing else may use the source or the sink while
+// the loop runs.
 
 #ifndef LARDER_FLOW_MODEL_SCORE_SCORE_H_
 #define LARDER_FLOW_MODEL_SCORE_SCORE_H_

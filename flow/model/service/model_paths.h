@@ -1,6 +1,6 @@
-// What a model's path says: whether the file is a pipeline, and which version of the model it is.
-// A repository keeps each version as <name>/<version>/model.onnx or pipeline.txtpb. None of these
-// functions reads the disk.
+// Works out from a model file's path whether the file is a pipeline, and which version of the model
+// the file holds. A repository keeps each version as <name>/<version>/model.onnx or pipeline.txtpb.
+// None of these functions reads the disk.
 
 #ifndef LARDER_FLOW_MODEL_SERVICE_MODEL_PATHS_H_
 #define LARDER_FLOW_MODEL_SERVICE_MODEL_PATHS_H_

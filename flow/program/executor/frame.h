@@ -1,5 +1,5 @@
-// A frame holds the value of each of a program's sizes, and the address of each of its buffers, for
-// one run. It resolves the program's symbolic views to actual memory.
+// A frame holds the value of each of a program's size formulas, and the address of each of its
+// buffers, for one run. It resolves the program's symbolic views to actual memory.
 
 #ifndef LARDER_FLOW_PROGRAM_EXECUTOR_FRAME_H_
 #define LARDER_FLOW_PROGRAM_EXECUTOR_FRAME_H_

@@ -1,9 +1,11 @@
-// Programs for tests, in protobuf's text format with names in place of most numbers:
+// Parses programs that tests write in protobuf's text format. A Program refers to its sizes and
+// buffers by index, so this notation adds three shortcuts:
 //
-//   sizes    0 to 8 are those constants; the text's own come after them.
-//   $name    The position of the size or buffer of that name, or the number of a type ($float32),
-//            a map's operation ($Add) or a reduction ($ReduceSum).
-//   @name    A view of the whole buffer.
+// - The sizes at indices 0 to 8 are predefined as the constants 0 to 8. The sizes that the text
+//   defines come after them.
+// - `$name` stands for the index of the size or buffer with that name. It can also stand for the
+//   enum value of a type ($float32), an elementwise operation ($Add) or a reduction ($ReduceSum).
+// - `@name` stands for a view of the whole buffer with that name.
 
 #ifndef LARDER_FLOW_PROGRAM_TESTING_PROGRAM_TEXT_H_
 #define LARDER_FLOW_PROGRAM_TESTING_PROGRAM_TEXT_H_

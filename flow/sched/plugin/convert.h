@@ -1,6 +1,6 @@
-// Converts tensors, notes, statuses and signatures between their C++ types and the C structs of
-// loader_api.h. Export functions convert to C. Import functions convert to C++, and validate what a
-// plug-in wrote.
+// Converts tensors, notes (see flow/sched/message.h), statuses and signatures between their C++
+// types and the C structs of loader_api.h. Export functions convert to C. Import functions convert
+// to C++, and validate what a plug-in wrote.
 
 #ifndef LARDER_FLOW_SCHED_PLUGIN_CONVERT_H_
 #define LARDER_FLOW_SCHED_PLUGIN_CONVERT_H_

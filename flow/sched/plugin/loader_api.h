@@ -1,19 +1,27 @@
-// The plain C interface through which the scheduler reaches models. A plug-in is a shared library
-// that exports LarderGetLoader. See docs/reference/plugins.md, and example.c for a whole one.
+// The plain C interface through which the scheduler loads and runs models. A plug-in is a shared
+// library that exports LarderGetLoader. See docs/reference/plugins.md, and example.c for a complete
+// plug-in.
 //
-// Order    initialize, once for each device; then for each model: create, load, any number of push
-//          and pop, unload, destroy; finalize last, once all the device's handles are destroyed. A
-//          call that fails is not undone: a failed load is followed by destroy alone.
-// Threads  Those six calls never overlap, but may come from any thread, and while other models run.
-//          Of one model, a push and a pop may overlap, but never two of either.
-// Sizes    Each struct starts with its size, as its writer compiled it. A later revision only adds
-//          fields at the end, for which zero means what was meant before. So neither read nor write
-//          one that lies past `struct_size`. In an array, that is also the distance from one
-//          element to the next. No struct ends in padding, where a new field could hide.
-// Memory   What a call is given lasts until it returns, except tensors.
-// Tensors  lie in host memory, pinned or not, row-major with no gaps, and are read-only. Whoever
-//          receives one owns it, and calls its deleter once, on any thread. An output's deleter may
-//          be called after finalize; the library stays open until then.
+// Order of calls. The scheduler calls `initialize` once for each device. For each model, it then
+// calls `create`, `load`, `push` and `pop` any number of times, `unload` and `destroy`. It calls
+// `finalize` last, once all the device's handles are destroyed. A call that fails is not undone:
+// after a failed `load`, the scheduler calls `destroy` but not `unload`.
+//
+// Threads. Calls other than `push` and `pop` never overlap each other, but they may come from any
+// thread, and while other models run. A model's `push` may overlap its `pop`, but a model never
+// gets two pushes or two pops at once.
+//
+// Struct sizes. Each struct starts with `struct_size`, its size in the code that filled it in. A
+// later revision of this header only adds fields at the end, and zero in a new field keeps the
+// earlier behaviour. Do not read or write a field that lies past `struct_size`. In an array of
+// structs, `struct_size` is also the distance from one element to the next. No struct ends in
+// padding, so adding a field always makes a struct larger.
+//
+// Memory. The arguments of a call, other than tensors, are valid only until the call returns.
+//
+// Tensors. Tensors are read-only, contiguous and row-major, and lie in host memory, which may be
+// pinned. The receiver of a tensor owns it, and calls its deleter once, on any thread. An output's
+// deleter may be called after `finalize`, and the library stays open until then.
 
 #ifndef LARDER_FLOW_SCHED_PLUGIN_LOADER_API_H_
 #define LARDER_FLOW_SCHED_PLUGIN_LOADER_API_H_

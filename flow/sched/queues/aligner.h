@@ -1,5 +1,6 @@
-// The join of a stage's inputs. Messages with the same transaction and label, one from each input,
-// form a group, and each such message is a part of the group. A complete group becomes one message.
+// An Aligner joins the messages that reach a stage through its input queues. Messages with the same
+// transaction id and label (see message.h), one from each input, form a *group*, and each message
+// is a *part* of its group. When all parts have arrived, the group becomes one message.
 
 #ifndef LARDER_FLOW_SCHED_QUEUES_ALIGNER_H_
 #define LARDER_FLOW_SCHED_QUEUES_ALIGNER_H_

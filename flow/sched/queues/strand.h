@@ -1,5 +1,5 @@
-// A strand runs a function serially on the threads that ask for it, so that the function needs
-// neither a thread of its own nor a lock.
+// A strand runs a function on request, on the thread of one of the callers, and never on two
+// threads at once. The function therefore needs neither a thread of its own nor a lock.
 
 #ifndef LARDER_FLOW_SCHED_QUEUES_STRAND_H_
 #define LARDER_FLOW_SCHED_QUEUES_STRAND_H_

@@ -1,9 +1,10 @@
-// The loop body of an HTTP connection: reading one request, calling the handler and writing the
+// Handles one request on an HTTP connection: reads the request, calls the handler and writes the
 // reply.
 //
-// cpp-httplib parses requests and formats replies, but does not own the socket. Its own loop can
-// neither refuse a connection with a status, nor limit the time that a whole request takes, nor
-// close the connection after a request that it could not parse.
+// cpp-httplib parses requests and formats replies, but does not own the socket. Larder does not use
+// cpp-httplib's own connection loop, because that loop cannot refuse a connection with an HTTP
+// status, limit the time that a whole request takes, or close the connection after a malformed
+// request.
 
 #ifndef LARDER_FLOW_SERVE_HTTP_SESSION_H_
 #define LARDER_FLOW_SERVE_HTTP_SESSION_H_

@@ -1,11 +1,15 @@
-// Which version of a model to serve, given the versions on disk, the model's version policy, its
-// pin and what has been rolled back. The rules are:
+// Chooses which version of a model to serve. The choice depends on the versions on disk, the
+// model's Triton version policy (see version_policy.h), and its pinned and rolled-back versions
+// (see version_pin.h). The rules are:
 //
-//   1. A version that the policy excludes is never chosen, except that a pin outranks `latest`.
-//   2. A load that names a version pins it, and rolls back the higher ones that may have served.
-//   3. A version that was rolled back is chosen again only by a load that names it.
-//   4. A load that names none takes the highest version. It leaves a pinned version, which ends the
-//      pin, only for a version above that and above all that were rolled back.
+// 1. A version that the policy excludes is never chosen. The exception is a pinned version, which
+//    stays in service when newer versions push it out of a `latest` policy.
+// 2. A load call that names a version pins that version, and rolls back the higher versions that
+//    may have served.
+// 3. A version that was rolled back is chosen again only by a load call that names it.
+// 4. A load call that names no version chooses the highest version. If the model is pinned, the
+//    call keeps the pinned version, unless the highest version is above both the pinned version and
+//    all rolled-back versions. Choosing that highest version removes the pin.
 
 #ifndef LARDER_FLOW_SERVE_REPOSITORY_VERSION_CHOOSER_H_
 #define LARDER_FLOW_SERVE_REPOSITORY_VERSION_CHOOSER_H_

@@ -1,4 +1,5 @@
-// The file that keeps a model's pin and its rollbacks across restarts:
+// Parses and formats the file that keeps a model's version pin across restarts. The file names the
+// version that a load call has pinned, and the versions that were rolled back:
 //
 //   {"format": 2, "version": "1", "rolled_back": ["2", "3"]}
 //

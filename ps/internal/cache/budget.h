@@ -1,5 +1,5 @@
-// Divides one tier's memory budget among the tier's slabs, of which there is one for each record
-// size.
+// Divides the memory budget of one tier of the row cache among the tier's slabs. A slab (see
+// slab.h) holds the cached rows of one size.
 
 #ifndef LARDER_PS_INTERNAL_CACHE_BUDGET_H_
 #define LARDER_PS_INTERNAL_CACHE_BUDGET_H_

@@ -1,5 +1,5 @@
-// One table's view of the host tier, presented as a RowStore. The device tier reads its misses from
-// this store, and writes its dirty records to it.
+// Presents one table's rows in the row cache's host tier as a RowStore. The device tier reads its
+// misses from this store, and writes its changed rows back to this store.
 
 #ifndef LARDER_PS_INTERNAL_CACHE_HOST_CACHE_H_
 #define LARDER_PS_INTERNAL_CACHE_HOST_CACHE_H_

@@ -1,5 +1,6 @@
-// A slab is the set of a tier's slots that hold records of one size, padding included. All tables
-// with that record size share the slab.
+// A slab is the set of a cache tier's slots that have the same size. Each slot holds one record,
+// which is a table row followed by its optimizer state. All tables whose records have that size,
+// padding included, share the slab.
 
 #ifndef LARDER_PS_INTERNAL_CACHE_SLAB_H_
 #define LARDER_PS_INTERNAL_CACHE_SLAB_H_

@@ -1,17 +1,18 @@
 // One tier of the row cache. It holds the records of many tables in one kind of memory, device or
-// host, under one budget.
+// host, under one budget. A record is a table row followed by its optimizer state, and each cached
+// record occupies a slot. A batch *pins* the slots that it uses, so that they are not evicted.
 //
 // One mutex guards all metadata, and is released while records are copied. Pin works as follows:
-//   1. Locked: pin the slots of the ids that are cached. For each other id, take a free slot or
-//      evict a clean one, and claim the slot as kLoading. A dirty victim becomes kWriting and keeps
-//      its key.
-//   2. Unlocked: write the dirty victims back. Locked: free their slots and claim those slots too.
-//      If the write failed, the victims are dirty again.
-//   3. Unlocked: load the claimed slots, and load the ids that got no slot into scratch space.
-//      Locked: the slots become kReady, or kEmpty after a failure.
-//   4. Wait for pinned slots that another batch is loading or writing, and load the slots that the
-//      other batch left kEmpty.
-// A batch waits only when it has no busy slot of its own, so batches cannot deadlock.
+// 1. With the mutex held, it pins the slots of the ids that are cached. For each other id, it takes
+//    a free slot or evicts a clean record, and claims the slot by marking it kLoading. If the
+//    record to evict is dirty, its slot becomes kWriting and keeps its key.
+// 2. Without the mutex, it writes those dirty records back. With the mutex, it then frees their
+//    slots and claims those slots too. If the write failed, the records are dirty again.
+// 3. Without the mutex, it loads the claimed slots, and loads the ids that got no slot into scratch
+//    space. With the mutex, it then marks the slots kReady, or kEmpty after a failure.
+// 4. It waits for pinned slots that another batch is loading or writing, and loads the slots that
+//    the other batch left kEmpty.
+// A batch waits only when it is not loading or writing any slot itself, so batches cannot deadlock.
 
 #ifndef LARDER_PS_INTERNAL_CACHE_TIER_H_
 #define LARDER_PS_INTERNAL_CACHE_TIER_H_

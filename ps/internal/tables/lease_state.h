@@ -1,5 +1,6 @@
-// The implementation of Workspace and Lease. It brings the rows of one batch of lookups to the
-// device, builds the row lists that the pooling kernels read, and keeps the rows pinned.
+// The implementation of Workspace and Lease (see ps/row_cache.h). It brings the rows of one batch
+// of lookups to the device, builds the row lists that the pooling kernels read, and keeps the rows
+// pinned.
 
 #ifndef LARDER_PS_INTERNAL_TABLES_LEASE_STATE_H_
 #define LARDER_PS_INTERNAL_TABLES_LEASE_STATE_H_

@@ -1,13 +1,16 @@
 // Applies one optimizer step to many tables atomically: either every table changes or none does.
+// Rows that are not updated in place go through a *pending write*, a host buffer whose contents
+// take effect only when the write is committed (see TableState).
 //
-//   1. Each table's gradients are summed by id. See StoreAdapter::redirection about unknown ids.
-//   2. Tables that the device's kernel cannot update (float16 tables, or all tables if the device
-//      does not compute) read their records into a pending write on the host. See TableState.
-//   3. The other tables' rows are pinned and updated in place. Rows that got no cache slot are
-//      updated in scratch space, and copied from there into a pending write. If this fails, the
-//      update is undone.
-//   4. Nothing can fail any more: the records read in 2 are updated on the host, and all pending
-//      writes are committed.
+// 1. Each table's gradients are summed by id. The gradients of unknown ids may go to a substitute
+//    row (see StoreAdapter::redirection).
+// 2. Tables that the device's kernel cannot update read their rows and optimizer state into a
+//    pending write. These are the float16 tables, or all tables if the device only holds rows.
+// 3. The other tables' rows are pinned and updated in place. Rows that got no cache slot are
+//    updated in scratch space, and copied from there into a pending write. If this fails, the
+//    update is undone.
+// 4. From here on, nothing can fail. The rows that were read in step 2 are updated on the host, and
+//    all pending writes are committed.
 
 #ifndef LARDER_PS_INTERNAL_TABLES_STEP_RUNNER_H_
 #define LARDER_PS_INTERNAL_TABLES_STEP_RUNNER_H_

@@ -1,4 +1,6 @@
-// Checks that a rebased update overwrites no row that another writer has changed.
+// Checks that a rebased update overwrites no row that another writer has changed. A rebased update
+// was computed from one generation, but is applied on top of a later generation (see
+// UpdateSpec::rebase).
 
 #ifndef LARDER_PS_STORE_GENERATIONS_CONFLICT_CHECK_H_
 #define LARDER_PS_STORE_GENERATIONS_CONFLICT_CHECK_H_

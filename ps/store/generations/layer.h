@@ -1,10 +1,12 @@
-// The storage format of an update's layer. A driver sees a layer as ordinary keyed tables:
+// Defines how a layer, the set of rows that an update changed, is stored. To a backend's driver, a
+// layer is a list of ordinary keyed tables:
 //
-// 1. For each entry of Generation::table_layers, a table of changed rows. Each record is the
-//    table's own record followed by a mark of 4 bytes, little-endian: 0 for a row, or 1 for a
-//    deleted id, whose other bytes are zeros.
-// 2. Only if the update folded in earlier layers: for each entry again, a table of the ids that the
-//    update itself changed, with empty records.
+// 1. For each entry of Generation::table_layers, there is a table of changed rows. Each record
+//    holds the row and its optimizer state, followed by a little-endian mark of 4 bytes. The mark
+//    is 0 for a row, or 1 for a deleted id, whose other bytes are zeros.
+// 2. An update may *fold* earlier layers into its own layer, by copying their rows. Only then is
+//    there a second table for each entry, which lists the ids that the update itself changed. Its
+//    records are empty.
 
 #ifndef LARDER_PS_STORE_GENERATIONS_LAYER_H_
 #define LARDER_PS_STORE_GENERATIONS_LAYER_H_

@@ -1,5 +1,5 @@
-// Writes one table's part of an update's layer: the upserts, the deletes, and any rows that are
-// folded in from earlier layers.
+// Writes one table's part of an update's layer: the upserts, the deletes, and any rows that the
+// update copies from earlier layers (see layer.h).
 
 #ifndef LARDER_PS_STORE_GENERATIONS_LAYER_WRITER_H_
 #define LARDER_PS_STORE_GENERATIONS_LAYER_WRITER_H_

@@ -1,21 +1,23 @@
 // The rules for rollbacks: which generations of a namespace replace each other, and which
 // generations were rolled back.
 //
-// A reader uses the pinned generation, or else the newest, among the generations that suit it.
-// Generations with the same owner that could suit the same reader are called *rivals*. A generation
-// *replaces* its rivals, and also the unowned generations that its owner would otherwise read. The
-// rules below keep readers from losing changes that they had, and from getting back changes that
-// were rolled back:
+// A reader uses the pinned generation, or else the newest, among the generations that suit it. A
+// generation's *owner* is the model weights that it belongs to (see "Ownership" in
+// docs/concepts.md). Two generations are *rivals* if they have the same owner and one has all the
+// tables of the other, so that a reader could use either. A generation *replaces* its rivals, and
+// also the unowned generations that its owner would otherwise read. The rules below keep readers
+// from losing changes that they had, and from getting back changes that were rolled back:
 //
 // 1. A pin rolls back the later rivals that existed when the pin was set.
-// 2. A new generation's note "store.rolled_back" lists the rolled-back generations that it replaces
-//    and does not descend from. They stay rolled back after the pin is gone, for as long as the
-//    newest generation that replaces them lists them.
-// 3. A child may leave out only those later rivals that were rolled back (parent_choice.h).
+// 2. A new generation's manifest has a note, "store.rolled_back", which lists the rolled-back
+//    generations that the new generation replaces and does not descend from. A listed generation
+//    stays rolled back after the pin is gone, for as long as its newest replacement lists it.
+// 3. An update may build on a parent that has later rivals only if those rivals were rolled back
+//    (see parent_choice.h).
 // 4. Dropping, pinning and unpinning are refused if they would restore rolled-back changes as a
 //    side effect. To restore such changes on purpose, pin the generation that has them.
-// 5. A pin affects only the readers of the pinned generation's rivals, so it is refused while other
-//    readers would keep the changes that it is meant to roll back.
+// 5. A pin affects only the readers of the pinned generation's rivals. Pinning is therefore refused
+//    while other readers would keep the changes that the pin is meant to roll back.
 
 #ifndef LARDER_PS_STORE_GENERATIONS_LINEAGE_H_
 #define LARDER_PS_STORE_GENERATIONS_LINEAGE_H_

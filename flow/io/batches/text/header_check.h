@@ -1,5 +1,6 @@
-// Checks that tell a CSV file's header from its rows of data, so that a missing header does not
-// silently cost a row, and an unexpected header is not scored as a row.
+// Checks whether a line of a CSV file is a header or a row of data. Without these checks, a file
+// with no header would silently lose its first row, and an unexpected header would be scored as a
+// row.
 
 #ifndef LARDER_FLOW_IO_BATCHES_TEXT_HEADER_CHECK_H_
 #define LARDER_FLOW_IO_BATCHES_TEXT_HEADER_CHECK_H_

@@ -1,5 +1,6 @@
-// The ONNX file that training starts from. This class separates the weights that the exporter
-// merged, and writes the trained model as a copy of the file with new values for the weights.
+// SourceModel is the ONNX file that training starts from. An exporter may merge weights that have
+// equal values, and this class separates such weights so that each can train on its own. The class
+// also writes the trained model, as a copy of the file with new values for the weights.
 
 #ifndef LARDER_FLOW_MODEL_TRAIN_WEIGHTS_SOURCE_MODEL_H_
 #define LARDER_FLOW_MODEL_TRAIN_WEIGHTS_SOURCE_MODEL_H_

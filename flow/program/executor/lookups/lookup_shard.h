@@ -1,6 +1,7 @@
-// The part of a lookup stage whose tables are on one device. If that table device is not the
-// machine's device, which runs the program, the shard switches to the table device to fetch and
-// pool rows, and brings the results back through the host.
+// A shard executes those lookups of a stage (see lookup_stage.h) whose tables are on the same
+// device, called the table device. The rest of the program runs on the device of its Machine (see
+// machine.h). If the two devices differ, the shard fetches and pools the rows on the table device,
+// and copies the results back through host memory.
 
 #ifndef LARDER_FLOW_PROGRAM_EXECUTOR_LOOKUPS_LOOKUP_SHARD_H_
 #define LARDER_FLOW_PROGRAM_EXECUTOR_LOOKUPS_LOOKUP_SHARD_H_
