@@ -148,9 +148,8 @@ absl::StatusOr<TrainingPlan> MakeTrainingPlan(const Engine& engine, SourceModel&
   Signature signature = SignatureOf(programs, binding->KeyedTables());
   for (const graph::OptionalInput& optional : source.original().optional_inputs)
     signature.optional_inputs.push_back(optional.spec);
-  LARDER_ASSIGN_OR_RETURN(
-      std::vector<BaseTable> tables,
-      OpenBaseTables(engine, source, programs, *binding, PaddingRowsOf(options)));
+  LARDER_ASSIGN_OR_RETURN(std::vector<BaseTable> tables,
+                          OpenBaseTables(source, programs, *binding, PaddingRowsOf(options)));
   for (WeightReport& weight : weights) Reconcile(tables, programs, weight);
   LARDER_RETURN_IF_ERROR(CheckChoiceHolds(weights, named));
   if (options.resumed_weights.empty())

@@ -117,8 +117,8 @@ absl::Status CheckDenseWeightsHaveNoSettings(const SourceModel& source,
 }  // namespace
 
 absl::StatusOr<std::vector<BaseTable>> OpenBaseTables(
-    const Engine& engine, const SourceModel& source, const graph::TrainingPrograms& programs,
-    TableBinding& binding, const std::optional<std::map<std::string, int64_t>>& padding_rows) {
+    const SourceModel& source, const graph::TrainingPrograms& programs, TableBinding& binding,
+    const std::optional<std::map<std::string, int64_t>>& padding_rows) {
   // The config and the store know each table by the name and type that it has in the original file.
   program::Program stored;
   for (const program::Table& table : programs.step.tables()) {

@@ -13,7 +13,6 @@
 
 #include "absl/status/statusor.h"
 #include "flow/graph/gradient/compile_training.h"
-#include "flow/model/engine.h"
 #include "flow/model/tables/bound_table.h"
 #include "flow/model/tables/table_binding.h"
 #include "flow/model/train/weights/source_model.h"
@@ -35,12 +34,12 @@ struct BaseTable {
   std::optional<int64_t> padding_row;
 };
 
-// Returns the tables in the order of the step program. The engine must outlive the result. Fails as
+// Returns the tables in the order of the step program. Fails as
 // TableBinding::Bind does. InvalidArgument if a padding row is not a row of a table that trains, or
 // if `padding_rows` is unset and a table has several rows that could be its padding row.
 absl::StatusOr<std::vector<BaseTable>> OpenBaseTables(
-    const Engine& engine, const SourceModel& source, const graph::TrainingPrograms& programs,
-    TableBinding& binding, const std::optional<std::map<std::string, int64_t>>& padding_rows);
+    const SourceModel& source, const graph::TrainingPrograms& programs, TableBinding& binding,
+    const std::optional<std::map<std::string, int64_t>>& padding_rows);
 
 // Calls `visit` with blocks of the table's rows, converted to `type` and without their optimizer
 // state. The rows of a block are contiguous in memory.
