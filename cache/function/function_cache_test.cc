@@ -23,6 +23,7 @@ namespace {
 constinit thread_local int64_t allocations = 0;
 }  // namespace
 
+#ifndef ABSL_HAVE_THREAD_SANITIZER
 void* operator new(size_t size) {
   ++allocations;
   void* const memory = std::malloc(size);
@@ -31,6 +32,7 @@ void* operator new(size_t size) {
 }
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory); }
+#endif
 
 namespace larder {
 namespace {
@@ -107,6 +109,9 @@ TEST(FunctionCacheTest, TellsKeysApartByAnyOneByte) {
 }
 
 TEST(FunctionCacheTest, AHitAllocatesNothingEvenOnANewThread) {
+#ifdef ABSL_HAVE_THREAD_SANITIZER
+  GTEST_SKIP() << "ThreadSanitizer has its own operator new, so nothing is counted";
+#endif
   Cache cache;
   const std::string name(100, 'f');
   const int64_t at_start = allocations;
