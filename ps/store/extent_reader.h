@@ -1,5 +1,6 @@
-// Reads many small byte ranges of one file concurrently, with io_uring where possible. The file
-// store uses it to fetch scattered rows.
+// Reads many small byte ranges of one file at once. Ranges in the page cache cost one system call
+// for a group of them, and the others wait for the disk together. The file is never mapped, so a
+// truncated file is an error rather than a signal, and the process does not grow with the file.
 
 #ifndef LARDER_PS_STORE_EXTENT_READER_H_
 #define LARDER_PS_STORE_EXTENT_READER_H_
@@ -21,40 +22,39 @@ struct Extent {
   std::byte* to = nullptr;
 };
 
-// Each calling thread keeps an io_uring and, for direct I/O, a buffer. Thread-safe.
+// Shares ownership of the file. Thread-safe, and usable in a forked child. Each calling thread
+// keeps an io_uring and up to 5 MiB of buffers.
+//
+// The readers of one File share a few more descriptors of it. Direct I/O needs one. The others only
+// add speed, and those of all files together take at most an eighth of the limit on open files.
 class ExtentReader {
  public:
   // FailedPrecondition if the file system refuses direct I/O.
   static absl::StatusOr<ExtentReader> Create(std::shared_ptr<const File> file, bool direct_io,
                                              bool use_io_uring);
 
-  const File& file() const { return *file_; }
-  bool direct() const { return direct_fd_.get() >= 0; }
+  const File& file() const;
+  bool direct() const;
+  // The longest extent that Read accepts.
   size_t max_extent_size() const;
 
-  // Fills every extent. DataLoss if the file ends first.
+  // Fills every extent. Extents may come in any order, but neighbours in the list that ascend and
+  // lie close together in the file are fetched by one read. DataLoss if the file ends first.
   absl::Status Read(absl::Span<const Extent> extents) const;
 
+  // Whether a noticeable share of the file's recent reads had to wait for the disk. Always true
+  // with direct I/O. Costs one atomic load.
+  bool reads_wait() const;
+
  private:
-  ExtentReader(std::shared_ptr<const File> file, bool use_io_uring)
-      : file_(std::move(file)), use_io_uring_(use_io_uring) {}
+  class Source;
+  class Call;
 
-  // The read to submit for `extent`: the extent itself or, for direct I/O, the aligned blocks
-  // around it, which go to the thread's buffer for `lane`. A lane is the place of one read in
-  // flight.
-  Extent Widen(const Extent& extent, int lane) const;
-  // Completes a read of Widen(extent, lane) that returned `result`. False if the read failed or was
-  // short.
-  bool Deliver(const Extent& extent, int lane, int64_t result) const;
-  absl::Status ReadOne(const Extent& extent) const;
-  // False if anything went wrong. The caller then reads the extents one by one, which either
-  // succeeds or yields a precise error.
-  bool ReadThroughRing(absl::Span<const Extent> extents) const;
+  ExtentReader(std::shared_ptr<Source> source, bool use_io_uring)
+      : source_(std::move(source)), use_io_uring_(use_io_uring) {}
 
-  std::shared_ptr<const File> file_;
+  std::shared_ptr<Source> source_;
   bool use_io_uring_;
-  FileDescriptor direct_fd_;
-  int64_t block_size_ = 1;
 };
 
 }  // namespace larder::ps

@@ -25,6 +25,7 @@ class FileStore final : public RowStore {
       if (row.found)
         Append({offset_ + row.id * static_cast<int64_t>(size), size, row.data}, extents);
     }
+    if (extents.empty()) return absl::OkStatus();
     const absl::Status status = reader_.Read(extents);
     // A write changes the file's modification time before its bytes, so checking after the read
     // covers everything that was read.
@@ -32,7 +33,7 @@ class FileStore final : public RowStore {
     return status;
   }
 
-  bool reads_wait() const override { return reader_.direct(); }
+  bool reads_wait() const override { return reader_.reads_wait(); }
   absl::Status CheckUnchanged() const override { return reader_.file().CheckUnmodified(); }
   const void* origin() const override { return &reader_.file(); }
 
@@ -49,13 +50,14 @@ class FileStore final : public RowStore {
       }
     }
     while (extent.size > 0) {
-      const size_t size = std::min(extent.size, reader_.max_extent_size());
+      const size_t size = std::min(extent.size, max_extent_size_);
       extents.push_back({extent.offset, size, extent.to});
       extent = {extent.offset + static_cast<int64_t>(size), extent.size - size, extent.to + size};
     }
   }
 
   const ExtentReader reader_;
+  const size_t max_extent_size_ = reader_.max_extent_size();
   const int64_t offset_;
 };
 
