@@ -30,16 +30,11 @@ larder_library(
 )
 
 larder_library(
-    name = "file_store",
-    srcs = [
-        "extent_reader.cc",
-        "extent_reader.h",
-        "file_store.cc",
-    ],
-    hdrs = ["file_store.h"],
-    visibility = ["//visibility:public"],
+    name = "extent_reader",
+    srcs = ["extent_reader.cc"],
+    hdrs = ["extent_reader.h"],
+    visibility = ["//ps/store/flat:__pkg__"],
     deps = [
-        ":row_store",
         "//base:file",
         "//base:status",
         "//base/numbers",
@@ -48,6 +43,21 @@ larder_library(
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
         "@liburing",
+    ],
+)
+
+larder_library(
+    name = "file_store",
+    srcs = ["file_store.cc"],
+    hdrs = ["file_store.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":extent_reader",
+        ":row_store",
+        "//base:file",
+        "//base:status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
     ],
 )
 

@@ -45,7 +45,7 @@ _FILES = _DEVICE + ["//flow", "//flow/io/...", "@simdjson"]
 _MODEL = _GRAPH + _PS + _COMPUTE + ["//cache/...", "//flow/fallback", "@liburing", "@onnxruntime"] + \
          ["//flow/model", "//flow/model/compile", "//flow/model/config", "//flow/model/tables"]
 _SERVICE = _MODEL + _SCHEDULER + ["//flow/model/service"]
-_TRAINER = _MODEL + ["//flow/model/train", "//ps/store/rocksdb", "@rocksdb"]
+_TRAINER = _MODEL + ["//flow/model/train", "//ps/store/flat", "//ps/store/rocksdb", "@rocksdb"]
 _JOB = _FILES + ["//flow/model/report", "//flow/model/service"]
 
 # What linking a library pulls in, directly or not, besides Abseil and its own package. The first
@@ -63,7 +63,7 @@ _LINKS = {
     "//device/cuda/...": _DEVICE + ["//cache/compile", "//device/cuda/...", "@cuda", "@openssl"],
     "//device/ascend/...": _DEVICE + ["//device/cpu"],
     "//device/...": _BASE,
-    "//ps/store/rocksdb/...": _STORE + ["@rocksdb"],
+    "//ps/store/rocksdb/...": _STORE + ["//ps/store/flat", "@liburing", "@rocksdb"],
     "//ps/store/valkey/...": _STORE + ["@hiredis"],
     "//ps/store/...": _STORE + ["@liburing"],
     "//ps/...": _PS,
