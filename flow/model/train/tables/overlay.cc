@@ -14,6 +14,7 @@ class FiniteStore final : public ps::RowStore {
       : RowStore(store->schema()), store_(std::move(store)) {}
 
   absl::Status Read(absl::Span<ps::RowRef> rows) override { return store_->Read(rows); }
+  bool reads_wait() const override { return store_->reads_wait(); }
   absl::Status Scan(Visit visit) override { return store_->Scan(visit); }
   bool writable() const override { return true; }
 

@@ -1,5 +1,5 @@
 // The writable store of the tables that train. It keeps the rows that training has changed in a
-// RocksDB folder with checkpoints, and reads all other rows from the base tables.
+// folder with checkpoints, and reads all other rows from the base tables.
 
 #ifndef LARDER_FLOW_MODEL_TRAIN_TABLES_OVERLAY_H_
 #define LARDER_FLOW_MODEL_TRAIN_TABLES_OVERLAY_H_
