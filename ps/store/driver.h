@@ -59,6 +59,9 @@ class NamespaceWriter {
  public:
   virtual ~NamespaceWriter() = default;
 
+  // The stored format that the driver writes. OpenDraft converts the tables of an older format.
+  virtual int format() const { return 1; }
+
   // Gives a new generation its number, and any notes that the driver needs to find its rows.
   virtual absl::Status Plan(Generation& generation) = 0;
 

@@ -37,6 +37,7 @@ class OverlayStore final : public RowStore {
         [&](absl::Span<const RowRef> block) { return VisitUnchanged(block, visit); });
   }
 
+  bool reads_wait() const override { return changes_->reads_wait() || base_->reads_wait(); }
   bool writable() const override { return changes_->writable(); }
   absl::Status Write(absl::Span<const RowRef> rows) override { return changes_->Write(rows); }
   absl::Status CheckUnchanged() const override { return base_->CheckUnchanged(); }

@@ -31,6 +31,8 @@ class PublishedRows final : public RowStore {
     return absl::OkStatus();
   }
 
+  bool reads_wait() const override { return rows_->reads_wait(); }
+
   absl::Status Scan(Visit visit) override {
     int64_t count = 0;
     LARDER_RETURN_IF_ERROR(rows_->Scan([&](absl::Span<const RowRef> block) {

@@ -86,6 +86,7 @@ absl::Status Edit::Begin(Generation generation) {
   std::random_device entropy;
   generation_ = std::move(generation);
   Lineage(listing_).AddNotes(generation_);
+  generation_.format = writer_->format();
   generation_.stamp = uint64_t{entropy()} << 32 | entropy();
   generation_.created_unix_seconds = std::time(nullptr);
   LARDER_RETURN_IF_ERROR(Annotate(writer_->Plan(generation_), catalog_->uri()));
@@ -103,6 +104,9 @@ absl::Status Edit::Resume(int64_t number) {
         generation_.published ? "it is published, and never changes"
                               : "it was cut short, and can only be dropped"));
   }
+  // Older releases must refuse the draft before its tables are converted.
+  if (std::exchange(generation_.format, writer_->format()) != writer_->format())
+    LARDER_RETURN_IF_ERROR(WithGenerationName(writer_->PutManifest(generation_)));
   return OpenDraft(/*fresh=*/false);
 }
 

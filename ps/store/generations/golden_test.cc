@@ -1,4 +1,4 @@
-// Stores in format 1, which every later version must read and go on with. The files in testdata
+// Stores in each format, which every later version must read and go on with. The files in testdata
 // never change. For a new format, add those that WritesWhatItReads leaves among the test's outputs.
 
 #include <cstdlib>
@@ -15,6 +15,7 @@
 #include "gtest/gtest.h"
 #include "ps/store/history.h"
 #include "ps/store/rocksdb/backend.h"
+#include "ps/store/rocksdb/rocksdb_tables.h"
 #include "ps/store/update.h"
 #include "ps/store/valkey/backend.h"
 #include "ps/testing/changes.h"
@@ -84,6 +85,37 @@ void ExpectHistoryAndGoOn(const Store& store) {
   ExpectRows(store, 7, users, {{258, "plus-b"}});
 }
 
+std::shared_ptr<WritableTables> OpenWritable(const std::string& folder) {
+  return OpenRocksDbTables(folder, {.tables = {{{.name = "users", .rows = 9, .width = 1}}}})
+      .value();
+}
+
+void WriteFlushAndCheckpoint(const std::string& folder) {
+  const auto tables = OpenWritable(folder);
+  CHECK_OK(WriteRecords(*tables->tables()[0], {{0, "ann."}, {1, "bob."}}));
+  CHECK_OK(tables->Checkpoint("first"));
+  CHECK_OK(WriteRecords(*tables->tables()[0], {{1, "cyd."}, {7, "dan."}}));
+  CHECK_OK(tables->Flush("second"));
+}
+
+void ExpectFlushAndCheckpoint(const std::string& folder) {
+  const auto tables = OpenWritable(folder);
+  RowStore& users = *tables->tables()[0];
+  EXPECT_THAT(tables->ReadState(), IsOkAndHolds("second"));
+  EXPECT_THAT(ScanRecords(users), IsOkAndHolds(Records{{0, "ann."}, {1, "cyd."}, {7, "dan."}}));
+  LARDER_ASSERT_OK(tables->Restore());
+  EXPECT_THAT(tables->ReadState(), IsOkAndHolds("first"));
+  EXPECT_THAT(ScanRecords(users), IsOkAndHolds(Records{{0, "ann."}, {1, "bob."}}));
+}
+
+void CopyGolden(const std::string& name, const TempFolder& folder) {
+  const fs::path golden = "ps/store/testdata/" + name;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(golden)) {
+    if (entry.is_directory()) continue;
+    folder.Write(entry.path().lexically_relative(golden).string(), ReadFile(entry.path()).value());
+  }
+}
+
 // A line for each hash: its key, and its fields and values in turn, C-escaped and split by tabs.
 void Dump(const ValkeyServer& server, const fs::path& path) {
   std::ofstream out(path);
@@ -104,21 +136,30 @@ TEST(Golden, WritesWhatItReads) {
   const ValkeyServer server;
   const std::vector stores = {Open("rocksdb:" + folder.path()), Open(server.uri())};
   for (const Store& store : stores) WriteHistory(store);
+  const TempFolder tables;
+  WriteFlushAndCheckpoint(tables.path());
   if (const char* const outputs = std::getenv("TEST_UNDECLARED_OUTPUTS_DIR")) {
     fs::copy(folder.path(), fs::path(outputs) / "rocksdb", fs::copy_options::recursive);
+    fs::copy(tables.path(), fs::path(outputs) / "tables", fs::copy_options::recursive);
     Dump(server, fs::path(outputs) / "valkey.tsv");
   }
   for (const Store& store : stores) ExpectHistoryAndGoOn(store);
+  ExpectFlushAndCheckpoint(tables.path());
 }
 
-TEST(Golden, ReadsRocksDbFormatOne) {
-  const fs::path golden = "ps/store/testdata/format1/rocksdb";
-  const TempFolder folder;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(golden)) {
-    if (entry.is_directory()) continue;
-    folder.Write(entry.path().lexically_relative(golden).string(), ReadFile(entry.path()).value());
+TEST(Golden, ReadsRocksDbInEachFormat) {
+  for (const std::string format : {"format1", "format2"}) {
+    SCOPED_TRACE(format);
+    const TempFolder folder;
+    CopyGolden(format + "/rocksdb", folder);
+    ExpectHistoryAndGoOn(Open("rocksdb:" + folder.path()));
   }
-  ExpectHistoryAndGoOn(Open("rocksdb:" + folder.path()));
+}
+
+TEST(Golden, ReadsWritableTablesOfFormatTwo) {
+  const TempFolder folder;
+  CopyGolden("format2/tables", folder);
+  ExpectFlushAndCheckpoint(folder.path());
 }
 
 TEST(Golden, ReadsValkeyFormatOne) {

@@ -24,6 +24,10 @@ class LayeredRows final : public RowStore {
     return absl::OkStatus();
   }
 
+  bool reads_wait() const override {
+    return base_->reads_wait() || std::ranges::any_of(layers_, &RowStore::reads_wait);
+  }
+
   absl::Status Scan(Visit visit) override {
     if (!schema().keyed) return RowStore::Scan(visit);
     for (size_t depth = 0; depth <= layers_.size(); ++depth)

@@ -1,4 +1,4 @@
-// Each generation is a database of its own, which nothing writes once it is published. So readers
+// Each generation is a folder of its own, which nothing writes once it is published. So readers
 // in any process need no lock, and dropping a generation gives its space back at once.
 //
 //   DIR/.larder-store           marks the folder as a store
@@ -24,6 +24,7 @@
 #include "ps/store/generations/layer.h"
 #include "ps/store/generations/manifest.h"
 #include "ps/store/rocksdb/numbered_name.h"
+#include "ps/store/rocksdb/published_folder.h"
 #include "ps/store/rocksdb/table_folder.h"
 
 namespace larder::ps {
@@ -76,6 +77,8 @@ class RocksDbWriter final : public NamespaceWriter {
   RocksDbWriter(NamespaceFolder folder, FileDescriptor lock, bool direct_io)
       : folder_(std::move(folder)), lock_(std::move(lock)), direct_io_(direct_io) {}
 
+  int format() const override { return kFlatFormat; }
+
   absl::Status Plan(Generation& generation) override {
     LARDER_ASSIGN_OR_RETURN(const NamespaceIndex index, folder_.ReadIndex());
     const std::string path = folder_.path + "/last";
@@ -97,11 +100,11 @@ class RocksDbWriter final : public NamespaceWriter {
   absl::StatusOr<std::shared_ptr<DraftTables>> OpenDraft(const Generation& generation,
                                                          bool /*fresh*/) override {
     // A caller's draft and a layer are read while they are written.
-    const Database::Mode mode = generation.resumable || generation.layer_count() > 0
-                                    ? Database::Mode::kWrite
-                                    : Database::Mode::kLoad;
+    const FlatOptions::Mode mode = generation.resumable || generation.layer_count() > 0
+                                       ? FlatOptions::Mode::kWrite
+                                       : FlatOptions::Mode::kLoad;
     return OpenFolderToWrite(folder_.GenerationPath(generation.number), StoredTables(generation),
-                             {}, FileDescriptor(), mode, direct_io_);
+                             {}, FileDescriptor(), {.mode = mode, .direct_io = direct_io_});
   }
 
   absl::Status MarkDropped(int64_t number) override {
@@ -174,12 +177,11 @@ class RocksDbDriver final : public StoreDriver {
       const Generation& generation) override {
     const std::string folder =
         FolderOf(generation.spec.store_namespace).GenerationPath(generation.number);
-    const absl::StatusOr<File> manifest = File::Open(ManifestPath(folder));
-    if (absl::IsNotFound(manifest.status())) return absl::NotFoundError("it was dropped");
-    LARDER_RETURN_IF_ERROR(manifest.status());
-    LARDER_ASSIGN_OR_RETURN(const std::string text, ReadFile(manifest->path()));
-    if (text != EncodeManifest(generation)) return absl::NotFoundError("it was replaced");
-    return OpenFolderToRead(folder, StoredTables(generation), *manifest, direct_io_);
+    const absl::StatusOr<std::string> text = ReadFile(ManifestPath(folder));
+    if (absl::IsNotFound(text.status())) return absl::NotFoundError("it was dropped");
+    LARDER_RETURN_IF_ERROR(text.status());
+    if (*text != EncodeManifest(generation)) return absl::NotFoundError("it was replaced");
+    return OpenFolderToRead(folder, generation, direct_io_);
   }
 
   absl::StatusOr<std::unique_ptr<NamespaceWriter>> Lock(std::string_view store_namespace) override {

@@ -1,4 +1,4 @@
-// The backend for stores in RocksDB on a local disk, whose URIs are "rocksdb:DIR". Pass it to
+// The backend for the embedded store, on a local disk, whose URIs are "rocksdb:DIR". Pass it to
 // Store::Open, whose result owns the open store and is thread-safe.
 
 #ifndef LARDER_PS_STORE_ROCKSDB_BACKEND_H_

@@ -38,13 +38,17 @@ absl::Status CheckSame(const Generation& stored, const GenerationSpec& wanted) {
 absl::Status WriteOrCheckManifest(const std::string& folder, const GenerationSpec& spec) {
   const absl::StatusOr<std::string> text = ReadFile(ManifestPath(folder));
   if (absl::IsNotFound(text.status())) {
-    return WriteFileAtomically(
-        ManifestPath(folder),
-        EncodeManifest({.spec = spec, .created_unix_seconds = std::time(nullptr)}));
+    const Generation described{
+        .spec = spec, .format = kFlatFormat, .created_unix_seconds = std::time(nullptr)};
+    return WriteFileAtomically(ManifestPath(folder), EncodeManifest(described));
   }
   LARDER_RETURN_IF_ERROR(text.status());
-  const absl::StatusOr<Generation> stored = DecodeManifest(*text);
-  return Annotate(stored.ok() ? CheckSame(*stored, spec) : stored.status(), folder);
+  absl::StatusOr<Generation> stored = DecodeManifest(*text);
+  LARDER_RETURN_IF_ERROR(
+      Annotate(stored.ok() ? CheckSame(*stored, spec) : stored.status(), folder));
+  // Older releases must refuse the folder before its tables are converted.
+  if (std::exchange(stored->format, kFlatFormat) == kFlatFormat) return absl::OkStatus();
+  return WriteFileAtomically(ManifestPath(folder), EncodeManifest(*stored));
 }
 
 }  // namespace
@@ -68,8 +72,8 @@ absl::StatusOr<std::shared_ptr<WritableTables>> OpenRocksDbTables(
     LARDER_RETURN_IF_ERROR(vacant);
   LARDER_ASSIGN_OR_RETURN(FileDescriptor lock, LockFolder(folder));
   LARDER_RETURN_IF_ERROR(WriteOrCheckManifest(folder, spec));
-  return OpenFolderToWrite(folder, spec.tables, bases, std::move(lock), Database::Mode::kWrite,
-                           options.direct_io);
+  return OpenFolderToWrite(folder, spec.tables, bases, std::move(lock),
+                           {.mode = FlatOptions::Mode::kWrite, .direct_io = options.direct_io});
 }
 
 }  // namespace larder::ps

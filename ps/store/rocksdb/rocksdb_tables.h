@@ -1,4 +1,4 @@
-// Opens writable tables with checkpoints in a RocksDB folder of their own, outside any store and
+// Opens writable tables with checkpoints in a folder of their own, outside any store and
 // its generations. WritableTables states the rules for threads.
 
 #ifndef LARDER_PS_STORE_ROCKSDB_ROCKSDB_TABLES_H_

@@ -1,19 +1,23 @@
-// What is particular to RocksDB. The contract suites in ps/store cover the rest.
+// What is particular to the embedded store. The contract suites in ps/store cover the rest.
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <filesystem>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "base/file_faults.h"
 #include "base/folder.h"
 #include "base/testing/status_matchers.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "ps/store/generations/manifest.h"
 #include "ps/store/import.h"
 #include "ps/store/rocksdb/backend.h"
 #include "ps/store/rocksdb/rocksdb_tables.h"
@@ -41,6 +45,31 @@ constexpr char kGoldenManifest[] =
     "note\tkey\tvalue\n"
     "sha256\tb327d8da713ec30663903e2157a650246fd14523c3f54679f41ecb19af7fd9ad\n";
 
+int64_t OpenFiles() {
+  return std::distance(fs::directory_iterator("/proc/self/fd"), fs::directory_iterator());
+}
+
+// Writes a database of format 1 with one table, in `files` files.
+void WriteFormatOne(const std::string& folder, const Records& records, size_t files,
+                    const std::string& state = "") {
+  rocksdb::Options options;
+  options.create_if_missing = true;
+  options.disable_auto_compactions = true;
+  std::unique_ptr<rocksdb::DB> db;
+  ASSERT_TRUE(rocksdb::DB::Open(options, folder, &db).ok());
+  ASSERT_TRUE(db->Put({}, std::string(4, '\0'), state).ok());
+  size_t count = 0;
+  for (const auto& [id, record] : records) {
+    std::string key;
+    ASSERT_TRUE(
+        absl::HexStringToBytes(absl::StrCat("00000001", absl::Hex(id, absl::kZeroPad16)), &key));
+    ASSERT_TRUE(db->Put({}, key, record).ok());
+    if (++count % (records.size() / files) == 0) {
+      ASSERT_TRUE(db->Flush({}).ok());
+    }
+  }
+}
+
 class RocksDbTest : public ::testing::Test {
  protected:
   absl::StatusOr<Store> Open(bool create = true) const {
@@ -54,7 +83,7 @@ class RocksDbTest : public ::testing::Test {
   std::vector<fs::path> TableFiles() const {
     std::vector<fs::path> files;
     for (const auto& entry : fs::recursive_directory_iterator(folder_.path())) {
-      if (entry.path().extension() == ".sst") files.push_back(entry.path());
+      if (entry.path().filename().string().starts_with("rows-")) files.push_back(entry.path());
     }
     return files;
   }
@@ -103,6 +132,77 @@ TEST_F(RocksDbTest, ReadsFormatOne) {
   EXPECT_EQ(store.Begin({.store_namespace = "prod"}).value().generation().number, 8);
 }
 
+TEST_F(RocksDbTest, ResumesADraftOfFormatOneAndPublishesItInFormatTwo) {
+  const Store store = Open().value();
+  folder_.Write("default/1/manifest",
+                EncodeManifest({.spec = {.tables = {schema_}}, .number = 1, .resumable = true}));
+  WriteFormatOne(folder_.PathOf("default/1/live"), records_, 2, "state");
+  {
+    const ScopedFileFaults full([](FileOperation operation, std::string_view path) {
+      return operation == FileOperation::kWrite && path.ends_with("/head") ? ENOSPC : 0;
+    });
+    EXPECT_THAT(store.Resume("default", 1), StatusIs(StatusCode::kResourceExhausted));
+  }
+  LARDER_ASSERT_OK_AND_ASSIGN(Draft draft, store.Resume("default", 1));
+  EXPECT_THAT(draft.tables()->ReadState(), IsOkAndHolds("state"));
+  LARDER_ASSERT_OK(draft.Publish());
+  const Generation published = store.Get("default", 1).value();
+  EXPECT_EQ(published.format, 2);
+  EXPECT_TRUE(ScanRecords(*store.OpenTables(published).value()[0]).value() == records_);
+  EXPECT_THAT(ListFolder(folder_.PathOf("default/1/live")), IsOkAndHolds(Not(Contains("CURRENT"))));
+}
+
+TEST_F(RocksDbTest, ConvertsTablesOfFormatOneAndKeepsTheirCheckpoint) {
+  const Records later = RandomRecords(schema_, 2);
+  folder_.Write("manifest", EncodeManifest({.spec = {.tables = {schema_}}}));
+  WriteFormatOne(folder_.PathOf("checkpoint-4"), records_, 1, "checkpoint");
+  WriteFormatOne(folder_.PathOf("live"), later, 1, "flush");
+  LARDER_ASSERT_OK_AND_ASSIGN(const auto tables,
+                              OpenRocksDbTables(folder_.path(), {.tables = {{schema_}}}));
+  EXPECT_EQ(DecodeManifest(ReadFile(folder_.PathOf("manifest")).value()).value().format, 2);
+  EXPECT_THAT(tables->ReadState(), IsOkAndHolds("flush"));
+  EXPECT_TRUE(ScanRecords(*tables->tables()[0]).value() == later);
+  for (int again = 0; again < 2; ++again) {
+    LARDER_ASSERT_OK(tables->Restore());
+    EXPECT_THAT(tables->ReadState(), IsOkAndHolds("checkpoint"));
+    EXPECT_TRUE(ScanRecords(*tables->tables()[0]).value() == records_);
+  }
+}
+
+TEST_F(RocksDbTest, KeepsAllOpenGenerationsWithinTheLimitOnOpenFiles) {
+  const Store store = Open().value();
+  Put(store);
+  WriteFormatOne(folder_.PathOf("old"), records_, 40);
+  // Four generations of 40 files, and 60 of two, all with the same rows.
+  std::vector<Generation> generations;
+  for (int64_t number = 2; number < 66; ++number) {
+    const int format = number % 16 == 2 ? 1 : 2;
+    const std::string name = absl::StrCat("default/", number);
+    generations.push_back(
+        {.spec = {.tables = {schema_}}, .format = format, .number = number, .published = true});
+    folder_.Write(name + "/manifest", EncodeManifest(generations.back()));
+    fs::copy(folder_.PathOf(format == 1 ? "old" : "default/1/live"), folder_.PathOf(name + "/live"),
+             fs::copy_options::recursive | fs::copy_options::create_hard_links);
+  }
+
+  constexpr rlim_t kLimit = 96;
+  rlimit limit{};
+  ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &limit), 0);
+  const absl::Cleanup restore = [limit] { setrlimit(RLIMIT_NOFILE, &limit); };
+  limit.rlim_cur = kLimit;
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &limit), 0);
+  std::vector<std::shared_ptr<RowStore>> tables;
+  for (const Generation& generation : generations) {
+    LARDER_ASSERT_OK_AND_ASSIGN(const auto opened, store.OpenTables(generation));
+    tables.push_back(opened.front());
+  }
+  for (const auto& table : tables) {
+    LARDER_ASSERT_OK_AND_ASSIGN(const Records read, ReadRecords(*table, IdsOf(records_)));
+    EXPECT_TRUE(read == records_);
+    EXPECT_LT(OpenFiles(), kLimit * 3 / 4);
+  }
+}
+
 TEST_F(RocksDbTest, KeepsOutOfFoldersThatAreNotItsOwn) {
   EXPECT_THAT(Open(/*create=*/false), StatusIs(StatusCode::kNotFound));
   folder_.Write("notes.tmp", "mine");
@@ -138,9 +238,9 @@ TEST_F(RocksDbTest, NeverPassesOverAGenerationThatItCannotRead) {
   Put(store);
   Put(store);
   const std::string text = ReadFile(folder_.PathOf("default/2/manifest")).value();
-  folder_.Write("default/2/manifest", absl::StrReplaceAll(text, {{"tables\t1", "tables\t2"}}));
+  folder_.Write("default/2/manifest", absl::StrReplaceAll(text, {{"tables\t2", "tables\t3"}}));
   EXPECT_THAT(store.Find("default", "f"),
-              StatusIs(StatusCode::kFailedPrecondition, HasSubstr("format 2")));
+              StatusIs(StatusCode::kFailedPrecondition, HasSubstr("format 3")));
   EXPECT_THAT(store.Drop("default", 2), StatusIs(StatusCode::kFailedPrecondition));
   folder_.Write("default/2/manifest", text.substr(1));
   EXPECT_THAT(store.Find("default", "f"), StatusIs(StatusCode::kDataLoss, HasSubstr("default/2")));
@@ -174,26 +274,24 @@ TEST_F(RocksDbTest, NeverPassesOverAPinThatItCannotFollow) {
 }
 
 TEST_F(RocksDbTest, SharesOpenFilesBetweenGenerationsAndFreesAllWithTheLast) {
-  const auto open_files = [] {
-    return std::distance(fs::directory_iterator("/proc/self/fd"), fs::directory_iterator());
-  };
   const Store store = Open().value();
   const Generation base = Put(store);
-  const auto before = open_files();
+  const auto before = OpenFiles();
   auto held = store.OpenTables(base).value();
-  const auto files_per_generation = open_files() - before;
+  LARDER_ASSERT_OK(ReadRecords(*held[0], {0}));  // A reading thread adds a descriptor.
+  const auto files_per_generation = OpenFiles() - before;
   for (int64_t id = 0; id < 12; ++id) {
     const Generation child =
         Update(store, {.tables = {ChangesOf("items", {{id, records_.at(99)}})}}).value();
-    const auto with_parent = open_files();
+    const auto with_parent = OpenFiles();
     const auto tables = store.OpenTables(child).value();
-    EXPECT_LE(open_files() - with_parent, files_per_generation);
+    EXPECT_LE(OpenFiles() - with_parent, files_per_generation);
     held = tables;
     LARDER_ASSERT_OK(store.Drop("default", child.parent));
     EXPECT_EQ(TableFiles().size(), child.layer_count() + 1);
   }
   held.clear();
-  EXPECT_EQ(open_files(), before);
+  EXPECT_EQ(OpenFiles(), before);
   LARDER_ASSERT_OK(store.Drop("default", 13));
   EXPECT_THAT(ListFolder(folder_.PathOf("default")),
               IsOkAndHolds(UnorderedElementsAre(".lock", ".pin-lock", "last")));
