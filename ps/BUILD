@@ -15,7 +15,6 @@ larder_library(
         "//device:context",
         "//device:kernels",
         "//ps/internal/tables",
-        "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/types:span",
     ],
@@ -88,6 +87,8 @@ larder_test(
     size = "small",
     srcs = [
         "live_tables_test.cc",
+        "policy_test.cc",
+        "prefetch_test.cc",
         "row_cache_test.cc",
     ],
     tags = [

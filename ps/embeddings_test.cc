@@ -145,11 +145,14 @@ TEST_P(EmbeddingsTest, WritesBackOnlyWhatChanged) {
   LARDER_ASSERT_OK(table.Assign({1}, {3}));
   EXPECT_EQ(table.stats().writebacks, 0);
   LARDER_ASSERT_OK(embeddings->Flush());
-  for (int64_t id = 10; id < 500; id += 5) LARDER_ASSERT_OK(RowsOf(table, IdRange(id, id + 5)));
+  for (int64_t step = 0; step < 3 * 98; ++step) {
+    const int64_t id = 10 + step / 3 * 5;
+    LARDER_ASSERT_OK(RowsOf(table, IdRange(id, id + 5)));
+  }
   LARDER_ASSERT_OK(embeddings->Flush());
   EXPECT_GT(table.stats().evictions, 0);
   EXPECT_EQ(table.stats().writebacks, 2);
-  EXPECT_EQ(table.stats().substitutes, 490);
+  EXPECT_EQ(table.stats().substitutes, 3 * 490);
 }
 
 TEST_P(EmbeddingsTest, LetsTheNamedRowLearnForUnknownIds) {

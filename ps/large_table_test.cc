@@ -46,9 +46,10 @@ TEST(LargeTable, GivesTheRightRowsOf40GbWithinItsBudget) {
   const auto embeddings = Embeddings::OpenToRead(*rig.cache, {{store}}).value();
   const EmbeddingTable& table = embeddings->table(0);
 
-  // Runs of rows from all over the file, until the cache has been filled one and a half times.
+  // Runs of rows from all over the file, until the cache is full and has evicted many rows. Once it
+  // is full, each run is looked up three times, since a row that is seen once evicts nothing.
   std::vector<float> rows;
-  while (table.stats().evictions < kBudget / kRowSize / 2) {
+  while (table.stats().evictions < kBudget / kRowSize / 8) {
     std::vector<int64_t> ids = marked;
     std::vector<float> expected = PatternRows(ids, kWidth);
     const auto first = static_cast<int64_t>(random() % (kRows - 4096));
@@ -56,9 +57,11 @@ TEST(LargeTable, GivesTheRightRowsOf40GbWithinItsBudget) {
       if (std::ranges::find(marked, id) == marked.end()) ids.push_back(id);
     }
     expected.resize(ids.size() * kWidth);
-    rows.assign(expected.size(), -1);
-    LARDER_ASSERT_OK(table.Lookup(ids, absl::MakeSpan(rows)));
-    ASSERT_EQ(std::memcmp(rows.data(), expected.data(), rows.size() * sizeof(float)), 0);
+    for (int pass = 0; pass < (table.stats().cache_bytes < kBudget * 0.99 ? 1 : 3); ++pass) {
+      rows.assign(expected.size(), -1);
+      LARDER_ASSERT_OK(table.Lookup(ids, absl::MakeSpan(rows)));
+      ASSERT_EQ(std::memcmp(rows.data(), expected.data(), rows.size() * sizeof(float)), 0);
+    }
   }
   RecordProperty("peak_mib", static_cast<int>(PeakResidentBytes() >> 20));
   EXPECT_GT(PeakResidentBytes(), kBudget * 3 / 4);

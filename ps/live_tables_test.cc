@@ -26,8 +26,8 @@ using Values = std::vector<float>;
 
 constexpr int64_t kNamedRow = 3;
 
-// A slot for one float costs 52 bytes, or 112 where it is padded.
-std::string CacheOfSlots(int64_t count) { return std::to_string(count * 52); }
+// A slot for one float of a keyed table costs 24 bytes, or 84 where it is padded.
+std::string CacheOfSlots(int64_t count) { return std::to_string(count * 24); }
 
 std::unique_ptr<Table> Add(const Rig& rig, std::shared_ptr<RowStore> store, Action action) {
   return std::move(

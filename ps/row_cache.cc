@@ -2,67 +2,32 @@
 
 #include <algorithm>
 
-#include "absl/log/check.h"
 #include "base/status.h"
 #include "base/system.h"
 #include "ps/internal/tables/cache_state.h"
 #include "ps/internal/tables/lease_state.h"
 #include "ps/internal/tables/table_set.h"
 #include "ps/internal/tables/table_state.h"
+#include "ps/internal/tables/warm_up.h"
 
 namespace larder::ps {
 namespace {
 
 constexpr int kReadThreads = 4;
 
-// A prefetch that waits in the queue. It owns a copy of the ids that are worth fetching.
-class PrefetchJob {
- public:
-  explicit PrefetchJob(absl::Span<const Lookup> lookups) {
-    for (const Lookup& lookup : lookups) {
-      const TableState& table = TableState::Of(lookup.table);
-      if (table.resident()) continue;
-      const bool bounded = table.adapter().bounded();
-      const int64_t rows = table.schema().rows;
-      std::vector<int64_t>& ids = ids_.emplace_back(lookup.ids.begin(), lookup.ids.end());
-      if (bounded) std::erase_if(ids, [&](int64_t id) { return id < 0 || id >= rows; });
-      lookups_.push_back({lookup.table, ids, lookup.padding_id});
-      id_count_ += ids.size();
+// Does not use the cache's thread pool, which the batch that is computing meanwhile needs.
+void FetchAnnounced(CacheState& cache, absl::Span<const TableState::Ref> tables, bool reads_wait) {
+  const auto fetch = [&](int64_t i) {
+    while (tables[i]->With(&TableState::FetchAnnouncedBlock)) {
     }
+  };
+  if (!reads_wait) {
+    for (int64_t i = 0; i < std::ssize(tables); ++i) fetch(i);
+    return;
   }
-
-  bool empty() const { return id_count_ == 0; }
-
-  // Does not use the cache's thread pool, which the batch that is computing meanwhile needs.
-  absl::Status Fetch(CacheState& cache) const {
-    ReadGuard guard;
-    LARDER_RETURN_IF_ERROR(guard.Begin(lookups_));
-    const ReaderWriterLock::Guard reading = cache.prefetch_lock.LockShared();
-    const bool reads_wait = std::ranges::any_of(lookups_, [](const Lookup& lookup) {
-      return TableState::Of(lookup.table).adapter().store().reads_wait();
-    });
-    TierBatch& batch = cache.prefetch_batch;
-    batch.addresses.resize(id_count_);
-    std::vector<PinRequest> requests;
-    requests.reserve(lookups_.size());
-    int64_t* addresses = batch.addresses.data();
-    for (const Lookup& lookup : lookups_) {
-      requests.push_back(
-          {&TableState::Of(lookup.table).tier_table(), lookup.ids, lookup.padding_id, addresses});
-      addresses += lookup.ids.size();
-    }
-    if (reads_wait && !cache.read_threads) cache.read_threads.emplace(kReadThreads);
-    LARDER_RETURN_IF_ERROR(cache.device_tier.Pin(
-        requests, Intent::kPrefetch, reads_wait ? &*cache.read_threads : nullptr, batch));
-    cache.device_tier.Unpin(nullptr, batch);
-    return absl::OkStatus();
-  }
-
- private:
-  std::vector<std::vector<int64_t>> ids_;
-  std::vector<Lookup> lookups_;
-  size_t id_count_ = 0;
-};
+  if (!cache.read_threads) cache.read_threads.emplace(kReadThreads);
+  cache.read_threads->ParallelFor(std::ssize(tables), fetch);
+}
 
 }  // namespace
 
@@ -124,24 +89,28 @@ absl::StatusOr<std::vector<std::unique_ptr<Table>>> RowCache::AddTables(
   }
   for (size_t i = 0; i < tables.size(); ++i) {
     TableState& table = TableState::Of(added[i].get());
-    LARDER_RETURN_IF_ERROR(tables[i].always_resident || charges[i].resident ? table.MakeResident()
-                                                                            : table.MakeCached());
+    if (tables[i].always_resident || charges[i].resident) {
+      LARDER_RETURN_IF_ERROR(table.MakeResident());
+    } else {
+      table.AwaitRoom();
+    }
   }
   return added;
 }
 
 absl::Status RowCache::ReplaceStores(std::vector<StoreChange> changes) {
-  // After the swap these hold the old stores, which then close after the lock below is released.
   std::vector<StoreAdapter::Backing> backings;
   for (StoreChange& change : changes) {
     StoreAdapter& adapter = TableState::Of(change.table).adapter();
     LARDER_ASSIGN_OR_RETURN(backings.emplace_back(),
                             adapter.PrepareReplacement(std::move(change.store)));
   }
-  const ReaderWriterLock::Guard writing = state_->prefetch_lock.LockExclusive();
-  CHECK(writing);
-  for (size_t i = 0; i < changes.size(); ++i)
-    TableState::Of(changes[i].table).Replace(backings[i], changes[i].changed_ids);
+  std::vector<TableWarmUp> warm_ups;
+  for (size_t i = 0; i < changes.size(); ++i) {
+    HotRows dropped = TableState::Of(changes[i].table).Replace(backings[i], changes[i].changed_ids);
+    if (!dropped.ids.empty()) warm_ups.push_back({changes[i].table, std::move(dropped)});
+  }
+  Warm(std::move(warm_ups));
   return absl::OkStatus();
 }
 
@@ -157,13 +126,34 @@ absl::StatusOr<Lease> RowCache::Acquire(absl::Span<const Lookup> lookups, Stream
 }
 
 void RowCache::Prefetch(absl::Span<const Lookup> lookups) {
-  auto job = std::make_shared<const PrefetchJob>(lookups);
-  if (job->empty()) return;
-  state_->prefetcher.Offer(
-      [&cache = *state_, job = std::move(job)] { job->Fetch(cache).IgnoreError(); });
+  std::vector<TableState::Ref> tables;
+  bool reads_wait = false;
+  for (const Lookup& lookup : lookups) {
+    TableState& table = TableState::Of(lookup.table);
+    if (table.resident() || !table.Announce(lookup)) continue;
+    tables.push_back(table.ref());
+    reads_wait |= table.adapter().reads_wait();
+  }
+  if (tables.empty()) return;
+  state_->prefetcher.Offer([&cache = *state_, tables = std::move(tables), reads_wait] {
+    FetchAnnounced(cache, tables, reads_wait);
+  });
+}
+
+void RowCache::Warm(std::vector<TableWarmUp> tables) {
+  // All the tables claim their quotas before the first is loaded.
+  std::vector<std::shared_ptr<WarmUp>> warm_ups;
+  for (TableWarmUp& each : tables) {
+    TableState& table = TableState::Of(each.table);
+    if (table.resident() || table.adapter().writable() || each.rows.ids.empty()) continue;
+    warm_ups.push_back(std::make_shared<WarmUp>(table, std::exchange(each.rows, {})));
+  }
+  for (std::shared_ptr<WarmUp>& warm_up : warm_ups)
+    state_->warmer.Offer([warm_up = std::move(warm_up)] { warm_up->Run(); });
 }
 
 void RowCache::WaitUntilIdle() {
+  state_->warmer.Drain();
   state_->loader.Drain();
   state_->prefetcher.Drain();
 }

@@ -50,6 +50,11 @@ struct StoreChange {
   std::optional<std::vector<int64_t>> changed_ids;
 };
 
+struct TableWarmUp {
+  Table* table = nullptr;
+  HotRows rows;
+};
+
 // The lists, scratch space and copy stream that a lease needs. A workspace serves one lease at a
 // time and keeps these between leases, so that a steady stream of batches allocates nothing. It
 // serves one cache, and must not outlive that cache's context.
@@ -99,17 +104,17 @@ class RowCache {
   ~RowCache();
 
   // Adds one model's tables. A table is removed when its handle is destroyed. The tables are
-  // resident if the device's budget then covers all tables, and are otherwise cached. On a host
-  // device the call takes the same time for any number of rows: a resident table is copied into
-  // memory in the background, and read from its store until then. On any device, a writable
-  // resident table is copied at its first use. NotFound if a store lacks the substitute row for its
-  // unknown ids.
+  // resident if the device's budget then covers all tables, and are otherwise cached. Read-only
+  // tables become resident later if that comes to hold. On a host device the call takes the same
+  // time for any number of rows: a resident table is copied into memory in the background, and is
+  // cached until then. On any device, a writable resident table is copied at its first use.
+  // NotFound if a store lacks the substitute row for its unknown ids.
   absl::StatusOr<std::vector<std::unique_ptr<Table>>> AddTables(std::vector<TableOptions> tables);
 
   // Replaces the stores of read-only tables with other read-only stores, and drops the changed rows
   // from every tier, including cached unknown ids. A resident table reads the changed rows at once.
-  // Without `changed_ids`, it is copied again in the background, and read from the store until
-  // then.
+  // Without `changed_ids`, a resident table is copied again in the background, and a cached table
+  // is warmed up with the ids that it held.
   //
   // No lease on these tables may be held or acquired meanwhile. Prefetches, and all use of other
   // tables, may go on. A failed call changes nothing: InvalidArgument if a store differs in more
@@ -128,11 +133,18 @@ class RowCache {
   absl::StatusOr<Lease> Acquire(absl::Span<const Lookup> lookups, Stream& compute,
                                 Workspace& workspace);
 
-  // Fetches rows in the background and keeps them until they are used, as far as there is room.
-  // Copies the ids, which need not be valid. Ignores errors, which a later Acquire will report.
+  // Finds the rows that are not cached, and fetches them in the background. They wait beside the
+  // cache until a batch takes them. The ids need not be valid, and need not outlive the call.
+  // Ignores errors, which a later Acquire will report.
   void Prefetch(absl::Span<const Lookup> lookups);
 
-  // Waits for the background work so far: prefetches, and resident tables on their way into memory.
+  // Returns at once, and in the background loads the most used of the listed rows, as many as there
+  // is room for, in ascending order of id. The lists also decide how the tables share the budget.
+  // Passes over resident and writable tables, invalid ids and errors.
+  void Warm(std::vector<TableWarmUp> tables);
+
+  // Waits for the background work so far: prefetches, warm-ups, and resident tables on their way
+  // into memory.
   void WaitUntilIdle();
 
   MemoryUse memory_use() const;

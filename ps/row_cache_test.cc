@@ -22,7 +22,7 @@ namespace {
 using ::testing::HasSubstr;
 
 // What a slot for a row of four floats costs.
-constexpr int64_t kSlotCost = 16 + 48;
+constexpr int64_t kSlotCost = 16 + 16;
 
 std::string Slots(int64_t count) { return std::to_string(count * kSlotCost); }
 
@@ -144,8 +144,11 @@ TEST_P(RowCacheTest, FetchesARepeatedIdOnceAndCountsIt) {
   EXPECT_EQ(stats.store_reads, 4);
   EXPECT_EQ(stats.device_hits, 3);
   EXPECT_EQ(stats.evictions, 0);
+  // Six rows fill the cache. Of the others, only a row that is asked for again evicts another.
   for (int64_t id = 100; id < 120; ++id) LARDER_ASSERT_OK(rig.Gather(*table, {id}));
-  EXPECT_EQ(table->stats().evictions, 14);
+  EXPECT_EQ(table->stats().evictions, 0);
+  LARDER_ASSERT_OK(rig.Gather(*table, {119}));
+  EXPECT_EQ(table->stats().evictions, 1);
 }
 
 TEST(RowCache, CountsPaddingAgainstTheBudget) {
@@ -154,7 +157,7 @@ TEST(RowCache, CountsPaddingAgainstTheBudget) {
     const auto table = rig.Add(PatternStore(100, 4));
     for (int64_t id = 0; id < 100; ++id) LARDER_ASSERT_OK(rig.Gather(*table, {id}));
     EXPECT_EQ(table->resident(), budget == 6400);
-    const int64_t expected = table->resident() ? budget : budget / (64 + 48) * (64 + 48);
+    const int64_t expected = table->resident() ? budget : budget / (64 + 16) * (64 + 16);
     EXPECT_EQ(rig.cache->memory_use().device_used, expected);
     EXPECT_EQ(table->stats().cache_bytes, expected);
   }
@@ -273,45 +276,6 @@ TEST_P(RowCacheTest, ShrinksAPercentageWhenATableLeaves) {
   EXPECT_THAT(rig.Gather(*small, IdRange(0, 400)), IsOkAndHolds(PatternRows(IdRange(0, 400), 4)));
 }
 
-TEST(RowCache, MovesMemoryToTheWidthThatHasTheTraffic) {
-  const Rig rig("cpu", Slots(400));
-  const auto early = rig.Add(PatternStore(5000, 4));
-  const auto late = rig.Add(PatternStore(5000, 5));
-  LARDER_ASSERT_OK(rig.Gather(*early, IdRange(0, 1000)));
-  std::mt19937_64 random(2);
-  for (int i = 0; i < 400; ++i) LARDER_ASSERT_OK(rig.Gather(*late, RandomIds(random, 20, 280)));
-  const int64_t reads = late->stats().store_reads;
-  for (int i = 0; i < 50; ++i) LARDER_ASSERT_OK(rig.Gather(*late, RandomIds(random, 20, 280)));
-  EXPECT_LT(late->stats().store_reads - reads, 100);
-  EXPECT_LE(rig.cache->memory_use().device_used, 400 * kSlotCost);
-}
-
-TEST(RowCache, KeepsHotRowsThroughAScan) {
-  const Rig rig("cpu", Slots(100));
-  const auto table = rig.Add(PatternStore(5000, 4));
-  for (int pass = 0; pass < 2; ++pass) LARDER_ASSERT_OK(rig.Gather(*table, IdRange(0, 50)));
-  for (int64_t id = 100; id < 1000; ++id) LARDER_ASSERT_OK(rig.Gather(*table, {id}));
-  LARDER_ASSERT_OK(rig.Gather(*table, IdRange(1000, 5000)));
-  const int64_t reads = table->stats().store_reads;
-  LARDER_ASSERT_OK(rig.Gather(*table, IdRange(0, 50)));
-  // The history mistakes about one new id in 8,000 for an old one.
-  EXPECT_LE(table->stats().store_reads, reads + 3);
-}
-
-TEST_P(RowCacheTest, KeepsPrefetchedRowsUntilTheyAreUsed) {
-  const Rig rig(GetParam(), Slots(100));
-  const auto table = rig.Add(PatternStore(5000, 4));
-  for (int pass = 0; pass < 2; ++pass) LARDER_ASSERT_OK(rig.Gather(*table, IdRange(0, 100)));
-  for (int64_t first = 1000; first < 1040; first += 10)
-    rig.cache->Prefetch({{table.get(), IdRange(first, first + 10)}});
-  rig.cache->Prefetch({{table.get(), {-1, 5000}}});
-  rig.cache->WaitUntilIdle();
-  EXPECT_EQ(table->stats().store_reads, 140);
-  EXPECT_THAT(rig.Gather(*table, IdRange(1000, 1040)),
-              IsOkAndHolds(PatternRows(IdRange(1000, 1040), 4)));
-  EXPECT_EQ(table->stats().store_reads, 140);
-}
-
 TEST(RowCache, LeavesALeasedRowInPlace) {
   const Rig rig("cpu", Slots(1));
   const auto table = rig.Add(PatternStore(100, 4));
@@ -320,25 +284,24 @@ TEST(RowCache, LeavesALeasedRowInPlace) {
   LARDER_ASSERT_OK_AND_ASSIGN(
       const Lease lease,
       rig.cache->Acquire({{table.get(), ids}}, rig.device.context->default_stream(), workspace));
-  for (int pass = 0; pass < 3; ++pass) LARDER_ASSERT_OK(rig.Gather(*table, {20, 20, 21}));
+  for (int pass = 0; pass < 5; ++pass) LARDER_ASSERT_OK(rig.Gather(*table, {20, 20, 21}));
+  EXPECT_EQ(table->stats().evictions, 1);
   std::vector<float> row(4);
   rig.device.row_kernels->SwapOut(rig.device.context->default_stream(), lease.rows(0),
                                   reinterpret_cast<std::byte*>(row.data()), 16);
   EXPECT_EQ(row, PatternRows(ids, 4));
 }
 
-TEST_P(RowCacheTest, LoadsARowItselfWhenTheLoadItAwaitedFails) {
+TEST_P(RowCacheTest, ServesABatchWhileAnotherWaitsForTheSameRow) {
   const Rig rig(GetParam(), Slots(10));
   std::latch first_began(1);
-  std::latch second_began(1);
+  std::latch second_ended(1);
   std::atomic<int> calls = 0;
   const auto store = std::make_shared<HookedStore>(PatternStore(100, 4));
   store->before_read = [&](absl::Span<const RowRef>) {
-    const int call = calls++;
-    if (call == 1) second_began.count_down();
-    if (call > 0) return absl::OkStatus();
+    if (calls++ > 0) return absl::OkStatus();
     first_began.count_down();
-    second_began.wait();
+    second_ended.wait();
     return absl::UnavailableError("injected");
   };
   const auto table = rig.Add(store);
@@ -348,8 +311,27 @@ TEST_P(RowCacheTest, LoadsARowItselfWhenTheLoadItAwaitedFails) {
   });
   first_began.wait();
   EXPECT_THAT(rig.Gather(*table, {1, 2}), IsOkAndHolds(PatternRows({1, 2}, 4)));
+  second_ended.count_down();
   first.join();
-  EXPECT_EQ(calls, 3);
+  EXPECT_THAT(rig.Gather(*table, {1, 2}), IsOkAndHolds(PatternRows({1, 2}, 4)));
+  EXPECT_EQ(calls, 2);
+}
+
+TEST_P(RowCacheTest, MakesATableResidentOnceThereIsRoom) {
+  const Rig rig(GetParam(), "20000");
+  auto old_version = rig.Add(PatternStore(1000, 4));
+  const auto store = std::make_shared<HookedStore>(PatternStore(1000, 4));
+  const auto new_version = rig.Add(store);
+  const std::vector<int64_t> ids = IdRange(0, 1000);
+  EXPECT_FALSE(new_version->resident());
+  EXPECT_THAT(rig.Gather(*new_version, ids), IsOkAndHolds(PatternRows(ids, 4)));
+  old_version.reset();
+  EXPECT_TRUE(new_version->resident());
+  EXPECT_THAT(rig.Gather(*new_version, ids), IsOkAndHolds(PatternRows(ids, 4)));
+  rig.cache->WaitUntilIdle();
+  store->before_read = [](auto) { return absl::UnavailableError("down"); };
+  EXPECT_THAT(rig.Gather(*new_version, ids), IsOkAndHolds(PatternRows(ids, 4)));
+  EXPECT_EQ(rig.cache->memory_use().device_used, 16000);
 }
 
 TEST_P(RowCacheTest, ReportsATruncatedFile) {

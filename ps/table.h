@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -37,8 +38,9 @@ struct TableOptions {
   UnknownIds unknown_ids;
 };
 
-// Counts since the table was added. Without prefetch and writes, the two kinds of hits and the
-// store reads add up to the lookups. Every lookup in a resident table is a device hit.
+// Counts since the table was added. A row that a batch lacks is one miss, even if a prefetch has
+// fetched it, and however often the batch repeats its id. Every lookup in a resident table is a
+// device hit.
 struct TableStats {
   int64_t lookups = 0;  // Ids, with repeats and without padding.
   int64_t device_hits = 0;
@@ -54,6 +56,12 @@ struct TableStats {
   int64_t store_nanoseconds = 0;
 };
 
+// The ids of a table's cached rows, in no order, with which a later cache can be warmed up.
+struct HotRows {
+  std::vector<int64_t> ids;
+  std::vector<uint8_t> uses;  // For each id, how often it was used of late, from 0 to 15.
+};
+
 // Created by RowCache::AddTables and owned by the caller. The cache must outlive the table.
 // Destroying the table frees its memory and drops changes that were not written back. Thread-safe.
 class Table {
@@ -65,8 +73,15 @@ class Table {
 
   // As it was added: a keyed table's `rows` does not follow RowCache::ReplaceStores.
   virtual const TableSchema& schema() const = 0;
+  // A cached table may become resident when other tables leave.
   virtual bool resident() const = 0;
   virtual TableStats stats() const = 0;
+  // Empty for a resident table. Does not hold up batches.
+  virtual HotRows hot_rows() const = 0;
+  // Whether a prefetch can make batches faster: the table is cached, and either its device is not
+  // the host, or its store has lately had to wait for a disk or a network. Otherwise the fetching
+  // would only take a core from the running batch.
+  virtual bool gains_from_prefetch() const = 0;
 
   // Changes the records of strictly ascending ids. `edit` receives the records contiguously in host
   // memory. The change happens wholly or, if the call fails, not at all. See RowCache::Acquire

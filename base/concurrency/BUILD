@@ -2,12 +2,23 @@ load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 
 larder_library(
     name = "concurrency",
-    srcs = ["reader_writer_lock.cc"],
+    srcs = [
+        "background_thread.cc",
+        "reader_writer_lock.cc",
+    ],
     hdrs = [
+        "background_thread.h",
+        "epochs.h",
         "idle_pool.h",
         "reader_writer_lock.h",
+        "try_each.h",
     ],
     visibility = ["//:__subpackages__"],
+    deps = [
+        "//base:thread_pool",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+    ],
 )
 
 larder_test(

@@ -146,7 +146,7 @@ absl::StatusOr<std::vector<Tensor>> LoadedModel::RunBatch(const Runnable& runnab
 }
 
 void LoadedModel::Prefetch(absl::Span<const Tensor> inputs) const {
-  if (!shared_->tables->AnyIsCached()) return;
+  if (!shared_->tables->GainFromPrefetch()) return;
   const absl::StatusOr<std::shared_ptr<const Runnable>> variant = VariantFor(inputs);
   const auto batch = shared_->tables->BeginBatch(nullptr);
   if (variant.ok() && batch.ok()) (*variant == nullptr ? usual_ : *variant)->Prefetch(inputs);

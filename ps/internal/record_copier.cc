@@ -3,27 +3,19 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/concurrency/try_each.h"
 #include "base/numbers/rounding.h"
 #include "base/status.h"
-#include "ps/internal/try_each.h"
 
 namespace larder::ps {
 namespace {
 
 // How many rows one thread reads from one store in a call: enough to keep a disk's queue full.
 constexpr size_t kRowsPerPiece = 1024;
-constexpr size_t kMinRowsForPool = 32;
 // Enough to use a bus well, and little enough that reading and copying overlap.
 constexpr size_t kBytesPerCopy = size_t{384} << 10;
 
 size_t Aligned(size_t size) { return RoundUp(size, kPieceAlignment); }
-
-// Few rows are not worth waking the pool for.
-ThreadPool* PoolFor(absl::Span<const Transfer> transfers, ThreadPool* pool) {
-  size_t count = 0;
-  for (const Transfer& transfer : transfers) count += transfer.rows.size();
-  return count < kMinRowsForPool ? nullptr : pool;
-}
 
 std::byte* HostPointer(int64_t address) {
   return reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
@@ -78,7 +70,7 @@ absl::Status RecordCopier::ReadStores(absl::Span<const Transfer> transfers, Thre
       pieces_.push_back({transfer.store, transfer.rows.subspan(i, kRowsPerPiece)});
     }
   }
-  return TryEach(PoolFor(transfers, pool), pieces_.size(),
+  return TryEach(pool, pieces_.size(),
                  [&](size_t i) { return pieces_[i].store->Read(pieces_[i].rows); });
 }
 
@@ -140,16 +132,8 @@ absl::Status RecordCopier::ReadAndSend(const Staging& staging, ThreadPool* pool)
   return absl::OkStatus();
 }
 
-absl::Status RecordCopier::Save(absl::Span<const Transfer> transfers, ThreadPool* pool) {
-  if (memory_.is_host()) {
-    return TryEach(PoolFor(transfers, pool), transfers.size(),
-                   [&](size_t i) { return transfers[i].store->Write(transfers[i].rows); });
-  }
-  for (const Transfer& transfer : transfers) LARDER_RETURN_IF_ERROR(SaveFromDevice(transfer));
-  return absl::OkStatus();
-}
-
-absl::Status RecordCopier::SaveFromDevice(const Transfer& transfer) {
+absl::Status RecordCopier::Save(const Transfer& transfer) {
+  if (memory_.is_host()) return transfer.store->Write(transfer.rows);
   const size_t count = transfer.rows.size();
   const size_t size = SlotSizeOf(transfer);
   LARDER_ASSIGN_OR_RETURN(const Staging staging, Stage(count, count * size));
@@ -196,6 +180,26 @@ absl::Status RecordCopier::CopyOut(absl::Span<const int64_t> addresses,
   LARDER_RETURN_IF_ERROR(Gather(staging, rows.size(), slot_size));
   for (size_t i = 0; i < rows.size(); ++i) {
     std::memcpy(rows[i].data, staging.host + staging.records_offset + i * slot_size, size);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RecordCopier::Pack(absl::Span<const int64_t> addresses, std::byte* to,
+                                size_t slot_size) {
+  for (size_t first = 0; first < addresses.size() && slot_size > 0;) {
+    const absl::Span<const int64_t> piece = addresses.subspan(first, kBytesPerCopy / slot_size + 1);
+    first += piece.size();
+    if (memory_.is_host()) {
+      for (const int64_t address : piece) to = std::copy_n(HostPointer(address), slot_size, to);
+      continue;
+    }
+    const size_t size = piece.size() * slot_size;
+    LARDER_ASSIGN_OR_RETURN(const Staging staging, Stage(piece.size(), size));
+    std::ranges::copy(piece, staging.host_list());
+    LARDER_RETURN_IF_ERROR(Gather(staging, piece.size(), slot_size));
+    staging.stream->Copy(CopyKind::kHostToDevice, std::exchange(to, to + size),
+                         staging.host + staging.records_offset, size);
+    LARDER_RETURN_IF_ERROR(staging.stream->Synchronize());
   }
   return absl::OkStatus();
 }

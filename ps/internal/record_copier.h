@@ -32,10 +32,9 @@ class RecordCopier {
  public:
   explicit RecordCopier(TierMemory memory);
 
-  // Load reads from the stores and sets each row's `found`. Save writes to the stores. `pool` may
-  // be null.
+  // Load reads from the stores and sets each row's `found`. `pool` may be null.
   absl::Status Load(absl::Span<const Transfer> transfers, ThreadPool* pool);
-  absl::Status Save(absl::Span<const Transfer> transfers, ThreadPool* pool);
+  absl::Status Save(const Transfer& transfer);
 
   // CopyIn copies the host's `rows` to the records at `addresses`, and CopyOut does the reverse.
   // Each record has `size` bytes.
@@ -43,6 +42,8 @@ class RecordCopier {
                       size_t size);
   absl::Status CopyOut(absl::Span<const int64_t> addresses, absl::Span<const RowRef> rows,
                        size_t size);
+  // Copies the slots at `addresses` to consecutive slots from `to` on.
+  absl::Status Pack(absl::Span<const int64_t> addresses, std::byte* to, size_t slot_size);
 
   // The copy stream, made on first use.
   absl::StatusOr<Stream*> stream();
@@ -68,7 +69,6 @@ class RecordCopier {
   absl::StatusOr<Staging> Stage(size_t count, size_t record_bytes);
   // Brings the records at the staging's addresses into its host buffer.
   absl::Status Gather(const Staging& staging, size_t count, size_t slot_size) const;
-  absl::Status SaveFromDevice(const Transfer& transfer);
   // Reads the staged transfers in groups, and copies each group to the device while it reads the
   // next.
   absl::Status ReadAndSend(const Staging& staging, ThreadPool* pool);

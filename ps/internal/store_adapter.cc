@@ -12,7 +12,10 @@
 namespace larder::ps {
 
 StoreAdapter::StoreAdapter(const RowStore& store, UnknownIds unknown_ids)
-    : RowStore(store.schema()), unknown_ids_(unknown_ids), writable_(store.writable()) {}
+    : RowStore(store.schema()),
+      unknown_ids_(unknown_ids),
+      writable_(store.writable()),
+      reads_wait_(store.reads_wait()) {}
 
 absl::StatusOr<std::shared_ptr<StoreAdapter>> StoreAdapter::Create(std::shared_ptr<RowStore> store,
                                                                    UnknownIds unknown_ids) {
@@ -68,7 +71,9 @@ absl::Status StoreAdapter::CallStore(absl::FunctionRef<absl::Status()> call) {
 }
 
 absl::Status StoreAdapter::ReadStored(absl::Span<RowRef> rows) {
-  return CallStore([&] { return backing_.store->Read(rows); });
+  const absl::Status status = CallStore([&] { return backing_.store->Read(rows); });
+  if (const bool waits = backing_.store->reads_wait(); waits != reads_wait_) reads_wait_ = waits;
+  return status;
 }
 
 absl::Status StoreAdapter::ReadAll(absl::Span<RowRef> rows) {
@@ -100,10 +105,6 @@ absl::Status StoreAdapter::WithTableName(const absl::Status& status) const {
 
 absl::Status StoreAdapter::NoRow(int64_t id) const {
   return WithTableName(absl::NotFoundError(absl::StrCat("no row has the id ", id)));
-}
-
-absl::Status StoreAdapter::CheckUnknownIds(absl::Span<const int64_t> ids) const {
-  return ids.empty() || !refuses_unknown_ids() ? absl::OkStatus() : NoRow(std::ranges::min(ids));
 }
 
 void StoreAdapter::Substitute(const RowRef& row) const {

@@ -56,13 +56,13 @@ class StoreAdapter final : public RowStore {
   absl::Status ReadStored(absl::Span<RowRef> rows);
   // Like ReadStored, but NotFound unless the store has every row.
   absl::Status ReadAll(absl::Span<RowRef> rows);
+  // As of the latest call, so that it may be asked while the store is replaced.
+  bool reads_wait() const override { return reads_wait_; }
   bool writable() const override { return writable_; }
   absl::Status Write(absl::Span<const RowRef> rows) override;
 
   absl::Status WithTableName(const absl::Status& status) const;
   absl::Status NoRow(int64_t id) const;
-  // NoRow for the smallest of these unknown ids, if there are any and unknown ids are errors.
-  absl::Status CheckUnknownIds(absl::Span<const int64_t> ids) const;
 
  private:
   StoreAdapter(const RowStore& store, UnknownIds unknown_ids);
@@ -74,6 +74,7 @@ class StoreAdapter final : public RowStore {
   const UnknownIds unknown_ids_;
   const bool writable_;
   Backing backing_;
+  std::atomic<bool> reads_wait_;
   std::atomic<int64_t> reads_ = 0;
   std::atomic<int64_t> writes_ = 0;
   std::atomic<int64_t> calls_ = 0;

@@ -11,7 +11,7 @@
 #include "flow/io/formats/csv/csv_reader.h"
 #include "flow/synthetic/dlrm_requests.h"
 #include "ps/embeddings.h"
-#include "ps/internal/cache/slab.h"
+#include "ps/internal/cache/shard.h"
 #include "ps/store/memory_store.h"
 #include "tools/bench/harness/measure.h"
 #include "tools/bench/harness/replacement.h"
@@ -21,13 +21,12 @@
 namespace larder {
 namespace {
 
-// With lookahead, ids are prefetched in blocks of (slots / kBlocksPerCache) ids, each while the
-// previous block is looked up.
-constexpr size_t kBlocksPerCache = 20;
+// The rows of the benchmark's DLRM, for which a budget of 10% is worked out.
+constexpr int64_t kRowSize = 256;
+// The lookups of the Zipf trace for each row. The first third warms the cache up.
+constexpr int64_t kLookupsPerRow = 30;
 
 struct IdTrace {
-  size_t slots() const { return std::max<int64_t>(rows / 10, 1); }
-
   std::string name;
   int64_t rows = 0;
   std::vector<int64_t> ids;
@@ -36,7 +35,7 @@ struct IdTrace {
 
 IdTrace ZipfTrace(int64_t rows) {
   const Tensor ids =
-      DlrmRequests({.tables = 1, .rows = rows}, /*seed=*/1).NextBatch(rows * 15 / 2)[1];
+      DlrmRequests({.tables = 1, .rows = rows}, /*seed=*/1).NextBatch(rows * kLookupsPerRow)[1];
   const absl::Span<int64_t> values = ids.values<int64_t>();
   return {"Zipf 1.05", rows, {values.begin(), values.end()}, values.size() / 3};
 }
@@ -69,20 +68,14 @@ absl::StatusOr<IdTrace> MovieLensTrace(const std::string& path) {
   return trace;
 }
 
-struct Rates {
-  double unfetched = 0;  // Lookups less the rows read from the store, as a share of the lookups.
-  double ready = 0;      // The share of lookups that did not wait for the store.
-};
-
-// Replays the trace through the real row cache, one id at a time.
-absl::StatusOr<Rates> Replay(const IdTrace& trace, bool look_ahead) {
+// Replays the trace through the real row cache, one id at a time, and returns the hit rate.
+absl::StatusOr<double> Replay(const IdTrace& trace, int64_t slots) {
   ThreadPool pool(1);
   LARDER_ASSIGN_OR_RETURN(const Device device, OpenDevice("cpu", {CpuRowBackend()}, pool));
-  const auto slot_cost = int64_t{sizeof(float)} + ps::Slab::kSlotOverhead;
-  LARDER_ASSIGN_OR_RETURN(
-      const auto cache,
-      ps::RowCache::Create(*device.context, *device.row_kernels, pool,
-                           {CacheSize::Bytes(static_cast<int64_t>(trace.slots()) * slot_cost)}));
+  const auto slot_cost = int64_t{sizeof(float)} + ps::Shard::OverheadOfSlot(/*wide_ids=*/false);
+  LARDER_ASSIGN_OR_RETURN(const auto cache,
+                          ps::RowCache::Create(*device.context, *device.row_kernels, pool,
+                                               {CacheSize::Bytes(slots * slot_cost)}));
   const auto zeros = std::make_shared<std::vector<float>>(trace.rows);
   LARDER_ASSIGN_OR_RETURN(const auto store, ps::OpenMemoryStore({.rows = trace.rows, .width = 1},
                                                                 {zeros, zeros->data()}));
@@ -93,28 +86,21 @@ absl::StatusOr<Rates> Replay(const IdTrace& trace, bool look_ahead) {
           *cache, {{.store = store, .unknown_ids = {ps::UnknownIds::Action::kZeros}}}));
   const ps::EmbeddingTable& table = embeddings->table(0);
 
-  const absl::Span<const int64_t> ids = trace.ids;
-  const size_t block = trace.slots() / kBlocksPerCache + 1;
   ps::TableStats start;
-  for (size_t i = 0; i < ids.size(); ++i) {
+  for (size_t i = 0; i < trace.ids.size(); ++i) {
     if (i == trace.warm_up) start = table.stats();
-    if (look_ahead && i % block == 0 && i + block < ids.size()) {
-      table.Prefetch(ids.subspan(i + block, block));
-      cache->WaitUntilIdle();
-    }
     float row = 0;
-    LARDER_RETURN_IF_ERROR(table.Lookup({ids[i]}, {&row, 1}));
+    LARDER_RETURN_IF_ERROR(table.Lookup({trace.ids[i]}, {&row, 1}));
   }
   const ps::TableStats end = table.stats();
-  const auto lookups = static_cast<double>(end.lookups - start.lookups);
-  return Rates{1 - static_cast<double>(end.store_reads - start.store_reads) / lookups,
-               static_cast<double>(end.device_hits - start.device_hits) / lookups};
+  return static_cast<double>(end.device_hits - start.device_hits) /
+         static_cast<double>(end.lookups - start.lookups);
 }
 
-double BookkeepingPerSlot(size_t slots) {
-  ps::Slab slab(/*record_size=*/0);
-  slab.AddChunk(Buffer(), static_cast<uint32_t>(slots));
-  return static_cast<double>(slab.bookkeeping_size()) / static_cast<double>(slots);
+std::string IndexBytesPerSlot(int64_t slots, bool wide_ids) {
+  const size_t bytes =
+      ps::SlotIndex(slots, wide_ids).byte_size() + ps::MissHistory(slots).byte_size();
+  return absl::StrFormat("%.1f", static_cast<double>(bytes) / static_cast<double>(slots));
 }
 
 }  // namespace
@@ -124,19 +110,24 @@ absl::StatusOr<TextTable> HitRateSuite(const BenchOptions& options) {
   if (!options.ratings.empty()) {
     LARDER_ASSIGN_OR_RETURN(traces.emplace_back(), MovieLensTrace(options.ratings));
   }
-  TextTable table = {{"Trace", "Slots", "LRU", "Larder", "With lookahead", "Ready in time",
-                      "Belady", "Bytes of index a slot"}};
+  TextTable table = {
+      {"Trace", "Cache", "Slots", "LRU", "Larder", "Belady", "Index bytes a slot, dense", "Keyed"}};
   ProgressLine progress;
   for (const IdTrace& trace : traces) {
     progress.Show("Replaying " + trace.name);
-    LARDER_ASSIGN_OR_RETURN(const Rates plain, Replay(trace, /*look_ahead=*/false));
-    LARDER_ASSIGN_OR_RETURN(const Rates ahead, Replay(trace, /*look_ahead=*/true));
-    table.push_back({trace.name, absl::StrCat(trace.slots()),
-                     FormatPercent(LruHitRate(trace.ids, trace.warm_up, trace.slots())),
-                     FormatPercent(plain.unfetched), FormatPercent(ahead.unfetched),
-                     FormatPercent(ahead.ready),
-                     FormatPercent(BeladyHitRate(trace.ids, trace.warm_up, trace.slots())),
-                     absl::StrFormat("%.1f", BookkeepingPerSlot(trace.slots()))});
+    const int64_t in_budget =
+        trace.rows * kRowSize / (kRowSize + ps::Shard::OverheadOfSlot(/*wide_ids=*/false));
+    for (const auto& [cache, rows] :
+         {std::pair("10% of the rows", trace.rows), {"10% of the bytes", in_budget}}) {
+      const int64_t slots = std::max<int64_t>(rows / 10, 1);
+      LARDER_ASSIGN_OR_RETURN(const double hit_rate, Replay(trace, slots));
+      table.push_back({trace.name, cache, absl::StrCat(slots),
+                       FormatPercent(LruHitRate(trace.ids, trace.warm_up, slots)),
+                       FormatPercent(hit_rate),
+                       FormatPercent(BeladyHitRate(trace.ids, trace.warm_up, slots)),
+                       IndexBytesPerSlot(slots, /*wide_ids=*/false),
+                       IndexBytesPerSlot(slots, /*wide_ids=*/true)});
+    }
   }
   return table;
 }

@@ -187,9 +187,9 @@ std::vector<TableReport> CachedTables::Reports() const {
   return reports;
 }
 
-bool CachedTables::AnyIsCached() const {
-  return std::ranges::any_of(tables_,
-                             [](const ServedTable& served) { return !served.table->resident(); });
+bool CachedTables::GainFromPrefetch() const {
+  return std::ranges::any_of(
+      tables_, [](const ServedTable& served) { return served.table->gains_from_prefetch(); });
 }
 
 }  // namespace larder

@@ -67,8 +67,8 @@ class CachedTables {
   const ServedTable& operator[](size_t index) const { return tables_[index]; }
   std::vector<TableReport> Reports() const;
 
-  // False if all the tables are resident, in which case there is nothing to prefetch.
-  bool AnyIsCached() const;
+  // Whether any table does; see ps::Table::gains_from_prefetch.
+  bool GainFromPrefetch() const;
 
  private:
   struct DeviceTables;

@@ -42,8 +42,8 @@ class ModelTables {
   // The sources of rows for a program's lookups, one for each device of the engine's group.
   const std::vector<program::RowSource*>& sources() const { return sources_; }
 
-  // If false, there is nothing to prefetch.
-  bool AnyIsCached() const { return tables_.AnyIsCached(); }
+  // If false, a prefetch would only cost time.
+  bool GainFromPrefetch() const { return tables_.GainFromPrefetch(); }
 
   // The names of the model's keyed tables.
   const std::vector<std::string>& keyed_tables() const { return keyed_tables_; }

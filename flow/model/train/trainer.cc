@@ -92,7 +92,7 @@ class CacheTrainer final : public Trainer {
   }
 
   void Prefetch(const Examples& examples) override {
-    if (running_.has_value() && running_->tables->AnyIsCached())
+    if (running_.has_value() && running_->tables->GainFromPrefetch())
       running_->forward->Prefetch(InputsFor(examples));
   }
 

@@ -8,34 +8,35 @@
 #include <cstdint>
 #include <memory>
 
-#include "absl/functional/function_ref.h"
-#include "absl/status/status.h"
 #include "base/concurrency/idle_pool.h"
-#include "ps/internal/cache/tier.h"
 #include "ps/internal/cache/tier_batch.h"
+#include "ps/internal/cache/tier_table.h"
 #include "ps/store/row_store.h"
 
 namespace larder::ps {
 
-// Attach table() to the tier before use, and detach it before destruction. Thread-safe as a
-// RowStore is.
+// Thread-safe as a RowStore is.
 class HostCache final : public RowStore {
  public:
-  HostCache(Tier& tier, RowStore& below);
+  HostCache(Tier& tier, RowStore& below, const TierTable::Options& options)
+      : RowStore(below.schema()), table_(tier, below, options) {}
 
   TierTable& table() { return table_; }
+  int64_t used() const { return table_.used(); }
   int64_t hits() const { return hits_; }
-  int64_t used() const { return tier_.UsedBy(table_); }
 
-  absl::Status Read(absl::Span<RowRef> rows) override;
-  bool writable() const override { return table_.below->writable(); }
-  absl::Status Write(absl::Span<const RowRef> rows) override;
-  absl::Status Flush();
+  absl::Status Read(absl::Span<RowRef> rows) override {
+    std::unique_ptr<TierBatch> batch = batches_.Take();
+    if (batch == nullptr) batch = std::make_unique<TierBatch>(table_.tier());
+    const absl::Status status = batch->Read(table_, rows, TierBatch::Intent::kRead, nullptr);
+    if (status.ok()) hits_ += std::ssize(rows) - batch->outcomes().front().fetched;
+    batches_.GiveBack(std::move(batch));
+    return status;
+  }
+  bool writable() const override { return table_.below().writable(); }
+  absl::Status Write(absl::Span<const RowRef> rows) override { return table_.Write(rows); }
 
  private:
-  absl::Status WithBatch(absl::FunctionRef<absl::Status(TierBatch&)> work);
-
-  Tier& tier_;
   TierTable table_;
   std::atomic<int64_t> hits_ = 0;
   IdlePool<TierBatch> batches_;

@@ -1,72 +1,143 @@
-// The row cache's hash index, which maps the hash of a key (a table and an id) to the number of the
-// slot that holds the key.
+// The hash index that maps the ids of cached rows to their slots, and counts the rows' uses.
+//
+// A bucket is one cache line: seven entries, their use counts, and the number of ids that found the
+// bucket full and went on to the next. An entry is one word and never moves, so readers need no
+// lock, and never miss an id that was inserted before they began. The buckets are a flat array
+// without pointers, which a device's kernel could probe in the same way.
 
 #ifndef LARDER_PS_INTERNAL_CACHE_SLOT_INDEX_H_
 #define LARDER_PS_INTERNAL_CACHE_SLOT_INDEX_H_
 
+#include <array>
+#include <atomic>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
+#include <vector>
 
 #include "base/numbers/hash.h"
-#include "ps/internal/cache/flat_array.h"
 
 namespace larder::ps {
 
-inline constexpr uint32_t kNoSlot = std::numeric_limits<uint32_t>::max();
+// The salt only has to differ from those that stores and samplers use, whose choice of ids would
+// otherwise crowd some of the buckets.
+inline uint64_t CacheHashOf(int64_t id) { return HashOf(0x1a2de2, id); }
 
-// An open-addressing table with linear probing, at most five eighths full. An entry holds the upper
-// half of the hash and the slot number, and the caller keeps the keys. Thread-compatible.
+struct alignas(8) IndexEntry {
+  uint32_t low_bits = 0;  // Of the id.
+  uint32_t slot : 29 = 0;
+  uint32_t occupied : 1 = 0;
+  uint32_t dirty : 1 = 0;    // The record differs from the store's.
+  uint32_t unknown : 1 = 0;  // The record is a substitute, since the store lacks the id.
+};
+
+// One thread at a time may insert, erase or change entries, while any others read.
 class SlotIndex {
  public:
-  SlotIndex() { Reset(0); }
+  static constexpr int kWays = 7;
+  static constexpr uint8_t kMaxUses = 15;
+  static constexpr int64_t kMaxSlots = int64_t{1} << 29;
 
-  // Empties the index and makes room for `capacity` slots.
-  void Reset(size_t capacity) { entries_.Reset(capacity * 8 / 5 + 1); }
-
-  size_t byte_size() const { return entries_.byte_size(); }
-
-  void Prefetch(uint64_t hash) const { __builtin_prefetch(&entries_[HomeOf(hash)]); }
-
-  // The first slot under `hash` that `matches` accepts, or kNoSlot.
-  template <typename Predicate>
-  uint32_t Find(uint64_t hash, Predicate matches) const {
-    for (size_t i = HomeOf(hash); entries_[i].slot != kNoSlot; i = After(i)) {
-      if (entries_[i].tag == hash >> 32 && matches(entries_[i].slot)) return entries_[i].slot;
+  using Entry = IndexEntry;
+  struct alignas(64) Bucket {
+    std::array<std::atomic<Entry>, kWays> entries;
+    // Readers change the counts without synchronisation, since a lost use does no harm.
+    std::array<std::atomic<uint8_t>, kWays> counts;
+    std::atomic<uint8_t> overflows;  // Sticks at its maximum.
+  };
+  // A copy of an entry, and where the entry lies. False if there is no such entry.
+  struct Place {
+    explicit operator bool() const { return entry.occupied != 0; }
+    void Store() const { bucket->entries[way] = entry; }
+    uint8_t uses() const { return bucket->counts[way].load(std::memory_order_relaxed); }
+    void set_uses(uint8_t uses) const {
+      bucket->counts[way].store(uses, std::memory_order_relaxed);
     }
-    return kNoSlot;
+
+    Entry entry;
+    Bucket* bucket = nullptr;
+    int way = 0;
+  };
+
+  // A full index fills four fifths of its entries. Unless `wide`, ids must lie in [0, 2^32).
+  SlotIndex(size_t slots, bool wide)
+      : buckets_(slots * 5 / 4 / kWays + 1), high_bits_(wide ? slots : 0), wide_(wide) {}
+
+  size_t bucket_count() const { return buckets_.size(); }
+  size_t byte_size() const {
+    return buckets_.size() * sizeof(Bucket) + high_bits_.size() * sizeof(uint32_t);
+  }
+  Bucket& HomeOf(uint64_t hash) { return buckets_[BucketOf(hash, buckets_.size())]; }
+  Place At(Bucket& bucket, int way) { return {bucket.entries[way], &bucket, way}; }
+  Place At(size_t bucket, int way) { return At(buckets_[bucket], way); }
+
+  int64_t IdOf(Entry entry) const {
+    const uint64_t high = wide_ ? high_bits_[entry.slot].load(std::memory_order_relaxed) : 0;
+    return static_cast<int64_t>(high << 32 | entry.low_bits);
   }
 
-  void Insert(uint64_t hash, uint32_t slot) {
-    size_t i = HomeOf(hash);
-    while (entries_[i].slot != kNoSlot) i = After(i);
-    entries_[i] = {static_cast<uint32_t>(hash >> 32), slot};
+  Place Find(int64_t id) { return Find(id, HomeOf(CacheHashOf(id))); }
+  [[gnu::always_inline]] Place Find(int64_t id, Bucket& home) {
+    Bucket* bucket = &home;
+    do {
+      // All ways are compared before the first branch, which could not be predicted.
+      unsigned ways = 0;
+#pragma GCC unroll 7
+      for (int way = 0; way < kWays; ++way) {
+        const Entry entry = bucket->entries[way].load(std::memory_order_relaxed);
+        ways |= static_cast<unsigned>(entry.low_bits == static_cast<uint32_t>(id)) << way;
+      }
+      for (; ways != 0; ways &= ways - 1) {
+        if (const Place place = At(*bucket, std::countr_zero(ways));
+            place && IdOf(place.entry) == id)
+          return place;
+      }
+    } while (bucket->overflows > 0 && (bucket = After(bucket)) != &home);
+    return {};
   }
 
-  // The entry must exist. Later entries shift back to fill the gap, so there are no tombstones.
-  void Erase(uint64_t hash, uint32_t slot) {
-    size_t hole = HomeOf(hash);
-    while (entries_[hole].slot != slot) hole = After(hole);
-    for (size_t i = After(hole); entries_[i].slot != kNoSlot; i = After(i)) {
-      // Unsigned differences order positions around the ring.
-      if (i - HomeOf(uint64_t{entries_[i].tag} << 32) >= i - hole) {
-        entries_[hole] = entries_[i];
-        hole = i;
+  // The id must be absent, and the entry's slot unused.
+  void Insert(int64_t id, Entry entry, uint8_t uses) {
+    entry.low_bits = static_cast<uint32_t>(id);
+    entry.occupied = 1;
+    if (wide_) high_bits_[entry.slot].store(id >> 32, std::memory_order_relaxed);
+    for (Bucket* bucket = &HomeOf(CacheHashOf(id));; bucket = After(bucket)) {
+      for (int way = 0; way < kWays; ++way) {
+        if (At(*bucket, way)) continue;
+        const Place place{entry, bucket, way};
+        place.set_uses(uses);
+        return place.Store();
+      }
+      if (bucket->overflows < UINT8_MAX) ++bucket->overflows;
+    }
+  }
+
+  void Erase(const Place& place) {
+    place.bucket->entries[place.way] = Entry();
+    Bucket* bucket = &HomeOf(CacheHashOf(IdOf(place.entry)));
+    for (; bucket != place.bucket; bucket = After(bucket)) {
+      if (bucket->overflows < UINT8_MAX) --bucket->overflows;
+    }
+  }
+
+  // Calls `visit` with the Place of each entry.
+  template <typename Visit>
+  void ForEach(const Visit& visit) {
+    for (Bucket& bucket : buckets_) {
+      for (int way = 0; way < kWays; ++way) {
+        if (const Place place = At(bucket, way)) visit(place);
       }
     }
-    entries_[hole] = {};
   }
 
  private:
-  struct Entry {
-    uint32_t tag = 0;
-    uint32_t slot = kNoSlot;
-  };
+  Bucket* After(Bucket* bucket) {
+    return bucket == &buckets_.back() ? buckets_.data() : bucket + 1;
+  }
 
-  size_t HomeOf(uint64_t hash) const { return BucketOf(hash, entries_.size()); }
-  size_t After(size_t i) const { return i + 1 == entries_.size() ? 0 : i + 1; }
-
-  FlatArray<Entry> entries_;
+  std::vector<Bucket> buckets_;
+  std::vector<std::atomic<uint32_t>> high_bits_;  // Of each slot's id.
+  const bool wide_;
 };
 
 }  // namespace larder::ps

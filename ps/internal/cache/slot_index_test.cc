@@ -1,45 +1,38 @@
-// The slot index against a std::map, over random inserts and erases.
-
 #include "ps/internal/cache/slot_index.h"
 
 #include <cstdint>
 #include <map>
 #include <random>
-#include <vector>
 
 #include "gtest/gtest.h"
 
 namespace larder::ps {
 namespace {
 
+// Few buckets make ids overflow and wrap around, and wide ids share their low bits.
 TEST(SlotIndexTest, AgreesWithAMap) {
   std::mt19937_64 random(1);
-  SlotIndex index;
-  for (const uint32_t capacity : {1, 2, 7, 64}) {
-    SCOPED_TRACE(capacity);
-    index.Reset(capacity);
-    // Each key has the slot of its own number. Some keys share a hash, and some start probing at
-    // the last entry, so that their runs wrap around.
-    std::vector<uint64_t> hashes(2 * capacity);
-    for (uint32_t key = 0; key < hashes.size(); ++key) {
-      hashes[key] = random();
-      if (key % 4 == 1) hashes[key] |= uint64_t{0xffff} << 48;
-      if (key % 4 == 3) hashes[key] = hashes[random() % key];
-    }
-
-    std::map<uint32_t, uint64_t> present;  // The hash of each key in the index.
+  for (const uint32_t capacity : {1, 6, 11, 100}) {
+    const bool wide = capacity % 2 == 0;
+    SlotIndex index(2 * capacity, wide);
+    const auto id_in = [&](uint32_t slot) {
+      return wide ? int64_t{slot % 7} - (int64_t{slot / 7} << 32) : slot;
+    };
+    std::map<int64_t, uint32_t> slots;
     for (int step = 0; step < 2000; ++step) {
-      const auto changed = static_cast<uint32_t>(random() % hashes.size());
-      if (const auto entry = present.extract(changed)) {
-        index.Erase(entry.mapped(), changed);
-      } else if (present.size() < capacity) {
-        index.Insert(hashes[changed], changed);
-        present[changed] = hashes[changed];
+      const auto changed = static_cast<uint32_t>(random() % (2 * capacity));
+      if (!slots.contains(id_in(changed))) {
+        index.Insert(id_in(changed), {.slot = slots[id_in(changed)] = changed}, 1);
+      } else if (random() % 8 == 0) {
+        index.Erase(index.Find(id_in(changed)));
+        slots.erase(id_in(changed));
       }
-      for (uint32_t key = 0; key < hashes.size(); ++key) {
-        const uint32_t found = index.Find(hashes[key], [&](uint32_t slot) { return slot == key; });
-        ASSERT_EQ(found, present.contains(key) ? key : kNoSlot) << "step " << step;
+      std::map<int64_t, uint32_t> found;
+      for (uint32_t slot = 0; slot < 2 * capacity; ++slot) {
+        if (const SlotIndex::Place place = index.Find(id_in(slot)))
+          found[id_in(slot)] = place.entry.slot;
       }
+      ASSERT_EQ(found, slots) << capacity << " slots, step " << step;
     }
   }
 }

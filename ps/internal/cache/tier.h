@@ -1,118 +1,89 @@
-// One tier of the row cache. It holds the records of many tables in one kind of memory, device or
-// host, under one budget. A record is a table row followed by its optimizer state, and each cached
-// record occupies a slot. A batch *pins* the slots that it uses, so that they are not evicted.
+// One tier of the row cache: the rows of many tables in one kind of memory, device or host, under
+// one budget. Each table has an index and memory of its own (see tier_table.h), which grow on
+// demand up to the table's quota. The tier sets the quotas.
 //
-// One mutex guards all metadata, and is released while records are copied. Pin works as follows:
-// 1. With the mutex held, it pins the slots of the ids that are cached. For each other id, it takes
-//    a free slot or evicts a clean record, and claims the slot by marking it kLoading. If the
-//    record to evict is dirty, its slot becomes kWriting and keeps its key.
-// 2. Without the mutex, it writes those dirty records back. With the mutex, it then frees their
-//    slots and claims those slots too. If the write failed, the records are dirty again.
-// 3. Without the mutex, it loads the claimed slots, and loads the ids that got no slot into scratch
-//    space. With the mutex, it then marks the slots kReady, or kEmpty after a failure.
-// 4. It waits for pinned slots that another batch is loading or writing, and loads the slots that
-//    the other batch left kEmpty.
-// A batch waits only when it is not loading or writing any slot itself, so batches cannot deadlock.
+// The tier's clock is the number of misses of ids that had been missed before. It stands still
+// during a scan, and races when the hot set changes. As the clock advances, the tier surveys the
+// use counts of one shard after another. After each round of surveys it revises the quotas, and in
+// every eighth round it halves the counts.
 
 #ifndef LARDER_PS_INTERNAL_CACHE_TIER_H_
 #define LARDER_PS_INTERNAL_CACHE_TIER_H_
 
 #include <atomic>
-#include <condition_variable>
 #include <cstdint>
+#include <memory>
 #include <mutex>
+#include <utility>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
-#include "absl/status/status.h"
-#include "absl/types/span.h"
-#include "base/thread_pool.h"
-#include "ps/internal/cache/budget.h"
-#include "ps/internal/cache/tier_batch.h"
+#include "base/concurrency/epochs.h"
+#include "ps/internal/cache/shard.h"
 #include "ps/internal/tier_memory.h"
-#include "ps/store/row_store.h"
 
 namespace larder::ps {
 
-// Thread-safe, with two rules for callers: nothing else uses an id while it is written, and nothing
-// else uses a table while it is flushed, discarded or detached. Every `pool` may be null.
+class TierTable;
+
+// Thread-safe. Must outlive its tables.
 class Tier {
  public:
-  explicit Tier(TierMemory memory) : memory_(memory), budget_(memory) {}
+  explicit Tier(TierMemory memory) : memory_(memory) {}
 
   const TierMemory& memory() const { return memory_; }
-  int64_t used() const;
-  int64_t UsedBy(const TierTable& table) const;
-  // Rows that are dirty or in use may delay shrinking until a later batch.
+  Epochs& epochs() { return epochs_; }
+  int64_t used() const { return used_; }
+  // Running batches may delay shrinking until a later batch.
   void SetBudget(int64_t bytes);
 
-  // ResourceExhausted past 65,536 tables.
-  absl::Status Attach(TierTable& table);
-  // Discards the table's records. Does nothing if it is not attached.
+  // Does the surveys, shrinking and freeing that are due, unless another thread is doing so. Call
+  // it before each batch. Cheap if nothing is due.
+  void Maintain();
+  // The same, but waits for the other thread.
+  void MaintainNow();
+
+  // The rest is for TierTable.
+  void Attach(TierTable& table);
   void Detach(TierTable& table);
-
-  // Fills in the requests' addresses, which stay valid until Unpin. For kRead and kUpdate it also
-  // lists each part's unknown ids, which are not an error here. After a failure nothing is pinned.
-  absl::Status Pin(absl::Span<const PinRequest> requests, Intent intent, ThreadPool* pool,
-                   TierBatch& batch);
-  void Unpin(ThreadPool* pool, TierBatch& batch);
-  // Unpins slots that were changed in place, and marks them dirty. The caller must save any changed
-  // records in scratch space itself.
-  void UnpinAsDirty(ThreadPool* pool, TierBatch& batch);
-
-  // Copies records to the host, for kRead or kUpdate. A row that got a substitute is not `found`.
-  absl::Status Read(TierTable& table, absl::Span<RowRef> rows, Intent intent, ThreadPool* pool,
-                    TierBatch& batch);
-
-  // Replaces the records of distinct ids. Each record goes into a slot, which becomes dirty, or to
-  // `table.below` if there is no room. After a failure the records may hold anything, until the
-  // call is repeated and succeeds.
-  absl::Status Write(TierTable& table, absl::Span<const RowRef> rows, TierBatch& batch);
-
-  // Writes the table's dirty records to `table.below`, and keeps them cached as clean records.
-  absl::Status Flush(TierTable& table, TierBatch& batch);
-
-  // These discard cached records, even dirty ones: all of the table's, only its substitutes, or
-  // only the records of `ids`. The `ids` enter the ghost queue, so they go straight to the main
-  // queue when they are loaded again.
-  void Discard(TierTable& table);
-  void DiscardSubstitutes(TierTable& table);
-  void Discard(TierTable& table, absl::Span<const int64_t> ids);
+  void AdvanceClock(int64_t repeated_misses) { survey_credit_ += kRoundsPerSlot * repeated_misses; }
+  void ReviseQuotas() { quotas_stale_ = due_ = true; }
+  // Adds to the bytes in use. An increase past the budget is refused, and makes the tables that are
+  // over their quotas shrink.
+  bool Charge(int64_t bytes);
+  // Frees a shard that was replaced, once the running batches have ended.
+  void Retire(std::unique_ptr<Shard> shard, int64_t bytes);
+  // Frees what it can, and returns whether so little is left that another shard may be replaced.
+  bool FreeRetired();
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
+  // How many rounds of surveys pass while the clock advances by the tier's number of slots.
+  static constexpr int64_t kRoundsPerSlot = 4;
 
-  // Batches take priority over prefetches. A prefetch claims its slots table by table, and between
-  // tables calls YieldToBatch to let in a batch that waits in LockWithPriority. Otherwise that
-  // batch could not start until the prefetch for a later batch had claimed all its slots.
-  Lock LockWithPriority();
-  void YieldToBatch(Lock& lock);
+  struct Retired {
+    uint64_t epoch;
+    int64_t bytes;
+    std::unique_ptr<Shard> shard;
+  };
 
-  absl::Status PinRows(TierTable& table, absl::Span<const RowRef> rows, Intent intent,
-                       ThreadPool* pool, TierBatch& batch);
-  absl::Status LoadPlaced(Lock& lock, Intent intent, ThreadPool* pool, TierBatch& batch);
-  absl::Status AwaitOthers(Lock& lock, Intent intent, ThreadPool* pool, TierBatch& batch);
-  void Place(BatchPart& part, Intent intent, TierBatch& batch);
-  void PlaceInFreedSlots(BatchPart& part, Intent intent);
-  // Frees a slot that the eviction policy has released. A dirty slot is instead added to
-  // `batch->outgoing`, to be written back first.
-  void Evict(Slab& slab, uint32_t slot, TierBatch* batch);
-  void Maintain(TierBatch* batch);
-  // Discards the table's slots for which `chosen` is true. `left` refers to a counter that falls as
-  // those slots are freed, and the search stops when it reaches 0.
-  void DiscardIf(TierTable& table, const int64_t& left,
-                 absl::FunctionRef<bool(const CacheSlot&)> chosen);
-  absl::Status WriteBack(Lock& lock, ThreadPool* pool, TierBatch& batch, bool evict);
-  void SettleClaims(TierBatch& batch, CacheSlot::State state);
+  void MaintainLocked();
+  void Survey();
+  void SetQuotas(bool only_if_better);
 
   const TierMemory memory_;
-  mutable std::mutex mutex_;
-  std::condition_variable settled_;  // Signalled when a slot stops being busy.
-  std::atomic<int> waiting_ = 0;     // Threads that wait in LockWithPriority.
-  int64_t admissions_ = 0;
-  std::condition_variable admitted_;
-  Budget budget_;
-  std::vector<TierTable*> tables_;  // By number; null where one has left.
+  Epochs epochs_;
+  std::atomic<int64_t> budget_ = 0;
+  std::atomic<int64_t> used_ = 0;
+  std::atomic<int64_t> survey_credit_ = 0;  // In slots.
+  std::atomic<bool> due_ = false;
+  std::atomic<bool> quotas_stale_ = false;
+  std::atomic<bool> starved_ = false;
+
+  std::mutex mutex_;  // Guards the next three members.
+  std::vector<TierTable*> tables_;
+  size_t surveyed_tables_ = 0;
+  int64_t rounds_ = 0;
+  std::mutex retired_mutex_;
+  std::vector<Retired> retired_;
 };
 
 }  // namespace larder::ps

@@ -1,242 +1,185 @@
 #include "ps/internal/cache/tier_batch.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
-#include "base/numbers/rounding.h"
 #include "base/status.h"
 
 namespace larder::ps {
 namespace {
 
-// How many ids are probed together, so that their CPU cache misses overlap.
-constexpr size_t kProbeBlock = 64;
-constexpr size_t kMinIdsForPool = 1024;
+// With less work than this, a task is not worth handing to another thread.
+constexpr size_t kIdsPerTask = 1024;
+constexpr size_t kMissesForPool = 32;
+constexpr size_t kTasksPerThread = 4;
+
+void RunTasks(ThreadPool* pool, size_t count, absl::FunctionRef<void(int64_t)> task) {
+  if (pool != nullptr) return pool->ParallelFor(static_cast<int64_t>(count), task);
+  for (size_t i = 0; i < count; ++i) task(static_cast<int64_t>(i));
+}
 
 }  // namespace
 
-void TierTable::SetUnknown(CacheSlot& slot, bool unknown) {
-  if (slot.unknown != CacheSlot::Unknown::kNo) --unknown_slots;
-  slot.unknown = unknown ? CacheSlot::Unknown::kNotYetUsed : CacheSlot::Unknown::kNo;
-  if (unknown) ++unknown_slots;
+absl::Status TierBatch::Resolve(absl::Span<const Request> requests, Intent intent,
+                                ThreadPool* pool) {
+  for (const Request& request : requests) request.table->Enable();
+  tier_.Maintain();
+  const size_t ids = Divide(requests, pool == nullptr ? 1 : pool->size());
+  updating_ = intent == Intent::kUpdate;
+  for (size_t i = 0; updating_ && i < table_count_; ++i) outcomes_[i].table->BeginUpdate();
+  epoch_ = tier_.epochs().Enter();
+  RunTasks(ids < kIdsPerTask ? nullptr : pool, range_count_, [&](size_t i) {
+    Range& range = ranges_[i];
+    const size_t partitions = divisions_[range.outcome].partitions;
+    range.misses.resize(std::max(range.misses.size(), partitions));
+    for (std::vector<IdPosition>& list : range.misses) list.clear();
+    range.unknown.clear();
+    const auto& [table, ids, padding_id, addresses] = range.request;
+    range.padding = table->Probe(ids, padding_id, addresses, intent == Intent::kRead,
+                                 {range.misses.data(), partitions}, range.unknown);
+  });
+  for (const Range& range : absl::MakeSpan(ranges_).first(range_count_)) {
+    Outcome& outcome = outcomes_[range.outcome];
+    outcome.lookups -= range.padding;
+    outcome.unknown.insert(outcome.unknown.end(), range.unknown.begin(), range.unknown.end());
+  }
+  return Fetch(intent, pool);
 }
 
-void BatchPart::Reset(TierTable* new_table) {
-  table = new_table;
-  requests.clear();
-  misses.clear();
-  missed_rows.clear();
-  pinned.clear();
-  claimed.clear();
-  unready.clear();
-  loads.clear();
-  unknown_ids.clear();
-  unknown_in_scratch_ = false;
-  lookups = 0;
-  loaded = 0;
+void TierBatch::Release() {
+  for (size_t i = 0; updating_ && i < table_count_; ++i) outcomes_[i].table->EndUpdate();
+  updating_ = false;
+  epoch_.reset();
 }
 
-void BatchPart::Probe(Intent intent) {
-  for (const PinRequest& request : requests) {
-    for (size_t i = 0; i < request.ids.size(); i += kProbeBlock) {
-      ProbeBlock(request.ids.subspan(i, kProbeBlock), request.padding_id, request.addresses + i,
-                 intent);
+size_t TierBatch::Divide(absl::Span<const Request> requests, size_t threads) {
+  size_t total = 0;
+  for (const Request& request : requests) total += request.ids.size();
+  const size_t task_size =
+      threads == 1 ? total + 1 : std::max(kIdsPerTask, total / (threads * kTasksPerThread));
+  outcomes_.resize(std::max(outcomes_.size(), requests.size()));
+  divisions_.resize(outcomes_.size());
+  table_count_ = range_count_ = 0;
+  for (const Request& request : requests) {
+    size_t index = 0;
+    while (index < table_count_ && outcomes_[index].table != request.table) ++index;
+    Outcome& outcome = outcomes_[index];
+    if (index == table_count_) {
+      ++table_count_;
+      outcome.table = request.table;
+      outcome.lookups = outcome.fetched = 0;
+      outcome.unknown.clear();
+      divisions_[index].ranges.clear();
+    }
+    outcome.lookups += std::ssize(request.ids);
+    divisions_[index].partitions = outcome.lookups / task_size + 1;
+    for (size_t first = 0; first < request.ids.size(); first += task_size) {
+      if (range_count_ == ranges_.size()) ranges_.emplace_back();
+      ranges_[range_count_].outcome = index;
+      ranges_[range_count_].request = {request.table, request.ids.subspan(first, task_size),
+                                       request.padding_id, request.addresses + first};
+      divisions_[index].ranges.push_back(range_count_++);
     }
   }
-  lookups = std::ssize(pinned) + std::ssize(misses);
-  std::ranges::sort(misses, {}, &Miss::id);
-  for (const Miss& miss : misses) {
-    if (!missed_rows.empty() && missed_rows.back().id == miss.id) {
-      ++missed_rows.back().repeats;
-    } else {
-      missed_rows.push_back({.id = miss.id});
+  return total;
+}
+
+absl::Status TierBatch::Fetch(Intent intent, ThreadPool* pool) {
+  partition_count_ = 0;
+  size_t misses = 0;
+  for (size_t outcome = 0; outcome < table_count_; ++outcome) {
+    for (size_t number = 0; number < divisions_[outcome].partitions; ++number) {
+      const size_t before = misses;
+      for (const size_t range : divisions_[outcome].ranges)
+        misses += ranges_[range].misses[number].size();
+      if (misses == before) continue;
+      if (partition_count_ == partitions_.size()) partitions_.emplace_back(tier_.memory());
+      Partition& partition = partitions_[partition_count_++];
+      partition.outcome = outcome;
+      partition.number = number;
+      partition.miss_count = misses - before;
     }
   }
-}
-
-// Works in three passes, each of which prefetches the memory that the next pass reads.
-void BatchPart::ProbeBlock(absl::Span<const int64_t> ids, std::optional<int64_t> padding_id,
-                           int64_t* addresses, Intent intent) {
-  std::array<uint32_t, kProbeBlock> candidates;
-  candidates.fill(kNoSlot);
-  if (table->account != nullptr) {
-    Slab& slab = table->slab();
-    std::array<uint64_t, kProbeBlock> hashes;
-    for (size_t i = 0; i < ids.size(); ++i) {
-      hashes[i] = HashOf(table->number, ids[i]);
-      slab.index().Prefetch(hashes[i]);
-    }
-    for (size_t i = 0; i < ids.size(); ++i) {
-      candidates[i] = slab.index().Find(hashes[i], [](uint32_t) { return true; });
-      if (candidates[i] == kNoSlot) continue;
-      __builtin_prefetch(&slab[candidates[i]], 1);
-      slab.policy().Prefetch(candidates[i]);
-    }
-  }
-  for (size_t i = 0; i < ids.size(); ++i) {
-    uint32_t slot = candidates[i];
-    if (slot != kNoSlot &&
-        (table->slab()[slot].id != ids[i] || table->slab()[slot].table != table->number)) {
-      slot = table->slab().Find(table->number, ids[i]);
-    }
-    if (ids[i] == padding_id) {
-      addresses[i] = kNoRow;
-    } else if (slot != kNoSlot) {
-      addresses[i] = AddressOf(PinPresent(slot, intent));
-    } else {
-      misses.push_back({ids[i], &addresses[i]});
-    }
-  }
-}
-
-std::byte* BatchPart::PinPresent(uint32_t number, Intent intent) {
-  Slab& slab = table->slab();
-  CacheSlot& slot = slab[number];
-  ++slot.pins;
-  pinned.push_back(number);
-  if (slot.state != CacheSlot::State::kReady) unready.push_back(number);
-  // An overwrite usually follows a read of the same rows, so it does not count as another use.
-  if (intent == Intent::kRead) slab.policy().Touch(number);
-  if (intent == Intent::kPrefetch) slab.policy().Expect(number);
-  return slot.address;
-}
-
-void BatchPart::Resolve() {
-  const Miss* miss = misses.data();
-  for (const MissedRow& missed : missed_rows) {
-    for (uint32_t i = 0; i <= missed.repeats; ++i) *(miss++)->address = AddressOf(missed.address);
-    if (missed.needs_load && missed.address != nullptr)
-      loads.push_back({missed.id, missed.address, /*found=*/true});
-  }
-}
-
-void BatchPart::NoteUnknownLoads() {
-  for (const RowRef& row : loads) {
-    if (row.found) continue;
-    const auto missed = std::ranges::lower_bound(missed_rows, row.id, {}, &MissedRow::id);
-    if (missed != missed_rows.end() && missed->id == row.id && missed->in_scratch) {
-      missed->unknown = unknown_in_scratch_ = true;
-    } else {
-      Slab& slab = table->slab();
-      table->SetUnknown(slab[slab.Find(table->number, row.id)], /*unknown=*/true);
-    }
-  }
-  loads.clear();
-}
-
-void BatchPart::ListUnknownIds(Intent intent) {
-  if (table->unknown_slots == 0 && !unknown_in_scratch_) return;
-  for (const uint32_t number : pinned) {
-    CacheSlot& slot = table->slab()[number];
-    if (slot.unknown == CacheSlot::Unknown::kNo) continue;
-    unknown_ids.push_back(slot.id);
-    if (intent != Intent::kRead) continue;
-    // An unknown id earns no uses from repeats within its first batch, or from retries of a batch
-    // that it made fail.
-    if (slot.unknown == CacheSlot::Unknown::kNotYetUsed || table->refuses_unknown_ids)
-      table->slab().policy().ForgetUses(number);
-    slot.unknown = CacheSlot::Unknown::kUsed;
-  }
-  // A missed row that got a slot has one pin for all its repeats, so the loop above listed it once.
-  for (const MissedRow& missed : missed_rows) {
-    if (missed.in_scratch) {
-      if (missed.unknown) unknown_ids.insert(unknown_ids.end(), missed.repeats + 1, missed.id);
-    } else if (missed.repeats > 0) {
-      Slab& slab = table->slab();
-      if (slab[slab.Find(table->number, missed.id)].unknown != CacheSlot::Unknown::kNo)
-        unknown_ids.insert(unknown_ids.end(), missed.repeats, missed.id);
-    }
-  }
-}
-
-void BatchPart::Unpin() {
-  for (const uint32_t slot : pinned) --table->slab()[slot].pins;
-  pinned.clear();
-}
-
-void TierBatch::Start(absl::Span<const PinRequest> requests) {
-  part_count_ = 0;
-  id_count_ = 0;
-  for (const PinRequest& request : requests) {
-    // Named, since older Abseil releases do not let an iterator outlive a temporary span.
-    const absl::Span<BatchPart> begun = parts();
-    const size_t index = std::ranges::find(begun, request.table, &BatchPart::table) - begun.begin();
-    if (index == part_count_) {
-      if (part_count_++ == parts_.size()) parts_.emplace_back();
-      parts_[index].Reset(request.table);
-    }
-    parts_[index].requests.push_back(request);
-    id_count_ += request.ids.size();
-  }
-}
-
-absl::Span<const int64_t> TierBatch::SortedUnknownIds(const TierTable& table) {
-  const absl::Span<BatchPart> all = parts();
-  BatchPart* const part = std::ranges::find(all, &table, &BatchPart::table);
-  if (part == all.end()) return {};
-  std::ranges::sort(part->unknown_ids);
-  return part->unknown_ids;
-}
-
-void TierBatch::ForEachPart(ThreadPool* pool, absl::FunctionRef<void(BatchPart&)> task) {
-  if (pool == nullptr || id_count_ < kMinIdsForPool) {
-    for (BatchPart& part : parts()) task(part);
-  } else {
-    pool->ParallelFor(static_cast<int64_t>(part_count_), [&](int64_t i) { task(parts_[i]); });
-  }
-}
-
-absl::Status TierBatch::AssignScratch() {
-  const auto slot_size = [&](const BatchPart& part) {
-    return memory_.SlotSize(part.table->below->schema().record_size());
-  };
-  size_t bytes = 0;
-  for (const BatchPart& part : parts()) {
-    const size_t count =
-        std::ranges::count(part.missed_rows, nullptr, &BatchPart::MissedRow::address);
-    if (count > 0) bytes += count * slot_size(part) + kPieceAlignment;
-  }
-  if (bytes == 0) return absl::OkStatus();
-  LARDER_ASSIGN_OR_RETURN(std::byte* const scratch, scratch_.Reserve(bytes));
-  size_t offset = 0;
-  for (BatchPart& part : parts()) {
-    const size_t size = slot_size(part);
-    for (BatchPart::MissedRow& missed : part.missed_rows) {
-      missed.in_scratch = missed.address == nullptr;
-      if (missed.in_scratch) missed.address = scratch + std::exchange(offset, offset + size);
-    }
-    offset = RoundUp(offset, kPieceAlignment);
-  }
-  return absl::OkStatus();
-}
-
-absl::Status TierBatch::Load(ThreadPool* pool) {
+  if (misses == 0) return absl::OkStatus();
+  if (misses < kMissesForPool) pool = nullptr;
+  RunTasks(pool, partition_count_,
+           [&](size_t i) { partitions_[i].status = Place(partitions_[i], intent); });
+  absl::Status status;
   transfers_.clear();
-  for (BatchPart& part : parts()) {
-    part.loaded += std::ssize(part.loads);
-    transfers_.push_back({part.table->below, absl::MakeSpan(part.loads)});
+  for (size_t i = 0; i < partition_count_; ++i) {
+    Partition& partition = partitions_[i];
+    status.Update(partition.status);
+    transfers_.push_back(
+        {&outcomes_[partition.outcome].table->below(), absl::MakeSpan(partition.incoming.rows)});
   }
-  const absl::Status status = copier.Load(transfers_, pool);
-  if (!status.ok()) {
-    for (BatchPart& part : parts()) part.loads.clear();
+  if (status.ok()) status = copier_.Load(transfers_, pool);
+  RunTasks(pool, partition_count_, [&](size_t i) { Finish(partitions_[i], status.ok()); });
+  for (size_t i = 0; i < partition_count_; ++i) {
+    const Partition& partition = partitions_[i];
+    Outcome& outcome = outcomes_[partition.outcome];
+    outcome.fetched += std::ssize(partition.incoming.rows);
+    outcome.unknown.insert(outcome.unknown.end(), partition.unknown.begin(),
+                           partition.unknown.end());
   }
   return status;
 }
 
-absl::Status TierBatch::SaveOutgoing(ThreadPool* pool) {
-  std::ranges::sort(outgoing, {}, [](const Outgoing& each) {
-    return std::pair(each.table->number, each.row.id);
-  });
-  rows.resize(outgoing.size());
-  transfers_.clear();
-  for (size_t begin = 0, end = 0; begin < outgoing.size(); begin = end) {
-    const TierTable* const table = outgoing[begin].table;
-    for (; end < outgoing.size() && outgoing[end].table == table; ++end)
-      rows[end] = outgoing[end].row;
-    transfers_.push_back({table->below, {&rows[begin], end - begin}});
+template <typename Visit>
+void TierBatch::ForEachMiss(const Partition& partition, const Visit& visit) {
+  for (const size_t range : divisions_[partition.outcome].ranges) {
+    for (const IdPosition& miss : ranges_[range].misses[partition.number]) visit(miss);
   }
-  return copier.Save(transfers_, pool);
+}
+
+absl::Status TierBatch::Place(Partition& partition, Intent intent) {
+  TierTable& table = *outcomes_[partition.outcome].table;
+  // Until the rows have their places, each miss keeps the number of its row in place of an address.
+  partition.distinct.Reset(partition.miss_count);
+  ForEachMiss(partition,
+              [&](const IdPosition& miss) { *miss.address = partition.distinct.Add(miss.id); });
+  table.Expect(partition.distinct.ids(), intent == Intent::kRead, partition.incoming);
+  std::vector<RowRef>& rows = partition.incoming.rows;
+  const size_t unplaced = rows.size() - partition.incoming.reservations.size();
+  LARDER_ASSIGN_OR_RETURN(std::byte * next,
+                          partition.scratch.Reserve(unplaced * table.slot_size()));
+  for (RowRef& row : rows) {
+    if (row.data == nullptr) row.data = std::exchange(next, next + table.slot_size());
+  }
+  ForEachMiss(partition,
+              [&](const IdPosition& miss) { *miss.address = AddressOf(rows[*miss.address].data); });
+  return absl::OkStatus();
+}
+
+void TierBatch::Finish(Partition& partition, bool loaded) {
+  const std::vector<RowRef>& rows = partition.incoming.rows;
+  outcomes_[partition.outcome].table->Link(partition.incoming, loaded);
+  partition.unknown.clear();
+  if (!loaded || std::ranges::all_of(rows, &RowRef::found)) return;
+  ForEachMiss(partition, [&](const IdPosition& miss) {
+    if (!rows[partition.distinct.Add(miss.id)].found) partition.unknown.push_back(miss);
+  });
+}
+
+void TierBatch::ForEachFetched(size_t outcome, absl::FunctionRef<void(const RowRef&)> visit) const {
+  for (size_t i = 0; i < partition_count_; ++i) {
+    if (partitions_[i].outcome == outcome)
+      std::ranges::for_each(partitions_[i].incoming.rows, visit);
+  }
+}
+
+absl::Status TierBatch::Read(TierTable& table, absl::Span<RowRef> rows, Intent intent,
+                             ThreadPool* pool) {
+  ids_.clear();
+  for (const RowRef& row : rows) ids_.push_back(row.id);
+  addresses_.resize(rows.size());
+  absl::Status status =
+      Resolve({{.table = &table, .ids = ids_, .addresses = addresses_.data()}}, intent, pool);
+  if (status.ok()) status = copier_.CopyOut(addresses_, rows, table.below().schema().record_size());
+  Release();
+  for (RowRef& row : rows) row.found = true;
+  for (const IdPosition& unknown : outcomes_[0].unknown)
+    rows[unknown.address - addresses_.data()].found = false;
+  return status;
 }
 
 }  // namespace larder::ps

@@ -1,156 +1,122 @@
-// The state of one batch of lookups in a cache tier: the slots it has pinned and the rows it must
-// fetch.
+// Finds the address of every row that a batch of lookups needs from one cache tier. There are four
+// passes, each of which is shared among the threads:
+// 1. Ranges of ids are probed. Each range sorts its misses into its table's partitions, by hash.
+// 2. Each partition finds its distinct misses, and gives each a slot or scratch space.
+// 3. The missed rows are read.
+// 4. Each partition makes its new slots visible to other batches.
+// A batch never waits for another batch. If two batches miss the same row, both read it.
 
 #ifndef LARDER_PS_INTERNAL_CACHE_TIER_BATCH_H_
 #define LARDER_PS_INTERNAL_CACHE_TIER_BATCH_H_
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/types/span.h"
-#include "ps/internal/cache/budget.h"
-#include "ps/internal/cache/slab.h"
+#include "base/concurrency/epochs.h"
+#include "base/thread_pool.h"
+#include "ps/internal/cache/tier_table.h"
+#include "ps/internal/distinct_ids.h"
 #include "ps/internal/record_copier.h"
 #include "ps/internal/tier_memory.h"
-#include "ps/store/row_store.h"
 
 namespace larder::ps {
 
-// A tier's state for one table.
-struct TierTable {
-  Slab& slab() const { return account->slab; }
-  void SetUnknown(CacheSlot& slot, bool unknown);
-
-  // The store from which misses are read and to which dirty records are written. Its Read fills
-  // even the rows that it does not find.
-  RowStore* below = nullptr;
-  bool refuses_unknown_ids = false;
-  // Null unless the table is attached to the tier. All rows of an unattached table pass through
-  // scratch space.
-  SlabAccount* account = nullptr;
-  uint16_t number = 0;
-  int64_t slots = 0;
-  int64_t unknown_slots = 0;
-  std::atomic<int64_t> evictions = 0;
-};
-
-// A list of one table's ids for Tier::Pin to pin.
-struct PinRequest {
-  TierTable* table = nullptr;
-  absl::Span<const int64_t> ids;
-  std::optional<int64_t> padding_id;
-  // Receives each id's address, or kNoRow.
-  int64_t* addresses = nullptr;
-};
-
-// Why a batch pins its rows.
-enum class Intent : uint8_t {
-  kRead,
-  // As kRead, but for rows that were just read, so it does not count as another use.
-  kUpdate,
-  kPrefetch,   // Skips rows that get no slot, and does not wait for other batches' loads.
-  kOverwrite,  // Nothing is loaded, and rows that get no slot have the address 0.
-};
-
-// The part of a batch that concerns one table. Different parts touch different slots, so they can
-// be processed in parallel.
-struct BatchPart {
-  struct Miss {
-    int64_t id = 0;
-    int64_t* address = nullptr;
-  };
-  // A distinct id among the misses.
-  struct MissedRow {
-    int64_t id = 0;
-    std::byte* address = nullptr;
-    uint32_t repeats = 0;
-    bool ghost_hit = false;  // The id was in the slab's ghost queue.
-    bool needs_load = true;
-    bool in_scratch = false;
-    bool unknown = false;  // Set only for a row in scratch space.
-  };
-
-  void Reset(TierTable* new_table);
-
-  // Pins the slots of the cached ids, and lists the other ids in `misses` and `missed_rows`, sorted
-  // by id.
-  void Probe(Intent intent);
-  // Pins a slot that already holds a requested id, and returns the slot's address.
-  std::byte* PinPresent(uint32_t number, Intent intent);
-  // Gives each miss the address of its MissedRow, and fills `loads`.
-  void Resolve();
-  // Marks the `loads` that were not found as unknown, and empties the list.
-  void NoteUnknownLoads();
-  // Fills `unknown_ids`, once all rows are loaded. Costs nothing if the table has no unknown id in
-  // the tier or in this batch.
-  void ListUnknownIds(Intent intent);
-  void Unpin();
-
-  TierTable* table = nullptr;
-  std::vector<PinRequest> requests;
-  std::vector<Miss> misses;
-  std::vector<MissedRow> missed_rows;
-  std::vector<uint32_t> pinned;   // Once for each pin.
-  std::vector<uint32_t> claimed;  // Slots that this batch is loading.
-  std::vector<uint32_t> unready;  // Pinned slots that were not kReady.
-  std::vector<RowRef> loads;
-  std::vector<int64_t> unknown_ids;  // Once for each occurrence, in no order.
-  int64_t lookups = 0;
-  int64_t loaded = 0;
-
- private:
-  void ProbeBlock(absl::Span<const int64_t> ids, std::optional<int64_t> padding_id,
-                  int64_t* addresses, Intent intent);
-
-  bool unknown_in_scratch_ = false;
-};
-
-// A batch is reused from call to call, so that it keeps its lists and buffers. Not thread-safe.
+// Keeps its lists and buffers from one batch to the next. Not thread-safe.
 class TierBatch {
  public:
-  // A dirty slot on its way to the store.
-  struct Outgoing {
+  struct Request {
     TierTable* table = nullptr;
-    uint32_t slot = 0;
-    RowRef row;
+    absl::Span<const int64_t> ids;
+    std::optional<int64_t> padding_id;
+    int64_t* addresses = nullptr;  // Receives each id's address, or kNoRow.
+  };
+  enum class Intent : uint8_t {
+    kRead,
+    // The records will be changed in place. They were just read, so this is not another use, and
+    // missed rows go to scratch space.
+    kUpdate,
+  };
+  // What the batch found in one table.
+  struct Outcome {
+    TierTable* table = nullptr;
+    int64_t lookups = 0;
+    int64_t fetched = 0;
+    std::vector<IdPosition> unknown;  // Each occurrence of an id that the store lacks, in no order.
   };
 
-  explicit TierBatch(TierMemory memory) : copier(memory), memory_(memory), scratch_(memory) {}
+  explicit TierBatch(Tier& tier) : tier_(tier), copier_(tier.memory()) {}
 
-  // Groups the requests by table.
-  void Start(absl::Span<const PinRequest> requests);
-  absl::Span<BatchPart> parts() { return {parts_.data(), part_count_}; }
-  // The table's unknown ids, sorted. Empty if the batch has no part for the table.
-  absl::Span<const int64_t> SortedUnknownIds(const TierTable& table);
+  // The addresses stay valid until Release, which must follow whatever the result. Unknown ids are
+  // not an error here. `pool` may be null.
+  absl::Status Resolve(absl::Span<const Request> requests, Intent intent, ThreadPool* pool);
+  void Release();
 
-  // Runs `task` for each part, on `pool` if there is one and the batch is large.
-  void ForEachPart(ThreadPool* pool, absl::FunctionRef<void(BatchPart&)> task);
+  // After Resolve: an outcome for each table, in the order of the tables' first requests.
+  absl::Span<const Outcome> outcomes() const { return {outcomes_.data(), table_count_}; }
+  // After Resolve: calls `visit` with each distinct row that was fetched for an outcome.
+  void ForEachFetched(size_t outcome, absl::FunctionRef<void(const RowRef&)> visit) const;
 
-  // Gives scratch space to the missed rows that got no slot.
-  absl::Status AssignScratch();
-  // Reads each part's `loads`, and sets each row's `found`. A failure empties the `loads`.
-  absl::Status Load(ThreadPool* pool);
-  // Writes `outgoing` to the tables' stores.
-  absl::Status SaveOutgoing(ThreadPool* pool);
+  // Copies records to the host. A row that got a substitute is not `found`.
+  absl::Status Read(TierTable& table, absl::Span<RowRef> rows, Intent intent, ThreadPool* pool);
 
-  RecordCopier copier;
-  std::vector<Outgoing> outgoing;
-  // Temporary lists, for a caller that starts from records rather than from a list of ids.
-  std::vector<int64_t> ids;
-  std::vector<int64_t> addresses;
-  std::vector<RowRef> rows;
+  RecordCopier& copier() { return copier_; }
 
  private:
-  TierMemory memory_;
-  ScratchSpace scratch_;
-  std::vector<BatchPart> parts_;
-  size_t part_count_ = 0;
-  size_t id_count_ = 0;
+  struct Range {
+    Request request;
+    size_t outcome = 0;
+    int64_t padding = 0;
+    std::vector<std::vector<IdPosition>> misses;  // By partition.
+    std::vector<IdPosition> unknown;
+  };
+  struct Partition {
+    explicit Partition(TierMemory memory) : scratch(memory) {}
+
+    size_t outcome = 0;
+    size_t number = 0;  // Within its table.
+    size_t miss_count = 0;
+    DistinctIds distinct;
+    Incoming incoming;
+    ScratchSpace scratch;
+    absl::Status status;
+    std::vector<IdPosition> unknown;
+  };
+  // How one table's work is divided.
+  struct Division {
+    size_t partitions = 0;
+    std::vector<size_t> ranges;
+  };
+
+  // Returns the number of ids.
+  size_t Divide(absl::Span<const Request> requests, size_t threads);
+  absl::Status Fetch(Intent intent, ThreadPool* pool);
+  absl::Status Place(Partition& partition, Intent intent);
+  void Finish(Partition& partition, bool loaded);
+  // Calls `visit` with each of the partition's misses.
+  template <typename Visit>
+  void ForEachMiss(const Partition& partition, const Visit& visit);
+
+  Tier& tier_;
+  RecordCopier copier_;
+  Epochs::Guard epoch_;
+  bool updating_ = false;
+  // Only the first so many elements of each list are in use. The others keep their memory.
+  size_t table_count_ = 0;
+  size_t range_count_ = 0;
+  size_t partition_count_ = 0;
+  std::vector<Outcome> outcomes_;
+  std::vector<Division> divisions_;
+  std::vector<Range> ranges_;
+  std::deque<Partition> partitions_;
   std::vector<Transfer> transfers_;
+  std::vector<int64_t> ids_;
+  std::vector<int64_t> addresses_;
 };
 
 }  // namespace larder::ps

@@ -62,25 +62,25 @@ absl::Status TableFiller::FillRest(std::byte* table, Read read) {
   return absl::OkStatus();
 }
 
-ResidentRows::ResidentRows(TierMemory memory, std::shared_ptr<StoreAdapter> adapter,
-                           BackgroundThread& worker)
-    : memory_(memory), adapter_(std::move(adapter)), worker_(worker) {}
-
-absl::StatusOr<std::shared_ptr<ResidentRows>> ResidentRows::Load(
-    TierMemory memory, std::shared_ptr<StoreAdapter> adapter, BackgroundThread& worker) {
-  std::shared_ptr<ResidentRows> rows(new ResidentRows(memory, adapter, worker));
-  if (rows->BorrowFromStore()) return rows;
-  LARDER_ASSIGN_OR_RETURN(rows->buffer_, AllocateTable(memory, *adapter));
-  if (memory.is_host()) {
-    rows->BeginCopy();
-    return rows;
+absl::Status ResidentRows::Load() {
+  wanted_ = true;
+  if (BorrowFromStore()) return absl::OkStatus();
+  LARDER_ASSIGN_OR_RETURN(buffer_, AllocateTable(memory_, *adapter_));
+  if (memory_.is_host()) {
+    BeginCopy();
+    return absl::OkStatus();
   }
-  LARDER_RETURN_IF_ERROR(
-      TableFiller(memory, *adapter).FillRest(rows->buffer_.data(), [&](auto block) {
-        return adapter->ReadAll(block);
-      }));
-  rows->data_ = rows->buffer_.data();
-  return rows;
+  LARDER_RETURN_IF_ERROR(TableFiller(memory_, *adapter_).FillRest(buffer_.data(), [&](auto block) {
+    return adapter_->ReadAll(block);
+  }));
+  data_ = buffer_.data();
+  return absl::OkStatus();
+}
+
+void ResidentRows::LoadInBackground() {
+  const ReaderWriterLock::Guard writing = lock_.LockExclusive();
+  wanted_ = true;
+  if (!BorrowFromStore()) BeginCopy();
 }
 
 void ResidentRows::Replace(StoreAdapter::Backing& backing,
@@ -93,7 +93,7 @@ void ResidentRows::Replace(StoreAdapter::Backing& backing,
   adapter_->Swap(backing);
   const bool patches =
       has_copy && changed_ids.has_value() && changed_ids->size() <= kMostPatchedRows;
-  if (!BorrowFromStore() && !(patches && Patch(*changed_ids).ok())) BeginCopy();
+  if (wanted_ && !BorrowFromStore() && !(patches && Patch(*changed_ids).ok())) BeginCopy();
 }
 
 bool ResidentRows::BorrowFromStore() {

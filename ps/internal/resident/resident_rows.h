@@ -13,9 +13,9 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "base/concurrency/background_thread.h"
 #include "base/concurrency/reader_writer_lock.h"
 #include "device/context.h"
-#include "ps/internal/background_thread.h"
 #include "ps/internal/store_adapter.h"
 #include "ps/internal/tier_memory.h"
 
@@ -51,10 +51,14 @@ class TableFiller {
 // already in host memory, the store's memory is used without a copy. Thread-safe.
 class ResidentRows : public std::enable_shared_from_this<ResidentRows> {
  public:
-  // For host memory, `worker` makes the copy in the background.
-  static absl::StatusOr<std::shared_ptr<ResidentRows>> Load(TierMemory memory,
-                                                            std::shared_ptr<StoreAdapter> adapter,
-                                                            BackgroundThread& worker);
+  // Holds no rows until Load or LoadInBackground is called.
+  ResidentRows(TierMemory memory, std::shared_ptr<StoreAdapter> adapter, BackgroundThread& worker)
+      : memory_(memory), adapter_(std::move(adapter)), worker_(worker) {}
+
+  // Load allocates the memory at once, and leaves the copy to the worker only for host memory.
+  absl::Status Load();
+  void LoadInBackground();
+  bool wanted() const { return wanted_; }
 
   // Null until the copy is complete. A failed copy stays incomplete until ResumeCopy is called.
   const std::byte* data() const { return data_.load(std::memory_order_acquire); }
@@ -71,8 +75,6 @@ class ResidentRows : public std::enable_shared_from_this<ResidentRows> {
   void Cancel() { cancelled_ = true; }
 
  private:
-  ResidentRows(TierMemory memory, std::shared_ptr<StoreAdapter> adapter, BackgroundThread& worker);
-
   bool BorrowFromStore();
   void BeginCopy();
   void OfferCopy();
@@ -85,6 +87,7 @@ class ResidentRows : public std::enable_shared_from_this<ResidentRows> {
   const std::shared_ptr<StoreAdapter> adapter_;
   BackgroundThread& worker_;
   std::atomic<const std::byte*> data_ = nullptr;
+  std::atomic<bool> wanted_ = false;
   std::atomic<bool> cancelled_ = false;
   std::atomic<bool> stalled_ = false;  // The copy has failed, and the worker has stopped.
   // Guards the members below. The worker holds it shared for each block, and Replace holds it

@@ -61,7 +61,7 @@ absl::Status WritableRows::WriteBack() {
       if (dirty_[id]) rows.push_back({id, buffer_.data() + id * size});
     }
     if (rows.empty()) break;
-    LARDER_RETURN_IF_ERROR(copier.Save({{&adapter_, absl::MakeSpan(rows)}}, nullptr));
+    LARDER_RETURN_IF_ERROR(copier.Save({&adapter_, absl::MakeSpan(rows)}));
     for (const RowRef& row : rows) dirty_[row.id] = false;
   }
   return absl::OkStatus();

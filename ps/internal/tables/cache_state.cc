@@ -15,9 +15,9 @@ CacheState::CacheState(TierMemory memory, ThreadPool& pool, CacheSize device_siz
     : pool(pool),
       device_tier(memory),
       host_tier(memory.host_side()),
-      prefetch_batch(memory),
       prefetcher(kMaxQueuedPrefetches),
       loader(std::numeric_limits<size_t>::max()),
+      warmer(std::numeric_limits<size_t>::max()),
       device_size_(device_size),
       host_size_(host_size),
       automatic_(automatic) {}
@@ -36,8 +36,15 @@ void CacheState::Admit(absl::Span<Charge> charges) {
   ResizeTiers();
 }
 
-void CacheState::Withdraw(Charge charge) {
+void CacheState::AwaitRoom(Charge& charge, ResidentRows& rows) {
   const std::scoped_lock lock(mutex_);
+  awaiting_room_[&charge] = &rows;
+  ResizeTiers();
+}
+
+void CacheState::Withdraw(Charge& charge) {
+  const std::scoped_lock lock(mutex_);
+  awaiting_room_.erase(&charge);
   table_bytes_ -= charge.bytes;
   padded_bytes_ -= charge.padded_bytes;
   if (charge.resident) resident_bytes_ -= charge.padded_bytes;
@@ -73,8 +80,15 @@ CacheState::Limits CacheState::LimitsLocked() const {
 
 void CacheState::ResizeTiers() {
   const Limits limits = LimitsLocked();
-  device_tier.SetBudget(std::max<int64_t>(limits.device - limits.resident, 0));
+  std::map<Charge*, ResidentRows*> promoted;
+  if (padded_bytes_ <= limits.device) promoted.swap(awaiting_room_);
+  for (const auto& [charge, rows] : promoted) {
+    charge->resident = true;
+    resident_bytes_ += charge->padded_bytes;
+  }
+  device_tier.SetBudget(std::max<int64_t>(limits.device - resident_bytes_, 0));
   host_tier.SetBudget(limits.host);
+  for (const auto& [charge, rows] : promoted) rows->LoadInBackground();
 }
 
 }  // namespace larder::ps

@@ -4,17 +4,18 @@
 #ifndef LARDER_PS_INTERNAL_TABLES_CACHE_STATE_H_
 #define LARDER_PS_INTERNAL_TABLES_CACHE_STATE_H_
 
+#include <atomic>
 #include <cstdint>
+#include <map>
 #include <mutex>
 #include <optional>
 
 #include "absl/status/statusor.h"
-#include "base/concurrency/reader_writer_lock.h"
+#include "base/concurrency/background_thread.h"
 #include "base/thread_pool.h"
 #include "ps/cache_size.h"
-#include "ps/internal/background_thread.h"
 #include "ps/internal/cache/tier.h"
-#include "ps/internal/cache/tier_batch.h"
+#include "ps/internal/resident/resident_rows.h"
 #include "ps/internal/tier_memory.h"
 
 namespace larder::ps {
@@ -41,7 +42,9 @@ class CacheState {
   // Adds the charges of a model's tables to the totals, and resizes the tiers. Clears each charge's
   // `resident` unless the device's budget covers all tables.
   void Admit(absl::Span<Charge> charges);
-  void Withdraw(Charge charge);
+  // Makes a cached table resident once the budget covers all tables, unless it is withdrawn first.
+  void AwaitRoom(Charge& charge, ResidentRows& rows);
+  void Withdraw(Charge& charge);
   // Replaces the charge of a cached table whose size has changed.
   void Recharge(Charge before, Charge after);
   // The charge of a table that is not `always_resident`.
@@ -50,14 +53,13 @@ class CacheState {
 
   ThreadPool& pool;
   Tier device_tier;
-  Tier host_tier;            // Unused on a host device.
-  TierBatch prefetch_batch;  // Used only by `prefetcher`.
+  Tier host_tier;                         // Unused on a host device.
+  std::atomic<int64_t> staged_bytes = 0;  // See StagedRows.
   // Threads on which `prefetcher` reads stores that block on I/O. Created on first use.
   std::optional<ThreadPool> read_threads;
-  // Held shared during each prefetch, and exclusively while stores are replaced.
-  ReaderWriterLock prefetch_lock;
   BackgroundThread prefetcher;
   BackgroundThread loader;  // Copies resident tables into memory.
+  BackgroundThread warmer;
 
  private:
   Limits LimitsLocked() const;
@@ -70,6 +72,7 @@ class CacheState {
   int64_t table_bytes_ = 0;
   int64_t padded_bytes_ = 0;
   int64_t resident_bytes_ = 0;
+  std::map<Charge*, ResidentRows*> awaiting_room_;
 };
 
 }  // namespace larder::ps

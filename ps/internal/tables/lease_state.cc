@@ -7,26 +7,6 @@
 #include "base/status.h"
 
 namespace larder::ps {
-
-absl::Status ReadGuard::Begin(absl::Span<const Lookup> lookups) {
-  for (const Lookup& lookup : lookups) {
-    const TableState& table = TableState::Of(lookup.table);
-    if (table.adapter().writable()) sets_.push_back(&table.set());
-  }
-  std::ranges::sort(sets_);
-  sets_.erase(std::ranges::unique(sets_).begin(), sets_.end());
-  for (TableSet* set : sets_) {
-    LARDER_ASSIGN_OR_RETURN(ReaderWriterLock::Guard reading, set->BeginReading());
-    holds_.push_back(std::move(reading));
-  }
-  return absl::OkStatus();
-}
-
-void ReadGuard::End() {
-  holds_.clear();
-  sets_.clear();
-}
-
 namespace {
 
 bool ResidentTableLacks(const TableState& table, int64_t id) {
@@ -54,13 +34,14 @@ LeaseState::LeaseState(CacheState& cache)
       host_indices_(memory_.host_side()),
       device_indices_(memory_),
       host_rows_(memory_.host_side()),
-      batch_(memory_) {}
+      batch_(cache.device_tier) {}
 
 absl::Status LeaseState::Acquire(absl::Span<const Lookup> lookups, Stream& compute) {
   held_ = true;
   LARDER_RETURN_IF_ERROR(CheckStores(lookups));
-  LARDER_RETURN_IF_ERROR(guard_.Begin(lookups));
+  LARDER_RETURN_IF_ERROR(LockSets(lookups));
   const size_t count = PlanLists(lookups);
+  cache_.device_tier.Maintain();  // Frees the caches of tables whose copies are now complete.
   int64_t* indices = nullptr;
   if (count > 0) {
     LARDER_ASSIGN_OR_RETURN(indices, host_indices_.Reserve<int64_t>(count));
@@ -78,8 +59,8 @@ void LeaseState::Release() {
     memory_.context->MakeCurrent().IgnoreError();
     std::exchange(copy_stream_, nullptr)->Synchronize().IgnoreError();
   }
-  if (std::exchange(pinned_, false)) cache_.device_tier.Unpin(&cache_.pool, batch_);
-  guard_.End();
+  batch_.Release();
+  set_locks_.clear();
   held_ = false;
 }
 
@@ -96,13 +77,28 @@ absl::Status LeaseState::CheckStores(absl::Span<const Lookup> lookups) {
   return absl::OkStatus();
 }
 
-size_t LeaseState::PlanLists(absl::Span<const Lookup> lookups) {
-  lists_.clear();
-  size_t count = 0;
+absl::Status LeaseState::LockSets(absl::Span<const Lookup> lookups) {
+  sets_.clear();
   for (const Lookup& lookup : lookups) {
     const TableState& table = TableState::Of(lookup.table);
+    if (table.adapter().writable()) sets_.push_back(&table.set());
+  }
+  std::ranges::sort(sets_);
+  sets_.erase(std::ranges::unique(sets_).begin(), sets_.end());
+  for (TableSet* set : sets_) {
+    LARDER_ASSIGN_OR_RETURN(set_locks_.emplace_back(), set->BeginReading());
+  }
+  return absl::OkStatus();
+}
+
+size_t LeaseState::PlanLists(absl::Span<const Lookup> lookups) {
+  lists_.clear();
+  cached_.clear();
+  size_t count = 0;
+  for (const Lookup& lookup : lookups) {
+    TableState& table = TableState::Of(lookup.table);
     RowList& list = lists_.emplace_back(RowList{.count = std::ssize(lookup.ids)});
-    if (const std::byte* const data = table.resident_data(); data != nullptr) {
+    if (const std::byte* const data = table.ResidentData(); data != nullptr) {
       list.base = reinterpret_cast<uintptr_t>(data);
       list.stride = static_cast<int64_t>(memory_.SlotSize(table.schema().record_size()));
       if (memory_.is_host() && lookup.padding_id.value_or(kNoRow) == kNoRow)
@@ -115,6 +111,7 @@ size_t LeaseState::PlanLists(absl::Span<const Lookup> lookups) {
 
 absl::Status LeaseState::FillLists(absl::Span<const Lookup> lookups, int64_t* indices) {
   requests_.clear();
+  substitute_addresses_.resize(lookups.size());
   for (size_t i = 0; i < lookups.size(); ++i) {
     const Lookup& lookup = lookups[i];
     if (lists_[i].indices != nullptr) continue;
@@ -122,52 +119,33 @@ absl::Status LeaseState::FillLists(absl::Span<const Lookup> lookups, int64_t* in
     if (lists_[i].base != 0) {
       std::ranges::replace_copy(lookup.ids, indices, lookup.padding_id.value_or(kNoRow), kNoRow);
     } else {
-      requests_.push_back(
-          {&TableState::Of(lookup.table).tier_table(), lookup.ids, lookup.padding_id, indices});
+      TableState& table = TableState::Of(lookup.table);
+      requests_.push_back({&table.tier_table(), lookup.ids, lookup.padding_id, indices});
+      table.staged_rows().CountLookups(std::ssize(lookup.ids));
+      if (std::ranges::find(cached_, &table) == cached_.end()) {
+        if (const int64_t* const substitute = table.adapter().redirection())
+          requests_.push_back({&table.tier_table(),
+                               {substitute, 1},
+                               std::nullopt,
+                               &substitute_addresses_[cached_.size()]});
+        cached_.push_back(&table);
+      }
     }
     indices += lookup.ids.size();
   }
   if (requests_.empty()) return absl::OkStatus();
-  RequestSubstituteRows(lookups);
-  LARDER_RETURN_IF_ERROR(cache_.device_tier.Pin(requests_, Intent::kRead, &cache_.pool, batch_));
-  pinned_ = true;
-  Redirect();
+  LARDER_RETURN_IF_ERROR(batch_.Resolve(requests_, TierBatch::Intent::kRead, &cache_.pool));
+  for (size_t i = 0; i < cached_.size(); ++i) {
+    if (cached_[i]->adapter().redirection() == nullptr) continue;
+    for (const IdPosition& unknown : batch_.outcomes()[i].unknown)
+      *unknown.address = substitute_addresses_[i];
+  }
   return absl::OkStatus();
-}
-
-void LeaseState::RequestSubstituteRows(absl::Span<const Lookup> lookups) {
-  redirected_.clear();
-  substitute_addresses_.resize(lookups.size());
-  for (const Lookup& lookup : lookups) {
-    TableState& table = TableState::Of(lookup.table);
-    const int64_t* const substitute = table.adapter().redirection();
-    if (substitute == nullptr || lookup.ids.empty() || std::ranges::count(redirected_, &table) > 0)
-      continue;
-    requests_.push_back({&table.tier_table(),
-                         {substitute, 1},
-                         std::nullopt,
-                         &substitute_addresses_[redirected_.size()]});
-    redirected_.push_back(&table);
-  }
-}
-
-void LeaseState::Redirect() {
-  for (size_t i = 0; i < redirected_.size(); ++i) {
-    const TierTable& table = redirected_[i]->tier_table();
-    const absl::Span<const int64_t> unknown = batch_.SortedUnknownIds(table);
-    for (const PinRequest& request : requests_) {
-      if (request.table != &table || unknown.empty()) continue;
-      for (size_t j = 0; j < request.ids.size(); ++j) {
-        if (request.addresses[j] != kNoRow && std::ranges::binary_search(unknown, request.ids[j]))
-          request.addresses[j] = substitute_addresses_[i];
-      }
-    }
-  }
 }
 
 absl::Status LeaseState::Deliver(absl::Span<const Lookup> lookups, absl::Span<int64_t> indices,
                                  Stream& compute) {
-  LARDER_ASSIGN_OR_RETURN(copy_stream_, batch_.copier.stream());
+  LARDER_ASSIGN_OR_RETURN(copy_stream_, batch_.copier().stream());
   if (delivered_ == nullptr) {
     LARDER_ASSIGN_OR_RETURN(delivered_, memory_.context->CreateEvent());
   }
@@ -237,34 +215,35 @@ bool LeaseState::CountAndAdmit(absl::Span<const Lookup> lookups) {
     table.CountUnknownIds(unknown, /*substituted=*/false);
     admitted &= unknown == 0;
   }
-  if (!pinned_) return admitted;
-  const absl::Span<const BatchPart> parts = batch_.parts();
-  for (const BatchPart& part : parts)
-    admitted &= part.unknown_ids.empty() || !part.table->refuses_unknown_ids;
-  // Parts are in the order of their tables' first lookups.
-  for (size_t i = 0, next = 0; next < parts.size(); ++i) {
-    TableState& table = TableState::Of(lookups[i].table);
-    if (lists_[i].base != 0 || parts[next].table != &table.tier_table()) continue;
-    const BatchPart& part = parts[next++];
+  for (size_t i = 0; i < cached_.size(); ++i)
+    admitted &=
+        batch_.outcomes()[i].unknown.empty() || !cached_[i]->adapter().refuses_unknown_ids();
+  for (size_t i = 0; i < cached_.size(); ++i) {
+    TableState& table = *cached_[i];
+    const TierBatch::Outcome& outcome = batch_.outcomes()[i];
     table.ResumeCopy();
-    const int64_t asked = part.lookups - std::ranges::count(redirected_, &table);
-    table.CountLookups(asked, std::min(part.loaded, asked));
-    table.CountUnknownIds(std::ssize(part.unknown_ids), /*substituted=*/admitted);
+    const int64_t asked = outcome.lookups - (table.adapter().redirection() != nullptr ? 1 : 0);
+    table.CountLookups(asked, std::min(outcome.fetched, asked));
+    table.CountUnknownIds(std::ssize(outcome.unknown), /*substituted=*/admitted);
   }
   return admitted;
 }
 
 absl::Status LeaseState::Refusal(absl::Span<const Lookup> lookups) {
+  // The lists lie end to end, so the first refused id of the cached tables has the lowest address.
+  const int64_t* first = nullptr;
+  for (size_t i = 0; i < cached_.size(); ++i) {
+    if (!cached_[i]->adapter().refuses_unknown_ids()) continue;
+    for (const IdPosition& unknown : batch_.outcomes()[i].unknown) {
+      if (first == nullptr || unknown.address < first) first = unknown.address;
+    }
+  }
   for (size_t i = 0; i < lookups.size(); ++i) {
     const TableState& table = TableState::Of(lookups[i].table);
-    if (!table.adapter().refuses_unknown_ids()) continue;
-    const absl::Span<const int64_t> unknown = lists_[i].base != 0
-                                                  ? absl::Span<const int64_t>()
-                                                  : batch_.SortedUnknownIds(table.tier_table());
-    for (const int64_t id : lookups[i].ids) {
-      if (id == lookups[i].padding_id) continue;
-      if (lists_[i].base != 0 ? ResidentTableLacks(table, id)
-                              : std::ranges::binary_search(unknown, id)) {
+    for (size_t j = 0; j < lookups[i].ids.size(); ++j) {
+      const int64_t id = lookups[i].ids[j];
+      if (lists_[i].base == 0 ? lists_[i].indices + j == first
+                              : id != lookups[i].padding_id && ResidentTableLacks(table, id)) {
         return internal::WithRefusedId(table.adapter().NoRow(id), {i, id});
       }
     }

@@ -1,6 +1,6 @@
 // The implementation of Workspace and Lease (see ps/row_cache.h). It brings the rows of one batch
 // of lookups to the device, builds the row lists that the pooling kernels read, and keeps the rows
-// pinned.
+// in place.
 
 #ifndef LARDER_PS_INTERNAL_TABLES_LEASE_STATE_H_
 #define LARDER_PS_INTERNAL_TABLES_LEASE_STATE_H_
@@ -22,21 +22,6 @@
 
 namespace larder::ps {
 
-// Holds a shared lock on the TableSet of each writable table that the lookups use.
-class ReadGuard {
- public:
-  ReadGuard() = default;
-  ReadGuard(const ReadGuard&) = delete;
-  ReadGuard& operator=(const ReadGuard&) = delete;
-
-  absl::Status Begin(absl::Span<const Lookup> lookups);
-  void End();
-
- private:
-  std::vector<TableSet*> sets_;
-  std::vector<ReaderWriterLock::Guard> holds_;
-};
-
 // Not thread-safe.
 class LeaseState {
  public:
@@ -52,14 +37,12 @@ class LeaseState {
 
  private:
   absl::Status CheckStores(absl::Span<const Lookup> lookups);
+  // Takes a shared lock on the TableSet of each writable table.
+  absl::Status LockSets(absl::Span<const Lookup> lookups);
   // Starts a row list for each lookup. A resident table on the host can use the lookup's ids as its
   // indices. Returns how many indices all the other lists need.
   size_t PlanLists(absl::Span<const Lookup> lookups);
   absl::Status FillLists(absl::Span<const Lookup> lookups, int64_t* indices);
-  // See StoreAdapter::redirection. RequestSubstituteRows adds a request for each table's substitute
-  // row, and Redirect then gives that row's address to the table's unknown ids.
-  void RequestSubstituteRows(absl::Span<const Lookup> lookups);
-  void Redirect();
   // Queues the copies that put the row lists where the pooling kernels run, and makes `compute`
   // wait for those copies.
   absl::Status Deliver(absl::Span<const Lookup> lookups, absl::Span<int64_t> indices,
@@ -75,14 +58,15 @@ class LeaseState {
   CacheState& cache_;
   const TierMemory memory_;
   bool held_ = false;
-  bool pinned_ = false;
   Stream* copy_stream_ = nullptr;  // Set while a copy may be under way.
-  ReadGuard guard_;
+  std::vector<TableSet*> sets_;
+  std::vector<ReaderWriterLock::Guard> set_locks_;
   std::vector<const void*> checked_origins_;
   std::vector<RowList> lists_;
-  std::vector<PinRequest> requests_;
-  std::vector<const TableState*> redirected_;
-  std::vector<int64_t> substitute_addresses_;  // One for each table in `redirected_`.
+  std::vector<TierBatch::Request> requests_;
+  // These follow `batch_.outcomes()`. See StoreAdapter::redirection for the substitutes.
+  std::vector<TableState*> cached_;
+  std::vector<int64_t> substitute_addresses_;
   ScratchSpace host_indices_;
   ScratchSpace device_indices_;
   // Each list's distinct rows, for DownloadRows.

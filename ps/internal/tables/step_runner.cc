@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/concurrency/try_each.h"
 #include "base/status.h"
 #include "device/update_row.h"
 #include "ps/internal/row_values.h"
-#include "ps/internal/try_each.h"
 
 namespace larder::ps {
 namespace {
@@ -32,7 +32,7 @@ StepRunner::StepRunner(CacheState& cache)
     : cache_(cache),
       memory_(cache.device_tier.memory()),
       device_update_(memory_),
-      batch_(memory_) {}
+      batch_(cache.device_tier) {}
 
 absl::Status StepRunner::Step(absl::Span<TableState* const> tables,
                               absl::Span<const TableGradients> gradients,
@@ -63,8 +63,8 @@ absl::Status StepRunner::Step(absl::Span<TableState* const> tables,
   LARDER_RETURN_IF_ERROR(UpdateInPlace());
 
   needs_undo_ = false;
-  if (std::exchange(pinned_, false)) cache_.device_tier.UnpinAsDirty(&cache_.pool, batch_);
   cache_.pool.ParallelFor(std::ssize(active_), [&](int64_t i) { Commit(*active_[i]); });
+  batch_.Release();
   return absl::OkStatus();
 }
 
@@ -74,26 +74,21 @@ absl::Status StepRunner::Redirect(TableStep& step, int64_t substitute_id) {
   for (const TableGradients* each : step.gradients)
     ids.insert(ids.end(), each->ids.begin(), each->ids.end());
   step.addresses.resize(ids.size());
-  TierTable& table = step.table->tier_table();
-  LARDER_RETURN_IF_ERROR(
-      cache_.device_tier.Pin({{.table = &table, .ids = ids, .addresses = step.addresses.data()}},
-                             Intent::kUpdate, &cache_.pool, batch_));
-  cache_.device_tier.Unpin(nullptr, batch_);
-  const absl::Span<const int64_t> unknown = batch_.SortedUnknownIds(table);
-
   step.redirected.resize(step.gradients.size());
-  absl::Span<int64_t> rest(ids);
-  for (size_t i = 0; i < step.gradients.size(); ++i) {
+  requests_.clear();
+  for (size_t i = 0, first = 0; i < step.gradients.size(); ++i) {
     TableGradients& copy = step.redirected[i] = *step.gradients[i];
-    const absl::Span<int64_t> own = rest.first(copy.ids.size());
-    rest.remove_prefix(own.size());
-    for (int64_t& id : own) {
-      if (id != copy.padding_id && std::ranges::binary_search(unknown, id)) id = substitute_id;
-    }
-    copy.ids = own;
+    copy.ids = {ids.data() + first, copy.ids.size()};
     step.gradients[i] = &copy;
+    requests_.push_back(
+        {&step.table->tier_table(), copy.ids, copy.padding_id, step.addresses.data() + first});
+    first += copy.ids.size();
   }
-  return absl::OkStatus();
+  const absl::Status status = batch_.Resolve(requests_, TierBatch::Intent::kUpdate, &cache_.pool);
+  batch_.Release();
+  for (const IdPosition& unknown : batch_.outcomes().front().unknown)
+    ids[unknown.address - step.addresses.data()] = substitute_id;
+  return status;
 }
 
 absl::Status StepRunner::Prepare(TableStep& step) {
@@ -128,15 +123,11 @@ absl::Status StepRunner::UpdateInPlace() {
                          .addresses = step->addresses.data()});
   }
   if (tasks_.empty()) return absl::OkStatus();
-  LARDER_ASSIGN_OR_RETURN(Stream* const stream, batch_.copier.stream());
+  LARDER_ASSIGN_OR_RETURN(Stream* const stream, batch_.copier().stream());
   if (!requests_.empty()) {
-    LARDER_RETURN_IF_ERROR(
-        cache_.device_tier.Pin(requests_, Intent::kUpdate, &cache_.pool, batch_));
-    pinned_ = true;
-    for (size_t i = 0; i < cached_.size(); ++i) {
-      LARDER_RETURN_IF_ERROR(
-          cached_[i]->table->adapter().CheckUnknownIds(batch_.parts()[i].unknown_ids));
-    }
+    LARDER_RETURN_IF_ERROR(batch_.Resolve(requests_, TierBatch::Intent::kUpdate, &cache_.pool));
+    for (size_t i = 0; i < cached_.size(); ++i)
+      LARDER_RETURN_IF_ERROR(cached_[i]->table->CheckUnknownIds(batch_.outcomes()[i].unknown));
   }
   if (memory_.is_host()) {
     memory_.kernels->Update(*stream, tasks_);  // Neither this nor what follows fails on the host.
@@ -145,24 +136,21 @@ absl::Status StepRunner::UpdateInPlace() {
     needs_undo_ = true;
     LARDER_RETURN_IF_ERROR(device_update_.Run(*stream));
   }
-  return CopyScratchToPendingWrites();
+  // For host memory the copier keeps no state, so the threads can share it.
+  return TryEach(memory_.is_host() ? &cache_.pool : nullptr, cached_.size(),
+                 [&](size_t i) { return CopyScratchToPendingWrite(i); });
 }
 
-absl::Status StepRunner::CopyScratchToPendingWrites() {
-  for (size_t i = 0; i < cached_.size(); ++i) {
-    batch_.ids.clear();
-    batch_.addresses.clear();
-    for (const BatchPart::MissedRow& missed : batch_.parts()[i].missed_rows) {
-      if (!missed.in_scratch) continue;
-      batch_.ids.push_back(missed.id);
-      batch_.addresses.push_back(AddressOf(missed.address));
-    }
-    TableState& table = *cached_[i]->table;
-    table.BeginPendingWrite(batch_.ids);
-    LARDER_RETURN_IF_ERROR(batch_.copier.CopyOut(batch_.addresses, table.pending_write(),
-                                                 table.schema().record_size()));
-  }
-  return absl::OkStatus();
+absl::Status StepRunner::CopyScratchToPendingWrite(size_t outcome) {
+  std::vector<int64_t> ids;
+  std::vector<int64_t> addresses;
+  batch_.ForEachFetched(outcome, [&](const RowRef& row) {
+    ids.push_back(row.id);
+    addresses.push_back(AddressOf(row.data));
+  });
+  TableState& table = *cached_[outcome]->table;
+  table.BeginPendingWrite(ids);
+  return batch_.copier().CopyOut(addresses, table.pending_write(), table.schema().record_size());
 }
 
 void StepRunner::Commit(TableStep& step) {
@@ -171,6 +159,8 @@ void StepRunner::Commit(TableStep& step) {
     UpdateOnHost(table.schema(), step.rule, step.sums.sums(), table.pending_write());
   } else if (table.resident()) {
     table.writable_rows()->MarkWritten(step.sums.ids());
+  } else {
+    table.tier_table().MarkDirty(step.sums.ids());
   }
   table.CommitPendingWrite();
   table.set_steps(table.steps() + 1);
@@ -178,7 +168,7 @@ void StepRunner::Commit(TableStep& step) {
 
 absl::Status StepRunner::Settle() {
   if (needs_undo_) {
-    LARDER_ASSIGN_OR_RETURN(Stream* const stream, batch_.copier.stream());
+    LARDER_ASSIGN_OR_RETURN(Stream* const stream, batch_.copier().stream());
     LARDER_RETURN_IF_ERROR(device_update_.Undo(*stream));
   }
   Abandon();
@@ -187,7 +177,7 @@ absl::Status StepRunner::Settle() {
 
 void StepRunner::Abandon() {
   needs_undo_ = false;
-  if (std::exchange(pinned_, false)) cache_.device_tier.Unpin(nullptr, batch_);
+  batch_.Release();
 }
 
 }  // namespace larder::ps

@@ -6,7 +6,7 @@
 //    row (see StoreAdapter::redirection).
 // 2. Tables that the device's kernel cannot update read their rows and optimizer state into a
 //    pending write. These are the float16 tables, or all tables if the device only holds rows.
-// 3. The other tables' rows are pinned and updated in place. Rows that got no cache slot are
+// 3. The other tables' rows are updated in place. Rows that are not cached are
 //    updated in scratch space, and copied from there into a pending write. If this fails, the
 //    update is undone.
 // 4. From here on, nothing can fail. The rows that were read in step 2 are updated on the host, and
@@ -43,7 +43,7 @@ class StepRunner {
 
   // Undoes what a failed step has left half done. It must succeed before the rows are used again.
   absl::Status Settle();
-  // Releases a failed step's pins without undoing its changes. Use it in place of Settle when the
+  // Releases a failed step's rows without undoing its changes. Use it in place of Settle when the
   // rows are about to be discarded.
   void Abandon();
 
@@ -66,17 +66,16 @@ class StepRunner {
   static absl::Status Prepare(TableStep& step);
   static void Commit(TableStep& step);
   absl::Status UpdateInPlace();
-  absl::Status CopyScratchToPendingWrites();
+  absl::Status CopyScratchToPendingWrite(size_t outcome);
 
   CacheState& cache_;
   const TierMemory memory_;
   std::vector<TableStep> table_steps_;  // By table.
   std::vector<TableStep*> active_;
-  std::vector<TableStep*> cached_;  // The cached tables, in the order of `batch_.parts()`.
-  std::vector<PinRequest> requests_;
+  std::vector<TableStep*> cached_;  // The cached tables, in the order of `batch_.outcomes()`.
+  std::vector<TierBatch::Request> requests_;
   std::vector<UpdateTask> tasks_;
   DeviceUpdate device_update_;
-  bool pinned_ = false;
   bool needs_undo_ = false;
   TierBatch batch_;
 };

@@ -1,12 +1,14 @@
 #include "ps/internal/tables/table_set.h"
 
+#include <algorithm>
+
+#include "base/concurrency/try_each.h"
 #include "base/status.h"
-#include "ps/internal/try_each.h"
 
 namespace larder::ps {
 
 TableSet::TableSet(CacheState& cache, size_t size)
-    : cache_(cache), tables_(size), step_runner_(cache), batch_(cache.device_tier.memory()) {}
+    : cache_(cache), tables_(size), step_runner_(cache), batch_(cache.device_tier) {}
 
 void TableSet::Join(TableState& table) {
   const std::scoped_lock lock(mutex_);
@@ -78,9 +80,12 @@ absl::Status TableSet::Settle() {
     }));
     loaded_ = true;
   }
-  for (TableState* table : tables_) {
-    if (table != nullptr) LARDER_RETURN_IF_ERROR(table->StoreCommitted(batch_));
-  }
+  const bool any_resident = std::ranges::any_of(
+      tables_, [](const TableState* table) { return table != nullptr && table->resident(); });
+  LARDER_RETURN_IF_ERROR(
+      TryEach(any_resident ? nullptr : &cache_.pool, tables_.size(), [&](size_t i) {
+        return tables_[i] == nullptr ? absl::OkStatus() : tables_[i]->StoreCommitted(batch_);
+      }));
   settled_ = true;
   return absl::OkStatus();
 }

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "ps/internal/distinct_ids.h"
 #include "ps/internal/tables/table_set.h"
 
 namespace larder::ps {
@@ -18,44 +19,102 @@ TableState::TableState(CacheState& cache, std::shared_ptr<StoreAdapter> adapter,
       charge_(charge),
       set_(std::move(set)),
       index_(index),
-      tier_table_{.below = adapter_.get(), .refuses_unknown_ids = adapter_->refuses_unknown_ids()} {
-  if (adapter_->writable()) set_->Join(*this);
+      host_cache_(cache.device_tier.memory().is_host()
+                      ? nullptr
+                      : std::make_unique<HostCache>(cache.host_tier, *adapter_,
+                                                    OptionsFor(cache.limits().host))),
+      staged_rows_(host_cache_ ? static_cast<RowStore&>(*host_cache_) : *adapter_,
+                   cache.staged_bytes) {
+  ref_->table = this;
+  tiers_.push_back(
+      &tier_table_.emplace(cache.device_tier, staged_rows_, OptionsFor(cache.limits().device)));
+  if (host_cache_) tiers_.push_back(&host_cache_->table());
+  if (adapter_->writable()) {
+    set_->Join(*this);
+  } else if (adapter_->bounded()) {
+    resident_rows_ =
+        std::make_shared<ResidentRows>(cache.device_tier.memory(), adapter_, cache.loader);
+  }
 }
 
 TableState::~TableState() {
-  if (!resident()) cache_.prefetcher.Drain();
+  {
+    const ReaderWriterLock::Guard writing = ref_->lock.LockExclusive();
+    ref_->table = nullptr;
+  }
   set_->Leave(*this);
   if (resident_rows_ != nullptr) resident_rows_->Cancel();
-  resident_rows_.reset();
   writable_rows_.reset();
-  cache_.device_tier.Detach(tier_table_);
-  if (host_cache_) cache_.host_tier.Detach(host_cache_->table());
+  tier_table_.reset();
+  host_cache_.reset();
   cache_.Withdraw(charge_);
 }
 
+TierTable::Options TableState::OptionsFor(int64_t budget) const {
+  // A keyed table that is being written may outgrow its estimate by any factor.
+  const bool grows = schema().keyed && adapter_->writable();
+  return {adapter_->refuses_unknown_ids(), grows ? budget : std::min(budget, schema().byte_size())};
+}
+
 absl::Status TableState::MakeResident() {
+  if (resident_rows_ != nullptr) return resident_rows_->Load();
   const TierMemory memory = cache_.device_tier.memory();
-  if (adapter_->writable()) {
-    LARDER_ASSIGN_OR_RETURN(Buffer buffer, AllocateTable(memory, *adapter_));
-    writable_rows_ = std::make_unique<WritableRows>(memory, *adapter_, std::move(buffer));
-  } else {
-    LARDER_ASSIGN_OR_RETURN(resident_rows_, ResidentRows::Load(memory, adapter_, cache_.loader));
-  }
+  LARDER_ASSIGN_OR_RETURN(Buffer buffer, AllocateTable(memory, *adapter_));
+  writable_rows_ = std::make_unique<WritableRows>(memory, *adapter_, std::move(buffer));
   return absl::OkStatus();
 }
 
-absl::Status TableState::MakeCached() {
-  if (!cache_.device_tier.memory().is_host()) {
-    tier_table_.below = &host_cache_.emplace(cache_.host_tier, *adapter_);
-    host_cache_->table().refuses_unknown_ids = adapter_->refuses_unknown_ids();
-    LARDER_RETURN_IF_ERROR(cache_.host_tier.Attach(host_cache_->table()));
-  }
-  return cache_.device_tier.Attach(tier_table_);
+void TableState::AwaitRoom() {
+  was_cached_ = true;
+  if (resident_rows_ != nullptr) cache_.AwaitRoom(charge_, *resident_rows_);
 }
 
-const std::byte* TableState::resident_data() const {
-  if (resident_rows_ != nullptr) return resident_rows_->data();
-  return writable_rows_ == nullptr ? nullptr : writable_rows_->data();
+bool TableState::resident() const {
+  return writable_rows_ != nullptr || (resident_rows_ != nullptr && resident_rows_->wanted());
+}
+
+const std::byte* TableState::ResidentData() {
+  if (writable_rows_ != nullptr) return writable_rows_->data();
+  const std::byte* const data = resident_rows_ == nullptr ? nullptr : resident_rows_->data();
+  for (TierTable* tier : tiers_) {
+    if (data != nullptr) tier->Disable();
+  }
+  return data;
+}
+
+HotRows TableState::hot_rows() const {
+  HotRows rows;
+  for (TierTable* tier : tiers_) {
+    if (!resident()) tier->AppendHotRows(rows);
+  }
+  return rows;
+}
+
+bool TableState::gains_from_prefetch() const {
+  return !resident() && (host_cache_ != nullptr || adapter_->reads_wait());
+}
+
+bool TableState::Announce(const Lookup& lookup) {
+  std::vector<int64_t> addresses(lookup.ids.size());
+  std::vector<IdPosition> misses;
+  std::vector<IdPosition> unknown;
+  Epochs::Guard epoch = cache_.device_tier.epochs().Enter();
+  tier_table_->Probe(lookup.ids, lookup.padding_id, addresses.data(), /*count_uses=*/false,
+                     {&misses, 1}, unknown);
+  epoch.reset();
+  DistinctIds distinct;
+  distinct.Reset(misses.size());
+  for (const IdPosition& miss : misses) {
+    if (!adapter_->bounded() || schema().Admits(miss.id)) distinct.Add(miss.id);
+  }
+  staged_rows_.Announce(distinct.ids(), std::ssize(lookup.ids));
+  return !distinct.ids().empty();
+}
+
+bool TableState::FetchAnnouncedBlock() {
+  if (!adapter_->writable()) return staged_rows_.FetchBlock();
+  const absl::StatusOr<ReaderWriterLock::Guard> reading = set_->BeginReading();
+  return reading.ok() && staged_rows_.FetchBlock();
 }
 
 TableStats TableState::stats() const {
@@ -66,26 +125,22 @@ TableStats TableState::stats() const {
   const int64_t misses = misses_;
   stats.lookups = lookups_;
   adapter_->AddCountsTo(stats);
-  if (resident()) {
-    const size_t slot_size = cache_.device_tier.memory().SlotSize(schema().record_size());
-    stats.device_hits = stats.lookups;
-    stats.store_reads = 0;
-    stats.cache_bytes = schema().rows * static_cast<int64_t>(slot_size);
-    return stats;
-  }
   stats.device_hits = stats.lookups - misses;
-  stats.evictions = tier_table_.evictions;
-  stats.cache_bytes = cache_.device_tier.UsedBy(tier_table_);
-  if (host_cache_) {
-    stats.host_hits = host_cache_->hits();
-    stats.cache_bytes += host_cache_->used();
+  if (was_cached_) {
+    stats.host_hits = host_cache_ ? host_cache_->hits() : 0;
+    stats.evictions = tier_table_->evictions();
+  } else {
+    stats.store_reads = 0;
   }
+  for (const TierTable* tier : tiers_) stats.cache_bytes += tier->used();
+  if (resident())
+    stats.cache_bytes = schema().rows * static_cast<int64_t>(tier_table_->slot_size());
   return stats;
 }
 
 void TableState::CountLookups(int64_t lookups, int64_t misses) {
   lookups_ += lookups;
-  if (misses > 0) misses_ += misses;
+  if (misses > 0 && was_cached_) misses_ += misses;
 }
 
 void TableState::CountUnknownIds(int64_t lookups, bool substituted) {
@@ -94,21 +149,21 @@ void TableState::CountUnknownIds(int64_t lookups, bool substituted) {
   if (substituted) substitutes_ += lookups;
 }
 
-void TableState::Replace(StoreAdapter::Backing& backing,
-                         const std::optional<std::vector<int64_t>>& changed_ids) {
-  if (resident()) {
+HotRows TableState::Replace(StoreAdapter::Backing& backing,
+                            const std::optional<std::vector<int64_t>>& changed_ids) {
+  const ReaderWriterLock::Guard writing = ref_->lock.LockExclusive();
+  bool substitutes_change = false;
+  if (resident_rows_ != nullptr) {
     resident_rows_->Replace(backing, changed_ids);
-    return;
+  } else {
+    substitutes_change = adapter_->Swap(backing);
   }
-  const bool substitutes_change = adapter_->Swap(backing);
-  const auto drop_from = [&](Tier& tier, TierTable& table) {
-    if (!changed_ids.has_value()) return tier.Discard(table);
-    tier.Discard(table, *changed_ids);
-    if (substitutes_change) tier.DiscardSubstitutes(table);
-  };
-  drop_from(cache_.device_tier, tier_table_);
-  if (host_cache_) drop_from(cache_.host_tier, host_cache_->table());
-  FollowRowCount();
+  HotRows dropped = changed_ids.has_value() ? HotRows() : hot_rows();
+  staged_rows_.Clear();
+  for (TierTable* tier : tiers_)
+    changed_ids.has_value() ? tier->Discard(*changed_ids, substitutes_change) : tier->Clear();
+  if (schema().keyed) FollowRowCount();
+  return dropped;
 }
 
 // Updates the table's charge only if its size has changed by more than an eighth. A budget that is
@@ -118,6 +173,11 @@ void TableState::FollowRowCount() {
   const CacheState::Charge charge = cache_.ChargeOf(adapter_->store().schema());
   if (std::abs(charge.bytes - charge_.bytes) <= charge_.bytes / kSteps) return;
   cache_.Recharge(std::exchange(charge_, charge), charge);
+}
+
+absl::Status TableState::CheckUnknownIds(absl::Span<const IdPosition> unknown) const {
+  if (unknown.empty() || !adapter_->refuses_unknown_ids()) return absl::OkStatus();
+  return adapter_->NoRow(std::ranges::min(unknown, {}, &IdPosition::id).id);
 }
 
 absl::Status TableState::CheckCanChange(absl::Span<const int64_t> ids) const {
@@ -161,24 +221,24 @@ void TableState::BeginPendingWrite(absl::Span<const int64_t> ids) {
 
 absl::Status TableState::ReadIntoPendingWrite(TierBatch& batch) {
   if (!resident()) {
-    LARDER_RETURN_IF_ERROR(cache_.device_tier.Read(tier_table_, absl::MakeSpan(pending_write_),
-                                                   Intent::kUpdate, &cache_.pool, batch));
-    return adapter_->CheckUnknownIds(batch.parts().front().unknown_ids);
+    LARDER_RETURN_IF_ERROR(batch.Read(*tier_table_, absl::MakeSpan(pending_write_),
+                                      TierBatch::Intent::kUpdate, &cache_.pool));
+    return CheckUnknownIds(batch.outcomes().front().unknown);
   }
   LARDER_RETURN_IF_ERROR(writable_rows_->CheckPresent(pending_ids_));
-  writable_rows_->Locate(pending_ids_, batch.addresses);
-  return batch.copier.CopyOut(batch.addresses, pending_write_, schema().record_size());
+  writable_rows_->Locate(pending_ids_, pending_addresses_);
+  return batch.copier().CopyOut(pending_addresses_, pending_write_, schema().record_size());
 }
 
 absl::Status TableState::StoreCommitted(TierBatch& batch) {
   if (!committed_) return absl::OkStatus();
   if (resident()) {
-    writable_rows_->Locate(pending_ids_, batch.addresses);
+    writable_rows_->Locate(pending_ids_, pending_addresses_);
     LARDER_RETURN_IF_ERROR(
-        batch.copier.CopyIn(pending_write_, batch.addresses, schema().record_size()));
+        batch.copier().CopyIn(pending_write_, pending_addresses_, schema().record_size()));
     writable_rows_->MarkWritten(pending_ids_);
   } else {
-    LARDER_RETURN_IF_ERROR(cache_.device_tier.Write(tier_table_, pending_write_, batch));
+    LARDER_RETURN_IF_ERROR(tier_table_->Write(pending_write_));
   }
   committed_ = false;
   return absl::OkStatus();
@@ -186,19 +246,15 @@ absl::Status TableState::StoreCommitted(TierBatch& batch) {
 
 absl::Status TableState::SaveChanges() {
   if (resident()) return writable_rows_->WriteBack();
-  TierBatch batch(cache_.device_tier.memory());
-  LARDER_RETURN_IF_ERROR(cache_.device_tier.Flush(tier_table_, batch));
-  return host_cache_ ? host_cache_->Flush() : absl::OkStatus();
+  for (TierTable* tier : tiers_) LARDER_RETURN_IF_ERROR(tier->Flush());
+  return absl::OkStatus();
 }
 
 void TableState::Discard() {
   committed_ = false;
-  if (resident()) {
-    writable_rows_->Discard();
-    return;
-  }
-  cache_.device_tier.Discard(tier_table_);
-  if (host_cache_) cache_.host_tier.Discard(host_cache_->table());
+  if (resident()) writable_rows_->Discard();
+  for (TierTable* tier : tiers_) tier->Clear();
+  staged_rows_.Clear();
 }
 
 }  // namespace larder::ps

@@ -1,13 +1,11 @@
 #include "ps/internal/update/gradient_sums.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <limits>
 
 #include "absl/strings/str_cat.h"
 #include "base/numbers/floats.h"
-#include "base/numbers/hash.h"
 #include "base/status.h"
 
 namespace larder::ps {
@@ -58,8 +56,13 @@ absl::Status GradientSums::Compute(absl::Span<const TableGradients* const> parts
     count += part->ids.size();
   }
   if (count > kMaxIds) return absl::InvalidArgumentError("a step takes at most 2^30 ids a table");
-  Number(parts, count);
-  sums_.assign(ids_.size() * width, 0);
+  distinct_.Reset(count);
+  places_.clear();
+  for (const TableGradients* part : parts) {
+    for (const int64_t id : part->ids)
+      places_.push_back(id == part->padding_id ? kNoPlace : distinct_.Add(id));
+  }
+  sums_.assign(ids().size() * width, 0);
   if (width == 0) return absl::OkStatus();
   const uint32_t* places = places_.data();
   for (const TableGradients* part : parts) {
@@ -69,29 +72,7 @@ absl::Status GradientSums::Compute(absl::Span<const TableGradients* const> parts
   if (AllFinite(sums_.data(), sums_.size() * sizeof(float))) return absl::OkStatus();
   const auto bad = std::ranges::find_if(sums_, [](float x) { return !std::isfinite(x); });
   return absl::InvalidArgumentError(
-      absl::StrCat("the gradient of id ", ids_[(bad - sums_.begin()) / width], " is not finite"));
-}
-
-void GradientSums::Number(absl::Span<const TableGradients* const> parts, size_t count) {
-  ids_.clear();
-  places_.clear();
-  index_.assign(std::bit_ceil(2 * count), kNoPlace);
-  const size_t mask = index_.size() - 1;
-  for (const TableGradients* part : parts) {
-    for (const int64_t id : part->ids) {
-      if (id == part->padding_id) {
-        places_.push_back(kNoPlace);
-        continue;
-      }
-      size_t at = Mix(id) & mask;
-      while (index_[at] != kNoPlace && ids_[index_[at]] != id) at = (at + 1) & mask;
-      if (index_[at] == kNoPlace) {
-        index_[at] = static_cast<uint32_t>(ids_.size());
-        ids_.push_back(id);
-      }
-      places_.push_back(index_[at]);
-    }
-  }
+      absl::StrCat("the gradient of id ", ids()[(bad - sums_.begin()) / width], " is not finite"));
 }
 
 void GradientSums::Add(const TableGradients& part, const uint32_t* places, int64_t width) {

@@ -10,6 +10,7 @@
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
+#include "ps/internal/distinct_ids.h"
 #include "ps/table_gradients.h"
 
 namespace larder::ps {
@@ -22,20 +23,16 @@ class GradientSums {
   absl::Status Compute(absl::Span<const TableGradients* const> parts, int64_t width);
 
   // The distinct ids, in the order in which they first occur.
-  absl::Span<const int64_t> ids() const { return ids_; }
+  absl::Span<const int64_t> ids() const { return distinct_.ids(); }
   // A row of `width` floats for each of ids().
   const float* sums() const { return sums_.data(); }
 
  private:
-  // Fills `ids_` and `places_`.
-  void Number(absl::Span<const TableGradients* const> parts, size_t count);
   void Add(const TableGradients& part, const uint32_t* places, int64_t width);
 
-  std::vector<int64_t> ids_;
+  DistinctIds distinct_;
   std::vector<float> sums_;
-  std::vector<uint32_t> places_;  // For each id of the parts, its index in `ids_`.
-  // A hash table of indices into `ids_`, with linear probing.
-  std::vector<uint32_t> index_;
+  std::vector<uint32_t> places_;  // For each id of the parts, its index in ids().
 };
 
 }  // namespace larder::ps

@@ -56,7 +56,7 @@ class TrainingTables {
   // For each table that trains, the records that have changed since training first started.
   std::map<std::string, std::shared_ptr<ps::RowStore>> Changes() const;
 
-  bool AnyIsCached() const { return served_.AnyIsCached(); }
+  bool GainFromPrefetch() const { return served_.GainFromPrefetch(); }
   std::vector<TableReport> Reports() const { return served_.Reports(); }
 
  private:

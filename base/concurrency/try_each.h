@@ -1,7 +1,7 @@
 // A parallel loop over tasks that can fail, whose error does not depend on thread scheduling.
 
-#ifndef LARDER_PS_INTERNAL_TRY_EACH_H_
-#define LARDER_PS_INTERNAL_TRY_EACH_H_
+#ifndef LARDER_BASE_CONCURRENCY_TRY_EACH_H_
+#define LARDER_BASE_CONCURRENCY_TRY_EACH_H_
 
 #include <atomic>
 #include <cstddef>
@@ -13,7 +13,7 @@
 #include "absl/status/status.h"
 #include "base/thread_pool.h"
 
-namespace larder::ps {
+namespace larder {
 
 // Runs `task` for each index below `count`, on `pool` unless that is null. Returns the failure with
 // the lowest index; the tasks after it may be skipped.
@@ -39,6 +39,6 @@ inline absl::Status TryEach(ThreadPool* pool, size_t count,
   return failure;
 }
 
-}  // namespace larder::ps
+}  // namespace larder
 
-#endif  // LARDER_PS_INTERNAL_TRY_EACH_H_
+#endif  // LARDER_BASE_CONCURRENCY_TRY_EACH_H_

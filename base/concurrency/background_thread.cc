@@ -1,9 +1,9 @@
-#include "ps/internal/background_thread.h"
+#include "base/concurrency/background_thread.h"
 
 #include <system_error>
 #include <utility>
 
-namespace larder::ps {
+namespace larder {
 
 BackgroundThread::~BackgroundThread() {
   {
@@ -50,4 +50,4 @@ void BackgroundThread::Run() {
   }
 }
 
-}  // namespace larder::ps
+}  // namespace larder

@@ -1,8 +1,8 @@
-// A background thread with a bounded queue of tasks. The row cache uses such threads to prefetch
-// rows and to copy resident tables into memory.
+// A background thread with a bounded queue of tasks, for work that only improves speed, such as
+// prefetching.
 
-#ifndef LARDER_PS_INTERNAL_BACKGROUND_THREAD_H_
-#define LARDER_PS_INTERNAL_BACKGROUND_THREAD_H_
+#ifndef LARDER_BASE_CONCURRENCY_BACKGROUND_THREAD_H_
+#define LARDER_BASE_CONCURRENCY_BACKGROUND_THREAD_H_
 
 #include <condition_variable>
 #include <cstddef>
@@ -12,7 +12,7 @@
 #include <mutex>
 #include <thread>
 
-namespace larder::ps {
+namespace larder {
 
 // Runs tasks in order, on a thread that starts with the first task. The destructor waits for all
 // queued tasks. Thread-safe.
@@ -42,6 +42,6 @@ class BackgroundThread {
   std::thread thread_;
 };
 
-}  // namespace larder::ps
+}  // namespace larder
 
-#endif  // LARDER_PS_INTERNAL_BACKGROUND_THREAD_H_
+#endif  // LARDER_BASE_CONCURRENCY_BACKGROUND_THREAD_H_

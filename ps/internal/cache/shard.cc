@@ -1,0 +1,133 @@
+#include "ps/internal/cache/shard.h"
+
+#include <algorithm>
+
+namespace larder::ps {
+namespace {
+
+constexpr int kSampledBuckets = 3;
+// A row that is missed this often and still loses wears its rival down. Otherwise a former hot set
+// could block a new one until the next halving of all counts.
+constexpr uint8_t kInsistentUses = 4;
+// Free slots are kept for rows that win, up to the last evictions plus this share of the shard.
+constexpr uint32_t kSlotsPerSpare = 512;
+// While a batch does not end, evictions stop once this share of the shard is waiting for it.
+constexpr uint32_t kSlotsPerWaiting = 8;
+
+}  // namespace
+
+Shard::Shard(Family& family, Buffer records, uint32_t capacity)
+    : family_(family),
+      records_(std::move(records)),
+      slot_size_(family.slot_size),
+      capacity_(capacity),
+      index_(capacity, family.wide_ids),
+      history_(capacity) {}
+
+std::optional<uint32_t> Shard::Reserve(uint8_t uses, std::vector<int64_t>* dirty_victims) {
+  if (uses < 2 && !has_room_) return std::nullopt;
+  const std::scoped_lock lock(mutex_);
+  if (closed_) return std::nullopt;
+  auto ended = waiting_.begin();
+  for (; ended != waiting_.end() && family_.epochs.HasEnded(ended->first); ++ended)
+    free_.push_back(ended->second);
+  if (ended != waiting_.begin()) kept_ = ended - waiting_.begin() + capacity_ / kSlotsPerSpare;
+  waiting_.erase(waiting_.begin(), ended);
+
+  const bool has_room = free_count() > kept_;
+  if (has_room != has_room_) has_room_ = has_room;
+  if (!has_room && uses < 2) return std::nullopt;
+  if (const SlotIndex::Place victim =
+          has_room ? SlotIndex::Place() : SampleVictim(dirty_victims != nullptr)) {
+    if (const uint8_t rival = victim.uses(); rival >= uses) {
+      if (uses >= kInsistentUses) victim.set_uses(rival - 1);
+      return std::nullopt;
+    }
+    if (victim.entry.dirty) {
+      victim.set_uses(uses);  // So that the next sample passes it over.
+      dirty_victims->push_back(index_.IdOf(victim.entry));
+    } else if (waiting_.size() <= capacity_ / kSlotsPerWaiting) {
+      EvictLocked(victim);
+    }
+  }
+  if (free_count() == 0) return std::nullopt;
+  if (!has_room) --kept_;
+  if (free_.empty()) return next_unused_++;
+  const uint32_t slot = free_.back();
+  free_.pop_back();
+  return slot;
+}
+
+SlotIndex::Place Shard::SampleVictim(bool dirty_too) {
+  // Use counts are compared without branches. An entry that is no candidate counts as much used.
+  constexpr size_t kNone = ~size_t{0};
+  size_t best = kNone;
+  for (int i = 0; i < kSampledBuckets; ++i) {
+    if (++hand_ == index_.bucket_count()) hand_ = 0;
+    for (int way = 0; way < SlotIndex::kWays; ++way) {
+      const SlotIndex::Place place = index_.At(hand_, way);
+      const bool spared = !place || (place.entry.dirty && !dirty_too);
+      best = std::min(best, size_t{place.uses()} << 56 | hand_ << 3 | way | -size_t{spared});
+    }
+  }
+  return best == kNone ? SlotIndex::Place()
+                       : index_.At(best << 8 >> 11, static_cast<int>(best & 7));
+}
+
+void Shard::Link(int64_t id, SlotIndex::Entry entry, uint8_t uses) {
+  std::unique_lock lock(mutex_);
+  if (closed_ || index_.Find(id)) {
+    lock.unlock();
+    return Release(entry.slot);
+  }
+  index_.Insert(id, entry, uses);
+  ++family_.rows;
+}
+
+void Shard::Release(uint32_t slot) {
+  const std::scoped_lock lock(mutex_);
+  waiting_.emplace_back(family_.epochs.now(), slot);
+}
+
+std::byte* Shard::SetDirty(int64_t id, bool dirty) {
+  const std::scoped_lock lock(mutex_);
+  SlotIndex::Place place = index_.Find(id);
+  if (!place) return nullptr;
+  place.entry.dirty = dirty;
+  place.entry.unknown = 0;
+  place.Store();
+  return RecordIn(place.entry.slot);
+}
+
+void Shard::Evict(int64_t id) {
+  const std::scoped_lock lock(mutex_);
+  if (const SlotIndex::Place place = index_.Find(id)) EvictLocked(place);
+}
+
+void Shard::Discard(int64_t id) {
+  const std::scoped_lock lock(mutex_);
+  if (const SlotIndex::Place place = index_.Find(id)) {
+    Unlink(place);
+    free_.push_back(place.entry.slot);
+    has_room_ = true;
+  }
+}
+
+void Shard::SetClosed(bool closed) {
+  const std::scoped_lock lock(mutex_);
+  closed_ = closed;
+}
+
+void Shard::Unlink(const SlotIndex::Place& place) {
+  history_.Add(CacheHashOf(index_.IdOf(place.entry)), place.uses());
+  index_.Erase(place);
+  --family_.rows;
+}
+
+void Shard::EvictLocked(const SlotIndex::Place& place) {
+  Unlink(place);
+  waiting_.emplace_back(family_.epochs.now(), uint32_t{place.entry.slot});
+  ++family_.evictions;
+}
+
+}  // namespace larder::ps

@@ -1,0 +1,94 @@
+// A shard caches the rows of one table whose ids hash to it, in a fixed number of slots. Each slot
+// holds a record, which is a row followed by its optimizer state.
+//
+// Lookups take no lock, and use a slot's address until their batch ends. A slot that loses its row
+// therefore waits until all the batches that were running at that time have ended (see epochs.h).
+// Only then is the slot free.
+//
+// Any missed row may take a slot while the shard fills. After that, a row must have been asked for
+// more often than the least used of a few sampled rows, and at least twice, so a scan evicts
+// nothing. Such a row evicts the sampled row, and takes a slot that an earlier eviction has freed.
+
+#ifndef LARDER_PS_INTERNAL_CACHE_SHARD_H_
+#define LARDER_PS_INTERNAL_CACHE_SHARD_H_
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "base/concurrency/epochs.h"
+#include "device/context.h"
+#include "ps/internal/cache/miss_history.h"
+#include "ps/internal/cache/slot_index.h"
+
+namespace larder::ps {
+
+// Thread-safe.
+class Shard {
+ public:
+  // An upper bound on the bytes of index and history for each slot.
+  static constexpr int64_t OverheadOfSlot(bool wide_ids) { return wide_ids ? 20 : 16; }
+
+  // What all the shards of a table share.
+  struct Family {
+    const Epochs& epochs;
+    const size_t slot_size;
+    const bool wide_ids;
+    std::atomic<int64_t> rows = 0;
+    std::atomic<int64_t> evictions = 0;
+  };
+
+  Shard(Family& family, Buffer records, uint32_t capacity);
+
+  uint32_t capacity() const { return capacity_; }
+  SlotIndex& index() { return index_; }
+  MissHistory& history() { return history_; }
+  std::byte* RecordIn(uint32_t slot) const { return records_.data() + slot * slot_size_; }
+
+  // Returns a slot for a row with this many uses, if the row deserves one. Link or Release must
+  // follow. Dirty rows are candidates for eviction only with `dirty_victims`, which then gets their
+  // ids. The caller writes those rows back and evicts them.
+  std::optional<uint32_t> Reserve(uint8_t uses, std::vector<int64_t>* dirty_victims);
+  // Makes a reserved slot visible under the id, or releases the slot if the id is cached already.
+  void Link(int64_t id, SlotIndex::Entry entry, uint8_t uses);
+  void Release(uint32_t slot);
+
+  // Marks the id's record as changed or as saved, and returns the record. Null if it is not cached.
+  std::byte* SetDirty(int64_t id, bool dirty);
+  void Evict(int64_t id);
+  // Removes the id's row, whose slot is free at once. Nobody may be using the slot.
+  void Discard(int64_t id);
+
+  // A closed shard neither gains nor loses rows, so that it can be copied.
+  void SetClosed(bool closed);
+
+ private:
+  SlotIndex::Place SampleVictim(bool dirty_too);
+  void Unlink(const SlotIndex::Place& place);
+  void EvictLocked(const SlotIndex::Place& place);
+  size_t free_count() const { return free_.size() + capacity_ - next_unused_; }
+
+  Family& family_;
+  const Buffer records_;
+  const size_t slot_size_;
+  const uint32_t capacity_;
+  SlotIndex index_;
+  MissHistory history_;
+  std::atomic<bool> has_room_ = true;  // False if `free_count() <= kept_`. Read without the lock.
+
+  alignas(64) std::mutex mutex_;  // Guards the members below, and changes to the index.
+  bool closed_ = false;
+  uint32_t next_unused_ = 0;
+  std::vector<uint32_t> free_;
+  size_t kept_ = 0;  // How many of the free slots are only for rows that win against a victim.
+  std::vector<std::pair<uint64_t, uint32_t>> waiting_;  // Slots, after the epochs they wait for.
+  size_t hand_ = 0;                                     // The bucket that was sampled last.
+};
+
+}  // namespace larder::ps
+
+#endif  // LARDER_PS_INTERNAL_CACHE_SHARD_H_
