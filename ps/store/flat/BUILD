@@ -13,9 +13,12 @@ larder_library(
         "index_run.h",
         "record_file.cc",
         "record_file.h",
+        "table_group.cc",
+        "table_group.h",
     ],
     hdrs = [
         "crc32c.h",
+        "flat_options.h",
         "flat_tables.h",
     ],
     visibility = ["//ps/store/rocksdb:__pkg__"],

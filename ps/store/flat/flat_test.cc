@@ -98,7 +98,9 @@ class FlatTest : public ::testing::Test {
 
 TEST_F(FlatTest, AgreesWithAMapThroughRandomStepsAndFaults) {
   std::mt19937_64 random(1);
-  Create(Small(Mode::kWrite));
+  FlatOptions options = Small(Mode::kWrite);
+  options.groups = 2;
+  Create(options);
   std::array<Records, 2> now = {RandomRecords({.rows = 700, .width = 3}, 1), {}};
   LARDER_ASSERT_OK(Write(0, now[0]));
   LARDER_ASSERT_OK(tables_->Flush(""));
@@ -236,7 +238,7 @@ TEST_P(FlatThreadsTest, ReadAndWriteWhileGarbageIsCollected) {
   }
   for (const size_t i : {0, 1}) written[i].merge(written[i + 2]);
   Expect({written[0], written[1]});
-  EXPECT_THAT(folder_.List(), ::testing::ElementsAre(::testing::Ne("rows-1")));
+  EXPECT_THAT(folder_.List(), ::testing::ElementsAre(::testing::Ne("rows-0-1")));
 }
 
 }  // namespace

@@ -86,26 +86,29 @@ void ExpectHistoryAndGoOn(const Store& store) {
 }
 
 std::shared_ptr<WritableTables> OpenWritable(const std::string& folder) {
-  return OpenRocksDbTables(folder, {.tables = {{{.name = "users", .rows = 9, .width = 1}}}})
-      .value();
+  const TableSchema items{.name = "items", .width = 1, .keyed = true};
+  const TableSchema users{.name = "users", .rows = 9, .width = 1};
+  return OpenRocksDbTables(folder, {.tables = {{items}, {users}, {{.name = "empty"}}}}).value();
 }
 
 void WriteFlushAndCheckpoint(const std::string& folder) {
   const auto tables = OpenWritable(folder);
-  CHECK_OK(WriteRecords(*tables->tables()[0], {{0, "ann."}, {1, "bob."}}));
+  CHECK_OK(WriteRecords(*tables->tables()[1], {{0, "ann."}, {1, "bob."}}));
+  CHECK_OK(WriteRecords(*tables->tables()[0], {{kLowest, "low."}}));
   CHECK_OK(tables->Checkpoint("first"));
-  CHECK_OK(WriteRecords(*tables->tables()[0], {{1, "cyd."}, {7, "dan."}}));
+  CHECK_OK(WriteRecords(*tables->tables()[1], {{1, "cyd."}, {7, "dan."}}));
   CHECK_OK(tables->Flush("second"));
 }
 
 void ExpectFlushAndCheckpoint(const std::string& folder) {
   const auto tables = OpenWritable(folder);
-  RowStore& users = *tables->tables()[0];
+  RowStore& users = *tables->tables()[1];
   EXPECT_THAT(tables->ReadState(), IsOkAndHolds("second"));
   EXPECT_THAT(ScanRecords(users), IsOkAndHolds(Records{{0, "ann."}, {1, "cyd."}, {7, "dan."}}));
   LARDER_ASSERT_OK(tables->Restore());
   EXPECT_THAT(tables->ReadState(), IsOkAndHolds("first"));
   EXPECT_THAT(ScanRecords(users), IsOkAndHolds(Records{{0, "ann."}, {1, "bob."}}));
+  EXPECT_THAT(ScanRecords(*tables->tables()[0]), IsOkAndHolds(Records{{kLowest, "low."}}));
 }
 
 void CopyGolden(const std::string& name, const TempFolder& folder) {

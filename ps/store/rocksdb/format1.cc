@@ -165,11 +165,13 @@ absl::StatusOr<std::vector<std::shared_ptr<RowStore>>> OpenFormat1(
   return tables;
 }
 
-absl::Status ConvertFormat1(const std::string& folder, const std::vector<TableSchema>& schemas) {
+absl::Status ConvertFormat1(const std::string& folder, const std::vector<TableSchema>& schemas,
+                            size_t groups) {
   LARDER_ASSIGN_OR_RETURN(const auto db,
                           OpenDatabase(folder, kFormat1MinFiles, /*direct_io=*/false));
-  LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<FlatTables> flat,
-                          FlatTables::Create(folder, schemas, {.mode = FlatOptions::Mode::kLoad}));
+  LARDER_ASSIGN_OR_RETURN(
+      const std::unique_ptr<FlatTables> flat,
+      FlatTables::Create(folder, schemas, {.mode = FlatOptions::Mode::kLoad, .groups = groups}));
   for (size_t i = 0; i < schemas.size(); ++i) {
     LARDER_RETURN_IF_ERROR(Format1Table(schemas[i], i, db).Scan([&](absl::Span<const RowRef> rows) {
       return flat->Write(i, rows);

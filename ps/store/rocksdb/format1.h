@@ -7,6 +7,7 @@
 #ifndef LARDER_PS_STORE_ROCKSDB_FORMAT1_H_
 #define LARDER_PS_STORE_ROCKSDB_FORMAT1_H_
 
+#include <cstddef>
 #include <memory>
 #include <string>
 #include <vector>
@@ -29,8 +30,10 @@ absl::StatusOr<std::vector<std::shared_ptr<RowStore>>> OpenFormat1(
     bool direct_io);
 
 // Replaces the database in `folder` with flat files that have the same rows and state. The database
-// stays until they are durable, so the call may be repeated after a failure or a crash.
-absl::Status ConvertFormat1(const std::string& folder, const std::vector<TableSchema>& schemas);
+// stays until they are durable, so the call may be repeated after a failure or a crash. `groups` is
+// as in FlatOptions.
+absl::Status ConvertFormat1(const std::string& folder, const std::vector<TableSchema>& schemas,
+                            size_t groups);
 
 }  // namespace larder::ps
 

@@ -117,7 +117,7 @@ class PublishedFolder {
     return absl::UnavailableError("it was dropped, or its folder was moved or replaced");
   }
 
-  // Includes the manifest. Direct I/O opens the rows file twice.
+  // Includes the manifest. A generation has one rows file, which direct I/O opens twice.
   int CountFiles() const {
     if (format_ == kFlatFormat) return direct_io_ ? 3 : 2;
     const auto names = ListFolder(LivePath(path_));

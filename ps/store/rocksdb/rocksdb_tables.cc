@@ -15,6 +15,9 @@
 namespace larder::ps {
 namespace {
 
+// Training writes its tables from several threads.
+constexpr size_t kParallelWriters = 8;
+
 absl::Status CheckSame(const Generation& stored, const GenerationSpec& wanted) {
   const GenerationSpec& spec = stored.spec;
   const auto refuse = [](const auto&... why) {
@@ -73,7 +76,9 @@ absl::StatusOr<std::shared_ptr<WritableTables>> OpenRocksDbTables(
   LARDER_ASSIGN_OR_RETURN(FileDescriptor lock, LockFolder(folder));
   LARDER_RETURN_IF_ERROR(WriteOrCheckManifest(folder, spec));
   return OpenFolderToWrite(folder, spec.tables, bases, std::move(lock),
-                           {.mode = FlatOptions::Mode::kWrite, .direct_io = options.direct_io});
+                           {.mode = FlatOptions::Mode::kWrite,
+                            .direct_io = options.direct_io,
+                            .groups = kParallelWriters});
 }
 
 }  // namespace larder::ps

@@ -205,7 +205,7 @@ class FolderTables final : public DraftTables {
     const std::string live = LivePath(folder_);
     if (!Exists(live)) LARDER_RETURN_IF_ERROR(MakeLive(live));
     if (!FlatTables::AreIn(live) && HoldsFormat1(live))
-      LARDER_RETURN_IF_ERROR(ConvertFormat1(live, schemas_));
+      LARDER_RETURN_IF_ERROR(ConvertFormat1(live, schemas_, options_.groups));
     LARDER_ASSIGN_OR_RETURN(live_->flat, FlatTables::Open(live, schemas_, options_));
     return absl::OkStatus();
   }
