@@ -62,6 +62,7 @@ larder_library(
     deps = [
         "//device:tensor",
         "//flow:signature",
+        "//flow/model/hot_ids",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/types:span",

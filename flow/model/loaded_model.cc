@@ -218,6 +218,15 @@ absl::StatusOr<std::shared_ptr<const Runnable>> LoadedModel::GetIfRowsStayIndepe
 
 absl::StatusOr<bool> LoadedModel::Refresh() const { return shared_->tables->Refresh(); }
 
+HotIds LoadedModel::CollectHotIds() const { return shared_->tables->CollectHotIds(); }
+
+int64_t LoadedModel::Warm(const HotIds& ids) const { return shared_->tables->Warm(ids); }
+
+void LoadedModel::WaitUntilWarm() const {
+  const Engine& engine = *shared_->engine;
+  for (int device = 0; device < engine.group_size(); ++device) engine.rows(device).WaitUntilIdle();
+}
+
 std::vector<GenerationReport> LoadedModel::Generations() const {
   return shared_->tables->Generations();
 }

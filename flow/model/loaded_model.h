@@ -5,6 +5,7 @@
 #ifndef LARDER_FLOW_MODEL_LOADED_MODEL_H_
 #define LARDER_FLOW_MODEL_LOADED_MODEL_H_
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <string>
@@ -42,6 +43,9 @@ class LoadedModel final : public Model {
   absl::StatusOr<std::shared_ptr<const Model>> WithInputs(
       const std::map<std::string, int>& ranks) const override;
   absl::StatusOr<bool> Refresh() const override;
+  HotIds CollectHotIds() const override;
+  int64_t Warm(const HotIds& ids) const override;
+  void WaitUntilWarm() const override;
   std::vector<GenerationReport> Generations() const override;
   std::vector<TableReport> Tables() const override;
   std::vector<DeviceReport> Devices() const override;

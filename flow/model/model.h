@@ -14,6 +14,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "device/tensor.h"
+#include "flow/model/hot_ids/hot_ids.h"
 #include "flow/signature.h"
 
 namespace larder {
@@ -119,6 +120,20 @@ class Model {
   // The method is const because models are shared as const. Everyone who shares the model sees the
   // move.
   virtual absl::StatusOr<bool> Refresh() const = 0;
+
+  // Returns the ids whose rows the caches hold now, with a list for each cached table. Batches go
+  // on meanwhile. It takes about a second for ten million ids.
+  virtual HotIds CollectHotIds() const = 0;
+
+  // Starts loading the rows of these ids into the caches, in the background, and returns how many
+  // of the ids suit the model's cached tables. Where room is short, the most used rows are loaded.
+  // Tables are matched by name, so the ids may come from another version of the model. It never
+  // changes a result, and it ignores errors.
+  virtual int64_t Warm(const HotIds& ids) const = 0;
+
+  // Waits for the background work that the model's row caches have been given so far, by any model:
+  // warming, prefetching, and copying resident tables into memory.
+  virtual void WaitUntilWarm() const = 0;
 
   virtual std::vector<GenerationReport> Generations() const = 0;
   virtual std::vector<TableReport> Tables() const = 0;

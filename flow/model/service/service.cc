@@ -99,6 +99,29 @@ class PipelineService final : public Service {
     return any_moved;
   }
 
+  // A stage's copies on several devices see the same traffic, so they share the first copy's ids.
+  HotIds CollectHotIds() const override {
+    HotIds ids;
+    for (const StageModel& each : stage_models_) {
+      if (!each.is_copy) ids.Add(each.Qualify(""), each.loaded.model->CollectHotIds());
+    }
+    ids.KeepMostUsed(HotIds::kMaxIds);
+    return ids;
+  }
+
+  int64_t Warm(const HotIds& ids) const override {
+    int64_t count = 0;
+    for (const StageModel& each : stage_models_) {
+      const int64_t suitable = each.loaded.model->Warm(ids.Under(each.Qualify("")));
+      if (!each.is_copy) count += suitable;
+    }
+    return count;
+  }
+
+  void WaitUntilWarm() const override {
+    for (const StageModel& each : stage_models_) each.loaded.model->WaitUntilWarm();
+  }
+
   std::vector<GenerationReport> Generations() const override {
     std::vector<GenerationReport> generations;
     for (const StageModel& each : stage_models_) {

@@ -187,6 +187,39 @@ std::vector<TableReport> CachedTables::Reports() const {
   return reports;
 }
 
+// One table at a time, since the row cache's lists are several times as large as the packed lists.
+HotIds CachedTables::CollectHotIds() const {
+  HotIds ids;
+  for (const ServedTable& served : tables_) {
+    if (served.table->resident()) continue;
+    ps::HotRows rows = served.table->hot_rows();
+    ids.Set(served.name, {std::move(rows.ids), std::move(rows.uses)});
+  }
+  ids.KeepMostUsed(HotIds::kMaxIds);
+  return ids;
+}
+
+int64_t CachedTables::Warm(const HotIds& ids) const {
+  int64_t count = 0;
+  std::vector<std::vector<ps::TableWarmUp>> by_device(devices_.size());
+  for (const ServedTable& served : tables_) {
+    if (served.table->resident()) continue;
+    HotIds::List list = ids.Get(served.name);
+    // If the table has shrunk, the ids that it has lost must not claim room. They come last.
+    while (!list.ids.empty() && !served.table->schema().Admits(list.ids.back())) {
+      list.ids.pop_back();
+      list.uses.pop_back();
+    }
+    if (list.ids.empty()) continue;
+    count += std::ssize(list.ids);
+    by_device[served.device].push_back({served.table, {std::move(list.ids), std::move(list.uses)}});
+  }
+  for (size_t device = 0; device < devices_.size(); ++device) {
+    if (!by_device[device].empty()) devices_[device]->cache.Warm(std::move(by_device[device]));
+  }
+  return count;
+}
+
 bool CachedTables::AnyIsCached() const {
   return std::ranges::any_of(tables_,
                              [](const ServedTable& served) { return !served.table->resident(); });

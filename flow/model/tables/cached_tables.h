@@ -70,6 +70,10 @@ class CachedTables {
   // False if all the tables are resident, in which case there is nothing to prefetch.
   bool AnyIsCached() const;
 
+  // See the methods of Model.
+  HotIds CollectHotIds() const;
+  int64_t Warm(const HotIds& ids) const;
+
  private:
   struct DeviceTables;
 

@@ -52,8 +52,10 @@ class ModelTables {
   // generations' numbers to `numbers`, unless that is null.
   absl::StatusOr<GenerationLock> BeginBatch(std::vector<int64_t>* numbers) const;
 
-  // See Model's Refresh, Generations and Tables.
+  // See Model's Refresh, CollectHotIds, Warm, Generations and Tables.
   absl::StatusOr<bool> Refresh();
+  HotIds CollectHotIds() const { return tables_.CollectHotIds(); }
+  int64_t Warm(const HotIds& ids) const { return tables_.Warm(ids); }
   std::vector<GenerationReport> Generations() const;
   std::vector<TableReport> Reports() const;
 

@@ -43,7 +43,7 @@ _PROGRAM = _DEVICE + ["//flow", "//flow/program/...", "@protobuf"]
 _GRAPH = _PROGRAM + ["//flow/graph/...", "@onnx", "@openssl"]
 _FILES = _DEVICE + ["//flow", "//flow/io/...", "@simdjson"]
 _MODEL = _GRAPH + _PS + _COMPUTE + ["//cache/...", "//flow/fallback", "@liburing", "@onnxruntime"] + \
-         ["//flow/model", "//flow/model/compile", "//flow/model/config", "//flow/model/tables"]
+         ["//flow/model", "//flow/model/compile", "//flow/model/config", "//flow/model/hot_ids", "//flow/model/tables"]
 _SERVICE = _MODEL + _SCHEDULER + ["//flow/model/service"]
 _TRAINER = _MODEL + ["//flow/model/train", "//ps/store/rocksdb", "@rocksdb"]
 _JOB = _FILES + ["//flow/model/report", "//flow/model/service"]
