@@ -44,6 +44,9 @@ ABSL_FLAG(int64_t, max_batch_delay_us, 0, "How long an idle model waits for more
 ABSL_FLAG(int, replicas, 1, "How many batches of each model may run at once.");
 ABSL_FLAG(int, poll_interval_ms, 1000,
           "How often stores are asked for a new generation or pin; 0 for never.");
+ABSL_FLAG(std::string, hot_ids_dir, "",
+          "Where the cached ids are saved for a warm restart, or off. Default: hot_ids in the "
+          "folder of --cache_dir.");
 ABSL_FLAG(int, drain_seconds, 30, "How long requests may take to end after SIGTERM.");
 
 namespace larder::serve {
@@ -100,10 +103,18 @@ absl::StatusOr<ModelFiles> FilesFromFlags(absl::Span<const std::string> argument
       "needs either MODEL.onnx and --model_name=NAME, or --model_repository=DIR; see --help");
 }
 
+std::string HotIdsDirFromFlags() {
+  const std::string folder = absl::GetFlag(FLAGS_hot_ids_dir);
+  if (!folder.empty()) return folder == "off" ? "" : folder;
+  const std::string cache = CacheDirFromFlags();
+  return cache.empty() ? "" : cache + "/hot_ids";
+}
+
 absl::StatusOr<ServerOptions> ServerOptionsFromFlags() {
   ServerOptions options = {.host = absl::GetFlag(FLAGS_host),
                            .observer = {PrintDiagnostic, ExplainMissIfAsked},
-                           .config_path = LoadOptionsFromFlags().config_path};
+                           .config_path = LoadOptionsFromFlags().config_path,
+                           .hot_ids_dir = HotIdsDirFromFlags()};
   LARDER_ASSIGN_OR_RETURN(options.http_port, InRange(FLAGS_http_port, kNoPort, 65535));
   LARDER_ASSIGN_OR_RETURN(options.grpc_port, InRange(FLAGS_grpc_port, kNoPort, 65535));
   if (options.http_port == kNoPort && options.grpc_port == kNoPort) {

@@ -68,17 +68,20 @@ void AppendQueues(absl::Span<const ModelHandle> models, std::vector<MetricFamily
   MetricFamily in_flight = {"larder_requests_in_flight", "Requests accepted and not yet ended.",
                             MetricType::Gauge};
   MetricFamily depths = {"larder_queue_depth", "Messages waiting in a queue.", MetricType::Gauge};
+  MetricFamily hot_ids = {"larder_warm_start_ids", "Hot ids that the version began to load.",
+                          MetricType::Gauge};
   for (const ModelHandle& model : models) {
     const std::string& name = model->metadata.name;
     const sched::PipelineStats stats = model->service->pipeline().stats();
     AddSample(versions, {{"model", name}, {"version", model->metadata.version}}, 1);
     AddSample(in_flight, {{"model", name}}, static_cast<double>(stats.in_flight));
+    AddSample(hot_ids, {{"model", name}}, static_cast<double>(*model->warm_start_ids));
     for (const sched::QueueStats& queue : stats.queues) {
       AddSample(depths, {{"model", name}, {"queue", Printable(queue.name)}},
                 static_cast<double>(queue.depth));
     }
   }
-  out.insert(out.end(), {versions, in_flight, depths});
+  out.insert(out.end(), {versions, in_flight, depths, hot_ids});
 }
 
 template <typename Clock, typename Duration>

@@ -99,8 +99,9 @@ class RefresherTest : public ::testing::Test {
     folder_.Write(folder + "/larder.txtpb", a.Feeds("a") + b.Feeds("b"));
   }
 
-  void Start() {
-    host_ = NewTestHost({.runtime = {.store_backends = {ps::ValkeyBackend()},
+  void Start(CacheSize cache = {}) {
+    host_ = NewTestHost({.runtime = {.device_cache = cache,
+                                     .store_backends = {ps::ValkeyBackend()},
                                      .store_options = {.timeout = std::chrono::minutes(2)}},
                          .load = {.follow_updates = true},
                          .replicas = 2});
@@ -217,6 +218,21 @@ TEST_F(RefresherTest, ATableThatGrowsIsLoadedAgain) {
   first_.Update();
   AwaitGeneration("m", 3);
   EXPECT_THAT(Scrape(), HasSubstr("larder_refresh_failures_total{model=\"m\"} 0\n"));
+}
+
+TEST_F(RefresherTest, AModelThatIsLoadedAgainKeepsItsHotIds) {
+  constexpr int64_t kRows = 20'000;
+  first_.Import(kRows);
+  WriteModelAt("m/1", first_, first_);
+  Start(CacheSize::Percent(50));
+  const auto missed = [&] {
+    return ShareMissed(*repository_->Find("m").value()->service, 100, kRows);
+  };
+  EXPECT_GT(missed(), 1.9);  // In each of two tables.
+  first_.Import(kRows + 1);
+  Await([&] { return !Log().empty(); });
+  EXPECT_THAT(Log(), ElementsAre("model 'm' version 1 generation 3 is in service"));
+  EXPECT_LT(missed(), 0.1);
 }
 
 TEST_F(RefresherTest, AModelIsNotReadyWhileItHasNoGeneration) {

@@ -1,5 +1,8 @@
 #include "flow/serve/server.h"
 
+#include <algorithm>
+#include <condition_variable>
+#include <mutex>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -18,7 +21,8 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(ModelFiles files, ServiceH
 
 Server::Server(ModelFiles files, ServiceHost& host, ServerOptions options)
     : options_(std::move(options)),
-      repository_(std::move(files), host, options_.observer, options_.config_path),
+      repository_(std::move(files), host, options_.observer, options_.config_path,
+                  options_.hot_ids_dir),
       server_state_{repository_, metrics_, options_.token, options_.max_decoded_bytes},
       http_api_(NewHttpApi(server_state_)) {}
 
@@ -28,7 +32,26 @@ bool Server::Drain() {
   if (http_ != nullptr) http_->Drain();
   grpc_.reset();
   http_.reset();
+  saver_ = {};
+  repository_.SaveHotIds();
   return !refresher_ || refresher_->Stop(std::chrono::steady_clock::now() + kRefreshTimeout);
+}
+
+void Server::SaveHotIdsUntil(const std::stop_token& stop) {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::minutes kLongestPause{5};
+  // However large the caches are, saving takes at most about 2% of one core.
+  constexpr int kPausePerWork = 50;
+  std::mutex mutex;
+  std::condition_variable_any stopped;
+  std::unique_lock lock(mutex);
+  Clock::duration pause = options_.first_save;
+  while (!stopped.wait_for(lock, stop, pause, [&] { return stop.stop_requested(); })) {
+    const Clock::time_point start = Clock::now();
+    repository_.SaveHotIds();
+    pause = std::max(std::min<Clock::duration>(2 * pause, kLongestPause),
+                     kPausePerWork * (Clock::now() - start));
+  }
 }
 
 absl::Status Server::LoadAndListen() {
@@ -53,6 +76,8 @@ absl::Status Server::LoadAndListen() {
   LARDER_RETURN_IF_ERROR(repository_.LoadAll());
   if (options_.poll_interval.count() > 0)
     refresher_.emplace(repository_, metrics_, options_.poll_interval, options_.observer.log);
+  if (!options_.hot_ids_dir.empty())
+    saver_ = std::jthread([this](const std::stop_token& stop) { SaveHotIdsUntil(stop); });
 
   const TlsIdentity* const tls = options_.tls ? &*options_.tls : nullptr;
   if (options_.grpc_port != kNoPort) {

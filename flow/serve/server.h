@@ -9,7 +9,9 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
+#include <thread>
 
 #include "absl/status/statusor.h"
 #include "flow/model/service/service.h"
@@ -48,6 +50,12 @@ struct ServerOptions {
   Repository::Observer observer;
   // Must equal the config path in the ServiceHost's load options.
   std::string config_path;
+  // The folder in which the models' hot ids are saved for the next run. If it is empty, only new
+  // versions start warm.
+  std::string hot_ids_dir;
+  // The time until the hot ids are first saved. Later saves are ever further apart, up to five
+  // minutes, since a cache changes fastest while it is young.
+  std::chrono::milliseconds first_save = std::chrono::seconds(2);
 };
 
 // Owns its threads, its sockets and the models that it loads. The const methods are thread-safe.
@@ -64,9 +72,9 @@ class Server {
   // ModelHandle.
   ~Server() { Drain(); }
 
-  // Stops accepting requests, and waits until the requests that have begun are answered. Returns
-  // false if a refresh is still running a second later, as when its store does not answer. May be
-  // called more than once.
+  // Stops accepting requests, waits until the requests that have begun are answered, and saves the
+  // hot ids. Returns false if a refresh is still running a second later, as when its store does not
+  // answer. May be called more than once.
   bool Drain();
 
   // The numeric address and the ports that the server is bound to.
@@ -80,12 +88,14 @@ class Server {
   Server(ModelFiles files, ServiceHost& host, ServerOptions options);
 
   absl::Status LoadAndListen();
+  void SaveHotIdsUntil(const std::stop_token& stop);
 
   ServerOptions options_;
   Repository repository_;
   Metrics metrics_;
   const ServerState server_state_;
   std::optional<Refresher> refresher_;
+  std::jthread saver_;
   const std::unique_ptr<HttpHandler> http_api_;
   std::unique_ptr<HttpServer> http_;
   std::unique_ptr<GrpcServer> grpc_;

@@ -107,6 +107,32 @@ TEST_F(ServerTest, DescribesItselfAndItsModels) {
             R"(200 [{"name":"m","version":"2","state":"READY","reason":""}])");
 }
 
+TEST_F(ServerTest, SavesItsHotIdsWhileItRunsAndWhenItStops) {
+  constexpr int64_t kRows = 50'000;
+  WriteLookupModel(folder_, "m", 3, kRows);
+  const TempFolder hot_ids;
+  const auto restart = [&](std::chrono::milliseconds first_save) {
+    server_.reset();
+    Start({.hot_ids_dir = hot_ids.path(), .first_save = first_save},
+          {.runtime = {.device_cache = CacheSize::Percent(50)}});
+  };
+  const auto missed = [&](int64_t count) {
+    return ShareMissed(*server_->repository().Find("m").value()->service, count, kRows);
+  };
+  restart(std::chrono::hours(1));
+  EXPECT_GT(missed(200), 0.95);
+  EXPECT_TRUE(hot_ids.List().empty());
+
+  restart(std::chrono::milliseconds(1));
+  EXPECT_LT(missed(200), 0.05);
+  EXPECT_GT(missed(400), 0.45);
+  const auto give_up = std::chrono::steady_clock::now() + std::chrono::seconds(30);
+  while (HotIds::Load(hot_ids.PathOf("m.hot_ids")).value().size() < 300) {
+    ASSERT_LT(std::chrono::steady_clock::now(), give_up);
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+}
+
 TEST_F(ServerTest, GivesTheRequestedOutputsAndCountsThem) {
   Start();
   EXPECT_EQ(Http("POST", kInfer, Body(Input("[0]"), R"(,"id":"7","outputs":[{"name":"inverse"}])")),

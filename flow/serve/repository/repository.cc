@@ -1,6 +1,7 @@
 #include "flow/serve/repository/repository.h"
 
 #include <algorithm>
+#include <deque>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -36,20 +37,31 @@ Repository::LoadedVersion::~LoadedVersion() {
   released.wait();
 }
 
+Repository::Handover::~Handover() {
+  predecessor.reset();
+  if (!succeeded) return;
+  const ModelHandle model = repository.Find(name).value_or(nullptr);
+  if (model == nullptr) return;
+  *model->warm_start_ids = repository.warm_starts_.Begin(name, *model->service, std::move(hot_ids));
+}
+
 Repository::Repository(ModelFiles files, ServiceHost& host, Observer observer,
-                       std::string config_path)
+                       std::string config_path, std::string hot_ids_dir)
     : files_(std::move(files)),
       host_(host),
       observer_(std::move(observer)),
-      config_path_(std::move(config_path)) {}
+      config_path_(std::move(config_path)),
+      warm_starts_(std::move(hot_ids_dir), observer_.log) {}
 
 absl::Status Repository::LoadAll() {
   LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> names, files_.Names());
   // The log lines are buffered, so that a start in which no model loads reports just one error.
   std::vector<std::string> problems;
   std::vector<std::string> remarks;
+  // No model is warmed until all are loaded, since each load may change the cache's budget.
+  std::deque<Handover> handovers;
   for (const std::string& name : names) {
-    if (LoadFirstThatWorks(name, problems, remarks).ok()) continue;
+    if (LoadFirstThatWorks(handovers.emplace_back(*this, name), problems, remarks).ok()) continue;
     const std::scoped_lock lock(mutex_);
     entries_[name].failed_at_start = true;
   }
@@ -59,10 +71,9 @@ absl::Status Repository::LoadAll() {
   return absl::OkStatus();
 }
 
-absl::Status Repository::LoadFirstThatWorks(const std::string& name,
-                                            std::vector<std::string>& problems,
+absl::Status Repository::LoadFirstThatWorks(Handover& handover, std::vector<std::string>& problems,
                                             std::vector<std::string>& remarks) {
-  std::unique_ptr<LoadedVersion> predecessor;
+  const std::string& name = handover.name;
   const std::scoped_lock one_load(load_mutex_);
   const absl::StatusOr<VersionChooser::AtStart> choice = chooser_.ChooseAtStart(name);
   absl::Status status = choice.status();
@@ -75,7 +86,7 @@ absl::Status Repository::LoadFirstThatWorks(const std::string& name,
                                    files_.PinPathOf(name)));
   }
   for (const std::string& version : choice->versions) {
-    status = Replace(name, version, predecessor);
+    status = Replace(handover, version);
     if (status.ok()) break;
     problems.emplace_back(status.message());
   }
@@ -96,13 +107,11 @@ absl::StatusOr<std::unique_lock<std::mutex>> Repository::AwaitTurn(
 
 absl::Status Repository::Load(const std::string& name, const std::string& version,
                               const IsAbandoned& is_abandoned) {
-  // Declared before the lock, so that the destructor waits for the old version's requests with no
-  // lock held.
-  std::unique_ptr<LoadedVersion> predecessor;
+  Handover handover{*this, name};
   LARDER_ASSIGN_OR_RETURN(const std::unique_lock<std::mutex> turn, AwaitTurn(is_abandoned));
   LARDER_ASSIGN_OR_RETURN(const VersionChooser::Choice choice,
                           chooser_.ChooseForLoad(name, version, VersionInService(name)));
-  absl::Status status = Replace(name, choice.version, predecessor);
+  absl::Status status = Replace(handover, choice.version);
   if (status.ok()) status = SavePin(name, choice);
   const char* const outcome =
       choice.pin.version.empty() ? " is in service" : " is in service, and pinned";
@@ -137,20 +146,23 @@ absl::Status Repository::SavePin(const std::string& name, const VersionChooser::
 }
 
 absl::Status Repository::Reload(const std::string& name, const std::string& version) {
-  std::unique_ptr<LoadedVersion> predecessor;
+  Handover handover{*this, name};
   LARDER_ASSIGN_OR_RETURN(const std::unique_lock<std::mutex> turn, AwaitTurn(nullptr));
   const absl::StatusOr<ModelHandle> model = Find(name, version);
   if (!model.ok()) return absl::OkStatus();
-  return Replace(name, version, predecessor, &(*model)->files);
+  return Replace(handover, version, &(*model)->files);
 }
 
-absl::Status Repository::Replace(const std::string& name, const std::string& version,
-                                 std::unique_ptr<LoadedVersion>& predecessor,
+absl::Status Repository::Replace(Handover& handover, const std::string& version,
                                  const FileStamps* required) {
+  const std::string& name = handover.name;
   {
     const std::scoped_lock lock(mutex_);
     entries_[name].loading = version;
   }
+  // Before the new version's tables take any of the old version's room.
+  if (const absl::StatusOr<ModelHandle> old = Find(name); old.ok())
+    handover.hot_ids = (*old)->service->CollectHotIds();
   absl::StatusOr<std::unique_ptr<LoadedVersion>> successor = Prepare(name, version, required);
 
   const std::scoped_lock lock(mutex_);
@@ -162,7 +174,8 @@ absl::Status Repository::Replace(const std::string& name, const std::string& ver
     return {is_passing ? absl::StatusCode::kUnavailable : absl::StatusCode::kInvalidArgument,
             absl::StrCat(Describe(name, version), " is not loaded: ", cause.message())};
   }
-  predecessor = std::exchange(entry.current, *std::move(successor));
+  handover.predecessor = std::exchange(entry.current, *std::move(successor));
+  handover.succeeded = true;
   entry.failures.erase(version);
   entry.failed_at_start = false;
   return absl::OkStatus();
@@ -201,8 +214,9 @@ absl::Status Repository::Unload(const std::string& name, const IsAbandoned& is_a
     retired = std::move(found->second.current);
     entries_.erase(found);
   }
-  if (retired != nullptr)
-    observer_.log(Describe(name, retired->model.metadata.version) + " is unloaded");
+  if (retired == nullptr) return absl::OkStatus();
+  warm_starts_.Save(name, *retired->model.service);
+  observer_.log(Describe(name, retired->model.metadata.version) + " is unloaded");
   return absl::OkStatus();
 }
 
@@ -228,6 +242,16 @@ std::vector<ModelHandle> Repository::InService() const {
     if (entry.current != nullptr) handles.push_back(entry.current->handle);
   }
   return handles;
+}
+
+// One handle at a time, since a handle holds up the replacement of its model.
+void Repository::SaveHotIds() {
+  std::vector<std::string> names;
+  for (const ModelHandle& model : InService()) names.push_back(model->metadata.name);
+  for (const std::string& name : names) {
+    if (const absl::StatusOr<ModelHandle> model = Find(name); model.ok())
+      warm_starts_.Save(name, *(*model)->service);
+  }
 }
 
 bool Repository::IsReady() const {

@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstdint>
 #include <functional>
 #include <future>
 #include <map>
@@ -22,6 +23,7 @@
 #include "flow/serve/repository/file_stamps.h"
 #include "flow/serve/repository/model_files.h"
 #include "flow/serve/repository/version_chooser.h"
+#include "flow/serve/repository/warm_starts.h"
 
 namespace larder::serve {
 
@@ -37,6 +39,8 @@ struct ServedModel {
   std::chrono::steady_clock::time_point loaded_at = std::chrono::steady_clock::now();
   // Set to false when a poll finds no generation to read, and back to true when a poll succeeds.
   std::unique_ptr<std::atomic<bool>> has_rows = std::make_unique<std::atomic<bool>>(true);
+  // How many hot ids the version's warm start began with.
+  std::unique_ptr<std::atomic<int64_t>> warm_start_ids = std::make_unique<std::atomic<int64_t>>();
 };
 
 // Keeps a version loaded. Replacing or unloading the version blocks until all its handles are gone,
@@ -44,12 +48,14 @@ struct ServedModel {
 using ModelHandle = std::shared_ptr<const ServedModel>;
 
 // At most one version of each model is in service. Thread-safe: loads and unloads run one at a
-// time, and do not block requests.
+// time, and do not block requests. A version that goes into service starts warming its caches with
+// the hot ids of the version that it replaces, or with the saved hot ids.
 class Repository {
  public:
   // The callbacks may run on any thread.
   struct Observer {
-    // Called with a line for each version that fails to load, and for each Load and Unload.
+    // Called with a line for each version that fails to load, for each Load and Unload, and with
+    // the lines of WarmStarts.
     std::function<void(std::string_view)> log = [](std::string_view) {};
     std::function<void(const LoadReport&)> loaded = [](const LoadReport&) {};
   };
@@ -61,8 +67,10 @@ class Repository {
   static constexpr int kMaxWaiting = 16;
 
   // `host` must outlive the repository, and the repository must outlive its handles. `config_path`
-  // must equal the config path in the host's load options.
-  Repository(ModelFiles files, ServiceHost& host, Observer observer, std::string config_path = "");
+  // must equal the config path in the host's load options. Hot ids are saved in `hot_ids_dir`,
+  // unless that is empty.
+  Repository(ModelFiles files, ServiceHost& host, Observer observer, std::string config_path = "",
+             std::string hot_ids_dir = "");
 
   // Loads every model: its pinned version, or else the highest that works and that VersionChooser
   // permits. Fails if the models cannot be listed, or if there are some and none loads.
@@ -93,6 +101,9 @@ class Repository {
 
   std::vector<ModelHandle> InService() const;
 
+  // Saves the hot ids of the models in service. Unload saves those of its model.
+  void SaveHotIds();
+
   // False while a model that LoadAll could not load has been neither loaded nor unloaded.
   bool IsReady() const;
 
@@ -111,6 +122,19 @@ class Repository {
     std::future<void> released;
   };
 
+  // The end of a load that must come after `load_mutex_` is released. The destructor waits for the
+  // old version's requests and unloads that version. Only then does it warm the new version, which
+  // needs the old version's share of the cache.
+  struct Handover {
+    ~Handover();
+
+    Repository& repository;
+    const std::string& name;
+    bool succeeded = false;
+    std::unique_ptr<LoadedVersion> predecessor;
+    HotIds hot_ids;
+  };
+
   struct Entry {
     std::unique_ptr<LoadedVersion> current;
     std::string loading;
@@ -125,20 +149,20 @@ class Repository {
   absl::StatusOr<std::unique_ptr<LoadedVersion>> Prepare(const std::string& name,
                                                          const std::string& version,
                                                          const FileStamps* required);
-  absl::Status LoadFirstThatWorks(const std::string& name, std::vector<std::string>& problems,
+  absl::Status LoadFirstThatWorks(Handover& handover, std::vector<std::string>& problems,
                                   std::vector<std::string>& remarks);
   // Empty if the model is not in service.
   std::string VersionInService(const std::string& name) const;
   // These need `load_mutex_`.
   absl::Status SavePin(const std::string& name, const VersionChooser::Choice& choice);
-  absl::Status Replace(const std::string& name, const std::string& version,
-                       std::unique_ptr<LoadedVersion>& predecessor,
+  absl::Status Replace(Handover& handover, const std::string& version,
                        const FileStamps* required = nullptr);
 
   const ModelFiles files_;
   ServiceHost& host_;
   const Observer observer_;
   const std::string config_path_;
+  WarmStarts warm_starts_;
   // Locked before `mutex_`.
   std::mutex load_mutex_;
   VersionChooser chooser_{files_};  // Needs `load_mutex_`.

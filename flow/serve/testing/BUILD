@@ -14,6 +14,7 @@ larder_library(
         "//flow/graph/testing:model_file",
         "//flow/model/service",
         "//flow/serve/protocol",
+        "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/strings",
     ],
 )
