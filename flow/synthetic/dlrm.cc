@@ -35,10 +35,19 @@ void DescribeTable(const DlrmSpec& spec, int table, onnx::TensorProto& tensor) {
   tensor.add_dims(spec.width);
 }
 
-absl::Status AppendTable(int64_t bytes, WeightSource& weights, AtomicFile& file) {
-  for (; bytes > 0; bytes -= kBlockBytes) {
-    const int64_t count = std::min(bytes, kBlockBytes) / int64_t{sizeof(float)};
-    LARDER_RETURN_IF_ERROR(file.Append(weights.Next(count, kTableDeviation)));
+absl::Status AppendTable(const DlrmSpec& spec, WeightSource& weights, AtomicFile& file) {
+  constexpr int64_t kFloatBytes = sizeof(float);
+  // A prime, so that blocks start at every offset in turn.
+  constexpr int64_t kStride = 4099;
+  const std::string_view reused =
+      spec.reuse_values ? weights.Next(4 * kBlockBytes / kFloatBytes, kTableDeviation) : "";
+  int64_t offset = 0;
+  for (int64_t left = spec.TableBytes() / spec.tables; left > 0; left -= kBlockBytes) {
+    const int64_t bytes = std::min(left, kBlockBytes);
+    LARDER_RETURN_IF_ERROR(file.Append(spec.reuse_values
+                                           ? reused.substr(offset, bytes)
+                                           : weights.Next(bytes / kFloatBytes, kTableDeviation)));
+    offset = (offset + kStride * kFloatBytes) % (3 * kBlockBytes);
   }
   return absl::OkStatus();
 }
@@ -60,7 +69,7 @@ absl::Status WriteWithExternalTables(const DlrmSpec& spec, onnx::ModelProto mode
     describe("location", FileNameOf(data.path()));
     describe("offset", absl::StrCat(data.size()));
     describe("length", absl::StrCat(bytes));
-    LARDER_RETURN_IF_ERROR(AppendTable(bytes, weights, data));
+    LARDER_RETURN_IF_ERROR(AppendTable(spec, weights, data));
   }
   LARDER_RETURN_IF_ERROR(data.Commit());
   return WriteFileAtomically(path, model.SerializeAsString());
@@ -89,7 +98,7 @@ absl::Status WriteInOneFile(const DlrmSpec& spec, onnx::ModelProto model, Weight
                    FieldStart(onnx::ModelProto::kGraphFieldNumber, graph_size), graph)));
   for (const std::string& start : table_starts) {
     LARDER_RETURN_IF_ERROR(file.Append(start));
-    LARDER_RETURN_IF_ERROR(AppendTable(bytes, weights, file));
+    LARDER_RETURN_IF_ERROR(AppendTable(spec, weights, file));
   }
   return file.Commit();
 }

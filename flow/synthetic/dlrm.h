@@ -32,6 +32,10 @@ struct DlrmSpec {
   std::vector<int64_t> bottom = {512, 256};
   std::vector<int64_t> top = {512, 256};
   uint64_t seed = 1;
+  // Whether each table is cut from a few megabytes of random values, at ever different offsets.
+  // Such tables are written as fast as the disk takes them, and two rows are still unlikely to be
+  // equal.
+  bool reuse_values = false;
   // Defaults to protobuf's limit. If the model would be larger, its tables go to "<path>.data".
   int64_t max_file_bytes = (int64_t{1} << 31) - 1;
 };

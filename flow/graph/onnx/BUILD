@@ -14,7 +14,10 @@ larder_library(
         "structure_digest.h",
         "weight.h",
     ],
-    visibility = ["//flow:__subpackages__"],
+    visibility = [
+        "//flow:__subpackages__",
+        "//tools/bench/beyond_memory:__pkg__",
+    ],
     deps = [
         "//base:digest",
         "//base:file",
@@ -54,7 +57,10 @@ larder_library(
         "parse_model.h",
         "read_model.h",
     ],
-    visibility = ["//flow:__subpackages__"],
+    visibility = [
+        "//flow:__subpackages__",
+        "//tools/bench/beyond_memory:__pkg__",
+    ],
     deps = [
         ":onnx_model",
         "//base:digest",
