@@ -88,10 +88,12 @@ larder_binary(
     deps = [
         "//base:status",
         "//base:system",
+        "//base/numbers",
         "//device/cpu/compute",
         "//flow/io/formats:text",
         "//flow/reference:onnx_runtime",
         "//tools/bench:suites",
+        "//tools/bench/beyond_memory",
         "//tools/bench/files",
         "//tools/bench/harness",
         "//tools/bench/serve",

@@ -13,12 +13,14 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/types/span.h"
+#include "base/numbers/sizes.h"
 #include "base/status.h"
 #include "base/system.h"
 #include "device/cpu/compute/instruction_set.h"
 #include "flow/io/formats/text.h"
 #include "flow/io/formats/text_table.h"
 #include "flow/reference/onnx_runtime.h"
+#include "tools/bench/beyond_memory/beyond_memory_suite.h"
 #include "tools/bench/files/files_suite.h"
 #include "tools/bench/harness/measure.h"
 #include "tools/bench/serve/serve_suite.h"
@@ -40,6 +42,8 @@ ABSL_FLAG(std::string, python, "", "A Python with torch and onnx, to time PyTorc
 ABSL_FLAG(std::string, models, "", "For models: a folder of NAME/model.onnx, or one such NAME.");
 ABSL_FLAG(std::string, sample, "inputs", "For models: the inputs to draw rows from, within NAME.");
 ABSL_FLAG(bool, avx512, true, "Whether Larder and PyTorch may use AVX-512.");
+ABSL_FLAG(std::string, table_size, "0",
+          "For beyond_memory: the size of all tables, or 0 for 1.15 times the machine's memory.");
 
 namespace larder {
 namespace {
@@ -49,6 +53,12 @@ struct Suite {
   std::string_view summary;
   absl::StatusOr<TextTable> (*run)(const BenchOptions&);
 };
+
+absl::StatusOr<TextTable> BeyondMemory(const BenchOptions& options) {
+  const absl::StatusOr<int64_t> bytes = ParseByteSize(absl::GetFlag(FLAGS_table_size));
+  if (!bytes.ok()) return Annotate(bytes.status(), "--table_size");
+  return BeyondMemorySuite({options.threads, options.seconds, options.work_dir, *bytes});
+}
 
 constexpr std::array kSuites = {
     Suite{"inference", "Latency of a batch, with resident tables, against ONNX Runtime",
@@ -72,6 +82,8 @@ constexpr std::array kSuites = {
           StoreSuite},
     Suite{"training", "Training dlrm, resident and with a 10% cache, against PyTorch",
           TrainingSuite},
+    Suite{"beyond_memory", "Tables larger than memory, cold and restarted (runs only if named)",
+          BeyondMemory},
 };
 
 std::string Usage() {
@@ -133,6 +145,7 @@ absl::Status Main(absl::Span<const std::string> names) {
                             options.threads, OnnxRuntimeVersion(), options.rows)));
   for (const Suite& suite : kSuites) {
     if (!names.empty() && std::ranges::find(names, suite.name) == names.end()) continue;
+    if (names.empty() && suite.run == BeyondMemory) continue;
     if (names.empty() && suite.run == ModelsSuite && options.models.empty()) continue;
     const absl::StatusOr<TextTable> table = suite.run(options);
     if (!table.ok()) return Annotate(table.status(), suite.name);

@@ -13,6 +13,7 @@ larder_library(
     ],
     hdrs = ["beyond_memory_suite.h"],
     data = ["//tools:larder-serve"],
+    visibility = ["//tools:__pkg__"],
     deps = [
         "//base:file",
         "//base:status",
