@@ -82,14 +82,14 @@ constexpr std::array kSuites = {
           StoreSuite},
     Suite{"training", "Training dlrm, resident and with a 10% cache, against PyTorch",
           TrainingSuite},
-    Suite{"beyond_memory", "Tables larger than memory, cold and restarted (runs only if named)",
+    Suite{"beyond_memory", "Tables larger than memory, cold and restarted, against ONNX Runtime",
           BeyondMemory},
 };
 
 std::string Usage() {
   std::string text =
       "Times Larder against its alternatives, and prints Markdown.\n\n"
-      "Usage:\n  larder-bench [SUITE...] [FLAGS]\n\nSuites (default: all):\n";
+      "Usage:\n  larder-bench [SUITE...] [FLAGS]\n\nSuites (default: all but beyond_memory):\n";
   for (const Suite& suite : kSuites) {
     absl::StrAppendFormat(&text, "  %-16s%s\n", suite.name, suite.summary);
   }

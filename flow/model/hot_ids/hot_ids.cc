@@ -109,6 +109,33 @@ class Cursor {
   bool damaged_ = false;
 };
 
+// Visits each id of a list once, in ascending order, with the highest of its uses.
+void VisitInOrder(const HotIds::List& list, absl::FunctionRef<void(Entry)> visit) {
+  // If a dense table has this many ids or fewer for each id in the list, an array with a byte for
+  // each of the table's ids puts the list in order several times as fast as sorting does.
+  constexpr uint64_t kMaxSpread = 12;
+  uint64_t last = 0;
+  for (const int64_t id : list.ids) last = std::max<uint64_t>(last, id);
+  if (last < kMaxSpread * list.ids.size()) {
+    std::vector<int8_t> uses(last + 1, -1);
+    for (size_t i = 0; i < list.ids.size(); ++i)
+      uses[list.ids[i]] = std::max(uses[list.ids[i]], static_cast<int8_t>(list.uses[i]));
+    for (uint64_t id = 0; id <= last; ++id) {
+      if (uses[id] >= 0) visit({id, static_cast<uint8_t>(uses[id])});
+    }
+    return;
+  }
+  std::vector<Entry> entries(list.ids.size());
+  for (size_t i = 0; i < entries.size(); ++i)
+    entries[i] = {static_cast<uint64_t>(list.ids[i]), list.uses[i]};
+  std::ranges::sort(entries, [](const Entry& a, const Entry& b) {
+    return a.id != b.id ? a.id < b.id : a.uses > b.uses;
+  });
+  for (size_t i = 0; i < entries.size(); ++i) {
+    if (i == 0 || entries[i].id != entries[i - 1].id) visit(entries[i]);
+  }
+}
+
 // Visits each id of two packed lists once, in ascending order, with the uses that TopUpFrom gives.
 void VisitBoth(std::string_view newer_bytes, std::string_view older_bytes,
                absl::FunctionRef<void(Entry entry, bool is_in_newer)> visit) {
@@ -179,20 +206,16 @@ void HotIds::Set(const std::string& table, List list) {
     ++histogram[uses];
   }
   Quota quota(histogram, kMaxIds);
-  std::vector<Entry> entries;
-  entries.reserve(std::min<size_t>(list.ids.size(), kMaxIds));
+  size_t kept = 0;
   for (size_t i = 0; i < list.ids.size(); ++i) {
-    if (quota.Takes(list.uses[i]))
-      entries.push_back({static_cast<uint64_t>(list.ids[i]), list.uses[i]});
+    if (!quota.Takes(list.uses[i])) continue;
+    list.ids[kept] = list.ids[i];
+    list.uses[kept++] = list.uses[i];
   }
-  list = {};
-  std::ranges::sort(entries, [](const Entry& a, const Entry& b) {
-    return a.id != b.id ? a.id < b.id : a.uses > b.uses;
-  });
+  list.ids.resize(kept);
+  list.uses.resize(kept);
   Packer packer;
-  for (size_t i = 0; i < entries.size(); ++i) {
-    if (i == 0 || entries[i].id != entries[i - 1].id) packer.Append(entries[i]);
-  }
+  VisitInOrder(list, [&](Entry entry) { packer.Append(entry); });
   tables_[table] = packer.Finish();
 }
 

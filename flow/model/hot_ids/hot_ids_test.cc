@@ -49,11 +49,13 @@ std::vector<int> Highest(const Uses& uses, size_t count) {
   return highest;
 }
 
-// Gaps have every length, and two lists share some ids.
+// The ids are either a dense table's or keys, whose gaps have every length. Two lists share some.
 HotIds::List RandomList(std::mt19937_64& random) {
   HotIds::List list;
+  const bool is_dense = random() % 2 == 0;
   for (uint64_t count = random() % 200; count > 0; --count) {
-    const uint64_t id = random() % 2 == 0 ? random() % 100 - 50 : random() >> random() % 64;
+    uint64_t id = random() % 300;
+    if (!is_dense) id = id % 2 == 0 ? id - 150 : random() >> id % 64;
     list.ids.push_back(static_cast<int64_t>(id));
     list.uses.push_back(random() % (HotIds::kMaxUses + 1));
   }
