@@ -220,9 +220,9 @@ int64_t CachedTables::Warm(const HotIds& ids) const {
   return count;
 }
 
-bool CachedTables::AnyIsCached() const {
-  return std::ranges::any_of(tables_,
-                             [](const ServedTable& served) { return !served.table->resident(); });
+bool CachedTables::GainFromPrefetch() const {
+  return std::ranges::any_of(
+      tables_, [](const ServedTable& served) { return served.table->gains_from_prefetch(); });
 }
 
 }  // namespace larder
