@@ -19,7 +19,7 @@ class DistinctIds {
   // Starts a list of at most `count` ids, which must be fewer than 2^32.
   void Reset(size_t count) {
     ids_.clear();
-    index_.assign(std::bit_ceil(2 * count), kEmpty);
+    index_.assign(std::bit_ceil(3 * count), kEmpty);
   }
 
   // Returns the id's position in ids(), after appending the id if it is new.

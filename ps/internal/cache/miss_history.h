@@ -6,8 +6,8 @@
 #define LARDER_PS_INTERNAL_CACHE_MISS_HISTORY_H_
 
 #include <algorithm>
-#include <array>
 #include <atomic>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -19,39 +19,41 @@ namespace larder::ps {
 // Thread-safe without locks. Concurrent calls may lose a count, which does no harm.
 class MissHistory {
  public:
-  explicit MissHistory(size_t slots) : buckets_(slots * 9 / 4 / kWays + 1) {}
+  explicit MissHistory(size_t slots) : buckets_(slots * 9 / 16 + 1) {}
 
-  size_t byte_size() const { return buckets_.size() * sizeof(Bucket); }
+  size_t byte_size() const { return buckets_.size() * sizeof(uint64_t); }
 
   // Adds to the id's count, makes the id the newest in its bucket, and returns the count.
   uint8_t Add(uint64_t hash, int uses) {
-    Bucket& bucket = buckets_[BucketOf(hash, buckets_.size())];
-    const int fingerprint = static_cast<uint16_t>(hash >> 8) & ~kMaxCount;
-    // The older entries move back, up to the id's own entry or over the oldest.
-    int carried = Get(bucket[0]);
-    for (int way = 1; way < kWays && (carried & ~kMaxCount) != fingerprint; ++way) {
-      const int next = Get(bucket[way]);
-      Set(bucket[way], carried);
-      carried = next;
-    }
-    if ((carried & ~kMaxCount) == fingerprint) uses += carried & kMaxCount;
-    uses = std::clamp(uses, 0, kMaxCount);
-    Set(bucket[0], fingerprint | uses);
+    std::atomic<uint64_t>& bucket = buckets_[BucketOf(hash, buckets_.size())];
+    const uint64_t entries = bucket.load(std::memory_order_relaxed);
+    const uint64_t fingerprint = hash >> 8 & 0xffff & ~kMaxCount;
+    // The lowest bit of `matches` marks the first entry that has the fingerprint.
+    const uint64_t differences = (entries ^ fingerprint * kEach) & ~(kMaxCount * kEach);
+    const uint64_t matches = (differences - kEach) & ~differences & kEach << 15;
+    // That entry gives way, or else the oldest entry.
+    const int shift = std::countr_zero(matches | uint64_t{1} << 63) - 15;
+    uses += static_cast<int>((entries >> shift & kMaxCount) * (matches != 0));
+    uses = std::clamp<int>(uses, 0, kMaxCount);
+    const uint64_t newer = (uint64_t{1} << shift) - 1;
+    bucket.store((entries & ~newer << 16) | (entries & newer) << 16 | fingerprint | uses,
+                 std::memory_order_relaxed);
     return static_cast<uint8_t>(uses);
   }
 
-  void Forget(uint64_t hash) { Add(hash, -kMaxCount); }
+  void Forget(uint64_t hash) { Add(hash, -int{kMaxCount}); }
   void Prefetch(uint64_t hash) { __builtin_prefetch(&buckets_[BucketOf(hash, buckets_.size())]); }
 
-  // Replaces each count with `change(count)`.
-  template <typename Change>
-  void Transform(const Change& change) {
-    for (Bucket& bucket : buckets_) {
-      for (Entry& entry : bucket) {
-        const int value = Get(entry);
-        const int count = change(value & kMaxCount);
-        if (count != (value & kMaxCount)) Set(entry, (value & ~kMaxCount) | count);
-      }
+  // Calls `visit` with each count, and then halves the count if asked to.
+  template <typename Visit>
+  void Survey(bool halve, const Visit& visit) {
+    for (std::atomic<uint64_t>& bucket : buckets_) {
+      const uint64_t entries = bucket.load(std::memory_order_relaxed);
+      const uint64_t counts = entries & kMaxCount * kEach;
+      for (int shift = 0; shift < 64; shift += 16) visit(counts >> shift & kMaxCount);
+      if (halve)
+        bucket.store(entries - counts + (counts >> 1 & kMaxCount * kEach),
+                     std::memory_order_relaxed);
     }
   }
 
@@ -59,21 +61,17 @@ class MissHistory {
   // land in their new bucket.
   void Inherit(const MissHistory& other) {
     for (size_t i = 0; i < other.buckets_.size(); ++i) {
-      Bucket& bucket = buckets_[(2 * i + 1) * buckets_.size() / (2 * other.buckets_.size())];
-      for (int way = 0; way < kWays; ++way) Set(bucket[way], Get(other.buckets_[i][way]));
+      buckets_[(2 * i + 1) * buckets_.size() / (2 * other.buckets_.size())].store(
+          other.buckets_[i], std::memory_order_relaxed);
     }
   }
 
  private:
-  static constexpr int kWays = 8;
-  static constexpr int kMaxCount = 7;
-  using Entry = std::atomic<uint16_t>;
-  using Bucket = std::array<Entry, kWays>;  // The newest comes first.
+  static constexpr uint64_t kMaxCount = 7;
+  static constexpr uint64_t kEach = 0x0001'0001'0001'0001;  // A 1 in each entry of a bucket.
 
-  static int Get(const Entry& entry) { return entry.load(std::memory_order_relaxed); }
-  static void Set(Entry& entry, int value) { entry.store(value, std::memory_order_relaxed); }
-
-  std::vector<Bucket> buckets_;
+  // A bucket is four entries of 16 bits, with the newest entry in the lowest bits.
+  std::vector<std::atomic<uint64_t>> buckets_;
 };
 
 }  // namespace larder::ps

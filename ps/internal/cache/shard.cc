@@ -5,7 +5,7 @@
 namespace larder::ps {
 namespace {
 
-constexpr int kSampledBuckets = 3;
+constexpr int kSampledBuckets = 2;
 // A row that is missed this often and still loses wears its rival down. Otherwise a former hot set
 // could block a new one until the next halving of all counts.
 constexpr uint8_t kInsistentUses = 4;
@@ -38,12 +38,13 @@ std::optional<uint32_t> Shard::Reserve(uint8_t uses, std::vector<int64_t>* dirty
   if (has_room != has_room_) has_room_ = has_room;
   if (!has_room && uses < 2) return std::nullopt;
   if (const SlotIndex::Place victim =
-          has_room ? SlotIndex::Place() : SampleVictim(dirty_victims != nullptr)) {
+          has_room ? SlotIndex::Place() : index_.SampleLeastUsed(kSampledBuckets)) {
     if (const uint8_t rival = victim.uses(); rival >= uses) {
       if (uses >= kInsistentUses) victim.set_uses(rival - 1);
       return std::nullopt;
     }
     if (victim.entry.dirty) {
+      if (dirty_victims == nullptr) return std::nullopt;
       victim.set_uses(uses);  // So that the next sample passes it over.
       dirty_victims->push_back(index_.IdOf(victim.entry));
     } else if (waiting_.size() <= capacity_ / kSlotsPerWaiting) {
@@ -58,22 +59,6 @@ std::optional<uint32_t> Shard::Reserve(uint8_t uses, std::vector<int64_t>* dirty
   return slot;
 }
 
-SlotIndex::Place Shard::SampleVictim(bool dirty_too) {
-  // Use counts are compared without branches. An entry that is no candidate counts as much used.
-  constexpr size_t kNone = ~size_t{0};
-  size_t best = kNone;
-  for (int i = 0; i < kSampledBuckets; ++i) {
-    if (++hand_ == index_.bucket_count()) hand_ = 0;
-    for (int way = 0; way < SlotIndex::kWays; ++way) {
-      const SlotIndex::Place place = index_.At(hand_, way);
-      const bool spared = !place || (place.entry.dirty && !dirty_too);
-      best = std::min(best, size_t{place.uses()} << 56 | hand_ << 3 | way | -size_t{spared});
-    }
-  }
-  return best == kNone ? SlotIndex::Place()
-                       : index_.At(best << 8 >> 11, static_cast<int>(best & 7));
-}
-
 void Shard::Link(int64_t id, SlotIndex::Entry entry, uint8_t uses) {
   std::unique_lock lock(mutex_);
   if (closed_ || index_.Find(id)) {
@@ -81,7 +66,7 @@ void Shard::Link(int64_t id, SlotIndex::Entry entry, uint8_t uses) {
     return Release(entry.slot);
   }
   index_.Insert(id, entry, uses);
-  ++family_.rows;
+  ++size_;
 }
 
 void Shard::Release(uint32_t slot) {
@@ -121,7 +106,7 @@ void Shard::SetClosed(bool closed) {
 void Shard::Unlink(const SlotIndex::Place& place) {
   history_.Add(CacheHashOf(index_.IdOf(place.entry)), place.uses());
   index_.Erase(place);
-  --family_.rows;
+  --size_;
 }
 
 void Shard::EvictLocked(const SlotIndex::Place& place) {

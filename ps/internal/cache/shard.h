@@ -38,13 +38,13 @@ class Shard {
     const Epochs& epochs;
     const size_t slot_size;
     const bool wide_ids;
-    std::atomic<int64_t> rows = 0;
     std::atomic<int64_t> evictions = 0;
   };
 
   Shard(Family& family, Buffer records, uint32_t capacity);
 
   uint32_t capacity() const { return capacity_; }
+  uint32_t size() const { return size_; }
   SlotIndex& index() { return index_; }
   MissHistory& history() { return history_; }
   std::byte* RecordIn(uint32_t slot) const { return records_.data() + slot * slot_size_; }
@@ -67,7 +67,6 @@ class Shard {
   void SetClosed(bool closed);
 
  private:
-  SlotIndex::Place SampleVictim(bool dirty_too);
   void Unlink(const SlotIndex::Place& place);
   void EvictLocked(const SlotIndex::Place& place);
   size_t free_count() const { return free_.size() + capacity_ - next_unused_; }
@@ -82,11 +81,11 @@ class Shard {
 
   alignas(64) std::mutex mutex_;  // Guards the members below, and changes to the index.
   bool closed_ = false;
+  std::atomic<uint32_t> size_ = 0;
   uint32_t next_unused_ = 0;
   std::vector<uint32_t> free_;
   size_t kept_ = 0;  // How many of the free slots are only for rows that win against a victim.
   std::vector<std::pair<uint64_t, uint32_t>> waiting_;  // Slots, after the epochs they wait for.
-  size_t hand_ = 0;                                     // The bucket that was sampled last.
 };
 
 }  // namespace larder::ps

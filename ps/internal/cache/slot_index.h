@@ -8,6 +8,7 @@
 #ifndef LARDER_PS_INTERNAL_CACHE_SLOT_INDEX_H_
 #define LARDER_PS_INTERNAL_CACHE_SLOT_INDEX_H_
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <bit>
@@ -16,6 +17,11 @@
 #include <vector>
 
 #include "base/numbers/hash.h"
+
+#if defined(__SSE2__) && !defined(__SANITIZE_THREAD__)
+#include <emmintrin.h>
+#define LARDER_PS_COMPARES_VECTORS
+#endif
 
 namespace larder::ps {
 
@@ -41,18 +47,25 @@ class SlotIndex {
   using Entry = IndexEntry;
   struct alignas(64) Bucket {
     std::array<std::atomic<Entry>, kWays> entries;
-    // Readers change the counts without synchronisation, since a lost use does no harm.
-    std::array<std::atomic<uint8_t>, kWays> counts;
+    // For each entry, kMaxUses + 1 less its uses, or 0 if it is empty. Readers change these without
+    // synchronisation, since a lost use does no harm.
+    std::array<std::atomic<uint8_t>, kWays> coldness;
     std::atomic<uint8_t> overflows;  // Sticks at its maximum.
   };
   // A copy of an entry, and where the entry lies. False if there is no such entry.
   struct Place {
     explicit operator bool() const { return entry.occupied != 0; }
     void Store() const { bucket->entries[way] = entry; }
-    uint8_t uses() const { return bucket->counts[way].load(std::memory_order_relaxed); }
-    void set_uses(uint8_t uses) const {
-      bucket->counts[way].store(uses, std::memory_order_relaxed);
+    uint8_t uses() const {
+      return kMaxUses + 1 -
+             std::max<uint8_t>(bucket->coldness[way].load(std::memory_order_relaxed), 1);
     }
+    void set_uses(int uses) const {
+      bucket->coldness[way].store(kMaxUses + 1 - uses, std::memory_order_relaxed);
+    }
+    // A full count is not written again, so the lines of hot rows stay shared between the cores.
+    bool saturated() const { return bucket->coldness[way].load(std::memory_order_relaxed) <= 1; }
+    void AddUse() const { set_uses(std::min<int>(uses() + 1, kMaxUses)); }
 
     Entry entry;
     Bucket* bucket = nullptr;
@@ -61,39 +74,54 @@ class SlotIndex {
 
   // A full index fills four fifths of its entries. Unless `wide`, ids must lie in [0, 2^32).
   SlotIndex(size_t slots, bool wide)
-      : buckets_(slots * 5 / 4 / kWays + 1), high_bits_(wide ? slots : 0), wide_(wide) {}
+      : buckets_(slots * 5 / 4 / kWays + 1), high_bits_(wide ? slots + 1 : 0), wide_(wide) {}
 
-  size_t bucket_count() const { return buckets_.size(); }
   size_t byte_size() const {
     return buckets_.size() * sizeof(Bucket) + high_bits_.size() * sizeof(uint32_t);
   }
   Bucket& HomeOf(uint64_t hash) { return buckets_[BucketOf(hash, buckets_.size())]; }
-  Place At(Bucket& bucket, int way) { return {bucket.entries[way], &bucket, way}; }
-  Place At(size_t bucket, int way) { return At(buckets_[bucket], way); }
+  static Place At(Bucket& bucket, int way) { return {bucket.entries[way], &bucket, way}; }
 
   int64_t IdOf(Entry entry) const {
     const uint64_t high = wide_ ? high_bits_[entry.slot].load(std::memory_order_relaxed) : 0;
     return static_cast<int64_t>(high << 32 | entry.low_bits);
   }
 
+  // Returns the entry of the home bucket that is likeliest to be the id's, without any branch.
+  static Place Guess(int64_t id, Bucket& home) {
+    return At(home, std::countr_zero(MatchingWays(home, id) | 1U << (kWays - 1)));
+  }
+  bool Holds(const Place& place, int64_t id) const {
+    return place.entry.occupied & (IdOf(place.entry) == id);
+  }
+
   Place Find(int64_t id) { return Find(id, HomeOf(CacheHashOf(id))); }
   [[gnu::always_inline]] Place Find(int64_t id, Bucket& home) {
     Bucket* bucket = &home;
     do {
-      // All ways are compared before the first branch, which could not be predicted.
-      unsigned ways = 0;
-#pragma GCC unroll 7
-      for (int way = 0; way < kWays; ++way) {
-        const Entry entry = bucket->entries[way].load(std::memory_order_relaxed);
-        ways |= static_cast<unsigned>(entry.low_bits == static_cast<uint32_t>(id)) << way;
-      }
-      for (; ways != 0; ways &= ways - 1) {
-        if (const Place place = At(*bucket, std::countr_zero(ways));
-            place && IdOf(place.entry) == id)
-          return place;
+      for (unsigned ways = MatchingWays(*bucket, id); ways != 0; ways &= ways - 1) {
+        if (const Place place = At(*bucket, std::countr_zero(ways)); Holds(place, id)) return place;
       }
     } while (bucket->overflows > 0 && (bucket = After(bucket)) != &home);
     return {};
+  }
+
+  // Returns the least used entry of the next few buckets, which are visited in turn.
+  Place SampleLeastUsed(int buckets) {
+    Place coldest;
+    for (int most = 0; buckets > 0; --buckets) {
+      hand_ = After(hand_);
+      int best = 0;
+#pragma GCC unroll 7
+      for (int way = 0; way < kWays; ++way)
+        best = std::max(best, hand_->coldness[way].load(std::memory_order_relaxed) << 3 | way);
+      coldest.bucket = best > most ? hand_ : coldest.bucket;
+      most = std::max(most, best);
+      coldest.way = most & 7;
+    }
+    coldest = At(*coldest.bucket, coldest.way);
+    if (!coldest) coldest.set_uses(kMaxUses + 1);  // A reader may have counted a use too late.
+    return coldest;
   }
 
   // The id must be absent, and the entry's slot unused.
@@ -114,6 +142,7 @@ class SlotIndex {
 
   void Erase(const Place& place) {
     place.bucket->entries[place.way] = Entry();
+    place.set_uses(kMaxUses + 1);
     Bucket* bucket = &HomeOf(CacheHashOf(IdOf(place.entry)));
     for (; bucket != place.bucket; bucket = After(bucket)) {
       if (bucket->overflows < UINT8_MAX) --bucket->overflows;
@@ -131,6 +160,25 @@ class SlotIndex {
   }
 
  private:
+  // A bit for each entry whose low bits are the id's. The vector loads are not atomic, but they
+  // read an entry that is not being changed correctly, and callers load the entry again.
+  static unsigned MatchingWays(const Bucket& bucket, int64_t id) {
+    unsigned ways = 0;
+#ifdef LARDER_PS_COMPARES_VECTORS
+    const auto* const words = reinterpret_cast<const float*>(&bucket);
+    for (int way = 0; way < kWays; way += 4) {
+      const __m128 low_bits = _mm_shuffle_ps(
+          _mm_load_ps(words + 2 * way), _mm_load_ps(words + 2 * way + 4), _MM_SHUFFLE(2, 0, 2, 0));
+      const __m128i equal =
+          _mm_cmpeq_epi32(_mm_castps_si128(low_bits), _mm_set1_epi32(static_cast<int>(id)));
+      ways |= _mm_movemask_ps(_mm_castsi128_ps(equal)) << way;
+    }
+#else
+    for (int way = 0; way < kWays; ++way)
+      ways |= unsigned{bucket.entries[way].load().low_bits == static_cast<uint32_t>(id)} << way;
+#endif
+    return ways & ((1U << kWays) - 1);
+  }
   Bucket* After(Bucket* bucket) {
     return bucket == &buckets_.back() ? buckets_.data() : bucket + 1;
   }
@@ -138,6 +186,7 @@ class SlotIndex {
   std::vector<Bucket> buckets_;
   std::vector<std::atomic<uint32_t>> high_bits_;  // Of each slot's id.
   const bool wide_;
+  alignas(64) Bucket* hand_ = buckets_.data();  // The bucket that was sampled last.
 };
 
 }  // namespace larder::ps

@@ -1,6 +1,7 @@
 #include "ps/internal/cache/tier_batch.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "base/status.h"
@@ -72,7 +73,7 @@ size_t TierBatch::Divide(absl::Span<const Request> requests, size_t threads) {
       divisions_[index].ranges.clear();
     }
     outcome.lookups += std::ssize(request.ids);
-    divisions_[index].partitions = outcome.lookups / task_size + 1;
+    divisions_[index].partitions = std::bit_ceil(outcome.lookups / task_size);
     for (size_t first = 0; first < request.ids.size(); first += task_size) {
       if (range_count_ == ranges_.size()) ranges_.emplace_back();
       ranges_[range_count_].outcome = index;

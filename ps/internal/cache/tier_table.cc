@@ -44,6 +44,13 @@ TierTable::~TierTable() {
   tier_.Charge(-capacity_ * slot_cost_);
 }
 
+int64_t TierTable::CountRows() const {
+  const Epochs::Guard epoch = tier_.epochs().Enter();
+  int64_t rows = 0;
+  for (const Shard* shard : shards_) rows += shard->size();
+  return rows;
+}
+
 void TierTable::Enable() {
   if (enabled_) return;
   const std::scoped_lock lock(survey_mutex_);
@@ -61,35 +68,54 @@ int64_t TierTable::Probe(absl::Span<const int64_t> ids, std::optional<int64_t> p
                          int64_t* addresses, bool count_uses,
                          absl::Span<std::vector<IdPosition>> misses,
                          std::vector<IdPosition>& unknown) {
-  const uint8_t max_uses = count_uses ? SlotIndex::kMaxUses : 0;
+  const size_t slot_size = family_.slot_size;
+  const size_t shard_mask = shards_.size() - 1;
+  const bool padded = padding_id.has_value();
+  const int64_t skipped = padding_id.value_or(0);
   int64_t padding = 0;
   std::array<Shard*, kProbeBlock> shards;
   std::array<SlotIndex::Bucket*, kProbeBlock> homes;
-  // A full count is not written again, so the lines of hot rows stay shared between the cores. The
-  // store goes here instead, which costs less than a branch.
-  std::atomic<uint8_t> unused;
+  std::array<int, kProbeBlock> ways;
   for (size_t first = 0; first < ids.size(); first += kProbeBlock, addresses += kProbeBlock) {
     const absl::Span<const int64_t> block = ids.subspan(first, kProbeBlock);
     for (size_t i = 0; i < block.size(); ++i) {
       const uint64_t hash = CacheHashOf(block[i]);
-      shards[i] = &ShardOf(hash);
+      shards[i] = shards_[hash & shard_mask];
       homes[i] = &shards[i]->index().HomeOf(hash);
       __builtin_prefetch(homes[i]);
     }
+    // Whether an id hits cannot be predicted, so plain hits are found without a branch. The masks
+    // have a bit for each id.
+    uint64_t others = 0;
+    uint64_t counted = 0;
     for (size_t i = 0; i < block.size(); ++i) {
+      const int64_t id = block[i];
+      Shard& shard = *shards[i];
+      const SlotIndex::Place place = SlotIndex::Guess(id, *homes[i]);
+      const bool hit =
+          shard.index().Holds(place, id) & (place.entry.unknown == 0) & !(padded & (id == skipped));
+      addresses[i] =
+          AddressOf(shard.RecordIn(0)) + static_cast<int64_t>(place.entry.slot * slot_size);
+      ways[i] = place.way;
+      others |= uint64_t{!hit} << i;
+      counted |= static_cast<uint64_t>(hit & !place.saturated()) << i;
+    }
+    for (; count_uses && counted != 0; counted &= counted - 1) {
+      const int i = std::countr_zero(counted);
+      SlotIndex::Place{.bucket = homes[i], .way = ways[i]}.AddUse();
+    }
+    for (; others != 0; others &= others - 1) {
+      const int i = std::countr_zero(others);
       const int64_t id = block[i];
       if (id == padding_id) {
         addresses[i] = kNoRow;
         ++padding;
       } else if (const SlotIndex::Place place = shards[i]->index().Find(id, *homes[i])) {
         addresses[i] = AddressOf(shards[i]->RecordIn(place.entry.slot));
-        const uint8_t uses = place.uses();
-        const std::array counts = {&unused, &place.bucket->counts[place.way]};
-        counts[uses < max_uses]->store(uses + 1, std::memory_order_relaxed);
-        if (place.entry.unknown) [[unlikely]]
-          unknown.push_back({id, &addresses[i]});
+        if (count_uses && !place.saturated()) place.AddUse();
+        if (place.entry.unknown) unknown.push_back({id, &addresses[i]});
       } else {
-        misses[BucketOf(CacheHashOf(id), misses.size())].push_back({id, &addresses[i]});
+        misses[CacheHashOf(id) & (misses.size() - 1)].push_back({id, &addresses[i]});
       }
     }
   }
@@ -297,14 +323,10 @@ std::pair<int64_t, bool> TierTable::SurveyNextShard(bool halve) {
   const std::scoped_lock lock(survey_mutex_);
   const Epochs::Guard epoch = tier_.epochs().Enter();
   Shard& shard = *shards_[surveyed_shards_];
-  const auto count = [&](int uses) {
-    ++next_histogram_[uses];
-    return static_cast<uint8_t>(halve ? uses / 2 : uses);
-  };
-  shard.history().Transform(count);
+  shard.history().Survey(halve, [&](size_t uses) { ++next_histogram_[uses]; });
   shard.index().ForEach([&](const SlotIndex::Place& place) {
-    const uint8_t uses = count(place.uses());
-    if (halve) place.set_uses(uses);
+    ++next_histogram_[place.uses()];
+    if (halve) place.set_uses(place.uses() / 2);
   });
   surveyed_shards_ = (surveyed_shards_ + 1) % shards_.size();
   if (surveyed_shards_ == 0 && !warming_) histogram_ = next_histogram_;
@@ -318,7 +340,7 @@ void TierTable::Shrink() {
 }
 
 void TierTable::MakeRoomFor(size_t rows) {
-  const int64_t needed = family_.rows + static_cast<int64_t>(rows);
+  const int64_t needed = CountRows() + static_cast<int64_t>(rows);
   const int64_t quota = enabled_ ? quota_.load() : 0;
   if (needed <= capacity_ - capacity_ / 8) return;
   int64_t capacity = std::max(needed * kGrowthFactor, kFirstBytes / slot_cost_);
@@ -386,8 +408,6 @@ absl::Status TierTable::CopyShard(Shard& from, Shard& to) {
 void TierTable::ReplaceShard(size_t number, std::unique_ptr<Shard> shard) {
   capacity_ += shard->capacity();
   std::unique_ptr<Shard> old(shards_[number].exchange(shard.release()));
-  old->SetClosed(true);
-  old->index().ForEach([&](const SlotIndex::Place&) { --family_.rows; });
   capacity_ -= old->capacity();
   const int64_t bytes = old->capacity() * slot_cost_;
   tier_.Retire(std::move(old), bytes);

@@ -64,7 +64,7 @@ class TierTable {
   Tier& tier() const { return tier_; }
   RowStore& below() const { return below_; }
   size_t slot_size() const { return family_.slot_size; }
-  int64_t used() const { return family_.rows * slot_cost_; }
+  int64_t used() const { return CountRows() * slot_cost_; }
   int64_t evictions() const { return family_.evictions; }
   // A table has no quota until it is first used, and none after it is disabled, which drops its
   // rows.
@@ -74,8 +74,8 @@ class TierTable {
   // The next four methods must be called within one of the tier's epochs.
 
   // Sets the addresses of the cached ids, and kNoRow for padding. Appends each other id to one of
-  // the lists in `misses`, chosen by its hash. Cached substitutes are also appended to `unknown`.
-  // Returns the number of padding ids.
+  // the lists in `misses`, whose number is a power of two, so that the lists share as few shards as
+  // possible. Cached substitutes are also appended to `unknown`. Returns the number of padding ids.
   int64_t Probe(absl::Span<const int64_t> ids, std::optional<int64_t> padding_id,
                 int64_t* addresses, bool count_uses, absl::Span<std::vector<IdPosition>> misses,
                 std::vector<IdPosition>& unknown);
@@ -122,6 +122,7 @@ class TierTable {
 
  private:
   Shard& ShardOf(uint64_t hash) const { return *shards_[hash & (shards_.size() - 1)]; }
+  int64_t CountRows() const;
   // Appends a row to `incoming`, with a slot if it gets one.
   void Offer(int64_t id, uint8_t uses, std::vector<int64_t>* dirty_victims, Incoming& incoming);
   absl::Status Save(std::vector<RowRef>& rows);
