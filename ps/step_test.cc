@@ -1,8 +1,10 @@
 // Steps over several tables at once, and writable tables that are resident.
 
+#include <atomic>
 #include <chrono>
 #include <cmath>
 #include <future>
+#include <thread>
 
 #include "base/testing/status_matchers.h"
 #include "base/testing/temp_folder.h"
@@ -154,6 +156,39 @@ TEST_P(StepTest, AThreadWithALeaseReadsPastAWaitingCheckpointAndCannotWrite) {
   lease = {};
   LARDER_EXPECT_OK(checkpoint.get());
   LARDER_EXPECT_OK(AddOne());
+}
+
+// Another table's lookups take memory from the changed rows, and write them back as they do.
+TEST(StepBesideLookups, LosesNoChangeWhileItsTableIsResized) {
+  for (const char* device : {"cpu", "sim"}) {
+    const TempFolder folder;
+    const Rig rig(device, "8000", "2000");
+    const auto base = PatternStore(2000, kWidth);
+    const auto embeddings =
+        Embeddings::OpenToWrite(
+            *rig.cache,
+            OpenRocksDbTables(folder.path(), {.tables = {{base->schema(), base}}}).value())
+            .value();
+    EmbeddingTable& table = embeddings->table(0);
+    const std::vector<int64_t> ids = IdRange(0, 400);
+    std::vector<float> expected = PatternRows(ids, kWidth);
+    LARDER_ASSERT_OK(table.Assign(ids, expected));
+    std::atomic<int> visits = 0;
+    const std::jthread visitor([&](const std::stop_token& stop) {
+      for (; !stop.stop_requested(); ++visits) {
+        const auto other = rig.Add(PatternStore(2000, kWidth));
+        for (int pass = 0; pass < 3; ++pass) LARDER_EXPECT_OK(rig.Gather(*other, ids));
+      }
+    });
+    for (int step = 0; step < 40 || visits < 10; ++step) {
+      table.Prefetch(ids);
+      ASSERT_TRUE(rig.Gather(table.table(), ids).value() == expected) << device << " " << step;
+      LARDER_ASSERT_OK(
+          table.ApplyGradients(ids, std::vector<float>(expected.size(), -1), Optimizer::Sgd(1)));
+      for (float& value : expected) ++value;
+    }
+    EXPECT_GT(table.stats().evictions, 0);
+  }
 }
 
 // Rows of 8 bytes would break ACL's rule for asynchronous copies, unless they were padded.

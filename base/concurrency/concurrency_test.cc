@@ -3,12 +3,27 @@
 #include <utility>
 #include <vector>
 
+#include "base/concurrency/epochs.h"
 #include "base/concurrency/idle_pool.h"
 #include "base/concurrency/reader_writer_lock.h"
 #include "gtest/gtest.h"
 
 namespace larder {
 namespace {
+
+TEST(EpochsTest, AnEpochEndsWithItsEarlierReadersWhateverLaterReadersDo) {
+  Epochs epochs;
+  EXPECT_TRUE(epochs.HasEnded(epochs.now()));
+  Epochs::Guard first = epochs.Enter();
+  Epochs::Guard second = epochs.Enter();
+  const uint64_t unlinked = epochs.now();
+  const Epochs::Guard later = epochs.Enter();
+  second.reset();
+  EXPECT_FALSE(epochs.HasEnded(unlinked));
+  std::thread([&] { first.reset(); }).join();
+  EXPECT_TRUE(epochs.HasEnded(unlinked));
+  EXPECT_FALSE(epochs.HasEnded(epochs.now()));
+}
 
 TEST(ReaderWriterLockTest, AReaderIsRefusedTheExclusiveLockUntilAnyThreadReleasesItsHold) {
   ReaderWriterLock lock;

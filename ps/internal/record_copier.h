@@ -9,6 +9,7 @@
 #include <memory>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "base/thread_pool.h"
@@ -30,18 +31,19 @@ struct Transfer {
 // Not thread-safe.
 class RecordCopier {
  public:
-  explicit RecordCopier(TierMemory memory);
+  explicit RecordCopier(TierMemory memory)
+      : memory_(memory), host_staging_(memory.host_side()), device_staging_(memory) {}
 
   // Load reads from the stores and sets each row's `found`. `pool` may be null.
   absl::Status Load(absl::Span<const Transfer> transfers, ThreadPool* pool);
   absl::Status Save(const Transfer& transfer);
 
   // CopyIn copies the host's `rows` to the records at `addresses`, and CopyOut does the reverse.
-  // Each record has `size` bytes.
+  // The records are those of `store`, which is not called.
   absl::Status CopyIn(absl::Span<const RowRef> rows, absl::Span<const int64_t> addresses,
-                      size_t size);
+                      RowStore& store);
   absl::Status CopyOut(absl::Span<const int64_t> addresses, absl::Span<const RowRef> rows,
-                       size_t size);
+                       RowStore& store);
   // Copies the slots at `addresses` to consecutive slots from `to` on.
   absl::Status Pack(absl::Span<const int64_t> addresses, std::byte* to, size_t slot_size);
 
@@ -49,36 +51,27 @@ class RecordCopier {
   absl::StatusOr<Stream*> stream();
 
  private:
-  // A host buffer and a device buffer with the same layout: a list of addresses, and then their
-  // records, padded as slots are. If the device does not compute, both are the host buffer.
-  struct Staging {
-    int64_t* host_list() const { return reinterpret_cast<int64_t*>(host); }
-    RowList DeviceList(size_t first, size_t count) const;
-    // These queue a copy of a range of bytes: Send to the device buffer, and Fetch to the host
-    // buffer.
-    void Send(size_t offset, size_t count) const;
-    void Fetch(size_t offset, size_t count) const;
-
-    Stream* stream = nullptr;
-    std::byte* host = nullptr;
-    std::byte* device = nullptr;
-    size_t records_offset = 0;
-    size_t size = 0;
-  };
-
-  absl::StatusOr<Staging> Stage(size_t count, size_t record_bytes);
-  // Brings the records at the staging's addresses into its host buffer.
-  absl::Status Gather(const Staging& staging, size_t count, size_t slot_size) const;
-  // Reads the staged transfers in groups, and copies each group to the device while it reads the
-  // next.
-  absl::Status ReadAndSend(const Staging& staging, ThreadPool* pool);
-  absl::Status ReadStores(absl::Span<const Transfer> transfers, ThreadPool* pool);
-
-  size_t SlotSizeOf(const Transfer& transfer) const;
+  // Makes room for a list of `count` addresses and then for their records, in `host_` and at the
+  // same offsets in `device_`. Returns the offset of the records.
+  absl::StatusOr<size_t> Stage(size_t count, size_t record_bytes);
+  // These queue a copy of a range of staged bytes to the device, and give a part of the list there.
+  void Send(size_t begin, size_t end);
+  RowList DeviceList(size_t first, size_t count) const;
+  // Brings slots to the host, and returns them end to end. They last until the next call.
+  absl::StatusOr<std::byte*> Download(absl::Span<const int64_t> addresses, size_t slot_size);
+  // Calls `fill` to put the transfers' records into host memory, in groups, and copies each group
+  // to the device while the next is filled.
+  absl::Status Upload(absl::Span<const Transfer> transfers,
+                      absl::FunctionRef<absl::Status(absl::Span<const Transfer>)> fill);
+  size_t SlotSizeOf(const RowStore& store) const {
+    return memory_.SlotSize(store.schema().record_size());
+  }
 
   TierMemory memory_;
   ScratchSpace host_staging_;
   ScratchSpace device_staging_;
+  std::byte* host_ = nullptr;
+  std::byte* device_ = nullptr;  // Equal to `host_` if the device does not compute.
   std::unique_ptr<Stream> stream_;
   std::vector<RowRef> staged_rows_;
   std::vector<Transfer> staged_transfers_;

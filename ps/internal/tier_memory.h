@@ -50,6 +50,7 @@ class ScratchSpace {
   absl::StatusOr<T*> Reserve(size_t count) {
     const size_t size = std::max<size_t>(count * sizeof(T), 1);
     if (size > buffer_.size()) {
+      LARDER_RETURN_IF_ERROR(memory_.context->MakeCurrent());
       buffer_ = Buffer();
       LARDER_ASSIGN_OR_RETURN(buffer_, memory_.Allocate(size + size / 4));
     }

@@ -192,3 +192,17 @@ larder_test(
         "@googletest//:gtest_main",
     ],
 )
+
+larder_library(
+    name = "staged_rows",
+    srcs = ["staged_rows.cc"],
+    hdrs = ["staged_rows.h"],
+    visibility = ["//ps/internal/tables:__pkg__"],
+    deps = [
+        ":row_store",
+        "//base:status",
+        "@abseil-cpp//absl/container:flat_hash_map",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/types:span",
+    ],
+)

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ps/internal/cache/quotas.h"
-#include "ps/internal/cache/tier_table.h"
+#include "ps/internal/cache/shard_set.h"
 
 namespace larder::ps {
 namespace {
@@ -28,12 +28,12 @@ void Tier::MaintainNow() {
   MaintainLocked();
 }
 
-void Tier::Attach(TierTable& table) {
+void Tier::Attach(ShardSet& table) {
   const std::scoped_lock lock(mutex_);
   tables_.push_back(&table);
 }
 
-void Tier::Detach(TierTable& table) {
+void Tier::Detach(ShardSet& table) {
   const std::scoped_lock lock(mutex_);
   std::erase(tables_, &table);
   ReviseQuotas();
@@ -75,7 +75,7 @@ void Tier::MaintainLocked() {
   if (quotas_stale_.exchange(false)) SetQuotas(/*only_if_better=*/false);
   // A table may stay over its quota for as long as nobody else needs the memory.
   const bool starved = starved_.exchange(false);
-  for (TierTable* table : tables_) {
+  for (ShardSet* table : tables_) {
     if (starved || used_ > budget_) table->Shrink();
   }
   if (used_ > budget_) due_ = true;
@@ -103,7 +103,7 @@ void Tier::Survey() {
 void Tier::SetQuotas(bool only_if_better) {
   std::vector<Demand> demands;
   std::vector<int64_t> present;
-  for (TierTable* table : tables_) {
+  for (ShardSet* table : tables_) {
     demands.push_back(table->demand());
     present.push_back(table->quota());
   }

@@ -1,5 +1,5 @@
 // One tier of the row cache: the rows of many tables in one kind of memory, device or host, under
-// one budget. Each table has an index and memory of its own (see tier_table.h), which grow on
+// one budget. Each table has an index and memory of its own (see shard_set.h), which grow on
 // demand up to the table's quota. The tier sets the quotas.
 //
 // The tier's clock is the number of misses of ids that had been missed before. It stands still
@@ -23,7 +23,7 @@
 
 namespace larder::ps {
 
-class TierTable;
+class ShardSet;
 
 // Thread-safe. Must outlive its tables.
 class Tier {
@@ -42,9 +42,9 @@ class Tier {
   // The same, but waits for the other thread.
   void MaintainNow();
 
-  // The rest is for TierTable.
-  void Attach(TierTable& table);
-  void Detach(TierTable& table);
+  // The rest is for ShardSet.
+  void Attach(ShardSet& table);
+  void Detach(ShardSet& table);
   void AdvanceClock(int64_t repeated_misses) { survey_credit_ += kRoundsPerSlot * repeated_misses; }
   void ReviseQuotas() { quotas_stale_ = due_ = true; }
   // Adds to the bytes in use. An increase past the budget is refused, and makes the tables that are
@@ -79,7 +79,7 @@ class Tier {
   std::atomic<bool> starved_ = false;
 
   std::mutex mutex_;  // Guards the next three members.
-  std::vector<TierTable*> tables_;
+  std::vector<ShardSet*> tables_;
   size_t surveyed_tables_ = 0;
   int64_t rounds_ = 0;
   std::mutex retired_mutex_;

@@ -175,7 +175,7 @@ absl::Status TierBatch::Read(TierTable& table, absl::Span<RowRef> rows, Intent i
   addresses_.resize(rows.size());
   absl::Status status =
       Resolve({{.table = &table, .ids = ids_, .addresses = addresses_.data()}}, intent, pool);
-  if (status.ok()) status = copier_.CopyOut(addresses_, rows, table.below().schema().record_size());
+  if (status.ok()) status = copier_.CopyOut(addresses_, rows, table.below());
   Release();
   for (RowRef& row : rows) row.found = true;
   for (const IdPosition& unknown : outcomes_[0].unknown)

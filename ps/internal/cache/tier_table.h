@@ -1,24 +1,17 @@
-// One table's rows in one tier of the row cache. The rows are spread over shards by the hash of
-// their ids. To resize the table, each shard in turn is copied into a new shard, which then
-// replaces it while lookups go on. Large tables have many shards, so that each copy is short.
+// One table's rows in one tier of the row cache, and the operations that look them up, admit them
+// and write them.
 
 #ifndef LARDER_PS_INTERNAL_CACHE_TIER_TABLE_H_
 #define LARDER_PS_INTERNAL_CACHE_TIER_TABLE_H_
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <mutex>
 #include <optional>
-#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
-#include "ps/internal/cache/quotas.h"
-#include "ps/internal/cache/shard.h"
-#include "ps/internal/cache/tier.h"
-#include "ps/internal/record_copier.h"
+#include "ps/internal/cache/shard_set.h"
 #include "ps/store/row_store.h"
 #include "ps/table.h"
 
@@ -50,26 +43,9 @@ struct Incoming {
 
 // Thread-safe, but nothing else may use an id while it is written, nor hold a row of the table
 // while rows are discarded.
-class TierTable {
+class TierTable : public ShardSet {
  public:
-  struct Options {
-    bool refuses_unknown_ids = false;
-    int64_t expected_bytes = 0;  // The most that the table is likely to get. Decides the shards.
-  };
-
-  // `below` supplies missed rows, even those that it does not find, and receives changed rows.
-  TierTable(Tier& tier, RowStore& below, const Options& options);
-  ~TierTable();
-
-  Tier& tier() const { return tier_; }
-  RowStore& below() const { return below_; }
-  size_t slot_size() const { return family_.slot_size; }
-  int64_t used() const { return CountRows() * slot_cost_; }
-  int64_t evictions() const { return family_.evictions; }
-  // A table has no quota until it is first used, and none after it is disabled, which drops its
-  // rows.
-  void Enable();
-  void Disable();
+  using ShardSet::ShardSet;
 
   // The next four methods must be called within one of the tier's epochs.
 
@@ -87,72 +63,22 @@ class TierTable {
   // Marks those of the ids that are cached as changed.
   void MarkDirty(absl::Span<const int64_t> ids);
 
-  // Between these calls records are being changed in place, so the table is not resized.
-  void BeginUpdate();
-  void EndUpdate() { --updates_; }
-
   // Replaces the records of distinct ids. Each goes into a slot, which becomes dirty, or to the
   // store below. After a failure the records may hold anything, until the call is repeated and
   // succeeds.
   absl::Status Write(absl::Span<const RowRef> rows);
   // Writes the dirty records to the store below, and keeps them as clean records.
   absl::Status Flush();
-  // These drop cached records, even dirty ones: all of them, or those of some ids and perhaps all
-  // substitutes.
-  void Clear();
+  // Drops the records of these ids, even dirty ones, and perhaps all substitutes.
   void Discard(absl::Span<const int64_t> ids, bool substitutes_too);
 
   void AppendHotRows(HotRows& rows);
-  // A warm-up claims a quota for the rows in the histogram. It then makes room, which returns how
-  // many of those rows fit, and loads blocks of rows from `source` as far as they deserve slots.
-  void BeginWarmUp(const UseHistogram& histogram);
-  size_t MakeRoomForWarmUp(size_t rows);
-  absl::Status Warm(absl::Span<const UsedId> ids, RowStore& source, RecordCopier& copier);
-  void EndWarmUp() { warming_ = false; }
-
-  // The rest is for the Tier.
-  Demand demand();
-  int64_t quota() const { return quota_; }
-  void set_quota(int64_t slots) { quota_ = slots; }
-  // Counts one shard's uses into the table's next histogram. Returns the shard's number of slots,
-  // and whether that has completed the histogram.
-  std::pair<int64_t, bool> SurveyNextShard(bool halve);
-  // Shrinks to the quota, as far as that is possible without waiting.
-  void Shrink();
+  // Loads rows from `source`, as far as they deserve slots.
+  absl::Status Warm(absl::Span<const UsedId> ids, RowStore& source);
 
  private:
-  Shard& ShardOf(uint64_t hash) const { return *shards_[hash & (shards_.size() - 1)]; }
-  int64_t CountRows() const;
   // Appends a row to `incoming`, with a slot if it gets one.
   void Offer(int64_t id, uint8_t uses, std::vector<int64_t>* dirty_victims, Incoming& incoming);
-  absl::Status Save(std::vector<RowRef>& rows);
-
-  // These need `mutex_`.
-  void MakeRoomFor(size_t rows);
-  void ResizeShards(int64_t capacity, bool grow);
-  absl::Status CopyShard(Shard& from, Shard& to);
-  void ReplaceShard(size_t number, std::unique_ptr<Shard> shard);
-
-  Tier& tier_;
-  RowStore& below_;
-  const bool refuses_unknown_ids_;
-  Shard::Family family_;
-  const int64_t slot_cost_;
-  std::vector<std::atomic<Shard*>> shards_;  // Owned. Their number is a power of two.
-  std::atomic<bool> enabled_ = false;
-  std::atomic<bool> warming_ = false;
-  std::atomic<int64_t> quota_ = 0;
-  std::atomic<int64_t> capacity_ = 0;
-  std::atomic<int> updates_ = 0;
-  // Held to write, flush, discard or resize. Lookups never wait for it.
-  std::mutex mutex_;
-  RecordCopier copier_{tier_.memory()};
-  Incoming written_;
-
-  std::mutex survey_mutex_;  // Guards the members below.
-  std::optional<UseHistogram> histogram_;
-  UseHistogram next_histogram_ = {};
-  size_t surveyed_shards_ = 0;
 };
 
 }  // namespace larder::ps

@@ -162,7 +162,7 @@ absl::Status ResidentRows::Patch(absl::Span<const int64_t> ids) {
       addresses.push_back(AddressOf(buffer_.data() + id * memory_.SlotSize(size)));
     }
     LARDER_RETURN_IF_ERROR(adapter_->ReadAll(absl::MakeSpan(rows)));
-    LARDER_RETURN_IF_ERROR(copier.CopyIn(rows, addresses, size));
+    LARDER_RETURN_IF_ERROR(copier.CopyIn(rows, addresses, *adapter_));
   }
   return absl::OkStatus();
 }

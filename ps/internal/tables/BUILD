@@ -32,6 +32,7 @@ larder_library(
         "//ps/internal/cache",
         "//ps/internal/resident",
         "//ps/internal/update",
+        "//ps/store:staged_rows",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",

@@ -150,7 +150,7 @@ absl::Status StepRunner::CopyScratchToPendingWrite(size_t outcome) {
   });
   TableState& table = *cached_[outcome]->table;
   table.BeginPendingWrite(ids);
-  return batch_.copier().CopyOut(addresses, table.pending_write(), table.schema().record_size());
+  return batch_.copier().CopyOut(addresses, table.pending_write(), table.adapter());
 }
 
 void StepRunner::Commit(TableStep& step) {

@@ -227,15 +227,14 @@ absl::Status TableState::ReadIntoPendingWrite(TierBatch& batch) {
   }
   LARDER_RETURN_IF_ERROR(writable_rows_->CheckPresent(pending_ids_));
   writable_rows_->Locate(pending_ids_, pending_addresses_);
-  return batch.copier().CopyOut(pending_addresses_, pending_write_, schema().record_size());
+  return batch.copier().CopyOut(pending_addresses_, pending_write_, *adapter_);
 }
 
 absl::Status TableState::StoreCommitted(TierBatch& batch) {
   if (!committed_) return absl::OkStatus();
   if (resident()) {
     writable_rows_->Locate(pending_ids_, pending_addresses_);
-    LARDER_RETURN_IF_ERROR(
-        batch.copier().CopyIn(pending_write_, pending_addresses_, schema().record_size()));
+    LARDER_RETURN_IF_ERROR(batch.copier().CopyIn(pending_write_, pending_addresses_, *adapter_));
     writable_rows_->MarkWritten(pending_ids_);
   } else {
     LARDER_RETURN_IF_ERROR(tier_table_->Write(pending_write_));

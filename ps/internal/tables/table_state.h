@@ -14,13 +14,13 @@
 #include "absl/status/status.h"
 #include "base/concurrency/reader_writer_lock.h"
 #include "ps/internal/cache/host_cache.h"
-#include "ps/internal/cache/staged_rows.h"
 #include "ps/internal/cache/tier_batch.h"
 #include "ps/internal/resident/resident_rows.h"
 #include "ps/internal/resident/writable_rows.h"
 #include "ps/internal/store_adapter.h"
 #include "ps/internal/tables/cache_state.h"
 #include "ps/lookup.h"
+#include "ps/store/staged_rows.h"
 #include "ps/table.h"
 
 namespace larder::ps {

@@ -36,11 +36,9 @@ void WarmUp::Run() {
 }
 
 bool WarmUp::WarmTier(size_t tier) {
-  std::optional<RecordCopier> copier;
   size_t count = 0;
   const bool has_tier = table_->With([&](TableState& table) {
     if (tier == table.tiers().size()) return false;
-    copier.emplace(table.tiers()[tier]->tier().memory());
     count = table.tiers()[tier]->MakeRoomForWarmUp(ids_.size());
     return true;
   });
@@ -55,7 +53,7 @@ bool WarmUp::WarmTier(size_t tier) {
       // Running batches may have held up the growth.
       table.tiers()[tier]->MakeRoomForWarmUp(count - first);
       const auto block = chosen.first(count).subspan(first, kRowsPerWarmUpBlock);
-      return table.tiers()[tier]->Warm(block, table.adapter(), *copier).ok();
+      return table.tiers()[tier]->Warm(block, table.adapter()).ok();
     };
     if (!table_->With(warm_block)) return false;
   }

@@ -1,4 +1,4 @@
-#include "ps/internal/cache/staged_rows.h"
+#include "ps/store/staged_rows.h"
 
 #include <algorithm>
 #include <utility>

@@ -5,8 +5,8 @@
 // A staged row is a copy of the store's row, and every write to the store passes through here, so a
 // staged row is never stale.
 
-#ifndef LARDER_PS_INTERNAL_CACHE_STAGED_ROWS_H_
-#define LARDER_PS_INTERNAL_CACHE_STAGED_ROWS_H_
+#ifndef LARDER_PS_STORE_STAGED_ROWS_H_
+#define LARDER_PS_STORE_STAGED_ROWS_H_
 
 #include <atomic>
 #include <condition_variable>
@@ -89,4 +89,4 @@ class StagedRows final : public RowStore {
 
 }  // namespace larder::ps
 
-#endif  // LARDER_PS_INTERNAL_CACHE_STAGED_ROWS_H_
+#endif  // LARDER_PS_STORE_STAGED_ROWS_H_
