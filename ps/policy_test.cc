@@ -6,6 +6,7 @@
 #include <random>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "base/testing/status_matchers.h"
@@ -56,6 +57,27 @@ TEST(CachePolicy, FollowsAHotSetThatChanges) {
     MissRatio(rig, *table, first, first + 450, 150);
     EXPECT_LT(MissRatio(rig, *table, first, first + 450, 50), 0.02) << first;
   }
+}
+
+// Each of 100 users makes five requests on average, and then never returns. At best, 80% are hits.
+TEST(CachePolicy, FavoursRecentRowsWhereIdsComeInSessions) {
+  const Rig rig("cpu", BudgetOfRows(1000));
+  const auto table = rig.Add(PatternStore(50'000, 4));
+  std::mt19937_64 random(1);
+  std::vector<int64_t> users = IdRange(0, 100);
+  int64_t next_user = 100;
+  Workspace workspace;
+  TableStats start;
+  for (int batch = 0; batch < 5000; ++batch) {
+    if (batch == 2000) start = table->stats();
+    std::vector<int64_t> ids(10);
+    for (int64_t& id : ids) {
+      int64_t& user = users[random() % users.size()];
+      id = random() % 5 == 0 ? std::exchange(user, next_user++) : user;
+    }
+    LARDER_ASSERT_OK(rig.Gather({{table.get(), ids}}, workspace));
+  }
+  EXPECT_GT(table->stats().device_hits - start.device_hits, 0.72 * 30'000);
 }
 
 TEST(CachePolicy, MovesMemoryToTheTableThatHasTheTraffic) {

@@ -148,8 +148,12 @@ void RowCache::Warm(std::vector<TableWarmUp> tables) {
     if (table.resident() || table.adapter().writable() || each.rows.ids.empty()) continue;
     warm_ups.push_back(std::make_shared<WarmUp>(table, std::exchange(each.rows, {})));
   }
-  for (std::shared_ptr<WarmUp>& warm_up : warm_ups)
-    state_->warmer.Offer([warm_up = std::move(warm_up)] { warm_up->Run(); });
+  if (warm_ups.empty()) return;
+  state_->warmer.Offer([warm_ups = std::move(warm_ups)]() mutable {
+    ThreadPool threads(std::min<int>(kReadThreads, std::ssize(warm_ups)));
+    threads.ParallelFor(std::ssize(warm_ups),
+                        [&](int64_t i) { std::exchange(warm_ups[i], nullptr)->Run(); });
+  });
 }
 
 void RowCache::WaitUntilIdle() {

@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <memory>
+#include <random>
 #include <utility>
 
 #include "absl/strings/numbers.h"
@@ -38,6 +40,19 @@ IdTrace ZipfTrace(int64_t rows) {
       DlrmRequests({.tables = 1, .rows = rows}, /*seed=*/1).NextBatch(rows * kLookupsPerRow)[1];
   const absl::Span<int64_t> values = ids.values<int64_t>();
   return {"Zipf 1.05", rows, {values.begin(), values.end()}, values.size() / 3};
+}
+
+// A new id becomes the most popular in every ten lookups, and each other id falls by one rank.
+IdTrace DriftingTrace(int64_t rows) {
+  IdTrace trace{"Zipf 1.05, drifting", rows};
+  std::vector<double> weights(rows);
+  for (int64_t rank = 0; rank < rows; ++rank) weights[rank] = std::pow(rank + 1, -1.05);
+  std::discrete_distribution<int64_t> ranks(weights.begin(), weights.end());
+  std::mt19937_64 random(1);
+  for (int64_t i = 0; i < 10 * rows; ++i)
+    trace.ids.push_back((i / 10 + rows - ranks(random)) % rows);
+  trace.warm_up = trace.ids.size() / 3;
+  return trace;
 }
 
 // The ids of the rated movies, renumbered from 0, in the order in which they were rated.
@@ -106,7 +121,7 @@ std::string IndexBytesPerSlot(int64_t slots, bool wide_ids) {
 }  // namespace
 
 absl::StatusOr<TextTable> HitRateSuite(const BenchOptions& options) {
-  std::vector<IdTrace> traces = {ZipfTrace(options.rows)};
+  std::vector<IdTrace> traces = {ZipfTrace(options.rows), DriftingTrace(options.rows)};
   if (!options.ratings.empty()) {
     LARDER_ASSIGN_OR_RETURN(traces.emplace_back(), MovieLensTrace(options.ratings));
   }

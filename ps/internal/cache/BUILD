@@ -11,6 +11,7 @@ larder_library(
         "tier_table.cc",
     ],
     hdrs = [
+        "aging.h",
         "host_cache.h",
         "miss_history.h",
         "quotas.h",

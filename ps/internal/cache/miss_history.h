@@ -23,22 +23,28 @@ class MissHistory {
 
   size_t byte_size() const { return buckets_.size() * sizeof(uint64_t); }
 
-  // Adds to the id's count, makes the id the newest in its bucket, and returns the count.
-  uint8_t Add(uint64_t hash, int uses) {
+  struct Entry {
+    uint8_t uses = 0;
+    bool evicted = false;  // Whether the id's row was cached until it was last added.
+  };
+
+  // Adds to the id's count and makes the id the newest in its bucket. Returns what it had before.
+  Entry Add(uint64_t hash, int uses, bool evicted = false) {
     std::atomic<uint64_t>& bucket = buckets_[BucketOf(hash, buckets_.size())];
     const uint64_t entries = bucket.load(std::memory_order_relaxed);
-    const uint64_t fingerprint = hash >> 8 & 0xffff & ~kMaxCount;
+    const uint64_t fingerprint = hash >> 8 & kFingerprint;
     // The lowest bit of `matches` marks the first entry that has the fingerprint.
-    const uint64_t differences = (entries ^ fingerprint * kEach) & ~(kMaxCount * kEach);
+    const uint64_t differences = (entries ^ fingerprint * kEach) & kFingerprint * kEach;
     const uint64_t matches = (differences - kEach) & ~differences & kEach << 15;
     // That entry gives way, or else the oldest entry.
     const int shift = std::countr_zero(matches | uint64_t{1} << 63) - 15;
-    uses += static_cast<int>((entries >> shift & kMaxCount) * (matches != 0));
-    uses = std::clamp<int>(uses, 0, kMaxCount);
+    const uint64_t old = (entries >> shift) * (matches != 0);
+    const uint64_t entry = fingerprint | (evicted ? kEvicted : 0) |
+                           std::clamp<int>(uses + static_cast<int>(old & kMaxCount), 0, kMaxCount);
     const uint64_t newer = (uint64_t{1} << shift) - 1;
-    bucket.store((entries & ~newer << 16) | (entries & newer) << 16 | fingerprint | uses,
+    bucket.store((entries & ~newer << 16) | (entries & newer) << 16 | entry,
                  std::memory_order_relaxed);
-    return static_cast<uint8_t>(uses);
+    return {static_cast<uint8_t>(old & kMaxCount), (old & kEvicted) != 0};
   }
 
   void Forget(uint64_t hash) { Add(hash, -int{kMaxCount}); }
@@ -67,7 +73,10 @@ class MissHistory {
   }
 
  private:
+  // The bits of an entry.
   static constexpr uint64_t kMaxCount = 7;
+  static constexpr uint64_t kEvicted = 8;
+  static constexpr uint64_t kFingerprint = 0xfff0;
   static constexpr uint64_t kEach = 0x0001'0001'0001'0001;  // A 1 in each entry of a bucket.
 
   // A bucket is four entries of 16 bits, with the newest entry in the lowest bits.

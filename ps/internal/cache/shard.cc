@@ -25,7 +25,8 @@ Shard::Shard(Family& family, Buffer records, uint32_t capacity)
       history_(capacity) {}
 
 std::optional<uint32_t> Shard::Reserve(uint8_t uses, std::vector<int64_t>* dirty_victims) {
-  if (uses < 2 && !has_room_) return std::nullopt;
+  const bool may_evict = uses > 1 || (has_faded_rows_ && family_.aging.favours_recency());
+  if (!may_evict && !has_room_) return std::nullopt;
   const std::scoped_lock lock(mutex_);
   if (closed_) return std::nullopt;
   auto ended = waiting_.begin();
@@ -36,10 +37,12 @@ std::optional<uint32_t> Shard::Reserve(uint8_t uses, std::vector<int64_t>* dirty
 
   const bool has_room = free_count() > kept_;
   if (has_room != has_room_) has_room_ = has_room;
-  if (!has_room && uses < 2) return std::nullopt;
+  if (!has_room && !may_evict) return std::nullopt;
   if (const SlotIndex::Place victim =
           has_room ? SlotIndex::Place() : index_.SampleLeastUsed(kSampledBuckets)) {
-    if (const uint8_t rival = victim.uses(); rival >= uses) {
+    const uint8_t rival = victim.uses();
+    if (has_faded_rows_ != (rival == 0)) has_faded_rows_ = rival == 0;
+    if (rival >= uses) {
       if (uses >= kInsistentUses) victim.set_uses(rival - 1);
       return std::nullopt;
     }
@@ -104,7 +107,7 @@ void Shard::SetClosed(bool closed) {
 }
 
 void Shard::Unlink(const SlotIndex::Place& place) {
-  history_.Add(CacheHashOf(index_.IdOf(place.entry)), place.uses());
+  history_.Add(CacheHashOf(index_.IdOf(place.entry)), place.uses(), /*evicted=*/true);
   index_.Erase(place);
   --size_;
 }
@@ -113,6 +116,7 @@ void Shard::EvictLocked(const SlotIndex::Place& place) {
   Unlink(place);
   waiting_.emplace_back(family_.epochs.now(), uint32_t{place.entry.slot});
   ++family_.evictions;
+  ++family_.aging.evictions;
 }
 
 }  // namespace larder::ps

@@ -6,8 +6,9 @@
 // Only then is the slot free.
 //
 // Any missed row may take a slot while the shard fills. After that, a row must have been asked for
-// more often than the least used of a few sampled rows, and at least twice, so a scan evicts
-// nothing. Such a row evicts the sampled row, and takes a slot that an earlier eviction has freed.
+// more often than the least used of a few sampled rows, and as a rule at least twice (see aging.h),
+// so a scan evicts nothing. Such a row evicts the sampled row, and takes a slot that an earlier
+// eviction has freed.
 
 #ifndef LARDER_PS_INTERNAL_CACHE_SHARD_H_
 #define LARDER_PS_INTERNAL_CACHE_SHARD_H_
@@ -22,6 +23,7 @@
 
 #include "base/concurrency/epochs.h"
 #include "device/context.h"
+#include "ps/internal/cache/aging.h"
 #include "ps/internal/cache/miss_history.h"
 #include "ps/internal/cache/slot_index.h"
 
@@ -38,6 +40,7 @@ class Shard {
     const Epochs& epochs;
     const size_t slot_size;
     const bool wide_ids;
+    Aging aging = {};
     std::atomic<int64_t> evictions = 0;
   };
 
@@ -77,7 +80,9 @@ class Shard {
   const uint32_t capacity_;
   SlotIndex index_;
   MissHistory history_;
-  std::atomic<bool> has_room_ = true;  // False if `free_count() <= kept_`. Read without the lock.
+  // Hints that spare most first misses the lock.
+  std::atomic<bool> has_room_ = true;  // False if `free_count() <= kept_`.
+  std::atomic<bool> has_faded_rows_ = false;
 
   alignas(64) std::mutex mutex_;  // Guards the members below, and changes to the index.
   bool closed_ = false;

@@ -99,19 +99,26 @@ Demand ShardSet::demand() {
   return {slot_cost_, enabled_ ? most : 0, histogram_};
 }
 
-std::pair<int64_t, bool> ShardSet::SurveyNextShard(bool halve) {
+std::pair<int64_t, bool> ShardSet::SurveyNextShard() {
   const std::scoped_lock lock(survey_mutex_);
   const Epochs::Guard epoch = tier_.epochs().Enter();
   Shard& shard = *shards_[surveyed_shards_];
-  shard.history().Survey(halve, [&](size_t uses) { ++next_histogram_[uses]; });
+  const bool halve = family_.aging.halves_in_this_round();
+  UseHistogram counts = {};
+  shard.history().Survey(halve, [&](size_t uses) { ++counts[uses]; });
   shard.index().ForEach([&](const SlotIndex::Place& place) {
-    ++next_histogram_[place.uses()];
+    ++counts[place.uses()];
     if (halve) place.set_uses(place.uses() / 2);
   });
+  for (int uses = 0; uses <= SlotIndex::kMaxUses; ++uses)
+    next_histogram_[std::min<int>(family_.aging.Normalize(uses), SlotIndex::kMaxUses)] +=
+        counts[uses];
   surveyed_shards_ = (surveyed_shards_ + 1) % shards_.size();
-  if (surveyed_shards_ == 0 && !warming_) histogram_ = next_histogram_;
-  if (surveyed_shards_ == 0) next_histogram_ = {};
-  return {shard.capacity(), surveyed_shards_ == 0};
+  if (surveyed_shards_ > 0) return {shard.capacity(), false};
+  if (!warming_) histogram_ = next_histogram_;
+  next_histogram_ = {};
+  family_.aging.EndRound();
+  return {shard.capacity(), true};
 }
 
 void ShardSet::Shrink() {
@@ -180,7 +187,7 @@ absl::Status ShardSet::CopyShard(Shard& from, Shard& to) {
     to.Link(id, entry, uses);
   }
   for (const auto& [uses, entry] : absl::MakeSpan(rows).subspan(kept))
-    to.history().Add(CacheHashOf(from.index().IdOf(entry)), uses);
+    to.history().Add(CacheHashOf(from.index().IdOf(entry)), uses, /*evicted=*/true);
   family_.evictions += static_cast<int64_t>(rows.size() - kept);
   return absl::OkStatus();
 }

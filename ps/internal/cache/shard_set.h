@@ -59,9 +59,9 @@ class ShardSet {
   Demand demand();
   int64_t quota() const { return quota_; }
   void set_quota(int64_t slots) { quota_ = slots; }
-  // Counts one shard's uses into the table's next histogram. Returns the shard's number of slots,
-  // and whether that has completed the histogram.
-  std::pair<int64_t, bool> SurveyNextShard(bool halve);
+  // Counts one shard's uses into the table's next histogram, and halves them if that is due.
+  // Returns the shard's number of slots, and whether that has completed the histogram.
+  std::pair<int64_t, bool> SurveyNextShard();
   // Shrinks to the quota, as far as that is possible without waiting.
   void Shrink();
 

@@ -8,7 +8,6 @@
 namespace larder::ps {
 namespace {
 
-constexpr int64_t kRoundsPerHalving = 8;
 // New quotas cost a copy of the tables that they resize, so they must save 1 in this many misses.
 constexpr int64_t kMinGainDivisor = 32;
 // The bound on the replaced shards that await freeing, which lie outside the budget.
@@ -84,16 +83,14 @@ void Tier::MaintainLocked() {
 
 void Tier::Survey() {
   // A batch that is far larger than the tier earns more rounds than could show anything new.
-  const int64_t last_round = rounds_ + 2;
-  while (survey_credit_ > 0 && rounds_ < last_round) {
+  for (int rounds = 0; survey_credit_ > 0 && rounds < 2;) {
     if (surveyed_tables_ >= tables_.size()) {
       surveyed_tables_ = 0;
-      ++rounds_;
+      ++rounds;
       if (tables_.size() > 1) SetQuotas(/*only_if_better=*/true);
       continue;
     }
-    const bool halve = (rounds_ + 1) % kRoundsPerHalving == 0;
-    const auto [slots, finished] = tables_[surveyed_tables_]->SurveyNextShard(halve);
+    const auto [slots, finished] = tables_[surveyed_tables_]->SurveyNextShard();
     survey_credit_ -= std::max(slots, kMinSurveyCost);
     if (finished) ++surveyed_tables_;
   }

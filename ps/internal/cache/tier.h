@@ -4,8 +4,8 @@
 //
 // The tier's clock is the number of misses of ids that had been missed before. It stands still
 // during a scan, and races when the hot set changes. As the clock advances, the tier surveys the
-// use counts of one shard after another. After each round of surveys it revises the quotas, and in
-// every eighth round it halves the counts.
+// use counts of one shard after another, which also makes the counts fade. After each round of
+// surveys it revises the quotas.
 
 #ifndef LARDER_PS_INTERNAL_CACHE_TIER_H_
 #define LARDER_PS_INTERNAL_CACHE_TIER_H_
@@ -78,10 +78,9 @@ class Tier {
   std::atomic<bool> quotas_stale_ = false;
   std::atomic<bool> starved_ = false;
 
-  std::mutex mutex_;  // Guards the next three members.
+  std::mutex mutex_;  // Guards the next two members.
   std::vector<ShardSet*> tables_;
   size_t surveyed_tables_ = 0;
-  int64_t rounds_ = 0;
   std::mutex retired_mutex_;
   std::vector<Retired> retired_;
 };

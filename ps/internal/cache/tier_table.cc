@@ -83,21 +83,34 @@ void TierTable::Expect(absl::Span<const int64_t> ids, bool admit, Incoming& inco
   if (may_grow()) {
     if (const std::unique_lock lock(mutex_, std::try_to_lock); lock) MakeRoomFor(ids.size());
   }
-  int64_t repeated = 0;
+  int64_t repeats = 0;
+  int64_t refusals = 0;
+  int64_t refused_returns = 0;
+  int64_t evicted_returns = 0;
   for (size_t i = 0; i < ids.size(); ++i) {
     const uint64_t coming = CacheHashOf(ids[std::min(i + kHistoryLookahead, ids.size() - 1)]);
     ShardOf(coming).history().Prefetch(coming);
     const uint64_t hash = CacheHashOf(ids[i]);
-    const uint8_t uses = ShardOf(hash).history().Add(hash, 1);
-    repeated += uses > 1 ? 1 : 0;
+    const MissHistory::Entry before = ShardOf(hash).history().Add(hash, 1);
+    const uint8_t uses = before.uses + 1;
     // The free slots are left to a warm-up, unless the row has been missed before.
     if (uses > 1 || !warming_) {
       Offer(ids[i], uses, nullptr, incoming);
     } else {
       incoming.rows.push_back({ids[i]});
     }
+    repeats += uses > 1;
+    refusals += (uses > 1) & (incoming.rows.back().data == nullptr);
+    refused_returns += (before.uses > 1) & !before.evicted;
+    evicted_returns += before.evicted;
   }
-  if (repeated > 0) tier_.AdvanceClock(repeated);
+  Aging& aging = family_.aging;
+  if (aging.favours_recency()) repeats = std::ssize(ids);
+  if (repeats + evicted_returns == 0) return;
+  tier_.AdvanceClock(repeats);
+  aging.refusals += refusals;
+  aging.refused_returns += refused_returns;
+  aging.evicted_returns += evicted_returns;
 }
 
 void TierTable::Offer(int64_t id, uint8_t uses, std::vector<int64_t>* dirty_victims,
@@ -146,7 +159,7 @@ absl::Status TierTable::Write(absl::Span<const RowRef> rows) {
     const std::byte* record = ShardOf(hash).SetDirty(row.id, true);
     if (record == nullptr) {
       // A write follows a lookup of the same row, so it does not count as another use.
-      Offer(row.id, ShardOf(hash).history().Add(hash, 0), &victims, incoming);
+      Offer(row.id, ShardOf(hash).history().Add(hash, 0).uses, &victims, incoming);
       record = incoming.rows.back().data;
     }
     (record == nullptr ? uncached : cached).push_back(row);
@@ -210,9 +223,9 @@ void TierTable::AppendHotRows(HotRows& rows) {
 absl::Status TierTable::Warm(absl::Span<const UsedId> ids, RowStore& source) {
   const Epochs::Guard epoch = tier_.epochs().Enter();
   Incoming incoming;
-  for (const auto [id, uses] : ids) {
-    if (ShardOf(CacheHashOf(id)).index().Find(id)) continue;
-    Offer(id, uses, nullptr, incoming);
+  for (const UsedId& used : ids) {
+    if (ShardOf(CacheHashOf(used.id)).index().Find(used.id)) continue;
+    Offer(used.id, used.uses, nullptr, incoming);
     if (incoming.rows.back().data == nullptr) incoming.rows.pop_back();
   }
   const absl::Status status =

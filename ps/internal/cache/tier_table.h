@@ -23,7 +23,8 @@ struct IdPosition {
   int64_t* address = nullptr;
 };
 
-struct UsedId {
+// Packed, since a warm-up holds one for each row of a cache.
+struct [[gnu::packed]] UsedId {
   int64_t id = 0;
   uint8_t uses = 0;
 };

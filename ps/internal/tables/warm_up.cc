@@ -45,8 +45,9 @@ bool WarmUp::WarmTier(size_t tier) {
   if (!has_tier) return false;
   const absl::Span<UsedId> chosen = absl::MakeSpan(ids_).first(count);
   std::ranges::nth_element(ids_, ids_.begin() + std::ssize(chosen), std::greater(), &UsedId::uses);
-  std::ranges::sort(chosen, {}, &UsedId::id);
-  count = std::ranges::unique(chosen, {}, &UsedId::id).begin() - chosen.begin();
+  const auto id_of = [](const UsedId& used) { return used.id; };
+  std::ranges::sort(chosen, {}, id_of);
+  count = std::ranges::unique(chosen, {}, id_of).begin() - chosen.begin();
   for (size_t first = 0; first < count; first += kRowsPerWarmUpBlock) {
     const auto warm_block = [&](TableState& table) {
       if (table.resident()) return false;
