@@ -87,6 +87,9 @@ int64_t AvailableMemory(std::string_view root) {
     bytes = std::min(bytes, *limit - std::max<int64_t>(used, 0));
   };
   for (const std::string& folder : CgroupFolders(root, "")) {
+    // Past memory.high nothing is killed, but the kernel throttles the group's processes and
+    // reclaims their memory, which costs more than a larger cache gains.
+    limit_to(folder, "memory.high", "memory.current", "");
     limit_to(folder, "memory.max", "memory.current", "");
   }
   for (const std::string& folder : CgroupFolders(root, "memory")) {

@@ -28,6 +28,32 @@ TEST(System, ObeysTheTightestAncestorOfAVersion2Cgroup) {
   EXPECT_EQ(UsableCores(root.path()), 1);
 }
 
+TEST(System, StaysBelowTheThrottleLimitOfEveryAncestor) {
+  const TempFolder root;
+  root.Write("proc/meminfo", "MemAvailable: 8000 kB\n");
+  root.Write("proc/self/cgroup", "0::/slice/pod/job\n");
+  root.Write("sys/fs/cgroup/slice/pod/job/memory.max", "9000\n");
+  root.Write("sys/fs/cgroup/slice/pod/job/memory.high", "max\n");
+  root.Write("sys/fs/cgroup/slice/pod/job/memory.current", "1000\n");
+  EXPECT_EQ(AvailableMemory(root.path()), 8000);
+
+  root.Write("sys/fs/cgroup/slice/pod/job/memory.high", "6000\n");
+  EXPECT_EQ(AvailableMemory(root.path()), 5000);
+
+  // An ancestor's limit is higher, but its other children have used most of it.
+  root.Write("sys/fs/cgroup/slice/memory.high", "20000\n");
+  root.Write("sys/fs/cgroup/slice/memory.current", "19000\n");
+  root.Write("sys/fs/cgroup/slice/memory.stat", "inactive_file 1500\nactive_file 500\n");
+  EXPECT_EQ(AvailableMemory(root.path()), 3000);
+
+  root.Write("sys/fs/cgroup/slice/memory.max", "18000\n");
+  EXPECT_EQ(AvailableMemory(root.path()), 1000);
+
+  // Unlike the hard limit, the throttle limit can be exceeded.
+  root.Write("sys/fs/cgroup/slice/pod/job/memory.current", "7000\n");
+  EXPECT_EQ(AvailableMemory(root.path()), 0);
+}
+
 TEST(System, ObeysVersion1Cgroups) {
   const TempFolder root;
   root.Write("proc/self/cgroup", "4:memory:/job\n3:cpu,cpuacct:/job\n");
