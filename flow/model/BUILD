@@ -54,7 +54,10 @@ larder_library(
 
 larder_library(
     name = "model",
-    hdrs = ["model.h"],
+    hdrs = [
+        "hit_rate.h",
+        "model.h",
+    ],
     visibility = [
         "//flow:__subpackages__",
         "//tools:__subpackages__",

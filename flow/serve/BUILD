@@ -51,6 +51,7 @@ larder_library(
         "//base:status",
         "//base:system",
         "//flow/io/formats:text",
+        "//flow/model",
         "//flow/sched:message",
         "//flow/serve/protocol",
         "//flow/serve/repository",

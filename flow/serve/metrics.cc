@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "flow/io/formats/text.h"
+#include "flow/model/hit_rate.h"
 #include "prometheus/counter.h"
 #include "prometheus/family.h"
 #include "prometheus/histogram.h"
@@ -160,9 +161,7 @@ void AppendTables(absl::Span<const ModelHandle> models, std::vector<MetricFamily
         const TableSeries& series = kTableSeries[i];
         AddSample(out[first + i], labels, static_cast<double>(table.*series.field) * series.scale);
       }
-      if (table.lookups == 0) continue;
-      AddSample(hit_ratios, labels,
-                static_cast<double>(table.device_hits + table.host_hits) / table.lookups);
+      if (const auto rate = HitRateOf({table})) AddSample(hit_ratios, labels, *rate);
     }
   }
   out.push_back(std::move(hit_ratios));

@@ -78,16 +78,12 @@ absl::Status ShowStats(const DlrmSpec& spec, const WorkFolder& folder) {
     lookups += table.lookups();
     reads += table.store_reads();
   }
-  // The report's hit count is not used, because it includes rows that a prefetch had only just
-  // read.
-  const int64_t hits = lookups - reads;
   return Print(absl::StrFormat(
       "Speed:        %.0f rows per second\n"
       "Hit rate:     %.1f%% of %d lookups; %d rows were read from the file\n"
       "Peak memory:  %s, for %s of tables\n",
-      1000 * static_cast<double>(stats.rows()) / stats.run_ms(),
-      100 * static_cast<double>(hits) / static_cast<double>(lookups), lookups, reads,
-      FormatByteSize(stats.peak_rss_bytes()), FormatByteSize(spec.TableBytes())));
+      1000 * static_cast<double>(stats.rows()) / stats.run_ms(), 100 * stats.hit_rate(), lookups,
+      reads, FormatByteSize(stats.peak_rss_bytes()), FormatByteSize(spec.TableBytes())));
 }
 
 absl::Status Main(absl::Span<const std::string> arguments) {

@@ -159,6 +159,8 @@ TEST_F(RunTest, ReportsStats) {
   EXPECT_EQ(first.tables(1).placement(), "cached");
   EXPECT_EQ(first.tables(1).lookups(), 4);
   EXPECT_EQ(first.tables(1).store_reads(), 3);
+  EXPECT_EQ(first.tables(1).hit_rate(), first.tables(1).device_hits() / 4.0);
+  EXPECT_DOUBLE_EQ(first.hit_rate(), (first.tables(0).hit_rate() + first.tables(1).hit_rate()) / 2);
 
   EXPECT_EQ(
       Succeed({"model.onnx", "--input=in", "--output=b", "--device_cache=25%"}).compile_cache(),
@@ -166,7 +168,7 @@ TEST_F(RunTest, ReportsStats) {
   EXPECT_THAT(Run({"model.onnx", "--input=in", "--output=c", "--cache_dir=off", "--stats=-"}).out,
               AllOf(HasSubstr(R"("compile_cache": "off")"), HasSubstr(R"("fallback_ops": [])"),
                     HasSubstr(R"("rows": 500)"), HasSubstr(R"("placement": "resident")"),
-                    HasSubstr(R"("writebacks": 0)")));
+                    HasSubstr(R"("writebacks": 0)"), HasSubstr(R"("hit_rate": 1)")));
   EXPECT_THAT(Run({"model.onnx", "--input=in", "--output=d", "--nooptimize", "--explain_miss"}).err,
               StartsWith("larder-run: compile cache miss: "));
 }

@@ -5,26 +5,12 @@
 #include "base/file.h"
 #include "base/status.h"
 #include "flow/io/formats/text.h"
+#include "flow/model/hit_rate.h"
 #include "flow/model/service/model_paths.h"
 #include "google/protobuf/json/json.h"
 
 namespace larder {
-
-void AddModel(const std::string& path, const Model& model, RunStats& stats) {
-  stats.set_model_version(VersionOfModelFile(path));
-  for (const std::string& op : model.FallbackOperators()) stats.add_fallback_ops(Printable(op));
-  for (const DeviceReport& device : model.Devices()) stats.add_devices(device.name);
-  for (const TableReport& table : model.Tables()) AddTable(table, stats);
-  const std::vector<GenerationReport> reports = model.Generations();
-  if (reports.size() == 1) stats.set_generation(reports.front().number);
-  for (const GenerationReport& report : reports) {
-    RunStats::Generation& generation = *stats.add_generations();
-    generation.set_store_namespace(report.store_namespace);
-    generation.set_number(report.number);
-    generation.set_pinned(report.pinned);
-    for (const std::string& table : report.tables) generation.add_tables(Printable(table));
-  }
-}
+namespace {
 
 void AddTable(const TableReport& report, RunStats& stats) {
   RunStats::Table& table = *stats.add_tables();
@@ -36,12 +22,36 @@ void AddTable(const TableReport& report, RunStats& stats) {
   table.set_lookups(report.lookups);
   table.set_device_hits(report.device_hits);
   table.set_host_hits(report.host_hits);
+  table.set_hit_rate(HitRateOf({report}).value_or(0));
   table.set_store_reads(report.store_reads);
   table.set_evictions(report.evictions);
   table.set_writebacks(report.writebacks);
   table.set_unknown_ids(report.unknown_ids);
   table.set_substitutes(report.substitutes);
   table.set_wraps(report.wraps);
+}
+
+}  // namespace
+
+void AddModel(const std::string& path, const Model& model, RunStats& stats) {
+  stats.set_model_version(VersionOfModelFile(path));
+  for (const std::string& op : model.FallbackOperators()) stats.add_fallback_ops(Printable(op));
+  for (const DeviceReport& device : model.Devices()) stats.add_devices(device.name);
+  AddTables(model.Tables(), stats);
+  const std::vector<GenerationReport> reports = model.Generations();
+  if (reports.size() == 1) stats.set_generation(reports.front().number);
+  for (const GenerationReport& report : reports) {
+    RunStats::Generation& generation = *stats.add_generations();
+    generation.set_store_namespace(report.store_namespace);
+    generation.set_number(report.number);
+    generation.set_pinned(report.pinned);
+    for (const std::string& table : report.tables) generation.add_tables(Printable(table));
+  }
+}
+
+void AddTables(absl::Span<const TableReport> tables, RunStats& stats) {
+  for (const TableReport& table : tables) AddTable(table, stats);
+  stats.set_hit_rate(HitRateOf(tables).value_or(0));
 }
 
 absl::StatusOr<std::string> FormatStats(const RunStats& stats) {

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "flow/model/model.h"
 #include "flow/model/report/stats.pb.h"
 
@@ -15,7 +16,8 @@ namespace larder {
 // loaded from `path`.
 void AddModel(const std::string& path, const Model& model, RunStats& stats);
 
-void AddTable(const TableReport& report, RunStats& stats);
+// Adds all of a model's tables, and their overall hit rate.
+void AddTables(absl::Span<const TableReport> tables, RunStats& stats);
 
 // Every field is present, zeros included, and numbers are not quoted.
 absl::StatusOr<std::string> FormatStats(const RunStats& stats);

@@ -32,6 +32,7 @@ larder_library(
         "//flow/io/batches",
         "//flow/io/formats:text",
         "//flow/io/formats/npy",
+        "//flow/model",
         "//flow/model/config",
         "//flow/model/report",
         "//flow/model/service:model_paths",

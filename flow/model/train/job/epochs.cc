@@ -15,6 +15,7 @@
 #include "absl/strings/str_format.h"
 #include "base/status.h"
 #include "flow/io/batches/read_ahead.h"
+#include "flow/model/hit_rate.h"
 #include "flow/model/train/job/auc.h"
 
 namespace larder {
@@ -56,15 +57,8 @@ bool IsLeftOut(const LabelledInput& input, const Batch& batch) {
 }
 
 std::string HitRate(const Trainer& trainer) {
-  int64_t lookups = 0;
-  int64_t misses = 0;
-  for (const TableReport& table : trainer.Tables()) {
-    lookups += table.lookups;
-    misses += table.cached ? std::min(table.store_reads, table.lookups) : 0;
-  }
-  if (lookups == 0) return "";
-  return absl::StrFormat(", hit rate %.1f%%",
-                         100 - 100 * static_cast<double>(misses) / static_cast<double>(lookups));
+  const std::optional<double> rate = HitRateOf(trainer.Tables());
+  return rate.has_value() ? absl::StrFormat(", hit rate %.1f%%", 100 * *rate) : "";
 }
 
 class EpochLoop {

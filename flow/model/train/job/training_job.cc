@@ -148,7 +148,7 @@ absl::Status WriteStats(RunStats stats, const TrainingJob& job, const Trainer& t
   stats.set_peak_rss_bytes(PeakResidentBytes());
   stats.set_model_version(VersionOfModelFile(job.model));
   const std::vector<TableReport> tables = trainer.Tables();
-  for (const TableReport& table : tables) AddTable(table, stats);
+  AddTables(tables, stats);
   stats.add_devices(tables.empty() ? job.runtime.device : tables.front().device);
   for (const TrainedGeneration& each : trainer.trained_generations()) {
     RunStats::Generation& generation = *stats.add_generations();
