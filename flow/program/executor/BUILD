@@ -26,6 +26,7 @@ larder_library(
     ],
     hdrs = [
         "executable.h",
+        "id_tap.h",
         "lookups/row_source.h",
         "machine.h",
         "weight_reader.h",

@@ -12,6 +12,7 @@
 #include "absl/types/span.h"
 #include "base/concurrency/idle_pool.h"
 #include "device/tensor.h"
+#include "flow/program/executor/id_tap.h"
 #include "flow/program/executor/machine.h"
 #include "flow/program/executor/weight_reader.h"
 #include "flow/program/program.pb.h"
@@ -35,8 +36,8 @@ class Executable {
   const Program& program() const { return program_; }
 
   // As Model::Run and Model::Prefetch.
-  absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs,
-                                          int64_t first_row = 0) const;
+  absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs, int64_t first_row = 0,
+                                          const IdTap* tap = nullptr) const;
   void Prefetch(absl::Span<const Tensor> inputs) const;
 
  private:

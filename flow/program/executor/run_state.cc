@@ -38,11 +38,11 @@ absl::StatusOr<std::unique_ptr<RunState>> RunState::Create(const Program& progra
 }
 
 absl::StatusOr<std::vector<Tensor>> RunState::Run(absl::Span<const Tensor> inputs,
-                                                  int64_t first_row) {
+                                                  int64_t first_row, const IdTap* tap) {
   const Trace::Scope span(machine_.trace, "batch", "Run");
   std::vector<Tensor> outputs;
   LARDER_ASSIGN_OR_RETURN(const Tiling tiling, Bind(inputs, outputs));
-  absl::Status status = Execute(first_row, tiling);
+  absl::Status status = Execute(first_row, tiling, tap);
   status.Update(interpreter_.device_stream().Synchronize());
   for (LookupStage& stage : stages_) stage.Release();
   if (!status.ok()) return status;
@@ -103,7 +103,7 @@ absl::StatusOr<RunState::Tiling> RunState::ChooseTiling() {
   return rows > 0 ? Tiling{&*runner, rows} : Tiling();
 }
 
-absl::Status RunState::Execute(int64_t first_row, const Tiling& tiling) {
+absl::Status RunState::Execute(int64_t first_row, const Tiling& tiling, const IdTap* tap) {
   const TilePlan* tiles = tiling.runner != nullptr ? &tiling.runner->plan() : nullptr;
   absl::Span<const PreparedStep> steps = initialized_.steps;
   if (tiles != nullptr) steps = steps.first(tiles->first_step);
@@ -119,6 +119,10 @@ absl::Status RunState::Execute(int64_t first_row, const Tiling& tiling) {
     if (absl::Status checked = stage->Check(frame_, first_row); !checked.ok()) {
       stage->CountRefusal();
       return checked;
+    }
+    if (tap != nullptr) {
+      LARDER_RETURN_IF_ERROR(tap->visit(stage->requests()));
+      if (tap->ends_run && stage == &stages_.back()) return absl::OkStatus();
     }
     LARDER_RETURN_IF_ERROR(stage->Launch(frame_, precedes_tiles ? tiles->pooled_in_tiles : none,
                                          interpreter_.device_stream()));

@@ -46,6 +46,8 @@ class LookupStage {
   // After a run's check has failed on an id that is out of range, tells that table's row source,
   // which counts such errors.
   void CountRefusal() const;
+  // The ids of each lookup, after a successful check.
+  absl::Span<const RowRequest> requests() const { return requests_; }
 
   // Prefetch and Launch may be called only after a successful check.
   void Prefetch();
