@@ -89,15 +89,35 @@ Signature PlanRunner::SignatureGiven(
   return whole;
 }
 
+const PlanRunner::Stage& PlanRunner::LastStageWithLookups() const {
+  for (const Stage& stage : std::views::reverse(stages_)) {
+    if (stage.executable != nullptr &&
+        std::ranges::any_of(stage.executable->program().run(), &program::Instruction::has_lookups))
+      return stage;
+  }
+  return stages_.front();
+}
+
 absl::StatusOr<std::vector<Tensor>> PlanRunner::Run(absl::Span<const Tensor> inputs,
-                                                    int64_t first_row) const {
+                                                    int64_t first_row,
+                                                    const program::IdTap* tap) const {
+  const Stage* last = tap != nullptr && tap->ends_run ? &LastStageWithLookups() : nullptr;
+  std::optional<program::IdTap> passing_tap;
+  if (tap != nullptr) passing_tap.emplace(program::IdTap{.visit = tap->visit, .ends_run = false});
+  const auto tap_for = [&](const Stage& stage) {
+    return tap == nullptr || &stage == last ? tap : &*passing_tap;
+  };
+
   // The first program checks the inputs for all steps, their number included.
-  LARDER_ASSIGN_OR_RETURN(std::vector<Tensor> first,
-                          stages_.front().executable->Run(inputs, first_row));
+  LARDER_ASSIGN_OR_RETURN(
+      std::vector<Tensor> first,
+      stages_.front().executable->Run(inputs, first_row, tap_for(stages_.front())));
   std::vector<SessionValue> slots(inputs.begin(), inputs.end());
   std::ranges::move(first, std::back_inserter(slots));
-  for (const Stage& stage : stages_ | std::views::drop(1))
-    LARDER_RETURN_IF_ERROR(RunStage(stage, first_row, slots));
+  for (const Stage& stage : stages_ | std::views::drop(1)) {
+    if (last != nullptr && &stage > last) return std::vector<Tensor>();
+    LARDER_RETURN_IF_ERROR(RunStage(stage, first_row, tap_for(stage), slots));
+  }
 
   std::vector<Tensor> outputs;
   for (const Output& output : outputs_) {
@@ -106,7 +126,7 @@ absl::StatusOr<std::vector<Tensor>> PlanRunner::Run(absl::Span<const Tensor> inp
   return outputs;
 }
 
-absl::Status PlanRunner::RunStage(const Stage& stage, int64_t first_row,
+absl::Status PlanRunner::RunStage(const Stage& stage, int64_t first_row, const program::IdTap* tap,
                                   std::vector<SessionValue>& slots) {
   const size_t first_output = slots.size();
   if (stage.session != nullptr) {
@@ -120,7 +140,8 @@ absl::Status PlanRunner::RunStage(const Stage& stage, int64_t first_row,
     for (const uint32_t slot : stage.step.inputs()) {
       LARDER_ASSIGN_OR_RETURN(inputs.emplace_back(), AsTensor(slots[slot]));
     }
-    LARDER_ASSIGN_OR_RETURN(std::vector<Tensor> outputs, stage.executable->Run(inputs, first_row));
+    LARDER_ASSIGN_OR_RETURN(std::vector<Tensor> outputs,
+                            stage.executable->Run(inputs, first_row, tap));
     std::ranges::move(outputs, std::back_inserter(slots));
   }
   if (slots.size() != first_output + stage.step.output_count()) {

@@ -17,6 +17,7 @@
 #include "device/tensor.h"
 #include "flow/fallback/session.h"
 #include "flow/program/executor/executable.h"
+#include "flow/program/executor/id_tap.h"
 #include "flow/program/plan.pb.h"
 #include "flow/signature.h"
 
@@ -42,8 +43,10 @@ class PlanRunner {
   // axes from `declared_outputs`, or else a single axis named "...".
   Signature SignatureGiven(absl::Span<const std::optional<TensorSpec>> declared_outputs) const;
 
-  // These four behave like the methods of Model with the same names.
-  absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs, int64_t first_row) const;
+  // These four behave like the methods of Model with the same names. A tap that ends the run ends
+  // it at the last step that has lookups.
+  absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs, int64_t first_row,
+                                          const program::IdTap* tap = nullptr) const;
   void Prefetch(absl::Span<const Tensor> inputs) const {
     stages_.front().executable->Prefetch(inputs);
   }
@@ -64,7 +67,9 @@ class PlanRunner {
   PlanRunner() = default;
 
   void FindLastReads();
-  static absl::Status RunStage(const Stage& stage, int64_t first_row,
+  // Returns the first stage if no stage has lookups.
+  const Stage& LastStageWithLookups() const;
+  static absl::Status RunStage(const Stage& stage, int64_t first_row, const program::IdTap* tap,
                                std::vector<SessionValue>& slots);
 
   std::vector<Stage> stages_;

@@ -65,6 +65,7 @@ larder_library(
     deps = [
         "//device:tensor",
         "//flow:signature",
+        "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/types:span",

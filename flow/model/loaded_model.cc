@@ -126,21 +126,40 @@ bool LoadedModel::IsCurrent(const LoadOptions& options) const {
   return config.ok() && *config == shared_->tables->config() && shared_->tables->CatchUp();
 }
 
-// The usual program checks the shapes before it does any work, so trying it first costs the common
-// case nothing.
 absl::StatusOr<std::vector<Tensor>> LoadedModel::Run(absl::Span<const Tensor> inputs,
                                                      const RunOptions& options) const {
-  absl::StatusOr<std::vector<Tensor>> outputs = RunBatch(*usual_, inputs, options);
+  return RunFittingProgram(inputs, options, /*tap=*/nullptr);
+}
+
+absl::Status LoadedModel::VisitIds(absl::Span<const Tensor> inputs, IdVisitor visit,
+                                   const RunOptions& options) const {
+  const auto translate = [&](absl::Span<const program::RowRequest> requests) {
+    std::vector<TableIds> lookups;
+    for (const program::RowRequest& request : requests)
+      lookups.push_back(
+          {.table = request.table, .ids = request.ids, .padding_id = request.skipped});
+    return visit(lookups);
+  };
+  const program::IdTap tap = {.visit = translate};
+  return RunFittingProgram(inputs, options, &tap).status();
+}
+
+// The usual program checks the shapes before it does any work, so trying it first costs the common
+// case nothing.
+absl::StatusOr<std::vector<Tensor>> LoadedModel::RunFittingProgram(
+    absl::Span<const Tensor> inputs, const RunOptions& options, const program::IdTap* tap) const {
+  absl::StatusOr<std::vector<Tensor>> outputs = RunBatch(*usual_, inputs, options, tap);
   if (!absl::IsInvalidArgument(outputs.status())) return outputs;
   LARDER_ASSIGN_OR_RETURN(const std::shared_ptr<const Runnable> variant, VariantFor(inputs));
-  return variant == nullptr ? outputs : RunBatch(*variant, inputs, options);
+  return variant == nullptr ? outputs : RunBatch(*variant, inputs, options, tap);
 }
 
 absl::StatusOr<std::vector<Tensor>> LoadedModel::RunBatch(const Runnable& runnable,
                                                           absl::Span<const Tensor> inputs,
-                                                          const RunOptions& options) const {
+                                                          const RunOptions& options,
+                                                          const program::IdTap* tap) const {
   LARDER_ASSIGN_OR_RETURN(const auto batch, shared_->tables->BeginBatch(options.generations));
-  auto outputs = runnable.Run(inputs, options.first_row);
+  auto outputs = runnable.Run(inputs, options.first_row, tap);
   shared_->engine->WarnOfOverflow();
   return outputs;
 }

@@ -39,6 +39,8 @@ class LoadedModel final : public Model {
   absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs,
                                           const RunOptions& options) const override;
   void Prefetch(absl::Span<const Tensor> inputs) const override;
+  absl::Status VisitIds(absl::Span<const Tensor> inputs, IdVisitor visit,
+                        const RunOptions& options) const override;
   absl::StatusOr<std::shared_ptr<const Model>> WithInputs(
       const std::map<std::string, int>& ranks) const override;
   absl::StatusOr<bool> Refresh() const override;
@@ -66,9 +68,13 @@ class LoadedModel final : public Model {
   absl::StatusOr<std::shared_ptr<const Runnable>> GetIfRowsStayIndependent(
       const InputForm& form, const program::Program& program,
       absl::Span<const Tensor> inputs) const;
+  absl::StatusOr<std::vector<Tensor>> RunFittingProgram(absl::Span<const Tensor> inputs,
+                                                        const RunOptions& options,
+                                                        const program::IdTap* tap) const;
   absl::StatusOr<std::vector<Tensor>> RunBatch(const Runnable& runnable,
                                                absl::Span<const Tensor> inputs,
-                                               const RunOptions& options) const;
+                                               const RunOptions& options,
+                                               const program::IdTap* tap) const;
 
   std::shared_ptr<Shared> shared_;  // Outlives `usual_`.
   std::shared_ptr<const Runnable> usual_;

@@ -7,9 +7,11 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
@@ -66,7 +68,23 @@ struct TableReport {
   bool keyed = false;
   // For people to read: "keyed; unknown ids give zeros".
   std::string id_description;
+  // Whether unknown ids get a substitute row instead of an error.
+  bool has_substitute = false;
+  // Whether the graph also reads all of the table, which is then resident outside any budget.
+  bool read_whole = false;
 };
+
+// The ids of one lookup as the row cache receives them: after the graph's arithmetic, and with
+// negative ids wrapped.
+struct TableIds {
+  int table = 0;  // A position in Model::Tables().
+  absl::Span<const int64_t> ids;
+  // An id that only marks a position that is not looked up.
+  std::optional<int64_t> padding_id;
+};
+
+// Receives lookups whose rows are fetched together. The ids are valid only during the call.
+using IdVisitor = absl::FunctionRef<absl::Status(absl::Span<const TableIds>)>;
 
 // One device of the runtime's group.
 struct DeviceReport {
@@ -99,6 +117,12 @@ class Model {
   // Starts fetching the table rows that a later Run on these inputs will need. It never changes a
   // result, and leaves it to Run to report bad inputs.
   virtual void Prefetch(absl::Span<const Tensor> inputs) const = 0;
+
+  // Passes to `visit`, in order and on the calling thread, the ids that Run would look up. It reads
+  // rows and runs dense layers only up to the last lookup, so most models do neither. Fails as
+  // `visit` and Run do, but may miss an unknown id of a keyed table. Unimplemented for a pipeline.
+  virtual absl::Status VisitIds(absl::Span<const Tensor> inputs, IdVisitor visit,
+                                const RunOptions& options = {}) const = 0;
 
   // Returns a version of this model that takes some optional inputs, or has fixed ranks for inputs
   // that declare none. `ranks` has the name and rank of each such input. In the result's signature,

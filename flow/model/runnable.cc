@@ -53,8 +53,10 @@ const program::Program& Runnable::first_program() const {
 }
 
 absl::StatusOr<std::vector<Tensor>> Runnable::Run(absl::Span<const Tensor> inputs,
-                                                  int64_t first_row) const {
-  return plan_ == nullptr ? executable_->Run(inputs, first_row) : plan_->Run(inputs, first_row);
+                                                  int64_t first_row,
+                                                  const program::IdTap* tap) const {
+  return plan_ == nullptr ? executable_->Run(inputs, first_row, tap)
+                          : plan_->Run(inputs, first_row, tap);
 }
 
 void Runnable::Prefetch(absl::Span<const Tensor> inputs) const {

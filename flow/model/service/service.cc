@@ -74,6 +74,11 @@ class PipelineService final : public Service {
   // Only a stage knows its own inputs, so each stage prefetches for the requests in its queue.
   void Prefetch(absl::Span<const Tensor> /*inputs*/) const override {}
 
+  absl::Status VisitIds(absl::Span<const Tensor> /*inputs*/, IdVisitor /*visit*/,
+                        const RunOptions& /*options*/) const override {
+    return absl::UnimplementedError("a pipeline cannot list the ids of its stages");
+  }
+
   absl::StatusOr<std::shared_ptr<const Model>> WithInputs(
       const std::map<std::string, int>& ranks) const override {
     for (const auto& [name, rank] : ranks) {

@@ -22,9 +22,9 @@ namespace larder {
 // "@DEVICE". Thread-safe. Destruction waits for accepted requests, so it must not happen inside a
 // sched::Done callback. A service may outlive its host.
 //
-// A service differs from a single model in these ways. Prefetch does nothing. Run copies its
-// inputs, and is Unavailable once the pipeline has stopped. An error message starts with
-// `first_row` instead of adding it to the row's number.
+// A service differs from a single model in these ways. Prefetch does nothing, and VisitIds fails.
+// Run copies its inputs, and is Unavailable once the pipeline has stopped. An error message starts
+// with `first_row` instead of adding it to the row's number.
 //
 // Each ONNX model that reads a store gives every response a note for each generation that the batch
 // read. The note is named "generation" or, if the model reads several generations,

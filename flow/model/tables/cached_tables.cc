@@ -109,7 +109,9 @@ TableReport ReportOf(const ServedTable& served, std::string device) {
           .wraps = served.wraps,
           .alias = served.bound.PlaceholderAlias(),
           .keyed = schema.keyed,
-          .id_description = served.bound.DescribeIds()};
+          .id_description = served.bound.DescribeIds(),
+          .has_substitute = served.bound.config.unknown_ids != TableConfig::UnknownIds::kError,
+          .read_whole = served.bound.read_whole};
 }
 
 }  // namespace
