@@ -6,6 +6,7 @@ larder_library(
         "nested_list.cc",
         "number.cc",
         "number_text.cc",
+        "plot.cc",
         "short_decimal.h",
         "text.cc",
         "text_input.cc",
@@ -16,6 +17,7 @@ larder_library(
         "nested_list.h",
         "number.h",
         "number_text.h",
+        "plot.h",
         "record_reader.h",
         "text.h",
         "text_input.h",
@@ -42,7 +44,10 @@ larder_library(
 larder_test(
     name = "text_test",
     size = "small",
-    srcs = ["text_test.cc"],
+    srcs = [
+        "plot_test.cc",
+        "text_test.cc",
+    ],
     tags = ["asan"],
     deps = [
         ":text",
