@@ -13,18 +13,11 @@
 #include "base/status.h"
 #include "flow/io/batches/read_ahead.h"
 #include "flow/io/batches/rows.h"
+#include "flow/model/score/scoring_input.h"
 #include "flow/signature.h"
 
 namespace larder {
 namespace {
-
-// Names the file, and the line or lines, that a failed batch's error should point to.
-std::string PlaceOf(const absl::Status& failure, const BatchSource& source, const Batch& batch) {
-  if (batch.lines.empty()) return source.name();
-  const int64_t row = BlamedRow(failure).value_or(batch.rows == 1 ? 0 : -1);
-  if (row >= 0 && row < batch.rows) return absl::StrCat(source.name(), ": line ", batch.lines[row]);
-  return absl::StrCat(source.name(), ": lines ", batch.lines.front(), " to ", batch.lines.back());
-}
 
 // Arrays that were read whole may have different numbers of rows, as when one user is scored
 // against many items. The batch then takes its row count from the input that the outputs match.

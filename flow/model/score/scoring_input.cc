@@ -273,4 +273,11 @@ absl::StatusOr<ScoringInput> OpenScoringInput(const Location& input,
                                        : OpenArrays(input, std::move(model), options);
 }
 
+std::string PlaceOf(const absl::Status& failure, const BatchSource& source, const Batch& batch) {
+  if (batch.lines.empty()) return source.name();
+  const int64_t row = BlamedRow(failure).value_or(batch.rows == 1 ? 0 : -1);
+  if (row >= 0 && row < batch.rows) return absl::StrCat(source.name(), ": line ", batch.lines[row]);
+  return absl::StrCat(source.name(), ": lines ", batch.lines.front(), " to ", batch.lines.back());
+}
+
 }  // namespace larder

@@ -5,7 +5,9 @@
 #define LARDER_FLOW_MODEL_SCORE_SCORING_INPUT_H_
 
 #include <memory>
+#include <string>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "flow/io/batches/batch.h"
 #include "flow/io/batches/open.h"
@@ -28,6 +30,9 @@ struct ScoringInput {
 absl::StatusOr<ScoringInput> OpenScoringInput(const Location& input,
                                               std::shared_ptr<const Model> model,
                                               SourceOptions options);
+
+// Names the file, and the line or lines, that a failed batch's error should point to.
+std::string PlaceOf(const absl::Status& failure, const BatchSource& source, const Batch& batch);
 
 }  // namespace larder
 
