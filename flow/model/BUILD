@@ -128,6 +128,7 @@ larder_test(
     srcs = [
         "function_library_test.cc",
         "runtime_test.cc",
+        "visit_ids_test.cc",
     ],
     tags = [
         "asan",

@@ -75,7 +75,8 @@ TEST_F(CtlTest, ListsVerifiesAndPrunesTheCache) {
 }
 
 TEST_F(CtlTest, SaysWhatItNeeds) {
-  EXPECT_THAT(Ctl({"cache"}).err, HasSubstr("needs one of: model MODEL.onnx, devices, cache list"));
+  EXPECT_THAT(Ctl({"cache"}).err,
+              HasSubstr("needs one of: model MODEL.onnx, size MODEL.onnx, devices"));
   const std::string binary = PathBesideThisBinary("../larder-ctl").value();
   EXPECT_THAT(RunProcess({binary, "cache", "list", "--cache_dir=off"})->err,
               HasSubstr("the compile cache is off"));

@@ -8,6 +8,7 @@
 #include <thread>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/file.h"
 #include "base/testing/status_matchers.h"
@@ -350,6 +351,34 @@ TEST_F(FallbackTest, NeedsOnnxRuntimeOnlyForAModelThatFallsBack) {
   EXPECT_THAT(runtime->Load(path), cannot_open);
   LoadAfresh(path);
   EXPECT_THAT(runtime->Load(path), cannot_open);
+}
+
+TEST_F(FallbackTest, VisitsIdsOnBothSidesOfASubgraph) {
+  Initializers weights = ConvolutionWeights(1);
+  weights.erase("weight");
+  weights["later"] = RandomFloats({9, 4}, 5);
+  const auto model = LoadAfresh(Write(R"(
+      g (int64[N, 6] ids) => (y) <int64[2] flat = {0, -1}> {
+        rows = Gather(table, ids)
+        features = Conv(rows, filter)
+        wide = Reshape(features, flat)
+        best = ArgMax<axis = 1, keepdims = 0>(wide)
+        found = Gather(later, best)
+        y = Hardmax(found)
+      })",
+                                      weights),
+                                {}, {.device_cache = CacheSize::Bytes(0)});
+  std::vector<std::string> visited;
+  LARDER_ASSERT_OK(
+      model->VisitIds({RandomIds({5, 6}, 50, 1)}, [&](absl::Span<const TableIds> lookups) {
+        for (const TableIds& lookup : lookups)
+          visited.push_back(
+              absl::StrCat(lookup.ids.size(), " in ", model->Tables()[lookup.table].name));
+        return absl::OkStatus();
+      }));
+  EXPECT_THAT(visited, ElementsAre("30 in table", "5 in later"));
+  for (const TableReport& table : model->Tables())
+    EXPECT_EQ(table.store_reads > 0, table.name == "table");
 }
 
 }  // namespace

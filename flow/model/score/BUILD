@@ -40,7 +40,7 @@ larder_library(
         "scoring_input.cc",
     ],
     hdrs = ["scoring_input.h"],
-    visibility = ["//flow/serve/repository:__pkg__"],
+    visibility = ["//flow:__subpackages__"],
     deps = [
         "//base:file",
         "//base:status",

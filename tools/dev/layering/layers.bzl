@@ -79,6 +79,7 @@ _LINKS = {
     "//flow/model/service": _SERVICE,
     "//flow/model/report": _MODEL + _JOB,
     "//flow/model/score": _SERVICE + _JOB,
+    "//flow/model/sizing": _MODEL + _JOB + ["//flow/model/score"],
     "//flow/model/train/job": _TRAINER + _JOB,
     "//flow/model/train/...": _TRAINER,
     "//flow/model/...": _MODEL,

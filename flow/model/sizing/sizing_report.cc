@@ -1,0 +1,97 @@
+#include "flow/model/sizing/sizing_report.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/numbers/sizes.h"
+#include "flow/io/formats/text_table.h"
+
+namespace larder {
+namespace {
+
+std::string RatioText(double ratio) { return absl::StrFormat("%.1f%%", 100 * ratio); }
+
+std::string PercentText(double percent) { return absl::StrFormat("%.5g%%", percent); }
+
+std::string SizeText(const CachePrediction& cache) {
+  return absl::StrCat("--device_cache=", PercentText(cache.percent), " (",
+                      FormatByteSize(cache.bytes),
+                      cache.resident ? ", with resident tables)" : ")");
+}
+
+std::string TableOfCaches(const MissCurve& curve) {
+  TextTable table = {
+      {"CACHE", "SIZE", "MISSES", "FIRST-TIME", "HIT RATE", "WITHOUT FIRST-TIME", ""}};
+  for (const CachePrediction& cache : curve.caches) {
+    table.push_back(
+        {PercentText(cache.percent), FormatByteSize(cache.bytes), RatioText(cache.miss_ratio),
+         RatioText(cache.first_time_ratio), RatioText(cache.HitRate()),
+         cache.first_time_ratio < 1 ? RatioText(cache.HitRate(FirstTimeMisses::kLeftOut)) : "-",
+         cache.resident ? "resident" : ""});
+  }
+  return FormatPlainTable(std::move(table));
+}
+
+std::string Advice(const MissCurve& curve, double hit_rate) {
+  const std::string target = PercentText(100 * hit_rate);
+  const std::optional<CachePrediction> smallest = curve.SmallestReaching(hit_rate);
+  const bool is_too_short = 1 - curve.first_time_ratio < hit_rate;
+  std::string text;
+  if (is_too_short) {
+    absl::StrAppend(&text, "The sample is too short for any cache to reach a hit rate of ", target,
+                    ":\n", RatioText(curve.first_time_ratio),
+                    " of its lookups are first-time misses, which leaves at most ",
+                    RatioText(1 - curve.first_time_ratio), ".\n");
+    if (smallest.has_value())
+      absl::StrAppend(&text, "Resident tables never miss: ", SizeText(*smallest), ".\n");
+  } else if (!smallest.has_value()) {
+    absl::StrAppend(&text, "No cache of up to ", FormatByteSize(curve.caches.back().bytes),
+                    " reaches a hit rate of ", target, ".\n");
+  } else if (smallest->bytes == curve.caches.front().bytes) {
+    absl::StrAppend(&text, "Even the smallest of these caches reaches a hit rate of ", target, ": ",
+                    SizeText(*smallest), ".\n");
+  } else {
+    absl::StrAppend(&text, "The smallest size for a hit rate of ", target, " is ",
+                    SizeText(*smallest), ".\n");
+  }
+
+  const std::optional<CachePrediction> warm =
+      curve.SmallestReaching(hit_rate, FirstTimeMisses::kLeftOut);
+  if (warm.has_value() && !warm->resident) {
+    absl::StrAppend(&text, "Without first-time misses, ", SizeText(*warm), " reaches ", target,
+                    ".\n");
+    if (is_too_short) text += "A longer sample returns to more rows, and may need more.\n";
+  }
+  return text;
+}
+
+}  // namespace
+
+Plot PlotOf(const MissCurve& curve) {
+  Plot plot = {.x_title = absl::StrCat("Cache size, as a share of ",
+                                       FormatByteSize(curve.table_bytes), " of tables"),
+               .lines = {{"All misses"}, {"First-time misses"}}};
+  double highest = 0;
+  for (const CachePrediction& cache : curve.caches) {
+    if (cache.percent == 0) continue;  // The axis is logarithmic.
+    plot.x.push_back(cache.percent);
+    plot.lines[0].y.push_back(100 * cache.miss_ratio);
+    plot.lines[1].y.push_back(100 * cache.first_time_ratio);
+    highest = std::max(highest, 100 * cache.miss_ratio);
+  }
+  for (const double end : {75, 50, 25, 10, 5, 1}) {
+    if (highest <= end) plot.y_end = end;
+  }
+  return plot;
+}
+
+std::string FormatSizingReport(const MissCurve& curve, double hit_rate) {
+  return absl::StrCat(curve.lookups, curve.lookups == 1 ? " lookup in " : " lookups in ",
+                      FormatByteSize(curve.table_bytes), " of tables\n\n", TableOfCaches(curve),
+                      "\n", PlotOf(curve).ToText(), "\n", Advice(curve, hit_rate));
+}
+
+}  // namespace larder
