@@ -135,6 +135,7 @@ larder_test(
         "tsan",
     ],
     deps = [
+        ":model",
         ":runtime",
         "//base:status",
         "//base/testing",

@@ -1,12 +1,14 @@
 #include "flow/model/runtime.h"
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include "base/testing/status_matchers.h"
 #include "device/sim/backend.h"
+#include "flow/model/hit_rate.h"
 #include "flow/model/testing/model_fixture.h"
 #include "gtest/gtest.h"
 
@@ -67,6 +69,22 @@ TEST_P(DeviceTest, GivesTheSameBitsAtEveryCacheSize) {
     EXPECT_EQ(table.lookups, 408 * 3);
     EXPECT_GT(table.store_reads, 0);
   }
+}
+
+TEST_P(DeviceTest, HasTheSameHitRateWithAndWithoutPrefetch) {
+  const auto plain = Load(CacheSize::Percent(30));
+  const auto prefetching = Load(CacheSize::Percent(30));
+  EXPECT_EQ(HitRateOf(plain->Tables()), std::nullopt);
+  for (int batch = 0; batch < 40; ++batch) {
+    const std::vector<Tensor> inputs = Ranker::Inputs(10, batch);
+    // Prefetching the batch a step ahead gives its rows the time to arrive.
+    prefetching->Prefetch(Ranker::Inputs(10, batch + 1));
+    EXPECT_EQ(BitsOfRun(*prefetching, inputs), BitsOfRun(*plain, inputs));
+  }
+  const double hit_rate = HitRateOf(plain->Tables()).value();
+  EXPECT_GT(hit_rate, 0.1);
+  EXPECT_LT(hit_rate, 0.7);
+  EXPECT_NEAR(HitRateOf(prefetching->Tables()).value(), hit_rate, 0.005);
 }
 
 TEST_P(DeviceTest, ServesManyThreadsWhileTheyLoadAndUnload) {

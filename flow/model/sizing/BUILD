@@ -48,11 +48,11 @@ larder_library(
 larder_library(
     name = "id_sampling",
     srcs = [
-        "distinct_ids.cc",
+        "distinct_counter.cc",
         "id_sampler.cc",
     ],
     hdrs = [
-        "distinct_ids.h",
+        "distinct_counter.h",
         "id_sampler.h",
     ],
     deps = [

@@ -10,7 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "device/cpu/row_backend.h"
-#include "flow/model/sizing/distinct_ids.h"
+#include "flow/model/sizing/distinct_counter.h"
 #include "flow/model/sizing/id_sampler.h"
 #include "flow/model/sizing/miniature_cache.h"
 
@@ -182,7 +182,7 @@ class SampledSimulation final : public CacheSimulation {
   ThreadPool calling_thread_{1};
   Device cpu_;
   std::vector<Cache> caches_;  // From the smallest to the largest.
-  DistinctIds distinct_;
+  DistinctCounter distinct_;
   int64_t lookups_ = 0;
   std::vector<RankedIds> ranked_;
 };

@@ -12,7 +12,7 @@
 #include "absl/log/check.h"
 #include "base/numbers/hash.h"
 #include "base/testing/status_matchers.h"
-#include "flow/model/sizing/distinct_ids.h"
+#include "flow/model/sizing/distinct_counter.h"
 #include "flow/model/sizing/id_sampler.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -57,10 +57,10 @@ TEST(IdSampler, RenumbersADenseTableInTheOrderOfRanks) {
   }
 }
 
-TEST(DistinctIds, IsExactUntilItIsFullAndThenClose) {
+TEST(DistinctCounter, IsExactUntilItIsFullAndThenClose) {
   std::mt19937_64 random(2);
   const IdSampler sampler({.keyed = true}, 0);
-  DistinctIds distinct(/*tables=*/1, /*capacity=*/4000);
+  DistinctCounter distinct(/*tables=*/1, /*capacity=*/4000);
   std::set<int64_t> seen;
   for (int batch = 0; batch < 50; ++batch) {
     std::vector<int64_t> ids(1000);

@@ -18,8 +18,7 @@ std::string PercentText(double percent) { return absl::StrFormat("%.5g%%", perce
 
 std::string SizeText(const CachePrediction& cache) {
   return absl::StrCat("--device_cache=", PercentText(cache.percent), " (",
-                      FormatByteSize(cache.bytes),
-                      cache.resident ? ", with resident tables)" : ")");
+                      FormatByteSize(cache.bytes), ")");
 }
 
 std::string TableOfCaches(const MissCurve& curve) {
@@ -35,37 +34,40 @@ std::string TableOfCaches(const MissCurve& curve) {
   return FormatPlainTable(std::move(table));
 }
 
-std::string Advice(const MissCurve& curve, double hit_rate) {
-  const std::string target = PercentText(100 * hit_rate);
+std::string AdviceForTheSample(const MissCurve& curve, double hit_rate) {
+  const std::string target = absl::StrCat("a hit rate of ", PercentText(100 * hit_rate));
   const std::optional<CachePrediction> smallest = curve.SmallestReaching(hit_rate);
-  const bool is_too_short = 1 - curve.first_time_ratio < hit_rate;
-  std::string text;
-  if (is_too_short) {
-    absl::StrAppend(&text, "The sample is too short for any cache to reach a hit rate of ", target,
-                    ":\n", RatioText(curve.first_time_ratio),
-                    " of its lookups are first-time misses, which leaves at most ",
-                    RatioText(1 - curve.first_time_ratio), ".\n");
-    if (smallest.has_value())
-      absl::StrAppend(&text, "Resident tables never miss: ", SizeText(*smallest), ".\n");
-  } else if (!smallest.has_value()) {
-    absl::StrAppend(&text, "No cache of up to ", FormatByteSize(curve.caches.back().bytes),
-                    " reaches a hit rate of ", target, ".\n");
-  } else if (smallest->bytes == curve.caches.front().bytes) {
-    absl::StrAppend(&text, "Even the smallest of these caches reaches a hit rate of ", target, ": ",
-                    SizeText(*smallest), ".\n");
-  } else {
-    absl::StrAppend(&text, "The smallest size for a hit rate of ", target, " is ",
-                    SizeText(*smallest), ".\n");
+  if (1 - curve.first_time_ratio < hit_rate) {
+    return absl::StrCat("The sample is too short for any cache to reach ", target, ":\n",
+                        RatioText(curve.first_time_ratio),
+                        " of its lookups are first-time misses, which leaves at most ",
+                        RatioText(1 - curve.first_time_ratio), ".\n",
+                        smallest.has_value()
+                            ? absl::StrCat("It takes resident tables, which never miss: ",
+                                           SizeText(*smallest), ".\n")
+                            : "");
   }
+  if (!smallest.has_value()) {
+    return absl::StrCat("No cache of up to ", FormatByteSize(curve.caches.back().bytes),
+                        " reaches ", target, ".\n");
+  }
+  if (smallest->bytes == curve.caches.front().bytes)
+    return absl::StrCat("Even the smallest of these caches reaches ", target, ": ",
+                        SizeText(*smallest), ".\n");
+  return absl::StrCat("The smallest size for ", target, " is ", SizeText(*smallest),
+                      smallest->resident ? ", where tables are resident.\n" : ".\n");
+}
 
-  const std::optional<CachePrediction> warm =
+// Leaving out the first-time misses flatters a cache. Some of those rows would come back later,
+// and the cache would have lost most of them by then.
+std::string AdviceWithoutFirstTimeMisses(const MissCurve& curve, double hit_rate) {
+  const std::optional<CachePrediction> smallest =
       curve.SmallestReaching(hit_rate, FirstTimeMisses::kLeftOut);
-  if (warm.has_value() && !warm->resident) {
-    absl::StrAppend(&text, "Without first-time misses, ", SizeText(*warm), " reaches ", target,
-                    ".\n");
-    if (is_too_short) text += "A longer sample returns to more rows, and may need more.\n";
-  }
-  return text;
+  if (!smallest.has_value() || smallest->resident) return "";
+  return absl::StrCat(
+      "Without first-time misses, ", SizeText(*smallest), " has a hit rate of ",
+      RatioText(smallest->HitRate(FirstTimeMisses::kLeftOut)),
+      ".\nThat size is a lower bound, which grows with the length of the sample.\n");
 }
 
 }  // namespace
@@ -91,7 +93,8 @@ Plot PlotOf(const MissCurve& curve) {
 std::string FormatSizingReport(const MissCurve& curve, double hit_rate) {
   return absl::StrCat(curve.lookups, curve.lookups == 1 ? " lookup in " : " lookups in ",
                       FormatByteSize(curve.table_bytes), " of tables\n\n", TableOfCaches(curve),
-                      "\n", PlotOf(curve).ToText(), "\n", Advice(curve, hit_rate));
+                      "\n", PlotOf(curve).ToText(), "\n", AdviceForTheSample(curve, hit_rate),
+                      AdviceWithoutFirstTimeMisses(curve, hit_rate));
 }
 
 }  // namespace larder

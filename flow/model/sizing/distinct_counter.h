@@ -1,8 +1,8 @@
 // Counts the distinct ids of each table in a trace of any length, in bounded memory. Each distinct
 // id is one first-time miss.
 
-#ifndef LARDER_FLOW_MODEL_SIZING_DISTINCT_IDS_H_
-#define LARDER_FLOW_MODEL_SIZING_DISTINCT_IDS_H_
+#ifndef LARDER_FLOW_MODEL_SIZING_DISTINCT_COUNTER_H_
+#define LARDER_FLOW_MODEL_SIZING_DISTINCT_COUNTER_H_
 
 #include <cstddef>
 #include <vector>
@@ -15,9 +15,9 @@ namespace larder {
 // Remembers the ids whose ranks are below a limit, and halves the limit whenever they are too many.
 // Counts are exact until then, and afterwards their sum has a relative error of about
 // 1 / sqrt(capacity). Thread-compatible.
-class DistinctIds {
+class DistinctCounter {
  public:
-  DistinctIds(size_t tables, size_t capacity) : tables_(tables), capacity_(capacity) {}
+  DistinctCounter(size_t tables, size_t capacity) : tables_(tables), capacity_(capacity) {}
 
   void Add(const RankedIds& lookup);
 
@@ -34,4 +34,4 @@ class DistinctIds {
 
 }  // namespace larder
 
-#endif  // LARDER_FLOW_MODEL_SIZING_DISTINCT_IDS_H_
+#endif  // LARDER_FLOW_MODEL_SIZING_DISTINCT_COUNTER_H_

@@ -1,10 +1,10 @@
-#include "flow/model/sizing/distinct_ids.h"
+#include "flow/model/sizing/distinct_counter.h"
 
 #include <algorithm>
 
 namespace larder {
 
-void DistinctIds::Add(const RankedIds& lookup) {
+void DistinctCounter::Add(const RankedIds& lookup) {
   for (const double rank : lookup.ranks) {
     if (rank >= limit_) continue;
     table_of_rank_.try_emplace(rank, lookup.table);
@@ -15,7 +15,7 @@ void DistinctIds::Add(const RankedIds& lookup) {
   }
 }
 
-std::vector<double> DistinctIds::CountsAt(double rate) const {
+std::vector<double> DistinctCounter::CountsAt(double rate) const {
   const double weight = std::max(rate / limit_, 1.0);
   std::vector<double> counts(tables_);
   for (const auto& [rank, table] : table_of_rank_) {
