@@ -72,8 +72,11 @@ TEST_P(DeviceTest, GivesTheSameBitsAtEveryCacheSize) {
 }
 
 TEST_P(DeviceTest, HasTheSameHitRateWithAndWithoutPrefetch) {
-  const auto plain = Load(CacheSize::Percent(30));
-  const auto prefetching = Load(CacheSize::Percent(30));
+  const RuntimeOptions one_tier = {.device = GetParam(),
+                                   .device_cache = CacheSize::Percent(50),
+                                   .host_cache = CacheSize::Bytes(0)};
+  const auto plain = LoadAfresh(path_, {}, one_tier);
+  const auto prefetching = LoadAfresh(path_, {}, one_tier);
   EXPECT_EQ(HitRateOf(plain->Tables()), std::nullopt);
   for (int batch = 0; batch < 40; ++batch) {
     const std::vector<Tensor> inputs = Ranker::Inputs(10, batch);
@@ -84,7 +87,7 @@ TEST_P(DeviceTest, HasTheSameHitRateWithAndWithoutPrefetch) {
   const double hit_rate = HitRateOf(plain->Tables()).value();
   EXPECT_GT(hit_rate, 0.1);
   EXPECT_LT(hit_rate, 0.7);
-  EXPECT_NEAR(HitRateOf(prefetching->Tables()).value(), hit_rate, 0.005);
+  EXPECT_EQ(HitRateOf(prefetching->Tables()), hit_rate);
 }
 
 TEST_P(DeviceTest, ServesManyThreadsWhileTheyLoadAndUnload) {

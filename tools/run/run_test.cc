@@ -160,7 +160,8 @@ TEST_F(RunTest, ReportsStats) {
   EXPECT_EQ(first.tables(1).lookups(), 4);
   EXPECT_EQ(first.tables(1).store_reads(), 3);
   EXPECT_EQ(first.tables(1).hit_rate(), first.tables(1).device_hits() / 4.0);
-  EXPECT_DOUBLE_EQ(first.hit_rate(), (first.tables(0).hit_rate() + first.tables(1).hit_rate()) / 2);
+  EXPECT_EQ(first.hit_rate(),
+            (first.tables(0).device_hits() + first.tables(1).device_hits()) / 7.0);
 
   EXPECT_EQ(
       Succeed({"model.onnx", "--input=in", "--output=b", "--device_cache=25%"}).compile_cache(),
