@@ -4,9 +4,11 @@
 #ifndef LARDER_PS_INTERNAL_CACHE_HOST_CACHE_H_
 #define LARDER_PS_INTERNAL_CACHE_HOST_CACHE_H_
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 
 #include "base/concurrency/idle_pool.h"
 #include "ps/internal/cache/tier_batch.h"
@@ -22,14 +24,18 @@ class HostCache final : public RowStore {
       : RowStore(below.schema()), table_(tier, below, options) {}
 
   TierTable& table() { return table_; }
-  int64_t used() const { return table_.used(); }
-  int64_t hits() const { return hits_; }
+  // How many of the device tier's misses were served here. Hits are not counted as they happen,
+  // because a prefetch may read rows that its batch then finds on the device.
+  int64_t HitsAmong(int64_t device_misses) const {
+    const std::scoped_lock lock(mutex_);
+    return hits_ = std::max(hits_, device_misses - misses_);
+  }
 
   absl::Status Read(absl::Span<RowRef> rows) override {
     std::unique_ptr<TierBatch> batch = batches_.Take();
     if (batch == nullptr) batch = std::make_unique<TierBatch>(table_.tier());
     const absl::Status status = batch->Read(table_, rows, TierBatch::Intent::kRead, nullptr);
-    if (status.ok()) hits_ += std::ssize(rows) - batch->outcomes().front().fetched;
+    if (status.ok()) misses_ += batch->outcomes().front().fetched;
     batches_.GiveBack(std::move(batch));
     return status;
   }
@@ -38,7 +44,9 @@ class HostCache final : public RowStore {
 
  private:
   TierTable table_;
-  std::atomic<int64_t> hits_ = 0;
+  std::atomic<int64_t> misses_ = 0;
+  mutable std::mutex mutex_;
+  mutable int64_t hits_ = 0;  // The most that was reported, since a counter must not fall.
   IdlePool<TierBatch> batches_;
 };
 

@@ -127,7 +127,7 @@ TableStats TableState::stats() const {
   adapter_->AddCountsTo(stats);
   stats.device_hits = stats.lookups - misses;
   if (was_cached_) {
-    stats.host_hits = host_cache_ ? host_cache_->hits() : 0;
+    stats.host_hits = host_cache_ ? host_cache_->HitsAmong(misses) : 0;
     stats.evictions = tier_table_->evictions();
   } else {
     stats.store_reads = 0;
