@@ -86,6 +86,8 @@ struct Generation {
   }
 
   GenerationSpec spec;
+  // The version of the stored format, which covers the manifest and the rows.
+  int format = 1;
   // Counts up from 1 within the namespace, and is never used again.
   int64_t number = 0;
   // Random, so that even a store that was wiped and filled again is not mistaken for the old one.

@@ -14,7 +14,7 @@ namespace larder::ps {
 namespace {
 
 constexpr std::string_view kMagic = "larder-tables";
-constexpr int kFormat = 1;
+constexpr int kNewestFormat = 2;
 
 template <typename... Fields>
 void AppendLine(std::string& text, std::string_view kind, const Fields&... fields) {
@@ -25,7 +25,7 @@ void AppendLine(std::string& text, std::string_view kind, const Fields&... field
 
 // Parses a line leniently. The caller detects malformed input by encoding the result again and
 // comparing.
-void ReadLine(std::string_view line, int& format, Generation& generation) {
+void ReadLine(std::string_view line, Generation& generation) {
   std::vector<std::string> fields = absl::StrSplit(line, '\t');
   for (std::string& field : fields) {
     if (std::string plain; absl::CUnescape(field, &plain)) field = std::move(plain);
@@ -34,7 +34,7 @@ void ReadLine(std::string_view line, int& format, Generation& generation) {
     if (!absl::SimpleAtoi(fields[i], &number)) number = 0;
   };
   if (fields[0] == kMagic && fields.size() >= 2) {
-    read(1, format);
+    read(1, generation.format);
   } else if (fields[0] == "generation" && fields.size() == 7) {
     generation.spec.store_namespace = fields[1];
     read(2, generation.number);
@@ -108,7 +108,7 @@ bool HasSoundLayer(const Generation& generation) {
 std::string EncodeManifest(const Generation& generation) {
   const GenerationSpec& spec = generation.spec;
   std::string text;
-  AppendLine(text, kMagic, kFormat);
+  AppendLine(text, kMagic, generation.format);
   AppendLine(text, "generation", spec.store_namespace, generation.number, generation.stamp,
              generation.created_unix_seconds, StateOf(generation), spec.fingerprint);
   if (generation.parent != 0)
@@ -126,15 +126,16 @@ std::string EncodeManifest(const Generation& generation) {
 }
 
 absl::StatusOr<Generation> DecodeManifest(std::string_view text) {
-  int format = 0;
   Generation generation;
-  for (const std::string_view line : absl::StrSplit(text, '\n')) ReadLine(line, format, generation);
-  if (format > kFormat) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        "it has format ", format, ", and this version of Larder reads format ", kFormat));
+  for (const std::string_view line : absl::StrSplit(text, '\n')) ReadLine(line, generation);
+  if (generation.format > kNewestFormat) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("it has format ", generation.format,
+                     ", and this version of Larder reads formats up to ", kNewestFormat));
   }
-  if (EncodeManifest(generation) != text || !generation.spec.Validate().ok() ||
-      !HasSoundHistory(generation) || !HasSoundLayer(generation)) {
+  if (generation.format < 1 || EncodeManifest(generation) != text ||
+      !generation.spec.Validate().ok() || !HasSoundHistory(generation) ||
+      !HasSoundLayer(generation)) {
     return absl::DataLossError("its manifest is damaged");
   }
   return generation;

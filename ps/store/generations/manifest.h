@@ -2,7 +2,7 @@
 // manifest is lines of tab-separated, C-escaped fields. The first line gives the format version of
 // both the manifest and the rows.
 //
-//   larder-tables  1
+//   larder-tables  FORMAT
 //   generation     NAMESPACE  NUMBER  STAMP  CREATED  published|unfinished|resumable  FINGERPRINT
 //   parent         NUMBER  STAMP                                                    (not an import)
 //   beneath        NUMBER  STAMP                                                    (an update's)
@@ -24,7 +24,7 @@ namespace larder::ps {
 
 std::string EncodeManifest(const Generation& generation);
 
-// FailedPrecondition for another format; DataLoss for anything that EncodeManifest did not write.
+// FailedPrecondition for a newer format; DataLoss for anything that EncodeManifest did not write.
 absl::StatusOr<Generation> DecodeManifest(std::string_view text);
 
 }  // namespace larder::ps
