@@ -11,9 +11,10 @@
 #include "absl/strings/strip.h"
 #include "base/status.h"
 #include "ps/store/generations/manifest.h"
-#include "ps/store/valkey/bucket_rows.h"
 #include "ps/store/valkey/catalog_hash.h"
 #include "ps/store/valkey/client.h"
+#include "ps/store/valkey/layout.h"
+#include "ps/store/valkey/table_rows.h"
 
 namespace larder::ps {
 namespace valkey {
@@ -51,7 +52,7 @@ class LeaseGuard {
 
 class DraftRows final : public RowStore {
  public:
-  DraftRows(std::shared_ptr<BucketRows> rows, std::shared_ptr<LeaseGuard> guard)
+  DraftRows(std::shared_ptr<TableRows> rows, std::shared_ptr<LeaseGuard> guard)
       : RowStore(rows->schema()), rows_(std::move(rows)), guard_(std::move(guard)) {}
 
   absl::Status Read(absl::Span<RowRef> rows) override {
@@ -66,7 +67,7 @@ class DraftRows final : public RowStore {
   }
 
  private:
-  const std::shared_ptr<BucketRows> rows_;
+  const std::shared_ptr<TableRows> rows_;
   const std::shared_ptr<LeaseGuard> guard_;
 };
 
@@ -74,7 +75,7 @@ class DraftRows final : public RowStore {
 // another generation) from rows that were lost (DataLoss).
 class SealedRows final : public RowStore {
  public:
-  SealedRows(std::shared_ptr<BucketRows> rows, std::shared_ptr<Client> client,
+  SealedRows(std::shared_ptr<TableRows> rows, std::shared_ptr<Client> client,
              const Generation& generation)
       : RowStore(rows->schema()),
         rows_(std::move(rows)),
@@ -94,7 +95,7 @@ class SealedRows final : public RowStore {
     return absl::UnavailableError(status.message());
   }
 
-  const std::shared_ptr<BucketRows> rows_;
+  const std::shared_ptr<TableRows> rows_;
   const std::shared_ptr<Client> client_;
   const std::string store_namespace_;
   const int64_t number_;
@@ -103,12 +104,12 @@ class SealedRows final : public RowStore {
 class ValkeyDraftTables final : public DraftTables {
  public:
   ValkeyDraftTables(std::shared_ptr<Client> client, std::shared_ptr<WriterLease> lease,
-                    std::string state_key, std::vector<std::shared_ptr<BucketRows>> buckets)
+                    std::string state_key, std::vector<std::shared_ptr<TableRows>> stored)
       : client_(std::move(client)),
         guard_(std::make_shared<LeaseGuard>(std::move(lease))),
         state_key_(std::move(state_key)),
-        buckets_(std::move(buckets)) {
-    for (const auto& rows : buckets_) tables_.push_back(std::make_shared<DraftRows>(rows, guard_));
+        stored_(std::move(stored)) {
+    for (const auto& rows : stored_) tables_.push_back(std::make_shared<DraftRows>(rows, guard_));
   }
 
   const std::vector<std::shared_ptr<RowStore>>& tables() const override { return tables_; }
@@ -131,12 +132,12 @@ class ValkeyDraftTables final : public DraftTables {
     return state;
   }
 
-  absl::StatusOr<int64_t> CountRows(size_t table) override { return buckets_[table]->Count(); }
+  absl::StatusOr<int64_t> CountRows(size_t table) override { return stored_[table]->Count(); }
 
   absl::Status Seal() override {
     // The policy may have changed since the draft began.
     LARDER_RETURN_IF_ERROR(client_->CheckEvictsNothing());
-    for (const auto& rows : buckets_) LARDER_RETURN_IF_ERROR(rows->SealBuckets());
+    for (const auto& rows : stored_) LARDER_RETURN_IF_ERROR(rows->Seal());
     return client_->AwaitReplicas();
   }
 
@@ -146,7 +147,7 @@ class ValkeyDraftTables final : public DraftTables {
   const std::shared_ptr<Client> client_;
   const std::shared_ptr<LeaseGuard> guard_;
   const std::string state_key_;
-  const std::vector<std::shared_ptr<BucketRows>> buckets_;
+  const std::vector<std::shared_ptr<TableRows>> stored_;
   std::vector<std::shared_ptr<RowStore>> tables_;
 };
 
@@ -158,7 +159,7 @@ class ValkeyWriter final : public NamespaceWriter {
   absl::Status Plan(Generation& generation) override {
     LARDER_RETURN_IF_ERROR(client_->CheckEvictsNothing());
     LARDER_ASSIGN_OR_RETURN(generation.number, lease_->NextNumber());
-    PlanBuckets(generation);
+    PlanLayout(generation);
     return absl::OkStatus();
   }
 
@@ -169,11 +170,11 @@ class ValkeyWriter final : public NamespaceWriter {
 
   absl::StatusOr<std::shared_ptr<DraftTables>> OpenDraft(const Generation& generation,
                                                          bool fresh) override {
-    LARDER_ASSIGN_OR_RETURN(auto buckets, BucketRows::Of(generation, client_));
-    for (const auto& rows : buckets)
-      LARDER_RETURN_IF_ERROR(fresh ? rows->CreateBuckets() : rows->Count().status());
+    LARDER_ASSIGN_OR_RETURN(auto stored, OpenTableRows(generation, client_));
+    for (const auto& rows : stored)
+      LARDER_RETURN_IF_ERROR(fresh ? rows->Create() : rows->Count().status());
     return std::make_shared<ValkeyDraftTables>(client_, lease_, StateKey(generation),
-                                               std::move(buckets));
+                                               std::move(stored));
   }
 
   absl::Status MarkDropped(int64_t number) override {
@@ -184,8 +185,8 @@ class ValkeyWriter final : public NamespaceWriter {
   absl::Status Erase(const Generation& generation) override {
     LARDER_RETURN_IF_ERROR(lease_->MarkDropped(generation.number));
     if (generation.damage.ok()) {
-      LARDER_ASSIGN_OR_RETURN(const auto buckets, BucketRows::Of(generation, client_));
-      for (const auto& rows : buckets) LARDER_RETURN_IF_ERROR(rows->EraseBuckets());
+      LARDER_ASSIGN_OR_RETURN(const auto stored, OpenTableRows(generation, client_));
+      for (const auto& rows : stored) LARDER_RETURN_IF_ERROR(rows->Erase());
       const std::string state = StateKey(generation);
       LARDER_RETURN_IF_ERROR(client_->Run({KeyCommand(state, {"UNLINK", state})}));
     }
@@ -218,10 +219,10 @@ class ValkeyDriver final : public StoreDriver {
 
   absl::StatusOr<std::vector<std::shared_ptr<RowStore>>> OpenTables(
       const Generation& generation) override {
-    LARDER_ASSIGN_OR_RETURN(const auto buckets, BucketRows::Of(generation, client_));
+    LARDER_ASSIGN_OR_RETURN(const auto stored, OpenTableRows(generation, client_));
     std::vector<std::shared_ptr<RowStore>> tables;
-    tables.reserve(buckets.size());
-    for (const auto& rows : buckets)
+    tables.reserve(stored.size());
+    for (const auto& rows : stored)
       tables.push_back(std::make_shared<SealedRows>(rows, client_, generation));
     return tables;
   }

@@ -67,11 +67,8 @@ void Client::RefreshSlots(Clock::time_point deadline) {
   LearnSlots(node, deadline).IgnoreError();
 }
 
-absl::Status Client::Run(absl::Span<const KeyCommand> commands) {
-  return Run(commands, [](size_t, Reply) { return absl::OkStatus(); });
-}
-
 absl::Status Client::Run(absl::Span<const KeyCommand> commands, OnReply on_reply) {
+  if (commands.empty()) return absl::OkStatus();
   const Clock::time_point deadline = Clock::now() + timeout_;
   std::vector<Task> tasks(commands.size());
   for (size_t i = 0; i < tasks.size(); ++i) tasks[i].command = i;

@@ -27,7 +27,9 @@ namespace larder::ps::valkey {
 // A command on one key. It may be sent more than once.
 struct KeyCommand {
   KeyCommand(std::string_view key, absl::Span<const std::string_view> words)
-      : slot(SlotOf(key)), encoded(Encode(words)) {}
+      : KeyCommand(SlotOf(key), words) {}
+  KeyCommand(int key_slot, absl::Span<const std::string_view> words)
+      : slot(key_slot), encoded(Encode(words)) {}
 
   int slot;
   std::string encoded;
@@ -37,6 +39,7 @@ struct KeyCommand {
 class Client {
  public:
   using OnReply = absl::FunctionRef<absl::Status(size_t command, Reply reply)>;
+  static absl::Status IgnoreReply(size_t /*command*/, Reply /*reply*/) { return absl::OkStatus(); }
 
   // Tries each seed once. Unavailable if none answers; Unauthenticated for a wrong password.
   static absl::StatusOr<std::shared_ptr<Client>> Connect(absl::Span<const Address> seeds,
@@ -47,8 +50,7 @@ class Client {
   // any order. Follows redirections, and retries after a lost connection or while the cluster is
   // down. Unavailable, with the last cause, if the timeout or the retries run out. Any other error
   // reply, or a failure of `on_reply`, fails the call.
-  absl::Status Run(absl::Span<const KeyCommand> commands, OnReply on_reply);
-  absl::Status Run(absl::Span<const KeyCommand> commands);
+  absl::Status Run(absl::Span<const KeyCommand> commands, OnReply on_reply = IgnoreReply);
 
   // Waits until the connected replicas have all the writes that their primaries have now.
   // Unavailable if that takes longer than the timeout; PermissionDenied if the user may not run

@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <charconv>
 #include <system_error>
 #include <utility>
 
@@ -47,14 +49,24 @@ std::string_view Reply::text() const {
 }
 
 std::string Encode(absl::Span<const std::string_view> words) {
-  constexpr size_t kFraming = 16;
+  // A line has a type, at most 20 digits and "\r\n". A word is followed by another "\r\n".
+  constexpr size_t kMaxDigits = 20;
+  constexpr size_t kFraming = kMaxDigits + 5;
   size_t size = kFraming;
   for (const std::string_view word : words) size += word.size() + kFraming;
-  std::string command;
-  command.reserve(size);
-  absl::StrAppend(&command, "*", words.size(), "\r\n");
-  for (const std::string_view word : words)
-    absl::StrAppend(&command, "$", word.size(), "\r\n", word, "\r\n");
+  std::string command(size, '\0');
+  char* out = command.data();
+  const auto end_line = [&](char* end) { out = std::copy_n("\r\n", 2, end); };
+  const auto put_length = [&](char type, size_t length) {
+    *out++ = type;
+    end_line(std::to_chars(out, out + kMaxDigits, length).ptr);
+  };
+  put_length('*', words.size());
+  for (const std::string_view word : words) {
+    put_length('$', word.size());
+    end_line(std::ranges::copy(word, out).out);
+  }
+  command.resize(out - command.data());
   return command;
 }
 

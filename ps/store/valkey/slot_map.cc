@@ -21,11 +21,11 @@ constexpr std::array<uint16_t, 256> kCrcTable = [] {
 
 }  // namespace
 
-int SlotOf(std::string_view key) {
-  uint16_t crc = 0;
-  for (const unsigned char byte : key)
+uint16_t KeyChecksum(std::string_view tail, uint16_t before) {
+  uint16_t crc = before;
+  for (const unsigned char byte : tail)
     crc = static_cast<uint16_t>(crc << 8 ^ kCrcTable[crc >> 8 ^ byte]);
-  return crc % kSlotCount;
+  return crc;
 }
 
 std::optional<Redirect> Redirect::Parse(std::string_view error, const Address& from) {

@@ -15,8 +15,11 @@ namespace larder::ps::valkey {
 
 inline constexpr int kSlotCount = 16384;
 
+// The checksum of a key that ends in `tail`, given the checksum of the part before that.
+uint16_t KeyChecksum(std::string_view tail, uint16_t before = 0);
+
 // The hash slot of a key. The key must have no braces, since hash tags are not supported.
-int SlotOf(std::string_view key);
+inline int SlotOf(std::string_view key) { return KeyChecksum(key) % kSlotCount; }
 
 // A parsed redirection error: "MOVED 3999 host:port" or "ASK 3999 host:port".
 struct Redirect {
