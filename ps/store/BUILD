@@ -174,6 +174,7 @@ larder_test(
     name = "store_test",
     size = "medium",
     srcs = [
+        "extent_reader_test.cc",
         "generations/golden_test.cc",
         "generations/random_history_test.cc",
         "generations/rollback_contract.cc",
@@ -189,9 +190,11 @@ larder_test(
     ],
     deps = [
         ":driver",
+        ":extent_reader",
         ":overlay_store",
         ":store",
         "//base:file",
+        "//base:status",
         "//base/testing",
         "//ps/store/rocksdb",
         "//ps/store/valkey",

@@ -62,7 +62,9 @@ class NamespaceWriter {
   // The stored format that the driver writes. OpenDraft converts the tables of an older format.
   virtual int format() const { return 1; }
 
-  // Gives a new generation its number, and any notes that the driver needs to find its rows.
+  // Gives a new generation its number, and any notes that the driver needs to find its rows. May
+  // raise the format of a generation that is not resumable. Each dense table of such a generation
+  // is written once, in the order of its ids.
   virtual absl::Status Plan(Generation& generation) = 0;
 
   // Adds or replaces the generation's manifest, atomically.

@@ -311,9 +311,10 @@ class ExtentReader::Call {
   // Each submission costs a wake-up and a call on the disk, so lanes are refilled in groups.
   static constexpr int kLanesPerRefill = 32;
   static constexpr size_t kMinReadsToRegister = 32;
-  // Reading over a gap of up to this many bytes is cheaper than another read.
+  // Reading over a gap of up to this many bytes is cheaper than another read. A disk transfers
+  // about that much in the time that it spends on each request.
   static constexpr int64_t kMaxGapInMemory = 1024;
-  static constexpr int64_t kMaxGapOnDisk = 8192;
+  static constexpr int64_t kMaxGapOnDisk = 16384;
   // An extent this long is taken for part of a sequential copy, which needs read-ahead.
   static constexpr size_t kMinSequentialSize = size_t{128} << 10;
 
@@ -352,6 +353,7 @@ class ExtentReader::Call {
       const int fd = first.size >= kMinSequentialSize ? source_.file().fd() : fd_;
       return {&first, 1, fd, first.offset, first.size, first.to};
     }
+    CHECK_LE(first.size, kMaxLaneSpan);
     const int64_t start = first.offset - first.offset % source_.block_size();
     const auto size = static_cast<size_t>(RoundUp(end - start, source_.block_size()));
     return {&first, count, fd_, start, size, LaneBuffer(lane)};

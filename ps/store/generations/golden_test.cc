@@ -116,13 +116,18 @@ void CopyGolden(const std::string& name, const TempFolder& folder) {
   }
 }
 
-// A line for each hash: its key, and its fields and values in turn, C-escaped and split by tabs.
+// A line for each key: its name, and then a string's value or a hash's fields and values in turn,
+// C-escaped and split by tabs.
 void Dump(const ValkeyServer& server, const fs::path& path) {
   std::ofstream out(path);
   std::vector<std::string> keys = server.Ask({"KEYS", "*"});
   std::ranges::sort(keys);
   for (const std::string& key : keys) {
     out << key;
+    if (server.Ask({"TYPE", key}).at(0) == "string") {
+      out << '\t' << absl::CEscape(server.Ask({"GET", key}).at(0)) << '\n';
+      continue;
+    }
     for (const std::string& field : server.Ask({"HKEYS", key})) {
       const std::vector<std::string> value = server.Ask({"HGET", key, field});
       out << '\t' << absl::CEscape(field) << '\t' << (value.empty() ? "" : absl::CEscape(value[0]));
@@ -162,17 +167,21 @@ TEST(Golden, ReadsWritableTablesOfFormatTwo) {
   ExpectFlushAndCheckpoint(folder.path());
 }
 
-TEST(Golden, ReadsValkeyFormatOne) {
-  const ValkeyServer server;
-  LARDER_ASSERT_OK_AND_ASSIGN(const std::string dump,
-                              ReadFile("ps/store/testdata/format1/valkey.tsv"));
-  for (const std::string_view line : absl::StrSplit(dump, '\n', absl::SkipEmpty())) {
-    std::vector<std::string> words = {"HSET"};
-    for (const std::string_view word : absl::StrSplit(line, '\t'))
-      ASSERT_TRUE(absl::CUnescape(word, &words.emplace_back()));
-    server.Ask(std::vector<std::string_view>(words.begin(), words.end()));
+TEST(Golden, ReadsValkeyInEachFormat) {
+  for (const std::string format : {"format1", "format2"}) {
+    SCOPED_TRACE(format);
+    const ValkeyServer server;
+    LARDER_ASSERT_OK_AND_ASSIGN(const std::string dump,
+                                ReadFile("ps/store/testdata/" + format + "/valkey.tsv"));
+    for (const std::string_view line : absl::StrSplit(dump, '\n', absl::SkipEmpty())) {
+      std::vector<std::string> words = {"HSET"};
+      for (const std::string_view word : absl::StrSplit(line, '\t'))
+        ASSERT_TRUE(absl::CUnescape(word, &words.emplace_back()));
+      if (words.size() == 3) words[0] = "SET";
+      server.Ask(std::vector<std::string_view>(words.begin(), words.end()));
+    }
+    ExpectHistoryAndGoOn(Open(server.uri()));
   }
-  ExpectHistoryAndGoOn(Open(server.uri()));
 }
 
 }  // namespace

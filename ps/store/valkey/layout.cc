@@ -31,7 +31,6 @@ std::string KeyPrefix(const Generation& generation) {
 }
 
 void PlanLayout(Generation& generation) {
-  generation.format = 1;
   const std::vector<TableSchema> tables = StoredTables(generation);
   for (size_t i = 0; i < tables.size(); ++i) {
     const TableSchema& table = tables[i];

@@ -21,7 +21,7 @@ namespace larder::ps::valkey {
 // The prefix of all of a generation's keys.
 std::string KeyPrefix(const Generation& generation);
 
-// Sets a new generation's format and the notes on its tables.
+// Adds the notes to a new generation, and raises its format to 2 if a table needs that.
 void PlanLayout(Generation& generation);
 
 // Opens each stored table of a generation that went through PlanLayout.

@@ -3,12 +3,14 @@
 #include <atomic>
 #include <chrono>
 #include <cstdlib>
+#include <random>
 #include <thread>
 
 #include "absl/strings/str_cat.h"
 #include "base/testing/status_matchers.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "ps/store/import.h"
 #include "ps/store/store.h"
 #include "ps/store/update.h"
 #include "ps/store/valkey/backend.h"
@@ -30,6 +32,8 @@ using ::testing::Not;
 using valkey::Address;
 
 const TableSchema kSchema{.name = "items", .rows = 500, .width = 8, .keyed = true};
+// In chunks of 32 rows, and a last one of 20.
+const TableSchema kDense{.name = "users", .rows = 500, .width = 3};
 
 absl::StatusOr<Store> Open(const std::string& uri, milliseconds timeout = milliseconds(60'000)) {
   return Store::Open(uri, {ValkeyBackend()}, {.timeout = timeout});
@@ -48,11 +52,17 @@ std::shared_ptr<RowStore> PublishAndOpen(const std::string& uri, milliseconds ti
   return Open(uri, timeout).value().OpenTables(generation).value().front();
 }
 
+// Imports the same rows as Publish writes, which puts a dense table in chunks.
+std::shared_ptr<RowStore> ImportAndOpen(const Store& store, const TableSchema& schema = kDense) {
+  const auto source = RecordsInMemory(schema, RandomRecords(schema, 1));
+  return store.OpenTables(Import(store, {}, {source}).value()).value().front();
+}
+
 // A failure to read, or Internal if the rows are wrong.
 absl::Status ReadAll(RowStore& table) {
-  static const Records kRecords = RandomRecords(kSchema, 1);
-  LARDER_ASSIGN_OR_RETURN(const Records read, ReadRecords(table, IdsOf(kRecords)));
-  return read == kRecords ? absl::OkStatus() : absl::InternalError("wrong rows");
+  const Records records = RandomRecords(table.schema(), 1);
+  LARDER_ASSIGN_OR_RETURN(const Records read, ReadRecords(table, IdsOf(records)));
+  return read == records ? absl::OkStatus() : absl::InternalError("wrong rows");
 }
 
 // Opens the store as a new user, who may run all commands but those that `rule` takes away.
@@ -75,6 +85,7 @@ TEST(Valkey, ReadsAddressesAndRedirections) {
   EXPECT_EQ(valkey::Redirect::Parse("MOVED 3 :8", from).value().address, (Address{"here", 8}));
   EXPECT_EQ(valkey::Redirect::Parse("ASK 3 ::1:8", from).value().address, (Address{"::1", 8}));
   EXPECT_FALSE(valkey::Redirect::Parse("ERR a:1", from));
+  EXPECT_EQ(valkey::KeyChecksum("6789", valkey::KeyChecksum("12345")), 0x31C3);
   EXPECT_EQ(valkey::SlotOf("123456789"), 0x31C3);  // The check value of CRC-16/XMODEM.
 }
 
@@ -105,6 +116,91 @@ TEST(Valkey, KeepsFormatOne) {
               ElementsAre("=", std::string("\2\1\0\0\0\0\0\0", 8), "abcd"));
   EXPECT_THAT(server.Ask({"HGET", "larder:catalog", "generation:default/1"}),
               ElementsAre(HasSubstr("note\tstore.buckets.0\t16\n")));
+}
+
+TEST(Valkey, ReadsAnyIdsFromChunks) {
+  const ValkeyServer server;
+  const Store store = Open(server.uri()).value();
+  std::mt19937_64 random(1);
+  // Chunks of one row; chunks that the 16 keys bound, or the size; and rows larger than a chunk.
+  for (const TableSchema& schema :
+       std::vector<TableSchema>{{"t", 3, 1, DType::kFloat16},
+                                {"t", 500, 3, DType::kFloat32, /*keyed=*/false, /*state_width=*/1},
+                                {"t", 300, 4000},
+                                {"t", 2, 70'000}}) {
+    SCOPED_TRACE(schema.ToString());
+    const Records records = RandomRecords(schema, 1);
+    const auto table = ImportAndOpen(store, schema);
+    EXPECT_THAT(ScanRecords(*table), IsOkAndHolds(records));
+    for (int call = 0; call < 10; ++call) {
+      // Runs that repeat ids, cross chunks, and start or end outside the table.
+      std::vector<int64_t> ids;
+      Records expected;
+      for (int run = 0; run < call; ++run) {
+        const int64_t first = static_cast<int64_t>(random() % (schema.rows + 4)) - 2;
+        for (int64_t id = first, end = first + 1 + random() % 40; id < end; ++id) {
+          ids.push_back(id);
+          if (schema.Admits(id)) expected[id] = records.at(id);
+        }
+      }
+      EXPECT_THAT(ReadRecords(*table, ids), IsOkAndHolds(expected));
+    }
+  }
+}
+
+TEST(Valkey, ReportsALostChunk) {
+  const ValkeyServer server;
+  const Store store = Open(server.uri()).value();
+  const auto table = ImportAndOpen(store);
+  const auto key = [&](const char* pattern) { return server.Ask({"KEYS", pattern}).at(0); };
+  const auto lost = StatusIs(StatusCode::kDataLoss, HasSubstr("evicted"));
+  server.Ask({"DEL", key("*:0:3")});
+  server.Ask({"SET", key("*:0:15"), "cut short"});
+  EXPECT_THAT(ReadRecords(*table, {96}), lost);
+  EXPECT_THAT(ReadRecords(*table, {480}), lost);
+  EXPECT_THAT(ScanRecords(*table), lost);
+  LARDER_EXPECT_OK(ReadRecords(*table, {95, 128, 479}));
+  LARDER_ASSERT_OK(store.Drop("default", 1));
+  EXPECT_THAT(ReadRecords(*table, {0}), StatusIs(StatusCode::kUnavailable));
+
+  const auto lose_a_chunk = [&](int64_t /*rows*/) {
+    server.Ask({"DEL", key("*:0:3")});
+    return absl::OkStatus();
+  };
+  EXPECT_THAT(Import(store, {}, {RecordsInMemory(kDense, RandomRecords(kDense, 1))}, lose_a_chunk),
+              lost);
+  EXPECT_THAT(server.Ask({"KEYS", "*"}), ElementsAre("larder:catalog"));
+}
+
+TEST(Valkey, ImportsADenseTableOnlyIfEachIdComesOnceAndInOrder) {
+  const ValkeyServer server;
+  const Store store = Open(server.uri()).value();
+  const auto import = [&](const std::vector<int64_t>& ids) {
+    std::vector<Records> blocks;
+    for (const int64_t id : ids) blocks.push_back({{id, "abcd"}});
+    return Import(store, {}, {SourceOf({.name = "t", .rows = 40, .width = 1}, blocks)});
+  };
+  EXPECT_THAT(import({0, 1, 1}),
+              StatusIs(StatusCode::kInvalidArgument, HasSubstr("1 comes twice")));
+  EXPECT_THAT(import({0, 2}), StatusIs(StatusCode::kFailedPrecondition, HasSubstr("1 is due")));
+  EXPECT_THAT(import({0, 1, 2, 3}), StatusIs(StatusCode::kFailedPrecondition, HasSubstr("only 4")));
+  EXPECT_THAT(import({0, 40}), StatusIs(StatusCode::kOutOfRange));
+  EXPECT_THAT(server.Ask({"KEYS", "*"}), ElementsAre("larder:catalog"));
+}
+
+TEST(Valkey, UsesFormatTwoOnlyForChunks) {
+  const ValkeyServer server;
+  const Store store = Open(server.uri()).value();
+  const Records records = RandomRecords(kDense, 1);
+  EXPECT_EQ(Publish(store, kDense).value().format, 1);
+  EXPECT_EQ(Update(store, {}).value().format, 1);
+  const Generation compacted = Compact(store, "default", 0).value();
+  EXPECT_EQ(compacted.format, 2);
+  EXPECT_THAT(ScanRecords(*store.OpenTables(compacted).value().front()), IsOkAndHolds(records));
+  // A draft that starts from that generation's spec does not inherit its layout.
+  const Draft draft = store.Begin(compacted.spec).value();
+  EXPECT_EQ(draft.generation().format, 1);
+  LARDER_EXPECT_OK(WriteRecords(*draft.tables()->tables()[0], {*records.rbegin()}));
 }
 
 TEST(Valkey, TellsLostRowsFromUnknownIds) {
@@ -271,16 +367,21 @@ TEST(Valkey, FollowsSlotsThatMigrateAndAPrimaryThatIsReplaced) {
   const auto table = PublishAndOpen(cluster.uri(), milliseconds(60'000));
   const Store hasty_store = Open(cluster.uri(), milliseconds(600)).value();
   const auto hasty = hasty_store.OpenTables(hasty_store.Get("default", 1).value()).value().front();
+  const auto chunked = ImportAndOpen(Open(cluster.uri()).value());
   std::jthread reader([&](const std::stop_token& stop) {
     while (!stop.stop_requested() && !::testing::Test::HasFailure()) {
       LARDER_EXPECT_OK(ReadAll(*table));
+      LARDER_EXPECT_OK(ReadAll(*chunked));
       std::this_thread::sleep_for(milliseconds(1));
     }
   });
   // Which shards have the buckets is a matter of chance.
   for (const int from : {0, 2}) {
     for (const int slot : cluster.UsedSlots(from))
-      cluster.Migrate(slot, from, 1, [&] { LARDER_EXPECT_OK(ReadAll(*table)); });
+      cluster.Migrate(slot, from, 1, [&] {
+        LARDER_EXPECT_OK(ReadAll(*table));
+        LARDER_EXPECT_OK(ReadAll(*chunked));
+      });
     EXPECT_THAT(cluster.UsedSlots(from), IsEmpty());
   }
   const auto errors = [&](int shard) {
@@ -295,6 +396,7 @@ TEST(Valkey, FollowsSlotsThatMigrateAndAPrimaryThatIsReplaced) {
   EXPECT_THAT(ReadAll(*hasty), StatusIs(StatusCode::kUnavailable));
   cluster.primary(1).Kill();
   LARDER_EXPECT_OK(ReadAll(*table));
+  LARDER_EXPECT_OK(ReadAll(*chunked));
   LARDER_EXPECT_OK(Publish(Open(cluster.uri()).value()));
 }
 
