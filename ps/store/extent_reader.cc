@@ -311,10 +311,9 @@ class ExtentReader::Call {
   // Each submission costs a wake-up and a call on the disk, so lanes are refilled in groups.
   static constexpr int kLanesPerRefill = 32;
   static constexpr size_t kMinReadsToRegister = 32;
-  // Reading over a gap of up to this many bytes is cheaper than another read. A disk transfers
-  // about that much in the time that it spends on each request.
+  // Reading over a gap of up to this many bytes is cheaper than another read.
   static constexpr int64_t kMaxGapInMemory = 1024;
-  static constexpr int64_t kMaxGapOnDisk = 16384;
+  static constexpr int64_t kMaxGapOnDisk = 8192;
   // An extent this long is taken for part of a sequential copy, which needs read-ahead.
   static constexpr size_t kMinSequentialSize = size_t{128} << 10;
 

@@ -116,7 +116,7 @@ class ValkeyDraftTables final : public DraftTables {
 
   absl::Status Flush(std::string_view state) override {
     return guard_->Use([&] {
-      LARDER_RETURN_IF_ERROR(client_->Run({KeyCommand(state_key_, {"SET", state_key_, state})}));
+      LARDER_RETURN_IF_ERROR(client_->Run(KeyCommands(state_key_, {"SET", state_key_, state})));
       return client_->AwaitReplicas();
     });
   }
@@ -124,7 +124,7 @@ class ValkeyDraftTables final : public DraftTables {
   absl::StatusOr<std::string> ReadState() override {
     std::string state;
     LARDER_RETURN_IF_ERROR(guard_->Use([&] {
-      return client_->Run({KeyCommand(state_key_, {"GET", state_key_})}, [&](size_t, Reply reply) {
+      return client_->Run(KeyCommands(state_key_, {"GET", state_key_}), [&](size_t, Reply reply) {
         state = reply.text();
         return absl::OkStatus();
       });
@@ -188,7 +188,7 @@ class ValkeyWriter final : public NamespaceWriter {
       LARDER_ASSIGN_OR_RETURN(const auto stored, OpenTableRows(generation, client_));
       for (const auto& rows : stored) LARDER_RETURN_IF_ERROR(rows->Erase());
       const std::string state = StateKey(generation);
-      LARDER_RETURN_IF_ERROR(client_->Run({KeyCommand(state, {"UNLINK", state})}));
+      LARDER_RETURN_IF_ERROR(client_->Run(KeyCommands(state, {"UNLINK", state})));
     }
     LARDER_RETURN_IF_ERROR(lease_->EraseManifest(generation.number));
     return generation.published ? AwaitReplicasAfter("it is dropped", *client_) : absl::OkStatus();

@@ -62,7 +62,7 @@ BucketRows::Grouping BucketRows::Group(absl::Span<const RowRef> rows, bool to_wr
       if (to_write)
         words.emplace_back(reinterpret_cast<const char*>(row.data), schema().record_size());
     }
-    grouping.commands.push_back(CommandOn(bucket, absl::MakeSpan(words)));
+    AddCommand(grouping.commands, bucket, absl::MakeSpan(words));
     grouping.buckets.push_back(bucket);
     grouping.starts.push_back(grouping.rows.size());
   }
@@ -90,7 +90,7 @@ absl::Status BucketRows::Read(absl::Span<RowRef> rows) {
   const size_t reads = grouping.commands.size();
   for (size_t i = 0; i < reads && check_ == Check::kWhole; ++i) {
     std::array<std::string_view, 2> words = {"HLEN"};
-    grouping.commands.push_back(CommandOn(grouping.buckets[i], absl::MakeSpan(words)));
+    AddCommand(grouping.commands, grouping.buckets[i], absl::MakeSpan(words));
   }
   // The first `reads` entries are the row counts that the buckets' markers state. Any further
   // entries are the buckets' actual row counts.
@@ -142,7 +142,9 @@ absl::Status BucketRows::Scan(Visit visit) {
   for (uint64_t bucket = 0; bucket < key_count(); ++bucket) {
     block.clear();
     std::array<std::string_view, 2> words = {"HGETALL"};
-    LARDER_RETURN_IF_ERROR(client().Run({CommandOn(bucket, absl::MakeSpan(words))}, collect));
+    KeyCommands list;
+    AddCommand(list, bucket, absl::MakeSpan(words));
+    LARDER_RETURN_IF_ERROR(client().Run(list, collect));
     if (!block.empty()) LARDER_RETURN_IF_ERROR(visit(block));
   }
   return absl::OkStatus();

@@ -46,7 +46,7 @@ class BucketRows final : public TableRows {
   struct Grouping {
     absl::Span<const size_t> RowsOf(size_t command) const;
 
-    std::vector<KeyCommand> commands;
+    KeyCommands commands;
     std::vector<uint64_t> buckets;  // The bucket of each command.
     std::vector<size_t> rows;       // Row indices, in the order of the commands.
     std::vector<size_t> starts;     // Each command's offset in `rows`, and then the end.

@@ -60,7 +60,7 @@ std::string RandomToken() {
 
 absl::StatusOr<int64_t> AskForInteger(Client& client, absl::Span<const std::string_view> words) {
   int64_t result = 0;
-  LARDER_RETURN_IF_ERROR(client.Run({KeyCommand(kCatalogKey, words)}, [&](size_t, Reply reply) {
+  LARDER_RETURN_IF_ERROR(client.Run(KeyCommands(kCatalogKey, words), [&](size_t, Reply reply) {
     result = reply.integer();
     return absl::OkStatus();
   }));
@@ -86,7 +86,7 @@ absl::StatusOr<std::set<std::string>> ReadNamespaces(Client& client) {
     }
     return absl::OkStatus();
   };
-  LARDER_RETURN_IF_ERROR(client.Run({KeyCommand(kCatalogKey, {"HKEYS", kCatalogKey})}, collect));
+  LARDER_RETURN_IF_ERROR(client.Run(KeyCommands(kCatalogKey, {"HKEYS", kCatalogKey}), collect));
   return spaces;
 }
 
@@ -110,21 +110,19 @@ absl::StatusOr<NamespaceIndex> ReadIndex(Client& client, std::string_view store_
     }
     return absl::OkStatus();
   };
-  LARDER_RETURN_IF_ERROR(client.Run(
-      {KeyCommand(kCatalogKey, {"HKEYS", kCatalogKey}),
-       KeyCommand(kCatalogKey, {"HMGET", kCatalogKey, absl::StrCat(kPinPrefix, store_namespace),
-                                absl::StrCat(kLastAtPinPrefix, store_namespace)})},
-      collect));
+  KeyCommands commands(kCatalogKey, {"HKEYS", kCatalogKey});
+  commands.Add(kCatalogKey, {"HMGET", kCatalogKey, absl::StrCat(kPinPrefix, store_namespace),
+                             absl::StrCat(kLastAtPinPrefix, store_namespace)});
+  LARDER_RETURN_IF_ERROR(client.Run(commands, collect));
   return index;
 }
 
 absl::StatusOr<std::vector<std::optional<std::string>>> ReadManifests(
     Client& client, std::string_view store_namespace, absl::Span<const int64_t> numbers) {
-  std::vector<KeyCommand> commands;
+  KeyCommands commands;
   for (const int64_t number : numbers) {
-    commands.push_back(KeyCommand(
-        kCatalogKey,
-        {"HGET", kCatalogKey, absl::StrCat(kGenerationPrefix, store_namespace, "/", number)}));
+    commands.Add(kCatalogKey, {"HGET", kCatalogKey,
+                               absl::StrCat(kGenerationPrefix, store_namespace, "/", number)});
   }
   std::vector<std::optional<std::string>> manifests(numbers.size());
   LARDER_RETURN_IF_ERROR(client.Run(commands, [&](size_t i, Reply text) {

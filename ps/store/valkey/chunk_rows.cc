@@ -28,9 +28,8 @@ ChunkRows::ChunkRows(const TableSchema& schema, std::shared_ptr<Client> client, 
 absl::Status ChunkRows::Read(absl::Span<RowRef> rows) {
   const auto size = static_cast<int64_t>(schema().record_size());
   // Each command reads a run of consecutive ids in one chunk.
-  std::vector<KeyCommand> commands;
+  KeyCommands commands;
   std::vector<absl::Span<RowRef>> runs;
-  commands.reserve(rows.size());
   runs.reserve(rows.size());
   for (RowRef& row : rows) row.found = schema().Admits(row.id);
   for (int64_t count = 1; !rows.empty(); rows.remove_prefix(std::exchange(count, 1))) {
@@ -42,7 +41,7 @@ absl::Status ChunkRows::Read(absl::Span<RowRef> rows) {
     const absl::AlphaNum first_byte(at * size);
     const absl::AlphaNum last_byte((at + count) * size - 1);
     std::array<std::string_view, 4> words = {"GETRANGE", "", first_byte.Piece(), last_byte.Piece()};
-    commands.push_back(CommandOn(id / rows_per_chunk_, absl::MakeSpan(words)));
+    AddCommand(commands, id / rows_per_chunk_, absl::MakeSpan(words));
     runs.push_back(rows.first(count));
   }
   return client().Run(commands, [&](size_t command, Reply reply) {
@@ -59,7 +58,7 @@ absl::Status ChunkRows::Read(absl::Span<RowRef> rows) {
 absl::Status ChunkRows::Write(absl::Span<const RowRef> rows) {
   LARDER_RETURN_IF_ERROR(CheckIds(rows));
   const std::scoped_lock lock(mutex_);
-  std::vector<KeyCommand> commands;
+  KeyCommands commands;
   for (const RowRef& row : rows) {
     if (row.id < next_id_) {
       return absl::InvalidArgumentError(
@@ -72,7 +71,7 @@ absl::Status ChunkRows::Write(absl::Span<const RowRef> rows) {
     partial_chunk_.append(reinterpret_cast<const char*>(row.data), schema().record_size());
     if (++next_id_ % rows_per_chunk_ != 0 && next_id_ != schema().rows) continue;
     std::array<std::string_view, 3> words = {"SET", "", partial_chunk_};
-    commands.push_back(CommandOn(row.id / rows_per_chunk_, absl::MakeSpan(words)));
+    AddCommand(commands, row.id / rows_per_chunk_, absl::MakeSpan(words));
     partial_chunk_.clear();
   }
   if (next_id_ == schema().rows) partial_chunk_.shrink_to_fit();

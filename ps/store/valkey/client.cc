@@ -67,8 +67,8 @@ void Client::RefreshSlots(Clock::time_point deadline) {
   LearnSlots(node, deadline).IgnoreError();
 }
 
-absl::Status Client::Run(absl::Span<const KeyCommand> commands, OnReply on_reply) {
-  if (commands.empty()) return absl::OkStatus();
+absl::Status Client::Run(const KeyCommands& commands, OnReply on_reply) {
+  if (commands.size() == 0) return absl::OkStatus();
   const Clock::time_point deadline = Clock::now() + timeout_;
   std::vector<Task> tasks(commands.size());
   for (size_t i = 0; i < tasks.size(); ++i) tasks[i].command = i;
@@ -91,27 +91,29 @@ absl::Status Client::Run(absl::Span<const KeyCommand> commands, OnReply on_reply
       absl::StrCat("gave up within ", timeout_.count(), " ms: ", cause.message()));
 }
 
-Client::Round Client::Send(absl::Span<const KeyCommand> commands, absl::Span<const Task> tasks,
+Client::Round Client::Send(const KeyCommands& commands, absl::Span<const Task> tasks,
                            Clock::time_point deadline, OnReply on_reply) {
   std::vector<CommandPipeline> pipelines;
   // The task of each command; null for ASKING.
   std::vector<std::vector<const Task*>> senders;
+  const Address* last_address = nullptr;
+  size_t to = 0;
   std::unique_lock lock(mutex_);
   for (const Task& task : tasks) {
-    const KeyCommand& command = commands[task.command];
-    const Address& address = task.asked_to ? *task.asked_to : slots_.OwnerOf(command.slot);
-    const size_t i =
-        std::ranges::find(pipelines, address, &CommandPipeline::address) - pipelines.begin();
-    if (i == pipelines.size()) {
+    const Address& address =
+        task.asked_to ? *task.asked_to : slots_.OwnerOf(commands.slot(task.command));
+    if (std::exchange(last_address, &address) != &address)
+      to = std::ranges::find(pipelines, address, &CommandPipeline::address) - pipelines.begin();
+    if (to == pipelines.size()) {
       pipelines.push_back({address});
       senders.emplace_back();
     }
     if (task.asked_to) {
-      pipelines[i].commands.push_back(kAsking);
-      senders[i].push_back(nullptr);
+      pipelines[to].commands.push_back(kAsking);
+      senders[to].push_back(nullptr);
     }
-    pipelines[i].commands.push_back(command.encoded);
-    senders[i].push_back(&task);
+    pipelines[to].commands.push_back(commands.encoded(task.command));
+    senders[to].push_back(&task);
   }
   lock.unlock();
 
@@ -122,7 +124,7 @@ Client::Round Client::Send(absl::Span<const KeyCommand> commands, absl::Span<con
                    if (task == nullptr || !round.failure.ok()) return;
                    if (reply.is_error()) {
                      HandleError(reply.text(), pipelines[i].address, task->command,
-                                 commands[task->command].slot, round);
+                                 commands.slot(task->command), round);
                    } else {
                      round.failure = on_reply(task->command, reply);
                    }

@@ -24,15 +24,37 @@
 
 namespace larder::ps::valkey {
 
-// A command on one key. It may be sent more than once.
-struct KeyCommand {
-  KeyCommand(std::string_view key, absl::Span<const std::string_view> words)
-      : KeyCommand(SlotOf(key), words) {}
-  KeyCommand(int key_slot, absl::Span<const std::string_view> words)
-      : slot(key_slot), encoded(Encode(words)) {}
+// Commands that each act on one key, and may be sent more than once. A read has a command for
+// nearly every row, so they are encoded into one buffer.
+class KeyCommands {
+ public:
+  KeyCommands() = default;
+  KeyCommands(std::string_view key, absl::Span<const std::string_view> words) { Add(key, words); }
 
-  int slot;
-  std::string encoded;
+  void Add(std::string_view key, absl::Span<const std::string_view> words) {
+    Add(SlotOf(key), words);
+  }
+  void Add(int slot, absl::Span<const std::string_view> words) {
+    const size_t start = encoded_.size();
+    AppendEncoded(words, encoded_);
+    entries_.push_back({slot, start, encoded_.size() - start});
+  }
+
+  size_t size() const { return entries_.size(); }
+  int slot(size_t i) const { return entries_[i].slot; }
+  std::string_view encoded(size_t i) const {
+    return {encoded_.data() + entries_[i].start, entries_[i].size};
+  }
+
+ private:
+  struct Entry {
+    int slot;
+    size_t start;
+    size_t size;
+  };
+
+  std::string encoded_;
+  std::vector<Entry> entries_;
 };
 
 // Thread-safe.
@@ -50,7 +72,7 @@ class Client {
   // any order. Follows redirections, and retries after a lost connection or while the cluster is
   // down. Unavailable, with the last cause, if the timeout or the retries run out. Any other error
   // reply, or a failure of `on_reply`, fails the call.
-  absl::Status Run(absl::Span<const KeyCommand> commands, OnReply on_reply = IgnoreReply);
+  absl::Status Run(const KeyCommands& commands, OnReply on_reply = IgnoreReply);
 
   // Waits until the connected replicas have all the writes that their primaries have now.
   // Unavailable if that takes longer than the timeout; PermissionDenied if the user may not run
@@ -77,8 +99,8 @@ class Client {
   Client(const Address& seed, Credentials credentials, std::chrono::milliseconds timeout)
       : timeout_(timeout), pool_(std::move(credentials)), slots_(seed) {}
 
-  Round Send(absl::Span<const KeyCommand> commands, absl::Span<const Task> tasks,
-             Clock::time_point deadline, OnReply on_reply);
+  Round Send(const KeyCommands& commands, absl::Span<const Task> tasks, Clock::time_point deadline,
+             OnReply on_reply);
   void HandleError(std::string_view error, const Address& from, size_t command, int slot,
                    Round& round);
   // Asks one server for the owners of all slots.

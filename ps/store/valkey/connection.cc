@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <charconv>
 #include <system_error>
@@ -11,9 +12,19 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "base/status.h"
 #include "hiredis/hiredis.h"
 
 namespace larder::ps::valkey {
+namespace {
+
+// OK if errno only says to try again.
+absl::Status StatusOfSocketError() {
+  if (errno == EAGAIN || errno == EINTR) return absl::OkStatus();
+  return absl::UnavailableError(std::generic_category().message(errno));
+}
+
+}  // namespace
 
 absl::StatusOr<Address> Address::Parse(std::string_view text) {
   Address address;
@@ -49,13 +60,19 @@ std::string_view Reply::text() const {
 }
 
 std::string Encode(absl::Span<const std::string_view> words) {
+  std::string command;
+  AppendEncoded(words, command);
+  return command;
+}
+
+void AppendEncoded(absl::Span<const std::string_view> words, std::string& commands) {
   // A line has a type, at most 20 digits and "\r\n". A word is followed by another "\r\n".
   constexpr size_t kMaxDigits = 20;
   constexpr size_t kFraming = kMaxDigits + 5;
   size_t size = kFraming;
   for (const std::string_view word : words) size += word.size() + kFraming;
-  std::string command(size, '\0');
-  char* out = command.data();
+  commands.resize(commands.size() + size);
+  char* out = commands.data() + commands.size() - size;
   const auto end_line = [&](char* end) { out = std::copy_n("\r\n", 2, end); };
   const auto put_length = [&](char type, size_t length) {
     *out++ = type;
@@ -66,9 +83,75 @@ std::string Encode(absl::Span<const std::string_view> words) {
     put_length('$', word.size());
     end_line(std::ranges::copy(word, out).out);
   }
-  command.resize(out - command.data());
-  return command;
+  commands.resize(out - commands.data());
 }
+
+// Receives a connection's bytes, and has hiredis parse them. Left to itself, hiredis would spend
+// most of a row's time on allocating its reply and on moving the bytes that follow it.
+class ServerConnection::Parser {
+ public:
+  explicit Parser(redisReader* reader)
+      : reader_(reader), functions_(*reader->fn), allocate_string_(functions_.createString) {
+    functions_.createString = CreateString;
+    reader_->fn = &functions_;
+    reader_->privdata = this;
+  }
+  Parser(const Parser&) = delete;
+  Parser& operator=(const Parser&) = delete;
+  ~Parser() { FreeReply(); }
+
+  absl::Status Receive(int fd) {
+    Feed(unfed_.size());
+    const ssize_t size = recv(fd, received_.data(), received_.size(), 0);
+    if (size == 0) return absl::UnavailableError("Server closed the connection");
+    if (size < 0) return StatusOfSocketError();
+    unfed_ = {received_.data(), static_cast<size_t>(size)};
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::optional<Reply>> Next() {
+    // hiredis moves all unparsed bytes after each KiB that it consumes, so it gets few at a time.
+    constexpr size_t kBytesPerFeed = 2048;
+    FreeReply();
+    while (redisReaderGetReply(reader_, &reply_) == REDIS_OK) {
+      if (reply_ != nullptr) return Reply(static_cast<const redisReply*>(reply_));
+      if (unfed_.empty()) return std::nullopt;
+      Feed(std::min(unfed_.size(), kBytesPerFeed));
+    }
+    return absl::UnavailableError(reader_->errstr);
+  }
+
+ private:
+  // A reply that is one short string reuses the parser's memory.
+  static void* CreateString(const redisReadTask* task, char* text, size_t size) {
+    Parser& self = *static_cast<Parser*>(task->privdata);
+    if (task->parent != nullptr || size > self.short_text_.size())
+      return self.allocate_string_(task, text, size);
+    std::copy_n(text, size, self.short_text_.data());
+    self.short_reply_ = {.type = task->type, .len = size, .str = self.short_text_.data()};
+    return &self.short_reply_;
+  }
+
+  // A failure stays in the reader, which reports it when it is next asked for a reply.
+  void Feed(size_t size) {
+    redisReaderFeed(reader_, unfed_.data(), size);
+    unfed_.remove_prefix(size);
+  }
+
+  void FreeReply() {
+    if (void* const reply = std::exchange(reply_, nullptr); reply != &short_reply_)
+      freeReplyObject(reply);
+  }
+
+  redisReader* const reader_;
+  redisReplyObjectFunctions functions_;
+  decltype(functions_.createString) const allocate_string_;
+  std::array<char, 64 << 10> received_;
+  std::string_view unfed_;  // The part of `received_` that hiredis has not been given.
+  void* reply_ = nullptr;
+  redisReply short_reply_{};
+  std::array<char, 4 << 10> short_text_;
+};
 
 absl::StatusOr<std::unique_ptr<ServerConnection>> ServerConnection::Open(const Address& address) {
   redisOptions options{};
@@ -82,10 +165,10 @@ absl::StatusOr<std::unique_ptr<ServerConnection>> ServerConnection::Open(const A
   return connection;
 }
 
-ServerConnection::~ServerConnection() {
-  freeReplyObject(reply_);
-  redisFree(context_);
-}
+ServerConnection::ServerConnection(redisContext* context)
+    : context_(context), parser_(std::make_unique<Parser>(context->reader)) {}
+
+ServerConnection::~ServerConnection() { redisFree(context_); }
 
 pollfd ServerConnection::interest() const {
   return {.fd = context_->fd,
@@ -93,17 +176,12 @@ pollfd ServerConnection::interest() const {
 }
 
 absl::Status ServerConnection::Pump(int revents) {
-  if ((revents & ~POLLOUT) != 0) {
-    if (redisBufferRead(context_) != REDIS_OK) return absl::UnavailableError(context_->errstr);
-  }
+  if ((revents & ~POLLOUT) != 0) LARDER_RETURN_IF_ERROR(parser_->Receive(context_->fd));
   if ((revents & POLLOUT) == 0 || outgoing_.empty()) return absl::OkStatus();
   // hiredis would send without MSG_NOSIGNAL, and a server that died would end the process.
   const ssize_t sent =
       send(context_->fd, outgoing_.data() + sent_, outgoing_.size() - sent_, MSG_NOSIGNAL);
-  if (sent < 0) {
-    if (errno == EAGAIN || errno == EINTR) return absl::OkStatus();
-    return absl::UnavailableError(std::generic_category().message(errno));
-  }
+  if (sent < 0) return StatusOfSocketError();
   sent_ += sent;
   if (sent_ == outgoing_.size()) {
     outgoing_.clear();
@@ -112,12 +190,6 @@ absl::Status ServerConnection::Pump(int revents) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::optional<Reply>> ServerConnection::Next() {
-  freeReplyObject(std::exchange(reply_, nullptr));
-  if (redisGetReplyFromReader(context_, &reply_) != REDIS_OK)
-    return absl::UnavailableError(context_->errstr);
-  if (reply_ == nullptr) return std::nullopt;
-  return Reply(static_cast<const redisReply*>(reply_));
-}
+absl::StatusOr<std::optional<Reply>> ServerConnection::Next() { return parser_->Next(); }
 
 }  // namespace larder::ps::valkey

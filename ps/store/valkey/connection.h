@@ -55,6 +55,7 @@ class Reply {
 
 // Encodes a command in the wire protocol, RESP.
 std::string Encode(absl::Span<const std::string_view> words);
+void AppendEncoded(absl::Span<const std::string_view> words, std::string& commands);
 
 // Never blocks, except to resolve a host name. Failures are Unavailable, and a connection that has
 // failed must not be used again. Not thread-safe.
@@ -78,12 +79,14 @@ class ServerConnection {
   absl::StatusOr<std::optional<Reply>> Next();
 
  private:
-  explicit ServerConnection(redisContext* context) : context_(context) {}
+  class Parser;
+
+  explicit ServerConnection(redisContext* context);
 
   redisContext* const context_;
   std::string outgoing_;
   size_t sent_ = 0;
-  void* reply_ = nullptr;
+  const std::unique_ptr<Parser> parser_;
 };
 
 }  // namespace larder::ps::valkey

@@ -25,14 +25,14 @@ TableRows::TableRows(TableSchema schema, std::shared_ptr<Client> client, std::st
 
 absl::Status TableRows::Erase() { return ForEachKey({"UNLINK"}, {}); }
 
-KeyCommand TableRows::CommandOn(uint64_t key, absl::Span<std::string_view> words,
-                                size_t key_at) const {
+void TableRows::AddCommand(KeyCommands& commands, uint64_t key, absl::Span<std::string_view> words,
+                           size_t key_at) const {
   // A read makes a command for nearly every row, so the name's memory is reused, and only its
   // number is hashed.
   thread_local std::string name;
   const absl::AlphaNum number(key);
   words[key_at] = name.assign(prefix_).append(number.Piece());
-  return KeyCommand(KeyChecksum(number.Piece(), prefix_checksum_) % kSlotCount, words);
+  commands.Add(KeyChecksum(number.Piece(), prefix_checksum_) % kSlotCount, words);
 }
 
 absl::Status TableRows::ForEachKey(absl::Span<const std::string_view> first,
@@ -43,9 +43,9 @@ absl::Status TableRows::ForEachKey(absl::Span<const std::string_view> first,
   words.emplace_back();
   words.insert(words.end(), rest.begin(), rest.end());
   for (uint64_t start = 0; start < key_count_; start += kKeysPerCall) {
-    std::vector<KeyCommand> commands;
+    KeyCommands commands;
     for (uint64_t key = start; key < std::min(start + kKeysPerCall, key_count_); ++key)
-      commands.push_back(CommandOn(key, absl::MakeSpan(words), first.size()));
+      AddCommand(commands, key, absl::MakeSpan(words), first.size());
     LARDER_RETURN_IF_ERROR(client_->Run(
         commands, [&](size_t command, Reply reply) { return on_reply(start + command, reply); }));
   }

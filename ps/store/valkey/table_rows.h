@@ -45,8 +45,9 @@ class TableRows : public RowStore {
   Client& client() const { return *client_; }
   uint64_t key_count() const { return key_count_; }
 
-  // The command made of `words`, after words[key_at] is set to the name of key number `key`.
-  KeyCommand CommandOn(uint64_t key, absl::Span<std::string_view> words, size_t key_at = 1) const;
+  // Adds the command made of `words`, after setting words[key_at] to the name of key number `key`.
+  void AddCommand(KeyCommands& commands, uint64_t key, absl::Span<std::string_view> words,
+                  size_t key_at = 1) const;
   // Sends "`first`... KEY `rest`..." for every key, and passes each reply with its key's number.
   absl::Status ForEachKey(absl::Span<const std::string_view> first,
                           absl::Span<const std::string_view> rest,
