@@ -1,4 +1,4 @@
-// Stores in format 1, which every later version must read and go on with. The files in testdata
+// Stores in each format, which every later version must read and go on with. The files in testdata
 // never change. For a new format, add those that WritesWhatItReads leaves among the test's outputs.
 
 #include <cstdlib>
@@ -15,6 +15,7 @@
 #include "gtest/gtest.h"
 #include "ps/store/history.h"
 #include "ps/store/rocksdb/backend.h"
+#include "ps/store/rocksdb/rocksdb_tables.h"
 #include "ps/store/update.h"
 #include "ps/store/valkey/backend.h"
 #include "ps/testing/changes.h"
@@ -84,13 +85,49 @@ void ExpectHistoryAndGoOn(const Store& store) {
   ExpectRows(store, 7, users, {{258, "plus-b"}});
 }
 
-// A line for each hash: its key, and its fields and values in turn, C-escaped and split by tabs.
+std::shared_ptr<WritableTables> OpenWritable(const std::string& folder) {
+  return OpenRocksDbTables(folder, {.tables = {{{.name = "users", .rows = 9, .width = 1}}}})
+      .value();
+}
+
+void WriteFlushAndCheckpoint(const std::string& folder) {
+  const auto tables = OpenWritable(folder);
+  CHECK_OK(WriteRecords(*tables->tables()[0], {{0, "ann."}, {1, "bob."}}));
+  CHECK_OK(tables->Checkpoint("first"));
+  CHECK_OK(WriteRecords(*tables->tables()[0], {{1, "cyd."}, {7, "dan."}}));
+  CHECK_OK(tables->Flush("second"));
+}
+
+void ExpectFlushAndCheckpoint(const std::string& folder) {
+  const auto tables = OpenWritable(folder);
+  RowStore& users = *tables->tables()[0];
+  EXPECT_THAT(tables->ReadState(), IsOkAndHolds("second"));
+  EXPECT_THAT(ScanRecords(users), IsOkAndHolds(Records{{0, "ann."}, {1, "cyd."}, {7, "dan."}}));
+  LARDER_ASSERT_OK(tables->Restore());
+  EXPECT_THAT(tables->ReadState(), IsOkAndHolds("first"));
+  EXPECT_THAT(ScanRecords(users), IsOkAndHolds(Records{{0, "ann."}, {1, "bob."}}));
+}
+
+void CopyGolden(const std::string& name, const TempFolder& folder) {
+  const fs::path golden = "ps/store/testdata/" + name;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(golden)) {
+    if (entry.is_directory()) continue;
+    folder.Write(entry.path().lexically_relative(golden).string(), ReadFile(entry.path()).value());
+  }
+}
+
+// A line for each key: its name, and then a string's value or a hash's fields and values in turn,
+// C-escaped and split by tabs.
 void Dump(const ValkeyServer& server, const fs::path& path) {
   std::ofstream out(path);
   std::vector<std::string> keys = server.Ask({"KEYS", "*"});
   std::ranges::sort(keys);
   for (const std::string& key : keys) {
     out << key;
+    if (server.Ask({"TYPE", key}).at(0) == "string") {
+      out << '\t' << absl::CEscape(server.Ask({"GET", key}).at(0)) << '\n';
+      continue;
+    }
     for (const std::string& field : server.Ask({"HKEYS", key})) {
       const std::vector<std::string> value = server.Ask({"HGET", key, field});
       out << '\t' << absl::CEscape(field) << '\t' << (value.empty() ? "" : absl::CEscape(value[0]));
@@ -104,34 +141,47 @@ TEST(Golden, WritesWhatItReads) {
   const ValkeyServer server;
   const std::vector stores = {Open("rocksdb:" + folder.path()), Open(server.uri())};
   for (const Store& store : stores) WriteHistory(store);
+  const TempFolder tables;
+  WriteFlushAndCheckpoint(tables.path());
   if (const char* const outputs = std::getenv("TEST_UNDECLARED_OUTPUTS_DIR")) {
     fs::copy(folder.path(), fs::path(outputs) / "rocksdb", fs::copy_options::recursive);
+    fs::copy(tables.path(), fs::path(outputs) / "tables", fs::copy_options::recursive);
     Dump(server, fs::path(outputs) / "valkey.tsv");
   }
   for (const Store& store : stores) ExpectHistoryAndGoOn(store);
+  ExpectFlushAndCheckpoint(tables.path());
 }
 
-TEST(Golden, ReadsRocksDbFormatOne) {
-  const fs::path golden = "ps/store/testdata/format1/rocksdb";
+TEST(Golden, ReadsRocksDbInEachFormat) {
+  for (const std::string format : {"format1", "format2"}) {
+    SCOPED_TRACE(format);
+    const TempFolder folder;
+    CopyGolden(format + "/rocksdb", folder);
+    ExpectHistoryAndGoOn(Open("rocksdb:" + folder.path()));
+  }
+}
+
+TEST(Golden, ReadsWritableTablesOfFormatTwo) {
   const TempFolder folder;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(golden)) {
-    if (entry.is_directory()) continue;
-    folder.Write(entry.path().lexically_relative(golden).string(), ReadFile(entry.path()).value());
-  }
-  ExpectHistoryAndGoOn(Open("rocksdb:" + folder.path()));
+  CopyGolden("format2/tables", folder);
+  ExpectFlushAndCheckpoint(folder.path());
 }
 
-TEST(Golden, ReadsValkeyFormatOne) {
-  const ValkeyServer server;
-  LARDER_ASSERT_OK_AND_ASSIGN(const std::string dump,
-                              ReadFile("ps/store/testdata/format1/valkey.tsv"));
-  for (const std::string_view line : absl::StrSplit(dump, '\n', absl::SkipEmpty())) {
-    std::vector<std::string> words = {"HSET"};
-    for (const std::string_view word : absl::StrSplit(line, '\t'))
-      ASSERT_TRUE(absl::CUnescape(word, &words.emplace_back()));
-    server.Ask(std::vector<std::string_view>(words.begin(), words.end()));
+TEST(Golden, ReadsValkeyInEachFormat) {
+  for (const std::string format : {"format1", "format2"}) {
+    SCOPED_TRACE(format);
+    const ValkeyServer server;
+    LARDER_ASSERT_OK_AND_ASSIGN(const std::string dump,
+                                ReadFile("ps/store/testdata/" + format + "/valkey.tsv"));
+    for (const std::string_view line : absl::StrSplit(dump, '\n', absl::SkipEmpty())) {
+      std::vector<std::string> words = {"HSET"};
+      for (const std::string_view word : absl::StrSplit(line, '\t'))
+        ASSERT_TRUE(absl::CUnescape(word, &words.emplace_back()));
+      if (words.size() == 3) words[0] = "SET";
+      server.Ask(std::vector<std::string_view>(words.begin(), words.end()));
+    }
+    ExpectHistoryAndGoOn(Open(server.uri()));
   }
-  ExpectHistoryAndGoOn(Open(server.uri()));
 }
 
 }  // namespace
