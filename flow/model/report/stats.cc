@@ -1,5 +1,6 @@
 #include "flow/model/report/stats.h"
 
+#include <cmath>
 #include <vector>
 
 #include "base/file.h"
@@ -42,6 +43,25 @@ void AddTable(const TableReport& report, RunStats& stats) {
   table.set_unknown_ids(report.unknown_ids);
   table.set_substitutes(report.substitutes);
   table.set_wraps(report.wraps);
+}
+
+void AddProgress(int64_t batches, int64_t rows, double seconds,
+                 absl::FunctionRef<std::vector<TableReport>()> tables, RunStats& stats) {
+  // When the list is full, every fifth point stays, and the spacing becomes five times as wide.
+  constexpr int kThinning = 5;
+  auto& points = *stats.mutable_progress();
+  if (!points.empty() && batches % points[0].batches() != 0) return;
+  RunStats::Progress& point = *points.Add();
+  point.set_batches(batches);
+  point.set_rows(rows);
+  point.set_run_ms(std::round(1e6 * seconds) / 1000);
+  for (const TableReport& table : tables()) {
+    point.set_lookups(point.lookups() + table.lookups);
+    point.set_store_reads(point.store_reads() + table.store_reads);
+  }
+  if (points.size() < kThinning * kThinning) return;
+  for (int i = 0; i < kThinning; ++i) points.SwapElements(i, (i + 1) * kThinning - 1);
+  points.DeleteSubrange(kThinning, points.size() - kThinning);
 }
 
 absl::StatusOr<std::string> FormatStats(const RunStats& stats) {

@@ -40,7 +40,10 @@ larder_library(
         "scoring_input.cc",
     ],
     hdrs = ["scoring_input.h"],
-    visibility = ["//flow/serve/repository:__pkg__"],
+    visibility = [
+        "//flow/serve/repository:__pkg__",
+        "//tools/bench/cached:__pkg__",
+    ],
     deps = [
         "//base:file",
         "//base:status",
@@ -68,6 +71,7 @@ larder_test(
         "//base/testing",
         "//device:tensor",
         "//flow/graph/testing:model_file",
+        "//flow/model/report",
         "@abseil-cpp//absl/functional:function_ref",
         "@googletest//:gtest_main",  # keep
     ],

@@ -82,11 +82,11 @@ std::string ProgressText(int64_t rows, double fraction, std::chrono::duration<do
 }  // namespace
 
 absl::StatusOr<int64_t> ScoreAll(const Model& model, BatchSource& source, BatchSink& sink,
-                                 JobObserver& observer) {
+                                 JobObserver& observer, RunStats* stats) {
   const auto start = std::chrono::steady_clock::now();
   ReadAhead batches(source, [&](const Batch& coming) { model.Prefetch(coming.inputs); });
   int64_t rows = 0;
-  while (true) {
+  for (int64_t count = 1;; ++count) {
     LARDER_ASSIGN_OR_RETURN(std::optional<Batch> batch, batches.Next());
     if (!batch.has_value()) return rows;
     if (observer.ShouldStop()) return absl::CancelledError("interrupted");
@@ -94,9 +94,11 @@ absl::StatusOr<int64_t> ScoreAll(const Model& model, BatchSource& source, BatchS
     if (!outputs.ok()) return Annotate(outputs.status(), PlaceOf(outputs.status(), source, *batch));
     LARDER_RETURN_IF_ERROR(sink.Write(*batch, *outputs));
     rows += batch->rows;
+    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    if (stats != nullptr)
+      AddProgress(count, rows, elapsed.count(), [&] { return model.Tables(); }, *stats);
     const double fraction = batch->fraction_read;
-    observer.OnProgress(
-        [&] { return ProgressText(rows, fraction, std::chrono::steady_clock::now() - start); });
+    observer.OnProgress([&] { return ProgressText(rows, fraction, elapsed); });
   }
 }
 

@@ -11,14 +11,16 @@
 #include "flow/io/batches/batch.h"
 #include "flow/model/model.h"
 #include "flow/model/report/job_observer.h"
+#include "flow/model/report/stats.h"
 
 namespace larder {
 
 // Writes the outputs of every batch and returns the number of rows, without committing the sink.
 // While one batch runs, the next is read and its table rows are fetched. Cancelled if the observer
-// asks to stop. Otherwise fails as the source, Model::Run and the sink do.
+// asks to stop. Otherwise fails as the source, Model::Run and the sink do. Fills in the
+// `progress` of `stats`, if that is not null.
 absl::StatusOr<int64_t> ScoreAll(const Model& model, BatchSource& source, BatchSink& sink,
-                                 JobObserver& observer);
+                                 JobObserver& observer, RunStats* stats = nullptr);
 
 }  // namespace larder
 

@@ -110,8 +110,8 @@ absl::Status RunScoringJob(const ScoringJob& job, JobObserver& observer) {
 
   LARDER_ASSIGN_OR_RETURN(JobFiles files, OpenFiles(job, model));
   const Clock::time_point run_start = Clock::now();
-  LARDER_ASSIGN_OR_RETURN(const int64_t rows,
-                          ScoreAll(*files.input.model, *files.input.source, *files.sink, observer));
+  LARDER_ASSIGN_OR_RETURN(const int64_t rows, ScoreAll(*files.input.model, *files.input.source,
+                                                       *files.sink, observer, &stats));
   stats.set_run_ms(MillisecondsSince(run_start));
   stats.set_rows(rows);
   stats.set_peak_rss_bytes(PeakResidentBytes());

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -11,6 +12,7 @@
 #include "base/testing/temp_folder.h"
 #include "device/tensor.h"
 #include "flow/graph/testing/model_file.h"
+#include "flow/model/report/stats.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
@@ -67,6 +69,25 @@ TEST_F(ScoringJobTest, ReportsTheLoadAndEachBatch) {
   LARDER_ASSERT_OK(RunScoringJob(job_, observer_));
   EXPECT_THAT(observer_.loads, ElementsAre(CacheOutcome::kOff));
   EXPECT_THAT(observer_.progress, ElementsAre(StartsWith("2 rows"), StartsWith("3 rows")));
+}
+
+TEST_F(ScoringJobTest, RecordsProgressAtFewEvenlySpacedBatches) {
+  std::string requests = "item,price\n";
+  for (int row = 0; row < 2 * 160; ++row) requests += "1,1\n";
+  job_.input = inputs_.Write("long.csv", requests);
+  job_.stats = outputs_.PathOf("stats.json");
+  LARDER_ASSERT_OK(RunScoringJob(job_, observer_));
+  const RunStats stats = ReadStats(job_.stats).value();
+  ASSERT_EQ(stats.progress_size(), 6);
+  double earlier_ms = 0;
+  for (int i = 0; i < stats.progress_size(); ++i) {
+    const RunStats::Progress& point = stats.progress(i);
+    EXPECT_EQ(point.batches(), 25 * (i + 1));
+    EXPECT_EQ(point.rows(), 2 * point.batches());
+    EXPECT_EQ(point.lookups(), point.rows());
+    EXPECT_GE(point.run_ms(), std::exchange(earlier_ms, point.run_ms()));
+  }
+  EXPECT_LE(earlier_ms, stats.run_ms());
 }
 
 TEST_F(ScoringJobTest, RefusesAnEmptyBatchSize) {

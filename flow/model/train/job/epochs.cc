@@ -151,6 +151,9 @@ class EpochLoop {
       position_.set_loss_sum(position_.loss_sum() + *loss * static_cast<double>(batch.rows));
       position_.set_rows(position_.rows() + batch.rows);
       throughput_.rows += batch.rows;
+      AddProgress(
+          trainer_.steps() - first_step_, throughput_.rows, TrainingSeconds(),
+          [&] { return trainer_.Tables(); }, options_.stats);
     }
     position_.set_batches(position_.batches() + 1);
     observer_.OnProgress([&] { return ProgressText(); });
@@ -222,13 +225,14 @@ class EpochLoop {
         rows));
   }
 
+  double TrainingSeconds() const { return throughput_.seconds + SecondsSince(epoch_start_); }
+
   double MeanLoss() const {
     return position_.loss_sum() / static_cast<double>(std::max<int64_t>(position_.rows(), 1));
   }
 
   std::string ProgressText() const {
-    const double rate =
-        static_cast<double>(throughput_.rows) / (throughput_.seconds + SecondsSince(epoch_start_));
+    const double rate = static_cast<double>(throughput_.rows) / TrainingSeconds();
     const double rows_left = static_cast<double>(options_.epochs - position_.epoch()) *
                                  static_cast<double>(options_.rows) -
                              static_cast<double>(position_.rows());
@@ -246,6 +250,7 @@ class EpochLoop {
   TrainingThroughput throughput_;
   Clock::time_point epoch_start_;
   Clock::time_point saved_at_ = Clock::now();
+  const int64_t first_step_ = trainer_.steps();
   int64_t saved_steps_ = trainer_.steps();
   double seconds_between_checkpoints_ = kLeastSecondsBetweenCheckpoints;
 };

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "flow/model/report/job_observer.h"
+#include "flow/model/report/stats.h"
 #include "flow/model/train/job/labelled_input.h"
 #include "flow/model/train/job/run_folder.h"
 #include "flow/model/train/trainer.h"
@@ -24,6 +25,7 @@ struct EpochLoopOptions {
   int64_t epochs;
   int64_t checkpoint_steps;
   JobObserver& observer;
+  RunStats& stats;  // Gets its `progress` filled in.
 };
 
 // The rows that one call of TrainEpochs trained on, and the time that took, without evaluations.

@@ -218,7 +218,8 @@ absl::Status RunTrainingJob(const TrainingJob& job, JobObserver& observer) {
                                        .eval = eval ? &*eval : nullptr,
                                        .epochs = job.epochs,
                                        .checkpoint_steps = job.checkpoint_steps,
-                                       .observer = observer},
+                                       .observer = observer,
+                                       .stats = stats},
                                       position));
   stats.set_rows(throughput.rows);
   stats.set_run_ms(1000 * throughput.seconds);
