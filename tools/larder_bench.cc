@@ -19,8 +19,10 @@
 #include "flow/io/formats/text.h"
 #include "flow/io/formats/text_table.h"
 #include "flow/reference/onnx_runtime.h"
+#include "tools/bench/cached/cached_suites.h"
 #include "tools/bench/files/files_suite.h"
 #include "tools/bench/harness/measure.h"
+#include "tools/bench/options.h"
 #include "tools/bench/serve/serve_suite.h"
 #include "tools/bench/store/store_suite.h"
 #include "tools/bench/suites.h"
@@ -33,12 +35,22 @@ ABSL_FLAG(int64_t, rows, 200'000, "Rows in each of a model's 26 tables.");
 ABSL_FLAG(std::vector<std::string>, batch_sizes, std::vector<std::string>({"1", "64", "2048"}),
           "The batch sizes to time.");
 ABSL_FLAG(double, seconds, 10, "About how long each comparison runs.");
+ABSL_FLAG(int64_t, batches, 400,
+          "The steps of training, and the batches of whole_job's longer job.");
+ABSL_FLAG(std::vector<std::string>, cases, {},
+          "The models, stores, optimizers or layouts to time, by their names in a table's first "
+          "column. Default: all.");
+ABSL_FLAG(std::string, keep_dir, "",
+          "A folder in which generated models and requests are kept for later runs.");
+ABSL_FLAG(std::string, valkey, "",
+          "For miss_sources: valkey://HOST:PORT, a server to write dlrm's tables to.");
 ABSL_FLAG(std::string, work_dir, "", "Where the models are generated. Default: $TMPDIR or /tmp.");
 ABSL_FLAG(std::string, ratings, "", "MovieLens's ratings.csv, as a second trace for hit_rate.");
 ABSL_FLAG(std::string, plot, "", "An SVG file for the results of cache_size.");
-ABSL_FLAG(std::string, python, "", "A Python with torch and onnx, to time PyTorch too.");
-ABSL_FLAG(std::string, models, "", "For models: a folder of NAME/model.onnx, or one such NAME.");
-ABSL_FLAG(std::string, sample, "inputs", "For models: the inputs to draw rows from, within NAME.");
+ABSL_FLAG(std::string, python, "", "A Python with torch, onnx and onnxruntime, to time those too.");
+ABSL_FLAG(std::string, models, "",
+          "For models, hits and misses: a folder of NAME/model.onnx, or one such NAME.");
+ABSL_FLAG(std::string, sample, "inputs", "Where each of --models has its inputs, within NAME.");
 ABSL_FLAG(bool, avx512, true, "Whether Larder and PyTorch may use AVX-512.");
 
 namespace larder {
@@ -58,11 +70,19 @@ constexpr std::array kSuites = {
     Suite{"function_cache", "A function cache hit against a mutex and a map", FunctionCacheSuite},
     Suite{"hit_rate", "Hit rate with room for a tenth of the rows, against LRU and Belady",
           HitRateSuite},
+    Suite{"hits", "Cached tables when every id hits, against resident tables", HitsSuite},
+    Suite{"misses", "larder-run with a 10% cache, against resident tables and bare reads",
+          MissesSuite},
+    Suite{"miss_sources", "dlrm with a 10% cache over each store, with and without lookahead",
+          MissSourcesSuite},
+    Suite{"callers", "Several callers of dlrm with one thread each, against one", CallersSuite},
     Suite{"cache_size", "dlrm at several cache sizes, against resident tables", CacheSizeSuite},
     Suite{"direct_io", "dlrm with a 10% cache and direct I/O, against the disk", DirectIoSuite},
     Suite{"prefetch", "dlrm with a 10% cache on sim, with copies as slow as compute",
           PrefetchSuite},
     Suite{"files", "dlrm from and to CSV and JSON Lines, against .npy", FilesSuite},
+    Suite{"whole_job", "larder-run from start to exit, against a script over ONNX Runtime",
+          WholeJobSuite},
     Suite{"scheduler", "dlrm behind the scheduler: batching, overhead and unequal replicas",
           SchedulerSuite},
     Suite{"serve", "dlrm over HTTP and gRPC, at half and at twice capacity", ServeSuite},
@@ -90,14 +110,19 @@ absl::StatusOr<BenchOptions> OptionsFromFlags() {
   BenchOptions options = {.threads = threads == 0 ? UsableCores() : threads,
                           .rows = absl::GetFlag(FLAGS_rows),
                           .seconds = absl::GetFlag(FLAGS_seconds),
+                          .batches = absl::GetFlag(FLAGS_batches),
+                          .cases = absl::GetFlag(FLAGS_cases),
                           .work_dir = absl::GetFlag(FLAGS_work_dir),
+                          .keep_dir = absl::GetFlag(FLAGS_keep_dir),
                           .ratings = absl::GetFlag(FLAGS_ratings),
                           .plot = absl::GetFlag(FLAGS_plot),
                           .python = absl::GetFlag(FLAGS_python),
                           .models = absl::GetFlag(FLAGS_models),
-                          .sample = absl::GetFlag(FLAGS_sample)};
-  if (options.threads < 1 || options.rows < 1 || !(options.seconds >= 0)) {
-    return absl::InvalidArgumentError("--threads, --rows and --seconds must be positive");
+                          .sample = absl::GetFlag(FLAGS_sample),
+                          .valkey = absl::GetFlag(FLAGS_valkey)};
+  if (options.threads < 1 || options.rows < 1 || options.batches < 1 || !(options.seconds >= 0)) {
+    return absl::InvalidArgumentError(
+        "--threads, --rows, --batches and --seconds must be positive");
   }
   for (const std::string& text : absl::GetFlag(FLAGS_batch_sizes)) {
     int64_t& size = options.batch_sizes.emplace_back();
@@ -106,6 +131,7 @@ absl::StatusOr<BenchOptions> OptionsFromFlags() {
           absl::StrCat("--batch_sizes: ", Quoted(text), " is not from 1 to ", kMaxBatchSize));
     }
   }
+  if (options.batch_sizes.empty()) return absl::InvalidArgumentError("--batch_sizes is empty");
   return options;
 }
 
@@ -136,6 +162,11 @@ absl::Status Main(absl::Span<const std::string> names) {
     if (names.empty() && suite.run == ModelsSuite && options.models.empty()) continue;
     const absl::StatusOr<TextTable> table = suite.run(options);
     if (!table.ok()) return Annotate(table.status(), suite.name);
+    if (table->size() == 1) {
+      if (names.empty()) continue;
+      return absl::InvalidArgumentError(
+          absl::StrCat(suite.name, ": --cases names none of its cases"));
+    }
     LARDER_RETURN_IF_ERROR(
         Print(absl::StrCat("\n### ", suite.summary, "\n\n", FormatMarkdownTable(*table))));
   }

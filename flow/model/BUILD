@@ -73,7 +73,7 @@ larder_library(
     hdrs = ["options.h"],
     visibility = [
         "//flow/model:__subpackages__",
-        "//tools/flags:__pkg__",
+        "//tools:__subpackages__",
     ],
     deps = [
         "//base:thread_pool",

@@ -1,4 +1,11 @@
 load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
+load(":embed.bzl", "embedded_python")
+
+larder_library(
+    name = "options",
+    hdrs = ["options.h"],
+    visibility = ["//tools:__subpackages__"],
+)
 
 larder_library(
     name = "suites",
@@ -10,26 +17,22 @@ larder_library(
         "inference_suite.cc",
         "load_suite.cc",
         "models_suite.cc",
-        "row_cache_suites.cc",
         "scheduler_suite.cc",
-        "steady_model.cc",
-        "steady_model.h",
         "torch_dlrm.cc",
         "torch_dlrm.h",
         "torch_dlrm.inc",
     ],
     hdrs = ["suites.h"],
-    visibility = ["//tools:__subpackages__"],
+    visibility = ["//tools:__pkg__"],
     deps = [
+        ":options",
         "//base:file",
         "//base:status",
         "//cache/function:function_cache",
         "//device/cpu:row_backend",
-        "//device/sim:backend",
         "//flow:signature",
         "//flow/io/formats:text",
         "//flow/io/formats/csv",
-        "//flow/model",
         "//flow/model:runtime",
         "//flow/model/service",
         "//flow/reference:onnx_runtime",
@@ -41,6 +44,7 @@ larder_library(
         "//ps/internal/cache",
         "//ps/store:memory_store",
         "//tools/bench/harness",
+        "//tools/bench/workloads",
         "//tools/cli",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
@@ -49,11 +53,8 @@ larder_library(
     ],
 )
 
-genrule(
-    name = "torch_dlrm_script",
-    srcs = ["torch_dlrm.py"],
-    outs = ["torch_dlrm.inc"],
-    cmd = "(printf 'R\"python('; cat $<; echo ')python\"') >$@",
+embedded_python(
+    name = "torch_dlrm",
 )
 
 larder_test(

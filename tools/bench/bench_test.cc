@@ -1,6 +1,7 @@
 // Checks that the benchmarks run and are fair. It asserts nothing about speed.
 
 #include <array>
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,7 @@
 #include "base/testing/temp_folder.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "tools/bench/harness/jobs.h"
 #include "tools/bench/harness/measure.h"
 #include "tools/bench/harness/replacement.h"
 #include "tools/bench/harness/time_in_turns.h"
@@ -22,6 +24,7 @@ using ::testing::ContainsRegex;
 using ::testing::Each;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
+using ::testing::Not;
 using ::testing::SizeIs;
 
 TEST(Percentile, IsTheNearestRank) {
@@ -67,6 +70,41 @@ TEST(Replacement, MatchesTheTextbook) {
   EXPECT_DOUBLE_EQ(BeladyHitRate(ids, 4, 3), 11.0 / 16);
 }
 
+TEST(Stretch, IsTheDifferenceBetweenRecordedPoints) {
+  RunStats stats;
+  // The nth batch takes n seconds and fetches two rows.
+  for (int64_t n = 1; n <= 400; ++n) {
+    AddProgress(
+        n, n, static_cast<double>(n) * static_cast<double>(n + 1) / 2,
+        [&] { return std::vector{TableReport{.store_reads = 2 * n}}; }, stats);
+  }
+  const Stretch second = Stretch::Of(stats, 0.25, 0.5).value();
+  EXPECT_EQ(second.first_batch, 100);
+  EXPECT_EQ(second.batches, 100);
+  EXPECT_EQ(second.fetches, 200);
+  EXPECT_DOUBLE_EQ(second.seconds_per_batch(), 150.5);
+  EXPECT_THAT(Stretch::Of(stats, 0.5, 0.51), StatusIs(absl::StatusCode::kFailedPrecondition));
+}
+
+TEST(LarderBench, TimesAKeptModelAsAnExportedOne) {
+  const TempFolder folder;
+  const auto bench = [&](const std::string& cases, const std::string& flag) {
+    return RunProcess({PathBesideThisBinary("../larder-bench").value(), "misses", "--rows=100",
+                       "--batch_sizes=8", "--seconds=0", "--cases=" + cases, flag})
+        .value();
+  };
+  ASSERT_EQ(bench("dlrm_bags", "--keep_dir=" + folder.path()).exit_status, 0);
+  folder.Write("mine/batch_size", "5\n");
+  std::filesystem::rename(folder.PathOf("bags_26x100x64.onnx"), folder.PathOf("mine/model.onnx"));
+  std::filesystem::rename(folder.PathOf("bags_26x100x64_requests_50x8"),
+                          folder.PathOf("mine/inputs"));
+  const ProcessResult result = bench("mine", "--models=" + folder.path());
+  EXPECT_THAT(result.out,
+              AllOf(ContainsRegex(R"(\| mine +\| 5 +\| [0-9.]+% )"), Not(HasSubstr("| dlrm"))))
+      << result.err;
+  EXPECT_THAT(bench("other", "--models=" + folder.path()).err, HasSubstr("--cases names none"));
+}
+
 TEST(LarderBench, ReplaysRatingsInTimeOrderAndPlots) {
   const TempFolder folder;
   const std::string ratings =
@@ -84,13 +122,15 @@ TEST(LarderBench, RunsEverySuiteAndCleansUp) {
   const TempFolder folder;
   const ProcessResult result =
       RunProcess({PathBesideThisBinary("../larder-bench").value(), "--rows=1000", "--batch_sizes=3",
-                  "--seconds=0", "--threads=2", "--work_dir=" + folder.path()})
+                  "--seconds=0", "--threads=2", "--batches=8", "--work_dir=" + folder.path()})
           .value();
   EXPECT_EQ(result.exit_status, 0) << result.err;
   EXPECT_THAT(
       result.out,
       AllOf(ContainsRegex(R"(\| dlrm_bags +\| 3 +(\| [0-9.]+ / [0-9.]+ +){2}\| +\| [0-9.]+x)"),
             ContainsRegex(R"(\| 100 +\| cached )"),
+            ContainsRegex(R"(\| narrow +\| 3 [0-9 |]+\| 0 in [1-9])"),
+            ContainsRegex(R"(\| rocksdb +\| 3 +\| [0-9.]+% )"),
             ContainsRegex(R"(key kept +\| 2 [0-9.x |]*\| 0 in 600000 hits)")));
   EXPECT_THAT(folder.List(), IsEmpty());
 }

@@ -4,7 +4,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/status.h"
-#include "base/work_folder.h"
 #include "flow/synthetic/dlrm.h"
 #include "flow/synthetic/dlrm_requests.h"
 #include "tools/bench/contest.h"
@@ -12,6 +11,7 @@
 #include "tools/bench/harness/measure.h"
 #include "tools/bench/suites.h"
 #include "tools/bench/torch_dlrm.h"
+#include "tools/bench/workloads/workloads.h"
 #include "tools/cli/progress.h"
 
 namespace larder {
@@ -32,11 +32,11 @@ double OperationsPerRow(const DlrmSpec& spec) {
 absl::Status TimeModel(const DlrmSpec& spec, const BenchOptions& options, double gemm_rate,
                        TextTable& table) {
   const std::string name = spec.bags ? "dlrm_bags" : "dlrm";
+  if (!options.Chooses(name)) return absl::OkStatus();
+  LARDER_ASSIGN_OR_RETURN(const Workloads workloads, Workloads::Create(options));
+  LARDER_ASSIGN_OR_RETURN(const std::string path, workloads.DlrmFile(spec));
   ProgressLine progress;
-  progress.Show("Generating and loading " + name);
-  LARDER_ASSIGN_OR_RETURN(const WorkFolder folder, WorkFolder::Create(options.work_dir));
-  const std::string path = folder.PathOf(name + ".onnx");
-  LARDER_RETURN_IF_ERROR(WriteDlrm(spec, path));
+  progress.Show("Loading " + name);
   LARDER_ASSIGN_OR_RETURN(Contest contest, Contest::Load(path, options.threads));
   const bool with_torch = spec.bags && !options.python.empty();
   if (with_torch) {

@@ -22,6 +22,7 @@
 #include "flow/model/score/score.h"
 #include "flow/synthetic/dlrm.h"
 #include "flow/synthetic/dlrm_requests.h"
+#include "tools/bench/harness/jobs.h"
 #include "tools/bench/harness/measure.h"
 #include "tools/cli/process.h"
 #include "tools/cli/progress.h"
@@ -79,12 +80,11 @@ absl::Status Generate(const DlrmSpec& spec, const std::string& model, const Time
 absl::Status MeasureMemory(const std::string& model, int threads, TimedFile& file) {
   LARDER_ASSIGN_OR_RETURN(const std::string binary, PathBesideThisBinary("larder-run"));
   const std::string report = model + ".stats";
-  LARDER_ASSIGN_OR_RETURN(
-      const ProcessResult result,
-      RunProcess({binary, model, "--input=" + file.input, "--output=" + file.output,
-                  "--stats=" + report, "--cache_dir=off", absl::StrCat("--threads=", threads),
-                  absl::StrCat("--batch_size=", kBatchSize)}));
-  if (result.exit_status != 0) return absl::InternalError(result.err);
+  LARDER_RETURN_IF_ERROR(
+      RunJob({binary, model, "--input=" + file.input, "--output=" + file.output,
+              "--stats=" + report, "--cache_dir=off", absl::StrCat("--threads=", threads),
+              absl::StrCat("--batch_size=", kBatchSize)})
+          .status());
   LARDER_ASSIGN_OR_RETURN(const RunStats stats, ReadStats(report));
   file.peak_bytes = static_cast<double>(stats.peak_rss_bytes());
   return absl::OkStatus();

@@ -4,6 +4,7 @@
 #include <liburing.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <memory>
@@ -12,6 +13,7 @@
 #include <vector>
 
 #include "base/file.h"
+#include "base/status.h"
 #include "tools/bench/harness/measure.h"
 
 namespace larder {
@@ -79,6 +81,27 @@ absl::StatusOr<double> RandomReadRate(const std::string& path, int threads, doub
     rate += static_cast<double>(count) / watch.seconds();
   }
   return rate;
+}
+
+absl::StatusOr<double> PreadSeconds(const std::string& path, int64_t size) {
+  constexpr int64_t kMostReads = 200'000;
+  constexpr int64_t kChunkBytes = 1 << 20;
+  LARDER_ASSIGN_OR_RETURN(const File file, File::Open(path));
+  const int64_t places = file.size() / size;
+  if (places == 0) return absl::FailedPreconditionError(path + ": is shorter than one row");
+  std::vector<char> buffer(std::max(size, kChunkBytes));
+  for (int64_t at = 0; at < file.size(); at += kChunkBytes)
+    LARDER_RETURN_IF_ERROR(file.ReadAt(at, std::min(kChunkBytes, file.size() - at), buffer.data()));
+
+  std::mt19937_64 random(std::random_device{}());
+  std::vector<int64_t> offsets(std::min(places, kMostReads));
+  for (int64_t& offset : offsets) offset = static_cast<int64_t>(random() % places) * size;
+  const Stopwatch watch;
+  for (const int64_t offset : offsets) {
+    if (pread(file.fd(), buffer.data(), size, offset) != size)
+      return FileErrorFromErrno(path, "read");
+  }
+  return watch.seconds() / static_cast<double>(offsets.size());
 }
 
 }  // namespace larder

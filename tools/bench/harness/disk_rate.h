@@ -1,9 +1,10 @@
-// Measures a disk's raw rate of random reads, as the upper bound for Larder's reads with direct
-// I/O.
+// Measures what bare random reads of a file cost, from the disk and from the page cache. These are
+// the floors under the time that Larder spends on its misses.
 
 #ifndef LARDER_TOOLS_BENCH_HARNESS_DISK_RATE_H_
 #define LARDER_TOOLS_BENCH_HARNESS_DISK_RATE_H_
 
+#include <cstdint>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -14,6 +15,10 @@ namespace larder {
 // reads in flight on each thread. Each read is of the smallest block that the file system allows.
 // FailedPrecondition if direct I/O or io_uring is unavailable.
 absl::StatusOr<double> RandomReadRate(const std::string& path, int threads, double seconds);
+
+// Returns the mean seconds that one thread takes for a `pread` of `size` bytes from a random place
+// in the file, through the page cache. The whole file is read once first, to bring it there.
+absl::StatusOr<double> PreadSeconds(const std::string& path, int64_t size);
 
 }  // namespace larder
 

@@ -9,6 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "base/file.h"
+#include "base/status.h"
 
 namespace larder {
 
@@ -30,6 +31,14 @@ std::string FormatMilliseconds(double seconds) {
 std::string FormatRatio(double ratio) { return absl::StrFormat("%.2fx", ratio); }
 
 std::string FormatPercent(double share) { return absl::StrFormat("%.1f%%", 100 * share); }
+
+absl::Status RepeatFor(double seconds, absl::FunctionRef<absl::Status()> round) {
+  const Stopwatch watch;
+  do {
+    LARDER_RETURN_IF_ERROR(round());
+  } while (watch.seconds() < seconds);
+  return absl::OkStatus();
+}
 
 std::string CpuName() {
   const std::string info = ReadFile("/proc/cpuinfo").value_or("");

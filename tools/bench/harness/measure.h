@@ -7,6 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+
 namespace larder {
 
 class Stopwatch {
@@ -34,6 +37,9 @@ std::string FormatRatio(double ratio);
 
 // Formats 0.844 as "84.4%".
 std::string FormatPercent(double share);
+
+// Calls `round` until `seconds` have passed, and at least once.
+absl::Status RepeatFor(double seconds, absl::FunctionRef<absl::Status()> round);
 
 std::string CpuName();
 

@@ -26,7 +26,7 @@ larder_library(
         "//flow/synthetic:dlrm",
         "//ps/store",
         "//ps/store/rocksdb",
-        "//tools/bench:suites",
+        "//tools/bench:options",
         "//tools/bench/harness",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",

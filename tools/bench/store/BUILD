@@ -18,7 +18,7 @@ larder_library(
         "//flow/serve/protocol",
         "//flow/synthetic:dlrm",
         "//ps/store/rocksdb",
-        "//tools/bench:suites",
+        "//tools/bench:options",
         "//tools/bench/harness",
         "//tools/cli",
         "@abseil-cpp//absl/status:statusor",

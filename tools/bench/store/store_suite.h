@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "flow/io/formats/text_table.h"
-#include "tools/bench/suites.h"
+#include "tools/bench/options.h"
 
 namespace larder {
 

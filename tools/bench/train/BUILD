@@ -1,4 +1,5 @@
 load("//base/build_defs:cc.bzl", "larder_library")
+load("//tools/bench:embed.bzl", "embedded_python")
 
 larder_library(
     name = "train",
@@ -12,11 +13,12 @@ larder_library(
     deps = [
         "//base:file",
         "//base:status",
-        "//flow/io/formats/npy",
+        "//flow/io/formats:text",
         "//flow/model/report",
         "//flow/synthetic:dlrm",
-        "//tools/bench:suites",
+        "//tools/bench:options",
         "//tools/bench/harness",
+        "//tools/bench/workloads",
         "//tools/cli",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
@@ -24,9 +26,6 @@ larder_library(
     ],
 )
 
-genrule(
-    name = "torch_train_script",
-    srcs = ["torch_train.py"],
-    outs = ["torch_train.inc"],
-    cmd = "(printf 'R\"python('; cat $<; echo ')python\"') >$@",
+embedded_python(
+    name = "torch_train",
 )

@@ -1,22 +1,20 @@
 #include "tools/bench/train/training_suite.h"
 
-#include <algorithm>
 #include <cmath>
 #include <cstdio>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/status.h"
 #include "base/work_folder.h"
-#include "flow/io/formats/npy/npy.h"
 #include "flow/model/report/stats.h"
 #include "flow/synthetic/dlrm.h"
-#include "flow/synthetic/dlrm_requests.h"
+#include "tools/bench/harness/jobs.h"
 #include "tools/bench/harness/measure.h"
+#include "tools/bench/workloads/workloads.h"
 #include "tools/cli/process.h"
 
 namespace larder {
@@ -25,8 +23,6 @@ namespace {
 constexpr const char* kScript =
 #include "tools/bench/train/torch_train.inc"
     ;
-constexpr double kStepsPerSecond = 20;
-constexpr int64_t kFewestSteps = 5;
 
 struct Method {
   const char* optimizer;
@@ -41,66 +37,34 @@ struct Outcome {
   RunStats stats;
 };
 
-// A row is labelled by the sign of its first dense feature.
-absl::Status WriteRows(const DlrmSpec& spec, int64_t batch_size, int64_t steps,
-                       const WorkFolder& folder) {
-  std::vector<TensorSpec> columns = spec.Inputs();
-  columns.push_back({.name = "label"});
-  std::vector<NpyWriter> files;
-  for (const TensorSpec& column : columns) {
-    LARDER_ASSIGN_OR_RETURN(NpyWriter file, NpyWriter::Create(folder.PathOf(column.name + ".npy")));
-    files.push_back(std::move(file));
-  }
-  DlrmRequests requests(spec, /*seed=*/1);
-  for (int64_t step = 0; step < steps; ++step) {
-    std::vector<Tensor> batch = requests.NextBatch(batch_size);
-    std::vector<float> labels;
-    for (int64_t row = 0; row < batch_size; ++row)
-      labels.push_back(batch[0].values<float>()[row * DlrmSpec::kDenseFeatures] > 0 ? 1 : 0);
-    batch.push_back(Tensor::Of<float>({batch_size}, labels));
-    for (size_t i = 0; i < files.size(); ++i) LARDER_RETURN_IF_ERROR(files[i].Append(batch[i]));
-  }
-  for (NpyWriter& file : files) LARDER_RETURN_IF_ERROR(file.Commit());
-  return absl::OkStatus();
-}
-
 // Runs a training command, and parses the "Epoch 1:" line that larder-train and the PyTorch script
 // both print.
 absl::StatusOr<Outcome> Time(const std::vector<std::string>& command) {
-  const Stopwatch watch;
-  LARDER_ASSIGN_OR_RETURN(const ProcessResult result, RunProcess(command));
-  Outcome outcome{.whole_seconds = watch.seconds()};
-  const size_t line = result.out.find("Epoch 1:");
-  if (result.exit_status != 0 || line == std::string::npos ||
-      std::sscanf(result.out.c_str() + line, "Epoch 1: loss %lf, %lf rows a second",
+  LARDER_ASSIGN_OR_RETURN(const FinishedJob job, RunJob(command));
+  Outcome outcome{.whole_seconds = job.seconds};
+  const size_t line = job.out.find("Epoch 1:");
+  if (line == std::string::npos ||
+      std::sscanf(job.out.c_str() + line, "Epoch 1: loss %lf, %lf rows a second",
                   &outcome.mean_loss, &outcome.rows_per_second) != 2) {
-    return absl::InternalError(absl::StrCat(command[0], " failed: ", result.err));
+    return absl::InternalError(absl::StrCat(command[0], " reported no epoch: ", job.out));
   }
   return outcome;
 }
 
 class TrainingComparison {
  public:
-  TrainingComparison(const BenchOptions& options, const WorkFolder& folder)
-      : options_(options),
-        folder_(folder),
-        spec_{.rows = options.rows},
-        batch_size_(std::ranges::max(options.batch_sizes)) {}
-
-  absl::Status Prepare() const {
-    LARDER_RETURN_IF_ERROR(WriteDlrm(spec_, model()));
-    const int64_t steps =
-        std::max<int64_t>(kFewestSteps, std::llround(options_.seconds * kStepsPerSecond));
-    return WriteRows(spec_, batch_size_, steps, folder_);
-  }
+  TrainingComparison(const BenchOptions& options, const DlrmSpec& spec, const Workload& dlrm,
+                     const WorkFolder& scratch)
+      : options_(options), spec_(spec), dlrm_(dlrm), scratch_(scratch) {}
 
   absl::Status AddRows(const Method& method, TextTable& table) const {
     const int64_t bytes = spec_.TableBytes() * method.floats_per_weight;
     std::optional<Outcome> torch;
     if (!options_.python.empty()) {
       LARDER_ASSIGN_OR_RETURN(
-          torch, Time({options_.python, "-c", kScript, model(), folder_.path(), method.optimizer,
-                       method.rate, absl::StrCat(batch_size_), absl::StrCat(options_.threads)}));
+          torch,
+          Time({options_.python, "-c", kScript, dlrm_.model, dlrm_.requests, method.optimizer,
+                method.rate, absl::StrCat(dlrm_.batch_size), absl::StrCat(options_.threads)}));
       table.push_back(
           {method.optimizer, "PyTorch", absl::StrFormat("%.0f", torch->rows_per_second)});
       table.back().resize(table.front().size());
@@ -113,57 +77,63 @@ class TrainingComparison {
     }
     const auto add = [&](const char* name, const Outcome& outcome, const std::string& budget) {
       const double rate = outcome.rows_per_second;
+      LARDER_ASSIGN_OR_RETURN(const Stretch second, Stretch::Of(outcome.stats, 0.25, 0.5));
+      LARDER_ASSIGN_OR_RETURN(const Stretch last, Stretch::Of(outcome.stats, 0.75, 1));
+      const auto rate_in = [&](const Stretch& part) {
+        return absl::StrFormat("%.0f",
+                               static_cast<double>(dlrm_.batch_size) / part.seconds_per_batch());
+      };
       table.push_back({method.optimizer, name, absl::StrFormat("%.0f", rate),
                        torch.has_value() ? FormatRatio(rate / torch->rows_per_second) : "",
-                       FormatRatio(rate / resident.rows_per_second), budget,
-                       absl::StrCat(outcome.stats.peak_rss_bytes() >> 20),
+                       FormatRatio(rate / resident.rows_per_second), rate_in(second), rate_in(last),
+                       budget, absl::StrCat(outcome.stats.peak_rss_bytes() >> 20),
                        absl::StrFormat("%.1f", outcome.whole_seconds)});
+      return absl::OkStatus();
     };
-    add("resident", resident, "");
-    add("10% cache", cached, absl::StrCat(bytes / 10 >> 20));
-    return absl::OkStatus();
+    LARDER_RETURN_IF_ERROR(add("resident", resident, ""));
+    return add("10% cache", cached, absl::StrCat(bytes / 10 >> 20));
   }
 
  private:
-  std::string model() const { return folder_.PathOf("dlrm.onnx"); }
-
   absl::StatusOr<Outcome> TimeLarder(const Method& method, int64_t budget,
                                      const std::string& placement) const {
     LARDER_ASSIGN_OR_RETURN(const std::string binary, PathBesideThisBinary("larder-train"));
-    LARDER_ASSIGN_OR_RETURN(const WorkFolder output, WorkFolder::Create(folder_.path()));
+    LARDER_ASSIGN_OR_RETURN(const WorkFolder output, WorkFolder::Create(scratch_.path()));
     const std::string stats = output.PathOf("stats.json");
     LARDER_ASSIGN_OR_RETURN(
-        Outcome outcome, Time({binary, model(), "--input=" + folder_.path(), "--label=label",
-                               "--shuffle=false", "--output=" + output.path(), "--stats=" + stats,
-                               "--cache_dir=off", absl::StrCat("--optimizer=", method.optimizer),
-                               absl::StrCat("--learning_rate=", method.rate),
-                               absl::StrCat("--batch_size=", batch_size_),
-                               absl::StrCat("--threads=", options_.threads),
-                               absl::StrCat("--device_cache=", budget)}));
+        Outcome outcome,
+        Time({binary, dlrm_.model, "--input=" + dlrm_.requests, "--label=label", "--shuffle=false",
+              "--output=" + output.path(), "--stats=" + stats, "--cache_dir=off",
+              absl::StrCat("--checkpoint_steps=", options_.batches + 1),
+              absl::StrCat("--optimizer=", method.optimizer),
+              absl::StrCat("--learning_rate=", method.rate),
+              absl::StrCat("--batch_size=", dlrm_.batch_size),
+              absl::StrCat("--threads=", options_.threads),
+              absl::StrCat("--device_cache=", budget)}));
     LARDER_ASSIGN_OR_RETURN(outcome.stats, ReadStats(stats));
-    for (const RunStats::Table& table : outcome.stats.tables()) {
-      if (table.placement() != placement)
-        return absl::InternalError(absl::StrCat("table ", table.name(), " is not ", placement));
-    }
+    LARDER_RETURN_IF_ERROR(CheckPlacement(outcome.stats, placement));
     return outcome;
   }
 
   const BenchOptions& options_;
-  const WorkFolder& folder_;
-  const DlrmSpec spec_;
-  const int64_t batch_size_;
+  const DlrmSpec& spec_;
+  const Workload& dlrm_;
+  const WorkFolder& scratch_;
 };
 
 }  // namespace
 
 absl::StatusOr<TextTable> TrainingSuite(const BenchOptions& options) {
-  LARDER_ASSIGN_OR_RETURN(const WorkFolder folder, WorkFolder::Create(options.work_dir));
-  const TrainingComparison contest(options, folder);
-  LARDER_RETURN_IF_ERROR(contest.Prepare());
+  LARDER_ASSIGN_OR_RETURN(const Workloads workloads, Workloads::Create(options));
+  const DlrmSpec spec = {.rows = options.rows};
+  LARDER_ASSIGN_OR_RETURN(const Workload dlrm, workloads.Dlrm("dlrm", spec, options.batches));
+  const TrainingComparison contest(options, spec, dlrm, workloads.scratch());
   TextTable table = {{"Optimizer", "Tables", "Rows a second", "Against PyTorch", "Against resident",
-                      "Budget MiB", "Peak RSS MiB", "Whole command s"}};
-  for (const Method& method : {Method{"sgd", "0.01", 1}, Method{"adagrad", "0.001", 2}})
-    LARDER_RETURN_IF_ERROR(contest.AddRows(method, table));
+                      "Second quarter", "Last quarter", "Budget MiB", "Peak RSS MiB",
+                      "Whole command s"}};
+  for (const Method& method : {Method{"sgd", "0.01", 1}, Method{"adagrad", "0.001", 2}}) {
+    if (options.Chooses(method.optimizer)) LARDER_RETURN_IF_ERROR(contest.AddRows(method, table));
+  }
   return table;
 }
 

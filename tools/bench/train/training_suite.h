@@ -5,7 +5,8 @@
 #define LARDER_TOOLS_BENCH_TRAIN_TRAINING_SUITE_H_
 
 #include "absl/status/statusor.h"
-#include "tools/bench/suites.h"
+#include "flow/io/formats/text_table.h"
+#include "tools/bench/options.h"
 
 namespace larder {
 

@@ -1,4 +1,4 @@
-// The suites that time the benchmark model with cached tables.
+// The suites that time dlrm with cached tables in this process.
 
 #include <algorithm>
 #include <array>
@@ -8,13 +8,13 @@
 #include "absl/strings/str_format.h"
 #include "base/atomic_file.h"
 #include "base/status.h"
-#include "base/work_folder.h"
 #include "device/sim/backend.h"
+#include "tools/bench/cached/cached_suites.h"
+#include "tools/bench/cached/steady_model.h"
 #include "tools/bench/harness/disk_rate.h"
 #include "tools/bench/harness/measure.h"
 #include "tools/bench/harness/plot.h"
-#include "tools/bench/steady_model.h"
-#include "tools/bench/suites.h"
+#include "tools/bench/workloads/workloads.h"
 #include "tools/cli/progress.h"
 
 namespace larder {
@@ -26,27 +26,20 @@ const CacheSize kTenPercent = CacheSize::Percent(10);
 class GeneratedDlrm {
  public:
   static absl::StatusOr<GeneratedDlrm> Create(const BenchOptions& options) {
-    if (options.batch_sizes.empty()) return absl::InvalidArgumentError("--batch_sizes is empty");
-    LARDER_ASSIGN_OR_RETURN(WorkFolder folder, WorkFolder::Create(options.work_dir));
-    GeneratedDlrm dlrm(options, std::move(folder));
-    ProgressLine progress;
-    progress.Show("Generating dlrm");
-    LARDER_RETURN_IF_ERROR(WriteDlrm(dlrm.spec_, dlrm.path()));
+    LARDER_ASSIGN_OR_RETURN(Workloads workloads, Workloads::Create(options));
+    GeneratedDlrm dlrm(options, std::move(workloads));
+    LARDER_ASSIGN_OR_RETURN(dlrm.path_, dlrm.workloads_.DlrmFile(dlrm.spec_));
     return dlrm;
   }
 
-  std::string path() const { return folder_.PathOf("dlrm.onnx"); }
-  // The file that has the tables.
-  std::string rows_path() const {
-    return File::Open(path() + ".data").ok() ? path() + ".data" : path();
-  }
-  int64_t batch_size() const { return std::ranges::max(options_.batch_sizes); }
+  const std::string& path() const { return path_; }
+  int64_t batch_size() const { return options_.largest_batch_size(); }
   int64_t row_size() const { return spec_.width * int64_t{sizeof(float)}; }
 
   absl::StatusOr<SteadyModel> Load(RuntimeOptions runtime) const {
     ProgressLine progress;
     progress.Show("Warming up a cache of " + runtime.device_cache.ToString());
-    runtime.threads = options_.threads;
+    if (runtime.threads == 0) runtime.threads = options_.threads;
     return SteadyModel::Load(path(), spec_, batch_size(), std::move(runtime));
   }
 
@@ -54,27 +47,18 @@ class GeneratedDlrm {
   absl::Status Repeat(absl::FunctionRef<absl::Status()> round) const {
     ProgressLine progress;
     progress.Show("Timing");
-    const Stopwatch watch;
-    do {
-      LARDER_RETURN_IF_ERROR(round());
-    } while (watch.seconds() < options_.seconds);
-    return absl::OkStatus();
+    return RepeatFor(options_.seconds, round);
   }
 
  private:
-  GeneratedDlrm(const BenchOptions& options, WorkFolder folder)
-      : options_(options), spec_{.rows = options.rows}, folder_(std::move(folder)) {}
+  GeneratedDlrm(const BenchOptions& options, Workloads workloads)
+      : options_(options), spec_{.rows = options.rows}, workloads_(std::move(workloads)) {}
 
   const BenchOptions& options_;
   DlrmSpec spec_;
-  WorkFolder folder_;
+  Workloads workloads_;
+  std::string path_;
 };
-
-// Resident tables come into memory in the background, and are read from the file until then.
-absl::Status AwaitResidence(const GeneratedDlrm& dlrm, SteadyModel& resident) {
-  BlockTimings unused;
-  return dlrm.Repeat([&] { return resident.TimeBlock(/*look_ahead=*/false, unused); });
-}
 
 absl::StatusOr<SteadyModel> LoadOnSim(const GeneratedDlrm& dlrm, double copy_bytes_per_second) {
   return dlrm.Load({.device = "sim:0",
@@ -85,10 +69,31 @@ absl::StatusOr<SteadyModel> LoadOnSim(const GeneratedDlrm& dlrm, double copy_byt
 
 }  // namespace
 
+absl::StatusOr<TextTable> CallersSuite(const BenchOptions& options) {
+  LARDER_ASSIGN_OR_RETURN(const GeneratedDlrm dlrm, GeneratedDlrm::Create(options));
+  const int callers = std::max(options.threads, 2);
+  TextTable table = {{"Tables", "Batch", "1 caller, batches a second",
+                      absl::StrCat(callers, " callers"), "Ratio"}};
+  for (const CacheSize& size : {CacheSize(), kTenPercent}) {
+    LARDER_ASSIGN_OR_RETURN(SteadyModel model, dlrm.Load({.threads = 1, .device_cache = size}));
+    std::vector<double> alone;
+    std::vector<double> together;
+    LARDER_RETURN_IF_ERROR(dlrm.Repeat([&] {
+      LARDER_ASSIGN_OR_RETURN(alone.emplace_back(), model.TimeCallers(1));
+      LARDER_ASSIGN_OR_RETURN(together.emplace_back(), model.TimeCallers(callers));
+      return absl::OkStatus();
+    }));
+    const std::array rates = {Percentile(alone, 50), Percentile(together, 50)};
+    table.push_back({size.is_auto() ? "resident" : "10% cache", absl::StrCat(dlrm.batch_size()),
+                     absl::StrFormat("%.1f", rates[0]), absl::StrFormat("%.1f", rates[1]),
+                     FormatRatio(rates[1] / rates[0])});
+  }
+  return table;
+}
+
 absl::StatusOr<TextTable> CacheSizeSuite(const BenchOptions& options) {
   LARDER_ASSIGN_OR_RETURN(const GeneratedDlrm dlrm, GeneratedDlrm::Create(options));
   LARDER_ASSIGN_OR_RETURN(SteadyModel resident, dlrm.Load({}));
-  LARDER_RETURN_IF_ERROR(AwaitResidence(dlrm, resident));
   TextTable table = {{"Cache", "Batch", "Hit rate", "Resident ms", "Cached ms", "Speed",
                       "With lookahead ms", "Speed"}};
   Plot plot{"Cache size, as a share of the tables",
@@ -121,7 +126,8 @@ absl::StatusOr<TextTable> CacheSizeSuite(const BenchOptions& options) {
 absl::StatusOr<TextTable> DirectIoSuite(const BenchOptions& options) {
   LARDER_ASSIGN_OR_RETURN(const GeneratedDlrm dlrm, GeneratedDlrm::Create(options));
   const auto measure_disk = [&] {
-    return RandomReadRate(dlrm.rows_path(), options.threads, std::min(options.seconds, 0.5));
+    return RandomReadRate(FileOfTables(dlrm.path()), options.threads,
+                          std::min(options.seconds, 0.5));
   };
   if (const absl::Status status = measure_disk().status(); !status.ok())
     return TextTable{{"Not measured"}, {std::string(status.message())}};

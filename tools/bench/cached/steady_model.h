@@ -1,8 +1,8 @@
 // Times larder-bench's synthetic DLRM in its steady state, once its row cache has warmed up, for
 // the suites that compare cache settings.
 
-#ifndef LARDER_TOOLS_BENCH_STEADY_MODEL_H_
-#define LARDER_TOOLS_BENCH_STEADY_MODEL_H_
+#ifndef LARDER_TOOLS_BENCH_CACHED_STEADY_MODEL_H_
+#define LARDER_TOOLS_BENCH_CACHED_STEADY_MODEL_H_
 
 #include <cstdint>
 #include <memory>
@@ -34,20 +34,25 @@ struct BlockTimings {
 // A warmed-up model, and the generator of its inputs. Not thread-safe.
 class SteadyModel {
  public:
-  // Loads the model, and scores batches until the row cache has fetched twice its capacity. Fails
-  // unless the tables are resident when the cache's size is `auto`, and cached otherwise.
+  // Loads the model, and scores batches until the row cache has fetched twice its capacity, or
+  // until resident tables are in memory. Fails as LoadPlaced does.
   static absl::StatusOr<SteadyModel> Load(const std::string& path, const DlrmSpec& spec,
-                                          int64_t batch_size, RuntimeOptions options);
+                                          int64_t batch_size, RuntimeOptions options,
+                                          const LoadOptions& load = {});
 
   // Times a block of fresh batches. With lookahead, each batch is prefetched as the previous batch
   // starts, as in larder-run.
   absl::Status TimeBlock(bool look_ahead, BlockTimings& timings);
 
+  // Times a block of fresh batches for each of `callers` threads, which all call the model at once.
+  // Returns the batches that they finish in a second together.
+  absl::StatusOr<double> TimeCallers(int callers);
+
  private:
   SteadyModel(std::shared_ptr<const Model> model, const DlrmSpec& spec, int64_t batch_size)
       : model_(std::move(model)), requests_(spec, /*seed=*/1), batch_size_(batch_size) {}
 
-  int64_t Total(int64_t TableReport::* count) const;
+  std::vector<std::vector<Tensor>> NextBatches(int count);
 
   std::shared_ptr<const Model> model_;
   DlrmRequests requests_;
@@ -56,4 +61,4 @@ class SteadyModel {
 
 }  // namespace larder
 
-#endif  // LARDER_TOOLS_BENCH_STEADY_MODEL_H_
+#endif  // LARDER_TOOLS_BENCH_CACHED_STEADY_MODEL_H_
