@@ -1,4 +1,4 @@
-load("//base/build_defs:cc.bzl", "larder_library")
+load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 
 larder_library(
     name = "resident",
@@ -7,12 +7,14 @@ larder_library(
         "writable_rows.cc",
     ],
     hdrs = [
+        "copy_pacer.h",
         "resident_rows.h",
         "writable_rows.h",
     ],
     visibility = ["//ps/internal/tables:__pkg__"],
     deps = [
         "//base:status",
+        "//base:system",
         "//base/concurrency",
         "//device:context",
         "//ps/internal",
@@ -21,5 +23,14 @@ larder_library(
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/types:span",
+    ],
+)
+
+larder_test(
+    name = "copy_pacer_test",
+    srcs = ["copy_pacer_test.cc"],
+    deps = [
+        ":resident",
+        "@googletest//:gtest_main",
     ],
 )

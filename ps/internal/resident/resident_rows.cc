@@ -1,12 +1,16 @@
 #include "ps/internal/resident/resident_rows.h"
 
 #include <algorithm>
+#include <chrono>
+#include <ctime>
 #include <utility>
 #include <vector>
 
 #include "absl/log/check.h"
 #include "base/status.h"
+#include "base/system.h"
 #include "ps/internal/record_copier.h"
+#include "ps/internal/resident/copy_pacer.h"
 
 namespace larder::ps {
 namespace {
@@ -16,7 +20,15 @@ constexpr size_t kBlockBytes = size_t{2} << 20;
 // slow down while the table is copied again.
 constexpr size_t kMostPatchedRows = size_t{1} << 14;
 
-size_t RowsPerBlock(size_t size) { return kBlockBytes / std::max(size, sizeof(RowRef)) + 1; }
+size_t RowsPerBlock(size_t size) {
+  return std::max<size_t>(kBlockBytes / std::max(size, sizeof(RowRef)), 1);
+}
+
+CopyPacer::Duration CpuTime(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
 
 }  // namespace
 
@@ -116,10 +128,37 @@ void ResidentRows::ResumeCopy() {
 }
 
 void ResidentRows::OfferCopy() {
-  worker_.Offer([rows = shared_from_this()] {
-    while (rows->ContinueCopy()) {
+  worker_.Offer([rows = shared_from_this()] { rows->CopyAtPace(); });
+}
+
+void ResidentRows::CopyAtPace() {
+  const auto store_time = [&] {
+    TableStats stats;
+    adapter_->AddCountsTo(stats);
+    return CopyPacer::Duration(stats.store_nanoseconds);
+  };
+  const TableSchema& schema = adapter_->schema();
+  CopyPacer pacer(schema.rows / static_cast<int64_t>(RowsPerBlock(schema.record_size())) + 1,
+                  UsableCores());
+  for (CopyPacer::Duration own_reads{0};;) {
+    const CopyPacer::Duration start = CpuTime(CLOCK_THREAD_CPUTIME_ID);
+    own_reads -= store_time();
+    if (!ContinueCopy()) return;
+    own_reads += store_time();
+    pacer.CountBlock(CpuTime(CLOCK_THREAD_CPUTIME_ID) - start);
+    std::unique_lock lock(cancel_mutex_);
+    while (!cancelled_ && pacer.ShouldPause(store_time() - own_reads)) {
+      const CopyPacer::Duration before = CpuTime(CLOCK_PROCESS_CPUTIME_ID);
+      on_cancel_.wait_for(lock, CopyPacer::kPause, [&] { return cancelled_.load(); });
+      pacer.CountPause(CpuTime(CLOCK_PROCESS_CPUTIME_ID) - before);
     }
-  });
+  }
+}
+
+void ResidentRows::Cancel() {
+  const std::scoped_lock lock(cancel_mutex_);
+  cancelled_ = true;
+  on_cancel_.notify_all();
 }
 
 bool ResidentRows::ContinueCopy() {

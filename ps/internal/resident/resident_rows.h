@@ -5,9 +5,11 @@
 #define LARDER_PS_INTERNAL_RESIDENT_RESIDENT_ROWS_H_
 
 #include <atomic>
+#include <condition_variable>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -72,12 +74,14 @@ class ResidentRows : public std::enable_shared_from_this<ResidentRows> {
   void ResumeCopy();
 
   // Ends a copy in the background early.
-  void Cancel() { cancelled_ = true; }
+  void Cancel();
 
  private:
   bool BorrowFromStore();
   void BeginCopy();
   void OfferCopy();
+  // The worker's task, which pauses as a CopyPacer says.
+  void CopyAtPace();
   // Copies one block, and returns whether there is more to copy.
   bool ContinueCopy();
   absl::Status CopyBlock();
@@ -88,6 +92,8 @@ class ResidentRows : public std::enable_shared_from_this<ResidentRows> {
   BackgroundThread& worker_;
   std::atomic<const std::byte*> data_ = nullptr;
   std::atomic<bool> wanted_ = false;
+  std::mutex cancel_mutex_;
+  std::condition_variable on_cancel_;
   std::atomic<bool> cancelled_ = false;
   std::atomic<bool> stalled_ = false;  // The copy has failed, and the worker has stopped.
   // Guards the members below. The worker holds it shared for each block, and Replace holds it
