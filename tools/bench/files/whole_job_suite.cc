@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <cstddef>
+#include <chrono>
 #include <cstdint>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -13,6 +14,7 @@
 #include "flow/io/formats/npy/npy.h"
 #include "flow/reference/tolerance.h"
 #include "tools/bench/files/files_suite.h"
+#include "tools/bench/harness/disk_rate.h"
 #include "tools/bench/harness/jobs.h"
 #include "tools/bench/harness/measure.h"
 #include "tools/bench/workloads/workloads.h"
@@ -25,40 +27,66 @@ namespace {
 constexpr const char* kOnnxRuntimeJob =
 #include "tools/bench/files/onnx_runtime_job.inc"
     ;
+constexpr double kPauseSeconds = 4;
 
 absl::StatusOr<Tensor> ReadScores(const std::string& path) {
   LARDER_ASSIGN_OR_RETURN(const NpyReader file, NpyReader::Open(path));
   return file.ReadAll(DType::kFloat32);
 }
 
-// Returns the median seconds of larder-run and of the script.
-absl::StatusOr<std::array<double, 2>> TimeWholeJobs(const Workload& workload,
-                                                    const BenchOptions& options,
-                                                    const WorkFolder& scratch) {
+// Median seconds. A virtual machine may give free memory back to its host within a few seconds, and
+// getting it again is slow. So larder-run is timed after a pause, and again at once.
+struct WholeJobTimes {
+  double script = 0;
+  double after_pause = 0;
+  double at_once = 0;
+};
+
+absl::StatusOr<WholeJobTimes> TimeWholeJobs(const Workload& workload, const BenchOptions& options,
+                                            const WorkFolder& scratch) {
   LARDER_ASSIGN_OR_RETURN(const std::string binary, PathBesideThisBinary("larder-run"));
   const std::array outputs = {scratch.PathOf("larder.npy"), scratch.PathOf("script.npy")};
   const std::string compile_cache = scratch.PathOf("compiled");
-  const std::array<std::vector<std::string>, 2> commands = {
-      {{binary, workload.model, "--input=" + workload.requests, "--output=" + outputs[0],
-        "--cache_dir=" + compile_cache, absl::StrCat("--batch_size=", workload.batch_size),
-        absl::StrCat("--threads=", options.threads)},
-       {"env", "ORT_DISABLE_TELEMETRY=1", options.python, "-c", kOnnxRuntimeJob, workload.model,
-        workload.requests, outputs[1], absl::StrCat(workload.batch_size),
-        absl::StrCat(options.threads)}}};
-  std::array<std::vector<double>, 2> times;
-  LARDER_RETURN_IF_ERROR(RepeatFor(options.seconds, [&] {
+  const std::vector<std::string> larder = {binary,
+                                           workload.model,
+                                           "--input=" + workload.requests,
+                                           "--output=" + outputs[0],
+                                           "--cache_dir=" + compile_cache,
+                                           absl::StrCat("--batch_size=", workload.batch_size),
+                                           absl::StrCat("--threads=", options.threads)};
+  const std::vector<std::string> script = {"env",
+                                           "ORT_DISABLE_TELEMETRY=1",
+                                           options.python,
+                                           "-c",
+                                           kOnnxRuntimeJob,
+                                           workload.model,
+                                           workload.requests,
+                                           outputs[1],
+                                           absl::StrCat(workload.batch_size),
+                                           absl::StrCat(options.threads)};
+  const auto time = [&](const std::vector<std::string>& command, std::vector<double>& times) {
     // Every run compiles the model, as the script's does.
     LARDER_RETURN_IF_ERROR(RemovePath(compile_cache));
-    for (size_t side = 0; side < commands.size(); ++side) {
-      LARDER_ASSIGN_OR_RETURN(const FinishedJob job, RunJob(commands[side]));
-      times[side].push_back(job.seconds);
-    }
+    LARDER_ASSIGN_OR_RETURN(const FinishedJob job, RunJob(command));
+    times.push_back(job.seconds);
     return absl::OkStatus();
+  };
+  std::vector<double> of_script;
+  std::vector<double> after_pause;
+  std::vector<double> at_once;
+  LARDER_RETURN_IF_ERROR(RepeatFor(options.seconds, [&] {
+    const Stopwatch since_larder;
+    LARDER_RETURN_IF_ERROR(time(script, of_script));
+    std::this_thread::sleep_for(std::chrono::duration<double>(
+        std::min(kPauseSeconds, options.seconds) - since_larder.seconds()));
+    LARDER_RETURN_IF_ERROR(time(larder, after_pause));
+    return time(larder, at_once);
   }));
   LARDER_ASSIGN_OR_RETURN(const Tensor ours, ReadScores(outputs[0]));
   LARDER_ASSIGN_OR_RETURN(const Tensor theirs, ReadScores(outputs[1]));
   LARDER_RETURN_IF_ERROR(Annotate(CheckWithinTolerance({ours}, {theirs}), "the answers differ"));
-  return std::array{Percentile(times[0], 50), Percentile(times[1], 50)};
+  return WholeJobTimes{Percentile(of_script, 50), Percentile(after_pause, 50),
+                       Percentile(at_once, 50)};
 }
 
 }  // namespace
@@ -67,7 +95,8 @@ absl::StatusOr<TextTable> WholeJobSuite(const BenchOptions& options) {
   if (options.python.empty())
     return TextTable{{"Not measured"}, {"--python must name a Python that has onnxruntime"}};
   LARDER_ASSIGN_OR_RETURN(const Workloads workloads, Workloads::Create(options));
-  TextTable table = {{"Tables", "Batches", "Batch", "larder-run ms", "Script ms", "Speed-up"}};
+  TextTable table = {{"Tables", "Batches", "Batch", "Script ms", "larder-run after a pause, ms",
+                      "Speed-up", "Again at once, ms", "Speed-up"}};
   // ONNX Runtime maps external data, but has to parse and copy tables that lie inside the model.
   for (const bool external : {true, false}) {
     const std::string name = external ? "external" : "inline";
@@ -76,13 +105,16 @@ absl::StatusOr<TextTable> WholeJobSuite(const BenchOptions& options) {
     if (external) spec.max_file_bytes = 0;
     for (const int64_t batches : {std::max<int64_t>(options.batches / 10, 1), options.batches}) {
       LARDER_ASSIGN_OR_RETURN(const Workload workload, workloads.Dlrm("dlrm", spec, batches));
+      LARDER_RETURN_IF_ERROR(BringIntoPageCache(FileOfTables(workload.model)));
       ProgressLine progress;
       progress.Show(absl::StrCat("Timing ", batches, " batches with ", name, " tables"));
       LARDER_ASSIGN_OR_RETURN(const auto seconds,
                               TimeWholeJobs(workload, options, workloads.scratch()));
       table.push_back({name, absl::StrCat(batches), absl::StrCat(workload.batch_size),
-                       FormatMilliseconds(seconds[0]), FormatMilliseconds(seconds[1]),
-                       FormatRatio(seconds[1] / seconds[0])});
+                       FormatMilliseconds(seconds.script), FormatMilliseconds(seconds.after_pause),
+                       FormatRatio(seconds.script / seconds.after_pause),
+                       FormatMilliseconds(seconds.at_once),
+                       FormatRatio(seconds.script / seconds.at_once)});
     }
   }
   return table;

@@ -83,16 +83,22 @@ absl::StatusOr<double> RandomReadRate(const std::string& path, int threads, doub
   return rate;
 }
 
+absl::Status BringIntoPageCache(const std::string& path) {
+  constexpr int64_t kChunkBytes = 1 << 20;
+  LARDER_ASSIGN_OR_RETURN(const File file, File::Open(path));
+  std::vector<char> buffer(kChunkBytes);
+  for (int64_t at = 0; at < file.size(); at += kChunkBytes)
+    LARDER_RETURN_IF_ERROR(file.ReadAt(at, std::min(kChunkBytes, file.size() - at), buffer.data()));
+  return absl::OkStatus();
+}
+
 absl::StatusOr<double> PreadSeconds(const std::string& path, int64_t size) {
   constexpr int64_t kMostReads = 200'000;
-  constexpr int64_t kChunkBytes = 1 << 20;
+  LARDER_RETURN_IF_ERROR(BringIntoPageCache(path));
   LARDER_ASSIGN_OR_RETURN(const File file, File::Open(path));
   const int64_t places = file.size() / size;
   if (places == 0) return absl::FailedPreconditionError(path + ": is shorter than one row");
-  std::vector<char> buffer(std::max(size, kChunkBytes));
-  for (int64_t at = 0; at < file.size(); at += kChunkBytes)
-    LARDER_RETURN_IF_ERROR(file.ReadAt(at, std::min(kChunkBytes, file.size() - at), buffer.data()));
-
+  std::vector<char> buffer(size);
   std::mt19937_64 random(std::random_device{}());
   std::vector<int64_t> offsets(std::min(places, kMostReads));
   for (int64_t& offset : offsets) offset = static_cast<int64_t>(random() % places) * size;

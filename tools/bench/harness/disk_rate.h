@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <string>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 
 namespace larder {
@@ -16,8 +17,11 @@ namespace larder {
 // FailedPrecondition if direct I/O or io_uring is unavailable.
 absl::StatusOr<double> RandomReadRate(const std::string& path, int threads, double seconds);
 
+// Reads the whole file once.
+absl::Status BringIntoPageCache(const std::string& path);
+
 // Returns the mean seconds that one thread takes for a `pread` of `size` bytes from a random place
-// in the file, through the page cache. The whole file is read once first, to bring it there.
+// in the file, once the file is in the page cache.
 absl::StatusOr<double> PreadSeconds(const std::string& path, int64_t size);
 
 }  // namespace larder
