@@ -114,7 +114,8 @@ TEST(LarderBench, ReplaysRatingsInTimeOrderAndPlots) {
                   "--rows=100", "--batch_sizes=3", "--seconds=0", "--ratings=" + ratings,
                   "--plot=" + folder.PathOf("plot.svg")})
           .value();
-  EXPECT_THAT(result.out, ContainsRegex(R"(MovieLens +\| 1 +\| 50.0% )")) << result.err;
+  EXPECT_THAT(result.out, ContainsRegex(R"(MovieLens +\| 10% of the rows +\| 1 +\| 50.0% )"))
+      << result.err;
   EXPECT_THAT(ReadFile(folder.PathOf("plot.svg")), IsOkAndHolds(HasSubstr("<polyline")));
 }
 
