@@ -88,11 +88,13 @@ larder_binary(
     deps = [
         "//base:status",
         "//base:system",
+        "//base/numbers",
         "//device/cpu/compute",
         "//flow/io/formats:text",
         "//flow/reference:onnx_runtime",
         "//tools/bench:options",
         "//tools/bench:suites",
+        "//tools/bench/beyond_memory",
         "//tools/bench/cached",
         "//tools/bench/files",
         "//tools/bench/harness",

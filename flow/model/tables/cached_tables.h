@@ -70,6 +70,10 @@ class CachedTables {
   // Whether any table does; see ps::Table::gains_from_prefetch.
   bool GainFromPrefetch() const;
 
+  // See the methods of Model.
+  HotIds CollectHotIds() const;
+  int64_t Warm(const HotIds& ids) const;
+
  private:
   struct DeviceTables;
 
