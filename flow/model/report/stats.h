@@ -9,6 +9,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "flow/model/model.h"
 #include "flow/model/report/stats.pb.h"
 
@@ -18,7 +19,8 @@ namespace larder {
 // loaded from `path`.
 void AddModel(const std::string& path, const Model& model, RunStats& stats);
 
-void AddTable(const TableReport& report, RunStats& stats);
+// Adds all of a model's tables, and their overall hit rate.
+void AddTables(absl::Span<const TableReport> tables, RunStats& stats);
 
 // Call this after every batch, with the run's totals so far. It keeps `stats.progress` evenly
 // spaced and short however long the run is, and calls `tables` only for the batches that it

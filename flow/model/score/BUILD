@@ -41,7 +41,7 @@ larder_library(
     ],
     hdrs = ["scoring_input.h"],
     visibility = [
-        "//flow/serve/repository:__pkg__",
+        "//flow:__subpackages__",
         "//tools/bench/cached:__pkg__",
     ],
     deps = [

@@ -9,11 +9,11 @@
 #include "base/atomic_file.h"
 #include "base/status.h"
 #include "device/sim/backend.h"
+#include "flow/io/formats/plot.h"
 #include "tools/bench/cached/cached_suites.h"
 #include "tools/bench/cached/steady_model.h"
 #include "tools/bench/harness/disk_rate.h"
 #include "tools/bench/harness/measure.h"
-#include "tools/bench/harness/plot.h"
 #include "tools/bench/workloads/workloads.h"
 #include "tools/cli/progress.h"
 
