@@ -54,7 +54,10 @@ larder_library(
 
 larder_library(
     name = "model",
-    hdrs = ["model.h"],
+    hdrs = [
+        "hit_rate.h",
+        "model.h",
+    ],
     visibility = [
         "//flow:__subpackages__",
         "//tools:__subpackages__",
@@ -63,6 +66,7 @@ larder_library(
         "//device:tensor",
         "//flow:signature",
         "//flow/model/hot_ids",
+        "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/types:span",
@@ -74,7 +78,7 @@ larder_library(
     hdrs = ["options.h"],
     visibility = [
         "//flow/model:__subpackages__",
-        "//tools/flags:__pkg__",
+        "//tools:__subpackages__",
     ],
     deps = [
         "//base:thread_pool",
@@ -125,12 +129,14 @@ larder_test(
     srcs = [
         "function_library_test.cc",
         "runtime_test.cc",
+        "visit_ids_test.cc",
     ],
     tags = [
         "asan",
         "tsan",
     ],
     deps = [
+        ":model",
         ":runtime",
         "//base:status",
         "//base/testing",

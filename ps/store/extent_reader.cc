@@ -352,6 +352,7 @@ class ExtentReader::Call {
       const int fd = first.size >= kMinSequentialSize ? source_.file().fd() : fd_;
       return {&first, 1, fd, first.offset, first.size, first.to};
     }
+    CHECK_LE(first.size, kMaxLaneSpan);
     const int64_t start = first.offset - first.offset % source_.block_size();
     const auto size = static_cast<size_t>(RoundUp(end - start, source_.block_size()));
     return {&first, count, fd_, start, size, LaneBuffer(lane)};

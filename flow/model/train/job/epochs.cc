@@ -15,6 +15,7 @@
 #include "absl/strings/str_format.h"
 #include "base/status.h"
 #include "flow/io/batches/read_ahead.h"
+#include "flow/model/hit_rate.h"
 #include "flow/model/train/job/auc.h"
 
 namespace larder {
@@ -56,15 +57,8 @@ bool IsLeftOut(const LabelledInput& input, const Batch& batch) {
 }
 
 std::string HitRate(const Trainer& trainer) {
-  int64_t lookups = 0;
-  int64_t misses = 0;
-  for (const TableReport& table : trainer.Tables()) {
-    lookups += table.lookups;
-    misses += table.cached ? std::min(table.store_reads, table.lookups) : 0;
-  }
-  if (lookups == 0) return "";
-  return absl::StrFormat(", hit rate %.1f%%",
-                         100 - 100 * static_cast<double>(misses) / static_cast<double>(lookups));
+  const std::optional<double> rate = HitRateOf(trainer.Tables());
+  return rate.has_value() ? absl::StrFormat(", hit rate %.1f%%", 100 * *rate) : "";
 }
 
 class EpochLoop {
@@ -151,6 +145,9 @@ class EpochLoop {
       position_.set_loss_sum(position_.loss_sum() + *loss * static_cast<double>(batch.rows));
       position_.set_rows(position_.rows() + batch.rows);
       throughput_.rows += batch.rows;
+      AddProgress(
+          trainer_.steps() - first_step_, throughput_.rows, TrainingSeconds(),
+          [&] { return trainer_.Tables(); }, options_.stats);
     }
     position_.set_batches(position_.batches() + 1);
     observer_.OnProgress([&] { return ProgressText(); });
@@ -222,13 +219,14 @@ class EpochLoop {
         rows));
   }
 
+  double TrainingSeconds() const { return throughput_.seconds + SecondsSince(epoch_start_); }
+
   double MeanLoss() const {
     return position_.loss_sum() / static_cast<double>(std::max<int64_t>(position_.rows(), 1));
   }
 
   std::string ProgressText() const {
-    const double rate =
-        static_cast<double>(throughput_.rows) / (throughput_.seconds + SecondsSince(epoch_start_));
+    const double rate = static_cast<double>(throughput_.rows) / TrainingSeconds();
     const double rows_left = static_cast<double>(options_.epochs - position_.epoch()) *
                                  static_cast<double>(options_.rows) -
                              static_cast<double>(position_.rows());
@@ -246,6 +244,7 @@ class EpochLoop {
   TrainingThroughput throughput_;
   Clock::time_point epoch_start_;
   Clock::time_point saved_at_ = Clock::now();
+  const int64_t first_step_ = trainer_.steps();
   int64_t saved_steps_ = trainer_.steps();
   double seconds_between_checkpoints_ = kLeastSecondsBetweenCheckpoints;
 };
