@@ -180,7 +180,7 @@ TEST(StepBesideLookups, LosesNoChangeWhileItsTableIsResized) {
         for (int pass = 0; pass < 3; ++pass) LARDER_EXPECT_OK(rig.Gather(*other, ids));
       }
     });
-    for (int step = 0; step < 40 || visits < 10; ++step) {
+    for (int step = 0; step < 40 || (table.stats().evictions == 0 && visits < 10'000); ++step) {
       table.Prefetch(ids);
       ASSERT_TRUE(rig.Gather(table.table(), ids).value() == expected) << device << " " << step;
       LARDER_ASSERT_OK(

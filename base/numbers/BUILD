@@ -28,3 +28,13 @@ larder_test(
         "@googletest//:gtest_main",
     ],
 )
+
+larder_library(
+    name = "distinct_ids",
+    hdrs = ["distinct_ids.h"],
+    visibility = ["//ps/internal:__subpackages__"],
+    deps = [
+        ":numbers",
+        "@abseil-cpp//absl/types:span",
+    ],
+)

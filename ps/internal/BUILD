@@ -7,7 +7,6 @@ larder_library(
         "store_adapter.cc",
     ],
     hdrs = [
-        "distinct_ids.h",
         "record_copier.h",
         "row_values.h",
         "store_adapter.h",

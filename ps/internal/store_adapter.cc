@@ -70,22 +70,9 @@ absl::Status StoreAdapter::CallStore(absl::FunctionRef<absl::Status()> call) {
   return WithTableName(status);
 }
 
-absl::Status StoreAdapter::ReadStored(absl::Span<RowRef> rows) {
-  const absl::Status status = CallStore([&] { return backing_.store->Read(rows); });
-  if (const bool waits = backing_.store->reads_wait(); waits != reads_wait_) reads_wait_ = waits;
-  return status;
-}
-
-absl::Status StoreAdapter::ReadAll(absl::Span<RowRef> rows) {
-  LARDER_RETURN_IF_ERROR(ReadStored(rows));
-  for (const RowRef& row : rows) {
-    if (!row.found) return NoRow(row.id);
-  }
-  return absl::OkStatus();
-}
-
 absl::Status StoreAdapter::Read(absl::Span<RowRef> rows) {
-  LARDER_RETURN_IF_ERROR(ReadStored(rows));
+  LARDER_RETURN_IF_ERROR(CallStore([&] { return backing_.store->Read(rows); }));
+  if (const bool waits = backing_.store->reads_wait(); waits != reads_wait_) reads_wait_ = waits;
   for (const RowRef& row : rows) {
     if (!row.found) Substitute(row);
   }

@@ -52,10 +52,6 @@ class StoreAdapter final : public RowStore {
   void AddCountsTo(TableStats& stats) const;
 
   absl::Status Read(absl::Span<RowRef> rows) override;
-  // Like Read, but fills in no substitutes and does not count the rows as fetched.
-  absl::Status ReadStored(absl::Span<RowRef> rows);
-  // Like ReadStored, but NotFound unless the store has every row.
-  absl::Status ReadAll(absl::Span<RowRef> rows);
   // As of the latest call, so that it may be asked while the store is replaced.
   bool reads_wait() const override { return reads_wait_; }
   bool writable() const override { return writable_; }

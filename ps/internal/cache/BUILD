@@ -31,6 +31,7 @@ larder_library(
         "//base:thread_pool",
         "//base/concurrency",
         "//base/numbers",
+        "//base/numbers:distinct_ids",
         "//device:context",
         "//ps:table",
         "//ps/internal",

@@ -19,9 +19,9 @@
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "base/concurrency/epochs.h"
+#include "base/numbers/distinct_ids.h"
 #include "base/thread_pool.h"
 #include "ps/internal/cache/tier_table.h"
-#include "ps/internal/distinct_ids.h"
 #include "ps/internal/record_copier.h"
 #include "ps/internal/tier_memory.h"
 

@@ -9,6 +9,7 @@ larder_library(
     hdrs = [
         "copy_pacer.h",
         "resident_rows.h",
+        "table_buffer.h",
         "writable_rows.h",
     ],
     visibility = ["//ps/internal/tables:__pkg__"],
@@ -16,12 +17,10 @@ larder_library(
         "//base:status",
         "//base:system",
         "//base/concurrency",
-        "//device:context",
+        "//base/numbers",
         "//ps/internal",
-        "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/status",
-        "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/types:span",
     ],
 )

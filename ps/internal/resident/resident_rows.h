@@ -1,5 +1,4 @@
-// Holds a read-only resident table, which is a table kept whole in a device's memory. This file
-// also has the allocation and loading code that writable resident tables share.
+// Holds a read-only resident table, which is a table kept whole in a device's memory.
 
 #ifndef LARDER_PS_INTERNAL_RESIDENT_RESIDENT_ROWS_H_
 #define LARDER_PS_INTERNAL_RESIDENT_RESIDENT_ROWS_H_
@@ -13,40 +12,11 @@
 #include <optional>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
-#include "absl/status/statusor.h"
 #include "base/concurrency/background_thread.h"
 #include "base/concurrency/reader_writer_lock.h"
-#include "device/context.h"
-#include "ps/internal/store_adapter.h"
-#include "ps/internal/tier_memory.h"
+#include "ps/internal/resident/table_buffer.h"
 
 namespace larder::ps {
-
-// Allocates memory for all of a table's records, each padded as a slot is.
-absl::StatusOr<Buffer> AllocateTable(TierMemory memory, const StoreAdapter& adapter);
-
-// Fills the memory from AllocateTable, one block of ascending ids at a time. Not thread-safe.
-class TableFiller {
- public:
-  using Read = absl::FunctionRef<absl::Status(absl::Span<RowRef>)>;
-
-  TableFiller(TierMemory memory, const StoreAdapter& adapter);
-
-  bool done() const { return next_row_ == rows_; }
-  absl::Status FillBlock(std::byte* table, Read read);
-  absl::Status FillRest(std::byte* table, Read read);
-
- private:
-  const TierMemory memory_;
-  const StoreAdapter& adapter_;
-  const size_t slot_size_;
-  const int64_t rows_;
-  int64_t next_row_ = 0;
-  ScratchSpace staging_;
-  std::unique_ptr<Stream> stream_;
-  std::vector<RowRef> block_;
-};
 
 // A read-only resident table. The rows are a copy, never a mapping of a file, so nothing that
 // happens to the file can raise SIGBUS or change them. If the device is the host and the store is
@@ -55,7 +25,10 @@ class ResidentRows : public std::enable_shared_from_this<ResidentRows> {
  public:
   // Holds no rows until Load or LoadInBackground is called.
   ResidentRows(TierMemory memory, std::shared_ptr<StoreAdapter> adapter, BackgroundThread& worker)
-      : memory_(memory), adapter_(std::move(adapter)), worker_(worker) {}
+      : memory_(memory),
+        adapter_(std::move(adapter)),
+        worker_(worker),
+        buffer_(memory, *adapter_) {}
 
   // Load allocates the memory at once, and leaves the copy to the worker only for host memory.
   absl::Status Load();
@@ -83,9 +56,7 @@ class ResidentRows : public std::enable_shared_from_this<ResidentRows> {
   // The worker's task, which pauses as a CopyPacer says.
   void CopyAtPace();
   // Copies one block, and returns whether there is more to copy.
-  bool ContinueCopy();
-  absl::Status CopyBlock();
-  absl::Status Patch(absl::Span<const int64_t> ids);
+  bool ContinueCopy(RecordCopier& copier);
 
   const TierMemory memory_;
   const std::shared_ptr<StoreAdapter> adapter_;
@@ -99,8 +70,8 @@ class ResidentRows : public std::enable_shared_from_this<ResidentRows> {
   // Guards the members below. The worker holds it shared for each block, and Replace holds it
   // exclusively.
   ReaderWriterLock lock_;
-  Buffer buffer_;
-  std::optional<TableFiller> filler_;  // Set while there is a copy to finish.
+  TableBuffer buffer_;
+  std::optional<int64_t> next_row_;  // Set while there is a copy to finish.
 };
 
 }  // namespace larder::ps

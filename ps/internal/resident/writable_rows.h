@@ -6,14 +6,11 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
-#include "device/context.h"
-#include "ps/internal/store_adapter.h"
-#include "ps/internal/tier_memory.h"
+#include "ps/internal/resident/table_buffer.h"
 
 namespace larder::ps {
 
@@ -21,10 +18,10 @@ namespace larder::ps {
 // within the table's range. Thread-compatible.
 class WritableRows {
  public:
-  // `buffer` comes from AllocateTable.
-  WritableRows(TierMemory memory, StoreAdapter& adapter, Buffer buffer)
-      : memory_(memory), adapter_(adapter), buffer_(std::move(buffer)) {}
+  WritableRows(TierMemory memory, StoreAdapter& adapter)
+      : memory_(memory), adapter_(adapter), buffer_(memory, adapter) {}
 
+  absl::Status Allocate() { return buffer_.Allocate(); }
   const std::byte* data() const { return buffer_.data(); }
   void Locate(absl::Span<const int64_t> ids, std::vector<int64_t>& addresses) const;
 
@@ -46,7 +43,7 @@ class WritableRows {
  private:
   const TierMemory memory_;
   StoreAdapter& adapter_;
-  const Buffer buffer_;
+  TableBuffer buffer_;
   bool loaded_ = false;
   std::vector<bool> dirty_;
   std::vector<bool> absent_;  // Empty if the store had every row.

@@ -24,6 +24,7 @@ larder_library(
         "//base:thread_pool",
         "//base/concurrency",
         "//base/numbers",
+        "//base/numbers:distinct_ids",
         "//device:context",
         "//device:kernels",
         "//device:update_row",

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/numbers/distinct_ids.h"
 #include "base/status.h"
-#include "ps/internal/distinct_ids.h"
 #include "ps/internal/tables/table_set.h"
 
 namespace larder::ps {
@@ -58,10 +58,8 @@ TierTable::Options TableState::OptionsFor(int64_t budget) const {
 
 absl::Status TableState::MakeResident() {
   if (resident_rows_ != nullptr) return resident_rows_->Load();
-  const TierMemory memory = cache_.device_tier.memory();
-  LARDER_ASSIGN_OR_RETURN(Buffer buffer, AllocateTable(memory, *adapter_));
-  writable_rows_ = std::make_unique<WritableRows>(memory, *adapter_, std::move(buffer));
-  return absl::OkStatus();
+  writable_rows_ = std::make_unique<WritableRows>(cache_.device_tier.memory(), *adapter_);
+  return writable_rows_->Allocate();
 }
 
 void TableState::AwaitRoom() {

@@ -19,6 +19,7 @@ larder_library(
     deps = [
         "//base:status",
         "//base/numbers",
+        "//base/numbers:distinct_ids",
         "//device:context",
         "//device:kernels",
         "//device:update_row",

@@ -10,7 +10,7 @@
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
-#include "ps/internal/distinct_ids.h"
+#include "base/numbers/distinct_ids.h"
 #include "ps/table_gradients.h"
 
 namespace larder::ps {

@@ -1,7 +1,7 @@
 // Numbers the distinct ids of a list, in the order in which they first occur.
 
-#ifndef LARDER_PS_INTERNAL_DISTINCT_IDS_H_
-#define LARDER_PS_INTERNAL_DISTINCT_IDS_H_
+#ifndef LARDER_BASE_NUMBERS_DISTINCT_IDS_H_
+#define LARDER_BASE_NUMBERS_DISTINCT_IDS_H_
 
 #include <bit>
 #include <cstddef>
@@ -11,7 +11,7 @@
 #include "absl/types/span.h"
 #include "base/numbers/hash.h"
 
-namespace larder::ps {
+namespace larder {
 
 // Keeps its memory from one list to the next. Thread-compatible.
 class DistinctIds {
@@ -43,6 +43,6 @@ class DistinctIds {
   std::vector<uint32_t> index_;  // A hash table of positions in `ids_`, with linear probing.
 };
 
-}  // namespace larder::ps
+}  // namespace larder
 
-#endif  // LARDER_PS_INTERNAL_DISTINCT_IDS_H_
+#endif  // LARDER_BASE_NUMBERS_DISTINCT_IDS_H_
