@@ -5,7 +5,6 @@
 namespace larder::ps {
 namespace {
 
-constexpr int kSampledBuckets = 2;
 // A row that is missed this often and still loses wears its rival down. Otherwise a former hot set
 // could block a new one until the next halving of all counts.
 constexpr uint8_t kInsistentUses = 4;
@@ -24,9 +23,20 @@ Shard::Shard(Family& family, Buffer records, uint32_t capacity)
       index_(capacity, family.wide_ids),
       history_(capacity) {}
 
-std::optional<uint32_t> Shard::Reserve(uint8_t uses, std::vector<int64_t>* dirty_victims) {
-  const bool may_evict = uses > 1 || (has_faded_rows_ && family_.aging.favours_recency());
-  if (!may_evict && !has_room_) return std::nullopt;
+std::optional<uint32_t> Shard::Reserve(uint8_t uses, uint32_t& hand,
+                                       std::vector<int64_t>* dirty_victims) {
+  // Most rows lose, and find that out without the lock.
+  SlotIndex::Place victim;
+  const bool contests = !has_room_;
+  if (contests) {
+    if (uses < 2 && !family_.aging.favours_recency()) return std::nullopt;
+    victim = index_.SampleLeastUsed(hand);
+    if (const uint8_t rival = victim ? victim.uses() : 0; rival >= uses) {
+      if (uses >= kInsistentUses) victim.set_uses(rival - 1);
+      return std::nullopt;
+    }
+    if (victim.entry.dirty && dirty_victims == nullptr) return std::nullopt;
+  }
   const std::scoped_lock lock(mutex_);
   if (closed_) return std::nullopt;
   auto ended = waiting_.begin();
@@ -36,21 +46,13 @@ std::optional<uint32_t> Shard::Reserve(uint8_t uses, std::vector<int64_t>* dirty
   waiting_.erase(waiting_.begin(), ended);
 
   const bool has_room = free_count() > kept_;
-  if (has_room != has_room_) has_room_ = has_room;
-  if (!has_room && !may_evict) return std::nullopt;
-  if (const SlotIndex::Place victim =
-          has_room ? SlotIndex::Place() : index_.SampleLeastUsed(kSampledBuckets)) {
-    const uint8_t rival = victim.uses();
-    if (has_faded_rows_ != (rival == 0)) has_faded_rows_ = rival == 0;
-    if (rival >= uses) {
-      if (uses >= kInsistentUses) victim.set_uses(rival - 1);
-      return std::nullopt;
-    }
-    if (victim.entry.dirty) {
-      if (dirty_victims == nullptr) return std::nullopt;
+  if (const bool more = free_count() > kept_ + 1; more != has_room_) has_room_ = more;
+  if (!has_room && !contests) return std::nullopt;
+  if (!has_room && victim && (victim = SlotIndex::At(*victim.bucket, victim.way))) {
+    if (victim.entry.dirty && dirty_victims != nullptr) {
       victim.set_uses(uses);  // So that the next sample passes it over.
       dirty_victims->push_back(index_.IdOf(victim.entry));
-    } else if (waiting_.size() <= capacity_ / kSlotsPerWaiting) {
+    } else if (!victim.entry.dirty && waiting_.size() <= capacity_ / kSlotsPerWaiting) {
       EvictLocked(victim);
     }
   }

@@ -54,8 +54,10 @@ class Shard {
 
   // Returns a slot for a row with this many uses, if the row deserves one. Link or Release must
   // follow. Dirty rows are candidates for eviction only with `dirty_victims`, which then gets their
-  // ids. The caller writes those rows back and evicts them.
-  std::optional<uint32_t> Reserve(uint8_t uses, std::vector<int64_t>* dirty_victims);
+  // ids. The caller writes those rows back and evicts them. `hand` is where the caller
+  // samples next, and may start at any value.
+  std::optional<uint32_t> Reserve(uint8_t uses, uint32_t& hand,
+                                  std::vector<int64_t>* dirty_victims);
   // Makes a reserved slot visible under the id, or releases the slot if the id is cached already.
   void Link(int64_t id, SlotIndex::Entry entry, uint8_t uses);
   void Release(uint32_t slot);
@@ -80,9 +82,8 @@ class Shard {
   const uint32_t capacity_;
   SlotIndex index_;
   MissHistory history_;
-  // Hints that spare most first misses the lock.
-  std::atomic<bool> has_room_ = true;  // False if `free_count() <= kept_`.
-  std::atomic<bool> has_faded_rows_ = false;
+  std::atomic<bool> has_room_ =
+      true;  // Whether `free_count() > kept_`, as a hint without the lock.
 
   alignas(64) std::mutex mutex_;  // Guards the members below, and changes to the index.
   bool closed_ = false;

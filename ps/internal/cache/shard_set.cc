@@ -30,6 +30,9 @@ ShardSet::ShardSet(Tier& tier, RowStore& below, const Options& options)
       shards_(std::bit_floor<size_t>(
           std::clamp<int64_t>(options.expected_bytes / kBytesPerShard, 1, kMaxShards))) {
   for (std::atomic<Shard*>& shard : shards_) shard = new Shard(family_, Buffer(), 0);
+  // The shards' shares of a whole table differ a little.
+  if (const TableSchema& schema = below.schema(); !schema.keyed && refuses_unknown_ids_)
+    LimitSlots(schema.rows + (shards_.size() > 1 ? schema.rows / 32 : 0));
   tier_.Attach(*this);
 }
 
@@ -90,13 +93,8 @@ size_t ShardSet::MakeRoomForWarmUp(size_t rows) {
 }
 
 Demand ShardSet::demand() {
-  const TableSchema& schema = below_.schema();
-  int64_t most = SlotIndex::kMaxSlots * std::ssize(shards_) - 1;
-  // The shards' shares of a whole table differ a little.
-  if (!schema.keyed && refuses_unknown_ids_)
-    most = std::min(most, schema.rows + (shards_.size() > 1 ? schema.rows / 32 : 0));
   const std::scoped_lock lock(survey_mutex_);
-  return {slot_cost_, enabled_ ? most : 0, histogram_};
+  return {slot_cost_, enabled_ ? max_slots_.load() : 0, histogram_};
 }
 
 std::pair<int64_t, bool> ShardSet::SurveyNextShard() {
@@ -183,7 +181,8 @@ absl::Status ShardSet::CopyShard(Shard& from, Shard& to) {
   to.history().Inherit(from.history());
   for (auto [uses, entry] : absl::MakeSpan(rows).first(kept)) {
     const int64_t id = from.index().IdOf(entry);
-    entry.slot = *to.Reserve(SlotIndex::kMaxUses, nullptr);
+    uint32_t hand = 0;
+    entry.slot = *to.Reserve(SlotIndex::kMaxUses, hand, nullptr);
     to.Link(id, entry, uses);
   }
   for (const auto& [uses, entry] : absl::MakeSpan(rows).subspan(kept))

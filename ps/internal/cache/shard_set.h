@@ -6,6 +6,7 @@
 #ifndef LARDER_PS_INTERNAL_CACHE_SHARD_SET_H_
 #define LARDER_PS_INTERNAL_CACHE_SHARD_SET_H_
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -45,6 +46,7 @@ class ShardSet {
   // A table has no quota until it is first used, and none after it is disabled, which clears it.
   void Enable();
   void Disable();
+  void LimitSlots(int64_t slots) { max_slots_ = std::min<int64_t>(max_slots_, slots); }
   // Drops all records, even dirty ones.
   void Clear();
   // Between these calls records are being changed in place, so the table is not resized.
@@ -90,6 +92,7 @@ class ShardSet {
   void ReplaceShard(size_t number, std::unique_ptr<Shard> shard);
 
   std::atomic<bool> enabled_ = false;
+  std::atomic<int64_t> max_slots_ = SlotIndex::kMaxSlots * std::ssize(shards_) - 1;
   std::atomic<int64_t> quota_ = 0;
   std::atomic<int64_t> capacity_ = 0;
   std::atomic<int> updates_ = 0;

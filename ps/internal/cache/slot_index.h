@@ -106,22 +106,19 @@ class SlotIndex {
     return {};
   }
 
-  // Returns the least used entry of the next few buckets, which are visited in turn.
-  Place SampleLeastUsed(int buckets) {
-    Place coldest;
-    for (int most = 0; buckets > 0; --buckets) {
-      hand_ = After(hand_);
-      int best = 0;
-#pragma GCC unroll 7
-      for (int way = 0; way < kWays; ++way)
-        best = std::max(best, hand_->coldness[way].load(std::memory_order_relaxed) << 3 | way);
-      coldest.bucket = best > most ? hand_ : coldest.bucket;
-      most = std::max(most, best);
-      coldest.way = most & 7;
-    }
-    coldest = At(*coldest.bucket, coldest.way);
-    if (!coldest) coldest.set_uses(kMaxUses + 1);  // A reader may have counted a use too late.
-    return coldest;
+  // Returns the least used entry of the two buckets after bucket number `hand`, and moves the hand.
+  Place SampleLeastUsed(uint32_t& hand) {
+    if (hand >= buckets_.size()) hand %= buckets_.size();
+    const std::array sample = {After(&buckets_[hand]), After(After(&buckets_[hand]))};
+    hand += 2;
+    int best = 0;
+#pragma GCC unroll 14
+    for (int i = 0; i < 2 * kWays; ++i)
+      best = std::max(
+          best, sample[i / kWays]->coldness[i % kWays].load(std::memory_order_relaxed) << 4 | i);
+    const Place place = At(*sample[(best & 15) / kWays], (best & 15) % kWays);
+    if (!place) place.set_uses(kMaxUses + 1);  // A reader may have counted a use too late.
+    return place;
   }
 
   // The id must be absent, and the entry's slot unused.
@@ -186,7 +183,6 @@ class SlotIndex {
   std::vector<Bucket> buckets_;
   std::vector<std::atomic<uint32_t>> high_bits_;  // Of each slot's id.
   const bool wide_;
-  alignas(64) Bucket* hand_ = buckets_.data();  // The bucket that was sampled last.
 };
 
 }  // namespace larder::ps

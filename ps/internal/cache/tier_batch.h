@@ -1,6 +1,6 @@
 // Finds the address of every row that a batch of lookups needs from one cache tier. There are four
 // passes, each of which is shared among the threads:
-// 1. Ranges of ids are probed. Each range sorts its misses into its table's partitions, by hash.
+// 1. Ranges of ids are probed. Each range sorts its misses into its table's partitions, by id.
 // 2. Each partition finds its distinct misses, and gives each a slot or scratch space.
 // 3. The missed rows are read.
 // 4. Each partition makes its new slots visible to other batches.

@@ -11,6 +11,9 @@ namespace {
 
 // How many ids are hashed before the first is probed, so that their CPU cache misses overlap.
 constexpr size_t kProbeBlock = 64;
+// The page cache counts references for up to this many bytes of a file together, so threads that
+// read from the same region would contend.
+constexpr uint64_t kBytesPerRegion = uint64_t{2} << 20;
 constexpr size_t kHistoryLookahead = 8;
 
 }  // namespace
@@ -24,22 +27,26 @@ int64_t TierTable::Probe(absl::Span<const int64_t> ids, std::optional<int64_t> p
   const bool padded = padding_id.has_value();
   const int64_t skipped = padding_id.value_or(0);
   int64_t padding = 0;
-  std::array<Shard*, kProbeBlock> shards;
-  std::array<SlotIndex::Bucket*, kProbeBlock> homes;
+  // Each id's shard and home bucket are found, and the bucket is prefetched, a block ahead.
+  std::array<Shard*, 2 * kProbeBlock> all_shards;
+  std::array<SlotIndex::Bucket*, 2 * kProbeBlock> all_homes;
+  const auto locate = [&](size_t position) {
+    const uint64_t hash = CacheHashOf(ids[position]);
+    Shard* const shard = all_shards[position % all_shards.size()] = shards_[hash & shard_mask];
+    __builtin_prefetch(all_homes[position % all_homes.size()] = &shard->index().HomeOf(hash));
+  };
+  for (size_t i = 0; i < std::min(ids.size(), kProbeBlock); ++i) locate(i);
   std::array<int, kProbeBlock> ways;
   for (size_t first = 0; first < ids.size(); first += kProbeBlock, addresses += kProbeBlock) {
     const absl::Span<const int64_t> block = ids.subspan(first, kProbeBlock);
-    for (size_t i = 0; i < block.size(); ++i) {
-      const uint64_t hash = CacheHashOf(block[i]);
-      shards[i] = shards_[hash & shard_mask];
-      homes[i] = &shards[i]->index().HomeOf(hash);
-      __builtin_prefetch(homes[i]);
-    }
+    Shard* const* const shards = &all_shards[first % all_shards.size()];
+    SlotIndex::Bucket* const* const homes = &all_homes[first % all_homes.size()];
     // Whether an id hits cannot be predicted, so plain hits are found without a branch. The masks
     // have a bit for each id.
     uint64_t others = 0;
     uint64_t counted = 0;
     for (size_t i = 0; i < block.size(); ++i) {
+      if (first + kProbeBlock + i < ids.size()) locate(first + kProbeBlock + i);
       const int64_t id = block[i];
       Shard& shard = *shards[i];
       const SlotIndex::Place place = SlotIndex::Guess(id, *homes[i]);
@@ -50,6 +57,11 @@ int64_t TierTable::Probe(absl::Span<const int64_t> ids, std::optional<int64_t> p
       ways[i] = place.way;
       others |= uint64_t{!hit} << i;
       counted |= static_cast<uint64_t>(hit & !place.saturated()) << i;
+    }
+    for (uint64_t rest = others; rest != 0; rest &= rest - 1) {
+      // The search for an id that is not at home often goes on in the next buckets.
+      __builtin_prefetch(homes[std::countr_zero(rest)] + 1);
+      __builtin_prefetch(homes[std::countr_zero(rest)] + 2);
     }
     for (; count_uses && counted != 0; counted &= counted - 1) {
       const int i = std::countr_zero(counted);
@@ -66,7 +78,8 @@ int64_t TierTable::Probe(absl::Span<const int64_t> ids, std::optional<int64_t> p
         if (count_uses && !place.saturated()) place.AddUse();
         if (place.entry.unknown) unknown.push_back({id, &addresses[i]});
       } else {
-        misses[CacheHashOf(id) & (misses.size() - 1)].push_back({id, &addresses[i]});
+        misses[Mix(id * slot_size / kBytesPerRegion) & (misses.size() - 1)].push_back(
+            {id, &addresses[i]});
       }
     }
   }
@@ -118,7 +131,8 @@ void TierTable::Offer(int64_t id, uint8_t uses, std::vector<int64_t>* dirty_vict
   RowRef& row = incoming.rows.emplace_back(RowRef{id, nullptr, /*found=*/true});
   if (!family_.wide_ids && id != static_cast<uint32_t>(id)) return;
   Shard& shard = ShardOf(CacheHashOf(id));
-  if (const std::optional<uint32_t> slot = shard.Reserve(uses, dirty_victims)) {
+  if (incoming.rows.size() == 1) incoming.hand = static_cast<uint32_t>(Mix(id + uses));
+  if (const std::optional<uint32_t> slot = shard.Reserve(uses, incoming.hand, dirty_victims)) {
     row.data = shard.RecordIn(*slot);
     incoming.reservations.push_back({&shard, *slot, uses, incoming.rows.size() - 1});
     shard.history().Forget(CacheHashOf(id));
@@ -133,6 +147,11 @@ void TierTable::Link(const Incoming& incoming, bool loaded, bool dirty) {
     } else {
       shard->Release(slot);
     }
+  }
+  if (!loaded || !refuses_unknown_ids_) return;
+  // The retries of a refused batch must not make its unknown ids look popular.
+  for (const RowRef& row : incoming.rows) {
+    if (!row.found) ShardOf(CacheHashOf(row.id)).history().Forget(CacheHashOf(row.id));
   }
 }
 

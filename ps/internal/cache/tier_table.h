@@ -40,6 +40,7 @@ struct Incoming {
 
   std::vector<RowRef> rows;  // Null `data` for a row without a slot.
   std::vector<Reservation> reservations;
+  uint32_t hand = 0;  // See Shard::Reserve.
 };
 
 // Thread-safe, but nothing else may use an id while it is written, nor hold a row of the table
@@ -51,8 +52,8 @@ class TierTable : public ShardSet {
   // The next four methods must be called within one of the tier's epochs.
 
   // Sets the addresses of the cached ids, and kNoRow for padding. Appends each other id to one of
-  // the lists in `misses`, whose number is a power of two, so that the lists share as few shards as
-  // possible. Cached substitutes are also appended to `unknown`. Returns the number of padding ids.
+  // the lists in `misses`, whose number is a power of two, by its region of the table. Cached
+  // substitutes are also appended to `unknown`. Returns the number of padding ids.
   int64_t Probe(absl::Span<const int64_t> ids, std::optional<int64_t> padding_id,
                 int64_t* addresses, bool count_uses, absl::Span<std::vector<IdPosition>> misses,
                 std::vector<IdPosition>& unknown);

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/numbers/distinct_ids.h"
+#include "base/numbers/rounding.h"
 #include "base/status.h"
 #include "ps/internal/tables/table_set.h"
 
@@ -57,6 +58,10 @@ TierTable::Options TableState::OptionsFor(int64_t budget) const {
 }
 
 absl::Status TableState::MakeResident() {
+  // The first touch of memory can cost as much as reading a row, so the cache that bridges the copy
+  // holds only the hottest rows.
+  constexpr int64_t kRowsPerSlot = 32;
+  for (TierTable* tier : tiers_) tier->LimitSlots(CeilDiv(schema().rows, kRowsPerSlot));
   if (resident_rows_ != nullptr) return resident_rows_->Load();
   writable_rows_ = std::make_unique<WritableRows>(cache_.device_tier.memory(), *adapter_);
   return writable_rows_->Allocate();
