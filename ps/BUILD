@@ -4,7 +4,11 @@ load("//device/ascend/testing:fake_acl.bzl", "FAKE_ACL_DATA", "FAKE_ACL_ENV")
 
 larder_library(
     name = "row_cache",
-    srcs = ["row_cache.cc"],
+    srcs = [
+        "row_cache.cc",
+        "warm_up.cc",
+        "warm_up.h",
+    ],
     hdrs = ["row_cache.h"],
     visibility = ["//visibility:public"],
     deps = [
@@ -14,6 +18,7 @@ larder_library(
         "//base:thread_pool",
         "//device:context",
         "//device:kernels",
+        "//ps/internal/cache",
         "//ps/internal/tables",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/types:span",
@@ -42,7 +47,6 @@ larder_library(
         "//device:pooler",
         "//device/cpu:context",
         "//device/cpu/rows",
-        "//ps/internal",
         "//ps/internal/tables",
         "//ps/store:writable_tables",
         "@abseil-cpp//absl/functional:function_ref",
@@ -64,6 +68,7 @@ larder_library(
         "cache_size.h",
         "lookup.h",
         "optimizer.h",
+        "row_values.h",
         "table.h",
         "table_gradients.h",
     ],
@@ -71,6 +76,7 @@ larder_library(
     deps = [
         "//base/numbers",
         "//device:kernels",
+        "//device:tensor",
         "//device:update_row",
         "//ps/store:row_store",
         "@abseil-cpp//absl/functional:function_ref",

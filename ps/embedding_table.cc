@@ -7,9 +7,9 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "ps/host_pooler.h"
-#include "ps/internal/row_values.h"
 #include "ps/internal/tables/table_set.h"
 #include "ps/internal/tables/table_state.h"
+#include "ps/row_values.h"
 
 namespace larder::ps {
 namespace {

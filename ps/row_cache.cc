@@ -8,7 +8,7 @@
 #include "ps/internal/tables/lease_state.h"
 #include "ps/internal/tables/table_set.h"
 #include "ps/internal/tables/table_state.h"
-#include "ps/internal/tables/warm_up.h"
+#include "ps/warm_up.h"
 
 namespace larder::ps {
 namespace {

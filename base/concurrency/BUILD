@@ -24,10 +24,20 @@ larder_library(
 larder_test(
     name = "concurrency_test",
     size = "small",
-    srcs = ["concurrency_test.cc"],
+    srcs = [
+        "concurrency_test.cc",
+        "pacer_test.cc",
+    ],
     tags = ["tsan"],
     deps = [
         ":concurrency",
+        ":pacer",
         "@googletest//:gtest_main",
     ],
+)
+
+larder_library(
+    name = "pacer",
+    hdrs = ["pacer.h"],
+    visibility = ["//ps/internal/resident:__pkg__"],
 )

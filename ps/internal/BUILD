@@ -8,11 +8,10 @@ larder_library(
     ],
     hdrs = [
         "record_copier.h",
-        "row_values.h",
         "store_adapter.h",
         "tier_memory.h",
     ],
-    visibility = ["//ps:__subpackages__"],
+    visibility = ["//ps/internal:__subpackages__"],
     deps = [
         "//base:status",
         "//base:thread_pool",
@@ -20,7 +19,6 @@ larder_library(
         "//base/numbers",
         "//device:context",
         "//device:kernels",
-        "//device:tensor",
         "//ps:table",
         "//ps/store:row_store",
         "@abseil-cpp//absl/functional:function_ref",

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/numbers/hash.h"
 #include "base/status.h"
-#include "ps/internal/row_values.h"
+#include "ps/row_values.h"
 
 namespace larder::ps {
 

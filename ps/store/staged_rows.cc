@@ -28,11 +28,13 @@ StagedRows::Row* StagedRows::Stage(int64_t id, int reads, int64_t expiry) {
   if (total_bytes_ + (std::ssize(rows_) - counted_rows_ + 1) * row_cost_ > kMaxBytes)
     return nullptr;
   Row& row = rows_[id];
-  if (row.record == nullptr)
-    row.record = std::make_unique_for_overwrite<std::byte[]>(schema().record_size());
   row.reads_left += reads;
   row.expiry = std::max(row.expiry, expiry);
   return &row;
+}
+
+std::shared_ptr<std::byte[]> StagedRows::NewBlock(size_t rows) const {
+  return std::make_shared_for_overwrite<std::byte[]>(rows * schema().record_size());
 }
 
 void StagedRows::Recount() {
@@ -59,15 +61,19 @@ bool StagedRows::FetchBlock() {
     announced_.pop_front();
     if (row == rows_.end() || row->second.state != Row::State::kAnnounced) continue;
     row->second.state = Row::State::kFetching;
-    block.push_back({row->first, row->second.record.get()});
+    block.push_back({row->first});
   }
   if (block.empty()) return false;
   lock.unlock();
+  const std::shared_ptr<std::byte[]> records = NewBlock(block.size());
+  for (size_t i = 0; i < block.size(); ++i)
+    block[i].data = records.get() + i * schema().record_size();
   const bool fetched = below_.Read(absl::MakeSpan(block)).ok();
   lock.lock();
   for (const RowRef& ref : block) {
     Row& row = rows_[ref.id];
     row.state = Row::State::kReady;
+    row.record = {records, ref.data};
     row.found = ref.found;
     if (!fetched) rows_.erase(ref.id);
   }
@@ -136,12 +142,16 @@ absl::Status StagedRows::ReadBelow(Lock& lock, absl::Span<RowRef* const> refs) {
   std::vector<RowRef> block;
   for (const RowRef* ref : refs) block.push_back(*ref);
   LARDER_RETURN_IF_ERROR(below_.Read(absl::MakeSpan(block)));
+  const size_t size = schema().record_size();
+  const std::shared_ptr<std::byte[]> copies = writable_ ? NewBlock(block.size()) : nullptr;
+  for (size_t i = 0; writable_ && i < block.size(); ++i)
+    std::copy_n(block[i].data, size, copies.get() + i * size);
   lock.lock();
   for (size_t i = 0; i < refs.size(); ++i) {
     refs[i]->found = block[i].found;
     Row* const row = writable_ ? Stage(block[i].id, 1, clock_) : nullptr;
     if (row == nullptr || row->state != Row::State::kAnnounced) continue;
-    std::copy_n(block[i].data, schema().record_size(), row->record.get());
+    row->record = {copies, copies.get() + i * size};
     row->state = Row::State::kReady;
     row->found = block[i].found;
   }

@@ -54,7 +54,7 @@ class StagedRows final : public RowStore {
   struct Row {
     enum class State : uint8_t { kAnnounced, kFetching, kReady };
 
-    std::unique_ptr<std::byte[]> record;
+    std::shared_ptr<const std::byte> record;  // Points into a block that was fetched together.
     int64_t expiry = 0;
     int reads_left = 0;
     State state = State::kAnnounced;
@@ -68,6 +68,7 @@ class StagedRows final : public RowStore {
   // others to `unstaged`.
   void Take(std::vector<RowRef*>& wanted, std::vector<RowRef*>& unstaged);
   absl::Status ReadBelow(Lock& lock, absl::Span<RowRef* const> refs);
+  std::shared_ptr<std::byte[]> NewBlock(size_t rows) const;
   void Recount();
 
   RowStore& below_;

@@ -35,7 +35,6 @@ larder_library(
         "//device:update_row",
         "//ps:embeddings",
         "//ps:table",
-        "//ps/internal",
         "@abseil-cpp//absl/types:span",
     ],
 )
@@ -52,7 +51,7 @@ larder_library(
     deps = [
         "//base:status",
         "//base/testing",
-        "//ps/internal",
+        "//ps:table",
         "//ps/store:file_store",
         "//ps/store:memory_store",
         "//ps/store:row_store",

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "device/update_row.h"
-#include "ps/internal/row_values.h"
+#include "ps/row_values.h"
 
 namespace larder::ps {
 namespace {

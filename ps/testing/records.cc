@@ -5,7 +5,7 @@
 #include <random>
 
 #include "base/status.h"
-#include "ps/internal/row_values.h"
+#include "ps/row_values.h"
 #include "ps/store/memory_store.h"
 
 namespace larder::ps {

@@ -23,7 +23,7 @@ larder_library(
         "tier_table.h",
     ],
     visibility = [
-        "//ps/internal/tables:__pkg__",
+        "//ps:__subpackages__",
         "//tools/bench:__pkg__",
     ],
     deps = [

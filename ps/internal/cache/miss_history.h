@@ -1,5 +1,5 @@
 // Counts how often the ids that are not cached were asked for, so that the row cache can admit rows
-// by frequency. It remembers about two ids for each slot, in two bytes each: a fingerprint and a
+// by frequency. It remembers nearly two ids for each slot, in two bytes each: a fingerprint and a
 // small count. Unlike a count-min sketch, it does not take the ids of a long scan for repeats.
 
 #ifndef LARDER_PS_INTERNAL_CACHE_MISS_HISTORY_H_
@@ -19,7 +19,7 @@ namespace larder::ps {
 // Thread-safe without locks. Concurrent calls may lose a count, which does no harm.
 class MissHistory {
  public:
-  explicit MissHistory(size_t slots) : buckets_(slots * 9 / 16 + 1) {}
+  explicit MissHistory(size_t slots) : buckets_(slots * 15 / 32 + 1) {}
 
   size_t byte_size() const { return buckets_.size() * sizeof(uint64_t); }
 

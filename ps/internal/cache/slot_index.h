@@ -1,9 +1,10 @@
 // The hash index that maps the ids of cached rows to their slots, and counts the rows' uses.
 //
 // A bucket is one cache line: seven entries, their use counts, and the number of ids that found the
-// bucket full and went on to the next. An entry is one word and never moves, so readers need no
-// lock, and never miss an id that was inserted before they began. The buckets are a flat array
-// without pointers, which a device's kernel could probe in the same way.
+// bucket full and went on. An id tries its home bucket, a second bucket that its hash also chooses,
+// and then the buckets after that. An entry is one word and never moves, so readers need no lock,
+// and never miss an id that was inserted before they began. The buckets are a flat array without
+// pointers, which a device's kernel could probe in the same way.
 
 #ifndef LARDER_PS_INTERNAL_CACHE_SLOT_INDEX_H_
 #define LARDER_PS_INTERNAL_CACHE_SLOT_INDEX_H_
@@ -50,7 +51,8 @@ class SlotIndex {
     // For each entry, kMaxUses + 1 less its uses, or 0 if it is empty. Readers change these without
     // synchronisation, since a lost use does no harm.
     std::array<std::atomic<uint8_t>, kWays> coldness;
-    std::atomic<uint8_t> overflows;  // Sticks at its maximum.
+    // Two counts of four bits, each for half of the ids. A count sticks at its maximum.
+    std::atomic<uint8_t> overflows;
   };
   // A copy of an entry, and where the entry lies. False if there is no such entry.
   struct Place {
@@ -72,14 +74,15 @@ class SlotIndex {
     int way = 0;
   };
 
-  // A full index fills four fifths of its entries. Unless `wide`, ids must lie in [0, 2^32).
+  // A full index fills three quarters of its entries. Unless `wide`, ids must lie in [0, 2^32).
   SlotIndex(size_t slots, bool wide)
-      : buckets_(slots * 5 / 4 / kWays + 1), high_bits_(wide ? slots + 1 : 0), wide_(wide) {}
+      : buckets_(slots * 4 / 3 / kWays + 1), high_bits_(wide ? slots + 1 : 0), wide_(wide) {}
 
   size_t byte_size() const {
     return buckets_.size() * sizeof(Bucket) + high_bits_.size() * sizeof(uint32_t);
   }
   Bucket& HomeOf(uint64_t hash) { return buckets_[BucketOf(hash, buckets_.size())]; }
+  Bucket& SecondOf(uint64_t hash) { return HomeOf(hash * 0x9e3779b97f4a7c15); }
   static Place At(Bucket& bucket, int way) { return {bucket.entries[way], &bucket, way}; }
 
   int64_t IdOf(Entry entry) const {
@@ -95,14 +98,15 @@ class SlotIndex {
     return place.entry.occupied & (IdOf(place.entry) == id);
   }
 
-  Place Find(int64_t id) { return Find(id, HomeOf(CacheHashOf(id))); }
-  [[gnu::always_inline]] Place Find(int64_t id, Bucket& home) {
-    Bucket* bucket = &home;
-    do {
+  Place Find(int64_t id) {
+    const uint64_t hash = CacheHashOf(id);
+    Bucket* bucket = &HomeOf(hash);
+    for (size_t step = 0; step <= buckets_.size(); bucket = Next(bucket, step++, hash)) {
       for (unsigned ways = MatchingWays(*bucket, id); ways != 0; ways &= ways - 1) {
         if (const Place place = At(*bucket, std::countr_zero(ways)); Holds(place, id)) return place;
       }
-    } while (bucket->overflows > 0 && (bucket = After(bucket)) != &home);
+      if ((bucket->overflows >> OverflowShift(hash) & kMaxOverflows) == 0) break;
+    }
     return {};
   }
 
@@ -126,24 +130,26 @@ class SlotIndex {
     entry.low_bits = static_cast<uint32_t>(id);
     entry.occupied = 1;
     if (wide_) high_bits_[entry.slot].store(id >> 32, std::memory_order_relaxed);
-    for (Bucket* bucket = &HomeOf(CacheHashOf(id));; bucket = After(bucket)) {
+    const uint64_t hash = CacheHashOf(id);
+    Bucket* bucket = &HomeOf(hash);
+    for (size_t step = 0;; bucket = Next(bucket, step++, hash)) {
       for (int way = 0; way < kWays; ++way) {
         if (At(*bucket, way)) continue;
         const Place place{entry, bucket, way};
         place.set_uses(uses);
         return place.Store();
       }
-      if (bucket->overflows < UINT8_MAX) ++bucket->overflows;
+      CountOverflow(*bucket, hash, 1);
     }
   }
 
   void Erase(const Place& place) {
     place.bucket->entries[place.way] = Entry();
     place.set_uses(kMaxUses + 1);
-    Bucket* bucket = &HomeOf(CacheHashOf(IdOf(place.entry)));
-    for (; bucket != place.bucket; bucket = After(bucket)) {
-      if (bucket->overflows < UINT8_MAX) --bucket->overflows;
-    }
+    const uint64_t hash = CacheHashOf(IdOf(place.entry));
+    Bucket* bucket = &HomeOf(hash);
+    for (size_t step = 0; bucket != place.bucket; bucket = Next(bucket, step++, hash))
+      CountOverflow(*bucket, hash, -1);
   }
 
   // Calls `visit` with the Place of each entry.
@@ -157,6 +163,16 @@ class SlotIndex {
   }
 
  private:
+  static constexpr int kMaxOverflows = 15;
+  static int OverflowShift(uint64_t hash) { return (hash >> 8 & 1) * 4; }
+  static void CountOverflow(Bucket& bucket, uint64_t hash, int change) {
+    if ((bucket.overflows >> OverflowShift(hash) & kMaxOverflows) < kMaxOverflows)
+      bucket.overflows += change * (1 << OverflowShift(hash));
+  }
+  Bucket* Next(Bucket* bucket, size_t step, uint64_t hash) {
+    return step == 0 ? &SecondOf(hash) : After(bucket);
+  }
+
   // A bit for each entry whose low bits are the id's. The vector loads are not atomic, but they
   // read an entry that is not being changed correctly, and callers load the entry again.
   static unsigned MatchingWays(const Bucket& bucket, int64_t id) {

@@ -59,9 +59,8 @@ int64_t TierTable::Probe(absl::Span<const int64_t> ids, std::optional<int64_t> p
       counted |= static_cast<uint64_t>(hit & !place.saturated()) << i;
     }
     for (uint64_t rest = others; rest != 0; rest &= rest - 1) {
-      // The search for an id that is not at home often goes on in the next buckets.
-      __builtin_prefetch(homes[std::countr_zero(rest)] + 1);
-      __builtin_prefetch(homes[std::countr_zero(rest)] + 2);
+      const int i = std::countr_zero(rest);
+      __builtin_prefetch(&shards[i]->index().SecondOf(CacheHashOf(block[i])));
     }
     for (; count_uses && counted != 0; counted &= counted - 1) {
       const int i = std::countr_zero(counted);
@@ -73,7 +72,7 @@ int64_t TierTable::Probe(absl::Span<const int64_t> ids, std::optional<int64_t> p
       if (id == padding_id) {
         addresses[i] = kNoRow;
         ++padding;
-      } else if (const SlotIndex::Place place = shards[i]->index().Find(id, *homes[i])) {
+      } else if (const SlotIndex::Place place = shards[i]->index().Find(id)) {
         addresses[i] = AddressOf(shards[i]->RecordIn(place.entry.slot));
         if (count_uses && !place.saturated()) place.AddUse();
         if (place.entry.unknown) unknown.push_back({id, &addresses[i]});

@@ -1,4 +1,4 @@
-load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
+load("//base/build_defs:cc.bzl", "larder_library")
 
 larder_library(
     name = "resident",
@@ -7,7 +7,6 @@ larder_library(
         "writable_rows.cc",
     ],
     hdrs = [
-        "copy_pacer.h",
         "resident_rows.h",
         "table_buffer.h",
         "writable_rows.h",
@@ -17,19 +16,11 @@ larder_library(
         "//base:status",
         "//base:system",
         "//base/concurrency",
+        "//base/concurrency:pacer",
         "//base/numbers",
         "//ps/internal",
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/types:span",
-    ],
-)
-
-larder_test(
-    name = "copy_pacer_test",
-    srcs = ["copy_pacer_test.cc"],
-    deps = [
-        ":resident",
-        "@googletest//:gtest_main",
     ],
 )

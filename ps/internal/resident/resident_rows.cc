@@ -1,14 +1,12 @@
 #include "ps/internal/resident/resident_rows.h"
 
 #include <algorithm>
-#include <chrono>
-#include <ctime>
 #include <ranges>
 
 #include "absl/log/check.h"
+#include "base/concurrency/pacer.h"
 #include "base/status.h"
 #include "base/system.h"
-#include "ps/internal/resident/copy_pacer.h"
 
 namespace larder::ps {
 namespace {
@@ -16,12 +14,6 @@ namespace {
 // The most changed rows that are patched in place. Batches wait during a patch, whereas they only
 // slow down while the table is copied again.
 constexpr size_t kMostPatchedRows = size_t{1} << 14;
-
-CopyPacer::Duration CpuTime(clockid_t clock) {
-  timespec time{};
-  clock_gettime(clock, &time);
-  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
-}
 
 }  // namespace
 
@@ -88,20 +80,21 @@ void ResidentRows::CopyAtPace() {
   const auto store_time = [&] {
     TableStats stats;
     adapter_->AddCountsTo(stats);
-    return CopyPacer::Duration(stats.store_nanoseconds);
+    return Pacer::Duration(stats.store_nanoseconds);
   };
-  CopyPacer pacer(CeilDiv(adapter_->schema().rows, buffer_.block_rows()), UsableCores());
+  Pacer pacer(CeilDiv(adapter_->schema().rows, buffer_.block_rows()), UsableCores());
   RecordCopier copier(memory_);
-  for (CopyPacer::Duration own_reads{0};;) {
-    const CopyPacer::Duration start = CpuTime(CLOCK_THREAD_CPUTIME_ID);
+  for (Pacer::Duration own_reads{0};;) {
+    const Pacer::Duration start = CpuTime(CLOCK_THREAD_CPUTIME_ID);
     own_reads -= store_time();
     if (!ContinueCopy(copier)) return;
     own_reads += store_time();
     pacer.CountBlock(CpuTime(CLOCK_THREAD_CPUTIME_ID) - start);
     std::unique_lock lock(cancel_mutex_);
-    while (!cancelled_ && pacer.ShouldPause(store_time() - own_reads)) {
-      const CopyPacer::Duration before = CpuTime(CLOCK_PROCESS_CPUTIME_ID);
-      on_cancel_.wait_for(lock, CopyPacer::kPause, [&] { return cancelled_.load(); });
+    // A miss costs its read, and about as much again to cache the row.
+    while (!cancelled_ && pacer.ShouldPause(2 * (store_time() - own_reads))) {
+      const Pacer::Duration before = CpuTime(CLOCK_PROCESS_CPUTIME_ID);
+      on_cancel_.wait_for(lock, Pacer::kPause, [&] { return cancelled_.load(); });
       pacer.CountPause(CpuTime(CLOCK_PROCESS_CPUTIME_ID) - before);
     }
   }

@@ -53,7 +53,7 @@ class ResidentRows : public std::enable_shared_from_this<ResidentRows> {
   bool BorrowFromStore();
   void BeginCopy();
   void OfferCopy();
-  // The worker's task, which pauses as a CopyPacer says.
+  // The worker's task, which pauses as a Pacer says.
   void CopyAtPace();
   // Copies one block, and returns whether there is more to copy.
   bool ContinueCopy(RecordCopier& copier);

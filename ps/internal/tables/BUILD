@@ -8,7 +8,6 @@ larder_library(
         "step_runner.cc",
         "table_set.cc",
         "table_state.cc",
-        "warm_up.cc",
     ],
     hdrs = [
         "cache_state.h",
@@ -16,7 +15,6 @@ larder_library(
         "step_runner.h",
         "table_set.h",
         "table_state.h",
-        "warm_up.h",
     ],
     visibility = ["//ps:__pkg__"],
     deps = [

@@ -6,7 +6,7 @@
 #include "base/concurrency/try_each.h"
 #include "base/status.h"
 #include "device/update_row.h"
-#include "ps/internal/row_values.h"
+#include "ps/row_values.h"
 
 namespace larder::ps {
 namespace {

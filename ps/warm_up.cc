@@ -1,4 +1,4 @@
-#include "ps/internal/tables/warm_up.h"
+#include "ps/warm_up.h"
 
 #include <algorithm>
 #include <functional>

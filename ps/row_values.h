@@ -1,8 +1,8 @@
 // Converts between a stored row, which is float32 or float16 and may be unaligned, and an array of
 // floats.
 
-#ifndef LARDER_PS_INTERNAL_ROW_VALUES_H_
-#define LARDER_PS_INTERNAL_ROW_VALUES_H_
+#ifndef LARDER_PS_ROW_VALUES_H_
+#define LARDER_PS_ROW_VALUES_H_
 
 #include <cstddef>
 
@@ -23,4 +23,4 @@ inline void StoreRow(DType type, absl::Span<const float> values, std::byte* row)
 
 }  // namespace larder::ps
 
-#endif  // LARDER_PS_INTERNAL_ROW_VALUES_H_
+#endif  // LARDER_PS_ROW_VALUES_H_

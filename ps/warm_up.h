@@ -1,7 +1,7 @@
 // Fills a read-only table's caches with the rows that an earlier cache held. See RowCache::Warm.
 
-#ifndef LARDER_PS_INTERNAL_TABLES_WARM_UP_H_
-#define LARDER_PS_INTERNAL_TABLES_WARM_UP_H_
+#ifndef LARDER_PS_WARM_UP_H_
+#define LARDER_PS_WARM_UP_H_
 
 #include <cstddef>
 #include <vector>
@@ -30,4 +30,4 @@ class WarmUp {
 
 }  // namespace larder::ps
 
-#endif  // LARDER_PS_INTERNAL_TABLES_WARM_UP_H_
+#endif  // LARDER_PS_WARM_UP_H_
