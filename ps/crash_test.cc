@@ -1,5 +1,5 @@
-// Checkpoints and generations under kill -9 and on a full disk. RocksDB's threads do not survive a
-// fork, so only child processes open it, and they fail by CHECK.
+// Checkpoints and generations under kill -9 and on a full disk. Only child processes open the
+// stores, and they fail by CHECK.
 
 #include <fcntl.h>
 #include <sched.h>

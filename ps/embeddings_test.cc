@@ -155,6 +155,18 @@ TEST_P(EmbeddingsTest, WritesBackOnlyWhatChanged) {
   EXPECT_EQ(table.stats().substitutes, 3 * 490);
 }
 
+TEST_P(EmbeddingsTest, LetsLookupsDisplaceChangedRows) {
+  const auto embeddings =
+      Open({{.name = "t", .width = 1, .keyed = true}}, {UnknownIds::Action::kZeros});
+  EmbeddingTable& table = embeddings->table(0);
+  LARDER_ASSERT_OK(table.Assign(IdRange(0, 400), std::vector<float>(400, 5)));
+  for (int pass = 0; pass < 50; ++pass) LARDER_ASSERT_OK(RowsOf(table, IdRange(1000, 1015)));
+  const int64_t hits = table.stats().device_hits;
+  LARDER_ASSERT_OK(RowsOf(table, IdRange(1000, 1015)));
+  EXPECT_EQ(table.stats().device_hits, hits + 15);
+  EXPECT_THAT(RowsOf(table, IdRange(0, 400)), IsOkAndHolds(Each(5)));
+}
+
 TEST_P(EmbeddingsTest, LetsTheNamedRowLearnForUnknownIds) {
   const auto base = MapStore::Keyed(CountingRows(200));
   const auto embeddings =

@@ -101,6 +101,32 @@ TEST(CachePolicy, LeavesAHotTableItsMemoryWhileAnotherIsScanned) {
   EXPECT_LT(MissRatio(rig, *hot, 0, 320, 20), 0.05);
 }
 
+// The table has many shards, and more memory than one batch may replace.
+TEST(CachePolicy, GrowsUntilItHoldsAWorkingSetThatFitsTheBudget) {
+  struct Unfilled final : RowStore {
+    using RowStore::RowStore;
+    absl::Status Read(absl::Span<RowRef> rows) override {
+      for (RowRef& row : rows) row.found = true;  // The test never reads the records.
+      return absl::OkStatus();
+    }
+  };
+  const Rig rig("cpu", "2GiB");
+  const auto table = rig.Add(
+      std::make_shared<Unfilled>(TableSchema{.name = "wide", .rows = 1 << 20, .width = 1024}));
+  Workspace workspace;
+  int64_t reads = 0;
+  for (int pass = 0; pass < 5; ++pass) {
+    reads = table->stats().store_reads;
+    for (int64_t first = 0; first < 30'000; first += 500) {
+      LARDER_ASSERT_OK(rig.cache
+                           ->Acquire({{table.get(), IdRange(first, first + 500)}},
+                                     rig.device.context->default_stream(), workspace)
+                           .status());
+    }
+  }
+  EXPECT_EQ(table->stats().store_reads, reads);
+}
+
 // The batches are large enough to be divided among threads, and the tables are resized under them.
 TEST(CachePolicy, GivesConcurrentCallersTheRightRowsWhileItEvictsAndResizes) {
   for (const char* device : {"cpu", "sim"}) {

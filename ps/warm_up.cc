@@ -1,7 +1,8 @@
 #include "ps/warm_up.h"
 
 #include <algorithm>
-#include <functional>
+#include <ranges>
+#include <utility>
 
 namespace larder::ps {
 namespace {
@@ -32,31 +33,39 @@ WarmUp::~WarmUp() {
 }
 
 void WarmUp::Run() {
+  // Both tiers of a device may have listed an id.
+  std::ranges::sort(ids_, {},
+                    [](const UsedId& used) { return std::pair(int64_t{used.id}, -used.uses); });
+  ids_.erase(std::ranges::unique(ids_, {}, [](const UsedId& used) { return used.id; }).begin(),
+             ids_.end());
   for (size_t tier = 0; WarmTier(tier);) ++tier;
 }
 
 bool WarmUp::WarmTier(size_t tier) {
-  size_t count = 0;
+  int64_t room = 0;
   const bool has_tier = table_->With([&](TableState& table) {
     if (tier == table.tiers().size()) return false;
-    count = table.tiers()[tier]->MakeRoomForWarmUp(ids_.size());
+    room = static_cast<int64_t>(table.tiers()[tier]->MakeRoomForWarmUp(ids_.size()));
     return true;
   });
   if (!has_tier) return false;
-  const absl::Span<UsedId> chosen = absl::MakeSpan(ids_).first(count);
-  std::ranges::nth_element(ids_, ids_.begin() + std::ssize(chosen), std::greater(), &UsedId::uses);
-  const auto id_of = [](const UsedId& used) { return used.id; };
-  std::ranges::sort(chosen, {}, id_of);
-  count = std::ranges::unique(chosen, {}, id_of).begin() - chosen.begin();
-  for (size_t first = 0; first < count; first += kRowsPerWarmUpBlock) {
+  // How many of the ids with each count are to be loaded.
+  UseHistogram chosen = {};
+  for (const UsedId& used : ids_) ++chosen[used.uses];
+  for (int64_t& count : std::views::reverse(chosen)) room -= count = std::min(count, room);
+
+  std::vector<UsedId> block;
+  for (auto next = ids_.begin(); next != ids_.end(); block.clear()) {
+    for (; next != ids_.end() && block.size() < kRowsPerWarmUpBlock; ++next) {
+      if (chosen[next->uses]-- > 0) block.push_back(*next);
+    }
     const auto warm_block = [&](TableState& table) {
       if (table.resident()) return false;
       // Running batches may have held up the growth.
-      table.tiers()[tier]->MakeRoomForWarmUp(count - first);
-      const auto block = chosen.first(count).subspan(first, kRowsPerWarmUpBlock);
+      table.tiers()[tier]->MakeRoomForWarmUp(block.size());
       return table.tiers()[tier]->Warm(block, table.adapter()).ok();
     };
-    if (!table_->With(warm_block)) return false;
+    if (!block.empty() && !table_->With(warm_block)) return false;
   }
   return true;
 }

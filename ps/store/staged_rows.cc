@@ -25,7 +25,9 @@ StagedRows::StagedRows(RowStore& below, std::atomic<int64_t>& total_bytes)
       total_bytes_(total_bytes) {}
 
 StagedRows::Row* StagedRows::Stage(int64_t id, int reads, int64_t expiry) {
-  if (total_bytes_ + (std::ssize(rows_) - counted_rows_ + 1) * row_cost_ > kMaxBytes)
+  const int64_t own_bytes = std::ssize(rows_) * row_cost_;
+  if (own_bytes >= kAssuredBytes &&
+      total_bytes_ + own_bytes - counted_rows_ * row_cost_ >= kMaxBytes)
     return nullptr;
   Row& row = rows_[id];
   row.reads_left += reads;
@@ -86,7 +88,7 @@ bool StagedRows::FetchBlock() {
 void StagedRows::CountLookups(int64_t lookups) {
   if (counted_rows_ == 0) return;
   const Lock lock(mutex_);
-  if (clock_ - expired_at_ >= static_cast<int64_t>(rows_.capacity())) {
+  if (clock_ - expired_at_ >= static_cast<int64_t>(rows_.capacity() / 4)) {
     expired_at_ = clock_;
     absl::erase_if(rows_, [&](const auto& row) {
       return row.second.expiry < clock_ && row.second.state != Row::State::kFetching;

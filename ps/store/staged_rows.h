@@ -27,8 +27,9 @@ namespace larder::ps {
 // Thread-safe as a RowStore is.
 class StagedRows final : public RowStore {
  public:
-  // The bound on `total_bytes`, past which no more rows are staged.
+  // The bound on `total_bytes`, past which a table stages only `kAssuredBytes`.
   static constexpr int64_t kMaxBytes = int64_t{256} << 20;
+  static constexpr int64_t kAssuredBytes = int64_t{256} << 10;
 
   // `total_bytes` counts the staged rows of all of a cache's tables.
   StagedRows(RowStore& below, std::atomic<int64_t>& total_bytes);

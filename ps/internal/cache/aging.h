@@ -28,16 +28,16 @@ class Aging {
   void EndRound() {
     rounds_ = halves_in_this_round() ? 0 : rounds_ + 1;
     // Rows return some time after they left, so few refusals, or the first ones, prove nothing.
-    const bool telling =
-        refusals * kEvictionsPerRefusal > evictions && ++telling_rounds_ > kFirstRounds;
+    const bool significant =
+        refusals * kEvictionsPerRefusal > evictions && ++significant_rounds_ > kFirstRounds;
     const auto fade = [](std::atomic<int64_t>& count) {
       return static_cast<double>(count.exchange(count / 2));
     };
     const double of_refused = fade(refused_returns) / (fade(refusals) + 8);
     const double of_evicted = (fade(evicted_returns) + 1) / (fade(evictions) + 2);
-    if (!telling && ++quiet_rounds_ < kLongestPeriod) return;
+    if (!significant && ++quiet_rounds_ < kLongestPeriod) return;
     quiet_rounds_ = 0;
-    const bool regret = telling && of_refused > kMinRegret * of_evicted;
+    const bool regret = significant && of_refused > kMinRegret * of_evicted;
     period_ = regret ? std::max(period_ / 2, 1) : std::min(period_ + 1, kLongestPeriod);
   }
 
@@ -56,7 +56,7 @@ class Aging {
   std::atomic<int> period_ = kLongestPeriod;  // In rounds.
   int rounds_ = 0;                            // Since the last halving.
   int quiet_rounds_ = 0;
-  int64_t telling_rounds_ = 0;
+  int64_t significant_rounds_ = 0;
 };
 
 }  // namespace larder::ps

@@ -5,49 +5,53 @@
 namespace larder::ps {
 namespace {
 
-// A row that is missed this often and still loses wears its rival down. Otherwise a former hot set
+// A row that is missed this often and still loses wears the victim down. Otherwise a former hot set
 // could block a new one until the next halving of all counts.
 constexpr uint8_t kInsistentUses = 4;
-// Free slots are kept for rows that win, up to the last evictions plus this share of the shard.
+// The slots that evictions have freed are reserved for rows that win against a victim. So is this
+// share of the shard, since some batches have more such rows than the batch before.
 constexpr uint32_t kSlotsPerSpare = 512;
 // While a batch does not end, evictions stop once this share of the shard is waiting for it.
 constexpr uint32_t kSlotsPerWaiting = 8;
 
 }  // namespace
 
-Shard::Shard(Family& family, Buffer records, uint32_t capacity)
-    : family_(family),
+Shard::Shard(SharedState& shared, Buffer records, uint32_t capacity)
+    : shared_(shared),
       records_(std::move(records)),
-      slot_size_(family.slot_size),
+      slot_size_(shared.slot_size),
       capacity_(capacity),
-      index_(capacity, family.wide_ids),
+      index_(capacity, shared.wide_ids),
       history_(capacity) {}
 
 std::optional<uint32_t> Shard::Reserve(uint8_t uses, uint32_t& hand,
                                        std::vector<int64_t>* dirty_victims) {
   // Most rows lose, and find that out without the lock.
   SlotIndex::Place victim;
-  const bool contests = !has_room_;
-  if (contests) {
-    if (uses < 2 && !family_.aging.favours_recency()) return std::nullopt;
+  const bool needs_victim = !has_room_;
+  if (needs_victim) {
+    if (uses < 2 && !shared_.aging.favours_recency()) return std::nullopt;
     victim = index_.SampleLeastUsed(hand);
-    if (const uint8_t rival = victim ? victim.uses() : 0; rival >= uses) {
-      if (uses >= kInsistentUses) victim.set_uses(rival - 1);
+    if (const uint8_t victim_uses = victim ? victim.uses() : 0; victim_uses >= uses) {
+      if (uses >= kInsistentUses) victim.set_uses(victim_uses - 1);
       return std::nullopt;
     }
-    if (victim.entry.dirty && dirty_victims == nullptr) return std::nullopt;
+    if (victim.entry.dirty && dirty_victims == nullptr) {
+      ++shared_.blocked_by_dirty;
+      return std::nullopt;
+    }
   }
   const std::scoped_lock lock(mutex_);
   if (closed_) return std::nullopt;
   auto ended = waiting_.begin();
-  for (; ended != waiting_.end() && family_.epochs.HasEnded(ended->first); ++ended)
+  for (; ended != waiting_.end() && shared_.epochs.HasEnded(ended->first); ++ended)
     free_.push_back(ended->second);
-  if (ended != waiting_.begin()) kept_ = ended - waiting_.begin() + capacity_ / kSlotsPerSpare;
+  if (ended != waiting_.begin()) reserved_ = ended - waiting_.begin() + capacity_ / kSlotsPerSpare;
   waiting_.erase(waiting_.begin(), ended);
 
-  const bool has_room = free_count() > kept_;
-  if (const bool more = free_count() > kept_ + 1; more != has_room_) has_room_ = more;
-  if (!has_room && !contests) return std::nullopt;
+  const bool has_room = free_count() > reserved_;
+  if (const bool more = free_count() > reserved_ + 1; more != has_room_) has_room_ = more;
+  if (!has_room && !needs_victim) return std::nullopt;
   if (!has_room && victim && (victim = SlotIndex::At(*victim.bucket, victim.way))) {
     if (victim.entry.dirty && dirty_victims != nullptr) {
       victim.set_uses(uses);  // So that the next sample passes it over.
@@ -57,7 +61,7 @@ std::optional<uint32_t> Shard::Reserve(uint8_t uses, uint32_t& hand,
     }
   }
   if (free_count() == 0) return std::nullopt;
-  if (!has_room) --kept_;
+  if (!has_room) --reserved_;
   if (free_.empty()) return next_unused_++;
   const uint32_t slot = free_.back();
   free_.pop_back();
@@ -76,7 +80,7 @@ void Shard::Link(int64_t id, SlotIndex::Entry entry, uint8_t uses) {
 
 void Shard::Release(uint32_t slot) {
   const std::scoped_lock lock(mutex_);
-  waiting_.emplace_back(family_.epochs.now(), slot);
+  waiting_.emplace_back(shared_.epochs.now(), slot);
 }
 
 std::byte* Shard::SetDirty(int64_t id, bool dirty) {
@@ -116,9 +120,9 @@ void Shard::Unlink(const SlotIndex::Place& place) {
 
 void Shard::EvictLocked(const SlotIndex::Place& place) {
   Unlink(place);
-  waiting_.emplace_back(family_.epochs.now(), uint32_t{place.entry.slot});
-  ++family_.evictions;
-  ++family_.aging.evictions;
+  waiting_.emplace_back(shared_.epochs.now(), uint32_t{place.entry.slot});
+  ++shared_.evictions;
+  ++shared_.aging.evictions;
 }
 
 }  // namespace larder::ps

@@ -36,15 +36,17 @@ class Shard {
   static constexpr int64_t OverheadOfSlot(bool wide_ids) { return wide_ids ? 20 : 16; }
 
   // What all the shards of a table share.
-  struct Family {
+  struct SharedState {
     const Epochs& epochs;
     const size_t slot_size;
     const bool wide_ids;
     Aging aging = {};
+    // How often a row won against a dirty row that it could not evict, since the last write.
+    std::atomic<int64_t> blocked_by_dirty = 0;
     std::atomic<int64_t> evictions = 0;
   };
 
-  Shard(Family& family, Buffer records, uint32_t capacity);
+  Shard(SharedState& shared, Buffer records, uint32_t capacity);
 
   uint32_t capacity() const { return capacity_; }
   uint32_t size() const { return size_; }
@@ -76,21 +78,21 @@ class Shard {
   void EvictLocked(const SlotIndex::Place& place);
   size_t free_count() const { return free_.size() + capacity_ - next_unused_; }
 
-  Family& family_;
+  SharedState& shared_;
   const Buffer records_;
   const size_t slot_size_;
   const uint32_t capacity_;
   SlotIndex index_;
   MissHistory history_;
   std::atomic<bool> has_room_ =
-      true;  // Whether `free_count() > kept_`, as a hint without the lock.
+      true;  // Whether `free_count() > reserved_`, as a hint without the lock.
 
   alignas(64) std::mutex mutex_;  // Guards the members below, and changes to the index.
   bool closed_ = false;
   std::atomic<uint32_t> size_ = 0;
   uint32_t next_unused_ = 0;
   std::vector<uint32_t> free_;
-  size_t kept_ = 0;  // How many of the free slots are only for rows that win against a victim.
+  size_t reserved_ = 0;  // How many of the free slots are only for rows that win against a victim.
   std::vector<std::pair<uint64_t, uint32_t>> waiting_;  // Slots, after the epochs they wait for.
 };
 

@@ -11,11 +11,13 @@ namespace {
 
 constexpr int64_t kBytesPerShard = int64_t{32} << 20;
 constexpr int64_t kMaxShards = 256;  // The hash's lowest 8 bits choose the shard.
-// Each step of growth copies the rows, so steps are few. Slots cost no host memory until first
-// used.
+// Each step of growth copies the rows, so steps are few. On the host, a record's memory costs
+// nothing until it is first used.
 constexpr int64_t kFirstBytes = int64_t{8} << 20;
 constexpr int64_t kGrowthFactor = 8;
 constexpr int64_t kMinGrowthDivisor = 32;
+// Any table's batch may do the shrinking, and should not keep waiting for a store that is down.
+constexpr std::chrono::seconds kPauseAfterFailure{1};
 constexpr size_t kBytesPerSave = size_t{4} << 20;
 
 }  // namespace
@@ -24,12 +26,12 @@ ShardSet::ShardSet(Tier& tier, RowStore& below, const Options& options)
     : tier_(tier),
       below_(below),
       refuses_unknown_ids_(options.refuses_unknown_ids),
-      family_{tier.epochs(), tier.memory().SlotSize(below.schema().record_size()),
+      shared_{tier.epochs(), tier.memory().SlotSize(below.schema().record_size()),
               below.schema().keyed || below.schema().rows > UINT32_MAX},
-      slot_cost_(static_cast<int64_t>(family_.slot_size) + Shard::OverheadOfSlot(family_.wide_ids)),
+      slot_cost_(static_cast<int64_t>(shared_.slot_size) + Shard::OverheadOfSlot(shared_.wide_ids)),
       shards_(std::bit_floor<size_t>(
           std::clamp<int64_t>(options.expected_bytes / kBytesPerShard, 1, kMaxShards))) {
-  for (std::atomic<Shard*>& shard : shards_) shard = new Shard(family_, Buffer(), 0);
+  for (std::atomic<Shard*>& shard : shards_) shard = new Shard(shared_, Buffer(), 0);
   // The shards' shares of a whole table differ a little.
   if (const TableSchema& schema = below.schema(); !schema.keyed && refuses_unknown_ids_)
     LimitSlots(schema.rows + (shards_.size() > 1 ? schema.rows / 32 : 0));
@@ -64,9 +66,10 @@ void ShardSet::Disable() {
 
 void ShardSet::Clear() {
   const std::scoped_lock lock(mutex_);
+  wanted_capacity_ = 0;
   tier_.Charge(-capacity_ * slot_cost_);
   for (size_t i = 0; i < shards_.size(); ++i)
-    ReplaceShard(i, std::make_unique<Shard>(family_, Buffer(), 0));
+    ReplaceShard(i, std::make_unique<Shard>(shared_, Buffer(), 0));
   tier_.FreeRetired();
 }
 
@@ -101,7 +104,7 @@ std::pair<int64_t, bool> ShardSet::SurveyNextShard() {
   const std::scoped_lock lock(survey_mutex_);
   const Epochs::Guard epoch = tier_.epochs().Enter();
   Shard& shard = *shards_[surveyed_shards_];
-  const bool halve = family_.aging.halves_in_this_round();
+  const bool halve = shared_.aging.halves_in_this_round();
   UseHistogram counts = {};
   shard.history().Survey(halve, [&](size_t uses) { ++counts[uses]; });
   shard.index().ForEach([&](const SlotIndex::Place& place) {
@@ -109,28 +112,31 @@ std::pair<int64_t, bool> ShardSet::SurveyNextShard() {
     if (halve) place.set_uses(place.uses() / 2);
   });
   for (int uses = 0; uses <= SlotIndex::kMaxUses; ++uses)
-    next_histogram_[std::min<int>(family_.aging.Normalize(uses), SlotIndex::kMaxUses)] +=
+    next_histogram_[std::min<int>(shared_.aging.Normalize(uses), SlotIndex::kMaxUses)] +=
         counts[uses];
   surveyed_shards_ = (surveyed_shards_ + 1) % shards_.size();
   if (surveyed_shards_ > 0) return {shard.capacity(), false};
   if (!warming_) histogram_ = next_histogram_;
   next_histogram_ = {};
-  family_.aging.EndRound();
+  shared_.aging.EndRound();
   return {shard.capacity(), true};
 }
 
 void ShardSet::Shrink() {
-  if (const std::unique_lock lock(mutex_, std::try_to_lock); lock)
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (lock && std::chrono::steady_clock::now() >= retry_shrinking_at_)
     ResizeShards(quota_, /*grow=*/false);
 }
 
 void ShardSet::MakeRoomFor(size_t rows) {
   const int64_t needed = CountRows() + static_cast<int64_t>(rows);
   const int64_t quota = enabled_ ? quota_.load() : 0;
-  if (needed <= capacity_ - capacity_ / 8) return;
-  int64_t capacity = std::max(needed * kGrowthFactor, kFirstBytes / slot_cost_);
-  if (capacity > quota / 2) capacity = quota;
-  ResizeShards(capacity, /*grow=*/true);
+  if (needed > capacity_ - capacity_ / 8) {
+    wanted_capacity_ =
+        std::max({wanted_capacity_, needed * kGrowthFactor, kFirstBytes / slot_cost_});
+  }
+  // An earlier call may have had to stop halfway through the shards.
+  ResizeShards(wanted_capacity_ > quota / 2 ? quota : wanted_capacity_, /*grow=*/true);
 }
 
 void ShardSet::ResizeShards(int64_t capacity, bool grow) {
@@ -144,12 +150,13 @@ void ShardSet::ResizeShards(int64_t capacity, bool grow) {
         capacity == 0 ? Buffer()
                       : tier_.memory().Allocate(std::max<size_t>(capacity * slot_size(), 1));
     std::unique_ptr<Shard> shard;
-    if (records.ok()) shard = std::make_unique<Shard>(family_, *std::move(records), capacity);
+    if (records.ok()) shard = std::make_unique<Shard>(shared_, *std::move(records), capacity);
     old.SetClosed(true);
     // A failure leaves the shard as it was, and a later batch tries again.
     if (shard == nullptr || !CopyShard(old, *shard).ok()) {
       old.SetClosed(false);
       if (grow) tier_.Charge(-added * slot_cost_);
+      if (!grow) retry_shrinking_at_ = std::chrono::steady_clock::now() + kPauseAfterFailure;
       return;
     }
     if (!grow) tier_.Charge(added * slot_cost_);
@@ -187,7 +194,7 @@ absl::Status ShardSet::CopyShard(Shard& from, Shard& to) {
   }
   for (const auto& [uses, entry] : absl::MakeSpan(rows).subspan(kept))
     to.history().Add(CacheHashOf(from.index().IdOf(entry)), uses, /*evicted=*/true);
-  family_.evictions += static_cast<int64_t>(rows.size() - kept);
+  shared_.evictions += static_cast<int64_t>(rows.size() - kept);
   return absl::OkStatus();
 }
 

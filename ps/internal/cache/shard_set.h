@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -39,9 +40,9 @@ class ShardSet {
 
   Tier& tier() const { return tier_; }
   RowStore& below() const { return below_; }
-  size_t slot_size() const { return family_.slot_size; }
+  size_t slot_size() const { return shared_.slot_size; }
   int64_t used() const { return CountRows() * slot_cost_; }
-  int64_t evictions() const { return family_.evictions; }
+  int64_t evictions() const { return shared_.evictions; }
 
   // A table has no quota until it is first used, and none after it is disabled, which clears it.
   void Enable();
@@ -70,6 +71,8 @@ class ShardSet {
  protected:
   // The shard lasts while the caller holds `mutex_` or is within one of the tier's epochs.
   Shard& ShardOf(uint64_t hash) const { return *shards_[hash & (shards_.size() - 1)]; }
+  int64_t capacity() const { return capacity_; }
+  bool updating() const { return updates_ > 0; }
   bool may_grow() const { return capacity_ < quota_; }
   // These need `mutex_`. Save writes records in slots to the store below.
   void MakeRoomFor(size_t rows);
@@ -78,11 +81,11 @@ class ShardSet {
   Tier& tier_;
   RowStore& below_;
   const bool refuses_unknown_ids_;
-  Shard::Family family_;
+  Shard::SharedState shared_;
   const int64_t slot_cost_;
   std::vector<std::atomic<Shard*>> shards_;  // Owned. Their number is a power of two.
   std::atomic<bool> warming_ = false;
-  std::mutex mutex_;  // Held to write, flush, discard or resize. Lookups never wait for it.
+  std::mutex mutex_;  // Held to write, flush, discard or resize. A miss only tries it.
   RecordCopier copier_{tier_.memory()};
 
  private:
@@ -96,6 +99,8 @@ class ShardSet {
   std::atomic<int64_t> quota_ = 0;
   std::atomic<int64_t> capacity_ = 0;
   std::atomic<int> updates_ = 0;
+  int64_t wanted_capacity_ = 0;  // Guarded by `mutex_`, as is the next member.
+  std::chrono::steady_clock::time_point retry_shrinking_at_;
   std::mutex survey_mutex_;  // Guards the members below.
   std::optional<UseHistogram> histogram_;
   UseHistogram next_histogram_ = {};

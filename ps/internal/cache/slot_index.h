@@ -48,8 +48,8 @@ class SlotIndex {
   using Entry = IndexEntry;
   struct alignas(64) Bucket {
     std::array<std::atomic<Entry>, kWays> entries;
-    // For each entry, kMaxUses + 1 less its uses, or 0 if it is empty. Readers change these without
-    // synchronisation, since a lost use does no harm.
+    // For each entry, 16 minus its use count, or 0 if the entry is empty. Readers change these
+    // without synchronisation, since a lost use does no harm.
     std::array<std::atomic<uint8_t>, kWays> coldness;
     // Two counts of four bits, each for half of the ids. A count sticks at its maximum.
     std::atomic<uint8_t> overflows;

@@ -45,7 +45,9 @@ class Tier {
   // The rest is for ShardSet.
   void Attach(ShardSet& table);
   void Detach(ShardSet& table);
-  void AdvanceClock(int64_t repeated_misses) { survey_credit_ += kRoundsPerSlot * repeated_misses; }
+  void AdvanceClock(int64_t repeated_misses) {
+    survey_credit_ += kRoundsPerTurnover * repeated_misses;
+  }
   void ReviseQuotas() { quotas_stale_ = due_ = true; }
   // Adds to the bytes in use. An increase past the budget is refused, and makes the tables that are
   // over their quotas shrink.
@@ -57,7 +59,7 @@ class Tier {
 
  private:
   // How many rounds of surveys pass while the clock advances by the tier's number of slots.
-  static constexpr int64_t kRoundsPerSlot = 4;
+  static constexpr int64_t kRoundsPerTurnover = 4;
 
   struct Retired {
     uint64_t epoch;

@@ -138,7 +138,7 @@ absl::Status TierBatch::Place(Partition& partition, Intent intent) {
   partition.distinct.Reset(partition.miss_count);
   ForEachMiss(partition,
               [&](const IdPosition& miss) { *miss.address = partition.distinct.Add(miss.id); });
-  table.Expect(partition.distinct.ids(), intent == Intent::kRead, partition.incoming);
+  table.ReserveSlots(partition.distinct.ids(), intent == Intent::kRead, partition.incoming);
   std::vector<RowRef>& rows = partition.incoming.rows;
   const size_t unplaced = rows.size() - partition.incoming.reservations.size();
   LARDER_ASSIGN_OR_RETURN(std::byte * next,

@@ -22,7 +22,7 @@ int64_t TierTable::Probe(absl::Span<const int64_t> ids, std::optional<int64_t> p
                          int64_t* addresses, bool count_uses,
                          absl::Span<std::vector<IdPosition>> misses,
                          std::vector<IdPosition>& unknown) {
-  const size_t slot_size = family_.slot_size;
+  const size_t slot_size = shared_.slot_size;
   const size_t shard_mask = shards_.size() - 1;
   const bool padded = padding_id.has_value();
   const int64_t skipped = padding_id.value_or(0);
@@ -85,7 +85,7 @@ int64_t TierTable::Probe(absl::Span<const int64_t> ids, std::optional<int64_t> p
   return padding;
 }
 
-void TierTable::Expect(absl::Span<const int64_t> ids, bool admit, Incoming& incoming) {
+void TierTable::ReserveSlots(absl::Span<const int64_t> ids, bool admit, Incoming& incoming) {
   incoming.rows.clear();
   incoming.reservations.clear();
   if (!admit) {
@@ -94,6 +94,11 @@ void TierTable::Expect(absl::Span<const int64_t> ids, bool admit, Incoming& inco
   }
   if (may_grow()) {
     if (const std::unique_lock lock(mutex_, std::try_to_lock); lock) MakeRoomFor(ids.size());
+  }
+  // A table that is no longer written would keep its dirty rows for good.
+  if (shared_.blocked_by_dirty > capacity()) {
+    if (const std::unique_lock lock(mutex_, std::try_to_lock); lock && !updating())
+      FlushLocked().IgnoreError();
   }
   int64_t repeats = 0;
   int64_t refusals = 0;
@@ -116,7 +121,7 @@ void TierTable::Expect(absl::Span<const int64_t> ids, bool admit, Incoming& inco
     refused_returns += (before.uses > 1) & !before.evicted;
     evicted_returns += before.evicted;
   }
-  Aging& aging = family_.aging;
+  Aging& aging = shared_.aging;
   if (aging.favours_recency()) repeats = std::ssize(ids);
   if (repeats + evicted_returns == 0) return;
   tier_.AdvanceClock(repeats);
@@ -128,7 +133,7 @@ void TierTable::Expect(absl::Span<const int64_t> ids, bool admit, Incoming& inco
 void TierTable::Offer(int64_t id, uint8_t uses, std::vector<int64_t>* dirty_victims,
                       Incoming& incoming) {
   RowRef& row = incoming.rows.emplace_back(RowRef{id, nullptr, /*found=*/true});
-  if (!family_.wide_ids && id != static_cast<uint32_t>(id)) return;
+  if (!shared_.wide_ids && id != static_cast<uint32_t>(id)) return;
   Shard& shard = ShardOf(CacheHashOf(id));
   if (incoming.rows.size() == 1) incoming.hand = static_cast<uint32_t>(Mix(id + uses));
   if (const std::optional<uint32_t> slot = shard.Reserve(uses, incoming.hand, dirty_victims)) {
@@ -166,6 +171,7 @@ absl::Status TierTable::Write(absl::Span<const RowRef> rows) {
   Enable();
   tier_.Maintain();
   const std::scoped_lock lock(mutex_);
+  shared_.blocked_by_dirty = 0;
   MakeRoomFor(rows.size());
   Incoming incoming;
   std::vector<RowRef> cached;
@@ -203,6 +209,11 @@ absl::Status TierTable::Write(absl::Span<const RowRef> rows) {
 
 absl::Status TierTable::Flush() {
   const std::scoped_lock lock(mutex_);
+  return FlushLocked();
+}
+
+absl::Status TierTable::FlushLocked() {
+  shared_.blocked_by_dirty = 0;
   for (Shard* shard : shards_) {
     std::vector<RowRef> dirty;
     shard->index().ForEach([&](const SlotIndex::Place& place) {

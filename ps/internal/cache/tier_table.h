@@ -59,7 +59,7 @@ class TierTable : public ShardSet {
                 std::vector<IdPosition>& unknown);
   // Replaces `incoming` with these distinct missed ids. With `admit`, counts the misses and
   // reserves slots for the rows that deserve them. Link must follow.
-  void Expect(absl::Span<const int64_t> ids, bool admit, Incoming& incoming);
+  void ReserveSlots(absl::Span<const int64_t> ids, bool admit, Incoming& incoming);
   // Makes the reserved slots visible if their records were `loaded`, and otherwise releases them.
   void Link(const Incoming& incoming, bool loaded, bool dirty = false);
   // Marks those of the ids that are cached as changed.
@@ -79,6 +79,7 @@ class TierTable : public ShardSet {
   absl::Status Warm(absl::Span<const UsedId> ids, RowStore& source);
 
  private:
+  absl::Status FlushLocked();
   // Appends a row to `incoming`, with a slot if it gets one.
   void Offer(int64_t id, uint8_t uses, std::vector<int64_t>* dirty_victims, Incoming& incoming);
 };

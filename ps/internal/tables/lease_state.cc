@@ -41,13 +41,15 @@ absl::Status LeaseState::Acquire(absl::Span<const Lookup> lookups, Stream& compu
   LARDER_RETURN_IF_ERROR(CheckStores(lookups));
   LARDER_RETURN_IF_ERROR(LockSets(lookups));
   const size_t count = PlanLists(lookups);
-  cache_.device_tier.Maintain();  // Frees the caches of tables whose copies are now complete.
+  // These free the caches of tables whose copies are now complete.
+  cache_.device_tier.Maintain();
+  cache_.host_tier.Maintain();
   int64_t* indices = nullptr;
   if (count > 0) {
     LARDER_ASSIGN_OR_RETURN(indices, host_indices_.Reserve<int64_t>(count));
     LARDER_RETURN_IF_ERROR(FillLists(lookups, indices));
   }
-  if (!CountAndAdmit(lookups)) return Refusal(lookups);
+  if (!CountAndAccept(lookups)) return Refusal(lookups);
   return count == 0 || memory_.is_host() ? absl::OkStatus()
                                          : Deliver(lookups, {indices, count}, compute);
 }
@@ -202,8 +204,8 @@ absl::Status LeaseState::DownloadRows(absl::Span<const Lookup> lookups,
   return absl::OkStatus();
 }
 
-bool LeaseState::CountAndAdmit(absl::Span<const Lookup> lookups) {
-  bool admitted = true;
+bool LeaseState::CountAndAccept(absl::Span<const Lookup> lookups) {
+  bool accepted = true;
   for (size_t i = 0; i < lookups.size(); ++i) {
     if (lists_[i].base == 0) continue;
     const Lookup& lookup = lookups[i];
@@ -213,10 +215,10 @@ bool LeaseState::CountAndAdmit(absl::Span<const Lookup> lookups) {
     const int64_t unknown = CountUnknownResidentIds(lookup);
     table.CountLookups(std::ssize(lookup.ids) - padding, 0);
     table.CountUnknownIds(unknown, /*substituted=*/false);
-    admitted &= unknown == 0;
+    accepted &= unknown == 0;
   }
   for (size_t i = 0; i < cached_.size(); ++i)
-    admitted &=
+    accepted &=
         batch_.outcomes()[i].unknown.empty() || !cached_[i]->adapter().refuses_unknown_ids();
   for (size_t i = 0; i < cached_.size(); ++i) {
     TableState& table = *cached_[i];
@@ -224,9 +226,9 @@ bool LeaseState::CountAndAdmit(absl::Span<const Lookup> lookups) {
     table.ResumeCopy();
     const int64_t asked = outcome.lookups - (table.adapter().redirection() != nullptr ? 1 : 0);
     table.CountLookups(asked, std::min(outcome.fetched, asked));
-    table.CountUnknownIds(std::ssize(outcome.unknown), /*substituted=*/admitted);
+    table.CountUnknownIds(std::ssize(outcome.unknown), /*substituted=*/accepted);
   }
-  return admitted;
+  return accepted;
 }
 
 absl::Status LeaseState::Refusal(absl::Span<const Lookup> lookups) {

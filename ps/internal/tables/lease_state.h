@@ -52,7 +52,7 @@ class LeaseState {
   absl::Status DownloadRows(absl::Span<const Lookup> lookups, absl::Span<int64_t> indices);
   // Updates the tables' statistics. Returns false if the batch has an unknown id in a table for
   // which unknown ids are errors.
-  bool CountAndAdmit(absl::Span<const Lookup> lookups);
+  bool CountAndAccept(absl::Span<const Lookup> lookups);
   absl::Status Refusal(absl::Span<const Lookup> lookups);
 
   CacheState& cache_;

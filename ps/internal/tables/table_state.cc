@@ -52,9 +52,13 @@ TableState::~TableState() {
 }
 
 TierTable::Options TableState::OptionsFor(int64_t budget) const {
-  // A keyed table that is being written may outgrow its estimate by any factor.
-  const bool grows = schema().keyed && adapter_->writable();
-  return {adapter_->refuses_unknown_ids(), grows ? budget : std::min(budget, schema().byte_size())};
+  constexpr int64_t kMost = int64_t{1} << 48;  // Keeps the products from overflowing.
+  int64_t bytes = std::min(schema().byte_size(), kMost) +
+                  std::min(schema().rows, kMost) * Shard::OverheadOfSlot(schema().keyed);
+  // An unbounded table may come to hold many more ids, by updates, by training or as substitutes.
+  if (!adapter_->bounded())
+    bytes = adapter_->writable() ? budget : std::max(8 * bytes, int64_t{512} << 20);
+  return {adapter_->refuses_unknown_ids(), std::min(budget, bytes)};
 }
 
 absl::Status TableState::MakeResident() {
