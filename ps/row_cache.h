@@ -104,7 +104,8 @@ class RowCache {
   ~RowCache();
 
   // Adds one model's tables. A table is removed when its handle is destroyed. The tables are
-  // resident if the device's budget then covers all tables, and are otherwise cached. Read-only
+  // resident if the device's budget then covers all tables, or if they take the place of resident
+  // tables that have left, and are otherwise cached. Read-only
   // tables become resident later if that comes to hold. On a host device the call takes the same
   // time for any number of rows: a resident table is copied into memory in the background, and is
   // cached until then. On any device, a writable resident table is copied at its first use.

@@ -334,6 +334,20 @@ TEST_P(RowCacheTest, MakesATableResidentOnceThereIsRoom) {
   EXPECT_EQ(rig.cache->memory_use().device_used, 16000);
 }
 
+TEST(RowCache, GivesAResidentTablesPlaceToItsSuccessorBesideACachedTable) {
+  const Rig rig("cpu", "20000");
+  auto version = rig.Add(PatternStore(1000, 4));
+  const auto large = rig.Add(PatternStore(5000, 4));
+  auto next = rig.Add(PatternStore(1050, 4));
+  EXPECT_FALSE(next->resident());
+  version.reset();
+  EXPECT_TRUE(next->resident());
+  next.reset();
+  EXPECT_TRUE(rig.Add(PatternStore(1000, 4))->resident());
+  EXPECT_FALSE(rig.Add(PatternStore(1200, 4))->resident());
+  EXPECT_FALSE(large->resident());
+}
+
 TEST_P(RowCacheTest, ReportsATruncatedFile) {
   for (const char* size : {"10%", "100%"}) {
     const TempFolder folder;

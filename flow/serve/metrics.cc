@@ -156,6 +156,8 @@ void AppendTables(absl::Span<const ModelHandle> models, std::vector<MetricFamily
   MetricFamily hit_ratios = {"larder_table_hit_ratio",
                              "The share of ids found in either cache since the model was loaded.",
                              MetricType::Gauge};
+  MetricFamily resident = {"larder_table_resident",
+                           "1 if the table is resident, and 0 if it is cached.", MetricType::Gauge};
   for (const ModelHandle& model : models) {
     for (const TableReport& table : model->service->Tables()) {
       const std::vector<prometheus::ClientMetric::Label> labels = {
@@ -165,9 +167,11 @@ void AppendTables(absl::Span<const ModelHandle> models, std::vector<MetricFamily
         AddSample(out[first + i], labels, static_cast<double>(table.*series.field) * series.scale);
       }
       if (const auto rate = HitRateOf({table})) AddSample(hit_ratios, labels, *rate);
+      AddSample(resident, labels, table.cached ? 0 : 1);
     }
   }
   out.push_back(std::move(hit_ratios));
+  out.push_back(std::move(resident));
 }
 
 }  // namespace

@@ -52,6 +52,9 @@ absl::StatusOr<std::shared_ptr<const Model>> LoadWithoutRows(const SizingJob& jo
 }
 
 absl::StatusOr<TextOutput> CreatePlotFile(const SizingJob& job, std::vector<std::string> read) {
+  if (job.plot == "-")
+    return absl::InvalidArgumentError(
+        "the plot needs a file, since the report goes to standard output");
   for (std::string& config : ConfigPathsOf(job.model)) read.push_back(std::move(config));
   read.insert(read.end(), {job.model, job.load.config_path});
   LARDER_RETURN_IF_ERROR(CheckOverwritesNothing({job.plot}, read));

@@ -1,6 +1,7 @@
 #include "flow/model/sizing/sizing_report.h"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <utility>
 
@@ -14,7 +15,15 @@ namespace {
 
 std::string RatioText(double ratio) { return absl::StrFormat("%.1f%%", 100 * ratio); }
 
-std::string PercentText(double percent) { return absl::StrFormat("%.5g%%", percent); }
+std::string PercentText(double percent) {
+  // Five digits, and never an exponent.
+  const int decimals =
+      percent > 0 ? std::max(4 - static_cast<int>(std::floor(std::log10(percent))), 0) : 0;
+  std::string text = absl::StrFormat("%.*f", decimals, percent);
+  if (decimals > 0) text.erase(text.find_last_not_of('0') + 1);
+  if (text.ends_with('.')) text.pop_back();
+  return text + "%";
+}
 
 std::string SizeText(const CachePrediction& cache) {
   return absl::StrCat("--device_cache=", PercentText(cache.percent), " (",

@@ -81,6 +81,11 @@ class CacheTrainer final : public Trainer {
       LARDER_ASSIGN_OR_RETURN(const std::string blob, running.tables->Restore());
       position = Resume(blob);
       LARDER_RETURN_IF_ERROR(Annotate(position.status(), folder));
+    } else if (running.tables->has_steps()) {
+      return absl::DataLossError(
+          absl::StrCat(folder,
+                       ": it holds trained rows, but its checkpoint is missing; put the checkpoint "
+                       "back, or remove the folder to start again"));
     } else {
       // Evicted rows are written to the overlay between checkpoints, so there must always be a
       // checkpoint to go back to.

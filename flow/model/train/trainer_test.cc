@@ -2,6 +2,7 @@
 
 #include <cerrno>
 #include <cmath>
+#include <filesystem>
 #include <limits>
 #include <string>
 #include <vector>
@@ -153,6 +154,21 @@ TEST_F(TrainerTest, RefusesAnotherRunsCheckpointAndKeepsIt) {
   EXPECT_THAT(start(path_, LeastSquares(adam_.optimizer)), refused);
   EXPECT_THAT(start(path_, {.optimizer = adam_.optimizer, .trainable = {"-head"}}), refused);
   EXPECT_THAT(start(WriteRecommender(1, "same.onnx"), adam_), IsOkAndHolds("mine"));
+}
+
+TEST_F(TrainerTest, RefusesTrainedRowsWhoseCheckpointIsMissing) {
+  {
+    const auto trainer = Create(path_, adam_).value();
+    LARDER_ASSERT_OK(trainer->Start(state_));
+    Train(*trainer, 3);
+    LARDER_ASSERT_OK(trainer->Checkpoint("three"));
+  }
+  for (const auto& entry : std::filesystem::directory_iterator(state_)) {
+    if (entry.path().filename().string().starts_with("checkpoint"))
+      std::filesystem::remove_all(entry);
+  }
+  EXPECT_THAT(Create(path_, adam_).value()->Start(state_),
+              StatusIs(absl::StatusCode::kDataLoss, ::testing::HasSubstr("checkpoint is missing")));
 }
 
 TEST_F(TrainerTest, AFailedStepChangesNothing) {

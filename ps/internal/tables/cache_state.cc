@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
+#include <vector>
 
 namespace larder::ps {
 namespace {
@@ -24,31 +26,55 @@ CacheState::CacheState(TierMemory memory, ThreadPool& pool, CacheSize device_siz
 
 void CacheState::Admit(absl::Span<Charge> charges) {
   const std::scoped_lock lock(mutex_);
+  int64_t wanted = 0;
   for (const Charge& charge : charges) {
     table_bytes_ += charge.bytes;
     padded_bytes_ += charge.padded_bytes;
+    if (charge.resident) wanted += charge.padded_bytes;
   }
-  const bool covered = padded_bytes_ <= LimitsLocked().device;
+  const bool has_room = HasRoomFor(wanted);
+  ++admissions_;
   for (Charge& charge : charges) {
-    charge.resident = charge.resident && covered;
-    if (charge.resident) resident_bytes_ += charge.padded_bytes;
+    charge.resident &= has_room;
+    charge.admission = admissions_;
   }
+  if (has_room) resident_bytes_ += wanted;
   ResizeTiers();
+}
+
+bool CacheState::HasRoomFor(int64_t bytes) const {
+  const int64_t budget = LimitsLocked().device;
+  return padded_bytes_ <= budget ||
+         resident_bytes_ + bytes <=
+             std::min(budget, most_resident_bytes_ + most_resident_bytes_ / 8);
 }
 
 void CacheState::AwaitRoom(Charge& charge, ResidentRows& rows) {
   const std::scoped_lock lock(mutex_);
-  awaiting_room_[&charge] = &rows;
-  ResizeTiers();
+  awaiting_room_[charge.admission][&charge] = &rows;
 }
 
 void CacheState::Withdraw(Charge& charge) {
   const std::scoped_lock lock(mutex_);
-  awaiting_room_.erase(&charge);
+  awaiting_room_[charge.admission].erase(&charge);
   table_bytes_ -= charge.bytes;
   padded_bytes_ -= charge.padded_bytes;
   if (charge.resident) resident_bytes_ -= charge.padded_bytes;
+  std::vector<ResidentRows*> promoted;
+  for (auto& [admission, tables] : awaiting_room_) {
+    int64_t wanted = 0;
+    for (const auto& [waiting, rows] : tables) wanted += waiting->padded_bytes;
+    // A model's tables leave one by one, and those that are left should not be copied meanwhile.
+    if (admission == charge.admission || !HasRoomFor(wanted)) continue;
+    resident_bytes_ += wanted;
+    for (const auto& [waiting, rows] : std::exchange(tables, {})) {
+      waiting->resident = true;
+      promoted.push_back(rows);
+    }
+  }
+  std::erase_if(awaiting_room_, [](const auto& entry) { return entry.second.empty(); });
   ResizeTiers();
+  for (ResidentRows* rows : promoted) rows->LoadInBackground();
 }
 
 void CacheState::Recharge(Charge before, Charge after) {
@@ -80,15 +106,10 @@ CacheState::Limits CacheState::LimitsLocked() const {
 
 void CacheState::ResizeTiers() {
   const Limits limits = LimitsLocked();
-  std::map<Charge*, ResidentRows*> promoted;
-  if (padded_bytes_ <= limits.device) promoted.swap(awaiting_room_);
-  for (const auto& [charge, rows] : promoted) {
-    charge->resident = true;
-    resident_bytes_ += charge->padded_bytes;
-  }
+  if (padded_bytes_ <= limits.device)
+    most_resident_bytes_ = std::max(most_resident_bytes_, resident_bytes_);
   device_tier.SetBudget(std::max<int64_t>(limits.device - resident_bytes_, 0));
   host_tier.SetBudget(limits.host);
-  for (const auto& [charge, rows] : promoted) rows->LoadInBackground();
 }
 
 }  // namespace larder::ps

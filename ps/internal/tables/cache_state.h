@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -28,6 +29,7 @@ class CacheState {
     int64_t bytes = 0;
     int64_t padded_bytes = 0;  // The table's size in device memory, if resident.
     bool resident = false;
+    int64_t admission = 0;  // Which call of Admit added the table.
   };
   struct Limits {
     int64_t device = 0;
@@ -40,9 +42,9 @@ class CacheState {
              Limits automatic);
 
   // Adds the charges of a model's tables to the totals, and resizes the tiers. Clears each charge's
-  // `resident` unless the device's budget covers all tables.
+  // `resident` unless there is room.
   void Admit(absl::Span<Charge> charges);
-  // Makes a cached table resident once the budget covers all tables, unless it is withdrawn first.
+  // Makes a cached table resident once there is room, unless it is withdrawn first.
   void AwaitRoom(Charge& charge, ResidentRows& rows);
   void Withdraw(Charge& charge);
   // Replaces the charge of a cached table whose size has changed.
@@ -63,6 +65,9 @@ class CacheState {
 
  private:
   Limits LimitsLocked() const;
+  // There is room for more resident bytes if the budget covers all tables, or if resident tables of
+  // about that size have left, as when one version of a model replaces another.
+  bool HasRoomFor(int64_t bytes) const;
   void ResizeTiers();
 
   const CacheSize device_size_;
@@ -72,7 +77,10 @@ class CacheState {
   int64_t table_bytes_ = 0;
   int64_t padded_bytes_ = 0;
   int64_t resident_bytes_ = 0;
-  std::map<Charge*, ResidentRows*> awaiting_room_;
+  int64_t most_resident_bytes_ = 0;
+  int64_t admissions_ = 0;
+  // By admission, the newest first.
+  std::map<int64_t, std::map<Charge*, ResidentRows*>, std::greater<>> awaiting_room_;
 };
 
 }  // namespace larder::ps

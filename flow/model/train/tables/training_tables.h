@@ -49,6 +49,14 @@ class TrainingTables {
   absl::Status Checkpoint(std::string_view blob);
   absl::StatusOr<std::string> Restore();
 
+  // Whether any table has taken a step, in this run or as of the overlay's last flush.
+  bool has_steps() const {
+    for (size_t i = 0; i < trained_->size(); ++i) {
+      if (trained_->table(i).steps() > 0) return true;
+    }
+    return false;
+  }
+
   // Writes the changed rows from the row cache to the overlay. Call it before Streams or Changes.
   absl::Status WriteBack();
   // The rows of every table except the placeholders, by name. This object must outlive the streams.
