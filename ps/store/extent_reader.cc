@@ -402,11 +402,11 @@ absl::StatusOr<ExtentReader> ExtentReader::Create(std::shared_ptr<const File> fi
 
 const File& ExtentReader::file() const { return source_->file(); }
 
-bool ExtentReader::direct() const { return source_->direct(); }
-
 bool ExtentReader::reads_wait() const { return source_->reads_wait(); }
 
-size_t ExtentReader::max_extent_size() const { return direct() ? kMaxLaneSpan : size_t{1} << 20; }
+size_t ExtentReader::max_extent_size() const {
+  return source_->direct() ? kMaxLaneSpan : size_t{1} << 20;
+}
 
 absl::Status ExtentReader::Read(absl::Span<const Extent> extents) const {
   if (FileFaultInjected(FileOperation::kRead, file().path()))

@@ -34,7 +34,6 @@ class ExtentReader {
                                              bool use_io_uring);
 
   const File& file() const;
-  bool direct() const;
   // The longest extent that Read accepts.
   size_t max_extent_size() const;
 

@@ -163,15 +163,19 @@ absl::StatusOr<int64_t> FlatTable::Consolidate() {
   const std::scoped_lock lock(mutex_);
   const bool is_one_run =
       runs_.size() == 1 && numbered_ == 0 && &runs_[0]->file() == space_.file.get();
-  if (!recent_.empty() || !(runs_.empty() || is_one_run))
+  if (!recent_.empty() || !(runs_.empty() || is_one_run)) {
+    if (space_.read_only) return absl::DataLossError(space_.file->path() + " was never sealed");
     LARDER_RETURN_IF_ERROR(MergeInto(space_.file, 0, /*with_numbered=*/true));
+  }
   return numbered_ + CountInRuns();
 }
 
 int64_t FlatTable::LiveBytes() const {
   const std::shared_lock lock(mutex_);
-  return numbered_ * layout_.stride() +
-         (CountInRuns() + std::ssize(recent_)) * (layout_.stride() + kBytesPerIndexedId);
+  const int64_t indexed = CountInRuns() + std::ssize(recent_);
+  const int64_t records =
+      schema().keyed ? numbered_ + indexed : std::min(numbered_ + indexed, schema().rows);
+  return records * layout_.stride() + indexed * kBytesPerIndexedId;
 }
 
 int64_t FlatTable::CountInRuns() const {

@@ -73,10 +73,12 @@ class FlatTable final : public RowStore {
   // Appends what the index has only in memory or in the scratch file, and returns the root.
   absl::StatusOr<TableRoot> Save();
 
-  // Merges the whole index into one part, and returns the number of ids.
+  // Merges the whole index into one part, and returns the number of ids. DataLoss if the table is
+  // read-only and its index has several parts.
   absl::StatusOr<int64_t> Consolidate();
 
-  // How much of the file is in use. An id counts once for each part of the index that has it.
+  // At most this much of the file is in use. An id may count once for each part of the index that
+  // has it.
   int64_t LiveBytes() const;
 
  private:

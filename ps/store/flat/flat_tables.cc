@@ -127,6 +127,11 @@ absl::Status FlatTables::Seal() {
   return Flush(state);
 }
 
+void FlatTables::RemoveIfNeverFlushed() {
+  if (AreIn(folder_)) return;
+  for (const auto& group : groups_) RemovePath(group->path()).IgnoreError();
+}
+
 absl::Status FlatTables::RemoveOtherFiles() const {
   std::vector<std::string> kept = {HeadPath(folder_), StatePath(state_file_)};
   for (const auto& group : groups_) kept.push_back(group->path());

@@ -55,6 +55,7 @@ class FlatTables {
   std::shared_ptr<RowStore> Snapshot(size_t table) const;
 
   absl::Status Write(size_t table, absl::Span<const RowRef> rows);
+  // Reads nothing if the tables were sealed. A reader of other tables may get DataLoss.
   absl::StatusOr<int64_t> CountRows(size_t table);
 
   absl::StatusOr<std::string> ReadState() const;
@@ -63,6 +64,9 @@ class FlatTables {
 
   // Flushes the tables in the form that is fastest to read, with little garbage.
   absl::Status Seal();
+
+  // Removes the rows files unless the folder has a head. Only the destructor may follow.
+  void RemoveIfNeverFlushed();
 
  private:
   FlatTables(std::string folder, const std::vector<TableSchema>& schemas, size_t groups,

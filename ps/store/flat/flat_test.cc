@@ -151,6 +151,36 @@ TEST_F(FlatTest, AgreesWithAMapThroughRandomStepsAndFaults) {
   EXPECT_LT(FolderBytes(), 4 * 2 * kRows * 36) << "garbage stays";
 }
 
+TEST_F(FlatTest, FlushesToANewFileOnceASyncHasFailed) {
+  std::mt19937_64 random(3);
+  Create(Small(Mode::kWrite));
+  LARDER_ASSERT_OK(tables_->Flush(""));
+  const std::array<Records, 2> all = {SomeRecords(0, 50, kRows, random),
+                                      SomeRecords(1, 50, kRows, random)};
+  for (const size_t i : {0, 1}) LARDER_ASSERT_OK(Write(i, all[i]));
+  {
+    const ScopedFileFaults full([](FileOperation operation, std::string_view) {
+      return operation == FileOperation::kSync ? ENOSPC : 0;
+    });
+    EXPECT_THAT(tables_->Flush(""), StatusIs(StatusCode::kResourceExhausted));
+  }
+  LARDER_ASSERT_OK(tables_->Flush(""));
+  EXPECT_THAT(folder_.List(), ::testing::UnorderedElementsAre("head", "rows-0-2"));
+  LARDER_ASSERT_OK(Open(Small(Mode::kRead)));
+  Expect(all);
+}
+
+TEST_F(FlatTest, CountsAReplacedRowOfADenseTableAsGarbage) {
+  const TableSchema wide{.name = "wide", .rows = 100, .width = 256};
+  tables_ = FlatTables::Create(folder_.path(), {wide}, Small(Mode::kWrite)).value();
+  for (int pass = 0; pass < 6; ++pass) {
+    for (const auto& [id, record] : RandomRecords(wide, pass)) {
+      LARDER_ASSERT_OK(Write(0, {{id, record}}));
+      ASSERT_LT(FolderBytes(), wide.byte_size() * 5 / 2);
+    }
+  }
+}
+
 TEST_F(FlatTest, LoadsKeysInAnyOrderWithoutGarbage) {
   Create({.mode = Mode::kLoad, .recent_ids = 1});  // Enough runs for a merge on the way.
   std::array<Records, 2> all = {RandomRecords(schemas_[0], 1), {}};

@@ -11,7 +11,8 @@ namespace {
 // Passes each number to `field` in the stored order. `field` may set the number.
 template <typename Field>
 void ForEachField(FlatHead& head, size_t tables, Field field) {
-  constexpr size_t kMaxRuns = 64;  // Runs more than double in size.
+  // This only bounds a damaged head. Each saved run is at least twice as large as the next.
+  constexpr size_t kMaxRuns = 64;
   const auto fields = [&](auto&... numbers) { (field(numbers), ...); };
   size_t groups = head.groups.size();
   fields(head.state_file, head.state_checksum, groups);

@@ -136,11 +136,17 @@ absl::Status RecordFile::ReadBlock(const RecordLayout& layout, absl::Span<Record
 }
 
 absl::Status RecordFile::Sync() {
-  if (FileFaultInjected(FileOperation::kSync, path())) return FileErrorFromErrno(path(), "sync");
   const std::scoped_lock lock(mutex_);
-  if (sync_failure_.ok() && fdatasync(appender_.get()) != 0)
+  if (sync_failure_.ok() &&
+      (FileFaultInjected(FileOperation::kSync, path()) || fdatasync(appender_.get()) != 0)) {
     sync_failure_ = FileErrorFromErrno(path(), "sync");
+  }
   return sync_failure_;
+}
+
+bool RecordFile::SyncHasFailed() const {
+  const std::scoped_lock lock(mutex_);
+  return !sync_failure_.ok();
 }
 
 }  // namespace larder::ps

@@ -77,6 +77,7 @@ class RecordFile {
   // Makes the appended records durable. If the disk fails here, the kernel forgets which pages it
   // could not write, so all later calls fail too.
   absl::Status Sync();
+  bool SyncHasFailed() const;
 
  private:
   RecordFile(ExtentReader reader, FileDescriptor appender, uint64_t salt)
@@ -91,7 +92,7 @@ class RecordFile {
   const ExtentReader reader_;
   const FileDescriptor appender_;
   const uint64_t salt_;
-  std::mutex mutex_;  // Guards changes to the rest.
+  mutable std::mutex mutex_;  // Guards changes to the rest.
   std::atomic<int64_t> size_;
   absl::Status sync_failure_;
 };

@@ -156,7 +156,8 @@ absl::Status TableGroup::Rewrite() {
 
 absl::Status TableGroup::Compact() {
   const std::shared_ptr<Contents> contents = Current();
-  bool indexes_dense_table = false;  // Which needs no index once its rows are in order.
+  // A dense table needs no index once its rows are in order.
+  bool indexes_dense_table = false;
   for (const auto& table : contents->tables) {
     LARDER_RETURN_IF_ERROR(table->Consolidate().status());
     LARDER_ASSIGN_OR_RETURN(const TableRoot root, table->Save());
@@ -170,6 +171,8 @@ absl::Status TableGroup::Compact() {
 }
 
 absl::StatusOr<GroupRoot> TableGroup::Save() {
+  // Such a file can never be synced, but a copy can. The checksums reveal any page that was lost.
+  if (Current()->space.file->SyncHasFailed()) LARDER_RETURN_IF_ERROR(Rewrite());
   const std::shared_ptr<Contents> contents = Current();
   RecordFile& file = *contents->space.file;
   LARDER_ASSIGN_OR_RETURN(std::vector<TableRoot> roots, contents->SaveTables());

@@ -54,7 +54,8 @@ class TableGroup {
   // Brings the tables into the form that is fastest to read, with little garbage.
   absl::Status Compact();
 
-  // Makes the file's bytes durable. From now on, only the caller may remove that file.
+  // Makes the tables durable in the current file. From now on, only the caller may remove that
+  // file.
   absl::StatusOr<GroupRoot> Save();
 
  private:

@@ -27,6 +27,7 @@ larder_library(
         "//ps/store:writable_tables",
         "//ps/store/flat",
         "@abseil-cpp//absl/base:no_destructor",
+        "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@rocksdb",

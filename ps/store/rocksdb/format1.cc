@@ -7,6 +7,7 @@
 #include <cstring>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "base/path.h"
 #include "base/status.h"
@@ -172,6 +173,8 @@ absl::Status ConvertFormat1(const std::string& folder, const std::vector<TableSc
   LARDER_ASSIGN_OR_RETURN(
       const std::unique_ptr<FlatTables> flat,
       FlatTables::Create(folder, schemas, {.mode = FlatOptions::Mode::kLoad, .groups = groups}));
+  // A copy that ran out of room must not leave the disk full.
+  const absl::Cleanup remove_failed_copy = [&] { flat->RemoveIfNeverFlushed(); };
   for (size_t i = 0; i < schemas.size(); ++i) {
     LARDER_RETURN_IF_ERROR(Format1Table(schemas[i], i, db).Scan([&](absl::Span<const RowRef> rows) {
       return flat->Write(i, rows);

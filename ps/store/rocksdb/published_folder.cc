@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "absl/base/no_destructor.h"
+#include "absl/strings/str_cat.h"
 #include "base/file.h"
 #include "base/folder.h"
 #include "base/status.h"
@@ -145,7 +146,16 @@ class PublishedFolder {
     LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<FlatTables> flat,
                             FlatTables::Open(LivePath(path_), schemas_, {.direct_io = direct_io_}));
     std::vector<std::shared_ptr<RowStore>> tables;
-    for (size_t i = 0; i < schemas_.size(); ++i) tables.push_back(flat->Snapshot(i));
+    for (size_t i = 0; i < schemas_.size(); ++i) {
+      // A backup that ran beside the writer can have the final manifest and an earlier head, whose
+      // missing rows would pass for unknown or unchanged ids.
+      LARDER_ASSIGN_OR_RETURN(const int64_t rows, flat->CountRows(i));
+      if (rows != schemas_[i].rows) {
+        return absl::DataLossError(absl::StrCat(LivePath(path_), ": table ", schemas_[i].ToString(),
+                                                " has ", rows, " rows"));
+      }
+      tables.push_back(flat->Snapshot(i));
+    }
     return tables;
   }
 

@@ -142,6 +142,7 @@ TEST_F(RocksDbTest, ResumesADraftOfFormatOneAndPublishesItInFormatTwo) {
       return operation == FileOperation::kWrite && path.ends_with("/head") ? ENOSPC : 0;
     });
     EXPECT_THAT(store.Resume("default", 1), StatusIs(StatusCode::kResourceExhausted));
+    EXPECT_THAT(TableFiles(), ElementsAre());
   }
   LARDER_ASSERT_OK_AND_ASSIGN(Draft draft, store.Resume("default", 1));
   EXPECT_THAT(draft.tables()->ReadState(), IsOkAndHolds("state"));
@@ -307,6 +308,21 @@ TEST_F(RocksDbTest, NoticesADamagedRow) {
   LARDER_ASSERT_OK_AND_ASSIGN(const auto tables, store.OpenTables(generation));
   EXPECT_THAT(ReadRecords(*tables[0], {1000}), StatusIs(StatusCode::kDataLoss));
   EXPECT_THAT(ScanRecords(*tables[0]), StatusIs(StatusCode::kDataLoss));
+}
+
+// A backup that runs beside an update can copy the head before the update ends.
+TEST_F(RocksDbTest, NoticesAHeadFromBeforeThePublication) {
+  const Store store = Open().value();
+  Put(store);
+  std::string early_head;
+  LARDER_ASSERT_OK_AND_ASSIGN(
+      const Generation child,
+      Update(store, {.tables = {ChangesOf("items", {{5, records_.at(6)}})}}, [&](int64_t) {
+        early_head = ReadFile(folder_.PathOf("default/2/live/head")).value();
+        return absl::OkStatus();
+      }));
+  folder_.Write("default/2/live/head", early_head);
+  EXPECT_THAT(store.OpenTables(child), StatusIs(StatusCode::kDataLoss, HasSubstr("has 0 rows")));
 }
 
 TEST_F(RocksDbTest, RefusesToReopenTablesAsOthers) {
