@@ -112,6 +112,23 @@ larder_library(
     ],
 )
 
+larder_library(
+    name = "updater",
+    srcs = ["updater.cc"],
+    hdrs = ["updater.h"],
+    visibility = ["//ps/internal/tables:__pkg__"],
+    deps = [
+        ":context",
+        ":kernels",
+        ":pooler",
+        ":update_row",
+        "//base:status",
+        "//base/numbers",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
 larder_test(
     name = "tensor_test",
     size = "small",

@@ -26,6 +26,7 @@ larder_library(
         "//device:context",
         "//device:kernels",
         "//device:update_row",
+        "//device:updater",
         "//ps:table",
         "//ps/internal",
         "//ps/internal/cache",

@@ -31,7 +31,7 @@ void UpdateOnHost(const TableSchema& schema, const UpdateRule& rule, const float
 StepRunner::StepRunner(CacheState& cache)
     : cache_(cache),
       memory_(cache.device_tier.memory()),
-      device_update_(memory_),
+      updater_(*memory_.context, *memory_.kernels),
       batch_(cache.device_tier) {}
 
 absl::Status StepRunner::Step(absl::Span<TableState* const> tables,
@@ -132,9 +132,9 @@ absl::Status StepRunner::UpdateInPlace() {
   if (memory_.is_host()) {
     memory_.kernels->Update(*stream, tasks_);  // Neither this nor what follows fails on the host.
   } else {
-    LARDER_RETURN_IF_ERROR(device_update_.Prepare(*stream, tasks_));
+    LARDER_RETURN_IF_ERROR(updater_.Prepare(*stream, tasks_));
     needs_undo_ = true;
-    LARDER_RETURN_IF_ERROR(device_update_.Run(*stream));
+    LARDER_RETURN_IF_ERROR(updater_.Run(*stream));
   }
   // For host memory the copier keeps no state, so the threads can share it.
   return TryEach(memory_.is_host() ? &cache_.pool : nullptr, cached_.size(),
@@ -169,7 +169,7 @@ void StepRunner::Commit(TableStep& step) {
 absl::Status StepRunner::Settle() {
   if (needs_undo_) {
     LARDER_ASSIGN_OR_RETURN(Stream* const stream, batch_.copier().stream());
-    LARDER_RETURN_IF_ERROR(device_update_.Undo(*stream));
+    LARDER_RETURN_IF_ERROR(updater_.Undo(*stream));
   }
   Abandon();
   return absl::OkStatus();

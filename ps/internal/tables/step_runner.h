@@ -21,10 +21,10 @@
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "device/row_kernels.h"
+#include "device/updater.h"
 #include "ps/internal/cache/tier_batch.h"
 #include "ps/internal/tables/cache_state.h"
 #include "ps/internal/tables/table_state.h"
-#include "ps/internal/update/device_update.h"
 #include "ps/internal/update/gradient_sums.h"
 #include "ps/optimizer.h"
 #include "ps/table_gradients.h"
@@ -75,7 +75,7 @@ class StepRunner {
   std::vector<TableStep*> cached_;  // The cached tables, in the order of `batch_.outcomes()`.
   std::vector<TierBatch::Request> requests_;
   std::vector<UpdateTask> tasks_;
-  DeviceUpdate device_update_;
+  Updater updater_;
   bool needs_undo_ = false;
   TierBatch batch_;
 };

@@ -3,11 +3,9 @@ load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 larder_library(
     name = "update",
     srcs = [
-        "device_update.cc",
         "gradient_sums.cc",
     ],
     hdrs = [
-        "device_update.h",
         "gradient_sums.h",
     ],
     # Vectorised, and with no fused multiply-add that would make the result depend on the target.
@@ -20,11 +18,7 @@ larder_library(
         "//base:status",
         "//base/numbers",
         "//base/numbers:distinct_ids",
-        "//device:context",
-        "//device:kernels",
-        "//device:update_row",
         "//ps:table",
-        "//ps/internal",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",

@@ -1,4 +1,4 @@
-#include "ps/internal/update/device_update.h"
+#include "device/updater.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -7,32 +7,42 @@
 #include "base/status.h"
 #include "device/update_row.h"
 
-namespace larder::ps {
+namespace larder {
 namespace {
+
+// Lets kernels use their widest loads.
+constexpr size_t kAlignment = 64;
+
+absl::StatusOr<std::byte*> Reserve(Arena& arena, size_t bytes) {
+  arena.Clear();
+  arena.Claim(bytes);
+  LARDER_RETURN_IF_ERROR(arena.Provide());
+  return arena.data();
+}
 
 size_t RecordSizeOf(const UpdateTask& task) {
   return task.width * (1 + StateCount(task.rule.kind)) * sizeof(float);
 }
 
 size_t GradientsSizeOf(const UpdateTask& task) {
-  return RoundUp(task.rows.count * task.width * sizeof(float), kPieceAlignment);
+  return RoundUp(task.rows.count * task.width * sizeof(float), kAlignment);
 }
 
 }  // namespace
 
-absl::Status DeviceUpdate::Prepare(Stream& stream, absl::Span<const UpdateTask> tasks) {
+absl::Status Updater::Prepare(Stream& stream, absl::Span<const UpdateTask> tasks) {
   size_t lists_size = 0;
   size_t gradients_size = 0;
   size_t backups_size = 0;
   for (const UpdateTask& task : tasks) {
     lists_size += task.rows.count * sizeof(int64_t);
     gradients_size += GradientsSizeOf(task);
-    backups_size += task.rows.count * RecordSizeOf(task) + kPieceAlignment;
+    backups_size += task.rows.count * RecordSizeOf(task) + kAlignment;
   }
-  size_t gradients_at = RoundUp(lists_size, kPieceAlignment);
+  size_t gradients_at = RoundUp(lists_size, kAlignment);
   const size_t upload_size = gradients_at + gradients_size;
-  LARDER_ASSIGN_OR_RETURN(std::byte* const host, host_.Reserve(upload_size));
-  LARDER_ASSIGN_OR_RETURN(std::byte* const device, device_.Reserve(upload_size + backups_size));
+  LARDER_ASSIGN_OR_RETURN(std::byte* const host, Reserve(host_, upload_size));
+  LARDER_ASSIGN_OR_RETURN(std::byte* const device, Reserve(device_, upload_size + backups_size));
 
   tasks_.assign(tasks.begin(), tasks.end());
   backups_.clear();
@@ -45,7 +55,7 @@ absl::Status DeviceUpdate::Prepare(Stream& stream, absl::Span<const UpdateTask> 
     task.rows.indices = reinterpret_cast<const int64_t*>(device + list_at);
     task.gradients = reinterpret_cast<const float*>(device + gradients_at);
     if (backups_.empty() || backups_.back().record_size != RecordSizeOf(task)) {
-      backup_at = RoundUp(backup_at, kPieceAlignment);
+      backup_at = RoundUp(backup_at, kAlignment);
       backups_.push_back({{.indices = task.rows.indices}, RecordSizeOf(task), device + backup_at});
     }
     backups_.back().rows.count += count;
@@ -55,19 +65,19 @@ absl::Status DeviceUpdate::Prepare(Stream& stream, absl::Span<const UpdateTask> 
   }
   stream.Copy(CopyKind::kHostToDevice, device, host, upload_size);
   for (const Backup& backup : backups_)
-    memory_.kernels->SwapOut(stream, backup.rows, backup.packed, backup.record_size);
+    kernels_.SwapOut(stream, backup.rows, backup.packed, backup.record_size);
   return stream.Synchronize();
 }
 
-absl::Status DeviceUpdate::Run(Stream& stream) {
-  memory_.kernels->Update(stream, tasks_);
+absl::Status Updater::Run(Stream& stream) {
+  kernels_.Update(stream, tasks_);
   return stream.Synchronize();
 }
 
-absl::Status DeviceUpdate::Undo(Stream& stream) {
+absl::Status Updater::Undo(Stream& stream) {
   for (const Backup& backup : backups_)
-    memory_.kernels->SwapIn(stream, backup.packed, backup.rows, backup.record_size);
+    kernels_.SwapIn(stream, backup.packed, backup.rows, backup.record_size);
   return stream.Synchronize();
 }
 
-}  // namespace larder::ps
+}  // namespace larder

@@ -1,26 +1,28 @@
 // Runs an optimizer step on rows in a device's memory, and keeps a backup of the rows so that a
 // failed step can be undone.
 
-#ifndef LARDER_PS_INTERNAL_UPDATE_DEVICE_UPDATE_H_
-#define LARDER_PS_INTERNAL_UPDATE_DEVICE_UPDATE_H_
+#ifndef LARDER_DEVICE_UPDATER_H_
+#define LARDER_DEVICE_UPDATER_H_
 
 #include <cstddef>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
+#include "device/arena.h"
 #include "device/context.h"
 #include "device/row_kernels.h"
-#include "ps/internal/tier_memory.h"
 
-namespace larder::ps {
+namespace larder {
 
 // A kernel that fails may have changed any of its rows, so the rows are first copied to a backup on
 // the device. Every call waits for its work on the device to finish. Not thread-safe.
-class DeviceUpdate {
+class Updater {
  public:
-  explicit DeviceUpdate(TierMemory memory)
-      : memory_(memory), host_(memory.host_side()), device_(memory) {}
+  // The context and the kernels must outlive the updater, and the context must be current in each
+  // call.
+  Updater(Context& context, RowKernels& kernels)
+      : kernels_(kernels), host_(context, Arena::Side::kHost), device_(context) {}
 
   // Uploads the tasks' address lists and gradients from the host, and backs up the tasks' rows.
   // Changes no row.
@@ -37,13 +39,13 @@ class DeviceUpdate {
     std::byte* packed = nullptr;
   };
 
-  const TierMemory memory_;
-  ScratchSpace host_;    // All address lists, and then each task's gradients.
-  ScratchSpace device_;  // A copy of `host_`, and then the backups.
+  RowKernels& kernels_;
+  Arena host_;    // All address lists, and then each task's gradients.
+  Arena device_;  // A copy of `host_`, and then the backups.
   std::vector<UpdateTask> tasks_;
   std::vector<Backup> backups_;
 };
 
-}  // namespace larder::ps
+}  // namespace larder
 
-#endif  // LARDER_PS_INTERNAL_UPDATE_DEVICE_UPDATE_H_
+#endif  // LARDER_DEVICE_UPDATER_H_
