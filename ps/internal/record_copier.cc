@@ -29,12 +29,12 @@ absl::StatusOr<Stream*> RecordCopier::stream() {
   return stream_.get();
 }
 
-absl::StatusOr<size_t> RecordCopier::Stage(size_t count, size_t record_bytes) {
+absl::StatusOr<size_t> RecordCopier::Stage(size_t count, size_t record_bytes, bool on_device) {
   const size_t list_bytes = Aligned(count * sizeof(int64_t));
   LARDER_RETURN_IF_ERROR(stream().status());
   LARDER_ASSIGN_OR_RETURN(host_, host_staging_.Reserve(list_bytes + record_bytes));
   device_ = host_;
-  if (memory_.kernels->computes_on_rows()) {
+  if (on_device && memory_.kernels->computes_on_rows()) {
     LARDER_ASSIGN_OR_RETURN(device_, device_staging_.Reserve(list_bytes + record_bytes));
   }
   return list_bytes;
@@ -75,7 +75,15 @@ absl::Status RecordCopier::Upload(
     bytes += Aligned(transfer.rows.size() * SlotSizeOf(*transfer.store));
   }
   if (count == 0) return absl::OkStatus();
-  LARDER_ASSIGN_OR_RETURN(size_t offset, Stage(count, bytes));
+  // Consecutive slots, as of a resident table, take one copy and no memory on the device.
+  const size_t slot_size = SlotSizeOf(*transfers.front().store);
+  const auto has_gap = [&](const RowRef& a, const RowRef& b) {
+    return b.data != a.data + slot_size;
+  };
+  const absl::Span<RowRef> first = transfers.front().rows;
+  const bool consecutive =
+      first.size() == count && std::ranges::adjacent_find(first, has_gap) == first.end();
+  LARDER_ASSIGN_OR_RETURN(size_t offset, Stage(count, bytes, /*on_device=*/!consecutive));
   staged_rows_.clear();
   staged_rows_.reserve(count);
   for (const Transfer& transfer : transfers) {
@@ -99,6 +107,11 @@ absl::Status RecordCopier::Upload(
     if (next < count && end - sent < kBytesPerCopy) continue;
     status = fill(staged_transfers_);
     if (!status.ok()) break;
+    if (consecutive) {
+      stream_->Copy(CopyKind::kHostToDevice, first[0].data, staged_rows_[0].data,
+                    count * slot_size);
+      break;
+    }
     Send(std::exchange(sent, end), end);
     for (const auto& [store, rows] : staged_transfers_) {
       memory_.kernels->SwapIn(*stream_, device_ + (rows.front().data - host_),

@@ -53,7 +53,7 @@ class RecordCopier {
  private:
   // Makes room for a list of `count` addresses and then for their records, in `host_` and at the
   // same offsets in `device_`. Returns the offset of the records.
-  absl::StatusOr<size_t> Stage(size_t count, size_t record_bytes);
+  absl::StatusOr<size_t> Stage(size_t count, size_t record_bytes, bool on_device = true);
   // These queue a copy of a range of staged bytes to the device, and give a part of the list there.
   void Send(size_t begin, size_t end);
   RowList DeviceList(size_t first, size_t count) const;

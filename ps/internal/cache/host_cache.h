@@ -24,18 +24,21 @@ class HostCache final : public RowStore {
       : RowStore(below.schema()), table_(tier, below, options) {}
 
   TierTable& table() { return table_; }
-  // How many of the device tier's misses were served here. Hits are not counted as they happen,
-  // because a prefetch may read rows that its batch then finds on the device.
+  // How many of the device tier's misses were served here. That can be fewer than the hits, because
+  // a prefetch may read rows that its batch then finds on the device. The result never falls.
   int64_t HitsAmong(int64_t device_misses) const {
     const std::scoped_lock lock(mutex_);
-    return hits_ = std::max(hits_, device_misses - misses_);
+    return reported_hits_ =
+               std::max(reported_hits_, std::min<int64_t>(hits_, device_misses - misses_));
   }
 
   absl::Status Read(absl::Span<RowRef> rows) override {
     std::unique_ptr<TierBatch> batch = batches_.Take();
     if (batch == nullptr) batch = std::make_unique<TierBatch>(table_.tier());
     const absl::Status status = batch->Read(table_, rows, TierBatch::Intent::kRead, nullptr);
-    if (status.ok()) misses_ += batch->outcomes().front().fetched;
+    const int64_t fetched = batch->outcomes().front().fetched;
+    misses_ += fetched;
+    if (status.ok()) hits_ += std::ssize(rows) - fetched;
     batches_.GiveBack(std::move(batch));
     return status;
   }
@@ -44,9 +47,10 @@ class HostCache final : public RowStore {
 
  private:
   TierTable table_;
+  std::atomic<int64_t> hits_ = 0;
   std::atomic<int64_t> misses_ = 0;
   mutable std::mutex mutex_;
-  mutable int64_t hits_ = 0;  // The most that was reported, since a counter must not fall.
+  mutable int64_t reported_hits_ = 0;
   IdlePool<TierBatch> batches_;
 };
 
