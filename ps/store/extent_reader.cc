@@ -189,9 +189,9 @@ class ExtentReader::Source {
   int OpenStripe() {
     rlimit limit{};
     getrlimit(RLIMIT_NOFILE, &limit);
-    const int fd = ++open_stripes_ <= limit.rlim_cur / 8 ? Reopen(*file_, 0) : -1;
+    const int fd = ++open_stripes <= limit.rlim_cur / 8 ? Reopen(*file_, 0) : -1;
     if (fd < 0) {
-      --open_stripes_;
+      --open_stripes;
       return file_->fd();
     }
     // Both only add speed. The first is refused unless the user owns the file.
@@ -203,11 +203,11 @@ class ExtentReader::Source {
   void CloseStripe(int fd) {
     if (fd < 0 || fd == file_->fd()) return;
     close(fd);
-    --open_stripes_;
+    --open_stripes;
   }
 
   // Of all files.
-  static inline std::atomic<rlim_t> open_stripes_ = 0;
+  static inline std::atomic<rlim_t> open_stripes = 0;
 
   const std::shared_ptr<const File> file_;
   FileDescriptor direct_fd_;

@@ -36,8 +36,9 @@ class TableBuffer {
     if (data() != nullptr) return absl::OkStatus();
     absl::StatusOr<Buffer> buffer =
         memory_.Allocate(std::max<size_t>(adapter_.schema().rows * slot_size_, 1));
-    if (buffer.ok()) buffer_ = *std::move(buffer);
-    return adapter_.WithTableName(buffer.status());
+    if (!buffer.ok()) return adapter_.WithTableName(buffer.status());
+    buffer_ = *std::move(buffer);
+    return absl::OkStatus();
   }
   void Free() { buffer_ = Buffer(); }
 
