@@ -14,7 +14,7 @@ constexpr size_t kProbeBlock = 64;
 // The page cache counts references for up to this many bytes of a file together, so threads that
 // read from the same region would contend.
 constexpr uint64_t kBytesPerRegion = uint64_t{2} << 20;
-constexpr size_t kHistoryLookahead = 8;
+constexpr size_t kLookahead = 8;
 
 }  // namespace
 
@@ -105,7 +105,7 @@ void TierTable::ReserveSlots(absl::Span<const int64_t> ids, bool admit, Incoming
   int64_t refused_returns = 0;
   int64_t evicted_returns = 0;
   for (size_t i = 0; i < ids.size(); ++i) {
-    const uint64_t coming = CacheHashOf(ids[std::min(i + kHistoryLookahead, ids.size() - 1)]);
+    const uint64_t coming = CacheHashOf(ids[std::min(i + kLookahead, ids.size() - 1)]);
     ShardOf(coming).history().Prefetch(coming);
     const uint64_t hash = CacheHashOf(ids[i]);
     const MissHistory::Entry before = ShardOf(hash).history().Add(hash, 1);
@@ -159,11 +159,18 @@ void TierTable::Link(const Incoming& incoming, bool loaded, bool dirty) {
   }
 }
 
+void TierTable::PrefetchBuckets(int64_t id) {
+  const uint64_t hash = CacheHashOf(id);
+  __builtin_prefetch(&ShardOf(hash).index().HomeOf(hash));
+  __builtin_prefetch(&ShardOf(hash).index().SecondOf(hash));
+}
+
 void TierTable::MarkDirty(absl::Span<const int64_t> ids) {
-  for (const int64_t id : ids) {
-    Shard& shard = ShardOf(CacheHashOf(id));
-    const SlotIndex::Place place = shard.index().Find(id);
-    if (place && !place.entry.dirty) shard.SetDirty(id, true);
+  for (size_t i = 0; i < ids.size(); ++i) {
+    PrefetchBuckets(ids[std::min(i + kLookahead, ids.size() - 1)]);
+    Shard& shard = ShardOf(CacheHashOf(ids[i]));
+    const SlotIndex::Place place = shard.index().Find(ids[i]);
+    if (place && !place.entry.dirty) shard.SetDirty(ids[i], true);
   }
 }
 
@@ -179,6 +186,7 @@ absl::Status TierTable::Write(absl::Span<const RowRef> rows) {
   std::vector<RowRef> uncached;
   std::vector<int64_t> victims;
   for (const RowRef& row : rows) {
+    PrefetchBuckets(rows[std::min<size_t>(&row - rows.data() + kLookahead, rows.size() - 1)].id);
     const uint64_t hash = CacheHashOf(row.id);
     const std::byte* record = ShardOf(hash).SetDirty(row.id, true);
     if (record == nullptr) {

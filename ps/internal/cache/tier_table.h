@@ -79,6 +79,7 @@ class TierTable : public ShardSet {
   absl::Status Warm(absl::Span<const UsedId> ids, RowStore& source);
 
  private:
+  void PrefetchBuckets(int64_t id);
   absl::Status FlushLocked();
   // Appends a row to `incoming`, with a slot if it gets one.
   void Offer(int64_t id, uint8_t uses, std::vector<int64_t>* dirty_victims, Incoming& incoming);
