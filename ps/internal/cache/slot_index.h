@@ -30,7 +30,7 @@ namespace larder::ps {
 // otherwise crowd some of the buckets.
 inline uint64_t CacheHashOf(int64_t id) { return HashOf(0x1a2de2, id); }
 
-struct alignas(8) IndexEntry {
+struct alignas(8) SlotEntry {
   uint32_t low_bits = 0;  // Of the id.
   uint32_t slot : 29 = 0;
   uint32_t occupied : 1 = 0;
@@ -45,7 +45,7 @@ class SlotIndex {
   static constexpr uint8_t kMaxUses = 15;
   static constexpr int64_t kMaxSlots = int64_t{1} << 29;
 
-  using Entry = IndexEntry;
+  using Entry = SlotEntry;
   struct alignas(64) Bucket {
     std::array<std::atomic<Entry>, kWays> entries;
     // For each entry, 16 minus its use count, or 0 if the entry is empty. Readers change these

@@ -135,7 +135,7 @@ void TierTable::Offer(int64_t id, uint8_t uses, std::vector<int64_t>* dirty_vict
   RowRef& row = incoming.rows.emplace_back(RowRef{id, nullptr, /*found=*/true});
   if (!shared_.wide_ids && id != static_cast<uint32_t>(id)) return;
   Shard& shard = ShardOf(CacheHashOf(id));
-  if (incoming.rows.size() == 1) incoming.hand = static_cast<uint32_t>(Mix(id + uses));
+  if (incoming.rows.size() == 1) incoming.hand = static_cast<uint32_t>(HashOf(uses, id));
   if (const std::optional<uint32_t> slot = shard.Reserve(uses, incoming.hand, dirty_victims)) {
     row.data = shard.RecordIn(*slot);
     incoming.reservations.push_back({&shard, *slot, uses, incoming.rows.size() - 1});
