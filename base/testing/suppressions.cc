@@ -21,10 +21,12 @@ extern "C" const char* __tsan_default_options() {
   return "halt_on_error=1:external_symbolizer_path='" LARDER_SYMBOLIZER "'";
 }
 
-// Larder's code would mark the spare room in a repeated field as off limits, and the prebuilt
-// protobuf would then fill that room without lifting the mark.
+// Larder's code would mark the spare room in a repeated field, or the erased slot of a hash table,
+// as off limits. The prebuilt protobuf or Abseil would then hand out that room without lifting the
+// mark.
 extern "C" const char* __asan_default_options() {
-  return "detect_container_overflow=0:external_symbolizer_path='" LARDER_SYMBOLIZER "'";
+  return "detect_container_overflow=0:allow_user_poisoning=0:external_symbolizer_path="
+         "'" LARDER_SYMBOLIZER "'";
 }
 #endif
 // NOLINTEND(readability-identifier-naming)
