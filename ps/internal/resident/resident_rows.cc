@@ -14,6 +14,8 @@ namespace {
 // The most changed rows that are patched in place. Batches wait during a patch, whereas they only
 // slow down while the table is copied again.
 constexpr size_t kMostPatchedRows = size_t{1} << 14;
+// A job that has lost some time to misses is expected to lose several times as much in all.
+constexpr int kLossPerRead = 6;
 
 }  // namespace
 
@@ -91,8 +93,7 @@ void ResidentRows::CopyAtPace() {
     own_reads += store_time();
     pacer.CountBlock(CpuTime(CLOCK_THREAD_CPUTIME_ID) - start);
     std::unique_lock lock(cancel_mutex_);
-    // A miss costs its read, and about as much again to cache the row.
-    while (!cancelled_ && pacer.ShouldPause(2 * (store_time() - own_reads))) {
+    while (!cancelled_ && pacer.ShouldPause(kLossPerRead * (store_time() - own_reads))) {
       const Pacer::Duration before = CpuTime(CLOCK_PROCESS_CPUTIME_ID);
       on_cancel_.wait_for(lock, Pacer::kPause, [&] { return cancelled_.load(); });
       pacer.CountPause(CpuTime(CLOCK_PROCESS_CPUTIME_ID) - before);
