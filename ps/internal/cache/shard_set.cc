@@ -131,10 +131,8 @@ void ShardSet::Shrink() {
 void ShardSet::MakeRoomFor(size_t rows) {
   const int64_t needed = CountRows() + static_cast<int64_t>(rows);
   const int64_t quota = enabled_ ? quota_.load() : 0;
-  if (needed > capacity_ - capacity_ / 8) {
-    wanted_capacity_ =
-        std::max({wanted_capacity_, needed * kGrowthFactor, kFirstBytes / slot_cost_});
-  }
+  const int64_t ample = std::max(needed * kGrowthFactor, kFirstBytes / slot_cost_);
+  if (needed > capacity_ - capacity_ / 8) wanted_capacity_ = std::max(wanted_capacity_, ample);
   // An earlier call may have had to stop halfway through the shards.
   ResizeShards(wanted_capacity_ > quota / 2 ? quota : wanted_capacity_, /*grow=*/true);
 }
