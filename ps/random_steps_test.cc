@@ -22,6 +22,8 @@ namespace larder::ps {
 namespace {
 
 constexpr int kSteps = 60;
+// Tables that are only read call their store less often, so they need more steps to meet faults.
+constexpr int kReadOnlySteps = 180;
 
 struct CacheSizes {
   const char* device;
@@ -333,7 +335,7 @@ TEST_P(RandomStepsTest, AgreeWithPlainMaps) {
       continue;
     const auto [device_cache, host_cache] = kCacheSizes[size];
     Open(device_cache, host_cache);
-    for (int step = 0; step < kSteps; ++step) {
+    for (int step = 0; step < (storage().writes() ? kSteps : kReadOnlySteps); ++step) {
       ASSERT_NO_FATAL_FAILURE(Step(step))
           << "step " << step << " with " << device_cache << " + " << host_cache;
       const MemoryUse use = rig_->cache->memory_use();
