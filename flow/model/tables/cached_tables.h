@@ -67,7 +67,7 @@ class CachedTables {
   const ServedTable& operator[](size_t index) const { return tables_[index]; }
   std::vector<TableReport> Reports() const;
 
-  // Whether any table does; see ps::Table::gains_from_prefetch.
+  // Whether a prefetch could make batches faster; see ps::Table::gains_from_prefetch.
   bool GainFromPrefetch() const;
 
   // See the methods of Model.
