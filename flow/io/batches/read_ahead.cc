@@ -18,10 +18,11 @@ ReadAhead::~ReadAhead() {
 
 absl::StatusOr<std::optional<Batch>> ReadAhead::Next() {
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return next_is_ready_; });
-  next_is_ready_ = false;
+  changed_.wait(lock, [&] { return !ready_.empty(); });
+  absl::StatusOr<std::optional<Batch>> next = std::move(ready_.front());
+  ready_.pop_front();
   changed_.notify_all();
-  return std::move(next_);
+  return next;
 }
 
 void ReadAhead::Read(BatchSource& source, const std::function<void(const Batch&)>& announce) {
@@ -31,13 +32,12 @@ void ReadAhead::Read(BatchSource& source, const std::function<void(const Batch&)
     more = batch != nullptr && batch->has_value();
 
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return !next_is_ready_ || stopping_; });
+    changed_.wait(lock, [&] { return ready_.size() < kBatchesAhead || stopping_; });
     if (stopping_) return;
     lock.unlock();
     if (batch != nullptr && batch->has_value() && !first) announce(**batch);
     lock.lock();
-    next_ = std::move(next);
-    next_is_ready_ = true;
+    ready_.push_back(std::move(next));
     changed_.notify_all();
   }
 }

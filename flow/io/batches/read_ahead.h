@@ -1,10 +1,12 @@
-// Overlaps reading with computing: a background thread reads the next batch while the caller works
-// on the current batch.
+// Overlaps reading with computing: a background thread reads the next batches while the caller
+// works on the current batch.
 
 #ifndef LARDER_FLOW_IO_BATCHES_READ_AHEAD_H_
 #define LARDER_FLOW_IO_BATCHES_READ_AHEAD_H_
 
 #include <condition_variable>
+#include <cstddef>
+#include <deque>
 #include <functional>
 #include <mutex>
 #include <optional>
@@ -19,9 +21,12 @@ namespace larder {
 // the source's errors.
 class ReadAhead {
  public:
+  // With only one, a store would idle while that batch's misses are being found.
+  static constexpr size_t kBatchesAhead = 2;
+
   // `announce` lets the caller prefetch a batch's table rows. It runs on the reading thread for
-  // each batch after the first, once the caller has taken the previous batch. `source` must outlive
-  // this object, and nothing else may read from it meanwhile.
+  // each batch after the first, at most `kBatchesAhead` batches before the caller takes it.
+  // `source` must outlive this object, and nothing else may read from it meanwhile.
   ReadAhead(BatchSource& source, std::function<void(const Batch&)> announce);
   ReadAhead(const ReadAhead&) = delete;
   ReadAhead& operator=(const ReadAhead&) = delete;
@@ -36,8 +41,7 @@ class ReadAhead {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  absl::StatusOr<std::optional<Batch>> next_;
-  bool next_is_ready_ = false;
+  std::deque<absl::StatusOr<std::optional<Batch>>> ready_;
   bool stopping_ = false;
   std::thread thread_;
 };

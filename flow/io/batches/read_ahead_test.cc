@@ -1,5 +1,6 @@
 #include "flow/io/batches/read_ahead.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -24,7 +25,7 @@ std::unique_ptr<BatchSource> CountThen(const std::string& ending) {
       .value();
 }
 
-TEST(ReadAhead, AnnouncesExactlyTheNextBatchWhileTheCallerHoldsOne) {
+TEST(ReadAhead, AnnouncesExactlyTheNextTwoBatchesWhileTheCallerHoldsOne) {
   const std::unique_ptr<BatchSource> source = CountThen("");
   std::atomic<int64_t> announced = 0;
   ReadAhead ahead(*source, [&](const Batch& batch) {
@@ -33,9 +34,9 @@ TEST(ReadAhead, AnnouncesExactlyTheNextBatchWhileTheCallerHoldsOne) {
   });
   for (int64_t row = 0; row < kRows; ++row) {
     ASSERT_EQ(ahead.Next().value().value_or(Batch{.first_row = -1}).first_row, row);
-    if (row + 1 == kRows) break;
-    announced.wait(row);
-    ASSERT_EQ(announced, row + 1);
+    const int64_t last = std::min(row + 2, kRows - 1);
+    for (int64_t seen = announced; seen < last; seen = announced) announced.wait(seen);
+    ASSERT_EQ(announced, last);
   }
   EXPECT_FALSE(ahead.Next().value().has_value());
 }
@@ -50,7 +51,7 @@ TEST(ReadAhead, GivesAnErrorAfterTheBatchesBeforeIt) {
 TEST(ReadAhead, StopsReadingWhenDropped) {
   const std::unique_ptr<BatchSource> source = CountThen("");
   LARDER_ASSERT_OK(ReadAhead(*source, [](const Batch&) {}).Next());
-  EXPECT_LE(source->Next().value().value_or(Batch{.first_row = kRows}).first_row, 3);
+  EXPECT_LE(source->Next().value().value_or(Batch{.first_row = kRows}).first_row, 4);
 }
 
 }  // namespace
