@@ -16,6 +16,8 @@ larder_library(
         "//base:status",
         "//base:system",
         "//base:thread_pool",
+        "//base/concurrency",
+        "//base/numbers",
         "//device:context",
         "//device:kernels",
         "//ps/internal/cache",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/concurrency/try_each.h"
 #include "base/status.h"
 #include "base/system.h"
 #include "ps/internal/tables/cache_state.h"
@@ -17,16 +18,11 @@ constexpr int kReadThreads = 4;
 
 // Does not use the cache's thread pool, which the batch that is computing meanwhile needs.
 void FetchAnnounced(CacheState& cache, absl::Span<const TableState::Ref> tables, bool reads_wait) {
-  const auto fetch = [&](int64_t i) {
+  if (reads_wait && !cache.read_threads) cache.read_threads.emplace(kReadThreads);
+  ForEach(reads_wait ? &*cache.read_threads : nullptr, tables.size(), [&](int64_t i) {
     while (tables[i]->With(&TableState::FetchAnnouncedBlock)) {
     }
-  };
-  if (!reads_wait) {
-    for (int64_t i = 0; i < std::ssize(tables); ++i) fetch(i);
-    return;
-  }
-  if (!cache.read_threads) cache.read_threads.emplace(kReadThreads);
-  cache.read_threads->ParallelFor(std::ssize(tables), fetch);
+  });
 }
 
 }  // namespace

@@ -1,8 +1,9 @@
 #include "ps/warm_up.h"
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
+
+#include "base/numbers/most_used.h"
 
 namespace larder::ps {
 namespace {
@@ -49,15 +50,14 @@ bool WarmUp::WarmTier(size_t tier) {
     return true;
   });
   if (!has_tier) return false;
-  // How many of the ids with each count are to be loaded.
-  UseHistogram chosen = {};
-  for (const UsedId& used : ids_) ++chosen[used.uses];
-  for (int64_t& count : std::views::reverse(chosen)) room -= count = std::min(count, room);
+  UseHistogram histogram = {};
+  for (const UsedId& used : ids_) ++histogram[used.uses];
+  MostUsed most_used(histogram, room);
 
   std::vector<UsedId> block;
   for (auto next = ids_.begin(); next != ids_.end(); block.clear()) {
     for (; next != ids_.end() && block.size() < kRowsPerWarmUpBlock; ++next) {
-      if (chosen[next->uses]-- > 0) block.push_back(*next);
+      if (most_used.Takes(next->uses)) block.push_back(*next);
     }
     const auto warm_block = [&](TableState& table) {
       if (table.resident()) return false;

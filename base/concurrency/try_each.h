@@ -1,4 +1,5 @@
-// A parallel loop over tasks that can fail, whose error does not depend on thread scheduling.
+// Loops that are parallel if they are given a thread pool. For tasks that can fail, the error does
+// not depend on thread scheduling.
 
 #ifndef LARDER_BASE_CONCURRENCY_TRY_EACH_H_
 #define LARDER_BASE_CONCURRENCY_TRY_EACH_H_
@@ -15,14 +16,19 @@
 
 namespace larder {
 
-// Runs `task` for each index below `count`, on `pool` unless that is null. Returns the failure with
-// the lowest index; the tasks after it may be skipped.
+// Runs `task` for each index below `count`, on `pool` unless that is null.
+inline void ForEach(ThreadPool* pool, size_t count, absl::FunctionRef<void(int64_t index)> task) {
+  if (pool != nullptr) return pool->ParallelFor(static_cast<int64_t>(count), task);
+  for (size_t i = 0; i < count; ++i) task(static_cast<int64_t>(i));
+}
+
+// Like ForEach, but returns the failure with the lowest index. The tasks after it may be skipped.
 inline absl::Status TryEach(ThreadPool* pool, size_t count,
                             absl::FunctionRef<absl::Status(size_t index)> task) {
   std::mutex mutex;
   absl::Status failure;
   std::atomic<size_t> failed_at = count;
-  const auto run = [&](size_t index) {
+  ForEach(pool, count, [&](size_t index) {
     if (index > failed_at) return;
     absl::Status status = task(index);
     if (status.ok()) return;
@@ -30,12 +36,7 @@ inline absl::Status TryEach(ThreadPool* pool, size_t count,
     if (index > failed_at) return;
     failed_at = index;
     failure = std::move(status);
-  };
-  if (pool == nullptr) {
-    for (size_t i = 0; i < count; ++i) run(i);
-  } else {
-    pool->ParallelFor(static_cast<int64_t>(count), run);
-  }
+  });
   return failure;
 }
 

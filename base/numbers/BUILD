@@ -7,6 +7,7 @@ larder_library(
         "floats.h",
         "hash.h",
         "indices.h",
+        "most_used.h",
         "rounding.h",
         "sizes.h",
     ],

@@ -13,6 +13,7 @@ larder_library(
         "//base:digest",
         "//base:file",
         "//base:status",
+        "//base/numbers",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/status",

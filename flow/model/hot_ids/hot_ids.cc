@@ -24,6 +24,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/atomic_file.h"
 #include "base/file.h"
+#include "base/numbers/most_used.h"
 #include "base/sha256.h"
 #include "base/status.h"
 #include "google/protobuf/io/coded_stream.h"
@@ -182,22 +183,6 @@ class HotIds::Packer {
   uint64_t next_id_ = 0;
 };
 
-// Picks the `count` most used of the ids that a histogram counts, in one pass over those ids.
-class HotIds::Quota {
- public:
-  Quota(const Histogram& histogram, int64_t count) {
-    for (int uses = kMaxUses; uses >= 0; --uses) {
-      left_[uses] = std::clamp<int64_t>(count, 0, histogram[uses]);
-      count -= left_[uses];
-    }
-  }
-
-  bool Takes(uint8_t uses) { return left_[uses]-- > 0; }
-
- private:
-  Histogram left_;
-};
-
 void HotIds::Set(const std::string& table, List list) {
   CHECK_EQ(list.ids.size(), list.uses.size());
   Histogram histogram{};
@@ -205,10 +190,10 @@ void HotIds::Set(const std::string& table, List list) {
     uses = std::min<uint8_t>(uses, kMaxUses);
     ++histogram[uses];
   }
-  Quota quota(histogram, kMaxIds);
+  MostUsed most_used(histogram, kMaxIds);
   size_t kept = 0;
   for (size_t i = 0; i < list.ids.size(); ++i) {
-    if (!quota.Takes(list.uses[i])) continue;
+    if (!most_used.Takes(list.uses[i])) continue;
     list.ids[kept] = list.ids[i];
     list.uses[kept++] = list.uses[i];
   }
@@ -248,10 +233,11 @@ void HotIds::KeepMostUsed(int64_t max_ids) {
   const int64_t ids = size();
   if (ids == 0 || ids <= max_ids) return;
   for (auto& [name, packed] : tables_) {
-    Quota quota(packed.histogram, Total(packed.histogram) * std::max<int64_t>(max_ids, 0) / ids);
+    MostUsed most_used(packed.histogram,
+                       Total(packed.histogram) * std::max<int64_t>(max_ids, 0) / ids);
     Packer packer;
     for (Cursor cursor(packed.bytes); !cursor.done(); cursor.Next()) {
-      if (quota.Takes(cursor.entry().uses)) packer.Append(cursor.entry());
+      if (most_used.Takes(cursor.entry().uses)) packer.Append(cursor.entry());
     }
     packed = packer.Finish();
   }
@@ -269,10 +255,10 @@ HotIds::Packed HotIds::TopUp(const Packed& newer, const Packed& older) {
   Histogram only_older{};
   VisitBoth(newer.bytes, older.bytes,
             [&](Entry entry, bool is_in_newer) { only_older[entry.uses] += is_in_newer ? 0 : 1; });
-  Quota quota(only_older, Total(older.histogram) - Total(newer.histogram));
+  MostUsed most_used(only_older, Total(older.histogram) - Total(newer.histogram));
   Packer packer;
   VisitBoth(newer.bytes, older.bytes, [&](Entry entry, bool is_in_newer) {
-    if (is_in_newer || quota.Takes(entry.uses)) packer.Append(entry);
+    if (is_in_newer || most_used.Takes(entry.uses)) packer.Append(entry);
   });
   return packer.Finish();
 }

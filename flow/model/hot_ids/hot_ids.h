@@ -84,7 +84,6 @@ class HotIds {
   };
 
   class Packer;
-  class Quota;
 
   static Packed TopUp(const Packed& newer, const Packed& older);
 

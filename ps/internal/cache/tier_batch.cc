@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "base/concurrency/try_each.h"
 #include "base/status.h"
 
 namespace larder::ps {
@@ -13,11 +14,6 @@ namespace {
 constexpr size_t kIdsPerTask = 1024;
 constexpr size_t kMissesForPool = 32;
 constexpr size_t kTasksPerThread = 4;
-
-void RunTasks(ThreadPool* pool, size_t count, absl::FunctionRef<void(int64_t)> task) {
-  if (pool != nullptr) return pool->ParallelFor(static_cast<int64_t>(count), task);
-  for (size_t i = 0; i < count; ++i) task(static_cast<int64_t>(i));
-}
 
 }  // namespace
 
@@ -29,7 +25,7 @@ absl::Status TierBatch::Resolve(absl::Span<const Request> requests, Intent inten
   updating_ = intent == Intent::kUpdate;
   for (size_t i = 0; updating_ && i < table_count_; ++i) outcomes_[i].table->BeginUpdate();
   epoch_ = tier_.epochs().Enter();
-  RunTasks(ids < kIdsPerTask ? nullptr : pool, range_count_, [&](size_t i) {
+  ForEach(ids < kIdsPerTask ? nullptr : pool, range_count_, [&](size_t i) {
     Range& range = ranges_[i];
     const size_t partitions = divisions_[range.outcome].partitions;
     range.misses.resize(std::max(range.misses.size(), partitions));
@@ -103,8 +99,8 @@ absl::Status TierBatch::Fetch(Intent intent, ThreadPool* pool) {
   }
   if (misses == 0) return absl::OkStatus();
   if (misses < kMissesForPool) pool = nullptr;
-  RunTasks(pool, partition_count_,
-           [&](size_t i) { partitions_[i].status = Place(partitions_[i], intent); });
+  ForEach(pool, partition_count_,
+          [&](size_t i) { partitions_[i].status = Place(partitions_[i], intent); });
   absl::Status status;
   transfers_.clear();
   for (size_t i = 0; i < partition_count_; ++i) {
@@ -114,7 +110,7 @@ absl::Status TierBatch::Fetch(Intent intent, ThreadPool* pool) {
         {&outcomes_[partition.outcome].table->below(), absl::MakeSpan(partition.incoming.rows)});
   }
   if (status.ok()) status = copier_.Load(transfers_, pool);
-  RunTasks(pool, partition_count_, [&](size_t i) { Finish(partitions_[i], status.ok()); });
+  ForEach(pool, partition_count_, [&](size_t i) { Finish(partitions_[i], status.ok()); });
   for (size_t i = 0; i < partition_count_; ++i) {
     const Partition& partition = partitions_[i];
     Outcome& outcome = outcomes_[partition.outcome];
