@@ -47,3 +47,25 @@ conda_repository(
     ],
     pins = "//third_party/environments:lint.txt",
 )
+
+# What the Python package's extension module is compiled with.
+conda_repository(
+    name = "larder_nanobind",
+    build_file = "//third_party:nanobind.BUILD",
+    paths = ["lib/python3.12/site-packages/nanobind"],
+    pins = "//third_party/environments:python.txt",
+)
+
+conda_repository(
+    name = "larder_python",
+    build_file = "//third_party:python.BUILD",
+    paths = ["include/python3.12"],
+    pins = "//third_party/environments:python.txt",
+)
+
+conda_repository(
+    name = "larder_python311",
+    build_file = "//third_party:python.BUILD",
+    paths = ["include/python3.11"],
+    pins = "//third_party/environments:python311.txt",
+)

@@ -47,6 +47,7 @@ larder_library(
         "//flow/model",
         "//flow/model:runtime",
         "//flow/model/service",
+        "//flow/model/settings",
         "//flow/model/sizing",
         "//ps/store",
         "//ps/store:driver",

@@ -10,7 +10,7 @@
 #include "device/device.h"
 #include "flow/io/formats/text_table.h"
 #include "tools/cli/command.h"
-#include "tools/flags/backends.h"
+#include "flow/model/settings/settings.h"
 
 namespace larder {
 namespace {

@@ -3,12 +3,10 @@ load("//base/build_defs:cc.bzl", "larder_library")
 larder_library(
     name = "flags",
     srcs = [
-        "backends.cc",
         "flags.cc",
         "store_flags.cc",
     ],
     hdrs = [
-        "backends.h",
         "flags.h",
         "store_flags.h",
         "terminal_observer.h",
@@ -16,17 +14,11 @@ larder_library(
     visibility = ["//tools:__subpackages__"],
     deps = [
         "//base:status",
-        "//cache/compile:compile_cache",
-        "//device",
-        "//device/ascend:backend",
-        "//device/cuda:backend",
-        "//device/sim:backend",
         "//flow/model:options",
         "//flow/model/report",
+        "//flow/model/settings",
         "//ps:table",
         "//ps/store",
-        "//ps/store/rocksdb",
-        "//ps/store/valkey",
         "//tools/cli",
         "@abseil-cpp//absl/flags:flag",
         "@abseil-cpp//absl/functional:function_ref",

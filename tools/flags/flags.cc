@@ -7,10 +7,9 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "cache/compile/compile_cache.h"
+#include "flow/model/settings/settings.h"
 #include "ps/cache_size.h"
 #include "tools/cli/command.h"
-#include "tools/flags/backends.h"
 #include "tools/flags/store_flags.h"
 
 ABSL_FLAG(std::string, device, "cpu",
@@ -35,26 +34,18 @@ ABSL_FLAG(bool, explain_miss, false, "Say why the compile cache missed.");
 namespace larder {
 
 absl::StatusOr<RuntimeOptions> RuntimeOptionsFromFlags() {
-  constexpr int kMaxThreads = 4096;
-  const int threads = absl::GetFlag(FLAGS_threads);
-  if (threads < 0 || threads > kMaxThreads) {
-    return absl::InvalidArgumentError(absl::StrCat("--threads must be from 0 to ", kMaxThreads));
-  }
-  const ps::StoreOptions store_options =
-      WithTimeoutFromFlags({.direct_io = absl::GetFlag(FLAGS_direct_io)});
-  LARDER_ASSIGN_OR_RETURN(const auto store, OpenStoreFromFlags(store_options));
-  return RuntimeOptions{
+  if (!StoreFromFlags().empty()) LARDER_RETURN_IF_ERROR(ps::ValidateNamespace(NamespaceFromFlags()));
+  LARDER_ASSIGN_OR_RETURN(RuntimeOptions options, RuntimeOptionsFor({
       .device = absl::GetFlag(FLAGS_device),
-      .backends = LinkedBackends(CacheDirFromFlags()),
-      .threads = threads,
+      .threads = absl::GetFlag(FLAGS_threads),
       .device_cache = absl::GetFlag(FLAGS_device_cache),
       .host_cache = absl::GetFlag(FLAGS_host_cache),
       .direct_io = absl::GetFlag(FLAGS_direct_io),
-      .store = store,
-      .store_backends = LinkedStores(),
-      .store_options = store_options,
-      .cache_dir = CacheDirFromFlags(),
-      .warn = [](std::string_view text) { PrintDiagnostic(absl::StrCat("warning: ", text)); }};
+      .cache_dir = absl::GetFlag(FLAGS_cache_dir),
+      .store = StoreFromFlags(),
+      .store_timeout_ms = StoreTimeoutFromFlags()}));
+  options.warn = [](std::string_view text) { PrintDiagnostic(absl::StrCat("warning: ", text)); };
+  return options;
 }
 
 LoadOptions LoadOptionsFromFlags() {
@@ -67,9 +58,7 @@ LoadOptions LoadOptionsFromFlags() {
 }
 
 std::string CacheDirFromFlags() {
-  const std::string folder = absl::GetFlag(FLAGS_cache_dir);
-  if (folder.empty()) return DefaultCompileCacheFolder();
-  return folder == "off" ? "" : folder;
+  return CacheFolderFor(absl::GetFlag(FLAGS_cache_dir));
 }
 
 void ExplainMissIfAsked(const LoadReport& report) {

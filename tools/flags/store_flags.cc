@@ -4,8 +4,7 @@
 
 #include "absl/flags/flag.h"
 #include "base/status.h"
-#include "ps/store/rocksdb/backend.h"
-#include "ps/store/valkey/backend.h"
+#include "flow/model/settings/settings.h"
 
 ABSL_FLAG(std::string, store, "",
           "Where the tables' rows are: rocksdb:DIR, valkey://HOST:PORT or redis://HOST:PORT. "
@@ -15,24 +14,22 @@ ABSL_FLAG(std::string, store_namespace, "",
 ABSL_FLAG(int64_t, generation, 0,
           "A generation in that namespace, whichever model it is from. Default: the pinned or the "
           "newest one that suits the model.");
-ABSL_FLAG(int, store_timeout_ms, static_cast<int>(larder::ps::StoreOptions().timeout.count()),
+ABSL_FLAG(int, store_timeout_ms, larder::Settings().store_timeout_ms,
           "The longest that one read or write of a remote store may take.");
 
 namespace larder {
 
-std::vector<ps::StoreBackend> LinkedStores() { return {ps::RocksDbBackend(), ps::ValkeyBackend()}; }
+std::string StoreFromFlags() { return absl::GetFlag(FLAGS_store); }
 
-ps::StoreOptions WithTimeoutFromFlags(ps::StoreOptions options) {
-  options.timeout = std::chrono::milliseconds(absl::GetFlag(FLAGS_store_timeout_ms));
-  return options;
-}
+int StoreTimeoutFromFlags() { return absl::GetFlag(FLAGS_store_timeout_ms); }
 
 absl::StatusOr<std::shared_ptr<const ps::Store>> OpenStoreFromFlags(ps::StoreOptions options) {
-  const std::string uri = absl::GetFlag(FLAGS_store);
+  const std::string uri = StoreFromFlags();
   if (uri.empty()) return nullptr;
   LARDER_RETURN_IF_ERROR(ps::ValidateNamespace(NamespaceFromFlags()));
+  options.timeout = std::chrono::milliseconds(StoreTimeoutFromFlags());
   LARDER_ASSIGN_OR_RETURN(ps::Store store,
-                          ps::Store::Open(uri, LinkedStores(), WithTimeoutFromFlags(options)));
+                          ps::Store::Open(uri, LinkedStores(), options));
   return std::make_shared<const ps::Store>(std::move(store));
 }
 

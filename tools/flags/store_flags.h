@@ -1,5 +1,4 @@
-// Reads the flags that name a store, a namespace and a generation, and lists the store backends
-// that the binaries link.
+// Reads the flags that name a store, a namespace and a generation.
 
 #ifndef LARDER_TOOLS_FLAGS_STORE_FLAGS_H_
 #define LARDER_TOOLS_FLAGS_STORE_FLAGS_H_
@@ -7,16 +6,14 @@
 #include <cstdint>
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "ps/store/store.h"
 
 namespace larder {
 
-std::vector<ps::StoreBackend> LinkedStores();
-
-ps::StoreOptions WithTimeoutFromFlags(ps::StoreOptions options);
+std::string StoreFromFlags();
+int StoreTimeoutFromFlags();
 
 // Null without --store. The options' timeout is taken from the flags.
 absl::StatusOr<std::shared_ptr<const ps::Store>> OpenStoreFromFlags(ps::StoreOptions options);

@@ -27,8 +27,9 @@ _FOLDERS = {
     "//flow/model/...": ["//cache/function/...", "//flow/fallback", "//flow/graph/...", "//flow/io/...", "//flow/sched/...", "//ps/..."],
     "//flow/conformance/...": ["//flow/model/...", "//flow/reference"],
     "//flow/serve/...": ["//flow/model/..."],
+    "//python/...": ["//flow/io/row_files", "//flow/model/..."],
     # The root package bundles the binaries, and the tools' tests try that bundle.
-    "//tools/...": ["//", "//flow/io/row_files", "//flow/synthetic", "//flow/serve/..."],
+    "//tools/...": ["//", "//flow/io/row_files", "//flow/synthetic", "//flow/serve/...", "//python/..."],
     "//": ["//tools/..."],
 }
 
@@ -79,6 +80,7 @@ _LINKS = {
     "//flow/model/service": _SERVICE,
     "//flow/model/report": _MODEL + _JOB,
     "//flow/model/score": _SERVICE + _JOB,
+    "//flow/model/settings": _MODEL + ["//device/...", "//ps/store/...", "@cuda", "@hiredis", "@rocksdb"],
     "//flow/model/sizing": _MODEL + _JOB + ["//flow/model/score"],
     "//flow/model/train/job": _TRAINER + _JOB,
     "//flow/model/train/...": _TRAINER,

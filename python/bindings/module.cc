@@ -1,0 +1,14 @@
+// The entry point of the extension module `larder._core`.
+
+#include <string>
+
+#include "base/version.h"
+#include "nanobind/stl/string.h"
+#include "python/bindings/submodules.h"
+
+NB_MODULE(_core, core) {
+  // Objects that a program still holds at exit are no fault of Larder's.
+  nanobind::set_leak_warnings(false);
+  core.attr("version") = std::string(larder::kLarderVersion);
+  larder::python::DefineScoring(core.def_submodule("scoring"));
+}

@@ -1,0 +1,15 @@
+// The submodules of the extension module `larder._core`. Each function defines one submodule, whose
+// stub in larder/_core has the same name.
+
+#ifndef LARDER_PYTHON_BINDINGS_SUBMODULES_H_
+#define LARDER_PYTHON_BINDINGS_SUBMODULES_H_
+
+#include "python/bindings/calls.h"
+
+namespace larder::python {
+
+void DefineScoring(nb::module_ scoring);
+
+}  // namespace larder::python
+
+#endif  // LARDER_PYTHON_BINDINGS_SUBMODULES_H_
