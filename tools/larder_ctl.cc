@@ -17,7 +17,6 @@
 #include "tools/ctl/model_command.h"
 #include "tools/ctl/size_command.h"
 #include "tools/ctl/store_commands.h"
-#include "tools/ctl/store_export.h"
 #include "tools/ctl/store_publish.h"
 #include "tools/ctl/table_flags.h"
 

@@ -1,5 +1,8 @@
 #include "tools/ctl/interruptible_work.h"
 
+#include <string>
+#include <string_view>
+
 #include "absl/base/no_destructor.h"
 #include "absl/strings/str_format.h"
 #include "tools/cli/interrupts.h"
@@ -13,17 +16,16 @@ InterruptibleWork::InterruptibleWork() {
   HandleInterrupts("larder-ctl: interrupted twice; stopping without tidying up\n");
 }
 
-absl::Status InterruptibleWork::Report(std::string_view stage, double fraction) {
-  if (WasInterrupted()) return absl::CancelledError("interrupted; nothing was kept");
-  progress_.Update([&] { return absl::StrFormat("%s: %.0f%%", stage, 100 * fraction); });
-  return absl::OkStatus();
-}
-
-absl::Status InterruptibleWork::ReportWritten(int64_t rows, int64_t total) {
-  if (rows < total || WasInterrupted())
-    return Report("Writing the rows", static_cast<double>(rows) / static_cast<double>(total));
-  progress_.Show("Publishing");
-  return absl::OkStatus();
+StoreProgress InterruptibleWork::Reporter() {
+  return [this](std::string_view stage, double fraction) {
+    if (WasInterrupted()) return absl::CancelledError("interrupted; nothing was kept");
+    if (stage == kPublishingStage) {
+      progress_.Show(std::string(stage));
+    } else {
+      progress_.Update([&] { return absl::StrFormat("%s: %.0f%%", stage, 100 * fraction); });
+    }
+    return absl::OkStatus();
+  };
 }
 
 }  // namespace larder

@@ -4,26 +4,20 @@
 #ifndef LARDER_TOOLS_CTL_INTERRUPTIBLE_WORK_H_
 #define LARDER_TOOLS_CTL_INTERRUPTIBLE_WORK_H_
 
-#include <cstdint>
-#include <string_view>
-
-#include "absl/status/status.h"
+#include "flow/model/store_jobs/store_progress.h"
 #include "tools/cli/progress.h"
 
 namespace larder {
 
-// Once such an object has been created, the first SIGINT or SIGTERM only makes Report fail. A
+// Once such an object has been created, the first SIGINT or SIGTERM only makes the job fail. A
 // second signal ends the process at once. Not thread-safe.
 class InterruptibleWork {
  public:
   InterruptibleWork();
 
-  // Shows the progress of `stage`. Returns Cancelled if there has been an interrupt.
-  absl::Status Report(std::string_view stage, double fraction);
-
-  // Reports the rows written to a new generation. After the last row it shows "Publishing", since
-  // the store still has work to do.
-  absl::Status ReportWritten(int64_t rows, int64_t total);
+  // Returns a callback that shows a job's progress, and returns Cancelled if there has been an
+  // interrupt. It must not outlive this object.
+  StoreProgress Reporter();
 
   // Erases the progress line, so that other output can be printed.
   void Finish() { progress_.Clear(); }

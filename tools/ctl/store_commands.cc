@@ -9,17 +9,18 @@
 
 #include "absl/flags/flag.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/time/time.h"
 #include "base/numbers/sizes.h"
 #include "base/status.h"
 #include "flow/io/formats/text.h"
 #include "flow/io/formats/text_table.h"
 #include "flow/model/import_tables.h"
-#include "ps/store/history.h"
+#include "flow/model/store_jobs/drop.h"
+#include "flow/model/store_jobs/export_generation.h"
+#include "flow/model/store_jobs/generation_text.h"
 #include "tools/cli/command.h"
 #include "tools/cli/progress.h"
-#include "tools/ctl/generation_text.h"
+#include "tools/ctl/interruptible_work.h"
 #include "tools/ctl/named_store.h"
 #include "tools/flags/store_flags.h"
 
@@ -44,18 +45,10 @@ std::string AgeOf(const ps::Generation& generation) {
   return absl::StrCat(seconds, "s");
 }
 
-std::string StateOf(const ps::Generation& generation) {
-  if (!generation.damage.ok())
-    return absl::IsDataLoss(generation.damage) ? "damaged" : "newer format";
-  return generation.pinned ? "pinned" : generation.published ? "published" : "unfinished";
-}
-
 std::vector<std::string> DetailsOf(const ps::Generation& each) {
   const bool update = each.kind() == ps::Generation::Kind::kUpdate;
   const auto model = each.spec.notes.find(kModelPathNote);
-  return {update             ? "update"
-          : each.parent != 0 ? "compaction"
-                             : "import",
+  return {KindOf(each),
           each.parent != 0 ? absl::StrCat(each.parent) : "-",
           update ? absl::StrCat(each.changed_rows()) : "-",
           absl::StrCat(each.layer_count()),
@@ -69,14 +62,13 @@ std::vector<std::string> DetailsOf(const ps::Generation& each) {
           OrDash(model != each.spec.notes.end() ? model->second : "")};
 }
 
-absl::Status ListTables(const ps::Store& store) {
-  LARDER_ASSIGN_OR_RETURN(const ps::Generation generation, NamedOrCurrent(store));
+absl::Status ListTables(const LazyStore& store) {
+  LARDER_ASSIGN_OR_RETURN(const ps::Generation generation, store.NamedOrCurrent(GenerationFromFlags()));
   LARDER_RETURN_IF_ERROR(Annotate(generation.damage, "generation " + generation.name()));
   TextTable table = {{"TABLE", "IDS", "ROWS", "WIDTH", "TYPE", "SIZE", "UPSERTS", "DELETES"}};
   for (const ps::TableSchema& each : generation.spec.tables) {
-    const auto layer =
-        std::ranges::find(generation.table_layers, table.size() - 1, &ps::TableLayer::table);
-    const bool changed = layer != generation.table_layers.end();
+    const ps::TableLayer* const layer = LayerOf(generation, table.size() - 1);
+    const bool changed = layer != nullptr;
     table.push_back({each.name, each.keyed ? "keyed" : "dense", absl::StrCat(each.rows),
                      absl::StrCat(each.width), std::string(NameOf(each.type)),
                      FormatByteSize(each.byte_size()), changed ? absl::StrCat(layer->upserts) : "-",
@@ -85,42 +77,19 @@ absl::Status ListTables(const ps::Store& store) {
   return Print(FormatPlainTable(std::move(table)));
 }
 
-absl::Status Drop(const ps::Store& store, int64_t number) {
-  const std::string name = absl::StrCat("generation ", NamespaceFromFlags(), "/", number);
-  ProgressLine progress;
-  progress.Show("Dropping " + name);
-  LARDER_RETURN_IF_ERROR(store.Drop(NamespaceFromFlags(), number));
-  progress.Clear();
-  return Print(absl::StrCat("Dropped ", name, "\n"));
-}
-
-// Dropping a bad update does not take its rows out of the generations that were built on it.
-absl::Status DropAndNameDescendants(const ps::Store& store, int64_t number) {
-  LARDER_ASSIGN_OR_RETURN(const ps::Generation generation, store.Get(NamespaceFromFlags(), number));
-  LARDER_ASSIGN_OR_RETURN(const auto descendants, ps::DescendantsOf(store, generation));
-  LARDER_RETURN_IF_ERROR(Drop(store, number));
-  if (descendants.empty()) return absl::OkStatus();
-  const auto name = [](std::string* out, const ps::Generation& each) { *out += each.name(); };
-  return Print(
-      absl::StrCat("Its rows are still carried by ", absl::StrJoin(descendants, ", ", name), "\n"));
-}
-
-absl::Status DropAllBut(const ps::Store& store, int64_t newest) {
-  if (newest < 1) return absl::InvalidArgumentError("--keep_newest must be at least 1");
-  LARDER_ASSIGN_OR_RETURN(const std::vector<ps::Generation> old,
-                          ps::SupersededGenerations(store, NamespaceFromFlags(), newest));
-  if (old.empty()) return Print("Nothing to drop\n");
-  for (const ps::Generation& each : old) LARDER_RETURN_IF_ERROR(Drop(store, each.number));
-  return absl::OkStatus();
+absl::StatusOr<ps::Store> OpenNamedStore() {
+  LARDER_ASSIGN_OR_RETURN(const auto store, NamedStore());
+  return store->Open();
 }
 
 }  // namespace
 
 absl::Status ListStore() {
-  LARDER_ASSIGN_OR_RETURN(const auto store, NamedStore());
-  if (GenerationFromFlags() != 0) return ListTables(*store);
-  LARDER_ASSIGN_OR_RETURN(const std::vector<ps::Generation> generations, store->List());
-  if (generations.empty()) return Print("No generations in " + Printable(store->uri()) + "\n");
+  LARDER_ASSIGN_OR_RETURN(const auto named, NamedStore());
+  if (GenerationFromFlags() != 0) return ListTables(*named);
+  LARDER_ASSIGN_OR_RETURN(const ps::Store store, named->Open());
+  LARDER_ASSIGN_OR_RETURN(const std::vector<ps::Generation> generations, store.List());
+  if (generations.empty()) return Print("No generations in " + Printable(store.uri()) + "\n");
   TextTable table = {{"NAMESPACE", "GENERATION", "STATE", "KIND", "PARENT", "CHANGED", "LAYERS",
                       "TABLES", "ROWS", "SIZE", "AGE", "BEGUN (UTC)", "FINGERPRINT", "MODEL"}};
   for (const ps::Generation& each : generations) {
@@ -133,19 +102,19 @@ absl::Status ListStore() {
 }
 
 absl::Status PinInStore() {
-  LARDER_ASSIGN_OR_RETURN(const auto store, NamedStore());
+  LARDER_ASSIGN_OR_RETURN(const ps::Store store, OpenNamedStore());
   if (GenerationFromFlags() == 0)
     return absl::InvalidArgumentError("name what to pin with --generation");
-  LARDER_RETURN_IF_ERROR(store->Pin(NamespaceFromFlags(), GenerationFromFlags()));
+  LARDER_RETURN_IF_ERROR(store.Pin(NamespaceFromFlags(), GenerationFromFlags()));
   return Print(
       absl::StrCat("Pinned generation ", NamespaceFromFlags(), "/", GenerationFromFlags(), "\n"));
 }
 
 absl::Status UnpinInStore() {
-  LARDER_ASSIGN_OR_RETURN(const auto store, NamedStore());
+  LARDER_ASSIGN_OR_RETURN(const ps::Store store, OpenNamedStore());
   // Listing fails if the pin is damaged, and unpinning must still work then.
-  const auto listed = store->List(NamespaceFromFlags());
-  LARDER_RETURN_IF_ERROR(store->Unpin(NamespaceFromFlags()));
+  const auto listed = store.List(NamespaceFromFlags());
+  LARDER_RETURN_IF_ERROR(store.Unpin(NamespaceFromFlags()));
   if (!listed.ok()) return Print("Unpinned namespace '" + NamespaceFromFlags() + "'\n");
   const std::vector<ps::Generation>& all = *listed;
   const auto pinned = std::ranges::find_if(all, &ps::Generation::pinned);
@@ -160,7 +129,35 @@ absl::Status DropFromStore() {
   if ((GenerationFromFlags() != 0) == keep.has_value())
     return absl::InvalidArgumentError(
         "name what to drop with either --generation or --keep_newest");
-  return keep ? DropAllBut(*store, *keep) : DropAndNameDescendants(*store, GenerationFromFlags());
+  ProgressLine line;
+  const auto show = [&](std::string_view stage, double /*fraction*/) {
+    line.Show(std::string(stage));
+    return absl::OkStatus();
+  };
+  bool dropped_any = false;
+  const auto announce = [&](int64_t number) {
+    line.Clear();
+    dropped_any = true;
+    return Print(absl::StrCat("Dropped generation ", NamespaceFromFlags(), "/", number, "\n"));
+  };
+  if (keep) {
+    LARDER_RETURN_IF_ERROR(DropAllButNewest(*store, *keep, announce, show));
+    return dropped_any ? absl::OkStatus() : Print("Nothing to drop\n");
+  }
+  LARDER_ASSIGN_OR_RETURN(const std::string descendants,
+                          DropGeneration(*store, GenerationFromFlags(), show));
+  LARDER_RETURN_IF_ERROR(announce(GenerationFromFlags()));
+  if (descendants.empty()) return absl::OkStatus();
+  return Print(absl::StrCat("Its rows are still carried by ", descendants, "\n"));
+}
+
+absl::Status ExportFromStore(const std::string& folder) {
+  LARDER_ASSIGN_OR_RETURN(const auto store, NamedStore());
+  InterruptibleWork work;
+  LARDER_ASSIGN_OR_RETURN(const ps::Generation generation,
+                          ExportGeneration(*store, GenerationFromFlags(), folder, work.Reporter()));
+  work.Finish();
+  return Print(absl::StrCat("Exported ", Summary(generation), "\n"));
 }
 
 }  // namespace larder

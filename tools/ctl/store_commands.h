@@ -1,7 +1,10 @@
-// The `larder-ctl store` commands that list, pin, unpin and drop the generations in --store.
+// The `larder-ctl store` commands that list, pin, unpin, drop and export the generations in
+// --store.
 
 #ifndef LARDER_TOOLS_CTL_STORE_COMMANDS_H_
 #define LARDER_TOOLS_CTL_STORE_COMMANDS_H_
+
+#include <string>
 
 #include "absl/status/status.h"
 
@@ -17,6 +20,9 @@ absl::Status UnpinInStore();
 
 // Needs --generation or --keep_newest.
 absl::Status DropFromStore();
+
+// Writes --generation, or else the pinned or the newest generation, to a new folder.
+absl::Status ExportFromStore(const std::string& folder);
 
 }  // namespace larder
 

@@ -1,6 +1,7 @@
 #include "tools/ctl/table_flags.h"
 
 #include <algorithm>
+#include <string>
 #include <string_view>
 
 #include "absl/flags/flag.h"
@@ -54,42 +55,42 @@ ABSL_FLAG(bool, allow_non_finite, false, "Let files of rows hold NaN and infinit
 namespace larder {
 namespace {
 
-absl::Status Apply(const FlagUse& use, TableGroup& group) {
+absl::Status Apply(const FlagUse& use, RowChangesSpec& group) {
   if (use.flag == "width") {
-    if (group.files.width != 0)
-      return absl::InvalidArgumentError("is given twice for table " + Quoted(group.files.table));
-    if (absl::SimpleAtoi(use.value, &group.files.width) && group.files.width > 0)
+    if (group.upserts.width != 0)
+      return absl::InvalidArgumentError("is given twice for table " + Quoted(group.upserts.table));
+    if (absl::SimpleAtoi(use.value, &group.upserts.width) && group.upserts.width > 0)
       return absl::OkStatus();
     return absl::InvalidArgumentError(Quoted(use.value) + " is not a positive integer");
   }
   LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> paths, ExpandPaths(use.value));
-  std::vector<std::string>& list = use.flag == "rows"   ? group.files.rows
-                                   : use.flag == "keys" ? group.files.keys
+  std::vector<ArraySource>& list = use.flag == "rows"   ? group.upserts.rows
+                                   : use.flag == "keys" ? group.upserts.keys
                                                         : group.deletes;
   list.insert(list.end(), paths.begin(), paths.end());
   return absl::OkStatus();
 }
 
-absl::Status StartGroup(const std::string& table, std::vector<TableGroup>& groups) {
+absl::Status StartGroup(const std::string& table, std::vector<RowChangesSpec>& groups) {
   if (table.empty()) return absl::InvalidArgumentError("the name is empty");
-  for (const TableGroup& group : groups) {
-    if (group.files.table == table)
+  for (const RowChangesSpec& group : groups) {
+    if (group.upserts.table == table)
       return absl::InvalidArgumentError(Quoted(table) + " is named twice");
   }
-  groups.push_back({.files = {.table = table, .allow_non_finite = AllowNonFiniteFromFlags()}});
+  groups.push_back({.upserts = {.table = table, .allow_non_finite = AllowNonFiniteFromFlags()}});
   return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<std::vector<TableGroup>> TableGroupsFromFlags() {
+absl::StatusOr<std::vector<RowChangesSpec>> TableGroupsFromFlags() {
   std::vector<FlagUse> uses = FlagUses();
   const auto starts_group = [](const FlagUse& use) { return use.flag == "table"; };
   if (std::ranges::count_if(uses, starts_group) == 1) {
     const auto table = std::ranges::find_if(uses, starts_group);
     std::rotate(uses.begin(), table, table + 1);
   }
-  std::vector<TableGroup> groups;
+  std::vector<RowChangesSpec> groups;
   for (const FlagUse& use : uses) {
     const std::string flag = absl::StrCat("--", use.flag);
     if (!starts_group(use) && groups.empty())

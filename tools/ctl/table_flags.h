@@ -4,22 +4,16 @@
 #ifndef LARDER_TOOLS_CTL_TABLE_FLAGS_H_
 #define LARDER_TOOLS_CTL_TABLE_FLAGS_H_
 
-#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "flow/io/row_files/row_files.h"
+#include "flow/model/store_jobs/publish.h"
 
 namespace larder {
 
-struct TableGroup {
-  RowFilesSpec files;
-  std::vector<std::string> deletes;
-};
-
 // Returns the groups, with wildcards expanded. If there is only one --table, the flags may come in
 // any order.
-absl::StatusOr<std::vector<TableGroup>> TableGroupsFromFlags();
+absl::StatusOr<std::vector<RowChangesSpec>> TableGroupsFromFlags();
 
 bool HasTableFlags();
 

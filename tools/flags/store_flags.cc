@@ -1,9 +1,6 @@
 #include "tools/flags/store_flags.h"
 
-#include <utility>
-
 #include "absl/flags/flag.h"
-#include "base/status.h"
 #include "flow/model/settings/settings.h"
 
 ABSL_FLAG(std::string, store, "",
@@ -22,16 +19,6 @@ namespace larder {
 std::string StoreFromFlags() { return absl::GetFlag(FLAGS_store); }
 
 int StoreTimeoutFromFlags() { return absl::GetFlag(FLAGS_store_timeout_ms); }
-
-absl::StatusOr<std::shared_ptr<const ps::Store>> OpenStoreFromFlags(ps::StoreOptions options) {
-  const std::string uri = StoreFromFlags();
-  if (uri.empty()) return nullptr;
-  LARDER_RETURN_IF_ERROR(ps::ValidateNamespace(NamespaceFromFlags()));
-  options.timeout = std::chrono::milliseconds(StoreTimeoutFromFlags());
-  LARDER_ASSIGN_OR_RETURN(ps::Store store,
-                          ps::Store::Open(uri, LinkedStores(), options));
-  return std::make_shared<const ps::Store>(std::move(store));
-}
 
 std::string NamespaceFromFlags(const std::string& otherwise) {
   const std::string store_namespace = absl::GetFlag(FLAGS_store_namespace);

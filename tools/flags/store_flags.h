@@ -4,19 +4,14 @@
 #define LARDER_TOOLS_FLAGS_STORE_FLAGS_H_
 
 #include <cstdint>
-#include <memory>
 #include <string>
 
-#include "absl/status/statusor.h"
-#include "ps/store/store.h"
+#include "ps/store/generation.h"
 
 namespace larder {
 
 std::string StoreFromFlags();
 int StoreTimeoutFromFlags();
-
-// Null without --store. The options' timeout is taken from the flags.
-absl::StatusOr<std::shared_ptr<const ps::Store>> OpenStoreFromFlags(ps::StoreOptions options);
 
 std::string NamespaceFromFlags(const std::string& otherwise = ps::kDefaultNamespace);
 

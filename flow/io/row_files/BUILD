@@ -5,6 +5,7 @@ larder_library(
     name = "row_files",
     srcs = [
         "array_file.cc",
+        "export_rows.cc",
         "foreign_dumps.cc",
         "foreign_dumps.h",
         "key_file.cc",
@@ -14,6 +15,7 @@ larder_library(
     ],
     hdrs = [
         "array_file.h",
+        "export_rows.h",
         "key_file.h",
         "paths.h",
         "repeat_finder.h",

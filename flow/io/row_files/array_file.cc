@@ -29,6 +29,13 @@ absl::StatusOr<bool> StartsAsNpy(const File& file) {
   return start == kMagic;
 }
 
+absl::StatusOr<Tensor> ConvertRows(const ArrayFile& array, const Tensor& rows, int64_t first_row,
+                                   DType type) {
+  absl::StatusOr<Tensor> converted = ConvertWithoutLoss(rows, type, first_row);
+  if (!converted.ok()) return Annotate(converted.status(), array.path);
+  return converted;
+}
+
 absl::StatusOr<Tensor> ReadRaw(const File& file, const ArrayFile& array, int64_t begin, int64_t end,
                                DType type) {
   Shape shape = array.shape;
@@ -38,21 +45,28 @@ absl::StatusOr<Tensor> ReadRaw(const File& file, const ArrayFile& array, int64_t
     LARDER_RETURN_IF_ERROR(
         file.ReadAt(begin * (file.size() / array.rows()), rows.byte_size(), rows.data()));
   LARDER_RETURN_IF_ERROR(file.CheckUnmodified());
-  absl::StatusOr<Tensor> converted = ConvertWithoutLoss(rows, type, begin);
-  if (!converted.ok()) return Annotate(converted.status(), file.path());
-  return converted;
+  return ConvertRows(array, rows, begin, type);
 }
 
 }  // namespace
 
-absl::StatusOr<ArrayFile> ArrayFile::Inspect(std::string path, DType raw_type) {
+bool ArraySource::is_folder() const { return !values && IsFolder(path); }
+
+absl::StatusOr<ArrayFile> ArrayFile::Inspect(const ArraySource& source, DType raw_type) {
+  std::string path = source.path;
+  const auto scalar = [&] {
+    return absl::InvalidArgumentError(absl::StrCat(path, ": holds a scalar, not an array"));
+  };
+  if (const std::optional<Tensor>& values = source.values) {
+    if (values->shape().empty()) return scalar();
+    return ArrayFile{std::move(path), {}, /*raw=*/false, values->type(), values->shape(), values};
+  }
   LARDER_ASSIGN_OR_RETURN(const File file, File::Open(path));
   LARDER_ASSIGN_OR_RETURN(const bool npy, StartsAsNpy(file));
   const std::string extension = ExtensionOf(path);
   if (npy || extension == "npy") {
     LARDER_ASSIGN_OR_RETURN(const NpyReader reader, NpyReader::Open(path));
-    if (reader.shape().empty())
-      return absl::InvalidArgumentError(absl::StrCat(path, ": holds a scalar, not an array"));
+    if (reader.shape().empty()) return scalar();
     return ArrayFile{std::move(path), file.version(), /*raw=*/false, reader.type(), reader.shape()};
   }
   LARDER_RETURN_IF_ERROR(CheckIsNoForeignDump(file));
@@ -71,6 +85,11 @@ absl::StatusOr<ArrayFile> ArrayFile::Inspect(std::string path, DType raw_type) {
 }
 
 absl::StatusOr<ArrayFile::Reader> ArrayFile::Open() const {
+  if (values) {
+    return [array = *this](int64_t begin, int64_t end, DType as) {
+      return ConvertRows(array, array.values->Rows(begin, end), begin, as);
+    };
+  }
   const auto changed = [&] {
     return absl::DataLossError(absl::StrCat(path, ": was changed while it was being read"));
   };

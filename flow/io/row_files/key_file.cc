@@ -121,11 +121,12 @@ absl::Status BlameRepeat(absl::Span<const KeyFile> files, int64_t repeated) {
 
 }  // namespace
 
-absl::StatusOr<KeyFile> KeyFile::Open(const std::string& path) {
-  const std::string file = IsFolder(path) ? path + "/key" : path;
-  if (IsFolder(path) && !Exists(file)) LARDER_RETURN_IF_ERROR(CheckHoldsNoForeignDump(path));
+absl::StatusOr<KeyFile> KeyFile::Open(const ArraySource& source) {
+  const bool folder = source.is_folder();
+  const std::string file = folder ? source.path + "/key" : source.path;
+  if (folder && !Exists(file)) LARDER_RETURN_IF_ERROR(CheckHoldsNoForeignDump(source.path));
   const DType raw_type = file.ends_with(".uint32") ? DType::kUint32 : DType::kInt64;
-  LARDER_ASSIGN_OR_RETURN(ArrayFile array, ArrayFile::Inspect(file, raw_type));
+  LARDER_ASSIGN_OR_RETURN(ArrayFile array, ArrayFile::Inspect(folder ? ArraySource(file) : source, raw_type));
   bool may_be_32_bits = false;
   if (array.raw && raw_type == DType::kInt64 && !file.ends_with(".int64")) {
     LARDER_ASSIGN_OR_RETURN(may_be_32_bits, SampleRawKeys(file));
@@ -164,10 +165,10 @@ std::string KeyFile::FormatKey(int64_t key) const {
                                        : absl::StrCat(key);
 }
 
-absl::StatusOr<std::vector<KeyFile>> OpenKeyFiles(absl::Span<const std::string> paths) {
+absl::StatusOr<std::vector<KeyFile>> OpenKeyFiles(absl::Span<const ArraySource> sources) {
   std::vector<KeyFile> files;
-  for (const std::string& path : paths) {
-    LARDER_ASSIGN_OR_RETURN(KeyFile file, KeyFile::Open(path));
+  for (const ArraySource& source : sources) {
+    LARDER_ASSIGN_OR_RETURN(KeyFile file, KeyFile::Open(source));
     files.push_back(std::move(file));
   }
   return files;

@@ -25,8 +25,8 @@ namespace larder {
 // cannot have been rounded.
 class KeyFile {
  public:
-  // If `path` is a folder, opens the file `key` in that folder.
-  static absl::StatusOr<KeyFile> Open(const std::string& path);
+  // If `source` is a folder, opens the file `key` in that folder.
+  static absl::StatusOr<KeyFile> Open(const ArraySource& source);
 
   const std::string& path() const { return array_.path; }
   int64_t size() const { return array_.rows(); }
@@ -50,7 +50,7 @@ class KeyFile {
   bool may_be_32_bits_;
 };
 
-absl::StatusOr<std::vector<KeyFile>> OpenKeyFiles(absl::Span<const std::string> paths);
+absl::StatusOr<std::vector<KeyFile>> OpenKeyFiles(absl::Span<const ArraySource> sources);
 
 // Returns InvalidArgument if a key occurs twice in `files`. The message names the key and its first
 // two positions.

@@ -10,7 +10,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "base/path.h"
 #include "base/status.h"
 #include "flow/io/formats/number.h"
 
@@ -24,19 +23,19 @@ absl::Status Refuse(std::string_view path, std::string_view cause) {
 }
 
 absl::StatusOr<std::vector<KeyFile>> OpenKeysOf(const RowFilesSpec& spec) {
-  std::vector<std::string> paths = spec.keys;
-  if (paths.empty()) std::ranges::copy_if(spec.rows, std::back_inserter(paths), IsFolder);
-  if (!paths.empty() && paths.size() != spec.rows.size()) {
+  std::vector<ArraySource> keys = spec.keys;
+  if (keys.empty()) std::ranges::copy_if(spec.rows, std::back_inserter(keys), &ArraySource::is_folder);
+  if (!keys.empty() && keys.size() != spec.rows.size()) {
     return absl::InvalidArgumentError(
         absl::StrCat("each file of rows needs one of keys, but there are ", spec.rows.size(),
-                     " of rows and ", paths.size(), " of keys"));
+                     " of rows and ", keys.size(), " of keys"));
   }
-  for (const std::string& path : paths) {
+  for (const ArraySource& source : keys) {
     // Swapped --rows and --keys would otherwise go unnoticed for narrow rows, whose file lengths
     // agree either way round.
-    if (("/" + path).ends_with(kRawRowsName)) return Refuse(path, "holds rows, not keys");
+    if (("/" + source.path).ends_with(kRawRowsName)) return Refuse(source.path, "holds rows, not keys");
   }
-  return OpenKeyFiles(paths);
+  return OpenKeyFiles(keys);
 }
 
 // Gives a raw file the shape [rows, width]. The width is left at 0 if the file is empty and no
@@ -63,10 +62,11 @@ absl::Status ShapeRaw(ArrayFile& shard, const KeyFile* keys, int64_t width) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<ArrayFile> OpenShard(const std::string& path, const KeyFile* keys, int64_t width) {
+absl::StatusOr<ArrayFile> OpenShard(const ArraySource& source, const KeyFile* keys, int64_t width) {
+  const std::string& path = source.path;
   LARDER_ASSIGN_OR_RETURN(
       ArrayFile shard,
-      ArrayFile::Inspect(absl::StrCat(path, IsFolder(path) ? kRawRowsName : ""), DType::kFloat32));
+      ArrayFile::Inspect(source.is_folder() ? ArraySource(absl::StrCat(path, kRawRowsName)) : source, DType::kFloat32));
   if (shard.raw) {
     LARDER_RETURN_IF_ERROR(ShapeRaw(shard, keys, width));
   } else if (shard.shape.size() != 2 || shard.shape[1] == 0 || !IsFloatingPoint(shard.type)) {
@@ -81,6 +81,13 @@ absl::StatusOr<ArrayFile> OpenShard(const std::string& path, const KeyFile* keys
                                keys->path(), " has ", keys->size(), " keys"));
   }
   return shard;
+}
+
+absl::StatusOr<ArrayFile> OpenState(const ArraySource& source, int64_t rows) {
+  LARDER_ASSIGN_OR_RETURN(ArrayFile state, ArrayFile::Inspect(source, DType::kFloat32));
+  if (state.shape.size() == 2 && state.rows() == rows) return state;
+  return Refuse(state.path,
+                absl::StrCat("needs a row of optimizer state for each of ", rows, " rows"));
 }
 
 absl::StatusOr<int64_t> CommonWidthOf(absl::Span<const ArrayFile> shards) {
@@ -142,7 +149,10 @@ struct ShardBlock {
       records[i] = {ids[i], row, /*found=*/true};
       if (with_state.empty()) continue;
       records[i].data = &with_state[i * table.record_size()];
-      std::copy_n(row, row_size, records[i].data);
+      std::byte* const after_row = std::copy_n(row, row_size, records[i].data);
+      const size_t state_size = table.record_size() - row_size;
+      if (state)
+        std::copy_n(static_cast<std::byte*>(state->data()) + i * state_size, state_size, after_row);
     }
     return visit(records);
   }
@@ -152,6 +162,7 @@ struct ShardBlock {
   int64_t first_row;
   absl::Span<const int64_t> ids;
   Tensor values;
+  std::optional<Tensor> state;
 };
 
 class RowFilesSource final : public ps::RowStore {
@@ -182,13 +193,17 @@ absl::StatusOr<RowFiles> RowFiles::Open(const RowFilesSpec& spec) {
     const KeyFile* const keys = schema.keyed ? &files.keys_[i] : nullptr;
     LARDER_ASSIGN_OR_RETURN(ArrayFile shard, OpenShard(spec.rows[i], keys, spec.width));
     for (const ArrayFile& earlier : files.shards_) {
-      if (earlier.version == shard.version) return Refuse(shard.path, "is named twice");
+      if (!shard.values && earlier.version == shard.version) return Refuse(shard.path, "is named twice");
     }
     schema.rows += shard.rows();
     if (shard.type != DType::kFloat16) schema.type = DType::kFloat32;
     files.shards_.push_back(std::move(shard));
   }
   LARDER_ASSIGN_OR_RETURN(schema.width, CommonWidthOf(files.shards_));
+  if (spec.state) {
+    LARDER_ASSIGN_OR_RETURN(files.state_, OpenState(*spec.state, schema.rows));
+    schema.state_width = files.state_->shape[1];
+  }
   LARDER_RETURN_IF_ERROR(schema.Validate());
   return files;
 }
@@ -213,30 +228,40 @@ absl::Status RowFiles::Scan(const ps::TableSchema& table, ps::RowStore::Visit vi
     return Refuse(shards_[0].path, absl::StrCat("has rows of width ", schema_.width,
                                                 ", unlike table ", table.ToString()));
   }
-  int64_t first_id = 0;
-  for (size_t i = 0; i < shards_.size(); first_id += shards_[i++].rows())
-    LARDER_RETURN_IF_ERROR(ScanShard(i, first_id, table, visit));
+  if (state_ && table.state_width != schema_.state_width)
+    return Refuse(state_->path, "is not the optimizer state of table " + table.ToString());
+  int64_t rows_before = 0;
+  for (size_t i = 0; i < shards_.size(); rows_before += shards_[i++].rows())
+    LARDER_RETURN_IF_ERROR(ScanShard(i, rows_before, table, visit));
   return absl::OkStatus();
 }
 
-absl::Status RowFiles::ScanShard(size_t shard, int64_t first_id, const ps::TableSchema& table,
+absl::Status RowFiles::ScanShard(size_t shard, int64_t rows_before, const ps::TableSchema& table,
                                  ps::RowStore::Visit visit) const {
   const ArrayFile& file = shards_[shard];
   const KeyFile* const keys = keys_.empty() ? nullptr : &keys_[shard];
   LARDER_ASSIGN_OR_RETURN(const ArrayFile::Reader read, file.Open());
+  ArrayFile::Reader read_state;
+  if (state_) {
+    LARDER_ASSIGN_OR_RETURN(read_state, state_->Open());
+  }
   int64_t done = 0;
   const auto show = [&](absl::Span<const int64_t> ids) -> absl::Status {
     ShardBlock block = {file, keys, done, ids};
     done += std::ssize(ids);
     LARDER_ASSIGN_OR_RETURN(block.values, read(block.first_row, done, table.type));
     if (!allow_non_finite_) LARDER_RETURN_IF_ERROR(block.CheckFinite());
+    if (state_) {
+      LARDER_ASSIGN_OR_RETURN(block.state, read_state(rows_before + block.first_row,
+                                                      rows_before + done, DType::kFloat32));
+    }
     return block.VisitRecords(table, visit);
   };
   const int64_t step = block_bytes_ / (table.record_size() + sizeof(ps::RowRef)) + 1;
   if (keys != nullptr) return keys->Scan(show, step);
   for (std::vector<int64_t> ids; done < file.rows();) {
     ids.resize(std::min(step, file.rows() - done));
-    std::iota(ids.begin(), ids.end(), first_id + done);
+    std::iota(ids.begin(), ids.end(), rows_before + done);
     LARDER_RETURN_IF_ERROR(show(ids));
   }
   return absl::OkStatus();

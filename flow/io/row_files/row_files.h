@@ -1,5 +1,5 @@
-// Reads a table's rows and their keys from files that may be far larger than memory, so that they
-// can be imported into a store or applied as an update.
+// Reads a table's rows and their keys from files that may be far larger than memory, or from arrays
+// in memory, so that they can be imported into a store or applied as an update.
 //
 // RowFiles is a plain value that keeps no file open, and it is thread-safe. Bad contents are
 // InvalidArgument, and a file that is truncated or changes is DataLoss. Messages name the file, and
@@ -10,6 +10,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,10 +26,12 @@ struct RowFilesSpec {
   std::string table;
   // The shards: .npy matrices of floats, raw float32, or folders that hold HugeCTR's `emb_vector`
   // and `key`.
-  std::vector<std::string> rows;
+  std::vector<ArraySource> rows;
   // A file of keys for each shard. If there are no such files, and no shard is a folder, the table
   // is dense and the rows' ids count up from 0.
-  std::vector<std::string> keys;
+  std::vector<ArraySource> keys;
+  // A matrix with the optimizer state of all shards' rows, in their order.
+  std::optional<ArraySource> state;
   // If not 0, the width that the rows must have. Otherwise the width of raw rows follows from the
   // number of their keys.
   int64_t width = 0;
@@ -54,8 +57,8 @@ class RowFiles {
   // ambiguity.
   absl::Status CheckWidthIsCertain() const;
 
-  // Passes all rows to `visit` in order, as records of `table` whose optimizer state, if any, is
-  // zero. InvalidArgument for another width than the table's, an id that the table cannot have, a
+  // Passes all rows to `visit` in order, as records of `table`. Their optimizer state is zero,
+  // unless the spec has one. InvalidArgument for another width than the table's, an id that the table cannot have, a
   // value that is not finite, or a value that the table's type would change. The only rounding
   // allowed is from float64 to float32.
   absl::Status Scan(const ps::TableSchema& table, ps::RowStore::Visit visit) const;
@@ -67,12 +70,13 @@ class RowFiles {
  private:
   RowFiles() = default;
 
-  absl::Status ScanShard(size_t shard, int64_t first_id, const ps::TableSchema& table,
+  absl::Status ScanShard(size_t shard, int64_t rows_before, const ps::TableSchema& table,
                          ps::RowStore::Visit visit) const;
 
   ps::TableSchema schema_;
   std::vector<ArrayFile> shards_;
   std::vector<KeyFile> keys_;
+  std::optional<ArrayFile> state_;
   bool width_is_given_ = false;
   bool allow_non_finite_ = false;
   int64_t block_bytes_ = 0;

@@ -72,6 +72,19 @@ TEST_F(RowFilesTest, NumbersDenseRowsAcrossShardsOfAnyFloatType) {
   EXPECT_EQ(RowFiles::Open({.rows = {half}})->schema().type, kFloat16);
 }
 
+TEST_F(RowFilesTest, TakesTensorsInPlaceOfFiles) {
+  const ArraySource rows("rows", Tensor::Of<float>({3, 1}, {3, 4, 5}));
+  const ArraySource keys("keys", Tensor::Of<int32_t>({3}, {7, 8, 7}));
+  const ArraySource state("state", Tensor::Of<double>({5, 1}, {6, 7, 8, 9, 10}));
+  EXPECT_EQ(Show({.rows = {two_rows_, rows}, .state = state}),
+            "0: 1 6; 1: 2 7; 2: 3 8; 3: 4 9; 4: 5 10");
+  EXPECT_EQ(Show({.rows = {rows}, .state = state}),
+            "state: needs a row of optimizer state for each of 3 rows");
+  EXPECT_EQ(Show({.rows = {rows}, .keys = {keys}}),
+            "keys: row 2: duplicate key 7, which is also in row 0 of keys");
+  EXPECT_THAT(Show({.rows = {keys}}), HasSubstr("keys: holds int32[3], but rows are a matrix"));
+}
+
 TEST_F(RowFilesTest, ReadsFortranOrderAndBigEndian) {
   std::string values = RawBytes(kFloat32, {6, 4, 2, 5, 3, 1});
   std::ranges::reverse(values);

@@ -1,0 +1,163 @@
+#include "flow/io/row_files/export_rows.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <filesystem>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/atomic_file.h"
+#include "base/file.h"
+#include "base/folder.h"
+#include "base/path.h"
+#include "base/status.h"
+#include "base/work_folder.h"
+#include "flow/io/formats/npy/npy.h"
+#include "flow/io/formats/npy/npy_names.h"
+
+namespace larder {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kKeysFolder = "keys";
+constexpr std::string_view kStateFolder = "state";
+
+// One array of an export, which holds either the ids or one part of each record: the row or its
+// optimizer state.
+struct Column {
+  absl::StatusOr<Tensor> Allocate(int64_t rows) const {
+    return Tensor::Allocate(type, width ? Shape{rows, *width} : Shape{rows});
+  }
+
+  void Copy(absl::Span<const ps::RowRef> block, const Tensor& to) const {
+    const size_t size = width.value_or(1) * SizeOf(type);
+    auto* next = static_cast<std::byte*>(to.data());
+    for (const ps::RowRef& row : block)
+      next = std::copy_n(width ? row.data + offset : reinterpret_cast<const std::byte*>(&row.id),
+                         size, next);
+  }
+
+  std::string_view subfolder;
+  DType type;
+  std::optional<int64_t> width;  // Empty for the ids.
+  size_t offset = 0;
+};
+
+// The rows, then any ids, then any state.
+std::vector<Column> ColumnsOf(const ps::TableSchema& schema) {
+  std::vector<Column> columns = {{"", schema.type, schema.width}};
+  if (schema.keyed) columns.push_back({kKeysFolder, DType::kInt64});
+  if (schema.state_width > 0)
+    columns.push_back({kStateFolder, DType::kFloat32, schema.state_width, schema.row_size()});
+  return columns;
+}
+
+absl::Status WriteTable(ps::RowStore& table, const fs::path& folder, ExportProgress progress,
+                        int64_t& done) {
+  const std::vector<Column> columns = ColumnsOf(table.schema());
+  std::vector<NpyWriter> files;
+  for (const Column& column : columns) {
+    const fs::path where = folder / column.subfolder;
+    LARDER_RETURN_IF_ERROR(MakeFolder(where, {.durable = false}));
+    LARDER_ASSIGN_OR_RETURN(NpyWriter file,
+                            NpyWriter::Create(where / NpyFileName(table.schema().name)));
+    files.push_back(std::move(file));
+  }
+  const auto append = [&](absl::Span<const ps::RowRef> block) {
+    for (size_t i = 0; i < columns.size(); ++i) {
+      LARDER_ASSIGN_OR_RETURN(const Tensor tensor, columns[i].Allocate(std::ssize(block)));
+      columns[i].Copy(block, tensor);
+      LARDER_RETURN_IF_ERROR(files[i].Append(tensor));
+    }
+    return progress(done += std::ssize(block));
+  };
+  LARDER_RETURN_IF_ERROR(append({}));  // A table without rows needs its headers too.
+  LARDER_RETURN_IF_ERROR(table.Scan(append));
+  for (NpyWriter& file : files) LARDER_RETURN_IF_ERROR(file.Commit());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<TableTensors> ReadTable(ps::RowStore& table, ExportProgress progress,
+                                       int64_t rows_before) {
+  const ps::TableSchema& schema = table.schema();
+  const std::vector<Column> columns = ColumnsOf(schema);
+  std::vector<Tensor> tensors;
+  for (const Column& column : columns) {
+    LARDER_ASSIGN_OR_RETURN(tensors.emplace_back(), column.Allocate(schema.rows));
+  }
+  const absl::Status miscounted =
+      absl::DataLossError("table " + schema.ToString() + " has another number of rows");
+  int64_t done = 0;
+  LARDER_RETURN_IF_ERROR(table.Scan([&](absl::Span<const ps::RowRef> block) {
+    const int64_t first = std::exchange(done, done + std::ssize(block));
+    if (done > schema.rows) return absl::Status(miscounted);
+    for (size_t i = 0; i < columns.size(); ++i) columns[i].Copy(block, tensors[i].Rows(first, done));
+    return progress(rows_before + done);
+  }));
+  if (done != schema.rows) return miscounted;
+  TableTensors result = {.table = schema.name, .rows = tensors.front()};
+  if (schema.keyed) result.keys = tensors[1];
+  if (schema.state_width > 0) result.state = tensors.back();
+  return result;
+}
+
+}  // namespace
+
+absl::Status ExportToFolder(absl::Span<const std::shared_ptr<ps::RowStore>> tables,
+                            const std::string& folder, ExportProgress progress) {
+  const fs::path target = (fs::path(folder) / "").parent_path();
+  if (std::error_code error;
+      folder.empty() || (fs::exists(target, error) &&
+                         !(fs::is_directory(target, error) && fs::is_empty(target, error))))
+    return absl::FailedPreconditionError(absl::StrCat(folder, ": name a new or an empty folder"));
+  LARDER_ASSIGN_OR_RETURN(
+      const WorkFolder work,
+      WorkFolder::Create(target.has_parent_path() ? target.parent_path() : "."));
+  const fs::path partial = work.PathOf("export");
+  if (std::error_code error; !fs::create_directory(partial, error))
+    return FileErrorFromErrno(partial.string(), "make the folder");
+  int64_t done = 0;
+  for (const auto& table : tables)
+    LARDER_RETURN_IF_ERROR(WriteTable(*table, partial, progress, done));
+  LARDER_RETURN_IF_ERROR(CopyPermissions(target, partial));
+  if (std::rename(partial.c_str(), target.c_str()) != 0)
+    return FileErrorFromErrno(folder, "create");
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<RowFilesSpec>> ExportedTables(const std::string& folder) {
+  std::vector<RowFilesSpec> tables;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    const fs::path& file = entry.path();
+    if (file.extension() != ".npy") continue;
+    tables.push_back({.table = NameOfNpyFile(file), .rows = {file.string()}});
+    const std::string keys = fs::path(folder) / kKeysFolder / file.filename();
+    if (!absl::IsNotFound(File::Open(keys).status())) tables.back().keys = {keys};
+    const std::string state = fs::path(folder) / kStateFolder / file.filename();
+    if (Exists(state)) tables.back().state = state;
+  }
+  if (error) return absl::ErrnoToStatus(error.value(), folder);
+  if (tables.empty()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        folder,
+        ": holds no TABLE.npy, as an export would; name other files with --table and --rows"));
+  }
+  std::ranges::sort(tables, {}, &RowFilesSpec::table);
+  return tables;
+}
+
+absl::StatusOr<std::vector<TableTensors>> ExportToTensors(
+    absl::Span<const std::shared_ptr<ps::RowStore>> tables, ExportProgress progress) {
+  std::vector<TableTensors> results;
+  int64_t done = 0;
+  for (const auto& table : tables) {
+    LARDER_ASSIGN_OR_RETURN(results.emplace_back(), ReadTable(*table, progress, done));
+    done += table->schema().rows;
+  }
+  return results;
+}
+
+}  // namespace larder

@@ -1,0 +1,133 @@
+#include "flow/model/store_jobs/model_folder.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "base/atomic_file.h"
+#include "base/file.h"
+#include "base/folder.h"
+#include "base/status.h"
+#include "flow/model/config/store_uri.h"
+#include "flow/model/import_tables.h"
+#include "flow/model/runtime.h"
+#include "ps/store/import.h"
+#include "ps/store/rocksdb/backend.h"
+
+namespace larder {
+namespace {
+
+constexpr char kModelName[] = "model.onnx";
+constexpr char kStoreUri[] = "rocksdb:rows";
+
+bool IsDataName(std::string_view name) {
+  return name.starts_with("model-") && name.ends_with(".data");
+}
+
+// A table under its name in the store, and without its optimizer state.
+class ServedRows final : public ps::RowStore {
+ public:
+  explicit ServedRows(const FolderTable& table) : RowStore(SchemaOf(table)), rows_(table.rows) {}
+
+  absl::Status Read(absl::Span<ps::RowRef> /*rows*/) override {
+    return absl::UnimplementedError("these rows can only be scanned");
+  }
+  // A record starts with its row.
+  absl::Status Scan(Visit visit) override { return rows_->Scan(visit); }
+
+ private:
+  static ps::TableSchema SchemaOf(const FolderTable& table) {
+    ps::TableSchema schema = table.rows->schema();
+    schema.name = table.config.alias;
+    schema.state_width = 0;
+    return schema;
+  }
+
+  const std::shared_ptr<ps::RowStore> rows_;
+};
+
+absl::StatusOr<ps::Generation> ImportFor(const std::string& model, const ps::Store& store,
+                                         absl::Span<const FolderTable> tables,
+                                         const StoreProgress& progress) {
+  LARDER_ASSIGN_OR_RETURN(WeightsIdentity owner,
+                          IdentifyModel(model, StageReporter(progress, "Reading the weights")));
+  owner.notes[kModelPathNote] = kModelName;
+  owner.notes[ps::kOwnRowsOnlyNote] = "true";
+  std::vector<std::shared_ptr<ps::RowStore>> sources;
+  int64_t total = 0;
+  for (const FolderTable& table : tables)
+    total += sources.emplace_back(std::make_shared<ServedRows>(table))->schema().rows;
+  return ps::Import(store, {.fingerprint = owner.fingerprint, .notes = std::move(owner.notes)},
+                    sources, RowReporter(progress, total), ps::MissingTables::kAllow);
+}
+
+absl::Status CheckLoads(const std::string& model, const ps::Store& store, ModelConfig config) {
+  // A small cache keeps the tables from being read into memory.
+  LARDER_ASSIGN_OR_RETURN(const auto runtime,
+                          Runtime::Create({.threads = 1,
+                                           .device_cache = CacheSize::Bytes(int64_t{16} << 20),
+                                           .store = std::make_shared<const ps::Store>(store)}));
+  config.place = {};
+  return runtime->Load(model, {.config = std::move(config)}).status();
+}
+
+absl::Status MoveDurably(const std::string& name, const std::string& from, const std::string& to) {
+  const std::string source = absl::StrCat(from, "/", name);
+  const std::string target = absl::StrCat(to, "/", name);
+  LARDER_ASSIGN_OR_RETURN(const File file, File::Open(source));
+  if (fsync(file.fd()) != 0) return FileErrorFromErrno(source, "sync");
+  LARDER_RETURN_IF_ERROR(CopyPermissions(target, source));
+  if (std::rename(source.c_str(), target.c_str()) != 0) return FileErrorFromErrno(target, "create");
+  return SyncFolder(to);
+}
+
+absl::Status ReplaceFiles(const std::string& staged, const ModelConfig& config,
+                          const std::string& folder) {
+  LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> old_names, ListFolder(folder));
+  LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(staged));
+  for (const std::string& name : names) {
+    if (IsDataName(name)) LARDER_RETURN_IF_ERROR(MoveDurably(name, staged, folder));
+  }
+  LARDER_RETURN_IF_ERROR(
+      WriteFileAtomically(absl::StrCat(folder, "/", kConfigFileName), FormatModelConfig(config)));
+  LARDER_RETURN_IF_ERROR(MoveDurably(kModelName, staged, folder));
+  // Loaded models keep their files open. The next writer removes whatever remains.
+  for (const std::string& name : old_names) {
+    if (IsDataName(name) && std::ranges::count(names, name) == 0)
+      RemovePath(absl::StrCat(folder, "/", name)).IgnoreError();
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<ps::Generation> WriteModelFolder(const std::string& staged,
+                                                absl::Span<const FolderTable> tables,
+                                                const std::string& folder,
+                                                const StoreProgress& progress) {
+  ModelConfig config = {.place = {.store = kStoreUri}, .own_rows_only = true};
+  for (const FolderTable& table : tables) config.tables.push_back(table.config);
+  LARDER_RETURN_IF_ERROR(config.Validate());
+  LARDER_RETURN_IF_ERROR(MakeFolder(folder));
+  LARDER_ASSIGN_OR_RETURN(const FileDescriptor lock, LockFolder(folder));
+  LARDER_ASSIGN_OR_RETURN(const ps::Store store,
+                          ps::Store::Open(ResolveStoreUri(kStoreUri, folder),
+                                          {ps::RocksDbBackend()}, {.create = true}));
+  const std::string model = absl::StrCat(staged, "/", kModelName);
+  LARDER_ASSIGN_OR_RETURN(ps::Generation generation, ImportFor(model, store, tables, progress));
+  absl::Status checked = CheckLoads(model, store, config);
+  if (checked.ok()) checked = StageReporter(progress, "Replacing the model")(0);
+  if (!checked.ok()) {
+    store.Drop(generation.spec.store_namespace, generation.number).IgnoreError();
+    return checked;
+  }
+  LARDER_RETURN_IF_ERROR(ReplaceFiles(staged, config, folder));
+  return generation;
+}
+
+}  // namespace larder
