@@ -99,24 +99,25 @@ const PlanRunner::Stage& PlanRunner::LastStageWithLookups() const {
 }
 
 absl::StatusOr<std::vector<Tensor>> PlanRunner::Run(absl::Span<const Tensor> inputs,
-                                                    int64_t first_row,
-                                                    const program::IdTap* tap) const {
+                                                    const program::RunControl& control) const {
+  const program::IdTap* const tap = control.tap;
   const Stage* last = tap != nullptr && tap->ends_run ? &LastStageWithLookups() : nullptr;
   std::optional<program::IdTap> passing_tap;
   if (tap != nullptr) passing_tap.emplace(program::IdTap{.visit = tap->visit, .ends_run = false});
-  const auto tap_for = [&](const Stage& stage) {
-    return tap == nullptr || &stage == last ? tap : &*passing_tap;
+  const auto control_for = [&](const Stage& stage) {
+    program::RunControl own = control;
+    if (tap != nullptr && &stage != last) own.tap = &*passing_tap;
+    return own;
   };
 
   // The first program checks the inputs for all steps, their number included.
-  LARDER_ASSIGN_OR_RETURN(
-      std::vector<Tensor> first,
-      stages_.front().executable->Run(inputs, first_row, tap_for(stages_.front())));
+  LARDER_ASSIGN_OR_RETURN(std::vector<Tensor> first,
+                          stages_.front().executable->Run(inputs, control_for(stages_.front())));
   std::vector<SessionValue> slots(inputs.begin(), inputs.end());
   std::ranges::move(first, std::back_inserter(slots));
   for (const Stage& stage : stages_ | std::views::drop(1)) {
     if (last != nullptr && &stage > last) return std::vector<Tensor>();
-    LARDER_RETURN_IF_ERROR(RunStage(stage, first_row, tap_for(stage), slots));
+    LARDER_RETURN_IF_ERROR(RunStage(stage, control_for(stage), slots));
   }
 
   std::vector<Tensor> outputs;
@@ -126,10 +127,11 @@ absl::StatusOr<std::vector<Tensor>> PlanRunner::Run(absl::Span<const Tensor> inp
   return outputs;
 }
 
-absl::Status PlanRunner::RunStage(const Stage& stage, int64_t first_row, const program::IdTap* tap,
+absl::Status PlanRunner::RunStage(const Stage& stage, const program::RunControl& control,
                                   std::vector<SessionValue>& slots) {
   const size_t first_output = slots.size();
   if (stage.session != nullptr) {
+    LARDER_RETURN_IF_ERROR(control.CheckNotStopped());
     std::vector<SessionValue> inputs;
     for (const uint32_t slot : stage.step.inputs()) inputs.push_back(slots[slot]);
     LARDER_RETURN_IF_ERROR(RejectEmptyRecurrentInputs(stage.step, inputs));
@@ -140,8 +142,7 @@ absl::Status PlanRunner::RunStage(const Stage& stage, int64_t first_row, const p
     for (const uint32_t slot : stage.step.inputs()) {
       LARDER_ASSIGN_OR_RETURN(inputs.emplace_back(), AsTensor(slots[slot]));
     }
-    LARDER_ASSIGN_OR_RETURN(std::vector<Tensor> outputs,
-                            stage.executable->Run(inputs, first_row, tap));
+    LARDER_ASSIGN_OR_RETURN(std::vector<Tensor> outputs, stage.executable->Run(inputs, control));
     std::ranges::move(outputs, std::back_inserter(slots));
   }
   if (slots.size() != first_output + stage.step.output_count()) {

@@ -17,7 +17,7 @@
 #include "device/tensor.h"
 #include "flow/fallback/session.h"
 #include "flow/program/executor/executable.h"
-#include "flow/program/executor/id_tap.h"
+#include "flow/program/executor/run_control.h"
 #include "flow/program/plan.pb.h"
 #include "flow/signature.h"
 
@@ -45,8 +45,8 @@ class PlanRunner {
 
   // These four behave like the methods of Model with the same names. A tap that ends the run ends
   // it at the last step that has lookups.
-  absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs, int64_t first_row,
-                                          const program::IdTap* tap = nullptr) const;
+  absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs,
+                                          const program::RunControl& control) const;
   void Prefetch(absl::Span<const Tensor> inputs) const {
     stages_.front().executable->Prefetch(inputs);
   }
@@ -69,7 +69,7 @@ class PlanRunner {
   void FindLastReads();
   // Returns the first stage if no stage has lookups.
   const Stage& LastStageWithLookups() const;
-  static absl::Status RunStage(const Stage& stage, int64_t first_row, const program::IdTap* tap,
+  static absl::Status RunStage(const Stage& stage, const program::RunControl& control,
                                std::vector<SessionValue>& slots);
 
   std::vector<Stage> stages_;

@@ -60,6 +60,7 @@ larder_library(
     ],
     visibility = [
         "//flow:__subpackages__",
+        "//python:__subpackages__",
         "//tools:__subpackages__",
     ],
     deps = [

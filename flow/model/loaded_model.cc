@@ -159,7 +159,7 @@ absl::StatusOr<std::vector<Tensor>> LoadedModel::RunBatch(const Runnable& runnab
                                                           const RunOptions& options,
                                                           const program::IdTap* tap) const {
   LARDER_ASSIGN_OR_RETURN(const auto batch, shared_->tables->BeginBatch(options.generations));
-  auto outputs = runnable.Run(inputs, options.first_row, tap);
+  auto outputs = runnable.Run(inputs, {options.first_row, tap, &options.should_stop});
   shared_->engine->WarnOfOverflow();
   return outputs;
 }

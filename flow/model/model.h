@@ -5,6 +5,7 @@
 #define LARDER_FLOW_MODEL_MODEL_H_
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -26,6 +27,9 @@ struct RunOptions {
   int64_t first_row = 0;
   // If set, gets the numbers of the generations that the batch read, in the order of Generations().
   std::vector<int64_t>* generations = nullptr;
+  // If set, it is asked between kernels, on the calling thread. Once it returns true, the run fails
+  // with Cancelled. It must not wait for a Refresh of the model. A pipeline does not ask it.
+  std::function<bool()> should_stop;
 };
 
 // The generation that a model reads from one namespace of one store. Most models read at most one

@@ -53,10 +53,8 @@ const program::Program& Runnable::first_program() const {
 }
 
 absl::StatusOr<std::vector<Tensor>> Runnable::Run(absl::Span<const Tensor> inputs,
-                                                  int64_t first_row,
-                                                  const program::IdTap* tap) const {
-  return plan_ == nullptr ? executable_->Run(inputs, first_row, tap)
-                          : plan_->Run(inputs, first_row, tap);
+                                                  const program::RunControl& control) const {
+  return plan_ == nullptr ? executable_->Run(inputs, control) : plan_->Run(inputs, control);
 }
 
 void Runnable::Prefetch(absl::Span<const Tensor> inputs) const {

@@ -36,9 +36,9 @@ class Runnable {
   // The program that checks the model's inputs and lists its tables.
   const program::Program& first_program() const;
 
-  // See Model's methods of the same names. `tap` may be null.
-  absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs, int64_t first_row,
-                                          const program::IdTap* tap) const;
+  // See Model's methods of the same names.
+  absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs,
+                                          const program::RunControl& control) const;
   void Prefetch(absl::Span<const Tensor> inputs) const;
   std::vector<std::string> FallbackOperators() const;
   std::string DescribeProgram(absl::Span<const std::string> group) const;

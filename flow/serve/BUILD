@@ -52,6 +52,7 @@ larder_library(
         "//base:system",
         "//flow/io/formats:text",
         "//flow/model",
+        "//flow/model/score:tensor_matcher",
         "//flow/sched:message",
         "//flow/serve/protocol",
         "//flow/serve/repository",

@@ -10,48 +10,13 @@
 #include "base/status.h"
 #include "flow/io/formats/number.h"
 #include "flow/io/formats/text.h"
+#include "flow/model/score/tensor_matcher.h"
 #include "flow/serve/protocol/wire_tensor.h"
 
 namespace larder::serve {
 namespace {
 
 using sched::Clock;
-
-// Finds the position in `specs` of each tensor that a request names, and refuses a repeated name.
-class TensorMatcher {
- public:
-  TensorMatcher(const std::vector<TensorSpec>& specs, std::string_view role)
-      : specs_(specs), role_(role), is_taken_(specs.size()) {}
-
-  absl::StatusOr<size_t> Take(std::string_view name) {
-    // Clients mostly keep to the model's order.
-    if (next_ >= specs_.size() || specs_[next_].name != name) {
-      next_ = std::ranges::find(specs_, name, &TensorSpec::name) - specs_.begin();
-    }
-    if (next_ == specs_.size()) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("the model has no ", role_, " ", Quoted(name)));
-    }
-    if (is_taken_[next_]) {
-      return absl::InvalidArgumentError(absl::StrCat(role_, " ", Quoted(name), " appears twice"));
-    }
-    is_taken_[next_] = true;
-    return next_++;
-  }
-
-  absl::Status CheckComplete() const {
-    const auto absent = std::find(is_taken_.begin(), is_taken_.end(), false);
-    if (absent == is_taken_.end()) return absl::OkStatus();
-    return absl::InvalidArgumentError(
-        absl::StrCat(role_, " ", Quoted(specs_[absent - is_taken_.begin()].name), " is missing"));
-  }
-
- private:
-  const std::vector<TensorSpec>& specs_;
-  const std::string_view role_;
-  std::vector<bool> is_taken_;
-  size_t next_ = 0;
-};
 
 absl::StatusOr<std::vector<Tensor>> InModelOrder(std::vector<NamedTensor> inputs,
                                                  const std::vector<TensorSpec>& specs,
@@ -65,10 +30,7 @@ absl::StatusOr<std::vector<Tensor>> InModelOrder(std::vector<NamedTensor> inputs
                      input.name);
     }
     LARDER_ASSIGN_OR_RETURN(const size_t position, taken);
-    if (specs[position].holds_keys && input.tensor.type() == DType::kUint64) {
-      const auto owner = std::make_shared<Tensor>(std::move(input.tensor));
-      input.tensor = Tensor::Borrow(DType::kInt64, owner->shape(), owner->data(), owner);
-    }
+    input.tensor = WithSignedKeys(specs[position], std::move(input.tensor));
     if (const DType type = specs[position].type; input.tensor.type() != type) {
       return InInput(
           absl::InvalidArgumentError(absl::StrCat("the model takes ", DatatypeName(type), ", not ",

@@ -18,9 +18,14 @@ load("//base/build_defs:cc.bzl", "larder_binary")
         nanobind,
         "//base:status",
         "//base:system",
+        "//base:trace",
         "//device:tensor",
+        "//flow/graph/onnx:reader",
         "//flow/model",
-        "//flow/model:runtime",
+        "//flow/model/report",
+        "//flow/model/score:tensor_matcher",
+        "//flow/model/service",
+        "//flow/model/service:model_paths",
         "//flow/model/settings",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
@@ -29,5 +34,9 @@ load("//base/build_defs:cc.bzl", "larder_binary")
     ],
 ) for name, nanobind, tags in [
     ("_core.abi3.so", "@larder_nanobind//:abi3", []),
-    ("_core.cpython-311-x86_64-linux-gnu.so", "@larder_nanobind//:cp311", ["manual"]),
+    (
+        "_core.cpython-311-x86_64-linux-gnu.so",
+        "@larder_nanobind//:cp311",
+        ["manual"],
+    ),
 ]]

@@ -72,11 +72,6 @@ std::exception_ptr RunReleased(absl::FunctionRef<void()> work) noexcept {
   return exception;
 }
 
-// A message may quote a user's bytes, which need not be UTF-8.
-nb::object TextOf(std::string_view message) {
-  return nb::bytes(message.data(), message.size()).attr("decode")("utf-8", "backslashreplace");
-}
-
 void IssueWarnings() {
   if (!warnings->pending) return;
   std::unique_lock lock(warnings->mutex);
@@ -88,6 +83,10 @@ void IssueWarnings() {
 }
 
 }  // namespace
+
+nb::object TextOf(std::string_view text) {
+  return nb::bytes(text.data(), text.size()).attr("decode")("utf-8", "backslashreplace");
+}
 
 void ValueOrRaise(const absl::Status& status) {
   if (status.ok()) return;
@@ -121,6 +120,8 @@ bool WasInterrupted() {
   thread->check_signals_at = Clock::now() + kSignalInterval;
   return thread->interrupted;
 }
+
+bool IsInSignalHandler() { return released_thread != nullptr; }
 
 void Warn(std::string_view message) {
   const std::scoped_lock lock(warnings->mutex);

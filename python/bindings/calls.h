@@ -19,6 +19,9 @@ namespace larder::python {
 
 namespace nb = nanobind;
 
+// Returns a str. The text may quote a file, so bytes that are not UTF-8 are written as escapes.
+nb::object TextOf(std::string_view text);
+
 // Throws the exception of larder.errors that matches the status, unless the status is OK.
 void ValueOrRaise(const absl::Status& status);
 
@@ -28,8 +31,8 @@ T ValueOrRaise(absl::StatusOr<T> result) {
   return *std::move(result);
 }
 
-// Runs `work` without the GIL. Afterwards it issues the warnings that Warn has collected, and throws
-// the exception of a signal handler if WasInterrupted ran one that failed.
+// Runs `work` without the GIL. Afterwards it issues the warnings that Warn has collected, and
+// throws the exception of a signal handler if WasInterrupted ran one that failed.
 void RunWithoutGil(absl::FunctionRef<void()> work);
 
 // The same for work that returns a Status or a StatusOr. Returns the value, or throws.
@@ -43,6 +46,9 @@ auto Call(Work work) {
 // Long work should ask this often, on the thread that runs it, and end early if it is true. It runs
 // Python's signal handlers, at most 20 times a second. Call it without the GIL.
 bool WasInterrupted();
+
+// Whether the caller is a signal handler that WasInterrupted is running.
+bool IsInSignalHandler();
 
 // Collects a RuntimeWarning, for the next call that ends. Thread-safe, and needs no GIL.
 void Warn(std::string_view message);

@@ -1,3 +1,11 @@
 load(":python_test.bzl", "python_test")
 
-python_test(name = "session_test")
+python_test(
+    name = "session_test",
+    data = ["models.py"],
+)
+
+python_test(
+    name = "process_test",
+    data = ["models.py"],
+)

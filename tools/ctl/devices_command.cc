@@ -9,8 +9,8 @@
 #include "device/cpu/backend.h"
 #include "device/device.h"
 #include "flow/io/formats/text_table.h"
-#include "tools/cli/command.h"
 #include "flow/model/settings/settings.h"
+#include "tools/cli/command.h"
 
 namespace larder {
 namespace {

@@ -34,16 +34,17 @@ ABSL_FLAG(bool, explain_miss, false, "Say why the compile cache missed.");
 namespace larder {
 
 absl::StatusOr<RuntimeOptions> RuntimeOptionsFromFlags() {
-  if (!StoreFromFlags().empty()) LARDER_RETURN_IF_ERROR(ps::ValidateNamespace(NamespaceFromFlags()));
-  LARDER_ASSIGN_OR_RETURN(RuntimeOptions options, RuntimeOptionsFor({
-      .device = absl::GetFlag(FLAGS_device),
-      .threads = absl::GetFlag(FLAGS_threads),
-      .device_cache = absl::GetFlag(FLAGS_device_cache),
-      .host_cache = absl::GetFlag(FLAGS_host_cache),
-      .direct_io = absl::GetFlag(FLAGS_direct_io),
-      .cache_dir = absl::GetFlag(FLAGS_cache_dir),
-      .store = StoreFromFlags(),
-      .store_timeout_ms = StoreTimeoutFromFlags()}));
+  if (!StoreFromFlags().empty())
+    LARDER_RETURN_IF_ERROR(ps::ValidateNamespace(NamespaceFromFlags()));
+  LARDER_ASSIGN_OR_RETURN(RuntimeOptions options,
+                          RuntimeOptionsFor({.device = absl::GetFlag(FLAGS_device),
+                                             .threads = absl::GetFlag(FLAGS_threads),
+                                             .device_cache = absl::GetFlag(FLAGS_device_cache),
+                                             .host_cache = absl::GetFlag(FLAGS_host_cache),
+                                             .direct_io = absl::GetFlag(FLAGS_direct_io),
+                                             .cache_dir = absl::GetFlag(FLAGS_cache_dir),
+                                             .store = StoreFromFlags(),
+                                             .store_timeout_ms = StoreTimeoutFromFlags()}));
   options.warn = [](std::string_view text) { PrintDiagnostic(absl::StrCat("warning: ", text)); };
   return options;
 }
@@ -57,9 +58,7 @@ LoadOptions LoadOptionsFromFlags() {
           .generation = GenerationFromFlags()};
 }
 
-std::string CacheDirFromFlags() {
-  return CacheFolderFor(absl::GetFlag(FLAGS_cache_dir));
-}
+std::string CacheDirFromFlags() { return CacheFolderFor(absl::GetFlag(FLAGS_cache_dir)); }
 
 void ExplainMissIfAsked(const LoadReport& report) {
   if (!absl::GetFlag(FLAGS_explain_miss)) return;

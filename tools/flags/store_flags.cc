@@ -28,8 +28,7 @@ absl::StatusOr<std::shared_ptr<const ps::Store>> OpenStoreFromFlags(ps::StoreOpt
   if (uri.empty()) return nullptr;
   LARDER_RETURN_IF_ERROR(ps::ValidateNamespace(NamespaceFromFlags()));
   options.timeout = std::chrono::milliseconds(StoreTimeoutFromFlags());
-  LARDER_ASSIGN_OR_RETURN(ps::Store store,
-                          ps::Store::Open(uri, LinkedStores(), options));
+  LARDER_ASSIGN_OR_RETURN(ps::Store store, ps::Store::Open(uri, LinkedStores(), options));
   return std::make_shared<const ps::Store>(std::move(store));
 }
 

@@ -38,6 +38,7 @@ larder_library(
         "decode_tensor.cc",
         "definitions.cc",
         "excerpt.cc",
+        "metadata.cc",
         "parse_model.cc",
         "read_model.cc",
         "skeleton.cc",
@@ -54,11 +55,13 @@ larder_library(
         "excerpt.h",
         "for_each_tensor.h",
         "messages.h",
+        "metadata.h",
         "parse_model.h",
         "read_model.h",
     ],
     visibility = [
         "//flow:__subpackages__",
+        "//python:__subpackages__",
         "//tools/bench/beyond_memory:__pkg__",
     ],
     deps = [

@@ -14,6 +14,7 @@ larder_library(
     ],
     visibility = [
         "//flow/model:__subpackages__",
+        "//python:__subpackages__",
         "//tools:__subpackages__",
     ],
     deps = [

@@ -1,6 +1,23 @@
 load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 
 larder_library(
+    name = "tensor_matcher",
+    srcs = ["tensor_matcher.cc"],
+    hdrs = ["tensor_matcher.h"],
+    visibility = [
+        "//flow/serve:__pkg__",
+        "//python:__subpackages__",
+    ],
+    deps = [
+        "//device:tensor",
+        "//flow:signature",
+        "//flow/io/formats:text",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+larder_library(
     name = "scoring_job",
     srcs = [
         "score.cc",

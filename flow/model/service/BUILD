@@ -32,7 +32,10 @@ larder_library(
     name = "model_paths",
     srcs = ["model_paths.cc"],
     hdrs = ["model_paths.h"],
-    visibility = ["//flow:__subpackages__"],
+    visibility = [
+        "//flow:__subpackages__",
+        "//python:__subpackages__",
+    ],
     deps = ["@abseil-cpp//absl/strings"],
 )
 

@@ -32,9 +32,8 @@ absl::StatusOr<RuntimeOptions> RuntimeOptionsFor(const Settings& settings) {
                         .timeout = std::chrono::milliseconds(settings.store_timeout_ms)},
       .cache_dir = cache_folder};
   if (settings.store.empty()) return options;
-  LARDER_ASSIGN_OR_RETURN(
-      ps::Store store,
-      ps::Store::Open(settings.store, options.store_backends, options.store_options));
+  LARDER_ASSIGN_OR_RETURN(ps::Store store, ps::Store::Open(settings.store, options.store_backends,
+                                                           options.store_options));
   options.store = std::make_shared<const ps::Store>(std::move(store));
   return options;
 }

@@ -235,7 +235,7 @@ class CacheTrainer final : public Trainer {
       return absl::InvalidArgumentError("the labels are not float32");
     LARDER_RETURN_IF_ERROR(CheckLabels(loss_, examples.labels.values<float>()));
     LARDER_ASSIGN_OR_RETURN(std::vector<Tensor> outputs,
-                            executable.Run(InputsFor(examples), examples.first_row));
+                            executable.Run(InputsFor(examples), {.first_row = examples.first_row}));
     engine_->WarnOfOverflow();
     if (loss_ == Loss::kBinaryCrossEntropy)
       LARDER_RETURN_IF_ERROR(CheckProbabilities(outputs[graph::kScores].values<float>()));

@@ -29,6 +29,7 @@ larder_library(
         "id_tap.h",
         "lookups/row_source.h",
         "machine.h",
+        "run_control.h",
         "weight_reader.h",
     ],
     visibility = ["//flow:__subpackages__"],

@@ -38,9 +38,9 @@ absl::StatusOr<std::unique_ptr<Executable>> Executable::Create(Program program,
 }
 
 absl::StatusOr<std::vector<Tensor>> Executable::Run(absl::Span<const Tensor> inputs,
-                                                    int64_t first_row, const IdTap* tap) const {
+                                                    const RunControl& control) const {
   LARDER_ASSIGN_OR_RETURN(std::unique_ptr<RunState> state, TakeRunState(runners_));
-  absl::StatusOr<std::vector<Tensor>> outputs = state->Run(inputs, first_row, tap);
+  absl::StatusOr<std::vector<Tensor>> outputs = state->Run(inputs, control);
   runners_.GiveBack(std::move(state));
   return outputs;
 }

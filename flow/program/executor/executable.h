@@ -4,7 +4,6 @@
 #ifndef LARDER_FLOW_PROGRAM_EXECUTOR_EXECUTABLE_H_
 #define LARDER_FLOW_PROGRAM_EXECUTOR_EXECUTABLE_H_
 
-#include <cstdint>
 #include <memory>
 #include <vector>
 
@@ -12,8 +11,8 @@
 #include "absl/types/span.h"
 #include "base/concurrency/idle_pool.h"
 #include "device/tensor.h"
-#include "flow/program/executor/id_tap.h"
 #include "flow/program/executor/machine.h"
+#include "flow/program/executor/run_control.h"
 #include "flow/program/executor/weight_reader.h"
 #include "flow/program/program.pb.h"
 
@@ -36,8 +35,8 @@ class Executable {
   const Program& program() const { return program_; }
 
   // As Model::Run and Model::Prefetch.
-  absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs, int64_t first_row = 0,
-                                          const IdTap* tap = nullptr) const;
+  absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs,
+                                          const RunControl& control = {}) const;
   void Prefetch(absl::Span<const Tensor> inputs) const;
 
  private:

@@ -67,7 +67,7 @@ class ExecutableTest : public ::testing::TestWithParam<std::string> {
 
   absl::StatusOr<std::vector<Tensor>> Run(const std::vector<Tensor>& inputs,
                                           int64_t first_row = 0) {
-    return machine_.executable().Run(inputs, first_row);
+    return machine_.executable().Run(inputs, {.first_row = first_row});
   }
 
   static absl::StatusOr<std::vector<Tensor>> RunOnce(const Program& program,

@@ -38,11 +38,11 @@ absl::StatusOr<std::unique_ptr<RunState>> RunState::Create(const Program& progra
 }
 
 absl::StatusOr<std::vector<Tensor>> RunState::Run(absl::Span<const Tensor> inputs,
-                                                  int64_t first_row, const IdTap* tap) {
+                                                  const RunControl& control) {
   const Trace::Scope span(machine_.trace, "batch", "Run");
   std::vector<Tensor> outputs;
   LARDER_ASSIGN_OR_RETURN(const Tiling tiling, Bind(inputs, outputs));
-  absl::Status status = Execute(first_row, tiling, tap);
+  absl::Status status = Execute(tiling, control);
   status.Update(interpreter_.device_stream().Synchronize());
   for (LookupStage& stage : stages_) stage.Release();
   if (!status.ok()) return status;
@@ -103,31 +103,33 @@ absl::StatusOr<RunState::Tiling> RunState::ChooseTiling() {
   return rows > 0 ? Tiling{&*runner, rows} : Tiling();
 }
 
-absl::Status RunState::Execute(int64_t first_row, const Tiling& tiling, const IdTap* tap) {
+absl::Status RunState::Execute(const Tiling& tiling, const RunControl& control) {
   const TilePlan* tiles = tiling.runner != nullptr ? &tiling.runner->plan() : nullptr;
   absl::Span<const PreparedStep> steps = initialized_.steps;
   if (tiles != nullptr) steps = steps.first(tiles->first_step);
   const std::vector<bool> none;
   LookupStage* stage = nullptr;
   for (const PreparedStep& step : steps) {
+    LARDER_RETURN_IF_ERROR(control.CheckNotStopped());
     if (!step.instruction->has_lookups()) {
       LARDER_RETURN_IF_ERROR(interpreter_.Execute(step, frame_));
       continue;
     }
     stage = stage == nullptr ? stages_.data() : stage + 1;
     const bool precedes_tiles = tiles != nullptr && stage == &stages_.back();
-    if (absl::Status checked = stage->Check(frame_, first_row); !checked.ok()) {
+    if (absl::Status checked = stage->Check(frame_, control.first_row); !checked.ok()) {
       stage->CountRefusal();
       return checked;
     }
-    if (tap != nullptr) {
+    if (const IdTap* const tap = control.tap; tap != nullptr) {
       LARDER_RETURN_IF_ERROR(tap->visit(stage->requests()));
       if (tap->ends_run && stage == &stages_.back()) return absl::OkStatus();
     }
     LARDER_RETURN_IF_ERROR(stage->Launch(frame_, precedes_tiles ? tiles->pooled_in_tiles : none,
                                          interpreter_.device_stream()));
   }
-  return tiles == nullptr ? absl::OkStatus() : tiling.runner->Run(frame_, tiling.rows, stage);
+  return tiles == nullptr ? absl::OkStatus()
+                          : tiling.runner->Run(frame_, tiling.rows, stage, control);
 }
 
 }  // namespace larder::program

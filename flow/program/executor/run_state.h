@@ -14,11 +14,11 @@
 #include "absl/types/span.h"
 #include "device/tensor.h"
 #include "flow/program/executor/frame.h"
-#include "flow/program/executor/id_tap.h"
 #include "flow/program/executor/initialize.h"
 #include "flow/program/executor/interpreter.h"
 #include "flow/program/executor/lookups/lookup_stage.h"
 #include "flow/program/executor/machine.h"
+#include "flow/program/executor/run_control.h"
 #include "flow/program/executor/scratch_buffers.h"
 #include "flow/program/executor/tile_runner.h"
 #include "flow/program/program.pb.h"
@@ -33,8 +33,8 @@ class RunState {
                                                           const Machine& machine,
                                                           const Initialized& initialized);
 
-  absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs, int64_t first_row,
-                                          const IdTap* tap);
+  absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs,
+                                          const RunControl& control);
 
   // Runs only the id section (see program.proto), with memory for that section alone, and asks the
   // row sources to prefetch the rows of the first lookup stage.
@@ -52,7 +52,7 @@ class RunState {
   absl::StatusOr<Tiling> ChooseTiling();
   absl::Status BindInputs(absl::Span<const Tensor> inputs);
   absl::StatusOr<Tiling> Bind(absl::Span<const Tensor> inputs, std::vector<Tensor>& outputs);
-  absl::Status Execute(int64_t first_row, const Tiling& tiling, const IdTap* tap);
+  absl::Status Execute(const Tiling& tiling, const RunControl& control);
 
   const Program& program_;
   const Machine& machine_;

@@ -60,7 +60,8 @@ absl::StatusOr<int64_t> TileRunner::ChooseTileRows(const Frame& batch) {
   return tiles > 1 ? CeilDiv(rows, tiles) : 0;
 }
 
-absl::Status TileRunner::Run(const Frame& batch, int64_t tile_rows, const LookupStage* stage) {
+absl::Status TileRunner::Run(const Frame& batch, int64_t tile_rows, const LookupStage* stage,
+                             const RunControl& control) {
   const int64_t rows = batch.size(plan_.rows);
   const int64_t tiles = CeilDiv(rows, tile_rows);
   const int64_t workers = std::min<int64_t>(tiles, machine_.pool->size());
@@ -73,9 +74,12 @@ absl::Status TileRunner::Run(const Frame& batch, int64_t tile_rows, const Lookup
     worker.failure = absl::OkStatus();
     for (int64_t tile = next++; tile < tiles; tile = next++) {
       const RowRange range{tile * tile_rows, std::min((tile + 1) * tile_rows, rows), rows};
-      worker.failure = RunTile(worker, batch, range, stage);
+      // The first worker runs on the caller's thread.
+      if (index == 0) worker.failure = control.CheckNotStopped();
+      if (worker.failure.ok()) worker.failure = RunTile(worker, batch, range, stage);
       if (worker.failure.ok()) continue;
       worker.failed_tile = tile;
+      next = tiles;  // Every earlier tile has been taken, and the later ones cannot matter.
       break;
     }
   });

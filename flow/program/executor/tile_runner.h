@@ -14,6 +14,7 @@
 #include "flow/program/executor/initialize.h"
 #include "flow/program/executor/lookups/lookup_stage.h"
 #include "flow/program/executor/machine.h"
+#include "flow/program/executor/run_control.h"
 #include "flow/program/executor/scratch_buffers.h"
 #include "flow/program/program.pb.h"
 
@@ -40,7 +41,8 @@ class TileRunner {
   // The steps before the tiles must have run on `batch`. `stage` is the program's last lookup
   // stage, which still holds its rows, or null if the program has no lookups. If tiles fail,
   // returns the error of the earliest tile.
-  absl::Status Run(const Frame& batch, int64_t tile_rows, const LookupStage* stage);
+  absl::Status Run(const Frame& batch, int64_t tile_rows, const LookupStage* stage,
+                   const RunControl& control);
 
  private:
   struct Worker;

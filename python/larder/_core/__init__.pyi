@@ -1,1 +1,3 @@
+from larder._core import scoring as scoring
+
 version: str
