@@ -9,6 +9,7 @@
 namespace larder::python {
 
 void DefineScoring(nb::module_ scoring);
+void DefineStore(nb::module_ store);
 
 }  // namespace larder::python
 

@@ -1,7 +1,8 @@
 """Larder scores and trains recommendation models whose embedding tables exceed memory.
 
-`InferenceSession` scores an ONNX model, with ONNX Runtime's interface. `larder.torch` has embedding
-modules for PyTorch, and `larder.spark` scores Spark's data frames.
+`InferenceSession` scores an ONNX model, with ONNX Runtime's interface, and `Store` manages the rows
+that models read. `larder.torch` has embedding modules for PyTorch, and `larder.spark` scores
+Spark's data frames.
 """
 
 import importlib
@@ -31,6 +32,7 @@ from larder.options import (
     set_default_logger_severity,
 )
 from larder.session import InferenceSession
+from larder.store import Generation, Store, StoredTable
 
 __version__ = _core.version
 
@@ -39,6 +41,7 @@ __all__ = [
     "Error",
     "ExecutionMode",
     "FailedPreconditionError",
+    "Generation",
     "GenerationInUse",
     "GraphOptimizationLevel",
     "InferenceSession",
@@ -51,6 +54,8 @@ __all__ = [
     "ResourceExhaustedError",
     "RunOptions",
     "SessionOptions",
+    "Store",
+    "StoredTable",
     "TableStats",
     "UnavailableError",
     "UnimplementedError",

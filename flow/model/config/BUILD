@@ -16,7 +16,10 @@ larder_library(
         "stand_ins.h",
         "store_uri.h",
     ],
-    visibility = ["//flow:__subpackages__"],
+    visibility = [
+        "//flow:__subpackages__",
+        "//python:__subpackages__",
+    ],
     deps = [
         ":config_proto",
         "//base:file",

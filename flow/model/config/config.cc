@@ -1,6 +1,7 @@
 #include "flow/model/config/config.h"
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <set>
 
@@ -39,9 +40,12 @@ absl::StatusOr<TableConfig> TableOf(const config_file::Table& table, const std::
   using File = config_file::Table;
   if (!File::Ids_IsValid(table.ids())) return Refuse(table.name(), "ids must be DENSE or KEYED");
   if (!File::UnknownIds_IsValid(table.unknown_ids()))
-    return Refuse(table.name(), "unknown_ids must be ERROR, ZEROS or ROW");
+    return Refuse(table.name(), "unknown_ids must be ERROR, ZEROS, ROW or RANDOM");
   if ((table.unknown_ids() == File::ROW) != (table.substitute_case() != File::SUBSTITUTE_NOT_SET))
     return Refuse(table.name(), "'unknown_ids: ROW' and substitute_id go together");
+  if (const bool random = table.unknown_ids() == File::RANDOM;
+      random != table.has_random_seed() || random != table.has_random_scale())
+    return Refuse(table.name(), "'unknown_ids: RANDOM', random_seed and random_scale go together");
   if (table.has_alias() && table.alias().empty()) return Refuse(table.name(), "its alias is empty");
   return TableConfig{.name = table.name(),
                      .alias = table.alias(),
@@ -53,7 +57,9 @@ absl::StatusOr<TableConfig> TableOf(const config_file::Table& table, const std::
                      .unknown_ids = static_cast<TableConfig::UnknownIds>(table.unknown_ids()),
                      .substitute_id = table.has_substitute_uint64_id()
                                           ? static_cast<int64_t>(table.substitute_uint64_id())
-                                          : table.substitute_id()};
+                                          : table.substitute_id(),
+ .random_seed = table.random_seed(),
+ .random_scale = table.random_scale()};
 }
 
 }  // namespace
@@ -68,6 +74,11 @@ absl::Status ModelConfig::Validate() const {
     if (table.place.generation < 0) return Refuse(table.name, kNegative);
     if (table.ids == TableConfig::Ids::kKeyed && table.wrap_negative_ids == true)
       return Refuse(table.name, "keyed ids never wrap");
+    if (table.unknown_ids == TableConfig::UnknownIds::kRandom &&
+        table.ids != TableConfig::Ids::kKeyed)
+      return Refuse(table.name, "'unknown_ids: RANDOM' needs 'ids: KEYED'");
+    if (!std::isfinite(table.random_scale) || table.random_scale < 0)
+      return Refuse(table.name, "random_scale must be finite and not negative");
   }
   return absl::OkStatus();
 }
@@ -117,6 +128,10 @@ std::string FormatModelConfig(const ModelConfig& config) {
     written.set_unknown_ids(static_cast<File::UnknownIds>(table.unknown_ids));
     if (table.unknown_ids == TableConfig::UnknownIds::kRow)
       written.set_substitute_id(table.substitute_id);
+    if (table.unknown_ids == TableConfig::UnknownIds::kRandom) {
+      written.set_random_seed(table.random_seed);
+      written.set_random_scale(table.random_scale);
+    }
   }
   std::string text;
   return google::protobuf::TextFormat::PrintToString(message, &text) ? text : "";

@@ -28,7 +28,7 @@ struct StorePlace {
 
 struct TableConfig {
   enum class Ids : uint8_t { kAsStored, kDense, kKeyed };
-  enum class UnknownIds : uint8_t { kError, kZeros, kRow };
+  enum class UnknownIds : uint8_t { kError, kZeros, kRow, kRandom };
 
   // Whether the model's file holds only a stand-in, whose rows are never read.
   bool IsPlaceholder() const { return !alias.empty() || ids == Ids::kKeyed; }
@@ -46,13 +46,16 @@ struct TableConfig {
   std::optional<bool> wrap_negative_ids;
   UnknownIds unknown_ids = UnknownIds::kError;
   int64_t substitute_id = 0;  // For kRow.
+  // For kRandom: a row's values are uniform within the scale, and depend on the seed and the id.
+  uint64_t random_seed = 0;
+  float random_scale = 0;
 
   friend bool operator==(const TableConfig&, const TableConfig&) = default;
 };
 
 struct ModelConfig {
-  // InvalidArgument for a table without a name, a name given twice, a negative generation, or
-  // wrapping on a keyed table.
+  // InvalidArgument for a table without a name, a name given twice, a negative generation,
+  // wrapping on a keyed table, or random rows in another table or with a bad scale.
   absl::Status Validate() const;
 
   // Returns null if the config does not name the table.

@@ -37,6 +37,18 @@ TEST(ModelConfig, ReadsVersion1AndWritesItBack) {
   EXPECT_THAT(ParseModelConfig(FormatModelConfig(expected), ""), IsOkAndHolds(expected));
 }
 
+TEST(ModelConfig, KeepsTheSeedAndScaleOfRandomRowsExactly) {
+  const ModelConfig expected = {.tables = {{.name = "a",
+                                            .ids = Ids::kKeyed,
+                                            .unknown_ids = UnknownIds::kRandom,
+                                            .random_seed = ~uint64_t{0},
+                                            .random_scale = 1.7320508F}}};
+  EXPECT_THAT(ParseModelConfig("table { name: 'a' ids: KEYED unknown_ids: RANDOM "
+                               "random_seed: 18446744073709551615 random_scale: 1.7320508 }", ""),
+              IsOkAndHolds(expected));
+  EXPECT_THAT(ParseModelConfig(FormatModelConfig(expected), ""), IsOkAndHolds(expected));
+}
+
 TEST(ModelConfig, TakesTextAsWindowsSavesIt) {
   EXPECT_THAT(ParseModelConfig("\xEF\xBB\xBF# Rows\rstore: 'rocksdb:/rows'\r\n", "models"),
               IsOkAndHolds(ModelConfig{.place = {.store = "rocksdb:/rows"}}));
@@ -50,10 +62,13 @@ TEST(ModelConfig, NamesEachMistake) {
       {"table { name: 'a' alias: '' }", "alias is empty"},
       {"table { name: 'a' } table { name: 'a' }", "described twice"},
       {"table { name: 'a' ids: 7 }", "DENSE or KEYED"},
-      {"table { name: 'a' unknown_ids: 7 }", "ERROR, ZEROS or ROW"},
+      {"table { name: 'a' unknown_ids: 7 }", "ERROR, ZEROS, ROW or RANDOM"},
       {"table { name: 'a' unknown_ids: ROW }", "go together"},
       {"table { name: 'a' substitute_id: 0 }", "go together"},
       {"table { name: 'a' ids: KEYED wrap_negative_ids: true }", "never wrap"},
+      {"table { name: 'a' ids: KEYED unknown_ids: RANDOM random_seed: 1 }", "go together"},
+      {"table { name: 'a' unknown_ids: RANDOM random_seed: 1 random_scale: 1 }", "needs 'ids: KEYED'"},
+      {"table { name: 'a' ids: KEYED unknown_ids: RANDOM random_seed: 1 random_scale: nan }", "finite"},
       {"generation: -1", "count from 1"},
       {std::string("t\0a\0", 4), "UTF-16"}};
   for (const auto& [text, cause] : mistakes) {

@@ -29,26 +29,35 @@ bool IsDataName(std::string_view name) {
   return name.starts_with("model-") && name.ends_with(".data");
 }
 
-// A table under its name in the store, and without its optimizer state.
+// A table under its name in the store, with the row of its `zero_id`.
 class ServedRows final : public ps::RowStore {
  public:
-  explicit ServedRows(const FolderTable& table) : RowStore(SchemaOf(table)), rows_(table.rows) {}
+  explicit ServedRows(const FolderTable& table) : RowStore(SchemaOf(table)), table_(table) {}
 
   absl::Status Read(absl::Span<ps::RowRef> /*rows*/) override {
     return absl::UnimplementedError("these rows can only be scanned");
   }
-  // A record starts with its row.
-  absl::Status Scan(Visit visit) override { return rows_->Scan(visit); }
+
+  absl::Status Scan(Visit visit) override {
+    bool lacks_zero_id = schema().keyed && table_.zero_id.has_value();
+    LARDER_RETURN_IF_ERROR(table_.rows->Scan([&](absl::Span<const ps::RowRef> block) {
+      if (lacks_zero_id && std::ranges::count(block, *table_.zero_id, &ps::RowRef::id) > 0)
+        lacks_zero_id = false;
+      return visit(block);
+    }));
+    if (!lacks_zero_id) return absl::OkStatus();
+    std::vector<std::byte> zeros(schema().record_size());
+    return visit({ps::RowRef{*table_.zero_id, zeros.data(), /*found=*/true}});
+  }
 
  private:
   static ps::TableSchema SchemaOf(const FolderTable& table) {
     ps::TableSchema schema = table.rows->schema();
     schema.name = table.config.alias;
-    schema.state_width = 0;
     return schema;
   }
 
-  const std::shared_ptr<ps::RowStore> rows_;
+  const FolderTable table_;
 };
 
 absl::StatusOr<ps::Generation> ImportFor(const std::string& model, const ps::Store& store,

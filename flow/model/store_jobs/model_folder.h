@@ -19,7 +19,9 @@
 #ifndef LARDER_FLOW_MODEL_STORE_JOBS_MODEL_FOLDER_H_
 #define LARDER_FLOW_MODEL_STORE_JOBS_MODEL_FOLDER_H_
 
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -34,8 +36,10 @@ namespace larder {
 struct FolderTable {
   // Must have an alias, which becomes the table's name in the store.
   TableConfig config;
-  // It is only scanned. Its optimizer state is left out.
+  // Has no optimizer state, and is only scanned.
   std::shared_ptr<ps::RowStore> rows;
+  // An id of a keyed table that gets a row of zeros, if `rows` lacks it.
+  std::optional<int64_t> zero_id;
 };
 
 // `staged` is a folder on the same file system, whose files are moved: model.onnx and any

@@ -58,6 +58,8 @@ ps::UnknownIds BoundTable::unknown_ids() const {
   using Action = ps::UnknownIds::Action;
   if (config.unknown_ids == TableConfig::UnknownIds::kRow)
     return {.action = Action::kRow, .substitute_id = config.substitute_id};
+  if (config.unknown_ids == TableConfig::UnknownIds::kRandom)
+    return {.action = Action::kInitialize, .seed = config.random_seed, .scale = config.random_scale};
   return {.action = config.unknown_ids == TableConfig::UnknownIds::kZeros ? Action::kZeros
                                                                           : Action::kError};
 }
@@ -67,6 +69,7 @@ std::string BoundTable::DescribeIds() const {
   return absl::StrCat(rows->schema().keyed ? "keyed" : "dense",
                       id_rules().wraps ? "; negative ids wrap" : "", "; unknown ids ",
                       config.unknown_ids == Unknown::kError ? "are errors"
+                      : config.unknown_ids == Unknown::kRandom ? "give random rows"
                       : config.unknown_ids == Unknown::kZeros
                           ? "give zeros"
                           : absl::StrCat("give row ", config.substitute_id));

@@ -1,6 +1,7 @@
 #include "flow/model/train/plan.h"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <optional>
 #include <set>
@@ -99,6 +100,8 @@ absl::StatusOr<std::string> IdentityOf(const graph::OnnxModel& model, const Engi
     hash.Update(absl::StrCat(table.name, ":", table.IsPlaceholder() ? table.StoredName() : "", ":",
                              table.wrap_negative_ids.value_or(true) ? "wraps:" : ":",
                              static_cast<int>(table.unknown_ids), ":", table.substitute_id, ";"));
+    if (table.unknown_ids == TableConfig::UnknownIds::kRandom)
+      hash.Update(absl::StrCat(table.random_seed, ":", std::bit_cast<uint32_t>(table.random_scale), ";"));
   }
   return hash.Digest().Hex();
 }
