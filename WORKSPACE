@@ -29,11 +29,14 @@ conda_repository(
     pins = "//third_party/environments:cuda_nvrtc.txt",
 )
 
-# Installed only when an archive is made.
+# Installed only when an archive or the Python package is made.
 conda_repository(
-    name = "larder_patchelf",
-    build_file = "//third_party:patchelf.BUILD",
-    paths = ["bin/patchelf"],
+    name = "larder_bundle",
+    build_file = "//third_party:bundle.BUILD",
+    paths = [
+        "bin/patchelf",
+        "bin/python3",
+    ],
     pins = "//third_party/environments:bundle.txt",
 )
 
@@ -52,7 +55,10 @@ conda_repository(
 conda_repository(
     name = "larder_nanobind",
     build_file = "//third_party:nanobind.BUILD",
-    paths = ["lib/python3.12/site-packages/nanobind"],
+    paths = [
+        "lib/python3.12/site-packages/nanobind",
+        "licenses",
+    ],
     pins = "//third_party/environments:python.txt",
 )
 

@@ -1,17 +1,35 @@
-# A copy of the extension module, where Python looks for it.
-genrule(
-    name = "extension",
-    srcs = ["//python/bindings:_core.abi3.so"],
-    outs = ["larder/_core.abi3.so"],
-    cmd = "cp $< $@",
+load("//tools/dev/bundle:private_copies.bzl", "private_copies")
+
+package(
+    default_visibility = ["//:__subpackages__"],
 )
 
-# The package `larder`, importable with the folder `python` on PYTHONPATH.
+exports_files(
+    ["_larder_programs.py"],
+    visibility = ["//:__pkg__"],
+)
+
 filegroup(
-    name = "package",
+    name = "sources",
     srcs = glob(
         ["larder/**"],
         exclude = ["**/__pycache__/**"],
-    ) + [":extension"],
-    visibility = ["//:__subpackages__"],
+    ),
+)
+
+private_copies(
+    name = "extension",
+    binaries = {"//python/bindings:_core.abi3.so": "larder"},
+    libraries_folder = "larder/_lib",
+    opened_libraries = ["libonnxruntime.so.1"],
+    visibility = ["//visibility:private"],
+)
+
+# The package `larder`, importable by Python 3.12 or later with the folder `python` on PYTHONPATH.
+filegroup(
+    name = "package",
+    srcs = [
+        ":extension",
+        ":sources",
+    ],
 )

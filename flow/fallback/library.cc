@@ -10,8 +10,19 @@
 namespace larder::fallback {
 namespace {
 
+// The Python package carries its libraries under private names. By the plain name, dlopen would
+// return the ONNX Runtime that another package has loaded, whatever its version.
+SharedLibrary OpenPreferringPrivateCopy(const std::string& name) {
+  constexpr std::string_view kTitle = "ONNX Runtime";
+  if (!absl::StrContains(name, '/')) {
+    SharedLibrary copy(kTitle, {absl::StrCat("larder-", name)});
+    if (copy.status().ok()) return copy;
+  }
+  return {kTitle, {name}};
+}
+
 absl::StatusOr<const OrtApi*> LoadApi(const std::string& name) {
-  SharedLibrary library("ONNX Runtime", {name});
+  SharedLibrary library = OpenPreferringPrivateCopy(name);
   auto* const entry = library.Find<decltype(OrtGetApiBase)>("OrtGetApiBase");
   LARDER_RETURN_IF_ERROR(library.status());
   const OrtApiBase& base = *entry();

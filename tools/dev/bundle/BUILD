@@ -1,7 +1,9 @@
 exports_files(
     [
         "bundle.sh",
+        "libraries.sh",
         "notices.sh",
+        "private_copies.sh",
     ],
     visibility = ["//:__subpackages__"],
 )

@@ -16,8 +16,8 @@ def bundle(name, folder, binaries, headers = {}, documents = [], opened_librarie
       **kwargs: Passed to `genrule`.
     """
     script = Label("//tools/dev/bundle:bundle.sh")
-    patchelf = Label("@larder_patchelf//:bin/patchelf")
-    notices = Label("//tools/dev/bundle:notices.sh")
+    patchelf = Label("@larder_bundle//:bin/patchelf")
+    helpers = [Label("//tools/dev/bundle:" + file) for file in ["libraries.sh", "notices.sh"]]
     native.genrule(
         name = name,
         srcs = binaries + headers.keys() + documents,
@@ -30,6 +30,6 @@ def bundle(name, folder, binaries, headers = {}, documents = [], opened_librarie
             ["--documents '$(execpaths {})'".format(files) for files in documents],
         ),
         toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
-        tools = [notices, patchelf, script],
+        tools = [patchelf, script] + helpers,
         **kwargs
     )

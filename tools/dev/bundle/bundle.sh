@@ -3,54 +3,33 @@
 #
 #   bundle.sh FOLDER.tar.gz STRIP PATCHELF
 #       [--binary PATH | --header PATH NAME | --library NAME | --documents "PATH..."]...
-#
-# STRIP lies in the C++ environment's bin/, which tells that environment's libraries from the host's.
 set -euo pipefail
 
 archive=$1 strip=$2 patchelf=$3
 shift 3
-environment=${strip%/bin/*}
+# shellcheck source=tools/dev/bundle/libraries.sh
+source "$(dirname "$0")/libraries.sh"
 name=$(basename "$archive" .tar.gz)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 top=$work/$name
 mkdir -p "$top/bin" "$top/lib"
 
-# Only GCC's own libraries come with debugging information, which is most of their size.
-add_library() {
-  local copy=$top/lib/${1##*/}
-  [[ -e $copy ]] && return
-  cp --dereference "$1" "$copy"
-  case ${1##*/} in libstdc++.* | libgcc_s.*) "$strip" --strip-debug "$copy" ;; esac
-}
-
-# The environment's libraries find one another through $ORIGIN, so they need no change.
-add_libraries_of() {
-  local listing library path
-  listing=$(ldd "$1")
-  while read -r library _ path; do
-    if [[ $path == "not found" ]]; then
-      echo "$1 needs $library, which is not found" >&2
-      return 1
-    fi
-    if [[ $path == "$environment"/* ]]; then add_library "${path% (0x*}"; fi
-  done <<<"$listing"
+# Reads the paths of libraries, one on a line.
+add_libraries() {
+  local path
+  while read -r path; do
+    [[ -e $top/lib/${path##*/} ]] || copy_library "$path" "$top/lib/${path##*/}"
+  done
 }
 
 while (($# > 0)); do
   case $1 in
     --binary)
-      add_libraries_of "$2"
-      "$strip" -o "$top/bin/${2##*/}" "$2"
-      chmod u+w "$top/bin/${2##*/}"
-      # RPATH, unlike RUNPATH, comes before LD_LIBRARY_PATH, where vendors put older copies.
-      # shellcheck disable=SC2016 # The loader expands it.
-      "$patchelf" --force-rpath --set-rpath '$ORIGIN/../lib' "$top/bin/${2##*/}"
+      linked_libraries "$2" | add_libraries
+      copy_binary "$2" "$top/bin/${2##*/}" ../lib
       ;;
-    --library)
-      add_library "$environment/lib/$2"
-      add_libraries_of "$environment/lib/$2"
-      ;;
+    --library) opened_library "$2" | add_libraries ;;
     --documents)
       read -ra documents <<<"$2"
       cp --dereference --parents --no-preserve=mode "${documents[@]}" "$top"
