@@ -47,7 +47,8 @@ void Take(const nb::dict& given, const char* name, T& setting) {
 
 void Take(const nb::dict& given, const char* name, CacheSize& setting) {
   if (!given.contains(name)) return;
-  const absl::StatusOr<CacheSize> size = CacheSize::Parse(nb::str(given[name]).c_str());
+  const nb::object value = given[name];
+  const absl::StatusOr<CacheSize> size = CacheSize::Parse(nb::str(nb::handle(value)).c_str());
   ValueOrRaise(Annotate(size.status(), name));
   setting = *size;
 }

@@ -14,6 +14,7 @@ import onnxruntime
 from models import LOOKUP, ROWS, SHARED, make_model, save, shared_cases
 from numpy.testing import assert_allclose, assert_array_equal
 
+onnxruntime.set_default_logger_severity(3)
 LOOKUP_PATH = save(make_model(LOOKUP, table=ROWS))
 IDS = np.array([3, 4999, 0, 3])
 
@@ -166,7 +167,7 @@ class Loading(unittest.TestCase):
             (os.fsdecode(b"\xff.onnx"), {}, FileNotFoundError, r"\\xff.onnx"),
             (b"no model", {}, larder.Error, "ONNX"),
             (LOOKUP_PATH, {"device_cache": "lots"}, ValueError, "device_cache.*lots"),
-            (LOOKUP_PATH, {"threads": "2"}, TypeError, "threads cannot be '2'"),
+            (LOOKUP_PATH, {"threads": 2.5}, TypeError, "threads cannot be 2.5"),
             (LOOKUP_PATH, {"threads": -1}, ValueError, "threads"),
             (LOOKUP_PATH, {"device": "abacus"}, larder.Error, "abacus"),
             (LOOKUP_PATH, {"store": "rocksdb:nowhere"}, larder.Error, "nowhere"),
