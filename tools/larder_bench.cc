@@ -25,6 +25,7 @@
 #include "tools/bench/files/files_suite.h"
 #include "tools/bench/harness/measure.h"
 #include "tools/bench/options.h"
+#include "tools/bench/python/python_suites.h"
 #include "tools/bench/serve/serve_suite.h"
 #include "tools/bench/store/store_suite.h"
 #include "tools/bench/suites.h"
@@ -93,6 +94,8 @@ constexpr std::array kSuites = {
     Suite{"files", "dlrm from and to CSV and JSON Lines, against .npy", FilesSuite},
     Suite{"whole_job", "larder-run from start to exit, against a script over ONNX Runtime",
           WholeJobSuite},
+    Suite{"python_run", "InferenceSession.run against Model::Run and ONNX Runtime", PythonRunSuite},
+    Suite{"predict", "InferenceSession.predict on tables and frames, against run", PredictSuite},
     Suite{"scheduler", "dlrm behind the scheduler: batching, overhead and unequal replicas",
           SchedulerSuite},
     Suite{"serve", "dlrm over HTTP and gRPC, at half and at twice capacity", ServeSuite},
