@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <memory>
 #include <optional>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -35,6 +37,8 @@ constexpr uint64_t kColdSeed = 1;
 constexpr uint64_t kRestartSeed = 2;
 constexpr uint64_t kCheckSeed = 3;
 constexpr int64_t kCheckedRows = 512;
+// The light load, as a share of the rate that the first server reached.
+constexpr double kLightLoad = 0.1;
 
 int64_t MachineMemory() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 
@@ -80,21 +84,22 @@ class Trial {
     return RunAndCheck(since_start, scorer, seed);
   }
 
-  absl::StatusOr<TimedRun> RunServer(uint64_t seed) {
+  absl::StatusOr<TimedRun> RunServer(uint64_t seed, double interval = 0) {
     const Stopwatch since_start;
     LARDER_ASSIGN_OR_RETURN(const auto server,
                             ServerProcess::Start(server_command_, spec_.Inputs()));
-    LARDER_ASSIGN_OR_RETURN(TimedRun run, RunAndCheck(since_start, *server, seed));
+    LARDER_ASSIGN_OR_RETURN(TimedRun run, RunAndCheck(since_start, *server, seed, interval));
     LARDER_RETURN_IF_ERROR(server->Stop());
     return run;
   }
 
  private:
   // After the timing, each contestant scores one more batch, and must agree with the first.
-  absl::StatusOr<TimedRun> RunAndCheck(const Stopwatch& since_start, Scorer& scorer,
-                                       uint64_t seed) {
+  absl::StatusOr<TimedRun> RunAndCheck(const Stopwatch& since_start, Scorer& scorer, uint64_t seed,
+                                       double interval = 0) {
     DlrmRequests requests(spec_, seed);
-    LARDER_ASSIGN_OR_RETURN(TimedRun run, RunFor(options_.seconds, since_start, scorer, requests));
+    LARDER_ASSIGN_OR_RETURN(TimedRun run,
+                            RunFor(options_.seconds, since_start, scorer, requests, interval));
     LARDER_ASSIGN_OR_RETURN(const Tensor scores,
                             scorer.Score(DlrmRequests(spec_, kCheckSeed).NextBatch(kCheckedRows)));
     if (!expected_) expected_ = scores;
@@ -161,21 +166,32 @@ absl::StatusOr<TextTable> BeyondMemorySuite(const BeyondMemoryOptions& options) 
   const DeferInterrupts remove_files_first;
   LARDER_ASSIGN_OR_RETURN(const graph::OnnxModel model, graph::ReadModel(path));
   Trial trial(options, spec, path, std::move(command));
+  // A virtual machine returns free memory to its host after some seconds, and is slow to get it
+  // back. The pause keeps a contestant from gaining by the memory that the one before it has freed.
+  const auto make_cold = [&] {
+    LARDER_RETURN_IF_ERROR(EvictFromPageCache(model));
+    std::this_thread::sleep_for(std::chrono::duration<double>(options.seconds / 3));
+    return absl::OkStatus();
+  };
 
-  LARDER_RETURN_IF_ERROR(EvictFromPageCache(model));
+  LARDER_RETURN_IF_ERROR(make_cold());
   LARDER_ASSIGN_OR_RETURN(const TimedRun peer_cold, trial.RunOnnxRuntime(kColdSeed));
   // The page cache is all that ONNX Runtime keeps. Without it, a restart is a cold start.
   LARDER_ASSIGN_OR_RETURN(const TimedRun peer_restarted, trial.RunOnnxRuntime(kRestartSeed));
 
-  LARDER_RETURN_IF_ERROR(EvictFromPageCache(model));
+  LARDER_RETURN_IF_ERROR(make_cold());
   LARDER_ASSIGN_OR_RETURN(const TimedRun cold, trial.RunServer(kColdSeed));
-  LARDER_ASSIGN_OR_RETURN(
-      const HotIds saved,
-      HotIds::Load(folder.PathOf(absl::StrCat("hot_ids/", ServerProcess::kModelName, ".hot_ids"))));
-  LARDER_RETURN_IF_ERROR(EvictFromPageCache(model));
+  const std::string hot_ids_path =
+      folder.PathOf(absl::StrCat("hot_ids/", ServerProcess::kModelName, ".hot_ids"));
+  LARDER_ASSIGN_OR_RETURN(const HotIds saved, HotIds::Load(hot_ids_path));
+  LARDER_RETURN_IF_ERROR(make_cold());
   LARDER_ASSIGN_OR_RETURN(const double reading, TimeReadingRows(model, saved, options.threads));
-  LARDER_RETURN_IF_ERROR(EvictFromPageCache(model));
+  LARDER_RETURN_IF_ERROR(make_cold());
   LARDER_ASSIGN_OR_RETURN(const TimedRun restarted, trial.RunServer(kRestartSeed));
+  LARDER_RETURN_IF_ERROR(saved.Save(hot_ids_path));
+  LARDER_RETURN_IF_ERROR(make_cold());
+  const double interval = kTimedBatchRows / (kLightLoad * cold.LastTenth().RowsPerSecond());
+  LARDER_ASSIGN_OR_RETURN(const TimedRun lightly_loaded, trial.RunServer(kRestartSeed, interval));
 
   const double goal = cold.LastTenth().HitRate().value_or(0) - 0.01;
   TextTable table = {{absl::StrCat(FormatByteSize(spec.TableBytes()), " of tables, ",
@@ -187,6 +203,7 @@ absl::StatusOr<TextTable> BeyondMemorySuite(const BeyondMemoryOptions& options) 
                      ResultRow("ONNX Runtime, restarted, page cache kept", peer_restarted),
                      ResultRow("Larder, cold", cold, goal),
                      ResultRow("Larder, restarted, page cache emptied", restarted, goal),
+                     ResultRow("The same at a tenth of the load", lightly_loaded, goal),
                      {absl::StrCat("Only reading its ", saved.size(), " hot rows")}};
   for (std::vector<std::string>& row : table) row.resize(table.front().size(), "-");
   table.back().back() = FormatSeconds(reading);

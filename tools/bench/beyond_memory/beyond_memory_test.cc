@@ -22,8 +22,8 @@ TEST(BeyondMemorySuite, RunsEveryContestantAndLeavesNoFiles) {
   EXPECT_TRUE(folder.List().empty());
   if (absl::IsFailedPrecondition(table.status())) GTEST_SKIP() << table.status();  // On a tmpfs.
   LARDER_ASSERT_OK(table);
-  ASSERT_EQ(table->size(), 6);
-  for (int row = 1; row < 5; ++row) EXPECT_GE(std::stoll(table->at(row)[3]), 2048);
+  ASSERT_EQ(table->size(), 7);
+  for (int row = 1; row < 6; ++row) EXPECT_GE(std::stoll(table->at(row)[3]), 2048);
   EXPECT_GT(std::stod(table->at(4)[6]), 0);
 }
 

@@ -1,10 +1,12 @@
 #include "tools/bench/beyond_memory/timed_run.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cstdlib>
 #include <future>
 #include <string>
 #include <string_view>
+#include <thread>
 
 #include "absl/strings/str_cat.h"
 #include "base/file.h"
@@ -55,15 +57,18 @@ std::optional<double> TimedRun::SecondsToReach(double hit_rate) const {
 }
 
 absl::StatusOr<TimedRun> RunFor(double seconds, const Stopwatch& since_start, Scorer& scorer,
-                                DlrmRequests& requests) {
+                                DlrmRequests& requests, double interval) {
   const auto draw = [&] { return requests.NextBatch(kTimedBatchRows); };
   TimedRun run = {.marks = {{}}};
   std::future<std::vector<Tensor>> next = std::async(std::launch::async, draw);
   int64_t rows = 0;
+  double due = 0;
   do {
     if (WasInterrupted()) return absl::CancelledError("interrupted");
     const std::vector<Tensor> batch = next.get();
     next = std::async(std::launch::async, draw);
+    std::this_thread::sleep_for(std::chrono::duration<double>(due - since_start.seconds()));
+    due = std::min(since_start.seconds() + interval, seconds);
     LARDER_RETURN_IF_ERROR(scorer.Score(batch).status());
     rows += kTimedBatchRows;
     const double now = since_start.seconds();

@@ -68,9 +68,10 @@ struct TimedRun {
 };
 
 // Scores batches until `since_start` shows `seconds`, and at least one batch. Each batch is drawn
-// while the batch before it is scored. Cancelled after an interrupt that was deferred.
+// while the batch before it is scored, and sent no sooner than `interval` seconds after that batch.
+// Cancelled after an interrupt that was deferred.
 absl::StatusOr<TimedRun> RunFor(double seconds, const Stopwatch& since_start, Scorer& scorer,
-                                DlrmRequests& requests);
+                                DlrmRequests& requests, double interval);
 
 }  // namespace larder
 

@@ -34,6 +34,7 @@ namespace {
 struct SteadyRun {
   double resident_seconds = 0;
   double cached_seconds = 0;
+  double pread_seconds = 0;
   double misses = 0;
   double hit_rate = 0;
 };
@@ -51,8 +52,11 @@ class RunAgainstResident {
   absl::StatusOr<SteadyRun> Time(const std::vector<std::string>& flags) const {
     std::vector<double> resident;
     std::vector<double> cached;
+    std::vector<double> preads;
     Stretch steady;
     LARDER_RETURN_IF_ERROR(RepeatFor(options_.seconds, [&] {
+      LARDER_ASSIGN_OR_RETURN(preads.emplace_back(), PreadSeconds(FileOfTables(workload_.model),
+                                                                  MeanRowBytes(*resident_)));
       LARDER_ASSIGN_OR_RETURN(steady, RunCached(flags));
       cached.push_back(steady.seconds_per_batch());
       LARDER_ASSIGN_OR_RETURN(resident.emplace_back(), RunResident(steady.first_batch));
@@ -62,6 +66,7 @@ class RunAgainstResident {
     const auto fetches = static_cast<double>(steady.fetches);
     return SteadyRun{.resident_seconds = Percentile(resident, 50),
                      .cached_seconds = Percentile(cached, 50),
+                     .pread_seconds = Percentile(preads, 50),
                      .misses = fetches / static_cast<double>(steady.batches),
                      .hit_rate = 1 - fetches / static_cast<double>(steady.lookups)};
   }
@@ -131,16 +136,15 @@ absl::Status TimeMisses(const Workload& workload, const BenchOptions& options,
   ProgressLine progress;
   progress.Show("Timing " + workload.name);
   LARDER_ASSIGN_OR_RETURN(const auto resident, LoadResident(workload, options.threads));
-  LARDER_ASSIGN_OR_RETURN(const double pread,
-                          PreadSeconds(FileOfTables(workload.model), MeanRowBytes(*resident)));
   LARDER_ASSIGN_OR_RETURN(const SteadyRun run,
                           RunAgainstResident(workload, resident, options, scratch).Time({}));
-  const double floor = run.resident_seconds + run.misses * pread / options.threads;
+  const double floor = run.resident_seconds + run.misses * run.pread_seconds / options.threads;
   table.push_back({workload.name, absl::StrCat(workload.batch_size), FormatPercent(run.hit_rate),
                    absl::StrFormat("%.0f", run.misses), FormatMilliseconds(run.resident_seconds),
                    FormatMilliseconds(run.cached_seconds),
                    FormatPercent(run.resident_seconds / run.cached_seconds),
-                   absl::StrFormat("%.0f", 1e9 * pread), FormatMilliseconds(floor),
+                   absl::StrFormat("%.0f", 1e9 * run.pread_seconds), FormatMilliseconds(floor),
+                   FormatPercent(run.resident_seconds / floor),
                    FormatRatio(run.cached_seconds / floor)});
   return absl::OkStatus();
 }
@@ -217,7 +221,7 @@ class MissSources {
 absl::StatusOr<TextTable> MissesSuite(const BenchOptions& options) {
   LARDER_ASSIGN_OR_RETURN(const Workloads workloads, Workloads::Create(options));
   TextTable table = {{"Model", "Batch", "Hit rate", "Misses a batch", "Resident ms", "Cached ms",
-                      "Speed", "pread ns", "Floor ms", "Cached / floor"}};
+                      "Speed", "pread ns", "Floor ms", "Floor's speed", "Cached / floor"}};
   LARDER_RETURN_IF_ERROR(workloads.ForEach(
       [&](const Workload& each) { return TimeMisses(each, options, workloads.scratch(), table); }));
   return table;

@@ -14,6 +14,8 @@ larder_library(
     deps = [
         "//base:file",
         "//base:status",
+        "//base:thread_pool",
+        "//device/cpu:backend",
         "//flow/io/batches",
         "//flow/io/formats:text",
         "//flow/io/formats/npy",
