@@ -109,6 +109,26 @@ TEST_P(DeviceTest, ServesManyThreadsWhileTheyLoadAndUnload) {
   }
 }
 
+TEST_P(DeviceTest, StopsWheneverTheCallerAsksAndStaysUsable) {
+  const auto model = Load(CacheSize::Percent(10));
+  const std::vector<Tensor> inputs = Ranker::Inputs(2000, 1);
+  const std::string expected = BitsOfRun(*model, inputs);
+  const std::thread::id caller = std::this_thread::get_id();
+  int stopped = 0;
+  for (bool stops = true; stops; stopped += stops) {
+    int asked = 0;
+    const auto should_stop = [&] {
+      EXPECT_EQ(std::this_thread::get_id(), caller);
+      return asked++ == stopped;
+    };
+    const absl::Status status = model->Run(inputs, {.should_stop = should_stop}).status();
+    stops = asked > stopped;
+    EXPECT_EQ(status.code(), stops ? kCancelled : kOk);
+    EXPECT_EQ(BitsOfRun(*model, inputs), expected);
+  }
+  EXPECT_GT(stopped, 0);
+}
+
 TEST_P(DeviceTest, ChecksTheArgumentsOfEachCall) {
   const auto model = Load();
   ExpectScores(*model, weights_);

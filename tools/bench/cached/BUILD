@@ -5,8 +5,6 @@ larder_library(
     srcs = [
         "hits_suite.cc",
         "misses_suites.cc",
-        "placement.cc",
-        "placement.h",
         "row_cache_suites.cc",
         "steady_model.cc",
         "steady_model.h",
@@ -15,6 +13,7 @@ larder_library(
     data = ["//tools:larder-run"],
     visibility = ["//tools:__pkg__"],
     deps = [
+        ":placement",
         "//base:file",
         "//base:status",
         "//device/sim:backend",
@@ -24,7 +23,6 @@ larder_library(
         "//flow/model",
         "//flow/model:options",
         "//flow/model:runtime",
-        "//flow/model/score:scoring_input",
         "//flow/model/score:scoring_job",
         "//flow/synthetic:dlrm",
         "//ps/store/rocksdb",
@@ -37,5 +35,22 @@ larder_library(
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/strings:str_format",
+    ],
+)
+
+larder_library(
+    name = "placement",
+    srcs = ["placement.cc"],
+    hdrs = ["placement.h"],
+    visibility = ["//tools/bench:__subpackages__"],
+    deps = [
+        "//base:status",
+        "//flow/io/batches",
+        "//flow/model",
+        "//flow/model:options",
+        "//flow/model:runtime",
+        "//flow/model/score:scoring_input",
+        "//tools/bench/workloads",
+        "@abseil-cpp//absl/status:statusor",
     ],
 )

@@ -1,7 +1,6 @@
 #include "tools/bench/cached/placement.h"
 
 #include <algorithm>
-#include <optional>
 #include <utility>
 #include <vector>
 
@@ -9,7 +8,6 @@
 #include "flow/io/batches/open.h"
 #include "flow/model/runtime.h"
 #include "flow/model/score/scoring_input.h"
-#include "tools/bench/harness/measure.h"
 
 namespace larder {
 
@@ -19,6 +17,7 @@ absl::StatusOr<std::shared_ptr<const Model>> LoadPlaced(const std::string& path,
   const bool cached = !runtime.device_cache.is_auto();
   LARDER_ASSIGN_OR_RETURN(const auto created, Runtime::Create(std::move(runtime)));
   LARDER_ASSIGN_OR_RETURN(std::shared_ptr<const Model> model, created->Load(path, load));
+  model->WaitUntilWarm();
   const std::vector<TableReport> tables = model->Tables();
   if (tables.empty()) return absl::FailedPreconditionError("the model has no tables");
   if (std::ranges::count(tables, cached, &TableReport::cached) == std::ssize(tables)) return model;
@@ -27,26 +26,8 @@ absl::StatusOr<std::shared_ptr<const Model>> LoadPlaced(const std::string& path,
              : "the tables are too large to be resident; lower --rows");
 }
 
-absl::Status AwaitResidence(const Model& model,
-                            absl::FunctionRef<absl::StatusOr<Tensors>()> next_batch) {
-  for (int64_t calls = -1; calls != TotalOf(model, &TableReport::store_calls);) {
-    calls = TotalOf(model, &TableReport::store_calls);
-    LARDER_ASSIGN_OR_RETURN(const Tensors batch, next_batch());
-    LARDER_RETURN_IF_ERROR(model.Run(batch).status());
-    LetThreadsSettle();
-  }
-  return absl::OkStatus();
-}
-
 absl::StatusOr<std::shared_ptr<const Model>> LoadResident(const Workload& workload, int threads) {
-  LARDER_ASSIGN_OR_RETURN(auto model, LoadPlaced(workload.model, {.threads = threads}));
-  LARDER_ASSIGN_OR_RETURN(const auto requests, OpenRequests(workload, model));
-  LARDER_RETURN_IF_ERROR(AwaitResidence(*model, [&]() -> absl::StatusOr<Tensors> {
-    LARDER_ASSIGN_OR_RETURN(std::optional<Batch> batch, requests->Next());
-    if (batch.has_value()) return std::move(batch->inputs);
-    return absl::FailedPreconditionError(workload.requests + ": has too few batches");
-  }));
-  return model;
+  return LoadPlaced(workload.model, {.threads = threads});
 }
 
 absl::StatusOr<std::unique_ptr<BatchSource>> OpenRequests(const Workload& workload,

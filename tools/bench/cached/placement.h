@@ -8,7 +8,6 @@
 #include <memory>
 #include <string>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "flow/io/batches/batch.h"
 #include "flow/model/model.h"
@@ -19,17 +18,11 @@
 namespace larder {
 
 // Fails unless the model has tables, and they are resident if the cache's size is `auto` and cached
-// otherwise.
+// otherwise. Returns once resident tables have been copied into memory.
 absl::StatusOr<std::shared_ptr<const Model>> LoadPlaced(const std::string& path,
                                                         RuntimeOptions runtime,
                                                         const LoadOptions& load = {});
 
-// Resident tables are read from their store until they have been copied into memory. This scores
-// fresh batches, with pauses, until neither a batch nor the pause after it has called the store.
-absl::Status AwaitResidence(const Model& model,
-                            absl::FunctionRef<absl::StatusOr<Tensors>()> next_batch);
-
-// Returns the workload's model once its tables are in memory.
 absl::StatusOr<std::shared_ptr<const Model>> LoadResident(const Workload& workload, int threads);
 
 // Splits the requests into batches as larder-run does.

@@ -29,11 +29,7 @@ absl::StatusOr<SteadyModel> SteadyModel::Load(const std::string& path, const Dlr
   const std::optional<int64_t> budget = options.device_cache.Resolve(spec.TableBytes());
   LARDER_ASSIGN_OR_RETURN(const auto model, LoadPlaced(path, std::move(options), load));
   SteadyModel steady(model, spec, batch_size);
-  if (!budget.has_value()) {
-    LARDER_RETURN_IF_ERROR(
-        AwaitResidence(*model, [&] { return steady.requests_.NextBatch(batch_size); }));
-    return steady;
-  }
+  if (!budget.has_value()) return steady;
   const int64_t rows_in_budget = *budget / MeanRowBytes(*model);
   for (int64_t done = 0; done < kMaxWarmUpRounds * spec.rows &&
                          TotalOf(*model, &TableReport::store_reads) < 2 * rows_in_budget;

@@ -14,7 +14,7 @@ larder_library(
         "//base:status",
         "//flow/io/formats:text",
         "//tools/bench:options",
-        "//tools/bench/cached",
+        "//tools/bench/cached:placement",
         "//tools/bench/harness",
         "//tools/bench/workloads",
         "@abseil-cpp//absl/status:statusor",
