@@ -1,0 +1,23 @@
+"""Embedding modules and optimizers for PyTorch, whose tables may be larger than memory.
+
+    items = larder.torch.EmbeddingBag(None, 64, mode="sum", cache="1GiB", folder="rows")
+    optimizer = larder.torch.Adagrad(model, lr=0.05)
+
+The manual's page is docs/reference/python_torch.md.
+"""
+
+from larder.torch._collection import EmbeddingCollection
+from larder.torch._embeddings import Embedding, EmbeddingBag
+from larder.torch._optimizers import SGD, Adagrad, SparseAdam
+from larder.torch._table import Table, remove_checkpoints
+
+__all__ = [
+    "SGD",
+    "Adagrad",
+    "Embedding",
+    "EmbeddingBag",
+    "EmbeddingCollection",
+    "SparseAdam",
+    "Table",
+    "remove_checkpoints",
+]

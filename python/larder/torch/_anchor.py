@@ -1,0 +1,77 @@
+"""Lets PyTorch's handling of gradients reach a table, whose gradient is kept in C++.
+
+A table has one parameter of two numbers, its anchor. The anchor's value means nothing. Its gradient
+is the L2 norm of the table's gradient, followed by a tiny marker. So `clip_grad_norm_` and
+`GradScaler` see the right norm, and the marker shows afterwards what they or `zero_grad` did: the
+table's gradient is then cleared or scaled in the same way.
+"""
+
+import math
+import warnings
+from typing import Any
+
+import torch
+from torch import nn
+
+from larder._core import trainable
+from larder.errors import InvalidArgumentError, UnimplementedError
+
+# Too small to change a norm, and large enough that its square is a normal float32.
+_MARKER = 2.0**-40
+
+
+def new_anchor(trains: bool) -> nn.Parameter:
+    return nn.Parameter(torch.zeros(2, dtype=torch.float32, device="cpu"), requires_grad=trains)
+
+
+class GradientMirror:
+    """Keeps one table's gradient in step with the gradient of its anchor."""
+
+    def __init__(self, tables: trainable.Tables, index: int) -> None:
+        self._tables = tables
+        self._index = index
+        self._norm = 0.0
+        self.is_applied = True
+
+    def show(self, anchor: nn.Parameter, norm: float) -> None:
+        """Gives the anchor a gradient that stands for a table's gradient of this norm."""
+        self._norm = norm
+        anchor.grad = torch.tensor([norm, _MARKER], dtype=torch.float32, device="cpu")
+
+    def follow(self, anchor: nn.Parameter) -> None:
+        """Does to the table's gradient what has been done to the anchor's since `show`."""
+        norm, marker = (0.0, 0.0) if anchor.grad is None else anchor.grad.tolist()
+        if norm == 0 and marker == 0:
+            self._tables.clear_gradient(self._index)
+            self._norm = 0.0
+            return
+        if not math.isfinite(norm):
+            return
+        factor = marker / _MARKER
+        if not math.isclose(norm, self._norm * factor, rel_tol=1e-4, abs_tol=1e-30):
+            raise UnimplementedError(
+                "a Larder table's gradient can only be cleared or scaled, as zero_grad and "
+                "clip_grad_norm_ do; it was changed in another way, for example by "
+                "clip_grad_value_ or DistributedDataParallel"
+            )
+        if factor != 1:
+            self._tables.scale_gradient(self._index, factor)
+            self.show(anchor, self._norm * abs(factor))
+
+    def check_finite(self, anchor: nn.Parameter, table: Any) -> None:
+        if anchor.grad is not None and not math.isfinite(anchor.grad.tolist()[0]):
+            raise InvalidArgumentError(f"the gradient of {table} is not finite")
+
+    def notice_other_optimizer(self, anchor: nn.Parameter, table: Any) -> None:
+        """Undoes a step that one of PyTorch's optimizers took on the anchor."""
+        if not any(anchor.tolist()):
+            return
+        # At zero, the anchor adds nothing to a penalty on all of a model's parameters.
+        anchor.data.zero_()
+        if not self.is_applied:
+            warnings.warn(
+                f"{table} is not being trained: only larder.torch's SGD, Adagrad and SparseAdam "
+                "can step it, and they must do so before any zero_grad",
+                RuntimeWarning,
+                stacklevel=2,
+            )
