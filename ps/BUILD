@@ -65,11 +65,13 @@ larder_library(
         "cache_size.cc",
         "lookup.cc",
         "optimizer.cc",
+        "random_row.cc",
     ],
     hdrs = [
         "cache_size.h",
         "lookup.h",
         "optimizer.h",
+        "random_row.h",
         "row_values.h",
         "table.h",
         "table_gradients.h",

@@ -12,24 +12,21 @@
 #include "ps/row_values.h"
 
 namespace larder::ps {
-namespace {
 
-absl::Status CheckBags(const Bags& bags) {
-  if (!std::ranges::is_sorted(bags.starts) ||
-      (bags.starts.empty()
-           ? !bags.ids.empty()
-           : bags.starts.front() != 0 || bags.starts.back() > std::ssize(bags.ids))) {
+absl::Status Bags::Validate() const {
+  if (!std::ranges::is_sorted(starts) ||
+      (starts.empty()
+           ? !ids.empty()
+           : starts.front() != 0 || starts.back() > std::ssize(ids))) {
     return absl::InvalidArgumentError(
         "the bags' starts must begin with 0, never decrease and stay within the ids");
   }
-  if (!bags.weights.empty() &&
-      (bags.weights.size() != bags.ids.size() || bags.pooling != Pooling::kSum)) {
+  if (!weights.empty() &&
+      (weights.size() != ids.size() || pooling != Pooling::kSum)) {
     return absl::InvalidArgumentError("weights need a sum, and there must be one for each id");
   }
   return absl::OkStatus();
 }
-
-}  // namespace
 
 EmbeddingTable::EmbeddingTable(RowCache& cache, std::unique_ptr<Table> table)
     : cache_(cache), table_(std::move(table)), pooler_(std::make_unique<HostPooler>(cache)) {}
@@ -37,6 +34,8 @@ EmbeddingTable::EmbeddingTable(RowCache& cache, std::unique_ptr<Table> table)
 EmbeddingTable::~EmbeddingTable() = default;
 
 int64_t EmbeddingTable::steps() const { return TableState::Of(table_.get()).steps(); }
+
+void EmbeddingTable::set_steps(int64_t steps) { TableState::Of(table_.get()).set_steps(steps); }
 
 absl::Status EmbeddingTable::Blame(const absl::Status& status) const {
   return TableState::Of(table_.get()).adapter().WithTableName(status);
@@ -54,7 +53,7 @@ absl::Status EmbeddingTable::Lookup(absl::Span<const int64_t> ids, absl::Span<fl
 }
 
 absl::Status EmbeddingTable::Pool(const Bags& bags, absl::Span<float> rows) const {
-  LARDER_RETURN_IF_ERROR(Blame(CheckBags(bags)));
+  LARDER_RETURN_IF_ERROR(Blame(bags.Validate()));
   LARDER_RETURN_IF_ERROR(CheckRowCount(rows.size(), bags.starts.size()));
   return pooler_->Pool(
       {{table_.get(), bags.ids, bags.padding_id}, bags.starts, bags.pooling, bags.weights}, rows);

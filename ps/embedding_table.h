@@ -19,6 +19,9 @@ namespace larder::ps {
 
 // Bags of ids, each of which is pooled into one row. An empty bag gives zeros.
 struct Bags {
+  // InvalidArgument unless the starts and the weights fit the ids.
+  absl::Status Validate() const;
+
   absl::Span<const int64_t> ids;
   // The offset in `ids` at which each bag starts, beginning with 0. A bag ends where the next
   // starts.
@@ -43,6 +46,8 @@ class EmbeddingTable {
   TableStats stats() const { return table_->stats(); }
   // How many optimizer steps have been applied to the table.
   int64_t steps() const;
+  // For rows that were trained elsewhere. Not during a step.
+  void set_steps(int64_t steps);
 
   // Writes a row to `rows` for each id.
   absl::Status Lookup(absl::Span<const int64_t> ids, absl::Span<float> rows) const;

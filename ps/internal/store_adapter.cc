@@ -5,9 +5,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "base/numbers/hash.h"
 #include "base/status.h"
-#include "ps/row_values.h"
+#include "ps/random_row.h"
 
 namespace larder::ps {
 
@@ -101,13 +100,7 @@ void StoreAdapter::Substitute(const RowRef& row) const {
   }
   std::fill_n(row.data, schema().record_size(), std::byte{0});
   if (unknown_ids_.action != UnknownIds::Action::kInitialize) return;
-  const uint64_t row_seed = HashOf(Mix(unknown_ids_.seed), row.id);
-  for (int64_t column = 0; column < schema().width; ++column) {
-    // 24 random bits make a float in [-1, 1) exactly.
-    const auto bits = static_cast<int32_t>(HashOf(column, static_cast<int64_t>(row_seed)) >> 40);
-    const float value = static_cast<float>(bits - (1 << 23)) * 0x1p-23F * unknown_ids_.scale;
-    StoreRow(schema().type, {&value, 1}, row.data + column * SizeOf(schema().type));
-  }
+  FillRandomRow(unknown_ids_.seed, unknown_ids_.scale, schema(), row);
 }
 
 }  // namespace larder::ps

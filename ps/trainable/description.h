@@ -30,12 +30,13 @@ struct OptimizerState {
 };
 
 struct TableDescription {
+  int64_t state_width() const { return Optimizer{state.kind}.StateWidth(width); }
   TableSchema schema() const {
     return {.name = name,
             .rows = rows.value_or(0),
             .width = width,
             .keyed = !rows.has_value(),
-            .state_width = Optimizer{state.kind}.StateWidth(width)};
+            .state_width = state_width()};
   }
 
   // For messages.

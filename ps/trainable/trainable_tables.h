@@ -104,7 +104,7 @@ class TrainableTables {
   absl::Status AddGradients(absl::Span<const ResultGradient> gradients);
   void ScaleGradient(size_t table, float factor);
   void ClearGradient(size_t table);
-  double GradientNorm(size_t table) const;
+  double GradientNorm(size_t table);
   Gradient CopyGradient(size_t table) const;
 
   // Gives the table the state that an optimizer needs. A table that has taken steps with that kind
@@ -120,7 +120,7 @@ class TrainableTables {
 
   // Returns bytes from which Load restores the table's rows, optimizer state and step count
   // exactly. With a folder, they name a durable checkpoint of all the tables, which stays until
-  // RemoveCheckpoint removes it. Saves with no change between them share a checkpoint. Without a
+  // RemoveCheckpoints removes it. Saves with no change between them share a checkpoint. Without a
   // folder, the bytes hold the table's written rows themselves.
   absl::StatusOr<std::string> Save(size_t table);
 
@@ -142,16 +142,22 @@ class TrainableTables {
 
   // The caller of the methods below holds the mutex.
 
+  absl::Status CheckOpen() const;
+  TableDescription DescribeLocked(size_t table) const;
   // Makes sure that `working_` exists and has the optimizer state that `restarts_` asks for.
   absl::Status PrepareFiles();
   absl::Status PrepareCache();
+  // Prepares the cache, and notes that rows are about to change.
+  absl::Status PrepareChange();
   absl::Status WriteBack();
   absl::StatusOr<Replacement> Current(size_t table);
   absl::StatusOr<Replacement> Resolve(size_t table, const Source& source);
+  // Returns false, with nothing changed, if the replacements must be copied instead.
   absl::StatusOr<bool> TryLinking(absl::Span<const Replacement> replacements);
   absl::Status Rewrite(absl::Span<const Replacement> replacements);
   void Install(std::shared_ptr<class WorkingTables> working,
                absl::Span<const Replacement> replacements);
+  void DropCache();
 
   const TrainableOptions options_;
   mutable std::mutex mutex_;  // Guards the rest.
@@ -164,6 +170,12 @@ class TrainableTables {
   std::string checkpoint_;  // Set while the tables equal this checkpoint.
   bool closed_ = false;
 };
+
+// Removes the checkpoints in `folder` that no group of `keep` names, and returns their number. A
+// group is the results of TrainableTables::Save for one model. NotFound, with nothing removed, if a
+// group names no checkpoint that is in the folder.
+absl::StatusOr<int64_t> RemoveCheckpoints(const std::string& folder,
+                                          absl::Span<const std::vector<std::string_view>> keep);
 
 }  // namespace larder::ps
 

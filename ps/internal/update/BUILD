@@ -13,7 +13,10 @@ larder_library(
         "-ffp-contract=off",
         "-ftree-vectorize",
     ],
-    visibility = ["//ps/internal/tables:__pkg__"],
+    visibility = [
+        "//ps/internal/tables:__pkg__",
+        "//ps/trainable:__pkg__",
+    ],
     deps = [
         "//base:status",
         "//base/numbers",

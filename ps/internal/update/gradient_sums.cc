@@ -1,8 +1,10 @@
 #include "ps/internal/update/gradient_sums.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "absl/strings/str_cat.h"
 #include "base/numbers/floats.h"
@@ -47,35 +49,88 @@ void AddRow(const float* __restrict row, float factor, int64_t width, float* __r
   for (int64_t i = 0; i < width; ++i) sum[i] += factor * row[i];
 }
 
+// Keeps several partial sums, so that the loop is vectorised.
+float SquaredNorm(const float* row, int64_t width) {
+  constexpr int64_t kLanes = 8;
+  std::array<float, kLanes> lanes = {};
+  int64_t i = 0;
+  for (; i + kLanes <= width; i += kLanes) {
+    for (int64_t j = 0; j < kLanes; ++j) lanes[j] += row[i + j] * row[i + j];
+  }
+  for (; i < width; ++i) lanes[0] += row[i] * row[i];
+  return std::accumulate(lanes.begin(), lanes.end(), 0.0F);
+}
+
 }  // namespace
 
 absl::Status GradientSums::Compute(absl::Span<const TableGradients* const> parts, int64_t width) {
-  size_t count = 0;
-  for (const TableGradients* part : parts) {
-    LARDER_RETURN_IF_ERROR(Check(*part, width));
-    count += part->ids.size();
-  }
-  if (count > kMaxIds) return absl::InvalidArgumentError("a step takes at most 2^30 ids a table");
-  distinct_.Reset(count);
-  places_.clear();
-  for (const TableGradients* part : parts) {
-    for (const int64_t id : part->ids)
-      places_.push_back(id == part->padding_id ? kNoPlace : distinct_.Add(id));
-  }
-  sums_.assign(ids().size() * width, 0);
-  if (width == 0) return absl::OkStatus();
-  const uint32_t* places = places_.data();
-  for (const TableGradients* part : parts) {
-    Add(*part, places, width);
-    places += part->ids.size();
-  }
+  Reset(width);
+  LARDER_RETURN_IF_ERROR(Add(parts));
   if (AllFinite(sums_.data(), sums_.size() * sizeof(float))) return absl::OkStatus();
   const auto bad = std::ranges::find_if(sums_, [](float x) { return !std::isfinite(x); });
   return absl::InvalidArgumentError(
       absl::StrCat("the gradient of id ", ids()[(bad - sums_.begin()) / width], " is not finite"));
 }
 
-void GradientSums::Add(const TableGradients& part, const uint32_t* places, int64_t width) {
+void GradientSums::Reset(int64_t width) {
+  width_ = width;
+  capacity_ = 0;
+  distinct_.Reset(0);
+  sums_.clear();
+  squares_.clear();
+}
+
+absl::Status GradientSums::Add(absl::Span<const TableGradients* const> parts) {
+  size_t count = ids().size();
+  for (const TableGradients* part : parts) {
+    LARDER_RETURN_IF_ERROR(Check(*part, width_));
+    count += part->ids.size();
+  }
+  if (count > kMaxIds) return absl::InvalidArgumentError("a step takes at most 2^30 ids a table");
+  MakeRoom(count);
+  places_.clear();
+  for (const TableGradients* part : parts) {
+    for (const int64_t id : part->ids)
+      places_.push_back(id == part->padding_id ? kNoPlace : distinct_.Add(id));
+  }
+  sums_.resize(ids().size() * width_);
+  if (width_ == 0) return absl::OkStatus();
+  const uint32_t* places = places_.data();
+  for (const TableGradients* part : parts) {
+    AddPart(*part, places, width_);
+    places += part->ids.size();
+  }
+  if (squares_.empty()) return absl::OkStatus();
+  for (const uint32_t place : places_) {
+    if (place < squares_.size()) squares_[place] = -1;
+  }
+  return absl::OkStatus();
+}
+
+void GradientSums::Scale(float factor) {
+  for (float& sum : sums_) sum *= factor;
+  squares_.clear();
+}
+
+double GradientSums::Norm() {
+  squares_.resize(ids().size(), -1);
+  double total = 0;
+  for (size_t i = 0; i < squares_.size(); ++i) {
+    if (squares_[i] < 0) squares_[i] = SquaredNorm(sums_.data() + i * width_, width_);
+    total += squares_[i];
+  }
+  return std::sqrt(total);
+}
+
+void GradientSums::MakeRoom(size_t count) {
+  if (count <= capacity_) return;
+  const std::vector<int64_t> known(ids().begin(), ids().end());
+  capacity_ = std::max(count, 2 * capacity_);
+  distinct_.Reset(capacity_);
+  for (const int64_t id : known) distinct_.Add(id);
+}
+
+void GradientSums::AddPart(const TableGradients& part, const uint32_t* places, int64_t width) {
   const int64_t stride = StrideOf(part, width);
   const auto row = [&](size_t i) { return part.values.data() + SourceOf(part, i) * stride; };
   const int64_t prefetched = std::min(width, kMaxPrefetchedFloats);

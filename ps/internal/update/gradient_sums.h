@@ -22,15 +22,29 @@ class GradientSums {
   // of their ids. InvalidArgument if a part's spans do not fit each other or a sum is not finite.
   absl::Status Compute(absl::Span<const TableGradients* const> parts, int64_t width);
 
+  // Compute in two halves, for gradients that arrive over time. Add accepts sums that are not
+  // finite, and adds nothing if it fails.
+  void Reset(int64_t width);
+  absl::Status Add(absl::Span<const TableGradients* const> parts);
+
+  void Scale(float factor);
+  // The L2 norm of all sums. It reads only the sums that have changed since the last call.
+  double Norm();
+
+  int64_t width() const { return width_; }
   // The distinct ids, in the order in which they first occur.
   absl::Span<const int64_t> ids() const { return distinct_.ids(); }
   // A row of `width` floats for each of ids().
   const float* sums() const { return sums_.data(); }
 
  private:
-  void Add(const TableGradients& part, const uint32_t* places, int64_t width);
+  void MakeRoom(size_t count);
+  void AddPart(const TableGradients& part, const uint32_t* places, int64_t width);
 
+  int64_t width_ = 0;
   DistinctIds distinct_;
+  size_t capacity_ = 0;  // Of `distinct_`.
+  std::vector<float> squares_;  // Each sum's squared norm, or a negative number if it is unknown.
   std::vector<float> sums_;
   std::vector<uint32_t> places_;  // For each id of the parts, its index in ids().
 };

@@ -11,6 +11,7 @@ larder_library(
         "head.h",
         "index_run.cc",
         "index_run.h",
+        "link_folder.cc",
         "record_file.cc",
         "record_file.h",
         "table_group.cc",
@@ -20,8 +21,12 @@ larder_library(
         "crc32c.h",
         "flat_options.h",
         "flat_tables.h",
+        "link_folder.h",
     ],
-    visibility = ["//ps/store/rocksdb:__pkg__"],
+    visibility = [
+        "//ps/store/rocksdb:__pkg__",
+        "//ps/trainable:__pkg__",
+    ],
     deps = [
         "//base:file",
         "//base:status",
