@@ -1,0 +1,176 @@
+"""`export`, which turns a model with Larder's tables into a folder that can be served."""
+
+import contextlib
+import os
+import tempfile
+import uuid
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+from torch import nn
+
+from larder._core import model_folder
+from larder.errors import InvalidArgumentError
+from larder.store import Generation, generation_from
+from larder.torch._example import BATCH, Example, FlatModel, automatic_shapes, outputs_of
+from larder.torch._stand_ins import Recorder
+from larder.torch._walk import named_tables, swapped
+
+# An ONNX file cannot exceed 2 GiB.
+_LARGEST_SINGLE_FILE = 2**30
+
+
+def export(
+    model: nn.Module,
+    args: Any,
+    folder: str | os.PathLike[str],
+    *,
+    kwargs: Mapping[str, Any] | None = None,
+    unknown_ids: Literal["random", "zeros", "error"] = "random",
+    **options: Any,
+) -> Generation:
+    """Writes model.onnx, larder.txtpb and the tables' rows into `folder`, ready to be served.
+
+    The model is exported in eval mode. Its tables are streamed into a new generation of the store
+    `folder/rows`, which only this export's model reads. So the folder may be written again while it
+    is served. Do not train the model during the call.
+
+    Args:
+        model: A module with Larder's tables.
+        args: Example arguments of `forward`: a tuple, or a single argument. Each tensor becomes an
+            input that is named after its parameter, and whose batch size and bag lengths may vary.
+        folder: It is created if it is missing.
+        kwargs: Example keyword arguments of `forward`.
+        unknown_ids: What a keyed table gives for an id that was never trained: the same "random"
+            row as in PyTorch, "zeros", or an "error".
+        options: Passed to `torch.onnx.export`.
+
+    Returns:
+        The generation that holds the rows.
+    """
+    # Only programs that export need the package onnx.
+    import onnx
+
+    from larder.torch._onnx_lookups import define_lookups, stand_in_name
+
+    if unknown_ids not in model_folder.UnknownIds.__members__:
+        raise InvalidArgumentError(
+            f"unknown_ids must be 'random', 'zeros' or 'error', not {unknown_ids!r}"
+        )
+    if not options.get("export_params", True):
+        raise InvalidArgumentError("a model cannot be served with export_params=False")
+    tables = {name or "table": table for name, table in named_tables(model).items()}
+    example = Example(model, args, kwargs)
+    recorder = Recorder()
+    os.makedirs(folder, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".export-", dir=folder) as staged:
+        traced = Path(staged, "traced", "model.onnx")
+        traced.parent.mkdir()
+        with _in_eval_mode(model):
+            stand_ins = {table: recorder.stand_in(name, table) for name, table in tables.items()}
+            with swapped(model, stand_ins) as hollow:
+                axes = _trace(hollow, example, recorder, traced, dict(options))
+        exported = onnx.load(traced)
+        if axes is not None:
+            _name_axes(exported.graph, axes)
+        used = define_lookups(exported, recorder.node_types)
+        if not used:
+            raise InvalidArgumentError("the model reads no Larder table; use torch.onnx.export")
+        size = sum(file.stat().st_size for file in traced.parent.iterdir())
+        onnx.save(
+            exported,
+            Path(staged, "model.onnx"),
+            save_as_external_data=options.get("external_data") or size > _LARGEST_SINGLE_FILE,
+            # With a name of its own, the file can never be paired with another export's graph.
+            location=f"model-{uuid.uuid4().hex}.data",
+        )
+        del exported
+        places = [
+            (stand_in_name(name), name, table._storage.tables, table._index)
+            for name, table in tables.items()
+            if name in used
+        ]
+        rule = model_folder.UnknownIds[unknown_ids]
+        written = model_folder.write(os.fsencode(staged), places, rule, os.fsencode(folder))
+    return generation_from(written)
+
+
+@contextlib.contextmanager
+def _in_eval_mode(model: nn.Module) -> Iterator[None]:
+    modes = [(module, module.training) for module in model.modules()]
+    try:
+        model.eval()
+        yield
+    finally:
+        for module, training in modes:
+            module.training = training
+
+
+def _trace(
+    model: nn.Module, example: Example, recorder: Recorder, path: Path, options: dict[str, Any]
+) -> dict[str, dict[int, str]] | None:
+    """Runs PyTorch's exporter. Returns the names for the inputs' axes, unless the caller gave any."""
+    with torch.no_grad():
+        outputs = outputs_of(example.call(model, example.tensors))
+    if not outputs:
+        raise InvalidArgumentError("the model must return a tensor, or a tuple or dict of tensors")
+    example.names = _renamed(example.names, options.get("input_names"), "input_names")
+    defaults = [f"output_{name}" if name in example.names else name for name in outputs]
+    output_names = _renamed(defaults, options.get("output_names"), "output_names")
+    if len({*example.names, *output_names}) < len(example.names) + len(output_names):
+        raise InvalidArgumentError(f"names repeat among {example.names} and {output_names}")
+    options.update(input_names=example.names, output_names=output_names)
+    options.setdefault("verbose", False)
+    is_dynamo = options.setdefault("dynamo", True)
+
+    axes = None
+    dynamic_axes = options.get("dynamic_axes")
+    if options.get("dynamic_shapes") is not None:
+        options["dynamic_shapes"] = (tuple(example.flatten_shapes(options["dynamic_shapes"])),)
+    elif dynamic_axes is None:
+        batch_size = next((len(each) for each in outputs.values() if each.dim() > 0), None)
+        varying = example.varying_axes(recorder.calls, batch_size, is_checked=is_dynamo)
+        axes = dict(zip(example.names, varying, strict=True))
+        if is_dynamo:
+            options["dynamic_shapes"] = (tuple(automatic_shapes(varying)),)
+        else:
+            options["dynamic_axes"] = axes
+    torch.onnx.export(FlatModel(model, example).eval(), example.tensors, str(path), **options)
+    return axes
+
+
+def _renamed(defaults: list[str], given: Sequence[str] | None, option: str) -> list[str]:
+    names = list(given or ())
+    if len(names) > len(defaults):
+        raise InvalidArgumentError(f"{option} has {len(names)} names for {len(defaults)} tensors")
+    return names + defaults[len(names) :]
+
+
+def _name_axes(graph: Any, axes: Mapping[str, Mapping[int, str]]) -> None:
+    """Replaces the exporter's names for the axes that vary, and warns if the batch size does not."""
+    names: dict[str, str] = {}
+    fixed = []
+    for value in graph.input:
+        for axis, name in axes.get(value.name, {}).items():
+            size = value.type.tensor_type.shape.dim[axis]
+            if size.dim_param:
+                # Axes that the exporter found to be equal keep one name.
+                shared = names.setdefault(size.dim_param, name)
+                size.dim_param = name if name == BATCH else shared
+            elif name == BATCH:
+                fixed.append(f"'{value.name}'")
+    for value in graph.output:
+        for size in value.type.tensor_type.shape.dim:
+            if size.dim_param:
+                size.dim_param = names.get(size.dim_param, size.dim_param)
+    del graph.value_info[:]
+    if fixed:
+        warnings.warn(
+            f"the exported model takes only the example's batch size for {', '.join(fixed)}; "
+            "forward may use len(x) where it could use x.shape[0], or loop over the batch",
+            RuntimeWarning,
+            stacklevel=3,
+        )
