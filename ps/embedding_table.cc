@@ -15,14 +15,11 @@ namespace larder::ps {
 
 absl::Status Bags::Validate() const {
   if (!std::ranges::is_sorted(starts) ||
-      (starts.empty()
-           ? !ids.empty()
-           : starts.front() != 0 || starts.back() > std::ssize(ids))) {
+      (starts.empty() ? !ids.empty() : starts.front() != 0 || starts.back() > std::ssize(ids))) {
     return absl::InvalidArgumentError(
         "the bags' starts must begin with 0, never decrease and stay within the ids");
   }
-  if (!weights.empty() &&
-      (weights.size() != ids.size() || pooling != Pooling::kSum)) {
+  if (!weights.empty() && (weights.size() != ids.size() || pooling != Pooling::kSum)) {
     return absl::InvalidArgumentError("weights need a sum, and there must be one for each id");
   }
   return absl::OkStatus();

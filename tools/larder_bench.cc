@@ -102,6 +102,8 @@ constexpr std::array kSuites = {
           StoreSuite},
     Suite{"training", "Training dlrm, resident and with a 10% cache, against PyTorch",
           TrainingSuite},
+    Suite{"torch_modules", "Training dlrm in PyTorch with larder.torch, against nn.EmbeddingBag",
+          TorchModulesSuite},
     Suite{"beyond_memory", "Tables larger than memory, cold and restarted, against ONNX Runtime",
           BeyondMemory},
 };

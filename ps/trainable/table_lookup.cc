@@ -17,7 +17,8 @@ absl::Status CheckGradient(const ResultGradient& gradient, int64_t width, bool n
   const auto rows = static_cast<int64_t>(lookup.result_rows());
   if (gradient.stride < width ||
       (rows > 0 && std::ssize(gradient.values) < (rows - 1) * gradient.stride + width)) {
-    return absl::InvalidArgumentError("the gradient does not have the shape of the lookup's result");
+    return absl::InvalidArgumentError(
+        "the gradient does not have the shape of the lookup's result");
   }
   if (needs_rows && gradient.rows.size() != lookup.bags.ids.size() * width)
     return absl::InvalidArgumentError("this gradient needs the row of each id");

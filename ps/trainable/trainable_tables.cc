@@ -53,7 +53,9 @@ std::string ShapeOf(const TableDescription& table) {
 
 absl::Status CheckDescription(const TableDescription& table, const CacheSize& cache) {
   LARDER_RETURN_IF_ERROR(table.schema().Validate());
-  const auto refuse = [&](const char* why) { return Blame(table, absl::InvalidArgumentError(why)); };
+  const auto refuse = [&](const char* why) {
+    return Blame(table, absl::InvalidArgumentError(why));
+  };
   if (table.width == 0) return refuse("its width must be positive");
   if (!(table.initial.scale >= 0 && std::isfinite(table.initial.scale)))
     return refuse("the scale of its initial values must be finite and not negative");
@@ -67,9 +69,9 @@ absl::Status CheckIdsInRange(const TableDescription& table, absl::Span<const int
   const auto rows = static_cast<uint64_t>(*table.rows);
   const auto bad = std::ranges::find_if(ids, [&](uint64_t id) { return id >= rows; });
   if (bad == ids.end()) return absl::OkStatus();
-  return Blame(table, absl::OutOfRangeError(absl::StrCat(
-                          "id ", *bad, " at position ", bad - ids.begin(), " is outside [0, ", rows,
-                          ")")));
+  return Blame(table,
+               absl::OutOfRangeError(absl::StrCat("id ", *bad, " at position ", bad - ids.begin(),
+                                                  " is outside [0, ", rows, ")")));
 }
 
 auto ScanOf(std::shared_ptr<RowStore> store) {
@@ -278,9 +280,10 @@ absl::Status TrainableTables::Load(absl::Span<const Source> sources) {
     if (stores.empty()) {
       LARDER_ASSIGN_OR_RETURN(stores, OpenCheckpoint(PathOf(checkpoint)));
     }
-    LARDER_RETURN_IF_ERROR(CheckHolds(
-        checkpoint, checkpoint.table < stores.size() ? &stores[checkpoint.table]->schema() : nullptr,
-        each.description));
+    LARDER_RETURN_IF_ERROR(
+        CheckHolds(checkpoint,
+                   checkpoint.table < stores.size() ? &stores[checkpoint.table]->schema() : nullptr,
+                   each.description));
     each.scan = ScanOf(stores[checkpoint.table]);
   }
   return Rewrite(replacements);

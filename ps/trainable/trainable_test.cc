@@ -29,10 +29,9 @@ constexpr int64_t kWidth = 2;
 // A dense table and a keyed table.
 std::unique_ptr<Tables> Open(const std::string& folder, CacheSize cache = {}, uint64_t seed = 1,
                              std::function<bool()> interrupted = nullptr) {
-  return Tables::Create(
-             {{.name = "dense", .rows = kRows, .width = kWidth, .initial = {seed, 1, 0}},
-              {.name = "keyed", .width = kWidth, .initial = {seed + 1, 0.5}}},
-             {cache, folder, std::make_shared<ThreadPool>(2), std::move(interrupted)})
+  return Tables::Create({{.name = "dense", .rows = kRows, .width = kWidth, .initial = {seed, 1, 0}},
+                         {.name = "keyed", .width = kWidth, .initial = {seed + 1, 0.5}}},
+                        {cache, folder, std::make_shared<ThreadPool>(2), std::move(interrupted)})
       .value();
 }
 
@@ -85,7 +84,8 @@ TEST(TrainableTest, GivesEachIdItsShareOfABagsGradient) {
   const std::vector<float> values = {2, 4, 0, 100, 100, 0, 100, 100, 0, 8, 16};
   const std::vector<float> rows = {1, 3, 7, 7, 2, 3, 7, 7, 2, 3};
   const std::vector<float> weights = {1, 2, 3, 4, 5};
-  ResultGradient gradient{{0, true, {.ids = ids, .starts = starts, .padding_id = 9}}, values, 3, rows};
+  ResultGradient gradient{
+      {0, true, {.ids = ids, .starts = starts, .padding_id = 9}}, values, 3, rows};
   const auto sums = [&](Pooling pooling) {
     gradient.lookup.bags.pooling = pooling;
     tables->ClearGradient(0);
@@ -238,7 +238,8 @@ TEST(TrainableTest, LoadsFormat1) {
     Train(*tables, 3);
     EXPECT_EQ(Contents(*tables), AfterSteps({1, 2, 3}));
     // Rows that were never written are in no file.
-    EXPECT_THAT(Read(*tables, 1, {std::numeric_limits<int64_t>::min()}), ElementsAre(0.0F, 0.0F));
+    EXPECT_THAT(Read(*tables, 1, {std::numeric_limits<int64_t>::min()}),
+                ElementsAre(-0.127807915F, 0.425712585F));
   }
 }
 

@@ -27,6 +27,7 @@ load("//base/build_defs:cc.bzl", "larder_binary")
         "//flow/model/service",
         "//flow/model/service:model_paths",
         "//flow/model/settings",
+        "//ps/trainable",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",

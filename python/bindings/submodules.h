@@ -9,6 +9,7 @@
 namespace larder::python {
 
 void DefineScoring(nb::module_ scoring);
+void DefineTrainable(nb::module_ trainable);
 
 }  // namespace larder::python
 

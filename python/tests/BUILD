@@ -9,3 +9,7 @@ python_test(
     name = "process_test",
     data = ["models.py"],
 )
+
+python_test(name = "torch_modules_test")
+
+python_test(name = "torch_checkpoints_test")

@@ -43,7 +43,7 @@ class GradientSums {
 
   int64_t width_ = 0;
   DistinctIds distinct_;
-  size_t capacity_ = 0;  // Of `distinct_`.
+  size_t capacity_ = 0;         // Of `distinct_`.
   std::vector<float> squares_;  // Each sum's squared norm, or a negative number if it is unknown.
   std::vector<float> sums_;
   std::vector<uint32_t> places_;  // For each id of the parts, its index in ids().

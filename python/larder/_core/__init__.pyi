@@ -1,3 +1,4 @@
 from larder._core import scoring as scoring
+from larder._core import trainable as trainable
 
 version: str

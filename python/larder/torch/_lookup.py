@@ -102,7 +102,9 @@ class _LookUp(torch.autograd.Function):
         rows = dict(zip(row_lookups, results[len(lookups) :], strict=True))
         ctx.handover = handover
         ctx.lookups = [(each.table, each.mode, trains[i]) for i, each in enumerate(lookups)]
-        saved = [(each.ids, each.starts, each.weights, rows.get(i)) for i, each in enumerate(lookups)]
+        saved = [
+            (each.ids, each.starts, each.weights, rows.get(i)) for i, each in enumerate(lookups)
+        ]
         ctx.save_for_backward(*(tensor for group in saved for tensor in group))
         ctx.set_materialize_grads(False)
         ctx.mark_non_differentiable(

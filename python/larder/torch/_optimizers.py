@@ -48,7 +48,7 @@ class _TableOptimizer(torch.optim.Optimizer):
         for table in tables:
             self._tables[table.anchor] = table
             # This spares a table that is not yet in use from making room for the state later.
-            if table.anchor.requires_grad and table._storage.tables.steps(table._index) == 0:
+            if table.anchor.requires_grad and table.stats()["steps"] == 0:
                 self._give_state(table, self.param_groups[-1], restart=False)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:

@@ -4,6 +4,7 @@ load("//tools/bench:embed.bzl", "embedded_python")
 larder_library(
     name = "train",
     srcs = [
+        "torch_large_table.inc",
         "torch_train.inc",
         "training_suite.cc",
     ],
@@ -24,6 +25,10 @@ larder_library(
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/strings:str_format",
     ],
+)
+
+embedded_python(
+    name = "torch_large_table",
 )
 
 embedded_python(

@@ -35,6 +35,7 @@ sh_test(
         "//:CHANGELOG.md",
         "//:README.md",
         "//docs:pages",
+        "//python:package",
     ],
     tags = [
         "block-network",

@@ -70,6 +70,7 @@ def fill(folder: Path, programs: list[Path]) -> None:
     (folder / ".bin").mkdir()
     for program in programs:
         (folder / ".bin" / program.name).symlink_to(program.resolve())
+    (folder / ".bin/python").symlink_to("python3")
 
 
 def run(code: str, programs: list[Path]) -> list[str]:
@@ -80,7 +81,14 @@ def run(code: str, programs: list[Path]) -> list[str]:
         shell = subprocess.Popen(
             ["bash", "-c", f"{prelude}\n{code}\nstop_server"],
             cwd=name,
-            env={"HOME": name, "TMPDIR": name, "PATH": f"{name}/.bin:{os.environ['PATH']}"},
+            env={
+                "HOME": name,
+                "TMPDIR": name,
+                "PATH": f"{name}/.bin:{os.environ['PATH']}",
+                "PYTHONPATH": str(RUNFILES / "python"),
+                "PYTHONDONTWRITEBYTECODE": "1",
+                "ORT_DISABLE_TELEMETRY": "1",
+            },
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
