@@ -12,4 +12,5 @@ NB_MODULE(_core, core) {
   core.attr("version") = std::string(larder::kLarderVersion);
   larder::python::DefineScoring(core.def_submodule("scoring"));
   larder::python::DefineStore(core.def_submodule("store"));
+  larder::python::DefineTrainable(core.def_submodule("trainable"));
 }

@@ -10,6 +10,7 @@ namespace larder::python {
 
 void DefineScoring(nb::module_ scoring);
 void DefineStore(nb::module_ store);
+void DefineTrainable(nb::module_ trainable);
 
 }  // namespace larder::python
 

@@ -1,4 +1,5 @@
 from larder._core import scoring as scoring
 from larder._core import store as store
+from larder._core import trainable as trainable
 
 version: str
