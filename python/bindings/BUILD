@@ -31,6 +31,7 @@ load("//base/build_defs:cc.bzl", "larder_binary")
         "//flow/model/service:model_paths",
         "//flow/model/settings",
         "//flow/model/store_jobs",
+        "//flow/model/store_jobs:model_folder",
         "//ps/trainable",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",

@@ -10,6 +10,7 @@ NB_MODULE(_core, core) {
   // Objects that a program still holds at exit are no fault of Larder's.
   nanobind::set_leak_warnings(false);
   core.attr("version") = std::string(larder::kLarderVersion);
+  larder::python::DefineModelFolder(core.def_submodule("model_folder"));
   larder::python::DefineScoring(core.def_submodule("scoring"));
   larder::python::DefineStore(core.def_submodule("store"));
   larder::python::DefineTrainable(core.def_submodule("trainable"));

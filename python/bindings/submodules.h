@@ -8,6 +8,7 @@
 
 namespace larder::python {
 
+void DefineModelFolder(nb::module_ model_folder);
 void DefineScoring(nb::module_ scoring);
 void DefineStore(nb::module_ store);
 void DefineTrainable(nb::module_ trainable);

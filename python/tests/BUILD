@@ -13,3 +13,22 @@ python_test(
 python_test(name = "torch_modules_test")
 
 python_test(name = "torch_checkpoints_test")
+
+python_test(
+    name = "store_test",
+    args = [
+        "$(rootpath @valkey//:bin/valkey-server)",
+        "$(rootpath //tools:larder-ctl)",
+    ],
+    data = [
+        "models.py",
+        "//tools:larder-ctl",
+        "@valkey//:bin/valkey-server",
+    ],
+)
+
+python_test(
+    name = "torch_export_test",
+    args = ["$(rootpath //tools:larder-serve)", "$(rootpath //tools:larder-ctl)"],
+    data = ["//tools:larder-serve", "//tools:larder-ctl"],
+)

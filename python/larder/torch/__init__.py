@@ -8,6 +8,7 @@ The manual's page is docs/reference/python_torch.md.
 
 from larder.torch._collection import EmbeddingCollection
 from larder.torch._embeddings import Embedding, EmbeddingBag
+from larder.torch._export import export
 from larder.torch._optimizers import SGD, Adagrad, SparseAdam
 from larder.torch._table import Table, remove_checkpoints
 
@@ -19,5 +20,6 @@ __all__ = [
     "EmbeddingCollection",
     "SparseAdam",
     "Table",
+    "export",
     "remove_checkpoints",
 ]

@@ -4,7 +4,6 @@ import contextlib
 import os
 import tempfile
 import uuid
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -15,7 +14,8 @@ from torch import nn
 from larder._core import model_folder
 from larder.errors import InvalidArgumentError
 from larder.store import Generation, generation_from
-from larder.torch._example import BATCH, Example, FlatModel, automatic_shapes, outputs_of
+from larder.torch._axes import DefaultAxes, flat_shapes
+from larder.torch._example import Example, FlatModel, outputs_of
 from larder.torch._stand_ins import Recorder
 from larder.torch._walk import named_tables, swapped
 
@@ -73,9 +73,9 @@ def export(
             stand_ins = {table: recorder.stand_in(name, table) for name, table in tables.items()}
             with swapped(model, stand_ins) as hollow:
                 axes = _trace(hollow, example, recorder, traced, dict(options))
-        exported = onnx.load(traced)
-        if axes is not None:
-            _name_axes(exported.graph, axes)
+                exported = onnx.load(traced)
+                if axes is not None:
+                    axes.settle(exported.graph, hollow)
         used = define_lookups(exported, recorder.node_types)
         if not used:
             raise InvalidArgumentError("the model reads no Larder table; use torch.onnx.export")
@@ -111,8 +111,8 @@ def _in_eval_mode(model: nn.Module) -> Iterator[None]:
 
 def _trace(
     model: nn.Module, example: Example, recorder: Recorder, path: Path, options: dict[str, Any]
-) -> dict[str, dict[int, str]] | None:
-    """Runs PyTorch's exporter. Returns the names for the inputs' axes, unless the caller gave any."""
+) -> DefaultAxes | None:
+    """Runs PyTorch's exporter. Returns the axes that it let vary, unless the caller chose them."""
     with torch.no_grad():
         outputs = outputs_of(example.call(model, example.tensors))
     if not outputs:
@@ -127,17 +127,14 @@ def _trace(
     is_dynamo = options.setdefault("dynamo", True)
 
     axes = None
-    dynamic_axes = options.get("dynamic_axes")
     if options.get("dynamic_shapes") is not None:
         options["dynamic_shapes"] = (tuple(example.flatten_shapes(options["dynamic_shapes"])),)
-    elif dynamic_axes is None:
-        batch_size = next((len(each) for each in outputs.values() if each.dim() > 0), None)
-        varying = example.varying_axes(recorder.calls, batch_size, is_checked=is_dynamo)
-        axes = dict(zip(example.names, varying, strict=True))
-        if is_dynamo:
-            options["dynamic_shapes"] = (tuple(automatic_shapes(varying)),)
-        else:
-            options["dynamic_axes"] = axes
+    elif options.get("dynamic_axes") is None:
+        axes = DefaultAxes(example, recorder.calls, list(outputs.values()), is_dynamo)
+        options.update(axes.options())
+    elif is_dynamo:
+        # PyTorch's own conversion cannot follow the flat arguments.
+        options["dynamic_shapes"] = flat_shapes(options.pop("dynamic_axes"), example.names)
     torch.onnx.export(FlatModel(model, example).eval(), example.tensors, str(path), **options)
     return axes
 
@@ -149,28 +146,3 @@ def _renamed(defaults: list[str], given: Sequence[str] | None, option: str) -> l
     return names + defaults[len(names) :]
 
 
-def _name_axes(graph: Any, axes: Mapping[str, Mapping[int, str]]) -> None:
-    """Replaces the exporter's names for the axes that vary, and warns if the batch size does not."""
-    names: dict[str, str] = {}
-    fixed = []
-    for value in graph.input:
-        for axis, name in axes.get(value.name, {}).items():
-            size = value.type.tensor_type.shape.dim[axis]
-            if size.dim_param:
-                # Axes that the exporter found to be equal keep one name.
-                shared = names.setdefault(size.dim_param, name)
-                size.dim_param = name if name == BATCH else shared
-            elif name == BATCH:
-                fixed.append(f"'{value.name}'")
-    for value in graph.output:
-        for size in value.type.tensor_type.shape.dim:
-            if size.dim_param:
-                size.dim_param = names.get(size.dim_param, size.dim_param)
-    del graph.value_info[:]
-    if fixed:
-        warnings.warn(
-            f"the exported model takes only the example's batch size for {', '.join(fixed)}; "
-            "forward may use len(x) where it could use x.shape[0], or loop over the batch",
-            RuntimeWarning,
-            stacklevel=3,
-        )

@@ -140,7 +140,11 @@ class _TracedNode(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, node_type: str, call: Call, *inputs: Tensor) -> Tensor:
-        return torch.zeros(call.result_shape(), dtype=torch.float32)
+        # The tracer fails on some graphs if a function asks for the sizes of its inputs.
+        like = inputs[0]
+        if call.form.mode is not None:
+            like = inputs[1][call.form.has_last_offset :] if call.form.has_offsets else like.sum(1)
+        return like.unsqueeze(-1).float() * torch.zeros(call.form.width, dtype=torch.float32)
 
     @staticmethod
     def symbolic(graph: Any, node_type: str, call: Call, *inputs: Any) -> Any:

@@ -1,0 +1,70 @@
+// The submodule `larder._core.model_folder`, which writes an exported model and its trained tables
+// into a folder that can be served.
+
+#include "flow/model/store_jobs/model_folder.h"
+
+#include <memory>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "base/status.h"
+#include "nanobind/stl/string.h"
+#include "nanobind/stl/tuple.h"
+#include "nanobind/stl/vector.h"
+#include "python/bindings/store_calls.h"
+#include "python/bindings/submodules.h"
+#include "python/bindings/trainable_handle.h"
+
+namespace larder::python {
+namespace {
+
+// The stand-in's name in the model, the table's name in the store, and where the table is.
+using TrainedTable = std::tuple<std::string, std::string, const TrainableHandle*, size_t>;
+
+// The rules for ids are those of the trained table, but for a keyed table's `unknown_ids`.
+FolderTable FolderTableOf(std::string stand_in, std::string alias, const ps::TableDescription& table,
+                          TableConfig::UnknownIds unknown_ids) {
+  FolderTable result = {.config = {.name = std::move(stand_in), .alias = std::move(alias)}};
+  if (table.rows.has_value()) {
+    result.config.ids = TableConfig::Ids::kDense;
+    result.config.wrap_negative_ids = false;
+    return result;
+  }
+  result.config.ids = TableConfig::Ids::kKeyed;
+  result.config.unknown_ids = unknown_ids;
+  result.config.random_seed = table.initial.seed;
+  result.config.random_scale = table.initial.scale;
+  result.zero_id = table.initial.zero_id;
+  return result;
+}
+
+nb::dict WriteTrained(const nb::bytes& staged, const std::vector<TrainedTable>& trained,
+                      TableConfig::UnknownIds unknown_ids, const nb::bytes& folder) {
+  std::vector<FolderTable> tables;
+  for (const auto& [stand_in, alias, handle, index] : trained) {
+    tables.push_back(Call([&, &source = *handle->get()]() -> absl::StatusOr<FolderTable> {
+      if (index >= source.size()) return absl::OutOfRangeError("there is no such table");
+      FolderTable table = FolderTableOf(stand_in, alias, source.Describe(index), unknown_ids);
+      LARDER_ASSIGN_OR_RETURN(table.rows, source.Rows(index));
+      return table;
+    }));
+  }
+  const std::string from(staged.c_str(), staged.size());
+  const std::string to(folder.c_str(), folder.size());
+  return DescribeStoredGeneration(
+      Call([&] { return WriteModelFolder(from, tables, to, StopIfInterrupted); }));
+}
+
+}  // namespace
+
+void DefineModelFolder(nb::module_ model_folder) {
+  nb::enum_<TableConfig::UnknownIds>(model_folder, "UnknownIds")
+      .value("random", TableConfig::UnknownIds::kRandom)
+      .value("zeros", TableConfig::UnknownIds::kZeros)
+      .value("error", TableConfig::UnknownIds::kError);
+  model_folder.def("write", WriteTrained);
+}
+
+}  // namespace larder::python
