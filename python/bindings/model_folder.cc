@@ -20,12 +20,13 @@
 namespace larder::python {
 namespace {
 
+using DraftHandle = ProcessLocal<ModelFolderDraft>;
+
 // The stand-in's name in the model, the table's name in the store, and where the table is.
 using TrainedTable = std::tuple<std::string, std::string, const TrainableHandle*, size_t>;
 
-// The rules for ids are those of the trained table, but for a keyed table's `unknown_ids`.
-FolderTable FolderTableOf(std::string stand_in, std::string alias, const ps::TableDescription& table,
-                          TableConfig::UnknownIds unknown_ids) {
+// The rules for ids are those of the trained table.
+FolderTable FolderTableOf(std::string stand_in, std::string alias, const ps::TableDescription& table) {
   FolderTable result = {.config = {.name = std::move(stand_in), .alias = std::move(alias)}};
   if (table.rows.has_value()) {
     result.config.ids = TableConfig::Ids::kDense;
@@ -33,28 +34,38 @@ FolderTable FolderTableOf(std::string stand_in, std::string alias, const ps::Tab
     return result;
   }
   result.config.ids = TableConfig::Ids::kKeyed;
-  result.config.unknown_ids = unknown_ids;
+  result.config.unknown_ids = TableConfig::UnknownIds::kRandom;
   result.config.random_seed = table.initial.seed;
   result.config.random_scale = table.initial.scale;
   result.zero_id = table.initial.zero_id;
   return result;
 }
 
-nb::dict WriteTrained(const nb::bytes& staged, const std::vector<TrainedTable>& trained,
-                      TableConfig::UnknownIds unknown_ids, const nb::bytes& folder) {
+DraftHandle BeginDraft(const nb::bytes& staged, const std::vector<TrainedTable>& trained,
+                      const nb::bytes& folder) {
   std::vector<FolderTable> tables;
   for (const auto& [stand_in, alias, handle, index] : trained) {
     tables.push_back(Call([&, &source = *handle->get()]() -> absl::StatusOr<FolderTable> {
       if (index >= source.size()) return absl::OutOfRangeError("there is no such table");
-      FolderTable table = FolderTableOf(stand_in, alias, source.Describe(index), unknown_ids);
+      FolderTable table = FolderTableOf(stand_in, alias, source.Describe(index));
       LARDER_ASSIGN_OR_RETURN(table.rows, source.Rows(index));
       return table;
     }));
   }
   const std::string from(staged.c_str(), staged.size());
   const std::string to(folder.c_str(), folder.size());
-  return DescribeStoredGeneration(
-      Call([&] { return WriteModelFolder(from, tables, to, StopIfInterrupted); }));
+  return DraftHandle(
+      Call([&] { return ModelFolderDraft::Begin(from, tables, to, StopIfInterrupted); }));
+}
+
+nb::dict CommitDraft(const DraftHandle& handle, TableConfig::UnknownIds unknown_ids) {
+  ModelFolderDraft& draft = *handle.get();
+  draft.SetUnknownKeys(unknown_ids);
+  return DescribeStoredGeneration(Call([&] { return draft.Commit(); }));
+}
+
+void CloseDraft(const DraftHandle& handle) {
+  DestroyWithoutGil([&draft = *handle.get()] { draft.Close(); });
 }
 
 }  // namespace
@@ -64,7 +75,8 @@ void DefineModelFolder(nb::module_ model_folder) {
       .value("random", TableConfig::UnknownIds::kRandom)
       .value("zeros", TableConfig::UnknownIds::kZeros)
       .value("error", TableConfig::UnknownIds::kError);
-  model_folder.def("write", WriteTrained);
+  nb::class_<DraftHandle>(model_folder, "Draft").def("commit", CommitDraft).def("close", CloseDraft);
+  model_folder.def("begin", BeginDraft);
 }
 
 }  // namespace larder::python

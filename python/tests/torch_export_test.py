@@ -13,6 +13,7 @@ import unittest
 import urllib.request
 import warnings
 from pathlib import Path
+from subprocess import PIPE, STDOUT
 
 import larder
 import numpy as np
@@ -68,8 +69,7 @@ def shapes_of(session):
 
 def are_rows_independent(folder):
     text = subprocess.check_output([CTL, "model", folder / "model.onnx"], text=True)
-    verdict = text.partition("ROWS\n")[2].splitlines()[0]
-    return verdict
+    return "requests are merged" in text
 
 
 class EveryBag(nn.Module):
@@ -146,6 +146,7 @@ class ExportTest(unittest.TestCase):
         torch.manual_seed(0)
         warnings.simplefilter("ignore", DeprecationWarning)
         warnings.simplefilter("ignore", FutureWarning)
+        warnings.simplefilter("ignore", torch.jit.TracerWarning)
         self.folder = new_folder()
         self.path = self.folder / "model.onnx"
 
@@ -163,7 +164,7 @@ class ExportTest(unittest.TestCase):
                 for lengths, width in (([0, 1, 1, 9, 0, 1, 2, 0], 1), ([4], 7), ([0, 0], 0)):
                     feed = model.feed(lengths, width)
                     assert_same(scores(session, feed), expected(model, feed))
-                print(are_rows_independent(self.folder), shapes_of(session))
+                self.assertTrue(are_rows_independent(self.folder))
 
     def test_the_file_is_standard_onnx(self):
         model = EveryBag()
@@ -211,7 +212,7 @@ class ExportTest(unittest.TestCase):
         )
         for feed in (seen, Ranker.feed(9, length=6)):
             assert_same(scores(session, feed), expected(model, feed))
-        print(are_rows_independent(moved))
+        self.assertTrue(are_rows_independent(moved))
 
     def test_ids_that_were_never_trained(self):
         saved = Embedding(None, WIDTH, padding_idx=PADDING, seed=1)
@@ -224,6 +225,8 @@ class ExportTest(unittest.TestCase):
         session = larder.InferenceSession(self.path)
         np.testing.assert_array_equal(scores(session, feed), expected(saved, feed))
         self.assertEqual(session.tables()[0].substitutes, 1)
+        unsigned = {"input": feed["input"].view(torch.uint64)}
+        np.testing.assert_array_equal(scores(session, unsigned), expected(saved, feed))
         self.export(table, feed, unknown_ids="zeros", **QUICK)
         self.assertEqual(scores(larder.InferenceSession(self.path), feed)[0].sum(), WIDTH)
         self.export(table, feed, unknown_ids="error", **QUICK)
@@ -273,7 +276,7 @@ class ExportTest(unittest.TestCase):
         session = larder.InferenceSession(self.path, follow_updates=True)
         flags = ["--model_name=m", "--http_port=0", "--grpc_port=-1", "--poll_interval_ms=1"]
         server = self.enterContext(
-            subprocess.Popen([SERVE, self.path, *flags], stdout=-1, stderr=-2, text=True)
+            subprocess.Popen([SERVE, self.path, *flags], stdout=PIPE, stderr=STDOUT, text=True)
         )
         self.addCleanup(server.kill)
         address = next(filter(None, (re.search(r"127\.0\.0\.1:\d+", x) for x in server.stdout)))[0]
@@ -349,7 +352,7 @@ class ExportTest(unittest.TestCase):
         self.assertEqual(larder.Store(f"rocksdb:{self.folder}/rows").generations(), [first])
         assert_same(scores(larder.InferenceSession(self.path), feed), expected(model, feed))
 
-    def test_an_axis_varies_unless_the_model_fixes_it(self):
+    def test_the_length_of_a_history_varies_without_a_bag(self):
         class Attention(nn.Module):
             def __init__(self):
                 super().__init__()
@@ -370,14 +373,25 @@ class ExportTest(unittest.TestCase):
         session, longer = larder.InferenceSession(self.path), feed(5, 9)
         assert_same(scores(session, longer), expected(model, longer))
 
-        class Counted(Embedding):
+    def test_refuses_a_graph_that_holds_only_for_the_example(self):
+        class Reshaped(Embedding):
             def forward(self, ids):
                 return super().forward(ids).view(len(ids), -1)
 
-        with self.assertWarnsRegex(RuntimeWarning, "only the example's batch size") as caught:
-            export(Counted(ROWS, WIDTH), draw_ids(3), self.folder)
-        self.assertEqual(caught.filename, __file__)
+        class Divided(Embedding):
+            def forward(self, ids):
+                return super().forward(ids) / len(ids)
+
+        ids = torch.tensor([1, 2, 4])
+        for kind, options in ((Reshaped, QUICK), (Divided, {})):
+            with self.assertRaisesRegex(larder.FailedPreconditionError, "on a larger batch"):
+                export(kind(ROWS, WIDTH), ids, self.folder, **options)
+        self.assertFalse(self.path.exists())
+        self.assertEqual(larder.Store(f"rocksdb:{self.folder}/rows").generations(), [])
+        export(Divided(ROWS, WIDTH), ids, self.folder, dynamic_axes={}, **QUICK)
         self.assertEqual(shapes_of(larder.InferenceSession(self.path)), {"ids": [3]})
+        export(Divided(ROWS, WIDTH), ids, self.folder, check=False, **QUICK)
+        self.assertEqual(shapes_of(larder.InferenceSession(self.path)), {"ids": ["batch"]})
 
     def test_the_model_alone_gives_no_answer(self):
         self.export(Embedding(ROWS, WIDTH), {"input": torch.tensor([0, 1])}, **QUICK)

@@ -12,10 +12,10 @@
 #include "base/atomic_file.h"
 #include "base/file.h"
 #include "base/folder.h"
+#include "base/path.h"
 #include "base/status.h"
 #include "flow/model/config/store_uri.h"
 #include "flow/model/import_tables.h"
-#include "flow/model/runtime.h"
 #include "ps/store/import.h"
 #include "ps/store/rocksdb/backend.h"
 
@@ -75,14 +75,9 @@ absl::StatusOr<ps::Generation> ImportFor(const std::string& model, const ps::Sto
                     sources, RowReporter(progress, total), ps::MissingTables::kAllow);
 }
 
-absl::Status CheckLoads(const std::string& model, const ps::Store& store, ModelConfig config) {
-  // A small cache keeps the tables from being read into memory.
-  LARDER_ASSIGN_OR_RETURN(const auto runtime,
-                          Runtime::Create({.threads = 1,
-                                           .device_cache = CacheSize::Bytes(int64_t{16} << 20),
-                                           .store = std::make_shared<const ps::Store>(store)}));
-  config.place = {};
-  return runtime->Load(model, {.config = std::move(config)}).status();
+absl::Status WriteConfig(ModelConfig config, const std::string& store, const std::string& folder) {
+  config.place.store = store;
+  return WriteFileAtomically(absl::StrCat(folder, "/", kConfigFileName), FormatModelConfig(config));
 }
 
 absl::Status MoveDurably(const std::string& name, const std::string& from, const std::string& to) {
@@ -102,8 +97,7 @@ absl::Status ReplaceFiles(const std::string& staged, const ModelConfig& config,
   for (const std::string& name : names) {
     if (IsDataName(name)) LARDER_RETURN_IF_ERROR(MoveDurably(name, staged, folder));
   }
-  LARDER_RETURN_IF_ERROR(
-      WriteFileAtomically(absl::StrCat(folder, "/", kConfigFileName), FormatModelConfig(config)));
+  LARDER_RETURN_IF_ERROR(WriteConfig(config, kStoreUri, folder));
   LARDER_RETURN_IF_ERROR(MoveDurably(kModelName, staged, folder));
   // Loaded models keep their files open. The next writer removes whatever remains.
   for (const std::string& name : old_names) {
@@ -115,28 +109,45 @@ absl::Status ReplaceFiles(const std::string& staged, const ModelConfig& config,
 
 }  // namespace
 
-absl::StatusOr<ps::Generation> WriteModelFolder(const std::string& staged,
-                                                absl::Span<const FolderTable> tables,
-                                                const std::string& folder,
-                                                const StoreProgress& progress) {
-  ModelConfig config = {.place = {.store = kStoreUri}, .own_rows_only = true};
+absl::StatusOr<std::unique_ptr<ModelFolderDraft>> ModelFolderDraft::Begin(
+    std::string staged, absl::Span<const FolderTable> tables, std::string folder,
+    const StoreProgress& progress) {
+  ModelConfig config = {.own_rows_only = true};
   for (const FolderTable& table : tables) config.tables.push_back(table.config);
   LARDER_RETURN_IF_ERROR(config.Validate());
   LARDER_RETURN_IF_ERROR(MakeFolder(folder));
-  LARDER_ASSIGN_OR_RETURN(const FileDescriptor lock, LockFolder(folder));
+  LARDER_ASSIGN_OR_RETURN(folder, RealPath(folder));
+  LARDER_ASSIGN_OR_RETURN(FileDescriptor lock, LockFolder(folder));
   LARDER_ASSIGN_OR_RETURN(const ps::Store store,
                           ps::Store::Open(ResolveStoreUri(kStoreUri, folder),
                                           {ps::RocksDbBackend()}, {.create = true}));
+  LARDER_RETURN_IF_ERROR(WriteConfig(config, store.uri(), staged));
   const std::string model = absl::StrCat(staged, "/", kModelName);
-  LARDER_ASSIGN_OR_RETURN(ps::Generation generation, ImportFor(model, store, tables, progress));
-  absl::Status checked = CheckLoads(model, store, config);
-  if (checked.ok()) checked = StageReporter(progress, "Replacing the model")(0);
-  if (!checked.ok()) {
-    store.Drop(generation.spec.store_namespace, generation.number).IgnoreError();
-    return checked;
+  std::unique_ptr<ModelFolderDraft> draft(
+      new ModelFolderDraft(std::move(staged), std::move(folder), std::move(lock), store));
+  draft->config_ = std::move(config);
+  LARDER_ASSIGN_OR_RETURN(draft->generation_, ImportFor(model, store, tables, progress));
+  return draft;
+}
+
+void ModelFolderDraft::SetUnknownKeys(TableConfig::UnknownIds rule) {
+  for (TableConfig& table : config_.tables) {
+    if (table.ids == TableConfig::Ids::kKeyed) table.unknown_ids = rule;
   }
-  LARDER_RETURN_IF_ERROR(ReplaceFiles(staged, config, folder));
+}
+
+absl::StatusOr<ps::Generation> ModelFolderDraft::Commit() {
+  if (!generation_) return absl::FailedPreconditionError(folder_ + ": the draft has ended");
+  // The generation stays after a failure too, since the model may already be in place.
+  ps::Generation generation = *std::exchange(generation_, std::nullopt);
+  LARDER_RETURN_IF_ERROR(ReplaceFiles(staged_, config_, folder_));
   return generation;
+}
+
+void ModelFolderDraft::Close() {
+  if (generation_) store_.Drop(generation_->spec.store_namespace, generation_->number).IgnoreError();
+  generation_.reset();
+  lock_ = FileDescriptor();
 }
 
 }  // namespace larder

@@ -9,7 +9,7 @@
 //
 // 1. The tables become a new generation that belongs to the new model's weights. A loaded model
 //    with other weights ignores it, and keeps its own generation.
-// 2. The new model is loaded with that generation, to prove that it can be served.
+// 2. The caller may load the new model from where it is staged, and try it.
 // 3. The external data, the config and then the model are renamed into place.
 //
 // If the config differs from the one before, a reader may find the old model beside the new config
@@ -23,13 +23,16 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "base/file.h"
 #include "flow/model/config/config.h"
 #include "flow/model/store_jobs/store_progress.h"
 #include "ps/store/generation.h"
 #include "ps/store/row_store.h"
+#include "ps/store/store.h"
 
 namespace larder {
 
@@ -42,16 +45,42 @@ struct FolderTable {
   std::optional<int64_t> zero_id;
 };
 
-// `staged` is a folder on the same file system, whose files are moved: model.onnx and any
-// model-*.data, with a name that no earlier model had. Returns the new generation. After a failure
-// in step 1 or 2, the folder serves what it did before.
-//
-// Thread-safe. Fails as ps::Import and Runtime::Load do, and with Aborted while the folder has
-// another writer.
-absl::StatusOr<ps::Generation> WriteModelFolder(const std::string& staged,
-                                                absl::Span<const FolderTable> tables,
-                                                const std::string& folder,
-                                                const StoreProgress& progress = nullptr);
+// A model that is ready to replace a folder's model. It holds the exclusive right to write the
+// folder. Until it is committed, the folder serves what it did before. Not thread-safe.
+class ModelFolderDraft {
+ public:
+  // Takes step 1, and writes a config into `staged`. That is a folder on the same file system, with
+  // model.onnx and any model-*.data, whose name no earlier model had. Fails as ps::Import does, and
+  // with Aborted while `folder` has another writer.
+  static absl::StatusOr<std::unique_ptr<ModelFolderDraft>> Begin(
+      std::string staged, absl::Span<const FolderTable> tables, std::string folder,
+      const StoreProgress& progress = nullptr);
+
+  ~ModelFolderDraft() { Close(); }
+
+  // Changes the rule of every keyed table in the config that Commit writes.
+  void SetUnknownKeys(TableConfig::UnknownIds rule);
+
+  // Takes step 3, and returns the new generation. FailedPrecondition after Commit or Close.
+  absl::StatusOr<ps::Generation> Commit();
+
+  // Releases the folder. Drops the new generation, unless Commit has been called.
+  void Close();
+
+ private:
+  ModelFolderDraft(std::string staged, std::string folder, FileDescriptor lock, ps::Store store)
+      : staged_(std::move(staged)),
+        folder_(std::move(folder)),
+        lock_(std::move(lock)),
+        store_(std::move(store)) {}
+
+  const std::string staged_;
+  const std::string folder_;
+  FileDescriptor lock_;
+  const ps::Store store_;
+  ModelConfig config_;
+  std::optional<ps::Generation> generation_;  // Set until the draft ends.
+};
 
 }  // namespace larder
 

@@ -9,12 +9,13 @@ class UnknownIds(enum.Enum):
     zeros = ...
     error = ...
 
-# A table is its stand-in's name, its name in the store, and its place. Returns the fields of a
-# `larder.Generation`.
-def write(
-    staged: bytes,
-    tables: Sequence[tuple[str, str, Tables, int]],
-    unknown_ids: UnknownIds,
-    folder: bytes,
-    /,
-) -> dict[str, Any]: ...
+class Draft:
+    # Sets the rule for the keyed tables, and returns the fields of a `larder.Generation`.
+    def commit(self, unknown_ids: UnknownIds, /) -> dict[str, Any]: ...
+    def close(self) -> None: ...
+
+# A table is its stand-in's name, its name in the store, and its place. The staged model can then be
+# loaded, and answers for untrained ids as the tables do.
+def begin(
+    staged: bytes, tables: Sequence[tuple[str, str, Tables, int]], folder: bytes, /
+) -> Draft: ...

@@ -1,6 +1,5 @@
 """Decides which axes of an exported model's inputs vary, and names them."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -30,12 +29,18 @@ class DefaultAxes:
         self._is_dynamo = is_dynamo
         bags = [call for call in calls if call.form.mode is not None]
         # The inputs whose last axis counts ids or bounds, even if it is as long as the batch.
-        self._lists = self._sources(
+        self._lists = example.sources_of(
             [each for call in bags for each in (call.ids, call.weights)]
             + [call.offsets for call in bags if call.form.has_last_offset]
         )
         self._batch_size = next((len(each) for each in outputs if each.dim() > 0), None)
         self._axes = {name: self._axes_of(index) for index, name in enumerate(example.names)}
+        # Larder can tell that weights go with a bag's ids only if their axes have the same names.
+        for call in bags:
+            ids, weights = example.sources_of([call.ids]), example.sources_of([call.weights])
+            if len(ids) == len(weights) == 1:
+                of_ids, of_weights = (self._axes[example.names[i]] for i in (*ids, *weights))
+                of_weights.update({axis: of_ids[axis] for axis in of_weights.keys() & of_ids.keys()})
 
     def options(self) -> dict[str, Any]:
         """The arguments for `torch.onnx.export`."""
@@ -45,30 +50,20 @@ class DefaultAxes:
         return {"dynamic_shapes": (tuple(shapes),)}
 
     def settle(self, graph: Any, model: nn.Module) -> None:
-        """Names the axes that vary in the exported graph, and warns if the batch size does not."""
+        """Names the axes that vary in the exported graph."""
         # The axes that the exporter found to be equal, as their input's index, number and size.
         groups: dict[str, list[tuple[int, int, Any]]] = defaultdict(list)
-        fixed = []
         for value in graph.input:
-            for axis, name in self._axes.get(value.name, {}).items():
+            for axis in self._axes.get(value.name, {}):
                 size = value.type.tensor_type.shape.dim[axis]
                 if size.dim_param:
                     groups[size.dim_param].append((self._example.names.index(value.name), axis, size))
-                elif name == _BATCH:
-                    fixed.append(f"'{value.name}'")
         settled = {symbol: self._settle(group, model) for symbol, group in groups.items()}
         for value in graph.output:
             for size in value.type.tensor_type.shape.dim:
                 if size.dim_param in settled:
                     size.CopyFrom(settled[size.dim_param])
         del graph.value_info[:]
-        if fixed:
-            warnings.warn(
-                f"the exported model takes only the example's batch size for {', '.join(fixed)}; "
-                "forward may use len(x) in place of x.shape[0], or loop over the batch",
-                RuntimeWarning,
-                stacklevel=3,
-            )
 
     def _axes_of(self, index: int) -> dict[int, str]:
         name, tensor = self._example.names[index], self._example.tensors[index]
@@ -84,18 +79,6 @@ class DefaultAxes:
         for axis in range(1, max(ranks)):
             axes[axis] = f"{name}_length" if axis == 1 else f"{name}_length_{axis}"
         return axes
-
-    def _sources(self, arguments: Sequence[Tensor | None]) -> set[int]:
-        """The inputs that are these arguments of lookups, or that they seem to be computed from."""
-        inputs = list(enumerate(self._example.tensors))
-        sources: set[int] = set()
-        for argument in arguments:
-            if argument is None:
-                continue
-            kind = (argument.shape, argument.is_floating_point())
-            same = {i for i, each in inputs if each is argument}
-            sources |= same or {i for i, x in inputs if (x.shape, x.is_floating_point()) == kind}
-        return sources
 
     def _settle(self, group: Sequence[tuple[int, int, Any]], model: nn.Module) -> Any:
         """Gives equal axes one name or one fixed size, and returns the first of them."""

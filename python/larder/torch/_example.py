@@ -34,6 +34,18 @@ class Example:
         bound.arguments.update(pytree.tree_unflatten(leaves, self._structure))
         return model(*bound.args, **bound.kwargs)
 
+    def sources_of(self, arguments: Sequence[Tensor | None]) -> set[int]:
+        """The inputs that are these arguments of lookups, or that they seem to be computed from."""
+        inputs = list(enumerate(self.tensors))
+        sources: set[int] = set()
+        for argument in arguments:
+            if argument is None:
+                continue
+            kind = (argument.shape, argument.is_floating_point())
+            same = {i for i, each in inputs if each is argument}
+            sources |= same or {i for i, x in inputs if (x.shape, x.is_floating_point()) == kind}
+        return sources
+
     def flatten_shapes(self, dynamic_shapes: Any) -> list[Any]:
         """Returns each tensor's entry in a `dynamic_shapes` that follows forward's parameters."""
         if not isinstance(dynamic_shapes, Mapping):

@@ -13,10 +13,12 @@ from torch import nn
 
 from larder._core import model_folder
 from larder.errors import InvalidArgumentError
+from larder.session import InferenceSession
 from larder.store import Generation, generation_from
 from larder.torch._axes import DefaultAxes, flat_shapes
 from larder.torch._example import Example, FlatModel, outputs_of
 from larder.torch._stand_ins import Recorder
+from larder.torch._trials import compare, make_trials
 from larder.torch._walk import named_tables, swapped
 
 # An ONNX file cannot exceed 2 GiB.
@@ -30,6 +32,7 @@ def export(
     *,
     kwargs: Mapping[str, Any] | None = None,
     unknown_ids: Literal["random", "zeros", "error"] = "random",
+    check: bool = True,
     **options: Any,
 ) -> Generation:
     """Writes model.onnx, larder.txtpb and the tables' rows into `folder`, ready to be served.
@@ -46,6 +49,8 @@ def export(
         kwargs: Example keyword arguments of `forward`.
         unknown_ids: What a keyed table gives for an id that was never trained: the same "random"
             row as in PyTorch, "zeros", or an "error".
+        check: Whether to compare the served scores with the model's, on the example and on a larger
+            batch, before anything in the folder is replaced.
         options: Passed to `torch.onnx.export`.
 
     Returns:
@@ -66,23 +71,24 @@ def export(
     example = Example(model, args, kwargs)
     recorder = Recorder()
     os.makedirs(folder, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".export-", dir=folder) as staged:
+    with _in_eval_mode(model), tempfile.TemporaryDirectory(prefix=".export-", dir=folder) as staged:
         traced = Path(staged, "traced", "model.onnx")
         traced.parent.mkdir()
-        with _in_eval_mode(model):
-            stand_ins = {table: recorder.stand_in(name, table) for name, table in tables.items()}
-            with swapped(model, stand_ins) as hollow:
-                axes = _trace(hollow, example, recorder, traced, dict(options))
-                exported = onnx.load(traced)
-                if axes is not None:
-                    axes.settle(exported.graph, hollow)
+        stand_ins = {table: recorder.stand_in(name, table) for name, table in tables.items()}
+        with swapped(model, stand_ins) as hollow:
+            axes = _trace(hollow, example, recorder, traced, dict(options))
+            exported = onnx.load(traced)
+            if axes is not None:
+                axes.settle(exported.graph, hollow)
         used = define_lookups(exported, recorder.node_types)
         if not used:
             raise InvalidArgumentError("the model reads no Larder table; use torch.onnx.export")
+        trials = make_trials(model, example, recorder.calls, exported.graph) if check else []
         size = sum(file.stat().st_size for file in traced.parent.iterdir())
+        path = Path(staged, "model.onnx")
         onnx.save(
             exported,
-            Path(staged, "model.onnx"),
+            path,
             save_as_external_data=options.get("external_data") or size > _LARGEST_SINGLE_FILE,
             # With a name of its own, the file can never be paired with another export's graph.
             location=f"model-{uuid.uuid4().hex}.data",
@@ -93,9 +99,11 @@ def export(
             for name, table in tables.items()
             if name in used
         ]
-        rule = model_folder.UnknownIds[unknown_ids]
-        written = model_folder.write(os.fsencode(staged), places, rule, os.fsencode(folder))
-    return generation_from(written)
+        draft = model_folder.begin(os.fsencode(staged), places, os.fsencode(folder))
+        with contextlib.closing(draft):
+            # A small cache keeps the tables out of memory.
+            compare(InferenceSession(path, device_cache="16MiB", cache_dir="off"), trials)
+            return generation_from(draft.commit(model_folder.UnknownIds[unknown_ids]))
 
 
 @contextlib.contextmanager

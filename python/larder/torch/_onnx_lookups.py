@@ -5,6 +5,7 @@ A bag becomes a `Loop` over its offsets, which Larder's compiler turns into one 
 
 import os
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import onnx
@@ -17,6 +18,9 @@ _OLDEST_OPSET = 13
 # From this version on, the other reductions do too.
 _OPSET_WITH_AXES_INPUT = 18
 _IR_VERSION_WITH_FUNCTIONS = 8
+# Rows belong to a model's weights. This random weight keeps two exports from sharing their rows,
+# even if their dense weights are equal or they have none.
+_EXPORT_ID = "larder.export_id"
 
 
 def stand_in_name(table: str) -> str:
@@ -35,6 +39,7 @@ def define_lookups(model: onnx.ModelProto, node_types: Mapping[Form, str]) -> se
         if node.domain == DOMAIN:
             used[node.op_type] = forms[node.op_type]
             node.input.insert(0, stand_in_name(forms[node.op_type].table))
+            node.input.append(_EXPORT_ID)
     if any(node.domain == DOMAIN for each in model.functions for node in _nodes_of(each)):
         raise UnimplementedError("a Larder table cannot be exported within a function")
     model.ir_version = max(model.ir_version, _IR_VERSION_WITH_FUNCTIONS)
@@ -42,11 +47,9 @@ def define_lookups(model: onnx.ModelProto, node_types: Mapping[Form, str]) -> se
 
     widths = {form.table: form.width for form in used.values()}
     # Without rows, a stand-in refuses every id if the file is ever loaded without its config.
-    weights = {stand_in_name(name): np.empty((0, width), np.float32) for name, width in widths.items()}
-    # Rows belong to a model's weights. This weight keeps two exports from sharing their rows, even
-    # if their dense weights are equal or they have none.
-    identity = {"larder.export_id": np.frombuffer(os.urandom(16), np.int64)}
-    for name, values in (weights | identity).items():
+    weights: dict[str, Any] = {stand_in_name(name): np.empty((0, width), np.float32) for name, width in widths.items()}
+    weights[_EXPORT_ID] = np.frombuffer(os.urandom(16), np.int64)
+    for name, values in weights.items():
         model.graph.initializer.append(onnx.numpy_helper.from_array(values, name))
     return set(widths)
 
@@ -62,11 +65,19 @@ def _nodes_of(graph: onnx.GraphProto | onnx.FunctionProto) -> Iterator[onnx.Node
 def _function_of(name: str, form: Form, opset: int) -> onnx.FunctionProto:
     inputs = ["table", "given_ids"]
     inputs += ["offsets"] * form.has_offsets + ["given_weights"] * form.has_weights
+    inputs.append("export_id")
     body = "result = Gather(table, ids)" if form.mode is None else _bags(form, opset)
+    # Only the weights that the graph reads identify a model, so the export's id takes part in a
+    # Reshape that changes nothing.
     return onnx.parser.parse_function(
         f"""<domain: "{DOMAIN}", opset_import: ["" : {opset}]>
         {name} ({", ".join(inputs)}) => (result) {{
-            ids = Cast<to = 7>(given_ids)
+            axis_0 = Constant<value = int64[1] {{0}}>()
+            nothing = Slice(export_id, axis_0, axis_0)
+            shape = Shape(given_ids)
+            same_shape = Concat<axis = 0>(shape, nothing)
+            wide_ids = Cast<to = 7>(given_ids)
+            ids = Reshape(wide_ids, same_shape)
             {body}
         }}"""
     )
@@ -78,7 +89,6 @@ def _bags(form: Form, opset: int) -> str:
         zero = Constant<value = int64 {{0}}>()
         one = Constant<value = int64 {{1}}>()
         always = Constant<value = bool {{1}}>()
-        axis_0 = Constant<value = int64[1] {{0}}>()
         axis_1 = Constant<value = int64[1] {{1}}>()
         flat = Constant<value = int64[1] {{-1}}>()
         width = Constant<value = int64[1] {{{form.width}}}>()
@@ -110,12 +120,9 @@ def _bounds(form: Form) -> str:
         "starts = Cast<to = 7>(offsets)"
         if form.has_offsets
         else """
-        shape = Shape(ids)
-        rows_of_ids = Gather(shape, zero)
         length = Gather(shape, one)
-        numbers = Range(zero, rows_of_ids, one)
-        scaled = Mul(numbers, length)
-        starts = Add(scaled, zero)"""
+        total = Size(ids)
+        starts = Range(zero, total, length)"""
     )
     return f"""
         {starts}
