@@ -12,7 +12,6 @@
 #include "flow/io/batches/batch.h"
 #include "flow/model/model.h"
 #include "flow/model/options.h"
-#include "tools/bench/harness/time_in_turns.h"
 #include "tools/bench/workloads/workloads.h"
 
 namespace larder {

@@ -9,6 +9,7 @@
 #include "base/status.h"
 #include "tools/bench/cached/placement.h"
 #include "tools/bench/harness/measure.h"
+#include "tools/bench/harness/time_in_turns.h"
 
 namespace larder {
 namespace {
