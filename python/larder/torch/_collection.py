@@ -1,7 +1,7 @@
 """Several tables under one budget, which can be looked up in one call."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, overload
+from typing import Any, TypeAlias, overload
 
 from torch import Tensor, nn
 
@@ -12,7 +12,7 @@ from larder.torch._storage import Cache, Folder, Storage
 from larder.torch._table import Table, load_tables
 
 # A table's ids, or all the arguments of its `forward`.
-Input = Tensor | Sequence[Tensor | None]
+Input: TypeAlias = Tensor | Sequence[Tensor | None]
 
 
 class EmbeddingCollection(nn.Module):
@@ -113,4 +113,4 @@ class EmbeddingCollection(nn.Module):
     ) -> None:
         if self._is_intact():
             load_tables({f"{prefix}{name}.": self[name] for name in self}, state_dict)
-        super()._load_from_state_dict(state_dict, prefix, *arguments, **keywords)  # type: ignore[no-untyped-call]
+        super()._load_from_state_dict(state_dict, prefix, *arguments, **keywords)

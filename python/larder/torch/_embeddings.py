@@ -203,7 +203,7 @@ class EmbeddingBag(Table):
             raise InvalidArgumentError("offsets must be None if input is 2-D")
         has_end = self.include_last_offset
         if input.is_nested:
-            input, offsets, has_end = input.values(), input.offsets(), True  # type: ignore[attr-defined]
+            input, offsets, has_end = input.values(), input.offsets(), True
             weights = None if weights is None else weights.values()
         elif input.dim() == 2:
             offsets, has_end = torch.arange(len(input), device="cpu") * input.shape[1], False

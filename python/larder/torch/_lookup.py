@@ -28,10 +28,10 @@ class Lookup:
 
 def look_up(lookups: Sequence[Lookup]) -> list[Tensor]:
     """Returns each lookup's result."""
-    if torch.jit.is_tracing() or torch.compiler.is_exporting():  # type: ignore[attr-defined,no-untyped-call]
+    if torch.jit.is_tracing() or torch.compiler.is_exporting():
         raise FailedPreconditionError("a Larder table cannot be traced: use larder.torch.export")
     if torch.compiler.is_compiling():
-        return list(torch.compiler.disable(_look_up)(lookups))  # type: ignore[no-untyped-call]
+        return list(torch.compiler.disable(_look_up)(lookups))
     return _look_up(lookups)
 
 
@@ -50,9 +50,9 @@ def _look_up(lookups: Sequence[Lookup]) -> list[Tensor]:
     for each, anchor in zip(lookups, anchors, strict=True):
         each.table._mirror.notice_other_optimizer(anchor, each.table)
     handover: list[tuple[Table, Any]] = []
-    link = _Accumulate.apply(handover, *anchors)  # type: ignore[no-untyped-call]
+    link = _Accumulate.apply(handover, *anchors)
     weights = [each.weights for each in lookups]
-    return list(_LookUp.apply(lookups, handover, link, *weights))  # type: ignore[no-untyped-call]
+    return list(_LookUp.apply(lookups, handover, link, *weights))
 
 
 def _run(lookups: Sequence[Lookup]) -> list[Tensor]:

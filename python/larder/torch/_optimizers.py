@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 import torch
 from torch import Tensor, nn
@@ -13,7 +13,7 @@ from larder.torch._table import Table
 from larder.torch._walk import named_tables
 
 # A module, several modules, or parameter groups whose "params" are modules.
-Modules = nn.Module | Iterable[nn.Module] | Iterable[dict[str, Any]]
+Modules: TypeAlias = nn.Module | Iterable[nn.Module] | Iterable[dict[str, Any]]
 
 # Options of torch.optim that would change the result. They are accepted only as zero or False.
 _REFUSED = ("momentum", "dampening", "weight_decay", "nesterov", "maximize", "differentiable")
@@ -53,7 +53,7 @@ class _TableOptimizer(torch.optim.Optimizer):
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Steps each table that has a gradient. If a gradient is not finite, no table changes."""
-        with torch.enable_grad():  # type: ignore[no-untyped-call]
+        with torch.enable_grad():
             loss = None if closure is None else closure()
         steps: dict[tuple[int, Storage], list[Table]] = {}
         for number, group in enumerate(self.param_groups):
