@@ -22,9 +22,18 @@ larder_library(
 )
 
 larder_library(
+    name = "borrowed_threads",
+    srcs = ["borrowed_threads.cc"],
+    hdrs = ["borrowed_threads.h"],
+    visibility = ["//:__subpackages__"],
+    deps = ["@abseil-cpp//absl/functional:function_ref"],
+)
+
+larder_library(
     name = "thread_pool",
     srcs = ["thread_pool.cc"],
     hdrs = ["thread_pool.h"],
+    implementation_deps = [":borrowed_threads"],
     linkopts = ["-pthread"],
     visibility = ["//visibility:public"],
     deps = ["@abseil-cpp//absl/functional:function_ref"],
@@ -136,6 +145,7 @@ larder_test(
     srcs = ["thread_pool_test.cc"],
     tags = ["tsan"],
     deps = [
+        ":borrowed_threads",
         ":thread_pool",
         "@googletest//:gtest_main",
     ],

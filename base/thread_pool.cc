@@ -4,6 +4,8 @@
 #include <chrono>
 #include <system_error>
 
+#include "base/borrowed_threads.h"
+
 namespace larder {
 namespace {
 
@@ -75,6 +77,12 @@ void ThreadPool::ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> tas
   if (count <= 1 || workers_.empty() || taken_.load(std::memory_order_relaxed) ||
       taken_.exchange(true, std::memory_order_acquire)) {
     for (int64_t i = 0; i < count; ++i) task(i);
+    return;
+  }
+  if (const BorrowedThreads::Team team = BorrowedThreads::current(); team != nullptr) {
+    Loop loop{.task = task, .count = count};
+    team([&] { loop.Drain(); });
+    taken_.store(false, std::memory_order_release);
     return;
   }
   // The caller keeps index 0, so repeated loops tend to meet the same data in the same core's

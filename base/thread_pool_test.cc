@@ -4,6 +4,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/borrowed_threads.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
@@ -35,6 +36,26 @@ TEST(ThreadPool, UsesAllItsThreads) {
   });
   EXPECT_EQ(threads[0], std::this_thread::get_id());
   EXPECT_NE(threads[1], threads[2]);
+}
+
+TEST(ThreadPool, UsesBorrowedThreadsWhileItHasThem) {
+  static thread_local bool is_borrowed = false;
+  ThreadPool pool(2);
+  std::vector<int> borrowed(20);
+  const auto loop = [&] { pool.ParallelFor(20, [&](int64_t i) { borrowed[i] += is_borrowed; }); };
+  {
+    const BorrowedThreads threads([](absl::FunctionRef<void()> work) {
+      const auto join_in = [&] {
+        is_borrowed = true;
+        work();
+      };
+      const std::jthread first(join_in);
+      const std::jthread second(join_in);
+    });
+    loop();
+  }
+  loop();
+  EXPECT_THAT(borrowed, Each(1));
 }
 
 TEST(ThreadPool, ServesNestedAndConcurrentLoops) {

@@ -30,6 +30,9 @@ struct TableGradients {
   absl::Span<const int64_t> sources;
   // A factor for each id. If empty, every factor is 1.
   absl::Span<const float> factors;
+  // Promises that the ids are distinct, and that only `ids` and `values` are set. If these are a
+  // table's only gradients, the step then saves a pass over them.
+  bool is_summed = false;
 };
 
 }  // namespace larder::ps

@@ -229,7 +229,8 @@ absl::Status TrainableTables::Step(absl::Span<const size_t> tables, const Optimi
     by_divisor[1 + static_cast<double>(tables_[table].steps) * rate_decay].push_back(
         {.table = table,
          .ids = sums.ids(),
-         .values = {sums.sums(), sums.ids().size() * sums.width()}});
+         .values = {sums.sums(), sums.ids().size() * sums.width()},
+         .is_summed = true});
   }
   for (const auto& [divisor, gradients] : by_divisor) {
     Optimizer decayed = optimizer;
@@ -239,6 +240,14 @@ absl::Status TrainableTables::Step(absl::Span<const size_t> tables, const Optimi
       tables_[each.table].steps = cache_->embeddings->table(each.table).steps();
   }
   return absl::OkStatus();
+}
+
+absl::Status TrainableTables::StepEach(absl::Span<const Selection> selections,
+                                       const Optimizer& optimizer, double rate_decay) {
+  ThreadPool* const pool = selections.empty() ? nullptr : selections[0].owner->options_.pool.get();
+  return TryEach(pool, selections.size(), [&](size_t i) {
+    return selections[i].owner->Step(selections[i].tables, optimizer, rate_decay);
+  });
 }
 
 absl::StatusOr<std::string> TrainableTables::Save(size_t table) {

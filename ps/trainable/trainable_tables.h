@@ -118,6 +118,14 @@ class TrainableTables {
   absl::Status Step(absl::Span<const size_t> tables, const Optimizer& optimizer,
                     double rate_decay = 0);
 
+  // Steps the tables of several objects side by side. Only each object's step is atomic.
+  struct Selection {
+    TrainableTables* owner = nullptr;
+    std::vector<size_t> tables;
+  };
+  static absl::Status StepEach(absl::Span<const Selection> selections, const Optimizer& optimizer,
+                               double rate_decay = 0);
+
   // Returns bytes from which Load restores the table's rows, optimizer state and step count
   // exactly. With a folder, they name a durable checkpoint of all the tables, which stays until
   // RemoveCheckpoints removes it. Saves with no change between them share a checkpoint. Without a

@@ -16,6 +16,8 @@ load("//base/build_defs:cc.bzl", "larder_binary")
     visibility = ["//python:__subpackages__"],
     deps = [
         nanobind,
+        "//base:borrowed_threads",
+        "//base:shared_library",
         "//base:status",
         "//base:system",
         "//base:trace",

@@ -22,6 +22,7 @@
 #include "nanobind/stl/vector.h"
 #include "ps/trainable/trainable_tables.h"
 #include "python/bindings/arrays.h"
+#include "python/bindings/openmp_threads.h"
 #include "python/bindings/submodules.h"
 #include "python/bindings/trainable_handle.h"
 
@@ -57,7 +58,7 @@ std::string_view SavedBytesOf(const Packed<const uint8_t>& array) {
   return {reinterpret_cast<const char*>(array.data()), array.size()};
 }
 
-std::string FolderPathOf(const nb::bytes& path) { return {path.c_str(), path.size()}; }
+std::string FilePathOf(const nb::bytes& path) { return {path.c_str(), path.size()}; }
 
 // Returns a NumPy vector that owns `values`.
 template <typename Container>
@@ -125,7 +126,7 @@ void CreateTrainable(TrainableHandle* self, const std::vector<DescriptionTuple>&
     tables.push_back({name, rows, width, {seed, scale, zero_id}});
   const absl::StatusOr<CacheSize> size = CacheSize::Parse(cache);
   if (!size.ok()) ValueOrRaise(Annotate(size.status(), "cache"));
-  const ps::TrainableOptions options = {*size, FolderPathOf(folder), PoolOfTrainables(threads),
+  const ps::TrainableOptions options = {*size, FilePathOf(folder), PoolOfTrainables(threads),
                                         WasInterrupted};
   new (self) TrainableHandle(Call([&] { return TrainableTables::Create(tables, options); }));
 }
@@ -153,7 +154,7 @@ void LookUpTrainable(const TrainableHandle& self, const std::vector<LookupTuple>
     TrainableOf(self, lookups.emplace_back(ToTableLookup(tuple)).table);
   std::vector<absl::Span<float>> results;
   for (const Packed<float>& array : arrays) results.push_back(SpanOfPacked(array));
-  Call([&] { return tables.LookUp(lookups, results); });
+  CallOnOpenMpThreads([&] { return tables.LookUp(lookups, results); });
 }
 
 nb::object WrittenIds(const TrainableHandle& self, size_t table) {
@@ -178,7 +179,7 @@ std::vector<double> AddTrainableGradients(const TrainableHandle& self,
   for (const GradientTuple& tuple : tuples)
     TrainableOf(self, gradients.emplace_back(ToResultGradient(tuple)).lookup.table);
   std::vector<double> norms;
-  Call([&]() -> absl::Status {
+  CallOnOpenMpThreads([&]() -> absl::Status {
     LARDER_RETURN_IF_ERROR(tables.AddGradients(gradients));
     for (const ps::ResultGradient& each : gradients)
       norms.push_back(tables.GradientNorm(each.lookup.table));
@@ -187,13 +188,17 @@ std::vector<double> AddTrainableGradients(const TrainableHandle& self,
   return norms;
 }
 
-void StepTrainable(const TrainableHandle& self, const std::vector<size_t>& indices,
-                   const std::string& kind, double rate, double rate_decay, double epsilon,
-                   std::pair<double, double> betas) {
-  TrainableTables& tables = TrainableOf(self);
-  for (const size_t table : indices) TrainableOf(self, table);
+void StepTrainables(
+    const std::vector<std::pair<const TrainableHandle*, std::vector<size_t>>>& given,
+    const std::string& kind, double rate, double rate_decay, double epsilon,
+    std::pair<double, double> betas) {
+  std::vector<TrainableTables::Selection> selections;
+  for (const auto& [handle, tables] : given) {
+    if (handle == nullptr || tables.empty()) throw nb::value_error("a step needs tables");
+    selections.push_back({&TrainableOf(*handle, std::ranges::max(tables)), tables});
+  }
   const ps::Optimizer optimizer = {OptimizerKindOf(kind), rate, epsilon, betas.first, betas.second};
-  Call([&] { return tables.Step(indices, optimizer, rate_decay); });
+  CallOnOpenMpThreads([&] { return TrainableTables::StepEach(selections, optimizer, rate_decay); });
 }
 
 // The list keeps the arrays alive.
@@ -223,7 +228,7 @@ int64_t RemoveSavedCheckpoints(const nb::bytes& folder,
   for (size_t i = 0; i < arrays.size(); ++i) {
     for (const Packed<const uint8_t>& array : arrays[i]) keep[i].push_back(SavedBytesOf(array));
   }
-  const std::string path = FolderPathOf(folder);
+  const std::string path = FilePathOf(folder);
   return Call([&] { return ps::RemoveCheckpoints(path, keep); });
 }
 
@@ -267,7 +272,6 @@ void DefineTrainable(nb::module_ trainable) {
              const ps::OptimizerState state = {OptimizerKindOf(kind), initial_value};
              RunWithoutGil([&] { tables.UseOptimizer(table, state, restart); });
            })
-      .def("step", StepTrainable)
       .def("save",
            [](Self self, size_t table) {
              TrainableTables& tables = TrainableOf(self, table);
@@ -283,6 +287,8 @@ void DefineTrainable(nb::module_ trainable) {
     const auto width = static_cast<int64_t>(std::get<1>(tuple).shape(1));
     Call([&] { return ps::WeightGradients(gradient, width, SpanOfPacked(out)); });
   });
+  trainable.def("use_openmp_of", [](const nb::bytes& path) { UseOpenMpOf(FilePathOf(path)); });
+  trainable.def("step", StepTrainables);
   trainable.def("remove_checkpoints", RemoveSavedCheckpoints);
 }
 

@@ -79,6 +79,7 @@ absl::Status StepRunner::Redirect(TableStep& step, int64_t substitute_id) {
   for (size_t i = 0, first = 0; i < step.gradients.size(); ++i) {
     TableGradients& copy = step.redirected[i] = *step.gradients[i];
     copy.ids = {ids.data() + first, copy.ids.size()};
+    copy.is_summed = false;
     step.gradients[i] = &copy;
     requests_.push_back(
         {&step.table->tier_table(), copy.ids, copy.padding_id, step.addresses.data() + first});

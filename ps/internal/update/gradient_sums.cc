@@ -65,15 +65,22 @@ float SquaredNorm(const float* row, int64_t width) {
 
 absl::Status GradientSums::Compute(absl::Span<const TableGradients* const> parts, int64_t width) {
   Reset(width);
-  LARDER_RETURN_IF_ERROR(Add(parts));
-  if (AllFinite(sums_.data(), sums_.size() * sizeof(float))) return absl::OkStatus();
-  const auto bad = std::ranges::find_if(sums_, [](float x) { return !std::isfinite(x); });
+  if (parts.size() == 1 && parts[0]->is_summed) {
+    LARDER_RETURN_IF_ERROR(Check(*parts[0], width));
+    summed_ = parts[0];
+  } else {
+    LARDER_RETURN_IF_ERROR(Add(parts));
+  }
+  const absl::Span<const float> all(sums(), ids().size() * width);
+  if (AllFinite(all.data(), all.size() * sizeof(float))) return absl::OkStatus();
+  const auto bad = std::ranges::find_if(all, [](float x) { return !std::isfinite(x); });
   return absl::InvalidArgumentError(
-      absl::StrCat("the gradient of id ", ids()[(bad - sums_.begin()) / width], " is not finite"));
+      absl::StrCat("the gradient of id ", ids()[(bad - all.begin()) / width], " is not finite"));
 }
 
 void GradientSums::Reset(int64_t width) {
   width_ = width;
+  summed_ = nullptr;
   capacity_ = 0;
   distinct_.Reset(0);
   sums_.clear();

@@ -20,6 +20,7 @@ class GradientSums {
  public:
   // Replaces the sums. Each sum starts at zero, and gradients are added in the order of `parts` and
   // of their ids. InvalidArgument if a part's spans do not fit each other or a sum is not finite.
+  // A single part that `is_summed` is not copied, and must outlive the use of the sums.
   absl::Status Compute(absl::Span<const TableGradients* const> parts, int64_t width);
 
   // Compute in two halves, for gradients that arrive over time. Add accepts sums that are not
@@ -33,15 +34,16 @@ class GradientSums {
 
   int64_t width() const { return width_; }
   // The distinct ids, in the order in which they first occur.
-  absl::Span<const int64_t> ids() const { return distinct_.ids(); }
+  absl::Span<const int64_t> ids() const { return summed_ ? summed_->ids : distinct_.ids(); }
   // A row of `width` floats for each of ids().
-  const float* sums() const { return sums_.data(); }
+  const float* sums() const { return summed_ ? summed_->values.data() : sums_.data(); }
 
  private:
   void MakeRoom(size_t count);
   void AddPart(const TableGradients& part, const uint32_t* places, int64_t width);
 
   int64_t width_ = 0;
+  const TableGradients* summed_ = nullptr;
   DistinctIds distinct_;
   size_t capacity_ = 0;         // Of `distinct_`.
   std::vector<float> squares_;  // Each sum's squared norm, or a negative number if it is unknown.

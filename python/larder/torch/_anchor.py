@@ -10,11 +10,12 @@ import math
 import warnings
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
 from larder._core import trainable
-from larder.errors import InvalidArgumentError, UnimplementedError
+from larder.errors import UnimplementedError
 
 # Too small to change a norm, and large enough that its square is a normal float32.
 _MARKER = 2.0**-40
@@ -36,17 +37,18 @@ class GradientMirror:
     def show(self, anchor: nn.Parameter, norm: float) -> None:
         """Gives the anchor a gradient that stands for a table's gradient of this norm."""
         self._norm = norm
-        anchor.grad = torch.tensor([norm, _MARKER], dtype=torch.float32, device="cpu")
+        anchor.grad = torch.from_numpy(np.array((norm, _MARKER), np.float32))
 
-    def follow(self, anchor: nn.Parameter) -> None:
-        """Does to the table's gradient what has been done to the anchor's since `show`."""
-        norm, marker = (0.0, 0.0) if anchor.grad is None else anchor.grad.tolist()
+    def follow(self, anchor: nn.Parameter) -> float:
+        """Does to the table's gradient what was done to the anchor's, and returns its norm."""
+        gradient = anchor.grad
+        norm, marker = (0.0, 0.0) if gradient is None else gradient.tolist()
         if norm == 0 and marker == 0:
             self._tables.clear_gradient(self._index)
             self._norm = 0.0
-            return
+            return 0.0
         if not math.isfinite(norm):
-            return
+            return math.inf
         factor = marker / _MARKER
         if not math.isclose(norm, self._norm * factor, rel_tol=1e-4, abs_tol=1e-30):
             raise UnimplementedError(
@@ -57,10 +59,7 @@ class GradientMirror:
         if factor != 1:
             self._tables.scale_gradient(self._index, factor)
             self.show(anchor, self._norm * abs(factor))
-
-    def check_finite(self, anchor: nn.Parameter, table: Any) -> None:
-        if anchor.grad is not None and not math.isfinite(anchor.grad.tolist()[0]):
-            raise InvalidArgumentError(f"the gradient of {table} is not finite")
+        return self._norm
 
     def notice_other_optimizer(self, anchor: nn.Parameter, table: Any) -> None:
         """Undoes a step that one of PyTorch's optimizers took on the anchor."""

@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -206,11 +207,13 @@ class EmbeddingBag(Table):
             input, offsets, has_end = input.values(), input.offsets(), True
             weights = None if weights is None else weights.values()
         elif input.dim() == 2:
-            offsets, has_end = torch.arange(len(input), device="cpu") * input.shape[1], False
+            bags, size = input.shape
+            offsets = torch.from_numpy(np.arange(bags, dtype=np.int64) * size)
+            has_end = False
         if offsets is None or offsets.dim() != 1:
             raise InvalidArgumentError("offsets must be a 1-D tensor if input is 1-D")
         ids, starts = as_ids(input, "input"), as_ids(offsets, "offsets")
-        weights = None if weights is None else weights.contiguous().view(-1)
+        weights = None if weights is None else weights.contiguous()
         if has_end:
             if len(starts) == 0 or int(starts[-1]) != len(ids):
                 raise InvalidArgumentError(

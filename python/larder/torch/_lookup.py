@@ -2,20 +2,23 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from larder._core import trainable
 from larder.errors import FailedPreconditionError, UnimplementedError
 from larder.torch._table import Table
 
 
+# Tables, each with the gradient of one of its lookups as `Tables.add_gradients` takes it.
+_Gradients: TypeAlias = list[tuple[Table, Any]]
+
+
 @dataclasses.dataclass
 class Lookup:
-    """One table's checked arguments. The tensors are contiguous vectors."""
+    """One table's checked arguments. The tensors are contiguous."""
 
     table: Table
     # The result's shape, without the width.
@@ -45,14 +48,16 @@ def _look_up(lookups: Sequence[Lookup]) -> list[Tensor]:
                 f"{each.table} stays float32 and on the CPU, and cannot become {anchor.dtype} on "
                 f"{anchor.device}; convert the model's other modules one by one"
             )
-    if not torch.is_grad_enabled():
+    weights = [each.weights for each in lookups]
+    weights_train = any(each is not None and each.requires_grad for each in weights)
+    if not torch.is_grad_enabled() or not (weights_train or any(a.requires_grad for a in anchors)):
         return _run(lookups)
     for each, anchor in zip(lookups, anchors, strict=True):
         each.table._mirror.notice_other_optimizer(anchor, each.table)
-    handover: list[tuple[Table, Any]] = []
-    link = _Accumulate.apply(handover, *anchors)
-    weights = [each.weights for each in lookups]
-    return list(_LookUp.apply(lookups, handover, link, *weights))
+    if not weights_train:
+        return list(_LookUp.apply(lookups, None, *weights, *anchors))
+    handover: _Gradients = []
+    return list(_LookUp.apply(lookups, handover, *weights, _Accumulate.apply(handover, *anchors)))
 
 
 def _run(lookups: Sequence[Lookup]) -> list[Tensor]:
@@ -74,24 +79,42 @@ def _for_core(
 
 
 def _array(tensor: Tensor | None) -> Any:
-    return None if tensor is None else tensor.numpy(force=True)
+    if tensor is None:
+        return None
+    return (tensor.detach() if tensor.requires_grad else tensor).numpy()
 
 
 def _as_matrix(gradient: Tensor) -> Any:
     """Returns the gradient's rows, without a copy if they only lie apart, as after `cat`."""
-    matrix = gradient.reshape(-1, gradient.shape[-1])
-    if matrix.stride(1) != 1 or matrix.stride(0) < matrix.shape[1]:
+    matrix = gradient if gradient.dim() == 2 else gradient.reshape(-1, gradient.shape[-1])
+    row_stride, column_stride = matrix.stride()
+    if column_stride != 1 or row_stride < matrix.shape[1]:
         matrix = matrix.contiguous()
     return _array(matrix)
 
 
+def _accumulate(gradients: _Gradients) -> None:
+    if not gradients:
+        return
+    for table, _ in gradients:
+        table._mirror.follow(table.anchor)
+    norms = gradients[0][0]._storage.tables.add_gradients([each for _, each in gradients])
+    for (table, _), norm in zip(gradients, norms, strict=True):
+        table._mirror.show(table.anchor, norm)
+        table._mirror.is_applied = False
+
+
 class _LookUp(torch.autograd.Function):
-    """Computes the results and the weights' gradients, and hands the tables' gradients over."""
+    """Takes the lookups, a handover or None, each lookup's weights, and what leads to the anchors.
+
+    The backward pass adds to the tables' gradients, unless it can hand that over to `_Accumulate`.
+    """
 
     @staticmethod
     def forward(ctx: Any, lookups: Sequence[Lookup], handover: Any, *_: Any) -> tuple[Tensor, ...]:
+        count = len(lookups)
         trains = [each.table.anchor.requires_grad for each in lookups]
-        weights_train = ctx.needs_input_grad[3:]
+        weights_train = ctx.needs_input_grad[2:]
         # These gradients depend on the rows, which a step may change before the backward pass.
         row_lookups = {
             i: Lookup(each.table, each.ids.shape, each.ids)
@@ -99,25 +122,26 @@ class _LookUp(torch.autograd.Function):
             if weights_train[i] or (trains[i] and each.mode == "max")
         }
         results = _run([*lookups, *row_lookups.values()])
-        rows = dict(zip(row_lookups, results[len(lookups) :], strict=True))
+        rows = dict(zip(row_lookups, results[count:], strict=True))
         ctx.handover = handover
-        ctx.lookups = [(each.table, each.mode, trains[i]) for i, each in enumerate(lookups)]
-        saved = [
-            (each.ids, each.starts, each.weights, rows.get(i)) for i, each in enumerate(lookups)
-        ]
-        ctx.save_for_backward(*(tensor for group in saved for tensor in group))
+        ctx.lookups = []
+        saved: list[Tensor | None] = []
+        for i, each in enumerate(lookups):
+            ctx.lookups.append((each.table, each.mode, trains[i]))
+            saved += each.ids, each.starts, each.weights, rows.get(i)
+        ctx.save_for_backward(*saved)
         ctx.set_materialize_grads(False)
-        ctx.mark_non_differentiable(
-            *(results[i] for i in range(len(lookups)) if not (trains[i] or weights_train[i]))
-        )
-        return tuple(results[: len(lookups)])
+        if frozen := [results[i] for i in range(count) if not (trains[i] or weights_train[i])]:
+            ctx.mark_non_differentiable(*frozen)
+        return tuple(results[:count])
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
-        saved = ctx.saved_tensors
-        weight_gradients: list[Tensor | None] = [None] * len(gradients)
-        ctx.handover.clear()
+        if torch.is_grad_enabled():
+            raise UnimplementedError("a backward pass through a Larder table cannot create_graph")
+        saved, needed = ctx.saved_tensors, ctx.needs_input_grad
+        of_inputs: list[Tensor | None] = [None] * len(needed)
+        of_tables: _Gradients = []
         for i, gradient in enumerate(gradients):
             if gradient is None:
                 continue
@@ -126,35 +150,32 @@ class _LookUp(torch.autograd.Function):
             lookup = _for_core(table, mode, ids, starts, weights)
             for_core = (lookup, _as_matrix(gradient), _array(rows))
             if trains:
-                ctx.handover.append((table, for_core))
-            if ctx.needs_input_grad[3 + i]:
-                weight_gradients[i] = torch.empty_like(weights)
-                trainable.weight_gradients(for_core, _array(weight_gradients[i]))
-        return None, None, None, *weight_gradients
+                of_tables.append((table, for_core))
+            if needed[2 + i]:
+                of_inputs[2 + i] = torch.empty_like(weights)
+                trainable.weight_gradients(for_core, _array(of_inputs[2 + i]))
+        if ctx.handover is None:
+            _accumulate(of_tables)
+        else:
+            ctx.handover[:] = of_tables
+        return tuple(of_inputs)
 
 
 class _Accumulate(torch.autograd.Function):
     """Adds the gradients that were handed over to the tables.
 
-    This is a node of its own because autograd skips it when only other gradients are asked for, as
-    by `torch.autograd.grad`.
+    Autograd skips this node when only the weights' gradients are asked for, as they can be with
+    `torch.autograd.grad`.
     """
 
     @staticmethod
-    def forward(ctx: Any, handover: Any, *anchors: Tensor) -> Tensor:
+    def forward(ctx: Any, handover: _Gradients, *anchors: Tensor) -> Tensor:
         ctx.handover = handover
         ctx.set_materialize_grads(False)
         return anchors[0].new_empty(0)
 
     @staticmethod
     def backward(ctx: Any, *_: Any) -> tuple[None, ...]:
-        if ctx.handover:
-            tables, gradients = zip(*ctx.handover, strict=True)
-            ctx.handover.clear()
-            for table in tables:
-                table._mirror.follow(table.anchor)
-            norms = tables[0]._storage.tables.add_gradients(gradients)
-            for table, norm in zip(tables, norms, strict=True):
-                table._mirror.show(table.anchor, norm)
-                table._mirror.is_applied = False
+        _accumulate(ctx.handover)
+        ctx.handover.clear()
         return (None,) * len(ctx.needs_input_grad)

@@ -1,14 +1,15 @@
 """Optimizers that step Larder's tables, with the formulas and defaults of torch.optim's."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, TypeAlias
 
 import torch
 from torch import Tensor, nn
 
+from larder._core import trainable
 from larder.errors import FailedPreconditionError, InvalidArgumentError, UnimplementedError
-from larder.torch._storage import Storage
 from larder.torch._table import Table
 from larder.torch._walk import named_tables
 
@@ -55,16 +56,16 @@ class _TableOptimizer(torch.optim.Optimizer):
         """Steps each table that has a gradient. If a gradient is not finite, no table changes."""
         with torch.enable_grad():
             loss = None if closure is None else closure()
-        steps: dict[tuple[int, Storage], list[Table]] = {}
-        for number, group in enumerate(self.param_groups):
+        steps = [
+            (group, [self._tables[anchor] for anchor in group["params"] if anchor.grad is not None])
+            for group in self.param_groups
+        ]
+        for group, tables in steps:
             _check_options(group)
-            for anchor in group["params"]:
-                if anchor.grad is not None:
-                    table = self._tables[anchor]
-                    self._check_can_step(table)
-                    steps.setdefault((number, table._storage), []).append(table)
-        for (number, storage), tables in steps.items():
-            self._step(storage, tables, self.param_groups[number])
+            for table in tables:
+                self._check_can_step(table)
+        for group, tables in steps:
+            self._step(tables, group)
         return loss
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
@@ -78,8 +79,8 @@ class _TableOptimizer(torch.optim.Optimizer):
         return {**super().__getstate__(), **own}
 
     def _check_can_step(self, table: Table) -> None:
-        table._mirror.follow(table.anchor)
-        table._mirror.check_finite(table.anchor, table)
+        if not math.isfinite(table._mirror.follow(table.anchor)):
+            raise InvalidArgumentError(f"the gradient of {table} is not finite")
         if self._takes_over(table) and table in self._stepped:
             raise FailedPreconditionError(
                 f"another optimizer has stepped {table} since this optimizer did, and a table "
@@ -95,15 +96,17 @@ class _TableOptimizer(torch.optim.Optimizer):
         initial_value = group.get("initial_accumulator_value", 0)
         table._storage.tables.use_optimizer(table._index, self._kind, initial_value, restart)
 
-    def _step(self, storage: Storage, tables: list[Table], group: Mapping[str, Any]) -> None:
+    def _step(self, tables: list[Table], group: Mapping[str, Any]) -> None:
+        indices: dict[trainable.Tables, list[int]] = {}
         for table in tables:
+            indices.setdefault(table._storage.tables, []).append(table._index)
             if table._stepped_by is not self._identity:
                 self._give_state(table, group, restart=self._takes_over(table))
                 table._stepped_by = self._identity
                 self._stepped.add(table)
         beta1, beta2 = group.get("betas", (0, 0))
-        storage.tables.step(
-            [table._index for table in tables],
+        trainable.step(
+            list(indices.items()),
             self._kind,
             float(group["lr"]),
             group.get("lr_decay", 0),
@@ -201,7 +204,7 @@ def _check_options(options: Mapping[str, Any]) -> None:
         if options.get(name):
             raise UnimplementedError(f"Larder's optimizers do not support {name}")
     for name in ("lr", "lr_decay", "initial_accumulator_value", "eps"):
-        if not 0 <= options.get(name, 0) < float("inf"):
+        if not 0 <= options.get(name, 0) < math.inf:
             raise InvalidArgumentError(f"{name} must be finite and not negative: {options[name]}")
     if not all(0 <= beta < 1 for beta in options.get("betas", ())):
         raise InvalidArgumentError(f"betas must lie in [0, 1): {options['betas']}")

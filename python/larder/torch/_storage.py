@@ -9,6 +9,9 @@ import torch
 
 from larder._core import trainable
 
+if torch.backends.openmp.is_available():
+    trainable.use_openmp_of(os.fsencode(torch._C.__file__))
+
 Cache = int | str | None
 Folder = str | os.PathLike[str] | None
 

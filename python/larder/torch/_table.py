@@ -213,12 +213,12 @@ def remove_checkpoints(folder: str | os.PathLike[str], keep: Iterable[Mapping[st
 
 
 def as_ids(ids: Tensor, argument: str) -> Tensor:
-    """Returns the ids as a contiguous vector of int64."""
+    """Returns the ids as contiguous int64."""
     if ids.dtype not in (torch.int64, torch.int32, torch.uint64) and ids.numel() > 0:
         raise InvalidArgumentError(f"{argument} must be int64 or int32, not {ids.dtype}")
     if not ids.is_cpu:
         raise UnimplementedError(f"{argument} must be on the CPU, not on {ids.device}")
-    return ids.to(torch.int64).contiguous().view(-1)
+    return (ids if ids.dtype == torch.int64 else ids.long()).contiguous()
 
 
 def _padding_id(padding_idx: int | None, rows: int | None) -> int | None:
