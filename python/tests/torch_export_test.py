@@ -373,6 +373,45 @@ class ExportTest(unittest.TestCase):
         session, longer = larder.InferenceSession(self.path), feed(5, 9)
         assert_same(scores(session, longer), expected(model, longer))
 
+    def test_stacked_inputs_and_one_user_for_many_items(self):
+        class Stacked(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.bags = nn.ModuleList(EmbeddingBag(ROWS, WIDTH) for _ in range(4))
+                self.user = EmbeddingBag(None, WIDTH, mode="sum")
+
+            def forward(self, ids, offsets, history):
+                pooled = [self.bags[i](each, offsets[i]) for i, each in enumerate(ids)]
+                return sum(pooled) * self.user(history)
+
+        def feed(batch, length):
+            return {
+                "ids": draw_ids(4, batch * length),
+                "offsets": torch.arange(batch).repeat(4, 1) * length,
+                "history": draw_ids(1, length),
+            }
+
+        model = Stacked()
+        self.export(model, feed(3, 2), **QUICK)
+        session, larger = larder.InferenceSession(self.path, fallback=False), feed(6, 5)
+        self.assertEqual(shapes_of(session)["ids"], [4, "ids_length"])
+        self.assertEqual(shapes_of(session)["history"], [1, "history_length"])
+        assert_same(scores(session, larger), expected(model, larger))
+
+    def test_a_recurrent_model_with_axes_of_its_own(self):
+        class Recurrent(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.items = Embedding(None, WIDTH)
+                self.cell = nn.GRU(WIDTH, 3, batch_first=True)
+
+            def forward(self, history):
+                return self.cell(self.items(history))[1][0]
+
+        model, feed = Recurrent(), {"history": draw_ids(4, 7)}
+        export(model, draw_ids(1, 2), self.folder, dynamic_axes={"history": [0, 1]}, **QUICK)
+        assert_same(scores(larder.InferenceSession(self.path), feed), expected(model, feed))
+
     def test_refuses_a_graph_that_holds_only_for_the_example(self):
         class Reshaped(Embedding):
             def forward(self, ids):

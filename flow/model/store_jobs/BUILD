@@ -57,3 +57,20 @@ larder_library(
         "@abseil-cpp//absl/types:span",
     ],
 )
+
+larder_test(
+    name = "store_jobs_test",
+    size = "small",
+    srcs = ["store_jobs_test.cc"],
+    tags = ["asan"],
+    deps = [
+        ":model_folder",
+        ":store_jobs",
+        "//base:file",
+        "//base/testing",
+        "//flow/model/testing",
+        "//ps/store/rocksdb",
+        "//ps/testing:rows",
+        "@googletest//:gtest_main",
+    ],
+)

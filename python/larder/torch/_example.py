@@ -42,7 +42,9 @@ class Example:
             if argument is None:
                 continue
             kind = (argument.shape, argument.is_floating_point())
-            same = {i for i, each in inputs if each is argument}
+            # A slice such as `ids[:, 3]` keeps the last axis of its input.
+            whole = argument if argument._base is None else argument._base
+            same = {i for i, x in inputs if x is whole and x.shape[-1:] == argument.shape[-1:]}
             sources |= same or {i for i, x in inputs if (x.shape, x.is_floating_point()) == kind}
         return sources
 

@@ -143,7 +143,12 @@ def _trace(
     elif is_dynamo:
         # PyTorch's own conversion cannot follow the flat arguments.
         options["dynamic_shapes"] = flat_shapes(options.pop("dynamic_axes"), example.names)
-    torch.onnx.export(FlatModel(model, example).eval(), example.tensors, str(path), **options)
+    try:
+        torch.onnx.export(FlatModel(model, example).eval(), example.tensors, str(path), **options)
+    except torch.onnx.OnnxExporterError as error:
+        if is_dynamo:
+            error.add_note("Some models, such as recurrent ones, export only with dynamo=False.")
+        raise
     return axes
 
 

@@ -1,6 +1,7 @@
 """Defines the opaque nodes of `_stand_ins` in standard ONNX, and adds the tables' stand-in weights.
 
-A bag becomes a `Loop` over its offsets, which Larder's compiler turns into one pooled lookup.
+A bag becomes a `Loop` over its offsets, or a `Gather` and a sum. Larder's compiler turns either into
+one pooled lookup.
 """
 
 import os
@@ -66,7 +67,12 @@ def _function_of(name: str, form: Form, opset: int) -> onnx.FunctionProto:
     inputs = ["table", "given_ids"]
     inputs += ["offsets"] * form.has_offsets + ["given_weights"] * form.has_weights
     inputs.append("export_id")
-    body = "result = Gather(table, ids)" if form.mode is None else _bags(form, opset)
+    if form.mode is None:
+        body = "result = Gather(table, ids)"
+    elif form.has_offsets or form.padding_id is not None or form.mode == "max":
+        body = _bags(form, opset)
+    else:
+        body = _full_rows(form)
     # Only the weights that the graph reads identify a model, so the export's id takes part in a
     # Reshape that changes nothing.
     return onnx.parser.parse_function(
@@ -81,6 +87,24 @@ def _function_of(name: str, form: Form, opset: int) -> onnx.FunctionProto:
             {body}
         }}"""
     )
+
+
+def _full_rows(form: Form) -> str:
+    """Sums or averages over each row of a matrix of ids, which needs no loop."""
+    weigh = "column = Unsqueeze(given_weights, axis_2) terms = Mul(rows, column)"
+    divide = """
+        length = Gather(shape, axis_1)
+        count = Cast<to = 1>(length)
+        one = Constant<value = float {1}>()
+        divisor = Max(count, one)
+        result = Div(sums, divisor)"""
+    return f"""
+        axis_1 = Constant<value = int64[1] {{1}}>()
+        axis_2 = Constant<value = int64[1] {{2}}>()
+        rows = Gather(table, ids)
+        {weigh if form.has_weights else "terms = Identity(rows)"}
+        sums = ReduceSum<keepdims = 0>(terms, axis_1)
+        {divide if form.mode == "mean" else "result = Identity(sums)"}"""
 
 
 def _bags(form: Form, opset: int) -> str:
