@@ -13,7 +13,7 @@ load("//base/build_defs:cc.bzl", "larder_binary")
     linkopts = ["-Wl,--version-script=$(location exports.lds)"],
     linkshared = True,
     tags = tags,
-    visibility = ["//python:__subpackages__"],
+    visibility = ["//:__subpackages__"],
     deps = [
         nanobind,
         "//base:status",
