@@ -9,3 +9,5 @@ python_test(
     name = "process_test",
     data = ["models.py"],
 )
+
+python_test(name = "stubs_test")

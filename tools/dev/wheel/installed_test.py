@@ -35,7 +35,10 @@ class InstalledTest(unittest.TestCase):
         self.assertIn(f"{PACKAGE}/_lib/larder-libonnxruntime.so.1", loaded)
         host = re.compile(r"ld-.*|lib(c|m|dl|rt|util|pthread|resolv|gcc_s|nss_\w+)[.-].*")
         if process == "self":
-            loaded = {path for path in loaded if not path.startswith((sys.prefix, sys.base_prefix))}
+            # NumPy links the host's libstdc++.
+            others = (sys.prefix, sys.base_prefix)
+            loaded = {path for path in loaded if not path.startswith(others)}
+            loaded = {path for path in loaded if "/libstdc++.so" not in path}
         foreign = [Path(path) for path in loaded if not Path(path).is_relative_to(PACKAGE)]
         self.assertEqual([path for path in foreign if not host.fullmatch(path.name)], [])
 
