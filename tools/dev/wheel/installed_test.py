@@ -16,8 +16,15 @@ import urllib.request
 from pathlib import Path
 
 import numpy as np
+from numpy.testing import assert_allclose
 
-import larder
+
+def libraries_of(process):
+    return set(re.findall(r"/.*\.so\b.*", Path(f"/proc/{process}/maps").read_text()))
+
+
+LOADED_BEFORE = libraries_of("self")
+larder = importlib.import_module("larder")
 
 MODEL, VERSION = sys.argv[1:]
 DISTRIBUTION = importlib.metadata.distribution("larder-runtime")
@@ -29,16 +36,10 @@ def run(*command, **options):
 
 
 class InstalledTest(unittest.TestCase):
-    def assert_only_own_libraries(self, process):
-        """The process may also load the C library, the unwinder, and Python's and NumPy's files."""
-        loaded = set(re.findall(r"/.*\.so\b.*", Path(f"/proc/{process}/maps").read_text()))
+    def assert_only_own_libraries(self, loaded):
+        """Only the C library and the unwinder may come from outside the package."""
         self.assertIn(f"{PACKAGE}/_lib/larder-libonnxruntime.so.1", loaded)
-        host = re.compile(r"ld-.*|lib(c|m|dl|rt|util|pthread|resolv|gcc_s|nss_\w+)[.-].*")
-        if process == "self":
-            # NumPy links the host's libstdc++.
-            others = (sys.prefix, sys.base_prefix)
-            loaded = {path for path in loaded if not path.startswith(others)}
-            loaded = {path for path in loaded if "/libstdc++.so" not in path}
+        host = re.compile(r"ld-.*|lib(c|m|dl|rt|pthread|resolv|gcc_s|nss_\w+)[.-].*")
         foreign = [Path(path) for path in loaded if not Path(path).is_relative_to(PACKAGE)]
         self.assertEqual([path for path in foreign if not host.fullmatch(path.name)], [])
 
@@ -63,14 +64,15 @@ class InstalledTest(unittest.TestCase):
     def test_scores_in_python(self):
         inputs = {"features": np.array([[1, 2], [3, 4]], np.float32), "ids": np.array([2, 0])}
         (scores,) = larder.InferenceSession(MODEL).run(None, inputs)
-        np.testing.assert_allclose(scores, [7, 15], rtol=1e-5)
-        self.assert_only_own_libraries("self")
+        assert_allclose(scores, [7, 15], rtol=1e-5)
+        loaded = libraries_of("self") - LOADED_BEFORE
+        self.assert_only_own_libraries({path for path in loaded if "/lib-dynload/" not in path})
 
     def test_scores_from_a_store(self):
         run("larder-ctl", "store", "import", MODEL, "--store=rocksdb:rows", check=True)
         flags = ["--store=rocksdb:rows", "--input=-", "--bind=features=a,b", "--output=-"]
         result = run("larder-run", MODEL, *flags, input="a,b,ids\n1,2,2\n3,4,0\n", check=True)
-        np.testing.assert_allclose([float(cell) for cell in result.stdout.split()[1:]], [7, 15])
+        assert_allclose([float(cell) for cell in result.stdout.split()[1:]], [7, 15])
 
     def test_a_program_keeps_its_arguments_and_exit_code(self):
         result = run("larder-run", "no such $model.onnx", "--input=-", "--output=-", input="")
@@ -94,7 +96,7 @@ class InstalledTest(unittest.TestCase):
         request = urllib.request.Request(url, body, {"Content-Type": "application/json"})
         with urllib.request.urlopen(request, timeout=60) as response:
             self.assertEqual(json.load(response)["outputs"][0]["data"], [18])
-        self.assert_only_own_libraries(server.pid)
+        self.assert_only_own_libraries(libraries_of(server.pid))
         server.send_signal(signal.SIGTERM)
         self.assertEqual(server.wait(60), 0)
 
