@@ -11,10 +11,11 @@ import unittest
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
-import larder
 import numpy as np
 from models import LOOKUP, ROWS, make_model, save
 from numpy.testing import assert_array_equal
+
+import larder
 
 LOOKUP_PATH = save(make_model(LOOKUP, table=ROWS))
 # It does much work for each row, in little memory.

@@ -7,12 +7,13 @@ import unittest
 import warnings
 from types import MappingProxyType
 
-import larder
 import numpy as np
 import onnx
 import onnxruntime
 from models import LOOKUP, ROWS, SHARED, make_model, save, shared_cases
 from numpy.testing import assert_allclose, assert_array_equal
+
+import larder
 
 onnxruntime.set_default_logger_severity(3)
 LOOKUP_PATH = save(make_model(LOOKUP, table=ROWS))

@@ -13,9 +13,10 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-import larder
 import numpy as np
 import pyarrow as pa
+
+import larder
 
 
 def tables_of(arrays: dict[str, Any]) -> Iterator[tuple[str, Any, dict[str, str]]]:
