@@ -1,5 +1,4 @@
 load("//tools/dev/bundle:bundle.bzl", "bundle")
-load("//tools/dev/bundle:private_copies.bzl", "private_copies")
 load("//tools/dev/wheel:wheel.bzl", "wheel")
 
 exports_files([
@@ -31,29 +30,13 @@ bundle(
     visibility = ["//visibility:public"],
 )
 
-private_copies(
-    name = "wheel_copies",
-    binaries = {
-        "//python/bindings:_core.abi3.so": "larder",
-        "//python/bindings:_core.cpython-311-x86_64-linux-gnu.so": "larder",
-        "//tools:larder-ctl": "larder/_bin",
-        "//tools:larder-run": "larder/_bin",
-        "//tools:larder-serve": "larder/_bin",
-        "//tools:larder-train": "larder/_bin",
-    },
-    libraries_folder = "larder/_lib",
-    opened_libraries = ["libonnxruntime.so.1"],
-    root = "wheel_files",
-    tags = ["manual"],
-)
-
 wheel(
     name = "wheel",
     srcs = [
         "//python:_larder_programs.py",
         "//python:sources",
     ],
-    copies = ":wheel_copies",
+    copies = "//tools/dev/wheel:copies",
     metadata = [
         "README.md",
         "pyproject.toml",
@@ -61,4 +44,5 @@ wheel(
     ],
     notices = ["@larder_nanobind//:notices"],
     tags = ["manual"],
+    visibility = ["//visibility:public"],
 )

@@ -13,7 +13,10 @@ load("//base/build_defs:cc.bzl", "larder_binary")
     linkopts = ["-Wl,--version-script=$(location exports.lds)"],
     linkshared = True,
     tags = tags,
-    visibility = ["//:__subpackages__"],
+    visibility = [
+        "//python:__subpackages__",
+        "//tools/dev/wheel:__pkg__",
+    ],
     deps = [
         nanobind,
         "//base:status",

@@ -17,7 +17,7 @@ PrivateCopiesInfo = provider(
     "Where private copies belong.",
     fields = {
         "notices": "A file with the licence texts of the libraries.",
-        "paths": "For each copied binary, and for the libraries' folder, its path below `root`.",
+        "paths": "For each copied binary, and for the libraries' folder, its path within the package.",
     },
 )
 
@@ -48,15 +48,14 @@ def _private_copies_impl(ctx):
     arguments += [word for name in ctx.attr.opened_libraries for word in ["--library", name]]
     run("list", arguments, ctx.files.binaries, [needed])
 
-    root = ctx.attr.root + "/" if ctx.attr.root else ""
-    folder = ctx.actions.declare_directory(root + ctx.attr.libraries_folder)
+    folder = ctx.actions.declare_directory(ctx.attr.libraries_folder)
     run("libraries", [folder.path, symbols.path, notices.path], [needed], [folder, symbols, notices])
 
     paths = {folder: ctx.attr.libraries_folder}
     for target, place in ctx.attr.binaries.items():
         binary = target.files.to_list()[0]
         path = place + "/" + binary.basename
-        copy = ctx.actions.declare_file(root + path)
+        copy = ctx.actions.declare_file(path)
         arguments = [symbols.path, binary.path, copy.path, _relative(ctx.attr.libraries_folder, path)]
         run("binary", arguments, [needed, symbols, binary], [copy])
         paths[copy] = path
@@ -72,7 +71,6 @@ private_copies = rule(
         "binaries": attr.label_keyed_string_dict(doc = "Programs and modules, each with its folder."),
         "libraries_folder": attr.string(mandatory = True),
         "opened_libraries": attr.string_list(doc = "Libraries that the binaries open at run time."),
-        "root": attr.string(doc = "The folder of this package that the other folders are in."),
         "_helpers": attr.label_list(allow_files = True, default = [":libraries.sh", ":notices.sh"]),
         "_patchelf": attr.label(allow_single_file = True, default = "@larder_bundle//:bin/patchelf"),
         "_script": attr.label(allow_single_file = True, default = ":private_copies.sh"),

@@ -8,6 +8,7 @@ its symbols come before those of whatever is loaded later.
 
 import io
 import os
+import subprocess
 import sys
 import tempfile
 import unittest
@@ -25,10 +26,15 @@ def use_larder() -> None:
     import larder
 
     with tempfile.TemporaryDirectory() as folder:
-        session = larder.InferenceSession(MODEL, cache_dir=folder)
+        # The store brings RocksDB and its compression libraries into play.
+        store = f"rocksdb:{folder}/rows"
+        ctl = [f"{larder.__path__[0]}/_bin/larder-ctl", "store", "import", MODEL]
+        subprocess.run([*ctl, f"--store={store}"], check=True, capture_output=True)
+        session = larder.InferenceSession(MODEL, store=store, cache_dir=f"{folder}/cache")
         np.testing.assert_allclose(session.run(None, INPUTS)[0], SCORES, rtol=1e-5)
         with expect.assertRaises(IndexError):
             session.run(None, INPUTS | {"ids": np.array([2, 3])})
+        del session
     # The model's Det node falls back, and it must be to the package's own ONNX Runtime.
     with open("/proc/self/maps") as maps:
         own_copy = os.path.join(larder.__path__[0], "_lib/larder-libonnxruntime.so.1")
