@@ -12,6 +12,7 @@ larder_library(
     ],
     visibility = [
         "//flow:__subpackages__",
+        "//python:__subpackages__",
         "//tools:__subpackages__",
     ],
     deps = [

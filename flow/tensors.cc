@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <memory>
 #include <string>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 
@@ -22,6 +24,12 @@ absl::Status CheckInputs(const Signature& signature, absl::Span<const Tensor> in
                      NameOf(input.type()), ShapeToString(input.shape())));
   }
   return absl::OkStatus();
+}
+
+Tensor WithSignedKeys(const TensorSpec& input, Tensor tensor) {
+  if (!input.holds_keys || tensor.type() != DType::kUint64) return tensor;
+  const auto owner = std::make_shared<Tensor>(std::move(tensor));
+  return Tensor::Borrow(DType::kInt64, owner->shape(), owner->data(), owner);
 }
 
 void CopyElements(const Tensor& from, void* to) {

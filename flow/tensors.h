@@ -15,6 +15,10 @@ namespace larder {
 // sizes match the signature.
 absl::Status CheckInputs(const Signature& signature, absl::Span<const Tensor> inputs);
 
+// If the input holds keys and `tensor` is uint64, returns the same bits as int64. Otherwise returns
+// the tensor as it is.
+Tensor WithSignedKeys(const TensorSpec& input, Tensor tensor);
+
 // Copies all elements of `from`. `to` must point into another tensor of the same type.
 void CopyElements(const Tensor& from, void* to);
 

@@ -50,6 +50,7 @@ larder_library(
         "//base:file",
         "//base:status",
         "//base:system",
+        "//flow:signature",
         "//flow/io/formats:text",
         "//flow/model",
         "//flow/model/score:tensor_matcher",

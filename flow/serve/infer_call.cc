@@ -12,6 +12,7 @@
 #include "flow/io/formats/text.h"
 #include "flow/model/score/tensor_matcher.h"
 #include "flow/serve/protocol/wire_tensor.h"
+#include "flow/tensors.h"
 
 namespace larder::serve {
 namespace {

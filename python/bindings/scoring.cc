@@ -20,6 +20,7 @@
 #include "flow/model/score/tensor_matcher.h"
 #include "flow/model/service/service.h"
 #include "flow/model/settings/settings.h"
+#include "flow/tensors.h"
 #include "nanobind/stl/optional.h"
 #include "nanobind/stl/shared_ptr.h"
 #include "nanobind/stl/string.h"

@@ -11,7 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
-#include "flow/io/batches/text/column_binding.h"
+#include "flow/io/batches/columns/column_binding.h"
 #include "flow/io/formats/text.h"
 #include "flow/model/sizing/sizing_job.h"
 #include "flow/model/sizing/sizing_report.h"

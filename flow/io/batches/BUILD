@@ -4,6 +4,10 @@ load("//base/testing:fuzz.bzl", "cc_fuzz_test")
 larder_library(
     name = "batches",
     srcs = [
+        "columns/column_binding.cc",
+        "columns/input_columns.cc",
+        "columns/row_shape.cc",
+        "input_values.cc",
         "npy/npy_sink.cc",
         "npy/npy_source.cc",
         "open.cc",
@@ -12,7 +16,6 @@ larder_library(
         "rows.cc",
         "text/cell_feed.cc",
         "text/cell_feed.h",
-        "text/column_binding.cc",
         "text/csv_sink.cc",
         "text/header_check.cc",
         "text/header_check.h",
@@ -24,6 +27,10 @@ larder_library(
     ],
     hdrs = [
         "batch.h",
+        "columns/column_binding.h",
+        "columns/input_columns.h",
+        "columns/row_shape.h",
+        "input_values.h",
         "npy/npy_sink.h",
         "npy/npy_source.h",
         "open.h",
@@ -31,7 +38,6 @@ larder_library(
         "read_ahead.h",
         "rows.h",
         "source_options.h",
-        "text/column_binding.h",
         "text/csv_sink.h",
         "text/json_sink.h",
         "text/text_file.h",
@@ -44,6 +50,7 @@ larder_library(
         "//device:tensor",
         "//flow:signature",
         "//flow/io/formats:text",
+        "//flow/io/formats/arrow:data",
         "//flow/io/formats/csv",
         "//flow/io/formats/json",
         "//flow/io/formats/npy",
@@ -53,6 +60,38 @@ larder_library(
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/strings:str_format",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+larder_library(
+    name = "arrow",
+    srcs = [
+        "arrow/arrow_feed.cc",
+        "arrow/arrow_feed.h",
+        "arrow/arrow_sink.cc",
+        "arrow/arrow_source.cc",
+    ],
+    hdrs = [
+        "arrow/arrow_sink.h",
+        "arrow/arrow_source.h",
+    ],
+    visibility = [
+        "//flow:__subpackages__",
+        "//python:__subpackages__",
+        "//tools:__subpackages__",
+    ],
+    deps = [
+        ":batches",
+        "//base:status",
+        "//device:tensor",
+        "//flow:signature",
+        "//flow/io/formats:text",
+        "//flow/io/formats/arrow",
+        "//flow/io/formats/arrow:data",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
     ],
 )
@@ -133,6 +172,24 @@ larder_test(
         ":batches",
         "//base/testing",
         "//flow/io/batches/testing:samples",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
+)
+
+larder_test(
+    name = "arrow_batches_test",
+    size = "small",
+    srcs = ["arrow/arrow_batches_test.cc"],
+    tags = ["asan"],
+    deps = [
+        ":arrow",
+        ":batches",
+        "//base/testing",
+        "//flow/io/batches/testing:arrow_samples",
+        "//flow/io/batches/testing:samples",
+        "//flow/io/formats:text",
+        "//flow/io/formats/arrow",
         "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
     ],

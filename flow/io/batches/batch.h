@@ -18,6 +18,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "device/tensor.h"
+#include "flow/io/formats/arrow/data.h"
 #include "flow/io/formats/record_reader.h"
 
 namespace larder {
@@ -65,6 +66,9 @@ struct Batch {
   // copied to the output (--keep), row after row.
   std::vector<int64_t> lines;
   PackedCells kept;
+  // Only for an Arrow stream with columns to keep: those columns, as one record batch for each of
+  // the stream's record batches that gave rows to this batch.
+  std::vector<ArrowData> kept_parts;
 };
 
 // Reads an input as a sequence of batches. Not thread-safe.
@@ -75,7 +79,7 @@ class BatchSource {
   // The name by which error messages refer to the input.
   virtual const std::string& name() const = 0;
 
-  // The names of the columns whose cells are in Batch::kept.
+  // The names of the columns whose cells are in Batch::kept or Batch::kept_parts.
   virtual std::vector<std::string> kept_columns() const { return {}; }
 
   // Returns the next batch, or nullopt at the end. An input with no rows gives one batch of zero

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "flow/io/batches/text/column_binding.h"
+#include "flow/io/batches/columns/column_binding.h"
 
 namespace larder {
 
@@ -19,12 +19,14 @@ inline constexpr int64_t kDefaultBatchSize = 2048;
 struct SourceOptions {
   // The most rows in a batch. Each source has its own default.
   std::optional<int64_t> batch_size;
-  // A batch from a text file ends early once it holds about this many bytes.
+  // A batch from a table ends early once it holds about this many bytes.
   int64_t max_batch_bytes = std::numeric_limits<int64_t>::max();
+  // Whether a table is only one part of the rows that the user has asked to score.
+  bool is_part = false;
   // If not empty, the file is CSV without a header, and these are the names of all its columns.
   std::vector<std::string> columns;
   ColumnBindings bindings;
-  // The columns whose cells go into Batch::kept, to be copied to the output.
+  // The columns whose cells go into the batches, to be copied to the output.
   std::vector<std::string> keep;
   // If set, the name of the input that holds the training labels, so that error messages can refer
   // to --label.

@@ -33,6 +33,7 @@ larder_library(
         "//base:status",
         "//device:kernels",
         "//device:tensor",
+        "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",

@@ -1,5 +1,6 @@
 #include "flow/io/formats/number.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstddef>
@@ -56,6 +57,29 @@ std::string_view Convert(Number value, DType from, DType to, void* element) {
   const bool may_round = from == DType::kFloat64 && to == DType::kFloat32;
   return may_round || std::isnan(value) || LoadNumber(to, element) == value ? ""
                                                                             : "it would be rounded";
+}
+
+// Casts the elements if the tensors have these types and no element's magnitude exceeds `limit`.
+template <typename From, typename To>
+bool CastWithin(From limit, const Tensor& from, const Tensor& to) {
+  if (from.type() != DTypeOf<From>() || to.type() != DTypeOf<To>()) return false;
+  const absl::Span<const From> values = from.values<From>();
+  if (std::ranges::any_of(values, [&](From value) { return value > limit || value < -limit; }))
+    return false;
+  std::ranges::transform(values, to.values<To>().begin(),
+                         [](From value) { return static_cast<To>(value); });
+  return true;
+}
+
+// A fast path for the commonest conversions. If it returns false, call Convert for each element.
+bool CastPlainValues(const Tensor& from, const Tensor& to) {
+  constexpr int32_t kMaxInt32 = std::numeric_limits<int32_t>::max();
+  constexpr int32_t kMaxWholeFloat = 1 << std::numeric_limits<float>::digits;
+  return CastWithin<double, float>(std::numeric_limits<float>::max(), from, to) ||
+         CastWithin<int32_t, int64_t>(kMaxInt32, from, to) ||
+         CastWithin<int64_t, int32_t>(kMaxInt32, from, to) ||
+         CastWithin<int32_t, float>(kMaxWholeFloat, from, to) ||
+         CastWithin<int64_t, float>(kMaxWholeFloat, from, to);
 }
 
 }  // namespace
@@ -134,7 +158,16 @@ bool StoreNumber(Number value, DType type, void* element) {
   return false;
 }
 
+int64_t RowHolding(const Tensor& tensor, int64_t element) {
+  return tensor.shape().empty() ? 0 : element / (tensor.element_count() / tensor.shape()[0]);
+}
+
 absl::StatusOr<Tensor> ConvertWithoutLoss(const Tensor& tensor, DType type, int64_t first_row) {
+  return ConvertWithoutLoss(
+      tensor, type, [&](int64_t element) { return first_row + RowHolding(tensor, element); });
+}
+
+absl::StatusOr<Tensor> ConvertWithoutLoss(const Tensor& tensor, DType type, RowOfElement row_of) {
   if (tensor.type() == type) return tensor;
   if (tensor.type() == DType::kString || type == DType::kString) {
     return absl::InvalidArgumentError(
@@ -142,6 +175,7 @@ absl::StatusOr<Tensor> ConvertWithoutLoss(const Tensor& tensor, DType type, int6
                         NameOf(type), type == DType::kString ? "strings" : "numbers"));
   }
   LARDER_ASSIGN_OR_RETURN(Tensor converted, Tensor::Allocate(type, tensor.shape()));
+  if (CastPlainValues(tensor, converted)) return converted;
   const auto* from = static_cast<const std::byte*>(tensor.data());
   auto* to = static_cast<std::byte*>(converted.data());
   const size_t from_size = SizeOf(tensor.type());
@@ -152,9 +186,8 @@ absl::StatusOr<Tensor> ConvertWithoutLoss(const Tensor& tensor, DType type, int6
     const std::string_view loss = Convert(value, tensor.type(), type, to + i * to_size);
     if (loss.empty()) continue;
     const int digits = from_size < 8 ? 10 : IsFloatingPoint(tensor.type()) ? 16 : 20;
-    const int64_t row = tensor.shape().empty() ? 0 : i / (count / tensor.shape()[0]);
     return absl::InvalidArgumentError(
-        absl::StrFormat("row %d: the %s value %.*g cannot be read as %s: %s", first_row + row,
+        absl::StrFormat("row %d: the %s value %.*g cannot be read as %s: %s", row_of(i),
                         NameOf(tensor.type()), digits, value, NameOf(type), loss));
   }
   return converted;

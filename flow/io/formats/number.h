@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <limits>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "device/dtype.h"
 #include "device/tensor.h"
@@ -32,6 +33,15 @@ Number FirstInexactInteger(DType type);
 // float32. A float of at least FirstInexactInteger (2^53, or 2^24 for float32) is not converted to
 // an integer, because it may have been rounded already.
 absl::StatusOr<Tensor> ConvertWithoutLoss(const Tensor& tensor, DType type, int64_t first_row = 0);
+
+// Takes the row-major position of an element, and returns the row that an error message names.
+using RowOfElement = absl::FunctionRef<int64_t(int64_t)>;
+
+// The same conversion, for a tensor whose first axis does not count the rows.
+absl::StatusOr<Tensor> ConvertWithoutLoss(const Tensor& tensor, DType type, RowOfElement row_of);
+
+// The position along the first axis of the element at this row-major position. 0 for a scalar.
+int64_t RowHolding(const Tensor& tensor, int64_t element);
 
 }  // namespace larder
 

@@ -35,8 +35,8 @@ class JobObserver {
   // and with false afterwards. In between, prefer ShouldStop to ending the process.
   virtual void OnUnsavedWork(bool /*has_unsaved_work*/) {}
 
-  // Asked between batches. If it returns true, the job ends with Cancelled; a training job takes a
-  // checkpoint first.
+  // Asked between batches, and between the kernels of a batch that is being scored. If it returns
+  // true, the job ends with Cancelled; a training job takes a checkpoint first.
   virtual bool ShouldStop() { return false; }
 };
 

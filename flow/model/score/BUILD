@@ -9,7 +9,6 @@ larder_library(
         "//python:__subpackages__",
     ],
     deps = [
-        "//device:tensor",
         "//flow:signature",
         "//flow/io/formats:text",
         "@abseil-cpp//absl/status:statusor",
@@ -50,6 +49,25 @@ larder_library(
 )
 
 larder_library(
+    name = "arrow_scorer",
+    srcs = ["arrow_scorer.cc"],
+    hdrs = ["arrow_scorer.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":scoring_input",
+        ":scoring_job",
+        "//base:status",
+        "//flow/io/batches",
+        "//flow/io/batches:arrow",
+        "//flow/io/formats/arrow:data",
+        "//flow/model",
+        "//flow/model/report",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+    ],
+)
+
+larder_library(
     name = "scoring_input",
     srcs = [
         "reshape_batch.cc",
@@ -68,9 +86,11 @@ larder_library(
         "//device:tensor",
         "//flow:signature",
         "//flow/io/batches",
+        "//flow/io/batches:arrow",
         "//flow/io/formats:text",
         "//flow/io/formats/npy",
         "//flow/model",
+        "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
@@ -90,6 +110,22 @@ larder_test(
         "//flow/graph/testing:model_file",
         "//flow/model/report",
         "@abseil-cpp//absl/functional:function_ref",
+        "@googletest//:gtest_main",  # keep
+    ],
+)
+
+larder_test(
+    name = "arrow_scorer_test",
+    size = "small",
+    srcs = ["arrow_scorer_test.cc"],
+    tags = ["asan"],
+    deps = [
+        ":arrow_scorer",
+        "//base:status",
+        "//base/testing",
+        "//flow/graph/testing:model_file",
+        "//flow/io/batches/testing:arrow_samples",
+        "//flow/model/service",
         "@googletest//:gtest_main",  # keep
     ],
 )

@@ -40,9 +40,10 @@ void RestoreRowAxis(const TensorSpec& spec, Tensor& output) {
 }
 
 // Runs the batch, and returns its outputs without the rows that were added as padding.
-absl::StatusOr<std::vector<Tensor>> Score(const Model& model, Batch& batch) {
-  absl::StatusOr<std::vector<Tensor>> outputs =
-      model.Run(batch.inputs, {.first_row = batch.first_row});
+absl::StatusOr<std::vector<Tensor>> Score(const Model& model, Batch& batch, JobObserver& observer) {
+  absl::StatusOr<std::vector<Tensor>> outputs = model.Run(
+      batch.inputs,
+      {.first_row = batch.first_row, .should_stop = [&] { return observer.ShouldStop(); }});
   if (absl::IsResourceExhausted(outputs.status()) && batch.rows > 1) {
     return absl::ResourceExhaustedError(absl::StrCat(
         outputs.status().message(), "; a --batch_size below ", batch.rows, " takes less"));
@@ -74,6 +75,15 @@ std::string ProgressText(int64_t rows, double fraction, std::chrono::duration<do
 
 }  // namespace
 
+absl::Status ScoreBatch(const Model& model, const BatchSource& source, Batch& batch,
+                        BatchSink& sink, JobObserver& observer) {
+  if (observer.ShouldStop()) return absl::CancelledError("interrupted");
+  const absl::StatusOr<std::vector<Tensor>> outputs = Score(model, batch, observer);
+  if (absl::IsCancelled(outputs.status())) return absl::CancelledError("interrupted");
+  if (!outputs.ok()) return Annotate(outputs.status(), PlaceOf(outputs.status(), source, batch));
+  return sink.Write(batch, *outputs);
+}
+
 absl::StatusOr<int64_t> ScoreAll(const Model& model, BatchSource& source, BatchSink& sink,
                                  JobObserver& observer, RunStats* stats) {
   const auto start = std::chrono::steady_clock::now();
@@ -82,10 +92,7 @@ absl::StatusOr<int64_t> ScoreAll(const Model& model, BatchSource& source, BatchS
   for (int64_t count = 1;; ++count) {
     LARDER_ASSIGN_OR_RETURN(std::optional<Batch> batch, batches.Next());
     if (!batch.has_value()) return rows;
-    if (observer.ShouldStop()) return absl::CancelledError("interrupted");
-    const absl::StatusOr<std::vector<Tensor>> outputs = Score(model, *batch);
-    if (!outputs.ok()) return Annotate(outputs.status(), PlaceOf(outputs.status(), source, *batch));
-    LARDER_RETURN_IF_ERROR(sink.Write(*batch, *outputs));
+    LARDER_RETURN_IF_ERROR(ScoreBatch(model, source, *batch, sink, observer));
     rows += batch->rows;
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     if (stats != nullptr)

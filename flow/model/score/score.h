@@ -7,6 +7,7 @@
 
 #include <cstdint>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "flow/io/batches/batch.h"
 #include "flow/model/model.h"
@@ -21,6 +22,11 @@ namespace larder {
 // `progress` of `stats`, if that is not null.
 absl::StatusOr<int64_t> ScoreAll(const Model& model, BatchSource& source, BatchSink& sink,
                                  JobObserver& observer, RunStats* stats = nullptr);
+
+// One step of that loop, for a caller that reads the batches itself: runs a batch of `source`, and
+// writes its outputs.
+absl::Status ScoreBatch(const Model& model, const BatchSource& source, Batch& batch,
+                        BatchSink& sink, JobObserver& observer);
 
 }  // namespace larder
 

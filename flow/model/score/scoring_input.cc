@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "base/path.h"
 #include "base/status.h"
@@ -56,6 +57,8 @@ class FittedSource final : public BatchSource {
     bool needs_one_batch = false;
     // Whether the user has asked for batches, and so for their padding.
     bool has_batch_size = false;
+    // Whether more rows are scored elsewhere.
+    bool is_part = false;
   };
 
   FittedSource(std::unique_ptr<BatchSource> source, std::shared_ptr<const Model> model,
@@ -75,7 +78,7 @@ class FittedSource final : public BatchSource {
                                                             : source_->Next());
     if (!batch.has_value()) return batch;
     const bool may_be_only_row =
-        as_read_.squeezes_one_row && batch->first_row == 0 && batch->rows == 1;
+        as_read_.squeezes_one_row && !options_.is_part && batch->first_row == 0 && batch->rows == 1;
     if (options_.needs_one_batch || may_be_only_row) {
       LARDER_ASSIGN_OR_RETURN(peeked_, source_->Next());
     }
@@ -95,11 +98,12 @@ class FittedSource final : public BatchSource {
     const auto agree_within_rows = [](const Tensor& a, const Tensor& b) {
       return std::equal(a.shape().begin() + 1, a.shape().end(), b.shape().begin() + 1);
     };
+    if (std::ranges::equal(batch.inputs, next.inputs, agree_within_rows))
+      return RefuseToSplit(*model_, name(), kTooLarge);
+    const std::string place = next.lines.empty() ? absl::StrCat("row ", next.first_row)
+                                                 : absl::StrCat("line ", next.lines.front());
     return RefuseToSplit(*model_, name(),
-                         std::ranges::equal(batch.inputs, next.inputs, agree_within_rows)
-                             ? std::string(kTooLarge)
-                             : absl::StrCat("line ", next.lines.front(),
-                                            ": a sequence of another length needs another batch"));
+                         place + ": a sequence of another length needs another batch");
   }
 
   // Pads a batch to the model's fixed size. Also pads a batch of one row from a longer file if the
@@ -143,7 +147,9 @@ absl::Status Specialize(const Ranks& ranks, std::string_view name,
   return absl::OkStatus();
 }
 
-absl::StatusOr<Ranks> RanksIn(TextFile& file, const Signature& signature,
+// `Table` is TextFile or ArrowTable.
+template <typename Table>
+absl::StatusOr<Ranks> RanksIn(Table& file, const Signature& signature,
                               const ColumnBindings& bindings) {
   Ranks ranks;
   for (const TensorSpec& spec : signature.inputs) {
@@ -158,13 +164,12 @@ absl::StatusOr<Ranks> RanksIn(TextFile& file, const Signature& signature,
   return ranks;
 }
 
-absl::StatusOr<ScoringInput> OpenText(const std::string& path, std::shared_ptr<const Model> model,
-                                      SourceOptions options) {
-  LARDER_ASSIGN_OR_RETURN(TextFile file,
-                          OpenTextFile(path, WithRowsFirst(model->signature()), options));
-  LARDER_ASSIGN_OR_RETURN(const Ranks ranks, RanksIn(file, model->signature(), options.bindings));
-  LARDER_RETURN_IF_ERROR(Specialize(ranks, file.reader->name(), model));
+using SourceOpener = absl::FunctionRef<absl::StatusOr<std::unique_ptr<BatchSource>>(
+    const Signature&, const SourceOptions&)>;
 
+// Chooses the batches for a source that reads rows from columns, and does not know their number.
+absl::StatusOr<ScoringInput> OpenColumns(const std::shared_ptr<const Model>& model,
+                                         SourceOptions options, SourceOpener open) {
   const Signature signature = WithRowsFirst(model->signature());
   const bool has_batch_size = options.batch_size.has_value();
   const bool is_open = !has_batch_size && !RowLayout::Of(signature).fixed_rows;
@@ -172,12 +177,27 @@ absl::StatusOr<ScoringInput> OpenText(const std::string& path, std::shared_ptr<c
   if (is_open)
     options.max_batch_bytes = needs_one_batch ? RoomForOneBatch() / 2 : kDefaultBatchBytes;
   if (needs_one_batch) options.batch_size = std::numeric_limits<int64_t>::max();
-  LARDER_ASSIGN_OR_RETURN(auto source, OpenTextSource(std::move(file), signature, options));
+  LARDER_ASSIGN_OR_RETURN(auto source, open(signature, options));
+  if (options.is_part && !has_batch_size && !IsProved(signature))
+    return RefuseToSplit(*model, source->name(), "is scored in parts");
   return ScoringInput{model, std::make_unique<FittedSource>(
                                  std::move(source), model,
                                  FittedSource::Options{.has_rows_first = true,
                                                        .needs_one_batch = needs_one_batch,
-                                                       .has_batch_size = has_batch_size})};
+                                                       .has_batch_size = has_batch_size,
+                                                       .is_part = options.is_part})};
+}
+
+absl::StatusOr<ScoringInput> OpenText(const std::string& path, std::shared_ptr<const Model> model,
+                                      SourceOptions options) {
+  LARDER_ASSIGN_OR_RETURN(TextFile file,
+                          OpenTextFile(path, WithRowsFirst(model->signature()), options));
+  LARDER_ASSIGN_OR_RETURN(const Ranks ranks, RanksIn(file, model->signature(), options.bindings));
+  LARDER_RETURN_IF_ERROR(Specialize(ranks, file.reader->name(), model));
+  return OpenColumns(model, std::move(options),
+                     [&](const Signature& signature, const SourceOptions& chosen) {
+                       return OpenTextSource(std::move(file), signature, chosen);
+                     });
 }
 
 // A file that cannot be read is left for the source to report.
@@ -271,6 +291,16 @@ absl::StatusOr<ScoringInput> OpenScoringInput(const Location& input,
                                               SourceOptions options) {
   return input.kind == FileKind::kText ? OpenText(input.path, std::move(model), std::move(options))
                                        : OpenArrays(input, std::move(model), options);
+}
+
+absl::StatusOr<ScoringInput> OpenScoringInput(ArrowTable table, std::shared_ptr<const Model> model,
+                                              SourceOptions options) {
+  LARDER_ASSIGN_OR_RETURN(const Ranks ranks, RanksIn(table, model->signature(), options.bindings));
+  LARDER_RETURN_IF_ERROR(Specialize(ranks, table.name, model));
+  return OpenColumns(model, std::move(options),
+                     [&](const Signature& signature, const SourceOptions& chosen) {
+                       return OpenArrowSource(std::move(table), signature, chosen);
+                     });
 }
 
 std::string PlaceOf(const absl::Status& failure, const BatchSource& source, const Batch& batch) {

@@ -1,5 +1,6 @@
-// Opens an input file for scoring, and chooses batches that give the same scores as the whole file
-// would. Rows are split or padded only where that is safe, or where the user asks for it.
+// Opens a file or an Arrow table for scoring, and chooses batches that give the same scores as the
+// whole input would. Rows are split or padded only where that is safe, or where the user asks for
+// it.
 
 #ifndef LARDER_FLOW_MODEL_SCORE_SCORING_INPUT_H_
 #define LARDER_FLOW_MODEL_SCORE_SCORING_INPUT_H_
@@ -9,6 +10,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "flow/io/batches/arrow/arrow_source.h"
 #include "flow/io/batches/batch.h"
 #include "flow/io/batches/open.h"
 #include "flow/io/batches/source_options.h"
@@ -29,6 +31,11 @@ struct ScoringInput {
 // or the rows are proved independent. Also fails as OpenSource and Model::WithInputs do.
 absl::StatusOr<ScoringInput> OpenScoringInput(const Location& input,
                                               std::shared_ptr<const Model> model,
+                                              SourceOptions options);
+
+// The same for a stream of record batches, which fails as OpenArrowSource does. If `options` say
+// that the table is only a part, its rows count as split already.
+absl::StatusOr<ScoringInput> OpenScoringInput(ArrowTable table, std::shared_ptr<const Model> model,
                                               SourceOptions options);
 
 // Names the file, and the line or lines, that a failed batch's error should point to.

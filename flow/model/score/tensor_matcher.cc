@@ -1,8 +1,6 @@
 #include "flow/model/score/tensor_matcher.h"
 
 #include <algorithm>
-#include <memory>
-#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "flow/io/formats/text.h"
@@ -26,12 +24,6 @@ absl::Status TensorMatcher::CheckComplete() const {
   if (absent == is_taken_.end()) return absl::OkStatus();
   return absl::InvalidArgumentError(
       absl::StrCat(role_, " ", Quoted(specs_[absent - is_taken_.begin()].name), " is missing"));
-}
-
-Tensor WithSignedKeys(const TensorSpec& input, Tensor tensor) {
-  if (!input.holds_keys || tensor.type() != DType::kUint64) return tensor;
-  const auto owner = std::make_shared<Tensor>(std::move(tensor));
-  return Tensor::Borrow(DType::kInt64, owner->shape(), owner->data(), owner);
 }
 
 }  // namespace larder

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "device/tensor.h"
 #include "flow/signature.h"
 
 namespace larder {
@@ -32,10 +31,6 @@ class TensorMatcher {
   std::vector<bool> is_taken_;
   size_t next_ = 0;
 };
-
-// If the input holds keys and `tensor` is uint64, returns the same bits as int64. Otherwise returns
-// the tensor as it is.
-Tensor WithSignedKeys(const TensorSpec& input, Tensor tensor);
 
 }  // namespace larder
 

@@ -1,15 +1,14 @@
 #include "flow/io/batches/npy/npy_source.h"
 
 #include <algorithm>
-#include <cmath>
 #include <cstddef>
 #include <ranges>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "base/status.h"
+#include "flow/io/batches/input_values.h"
 #include "flow/io/batches/rows.h"
 #include "flow/io/formats/npy/npy.h"
 #include "flow/io/formats/number.h"
@@ -34,31 +33,11 @@ Shape FittedShape(Shape shape, const TensorSpec& spec) {
   return shape;
 }
 
-// Views the tensor's bytes with the input's type and axes, without copying them.
+// Views the tensor's bytes with the input's axes, without copying them.
 Tensor Fitted(const Tensor& read, const TensorSpec& spec) {
   Shape shape = FittedShape(read.shape(), spec);
-  if (shape == read.shape() && read.type() == spec.type) return read;
+  if (shape == read.shape()) return read;
   return Tensor::Borrow(spec.type, std::move(shape), read.data(), std::make_shared<Tensor>(read));
-}
-
-// Converts float64 to float32, the only conversion that may round. Fails if the rounding would turn
-// an id into another id.
-absl::StatusOr<Tensor> NarrowKeepingIds(const Tensor& wide, const TensorSpec& spec,
-                                        int64_t first_row) {
-  LARDER_ASSIGN_OR_RETURN(Tensor narrow, ConvertWithoutLoss(wide, spec.type, first_row));
-  const absl::Span<const double> given = wide.values<double>();
-  const absl::Span<const float> rounded = narrow.values<float>();
-  for (int64_t i = 0; i < std::ssize(given); ++i) {
-    if (!spec.HoldsIdAt(i) || std::isnan(given[i]) ||
-        std::trunc(given[i]) == std::trunc(rounded[i]))
-      continue;
-    const int64_t row = wide.shape().empty() ? 0 : i / (std::ssize(given) / wide.shape()[0]);
-    return absl::InvalidArgumentError(
-        absl::StrFormat("row %d: %.17g is an id, which float32 would round to another; "
-                        "export the model with integer inputs for its ids",
-                        first_row + row, given[i]));
-  }
-  return narrow;
 }
 
 class NpySource final : public BatchSource {
@@ -167,18 +146,14 @@ absl::StatusOr<std::optional<Batch>> NpySource::Next() {
 absl::StatusOr<Tensor> NpySource::Read(size_t input, std::optional<ArrayRows> rows) const {
   const NpyReader& file = files_[input];
   const TensorSpec& spec = signature_.inputs[input];
-  const bool keeps_bits = spec.holds_keys && file.type() == DType::kUint64;
-  const bool rounds_ids =
-      !spec.holds_ids.empty() && file.type() == DType::kFloat64 && spec.type == DType::kFloat32;
-  const DType type = keeps_bits || rounds_ids ? file.type() : spec.type;
-  LARDER_ASSIGN_OR_RETURN(const Tensor read, rows.has_value()
-                                                 ? file.ReadRows(rows->begin, rows->end, type)
-                                                 : file.ReadAll(type));
-  if (!rounds_ids) return Fitted(read, spec);
-  const absl::StatusOr<Tensor> narrow =
-      NarrowKeepingIds(read, spec, rows.has_value() ? rows->begin : 0);
-  if (!narrow.ok()) return Annotate(narrow.status(), file.path());
-  return Fitted(*narrow, spec);
+  LARDER_ASSIGN_OR_RETURN(const Tensor read,
+                          rows.has_value() ? file.ReadRows(rows->begin, rows->end, file.type())
+                                           : file.ReadAll(file.type()));
+  const absl::StatusOr<Tensor> converted = ConvertForInput(read, spec, [&](int64_t element) {
+    return (rows.has_value() ? rows->begin : 0) + RowHolding(read, element);
+  });
+  if (!converted.ok()) return Annotate(converted.status(), file.path());
+  return Fitted(*converted, spec);
 }
 
 absl::Status NpySource::ReadPart(size_t input, Batch& batch) const {

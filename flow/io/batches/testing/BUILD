@@ -22,3 +22,18 @@ larder_library(
         "@abseil-cpp//absl/strings",
     ],
 )
+
+larder_library(
+    name = "arrow_samples",
+    testonly = True,
+    srcs = ["arrow_samples.cc"],
+    hdrs = ["arrow_samples.h"],
+    visibility = ["//flow:__subpackages__"],
+    deps = [
+        "//device:tensor",
+        "//flow/io/batches:arrow",
+        "//flow/io/formats/arrow",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/types:span",
+    ],
+)

@@ -41,50 +41,25 @@ std::string_view Unwrapped(std::string_view text) {
 
 }  // namespace
 
-absl::StatusOr<CellFeed> CellFeed::Create(TensorSpec spec, bool is_bag,
-                                          std::vector<FeedColumn> columns, UsualMark usual) {
-  const auto refuse = [&](std::string_view cause) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("input ", Quoted(spec.name), ", ", spec.TypeString(), ", ", cause));
-  };
-  if (is_bag && spec.axes.size() != 1) {
-    return refuse("cannot be read from text; give it as a .npy file");
-  }
-  CellFeed feed;
-  for (size_t axis = 1; axis < spec.axes.size(); ++axis) {
-    if (const std::optional<int64_t> size = spec.axes[axis].size; size.has_value()) {
-      if (*size <= 0 || __builtin_mul_overflow(feed.fixed_width_, *size, &feed.fixed_width_)) {
-        return refuse("cannot be read from text; give it as a .npy file");
-      }
-    } else if (std::exchange(feed.sequence_axis_, axis).has_value()) {
-      return refuse("has several axes that vary within a row; give it as a .npy file");
-    }
-  }
-  feed.spec_ = spec;
-  feed.is_bag_ = is_bag;
-  feed.element_size_ = SizeOf(spec.type);
-  if (columns.size() > 1 && !feed.CheckRowLength(std::ssize(columns)).ok()) {
-    return refuse(absl::StrCat("cannot be fed by ", columns.size(), " columns"));
-  }
-  feed.takes_list_ = columns.size() == 1 && !columns[0].holds_one_value &&
-                     (is_bag || feed.sequence_axis_.has_value() || feed.fixed_width_ > 1);
-  const ItemKind kind = spec.type == DType::kString  ? ItemKind::kString
-                        : IsFloatingPoint(spec.type) ? ItemKind::kFloat
-                                                     : ItemKind::kInteger;
-  feed.lists_ = ListColumn(kind, usual, /*may_be_single=*/feed.fixed_width_ == 1);
-  feed.point_may_group_ = kind == ItemKind::kFloat && usual == UsualMark::kEither;
-  feed.columns_ = std::move(columns);
-  return feed;
+CellFeed::CellFeed(RowShape shape, std::vector<FeedColumn> columns, UsualMark usual)
+    : shape_(std::move(shape)), columns_(std::move(columns)), element_size_(SizeOf(spec().type)) {
+  takes_list_ = columns_.size() == 1 && !columns_[0].holds_one_value &&
+                (shape_.has_any_length() || shape_.fixed_width() > 1);
+  const ItemKind kind = spec().type == DType::kString  ? ItemKind::kString
+                        : IsFloatingPoint(spec().type) ? ItemKind::kFloat
+                                                       : ItemKind::kInteger;
+  lists_ = ListColumn(kind, usual, /*may_be_single=*/shape_.fixed_width() == 1);
+  point_may_group_ = kind == ItemKind::kFloat && usual == UsualMark::kEither;
 }
 
 absl::Status CellFeed::AddRow(const TextRecord& record, NumberParser& parser) {
-  const bool plain_numbers = !takes_list_ && spec_.type != DType::kString;
+  const bool plain_numbers = !takes_list_ && spec().type != DType::kString;
   const bool notes_points = point_may_group_ && !parser.is_settled();
   for (FeedColumn& column : columns_) {
     const std::string_view cell = record.cells[column.position];
     if (notes_points) NotePoint(cell, column);
-    if (plain_numbers && parser.ParsePlain(cell, spec_.type, NextElement()) &&
-        (!spec_.HoldsIdAt(count_) || parser.CheckId(cell, spec_.type, NextElement()).empty())) {
+    if (plain_numbers && parser.ParsePlain(cell, spec().type, NextElement()) &&
+        (!spec().HoldsIdAt(count_) || parser.CheckId(cell, spec().type, NextElement()).empty())) {
       ++count_;
       continue;
     }
@@ -111,13 +86,14 @@ absl::Status CellFeed::AddCell(const TextRecord& record, size_t column, NumberPa
   const bool alone = columns_.size() == 1;
   if (kind == CellKind::kList && alone) return AddList(record.lists[column], cell, parser);
   const bool blank = Trimmed(cell).empty();
-  if (is_bag_ && blank && (kind == CellKind::kText || !alone)) return absl::OkStatus();
+  if (shape_.is_bag() && blank && (kind == CellKind::kText || !alone)) return absl::OkStatus();
   if (kind != CellKind::kText && kind != CellKind::kNumberOrBool) {
-    return BadValue(cell, absl::StrCat(WhyNoValue(kind),
-                                       is_bag_ && blank ? "; write [] for an empty bag" : ""));
+    return BadValue(cell,
+                    absl::StrCat(WhyNoValue(kind),
+                                 shape_.is_bag() && blank ? "; write [] for an empty bag" : ""));
   }
   // A JSON string is one string, whatever it holds.
-  const bool strings = spec_.type == DType::kString;
+  const bool strings = spec().type == DType::kString;
   const bool is_one_string = strings && !record.kinds.empty();
   if ((takes_list_ && !is_one_string) || (alone && !strings && cell.starts_with('['))) {
     if (blank) return BadValue(cell, "is empty; write [] for an empty list");
@@ -127,23 +103,23 @@ absl::Status CellFeed::AddCell(const TextRecord& record, size_t column, NumberPa
   if (const std::string_view cause = AddElement(cell, parser); !cause.empty()) {
     return BadValue(cell, cause);
   }
-  return alone ? CheckRowLength(1) : absl::OkStatus();
+  return alone ? shape_.CheckLength(1) : absl::OkStatus();
 }
 
 absl::Status CellFeed::AddList(const NestedList& list, std::string_view cell,
                                NumberParser& parser) {
   if (!list.fault().empty()) return BadValue(cell, list.fault());
-  LARDER_RETURN_IF_ERROR(CheckNesting(list.shape()));
+  LARDER_RETURN_IF_ERROR(shape_.CheckNesting(list.shape()));
   for (const std::string_view item : list.items()) {
     const std::string_view cause = AddElement(item, parser);
     if (cause.empty()) continue;
     return Trimmed(item).empty() ? BadValue(cell, "has an empty item") : BadValue(item, cause);
   }
-  return CheckRowLength(std::ssize(list.items()));
+  return shape_.CheckLength(std::ssize(list.items()));
 }
 
 std::string_view CellFeed::AddElement(std::string_view text, NumberParser& parser) {
-  if (spec_.type == DType::kString) {
+  if (spec().type == DType::kString) {
     // Text in another encoding would silently match none of the model's strings.
     if (!IsUtf8(text)) return "is not UTF-8; save the file as UTF-8";
     strings_.resize(count_++);
@@ -151,16 +127,16 @@ std::string_view CellFeed::AddElement(std::string_view text, NumberParser& parse
     return "";
   }
   void* const element = NextElement();
-  const bool is_id = spec_.HoldsIdAt(count_++);
-  if (!parser.ParsePlain(text, spec_.type, element)) {
+  const bool is_id = spec().HoldsIdAt(count_++);
+  if (!parser.ParsePlain(text, spec().type, element)) {
     text = Unwrapped(text);
     if (absl::EqualsIgnoreCase(text, "true")) text = "1";
     if (absl::EqualsIgnoreCase(text, "false")) text = "0";
-    const std::string_view cause =
-        spec_.holds_keys ? parser.ParseKey(text, element) : parser.Parse(text, spec_.type, element);
+    const std::string_view cause = spec().holds_keys ? parser.ParseKey(text, element)
+                                                     : parser.Parse(text, spec().type, element);
     if (!cause.empty()) return cause;
   }
-  return is_id ? parser.CheckId(text, spec_.type, element) : "";
+  return is_id ? parser.CheckId(text, spec().type, element) : "";
 }
 
 void* CellFeed::NextElement() {
@@ -171,41 +147,16 @@ void* CellFeed::NextElement() {
   return &elements_[offset];
 }
 
-absl::Status CellFeed::CheckNesting(const std::vector<int64_t>& shape) const {
-  if (shape.size() == 1) return absl::OkStatus();
-  bool fits = shape.size() + 1 == spec_.axes.size();
-  for (size_t i = 0; fits && i < shape.size(); ++i) {
-    fits = spec_.axes[i + 1].size.value_or(shape[i]) == shape[i];
-  }
-  if (fits) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrCat("the value nests lists as ", ShapeToString(shape),
-                                                 ", which is no row of input ", Quoted(spec_.name),
-                                                 ", ", spec_.TypeString()));
-}
-
-absl::Status CellFeed::CheckRowLength(int64_t length) const {
-  if (is_bag_ ||
-      (sequence_axis_.has_value() ? length % fixed_width_ == 0 : length == fixed_width_)) {
-    return absl::OkStatus();
-  }
-  return absl::InvalidArgumentError(
-      absl::StrCat(length, length == 1 ? " value" : " values", " where input ", Quoted(spec_.name),
-                   " takes ", sequence_axis_.has_value() ? "a multiple of " : "", fixed_width_));
-}
-
 void CellFeed::DropLastRow() {
   bounds_.pop_back();
   count_ = bounds_.back();
 }
 
 absl::StatusOr<Tensor> CellFeed::TakeBatch() {
-  const int64_t rows = std::ssize(bounds_) - 1;
-  Shape shape = {is_bag_ ? count_ : rows};
-  for (size_t axis = 1; axis < spec_.axes.size(); ++axis) {
-    shape.push_back(spec_.axes[axis].size.value_or(rows == 0 ? 1 : bounds_[1] / fixed_width_));
-  }
-  LARDER_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(spec_.type, std::move(shape)));
-  if (spec_.type == DType::kString) {
+  LARDER_ASSIGN_OR_RETURN(
+      Tensor tensor,
+      Tensor::Allocate(spec().type, shape_.BatchShape(std::ssize(bounds_) - 1, count_)));
+  if (spec().type == DType::kString) {
     std::move(strings_.begin(), strings_.begin() + tensor.element_count(),
               static_cast<std::string*>(tensor.data()));
   } else {

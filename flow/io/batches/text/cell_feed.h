@@ -6,7 +6,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +13,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "device/tensor.h"
+#include "flow/io/batches/columns/row_shape.h"
 #include "flow/io/batches/text/list_column.h"
 #include "flow/io/formats/nested_list.h"
 #include "flow/io/formats/number_text.h"
@@ -38,15 +38,9 @@ struct FeedColumn {
 // Accumulates the rows of one batch, until TakeBatch(). Not thread-safe.
 class CellFeed {
  public:
-  // With `is_bag`, a row gives any number of elements, and the tensor holds them end to end.
-  // Otherwise a row gives all axes after the first, in row-major order. InvalidArgument if text
-  // cannot give that shape or type, or if the number of columns is wrong for it.
-  static absl::StatusOr<CellFeed> Create(TensorSpec spec, bool is_bag,
-                                         std::vector<FeedColumn> columns, UsualMark usual);
+  CellFeed(RowShape shape, std::vector<FeedColumn> columns, UsualMark usual);
 
-  const TensorSpec& spec() const { return spec_; }
-  // Whether the input is a bag or a sequence.
-  bool has_any_length() const { return is_bag_ || sequence_axis_.has_value(); }
+  const TensorSpec& spec() const { return shape_.spec(); }
 
   // InvalidArgument, naming the column and the cause.
   absl::Status AddRow(const TextRecord& record, NumberParser& parser);
@@ -69,31 +63,22 @@ class CellFeed {
   // Whether the last row is a sequence whose length differs from the first row's, so that the two
   // rows cannot share a tensor.
   bool LastRowIsRagged() const {
-    return sequence_axis_.has_value() && count_ - bounds_[bounds_.size() - 2] != bounds_[1];
+    return shape_.is_sequence() && count_ - bounds_[bounds_.size() - 2] != bounds_[1];
   }
 
   // Returns the rows added since the last call.
   absl::StatusOr<Tensor> TakeBatch();
 
  private:
-  CellFeed() = default;
-
   void NotePoint(std::string_view cell, FeedColumn& column);
   absl::Status AddCell(const TextRecord& record, size_t column, NumberParser& parser);
   absl::Status AddList(const NestedList& list, std::string_view cell, NumberParser& parser);
   std::string_view AddElement(std::string_view text, NumberParser& parser);
   // Makes room for one more number, and returns its address.
   void* NextElement();
-  absl::Status CheckNesting(const std::vector<int64_t>& shape) const;
-  absl::Status CheckRowLength(int64_t length) const;
 
-  TensorSpec spec_;
-  bool is_bag_ = false;
+  RowShape shape_;
   std::vector<FeedColumn> columns_;
-  // The one axis after the first whose size varies, if any, and the product of the sizes of the
-  // fixed axes after the first.
-  std::optional<size_t> sequence_axis_;
-  int64_t fixed_width_ = 1;
   // Whether a single cell holds all of a row's values, as a list.
   bool takes_list_ = false;
   ListColumn lists_;

@@ -8,8 +8,8 @@
 #include "base/file.h"
 #include "base/testing/status_matchers.h"
 #include "base/testing/temp_folder.h"
+#include "flow/io/batches/columns/column_binding.h"
 #include "flow/io/batches/testing/samples.h"
-#include "flow/io/batches/text/column_binding.h"
 #include "flow/io/batches/text/csv_sink.h"
 #include "flow/io/batches/text/text_source.h"
 

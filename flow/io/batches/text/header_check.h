@@ -10,7 +10,7 @@
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
-#include "flow/io/batches/text/column_binding.h"
+#include "flow/io/batches/columns/column_binding.h"
 #include "flow/io/formats/csv/csv_reader.h"
 
 namespace larder {

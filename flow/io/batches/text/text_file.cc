@@ -7,6 +7,7 @@
 
 #include "base/path.h"
 #include "base/status.h"
+#include "flow/io/batches/columns/input_columns.h"
 #include "flow/io/formats/json/json_framer.h"
 #include "flow/io/formats/json/json_reader.h"
 #include "flow/io/formats/nested_list.h"
@@ -23,20 +24,6 @@ HeaderIndex HeaderOf(const RecordReader& reader) {
 
 }  // namespace
 
-std::vector<std::string> ColumnNames(const TensorSpec& spec, const ColumnBindings& bindings,
-                                     const HeaderIndex& header) {
-  if (const auto bound = bindings.find(spec.name); bound != bindings.end()) return bound->second;
-  if (spec.axes.size() > 1 && !header.Contains(spec.name)) {
-    // A sequence may have any length, so a gap in its numbered columns would otherwise cut it short
-    // without an error.
-    const bool is_sequence = std::any_of(spec.axes.begin() + 1, spec.axes.end(),
-                                         [](const AxisSpec& axis) { return !axis.size; });
-    std::vector<std::string> numbered = header.NumberedColumns(spec.name, /*with_gap=*/is_sequence);
-    if (!numbered.empty()) return numbered;
-  }
-  return {spec.name};
-}
-
 std::vector<std::string> WantedColumns(absl::Span<const TensorSpec> inputs,
                                        const ColumnBindings& bindings, const HeaderIndex& header) {
   std::vector<std::string> wanted;
@@ -47,15 +34,12 @@ std::vector<std::string> WantedColumns(absl::Span<const TensorSpec> inputs,
 }
 
 bool TextFile::Feeds(const TensorSpec& input, const ColumnBindings& bindings) const {
-  const HeaderIndex header = HeaderOf(*reader);
-  return bindings.contains(input.name) ||
-         header.Contains(ColumnNames(input, bindings, header).front());
+  return HasColumns(input, bindings, HeaderOf(*reader));
 }
 
 absl::StatusOr<int> TextFile::RankOf(const TensorSpec& input, const ColumnBindings& bindings) {
   const HeaderIndex header = HeaderOf(*reader);
-  const TensorSpec matrix{.name = input.name, .axes = std::vector<AxisSpec>(2)};
-  const std::vector<std::string> names = ColumnNames(matrix, bindings, header);
+  const std::vector<std::string> names = ColumnNamesAtAnyRank(input, bindings, header);
   if (names.size() > 1) return 2;
   const absl::StatusOr<size_t> column = header.Find(names.front());
   if (!has_record) {

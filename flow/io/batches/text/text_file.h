@@ -13,8 +13,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "flow/io/batches/columns/column_binding.h"
 #include "flow/io/batches/source_options.h"
-#include "flow/io/batches/text/column_binding.h"
 #include "flow/io/formats/csv/csv_reader.h"
 #include "flow/io/formats/record_reader.h"
 #include "flow/signature.h"
@@ -41,10 +41,7 @@ struct TextFile {
 absl::StatusOr<TextFile> OpenTextFile(const std::string& path, const Signature& signature,
                                       const SourceOptions& options);
 
-// ColumnNames returns the names of the columns that should feed one input, and WantedColumns the
-// names for all inputs. The header need not have these columns.
-std::vector<std::string> ColumnNames(const TensorSpec& spec, const ColumnBindings& bindings,
-                                     const HeaderIndex& header);
+// Returns the names of the columns that should feed the inputs. The header need not have them.
 std::vector<std::string> WantedColumns(absl::Span<const TensorSpec> inputs,
                                        const ColumnBindings& bindings, const HeaderIndex& header);
 

@@ -10,39 +10,18 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "flow/io/batches/columns/input_columns.h"
 #include "flow/io/batches/rows.h"
 #include "flow/io/batches/text/cell_feed.h"
 #include "flow/io/batches/text/header_check.h"
 #include "flow/io/formats/csv/csv_reader.h"
-#include "flow/io/formats/number.h"
 #include "flow/io/formats/number_text.h"
 #include "flow/io/formats/text.h"
 
 namespace larder {
 namespace {
 
-absl::Status CheckReadable(const Signature& signature, const RowLayout& layout,
-                           const ColumnBindings& bindings) {
-  if (signature.inputs.empty()) return absl::InvalidArgumentError("the model takes no inputs");
-  for (const auto& [name, columns] : bindings) {
-    const auto input = std::ranges::find(signature.inputs, name, &TensorSpec::name);
-    if (input == signature.inputs.end()) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("--bind names ", Quoted(name), ", which is no input of the model"));
-    }
-    if (layout.inputs[input - signature.inputs.begin()].kind == InputRole::kBagOffsets) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          "--bind names ", Quoted(name), ", but offsets come from the lists of ids in the cells"));
-    }
-  }
-  for (size_t i = 0; i < layout.inputs.size(); ++i) {
-    if (layout.inputs[i].kind != InputRole::kShared) continue;
-    return absl::InvalidArgumentError(absl::StrCat(
-        "input ", Quoted(signature.inputs[i].name), ", ", signature.inputs[i].TypeString(),
-        ", has no axis of rows; give the inputs as a folder of .npy files"));
-  }
-  return CheckSplittable(signature, layout);
-}
+constexpr std::string_view kUseNpyFiles = "give the inputs as a folder of .npy files";
 
 // `csv` is null for JSON.
 UsualMark UsualMarkOf(const CsvReader* csv) {
@@ -60,15 +39,14 @@ class TextSource final : public BatchSource {
         parser_(UsualMarkOf(csv_)),
         specs_(signature.inputs),
         layout_(std::move(layout)),
-        batch_size_(std::max<int64_t>(
-            options.batch_size.value_or(layout_.fixed_rows.value_or(kDefaultBatchSize)), 1)),
+        batch_size_(BatchSizeFor(options, layout_)),
         max_batch_bytes_(options.max_batch_bytes),
         record_waiting_(file.has_record) {
     for (const TensorSpec& input : signature.optional_inputs)
       names_in_use_.insert(NormalizedName(input.name));
   }
 
-  absl::Status BindColumns(const SourceOptions& options);
+  absl::Status Bind(const SourceOptions& options);
 
   const std::string& name() const override { return reader_->name(); }
   std::vector<std::string> kept_columns() const override;
@@ -85,8 +63,7 @@ class TextSource final : public BatchSource {
     std::string first_unsure_list;  // The file, line and column of the first ambiguous list.
   };
 
-  absl::Status BindInput(size_t input, const SourceOptions& options, const HeaderIndex& header);
-  absl::Status CheckListsAreWhole(const ColumnBindings& bindings, const HeaderIndex& header);
+  void AddFeed(BoundInput bound, const ColumnBindings& bindings, const HeaderIndex& header);
   absl::Status CheckLateFields(const TextRecord& record) const;
   absl::Status CheckTitlesAreNoRows() const;
   absl::Status CheckFirstRecordIsNoHeader(const HeaderIndex& columns);
@@ -123,47 +100,42 @@ class TextSource final : public BatchSource {
   std::string first_unsure_number_;  // The file, line and column of the first ambiguous number.
 };
 
-absl::Status TextSource::BindColumns(const SourceOptions& options) {
+absl::Status TextSource::Bind(const SourceOptions& options) {
   const std::vector<std::string_view> cells(reader_->header().begin(), reader_->header().end());
   const HeaderIndex header(cells, column_noun());
   if (is_csv() && options.columns.empty()) {
     LARDER_RETURN_IF_ERROR(
         CheckHasHeader(*csv_, header, WantedColumns(specs_, options.bindings, header)));
   }
-  for (size_t column = 0; column < cells.size(); ++column) unread_.insert(column);
-  for (size_t input = 0; input < specs_.size(); ++input) {
-    if (layout_.inputs[input].kind == InputRole::kBagOffsets) continue;
-    LARDER_RETURN_IF_ERROR(Here(BindInput(input, options, header)));
-  }
-  for (const std::string& name : options.keep) {
-    const absl::StatusOr<size_t> column = header.Find(name);
-    if (!column.ok()) return Here(Annotate(column.status(), "--keep"));
-    kept_.push_back(*column);
-    names_in_use_.insert(NormalizedName(name));
-  }
-  LARDER_RETURN_IF_ERROR(Here(CheckListsAreWhole(options.bindings, header)));
+  const ColumnAdvice advice = {
+      .use_arrays = kUseNpyFiles,
+      .column_is_missing = is_csv() && options.columns.empty()
+                               ? ", and --columns names them if the header is missing"
+                               : ""};
+  absl::StatusOr<BoundColumns> bound = BindColumns(specs_, layout_, header, options, advice);
+  if (!bound.ok()) return Here(bound.status());
+  for (BoundInput& input : bound->inputs) AddFeed(std::move(input), options.bindings, header);
+  kept_ = std::move(bound->kept);
+  unread_ = std::move(bound->unread);
+  for (const size_t column : kept_) names_in_use_.insert(NormalizedName(cells[column]));
   if (!is_csv()) return absl::OkStatus();
   return options.columns.empty() ? CheckTitlesAreNoRows() : CheckFirstRecordIsNoHeader(header);
 }
 
-// Refuses an unread column that may hold more items of a bag or a sequence. Those inputs take any
-// number of items, so no other check would notice that items are left out.
-absl::Status TextSource::CheckListsAreWhole(const ColumnBindings& bindings,
-                                            const HeaderIndex& header) {
-  for (const Feed& feed : feeds_) {
-    const std::string& input = feed.cells.spec().name;
-    if (!feed.cells.has_any_length() || bindings.contains(input)) continue;
-    names_in_use_.insert({NormalizedName(input) + "_", NormalizedName(input) + "."});
-    // pandas and R rename a repeated column h to h.1.
-    for (const char* suffix : {".1", "_0", "_1"}) {
-      const absl::StatusOr<size_t> column = header.Find(input + suffix);
-      if (!column.ok() || !unread_.contains(*column)) continue;
-      return absl::InvalidArgumentError(absl::StrCat(
-          column_noun(), " ", Quoted(reader_->header()[*column]), " may hold more items of input ",
-          Quoted(input), "; list that input's ", column_noun(), "s with --bind"));
-    }
+void TextSource::AddFeed(BoundInput bound, const ColumnBindings& bindings,
+                         const HeaderIndex& header) {
+  std::vector<FeedColumn> columns;
+  for (const size_t column : bound.columns) {
+    names_in_use_.insert(NormalizedName(reader_->header()[column]));
+    columns.push_back({column, header.LabelOf(column), bound.is_numbered});
   }
-  return absl::OkStatus();
+  const TensorSpec& spec = specs_[bound.input];
+  if (bound.shape.has_any_length() && !bindings.contains(spec.name))
+    names_in_use_.insert({NormalizedName(spec.name) + "_", NormalizedName(spec.name) + "."});
+  blank_is_a_row_ &= bound.shape.is_bag() || spec.type == DType::kString;
+  feeds_.push_back({bound.input,
+                    CellFeed(std::move(bound.shape), std::move(columns), UsualMarkOf(csv_)),
+                    bound.leader});
 }
 
 absl::Status TextSource::CheckLateFields(const TextRecord& record) const {
@@ -207,40 +179,6 @@ absl::Status TextSource::CheckFirstRecordIsNoHeader(const HeaderIndex& columns) 
 absl::Status TextSource::TryAsRow(absl::Span<const std::string_view> cells) const {
   NumberParser parser = parser_;
   for (Feed feed : feeds_) LARDER_RETURN_IF_ERROR(feed.cells.AddRow({.cells = cells}, parser));
-  return absl::OkStatus();
-}
-
-absl::Status TextSource::BindInput(size_t input, const SourceOptions& options,
-                                   const HeaderIndex& header) {
-  const TensorSpec& spec = specs_[input];
-  std::vector<FeedColumn> columns;
-  for (const std::string& name : ColumnNames(spec, options.bindings, header)) {
-    const absl::StatusOr<size_t> column = header.Find(name);
-    if (!column.ok() && spec.name == options.label) return Annotate(column.status(), "--label");
-    if (!column.ok()) {
-      return {column.status().code(),
-              absl::StrCat("input ", Quoted(spec.name), ", ", spec.TypeString(), ": ",
-                           column.status().message(), "; --bind chooses its ", column_noun(), "s",
-                           is_csv() && options.columns.empty()
-                               ? ", and --columns names them if the header is missing"
-                               : "")};
-    }
-    unread_.erase(*column);
-    names_in_use_.insert(NormalizedName(name));
-    const bool is_numbered = name != spec.name && !options.bindings.contains(spec.name);
-    columns.push_back({*column,
-                       absl::StrCat(column_noun(), " ", Quoted(reader_->header()[*column])),
-                       is_numbered});
-  }
-  const InputRole& role = layout_.inputs[input];
-  const bool is_bag = role.kind == InputRole::kBagValues;
-  blank_is_a_row_ &= is_bag || spec.type == DType::kString;
-  const auto leader = std::ranges::find_if(feeds_, [&](const Feed& feed) {
-    return is_bag && layout_.inputs[feed.input].offsets == role.offsets;
-  });
-  LARDER_ASSIGN_OR_RETURN(CellFeed cells,
-                          CellFeed::Create(spec, is_bag, std::move(columns), UsualMarkOf(csv_)));
-  feeds_.push_back({input, std::move(cells), static_cast<size_t>(leader - feeds_.begin())});
   return absl::OkStatus();
 }
 
@@ -306,9 +244,7 @@ absl::StatusOr<bool> TextSource::AddRecord(Batch& batch) {
     ragged |= feed.cells.LastRowIsRagged();
     const CellFeed& leader = feeds_[feed.leader].cells;
     if (&leader != &feed.cells && feed.cells.bounds().back() != leader.bounds().back()) {
-      return Here(absl::InvalidArgumentError(absl::StrCat("inputs ", Quoted(leader.spec().name),
-                                                          " and ", Quoted(feed.cells.spec().name),
-                                                          " need lists of the same length")));
+      return Here(RefuseUnequalBags(leader.spec(), feed.cells.spec()));
     }
   }
   if (parser_.is_assuming() && is_csv()) {
@@ -353,11 +289,9 @@ absl::Status TextSource::TakeInputs(Batch& batch) {
   batch.inputs.resize(specs_.size());
   for (Feed& feed : feeds_) {
     if (const int offsets = layout_.inputs[feed.input].offsets; offsets >= 0) {
-      const int64_t count = batch.rows + (layout_.inputs[offsets].has_end ? 1 : 0);
-      const Tensor starts =
-          Tensor::Of<int64_t>({count}, absl::MakeConstSpan(feed.cells.bounds()).first(count));
       LARDER_ASSIGN_OR_RETURN(batch.inputs[offsets],
-                              ConvertWithoutLoss(starts, specs_[offsets].type, batch.first_row));
+                              BagOffsets(feed.cells.bounds(), specs_[offsets].type,
+                                         layout_.inputs[offsets].has_end, batch.first_row));
     }
     LARDER_ASSIGN_OR_RETURN(batch.inputs[feed.input], feed.cells.TakeBatch());
   }
@@ -375,10 +309,11 @@ absl::StatusOr<std::unique_ptr<BatchSource>> OpenTextSource(TextFile file,
   }
   RowLayout layout = RowLayout::Of(signature);
   LARDER_RETURN_IF_ERROR(
-      Annotate(CheckReadable(signature, layout, options.bindings), file.reader->name()));
+      Annotate(CheckTakesColumns(signature, layout, options.bindings, {.use_arrays = kUseNpyFiles}),
+               file.reader->name()));
   auto source =
       std::make_unique<TextSource>(std::move(file), signature, std::move(layout), options);
-  LARDER_RETURN_IF_ERROR(source->BindColumns(options));
+  LARDER_RETURN_IF_ERROR(source->Bind(options));
   return source;
 }
 

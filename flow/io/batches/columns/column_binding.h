@@ -1,11 +1,10 @@
-// Decides which columns of a text file feed which inputs of a model: parses --bind and --columns,
-// and finds columns in a header by name.
+// Names the columns of a table: parses --bind and --columns, and finds columns in a header by name.
 //
 // The functions keep no state, and a HeaderIndex is immutable, so all are thread-safe. A
 // HeaderIndex borrows the header's text. Each function's comment gives its errors.
 
-#ifndef LARDER_FLOW_IO_BATCHES_TEXT_COLUMN_BINDING_H_
-#define LARDER_FLOW_IO_BATCHES_TEXT_COLUMN_BINDING_H_
+#ifndef LARDER_FLOW_IO_BATCHES_COLUMNS_COLUMN_BINDING_H_
+#define LARDER_FLOW_IO_BATCHES_COLUMNS_COLUMN_BINDING_H_
 
 #include <cstddef>
 #include <string>
@@ -13,6 +12,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 
@@ -25,6 +25,11 @@ using ColumnBindings = absl::flat_hash_map<std::string, std::vector<std::string>
 // column to the latest binding. "I1..I13" stands for I1, I2, ... I13, on either side of the '='.
 // InvalidArgument for any other form.
 absl::StatusOr<ColumnBindings> ParseBindings(absl::Span<const std::string> parts);
+
+// Adds one binding, of an input to its columns or of a range of inputs to a column each. `inputs`
+// and each of `columns` is a name or a range. Fails as ParseBindings does.
+absl::Status AddBinding(std::string_view inputs, absl::Span<const std::string> columns,
+                        ColumnBindings& bindings);
 
 // Parses the comma-separated parts of --columns: names, and ranges such as "I1..I13".
 // InvalidArgument for an empty name, a malformed range or too many columns.
@@ -40,6 +45,11 @@ class HeaderIndex {
   // `noun` is the word that error messages use for a column. `noun` and the text of `cells` must
   // outlive the index.
   explicit HeaderIndex(absl::Span<const std::string_view> cells, std::string_view noun = "column");
+
+  size_t size() const { return cells_.size(); }
+  std::string_view noun() const { return noun_; }
+  // How error messages refer to a column: "column 'age'".
+  std::string LabelOf(size_t column) const;
 
   bool Contains(std::string_view name) const;
 
@@ -60,4 +70,4 @@ class HeaderIndex {
 
 }  // namespace larder
 
-#endif  // LARDER_FLOW_IO_BATCHES_TEXT_COLUMN_BINDING_H_
+#endif  // LARDER_FLOW_IO_BATCHES_COLUMNS_COLUMN_BINDING_H_

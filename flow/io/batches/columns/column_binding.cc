@@ -1,4 +1,4 @@
-#include "flow/io/batches/text/column_binding.h"
+#include "flow/io/batches/columns/column_binding.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -53,6 +53,26 @@ absl::StatusOr<std::vector<std::string>> ExpandRange(std::string_view flag, std:
 
 }  // namespace
 
+absl::Status AddBinding(std::string_view inputs, absl::Span<const std::string> columns,
+                        ColumnBindings& bindings) {
+  LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> bound, ExpandRange("--bind", inputs));
+  std::vector<std::string> names;
+  for (const std::string& column : columns) {
+    LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> range, ExpandRange("--bind", column));
+    std::ranges::copy(range, std::back_inserter(names));
+  }
+  if (names.empty()) return BadBinding(inputs, "is bound to no column");
+  if (bound.size() > 1 && bound.size() != names.size()) {
+    return BadBinding(absl::StrCat(inputs, "=", absl::StrJoin(columns, ",")),
+                      "needs as many columns as inputs");
+  }
+  for (size_t i = 0; i < bound.size(); ++i) {
+    if (!bindings.try_emplace(bound[i], bound.size() == 1 ? names : std::vector{names[i]}).second)
+      return BadBinding(bound[i], "is bound twice");
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<ColumnBindings> ParseBindings(absl::Span<const std::string> parts) {
   ColumnBindings bindings;
   std::string open_input;  // The input to which a part without '=' adds columns.
@@ -64,20 +84,11 @@ absl::StatusOr<ColumnBindings> ParseBindings(absl::Span<const std::string> parts
       std::ranges::copy(columns, std::back_inserter(bindings[open_input]));
       continue;
     }
+    LARDER_RETURN_IF_ERROR(
+        AddBinding(part.substr(0, equals), {std::string(part.substr(equals + 1))}, bindings));
     LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> inputs,
                             ExpandRange("--bind", part.substr(0, equals)));
-    LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> columns,
-                            ExpandRange("--bind", part.substr(equals + 1)));
-    if (inputs.size() > 1 && inputs.size() != columns.size()) {
-      return BadBinding(part, "needs as many columns as inputs");
-    }
     open_input = inputs.size() == 1 ? inputs[0] : "";
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      if (!bindings.try_emplace(inputs[i], inputs.size() == 1 ? columns : std::vector{columns[i]})
-               .second) {
-        return BadBinding(inputs[i], "is bound twice");
-      }
-    }
   }
   return bindings;
 }
@@ -104,6 +115,10 @@ std::string NormalizedName(std::string_view name) {
 HeaderIndex::HeaderIndex(absl::Span<const std::string_view> cells, std::string_view noun)
     : cells_(cells.begin(), cells.end()), noun_(noun) {
   for (size_t i = 0; i < cells.size(); ++i) positions_[NormalizedName(cells[i])].push_back(i);
+}
+
+std::string HeaderIndex::LabelOf(size_t column) const {
+  return absl::StrCat(noun_, " ", Quoted(cells_[column]));
 }
 
 bool HeaderIndex::Contains(std::string_view name) const {
