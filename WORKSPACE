@@ -18,6 +18,14 @@ conda_repository(
     pins = "//third_party/environments:peers.txt",
 )
 
+# Installed only for the tests of the Python package's data frames.
+conda_repository(
+    name = "larder_frames",
+    build_file = "//third_party:frames.BUILD",
+    paths = ["bin/python3"],
+    pins = "//third_party/environments:frames.txt",
+)
+
 # Installed only for the test that compiles the CUDA kernels.
 conda_repository(
     name = "larder_nvrtc",

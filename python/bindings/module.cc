@@ -11,4 +11,5 @@ NB_MODULE(_core, core) {
   nanobind::set_leak_warnings(false);
   core.attr("version") = std::string(larder::kLarderVersion);
   larder::python::DefineScoring(core.def_submodule("scoring"));
+  larder::python::DefineFrames(core.def_submodule("frames"));
 }

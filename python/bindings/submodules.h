@@ -9,6 +9,7 @@
 namespace larder::python {
 
 void DefineScoring(nb::module_ scoring);
+void DefineFrames(nb::module_ frames);
 
 }  // namespace larder::python
 

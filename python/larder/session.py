@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from larder import _core, options
+from larder import _core, frames, options
 from larder.descriptions import GenerationInUse, ModelMetadata, NodeArg, TableStats
 from larder.errors import Error, InvalidArgumentError
 
@@ -106,6 +106,31 @@ class InferenceSession:
             input_feed if type(input_feed) is dict else dict(input_feed),
             None if run_options is None else _stop_flag_of(run_options),
         )
+
+    def predict(
+        self,
+        data: Any,
+        *,
+        bind: frames.Bindings | None = None,
+        keep: frames.Names | None = None,
+        batch_size: int | None = None,
+    ) -> Any:
+        """Scores each row of a table, and returns the same kind of table with the outputs.
+
+        A column feeds the input of its name, as for `larder-run`. Other columns are not looked at.
+        Columns are mostly not copied, so nothing may change them until they have been scored.
+
+        Args:
+            data: A pandas or Polars frame, a pyarrow table or record batch, or any other object
+                with `__arrow_c_stream__`. A `pyarrow.RecordBatchReader` or such an object is scored
+                as the result is read, in bounded memory.
+            bind: The columns of inputs that have other names, as in
+                `{"user_id": "uid", "dense": ["age", "I1..I12"]}`, or the text of `--bind`.
+            keep: Columns to copy to the result, before the outputs.
+            batch_size: The most rows in a batch, even where splitting could change the scores. By
+                default it is 2048 if the rows are proved independent, and otherwise all of them.
+        """
+        return frames.predict(self._model, data, bind=bind, keep=keep, batch_size=batch_size)
 
     def prefetch(self, input_feed: Mapping[str, Any]) -> None:
         """Starts fetching the table rows that a later `run` on these inputs will need."""

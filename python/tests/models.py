@@ -41,5 +41,15 @@ def shared_cases(folder: Path) -> Iterator[tuple[dict[str, Any], dict[str, Any]]
         yield _arrays_in(case / "inputs"), _arrays_in(case / "expected")
 
 
+def columns_of(inputs: dict[str, Any]) -> dict[str, list[Any]]:
+    """Returns a shared case's inputs as the columns of a table, with each bag as a list."""
+    columns = {name: array.tolist() for name, array in inputs.items()}
+    for name in inputs:
+        if name.startswith("offsets_"):
+            ids = name.replace("offsets_", "indices_")
+            columns[ids] = [bag.tolist() for bag in np.split(inputs[ids], columns.pop(name)[1:])]
+    return columns
+
+
 def _arrays_in(folder: Path) -> dict[str, Any]:
     return {file.stem: np.load(file) for file in folder.glob("*.npy")}
