@@ -1,4 +1,5 @@
 load("//tools/dev/bundle:bundle.bzl", "bundle")
+load("//tools/dev/wheel:wheel.bzl", "wheel")
 
 exports_files([
     ".clang-tidy",
@@ -26,5 +27,22 @@ bundle(
         "@dlpack//:include/dlpack/dlpack.h": "dlpack/dlpack.h",
     },
     opened_libraries = ["libonnxruntime.so.1"],
+    visibility = ["//visibility:public"],
+)
+
+wheel(
+    name = "wheel",
+    srcs = [
+        "//python:_larder_programs.py",
+        "//python:sources",
+    ],
+    copies = "//tools/dev/wheel:copies",
+    metadata = [
+        "README.md",
+        "pyproject.toml",
+        "//base:version.h",
+    ],
+    notices = ["@larder_nanobind//:notices"],
+    tags = ["manual"],
     visibility = ["//visibility:public"],
 )

@@ -26,7 +26,8 @@ using DraftHandle = ProcessLocal<ModelFolderDraft>;
 using TrainedTable = std::tuple<std::string, std::string, const TrainableHandle*, size_t>;
 
 // The rules for ids are those of the trained table.
-FolderTable FolderTableOf(std::string stand_in, std::string alias, const ps::TableDescription& table) {
+FolderTable FolderTableOf(std::string stand_in, std::string alias,
+                          const ps::TableDescription& table) {
   FolderTable result = {.config = {.name = std::move(stand_in), .alias = std::move(alias)}};
   if (table.rows.has_value()) {
     result.config.ids = TableConfig::Ids::kDense;
@@ -42,7 +43,7 @@ FolderTable FolderTableOf(std::string stand_in, std::string alias, const ps::Tab
 }
 
 DraftHandle BeginDraft(const nb::bytes& staged, const std::vector<TrainedTable>& trained,
-                      const nb::bytes& folder) {
+                       const nb::bytes& folder) {
   std::vector<FolderTable> tables;
   for (const auto& [stand_in, alias, handle, index] : trained) {
     tables.push_back(Call([&, &source = *handle->get()]() -> absl::StatusOr<FolderTable> {
@@ -58,9 +59,10 @@ DraftHandle BeginDraft(const nb::bytes& staged, const std::vector<TrainedTable>&
       Call([&] { return ModelFolderDraft::Begin(from, tables, to, StopIfInterrupted); }));
 }
 
-nb::dict CommitDraft(const DraftHandle& handle, TableConfig::UnknownIds unknown_ids) {
+nb::dict CommitDraft(const DraftHandle& handle, const std::string& unknown_ids) {
+  using enum TableConfig::UnknownIds;
   ModelFolderDraft& draft = *handle.get();
-  draft.SetUnknownKeys(unknown_ids);
+  draft.SetUnknownKeys(unknown_ids == "random" ? kRandom : unknown_ids == "zeros" ? kZeros : kError);
   return DescribeStoredGeneration(Call([&] { return draft.Commit(); }));
 }
 
@@ -71,11 +73,9 @@ void CloseDraft(const DraftHandle& handle) {
 }  // namespace
 
 void DefineModelFolder(nb::module_ model_folder) {
-  nb::enum_<TableConfig::UnknownIds>(model_folder, "UnknownIds")
-      .value("random", TableConfig::UnknownIds::kRandom)
-      .value("zeros", TableConfig::UnknownIds::kZeros)
-      .value("error", TableConfig::UnknownIds::kError);
-  nb::class_<DraftHandle>(model_folder, "Draft").def("commit", CommitDraft).def("close", CloseDraft);
+  nb::class_<DraftHandle>(model_folder, "Draft")
+      .def("commit", CommitDraft)
+      .def("close", CloseDraft);
   model_folder.def("begin", BeginDraft);
 }
 

@@ -12,6 +12,7 @@ NB_MODULE(_core, core) {
   core.attr("version") = std::string(larder::kLarderVersion);
   larder::python::DefineModelFolder(core.def_submodule("model_folder"));
   larder::python::DefineScoring(core.def_submodule("scoring"));
+  larder::python::DefineFrames(core.def_submodule("frames"));
   larder::python::DefineStore(core.def_submodule("store"));
   larder::python::DefineTrainable(core.def_submodule("trainable"));
 }

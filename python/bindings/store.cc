@@ -133,8 +133,9 @@ nb::tuple UpdateGiven(const StoreHandle& handle, const nb::list& tables, int64_t
 }
 
 nb::tuple CompactGeneration(const StoreHandle& handle, int64_t number) {
-  return Publish(
-      handle, [&](const LazyStore& store) { return CompactRows(store, number, StopIfInterrupted); });
+  return Publish(handle, [&](const LazyStore& store) {
+    return CompactRows(store, number, StopIfInterrupted);
+  });
 }
 
 // Runs a call that takes the open ps::Store and the namespace.
@@ -183,7 +184,9 @@ std::vector<int64_t> DropOld(const StoreHandle& handle, int64_t keep) {
     dropped.push_back(number);
     return absl::OkStatus();
   };
-  Call([&, &store = *handle.get()] { return DropAllButNewest(store, keep, note, StopIfInterrupted); });
+  Call([&, &store = *handle.get()] {
+    return DropAllButNewest(store, keep, note, StopIfInterrupted);
+  });
   return dropped;
 }
 
@@ -195,8 +198,9 @@ nb::dict ExportFiles(const StoreHandle& handle, const nb::bytes& folder, int64_t
 
 nb::dict ExportArrays(const StoreHandle& handle,
                       const std::optional<std::vector<std::string>>& names, int64_t number) {
-  const std::vector<TableTensors> tables = Call(
-      [&, &store = *handle.get()] { return ReadGeneration(store, number, names, StopIfInterrupted); });
+  const std::vector<TableTensors> tables = Call([&, &store = *handle.get()] {
+    return ReadGeneration(store, number, names, StopIfInterrupted);
+  });
   nb::dict result;
   for (const TableTensors& table : tables) {
     nb::dict arrays;

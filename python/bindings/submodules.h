@@ -10,6 +10,7 @@ namespace larder::python {
 
 void DefineModelFolder(nb::module_ model_folder);
 void DefineScoring(nb::module_ scoring);
+void DefineFrames(nb::module_ frames);
 void DefineStore(nb::module_ store);
 void DefineTrainable(nb::module_ trainable);
 

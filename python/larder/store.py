@@ -46,7 +46,7 @@ class Generation:
     number: int
     state: Literal["published", "pinned", "unfinished", "damaged", "newer format"]
     kind: Literal["import", "update", "compaction"] | None
-    """None if the generation cannot be read. Only its namespace, number and state are known then."""
+    """None if the generation cannot be read, so that only its name and state are known."""
     parent: int | None
     layers: int
     """How many layers of updates a read may have to search."""

@@ -18,10 +18,11 @@ import uuid
 from datetime import UTC, datetime
 from pathlib import Path
 
-import larder
 import numpy as np
 from models import LOOKUP, ROWS, make_model, save
 from numpy.testing import assert_array_equal
+
+import larder
 
 VALKEY, CTL = (os.path.abspath(path) for path in sys.argv[1:3])
 HASHES = np.uint64(2**64 - 1) - np.arange(100, dtype=np.uint64) * np.uint64(2**57)
@@ -90,9 +91,7 @@ class EachStore:
         np.save(self.folder / "keys.npy", HASHES)
         ROWS[:100].tofile(self.folder / "rows.bin")
         forms = {
-            "mapped": {
-                name: np.load(self.folder / f"{name}.npy", mmap_mode="r") for name in ITEMS
-            },
+            "mapped": {name: np.load(self.folder / f"{name}.npy", mmap_mode="r") for name in ITEMS},
             "dlpack": {name: OnlyDlpack(array) for name, array in ITEMS.items()},
             "files": {"keys": self.folder / "keys.npy", "rows": str(self.folder / "rows.npy")},
             "raw": {"keys": HASHES, "rows": self.folder / "rows.bin", "width": 8},
@@ -213,7 +212,9 @@ class EachStore:
                 with self.subTest(cause), self.assertRaisesRegex(larder.Error, cause):
                     call(tables)
         self.assertEqual(self.store.generations(), [first])
-        self.store.import_arrays({"items": spoiled}, allow_non_finite=True, allow_missing_tables=True)
+        self.store.import_arrays(
+            {"items": spoiled}, allow_non_finite=True, allow_missing_tables=True
+        )
 
     def test_ctrl_c_ends_an_import_and_publishes_nothing(self):
         first = self.store.import_arrays({"items": ITEMS})

@@ -15,14 +15,15 @@ import warnings
 from pathlib import Path
 from subprocess import PIPE, STDOUT
 
-import larder
 import numpy as np
 import onnx
 import onnxruntime
 import torch
-from larder.torch import Embedding, EmbeddingBag, EmbeddingCollection, export
 from numpy.testing import assert_allclose
 from torch import nn
+
+import larder
+from larder.torch import Embedding, EmbeddingBag, EmbeddingCollection, export
 
 SERVE, CTL = (os.path.abspath(path) for path in sys.argv[1:3])
 ROWS, WIDTH, PADDING = 50, 5, 3
@@ -266,8 +267,12 @@ class ExportTest(unittest.TestCase):
                 session = larder.InferenceSession(self.path, fallback=False)
                 self.assertEqual(shapes_of(session), {item: ["n"], "both_0": [3], "both_1": [3]})
                 self.assertEqual(session.get_outputs()[1].name, second)
-                wanted = [each.detach().numpy() for each in model({"item": ids[1:]}, both=[ids, other])]
-                assert_same(scores(session, {item: ids[1:], "both_0": ids, "both_1": other}), wanted)
+                wanted = [
+                    each.detach().numpy() for each in model({"item": ids[1:]}, both=[ids, other])
+                ]
+                assert_same(
+                    scores(session, {item: ids[1:], "both_0": ids, "both_1": other}), wanted
+                )
 
     def test_the_server_never_pairs_one_exports_weights_with_anothers_rows(self):
         model, feed = Ranker(), Ranker.feed(4)

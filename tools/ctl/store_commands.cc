@@ -63,7 +63,8 @@ std::vector<std::string> DetailsOf(const ps::Generation& each) {
 }
 
 absl::Status ListTables(const LazyStore& store) {
-  LARDER_ASSIGN_OR_RETURN(const ps::Generation generation, store.NamedOrCurrent(GenerationFromFlags()));
+  LARDER_ASSIGN_OR_RETURN(const ps::Generation generation,
+                          store.NamedOrCurrent(GenerationFromFlags()));
   LARDER_RETURN_IF_ERROR(Annotate(generation.damage, "generation " + generation.name()));
   TextTable table = {{"TABLE", "IDS", "ROWS", "WIDTH", "TYPE", "SIZE", "UPSERTS", "DELETES"}};
   for (const ps::TableSchema& each : generation.spec.tables) {

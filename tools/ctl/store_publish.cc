@@ -119,7 +119,8 @@ absl::Status UpdateStore() {
 
 absl::Status CompactStore() {
   LARDER_ASSIGN_OR_RETURN(const auto store, NamedStore());
-  LARDER_ASSIGN_OR_RETURN(const ps::Generation before, store->NamedOrCurrent(GenerationFromFlags()));
+  LARDER_ASSIGN_OR_RETURN(const ps::Generation before,
+                          store->NamedOrCurrent(GenerationFromFlags()));
   InterruptibleWork work;
   LARDER_ASSIGN_OR_RETURN(const Published published,
                           CompactRows(*store, GenerationFromFlags(), work.Reporter()));

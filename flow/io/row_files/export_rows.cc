@@ -93,7 +93,8 @@ absl::StatusOr<TableTensors> ReadTable(ps::RowStore& table, ExportProgress progr
   LARDER_RETURN_IF_ERROR(table.Scan([&](absl::Span<const ps::RowRef> block) {
     const int64_t first = std::exchange(done, done + std::ssize(block));
     if (done > schema.rows) return absl::Status(miscounted);
-    for (size_t i = 0; i < columns.size(); ++i) columns[i].Copy(block, tensors[i].Rows(first, done));
+    for (size_t i = 0; i < columns.size(); ++i)
+      columns[i].Copy(block, tensors[i].Rows(first, done));
     return progress(rows_before + done);
   }));
   if (done != schema.rows) return miscounted;

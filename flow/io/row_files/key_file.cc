@@ -126,7 +126,8 @@ absl::StatusOr<KeyFile> KeyFile::Open(const ArraySource& source) {
   const std::string file = folder ? source.path + "/key" : source.path;
   if (folder && !Exists(file)) LARDER_RETURN_IF_ERROR(CheckHoldsNoForeignDump(source.path));
   const DType raw_type = file.ends_with(".uint32") ? DType::kUint32 : DType::kInt64;
-  LARDER_ASSIGN_OR_RETURN(ArrayFile array, ArrayFile::Inspect(folder ? ArraySource(file) : source, raw_type));
+  LARDER_ASSIGN_OR_RETURN(ArrayFile array,
+                          ArrayFile::Inspect(folder ? ArraySource(file) : source, raw_type));
   bool may_be_32_bits = false;
   if (array.raw && raw_type == DType::kInt64 && !file.ends_with(".int64")) {
     LARDER_ASSIGN_OR_RETURN(may_be_32_bits, SampleRawKeys(file));

@@ -24,7 +24,8 @@ absl::Status Refuse(std::string_view path, std::string_view cause) {
 
 absl::StatusOr<std::vector<KeyFile>> OpenKeysOf(const RowFilesSpec& spec) {
   std::vector<ArraySource> keys = spec.keys;
-  if (keys.empty()) std::ranges::copy_if(spec.rows, std::back_inserter(keys), &ArraySource::is_folder);
+  if (keys.empty())
+    std::ranges::copy_if(spec.rows, std::back_inserter(keys), &ArraySource::is_folder);
   if (!keys.empty() && keys.size() != spec.rows.size()) {
     return absl::InvalidArgumentError(
         absl::StrCat("each file of rows needs one of keys, but there are ", spec.rows.size(),
@@ -33,7 +34,8 @@ absl::StatusOr<std::vector<KeyFile>> OpenKeysOf(const RowFilesSpec& spec) {
   for (const ArraySource& source : keys) {
     // Swapped --rows and --keys would otherwise go unnoticed for narrow rows, whose file lengths
     // agree either way round.
-    if (("/" + source.path).ends_with(kRawRowsName)) return Refuse(source.path, "holds rows, not keys");
+    if (("/" + source.path).ends_with(kRawRowsName))
+      return Refuse(source.path, "holds rows, not keys");
   }
   return OpenKeyFiles(keys);
 }
@@ -66,7 +68,9 @@ absl::StatusOr<ArrayFile> OpenShard(const ArraySource& source, const KeyFile* ke
   const std::string& path = source.path;
   LARDER_ASSIGN_OR_RETURN(
       ArrayFile shard,
-      ArrayFile::Inspect(source.is_folder() ? ArraySource(absl::StrCat(path, kRawRowsName)) : source, DType::kFloat32));
+      ArrayFile::Inspect(
+          source.is_folder() ? ArraySource(absl::StrCat(path, kRawRowsName)) : source,
+          DType::kFloat32));
   if (shard.raw) {
     LARDER_RETURN_IF_ERROR(ShapeRaw(shard, keys, width));
   } else if (shard.shape.size() != 2 || shard.shape[1] == 0 || !IsFloatingPoint(shard.type)) {
@@ -193,7 +197,8 @@ absl::StatusOr<RowFiles> RowFiles::Open(const RowFilesSpec& spec) {
     const KeyFile* const keys = schema.keyed ? &files.keys_[i] : nullptr;
     LARDER_ASSIGN_OR_RETURN(ArrayFile shard, OpenShard(spec.rows[i], keys, spec.width));
     for (const ArrayFile& earlier : files.shards_) {
-      if (!shard.values && earlier.version == shard.version) return Refuse(shard.path, "is named twice");
+      if (!shard.values && earlier.version == shard.version)
+        return Refuse(shard.path, "is named twice");
     }
     schema.rows += shard.rows();
     if (shard.type != DType::kFloat16) schema.type = DType::kFloat32;

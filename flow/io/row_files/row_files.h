@@ -58,9 +58,9 @@ class RowFiles {
   absl::Status CheckWidthIsCertain() const;
 
   // Passes all rows to `visit` in order, as records of `table`. Their optimizer state is zero,
-  // unless the spec has one. InvalidArgument for another width than the table's, an id that the table cannot have, a
-  // value that is not finite, or a value that the table's type would change. The only rounding
-  // allowed is from float64 to float32.
+  // unless the spec has one. InvalidArgument for another width than the table's, an id that the
+  // table cannot have, a value that is not finite, or a value that the table's type would change.
+  // The only rounding allowed is from float64 to float32.
   absl::Status Scan(const ps::TableSchema& table, ps::RowStore::Visit visit) const;
 
   // Returns a store for ps::Import, which holds a copy of this object. The store supports only

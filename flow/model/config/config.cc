@@ -58,8 +58,8 @@ absl::StatusOr<TableConfig> TableOf(const config_file::Table& table, const std::
                      .substitute_id = table.has_substitute_uint64_id()
                                           ? static_cast<int64_t>(table.substitute_uint64_id())
                                           : table.substitute_id(),
- .random_seed = table.random_seed(),
- .random_scale = table.random_scale()};
+                     .random_seed = table.random_seed(),
+                     .random_scale = table.random_scale()};
 }
 
 }  // namespace

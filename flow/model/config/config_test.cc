@@ -44,7 +44,8 @@ TEST(ModelConfig, KeepsTheSeedAndScaleOfRandomRowsExactly) {
                                             .random_seed = ~uint64_t{0},
                                             .random_scale = 1.7320508F}}};
   EXPECT_THAT(ParseModelConfig("table { name: 'a' ids: KEYED unknown_ids: RANDOM "
-                               "random_seed: 18446744073709551615 random_scale: 1.7320508 }", ""),
+                               "random_seed: 18446744073709551615 random_scale: 1.7320508 }",
+                               ""),
               IsOkAndHolds(expected));
   EXPECT_THAT(ParseModelConfig(FormatModelConfig(expected), ""), IsOkAndHolds(expected));
 }
@@ -67,8 +68,10 @@ TEST(ModelConfig, NamesEachMistake) {
       {"table { name: 'a' substitute_id: 0 }", "go together"},
       {"table { name: 'a' ids: KEYED wrap_negative_ids: true }", "never wrap"},
       {"table { name: 'a' ids: KEYED unknown_ids: RANDOM random_seed: 1 }", "go together"},
-      {"table { name: 'a' unknown_ids: RANDOM random_seed: 1 random_scale: 1 }", "needs 'ids: KEYED'"},
-      {"table { name: 'a' ids: KEYED unknown_ids: RANDOM random_seed: 1 random_scale: nan }", "finite"},
+      {"table { name: 'a' unknown_ids: RANDOM random_seed: 1 random_scale: 1 }",
+       "needs 'ids: KEYED'"},
+      {"table { name: 'a' ids: KEYED unknown_ids: RANDOM random_seed: 1 random_scale: nan }",
+       "finite"},
       {"generation: -1", "count from 1"},
       {std::string("t\0a\0", 4), "UTF-16"}};
   for (const auto& [text, cause] : mistakes) {

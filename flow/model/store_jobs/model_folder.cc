@@ -145,7 +145,8 @@ absl::StatusOr<ps::Generation> ModelFolderDraft::Commit() {
 }
 
 void ModelFolderDraft::Close() {
-  if (generation_) store_.Drop(generation_->spec.store_namespace, generation_->number).IgnoreError();
+  if (generation_)
+    store_.Drop(generation_->spec.store_namespace, generation_->number).IgnoreError();
   generation_.reset();
   lock_ = FileDescriptor();
 }

@@ -22,7 +22,8 @@ std::vector<std::string> ReaderWarnings(const ps::Store& store, const ps::Genera
                                     " belongs to will not take it; --model ties rows to a model"));
   }
   if (pinned != nullptr)
-    warnings.push_back(pinned->name() + " is pinned, and its readers stay there until `store unpin`");
+    warnings.push_back(pinned->name() +
+                       " is pinned, and its readers stay there until `store unpin`");
   return warnings;
 }
 

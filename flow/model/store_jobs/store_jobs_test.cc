@@ -31,9 +31,10 @@ class StoreJobs : public ModelFixture {
     LARDER_EXPECT_OK(MakeFolder(staged));
     WriteModel(staged, "m (int64[N] ids) => (float[N, 1] y) { x = Gather(t, ids) y = Mul(x, k) }",
                {{"t", Tensor::Of<float>({0, 1}, {})}, {"k", Tensor::Of<float>({}, {factor})}});
-    const FolderTable table = {.config = {.name = "t", .alias = "t", .ids = TableConfig::Ids::kKeyed},
-                               .rows = ps::MapStore::Keyed(rows),
-                               .zero_id = -1};
+    const FolderTable table = {
+        .config = {.name = "t", .alias = "t", .ids = TableConfig::Ids::kKeyed},
+        .rows = ps::MapStore::Keyed(rows),
+        .zero_id = -1};
     return ModelFolderDraft::Begin(staged, {table}, folder_.path());
   }
 

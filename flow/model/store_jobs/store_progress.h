@@ -32,8 +32,8 @@ inline auto RowReporter(const StoreProgress& progress, int64_t total,
                         std::string_view then = kPublishingStage) {
   return [&progress, total, then](int64_t rows) {
     if (rows >= total) return StageReporter(progress, then)(1);
-    return StageReporter(progress, "Writing the rows")(static_cast<double>(rows) /
-                                                       static_cast<double>(total));
+    return StageReporter(
+        progress, "Writing the rows")(static_cast<double>(rows) / static_cast<double>(total));
   };
 }
 

@@ -101,7 +101,8 @@ absl::StatusOr<std::string> IdentityOf(const graph::OnnxModel& model, const Engi
                              table.wrap_negative_ids.value_or(true) ? "wraps:" : ":",
                              static_cast<int>(table.unknown_ids), ":", table.substitute_id, ";"));
     if (table.unknown_ids == TableConfig::UnknownIds::kRandom)
-      hash.Update(absl::StrCat(table.random_seed, ":", std::bit_cast<uint32_t>(table.random_scale), ";"));
+      hash.Update(
+          absl::StrCat(table.random_seed, ":", std::bit_cast<uint32_t>(table.random_scale), ";"));
   }
   return hash.Digest().Hex();
 }

@@ -41,13 +41,17 @@ class DefaultAxes:
             ids, weights = example.sources_of([call.ids]), example.sources_of([call.weights])
             if len(ids) == len(weights) == 1:
                 of_ids, of_weights = (self._axes[example.names[i]] for i in (*ids, *weights))
-                of_weights.update({axis: of_ids[axis] for axis in of_weights.keys() & of_ids.keys()})
+                of_weights.update(
+                    {axis: of_ids[axis] for axis in of_weights.keys() & of_ids.keys()}
+                )
 
     def options(self) -> dict[str, Any]:
         """The arguments for `torch.onnx.export`."""
         if not self._is_dynamo:
             return {"dynamic_axes": self._axes}
-        shapes = [dict.fromkeys(axes, torch.export.Dim.AUTO) or None for axes in self._axes.values()]
+        shapes = [
+            dict.fromkeys(axes, torch.export.Dim.AUTO) or None for axes in self._axes.values()
+        ]
         return {"dynamic_shapes": (tuple(shapes),)}
 
     def settle(self, graph: Any, model: nn.Module) -> None:
@@ -58,7 +62,9 @@ class DefaultAxes:
             for axis in self._axes.get(value.name, {}):
                 size = value.type.tensor_type.shape.dim[axis]
                 if size.dim_param:
-                    groups[size.dim_param].append((self._example.names.index(value.name), axis, size))
+                    groups[size.dim_param].append(
+                        (self._example.names.index(value.name), axis, size)
+                    )
         settled = {symbol: self._settle(group, model) for symbol, group in groups.items()}
         for value, counts_batch in zip(graph.output, self._counts_batch, strict=True):
             for axis, size in enumerate(value.type.tensor_type.shape.dim):

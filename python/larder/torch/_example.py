@@ -62,6 +62,7 @@ class Example:
             entries.append(entry)
         return entries
 
+
 class FlatModel(nn.Module):
     """The model as a function from the example's tensors to a tuple of tensors."""
 
@@ -92,5 +93,3 @@ def _key_of(step: Any) -> Any:
     if isinstance(step, pytree.MappingKey):
         return step.key
     return step.idx if isinstance(step, pytree.SequenceKey) else step.name
-
-

@@ -61,7 +61,7 @@ def export(
 
     from larder.torch._onnx_lookups import define_lookups, stand_in_name
 
-    if unknown_ids not in model_folder.UnknownIds.__members__:
+    if unknown_ids not in ("random", "zeros", "error"):
         raise InvalidArgumentError(
             f"unknown_ids must be 'random', 'zeros' or 'error', not {unknown_ids!r}"
         )
@@ -103,7 +103,7 @@ def export(
         with contextlib.closing(draft):
             # A small cache keeps the tables out of memory.
             compare(InferenceSession(path, device_cache="16MiB", cache_dir="off"), trials)
-            return generation_from(draft.commit(model_folder.UnknownIds[unknown_ids]))
+            return generation_from(draft.commit(unknown_ids))
 
 
 @contextlib.contextmanager
@@ -120,7 +120,7 @@ def _in_eval_mode(model: nn.Module) -> Iterator[None]:
 def _trace(
     model: nn.Module, example: Example, recorder: Recorder, path: Path, options: dict[str, Any]
 ) -> DefaultAxes | None:
-    """Runs PyTorch's exporter. Returns the axes that it let vary, unless the caller chose them."""
+    """Runs PyTorch's exporter. Returns the default axes, unless the caller chose others."""
     with torch.no_grad():
         outputs = outputs_of(example.call(model, example.tensors))
     if not outputs:
@@ -157,5 +157,3 @@ def _renamed(defaults: list[str], given: Sequence[str] | None, option: str) -> l
     if len(names) > len(defaults):
         raise InvalidArgumentError(f"{option} has {len(names)} names for {len(defaults)} tensors")
     return names + defaults[len(names) :]
-
-

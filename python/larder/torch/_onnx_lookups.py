@@ -1,7 +1,7 @@
 """Defines the opaque nodes of `_stand_ins` in standard ONNX, and adds the tables' stand-in weights.
 
-A bag becomes a `Loop` over its offsets, or a `Gather` and a sum. Larder's compiler turns either into
-one pooled lookup.
+A bag becomes a `Loop` over its offsets, or a `Gather` and a sum. Larder's compiler turns either
+into one pooled lookup.
 """
 
 import os
@@ -48,7 +48,9 @@ def define_lookups(model: onnx.ModelProto, node_types: Mapping[Form, str]) -> se
 
     widths = {form.table: form.width for form in used.values()}
     # Without rows, a stand-in refuses every id if the file is ever loaded without its config.
-    weights: dict[str, Any] = {stand_in_name(name): np.empty((0, width), np.float32) for name, width in widths.items()}
+    weights: dict[str, Any] = {
+        stand_in_name(name): np.empty((0, width), np.float32) for name, width in widths.items()
+    }
     weights[_EXPORT_ID] = np.frombuffer(os.urandom(16), np.int64)
     for name, values in weights.items():
         model.graph.initializer.append(onnx.numpy_helper.from_array(values, name))
@@ -165,7 +167,7 @@ def _whole_bag(form: Form) -> str:
 
 
 def _bag_without_padding(form: Form) -> str:
-    """Gives what `_whole_bag` does, after collecting the positions of the ids that are no padding."""
+    """Gives what `_whole_bag` does, from the positions of the ids that are not padding."""
     return f"""
         padding = Constant<value = int64 {{{form.padding_id}}}>()
         nowhere = Constant<value = int64[0] {{}}>()

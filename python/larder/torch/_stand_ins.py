@@ -68,7 +68,9 @@ class Recorder:
 
         # A closure, since the exporter objects if a module's attributes change while it traces.
         def look_up(ids: Tensor, offsets: Any = None, weights: Any = None, **form: Any) -> Tensor:
-            return self._look_up(Call(Form(name, table.embedding_dim, **form), ids, offsets, weights))
+            return self._look_up(
+                Call(Form(name, table.embedding_dim, **form), ids, offsets, weights)
+            )
 
         members = {"_look_up": staticmethod(look_up), "_save_to_state_dict": _save_parameters}
         stand_in: nn.Module = object.__new__(type(type(table).__name__, bases, members))

@@ -19,9 +19,9 @@ from larder.torch._stand_ins import Call
 # Wide enough for another order of additions. The faults that are looked for are far larger.
 _TOLERANCE = 1e-3
 _ADVICE = (
-    "The exporter may have made a constant of a size or a value: use x.shape[0] in place of len(x), "
-    "and neither loop over the batch nor branch on tensors in Python. dynamic_axes={} fixes all "
-    "sizes, and check=False skips this comparison"
+    "The exporter may have made a constant of a size or a value: use x.shape[0] in place of "
+    "len(x), and neither loop over the batch nor branch on tensors in Python. dynamic_axes={} "
+    "fixes all sizes, and check=False skips this comparison"
 )
 
 
