@@ -39,7 +39,7 @@ class Model(nn.Module):
 
 
 def optimizers_of(model):
-    return [torch.optim.SGD(model.parameters(), 0.1), lt.SparseAdam(model, 0.1)]
+    return [torch.optim.SGD(lt.dense_parameters(model), 0.1), lt.SparseAdam(model, 0.1)]
 
 
 def train(model, optimizers, steps):
@@ -107,6 +107,21 @@ class CheckpointTest(unittest.TestCase):
             for epoch in (1, 4, 0):
                 model.load_state_dict(states[epoch])
                 self.assert_has_taken(train(model, optimizers, [epoch + 1]), epoch + 2)
+
+    def test_a_state_whose_weights_went_on_training_is_refused(self):
+        model = Model(self.folder)
+        optimizers = optimizers_of(model)
+        shared, only_tables = train(model, optimizers, [0]).state_dict(), model.tables.state_dict()
+        for _ in range(2):
+            model.load_state_dict(shared)
+        rows = model.tables["a"].read_rows()
+        train(model, optimizers, [1])
+        for state in (shared, through_a_file(shared)):
+            with self.assertRaisesRegex(larder.FailedPreconditionError, "deepcopy"):
+                model.load_state_dict(state)
+        self.assert_has_taken(model, 2)
+        model.tables.load_state_dict(only_tables)
+        assert_close(model.tables["a"].read_rows(), rows, atol=0, rtol=0)
 
     def test_a_model_loads_the_state_of_one_that_goes_on_training(self):
         first, second = Model(self.folder), Model(self.folder, seed=9)

@@ -8,7 +8,7 @@ The manual's page is docs/reference/python_torch.md.
 
 from larder.torch._collection import EmbeddingCollection
 from larder.torch._embeddings import Embedding, EmbeddingBag
-from larder.torch._optimizers import SGD, Adagrad, SparseAdam
+from larder.torch._optimizers import SGD, Adagrad, SparseAdam, dense_parameters
 from larder.torch._table import Table, remove_checkpoints
 
 __all__ = [
@@ -19,5 +19,6 @@ __all__ = [
     "EmbeddingCollection",
     "SparseAdam",
     "Table",
+    "dense_parameters",
     "remove_checkpoints",
 ]

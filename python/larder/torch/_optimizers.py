@@ -115,6 +115,7 @@ class _TableOptimizer(torch.optim.Optimizer):
         )
         for table in tables:
             table._mirror.is_applied = True
+            table._uncopied.outdate()
 
 
 class SGD(_TableOptimizer):
@@ -183,6 +184,12 @@ class SparseAdam(_TableOptimizer):
         maximize: bool = False,
     ) -> None:
         super().__init__(params, {"lr": lr, "betas": betas, "eps": eps}, maximize=maximize)
+
+
+def dense_parameters(model: nn.Module) -> list[nn.Parameter]:
+    """Returns the model's parameters without those of Larder's tables, for PyTorch's optimizers."""
+    anchors = {table.anchor for table in named_tables(model).values()}
+    return [parameter for parameter in model.parameters() if parameter not in anchors]
 
 
 def _tables_in(modules: Any) -> list[Table]:

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from larder._core import trainable
 from larder.errors import InvalidArgumentError, UnimplementedError
 from larder.torch._anchor import GradientMirror, new_anchor
+from larder.torch._entries import UncopiedEntries, bytes_of, is_entry
 from larder.torch._storage import Cache, Description, Folder, Storage
 
 # Uniform values within this bound have the variance of torch.nn's initial rows, which is 1.
@@ -101,6 +102,7 @@ class Table(nn.Module):
                 f"{[*ids.shape, self.embedding_dim]}, not {list(rows.shape)}"
             )
         self._storage.tables.assign(self._index, as_ids(ids, "ids").numpy(), rows.numpy())
+        self._uncopied.outdate()
 
     def written_ids(self) -> Tensor:
         """Returns the ids of a keyed table whose rows have been trained or written, ascending."""
@@ -138,7 +140,7 @@ class Table(nn.Module):
 
     def __getstate__(self) -> dict[str, Any]:
         state: dict[str, Any] = super().__getstate__()
-        del state["_mirror"], state["_stepped_by"]
+        del state["_mirror"], state["_stepped_by"], state["_uncopied"]
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -149,6 +151,7 @@ class Table(nn.Module):
         self._storage = storage
         self._index = index
         self._mirror = GradientMirror(storage.tables, index)
+        self._uncopied = UncopiedEntries()
         # Identifies the optimizer that took the last step, unless the rows were loaded since.
         self._stepped_by: object = None
 
@@ -164,7 +167,10 @@ class Table(nn.Module):
         return np.ascontiguousarray(weight)
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
-        destination[prefix + _ROWS] = torch.from_numpy(self._storage.tables.save(self._index))
+        saved = self._storage.tables.save(self._index)
+        destination[prefix + _ROWS] = torch.from_numpy(saved)
+        if prefix:
+            self._uncopied.add(saved, destination)
 
     def _load_from_state_dict(
         self,
@@ -194,10 +200,11 @@ def load_tables(tables: Mapping[str, Table], state_dict: dict[str, Any]) -> None
     for key, table in wanted.items():
         value = state_dict[key]
         is_weight = key.endswith(_WEIGHT)
-        sources[table._index] = table._as_weights(value) if is_weight else _as_saved(key, value)
+        sources[table._index] = table._as_weights(value) if is_weight else bytes_of(key, value)
     storage.tables.load(sources)
     for key, table in wanted.items():
         table._stepped_by = None
+        table._uncopied.outdate(current=sources[table._index])
         state_dict[key] = _LOADED  # PyTorch passes a copy of the caller's dictionary.
 
 
@@ -235,22 +242,9 @@ def _key_in(state_dict: Mapping[str, Any], prefix: str) -> str | None:
     return next((prefix + name for name in (_ROWS, _WEIGHT) if prefix + name in state_dict), None)
 
 
-def _is_saved(value: Any) -> bool:
-    return isinstance(value, Tensor) and value.dtype == torch.uint8 and value.dim() == 1
-
-
-def _as_saved(key: str, value: Any) -> Any:
-    if not _is_saved(value):
-        raise InvalidArgumentError(
-            f"'{key}' is not the vector of bytes that a Larder table saved; such an entry cannot "
-            "be converted or averaged"
-        )
-    return value.contiguous().numpy(force=True)
-
-
 def _saved_in(state_dict: Mapping[str, Any]) -> Sequence[Any]:
     return [
-        _as_saved(key, value)
+        bytes_of(key, value)
         for key, value in state_dict.items()
-        if key.rpartition(".")[2] == _ROWS and _is_saved(value)
+        if key.rpartition(".")[2] == _ROWS and is_entry(value)
     ]
