@@ -8,7 +8,9 @@
 
 namespace larder::python {
 
+void DefineModelFolder(nb::module_ model_folder);
 void DefineScoring(nb::module_ scoring);
+void DefineStore(nb::module_ store);
 void DefineTrainable(nb::module_ trainable);
 
 }  // namespace larder::python
