@@ -113,12 +113,14 @@ TrainableTables::~TrainableTables() { DropCache(); }
 
 absl::StatusOr<std::unique_ptr<TrainableTables>> TrainableTables::Create(
     std::vector<TableDescription> tables, TrainableOptions options) {
-  if (tables.empty() || options.pool == nullptr)
-    return absl::InvalidArgumentError("there must be at least one table, and a thread pool");
+  if (tables.empty()) return absl::InvalidArgumentError("there must be at least one table");
+  if (options.pool == nullptr) return absl::InvalidArgumentError("the tables need a thread pool");
   for (const TableDescription& table : tables)
     LARDER_RETURN_IF_ERROR(CheckDescription(table, options.cache));
   if (!options.folder.empty()) {
     LARDER_RETURN_IF_ERROR(MakeFolder(options.folder));
+    if (!IsFolder(options.folder))
+      return absl::InvalidArgumentError(options.folder + " is not a folder");
     LARDER_ASSIGN_OR_RETURN(options.folder, RealPath(options.folder));
   }
   return std::unique_ptr<TrainableTables>(

@@ -285,6 +285,7 @@ class RefusalTest(Case):
                 ValueError,
                 lambda: lt.EmbeddingCollection([lt.Embedding(5, 2, cache=9)]),
             ),
+            ("not a folder", ValueError, lambda: lt.Embedding(5, 2, folder=__file__)),
             ("id 5 at position 1", IndexError, lambda: table(torch.tensor([1, 5]))),
             ("id -1", IndexError, lambda: table(torch.tensor([-1]))),
             ("int64", ValueError, lambda: table(ids.float())),

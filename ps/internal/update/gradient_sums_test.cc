@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <random>
 #include <vector>
@@ -54,6 +55,20 @@ TEST(GradientSumsTest, AgreesWithAMapBitForBit) {
       ASSERT_EQ(std::vector<float>(sum, sum + width), expected[order[i]]) << "id " << order[i];
     }
   }
+}
+
+TEST(GradientSumsTest, ChecksGradientsThatAreSummedAlready) {
+  const std::vector<int64_t> ids = {7, 3};
+  std::vector<float> values = {1, 2};
+  const TableGradients part{.ids = ids, .values = values, .is_summed = true};
+  GradientSums sums;
+  LARDER_ASSERT_OK(sums.Compute({&part}, 1));
+  EXPECT_EQ(sums.sums(), values.data());
+  LARDER_ASSERT_OK(sums.Compute({&part, &part}, 1));
+  EXPECT_THAT(absl::MakeSpan(sums.sums(), sums.ids().size()), ::testing::ElementsAre(2, 4));
+  EXPECT_THAT(sums.Compute({&part}, 2), IsRefused("takes gradient 1 of 1"));
+  values[1] = std::numeric_limits<float>::infinity();
+  EXPECT_THAT(sums.Compute({&part}, 1), IsRefused("id 3 is not finite"));
 }
 
 }  // namespace

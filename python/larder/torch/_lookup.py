@@ -96,12 +96,14 @@ def _as_matrix(gradient: Tensor) -> Any:
 def _accumulate(gradients: _Gradients) -> None:
     if not gradients:
         return
-    for table, _ in gradients:
-        table._mirror.follow(table.anchor)
-    norms = gradients[0][0]._storage.tables.add_gradients([each for _, each in gradients])
-    for (table, _), norm in zip(gradients, norms, strict=True):
-        table._mirror.show(table.anchor, norm)
-        table._mirror.is_applied = False
+    storage = gradients[0][0]._storage
+    with storage.backward_lock:
+        for table, _ in gradients:
+            table._mirror.follow(table.anchor)
+        norms = storage.tables.add_gradients([each for _, each in gradients])
+        for (table, _), norm in zip(gradients, norms, strict=True):
+            table._mirror.show(table.anchor, norm)
+            table._mirror.is_applied = False
 
 
 class _LookUp(torch.autograd.Function):

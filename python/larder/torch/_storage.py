@@ -1,6 +1,7 @@
 """Owns the C++ tables behind one module or one collection, and copies and pickles them."""
 
 import os
+import threading
 import weakref
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -40,6 +41,8 @@ class Storage:
             os.fsencode(self.folder or ""),
             torch.get_num_threads(),
         )
+        # Makes backward passes on several threads take turns at the gradients and the anchors.
+        self.backward_lock = threading.Lock()
         # The interpreter does not destroy every object at exit, and files must not stay behind.
         weakref.finalize(self, _close, self.tables, os.getpid())
 
