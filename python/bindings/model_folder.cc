@@ -62,7 +62,9 @@ DraftHandle BeginDraft(const nb::bytes& staged, const std::vector<TrainedTable>&
 nb::dict CommitDraft(const DraftHandle& handle, const std::string& unknown_ids) {
   using enum TableConfig::UnknownIds;
   ModelFolderDraft& draft = *handle.get();
-  draft.SetUnknownKeys(unknown_ids == "random" ? kRandom : unknown_ids == "zeros" ? kZeros : kError);
+  draft.SetUnknownKeys(unknown_ids == "random"  ? kRandom
+                       : unknown_ids == "zeros" ? kZeros
+                                                : kError);
   return DescribeStoredGeneration(Call([&] { return draft.Commit(); }));
 }
 

@@ -275,7 +275,7 @@ def _given_table(name: str, value: Any, allowed: Sequence[str]) -> dict[str, Any
             raise InvalidArgumentError(
                 f"table '{name}': {field!r} is not one of {', '.join(map(repr, allowed))}"
             )
-    table = {"name": name, "width": operator.index(fields.get("width") or 0)}
+    table: dict[str, Any] = {"name": name, "width": operator.index(fields.get("width") or 0)}
     if table["width"] < 0:
         raise InvalidArgumentError(f"table '{name}': width must be positive")
     for field, rank in {"rows": 2, "keys": 1, "state": 2, "delete": 1}.items():
@@ -292,10 +292,10 @@ def _shards(value: Any, rank: int) -> Sequence[Any]:
     """Tells a list of shards from a list that spells out one array of this rank."""
     if value is None:
         return []
-    if isinstance(value, list | tuple) and value:
-        if all(_is_path(each) or getattr(each, "ndim", 0) >= rank for each in value):
-            return value
-    return [value]
+    if not isinstance(value, list | tuple) or not value:
+        return [value]
+    are_shards = all(_is_path(each) or getattr(each, "ndim", 0) >= rank for each in value)
+    return value if are_shards else [value]
 
 
 def _is_path(value: Any) -> bool:

@@ -43,6 +43,12 @@ python_test(
 
 python_test(
     name = "torch_export_test",
-    args = ["$(rootpath //tools:larder-serve)", "$(rootpath //tools:larder-ctl)"],
-    data = ["//tools:larder-serve", "//tools:larder-ctl"],
+    args = [
+        "$(rootpath //tools:larder-serve)",
+        "$(rootpath //tools:larder-ctl)",
+    ],
+    data = [
+        "//tools:larder-ctl",
+        "//tools:larder-serve",
+    ],
 )

@@ -89,8 +89,8 @@ class Recorder:
         kind = "Embedding" if call.form.mode is None else "EmbeddingBag"
         node_type = self.node_types.setdefault(call.form, f"{kind}{len(self.node_types)}")
         inputs = [each for each in (call.ids, call.offsets, call.weights) if each is not None]
-        if torch.jit.is_tracing():  # type: ignore[attr-defined,no-untyped-call]
-            return _TracedNode.apply(node_type, call, *inputs)  # type: ignore[no-any-return,no-untyped-call]
+        if torch.jit.is_tracing():
+            return _TracedNode.apply(node_type, call, *inputs)
         if torch.compiler.is_exporting():
             return torch.onnx.ops.symbolic(
                 f"{DOMAIN}::{node_type}",
@@ -104,7 +104,7 @@ class Recorder:
 
 
 def _save_parameters(module: nn.Module, *arguments: Any) -> None:
-    nn.Module._save_to_state_dict(module, *arguments)  # type: ignore[no-untyped-call]
+    nn.Module._save_to_state_dict(module, *arguments)
 
 
 class _EmbeddingStandIn(Embedding):
@@ -122,7 +122,7 @@ class _BagStandIn(EmbeddingBag):
         if (input.dim(), None if offsets is None else offsets.dim()) not in ((1, 1), (2, None)):
             raise InvalidArgumentError("a bag takes 1-D ids and 1-D offsets, or 2-D ids alone")
         # Comparing the shapes also tells the exporter that they vary together.
-        if per_sample_weights is not None and not torch.jit.is_tracing():  # type: ignore[attr-defined,no-untyped-call]
+        if per_sample_weights is not None and not torch.jit.is_tracing():
             self._check_weights(input, per_sample_weights)
         result: Tensor = self._look_up(
             input,
