@@ -11,7 +11,6 @@ from larder._core import trainable
 from larder.errors import FailedPreconditionError, UnimplementedError
 from larder.torch._table import Table
 
-
 # Tables, each with the gradient of one of its lookups as `Tables.add_gradients` takes it.
 _Gradients: TypeAlias = list[tuple[Table, Any]]
 

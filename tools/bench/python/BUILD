@@ -2,6 +2,19 @@ load("//base/build_defs:cc.bzl", "larder_library")
 load("//tools/bench:embed.bzl", "embedded_python")
 
 larder_library(
+    name = "python_packages",
+    srcs = ["python_packages.cc"],
+    hdrs = ["python_packages.h"],
+    visibility = ["//tools/bench:__subpackages__"],
+    deps = [
+        "//flow/io/formats:text",
+        "//tools/bench:options",
+        "//tools/bench/harness",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+larder_library(
     name = "python",
     srcs = [
         "python_suites.cc",
@@ -11,6 +24,7 @@ larder_library(
     hdrs = ["python_suites.h"],
     visibility = ["//tools:__pkg__"],
     deps = [
+        ":python_packages",
         "//base:status",
         "//flow/io/formats:text",
         "//tools/bench:options",

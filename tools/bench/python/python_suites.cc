@@ -1,6 +1,7 @@
 #include "tools/bench/python/python_suites.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -15,6 +16,7 @@
 #include "tools/bench/cached/placement.h"
 #include "tools/bench/harness/jobs.h"
 #include "tools/bench/harness/measure.h"
+#include "tools/bench/python/python_packages.h"
 #include "tools/bench/workloads/workloads.h"
 
 namespace larder {
@@ -29,15 +31,6 @@ constexpr const char* kTimePredict =
 // The requests have this many batches of the largest size.
 constexpr int64_t kLargeBatches = 100;
 constexpr int64_t kMaxCalls = 20'000;
-
-// Returns a table that says what is missing, if the Python cannot import these packages.
-std::optional<TextTable> UnlessPythonHas(const BenchOptions& options, std::string_view packages) {
-  const std::string script = absl::StrCat("import ", packages);
-  if (!options.python.empty() &&
-      RunJob({"env", "ORT_DISABLE_TELEMETRY=1", options.python, "-c", script}).ok())
-    return std::nullopt;
-  return TextTable{{"Not measured"}, {absl::StrCat("--python must be able to ", script)}};
-}
 
 absl::StatusOr<double> NumberIn(std::string_view text) {
   double number = 0;
@@ -120,11 +113,10 @@ absl::StatusOr<TextTable> PredictSuite(const BenchOptions& options) {
                                   absl::StrCat(options.seconds)}));
   TextTable table = {{"Table", "run, rows a second", "predict", "Share"}};
   for (const std::string_view line : absl::StrSplit(job.out, '\n', absl::SkipEmpty())) {
-    std::vector<std::string>& row = table.emplace_back(absl::StrSplit(line, '\t'));
-    row.resize(3);
-    LARDER_ASSIGN_OR_RETURN(const double run, NumberIn(row[1]));
-    LARDER_ASSIGN_OR_RETURN(const double predict, NumberIn(row[2]));
-    row.push_back(FormatPercent(predict / run));
+    const std::array<std::string, 3> cells = absl::StrSplit(line, '\t');
+    LARDER_ASSIGN_OR_RETURN(const double run, NumberIn(cells[1]));
+    LARDER_ASSIGN_OR_RETURN(const double predict, NumberIn(cells[2]));
+    table.push_back({cells[0], cells[1], cells[2], FormatPercent(predict / run)});
   }
   return table;
 }

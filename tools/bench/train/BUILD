@@ -19,6 +19,7 @@ larder_library(
         "//flow/synthetic:dlrm",
         "//tools/bench:options",
         "//tools/bench/harness",
+        "//tools/bench/python:python_packages",
         "//tools/bench/workloads",
         "//tools/cli",
         "@abseil-cpp//absl/status:statusor",

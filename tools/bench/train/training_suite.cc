@@ -15,6 +15,7 @@
 #include "flow/synthetic/dlrm.h"
 #include "tools/bench/harness/jobs.h"
 #include "tools/bench/harness/measure.h"
+#include "tools/bench/python/python_packages.h"
 #include "tools/bench/workloads/workloads.h"
 #include "tools/cli/process.h"
 
@@ -206,7 +207,7 @@ absl::StatusOr<TextTable> TrainingSuite(const BenchOptions& options) {
 }
 
 absl::StatusOr<TextTable> TorchModulesSuite(const BenchOptions& options) {
-  if (options.python.empty()) return TextTable{{"Not run"}, {"It needs --python"}};
+  if (const auto missing = UnlessPythonHas(options, "larder.torch, onnx")) return *missing;
   LARDER_ASSIGN_OR_RETURN(const Workloads workloads, Workloads::Create(options));
   TextTable table = {
       {"Case", "Tables", "Rows a second", "Against PyTorch", "Budget MiB", "Peak RSS MiB"}};
