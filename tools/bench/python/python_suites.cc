@@ -111,7 +111,8 @@ absl::StatusOr<TextTable> PredictSuite(const BenchOptions& options) {
                           RunJob({options.python, "-c", kTimePredict, dlrm.model, dlrm.requests,
                                   absl::StrCat(dlrm.batch_size), absl::StrCat(options.threads),
                                   absl::StrCat(options.seconds)}));
-  TextTable table = {{"Table", "run, rows a second", "predict", "Share"}};
+  TextTable table;
+  table.push_back({"Table", "run, rows a second", "predict", "Share"});
   for (const std::string_view line : absl::StrSplit(job.out, '\n', absl::SkipEmpty())) {
     const std::array<std::string, 3> cells = absl::StrSplit(line, '\t');
     LARDER_ASSIGN_OR_RETURN(const double run, NumberIn(cells[1]));
