@@ -4,6 +4,7 @@ mypy's stubtest cannot check this, because it does not take nanobind's functions
 """
 
 import ast
+import re
 import types
 import unittest
 from pathlib import Path
@@ -36,8 +37,14 @@ def count_parameters(function):
 
 
 def parameter_counts(function):
-    """Counts for each overload. nanobind's signatures have placeholders for default values."""
-    texts = [text.replace("\\=", "_").replace("\\", "_") for text, *_ in function.__nb_signature__]
+    """Counts for each overload. nanobind's signatures are not quite Python.
+
+    They have placeholders for default values, and keywords in the brackets of an array's type.
+    """
+    texts = [
+        re.sub(r"ndarray\[[^]]*\]", "ndarray", text).replace("\\=", "_").replace("\\", "_")
+        for text, *_ in function.__nb_signature__
+    ]
     return {count_parameters(ast.parse(f"{text}: ...").body[0]) for text in texts}
 
 

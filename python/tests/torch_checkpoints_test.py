@@ -13,11 +13,12 @@ import tempfile
 import unittest
 from pathlib import Path
 
-import larder
-import larder.torch as lt
 import torch
 from torch import nn
 from torch.testing import assert_close
+
+import larder
+import larder.torch as lt
 
 PROBE = torch.arange(500).view(-1, 2)
 

@@ -4,11 +4,12 @@ import itertools
 import unittest
 import warnings
 
-import larder
-import larder.torch as lt
 import torch
 from torch import nn
 from torch.testing import assert_close
+
+import larder
+import larder.torch as lt
 
 ROWS, WIDTH = 40, 11
 # Larder's optimizer, PyTorch's, and their options.

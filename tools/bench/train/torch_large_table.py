@@ -11,8 +11,9 @@ import sys
 import time
 from pathlib import Path
 
-import larder.torch
 import torch
+
+import larder.torch
 
 IDS_PER_BAG = 5
 

@@ -109,10 +109,11 @@ struct ExportedStream {
     if (at_end) return error_code;
     absl::StatusOr<std::optional<ArrowData>> next = stream.next();
     at_end = !next.ok() || !next->has_value();
-    if (!at_end) ExportArrow(**std::move(next), out);
-    if (at_end && !next.ok()) {
+    if (!next.ok()) {
       error = next.status().message();
       error_code = absl::IsInvalidArgument(next.status()) ? EINVAL : EIO;
+    } else if (!at_end) {
+      ExportArrow(**std::move(next), out);
     }
     return error_code;
   }
