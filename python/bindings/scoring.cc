@@ -16,6 +16,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "base/trace.h"
+#include "flow/io/batches/input_values.h"
 #include "flow/model/report/timeline.h"
 #include "flow/model/score/tensor_matcher.h"
 #include "flow/model/service/service.h"
@@ -114,7 +115,7 @@ struct Inputs {
       const size_t position = ValueOrRaise(matcher.Take(NameIn(name)));
       const TensorSpec& spec = signature.inputs[position];
       try {
-        tensors[position] = WithSignedKeys(spec, arrays.emplace_back(value, spec.type).tensor());
+        tensors[position] = TensorFor(spec, value);
       } catch (const nb::python_error& error) {
         if (!error.matches(PyExc_Exception) || error.matches(PyExc_MemoryError)) throw;
         ValueOrRaise(absl::InvalidArgumentError(
@@ -122,6 +123,18 @@ struct Inputs {
       }
     }
     ValueOrRaise(matcher.CheckComplete());
+  }
+
+  // A list reaches a float32 input by way of float64, where an id that would be rounded shows.
+  Tensor TensorFor(const TensorSpec& spec, nb::handle value) {
+    const bool is_list = nb::isinstance<nb::list>(value) || nb::isinstance<nb::tuple>(value);
+    if (!is_list || spec.type != DType::kFloat32 || spec.holds_ids.empty())
+      return WithSignedKeys(spec, arrays.emplace_back(value, spec.type).tensor());
+    const Tensor& wide = arrays.emplace_back(value, DType::kFloat64).tensor();
+    const auto row_of = [&](int64_t element) {
+      return element / (wide.element_count() / wide.shape()[0]);
+    };
+    return ValueOrRaise(ConvertForInput(wide, spec, row_of));
   }
 
   std::vector<Array> arrays;

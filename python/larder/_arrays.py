@@ -29,7 +29,8 @@ def _from_list(value: Any, dtype: Any) -> Any:
         array = np.array(value, dtype)
     except (OverflowError, TypeError, ValueError) as error:
         raise InvalidArgumentError(f"not an array of {dtype}: {error}") from None
-    # NumPy would cut 1.5 down to the id 1.
-    if dtype.kind != "f" and not (array == np.array(value, object)).all():
+    # NumPy would cut 1.5 down to the id 1, and turn None into NaN.
+    given = np.array(value, object)
+    if (np.equal(given, None) if dtype.kind == "f" else array != given).any():
         raise InvalidArgumentError(f"not an array of {dtype}: some values would change")
     return array

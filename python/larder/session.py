@@ -11,6 +11,7 @@ from typing import Any
 from larder import _core, frames, options
 from larder.descriptions import GenerationInUse, ModelMetadata, NodeArg, TableStats
 from larder.errors import Error, InvalidArgumentError
+from larder.store import Generation
 
 Path = str | os.PathLike[str]
 
@@ -36,7 +37,7 @@ class InferenceSession:
         config: Path | None = None,
         store: str | None = None,
         store_namespace: str | None = None,
-        generation: int | None = None,
+        generation: int | Generation | None = None,
         store_timeout_ms: int | None = None,
         follow_updates: bool = False,
         cache_dir: Path | None = None,
@@ -51,6 +52,10 @@ class InferenceSession:
         number of bytes, or text such as "2GiB" or "10%".
         """
         self._options = sess_options or options.SessionOptions()
+        if isinstance(generation, Generation):
+            if store_namespace not in (None, generation.store_namespace):
+                raise InvalidArgumentError(f"generation {generation} is not in {store_namespace!r}")
+            store_namespace, generation = generation.store_namespace, generation.number
         given = {
             "device": device,
             "threads": threads,

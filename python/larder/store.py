@@ -7,7 +7,7 @@ import functools
 import operator
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -168,12 +168,12 @@ class Store:
         """
         given = _given_tables(tables, ("rows", "keys", "width", "delete"))
         return _announce(
-            self._store.update(given, _number(generation), _path(model), allow_non_finite)
+            self._store.update(given, self._number(generation), _path(model), allow_non_finite)
         )
 
     def compact(self, generation: int | Generation | None = None) -> Generation:
         """Publishes a copy without layers, unless there is one, and returns that copy."""
-        return _announce(self._store.compact(_number(generation)))
+        return _announce(self._store.compact(self._number(generation)))
 
     def generations(self, *, all_namespaces: bool = False) -> list[Generation]:
         """Returns the generations, oldest first, including any that are unfinished or damaged."""
@@ -181,11 +181,11 @@ class Store:
 
     def generation(self, generation: int | Generation | None = None) -> Generation:
         """Returns the generation with this number, or else the pinned or the newest."""
-        return generation_from(self._store.generation(_number(generation)))
+        return generation_from(self._store.generation(self._number(generation)))
 
     def pin(self, generation: int | Generation) -> None:
         """Holds the namespace's readers at a generation, which rolls back the later ones."""
-        self._store.pin(operator.index(generation))
+        self._store.pin(self._number(generation))
 
     def unpin(self) -> None:
         """Lets readers use the newest generation again."""
@@ -203,7 +203,7 @@ class Store:
             return self._store.drop_all_but(operator.index(keep_newest))
         if generation is None or keep_newest is not None:
             raise InvalidArgumentError("name what to drop with either generation or keep_newest")
-        number = operator.index(generation)
+        number = self._number(generation)
         if carriers := self._store.drop(number):
             message = f"the rows of {self._namespace}/{number} are still carried by {carriers}"
             warnings.warn(message, RuntimeWarning, stacklevel=2)
@@ -214,7 +214,7 @@ class Store:
 
         The default is the pinned generation, or else the newest.
         """
-        return generation_from(self._store.export(os.fsencode(folder), _number(generation)))
+        return generation_from(self._store.export(os.fsencode(folder), self._number(generation)))
 
     def export_arrays(
         self, tables: Sequence[str] | None = None, *, generation: int | Generation | None = None
@@ -226,7 +226,15 @@ class Store:
         if isinstance(tables, str):
             raise TypeError(f"tables must be a list, as in [{tables!r}]")
         names = None if tables is None else list(tables)
-        return self._store.export_arrays(names, _number(generation))
+        return self._store.export_arrays(names, self._number(generation))
+
+    def _number(self, generation: int | Generation | None) -> int:
+        """Each namespace counts its own generations. The number 0 chooses the default."""
+        if isinstance(generation, Generation) and generation.store_namespace != self._namespace:
+            raise InvalidArgumentError(
+                f"generation {generation} is not in this Store's namespace, {self._namespace!r}"
+            )
+        return 0 if generation is None else operator.index(generation)
 
     def __repr__(self) -> str:
         return f"Store({self._uri!r}, {self._namespace!r})"
@@ -252,10 +260,6 @@ def _announce(published: tuple[dict[str, Any], list[str]]) -> Generation:
 
 def _path(path: Path | None) -> bytes:
     return b"" if path is None else os.fsencode(path)
-
-
-def _number(generation: int | Generation | None) -> int:
-    return 0 if generation is None else operator.index(generation)
 
 
 def _given_tables(tables: Mapping[str, Any], allowed: Sequence[str]) -> list[dict[str, Any]]:
@@ -309,7 +313,9 @@ def _shard(value: Any, rank: int) -> Any:
         value = value.detach()
     if rank == 2:
         return as_plain_array(value, "float32")
-    if isinstance(value, list | tuple | set | frozenset | range):
+    if isinstance(value, list | tuple | Set | range):
+        if any(isinstance(key, bool) for key in value):
+            raise ValueError("keys are integers, not a mask of booleans")
         return _as_keys([operator.index(key) for key in value])
     return as_plain_array(value, "")
 

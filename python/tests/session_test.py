@@ -114,6 +114,18 @@ class Run(unittest.TestCase):
         self.assertEqual(session.run(None, {"x": [3]})[0], 6)
         self.assertEqual(session.run(None, {"x": [3], "scale": [5]})[0], 15)
 
+    def test_never_rounds_an_id_in_a_list_for_a_float_input(self):
+        graph = """(float[n] x) => (float[n, 8] rows) {
+            ids = Cast<to = 7>(x)
+            rows = Gather(table, ids)
+        }"""
+        session = larder.InferenceSession(save(make_model(graph, table=ROWS)))
+        assert_array_equal(session.run(None, {"x": [7, 9.0]})[0], ROWS[[7, 9]])
+        with self.assertRaisesRegex(ValueError, "'x': row 1: 16777217 is an id"):
+            session.run(None, {"x": [7, 2**24 + 1]})
+        with self.assertRaisesRegex(ValueError, "'x'.*would change"):
+            session.run(None, {"x": [None]})
+
     def test_names_the_cause_of_a_refusal(self):
         for names, feed, error, words in [
             (None, {}, ValueError, "input 'ids' is missing"),

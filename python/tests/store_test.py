@@ -260,6 +260,18 @@ class EmbeddedStoreTest(EachStore, unittest.TestCase):
         self.assertTrue((self.folder / "here/prod/1").is_dir())
         self.assertEqual(pickle.loads(pickle.dumps(store)).generations(), [first])
 
+    def test_refuses_a_generation_of_another_namespace(self):
+        rows = {"items": np.ones((2, 2), np.float32)}
+        own = self.store.import_arrays(rows)
+        other = larder.Store(self.store.uri, "other").import_arrays(rows)
+        with self.assertRaisesRegex(ValueError, "other/1 is not in"):
+            self.session("model.onnx", generation=other)
+        self.assertEqual(other.number, own.number)
+        for method in (self.store.drop, self.store.pin, self.store.compact, self.store.generation):
+            with self.assertRaisesRegex(ValueError, "other/1 is not in"):
+                method(other)
+        self.assertEqual(self.store.generations(), [own])
+
     def test_copies_no_array(self):
         rows, keys = np.ones((200_000, 8), np.float32), np.arange(200_000, dtype=np.uint64)
         tracemalloc.start()

@@ -152,6 +152,51 @@ class CheckpointTest(unittest.TestCase):
             del model, optimizers
             self.assert_has_taken(train(twin, its_optimizers, range(2, 4)), 4)
 
+    def test_a_subclass_keeps_its_own_weights_and_its_own_forward(self):
+        class Scaled(larder.torch.Embedding):
+            def __init__(self):
+                super().__init__(5, 2)
+                self.scale = torch.nn.Parameter(torch.rand(1))
+                self.layer = torch.nn.Linear(2, 2)
+
+            def forward(self, ids):
+                return self.layer(super().forward(ids)) * self.scale
+
+        first, second = (larder.torch.EmbeddingCollection({"a": Scaled()}) for _ in range(2))
+        second.load_state_dict(first.state_dict())
+        ids = torch.tensor([1, 4])
+        self.assertTrue(torch.equal(second({"a": ids})["a"], first["a"](ids)))
+
+    def test_a_new_optimizer_starts_afresh_on_a_copy(self):
+        def step(table):
+            before = table.read_rows()
+            optimizer = larder.torch.Adagrad(table, lr=1)
+            table.zero_grad()
+            table(torch.tensor([0])).sum().backward()
+            optimizer.step()
+            return (before - table.read_rows()).item()
+
+        table = larder.torch.Embedding(1, 1)
+        self.assertAlmostEqual(step(table), step(copy.deepcopy(table)), places=5)
+
+    def test_autograd_grad_adds_to_no_gradient(self):
+        table = larder.torch.Embedding(1, 1)
+        loss = table(torch.tensor([0])).sum()
+        with self.assertRaisesRegex(NotImplementedError, "autograd.grad"):
+            torch.autograd.grad(loss, [*table.parameters()], retain_graph=True, allow_unused=True)
+        loss.backward()
+        self.assertEqual(table.gradient()[1].item(), 1)
+
+    def test_an_averaged_copy_is_refused_until_it_is_loaded(self):
+        table, ids = larder.torch.Embedding(5, 2), torch.tensor([1])
+        averaged = torch.optim.swa_utils.AveragedModel(table)
+        table.write_rows(ids, [[3.0, 4.0]])
+        averaged.update_parameters(table)
+        with self.assertRaisesRegex(NotImplementedError, "AveragedModel"):
+            averaged(ids)
+        averaged.module.load_state_dict(table.state_dict())
+        self.assertEqual(averaged(ids).tolist(), [[3, 4]])
+
     def test_an_optimizers_state_dict_continues_its_state(self):
         model = Model()
         old, new = optimizers_of(model), lt.SparseAdam(model, lr=7)

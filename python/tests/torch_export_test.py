@@ -277,6 +277,8 @@ class ExportTest(unittest.TestCase):
     def test_the_server_never_pairs_one_exports_weights_with_anothers_rows(self):
         model, feed = Ranker(), Ranker.feed(4)
         self.export(model, feed, external_data=True, **QUICK)
+        other_models_weights = self.folder / "model-v1.onnx.data"
+        other_models_weights.touch()
         old = expected(model, feed)
         session = larder.InferenceSession(self.path, follow_updates=True)
         flags = ["--model_name=m", "--http_port=0", "--grpc_port=-1", "--poll_interval_ms=1"]
@@ -317,6 +319,7 @@ class ExportTest(unittest.TestCase):
             train(model, feed)
         post("repository/models/m/load", {})
         assert_same(served(), new)
+        other_models_weights.unlink()
         self.assertEqual(len(list(self.folder.glob("*.data"))), 1)
 
         store = larder.Store(f"rocksdb:{self.folder}/rows")
@@ -430,6 +433,8 @@ class ExportTest(unittest.TestCase):
         for kind, options in ((Reshaped, QUICK), (Divided, {})):
             with self.assertRaisesRegex(larder.FailedPreconditionError, "on a larger batch"):
                 export(kind(ROWS, WIDTH), ids, self.folder, **options)
+        with self.assertRaisesRegex(larder.FailedPreconditionError, "on a larger batch"):
+            export(Divided(ROWS, WIDTH), ids.repeat(1000), self.folder, **QUICK)
         self.assertFalse(self.path.exists())
         self.assertEqual(larder.Store(f"rocksdb:{self.folder}/rows").generations(), [])
         export(Divided(ROWS, WIDTH), ids, self.folder, dynamic_axes={}, **QUICK)

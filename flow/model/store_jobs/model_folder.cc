@@ -8,7 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "base/atomic_file.h"
 #include "base/file.h"
 #include "base/folder.h"
@@ -25,8 +27,11 @@ namespace {
 constexpr char kModelName[] = "model.onnx";
 constexpr char kStoreUri[] = "rocksdb:rows";
 
+// Old files of such names are removed, so the name must not be one that a person would choose.
 bool IsDataName(std::string_view name) {
-  return name.starts_with("model-") && name.ends_with(".data");
+  constexpr size_t kDigits = 32;
+  return absl::ConsumePrefix(&name, "model-") && absl::ConsumeSuffix(&name, ".data") &&
+         name.size() == kDigits && std::ranges::all_of(name, absl::ascii_isxdigit);
 }
 
 // A table under its name in the store, with the row of its `zero_id`.

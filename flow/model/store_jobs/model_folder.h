@@ -1,7 +1,7 @@
 // Writes a folder that can be served as it is, wherever it is moved:
 //
 //   model.onnx     The model, with a stand-in for each table.
-//   model-*.data   Its external data, if it has any.
+//   model-*.data   Its external data, if it has any. The * is 32 hexadecimal digits.
 //   larder.txtpb   Its config, which makes the stand-ins placeholders.
 //   rows/          An embedded store, with a generation for each model that was written here.
 //

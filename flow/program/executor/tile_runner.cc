@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <thread>
 #include <utility>
 
 #include "base/numbers/rounding.h"
@@ -67,6 +68,7 @@ absl::Status TileRunner::Run(const Frame& batch, int64_t tile_rows, const Lookup
   const int64_t workers = std::min<int64_t>(tiles, machine_.pool->size());
   LARDER_RETURN_IF_ERROR(AddWorkers(workers));
   std::atomic<int64_t> next = 0;
+  const std::thread::id caller = std::this_thread::get_id();
   machine_.pool->ParallelFor(workers, [&](int64_t index) {
     Worker& worker = *workers_[index];
     worker.bound_rows = 0;
@@ -74,8 +76,7 @@ absl::Status TileRunner::Run(const Frame& batch, int64_t tile_rows, const Lookup
     worker.failure = absl::OkStatus();
     for (int64_t tile = next++; tile < tiles; tile = next++) {
       const RowRange range{tile * tile_rows, std::min((tile + 1) * tile_rows, rows), rows};
-      // The first worker runs on the caller's thread.
-      if (index == 0) worker.failure = control.CheckNotStopped();
+      if (std::this_thread::get_id() == caller) worker.failure = control.CheckNotStopped();
       if (worker.failure.ok()) worker.failure = RunTile(worker, batch, range, stage);
       if (worker.failure.ok()) continue;
       worker.failed_tile = tile;

@@ -33,10 +33,13 @@ class GradientMirror:
         self._index = index
         self._norm = 0.0
         self.is_applied = True
+        # The anchor's count of changes, for a copy of a table that has not been trained itself.
+        self._version_when_copied: int | None = None
 
     def show(self, anchor: nn.Parameter, norm: float) -> None:
         """Gives the anchor a gradient that stands for a table's gradient of this norm."""
         self._norm = norm
+        self._version_when_copied = None
         anchor.grad = torch.from_numpy(np.array((norm, _MARKER), np.float32))
 
     def follow(self, anchor: nn.Parameter) -> float:
@@ -60,6 +63,24 @@ class GradientMirror:
             self._tables.scale_gradient(self._index, factor)
             self.show(anchor, self._norm * abs(factor))
         return self._norm
+
+    def watch_copy(self, anchor: nn.Parameter) -> None:
+        """Call it when the table has become a copy of another table."""
+        self._version_when_copied = None if anchor.is_inference() else anchor._version
+
+    def check_copy(self, anchor: nn.Parameter, table: Any) -> None:
+        """Refuses a copy whose model has been averaged with another, which left the rows behind."""
+        if self._version_when_copied is not None and anchor._version != self._version_when_copied:
+            raise UnimplementedError(
+                f"{table} is a copy whose parameters were changed in place, as by AveragedModel; "
+                "that cannot reach a Larder table's rows, so use load_state_dict, or average only "
+                "larder.torch.dense_parameters"
+            )
+
+    def notice_load(self, anchor: nn.Parameter) -> None:
+        """Call it when the table's rows have been loaded, which brings a copy up to date."""
+        if self._version_when_copied is not None:
+            self.watch_copy(anchor)
 
     def notice_other_optimizer(self, anchor: nn.Parameter, table: Any) -> None:
         """Undoes a step that one of PyTorch's optimizers took on the anchor."""

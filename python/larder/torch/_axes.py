@@ -85,11 +85,12 @@ class DefaultAxes:
                 varying.update(range(ids.dim()))
         axes = {axis: f"{name}_length" + (f"_{axis}" if axis > 1 else "") for axis in varying}
         is_batch = len(tensor) == self._batch_size and not (index in self._lists and last == 0)
+        is_one_of_many = self._batch_size is not None and not is_batch
         axes[0] = _BATCH if is_batch else f"{name}_count"
         if last > 0 and index in self._starts and tensor.shape[last] == self._batch_size:
             # The offsets of several tables, stacked.
             axes.update({0: f"{name}_count", last: _BATCH})
-        elif len(tensor) == 1 and not is_batch and not (index in self._lists and last == 0):
+        elif len(tensor) == 1 and is_one_of_many and not (index in self._lists and last == 0):
             # All rows share this input, as many items share one user.
             del axes[0]
         return axes

@@ -14,6 +14,9 @@ from larder.torch._table import Table, load_tables
 # A table's ids, or all the arguments of its `forward`.
 Input: TypeAlias = Tensor | Sequence[Tensor | None]
 
+# A subclass that has a `forward` of its own must be called by itself.
+_PLAIN_FORWARDS = (Embedding.forward, EmbeddingBag.forward)
+
 
 class EmbeddingCollection(nn.Module):
     """Makes tables share one cache and one folder.
@@ -99,7 +102,8 @@ class EmbeddingCollection(nn.Module):
             (table, (each,) if isinstance(each, Tensor) else each)
             for table, each in zip(tables, inputs, strict=True)
         ]
-        if not self._is_intact():
+        is_plain = all(type(table).forward in _PLAIN_FORWARDS for table in tables)
+        if not (is_plain and self._is_intact()):
             return [table(*arguments) for table, arguments in calls]
         return look_up([table._lookup(*arguments) for table, arguments in calls])
 

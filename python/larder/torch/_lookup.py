@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
+from torch.autograd.graph import get_gradient_edge
 
 from larder._core import trainable
 from larder.errors import FailedPreconditionError, UnimplementedError
@@ -47,6 +48,7 @@ def _look_up(lookups: Sequence[Lookup]) -> list[Tensor]:
                 f"{each.table} stays float32 and on the CPU, and cannot become {anchor.dtype} on "
                 f"{anchor.device}; convert the model's other modules one by one"
             )
+        each.table._mirror.check_copy(anchor, each.table)
     weights = [each.weights for each in lookups]
     weights_train = any(each is not None and each.requires_grad for each in weights)
     if not torch.is_grad_enabled() or not (weights_train or any(a.requires_grad for a in anchors)):
@@ -92,7 +94,23 @@ def _as_matrix(gradient: Tensor) -> Any:
     return _array(matrix)
 
 
+def _gets_gradient(anchor: Tensor) -> bool:
+    """Whether the running backward pass is one that adds to this parameter's gradient."""
+    try:
+        return bool(torch._C._will_engine_execute_node(get_gradient_edge(anchor).node))
+    except RuntimeError:
+        raise UnimplementedError(
+            "torch.autograd.grad cannot return a Larder table's gradient; pass it "
+            "larder.torch.dense_parameters, or call backward and then the table's gradient()"
+        ) from None
+
+
 def _accumulate(gradients: _Gradients) -> None:
+    gradients = [
+        (table, each)
+        for table, each in gradients
+        if table.anchor.requires_grad and _gets_gradient(table.anchor)
+    ]
     if not gradients:
         return
     storage = gradients[0][0]._storage

@@ -22,6 +22,7 @@ UNIT_VARIANCE = math.sqrt(3)
 # A table's key in a state_dict, and the key that torch.nn's modules use.
 _ROWS = "rows"
 _WEIGHT = "weight"
+_ANCHOR = "anchor"
 # Takes the place of a state_dict's entry once a collection has loaded the entry.
 _LOADED = object()
 
@@ -140,12 +141,15 @@ class Table(nn.Module):
 
     def __getstate__(self) -> dict[str, Any]:
         state: dict[str, Any] = super().__getstate__()
-        del state["_mirror"], state["_stepped_by"], state["_uncopied"]
+        del state["_mirror"], state["_uncopied"]
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         self._attach(self._storage, self._index)
+        self._mirror.watch_copy(self.anchor)
+        # Only an optimizer that was copied along with the table goes on with the table's state.
+        self._stepped_by: object = state["_stepped_by"]
 
     def _attach(self, storage: Storage, index: int) -> None:
         self._storage = storage
@@ -153,7 +157,7 @@ class Table(nn.Module):
         self._mirror = GradientMirror(storage.tables, index)
         self._uncopied = UncopiedEntries()
         # Identifies the optimizer that took the last step, unless the rows were loaded since.
-        self._stepped_by: object = None
+        self._stepped_by = None
 
     def _as_weights(self, weight: Any) -> Any:
         if isinstance(weight, Tensor):
@@ -167,6 +171,9 @@ class Table(nn.Module):
         return np.ascontiguousarray(weight)
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        # A subclass may have parameters and buffers of its own.
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        del destination[prefix + _ANCHOR]
         saved = self._storage.tables.save(self._index)
         destination[prefix + _ROWS] = torch.from_numpy(saved)
         if prefix:
@@ -185,7 +192,12 @@ class Table(nn.Module):
         key = _key_in(state_dict, prefix)
         if key is None:
             missing_keys.append(prefix + _ROWS)
-        unexpected_keys += [each for each in state_dict if each.startswith(prefix) and each != key]
+        others = {name: value for name, value in state_dict.items() if name != key}
+        super()._load_from_state_dict(
+            others, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs
+        )
+        if prefix + _ANCHOR in missing_keys:
+            missing_keys.remove(prefix + _ANCHOR)
         load_tables({prefix: self}, state_dict)
 
 
@@ -204,6 +216,7 @@ def load_tables(tables: Mapping[str, Table], state_dict: dict[str, Any]) -> None
     storage.tables.load(sources)
     for key, table in wanted.items():
         table._stepped_by = None
+        table._mirror.notice_load(table.anchor)
         table._uncopied.outdate(current=sources[table._index])
         state_dict[key] = _LOADED  # PyTorch passes a copy of the caller's dictionary.
 

@@ -4,6 +4,7 @@ Both of PyTorch's exporters can turn one of the example's sizes into a constant 
 the check also tries a batch with other sizes.
 """
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -18,6 +19,8 @@ from larder.torch._stand_ins import Call
 
 # Wide enough for another order of additions. The faults that are looked for are far larger.
 _TOLERANCE = 1e-3
+# Values such as -1e9 mask positions out, and say nothing of how large the other values are.
+_SMALLEST_MASK = 1e4
 _ADVICE = (
     "The exporter may have made a constant of a size or a value: use x.shape[0] in place of "
     "len(x), and neither loop over the batch nor branch on tensors in Python. dynamic_axes={} "
@@ -74,12 +77,17 @@ def _larger_batches(
     """Repeats the first element along the axes that vary, and then along fewer of them."""
     flat = [call for call in calls if call.offsets is not None]
     lists = example.sources_of([each for call in flat for each in (call.ids, call.weights)])
-    for skipped, only_batch in ((set(), False), (lists, False), (lists, True)):
+    # One more row would hide a constant batch size within the tolerance, if the batch is large.
+    inputs = zip(example.names, example.tensors, strict=True)
+    rows = min((len(each) for name, each in inputs if 0 in varying.get(name, [])), default=1)
+    choices: list[tuple[set[int], bool]] = [(set(), False), (lists, False), (lists, True)]
+    for more_rows, (skipped, only_batch) in itertools.product((rows // 4 + 1, 1), choices):
         tensors = []
         for index, (name, tensor) in enumerate(zip(example.names, example.tensors, strict=True)):
             for axis in [] if index in skipped else varying.get(name, []):
                 if tensor.shape[axis] > 0 and not (only_batch and axis > 0):
-                    tensor = torch.cat([tensor.narrow(axis, 0, 1), tensor], axis)
+                    copies = [tensor.narrow(axis, 0, 1)] * (more_rows if axis == 0 else 1)
+                    tensor = torch.cat([*copies, tensor], axis)
             tensors.append(tensor)
         yield tensors
 
@@ -106,9 +114,10 @@ def _find_fault(session: InferenceSession, trial: Trial) -> str | None:
             return f"'{output.name}' has the shape {list(found.shape)}, not {list(shape)}"
         if wanted is None:
             continue
-        scale = max(np.abs(wanted[np.isfinite(wanted)]).max(initial=0), _TOLERANCE)
-        tolerance = max(_TOLERANCE, 16 * float(np.finfo(found.dtype).eps)) * scale
-        differs = ~np.isclose(found, wanted, rtol=0, atol=tolerance, equal_nan=True)
+        sizes = np.abs(wanted)
+        scale = sizes.max(initial=_TOLERANCE, where=sizes < _SMALLEST_MASK)
+        tolerance = max(_TOLERANCE, 16 * float(np.finfo(found.dtype).eps))
+        differs = ~np.isclose(found, wanted, tolerance, tolerance * scale, equal_nan=True)
         if differs.any():
             return f"'{output.name}' has {found[differs][0]:g}, not {wanted[differs][0]:g}"
     return None
