@@ -27,6 +27,8 @@ _FOLDERS = {
     "//flow/model/...": ["//cache/function/...", "//flow/fallback", "//flow/graph/...", "//flow/io/row_files", "//flow/sched/..."],
     "//flow/conformance/...": ["//flow/model/...", "//flow/reference"],
     "//flow/serve/...": ["//flow/model/..."],
+    # These tests pass what the package writes to the binaries, and the reverse.
+    "//python/tests": ["//tools/..."],
     "//python/...": ["//flow/io/row_files", "//flow/model/..."],
     # The root package bundles the binaries, and the tools' tests try that bundle.
     "//tools/...": ["//", "//flow/io/row_files", "//flow/synthetic", "//flow/serve/...", "//python/..."],
