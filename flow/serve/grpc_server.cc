@@ -2,6 +2,8 @@
 
 #include <atomic>
 #include <chrono>
+#include <condition_variable>
+#include <cstdint>
 #include <mutex>
 #include <optional>
 #include <string_view>
@@ -35,11 +37,40 @@ constexpr int kHandshakeMilliseconds = 10'000;
 // Clients refuse a status whose message outgrows their limit on metadata.
 constexpr size_t kMaxErrorBytes = 2000;
 
+// Counts the calls that have begun, so that a server that stops can wait for them. Thread-safe.
+class OpenCalls {
+ public:
+  // False once the server is stopping. Otherwise End must follow.
+  bool Begin() {
+    const std::scoped_lock lock(mutex_);
+    if (!stopping_) ++count_;
+    return !stopping_;
+  }
+
+  void End() {
+    const std::scoped_lock lock(mutex_);
+    if (--count_ == 0) ended_.notify_all();
+  }
+
+  void StopAndWait() {
+    std::unique_lock lock(mutex_);
+    stopping_ = true;
+    ended_.wait(lock, [&] { return count_ == 0; });
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable ended_;
+  int64_t count_ = 0;
+  bool stopping_ = false;
+};
+
 // What all calls of one server share.
 struct CallEnvironment {
   const ServerState& server_state;
   const std::shared_ptr<EventEngine> engine =
       grpc_event_engine::experimental::GetDefaultEventEngine();
+  OpenCalls open_calls = {};
 };
 
 // Cancels a call whose request does not arrive in time.
@@ -146,7 +177,10 @@ class UnaryCall final : public grpc::ServerGenericBidiReactor {
     if (has_infer_ && std::chrono::system_clock::now() < context_.deadline()) infer_->Cancel();
   }
 
-  void OnDone() override { delete this; }
+  void OnDone() override {
+    if (has_begun_) environment_.open_calls.End();
+    delete this;
+  }
 
  private:
   std::string_view bytes() const {
@@ -154,6 +188,7 @@ class UnaryCall final : public grpc::ServerGenericBidiReactor {
   }
 
   absl::Status Screen() {
+    if (!has_begun_) return absl::UnavailableError("the server is stopping");
     const bool is_served = absl::ConsumePrefix(&method_, kGrpcService) && IsServed(method_);
     if (!is_served || !IsProbe(method_)) {
       const auto& metadata = context_.client_metadata();
@@ -212,6 +247,7 @@ class UnaryCall final : public grpc::ServerGenericBidiReactor {
   }
 
   CallEnvironment& environment_;
+  const bool has_begun_ = environment_.open_calls.Begin();
   grpc::GenericCallbackServerContext& context_;
   std::string_view method_;
   ReadTimer read_timer_;
@@ -252,7 +288,11 @@ class RunningServer final : public GrpcServer, private grpc::CallbackGenericServ
     server_ = builder.BuildAndStart();
   }
 
+  // Once it is shutting down, gRPC closes a connection as soon as its last reply is written, and
+  // the reset can overtake that reply. So the replies go first. Shutdown then has each client
+  // acknowledge a ping, which shows that the client has read them.
   ~RunningServer() override {
+    environment_.open_calls.StopAndWait();
     if (server_ != nullptr) server_->Shutdown();
   }
 
