@@ -122,6 +122,9 @@ absl::Status CheckSpec(const ReduceSpec& spec) {
   return RequireType(IsComputeType(spec.type), "Reduce", spec.type);
 }
 
+// TODO(attention)
+absl::Status CheckSpec(const AttentionSpec&) { return absl::OkStatus(); }
+
 absl::Status CheckSpec(const GatherSpec& spec) {
   if (spec.axis < 0 || spec.axis >= kMaxRank) {
     return absl::InvalidArgumentError(absl::StrCat("Gather has no axis ", spec.axis));
@@ -133,9 +136,15 @@ absl::Status CheckSpec(const TopKSpec& spec) {
   return RequireType(IsNumber(spec.type), "TopK", spec.type);
 }
 
+// TODO(retrieval)
+absl::Status CheckSpec(const RowProductSpec&) { return absl::OkStatus(); }
+
 absl::Status CheckSpec(const CumSumSpec& spec) {
   return RequireType(IsNumber(spec.type), "CumSum", spec.type);
 }
+
+// TODO(operators)
+absl::Status CheckSpec(const RecurrentSpec&) { return absl::OkStatus(); }
 
 absl::Status CheckSpec(const ScatterSpec& spec) {
   if (spec.op > ScatterOp::kMax) {
@@ -227,6 +236,9 @@ std::string_view BrokenRule(const NormalizeSpec&, Views inputs, const TensorView
   return IsFloatToFloat(inputs, output, 2) ? "" : "float32 x[rows, n] -> the same shape";
 }
 
+// TODO(attention)
+std::string_view BrokenRule(const AttentionSpec&, Views, const TensorView&) { return "a kernel"; }
+
 std::string_view BrokenRule(const GatherSpec& spec, Views inputs, const TensorView& output) {
   if (inputs.size() != 2 || spec.axis >= output.rank) return "data and indices that have its axis";
   if (!Is(inputs[1], DType::kInt64, output.shape())) return "int64 indices of the output's shape";
@@ -244,11 +256,17 @@ std::string_view BrokenRule(const TopKSpec& spec, Views inputs, const TensorView
   return suits ? "" : "x[outer, n, inner] of its type -> int64[outer, k, inner] with k <= n";
 }
 
+// TODO(retrieval)
+std::string_view BrokenRule(const RowProductSpec&, Views, const TensorView&) { return "a kernel"; }
+
 std::string_view BrokenRule(const CumSumSpec& spec, Views inputs, const TensorView& output) {
   const bool suits = inputs.size() == 1 && output.rank == 3 && output.type == spec.type &&
                      Is(inputs[0], spec.type, output.shape());
   return suits ? "" : "x[outer, n, inner] of its type -> the same shape";
 }
+
+// TODO(operators)
+std::string_view BrokenRule(const RecurrentSpec&, Views, const TensorView&) { return "a kernel"; }
 
 std::string_view BrokenRule(const ScatterSpec& spec, Views inputs, const TensorView& output) {
   if (inputs.size() != 3 || output.rank != 3 || output.type != spec.type ||

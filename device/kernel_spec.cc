@@ -27,9 +27,9 @@ constexpr auto kReduceOpNames = std::to_array<std::string_view>({
 });
 static_assert(kReduceOpNames.size() == static_cast<size_t>(ReduceOp::kLastArgMin) + 1);
 
-constexpr auto kSpecNames =
-    std::to_array<std::string_view>({"Map", "Dense", "MatMul", "Reduce", "Softmax", "Normalize",
-                                     "Gather", "TopK", "CumSum", "Scatter"});
+constexpr auto kSpecNames = std::to_array<std::string_view>(
+    {"Map", "Dense", "MatMul", "Reduce", "Softmax", "Normalize", "Gather", "TopK", "CumSum",
+     "Scatter", "Attention", "Recurrent", "RowProduct"});
 static_assert(kSpecNames.size() == std::variant_size_v<KernelSpec>);
 
 }  // namespace
@@ -48,6 +48,11 @@ std::string_view NameOf(MapOp op) {
 std::string_view NameOf(ReduceOp op) {
   const auto index = static_cast<size_t>(op);
   return index < kReduceOpNames.size() ? kReduceOpNames[index] : "Unknown";
+}
+
+int ConstantCountOf(const KernelSpec& spec) {
+  if (const auto* dense = std::get_if<DenseSpec>(&spec)) return dense->has_bias ? 2 : 1;
+  return std::holds_alternative<RecurrentSpec>(spec) ? 3 : 0;
 }
 
 std::string_view NameOf(const KernelSpec& spec) { return kSpecNames[spec.index()]; }

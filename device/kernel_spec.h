@@ -95,11 +95,21 @@ struct MapSpec {
   friend bool operator==(const MapSpec&, const MapSpec&) = default;
 };
 
-// x[m, k] -> relu?(x * weights + bias)[m, n] in float32. The constants are weights[k, n] and, with
-// `has_bias`, bias[n]. The rows of x and of the output are contiguous, and any distance apart.
+// x[m, k], operands... -> tail(relu?(x * weights + bias), operands...)[m, n] in float32. The
+// constants are weights[k, n] and, with `has_bias`, bias[n]. The rows of x and of the output are
+// contiguous, and any distance apart.
+//
+// The tail is optional. Its first input is the layer's float32 result, its other inputs are the
+// operands, and it gives float32 and has no kPosition step. The operands all have one shape
+// [..., n], whose leading axes count the m rows in row-major order, and any strides.
 struct DenseSpec {
+  bool has_tail() const { return !tail.input_types.empty(); }
+  // The number of inputs, which are x and the tail's operands.
+  int input_count() const { return has_tail() ? static_cast<int>(tail.input_types.size()) : 1; }
+
   bool has_bias = false;
   bool relu = false;
+  MapSpec tail = {};
 
   friend bool operator==(const DenseSpec&, const DenseSpec&) = default;
 };
@@ -143,11 +153,37 @@ struct SoftmaxSpec {
   friend bool operator==(const SoftmaxSpec&, const SoftmaxSpec&) = default;
 };
 
-// x[rows, n] -> (x - mean) / sqrt(variance + epsilon) along n, in float32.
+// x[rows, n], scale[n]?, shift[n]? -> (x - mean) / sqrt(variance + epsilon) * scale + shift along
+// n, in float32. Unless it is `centered`, the mean is taken to be zero, as in RMS normalisation.
 struct NormalizeSpec {
   float epsilon = 0;
+  bool centered = true;
+  bool has_scale = false;
+  bool has_shift = false;
 
   friend bool operator==(const NormalizeSpec&, const NormalizeSpec&) = default;
+};
+
+// x[m, d], matrix[n, d], and an operand[m, n] for each of the `adjustments` -> the scores
+// x * matrix'[m, n], or the best of each line of scores, in float32. The matrix is read where it
+// lies, once for each launch, so it may be a table. The rows of x, of the matrix and of the output
+// are contiguous, and any distance apart. The operands are usually broadcast by zero strides.
+//
+// Unless all scores are kept, the output is [m, 3, k], with k <= n, ordered as by TopKSpec. A
+// kernel has one output, so [i, 0] holds the scores, and [i, 1] and [i, 2] hold the quotient and
+// the remainder of their positions by kPositionBase, both of which a float32 holds exactly.
+struct RowProductSpec {
+  // The enum's values are stored in programs, so they must not change.
+  enum class Keep : uint8_t { kAll, kLargest, kSmallest };
+
+  static constexpr int64_t kPositionBase = int64_t{1} << 24;
+
+  Keep keep = Keep::kAll;
+  // Each is kAdd, kSub, kMul or kDiv, and in turn combines the scores, on the left, with its
+  // operand.
+  std::vector<MapOp> adjustments;
+
+  friend bool operator==(const RowProductSpec&, const RowProductSpec&) = default;
 };
 
 // data, indices -> output[p] = data[p with p[axis] replaced by indices[p]], all of one rank. The
@@ -193,8 +229,68 @@ struct ScatterSpec {
   friend bool operator==(const ScatterSpec&, const ScatterSpec&) = default;
 };
 
-using KernelSpec = std::variant<MapSpec, DenseSpec, MatMulSpec, ReduceSpec, SoftmaxSpec,
-                                NormalizeSpec, GatherSpec, TopKSpec, CumSumSpec, ScatterSpec>;
+// queries[..., m, d], keys[..., n, d], values[..., n, e], others[..., m, n]... -> [..., m, e], with
+// equal leading sizes: softmax(scores(queries * keys', others...)) * values in float32, with the
+// softmax along n. The kernel needs no memory of size m * n.
+struct AttentionSpec {
+  // Scales and masks the products, which are its first input; the others are its remaining inputs.
+  // The steps that depend on the products form one chain, which ends in the last register. Each of
+  // those steps reads the one before it once, and is a kAdd, a kMul, a kSelect, or a kSub or kDiv
+  // that has it as the first operand. No step is a kPosition.
+  MapSpec scores = {.input_types = {DType::kFloat32}};
+  // Whether weights that the softmax makes NaN, as when all keys are masked, count as zero.
+  bool zero_nan_weights = false;
+
+  friend bool operator==(const AttentionSpec&, const AttentionSpec&) = default;
+};
+
+// How a recurrent layer computes its next hidden state h from a step's input x. Below, X and H
+// stand for a gate's columns of x * input_weights + biases[0] and of h * state_weights + biases[1],
+// and the gates are listed in the order of their columns. As in ONNX Runtime, the gates of a GRU or
+// an LSTM take a NaN for infinity. The enum's values are stored in programs, so they must not
+// change.
+enum class RecurrentCell : uint8_t {
+  kTanh,  // One gate: h = tanh(X + H).
+  kRelu,  // One gate: h = relu(X + H).
+  // z and r = sigmoid(X + H), n = tanh(X + r * H), and h = (1 - z) * n + z * h.
+  kGru,
+  // As kGru, but n = tanh(X + H), where that H is computed from r * h.
+  kGruResetFirst,
+  // i, o and f = sigmoid(X + H), g = tanh(X + H), c = f * c + i * g, and h = o * tanh(c).
+  kLstm,
+};
+
+constexpr int GateCountOf(RecurrentCell cell) {
+  if (cell == RecurrentCell::kLstm) return 4;
+  return cell == RecurrentCell::kGru || cell == RecurrentCell::kGruResetFirst ? 3 : 1;
+}
+
+// An LSTM has two states, h and then c. Every other cell has only h.
+constexpr int StateCountOf(RecurrentCell cell) { return cell == RecurrentCell::kLstm ? 2 : 1; }
+
+// x[rows, steps, k], initial[rows, states, n], lengths[rows]? -> the last states [rows, states, n]
+// or, with `every_step`, the h of each step [rows, steps, n], in float32. The constants are
+// input_weights[k, gates * n], state_weights[n, gates * n] and biases[2, gates * n].
+//
+// With `has_lengths`, each row has only as many steps as its int64 length, and the h of its other
+// steps is zero. A length outside [0, steps] fails the launch with InvalidArgument. The last states
+// of a row with no steps are zero.
+struct RecurrentSpec {
+  RecurrentCell cell = RecurrentCell::kTanh;
+  // Whether each row is read from its own last step back to its first.
+  bool reverse = false;
+  bool has_lengths = false;
+  bool every_step = false;
+
+  friend bool operator==(const RecurrentSpec&, const RecurrentSpec&) = default;
+};
+
+using KernelSpec =
+    std::variant<MapSpec, DenseSpec, MatMulSpec, ReduceSpec, SoftmaxSpec, NormalizeSpec, GatherSpec,
+                 TopKSpec, CumSumSpec, ScatterSpec, AttentionSpec, RecurrentSpec, RowProductSpec>;
+
+// How many constants the kernel takes. In a graph, they follow its inputs.
+int ConstantCountOf(const KernelSpec& spec);
 
 // "Map", "Dense", "MatMul" and so on.
 std::string_view NameOf(const KernelSpec& spec);

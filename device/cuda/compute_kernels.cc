@@ -87,18 +87,30 @@ class CudaComputeKernels final : public ComputeKernels {
   CudaComputeKernels(Context& context, FunctionLoader& loader)
       : context_(context), loader_(loader) {}
 
-  bool Supports(const KernelSpec&) const override { return true; }
+  bool Supports(const KernelSpec& spec) const override {
+    if (const auto* dense = std::get_if<DenseSpec>(&spec)) return !dense->has_tail();
+    if (const auto* normalize = std::get_if<NormalizeSpec>(&spec))
+      return *normalize == NormalizeSpec{normalize->epsilon};
+    return !std::holds_alternative<AttentionSpec>(spec) &&
+           !std::holds_alternative<RecurrentSpec>(spec) &&
+           !std::holds_alternative<RowProductSpec>(spec);
+  }
 
   KernelOr Prepare(const KernelSpec& spec, Views constants) override {
     LARDER_RETURN_IF_ERROR(CheckKernelSpec(spec));
     LARDER_RETURN_IF_ERROR(CheckKernelConstants(spec, constants));
+    const absl::Status lacking =
+        absl::UnimplementedError(absl::StrCat("the device has no such ", NameOf(spec), " kernel"));
+    if (!Supports(spec)) return lacking;
     return std::visit(
         [&]<typename Spec>(const Spec& one) -> KernelOr {
           if constexpr (std::is_same_v<Spec, DenseSpec>) {
             return MakeDense(one, constants);
-          } else {
+          } else if constexpr (requires { SourceOf(one); }) {
             LARDER_ASSIGN_OR_RETURN(const Function function, loader_.Load(SourceOf(one)));
             return Make(one, function);
+          } else {
+            return lacking;
           }
         },
         spec);

@@ -269,6 +269,11 @@ absl::StatusOr<ExactNumbers> Compute(const NormalizeSpec& spec, const Arrays& op
   });
 }
 
+// TODO(attention)
+absl::StatusOr<ExactNumbers> Compute(const AttentionSpec&, const Arrays&, const Shape&) {
+  return absl::UnimplementedError("");
+}
+
 absl::StatusOr<ExactNumbers> Compute(const GatherSpec& spec, const Arrays& operands,
                                      const Shape& shape) {
   const ExactNumbers data = operands[0].values();
@@ -296,6 +301,11 @@ absl::StatusOr<ExactNumbers> Compute(const TopKSpec& spec, const Arrays& operand
   });
 }
 
+// TODO(retrieval)
+absl::StatusOr<ExactNumbers> Compute(const RowProductSpec&, const Arrays&, const Shape&) {
+  return absl::UnimplementedError("");
+}
+
 absl::StatusOr<ExactNumbers> Compute(const CumSumSpec& spec, const Arrays& operands,
                                      const Shape& shape) {
   return ReplaceLines(operands[0], shape[1], [&](ExactNumbers line) {
@@ -303,6 +313,11 @@ absl::StatusOr<ExactNumbers> Compute(const CumSumSpec& spec, const Arrays& opera
     for (ExactNumber& x : line) x = sum = Apply(MapOp::kAdd, spec.type, sum, x);
     return line;
   });
+}
+
+// TODO(operators)
+absl::StatusOr<ExactNumbers> Compute(const RecurrentSpec&, const Arrays&, const Shape&) {
+  return absl::UnimplementedError("");
 }
 
 absl::StatusOr<ExactNumbers> Compute(const ScatterSpec& spec, const Arrays& operands,

@@ -27,43 +27,64 @@ using NodeId = int;
 
 struct InputOp {
   std::string name;
+
+  friend bool operator==(const InputOp&, const InputOp&) = default;
 };
 
 // An initializer or constant of the model, whose value is bound at load.
 struct WeightOp {
   std::string name;
+  // Whether the weight is a table that products read in place. Its rows may change between runs, so
+  // the node is not constant.
+  bool live = false;
+
+  friend bool operator==(const WeightOp&, const WeightOp&) = default;
 };
 
 // An int64 tensor of formulas, in row-major order.
 struct SizesOp {
   Dims values;
+
+  friend bool operator==(const SizesOp&, const SizesOp&) = default;
 };
 
 // The next four operations are views of their one input. They move no data, unless a reshape needs
 // a copy.
-struct ReshapeOp {};
+struct ReshapeOp {
+  friend bool operator==(const ReshapeOp&, const ReshapeOp&) = default;
+};
 
 // Axis i of the result is axis `order[i]` of the input.
 struct TransposeOp {
   std::vector<int> order;
+
+  friend bool operator==(const TransposeOp&, const TransposeOp&) = default;
 };
 
 // Along each axis, position i of the result is position `starts[axis] + i * steps[axis]`.
 struct SliceOp {
   Dims starts;
   std::vector<int64_t> steps;
+
+  friend bool operator==(const SliceOp&, const SliceOp&) = default;
 };
 
 // Broadcasts axes of length 1, and keeps the rank.
-struct BroadcastOp {};
+struct BroadcastOp {
+  friend bool operator==(const BroadcastOp&, const BroadcastOp&) = default;
+};
 
 struct ConcatOp {
   int axis = 0;
+
+  friend bool operator==(const ConcatOp&, const ConcatOp&) = default;
 };
 
 // The inputs are the kernel's inputs, followed by its constants.
 struct KernelOp {
   KernelSpec spec;
+
+  friend bool operator==(const KernelOp&, const KernelOp&) = default;
 };
 
 // table[rows, width], ids[n], offsets?, weights?[n] -> float32[bags, width]. The table is a
@@ -77,6 +98,8 @@ struct LookupOp {
   std::optional<int64_t> padding_id;
   // Whether an offset for the end must be the number of ids.
   bool ends_with_ids = false;
+
+  friend bool operator==(const LookupOp&, const LookupOp&) = default;
 };
 
 // One result of a foreign node, which is a node that ONNX Runtime runs. A ForeignOp occurs only in
@@ -91,6 +114,8 @@ struct ForeignOp {
   std::map<int, std::vector<int>> input_axes;
   // Whether the node may itself cast a float to an id, or use one as a key.
   bool reads_floats_as_ids = false;
+
+  friend bool operator==(const ForeignOp&, const ForeignOp&) = default;
 };
 
 using Op = std::variant<InputOp, WeightOp, SizesOp, ReshapeOp, TransposeOp, SliceOp, BroadcastOp,

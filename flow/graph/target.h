@@ -3,6 +3,7 @@
 #ifndef LARDER_FLOW_GRAPH_TARGET_H_
 #define LARDER_FLOW_GRAPH_TARGET_H_
 
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <vector>
@@ -14,6 +15,8 @@ namespace larder::graph {
 // `features` identifies the device in the compile cache, so equal features must imply the same
 // `is_host` and the same answers from `supports`.
 struct Target {
+  bool Runs(const KernelSpec& spec) const { return is_host || supports(spec); }
+
   std::string features;
   // The features of each device that holds tables. If empty, there is a single device, with
   // `features`.
@@ -22,6 +25,9 @@ struct Target {
   bool is_host = true;
   // Whether the device can run a kernel. Not called if the device is the host.
   std::function<bool(const KernelSpec&)> supports;
+  // The device's kernels can read a resident table in place if its rows' size in bytes is a
+  // multiple of this. Zero if they never can.
+  int64_t table_row_alignment = 1;
 };
 
 }  // namespace larder::graph

@@ -28,7 +28,7 @@ void EncodeMap(const MapSpec& map, Kernel& kernel) {
   }
 }
 
-absl::StatusOr<KernelSpec> DecodeMap(const Kernel& kernel) {
+absl::StatusOr<MapSpec> DecodeMap(const Kernel& kernel) {
   MapSpec map;
   for (const uint32_t type : kernel.input_types()) {
     LARDER_ASSIGN_OR_RETURN(map.input_types.emplace_back(), DecodeType(type));
@@ -46,11 +46,29 @@ absl::StatusOr<KernelSpec> DecodeMap(const Kernel& kernel) {
   return map;
 }
 
+absl::StatusOr<KernelSpec> DecodeRowProduct(const Kernel& kernel) {
+  RowProductSpec product{
+      .keep = static_cast<RowProductSpec::Keep>(std::min(kernel.keep(), kLargestOp))};
+  for (const uint32_t op : kernel.adjustments())
+    product.adjustments.push_back(static_cast<MapOp>(std::min(op, kLargestOp)));
+  return product;
+}
+
 absl::StatusOr<KernelSpec> DecodeUnchecked(const Kernel& kernel) {
-  if (kernel.kind() == Kernel::MAP) return DecodeMap(kernel);
-  if (kernel.kind() == Kernel::DENSE) return DenseSpec{kernel.has_bias(), kernel.relu()};
+  LARDER_ASSIGN_OR_RETURN(const MapSpec map, DecodeMap(kernel));
+  if (kernel.kind() == Kernel::MAP) return map;
+  if (kernel.kind() == Kernel::DENSE) return DenseSpec{kernel.has_bias(), kernel.relu(), map};
+  if (kernel.kind() == Kernel::ATTENTION) return AttentionSpec{map, kernel.zero_nan_weights()};
+  if (kernel.kind() == Kernel::RECURRENT && kernel.cell() <= kLargestOp) {
+    return RecurrentSpec{static_cast<RecurrentCell>(kernel.cell()), kernel.reverse(),
+                         kernel.has_lengths(), kernel.every_step()};
+  }
+  if (kernel.kind() == Kernel::ROW_PRODUCT) return DecodeRowProduct(kernel);
   if (kernel.kind() == Kernel::SOFTMAX) return SoftmaxSpec{kernel.log()};
-  if (kernel.kind() == Kernel::NORMALIZE) return NormalizeSpec{kernel.epsilon()};
+  if (kernel.kind() == Kernel::NORMALIZE) {
+    return NormalizeSpec{kernel.epsilon(), kernel.centered(), kernel.has_scale(),
+                         kernel.has_shift()};
+  }
   LARDER_ASSIGN_OR_RETURN(const DType type, DecodeType(kernel.type()));
   if (kernel.kind() == Kernel::MATMUL) return MatMulSpec{type};
   if (kernel.kind() == Kernel::GATHER) return GatherSpec{type, kernel.axis()};
@@ -75,6 +93,7 @@ Kernel EncodeKernel(const KernelSpec& spec) {
                    kernel.set_kind(Kernel::DENSE);
                    kernel.set_has_bias(dense.has_bias);
                    kernel.set_relu(dense.relu);
+                   EncodeMap(dense.tail, kernel);
                  },
                  [&](const MatMulSpec& matmul) {
                    kernel.set_kind(Kernel::MATMUL);
@@ -92,6 +111,9 @@ Kernel EncodeKernel(const KernelSpec& spec) {
                  [&](const NormalizeSpec& normalize) {
                    kernel.set_kind(Kernel::NORMALIZE);
                    kernel.set_epsilon(normalize.epsilon);
+                   kernel.set_centered(normalize.centered);
+                   kernel.set_has_scale(normalize.has_scale);
+                   kernel.set_has_shift(normalize.has_shift);
                  },
                  [&](const GatherSpec& gather) {
                    kernel.set_kind(Kernel::GATHER);
@@ -111,6 +133,24 @@ Kernel EncodeKernel(const KernelSpec& spec) {
                    kernel.set_kind(Kernel::SCATTER);
                    kernel.set_type(static_cast<uint32_t>(scatter.type));
                    kernel.set_scatter_op(static_cast<uint32_t>(scatter.op));
+                 },
+                 [&](const RowProductSpec& product) {
+                   kernel.set_kind(Kernel::ROW_PRODUCT);
+                   kernel.set_keep(static_cast<uint32_t>(product.keep));
+                   for (const MapOp op : product.adjustments)
+                     kernel.add_adjustments(static_cast<uint32_t>(op));
+                 },
+                 [&](const AttentionSpec& attention) {
+                   kernel.set_kind(Kernel::ATTENTION);
+                   EncodeMap(attention.scores, kernel);
+                   kernel.set_zero_nan_weights(attention.zero_nan_weights);
+                 },
+                 [&](const RecurrentSpec& recurrent) {
+                   kernel.set_kind(Kernel::RECURRENT);
+                   kernel.set_cell(static_cast<uint32_t>(recurrent.cell));
+                   kernel.set_reverse(recurrent.reverse);
+                   kernel.set_has_lengths(recurrent.has_lengths);
+                   kernel.set_every_step(recurrent.every_step);
                  },
              },
              spec);

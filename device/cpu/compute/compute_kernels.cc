@@ -17,6 +17,16 @@
 namespace larder {
 namespace {
 
+// TODO(retrieval)
+absl::Status MakeCpuKernel(const RowProductSpec&, ThreadPool&) {
+  return absl::UnimplementedError("");
+}
+
+// TODO(attention)
+absl::Status MakeCpuKernel(const AttentionSpec&, ThreadPool&) {
+  return absl::UnimplementedError("");
+}
+
 class CpuComputeKernels final : public ComputeKernels {
  public:
   explicit CpuComputeKernels(ThreadPool& pool) : pool_(pool) {}
@@ -31,6 +41,8 @@ class CpuComputeKernels final : public ComputeKernels {
         [&]<typename Spec>(const Spec& one) -> absl::StatusOr<std::unique_ptr<Kernel>> {
           if constexpr (std::is_same_v<Spec, DenseSpec>) {
             return MakeDenseKernel(one, constants, pool_);
+          } else if constexpr (std::is_same_v<Spec, RecurrentSpec>) {
+            return absl::UnimplementedError("");  // TODO(operators)
           } else {
             return MakeCpuKernel(one, pool_);
           }

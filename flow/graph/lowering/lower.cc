@@ -68,13 +68,14 @@ class Lowering {
     const Space space = placement_.home[id];
     program::Launch launch;
     *launch.mutable_kernel() = program::EncodeKernel(node.As<KernelOp>()->spec);
+    const size_t first_constant = node.inputs.size() - ConstantCountOf(node.As<KernelOp>()->spec);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (node.Is<DenseSpec>() && i == 0) {
         writer_.Write(storage_.SourceWithContiguousRows(node.inputs[i], space),
                       *launch.add_inputs());
       } else {
         writer_.Write(storage_.Source(node.inputs[i], space),
-                      node.Is<DenseSpec>() ? *launch.add_constants() : *launch.add_inputs());
+                      i >= first_constant ? *launch.add_constants() : *launch.add_inputs());
       }
     }
     const Layout output = storage_.Destination(id);

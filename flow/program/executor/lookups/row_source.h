@@ -77,6 +77,12 @@ class RowSource {
   // Called when the executor fails a run for an id outside a table without IdRules::open.
   virtual void CountRefusal(int /*table*/) {}
 
+  // The device address of all the rows of a table that products read in place, end to end. The rows
+  // stay unchanged until the run ends. May wait for the table to be loaded.
+  virtual absl::StatusOr<const void*> WholeTable(int /*table*/) {
+    return absl::FailedPreconditionError("the table is not resident");
+  }
+
   // A hint that these rows will soon be asked for. The ids are valid only during the call.
   virtual void Prefetch(absl::Span<const RowRequest> requests) = 0;
 };
