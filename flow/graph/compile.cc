@@ -2,13 +2,16 @@
 
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "base/sha256.h"
 #include "base/status.h"
 #include "flow/graph/import/import.h"
 #include "flow/graph/lowering/lower.h"
+#include "flow/graph/passes/algebra/algebra.h"
 #include "flow/graph/passes/passes.h"
+#include "flow/graph/passes/repeated_fields.h"
 #include "flow/graph/plan/write_plan.h"
 
 namespace larder::graph {
@@ -37,7 +40,9 @@ WeightAccessor GuardingAccessor(const OnnxModel& model, Guards& guards) {
 absl::StatusOr<program::Program> CompileGraph(Graph graph, const Target& target, bool optimize,
                                               const Guards& guards) {
   if (optimize) {
-    for (const auto pass : {FusePooling, FuseDenseLayers, FuseMaps}) {
+    for (const auto pass :
+         {MergeDuplicates, FusePooling, PushSlicesUp, SplitProducts, HoistBroadcasts,
+          MergeDuplicates, FuseDenseLayers, MergeSiblingLayers, FuseMaps}) {
       LARDER_ASSIGN_OR_RETURN(graph, pass(graph));
     }
   }
@@ -51,10 +56,17 @@ absl::StatusOr<program::Program> CompileGraph(Graph graph, const Target& target,
 }
 
 absl::StatusOr<program::Program> Compile(const OnnxModel& model, const Target& target,
-                                         bool optimize) {
+                                         bool optimize, absl::Span<const program::Field> repeated) {
   Guards guards;
   LARDER_ASSIGN_OR_RETURN(Graph graph, Import(model, GuardingAccessor(model, guards)));
-  return CompileGraph(std::move(graph), target, optimize, guards);
+  const std::vector<program::Field> fields = FindFields(graph);
+  if (!repeated.empty()) {
+    LARDER_ASSIGN_OR_RETURN(graph, BroadcastFields(graph, repeated));
+  }
+  LARDER_ASSIGN_OR_RETURN(program::Program program,
+                          CompileGraph(std::move(graph), target, optimize, guards));
+  if (optimize && repeated.empty()) program.mutable_fields()->Assign(fields.begin(), fields.end());
+  return program;
 }
 
 absl::StatusOr<fallback::Plan> CompileWithFallback(const OnnxModel& model, const Target& target,

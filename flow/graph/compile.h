@@ -13,6 +13,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "base/sha256.h"
 #include "flow/graph/evaluator.h"
 #include "flow/graph/import/mixed_graph.h"
@@ -27,8 +28,12 @@ namespace larder::graph {
 // Deterministic: the program depends only on the model's structure, the target, `optimize`, the
 // compiler's source and the weights that the program's guards name. Returns the errors of Import.
 // Thread-safe.
+//
+// `repeated` names fields of the model's usual program that the caller promises to repeat in every
+// row. The program then has further inputs; see BroadcastFields.
 absl::StatusOr<program::Program> Compile(const OnnxModel& model, const Target& target,
-                                         bool optimize);
+                                         bool optimize,
+                                         absl::Span<const program::Field> repeated = {});
 
 // Compiles a model for which Compile returns Unimplemented, leaving the unsupported nodes to ONNX
 // Runtime. Returns the errors of ImportMixed.

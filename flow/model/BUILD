@@ -11,6 +11,8 @@ larder_library(
         "import_tables.cc",
         "loaded_model.cc",
         "loaded_model.h",
+        "ranking.cc",
+        "ranking.h",
         "runnable.cc",
         "runnable.h",
         "runtime.cc",

@@ -108,6 +108,8 @@ std::shared_ptr<const LoadedModel> LoadedModel::Assemble(std::shared_ptr<Shared>
   loaded->declared_ = std::move(declared);
   loaded->shared_ = std::move(shared);
   loaded->usual_ = std::move(usual);
+  loaded->ranking_ = std::make_unique<RankingPrograms>(*loaded->shared_->variants, *loaded->usual_,
+                                                       signature, usual_form);
   return loaded;
 }
 
@@ -128,7 +130,10 @@ bool LoadedModel::IsCurrent(const LoadOptions& options) const {
 
 absl::StatusOr<std::vector<Tensor>> LoadedModel::Run(absl::Span<const Tensor> inputs,
                                                      const RunOptions& options) const {
-  return RunFittingProgram(inputs, options, /*tap=*/nullptr);
+  const std::optional<RankedBatch> ranked = ranking_->Rank(inputs);
+  if (!ranked.has_value()) return RunFittingProgram(inputs, options, /*tap=*/nullptr);
+  return RunBatch([&](const auto& control) { return ranked->Run(control); }, options,
+                  /*tap=*/nullptr);
 }
 
 absl::Status LoadedModel::VisitIds(absl::Span<const Tensor> inputs, IdVisitor visit,
@@ -148,24 +153,30 @@ absl::Status LoadedModel::VisitIds(absl::Span<const Tensor> inputs, IdVisitor vi
 // case nothing.
 absl::StatusOr<std::vector<Tensor>> LoadedModel::RunFittingProgram(
     absl::Span<const Tensor> inputs, const RunOptions& options, const program::IdTap* tap) const {
-  absl::StatusOr<std::vector<Tensor>> outputs = RunBatch(*usual_, inputs, options, tap);
+  const auto run = [&](const Runnable& runnable) {
+    return RunBatch([&](const auto& control) { return runnable.Run(inputs, control); }, options,
+                    tap);
+  };
+  absl::StatusOr<std::vector<Tensor>> outputs = run(*usual_);
   if (!absl::IsInvalidArgument(outputs.status())) return outputs;
   LARDER_ASSIGN_OR_RETURN(const std::shared_ptr<const Runnable> variant, VariantFor(inputs));
-  return variant == nullptr ? outputs : RunBatch(*variant, inputs, options, tap);
+  return variant == nullptr ? outputs : run(*variant);
 }
 
-absl::StatusOr<std::vector<Tensor>> LoadedModel::RunBatch(const Runnable& runnable,
-                                                          absl::Span<const Tensor> inputs,
-                                                          const RunOptions& options,
+absl::StatusOr<std::vector<Tensor>> LoadedModel::RunBatch(Scorer score, const RunOptions& options,
                                                           const program::IdTap* tap) const {
   LARDER_ASSIGN_OR_RETURN(const auto batch, shared_->tables->BeginBatch(options.generations));
-  auto outputs = runnable.Run(inputs, {options.first_row, tap, &options.should_stop});
+  auto outputs = score({options.first_row, tap, &options.should_stop});
   shared_->engine->WarnOfOverflow();
   return outputs;
 }
 
 void LoadedModel::Prefetch(absl::Span<const Tensor> inputs) const {
   if (!shared_->tables->GainFromPrefetch()) return;
+  if (const std::optional<RankedBatch> ranked = ranking_->Rank(inputs)) {
+    if (const auto batch = shared_->tables->BeginBatch(nullptr); batch.ok()) ranked->Prefetch();
+    return;
+  }
   const absl::StatusOr<std::shared_ptr<const Runnable>> variant = VariantFor(inputs);
   const auto batch = shared_->tables->BeginBatch(nullptr);
   if (variant.ok() && batch.ok()) (*variant == nullptr ? usual_ : *variant)->Prefetch(inputs);

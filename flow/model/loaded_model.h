@@ -11,11 +11,13 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "flow/graph/onnx/onnx_model.h"
 #include "flow/model/compile/input_forms.h"
 #include "flow/model/engine.h"
 #include "flow/model/model.h"
+#include "flow/model/ranking.h"
 #include "flow/model/runnable.h"
 #include "flow/model/runtime.h"
 
@@ -60,6 +62,7 @@ class LoadedModel final : public Model {
  private:
   // The state that a model shares with the models that its WithInputs returns.
   struct Shared;
+  using Scorer = absl::FunctionRef<absl::StatusOr<std::vector<Tensor>>(const program::RunControl&)>;
 
   static std::shared_ptr<const LoadedModel> Assemble(std::shared_ptr<Shared> shared,
                                                      InputForm declared,
@@ -75,9 +78,7 @@ class LoadedModel final : public Model {
   absl::StatusOr<std::vector<Tensor>> RunFittingProgram(absl::Span<const Tensor> inputs,
                                                         const RunOptions& options,
                                                         const program::IdTap* tap) const;
-  absl::StatusOr<std::vector<Tensor>> RunBatch(const Runnable& runnable,
-                                               absl::Span<const Tensor> inputs,
-                                               const RunOptions& options,
+  absl::StatusOr<std::vector<Tensor>> RunBatch(Scorer score, const RunOptions& options,
                                                const program::IdTap* tap) const;
 
   std::shared_ptr<Shared> shared_;  // Outlives `usual_`.
@@ -87,6 +88,7 @@ class LoadedModel final : public Model {
   InputForm declared_;
   Signature signature_;
   std::string row_dependence_;
+  std::unique_ptr<RankingPrograms> ranking_;
 };
 
 }  // namespace larder

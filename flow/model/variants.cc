@@ -18,9 +18,7 @@ namespace {
 
 constexpr int64_t kCompiledVariants = 64;
 
-// Returns how many runnable variants to keep. A compiled variant is small, but each runnable
-// variant has its own copy of the dense weights.
-int64_t ReadyVariantsOf(const graph::OnnxModel& model, const graph::Tables& tables) {
+int64_t SpareCopiesOf(const graph::OnnxModel& model, const graph::Tables& tables) {
   constexpr int64_t kBytesForCopies = int64_t{256} << 20;
   int64_t dense_bytes = 1;
   for (const auto& [name, weight] : model.weights) {
@@ -28,7 +26,7 @@ int64_t ReadyVariantsOf(const graph::OnnxModel& model, const graph::Tables& tabl
     if (table == tables.end() || !IsStorable(*table))
       dense_bytes += static_cast<int64_t>(weight.size);
   }
-  return std::clamp<int64_t>(kBytesForCopies / dense_bytes, 2, 16);
+  return kBytesForCopies / dense_bytes;
 }
 
 // Applies `edit` to the one program, or to each of the plan's.
@@ -64,13 +62,14 @@ Variants::Variants(const Engine& engine, const ModelTables& tables, const graph:
       model_(model),
       options_{.optimize = options.optimize, .fallback = options.fallback},
       table_list_(usual.tables()),
+      spare_copies_(SpareCopiesOf(model, table_list_)),
       compiled_(kCompiledVariants),
-      ready_(ReadyVariantsOf(model, table_list_)) {}
+      ready_(std::clamp<int64_t>(spare_copies_, 2, 16)) {}
 
 absl::StatusOr<std::shared_ptr<const Compiled>> Variants::Compile(const InputForm& form) {
   const std::string key = KeyOf(form);
   const auto build = [&]() -> absl::StatusOr<FunctionCache<Outcome>::Built> {
-    auto outcome = std::make_shared<const Outcome>(CompileNow(form));
+    auto outcome = std::make_shared<const Outcome>(CompileUncached(form));
     // Only lasting failures are cached. Any other failure may be gone by the next call.
     if (!outcome->ok() && !absl::IsInvalidArgument(outcome->status()) &&
         !absl::IsUnimplemented(outcome->status())) {
@@ -92,8 +91,7 @@ absl::StatusOr<std::shared_ptr<const Runnable>> Variants::Get(const InputForm& f
     LARDER_ASSIGN_OR_RETURN(const std::shared_ptr<const Compiled> kept, Compile(form));
     Compiled compiled = *kept;
     if (ignores) LARDER_RETURN_IF_ERROR(EditPrograms(DropAssumptions, compiled));
-    LARDER_ASSIGN_OR_RETURN(auto runnable, Runnable::Create(engine_, tables_, std::move(compiled),
-                                                            model_, options_.optimize));
+    LARDER_ASSIGN_OR_RETURN(auto runnable, MakeRunnable(std::move(compiled)));
     return FunctionCache<Runnable>::Built{std::move(runnable)};
   };
   LARDER_ASSIGN_OR_RETURN(auto ready,
@@ -101,13 +99,18 @@ absl::StatusOr<std::shared_ptr<const Runnable>> Variants::Get(const InputForm& f
   return std::move(ready.function);
 }
 
-Variants::Outcome Variants::CompileNow(const InputForm& form) const {
+absl::StatusOr<std::shared_ptr<const Runnable>> Variants::MakeRunnable(Compiled compiled) const {
+  return Runnable::Create(engine_, tables_, std::move(compiled), model_, options_.optimize);
+}
+
+absl::StatusOr<Compiled> Variants::CompileUncached(
+    const InputForm& form, absl::Span<const program::Field> repeated) const {
   graph::OnnxModel model = model_;
   ApplyForm(form, model);
   std::vector<std::string> keyed = tables_.keyed_tables();
   std::erase_if(keyed, [&](const std::string& name) { return !model.weights.contains(name); });
-  LARDER_ASSIGN_OR_RETURN(Compiled compiled,
-                          CompileForAnySize(engine_, model, engine_.target(), options_, keyed));
+  LARDER_ASSIGN_OR_RETURN(Compiled compiled, CompileForAnySize(engine_, model, engine_.target(),
+                                                               options_, keyed, repeated));
   LARDER_RETURN_IF_ERROR(
       EditPrograms([&](program::Program& program) { return UseSharedTables(program); }, compiled));
   return compiled;

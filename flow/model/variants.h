@@ -41,12 +41,20 @@ class Variants {
   absl::StatusOr<std::shared_ptr<const Runnable>> Get(
       const InputForm& form, Assumptions assumptions = Assumptions::kChecked);
 
+  // The two steps of Get, for a caller that keeps the result itself. See graph::Compile for
+  // `repeated`.
+  absl::StatusOr<Compiled> CompileUncached(const InputForm& form,
+                                           absl::Span<const program::Field> repeated = {}) const;
+  absl::StatusOr<std::shared_ptr<const Runnable>> MakeRunnable(Compiled compiled) const;
+
+  // Each runnable has its own copy of the dense weights. This many copies take up 256 MiB.
+  int64_t spare_copies() const { return spare_copies_; }
+
  private:
   // Failures are cached too, since the search for a batch's form may try the same failing form for
   // every batch.
   using Outcome = absl::StatusOr<Compiled>;
 
-  Outcome CompileNow(const InputForm& form) const;
   absl::Status UseSharedTables(program::Program& program) const;
 
   const Engine& engine_;
@@ -54,6 +62,7 @@ class Variants {
   const graph::OnnxModel& model_;
   const LoadOptions options_;
   const graph::Tables table_list_;
+  const int64_t spare_copies_;
   FunctionCache<Outcome> compiled_;
   FunctionCache<Runnable> ready_;
 };

@@ -9,9 +9,11 @@ larder_library(
         "memory_plan.cc",
         "operands.cc",
         "program_signature.cc",
+        "row_runs.cc",
         "sizes.cc",
         "tile_plan.cc",
         "verify.cc",
+        "work.cc",
     ],
     hdrs = [
         "describe.h",
@@ -19,11 +21,13 @@ larder_library(
         "memory_plan.h",
         "operands.h",
         "program_signature.h",
+        "row_runs.h",
         "size_math.h",
         "sizes.h",
         "tile_plan.h",
         "value_type.h",
         "verify.h",
+        "work.h",
     ],
     visibility = ["//flow:__subpackages__"],
     deps = [
@@ -57,7 +61,10 @@ cc_proto(
 larder_test(
     name = "program_test",
     size = "small",
-    srcs = ["program_test.cc"],
+    srcs = [
+        "program_test.cc",
+        "row_runs_test.cc",
+    ],
     tags = ["asan"],
     deps = [
         ":program",

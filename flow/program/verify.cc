@@ -109,6 +109,11 @@ class Verifier {
       LARDER_RETURN_IF_ERROR(
           Require(bag.offsets() < inputs && bag.values() < inputs, "a bag names no input"));
     }
+    for (const Field& field : program_.fields()) {
+      LARDER_RETURN_IF_ERROR(
+          Require(field.input() < inputs && field.begin() >= 0 && field.begin() <= field.end(),
+                  "malformed field"));
+    }
     return Require(std::ranges::find(known, false) == known.end(), "no input sets a symbol");
   }
 

@@ -4,11 +4,13 @@ larder_library(
     name = "trial",
     testonly = True,
     srcs = [
+        "graph_text.cc",
         "random_graph.cc",
         "seeds.cc",
         "trial.cc",
     ],
     hdrs = [
+        "graph_text.h",
         "random_graph.h",
         "seeds.h",
         "trial.h",
@@ -42,7 +44,9 @@ larder_test(
         "lowering_test.cc",
         "operators_test.cc",
         "random_graphs_test.cc",
+        "ranking_test.cc",
         "row_wise_test.cc",
+        "selection_test.cc",
     ],
     tags = ["asan"],
     deps = [

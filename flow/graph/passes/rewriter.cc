@@ -1,5 +1,7 @@
 #include "flow/graph/passes/rewriter.h"
 
+#include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "base/status.h"
@@ -8,15 +10,18 @@
 
 namespace larder::graph {
 
-absl::StatusOr<Graph> Rewriter::Apply(const Graph& graph, Rule rule) {
+absl::StatusOr<Graph> Rewriter::Apply(const Graph& graph, Rule rule, Order order) {
   Rewriter rewriter(graph);
   Graph& result = rewriter.builder_.graph();
   result.requirements = graph.requirements;
-  for (NodeId id = 0; id < graph.size(); ++id) {
+  std::vector<NodeId> ids(graph.nodes.size());
+  std::iota(ids.begin(), ids.end(), 0);
+  if (order == Order::kConstantsFirst)
+    std::ranges::stable_partition(ids, [&](NodeId id) { return graph.nodes[id].constant; });
+  for (const NodeId id : ids) {
     rewriter.builder_.set_origin(graph.nodes[id].origin);
     const std::optional<Value> replacement = rule(rewriter, id);
-    rewriter.copied_.push_back(replacement.has_value() ? *replacement
-                                                       : rewriter.Copy(graph.nodes[id]));
+    rewriter.copied_[id] = replacement.has_value() ? *replacement : rewriter.Copy(graph.nodes[id]);
   }
   LARDER_RETURN_IF_ERROR(rewriter.builder_.status());
   for (const Output& output : graph.outputs) {

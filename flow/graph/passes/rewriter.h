@@ -4,6 +4,7 @@
 #ifndef LARDER_FLOW_GRAPH_PASSES_REWRITER_H_
 #define LARDER_FLOW_GRAPH_PASSES_REWRITER_H_
 
+#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -18,12 +19,19 @@ class Rewriter {
   // Returns the replacement for a node of the old graph, or nothing to have the node copied.
   using Rule = absl::FunctionRef<std::optional<Value>(Rewriter&, NodeId)>;
 
-  static absl::StatusOr<Graph> Apply(const Graph& graph, Rule rule);
+  // The order in which the rule visits the nodes.
+  enum class Order : uint8_t { kAsInGraph, kConstantsFirst };
+
+  static absl::StatusOr<Graph> Apply(const Graph& graph, Rule rule,
+                                     Order order = Order::kAsInGraph);
 
   Builder& builder() { return builder_; }
 
   // The copy or replacement of a node of the old graph that has already been visited.
   Value Copied(NodeId old) const { return copied_[old]; }
+
+  // Adds a node of the old graph to the new one, as happens if the rule returns nothing.
+  Value Copy(const Node& node);
 
   const Node& old_node(NodeId old) const { return old_.nodes[old]; }
 
@@ -32,9 +40,8 @@ class Rewriter {
   std::optional<NodeId> SoleSource(NodeId old) const;
 
  private:
-  explicit Rewriter(const Graph& old) : old_(old), uses_(CountUses(old)) {}
-
-  Value Copy(const Node& node);
+  explicit Rewriter(const Graph& old)
+      : old_(old), uses_(CountUses(old)), copied_(old.nodes.size(), {builder_, 0}) {}
 
   const Graph& old_;
   std::vector<int> uses_;

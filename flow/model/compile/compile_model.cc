@@ -25,8 +25,10 @@ absl::StatusOr<std::vector<fallback::ValueType>> InferTypes(const Engine& engine
 }
 
 absl::StatusOr<Compiled> Compile(const Engine& engine, const graph::OnnxModel& model,
-                                 const graph::Target& target, const LoadOptions& options) {
-  absl::StatusOr<program::Program> program = graph::Compile(model, target, options.optimize);
+                                 const graph::Target& target, const LoadOptions& options,
+                                 absl::Span<const program::Field> repeated) {
+  absl::StatusOr<program::Program> program =
+      graph::Compile(model, target, options.optimize, repeated);
   if (program.ok()) return Compiled{*std::move(program)};
   if (!options.fallback || !absl::IsUnimplemented(program.status())) return program.status();
 
@@ -69,8 +71,9 @@ absl::StatusOr<Compiled> FromPlan(fallback::Plan plan) {
 // compile again with other table sizes, and compare the programs.
 absl::StatusOr<Compiled> CompileForAnySize(const Engine& engine, const graph::OnnxModel& model,
                                            const graph::Target& target, const LoadOptions& options,
-                                           absl::Span<const std::string> keyed) {
-  LARDER_ASSIGN_OR_RETURN(Compiled compiled, Compile(engine, model, target, options));
+                                           absl::Span<const std::string> keyed,
+                                           absl::Span<const program::Field> repeated) {
+  LARDER_ASSIGN_OR_RETURN(Compiled compiled, Compile(engine, model, target, options, repeated));
   // A table that is read whole is refused later, with a better reason.
   const auto is_read_whole = [&](const program::Table& table) {
     return !table.read_whole_by().empty() && std::ranges::count(keyed, table.name()) > 0;
@@ -84,7 +87,7 @@ absl::StatusOr<Compiled> CompileForAnySize(const Engine& engine, const graph::On
       int64_t& rows = resized.weights.at(table).shape[0];
       rows = 2 * rows + 1;
     }
-    const absl::StatusOr<Compiled> other = Compile(engine, resized, target, options);
+    const absl::StatusOr<Compiled> other = Compile(engine, resized, target, options, repeated);
     return !other.ok() || WithoutTables(*other).value_or("") != expected;
   };
   if (!depends_on(keyed)) return compiled;

@@ -30,10 +30,11 @@ absl::StatusOr<Compiled> FromPlan(fallback::Plan plan);
 
 // Compiles a program that stays valid as the `keyed` tables grow or shrink. InvalidArgument if the
 // program would depend on such a table's row count. Also fails as graph::Compile and
-// CompileWithFallback do.
+// CompileWithFallback do. See the former for `repeated`.
 absl::StatusOr<Compiled> CompileForAnySize(const Engine& engine, const graph::OnnxModel& model,
                                            const graph::Target& target, const LoadOptions& options,
-                                           absl::Span<const std::string> keyed);
+                                           absl::Span<const std::string> keyed,
+                                           absl::Span<const program::Field> repeated = {});
 
 }  // namespace larder
 
