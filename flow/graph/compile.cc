@@ -41,7 +41,7 @@ absl::StatusOr<program::Program> CompileGraph(Graph graph, const Target& target,
                                               const Guards& guards) {
   if (optimize) {
     for (const auto pass :
-         {MergeDuplicates, FusePooling, PushSlicesUp, SplitProducts, HoistBroadcasts,
+         {MergeDuplicates, FusePooling, PushSlicesUp, SplitConcats, SplitProducts, HoistBroadcasts,
           MergeDuplicates, FuseDenseLayers, MergeSiblingLayers, FuseMaps}) {
       LARDER_ASSIGN_OR_RETURN(graph, pass(graph));
     }

@@ -58,7 +58,10 @@ absl::StatusOr<std::vector<Tensor>> RankedBatch::Run(const program::RunControl& 
   for (const Part& part : parts) {
     program::RunControl own = control;
     own.first_row += part.first_row;
-    LARDER_ASSIGN_OR_RETURN(results.emplace_back(), runnable->Run(part.inputs, own));
+    absl::StatusOr<std::vector<Tensor>> outputs = runnable->Run(part.inputs, own);
+    if (const std::optional<int64_t> row = BlamedRow(outputs.status()))
+      return BlameRow(outputs.status(), part.first_row + *row);
+    LARDER_ASSIGN_OR_RETURN(results.emplace_back(), std::move(outputs));
   }
   if (results.size() == 1) return std::move(results.front());
   std::vector<Tensor> outputs(results.front().size());

@@ -1,6 +1,7 @@
 // Models that rank many items for one user compute the user's part once, however the user arrives.
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -196,6 +197,16 @@ constexpr std::string_view kColumns = R"((int64[N, 6] x) => (y) {
     y = MatMul(flat, $w[384,32])
 })";
 
+// All features share one table, and a factorisation machine reads their rows too.
+constexpr std::string_view kSharedTable = R"((int64[N, 6] x) => (y, z) {
+    ids = Add(x, #[0,5,10,15,20,25])
+    rows = Gather($table[30,64], ids)
+    flat = Flatten(rows)
+    y = MatMul(flat, $w[384,32])
+    squares = Mul(rows, rows)
+    z = ReduceSum(squares, #[1])
+})";
+
 Tensors WithColumnsRepeated(Trial& trial, int64_t rows, uint32_t columns) {
   const Tensors inputs = trial.MakeInputs({{"N", rows}}).value();
   const absl::Span<int64_t> ids = inputs[0].values<int64_t>();
@@ -214,6 +225,43 @@ TEST(RankingTest, AnyMixOfRepeatedColumnsIsRightAndTheirCommonPartStaysShared) {
   }
   for (uint32_t columns = 0; columns < 64; columns += 5)
     LARDER_EXPECT_OK(trial.Compare(WithColumnsRepeated(trial, 40, columns))) << columns;
+}
+
+TEST(RankingTest, RepeatedColumnsOfASharedTableAreLookedUpOnce) {
+  for (const uint32_t columns : {0b000111U, 0b101101U, 0b111110U, 0b111111U}) {
+    Trial trial(kSharedTable);
+    const Tensors inputs = WithColumnsRepeated(trial, 100, columns);
+    LARDER_EXPECT_OK(trial.Compare(inputs)) << columns;
+    EXPECT_EQ(LookupsOfRun(trial, inputs, "table"), 600 - 99 * std::popcount(columns));
+  }
+}
+
+TEST(RankingTest, AHistoryThatIsJoinedToEachCandidateIsProjectedOnce) {
+  for (const uint32_t seed : Seeds(30)) {
+    GraphText text(seed);
+    const std::string counts =
+        text.Node("Concat<axis=0>($0, #[1])", text.Node("Shape<end=1>(item)"));
+    const std::string past = text.Node("Expand(history, $0)", counts);
+    const std::string ids =
+        text.Node(text.Pick({"Concat<axis=1>($0, item)", "Concat<axis=1>(item, $0)",
+                             "Concat<axis=1>($0, item, $0)"}),
+                  past);
+    std::string x = text.Node("Gather($$items[5,4], $0)", ids);
+    for (int64_t steps = text.Between(0, 3); steps > 0; --steps) {
+      x = text.Node(text.Pick({"Add($0, $1)", "Mul($0, $0)", "Relu($0)", "CumSum($0, #1)",
+                               "CumSum($0, #2)", "Sub($0, $2)", "Sub($0, $3)"}),
+                    x, text.Weight({4}), text.Node("ReduceSum($0, #[1])", x),
+                    text.Node("ReduceMax($0, #[2])", x));
+    }
+    const std::string y = text.Node(
+        "Add($0, $1)", text.Node("MatMul($0, $1)", x, text.Weight({4, 6})), text.Weight({6}));
+    SCOPED_TRACE(text.body());
+    Trial trial(absl::StrCat("(int64[1, ", text.OneIn(2) ? "S" : "5",
+                             "] history, int64[N, 1] item) => (", y, ") {\n", text.body(), "}"));
+    for (const int64_t items : {1, 50}) LARDER_EXPECT_OK(trial.CompareAt({{"N", items}, {"S", 5}}));
+    EXPECT_EQ(LookupsOfRun(trial, trial.MakeInputs({{"N", 50}, {"S", 5}}).value(), "items"),
+              5 + 50);
+  }
 }
 
 TEST(RankingTest, ABadIdIsBlamedOnItsRowOfTheBatch) {

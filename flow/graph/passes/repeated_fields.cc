@@ -1,5 +1,6 @@
 #include "flow/graph/passes/repeated_fields.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -16,17 +17,48 @@ namespace {
 using Columns = std::pair<int64_t, int64_t>;
 
 constexpr Columns kWholeInput = {0, 0};
+constexpr int64_t kMostColumns = 1024;
 
 Columns ColumnsReadBy(const Node& user, const Node& input) {
   const auto* slice = user.As<SliceOp>();
-  if (slice == nullptr || user.rank() < 2 || user.shape[0] != input.shape[0] ||
-      slice->starts[0] != 0 || slice->steps[0] != 1 || slice->steps[1] != 1) {
+  if (slice == nullptr || user.rank() != 2 || !input.shape[1].constant().has_value() ||
+      slice->steps[1] != 1 || user.shape[1] == input.shape[1])
     return kWholeInput;
-  }
   const std::optional<int64_t> begin = slice->starts[1].constant();
   const std::optional<int64_t> count = user.shape[1].constant();
-  if (!begin.has_value() || count.value_or(0) == 0) return kWholeInput;
+  if (!begin.has_value() || count.value_or(0) == 0 || *begin < 0 ||
+      !ProvablyAtMost(*begin + *count, input.shape[1]))
+    return kWholeInput;
   return {*begin, *begin + *count};
+}
+
+// Models that keep all features in one table add an offset to each column of their ids.
+bool AddsToEachColumn(const Graph& graph, const Node& user) {
+  const auto* map = user.As<MapSpec>();
+  if (map == nullptr || map->steps.size() != 1 || map->steps[0].op != MapOp::kAdd ||
+      user.rank() != 2 || IsFloatingPoint(user.type) ||
+      !ProvablyAtMost(user.shape[1], kMostColumns)) {
+    return false;
+  }
+  return std::ranges::any_of(user.inputs, [&](NodeId id) {
+    const Node& term = graph.nodes[id].Is<BroadcastOp>() ? graph.nodes[graph.nodes[id].inputs[0]]
+                                                         : graph.nodes[id];
+    return term.constant && term.shape[1] == user.shape[1];
+  });
+}
+
+// Puts a matrix together again, with the `repeated` ranges of columns taken from its first row.
+Value WithColumnsBroadcast(Value x, Value first_row, const std::set<Columns>& repeated) {
+  std::vector<bool> is_repeated(x.shape()[1].constant().value());
+  for (const auto& [begin, end] : repeated)
+    std::fill(is_repeated.begin() + begin, is_repeated.begin() + end, true);
+  std::vector<Value> parts;
+  for (int64_t begin = 0, end = 0; begin < std::ssize(is_repeated); begin = end) {
+    while (end < std::ssize(is_repeated) && is_repeated[end] == is_repeated[begin]) ++end;
+    const Value part = Slice(is_repeated[begin] ? first_row : x, 1, begin, end - begin);
+    parts.push_back(BroadcastTo(part, {x.shape()[0], end - begin}));
+  }
+  return Concat(parts, 1);
 }
 
 }  // namespace
@@ -36,8 +68,11 @@ std::vector<program::Field> FindFields(const Graph& graph) {
   for (const Node& user : graph.nodes) {
     for (const NodeId id : user.inputs) {
       const Node& input = graph.nodes[id];
-      if (input.Is<InputOp>() && input.rank() > 0 && !ProvablyAtMost(input.shape[0], 1))
-        read[id].insert(ColumnsReadBy(user, input));
+      if (!input.Is<InputOp>() || input.rank() == 0 || ProvablyAtMost(input.shape[0], 1)) continue;
+      const int64_t features =
+          AddsToEachColumn(graph, user) ? user.shape[1].constant().value_or(0) : 0;
+      for (int64_t column = 0; column < features; ++column) read[id].emplace(column, column + 1);
+      if (features == 0) read[id].insert(ColumnsReadBy(user, input));
     }
   }
   std::vector<program::Field> fields;
@@ -58,9 +93,6 @@ absl::StatusOr<Graph> BroadcastFields(const Graph& graph, absl::Span<const progr
   std::map<NodeId, std::set<Columns>> repeated;
   for (const program::Field& field : fields)
     repeated[inputs.at(field.input())].emplace(field.begin(), field.end());
-  const auto is_repeated = [&](NodeId input, const Columns& columns) {
-    return repeated.contains(input) && repeated.at(input).contains(columns);
-  };
   const auto one_row_of = [](Dims shape) {
     shape[0] = 1;
     return shape;
@@ -75,17 +107,12 @@ absl::StatusOr<Graph> BroadcastFields(const Graph& graph, absl::Span<const progr
                          builder.Add(input.op, {}, input.type, one_row_of(input.shape)));
     }
     const Node& node = graph.nodes[id];
-    if (is_repeated(id, kWholeInput)) {
-      rewriter.Copy(node);  // The input stays, since it tells the number of rows.
-      return BroadcastTo(first_rows.at(id), node.shape);
-    }
-    if (!node.Is<SliceOp>()) return std::nullopt;
-    const NodeId source = node.inputs[0];
-    const Columns columns = ColumnsReadBy(node, graph.nodes[source]);
-    if (columns == kWholeInput || !is_repeated(source, columns)) return std::nullopt;
-    const Value once =
-        builder.Add(node.op, {first_rows.at(source)}, node.type, one_row_of(node.shape));
-    return BroadcastTo(once, node.shape);
+    const auto own = repeated.find(id);
+    if (own == repeated.end()) return std::nullopt;
+    // The input stays even if nothing reads it any more, since it tells the number of rows.
+    const Value input = rewriter.Copy(node);
+    if (own->second.contains(kWholeInput)) return BroadcastTo(first_rows.at(id), node.shape);
+    return WithColumnsBroadcast(input, first_rows.at(id), own->second);
   });
 }
 

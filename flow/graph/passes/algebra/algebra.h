@@ -18,8 +18,12 @@ absl::StatusOr<Graph> MergeDuplicates(const Graph& graph);
 // stay whole, so that every id is still checked.
 absl::StatusOr<Graph> PushSlicesUp(const Graph& graph);
 
+// Applies a node to the parts of a concatenation instead of the whole, if some of its results then
+// repeat from row to row. HoistBroadcasts then computes those once.
+absl::StatusOr<Graph> SplitConcats(const Graph& graph);
+
 // Turns the product of a concatenation with a constant matrix into a sum of products, if some of
-// the concatenated parts repeat from row to row. HoistBroadcasts then computes those products once.
+// the concatenated parts repeat from row to row.
 absl::StatusOr<Graph> SplitProducts(const Graph& graph);
 
 // Computes what depends only on broadcast values before the broadcast instead of after it.

@@ -13,6 +13,7 @@
 #include "flow/graph/math_ops.h"
 #include "flow/graph/passes/algebra/algebra.h"
 #include "flow/graph/passes/algebra/repeats.h"
+#include "flow/graph/passes/algebra/slice_along.h"
 #include "flow/graph/passes/rewriter.h"
 
 namespace larder::graph {
@@ -104,20 +105,15 @@ class RegionFinder {
 
     Window window{.root = id, .along = FactorOf(whole, axis)};
     for (int other = 0; other < node.rank(); ++other) {
-      if (other == axis || whole[other] == 1) continue;
-      if (!SourcesOfAxis(graph_, node, other).has_value()) return std::nullopt;
+      if (other == axis || (whole[other] == 1 && node.shape[other] == 1)) continue;
+      if (whole[other] != node.shape[other] || !SourcesOfAxis(graph_, node, other).has_value())
+        return std::nullopt;
       if (gather == nullptr || IsSameAlong(node.inputs[1], other)) continue;
       if (window.rows.has_value()) return std::nullopt;
       window.rows = FactorOf(whole, other);
     }
-    const bool others_agree = Resized(whole, axis, node.shape[axis]) == node.shape;
-    if (!others_agree || !Spread(window, whole).has_value()) return std::nullopt;
+    if (!Spread(window, whole).has_value()) return std::nullopt;
     return Region{axis, window};
-  }
-
-  static Dims Resized(Dims shape, int axis, const Dim& length) {
-    shape[axis] = length;
-    return shape;
   }
 
   bool IsSameAlong(NodeId id, int axis) {
@@ -164,23 +160,6 @@ class RegionFinder {
   std::vector<Demanded> demands_;
   std::map<NodeId, Region> regions_;
 };
-
-// A slice that lies within one part of a concatenation is taken from that part.
-Value SliceOfPart(Value x, int axis, const Dim& start, const Dim& count, int64_t step) {
-  const auto* concat = x.node().As<ConcatOp>();
-  Dim begin;
-  for (size_t i = 0;
-       concat != nullptr && concat->axis == axis && step == 1 && i < x.node().inputs.size(); ++i) {
-    const Value part = x.input(static_cast<int>(i));
-    const Dim end = begin + part.shape()[axis];
-    Dims widened = part.shape();
-    widened[axis] = x.shape()[axis];
-    if (widened == x.shape() && ProvablyAtMost(begin, start) && ProvablyAtMost(start + count, end))
-      return Slice(part, axis, start - begin, count);
-    begin = end;
-  }
-  return Slice(x, axis, start, count, step);
-}
 
 class RegionShrinker {
  public:
@@ -234,17 +213,17 @@ class RegionShrinker {
   Value Selected(NodeId old, const Window& window) {
     if (const auto member = shrunk_.find(old); member != shrunk_.end()) return member->second;
     const Value whole = rewriter_.Copied(old);
+    if (const auto* slice = root_.As<SliceOp>()) {
+      return SliceAlong(whole, window.along, slice->starts[region_.axis], count_,
+                        slice->steps[region_.axis]);
+    }
     const Value spread = Reshape(whole, Spread(window, whole.shape()).value());
-    const int axis = AxisHolding(window.along, spread.shape()).value();
-    const auto* slice = root_.As<SliceOp>();
-    const Value part = slice != nullptr ? SliceOfPart(spread, axis, slice->starts[region_.axis],
-                                                      count_, slice->steps[region_.axis])
-                                        : Gathered(spread, axis, window);
-    return Reshape(part, Resized(whole.shape(), window.along, count_));
+    return Reshape(Gathered(spread, window), Resized(whole.shape(), window.along, count_));
   }
 
-  Value Gathered(Value x, int axis, const Window& window) {
+  Value Gathered(Value x, const Window& window) {
     gathered_ = true;
+    const int axis = AxisHolding(window.along, x.shape()).value();
     Value positions = positions_.value();
     Dims placed(x.rank(), 1);
     placed[axis] = count_;

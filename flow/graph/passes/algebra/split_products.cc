@@ -18,14 +18,11 @@ namespace {
 
 // Adding a separate product to the result costs about as much as multiplying a few columns.
 constexpr int64_t kNarrowestGroup = 8;
-// The most maps, such as the steps of a batch norm, between the concatenation and the product.
-constexpr size_t kMostMaps = 8;
 constexpr int kDeepestNesting = 8;
 
 // Some columns of the product's left operand, and the rows of the weights that they meet.
 struct Part {
   Value columns;
-  Dim start;
   Value weights;
 };
 
@@ -40,22 +37,16 @@ struct Group {
   std::vector<Part> parts;
 };
 
-// A map on the way from the concatenation to the product, which arrives as its input `side`.
-struct Passage {
-  Value map;
-  int side = 0;
-};
-
 class ProductSplitter {
  public:
   ProductSplitter(Repeats& repeats, Value x, Value weights)
       : repeats_(repeats), x_(x), weights_(weights) {}
 
   std::optional<Value> Run() {
-    const Value concat = PassMaps(WithoutReshape(x_));
+    const Value concat = WithoutReshape(x_);
     if (!concat.node().Is<ConcatOp>()) return std::nullopt;
     CollectParts(concat, 0, x_.shape()[1], 0);
-    const bool folded = passages_.empty() && FoldSums();
+    const bool folded = FoldSums();
     const std::vector<Group> groups = FormGroups();
     if (groups.size() == 1 && !folded) return std::nullopt;
     std::optional<Value> sum;
@@ -66,27 +57,6 @@ class ProductSplitter {
 
  private:
   const Dim& rows() const { return x_.shape()[0]; }
-
-  std::vector<Factor> RowRepeatsOf(Value x, const Dim& width) {
-    return repeats_.Along(x.id(), {width, rows()});
-  }
-
-  // Goes back through the maps whose other operands are the same in every row.
-  Value PassMaps(Value x) {
-    const Dim& width = x_.shape()[1];
-    const std::vector<Factor> every_row = {{1, rows()}};
-    while (x.node().Is<MapSpec>() && x.rank() > 0 && x.shape().back() == width &&
-           passages_.size() < kMostMaps) {
-      std::vector<int> varying;
-      for (int side = 0; side < std::ssize(x.node().inputs); ++side) {
-        if (RowRepeatsOf(x.input(side), width) != every_row) varying.push_back(side);
-      }
-      if (varying.size() != 1) break;
-      passages_.push_back({x, varying[0]});
-      x = WithoutReshape(x.input(varying[0]));
-    }
-    return x;
-  }
 
   // `x` holds the `width` columns from `start` on.
   void CollectParts(Value x, Dim start, const Dim& width, int depth) {
@@ -99,7 +69,7 @@ class ProductSplitter {
     for (const NodeId id : inner.node().inputs) parts.emplace_back(x.builder(), id);
     if (concat == nullptr || depth > kDeepestNesting || !std::ranges::all_of(parts, holds_rows) ||
         FactorOf(inner.shape(), concat->axis).end() != width) {
-      parts_.push_back({Reshape(x, {rows(), width}), start, Slice(weights_, 0, start, width)});
+      parts_.push_back({Reshape(x, {rows(), width}), Slice(weights_, 0, start, width)});
       return;
     }
     for (const Value part : parts) {
@@ -139,7 +109,8 @@ class ProductSplitter {
   std::vector<Group> FormGroups() {
     std::vector<Group> groups(1);
     for (const Part& part : parts_) {
-      const std::vector<Factor> repeats = RowRepeatsOf(part.columns, part.columns.shape()[1]);
+      const std::vector<Factor> repeats =
+          repeats_.Along(part.columns.id(), FactorOf(part.columns.shape(), 0));
       auto group = std::ranges::find(groups, repeats, &Group::repeats);
       if (group == groups.end()) group = groups.insert(group, {.repeats = repeats});
       group->parts.push_back(part);
@@ -154,31 +125,19 @@ class ProductSplitter {
     return groups;
   }
 
-  Value Multiply(const Group& group) const {
-    const auto join = [&](int axis, auto take) {
-      std::vector<Value> pieces;
-      for (const Part& part : group.parts) pieces.push_back(take(part));
-      return Concat(pieces, axis);
-    };
-    Value x = join(1, [](const Part& part) { return part.columns; });
-    for (const Passage& passage : std::views::reverse(passages_)) {
-      std::vector<Value> operands;
-      for (int side = 0; side < std::ssize(passage.map.node().inputs); ++side) {
-        const Value whole = Reshape(passage.map.input(side), x_.shape());
-        const auto columns_of = [&](const Part& part) {
-          return Slice(whole, 1, part.start, part.columns.shape()[1]);
-        };
-        operands.push_back(side == passage.side ? x : join(1, columns_of));
-      }
-      x = Reapply(x.builder(), passage.map.node(), operands, x.shape());
+  static Value Multiply(const Group& group) {
+    std::vector<Value> columns;
+    std::vector<Value> weights;
+    for (const Part& part : group.parts) {
+      columns.push_back(part.columns);
+      weights.push_back(part.weights);
     }
-    return MatMul(x, join(0, [](const Part& part) { return part.weights; }));
+    return MatMul(Concat(columns, 1), Concat(weights, 0));
   }
 
   Repeats& repeats_;
   const Value x_;
   const Value weights_;
-  std::vector<Passage> passages_;
   std::vector<Part> parts_;
 };
 
