@@ -41,8 +41,8 @@ absl::StatusOr<program::Program> CompileGraph(Graph graph, const Target& target,
                                               const Guards& guards) {
   if (optimize) {
     for (const auto pass :
-         {MergeDuplicates, FusePooling, PushSlicesUp, SplitConcats, SplitProducts, HoistBroadcasts,
-          MergeDuplicates, FuseDenseLayers, MergeSiblingLayers, FuseMaps}) {
+         {MergeDuplicates, FusePooling, SimplifyConcats, PushSlicesUp, SplitConcats, SplitProducts,
+          HoistBroadcasts, MergeDuplicates, FuseDenseLayers, MergeSiblingLayers, FuseMaps}) {
       LARDER_ASSIGN_OR_RETURN(graph, pass(graph));
     }
   }

@@ -190,6 +190,63 @@ TEST(MergingTest, LayersThatShareAnInputAndAnActivationBecomeOne) {
   }
 }
 
+TEST(MergingTest, SlicesThatAreJoinedInOrderNeedNoCopyEach) {
+  for (const uint32_t seed : Seeds(60)) {
+    GraphText text(seed);
+    const int64_t cut = text.Between(1, 2);
+    const int64_t length = text.Between(1, 2);
+    const int64_t stacked = text.Between(-1, 3);
+    std::vector<int64_t> starts = {0, length, 2 * length};
+    const bool in_order = !text.OneIn(3);
+    if (!in_order) starts[text.Between(0, 2)] = text.Between(0, 4);
+    std::vector<std::string> parts;
+    for (const int64_t start : starts) {
+      const std::string part =
+          text.Node("Slice(x, #[$0], #[$1], #[$2])", start, start + length, cut);
+      parts.push_back(stacked < 0 ? part : text.Node("Unsqueeze($0, #[$1])", part, stacked));
+    }
+    const std::string y =
+        text.Node("Concat<axis=$1>($0)", absl::StrJoin(parts, ", "), text.Between(0, 2));
+    SCOPED_TRACE(text.body());
+    Trial trial(absl::StrCat("(float[N, 6, 7] x) => (", y, ") {\n", text.body(), "}"));
+    for (const int64_t rows : {1, 40}) LARDER_EXPECT_OK(trial.CompareAt({{"N", rows}}));
+    if (in_order) {
+      EXPECT_LT(CountActions(trial, "copy"), 3);
+    }
+    EXPECT_EQ(CountActions(trial, "copy", Way::kCpuUnoptimized), 3);
+  }
+}
+
+TEST(MergingTest, PartsThatAreJoinedTwiceAreNotCopiedOneByOne) {
+  const auto copies = [](std::string_view second) {
+    Trial trial(absl::StrCat(R"((float[N, 2, 4] x) => (y, z) {
+        a = Neg(x)   b = Abs(x)   c = Relu(x)
+        y = Concat<axis=1>(a, b, c)
+        fa = Flatten(a)   fb = Flatten(b)   fc = Flatten(c)
+        z = )",
+                             second, "}"));
+    LARDER_EXPECT_OK(trial.CompareAt({{"N", 3}}));
+    return CountActions(trial, "copy");
+  };
+  EXPECT_EQ(copies("Concat<axis=1>(fa, fb, fc)"), 1);
+  EXPECT_EQ(copies("Concat<axis=1>(fa, fc, fb)"), 3);
+  EXPECT_EQ(copies("Concat<axis=2>(a, b, c)"), 3);
+}
+
+TEST(MergingTest, AMaskTimesLookedUpRowsIsAWeightedLookup) {
+  const auto actions = [](int masks) {
+    Trial trial(absl::StrCat("(int64[N, S] ids, float[N, ", masks, R"(, S] mask) => (y) {
+        rows = Gather($table[5,4], ids)
+        y = MatMul(mask, rows)
+    })"));
+    LARDER_EXPECT_OK(trial.CompareAt({{"N", 3}, {"S", 6}}));
+    LARDER_EXPECT_OK(trial.CompareAt({{"N", 3}, {"S", 0}}, Reference::kUnoptimized));
+    return trial.Actions().size();
+  };
+  EXPECT_EQ(actions(1), 1);
+  EXPECT_EQ(actions(2), 2);
+}
+
 TEST(MergingTest, LookupsMergeIfTheyShareTheirTableAndIds) {
   const auto lookups = [](std::string_view second, Way way = Way::kCpu) {
     Trial trial(absl::StrCat(R"((int64[N, 3] ids, int64[N, 3] others) => (y, z) {

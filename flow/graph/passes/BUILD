@@ -11,6 +11,7 @@ larder_library(
         "algebra/push_slices_up.cc",
         "algebra/repeats.cc",
         "algebra/repeats.h",
+        "algebra/simplify_concats.cc",
         "algebra/slice_along.cc",
         "algebra/slice_along.h",
         "algebra/split_concats.cc",

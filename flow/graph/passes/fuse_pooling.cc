@@ -2,6 +2,7 @@
 #include <optional>
 #include <vector>
 
+#include "flow/graph/layout_ops.h"
 #include "flow/graph/math_ops.h"
 #include "flow/graph/passes/passes.h"
 #include "flow/graph/passes/rewriter.h"
@@ -39,12 +40,31 @@ bool IsWorthPooling(const Rewriter& rewriter, NodeId source,
          rewriter.SoleSource(*std::ranges::find_if(node.inputs, is_late)).has_value();
 }
 
+// The product of a row of weights, such as a mask, with a matrix of looked-up rows is a weighted
+// sum.
+std::optional<Value> PoolProduct(const Rewriter& rewriter, const Node& product,
+                                 const std::vector<bool>& after_lookup) {
+  const std::optional<NodeId> source = rewriter.SoleSource(product.inputs[1]);
+  if (product.rank() < 3 || product.shape[product.rank() - 2] != 1 ||
+      after_lookup[product.inputs[0]] || !source.has_value() ||
+      !rewriter.old_node(*source).Is<LookupOp>()) {
+    return std::nullopt;
+  }
+  const Value weights = Flatten(rewriter.Copied(product.inputs[0]));
+  const std::optional<TableRows> rows = MatchTableRows(rewriter.Copied(product.inputs[1]));
+  if (!rows.has_value() || rows->ids.shape() != weights.shape()) return std::nullopt;
+  const Dim bags = Product(absl::MakeConstSpan(product.shape).first(product.rank() - 1));
+  return Reshape(Lookup(rows->table, rows->ids, {.count = bags, .weights = weights}),
+                 product.shape);
+}
+
 }  // namespace
 
 absl::StatusOr<Graph> FusePooling(const Graph& graph) {
   const std::vector<bool> after_lookup = DependsOnLookup(graph);
   return Rewriter::Apply(graph, [&](Rewriter& rewriter, NodeId id) -> std::optional<Value> {
     const Node& node = graph.nodes[id];
+    if (node.Is<MatMulSpec>()) return PoolProduct(rewriter, node, after_lookup);
     const auto* reduce = node.As<ReduceSpec>();
     if (reduce == nullptr) return std::nullopt;
     const std::optional<NodeId> source = rewriter.SoleSource(node.inputs[0]);

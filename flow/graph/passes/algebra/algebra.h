@@ -13,6 +13,10 @@ namespace larder::graph {
 // Keeps one of the nodes that apply the same operation to the same inputs, lookups included.
 absl::StatusOr<Graph> MergeDuplicates(const Graph& graph);
 
+// Turns a concatenation of one value's slices into a view, and builds a concatenation on an earlier
+// one of the same parts.
+absl::StatusOr<Graph> SimplifyConcats(const Graph& graph);
+
 // Where only a slice of a value is read, or a few gathered positions, computes only that part. A
 // transformer whose last step alone is read then computes its last block for that step. Lookups
 // stay whole, so that every id is still checked.
