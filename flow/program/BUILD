@@ -12,6 +12,7 @@ larder_library(
         "row_runs.cc",
         "sizes.cc",
         "tile_plan.cc",
+        "tile_sizes.cc",
         "verify.cc",
         "work.cc",
     ],
@@ -25,6 +26,7 @@ larder_library(
         "size_math.h",
         "sizes.h",
         "tile_plan.h",
+        "tile_sizes.h",
         "value_type.h",
         "verify.h",
         "work.h",
@@ -33,6 +35,7 @@ larder_library(
     deps = [
         ":program_proto",
         "//base:status",
+        "//base/numbers",
         "//device:kernels",
         "//device:tensor",
         "//flow:signature",
@@ -64,6 +67,7 @@ larder_test(
     srcs = [
         "program_test.cc",
         "row_runs_test.cc",
+        "tile_sizes_test.cc",
     ],
     tags = ["asan"],
     deps = [

@@ -12,18 +12,10 @@
 namespace larder::program {
 namespace {
 
-// Buffers of similar size share a slot. Sizes are estimated by giving every symbol this value.
-constexpr int64_t kTypicalAxis = 64;
-
-struct Lifetime {
-  int buffer = 0;
-  int first = std::numeric_limits<int>::max();
-  int last = -1;
-};
-
-// The lifetimes of the scratch buffers, ordered by first use.
+// The lifetimes of the scratch buffers.
 std::vector<Lifetime> LifetimesOf(const Program& program) {
-  std::vector<Lifetime> lifetimes(program.buffers_size());
+  std::vector<Lifetime> lifetimes(program.buffers_size(),
+                                  {.first = std::numeric_limits<int>::max(), .last = -1});
   for (int step = 0; step < program.run_size(); ++step) {
     const Instruction& instruction = program.run(step);
     ForEachOperand(instruction, [&](const View& view, Access access) {
@@ -39,7 +31,6 @@ std::vector<Lifetime> LifetimesOf(const Program& program) {
   std::erase_if(lifetimes, [&](const Lifetime& lifetime) {
     return lifetime.last < 0 || program.buffers(lifetime.buffer).kind() != Buffer::SCRATCH;
   });
-  std::ranges::stable_sort(lifetimes, {}, &Lifetime::first);
   return lifetimes;
 }
 
@@ -51,9 +42,17 @@ double BytesOf(const Buffer& buffer, const std::vector<int64_t>& sizes) {
 
 }  // namespace
 
-std::vector<MemorySlot> PlanMemory(const Program& program) {
+std::vector<int64_t> TypicalSizes(const Program& program) {
+  constexpr int64_t kTypicalAxis = 64;
   std::vector<int64_t> sizes(program.sizes_size(), kTypicalAxis);
   EvaluateSizes(program, absl::MakeSpan(sizes));
+  return sizes;
+}
+
+// Buffers of similar size share a slot.
+std::vector<MemorySlot> AssignSlots(const Program& program, std::vector<Lifetime> lifetimes) {
+  const std::vector<int64_t> sizes = TypicalSizes(program);
+  std::ranges::stable_sort(lifetimes, {}, &Lifetime::first);
 
   struct Use {
     double bytes = 0;
@@ -61,7 +60,7 @@ std::vector<MemorySlot> PlanMemory(const Program& program) {
   };
   std::vector<MemorySlot> slots;
   std::vector<Use> uses;
-  for (const Lifetime& lifetime : LifetimesOf(program)) {
+  for (const Lifetime& lifetime : lifetimes) {
     const Buffer& buffer = program.buffers(lifetime.buffer);
     const double bytes = BytesOf(buffer, sizes);
     const auto misfit = [&](size_t slot) { return std::abs(uses[slot].bytes - bytes); };
@@ -79,6 +78,10 @@ std::vector<MemorySlot> PlanMemory(const Program& program) {
     uses[best] = {std::max(uses[best].bytes, bytes), lifetime.last};
   }
   return slots;
+}
+
+std::vector<MemorySlot> PlanMemory(const Program& program) {
+  return AssignSlots(program, LifetimesOf(program));
 }
 
 std::vector<MemorySlot> PlanIdSection(const Program& program) {

@@ -4,6 +4,7 @@
 #ifndef LARDER_FLOW_PROGRAM_MEMORY_PLAN_H_
 #define LARDER_FLOW_PROGRAM_MEMORY_PLAN_H_
 
+#include <cstdint>
 #include <vector>
 
 #include "flow/program/program.pb.h"
@@ -16,6 +17,19 @@ struct MemorySlot {
   bool on_device = false;
   std::vector<int> buffers;
 };
+
+// The first and the last step of the run section at which a buffer is in use.
+struct Lifetime {
+  int buffer = 0;
+  int first = 0;
+  int last = 0;
+};
+
+// The values of a verified program's sizes for inputs of a typical shape.
+std::vector<int64_t> TypicalSizes(const Program& program);
+
+// Assigns each of the buffers of a verified program that `lifetimes` lists to one slot.
+std::vector<MemorySlot> AssignSlots(const Program& program, std::vector<Lifetime> lifetimes);
 
 // Assigns each scratch buffer of a verified program to one slot.
 std::vector<MemorySlot> PlanMemory(const Program& program);

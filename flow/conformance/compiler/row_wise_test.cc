@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -58,6 +59,29 @@ TEST(RowWise, TilesSeveralStagesAndOutputsWithShortOrLongBags) {
   EXPECT_THAT(trial.Load().value()->DescribeProgram(), ::testing::HasSubstr("in tiles of N:"));
   for (const int64_t length : {2, 20}) {
     LARDER_EXPECT_OK(trial.CompareAt({{"N", 1001}, {"S", length}})) << length;
+  }
+}
+
+// The long rows of the histories alternate with large weights, so the program has several segments.
+// Values pass from one segment to later ones, and a late segment pools a lookup.
+TEST(RowWise, TilesSegmentsOfDifferentSizes) {
+  Trial trial(R"((float[N, 8] x, int64[N, S] ids) => (y, early) {
+      rows = Gather($first[9, 256], ids)
+      sizes = Abs(rows)
+      early = ReduceMax<keepdims = 0>(sizes, #[1])
+      joined = Concat<axis = 1>(x, early)
+      wide = MatMul(joined, $up[264, 512])
+      signs = Sign(wide)
+      narrow = MatMul(signs, $down[512, 256])
+      query = Unsqueeze(narrow, #[1])
+      later = Gather($second[9, 256], ids)
+      products = Max(later, query)
+      best = ReduceMin<keepdims = 0>(products, #[1])
+      both = Concat<axis = 1>(best, signs)
+      y = MatMul(both, $out[768, 128])
+  })");
+  for (const auto& [rows, length] : {std::pair(2, 70), {7, 70}, {40, 70}, {601, 5}, {531, 40}}) {
+    LARDER_EXPECT_OK(trial.CompareAt({{"N", rows}, {"S", length}})) << rows << " rows";
   }
 }
 

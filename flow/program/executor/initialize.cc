@@ -63,8 +63,8 @@ absl::StatusOr<Initialized> Initialize(const Program& program, const Machine& ma
   Initialized result{
       .frame = Frame(program), .slots = PlanMemory(program), .id_slots = PlanIdSection(program)};
   if (machine.device == machine.host) {
-    result.pooling_tiles = PlanTiles(program, result.slots, /*pool_in_tiles=*/true);
-    result.later_tiles = PlanTiles(program, result.slots, /*pool_in_tiles=*/false);
+    result.pooling_tiles = PlanTiles(program, /*pool_in_tiles=*/true);
+    result.later_tiles = PlanTiles(program, /*pool_in_tiles=*/false);
   }
   LARDER_RETURN_IF_ERROR(AllocateConstants(program, machine, read_weight, result));
   LARDER_RETURN_IF_ERROR(RunInitSection(program, machine, result.frame));

@@ -88,25 +88,25 @@ absl::StatusOr<RunState::Tiling> RunState::Bind(absl::Span<const Tensor> inputs,
     output_bytes += output.byte_size();
     outputs.push_back(std::move(output));
   }
-  LARDER_ASSIGN_OR_RETURN(const Tiling tiling, ChooseTiling());
+  const Tiling tiling = ChooseTiling();
   LARDER_RETURN_IF_ERROR(tiling.runner != nullptr ? tiling.runner->BindScratch(frame_, output_bytes)
                                                   : scratch_.Bind(frame_, output_bytes));
   return tiling;
 }
 
-absl::StatusOr<RunState::Tiling> RunState::ChooseTiling() {
+RunState::Tiling RunState::ChooseTiling() {
   const bool pools_first =
       later_tiles_.has_value() && !stages_.empty() && stages_.back().IsHeavy(frame_);
   std::optional<TileRunner>& runner = pools_first ? later_tiles_ : pooling_tiles_;
   if (!runner.has_value()) return Tiling();
-  LARDER_ASSIGN_OR_RETURN(const int64_t rows, runner->ChooseTileRows(frame_));
+  const int64_t rows = runner->BandRowsFor(frame_);
   return rows > 0 ? Tiling{&*runner, rows} : Tiling();
 }
 
 absl::Status RunState::Execute(const Tiling& tiling, const RunControl& control) {
   const TilePlan* tiles = tiling.runner != nullptr ? &tiling.runner->plan() : nullptr;
   absl::Span<const PreparedStep> steps = initialized_.steps;
-  if (tiles != nullptr) steps = steps.first(tiles->first_step);
+  if (tiles != nullptr) steps = steps.first(tiles->first_step());
   const std::vector<bool> none;
   LookupStage* stage = nullptr;
   for (const PreparedStep& step : steps) {

@@ -46,10 +46,10 @@ class RunState {
 
   struct Tiling {
     TileRunner* runner = nullptr;  // Null if the batch runs whole.
-    int64_t rows = 0;
+    int64_t rows = 0;              // In each band.
   };
 
-  absl::StatusOr<Tiling> ChooseTiling();
+  Tiling ChooseTiling();
   absl::Status BindInputs(absl::Span<const Tensor> inputs);
   absl::StatusOr<Tiling> Bind(absl::Span<const Tensor> inputs, std::vector<Tensor>& outputs);
   absl::Status Execute(const Tiling& tiling, const RunControl& control);

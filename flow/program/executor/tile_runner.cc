@@ -11,26 +11,69 @@
 #include "flow/program/sizes.h"
 
 namespace larder::program {
-namespace {
 
-// A tile's values should leave room in a second-level cache for the weights that stream by.
-constexpr int64_t kTileBytes = 768 << 10;
-// With fewer rows, a thread would spend its time loading weights; kernels then share out columns.
-constexpr int64_t kMinTileRows = 8;
-// A smaller tile is not worth handing to another core.
-constexpr int64_t kMinTileBytes = 8 << 10;
+// The frame and the memory in which one thread runs one band, or one tile, after another.
+class TileRunner::Part {
+ public:
+  Part(const TileRunner& runner, const PartBuffers& buffers)
+      : runner_(runner),
+        buffers_(buffers),
+        frame_(runner.initialized_.frame),
+        scratch_(buffers.slots, runner.machine_) {}
 
-}  // namespace
+  const Frame& frame() const { return frame_; }
 
-// The state that one thread needs to run tiles.
+  // Must be called before each batch, whose sizes may differ from the last batch's.
+  void Reset() { rows_ = 0; }
+
+  // Makes the frame hold a range of the rows of `whole`.
+  absl::Status Enter(const Frame& whole, const RowRange& range) {
+    const int64_t rows = range.end - range.begin;
+    if (rows != rows_) {
+      std::ranges::copy(whole.sizes(), frame_.sizes().begin());
+      if (rows != range.total) {
+        frame_.sizes()[runner_.plan_.rows] = rows;
+        EvaluateSizes(runner_.program_, frame_.sizes());
+      }
+      LARDER_RETURN_IF_ERROR(scratch_.Bind(frame_));
+      rows_ = rows;
+    }
+    for (const int buffer : buffers_.undivided) {
+      const absl::Span<std::byte> memory = whole.MemoryOf(buffer);
+      frame_.Bind(buffer, memory.data(), memory.size());
+    }
+    for (const int buffer : buffers_.divided) {
+      const absl::Span<std::byte> memory = whole.MemoryOf(buffer);
+      const size_t row_bytes = memory.size() / range.total;
+      frame_.Bind(buffer, memory.data() + range.begin * row_bytes, rows * row_bytes);
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  const TileRunner& runner_;
+  const PartBuffers& buffers_;
+  Frame frame_;
+  ScratchBuffers scratch_;
+  int64_t rows_ = 0;  // The number of rows that the frame is laid out for.
+};
+
+// The state that one thread needs to run bands and tiles.
 struct TileRunner::Worker {
-  Frame frame;
-  ScratchBuffers scratch;
   Interpreter interpreter;
+  Part band;
+  std::vector<Part> tiles;  // For each segment.
   std::vector<PoolTask> tasks;
-  int64_t bound_rows = 0;  // The number of rows that `scratch` is laid out for in this run.
-  int64_t failed_tile = 0;
+  int64_t failed_part = 0;
   absl::Status failure;
+};
+
+// The arguments of one call of Run.
+struct TileRunner::Job {
+  const Frame& batch;
+  const LookupStage* stage;
+  const RunControl& control;
+  std::thread::id caller;
 };
 
 TileRunner::TileRunner(const Program& program, const Machine& machine,
@@ -43,91 +86,112 @@ TileRunner::TileRunner(const Program& program, const Machine& machine,
 
 TileRunner::~TileRunner() = default;
 
-absl::StatusOr<int64_t> TileRunner::ChooseTileRows(const Frame& batch) {
+int64_t TileRunner::BandRowsFor(const Frame& batch) {
   const int64_t rows = batch.size(plan_.rows);
-  if (rows < 2 * kMinTileRows) return 0;
-  LARDER_RETURN_IF_ERROR(AddWorkers(1));
-  Worker& worker = *workers_.front();
-  Resize(worker, batch, kMinTileRows);
-  LARDER_ASSIGN_OR_RETURN(const size_t bytes, worker.scratch.Measure(worker.frame));
-  const int64_t row_bytes = static_cast<int64_t>(bytes) / kMinTileRows + 1;
-
-  const int64_t fewest_rows = std::max(kMinTileRows, kMinTileBytes / row_bytes);
-  const int64_t most_rows = std::max(kMinTileRows, kTileBytes / row_bytes);
+  if (rows < 2) return 0;
+  UpdateLoads(batch);
   const int64_t threads = machine_.pool->size();
-  if (threads > 2 * (rows / fewest_rows)) return 0;  // Most threads would have no tile.
-  const int64_t tiles =
-      std::min(CeilDiv(CeilDiv(rows, most_rows), threads) * threads, rows / fewest_rows);
-  return tiles > 1 ? CeilDiv(rows, tiles) : 0;
+  const int64_t band_rows = ChooseBandRows(loads_, rows, threads);
+  const auto is_tiled = [&](const StepLoad& load) {
+    return ChooseTileRows(load, rows, threads) < rows;
+  };
+  return band_rows < rows || std::ranges::any_of(loads_, is_tiled) ? band_rows : 0;
 }
 
-absl::Status TileRunner::Run(const Frame& batch, int64_t tile_rows, const LookupStage* stage,
+void TileRunner::UpdateLoads(const Frame& batch) {
+  row_sizes_.assign(batch.sizes().begin(), batch.sizes().end());
+  row_sizes_[plan_.rows] = 1;
+  EvaluateSizes(program_, absl::MakeSpan(row_sizes_));
+  const auto is_unchanged = [&](uint32_t size) { return row_sizes_[size] == loads_sizes_[size]; };
+  if (!loads_.empty() && std::ranges::all_of(plan_.measured_sizes, is_unchanged)) return;
+  loads_ = MeasureSegments(program_, plan_, row_sizes_);
+  loads_sizes_ = row_sizes_;
+}
+
+absl::Status TileRunner::Run(const Frame& batch, int64_t band_rows, const LookupStage* stage,
                              const RunControl& control) {
   const int64_t rows = batch.size(plan_.rows);
-  const int64_t tiles = CeilDiv(rows, tile_rows);
-  const int64_t workers = std::min<int64_t>(tiles, machine_.pool->size());
-  LARDER_RETURN_IF_ERROR(AddWorkers(workers));
+  const int64_t threads = std::min<int64_t>(machine_.pool->size(), rows);
+  while (std::ssize(workers_) < threads) LARDER_RETURN_IF_ERROR(AddWorker());
+  const Workers all = Workers(workers_).first(threads);
+  for (const std::unique_ptr<Worker>& worker : all) {
+    worker->band.Reset();
+    for (Part& tile : worker->tiles) tile.Reset();
+  }
+  const Job job = {batch, stage, control, std::this_thread::get_id()};
+  return ForEachPart(job, all, rows, band_rows, [&](Workers workers, const RowRange& band) {
+    return RunBand(job, workers, band);
+  });
+}
+
+absl::Status TileRunner::AddWorker() {
+  LARDER_ASSIGN_OR_RETURN(Interpreter interpreter, Interpreter::Create(machine_));
+  auto worker = std::make_unique<Worker>(std::move(interpreter), Part(*this, plan_.band));
+  for (const Segment& segment : plan_.segments) worker->tiles.emplace_back(*this, segment.tile);
+  workers_.push_back(std::move(worker));
+  return absl::OkStatus();
+}
+
+// Calls `run` for each part of `rows`, with the workers that the part may use. Those are all the
+// workers if there is a single part, and otherwise the one that took the part.
+absl::Status TileRunner::ForEachPart(
+    const Job& job, Workers workers, int64_t rows, int64_t part_rows,
+    absl::FunctionRef<absl::Status(Workers, const RowRange&)> run) const {
+  const int64_t parts = CeilDiv(rows, part_rows);
+  const auto run_part = [&](Workers own, int64_t part) {
+    if (std::this_thread::get_id() == job.caller)
+      LARDER_RETURN_IF_ERROR(job.control.CheckNotStopped());
+    return run(own, {part * part_rows, std::min((part + 1) * part_rows, rows), rows});
+  };
+  if (parts == 1 || workers.size() == 1) {
+    for (int64_t part = 0; part < parts; ++part) LARDER_RETURN_IF_ERROR(run_part(workers, part));
+    return absl::OkStatus();
+  }
+  workers = workers.subspan(0, parts);
   std::atomic<int64_t> next = 0;
-  const std::thread::id caller = std::this_thread::get_id();
-  machine_.pool->ParallelFor(workers, [&](int64_t index) {
-    Worker& worker = *workers_[index];
-    worker.bound_rows = 0;
-    worker.failed_tile = tiles;
+  machine_.pool->ParallelFor(std::ssize(workers), [&](int64_t index) {
+    Worker& worker = *workers[index];
+    worker.failed_part = parts;
     worker.failure = absl::OkStatus();
-    for (int64_t tile = next++; tile < tiles; tile = next++) {
-      const RowRange range{tile * tile_rows, std::min((tile + 1) * tile_rows, rows), rows};
-      if (std::this_thread::get_id() == caller) worker.failure = control.CheckNotStopped();
-      if (worker.failure.ok()) worker.failure = RunTile(worker, batch, range, stage);
+    for (int64_t part = next++; part < parts; part = next++) {
+      worker.failure = run_part(workers.subspan(index, 1), part);
       if (worker.failure.ok()) continue;
-      worker.failed_tile = tile;
-      next = tiles;  // Every earlier tile has been taken, and the later ones cannot matter.
+      worker.failed_part = part;
+      next = parts;  // Every earlier part has been taken, and the later ones cannot matter.
       break;
     }
   });
-  return (*std::ranges::min_element(workers_.begin(), workers_.begin() + workers, {},
-                                    &Worker::failed_tile))
-      ->failure;
+  return (*std::ranges::min_element(workers, {}, &Worker::failed_part))->failure;
 }
 
-absl::Status TileRunner::AddWorkers(int64_t count) {
-  while (std::ssize(workers_) < count) {
-    LARDER_ASSIGN_OR_RETURN(Interpreter interpreter, Interpreter::Create(machine_));
-    workers_.push_back(std::make_unique<Worker>(
-        initialized_.frame, ScratchBuffers(plan_.tile_slots, machine_), std::move(interpreter)));
+absl::Status TileRunner::RunBand(const Job& job, Workers workers, const RowRange& band) const {
+  Part& part = workers.front()->band;
+  LARDER_RETURN_IF_ERROR(part.Enter(job.batch, band));
+  const int64_t rows = band.end - band.begin;
+  for (size_t segment = 0; segment < loads_.size(); ++segment) {
+    const int64_t tile_rows = ChooseTileRows(loads_[segment], rows, std::ssize(workers));
+    LARDER_RETURN_IF_ERROR(
+        ForEachPart(job, workers, rows, tile_rows, [&](Workers own, const RowRange& tile) {
+          return RunTile(job, *own.front(), segment, part.frame(), band.begin, tile);
+        }));
   }
   return absl::OkStatus();
 }
 
-void TileRunner::Resize(Worker& worker, const Frame& batch, int64_t rows) const {
-  std::ranges::copy(batch.sizes(), worker.frame.sizes().begin());
-  worker.frame.sizes()[plan_.rows] = rows;
-  EvaluateSizes(program_, worker.frame.sizes());
-}
-
-absl::Status TileRunner::RunTile(Worker& worker, const Frame& batch, const RowRange& tile,
-                                 const LookupStage* stage) const {
-  const int64_t rows = tile.end - tile.begin;
-  if (rows != worker.bound_rows) {
-    Resize(worker, batch, rows);
-    LARDER_RETURN_IF_ERROR(worker.scratch.Bind(worker.frame));
-    worker.bound_rows = rows;
+// `tile` counts its rows from the start of the band.
+absl::Status TileRunner::RunTile(const Job& job, Worker& worker, size_t segment, const Frame& band,
+                                 int64_t band_start, const RowRange& tile) const {
+  const Segment& steps = plan_.segments[segment];
+  Part& part = worker.tiles[segment];
+  LARDER_RETURN_IF_ERROR(part.Enter(band, tile));
+  if (!steps.pools.empty()) {
+    const RowRange in_batch = {band_start + tile.begin, band_start + tile.end,
+                               job.batch.size(plan_.rows)};
+    LARDER_RETURN_IF_ERROR(job.stage->PoolTile(part.frame(), in_batch, steps.pools, worker.tasks,
+                                               worker.interpreter.device_stream()));
   }
-  for (const int buffer : plan_.undivided) {
-    const absl::Span<std::byte> whole = batch.MemoryOf(buffer);
-    worker.frame.Bind(buffer, whole.data(), whole.size());
-  }
-  for (const int buffer : plan_.divided) {
-    const absl::Span<std::byte> whole = batch.MemoryOf(buffer);
-    const size_t row_bytes = whole.size() / tile.total;
-    worker.frame.Bind(buffer, whole.data() + tile.begin * row_bytes, rows * row_bytes);
-  }
-  if (stage != nullptr) {
-    LARDER_RETURN_IF_ERROR(stage->PoolTile(worker.frame, tile, plan_.pooled_in_tiles, worker.tasks,
-                                           worker.interpreter.device_stream()));
-  }
-  for (const PreparedStep& step :
-       absl::MakeConstSpan(initialized_.steps).subspan(plan_.first_step)) {
-    LARDER_RETURN_IF_ERROR(worker.interpreter.Execute(step, worker.frame));
+  for (int step = steps.first_step; step < steps.end_step; ++step) {
+    LARDER_RETURN_IF_ERROR(worker.interpreter.Execute(initialized_.steps[step], part.frame()));
   }
   return absl::OkStatus();
 }

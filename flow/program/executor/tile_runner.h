@@ -1,5 +1,6 @@
-// Runs the row-wise last part of a program in tiles of a few input rows (see tile_plan.h). Each
-// thread takes one tile at a time through all the steps of that part.
+// Runs the row-wise last part of a program in bands and tiles (see tile_plan.h). Each thread takes
+// one band at a time through all the segments. If the batch is a single band, the threads share out
+// each segment's tiles instead.
 
 #ifndef LARDER_FLOW_PROGRAM_EXECUTOR_TILE_RUNNER_H_
 #define LARDER_FLOW_PROGRAM_EXECUTOR_TILE_RUNNER_H_
@@ -8,8 +9,9 @@
 #include <memory>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "flow/program/executor/frame.h"
 #include "flow/program/executor/initialize.h"
 #include "flow/program/executor/lookups/lookup_stage.h"
@@ -17,6 +19,8 @@
 #include "flow/program/executor/run_control.h"
 #include "flow/program/executor/scratch_buffers.h"
 #include "flow/program/program.pb.h"
+#include "flow/program/tile_plan.h"
+#include "flow/program/tile_sizes.h"
 
 namespace larder::program {
 
@@ -34,23 +38,29 @@ class TileRunner {
     return batch_scratch_.Bind(batch, untouched);
   }
 
-  // Returns the number of rows in a tile, or 0 if the batch is better run whole. The choice depends
-  // only on the frame's sizes and on the number of threads, which keeps the results repeatable.
-  absl::StatusOr<int64_t> ChooseTileRows(const Frame& batch);
+  // Returns the number of rows in a band, or 0 if the batch is better run whole. Bands and tiles
+  // depend only on the frame's sizes and on the number of threads, which keeps results repeatable.
+  int64_t BandRowsFor(const Frame& batch);
 
-  // The steps before the tiles must have run on `batch`. `stage` is the program's last lookup
-  // stage, which still holds its rows, or null if the program has no lookups. If tiles fail,
-  // returns the error of the earliest tile.
-  absl::Status Run(const Frame& batch, int64_t tile_rows, const LookupStage* stage,
+  // `band_rows` is the latest result of BandRowsFor, and the steps before the tiles must have run
+  // on `batch`. `stage` is the program's last lookup stage, which still holds its rows, or null if
+  // the program has no lookups. If several bands or tiles fail, returns the error of the earliest.
+  absl::Status Run(const Frame& batch, int64_t band_rows, const LookupStage* stage,
                    const RunControl& control);
 
  private:
+  class Part;
   struct Worker;
+  struct Job;
+  using Workers = absl::Span<const std::unique_ptr<Worker>>;
 
-  absl::Status AddWorkers(int64_t count);
-  void Resize(Worker& worker, const Frame& batch, int64_t rows) const;
-  absl::Status RunTile(Worker& worker, const Frame& batch, const RowRange& tile,
-                       const LookupStage* stage) const;
+  absl::Status AddWorker();
+  void UpdateLoads(const Frame& batch);
+  absl::Status ForEachPart(const Job& job, Workers workers, int64_t rows, int64_t part_rows,
+                           absl::FunctionRef<absl::Status(Workers, const RowRange&)> run) const;
+  absl::Status RunBand(const Job& job, Workers workers, const RowRange& band) const;
+  absl::Status RunTile(const Job& job, Worker& worker, size_t segment, const Frame& band,
+                       int64_t band_start, const RowRange& tile) const;
 
   const Program& program_;
   const Machine& machine_;
@@ -58,6 +68,10 @@ class TileRunner {
   const TilePlan& plan_;
   ScratchBuffers batch_scratch_;
   std::vector<std::unique_ptr<Worker>> workers_;
+  // The load of each segment, and the sizes for one row from which the loads were measured.
+  std::vector<StepLoad> loads_;
+  std::vector<int64_t> loads_sizes_;
+  std::vector<int64_t> row_sizes_;  // Working space.
 };
 
 }  // namespace larder::program
