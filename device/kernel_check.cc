@@ -107,7 +107,19 @@ absl::Status CheckSpec(const MapSpec& spec) {
   return absl::OkStatus();
 }
 
-absl::Status CheckSpec(const DenseSpec&) { return absl::OkStatus(); }
+absl::Status CheckSpec(const DenseSpec& spec) {
+  const MapSpec& tail = spec.tail;
+  if (tail == MapSpec()) return absl::OkStatus();
+  LARDER_RETURN_IF_ERROR(CheckSpec(tail));
+  const DType result = tail.steps.empty() ? tail.input_types.back() : tail.steps.back().type;
+  if (!spec.has_tail() || tail.input_types[0] != DType::kFloat32 || result != DType::kFloat32 ||
+      std::ranges::count(tail.steps, MapOp::kPosition, &MapStep::op) > 0) {
+    return absl::InvalidArgumentError(
+        "Dense needs a tail that takes and gives float32, and has no Position step");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckSpec(const SoftmaxSpec&) { return absl::OkStatus(); }
 absl::Status CheckSpec(const NormalizeSpec&) { return absl::OkStatus(); }
 
@@ -191,6 +203,16 @@ std::string_view BrokenRule(const MapSpec& spec, Views inputs, const TensorView&
   return output.type == type ? "" : "an output of the last register's type";
 }
 
+// Whether the view's last axis has `n` columns, and its other axes count `m` rows.
+bool HasRowsAndColumns(const TensorView& view, int64_t m, int64_t n) {
+  if (view.rank < 2 || view.sizes[view.rank - 1] != n) return false;
+  int64_t rows = 1;
+  for (const int64_t size : view.shape().first(view.rank - 1)) {
+    if (__builtin_mul_overflow(rows, size, &rows)) return false;
+  }
+  return rows == m;
+}
+
 std::string_view BrokenDenseRule(const DenseSpec& spec, Views constants, Views inputs,
                                  const TensorView& output) {
   constexpr DType kType = DType::kFloat32;
@@ -200,9 +222,17 @@ std::string_view BrokenDenseRule(const DenseSpec& spec, Views constants, Views i
   const int64_t m = output.sizes[0];
   const int64_t k = constants[0].sizes[0];
   const int64_t n = constants[0].sizes[1];
-  if (inputs.size() != 1 || !Is(inputs[0], kType, {m, k}) || !Is(constants[0], kType, {k, n}) ||
+  if (inputs.empty() || !Is(inputs[0], kType, {m, k}) || !Is(constants[0], kType, {k, n}) ||
       !Is(output, kType, {m, n}) || (spec.has_bias && !Is(constants[1], kType, {n}))) {
     return "float32 weights[k, n], bias[n], x[m, k] -> [m, n]";
+  }
+  if (std::ssize(inputs) != spec.input_count())
+    return "x and an input for each operand of its tail";
+  for (size_t i = 1; i < inputs.size(); ++i) {
+    if (!Is(inputs[i], spec.tail.input_types[i], inputs[1].shape()) ||
+        !HasRowsAndColumns(inputs[i], m, n)) {
+      return "operands of the declared types and of one shape [..., n], with m rows";
+    }
   }
   return HasContiguousRows(inputs[0]) && HasContiguousRows(output) ? "" : "contiguous rows";
 }
@@ -311,9 +341,10 @@ absl::Status CheckKernelConstants(const KernelSpec& spec, Views constants) {
     if (constants.empty()) return absl::OkStatus();
     return absl::InvalidArgumentError(absl::StrCat(NameOf(spec), " takes no constants"));
   }
-  // Constants suit the spec exactly if they suit a launch with no rows.
+  // Constants suit the spec exactly if they suit a launch with no rows and no tail.
+  const DenseSpec plain = {.has_bias = std::get<DenseSpec>(spec).has_bias};
   const TensorView weights = constants.empty() ? TensorView{} : constants[0];
-  return CheckKernelOperands(spec, constants, {{.rank = 2, .sizes = {0, weights.sizes[0]}}},
+  return CheckKernelOperands(plain, constants, {{.rank = 2, .sizes = {0, weights.sizes[0]}}},
                              {.rank = 2, .sizes = {0, weights.sizes[1]}});
 }
 

@@ -70,6 +70,17 @@ TEST(CheckKernelSpecTest, RefusesOtherIllFormedSpecs) {
   EXPECT_THAT(CheckKernelSpec(ScatterSpec{static_cast<ScatterOp>(5)}), IsRefused("unknown"));
 }
 
+TEST(CheckKernelSpecTest, RefusesIllFormedTails) {
+  const auto check = [](const MapSpec& tail) { return CheckKernelSpec(DenseSpec{.tail = tail}); };
+  const MapStep to_float = {.op = MapOp::kCast, .operands = {1}};
+  LARDER_EXPECT_OK(check({{kFloat32, kInt64}, {to_float}}));
+  EXPECT_THAT(check({{kFloat32}, {to_float}}), IsRefused("register 1"));
+  EXPECT_THAT(check({{kInt64, kInt64}, {to_float}}), IsRefused("takes and gives float32"));
+  EXPECT_THAT(check({{kFloat32}, {{MapOp::kCast, kInt64}}}), IsRefused("takes and gives float32"));
+  EXPECT_THAT(check({{}, {{.op = MapOp::kConstant}}}), IsRefused("takes and gives float32"));
+  EXPECT_THAT(check({{kFloat32}, {{MapOp::kPosition, kInt64}, to_float}}), IsRefused("Position"));
+}
+
 struct Launch {
   KernelSpec spec;
   // The constants, the inputs and the output.
@@ -87,6 +98,9 @@ std::vector<Launch> ValidLaunches() {
   return {
       {MapSpec{{kInt64}, {{MapOp::kCast}}}, {View({2, 3}, kInt64), View({2, 3})}},
       {DenseSpec{.has_bias = true}, {View({3, 4}), View({4}), View({2, 3}), View({2, 4})}, 2},
+      {DenseSpec{.tail = {{kFloat32, kFloat32}, {{.op = MapOp::kAdd, .operands = {0, 1}}}}},
+       {View({3, 4}), View({6, 3}), View({2, 3, 4}), View({6, 4})},
+       1},
       {MatMulSpec{}, {View({5, 2, 3}), View({5, 3, 4}), View({5, 2, 4})}},
       {ReduceSpec{ReduceOp::kFirstArgMax}, {View({2, 3, 4}), View({2, 4}, kInt64)}},
       {SoftmaxSpec{}, {View({2, 3, 4}), View({2, 3, 4})}},

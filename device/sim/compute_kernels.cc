@@ -105,7 +105,8 @@ class SimComputeKernels final : public ComputeKernels {
   // The name of something in `spec` that the device lacks, or nothing.
   std::string_view MissingPartOf(const KernelSpec& spec) const {
     if (Lacks(NameOf(spec))) return NameOf(spec);
-    if (const auto* map = std::get_if<MapSpec>(&spec)) {
+    const auto* dense = std::get_if<DenseSpec>(&spec);
+    if (const auto* map = dense != nullptr ? &dense->tail : std::get_if<MapSpec>(&spec)) {
       for (const MapStep& step : map->steps) {
         if (Lacks(NameOf(step.op))) return NameOf(step.op);
       }

@@ -68,14 +68,64 @@ TEST_P(ComputeKernelsContract, RunsRandomDenseLayers) {
 
 TEST_P(ComputeKernelsContract, RunsLargeDenseLayersBetweenSlicesAndKeepsNan) {
   constexpr int64_t kRows = 67;
-  constexpr int64_t kDepth = 415;
-  constexpr int64_t kWidth = 530;
+  constexpr int64_t kDepth = 615;
+  constexpr int64_t kWidth = 330;
   const Array weights = random_.AnyInput(kFloat32, {kDepth, kWidth});
   const Array x = Sprinkle(random_, Filled(random_, {kRows, kDepth}, {kDepth + 9, 1}), {NAN});
   const Array output(kFloat32, {kRows, kWidth}, {kWidth + 2, 1});
   ExpectReference(DenseSpec{.has_bias = true, .relu = true},
                   {x, weights, Filled(random_, {kWidth}, {1})}, output, ToleranceOfSum(kDepth));
   ExpectReference(DenseSpec{}, {x, weights}, output, ToleranceOfSum(kDepth));
+}
+
+// A tail of up to three operations, each of which has an operand of its own.
+MapSpec AnyTail(RandomOperands& generator) {
+  using enum MapOp;
+  const int count = static_cast<int>(generator.Between(1, 3));
+  MapSpec tail = {.input_types = std::vector(count + 1, kFloat32)};
+  const auto add = [&](const MapStep& step) {
+    tail.steps.push_back(step);
+    return count + static_cast<int>(tail.steps.size());
+  };
+  for (int operand = 1, y = 0; operand <= count; ++operand) {
+    const auto op = generator.Pick<MapOp>({kAdd, kAdd, kMul, kMul, kRelu, kSelect, kSelect, kSub});
+    if (op != kSelect) {
+      const bool swaps = op != kRelu && generator.OneIn(2);
+      y = add({.op = op, .operands = {swaps ? operand : y, swaps ? y : operand}});
+      continue;
+    }
+    const int below = add({kLess, kBool, {y, add({.op = kConstant})}});
+    y = add({.op = kSelect, .operands = {below, add({.op = kMul, .operands = {y, operand}}), y}});
+  }
+  return tail;
+}
+
+TEST_P(ComputeKernelsContract, RunsDenseLayersWithRandomTails) {
+  for (int round = 0; round < 60; ++round) {
+    // Some layers are deep enough to be summed in parts, or large enough for several threads.
+    const bool large = round % 10 == 0;
+    const int64_t k = large ? random_.Pick<int64_t>({30, 530}) : random_.Between(0, 40);
+    const auto n = random_.Pick<int64_t>({1, 3, 16, 21, 64, 70, 140});
+    const Shape shape = {random_.Between(1, 2), random_.Between(1, 3),
+                         large ? 12000 / (k + n) : random_.Between(1, 13), n};
+    const int64_t m = ElementCountOf(shape) / n;
+    const DenseSpec spec = {random_.OneIn(2), random_.OneIn(4), AnyTail(random_)};
+    if (!device_.compute_kernels->Supports(spec)) GTEST_SKIP() << "The device has no tails.";
+    std::vector<Array> operands = {SometimesNotFinite(random_, Filled(random_, {m, k}, {k, 1}))};
+    for (int i = 1; i < spec.input_count(); ++i) {
+      const auto strides = random_.Pick<Shape>({{shape[1] * shape[2] * n, shape[2] * n, n, 1},
+                                                {shape[1] * n, n, 0, 1},
+                                                {0, 0, n, 1},
+                                                {0, 0, 0, 1},
+                                                {0, 0, 0, 0}});
+      operands.push_back(random_.OneIn(6) ? random_.AnyInput(kFloat32, shape)
+                                          : Filled(random_, shape, strides));
+    }
+    operands.push_back(random_.AnyInput(kFloat32, {k, n}));
+    if (spec.has_bias) operands.push_back(random_.AnyInput(kFloat32, {n}));
+    const Shape strides = {random_.Pick<int64_t>({n, n + 5, -n}), 1};
+    ExpectReference(spec, operands, Array(kFloat32, {m, n}, strides), ToleranceOfSum(k + 8));
+  }
 }
 
 TEST_P(ComputeKernelsContract, MultipliesRandomMatrices) {

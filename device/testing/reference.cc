@@ -175,13 +175,18 @@ absl::StatusOr<ExactNumbers> Compute(const MatMulSpec& spec, const Arrays& opera
 
 absl::StatusOr<ExactNumbers> Compute(const DenseSpec& spec, const Arrays& operands,
                                      const Shape& shape) {
-  LARDER_ASSIGN_OR_RETURN(ExactNumbers sums, Compute(MatMulSpec{}, operands, shape));
-  const ExactNumbers bias = spec.has_bias ? operands[2].values() : ExactNumbers{0};
+  const int weights = spec.input_count();
+  LARDER_ASSIGN_OR_RETURN(ExactNumbers sums,
+                          Compute(MatMulSpec{}, {operands[0], operands[weights]}, shape));
+  const ExactNumbers bias = spec.has_bias ? operands[weights + 1].values() : ExactNumbers{0};
   for (size_t i = 0; i < sums.size(); ++i) {
     sums[i] += bias[i % bias.size()];
     if (spec.relu && sums[i] < 0) sums[i] = 0;
   }
-  return sums;
+  if (!spec.has_tail() || sums.empty()) return sums;
+  Arrays inputs(operands.begin(), operands.begin() + weights);
+  inputs[0] = Array::Contiguous(DType::kFloat32, shape).Assign(sums);
+  return Compute(spec.tail, inputs, shape);
 }
 
 // Replaces each line along the middle axis of x[outer, n, inner] by `length` numbers.

@@ -45,6 +45,7 @@ absl::StatusOr<program::Program> CompileGraph(Graph graph, const Target& target,
           MergeDuplicates, FuseDenseLayers, MergeSiblingLayers, FuseMaps}) {
       LARDER_ASSIGN_OR_RETURN(graph, pass(graph));
     }
+    LARDER_ASSIGN_OR_RETURN(graph, FuseDenseTails(graph, target));
   }
   program::Program program = Lower(graph, target);
   for (const auto& [name, digest] : guards) {

@@ -15,20 +15,24 @@
 namespace larder::program {
 namespace {
 
+std::string StepNames(const Kernel& kernel) {
+  const auto format = [](std::string* out, const Kernel::Step& step) {
+    absl::StrAppend(out, NameOf(static_cast<MapOp>(step.op())));
+  };
+  return absl::StrCat("{", absl::StrJoin(kernel.steps(), " ", format), "}");
+}
+
 std::string KernelName(const Kernel& kernel) {
-  if (kernel.kind() == Kernel::MAP) {
-    const auto format = [](std::string* out, const Kernel::Step& step) {
-      absl::StrAppend(out, NameOf(static_cast<MapOp>(step.op())));
-    };
-    if (kernel.steps().empty()) return "copy";
-    return absl::StrCat("map{", absl::StrJoin(kernel.steps(), " ", format), "}");
-  }
+  if (kernel.kind() == Kernel::MAP)
+    return kernel.steps().empty() ? "copy" : "map" + StepNames(kernel);
   if (kernel.kind() == Kernel::REDUCE) {
     return absl::StrCat("reduce{", NameOf(static_cast<ReduceOp>(kernel.reduce_op())), "}");
   }
+  const bool has_tail = kernel.kind() == Kernel::DENSE && !kernel.steps().empty();
   return absl::StrCat(kernel.log() ? "log_" : "",
                       absl::AsciiStrToLower(Kernel::Kind_Name(kernel.kind())),
-                      kernel.has_bias() ? "+bias" : "", kernel.relu() ? "+relu" : "");
+                      kernel.has_bias() ? "+bias" : "", kernel.relu() ? "+relu" : "",
+                      has_tail ? "+map" + StepNames(kernel) : "");
 }
 
 class Describer {

@@ -38,6 +38,7 @@ larder_test(
     name = "compiler_test",
     srcs = [
         "bag_loops_test.cc",
+        "dense_tails_test.cc",
         "import_errors_test.cc",
         "independent_rows_test.cc",
         "input_shapes_test.cc",

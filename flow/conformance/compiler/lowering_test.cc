@@ -52,16 +52,16 @@ TEST(FusionTest, ADenseLayerAbsorbsBiasScaleAndRelu) {
               ElementsAre("dense"));
 }
 
-TEST(FusionTest, ADenseLayerAbsorbsNothingElse) {
+TEST(FusionTest, OtherStepsAreNotFoldedIntoTheWeights) {
   const auto after_product = [](std::string_view outputs, std::string_view body) {
     return ActionsOf(
         absl::StrCat("(float[3, 3] x) => (", outputs, ") { p = MatMul(x, $w[3,3]) ", body, "}"));
   };
-  EXPECT_THAT(after_product("y", "y = Add(p, $per_row[3,1])"), ElementsAre("dense", "map{Add}"));
-  EXPECT_THAT(after_product("y", "y = Add(p, x)"), ElementsAre("dense", "map{Add}"));
+  EXPECT_THAT(after_product("y", "y = Add(p, $per_row[3,1])"), ElementsAre("dense+map{Add}"));
+  EXPECT_THAT(after_product("y", "y = Add(p, x)"), ElementsAre("dense+map{Add}"));
   EXPECT_THAT(after_product("p, y", "y = Relu(p)"), ElementsAre("dense", "map{Relu}"));
   EXPECT_THAT(after_product("y", "r = Relu(p) y = Add(r, $late[3])"),
-              ElementsAre("dense+relu", "map{Add}"));
+              ElementsAre("dense+relu+map{Add}"));
 }
 
 TEST(FusionTest, ElementwiseStepsBecomeOneUnlessAResultIsNeededElsewhere) {

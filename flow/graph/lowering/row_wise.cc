@@ -82,7 +82,12 @@ class RowWiseProver {
                return step.op == MapOp::kPosition && step.integer == axis;
              });
     }
-    if (node.Is<DenseSpec, NormalizeSpec>()) return axis == 0 && aligned(0);
+    if (const auto* dense = node.As<DenseSpec>()) {
+      const auto operands = absl::MakeConstSpan(node.inputs).subspan(1, dense->input_count() - 1);
+      return axis == 0 && aligned(0) &&
+             std::ranges::all_of(operands, [&](NodeId id) { return StartsWithRows(id); });
+    }
+    if (node.Is<NormalizeSpec>()) return axis == 0 && aligned(0);
     if (node.Is<SoftmaxSpec, TopKSpec, CumSumSpec, ScatterSpec>())
       return axis != 1 && all_aligned();
     if (node.Is<ReduceSpec>()) return rows_at(0, axis == 0 ? 0 : 2);
@@ -94,6 +99,11 @@ class RowWiseProver {
       return aligned(1) && (gather->axis == axis ? whole(0) : aligned(0));
     }
     return false;
+  }
+
+  bool StartsWithRows(NodeId id) const {
+    return axes_[id] != kNoRows &&
+           Product(absl::MakeConstSpan(graph_.nodes[id].shape).first(axes_[id])) == 1;
   }
 
   bool LeadsUpToRowsAlike(const Node& reshape, int axis) const {

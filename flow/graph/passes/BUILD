@@ -13,6 +13,7 @@ larder_library(
         "algebra/repeats.h",
         "algebra/split_products.cc",
         "fuse_dense_layers.cc",
+        "fuse_dense_tails.cc",
         "fuse_maps.cc",
         "fuse_pooling.cc",
         "remove_dead_nodes.cc",

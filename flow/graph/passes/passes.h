@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "flow/graph/ir.h"
+#include "flow/graph/target.h"
 
 namespace larder::graph {
 
@@ -23,6 +24,10 @@ absl::StatusOr<Graph> FuseDenseLayers(const Graph& graph);
 
 // Merges elementwise nodes into one kernel, where no other node reads the intermediate results.
 absl::StatusOr<Graph> FuseMaps(const Graph& graph);
+
+// Makes a map the tail of a dense layer whose result only that map reads. It runs after FuseMaps,
+// and last of all, since no other pass knows about tails.
+absl::StatusOr<Graph> FuseDenseTails(const Graph& graph, const Target& target);
 
 }  // namespace larder::graph
 

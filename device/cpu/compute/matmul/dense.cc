@@ -1,149 +1,217 @@
-// The weights are packed into panels of 64 columns, a layout that both oneDNN and the Highway
-// kernels of gemm.h read. For a large layer, oneDNN computes each full tile of 64 input rows, so a
-// few oneDNN primitives serve every batch size. The Highway kernels compute the remaining rows, and
-// layers too small to pay for a call into oneDNN.
+// The product is computed in blocks that suit the caches. A band of rows of x is multiplied by one
+// slab of the weights after another, where a slab is a few hundred rows of one panel. The band and
+// the slab stay in the second-level cache, and the next slab is prefetched meanwhile. The weights
+// are therefore read from memory once for each band, and nothing waits for them.
+//
+// The order of each sum depends only on the weights' shape, so the way in which the work is divided
+// among threads changes no result.
 
 #include "device/cpu/compute/matmul/dense.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <utility>
 
 #include "base/numbers/rounding.h"
 #include "base/status.h"
 #include "device/cpu/compute/kernel.h"
+#include "device/cpu/compute/matmul/dense_tail.h"
 #include "device/cpu/compute/matmul/gemm.h"
-#include "device/cpu/compute/matmul/onednn_matmul.h"
-#include "device/cpu/host_memory.h"
+#include "device/cpu/compute/matmul/packed_weights.h"
 #include "device/cpu/parallel.h"
 
 namespace larder {
 namespace {
 
-constexpr int64_t kTileRows = 64;
-constexpr int64_t kMinOneDnnWeights = 65536;
-constexpr size_t kPrimitivesPerThread = 8;
+constexpr int64_t kMaxSlabDepth = 512;
+constexpr int64_t kMaxBandRows = 4 * kRowUnit;
+// This many weights stay in the second-level cache without being prefetched.
+constexpr int64_t kCachedWeights = 65536;
+// Fewer rows read the weights as one stream, which the processor prefetches better by itself.
+constexpr int64_t kMinPrefetchRows = 3;
+// The most floats that one launch of a tail's map takes.
+constexpr int64_t kMapBlockSize = kMaxBandRows * kPanelWidth;
 
-// The panels, one after another, and then the bias. A single column is packed as a plain vector.
-class PackedWeights {
+// The length of the fewest equal parts of `count` that are at most `most` long, in whole units.
+int64_t EvenPartOf(int64_t count, int64_t most, int64_t unit) {
+  return CeilDiv(CeilDiv(count, std::max<int64_t>(CeilDiv(count, most), 1)), unit) * unit;
+}
+
+// One launch of a layer. Threads may compute different parts of it at the same time.
+class DenseLaunch {
  public:
-  static absl::StatusOr<PackedWeights> Pack(absl::Span<const TensorView> constants) {
-    const TensorView& weights = constants[0];
-    PackedWeights packed(weights.sizes[0], weights.sizes[1], constants.size() > 1);
-    const int64_t count = packed.bias_offset() + packed.n_;
-    LARDER_ASSIGN_OR_RETURN(packed.memory_, AllocateHostMemory(count * sizeof(float)));
-    float* to = packed.floats();
-    std::fill_n(to, count, 0.0F);
-    const Matrix<const float> from = {static_cast<const float*>(weights.data), weights.strides[0],
-                                      weights.strides[1]};
-    if (packed.n_ == 1) {
-      for (int64_t i = 0; i < packed.k_; ++i) to[i] = from(i, 0);
-    } else {
-      for (int64_t j = 0; j < packed.n_; j += kPanelWidth) {
-        PackPanel(packed.k_, std::min(packed.n_ - j, kPanelWidth), from.From(0, j),
-                  to + j * packed.depth());
+  DenseLaunch(const PackedWeights& weights, bool relu, const DenseTail& tail,
+              absl::Span<const TensorView> inputs, const TensorView& output)
+      : weights_(weights),
+        relu_(relu),
+        tail_(tail, inputs.subspan(1), /*may_be_epilogue=*/!weights.is_narrow()),
+        x_{static_cast<const float*>(inputs[0].data), inputs[0].strides[0]},
+        y_{static_cast<float*>(output.data), output.strides[0]},
+        slab_depth_(weights.is_narrow() ? weights.k() : EvenPartOf(weights.k(), kMaxSlabDepth, 1)),
+        prefetches_(weights.k() * weights.n() > kCachedWeights && !weights.is_narrow()) {}
+
+  // The part starts at a multiple of kRowUnit rows, and at the start of a panel.
+  absl::Status Compute(const OutputBlock& part) const {
+    const int64_t band_rows = EvenPartOf(part.rows, MostBandRows(part), kRowUnit);
+    OutputBlock band = part;
+    for (const int64_t end = part.row + part.rows; band.row < end; band.row += band_rows) {
+      band.rows = std::min(band_rows, end - band.row);
+      // The sums of all slabs but the last ones gather in the output.
+      int64_t depth = 0;
+      for (; depth + slab_depth_ < weights_.k(); depth += slab_depth_) {
+        Multiply(band, band, depth, y_.From(band.row, band.column));
+      }
+      if (tail_.is_epilogue()) {
+        Multiply(band, band, depth, y_.From(band.row, band.column));
+      } else {
+        LARDER_RETURN_IF_ERROR(MultiplyAndMap(band, depth));
       }
     }
-    for (int64_t j = 0; packed.has_bias_ && j < packed.n_; ++j) {
-      to[packed.bias_offset() + j] =
-          static_cast<const float*>(constants[1].data)[j * constants[1].strides[0]];
-    }
-    return packed;
-  }
-
-  // The weights from `column` on, which must be the first column of a panel.
-  Matrix<const float> From(int64_t column) const {
-    return {floats() + column * depth(), n_ == 1 ? 1 : kPanelWidth};
-  }
-
-  // The bias from `column` on, or null if the layer has no bias.
-  const float* BiasFrom(int64_t column) const {
-    return has_bias_ ? floats() + bias_offset() + column : nullptr;
+    return absl::OkStatus();
   }
 
  private:
-  PackedWeights(int64_t k, int64_t n, bool has_bias) : k_(k), n_(n), has_bias_(has_bias) {}
-
-  float* floats() const { return reinterpret_cast<float*>(memory_.data()); }
-  int64_t depth() const { return CeilDiv(k_, kPanelDepthUnit) * kPanelDepthUnit; }
-  int64_t bias_offset() const {
-    return depth() * (n_ == 1 ? 1 : CeilDiv(n_, kPanelWidth) * kPanelWidth);
+  // Small weights stay in the cache anyway. A band is then about as large as the first-level cache,
+  // unless it meets only one panel, which reads each of its rows once.
+  int64_t MostBandRows(const OutputBlock& part) const {
+    constexpr int64_t kSmallBandSize = 6144;
+    if (prefetches_) return kMaxBandRows;
+    if (tail_.is_epilogue() && part.columns <= kPanelWidth) return part.rows;
+    const int64_t row_size = std::max(weights_.k(), tail_.is_epilogue() ? 1 : part.columns);
+    return std::max<int64_t>(kSmallBandSize / row_size / kRowUnit, 1) * kRowUnit;
   }
 
-  int64_t k_;
-  int64_t n_;
-  bool has_bias_;
-  Buffer memory_;
+  // Multiplies by the last slabs, and applies a tail that is not an epilogue.
+  absl::Status MultiplyAndMap(const OutputBlock& band, int64_t depth) const {
+    alignas(64) std::array<float, kMapBlockSize> memory;
+    // A band is too tall for a whole panel only if it is so narrow that it fits anyway.
+    const int64_t width =
+        std::max<int64_t>(kMapBlockSize / band.rows / kPanelWidth, 1) * kPanelWidth;
+    OutputBlock block = band;
+    for (const int64_t end = band.column + band.columns; block.column < end;
+         block.column += width) {
+      block.columns = std::min(width, end - block.column);
+      const Matrix<float> products = {memory.data(), block.columns};
+      Multiply(band, block, depth, products);
+      LARDER_RETURN_IF_ERROR(tail_.Map(block, products, y_.From(block.row, block.column)));
+    }
+    return absl::OkStatus();
+  }
+
+  // Multiplies some panels of a band by the slabs that start at row `depth` of the weights. `to`
+  // starts at the block's first element.
+  void Multiply(const OutputBlock& band, const OutputBlock& block, int64_t depth,
+                const Matrix<float>& to) const {
+    const int64_t k = std::min(slab_depth_, weights_.k() - depth);
+    const bool is_last = depth + k == weights_.k();
+    const bool applies_tail = is_last && tail_.is_epilogue();
+    for (int64_t j = 0; j < block.columns; j += kPanelWidth) {
+      const int64_t column = block.column + j;
+      absl::Span<const float> upcoming = SlabAfter(band, depth, column);
+      for (int64_t i = 0; i < block.rows;) {
+        const int64_t row = block.row + i;
+        const int64_t left = block.rows - i;
+        const Product<float> product = {applies_tail ? tail_.EvenRowsFrom(row, left) : left,
+                                        k,
+                                        std::min(block.columns - j, kPanelWidth),
+                                        x_.From(row, depth),
+                                        weights_.From(depth, column),
+                                        to.From(i, j)};
+        const auto steps = applies_tail ? tail_.StepsAt(row, column) : DenseTail::Bound::Steps();
+        const Epilogue epilogue = {
+            .addend = depth == 0 ? weights_.BiasFrom(column)
+                                 : Matrix<const float>{&y_(row, column), y_.row_stride},
+            .relu = is_last && relu_,
+            .steps = steps};
+        if (weights_.is_narrow()) {
+          MultiplyByColumn(product, epilogue);
+        } else {
+          const size_t share =
+              product.m == left ? upcoming.size() : upcoming.size() / left * product.m;
+          MultiplyPacked(product, epilogue, upcoming.first(share));
+          upcoming.remove_prefix(share);
+        }
+        i += product.m;
+      }
+    }
+  }
+
+  // The slab that is needed after the one at (`depth`, `column`), if it is worth prefetching. The
+  // next band starts again with the first slab.
+  absl::Span<const float> SlabAfter(const OutputBlock& band, int64_t depth, int64_t column) const {
+    if (!prefetches_ || band.rows < kMinPrefetchRows) return {};
+    column += kPanelWidth;
+    if (column >= band.column + band.columns) {
+      column = band.column;
+      depth += slab_depth_;
+    }
+    if (depth >= weights_.k()) depth = 0;
+    const int64_t size = std::min(slab_depth_, weights_.k() - depth) * kPanelWidth;
+    return {weights_.From(depth, column).data, static_cast<size_t>(size)};
+  }
+
+  const PackedWeights& weights_;
+  const bool relu_;
+  const DenseTail::Bound tail_;
+  const Matrix<const float> x_;
+  const Matrix<float> y_;
+  const int64_t slab_depth_;
+  const bool prefetches_;
 };
 
 class DenseKernel final : public CpuKernel {
  public:
   DenseKernel(const DenseSpec& spec, PackedWeights weights, ThreadPool& pool)
-      : CpuKernel(pool),
-        relu_(spec.relu),
-        weights_(std::move(weights)),
-        onednn_(kPrimitivesPerThread * pool.size()) {}
+      : CpuKernel(pool), relu_(spec.relu), weights_(std::move(weights)), tail_(spec.tail, pool) {}
 
  private:
   absl::Status Run(absl::Span<const TensorView> inputs, const TensorView& output) const override {
-    const Product<float> whole = {
-        .m = output.sizes[0],
-        .k = inputs[0].sizes[1],
-        .n = output.sizes[1],
-        .a = {static_cast<const float*>(inputs[0].data), inputs[0].strides[0]},
-        .c = {static_cast<float*>(output.data), output.strides[0]}};
-    // The columns are split among the threads, unless there are enough row tiles for all threads.
-    // With split columns, a thread uses the same weights in every launch, and finds them in its own
-    // cache.
-    const int64_t tiles = CeilDiv(whole.m, kTileRows);
-    const int64_t threads = pool().size();
-    const bool rows_suffice = tiles >= 4 * threads || whole.m % (kTileRows * threads) == 0;
-    const int64_t panels = CeilDiv(whole.n, kPanelWidth);
-    const int64_t width = CeilDiv(panels, rows_suffice ? 1 : threads) * kPanelWidth;
-    const int64_t multiplies = std::clamp(whole.m, kMultipliesPerCost, kTileRows) * whole.k *
-                               std::clamp(whole.n, kMultipliesPerCost, width);
-    const auto run_parts = [&](int64_t begin, int64_t end) {
-      for (int64_t part = begin; part < end; ++part) {
-        const int64_t row = part % tiles * kTileRows;
-        const int64_t column = part / tiles * width;
-        LARDER_RETURN_IF_ERROR(
-            RunPart({std::min(whole.m - row, kTileRows), whole.k, std::min(whole.n - column, width),
-                     whole.a.From(row, 0), weights_.From(column), whole.c.From(row, column)},
-                    column));
-      }
-      return absl::OkStatus();
+    const DenseLaunch launch(weights_, relu_, tail_, inputs, output);
+    const int64_t m = output.sizes[0];
+    const int64_t n = output.sizes[1];
+    if (pool().size() == 1) return launch.Compute({.rows = m, .columns = n});
+
+    const OutputBlock size = ChoosePart(m, n, pool().size());
+    const int64_t row_parts = CeilDiv(m, size.rows);
+    // Every weight is at least read, and a narrow panel takes as long as a whole vector.
+    const int64_t multiplies = std::max(size.rows, kMultipliesPerCost) * (weights_.k() + 1) *
+                               std::max(size.columns, kMultipliesPerCost);
+    return TryRanges(
+        pool(), row_parts * CeilDiv(n, size.columns), multiplies / kMultipliesPerCost,
+        [&](int64_t begin, int64_t end) {
+          for (int64_t part = begin; part < end; ++part) {
+            const int64_t row = part % row_parts * size.rows;
+            const int64_t column = part / row_parts * size.columns;
+            LARDER_RETURN_IF_ERROR(launch.Compute(
+                {row, std::min(m - row, size.rows), column, std::min(n - column, size.columns)}));
+          }
+          return absl::OkStatus();
+        });
+  }
+
+  // The size of the parts into which `threads` threads divide the output so as to end soonest. With
+  // few rows the threads divide the columns. Each thread then reads only its own weights, and may
+  // find them in its own cache at the next launch.
+  static OutputBlock ChoosePart(int64_t m, int64_t n, int64_t threads) {
+    // Fetching one float from outside the core takes about as long as this many multiply-adds.
+    constexpr int64_t kFetchCost = 8;
+    const auto time_of = [](const OutputBlock& part) {
+      return part.rows * part.columns + kFetchCost * (part.rows + part.columns);
     };
-    return TryRanges(pool(), tiles * CeilDiv(whole.n, width), multiplies / kMultipliesPerCost,
-                     run_parts);
-  }
-
-  absl::Status RunPart(const Product<float>& part, int64_t column) const {
-    if (part.b.row_stride == 1) {
-      MultiplyByColumn(part, EpilogueFrom(column));
-      return absl::OkStatus();
+    OutputBlock best = {.rows = m, .columns = n};
+    for (int64_t across = 1; across <= std::min(threads, CeilDiv(n, kPanelWidth)); ++across) {
+      const OutputBlock part = {
+          .rows = std::min(m, CeilDiv(m, threads / across * kRowUnit) * kRowUnit),
+          .columns = std::min(n, CeilDiv(n, across * kPanelWidth) * kPanelWidth)};
+      if (time_of(part) < time_of(best)) best = part;
     }
-    if (part.m == kTileRows && part.k * part.n >= kMinOneDnnWeights && part.n >= kPanelWidth &&
-        part.a.row_stride >= part.k && part.c.row_stride >= part.n) {
-      LARDER_ASSIGN_OR_RETURN(const bool ran, onednn_.Multiply(part, weights_.BiasFrom(column)));
-      // oneDNN's own relu would turn NaN into zero.
-      if (ran && relu_) ApplyRelu(part.m, part.n, part.c);
-      if (ran) return absl::OkStatus();
-    }
-    for (int64_t j = 0; j < part.n; j += kPanelWidth) {
-      MultiplyPacked({part.m, part.k, std::min(part.n - j, kPanelWidth), part.a,
-                      weights_.From(column + j), part.c.From(0, j)},
-                     EpilogueFrom(column + j));
-    }
-    return absl::OkStatus();
-  }
-
-  Epilogue EpilogueFrom(int64_t column) const {
-    return {.addend = {.data = weights_.BiasFrom(column), .row_stride = 0}, .relu = relu_};
+    return best;
   }
 
   const bool relu_;
   const PackedWeights weights_;
-  mutable OneDnnMatMul onednn_;
+  const DenseTail tail_;
 };
 
 }  // namespace

@@ -6,6 +6,8 @@
 
 #include <cstdint>
 
+#include "absl/types/span.h"
+
 namespace larder {
 
 // How many multiply-adds make one unit of cost for ForRanges.
@@ -43,31 +45,50 @@ struct Product {
   Matrix<T> c;
 };
 
-// The operations that are fused into a product before it is stored: an addition and then a ReLU.
+// An elementwise operation on a product's result y, with an operand of the same shape.
+struct EpilogueStep {
+  enum class Op : uint8_t {
+    kAdd,
+    kMultiply,
+    kScaleNegatives,  // y < 0 ? y * operand : y
+    kRelu,            // Has no operand.
+  };
+
+  Op op = Op::kAdd;
+  Matrix<const float> operand;  // Its rows must be contiguous.
+};
+
+// The operations that are fused into a product before it is stored: an addition, then a ReLU, and
+// then further steps.
 struct Epilogue {
-  // Added to the product, unless its data is null. Its rows must be contiguous.
+  // Added to the product, unless its data is null. Its rows must be contiguous, and it may be c.
   Matrix<const float> addend;
   bool relu = false;
+  absl::Span<const EpilogueStep> steps;
 };
 
 // A panel is a packed slice of b with this many columns, which is also its row stride. The
 // functions below take a b of at most this many columns.
 inline constexpr int64_t kPanelWidth = 64;
 
+// Cutting a product between its rows at multiples of this number changes no bit of the result, and
+// costs no speed.
+inline constexpr int64_t kRowUnit = 48;
+
 // Copies b[k, n] into k rows of kPanelWidth floats, and pads them with zeros to whole vectors.
 void PackPanel(int64_t k, int64_t n, const Matrix<const float>& b, float* panel);
 
-// Multiplies by a b that PackPanel has packed. The rows of c must be contiguous.
-void MultiplyPacked(const Product<float>& product, const Epilogue& epilogue);
+// Multiplies by a b that PackPanel has packed. The rows of c must be contiguous. Meanwhile, brings
+// `upcoming` into the second-level cache, a little at a time.
+void MultiplyPacked(const Product<float>& product, const Epilogue& epilogue,
+                    absl::Span<const float> upcoming = {});
 
 // Multiplies an a and a b of any strides. The rows of c must be contiguous.
 void MultiplyUnpacked(const Product<float>& product);
 
-// Multiplies by a b that is one contiguous column. The rows of a must be contiguous.
+// Multiplies by a b whose columns are contiguous, which is the faster way if the columns are few.
+// The rows of a must be contiguous, and the epilogue must have no steps.
 void MultiplyByColumn(const Product<float>& product, const Epilogue& epilogue);
-
-// Applies ReLU in place. The rows must be contiguous.
-void ApplyRelu(int64_t rows, int64_t columns, const Matrix<float>& matrix);
 
 }  // namespace larder
 
