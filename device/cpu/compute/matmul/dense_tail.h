@@ -88,7 +88,7 @@ class DenseTail::Bound {
 
   const DenseTail& tail_;
   // Each has the fewest axes of rows that all the operands allow, but at least one.
-  absl::InlinedVector<TensorView, 4> operands_;
+  absl::InlinedVector<TensorView, 8> operands_;
   // The length of the operands' last axis of rows, or 0 if that is their only one.
   int64_t run_length_ = 0;
   bool is_epilogue_ = false;
