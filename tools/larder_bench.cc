@@ -154,13 +154,13 @@ absl::StatusOr<BenchOptions> OptionsFromFlags() {
 
 // The environment variables turn AVX-512 off in the libraries inside PyTorch. ONNX Runtime has no
 // such switch.
-absl::Status DisableAvx512Everywhere() {
+void DisableAvx512Everywhere() {
   setenv("ATEN_CPU_CAPABILITY", "avx2", /*replace=*/1);
   for (const char* name :
        {"FBGEMM_ENABLE_INSTRUCTIONS", "MKL_ENABLE_INSTRUCTIONS", "ONEDNN_MAX_CPU_ISA"}) {
     setenv(name, "AVX2", /*replace=*/1);
   }
-  return DisableAvx512();
+  DisableAvx512();
 }
 
 absl::Status Main(absl::Span<const std::string> names) {
@@ -170,7 +170,7 @@ absl::Status Main(absl::Span<const std::string> names) {
         absl::StrCat("no suite ", Quoted(name), "; --help lists them"));
   }
   LARDER_ASSIGN_OR_RETURN(const BenchOptions options, OptionsFromFlags());
-  if (!absl::GetFlag(FLAGS_avx512)) LARDER_RETURN_IF_ERROR(DisableAvx512Everywhere());
+  if (!absl::GetFlag(FLAGS_avx512)) DisableAvx512Everywhere();
   LARDER_RETURN_IF_ERROR(
       Print(absl::StrFormat("%s; threads: %d; ONNX Runtime %s; rows in a table: %d\n", CpuName(),
                             options.threads, OnnxRuntimeVersion(), options.rows)));

@@ -65,6 +65,5 @@ larder_library(
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
         "@highway//:hwy",
-        "@onednn",
     ],
 )

@@ -4,13 +4,11 @@
 #ifndef LARDER_DEVICE_CPU_COMPUTE_INSTRUCTION_SET_H_
 #define LARDER_DEVICE_CPU_COMPUTE_INSTRUCTION_SET_H_
 
-#include "absl/status/status.h"
-
 namespace larder {
 
 // Keeps all CPU kernels in the process from using AVX-512. Call it before any kernel has run, and
-// before other threads start. FailedPrecondition if oneDNN has already chosen its instruction set.
-absl::Status DisableAvx512();
+// before other threads start.
+void DisableAvx512();
 
 }  // namespace larder
 
