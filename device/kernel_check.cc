@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <variant>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -122,8 +123,32 @@ absl::Status CheckSpec(const ReduceSpec& spec) {
   return RequireType(IsComputeType(spec.type), "Reduce", spec.type);
 }
 
-// TODO(attention)
-absl::Status CheckSpec(const AttentionSpec&) { return absl::OkStatus(); }
+bool ContinuesScores(const MapStep& step, int scores) {
+  if (step.op == MapOp::kSub || step.op == MapOp::kDiv) return step.operands[0] == scores;
+  return step.op == MapOp::kAdd || step.op == MapOp::kMul || step.op == MapOp::kSelect;
+}
+
+absl::Status CheckSpec(const AttentionSpec& spec) {
+  const MapSpec& map = spec.scores;
+  LARDER_RETURN_IF_ERROR(CheckSpec(map));
+  bool is_chain = !map.input_types.empty() && map.input_types[0] == DType::kFloat32;
+  std::array<bool, kMaxMapRegisters> in_chain = {true};
+  int scores = 0;
+  int last = static_cast<int>(map.input_types.size()) - 1;
+  for (const MapStep& step : map.steps) {
+    const auto operands = absl::MakeConstSpan(step.operands).first(OperandCountOf(step.op));
+    const auto links = std::ranges::count_if(operands, [&](int r) { return in_chain[r]; });
+    is_chain &= step.op != MapOp::kPosition;
+    in_chain[++last] = links > 0;
+    if (links == 0) continue;
+    is_chain &=
+        links == 1 && std::ranges::count(operands, scores) == 1 && ContinuesScores(step, scores);
+    scores = last;
+  }
+  if (is_chain && scores == last) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      "Attention has scores that do more than scale and mask the products");
+}
 
 absl::Status CheckSpec(const GatherSpec& spec) {
   if (spec.axis < 0 || spec.axis >= kMaxRank) {
@@ -232,12 +257,38 @@ std::string_view BrokenRule(const SoftmaxSpec&, Views inputs, const TensorView& 
   return IsFloatToFloat(inputs, output, 3) ? "" : "float32 x[outer, n, inner] -> the same shape";
 }
 
-std::string_view BrokenRule(const NormalizeSpec&, Views inputs, const TensorView& output) {
-  return IsFloatToFloat(inputs, output, 2) ? "" : "float32 x[rows, n] -> the same shape";
+std::string_view BrokenRule(const NormalizeSpec& spec, Views inputs, const TensorView& output) {
+  const auto is_line = [&](const TensorView& view) {
+    return Is(view, DType::kFloat32, {output.sizes[1]});
+  };
+  const bool suits = std::ssize(inputs) == 1 + spec.has_scale + spec.has_shift &&
+                     IsFloatToFloat(inputs.first(1), output, 2) &&
+                     std::ranges::all_of(inputs.subspan(1), is_line);
+  return suits ? "" : "float32 x[rows, n], scale[n]?, shift[n]? -> the shape of x";
 }
 
-// TODO(attention)
-std::string_view BrokenRule(const AttentionSpec&, Views, const TensorView&) { return "a kernel"; }
+std::string_view BrokenRule(const AttentionSpec& spec, Views inputs, const TensorView& output) {
+  constexpr DType kType = DType::kFloat32;
+  constexpr std::string_view kRule =
+      "float32 queries[..., m, d], keys[..., n, d], values[..., n, e], and others[..., m, n] of "
+      "the declared types -> [..., m, e]";
+  const std::vector<DType>& types = spec.scores.input_types;
+  if (inputs.size() != 2 + types.size() || output.rank < 2 || output.type != kType) return kRule;
+  const int rows = output.rank - 2;
+  const auto is_stack = [&](const TensorView& view, DType type, int64_t height, int64_t width) {
+    TensorView wanted = output;
+    wanted.sizes[rows] = height;
+    wanted.sizes[rows + 1] = width;
+    return Is(view, type, wanted.shape());
+  };
+  const int64_t m = output.sizes[rows];
+  const int64_t n = inputs[1].sizes[rows];
+  const int64_t d = inputs[1].sizes[rows + 1];
+  bool suits = is_stack(inputs[0], kType, m, d) && is_stack(inputs[1], kType, n, d) &&
+               is_stack(inputs[2], kType, n, output.sizes[rows + 1]);
+  for (size_t i = 1; i < types.size(); ++i) suits &= is_stack(inputs[2 + i], types[i], m, n);
+  return suits ? "" : kRule;
+}
 
 std::string_view BrokenRule(const GatherSpec& spec, Views inputs, const TensorView& output) {
   if (inputs.size() != 2 || spec.axis >= output.rank) return "data and indices that have its axis";

@@ -70,6 +70,22 @@ TEST(CheckKernelSpecTest, RefusesOtherIllFormedSpecs) {
   EXPECT_THAT(CheckKernelSpec(ScatterSpec{static_cast<ScatterOp>(5)}), IsRefused("unknown"));
 }
 
+TEST(CheckKernelSpecTest, RefusesScoresThatAreNoChain) {
+  const auto check = [](std::vector<MapStep> steps) {
+    return CheckKernelSpec(AttentionSpec{{{kFloat32, kFloat32}, std::move(steps)}});
+  };
+  const MapStep scale = {MapOp::kMul, kFloat32, {1, 0}};
+  const auto refused = IsRefused("more than scale and mask");
+  LARDER_EXPECT_OK(check({scale, {MapOp::kExp, kFloat32, {1}}, {MapOp::kSub, kFloat32, {2, 3}}}));
+  EXPECT_THAT(check({}), refused);
+  EXPECT_THAT(check({{MapOp::kTanh, kFloat32, {0}}}), refused);
+  EXPECT_THAT(check({{MapOp::kMul, kFloat32, {0, 0}}}), refused);
+  EXPECT_THAT(check({{MapOp::kDiv, kFloat32, {1, 0}}}), refused);
+  EXPECT_THAT(check({scale, {MapOp::kAdd, kFloat32, {0, 1}}}), refused);
+  EXPECT_THAT(check({scale, {MapOp::kExp, kFloat32, {1}}}), refused);
+  EXPECT_THAT(check({{MapOp::kPosition, kInt64}, scale}), refused);
+}
+
 struct Launch {
   KernelSpec spec;
   // The constants, the inputs and the output.
@@ -91,6 +107,9 @@ std::vector<Launch> ValidLaunches() {
       {ReduceSpec{ReduceOp::kFirstArgMax}, {View({2, 3, 4}), View({2, 4}, kInt64)}},
       {SoftmaxSpec{}, {View({2, 3, 4}), View({2, 3, 4})}},
       {NormalizeSpec{}, {View({2, 3}), View({2, 3})}},
+      {NormalizeSpec{.has_shift = true}, {View({2, 3}), View({3}), View({2, 3})}},
+      {AttentionSpec{{{kFloat32, kFloat32}, {{MapOp::kAdd, kFloat32, {0, 1}}}}},
+       {View({2, 3, 4}), View({2, 5, 4}), View({2, 5, 6}), View({2, 3, 5}), View({2, 3, 6})}},
       {GatherSpec{.axis = 1}, {View({2, 9, 4}), View({2, 3, 4}, kInt64), View({2, 3, 4})}},
       {TopKSpec{}, {View({2, 9, 4}), View({2, 3, 4}, kInt64)}},
       {CumSumSpec{}, {View({2, 3, 4}), View({2, 3, 4})}},

@@ -9,6 +9,7 @@
 #endif
 
 #include <limits>
+#include <numbers>
 
 #include "device/cpu/simd_inl.h"
 #include "hwy/contrib/math/math-inl.h"
@@ -36,6 +37,26 @@ HWY_INLINE Floats Exp(Floats x) {
   return KeepNan(x, hn::IfThenZeroElse(vanishes, hn::Exp(kFloats, bounded)));
 }
 
+// As Exp, and quicker, for an `x` that is not above zero: 2^n * e^r, with r = x - n * log(2).
+HWY_INLINE Floats ExpOfNonPositive(Floats x) {
+  // Adding this rounds to an integer, and leaves the exponent field of 2^(n + 64) in the low bits.
+  // The polynomial is smaller by 2^64 in return, so that the result may be subnormal.
+  constexpr float kRounder = 0x1.8p23F + 127 + 64;
+  constexpr float kUnit = 0x1p-64F;
+  const auto vanishes = hn::Lt(x, Splat(-104));
+  x = hn::IfThenZeroElse(vanishes, x);
+  const Floats rounded = hn::MulAdd(x, Splat(std::numbers::log2e_v<float>), Splat(kRounder));
+  const Floats n = hn::Sub(rounded, Splat(kRounder));
+  // The first part of log(2) has so few digits that its product with n is exact.
+  const Floats r = hn::MulAdd(n, Splat(2.12194440e-4F), hn::MulAdd(n, Splat(-0.693359375F), x));
+  const Floats power = hn::BitCast(
+      kFloats, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<FloatTag>(), rounded)));
+  const Floats rest =
+      Polynomial(r, 0.00829028338F * kUnit, 0.0418981016F * kUnit, 0.166676372F * kUnit,
+                 0.499991477F * kUnit, 0.999999702F * kUnit, kUnit);
+  return hn::IfThenZeroElse(vanishes, hn::Mul(rest, power));
+}
+
 HWY_INLINE Floats Log(Floats x) {
   Floats result = hn::IfThenElse(hn::IsFinite(x), hn::Log(kFloats, x), x);
   result = hn::IfThenElse(hn::Eq(x, Splat(0)), Splat(-kInfinity), result);
@@ -43,31 +64,41 @@ HWY_INLINE Floats Log(Floats x) {
                         result);
 }
 
-HWY_INLINE Floats Tanh(Floats x) { return KeepNan(x, hn::Tanh(kFloats, x)); }
+// Completes an odd function that rounds to 1 from `limit` on, and is near `estimate` before that.
+HWY_INLINE Floats Saturated(Floats x, float limit, Floats estimate) {
+  const auto is_one = hn::Or(hn::Ge(hn::Abs(x), Splat(limit)), hn::Gt(hn::Abs(estimate), Splat(1)));
+  return hn::IfThenElse(is_one, hn::CopySignToAbs(Splat(1), x), estimate);
+}
+
+// A minimax fit of tanh(x) / x by a rational function of x^2.
+HWY_INLINE Floats Tanh(Floats x) {
+  const Floats square = hn::Mul(x, x);
+  const Floats above =
+      Polynomial(square, 1.33547244e-08F, 2.06091336e-05F, 0.00349559146F, 0.133810282F, 1.0F);
+  const Floats below =
+      Polynomial(square, 7.77658556e-07F, 0.000328564027F, 0.0258769952F, 0.467143446F, 1.0F);
+  return Saturated(x, 9, hn::Div(hn::Mul(x, above), below));
+}
 
 // The exponent is never positive, so nothing overflows and tiny results keep their digits.
 HWY_INLINE Floats Sigmoid(Floats x) {
-  const Floats e = Exp(hn::Neg(hn::Abs(x)));
+  const Floats e = ExpOfNonPositive(hn::Neg(hn::Abs(x)));
   return hn::Div(hn::IfThenElse(hn::Lt(x, Splat(0)), e, Splat(1)), hn::Add(Splat(1), e));
 }
 
 HWY_INLINE Floats Softplus(Floats x) {
-  return KeepNan(x, hn::Add(ReluOrNan(x), hn::Log1p(kFloats, Exp(hn::Neg(hn::Abs(x))))));
+  return KeepNan(x,
+                 hn::Add(ReluOrNan(x), hn::Log1p(kFloats, ExpOfNonPositive(hn::Neg(hn::Abs(x))))));
 }
 
-// Below 1, a Chebyshev fit of erf(x) / x in x^2. From there to 4, past which the result rounds to
-// 1, a least-squares fit of log(erfc(x)) in x - 1.
+// A minimax fit of erf(x) / x by a rational function of x^2.
 HWY_INLINE Floats Erf(Floats x) {
-  const Floats size = hn::Min(hn::Abs(x), Splat(4));
-  const Floats near =
-      Polynomial(hn::Mul(size, size), 7.87587508e-05F, -0.000801686429F, 0.00518908742F,
-                 -0.026854212F, 0.112835947F, -0.376126267F, 1.12837917F);
-  const Floats far =
-      Polynomial(hn::Sub(size, Splat(1)), -1.97365544e-05F, 0.000279260953F, -0.00199188998F,
-                 0.0100279853F, -0.0415551636F, -0.843108807F, -2.63896738F, -1.84960551F);
-  const Floats result = hn::IfThenElse(hn::Lt(size, Splat(1)), hn::Mul(size, near),
-                                       hn::Sub(Splat(1), hn::Exp(kFloats, far)));
-  return KeepNan(x, hn::CopySign(result, x));
+  const Floats square = hn::Mul(x, x);
+  const Floats above = Polynomial(square, 2.05008791e-06F, 0.000284883019F, 0.00376562448F,
+                                  0.0527487472F, 0.190406621F, 1.12837911F);
+  const Floats below = Polynomial(square, 3.80917372e-05F, 0.00116253761F, 0.0149692316F,
+                                  0.114109181F, 0.502076209F, 1.0F);
+  return Saturated(x, 3.92F, hn::Div(hn::Mul(x, above), below));
 }
 
 }  // namespace larder::HWY_NAMESPACE

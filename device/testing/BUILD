@@ -65,6 +65,7 @@ larder_library(
 larder_library(
     name = "compute_kernels_contract",
     srcs = [
+        "attention_contract.cc",
         "compute_kernels_contract.cc",
         "map_contract.cc",
     ],

@@ -110,6 +110,26 @@ TEST_P(ComputeKernelsContract, MultipliesByTransposedMatrices) {
   }
 }
 
+// The CPU joins products that share an operand, and has loops of their own for vectors.
+TEST_P(ComputeKernelsContract, MultipliesVectorsAndSharedOperands) {
+  for (int round = 0; round < 100; ++round) {
+    const int64_t outer = random_.Pick<int64_t>({1, 3, 70});
+    const int64_t inner = random_.Between(1, 2);
+    const int64_t m = random_.Pick<int64_t>({1, 1, 2, 19});
+    const int64_t k = random_.Pick<int64_t>({1, 6, 16, 37});
+    const int64_t n = random_.Pick<int64_t>({1, 1, 8, outer == 70 ? 17 : 115});
+    const auto stack = [&](int64_t rows, int64_t columns, bool transposed) {
+      const int64_t size = rows * columns;
+      return Filled(random_, {outer, inner, rows, columns},
+                    {random_.OneIn(3) ? 0 : inner * size, random_.OneIn(3) ? 0 : size,
+                     transposed ? 1 : columns, transposed ? rows : 1});
+    };
+    const Array a = SometimesNotFinite(random_, stack(m, k, false));
+    ExpectReference(MatMulSpec{}, {a, stack(k, n, random_.OneIn(2))},
+                    Array::Contiguous(kFloat32, {outer, inner, m, n}), ToleranceOfSum(k));
+  }
+}
+
 // The CPU cuts these into several bands of rows, and passes over their depth twice.
 TEST_P(ComputeKernelsContract, MultipliesATallMatrix) {
   ExpectReference(MatMulSpec{},
@@ -183,6 +203,19 @@ TEST_P(ComputeKernelsContract, NormalizesRandomLayouts) {
   // The mean of the squares less the square of the mean would lose every digit here.
   ExpectReference(NormalizeSpec{}, {Array::Contiguous(kFloat32, {1, 64}).Assign({1e5, 1e5 + 1})},
                   Array::Contiguous(kFloat32, {1, 64}), {.relative = 1e-5});
+}
+
+TEST_P(ComputeKernelsContract, ScalesAndShiftsWhatItNormalizes) {
+  for (int round = 0; round < 48; ++round) {
+    const NormalizeSpec spec = {0.01F, round % 2 == 0, round % 4 > 1, round % 8 > 3};
+    if (!device_.compute_kernels->Supports(spec)) continue;
+    const Shape shape = random_.AnyShape(2, 3000);
+    std::vector<Array> operands = {SometimesNotFinite(random_, random_.AnyInput(kFloat32, shape))};
+    for (const bool has_line : {spec.has_scale, spec.has_shift}) {
+      if (has_line) operands.push_back(random_.AnyInput(kFloat32, {shape[1]}));
+    }
+    ExpectReference(spec, operands, random_.AnyOutput(kFloat32, shape), {3e-5, 1e-5});
+  }
 }
 
 TEST_P(ComputeKernelsContract, GathersRandomLayouts) {

@@ -122,6 +122,21 @@ TEST_P(ComputeKernelsContract, FillsAndSelectsEveryType) {
   }
 }
 
+// The CPU has one loop for a comparison and a select that share an operand.
+TEST_P(ComputeKernelsContract, SelectsByComparingWhatItSelects) {
+  std::vector<Array> inputs = AwkwardPairs(MapOp::kLess, kFloat32);
+  const Shape shape = inputs[0].shape();
+  inputs.push_back(random_.AnyInput(kFloat32, shape));
+  for (int arms = 0; arms < 9; ++arms) {
+    MapSpec spec = {{kFloat32, kFloat32, kFloat32},
+                    {{.op = MapOp::kLess, .type = DType::kBool, .operands = {0, 1}},
+                     {.op = MapOp::kSelect, .operands = {3, arms / 3, arms % 3}}}};
+    ExpectReference(spec, inputs, Array::Contiguous(kFloat32, shape));
+    spec.steps.push_back({.op = MapOp::kSelect, .operands = {3, 2, 4}});
+    ExpectReference(spec, inputs, Array::Contiguous(kFloat32, shape));
+  }
+}
+
 TEST_P(ComputeKernelsContract, IntegerDivisionByZeroFails) {
   for (const MapOp op : {MapOp::kDiv, MapOp::kMod, MapOp::kRemainder}) {
     for (const DType type : {DType::kInt32, kInt64}) {

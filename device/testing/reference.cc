@@ -260,18 +260,48 @@ absl::StatusOr<ExactNumbers> Compute(const SoftmaxSpec& spec, const Arrays& oper
 
 absl::StatusOr<ExactNumbers> Compute(const NormalizeSpec& spec, const Arrays& operands,
                                      const Shape& shape) {
+  const ExactNumbers scale = spec.has_scale ? operands[1].values() : ExactNumbers(shape[1], 1);
+  const ExactNumbers shift = spec.has_shift ? operands.back().values() : ExactNumbers(shape[1], 0);
   return ReplaceLines(operands[0], shape[1], [&](ExactNumbers line) {
-    const ExactNumber mean = SumOf(line) / line.size();
+    const ExactNumber mean = spec.centered ? SumOf(line) / line.size() : 0;
     ExactNumber variance = 0;
     for (const ExactNumber x : line) variance += (x - mean) * (x - mean) / line.size();
-    for (ExactNumber& x : line) x = (x - mean) / std::sqrt(variance + spec.epsilon);
+    for (size_t j = 0; j < line.size(); ++j) {
+      line[j] = (line[j] - mean) / std::sqrt(variance + spec.epsilon) * scale[j] + shift[j];
+    }
     return line;
   });
 }
 
-// TODO(attention)
-absl::StatusOr<ExactNumbers> Compute(const AttentionSpec&, const Arrays&, const Shape&) {
-  return absl::UnimplementedError("");
+absl::StatusOr<ExactNumbers> Compute(const AttentionSpec& spec, const Arrays& operands,
+                                     const Shape& shape) {
+  if (ElementCountOf(shape) == 0) return ExactNumbers();
+  const auto array_of = [](const Shape& sizes, const ExactNumbers& values) {
+    return Array::Contiguous(DType::kFloat32, sizes).Assign(values);
+  };
+  const size_t rows = shape.size() - 2;
+  const int64_t n = operands[1].shape()[rows];
+  const int64_t depth = operands[1].shape().back();
+  if (n == 0) return ExactNumbers(ElementCountOf(shape));
+  Shape square = shape;
+  square.back() = n;
+  const ExactNumbers queries = operands[0].values();
+  const ExactNumbers keys = operands[1].values();
+  ExactNumbers products(ElementCountOf(square));
+  for (int64_t i = 0; i < std::ssize(products); ++i) {
+    const int64_t key = i / (shape[rows] * n) * n + i % n;
+    for (int64_t l = 0; l < depth; ++l)
+      products[i] += queries[i / n * depth + l] * keys[key * depth + l];
+  }
+  Arrays inputs = {array_of(square, products)};
+  inputs.insert(inputs.end(), operands.begin() + 3, operands.end());
+  LARDER_ASSIGN_OR_RETURN(const ExactNumbers scores, Compute(spec.scores, inputs, square));
+  const Shape lines = {std::ssize(scores) / n, n, 1};
+  LARDER_ASSIGN_OR_RETURN(ExactNumbers weights,
+                          Compute(SoftmaxSpec{}, {array_of(lines, scores)}, lines));
+  for (ExactNumber& weight : weights)
+    weight = spec.zero_nan_weights && std::isnan(weight) ? 0 : weight;
+  return Compute(MatMulSpec{}, {array_of(square, weights), operands[2]}, shape);
 }
 
 absl::StatusOr<ExactNumbers> Compute(const GatherSpec& spec, const Arrays& operands,

@@ -23,6 +23,10 @@ std::string KernelName(const Kernel& kernel) {
     if (kernel.steps().empty()) return "copy";
     return absl::StrCat("map{", absl::StrJoin(kernel.steps(), " ", format), "}");
   }
+  if (kernel.kind() == Kernel::NORMALIZE) {
+    return absl::StrCat(kernel.centered() ? "" : "rms_", "normalize",
+                        kernel.has_scale() ? "+scale" : "", kernel.has_shift() ? "+shift" : "");
+  }
   if (kernel.kind() == Kernel::REDUCE) {
     return absl::StrCat("reduce{", NameOf(static_cast<ReduceOp>(kernel.reduce_op())), "}");
   }

@@ -125,7 +125,9 @@ TEST(KernelCodecTest, DecodesWhatItEncodes) {
                         {.op = MapOp::kPosition, .type = DType::kInt64, .integer = 2},
                         {.op = MapOp::kSelect, .type = DType::kFloat64, .operands = {2, 0, 1}}}};
   for (const KernelSpec& spec : std::vector<KernelSpec>{
-           map, DenseSpec{.has_bias = true}, DenseSpec{.relu = true}, MatMulSpec{DType::kInt32},
+           AttentionSpec{{{DType::kFloat32}, {}}, true}, NormalizeSpec{1, false, true, false},
+           NormalizeSpec{1, true, false, true}, map, DenseSpec{.has_bias = true},
+           DenseSpec{.relu = true}, MatMulSpec{DType::kInt32},
            ReduceSpec{ReduceOp::kLastArgMin, DType::kInt64}, SoftmaxSpec{.log = true},
            NormalizeSpec{1e-5F}, GatherSpec{DType::kUint8, 3}, TopKSpec{DType::kInt32, true},
            CumSumSpec{DType::kFloat64}, ScatterSpec{ScatterOp::kMax, DType::kInt64}}) {

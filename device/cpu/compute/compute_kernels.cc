@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "base/status.h"
+#include "device/cpu/compute/attention/attention.h"
 #include "device/cpu/compute/elementwise/map.h"
 #include "device/cpu/compute/indexing/gather.h"
 #include "device/cpu/compute/indexing/scatter.h"
@@ -19,11 +20,6 @@ namespace {
 
 // TODO(retrieval)
 absl::Status MakeCpuKernel(const RowProductSpec&, ThreadPool&) {
-  return absl::UnimplementedError("");
-}
-
-// TODO(attention)
-absl::Status MakeCpuKernel(const AttentionSpec&, ThreadPool&) {
   return absl::UnimplementedError("");
 }
 

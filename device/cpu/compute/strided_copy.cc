@@ -3,6 +3,7 @@
 #include <array>
 
 #include "device/cpu/compute/arithmetic.h"
+#include "device/cpu/compute/vector_copy.h"
 #include "device/cpu/parallel.h"
 
 namespace larder {
@@ -24,7 +25,28 @@ struct Copier {
     for (; i < count; ++i) std::memcpy(to + i * kSize, &value, kSize);
   }
 
+  // Returns false if no vectorised copy suits the plane.
+  bool CopyPlaneInVectors(std::byte* to, const std::byte* from) const {
+    // From this size on, memcpy is as quick.
+    constexpr int64_t kLongRow = 4096;
+    PlaneCopy copy = {block.sizes[1], block.sizes[0] * kSize, to, to_strides[1] * kSize,
+                      from,           from_strides[1] * kSize};
+    if (to_strides[0] != 1 || copy.row_size < kShortestVectorRow) return false;
+    if (from_strides[0] == 1 && copy.row_size < kLongRow) {
+      CopyVectorRows(copy);
+    } else if (from_strides[0] == 0) {
+      FillVectorRows(copy, kSize);
+    } else if (kSize == 4 && from_strides[0] != 1 && from_strides[1] == 1 && copy.rows >= 4) {
+      copy.from_stride = from_strides[0] * kSize;
+      TransposeVectorRows(copy);
+    } else {
+      return false;
+    }
+    return true;
+  }
+
   void CopyPlane(std::byte* to, const std::byte* from) const {
+    if (CopyPlaneInVectors(to, from)) return;
     const int64_t count = block.sizes[0];
     const int64_t to_step = to_strides[0] * kSize;
     const int64_t from_step = from_strides[0] * kSize;

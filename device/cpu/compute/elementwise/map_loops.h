@@ -17,8 +17,12 @@ namespace larder {
 using MapLoop = absl::Status (*)(int64_t count, void* results, const void* first,
                                  const void* second, const void* third);
 
-// Highway's loop for `op` on float32 operands, or null if there is none.
-MapLoop FindFloatLoop(MapOp op);
+// Highway's loop for a well-formed step whose last operand has `type`, or null if there is none.
+MapLoop FindVectorLoop(const MapStep& step, DType type);
+
+// The loop that takes float32 (x, threshold, other) to `x < threshold ? other : x`, or with
+// `keeps_above` to `threshold < x ? x : other`.
+MapLoop FindThresholdLoop(bool keeps_above);
 
 MapLoop FindCastLoop(DType from, DType to);
 

@@ -29,10 +29,19 @@ struct Lines {
   Strided<Out> output;
 };
 
+// See NormalizeSpec. The scale and the shift are one line each, and are absent if their data is
+// null.
+struct Normalization {
+  float epsilon = 0;
+  bool centered = true;
+  Strided<const float> scale;
+  Strided<const float> shift;
+};
+
 // `op` is a sum, mean, maximum or minimum.
 void ReduceFloats(ReduceOp op, const Lines<float>& lines);
 void SoftmaxFloats(bool log, const Lines<float>& lines);
-void NormalizeFloats(float epsilon, const Lines<float>& lines);
+void NormalizeFloats(const Normalization& normalization, const Lines<float>& lines);
 
 }  // namespace larder
 

@@ -164,9 +164,15 @@ class NormalizeKernel final : public CpuKernel {
     const auto as_3d = [](const TensorView& view) {
       return Operand3d{view.data, {view.strides[0], view.strides[1], 0}};
     };
+    const auto as_line = [](const TensorView& view) {
+      return Strided<const float>{static_cast<const float*>(view.data), 0, view.strides[0]};
+    };
+    Normalization normalization = {spec_.epsilon, spec_.centered};
+    if (spec_.has_scale) normalization.scale = as_line(inputs[1]);
+    if (spec_.has_shift) normalization.shift = as_line(inputs.back());
     ForLines<float, float>(pool(), {output.sizes[0], output.sizes[1], 1}, as_3d(inputs[0]),
                            as_3d(output), kCost,
-                           [&](const auto& lines) { NormalizeFloats(spec_.epsilon, lines); });
+                           [&](const auto& lines) { NormalizeFloats(normalization, lines); });
     return absl::OkStatus();
   }
 
