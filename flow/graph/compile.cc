@@ -40,9 +40,17 @@ WeightAccessor GuardingAccessor(const OnnxModel& model, Guards& guards) {
 absl::StatusOr<program::Program> CompileGraph(Graph graph, const Target& target, bool optimize,
                                               const Guards& guards) {
   if (optimize) {
+    // ReorderThinProducts may leave a slice of columns and a slice of rows as the only readers of
+    // a projection, and PushSlicesUp moves one at a time.
     for (const auto pass :
          {MergeDuplicates, FusePooling, PushSlicesUp, SplitProducts, HoistBroadcasts,
-          MergeDuplicates, FuseDenseLayers, MergeSiblingLayers, FuseMaps}) {
+          MergeDuplicates, RejoinSlices, ReorderThinProducts, PushSlicesUp, PushSlicesUp}) {
+      LARDER_ASSIGN_OR_RETURN(graph, pass(graph));
+    }
+    for (const auto pass : {FuseAttention, FuseNormalization, SumsToProducts}) {
+      LARDER_ASSIGN_OR_RETURN(graph, pass(graph, target));
+    }
+    for (const auto pass : {UnstackProducts, FuseDenseLayers, MergeSiblingLayers, FuseMaps}) {
       LARDER_ASSIGN_OR_RETURN(graph, pass(graph));
     }
   }

@@ -58,3 +58,20 @@ larder_test(
         "@googletest//:gtest_main",
     ],
 )
+
+larder_test(
+    name = "transformer_test",
+    srcs = [
+        "attention_test.cc",
+        "line_fusion_test.cc",
+    ],
+    # Optimising it would take longer than all its runs.
+    copts = ["-O0"],
+    tags = ["asan"],
+    deps = [
+        ":trial",
+        "//base/testing",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
+)

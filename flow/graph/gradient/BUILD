@@ -15,8 +15,6 @@ larder_library(
         "loss.h",
         "map_rules.cc",
         "rules.h",
-        "window.cc",
-        "window.h",
     ],
     hdrs = [
         "compile_training.h",

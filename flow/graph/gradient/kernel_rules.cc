@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "flow/graph/gradient/rules.h"
-#include "flow/graph/gradient/window.h"
+#include "flow/graph/lowering/window.h"
 
 namespace larder::graph {
 namespace {
@@ -120,7 +120,8 @@ std::optional<Value> KernelGradient(Value y, Value g, int input) {
     return ReduceGradient(reduce->op, y.input(0), Unsqueeze(y, 1), Unsqueeze(g, 1));
   if (const auto* softmax = node.As<SoftmaxSpec>())
     return softmax->log ? g - Map(MapOp::kExp, {y}) * Sum(g) : y * (g - Sum(g * y));
-  if (const auto* normalize = node.As<NormalizeSpec>())
+  if (const auto* normalize = node.As<NormalizeSpec>();
+      normalize != nullptr && *normalize == NormalizeSpec{normalize->epsilon})
     return NormalizeGradient(normalize->epsilon, y, g);
   if (const auto* gather = node.As<GatherSpec>()) return GatherGradient(gather->axis, y, g);
   if (const auto* scatter = node.As<ScatterSpec>())

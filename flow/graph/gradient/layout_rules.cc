@@ -1,7 +1,7 @@
 #include <vector>
 
 #include "flow/graph/gradient/rules.h"
-#include "flow/graph/gradient/window.h"
+#include "flow/graph/lowering/window.h"
 
 namespace larder::graph {
 namespace {

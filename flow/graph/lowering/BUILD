@@ -24,11 +24,13 @@ larder_library(
         "row_wise.h",
         "storage.cc",
         "storage.h",
+        "window.cc",
     ],
     hdrs = [
         "input_facts.h",
         "layout.h",
         "lower.h",
+        "window.h",
     ],
     visibility = ["//flow/graph:__subpackages__"],
     deps = [

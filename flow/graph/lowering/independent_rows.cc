@@ -216,8 +216,19 @@ class IndependenceProver {
       };
       return std::ranges::none_of(map->steps, counts_items) && all_aligned();
     }
+    if (node.Is<NormalizeSpec>()) {
+      bool holds = axis == 0 && aligned(0);
+      for (size_t index = 1; index < node.inputs.size(); ++index) holds &= IsShared(node, index);
+      return holds;
+    }
+    if (node.Is<AttentionSpec>()) {
+      if (axis != node.rank() - 2) return axis < node.rank() - 2 && all_aligned();
+      bool holds = aligned(0) && IsShared(node, 1) && IsShared(node, 2);
+      for (size_t index = 3; index < node.inputs.size(); ++index) holds &= aligned(index);
+      return holds;
+    }
     // A dense layer's other operands are constants.
-    if (node.Is<DenseSpec, NormalizeSpec>()) return axis == 0 && aligned(0);
+    if (node.Is<DenseSpec>()) return axis == 0 && aligned(0);
     if (node.Is<SoftmaxSpec, TopKSpec, CumSumSpec, ScatterSpec>())
       return axis != 1 && all_aligned();
     if (node.Is<ReduceSpec>()) return has_items_at(0, 2 * axis);

@@ -82,7 +82,14 @@ class RowWiseProver {
                return step.op == MapOp::kPosition && step.integer == axis;
              });
     }
-    if (node.Is<DenseSpec, NormalizeSpec>()) return axis == 0 && aligned(0);
+    if (node.Is<NormalizeSpec>()) return axis == 0 && aligned(0);
+    if (node.Is<DenseSpec>()) return axis == 0 && aligned(0);
+    if (node.Is<AttentionSpec>()) {
+      if (axis != node.rank() - 2) return axis < node.rank() - 2 && all_aligned();
+      bool holds = aligned(0) && whole(1) && whole(2);
+      for (size_t input = 3; input < node.inputs.size(); ++input) holds &= aligned(input);
+      return holds;
+    }
     if (node.Is<SoftmaxSpec, TopKSpec, CumSumSpec, ScatterSpec>())
       return axis != 1 && all_aligned();
     if (node.Is<ReduceSpec>()) return rows_at(0, axis == 0 ? 0 : 2);

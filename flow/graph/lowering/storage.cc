@@ -37,7 +37,11 @@ Storage::Storage(const Graph& graph, const Placement& placement, ProgramWriter& 
         writer.AddBuffer(Buffer::OUTPUT, Space::kHost, node.type, node.shape, output.name));
     PreferLayout(output.node, Space::kHost, outputs_.back());
   }
-  for (NodeId id = graph.size() - 1; id >= 0; --id) PropagatePreferences(id);
+  const std::vector<int> uses = CountUses(graph);
+  for (NodeId id = graph.size() - 1; id >= 0; --id) {
+    if (graph.nodes[id].Is<ReshapeOp>()) PreferTransposedLayout(id, uses);
+    PropagatePreferences(id);
+  }
 }
 
 // Asks that the value be computed directly into `layout`. The first request for a value wins. A
@@ -51,6 +55,33 @@ void Storage::PreferLayout(NodeId id, Space space, const Layout& layout) {
 std::optional<Layout> Storage::PreferredLayout(NodeId id, Space space) const {
   const auto preferred = preferred_.find({id, space});
   return preferred == preferred_.end() ? std::nullopt : std::optional(preferred->second);
+}
+
+// Reshaping a transposed value, as joining the heads of an attention does, would need a copy. A CPU
+// kernel can write the transposed value just as quickly, as long as its rows stay contiguous.
+void Storage::PreferTransposedLayout(NodeId reshape, const std::vector<int>& uses) {
+  const NodeId transposed = graph_.nodes[reshape].inputs[0];
+  const Node& view = graph_.nodes[transposed];
+  const auto* transpose = view.As<TransposeOp>();
+  if (transpose == nullptr || view.constant || transpose->order.back() != view.rank() - 1 ||
+      PreferredLayout(reshape, Space::kHost).has_value()) {
+    return;
+  }
+  NodeId source = view.inputs[0];
+  const Layout natural =
+      Layout::Contiguous(0, graph_.nodes[source].shape).Transposed(transpose->order);
+  if (natural.Reshaped(graph_.nodes[reshape].shape).has_value()) return;
+  if (graph_.nodes[source].Is<ReshapeOp>() && uses[source] == 1)
+    source = graph_.nodes[source].inputs[0];
+  const Node& kernel = graph_.nodes[source];
+  const bool can_write = kernel.Is<AttentionSpec, MatMulSpec, MapSpec>() && uses[source] == 1 &&
+                         uses[transposed] == 1 && placement_.home[source] == Space::kHost;
+  if (can_write && Layout::Contiguous(0, view.shape)
+                       .Transposed(Inverse(transpose->order))
+                       .Reshaped(kernel.shape)
+                       .has_value()) {
+    PreferLayout(transposed, Space::kHost, NewBuffer(view, Space::kHost, view.shape));
+  }
 }
 
 void Storage::PropagatePreferences(NodeId id) {

@@ -43,6 +43,7 @@ class Storage {
   using Key = std::pair<NodeId, Space>;
 
   void PreferLayout(NodeId id, Space space, const Layout& layout);
+  void PreferTransposedLayout(NodeId reshape, const std::vector<int>& uses);
   void PropagatePreferences(NodeId id);
   std::optional<Layout> PreferredLayout(NodeId id, Space space) const;
   std::vector<Layout> PartsOf(NodeId concat);

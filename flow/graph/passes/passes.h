@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "flow/graph/ir.h"
+#include "flow/graph/target.h"
 
 namespace larder::graph {
 
@@ -16,6 +17,30 @@ Graph RemoveDeadNodes(Graph graph);
 
 // Turns a lookup followed by a reduction over its ids, weighted or not, into a pooled lookup.
 absl::StatusOr<Graph> FusePooling(const Graph& graph);
+
+// Turns a concatenation of consecutive slices of one value into a view of that value. Some
+// libraries form and join the heads of an attention in this way.
+absl::StatusOr<Graph> RejoinSlices(const Graph& graph);
+
+// Turns softmax(scaled and masked queries * keys') * values into one kernel, which also computes
+// the masks. Attention from very few queries is left as it is, since its scores are small.
+absl::StatusOr<Graph> FuseAttention(const Graph& graph, const Target& target);
+
+// In a stack of products with very few rows, moves the scaling and the projection of the right
+// operand to the left. Attention from one query then computes no keys and no values.
+absl::StatusOr<Graph> ReorderThinProducts(const Graph& graph);
+
+// Turns a spelled-out layer or RMS normalisation into one kernel, and lets a normalisation absorb
+// the scale and the shift that follow it.
+absl::StatusOr<Graph> FuseNormalization(const Graph& graph, const Target& target);
+
+// Turns the sum of an elementwise product into a matrix product, which stores no terms: a dot
+// product of rows, or a weighted sum of rows.
+absl::StatusOr<Graph> SumsToProducts(const Graph& graph, const Target& target);
+
+// Turns a stack of products with one constant matrix into a single product, which can be a dense
+// layer. The matrix may be on the left of a stack of columns, as in a cross layer.
+absl::StatusOr<Graph> UnstackProducts(const Graph& graph);
 
 // Turns a product with a constant matrix into a dense layer, which then absorbs the constant factor
 // or term of each column (a bias, a batch norm) and a ReLU.

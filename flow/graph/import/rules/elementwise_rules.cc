@@ -37,6 +37,47 @@ Lowered LowerMean(RuleCall& call) {
   return sum / Scalar(sum, static_cast<double>(operands.size()));
 }
 
+// The passes read no weights, but need the values of two constants to fuse the kernels around them.
+// Those constants are therefore written into the graph.
+Value AsLiteral(RuleCall& call, Value x) {
+  const std::optional<double> number =
+      x.type() == DType::kFloat32 ? call.evaluator().Number(x) : std::nullopt;
+  return number.has_value() ? BroadcastTo(Scalar(x, *number), x.shape()) : x;
+}
+
+bool IsStep(Value x, MapOp op) {
+  const auto* map = x.node().As<MapSpec>();
+  return map != nullptr && map->steps.size() == 1 && map->steps[0].op == op;
+}
+
+bool IsMeanOfSquares(Value x) {
+  x = WithoutReshape(x);
+  const auto* reduce = x.node().As<ReduceSpec>();
+  if (reduce == nullptr || reduce->op != ReduceOp::kMean) return false;
+  const Value squares = WithoutReshape(x.input(0));
+  return IsStep(squares, MapOp::kMul) && squares.input(0) == squares.input(1);
+}
+
+// The first such constant is the epsilon of a normalisation that is spelled out.
+Lowered LowerSqrt(RuleCall& call) {
+  Value x = call.input(0);
+  for (const int side : {0, 1}) {
+    if (!IsStep(x, MapOp::kAdd) || !IsMeanOfSquares(x.input(side))) continue;
+    x = x.input(side) + AsLiteral(call, x.input(1 - side));
+    break;
+  }
+  return Map(MapOp::kSqrt, {x});
+}
+
+// The second is what replaces the NaN weights of an attention.
+Lowered LowerWhere(RuleCall& call) {
+  const Value condition = call.input(0);
+  const bool guards_softmax =
+      IsStep(condition, MapOp::kNot) && WithoutReshape(call.input(2)).node().Is<SoftmaxSpec>();
+  return Select(condition, guards_softmax ? AsLiteral(call, call.input(1)) : call.input(1),
+                call.input(2));
+}
+
 Lowered LowerReciprocal(RuleCall& call) { return Scalar(call.input(0), 1) / call.input(0); }
 
 Lowered LowerMod(RuleCall& call) {
@@ -217,10 +258,10 @@ Rules ElementwiseRules() {
       {"Round", Direct<kRound>},
       {"Sign", Direct<kSign>},
       {"Sin", Direct<kSin>},
-      {"Sqrt", Direct<kSqrt>},
+      {"Sqrt", LowerSqrt},
       {"Sub", Direct<kSub>, 2},
       {"Sum", Variadic<kAdd>, 1, kAnyNumber},
-      {"Where", Direct<kSelect>, 3},
+      {"Where", LowerWhere, 3},
       {"Xor", Direct<kXor>, 2},
   };
 }

@@ -1,9 +1,9 @@
 // A view, such as a slice or a transpose, reads another tensor's elements without copying them.
-// This file finds which tensor a view reads and with what offset and strides, so that the view's
-// gradient can be given the same memory layout as the view.
+// This file finds which tensor a view reads and with what offset and strides, so that passes can
+// tell how a kernel will read the view, and its gradient can be given the same memory layout.
 
-#ifndef LARDER_FLOW_GRAPH_GRADIENT_WINDOW_H_
-#define LARDER_FLOW_GRAPH_GRADIENT_WINDOW_H_
+#ifndef LARDER_FLOW_GRAPH_LOWERING_WINDOW_H_
+#define LARDER_FLOW_GRAPH_LOWERING_WINDOW_H_
 
 #include <vector>
 
@@ -12,7 +12,7 @@
 
 namespace larder::graph {
 
-struct Window {
+struct StridedWindow {
   // The earliest value in the chain of views that can be read without a copy. It may be the view
   // itself.
   Value base;
@@ -20,11 +20,11 @@ struct Window {
   Layout layout;
 };
 
-Window WindowOf(Value x);
+StridedWindow WindowOf(Value x);
 
 // Undoes Transpose(x, order).
 Value Untransposed(Value x, const std::vector<int>& order);
 
 }  // namespace larder::graph
 
-#endif  // LARDER_FLOW_GRAPH_GRADIENT_WINDOW_H_
+#endif  // LARDER_FLOW_GRAPH_LOWERING_WINDOW_H_

@@ -1,4 +1,4 @@
-#include "flow/graph/gradient/window.h"
+#include "flow/graph/lowering/window.h"
 
 #include <optional>
 #include <ranges>
@@ -8,11 +8,13 @@
 
 namespace larder::graph {
 
-Window WindowOf(Value x) {
-  const auto whole = [](Value base) { return Window{base, Layout::Contiguous(0, base.shape())}; };
+StridedWindow WindowOf(Value x) {
+  const auto whole = [](Value base) {
+    return StridedWindow{base, Layout::Contiguous(0, base.shape())};
+  };
   std::vector<Value> views;
   for (; x.node().IsView(); x = x.input(0)) views.push_back(x);
-  Window window = whole(x);
+  StridedWindow window = whole(x);
   for (const Value view : std::views::reverse(views)) {
     const Node& node = view.node();
     if (const auto* transpose = node.As<TransposeOp>()) {
