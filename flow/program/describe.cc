@@ -25,6 +25,10 @@ std::string StepNames(const Kernel& kernel) {
 std::string KernelName(const Kernel& kernel) {
   if (kernel.kind() == Kernel::MAP)
     return kernel.steps().empty() ? "copy" : "map" + StepNames(kernel);
+  if (kernel.kind() == Kernel::NORMALIZE) {
+    return absl::StrCat(kernel.centered() ? "" : "rms_", "normalize",
+                        kernel.has_scale() ? "+scale" : "", kernel.has_shift() ? "+shift" : "");
+  }
   if (kernel.kind() == Kernel::REDUCE) {
     return absl::StrCat("reduce{", NameOf(static_cast<ReduceOp>(kernel.reduce_op())), "}");
   }
