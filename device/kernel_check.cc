@@ -143,8 +143,10 @@ absl::Status CheckSpec(const CumSumSpec& spec) {
   return RequireType(IsNumber(spec.type), "CumSum", spec.type);
 }
 
-// TODO(operators)
-absl::Status CheckSpec(const RecurrentSpec&) { return absl::OkStatus(); }
+absl::Status CheckSpec(const RecurrentSpec& spec) {
+  if (spec.cell <= RecurrentCell::kLstm) return absl::OkStatus();
+  return absl::InvalidArgumentError("Recurrent has an unknown cell");
+}
 
 absl::Status CheckSpec(const ScatterSpec& spec) {
   if (spec.op > ScatterOp::kMax) {
@@ -265,8 +267,33 @@ std::string_view BrokenRule(const CumSumSpec& spec, Views inputs, const TensorVi
   return suits ? "" : "x[outer, n, inner] of its type -> the same shape";
 }
 
-// TODO(operators)
-std::string_view BrokenRule(const RecurrentSpec&, Views, const TensorView&) { return "a kernel"; }
+bool AreRecurrentConstants(const RecurrentSpec& spec, Views constants) {
+  constexpr DType kType = DType::kFloat32;
+  if (constants.size() != 3 || !std::ranges::all_of(constants, IsWellFormed)) return false;
+  const int64_t columns = constants[0].sizes[1];
+  const int gates = GateCountOf(spec.cell);
+  return columns % gates == 0 && Is(constants[0], kType, {constants[0].sizes[0], columns}) &&
+         Is(constants[1], kType, {columns / gates, columns}) && Is(constants[2], kType, {2, columns});
+}
+
+constexpr std::string_view kRecurrentConstantsRule =
+    "constant float32 weights[k, gates * n], weights[n, gates * n] and biases[2, gates * n]";
+
+std::string_view BrokenRecurrentRule(const RecurrentSpec& spec, Views constants, Views inputs,
+                                     const TensorView& output) {
+  constexpr DType kType = DType::kFloat32;
+  if (!AreRecurrentConstants(spec, constants)) return kRecurrentConstantsRule;
+  if (inputs.size() != (spec.has_lengths ? 3 : 2)) return "x, initial states and any lengths";
+  const int64_t rows = output.sizes[0];
+  const int64_t steps = inputs[0].sizes[1];
+  const int64_t states = StateCountOf(spec.cell);
+  const int64_t n = constants[1].sizes[0];
+  const bool suits = Is(inputs[0], kType, {rows, steps, constants[0].sizes[0]}) &&
+                     Is(inputs[1], kType, {rows, states, n}) &&
+                     (!spec.has_lengths || Is(inputs[2], DType::kInt64, {rows})) &&
+                     Is(output, kType, {rows, spec.every_step ? steps : states, n});
+  return suits ? "" : "float32 x[rows, steps, k], initial[rows, states, n] and int64 lengths[rows] -> [rows, steps or states, n]";
+}
 
 std::string_view BrokenRule(const ScatterSpec& spec, Views inputs, const TensorView& output) {
   if (inputs.size() != 3 || output.rank != 3 || output.type != spec.type ||
@@ -288,6 +315,8 @@ std::string_view FindBrokenRule(const Spec& spec, Views constants, Views inputs,
   if (RepeatsElements(output)) return "an output that does not overlap itself";
   if constexpr (std::is_same_v<Spec, DenseSpec>) {
     return BrokenDenseRule(spec, constants, inputs, output);
+  } else if constexpr (std::is_same_v<Spec, RecurrentSpec>) {
+    return BrokenRecurrentRule(spec, constants, inputs, output);
   } else {
     return constants.empty() ? BrokenRule(spec, inputs, output) : "no constants";
   }
@@ -307,6 +336,11 @@ absl::Status CheckKernelSpec(const KernelSpec& spec) {
 }
 
 absl::Status CheckKernelConstants(const KernelSpec& spec, Views constants) {
+  if (const auto* recurrent = std::get_if<RecurrentSpec>(&spec)) {
+    if (AreRecurrentConstants(*recurrent, constants)) return absl::OkStatus();
+    return absl::InvalidArgumentError(absl::StrCat("Recurrent needs ", kRecurrentConstantsRule,
+                                                   ", but got ", Describe(constants)));
+  }
   if (!std::holds_alternative<DenseSpec>(spec)) {
     if (constants.empty()) return absl::OkStatus();
     return absl::InvalidArgumentError(absl::StrCat(NameOf(spec), " takes no constants"));

@@ -93,6 +93,10 @@ std::vector<Launch> ValidLaunches() {
       {NormalizeSpec{}, {View({2, 3}), View({2, 3})}},
       {GatherSpec{.axis = 1}, {View({2, 9, 4}), View({2, 3, 4}, kInt64), View({2, 3, 4})}},
       {TopKSpec{}, {View({2, 9, 4}), View({2, 3, 4}, kInt64)}},
+      {RecurrentSpec{.cell = RecurrentCell::kLstm, .has_lengths = true},
+       {View({3, 20}), View({5, 20}), View({2, 20}), View({6, 7, 3}), View({6, 2, 5}),
+        View({6}, kInt64), View({6, 2, 5})},
+       3},
       {CumSumSpec{}, {View({2, 3, 4}), View({2, 3, 4})}},
       {ScatterSpec{}, {View({2, 9, 4}), View({2, 3, 4}, kInt64), View({2, 3, 4}), View({2, 9, 4})}},
   };

@@ -67,6 +67,7 @@ larder_library(
     srcs = [
         "compute_kernels_contract.cc",
         "map_contract.cc",
+        "recurrent_contract.cc",
     ],
     visibility = [
         "//device:__subpackages__",

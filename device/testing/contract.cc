@@ -48,7 +48,7 @@ void ComputeKernelsContract::ExpectReference(const KernelSpec& spec,
   std::vector<TensorView> inputs;
   std::vector<TensorView> constants;
   for (const Array& operand : operands) {
-    const bool is_constant = std::holds_alternative<DenseSpec>(spec) && !inputs.empty();
+    const bool is_constant = inputs.size() + ConstantCountOf(spec) == operands.size();
     (is_constant ? constants : inputs).push_back(UploadArray(operand));
     absl::StrAppend(&trace, "\n  from ", operand.ToString());
   }

@@ -26,6 +26,11 @@ std::string KernelName(const Kernel& kernel) {
   if (kernel.kind() == Kernel::REDUCE) {
     return absl::StrCat("reduce{", NameOf(static_cast<ReduceOp>(kernel.reduce_op())), "}");
   }
+  if (kernel.kind() == Kernel::RECURRENT) {
+    constexpr std::array<std::string_view, 5> kCells = {"rnn", "rnn+relu", "gru", "gru", "lstm"};
+    return absl::StrCat(kernel.cell() < kCells.size() ? kCells[kernel.cell()] : "recurrent", "{",
+                        kernel.reverse() ? "reverse " : "", kernel.every_step() ? "steps}" : "last}");
+  }
   return absl::StrCat(kernel.log() ? "log_" : "",
                       absl::AsciiStrToLower(Kernel::Kind_Name(kernel.kind())),
                       kernel.has_bias() ? "+bias" : "", kernel.relu() ? "+relu" : "");

@@ -128,7 +128,8 @@ TEST(KernelCodecTest, DecodesWhatItEncodes) {
            map, DenseSpec{.has_bias = true}, DenseSpec{.relu = true}, MatMulSpec{DType::kInt32},
            ReduceSpec{ReduceOp::kLastArgMin, DType::kInt64}, SoftmaxSpec{.log = true},
            NormalizeSpec{1e-5F}, GatherSpec{DType::kUint8, 3}, TopKSpec{DType::kInt32, true},
-           CumSumSpec{DType::kFloat64}, ScatterSpec{ScatterOp::kMax, DType::kInt64}}) {
+           CumSumSpec{DType::kFloat64}, RecurrentSpec{RecurrentCell::kLstm, true, false, true},
+ RecurrentSpec{.has_lengths = true}, ScatterSpec{ScatterOp::kMax, DType::kInt64}}) {
     EXPECT_TRUE(DecodeKernel(EncodeKernel(spec)).value() == spec) << NameOf(spec);
   }
 }

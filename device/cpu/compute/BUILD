@@ -25,6 +25,9 @@ larder_library(
         "matmul/matmul.h",
         "matmul/onednn_matmul.cc",
         "matmul/onednn_matmul.h",
+        "recurrent/cells.h",
+        "recurrent/recurrent.cc",
+        "recurrent/recurrent.h",
         "reduction/cumsum.cc",
         "reduction/cumsum.h",
         "reduction/float_lines.h",
@@ -42,6 +45,7 @@ larder_library(
     separate_srcs = [
         "elementwise/float_loops.cc",
         "matmul/gemm.cc",
+        "recurrent/cells.cc",
         "reduction/float_lines.cc",
     ],
     visibility = [

@@ -9,6 +9,7 @@
 #include "device/cpu/compute/indexing/scatter.h"
 #include "device/cpu/compute/matmul/dense.h"
 #include "device/cpu/compute/matmul/matmul.h"
+#include "device/cpu/compute/recurrent/recurrent.h"
 #include "device/cpu/compute/reduction/cumsum.h"
 #include "device/cpu/compute/reduction/reduce.h"
 #include "device/cpu/compute/reduction/top_k.h"
@@ -42,7 +43,7 @@ class CpuComputeKernels final : public ComputeKernels {
           if constexpr (std::is_same_v<Spec, DenseSpec>) {
             return MakeDenseKernel(one, constants, pool_);
           } else if constexpr (std::is_same_v<Spec, RecurrentSpec>) {
-            return absl::UnimplementedError("");  // TODO(operators)
+            return MakeRecurrentKernel(one, constants, pool_);
           } else {
             return MakeCpuKernel(one, pool_);
           }

@@ -9,6 +9,7 @@ larder_library(
         "trial.cc",
     ],
     hdrs = [
+        "dice.h",
         "random_graph.h",
         "seeds.h",
         "trial.h",
@@ -51,6 +52,26 @@ larder_test(
         "//flow:signature",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
+)
+
+larder_test(
+    name = "layers_test",
+    srcs = [
+        "fused_operators_test.cc",
+        "recurrent_test.cc",
+        "transposes_test.cc",
+        "windows_test.cc",
+    ],
+    # Optimising it would take longer than all its runs.
+    copts = ["-O0"],
+    tags = ["asan"],
+    deps = [
+        ":trial",
+        "//base/testing",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:str_format",
         "@googletest//:gtest_main",
     ],
 )

@@ -44,7 +44,7 @@ TEST(ImportErrorsTest, ABrokenModelIsInvalid) {
   expect("y, w = Split<axis=1>(x, #[1,2])", "cannot split");
   expect("y = Gather<axis=1>(x, #4)", "index 4 is outside");
   expect("y = GatherND(ids, pair)", "do not fit");
-  expect("y = ScatterND(x, #[0], pair)", "the updates are [2], not [4]");
+  expect("y = ScatterND(x, #[0], pair)", "the shape of the updates is [2], not [4]");
   expect(R"(y = ScatterElements<reduction="or">(ids, ids, ids))", "no reduction 'or'");
   expect("none = Slice(pair, #[0], #[0])  y = ScatterND(x, none, x)", "without coordinates");
   expect("y, w = TopK(x, #[5])", "does not have 5 elements");

@@ -157,13 +157,13 @@ TEST(IndependentRows, AreProvedThroughRowWiseOperatorsOfOnnxRuntime) {
   for (const char* body : {
            "y = Atan(x)",
            R"(r = Gather($table[9, 4], ids)  t = Transpose<perm = [0, 2, 1]>(r)
-              y = Conv(t, $w[2, 4, 2]))",
+              y = ConvTranspose(t, $w[4, 2, 2]))",
            // The rows are folded into the steps, whose number ONNX Runtime's inference loses.
-           R"(r = Gather($table[9, 4], ids)  f = Reshape(r, #[-1, 1, 4])  c = Conv(f, $w[1, 1, 1])
+           R"(r = Gather($table[9, 4], ids)  f = Reshape(r, #[-1, 1, 4])  c = ConvTranspose(f, $w[1, 1, 1])
               s = Shape(r)  y = Reshape(c, s))",
            R"(t = Transpose(ids)  r = Gather($table[9, 4], t)
               n = Shape<end = 1>(x)  s = Concat<axis = 0>(#[1], n, #[2])  zero = ConstantOfShape(s)
-              all, last = GRU<hidden_size = 2>(r, $w[1, 6, 4], $u[1, 6, 2], "", "", zero)
+              all, last = GRU<hidden_size = 2, clip = 9.0>(r, $w[1, 6, 4], $u[1, 6, 2], "", "", zero)
               y = Squeeze(last, #[0]))",
            R"(q = QuantizeLinear(x, #0.5)  w = QuantizeLinear($weights[4, 2], #0.5)
               y = MatMulInteger(q, w))",
@@ -184,9 +184,9 @@ TEST(IndependentRows, AreNotProvedWhereOnnxRuntimeMixesThem) {
   for (const char* body : {
            "e = Exp(x)  y, scale, zero = DynamicQuantizeLinear(e)",
            // The rows are the steps of one sequence.
-           R"(r = Unsqueeze(x, #[1])  all = GRU<hidden_size = 2>(r, $w[1, 6, 4], $u[1, 6, 2])
+           R"(r = Unsqueeze(x, #[1])  all = GRU<hidden_size = 2, clip = 9.0>(r, $w[1, 6, 4], $u[1, 6, 2])
               y = Reshape(all, #[-1, 2]))",
-           R"(t = Transpose(x)  u = Unsqueeze(t, #[0])  c = Conv<pads = [1, 1]>(u, $w[4, 4, 3])
+           R"(t = Transpose(x)  u = Unsqueeze(t, #[0])  c = ConvTranspose<pads = [1, 1]>(u, $w[4, 4, 3])
               back = Squeeze(c, #[0])  y = Transpose(back))",
        }) {
     SCOPED_TRACE(body);

@@ -30,16 +30,16 @@ using enum absl::StatusCode;
 constexpr std::string_view kConvolution = R"(
     g (int64[N, 6] ids) => (float[N, 2] y) <int64[2] flat = {0, -1}> {
       rows = Gather(table, ids)
-      features = Conv(rows, filter)
-      pooled = MaxPool<kernel_shape = [2]>(features)
+      features = ConvTranspose(rows, filter)
+      pooled = LpPool<kernel_shape = [2]>(features)
       wide = Reshape(pooled, flat)
       y = MatMul(wide, weight)
     })";
 
 Initializers ConvolutionWeights(uint64_t seed) {
   return {{"table", RandomFloats({50, 4}, seed)},
-          {"filter", RandomFloats({3, 6, 2}, seed + 1)},
-          {"weight", RandomFloats({6, 2}, seed + 2)}};
+          {"filter", RandomFloats({6, 3, 2}, seed + 1)},
+          {"weight", RandomFloats({12, 2}, seed + 2)}};
 }
 
 Tensor Strings(Shape shape, const std::vector<std::string>& values) {
@@ -105,7 +105,8 @@ TEST_F(FallbackTest, UsesAResultBeforeALaterOneOfTheSameLength) {
 
 TEST_F(FallbackTest, RefusesTheEmptyInputsOnWhichARecurrentCellWouldAbort) {
   const auto model = LoadAfresh(
-      Write("g (float[T, N, 2] x) => (float[1, N, 3] y) { all, y = GRU<hidden_size = 3>(x, w, r) }",
+      Write(R"(g (float[T, N, 2] x) => (float[1, N, 3] y) {
+                 all, y = GRU<hidden_size = 3, clip = 1.0>(x, w, r) })",
             {{"w", RandomFloats({1, 9, 2}, 1)}, {"r", RandomFloats({1, 9, 3}, 2)}}));
   LARDER_EXPECT_OK(model->Run({RandomFloats({4, 1, 2}, 3)}));
   for (const Shape& shape : {Shape{0, 1, 2}, Shape{4, 0, 2}}) {
@@ -117,10 +118,10 @@ TEST_F(FallbackTest, RunsNeighboursInOneSubgraphWithTheTableCached) {
   ASSERT_AGREEMENT(kConvolution, ConvolutionWeights(1),
                    {{RandomIds({1, 6}, 50, 1)}, {RandomIds({9, 6}, 50, 2)}});
   ExpectOneCachedTable();
-  EXPECT_THAT(model_->FallbackOperators(), ElementsAre("Conv", "MaxPool"));
+  EXPECT_THAT(model_->FallbackOperators(), ElementsAre("ConvTranspose", "LpPool"));
   EXPECT_EQ(SubgraphsOf(*model_), 1);
   EXPECT_THAT(model_->DescribeProgram(),
-              AllOf(HasSubstr("Conv node 'features'"), HasSubstr("dense")));
+              AllOf(HasSubstr("ConvTranspose node 'features'"), HasSubstr("dense")));
   EXPECT_EQ(model_->signature().outputs[0].TypeString(), "float32[N, 2]");
   EXPECT_THAT(model_->Run({}), StatusIs(kInvalidArgument, HasSubstr("'ids' is missing")));
 }
@@ -267,12 +268,12 @@ TEST_F(FallbackTest, RunsOtherDomainsAndOldOpsets) {
       R"(<ir_version: 8, opset_import: ["" : 17, "ai.onnx.ml" : 3, "com.microsoft" : 1]>
       g (float[N, 2] x) => (float[] y, float[] same) {
         scaled = ai.onnx.ml.Scaler<offset = [1.0, 2.0], scale = [3.0, 4.0]>(x)
-        y = com.microsoft.QuickGelu<alpha = 1.5>(scaled)
+        y = com.microsoft.Trilu<upper = 0>(scaled)
         same = Identity(x)
       })",
       {}, {{RandomFloats({3, 2}, 1)}});
   EXPECT_THAT(model_->FallbackOperators(),
-              ElementsAre("ai.onnx.ml.Scaler", "com.microsoft.QuickGelu"));
+              ElementsAre("ai.onnx.ml.Scaler", "com.microsoft.Trilu"));
 
   ASSERT_AGREEMENT(R"(<ir_version: 4, opset_import: ["" : 6]>
       g (int64[N] ids) => (float[] y) { rows = Gather(table, ids) y = Relu(rows) })",
@@ -331,7 +332,7 @@ TEST_F(FallbackTest, ListsAllOperatorsThatCannotRun) {
 }
 
 TEST_F(FallbackTest, ReportsWhatOnnxRuntimeRefuses) {
-  EXPECT_THAT(NewRuntime()->Load(Write("g (float[N, 2] x) => (float[] y) { y = MaxPool(x) }")),
+  EXPECT_THAT(NewRuntime()->Load(Write("g (float[N, 2] x) => (float[] y) { y = LpPool(x) }")),
               StatusIs(kInvalidArgument, HasSubstr("kernel_shape")));
   const auto model = LoadAfresh(Write("g (float[N, M] x) => (float[] y) { y = Det(x) }"));
   EXPECT_THAT(model->Run({RandomFloats({2, 3}, 1)}), StatusIs(kInvalidArgument, HasSubstr("Det")));
@@ -356,11 +357,11 @@ TEST_F(FallbackTest, NeedsOnnxRuntimeOnlyForAModelThatFallsBack) {
 TEST_F(FallbackTest, VisitsIdsOnBothSidesOfASubgraph) {
   Initializers weights = ConvolutionWeights(1);
   weights.erase("weight");
-  weights["later"] = RandomFloats({9, 4}, 5);
+  weights["later"] = RandomFloats({15, 4}, 5);
   const auto model = LoadAfresh(Write(R"(
       g (int64[N, 6] ids) => (y) <int64[2] flat = {0, -1}> {
         rows = Gather(table, ids)
-        features = Conv(rows, filter)
+        features = ConvTranspose(rows, filter)
         wide = Reshape(features, flat)
         best = ArgMax<axis = 1, keepdims = 0>(wide)
         found = Gather(later, best)

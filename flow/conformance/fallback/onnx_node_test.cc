@@ -89,7 +89,8 @@ class OnnxNodeTest : public ::testing::Test {
     return test.Check(outputs);
   }
 
-  // Exporters give axes, shapes and counts as constants, where the suite feeds them as inputs.
+  // Exporters give axes, shapes, counts and the weights of recurrent layers as constants, where the
+  // suite feeds them as inputs.
   absl::Status TryFrozen(const NodeCase& test) const {
     const auto freeze = [&](bool only_integers) {
       const auto chosen = [&](const Tensor& input) {
@@ -97,8 +98,11 @@ class OnnxNodeTest : public ::testing::Test {
       };
       return Try(test.Frozen(chosen, folder_.PathOf("frozen.onnx")), {.fallback = false});
     };
-    const absl::Status status = freeze(true);
-    return absl::IsUnimplemented(status) ? freeze(false) : status;
+    absl::Status status = freeze(true);
+    if (absl::IsUnimplemented(status)) status = freeze(false);
+    if (!absl::StrContains(status.message(), "the weights are not known")) return status;
+    const auto is_weight = [&](const Tensor& input) { return input.data() != test.inputs[0].data(); };
+    return Try(test.Frozen(is_weight, folder_.PathOf("frozen.onnx")), {.fallback = false});
   }
 
   static void ExpectDocumented(std::string_view row, int count) {
@@ -150,7 +154,7 @@ TEST_F(OnnxNodeTest, PassesEveryTestOfNativeOperatorsWithoutTheFallback) {
   EXPECT_EQ(exclusions.unused(), std::set<std::string>());
   ExpectDocumented("Passes with `--fallback=false`", passes);
   ExpectDocumented(
-      "Passes with `--fallback=false` once the inputs that give axes, shapes or counts are "
+      "Passes with `--fallback=false` once the inputs that give axes, shapes, counts or weights are "
       "constants",
       frozen_passes);
   ExpectDocumented("Refused with `--fallback=false`, for a reason listed in `node_exclusions.txt`",

@@ -4,6 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "flow/graph/layout_ops.h"
+#include "flow/graph/onnx/list_attribute.h"
 
 namespace larder::graph {
 
@@ -27,6 +29,14 @@ bool RuleCall::Wants(int output) const {
 
 void RuleCall::SetOutput(int index, Binding binding) {
   if (index < output_count()) outputs_[index] = std::move(binding);
+}
+
+std::vector<std::string> RuleCall::Texts(std::string_view name) {
+  return DecodeStrings(Find<OtherAttribute>(name).value_or(OtherAttribute()));
+}
+
+std::vector<float> RuleCall::Floats(std::string_view name) {
+  return DecodeFloats(Find<OtherAttribute>(name).value_or(OtherAttribute()));
 }
 
 absl::StatusOr<std::optional<Value>> RuleCall::TensorAttribute(std::string_view name) {
@@ -95,6 +105,16 @@ absl::StatusOr<int> CheckedAxis(int64_t axis, int rank) {
     return absl::InvalidArgumentError(absl::StrCat("there is no axis ", axis, " among ", rank));
   }
   return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+Value RequireShape(Value x, const Dims& shape, std::string_view name) {
+  const std::string complaint =
+      absl::StrCat("the shape of ", name, " is ", ToString(x.shape()), ", not ", ToString(shape));
+  if (x.shape().size() != shape.size()) x.builder().Fail(absl::InvalidArgumentError(complaint));
+  for (size_t axis = 0; axis < std::min(shape.size(), x.shape().size()); ++axis) {
+    x.builder().RequireEqual(x.shape()[axis], shape[axis], complaint);
+  }
+  return Reshape(x, shape);
 }
 
 }  // namespace larder::graph

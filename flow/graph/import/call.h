@@ -27,6 +27,7 @@ class RuleCall {
   RuleCall(Scope& scope, const OnnxNode& node, Bindings inputs)
       : scope_(scope), node_(node), inputs_(std::move(inputs)), outputs_(node.outputs.size()) {}
 
+  Scope& scope() { return scope_; }
   Builder& builder() { return scope_.builder(); }
   Evaluator& evaluator() { return scope_.evaluator(); }
   int64_t opset() const { return scope_.model().opset; }
@@ -63,6 +64,9 @@ class RuleCall {
   std::string Text(std::string_view name, const char* absent) {
     return Find<std::string>(name).value_or(absent);
   }
+  // These are empty if the attribute is absent.
+  std::vector<std::string> Texts(std::string_view name);
+  std::vector<float> Floats(std::string_view name);
   absl::StatusOr<std::optional<Value>> TensorAttribute(std::string_view name);
   // Marks as read an attribute that has no effect on inference.
   void Ignore(std::string_view name) { read_.insert(name); }
@@ -94,6 +98,9 @@ class RuleCall {
 };
 
 absl::StatusOr<int> CheckedAxis(int64_t axis, int rank);
+
+// Requires `x` to have `shape`, and returns it with exactly those formulas. `name` is for the error.
+Value RequireShape(Value x, const Dims& shape, std::string_view name);
 
 }  // namespace larder::graph
 

@@ -220,6 +220,8 @@ class IndependenceProver {
     if (node.Is<DenseSpec, NormalizeSpec>()) return axis == 0 && aligned(0);
     if (node.Is<SoftmaxSpec, TopKSpec, CumSumSpec, ScatterSpec>())
       return axis != 1 && all_aligned();
+    if (const auto* recurrent = node.As<RecurrentSpec>())
+      return axis == 0 && aligned(0) && aligned(1) && (!recurrent->has_lengths || aligned(2));
     if (node.Is<ReduceSpec>()) return has_items_at(0, 2 * axis);
     if (node.Is<MatMulSpec>()) {
       if (axis < node.rank() - 2) return all_aligned();

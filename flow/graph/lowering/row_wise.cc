@@ -85,6 +85,8 @@ class RowWiseProver {
     if (node.Is<DenseSpec, NormalizeSpec>()) return axis == 0 && aligned(0);
     if (node.Is<SoftmaxSpec, TopKSpec, CumSumSpec, ScatterSpec>())
       return axis != 1 && all_aligned();
+    if (const auto* recurrent = node.As<RecurrentSpec>())
+      return axis == 0 && aligned(0) && aligned(1) && (!recurrent->has_lengths || aligned(2));
     if (node.Is<ReduceSpec>()) return rows_at(0, axis == 0 ? 0 : 2);
     if (node.Is<MatMulSpec>()) {
       if (axis == node.rank() - 1) return whole(0) && aligned(1);

@@ -6,7 +6,11 @@ larder_library(
         "fuse_dense_layers.cc",
         "fuse_maps.cc",
         "fuse_pooling.cc",
+        "memory_order.cc",
+        "memory_order.h",
         "remove_dead_nodes.cc",
+        "sink_transposes.cc",
+        "trim_recurrent_layers.cc",
         "rewriter.cc",
         "rewriter.h",
     ],
@@ -18,5 +22,6 @@ larder_library(
         "//flow/graph:ir",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/types:span",
     ],
 )

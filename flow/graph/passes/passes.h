@@ -14,6 +14,14 @@ Graph RemoveDeadNodes(Graph graph);
 
 // The remaining passes take a graph without dead nodes, and return a graph without dead nodes.
 
+// Computes on a transposed value in the order in which it lies, and transposes the result instead,
+// so that the transposes around convolutions and steps-first layers cancel.
+absl::StatusOr<Graph> SinkTransposes(const Graph& graph);
+
+// Runs a recurrent layer once, however many of its outputs are read, and keeps no step's state if
+// only one step of each row is read.
+absl::StatusOr<Graph> TrimRecurrentLayers(const Graph& graph);
+
 // Turns a lookup followed by a reduction over its ids, weighted or not, into a pooled lookup.
 absl::StatusOr<Graph> FusePooling(const Graph& graph);
 

@@ -152,19 +152,6 @@ absl::StatusOr<ScatterOp> ScatterOpOf(RuleCall& call) {
   return absl::InvalidArgumentError(absl::StrCat("there is no reduction '", name, "'"));
 }
 
-// Requires `updates` to have `shape`, and returns it with exactly those formulas.
-Value Fitted(Value updates, const Dims& shape) {
-  const std::string complaint =
-      absl::StrCat("the updates are ", ToString(updates.shape()), ", not ", ToString(shape));
-  if (updates.shape().size() != shape.size()) {
-    updates.builder().Fail(absl::InvalidArgumentError(complaint));
-  }
-  for (size_t axis = 0; axis < std::min(shape.size(), updates.shape().size()); ++axis) {
-    updates.builder().RequireEqual(updates.shape()[axis], shape[axis], complaint);
-  }
-  return Reshape(updates, shape);
-}
-
 // Scatters by linear positions, for indices that may cover only part of the other axes.
 Value ScatterAnywhere(ScatterOp op, Value data, Value indices, Value updates, int axis) {
   std::vector<Value> coordinates;
@@ -181,7 +168,7 @@ Lowered LowerScatterElements(RuleCall& call) {
   LARDER_RETURN_IF_ERROR(CheckEqualRanks(call.tensors()));
   const Value data = call.input(0);
   const Value indices = call.input(1);
-  const Value updates = Fitted(call.input(2), indices.shape());
+  const Value updates = RequireShape(call.input(2), indices.shape(), "the updates");
   LARDER_ASSIGN_OR_RETURN(const ScatterOp op, ScatterOpOf(call));
   LARDER_ASSIGN_OR_RETURN(const int axis, call.Axis(data.rank(), 0));
   // Exporters use such a scatter to set the end of the last bag. It is lowered to a concatenation,
@@ -212,7 +199,7 @@ Lowered LowerScatterND(RuleCall& call) {
       PositionsFrom(within_rows.value_or(call.input(1)), into.subspan(batch, depth - batch));
   Dims shape = positions.shape();
   shape.insert(shape.end(), into.begin() + depth, into.end());
-  const Value updates = GroupAxes(Fitted(call.input(2), shape), batch, positions.rank());
+  const Value updates = GroupAxes(RequireShape(call.input(2), shape, "the updates"), batch, positions.rank());
   return Reshape(Scatter(op, GroupAxes(data, batch, depth),
                          GroupAxes(positions, batch, positions.rank()), updates),
                  data.shape());

@@ -32,13 +32,16 @@ using Rules = std::vector<Rule>;
 
 Rules ActivationRules();
 Rules ElementwiseRules();
+Rules FusedRules();
 Rules GeneratorRules();
 Rules IndexRules();
 Rules LayoutRules();
 Rules NormalizationRules();
 Rules ProductRules();
+Rules RecurrentRules();
 Rules ReductionRules();
 Rules SequenceRules();
+Rules WindowRules();
 
 }  // namespace larder::graph
 

@@ -18,8 +18,8 @@ const RuleTable& AllRules() {
   static const RuleTable& table = *[] {
     auto* all = new RuleTable;
     for (const auto family :
-         {ActivationRules, ElementwiseRules, GeneratorRules, IndexRules, LayoutRules,
-          NormalizationRules, ProductRules, ReductionRules, SequenceRules}) {
+         {ActivationRules, ElementwiseRules, FusedRules, GeneratorRules, IndexRules, LayoutRules,
+          NormalizationRules, ProductRules, RecurrentRules, ReductionRules, SequenceRules, WindowRules}) {
       for (const Rule& rule : family()) all->emplace(rule.op, rule);
     }
     return all;
@@ -80,6 +80,18 @@ std::vector<std::string_view> OperatorsWithRules() {
   std::vector<std::string_view> names;
   for (const auto& [name, rule] : AllRules()) names.push_back(name);
   return names;
+}
+
+absl::StatusOr<Value> LowerAs(RuleCall& call, std::string_view op) {
+  LARDER_ASSIGN_OR_RETURN(const Binding first, AllRules().at(op).lower(call));
+  return std::get<Value>(first);
+}
+
+absl::StatusOr<Value> ApplyOperator(RuleCall& call, std::string_view op,
+                                    absl::Span<const Value> inputs, RuleAttributes attributes) {
+  const OnnxNode node = {.op = std::string(op), .attributes = std::move(attributes)};
+  RuleCall part(call.scope(), node, Bindings(inputs.begin(), inputs.end()));
+  return LowerAs(part, op);
 }
 
 absl::StatusOr<Bindings> ApplyRule(Scope& scope, const OnnxNode& node, Bindings inputs) {

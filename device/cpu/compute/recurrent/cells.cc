@@ -1,0 +1,119 @@
+#include "device/cpu/compute/recurrent/cells.h"
+
+#include <cstdint>
+
+#include "device/cpu/simd_targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "device/cpu/compute/recurrent/cells.cc"
+#include "hwy/foreach_target.h"
+// Must follow foreach_target.h.
+#include "device/cpu/simd_inl.h"
+#include "device/cpu/simd_math_inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace larder::HWY_NAMESPACE {
+namespace {
+
+// The tanh of a gate, which takes NaN for infinity.
+HWY_INLINE Floats GateTanh(Floats x) {
+  return Tanh(hn::IfThenElse(hn::IsNaN(x), Splat(kInfinity), x));
+}
+
+// A gate only scales a state, so it needs no more than absolute accuracy near zero.
+HWY_INLINE Floats GateSigmoid(Floats x) {
+  return hn::MulAdd(GateTanh(hn::Mul(x, Splat(0.5F))), Splat(0.5F), Splat(0.5F));
+}
+
+// One vector of a row's CellValues.
+struct CellLanes {
+  HWY_INLINE Floats gate(int index) const { return LoadUpTo(gates + index * width, count); }
+  HWY_INLINE Floats hidden() const { return LoadUpTo(hidden_at, count); }
+  HWY_INLINE Floats second() const { return LoadUpTo(second_at, count); }
+  HWY_INLINE void set_hidden(Floats x) const { StoreUpTo(x, hidden_at, count); }
+  HWY_INLINE void set_second(Floats x) const { StoreUpTo(x, second_at, count); }
+
+  const float* gates;
+  float* hidden_at;
+  float* second_at;
+  int64_t width;
+  int64_t count;
+};
+
+HWY_INLINE void Reset(const CellLanes& lanes) {
+  lanes.set_second(hn::Mul(GateSigmoid(lanes.gate(1)), lanes.hidden()));
+}
+
+template <RecurrentCell kCell>
+HWY_INLINE void Advance(const CellLanes& lanes) {
+  if constexpr (kCell == RecurrentCell::kTanh) {
+    lanes.set_hidden(Tanh(lanes.gate(0)));
+  } else if constexpr (kCell == RecurrentCell::kRelu) {
+    lanes.set_hidden(ReluOrNan(lanes.gate(0)));
+  } else if constexpr (kCell == RecurrentCell::kLstm) {
+    const Floats added = hn::Mul(GateSigmoid(lanes.gate(0)), GateTanh(lanes.gate(3)));
+    const Floats c = hn::MulAdd(GateSigmoid(lanes.gate(2)), lanes.second(), added);
+    const Floats h = hn::Mul(GateSigmoid(lanes.gate(1)), GateTanh(c));
+    lanes.set_second(c);
+    lanes.set_hidden(h);
+  } else {
+    Floats sum = lanes.gate(2);
+    if constexpr (kCell == RecurrentCell::kGru) {
+      sum = hn::MulAdd(GateSigmoid(lanes.gate(1)), lanes.second(), sum);
+    }
+    const Floats z = GateSigmoid(lanes.gate(0));
+    const Floats n = GateTanh(sum);
+    lanes.set_hidden(hn::MulAdd(z, lanes.hidden(), hn::NegMulAdd(z, n, n)));
+  }
+}
+
+template <RecurrentCell kCell, void (*Update)(const CellLanes&) = Advance<kCell>>
+void UpdateRows(const CellValues& values) {
+  const int64_t width = values.width;
+  for (int64_t row = 0; row < values.rows; ++row) {
+    const float* gates = values.gates + row * GateCountOf(kCell) * width;
+    float* hidden = values.hidden + row * width;
+    float* second = values.second + row * width;
+    ForEachVector(width, [=](int64_t i, int64_t count) HWY_ATTR {
+      Update({gates + i, hidden + i, second + i, width, count});
+    });
+  }
+}
+
+void ResetStates(const CellValues& values) {
+  UpdateRows<RecurrentCell::kGruResetFirst, Reset>(values);
+}
+
+void AdvanceStates(RecurrentCell cell, const CellValues& values) {
+  switch (cell) {
+    case RecurrentCell::kTanh:
+      return UpdateRows<RecurrentCell::kTanh>(values);
+    case RecurrentCell::kRelu:
+      return UpdateRows<RecurrentCell::kRelu>(values);
+    case RecurrentCell::kGru:
+      return UpdateRows<RecurrentCell::kGru>(values);
+    case RecurrentCell::kGruResetFirst:
+      return UpdateRows<RecurrentCell::kGruResetFirst>(values);
+    case RecurrentCell::kLstm:
+      return UpdateRows<RecurrentCell::kLstm>(values);
+  }
+}
+
+}  // namespace
+}  // namespace larder::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace larder {
+
+HWY_EXPORT(ResetStates);
+HWY_EXPORT(AdvanceStates);
+
+void ResetStates(const CellValues& values) { HWY_DYNAMIC_DISPATCH(ResetStates)(values); }
+
+void AdvanceStates(RecurrentCell cell, const CellValues& values) {
+  HWY_DYNAMIC_DISPATCH(AdvanceStates)(cell, values);
+}
+
+}  // namespace larder
+#endif
