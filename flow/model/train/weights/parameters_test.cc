@@ -337,6 +337,24 @@ TEST_F(ParametersTest, AnOperatorWithoutAGradientIsRefusedByName) {
   EXPECT_THAT(Listed(with("odd = Floor(rows)"), {"-table"}), IsOkAndHolds(Contains("head")));
 }
 
+TEST_F(ParametersTest, ARecurrentLayerIsRefusedByNameUnlessOnlyLaterWeightsTrain) {
+  const std::string path = Write(R"(
+      m (int64[N, 3] ids) => (float[N] y) <int64[1] flat = {-1}> {
+        rows = Gather(table, ids)
+        steps = Transpose<perm = [1, 0, 2]>(rows)
+        all, last = GRU<hidden_size = 2>(steps, w, r)
+        scores = MatMul(last, head)
+        y = Reshape(scores, flat)
+      })",
+                                 {{"table", RandomFloats({5, 4}, 1)},
+                                  {"w", RandomFloats({1, 6, 4}, 2)},
+                                  {"r", RandomFloats({1, 6, 2}, 3)},
+                                  {"head", RandomFloats({2}, 4)}});
+  EXPECT_THAT(Listed(path), StatusIs(absl::StatusCode::kUnimplemented,
+                                     AllOf(HasSubstr("GRU node 'all'"), HasSubstr("no gradient"))));
+  EXPECT_THAT(Listed(path, {"head"}), IsOkAndHolds(Contains("head")));
+}
+
 TEST_F(ParametersTest, AModelNeedsOneScoreForEachRow) {
   const Initializers weights = {{"table", RandomFloats({5, 4}, 1)}};
   EXPECT_THAT(Listed(Write("m (int64[N] ids) => (y) { y = Gather(table, ids) }", weights)),
