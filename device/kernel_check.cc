@@ -273,11 +273,12 @@ bool AreRecurrentConstants(const RecurrentSpec& spec, Views constants) {
   const int64_t columns = constants[0].sizes[1];
   const int gates = GateCountOf(spec.cell);
   return columns % gates == 0 && Is(constants[0], kType, {constants[0].sizes[0], columns}) &&
-         Is(constants[1], kType, {columns / gates, columns}) && Is(constants[2], kType, {2, columns});
+         Is(constants[1], kType, {columns / gates, columns}) &&
+         (Is(constants[2], kType, {2, columns}) || Is(constants[2], kType, {0, columns}));
 }
 
 constexpr std::string_view kRecurrentConstantsRule =
-    "constant float32 weights[k, gates * n], weights[n, gates * n] and biases[2, gates * n]";
+    "constant float32 weights[k, gates * n], weights[n, gates * n] and biases[2 or 0, gates * n]";
 
 std::string_view BrokenRecurrentRule(const RecurrentSpec& spec, Views constants, Views inputs,
                                      const TensorView& output) {
@@ -292,7 +293,9 @@ std::string_view BrokenRecurrentRule(const RecurrentSpec& spec, Views constants,
                      Is(inputs[1], kType, {rows, states, n}) &&
                      (!spec.has_lengths || Is(inputs[2], DType::kInt64, {rows})) &&
                      Is(output, kType, {rows, spec.every_step ? steps : states, n});
-  return suits ? "" : "float32 x[rows, steps, k], initial[rows, states, n] and int64 lengths[rows] -> [rows, steps or states, n]";
+  return suits ? ""
+               : "float32 x[rows, steps, k], initial[rows, states, n] and int64 lengths[rows] -> "
+                 "[rows, steps or states, n]";
 }
 
 std::string_view BrokenRule(const ScatterSpec& spec, Views inputs, const TensorView& output) {

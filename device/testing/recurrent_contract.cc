@@ -39,20 +39,21 @@ std::vector<Array> LayerOperands(RandomOperands& random, const RecurrentSpec& sp
   const int64_t columns = GateCountOf(spec.cell) * n;
   operands.push_back(TameWeights(random, k, columns));
   operands.push_back(TameWeights(random, n, columns));
-  operands.push_back(random.AnyInput(DType::kFloat32, {2, columns}));
+  operands.push_back(random.AnyInput(DType::kFloat32, {random.OneIn(3) ? 0 : 2, columns}));
   return operands;
 }
 
 Array LayerOutput(RandomOperands& random, const RecurrentSpec& spec, const LayerSizes& sizes) {
   return random.AnyOutput(
-      DType::kFloat32, {sizes.rows, spec.every_step ? sizes.steps : StateCountOf(spec.cell), sizes.n});
+      DType::kFloat32,
+      {sizes.rows, spec.every_step ? sizes.steps : StateCountOf(spec.cell), sizes.n});
 }
 
 TEST_P(ComputeKernelsContract, RunsRandomRecurrentLayers) {
   if (!device_.compute_kernels->Supports(RecurrentSpec{})) return;
   // The last sizes need several blocks of rows, and several products with the inputs of one row.
-  const std::vector<LayerSizes> all_sizes = {{0, 3, 2, 2},   {2, 0, 3, 4},  {3, 2, 0, 5},
-                                             {1, 7, 5, 1},   {5, 4, 9, 17}, {2, 3, 20, 70},
+  const std::vector<LayerSizes> all_sizes = {{0, 3, 2, 2},   {2, 0, 3, 4},   {3, 2, 0, 5},
+                                             {1, 7, 5, 1},   {5, 4, 9, 17},  {2, 3, 20, 70},
                                              {40, 5, 3, 16}, {301, 2, 2, 3}, {1, 110, 4, 6}};
   for (const LayerSizes& sizes : all_sizes) {
     for (int round = 0; round < 10; ++round) {

@@ -317,15 +317,18 @@ absl::StatusOr<ExactNumbers> Compute(const CumSumSpec& spec, const Arrays& opera
 
 // x * weights + bias, where `x` is as long as the weights have rows.
 ExactNumbers Affine(const ExactNumber* x, const ExactNumbers& weights, ExactNumbers bias) {
-  for (size_t i = 0; i < weights.size(); ++i) bias[i % bias.size()] += x[i / bias.size()] * weights[i];
+  for (size_t i = 0; i < weights.size(); ++i)
+    bias[i % bias.size()] += x[i / bias.size()] * weights[i];
   return bias;
 }
 
 // `states` holds h and then any c, and `x` is the input's share of the gates.
 ExactNumbers NextStates(RecurrentCell cell, const ExactNumbers& x, const ExactNumbers& weights,
-                        const ExactNumbers& bias, ExactNumbers states) {
+                        const ExactNumbers& bias, bool keeps_nan, ExactNumbers states) {
   const size_t n = states.size() / StateCountOf(cell);
-  const auto tanh = [](ExactNumber sum) { return std::isnan(sum) ? 1 : std::tanh(sum); };
+  const auto tanh = [&](ExactNumber sum) {
+    return std::isnan(sum) && !keeps_nan ? 1 : std::tanh(sum);
+  };
   const ExactNumbers h = Affine(states.data(), weights, bias);
   const auto sum = [&](size_t gate, size_t j) { return x[gate * n + j] + h[gate * n + j]; };
   const auto sigmoid = [&](size_t gate, size_t j) { return (1 + tanh(sum(gate, j) / 2)) / 2; };
@@ -336,12 +339,13 @@ ExactNumbers NextStates(RecurrentCell cell, const ExactNumbers& x, const ExactNu
   for (size_t j = 0; j < n; ++j) {
     if (cell == RecurrentCell::kLstm) {
       states[n + j] = sigmoid(2, j) * states[n + j] + sigmoid(0, j) * tanh(sum(3, j));
-      states[j] = sigmoid(1, j) * tanh(states[n + j]);
+      states[j] = sigmoid(1, j) * std::tanh(states[n + j]);
     } else if (GateCountOf(cell) == 3) {
       const ExactNumber past = reset.empty() ? sigmoid(1, j) * h[2 * n + j] : reset[2 * n + j];
       states[j] = (1 - sigmoid(0, j)) * tanh(x[2 * n + j] + past) + sigmoid(0, j) * states[j];
     } else {
-      states[j] = RealResult(cell == RecurrentCell::kTanh ? MapOp::kTanh : MapOp::kRelu, sum(0, j), 0);
+      states[j] =
+          RealResult(cell == RecurrentCell::kTanh ? MapOp::kTanh : MapOp::kRelu, sum(0, j), 0);
     }
   }
   return states;
@@ -355,21 +359,25 @@ absl::StatusOr<ExactNumbers> Compute(const RecurrentSpec& spec, const Arrays& op
   const int64_t state_size = StateCountOf(spec.cell) * n;
   const ExactNumbers x = operands[0].values();
   const ExactNumbers initial = operands[1].values();
-  const ExactNumbers lengths = spec.has_lengths ? operands[2].values() : ExactNumbers(shape[0], steps);
+  const ExactNumbers lengths =
+      spec.has_lengths ? operands[2].values() : ExactNumbers(shape[0], steps);
   const ExactNumbers input_weights = operands[operands.size() - 3].values();
   const ExactNumbers state_weights = operands[operands.size() - 2].values();
-  const ExactNumbers biases = operands.back().values();
+  ExactNumbers biases = operands.back().values();
+  const bool keeps_nan = biases.empty();
+  biases.resize(2 * GateCountOf(spec.cell) * n);
   const ExactNumbers input_bias(biases.begin(), biases.begin() + std::ssize(biases) / 2);
   const ExactNumbers state_bias(biases.begin() + std::ssize(biases) / 2, biases.end());
   ExactNumbers results(ElementCountOf(shape));
   for (int64_t row = 0; !results.empty() && row < shape[0]; ++row) {
     const auto length = static_cast<int64_t>(lengths[row]);
     if (length < 0 || length > steps) return absl::InvalidArgumentError("");
-    ExactNumbers states(initial.begin() + row * state_size, initial.begin() + (row + 1) * state_size);
+    ExactNumbers states(initial.begin() + row * state_size,
+                        initial.begin() + (row + 1) * state_size);
     for (int64_t step = 0; step < length; ++step) {
       const int64_t at = row * steps + (spec.reverse ? length - 1 - step : step);
       states = NextStates(spec.cell, Affine(x.data() + at * k, input_weights, input_bias),
-                          state_weights, state_bias, states);
+                          state_weights, state_bias, keeps_nan, states);
       std::copy_n(states.begin(), spec.every_step ? n : state_size,
                   results.begin() + (spec.every_step ? at * n : row * state_size));
     }

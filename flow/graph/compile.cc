@@ -37,7 +37,8 @@ WeightAccessor GuardingAccessor(const OnnxModel& model, Guards& guards) {
 absl::StatusOr<program::Program> CompileGraph(Graph graph, const Target& target, bool optimize,
                                               const Guards& guards) {
   if (optimize) {
-    for (const auto pass : {SinkTransposes, TrimRecurrentLayers, FusePooling, FuseDenseLayers, FuseMaps}) {
+    for (const auto pass :
+         {SinkTransposes, TrimRecurrentLayers, FusePooling, FuseDenseLayers, FuseMaps}) {
       LARDER_ASSIGN_OR_RETURN(graph, pass(graph));
     }
   }

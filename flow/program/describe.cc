@@ -29,7 +29,8 @@ std::string KernelName(const Kernel& kernel) {
   if (kernel.kind() == Kernel::RECURRENT) {
     constexpr std::array<std::string_view, 5> kCells = {"rnn", "rnn+relu", "gru", "gru", "lstm"};
     return absl::StrCat(kernel.cell() < kCells.size() ? kCells[kernel.cell()] : "recurrent", "{",
-                        kernel.reverse() ? "reverse " : "", kernel.every_step() ? "steps}" : "last}");
+                        kernel.reverse() ? "reverse " : "",
+                        kernel.every_step() ? "steps}" : "last}");
   }
   return absl::StrCat(kernel.log() ? "log_" : "",
                       absl::AsciiStrToLower(Kernel::Kind_Name(kernel.kind())),

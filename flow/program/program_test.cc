@@ -129,7 +129,7 @@ TEST(KernelCodecTest, DecodesWhatItEncodes) {
            ReduceSpec{ReduceOp::kLastArgMin, DType::kInt64}, SoftmaxSpec{.log = true},
            NormalizeSpec{1e-5F}, GatherSpec{DType::kUint8, 3}, TopKSpec{DType::kInt32, true},
            CumSumSpec{DType::kFloat64}, RecurrentSpec{RecurrentCell::kLstm, true, false, true},
- RecurrentSpec{.has_lengths = true}, ScatterSpec{ScatterOp::kMax, DType::kInt64}}) {
+           RecurrentSpec{.has_lengths = true}, ScatterSpec{ScatterOp::kMax, DType::kInt64}}) {
     EXPECT_TRUE(DecodeKernel(EncodeKernel(spec)).value() == spec) << NameOf(spec);
   }
 }

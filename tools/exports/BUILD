@@ -17,6 +17,7 @@ sh_test(
         "bags.py",
         "example.py",
         "exports_test.py",
+        "layers.py",
         "ranking.py",
         "sequences.py",
         "//tools:larder-ctl",

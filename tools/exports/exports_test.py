@@ -14,6 +14,7 @@ import warnings
 from pathlib import Path
 
 import bags
+import layers
 import numpy as np
 import onnx
 import onnxruntime
@@ -29,7 +30,8 @@ FLAGS = ["--cache_dir=off", "--device_cache=10%", "--fallback=false"]
 class Export:
     """A model file in a temporary folder."""
 
-    def __init__(self, folder: Path, example: Example, exporter: Exporter) -> None:
+    def __init__(self, folder: Path, example: Example, exporter: Exporter, fused: bool) -> None:
+        """With `fused`, the file is what ONNX Runtime's optimiser makes of the export."""
         self.folder = folder
         self.example = example
         self.path = folder / "model.onnx"
@@ -37,7 +39,13 @@ class Export:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 3
-        self.reference = onnxruntime.InferenceSession(str(self.path), options)
+        original = str(self.path)
+        if fused:
+            self.path = folder / "fused.onnx"
+            options.optimized_model_filepath = str(self.path)
+            # The highest level lays convolutions out for the processor at hand.
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+        self.reference = onnxruntime.InferenceSession(original, options)
 
     def sample(self, batch: int) -> Feed:
         return self.example.sample(np.random.default_rng(batch), batch)
@@ -54,9 +62,9 @@ def call(binary: str, *arguments: str | Path) -> subprocess.CompletedProcess[str
 
 
 class ExportTest(unittest.TestCase):
-    def check(self, example: Example, exporter: Exporter) -> Export:
+    def check(self, example: Example, exporter: Exporter, fused: bool = False) -> Export:
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        model = Export(folder, example, exporter)
+        model = Export(folder, example, exporter, fused)
         for batch in (1, 7, 300):
             self.check_answers(model, batch)
         self.check_answers(model, 7, "--device=sim:0")
@@ -140,6 +148,25 @@ class Architectures(ExportTest):
 
     def test_recent_interest(self) -> None:
         self.check_both(sequences.recent_interest, "ScatterND")
+
+    def test_recurrent_interest(self) -> None:
+        torch.manual_seed(0)
+        self.check_operators(self.check(layers.recurrent_interest(), "legacy"), "GRU", "LSTM")
+
+    def test_dilated_convolutions(self) -> None:
+        self.check_both(layers.dilated_convolutions, "Conv")
+
+    def test_field_convolutions(self) -> None:
+        self.check_both(layers.field_convolutions, "Conv", "MaxPool")
+
+    def test_what_onnx_runtime_has_optimised(self) -> None:
+        for build, operators in (
+            (layers.field_convolutions, ["FusedConv", "FusedGemm"]),
+            (sequences.masked_transformer, ["BiasGelu", "FusedMatMul"]),
+        ):
+            with self.subTest(build.__name__):
+                torch.manual_seed(0)
+                self.check_operators(self.check(build(), "legacy", fused=True), *operators)
 
 
 class Bags(ExportTest):

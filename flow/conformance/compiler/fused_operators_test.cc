@@ -43,10 +43,9 @@ TEST(FusedOperators, ActivateProducts) {
 }
 
 TEST(FusedOperators, ActivateConvolutions) {
-  for (const char* activation :
-       {R"("Relu")", R"("Clip", activation_params = [-1.0, 6.0])",
-        R"("LeakyRelu", activation_params = [0.2])",
-        R"("HardSigmoid", activation_params = [0.1, 0.3])"}) {
+  for (const char* activation : {R"("Relu")", R"("Clip", activation_params = [-1.0, 6.0])",
+                                 R"("LeakyRelu", activation_params = [0.2])",
+                                 R"("HardSigmoid", activation_params = [0.1, 0.3])"}) {
     ExpectFusedAgrees(absl::StrFormat(R"((float[N, 2, S] x) => (y, z) {
         y = com.microsoft.FusedConv<activation = %1$s>(x, $w[3, 2, 2], $b[3])
         z = com.microsoft.FusedConv<pads = [1, 1], activation = %1$s>(x, $u[2, 2, 3], $c[2], x) })",
@@ -70,7 +69,8 @@ TEST(FusedOperators, ComputeGelusAndNormalisations) {
       a = com.microsoft.Gelu(x)  b = com.microsoft.BiasGelu(x, $bias[4])
       c = com.microsoft.FastGelu(x)  d = com.microsoft.FastGelu(x, bias)
       e = com.microsoft.QuickGelu(x)  f = com.microsoft.QuickGelu<alpha = 1.0>(x) })");
-  ExpectFusedAgrees(R"((float[N, S, 8] x, float[N, S, 8] skip, float[S, 8] shared) => (a, sum, b, c, d) {
+  ExpectFusedAgrees(
+      R"((float[N, S, 8] x, float[N, S, 8] skip, float[S, 8] shared) => (a, sum, b, c, d) {
       a, "", "", sum = com.microsoft.SkipLayerNormalization<epsilon = 0.01>(
           x, skip, $scale[8], $shift[8], $bias[8])
       b = com.microsoft.SkipLayerNormalization(x, shared, scale)

@@ -154,21 +154,22 @@ TEST(SplittableRows, MayLieOnALaterAxisOrShareInputs) {
 }
 
 TEST(IndependentRows, AreProvedThroughRowWiseOperatorsOfOnnxRuntime) {
-  for (const char* body : {
-           "y = Atan(x)",
-           R"(r = Gather($table[9, 4], ids)  t = Transpose<perm = [0, 2, 1]>(r)
+  for (
+      const char* body : {
+          "y = Atan(x)",
+          R"(r = Gather($table[9, 4], ids)  t = Transpose<perm = [0, 2, 1]>(r)
               y = ConvTranspose(t, $w[4, 2, 2]))",
-           // The rows are folded into the steps, whose number ONNX Runtime's inference loses.
-           R"(r = Gather($table[9, 4], ids)  f = Reshape(r, #[-1, 1, 4])  c = ConvTranspose(f, $w[1, 1, 1])
+          // The rows are folded into the steps, whose number ONNX Runtime's inference loses.
+          R"(r = Gather($table[9, 4], ids)  f = Reshape(r, #[-1, 1, 4])  c = ConvTranspose(f, $w[1, 1, 1])
               s = Shape(r)  y = Reshape(c, s))",
-           R"(t = Transpose(ids)  r = Gather($table[9, 4], t)
+          R"(t = Transpose(ids)  r = Gather($table[9, 4], t)
               n = Shape<end = 1>(x)  s = Concat<axis = 0>(#[1], n, #[2])  zero = ConstantOfShape(s)
               all, last = GRU<hidden_size = 2, clip = 9.0>(r, $w[1, 6, 4], $u[1, 6, 2], "", "", zero)
               y = Squeeze(last, #[0]))",
-           R"(q = QuantizeLinear(x, #0.5)  w = QuantizeLinear($weights[4, 2], #0.5)
+          R"(q = QuantizeLinear(x, #0.5)  w = QuantizeLinear($weights[4, 2], #0.5)
               y = MatMulInteger(q, w))",
-           "text = Cast<to = 8>(ids)  y = Cast<to = 1>(text)",
-       }) {
+          "text = Cast<to = 8>(ids)  y = Cast<to = 1>(text)",
+      }) {
     SCOPED_TRACE(body);
     Trial trial(WithUsualInputs(body));
     trial.AllowFallback();
@@ -181,14 +182,15 @@ TEST(IndependentRows, AreProvedThroughRowWiseOperatorsOfOnnxRuntime) {
 }
 
 TEST(IndependentRows, AreNotProvedWhereOnnxRuntimeMixesThem) {
-  for (const char* body : {
-           "e = Exp(x)  y, scale, zero = DynamicQuantizeLinear(e)",
-           // The rows are the steps of one sequence.
-           R"(r = Unsqueeze(x, #[1])  all = GRU<hidden_size = 2, clip = 9.0>(r, $w[1, 6, 4], $u[1, 6, 2])
+  for (
+      const char* body : {
+          "e = Exp(x)  y, scale, zero = DynamicQuantizeLinear(e)",
+          // The rows are the steps of one sequence.
+          R"(r = Unsqueeze(x, #[1])  all = GRU<hidden_size = 2, clip = 9.0>(r, $w[1, 6, 4], $u[1, 6, 2])
               y = Reshape(all, #[-1, 2]))",
-           R"(t = Transpose(x)  u = Unsqueeze(t, #[0])  c = ConvTranspose<pads = [1, 1]>(u, $w[4, 4, 3])
+          R"(t = Transpose(x)  u = Unsqueeze(t, #[0])  c = ConvTranspose<pads = [1, 1]>(u, $w[4, 4, 3])
               back = Squeeze(c, #[0])  y = Transpose(back))",
-       }) {
+      }) {
     SCOPED_TRACE(body);
     EXPECT_THAT(DependenceOf(WithUsualInputs(body)), HasSubstr("which ONNX Runtime runs"));
     Trial trial(WithUsualInputs(body));

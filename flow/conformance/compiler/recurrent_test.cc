@@ -20,7 +20,8 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
-// The text of a layer over `steps[S, N, depth]`, whose outputs are `all`, `last` and perhaps `cell`.
+// The text of a layer over `steps[S, N, depth]`, whose outputs are `all`, `last` and perhaps
+// `cell`.
 struct RecurrentText {
   int directions() const { return direction == "bidirectional" ? 2 : 1; }
 
@@ -108,8 +109,10 @@ TEST(RecurrentLayers, MatchOnnxRuntimeAndKeepRowsApart) {
         dice.Pick<std::string_view>({"y = Identity(rows)", "y = Gather<axis = 1>(rows, #-1)",
                                      "y = Gather<axis = 1>(rows, #0)", "y = Gather(joined, #-1)",
                                      "y = Gather<axis = 1>(rows, #-2)", kGatheredStep}),
-        " ", kLastState, layer.op == "LSTM" ? " c = Transpose<perm = [1, 0, 2]>(cell)" : " c = Neg(h)");
-    const std::string text = RecurrentModel(layer, dice.Pick({"y", "y", "h", "y, h", "y, c", "h, c"}), rest);
+        " ", kLastState,
+        layer.op == "LSTM" ? " c = Transpose<perm = [1, 0, 2]>(cell)" : " c = Neg(h)");
+    const std::string text =
+        RecurrentModel(layer, dice.Pick({"y", "y", "h", "y, h", "y, c", "h, c"}), rest);
     SCOPED_TRACE(absl::StrCat("seed ", seed, ": ", text));
     Trial trial(text);
     LARDER_ASSERT_OK(trial.CompareAt({{"N", 1}, {"S", 4}}));

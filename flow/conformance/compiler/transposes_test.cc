@@ -113,7 +113,8 @@ class TransposedChain {
     std::erase_if(axes, [&](int axis) { return shape_[axis] == 0; });
     if (axes.empty()) return;
     for (const int axis : axes) shape_[axis] = 1;
-    Add(dice_.Pick({"ReduceSum", "ReduceMax"}), absl::StrCat(", #[", absl::StrJoin(axes, ", "), "]"));
+    Add(dice_.Pick({"ReduceSum", "ReduceMax"}),
+        absl::StrCat(", #[", absl::StrJoin(axes, ", "), "]"));
   }
 
   void Multiply() {

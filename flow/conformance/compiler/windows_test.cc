@@ -1,10 +1,12 @@
 // Convolutions and pools, against ONNX Runtime.
 
+#include <algorithm>
 #include <cmath>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -25,6 +27,7 @@ struct DrawnWindows {
   // The input's spatial axes, of which the first may be S, and a length for S.
   std::string lengths;
   int steps = 0;
+  int opset = 22;
 };
 
 DrawnWindows DrawWindows(Dice& dice, bool is_pool) {
@@ -42,8 +45,13 @@ DrawnWindows DrawWindows(Dice& dice, bool is_pool) {
   }
   const auto list = [](const std::vector<int>& numbers) { return absl::StrJoin(numbers, ", "); };
   DrawnWindows drawn = {.sizes = list(sizes), .lengths = list(lengths), .steps = lengths[0]};
-  drawn.attributes = absl::StrFormat("kernel_shape = [%s], strides = [%s], dilations = [%s], ",
-                                     drawn.sizes, list(strides), list(dilations));
+  drawn.attributes =
+      absl::StrFormat("kernel_shape = [%s], strides = [%s], ", drawn.sizes, list(strides));
+  if (std::ranges::max(dilations) > 1) {
+    absl::StrAppend(&drawn.attributes, "dilations = [", list(dilations), "], ");
+  } else if (dice.OneIn(2)) {
+    drawn.opset = 17;
+  }
   if (pads_itself) {
     absl::StrAppend(&drawn.attributes, "auto_pad = \"",
                     dice.Pick({"SAME_UPPER", "SAME_LOWER", "VALID"}), "\"");
@@ -56,15 +64,19 @@ DrawnWindows DrawWindows(Dice& dice, bool is_pool) {
 }
 
 void ExpectWindowsAgree(const DrawnWindows& windows, int channels, std::string_view node) {
-  const std::string text =
-      absl::StrFormat("(float[N, %d, %s] x) => (y) { y = %s }", channels, windows.lengths, node);
+  const std::string text = absl::StrFormat(
+      R"(<ir_version: 10, opset_import: ["" : %d]> g (float[N, %d, %s] x) => (y) { y = %s })",
+      windows.opset, channels, windows.lengths, node);
   SCOPED_TRACE(text);
   Trial trial(text);
+  const bool may_fall_back = absl::StrContains(node, "count_include_pad") && windows.opset >= 19 &&
+                             absl::StrContains(windows.sizes, ",");
+  if (may_fall_back) trial.AllowFallback();
   LARDER_ASSERT_OK(trial.CompareAt({{"N", 1}, {"S", windows.steps}}));
   LARDER_ASSERT_OK(trial.CompareAt({{"N", 19}, {"S", windows.steps + 3}}));
   const auto model = trial.Load().value();
   EXPECT_TRUE(model->signature().independent_rows) << model->RowDependence();
-  EXPECT_THAT(model->DescribeProgram(), HasSubstr("in tiles of N:"));
+  EXPECT_TRUE(may_fall_back || absl::StrContains(model->DescribeProgram(), "in tiles of N:"));
 }
 
 TEST(Windows, ConvolveAsOnnxRuntimeDoes) {
@@ -86,10 +98,11 @@ TEST(Windows, PoolAsOnnxRuntimeDoes) {
     Dice dice(seed);
     const DrawnWindows windows = DrawWindows(dice, /*is_pool=*/true);
     const std::string node =
-        dice.OneIn(5) ? dice.Pick({"GlobalAveragePool", "GlobalMaxPool"})
-                      : absl::StrCat(dice.Pick({"MaxPool<", "AveragePool<",
-                                                "AveragePool<count_include_pad = 1, "}),
-                                     windows.attributes, ">");
+        dice.OneIn(5)
+            ? dice.Pick({"GlobalAveragePool", "GlobalMaxPool"})
+            : absl::StrCat(
+                  dice.Pick({"MaxPool<", "AveragePool<", "AveragePool<count_include_pad = 1, "}),
+                  windows.attributes, ">");
     ExpectWindowsAgree(windows, dice.Between(1, 3), node + "(x)");
   }
 }
@@ -115,7 +128,8 @@ TEST(Windows, RefuseWhatDoesNotFit) {
   EXPECT_THAT(load("Conv<strides = [0]>(x, $w[1, 2, 1])"), refused("'strides'"));
   EXPECT_THAT(load("MaxPool<kernel_shape = [5]>(x)"), refused("longer than"));
   Trial varying("(float[N, 2, S] x) => (y) { y = Conv(x, $w[1, 2, 3]) }");
-  EXPECT_THAT(varying.Run(varying.MakeInputs({{"N", 1}, {"S", 2}}).value()), refused("longer than"));
+  EXPECT_THAT(varying.Run(varying.MakeInputs({{"N", 1}, {"S", 2}}).value()),
+              refused("longer than"));
 }
 
 TEST(Windows, LeaveImagesToOnnxRuntime) {

@@ -104,10 +104,10 @@ TEST_F(FallbackTest, UsesAResultBeforeALaterOneOfTheSameLength) {
 }
 
 TEST_F(FallbackTest, RefusesTheEmptyInputsOnWhichARecurrentCellWouldAbort) {
-  const auto model = LoadAfresh(
-      Write(R"(g (float[T, N, 2] x) => (float[1, N, 3] y) {
+  const auto model =
+      LoadAfresh(Write(R"(g (float[T, N, 2] x) => (float[1, N, 3] y) {
                  all, y = GRU<hidden_size = 3, clip = 1.0>(x, w, r) })",
-            {{"w", RandomFloats({1, 9, 2}, 1)}, {"r", RandomFloats({1, 9, 3}, 2)}}));
+                       {{"w", RandomFloats({1, 9, 2}, 1)}, {"r", RandomFloats({1, 9, 3}, 2)}}));
   LARDER_EXPECT_OK(model->Run({RandomFloats({4, 1, 2}, 3)}));
   for (const Shape& shape : {Shape{0, 1, 2}, Shape{4, 0, 2}}) {
     EXPECT_THAT(model->Run({RandomFloats(shape, 3)}), StatusIs(kInvalidArgument, HasSubstr("GRU")));
@@ -272,8 +272,7 @@ TEST_F(FallbackTest, RunsOtherDomainsAndOldOpsets) {
         same = Identity(x)
       })",
       {}, {{RandomFloats({3, 2}, 1)}});
-  EXPECT_THAT(model_->FallbackOperators(),
-              ElementsAre("ai.onnx.ml.Scaler", "com.microsoft.Trilu"));
+  EXPECT_THAT(model_->FallbackOperators(), ElementsAre("ai.onnx.ml.Scaler", "com.microsoft.Trilu"));
 
   ASSERT_AGREEMENT(R"(<ir_version: 4, opset_import: ["" : 6]>
       g (int64[N] ids) => (float[] y) { rows = Gather(table, ids) y = Relu(rows) })",

@@ -101,7 +101,9 @@ class OnnxNodeTest : public ::testing::Test {
     absl::Status status = freeze(true);
     if (absl::IsUnimplemented(status)) status = freeze(false);
     if (!absl::StrContains(status.message(), "the weights are not known")) return status;
-    const auto is_weight = [&](const Tensor& input) { return input.data() != test.inputs[0].data(); };
+    const auto is_weight = [&](const Tensor& input) {
+      return input.data() != test.inputs[0].data();
+    };
     return Try(test.Frozen(is_weight, folder_.PathOf("frozen.onnx")), {.fallback = false});
   }
 
@@ -154,7 +156,8 @@ TEST_F(OnnxNodeTest, PassesEveryTestOfNativeOperatorsWithoutTheFallback) {
   EXPECT_EQ(exclusions.unused(), std::set<std::string>());
   ExpectDocumented("Passes with `--fallback=false`", passes);
   ExpectDocumented(
-      "Passes with `--fallback=false` once the inputs that give axes, shapes, counts or weights are "
+      "Passes with `--fallback=false` once the inputs that give axes, shapes, counts or weights "
+      "are "
       "constants",
       frozen_passes);
   ExpectDocumented("Refused with `--fallback=false`, for a reason listed in `node_exclusions.txt`",

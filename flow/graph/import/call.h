@@ -99,7 +99,8 @@ class RuleCall {
 
 absl::StatusOr<int> CheckedAxis(int64_t axis, int rank);
 
-// Requires `x` to have `shape`, and returns it with exactly those formulas. `name` is for the error.
+// Requires `x` to have `shape`, and returns it with exactly those formulas. `name` is for the
+// error.
 Value RequireShape(Value x, const Dims& shape, std::string_view name);
 
 }  // namespace larder::graph

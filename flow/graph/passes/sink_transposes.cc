@@ -88,7 +88,8 @@ class TransposeSinker {
     if (node.constant || node.inputs.empty()) return std::nullopt;
     std::vector<Value> operands;
     for (const NodeId input : node.inputs) operands.push_back(rewriter_.Copied(input));
-    if (const auto* transpose = node.As<TransposeOp>()) return Cancel(operands[0], transpose->order);
+    if (const auto* transpose = node.As<TransposeOp>())
+      return Cancel(operands[0], transpose->order);
     if (node.Is<ReduceSpec>()) return ReduceInMemoryOrder(node, operands[0]);
     if (node.Is<ConcatOp>()) return ComputeInMemoryOrder(node, operands, node.shape);
     if (IsPositionFreeMap(node)) {
@@ -197,7 +198,9 @@ class TransposeSinker {
 }  // namespace
 
 absl::StatusOr<Graph> SinkTransposes(const Graph& graph) {
-  const auto is_transpose = [](const Node& node) { return !node.constant && node.Is<TransposeOp>(); };
+  const auto is_transpose = [](const Node& node) {
+    return !node.constant && node.Is<TransposeOp>();
+  };
   if (std::ranges::none_of(graph.nodes, is_transpose)) return graph;
   const Dims& result = graph.nodes[graph.outputs.front().node].shape;
   const Dim batch = result.empty() ? 0 : result.front();

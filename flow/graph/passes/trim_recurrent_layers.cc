@@ -104,7 +104,8 @@ class RecurrentTrimmer {
     if (!spec.has_lengths) return Slice(all, kStepAxis, layer.shape[kStepAxis] - 1, 1);
     // A row without steps takes position -1, which holds zeros like all its positions.
     const Value positions = Reshape(rewriter.Copied(layer.inputs[2]) + -1, {layer.shape[0], 1, 1});
-    return TakeAlongAxis(all, BroadcastTo(positions, {layer.shape[0], 1, layer.shape[2]}), kStepAxis);
+    return TakeAlongAxis(all, BroadcastTo(positions, {layer.shape[0], 1, layer.shape[2]}),
+                         kStepAxis);
   }
 
   // A model that pads its histories picks the step of each row's last item. The layer need not run
@@ -123,7 +124,8 @@ class RecurrentTrimmer {
         gather.shape != Dims{rows, 1, layer.shape[2]}) {
       return std::nullopt;
     }
-    const Value lengths = LinearPositions({Flatten(indices.input(0))}, {layer.shape[kStepAxis]}) + 1;
+    const Value lengths =
+        LinearPositions({Flatten(indices.input(0))}, {layer.shape[kStepAxis]}) + 1;
     return Slice(AddLastStates(rewriter, layer, lengths), kStepAxis, 0, 1);
   }
 

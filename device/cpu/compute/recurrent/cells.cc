@@ -15,16 +15,6 @@ HWY_BEFORE_NAMESPACE();
 namespace larder::HWY_NAMESPACE {
 namespace {
 
-// The tanh of a gate, which takes NaN for infinity.
-HWY_INLINE Floats GateTanh(Floats x) {
-  return Tanh(hn::IfThenElse(hn::IsNaN(x), Splat(kInfinity), x));
-}
-
-// A gate only scales a state, so it needs no more than absolute accuracy near zero.
-HWY_INLINE Floats GateSigmoid(Floats x) {
-  return hn::MulAdd(GateTanh(hn::Mul(x, Splat(0.5F))), Splat(0.5F), Splat(0.5F));
-}
-
 // One vector of a row's CellValues.
 struct CellLanes {
   HWY_INLINE Floats gate(int index) const { return LoadUpTo(gates + index * width, count); }
@@ -33,15 +23,25 @@ struct CellLanes {
   HWY_INLINE void set_hidden(Floats x) const { StoreUpTo(x, hidden_at, count); }
   HWY_INLINE void set_second(Floats x) const { StoreUpTo(x, second_at, count); }
 
+  HWY_INLINE Floats GateTanh(Floats x) const {
+    return Tanh(hn::IfThenElse(hn::IsNaN(x), Splat(for_nan), x));
+  }
+
+  // A gate only scales a state, so it needs no more than absolute accuracy near zero.
+  HWY_INLINE Floats SigmoidOfGate(int index) const {
+    return hn::MulAdd(GateTanh(hn::Mul(gate(index), Splat(0.5F))), Splat(0.5F), Splat(0.5F));
+  }
+
   const float* gates;
   float* hidden_at;
   float* second_at;
   int64_t width;
   int64_t count;
+  float for_nan;
 };
 
 HWY_INLINE void Reset(const CellLanes& lanes) {
-  lanes.set_second(hn::Mul(GateSigmoid(lanes.gate(1)), lanes.hidden()));
+  lanes.set_second(hn::Mul(lanes.SigmoidOfGate(1), lanes.hidden()));
 }
 
 template <RecurrentCell kCell>
@@ -51,18 +51,18 @@ HWY_INLINE void Advance(const CellLanes& lanes) {
   } else if constexpr (kCell == RecurrentCell::kRelu) {
     lanes.set_hidden(ReluOrNan(lanes.gate(0)));
   } else if constexpr (kCell == RecurrentCell::kLstm) {
-    const Floats added = hn::Mul(GateSigmoid(lanes.gate(0)), GateTanh(lanes.gate(3)));
-    const Floats c = hn::MulAdd(GateSigmoid(lanes.gate(2)), lanes.second(), added);
-    const Floats h = hn::Mul(GateSigmoid(lanes.gate(1)), GateTanh(c));
+    const Floats added = hn::Mul(lanes.SigmoidOfGate(0), lanes.GateTanh(lanes.gate(3)));
+    const Floats c = hn::MulAdd(lanes.SigmoidOfGate(2), lanes.second(), added);
+    const Floats h = hn::Mul(lanes.SigmoidOfGate(1), Tanh(c));
     lanes.set_second(c);
     lanes.set_hidden(h);
   } else {
     Floats sum = lanes.gate(2);
     if constexpr (kCell == RecurrentCell::kGru) {
-      sum = hn::MulAdd(GateSigmoid(lanes.gate(1)), lanes.second(), sum);
+      sum = hn::MulAdd(lanes.SigmoidOfGate(1), lanes.second(), sum);
     }
-    const Floats z = GateSigmoid(lanes.gate(0));
-    const Floats n = GateTanh(sum);
+    const Floats z = lanes.SigmoidOfGate(0);
+    const Floats n = lanes.GateTanh(sum);
     lanes.set_hidden(hn::MulAdd(z, lanes.hidden(), hn::NegMulAdd(z, n, n)));
   }
 }
@@ -70,12 +70,13 @@ HWY_INLINE void Advance(const CellLanes& lanes) {
 template <RecurrentCell kCell, void (*Update)(const CellLanes&) = Advance<kCell>>
 void UpdateRows(const CellValues& values) {
   const int64_t width = values.width;
+  const float for_nan = values.for_nan;
   for (int64_t row = 0; row < values.rows; ++row) {
     const float* gates = values.gates + row * GateCountOf(kCell) * width;
     float* hidden = values.hidden + row * width;
     float* second = values.second + row * width;
     ForEachVector(width, [=](int64_t i, int64_t count) HWY_ATTR {
-      Update({gates + i, hidden + i, second + i, width, count});
+      Update({gates + i, hidden + i, second + i, width, count, for_nan});
     });
   }
 }

@@ -20,6 +20,8 @@ struct CellValues {
   float* hidden = nullptr;
   // [rows, width]: c for kLstm, the last gate's H for kGru, and r * h for kGruResetFirst.
   float* second = nullptr;
+  // What the gates of a GRU or an LSTM take in place of a NaN.
+  float for_nan = 0;
 };
 
 // Sets `second` to r * h, for kGruResetFirst.

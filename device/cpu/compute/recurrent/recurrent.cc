@@ -7,6 +7,7 @@
 #include "device/cpu/compute/recurrent/recurrent.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <functional>
 #include <utility>
@@ -65,9 +66,13 @@ class GateWeights {
   void Multiply(int64_t rows, const float* a, const Matrix<const float>& addend,
                 const Matrix<float>& c) const {
     for (int64_t j = 0; j < n_; j += kPanelWidth) {
-      MultiplyPacked(
-          {rows, k_, std::min(n_ - j, kPanelWidth), {a, k_}, {PanelAt(j), kPanelWidth}, c.From(0, j)},
-          {.addend = addend.From(0, j)});
+      MultiplyPacked({rows,
+                      k_,
+                      std::min(n_ - j, kPanelWidth),
+                      {a, k_},
+                      {PanelAt(j), kPanelWidth},
+                      c.From(0, j)},
+                     {.addend = addend.From(0, j)});
     }
   }
 
@@ -100,6 +105,7 @@ struct RecurrentLayer {
   // The sum of both biases, except where the reset gate scales the state's bias.
   std::vector<float> bias;
   std::vector<float> last_gate_bias;
+  float for_nan = 0;  // As in CellValues.
 };
 
 absl::StatusOr<RecurrentLayer> PackRecurrentLayer(const RecurrentSpec& spec,
@@ -110,9 +116,12 @@ absl::StatusOr<RecurrentLayer> PackRecurrentLayer(const RecurrentSpec& spec,
   LARDER_ASSIGN_OR_RETURN(GateWeights input, GateWeights::Pack(constants[0], 0, columns));
   LARDER_ASSIGN_OR_RETURN(GateWeights state, GateWeights::Pack(constants[1], 0, split));
   LARDER_ASSIGN_OR_RETURN(GateWeights last_gate, GateWeights::Pack(constants[1], split, columns));
-  RecurrentLayer layer = {spec,           constants[0].sizes[0], width, std::move(input),
-                          std::move(state), std::move(last_gate)};
-  const Matrix<float> biases = LastAxesOf(constants[2]);
+  RecurrentLayer layer = {
+      spec, constants[0].sizes[0], width, std::move(input), std::move(state), std::move(last_gate)};
+  const bool has_biases = constants[2].sizes[0] > 0;
+  layer.for_nan = has_biases ? INFINITY : NAN;
+  float zero = 0;
+  const Matrix<float> biases = has_biases ? LastAxesOf(constants[2]) : Matrix<float>{&zero, 0, 0};
   for (int64_t j = 0; j < columns; ++j) {
     const bool is_scaled = spec.cell == RecurrentCell::kGru && j >= split;
     layer.bias.push_back(biases(0, j) + (is_scaled ? 0 : biases(1, j)));
@@ -150,7 +159,8 @@ class RecurrentBlock {
     const int states = StateCountOf(layer_.spec.cell);
     for (int64_t i = 0; i < std::ssize(rows_); ++i) {
       for (int state = 0; state < states; ++state) {
-        CopyFloats(layer_.width, StateOf(i, state), LastAxesOf(initial_, rows_[i].row).From(state, 0));
+        CopyFloats(layer_.width, StateOf(i, state),
+                   LastAxesOf(initial_, rows_[i].row).From(state, 0));
       }
     }
     for (int64_t step = 0; step < rows_.front().length;) {
@@ -199,7 +209,8 @@ class RecurrentBlock {
   }
 
   void Advance(int64_t running, const Matrix<float>& gates) const {
-    const CellValues values = {running, layer_.width, gates.data, hidden_.data, second_.data};
+    const CellValues values = {running,      layer_.width, gates.data,
+                               hidden_.data, second_.data, layer_.for_nan};
     layer_.state_weights.Accumulate(running, hidden_.data, gates);
     if (layer_.spec.cell == RecurrentCell::kGru) {
       layer_.last_gate_weights.Multiply(running, hidden_.data, {layer_.last_gate_bias.data(), 0},
@@ -244,7 +255,8 @@ class RecurrentKernel final : public CpuKernel {
     LARDER_ASSIGN_OR_RETURN(std::vector<SequenceRow> rows, ReadRows(inputs));
     const int64_t count = std::ssize(rows);
     const int64_t threads = std::min<int64_t>(
-        pool().size(), count < kFewestTileRows ? count : std::max<int64_t>(count / kSharedBlockRows, 1));
+        pool().size(),
+        count < kFewestTileRows ? count : std::max<int64_t>(count / kSharedBlockRows, 1));
     const int64_t blocks = std::min(CeilDiv(count, kMaxBlockRows * threads) * threads, count);
     const int64_t multiplies = CeilDiv(count, blocks) * inputs[0].sizes[1] *
                                (layer_.depth + layer_.width) * std::ssize(layer_.bias);

@@ -199,7 +199,8 @@ Lowered LowerScatterND(RuleCall& call) {
       PositionsFrom(within_rows.value_or(call.input(1)), into.subspan(batch, depth - batch));
   Dims shape = positions.shape();
   shape.insert(shape.end(), into.begin() + depth, into.end());
-  const Value updates = GroupAxes(RequireShape(call.input(2), shape, "the updates"), batch, positions.rank());
+  const Value updates =
+      GroupAxes(RequireShape(call.input(2), shape, "the updates"), batch, positions.rank());
   return Reshape(Scatter(op, GroupAxes(data, batch, depth),
                          GroupAxes(positions, batch, positions.rank()), updates),
                  data.shape());

@@ -105,7 +105,8 @@ Lowered LowerRecurrent(RuleCall& call) {
     if (lengths.has_value()) inputs.push_back(*lengths);
     for (const Value& weights : {w, r})
       inputs.push_back(SwapAxes(Squeeze(Slice(weights, 0, direction, 1), 0), 0, 1));
-    inputs.push_back(Reshape(Slice(b, 0, direction, 1), {2, columns}));
+    const Value biases = Reshape(Slice(b, 0, direction, 1), {2, columns});
+    inputs.push_back(Slice(biases, 0, 0, call.optional_input(3).has_value() ? 2 : 0));
     const auto add = [&](bool gives_steps) {
       const RecurrentSpec spec = {cell, reversals[direction], lengths.has_value(), gives_steps};
       return builder.Add(KernelOp{spec}, inputs, DType::kFloat32,

@@ -1,6 +1,7 @@
 // Convolutions and pools. They are computed with the channels last, which is how embedding rows lie
 // in memory, so the transposes that exporters put around them cancel.
 
+#include <algorithm>
 #include <limits>
 #include <numeric>
 #include <utility>
@@ -53,8 +54,9 @@ Lowered LowerConv(RuleCall& call) {
   Dims shape(unfolded.shape().begin(), unfolded.shape().end() - 2);
   const Dim elements = unfolded.shape()[shape.size()];
   LARDER_ASSIGN_OR_RETURN(
-      Value y, ApplyFilters(Reshape(unfolded, {Product(shape), elements, groups, channels}),
-                            Reshape(ChannelsLast(w), {groups, outputs / groups, elements, channels})));
+      Value y,
+      ApplyFilters(Reshape(unfolded, {Product(shape), elements, groups, channels}),
+                   Reshape(ChannelsLast(w), {groups, outputs / groups, elements, channels})));
   shape.push_back(outputs);
   y = Reshape(y, std::move(shape));
   if (const std::optional<Value> bias = call.optional_input(2))
@@ -90,15 +92,23 @@ Lowered LowerMaxPool(RuleCall& call) {
 
 Lowered LowerAveragePool(RuleCall& call) {
   LARDER_ASSIGN_OR_RETURN(Windows windows, PoolWindows(call));
+  const bool counts_padding = call.Flag("count_include_pad");
+  const auto differs = [&](const WindowAxis& axis) {
+    return axis.before != windows[0].before || axis.after != windows[0].before;
+  };
+  // From this opset on, ONNX Runtime counts such padding otherwise than the specification says.
+  const bool is_recent = call.opset() >= 19;
+  if (counts_padding && is_recent && windows.size() > 1 && std::ranges::any_of(windows, differs))
+    return absl::UnimplementedError("counting uneven padding is not supported");
   const Value x = ChannelsLast(call.input(0));
   const Value sums = ReduceWindows(ReduceOp::kSum, x, windows, 0);
   // The divisors are the same sums over ones.
-  const bool counts_padding = call.Flag("count_include_pad");
   Dims counted = x.shape();
   counted.front() = counted.back() = 1;
   for (size_t i = 0; counts_padding && i < windows.size(); ++i) {
     counted[i + 1] =
         counted[i + 1] + std::exchange(windows[i].before, 0) + std::exchange(windows[i].after, 0);
+    if (!is_recent) counted[i + 1] = counted[i + 1] + std::exchange(windows[i].overhang, 0);
   }
   const Value ones = BroadcastTo(Scalar(x, 1), counted);
   return ChannelsFirst(sums / ReduceWindows(ReduceOp::kSum, ones, windows, 0));
