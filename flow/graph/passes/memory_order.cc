@@ -74,11 +74,13 @@ AxisOrder MemoryOrderOf(Value x) {
 }
 
 AxisOrder Completed(const AxisOrder& order, const Dims& shape) {
-  AxisOrder all;
+  AxisOrder lacking;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
-    if (std::ranges::count(order, axis) == 0) all.push_back(axis);
+    if (std::ranges::count(order, axis) == 0) lacking.push_back(axis);
   }
-  all.insert(all.end(), order.begin(), order.end());
+  AxisOrder all = order;
+  const bool starts_first = !order.empty() && order.front() == 0;
+  all.insert(all.begin() + (starts_first ? 1 : 0), lacking.begin(), lacking.end());
   return all;
 }
 

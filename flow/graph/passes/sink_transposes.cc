@@ -163,16 +163,20 @@ class TransposeSinker {
   // Here a transpose moves up instead. If a layer's input is the transpose of a map of broadcasts,
   // as xDeepFM's outer product is, it is far cheaper to transpose the map's small operands.
   std::optional<Value> OuterProductAsRows(NodeId input) const {
-    const std::optional<NodeId> view = rewriter_.SoleSource(input);
-    if (!view.has_value() || !rewriter_.old_node(*view).Is<TransposeOp>()) return std::nullopt;
-    const Node& transpose = rewriter_.old_node(*view);
-    const std::optional<NodeId> source = rewriter_.SoleSource(transpose.inputs[0]);
-    if (!source.has_value()) return std::nullopt;
+    std::optional<NodeId> source = rewriter_.SoleSource(input);
+    if (!source.has_value() || !rewriter_.old_node(*source).Is<TransposeOp>()) return std::nullopt;
+    std::optional<AxisOrder> order = Completed({}, rewriter_.old_node(*source).shape);
+    while (const auto* transpose = rewriter_.old_node(*source).As<TransposeOp>()) {
+      for (int& axis : *order) axis = transpose->order[axis];
+      const NodeId view = rewriter_.old_node(*source).inputs[0];
+      source = rewriter_.SoleSource(view);
+      if (!source.has_value()) return std::nullopt;
+      order = OrderBeforeReshape(rewriter_.old_node(*source).shape, rewriter_.old_node(view).shape,
+                                 *order);
+      if (!order.has_value()) return std::nullopt;
+    }
     const Node& map = rewriter_.old_node(*source);
-    const std::optional<AxisOrder> order =
-        OrderBeforeReshape(map.shape, rewriter_.old_node(transpose.inputs[0]).shape,
-                           transpose.As<TransposeOp>()->order);
-    if (!IsPositionFreeMap(map) || !order.has_value()) return std::nullopt;
+    if (!IsPositionFreeMap(map)) return std::nullopt;
     Builder& builder = rewriter_.builder();
     const Dims shape = PermutedDims(map.shape, *order);
     std::vector<Value> factors;
