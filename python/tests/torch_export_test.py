@@ -418,7 +418,9 @@ class ExportTest(unittest.TestCase):
 
         model, feed = Recurrent(), {"history": draw_ids(4, 7)}
         export(model, draw_ids(1, 2), self.folder, dynamic_axes={"history": [0, 1]}, **QUICK)
-        assert_same(scores(larder.InferenceSession(self.path, fallback=False), feed), expected(model, feed))
+        assert_same(
+            scores(larder.InferenceSession(self.path, fallback=False), feed), expected(model, feed)
+        )
 
     def test_refuses_a_graph_that_holds_only_for_the_example(self):
         class Reshaped(Embedding):

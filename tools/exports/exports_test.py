@@ -44,7 +44,9 @@ class Export:
             self.path = folder / "fused.onnx"
             options.optimized_model_filepath = str(self.path)
             # The highest level lays convolutions out for the processor at hand.
-            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+            options.graph_optimization_level = (
+                onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+            )
         self.reference = onnxruntime.InferenceSession(original, options)
 
     def sample(self, batch: int) -> Feed:

@@ -18,8 +18,8 @@ using AxisOrder = std::vector<int>;
 // unless `x` is a view of a transpose.
 AxisOrder MemoryOrderOf(Value x);
 
-// Adds the axes of `shape` that `order` lacks. They go to the front, but not before a leading axis 0,
-// since only a buffer that starts with the batch axis can be cut into tiles.
+// Adds the axes of `shape` that `order` lacks. They go to the front, but not before a leading axis
+// 0, since only a buffer that starts with the batch axis can be cut into tiles.
 AxisOrder Completed(const AxisOrder& order, const Dims& shape);
 
 AxisOrder Inverted(const AxisOrder& order);

@@ -44,30 +44,34 @@ HWY_INLINE void Reset(const CellLanes& lanes) {
   lanes.set_second(hn::Mul(lanes.SigmoidOfGate(1), lanes.hidden()));
 }
 
+// A cell with gates is updated in two passes over a row. Each pass then has a short chain of
+// dependent instructions, and the processor overlaps more vectors.
 template <RecurrentCell kCell>
-HWY_INLINE void Advance(const CellLanes& lanes) {
+HWY_INLINE void UpdateSecond(const CellLanes& lanes) {
+  if constexpr (kCell == RecurrentCell::kGru) {
+    lanes.set_second(hn::MulAdd(lanes.SigmoidOfGate(1), lanes.second(), lanes.gate(2)));
+  } else if constexpr (kCell == RecurrentCell::kLstm) {
+    const Floats added = hn::Mul(lanes.SigmoidOfGate(0), lanes.GateTanh(lanes.gate(3)));
+    lanes.set_second(hn::MulAdd(lanes.SigmoidOfGate(2), lanes.second(), added));
+  }
+}
+
+template <RecurrentCell kCell>
+HWY_INLINE void UpdateHidden(const CellLanes& lanes) {
   if constexpr (kCell == RecurrentCell::kTanh) {
     lanes.set_hidden(Tanh(lanes.gate(0)));
   } else if constexpr (kCell == RecurrentCell::kRelu) {
     lanes.set_hidden(ReluOrNan(lanes.gate(0)));
   } else if constexpr (kCell == RecurrentCell::kLstm) {
-    const Floats added = hn::Mul(lanes.SigmoidOfGate(0), lanes.GateTanh(lanes.gate(3)));
-    const Floats c = hn::MulAdd(lanes.SigmoidOfGate(2), lanes.second(), added);
-    const Floats h = hn::Mul(lanes.SigmoidOfGate(1), Tanh(c));
-    lanes.set_second(c);
-    lanes.set_hidden(h);
+    lanes.set_hidden(hn::Mul(lanes.SigmoidOfGate(1), Tanh(lanes.second())));
   } else {
-    Floats sum = lanes.gate(2);
-    if constexpr (kCell == RecurrentCell::kGru) {
-      sum = hn::MulAdd(lanes.SigmoidOfGate(1), lanes.second(), sum);
-    }
     const Floats z = lanes.SigmoidOfGate(0);
-    const Floats n = lanes.GateTanh(sum);
+    const Floats n = lanes.GateTanh(kCell == RecurrentCell::kGru ? lanes.second() : lanes.gate(2));
     lanes.set_hidden(hn::MulAdd(z, lanes.hidden(), hn::NegMulAdd(z, n, n)));
   }
 }
 
-template <RecurrentCell kCell, void (*Update)(const CellLanes&) = Advance<kCell>>
+template <RecurrentCell kCell, void (*... Passes)(const CellLanes&)>
 void UpdateRows(const CellValues& values) {
   const int64_t width = values.width;
   const float for_nan = values.for_nan;
@@ -75,10 +79,17 @@ void UpdateRows(const CellValues& values) {
     const float* gates = values.gates + row * GateCountOf(kCell) * width;
     float* hidden = values.hidden + row * width;
     float* second = values.second + row * width;
-    ForEachVector(width, [=](int64_t i, int64_t count) HWY_ATTR {
-      Update({gates + i, hidden + i, second + i, width, count, for_nan});
-    });
+    (ForEachVector(width,
+                   [=](int64_t i, int64_t count) HWY_ATTR {
+                     Passes({gates + i, hidden + i, second + i, width, count, for_nan});
+                   }),
+     ...);
   }
+}
+
+template <RecurrentCell kCell>
+void AdvanceRows(const CellValues& values) {
+  UpdateRows<kCell, UpdateSecond<kCell>, UpdateHidden<kCell>>(values);
 }
 
 void ResetStates(const CellValues& values) {
@@ -88,15 +99,15 @@ void ResetStates(const CellValues& values) {
 void AdvanceStates(RecurrentCell cell, const CellValues& values) {
   switch (cell) {
     case RecurrentCell::kTanh:
-      return UpdateRows<RecurrentCell::kTanh>(values);
+      return AdvanceRows<RecurrentCell::kTanh>(values);
     case RecurrentCell::kRelu:
-      return UpdateRows<RecurrentCell::kRelu>(values);
+      return AdvanceRows<RecurrentCell::kRelu>(values);
     case RecurrentCell::kGru:
-      return UpdateRows<RecurrentCell::kGru>(values);
+      return AdvanceRows<RecurrentCell::kGru>(values);
     case RecurrentCell::kGruResetFirst:
-      return UpdateRows<RecurrentCell::kGruResetFirst>(values);
+      return AdvanceRows<RecurrentCell::kGruResetFirst>(values);
     case RecurrentCell::kLstm:
-      return UpdateRows<RecurrentCell::kLstm>(values);
+      return AdvanceRows<RecurrentCell::kLstm>(values);
   }
 }
 

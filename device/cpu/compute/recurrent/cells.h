@@ -19,6 +19,7 @@ struct CellValues {
   // [rows, width]: h.
   float* hidden = nullptr;
   // [rows, width]: c for kLstm, the last gate's H for kGru, and r * h for kGruResetFirst.
+  // AdvanceStates overwrites the H.
   float* second = nullptr;
   // What the gates of a GRU or an LSTM take in place of a NaN.
   float for_nan = 0;
