@@ -68,6 +68,7 @@ larder_library(
         "attention_contract.cc",
         "compute_kernels_contract.cc",
         "map_contract.cc",
+        "recurrent_contract.cc",
     ],
     visibility = [
         "//device:__subpackages__",

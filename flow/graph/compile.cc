@@ -43,7 +43,7 @@ absl::StatusOr<program::Program> CompileGraph(Graph graph, const Target& target,
     // ReorderThinProducts may leave a slice of columns and a slice of rows as the only readers of
     // a projection, and PushSlicesUp moves one at a time.
     for (const auto pass :
-         {MergeDuplicates, FusePooling, SimplifyConcats, PushSlicesUp, SplitConcats, SplitProducts, HoistBroadcasts,
+         {MergeDuplicates, SinkTransposes, FusePooling, SimplifyConcats, PushSlicesUp, TrimRecurrentLayers, SplitConcats, SplitProducts, HoistBroadcasts,
           MergeDuplicates, RejoinSlices, ReorderThinProducts, PushSlicesUp, PushSlicesUp}) {
       LARDER_ASSIGN_OR_RETURN(graph, pass(graph));
     }

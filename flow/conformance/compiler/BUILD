@@ -11,6 +11,7 @@ larder_library(
     ],
     hdrs = [
         "graph_text.h",
+        "dice.h",
         "random_graph.h",
         "seeds.h",
         "trial.h",
@@ -61,10 +62,14 @@ larder_test(
 )
 
 larder_test(
-    name = "transformer_test",
+    name = "layers_test",
     srcs = [
         "attention_test.cc",
         "line_fusion_test.cc",
+        "fused_operators_test.cc",
+        "recurrent_test.cc",
+        "transposes_test.cc",
+        "windows_test.cc",
     ],
     # Optimising it would take longer than all its runs.
     copts = ["-O0"],
@@ -73,6 +78,7 @@ larder_test(
         ":trial",
         "//base/testing",
         "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:str_format",
         "@googletest//:gtest_main",
     ],
 )
