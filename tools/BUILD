@@ -98,6 +98,7 @@ larder_binary(
         "//tools/bench/cached",
         "//tools/bench/files",
         "//tools/bench/harness",
+        "//tools/bench/inference",
         "//tools/bench/python",
         "//tools/bench/serve",
         "//tools/bench/store",

@@ -24,8 +24,9 @@
 #include "tools/bench/cached/cached_suites.h"
 #include "tools/bench/files/files_suite.h"
 #include "tools/bench/harness/measure.h"
+#include "tools/bench/inference/inference_suite.h"
 #include "tools/bench/options.h"
-#include "tools/bench/python/python_suites.h"
+#include "tools/bench/python/predict_suite.h"
 #include "tools/bench/serve/serve_suite.h"
 #include "tools/bench/store/store_suite.h"
 #include "tools/bench/suites.h"
@@ -36,7 +37,7 @@ ABSL_FLAG(int, threads, 0,
           "Threads for each contestant; 0 means the cores that the process may use.");
 ABSL_FLAG(int64_t, rows, 200'000, "Rows in each of a model's 26 tables.");
 ABSL_FLAG(std::vector<std::string>, batch_sizes, std::vector<std::string>({"1", "64", "2048"}),
-          "The batch sizes to time.");
+          "The batch sizes to time, for models that do not name their own.");
 ABSL_FLAG(double, seconds, 10, "About how long each comparison runs.");
 ABSL_FLAG(int64_t, batches, 400,
           "The steps of training, and the batches of whole_job's longer job.");
@@ -50,11 +51,17 @@ ABSL_FLAG(std::string, valkey, "",
 ABSL_FLAG(std::string, work_dir, "", "Where the models are generated. Default: $TMPDIR or /tmp.");
 ABSL_FLAG(std::string, ratings, "", "MovieLens's ratings.csv, as a second trace for hit_rate.");
 ABSL_FLAG(std::string, plot, "", "An SVG file for the results of cache_size.");
-ABSL_FLAG(std::string, python, "", "A Python with torch, onnx and onnxruntime, to time those too.");
-ABSL_FLAG(std::string, models, "",
-          "For models, hits and misses: a folder of NAME/model.onnx, or one such NAME.");
-ABSL_FLAG(std::string, sample, "inputs", "Where each of --models has its inputs, within NAME.");
-ABSL_FLAG(bool, avx512, true, "Whether Larder and PyTorch may use AVX-512.");
+ABSL_FLAG(std::string, python, "",
+          "A Python with the other runtimes, as tools/bench/inference/peers/install.sh makes.");
+ABSL_FLAG(std::vector<std::string>, dlrms,
+          std::vector<std::string>({"dlrm", "dlrm_bags", "narrow"}),
+          "For inference, hits and misses: the generated models to time.");
+ABSL_FLAG(std::vector<std::string>, models, {},
+          "For inference, hits and misses: folders of NAME/model.onnx, or single such NAMEs.");
+ABSL_FLAG(
+    std::vector<std::string>, contestants, {},
+    "For inference: some of onnxruntime, openvino, pytorch, python and server. Default: all.");
+ABSL_FLAG(bool, avx512, true, "Whether Larder, OpenVINO and PyTorch may use AVX-512.");
 ABSL_FLAG(std::string, table_size, "0",
           "For beyond_memory: the size of all tables, or 0 for 1.15 times the machine's memory.");
 
@@ -74,9 +81,8 @@ absl::StatusOr<TextTable> BeyondMemory(const BenchOptions& options) {
 }
 
 constexpr std::array kSuites = {
-    Suite{"inference", "Latency of a batch, with resident tables, against ONNX Runtime",
+    Suite{"inference", "Milliseconds for a batch, with resident tables, against other runtimes",
           InferenceSuite},
-    Suite{"models", "The same for the models in --models", ModelsSuite},
     Suite{"load", "Loading dlrm_bags, cold and warm, against ONNX Runtime", LoadSuite},
     Suite{"function_cache", "A function cache hit against a mutex and a map", FunctionCacheSuite},
     Suite{"hit_rate", "Hit rate with room for a tenth of the rows, against LRU and Belady",
@@ -94,7 +100,6 @@ constexpr std::array kSuites = {
     Suite{"files", "dlrm from and to CSV and JSON Lines, against .npy", FilesSuite},
     Suite{"whole_job", "larder-run from start to exit, against a script over ONNX Runtime",
           WholeJobSuite},
-    Suite{"python_run", "InferenceSession.run against Model::Run and ONNX Runtime", PythonRunSuite},
     Suite{"predict", "InferenceSession.predict on tables and frames, against run", PredictSuite},
     Suite{"scheduler", "dlrm behind the scheduler: batching, overhead and unequal replicas",
           SchedulerSuite},
@@ -134,9 +139,11 @@ absl::StatusOr<BenchOptions> OptionsFromFlags() {
                           .ratings = absl::GetFlag(FLAGS_ratings),
                           .plot = absl::GetFlag(FLAGS_plot),
                           .python = absl::GetFlag(FLAGS_python),
+                          .valkey = absl::GetFlag(FLAGS_valkey),
+                          .dlrms = absl::GetFlag(FLAGS_dlrms),
                           .models = absl::GetFlag(FLAGS_models),
-                          .sample = absl::GetFlag(FLAGS_sample),
-                          .valkey = absl::GetFlag(FLAGS_valkey)};
+                          .contestants = absl::GetFlag(FLAGS_contestants),
+                          .avx512 = absl::GetFlag(FLAGS_avx512)};
   if (options.threads < 1 || options.rows < 1 || options.batches < 1 || !(options.seconds >= 0)) {
     return absl::InvalidArgumentError(
         "--threads, --rows, --batches and --seconds must be positive");
@@ -152,8 +159,8 @@ absl::StatusOr<BenchOptions> OptionsFromFlags() {
   return options;
 }
 
-// The environment variables turn AVX-512 off in the libraries inside PyTorch. ONNX Runtime has no
-// such switch.
+// The environment variables turn AVX-512 off in the libraries inside OpenVINO and PyTorch. ONNX
+// Runtime has no such switch.
 absl::Status DisableAvx512Everywhere() {
   setenv("ATEN_CPU_CAPABILITY", "avx2", /*replace=*/1);
   for (const char* name :
@@ -170,14 +177,13 @@ absl::Status Main(absl::Span<const std::string> names) {
         absl::StrCat("no suite ", Quoted(name), "; --help lists them"));
   }
   LARDER_ASSIGN_OR_RETURN(const BenchOptions options, OptionsFromFlags());
-  if (!absl::GetFlag(FLAGS_avx512)) LARDER_RETURN_IF_ERROR(DisableAvx512Everywhere());
+  if (!options.avx512) LARDER_RETURN_IF_ERROR(DisableAvx512Everywhere());
   LARDER_RETURN_IF_ERROR(
-      Print(absl::StrFormat("%s; threads: %d; ONNX Runtime %s; rows in a table: %d\n", CpuName(),
-                            options.threads, OnnxRuntimeVersion(), options.rows)));
+      Print(absl::StrFormat("%s; threads: %d; linked ONNX Runtime %s; rows in a table: %d\n",
+                            CpuName(), options.threads, OnnxRuntimeVersion(), options.rows)));
   for (const Suite& suite : kSuites) {
     if (!names.empty() && std::ranges::find(names, suite.name) == names.end()) continue;
     if (names.empty() && suite.run == BeyondMemory) continue;
-    if (names.empty() && suite.run == ModelsSuite && options.models.empty()) continue;
     const absl::StatusOr<TextTable> table = suite.run(options);
     if (!table.ok()) return Annotate(table.status(), suite.name);
     if (table->size() == 1) {

@@ -4,7 +4,10 @@ larder_library(
     name = "compile",
     srcs = ["compile.cc"],
     hdrs = ["compile.h"],
-    visibility = ["//flow:__subpackages__"],
+    visibility = [
+        "//flow:__subpackages__",
+        "//tools/bench/inference:__pkg__",
+    ],
     deps = [
         ":ir",
         "//base:digest",

@@ -25,7 +25,10 @@ larder_library(
         "value_type.h",
         "verify.h",
     ],
-    visibility = ["//flow:__subpackages__"],
+    visibility = [
+        "//flow:__subpackages__",
+        "//tools/bench/inference:__pkg__",
+    ],
     deps = [
         ":program_proto",
         "//base:status",
@@ -45,7 +48,10 @@ larder_library(
 cc_proto(
     name = "program_proto",
     src = "program.proto",
-    visibility = ["//flow:__subpackages__"],
+    visibility = [
+        "//flow:__subpackages__",
+        "//tools/bench/inference:__pkg__",
+    ],
 )
 
 cc_proto(

@@ -1,5 +1,4 @@
 load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
-load(":embed.bzl", "embedded_python")
 
 larder_library(
     name = "options",
@@ -10,17 +9,10 @@ larder_library(
 larder_library(
     name = "suites",
     srcs = [
-        "contest.cc",
-        "contest.h",
         "function_cache_suite.cc",
         "hit_rate_suite.cc",
-        "inference_suite.cc",
         "load_suite.cc",
-        "models_suite.cc",
         "scheduler_suite.cc",
-        "torch_dlrm.cc",
-        "torch_dlrm.h",
-        "torch_dlrm.inc",
     ],
     hdrs = ["suites.h"],
     visibility = ["//tools:__pkg__"],
@@ -53,16 +45,13 @@ larder_library(
     ],
 )
 
-embedded_python(
-    name = "torch_dlrm",
-)
-
 larder_test(
     name = "bench_test",
     srcs = ["bench_test.cc"],
     data = ["//tools:larder-bench"],
     deps = [
         "//base:file",
+        "//base:status",
         "//base/testing",
         "//tools/bench/harness",
         "//tools/cli",

@@ -2,10 +2,13 @@
 
 #include <array>
 #include <filesystem>
+#include <functional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/file.h"
+#include "base/status.h"
 #include "base/testing/status_matchers.h"
 #include "base/testing/temp_folder.h"
 #include "gmock/gmock.h"
@@ -33,11 +36,21 @@ TEST(Percentile, IsTheNearestRank) {
   EXPECT_EQ(Percentile({7}, 50), 7);
 }
 
+// A contestant that claims to take `seconds` for each batch.
+Contestant Taking(double seconds, std::function<absl::StatusOr<Tensors>(const Tensors&)> score) {
+  return [seconds, score = std::move(score)](const std::vector<Tensors>& batches, double limit) {
+    return ScoreBlock(batches, limit, [&](const Tensors& batch) -> absl::StatusOr<Scored> {
+      LARDER_ASSIGN_OR_RETURN(Tensors outputs, score(batch));
+      return Scored{std::move(outputs), seconds};
+    });
+  };
+}
+
 TEST(TimeInTurns, GivesBothEachBatchOnceAndAlternatesWhoStarts) {
   std::string turns;
   std::array<std::vector<float>, 2> seen;
   const auto echo = [&](int side) {
-    return InThisProcess([&, side](absl::Span<const Tensor> inputs) {
+    return Taking(0.001, [&, side](const Tensors& inputs) {
       turns += "ab"[side];
       seen[side].push_back(inputs[0].values<float>()[0]);
       return std::vector{inputs[0]};
@@ -46,9 +59,13 @@ TEST(TimeInTurns, GivesBothEachBatchOnceAndAlternatesWhoStarts) {
   float count = 0;
   const auto times = TimeInTurns(
       {echo(0), echo(1)}, [&] { return std::vector{Tensor::Of<float>({}, {count++})}; }, 0);
-  EXPECT_THAT(times, IsOkAndHolds(Each(SizeIs(8))));
-  EXPECT_EQ(turns, "aaaaabbbbbaaaaabbbbbbbbbbaaaaa");
-  EXPECT_EQ(count, 15);
+  EXPECT_THAT(times, IsOkAndHolds(Each(SizeIs(9))));
+  EXPECT_EQ(turns,
+            "aaaabbbb"
+            "aaaabbbb"
+            "bbbbaaaa"
+            "aaaabbbb");
+  EXPECT_EQ(count, 16);
   EXPECT_EQ(seen[0], seen[1]);
 }
 
@@ -60,6 +77,28 @@ TEST(TimeInTurns, FailsWhenTheAnswersDiffer) {
   EXPECT_THAT(TimeInTurns(
                   {answer(1), answer(1.01)}, [] { return std::vector<Tensor>(); }, 0),
               StatusIs(absl::StatusCode::kInternal, HasSubstr("the answers differ")));
+}
+
+TEST(HoldContest, GoesOnWithoutThoseWhoFailOrAreHopeless) {
+  const auto answer = [](const Tensors&) { return Tensors(); };
+  int calls = 0;
+  const auto fail_later = [&](const Tensors&) -> absl::StatusOr<Tensors> {
+    if (++calls > 10) return absl::AbortedError("");
+    return Tensors();
+  };
+  const auto no_inputs = [] { return Tensors(); };
+  LARDER_ASSERT_OK_AND_ASSIGN(const std::vector<Outcome> outcomes,
+                              HoldContest({Taking(0.001, answer), Taking(0.001, fail_later),
+                                           Taking(0.02, answer), Taking(2, answer)},
+                                          no_inputs, 0));
+  EXPECT_THAT(outcomes[0].seconds, SizeIs(9));
+  EXPECT_THAT(outcomes[1].failure, StatusIs(absl::StatusCode::kAborted));
+  EXPECT_THAT(outcomes[1].seconds, IsEmpty());
+  EXPECT_EQ(calls, 11);
+  EXPECT_THAT(outcomes[2].seconds, SizeIs(3));
+  EXPECT_THAT(outcomes[3].seconds, SizeIs(1));
+  EXPECT_THAT(HoldContest({Taking(0.001, fail_later), Taking(0.001, answer)}, no_inputs, 0),
+              StatusIs(absl::StatusCode::kAborted));
 }
 
 // The string with which textbooks show these policies: 12 and 9 faults with three frames.
@@ -94,7 +133,7 @@ TEST(LarderBench, TimesAKeptModelAsAnExportedOne) {
         .value();
   };
   ASSERT_EQ(bench("dlrm_bags", "--keep_dir=" + folder.path()).exit_status, 0);
-  folder.Write("mine/batch_size", "5\n");
+  folder.Write("mine/batch_sizes", "1,5\n");
   std::filesystem::rename(folder.PathOf("bags_26x100x64.onnx"), folder.PathOf("mine/model.onnx"));
   std::filesystem::rename(folder.PathOf("bags_26x100x64_requests_50x8"),
                           folder.PathOf("mine/inputs"));
@@ -128,7 +167,7 @@ TEST(LarderBench, RunsEverySuiteAndCleansUp) {
   EXPECT_EQ(result.exit_status, 0) << result.err;
   EXPECT_THAT(
       result.out,
-      AllOf(ContainsRegex(R"(\| dlrm_bags +\| 3 +(\| [0-9.]+ / [0-9.]+ +){2}\| +\| [0-9.]+x)"),
+      AllOf(ContainsRegex(R"(\| dlrm_bags +\| 3 +\| [0-9.]+ +(\| [0-9.]+ +\| [0-9.]+x +){2})"),
             ContainsRegex(R"(\| 100 +\| cached )"),
             ContainsRegex(R"(\| narrow +\| 3 [0-9 |]+\| 0 in [1-9])"),
             ContainsRegex(R"(\| rocksdb +\| 3 +\| [0-9.]+% )"),

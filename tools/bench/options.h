@@ -21,19 +21,21 @@ struct BenchOptions {
   }
 
   int threads = 1;
-  int64_t rows = 1;                  // The rows in each table.
-  std::vector<int64_t> batch_sizes;  // Not empty.
-  double seconds = 0;                // The time for each comparison.
-  int64_t batches = 1;               // The length of a whole training or scoring job.
-  std::vector<std::string> cases;    // Empty chooses all.
-  std::string work_dir;              // As for WorkFolder::Create.
-  std::string keep_dir;              // Where generated models and requests stay, or empty.
-  std::string ratings;               // MovieLens's ratings.csv, or empty.
-  std::string plot;                  // An SVG file to write, or empty.
-  std::string python;                // A Python with PyTorch and ONNX Runtime, or empty.
-  std::string models;                // A folder that holds NAME/model.onnx.
-  std::string sample;                // The path of each model's inputs, within its folder.
-  std::string valkey;                // The URI of a Valkey server, or empty.
+  int64_t rows = 1;                      // The rows in each table.
+  std::vector<int64_t> batch_sizes;      // Not empty.
+  double seconds = 0;                    // The time for each comparison.
+  int64_t batches = 1;                   // The length of a whole training or scoring job.
+  std::vector<std::string> cases;        // Empty chooses all.
+  std::string work_dir;                  // As for WorkFolder::Create.
+  std::string keep_dir;                  // Where generated models and requests stay, or empty.
+  std::string ratings;                   // MovieLens's ratings.csv, or empty.
+  std::string plot;                      // An SVG file to write, or empty.
+  std::string python;                    // A Python with the other runtimes, or empty.
+  std::string valkey;                    // The URI of a Valkey server, or empty.
+  std::vector<std::string> dlrms;        // The generated models to time.
+  std::vector<std::string> models;       // Folders that hold NAME/model.onnx.
+  std::vector<std::string> contestants;  // Those beside Larder's library. Empty chooses all.
+  bool avx512 = true;                    // False if AVX-512 has been turned off.
 };
 
 }  // namespace larder

@@ -12,8 +12,6 @@ namespace larder {
 
 // A suite fails if it cannot set up what it claims to time, so that it never reports a misleading
 // figure.
-absl::StatusOr<TextTable> InferenceSuite(const BenchOptions& options);
-absl::StatusOr<TextTable> ModelsSuite(const BenchOptions& options);
 absl::StatusOr<TextTable> LoadSuite(const BenchOptions& options);
 absl::StatusOr<TextTable> FunctionCacheSuite(const BenchOptions& options);
 absl::StatusOr<TextTable> HitRateSuite(const BenchOptions& options);

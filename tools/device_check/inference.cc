@@ -52,7 +52,7 @@ absl::Status TimeModel(const DlrmSpec& spec, const CheckOptions& options, TextTa
   const int64_t largest = std::ranges::max(options.batch_sizes);
   const int64_t ids = largest * (spec.bags ? DlrmRequests::kIdsPerBag : 1);
   for (int64_t seen = 0; seen < spec.rows && options.seconds > 0; seen += ids) {
-    LARDER_RETURN_IF_ERROR(contestants[1]({requests.NextBatch(largest)}).status());
+    LARDER_RETURN_IF_ERROR(contestants[1]({requests.NextBatch(largest)}, /*limit=*/0).status());
   }
 
   for (const int64_t rows : options.batch_sizes) {

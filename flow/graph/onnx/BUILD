@@ -62,7 +62,7 @@ larder_library(
     visibility = [
         "//flow:__subpackages__",
         "//python:__subpackages__",
-        "//tools/bench/beyond_memory:__pkg__",
+        "//tools/bench:__subpackages__",
     ],
     deps = [
         ":onnx_model",

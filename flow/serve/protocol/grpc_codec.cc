@@ -1,6 +1,7 @@
 #include "flow/serve/protocol/grpc_codec.h"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 #include <variant>
 
@@ -263,6 +264,24 @@ std::string EncodeGrpcInfer(const ModelRef& model, absl::Span<const NamedTensor>
   message.set_model_version(model.version);
   AddTensors(inputs, *message.mutable_inputs(), *message.mutable_raw_input_contents());
   return message.SerializeAsString();
+}
+
+absl::StatusOr<std::vector<Tensor>> DecodeGrpcOutputs(std::string_view bytes) {
+  inference::ModelInferResponse message;
+  if (!message.ParseFromString(bytes) ||
+      message.raw_output_contents_size() != message.outputs_size()) {
+    return absl::InvalidArgumentError("the response is malformed, or lacks raw contents");
+  }
+  std::vector<Tensor> outputs;
+  for (int i = 0; i < message.outputs_size(); ++i) {
+    const inference::InferTensor& head = message.outputs(i);
+    LARDER_ASSIGN_OR_RETURN(
+        const DeclaredTensor declared,
+        DeclaredTensor::Check(head.datatype(), head.shape(), std::numeric_limits<int>::max()));
+    LARDER_ASSIGN_OR_RETURN(outputs.emplace_back(),
+                            DecodeRawTensor(declared, message.raw_output_contents(i)));
+  }
+  return outputs;
 }
 
 std::string EncodeGrpcVerdict(bool value) {

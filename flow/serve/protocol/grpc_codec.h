@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
@@ -39,6 +40,8 @@ absl::StatusOr<bool> DecodeGrpcIndexRequest(std::string_view bytes);
 // Tensors are encoded as raw contents. ResourceExhausted if they are too large for a protobuf.
 absl::StatusOr<std::string> EncodeGrpcInfer(const InferResponse& response);
 std::string EncodeGrpcInfer(const ModelRef& model, absl::Span<const NamedTensor> inputs);
+// For clients: returns the outputs of a response, which must have raw contents.
+absl::StatusOr<std::vector<Tensor>> DecodeGrpcOutputs(std::string_view bytes);
 
 // Encodes the response to a liveness or readiness check.
 std::string EncodeGrpcVerdict(bool value);

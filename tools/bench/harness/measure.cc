@@ -6,12 +6,30 @@
 #include <thread>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/status.h"
 
 namespace larder {
+namespace {
+
+// Counts the threads of this process that run or wait for a core, the caller included.
+int CountRunningThreads() {
+  const std::string folder = "/proc/self/task/";
+  int running = 0;
+  for (const std::string& id : ListFolder(folder).value_or(std::vector<std::string>())) {
+    // The state follows the thread's name, which is in parentheses.
+    const std::string stat = ReadFile(absl::StrCat(folder, id, "/stat")).value_or("");
+    running += absl::StrContains(stat, ") R ") ? 1 : 0;
+  }
+  return running;
+}
+
+}  // namespace
 
 double Percentile(std::vector<double> samples, int percent) {
   std::ranges::sort(samples);
@@ -19,7 +37,11 @@ double Percentile(std::vector<double> samples, int percent) {
   return samples[std::max<size_t>(rank, 1) - 1];
 }
 
-void LetThreadsSettle() { std::this_thread::sleep_for(std::chrono::milliseconds(200)); }
+void LetThreadsSettle() {
+  constexpr double kLongestWait = 0.2;
+  for (const Stopwatch watch; CountRunningThreads() > 1 && watch.seconds() < kLongestWait;)
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
+}
 
 std::string FormatMilliseconds(double seconds) {
   const double ms = 1000 * seconds;

@@ -26,7 +26,8 @@ class Stopwatch {
 // not be empty.
 double Percentile(std::vector<double> samples, int percent);
 
-// Sleeps until any thread pool has stopped spinning, so that it takes no core from the next timing.
+// Sleeps until the thread pools of this process have stopped spinning, so that they take no core
+// from the next timing. Gives up after 200 ms.
 void LetThreadsSettle();
 
 // In milliseconds, to about three digits.

@@ -17,30 +17,23 @@ larder_library(
 larder_library(
     name = "python",
     srcs = [
-        "python_suites.cc",
+        "predict_suite.cc",
         "time_predict.inc",
-        "time_run.inc",
     ],
-    hdrs = ["python_suites.h"],
+    hdrs = ["predict_suite.h"],
     visibility = ["//tools:__pkg__"],
     deps = [
         ":python_packages",
         "//base:status",
         "//flow/io/formats:text",
         "//tools/bench:options",
-        "//tools/bench/cached:placement",
         "//tools/bench/harness",
         "//tools/bench/workloads",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
-        "@abseil-cpp//absl/strings:str_format",
     ],
 )
 
 embedded_python(
     name = "time_predict",
-)
-
-embedded_python(
-    name = "time_run",
 )

@@ -37,6 +37,22 @@ larder_library(
     ],
 )
 
+larder_library(
+    name = "served_model",
+    srcs = ["served_model.cc"],
+    hdrs = ["served_model.h"],
+    visibility = ["//tools/bench/inference:__pkg__"],
+    deps = [
+        "//base:status",
+        "//flow/model/service",
+        "//flow/serve:server",
+        "//flow/serve/client:grpc_client",
+        "//flow/serve/protocol:grpc_codec",
+        "//tools/bench/harness",
+        "@abseil-cpp//absl/status:statusor",
+    ],
+)
+
 larder_test(
     name = "serve_suite_test",
     size = "small",

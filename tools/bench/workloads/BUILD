@@ -2,12 +2,23 @@ load("//base/build_defs:cc.bzl", "larder_library")
 
 larder_library(
     name = "workloads",
-    srcs = ["workloads.cc"],
-    hdrs = ["workloads.h"],
+    srcs = [
+        "requests.cc",
+        "row_sampler.cc",
+        "row_sampler.h",
+        "workloads.cc",
+    ],
+    hdrs = [
+        "requests.h",
+        "workloads.h",
+    ],
     visibility = ["//tools/bench:__subpackages__"],
     deps = [
         "//base:file",
         "//base:status",
+        "//device:tensor",
+        "//flow:signature",
+        "//flow/io/batches",
         "//flow/io/formats/npy",
         "//flow/synthetic:dlrm",
         "//tools/bench:options",

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <string_view>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/file.h"
 #include "base/folder.h"
@@ -62,16 +64,33 @@ absl::Status WriteDlrmRequests(const DlrmSpec& spec, int64_t batch_size, int64_t
   return absl::OkStatus();
 }
 
+// The paths of `parent` and of its subfolders that hold `name`, in order.
+std::vector<std::string> FoldersHolding(const std::string& name, const std::string& parent) {
+  std::vector<std::string> folders = {parent};
+  for (const std::string& each : ListFolder(parent).value_or(std::vector<std::string>()))
+    folders.push_back(absl::StrCat(parent, "/", each));
+  std::erase_if(folders, [&](const std::string& folder) { return !Exists(folder + "/" + name); });
+  std::ranges::sort(folders);
+  return folders;
+}
+
 absl::StatusOr<Workload> WorkloadIn(const std::string& folder, const BenchOptions& options) {
+  const std::vector<std::string> samples = FoldersHolding("inputs", folder);
+  if (samples.empty()) return absl::NotFoundError(folder + " has no folder named inputs");
   Workload workload = {.name = FileNameOf(folder),
                        .model = folder + "/model.onnx",
-                       .requests = absl::StrCat(folder, "/", options.sample),
-                       .batch_size = options.largest_batch_size()};
-  const std::string path = folder + "/batch_size";
+                       .requests = samples.back() + "/inputs",
+                       .batch_size = options.largest_batch_size(),
+                       .per_request = folder + "/per_request"};
+  const std::string path = folder + "/batch_sizes";
   if (!Exists(path)) return workload;
   LARDER_ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
-  if (!absl::SimpleAtoi(text, &workload.batch_size) || workload.batch_size < 1)
-    return absl::InvalidArgumentError(path + ": must hold a positive number");
+  for (const std::string_view word : absl::StrSplit(text, ',')) {
+    int64_t& size = workload.own_batch_sizes.emplace_back();
+    if (!absl::SimpleAtoi(word, &size) || size < 1)
+      return absl::InvalidArgumentError(path + ": must hold positive numbers, with commas between");
+  }
+  workload.batch_size = std::ranges::max(workload.own_batch_sizes);
   return workload;
 }
 
@@ -123,16 +142,8 @@ absl::StatusOr<Workload> Workloads::Dlrm(std::string name, const DlrmSpec& spec)
 }
 
 absl::Status Workloads::ForEach(absl::FunctionRef<absl::Status(const Workload&)> visit) const {
-  std::vector<Workload> exported;
-  if (!options_.models.empty()) {
-    LARDER_ASSIGN_OR_RETURN(exported, ExportedWorkloads(options_));
-  }
-  const std::pair<const char*, DlrmSpec> generated[] = {
-      {"dlrm", {.rows = options_.rows}},
-      {"dlrm_bags", {.bags = true, .rows = options_.rows}},
-      {"narrow", NarrowDlrm(options_.rows)}};
-  for (const auto& [name, spec] : generated) {
-    if (!options_.Chooses(name)) continue;
+  LARDER_ASSIGN_OR_RETURN(const std::vector<Workload> exported, ExportedWorkloads(options_));
+  for (const auto& [name, spec] : ChosenDlrms(options_)) {
     LARDER_ASSIGN_OR_RETURN(const Workload workload, Dlrm(name, spec));
     LARDER_RETURN_IF_ERROR(Annotate(visit(workload), name));
   }
@@ -141,18 +152,27 @@ absl::Status Workloads::ForEach(absl::FunctionRef<absl::Status(const Workload&)>
   return absl::OkStatus();
 }
 
+std::vector<NamedDlrm> ChosenDlrms(const BenchOptions& options) {
+  std::vector<NamedDlrm> dlrms = {{"dlrm", {.rows = options.rows}},
+                                  {"dlrm_bags", {.bags = true, .rows = options.rows}},
+                                  {"narrow", NarrowDlrm(options.rows)}};
+  std::erase_if(dlrms, [&](const NamedDlrm& dlrm) {
+    return std::ranges::count(options.dlrms, dlrm.name) == 0 || !options.Chooses(dlrm.name);
+  });
+  return dlrms;
+}
+
 absl::StatusOr<std::vector<Workload>> ExportedWorkloads(const BenchOptions& options) {
-  const std::string parent(absl::StripSuffix(options.models, "/"));
-  std::vector<std::string> folders = {parent};
-  for (const std::string& name : ListFolder(parent).value_or(std::vector<std::string>()))
-    folders.push_back(absl::StrCat(parent, "/", name));
-  std::erase_if(folders, [](const std::string& folder) { return !Exists(folder + "/model.onnx"); });
-  if (folders.empty()) return absl::NotFoundError("--models must name a folder of NAME/model.onnx");
-  std::ranges::sort(folders);
   std::vector<Workload> workloads;
-  for (const std::string& folder : folders) {
-    if (!options.Chooses(FileNameOf(folder))) continue;
-    LARDER_ASSIGN_OR_RETURN(workloads.emplace_back(), WorkloadIn(folder, options));
+  for (const std::string& parent : options.models) {
+    const std::vector<std::string> folders =
+        FoldersHolding("model.onnx", std::string(absl::StripSuffix(parent, "/")));
+    if (folders.empty())
+      return absl::NotFoundError(absl::StrCat("--models: ", parent, " has no NAME/model.onnx"));
+    for (const std::string& folder : folders) {
+      if (!options.Chooses(FileNameOf(folder))) continue;
+      LARDER_ASSIGN_OR_RETURN(workloads.emplace_back(), WorkloadIn(folder, options));
+    }
   }
   return workloads;
 }

@@ -24,6 +24,17 @@ struct Workload {
   std::string model;     // The ONNX file.
   std::string requests;  // A folder of .npy files.
   int64_t batch_size = 0;
+  // The batch sizes that an exported model asks to be timed at, if any. `batch_size` is the
+  // largest.
+  std::vector<int64_t> own_batch_sizes;
+  // A folder that may hold NAME.npy for inputs that all rows of a request share, with an entry for
+  // each request. `requests` can hold only one value for such an input.
+  std::string per_request;
+};
+
+struct NamedDlrm {
+  std::string name;
+  DlrmSpec spec;
 };
 
 // Generates models and requests on demand. They go into `options.keep_dir`, where later suites and
@@ -43,8 +54,7 @@ class Workloads {
   // The same, with enough requests for a 10% cache to warm up during the first half of them.
   absl::StatusOr<Workload> Dlrm(std::string name, const DlrmSpec& spec) const;
 
-  // Visits those of dlrm, dlrm_bags, narrow and the models in `options.models` that the options
-  // choose. An error is prefixed with the workload's name.
+  // Visits the chosen DLRMs and exported models. An error is prefixed with the workload's name.
   absl::Status ForEach(absl::FunctionRef<absl::Status(const Workload&)> visit) const;
 
  private:
@@ -57,8 +67,11 @@ class Workloads {
   WorkFolder scratch_;
 };
 
-// The chosen models in `options.models`, in the order of their names. NotFound if the folder holds
-// no model at all.
+// Those of dlrm, dlrm_bags and narrow that the options choose.
+std::vector<NamedDlrm> ChosenDlrms(const BenchOptions& options);
+
+// The chosen models in `options.models`, in the order of their folders and names. NotFound if a
+// folder holds no model at all.
 absl::StatusOr<std::vector<Workload>> ExportedWorkloads(const BenchOptions& options);
 
 // The file that holds a model's tables: "`model`.data" if there is one, and otherwise `model`.

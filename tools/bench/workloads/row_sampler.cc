@@ -1,4 +1,4 @@
-#include "tools/bench/harness/row_sampler.h"
+#include "tools/bench/workloads/row_sampler.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -39,14 +39,17 @@ void WriteOffsets(const SampledRows& rows, size_t values, const Tensor& offsets)
 
 }  // namespace
 
-absl::StatusOr<RowSampler> RowSampler::Open(const std::string& path, const Signature& signature) {
+absl::StatusOr<RowSampler> RowSampler::Open(const std::string& path, Signature signature) {
+  if (std::ranges::count(signature.inputs, DType::kString, &TensorSpec::type) > 0)
+    return absl::FailedPreconditionError("the model takes strings");
   RowSampler sampler;
   sampler.layout_ = RowLayout::Of(signature);
-  const bool has_strings =
-      std::ranges::count(signature.inputs, DType::kString, &TensorSpec::type) > 0;
-  if (sampler.layout_.fixed_rows.has_value() || has_strings) {
-    return absl::FailedPreconditionError("the model's batch size is fixed, or it takes strings");
+  // The sample is read one row at a time, also for a model that takes only one batch size.
+  for (TensorSpec& input : signature.inputs) {
+    if (!sampler.layout_.fixed_rows.has_value() || input.row_axis != 0) continue;
+    input.axes[0] = {.name = "rows"};
   }
+  signature.outputs.clear();
   LARDER_ASSIGN_OR_RETURN(const Location location, Location::ForInput(path));
   LARDER_ASSIGN_OR_RETURN(const auto source, OpenSource(location, signature, {.batch_size = 1}));
   while (sampler.rows_.size() < kMaxRows) {

@@ -1,16 +1,10 @@
-"""Scores batches with PyTorch for larder-bench: python torch_dlrm.py MODEL.onnx THREADS.
+"""Eager PyTorch as an engine of worker.py. The model must be a generated DLRM with bags."""
 
-The model is a generated dlrm_bags. Standard input and output carry blocks of batches, in the layout
-that torch_dlrm.cc describes.
-"""
-
-import struct
-import sys
-import time
+import functools
+from collections.abc import Callable
 from itertools import count, takewhile
-from typing import BinaryIO
+from typing import Any
 
-import numpy as np
 import onnx
 import torch
 from torch.nn import functional
@@ -18,10 +12,13 @@ from torch.nn import functional
 Layers = list[tuple[torch.Tensor, torch.Tensor]]
 
 
-class Dlrm:
+class Engine:
     """The model, as it is written for PyTorch, on the weights in the file."""
 
-    def __init__(self, path: str) -> None:
+    version = torch.__version__
+
+    def __init__(self, path: str, threads: int) -> None:
+        torch.set_num_threads(threads)
         weights = {
             tensor.name: torch.tensor(onnx.numpy_helper.to_array(tensor))
             for tensor in onnx.load(path).graph.initializer
@@ -41,6 +38,7 @@ class Dlrm:
         self.top = layers("top")
         self.rows, self.columns = torch.tril_indices(len(self.tables) + 1, len(self.tables) + 1, -1)
 
+    @torch.inference_mode()
     def score(self, dense: torch.Tensor, *sparse: torch.Tensor) -> torch.Tensor:
         x = dense
         for layer in self.bottom:
@@ -58,36 +56,8 @@ class Dlrm:
             x = functional.linear(x, *layer).relu_()
         return functional.linear(x, *self.top[-1]).sigmoid_()
 
+    def bind(self, inputs: list[Any]) -> Callable[[], Any]:
+        return functools.partial(self.score, *map(torch.from_numpy, inputs))
 
-def read_number(stream: BinaryIO) -> int:
-    """Gives 0 at the end of the stream."""
-    return int.from_bytes(stream.read(8), sys.byteorder)
-
-
-def read_tensor(stream: BinaryIO, element: type) -> torch.Tensor:
-    return torch.tensor(np.frombuffer(stream.read(read_number(stream)), element))
-
-
-def main() -> None:
-    torch.set_num_threads(int(sys.argv[2]))
-    model = Dlrm(sys.argv[1])
-    requests, replies = sys.stdin.buffer, sys.stdout.buffer
-    while batch_count := read_number(requests):
-        batches = [
-            [read_tensor(requests, np.float32).reshape(-1, model.bottom[0][0].shape[1])]
-            + [read_tensor(requests, np.int64) for _ in range(2 * len(model.tables))]
-            for _ in range(batch_count)
-        ]
-        results = []
-        with torch.inference_mode():
-            for batch in batches:
-                start = time.perf_counter()
-                scores = model.score(*batch)
-                results.append((time.perf_counter() - start, scores))
-        for seconds, scores in results:
-            replies.write(struct.pack("d", seconds) + scores.numpy().tobytes())
-        replies.flush()
-
-
-if __name__ == "__main__":
-    main()
+    def outputs(self, result: Any) -> list[Any]:
+        return [result.numpy()]

@@ -1,8 +1,8 @@
 // Builds batches of any size by drawing rows from a sample of a model's inputs, so that any model
 // can be timed at any batch size.
 
-#ifndef LARDER_TOOLS_BENCH_HARNESS_ROW_SAMPLER_H_
-#define LARDER_TOOLS_BENCH_HARNESS_ROW_SAMPLER_H_
+#ifndef LARDER_TOOLS_BENCH_WORKLOADS_ROW_SAMPLER_H_
+#define LARDER_TOOLS_BENCH_WORKLOADS_ROW_SAMPLER_H_
 
 #include <cstdint>
 #include <random>
@@ -19,8 +19,8 @@ namespace larder {
 // The seed is fixed, so every run draws the same rows. Not thread-safe.
 class RowSampler {
  public:
-  // `path` is what larder-run takes as --input. Fails unless the model can take any number of rows.
-  static absl::StatusOr<RowSampler> Open(const std::string& path, const Signature& signature);
+  // `path` is what larder-run takes as --input. Fails if the model takes strings.
+  static absl::StatusOr<RowSampler> Open(const std::string& path, Signature signature);
 
   // Rows are drawn at random, and may repeat.
   std::vector<Tensor> NextBatch(int64_t rows);
@@ -33,4 +33,4 @@ class RowSampler {
 
 }  // namespace larder
 
-#endif  // LARDER_TOOLS_BENCH_HARNESS_ROW_SAMPLER_H_
+#endif  // LARDER_TOOLS_BENCH_WORKLOADS_ROW_SAMPLER_H_
