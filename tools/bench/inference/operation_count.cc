@@ -26,6 +26,11 @@ double MultiplicationsOf(const program::Launch& launch, absl::Span<const int64_t
     case program::Kernel::MATMUL:
       return elements(launch.output()) *
              length(launch.inputs(0), launch.inputs(0).shape_size() - 1);
+    case program::Kernel::RECURRENT:
+      return length(launch.inputs(0), 0) * length(launch.inputs(0), 1) *
+             (elements(launch.constants(0)) + elements(launch.constants(1)));
+    case program::Kernel::ROW_PRODUCT:
+      return length(launch.inputs(0), 0) * elements(launch.inputs(1));
     default:
       return 0;
   }
