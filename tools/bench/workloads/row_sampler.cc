@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -37,6 +38,13 @@ void WriteOffsets(const SampledRows& rows, size_t values, const Tensor& offsets)
   }
 }
 
+void LetRowsVary(int64_t fixed_rows, std::vector<TensorSpec>& specs) {
+  for (TensorSpec& spec : specs) {
+    if (spec.row_axis == 0 && !spec.axes.empty() && spec.axes[0].size == fixed_rows)
+      spec.axes[0] = {.name = "rows"};
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<RowSampler> RowSampler::Open(const std::string& path, Signature signature) {
@@ -45,11 +53,10 @@ absl::StatusOr<RowSampler> RowSampler::Open(const std::string& path, Signature s
   RowSampler sampler;
   sampler.layout_ = RowLayout::Of(signature);
   // The sample is read one row at a time, also for a model that takes only one batch size.
-  for (TensorSpec& input : signature.inputs) {
-    if (!sampler.layout_.fixed_rows.has_value() || input.row_axis != 0) continue;
-    input.axes[0] = {.name = "rows"};
+  if (const std::optional<int64_t> fixed = sampler.layout_.fixed_rows) {
+    LetRowsVary(*fixed, signature.inputs);
+    LetRowsVary(*fixed, signature.outputs);
   }
-  signature.outputs.clear();
   LARDER_ASSIGN_OR_RETURN(const Location location, Location::ForInput(path));
   LARDER_ASSIGN_OR_RETURN(const auto source, OpenSource(location, signature, {.batch_size = 1}));
   while (sampler.rows_.size() < kMaxRows) {
