@@ -87,7 +87,7 @@ INSTANTIATE_TEST_SUITE_P(Devices, ExecutableTest, ::testing::Values("cpu", "sim"
 
 TEST_P(ExecutableTest, ServesEveryBatchSizeFromOneInitSection) {
   Load(kLayerProgram);
-  for (const int rows : {1, 0, 200, 3, 201}) {
+  for (const int rows : {1, 0, 200, 200, 3, 201, 1, 1}) {
     Floats x;
     Floats expected;
     for (int i = 0; i < rows; ++i) {
@@ -155,6 +155,24 @@ TEST_P(ExecutableTest, RefusesOperandsThatDoNotFit) {
   EXPECT_THAT(status("from @x", "from { buffer: $x shape: [3, 2] strides: [1, 3] }"),
               Fails(kInternal, "the ends of a transfer"));
   EXPECT_THAT(status("constants @bias", ""), Fails(kInvalidArgument, "weights and bias"));
+}
+
+// The view has the same shape in every run, but its buffer does not.
+TEST_P(ExecutableTest, ChecksAViewAgainOnceItsBufferShrinks) {
+  Load(R"(
+    sizes { kind: SYMBOL name: "n" }
+    buffers { kind: INPUT name: "x" type: $float32 shape: $n }
+    buffers { kind: OUTPUT name: "y" type: $float32 shape: 2 }
+    run { launch {
+      kernel { input_types: $float32 steps { op: $Neg type: $float32 operands: 0 } }
+      inputs { buffer: $x offset: 1 shape: 2 strides: 1 } output @y } })");
+  EXPECT_EQ(ValuesOf(Run({Vector<float>({1, 2, 3})})), (Floats{-2, -3}));
+  EXPECT_EQ(ValuesOf(Run({Vector<float>({4, 5, 6, 7})})), (Floats{-5, -6}));
+  for (int repeat = 0; repeat < 2; ++repeat) {
+    EXPECT_THAT(Run({Vector<float>({1, 2})}).status(), Fails(kInternal, "does not fit"));
+    EXPECT_THAT(Run({Vector<int32_t>({1, 2})}).status(), Fails(kInvalidArgument, "input 'x'"));
+  }
+  EXPECT_EQ(ValuesOf(Run({Vector<float>({7, 8, 9})})), (Floats{-8, -9}));
 }
 
 TEST_P(ExecutableTest, RefusesAProgramThatIsInvalidOrForAnotherDevice) {

@@ -25,11 +25,6 @@ absl::StatusOr<size_t> Frame::BytesOf(int buffer) const {
   return ByteSizeOf(buffers_[buffer].type, ShapeOf(buffer));
 }
 
-void Frame::Bind(int buffer, void* data, size_t bytes) {
-  buffers_[buffer].data = static_cast<std::byte*>(data);
-  buffers_[buffer].bytes = static_cast<int64_t>(bytes);
-}
-
 absl::Status Frame::Resolve(const View& view, TensorView& resolved) const {
   const Memory& memory = buffers_[view.buffer()];
   resolved.type = memory.type;

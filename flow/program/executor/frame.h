@@ -22,6 +22,8 @@ class Frame {
  public:
   explicit Frame(const Program& program);
 
+  const Program& program() const { return *program_; }
+
   absl::Span<int64_t> sizes() { return absl::MakeSpan(sizes_); }
   absl::Span<const int64_t> sizes() const { return sizes_; }
   int64_t size(uint32_t index) const { return sizes_[index]; }
@@ -30,7 +32,10 @@ class Frame {
   Shape ShapeOf(int buffer) const;
   absl::StatusOr<size_t> BytesOf(int buffer) const;
 
-  void Bind(int buffer, void* data, size_t bytes);
+  void Bind(int buffer, void* data, size_t bytes) {
+    buffers_[buffer].data = static_cast<std::byte*>(data);
+    buffers_[buffer].bytes = static_cast<int64_t>(bytes);
+  }
   absl::Span<std::byte> MemoryOf(int buffer) const {
     return {buffers_[buffer].data, static_cast<size_t>(buffers_[buffer].bytes)};
   }

@@ -34,8 +34,9 @@ absl::Status RunInitSection(const Program& program, const Machine& machine, cons
   std::vector<PreparedStep> steps;
   LARDER_ASSIGN_OR_RETURN(Interpreter interpreter, Interpreter::Create(machine));
   for (const Instruction& instruction : program.init()) {
+    const size_t position = steps.size();
     LARDER_ASSIGN_OR_RETURN(steps.emplace_back(),
-                            PreparedStep::Prepare(program, instruction, machine, frame));
+                            PreparedStep::Prepare(program, instruction, position, machine, frame));
     LARDER_RETURN_IF_ERROR(interpreter.Execute(steps.back(), frame));
   }
   return interpreter.device_stream().Synchronize();
@@ -69,8 +70,10 @@ absl::StatusOr<Initialized> Initialize(const Program& program, const Machine& ma
   LARDER_RETURN_IF_ERROR(AllocateConstants(program, machine, read_weight, result));
   LARDER_RETURN_IF_ERROR(RunInitSection(program, machine, result.frame));
   for (const Instruction& instruction : program.run()) {
-    LARDER_ASSIGN_OR_RETURN(result.steps.emplace_back(),
-                            PreparedStep::Prepare(program, instruction, machine, result.frame));
+    const size_t position = result.steps.size();
+    LARDER_ASSIGN_OR_RETURN(
+        result.steps.emplace_back(),
+        PreparedStep::Prepare(program, instruction, position, machine, result.frame));
   }
   FreeWhatRunsDoNotRead(program, result);
   return result;

@@ -26,12 +26,12 @@ absl::Status ExecuteWriteSizes(const WriteSizes& write, const Frame& frame) {
 }  // namespace
 
 absl::StatusOr<PreparedStep> PreparedStep::Prepare(const Program& program,
-                                                   const Instruction& instruction,
+                                                   const Instruction& instruction, size_t position,
                                                    const Machine& machine, const Frame& frame) {
   const auto on_device = [&](const View& view) {
     return program.buffers(static_cast<int>(view.buffer())).on_device();
   };
-  PreparedStep step{.instruction = &instruction};
+  PreparedStep step{.instruction = &instruction, .position = position};
   if (instruction.has_transfer()) step.on_device = on_device(instruction.transfer().to());
   for (const TableLookup& lookup : instruction.lookups().lookups()) {
     if (!on_device(lookup.output()) && !machine.device->context->properties().is_host) {
@@ -90,18 +90,27 @@ absl::Status Interpreter::Dispatch(const PreparedStep& step, const Frame& frame)
 }
 
 absl::Status Interpreter::ExecuteLaunch(const PreparedStep& step, const Frame& frame) {
-  const Launch& launch = step.instruction->launch();
-  const auto count = static_cast<size_t>(launch.inputs_size());
-  if (inputs_.size() < count) inputs_.resize(count);
-  for (int i = 0; i < launch.inputs_size(); ++i) {
-    LARDER_RETURN_IF_ERROR(frame.Resolve(launch.inputs(i), inputs_[i]));
-  }
-  TensorView output;
-  LARDER_RETURN_IF_ERROR(frame.Resolve(launch.output(), output));
-  const absl::Span<const TensorView> inputs(inputs_.data(), count);
-  LARDER_RETURN_IF_ERROR(CheckKernelOperands(step.spec, step.constants, inputs, output));
-  step.kernel->Launch(step.on_device ? *device_stream_ : *host_stream_, inputs, output);
+  if (step.position >= operands_.size() || !operands_[step.position].Reuse(frame))
+    LARDER_RETURN_IF_ERROR(ResolveOperands(step, frame));
+  const absl::Span<const TensorView> views = operands_[step.position].views();
+  step.kernel->Launch(step.on_device ? *device_stream_ : *host_stream_,
+                      views.first(views.size() - 1), views.back());
   return step.on_device ? absl::OkStatus() : host_stream_->Synchronize();
+}
+
+absl::Status Interpreter::ResolveOperands(const PreparedStep& step, const Frame& frame) {
+  if (step.position >= operands_.size()) operands_.resize(step.position + 1);
+  ResolvedViews& operands = operands_[step.position];
+  if (operands.views().empty()) {
+    const Launch& launch = step.instruction->launch();
+    std::vector<const View*> views(launch.inputs().pointer_begin(), launch.inputs().pointer_end());
+    views.push_back(&launch.output());
+    operands = ResolvedViews(frame.program(), views);
+  }
+  return operands.Resolve(frame, [&](absl::Span<const TensorView> views) {
+    return CheckKernelOperands(step.spec, step.constants, views.first(views.size() - 1),
+                               views.back());
+  });
 }
 
 absl::Status Interpreter::ExecuteTransfer(const PreparedStep& step, const Frame& frame) {

@@ -4,6 +4,7 @@
 #ifndef LARDER_FLOW_PROGRAM_EXECUTOR_INTERPRETER_H_
 #define LARDER_FLOW_PROGRAM_EXECUTOR_INTERPRETER_H_
 
+#include <cstddef>
 #include <memory>
 #include <vector>
 
@@ -13,6 +14,7 @@
 #include "device/context.h"
 #include "flow/program/executor/frame.h"
 #include "flow/program/executor/machine.h"
+#include "flow/program/executor/resolved_views.h"
 #include "flow/program/program.pb.h"
 
 namespace larder::program {
@@ -21,18 +23,19 @@ namespace larder::program {
 struct PreparedStep {
   // The buffers of the kernel's constants must be bound in `frame`, and already filled.
   static absl::StatusOr<PreparedStep> Prepare(const Program& program,
-                                              const Instruction& instruction,
+                                              const Instruction& instruction, size_t position,
                                               const Machine& machine, const Frame& frame);
 
   const Instruction* instruction = nullptr;
+  size_t position = 0;  // Of the instruction in its section.
   bool on_device = false;
   KernelSpec spec;
   std::vector<TensorView> constants;  // Only the shapes are valid; the data pointers are null.
   std::unique_ptr<larder::Kernel> kernel;
 };
 
-// Owns a stream on the host and a stream on the device. Only one thread may use an interpreter at a
-// time.
+// Owns a stream on the host and a stream on the device. An interpreter serves the steps of one
+// section of one program, and only one thread may use it at a time.
 class Interpreter {
  public:
   static absl::StatusOr<Interpreter> Create(const Machine& machine);
@@ -47,12 +50,14 @@ class Interpreter {
   absl::Status ExecuteTraced(const PreparedStep& step, const Frame& frame);
   absl::Status Dispatch(const PreparedStep& step, const Frame& frame);
   absl::Status ExecuteLaunch(const PreparedStep& step, const Frame& frame);
+  absl::Status ResolveOperands(const PreparedStep& step, const Frame& frame);
   absl::Status ExecuteTransfer(const PreparedStep& step, const Frame& frame);
 
   Trace* trace_ = nullptr;
   std::unique_ptr<Stream> host_stream_;
   std::unique_ptr<Stream> device_stream_;
-  std::vector<TensorView> inputs_;
+  // The inputs and then the output of each launch, by the step's position.
+  std::vector<ResolvedViews> operands_;
 };
 
 }  // namespace larder::program

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "base/status.h"
-#include "flow/program/sizes.h"
 
 namespace larder::program {
 
@@ -16,6 +15,9 @@ RunState::RunState(const Program& program, const Machine& machine, const Initial
       scratch_(initialized.slots, machine),
       id_scratch_(initialized.id_slots, machine),
       interpreter_(std::move(interpreter)) {
+  for (int i = 0; i < program.buffers_size(); ++i) {
+    if (program.buffers(i).kind() == Buffer::OUTPUT) output_buffers_.push_back(i);
+  }
   if (const auto& plan = initialized.pooling_tiles)
     pooling_tiles_.emplace(program, machine, initialized, *plan);
   if (const auto& plan = initialized.later_tiles)
@@ -65,13 +67,7 @@ absl::Status RunState::Prefetch(absl::Span<const Tensor> inputs) {
 }
 
 absl::Status RunState::BindInputs(absl::Span<const Tensor> inputs) {
-  LARDER_RETURN_IF_ERROR(BindSizes(program_, inputs, frame_.sizes()));
-  const Tensor* input = inputs.data();
-  for (int i = 0; i < program_.buffers_size(); ++i) {
-    if (program_.buffers(i).kind() != Buffer::INPUT) continue;
-    frame_.Bind(i, input->data(), input->byte_size());
-    ++input;
-  }
+  LARDER_RETURN_IF_ERROR(input_binder_.Bind(inputs, frame_));
   return absl::OkStatus();
 }
 
@@ -79,9 +75,9 @@ absl::StatusOr<RunState::Tiling> RunState::Bind(absl::Span<const Tensor> inputs,
                                                 std::vector<Tensor>& outputs) {
   LARDER_RETURN_IF_ERROR(BindInputs(inputs));
   size_t output_bytes = 0;
-  for (int i = 0; i < program_.buffers_size(); ++i) {
+  outputs.reserve(output_buffers_.size());
+  for (const int i : output_buffers_) {
     const Buffer& buffer = program_.buffers(i);
-    if (buffer.kind() != Buffer::OUTPUT) continue;
     LARDER_ASSIGN_OR_RETURN(Tensor output,
                             Tensor::Allocate(static_cast<DType>(buffer.type()), frame_.ShapeOf(i)));
     frame_.Bind(i, output.data(), output.byte_size());

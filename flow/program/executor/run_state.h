@@ -15,6 +15,7 @@
 #include "device/tensor.h"
 #include "flow/program/executor/frame.h"
 #include "flow/program/executor/initialize.h"
+#include "flow/program/executor/input_binder.h"
 #include "flow/program/executor/interpreter.h"
 #include "flow/program/executor/lookups/lookup_stage.h"
 #include "flow/program/executor/machine.h"
@@ -58,6 +59,8 @@ class RunState {
   const Machine& machine_;
   const Initialized& initialized_;
   Frame frame_;
+  InputBinder input_binder_{program_};
+  std::vector<int> output_buffers_;
   ScratchBuffers scratch_;
   ScratchBuffers id_scratch_;
   std::optional<TileRunner> pooling_tiles_;

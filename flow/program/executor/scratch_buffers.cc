@@ -30,6 +30,7 @@ absl::StatusOr<size_t> ScratchBuffers::Measure(const Frame& frame) {
   host_.Clear();
   device_.Clear();
   places_.clear();
+  measured_sizes_.clear();
   for (const MemorySlot& slot : *slots_) {
     Arena& arena = slot.on_device ? device_ : host_;
     size_t largest = 0;
@@ -40,11 +41,13 @@ absl::StatusOr<size_t> ScratchBuffers::Measure(const Frame& frame) {
     }
     arena.Claim(largest);
   }
+  measured_sizes_.assign(frame.sizes().begin(), frame.sizes().end());
   return host_.used() + device_.used();
 }
 
 absl::Status ScratchBuffers::Bind(Frame& frame, size_t untouched) {
-  LARDER_RETURN_IF_ERROR(Measure(frame).status());
+  if (measured_sizes_.empty() || !std::ranges::equal(measured_sizes_, frame.sizes()))
+    LARDER_RETURN_IF_ERROR(Measure(frame).status());
   LARDER_RETURN_IF_ERROR(CheckHostHasRoom(host_.shortfall() + untouched));
   LARDER_RETURN_IF_ERROR(host_.Provide());
   LARDER_RETURN_IF_ERROR(device_.Provide());

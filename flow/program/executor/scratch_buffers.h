@@ -5,6 +5,7 @@
 #define LARDER_FLOW_PROGRAM_EXECUTOR_SCRATCH_BUFFERS_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -42,6 +43,8 @@ class ScratchBuffers {
   Arena host_;
   Arena device_;
   std::vector<Place> places_;
+  // The sizes that `places_` and the arenas are laid out for, or empty.
+  std::vector<int64_t> measured_sizes_;
 };
 
 }  // namespace larder::program
