@@ -29,7 +29,7 @@ class InputBinder {
     int buffer = 0;
     // As last accepted.
     DType type = DType::kFloat32;
-    Shape shape;
+    std::vector<int64_t> shape;
     size_t bytes = 0;
   };
 
