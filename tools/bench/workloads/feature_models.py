@@ -59,7 +59,67 @@ def experts_request(rng: np.random.Generator, n: int) -> Feed:
     return {"dense": floats(rng, n, 32), "fields": zipf(rng, 50_000, n, 120)}
 
 
+class FactorizationMachineBlock(nn.Module):
+    """Wukong's interactions X X' Y, of low rank, which an MLP turns into new embeddings."""
+
+    def __init__(self, count_in: int, count_out: int, width: int, rank: int) -> None:
+        super().__init__()
+        self.count_out = count_out
+        self.projection = nn.Parameter(torch.randn(count_in, rank) * count_in**-0.5)
+        self.norm = nn.LayerNorm(count_in * rank)
+        self.mlp = mlp(count_in * rank, 512, count_out * width, last=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        interactions = torch.bmm(x, x.permute(0, 2, 1) @ self.projection)
+        return self.mlp(self.norm(interactions.flatten(1))).view(x.size(0), self.count_out, -1)
+
+
+class LinearCompressBlock(nn.Module):
+    """Weighted sums of the embeddings."""
+
+    def __init__(self, count_in: int, count_out: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(count_in, count_out, bias=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.linear(x.permute(0, 2, 1)).permute(0, 2, 1)
+
+
+class WukongLayer(nn.Module):
+    def __init__(self, count_in: int, count_out: int, width: int) -> None:
+        super().__init__()
+        self.machine = FactorizationMachineBlock(count_in, count_out // 2, width, rank=16)
+        self.compress = LinearCompressBlock(count_in, count_out // 2)
+        same = count_in == count_out
+        self.residual = nn.Identity() if same else LinearCompressBlock(count_in, count_out)
+        self.norm = nn.LayerNorm(width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.norm(torch.cat([self.machine(x), self.compress(x)], 1) + self.residual(x))
+
+
+class Wukong(nn.Module):
+    """Four layers of stacked factorization machines, over 39 fields and the dense features."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.tables = nn.ModuleList(table(50_000, 64) for _ in range(39))
+        self.bottom = mlp(32, 256, 64, last=False)
+        self.layers = nn.Sequential(*(WukongLayer(count, 32, 64) for count in (40, 32, 32, 32)))
+        self.head = mlp(32 * 64, 512, 256, 1, last=False)
+
+    def forward(self, dense: Tensor, fields: Tensor) -> Tensor:
+        embeddings = [t(fields[:, i]) for i, t in enumerate(self.tables)]
+        x = self.layers(torch.stack([*embeddings, self.bottom(dense)], 1))
+        return torch.sigmoid(self.head(x.flatten(1)))
+
+
+def wukong_request(rng: np.random.Generator, n: int) -> Feed:
+    return {"dense": floats(rng, n, 32), "fields": zipf(rng, 50_000, n, 39)}
+
+
 WORKLOADS = {
     "dcn": Workload(Dcn, dcn_request, ["click"], (1, 64, 1024), 40),
     "experts": Workload(Experts, experts_request, ["click", "like", "buy"], (1, 64, 2048), 120),
+    "wukong": Workload(Wukong, wukong_request, ["click"], (1, 64, 1024), 80, dynamo=True),
 }

@@ -117,6 +117,45 @@ def retrieval_request(rng: np.random.Generator, n: int) -> Feed:
     return {"user": zipf(rng, 500_000, n), "history": zipf(rng, 500_000, n, 30)}
 
 
+class MultiInterest(nn.Module):
+    """MIND: capsules route 100 past items into 4 interests, and a candidate meets its best one."""
+
+    ROUNDS = 3
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.user_fields = table(500_000, 16)
+        self.items = table(1_000_000, 64)
+        self.bilinear = nn.Linear(64, 64, bias=False)
+        self.routing_logits = nn.Parameter(torch.randn(1, 4, 100), requires_grad=False)
+        self.tower = mlp(8 * 16 + 64, 256, 64, last=False)
+
+    @staticmethod
+    def squash(x: Tensor) -> Tensor:
+        squared_norm = torch.sum(torch.square(x), dim=-1, keepdim=True)
+        return squared_norm / (1 + squared_norm) / torch.sqrt(squared_norm + 1e-9) * x
+
+    def forward(self, user: Tensor, history: Tensor, candidates: Tensor) -> Tensor:
+        behaviours = self.bilinear(self.items(history))
+        padding = (history == 0).unsqueeze(1).repeat(1, 4, 1)
+        logits = self.routing_logits.repeat(history.size(0), 1, 1)
+        for done in range(1, self.ROUNDS + 1):
+            weights = F.softmax(logits, dim=1)
+            weights = torch.where(padding, torch.zeros_like(weights), weights)
+            capsules = self.squash(torch.matmul(weights, behaviours))
+            if done < self.ROUNDS:
+                logits = logits + torch.matmul(capsules, behaviours.transpose(1, 2))
+        profile = self.user_fields(user).flatten(1).unsqueeze(1).expand(-1, 4, -1)
+        interests = F.normalize(self.tower(torch.cat([profile, capsules], dim=-1)), dim=-1)
+        return torch.einsum("bkd,bcd->bkc", interests, self.items(candidates)).max(dim=1).values
+
+
+def multi_interest_request(rng: np.random.Generator, n: int) -> Feed:
+    feed = {"user": zipf(rng, 500_000, n, 8), **sequence_request(rng, n, steps=100)}
+    feed["history"][np.arange(100) >= rng.integers(20, 101, (n, 1))] = 0
+    return feed
+
+
 WORKLOADS = {
     "ranker": Workload(Ranker, ranker_request, ["click"], (50, 500), 300, ("user", "history")),
     # The same model as most libraries export it: the caller repeats the user in every row.
@@ -130,4 +169,7 @@ WORKLOADS = {
         Recurrent, functools.partial(sequence_request, steps=50), ["scores"], (1, 64, 512), 60
     ),
     "retrieval": Workload(Retrieval, retrieval_request, ["scores"], (1, 64), 60),
+    "multi_interest": Workload(
+        MultiInterest, multi_interest_request, ["scores"], (1, 64, 512), 100
+    ),
 }
