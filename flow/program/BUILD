@@ -31,7 +31,10 @@ larder_library(
         "verify.h",
         "work.h",
     ],
-    visibility = ["//flow:__subpackages__"],
+    visibility = [
+        "//flow:__subpackages__",
+        "//tools/bench/inference:__pkg__",
+    ],
     deps = [
         ":program_proto",
         "//base:status",
@@ -52,7 +55,10 @@ larder_library(
 cc_proto(
     name = "program_proto",
     src = "program.proto",
-    visibility = ["//flow:__subpackages__"],
+    visibility = [
+        "//flow:__subpackages__",
+        "//tools/bench/inference:__pkg__",
+    ],
 )
 
 cc_proto(

@@ -1,7 +1,8 @@
-#include "tools/bench/harness/row_sampler.h"
+#include "tools/bench/workloads/row_sampler.h"
 
 #include <algorithm>
 #include <cstddef>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -37,15 +38,24 @@ void WriteOffsets(const SampledRows& rows, size_t values, const Tensor& offsets)
   }
 }
 
+void LetRowsVary(int64_t fixed_rows, std::vector<TensorSpec>& specs) {
+  for (TensorSpec& spec : specs) {
+    if (spec.row_axis == 0 && !spec.axes.empty() && spec.axes[0].size == fixed_rows)
+      spec.axes[0] = {.name = "rows"};
+  }
+}
+
 }  // namespace
 
-absl::StatusOr<RowSampler> RowSampler::Open(const std::string& path, const Signature& signature) {
+absl::StatusOr<RowSampler> RowSampler::Open(const std::string& path, Signature signature) {
+  if (std::ranges::count(signature.inputs, DType::kString, &TensorSpec::type) > 0)
+    return absl::FailedPreconditionError("the model takes strings");
   RowSampler sampler;
   sampler.layout_ = RowLayout::Of(signature);
-  const bool has_strings =
-      std::ranges::count(signature.inputs, DType::kString, &TensorSpec::type) > 0;
-  if (sampler.layout_.fixed_rows.has_value() || has_strings) {
-    return absl::FailedPreconditionError("the model's batch size is fixed, or it takes strings");
+  // The sample is read one row at a time, also for a model that takes only one batch size.
+  if (const std::optional<int64_t> fixed = sampler.layout_.fixed_rows) {
+    LetRowsVary(*fixed, signature.inputs);
+    LetRowsVary(*fixed, signature.outputs);
   }
   LARDER_ASSIGN_OR_RETURN(const Location location, Location::ForInput(path));
   LARDER_ASSIGN_OR_RETURN(const auto source, OpenSource(location, signature, {.batch_size = 1}));
