@@ -173,8 +173,13 @@ absl::Status CheckSpec(const TopKSpec& spec) {
   return RequireType(IsNumber(spec.type), "TopK", spec.type);
 }
 
-// TODO(retrieval)
-absl::Status CheckSpec(const RowProductSpec&) { return absl::OkStatus(); }
+absl::Status CheckSpec(const RowProductSpec& spec) {
+  const auto adjusts = [](MapOp op) { return op >= MapOp::kAdd && op <= MapOp::kDiv; };
+  if (spec.keep <= RowProductSpec::Keep::kSmallest &&
+      std::ranges::all_of(spec.adjustments, adjusts))
+    return absl::OkStatus();
+  return absl::InvalidArgumentError("RowProduct has an unknown selection or adjustment");
+}
 
 absl::Status CheckSpec(const CumSumSpec& spec) {
   return RequireType(IsNumber(spec.type), "CumSum", spec.type);
@@ -339,8 +344,25 @@ std::string_view BrokenRule(const TopKSpec& spec, Views inputs, const TensorView
   return suits ? "" : "x[outer, n, inner] of its type -> int64[outer, k, inner] with k <= n";
 }
 
-// TODO(retrieval)
-std::string_view BrokenRule(const RowProductSpec&, Views, const TensorView&) { return "a kernel"; }
+std::string_view BrokenRule(const RowProductSpec& spec, Views inputs, const TensorView& output) {
+  constexpr DType kType = DType::kFloat32;
+  if (inputs.size() != 2 + spec.adjustments.size())
+    return "x, a matrix and an operand for each adjustment";
+  const int64_t m = inputs[0].sizes[0];
+  const int64_t d = inputs[0].sizes[1];
+  const int64_t n = inputs[1].sizes[0];
+  const auto has_scores = [&](const TensorView& view) { return Is(view, kType, {m, n}); };
+  if (!Is(inputs[0], kType, {m, d}) || !Is(inputs[1], kType, {n, d}) ||
+      !std::ranges::all_of(inputs.subspan(2), has_scores)) {
+    return "float32 x[m, d], matrix[n, d] and operands[m, n]";
+  }
+  if (!HasContiguousRows(inputs[0]) || !HasContiguousRows(inputs[1])) return "contiguous rows";
+  if (spec.keep == RowProductSpec::Keep::kAll)
+    return has_scores(output) && HasContiguousRows(output) ? "" : "contiguous rows [m, n] to fill";
+  const int64_t k = output.sizes[2];
+  const bool suits = Is(output, kType, {m, 3, k}) && k <= n && n < int64_t{1} << 32;
+  return suits ? "" : "a float32 output[m, 3, k] with k <= n < 2^32";
+}
 
 std::string_view BrokenRule(const CumSumSpec& spec, Views inputs, const TensorView& output) {
   const bool suits = inputs.size() == 1 && output.rank == 3 && output.type == spec.type &&

@@ -16,8 +16,10 @@ larder_library(
         "//tools:__subpackages__",
     ],
     deps = [
+        "//base:status",
         "//device:tensor",
         "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/strings:cord",
         "@abseil-cpp//absl/types:span",

@@ -2,13 +2,52 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/status.h"
 
 namespace larder {
+namespace {
+
+using Requests = absl::Span<const std::vector<Tensor>* const>;
+
+template <typename Offset>
+absl::StatusOr<Tensor> Rebase(Requests requests, const BagSpec& bag) {
+  const int64_t end = bag.has_end ? 1 : 0;
+  int64_t rows = 0;
+  for (const auto* request : requests) rows += (*request)[bag.offsets].shape()[0] - end;
+  LARDER_ASSIGN_OR_RETURN(Tensor merged, Tensor::Allocate(DTypeOf<Offset>(), {rows + end}));
+  Offset* next = merged.values<Offset>().data();
+  Offset base = 0;
+  for (const auto* request : requests) {
+    const absl::Span<const Offset> own = (*request)[bag.offsets].template values<Offset>();
+    for (const Offset offset : own.first(own.size() - end)) *next++ = base + offset;
+    base += static_cast<Offset>((*request)[bag.values].shape()[0]);
+  }
+  if (bag.has_end) *next = base;
+  return merged;
+}
+
+absl::StatusOr<Tensor> Concatenate(Requests requests, size_t input) {
+  const Tensor& first = (*requests.front())[input];
+  Shape shape = first.shape();
+  shape[0] = 0;
+  for (const auto* request : requests) shape[0] += (*request)[input].shape()[0];
+  LARDER_ASSIGN_OR_RETURN(Tensor merged, Tensor::Allocate(first.type(), std::move(shape)));
+  auto* next = static_cast<std::byte*>(merged.data());
+  for (const auto* request : requests) {
+    const Tensor& part = (*request)[input];
+    CopyElements(part, next);
+    next += part.byte_size();
+  }
+  return merged;
+}
+
+}  // namespace
 
 absl::Status CheckInputs(const Signature& signature, absl::Span<const Tensor> inputs) {
   if (inputs.size() != signature.inputs.size()) {
@@ -40,6 +79,22 @@ void CopyElements(const Tensor& from, void* to) {
     std::copy_n(static_cast<const std::byte*>(from.data()), from.byte_size(),
                 static_cast<std::byte*>(to));
   }
+}
+
+absl::StatusOr<std::vector<Tensor>> JoinRequests(const Signature& signature, Requests requests) {
+  std::vector<const BagSpec*> bags(signature.inputs.size());
+  for (const BagSpec& bag : signature.bags) bags[bag.offsets] = &bag;
+  std::vector<Tensor> merged(signature.inputs.size());
+  for (size_t i = 0; i < merged.size(); ++i) {
+    if (bags[i] == nullptr) {
+      LARDER_ASSIGN_OR_RETURN(merged[i], Concatenate(requests, i));
+    } else if (signature.inputs[i].type == DType::kInt32) {
+      LARDER_ASSIGN_OR_RETURN(merged[i], Rebase<int32_t>(requests, *bags[i]));
+    } else {
+      LARDER_ASSIGN_OR_RETURN(merged[i], Rebase<int64_t>(requests, *bags[i]));
+    }
+  }
+  return merged;
 }
 
 }  // namespace larder

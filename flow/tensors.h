@@ -4,7 +4,10 @@
 #ifndef LARDER_FLOW_TENSORS_H_
 #define LARDER_FLOW_TENSORS_H_
 
+#include <vector>
+
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "device/tensor.h"
 #include "flow/signature.h"
@@ -21,6 +24,12 @@ Tensor WithSignedKeys(const TensorSpec& input, Tensor tensor);
 
 // Copies all elements of `from`. `to` must point into another tensor of the same type.
 void CopyElements(const Tensor& from, void* to);
+
+// Concatenates the requests' inputs along their first axes, and rebases their bags' offsets. There
+// must be a request, the inputs must agree in their other axes, and each request's offsets must
+// start at 0. Fails only for lack of memory.
+absl::StatusOr<std::vector<Tensor>> JoinRequests(
+    const Signature& signature, absl::Span<const std::vector<Tensor>* const> requests);
 
 }  // namespace larder
 

@@ -315,6 +315,32 @@ TEST_P(LiveTablesTest, KeepHotRowsThroughAFloodOfUnknownIds) {
   }
 }
 
+TEST(WholeTableTest, FinishesTheCopyAndNeverGivesOldRows) {
+  const Rig rig("cpu", "0");
+  Traffic traffic;
+  const auto store_of = [&](float first) {
+    return traffic.Watch(MapStore::Dense({{0, first}, {1, 5}}));
+  };
+  const auto tables =
+      rig.cache->AddTables({{.store = store_of(1), .always_resident = true}}).value();
+  const auto whole = [&]() -> absl::StatusOr<Values> {
+    const absl::StatusOr<const void*> rows = rig.cache->WholeTable(*tables[0]);
+    if (!rows.ok()) return rows.status();
+    return Values(static_cast<const float*>(*rows), static_cast<const float*>(*rows) + 2);
+  };
+  EXPECT_THAT(whole(), IsOkAndHolds(ElementsAre(1, 5)));
+  LARDER_ASSERT_OK(rig.cache->ReplaceStores({{tables[0].get(), store_of(2), Ids{0}}}));
+  EXPECT_THAT(whole(), IsOkAndHolds(ElementsAre(2, 5)));
+
+  traffic.down = true;
+  LARDER_ASSERT_OK(rig.cache->ReplaceStores({{tables[0].get(), store_of(3), Ids{0}}}));
+  EXPECT_THAT(whole(), StatusIs(StatusCode::kUnavailable));
+  traffic.down = false;
+  EXPECT_THAT(whole(), IsOkAndHolds(ElementsAre(3, 5)));
+  EXPECT_THAT(rig.cache->WholeTable(*rig.Add(store_of(1))),
+              StatusIs(StatusCode::kFailedPrecondition));
+}
+
 // Each thread updates and reads a table of its own, while another prefetches for them all.
 TEST_P(LiveTablesTest, TakeUpdatesWhileOthersPrefetchAndRead) {
   const Rig rig(GetParam(), "8KiB", "4KiB");

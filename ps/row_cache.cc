@@ -121,6 +121,10 @@ absl::StatusOr<Lease> RowCache::Acquire(absl::Span<const Lookup> lookups, Stream
   return lease;
 }
 
+absl::StatusOr<const void*> RowCache::WholeTable(Table& table) {
+  return TableState::Of(&table).WholeTable();
+}
+
 void RowCache::Prefetch(absl::Span<const Lookup> lookups) {
   std::vector<TableState::Ref> tables;
   bool reads_wait = false;

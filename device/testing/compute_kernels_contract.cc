@@ -324,6 +324,19 @@ TEST_P(ComputeKernelsContract, FindsTheTopKOfRandomLayouts) {
   }
 }
 
+// The CPU estimates a threshold from the start of a long line, and selects in many rounds.
+TEST_P(ComputeKernelsContract, FindsTheTopKOfLongLines) {
+  for (int round = 0; round < 12; ++round) {
+    const int64_t n = random_.Pick<int64_t>({700, 3000, 9000});
+    ExactNumbers values = random_.SmallValues(round % 2 == 0 ? kFloat32 : kInt32, n);
+    if (round % 3 == 0) std::fill_n(values.begin(), n - 50, round % 4 < 2 ? -kInfinity : kInfinity);
+    ExpectReference(
+        TopKSpec{kFloat32, random_.OneIn(2)},
+        {SometimesNotFinite(random_, Array::Contiguous(kFloat32, {1, n, 1}).Assign(values))},
+        Array::Contiguous(kInt64, {1, random_.Pick<int64_t>({1, 20, 100}), 1}));
+  }
+}
+
 TEST_P(ComputeKernelsContract, FindsTheTopKOfSortedAndOfEqualElements) {
   ExactNumbers rising(3000);
   std::iota(rising.begin(), rising.end(), 0);
@@ -334,6 +347,44 @@ TEST_P(ComputeKernelsContract, FindsTheTopKOfSortedAndOfEqualElements) {
                       {Array::Contiguous(kFloat32, {1, 3000, 1}).Assign(values)},
                       Array::Contiguous(kInt64, {1, 7, 1}));
     }
+  }
+}
+
+// Whole numbers make every score exact, so that the order is certain and has many ties.
+void ExpectRowProduct(RandomOperands& generator, int64_t m, int64_t d, int64_t n,
+                      const auto& expect_reference) {
+  const auto whole_numbers = [&](int64_t rows) {
+    const int64_t stride = generator.Pick<int64_t>({d, d, d + 3, -d});
+    return SometimesNotFinite(
+        generator,
+        Array(kFloat32, {rows, d}, {stride, 1}).Assign(generator.SmallValues(kInt32, rows * d)));
+  };
+  RowProductSpec spec = {.keep = static_cast<RowProductSpec::Keep>(generator.Between(0, 2))};
+  std::vector<Array> operands = {whole_numbers(m), whole_numbers(n)};
+  for (int64_t count = generator.Between(0, 2); count > 0; --count) {
+    spec.adjustments.push_back(
+        generator.Pick<MapOp>({MapOp::kAdd, MapOp::kSub, MapOp::kMul, MapOp::kDiv}));
+    operands.push_back(generator.AnyInput(kFloat32, {m, n}).Assign({2, -4, 0.5, 1, 1, -1, 8}));
+  }
+  const int64_t k = generator.Between(0, generator.OneIn(4) ? n : std::min<int64_t>(n, 40));
+  expect_reference(spec, operands,
+                   spec.keep == RowProductSpec::Keep::kAll
+                       ? Array(kFloat32, {m, n}, {n + 2, 1})
+                       : generator.AnyOutput(kFloat32, {m, 3, k}));
+}
+
+TEST_P(ComputeKernelsContract, MultipliesByEachRowAndKeepsTheBest) {
+  if (!device_.compute_kernels->Supports(RowProductSpec{})) GTEST_SKIP() << "no such kernel";
+  const auto expect = [&](const auto&... arguments) { ExpectReference(arguments...); };
+  for (int round = 0; round < 120; ++round) {
+    const Shape sizes = random_.AnyShape(3, 20000);
+    ExpectRowProduct(random_, sizes[0], sizes[1], sizes[2], expect);
+  }
+  // The CPU's threads share out the matrix's rows in the first two, and the rows of x in the last.
+  for (int round = 0; round < 3; ++round) {
+    ExpectRowProduct(random_, 1 + round, 19, 4000, expect);
+    ExpectRowProduct(random_, 17, 18, 2000, expect);
+    ExpectRowProduct(random_, 300, 5, 70, expect);
   }
 }
 

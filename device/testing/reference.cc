@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdlib>
 #include <limits>
 #include <numeric>
 #include <variant>
@@ -336,9 +337,39 @@ absl::StatusOr<ExactNumbers> Compute(const TopKSpec& spec, const Arrays& operand
   });
 }
 
-// TODO(retrieval)
-absl::StatusOr<ExactNumbers> Compute(const RowProductSpec&, const Arrays&, const Shape&) {
-  return absl::UnimplementedError("");
+absl::StatusOr<ExactNumbers> Compute(const RowProductSpec& spec, const Arrays& operands,
+                                     const Shape& shape) {
+  const int64_t m = shape[0];
+  const int64_t n = operands[1].shape()[0];
+  const int64_t d = operands[1].shape()[1];
+  const ExactNumbers x = operands[0].values();
+  const ExactNumbers matrix = operands[1].values();
+  ExactNumbers scores(m * n);
+  for (int64_t i = 0; i < m * n; ++i) {
+    for (int64_t l = 0; l < d; ++l) scores[i] += x[i / n * d + l] * matrix[i % n * d + l];
+    scores[i] = RoundTo(DType::kFloat32, scores[i]);
+  }
+  for (size_t step = 0; step < spec.adjustments.size(); ++step) {
+    const ExactNumbers others = operands[2 + step].values();
+    for (int64_t i = 0; i < m * n; ++i)
+      scores[i] = Apply(spec.adjustments[step], DType::kFloat32, scores[i], others[i]);
+  }
+  if (spec.keep == RowProductSpec::Keep::kAll) return scores;
+
+  const int64_t k = shape[2];
+  const ExactNumbers positions =
+      *Compute(TopKSpec{.smallest = spec.keep == RowProductSpec::Keep::kSmallest},
+               {Array::Contiguous(DType::kFloat32, {m, n, 1}).Assign(scores)}, {m, k, 1});
+  ExactNumbers best(m * 3 * k);
+  for (int64_t i = 0; i < m * k; ++i) {
+    const auto position = static_cast<int64_t>(positions[i]);
+    const auto digits = std::div(position, RowProductSpec::kPositionBase);
+    ExactNumber* const to = &best[i / k * 3 * k + i % k];
+    to[0] = scores[i / k * n + position];
+    to[k] = static_cast<ExactNumber>(digits.quot);
+    to[2 * k] = static_cast<ExactNumber>(digits.rem);
+  }
+  return best;
 }
 
 absl::StatusOr<ExactNumbers> Compute(const CumSumSpec& spec, const Arrays& operands,

@@ -34,8 +34,9 @@ bool TooComplex(absl::Span<const Dim> dims) {
 
 Value Builder::Add(Op op, absl::Span<const Value> inputs, DType type, Dims shape) {
   Node node{.op = std::move(op), .type = type, .shape = std::move(shape), .origin = origin_};
-  node.constant =
-      !node.Is<InputOp, LookupOp>() && AllConstant(node.shape) && AllConstant(OtherDimsOf(node));
+  const auto* weight = node.As<WeightOp>();
+  node.constant = !node.Is<InputOp, LookupOp>() && (weight == nullptr || !weight->live) &&
+                  AllConstant(node.shape) && AllConstant(OtherDimsOf(node));
   for (const Value& input : inputs) {
     node.inputs.push_back(input.id());
     node.constant &= input.node().constant;

@@ -68,6 +68,7 @@ absl::StatusOr<program::Program> Compile(const OnnxModel& model, const Target& t
                                          bool optimize, absl::Span<const program::Field> repeated) {
   Guards guards;
   LARDER_ASSIGN_OR_RETURN(Graph graph, Import(model, GuardingAccessor(model, guards)));
+  LARDER_ASSIGN_OR_RETURN(graph, MarkLiveTables(std::move(graph), target));
   const std::vector<program::Field> fields = FindFields(graph);
   if (!repeated.empty()) {
     LARDER_ASSIGN_OR_RETURN(graph, BroadcastFields(graph, repeated));

@@ -1,6 +1,7 @@
 #include "flow/model/budget_warnings.h"
 
 #include <algorithm>
+#include <string>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -13,18 +14,18 @@ void WarnOfTablesBeyondBudget(const Engine& engine, const program::Program& prog
   const ps::MemoryUse use = engine.rows(device).memory_use();
   int64_t room = use.device_budget - use.device_used;
   for (const program::Table& table : program.tables()) {
-    if (table.read_whole_by().empty() || std::cmp_not_equal(table.device(), device)) continue;
+    const std::string& reader = program::WholeReaderOf(table);
+    if (reader.empty() || std::cmp_not_equal(table.device(), device)) continue;
     const int64_t bytes = program::BytesOf(table);
     room -= bytes;
     if (room >= 0) continue;
     engine.Warn(absl::StrCat("table '", table.name(), "' (", bytes,
-                             " bytes) stays in memory beyond the cache's size, because ",
-                             table.read_whole_by(), " reads all of it"));
+                             " bytes) stays in memory beyond the cache's size, because ", reader,
+                             " reads all of it"));
   }
 }
 
-// Warns of large weights that are not tables, such as quantised embeddings, or an exporter's
-// transposed copy of a tied table.
+// Warns of large weights that are not tables, such as quantised embeddings.
 void WarnOfWeightsBeyondBudget(const Engine& engine, const program::Program& program,
                                const graph::OnnxModel& model) {
   constexpr int64_t kLargestDenseLayer = 8 << 20;

@@ -119,6 +119,11 @@ graph::Target Engine::target() const {
   target.features = absl::StrJoin(target.group, "; ");
   if (device_ != &group_.front().device)
     absl::StrAppend(&target.features, ", holding rows for ", device_->features);
+  const bool holds_all_rows = group_.size() == 1 && device_ == &group_.front().device;
+  target.table_row_alignment =
+      holds_all_rows ? static_cast<int64_t>(properties_.slot_alignment) : 0;
+  if (properties_.slot_alignment > sizeof(float))
+    absl::StrAppend(&target.features, ", rows aligned to ", properties_.slot_alignment);
   return target;
 }
 

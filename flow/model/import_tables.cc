@@ -10,6 +10,7 @@
 #include "flow/model/tables/fingerprint.h"
 #include "flow/model/tables/ownership.h"
 #include "flow/model/tables/table_binding.h"
+#include "flow/model/tables/tied_copies.h"
 #include "ps/store/import.h"
 
 namespace larder {
@@ -20,6 +21,7 @@ absl::StatusOr<std::vector<std::shared_ptr<ps::RowStore>>> StorableTablesOf(
   LARDER_ASSIGN_OR_RETURN(const auto engine, Engine::Create({.threads = 1}));
   LARDER_ASSIGN_OR_RETURN(const ModelConfig config,
                           ConfigFor(*model.files.front(), {.config_path = config_path}));
+  LARDER_RETURN_IF_ERROR(TieCopies(model).status());
   LoadReport report;
   LARDER_ASSIGN_OR_RETURN(const Compiled compiled, CompileUsualForm(*engine, model, {}, report));
   std::vector<std::shared_ptr<ps::RowStore>> tables;
@@ -30,7 +32,7 @@ absl::StatusOr<std::vector<std::shared_ptr<ps::RowStore>>> StorableTablesOf(
   }
   if (tables.empty())
     return absl::FailedPreconditionError(
-        "it has no table, placeholders aside, that is read only by rows");
+        "it has no table, placeholders aside, that can come from a store");
   return tables;
 }
 

@@ -12,6 +12,7 @@
 #include "flow/model/compile/cached_compile.h"
 #include "flow/model/tables/table_binding.h"
 #include "flow/model/tables/tables.h"
+#include "flow/model/tables/tied_copies.h"
 #include "flow/model/variants.h"
 #include "flow/model/weights.h"
 #include "flow/program/program_signature.h"
@@ -35,6 +36,8 @@ absl::StatusOr<std::shared_ptr<const LoadedModel>> LoadedModel::Create(
   LARDER_RETURN_IF_ERROR(ReplaceWeights(options.weights, model));
   LARDER_ASSIGN_OR_RETURN(auto binding, TableBinding::Create(*engine, model, options));
   binding->ShapePlaceholders(model);
+  LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> doubts, TieCopies(model));
+  for (const std::string& doubt : doubts) engine->Warn(doubt);
   InputForm declared = model.inputs;
   const std::vector<std::string> keyed = binding->KeyedTables();
   LARDER_ASSIGN_OR_RETURN(Compiled compiled,

@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "flow/fallback/verify_plan.h"
+#include "flow/program/program_signature.h"
 
 namespace larder {
 namespace {
@@ -43,6 +44,12 @@ absl::Status EditPrograms(absl::FunctionRef<absl::Status(program::Program&)> edi
   }
   compiled.program = std::move(programs.front());
   return absl::OkStatus();
+}
+
+absl::Status RefuseOtherReading(const std::string& table) {
+  return absl::UnimplementedError(
+      absl::StrCat("for these inputs the graph reads '", table,
+                   "' in another way than for those that the model was loaded for"));
 }
 
 absl::Status DropAssumptions(program::Program& program) {
@@ -128,12 +135,18 @@ absl::Status Variants::UseSharedTables(program::Program& program) const {
     if (known == shared.end() && !looked_up.contains(i)) continue;
     // The loaded table's rows may come from a store, so a variant must not read the table from the
     // model's file instead.
-    if (known == shared.end() || (IsStorable(*known) && !IsStorable(table))) {
-      return absl::UnimplementedError(
-          absl::StrCat("for these inputs the graph reads '", table.name(),
-                       "' in another way than for those that the model was loaded for"));
+    if (known == shared.end() || (IsStorable(*known) && !IsStorable(table)) ||
+        (program::WholeReaderOf(*known).empty() && !table.multiplied_by().empty())) {
+      return RefuseOtherReading(table.name());
     }
     *known->mutable_id_inputs() = table.id_inputs();
+    known->set_multiplied_by(table.multiplied_by());
+  }
+  // A variant that looks up no row of a table takes it for a dense weight.
+  for (const program::Buffer& buffer : program.buffers()) {
+    if (buffer.kind() != program::Buffer::WEIGHT) continue;
+    const auto known = std::ranges::find(shared, buffer.name(), &program::Table::name);
+    if (known != shared.end() && IsStorable(*known)) return RefuseOtherReading(buffer.name());
   }
   graph::ReplaceTables(shared, program);
   return absl::OkStatus();

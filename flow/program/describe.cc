@@ -38,6 +38,14 @@ std::string KernelName(const Kernel& kernel) {
                         kernel.reverse() ? "reverse " : "",
                         kernel.every_step() ? "steps}" : "last}");
   }
+  if (kernel.kind() == Kernel::ROW_PRODUCT) {
+    std::string name = "row_product";
+    for (const uint32_t op : kernel.adjustments())
+      absl::StrAppend(&name, "+", NameOf(static_cast<MapOp>(op)));
+    const bool keeps_all =
+        static_cast<RowProductSpec::Keep>(kernel.keep()) == RowProductSpec::Keep::kAll;
+    return keeps_all ? name : name + "+top_k";
+  }
   const bool has_tail = kernel.kind() == Kernel::DENSE && !kernel.steps().empty();
   return absl::StrCat(kernel.log() ? "log_" : "",
                       absl::AsciiStrToLower(Kernel::Kind_Name(kernel.kind())),

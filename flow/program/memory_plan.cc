@@ -1,9 +1,14 @@
 #include "flow/program/memory_plan.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
+#include <iterator>
 #include <limits>
+#include <map>
+#include <optional>
+#include <set>
 
 #include "device/dtype.h"
 #include "flow/program/operands.h"
@@ -34,6 +39,27 @@ std::vector<Lifetime> LifetimesOf(const Program& program) {
   return lifetimes;
 }
 
+struct SizedSlot {
+  friend auto operator<=>(const SizedSlot&, const SizedSlot&) = default;
+
+  double bytes = 0;
+  size_t index = 0;
+};
+
+// Removes and returns the slot whose size is nearest to `bytes`, and the earliest of several such.
+std::optional<SizedSlot> TakeNearest(double bytes, std::set<SizedSlot>& slots) {
+  if (slots.empty()) return std::nullopt;
+  auto best = slots.lower_bound({.bytes = bytes});
+  if (best != slots.begin()) {
+    const auto smaller = slots.lower_bound({.bytes = std::prev(best)->bytes});
+    const auto misfit = [&](const SizedSlot& slot) {
+      return SizedSlot{std::abs(slot.bytes - bytes), slot.index};
+    };
+    if (best == slots.end() || misfit(*smaller) < misfit(*best)) best = smaller;
+  }
+  return slots.extract(best).value();
+}
+
 double BytesOf(const Buffer& buffer, const std::vector<int64_t>& sizes) {
   auto bytes = static_cast<double>(SizeOf(static_cast<DType>(buffer.type())));
   for (const uint32_t size : buffer.shape()) bytes *= static_cast<double>(sizes[size]);
@@ -54,28 +80,21 @@ std::vector<MemorySlot> AssignSlots(const Program& program, std::vector<Lifetime
   const std::vector<int64_t> sizes = TypicalSizes(program);
   std::ranges::stable_sort(lifetimes, {}, &Lifetime::first);
 
-  struct Use {
-    double bytes = 0;
-    int until = 0;
-  };
   std::vector<MemorySlot> slots;
-  std::vector<Use> uses;
+  std::array<std::set<SizedSlot>, 2> free;  // On the host, and on the device.
+  std::multimap<int, SizedSlot> busy;       // By the last step that uses the slot.
   for (const Lifetime& lifetime : lifetimes) {
+    for (; !busy.empty() && busy.begin()->first < lifetime.first; busy.erase(busy.begin())) {
+      const SizedSlot slot = busy.begin()->second;
+      free[slots[slot.index].on_device ? 1 : 0].insert(slot);
+    }
     const Buffer& buffer = program.buffers(lifetime.buffer);
     const double bytes = BytesOf(buffer, sizes);
-    const auto misfit = [&](size_t slot) { return std::abs(uses[slot].bytes - bytes); };
-    size_t best = slots.size();
-    for (size_t slot = 0; slot < slots.size(); ++slot) {
-      const bool free =
-          slots[slot].on_device == buffer.on_device() && uses[slot].until < lifetime.first;
-      if (free && (best == slots.size() || misfit(slot) < misfit(best))) best = slot;
-    }
-    if (best == slots.size()) {
-      slots.push_back({.on_device = buffer.on_device()});
-      uses.emplace_back();
-    }
-    slots[best].buffers.push_back(lifetime.buffer);
-    uses[best] = {std::max(uses[best].bytes, bytes), lifetime.last};
+    const SizedSlot slot = TakeNearest(bytes, free[buffer.on_device() ? 1 : 0])
+                               .value_or(SizedSlot{.index = slots.size()});
+    if (slot.index == slots.size()) slots.push_back({.on_device = buffer.on_device()});
+    slots[slot.index].buffers.push_back(lifetime.buffer);
+    busy.emplace(lifetime.last, SizedSlot{std::max(slot.bytes, bytes), slot.index});
   }
   return slots;
 }

@@ -21,6 +21,11 @@ Signature SignatureOf(const Program& program);
 
 int64_t BytesOf(const Table& table);
 
+// The node that reads all of the table, which must then stay resident. Empty if there is none.
+inline const std::string& WholeReaderOf(const Table& table) {
+  return table.read_whole_by().empty() ? table.multiplied_by() : table.read_whole_by();
+}
+
 }  // namespace larder::program
 
 #endif  // LARDER_FLOW_PROGRAM_PROGRAM_SIGNATURE_H_

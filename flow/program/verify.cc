@@ -83,6 +83,15 @@ class Verifier {
                                    "malformed buffer"));
     const bool named = buffer.kind() != Buffer::CONSTANT && buffer.kind() != Buffer::SCRATCH;
     const bool fixed = buffer.kind() == Buffer::WEIGHT || buffer.kind() == Buffer::CONSTANT;
+    if (buffer.kind() == Buffer::TABLE) {
+      written_.push_back(true);
+      return Require(std::ranges::any_of(program_.tables(),
+                                         [&](const Table& table) {
+                                           return table.name() == buffer.name() &&
+                                                  !table.multiplied_by().empty();
+                                         }),
+                     "a buffer names no table that is multiplied");
+    }
     LARDER_RETURN_IF_ERROR(
         Require(!(named && buffer.on_device()), "a named buffer is on the device"));
     written_.push_back(buffer.kind() == Buffer::INPUT || buffer.kind() == Buffer::WEIGHT);

@@ -11,6 +11,7 @@
 #include "device/cpu/compute/matmul/dense.h"
 #include "device/cpu/compute/matmul/matmul.h"
 #include "device/cpu/compute/recurrent/recurrent.h"
+#include "device/cpu/compute/matmul/row_product.h"
 #include "device/cpu/compute/reduction/cumsum.h"
 #include "device/cpu/compute/reduction/reduce.h"
 #include "device/cpu/compute/reduction/top_k.h"
@@ -18,11 +19,6 @@
 
 namespace larder {
 namespace {
-
-// TODO(retrieval)
-absl::Status MakeCpuKernel(const RowProductSpec&, ThreadPool&) {
-  return absl::UnimplementedError("");
-}
 
 class CpuComputeKernels final : public ComputeKernels {
  public:

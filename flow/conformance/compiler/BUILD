@@ -47,6 +47,7 @@ larder_test(
         "operators_test.cc",
         "random_graphs_test.cc",
         "ranking_test.cc",
+        "retrieval_test.cc",
         "row_wise_test.cc",
         "selection_test.cc",
     ],

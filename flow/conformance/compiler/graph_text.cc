@@ -5,14 +5,6 @@
 
 namespace larder {
 
-int64_t GraphText::Between(int64_t lowest, int64_t highest) {
-  return lowest + static_cast<int64_t>(random_() % (highest - lowest + 1));
-}
-
-std::string GraphText::Pick(const std::vector<std::string>& choices) {
-  return choices[Between(0, std::ssize(choices) - 1)];
-}
-
 std::string GraphText::Weight(const std::vector<int64_t>& shape) {
   return absl::StrCat("$w", names_++, "[", absl::StrJoin(shape, ","), "]");
 }

@@ -5,25 +5,20 @@
 #define LARDER_FLOW_CONFORMANCE_COMPILER_GRAPH_TEXT_H_
 
 #include <cstdint>
-#include <random>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/strings/substitute.h"
+#include "flow/conformance/compiler/dice.h"
 
 namespace larder {
 
-class GraphText {
+class GraphText : public Dice {
  public:
-  explicit GraphText(uint32_t seed) : random_(seed) {}
+  using Dice::Dice;
 
   const std::string& body() const { return body_; }
-
-  // Both ends are included.
-  int64_t Between(int64_t lowest, int64_t highest);
-  bool OneIn(int64_t count) { return Between(1, count) == 1; }
-  std::string Pick(const std::vector<std::string>& choices);
 
   // Adds a node such as "Add($0, $1)", and returns the name of its result.
   template <typename... Operands>
@@ -37,7 +32,6 @@ class GraphText {
  private:
   std::string AddNode(const std::string& call);
 
-  std::mt19937 random_;
   std::string body_;
   int names_ = 0;
 };

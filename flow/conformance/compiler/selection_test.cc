@@ -199,10 +199,11 @@ TEST(MergingTest, SlicesThatAreJoinedInOrderNeedNoCopyEach) {
     std::vector<int64_t> starts = {0, length, 2 * length};
     const bool in_order = !text.OneIn(3);
     if (!in_order) starts[text.Between(0, 2)] = text.Between(0, 4);
+    const std::string x = text.Node("CumSum(x, #$0)", cut);
     std::vector<std::string> parts;
     for (const int64_t start : starts) {
       const std::string part =
-          text.Node("Slice(x, #[$0], #[$1], #[$2])", start, start + length, cut);
+          text.Node("Slice($3, #[$0], #[$1], #[$2])", start, start + length, cut, x);
       parts.push_back(stacked < 0 ? part : text.Node("Unsqueeze($0, #[$1])", part, stacked));
     }
     const std::string y =

@@ -240,6 +240,16 @@ class IndependenceProver {
     if (const auto* recurrent = node.As<RecurrentSpec>())
       return axis == 0 && aligned(0) && aligned(1) && (!recurrent->has_lengths || aligned(2));
     if (node.Is<ReduceSpec>()) return has_items_at(0, 2 * axis);
+    if (node.Is<RowProductSpec>()) {
+      // Where all scores are kept, the items may instead be the rows of the matrix.
+      if (axis != 0 && node.rank() != 2) return false;
+      for (size_t index = 0; index < node.inputs.size(); ++index) {
+        const bool is_other_side = std::cmp_equal(index, 1 - axis);
+        if (!(is_other_side ? IsShared(node, index) : has_items_at(index, index < 2 ? 0 : axis)))
+          return false;
+      }
+      return true;
+    }
     if (node.Is<MatMulSpec>()) {
       if (axis < node.rank() - 2) return all_aligned();
       const size_t side = axis == node.rank() - 2 ? 0 : 1;

@@ -70,7 +70,7 @@ class Lowering {
     *launch.mutable_kernel() = program::EncodeKernel(node.As<KernelOp>()->spec);
     const size_t first_constant = node.inputs.size() - ConstantCountOf(node.As<KernelOp>()->spec);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
-      if (node.Is<DenseSpec>() && i == 0) {
+      if ((node.Is<DenseSpec>() && i == 0) || (node.Is<RowProductSpec>() && i < 2)) {
         writer_.Write(storage_.SourceWithContiguousRows(node.inputs[i], space),
                       *launch.add_inputs());
       } else {
@@ -151,8 +151,12 @@ class Lowering {
   void NoteTablesReadWhole() {
     for (const Node& node : graph_.nodes) {
       for (size_t i = node.Is<LookupOp>() ? 1 : 0; i < node.inputs.size(); ++i) {
+        // A pass may have found that nothing needs the lookups of a live table.
+        if (const auto* weight = graph_.nodes[node.inputs[i]].As<WeightOp>();
+            weight && weight->live)
+          writer_.program().mutable_tables(TableOf(node.inputs[i]))->set_multiplied_by(node.origin);
         const auto table = tables_.find(node.inputs[i]);
-        if (table != tables_.end())
+        if (table != tables_.end() && graph_.nodes[node.inputs[i]].constant)
           writer_.program().mutable_tables(table->second)->set_read_whole_by(node.origin);
       }
     }

@@ -51,12 +51,18 @@ bool DeviceCanRun(const Graph& graph, const Node& node, const Target& target) {
 Placement Place(const Graph& graph, const Target& target) {
   Placement placement{.stage = StagesOf(graph), .order = std::vector<NodeId>(graph.nodes.size())};
   const std::vector<int> deadlines = DeadlinesOf(graph, placement.stage);
+  std::vector<bool> reads_table;  // Whether a node depends on a live table.
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph.nodes[id];
-    const bool computes_ids = deadlines[id] != kNever && placement.stage[id] == 0;
+    const bool is_table = node.Is<WeightOp>() && node.As<WeightOp>()->live;
+    reads_table.push_back(is_table || std::ranges::any_of(node.inputs, [&](NodeId input) {
+                            return reads_table[input];
+                          }));
+    const bool computes_ids =
+        deadlines[id] != kNever && placement.stage[id] == 0 && !reads_table[id];
     const bool on_device =
         !target.is_host &&
-        (node.Is<LookupOp>() || (!computes_ids && DeviceCanRun(graph, node, target)));
+        (node.Is<LookupOp>() || is_table || (!computes_ids && DeviceCanRun(graph, node, target)));
     placement.home.push_back(on_device ? Space::kDevice : Space::kHost);
   }
   std::iota(placement.order.begin(), placement.order.end(), 0);

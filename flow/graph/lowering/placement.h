@@ -32,8 +32,8 @@ struct Placement {
   int first_row_wise = 0;
 };
 
-// Ids are computed on the host, unless they depend on the result of a lookup. Every other node runs
-// on the device if the device supports it.
+// Ids are computed on the host, unless they depend on a lookup or on a live table. Every other node
+// runs on the device if the device supports it.
 Placement Place(const Graph& graph, const Target& target);
 
 }  // namespace larder::graph

@@ -99,6 +99,12 @@ class RowWiseProver {
     if (const auto* recurrent = node.As<RecurrentSpec>())
       return axis == 0 && aligned(0) && aligned(1) && (!recurrent->has_lengths || aligned(2));
     if (node.Is<ReduceSpec>()) return rows_at(0, axis == 0 ? 0 : 2);
+    if (node.Is<RowProductSpec>()) {
+      for (size_t input = 0; input < node.inputs.size(); ++input) {
+        if (axis != 0 || !(input == 1 ? whole(input) : aligned(input))) return false;
+      }
+      return true;
+    }
     if (node.Is<MatMulSpec>()) {
       if (axis == node.rank() - 1) return whole(0) && aligned(1);
       return aligned(0) && (axis == node.rank() - 2 ? whole(1) : aligned(1));

@@ -17,6 +17,7 @@ std::vector<int> Inverse(const std::vector<int>& order) {
 
 bool CanWriteTo(const Node& node, const Layout& layout) {
   if (node.Is<DenseSpec, LookupOp>()) return layout.HasContiguousRows();
+  if (node.Is<RowProductSpec>() && node.rank() == 2) return layout.HasContiguousRows();
   return !node.Is<SizesOp>() || layout.IsContiguous();
 }
 
@@ -155,8 +156,9 @@ Layout Storage::SourceOfRoot(NodeId id, Space space) {
   // Only a weight can lack a layout in its home space, since every other value is written there
   // before it is read.
   if (space == home) {
-    return writer_.AddBuffer(Buffer::WEIGHT, home, node.type, node.shape,
-                             node.As<WeightOp>()->name);
+    const WeightOp& weight = *node.As<WeightOp>();
+    return writer_.AddBuffer(weight.live ? Buffer::TABLE : Buffer::WEIGHT, home, node.type,
+                             node.shape, weight.name);
   }
   Layout from = Source(id, home);
   if (!from.IsContiguous()) {

@@ -26,10 +26,6 @@ absl::StatusOr<Graph> TrimRecurrentLayers(const Graph& graph);
 // Turns a lookup followed by a reduction over its ids, weighted or not, into a pooled lookup.
 absl::StatusOr<Graph> FusePooling(const Graph& graph);
 
-// Turns a concatenation of consecutive slices of one value into a view of that value. Some
-// libraries form and join the heads of an attention in this way.
-absl::StatusOr<Graph> RejoinSlices(const Graph& graph);
-
 // Turns softmax(scaled and masked queries * keys') * values into one kernel, which also computes
 // the masks. Attention from very few queries is left as it is, since its scores are small.
 absl::StatusOr<Graph> FuseAttention(const Graph& graph, const Target& target);
@@ -49,6 +45,16 @@ absl::StatusOr<Graph> SumsToProducts(const Graph& graph, const Target& target);
 // Turns a stack of products with one constant matrix into a single product, which can be a dense
 // layer. The matrix may be on the left of a stack of columns, as in a cross layer.
 absl::StatusOr<Graph> UnstackProducts(const Graph& graph);
+
+// Marks as live (see WeightOp) each table that is otherwise read only by products with values that
+// vary, if the target's kernels can read the table in place. This decides where the products get
+// their rows from, so it runs even if the graph is not optimised, and before any other pass.
+absl::StatusOr<Graph> MarkLiveTables(Graph graph, const Target& target);
+
+// Turns a product with a large matrix, some elementwise arithmetic and a top-k into one kernel,
+// which never stores all the scores. Gives the same kernel any other product with a table's
+// rows.
+absl::StatusOr<Graph> FuseRowProducts(Graph graph, const Target& target);
 
 // Turns a product with a constant matrix into a dense layer, which then absorbs the constant factor
 // or term of each column (a bias, a batch norm) and a ReLU.

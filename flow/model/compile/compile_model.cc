@@ -10,6 +10,7 @@
 #include "flow/fallback/verify_plan.h"
 #include "flow/graph/compile.h"
 #include "flow/graph/onnx/excerpt.h"
+#include "flow/program/program_signature.h"
 
 namespace larder {
 
@@ -76,7 +77,7 @@ absl::StatusOr<Compiled> CompileForAnySize(const Engine& engine, const graph::On
   LARDER_ASSIGN_OR_RETURN(Compiled compiled, Compile(engine, model, target, options, repeated));
   // A table that is read whole is refused later, with a better reason.
   const auto is_read_whole = [&](const program::Table& table) {
-    return !table.read_whole_by().empty() && std::ranges::count(keyed, table.name()) > 0;
+    return !program::WholeReaderOf(table).empty() && std::ranges::count(keyed, table.name()) > 0;
   };
   if (keyed.empty() || std::ranges::any_of(compiled.program.tables(), is_read_whole))
     return compiled;

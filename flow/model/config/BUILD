@@ -15,6 +15,7 @@ larder_library(
         "find_config.h",
         "stand_ins.h",
         "store_uri.h",
+        "weight_elements.h",
     ],
     visibility = [
         "//flow:__subpackages__",

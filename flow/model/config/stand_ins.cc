@@ -15,6 +15,7 @@
 
 #include "base/status.h"
 #include "flow/graph/onnx/is_one_of.h"
+#include "flow/model/config/weight_elements.h"
 
 namespace larder {
 namespace {
@@ -189,22 +190,6 @@ absl::StatusOr<std::string> FindTestFor(int64_t id, const std::vector<ValueId>& 
     }
   }
   return "";
-}
-
-// `count` elements from the `first`, as bytes.
-absl::StatusOr<std::string> ReadElements(const Weight& weight, int64_t first, int64_t count) {
-  const auto size = static_cast<int64_t>(SizeOf(weight.type));
-  if (weight.file == nullptr) return weight.bytes->substr(first * size, count * size);
-  std::string bytes(count * size, '\0');
-  LARDER_RETURN_IF_ERROR(
-      weight.file->ReadAt(weight.offset + first * size, bytes.size(), bytes.data()));
-  return bytes;
-}
-
-// Whether the elements are not all the same. Weights that repeat one number may be equal by chance,
-// so they are no evidence of a copy.
-bool Varies(std::string_view elements, DType type) {
-  return !elements.starts_with(elements.substr(SizeOf(type)));
 }
 
 absl::StatusOr<bool> IsTransposed(const Weight& table, const Weight& other) {

@@ -70,11 +70,15 @@ larder_library(
 larder_library(
     name = "scoring_input",
     srcs = [
+        "length_groups.cc",
         "reshape_batch.cc",
         "reshape_batch.h",
         "scoring_input.cc",
     ],
-    hdrs = ["scoring_input.h"],
+    hdrs = [
+        "length_groups.h",
+        "scoring_input.h",
+    ],
     visibility = [
         "//flow:__subpackages__",
         "//tools/bench/cached:__pkg__",
@@ -100,7 +104,10 @@ larder_library(
 larder_test(
     name = "scoring_job_test",
     size = "small",
-    srcs = ["scoring_job_test.cc"],
+    srcs = [
+        "length_groups_test.cc",
+        "scoring_job_test.cc",
+    ],
     tags = ["asan"],
     deps = [
         ":scoring_job",
@@ -110,6 +117,7 @@ larder_test(
         "//flow/graph/testing:model_file",
         "//flow/model/report",
         "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",  # keep
     ],
 )

@@ -45,8 +45,9 @@ absl::StatusOr<std::unique_ptr<ArrowScorer>> ArrowScorer::Open(ArrowTable table,
       kept_fields.push_back(table.stream.schema.children[*column]);
     }
   }
-  LARDER_ASSIGN_OR_RETURN(ScoringInput input,
-                          OpenScoringInput(std::move(table), std::move(model), options));
+  LARDER_ASSIGN_OR_RETURN(
+      ScoringInput input,
+      OpenScoringInput(std::move(table), std::move(model), options, RowOrder::kGroupedByLength));
   LARDER_ASSIGN_OR_RETURN(
       ArrowSink sink, ArrowSink::Create(input.model->signature().outputs, std::move(kept_fields)));
   input.source = std::make_unique<WithoutEmptyBatch>(std::move(input.source));
@@ -55,11 +56,14 @@ absl::StatusOr<std::unique_ptr<ArrowScorer>> ArrowScorer::Open(ArrowTable table,
 }
 
 ArrowScorer::ArrowScorer(ScoringInput input, ArrowSink sink, std::vector<size_t> kept)
-    : input_(std::move(input)), sink_(std::move(sink)), kept_(std::move(kept)) {}
+    : input_(std::move(input)),
+      sink_(std::move(sink)),
+      ordered_(InInputOrder(input_.windows, sink_)),
+      kept_(std::move(kept)) {}
 
 absl::StatusOr<std::vector<ArrowData>> ArrowScorer::ScoreAll(JobObserver& observer) {
   if (!ending_.has_value())
-    ending_ = larder::ScoreAll(*input_.model, *input_.source, sink_, observer).status();
+    ending_ = larder::ScoreAll(*input_.model, *input_.source, *ordered_, observer).status();
   std::vector<ArrowData> scores;
   while (std::optional<ArrowData> next = sink_.Take()) scores.push_back(*std::move(next));
   LARDER_RETURN_IF_ERROR(*ending_);
@@ -95,7 +99,7 @@ void ArrowScorer::FillQueue() {
 absl::Status ArrowScorer::ScoreOldest(JobObserver& observer) {
   Batch batch = std::move(queue_.front());
   queue_.pop_front();
-  return ScoreBatch(*input_.model, *input_.source, batch, sink_, observer);
+  return ScoreBatch(*input_.model, *input_.source, batch, *ordered_, observer);
 }
 
 }  // namespace larder

@@ -34,6 +34,9 @@ class ArrowScorer {
                                                            std::shared_ptr<const Model> model,
                                                            const SourceOptions& options = {});
 
+  ArrowScorer(const ArrowScorer&) = delete;
+  ArrowScorer& operator=(const ArrowScorer&) = delete;
+
   // The kept columns, and then the model's outputs, as arrow_sink.h describes them.
   const ArrowField& schema() const { return sink_.schema(); }
   // The positions of the kept columns in the input.
@@ -43,8 +46,9 @@ class ArrowScorer {
   absl::StatusOr<std::vector<ArrowData>> ScoreAll(JobObserver& observer);
 
   // Returns the next scores, or nullopt at the end. It reads a few batches ahead, so that their
-  // table rows are fetched meanwhile. It reads only on the calling thread and during the call, so
-  // it suits a producer that is tied to that thread or needs the caller's locks.
+  // table rows are fetched meanwhile, and further where it groups rows by length. It reads only on
+  // the calling thread and during the call, so it suits a producer that is tied to that thread or
+  // needs the caller's locks.
   absl::StatusOr<std::optional<ArrowData>> Next(JobObserver& observer);
 
  private:
@@ -55,6 +59,7 @@ class ArrowScorer {
 
   ScoringInput input_;
   ArrowSink sink_;
+  std::unique_ptr<BatchSink> ordered_;  // Writes to `sink_`.
   std::vector<size_t> kept_;
 
   // The batches that have been read but not scored. Once the source has ended or failed, `ending_`

@@ -87,6 +87,24 @@ TEST_F(ArrowScorerTest, SplitsDependentRowsOnlyWhenAsked) {
                        HasSubstr("row 2: a sequence of another length")));
 }
 
+TEST_F(ArrowScorerTest, GroupsListsByLengthAndJoinsTheKeptColumnsAgain) {
+  constexpr std::string_view kSums = R"(
+      sums (float[N, T] x) => (float[N] score) <int64[1] last = {1}> {
+        score = ReduceSum<keepdims = 0>(x, last)
+      })";
+  const TypedArray rows =
+      Columns({{"x", ArrayOfLists(Values<float>({1, 2, 3, 4, 5, 6, 7}), {0, 1, 3, 4, 6, 7})},
+               {"key", Values<int64_t>({50, 51, 52, 53, 54})}});
+  EXPECT_THAT(Score(kSums, rows), IsOkAndHolds(ElementsAre(1, 5, 4, 11, 7)));
+  LARDER_ASSERT_OK_AND_ASSIGN(const auto scorer, Open(kSums, TableOf(rows), {.keep = {"key"}}));
+  const ArrowData scores = scorer->Next(silent_).value().value();
+  ASSERT_EQ(scores.length, 5);
+  const ArrowData& keys = scores.children.front();
+  EXPECT_THAT(absl::Span(static_cast<const int64_t*>(keys.buffers[1]) + keys.offset, keys.length),
+              ElementsAre(50, 51, 52, 53, 54));
+  EXPECT_THAT(scorer->Next(silent_), IsOkAndHolds(testing::Eq(std::nullopt)));
+}
+
 TEST_F(ArrowScorerTest, StreamsOnTheCallersThreadAndKeepsFailing) {
   const TypedArray rows = Columns({{"item", Values<int64_t>({0, 1, 3, 0, 0, 0, 0})}});
   ArrowTable table = TableOf(rows, {1, 1, 1, 1, 1, 1});

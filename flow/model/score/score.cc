@@ -41,9 +41,16 @@ void RestoreRowAxis(const TensorSpec& spec, Tensor& output) {
 
 // Runs the batch, and returns its outputs without the rows that were added as padding.
 absl::StatusOr<std::vector<Tensor>> Score(const Model& model, Batch& batch, JobObserver& observer) {
-  absl::StatusOr<std::vector<Tensor>> outputs = model.Run(
-      batch.inputs,
-      {.first_row = batch.first_row, .should_stop = [&] { return observer.ShouldStop(); }});
+  RunOptions options = {.first_row = batch.first_row,
+                        .should_stop = [&] { return observer.ShouldStop(); }};
+  absl::StatusOr<std::vector<Tensor>> outputs = model.Run(batch.inputs, options);
+  // The error numbers the rows as if they were consecutive. Running again with another `first_row`
+  // gives a message with the blamed row's true number.
+  if (const int64_t row = BlamedRow(outputs.status()).value_or(0);
+      row > 0 && row < std::ssize(batch.picked_rows)) {
+    options.first_row = batch.RowInInput(row) - row;
+    outputs = model.Run(batch.inputs, options);
+  }
   if (absl::IsResourceExhausted(outputs.status()) && batch.rows > 1) {
     return absl::ResourceExhaustedError(absl::StrCat(
         outputs.status().message(), "; a --batch_size below ", batch.rows, " takes less"));

@@ -169,7 +169,7 @@ using SourceOpener = absl::FunctionRef<absl::StatusOr<std::unique_ptr<BatchSourc
 
 // Chooses the batches for a source that reads rows from columns, and does not know their number.
 absl::StatusOr<ScoringInput> OpenColumns(const std::shared_ptr<const Model>& model,
-                                         SourceOptions options, SourceOpener open) {
+                                         SourceOptions options, RowOrder order, SourceOpener open) {
   const Signature signature = WithRowsFirst(model->signature());
   const bool has_batch_size = options.batch_size.has_value();
   const bool is_open = !has_batch_size && !RowLayout::Of(signature).fixed_rows;
@@ -180,21 +180,26 @@ absl::StatusOr<ScoringInput> OpenColumns(const std::shared_ptr<const Model>& mod
   LARDER_ASSIGN_OR_RETURN(auto source, open(signature, options));
   if (options.is_part && !has_batch_size && !IsProved(signature))
     return RefuseToSplit(*model, source->name(), "is scored in parts");
-  return ScoringInput{model, std::make_unique<FittedSource>(
-                                 std::move(source), model,
-                                 FittedSource::Options{.has_rows_first = true,
-                                                       .needs_one_batch = needs_one_batch,
-                                                       .has_batch_size = has_batch_size,
-                                                       .is_part = options.is_part})};
+  GroupedSource grouped = order == RowOrder::kGroupedByLength && IsProved(signature)
+                              ? GroupByLength(std::move(source), signature, options)
+                              : GroupedSource{std::move(source)};
+  return ScoringInput{
+      model,
+      std::make_unique<FittedSource>(std::move(grouped.source), model,
+                                     FittedSource::Options{.has_rows_first = true,
+                                                           .needs_one_batch = needs_one_batch,
+                                                           .has_batch_size = has_batch_size,
+                                                           .is_part = options.is_part}),
+      std::move(grouped.windows)};
 }
 
 absl::StatusOr<ScoringInput> OpenText(const std::string& path, std::shared_ptr<const Model> model,
-                                      SourceOptions options) {
+                                      SourceOptions options, RowOrder order) {
   LARDER_ASSIGN_OR_RETURN(TextFile file,
                           OpenTextFile(path, WithRowsFirst(model->signature()), options));
   LARDER_ASSIGN_OR_RETURN(const Ranks ranks, RanksIn(file, model->signature(), options.bindings));
   LARDER_RETURN_IF_ERROR(Specialize(ranks, file.reader->name(), model));
-  return OpenColumns(model, std::move(options),
+  return OpenColumns(model, std::move(options), order,
                      [&](const Signature& signature, const SourceOptions& chosen) {
                        return OpenTextSource(std::move(file), signature, chosen);
                      });
@@ -288,16 +293,17 @@ absl::StatusOr<ScoringInput> OpenArrays(const Location& input, std::shared_ptr<c
 
 absl::StatusOr<ScoringInput> OpenScoringInput(const Location& input,
                                               std::shared_ptr<const Model> model,
-                                              SourceOptions options) {
-  return input.kind == FileKind::kText ? OpenText(input.path, std::move(model), std::move(options))
-                                       : OpenArrays(input, std::move(model), options);
+                                              SourceOptions options, RowOrder order) {
+  return input.kind == FileKind::kText
+             ? OpenText(input.path, std::move(model), std::move(options), order)
+             : OpenArrays(input, std::move(model), options);
 }
 
 absl::StatusOr<ScoringInput> OpenScoringInput(ArrowTable table, std::shared_ptr<const Model> model,
-                                              SourceOptions options) {
+                                              SourceOptions options, RowOrder order) {
   LARDER_ASSIGN_OR_RETURN(const Ranks ranks, RanksIn(table, model->signature(), options.bindings));
   LARDER_RETURN_IF_ERROR(Specialize(ranks, table.name, model));
-  return OpenColumns(model, std::move(options),
+  return OpenColumns(model, std::move(options), order,
                      [&](const Signature& signature, const SourceOptions& chosen) {
                        return OpenArrowSource(std::move(table), signature, chosen);
                      });

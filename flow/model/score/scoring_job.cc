@@ -70,7 +70,8 @@ absl::Status AddFilesOfModel(const ScoringJob& job, std::vector<std::string>& fi
 absl::StatusOr<JobFiles> OpenFiles(const ScoringJob& job, std::shared_ptr<const Model> model) {
   JobFiles files;
   LARDER_ASSIGN_OR_RETURN(const Location input, Location::ForInput(job.input));
-  LARDER_ASSIGN_OR_RETURN(files.input, OpenScoringInput(input, std::move(model), job.reading));
+  LARDER_ASSIGN_OR_RETURN(files.input, OpenScoringInput(input, std::move(model), job.reading,
+                                                        RowOrder::kGroupedByLength));
   const Signature& signature = files.input.model->signature();
   LARDER_ASSIGN_OR_RETURN(const Location output,
                           Location::ForOutput(job.output, input.kind, job.output_format));
@@ -110,8 +111,9 @@ absl::Status RunScoringJob(const ScoringJob& job, JobObserver& observer) {
 
   LARDER_ASSIGN_OR_RETURN(JobFiles files, OpenFiles(job, model));
   const Clock::time_point run_start = Clock::now();
+  const std::unique_ptr<BatchSink> ordered = InInputOrder(files.input.windows, *files.sink);
   LARDER_ASSIGN_OR_RETURN(const int64_t rows, ScoreAll(*files.input.model, *files.input.source,
-                                                       *files.sink, observer, &stats));
+                                                       *ordered, observer, &stats));
   stats.set_run_ms(MillisecondsSince(run_start));
   stats.set_rows(rows);
   stats.set_peak_rss_bytes(PeakResidentBytes());

@@ -11,6 +11,7 @@ larder_library(
         "row_origin.cc",
         "table_binding.cc",
         "tables.cc",
+        "tied_copies.cc",
         "traced_store.h",
     ],
     hdrs = [
@@ -21,6 +22,7 @@ larder_library(
         "row_origin.h",
         "table_binding.h",
         "tables.h",
+        "tied_copies.h",
     ],
     visibility = ["//flow/model:__subpackages__"],
     deps = [
@@ -36,6 +38,7 @@ larder_library(
         "//flow/model:engine",
         "//flow/model:options",
         "//flow/model/config",
+        "//flow/program",
         "//flow/program:program_proto",
         "//flow/program/executor",
         "//ps:row_cache",
@@ -89,6 +92,7 @@ larder_test(
     srcs = [
         "live_tables_test.cc",
         "stored_tables_test.cc",
+        "tied_tables_test.cc",
     ],
     tags = [
         "asan",

@@ -17,6 +17,12 @@ absl::StatusOr<std::shared_ptr<ps::RowStore>> OpenOwnTable(const program::Table&
                                                            bool direct_io) {
   const ps::TableSchema schema = {table.name(), table.rows(), table.width(),
                                   static_cast<DType>(table.type())};
+  return OpenOwnTable(schema, model, direct_io);
+}
+
+absl::StatusOr<std::shared_ptr<ps::RowStore>> OpenOwnTable(const ps::TableSchema& schema,
+                                                           const graph::OnnxModel& model,
+                                                           bool direct_io) {
   LARDER_ASSIGN_OR_RETURN(const graph::Weight* weight,
                           FindWeight(model, schema.name, schema.type, {schema.rows, schema.width}));
   if (weight->file == nullptr) {

@@ -21,12 +21,16 @@
 
 namespace larder {
 
-// Whether the table's rows can come from a store. A table that the graph also reads whole is a
-// dense weight too, so it stays in the model's files with the other dense weights.
+// Whether the table's rows can come from a store. A table that the graph also reads whole, unless
+// only by products that read it in place, is a dense weight too. It stays in the model's files with
+// the other dense weights.
 inline bool IsStorable(const program::Table& table) { return table.read_whole_by().empty(); }
 
 // Opens the table's weight in the model's own files as a read-only store. Fails as FindWeight does.
 absl::StatusOr<std::shared_ptr<ps::RowStore>> OpenOwnTable(const program::Table& table,
+                                                           const graph::OnnxModel& model,
+                                                           bool direct_io);
+absl::StatusOr<std::shared_ptr<ps::RowStore>> OpenOwnTable(const ps::TableSchema& schema,
                                                            const graph::OnnxModel& model,
                                                            bool direct_io);
 
@@ -62,7 +66,7 @@ struct BoundTable {
   TableConfig config;  // The defaults, if the model's config does not name the table.
   std::shared_ptr<ps::RowStore> rows;
   int origin = kOwnFiles;   // A position in TableBinding::origins().
-  bool read_whole = false;  // Whether the graph also reads all of the table, as a dense weight.
+  bool read_whole = false;  // Whether the graph also reads all of the table.
 };
 
 }  // namespace larder

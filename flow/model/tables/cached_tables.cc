@@ -28,6 +28,10 @@ class CachedRows final : public program::RowSource {
 
   void CountRefusal(int table) override { ++tables_[table]->refusals; }
 
+  absl::StatusOr<const void*> WholeTable(int table) override {
+    return cache_.WholeTable(*tables_[table]->table);
+  }
+
   void Prefetch(absl::Span<const program::RowRequest> requests) override {
     std::vector<ps::Lookup> lookups;
     Translate(requests, lookups);

@@ -73,7 +73,7 @@ TEST_F(GroupTest, BalancesTablesBySize) {
   EXPECT_THAT(LayoutOf(*model), ElementsAre("a sim:3", "b sim:1", "c sim:1", "d sim:1"));
   EXPECT_THAT(model->DescribeProgram(), AllOf(ContainsRegex(R"(sim:3 [^=]*= lookup.mean.\(a,)"),
                                               ContainsRegex(R"(sim:1 [^=]*= lookup.sum.\(b,)"),
-                                              ContainsRegex("sim:3 [^=]*= dense")));
+                                              ContainsRegex("sim:3 [^=]*= row_product")));
 }
 
 TEST_F(GroupTest, GivesTheBitsOfOneDevice) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -10,6 +11,8 @@
 #include "flow/model/config/find_config.h"
 #include "flow/model/config/stand_ins.h"
 #include "flow/model/config/store_uri.h"
+#include "flow/model/tables/tied_copies.h"
+#include "flow/program/program_signature.h"
 
 namespace larder {
 namespace {
@@ -95,6 +98,25 @@ absl::Status CheckStandInIsUnused(const graph::OnnxModel& model, const BoundTabl
                    "limit is meant, export a stand-in with fewer rows than the limit"));
 }
 
+absl::StatusOr<bool> HaveEqualRows(ps::RowStore& a, ps::RowStore& b) {
+  const size_t size = a.schema().record_size();
+  std::vector<std::byte> records;
+  std::vector<ps::RowRef> others;
+  bool equal = true;
+  const absl::Status status = a.Scan([&](absl::Span<const ps::RowRef> block) {
+    records.resize(block.size() * size);
+    others.clear();
+    for (const ps::RowRef& row : block) others.push_back({row.id, &records[others.size() * size]});
+    LARDER_RETURN_IF_ERROR(b.Read(absl::MakeSpan(others)));
+    for (size_t i = 0; i < block.size(); ++i)
+      equal &= std::memcmp(block[i].data, others[i].data, size) == 0;
+    return equal ? absl::OkStatus() : absl::CancelledError();
+  });
+  if (!equal) return false;
+  LARDER_RETURN_IF_ERROR(status);
+  return true;
+}
+
 }  // namespace
 
 absl::StatusOr<ModelConfig> ConfigFor(const File& model, const LoadOptions& options) {
@@ -117,6 +139,8 @@ TableBinding::TableBinding(const Engine& engine, const graph::OnnxModel& model,
   if (!options.store_namespace.empty()) place_.store_namespace = options.store_namespace;
   if (options.generation != 0) place_.generation = options.generation;
   for (const auto& [name, tensor] : options.weights) supplied_.push_back(name);
+  if (!has_placeholders_ && !place_.store.empty()) unstored_ = FindGatheredMatrices(model);
+  for (const std::string& name : supplied_) unstored_.erase(name);
 }
 
 absl::StatusOr<std::unique_ptr<TableBinding>> TableBinding::Create(
@@ -160,12 +184,17 @@ absl::Status TableBinding::CheckConfiguredNames() const {
 }
 
 absl::Status TableBinding::CheckConfiguredTables(const program::Program& program) const {
+  const std::vector<std::string> keyed = KeyedTables();
   for (const TableConfig& table : config_.tables) {
     const auto found = std::ranges::find(program.tables(), table.name, &program::Table::name);
     if (found == program.tables().end()) return RefuseTable(table, "is never looked up by rows");
-    const bool needs_cache = table.IsPlaceholder() || NamesPlace(table) ||
-                             table.unknown_ids != TableConfig::UnknownIds::kError;
-    if (needs_cache && !IsStorable(*found)) {
+    const bool has_substitute = table.unknown_ids != TableConfig::UnknownIds::kError;
+    if ((has_substitute || std::ranges::count(keyed, table.name) > 0) &&
+        !found->multiplied_by().empty()) {
+      return RefuseTable(table, absl::StrCat("can have no keys or substitute, because ",
+                                             found->multiplied_by(), " reads all of it"));
+    }
+    if ((table.IsPlaceholder() || NamesPlace(table) || has_substitute) && !IsStorable(*found)) {
       return RefuseTable(table, absl::StrCat("can have no alias, store or substitute, because ",
                                              found->read_whole_by(), " reads all of it"));
     }
@@ -173,7 +202,7 @@ absl::Status TableBinding::CheckConfiguredTables(const program::Program& program
   return absl::OkStatus();
 }
 
-absl::Status TableBinding::AssignOrigin(const TableConfig& table) {
+absl::Status TableBinding::AssignOrigin(const TableConfig& table, bool required) {
   if (std::ranges::count(supplied_, table.name) > 0) {
     return table.IsPlaceholder()
                ? RefuseTable(table, "is a placeholder, but its values were supplied")
@@ -205,7 +234,7 @@ absl::Status TableBinding::AssignOrigin(const TableConfig& table) {
                                       .own_rows_only = config_.own_rows_only,
                                       .warn = engine_.options().warn});
   }
-  origin->tables.push_back(table.StoredName());
+  if (required) origin->tables.push_back(table.StoredName());
   origin->has_own_tables |= !table.IsPlaceholder();
   stored_.push_back({.config = table, .origin = static_cast<int>(origin - origins_.begin())});
   return absl::OkStatus();
@@ -223,6 +252,13 @@ absl::Status TableBinding::ChooseGenerations() {
   for (RowOrigin& origin : origins_) {
     LARDER_ASSIGN_OR_RETURN(origin.generation, origin.Choose(ownership_));
   }
+  // Only a table that is not required can be missing, unless the generation was named.
+  std::erase_if(stored_, [&](const BoundTable& table) {
+    const RowOrigin& origin = origins_[table.origin];
+    return std::ranges::count(origin.tables, table.config.StoredName()) == 0 &&
+           !origin.generation.spec.PositionOf(table.config.StoredName()).has_value();
+  });
+  for (const BoundTable& table : stored_) unstored_.erase(table.config.name);
   return OpenStoredTables();
 }
 
@@ -241,7 +277,50 @@ absl::Status TableBinding::OpenStoredTables() {
       if (table.origin == i)
         LARDER_RETURN_IF_ERROR(Annotate(open(table), origin.Describe(origin.generation)));
     }
+    for (size_t position = 0; position < tables.size(); ++position) {
+      LARDER_RETURN_IF_ERROR(Annotate(
+          CheckFileIsCurrent(origin.generation.spec.tables[position].name, *tables[position]),
+          origin.Describe(origin.generation)));
+    }
   }
+  return absl::OkStatus();
+}
+
+absl::Status TableBinding::CheckFileIsCurrent(const std::string& name, ps::RowStore& stored) const {
+  if (!unstored_.contains(name)) return absl::OkStatus();
+  const graph::Weight& weight = ownership_.weights().weights.at(name);
+  const ps::TableSchema schema = {name, weight.shape[0], weight.shape[1], weight.type};
+  if (!stored.schema().HasLayoutOf(schema)) return absl::OkStatus();
+  LARDER_ASSIGN_OR_RETURN(const std::shared_ptr<ps::RowStore> own,
+                          OpenOwnTable(schema, ownership_.weights(), /*direct_io=*/false));
+  LARDER_ASSIGN_OR_RETURN(const bool equal, HaveEqualRows(stored, *own));
+  if (equal) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "it has updated rows of table '", name, "', which is read whole from the model's file here; ",
+      "updates reach such a table only in scoring, on one device, with no fallback"));
+}
+
+TableConfig TableBinding::ConfigOf(const std::string& table) const {
+  const TableConfig* given = config_.Find(table);
+  return given != nullptr ? *given : TableConfig{.name = table};
+}
+
+absl::Status TableBinding::FindStoredTables(const program::Program& program) {
+  for (const program::Table& table : program.tables()) {
+    if (!IsStorable(table)) continue;
+    // Earlier releases did not import a table that is multiplied.
+    const TableConfig config = ConfigOf(table.name());
+    LARDER_RETURN_IF_ERROR(
+        AssignOrigin(config, /*required=*/table.multiplied_by().empty() || NamesPlace(config)));
+  }
+  if (!origins_.empty() || unstored_.empty()) return ChooseGenerations();
+  // No table comes from the store. If the model has a generation there all the same, that must be
+  // watched for updates that the model would ignore.
+  LARDER_RETURN_IF_ERROR(AssignOrigin({.name = *unstored_.begin()}, /*required=*/false));
+  stored_.clear();
+  const absl::Status status = ChooseGenerations();
+  if (!absl::IsNotFound(status)) return status;
+  origins_.clear();
   return absl::OkStatus();
 }
 
@@ -268,23 +347,14 @@ std::vector<std::string> TableBinding::KeyedTables() const {
 
 absl::StatusOr<std::vector<BoundTable>> TableBinding::Bind(const program::Program& program) {
   LARDER_RETURN_IF_ERROR(CheckConfiguredTables(program));
-  const auto config_of = [&](const program::Table& table) {
-    const TableConfig* given = config_.Find(table.name());
-    return given != nullptr ? *given : TableConfig{.name = table.name()};
-  };
-  if (!has_placeholders_) {
-    for (const program::Table& table : program.tables()) {
-      if (IsStorable(table)) LARDER_RETURN_IF_ERROR(AssignOrigin(config_of(table)));
-    }
-    LARDER_RETURN_IF_ERROR(ChooseGenerations());
-  }
+  if (!has_placeholders_) LARDER_RETURN_IF_ERROR(FindStoredTables(program));
   std::vector<BoundTable> bound;
   for (const program::Table& table : program.tables()) {
     const auto stored = std::ranges::find_if(
         stored_, [&](const BoundTable& each) { return each.config.name == table.name(); });
     BoundTable& next =
-        bound.emplace_back(stored != stored_.end() ? *stored : BoundTable{config_of(table)});
-    next.read_whole = !IsStorable(table);
+        bound.emplace_back(stored != stored_.end() ? *stored : BoundTable{ConfigOf(table.name())});
+    next.read_whole = !program::WholeReaderOf(table).empty();
     if (next.rows == nullptr) {
       LARDER_ASSIGN_OR_RETURN(
           next.rows, OpenOwnTable(table, ownership_.weights(), engine_.options().direct_io));

@@ -5,6 +5,7 @@
 #define LARDER_FLOW_MODEL_TABLES_TABLE_BINDING_H_
 
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -47,6 +48,14 @@ class TableBinding {
   // Fails as Runtime::Load says.
   absl::StatusOr<std::vector<BoundTable>> Bind(const program::Program& program);
 
+  // The names of the weights that are looked up by rows, and whose rows come from the model's files
+  // although the model has a store. Call it after Bind.
+  const std::set<std::string>& unstored_tables() const { return unstored_; }
+
+  // FailedPrecondition if `name` is among those, and the generation's table of that name has other
+  // rows than the file. The model would ignore the updates that made them differ.
+  absl::Status CheckFileIsCurrent(const std::string& name, ps::RowStore& stored) const;
+
   std::vector<RowOrigin>& origins() { return origins_; }
   Ownership& ownership() { return ownership_; }
 
@@ -57,10 +66,13 @@ class TableBinding {
   absl::Status CheckConfiguredNames() const;
   absl::Status CheckConfiguredTables(const program::Program& program) const;
   // Assigns the table to the origin for its store and namespace. Does nothing for a table that has
-  // no store.
-  absl::Status AssignOrigin(const TableConfig& table);
+  // no store. A table that is not `required` comes from the files if its generation lacks it.
+  absl::Status AssignOrigin(const TableConfig& table, bool required = true);
   absl::Status ChooseGenerations();
   absl::Status OpenStoredTables();
+  // Assigns each table that can have a store, and then chooses the generations.
+  absl::Status FindStoredTables(const program::Program& program);
+  TableConfig ConfigOf(const std::string& table) const;
 
   const Engine& engine_;
   const ModelConfig config_;
@@ -71,6 +83,7 @@ class TableBinding {
   Ownership ownership_;
   std::vector<RowOrigin> origins_;
   std::vector<BoundTable> stored_;
+  std::set<std::string> unstored_;
 };
 
 }  // namespace larder

@@ -49,6 +49,11 @@ absl::StatusOr<std::unique_ptr<ModelTables>> ModelTables::Open(
   LARDER_RETURN_IF_ERROR(opened->tables_.AddToCaches());
   for (int device = 0; device < engine.group_size(); ++device)
     opened->sources_.push_back(&opened->tables_.NewSource(program, device));
+  // Otherwise the first batch would wait for these tables.
+  for (int i = 0; i < program.tables_size(); ++i) {
+    if (program.tables(i).multiplied_by().empty()) continue;
+    LARDER_RETURN_IF_ERROR(opened->sources_[program.tables(i).device()]->WholeTable(i).status());
+  }
   return opened;
 }
 
@@ -146,6 +151,11 @@ absl::Status ModelTables::Prepare(int origin, const ps::Generation& next, Pendin
   LARDER_ASSIGN_OR_RETURN(const auto tables, from.store->OpenTables(next));
   LARDER_ASSIGN_OR_RETURN(const auto changed,
                           ps::ChangedIds(*from.store, from.generation, next, kMostChangedIds));
+  for (size_t i = 0; i < tables.size(); ++i) {
+    if (changed[i].has_value() && changed[i]->empty()) continue;
+    LARDER_RETURN_IF_ERROR(Annotate(
+        binding_->CheckFileIsCurrent(next.spec.tables[i].name, *tables[i]), from.Describe(next)));
+  }
   for (size_t i = 0; i < tables_.size(); ++i) {
     const ServedTable& served = tables_[i];
     if (served.bound.origin != origin) continue;

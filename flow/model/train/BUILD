@@ -50,6 +50,7 @@ larder_library(
         "//flow/graph/gradient",
         "//flow/graph/gradient:ports_proto",
         "//flow/graph/onnx:onnx_model",
+        "//flow/graph/onnx:reader",
         "//flow/model",
         "//flow/model:engine",
         "//flow/model:runtime",

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <string_view>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -23,26 +24,31 @@
 namespace larder::train {
 namespace {
 
-// Updates a weight's report from the compiled programs: whether the weight is a table, and why it
+// Updates the weights' reports from the compiled programs: whether a weight is a table, and why it
 // stays frozen if it was chosen but got no gradient.
 void Reconcile(absl::Span<const BaseTable> tables, const graph::TrainingPrograms& programs,
-               WeightReport& weight) {
-  const auto* const table = std::ranges::find(tables, weight.name, &BaseTable::name);
-  if (table != tables.end()) {
-    weight.sparse = !table->bound.read_whole;
-    weight.padding_row = table->padding_row;
-    weight.shape = {table->rows->schema().rows, table->rows->schema().width};
-    weight.alias = table->bound.PlaceholderAlias();
-    if (table->trains) return;
+               std::vector<WeightReport>& weights) {
+  std::map<std::string_view, const BaseTable*> tables_by_name;
+  std::set<std::string_view> trained;
+  std::set<std::string_view> guarded;
+  for (const BaseTable& table : tables) {
+    tables_by_name.emplace(table.name, &table);
+    if (table.trains) trained.insert(table.name);
   }
-  if (!weight.trains() || std::ranges::count(programs.ports.dense(), weight.name,
-                                             &graph::TrainingPorts::Dense::name) > 0) {
-    return;
+  for (const auto& dense : programs.ports.dense()) trained.insert(dense.name());
+  for (const program::Guard& guard : programs.step.guards()) guarded.insert(guard.weight());
+  for (WeightReport& weight : weights) {
+    if (const auto found = tables_by_name.find(weight.name); found != tables_by_name.end()) {
+      const BaseTable& table = *found->second;
+      weight.sparse = !table.bound.read_whole;
+      weight.padding_row = table.padding_row;
+      weight.shape = {table.rows->schema().rows, table.rows->schema().width};
+      weight.alias = table.bound.PlaceholderAlias();
+    }
+    if (!weight.trains() || trained.contains(weight.name)) continue;
+    weight.frozen_because = guarded.contains(weight.name) ? "its value steers compilation"
+                                                          : "it does not affect the score";
   }
-  weight.frozen_because =
-      std::ranges::count(programs.step.guards(), weight.name, &program::Guard::weight) > 0
-          ? "its value steers compilation"
-          : "it does not affect the score";
 }
 
 absl::Status CheckChoiceHolds(const std::vector<WeightReport>& weights,
@@ -64,6 +70,7 @@ absl::Status CheckTiesHold(const graph::OnnxModel& model, const std::vector<Weig
     if (!table.sparse || !table.trains() || model.weights.at(table.name).shape.size() != 2)
       continue;
     LARDER_ASSIGN_OR_RETURN(const std::string name, FindTransposedCopy(model, table.name));
+    if (name.empty()) continue;
     const auto copy = std::ranges::find(weights, name, &WeightReport::name);
     if (copy == weights.end() || !copy->trains() || named.contains(name)) continue;
     return absl::InvalidArgumentError(absl::StrCat(
@@ -154,7 +161,7 @@ absl::StatusOr<TrainingPlan> MakeTrainingPlan(const Engine& engine, SourceModel&
     signature.optional_inputs.push_back(optional.spec);
   LARDER_ASSIGN_OR_RETURN(std::vector<BaseTable> tables,
                           OpenBaseTables(source, programs, *binding, PaddingRowsOf(options)));
-  for (WeightReport& weight : weights) Reconcile(tables, programs, weight);
+  Reconcile(tables, programs, weights);
   LARDER_RETURN_IF_ERROR(CheckChoiceHolds(weights, named));
   if (options.resumed_weights.empty())
     LARDER_RETURN_IF_ERROR(CheckTiesHold(source.model(), weights, named));

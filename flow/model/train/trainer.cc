@@ -14,6 +14,7 @@
 #include "base/atomic_file.h"
 #include "base/folder.h"
 #include "base/status.h"
+#include "flow/graph/onnx/read_model.h"
 #include "flow/model/config/find_config.h"
 #include "flow/model/engine.h"
 #include "flow/model/train/checkpoint.pb.h"
@@ -200,7 +201,8 @@ class CacheTrainer final : public Trainer {
       LARDER_RETURN_IF_ERROR(CopyPermissions(file, waiting(file)));
     LARDER_ASSIGN_OR_RETURN(WeightsIdentity result, IdentifyModel(waiting(path)));
     result.notes[kModelPathNote] = path;
-    LARDER_RETURN_IF_ERROR(plan_.publisher.Publish(running_->tables->Changes(), result));
+    LARDER_ASSIGN_OR_RETURN(const graph::OnnxModel trained, graph::ReadModel(waiting(path)));
+    LARDER_RETURN_IF_ERROR(plan_.publisher.Publish(running_->tables->Changes(), trained, result));
     for (const std::string& file : std::views::reverse(files)) {
       if (std::rename(waiting(file).c_str(), file.c_str()) != 0)
         return FileErrorFromErrno(file, "replace");

@@ -1,8 +1,10 @@
 #include "flow/program/executor/run_state.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/status.h"
+#include "flow/program/program_signature.h"
 
 namespace larder::program {
 
@@ -22,6 +24,11 @@ RunState::RunState(const Program& program, const Machine& machine, const Initial
     pooling_tiles_.emplace(program, machine, initialized, *plan);
   if (const auto& plan = initialized.later_tiles)
     later_tiles_.emplace(program, machine, initialized, *plan);
+  for (int i = 0; i < program.buffers_size(); ++i) {
+    if (program.buffers(i).kind() != Buffer::TABLE) continue;
+    const auto table = std::ranges::find(program.tables(), program.buffers(i).name(), &Table::name);
+    table_buffers_.push_back({i, static_cast<int>(table - program.tables().begin())});
+  }
 }
 
 absl::StatusOr<std::unique_ptr<RunState>> RunState::Create(const Program& program,
@@ -68,6 +75,19 @@ absl::Status RunState::Prefetch(absl::Span<const Tensor> inputs) {
 
 absl::Status RunState::BindInputs(absl::Span<const Tensor> inputs) {
   LARDER_RETURN_IF_ERROR(input_binder_.Bind(inputs, frame_));
+  return BindTables();
+}
+
+// An update may move a table's rows, so their address is asked for in each run.
+absl::Status RunState::BindTables() {
+  for (const auto [buffer, table] : table_buffers_) {
+    const Device& device = machine_.Where(program_.buffers(buffer).on_device());
+    const TableDevice& holder = machine_.group[program_.tables(table).device()];
+    if (holder.device != &device)
+      return absl::FailedPreconditionError("a table is not on the device that multiplies it");
+    LARDER_ASSIGN_OR_RETURN(const void* rows, holder.rows->WholeTable(table));
+    frame_.Bind(buffer, const_cast<void*>(rows), BytesOf(program_.tables(table)));
+  }
   return absl::OkStatus();
 }
 

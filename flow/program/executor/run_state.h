@@ -50,8 +50,15 @@ class RunState {
     int64_t rows = 0;              // In each band.
   };
 
+  // Positions in the program's buffers and tables.
+  struct TableBuffer {
+    int buffer = 0;
+    int table = 0;
+  };
+
   Tiling ChooseTiling();
   absl::Status BindInputs(absl::Span<const Tensor> inputs);
+  absl::Status BindTables();
   absl::StatusOr<Tiling> Bind(absl::Span<const Tensor> inputs, std::vector<Tensor>& outputs);
   absl::Status Execute(const Tiling& tiling, const RunControl& control);
 
@@ -66,6 +73,7 @@ class RunState {
   std::optional<TileRunner> pooling_tiles_;
   std::optional<TileRunner> later_tiles_;
   std::vector<LookupStage> stages_;
+  std::vector<TableBuffer> table_buffers_;
   Interpreter interpreter_;
 };
 

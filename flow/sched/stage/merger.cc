@@ -6,13 +6,10 @@
 #include <numeric>
 #include <utility>
 
-#include "base/status.h"
 #include "flow/tensors.h"
 
 namespace larder::sched {
 namespace {
-
-using Requests = absl::Span<const Merger::Tensors* const>;
 
 template <typename Offset>
 bool CutsIntoLists(absl::Span<const Offset> offsets, int64_t values, bool has_end,
@@ -20,38 +17,6 @@ bool CutsIntoLists(absl::Span<const Offset> offsets, int64_t values, bool has_en
   return !offsets.empty() && offsets.front() == 0 && std::ranges::is_sorted(offsets) &&
          (has_end ? offsets.back() == values : offsets.back() <= values) &&
          values <= std::numeric_limits<Offset>::max() / max_rows;
-}
-
-template <typename Offset>
-absl::StatusOr<Tensor> Rebase(Requests requests, const BagSpec& bag) {
-  const int64_t end = bag.has_end ? 1 : 0;
-  int64_t rows = 0;
-  for (const auto* request : requests) rows += (*request)[bag.offsets].shape()[0] - end;
-  LARDER_ASSIGN_OR_RETURN(Tensor merged, Tensor::Allocate(DTypeOf<Offset>(), {rows + end}));
-  Offset* next = merged.values<Offset>().data();
-  Offset base = 0;
-  for (const auto* request : requests) {
-    const absl::Span<const Offset> own = (*request)[bag.offsets].template values<Offset>();
-    for (const Offset offset : own.first(own.size() - end)) *next++ = base + offset;
-    base += static_cast<Offset>((*request)[bag.values].shape()[0]);
-  }
-  if (bag.has_end) *next = base;
-  return merged;
-}
-
-absl::StatusOr<Tensor> Concatenate(Requests requests, size_t input) {
-  const Tensor& first = (*requests.front())[input];
-  Shape shape = first.shape();
-  shape[0] = 0;
-  for (const auto* request : requests) shape[0] += (*request)[input].shape()[0];
-  LARDER_ASSIGN_OR_RETURN(Tensor merged, Tensor::Allocate(first.type(), std::move(shape)));
-  auto* next = static_cast<std::byte*>(merged.data());
-  for (const auto* request : requests) {
-    const Tensor& part = (*request)[input];
-    CopyElements(part, next);
-    next += part.byte_size();
-  }
-  return merged;
 }
 
 }  // namespace
@@ -121,19 +86,8 @@ bool Merger::Match(const Tensors& a, const Tensors& b) {
   });
 }
 
-absl::StatusOr<Merger::Tensors> Merger::Merge(Requests requests) const {
-  Tensors merged(signature_.inputs.size());
-  for (size_t i = 0; i < merged.size(); ++i) {
-    const std::optional<BagSpec>& bag = offsets_of_[i];
-    if (!bag.has_value()) {
-      LARDER_ASSIGN_OR_RETURN(merged[i], Concatenate(requests, i));
-    } else if (signature_.inputs[i].type == DType::kInt32) {
-      LARDER_ASSIGN_OR_RETURN(merged[i], Rebase<int32_t>(requests, *bag));
-    } else {
-      LARDER_ASSIGN_OR_RETURN(merged[i], Rebase<int64_t>(requests, *bag));
-    }
-  }
-  return merged;
+absl::StatusOr<Merger::Tensors> Merger::Merge(absl::Span<const Tensors* const> requests) const {
+  return JoinRequests(signature_, requests);
 }
 
 std::optional<std::vector<Merger::Tensors>> Merger::Split(const Tensors& outputs,

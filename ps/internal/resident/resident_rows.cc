@@ -40,6 +40,20 @@ void ResidentRows::LoadInBackground() {
   if (!BorrowFromStore()) BeginCopy();
 }
 
+absl::StatusOr<const std::byte*> ResidentRows::Complete() {
+  if (!needed_whole_) needed_whole_ = true;
+  if (const std::byte* const rows = data()) return rows;
+  const ReaderWriterLock::Guard writing = lock_.LockExclusive();
+  if (data() != nullptr) return data();
+  RecordCopier copier(memory_);
+  LARDER_RETURN_IF_ERROR(buffer_.Allocate());
+  LARDER_RETURN_IF_ERROR(
+      buffer_.Load(std::views::iota(next_row_.value_or(0), adapter_->schema().rows), copier));
+  data_.store(buffer_.data(), std::memory_order_release);
+  next_row_.reset();
+  return data();
+}
+
 void ResidentRows::Replace(StoreAdapter::Backing& backing,
                            const std::optional<std::vector<int64_t>>& changed_ids) {
   const ReaderWriterLock::Guard writing = lock_.LockExclusive();
@@ -48,8 +62,9 @@ void ResidentRows::Replace(StoreAdapter::Backing& backing,
   // keep it from ever finishing.
   const bool has_copy = buffer_.data() != nullptr && (data() != nullptr || next_row_.has_value());
   adapter_->Swap(backing);
-  const bool patches =
-      has_copy && changed_ids.has_value() && changed_ids->size() <= kMostPatchedRows;
+  // Batches that need the whole table would wait for a copy too, and longer than for any patch.
+  const bool patches = has_copy && changed_ids.has_value() &&
+                       (needed_whole_ || changed_ids->size() <= kMostPatchedRows);
   RecordCopier copier(memory_);
   if (wanted_ && !BorrowFromStore() && !(patches && buffer_.Load(*changed_ids, copier).ok()))
     BeginCopy();

@@ -12,6 +12,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "base/concurrency/background_thread.h"
 #include "base/concurrency/reader_writer_lock.h"
 #include "ps/internal/resident/table_buffer.h"
@@ -38,6 +39,10 @@ class ResidentRows : public std::enable_shared_from_this<ResidentRows> {
   // Null until the copy is complete. A failed copy stays incomplete until ResumeCopy is called.
   const std::byte* data() const { return data_.load(std::memory_order_acquire); }
 
+  // Finishes the copy on the calling thread, if it is incomplete, and returns data(). Fails as the
+  // store and the device do, and can then be repeated.
+  absl::StatusOr<const std::byte*> Complete();
+
   // Replaces the store, and reads the changed rows. If `changed_ids` is unknown or long, or the
   // read fails, the worker copies the whole table again. No one may be using data() or the adapter.
   void Replace(StoreAdapter::Backing& backing,
@@ -63,6 +68,7 @@ class ResidentRows : public std::enable_shared_from_this<ResidentRows> {
   BackgroundThread& worker_;
   std::atomic<const std::byte*> data_ = nullptr;
   std::atomic<bool> wanted_ = false;
+  std::atomic<bool> needed_whole_ = false;  // Complete has been called.
   std::mutex cancel_mutex_;
   std::condition_variable on_cancel_;
   std::atomic<bool> cancelled_ = false;

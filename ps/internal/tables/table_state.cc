@@ -89,6 +89,13 @@ const std::byte* TableState::ResidentData() {
   return data;
 }
 
+absl::StatusOr<const void*> TableState::WholeTable() {
+  if (resident_rows_ == nullptr || was_cached_)
+    return adapter_->WithTableName(absl::FailedPreconditionError("it is not always resident"));
+  LARDER_RETURN_IF_ERROR(adapter_->WithTableName(adapter_->store().CheckUnchanged()));
+  return resident_rows_->Complete();
+}
+
 HotRows TableState::hot_rows() const {
   HotRows rows;
   for (TierTable* tier : tiers_) {

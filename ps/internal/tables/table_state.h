@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "base/concurrency/reader_writer_lock.h"
 #include "ps/internal/cache/host_cache.h"
 #include "ps/internal/cache/tier_batch.h"
@@ -79,6 +80,8 @@ class TableState final : public Table {
   StagedRows& staged_rows() { return staged_rows_; }
   // Null unless the whole table is in the device's memory, in which case its caches are dropped.
   const std::byte* ResidentData();
+  // See RowCache::WholeTable.
+  absl::StatusOr<const void*> WholeTable();
   // Retries a resident table's failed copy. Called after the store has served a batch, which
   // suggests that the copy may now succeed.
   void ResumeCopy() {

@@ -1,7 +1,6 @@
 #include "device/cpu/compute/reduction/top_k.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 #include <limits>
 #include <type_traits>
@@ -9,80 +8,33 @@
 #include "absl/container/inlined_vector.h"
 #include "device/cpu/compute/arithmetic.h"
 #include "device/cpu/compute/kernel.h"
+#include "device/cpu/compute/reduction/float_filter.h"
+#include "device/cpu/compute/reduction/shortlist.h"
 #include "device/cpu/parallel.h"
 
 namespace larder {
 namespace {
 
-// How many elements are compared with the threshold at once, by a loop that the compiler
-// vectorises.
-constexpr int64_t kBlock = 32;
-
-// An element that may be among the best k. Better candidates compare lower.
-struct TopKCandidate {
-  friend auto operator<=>(const TopKCandidate&, const TopKCandidate&) = default;
-
-  int64_t rank;
-  int64_t position;
-};
-
-using Candidates = absl::InlinedVector<TopKCandidate, 512>;
-
-template <bool kSmallest, typename T>
-int64_t RankOf(T x) {
-  if (IsNan(x)) return std::numeric_limits<int64_t>::min();
-  int64_t ascending = 0;
-  if constexpr (std::is_floating_point_v<T>) {
-    const auto bits = std::bit_cast<int64_t>(static_cast<double>(x));
-    ascending = bits < 0 ? std::numeric_limits<int64_t>::min() - bits : bits;
-  } else {
-    ascending = x;
-  }
-  return kSmallest ? ascending : ~ascending;
-}
-
-// Whether `x` is better than `threshold`. Also true if either is NaN.
-template <bool kSmallest, typename T>
-bool MayBeat(T x, T threshold) {
-  return kSmallest ? !(x >= threshold) : !(x <= threshold);
-}
-
-template <bool kSmallest, typename T>
-bool AnyMayBeat(const T* block, T threshold) {
-  int count = 0;
-  for (int64_t i = 0; i < kBlock; ++i) count += MayBeat<kSmallest>(block[i], threshold) ? 1 : 0;
-  return count > 0;
-}
-
-// Keeps only the best k candidates, with the worst of them in the last position.
-void KeepBest(Candidates& candidates, int64_t k) {
-  std::ranges::nth_element(candidates, candidates.begin() + k - 1);
-  candidates.resize(k);
-}
-
-// The k-th best element so far is a threshold that few later elements beat. The elements that do
-// are collected, and the threshold is tightened whenever enough have been collected to pay for a
-// selection. So a line takes linear time, whatever the order of its elements.
-template <bool kSmallest, typename T>
-void FindBest(const T* line, int64_t length, int64_t stride, int64_t k, Candidates& best) {
-  const int64_t capacity = k + std::max(k, kBlock);
-  const auto add = [&](int64_t j) { best.push_back({RankOf<kSmallest>(line[j * stride]), j}); };
-  best.clear();
-  int64_t j = 0;
-  for (; j < std::min(length, capacity); ++j) add(j);
-  while (j < length) {
-    KeepBest(best, k);
-    const T threshold = line[best.back().position * stride];
-    while (j < length && std::ssize(best) < capacity) {
-      const int64_t end = std::min(j + kBlock, length);
-      if (stride == 1 && end - j == kBlock && !AnyMayBeat<kSmallest>(line + j, threshold)) j = end;
-      for (; j < end; ++j) {
-        if (MayBeat<kSmallest>(line[j * stride], threshold)) add(j);
-      }
+template <bool kSmallest, typename T, typename Key>
+void OfferStridedLine(const T* line, int64_t length, int64_t stride, Shortlist<T, Key>& list) {
+  constexpr int64_t kBlock = Shortlist<T, Key>::kBlock;
+  const auto oriented = [](T x) { return kSmallest ? Shortlist<T, Key>::Reversed(x) : x; };
+  for (int64_t begin = 0; begin < length; begin += kBlock) {
+    const int64_t end = std::min(begin + kBlock, length);
+    const T threshold = list.threshold();
+    const bool takes_all = !list.has_threshold();
+    if (stride == 1 && end - begin == kBlock && !takes_all) {
+      // The compiler vectorises this loop.
+      int beaten = 0;
+      for (int64_t i = 0; i < kBlock; ++i) beaten += oriented(line[begin + i]) <= threshold ? 1 : 0;
+      if (beaten == kBlock) continue;
     }
+    for (int64_t i = begin; i < end; ++i) {
+      const T x = oriented(line[i * stride]);
+      if (takes_all || !(x <= threshold)) list.Add(x, i);
+    }
+    list.TightenIfFull();
   }
-  KeepBest(best, k);
-  std::ranges::sort(best);
 }
 
 class TopKKernel final : public CpuKernel {
@@ -95,25 +47,39 @@ class TopKKernel final : public CpuKernel {
     const TensorView& x = inputs[0];
     const int64_t cost = x.sizes[1] + output.sizes[1] * kCandidateCost;
     ForRanges(pool(), x.sizes[0] * x.sizes[2], cost, [&](int64_t begin, int64_t end) {
-      Candidates best;
-      for (int64_t line = begin; line < end; ++line) {
-        RunLine(x, output, line / x.sizes[2], line % x.sizes[2], best);
-      }
+      if (spec_.type == DType::kFloat32 && x.sizes[1] <= std::numeric_limits<uint32_t>::max())
+        return RunLines<float, uint64_t>(x, output, begin, end);
+      VisitComputeType(spec_.type, [&]<typename T>(T) {
+        if constexpr (std::is_signed_v<T>) RunLines<T, __uint128_t>(x, output, begin, end);
+      });
     });
     return absl::OkStatus();
   }
 
-  void RunLine(const TensorView& x, const TensorView& output, int64_t outer, int64_t inner,
-               Candidates& best) const {
+  template <typename T, typename Key>
+  void RunLines(const TensorView& x, const TensorView& output, int64_t begin, int64_t end) const {
     const int64_t k = output.sizes[1];
-    VisitComputeType(spec_.type, [&]<typename T>(T) {
-      const T* line = static_cast<const T*>(x.data) + outer * x.strides[0] + inner * x.strides[2];
-      const auto find = spec_.smallest ? FindBest<true, T> : FindBest<false, T>;
-      find(line, x.sizes[1], x.strides[1], k, best);
-    });
-    int64_t* positions =
-        static_cast<int64_t*>(output.data) + outer * output.strides[0] + inner * output.strides[2];
-    for (int64_t i = 0; i < k; ++i) positions[i * output.strides[1]] = best[i].position;
+    absl::InlinedVector<Key, 512> keys(Shortlist<T, Key>::CapacityFor(k, x.sizes[1]));
+    for (int64_t line = begin; line < end; ++line) {
+      const int64_t outer = line / x.sizes[2];
+      const int64_t inner = line % x.sizes[2];
+      Shortlist<T, Key> list(k, keys.data());
+      Offer(static_cast<const T*>(x.data) + outer * x.strides[0] + inner * x.strides[2], x.sizes[1],
+            x.strides[1], list);
+      SortLowest(list.keys(), k);
+      int64_t* positions = static_cast<int64_t*>(output.data) + outer * output.strides[0] +
+                           inner * output.strides[2];
+      for (int64_t i = 0; i < k; ++i) positions[i * output.strides[1]] = list.PositionOf(keys[i]);
+    }
+  }
+
+  template <typename T, typename Key>
+  void Offer(const T* line, int64_t length, int64_t stride, Shortlist<T, Key>& list) const {
+    if constexpr (std::is_same_v<Shortlist<T, Key>, FloatShortlist>) {
+      if (stride == 1) return OfferLine({line, static_cast<size_t>(length)}, spec_.smallest, list);
+    }
+    spec_.smallest ? OfferStridedLine<true>(line, length, stride, list)
+                   : OfferStridedLine<false>(line, length, stride, list);
   }
 
   const TopKSpec spec_;

@@ -130,6 +130,35 @@ TEST_F(PublishTest, AnUnknownKeyIsAnErrorOrANewRowOrTheNamedRow) {
   EXPECT_THAT(Step(*trainer, {-1, 8}, 0).message(), HasSubstr("id 8"));
 }
 
+// Scoring reads the tied table from the store, although it trains as a dense weight.
+TEST_F(PublishTest, PublishesATiedTableAndRefusesToIgnoreItsUpdates) {
+  path_ =
+      Write(R"(
+      m (int64[N, 2] ids) => (float[N] y) <int64[2] axes = {1, 2}> {
+        own = Gather(t, ids)
+        tied = Gather(map, ids)
+        rows = Add(own, tied)
+        turned = Transpose(map)
+        scores = MatMul(rows, turned)
+        y = ReduceSum<keepdims = 0>(scores, axes)
+      })",
+            {{"t", Tensor::Of<float>({2, 1}, {1, 2})}, {"map", Tensor::Of<float>({2, 1}, {3, 4})}});
+  LARDER_ASSERT_OK(ImportTables(path_, *store_));
+  const auto trainer = Started(path_, Publishing({"t", "map"}), {.store = store_});
+  LARDER_ASSERT_OK(Step(*trainer, {0, 1}, 71));
+  LARDER_ASSERT_OK(trainer->Export(out_));
+  const float trained =
+      FloatsOf(trainer->Evaluate({{Pairs({0, 1})}, Tensor::Of<float>({1}, {0})})->scores)[0];
+  EXPECT_NE(trained, 70);
+  const auto model = LoadAfresh(out_, {}, {.store = store_});
+  EXPECT_THAT(model->Generations().at(0).tables, ElementsAre("t", "map"));
+  EXPECT_FLOAT_EQ(FloatsOf(model->Run({Pairs({0, 1})}).value()[0])[0], trained);
+
+  SetRow(0, 9);
+  EXPECT_THAT(Create(out_, Publishing({"t", "map"}), {.store = store_}),
+              StatusIs(StatusCode::kFailedPrecondition, HasSubstr("updated rows of table 'map'")));
+}
+
 TEST_F(PublishTest, ATableInTheFileFollowsItsRulesToo) {
   path_ = WriteSum(Tensor::Of<float>({3, 1}, {10, 20, 30}));
   TrainerOptions options = Publishing();

@@ -103,7 +103,8 @@ absl::StatusOr<Publisher> Publisher::Create(const Engine& engine, TableBinding& 
     }
     const bool only_rows_train = std::ranges::count_if(weights, &WeightReport::trains) == stored;
     for (size_t i = 0; i < binding.origins().size(); ++i)
-      LARDER_RETURN_IF_ERROR(publisher.AddPublication(i, binding, tables, only_rows_train));
+      LARDER_RETURN_IF_ERROR(
+          publisher.AddPublication(i, binding, tables, weights, only_rows_train));
   } else {
     LARDER_RETURN_IF_ERROR(CheckNothingIsLost(tables));
   }
@@ -136,7 +137,9 @@ absl::Status Publisher::CheckCanTrainOn() const {
 }
 
 absl::Status Publisher::AddPublication(size_t index, TableBinding& binding,
-                                       absl::Span<const BaseTable> tables, bool only_rows_train) {
+                                       absl::Span<const BaseTable> tables,
+                                       absl::Span<const WeightReport> weights,
+                                       bool only_rows_train) {
   Publication publication{.index = index, .origin = binding.origins()[index]};
   for (const BaseTable& table : tables) {
     if (!table.trains || std::cmp_not_equal(table.bound.origin, index)) continue;
@@ -144,6 +147,12 @@ absl::Status Publisher::AddPublication(size_t index, TableBinding& binding,
     publication.tables.push_back(table);
   }
   if (publication.tables.empty()) return absl::OkStatus();
+  for (const ps::TableSchema& stored : publication.origin.generation.spec.tables) {
+    const auto* const weight = std::ranges::find(weights, stored.name, &WeightReport::name);
+    if (binding.unstored_tables().contains(stored.name) && weight != weights.end() &&
+        weight->trains())
+      publication.dense_tables.push_back(stored);
+  }
   for (const Publication& other : publications_) {
     if (!SharePlace(other.origin, publication.origin)) continue;
     return absl::InvalidArgumentError(absl::StrCat("tables of two generations in namespace '",
@@ -252,12 +261,21 @@ absl::StatusOr<ps::UpdateSpec> Publisher::UpdateOf(const Publication& publicatio
   }
   Sha256 hash;
   hash.Update(absl::StrCat(parent.stamp, ":", result.notes.at(ps::kWeightsDigestNote)));
+  // Each table's name in the model, and its name and layout in the store.
+  std::vector<std::pair<std::string, ps::TableSchema>> tables;
   for (const BaseTable& table : publication.tables) {
+    tables.emplace_back(table.name, table.bound.rows->schema()).second.name =
+        table.bound.config.StoredName();
+  }
+  for (const ps::TableSchema& table : publication.dense_tables)
+    tables.emplace_back(table.name, table);
+  for (const auto& [name, stored] : tables) {
     ps::TableChanges& update = spec.tables.emplace_back();
-    update.table = table.bound.config.StoredName();
-    update.upserts = [records = changes.at(table.name), type = table.stored_type()](
-                         ps::RowStore::Visit visit) { return ScanRows(*records, type, visit); };
-    const size_t row_size = table.bound.rows->schema().row_size();
+    update.table = stored.name;
+    update.upserts = [records = changes.at(name), type = stored.type](ps::RowStore::Visit visit) {
+      return ScanRows(*records, type, visit);
+    };
+    const size_t row_size = stored.row_size();
     LARDER_RETURN_IF_ERROR(update.upserts([&](absl::Span<const ps::RowRef> block) {
       update.expected_ids += std::ssize(block);
       for (const ps::RowRef& row : block) {
@@ -309,8 +327,13 @@ absl::StatusOr<ps::Generation> Publisher::PublishOnce(const Publication& publica
   return child;
 }
 
-absl::Status Publisher::Publish(const ChangedRecords& changes, const WeightsIdentity& result) {
+absl::Status Publisher::Publish(ChangedRecords changes, const graph::OnnxModel& trained,
+                                const WeightsIdentity& result) {
   for (const Publication& publication : publications_) {
+    for (const ps::TableSchema& table : publication.dense_tables) {
+      LARDER_ASSIGN_OR_RETURN(changes[table.name],
+                              OpenOwnTable(table, trained, /*direct_io=*/false));
+    }
     LARDER_ASSIGN_OR_RETURN(const ps::UpdateSpec spec, UpdateOf(publication, changes, result));
     int64_t rows = 0;
     for (const ps::TableChanges& table : spec.tables) rows += table.expected_ids;

@@ -51,9 +51,10 @@ class Publisher {
 
   // Publishes a child of each generation that has a table that trains, unless the store already has
   // exactly that child. The rows are applied on top of updates that were published during training;
-  // see ps::UpdateSpec::rebase. `result` identifies the trained model. Fails as ps::Update does,
+  // see ps::UpdateSpec::rebase. `result` identifies the `trained` model. Fails as ps::Update does,
   // and with FailedPrecondition if the run's last child was dropped or rolled back.
-  absl::Status Publish(const ChangedRecords& changes, const WeightsIdentity& result);
+  absl::Status Publish(ChangedRecords changes, const graph::OnnxModel& trained,
+                       const WeightsIdentity& result);
 
  private:
   // The plan for publishing a child of one generation.
@@ -68,13 +69,16 @@ class Publisher {
     size_t index = 0;  // A position in `generations_`.
     RowOrigin origin;
     std::vector<BaseTable> tables;  // Only the tables that train.
+    // The generation's tables that train as dense weights, because the graph reads them whole.
+    std::vector<ps::TableSchema> dense_tables;
     Owners owners = Owners::kResult;
   };
 
   explicit Publisher(const Engine& engine) : engine_(&engine) {}
 
   absl::Status AddPublication(size_t index, TableBinding& binding,
-                              absl::Span<const BaseTable> tables, bool only_rows_train);
+                              absl::Span<const BaseTable> tables,
+                              absl::Span<const WeightReport> weights, bool only_rows_train);
   ModelConfig ConfigOfResult(TableBinding& binding, absl::Span<const BaseTable> tables,
                              const LoadOptions& load) const;
   // Returns the part of the update that is known before training: neither the rows nor the trained

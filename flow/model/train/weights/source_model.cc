@@ -90,6 +90,28 @@ bool IsAliasOf(const onnx::NodeProto& node, const std::string& name) {
   return node.op_type() == "Identity" && node.output_size() == 1 && ReadsValues(node, name);
 }
 
+// For each value's name, the nodes that have the value among their inputs, in the graph's order.
+using Readers = std::map<std::string, std::vector<onnx::NodeProto*>>;
+
+Readers ReadersOf(onnx::GraphProto& graph) {
+  Readers readers;
+  for (onnx::NodeProto& node : *graph.mutable_node()) {
+    for (const std::string& input : node.input()) {
+      std::vector<onnx::NodeProto*>& nodes = readers[input];
+      if (nodes.empty() || nodes.back() != &node) nodes.push_back(&node);
+    }
+  }
+  return readers;
+}
+
+void RemoveNodes(const std::set<const onnx::NodeProto*>& unwanted, onnx::GraphProto& graph) {
+  auto& nodes = *graph.mutable_node();
+  const auto removed =
+      std::stable_partition(nodes.pointer_begin(), nodes.pointer_end(),
+                            [&](const onnx::NodeProto* node) { return !unwanted.contains(node); });
+  nodes.erase(nodes.begin() + (removed - nodes.pointer_begin()), nodes.end());
+}
+
 int64_t ElementsOf(const onnx::TensorProto& tensor) {
   int64_t count = 1;
   for (const int64_t size : tensor.dims()) count *= size;
@@ -135,57 +157,65 @@ const std::string& SourceModel::OriginOf(const std::string& name) const {
 }
 
 absl::Status SourceModel::Unmerge(const std::set<std::string>& names) {
-  const onnx::GraphProto& graph = proto_->graph();
+  if (names.empty()) return absl::OkStatus();
+  onnx::GraphProto& graph = *proto_->mutable_graph();
+  const ExporterNotes notes(*proto_);
+  Readers readers = ReadersOf(graph);
   std::set<std::string> taken_names(model_.names.begin(), model_.names.end());
+  std::set<const onnx::NodeProto*> aliases;
   const int count = graph.initializer_size();
   for (int i = 0; i < count; ++i) {
-    if (names.contains(graph.initializer(i).name())) Unmerge(graph.initializer(i), taken_names);
+    const onnx::TensorProto& merged = graph.initializer(i);
+    if (!names.contains(merged.name())) continue;
+    int uses = 0;
+    for (onnx::NodeProto* node : readers[merged.name()]) {
+      // The TorchScript exporter keeps the name of each merged weight, as an Identity of the first.
+      if (IsAliasOf(*node, merged.name())) {
+        AddCopy(merged, node->output(0), notes.Of(node->output(0)));
+        aliases.insert(node);
+      } else if (ReadsValues(*node, merged.name())) {
+        SeparateUses(merged, *node, uses, taken_names);
+      }
+    }
   }
   if (graph.initializer_size() == count) return absl::OkStatus();
+  RemoveNodes(aliases, graph);
   LARDER_ASSIGN_OR_RETURN(model_, graph::Convert(*proto_, files_));
   return absl::OkStatus();
 }
 
-void SourceModel::Unmerge(const onnx::TensorProto& merged, std::set<std::string>& taken_names) {
-  const std::string& name = merged.name();
-  auto& nodes = *proto_->mutable_graph()->mutable_node();
-  // The TorchScript exporter keeps the name of each merged weight, as an Identity of the first.
-  const auto is_alias = [&](const onnx::NodeProto& node) { return IsAliasOf(node, name); };
-  int uses = 0;
-  for (onnx::NodeProto& node : nodes) {
-    if (is_alias(node)) AddCopy(merged, node.output(0), ExporterNotes(*proto_).Of(node.output(0)));
-    if (is_alias(node) || !ReadsValues(node, name)) continue;
-    for (std::string& input : *node.mutable_input()) {
-      if (input != name || ++uses == 1) continue;
-      if (node.op_type() == "Gather" && ElementsOf(merged) > kLargestMergedTable) continue;
-      absl::StrAppend(&input, ".use", uses);
-      while (!taken_names.insert(input).second) input += '_';
-      AddCopy(merged, input, stored_[name].provenance);
-    }
+void SourceModel::SeparateUses(const onnx::TensorProto& merged, onnx::NodeProto& node, int& uses,
+                               std::set<std::string>& taken_names) {
+  for (std::string& input : *node.mutable_input()) {
+    if (input != merged.name() || ++uses == 1) continue;
+    if (node.op_type() == "Gather" && ElementsOf(merged) > kLargestMergedTable) continue;
+    absl::StrAppend(&input, ".use", uses);
+    while (!taken_names.insert(input).second) input += '_';
+    AddCopy(merged, input, stored_[merged.name()].provenance);
   }
-  nodes.erase(std::remove_if(nodes.begin(), nodes.end(), is_alias), nodes.end());
 }
 
 absl::Status SourceModel::RestoreAliases(
     absl::FunctionRef<bool(const std::string& merged, const std::string& alias)> is_wanted) {
   onnx::GraphProto& graph = *proto_->mutable_graph();
   const ExporterNotes notes(*proto_);
+  Readers readers = ReadersOf(graph);
+  std::set<const onnx::NodeProto*> aliases;
   const int count = graph.initializer_size();
   for (int i = 0; i < count; ++i) {
     const onnx::TensorProto& merged = graph.initializer(i);
     const auto weight = model_.weights.find(merged.name());
     if (weight == model_.weights.end() || !IsFloatingPoint(weight->second.type)) continue;
-    for (auto node = graph.node().begin(); node != graph.node().end();) {
+    for (const onnx::NodeProto* node : readers[merged.name()]) {
       if (IsAliasOf(*node, merged.name()) && notes.IsTorchScriptAttribute(node->output(0)) &&
           is_wanted(merged.name(), node->output(0))) {
         AddCopy(merged, node->output(0), notes.Of(node->output(0)));
-        node = graph.mutable_node()->erase(node);
-      } else {
-        ++node;
+        aliases.insert(node);
       }
     }
   }
-  if (graph.initializer_size() == count) return absl::OkStatus();
+  if (aliases.empty()) return absl::OkStatus();
+  RemoveNodes(aliases, graph);
   LARDER_ASSIGN_OR_RETURN(model_, graph::Convert(*proto_, files_));
   return absl::OkStatus();
 }

@@ -20,6 +20,7 @@
 
 namespace onnx {
 class ModelProto;
+class NodeProto;
 class TensorProto;
 }  // namespace onnx
 
@@ -82,7 +83,9 @@ class SourceModel {
   explicit SourceModel(std::shared_ptr<const File> file);
 
   absl::Status Load();
-  void Unmerge(const onnx::TensorProto& merged, std::set<std::string>& taken_names);
+  // Gives each of the node's uses of `merged` a copy, except the first of all `uses`.
+  void SeparateUses(const onnx::TensorProto& merged, onnx::NodeProto& node, int& uses,
+                    std::set<std::string>& taken_names);
   void AddCopy(const onnx::TensorProto& merged, const std::string& name, Provenance provenance);
   absl::Status CheckCanWrite();
 

@@ -1,0 +1,268 @@
+// The rows of x are called queries. The matrix is read a block of rows at a time, and each block is
+// multiplied by all the queries while it is in the first-level cache. The threads take ranges of
+// blocks as they become free. If only the best scores are kept, each thread has a shortlist for
+// each query, and the lists are merged at the end. The selection is exact, and a score does not
+// depend on its block, so the result does not depend on which thread took which range.
+
+#include "device/cpu/compute/matmul/row_product.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <cstdlib>
+#include <utility>
+#include <vector>
+
+#include "base/numbers/rounding.h"
+#include "base/status.h"
+#include "device/cpu/compute/kernel.h"
+#include "device/cpu/compute/matmul/gemm.h"
+#include "device/cpu/compute/matmul/row_product_loops.h"
+#include "device/cpu/compute/reduction/float_filter.h"
+#include "device/cpu/compute/reduction/shortlist.h"
+#include "device/cpu/host_memory.h"
+#include "device/cpu/parallel.h"
+
+namespace larder {
+namespace {
+
+static_assert(FloatShortlist::kBlock == kPanelWidth);
+
+constexpr int64_t kMostQueriesForDots = 5;
+// The scores that a thread holds at a time are this many lines of kPanelWidth.
+constexpr int64_t kQueriesInBand = 48;
+constexpr int64_t kRowsInStrip = 96;
+
+template <typename T>
+Matrix<T> MatrixOfView(const TensorView& view) {
+  return {static_cast<T*>(view.data), view.strides[0], view.strides[1]};
+}
+
+// The work of one launch for a range of the queries.
+class MatrixScan {
+ public:
+  MatrixScan(const RowProductSpec& spec, absl::Span<const TensorView> inputs,
+             const TensorView& output, int64_t first_query, int64_t end_query)
+      : spec_(spec),
+        inputs_(inputs),
+        output_(output),
+        first_query_(first_query),
+        queries_(end_query - first_query),
+        rows_(inputs[1].sizes[0]),
+        depth_(inputs[1].sizes[1]),
+        k_(spec.keep == RowProductSpec::Keep::kAll ? 0 : output.sizes[2]),
+        x_(MatrixOfView<const float>(inputs[0]).From(first_query, 0)),
+        matrix_(MatrixOfView<const float>(inputs[1])) {
+    // The stride of an axis of length 1 is arbitrary.
+    x_.column_stride = matrix_.column_stride = 1;
+  }
+
+  absl::Status Run(ThreadPool& pool, int64_t threads) {
+    // Long ranges suit the prefetching, and short ones balance the threads.
+    constexpr int64_t kMostBlocksInRange = 64;
+    constexpr int64_t kRangesPerThread = 4;
+    const bool side_by_side = SuitsSideBySide();
+    if (side_by_side) LARDER_RETURN_IF_ERROR(PackQueries());
+    const int64_t block = side_by_side ? kRowsInStrip : kPanelWidth;
+    const int64_t blocks = CeilDiv(rows_, block);
+    threads = std::min(threads, blocks);
+    const int64_t range =
+        std::min(CeilDiv(blocks, kRangesPerThread * threads), kMostBlocksInRange) * block;
+    std::vector<Worker> workers(threads);
+    for (Worker& worker : workers) LARDER_RETURN_IF_ERROR(Allocate(worker));
+    std::atomic<int64_t> next = 0;
+    pool.ParallelFor(threads, [&](int64_t index) {
+      for (int64_t begin = next.fetch_add(range); begin < rows_; begin = next.fetch_add(range)) {
+        for (int64_t row = begin; row < std::min(begin + range, rows_); row += block) {
+          const int64_t count = std::min(block, rows_ - row);
+          side_by_side ? ScoreSideBySide(row, count, workers[index])
+                       : ScoreInLines(row, count, workers[index]);
+        }
+      }
+    });
+    if (k_ == 0) return absl::OkStatus();
+    constexpr int64_t kSortingCost = 256;
+    ForRanges(pool, queries_, k_ * kSortingCost,
+              [&](int64_t begin, int64_t end) { WriteBest(workers, begin, end); });
+    return absl::OkStatus();
+  }
+
+ private:
+  struct Worker {
+    Buffer memory;
+    float* panel = nullptr;
+    float* scores = nullptr;
+    std::vector<FloatShortlist> lists;  // One for each query.
+  };
+
+  absl::Status Allocate(Worker& worker) const {
+    const int64_t floats = (depth_ + std::max(kQueriesInBand, kRowsInStrip)) * kPanelWidth;
+    const int64_t capacity = k_ == 0 ? 0 : FloatShortlist::CapacityFor(k_, rows_);
+    LARDER_ASSIGN_OR_RETURN(
+        worker.memory,
+        AllocateHostMemory(floats * sizeof(float) + queries_ * capacity * sizeof(uint64_t)));
+    worker.panel = reinterpret_cast<float*>(worker.memory.data());
+    worker.scores = worker.panel + depth_ * kPanelWidth;
+    auto* const keys = reinterpret_cast<uint64_t*>(worker.panel + floats);
+    for (int64_t query = 0; k_ > 0 && query < queries_; ++query)
+      worker.lists.emplace_back(k_, keys + query * capacity);
+    return absl::OkStatus();
+  }
+
+  // An output of all scores, and an operand that varies along both axes, are faster in lines.
+  bool SuitsSideBySide() const {
+    const auto is_broadcast = [](const TensorView& operand) {
+      return operand.strides[0] == 0 || operand.strides[1] == 0;
+    };
+    return k_ > 0 && queries_ > kMostQueriesForDots &&
+           std::ranges::all_of(inputs_.subspan(2), is_broadcast);
+  }
+
+  absl::Status PackQueries() {
+    LARDER_ASSIGN_OR_RETURN(packed_queries_, AllocateHostMemory(RoundUp(queries_, kPanelWidth) *
+                                                                depth_ * sizeof(float)));
+    for (int64_t query = 0; query < queries_; query += kPanelWidth) {
+      PackPanel(depth_, std::min(kPanelWidth, queries_ - query), x_.From(query, 0).Transposed(),
+                PanelFrom(query));
+    }
+    return absl::OkStatus();
+  }
+
+  float* PanelFrom(int64_t query) const {
+    return reinterpret_cast<float*>(packed_queries_.data()) + query * depth_;
+  }
+
+  Matrix<const float> OperandFrom(size_t adjustment, int64_t query, int64_t row) const {
+    return MatrixOfView<const float>(inputs_[2 + adjustment]).From(first_query_ + query, row);
+  }
+
+  // The memory of the rows [begin, end), as far as they exist, for a prefetch.
+  absl::Span<const float> MemoryOf(int64_t begin, int64_t end) const {
+    end = std::min(end, rows_);
+    if (begin >= end || matrix_.row_stride < depth_ || matrix_.row_stride > 2 * depth_) return {};
+    return absl::MakeConstSpan(matrix_.From(begin, 0).data, matrix_.From(end - 1, depth_).data);
+  }
+
+  // Scores `count` rows of the matrix, from `row` on, with a query in each lane of a vector. The
+  // rows are multiplied where they lie.
+  void ScoreSideBySide(int64_t row, int64_t count, Worker& worker) const {
+    const Matrix<float> scores = {worker.scores, kPanelWidth};
+    for (int64_t query = 0; query < queries_; query += kPanelWidth) {
+      const int64_t queries = std::min(kPanelWidth, queries_ - query);
+      MultiplyPacked(
+          {count, depth_, queries, matrix_.From(row, 0), {PanelFrom(query), kPanelWidth}, scores},
+          {}, MemoryOf(row + count, query == 0 ? row + 2 * count : 0));
+      for (size_t i = 0; i < spec_.adjustments.size(); ++i) {
+        AdjustScores(spec_.adjustments[i], count, queries, OperandFrom(i, query, row).Transposed(),
+                     scores);
+      }
+      OfferSideBySide(scores.data, count, row, keeps_smallest(),
+                      absl::MakeSpan(worker.lists).subspan(query, queries));
+    }
+  }
+
+  // The same, with a row of the matrix in each lane. Unless the queries are few, the rows are
+  // packed first.
+  void ScoreInLines(int64_t row, int64_t count, Worker& worker) const {
+    const Matrix<const float> block = matrix_.From(row, 0).Transposed();
+    const bool packs = queries_ > kMostQueriesForDots;
+    if (packs) PackPanel(depth_, count, block, worker.panel);
+    for (int64_t query = 0; query < queries_; query += kQueriesInBand) {
+      const int64_t queries = std::min(kQueriesInBand, queries_ - query);
+      const Matrix<float> scores =
+          k_ > 0 ? Matrix<float>{worker.scores, kPanelWidth}
+                 : Matrix<float>{&MatrixOfView<float>(output_)(first_query_ + query, row),
+                                 output_.strides[0]};
+      if (packs) {
+        MultiplyPacked(
+            {queries, depth_, count, x_.From(query, 0), {worker.panel, kPanelWidth}, scores}, {},
+            MemoryOf(row + count, query == 0 ? row + 2 * count : 0));
+      } else {
+        MultiplyByDots({queries, depth_, count, x_.From(query, 0), block, scores});
+      }
+      for (size_t i = 0; i < spec_.adjustments.size(); ++i)
+        AdjustScores(spec_.adjustments[i], queries, count, OperandFrom(i, query, row), scores);
+      if (k_ > 0) {
+        OfferPieces({scores.data, scores.row_stride, count, row}, keeps_smallest(),
+                    absl::MakeSpan(worker.lists).subspan(query, queries));
+      }
+    }
+  }
+
+  void WriteBest(absl::Span<const Worker> workers, int64_t begin, int64_t end) const {
+    std::vector<uint64_t> keys;
+    for (int64_t query = begin; query < end; ++query) {
+      keys.clear();
+      for (const Worker& worker : workers) {
+        const absl::Span<const uint64_t> own = worker.lists[query].keys();
+        keys.insert(keys.end(), own.begin(), own.end());
+      }
+      SortLowest(absl::MakeSpan(keys), k_);
+      const Matrix<float> best = {
+          static_cast<float*>(output_.data) + (first_query_ + query) * output_.strides[0],
+          output_.strides[1], output_.strides[2]};
+      for (int64_t i = 0; i < k_; ++i) {
+        const float score = FloatShortlist::ValueOf(keys[i]);
+        const auto [quotient, remainder] =
+            std::div(FloatShortlist::PositionOf(keys[i]), RowProductSpec::kPositionBase);
+        // Unlike a negation, the subtraction gives no negative zero.
+        best(0, i) = keeps_smallest() ? 0.0F - score : score;
+        best(1, i) = static_cast<float>(quotient);
+        best(2, i) = static_cast<float>(remainder);
+      }
+    }
+  }
+
+  bool keeps_smallest() const { return spec_.keep == RowProductSpec::Keep::kSmallest; }
+
+  const RowProductSpec& spec_;
+  const absl::Span<const TensorView> inputs_;
+  const TensorView& output_;
+  const int64_t first_query_;
+  const int64_t queries_;
+  const int64_t rows_;
+  const int64_t depth_;
+  const int64_t k_;  // Zero if all scores are kept.
+  Matrix<const float> x_;
+  Matrix<const float> matrix_;
+  Buffer packed_queries_;
+};
+
+class RowProductKernel final : public CpuKernel {
+ public:
+  RowProductKernel(RowProductSpec spec, ThreadPool& pool)
+      : CpuKernel(pool), spec_(std::move(spec)) {}
+
+ private:
+  absl::Status Run(absl::Span<const TensorView> inputs, const TensorView& output) const override {
+    // A matrix of this many elements stays in a core's cache, so reading it again costs little.
+    constexpr int64_t kCachedElements = 1 << 17;
+    constexpr int64_t kQueriesInPart = 96;
+    constexpr int64_t kMultipliesPerThread = 1 << 18;
+    const int64_t queries = inputs[0].sizes[0];
+    const int64_t elements = inputs[1].sizes[0] * std::max<int64_t>(inputs[1].sizes[1], 1);
+    if (elements <= kCachedElements && queries >= kQueriesInPart * pool().size()) {
+      const int64_t parts = CeilDiv(queries, kQueriesInPart);
+      return TryRanges(pool(), parts, kQueriesInPart * elements / kMultipliesPerCost,
+                       [&](int64_t begin, int64_t end) {
+                         return MatrixScan(spec_, inputs, output, begin * queries / parts,
+                                           end * queries / parts)
+                             .Run(pool(), /*threads=*/1);
+                       });
+    }
+    const int64_t multiplies =
+        std::clamp(queries, kMultipliesPerCost, kMultipliesPerThread) * elements;
+    return MatrixScan(spec_, inputs, output, 0, queries)
+        .Run(pool(), std::clamp<int64_t>(multiplies / kMultipliesPerThread, 1, pool().size()));
+  }
+
+  const RowProductSpec spec_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> MakeCpuKernel(const RowProductSpec& spec, ThreadPool& pool) {
+  return std::make_unique<RowProductKernel>(spec, pool);
+}
+
+}  // namespace larder
