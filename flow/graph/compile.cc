@@ -8,8 +8,8 @@
 #include "base/sha256.h"
 #include "base/status.h"
 #include "flow/graph/import/import.h"
+#include "flow/graph/lowering/input_facts.h"
 #include "flow/graph/lowering/lower.h"
-#include "flow/graph/passes/algebra/algebra.h"
 #include "flow/graph/passes/passes.h"
 #include "flow/graph/passes/repeated_fields.h"
 #include "flow/graph/plan/write_plan.h"
@@ -37,25 +37,12 @@ WeightAccessor GuardingAccessor(const OnnxModel& model, Guards& guards) {
   };
 }
 
-absl::StatusOr<program::Program> CompileGraph(Graph graph, const Target& target, bool optimize,
-                                              const Guards& guards) {
-  if (optimize) {
-    // ReorderThinProducts may leave a slice of columns and a slice of rows as the only readers of
-    // a projection, and PushSlicesUp moves one at a time.
-    for (const auto pass :
-         {MergeDuplicates, SinkTransposes, FusePooling, SimplifyConcats, PushSlicesUp, TrimRecurrentLayers, SplitConcats, SplitProducts, HoistBroadcasts,
-          MergeDuplicates, RejoinSlices, ReorderThinProducts, PushSlicesUp, PushSlicesUp}) {
-      LARDER_ASSIGN_OR_RETURN(graph, pass(graph));
-    }
-    for (const auto pass : {FuseAttention, FuseNormalization, SumsToProducts}) {
-      LARDER_ASSIGN_OR_RETURN(graph, pass(graph, target));
-    }
-    for (const auto pass : {UnstackProducts, FuseDenseLayers, MergeSiblingLayers, FuseMaps}) {
-      LARDER_ASSIGN_OR_RETURN(graph, pass(graph));
-    }
-    LARDER_ASSIGN_OR_RETURN(graph, FuseDenseTails(graph, target));
-  }
-  program::Program program = Lower(graph, target);
+absl::StatusOr<program::Program> CompileGraph(const Graph& graph, const Target& target,
+                                              bool optimize, const Guards& guards) {
+  LARDER_ASSIGN_OR_RETURN(const Graph optimized, optimize ? Optimize(graph, target) : graph);
+  program::Program program = Lower(optimized, target);
+  // These facts are about the model, so they must not depend on the passes or the device.
+  WriteInputFacts(graph, program);
   for (const auto& [name, digest] : guards) {
     program::Guard& guard = *program.add_guards();
     guard.set_weight(name);
@@ -73,8 +60,7 @@ absl::StatusOr<program::Program> Compile(const OnnxModel& model, const Target& t
   if (!repeated.empty()) {
     LARDER_ASSIGN_OR_RETURN(graph, BroadcastFields(graph, repeated));
   }
-  LARDER_ASSIGN_OR_RETURN(program::Program program,
-                          CompileGraph(std::move(graph), target, optimize, guards));
+  LARDER_ASSIGN_OR_RETURN(program::Program program, CompileGraph(graph, target, optimize, guards));
   if (optimize && repeated.empty()) program.mutable_fields()->Assign(fields.begin(), fields.end());
   return program;
 }
@@ -84,8 +70,8 @@ absl::StatusOr<fallback::Plan> CompileWithFallback(const OnnxModel& model, const
   Guards guards;
   LARDER_ASSIGN_OR_RETURN(const MixedGraph mixed,
                           ImportMixed(model, GuardingAccessor(model, guards), infer));
-  return WritePlan(mixed, model, [&](Graph graph) {
-    return CompileGraph(std::move(graph), target, optimize, guards);
+  return WritePlan(mixed, model, [&](const Graph& graph) {
+    return CompileGraph(graph, target, optimize, guards);
   });
 }
 

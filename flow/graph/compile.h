@@ -55,8 +55,8 @@ using Guards = std::map<std::string, Sha256Digest>;
 WeightAccessor GuardingAccessor(const OnnxModel& model, Guards& guards);
 
 // Optimises and lowers `graph`, which must have no dead nodes.
-absl::StatusOr<program::Program> CompileGraph(Graph graph, const Target& target, bool optimize,
-                                              const Guards& guards);
+absl::StatusOr<program::Program> CompileGraph(const Graph& graph, const Target& target,
+                                              bool optimize, const Guards& guards);
 
 }  // namespace larder::graph
 

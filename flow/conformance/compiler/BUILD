@@ -10,8 +10,8 @@ larder_library(
         "trial.cc",
     ],
     hdrs = [
-        "graph_text.h",
         "dice.h",
+        "graph_text.h",
         "random_graph.h",
         "seeds.h",
         "trial.h",
@@ -66,8 +66,8 @@ larder_test(
     name = "layers_test",
     srcs = [
         "attention_test.cc",
-        "line_fusion_test.cc",
         "fused_operators_test.cc",
+        "line_fusion_test.cc",
         "recurrent_test.cc",
         "transposes_test.cc",
         "windows_test.cc",

@@ -5,6 +5,7 @@
 #define LARDER_FLOW_CONFORMANCE_COMPILER_GRAPH_TEXT_H_
 
 #include <cstdint>
+#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,8 @@ class GraphText : public Dice {
   using Dice::Dice;
 
   const std::string& body() const { return body_; }
+
+  std::string Pick(std::initializer_list<std::string> choices) { return Dice::Pick(choices); }
 
   // Adds a node such as "Add($0, $1)", and returns the name of its result.
   template <typename... Operands>

@@ -22,6 +22,7 @@
 #include "flow/graph/import/import.h"
 #include "flow/graph/lowering/input_facts.h"
 #include "flow/graph/lowering/window.h"
+#include "flow/graph/passes/fusion/fusion.h"
 #include "flow/graph/passes/passes.h"
 #include "flow/program/program_signature.h"
 #include "flow/program/verify.h"
@@ -180,8 +181,8 @@ absl::StatusOr<TrainingPrograms> CompileTraining(const OnnxModel& model, Loss lo
 
   TrainingGraph training(graph, loss, free);
   const auto compile = [&]() -> absl::StatusOr<program::Program> {
-    LARDER_ASSIGN_OR_RETURN(Graph finished, training.Finished());
-    return CompileGraph(std::move(finished), target, optimize, guards);
+    LARDER_ASSIGN_OR_RETURN(const Graph finished, training.Finished());
+    return CompileGraph(finished, target, optimize, guards);
   };
   TrainingPrograms programs;
   LARDER_ASSIGN_OR_RETURN(programs.forward, compile());

@@ -201,7 +201,7 @@ class IndependenceProver {
       }
       return true;
     }
-    if (node.Is<ReshapeOp>()) return Reshapes(node, 0, form);
+    if (node.Is<ReshapeOp>()) return Reshapes(node, form);
     if (node.Is<SliceOp>()) return Follows(node, 0, axis, form) && Slices(node, form);
     if (node.Is<LookupOp>()) return PoolsEqualBags(node, form);
     if (const auto* transpose = node.As<TransposeOp>())
@@ -216,40 +216,12 @@ class IndependenceProver {
       };
       return std::ranges::none_of(map->steps, counts_items) && all_aligned();
     }
-    if (const auto* dense = node.As<DenseSpec>()) {
-      bool holds = axis == 0 && aligned(0);
-      for (int index = 1; holds && index < dense->input_count(); ++index) {
-        const bool is_plain = IsShared(node, index) || Operand(node, index).rank() == 2;
-        holds = is_plain ? aligned(index) : FollowsReshaped(node, index, form);
-      }
-      return holds;
-    }
-    if (node.Is<NormalizeSpec>()) {
-      bool holds = axis == 0 && aligned(0);
-      for (size_t index = 1; index < node.inputs.size(); ++index) holds &= IsShared(node, index);
-      return holds;
-    }
-    if (node.Is<AttentionSpec>()) {
-      if (axis != node.rank() - 2) return axis < node.rank() - 2 && all_aligned();
-      bool holds = aligned(0) && IsShared(node, 1) && IsShared(node, 2);
-      for (size_t index = 3; index < node.inputs.size(); ++index) holds &= aligned(index);
-      return holds;
-    }
-    if (node.Is<SoftmaxSpec, TopKSpec, CumSumSpec, ScatterSpec>())
-      return axis != 1 && all_aligned();
+    if (node.Is<NormalizeSpec>()) return axis == 0 && aligned(0);
     if (const auto* recurrent = node.As<RecurrentSpec>())
       return axis == 0 && aligned(0) && aligned(1) && (!recurrent->has_lengths || aligned(2));
+    if (node.Is<SoftmaxSpec, TopKSpec, CumSumSpec, ScatterSpec>())
+      return axis != 1 && all_aligned();
     if (node.Is<ReduceSpec>()) return has_items_at(0, 2 * axis);
-    if (node.Is<RowProductSpec>()) {
-      // Where all scores are kept, the items may instead be the rows of the matrix.
-      if (axis != 0 && node.rank() != 2) return false;
-      for (size_t index = 0; index < node.inputs.size(); ++index) {
-        const bool is_other_side = std::cmp_equal(index, 1 - axis);
-        if (!(is_other_side ? IsShared(node, index) : has_items_at(index, index < 2 ? 0 : axis)))
-          return false;
-      }
-      return true;
-    }
     if (node.Is<MatMulSpec>()) {
       if (axis < node.rank() - 2) return all_aligned();
       const size_t side = axis == node.rank() - 2 ? 0 : 1;
@@ -263,9 +235,9 @@ class IndependenceProver {
   // In row-major order, the data consists of runs that each go through all the items once. A
   // reshape must keep the number of runs, or equivalently the number of consecutive elements of one
   // item. Both are tried, since the formulas may prove only one of the two.
-  bool Reshapes(const Node& node, size_t index, Form& form) const {
-    const Form& from = FormOf(node, index);
-    const Node& operand = Operand(node, index);
+  bool Reshapes(const Node& node, Form& form) const {
+    const Form& from = FormOf(node, 0);
+    const Node& operand = Operand(node, 0);
     if (from.kind != Kind::kItems || from.count != form.count) return false;
     const Dim before = ElementsBefore(operand, from.axis);
     const Dim now_before = ElementsBefore(node, form.axis);
@@ -280,14 +252,6 @@ class IndependenceProver {
     if (!now_inner.has_value()) return false;
     form.outer = DivideExactly(node.shape[form.axis], form.count * *now_inner);
     return form.outer.has_value() && !Varies({*form.outer});
-  }
-
-  // As Follows, for an operand that the node reads as if reshaped to the node's own shape.
-  bool FollowsReshaped(const Node& node, size_t index, Form& form) const {
-    Form reshaped = form;
-    if (!Reshapes(node, index, reshaped)) return false;
-    if (!form.outer.has_value()) form.outer = reshaped.outer;
-    return reshaped.outer == form.outer;
   }
 
   // Whether the slice takes only whole runs, each of which goes through all the items.

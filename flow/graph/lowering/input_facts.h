@@ -11,7 +11,7 @@ namespace larder::graph {
 
 // Sets the program's bags, each input's row axis and id columns, and whether the rows are
 // splittable and independent. The program's first inputs must be the graph's inputs, and the graph
-// must have no dead nodes.
+// must have no dead nodes and no fused kernels.
 void WriteInputFacts(const Graph& graph, program::Program& program);
 
 }  // namespace larder::graph

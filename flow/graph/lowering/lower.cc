@@ -7,7 +7,6 @@
 #include <utility>
 #include <vector>
 
-#include "flow/graph/lowering/input_facts.h"
 #include "flow/graph/lowering/lookup_origin.h"
 #include "flow/graph/lowering/placement.h"
 #include "flow/graph/lowering/program_writer.h"
@@ -42,7 +41,6 @@ class Lowering {
     storage_.FillOutputs();
     NoteTablesReadWhole();
     SpreadTables(writer_.program());
-    WriteInputFacts(graph_, writer_.program());
     for (const auto& [sizes, reason] : graph_.requirements) {
       program::Requirement& requirement = *writer_.program().add_requirements();
       requirement.set_left(writer_.SizeOf(sizes.first));

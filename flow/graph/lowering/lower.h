@@ -11,7 +11,7 @@
 namespace larder::graph {
 
 // The graph must have no dead nodes. Constant nodes go to the program's init section. The caller
-// adds the program's guards.
+// adds the program's guards and input facts.
 program::Program Lower(const Graph& graph, const Target& target);
 
 }  // namespace larder::graph

@@ -1,4 +1,4 @@
-#include "flow/graph/passes/attention/head_views.h"
+#include "flow/graph/passes/head_views.h"
 
 #include <algorithm>
 #include <numeric>

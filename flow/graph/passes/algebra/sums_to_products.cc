@@ -7,7 +7,7 @@
 #include "flow/graph/layout_ops.h"
 #include "flow/graph/lowering/window.h"
 #include "flow/graph/math_ops.h"
-#include "flow/graph/passes/passes.h"
+#include "flow/graph/passes/algebra/algebra.h"
 #include "flow/graph/passes/rewriter.h"
 #include "flow/graph/passes/single_steps.h"
 

@@ -2,8 +2,8 @@
 // computed for every pair of a query and a key becomes a part of the scores, so that the graph
 // stores only what the mask is computed from, such as positions and the padding of each row.
 
-#ifndef LARDER_FLOW_GRAPH_PASSES_ATTENTION_SCORE_BUILDER_H_
-#define LARDER_FLOW_GRAPH_PASSES_ATTENTION_SCORE_BUILDER_H_
+#ifndef LARDER_FLOW_GRAPH_PASSES_FUSION_SCORE_BUILDER_H_
+#define LARDER_FLOW_GRAPH_PASSES_FUSION_SCORE_BUILDER_H_
 
 #include <cstdint>
 #include <map>
@@ -61,4 +61,4 @@ class ScoreBuilder {
 
 }  // namespace larder::graph
 
-#endif  // LARDER_FLOW_GRAPH_PASSES_ATTENTION_SCORE_BUILDER_H_
+#endif  // LARDER_FLOW_GRAPH_PASSES_FUSION_SCORE_BUILDER_H_

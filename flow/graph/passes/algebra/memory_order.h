@@ -1,8 +1,8 @@
 // Finds the order in which the axes of a view lie in memory, and reorders a view's axes so that its
 // transposes cancel.
 
-#ifndef LARDER_FLOW_GRAPH_PASSES_MEMORY_ORDER_H_
-#define LARDER_FLOW_GRAPH_PASSES_MEMORY_ORDER_H_
+#ifndef LARDER_FLOW_GRAPH_PASSES_ALGEBRA_MEMORY_ORDER_H_
+#define LARDER_FLOW_GRAPH_PASSES_ALGEBRA_MEMORY_ORDER_H_
 
 #include <optional>
 #include <vector>
@@ -37,4 +37,4 @@ Value Permuted(Value x, const AxisOrder& order);
 
 }  // namespace larder::graph
 
-#endif  // LARDER_FLOW_GRAPH_PASSES_MEMORY_ORDER_H_
+#endif  // LARDER_FLOW_GRAPH_PASSES_ALGEBRA_MEMORY_ORDER_H_

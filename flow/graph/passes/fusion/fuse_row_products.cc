@@ -13,7 +13,7 @@
 
 #include "flow/graph/layout_ops.h"
 #include "flow/graph/math_ops.h"
-#include "flow/graph/passes/passes.h"
+#include "flow/graph/passes/fusion/fusion.h"
 #include "flow/graph/passes/rewriter.h"
 
 namespace larder::graph {
@@ -241,7 +241,7 @@ class RowProductFuser {
 
 }  // namespace
 
-absl::StatusOr<Graph> FuseRowProducts(Graph graph, const Target& target) {
+absl::StatusOr<Graph> FuseRowProducts(const Graph& graph, const Target& target) {
   RowProductFuser fuser(graph);
   if (!target.Runs(RowProductSpec{}) || !fuser.MayFuse()) return graph;
   return Rewriter::Apply(

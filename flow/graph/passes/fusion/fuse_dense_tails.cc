@@ -5,7 +5,7 @@
 
 #include "device/tensor.h"
 #include "flow/graph/layout_ops.h"
-#include "flow/graph/passes/passes.h"
+#include "flow/graph/passes/fusion/fusion.h"
 #include "flow/graph/passes/rewriter.h"
 
 namespace larder::graph {

@@ -3,7 +3,7 @@
 
 #include "flow/graph/layout_ops.h"
 #include "flow/graph/math_ops.h"
-#include "flow/graph/passes/passes.h"
+#include "flow/graph/passes/fusion/fusion.h"
 #include "flow/graph/passes/rewriter.h"
 
 namespace larder::graph {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "device/kernel_check.h"
-#include "flow/graph/passes/passes.h"
+#include "flow/graph/passes/fusion/fusion.h"
 #include "flow/graph/passes/rewriter.h"
 
 namespace larder::graph {

@@ -1,4 +1,4 @@
-#include "flow/graph/passes/memory_order.h"
+#include "flow/graph/passes/algebra/memory_order.h"
 
 #include <algorithm>
 #include <cstdint>

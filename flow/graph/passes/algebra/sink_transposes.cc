@@ -11,8 +11,8 @@
 #include "absl/types/span.h"
 #include "flow/graph/layout_ops.h"
 #include "flow/graph/math_ops.h"
-#include "flow/graph/passes/memory_order.h"
-#include "flow/graph/passes/passes.h"
+#include "flow/graph/passes/algebra/algebra.h"
+#include "flow/graph/passes/algebra/memory_order.h"
 #include "flow/graph/passes/rewriter.h"
 
 namespace larder::graph {

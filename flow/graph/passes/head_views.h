@@ -1,8 +1,8 @@
 // Helps passes with the views that divide a layer's columns into heads. Exporters merge the heads
 // with the batch and part them again, and each merge that strides cannot express costs a copy.
 
-#ifndef LARDER_FLOW_GRAPH_PASSES_ATTENTION_HEAD_VIEWS_H_
-#define LARDER_FLOW_GRAPH_PASSES_ATTENTION_HEAD_VIEWS_H_
+#ifndef LARDER_FLOW_GRAPH_PASSES_HEAD_VIEWS_H_
+#define LARDER_FLOW_GRAPH_PASSES_HEAD_VIEWS_H_
 
 #include <vector>
 
@@ -46,4 +46,4 @@ Unscaled WithoutScales(const Rewriter& rewriter, absl::Span<const int> uses, Nod
 
 }  // namespace larder::graph
 
-#endif  // LARDER_FLOW_GRAPH_PASSES_ATTENTION_HEAD_VIEWS_H_
+#endif  // LARDER_FLOW_GRAPH_PASSES_HEAD_VIEWS_H_

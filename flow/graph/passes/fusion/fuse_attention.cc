@@ -10,9 +10,9 @@
 
 #include "device/kernel_check.h"
 #include "flow/graph/layout_ops.h"
-#include "flow/graph/passes/attention/head_views.h"
-#include "flow/graph/passes/attention/score_builder.h"
-#include "flow/graph/passes/passes.h"
+#include "flow/graph/passes/fusion/fusion.h"
+#include "flow/graph/passes/fusion/score_builder.h"
+#include "flow/graph/passes/head_views.h"
 #include "flow/graph/passes/rewriter.h"
 #include "flow/graph/passes/single_steps.h"
 

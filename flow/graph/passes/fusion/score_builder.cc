@@ -1,4 +1,4 @@
-#include "flow/graph/passes/attention/score_builder.h"
+#include "flow/graph/passes/fusion/score_builder.h"
 
 #include <cstdint>
 #include <ranges>
@@ -6,7 +6,7 @@
 #include "device/kernel_check.h"
 #include "flow/graph/layout_ops.h"
 #include "flow/graph/math_ops.h"
-#include "flow/graph/passes/attention/head_views.h"
+#include "flow/graph/passes/head_views.h"
 
 namespace larder::graph {
 namespace {
