@@ -121,7 +121,12 @@ std::string AtomToString(const Atom& atom) {
 }  // namespace
 
 Dim::Dim(int64_t constant) {
-  if (constant != 0) terms_.push_back({.coefficient = constant});
+  if (constant != 0) terms_ = std::make_shared<const std::vector<Term>>(1, Term{constant});
+}
+
+const std::vector<Term>& Dim::terms() const {
+  static const std::vector<Term> kNone;
+  return terms_ == nullptr ? kNone : *terms_;
 }
 
 Dim Dim::Symbol(std::string name) {
@@ -132,30 +137,30 @@ Dim Dim::Of(Atom atom) {
   for (const Dim& operand : atom.operands) {
     atom.complexity = std::min(atom.complexity + operand.complexity(), kMaxComplexity);
   }
-  Dim dim;
-  dim.terms_.push_back({1, {std::make_shared<const Atom>(std::move(atom))}});
-  return dim;
+  return Of(std::vector<Term>{{1, {std::make_shared<const Atom>(std::move(atom))}}});
 }
 
 Dim Dim::Of(std::vector<Term> terms) {
   std::ranges::sort(
       terms, [](const Term& a, const Term& b) { return CompareFactors(a.factors, b.factors) < 0; });
-  Dim dim;
+  std::vector<Term> merged;
   for (Term& term : terms) {
-    if (!dim.terms_.empty() && CompareFactors(dim.terms_.back().factors, term.factors) == 0) {
-      int64_t& coefficient = dim.terms_.back().coefficient;
+    if (!merged.empty() && CompareFactors(merged.back().factors, term.factors) == 0) {
+      int64_t& coefficient = merged.back().coefficient;
       coefficient = program::WrappingAdd(coefficient, term.coefficient);
     } else {
-      dim.terms_.push_back(std::move(term));
+      merged.push_back(std::move(term));
     }
   }
-  std::erase_if(dim.terms_, [](const Term& term) { return term.coefficient == 0; });
+  std::erase_if(merged, [](const Term& term) { return term.coefficient == 0; });
+  Dim dim;
+  if (!merged.empty()) dim.terms_ = std::make_shared<const std::vector<Term>>(std::move(merged));
   return dim;
 }
 
 std::optional<int64_t> Dim::constant() const {
-  if (terms_.empty()) return 0;
-  if (terms_.size() == 1 && terms_[0].factors.empty()) return terms_[0].coefficient;
+  if (terms().empty()) return 0;
+  if (terms().size() == 1 && terms()[0].factors.empty()) return terms()[0].coefficient;
   return std::nullopt;
 }
 
@@ -165,16 +170,16 @@ const std::string* Dim::symbol() const {
 }
 
 int64_t Dim::complexity() const {
-  int64_t total = std::ssize(terms_);
-  for (const Term& term : terms_) {
+  int64_t total = std::ssize(terms());
+  for (const Term& term : terms()) {
     for (const Factor& factor : term.factors) total += factor->complexity;
   }
   return total;
 }
 
 std::string Dim::ToString() const {
-  if (terms_.empty()) return "0";
-  return absl::StrJoin(terms_.rbegin(), terms_.rend(), " + ",
+  if (terms().empty()) return "0";
+  return absl::StrJoin(terms().rbegin(), terms().rend(), " + ",
                        [](std::string* out, const Term& term) {
                          std::vector<std::string> parts;
                          if (term.coefficient != 1 || term.factors.empty())
@@ -186,21 +191,23 @@ std::string Dim::ToString() const {
 }
 
 Dim operator+(const Dim& a, const Dim& b) {
-  std::vector<Term> terms = a.terms_;
-  terms.insert(terms.end(), b.terms_.begin(), b.terms_.end());
+  std::vector<Term> terms = a.terms();
+  terms.insert(terms.end(), b.terms().begin(), b.terms().end());
   return Dim::Of(std::move(terms));
 }
 
 Dim operator*(const Dim& a, const Dim& b) {
-  const bool large = a.terms_.size() * b.terms_.size() > kLargestExpansion ||
+  if (a.constant() == 1) return b;
+  if (b.constant() == 1) return a;
+  const bool large = a.terms().size() * b.terms().size() > kLargestExpansion ||
                      DegreeOf(a) + DegreeOf(b) > kLargestExpansion;
   if (large && !a.constant().has_value() && !b.constant().has_value()) {
     return Dim::Of(
         Binary(Atom::Kind::kProduct, std::min(a, b), std::max(a, b), BoundsOf(a) * BoundsOf(b)));
   }
   std::vector<Term> terms;
-  for (const Term& x : a.terms_) {
-    for (const Term& y : b.terms_) {
+  for (const Term& x : a.terms()) {
+    for (const Term& y : b.terms()) {
       Term& term = terms.emplace_back(program::WrappingMultiply(x.coefficient, y.coefficient));
       std::ranges::merge(x.factors, y.factors, std::back_inserter(term.factors), FactorBefore);
     }
@@ -209,8 +216,9 @@ Dim operator*(const Dim& a, const Dim& b) {
 }
 
 std::strong_ordering operator<=>(const Dim& a, const Dim& b) {
+  if (a.terms_ == b.terms_) return std::strong_ordering::equal;
   return std::lexicographical_compare_three_way(
-      a.terms_.begin(), a.terms_.end(), b.terms_.begin(), b.terms_.end(),
+      a.terms().begin(), a.terms().end(), b.terms().begin(), b.terms().end(),
       [](const Term& x, const Term& y) {
         const auto order = x.coefficient <=> y.coefficient;
         return order != 0 ? order : CompareFactors(x.factors, y.factors);
@@ -226,10 +234,10 @@ Dim FloorDivide(const Dim& a, const Dim& b) {
   // Long division, which finds the quotient of the products that shapes are made of.
   Dim quotient;
   Dim rest = a;
-  for (size_t step = 0; step < kLargestExpansion && !rest.terms_.empty(); ++step) {
+  for (size_t step = 0; step < kLargestExpansion && !rest.terms().empty(); ++step) {
     std::optional<Term> part;
-    for (const Term& term : rest.terms_) {
-      if (std::optional<Term> next = DivideExactly(term, b.terms_.back())) part = std::move(next);
+    for (const Term& term : rest.terms()) {
+      if (std::optional<Term> next = DivideExactly(term, b.terms().back())) part = std::move(next);
     }
     if (!part.has_value()) break;
     const Dim more = Dim::Of(std::vector<Term>{*std::move(part)});

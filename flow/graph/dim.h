@@ -37,7 +37,7 @@ class Dim {
   // Null unless this is a symbol and nothing more.
   const std::string* symbol() const;
   // The formula is the sum of these terms.
-  const std::vector<Term>& terms() const { return terms_; }
+  const std::vector<Term>& terms() const;
   // Roughly the length of the formula written out. Callers use it to stop formulas from growing
   // without bound.
   int64_t complexity() const;
@@ -64,7 +64,8 @@ class Dim {
   static Dim Of(Atom atom);
   static Dim Of(std::vector<Term> terms);
 
-  std::vector<Term> terms_;
+  // Passes copy shapes all the time, so copies share their terms. Null for zero.
+  std::shared_ptr<const std::vector<Term>> terms_;
 };
 
 struct Dim::Atom {

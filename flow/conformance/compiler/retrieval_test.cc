@@ -142,7 +142,7 @@ TEST(RetrievalTest, ATiedOutputLayerReadsItsTableAndKeepsTheRowsIndependent) {
       again = Gemm<transB = 1>(other, items)
       best, at = TopK(again, #[3])
     })");
-  EXPECT_THAT(trial.Actions(), testing::IsSupersetOf({"row_product+add", "row_product+top_k"}));
+  EXPECT_THAT(trial.Actions(), testing::IsSupersetOf({"row_product+Add", "row_product+top_k"}));
   EXPECT_TRUE(trial.Load().value()->signature().independent_rows);
   for (const int64_t rows : {1, 300}) LARDER_EXPECT_OK(trial.CompareAt({{"N", rows}}));
 }

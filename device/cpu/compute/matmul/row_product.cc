@@ -29,7 +29,8 @@ namespace {
 static_assert(FloatShortlist::kBlock == kPanelWidth);
 
 constexpr int64_t kMostQueriesForDots = 5;
-// The scores that a thread holds at a time are this many lines of kPanelWidth.
+// A thread holds the scores of a band of queries for kPanelWidth rows, or those of a strip of rows
+// for kPanelWidth queries.
 constexpr int64_t kQueriesInBand = 48;
 constexpr int64_t kRowsInStrip = 96;
 
@@ -173,6 +174,7 @@ class MatrixScan {
           k_ > 0 ? Matrix<float>{worker.scores, kPanelWidth}
                  : Matrix<float>{&MatrixOfView<float>(output_)(first_query_ + query, row),
                                  output_.strides[0]};
+      if (k_ == 0 && row + 2 * kPanelWidth <= rows_) PrefetchNextScores(queries, scores);
       if (packs) {
         MultiplyPacked(
             {queries, depth_, count, x_.From(query, 0), {worker.panel, kPanelWidth}, scores}, {},
@@ -186,6 +188,15 @@ class MatrixScan {
         OfferPieces({scores.data, scores.row_stride, count, row}, keeps_smallest(),
                     absl::MakeSpan(worker.lists).subspan(query, queries));
       }
+    }
+  }
+
+  // The lines of the output are too many and too far apart for the processor's own prefetcher.
+  static void PrefetchNextScores(int64_t queries, const Matrix<float>& scores) {
+    constexpr int64_t kFloatsInCacheLine = 16;
+    for (int64_t query = 0; query < queries; ++query) {
+      for (int64_t i = kPanelWidth; i < 2 * kPanelWidth; i += kFloatsInCacheLine)
+        __builtin_prefetch(&scores(query, i), 0, 2);
     }
   }
 
