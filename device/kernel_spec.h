@@ -247,8 +247,8 @@ struct AttentionSpec {
 // How a recurrent layer computes its next hidden state h from a step's input x. Below, X and H
 // stand for a gate's columns of x * input_weights + biases[0] and of h * state_weights + biases[1],
 // and the gates are listed in the order of their columns. As in ONNX Runtime, the gates of a GRU or
-// an LSTM take a NaN for infinity. The enum's values are stored in programs, so they must not
-// change.
+// an LSTM that has biases take a NaN for infinity. The enum's values are stored in programs, so
+// they must not change.
 enum class RecurrentCell : uint8_t {
   kTanh,  // One gate: h = tanh(X + H).
   kRelu,  // One gate: h = relu(X + H).
@@ -270,7 +270,8 @@ constexpr int StateCountOf(RecurrentCell cell) { return cell == RecurrentCell::k
 
 // x[rows, steps, k], initial[rows, states, n], lengths[rows]? -> the last states [rows, states, n]
 // or, with `every_step`, the h of each step [rows, steps, n], in float32. The constants are
-// input_weights[k, gates * n], state_weights[n, gates * n] and biases[2, gates * n].
+// input_weights[k, gates * n], state_weights[n, gates * n] and biases[2, gates * n]. The biases of
+// a layer that has none are [0, gates * n].
 //
 // With `has_lengths`, each row has only as many steps as its int64 length, and the h of its other
 // steps is zero. A length outside [0, steps] fails the launch with InvalidArgument. The last states

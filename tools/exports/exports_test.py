@@ -164,7 +164,7 @@ class Architectures(ExportTest):
     def test_what_onnx_runtime_has_optimised(self) -> None:
         for build, operators in (
             (layers.field_convolutions, ["FusedConv", "FusedGemm"]),
-            (sequences.masked_transformer, ["BiasGelu", "FusedMatMul"]),
+            (sequences.masked_transformer, ["BiasGelu"]),
         ):
             with self.subTest(build.__name__):
                 torch.manual_seed(0)

@@ -47,7 +47,7 @@ class DilatedConvolutions(nn.Module):
         for dilation, conv, norm in zip((1, 2), self.convs, self.norms, strict=True):
             padded = F.pad(x.permute(0, 2, 1).unsqueeze(2), (2 * dilation, 0))
             x = x + F.relu(norm(conv(padded).squeeze(2).permute(0, 2, 1)))
-        pooled = F.adaptive_avg_pool1d(x.transpose(1, 2), 1).squeeze(2)
+        pooled = F.avg_pool1d(x.transpose(1, 2), 2).mean(dim=2)
         return self.head(torch.cat([x[:, -1], pooled], dim=1))
 
 
