@@ -35,8 +35,10 @@ bool TooComplex(absl::Span<const Dim> dims) {
 Value Builder::Add(Op op, absl::Span<const Value> inputs, DType type, Dims shape) {
   Node node{.op = std::move(op), .type = type, .shape = std::move(shape), .origin = origin_};
   const auto* weight = node.As<WeightOp>();
-  node.constant = !node.Is<InputOp, LookupOp>() && (weight == nullptr || !weight->live) &&
-                  AllConstant(node.shape) && AllConstant(OtherDimsOf(node));
+  // The init section cannot prepare a recurrent kernel, since that takes constants itself.
+  node.constant = !node.Is<InputOp, LookupOp, RecurrentSpec>() &&
+                  (weight == nullptr || !weight->live) && AllConstant(node.shape) &&
+                  AllConstant(OtherDimsOf(node));
   for (const Value& input : inputs) {
     node.inputs.push_back(input.id());
     node.constant &= input.node().constant;

@@ -133,7 +133,7 @@ bool LoadedModel::IsCurrent(const LoadOptions& options) const {
 
 absl::StatusOr<std::vector<Tensor>> LoadedModel::Run(absl::Span<const Tensor> inputs,
                                                      const RunOptions& options) const {
-  const std::optional<RankedBatch> ranked = ranking_->Rank(inputs);
+  const std::optional<RankedBatch> ranked = ranking_->Rank(inputs, RankingPrograms::Purpose::kRun);
   if (!ranked.has_value()) return RunFittingProgram(inputs, options, /*tap=*/nullptr);
   return RunBatch([&](const auto& control) { return ranked->Run(control); }, options,
                   /*tap=*/nullptr);
@@ -176,7 +176,8 @@ absl::StatusOr<std::vector<Tensor>> LoadedModel::RunBatch(Scorer score, const Ru
 
 void LoadedModel::Prefetch(absl::Span<const Tensor> inputs) const {
   if (!shared_->tables->GainFromPrefetch()) return;
-  if (const std::optional<RankedBatch> ranked = ranking_->Rank(inputs)) {
+  if (const std::optional<RankedBatch> ranked =
+          ranking_->Rank(inputs, RankingPrograms::Purpose::kPrefetch)) {
     if (const auto batch = shared_->tables->BeginBatch(nullptr); batch.ok()) ranked->Prefetch();
     return;
   }

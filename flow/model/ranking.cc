@@ -38,19 +38,6 @@ bool Accepts(const Runnable& runnable, absl::Span<const Tensor> inputs) {
          !program::FindMisfit(runnable.first_program(), inputs).has_value();
 }
 
-absl::StatusOr<Tensor> JoinRows(const std::vector<std::vector<Tensor>>& parts, size_t output) {
-  Shape shape = parts.front()[output].shape();
-  shape[0] = 0;
-  for (const std::vector<Tensor>& part : parts) shape[0] += part[output].shape()[0];
-  LARDER_ASSIGN_OR_RETURN(Tensor whole, Tensor::Allocate(parts.front()[output].type(), shape));
-  auto* to = static_cast<std::byte*>(whole.data());
-  for (const std::vector<Tensor>& part : parts) {
-    CopyElements(part[output], to);
-    to += part[output].byte_size();
-  }
-  return whole;
-}
-
 }  // namespace
 
 absl::StatusOr<std::vector<Tensor>> RankedBatch::Run(const program::RunControl& control) const {
@@ -64,11 +51,9 @@ absl::StatusOr<std::vector<Tensor>> RankedBatch::Run(const program::RunControl& 
     LARDER_ASSIGN_OR_RETURN(results.emplace_back(), std::move(outputs));
   }
   if (results.size() == 1) return std::move(results.front());
-  std::vector<Tensor> outputs(results.front().size());
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    LARDER_ASSIGN_OR_RETURN(outputs[i], JoinRows(results, i));
-  }
-  return outputs;
+  std::vector<const std::vector<Tensor>*> each;
+  for (const std::vector<Tensor>& outputs : results) each.push_back(&outputs);
+  return JoinRequests({.inputs = runnable->signature().outputs}, each);
 }
 
 void RankedBatch::Prefetch() const {
@@ -79,6 +64,15 @@ bool RankingPrograms::Pattern::IsPartOf(const Pattern& other) const {
   return has_one_row == other.has_one_row &&
          std::ranges::equal(fields, other.fields, std::less_equal<bool>());
 }
+
+RankingPrograms::Pattern RankingPrograms::Pattern::CommonPartWith(const Pattern& other) const {
+  Pattern common = other;
+  for (size_t i = 0; i < fields.size(); ++i)
+    common.fields[i] = fields[i] && other.fields[i] && has_one_row == other.has_one_row;
+  return common;
+}
+
+int64_t RankingPrograms::Pattern::size() const { return std::ranges::count(fields, true); }
 
 RankingPrograms::RankingPrograms(const Variants& variants, const Runnable& usual,
                                  const Signature& signature, InputForm form)
@@ -100,7 +94,7 @@ RankingPrograms::RankingPrograms(const Variants& variants, const Runnable& usual
             std::ranges::all_of(signature.inputs, rows_come_first);
 }
 
-std::optional<RankedBatch> RankingPrograms::Rank(absl::Span<const Tensor> inputs) {
+std::optional<RankedBatch> RankingPrograms::Rank(absl::Span<const Tensor> inputs, Purpose purpose) {
   if (inputs.size() != form_.size()) return std::nullopt;
   int64_t rows = 0;
   bool has_one_row = false;
@@ -111,25 +105,27 @@ std::optional<RankedBatch> RankingPrograms::Rank(absl::Span<const Tensor> inputs
     has_one_row |= shape[0] == 1;
   }
   if (rows < program::kShortestRun) return std::nullopt;
-  return has_one_row ? RankWithOneRow(inputs) : RankRuns(inputs, rows);
+  return has_one_row ? RankWithOneRow(inputs, purpose) : RankRuns(inputs, rows, purpose);
 }
 
-std::optional<RankedBatch> RankingPrograms::RankWithOneRow(absl::Span<const Tensor> inputs) {
+std::optional<RankedBatch> RankingPrograms::RankWithOneRow(absl::Span<const Tensor> inputs,
+                                                           Purpose purpose) {
   if (!CheckInputs(signature_, inputs).ok()) return std::nullopt;
   Pattern pattern{.has_one_row = true};
   for (const program::Field& field : fields_)
     pattern.fields.push_back(inputs[field.input()].shape()[0] == 1);
-  const std::shared_ptr<const Specialized> specialized = ProgramFor(pattern);
+  const std::shared_ptr<const Specialized> specialized = ProgramFor(pattern, purpose);
   if (specialized == nullptr || !Accepts(*specialized->runnable, inputs)) return std::nullopt;
   return RankedBatch{specialized->runnable, {PartOf(inputs, *specialized, 0, std::nullopt)}};
 }
 
-std::optional<RankedBatch> RankingPrograms::RankRuns(absl::Span<const Tensor> inputs,
-                                                     int64_t rows) {
+std::optional<RankedBatch> RankingPrograms::RankRuns(absl::Span<const Tensor> inputs, int64_t rows,
+                                                     Purpose purpose) {
   const std::optional<program::RowRuns> runs =
       program::FindRowRuns(fields_, inputs, rows, splits_ ? rows : 1);
   if (!runs.has_value() || !Accepts(usual_, inputs)) return std::nullopt;
-  const std::shared_ptr<const Specialized> specialized = ProgramFor({.fields = runs->repeated});
+  const std::shared_ptr<const Specialized> specialized =
+      ProgramFor({.fields = runs->repeated}, purpose);
   if (specialized == nullptr) return std::nullopt;
   RankedBatch batch{specialized->runnable};
   const std::vector<int64_t>& starts = runs->starts;
@@ -170,49 +166,49 @@ RankedBatch::Part RankingPrograms::PartOf(absl::Span<const Tensor> inputs,
   return part;
 }
 
+std::shared_ptr<const RankingPrograms::Specialized> RankingPrograms::ProgramFor(
+    const Pattern& pattern, Purpose purpose) {
+  Choice choice = Choose(pattern);
+  if (!choice.wanted.has_value() || purpose == Purpose::kPrefetch) return choice.ready;
+  const std::scoped_lock compiling(compile_mutex_);
+  for (choice = Choose(pattern); choice.wanted.has_value(); choice = Choose(pattern)) {
+    // If the program cannot be made, the usual one gives the same answers, or the reason.
+    std::shared_ptr<const Specialized> made = Specialize(*choice.wanted).value_or(nullptr);
+    const std::scoped_lock lock(mutex_);
+    if (made == nullptr) {
+      rejected_.push_back(*choice.wanted);
+    } else {
+      kept_.resize(std::max(kept_.size(), choice.place + 1));
+      kept_[choice.place] = std::move(made);
+    }
+  }
+  return choice.ready;
+}
+
 // While there is room, each pattern gets its own program. After that a batch makes do with the
 // program for a part of its pattern. If there is none, one program gives way to the program for
 // what its pattern has in common with the batch's. Patterns only shrink, so compiling comes to an
 // end.
-std::shared_ptr<const RankingPrograms::Specialized> RankingPrograms::ProgramFor(
-    const Pattern& pattern) {
+RankingPrograms::Choice RankingPrograms::Choose(const Pattern& pattern) {
   const std::scoped_lock lock(mutex_);
-  const auto common_with = [&](const std::shared_ptr<const Specialized>& kept) {
-    Pattern common = pattern;
-    for (size_t i = 0; i < common.fields.size(); ++i) {
-      common.fields[i] = pattern.fields[i] && kept->pattern.fields[i] &&
-                         kept->pattern.has_one_row == pattern.has_one_row;
-    }
-    return common;
-  };
   const auto closeness = [&](const std::shared_ptr<const Specialized>& kept) {
-    return std::pair(kept->pattern.IsPartOf(pattern),
-                     std::ranges::count(common_with(kept).fields, true));
+    return std::pair(kept->pattern.IsPartOf(pattern), kept->pattern.CommonPartWith(pattern).size());
   };
   const auto closest = std::ranges::max_element(kept_, {}, closeness);
-  const bool fits = closest != kept_.end() && (*closest)->pattern.IsPartOf(pattern);
-  if (fits && (*closest)->pattern == pattern) return *closest;
-  if (std::ssize(kept_) < std::min(kMostPrograms, variants_.spare_copies())) {
-    if (auto own = TryPattern(pattern)) return kept_.emplace_back(std::move(own));
-    return fits ? *closest : nullptr;
-  }
-  if (fits) return *closest;
-  std::shared_ptr<const Specialized> common = TryPattern(common_with(*closest));
-  if (common != nullptr) *closest = common;
-  return common;
-}
+  Choice choice;
+  if (closest != kept_.end() && (*closest)->pattern.IsPartOf(pattern)) choice.ready = *closest;
+  if (choice.ready != nullptr && choice.ready->pattern == pattern) return choice;
+  const bool has_room = std::ssize(kept_) < std::min(kMostPrograms, variants_.spare_copies());
+  if (!has_room && choice.ready != nullptr) return choice;
 
-std::shared_ptr<const RankingPrograms::Specialized> RankingPrograms::TryPattern(
-    const Pattern& pattern) {
-  const auto covers = [&](const Pattern& rejected) { return pattern.IsPartOf(rejected); };
-  if (rejected_.size() >= kMostRejections || std::ranges::any_of(rejected_, covers) ||
-      std::ranges::count(pattern.fields, true) == 0) {
-    return nullptr;
+  const Pattern wanted = has_room ? pattern : (*closest)->pattern.CommonPartWith(pattern);
+  const auto covers = [&](const Pattern& rejected) { return wanted.IsPartOf(rejected); };
+  if (wanted.size() > 0 && rejected_.size() < kMostRejections &&
+      std::ranges::none_of(rejected_, covers)) {
+    choice.wanted = wanted;
+    choice.place = has_room ? kept_.size() : closest - kept_.begin();
   }
-  // If the program cannot be made, the usual one gives the same answers, or the reason.
-  std::shared_ptr<const Specialized> specialized = Specialize(pattern).value_or(nullptr);
-  if (specialized == nullptr) rejected_.push_back(pattern);
-  return specialized;
+  return choice;
 }
 
 // Returns null if the program would save too little.

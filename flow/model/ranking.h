@@ -9,6 +9,7 @@
 #ifndef LARDER_FLOW_MODEL_RANKING_H_
 #define LARDER_FLOW_MODEL_RANKING_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -46,13 +47,19 @@ class RankingPrograms {
   RankingPrograms(const Variants& variants, const Runnable& usual, const Signature& signature,
                   InputForm form);
 
+  // A prefetch runs ahead of the batches, and only behind a cache. It therefore compiles nothing,
+  // or the cache's size could decide which program scores a batch.
+  enum class Purpose : uint8_t { kRun, kPrefetch };
+
   // Empty if the usual program is the better choice, and for inputs that it should refuse.
-  std::optional<RankedBatch> Rank(absl::Span<const Tensor> inputs);
+  std::optional<RankedBatch> Rank(absl::Span<const Tensor> inputs, Purpose purpose);
 
  private:
   // Which of `fields_` belong to the user.
   struct Pattern {
     bool IsPartOf(const Pattern& other) const;
+    Pattern CommonPartWith(const Pattern& other) const;
+    int64_t size() const;
 
     // Whether their inputs have one row, rather than repeating it.
     bool has_one_row = false;
@@ -70,13 +77,22 @@ class RankingPrograms {
     int64_t shortest_run = 0;
   };
 
-  std::optional<RankedBatch> RankWithOneRow(absl::Span<const Tensor> inputs);
-  std::optional<RankedBatch> RankRuns(absl::Span<const Tensor> inputs, int64_t rows);
+  struct Choice {
+    // The best program that is kept, if any fits.
+    std::shared_ptr<const Specialized> ready;
+    // A pattern to compile first, and the place in `kept_` for its program.
+    std::optional<Pattern> wanted;
+    size_t place = 0;
+  };
+
+  std::optional<RankedBatch> RankWithOneRow(absl::Span<const Tensor> inputs, Purpose purpose);
+  std::optional<RankedBatch> RankRuns(absl::Span<const Tensor> inputs, int64_t rows,
+                                      Purpose purpose);
   RankedBatch::Part PartOf(absl::Span<const Tensor> inputs, const Specialized& specialized,
                            int64_t begin, std::optional<int64_t> end) const;
 
-  std::shared_ptr<const Specialized> ProgramFor(const Pattern& pattern);
-  std::shared_ptr<const Specialized> TryPattern(const Pattern& pattern);
+  std::shared_ptr<const Specialized> ProgramFor(const Pattern& pattern, Purpose purpose);
+  Choice Choose(const Pattern& pattern);
   absl::StatusOr<std::shared_ptr<const Specialized>> Specialize(const Pattern& pattern) const;
 
   const Variants& variants_;
@@ -87,7 +103,9 @@ class RankingPrograms {
   // Whether a batch can be cut into runs along the first axes of its inputs.
   bool splits_ = false;
 
-  std::mutex mutex_;
+  // One program is compiled at a time. Batches whose programs are ready do not wait for it.
+  std::mutex compile_mutex_;
+  std::mutex mutex_;  // Guards the members below.
   std::vector<std::shared_ptr<const Specialized>> kept_;
   // The patterns whose programs would save too little, or could not be made.
   std::vector<Pattern> rejected_;

@@ -20,6 +20,8 @@ constexpr double kFewestBytes = 8 << 10;
 constexpr double kStepBytes = 16 << 10;
 // This bounds the time that choosing the segments takes.
 constexpr int kMostSegmentSteps = 512;
+// Each segment keeps a table of all the program's buffers, so a longer program stays in one piece.
+constexpr int kMostStepsToCut = 2048;
 
 // How many rows of `row_bytes` fit in `bytes`, but at least 1.
 double RowsIn(double bytes, double row_bytes) {
@@ -57,6 +59,7 @@ int64_t Divide(const StepLoad& load, double most_rows, int64_t rows, int64_t thr
 std::vector<int> ChooseSegments(absl::Span<const StepLoad> steps) {
   // For each position, the least cost of the steps before it, and where their last segment starts.
   const int count = static_cast<int>(steps.size());
+  if (count > kMostStepsToCut) return {0, count};
   std::vector<double> costs(count + 1, std::numeric_limits<double>::infinity());
   std::vector<int> starts(count + 1, 0);
   costs[0] = 0;

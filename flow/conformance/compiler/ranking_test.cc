@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -227,6 +228,26 @@ TEST(RankingTest, AnyMixOfRepeatedColumnsIsRightAndTheirCommonPartStaysShared) {
     LARDER_EXPECT_OK(trial.Compare(WithColumnsRepeated(trial, 40, columns))) << columns;
 }
 
+TEST(RankingTest, APrefetchDoesNotDecideWhichProgramScoresABatch) {
+  Trial trial(kColumns);
+  const std::shared_ptr<const Model> model = trial.Load(Way::kSim).value();
+  for (const uint32_t columns : {0b000011U, 0b000101U, 0b001001U})
+    model->Prefetch(WithColumnsRepeated(trial, 100, columns));
+  EXPECT_EQ(LookupsOfRun(trial, WithColumnsRepeated(trial, 100, 0b001111), "td", Way::kSim), 1);
+  EXPECT_EQ(LookupsOfRun(trial, WithColumnsRepeated(trial, 100, 0b011110), "te", Way::kSim), 1);
+}
+
+TEST(RankingTest, ARecurrentLayerMayReadOnlyBroadcastWeights) {
+  Trial trial(R"((float[N, 2] x) => (y) {
+      rows = Shape<end=1>(x)
+      shape = Concat<axis=0>(#[3], rows, #[4])
+      steps = Expand($learned[3,1,4], shape)
+      all, last = GRU<hidden_size=2>(steps, $w[1,6,4], $r[1,6,2])
+      y = Add(last, x)
+  })");
+  LARDER_EXPECT_OK(trial.CompareAt({{"N", 3}}));
+}
+
 TEST(RankingTest, RepeatedColumnsOfASharedTableAreLookedUpOnce) {
   for (const uint32_t columns : {0b000111U, 0b101101U, 0b111110U, 0b111111U}) {
     Trial trial(kSharedTable);
@@ -312,11 +333,28 @@ TEST(RankingTest, TheUsersColumnsLeaveTheProduct) {
   EXPECT_THAT(ProgramOf(kText, Way::kCpuUnoptimized), HasSubstr("[N, 47]"));
 }
 
+TEST(RankingTest, TheDifferenceOfTwoEmbeddingsJoinsTheirWeights) {
+  const std::string program = ProgramOf(R"((int64[N, 4] ids) => (y) {
+      i, j, k, l = Split<axis=1, num_outputs=4>(ids)
+      item = Gather($items[5,3], i)   kind = Gather($kinds[5,2], j)
+      seen = Gather(items, k)         seen_kind = Gather(kinds, l)
+      a = Concat<axis=2>(item, kind)  b = Concat<axis=2>(seen, seen_kind)
+      difference = Sub(a, b)
+      joined = Concat<axis=2>(a, b, difference)
+      y = MatMul(joined, $w[15,4])
+  })");
+  EXPECT_THAT(program, AllOf(HasSubstr("[N, 10]"), Not(HasSubstr("Sub"))));
+}
+
 TEST(RankingTest, ASmallDifferenceOfLargeNumbersIsTakenBeforeTheProduct) {
   Trial trial(R"((float[1, 8] now, float[N, 8] then, float[N, 8] item) => (y) {
-      age = Sub(now, then)
-      joined = Concat<axis=1>(age, item)
-      y = MatMul(joined, $w[16,5])
+      rows = Shape(then)
+      nows = Expand(now, rows)
+      age = Sub(nows, then)
+      joined = Concat<axis=1>(nows, then, age, item)
+      tiny = Mul($first[16,5], #0.00000001)
+      weights = Concat<axis=0>(tiny, $rest[16,5])
+      y = MatMul(joined, weights)
   })");
   const Tensors inputs = trial.MakeInputs({{"N", 9}}).value();
   for (const int input : {0, 1}) {

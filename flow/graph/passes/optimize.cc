@@ -1,4 +1,5 @@
 #include <array>
+#include <utility>
 #include <variant>
 
 #include "absl/functional/overload.h"
@@ -52,7 +53,10 @@ absl::StatusOr<Graph> Optimize(Graph graph, const Target& target) {
   const absl::Overload run{[&](PassForAnyDevice pass) { return pass(graph); },
                            [&](PassForTarget pass) { return pass(graph, target); }};
   for (const Pass& pass : kPasses) {
-    LARDER_ASSIGN_OR_RETURN(graph, std::visit(run, pass));
+    absl::StatusOr<Graph> better = std::visit(run, pass);
+    // A pass that would take the graph past the limit on its size is left out.
+    if (absl::IsResourceExhausted(better.status())) continue;
+    LARDER_ASSIGN_OR_RETURN(graph, std::move(better));
   }
   return graph;
 }

@@ -91,8 +91,14 @@ std::vector<program::Field> FindFields(const Graph& graph) {
 absl::StatusOr<Graph> BroadcastFields(const Graph& graph, absl::Span<const program::Field> fields) {
   const std::vector<NodeId> inputs = InputsOf(graph);
   std::map<NodeId, std::set<Columns>> repeated;
-  for (const program::Field& field : fields)
-    repeated[inputs.at(field.input())].emplace(field.begin(), field.end());
+  for (const program::Field& field : fields) {
+    const NodeId input = inputs.at(field.input());
+    const Dims& shape = graph.nodes[input].shape;
+    const int64_t columns = shape.size() == 2 ? shape[1].constant().value_or(0) : 0;
+    if (shape.empty() || field.end() > columns)
+      return absl::DataLossError("an input lacks a field");
+    repeated[input].emplace(field.begin(), field.end());
+  }
   const auto one_row_of = [](Dims shape) {
     shape[0] = 1;
     return shape;

@@ -297,7 +297,8 @@ absl::Status TableBinding::CheckFileIsCurrent(const std::string& name, ps::RowSt
   if (equal) return absl::OkStatus();
   return absl::FailedPreconditionError(absl::StrCat(
       "it has updated rows of table '", name, "', which is read whole from the model's file here; ",
-      "updates reach such a table only in scoring, on one device, with no fallback"));
+      "updates reach such a table only if it is float32 and otherwise read only by products, ",
+      "in scoring, on one device, with no fallback"));
 }
 
 TableConfig TableBinding::ConfigOf(const std::string& table) const {

@@ -11,6 +11,7 @@
 #define HWY_TARGET_INCLUDE "device/cpu/compute/matmul/gemm.cc"
 #include "hwy/foreach_target.h"
 // Must follow foreach_target.h.
+#include "device/cpu/compute/transpose_inl.h"
 #include "device/cpu/simd_inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -220,29 +221,12 @@ void MultiplyPacked(const Product<float>& product, const Epilogue& epilogue,
   }
 }
 
-// Transposes by interleaving the square's upper and lower half, log2(kLanes) times.
-HWY_INLINE void Transpose(Floats (&square)[kLanes]) {
-#if HWY_TARGET != HWY_SCALAR
-  LARDER_UNROLL
-  for (int64_t round = 1; round < kLanes; round *= 2) {
-    Floats mixed[kLanes];
-    LARDER_UNROLL
-    for (int64_t i = 0; i < kLanes / 2; ++i) {
-      mixed[2 * i] = hn::InterleaveWholeLower(kFloats, square[i], square[i + kLanes / 2]);
-      mixed[2 * i + 1] = hn::InterleaveWholeUpper(kFloats, square[i], square[i + kLanes / 2]);
-    }
-    LARDER_UNROLL
-    for (int64_t i = 0; i < kLanes; ++i) square[i] = mixed[i];
-  }
-#endif
-}
-
 // Packs up to kLanes rows of up to kLanes contiguous columns.
 HWY_INLINE void PackSquare(int64_t k, int64_t n, const Matrix<const float>& b, float* panel) {
   Floats square[kLanes];
   LARDER_UNROLL
   for (int64_t j = 0; j < kLanes; ++j) square[j] = j < n ? LoadUpTo(&b(0, j), k) : Splat(0);
-  Transpose(square);
+  TransposeSquare(square);
   LARDER_UNROLL
   for (int64_t i = 0; i < kLanes; ++i) {
     if (i < k) hn::StoreU(square[i], kFloats, panel + i * kPanelWidth);

@@ -114,8 +114,6 @@ Lowered LowerRecurrent(RuleCall& call) {
     };
     every_step.push_back(Unsqueeze(add(true), 2));
     const Value ends = add(false);
-    // The init section cannot prepare a kernel that has constants.
-    if (ends.node().constant) return absl::UnimplementedError("the layer reads no input");
     for (int state = 0; state < std::ssize(last); ++state)
       last[state].push_back(Slice(ends, 1, state, 1));
   }

@@ -37,6 +37,14 @@ struct Group {
   std::vector<Part> parts;
 };
 
+// Whether `x` holds only looked-up rows.
+bool IsEmbedding(Value x, int depth = 0) {
+  while (x.node().IsView()) x = x.input(0);
+  const auto is_embedding = [&](NodeId id) { return IsEmbedding({x.builder(), id}, depth + 1); };
+  return x.node().Is<LookupOp>() || (x.node().Is<ConcatOp>() && depth < kDeepestNesting &&
+                                     std::ranges::all_of(x.node().inputs, is_embedding));
+}
+
 class ProductSplitter {
  public:
   ProductSplitter(Repeats& repeats, Value x, Value weights)
@@ -58,6 +66,17 @@ class ProductSplitter {
  private:
   const Dim& rows() const { return x_.shape()[0]; }
 
+  // An inner concatenation of such parts stays whole, so that FoldSums can recognise it.
+  bool RepeatAlike(const std::vector<Value>& parts) {
+    const auto repeats_of = [&](Value part) {
+      return repeats_.Along(part.id(), {FloorDivide(part.element_count(), rows()), rows()});
+    };
+    return std::ranges::all_of(parts, [&](Value part) {
+      return !WithoutReshape(part).node().Is<ConcatOp>() &&
+             repeats_of(part) == repeats_of(parts[0]);
+    });
+  }
+
   // `x` holds the `width` columns from `start` on.
   void CollectParts(Value x, Dim start, const Dim& width, int depth) {
     const Value inner = WithoutReshape(x);
@@ -68,7 +87,7 @@ class ProductSplitter {
     std::vector<Value> parts;
     for (const NodeId id : inner.node().inputs) parts.emplace_back(x.builder(), id);
     if (concat == nullptr || depth > kDeepestNesting || !std::ranges::all_of(parts, holds_rows) ||
-        FactorOf(inner.shape(), concat->axis).end() != width) {
+        FactorOf(inner.shape(), concat->axis).end() != width || (depth > 0 && RepeatAlike(parts))) {
       parts_.push_back({Reshape(x, {rows(), width}), Slice(weights_, 0, start, width)});
       return;
     }
@@ -80,9 +99,9 @@ class ProductSplitter {
   }
 
   // The columns a - b add nothing that the weights of a and b cannot express, and neither does
-  // a + b. That is used only if a and b are parts themselves, as in the attention of DIN. The
-  // product then has terms of their size anyway. Otherwise a small difference of large numbers,
-  // such as two timestamps, would be lost to rounding.
+  // a + b. That is used only if a and b are embeddings and parts themselves, as in the attention of
+  // DIN. Other values may be large and close, such as two timestamps, whose difference would then
+  // be lost to rounding.
   bool FoldSums() {
     const auto part_for = [&](Value x) {
       return std::ranges::find(parts_, WithoutReshape(x),
@@ -97,7 +116,10 @@ class ProductSplitter {
       if (op != MapOp::kAdd && op != MapOp::kSub) continue;
       const auto left = part_for(sum.input(0));
       const auto right = part_for(sum.input(1));
-      if (left == parts_.end() || right == parts_.end()) continue;
+      if (left == parts_.end() || right == parts_.end() || !IsEmbedding(left->columns) ||
+          !IsEmbedding(right->columns)) {
+        continue;
+      }
       left->weights = left->weights + parts_[i].weights;
       right->weights = Map(op, {right->weights, parts_[i].weights});
       parts_.erase(parts_.begin() + static_cast<ptrdiff_t>(i));

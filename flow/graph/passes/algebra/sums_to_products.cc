@@ -17,20 +17,6 @@ namespace {
 // A product reads whole vectors along an axis, so a shorter axis would waste most lanes.
 constexpr int kShortestVector = 8;
 
-// The search for floats that hold ids follows sums, and no matrix products.
-std::vector<bool> LeadsToIntegerCast(const Graph& graph) {
-  std::vector<bool> leads(graph.nodes.size());
-  for (NodeId id = graph.size() - 1; id >= 0; --id) {
-    const Node& node = graph.nodes[id];
-    const bool casts = SingleStepOf(node) == MapOp::kCast && !IsFloatingPoint(node.type) &&
-                       node.type != DType::kBool;
-    for (const NodeId input : node.inputs) {
-      if (leads[id] || (casts && IsFloatingPoint(graph.nodes[input].type))) leads[input] = true;
-    }
-  }
-  return leads;
-}
-
 // Views `x` as a stack of matrices, whose leading axes are those before `axis`.
 Value AsMatrices(Value x, int axis, const Dim& rows, const Dim& columns) {
   Dims shape(x.shape().begin(), x.shape().begin() + axis);
@@ -61,12 +47,10 @@ std::optional<Value> SumOfProducts(Value a, Value b, const Dim& n, const Dim& in
 absl::StatusOr<Graph> SumsToProducts(const Graph& graph, const Target& target) {
   // An accelerator's library is slow at many tiny products.
   if (!target.is_host) return graph;
-  const std::vector<bool> may_hold_ids = LeadsToIntegerCast(graph);
   return Rewriter::Apply(graph, [&](Rewriter& rewriter, NodeId id) -> std::optional<Value> {
     const Node& node = graph.nodes[id];
     const auto* reduce = node.As<ReduceSpec>();
-    if (reduce == nullptr || *reduce != ReduceSpec{} || node.constant || may_hold_ids[id])
-      return std::nullopt;
+    if (reduce == nullptr || *reduce != ReduceSpec{} || node.constant) return std::nullopt;
     const std::optional<NodeId> terms = rewriter.SoleSource(node.inputs[0]);
     if (!terms.has_value() || SingleStepOf(graph.nodes[*terms]) != MapOp::kMul) return std::nullopt;
     const std::vector<NodeId>& factors = graph.nodes[*terms].inputs;

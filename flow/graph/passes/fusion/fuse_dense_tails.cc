@@ -11,7 +11,8 @@
 namespace larder::graph {
 namespace {
 
-// Integers may be ids or offsets, which later proofs follow through maps but not through tails.
+// Integers may be ids or offsets, which lowering traces to their input rows through maps but not
+// through tails.
 bool CanBeTail(const MapSpec& map) {
   const auto suits = [](DType type) { return type == DType::kFloat32 || type == DType::kBool; };
   return !map.steps.empty() && map.steps.back().type == DType::kFloat32 &&

@@ -27,7 +27,7 @@ constexpr size_t kMostAdjustments = 6;
 struct ScoreMatch {
   struct Adjustment {
     MapOp op;
-    std::optional<NodeId> operand;  // -1 if unset.
+    std::optional<NodeId> operand;  // If empty, the operand is the number -1.
     bool flipped = false;
   };
 
