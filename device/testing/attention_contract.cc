@@ -102,7 +102,10 @@ TEST_P(ComputeKernelsContract, AttendsToMaskedKeysWhereTheyCount) {
     const auto padding = random_.Pick<ExactNumber>({0, 12, 1000});
     operands.push_back(Array(kInt64, square, {0, 0, 1}).Assign(positions));
     ExactNumbers last_keys;
-    for (int64_t query = 0; query < m; ++query) last_keys.insert(last_keys.end(), n, query * n / m);
+    for (int64_t query = 0; query < m; ++query) {
+      const int64_t last_key = query * n / m;
+      last_keys.insert(last_keys.end(), n, static_cast<ExactNumber>(last_key));
+    }
     operands.push_back(Array(kInt64, square, {0, 1, 0}).Assign(last_keys));
     ExactNumbers first_keys(2 * m * n, 3);
     std::fill_n(first_keys.begin(), m * n, padding);

@@ -94,8 +94,10 @@ TEST_F(BatchingTest, ArraysOfIndependentRowsAreSplitByDefault) {
 }
 
 TEST_F(BatchingTest, ABatchThatMemoryCannotHoldIsRefused) {
-  Write(R"(m (float[N] x) => (float[N] y) <int64[2] wide = {1000000000, 1}, int64[1] first = {0}> {
-      many = Expand(x, wide)  shares = Softmax<axis = 1>(many)
+  // The running sum makes the copies differ, so that they all have to be stored.
+  Write(R"(m (float[N] x) => (float[N] y)
+      <int64[2] wide = {1000000000, 1}, int64[1] first = {0}, int64 down = {0}> {
+      many = Expand(x, wide)  sums = CumSum(many, down)  shares = Softmax<axis = 1>(sums)
       y = ReduceSum<keepdims = 0>(shares, first) })");
   WriteOnes(kManyRows);
   ExpectRefusal("in", {"of memory", "--batch_size"});

@@ -257,6 +257,22 @@ TEST(RankingTest, RepeatedColumnsOfASharedTableAreLookedUpOnce) {
   }
 }
 
+TEST(RankingTest, RepeatedColumnsAreFoundHoweverTheirIdsAreComputed) {
+  for (const std::string_view look_up :
+       {"rows = Gather($table[30,64], x)",
+        "hashed = Mod(x, #5)  ids = Add(hashed, #[0,5,10,15,20,25])  rows = Gather($table[30,64], "
+        "ids)",
+        R"(ids = Cast<to=6>(x)  user, item = Split<axis=1, num_outputs=2>(ids)
+              left = Gather($table[30,64], user)  right = Gather(table, item)  rows = Concat<axis=1>(left, right))"}) {
+    Trial trial(absl::StrCat("(int64[N, 6] x) => (y) { ", look_up,
+                             " flat = Flatten(rows)  y = MatMul(flat, $w[384,32]) }"));
+    const Tensors inputs = WithColumnsRepeated(trial, 100, 0b000111);
+    LARDER_EXPECT_OK(trial.Compare(inputs)) << look_up;
+    EXPECT_EQ(LookupsOfRun(trial, inputs, "table"), 3 + 300) << look_up;
+    LARDER_EXPECT_OK(trial.Compare(WithColumnsRepeated(trial, 100, 0b011010))) << look_up;
+  }
+}
+
 TEST(RankingTest, AHistoryThatIsJoinedToEachCandidateIsProjectedOnce) {
   for (const uint32_t seed : Seeds(30)) {
     GraphText text(seed);

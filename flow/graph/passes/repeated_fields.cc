@@ -36,8 +36,7 @@ Columns ColumnsReadBy(const Node& user, const Node& input) {
 bool AddsToEachColumn(const Graph& graph, const Node& user) {
   const auto* map = user.As<MapSpec>();
   if (map == nullptr || map->steps.size() != 1 || map->steps[0].op != MapOp::kAdd ||
-      user.rank() != 2 || IsFloatingPoint(user.type) ||
-      !ProvablyAtMost(user.shape[1], kMostColumns)) {
+      user.rank() != 2 || IsFloatingPoint(user.type)) {
     return false;
   }
   return std::ranges::any_of(user.inputs, [&](NodeId id) {
@@ -45,6 +44,35 @@ bool AddsToEachColumn(const Graph& graph, const Node& user) {
                                                          : graph.nodes[id];
     return term.constant && term.shape[1] == user.shape[1];
   });
+}
+
+// If the node lays the looked-up rows of each input row side by side, as features for a dense
+// layer, returns their ids.
+std::optional<NodeId> IdsOfFlattenedRows(const Graph& graph, const Node& node) {
+  if (!node.Is<ReshapeOp>() || node.rank() != 2) return std::nullopt;
+  const Node& lookup = graph.nodes[node.inputs[0]];
+  if (!lookup.Is<LookupOp>() || !graph.nodes[lookup.inputs[1]].Is<ReshapeOp>()) return std::nullopt;
+  return graph.nodes[lookup.inputs[1]].inputs[0];
+}
+
+// Maps each input that can have several rows to itself. Also maps to it the results of elementwise
+// operations on that input and constants, such as a cast, since they repeat wherever it does.
+std::map<NodeId, NodeId> InputsBehind(const Graph& graph) {
+  std::map<NodeId, NodeId> sources;
+  const auto varies = [&](NodeId id) {
+    const Node& node = graph.nodes[id];
+    return !(node.Is<BroadcastOp>() ? graph.nodes[node.inputs[0]] : node).constant;
+  };
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph.nodes[id];
+    if (node.Is<InputOp>() && node.rank() > 0 && !ProvablyAtMost(node.shape[0], 1))
+      sources[id] = id;
+    if (!node.Is<MapSpec>() || std::ranges::count_if(node.inputs, varies) != 1) continue;
+    const auto source = sources.find(*std::ranges::find_if(node.inputs, varies));
+    if (source != sources.end() && graph.nodes[source->second].shape == node.shape)
+      sources[id] = source->second;
+  }
+  return sources;
 }
 
 // Puts a matrix together again, with the `repeated` ranges of columns taken from its first row.
@@ -64,19 +92,33 @@ Value WithColumnsBroadcast(Value x, Value first_row, const std::set<Columns>& re
 }  // namespace
 
 std::vector<program::Field> FindFields(const Graph& graph) {
+  const std::vector<NodeId> inputs = InputsOf(graph);
+  const std::map<NodeId, NodeId> sources = InputsBehind(graph);
+  const bool has_one_input_of_ids = std::ranges::count_if(inputs, [&](NodeId id) {
+                                      return !IsFloatingPoint(graph.nodes[id].type);
+                                    }) == 1;
   std::map<NodeId, std::set<Columns>> read;
-  for (const Node& user : graph.nodes) {
-    for (const NodeId id : user.inputs) {
-      const Node& input = graph.nodes[id];
-      if (!input.Is<InputOp>() || input.rank() == 0 || ProvablyAtMost(input.shape[0], 1)) continue;
-      const int64_t features =
-          AddsToEachColumn(graph, user) ? user.shape[1].constant().value_or(0) : 0;
-      for (int64_t column = 0; column < features; ++column) read[id].emplace(column, column + 1);
-      if (features == 0) read[id].insert(ColumnsReadBy(user, input));
+  const auto read_each_column = [&](NodeId input) {
+    const Dims& shape = graph.nodes[input].shape;
+    if (shape.size() != 2 || !ProvablyAtMost(shape[1], kMostColumns)) return;
+    for (int64_t column = 0; column < shape[1].constant().value_or(0); ++column)
+      read[input].emplace(column, column + 1);
+  };
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& user = graph.nodes[id];
+    if (const auto ids = sources.find(IdsOfFlattenedRows(graph, user).value_or(-1));
+        ids != sources.end() && has_one_input_of_ids) {
+      read_each_column(ids->second);
+    }
+    for (const NodeId operand : user.inputs) {
+      const auto source = sources.find(operand);
+      if (source == sources.end()) continue;
+      if (AddsToEachColumn(graph, user)) read_each_column(source->second);
+      if (!sources.contains(id))
+        read[source->second].insert(ColumnsReadBy(user, graph.nodes[operand]));
     }
   }
   std::vector<program::Field> fields;
-  const std::vector<NodeId> inputs = InputsOf(graph);
   for (uint32_t position = 0; position < inputs.size(); ++position) {
     for (const auto& [begin, end] : read[inputs[position]]) {
       program::Field& field = fields.emplace_back();

@@ -14,9 +14,9 @@
 
 namespace larder::graph {
 
-// Each range of columns that the graph slices from a matrix, each column of ids to which it adds an
-// offset, and each input that it reads in any other way, in the order of the inputs. Inputs that
-// cannot have several rows do not count.
+// Each range of columns that the graph slices from a matrix, each column of ids that share a table
+// as separate features, and each input that the graph reads in any other way, in the order of the
+// inputs. Inputs that cannot have several rows do not count.
 std::vector<program::Field> FindFields(const Graph& graph);
 
 // Returns a graph that is equivalent as long as each of the `fields` is the same in all rows. It

@@ -112,7 +112,7 @@ inline constexpr std::string_view kKernelsProgram = R"(
     inputs { buffer: $x shape: [$n, 2, 1] strides: [2, 1, 1] } output @sums } }
   run { launch { kernel { kind: SOFTMAX }
     inputs { buffer: $x shape: [$n, 2, 1] strides: [2, 1, 1] } output @shares } }
-  run { launch { kernel { kind: NORMALIZE epsilon: 1e-9 } inputs @x output @standard } }
+  run { launch { kernel { kind: NORMALIZE centered: true epsilon: 1e-9 } inputs @x output @standard } }
   run { origin: "the pick" launch { kernel { kind: GATHER type: $float32 axis: 1 }
     inputs @x inputs @columns output @picked } })";
 

@@ -134,6 +134,21 @@ class ConcatSplitter {
   Repeats repeats_;
 };
 
+// A slice of a concatenation that has moved down this far is taken from its segment, where it may
+// repeat.
+std::optional<Value> SliceOfSegment(const Node& node, Value concat) {
+  const int axis = concat.node().As<ConcatOp>()->axis;
+  const SliceOp& slice = *node.As<SliceOp>();
+  SliceOp along{Dims(node.rank()), std::vector<int64_t>(node.rank(), 1)};
+  along.starts[axis] = slice.starts[axis];
+  const Factor joined = FactorOf(concat.shape(), axis);
+  if (slice != along || !Isolate(joined, concat.shape()).has_value() ||
+      Resized(concat.shape(), joined, node.shape[axis]) != node.shape) {
+    return std::nullopt;
+  }
+  return SliceAlong(concat, joined, slice.starts[axis], node.shape[axis]);
+}
+
 }  // namespace
 
 absl::StatusOr<Graph> SplitConcats(const Graph& graph) {
@@ -141,6 +156,8 @@ absl::StatusOr<Graph> SplitConcats(const Graph& graph) {
   return Rewriter::Apply(graph, [&](Rewriter& rewriter, NodeId id) -> std::optional<Value> {
     if (!splitter.has_value()) splitter.emplace(rewriter.builder());
     const Node& node = graph.nodes[id];
+    if (node.Is<SliceOp>() && rewriter.Copied(node.inputs[0]).node().Is<ConcatOp>())
+      return SliceOfSegment(node, rewriter.Copied(node.inputs[0]));
     const bool multiplies_by_weights =
         node.Is<MatMulSpec>() && node.rank() == 2 && graph.nodes[node.inputs[1]].constant;
     if (node.constant ||
