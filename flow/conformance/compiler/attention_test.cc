@@ -301,8 +301,8 @@ TEST(AttentionTest, FusesTheOperatorAndOtherArrangements) {
       const std::string_view body : {
           "y = Attention<q_num_heads=2, kv_num_heads=2, is_causal=1>(x, x, x)",
           "m = Less(bias, #2.0)  y = Attention<q_num_heads=2, kv_num_heads=2>(x, x, x, m)",
-          "k = Slice(x, #[0], #[4], #[2])  y = Attention<q_num_heads=2, kv_num_heads=1, "
-          "is_causal=1>(x, k, k)",
+          R"(k = Slice(x, #[0], #[4], #[2])
+              y = Attention<q_num_heads=2, kv_num_heads=1, is_causal=1>(x, k, k))",
           // The keys' factor differs from column to column, so it is no scale of the scores.
           R"(k = Mul(x, $f[8])  q = Div(x, #16.0)  s = Einsum<equation="bqd,bkd->bqk">(q, k)
               w = Softmax(s)  y = Einsum<equation="bqk,bkd->bqd">(w, x))",

@@ -121,8 +121,8 @@ std::vector<std::string> Bodies() {
       "d = Gather(t, grid)  e = Transpose<perm=[0,2,1]>(d)  y = MatMul(d, e)",
       "d = Gather(t, grid)  e = Unsqueeze(m, i0)  y = MatMul(d, e)",
       // Windows.
-      "d = Gather(t, grid)  e = Transpose<perm=[0,2,1]>(d)  f = Transpose(m)  w = Unsqueeze(f, i2)"
-      "  y = Conv(e, w)",
+      R"(d = Gather(t, grid)  e = Transpose<perm=[0,2,1]>(d)  f = Transpose(m)
+         w = Unsqueeze(f, i2)  y = Conv(e, w))",
       "d = Gather(t, grid)  w = Unsqueeze(a, i0)  y = Conv<pads=[2,1], strides=[2]>(d, w)",
       "d = Gather(t, grid)  w = Unsqueeze(a, i1)  y = Conv<pads=[1,1], group=2>(d, w)",
       "d = Gather(t, grid)  y = MaxPool<kernel_shape=[2]>(d)",
