@@ -23,8 +23,8 @@ class Kernel {
   // Queues the work on `stream`, which belongs to the kernel's context and reports any failure. The
   // views hold device addresses and must pass CheckKernelOperands. The TensorView structs are read
   // before the call returns, but the elements may be read later. Operands with equal values and
-  // strides give bit-identical results, whatever else is running. Any state that a kernel caches
-  // for the shapes that it has seen is bounded.
+  // strides give bit-identical results, whatever else is running, as long as the same ones have a
+  // revision. Any state that a kernel caches for the operands that it has seen is bounded.
   virtual void Launch(Stream& stream, absl::Span<const TensorView> inputs,
                       const TensorView& output) const = 0;
 };

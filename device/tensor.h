@@ -46,6 +46,11 @@ struct TensorView {
   int rank = 0;
   std::array<int64_t, kMaxRank> sizes = {};
   std::array<int64_t, kMaxRank> strides = {};
+  // Unless it is zero, this promises a kernel that the elements are the same as whenever that
+  // kernel was given an equal view. The kernel may then keep what it derives from them.
+  uint64_t revision = 0;
+
+  friend bool operator==(const TensorView&, const TensorView&) = default;
 };
 
 // A row-major array in host memory. Copies share the elements, which live as long as any copy.

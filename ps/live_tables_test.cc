@@ -5,6 +5,7 @@
 #include <limits>
 #include <random>
 #include <thread>
+#include <utility>
 
 #include "base/testing/status_matchers.h"
 #include "gmock/gmock.h"
@@ -323,10 +324,14 @@ TEST(WholeTableTest, FinishesTheCopyAndNeverGivesOldRows) {
   };
   const auto tables =
       rig.cache->AddTables({{.store = store_of(1), .always_resident = true}}).value();
+  uint64_t last_revision = 0;
   const auto whole = [&]() -> absl::StatusOr<Values> {
-    const absl::StatusOr<const void*> rows = rig.cache->WholeTable(*tables[0]);
+    const absl::StatusOr<WholeRows> rows = rig.cache->WholeTable(*tables[0]);
     if (!rows.ok()) return rows.status();
-    return Values(static_cast<const float*>(*rows), static_cast<const float*>(*rows) + 2);
+    // Each call that succeeds here follows a change.
+    EXPECT_GT(rows->revision, std::exchange(last_revision, rows->revision));
+    const auto* const values = static_cast<const float*>(rows->data);
+    return Values(values, values + 2);
   };
   EXPECT_THAT(whole(), IsOkAndHolds(ElementsAre(1, 5)));
   LARDER_ASSERT_OK(rig.cache->ReplaceStores({{tables[0].get(), store_of(2), Ids{0}}}));

@@ -121,7 +121,7 @@ absl::StatusOr<Lease> RowCache::Acquire(absl::Span<const Lookup> lookups, Stream
   return lease;
 }
 
-absl::StatusOr<const void*> RowCache::WholeTable(Table& table) {
+absl::StatusOr<WholeRows> RowCache::WholeTable(Table& table) {
   return TableState::Of(&table).WholeTable();
 }
 

@@ -134,10 +134,10 @@ class RowCache {
   absl::StatusOr<Lease> Acquire(absl::Span<const Lookup> lookups, Stream& compute,
                                 Workspace& workspace);
 
-  // Returns the device address of a read-only `always_resident` table's records, each padded to the
-  // device's slot alignment. First finishes the table's copy, if that is under way, and fails if
-  // the store or the device does. The address is valid until the table's store is replaced.
-  absl::StatusOr<const void*> WholeTable(Table& table);
+  // Returns all the records of a read-only `always_resident` table, each padded to the device's
+  // slot alignment. First finishes the table's copy, if that is under way, and fails if the store
+  // or the device does. The address is valid until the table's store is replaced.
+  absl::StatusOr<WholeRows> WholeTable(Table& table);
 
   // Finds the rows that are not cached, and fetches them in the background. They wait beside the
   // cache until a batch takes them. The ids need not be valid, and need not outlive the call.

@@ -62,6 +62,12 @@ struct HotRows {
   std::vector<uint8_t> uses;  // For each id, how often it was used of late, from 0 to 15.
 };
 
+// The records of a resident table, end to end in the device's memory.
+struct WholeRows {
+  const void* data = nullptr;
+  uint64_t revision = 0;  // Positive, and higher after each replacement of the table's store.
+};
+
 // Created by RowCache::AddTables and owned by the caller. The cache must outlive the table.
 // Destroying the table frees its memory and drops changes that were not written back. Thread-safe.
 class Table {

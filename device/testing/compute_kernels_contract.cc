@@ -388,6 +388,32 @@ TEST_P(ComputeKernelsContract, MultipliesByEachRowAndKeepsTheBest) {
   }
 }
 
+// The matrix is large enough for the CPU to keep a quantised copy of it.
+TEST_P(ComputeKernelsContract, KeepsNothingOfAMatrixWhoseRevisionHasChanged) {
+  if (!device_.compute_kernels->Supports(RowProductSpec{})) GTEST_SKIP() << "no such kernel";
+  constexpr int64_t kRows = 4096;
+  constexpr int64_t kDepth = 64;
+  LARDER_ASSERT_OK_AND_ASSIGN(
+      const auto kernel,
+      device_.compute_kernels->Prepare(RowProductSpec{RowProductSpec::Keep::kLargest}, {}));
+  std::vector<float> values(kRows * kDepth);
+  std::iota(values.begin(), values.end(), 0);
+  float* const rows = Upload(values);
+  float* const best = Upload(std::vector<float>(3));
+  const auto ones =
+      TensorView::Contiguous(kFloat32, {1, kDepth}, Upload(std::vector<float>(kDepth, 1)));
+  TensorView matrix = TensorView::Contiguous(kFloat32, {kRows, kDepth}, rows);
+  int64_t changed = 0;
+  for (const uint64_t revision : {1, 2, 0, 0, 3}) {
+    changed += 300;
+    stream().Copy(CopyKind::kDeviceToDevice, rows + changed * kDepth,
+                  Upload(std::vector{1e5F * static_cast<float>(changed)}), sizeof(float));
+    matrix.revision = revision;
+    kernel->Launch(stream(), {ones, matrix}, TensorView::Contiguous(kFloat32, {1, 3, 1}, best));
+    EXPECT_EQ(Download(best, 3)[2], changed);
+  }
+}
+
 TEST_P(ComputeKernelsContract, TakesRunningSumsOfRandomLayouts) {
   for (int round = 0; round < 80; ++round) {
     const DType type = AnyNumberType(random_);

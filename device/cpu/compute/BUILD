@@ -1,4 +1,4 @@
-load("//base/build_defs:cc.bzl", "larder_library")
+load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 
 larder_library(
     name = "compute",
@@ -35,9 +35,6 @@ larder_library(
         "matmul/matrix_stack.h",
         "matmul/packed_weights.cc",
         "matmul/packed_weights.h",
-        "matmul/row_product.cc",
-        "matmul/row_product.h",
-        "matmul/row_product_loops.h",
         "matmul/vector_products.h",
         "recurrent/cells.h",
         "recurrent/recurrent.cc",
@@ -52,6 +49,15 @@ larder_library(
         "reduction/shortlist.h",
         "reduction/top_k.cc",
         "reduction/top_k.h",
+        "row_product/matrix_scan.cc",
+        "row_product/matrix_scan.h",
+        "row_product/operands.h",
+        "row_product/quantized_matrix.h",
+        "row_product/row_product.cc",
+        "row_product/row_product.h",
+        "row_product/score_loops.h",
+        "row_product/screened_search.cc",
+        "row_product/screened_search.h",
         "strided_copy.cc",
         "strided_copy.h",
         "vector_copy.h",
@@ -66,9 +72,10 @@ larder_library(
         "matmul/gemm.cc",
         "matmul/vector_products.cc",
         "recurrent/cells.cc",
-        "matmul/row_product_loops.cc",
         "reduction/float_filter.cc",
         "reduction/float_lines.cc",
+        "row_product/quantized_matrix.cc",
+        "row_product/score_loops.cc",
         "vector_copy.cc",
     ],
     textual_hdrs = ["transpose_inl.h"],
@@ -90,6 +97,24 @@ larder_library(
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
+        "@highway//:hwy",
+    ],
+)
+
+larder_test(
+    name = "screened_search_test",
+    size = "small",
+    srcs = [
+        "row_product/matrix_scan.h",
+        "row_product/screened_search.h",
+        "row_product/screened_search_test.cc",
+    ],
+    tags = ["asan"],
+    deps = [
+        ":compute",
+        "//base/testing",
+        "//device/cpu:parallel",
+        "@googletest//:gtest_main",
         "@highway//:hwy",
     ],
 )

@@ -10,11 +10,11 @@
 #include "device/cpu/compute/indexing/scatter.h"
 #include "device/cpu/compute/matmul/dense.h"
 #include "device/cpu/compute/matmul/matmul.h"
-#include "device/cpu/compute/matmul/row_product.h"
 #include "device/cpu/compute/recurrent/recurrent.h"
 #include "device/cpu/compute/reduction/cumsum.h"
 #include "device/cpu/compute/reduction/reduce.h"
 #include "device/cpu/compute/reduction/top_k.h"
+#include "device/cpu/compute/row_product/row_product.h"
 #include "device/kernel_check.h"
 
 namespace larder {

@@ -23,8 +23,11 @@ class RandomRetrieval {
  public:
   explicit RandomRetrieval(uint32_t seed) : graph_(seed) {
     const bool is_small = graph_.OneIn(8);
-    items_ = is_small ? graph_.Between(6, 200) : graph_.Between(1024, 1300);
-    width_ = graph_.Between(1, 20);
+    // The CPU screens the rows of a matrix of this size, if k is small.
+    const bool is_large = !is_small && graph_.OneIn(6);
+    items_ = is_small ? graph_.Between(6, 200) : graph_.Between(1024, 1300) * (is_large ? 6 : 1);
+    width_ = is_large ? graph_.Between(43, 50) : graph_.Between(1, 20);
+    most_kept_ = std::min<int64_t>(items_, is_large ? 20 : 120);
     is_tied_ = graph_.OneIn(2);
     fuses_top_k_ = !is_small;
     scores_ = Product();
@@ -89,7 +92,7 @@ class RandomRetrieval {
 
   void AddTopK() {
     const bool along_first = graph_.OneIn(5);
-    const int64_t k = graph_.OneIn(6) ? items_ : graph_.Between(1, std::min<int64_t>(items_, 120));
+    const int64_t k = graph_.OneIn(6) ? items_ : graph_.Between(1, most_kept_);
     absl::StrAppend(&ending_, "best, at = TopK<axis = ", along_first ? 0 : -1,
                     ", largest = ", graph_.OneIn(4) ? 0 : 1, ">(",
                     along_first ? graph_.Node("Transpose($0)", scores_) : scores_, ", #[", k,
@@ -105,6 +108,7 @@ class RandomRetrieval {
   GraphText graph_;
   int64_t items_ = 0;
   int64_t width_ = 0;
+  int64_t most_kept_ = 0;
   bool is_tied_ = false;
   bool fuses_top_k_ = false;
   std::string scores_;

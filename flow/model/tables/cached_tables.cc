@@ -28,8 +28,9 @@ class CachedRows final : public program::RowSource {
 
   void CountRefusal(int table) override { ++tables_[table]->refusals; }
 
-  absl::StatusOr<const void*> WholeTable(int table) override {
-    return cache_.WholeTable(*tables_[table]->table);
+  absl::StatusOr<WholeRows> WholeTable(int table) override {
+    LARDER_ASSIGN_OR_RETURN(const ps::WholeRows rows, cache_.WholeTable(*tables_[table]->table));
+    return WholeRows{rows.data, rows.revision};
   }
 
   void Prefetch(absl::Span<const program::RowRequest> requests) override {

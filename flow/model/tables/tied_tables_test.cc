@@ -49,8 +49,9 @@ class TiedTables : public ModelFixture {
   }
 
   // Sets row 7 to (value, 0).
-  void Update(float value) const {
-    std::vector<float> row = {value, 0};
+  void Update(float value) const { UpdateTo({value, 0}); }
+
+  void UpdateTo(std::vector<float> row) const {
     const auto upserts = [&](ps::RowStore::Visit visit) {
       return visit({ps::RowRef{7, reinterpret_cast<std::byte*>(row.data())}});
     };
@@ -103,6 +104,26 @@ TEST_F(TiedTables, AnUpdateReachesTheLookupsAndTheProduct) {
       EXPECT_THAT(Score(*Load().value()), testing::ElementsAre(2000, 4e6));
     }
   }
+}
+
+// The search of a table of this size starts from a quantised copy, which must not outlive an
+// update.
+TEST_F(TiedTables, AnUpdateReachesTheSearchOfALargeTable) {
+  constexpr int64_t kWidth = 64;
+  path_ = Write(absl::StrCat("m (int64[N] id) => (at) <int64[1] k = {1}> {",
+                             "  query = Gather(items, id)  scores = ", kOwnRows,
+                             "  y, at = TopK(scores, k) }"),
+                {{"items", RandomFloats({5000, kWidth}, 1)}});
+  LARDER_ASSERT_OK(ImportTables(path_, *store_));
+  const auto model = Load().value();
+  const auto nearest_to = [&](int64_t id) {
+    return model->Run({Tensor::Of<int64_t>({1}, {id})}).value()[0].values<int64_t>()[0];
+  };
+  EXPECT_NE(nearest_to(3000), 7);
+  // All other elements lie between 0.5 and 1.5.
+  UpdateTo(std::vector<float>(kWidth, 2));
+  EXPECT_THAT(model->Refresh(), IsOkAndHolds(true));
+  EXPECT_EQ(nearest_to(3000), 7);
 }
 
 TEST_F(TiedTables, ABatchSeesOneGeneration) {

@@ -30,6 +30,7 @@ absl::Status Frame::Resolve(const View& view, TensorView& resolved) const {
   resolved.type = memory.type;
   resolved.rank = view.shape_size();
   resolved.data = memory.data;
+  resolved.revision = memory.revision;
 
   const int64_t offset = sizes_[view.offset()];
   int64_t lowest = offset;

@@ -32,13 +32,16 @@ class Frame {
   Shape ShapeOf(int buffer) const;
   absl::StatusOr<size_t> BytesOf(int buffer) const;
 
-  void Bind(int buffer, void* data, size_t bytes) {
+  // `revision` is as in TensorView.
+  void Bind(int buffer, void* data, size_t bytes, uint64_t revision = 0) {
     buffers_[buffer].data = static_cast<std::byte*>(data);
     buffers_[buffer].bytes = static_cast<int64_t>(bytes);
+    buffers_[buffer].revision = revision;
   }
   absl::Span<std::byte> MemoryOf(int buffer) const {
     return {buffers_[buffer].data, static_cast<size_t>(buffers_[buffer].bytes)};
   }
+  uint64_t RevisionOf(int buffer) const { return buffers_[buffer].revision; }
 
   // Internal if the view reaches outside the memory bound to its buffer.
   absl::Status Resolve(const View& view, TensorView& resolved) const;
@@ -47,6 +50,7 @@ class Frame {
   struct Memory {
     std::byte* data = nullptr;
     int64_t bytes = 0;
+    uint64_t revision = 0;
     int64_t element_size = 0;
     DType type = DType::kFloat32;
   };

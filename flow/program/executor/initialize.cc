@@ -42,7 +42,8 @@ absl::Status RunInitSection(const Program& program, const Machine& machine, cons
   return interpreter.device_stream().Synchronize();
 }
 
-void FreeWhatRunsDoNotRead(const Program& program, Initialized& result) {
+// Frees the constants that runs do not read, and marks the others as unchanging.
+void FinishConstants(const Program& program, Initialized& result) {
   std::vector<bool> read(program.buffers_size());
   for (const Instruction& instruction : program.run()) {
     ForEachOperand(instruction, [&](const View& view, Access access) {
@@ -50,9 +51,11 @@ void FreeWhatRunsDoNotRead(const Program& program, Initialized& result) {
     });
   }
   for (int i = 0; i < program.buffers_size(); ++i) {
-    if (read[i]) continue;
-    result.frame.Bind(i, nullptr, 0);
-    result.constants[i] = {};
+    const Buffer::Kind kind = program.buffers(i).kind();
+    if (kind != Buffer::WEIGHT && kind != Buffer::CONSTANT) continue;
+    if (!read[i]) result.constants[i] = {};
+    const absl::Span<std::byte> kept = read[i] ? result.frame.MemoryOf(i) : absl::Span<std::byte>();
+    result.frame.Bind(i, kept.data(), kept.size(), /*revision=*/1);
   }
 }
 
@@ -75,7 +78,7 @@ absl::StatusOr<Initialized> Initialize(const Program& program, const Machine& ma
         result.steps.emplace_back(),
         PreparedStep::Prepare(program, instruction, position, machine, result.frame));
   }
-  FreeWhatRunsDoNotRead(program, result);
+  FinishConstants(program, result);
   return result;
 }
 

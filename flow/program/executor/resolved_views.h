@@ -36,6 +36,7 @@ class ResolvedViews {
       const absl::Span<std::byte> memory = frame.MemoryOf(places_[i].buffer);
       if (memory.size() < places_[i].buffer_bytes) return false;
       resolved_[i].data = memory.data() + places_[i].offset;
+      resolved_[i].revision = frame.RevisionOf(places_[i].buffer);
     }
     return true;
   }

@@ -85,8 +85,9 @@ absl::Status RunState::BindTables() {
     const TableDevice& holder = machine_.group[program_.tables(table).device()];
     if (holder.device != &device)
       return absl::FailedPreconditionError("a table is not on the device that multiplies it");
-    LARDER_ASSIGN_OR_RETURN(const void* rows, holder.rows->WholeTable(table));
-    frame_.Bind(buffer, const_cast<void*>(rows), BytesOf(program_.tables(table)));
+    LARDER_ASSIGN_OR_RETURN(const RowSource::WholeRows rows, holder.rows->WholeTable(table));
+    frame_.Bind(buffer, const_cast<void*>(rows.data), BytesOf(program_.tables(table)),
+                rows.revision);
   }
   return absl::OkStatus();
 }

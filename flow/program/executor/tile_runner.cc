@@ -40,7 +40,7 @@ class TileRunner::Part {
     }
     for (const int buffer : buffers_.undivided) {
       const absl::Span<std::byte> memory = whole.MemoryOf(buffer);
-      frame_.Bind(buffer, memory.data(), memory.size());
+      frame_.Bind(buffer, memory.data(), memory.size(), whole.RevisionOf(buffer));
     }
     for (const int buffer : buffers_.divided) {
       const absl::Span<std::byte> memory = whole.MemoryOf(buffer);

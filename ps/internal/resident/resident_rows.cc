@@ -62,6 +62,7 @@ void ResidentRows::Replace(StoreAdapter::Backing& backing,
   // keep it from ever finishing.
   const bool has_copy = buffer_.data() != nullptr && (data() != nullptr || next_row_.has_value());
   adapter_->Swap(backing);
+  ++revision_;
   // Batches that need the whole table would wait for a copy too, and longer than for any patch.
   const bool patches = has_copy && changed_ids.has_value() &&
                        (needed_whole_ || changed_ids->size() <= kMostPatchedRows);

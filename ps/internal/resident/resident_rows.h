@@ -43,6 +43,9 @@ class ResidentRows : public std::enable_shared_from_this<ResidentRows> {
   // store and the device do, and can then be repeated.
   absl::StatusOr<const std::byte*> Complete();
 
+  // Starts at 1, and grows with each call of Replace.
+  uint64_t revision() const { return revision_; }
+
   // Replaces the store, and reads the changed rows. If `changed_ids` is unknown or long, or the
   // read fails, the worker copies the whole table again. No one may be using data() or the adapter.
   void Replace(StoreAdapter::Backing& backing,
@@ -67,6 +70,7 @@ class ResidentRows : public std::enable_shared_from_this<ResidentRows> {
   const std::shared_ptr<StoreAdapter> adapter_;
   BackgroundThread& worker_;
   std::atomic<const std::byte*> data_ = nullptr;
+  std::atomic<uint64_t> revision_ = 1;
   std::atomic<bool> wanted_ = false;
   std::atomic<bool> needed_whole_ = false;  // Complete has been called.
   std::mutex cancel_mutex_;

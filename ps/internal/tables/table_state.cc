@@ -89,11 +89,12 @@ const std::byte* TableState::ResidentData() {
   return data;
 }
 
-absl::StatusOr<const void*> TableState::WholeTable() {
+absl::StatusOr<WholeRows> TableState::WholeTable() {
   if (resident_rows_ == nullptr || was_cached_)
     return adapter_->WithTableName(absl::FailedPreconditionError("it is not always resident"));
   LARDER_RETURN_IF_ERROR(adapter_->WithTableName(adapter_->store().CheckUnchanged()));
-  return resident_rows_->Complete();
+  LARDER_ASSIGN_OR_RETURN(const std::byte* const data, resident_rows_->Complete());
+  return WholeRows{data, resident_rows_->revision()};
 }
 
 HotRows TableState::hot_rows() const {

@@ -81,7 +81,7 @@ class TableState final : public Table {
   // Null unless the whole table is in the device's memory, in which case its caches are dropped.
   const std::byte* ResidentData();
   // See RowCache::WholeTable.
-  absl::StatusOr<const void*> WholeTable();
+  absl::StatusOr<WholeRows> WholeTable();
   // Retries a resident table's failed copy. Called after the store has served a batch, which
   // suggests that the copy may now succeed.
   void ResumeCopy() {

@@ -45,6 +45,10 @@ class Shortlist {
     }
   }
 
+  static Key KeyOf(T x, int64_t position) {
+    return static_cast<Key>(~Ascending(x)) << kHalfBits | static_cast<Key>(position);
+  }
+
   static int64_t PositionOf(Key key) { return static_cast<int64_t>(static_cast<Half>(key)); }
 
   // A key does not keep the sign of a zero or the payload of a NaN.
@@ -69,9 +73,7 @@ class Shortlist {
     has_threshold_ = true;
   }
 
-  void Add(T x, int64_t position) {
-    keys_[count_++] = static_cast<Key>(~Ascending(x)) << kHalfBits | static_cast<Key>(position);
-  }
+  void Add(T x, int64_t position) { keys_[count_++] = KeyOf(x, position); }
 
   // Returns whether the threshold has moved. A later element that equals the threshold loses the
   // tie, so it need not be added either.

@@ -77,9 +77,14 @@ class RowSource {
   // Called when the executor fails a run for an id outside a table without IdRules::open.
   virtual void CountRefusal(int /*table*/) {}
 
+  struct WholeRows {
+    const void* data = nullptr;
+    uint64_t revision = 0;  // As in TensorView.
+  };
+
   // The device address of all the rows of a table that products read in place, end to end. The rows
   // stay unchanged until the run ends. May wait for the table to be loaded.
-  virtual absl::StatusOr<const void*> WholeTable(int /*table*/) {
+  virtual absl::StatusOr<WholeRows> WholeTable(int /*table*/) {
     return absl::FailedPreconditionError("the table is not resident");
   }
 

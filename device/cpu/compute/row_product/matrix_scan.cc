@@ -1,25 +1,22 @@
-// The rows of x are called queries. The matrix is read a block of rows at a time, and each block is
-// multiplied by all the queries while it is in the first-level cache. The threads take ranges of
-// blocks as they become free. If only the best scores are kept, each thread has a shortlist for
-// each query, and the lists are merged at the end. The selection is exact, and a score does not
-// depend on its block, so the result does not depend on which thread took which range.
+// The matrix is read a block of rows at a time, and each block is multiplied by all the queries
+// while it is in the first-level cache. The threads take ranges of blocks as they become free. If
+// only the best scores are kept, each thread has a shortlist for each query, and the lists are
+// merged at the end. The selection is exact, and a score does not depend on its block, so the
+// result does not depend on which thread took which range.
 
-#include "device/cpu/compute/matmul/row_product.h"
+#include "device/cpu/compute/row_product/matrix_scan.h"
 
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
-#include <cstdlib>
-#include <utility>
 #include <vector>
 
 #include "base/numbers/rounding.h"
 #include "base/status.h"
-#include "device/cpu/compute/kernel.h"
 #include "device/cpu/compute/matmul/gemm.h"
-#include "device/cpu/compute/matmul/row_product_loops.h"
 #include "device/cpu/compute/reduction/float_filter.h"
 #include "device/cpu/compute/reduction/shortlist.h"
+#include "device/cpu/compute/row_product/score_loops.h"
 #include "device/cpu/host_memory.h"
 #include "device/cpu/parallel.h"
 
@@ -34,29 +31,16 @@ constexpr int64_t kMostQueriesForDots = 5;
 constexpr int64_t kQueriesInBand = 48;
 constexpr int64_t kRowsInStrip = 96;
 
-template <typename T>
-Matrix<T> MatrixOfView(const TensorView& view) {
-  return {static_cast<T*>(view.data), view.strides[0], view.strides[1]};
-}
-
-// The work of one launch for a range of the queries.
 class MatrixScan {
  public:
-  MatrixScan(const RowProductSpec& spec, absl::Span<const TensorView> inputs,
-             const TensorView& output, int64_t first_query, int64_t end_query)
-      : spec_(spec),
-        inputs_(inputs),
-        output_(output),
-        first_query_(first_query),
-        queries_(end_query - first_query),
-        rows_(inputs[1].sizes[0]),
-        depth_(inputs[1].sizes[1]),
-        k_(spec.keep == RowProductSpec::Keep::kAll ? 0 : output.sizes[2]),
-        x_(MatrixOfView<const float>(inputs[0]).From(first_query, 0)),
-        matrix_(MatrixOfView<const float>(inputs[1])) {
-    // The stride of an axis of length 1 is arbitrary.
-    x_.column_stride = matrix_.column_stride = 1;
-  }
+  explicit MatrixScan(const RowProductOperands& operands)
+      : operands_(operands),
+        queries_(operands.queries()),
+        rows_(operands.rows()),
+        depth_(operands.depth()),
+        k_(operands.k()),
+        x_(operands.x()),
+        matrix_(operands.matrix()) {}
 
   absl::Status Run(ThreadPool& pool, int64_t threads) {
     // Long ranges suit the prefetching, and short ones balance the threads.
@@ -112,11 +96,11 @@ class MatrixScan {
 
   // An output of all scores, and an operand that varies along both axes, are faster in lines.
   bool SuitsSideBySide() const {
-    const auto is_broadcast = [](const TensorView& operand) {
-      return operand.strides[0] == 0 || operand.strides[1] == 0;
-    };
-    return k_ > 0 && queries_ > kMostQueriesForDots &&
-           std::ranges::all_of(inputs_.subspan(2), is_broadcast);
+    for (size_t i = 0; i < operands_.adjustments().size(); ++i) {
+      const Matrix<const float> operand = operands_.OperandOf(i);
+      if (operand.row_stride != 0 && operand.column_stride != 0) return false;
+    }
+    return k_ > 0 && queries_ > kMostQueriesForDots;
   }
 
   absl::Status PackQueries() {
@@ -131,10 +115,6 @@ class MatrixScan {
 
   float* PanelFrom(int64_t query) const {
     return reinterpret_cast<float*>(packed_queries_.data()) + query * depth_;
-  }
-
-  Matrix<const float> OperandFrom(size_t adjustment, int64_t query, int64_t row) const {
-    return MatrixOfView<const float>(inputs_[2 + adjustment]).From(first_query_ + query, row);
   }
 
   // The memory of the rows [begin, end), as far as they exist, for a prefetch.
@@ -153,11 +133,11 @@ class MatrixScan {
       MultiplyPacked(
           {count, depth_, queries, matrix_.From(row, 0), {PanelFrom(query), kPanelWidth}, scores},
           {}, MemoryOf(row + count, query == 0 ? row + 2 * count : 0));
-      for (size_t i = 0; i < spec_.adjustments.size(); ++i) {
-        AdjustScores(spec_.adjustments[i], count, queries, OperandFrom(i, query, row).Transposed(),
-                     scores);
+      for (size_t i = 0; i < operands_.adjustments().size(); ++i) {
+        AdjustScores(operands_.adjustments()[i], count, queries,
+                     operands_.OperandOf(i).From(query, row).Transposed(), scores);
       }
-      OfferSideBySide(scores.data, count, row, keeps_smallest(),
+      OfferSideBySide(scores.data, count, row, operands_.keeps_smallest(),
                       absl::MakeSpan(worker.lists).subspan(query, queries));
     }
   }
@@ -170,10 +150,8 @@ class MatrixScan {
     if (packs) PackPanel(depth_, count, block, worker.panel);
     for (int64_t query = 0; query < queries_; query += kQueriesInBand) {
       const int64_t queries = std::min(kQueriesInBand, queries_ - query);
-      const Matrix<float> scores =
-          k_ > 0 ? Matrix<float>{worker.scores, kPanelWidth}
-                 : Matrix<float>{&MatrixOfView<float>(output_)(first_query_ + query, row),
-                                 output_.strides[0]};
+      const Matrix<float> scores = k_ > 0 ? Matrix<float>{worker.scores, kPanelWidth}
+                                          : operands_.all_scores().From(query, row);
       if (k_ == 0 && row + 2 * kPanelWidth <= rows_) PrefetchNextScores(queries, scores);
       if (packs) {
         MultiplyPacked(
@@ -182,10 +160,11 @@ class MatrixScan {
       } else {
         MultiplyByDots({queries, depth_, count, x_.From(query, 0), block, scores});
       }
-      for (size_t i = 0; i < spec_.adjustments.size(); ++i)
-        AdjustScores(spec_.adjustments[i], queries, count, OperandFrom(i, query, row), scores);
+      for (size_t i = 0; i < operands_.adjustments().size(); ++i)
+        AdjustScores(operands_.adjustments()[i], queries, count,
+                     operands_.OperandOf(i).From(query, row), scores);
       if (k_ > 0) {
-        OfferPieces({scores.data, scores.row_stride, count, row}, keeps_smallest(),
+        OfferPieces({scores.data, scores.row_stride, count, row}, operands_.keeps_smallest(),
                     absl::MakeSpan(worker.lists).subspan(query, queries));
       }
     }
@@ -209,71 +188,24 @@ class MatrixScan {
         keys.insert(keys.end(), own.begin(), own.end());
       }
       SortLowest(absl::MakeSpan(keys), k_);
-      const Matrix<float> best = {
-          static_cast<float*>(output_.data) + (first_query_ + query) * output_.strides[0],
-          output_.strides[1], output_.strides[2]};
-      for (int64_t i = 0; i < k_; ++i) {
-        const float score = FloatShortlist::ValueOf(keys[i]);
-        const auto [quotient, remainder] =
-            std::div(FloatShortlist::PositionOf(keys[i]), RowProductSpec::kPositionBase);
-        // Unlike a negation, the subtraction gives no negative zero.
-        best(0, i) = keeps_smallest() ? 0.0F - score : score;
-        best(1, i) = static_cast<float>(quotient);
-        best(2, i) = static_cast<float>(remainder);
-      }
+      operands_.WriteBest(query, keys);
     }
   }
 
-  bool keeps_smallest() const { return spec_.keep == RowProductSpec::Keep::kSmallest; }
-
-  const RowProductSpec& spec_;
-  const absl::Span<const TensorView> inputs_;
-  const TensorView& output_;
-  const int64_t first_query_;
+  const RowProductOperands operands_;
   const int64_t queries_;
   const int64_t rows_;
   const int64_t depth_;
   const int64_t k_;  // Zero if all scores are kept.
-  Matrix<const float> x_;
-  Matrix<const float> matrix_;
+  const Matrix<const float> x_;
+  const Matrix<const float> matrix_;
   Buffer packed_queries_;
-};
-
-class RowProductKernel final : public CpuKernel {
- public:
-  RowProductKernel(RowProductSpec spec, ThreadPool& pool)
-      : CpuKernel(pool), spec_(std::move(spec)) {}
-
- private:
-  absl::Status Run(absl::Span<const TensorView> inputs, const TensorView& output) const override {
-    // A matrix of this many elements stays in a core's cache, so reading it again costs little.
-    constexpr int64_t kCachedElements = 1 << 17;
-    constexpr int64_t kQueriesInPart = 96;
-    constexpr int64_t kMultipliesPerThread = 1 << 18;
-    const int64_t queries = inputs[0].sizes[0];
-    const int64_t elements = inputs[1].sizes[0] * std::max<int64_t>(inputs[1].sizes[1], 1);
-    if (elements <= kCachedElements && queries >= kQueriesInPart * pool().size()) {
-      const int64_t parts = CeilDiv(queries, kQueriesInPart);
-      return TryRanges(pool(), parts, kQueriesInPart * elements / kMultipliesPerCost,
-                       [&](int64_t begin, int64_t end) {
-                         return MatrixScan(spec_, inputs, output, begin * queries / parts,
-                                           end * queries / parts)
-                             .Run(pool(), /*threads=*/1);
-                       });
-    }
-    const int64_t multiplies =
-        std::clamp(queries, kMultipliesPerCost, kMultipliesPerThread) * elements;
-    return MatrixScan(spec_, inputs, output, 0, queries)
-        .Run(pool(), std::clamp<int64_t>(multiplies / kMultipliesPerThread, 1, pool().size()));
-  }
-
-  const RowProductSpec spec_;
 };
 
 }  // namespace
 
-std::unique_ptr<Kernel> MakeCpuKernel(const RowProductSpec& spec, ThreadPool& pool) {
-  return std::make_unique<RowProductKernel>(spec, pool);
+absl::Status ScanMatrix(const RowProductOperands& operands, ThreadPool& pool, int64_t threads) {
+  return MatrixScan(operands).Run(pool, threads);
 }
 
 }  // namespace larder

@@ -1,8 +1,8 @@
 // The CPU kernel for RowProductSpec: a product with each row of a large matrix, which can keep just
 // the best scores.
 
-#ifndef LARDER_DEVICE_CPU_COMPUTE_MATMUL_ROW_PRODUCT_H_
-#define LARDER_DEVICE_CPU_COMPUTE_MATMUL_ROW_PRODUCT_H_
+#ifndef LARDER_DEVICE_CPU_COMPUTE_ROW_PRODUCT_ROW_PRODUCT_H_
+#define LARDER_DEVICE_CPU_COMPUTE_ROW_PRODUCT_ROW_PRODUCT_H_
 
 #include <memory>
 
@@ -16,4 +16,4 @@ std::unique_ptr<Kernel> MakeCpuKernel(const RowProductSpec& spec, ThreadPool& po
 
 }  // namespace larder
 
-#endif  // LARDER_DEVICE_CPU_COMPUTE_MATMUL_ROW_PRODUCT_H_
+#endif  // LARDER_DEVICE_CPU_COMPUTE_ROW_PRODUCT_ROW_PRODUCT_H_

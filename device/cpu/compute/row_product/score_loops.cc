@@ -1,4 +1,4 @@
-#include "device/cpu/compute/matmul/row_product_loops.h"
+#include "device/cpu/compute/row_product/score_loops.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -6,7 +6,7 @@
 #include "device/cpu/simd_targets.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "device/cpu/compute/matmul/row_product_loops.cc"
+#define HWY_TARGET_INCLUDE "device/cpu/compute/row_product/score_loops.cc"
 #include "hwy/cache_control.h"
 #include "hwy/foreach_target.h"
 // Must follow foreach_target.h.
@@ -117,6 +117,29 @@ void AdjustScores(MapOp op, int64_t rows, int64_t columns, const Matrix<const fl
   adjust(rows, columns, operand, scores);
 }
 
+void FoldMaxima(float sign, absl::Span<const float> values, absl::Span<float> maxima) {
+  for (size_t i = 0; i < maxima.size(); i += kLanes) {
+    // The processor's own maximum is faster than MaxOrNan, so NaNs are noted apart.
+    Floats most = Splat(-kInfinity);
+    auto has_nan = hn::MaskFalse(kFloats);
+    for (size_t j = i; j < values.size(); j += maxima.size()) {
+      const Floats x = hn::Mul(hn::LoadU(kFloats, &values[j]), Splat(sign));
+      most = hn::Max(most, x);
+      has_nan = hn::Or(has_nan, hn::IsNaN(x));
+    }
+    hn::StoreU(hn::IfThenElse(has_nan, hn::NaN(kFloats), most), kFloats, &maxima[i]);
+  }
+}
+
+bool ArePositiveAndFinite(float sign, const float* values, int64_t stride, int64_t count) {
+  int64_t found = 0;
+  ForEachVector(count, [&](int64_t i, int64_t lanes) HWY_ATTR {
+    const Floats x = hn::Mul(LoadStrided(values + i * stride, stride, lanes), Splat(sign));
+    found += hn::CountTrue(kFloats, hn::And(hn::Gt(x, Splat(0)), hn::Lt(x, Splat(kInfinity))));
+  });
+  return found == count;
+}
+
 }  // namespace
 }  // namespace larder::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -126,6 +149,8 @@ namespace larder {
 
 HWY_EXPORT(MultiplyByDots);
 HWY_EXPORT(AdjustScores);
+HWY_EXPORT(FoldMaxima);
+HWY_EXPORT(ArePositiveAndFinite);
 
 void MultiplyByDots(const Product<float>& product) {
   HWY_DYNAMIC_DISPATCH(MultiplyByDots)(product);
@@ -134,6 +159,14 @@ void MultiplyByDots(const Product<float>& product) {
 void AdjustScores(MapOp op, int64_t rows, int64_t columns, const Matrix<const float>& operand,
                   const Matrix<float>& scores) {
   HWY_DYNAMIC_DISPATCH(AdjustScores)(op, rows, columns, operand, scores);
+}
+
+void FoldMaxima(float sign, absl::Span<const float> values, absl::Span<float> maxima) {
+  HWY_DYNAMIC_DISPATCH(FoldMaxima)(sign, values, maxima);
+}
+
+bool ArePositiveAndFinite(float sign, const float* values, int64_t stride, int64_t count) {
+  return HWY_DYNAMIC_DISPATCH(ArePositiveAndFinite)(sign, values, stride, count);
 }
 
 }  // namespace larder
