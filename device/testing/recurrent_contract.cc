@@ -65,6 +65,26 @@ TEST_P(ComputeKernelsContract, RunsRandomRecurrentLayers) {
   }
 }
 
+// The CPU multiplies each input that repeats only once, if the weights are as large as these. The
+// inputs differ only in their first or their last element.
+TEST_P(ComputeKernelsContract, RunsRecurrentLayersOverInputsThatRepeat) {
+  if (!device_.compute_kernels->Supports(RecurrentSpec{})) return;
+  for (const int64_t distinct : {1, 30, 100000, 0}) {
+    // Inputs that come in pairs repeat in greater numbers than the CPU has room for.
+    const bool in_pairs = distinct == 0;
+    const LayerSizes sizes = {in_pairs ? 1 : 8, in_pairs ? 1400 : 35, 43, 48};
+    const RecurrentSpec spec = {RecurrentCell::kLstm, random_.OneIn(2), sizes.rows > 1, true};
+    std::vector<Array> operands = LayerOperands(random_, spec, sizes);
+    ExactNumbers x(sizes.rows * sizes.steps * sizes.k, 0.25);
+    for (int64_t start = 0; start < std::ssize(x); start += sizes.k) {
+      const int64_t item = in_pairs ? start / sizes.k / 2 : random_.Between(1, distinct);
+      x[start + item % 2 * (sizes.k - 1)] = RoundTo(DType::kFloat32, std::sin(item));
+    }
+    operands[0] = Array::Contiguous(DType::kFloat32, operands[0].shape()).Assign(x);
+    ExpectReference(spec, operands, LayerOutput(random_, spec, sizes), kRecurrentTolerance);
+  }
+}
+
 TEST_P(ComputeKernelsContract, SaturatesRecurrentGatesAndChecksLengths) {
   if (!device_.compute_kernels->Supports(RecurrentSpec{})) return;
   constexpr LayerSizes kSizes = {4, 2, 1, 19};

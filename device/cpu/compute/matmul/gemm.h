@@ -4,6 +4,7 @@
 #ifndef LARDER_DEVICE_CPU_COMPUTE_MATMUL_GEMM_H_
 #define LARDER_DEVICE_CPU_COMPUTE_MATMUL_GEMM_H_
 
+#include <algorithm>
 #include <cstdint>
 
 #include "absl/types/span.h"
@@ -30,6 +31,16 @@ struct Matrix {
   int64_t row_stride = 0;
   int64_t column_stride = 1;
 };
+
+// Copies the first `count` elements of the top row.
+template <typename T>
+void CopyRow(int64_t count, const Matrix<float>& to, const Matrix<T>& from) {
+  if (to.column_stride == 1 && from.column_stride == 1) {
+    std::copy_n(from.data, count, to.data);
+  } else {
+    for (int64_t i = 0; i < count; ++i) to(0, i) = from(0, i);
+  }
+}
 
 // a[m, k] * b[k, n] -> c[m, n].
 template <typename T>

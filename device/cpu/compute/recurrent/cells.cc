@@ -17,7 +17,15 @@ namespace {
 
 // One vector of a row's CellValues.
 struct CellLanes {
-  HWY_INLINE Floats gate(int index) const { return LoadUpTo(gates + index * width, count); }
+  HWY_INLINE Floats input_share(int gate) const {
+    return LoadUpTo(input_shares + gate * width, count);
+  }
+  HWY_INLINE Floats state_share(int gate) const {
+    return LoadUpTo(state_shares + gate * width, count);
+  }
+  HWY_INLINE Floats gate(int index) const {
+    return hn::Add(input_share(index), state_share(index));
+  }
   HWY_INLINE Floats hidden() const { return LoadUpTo(hidden_at, count); }
   HWY_INLINE Floats second() const { return LoadUpTo(second_at, count); }
   HWY_INLINE void set_hidden(Floats x) const { StoreUpTo(x, hidden_at, count); }
@@ -32,7 +40,8 @@ struct CellLanes {
     return hn::MulAdd(GateTanh(hn::Mul(gate(index), Splat(0.5F))), Splat(0.5F), Splat(0.5F));
   }
 
-  const float* gates;
+  const float* input_shares;
+  const float* state_shares;
   float* hidden_at;
   float* second_at;
   int64_t width;
@@ -49,7 +58,8 @@ HWY_INLINE void Reset(const CellLanes& lanes) {
 template <RecurrentCell kCell>
 HWY_INLINE void UpdateSecond(const CellLanes& lanes) {
   if constexpr (kCell == RecurrentCell::kGru) {
-    lanes.set_second(hn::MulAdd(lanes.SigmoidOfGate(1), lanes.second(), lanes.gate(2)));
+    lanes.set_second(
+        hn::MulAdd(lanes.SigmoidOfGate(1), lanes.state_share(2), lanes.input_share(2)));
   } else if constexpr (kCell == RecurrentCell::kLstm) {
     const Floats added = hn::Mul(lanes.SigmoidOfGate(0), lanes.GateTanh(lanes.gate(3)));
     lanes.set_second(hn::MulAdd(lanes.SigmoidOfGate(2), lanes.second(), added));
@@ -76,12 +86,14 @@ void UpdateRows(const CellValues& values) {
   const int64_t width = values.width;
   const float for_nan = values.for_nan;
   for (int64_t row = 0; row < values.rows; ++row) {
-    const float* gates = values.gates + row * GateCountOf(kCell) * width;
+    const float* input_shares = values.input_shares[row];
+    const float* state_shares = values.state_shares + row * GateCountOf(kCell) * width;
     float* hidden = values.hidden + row * width;
     float* second = values.second + row * width;
     (ForEachVector(width,
                    [=](int64_t i, int64_t count) HWY_ATTR {
-                     Passes({gates + i, hidden + i, second + i, width, count, for_nan});
+                     Passes({input_shares + i, state_shares + i, hidden + i, second + i, width,
+                             count, for_nan});
                    }),
      ...);
   }

@@ -1,5 +1,5 @@
-// The elementwise part of a recurrent layer's step, vectorised with Highway. It turns the sums that
-// the matrix products leave in the gates into the next states. RecurrentCell has the formulas.
+// The elementwise part of a recurrent layer's step, vectorised with Highway. It turns the results
+// of the matrix products into the next states. RecurrentCell has the formulas.
 
 #ifndef LARDER_DEVICE_CPU_COMPUTE_RECURRENT_CELLS_H_
 #define LARDER_DEVICE_CPU_COMPUTE_RECURRENT_CELLS_H_
@@ -10,16 +10,17 @@
 
 namespace larder {
 
-// The values of one step for some rows. Each pointer is to a contiguous matrix with `rows` rows.
+// The values of one step for some rows. The matrices are contiguous.
 struct CellValues {
   int64_t rows = 0;
   int64_t width = 0;
-  // [rows, gates * width]: X + H for each gate, but only X for the last gate of kGru.
-  const float* gates = nullptr;
+  // For each row, [gates * width]: X for each gate.
+  const float* const* input_shares = nullptr;
+  // [rows, gates * width]: H for each gate.
+  const float* state_shares = nullptr;
   // [rows, width]: h.
   float* hidden = nullptr;
-  // [rows, width]: c for kLstm, the last gate's H for kGru, and r * h for kGruResetFirst.
-  // AdvanceStates overwrites the H.
+  // [rows, width]: c for kLstm, r * h for kGruResetFirst, and scratch memory for kGru.
   float* second = nullptr;
   // What the gates of a GRU or an LSTM take in place of a NaN.
   float for_nan = 0;

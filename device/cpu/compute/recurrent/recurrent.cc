@@ -19,6 +19,8 @@
 #include "device/cpu/compute/kernel.h"
 #include "device/cpu/compute/matmul/gemm.h"
 #include "device/cpu/compute/recurrent/cells.h"
+#include "device/cpu/compute/recurrent/gate_weights.h"
+#include "device/cpu/compute/recurrent/input_shares.h"
 #include "device/cpu/host_memory.h"
 #include "device/cpu/parallel.h"
 
@@ -26,108 +28,52 @@ namespace larder {
 namespace {
 
 // The most rows in one product. Their gates stay in the L2 cache beside the weights.
-constexpr int64_t kMaxBlockRows = 96;
+constexpr int64_t kMaxBlockRows = InputShares::kMostAtOnce;
 // A launch with this many rows may be one tile of a batch, whose other tiles keep the other threads
 // busy. It is therefore not cut into blocks so small that they would wait for their weights.
 constexpr int64_t kFewestTileRows = 8;
 constexpr int64_t kSharedBlockRows = 12;
 
 // The matrix of the last two axes of `view`, at `index` of its first axis if it has three.
-Matrix<float> LastAxesOf(const TensorView& view, int64_t index = 0) {
-  return {static_cast<float*>(view.data) + index * view.strides[0], view.strides[view.rank - 2],
+template <typename T = float>
+Matrix<T> LastAxesOf(const TensorView& view, int64_t index = 0) {
+  return {static_cast<T*>(view.data) + index * view.strides[0], view.strides[view.rank - 2],
           view.strides[view.rank - 1]};
 }
 
-void CopyFloats(int64_t count, const Matrix<float>& to, const Matrix<float>& from) {
-  if (to.column_stride == 1 && from.column_stride == 1) {
-    std::copy_n(from.data, count, to.data);
-  } else {
-    for (int64_t i = 0; i < count; ++i) to(0, i) = from(0, i);
-  }
-}
-
-// Some columns of a weight matrix, packed into panels.
-class GateWeights {
- public:
-  static absl::StatusOr<GateWeights> Pack(const TensorView& weights, int64_t begin, int64_t end) {
-    GateWeights packed(weights.sizes[0], end - begin);
-    const int64_t count = packed.k_ * CeilDiv(packed.n_, kPanelWidth) * kPanelWidth;
-    LARDER_ASSIGN_OR_RETURN(packed.memory_, AllocateHostMemory(count * sizeof(float)));
-    const Matrix<const float> from = {static_cast<const float*>(weights.data), weights.strides[0],
-                                      weights.strides[1]};
-    for (int64_t j = 0; j < packed.n_; j += kPanelWidth) {
-      PackPanel(packed.k_, std::min(packed.n_ - j, kPanelWidth), from.From(0, begin + j),
-                packed.PanelAt(j));
-    }
-    return packed;
-  }
-
-  // Sets c = a * weights + addend, where a is contiguous and has `rows` rows.
-  void Multiply(int64_t rows, const float* a, const Matrix<const float>& addend,
-                const Matrix<float>& c) const {
-    for (int64_t j = 0; j < n_; j += kPanelWidth) {
-      MultiplyPacked({rows,
-                      k_,
-                      std::min(n_ - j, kPanelWidth),
-                      {a, k_},
-                      {PanelAt(j), kPanelWidth},
-                      c.From(0, j)},
-                     {.addend = addend.From(0, j)});
-    }
-  }
-
-  // Adds a * weights to c.
-  void Accumulate(int64_t rows, const float* a, const Matrix<float>& c) const {
-    Multiply(rows, a, {c.data, c.row_stride}, c);
-  }
-
- private:
-  GateWeights(int64_t k, int64_t n) : k_(k), n_(n) {}
-
-  float* PanelAt(int64_t column) const {
-    return reinterpret_cast<float*>(memory_.data()) + column * k_;
-  }
-
-  int64_t k_;
-  int64_t n_;
-  Buffer memory_;
-};
-
-// The constants of a layer. The last gate of a GRU depends on its reset gate, so the product with
-// the state is split there.
+// The constants of a layer. The last gate of kGruResetFirst multiplies the state only after its
+// reset, so that gate's weights are apart. Other cells have no `last_gate_weights`.
 struct RecurrentLayer {
   RecurrentSpec spec;
-  int64_t depth = 0;  // The width of an input.
   int64_t width = 0;  // The width of a state.
   GateWeights input_weights;
   GateWeights state_weights;
   GateWeights last_gate_weights;
-  // The sum of both biases, except where the reset gate scales the state's bias.
-  std::vector<float> bias;
-  std::vector<float> last_gate_bias;
   float for_nan = 0;  // As in CellValues.
+
+  int64_t columns() const { return input_weights.columns(); }
 };
 
 absl::StatusOr<RecurrentLayer> PackRecurrentLayer(const RecurrentSpec& spec,
                                                   absl::Span<const TensorView> constants) {
   const int64_t width = constants[1].sizes[0];
   const int64_t columns = constants[1].sizes[1];
-  const int64_t split = GateCountOf(spec.cell) == 3 ? 2 * width : columns;
-  LARDER_ASSIGN_OR_RETURN(GateWeights input, GateWeights::Pack(constants[0], 0, columns));
-  LARDER_ASSIGN_OR_RETURN(GateWeights state, GateWeights::Pack(constants[1], 0, split));
-  LARDER_ASSIGN_OR_RETURN(GateWeights last_gate, GateWeights::Pack(constants[1], split, columns));
-  RecurrentLayer layer = {
-      spec, constants[0].sizes[0], width, std::move(input), std::move(state), std::move(last_gate)};
+  const int64_t split = spec.cell == RecurrentCell::kGruResetFirst ? 2 * width : columns;
   const bool has_biases = constants[2].sizes[0] > 0;
-  layer.for_nan = has_biases ? INFINITY : NAN;
-  float zero = 0;
-  const Matrix<float> biases = has_biases ? LastAxesOf(constants[2]) : Matrix<float>{&zero, 0, 0};
-  for (int64_t j = 0; j < columns; ++j) {
-    const bool is_scaled = spec.cell == RecurrentCell::kGru && j >= split;
-    layer.bias.push_back(biases(0, j) + (is_scaled ? 0 : biases(1, j)));
-    if (is_scaled) layer.last_gate_bias.push_back(biases(1, j));
-  }
-  return layer;
+  const float zero = 0;
+  const Matrix<const float> biases =
+      has_biases ? LastAxesOf<const float>(constants[2]) : Matrix<const float>{&zero, 0, 0};
+  LARDER_ASSIGN_OR_RETURN(GateWeights input, GateWeights::Pack(constants[0], biases, 0, columns));
+  LARDER_ASSIGN_OR_RETURN(GateWeights state,
+                          GateWeights::Pack(constants[1], biases.From(1, 0), 0, split));
+  LARDER_ASSIGN_OR_RETURN(GateWeights last_gate,
+                          GateWeights::Pack(constants[1], biases.From(1, 0), split, columns));
+  return RecurrentLayer{spec,
+                        width,
+                        std::move(input),
+                        std::move(state),
+                        std::move(last_gate),
+                        has_biases ? INFINITY : NAN};
 }
 
 struct SequenceRow {
@@ -138,8 +84,10 @@ struct SequenceRow {
 // Runs one block of rows, on one thread.
 class RecurrentBlock {
  public:
-  static size_t ScratchSize(const RecurrentLayer& layer) {
-    return kMaxBlockRows * (layer.bias.size() + 2 * layer.width + layer.depth) * sizeof(float);
+  static size_t ScratchSize(const RecurrentLayer& layer, int64_t rows, int64_t steps) {
+    return (rows * (layer.columns() + 2 * layer.width) +
+            InputShares::ScratchSize(layer.input_weights, rows * steps)) *
+           sizeof(float);
   }
 
   // There are 1 to kMaxBlockRows `rows`, the longest first.
@@ -150,28 +98,28 @@ class RecurrentBlock {
         x_(inputs[0]),
         initial_(inputs[1]),
         output_(output),
-        gates_{scratch, std::ssize(layer.bias)},
-        hidden_{gates_.From(kMaxBlockRows, 0).data, layer.width},
-        second_(hidden_.From(kMaxBlockRows, 0)),
-        packed_x_{second_.From(kMaxBlockRows, 0).data, layer.depth} {}
+        state_shares_{scratch, layer.columns()},
+        hidden_{state_shares_.From(std::ssize(rows), 0).data, layer.width},
+        second_(hidden_.From(std::ssize(rows), 0)) {}
 
   void Run() const {
     const int states = StateCountOf(layer_.spec.cell);
     for (int64_t i = 0; i < std::ssize(rows_); ++i) {
       for (int state = 0; state < states; ++state) {
-        CopyFloats(layer_.width, StateOf(i, state),
-                   LastAxesOf(initial_, rows_[i].row).From(state, 0));
+        CopyRow(layer_.width, StateOf(i, state), LastAxesOf(initial_, rows_[i].row).From(state, 0));
       }
     }
-    for (int64_t step = 0; step < rows_.front().length;) {
-      const int64_t end = MultiplyInputs(step);
-      for (Matrix<float> gates = gates_; step < end; ++step) {
-        const int64_t running = RunningAt(step);
-        Advance(running, gates);
-        gates = gates.From(running, 0);
-        for (int64_t i = 0; layer_.spec.every_step && i < running; ++i)
-          CopyFloats(layer_.width, OutputOf(i, PositionOf(i, step)), StateOf(i, 0));
-      }
+    const std::vector<const float*> inputs = ListInputs();
+    InputShares input_shares(layer_.input_weights, inputs, x_.strides[2],
+                             second_.From(std::ssize(rows_), 0).data);
+    absl::Span<const float* const> ready;
+    for (int64_t step = 0; step < rows_.front().length; ++step) {
+      if (ready.empty()) ready = input_shares.Next(InputsAtOnceFrom(step));
+      const int64_t running = RunningAt(step);
+      Advance(ready.first(running));
+      ready.remove_prefix(running);
+      for (int64_t i = 0; layer_.spec.every_step && i < running; ++i)
+        CopyRow(layer_.width, OutputOf(i, PositionOf(i, step)), StateOf(i, 0));
     }
     for (int64_t i = 0; i < std::ssize(rows_); ++i) Finish(i);
   }
@@ -194,30 +142,34 @@ class RecurrentBlock {
     return std::ranges::partition_point(rows_, runs) - rows_.begin();
   }
 
-  // Fills the gates with the inputs' share, for as many steps from `step` on as fit. The running
-  // rows of each step follow those of the step before. Returns the end of those steps.
-  int64_t MultiplyInputs(int64_t step) const {
-    int64_t count = 0;
-    for (; step < rows_.front().length && count + RunningAt(step) <= kMaxBlockRows; ++step) {
-      for (int64_t i = 0, running = RunningAt(step); i < running; ++i) {
-        CopyFloats(layer_.depth, packed_x_.From(count++, 0),
-                   LastAxesOf(x_, rows_[i].row).From(PositionOf(i, step), 0));
-      }
+  // The running rows of each step follow those of the step before.
+  std::vector<const float*> ListInputs() const {
+    std::vector<const float*> inputs;
+    inputs.reserve(rows_.size() * rows_.front().length);
+    for (int64_t step = 0; step < rows_.front().length; ++step) {
+      for (int64_t i = 0, running = RunningAt(step); i < running; ++i)
+        inputs.push_back(LastAxesOf(x_, rows_[i].row).From(PositionOf(i, step), 0).data);
     }
-    layer_.input_weights.Multiply(count, packed_x_.data, {layer_.bias.data(), 0}, gates_);
-    return step;
+    return inputs;
   }
 
-  void Advance(int64_t running, const Matrix<float>& gates) const {
-    const CellValues values = {running,      layer_.width, gates.data,
+  // The number of inputs in as many steps as fit into one product.
+  int64_t InputsAtOnceFrom(int64_t step) const {
+    int64_t count = 0;
+    for (; step < rows_.front().length && count + RunningAt(step) <= kMaxBlockRows; ++step)
+      count += RunningAt(step);
+    return count;
+  }
+
+  void Advance(absl::Span<const float* const> input_shares) const {
+    const int64_t running = std::ssize(input_shares);
+    const CellValues values = {running,      layer_.width, input_shares.data(), state_shares_.data,
                                hidden_.data, second_.data, layer_.for_nan};
-    layer_.state_weights.Accumulate(running, hidden_.data, gates);
-    if (layer_.spec.cell == RecurrentCell::kGru) {
-      layer_.last_gate_weights.Multiply(running, hidden_.data, {layer_.last_gate_bias.data(), 0},
-                                        second_);
-    } else if (layer_.spec.cell == RecurrentCell::kGruResetFirst) {
+    layer_.state_weights.Multiply(running, hidden_.data, state_shares_);
+    if (layer_.spec.cell == RecurrentCell::kGruResetFirst) {
       ResetStates(values);
-      layer_.last_gate_weights.Accumulate(running, second_.data, gates.From(0, 2 * layer_.width));
+      layer_.last_gate_weights.Multiply(running, second_.data,
+                                        state_shares_.From(0, 2 * layer_.width));
     }
     AdvanceStates(layer_.spec.cell, values);
   }
@@ -228,8 +180,8 @@ class RecurrentBlock {
     const int64_t length = rows_[i].length;
     const bool every_step = layer_.spec.every_step;
     for (int64_t position = every_step ? length : 0; position < output_.sizes[1]; ++position) {
-      CopyFloats(layer_.width, OutputOf(i, position),
-                 every_step || length == 0 ? Matrix<float>{&zero, 0, 0} : StateOf(i, position));
+      CopyRow(layer_.width, OutputOf(i, position),
+              every_step || length == 0 ? Matrix<float>{&zero, 0, 0} : StateOf(i, position));
     }
   }
 
@@ -238,11 +190,10 @@ class RecurrentBlock {
   const TensorView& x_;
   const TensorView& initial_;
   const TensorView& output_;
-  // These lie in the scratch memory, and have kMaxBlockRows rows each. See CellValues.
-  const Matrix<float> gates_;
+  // These lie in the scratch memory, before that of the InputShares. See CellValues.
+  const Matrix<float> state_shares_;
   const Matrix<float> hidden_;
   const Matrix<float> second_;
-  const Matrix<float> packed_x_;
 };
 
 class RecurrentKernel final : public CpuKernel {
@@ -259,10 +210,11 @@ class RecurrentKernel final : public CpuKernel {
         count < kFewestTileRows ? count : std::max<int64_t>(count / kSharedBlockRows, 1));
     const int64_t blocks = std::min(CeilDiv(count, kMaxBlockRows * threads) * threads, count);
     const int64_t multiplies = CeilDiv(count, blocks) * inputs[0].sizes[1] *
-                               (layer_.depth + layer_.width) * std::ssize(layer_.bias);
+                               (layer_.input_weights.depth() + layer_.width) * layer_.columns();
     const auto run_blocks = [&](int64_t begin, int64_t end) -> absl::Status {
       LARDER_ASSIGN_OR_RETURN(const Buffer scratch,
-                              AllocateHostMemory(RecurrentBlock::ScratchSize(layer_)));
+                              AllocateHostMemory(RecurrentBlock::ScratchSize(
+                                  layer_, CeilDiv(count, blocks), inputs[0].sizes[1])));
       for (int64_t block = begin; block < end; ++block) {
         const int64_t first = block * count / blocks;
         const auto own = absl::MakeSpan(rows).subspan(first, (block + 1) * count / blocks - first);
