@@ -34,8 +34,8 @@ SLOW_PATH = save(
         axes=np.array([1]),
     )
 )
-# This would take longer than the test is given.
-ENDLESS = {"ids": np.zeros(10_000_000, np.int64)}
+# This would take longer than the test is given. The ids vary, since equal rows are scored once.
+ENDLESS = {"ids": np.arange(10_000_000) % len(ROWS)}
 
 
 def in_a_child(work):
@@ -134,7 +134,7 @@ class Process(unittest.TestCase):
             session = larder.InferenceSession({str(SLOW_PATH)!r})
             def score(rows):
                 while True:
-                    session.run(None, {{"ids": [0] * rows}})
+                    session.run(None, {{"ids": [row % 100 for row in range(rows)]}})
             for rows in (1, 100_000):
                 threading.Thread(target=score, args=[rows], daemon=True).start()
             while session.tables()[0].lookups < 100_010:
