@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <utility>
 
 #include "base/numbers/rounding.h"
 #include "device/cpu/simd_targets.h"
@@ -20,8 +21,12 @@ namespace {
 
 // A tile of the result lives in registers: 24 of AVX-512's 32, and elsewhere 12 of 16.
 constexpr int kMaxRows = 6;
-constexpr int kMaxVectors = 4;
-constexpr int MaxVectorsFor(int64_t rows) { return kLanes == 16 || rows <= 2 ? kMaxVectors : 2; }
+// A single row takes as much of a panel as it can, so that it reads the weights as one stream.
+constexpr int kMaxVectors = std::min<int>(8, kPanelWidth / kLanes);
+constexpr int MaxVectorsFor(int64_t rows) {
+  if (rows == 1) return kMaxVectors;
+  return kLanes == 16 || rows == 2 ? 4 : 2;
+}
 // A tile that is one vector wide needs this many rows to hide the latency of a multiply-add.
 constexpr int kNarrowTileRows = 8;
 
@@ -168,11 +173,13 @@ using TileFunction = void (*)(TileJob&);
 
 // Indexed by the tile's width in vectors, minus one. Tiles that would not fit in registers are
 // never chosen.
+template <int kRows, int... kIndices>
+constexpr auto TilesWith(std::integer_sequence<int, kIndices...> /*indices*/) {
+  return std::array<TileFunction, kMaxVectors>{
+      MultiplyTile<kRows, std::min(kIndices + 1, MaxVectorsFor(kRows))>...};
+}
 template <int kRows>
-constexpr std::array<TileFunction, kMaxVectors> kTilesWith = {
-    MultiplyTile<kRows, 1>, MultiplyTile<kRows, 2>,
-    MultiplyTile<kRows, std::min(3, MaxVectorsFor(kRows))>,
-    MultiplyTile<kRows, MaxVectorsFor(kRows)>};
+constexpr auto kTilesWith = TilesWith<kRows>(std::make_integer_sequence<int, kMaxVectors>());
 
 constexpr std::array kTiles = {kTilesWith<1>, kTilesWith<2>, kTilesWith<3>,
                                kTilesWith<4>, kTilesWith<5>, kTilesWith<kMaxRows>};
