@@ -47,6 +47,24 @@ std::optional<bool> ReversesOrder(const RowProductOperands& operands) {
   return reverses;
 }
 
+// The number of groups that usually hold all the rows that could be among a query's best.
+int64_t UsualGroups(const RowProductOperands& operands) { return 2 * operands.k() + 16; }
+
+// Larger groups leave fewer bounds to select from, but more rows to score. Scoring a row costs as
+// much as selecting from about 8 bounds.
+int64_t RowsInGroup(const RowProductOperands& operands) {
+  const auto balance =
+      static_cast<uint64_t>(std::sqrt(operands.rows() / (8 * UsualGroups(operands))));
+  return std::clamp<int64_t>(static_cast<int64_t>(std::bit_floor(balance)), 1, kMostRowsInGroup);
+}
+
+// The number of groups that a query may score before a scan would have been faster. A scan reads
+// each row once for all queries, and so gains from their number, until arithmetic bounds it.
+int64_t MostGroups(const RowProductOperands& operands) {
+  return operands.rows() / RowsInGroup(operands) /
+         std::clamp<int64_t>(4 * operands.queries(), 8, 32);
+}
+
 // The search for queries that are few enough to keep all their groups' bounds in memory.
 class ScreenedSearch {
  public:
@@ -80,13 +98,6 @@ class ScreenedSearch {
   }
 
  private:
-  // Larger groups leave fewer bounds to select from, but more rows to score. Scoring k groups costs
-  // as much as selecting from about 16 * k bounds for each of their rows.
-  static int64_t RowsInGroup(const RowProductOperands& operands) {
-    const auto balance = static_cast<uint64_t>(std::sqrt(operands.rows() / (16 * operands.k())));
-    return std::clamp<int64_t>(static_cast<int64_t>(std::bit_floor(balance)), 1, kMostRowsInGroup);
-  }
-
   float* BoundsOf(int64_t query) const {
     return reinterpret_cast<float*>(bounds_.data()) + query * groups_;
   }
@@ -113,29 +124,35 @@ class ScreenedSearch {
     }
   }
 
-  // Writes the query's output, unless that would take more than an eighth of the groups.
+  // Writes the query's output, unless that could take more than MostGroups.
   bool FindBest(int64_t query) const {
-    const int64_t k = operands_.k();
-    const int64_t most = groups_ / 8;
-    std::vector<uint64_t> best;  // A heap of at most k keys, with the worst on top.
-    std::vector<uint64_t> groups;
-    for (int64_t done = 0, count = std::min(2 * k + 16, most); done < most;
-         count = std::min(4 * count, most)) {
-      groups.resize(FloatShortlist::CapacityFor(count, groups_));
-      FloatShortlist list(count, groups.data());
-      OfferLine(absl::MakeConstSpan(BoundsOf(query), groups_), /*smallest=*/false, list);
-      SortLowest(list.keys(), count);
-      for (; done < count; ++done) {
-        // A row that ties with the worst of the best may still win by its position.
-        const uint64_t limit = FloatShortlist::KeyOf(FloatShortlist::ValueOf(groups[done]), 0);
-        if (std::ssize(best) == k && best.front() < limit) {
-          SortLowest(absl::MakeSpan(best), k);
-          operands_.WriteBest(query, best);
-          return true;
-        }
-        if (done + 2 < count) Prefetch(RowsOf(groups[done + 2]));
-        ScoreGroup(query, RowsOf(groups[done]), best);
-      }
+    const absl::Span<const float> bounds = absl::MakeConstSpan(BoundsOf(query), groups_);
+    std::vector<uint64_t> best;
+    if (!ScoreGroups(query, 0, UsualGroups(operands_), best)) {
+      if (std::ssize(best) < operands_.k()) return false;
+      const float worst = FloatShortlist::ValueOf(best.front());
+      const int64_t open = std::ranges::count_if(bounds, [&](float x) { return !(x < worst); });
+      if (open > MostGroups(operands_)) return false;
+      ScoreGroups(query, UsualGroups(operands_), open, best);
+    }
+    SortLowest(absl::MakeSpan(best), operands_.k());
+    operands_.WriteBest(query, best);
+    return true;
+  }
+
+  // Scores the groups whose bounds have the ranks [begin, end). `best` is a heap of at most k keys,
+  // with the worst on top. Returns true as soon as it beats the next bound.
+  bool ScoreGroups(int64_t query, int64_t begin, int64_t end, std::vector<uint64_t>& best) const {
+    std::vector<uint64_t> groups(FloatShortlist::CapacityFor(end, groups_));
+    FloatShortlist list(end, groups.data());
+    OfferLine(absl::MakeConstSpan(BoundsOf(query), groups_), /*smallest=*/false, list);
+    SortLowest(list.keys(), end);
+    for (int64_t rank = begin; rank < end; ++rank) {
+      // A row that ties with the worst of the best may still win by its position.
+      const uint64_t limit = FloatShortlist::KeyOf(FloatShortlist::ValueOf(groups[rank]), 0);
+      if (std::ssize(best) == operands_.k() && best.front() < limit) return true;
+      if (rank + 2 < end) Prefetch(RowsOf(groups[rank + 2]));
+      ScoreGroup(query, RowsOf(groups[rank]), best);
     }
     return false;
   }
@@ -207,8 +224,7 @@ bool SuitsScreening(const RowProductOperands& operands) {
   // A matrix that stays in a core's cache, or that has short rows, is scanned as fast.
   constexpr int64_t kFewestElements = 1 << 18;
   constexpr int64_t kLeastDepth = 16;
-  constexpr int64_t kFewestRowsForEachKept = 256;
-  return operands.k() > 0 && operands.rows() >= kFewestRowsForEachKept * operands.k() &&
+  return operands.k() > 0 && 2 * UsualGroups(operands) <= MostGroups(operands) &&
          operands.depth() >= kLeastDepth && operands.depth() <= QuantizedMatrix::kMaxDepth &&
          operands.rows() * operands.depth() >= kFewestElements &&
          ReversesOrder(operands).has_value();

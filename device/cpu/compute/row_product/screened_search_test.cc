@@ -58,8 +58,8 @@ class ScreeningTest : public testing::TestWithParam<int64_t> {
     return bounds[QuantizedMatrix::kBlockRows] - bounds.front();
   }
 
-  static constexpr int64_t kRows = 7001;
-  static constexpr int64_t kDepth = 39;
+  static constexpr int64_t kRows = 16501;
+  static constexpr int64_t kDepth = 17;
 
   struct Problem {
     RowProductSpec spec = {.keep = Keep::kLargest};
@@ -169,8 +169,19 @@ TEST_P(ScreeningTest, FindsWhatTheScanFinds) {
 
 TEST_P(ScreeningTest, BreaksTiesByPosition) {
   Problem problem = AnyProblem(1);
-  for (const int64_t row : {7000, 6912, 3000, 300, 256, 255, 17, 16, 1})
+  for (const int64_t row : {16500, 16384, 3000, 300, 256, 255, 17, 16, 1})
     std::ranges::copy(problem.x, problem.matrix.begin() + row * kDepth);
+  EXPECT_TRUE(Screens(problem));
+}
+
+// More groups could hold the best rows than the search scores at first.
+TEST_P(ScreeningTest, TellsApartRowsThatHaveEqualBounds) {
+  Problem problem = AnyProblem(1);
+  for (int64_t i = 0; i < 60; ++i) {
+    float* const row = &problem.matrix[i * 257 * kDepth];
+    std::ranges::transform(problem.x, row, [](float x) { return 4 * x; });
+    row[0] += std::copysign(static_cast<float>(i) / 64, problem.x[0]);
+  }
   EXPECT_TRUE(Screens(problem));
 }
 
