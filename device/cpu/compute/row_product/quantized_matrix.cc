@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <vector>
 
 #include "base/numbers/rounding.h"
 #include "base/status.h"
@@ -81,16 +82,34 @@ void QuantizeRow(const float* row, int64_t depth, std::byte* place) {
 }
 
 // A short block is filled with copies of its last row.
-void QuantizeBlock(const Matrix<const float>& matrix, int64_t rows, int64_t depth,
+void QuantizeBlock(const Matrix<const float>& matrix, int64_t rows, const ColumnNorms& columns,
                    std::byte* block) {
+  const int64_t depth = std::ssize(columns.means);
+  std::vector<float> normalized(depth);
   for (int64_t row = 0; row < QuantizedMatrix::kBlockRows; ++row) {
-    QuantizeRow(&matrix(std::min(row, rows - 1), 0), depth,
+    const float* const values = &matrix(std::min(row, rows - 1), 0);
+    ForEachVector(depth, [&](int64_t i, int64_t count) HWY_ATTR {
+      const Floats centered =
+          hn::Sub(LoadUpTo(values + i, count), LoadUpTo(&columns.means[i], count));
+      StoreUpTo(hn::Div(centered, LoadUpTo(&columns.spreads[i], count)), &normalized[i], count);
+    });
+    QuantizeRow(normalized.data(), depth,
                 block + row / kPanelRows * PanelBytes(depth) + row % kPanelRows * kQuad);
   }
 }
 
-QuantizedQuery QuantizeQuery(absl::Span<const float> query, QuantizedQuery::Bound bound) {
-  const int64_t depth = std::ssize(query);
+QuantizedQuery QuantizeQuery(const float* values, const ColumnNorms& columns,
+                             QuantizedQuery::Bound bound) {
+  const int64_t depth = std::ssize(columns.means);
+  std::vector<float> query(depth);
+  double offset = 0;
+  double absolute_offset = 0;
+  for (int64_t i = 0; i < depth; ++i) {
+    query[i] = values[i] * columns.spreads[i];
+    const double term = static_cast<double>(values[i]) * columns.means[i];
+    offset += term;
+    absolute_offset += std::abs(term);
+  }
   QuantizedQuery result = {.values = std::vector<int8_t>(RoundUp(depth, kQuad)),
                            .scale = ScaleOf(query.data(), depth, kQueryLimit)};
   if (std::isnan(result.scale)) return result;
@@ -106,11 +125,12 @@ QuantizedQuery QuantizeQuery(absl::Span<const float> query, QuantizedQuery::Boun
   }
   // Each rounding, in the float32 product or in this file, is worth at most 2^-23 of the largest
   // product that the query can have, and there are fewer than 2 * (depth + 16) of them.
-  const double rounding = kRowLimit * static_cast<double>(depth + 16) * 0x1p-22;
+  const double rounding = static_cast<double>(depth + 16) * 0x1p-22;
   constexpr double kMargin = 1.001;
   const double margin = bound == QuantizedQuery::Bound::kUpper ? kMargin : -kMargin;
   result.error_per_norm = static_cast<float>(margin * std::sqrt(squared_errors));
-  result.error = static_cast<float>(margin * (absolute_sum * (0.5 + rounding) + step));
+  result.error = static_cast<float>(margin * (absolute_sum * (0.5 + kRowLimit * rounding) + step));
+  result.offset = static_cast<float>(offset + margin * rounding * absolute_offset);
   return result;
 }
 
@@ -168,7 +188,7 @@ void BoundPanel(const std::byte* panel, const QuantizedQuery* queries, float* bo
       const Floats error = hn::MulAdd(norms, Splat(query.error_per_norm), Splat(query.error));
       const Floats steps =
           hn::MulAdd(hn::ConvertTo(kFloats, sums[i][j]), Splat(query.scale), error);
-      hn::StoreU(hn::Mul(steps, scales), kFloats,
+      hn::StoreU(hn::MulAdd(steps, scales, Splat(query.offset)), kFloats,
                  bounds + i * QuantizedMatrix::kBlockRows + j * kLanes);
     }
   }
@@ -200,14 +220,39 @@ int64_t BlockBytes(int64_t depth) {
   return QuantizedMatrix::kBlockRows * 4 * (2 + CeilDiv(depth, int64_t{4}));
 }
 
+// Any norms give true bounds, so a sample of the rows will do. The limits keep products from
+// overflowing.
+ColumnNorms EstimateNorms(const Matrix<const float>& matrix, int64_t rows, int64_t depth) {
+  constexpr int64_t kSampleRows = 512;
+  constexpr double kLargestValue = 0x1p40;
+  constexpr double kLargestSpread = 0x1p20;
+  const int64_t count = std::min(rows, kSampleRows);
+  ColumnNorms norms;
+  for (int64_t column = 0; column < depth; ++column) {
+    double mean = 0;
+    double mean_square = 0;
+    for (int64_t i = 0; i < count; ++i) {
+      const double value = matrix(i * rows / count, column);
+      if (!(std::abs(value) < kLargestValue)) continue;
+      mean += value / static_cast<double>(count);
+      mean_square += value * value / static_cast<double>(count);
+    }
+    const double spread = std::clamp(std::sqrt(std::max(mean_square - mean * mean, 0.0)),
+                                     1 / kLargestSpread, kLargestSpread);
+    norms.means.push_back(static_cast<float>(mean));
+    norms.spreads.push_back(static_cast<float>(std::exp2(std::round(std::log2(spread)))));
+  }
+  return norms;
+}
+
 }  // namespace
 
 HWY_EXPORT(QuantizeBlock);
 HWY_EXPORT(QuantizeQuery);
 HWY_EXPORT(BoundBlock);
 
-QuantizedQuery QuantizedQuery::Of(absl::Span<const float> query, Bound bound) {
-  return HWY_DYNAMIC_DISPATCH(QuantizeQuery)(query, bound);
+QuantizedQuery QuantizedMatrix::Quantize(const float* query, QuantizedQuery::Bound bound) const {
+  return HWY_DYNAMIC_DISPATCH(QuantizeQuery)(query, columns_, bound);
 }
 
 absl::StatusOr<QuantizedMatrix> QuantizedMatrix::Create(const Matrix<const float>& matrix,
@@ -215,12 +260,13 @@ absl::StatusOr<QuantizedMatrix> QuantizedMatrix::Create(const Matrix<const float
                                                         ThreadPool& pool) {
   QuantizedMatrix result;
   result.depth_ = depth;
+  result.columns_ = EstimateNorms(matrix, rows, depth);
   const int64_t blocks = CeilDiv(rows, kBlockRows);
   LARDER_ASSIGN_OR_RETURN(result.memory_, AllocateHostMemory(blocks * BlockBytes(depth)));
   ForRanges(pool, blocks, kBlockRows * depth, [&](int64_t begin, int64_t end) {
     for (int64_t block = begin; block < end; ++block) {
       HWY_DYNAMIC_DISPATCH(QuantizeBlock)(matrix.From(block * kBlockRows, 0),
-                                          rows - block * kBlockRows, depth,
+                                          rows - block * kBlockRows, result.columns_,
                                           result.memory_.data() + block * BlockBytes(depth));
     }
   });

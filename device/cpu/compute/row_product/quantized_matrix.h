@@ -2,7 +2,11 @@
 // These come with a bound on their error, so they can prove that a row is not among the best. They
 // read about a quarter of the bytes, and use the processor's faster integer products.
 //
-// A row is s * q + e, where q holds integers in [-127, 127] and |e[i]| <= s / 2. A query is
+// The columns are first centred and scaled to a common spread, since learnt rows often share a
+// large mean, or have a few columns that dwarf the rest. The query takes on the columns' scales,
+// and its product with their means is added at the end.
+//
+// A row is then s * q + e, where q holds integers in [-127, 127] and |e[i]| <= s / 2. A query is
 // likewise t * p + d. Their product is s * t * (p . q) + s * (d . q) + query . e, and the last two
 // terms together are at most s * (|d|_2 * |q|_2 + |query|_1 / 2).
 
@@ -24,15 +28,20 @@ namespace larder {
 struct QuantizedQuery {
   enum class Bound : uint8_t { kUpper, kLower };
 
-  static QuantizedQuery Of(absl::Span<const float> query, Bound bound);
-
   std::vector<int8_t> values;  // p, padded with zeros to a multiple of four.
   int32_t sum = 0;             // Of p.
   float scale = 0;             // t.
-  // The bound is s * (t * (p . q) + error_per_norm * |q|_2 + error). Both are negative in a lower
-  // bound.
+  // The bound is s * (t * (p . q) + error_per_norm * |q|_2 + error) + offset. Both errors are
+  // negative in a lower bound.
   float error_per_norm = 0;
   float error = 0;
+  float offset = 0;
+};
+
+// For each column, what is subtracted from it, and the power of two by which it is then divided.
+struct ColumnNorms {
+  std::vector<float> means;
+  std::vector<float> spreads;
 };
 
 // Immutable, and so thread-safe.
@@ -47,6 +56,8 @@ class QuantizedMatrix {
   static absl::StatusOr<QuantizedMatrix> Create(const Matrix<const float>& matrix, int64_t rows,
                                                 int64_t depth, ThreadPool& pool);
 
+  QuantizedQuery Quantize(const float* query, QuantizedQuery::Bound bound) const;
+
   // Bounds the product of each query with each row of a block, as float32 computes it in any order
   // of summation. Writes kBlockRows bounds for each query; those past the matrix's end mean
   // nothing. A bound is NaN if the query or the row holds a NaN, or is so large that the product
@@ -57,6 +68,7 @@ class QuantizedMatrix {
   QuantizedMatrix() = default;
 
   int64_t depth_ = 0;
+  ColumnNorms columns_;
   Buffer memory_;
 };
 

@@ -76,10 +76,8 @@ class ScreenedSearch {
         blocks_(CeilDiv(operands.rows(), kBlockRows)),
         groups_in_block_(kBlockRows / RowsInGroup(operands)),
         groups_(blocks_ * groups_in_block_) {
-    for (int64_t query = 0; query < operands.queries(); ++query) {
-      queries_.push_back(QuantizedQuery::Of(
-          absl::MakeConstSpan(&operands.x()(query, 0), operands.depth()), bound));
-    }
+    for (int64_t query = 0; query < operands.queries(); ++query)
+      queries_.push_back(quantized.Quantize(&operands.x()(query, 0), bound));
   }
 
   absl::StatusOr<bool> Run(ThreadPool& pool) {

@@ -43,18 +43,24 @@ class ScreeningTest : public testing::TestWithParam<int64_t> {
     return values;
   }
 
-  // The product of the two must lie between its bounds. Returns the distance between them.
-  double ExpectBounded(const Values& query, const Values& row) {
-    const int64_t depth = std::ssize(row);
+  // The query's product with each row must lie between its bounds. Returns the distance between
+  // those of the first row.
+  double ExpectBounded(const Values& query, const Values& rows) {
+    const int64_t depth = std::ssize(query);
+    const int64_t count = std::ssize(rows) / depth;
     const QuantizedMatrix matrix =
-        QuantizedMatrix::Create({row.data(), depth}, 1, depth, pool_).value();
+        QuantizedMatrix::Create({rows.data(), depth}, count, depth, pool_).value();
     Values bounds(2 * QuantizedMatrix::kBlockRows);
-    matrix.BoundProducts(
-        0, {QuantizedQuery::Of(query, Bound::kLower), QuantizedQuery::Of(query, Bound::kUpper)},
-        bounds.data());
-    const float product = std::inner_product(query.begin(), query.end(), row.begin(), 0.0F);
-    EXPECT_LE(bounds.front(), product);
-    EXPECT_GE(bounds[QuantizedMatrix::kBlockRows], product);
+    matrix.BoundProducts(0,
+                         {matrix.Quantize(query.data(), Bound::kLower),
+                          matrix.Quantize(query.data(), Bound::kUpper)},
+                         bounds.data());
+    for (int64_t row = 0; row < count; ++row) {
+      const float product =
+          std::inner_product(query.begin(), query.end(), &rows[row * depth], 0.0F);
+      EXPECT_LE(bounds[row], product);
+      EXPECT_GE(bounds[QuantizedMatrix::kBlockRows + row], product);
+    }
     return bounds[QuantizedMatrix::kBlockRows] - bounds.front();
   }
 
@@ -118,20 +124,27 @@ INSTANTIATE_TEST_SUITE_P(EachTarget, ScreeningTest,
 TEST_P(ScreeningTest, BoundsProductsOfAnyMagnitude) {
   for (int round = 0; round < 300; ++round) {
     const int64_t depth = round % 50 == 0 ? QuantizedMatrix::kMaxDepth : Between(1, 100);
-    const auto any_vector = [&] {
-      const int exponent = static_cast<int>(round % 3 == 0 ? Between(-150, 36) : Between(-3, 3));
-      Values values(depth);
+    const auto any_values = [&](int64_t count, float mean) {
+      const int exponent = static_cast<int>(round % 3 == 0 ? Between(-150, 16) : Between(-3, 3));
+      Values values(count);
       for (float& value : values)
-        value = std::ldexp(std::normal_distribution<float>()(random_), exponent);
+        value = std::ldexp(std::normal_distribution(mean)(random_), exponent);
       return values;
     };
-    const Values query = any_vector();
-    ExpectBounded(query, any_vector());
+    const Values query = any_values(depth, 0);
+    ExpectBounded(query, any_values(depth * (1 + round % 5), round % 2 == 0 ? 0 : 1e6));
   }
 }
 
 // One element sets the step to 1, and all the others then round the same way by almost half of it.
 TEST_P(ScreeningTest, BoundsProductsWhoseErrorsAllAddUp) {
+  // The further rows give all the columns a mean of zero and the same spread.
+  const auto among_others = [](Values rows) {
+    for (int i = 0; i < 64; ++i) rows.push_back(-rows[i]);
+    rows.insert(rows.end(), 64, 1400);
+    rows.insert(rows.end(), 64, -1400);
+    return rows;
+  };
   for (const float sign : {1.0F, -1.0F}) {
     for (const float largest : {64.0F, 127.0F}) {
       Values rounded(64, 0.499F);
@@ -139,8 +152,8 @@ TEST_P(ScreeningTest, BoundsProductsWhoseErrorsAllAddUp) {
       Values even(64, sign * 127);
       even.front() = 0;
       const double whole_error = 63 * 0.499 * 127;
-      EXPECT_LT(ExpectBounded(even, rounded), 2.1 * whole_error);
-      EXPECT_LT(ExpectBounded(rounded, even), 2.1 * whole_error);
+      EXPECT_LT(ExpectBounded(even, among_others(rounded)), 2.1 * whole_error);
+      EXPECT_LT(ExpectBounded(rounded, among_others(even)), 2.1 * whole_error);
     }
   }
 }
@@ -165,6 +178,15 @@ TEST_P(ScreeningTest, FindsWhatTheScanFinds) {
     }
     EXPECT_TRUE(Screens(problem));
   }
+}
+
+TEST_P(ScreeningTest, SeesPastALargeMeanAndADominantColumn) {
+  Problem problem = AnyProblem(9);
+  problem.x = WholeNumbers(9 * kDepth, -20, 20);
+  for (int64_t row = 0; row < kRows; ++row)
+    problem.matrix[row * kDepth] *= static_cast<float>(Between(0, 10) * Between(0, 10));
+  for (float& value : problem.matrix) value += 20000;
+  EXPECT_TRUE(Screens(problem));
 }
 
 TEST_P(ScreeningTest, BreaksTiesByPosition) {
