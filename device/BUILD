@@ -8,6 +8,7 @@ larder_library(
     ],
     hdrs = [
         "dtype.h",
+        "precision.h",
         "tensor.h",
     ],
     visibility = ["//visibility:public"],
@@ -16,6 +17,27 @@ larder_library(
         "@abseil-cpp//absl/container:inlined_vector",
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+larder_library(
+    name = "row_format",
+    srcs = [
+        "float_conversion.cc",
+        "row_format.cc",
+    ],
+    hdrs = [
+        "float_conversion.h",
+        "row_format.h",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":tensor",
+        "//base/numbers",
+        "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
@@ -66,13 +88,11 @@ larder_library(
 larder_library(
     name = "kernels",
     srcs = [
-        "float_conversion.cc",
         "kernel_check.cc",
         "kernel_spec.cc",
     ],
     hdrs = [
         "compute_kernels.h",
-        "float_conversion.h",
         "kernel_check.h",
         "kernel_spec.h",
         "row_kernels.h",
@@ -80,6 +100,7 @@ larder_library(
     visibility = ["//:__subpackages__"],
     deps = [
         ":context",
+        ":row_format",
         ":tensor",
         "//base:status",
         "@abseil-cpp//absl/log:check",
@@ -136,6 +157,18 @@ larder_test(
     tags = ["asan"],
     deps = [
         ":tensor",
+        "//base/testing",
+        "@googletest//:gtest_main",
+    ],
+)
+
+larder_test(
+    name = "row_format_test",
+    size = "small",
+    srcs = ["row_format_test.cc"],
+    tags = ["asan"],
+    deps = [
+        ":row_format",
         "//base/testing",
         "@googletest//:gtest_main",
     ],

@@ -38,6 +38,9 @@ class ComputeKernels {
   // spec.
   virtual bool Supports(const KernelSpec& spec) const = 0;
 
+  // Whether large dense layers are faster in `precision` than in float32.
+  virtual bool GainsFrom(Precision /*precision*/) const { return false; }
+
   // `constants` are the operands that the spec describes as constant, such as a dense layer's
   // weights. They are in device memory, must have been written already, and are not needed once the
   // call returns. Fails as CheckKernelSpec does, or with Unimplemented or ResourceExhausted.

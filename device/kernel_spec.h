@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "device/dtype.h"
+#include "device/precision.h"
 
 namespace larder {
 
@@ -110,6 +111,8 @@ struct DenseSpec {
   bool has_bias = false;
   bool relu = false;
   MapSpec tail = {};
+  // The product is at least this precise.
+  Precision precision = Precision::kFloat32;
 
   friend bool operator==(const DenseSpec&, const DenseSpec&) = default;
 };

@@ -10,7 +10,7 @@
 
 #include "absl/types/span.h"
 #include "device/context.h"
-#include "device/dtype.h"
+#include "device/row_format.h"
 
 namespace larder {
 
@@ -33,7 +33,9 @@ enum class Pooling : uint8_t { kSum, kMean, kMax };
 // The bags of one batch that are pooled from one table. Every pointer is a device address.
 struct PoolTask {
   RowList rows;
-  DType row_type = DType::kFloat32;  // Or kFloat16.
+  // If the format cannot be pooled, each bag must be one row, with no weight and never kNoRow. On a
+  // device other than the host, a row is aligned as its elements, and a quantised row as a float.
+  RowFormat row_type;
   int64_t width = 0;
 
   // Bag b is the rows from bag_starts[b] up to the next start, or to the end for the last bag. The
@@ -45,8 +47,9 @@ struct PoolTask {
   // If not null, a factor for each row.
   const float* weights = nullptr;
 
-  // Bag b's `width` results go to `output + b * output_stride`. An empty bag gives zeros.
-  float* output = nullptr;
+  // An array of the format's value type. Bag b's `width` results start at element
+  // `b * output_stride`. An empty bag gives zeros.
+  void* output = nullptr;
   int64_t output_stride = 0;
 };
 

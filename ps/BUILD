@@ -72,7 +72,6 @@ larder_library(
         "lookup.h",
         "optimizer.h",
         "random_row.h",
-        "row_values.h",
         "table.h",
         "table_gradients.h",
     ],

@@ -6,10 +6,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "device/row_format.h"
 #include "ps/host_pooler.h"
 #include "ps/internal/tables/table_set.h"
 #include "ps/internal/tables/table_state.h"
-#include "ps/row_values.h"
 
 namespace larder::ps {
 
@@ -39,6 +39,10 @@ absl::Status EmbeddingTable::Blame(const absl::Status& status) const {
 }
 
 absl::Status EmbeddingTable::CheckRowCount(size_t floats, size_t rows) const {
+  if (!schema().type.can_pool()) {
+    return Blame(absl::FailedPreconditionError(
+        absl::StrCat("its rows are ", schema().type.ToString(), ", which floats cannot hold")));
+  }
   if (floats == rows * schema().width) return absl::OkStatus();
   return Blame(absl::InvalidArgumentError(
       absl::StrCat(rows, " rows of width ", schema().width, " are not ", floats, " floats")));
@@ -63,6 +67,8 @@ void EmbeddingTable::Prefetch(absl::Span<const int64_t> ids,
 
 absl::Status EmbeddingTable::Assign(absl::Span<const int64_t> ids, absl::Span<const float> rows) {
   LARDER_RETURN_IF_ERROR(CheckRowCount(rows.size(), ids.size()));
+  if (schema().type.quantization() != nullptr && !FitsFormat(schema().type, rows))
+    return Blame(absl::InvalidArgumentError("a value is too large to quantise, or not a number"));
   std::vector<int64_t> distinct(ids.begin(), ids.end());
   std::ranges::sort(distinct);
   distinct.erase(std::ranges::unique(distinct).begin(), distinct.end());
@@ -70,8 +76,8 @@ absl::Status EmbeddingTable::Assign(absl::Span<const int64_t> ids, absl::Span<co
   return table_->Modify(distinct, Table::Start::kFromZeros, [&](std::byte* records) {
     for (size_t i = 0; i < ids.size(); ++i) {
       const size_t place = std::ranges::lower_bound(distinct, ids[i]) - distinct.begin();
-      StoreRow(schema().type, rows.subspan(i * width, width),
-               records + place * schema().record_size());
+      EncodeRow(schema().type, rows.subspan(i * width, width),
+                records + place * schema().record_size());
     }
   });
 }

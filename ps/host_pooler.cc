@@ -50,7 +50,7 @@ class HostPooler::Session {
     results_.Clear();
     results_.Claim(bytes);
     LARDER_RETURN_IF_ERROR(results_.Provide());
-    task.output = reinterpret_cast<float*>(results_.data());
+    task.output = results_.data();
     LARDER_RETURN_IF_ERROR(pooler_.Upload({&task, 1}, *stream_));
     LARDER_RETURN_IF_ERROR(pooler_.Pool({task}, *stream_));
     stream_->Copy(CopyKind::kDeviceToHost, rows.data(), task.output, bytes);

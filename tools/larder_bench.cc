@@ -25,6 +25,7 @@
 #include "tools/bench/files/files_suite.h"
 #include "tools/bench/harness/measure.h"
 #include "tools/bench/inference/inference_suite.h"
+#include "tools/bench/inference/precision_suite.h"
 #include "tools/bench/options.h"
 #include "tools/bench/python/predict_suite.h"
 #include "tools/bench/serve/serve_suite.h"
@@ -55,9 +56,10 @@ ABSL_FLAG(std::string, python, "",
           "A Python with the other runtimes, as tools/bench/inference/peers/install.sh makes.");
 ABSL_FLAG(std::vector<std::string>, dlrms,
           std::vector<std::string>({"dlrm", "dlrm_bags", "narrow"}),
-          "For inference, hits and misses: the generated models to time.");
+          "For inference, precision, hits and misses: the generated models to time.");
 ABSL_FLAG(std::vector<std::string>, models, {},
-          "For inference, hits and misses: folders of NAME/model.onnx, or single such NAMEs.");
+          "For inference, precision, hits and misses: folders of NAME/model.onnx, or single such "
+          "NAMEs.");
 ABSL_FLAG(
     std::vector<std::string>, contestants, {},
     "For inference: some of onnxruntime, openvino, pytorch, python and server. Default: all.");
@@ -83,6 +85,8 @@ absl::StatusOr<TextTable> BeyondMemory(const BenchOptions& options) {
 constexpr std::array kSuites = {
     Suite{"inference", "Milliseconds for a batch, with resident tables, against other runtimes",
           InferenceSuite},
+    Suite{"precision", "Speed-ups of quantised rows and of bf16 and int8 layers over float32",
+          PrecisionSuite},
     Suite{"load", "Loading dlrm_bags, cold and warm, against ONNX Runtime", LoadSuite},
     Suite{"function_cache", "A function cache hit against a mutex and a map", FunctionCacheSuite},
     Suite{"hit_rate", "Hit rate with room for a tenth of the rows, against LRU and Belady",

@@ -15,6 +15,7 @@
 #include "tools/ctl/cache_commands.h"
 #include "tools/ctl/devices_command.h"
 #include "tools/ctl/model_command.h"
+#include "tools/ctl/quantize_command.h"
 #include "tools/ctl/size_command.h"
 #include "tools/ctl/store_commands.h"
 #include "tools/ctl/store_publish.h"
@@ -36,6 +37,8 @@ constexpr std::array kSubcommands = {
                ShowModel},
     Subcommand{"size", "MODEL.onnx",
                "Predicts each cache size's hit rate on the sample in --input.", SizeCache},
+    Subcommand{"quantize", "MODEL.onnx", "Writes a copy with smaller --rows into --output.",
+               QuantizeModel, /*takes_tables=*/true},
     Subcommand{"devices", "", "Lists each backend's devices, or why it has none.",
                [](const std::string&) { return ShowDevices(); }},
     Subcommand{"cache list", "", "Lists the compile cache's entries.",
@@ -69,14 +72,15 @@ std::string Synopsis(const Subcommand& command) {
 
 std::string Usage() {
   std::string text =
-      "Inspects models and devices, sizes row caches, and looks after the compile cache and "
-      "stores.\n\nUsage:\n";
+      "Inspects models and devices, sizes row caches, quantises tables, and looks after the "
+      "compile cache and stores.\n\nUsage:\n";
   for (const Subcommand& command : kSubcommands) {
     absl::StrAppendFormat(&text, "  larder-ctl %-25s%s\n", Synopsis(command), command.summary);
   }
   return text +
          "\nExamples:\n  larder-ctl model model.onnx --device_cache=10%\n"
          "  larder-ctl size model.onnx --input=requests.csv --hit_rate=95%\n"
+         "  larder-ctl quantize model.onnx --output=small --rows=int8 --input=requests.csv\n"
          "  larder-ctl store import --store=rocksdb:rows --table=items --rows=rows.npy "
          "--keys=keys.npy\n";
 }

@@ -8,7 +8,7 @@
 
 namespace larder {
 
-// Like CpuBackend(), but it has no compute kernels, which makes a binary smaller.
+// Like CpuBackend(), but it has no compute kernels and does not link oneDNN.
 Backend CpuRowBackend();
 
 }  // namespace larder

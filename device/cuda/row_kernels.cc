@@ -17,15 +17,34 @@ DeviceRowList RowsOf(const RowList& list) {
   return {list.base, list.stride, AddressOf(list.indices), list.count};
 }
 
+DeviceRowFormat FormatOf(const RowFormat& format, int64_t width) {
+  static_assert(static_cast<int>(Quantization::Offset::kZeroPoint) == DeviceRowFormat::kZeroPoint);
+  static_assert(static_cast<int>(Quantization::Offset::kBias) == DeviceRowFormat::kBias);
+  if (const Quantization* form = format.quantization()) {
+    const Quantization::Layout layout = form->LayoutOf(width);
+    return {.kind = form->bits == 8 ? DeviceRowFormat::kInt8 : DeviceRowFormat::kInt4,
+            .offset = static_cast<DeviceRowFormat::Offset>(form->offset),
+            .has_float16_scales = form->scale_type == DType::kFloat16,
+            .block_size = static_cast<int>(layout.block_size),
+            .scales = static_cast<int>(layout.scales),
+            .offsets = static_cast<int>(layout.offsets)};
+  }
+  if (format == DType::kFloat32) return {.kind = DeviceRowFormat::kFloat32};
+  if (format == DType::kFloat16) return {.kind = DeviceRowFormat::kFloat16};
+  if (format == DType::kBfloat16) return {.kind = DeviceRowFormat::kBfloat16};
+  return {.kind = DeviceRowFormat::kCopied,
+          .copied_size = static_cast<uint8_t>(SizeOf(format.element_type()))};
+}
+
 TablePooling TableOf(const PoolTask& task) {
   return {.rows = RowsOf(task.rows),
+          .format = FormatOf(task.row_type, task.width),
           .width = task.width,
           .bag_starts = AddressOf(task.bag_starts),
           .bag_count = task.bag_count,
           .weights = AddressOf(task.weights),
           .output = AddressOf(task.output),
           .output_stride = task.output_stride,
-          .is_float16 = task.row_type == DType::kFloat16,
           .is_mean = task.pooling == Pooling::kMean,
           .is_max = task.pooling == Pooling::kMax};
 }

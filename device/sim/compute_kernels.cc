@@ -82,6 +82,11 @@ class SimComputeKernels final : public ComputeKernels {
 
   bool Supports(const KernelSpec& spec) const override { return MissingPartOf(spec).empty(); }
 
+  // Tests can thus run every precision on any processor.
+  bool GainsFrom(Precision precision) const override {
+    return std::ranges::count(unsupported_, NameOf(precision)) == 0;
+  }
+
   absl::StatusOr<std::unique_ptr<Kernel>> Prepare(const KernelSpec& spec,
                                                   absl::Span<const TensorView> constants) override {
     LARDER_RETURN_IF_ERROR(CheckKernelSpec(spec));

@@ -25,7 +25,8 @@ struct SimOptions {
 
   // If false, the device has no compute kernels, and only holds and pools rows.
   bool compute_kernels = true;
-  // The specs ("Softmax") and map operations ("Erf") that the device lacks, as NameOf spells them.
+  // The specs ("Softmax"), map operations ("Erf") and precisions ("bf16") that the device lacks, as
+  // NameOf spells them.
   std::vector<std::string> unsupported;
 
   // If false, the device runs no code at all and only holds rows; see

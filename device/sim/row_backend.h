@@ -13,7 +13,7 @@
 
 namespace larder {
 
-// Like SimBackend(), but it has no compute kernels, which makes a binary smaller.
+// Like SimBackend(), but it has no compute kernels and does not link oneDNN.
 inline Backend SimRowBackend(SimOptions options = {}) {
   return Simulate(CpuRowBackend(), std::move(options));
 }

@@ -45,12 +45,14 @@ bool HasValidBags(const PoolTask& task) {
 absl::Status RedirectTask(SimMemory::Access& access, PoolTask& task,
                           std::vector<int64_t>& addresses) {
   if (task.bag_count == 0) return absl::OkStatus();
-  if (task.row_type != DType::kFloat32 && task.row_type != DType::kFloat16) {
-    return absl::InvalidArgumentError(absl::StrCat("cannot pool ", NameOf(task.row_type)));
-  }
-  const size_t row_size = task.width * SizeOf(task.row_type);
+  const bool can_pool = task.row_type.can_pool();
+  const bool only_gathers =
+      task.bag_starts == nullptr && task.weights == nullptr && task.rows.count == task.bag_count;
+  if (!task.row_type.IsValid() || !(can_pool || only_gathers))
+    return absl::InvalidArgumentError(absl::StrCat("cannot pool ", task.row_type.ToString()));
+  const size_t row_size = task.row_type.RowSize(task.width);
   LARDER_RETURN_IF_ERROR(RedirectList(access, task.rows));
-  LARDER_RETURN_IF_ERROR(RedirectRows(access, task.rows, row_size, true, addresses));
+  LARDER_RETURN_IF_ERROR(RedirectRows(access, task.rows, row_size, can_pool, addresses));
   if (task.bag_starts != nullptr) {
     LARDER_RETURN_IF_ERROR(Annotate(access.Redirect(task.bag_starts, task.bag_count), "starts"));
   }
@@ -61,10 +63,11 @@ absl::Status RedirectTask(SimMemory::Access& access, PoolTask& task,
   if (task.width == 0) return absl::OkStatus();
   const int64_t last = (task.bag_count - 1) * task.output_stride;
   const int64_t lowest = std::min<int64_t>(last, 0);
-  task.output += lowest;
+  const auto value_size = static_cast<int64_t>(SizeOf(task.row_type.value_type()));
+  std::byte* first = static_cast<std::byte*>(task.output) + lowest * value_size;
   LARDER_RETURN_IF_ERROR(
-      Annotate(access.Redirect(task.output, std::abs(last) + task.width), "output"));
-  task.output -= lowest;
+      Annotate(access.Redirect(first, (std::abs(last) + task.width) * value_size), "output"));
+  task.output = first - lowest * value_size;
   return absl::OkStatus();
 }
 

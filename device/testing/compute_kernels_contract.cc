@@ -128,6 +128,37 @@ TEST_P(ComputeKernelsContract, RunsDenseLayersWithRandomTails) {
   }
 }
 
+// Every operand is a number that the precision holds exactly, so the results are float32's. Each
+// row of x spans 255 steps of its own size, and each column of weights has one magnitude.
+TEST_P(ComputeKernelsContract, MultipliesExactlyWhatALowPrecisionHolds) {
+  for (int round = 0; round < 24; ++round) {
+    const Precision precision = round % 2 == 0 ? Precision::kInt8 : Precision::kBfloat16;
+    const auto m = random_.Pick<int64_t>({1, 3, 17, 200});
+    const auto k = random_.Pick<int64_t>({2, 37, m < 100 ? 260 : 64});
+    const auto n = random_.Pick<int64_t>({1, 21, m < 100 ? 600 : 130});
+    const DenseSpec spec = {random_.OneIn(2), random_.OneIn(3),
+                            round % 3 == 0 ? AnyTail(random_) : MapSpec(), precision};
+    if (!device_.compute_kernels->Supports(spec)) continue;
+    ExactNumbers x;
+    for (int64_t i = 0; i < m; ++i) {
+      const ExactNumber step = std::ldexp(1.0, static_cast<int>(-random_.Between(8, 11)));
+      const int64_t lowest = -random_.Between(0, 255);
+      x.insert(x.end(), {lowest * step, (lowest + 255) * step});
+      for (int64_t j = 2; j < k; ++j) x.push_back((lowest + random_.Between(0, 255)) * step);
+    }
+    ExactNumbers weights;
+    for (int64_t i = 0; i < k * n; ++i)
+      weights.push_back(
+          std::ldexp(static_cast<double>(random_.Between(-1, 1)), static_cast<int>(-(i % n % 3))));
+    std::vector<Array> operands = {Array(kFloat32, {m, k}, {k + 3, 1}).Assign(x)};
+    for (int i = 1; i < spec.input_count(); ++i)
+      operands.push_back(random_.AnyInput(kFloat32, {m, n}));
+    operands.push_back(random_.AnyOutput(kFloat32, {k, n}).Assign(weights));
+    if (spec.has_bias) operands.push_back(random_.AnyInput(kFloat32, {n}));
+    ExpectReference(spec, operands, Array(kFloat32, {m, n}, {n + 5, 1}), ToleranceOfSum(k + 8));
+  }
+}
+
 TEST_P(ComputeKernelsContract, MultipliesRandomMatrices) {
   for (int round = 0; round < 250; ++round) {
     const DType type =

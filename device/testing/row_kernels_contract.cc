@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <numeric>
 #include <vector>
 
 #include "base/testing/status_matchers.h"
@@ -19,7 +20,8 @@ constexpr const char* kOnlyHoldsRows = "the device only holds rows";
 // One random pooling task, with host copies of its table and lists.
 struct PoolCase {
   PoolTask task;
-  ExactNumbers table;
+  std::vector<std::byte> records;
+  std::vector<float> table;  // The values that the records hold.
   std::vector<int64_t> ids;
   std::vector<int64_t> starts;  // One more than there are bags.
   std::vector<float> weights;
@@ -31,8 +33,9 @@ ExactNumber ExpectedResult(const PoolCase& pool_case, int64_t bag, int64_t colum
   int64_t count = 0;
   for (int64_t i = pool_case.starts[bag]; i < pool_case.starts[bag + 1]; ++i) {
     if (pool_case.ids[i] == kNoRow) continue;
-    const ExactNumber value = pool_case.table[pool_case.ids[i] * pool_case.task.width + column] *
-                              (pool_case.weights.empty() ? 1 : pool_case.weights[i]);
+    const ExactNumber value =
+        ExactNumber{pool_case.table[pool_case.ids[i] * pool_case.task.width + column]} *
+        (pool_case.weights.empty() ? 1 : pool_case.weights[i]);
     sum += value;
     if (value > max || std::isnan(value)) max = value;
     ++count;
@@ -42,21 +45,45 @@ ExactNumber ExpectedResult(const PoolCase& pool_case, int64_t bag, int64_t colum
   return pool_case.task.pooling == Pooling::kMean ? sum / count : sum;
 }
 
+RowFormat AnyPooledFormat(RandomOperands& generator) {
+  using Offset = Quantization::Offset;
+  if (generator.OneIn(2))
+    return generator.Pick<DType>(
+        {DType::kFloat32, DType::kFloat32, DType::kFloat16, DType::kBfloat16});
+  return RowFormat(
+      Quantization{generator.Pick<int>({4, 8}), generator.Pick<int64_t>({0, 0, 16, 48}),
+                   generator.Pick<Offset>({Offset::kCentered, Offset::kZeroPoint, Offset::kBias}),
+                   generator.Pick<DType>({DType::kFloat32, DType::kFloat16})});
+}
+
+void FillTable(RandomOperands& generator, PoolCase& pool_case) {
+  const RowFormat& format = pool_case.task.row_type;
+  const int64_t width = pool_case.task.width;
+  for (ExactNumber value : generator.SmallValues(DType::kFloat32, kTableRows * width)) {
+    if (format.quantization() == nullptr && generator.OneIn(150))
+      value = generator.Pick<ExactNumber>({NAN, INFINITY, -INFINITY, 1e-6});
+    pool_case.table.push_back(static_cast<float>(value));
+  }
+  pool_case.records.resize(kTableRows * format.RowSize(width));
+  for (int64_t row = 0; row < kTableRows && width > 0; ++row) {
+    const absl::Span<float> values = absl::MakeSpan(pool_case.table).subspan(row * width, width);
+    std::byte* const record = &pool_case.records[row * format.RowSize(width)];
+    EncodeRow(format, values, record);
+    DecodeRow(format, record, values);
+  }
+}
+
 // Fills in everything except the task's device addresses.
 PoolCase AnyPoolCase(RandomOperands& generator) {
   PoolCase pool_case;
   PoolTask& task = pool_case.task;
-  task.row_type = generator.Pick<DType>({DType::kFloat32, DType::kFloat32, DType::kFloat16});
+  task.row_type = AnyPooledFormat(generator);
   task.width = generator.Pick<int64_t>({0, 1, 3, 8, 16, 17, 32, 50, 64, 100, 128, 301});
   task.output_stride = task.width + generator.Between(0, 3);
   task.pooling = generator.Pick<Pooling>({Pooling::kSum, Pooling::kMean, Pooling::kMax});
   task.bag_count = generator.Pick<int64_t>({0, 1, 2, 9, 70});
 
-  pool_case.table = generator.SmallValues(task.row_type, kTableRows * task.width);
-  for (ExactNumber& value : pool_case.table) {
-    if (generator.OneIn(150)) value = generator.Pick<ExactNumber>({NAN, INFINITY, -INFINITY, 1e-6});
-    value = RoundTo(task.row_type, value);
-  }
+  FillTable(generator, pool_case);
   const auto bag_size = generator.Pick<int64_t>({-1, -1, -1, 0, 1, 1, 20});
   pool_case.starts = {bag_size < 0 ? generator.Between(0, 2) : 0};
   for (int64_t bag = 0; bag < task.bag_count; ++bag) {
@@ -90,22 +117,21 @@ void ExpectResults(const PoolCase& pool_case, const std::vector<float>& results)
                                : kUntouched);
     ASSERT_TRUE(results[i] == expected || std::abs(results[i] - expected) < 1e-5 ||
                 (std::isnan(results[i]) && std::isnan(expected)))
-        << "element " << i << " of width " << pool_case.task.width << " is " << results[i]
-        << ", not " << expected;
+        << "element " << i << " in " << pool_case.task.row_type.ToString() << " of width "
+        << pool_case.task.width << " is " << results[i] << ", not " << expected;
   }
 }
 
 TEST_P(RowKernelsContract, PoolsRandomBagsOfSeveralTables) {
   if (!device_.row_kernels->computes_on_rows()) GTEST_SKIP() << kOnlyHoldsRows;
-  for (int round = 0; round < 30; ++round) {
+  for (int round = 0; round < 90; ++round) {
     std::vector<PoolCase> pool_cases;
     std::vector<PoolTask> tasks;
     for (int i = 0; i < round % 7; ++i) {
       const PoolCase& pool_case = pool_cases.emplace_back(AnyPoolCase(random_));
       PoolTask& task = tasks.emplace_back(pool_case.task);
-      Array table = Array::Contiguous(task.row_type, {kTableRows, task.width});
-      task.rows.base = reinterpret_cast<uintptr_t>(Upload(table.Assign(pool_case.table).bytes()));
-      task.rows.stride = task.width * static_cast<int64_t>(SizeOf(task.row_type));
+      task.rows.base = reinterpret_cast<uintptr_t>(Upload(pool_case.records));
+      task.rows.stride = static_cast<int64_t>(task.row_type.RowSize(task.width));
       task.rows.indices = Upload(pool_case.ids);
       if (!HasEvenBags(pool_case)) {
         task.bag_starts = Upload(std::vector(pool_case.starts.begin(), pool_case.starts.end() - 1));
@@ -115,8 +141,8 @@ TEST_P(RowKernelsContract, PoolsRandomBagsOfSeveralTables) {
     }
     device_.row_kernels->Pool(stream(), tasks);
     for (size_t i = 0; i < tasks.size(); ++i) {
-      ExpectResults(pool_cases[i],
-                    Download(tasks[i].output, tasks[i].bag_count * tasks[i].output_stride));
+      ExpectResults(pool_cases[i], Download(static_cast<const float*>(tasks[i].output),
+                                            tasks[i].bag_count * tasks[i].output_stride));
     }
   }
 }
@@ -130,9 +156,34 @@ TEST_P(RowKernelsContract, APlainGatherKeepsEveryBit) {
       .rows = {reinterpret_cast<uintptr_t>(Upload(row)), 16, Upload(std::vector<int64_t>{0}), 1},
       .width = 4,
       .bag_count = 1,
-      .output = reinterpret_cast<float*>(output)};
+      .output = output};
   device_.row_kernels->Pool(stream(), {task});
   EXPECT_EQ(Download(output, row.size()), row);
+}
+
+TEST_P(RowKernelsContract, CopiesRowsThatCannotBePooled) {
+  if (!device_.row_kernels->computes_on_rows()) GTEST_SKIP() << kOnlyHoldsRows;
+  const auto expect_copies = [&]<typename T>(T first) {
+    constexpr int64_t kWidth = 5;
+    std::vector<T> table(3 * kWidth);
+    std::iota(table.begin(), table.end(), first);
+    T* const output = Upload(std::vector<T>(2 * (kWidth + 1)));
+    const RowList rows = {reinterpret_cast<uintptr_t>(Upload(table)), kWidth * sizeof(T),
+                          Upload(std::vector<int64_t>{2, 0}), 2};
+    device_.row_kernels->Pool(stream(), {{.rows = rows,
+                                          .row_type = DTypeOf<T>(),
+                                          .width = kWidth,
+                                          .bag_count = 2,
+                                          .output = output,
+                                          .output_stride = kWidth + 1}});
+    std::vector<T> expected(2 * (kWidth + 1));
+    std::copy_n(table.begin() + 2 * kWidth, kWidth, expected.begin());
+    std::copy_n(table.begin(), kWidth, expected.begin() + kWidth + 1);
+    EXPECT_EQ(Download(output, expected.size()), expected);
+  };
+  expect_copies(int8_t{-7});
+  expect_copies(uint16_t{60000});
+  expect_copies(int64_t{1} << 60);
 }
 
 TEST_P(RowKernelsContract, PoolsTheSameBitsWhereverTheRowsLie) {

@@ -39,7 +39,11 @@ WeightAccessor GuardingAccessor(const OnnxModel& model, Guards& guards) {
 
 absl::StatusOr<program::Program> CompileGraph(const Graph& graph, const Target& target,
                                               bool optimize, const Guards& guards) {
-  LARDER_ASSIGN_OR_RETURN(const Graph optimized, optimize ? Optimize(graph, target) : graph);
+  LARDER_ASSIGN_OR_RETURN(Graph optimized, KeepFloat32(graph));
+  if (optimize) {
+    LARDER_ASSIGN_OR_RETURN(optimized, Optimize(std::move(optimized), target));
+    optimized = LowerPrecision(std::move(optimized), target.precision);
+  }
   program::Program program = Lower(optimized, target);
   // These facts are about the model, so they must not depend on the passes or the device.
   WriteInputFacts(graph, program);
@@ -55,6 +59,7 @@ absl::StatusOr<program::Program> Compile(const OnnxModel& model, const Target& t
                                          bool optimize, absl::Span<const program::Field> repeated) {
   Guards guards;
   LARDER_ASSIGN_OR_RETURN(Graph graph, Import(model, GuardingAccessor(model, guards)));
+  LARDER_ASSIGN_OR_RETURN(graph, MoveLookupsUp(std::move(graph)));
   LARDER_ASSIGN_OR_RETURN(graph, MarkLiveTables(std::move(graph), target));
   const std::vector<program::Field> fields = FindFields(graph);
   if (!repeated.empty()) {

@@ -37,6 +37,9 @@ struct WeightOp {
   // Whether the weight is a table that products read in place. Its rows may change between runs, so
   // the node is not constant.
   bool live = false;
+  // Whether the weight is a table only because MoveLookupsUp has moved lookups to it. Its shape is
+  // then that of a matrix, whatever the model's weight has.
+  bool indirect = false;
 
   friend bool operator==(const WeightOp&, const WeightOp&) = default;
 };
@@ -83,13 +86,16 @@ struct ConcatOp {
 // The inputs are the kernel's inputs, followed by its constants.
 struct KernelOp {
   KernelSpec spec;
+  // Whether this is a cast from float32 to a 16-bit float that only gives a result the type which
+  // the model declares for it. Later operations may use the unrounded value; see KeepFloat32.
+  bool is_nominal_cast = false;
 
   friend bool operator==(const KernelOp&, const KernelOp&) = default;
 };
 
-// table[rows, width], ids[n], offsets?, weights?[n] -> float32[bags, width]. The table is a
-// WeightOp. There is an offset for each bag, and perhaps one more for the end; without offsets the
-// bags are equally long.
+// table[rows, width], ids[n], offsets?, weights?[n] -> [bags, width], in the value type of the
+// table's RowFormat. The table is a WeightOp. There is an offset for each bag, and perhaps one more
+// for the end; without offsets the bags are equally long.
 struct LookupOp {
   Pooling pooling = Pooling::kSum;
   bool has_offsets = false;

@@ -17,13 +17,15 @@ Value AddKernel(KernelSpec spec, absl::Span<const Value> inputs, DType type, Dim
 }
 
 // The operands must all have the same shape.
-Value AddStep(MapOp op, absl::Span<const Value> operands, DType type) {
+Value AddStep(MapOp op, absl::Span<const Value> operands, DType type,
+              bool is_nominal_cast = false) {
   MapSpec map{.steps = {{.op = op, .type = type}}};
   for (const Value& operand : operands) {
     map.steps[0].operands[map.input_types.size()] = static_cast<int>(map.input_types.size());
     map.input_types.push_back(operand.type());
   }
-  return AddKernel(std::move(map), operands, type, operands.front().shape());
+  return operands.front().builder().Add(KernelOp{std::move(map), is_nominal_cast}, operands, type,
+                                        operands.front().shape());
 }
 
 // A compute type that holds every value of `type`, if there is one.
@@ -99,6 +101,16 @@ bool IsNarrowedLookup(Value x) {
          x.input(0).input(0).type() == DType::kFloat16;
 }
 
+Value AddCast(Value x, DType type, bool is_nominal) {
+  if (x.type() == type) return x;
+  if (const Value inner = WithoutReshape(x); type == DType::kFloat32 && IsNarrowedLookup(inner)) {
+    return Reshape(inner.input(0), x.shape());
+  }
+  if (x.node().Is<BroadcastOp>())
+    return BroadcastTo(AddCast(x.input(0), type, is_nominal), x.shape());
+  return AddStep(MapOp::kCast, {x}, type, is_nominal);
+}
+
 }  // namespace
 
 Value Map(MapOp op, absl::Span<const Value> operands) {
@@ -120,13 +132,10 @@ Value Map(MapOp op, absl::Span<const Value> operands) {
 }
 
 Value Cast(Value x, DType type) {
-  if (x.type() == type) return x;
-  if (const Value inner = WithoutReshape(x); type == DType::kFloat32 && IsNarrowedLookup(inner)) {
-    return Reshape(inner.input(0), x.shape());
-  }
-  if (x.node().Is<BroadcastOp>()) return BroadcastTo(Cast(x.input(0), type), x.shape());
-  return AddStep(MapOp::kCast, {x}, type);
+  return AddCast(x, type, x.type() == DType::kFloat32 && ComputeTypeFor(type) == DType::kFloat32);
 }
+
+Value RoundingCast(Value x, DType type) { return AddCast(x, type, /*is_nominal=*/false); }
 
 Value Scalar(Builder& builder, DType type, double number) {
   MapStep step{.op = MapOp::kConstant, .type = ComputeTypeFor(type)};
@@ -198,7 +207,8 @@ Value Take(Value data, Value indices, int axis) {
   }
   // Widening a table before it is read would copy it whole.
   if (axis == 0 && IsCast(data) && CanBeTable(data.input(0))) {
-    return Cast(Take(data.input(0), indices, 0), data.type());
+    return AddCast(Take(data.input(0), indices, 0), data.type(),
+                   data.node().As<KernelOp>()->is_nominal_cast);
   }
   Dims taken = data.shape();
   taken[axis] = count;
@@ -272,7 +282,7 @@ Value Lookup(Value table, Value ids, const BagOptions& bags) {
   return table.builder().Add(
       LookupOp{bags.pooling, bags.offsets.has_value(), bags.weights.has_value(), bags.padding_id,
                bags.ends_with_ids},
-      inputs, DType::kFloat32, {bags.count, table.shape()[1]});
+      inputs, RowFormat(table.type()).value_type(), {bags.count, table.shape()[1]});
 }
 
 bool IsCast(Value x) {
@@ -281,7 +291,7 @@ bool IsCast(Value x) {
 }
 
 bool IsPlainLookup(Value x) {
-  return x.node().Is<LookupOp>() && x.node().inputs.size() == 2 &&
+  return x.node().Is<LookupOp>() && x.type() == DType::kFloat32 && x.node().inputs.size() == 2 &&
          x.input(1).shape()[0] == x.shape()[0];
 }
 

@@ -17,7 +17,9 @@ namespace larder::graph {
 // Applies `op` elementwise to operands that broadcast together. Narrow types are computed in a
 // wider type.
 Value Map(MapOp op, absl::Span<const Value> operands);
+// A cast from float32 to a 16-bit float is nominal (see KernelOp), but a RoundingCast never is.
 Value Cast(Value x, DType type);
+Value RoundingCast(Value x, DType type);
 Value Scalar(Builder& builder, DType type, double number);
 inline Value Scalar(Value like, double number) {
   return Scalar(like.builder(), like.type(), number);
@@ -81,7 +83,7 @@ Value Lookup(Value table, Value ids, const BagOptions& bags);
 
 bool IsCast(Value x);
 
-// Whether `x` is a lookup that gives one row for each id, unchanged.
+// Whether `x` is a lookup that gives one row of floats for each id, unchanged.
 bool IsPlainLookup(Value x);
 
 }  // namespace larder::graph

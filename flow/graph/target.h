@@ -13,7 +13,7 @@
 namespace larder::graph {
 
 // `features` identifies the device in the compile cache, so equal features must imply the same
-// `is_host` and the same answers from `supports`.
+// `is_host`, `precision` and answers from `supports`.
 struct Target {
   bool Runs(const KernelSpec& spec) const { return is_host || supports(spec); }
 
@@ -28,6 +28,8 @@ struct Target {
   // The device's kernels can read a resident table in place if its rows' size in bytes is a
   // multiple of this. Zero if they never can.
   int64_t table_row_alignment = 1;
+  // For the dense layers that can bear it.
+  Precision precision = Precision::kFloat32;
 };
 
 }  // namespace larder::graph

@@ -4,8 +4,6 @@ load("//base/testing:doc_example.bzl", "cc_doc_example")
 larder_library(
     name = "runtime",
     srcs = [
-        "budget_warnings.cc",
-        "budget_warnings.h",
         "caching_library.cc",
         "caching_library.h",
         "import_tables.cc",
@@ -16,6 +14,8 @@ larder_library(
         "runnable.cc",
         "runnable.h",
         "runtime.cc",
+        "unbudgeted_weights.cc",
+        "unbudgeted_weights.h",
         "variants.cc",
         "variants.h",
     ],
@@ -36,6 +36,7 @@ larder_library(
         "//flow:signature",
         "//flow/fallback",
         "//flow/graph:ir",
+        "//flow/graph/import",
         "//flow/graph/onnx:onnx_model",
         "//flow/graph/onnx:reader",
         "//flow/model/compile",
@@ -45,6 +46,7 @@ larder_library(
         "//flow/program:program_proto",
         "//flow/program/executor",
         "//ps/store",
+        "//ps/store:converted_store",
         "//ps/store:driver",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
@@ -66,6 +68,7 @@ larder_library(
         "//tools:__subpackages__",
     ],
     deps = [
+        "//device:row_format",
         "//device:tensor",
         "//flow:signature",
         "//flow/model/hot_ids",
@@ -131,6 +134,7 @@ larder_test(
     size = "small",
     srcs = [
         "function_library_test.cc",
+        "precision_test.cc",
         "runtime_test.cc",
         "visit_ids_test.cc",
     ],

@@ -75,6 +75,7 @@ absl::StatusOr<std::shared_ptr<const Engine>> Engine::Create(RuntimeOptions opti
       absl::StrJoin(engine->Devices(), ",",
                     [](std::string* text, const DeviceReport& one) { *text += one.name; });
   LARDER_RETURN_IF_ERROR(engine->device_->context->MakeCurrent());
+  engine->ChoosePrecision();
   return engine;
 }
 
@@ -96,6 +97,17 @@ absl::Status Engine::OpenGroup() {
         member.rows, ps::RowCache::Create(context, *member.device.row_kernels, pool(), share));
   }
   return absl::OkStatus();
+}
+
+void Engine::ChoosePrecision() {
+  const Precision asked = options_.precision;
+  Precision& used = options_.precision;
+  const ComputeKernels* const kernels = device_->compute_kernels.get();
+  while (used != Precision::kFloat32 && (kernels == nullptr || !kernels->GainsFrom(used)))
+    used = used == Precision::kInt8 ? Precision::kBfloat16 : Precision::kFloat32;
+  if (used == asked) return;
+  Warn(absl::StrCat(properties_.name, " has no instructions that Larder can use for ",
+                    NameOf(asked), ", so dense layers run in ", NameOf(used)));
 }
 
 std::vector<DeviceReport> Engine::Devices() const {
@@ -124,6 +136,9 @@ graph::Target Engine::target() const {
       holds_all_rows ? static_cast<int64_t>(properties_.slot_alignment) : 0;
   if (properties_.slot_alignment > sizeof(float))
     absl::StrAppend(&target.features, ", rows aligned to ", properties_.slot_alignment);
+  target.precision = options_.precision;
+  if (target.precision != Precision::kFloat32)
+    absl::StrAppend(&target.features, ", layers in ", NameOf(target.precision));
   return target;
 }
 

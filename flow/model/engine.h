@@ -76,6 +76,8 @@ class Engine {
   };
 
   absl::Status OpenGroup();
+  // Replaces the options' precision by the one that is used.
+  void ChoosePrecision();
 
   RuntimeOptions options_;
   std::unique_ptr<ThreadPool> own_pool_;

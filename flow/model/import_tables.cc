@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/status.h"
+#include "flow/graph/import/quantized_tables.h"
 #include "flow/graph/onnx/read_model.h"
 #include "flow/model/compile/cached_compile.h"
 #include "flow/model/engine.h"
@@ -11,16 +12,18 @@
 #include "flow/model/tables/ownership.h"
 #include "flow/model/tables/table_binding.h"
 #include "flow/model/tables/tied_copies.h"
+#include "ps/store/converted_store.h"
 #include "ps/store/import.h"
 
 namespace larder {
 namespace {
 
 absl::StatusOr<std::vector<std::shared_ptr<ps::RowStore>>> StorableTablesOf(
-    graph::OnnxModel model, const std::string& config_path) {
+    graph::OnnxModel model, const ImportTablesOptions& options) {
   LARDER_ASSIGN_OR_RETURN(const auto engine, Engine::Create({.threads = 1}));
   LARDER_ASSIGN_OR_RETURN(const ModelConfig config,
-                          ConfigFor(*model.files.front(), {.config_path = config_path}));
+                          ConfigFor(*model.files.front(), {.config_path = options.config_path}));
+  graph::PackQuantizedTables(model);
   LARDER_RETURN_IF_ERROR(TieCopies(model).status());
   LoadReport report;
   LARDER_ASSIGN_OR_RETURN(const Compiled compiled, CompileUsualForm(*engine, model, {}, report));
@@ -28,7 +31,12 @@ absl::StatusOr<std::vector<std::shared_ptr<ps::RowStore>>> StorableTablesOf(
   for (const program::Table& table : compiled.program.tables()) {
     const TableConfig* settings = config.Find(table.name());
     if (!IsStorable(table) || (settings != nullptr && settings->IsPlaceholder())) continue;
-    LARDER_ASSIGN_OR_RETURN(tables.emplace_back(), OpenOwnTable(table, model, /*direct_io=*/false));
+    LARDER_ASSIGN_OR_RETURN(auto rows, OpenOwnTable(table.name(), model, /*direct_io=*/false));
+    const ps::TableSchema& own = rows->schema();
+    const bool shrinks = options.format.has_value() && own.type.can_pool() &&
+                         options.format->RowSize(own.width) < own.row_size() &&
+                         table.multiplied_by().empty();
+    tables.push_back(shrinks ? ps::ConvertRows(rows, *options.format) : rows);
   }
   if (tables.empty())
     return absl::FailedPreconditionError(
@@ -57,7 +65,7 @@ absl::StatusOr<ps::Generation> ImportTables(const std::string& path, const ps::S
                                             const ImportTablesOptions& options) {
   LARDER_RETURN_IF_ERROR(ps::ValidateNamespace(options.store_namespace));
   LARDER_ASSIGN_OR_RETURN(const graph::OnnxModel model, graph::ReadModel(path));
-  const auto tables = StorableTablesOf(model, options.config_path);
+  const auto tables = StorableTablesOf(model, options);
   LARDER_RETURN_IF_ERROR(Annotate(tables.status(), path));
   const auto report = [&](std::string_view stage, double fraction) {
     return options.progress ? options.progress(stage, fraction) : absl::OkStatus();

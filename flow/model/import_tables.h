@@ -6,10 +6,12 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "device/row_format.h"
 #include "ps/store/generation.h"
 #include "ps/store/store.h"
 
@@ -22,6 +24,9 @@ struct ImportTablesOptions {
   std::function<absl::Status(std::string_view stage, double fraction)> progress;
   // If not empty, the config to use instead of the larder.txtpb beside the model.
   std::string config_path;
+  // If set, tables of floats are converted to this format. A table keeps its own format if that is
+  // no larger, or if the model also multiplies by the table.
+  std::optional<RowFormat> format;
 };
 
 // The note in which a generation records the path of the model that it came from, for people to

@@ -7,12 +7,13 @@
 #include "absl/strings/str_cat.h"
 #include "base/file.h"
 #include "base/status.h"
+#include "flow/graph/import/quantized_tables.h"
 #include "flow/links.h"
-#include "flow/model/budget_warnings.h"
 #include "flow/model/compile/cached_compile.h"
 #include "flow/model/tables/table_binding.h"
 #include "flow/model/tables/tables.h"
 #include "flow/model/tables/tied_copies.h"
+#include "flow/model/unbudgeted_weights.h"
 #include "flow/model/variants.h"
 #include "flow/model/weights.h"
 #include "flow/program/program_signature.h"
@@ -25,6 +26,7 @@ struct LoadedModel::Shared {
   graph::OnnxModel model;
   std::unique_ptr<ModelTables> tables;
   std::unique_ptr<Variants> variants;
+  std::vector<UnbudgetedWeight> unbudgeted;
   // Two versions may share one .onnx file and differ only in their external data. In that case only
   // these folders show that a symbolic link now leads to another version.
   std::vector<std::string> folders = PathsBeside(model.files.front()->path(), "");
@@ -34,7 +36,10 @@ absl::StatusOr<std::shared_ptr<const LoadedModel>> LoadedModel::Create(
     std::shared_ptr<const Engine> engine, graph::OnnxModel model, const LoadOptions& options,
     LoadReport& report) {
   LARDER_RETURN_IF_ERROR(ReplaceWeights(options.weights, model));
-  LARDER_ASSIGN_OR_RETURN(auto binding, TableBinding::Create(*engine, model, options));
+  Ownership ownership(model, engine->options(), options);
+  graph::PackQuantizedTables(model);
+  LARDER_ASSIGN_OR_RETURN(auto binding,
+                          TableBinding::Create(*engine, model, std::move(ownership), options));
   binding->ShapePlaceholders(model);
   LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> doubts, TieCopies(model));
   for (const std::string& doubt : doubts) engine->Warn(doubt);
@@ -47,7 +52,8 @@ absl::StatusOr<std::shared_ptr<const LoadedModel>> LoadedModel::Create(
   LARDER_ASSIGN_OR_RETURN(shared->tables,
                           ModelTables::Open(*shared->engine, compiled.program, std::move(binding),
                                             options.follow_updates));
-  WarnOfMemoryBeyondBudget(*shared->engine, compiled.program, shared->model);
+  shared->unbudgeted = FindUnbudgetedWeights(compiled.program, shared->model);
+  WarnOfMemoryBeyondBudget(*shared->engine, compiled.program, shared->unbudgeted);
   shared->variants = std::make_unique<Variants>(*shared->engine, *shared->tables, shared->model,
                                                 options, compiled.program);
   LARDER_ASSIGN_OR_RETURN(auto usual,
@@ -268,6 +274,8 @@ std::vector<GenerationReport> LoadedModel::Generations() const {
 std::vector<TableReport> LoadedModel::Tables() const { return shared_->tables->Reports(); }
 
 std::vector<DeviceReport> LoadedModel::Devices() const { return shared_->engine->Devices(); }
+
+std::vector<UnbudgetedWeight> LoadedModel::UnbudgetedWeights() const { return shared_->unbudgeted; }
 
 std::string LoadedModel::DescribeProgram() const {
   std::vector<std::string> group;

@@ -53,6 +53,7 @@ class LoadedModel final : public Model {
   std::vector<GenerationReport> Generations() const override;
   std::vector<TableReport> Tables() const override;
   std::vector<DeviceReport> Devices() const override;
+  std::vector<UnbudgetedWeight> UnbudgetedWeights() const override;
   std::string RowDependence() const override { return row_dependence_; }
   std::vector<std::string> FallbackOperators() const override {
     return usual_->FallbackOperators();

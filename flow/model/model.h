@@ -16,6 +16,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "device/row_format.h"
 #include "device/tensor.h"
 #include "flow/model/hot_ids/hot_ids.h"
 #include "flow/signature.h"
@@ -51,7 +52,7 @@ struct TableReport {
   std::string name;
   int64_t rows = 0;
   int64_t width = 0;
-  DType type = DType::kFloat32;
+  RowFormat type;
   std::string device;
   bool cached = false;
   int64_t lookups = 0;  // Ids, repeats included.
@@ -77,6 +78,14 @@ struct TableReport {
   bool has_substitute = false;
   // Whether the graph also reads all of the table, which is then resident outside any budget.
   bool read_whole = false;
+};
+
+// A weight that stays in memory whole, whatever the caches' sizes are.
+struct UnbudgetedWeight {
+  std::string name;
+  int64_t bytes = 0;
+  // For people to read: "Gemm node 'top.0' reads all of it".
+  std::string reason;
 };
 
 // The ids of one lookup as the row cache receives them: after the graph's arithmetic, and with
@@ -166,6 +175,9 @@ class Model {
   virtual std::vector<GenerationReport> Generations() const = 0;
   virtual std::vector<TableReport> Tables() const = 0;
   virtual std::vector<DeviceReport> Devices() const = 0;
+
+  // Those of 1 MiB or more, the largest first. In a pipeline, each stage's come together.
+  virtual std::vector<UnbudgetedWeight> UnbudgetedWeights() const = 0;
 
   // Why the signature's `independent_rows` is false, for people to read; empty if it is true.
   virtual std::string RowDependence() const = 0;

@@ -15,6 +15,7 @@
 #include "base/thread_pool.h"
 #include "base/trace.h"
 #include "device/device.h"
+#include "device/precision.h"
 #include "device/tensor.h"
 #include "flow/model/config/config.h"
 #include "ps/cache_size.h"
@@ -33,6 +34,10 @@ struct RuntimeOptions {
   // creates a pool of `threads` threads, where 0 means one for each core that the process may use.
   ThreadPool* pool = nullptr;
   int threads = 0;
+
+  // The precision of large dense layers, in scoring. If the device would be no faster for it, the
+  // runtime warns and takes the next finer precision that is.
+  Precision precision = Precision::kFloat32;
 
   // The row cache's budgets, as totals over all tables of all of the runtime's models. The devices
   // of a group get equal shares of a size in bytes. A percentage applies to each device's own

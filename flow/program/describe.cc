@@ -47,7 +47,9 @@ std::string KernelName(const Kernel& kernel) {
     return keeps_all ? name : name + "+top_k";
   }
   const bool has_tail = kernel.kind() == Kernel::DENSE && !kernel.steps().empty();
+  const auto precision = static_cast<Precision>(kernel.precision());
   return absl::StrCat(kernel.log() ? "log_" : "",
+                      precision == Precision::kFloat32 ? "" : absl::StrCat(NameOf(precision), "_"),
                       absl::AsciiStrToLower(Kernel::Kind_Name(kernel.kind())),
                       kernel.has_bias() ? "+bias" : "", kernel.relu() ? "+relu" : "",
                       has_tail ? "+map" + StepNames(kernel) : "");

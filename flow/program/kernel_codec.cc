@@ -57,7 +57,10 @@ absl::StatusOr<KernelSpec> DecodeRowProduct(const Kernel& kernel) {
 absl::StatusOr<KernelSpec> DecodeUnchecked(const Kernel& kernel) {
   LARDER_ASSIGN_OR_RETURN(const MapSpec map, DecodeMap(kernel));
   if (kernel.kind() == Kernel::MAP) return map;
-  if (kernel.kind() == Kernel::DENSE) return DenseSpec{kernel.has_bias(), kernel.relu(), map};
+  if (kernel.kind() == Kernel::DENSE &&
+      kernel.precision() <= static_cast<uint32_t>(Precision::kInt8))
+    return DenseSpec{kernel.has_bias(), kernel.relu(), map,
+                     static_cast<Precision>(kernel.precision())};
   if (kernel.kind() == Kernel::ATTENTION) return AttentionSpec{map, kernel.zero_nan_weights()};
   if (kernel.kind() == Kernel::RECURRENT && kernel.cell() <= kLargestOp) {
     return RecurrentSpec{static_cast<RecurrentCell>(kernel.cell()), kernel.reverse(),
@@ -93,6 +96,7 @@ Kernel EncodeKernel(const KernelSpec& spec) {
                    kernel.set_kind(Kernel::DENSE);
                    kernel.set_has_bias(dense.has_bias);
                    kernel.set_relu(dense.relu);
+                   kernel.set_precision(static_cast<uint32_t>(dense.precision));
                    EncodeMap(dense.tail, kernel);
                  },
                  [&](const MatMulSpec& matmul) {

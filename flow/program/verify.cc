@@ -129,7 +129,7 @@ class Verifier {
   absl::Status CheckTable(const Table& table) const {
     LARDER_ASSIGN_OR_RETURN(const DType type, DecodeType(table.type()));
     LARDER_RETURN_IF_ERROR(ByteSizeOf(type, {table.rows(), table.width()}).status());
-    return Require((type == DType::kFloat32 || type == DType::kFloat16) && table.width() > 0 &&
+    return Require(type != DType::kString && table.width() > 0 &&
                        std::cmp_less(table.device(), std::max(program_.devices_size(), 1)),
                    "malformed table");
   }
@@ -227,12 +227,17 @@ class Verifier {
     const auto is_integers = [&](const View& view) {
       return is_host_vector(view, DType::kInt64) || is_host_vector(view, DType::kInt32);
     };
+    LARDER_RETURN_IF_ERROR(
+        Require(std::cmp_less(lookup.table(), program_.tables_size()), "malformed lookup"));
+    const RowFormat format =
+        static_cast<DType>(program_.tables(static_cast<int>(lookup.table())).type());
     return Require(
-        lookup.table() < static_cast<uint32_t>(program_.tables_size()) &&
+        (format.can_pool() ||
+         !(lookup.has_offsets() || lookup.has_weights() || lookup.has_padding_id())) &&
             is_integers(lookup.ids()) && (!lookup.has_offsets() || is_integers(lookup.offsets())) &&
             (!lookup.has_weights() || is_host_vector(lookup.weights(), DType::kFloat32)) &&
             lookup.pooling() <= static_cast<uint32_t>(Pooling::kMax) &&
-            lookup.output().shape_size() == 2 && TypeOf(lookup.output()) == DType::kFloat32 &&
+            lookup.output().shape_size() == 2 && TypeOf(lookup.output()) == format.value_type() &&
             IsSize(lookup.bags_per_row()) && IsSize(lookup.row_count()),
         "malformed lookup");
   }

@@ -37,6 +37,10 @@ absl::StatusOr<StoreAdapter::Backing> StoreAdapter::PrepareReplacement(
 
 absl::StatusOr<StoreAdapter::Backing> StoreAdapter::BackingOf(std::shared_ptr<RowStore> store) {
   LARDER_RETURN_IF_ERROR(store->schema().Validate());
+  if (unknown_ids_.action == UnknownIds::Action::kInitialize && !schema().type.can_pool()) {
+    return WithTableName(absl::InvalidArgumentError(
+        absl::StrCat("rows of ", schema().type.ToString(), " cannot be random")));
+  }
   Backing backing{.store = std::move(store)};
   if (unknown_ids_.action != UnknownIds::Action::kRow) return backing;
   backing.substitute_record.resize(schema().record_size());

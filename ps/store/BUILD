@@ -8,7 +8,7 @@ larder_library(
     visibility = ["//visibility:public"],
     deps = [
         "//base:status",
-        "//device:tensor",
+        "//device:row_format",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/strings",
@@ -30,10 +30,28 @@ larder_library(
 )
 
 larder_library(
+    name = "converted_store",
+    srcs = ["converted_store.cc"],
+    hdrs = ["converted_store.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":row_store",
+        "//base:status",
+        "//device:row_format",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+larder_library(
     name = "extent_reader",
     srcs = ["extent_reader.cc"],
     hdrs = ["extent_reader.h"],
-    visibility = ["//ps/store/flat:__pkg__"],
+    visibility = [
+        "//flow/model/tables:__pkg__",
+        "//ps/store/flat:__pkg__",
+    ],
     deps = [
         "//base:file",
         "//base:status",

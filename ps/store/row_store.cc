@@ -11,9 +11,9 @@ namespace larder::ps {
 absl::Status TableSchema::Validate() const {
   constexpr int64_t kMaxRecordSize = int64_t{1} << 30;
   constexpr int64_t kMaxTableSize = int64_t{1} << 56;
-  if (type != DType::kFloat32 && type != DType::kFloat16) {
+  if (!type.IsValid()) {
     return absl::InvalidArgumentError(
-        absl::StrCat("table '", name, "': rows must be float32 or float16"));
+        absl::StrCat("table '", name, "': rows cannot be ", type.ToString()));
   }
   const auto within = [](int64_t value, int64_t limit) { return value >= 0 && value <= limit; };
   if (!within(width, kMaxRecordSize) || !within(state_width, kMaxRecordSize) ||
@@ -27,7 +27,7 @@ absl::Status TableSchema::Validate() const {
 
 std::string TableSchema::ToString() const {
   return absl::StrCat(
-      "'", name, "' (", rows, " x ", width, " ", NameOf(type), keyed ? ", keyed" : "",
+      "'", name, "' (", rows, " x ", width, " ", type.ToString(), keyed ? ", keyed" : "",
       state_width > 0 ? absl::StrCat(", ", state_width, " floats of state") : "", ")");
 }
 

@@ -13,18 +13,18 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/types/span.h"
-#include "device/dtype.h"
+#include "device/row_format.h"
 
 namespace larder::ps {
 
 struct TableSchema {
   // Bytes of a row, of a record (the row and then its optimizer state), and of all records.
-  size_t row_size() const { return width * SizeOf(type); }
+  size_t row_size() const { return type.RowSize(width); }
   size_t record_size() const { return row_size() + state_width * sizeof(float); }
   int64_t byte_size() const { return rows * static_cast<int64_t>(record_size()); }
 
-  // InvalidArgument for a type other than float32 or float16, a negative size, a record over 1 GiB
-  // or a table over 2^56 bytes.
+  // InvalidArgument for a format that is not valid, a negative size, a record over 1 GiB or a table
+  // over 2^56 bytes.
   absl::Status Validate() const;
 
   // Whether the table could have this id.
@@ -44,7 +44,7 @@ struct TableSchema {
   // or their expected number while the table is writable.
   int64_t rows = 0;
   int64_t width = 0;
-  DType type = DType::kFloat32;  // Or kFloat16.
+  RowFormat type;
   bool keyed = false;
   // Floats of optimizer state for each row.
   int64_t state_width = 0;

@@ -109,8 +109,8 @@ TEST(Manifest, KeepsAnyBytesAndNoticesAnyChange) {
     EXPECT_THAT(DecodeManifest(flipped), StatusIs(StatusCode::kDataLoss)) << i;
     EXPECT_THAT(DecodeManifest(text.substr(0, i)), StatusIs(StatusCode::kDataLoss)) << i;
   }
-  EXPECT_THAT(DecodeManifest(absl::StrReplaceAll(text, {{"tables\t1", "tables\t3"}})),
-              StatusIs(StatusCode::kFailedPrecondition, HasSubstr("format 3")));
+  EXPECT_THAT(DecodeManifest(absl::StrReplaceAll(text, {{"tables\t1", "tables\t4"}})),
+              StatusIs(StatusCode::kFailedPrecondition, HasSubstr("format 4")));
 }
 
 TEST(Manifest, RefusesAHistoryOrALayerThatCannotBe) {

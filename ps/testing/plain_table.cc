@@ -2,8 +2,8 @@
 
 #include <map>
 
+#include "device/row_format.h"
 #include "device/update_row.h"
-#include "ps/row_values.h"
 
 namespace larder::ps {
 namespace {
@@ -17,8 +17,8 @@ std::vector<float> PlainTable::Lookup(absl::Span<const int64_t> ids) const {
   for (size_t i = 0; i < ids.size(); ++i) {
     const auto found = records.find(ids[i]);
     if (found == records.end()) continue;
-    LoadRow(schema.type, reinterpret_cast<const std::byte*>(found->second.data()),
-            absl::MakeSpan(rows).subspan(i * schema.width, schema.width));
+    DecodeRow(schema.type, reinterpret_cast<const std::byte*>(found->second.data()),
+              absl::MakeSpan(rows).subspan(i * schema.width, schema.width));
   }
   return rows;
 }
@@ -45,7 +45,7 @@ std::vector<float> PlainTable::Pool(const Bags& bags) const {
 void PlainTable::Assign(absl::Span<const int64_t> ids, absl::Span<const float> rows) {
   for (size_t i = 0; i < ids.size(); ++i) {
     std::string& record = records[ids[i]] = std::string(schema.record_size(), '\0');
-    StoreRow(schema.type, rows.subspan(i * schema.width, schema.width), BytesOf(record));
+    EncodeRow(schema.type, rows.subspan(i * schema.width, schema.width), BytesOf(record));
   }
 }
 
@@ -65,10 +65,10 @@ void PlainTable::ApplyGradients(absl::Span<const int64_t> ids, absl::Span<const 
     const absl::Span<float> state = absl::MakeSpan(values).last(schema.state_width);
     std::string& record = records[id];
     record.resize(schema.record_size());
-    LoadRow(DType::kFloat32, BytesOf(record) + schema.row_size(), state);
+    DecodeRow(DType::kFloat32, BytesOf(record) + schema.row_size(), state);
     UpdateRow(rule, schema.width, sum.data(), values.data());
-    StoreRow(schema.type, row, BytesOf(record));
-    StoreRow(DType::kFloat32, state, BytesOf(record) + schema.row_size());
+    EncodeRow(schema.type, row, BytesOf(record));
+    EncodeRow(DType::kFloat32, state, BytesOf(record) + schema.row_size());
   }
 }
 

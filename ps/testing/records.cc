@@ -5,7 +5,7 @@
 #include <random>
 
 #include "base/status.h"
-#include "ps/row_values.h"
+#include "device/row_format.h"
 #include "ps/store/memory_store.h"
 
 namespace larder::ps {
@@ -35,8 +35,8 @@ Records RandomRecords(const TableSchema& schema, uint64_t seed) {
     for (float& value : row) value = uniform(random);
     for (float& value : state) value = uniform(random) + 1;
     std::string& record = records[id] = std::string(schema.record_size(), '\0');
-    StoreRow(schema.type, row, BytesOf(record));
-    StoreRow(DType::kFloat32, state, BytesOf(record) + schema.row_size());
+    EncodeRow(schema.type, row, BytesOf(record));
+    EncodeRow(DType::kFloat32, state, BytesOf(record) + schema.row_size());
   }
   return records;
 }

@@ -33,6 +33,7 @@ load("//base/build_defs:cc.bzl", "larder_binary")
         "//flow/model",
         "//flow/model:runtime",
         "//flow/model/config",
+        "//flow/model/quantize",
         "//flow/model/report",
         "//flow/model/score:arrow_scorer",
         "//flow/model/score:tensor_matcher",

@@ -28,8 +28,8 @@ thread_local ReleasedThread* released_thread = nullptr;
 
 std::atomic<int> calls_in_flight = 0;
 int fork_depth = 0;
-// A thread that was inside Larder during a fork may have held a lock that every model needs, and
-// no thread of the child will release that lock.
+// A thread that was inside Larder during a fork may have held a lock that every model needs, such
+// as oneDNN's, and no thread of the child will release that lock.
 bool forked_during_call = false;
 
 struct Warnings {

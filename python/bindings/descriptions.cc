@@ -89,7 +89,7 @@ nb::list DescribeTables(const Model& model) {
     table["name"] = TextOf(report.name);
     table["rows"] = report.rows;
     table["dim"] = report.width;
-    table["dtype"] = NameOf(report.type);
+    table["dtype"] = report.type.ToString();
     table["keyed"] = report.keyed;
     table["device"] = report.device;
     table["placement"] = report.cached ? "cached" : "resident";

@@ -11,6 +11,7 @@ NB_MODULE(_core, core) {
   nanobind::set_leak_warnings(false);
   core.attr("version") = std::string(larder::kLarderVersion);
   larder::python::DefineModelFolder(core.def_submodule("model_folder"));
+  larder::python::DefineQuantize(core.def_submodule("quantize"));
   larder::python::DefineScoring(core.def_submodule("scoring"));
   larder::python::DefineFrames(core.def_submodule("frames"));
   larder::python::DefineStore(core.def_submodule("store"));

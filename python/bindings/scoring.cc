@@ -60,6 +60,7 @@ nb::tuple LoadWithSettings(const nb::bytes& path, const nb::dict& given,
   Settings settings;
   Take(given, "device", settings.device);
   Take(given, "threads", settings.threads);
+  Take(given, "precision", settings.precision);
   Take(given, "device_cache", settings.device_cache);
   Take(given, "host_cache", settings.host_cache);
   Take(given, "direct_io", settings.direct_io);

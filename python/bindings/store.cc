@@ -35,7 +35,9 @@ namespace {
 
 using StoreHandle = ProcessLocal<const LazyStore>;
 
-std::string BytesIn(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+std::optional<RowFormat> FormatNamed(const std::string& name) {
+  return Call([&] { return ParseCompactFormat(name); });
+}
 
 // A relative path is resolved at once, since the program may change its folder later.
 StoreHandle OpenStore(const nb::bytes& uri, const nb::bytes& folder,
@@ -54,13 +56,15 @@ StoreHandle OpenStore(const nb::bytes& uri, const nb::bytes& folder,
 // The tables of an import or an update, which borrow the caller's arrays while this object lives.
 class GivenTables {
  public:
-  GivenTables(const nb::list& tables, bool allow_non_finite) {
+  GivenTables(const nb::list& tables, bool allow_non_finite, const std::string& quantize) {
     for (const nb::handle table : tables) {
       RowFilesSpec upserts = {.table = nb::cast<std::string>(table["name"]),
                               .rows = SourcesOf(table, "rows"),
                               .keys = SourcesOf(table, "keys"),
                               .width = nb::cast<int64_t>(table["width"]),
-                              .allow_non_finite = allow_non_finite};
+                              .allow_non_finite = allow_non_finite,
+                              .fused_bits = nb::cast<int>(table["fused"]),
+                              .format = FormatNamed(quantize)};
       for (ArraySource& state : SourcesOf(table, "state")) upserts.state = std::move(state);
       changes_.push_back({std::move(upserts), SourcesOf(table, "delete")});
     }
@@ -97,8 +101,9 @@ nb::tuple Publish(const StoreHandle& handle, Job job) {
 }
 
 nb::tuple ImportGiven(const StoreHandle& handle, const nb::list& tables, const nb::bytes& model,
-                      bool allow_non_finite, bool allow_missing_tables) {
-  const GivenTables given(tables, allow_non_finite);
+                      bool allow_non_finite, bool allow_missing_tables,
+                      const std::string& quantize) {
+  const GivenTables given(tables, allow_non_finite, quantize);
   std::vector<RowFilesSpec> specs;
   for (const RowChangesSpec& table : given.changes()) specs.push_back(table.upserts);
   const ImportRowsOptions options = {BytesIn(model), allow_missing_tables, StopIfInterrupted};
@@ -106,27 +111,32 @@ nb::tuple ImportGiven(const StoreHandle& handle, const nb::list& tables, const n
 }
 
 nb::tuple ImportExported(const StoreHandle& handle, const nb::bytes& folder, const nb::bytes& model,
-                         bool allow_non_finite, bool allow_missing_tables) {
+                         bool allow_non_finite, bool allow_missing_tables,
+                         const std::string& quantize) {
   const std::string path = BytesIn(folder);
+  const std::optional<RowFormat> format = FormatNamed(quantize);
   const ImportRowsOptions options = {BytesIn(model), allow_missing_tables, StopIfInterrupted};
   return Publish(handle, [&](const LazyStore& store) -> absl::StatusOr<Published> {
     LARDER_ASSIGN_OR_RETURN(std::vector<RowFilesSpec> specs, ExportedTables(path));
-    for (RowFilesSpec& spec : specs) spec.allow_non_finite = allow_non_finite;
+    for (RowFilesSpec& spec : specs) {
+      spec.allow_non_finite = allow_non_finite;
+      spec.format = format;
+    }
     return ImportRows(store, specs, options);
   });
 }
 
 nb::tuple ImportOwnTables(const StoreHandle& handle, const nb::bytes& model,
-                          const nb::bytes& config) {
-  return Publish(handle,
-                 [path = BytesIn(model), config_path = BytesIn(config)](const LazyStore& store) {
-                   return ImportModel(store, path, config_path, StopIfInterrupted);
-                 });
+                          const nb::bytes& config, const std::string& quantize) {
+  return Publish(handle, [path = BytesIn(model), config_path = BytesIn(config),
+                          format = FormatNamed(quantize)](const LazyStore& store) {
+    return ImportModel(store, path, config_path, StopIfInterrupted, format);
+  });
 }
 
 nb::tuple UpdateGiven(const StoreHandle& handle, const nb::list& tables, int64_t parent,
-                      const nb::bytes& model, bool allow_non_finite) {
-  const GivenTables given(tables, allow_non_finite);
+                      const nb::bytes& model, bool allow_non_finite, const std::string& quantize) {
+  const GivenTables given(tables, allow_non_finite, quantize);
   const UpdateRowsOptions options = {parent, BytesIn(model), StopIfInterrupted};
   return Publish(
       handle, [&](const LazyStore& store) { return UpdateRows(store, given.changes(), options); });
@@ -224,7 +234,7 @@ nb::dict DescribeStoredGeneration(const ps::Generation& generation) {
     table["name"] = TextOf(schema.name);
     table["rows"] = schema.rows;
     table["width"] = schema.width;
-    table["dtype"] = NameOf(schema.type);
+    table["dtype"] = schema.type.ToString();
     table["keyed"] = schema.keyed;
     table["size"] = schema.byte_size();
     table["upserts"] = layer != nullptr ? layer->upserts : 0;

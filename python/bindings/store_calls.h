@@ -1,9 +1,10 @@
-// What the submodules that write to stores share: how a job is interrupted, and how the generation
-// that it returns reaches Python.
+// What the submodules that write to stores and folders share: how a job is interrupted, and how the
+// generation that it returns reaches Python.
 
 #ifndef LARDER_PYTHON_BINDINGS_STORE_CALLS_H_
 #define LARDER_PYTHON_BINDINGS_STORE_CALLS_H_
 
+#include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
@@ -11,6 +12,8 @@
 #include "python/bindings/calls.h"
 
 namespace larder::python {
+
+inline std::string BytesIn(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
 // A StoreProgress that ends the job at Ctrl-C. Call it without the GIL.
 inline absl::Status StopIfInterrupted(std::string_view /*stage*/, double /*fraction*/) {

@@ -9,6 +9,7 @@
 namespace larder::python {
 
 void DefineModelFolder(nb::module_ model_folder);
+void DefineQuantize(nb::module_ quantize);
 void DefineScoring(nb::module_ scoring);
 void DefineFrames(nb::module_ frames);
 void DefineStore(nb::module_ store);

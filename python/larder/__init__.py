@@ -1,8 +1,8 @@
 """Larder scores and trains recommendation models whose embedding tables exceed memory.
 
 `InferenceSession` scores an ONNX model, with ONNX Runtime's interface, and `Store` manages the rows
-that models read. `larder.torch` has embedding modules for PyTorch, and `larder.spark` scores
-Spark's data frames.
+that models read. `quantize` shrinks a model's tables. `larder.torch` has embedding modules for
+PyTorch, and `larder.spark` scores Spark's data frames.
 """
 
 import importlib
@@ -31,6 +31,7 @@ from larder.options import (
     get_device,
     set_default_logger_severity,
 )
+from larder.quantization import OutputDrift, QuantizedModel, QuantizedTable, quantize
 from larder.session import InferenceSession
 from larder.store import Generation, Store, StoredTable
 
@@ -50,7 +51,10 @@ __all__ = [
     "NodeArg",
     "NotFoundError",
     "OutOfRangeError",
+    "OutputDrift",
     "PermissionDeniedError",
+    "QuantizedModel",
+    "QuantizedTable",
     "ResourceExhaustedError",
     "RunOptions",
     "SessionOptions",
@@ -61,6 +65,7 @@ __all__ = [
     "UnimplementedError",
     "get_available_providers",
     "get_device",
+    "quantize",
     "set_default_logger_severity",
 ]
 

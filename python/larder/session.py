@@ -31,6 +31,7 @@ class InferenceSession:
         *,
         device: str | None = None,
         threads: int | None = None,
+        precision: str = "float32",
         device_cache: str | int = "auto",
         host_cache: str | int = "auto",
         direct_io: bool = False,
@@ -59,6 +60,7 @@ class InferenceSession:
         given = {
             "device": device,
             "threads": threads,
+            "precision": precision,
             "device_cache": device_cache,
             "host_cache": host_cache,
             "direct_io": direct_io,

@@ -19,6 +19,7 @@ from larder._arrays import as_plain_array
 from larder.errors import InvalidArgumentError
 
 Path = str | os.PathLike[str]
+RowFormat = Literal["float16", "bfloat16", "int8", "int4"]
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,7 @@ class Store:
         model: Path | None = None,
         allow_non_finite: bool = False,
         allow_missing_tables: bool = False,
+        quantize: RowFormat | None = None,
     ) -> Generation:
         """Publishes whole tables as a new generation. Name all of a model's tables in one call.
 
@@ -124,10 +126,14 @@ class Store:
             model: The ONNX file whose weights the rows belong to. Without it they are unowned.
             allow_non_finite: Accepts NaN and infinities.
             allow_missing_tables: Lets the import lack tables that the previous generation has.
+            quantize: The format to round the rows to. Rows that FBGEMM has quantised need "fused"
+                in their dictionary instead, with 8 or 4 for their bits.
         """
-        given = _given_tables(tables, ("rows", "keys", "width", "state"))
+        given = _given_tables(tables, ("rows", "keys", "width", "fused", "state"))
         return _announce(
-            self._store.import_arrays(given, _path(model), allow_non_finite, allow_missing_tables)
+            self._store.import_arrays(
+                given, _path(model), allow_non_finite, allow_missing_tables, quantize or ""
+            )
         )
 
     def import_folder(
@@ -137,17 +143,26 @@ class Store:
         model: Path | None = None,
         allow_non_finite: bool = False,
         allow_missing_tables: bool = False,
+        quantize: RowFormat | None = None,
     ) -> Generation:
         """Publishes the tables in a folder that `export` wrote. See `import_arrays`."""
         return _announce(
             self._store.import_folder(
-                os.fsencode(folder), _path(model), allow_non_finite, allow_missing_tables
+                os.fsencode(folder),
+                _path(model),
+                allow_non_finite,
+                allow_missing_tables,
+                quantize or "",
             )
         )
 
-    def import_model(self, model: Path, *, config: Path | None = None) -> Generation:
+    def import_model(
+        self, model: Path, *, config: Path | None = None, quantize: RowFormat | None = None
+    ) -> Generation:
         """Publishes the tables of an ONNX file, as a generation that belongs to its weights."""
-        return _announce(self._store.import_model(os.fsencode(model), _path(config)))
+        return _announce(
+            self._store.import_model(os.fsencode(model), _path(config), quantize or "")
+        )
 
     def update(
         self,
@@ -156,6 +171,7 @@ class Store:
         generation: int | Generation | None = None,
         model: Path | None = None,
         allow_non_finite: bool = False,
+        quantize: RowFormat | None = None,
     ) -> Generation:
         """Publishes changed rows as a child of an existing generation.
 
@@ -165,10 +181,14 @@ class Store:
             generation: The parent. By default it is the newest generation that has the tables.
             model: The ONNX file whose weights the child belongs to, in place of the parent's owner.
             allow_non_finite: Accepts NaN and infinities.
+            quantize: Lets rows be rounded for a table of 16-bit floats. Rows for a quantised table
+                always are.
         """
-        given = _given_tables(tables, ("rows", "keys", "width", "delete"))
+        given = _given_tables(tables, ("rows", "keys", "width", "fused", "delete"))
         return _announce(
-            self._store.update(given, self._number(generation), _path(model), allow_non_finite)
+            self._store.update(
+                given, self._number(generation), _path(model), allow_non_finite, quantize or ""
+            )
         )
 
     def compact(self, generation: int | Generation | None = None) -> Generation:
@@ -282,6 +302,9 @@ def _given_table(name: str, value: Any, allowed: Sequence[str]) -> dict[str, Any
     table: dict[str, Any] = {"name": name, "width": operator.index(fields.get("width") or 0)}
     if table["width"] < 0:
         raise InvalidArgumentError(f"table '{name}': width must be positive")
+    table["fused"] = fields.get("fused") or 0
+    if table["fused"] not in (0, 4, 8):
+        raise InvalidArgumentError(f"table '{name}': fused must be 8 or 4")
     for field, rank in {"rows": 2, "keys": 1, "state": 2, "delete": 1}.items():
         try:
             table[field] = [_shard(each, rank) for each in _shards(fields.get(field), rank)]

@@ -24,6 +24,19 @@ python_test(
     environment = "@larder_frames",
 )
 
+python_test(
+    name = "quantize_test",
+    args = [
+        "$(rootpath //tools:larder-ctl)",
+        "$(rootpath //tools:larder-train)",
+    ],
+    data = [
+        "models.py",
+        "//tools:larder-ctl",
+        "//tools:larder-train",
+    ],
+)
+
 python_test(name = "torch_modules_test")
 
 python_test(name = "torch_checkpoints_test")

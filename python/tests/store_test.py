@@ -57,6 +57,48 @@ class EachStore:
             path, store=self.store.uri, store_namespace=self.store.store_namespace, **settings
         )
 
+    def test_quantises_rows_as_they_come(self):
+        path, ids = save(make_model(LOOKUP, table=ROWS)), np.arange(len(ROWS))
+        bounds = {"float16": 3e-3, "bfloat16": 2e-2, "int8": 2e-2, "int4": 0.3}
+        for name, bound in bounds.items():
+            imported = self.store.import_model(path, quantize=name)
+            self.assertRegex(imported.tables["table"].dtype, f"^{name}")
+            self.store.update({"table": {"keys": [7], "rows": -ROWS[7:8]}}, quantize=name)
+            stored = self.store.export_arrays()["table"]["rows"].astype(np.float32)
+            wanted = np.where(ids[:, None] == 7, -ROWS, ROWS)
+            self.assertTrue(0 < np.abs(stored - wanted).max() < bound, name)
+            for size in ("auto", "5%", 0):
+                assert_array_equal(rows_of(self.session(path, device_cache=size), ids), stored)
+        with self.assertRaisesRegex(larder.InvalidArgumentError, "cannot be rounded to int8"):
+            self.store.update({"table": {"keys": [7], "rows": ROWS[:1]}}, quantize="int8")
+        with self.assertRaisesRegex(larder.InvalidArgumentError, "the row with the id 0"):
+            bad = {"t": np.full((1, 8), np.nan, np.float32)}
+            self.store.import_arrays(bad, quantize="int8", allow_non_finite=True)
+
+    def test_keeps_fbgemms_fused_rows_exactly(self):
+        import torch
+
+        ops = torch.ops.quantized
+        for bits, kind, width in ((8, "byte", 8), (8, "byte", 6), (4, "4bit", 8), (4, "4bit", 6)):
+            fused = getattr(ops, f"embedding_bag_{kind}_prepack")(torch.tensor(ROWS[:50, :width]))
+            np.save(file := self.folder / "fused.npy", fused.numpy())
+            self.ctl("import", "--table=t", f"--rows={file}", f"--fused={bits}")
+            self.store.update({"t": {"keys": [3], "rows": fused[:1], "fused": bits}})
+            wanted = getattr(ops, f"embedding_bag_{kind}_unpack")(fused).numpy()
+            wanted[3] = wanted[0]
+            np.testing.assert_allclose(self.store.export_arrays()["t"]["rows"], wanted, atol=3e-7)
+        with self.assertRaisesRegex(larder.InvalidArgumentError, "for FBGEMM's rows, see --fused"):
+            self.store.import_arrays({"t": fused})
+
+    def test_updates_and_restores_a_map_of_ids(self):
+        graph = "(int64[batch] ids) => (int64[batch] rows) { rows = Gather(map, ids) }"
+        path = save(make_model(graph, map=np.arange(300) + 2**60))
+        self.store.import_model(path)
+        self.store.update({"map": {"keys": [1], "rows": np.array([[2**61 + 1]])}})
+        self.store.export(self.folder / "backup")
+        self.store.import_folder(self.folder / "backup", model=path)
+        assert_array_equal(rows_of(self.session(path), [0, 1]), [2**60, 2**61 + 1])
+
     def test_returns_the_arrays_that_it_imported(self):
         tables = {
             "a/b": ITEMS,

@@ -58,7 +58,7 @@ std::string DescribeRows(const Model& model) {
 }
 
 int64_t TableBytes(const TableReport& report) {
-  return report.rows * report.width * static_cast<int64_t>(SizeOf(report.type));
+  return report.rows * static_cast<int64_t>(report.type.RowSize(report.width));
 }
 
 std::string DescribeDevices(const Model& model) {
@@ -100,7 +100,7 @@ std::string DescribeTables(const Model& model) {
     const int64_t bytes = TableBytes(report);
     total += bytes;
     table.push_back({report.name, absl::StrCat(report.rows), absl::StrCat(report.width),
-                     std::string(NameOf(report.type)), FormatByteSize(bytes), report.device,
+                     report.type.ToString(), FormatByteSize(bytes), report.device,
                      report.cached ? "cached" : "resident",
                      report.alias.empty() ? "-" : report.alias, GenerationOf(report, generations),
                      report.id_description});
@@ -108,6 +108,13 @@ std::string DescribeTables(const Model& model) {
   table.push_back({"total", "", "", "", FormatByteSize(total)});
   table.back().resize(table.front().size());
   return FormatPlainTable(std::move(table));
+}
+
+std::string DescribeUnbudgeted(const Model& model) {
+  TextTable table = {{"OUTSIDE THE BUDGET", "SIZE", "WHY"}};
+  for (const UnbudgetedWeight& weight : model.UnbudgetedWeights())
+    table.push_back({weight.name, FormatByteSize(weight.bytes), weight.reason});
+  return table.size() == 1 ? "" : FormatPlainTable(std::move(table)) + "\n";
 }
 
 std::string DescribeFallback(const Model& model) {
@@ -133,10 +140,10 @@ absl::Status ShowModel(const std::string& path) {
   LARDER_ASSIGN_OR_RETURN(const std::shared_ptr<const Model> model,
                           LoadModelOrPipeline(path, options, LoadOptionsFromFlags(), &report));
   ExplainMissIfAsked(report);
-  return Print(absl::StrCat(DescribeInputs(model->signature()), "\n",
-                            DescribeOutputs(model->signature()), "\n", DescribeRows(*model), "\n",
-                            DescribeTables(*model), "\n", DescribeDevices(*model), "\n",
-                            DescribeFallback(*model), "\n", DescribeProgram(*model)));
+  return Print(absl::StrCat(
+      DescribeInputs(model->signature()), "\n", DescribeOutputs(model->signature()), "\n",
+      DescribeRows(*model), "\n", DescribeTables(*model), "\n", DescribeUnbudgeted(*model),
+      DescribeDevices(*model), "\n", DescribeFallback(*model), "\n", DescribeProgram(*model)));
 }
 
 }  // namespace larder

@@ -1,9 +1,6 @@
 #include "tools/ctl/size_command.h"
 
-#include <cstdint>
-#include <optional>
 #include <string_view>
-#include <vector>
 
 #include "absl/flags/flag.h"
 #include "absl/status/statusor.h"
@@ -11,17 +8,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
-#include "flow/io/batches/columns/column_binding.h"
 #include "flow/io/formats/text.h"
 #include "flow/model/sizing/sizing_job.h"
 #include "flow/model/sizing/sizing_report.h"
+#include "tools/ctl/sample_flags.h"
 #include "tools/flags/flags.h"
 #include "tools/flags/terminal_observer.h"
 
-ABSL_FLAG(std::string, input, "", "For size: the sample, in any form that larder-run reads.");
-ABSL_FLAG(std::optional<int64_t>, batch_size, std::nullopt, "For size: as for larder-run.");
-ABSL_FLAG(std::vector<std::string>, columns, {}, "For size: as for larder-run.");
-ABSL_FLAG(std::vector<std::string>, bind, {}, "For size: as for larder-run.");
 ABSL_FLAG(std::string, hit_rate, "90%", "For size: the hit rate to find the smallest cache for.");
 ABSL_FLAG(std::string, plot, "", "For size: where to write the plot as SVG.");
 
@@ -41,15 +34,13 @@ absl::StatusOr<double> ParseHitRate(std::string_view text) {
 
 absl::Status SizeCache(const std::string& path) {
   SizingJob job = {.model = path,
-                   .input = absl::GetFlag(FLAGS_input),
+                   .input = SampleFromFlags(),
                    .plot = absl::GetFlag(FLAGS_plot),
-                   .reading = {.batch_size = absl::GetFlag(FLAGS_batch_size)},
                    .load = LoadOptionsFromFlags()};
   if (job.input.empty())
     return absl::InvalidArgumentError("size needs --input=FILE|DIR; see --help");
   LARDER_ASSIGN_OR_RETURN(const double hit_rate, ParseHitRate(absl::GetFlag(FLAGS_hit_rate)));
-  LARDER_ASSIGN_OR_RETURN(job.reading.columns, ParseColumns(absl::GetFlag(FLAGS_columns)));
-  LARDER_ASSIGN_OR_RETURN(job.reading.bindings, ParseBindings(absl::GetFlag(FLAGS_bind)));
+  LARDER_ASSIGN_OR_RETURN(job.reading, SampleOptionsFromFlags());
   LARDER_ASSIGN_OR_RETURN(job.runtime, RuntimeOptionsFromFlags());
   if (!job.runtime.host_cache.is_auto()) {
     return absl::InvalidArgumentError(

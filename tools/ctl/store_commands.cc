@@ -71,7 +71,7 @@ absl::Status ListTables(const LazyStore& store) {
     const ps::TableLayer* const layer = LayerOf(generation, table.size() - 1);
     const bool changed = layer != nullptr;
     table.push_back({each.name, each.keyed ? "keyed" : "dense", absl::StrCat(each.rows),
-                     absl::StrCat(each.width), std::string(NameOf(each.type)),
+                     absl::StrCat(each.width), each.type.ToString(),
                      FormatByteSize(each.byte_size()), changed ? absl::StrCat(layer->upserts) : "-",
                      changed ? absl::StrCat(layer->deletes) : "-"});
   }

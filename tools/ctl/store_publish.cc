@@ -52,9 +52,10 @@ absl::Status ImportOwnTables(const std::string& path) {
     return absl::InvalidArgumentError("a model's own tables belong to it, and take no --model");
   LARDER_ASSIGN_OR_RETURN(const auto store, NamedStore());
   InterruptibleWork work;
+  LARDER_ASSIGN_OR_RETURN(const std::optional<RowFormat> format, RowFormatFromFlags());
   LARDER_ASSIGN_OR_RETURN(
       const Published published,
-      ImportModel(*store, path, LoadOptionsFromFlags().config_path, work.Reporter()));
+      ImportModel(*store, path, LoadOptionsFromFlags().config_path, work.Reporter(), format));
   return Announce(published, work);
 }
 
@@ -94,7 +95,10 @@ absl::Status ImportToStore(const std::string& source) {
   std::vector<RowFilesSpec> specs;
   if (IsFolder(source)) {
     LARDER_ASSIGN_OR_RETURN(specs, ExportedTables(source));
-    for (RowFilesSpec& spec : specs) spec.allow_non_finite = AllowNonFiniteFromFlags();
+    for (RowFilesSpec& spec : specs) {
+      spec.allow_non_finite = AllowNonFiniteFromFlags();
+      LARDER_ASSIGN_OR_RETURN(spec.format, RowFormatFromFlags());
+    }
   } else if (!source.empty()) {
     return ImportOwnTables(source);
   }

@@ -40,7 +40,8 @@ ABSL_FLAG(larder::GroupFlag, table, {},
           "that table's flags, to publish several tables at once.")
     .OnUpdate([] { larder::Note(FLAGS_table); });
 ABSL_FLAG(larder::GroupFlag, rows, {},
-          "The table's rows, as FILE,...: .npy matrices, raw float32, or HugeCTR's folders.")
+          "The table's rows, as FILE,...: .npy matrices, raw float32, or HugeCTR's folders. "
+          "For quantize: float16, int8 or int4.")
     .OnUpdate([] { larder::Note(FLAGS_rows); });
 ABSL_FLAG(larder::GroupFlag, keys, {},
           "The rows' ids, as FILE,...: a .npy vector, or raw int64, for each file of rows. An "
@@ -50,12 +51,23 @@ ABSL_FLAG(larder::GroupFlag, delete, {}, "For store update: files of ids to remo
     .OnUpdate([] { larder::Note(FLAGS_delete); });
 ABSL_FLAG(larder::GroupFlag, width, {}, "How many values each of the table's rows must have.")
     .OnUpdate([] { larder::Note(FLAGS_width); });
+ABSL_FLAG(larder::GroupFlag, fused, {},
+          "8 or 4, if the table's files hold FBGEMM's fused rows with codes of that many bits.")
+    .OnUpdate([] { larder::Note(FLAGS_fused); });
+ABSL_FLAG(std::string, quantize, "",
+          "For store import and update: round the rows to float16, bfloat16, int8 or int4.");
 ABSL_FLAG(bool, allow_non_finite, false, "Let files of rows hold NaN and infinities.");
 
 namespace larder {
 namespace {
 
 absl::Status Apply(const FlagUse& use, RowChangesSpec& group) {
+  if (use.flag == "fused") {
+    if (use.value != "8" && use.value != "4")
+      return absl::InvalidArgumentError(Quoted(use.value) + " is neither 8 nor 4");
+    group.upserts.fused_bits = use.value == "8" ? 8 : 4;
+    return absl::OkStatus();
+  }
   if (use.flag == "width") {
     if (group.upserts.width != 0)
       return absl::InvalidArgumentError("is given twice for table " + Quoted(group.upserts.table));
@@ -98,10 +110,21 @@ absl::StatusOr<std::vector<RowChangesSpec>> TableGroupsFromFlags() {
     LARDER_RETURN_IF_ERROR(Annotate(
         starts_group(use) ? StartGroup(use.value, groups) : Apply(use, groups.back()), flag));
   }
+  for (RowChangesSpec& group : groups) {
+    LARDER_ASSIGN_OR_RETURN(group.upserts.format, RowFormatFromFlags());
+  }
   return groups;
 }
 
 bool HasTableFlags() { return !FlagUses().empty(); }
+
+std::string SoleRowsFlag() {
+  return FlagUses().size() == 1 && FlagUses()[0].flag == "rows" ? FlagUses()[0].value : "";
+}
+
+absl::StatusOr<std::optional<RowFormat>> RowFormatFromFlags() {
+  return ParseCompactFormat(absl::GetFlag(FLAGS_quantize));
+}
 
 bool AllowNonFiniteFromFlags() { return absl::GetFlag(FLAGS_allow_non_finite); }
 

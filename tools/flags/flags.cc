@@ -16,6 +16,8 @@ ABSL_FLAG(std::string, device, "cpu",
           "Where the model runs: cpu, cuda:0, ascend:0, or sim:0, the test device. A comma list "
           "spreads the tables over a group.");
 ABSL_FLAG(int, threads, 0, "How many threads compute; 0 means the cores that the process may use.");
+ABSL_FLAG(std::string, precision, "float32",
+          "For scoring: float32, or bf16 or int8 for faster and less exact dense layers.");
 ABSL_FLAG(larder::CacheSize, device_cache, {},
           "Device memory for all tables' rows: 512MiB, 2G, 10% of the tables, or auto.");
 ABSL_FLAG(larder::CacheSize, host_cache, {},
@@ -39,6 +41,7 @@ absl::StatusOr<RuntimeOptions> RuntimeOptionsFromFlags() {
   LARDER_ASSIGN_OR_RETURN(RuntimeOptions options,
                           RuntimeOptionsFor({.device = absl::GetFlag(FLAGS_device),
                                              .threads = absl::GetFlag(FLAGS_threads),
+                                             .precision = absl::GetFlag(FLAGS_precision),
                                              .device_cache = absl::GetFlag(FLAGS_device_cache),
                                              .host_cache = absl::GetFlag(FLAGS_host_cache),
                                              .direct_io = absl::GetFlag(FLAGS_direct_io),

@@ -43,15 +43,22 @@ TEST_F(OrdinaryModel, WithIdsInFloatsRefusesNaN) {
   EXPECT_THAT(Score("x\n2\nnan\n"), HasSubstr("line 3: id -9223372036854775808 is out of range"));
 }
 
-TEST_F(OrdinaryModel, WithQuantisedRowsSaysThatTheyStayInMemory) {
+TEST_F(OrdinaryModel, WithALargeWeightThatIsNoTableSaysThatItStaysInMemory) {
   std::vector<uint8_t> rows(9 << 20, 7);
-  WriteModel(folder_.path(), "m (int64[N] id) => (uint8[N, 1] y) { y = Gather(bytes, id) }",
-             {{"bytes", Tensor::Of<uint8_t>({std::ssize(rows), 1}, rows)}});
+  WriteModel(
+      folder_.path(),
+      "m (int64[N] id) => (uint8[N, 1] y) { z = Gather<axis = 1>(bytes, id) y = Transpose(z) }",
+      {{"bytes", Tensor::Of<uint8_t>({1, std::ssize(rows)}, rows)}});
   folder_.Write("in.csv", "id\n5\n");
   const ProcessResult result =
       Run({"model.onnx", "--input=in.csv", "--output=-", "--device_cache=1M"});
   EXPECT_EQ(result.out, "y\n7\n");
   EXPECT_THAT(result.err, HasSubstr("warning: weight 'bytes' (9437184 bytes) stays in memory"));
+  const RunStats stats = Succeed({"model.onnx", "--input=in.csv", "--output=out.csv"});
+  ASSERT_EQ(stats.unbudgeted_weights_size(), 1);
+  EXPECT_EQ(stats.unbudgeted_weights(0).name(), "bytes");
+  EXPECT_EQ(stats.unbudgeted_weights(0).bytes(), 9 << 20);
+  EXPECT_THAT(stats.unbudgeted_weights(0).reason(), HasSubstr("not only by whole rows"));
 }
 
 }  // namespace

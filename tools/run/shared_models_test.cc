@@ -94,13 +94,15 @@ class SharedCase : public RunFixture {
     return absl::StrCat(SharedFolder(), "cases/", name, "/");
   }
 
-  void ExpectScores(std::string_view name, const char* input, std::vector<std::string> flags = {}) {
+  RunStats ExpectScores(std::string_view name, const char* input,
+                        std::vector<std::string> flags = {}) {
     SCOPED_TRACE(name);
     const std::string root = FolderOf(name);
     flags.insert(flags.end(), {root + "model.onnx", "--input=" + root + input, "--output=out.npy"});
-    Succeed(flags);
+    RunStats stats = Succeed(flags);
     LARDER_EXPECT_OK(
         CheckWithinTolerance({ReadNpy("out.npy")}, {ReadNpy(root + "expected/score.npy")}));
+    return stats;
   }
 };
 
@@ -112,6 +114,21 @@ TEST_F(SharedCase, GivesWhatOnnxRuntimeGives) {
   }
   for (const char* name : {"steps_first_csv", "quant_dynamic_depends_on_batch"})
     ExpectScores(name, "input.csv");
+}
+
+TEST_F(SharedCase, HasCachedTablesAndNoFallbackHoweverItsRowsAreKept) {
+  for (const char* name :
+       {"quant_int8_not_cached", "quant_4bit_not_cached", "normalized_table_not_cached",
+        "embed_layer_norm_not_cached", "fp16_beyond_tolerance"}) {
+    ExpectScores(name, "inputs", {"--fallback=false"});
+    const std::string resident = Read("out.npy");
+    for (const char* device : {"--device=cpu", "--device=sim:0"}) {
+      const RunStats stats = ExpectScores(name, "inputs", {device, "--device_cache=10%"});
+      ASSERT_GT(stats.tables_size(), 0) << name;
+      EXPECT_EQ(stats.tables(0).placement(), "cached") << name;
+      EXPECT_TRUE(Read("out.npy") == resident) << name << " " << device;
+    }
+  }
 }
 
 TEST_F(SharedCase, WithoutAHeaderNeedsItsColumnsNamed) {

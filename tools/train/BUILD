@@ -41,9 +41,11 @@ larder_test(
             "$(rootpath pytorch_test.py)",
             "$(rootpath //tools:larder-train)",
             "$(rootpath //tools:larder-run)",
+            "$(rootpath //tools:larder-ctl)",
         ] + cases,
         data = [
             "pytorch_test.py",
+            "//tools:larder-ctl",
             "//tools:larder-run",
             "//tools:larder-train",
             "@larder_peers//:bin/python3",

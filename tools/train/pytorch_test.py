@@ -1,6 +1,6 @@
 """Compares larder-train with PyTorch, on the shared models and on MovieLens.
 
-pytorch_test.py LARDER_TRAIN LARDER_RUN [UNITTEST_ARGUMENT...]
+pytorch_test.py LARDER_TRAIN LARDER_RUN LARDER_CTL [UNITTEST_ARGUMENT...]
 """
 
 import copy
@@ -25,7 +25,7 @@ from onnx import helper, numpy_helper
 from torch import nn
 from torch.nn import functional
 
-LARDER_TRAIN, LARDER_RUN = sys.argv[1:3]
+LARDER_TRAIN, LARDER_RUN, LARDER_CTL = sys.argv[1:4]
 SHARED = Path(os.environ["LARDER_SHARED"])
 TABLES = (nn.Embedding, nn.EmbeddingBag)
 
@@ -444,6 +444,20 @@ class EndToEnd(Case):
         print(f"The losses differ by at most {worst:.2%}")
 
 
+class WideRanker(nn.Module):
+    """The layers of ncf are too small to be given a low precision."""
+
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.users, self.items = export.table(611, 64, 0.05), export.table(9742, 64, 0.05)
+        self.tower = nn.Sequential(export.mlp([192, 384, 256]), nn.Linear(256, 1))
+
+    def forward(self, user, item):
+        user, item = self.users(user), self.items(item)
+        return torch.sigmoid(self.tower(torch.cat([user, item, user * item], dim=-1)).view(-1))
+
+
 class MovieLens(Case):
     def split(self):
         """Each user's last four ratings are held out. Each pair comes with four unrated items."""
@@ -493,9 +507,41 @@ class MovieLens(Case):
         self.assertGreater(wanted, 0.8)
         self.assertAlmostEqual(reached, wanted, delta=0.01)
 
+    def test_quantised_rows_and_layers_keep_the_auc(self):
+        (seen, held), model = self.split(), WideRanker()
+        optimizers = [torch.optim.Adam(model.parameters(), 0.002)]
+        for _ in range(2):
+            for picks in torch.randperm(len(seen)).split(2048):
+                rows = seen[picks.numpy()]
+                step(optimizers, loss_of(model, export.pair_feed(rows), np.float32(rows[:, 2])))
+        names, path = ["user_id", "item_id"], self.new_path(".onnx")
+        example = tuple(torch.tensor(held[:2, :2]).T)
+        axes = {name: {0: "batch"} for name in names}
+        torch.onnx.export(model, example, path, input_names=names, dynamic_axes=axes, dynamo=False)
+        held_csv = self.save_csv(held)
+
+        def auc_of(path, precision):
+            # The simulated device has every precision, whatever the processor.
+            flags = [f"--input={held_csv}", "--device=sim:0", f"--precision={precision}"]
+            return auc(
+                np.float32(self.call(LARDER_RUN, path, *flags, "--output=-").split()[1:]),
+                held[:, 2],
+            )
+
+        exact = auc_of(path, "float32")
+        print(f"AUC {exact:.5f} in float32")
+        self.assertGreater(exact, 0.8)
+        for rows, share in (("int8", 0.999), ("int4", 0.99)):
+            small = self.new_path()
+            self.call(LARDER_CTL, "quantize", path, f"--output={small}", f"--rows={rows}")
+            for precision in ("float32", "bf16", "int8"):
+                kept = auc_of(small / "model.onnx", precision) / exact
+                print(f"{kept:.3%} with {rows} rows and {precision} layers")
+                self.assertTrue(share <= kept != 1)
+
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
     torch.set_num_threads(1)
-    unittest.main(argv=[sys.argv[0], *sys.argv[3:]], warnings="ignore")
+    unittest.main(argv=[sys.argv[0], *sys.argv[4:]], warnings="ignore")

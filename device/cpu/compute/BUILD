@@ -25,6 +25,13 @@ larder_library(
         "kernel.h",
         "loop_nest.cc",
         "loop_nest.h",
+        "low_precision/conversion_loops.h",
+        "low_precision/low_precision_dense.cc",
+        "low_precision/low_precision_dense.h",
+        "low_precision/onednn_product.cc",
+        "low_precision/onednn_product.h",
+        "low_precision/rounded_weights.cc",
+        "low_precision/rounded_weights.h",
         "matmul/dense.cc",
         "matmul/dense.h",
         "matmul/dense_tail.cc",
@@ -72,6 +79,7 @@ larder_library(
     separate_srcs = [
         "attention/query_block.cc",
         "elementwise/vector_loops.cc",
+        "low_precision/conversion_loops.cc",
         "matmul/gemm.cc",
         "matmul/vector_products.cc",
         "recurrent/cells.cc",
@@ -89,9 +97,11 @@ larder_library(
     deps = [
         "//base:status",
         "//base:thread_pool",
+        "//base/concurrency",
         "//base/numbers",
         "//device:context",
         "//device:kernels",
+        "//device:row_format",
         "//device:tensor",
         "//device/cpu:host",
         "//device/cpu:parallel",
@@ -102,6 +112,7 @@ larder_library(
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
         "@highway//:hwy",
+        "@onednn",
     ],
 )
 

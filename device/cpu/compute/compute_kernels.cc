@@ -8,6 +8,7 @@
 #include "device/cpu/compute/elementwise/map.h"
 #include "device/cpu/compute/indexing/gather.h"
 #include "device/cpu/compute/indexing/scatter.h"
+#include "device/cpu/compute/low_precision/low_precision_dense.h"
 #include "device/cpu/compute/matmul/dense.h"
 #include "device/cpu/compute/matmul/matmul.h"
 #include "device/cpu/compute/recurrent/recurrent.h"
@@ -26,6 +27,8 @@ class CpuComputeKernels final : public ComputeKernels {
 
   bool Supports(const KernelSpec& /*spec*/) const override { return true; }
 
+  bool GainsFrom(Precision precision) const override { return CpuGainsFrom(precision); }
+
   absl::StatusOr<std::unique_ptr<Kernel>> Prepare(const KernelSpec& spec,
                                                   absl::Span<const TensorView> constants) override {
     LARDER_RETURN_IF_ERROR(CheckKernelSpec(spec));
@@ -33,7 +36,9 @@ class CpuComputeKernels final : public ComputeKernels {
     return std::visit(
         [&]<typename Spec>(const Spec& one) -> absl::StatusOr<std::unique_ptr<Kernel>> {
           if constexpr (std::is_same_v<Spec, DenseSpec>) {
-            return MakeDenseKernel(one, constants, pool_);
+            return one.precision == Precision::kFloat32
+                       ? MakeDenseKernel(one, constants, pool_)
+                       : MakeLowPrecisionDenseKernel(one, constants, pool_);
           } else if constexpr (std::is_same_v<Spec, RecurrentSpec>) {
             return MakeRecurrentKernel(one, constants, pool_);
           } else {

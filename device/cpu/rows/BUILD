@@ -4,6 +4,7 @@ larder_library(
     name = "rows",
     srcs = [
         "pooling.h",
+        "row_decoders_inl.h",
         "row_kernels.cc",
     ],
     hdrs = ["row_kernels.h"],
@@ -15,6 +16,7 @@ larder_library(
     deps = [
         "//base:thread_pool",
         "//device:kernels",
+        "//device:row_format",
         "//device:update_row",
         "//device/cpu:host",
         "//device/cpu:parallel",

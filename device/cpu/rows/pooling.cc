@@ -1,7 +1,6 @@
 #include "device/cpu/rows/pooling.h"
 
 #include <algorithm>
-#include <cstring>
 #include <limits>
 
 #include "device/cpu/simd_targets.h"
@@ -10,6 +9,7 @@
 #define HWY_TARGET_INCLUDE "device/cpu/rows/pooling.cc"
 #include "hwy/foreach_target.h"
 // Must follow foreach_target.h.
+#include "device/cpu/rows/row_decoders_inl.h"
 #include "device/cpu/simd_inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -63,10 +63,9 @@ class Prefetcher {
   HWY_INLINE void Advance() {
     if (next_ == end_ && !Refill()) return;
     const auto address = reinterpret_cast<uintptr_t>(RowAddress(rows_, *next_++));
-    for (uintptr_t line = address & ~(kLine - 1); line < address + size_; line += kLine) {
-      // NOLINTNEXTLINE(performance-no-int-to-ptr)
-      __builtin_prefetch(reinterpret_cast<const void*>(line), 0, kSecondLevel);
-    }
+    // How many lines a row touches may depend on its address, but no branch should.
+    for (size_t offset = 0; offset < size_; offset += kLine) Fetch(address + offset);
+    Fetch(address + size_ - 1);
   }
 
  private:
@@ -77,12 +76,17 @@ class Prefetcher {
   // The hardware prefetcher fetches the rest of a longer row.
   static constexpr size_t kMaxSize = 1024;
 
+  static HWY_INLINE void Fetch(uintptr_t address) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, kSecondLevel);
+  }
+
   HWY_NOINLINE bool Refill() {
     for (TaskSegment segment; next_ == end_;) {
       if (!segments_.Next(segment)) return false;
       const PoolTask& task = *segment.task;
       rows_ = task.rows;
-      size_ = std::min(task.width * SizeOf(task.row_type), kMaxSize);
+      size_ = std::min(task.row_type.RowSize(task.width), kMaxSize);
       next_ = rows_.indices + StartOf(task, segment.first);
       end_ = rows_.indices + StartOf(task, segment.last);
     }
@@ -96,26 +100,6 @@ class Prefetcher {
   const int64_t* end_ = nullptr;
 };
 
-// A row may lie at any address, but Highway's partial load wants its lanes aligned.
-template <typename Tag, typename Lane>
-HWY_INLINE hn::Vec<Tag> LoadLanes(Tag tag, const Lane* from, int64_t count) {
-  if (count >= kLanes) return hn::LoadU(tag, from);
-  if (reinterpret_cast<uintptr_t>(from) % sizeof(Lane) == 0) return hn::LoadN(tag, from, count);
-  Lane lanes[kLanes] = {};
-  std::memcpy(lanes, static_cast<const void*>(from), count * sizeof(Lane));
-  return hn::LoadU(tag, lanes);
-}
-
-HWY_INLINE Floats LoadElements(const float* from, int64_t count) {
-  return LoadLanes(kFloats, from, count);
-}
-
-HWY_INLINE Floats LoadElements(const hwy::float16_t* from, int64_t count) {
-  const hn::Rebind<uint16_t, FloatTag> tag;
-  const auto* bits = reinterpret_cast<const uint16_t*>(from);
-  return WidenFloat16(LoadLanes(tag, bits, count));
-}
-
 // The rows [begin, end) of a task's list, and where their result goes.
 struct Bag {
   int64_t begin = 0;
@@ -124,26 +108,30 @@ struct Bag {
 };
 
 // Pools `kVectors` vectors of `count` columns each, from `column` on, in registers.
-template <typename Element, int kVectors>
-HWY_INLINE void PoolColumns(const PoolTask& task, const Bag& bag, int64_t column, int64_t count,
-                            Prefetcher& prefetcher) {
+template <int kVectors, typename Decoder>
+HWY_INLINE void PoolColumns(const PoolTask& task, const Decoder& decoder, const Bag& bag,
+                            int64_t column, int64_t count, Prefetcher& prefetcher) {
   const bool is_max = task.pooling == Pooling::kMax;
   Floats totals[kVectors];
   LARDER_UNROLL
   for (Floats& total : totals) total = Splat(is_max ? -kInfinity : -0.0F);
+  const auto columns = decoder.template ColumnsFrom<kVectors>(column);
   int64_t taken = 0;
   for (int64_t i = bag.begin; i < bag.end; ++i) {
     if (column == 0) prefetcher.Advance();
     const int64_t index = task.rows.indices[i];
     if (index == kNoRow) continue;
     ++taken;
-    const auto* row = reinterpret_cast<const Element*>(RowAddress(task.rows, index)) + column;
+    const std::byte* const row = RowAddress(task.rows, index);
     const Floats weight = Splat(task.weights != nullptr ? task.weights[i] : 1);
-    LARDER_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      const Floats values = LoadElements(row + v * kLanes, count);
-      totals[v] = is_max ? MaxOrNan(totals[v], hn::Mul(values, weight))
-                         : hn::MulAdd(values, weight, totals[v]);
+    if (is_max) {
+      decoder.Decode(row, columns, count, weight, [&](int v, Floats a, Floats b) HWY_ATTR {
+        totals[v] = MaxOrNan(totals[v], hn::Mul(a, b));
+      });
+    } else {
+      decoder.Decode(row, columns, count, weight, [&](int v, Floats a, Floats b) HWY_ATTR {
+        totals[v] = hn::MulAdd(a, b, totals[v]);
+      });
     }
   }
   LARDER_UNROLL
@@ -158,24 +146,29 @@ HWY_INLINE void PoolColumns(const PoolTask& task, const Bag& bag, int64_t column
   }
 }
 
-template <typename Element>
-void PoolSegment(const TaskSegment& segment, Prefetcher& prefetcher) {
+template <typename Decoder>
+HWY_NOINLINE HWY_FLATTEN void PoolSegment(const TaskSegment& segment, Prefetcher& prefetcher) {
   const PoolTask task = *segment.task;  // A copy, which no store to the output can change.
+  const Decoder decoder(task.row_type, task.width);
   const int64_t bag_size = task.rows.count / task.bag_count;
   Bag bag = {.end = StartOf(task, segment.first)};
   for (int64_t b = segment.first; b < segment.last; ++b) {
     bag = {bag.end, task.bag_starts != nullptr ? StartOf(task, b + 1) : bag.end + bag_size,
-           task.output + b * task.output_stride};
+           static_cast<float*>(task.output) + b * task.output_stride};
     int64_t column = 0;
-    for (; column + 4 * kLanes <= task.width; column += 4 * kLanes) {
-      PoolColumns<Element, 4>(task, bag, column, kLanes, prefetcher);
+    for (; column + 8 * kLanes <= task.width; column += 8 * kLanes) {
+      PoolColumns<8>(task, decoder, bag, column, kLanes, prefetcher);
+    }
+    if (column + 4 * kLanes <= task.width) {
+      PoolColumns<4>(task, decoder, bag, column, kLanes, prefetcher);
+      column += 4 * kLanes;
     }
     if (column + 2 * kLanes <= task.width) {
-      PoolColumns<Element, 2>(task, bag, column, kLanes, prefetcher);
+      PoolColumns<2>(task, decoder, bag, column, kLanes, prefetcher);
       column += 2 * kLanes;
     }
     for (; column < task.width; column += kLanes) {
-      PoolColumns<Element, 1>(task, bag, column, task.width - column, prefetcher);
+      PoolColumns<1>(task, decoder, bag, column, task.width - column, prefetcher);
     }
   }
 }
@@ -186,7 +179,7 @@ void GatherSegment(const TaskSegment& segment, Prefetcher& prefetcher) {
   const PoolTask task = *segment.task;
   for (int64_t b = segment.first; b < segment.last; ++b) {
     prefetcher.Advance();
-    float* output = task.output + b * task.output_stride;
+    float* output = static_cast<float*>(task.output) + b * task.output_stride;
     const int64_t index = task.rows.indices[b];
     if (index == kNoRow) {
       std::fill_n(output, task.width, 0.0F);
@@ -199,19 +192,42 @@ void GatherSegment(const TaskSegment& segment, Prefetcher& prefetcher) {
   }
 }
 
+// Handles the formats that cannot be pooled.
+void CopySegment(const TaskSegment& segment, Prefetcher& prefetcher) {
+  const PoolTask task = *segment.task;
+  const auto element_size = static_cast<int64_t>(SizeOf(task.row_type.value_type()));
+  for (int64_t b = segment.first; b < segment.last; ++b) {
+    prefetcher.Advance();
+    std::copy_n(RowAddress(task.rows, task.rows.indices[b]), task.width * element_size,
+                static_cast<std::byte*>(task.output) + b * task.output_stride * element_size);
+  }
+}
+
+using SegmentLoop = void (*)(const TaskSegment&, Prefetcher&);
+
+SegmentLoop LoopFor(const PoolTask& task) {
+  if (const Quantization* form = task.row_type.quantization()) {
+    if (form->LayoutOf(task.width).blocks > 1) {
+      return form->bits == 8 ? PoolSegment<QuantizedDecoder<8, true>>
+                             : PoolSegment<QuantizedDecoder<4, true>>;
+    }
+    return form->bits == 8 ? PoolSegment<QuantizedDecoder<8, false>>
+                           : PoolSegment<QuantizedDecoder<4, false>>;
+  }
+  if (!task.row_type.can_pool()) return CopySegment;
+  if (task.row_type == DType::kFloat16) return PoolSegment<FloatDecoder<hwy::float16_t>>;
+  if (task.row_type == DType::kBfloat16) return PoolSegment<FloatDecoder<hwy::bfloat16_t>>;
+  const bool only_gathers =
+      task.bag_starts == nullptr && task.weights == nullptr && task.rows.count == task.bag_count;
+  return only_gathers ? GatherSegment : PoolSegment<FloatDecoder<float>>;
+}
+
 void PoolBags(absl::Span<const PoolTask> tasks, int64_t begin, int64_t end) {
   TaskSegments segments(tasks, begin, end);
   Prefetcher prefetcher(segments);
   for (TaskSegment segment; segments.Next(segment);) {
-    const PoolTask& task = *segment.task;
-    if (task.row_type == DType::kFloat16) {
-      PoolSegment<hwy::float16_t>(segment, prefetcher);
-    } else if (task.bag_starts == nullptr && task.weights == nullptr &&
-               task.rows.count == task.bag_count) {
-      GatherSegment(segment, prefetcher);
-    } else {
-      PoolSegment<float>(segment, prefetcher);
-    }
+    const SegmentLoop loop = LoopFor(*segment.task);
+    loop(segment, prefetcher);
   }
 }
 

@@ -121,15 +121,29 @@ struct DeviceRowList {
   Int count;
 };
 
+// Mirrors RowFormat. A record has at most 2^30 bytes, so an int holds any position in it.
+struct DeviceRowFormat {
+  enum Kind : unsigned char { kFloat32, kFloat16, kBfloat16, kInt8, kInt4, kCopied };
+  enum Offset : unsigned char { kCentered, kZeroPoint, kBias };
+
+  Kind kind;
+  unsigned char copied_size;  // The bytes of an element that is only copied.
+  Offset offset;
+  bool has_float16_scales;
+  int block_size;
+  int scales;
+  int offsets;
+};
+
 struct TablePooling {
   DeviceRowList rows;
+  DeviceRowFormat format;
   Int width;
   DeviceAddress bag_starts;
   Int bag_count;
   DeviceAddress weights;
   DeviceAddress output;
   Int output_stride;
-  bool is_float16;
   bool is_mean;
   bool is_max;
 };

@@ -13,8 +13,50 @@ __device__ inline DeviceAddress AddressOfRow(const DeviceRowList& rows, Int inde
   return rows.base + static_cast<DeviceAddress>(index) * rows.byte_stride;
 }
 
-// Pools `count` columns of the rows [begin, end), in list order.
+// The columns of a row of floats that one thread pools, as they lie in memory.
 template <typename Element>
+struct FloatColumns {
+  __device__ void Load(const DeviceRowFormat& /*format*/, DeviceAddress row, Int column,
+                       int count) {
+    elements = LoadQuad<Element>(Advance<Element>(row, column), 1, count);
+  }
+  __device__ float Value(int i) const { return Widen(elements[i]); }
+
+  Quad<Element> elements;
+};
+
+// The same for a quantised row. Its codes are padded to whole words, so a quad's codes are always
+// there to be loaded at once, and they lie in one block.
+template <int kBits>
+struct QuantizedColumns {
+  __device__ void Load(const DeviceRowFormat& format, DeviceAddress row, Int column,
+                       int /*count*/) {
+    codes = kBits == 8 ? At<Uint32>(row + column) : At<Uint16>(row + column / 2);
+    const int block = static_cast<int>(column) / format.block_size;
+    const auto number_at = [&](int start) {
+      return format.has_float16_scales ? Widen(At<Float16>(row + start, block))
+                                       : At<float>(row + start, block);
+    };
+    scale = number_at(format.scales);
+    const bool has_bias = format.offset == DeviceRowFormat::kBias;
+    bias = has_bias ? number_at(format.offsets) : -0.0F;
+    zero_point = has_bias ? 0 : 1 << (kBits - 1);
+    if (format.offset == DeviceRowFormat::kZeroPoint)
+      zero_point = At<Uint8>(row + format.offsets, block);
+  }
+  __device__ float Value(int i) const {
+    const auto code = static_cast<int>(codes >> (i * kBits) & ((1 << kBits) - 1));
+    return fma(static_cast<float>(code - zero_point), scale, bias);
+  }
+
+  Uint32 codes;
+  int zero_point;
+  float scale;
+  float bias;
+};
+
+// Pools `count` columns of the rows [begin, end), in list order.
+template <typename Columns>
 __device__ Quad<float> PoolColumns(const TablePooling& table, Int begin, Int end, Int column,
                                    int count) {
   // The loads of this many rows are issued before the first is waited for.
@@ -24,7 +66,7 @@ __device__ Quad<float> PoolColumns(const TablePooling& table, Int begin, Int end
   Int taken = 0;
   for (Int first = begin; first < end; first += kRowsInFlight) {
     Int indices[kRowsInFlight];
-    Quad<Element> rows[kRowsInFlight] = {};
+    Columns rows[kRowsInFlight] = {};
 #pragma unroll
     for (int r = 0; r < kRowsInFlight; ++r) {
       indices[r] = DeviceRowList::kNone;
@@ -33,8 +75,7 @@ __device__ Quad<float> PoolColumns(const TablePooling& table, Int begin, Int end
 #pragma unroll
     for (int r = 0; r < kRowsInFlight; ++r) {
       if (indices[r] == DeviceRowList::kNone) continue;
-      const DeviceAddress row = AddressOfRow(table.rows, indices[r]);
-      rows[r] = LoadQuad<Element>(Advance<Element>(row, column), 1, count);
+      rows[r].Load(table.format, AddressOfRow(table.rows, indices[r]), column, count);
     }
 #pragma unroll
     for (int r = 0; r < kRowsInFlight; ++r) {
@@ -42,7 +83,7 @@ __device__ Quad<float> PoolColumns(const TablePooling& table, Int begin, Int end
       const float weight = is_weighted ? At<float>(table.weights, first + r) : 1.0F;
 #pragma unroll
       for (int i = 0; i < kQuadSize; ++i) {
-        const float value = Widen(rows[r][i]);
+        const float value = rows[r].Value(i);
         if (taken == 0) {
           total[i] = is_weighted ? value * weight : value;  // Arithmetic would change a NaN's bits.
         } else {
@@ -59,6 +100,31 @@ __device__ Quad<float> PoolColumns(const TablePooling& table, Int begin, Int end
   return total;
 }
 
+__device__ inline Quad<float> PoolInAnyFormat(const TablePooling& table, Int begin, Int end,
+                                              Int column, int count) {
+  switch (table.format.kind) {
+    case DeviceRowFormat::kFloat16:
+      return PoolColumns<FloatColumns<Float16>>(table, begin, end, column, count);
+    case DeviceRowFormat::kBfloat16:
+      return PoolColumns<FloatColumns<Bfloat16>>(table, begin, end, column, count);
+    case DeviceRowFormat::kInt8:
+      return PoolColumns<QuantizedColumns<8>>(table, begin, end, column, count);
+    case DeviceRowFormat::kInt4:
+      return PoolColumns<QuantizedColumns<4>>(table, begin, end, column, count);
+    default:
+      return PoolColumns<FloatColumns<float>>(table, begin, end, column, count);
+  }
+}
+
+// Copies `count` columns of the one row of a bag, in a format that cannot be pooled.
+__device__ inline void CopyColumns(const TablePooling& table, Int bag, Int column, int count) {
+  const int size = table.format.copied_size;
+  const DeviceAddress from =
+      AddressOfRow(table.rows, At<Int>(table.rows.indices, bag)) + column * size;
+  const DeviceAddress to = table.output + (bag * table.output_stride + column) * size;
+  for (int i = 0; i < count * size; ++i) At<Uint8>(to, i) = At<Uint8>(from, i);
+}
+
 __device__ inline void PoolBags(const TablePooling& table) {
   const Int quads = CeilDiv(table.width, kQuadSize);
   const Int even_size = table.rows.count / table.bag_count;
@@ -72,9 +138,12 @@ __device__ inline void PoolBags(const TablePooling& table) {
       end = bag + 1 < table.bag_count ? At<Int>(table.bag_starts, bag + 1) : table.rows.count;
     }
     const int count = QuadCount(table.width - column);
-    StoreQuad(Advance<float>(table.output, bag * table.output_stride + column), 1, count,
-              table.is_float16 ? PoolColumns<Float16>(table, begin, end, column, count)
-                               : PoolColumns<float>(table, begin, end, column, count));
+    if (table.format.kind == DeviceRowFormat::kCopied) {
+      CopyColumns(table, bag, column, count);
+    } else {
+      StoreQuad(Advance<float>(table.output, bag * table.output_stride + column), 1, count,
+                PoolInAnyFormat(table, begin, end, column, count));
+    }
   }
 }
 

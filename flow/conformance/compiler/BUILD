@@ -67,7 +67,9 @@ larder_test(
     srcs = [
         "attention_test.cc",
         "fused_operators_test.cc",
+        "indirect_tables_test.cc",
         "line_fusion_test.cc",
+        "quantization_test.cc",
         "recurrent_test.cc",
         "transposes_test.cc",
         "windows_test.cc",

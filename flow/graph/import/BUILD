@@ -18,6 +18,7 @@ larder_library(
         "import.cc",
         "input_shapes.cc",
         "input_shapes.h",
+        "quantized_tables.cc",
         "rules/activation_rules.cc",
         "rules/einsum.cc",
         "rules/einsum.h",
@@ -28,6 +29,7 @@ larder_library(
         "rules/layout_rules.cc",
         "rules/normalization_rules.cc",
         "rules/product_rules.cc",
+        "rules/quantization_rules.cc",
         "rules/recurrent_rules.cc",
         "rules/reduction_rules.cc",
         "rules/rule.h",
@@ -45,12 +47,14 @@ larder_library(
     hdrs = [
         "import.h",
         "mixed_graph.h",
+        "quantized_tables.h",
     ],
     # GCC takes the unused bytes of a nested variant for uninitialised reads.
     copts = ["-Wno-maybe-uninitialized"],
     visibility = ["//flow:__subpackages__"],
     deps = [
         "//base:status",
+        "//base/numbers",
         "//flow:signature",
         "//flow/graph:ir",
         "//flow/graph/onnx:onnx_model",

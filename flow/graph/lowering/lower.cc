@@ -123,6 +123,7 @@ class Lowering {
       const Node& node = graph_.nodes[weight];
       program::Table& table = *writer_.program().add_tables();
       table.set_name(node.As<WeightOp>()->name);
+      table.set_indirect(node.As<WeightOp>()->indirect);
       table.set_type(static_cast<uint32_t>(node.type));
       table.set_rows(node.shape[0].constant().value_or(0));
       table.set_width(node.shape[1].constant().value_or(0));

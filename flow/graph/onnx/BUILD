@@ -5,12 +5,14 @@ larder_library(
     name = "onnx_model",
     srcs = [
         "onnx_model.cc",
+        "quantized_rows.cc",
         "structure_digest.cc",
         "weight.cc",
     ],
     hdrs = [
         "is_one_of.h",
         "onnx_model.h",
+        "quantized_rows.h",
         "structure_digest.h",
         "weight.h",
     ],
@@ -22,6 +24,8 @@ larder_library(
         "//base:digest",
         "//base:file",
         "//base:status",
+        "//base/numbers",
+        "//device:row_format",
         "//device:tensor",
         "//flow:signature",
         "@abseil-cpp//absl/status",
@@ -85,6 +89,22 @@ larder_library(
         "@abseil-cpp//absl/types:span",
         "@onnx//:onnx_proto",
         "@protobuf",
+    ],
+)
+
+larder_library(
+    name = "writer",
+    srcs = ["model_writer.cc"],
+    hdrs = ["model_writer.h"],
+    visibility = ["//flow/model:__subpackages__"],
+    deps = [
+        ":onnx_model",
+        ":reader",
+        "//base:file",
+        "//base:status",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
     ],
 )
 

@@ -103,18 +103,35 @@ absl::StatusOr<Weight> DecodeWeight(const onnx::TensorProto& tensor, DataFiles& 
 absl::StatusOr<OtherWeight> DecodeOtherWeight(const onnx::TensorProto& tensor, DataFiles& files) {
   OtherWeight weight{.element_type = tensor.data_type(),
                      .shape = Shape(tensor.dims().begin(), tensor.dims().end())};
-  LARDER_RETURN_IF_ERROR(ByteSizeOf(DType::kUint8, weight.shape).status());
+  LARDER_ASSIGN_OR_RETURN(const size_t elements, ByteSizeOf(DType::kUint8, weight.shape));
   onnx::TensorProto rest = tensor;
-  if (tensor.data_location() == onnx::TensorProto::EXTERNAL) {
+  if (weight.has_nibbles()) {
+    static_assert(OtherWeight::kUint4 == onnx::TensorProto::UINT4);
+    static_assert(OtherWeight::kInt4 == onnx::TensorProto::INT4);
+    onnx::TensorProto pairs = tensor;
+    pairs.set_data_type(onnx::TensorProto::UINT8);
+    pairs.clear_dims();
+    pairs.add_dims(static_cast<int64_t>((elements + 1) / 2));
+    LARDER_ASSIGN_OR_RETURN(weight.bytes, DecodeWeight(pairs, files));
+    ClearData(rest);
+  } else if (tensor.data_location() == onnx::TensorProto::EXTERNAL) {
     Weight bytes{.type = DType::kUint8};
     LARDER_RETURN_IF_ERROR(LocateExternalData(tensor, files, std::nullopt, bytes));
     bytes.shape = {static_cast<int64_t>(bytes.size)};
     weight.bytes = std::move(bytes);
-    rest.clear_data_location();
-    rest.clear_external_data();
+    ClearData(rest);
   }
   weight.proto = rest.SerializeAsString();
   return weight;
+}
+
+void ClearData(onnx::TensorProto& tensor) {
+  tensor.clear_raw_data();
+  tensor.clear_float_data();
+  tensor.clear_double_data();
+  tensor.clear_int32_data();
+  tensor.clear_external_data();
+  tensor.clear_data_location();
 }
 
 absl::StatusOr<onnx::TensorProto> TensorFromAttribute(const onnx::AttributeProto& attribute) {

@@ -16,8 +16,12 @@ namespace larder::graph {
 // right length, but does not load it from its file.
 absl::StatusOr<Weight> DecodeWeight(const onnx::TensorProto& tensor, DataFiles& files);
 
-// Decodes a tensor of any element type. The length of the data is not checked against the shape.
+// Decodes a tensor of any element type. The length of the data is checked against the shape only
+// for 4-bit integers.
 absl::StatusOr<OtherWeight> DecodeOtherWeight(const onnx::TensorProto& tensor, DataFiles& files);
+
+// Removes the tensor's values, or its reference to them.
+void ClearData(onnx::TensorProto& tensor);
 
 // The value of a Constant node that gives it as a number, a string or a list.
 absl::StatusOr<onnx::TensorProto> TensorFromAttribute(const onnx::AttributeProto& attribute);

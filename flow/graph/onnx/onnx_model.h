@@ -67,6 +67,12 @@ struct OnnxGraph {
 
 // A weight of strings, or of an element type that Larder lacks.
 struct OtherWeight {
+  static constexpr int kUint4 = 21;
+  static constexpr int kInt4 = 22;
+
+  // If so, `bytes` is set, and has the right length.
+  bool has_nibbles() const { return element_type == kUint4 || element_type == kInt4; }
+
   int element_type = 0;  // As ONNX numbers them.
   Shape shape;
   // The serialised TensorProto. If `bytes` is set, it holds the raw data instead of the proto.

@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "base/status.h"
+#include "flow/graph/onnx/quantized_rows.h"
 
 namespace larder::graph {
 
 absl::Status Weight::Read(void* out) const {
+  if (quantized != nullptr) return quantized->Decode(shape[0], type, static_cast<std::byte*>(out));
   auto* const first = static_cast<char*>(out);
   if (file != nullptr) {
     LARDER_RETURN_IF_ERROR(file->ReadAt(offset, size, out));

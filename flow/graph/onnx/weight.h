@@ -15,6 +15,8 @@
 
 namespace larder::graph {
 
+struct QuantizedRows;
+
 // Row-major, little-endian elements of a fixed size. Thread-safe.
 struct Weight {
   // Copies `size` bytes to `out`. Fails as File::ReadAt does, or with FailedPrecondition for a
@@ -29,6 +31,9 @@ struct Weight {
   std::shared_ptr<const File> file;
   int64_t offset = 0;
   std::shared_ptr<const std::string> bytes;
+  // Set instead for a quantised table. The type, shape and size are then those of its decoded
+  // values.
+  std::shared_ptr<const QuantizedRows> quantized;
 };
 
 }  // namespace larder::graph

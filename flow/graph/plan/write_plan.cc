@@ -11,6 +11,7 @@
 #include "base/status.h"
 #include "flow/graph/lowering/input_facts.h"
 #include "flow/graph/onnx/excerpt.h"
+#include "flow/graph/passes/passes.h"
 #include "flow/graph/plan/split.h"
 #include "flow/graph/plan/whole_graph.h"
 #include "flow/graph/table_layout.h"
@@ -150,8 +151,8 @@ absl::StatusOr<fallback::Plan> WritePlan(
 
   fallback::Plan plan;
   std::vector<Program> programs;
-  const std::vector<Piece> pieces = SplitIntoPieces(mixed, model);
-  for (const Piece& piece : pieces) {
+  std::vector<Piece> pieces = SplitIntoPieces(mixed, model);
+  for (Piece& piece : pieces) {
     fallback::Step& step = *plan.add_steps();
     for (const BoundaryValue& input : piece.inputs) step.add_inputs(slots.at(input));
     for (const BoundaryValue& output : piece.outputs) slots.emplace(output, slots.size());
@@ -159,7 +160,9 @@ absl::StatusOr<fallback::Plan> WritePlan(
     if (const auto* foreign = std::get_if<ForeignPiece>(&piece.work)) {
       WriteSubgraph(*foreign, mixed, model, step);
     } else {
-      LARDER_ASSIGN_OR_RETURN(programs.emplace_back(), compile(std::get<Graph>(piece.work)));
+      auto& graph = std::get<Graph>(piece.work);
+      LARDER_ASSIGN_OR_RETURN(graph, MoveLookupsUp(std::move(graph)));
+      LARDER_ASSIGN_OR_RETURN(programs.emplace_back(), compile(graph));
       if (programs.size() > 1) BlameOnlyRowsOfTheModel(row_counts, programs.back());
     }
   }

@@ -1,20 +1,19 @@
 #include "flow/io/row_files/export_rows.h"
 
 #include <algorithm>
-#include <cstdio>
 #include <filesystem>
 #include <string_view>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "base/atomic_file.h"
 #include "base/file.h"
 #include "base/folder.h"
+#include "base/new_folder.h"
 #include "base/path.h"
 #include "base/status.h"
-#include "base/work_folder.h"
 #include "flow/io/formats/npy/npy.h"
 #include "flow/io/formats/npy/npy_names.h"
+#include "ps/store/converted_store.h"
 
 namespace larder {
 namespace {
@@ -45,9 +44,15 @@ struct Column {
   size_t offset = 0;
 };
 
+// NumPy has no type for bfloat16 or quantised rows, so those are exported as float32.
+std::shared_ptr<ps::RowStore> InNumPyType(const std::shared_ptr<ps::RowStore>& table) {
+  const RowFormat& format = table->schema().type;
+  return format == DType::kFloat16 ? table : ps::ConvertRows(table, format.value_type());
+}
+
 // The rows, then any ids, then any state.
 std::vector<Column> ColumnsOf(const ps::TableSchema& schema) {
-  std::vector<Column> columns = {{"", schema.type, schema.width}};
+  std::vector<Column> columns = {{"", schema.type.element_type(), schema.width}};
   if (schema.keyed) columns.push_back({kKeysFolder, DType::kInt64});
   if (schema.state_width > 0)
     columns.push_back({kStateFolder, DType::kFloat32, schema.state_width, schema.row_size()});
@@ -108,24 +113,11 @@ absl::StatusOr<TableTensors> ReadTable(ps::RowStore& table, ExportProgress progr
 
 absl::Status ExportToFolder(absl::Span<const std::shared_ptr<ps::RowStore>> tables,
                             const std::string& folder, ExportProgress progress) {
-  const fs::path target = (fs::path(folder) / "").parent_path();
-  if (std::error_code error;
-      folder.empty() || (fs::exists(target, error) &&
-                         !(fs::is_directory(target, error) && fs::is_empty(target, error))))
-    return absl::FailedPreconditionError(absl::StrCat(folder, ": name a new or an empty folder"));
-  LARDER_ASSIGN_OR_RETURN(
-      const WorkFolder work,
-      WorkFolder::Create(target.has_parent_path() ? target.parent_path() : "."));
-  const fs::path partial = work.PathOf("export");
-  if (std::error_code error; !fs::create_directory(partial, error))
-    return FileErrorFromErrno(partial.string(), "make the folder");
+  LARDER_ASSIGN_OR_RETURN(NewFolder target, NewFolder::Begin(folder));
   int64_t done = 0;
   for (const auto& table : tables)
-    LARDER_RETURN_IF_ERROR(WriteTable(*table, partial, progress, done));
-  LARDER_RETURN_IF_ERROR(CopyPermissions(target, partial));
-  if (std::rename(partial.c_str(), target.c_str()) != 0)
-    return FileErrorFromErrno(folder, "create");
-  return absl::OkStatus();
+    LARDER_RETURN_IF_ERROR(WriteTable(*InNumPyType(table), target.draft(), progress, done));
+  return target.Commit();
 }
 
 absl::StatusOr<std::vector<RowFilesSpec>> ExportedTables(const std::string& folder) {
@@ -134,7 +126,8 @@ absl::StatusOr<std::vector<RowFilesSpec>> ExportedTables(const std::string& fold
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
     const fs::path& file = entry.path();
     if (file.extension() != ".npy") continue;
-    tables.push_back({.table = NameOfNpyFile(file), .rows = {file.string()}});
+    tables.push_back(
+        {.table = NameOfNpyFile(file), .rows = {file.string()}, .allow_integers = true});
     const std::string keys = fs::path(folder) / kKeysFolder / file.filename();
     if (!absl::IsNotFound(File::Open(keys).status())) tables.back().keys = {keys};
     const std::string state = fs::path(folder) / kStateFolder / file.filename();
@@ -155,7 +148,7 @@ absl::StatusOr<std::vector<TableTensors>> ExportToTensors(
   std::vector<TableTensors> results;
   int64_t done = 0;
   for (const auto& table : tables) {
-    LARDER_ASSIGN_OR_RETURN(results.emplace_back(), ReadTable(*table, progress, done));
+    LARDER_ASSIGN_OR_RETURN(results.emplace_back(), ReadTable(*InNumPyType(table), progress, done));
     done += table->schema().rows;
   }
   return results;

@@ -1,8 +1,8 @@
 #include "flow/io/row_files/row_files.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
-#include <cstring>
 #include <numeric>
 #include <optional>
 #include <string_view>
@@ -10,8 +10,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/numbers/floats.h"
 #include "base/status.h"
-#include "flow/io/formats/number.h"
+#include "flow/io/row_files/fused_rows.h"
+#include "ps/store/converted_store.h"
 
 namespace larder {
 namespace {
@@ -20,6 +22,13 @@ constexpr std::string_view kRawRowsName = "/emb_vector";
 
 absl::Status Refuse(std::string_view path, std::string_view cause) {
   return absl::InvalidArgumentError(absl::StrCat(path, ": ", cause));
+}
+
+absl::Status RefuseType(const ArrayFile& shard) {
+  return Refuse(
+      shard.path,
+      absl::StrCat("holds ", shard.TypeString(), ", but rows are a matrix of floats, [rows, width]",
+                   shard.type == DType::kUint8 ? "; for FBGEMM's rows, see --fused" : ""));
 }
 
 absl::StatusOr<std::vector<KeyFile>> OpenKeysOf(const RowFilesSpec& spec) {
@@ -64,18 +73,22 @@ absl::Status ShapeRaw(ArrayFile& shard, const KeyFile* keys, int64_t width) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<ArrayFile> OpenShard(const ArraySource& source, const KeyFile* keys, int64_t width) {
+absl::StatusOr<ArrayFile> OpenShard(const RowFilesSpec& spec, const ArraySource& source,
+                                    const KeyFile* keys) {
   const std::string& path = source.path;
+  const int64_t width = spec.width;
   LARDER_ASSIGN_OR_RETURN(
       ArrayFile shard,
       ArrayFile::Inspect(
           source.is_folder() ? ArraySource(absl::StrCat(path, kRawRowsName)) : source,
           DType::kFloat32));
-  if (shard.raw) {
+  if (spec.fused_bits != 0) {
+    LARDER_RETURN_IF_ERROR(Annotate(CheckFusedRows(shard, spec.fused_bits, width), path));
+  } else if (shard.raw) {
     LARDER_RETURN_IF_ERROR(ShapeRaw(shard, keys, width));
-  } else if (shard.shape.size() != 2 || shard.shape[1] == 0 || !IsFloatingPoint(shard.type)) {
-    return Refuse(path, absl::StrCat("holds ", shard.TypeString(),
-                                     ", but rows are a matrix of floats, [rows, width]"));
+  } else if (shard.shape.size() != 2 || shard.shape[1] == 0 ||
+             !(IsFloatingPoint(shard.type) || spec.allow_integers)) {
+    return RefuseType(shard);
   } else if (width > 0 && shard.shape[1] != width) {
     return Refuse(path, absl::StrCat("has rows of width ", shard.shape[1], ", not ", width));
   }
@@ -107,19 +120,6 @@ absl::StatusOr<int64_t> CommonWidthOf(absl::Span<const ArrayFile> shards) {
   return first->shape[1];
 }
 
-// `exponent` has the bits that are all set in infinities and NaNs, and in nothing else.
-template <typename Bits>
-std::optional<int64_t> FindNonFinite(const Tensor& values, Bits exponent) {
-  const auto* const bytes = static_cast<const std::byte*>(values.data());
-  const int64_t count = values.element_count();
-  for (int64_t i = 0; i < count; ++i) {
-    Bits bits = 0;
-    std::memcpy(&bits, bytes + i * sizeof(Bits), sizeof(Bits));
-    if ((bits & exponent) == exponent) return i;
-  }
-  return std::nullopt;
-}
-
 // Some consecutive rows of a shard.
 struct ShardBlock {
   absl::Status RefuseRow(int64_t row, std::string_view cause) const {
@@ -129,17 +129,21 @@ struct ShardBlock {
                                ": ", cause));
   }
 
-  absl::Status CheckFinite() const {
-    const std::optional<int64_t> at = values.type() == DType::kFloat16
-                                          ? FindNonFinite<uint16_t>(values, 0x7C00)
-                                          : FindNonFinite<uint32_t>(values, 0x7F80'0000);
-    if (!at) return absl::OkStatus();
-    const Number value = LoadNumber(
-        values.type(), static_cast<const std::byte*>(values.data()) + *at * SizeOf(values.type()));
-    const int64_t width = values.shape()[1];
-    return RefuseRow(*at / width,
-                     absl::StrFormat("column %d is %g; --allow_non_finite lets that through",
-                                     *at % width, value));
+  absl::Status CheckFinite(const ps::TableSchema& table) const {
+    if (!table.type.can_pool() ||
+        (table.type == DType::kFloat32 && AllFinite(values.data(), values.bytes().size()))) {
+      return absl::OkStatus();
+    }
+    std::vector<float> row(table.width);
+    for (size_t i = 0; i < ids.size(); ++i) {
+      DecodeRow(table.type, static_cast<const std::byte*>(values.data()) + i * table.row_size(),
+                absl::MakeSpan(row));
+      const auto bad = std::ranges::find_if_not(row, [](float x) { return std::isfinite(x); });
+      if (bad == row.end()) continue;
+      return RefuseRow(i, absl::StrFormat("column %d is %g; --allow_non_finite lets that through",
+                                          bad - row.begin(), *bad));
+    }
+    return absl::OkStatus();
   }
 
   absl::Status VisitRecords(const ps::TableSchema& table, ps::RowStore::Visit visit) const {
@@ -192,19 +196,28 @@ absl::StatusOr<RowFiles> RowFiles::Open(const RowFilesSpec& spec) {
   files.block_bytes_ = spec.block_bytes;
   LARDER_ASSIGN_OR_RETURN(files.keys_, OpenKeysOf(spec));
   ps::TableSchema& schema = files.schema_;
-  schema = {.name = spec.table, .type = DType::kFloat16, .keyed = !files.keys_.empty()};
+  schema = {.name = spec.table, .keyed = !files.keys_.empty()};
   for (size_t i = 0; i < spec.rows.size(); ++i) {
     const KeyFile* const keys = schema.keyed ? &files.keys_[i] : nullptr;
-    LARDER_ASSIGN_OR_RETURN(ArrayFile shard, OpenShard(spec.rows[i], keys, spec.width));
+    LARDER_ASSIGN_OR_RETURN(ArrayFile shard, OpenShard(spec, spec.rows[i], keys));
     for (const ArrayFile& earlier : files.shards_) {
       if (!shard.values && earlier.version == shard.version)
         return Refuse(shard.path, "is named twice");
     }
     schema.rows += shard.rows();
-    if (shard.type != DType::kFloat16) schema.type = DType::kFloat32;
+    const DType type = shard.type == DType::kFloat64 ? DType::kFloat32 : shard.type;
+    schema.type = i == 0 || schema.type == type ? type : DType::kFloat32;
     files.shards_.push_back(std::move(shard));
   }
   LARDER_ASSIGN_OR_RETURN(schema.width, CommonWidthOf(files.shards_));
+  if (spec.fused_bits != 0) {
+    schema.type = files.fused_.emplace(FusedFormat(spec.fused_bits));
+    schema.width = WidthOfFusedRows(spec.fused_bits, schema.width);
+  }
+  files.named_ = spec.format;
+  if (spec.format && schema.type.can_pool() &&
+      spec.format->RowSize(schema.width) < schema.row_size())
+    schema.type = *spec.format;
   if (spec.state) {
     LARDER_ASSIGN_OR_RETURN(files.state_, OpenState(*spec.state, schema.rows));
     schema.state_width = files.state_->shape[1];
@@ -235,6 +248,21 @@ absl::Status RowFiles::Scan(const ps::TableSchema& table, ps::RowStore::Visit vi
   }
   if (state_ && table.state_width != schema_.state_width)
     return Refuse(state_->path, "is not the optimizer state of table " + table.ToString());
+  for (const ArrayFile& shard : shards_) {
+    if (!fused_ && table.type.can_pool() && !IsFloatingPoint(shard.type)) return RefuseType(shard);
+  }
+  // The table's format stays, so the spec may only confirm it.
+  const auto bits_of = [](const RowFormat& format) {
+    return format.quantization() != nullptr ? format.quantization()->bits : 0;
+  };
+  if (named_ && schema_.type == *named_ &&
+      (bits_of(*named_) != bits_of(table.type) ||
+       named_->element_type() != table.type.element_type())) {
+    return Refuse(shards_[0].path, absl::StrCat("cannot be rounded to ", named_->ToString(),
+                                                " for table ", table.ToString()));
+  }
+  if (fused_ && !table.type.can_pool())
+    return Refuse(shards_[0].path, "has quantised rows, unlike table " + table.ToString());
   int64_t rows_before = 0;
   for (size_t i = 0; i < shards_.size(); rows_before += shards_[i++].rows())
     LARDER_RETURN_IF_ERROR(ScanShard(i, rows_before, table, visit));
@@ -250,19 +278,30 @@ absl::Status RowFiles::ScanShard(size_t shard, int64_t rows_before, const ps::Ta
   if (state_) {
     LARDER_ASSIGN_OR_RETURN(read_state, state_->Open());
   }
+  // The blocks are first made into records of this table, and then rounded if they may be.
+  ps::TableSchema exact = table;
+  if (table.type.quantization() != nullptr || table.type == named_) exact.type = DType::kFloat32;
+  if (fused_) exact.type = *fused_;
+  const auto round_and_visit = [&](absl::Span<const ps::RowRef> records) {
+    return ps::ConvertRecords(exact, records, table.type, visit);
+  };
   int64_t done = 0;
   const auto show = [&](absl::Span<const int64_t> ids) -> absl::Status {
     ShardBlock block = {file, keys, done, ids};
     done += std::ssize(ids);
-    LARDER_ASSIGN_OR_RETURN(block.values, read(block.first_row, done, table.type));
-    if (!allow_non_finite_) LARDER_RETURN_IF_ERROR(block.CheckFinite());
+    LARDER_ASSIGN_OR_RETURN(block.values, read(block.first_row, done,
+                                               fused_ ? DType::kUint8 : exact.type.element_type()));
+    if (fused_) {
+      LARDER_ASSIGN_OR_RETURN(block.values, PadFusedRows(block.values, *fused_, table.width));
+    }
+    if (!allow_non_finite_) LARDER_RETURN_IF_ERROR(block.CheckFinite(exact));
     if (state_) {
       LARDER_ASSIGN_OR_RETURN(block.state, read_state(rows_before + block.first_row,
                                                       rows_before + done, DType::kFloat32));
     }
-    return block.VisitRecords(table, visit);
+    return block.VisitRecords(exact, round_and_visit);
   };
-  const int64_t step = block_bytes_ / (table.record_size() + sizeof(ps::RowRef)) + 1;
+  const int64_t step = block_bytes_ / (exact.record_size() + sizeof(ps::RowRef)) + 1;
   if (keys != nullptr) return keys->Scan(show, step);
   for (std::vector<int64_t> ids; done < file.rows();) {
     ids.resize(std::min(step, file.rows() - done));

@@ -36,6 +36,12 @@ struct RowFilesSpec {
   // number of their keys.
   int64_t width = 0;
   bool allow_non_finite = false;
+  // Whether the rows may be integers or bools, as those of a map from ids to ids are.
+  bool allow_integers = false;
+  // If 8 or 4, the shards are FBGEMM's fused rows of that many bits: .npy matrices of uint8.
+  int fused_bits = 0;
+  // If set, the rows are converted to this format, unless it would make them no smaller.
+  std::optional<RowFormat> format;
   // Roughly how many bytes are read at a time.
   int64_t block_bytes = int64_t{4} << 20;
 };
@@ -47,8 +53,8 @@ class RowFiles {
   // not detected here; call CheckDistinct(keys()) for that.
   static absl::StatusOr<RowFiles> Open(const RowFilesSpec& spec);
 
-  // The schema of the table in the files. Its type is float16 if every shard is, and otherwise
-  // float32.
+  // The schema of the table that the files make. Unless the spec names a format, rows of floats are
+  // float16 if every shard is, and otherwise float32.
   const ps::TableSchema& schema() const { return schema_; }
   const std::vector<KeyFile>& keys() const { return keys_; }
 
@@ -60,7 +66,8 @@ class RowFiles {
   // Passes all rows to `visit` in order, as records of `table`. Their optimizer state is zero,
   // unless the spec has one. InvalidArgument for another width than the table's, an id that the
   // table cannot have, a value that is not finite, or a value that the table's type would change.
-  // The only rounding allowed is from float64 to float32.
+  // Rounding is allowed only from float64 to float32, into a quantised table, and into the format
+  // that the spec names.
   absl::Status Scan(const ps::TableSchema& table, ps::RowStore::Visit visit) const;
 
   // Returns a store for ps::Import, which holds a copy of this object. The store supports only
@@ -74,6 +81,8 @@ class RowFiles {
                          ps::RowStore::Visit visit) const;
 
   ps::TableSchema schema_;
+  std::optional<RowFormat> fused_;  // The format of fused rows.
+  std::optional<RowFormat> named_;  // The spec's format.
   std::vector<ArrayFile> shards_;
   std::vector<KeyFile> keys_;
   std::optional<ArrayFile> state_;

@@ -249,7 +249,8 @@ absl::StatusOr<std::string> FindTransposedCopy(const graph::OnnxModel& model,
   if (original.size == 0) return "";
   const Shape turned = {original.shape[1], original.shape[0]};
   for (const auto& [name, other] : model.weights) {
-    if (name == table || other.type != original.type || other.shape != turned) continue;
+    if (name == table || other.quantized || other.type != original.type || other.shape != turned)
+      continue;
     LARDER_ASSIGN_OR_RETURN(const bool is_copy, IsTransposed(original, other));
     if (is_copy) return name;
   }
@@ -269,7 +270,7 @@ absl::StatusOr<std::string> FindCopiedRows(const graph::OnnxModel& model,
     rows.insert(std::string_view(bytes).substr(at, row_size));
   const Producers producers(model);
   for (const auto& [name, other] : model.weights) {
-    if (name == table || other.type != original.type || other.shape.empty() ||
+    if (name == table || other.quantized || other.type != original.type || other.shape.empty() ||
         other.shape.back() != width) {
       continue;
     }

@@ -18,6 +18,7 @@ void AddTable(const TableReport& report, RunStats& stats) {
   table.set_name(Printable(report.name));
   table.set_rows(report.rows);
   table.set_dim(report.width);
+  table.set_format(report.type.ToString());
   table.set_device(report.device);
   table.set_placement(report.cached ? "cached" : "resident");
   table.set_lookups(report.lookups);
@@ -39,6 +40,12 @@ void AddModel(const std::string& path, const Model& model, RunStats& stats) {
   for (const std::string& op : model.FallbackOperators()) stats.add_fallback_ops(Printable(op));
   for (const DeviceReport& device : model.Devices()) stats.add_devices(device.name);
   AddTables(model.Tables(), stats);
+  for (const UnbudgetedWeight& weight : model.UnbudgetedWeights()) {
+    RunStats::UnbudgetedWeight& listed = *stats.add_unbudgeted_weights();
+    listed.set_name(Printable(weight.name));
+    listed.set_bytes(weight.bytes);
+    listed.set_reason(Printable(weight.reason));
+  }
   const std::vector<GenerationReport> reports = model.Generations();
   if (reports.size() == 1) stats.set_generation(reports.front().number);
   for (const GenerationReport& report : reports) {

@@ -153,6 +153,18 @@ class PipelineService final : public Service {
     return tables;
   }
 
+  std::vector<UnbudgetedWeight> UnbudgetedWeights() const override {
+    std::vector<UnbudgetedWeight> weights;
+    for (const StageModel& each : stage_models_) {
+      if (each.is_copy) continue;
+      for (UnbudgetedWeight& weight : each.loaded.model->UnbudgetedWeights()) {
+        weight.name = each.Qualify(weight.name);
+        weights.push_back(std::move(weight));
+      }
+    }
+    return weights;
+  }
+
   std::vector<std::string> FallbackOperators() const override {
     std::set<std::string> operators;
     for (const StageModel& each : stage_models_) {

@@ -19,11 +19,15 @@ absl::StatusOr<RuntimeOptions> RuntimeOptionsFor(const Settings& settings) {
   constexpr int kMaxThreads = 4096;
   if (settings.threads < 0 || settings.threads > kMaxThreads)
     return absl::InvalidArgumentError(absl::StrCat("--threads must be from 0 to ", kMaxThreads));
+  const std::optional<Precision> precision = PrecisionNamed(settings.precision);
+  if (!precision.has_value())
+    return absl::InvalidArgumentError("--precision must be float32, bf16 or int8");
   const std::string cache_folder = CacheFolderFor(settings.cache_dir);
   RuntimeOptions options = {
       .device = settings.device,
       .backends = LinkedBackends(cache_folder),
       .threads = settings.threads,
+      .precision = *precision,
       .device_cache = settings.device_cache,
       .host_cache = settings.host_cache,
       .direct_io = settings.direct_io,

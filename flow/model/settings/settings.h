@@ -21,6 +21,7 @@ namespace larder {
 struct Settings {
   std::string device = "cpu";
   int threads = 0;
+  std::string precision = "float32";
   CacheSize device_cache;
   CacheSize host_cache;
   bool direct_io = false;
@@ -29,8 +30,8 @@ struct Settings {
   int store_timeout_ms = static_cast<int>(ps::StoreOptions().timeout.count());
 };
 
-// Opens the store, if there is one. InvalidArgument for a number of threads that is out of range;
-// otherwise fails as ps::Store::Open does.
+// Opens the store, if there is one. InvalidArgument for a number of threads that is out of range,
+// or an unknown precision; otherwise fails as ps::Store::Open does.
 absl::StatusOr<RuntimeOptions> RuntimeOptionsFor(const Settings& settings);
 
 // The compile cache's folder for a `cache_dir` setting, or empty if the cache is off.

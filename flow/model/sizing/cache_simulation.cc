@@ -37,7 +37,7 @@ TableTotals TotalsOf(absl::Span<const TableReport> tables) {
   TableTotals totals;
   for (const TableReport& table : tables) {
     if (table.read_whole) continue;
-    const auto row_bytes = static_cast<int64_t>(table.width * SizeOf(table.type));
+    const auto row_bytes = static_cast<int64_t>(table.type.RowSize(table.width));
     ++totals.count;
     totals.rows += table.rows;
     totals.bytes += table.rows * row_bytes;

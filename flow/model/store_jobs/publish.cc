@@ -59,7 +59,10 @@ struct FileChanges {
     if (spec.upserts.rows.empty() && (spec.deletes.empty() || !spec.upserts.keys.empty()))
       return absl::InvalidArgumentError("needs --rows and --keys, or --delete, or all three");
     if (!spec.upserts.rows.empty()) {
-      LARDER_ASSIGN_OR_RETURN(changes.upserts, RowFiles::Open(spec.upserts));
+      // The table decides whether integers suit it.
+      RowFilesSpec upserts = spec.upserts;
+      upserts.allow_integers = true;
+      LARDER_ASSIGN_OR_RETURN(changes.upserts, RowFiles::Open(upserts));
       if (changes.upserts->keys().empty())
         return absl::InvalidArgumentError("needs --keys to say which rows these are");
     }
@@ -129,12 +132,12 @@ absl::StatusOr<Published> ImportRows(const LazyStore& store, absl::Span<const Ro
 }
 
 absl::StatusOr<Published> ImportModel(const LazyStore& store, const std::string& path,
-                                      const std::string& config_path,
-                                      const StoreProgress& progress) {
+                                      const std::string& config_path, const StoreProgress& progress,
+                                      const std::optional<RowFormat>& format) {
   LARDER_RETURN_IF_ERROR(File::Open(path).status());  // Before a store is made for it.
   LARDER_ASSIGN_OR_RETURN(const ps::Store target, store.OpenOrCreate());
-  return WithWarnings(target,
-                      ImportTables(path, target, {store.store_namespace(), progress, config_path}));
+  return WithWarnings(
+      target, ImportTables(path, target, {store.store_namespace(), progress, config_path, format}));
 }
 
 absl::StatusOr<Published> UpdateRows(const LazyStore& store,

@@ -9,6 +9,7 @@
 #define LARDER_FLOW_MODEL_STORE_JOBS_PUBLISH_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -42,7 +43,8 @@ absl::StatusOr<Published> ImportRows(const LazyStore& store, absl::Span<const Ro
 // Imports the tables of an ONNX file, as ImportTables does.
 absl::StatusOr<Published> ImportModel(const LazyStore& store, const std::string& path,
                                       const std::string& config_path = "",
-                                      const StoreProgress& progress = nullptr);
+                                      const StoreProgress& progress = nullptr,
+                                      const std::optional<RowFormat>& format = std::nullopt);
 
 // What an update does to one table. Either the upserts have no rows, or they have keys too.
 struct RowChangesSpec {

@@ -1,34 +1,43 @@
 #include "flow/model/tables/bound_table.h"
 
 #include <algorithm>
+#include <functional>
+#include <numeric>
 #include <vector>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "flow/model/weights.h"
+#include "flow/model/tables/quantized_store.h"
 #include "ps/store/file_store.h"
 #include "ps/store/memory_store.h"
 
 namespace larder {
 
-absl::StatusOr<std::shared_ptr<ps::RowStore>> OpenOwnTable(const program::Table& table,
-                                                           const graph::OnnxModel& model,
-                                                           bool direct_io) {
-  const ps::TableSchema schema = {table.name(), table.rows(), table.width(),
-                                  static_cast<DType>(table.type())};
-  return OpenOwnTable(schema, model, direct_io);
+ps::TableSchema SchemaOf(const std::string& name, const graph::Weight& weight) {
+  const Shape& shape = weight.shape;
+  return {name, shape[0],
+          std::accumulate(shape.begin() + 1, shape.end(), int64_t{1}, std::multiplies()),
+          weight.quantized != nullptr ? RowFormat(weight.quantized->format) : weight.type};
 }
 
-absl::StatusOr<std::shared_ptr<ps::RowStore>> OpenOwnTable(const ps::TableSchema& schema,
+absl::StatusOr<std::shared_ptr<ps::RowStore>> OpenOwnTable(const std::string& name,
                                                            const graph::OnnxModel& model,
                                                            bool direct_io) {
-  LARDER_ASSIGN_OR_RETURN(const graph::Weight* weight,
-                          FindWeight(model, schema.name, schema.type, {schema.rows, schema.width}));
-  if (weight->file == nullptr) {
-    return ps::OpenMemoryStore(schema, {weight->bytes, weight->bytes->data()});
-  }
-  return ps::OpenFileStore(schema, weight->file, weight->offset, {.direct_io = direct_io});
+  const auto found = model.weights.find(name);
+  if (found == model.weights.end() || found->second.shape.empty())
+    return absl::NotFoundError(absl::StrCat("the model uses no table named '", name, "'"));
+  const graph::Weight& weight = found->second;
+  const ps::TableSchema schema = SchemaOf(name, weight);
+  if (weight.quantized != nullptr) return OpenQuantizedStore(schema, *weight.quantized, direct_io);
+  if (weight.file == nullptr)
+    return ps::OpenMemoryStore(schema, {weight.bytes, weight.bytes->data()});
+  return ps::OpenFileStore(schema, weight.file, weight.offset, {.direct_io = direct_io});
+}
+
+bool CanConvert(const ps::TableSchema& own, const ps::TableSchema& stored) {
+  return !stored.keyed && stored.state_width == 0 && stored.rows == own.rows &&
+         stored.width == own.width && stored.type.value_type() == own.type.value_type();
 }
 
 absl::StatusOr<size_t> PositionOf(const std::string& table, const ps::Generation& generation) {

@@ -26,13 +26,18 @@ namespace larder {
 // the other dense weights.
 inline bool IsStorable(const program::Table& table) { return table.read_whole_by().empty(); }
 
-// Opens the table's weight in the model's own files as a read-only store. Fails as FindWeight does.
-absl::StatusOr<std::shared_ptr<ps::RowStore>> OpenOwnTable(const program::Table& table,
+// The schema of a weight as a table, with a row for each position of its first axis.
+ps::TableSchema SchemaOf(const std::string& name, const graph::Weight& weight);
+
+// Opens a weight in the model's own files as a read-only store. NotFound if there is no such
+// weight.
+absl::StatusOr<std::shared_ptr<ps::RowStore>> OpenOwnTable(const std::string& name,
                                                            const graph::OnnxModel& model,
                                                            bool direct_io);
-absl::StatusOr<std::shared_ptr<ps::RowStore>> OpenOwnTable(const ps::TableSchema& schema,
-                                                           const graph::OnnxModel& model,
-                                                           bool direct_io);
+
+// Whether the rows of `own` can be converted into those of `stored`, which is the same table in a
+// store.
+bool CanConvert(const ps::TableSchema& own, const ps::TableSchema& stored);
 
 // Returns the table's position among the generation's tables. FailedPrecondition if the generation
 // has no such table.

@@ -26,6 +26,10 @@ class CachedRows final : public program::RowSource {
 
   program::IdRules RulesOf(int table) const override { return tables_[table]->rules; }
 
+  std::optional<RowFormat> FormatOf(int table) const override {
+    return tables_[table]->table->schema().type;
+  }
+
   void CountRefusal(int table) override { ++tables_[table]->refusals; }
 
   absl::StatusOr<WholeRows> WholeTable(int table) override {

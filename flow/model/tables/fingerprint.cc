@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -17,6 +18,15 @@ namespace {
 constexpr size_t kSamples = 64;
 constexpr size_t kSampleBytes = 1024;
 constexpr size_t kBlockBytes = size_t{1} << 20;
+
+std::map<std::string, graph::Weight, std::less<>> IdentifyingWeights(
+    const graph::OnnxModel& model) {
+  std::map<std::string, graph::Weight, std::less<>> weights = model.weights;
+  for (const auto& [name, weight] : model.other_weights) {
+    if (weight.has_nibbles()) weights[name] = *weight.bytes;
+  }
+  return weights;
+}
 
 void AddHeading(const std::string& name, const graph::Weight& weight, Sha256& hash) {
   hash.Update(absl::StrCat(name.size(), ":", name, ":", static_cast<int>(weight.type), ":",
@@ -42,7 +52,7 @@ absl::Status AddBytes(const graph::Weight& weight, size_t begin, size_t size, st
 absl::StatusOr<std::string> FingerprintOf(const graph::OnnxModel& model) {
   Sha256 hash;
   std::string buffer;
-  for (const auto& [name, weight] : model.weights) {
+  for (const auto& [name, weight] : IdentifyingWeights(model)) {
     AddHeading(name, weight, hash);
     if (weight.size <= kSamples * kSampleBytes) {
       LARDER_RETURN_IF_ERROR(AddBytes(weight, 0, weight.size, buffer, hash));
@@ -62,7 +72,7 @@ std::string FileStampOf(const graph::OnnxModel& model) {
     if (file->version().modified_ns % kNanosecondsPerSecond == 0) return "";
     hash.Update(absl::StrCat(file->size(), "@", file->version().modified_ns, ";"));
   }
-  for (const auto& [name, weight] : model.weights) {
+  for (const auto& [name, weight] : IdentifyingWeights(model)) {
     if (weight.file != nullptr || weight.size == 0) continue;
     AddHeading(name, weight, hash);
     hash.Update(*weight.bytes);
@@ -73,11 +83,12 @@ std::string FileStampOf(const graph::OnnxModel& model) {
 absl::StatusOr<std::string> DigestOf(const graph::OnnxModel& model,
                                      const std::function<absl::Status(double)>& progress) {
   double total = 0;
-  for (const auto& [name, weight] : model.weights) total += static_cast<double>(weight.size);
+  for (const auto& [name, weight] : IdentifyingWeights(model))
+    total += static_cast<double>(weight.size);
   Sha256 hash;
   std::string buffer;
   double done = 0;
-  for (const auto& [name, weight] : model.weights) {
+  for (const auto& [name, weight] : IdentifyingWeights(model)) {
     AddHeading(name, weight, hash);
     for (size_t begin = 0; begin < weight.size; begin += kBlockBytes) {
       const size_t size = std::min(kBlockBytes, weight.size - begin);

@@ -1,7 +1,8 @@
 // Three hashes that identify a model's weights, so that a model can recognise the generations that
 // belong to it. The *fingerprint* hashes samples of the weights, and the *file stamp* hashes the
 // files' sizes and modification times, so both are cheap. The *digest* hashes every byte of the
-// weights, so it is slow, but only the digest proves that two sets of weights are equal.
+// weights, so it is slow, but only the digest proves that two sets of weights are equal. They take
+// a model as it was read, before its quantised tables are packed.
 
 #ifndef LARDER_FLOW_MODEL_TABLES_FINGERPRINT_H_
 #define LARDER_FLOW_MODEL_TABLES_FINGERPRINT_H_

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <string_view>
 #include <utility>
 
@@ -11,12 +12,21 @@
 #include "flow/model/tables/fingerprint.h"
 
 namespace larder {
+namespace {
+
+bool HasNibbles(const graph::OnnxModel& model) {
+  return std::ranges::any_of(model.other_weights,
+                             [](const auto& entry) { return entry.second.has_nibbles(); });
+}
+
+}  // namespace
 
 absl::StatusOr<std::string> RememberedDigestOf(const graph::OnnxModel& model,
                                                const RuntimeOptions& runtime,
                                                const LoadOptions& options) {
   if (!options.weights.empty()) return DigestOf(model);
   CompileKey key;
+  if (HasNibbles(model)) key.AddString("4-bit weights", "included");
   for (const auto& file : model.files) {
     struct stat about{};
     if (fstat(file->fd(), &about) != 0) return FileErrorFromErrno(file->path(), "examine");
@@ -39,7 +49,12 @@ absl::StatusOr<std::string> RememberedDigestOf(const graph::OnnxModel& model,
 
 Ownership::Ownership(const graph::OnnxModel& model, const RuntimeOptions& runtime,
                      const LoadOptions& options)
-    : model_{.weights = model.weights, .files = model.files}, runtime_(runtime) {
+    : model_{.weights = model.weights, .other_weights = model.other_weights, .files = model.files},
+      runtime_(runtime) {
+  if (HasNibbles(model)) {
+    without_nibbles_ = std::make_unique<Ownership>(
+        graph::OnnxModel{.weights = model.weights, .files = model.files}, runtime, options);
+  }
   // Only the presence of replaced weights matters here, so the caller's tensors are not kept.
   for (const auto& [name, tensor] : options.weights) options_.weights[name] = Tensor();
 }
@@ -64,7 +79,8 @@ absl::StatusOr<Ownership::Verdict> Ownership::Of(const ps::Generation& generatio
                                            ? generation.spec.Note(ps::kWeightsDigestNote)
                                            : "";
   const std::string_view other_owner = generation.spec.Note(ps::kOtherOwnerNote + fingerprint_);
-  if (first_owner.empty() && other_owner.empty()) return Verdict::kOtherWeights;
+  if (first_owner.empty() && other_owner.empty())
+    return without_nibbles_ != nullptr ? without_nibbles_->Of(generation) : Verdict::kOtherWeights;
   // A fingerprint only samples the weights, so the full digest must confirm a match.
   if (digest_.empty()) {
     LARDER_ASSIGN_OR_RETURN(digest_, RememberedDigestOf(model_, runtime_, options_));

@@ -6,6 +6,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -63,6 +64,9 @@ class Ownership {
   std::optional<std::string> file_stamp_;
   std::string fingerprint_;
   std::string digest_;
+  // The same for the model without its 4-bit weights, if it has any. Earlier releases left those
+  // out of the hashes, and so out of the tables that they imported.
+  std::unique_ptr<Ownership> without_nibbles_;
 };
 
 }  // namespace larder

@@ -11,14 +11,15 @@
 #include "flow/model/config/find_config.h"
 #include "flow/model/config/stand_ins.h"
 #include "flow/model/config/store_uri.h"
-#include "flow/model/tables/tied_copies.h"
+#include "flow/model/tables/gathered_weights.h"
 #include "flow/program/program_signature.h"
+#include "ps/store/converted_store.h"
 
 namespace larder {
 namespace {
 
-bool CouldBeTable(const graph::Weight& weight) {
-  return weight.shape.size() == 2 &&
+bool CouldBeStandIn(const graph::Weight& weight) {
+  return weight.shape.size() == 2 && weight.quantized == nullptr &&
          (weight.type == DType::kFloat32 || weight.type == DType::kFloat16);
 }
 
@@ -53,14 +54,16 @@ absl::Status CheckNumbersStillApply(const ModelConfig& config, const StorePlace&
 // A stored table must fit the weight that it replaces, and be of the kind that the config expects.
 absl::Status CheckFit(const TableConfig& table, const graph::Weight& weight,
                       const ps::TableSchema& stored) {
-  const bool fits = stored.type == weight.type && stored.width == weight.shape[1] &&
-                    stored.state_width == 0 &&
-                    (table.IsPlaceholder() || (!stored.keyed && stored.rows == weight.shape[0]));
+  const ps::TableSchema wanted = SchemaOf(table.name, weight);
+  const bool fits =
+      table.IsPlaceholder()
+          ? stored.type.can_pool() && stored.width == wanted.width && stored.state_width == 0
+          : CanConvert(wanted, stored);
   if (!fits) {
-    const ps::TableSchema wanted = {table.name, weight.shape[0], weight.shape[1], weight.type};
-    return absl::FailedPreconditionError(absl::StrCat(
-        "it has table ", stored.ToString(), ", and the model needs ",
-        table.IsPlaceholder() ? "the width and type of its placeholder " : "", wanted.ToString()));
+    return absl::FailedPreconditionError(
+        absl::StrCat("it has table ", stored.ToString(), ", and the model needs ",
+                     table.IsPlaceholder() ? "floats with the width of its placeholder " : "",
+                     wanted.ToString()));
   }
   const bool expects_dense =
       table.ids == TableConfig::Ids::kDense || table.wrap_negative_ids == true;
@@ -128,27 +131,28 @@ absl::StatusOr<ModelConfig> ConfigFor(const File& model, const LoadOptions& opti
   return FindModelConfig(model);
 }
 
-TableBinding::TableBinding(const Engine& engine, const graph::OnnxModel& model,
+TableBinding::TableBinding(const Engine& engine, const graph::OnnxModel& model, Ownership ownership,
                            const LoadOptions& options, ModelConfig config)
     : engine_(engine),
       config_(std::move(config)),
       has_placeholders_(std::ranges::any_of(config_.tables, &TableConfig::IsPlaceholder)),
       place_(config_.place),
-      ownership_(model, engine.options(), options) {
+      weights_{.weights = model.weights, .files = model.files},
+      ownership_(std::move(ownership)) {
   if (engine.options().store != nullptr) place_.store = engine.options().store->uri();
   if (!options.store_namespace.empty()) place_.store_namespace = options.store_namespace;
   if (options.generation != 0) place_.generation = options.generation;
   for (const auto& [name, tensor] : options.weights) supplied_.push_back(name);
-  if (!has_placeholders_ && !place_.store.empty()) unstored_ = FindGatheredMatrices(model);
+  if (!has_placeholders_ && !place_.store.empty()) unstored_ = FindGatheredWeights(model);
   for (const std::string& name : supplied_) unstored_.erase(name);
 }
 
 absl::StatusOr<std::unique_ptr<TableBinding>> TableBinding::Create(
-    const Engine& engine, const graph::OnnxModel& model, const LoadOptions& options,
-    std::vector<ps::GenerationId> preferred) {
+    const Engine& engine, const graph::OnnxModel& model, Ownership ownership,
+    const LoadOptions& options, std::vector<ps::GenerationId> preferred) {
   LARDER_ASSIGN_OR_RETURN(ModelConfig config, ConfigFor(*model.files.front(), options));
   std::unique_ptr<TableBinding> binding(
-      new TableBinding(engine, model, options, std::move(config)));
+      new TableBinding(engine, model, std::move(ownership), options, std::move(config)));
   binding->preferred_ = std::move(preferred);
   LARDER_RETURN_IF_ERROR(
       CheckNumbersStillApply(binding->config_, binding->place_, options.generation != 0));
@@ -167,13 +171,16 @@ absl::StatusOr<std::unique_ptr<TableBinding>> TableBinding::Create(
 
 absl::Status TableBinding::CheckConfiguredNames() const {
   constexpr size_t kNamesShown = 12;
-  const auto& weights = ownership_.weights().weights;
+  const auto& weights = weights_.weights;
   for (const TableConfig& table : config_.tables) {
     const auto weight = weights.find(table.name);
-    if (weight != weights.end() && CouldBeTable(weight->second)) continue;
+    if (weight != weights.end() && !weight->second.shape.empty()) {
+      if (!table.IsPlaceholder() || CouldBeStandIn(weight->second)) continue;
+      return RefuseTable(table, "is a placeholder, so it must be a float32 or float16 matrix");
+    }
     std::vector<std::string> names;
     for (const auto& [name, each] : weights) {
-      if (CouldBeTable(each) && names.size() <= kNamesShown)
+      if (each.shape.size() == 2 && IsFloatingPoint(each.type) && names.size() <= kNamesShown)
         names.push_back(names.size() < kNamesShown ? name : "...");
     }
     return RefuseTable(
@@ -270,8 +277,7 @@ absl::Status TableBinding::OpenStoredTables() {
       LARDER_ASSIGN_OR_RETURN(const size_t position,
                               PositionOf(table.config.StoredName(), origin.generation));
       table.rows = tables[position];
-      return CheckFit(table.config, ownership_.weights().weights.at(table.config.name),
-                      table.rows->schema());
+      return CheckFit(table.config, weights_.weights.at(table.config.name), table.rows->schema());
     };
     for (BoundTable& table : stored_) {
       if (table.origin == i)
@@ -288,17 +294,16 @@ absl::Status TableBinding::OpenStoredTables() {
 
 absl::Status TableBinding::CheckFileIsCurrent(const std::string& name, ps::RowStore& stored) const {
   if (!unstored_.contains(name)) return absl::OkStatus();
-  const graph::Weight& weight = ownership_.weights().weights.at(name);
-  const ps::TableSchema schema = {name, weight.shape[0], weight.shape[1], weight.type};
-  if (!stored.schema().HasLayoutOf(schema)) return absl::OkStatus();
   LARDER_ASSIGN_OR_RETURN(const std::shared_ptr<ps::RowStore> own,
-                          OpenOwnTable(schema, ownership_.weights(), /*direct_io=*/false));
-  LARDER_ASSIGN_OR_RETURN(const bool equal, HaveEqualRows(stored, *own));
+                          OpenOwnTable(name, weights_, /*direct_io=*/false));
+  if (!CanConvert(own->schema(), stored.schema())) return absl::OkStatus();
+  LARDER_ASSIGN_OR_RETURN(const bool equal,
+                          HaveEqualRows(stored, *ps::ConvertRows(own, stored.schema().type)));
   if (equal) return absl::OkStatus();
   return absl::FailedPreconditionError(absl::StrCat(
       "it has updated rows of table '", name, "', which is read whole from the model's file here; ",
-      "updates reach such a table only if it is float32 and otherwise read only by products, ",
-      "in scoring, on one device, with no fallback"));
+      "updates reach such a table only in scoring, and if it is also multiplied, only in float32, ",
+      "on one device and with no fallback"));
 }
 
 TableConfig TableBinding::ConfigOf(const std::string& table) const {
@@ -309,10 +314,12 @@ TableConfig TableBinding::ConfigOf(const std::string& table) const {
 absl::Status TableBinding::FindStoredTables(const program::Program& program) {
   for (const program::Table& table : program.tables()) {
     if (!IsStorable(table)) continue;
-    // Earlier releases did not import a table that is multiplied.
+    // Earlier releases did not import a table that is multiplied, indirect or quantised.
+    const bool may_be_missing = !table.multiplied_by().empty() || table.indirect() ||
+                                weights_.weights.at(table.name()).quantized != nullptr;
     const TableConfig config = ConfigOf(table.name());
     LARDER_RETURN_IF_ERROR(
-        AssignOrigin(config, /*required=*/table.multiplied_by().empty() || NamesPlace(config)));
+        AssignOrigin(config, /*required=*/!may_be_missing || NamesPlace(config)));
   }
   if (!origins_.empty() || unstored_.empty()) return ChooseGenerations();
   // No table comes from the store. If the model has a generation there all the same, that must be
@@ -334,7 +341,7 @@ void TableBinding::ShapePlaceholders(graph::OnnxModel& model) const {
     // the compile key the same as the table grows.
     const int64_t rows =
         schema.keyed ? static_cast<int64_t>(std::bit_ceil<uint64_t>(schema.rows + 2)) : schema.rows;
-    weight->second = {.type = schema.type, .shape = {rows, schema.width}};
+    weight->second = {.type = weight->second.type, .shape = {rows, schema.width}};
   }
 }
 
@@ -357,8 +364,14 @@ absl::StatusOr<std::vector<BoundTable>> TableBinding::Bind(const program::Progra
         bound.emplace_back(stored != stored_.end() ? *stored : BoundTable{ConfigOf(table.name())});
     next.read_whole = !program::WholeReaderOf(table).empty();
     if (next.rows == nullptr) {
-      LARDER_ASSIGN_OR_RETURN(
-          next.rows, OpenOwnTable(table, ownership_.weights(), engine_.options().direct_io));
+      LARDER_ASSIGN_OR_RETURN(next.rows,
+                              OpenOwnTable(table.name(), weights_, engine_.options().direct_io));
+    }
+    // A product reads the rows in place, as float32.
+    if (!table.multiplied_by().empty() && next.rows->schema().type != DType::kFloat32) {
+      return absl::FailedPreconditionError(absl::StrCat(
+          "the store has table ", next.rows->schema().ToString(), ", but ", table.multiplied_by(),
+          " multiplies by all of it, which needs float32 rows"));
     }
     LARDER_RETURN_IF_ERROR(next.CheckSubstitute(*next.rows));
   }

@@ -30,10 +30,11 @@ absl::StatusOr<ModelConfig> ConfigFor(const File& model, const LoadOptions& opti
 class TableBinding {
  public:
   // Reads the config, and chooses the generations of any placeholders. Fails as Runtime::Load says.
-  // For `preferred`, see RowOrigin.
+  // `ownership` is that of the model before its quantised tables were packed. For `preferred`, see
+  // RowOrigin.
   static absl::StatusOr<std::unique_ptr<TableBinding>> Create(
-      const Engine& engine, const graph::OnnxModel& model, const LoadOptions& options,
-      std::vector<ps::GenerationId> preferred = {});
+      const Engine& engine, const graph::OnnxModel& model, Ownership ownership,
+      const LoadOptions& options, std::vector<ps::GenerationId> preferred = {});
 
   const ModelConfig& config() const { return config_; }
 
@@ -60,8 +61,8 @@ class TableBinding {
   Ownership& ownership() { return ownership_; }
 
  private:
-  TableBinding(const Engine& engine, const graph::OnnxModel& model, const LoadOptions& options,
-               ModelConfig config);
+  TableBinding(const Engine& engine, const graph::OnnxModel& model, Ownership ownership,
+               const LoadOptions& options, ModelConfig config);
 
   absl::Status CheckConfiguredNames() const;
   absl::Status CheckConfiguredTables(const program::Program& program) const;
@@ -80,6 +81,7 @@ class TableBinding {
   StorePlace place_;                   // The default for all of the model's tables.
   std::vector<std::string> supplied_;  // Weights that the caller replaced.
   std::vector<ps::GenerationId> preferred_;
+  const graph::OnnxModel weights_;  // Without the graph.
   Ownership ownership_;
   std::vector<RowOrigin> origins_;
   std::vector<BoundTable> stored_;

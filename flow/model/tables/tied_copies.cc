@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <utility>
 #include <variant>
 
@@ -31,7 +32,7 @@ class MatrixUses {
       const auto found = model.weights.find(model.names[value]);
       if (found == model.weights.end()) continue;
       const graph::Weight& weight = found->second;
-      if (weight.shape.size() == 2 &&
+      if (weight.shape.size() == 2 && weight.quantized == nullptr &&
           (weight.type == DType::kFloat32 || weight.type == DType::kFloat16))
         sources_[value] = value;
     }
@@ -182,13 +183,6 @@ void ReplaceCopy(graph::ValueId copy, const Tie& tie, graph::OnnxModel& model) {
 }
 
 }  // namespace
-
-std::set<std::string> FindGatheredMatrices(const graph::OnnxModel& model) {
-  const MatrixUses uses(model);
-  std::set<std::string> names;
-  for (const graph::ValueId value : uses.gathered()) names.insert(model.names[value]);
-  return names;
-}
 
 absl::StatusOr<std::vector<std::string>> TieCopies(graph::OnnxModel& model) {
   const MatrixUses uses(model);

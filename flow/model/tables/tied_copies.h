@@ -1,12 +1,11 @@
 // If an output layer is tied to a table, an exporter's constant folding may give the layer a weight
 // of its own: the table transposed, and perhaps without a few rows, such as the padding. This file
-// undoes that, so that the rows are held once and updates reach the layer too. The functions are
-// thread-safe, and keep no reference to the model.
+// undoes that, so that the rows are held once and updates reach the layer too. It is thread-safe,
+// and keeps no reference to the model.
 
 #ifndef LARDER_FLOW_MODEL_TABLES_TIED_COPIES_H_
 #define LARDER_FLOW_MODEL_TABLES_TIED_COPIES_H_
 
-#include <set>
 #include <string>
 #include <vector>
 
@@ -14,9 +13,6 @@
 #include "flow/graph/onnx/onnx_model.h"
 
 namespace larder {
-
-// The names of the float32 and float16 matrices among the weights whose rows a node gathers.
-std::set<std::string> FindGatheredMatrices(const graph::OnnxModel& model);
 
 // Replaces each weight that is multiplied, and is such a copy in every bit, by nodes that compute
 // it from the table. The model's structure then shows the tie, so a compile cache tells it from a

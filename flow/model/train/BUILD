@@ -49,6 +49,7 @@ larder_library(
         "//flow/graph:compile",
         "//flow/graph/gradient",
         "//flow/graph/gradient:ports_proto",
+        "//flow/graph/import",
         "//flow/graph/onnx:onnx_model",
         "//flow/graph/onnx:reader",
         "//flow/model",
@@ -63,6 +64,7 @@ larder_library(
         "//ps:embeddings",
         "//ps:table",
         "//ps/store",
+        "//ps/store:converted_store",
         "//ps/store:overlay_store",
         "//ps/store:row_store",
         "//ps/store:writable_tables",
@@ -78,16 +80,14 @@ larder_library(
 # The only part of training that handles ONNX's own messages.
 larder_library(
     name = "source_model",
-    srcs = [
-        "weights/source_model.cc",
-        "weights/write_model.cc",
-    ],
+    srcs = ["weights/source_model.cc"],
     hdrs = ["weights/source_model.h"],
     deps = [
         "//base:file",
         "//base:status",
         "//flow/graph/onnx:onnx_model",
         "//flow/graph/onnx:reader",
+        "//flow/graph/onnx:writer",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",

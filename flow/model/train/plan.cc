@@ -8,13 +8,17 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/sha256.h"
 #include "base/status.h"
+#include "flow/graph/import/quantized_tables.h"
+#include "flow/graph/onnx/is_one_of.h"
 #include "flow/graph/onnx/structure_digest.h"
 #include "flow/model/compile/cached_compile.h"
 #include "flow/model/config/stand_ins.h"
 #include "flow/model/tables/bound_table.h"
+#include "flow/model/tables/gathered_weights.h"
 #include "flow/model/tables/ownership.h"
 #include "flow/model/train/cached_training.h"
 #include "flow/model/train/weights/parameters.h"
@@ -141,13 +145,33 @@ absl::StatusOr<graph::TrainingPrograms> Compile(const Engine& engine, const Sour
   return CachedCompileTraining(engine, model, options.loss, trainable, options.load, report);
 }
 
+absl::Status CheckIsNotQuantized(graph::OnnxModel model) {
+  graph::PackQuantizedTables(model);
+  for (const std::string& name : FindGatheredWeights(model)) {
+    if (model.weights.at(name).quantized != nullptr) return RefuseQuantizedTable(name);
+  }
+  // Codes that are dequantised in other ways, and quantised layers, would silently stay as they
+  // are.
+  for (const graph::OnnxNode& node : model.graph.nodes) {
+    if (absl::StrContainsIgnoreCase(node.op, "quantize") ||
+        graph::IsOneOf(node, {"MatMulInteger", "com.microsoft.MatMulNBits"})) {
+      return absl::UnimplementedError(absl::StrCat(
+          node.Label(), " has no gradient; train the float model, and quantise the result"));
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<TrainingPlan> MakeTrainingPlan(const Engine& engine, SourceModel& source,
                                               const TrainerOptions& options, LoadReport& report) {
+  LARDER_RETURN_IF_ERROR(CheckIsNotQuantized(source.original()));
   LARDER_ASSIGN_OR_RETURN(
       const std::unique_ptr<TableBinding> binding,
-      TableBinding::Create(engine, source.original(), options.load, options.resumed_generations));
+      TableBinding::Create(engine, source.original(),
+                           Ownership(source.original(), engine.options(), options.load),
+                           options.load, options.resumed_generations));
   LARDER_ASSIGN_OR_RETURN(std::vector<WeightReport> weights,
                           FindParameters(source, binding->config(), options.resumed_weights));
   LARDER_ASSIGN_OR_RETURN(const std::set<std::string> named, Select(options.trainable, weights));

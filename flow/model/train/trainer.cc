@@ -306,6 +306,8 @@ absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(const std::string& path
                                                          const TrainerOptions& options,
                                                          LoadReport* report) {
   LARDER_RETURN_IF_ERROR(options.optimizer.Validate());
+  if (runtime.precision != Precision::kFloat32)
+    return absl::InvalidArgumentError("training runs in float32, and takes no other precision");
   if (!options.load.weights.empty())
     return absl::InvalidArgumentError("training starts from the file's own weights");
   LARDER_ASSIGN_OR_RETURN(std::shared_ptr<const Engine> engine, Engine::Create(std::move(runtime)));

@@ -5,8 +5,8 @@
 
 #include "base/concurrency/try_each.h"
 #include "base/status.h"
+#include "device/row_format.h"
 #include "device/update_row.h"
-#include "ps/row_values.h"
 
 namespace larder::ps {
 namespace {
@@ -17,11 +17,11 @@ void UpdateOnHost(const TableSchema& schema, const UpdateRule& rule, const float
   const absl::Span<float> row = absl::MakeSpan(values).first(schema.width);
   const absl::Span<float> state = absl::MakeSpan(values).last(schema.state_width);
   for (const RowRef& record : records) {
-    LoadRow(schema.type, record.data, row);
-    LoadRow(DType::kFloat32, record.data + schema.row_size(), state);
+    DecodeRow(schema.type, record.data, row);
+    DecodeRow(DType::kFloat32, record.data + schema.row_size(), state);
     UpdateRow(rule, schema.width, gradients, values.data());
-    StoreRow(schema.type, row, record.data);
-    StoreRow(DType::kFloat32, state, record.data + schema.row_size());
+    EncodeRow(schema.type, row, record.data);
+    EncodeRow(DType::kFloat32, state, record.data + schema.row_size());
     gradients += schema.width;
   }
 }

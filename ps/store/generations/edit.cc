@@ -8,6 +8,7 @@
 #include "base/status.h"
 #include "ps/store/generations/layer.h"
 #include "ps/store/generations/lineage.h"
+#include "ps/store/generations/manifest.h"
 
 namespace larder::ps {
 
@@ -86,7 +87,7 @@ absl::Status Edit::Begin(Generation generation) {
   std::random_device entropy;
   generation_ = std::move(generation);
   Lineage(listing_).AddNotes(generation_);
-  generation_.format = writer_->format();
+  generation_.format = FormatFor(generation_.spec, writer_->format());
   generation_.stamp = uint64_t{entropy()} << 32 | entropy();
   generation_.created_unix_seconds = std::time(nullptr);
   LARDER_RETURN_IF_ERROR(Annotate(writer_->Plan(generation_), catalog_->uri()));
@@ -105,7 +106,8 @@ absl::Status Edit::Resume(int64_t number) {
                               : "it was cut short, and can only be dropped"));
   }
   // Older releases must refuse the draft before its tables are converted.
-  if (std::exchange(generation_.format, writer_->format()) != writer_->format())
+  const int format = FormatFor(generation_.spec, writer_->format());
+  if (std::exchange(generation_.format, format) != format)
     LARDER_RETURN_IF_ERROR(WithGenerationName(writer_->PutManifest(generation_)));
   return OpenDraft(/*fresh=*/false);
 }

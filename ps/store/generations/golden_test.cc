@@ -36,13 +36,15 @@ Store Open(const std::string& uri) {
       .value();
 }
 
+// Four bytes a row, in a format that needs stored format 3.
+const TableSchema kUsers = {.name = "users", .rows = 2, .width = 2, .type = DType::kBfloat16};
+
 // An import and five updates, of which the last is folded. 2 is dropped but needed, and 3 pinned.
 void WriteHistory(const Store& store) {
-  const TableSchema users{.name = "users", .rows = 2, .width = 1};
   const TableSchema items{"items", 3, 1, DType::kFloat16, /*keyed=*/true, /*state_width=*/1};
   CHECK_OK(Import(store,
                   {.store_namespace = "prod", .fingerprint = "abc", .notes = {{"key", "value"}}},
-                  {SourceOf(users, {{{0, "ann."}, {1, "bob."}}}),
+                  {SourceOf(kUsers, {{{0, "ann."}, {1, "bob."}}}),
                    SourceOf(items, {{{kLowest, "lowest"}, {-1, "minus1"}, {258, "plus-a"}}})})
                .status());
   for (const TableChanges& changes :
@@ -156,7 +158,7 @@ TEST(Golden, WritesWhatItReads) {
 }
 
 TEST(Golden, ReadsRocksDbInEachFormat) {
-  for (const std::string format : {"format1", "format2"}) {
+  for (const std::string format : {"format1", "format2", "format3"}) {
     SCOPED_TRACE(format);
     const TempFolder folder;
     CopyGolden(format + "/rocksdb", folder);
@@ -171,7 +173,7 @@ TEST(Golden, ReadsWritableTablesOfFormatTwo) {
 }
 
 TEST(Golden, ReadsValkeyInEachFormat) {
-  for (const std::string format : {"format1", "format2"}) {
+  for (const std::string format : {"format1", "format2", "format3"}) {
     SCOPED_TRACE(format);
     const ValkeyServer server;
     LARDER_ASSERT_OK_AND_ASSIGN(const std::string dump,

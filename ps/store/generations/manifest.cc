@@ -14,7 +14,8 @@ namespace larder::ps {
 namespace {
 
 constexpr std::string_view kMagic = "larder-tables";
-constexpr int kNewestFormat = 2;
+constexpr int kFormatOfAllRowTypes = 3;
+constexpr int kNewestFormat = kFormatOfAllRowTypes;
 
 template <typename... Fields>
 void AppendLine(std::string& text, std::string_view kind, const Fields&... fields) {
@@ -61,7 +62,7 @@ void ReadLine(std::string_view line, Generation& generation) {
     table.name = fields[1];
     read(2, table.rows);
     read(3, table.width);
-    table.type = fields[4] == NameOf(DType::kFloat16) ? DType::kFloat16 : DType::kFloat32;
+    table.type = RowFormat::Parse(fields[4]).value_or(DType::kFloat32);
     table.keyed = fields[5] == "keyed";
     read(6, table.state_width);
   } else if (fields[0] == "note" && fields.size() == 3) {
@@ -105,6 +106,13 @@ bool HasSoundLayer(const Generation& generation) {
 
 }  // namespace
 
+int FormatFor(const GenerationSpec& spec, int least) {
+  const auto is_in_every_format = [](const TableSchema& table) {
+    return table.type == DType::kFloat32 || table.type == DType::kFloat16;
+  };
+  return std::ranges::all_of(spec.tables, is_in_every_format) ? least : kFormatOfAllRowTypes;
+}
+
 std::string EncodeManifest(const Generation& generation) {
   const GenerationSpec& spec = generation.spec;
   std::string text;
@@ -115,7 +123,7 @@ std::string EncodeManifest(const Generation& generation) {
     AppendLine(text, "parent", generation.parent, generation.parent_stamp);
   for (const GenerationId id : generation.beneath) AppendLine(text, "beneath", id.number, id.stamp);
   for (const TableSchema& table : spec.tables) {
-    AppendLine(text, "table", table.name, table.rows, table.width, NameOf(table.type),
+    AppendLine(text, "table", table.name, table.rows, table.width, table.type.ToString(),
                table.keyed ? "keyed" : "dense", table.state_width);
   }
   for (const TableLayer& layer : generation.table_layers)

@@ -6,7 +6,7 @@
 //   generation     NAMESPACE  NUMBER  STAMP  CREATED  published|unfinished|resumable  FINGERPRINT
 //   parent         NUMBER  STAMP                                                    (not an import)
 //   beneath        NUMBER  STAMP                                                    (an update's)
-//   table          NAME  ROWS  WIDTH  float32|float16  dense|keyed  STATE_WIDTH     (any number)
+//   table          NAME  ROWS  WIDTH  ROW_FORMAT  dense|keyed  STATE_WIDTH          (any number)
 //   layer          TABLE_INDEX  UPSERTS  DELETES  STORED_ROWS                       (an update's)
 //   note           KEY  VALUE                                                       (any number)
 //   sha256         DIGEST OF THE LINES ABOVE
@@ -21,6 +21,10 @@
 #include "ps/store/generation.h"
 
 namespace larder::ps {
+
+// The format to state for tables that a driver lays out in format `least`. Format 3 is format 2
+// with rows other than float32 and float16, which older releases must refuse.
+int FormatFor(const GenerationSpec& spec, int least);
 
 std::string EncodeManifest(const Generation& generation);
 

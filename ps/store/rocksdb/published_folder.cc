@@ -120,7 +120,7 @@ class PublishedFolder {
 
   // Includes the manifest. A generation has one rows file, which direct I/O opens twice.
   int CountFiles() const {
-    if (format_ == kFlatFormat) return direct_io_ ? 3 : 2;
+    if (format_ >= kFlatFormat) return direct_io_ ? 3 : 2;
     const auto names = ListFolder(LivePath(path_));
     return 1 + (names.ok() ? static_cast<int>(names->size()) : 0);
   }
@@ -133,7 +133,7 @@ class PublishedFolder {
     LARDER_RETURN_IF_ERROR(open.manifest->ReadAt(0, text.size(), text.data()));
     // A manifest holds a random stamp, so no other generation has the same text.
     if (text != manifest_text_) return Gone();
-    auto tables = format_ == kFlatFormat
+    auto tables = format_ >= kFlatFormat
                       ? OpenFlat()
                       : OpenFormat1(LivePath(path_), schemas_,
                                     all_files_fit ? kAllFiles : open.files, direct_io_);

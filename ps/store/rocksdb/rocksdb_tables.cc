@@ -39,10 +39,11 @@ absl::Status CheckSame(const Generation& stored, const GenerationSpec& wanted) {
 }
 
 absl::Status WriteOrCheckManifest(const std::string& folder, const GenerationSpec& spec) {
+  const int format = FormatFor(spec, kFlatFormat);
   const absl::StatusOr<std::string> text = ReadFile(ManifestPath(folder));
   if (absl::IsNotFound(text.status())) {
     const Generation described{
-        .spec = spec, .format = kFlatFormat, .created_unix_seconds = std::time(nullptr)};
+        .spec = spec, .format = format, .created_unix_seconds = std::time(nullptr)};
     return WriteFileAtomically(ManifestPath(folder), EncodeManifest(described));
   }
   LARDER_RETURN_IF_ERROR(text.status());
@@ -50,7 +51,7 @@ absl::Status WriteOrCheckManifest(const std::string& folder, const GenerationSpe
   LARDER_RETURN_IF_ERROR(
       Annotate(stored.ok() ? CheckSame(*stored, spec) : stored.status(), folder));
   // Older releases must refuse the folder before its tables are converted.
-  if (std::exchange(stored->format, kFlatFormat) == kFlatFormat) return absl::OkStatus();
+  if (std::exchange(stored->format, format) == format) return absl::OkStatus();
   return WriteFileAtomically(ManifestPath(folder), EncodeManifest(*stored));
 }
 

@@ -239,9 +239,9 @@ TEST_F(RocksDbTest, NeverPassesOverAGenerationThatItCannotRead) {
   Put(store);
   Put(store);
   const std::string text = ReadFile(folder_.PathOf("default/2/manifest")).value();
-  folder_.Write("default/2/manifest", absl::StrReplaceAll(text, {{"tables\t2", "tables\t3"}}));
+  folder_.Write("default/2/manifest", absl::StrReplaceAll(text, {{"tables\t2", "tables\t4"}}));
   EXPECT_THAT(store.Find("default", "f"),
-              StatusIs(StatusCode::kFailedPrecondition, HasSubstr("format 3")));
+              StatusIs(StatusCode::kFailedPrecondition, HasSubstr("format 4")));
   EXPECT_THAT(store.Drop("default", 2), StatusIs(StatusCode::kFailedPrecondition));
   folder_.Write("default/2/manifest", text.substr(1));
   EXPECT_THAT(store.Find("default", "f"), StatusIs(StatusCode::kDataLoss, HasSubstr("default/2")));

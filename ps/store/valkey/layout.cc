@@ -39,7 +39,7 @@ void PlanLayout(Generation& generation) {
     generation.spec.notes.erase(ChunkRowsNote(i));
     // Only a Draft, which is resumable, writes a dense table in any order and more than once.
     if (!table.keyed && !generation.resumable && table.byte_size() > 0) {
-      generation.format = 2;
+      generation.format = std::max(generation.format, 2);
       generation.spec.notes[ChunkRowsNote(i)] = absl::StrCat(ChunkRows::PlanRowsPerChunk(table));
       continue;
     }

@@ -5,22 +5,34 @@ from typing import Any, TypeAlias
 _Generation: TypeAlias = dict[str, Any]
 # A new generation, and the warnings about it.
 _Published: TypeAlias = tuple[_Generation, list[str]]
-# Each table has a name, a width or 0, and a list of arrays or paths for each of rows, keys, state
-# and delete.
+# Each table has a name, a width or 0, the bits of fused rows or 0, and a list of arrays or paths for
+# each of rows, keys, state and delete.
 _Tables: TypeAlias = list[dict[str, Any]]
 
-# An empty path means none, and a generation's number 0 means the default.
+# An empty path or format means none, and a generation's number 0 means the default.
 class Store:
     def uri(self) -> bytes: ...
     def import_arrays(
-        self, tables: _Tables, model: bytes, allow_non_finite: bool, allow_missing_tables: bool, /
+        self,
+        tables: _Tables,
+        model: bytes,
+        allow_non_finite: bool,
+        allow_missing_tables: bool,
+        quantize: str,
+        /,
     ) -> _Published: ...
     def import_folder(
-        self, folder: bytes, model: bytes, allow_non_finite: bool, allow_missing_tables: bool, /
+        self,
+        folder: bytes,
+        model: bytes,
+        allow_non_finite: bool,
+        allow_missing_tables: bool,
+        quantize: str,
+        /,
     ) -> _Published: ...
-    def import_model(self, model: bytes, config: bytes, /) -> _Published: ...
+    def import_model(self, model: bytes, config: bytes, quantize: str, /) -> _Published: ...
     def update(
-        self, tables: _Tables, parent: int, model: bytes, allow_non_finite: bool, /
+        self, tables: _Tables, parent: int, model: bytes, allow_non_finite: bool, quantize: str, /
     ) -> _Published: ...
     def compact(self, number: int, /) -> _Published: ...
     def generations(self, all_namespaces: bool, /) -> list[_Generation]: ...

@@ -48,7 +48,7 @@ int64_t TotalOf(const Model& model, int64_t TableReport::* count) {
 int64_t MeanRowBytes(const Model& model) {
   int64_t bytes = 0;
   for (const TableReport& table : model.Tables())
-    bytes += table.rows * table.width * static_cast<int64_t>(SizeOf(table.type));
+    bytes += table.rows * static_cast<int64_t>(table.type.RowSize(table.width));
   return std::max<int64_t>(bytes / std::max<int64_t>(TotalOf(model, &TableReport::rows), 1), 1);
 }
 

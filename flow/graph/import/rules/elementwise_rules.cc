@@ -183,7 +183,7 @@ Lowered CastTo(RuleCall& call, int64_t number) {
     return absl::UnimplementedError(absl::StrCat("element type ", number, " is not supported"));
   }
   const Value x = call.input(0);
-  const Value result = Cast(x, *type);
+  const Value result = RoundingCast(x, *type);
   if (!IsFloatingPoint(x.type()) || (type != DType::kInt32 && type != DType::kInt64)) return result;
   // As an id, NaN must be out of range rather than 0.
   const Value infinity = Scalar(x, -std::numeric_limits<double>::infinity());

@@ -38,6 +38,7 @@ Rules IndexRules();
 Rules LayoutRules();
 Rules NormalizationRules();
 Rules ProductRules();
+Rules QuantizationRules();
 Rules RecurrentRules();
 Rules ReductionRules();
 Rules SequenceRules();

@@ -17,9 +17,10 @@ using RuleTable = std::map<std::string_view, Rule>;
 const RuleTable& AllRules() {
   static const RuleTable& table = *[] {
     auto* all = new RuleTable;
-    for (const auto family : {ActivationRules, ElementwiseRules, FusedRules, GeneratorRules,
-                              IndexRules, LayoutRules, NormalizationRules, ProductRules,
-                              RecurrentRules, ReductionRules, SequenceRules, WindowRules}) {
+    for (const auto family :
+         {ActivationRules, ElementwiseRules, FusedRules, GeneratorRules, IndexRules, LayoutRules,
+          NormalizationRules, ProductRules, QuantizationRules, RecurrentRules, ReductionRules,
+          SequenceRules, WindowRules}) {
       for (const Rule& rule : family()) all->emplace(rule.op, rule);
     }
     return all;

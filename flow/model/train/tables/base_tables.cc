@@ -1,59 +1,16 @@
 #include "flow/model/train/tables/base_tables.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
-#include "device/float_conversion.h"
 #include "flow/model/train/tables/padding_row.h"
+#include "ps/store/converted_store.h"
 
 namespace larder::train {
 namespace {
-
-std::byte* RowOf(const Tensor& matrix, size_t row) {
-  return static_cast<std::byte*>(matrix.data()) + row * matrix.shape()[1] * SizeOf(matrix.type());
-}
-
-// Copies the rows that `refs` point to into a matrix of `type`.
-absl::StatusOr<Tensor> Collect(const ps::TableSchema& schema, absl::Span<const ps::RowRef> refs,
-                               DType type) {
-  const Shape shape = {std::ssize(refs), schema.width};
-  LARDER_ASSIGN_OR_RETURN(Tensor matrix, Tensor::Allocate(type, shape));
-  for (size_t i = 0; i < refs.size(); ++i)
-    ConvertFloats(schema.type, refs[i].data, type, RowOf(matrix, i), schema.width);
-  return matrix;
-}
-
-// Presents a read-only table of a narrower type as float32.
-class WidenedStore final : public ps::RowStore {
- public:
-  WidenedStore(std::shared_ptr<RowStore> narrow)
-      : RowStore(Widened(narrow->schema())), narrow_(std::move(narrow)) {}
-
-  // Each narrow row is first read into the start of the buffer for its float32 row.
-  absl::Status Read(absl::Span<ps::RowRef> rows) override {
-    LARDER_RETURN_IF_ERROR(narrow_->Read(rows));
-    LARDER_ASSIGN_OR_RETURN(const Tensor wide, Collect(narrow_->schema(), rows, DType::kFloat32));
-    for (size_t i = 0; i < rows.size(); ++i)
-      std::memcpy(rows[i].data, RowOf(wide, i), schema().row_size());
-    return absl::OkStatus();
-  }
-
-  bool reads_wait() const override { return narrow_->reads_wait(); }
-  absl::Status CheckUnchanged() const override { return narrow_->CheckUnchanged(); }
-  const void* origin() const override { return narrow_->origin(); }
-
- private:
-  static ps::TableSchema Widened(ps::TableSchema schema) {
-    schema.type = DType::kFloat32;
-    return schema;
-  }
-
-  const std::shared_ptr<RowStore> narrow_;
-};
 
 absl::Status SetPaddingRows(const std::map<std::string, int64_t>& rows,
                             std::vector<BaseTable>& tables) {
@@ -134,22 +91,42 @@ absl::StatusOr<std::vector<BaseTable>> OpenBaseTables(
     const BoundTable& rows = bound[bases.size()];
     const bool trains = std::ranges::count(programs.ports.rows(), table.name(),
                                            &graph::TrainingPorts::Rows::table) > 0;
-    BaseTable& base = bases.emplace_back(table.name(), rows, trains, rows.rows);
-    if (trains && base.stored_type() != DType::kFloat32)
-      base.rows = std::make_shared<WidenedStore>(base.rows);
+    if (trains && rows.rows->schema().type.quantization() != nullptr)
+      return RefuseQuantizedTable(table.name());
+    bases.emplace_back(table.name(), rows, trains,
+                       trains ? ps::ConvertRows(rows.rows, DType::kFloat32) : rows.rows,
+                       source.model().weights.at(table.name()).type);
   }
   LARDER_RETURN_IF_ERROR(padding_rows.has_value() ? SetPaddingRows(*padding_rows, bases)
                                                   : FindPaddingRows(bases));
   return bases;
 }
 
-absl::Status ScanRows(ps::RowStore& table, DType type, ps::RowStore::Visit visit) {
+absl::Status RefuseQuantizedTable(std::string_view name) {
+  return absl::UnimplementedError(
+      absl::StrCat("table '", name, "' is quantised, and a quantised table cannot be trained; ",
+                   "train the float model, and quantise the result"));
+}
+
+absl::Status ScanRows(ps::RowStore& table, const RowFormat& format, ps::RowStore::Visit visit) {
+  const ps::TableSchema& schema = table.schema();
+  const size_t row_size = format.RowSize(schema.width);
+  std::vector<float> values(schema.width);
+  std::vector<std::byte> rows;
   std::vector<ps::RowRef> refs;
   return table.Scan([&](absl::Span<const ps::RowRef> block) -> absl::Status {
     if (block.empty()) return absl::OkStatus();
-    LARDER_ASSIGN_OR_RETURN(const Tensor rows, Collect(table.schema(), block, type));
+    rows.resize(block.size() * row_size);
     refs.assign(block.begin(), block.end());
-    for (size_t i = 0; i < refs.size(); ++i) refs[i].data = RowOf(rows, i);
+    for (size_t i = 0; i < refs.size(); ++i) {
+      refs[i].data = rows.data() + i * row_size;
+      if (format == schema.type) {
+        std::copy_n(block[i].data, row_size, refs[i].data);
+        continue;
+      }
+      DecodeRow(schema.type, block[i].data, absl::MakeSpan(values));
+      EncodeRow(format, values, refs[i].data);
+    }
     return visit(refs);
   });
 }

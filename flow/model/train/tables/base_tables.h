@@ -9,6 +9,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -22,7 +23,6 @@ namespace larder::train {
 
 struct BaseTable {
   bool is_in_store() const { return bound.origin != BoundTable::kOwnFiles; }
-  DType stored_type() const { return bound.rows->schema().type; }
 
   std::string name;
   // If the table was separated from a merged weight, this is the binding of that merged weight.
@@ -31,6 +31,7 @@ struct BaseTable {
   // The base rows. They are converted to float32 if the table trains, since small steps would
   // vanish in float16.
   std::shared_ptr<ps::RowStore> rows;
+  DType type_in_file = DType::kFloat32;
   std::optional<int64_t> padding_row;
 };
 
@@ -41,9 +42,12 @@ absl::StatusOr<std::vector<BaseTable>> OpenBaseTables(
     const SourceModel& source, const graph::TrainingPrograms& programs, TableBinding& binding,
     const std::optional<std::map<std::string, int64_t>>& padding_rows);
 
-// Calls `visit` with blocks of the table's rows, converted to `type` and without their optimizer
+// Returns the Unimplemented error for a table that would have to train in a quantised format.
+absl::Status RefuseQuantizedTable(std::string_view name);
+
+// Calls `visit` with blocks of the table's rows, converted to `format` and without their optimizer
 // state. The rows of a block are contiguous in memory.
-absl::Status ScanRows(ps::RowStore& table, DType type, ps::RowStore::Visit visit);
+absl::Status ScanRows(ps::RowStore& table, const RowFormat& format, ps::RowStore::Visit visit);
 
 // Like ScanRows for a dense table, as a stream of bytes.
 WeightStream StreamOfRows(std::shared_ptr<ps::RowStore> table, DType type);

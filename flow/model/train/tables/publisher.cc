@@ -332,7 +332,11 @@ absl::Status Publisher::Publish(ChangedRecords changes, const graph::OnnxModel& 
   for (const Publication& publication : publications_) {
     for (const ps::TableSchema& table : publication.dense_tables) {
       LARDER_ASSIGN_OR_RETURN(changes[table.name],
-                              OpenOwnTable(table, trained, /*direct_io=*/false));
+                              OpenOwnTable(table.name, trained, /*direct_io=*/false));
+      if (!CanConvert(changes[table.name]->schema(), table)) {
+        return absl::FailedPreconditionError(absl::StrCat("the store's table ", table.ToString(),
+                                                          " does not fit the trained weight"));
+      }
     }
     LARDER_ASSIGN_OR_RETURN(const ps::UpdateSpec spec, UpdateOf(publication, changes, result));
     int64_t rows = 0;

@@ -130,7 +130,7 @@ std::map<std::string, WeightStream> TrainingTables::Streams() const {
     const BaseTable& base = entry.base;
     if (base.bound.config.IsPlaceholder()) continue;
     streams[name] =
-        StreamOfRows(base.trains ? overlay_->tables()[entry.index] : base.rows, base.stored_type());
+        StreamOfRows(base.trains ? overlay_->tables()[entry.index] : base.rows, base.type_in_file);
   }
   return streams;
 }

@@ -1,5 +1,7 @@
 #include "flow/model/train/weights/source_model.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <utility>
 #include <vector>
@@ -148,7 +150,9 @@ absl::Status SourceModel::Load() {
       stored_[node.output(0)] = {of_nodes};
     }
   }
-  return CheckCanWrite();
+  // The trained model also copies the tensors that nothing reads. They are checked now, so that a
+  // missing tensor does not fail a long run at its end.
+  return graph::CheckTensorsExist(*proto_, files_);
 }
 
 const std::string& SourceModel::OriginOf(const std::string& name) const {
@@ -231,6 +235,34 @@ void SourceModel::AddCopy(const onnx::TensorProto& merged, const std::string& na
   if (input == graph.input().end()) return;
   const onnx::ValueInfoProto& declared = *input;
   (*graph.add_input() = declared).set_name(name);
+}
+
+absl::Status SourceModel::CheckIsNotOwnFile(const std::string& path) const {
+  struct stat about{};
+  const auto is_it = [&](const std::shared_ptr<const File>& file) {
+    return file->version().device == about.st_dev && file->version().inode == about.st_ino;
+  };
+  if (stat(path.c_str(), &about) == 0 && std::ranges::any_of(files_.opened(), is_it))
+    return absl::InvalidArgumentError(absl::StrCat(path, ": is a file of the model being trained"));
+  return absl::OkStatus();
+}
+
+absl::Status SourceModel::Write(const std::string& path,
+                                const std::map<std::string, WeightStream>& replacements) {
+  LARDER_ASSIGN_OR_RETURN(graph::ModelWriter writer, graph::ModelWriter::Create(path, files_));
+  const auto replace = [&](const std::string& name, onnx::TensorProto& tensor) {
+    const auto found = replacements.find(name);
+    if (found == replacements.end()) return absl::OkStatus();
+    return writer.Replace(tensor, model_.weights.at(name).size, found->second);
+  };
+  onnx::ModelProto result = *proto_;
+  for (onnx::TensorProto& tensor : *result.mutable_graph()->mutable_initializer())
+    LARDER_RETURN_IF_ERROR(replace(tensor.name(), tensor));
+  for (onnx::NodeProto& node : *result.mutable_graph()->mutable_node()) {
+    if (node.output_size() == 1 && stored_.contains(node.output(0)))
+      LARDER_RETURN_IF_ERROR(replace(node.output(0), *node.mutable_attribute(0)->mutable_t()));
+  }
+  return writer.Commit(result);
 }
 
 }  // namespace larder::train

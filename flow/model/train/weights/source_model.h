@@ -16,6 +16,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "flow/graph/onnx/data_files.h"
+#include "flow/graph/onnx/model_writer.h"
 #include "flow/graph/onnx/onnx_model.h"
 
 namespace onnx {
@@ -43,11 +44,8 @@ struct StoredWeight {
   std::string copy_of;
 };
 
-using ByteSink = absl::FunctionRef<absl::Status(std::string_view)>;
-// Gives a weight's bytes to the sink, in order and in pieces of bounded size.
-using WeightStream = std::function<absl::Status(ByteSink)>;
-
-WeightStream StreamOf(graph::Weight weight);
+using graph::ByteSink;
+using graph::WeightStream;
 
 class SourceModel {
  public:
@@ -87,7 +85,6 @@ class SourceModel {
   void SeparateUses(const onnx::TensorProto& merged, onnx::NodeProto& node, int& uses,
                     std::set<std::string>& taken_names);
   void AddCopy(const onnx::TensorProto& merged, const std::string& name, Provenance provenance);
-  absl::Status CheckCanWrite();
 
   std::unique_ptr<onnx::ModelProto> proto_;  // A skeleton; see flow/graph/onnx/skeleton.h.
   graph::DataFiles files_;

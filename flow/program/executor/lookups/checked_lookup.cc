@@ -62,7 +62,7 @@ absl::Status CheckedLookup::Check(const Frame& frame, int64_t first_row) {
   TensorView ids;
   LARDER_RETURN_IF_ERROR(frame.Resolve(lookup_->ids(), ids));
   ids_ = PackedIntegers(ids, id_copy_);
-  task_ = {.row_type = static_cast<DType>(table_->type()),
+  task_ = {.row_type = format_,
            .width = table_->width(),
            .bag_count = frame.size(lookup_->output().shape(0)),
            .pooling = static_cast<Pooling>(lookup_->pooling())};
@@ -73,7 +73,8 @@ absl::Status CheckedLookup::Check(const Frame& frame, int64_t first_row) {
   }
   if (lookup_->has_offsets()) {
     LARDER_RETURN_IF_ERROR(CheckOffsets(frame));
-  } else if (std::ssize(ids_) % task_.bag_count != 0) {
+  } else if (format_.can_pool() ? std::ssize(ids_) % task_.bag_count != 0
+                                : std::ssize(ids_) != task_.bag_count) {
     return Malformed();
   }
   return CheckIds(frame);
@@ -86,7 +87,7 @@ absl::Status CheckedLookup::SetOutput(const Frame& frame, PoolTask& task) const 
       (task.width > 1 && output.strides[1] != 1)) {
     return Malformed();
   }
-  task.output = static_cast<float*>(output.data);
+  task.output = output.data;
   task.output_stride = output.strides[0];
   return absl::OkStatus();
 }

@@ -24,8 +24,8 @@ namespace larder::program {
 class CheckedLookup {
  public:
   // The lookup and the table must outlive this object.
-  CheckedLookup(const TableLookup& lookup, const Table& table, IdRules rules)
-      : lookup_(&lookup), table_(&table), rules_(rules) {}
+  CheckedLookup(const TableLookup& lookup, const Table& table, RowFormat format, IdRules rules)
+      : lookup_(&lookup), table_(&table), format_(format), rules_(rules) {}
 
   // OutOfRange for an id outside the table, unless IdRules::open is set. InvalidArgument for
   // offsets that decrease or overrun the ids. Error messages count input rows from `first_row`.
@@ -57,6 +57,7 @@ class CheckedLookup {
 
   const TableLookup* lookup_;
   const Table* table_;
+  RowFormat format_;
   IdRules rules_;
   int64_t first_row_ = 0;
   absl::Span<const int64_t> ids_;

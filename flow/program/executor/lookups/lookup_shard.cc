@@ -82,13 +82,17 @@ absl::Status LookupShard::Hold(absl::Span<const RowRequest> requests, Stream& st
 // The block on the host ends with the positions 0, 1, 2..., which are the indices for that lookup.
 absl::Status LookupShard::LayOutResults(absl::Span<const PoolTask> tasks) {
   Arena& pooled = peer_->pooled;
+  const auto result_size = [](const PoolTask& task) {
+    return task.width * static_cast<int64_t>(SizeOf(task.row_type.value_type()));
+  };
   const auto claim = [&](const PoolTask& task) {
-    return pooled.Claim(static_cast<size_t>(task.bag_count * task.width) * sizeof(float));
+    return pooled.Claim(static_cast<size_t>(task.bag_count * result_size(task)));
   };
   int64_t most_bags = 0;
   pooled.Clear();
   for (const PoolTask& task : tasks) {
-    LARDER_RETURN_IF_ERROR(ByteSizeOf(DType::kFloat32, {task.bag_count, task.width}).status());
+    LARDER_RETURN_IF_ERROR(
+        ByteSizeOf(task.row_type.value_type(), {task.bag_count, task.width}).status());
     claim(task);
     most_bags = std::max(most_bags, task.bag_count);
   }
@@ -112,14 +116,15 @@ absl::Status LookupShard::LayOutResults(absl::Span<const PoolTask> tasks) {
     const size_t offset = claim(task);
     deliveries_.push_back(
         {.rows = {.base = reinterpret_cast<uintptr_t>(received_.data() + offset),
-                  .stride = task.width * int64_t{sizeof(float)},
+                  .stride = result_size(task),
                   .indices = reinterpret_cast<const int64_t*>(received_.data() + results),
                   .count = task.bag_count},
+         .row_type = task.row_type.value_type(),
          .width = task.width,
          .bag_count = task.bag_count,
          .output = task.output,
          .output_stride = task.output_stride});
-    task.output = reinterpret_cast<float*>(pooled.data() + offset);
+    task.output = pooled.data() + offset;
     task.output_stride = task.width;
     tasks_.push_back(task);
   }

@@ -36,7 +36,9 @@ LookupStage::LookupStage(const Program& program, const Lookups& lookups, const M
   for (const TableLookup& lookup : lookups.lookups()) {
     const auto table = static_cast<int>(lookup.table());
     RowSource* source = sources_.emplace_back(machine.group[program.tables(table).device()].rows);
-    checked_.emplace_back(lookup, program.tables(table), source->RulesOf(table));
+    const auto declared = static_cast<DType>(program.tables(table).type());
+    checked_.emplace_back(lookup, program.tables(table), source->FormatOf(table).value_or(declared),
+                          source->RulesOf(table));
     requests_.push_back({.table = table});
   }
 }

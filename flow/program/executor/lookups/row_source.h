@@ -74,6 +74,10 @@ class RowSource {
   // The rules of one of the program's tables. Every call must give the same answer.
   virtual IdRules RulesOf(int /*table*/) const { return {}; }
 
+  // The format of a table's rows, if they are not plain arrays of the type that the program
+  // declares. It has the same value type. Every call must give the same answer.
+  virtual std::optional<RowFormat> FormatOf(int /*table*/) const { return std::nullopt; }
+
   // Called when the executor fails a run for an id outside a table without IdRules::open.
   virtual void CountRefusal(int /*table*/) {}
 

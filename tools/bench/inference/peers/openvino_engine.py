@@ -6,17 +6,15 @@ from typing import Any
 
 import openvino
 
+# The default is bfloat16, on processors that have it. The precision suite clears this to get that.
+SETTINGS: dict[str, Any] = {"INFERENCE_PRECISION_HINT": "f32"}
+
 
 class Engine:
     version = openvino.__version__.split("-")[0]
 
     def __init__(self, path: str, threads: int) -> None:
-        settings = {
-            # The default is bfloat16, on processors that have it.
-            "INFERENCE_PRECISION_HINT": "f32",
-            "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_NUM_THREADS": threads,
-        }
+        settings = SETTINGS | {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
         self.request = openvino.Core().compile_model(path, "CPU", settings).create_infer_request()
 
     def bind(self, inputs: list[Any]) -> Callable[[], Any]:

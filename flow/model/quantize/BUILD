@@ -1,0 +1,62 @@
+load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
+
+larder_library(
+    name = "quantize",
+    srcs = [
+        "quantize_job.cc",
+        "score_drift.cc",
+        "table_arrays.cc",
+        "table_arrays.h",
+        "table_rewriter.cc",
+        "table_rewriter.h",
+    ],
+    hdrs = [
+        "quantize_job.h",
+        "score_drift.h",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//base:file",
+        "//base:status",
+        "//base/numbers",
+        "//device:row_format",
+        "//flow/graph/onnx:onnx_model",
+        "//flow/graph/onnx:reader",
+        "//flow/graph/onnx:writer",
+        "//flow/io/batches",
+        "//flow/io/formats:text",
+        "//flow/model",
+        "//flow/model:options",
+        "//flow/model:runtime",
+        "//flow/model/score:scoring_input",
+        "//flow/model/service:model_paths",
+        "//flow/model/store_jobs",
+        "//flow/model/tables",
+        "//ps/store:converted_store",
+        "//ps/store:row_store",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:str_format",
+    ],
+)
+
+larder_test(
+    name = "quantize_test",
+    size = "small",
+    srcs = ["quantize_test.cc"],
+    tags = ["asan"],
+    deps = [
+        ":quantize",
+        "//base:file",
+        "//base/testing",
+        "//flow/model:runtime",
+        "//flow/model/testing",
+        "//flow/reference:onnx_runtime",
+        "//flow/reference:tolerance",
+        "//ps/store/rocksdb",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
+)
