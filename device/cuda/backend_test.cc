@@ -139,7 +139,7 @@ TEST_F(CudaTest, PoolsManyTablesInFewLaunches) {
   Context& context = *device.context;
   const Buffer table = Upload<float>(context, {10, 20, 30});
   const Buffer ids = Upload<int64_t>(context, {0, 1, 2});
-  for (const auto& [tables, launches] : {std::pair{26, 1}, {46, 1}, {47, 2}, {100, 3}}) {
+  for (const auto& [tables, launches] : {std::pair{26, 1}, {39, 1}, {40, 2}, {100, 3}}) {
     const Buffer output = Upload(context, std::vector<float>(tables));
     std::vector<PoolTask> tasks;
     std::vector<float> expected;

@@ -56,10 +56,11 @@ absl::StatusOr<program::Program> CompileGraph(const Graph& graph, const Target& 
 }
 
 absl::StatusOr<program::Program> Compile(const OnnxModel& model, const Target& target,
-                                         bool optimize, absl::Span<const program::Field> repeated) {
+                                         bool optimize, const Variation& variation) {
+  const auto& [repeated, dense] = variation;
   Guards guards;
   LARDER_ASSIGN_OR_RETURN(Graph graph, Import(model, GuardingAccessor(model, guards)));
-  LARDER_ASSIGN_OR_RETURN(graph, MoveLookupsUp(std::move(graph)));
+  LARDER_ASSIGN_OR_RETURN(graph, MoveLookupsUp(std::move(graph), dense));
   LARDER_ASSIGN_OR_RETURN(graph, MarkLiveTables(std::move(graph), target));
   const std::vector<program::Field> fields = FindFields(graph);
   if (!repeated.empty()) {
@@ -71,11 +72,12 @@ absl::StatusOr<program::Program> Compile(const OnnxModel& model, const Target& t
 }
 
 absl::StatusOr<fallback::Plan> CompileWithFallback(const OnnxModel& model, const Target& target,
-                                                   bool optimize, const TypeInference& infer) {
+                                                   bool optimize, const TypeInference& infer,
+                                                   const Variation& variation) {
   Guards guards;
   LARDER_ASSIGN_OR_RETURN(const MixedGraph mixed,
                           ImportMixed(model, GuardingAccessor(model, guards), infer));
-  return WritePlan(mixed, model, [&](const Graph& graph) {
+  return WritePlan(mixed, model, variation.dense, [&](const Graph& graph) {
     return CompileGraph(graph, target, optimize, guards);
   });
 }

@@ -25,20 +25,26 @@
 
 namespace larder::graph {
 
-// Deterministic: the program depends only on the model's structure, the target, `optimize`, the
+// How a further program of a model differs from the model's usual program.
+struct Variation {
+  // Fields of the usual program that the caller promises to repeat in every row. The program then
+  // has further inputs; see BroadcastFields.
+  absl::Span<const program::Field> repeated;
+  // Weights that must not become indirect tables, because the usual program has no such tables.
+  absl::Span<const std::string> dense;
+};
+
+// Deterministic: the program depends only on the model's structure, the other arguments, the
 // compiler's source and the weights that the program's guards name. Returns the errors of Import.
 // Thread-safe.
-//
-// `repeated` names fields of the model's usual program that the caller promises to repeat in every
-// row. The program then has further inputs; see BroadcastFields.
 absl::StatusOr<program::Program> Compile(const OnnxModel& model, const Target& target,
-                                         bool optimize,
-                                         absl::Span<const program::Field> repeated = {});
+                                         bool optimize, const Variation& variation = {});
 
 // Compiles a model for which Compile returns Unimplemented, leaving the unsupported nodes to ONNX
-// Runtime. Returns the errors of ImportMixed.
+// Runtime. Takes no repeated fields. Returns the errors of ImportMixed.
 absl::StatusOr<fallback::Plan> CompileWithFallback(const OnnxModel& model, const Target& target,
-                                                   bool optimize, const TypeInference& infer);
+                                                   bool optimize, const TypeInference& infer,
+                                                   const Variation& variation = {});
 
 // FailedPrecondition, naming the weight, unless each weight that `program` guards has the same
 // value in `model` as when the program was compiled.

@@ -95,7 +95,7 @@ bool CanBeTable(Value x) {
 }
 
 // Whether `x` is rows of a float16 table, which a lookup gives as float32, cast back to float16.
-// That cast loses nothing.
+// Undoing that cast can only keep more of the digits that a store has for the rows.
 bool IsNarrowedLookup(Value x) {
   return x.type() == DType::kFloat16 && IsCast(x) && IsPlainLookup(x.input(0)) &&
          x.input(0).input(0).type() == DType::kFloat16;

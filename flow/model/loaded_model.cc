@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -19,6 +20,40 @@
 #include "flow/program/program_signature.h"
 
 namespace larder {
+namespace {
+
+// A model that is ready for its tables to be opened.
+struct Prepared {
+  graph::OnnxModel model;
+  std::unique_ptr<TableBinding> binding;
+  Compiled compiled;
+};
+
+// `unpacked` names the quantised weights that must stay as the file has them.
+absl::StatusOr<Prepared> Prepare(const Engine& engine, const graph::OnnxModel& original,
+                                 const LoadOptions& options, LoadReport& report,
+                                 const std::set<std::string>& unpacked = {}) {
+  graph::OnnxModel model = original;
+  graph::PackQuantizedTables(model, unpacked);
+  LARDER_ASSIGN_OR_RETURN(
+      auto binding,
+      TableBinding::Create(engine, model, Ownership(original, engine.options(), options), options));
+  binding->ShapePlaceholders(model);
+  LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> doubts, TieCopies(model));
+  LARDER_ASSIGN_OR_RETURN(Compiled compiled,
+                          CompileUsualForm(engine, model, options, report, binding->KeyedTables()));
+  // The fallback would get a packed table as floats, which take up to eight times the memory.
+  std::set<std::string> more = unpacked;
+  for (const program::Table& table : compiled.program.tables()) {
+    if (compiled.plan && !IsStorable(table) && model.weights.at(table.name()).quantized != nullptr)
+      more.insert(table.name());
+  }
+  if (more != unpacked) return Prepare(engine, original, options, report, more);
+  for (const std::string& doubt : doubts) engine.Warn(doubt);
+  return Prepared{std::move(model), std::move(binding), std::move(compiled)};
+}
+
+}  // namespace
 
 // Each member depends on the members above it, so the order matters for destruction.
 struct LoadedModel::Shared {
@@ -36,19 +71,10 @@ absl::StatusOr<std::shared_ptr<const LoadedModel>> LoadedModel::Create(
     std::shared_ptr<const Engine> engine, graph::OnnxModel model, const LoadOptions& options,
     LoadReport& report) {
   LARDER_RETURN_IF_ERROR(ReplaceWeights(options.weights, model));
-  Ownership ownership(model, engine->options(), options);
-  graph::PackQuantizedTables(model);
-  LARDER_ASSIGN_OR_RETURN(auto binding,
-                          TableBinding::Create(*engine, model, std::move(ownership), options));
-  binding->ShapePlaceholders(model);
-  LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> doubts, TieCopies(model));
-  for (const std::string& doubt : doubts) engine->Warn(doubt);
-  InputForm declared = model.inputs;
-  const std::vector<std::string> keyed = binding->KeyedTables();
-  LARDER_ASSIGN_OR_RETURN(Compiled compiled,
-                          CompileUsualForm(*engine, model, options, report, keyed));
+  LARDER_ASSIGN_OR_RETURN(Prepared prepared, Prepare(*engine, model, options, report));
+  auto& [packed, binding, compiled] = prepared;
 
-  auto shared = std::make_shared<Shared>(std::move(engine), std::move(model));
+  auto shared = std::make_shared<Shared>(std::move(engine), std::move(packed));
   LARDER_ASSIGN_OR_RETURN(shared->tables,
                           ModelTables::Open(*shared->engine, compiled.program, std::move(binding),
                                             options.follow_updates));
@@ -59,7 +85,7 @@ absl::StatusOr<std::shared_ptr<const LoadedModel>> LoadedModel::Create(
   LARDER_ASSIGN_OR_RETURN(auto usual,
                           Runnable::Create(*shared->engine, *shared->tables, std::move(compiled),
                                            shared->model, options.optimize));
-  return Assemble(shared, std::move(declared), shared->model.inputs, std::move(usual));
+  return Assemble(shared, std::move(model.inputs), shared->model.inputs, std::move(usual));
 }
 
 absl::StatusOr<std::shared_ptr<const Model>> LoadedModel::WithInputs(

@@ -30,6 +30,18 @@ int64_t SpareCopiesOf(const graph::OnnxModel& model, const graph::Tables& tables
   return kBytesForCopies / dense_bytes;
 }
 
+std::set<std::string> UnstoredIndirectTablesOf(const ModelTables& opened,
+                                               const graph::Tables& tables) {
+  std::set<std::string> names;
+  for (const program::Table& table : tables) {
+    if (table.indirect()) names.insert(table.name());
+  }
+  for (const GenerationReport& generation : opened.Generations()) {
+    for (const std::string& name : generation.tables) names.erase(name);
+  }
+  return names;
+}
+
 // Applies `edit` to the one program, or to each of the plan's.
 absl::Status EditPrograms(absl::FunctionRef<absl::Status(program::Program&)> edit,
                           Compiled& compiled) {
@@ -69,6 +81,7 @@ Variants::Variants(const Engine& engine, const ModelTables& tables, const graph:
       model_(model),
       options_{.optimize = options.optimize, .fallback = options.fallback},
       table_list_(usual.tables()),
+      unstored_(UnstoredIndirectTablesOf(tables, table_list_)),
       spare_copies_(SpareCopiesOf(model, table_list_)),
       compiled_(kCompiledVariants),
       ready_(std::clamp<int64_t>(spare_copies_, 2, 16)) {}
@@ -116,8 +129,20 @@ absl::StatusOr<Compiled> Variants::CompileUncached(
   ApplyForm(form, model);
   std::vector<std::string> keyed = tables_.keyed_tables();
   std::erase_if(keyed, [&](const std::string& name) { return !model.weights.contains(name); });
-  LARDER_ASSIGN_OR_RETURN(Compiled compiled, CompileForAnySize(engine_, model, engine_.target(),
-                                                               options_, keyed, repeated));
+  std::vector<std::string> dense;
+  const auto compile = [&] {
+    return CompileForAnySize(engine_, model, engine_.target(), options_, keyed, {repeated, dense});
+  };
+  LARDER_ASSIGN_OR_RETURN(Compiled compiled, compile());
+  // Only the usual program's tables are open.
+  for (const program::Table& table : compiled.program.tables()) {
+    if (table.indirect() &&
+        std::ranges::count(table_list_, table.name(), &program::Table::name) == 0)
+      dense.push_back(table.name());
+  }
+  if (!dense.empty()) {
+    LARDER_ASSIGN_OR_RETURN(compiled, compile());
+  }
   LARDER_RETURN_IF_ERROR(
       EditPrograms([&](program::Program& program) { return UseSharedTables(program); }, compiled));
   return compiled;
@@ -146,7 +171,8 @@ absl::Status Variants::UseSharedTables(program::Program& program) const {
   for (const program::Buffer& buffer : program.buffers()) {
     if (buffer.kind() != program::Buffer::WEIGHT) continue;
     const auto known = std::ranges::find(shared, buffer.name(), &program::Table::name);
-    if (known != shared.end() && IsStorable(*known)) return RefuseOtherReading(buffer.name());
+    if (known != shared.end() && IsStorable(*known) && !unstored_.contains(buffer.name()))
+      return RefuseOtherReading(buffer.name());
   }
   graph::ReplaceTables(shared, program);
   return absl::OkStatus();

@@ -6,6 +6,8 @@
 
 #include <cstdint>
 #include <memory>
+#include <set>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "cache/function/function_cache.h"
@@ -41,7 +43,7 @@ class Variants {
   absl::StatusOr<std::shared_ptr<const Runnable>> Get(
       const InputForm& form, Assumptions assumptions = Assumptions::kChecked);
 
-  // The two steps of Get, for a caller that keeps the result itself. See graph::Compile for
+  // The two steps of Get, for a caller that keeps the result itself. See graph::Variation for
   // `repeated`.
   absl::StatusOr<Compiled> CompileUncached(const InputForm& form,
                                            absl::Span<const program::Field> repeated = {}) const;
@@ -62,6 +64,9 @@ class Variants {
   const graph::OnnxModel& model_;
   const LoadOptions options_;
   const graph::Tables table_list_;
+  // The indirect tables whose rows come from the model's file, so that a variant may read them
+  // whole.
+  const std::set<std::string> unstored_;
   const int64_t spare_copies_;
   FunctionCache<Outcome> compiled_;
   FunctionCache<Runnable> ready_;

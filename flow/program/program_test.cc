@@ -103,7 +103,7 @@ TEST(VerifyTest, RefusesBadLookups) {
                  {
                      {"rows: 5", "rows: -5", "negative"},
                      {"width: 2", "width: 0", "malformed table"},
-                     {"$float32 rows", "$int64 rows", "malformed table"},
+                     {"$float32 rows", "$int64 rows", "malformed lookup"},
                      {"offsets: 1", "offsets: 3", "a bag names no input"},
                      {"ids @ids", "table: 1 ids @ids", "malformed lookup"},
                      {"ids @ids", "ids @factors", "malformed lookup"},

@@ -71,7 +71,7 @@ TEST_F(FileStoreTest, RefusesRowsThatTheFileCannotHold) {
   EXPECT_THAT(OpenFileStore(schema_, file, 4), StatusIs(StatusCode::kDataLoss, HasSubstr("1600")));
   EXPECT_THAT(OpenFileStore(schema_, file, -1), StatusIs(StatusCode::kDataLoss));
   for (const TableSchema& bad : std::vector<TableSchema>{
-           {.keyed = true}, {.type = DType::kInt32}, {.rows = int64_t{1} << 60, .width = 64}}) {
+           {.keyed = true}, {.type = DType::kString}, {.rows = int64_t{1} << 60, .width = 64}}) {
     EXPECT_THAT(OpenFileStore(bad, file, 0), StatusIs(StatusCode::kInvalidArgument));
   }
 }

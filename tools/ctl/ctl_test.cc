@@ -76,7 +76,7 @@ TEST_F(CtlTest, ListsVerifiesAndPrunesTheCache) {
 
 TEST_F(CtlTest, SaysWhatItNeeds) {
   EXPECT_THAT(Ctl({"cache"}).err,
-              HasSubstr("needs one of: model MODEL.onnx, size MODEL.onnx, devices"));
+              HasSubstr("needs one of: model MODEL.onnx, size MODEL.onnx, quantize"));
   const std::string binary = PathBesideThisBinary("../larder-ctl").value();
   EXPECT_THAT(RunProcess({binary, "cache", "list", "--cache_dir=off"})->err,
               HasSubstr("the compile cache is off"));

@@ -167,7 +167,8 @@ TEST(IndependentRows, AreProvedThroughRowWiseOperatorsOfOnnxRuntime) {
               all, last = GRU<hidden_size = 2, clip = 9.0>(r, $w[1, 6, 4], $u[1, 6, 2], "", "", zero)
               y = Squeeze(last, #[0]))",
           R"(q = QuantizeLinear(x, #0.5)  w = QuantizeLinear($weights[4, 2], #0.5)
-              y = MatMulInteger(q, w))",
+              zero = QuantizeLinear(#0.0, #0.5)
+              y = QLinearMatMul(q, #0.5, zero, w, #0.5, zero, #0.25, zero))",
           "text = Cast<to = 8>(ids)  y = Cast<to = 1>(text)",
       }) {
     SCOPED_TRACE(body);
@@ -184,7 +185,8 @@ TEST(IndependentRows, AreProvedThroughRowWiseOperatorsOfOnnxRuntime) {
 TEST(IndependentRows, AreNotProvedWhereOnnxRuntimeMixesThem) {
   for (
       const char* body : {
-          "e = Exp(x)  y, scale, zero = DynamicQuantizeLinear(e)",
+          R"(e = Exp(x)  w = QuantizeLinear($weights[4, 2], #0.125)
+              y = com.microsoft.DynamicQuantizeMatMul(e, w, #0.125))",
           // The rows are the steps of one sequence.
           R"(r = Unsqueeze(x, #[1])  all = GRU<hidden_size = 2, clip = 9.0>(r, $w[1, 6, 4], $u[1, 6, 2])
               y = Reshape(all, #[-1, 2]))",

@@ -74,6 +74,25 @@ TEST(IndirectTables, AreNotMadeOfWeightsThatAreSmallOrNeededWhole) {
       IsEmpty());
 }
 
+TEST(IndirectTables, AreNotMadeOfAWeightWithOneRow) {
+  Trial trial("(int64[N] ids) => (y) { y = Gather($t[1, 20, 16], ids) }");
+  LARDER_EXPECT_OK(trial.Compare({Integers({0, -1, 0})}));
+}
+
+TEST(IndirectTables, MayDifferBetweenTheProgramsForOtherShapes) {
+  for (const char* test : {"Equal", "Greater"}) {
+    Trial trial(
+        absl::StrCat("(int64[N, K] ids) => (y) {  a = Neg($own[300])  b = Neg($both[300]) ",
+                     "  squeezed = Squeeze(ids)  size = Shape(squeezed)  rank = Size(size) ",
+                     "  is_chosen = ", test, R"((rank, #1)
+      y = If(is_chosen) <
+        then_branch = first () => (float[N, K] sum) { c = Add(a, b)  sum = Gather(c, ids) },
+        else_branch = second () => (float[N, K] rows) { rows = Gather(b, ids) }> })"));
+    LARDER_EXPECT_OK(trial.Compare({Tensor::Of<int64_t>({2, 2}, {0, 1, -1, 17})}));
+    LARDER_EXPECT_OK(trial.Compare({Tensor::Of<int64_t>({2, 1}, {5, 299})}));
+  }
+}
+
 TEST(IndirectTables, KeepEveryBitOfAnyType) {
   const auto counting = []<typename T>(T first, int64_t step) {
     std::vector<T> values;

@@ -149,7 +149,7 @@ TEST(QuantizedTables, AreNoTablesIfTheyAreAlsoReadWhole) {
               IsEmpty());
 }
 
-TEST(QuantizedTables, AreDecodedForALookupThatOnlyTheFallbackCanRun) {
+TEST(QuantizedTables, StayAsTheyAreForALookupThatOnlyTheFallbackCanRun) {
   EXPECT_THAT(FormatsOfTables({Declare("int4", {31, 21}, "t"), Declare("float", {31, 1}, "s")}, R"(
       total = ReduceSum<keepdims = 0>(ids)
       is_large = Greater(total, #3)
@@ -160,7 +160,7 @@ TEST(QuantizedTables, AreDecodedForALookupThatOnlyTheFallbackCanRun) {
           next = Neg(ids)
           more = com.microsoft.GatherBlockQuantized<block_size = 32>(t, next, s) }>)",
                               /*falls_back=*/true),
-              ElementsAre("t int4/row/centered/float32 whole"));
+              ::testing::IsEmpty());
 }
 
 void ExpectQuantizedAgrees(std::string_view ports, const std::vector<std::string>& weights,

@@ -311,10 +311,11 @@ bool CouldBeCodes(const std::string& name, const OnnxModel& model) {
 
 }  // namespace
 
-void PackQuantizedTables(OnnxModel& model) {
+void PackQuantizedTables(OnnxModel& model, const std::set<std::string>& except) {
   std::vector<ValueId> candidates;
   for (ValueId value = 0; value < std::ssize(model.names); ++value) {
-    if (CouldBeCodes(model.names[value], model)) candidates.push_back(value);
+    const std::string& name = model.names[value];
+    if (CouldBeCodes(name, model) && !except.contains(name)) candidates.push_back(value);
   }
   if (candidates.empty()) return;
   TablePacker packer(model);

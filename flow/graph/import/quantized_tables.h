@@ -5,6 +5,9 @@
 #ifndef LARDER_FLOW_GRAPH_IMPORT_QUANTIZED_TABLES_H_
 #define LARDER_FLOW_GRAPH_IMPORT_QUANTIZED_TABLES_H_
 
+#include <set>
+#include <string>
+
 #include "flow/graph/onnx/onnx_model.h"
 
 namespace larder::graph {
@@ -17,8 +20,9 @@ namespace larder::graph {
 //   GatherBlockQuantized(codes, ids, ...)
 //
 // The table keeps the name of its codes. Any other node, valid or not, is left to the import. Reads
-// no weight's values, and changes nothing that `model` shares with its copies.
-void PackQuantizedTables(OnnxModel& model);
+// no weight's values, and changes nothing that `model` shares with its copies. Skips the codes that
+// `except` names.
+void PackQuantizedTables(OnnxModel& model, const std::set<std::string>& except = {});
 
 }  // namespace larder::graph
 

@@ -50,7 +50,8 @@ std::optional<NodeId> RowIdsOf(const Graph& graph, const Node& node) {
 }
 
 // Empty unless each row of `data` is computed from the same row of weights, one of them large.
-std::optional<RowFunction> FindRowFunction(const Graph& graph, NodeId data) {
+std::optional<RowFunction> FindRowFunction(const Graph& graph, NodeId data,
+                                           absl::Span<const std::string> dense) {
   if (Product(graph.nodes[data].shape) == 0) return std::nullopt;
   RowFunction function = {{data, {FactorOf(graph.nodes[data].shape, 0)}}};
   bool has_large_weight = false;
@@ -59,13 +60,15 @@ std::optional<RowFunction> FindRowFunction(const Graph& graph, NodeId data) {
     auto& [id, row_node] = *--entry;
     const Node& node = graph.nodes[id];
     if (function.size() > kLongestFunction) return std::nullopt;
-    if (node.Is<WeightOp>()) {
-      if (node.rank() == 0 || row_node.rows != FactorOf(node.shape, 0)) return std::nullopt;
+    if (!AxisHolding(row_node.rows, node.shape)) return std::nullopt;
+    if (const auto* weight = node.As<WeightOp>()) {
+      if (row_node.rows != FactorOf(node.shape, 0) || std::ranges::count(dense, weight->name) > 0)
+        return std::nullopt;
       has_large_weight |= Product(node.shape).constant() > kLargestPlainWeight;
       continue;
     }
     const std::optional<std::vector<Source>> sources = SourcesOf(graph, node, row_node.rows);
-    if (!sources.has_value() || !AxisHolding(row_node.rows, node.shape)) return std::nullopt;
+    if (!sources.has_value()) return std::nullopt;
     for (size_t i = 0; i < sources->size(); ++i) {
       const Source& rows = (*sources)[i];
       row_node.follows.push_back(rows.has_value());
@@ -125,11 +128,12 @@ Value ApplyToRows(Rewriter& rewriter, const RowFunction& function, Value ids) {
 
 }  // namespace
 
-absl::StatusOr<Graph> MoveLookupsUp(Graph graph) {
+absl::StatusOr<Graph> MoveLookupsUp(Graph graph, absl::Span<const std::string> dense) {
   std::map<NodeId, RowFunction> functions;
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (!RowIdsOf(graph, graph.nodes[id]).has_value()) continue;
-    if (std::optional<RowFunction> function = FindRowFunction(graph, graph.nodes[id].inputs[0]))
+    if (std::optional<RowFunction> function =
+            FindRowFunction(graph, graph.nodes[id].inputs[0], dense))
       functions.emplace(id, *std::move(function));
   }
   KeepPrivateFunctions(graph, functions);

@@ -4,7 +4,10 @@
 #ifndef LARDER_FLOW_GRAPH_PASSES_PASSES_H_
 #define LARDER_FLOW_GRAPH_PASSES_PASSES_H_
 
+#include <string>
+
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "flow/graph/ir.h"
 #include "flow/graph/target.h"
 
@@ -23,8 +26,8 @@ absl::StatusOr<Graph> KeepFloat32(Graph graph);
 // Turns a gather from a row-wise function of weights into that function of looked-up rows. The
 // function may be empty, and the weights may have any type and rank. This decides what is a table,
 // so it runs even if the graph is not optimised. Training leaves it out, and so treats those
-// weights as dense.
-absl::StatusOr<Graph> MoveLookupsUp(Graph graph);
+// weights as dense. No lookup moves to a weight that `dense` names.
+absl::StatusOr<Graph> MoveLookupsUp(Graph graph, absl::Span<const std::string> dense);
 
 // Marks as live (see WeightOp) each table that is otherwise read only by products with values that
 // vary, if the target's kernels can read the table in place. This decides where the products get

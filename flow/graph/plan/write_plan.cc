@@ -140,7 +140,7 @@ void WriteType(ValueId value, const MixedGraph& mixed, fallback::Output& output)
 }  // namespace
 
 absl::StatusOr<fallback::Plan> WritePlan(
-    const MixedGraph& mixed, const OnnxModel& model,
+    const MixedGraph& mixed, const OnnxModel& model, absl::Span<const std::string> dense,
     absl::FunctionRef<absl::StatusOr<Program>(Graph)> compile) {
   std::map<BoundaryValue, uint32_t> slots;
   std::set<Dim> row_counts;
@@ -161,7 +161,7 @@ absl::StatusOr<fallback::Plan> WritePlan(
       WriteSubgraph(*foreign, mixed, model, step);
     } else {
       auto& graph = std::get<Graph>(piece.work);
-      LARDER_ASSIGN_OR_RETURN(graph, MoveLookupsUp(std::move(graph)));
+      LARDER_ASSIGN_OR_RETURN(graph, MoveLookupsUp(std::move(graph), dense));
       LARDER_ASSIGN_OR_RETURN(programs.emplace_back(), compile(graph));
       if (programs.size() > 1) BlameOnlyRowsOfTheModel(row_counts, programs.back());
     }

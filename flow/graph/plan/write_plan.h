@@ -13,9 +13,10 @@
 
 namespace larder::graph {
 
-// Calls `compile` for each native piece, and returns its first error.
+// Calls `compile` for each native piece, and returns its first error. See MoveLookupsUp for
+// `dense`.
 absl::StatusOr<fallback::Plan> WritePlan(
-    const MixedGraph& mixed, const OnnxModel& model,
+    const MixedGraph& mixed, const OnnxModel& model, absl::Span<const std::string> dense,
     absl::FunctionRef<absl::StatusOr<program::Program>(Graph)> compile);
 
 }  // namespace larder::graph

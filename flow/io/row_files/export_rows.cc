@@ -126,8 +126,7 @@ absl::StatusOr<std::vector<RowFilesSpec>> ExportedTables(const std::string& fold
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
     const fs::path& file = entry.path();
     if (file.extension() != ".npy") continue;
-    tables.push_back(
-        {.table = NameOfNpyFile(file), .rows = {file.string()}, .allow_integers = true});
+    tables.push_back({.table = NameOfNpyFile(file), .rows = {file.string()}, .keeps_type = true});
     const std::string keys = fs::path(folder) / kKeysFolder / file.filename();
     if (!absl::IsNotFound(File::Open(keys).status())) tables.back().keys = {keys};
     const std::string state = fs::path(folder) / kStateFolder / file.filename();

@@ -87,7 +87,7 @@ absl::StatusOr<ArrayFile> OpenShard(const RowFilesSpec& spec, const ArraySource&
   } else if (shard.raw) {
     LARDER_RETURN_IF_ERROR(ShapeRaw(shard, keys, width));
   } else if (shard.shape.size() != 2 || shard.shape[1] == 0 ||
-             !(IsFloatingPoint(shard.type) || spec.allow_integers)) {
+             !(IsFloatingPoint(shard.type) || spec.keeps_type)) {
     return RefuseType(shard);
   } else if (width > 0 && shard.shape[1] != width) {
     return Refuse(path, absl::StrCat("has rows of width ", shard.shape[1], ", not ", width));
@@ -205,7 +205,8 @@ absl::StatusOr<RowFiles> RowFiles::Open(const RowFilesSpec& spec) {
         return Refuse(shard.path, "is named twice");
     }
     schema.rows += shard.rows();
-    const DType type = shard.type == DType::kFloat64 ? DType::kFloat32 : shard.type;
+    const DType type =
+        shard.type == DType::kFloat64 && !spec.keeps_type ? DType::kFloat32 : shard.type;
     schema.type = i == 0 || schema.type == type ? type : DType::kFloat32;
     files.shards_.push_back(std::move(shard));
   }
@@ -261,7 +262,8 @@ absl::Status RowFiles::Scan(const ps::TableSchema& table, ps::RowStore::Visit vi
     return Refuse(shards_[0].path, absl::StrCat("cannot be rounded to ", named_->ToString(),
                                                 " for table ", table.ToString()));
   }
-  if (fused_ && !table.type.can_pool())
+  if (fused_ && table.type.quantization() == nullptr && table.type != DType::kFloat32 &&
+      table.type != named_)
     return Refuse(shards_[0].path, "has quantised rows, unlike table " + table.ToString());
   int64_t rows_before = 0;
   for (size_t i = 0; i < shards_.size(); rows_before += shards_[i++].rows())

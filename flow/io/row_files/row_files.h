@@ -36,8 +36,9 @@ struct RowFilesSpec {
   // number of their keys.
   int64_t width = 0;
   bool allow_non_finite = false;
-  // Whether the rows may be integers or bools, as those of a map from ids to ids are.
-  bool allow_integers = false;
+  // Whether the rows may have any type, and keep it, as a map from ids to ids must. Otherwise they
+  // must be floats, and float64 becomes float32.
+  bool keeps_type = false;
   // If 8 or 4, the shards are FBGEMM's fused rows of that many bits: .npy matrices of uint8.
   int fused_bits = 0;
   // If set, the rows are converted to this format, unless it would make them no smaller.

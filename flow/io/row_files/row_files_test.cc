@@ -42,12 +42,12 @@ class RowFilesTest : public ::testing::Test {
       LARDER_ASSIGN_OR_RETURN(const RowFiles files, RowFiles::Open(spec));
       LARDER_RETURN_IF_ERROR(CheckDistinct(files.keys()));
       const ps::TableSchema schema = table.value_or(files.schema());
+      const DType type = schema.type.element_type();
       return files.Scan(schema, [&](absl::Span<const ps::RowRef> block) {
         for (const ps::RowRef& row : block) {
           absl::StrAppend(&text, text.empty() ? "" : "; ", row.id, ":");
-          for (size_t at = 0; at < schema.record_size(); at += SizeOf(schema.type))
-            absl::StrAppend(&text, " ",
-                            static_cast<double>(LoadNumber(schema.type, row.data + at)));
+          for (size_t at = 0; at < schema.record_size(); at += SizeOf(type))
+            absl::StrAppend(&text, " ", static_cast<double>(LoadNumber(type, row.data + at)));
         }
         return absl::OkStatus();
       });

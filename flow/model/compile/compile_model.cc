@@ -8,7 +8,6 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "flow/fallback/verify_plan.h"
-#include "flow/graph/compile.h"
 #include "flow/graph/onnx/excerpt.h"
 #include "flow/program/program_signature.h"
 
@@ -27,9 +26,9 @@ absl::StatusOr<std::vector<fallback::ValueType>> InferTypes(const Engine& engine
 
 absl::StatusOr<Compiled> Compile(const Engine& engine, const graph::OnnxModel& model,
                                  const graph::Target& target, const LoadOptions& options,
-                                 absl::Span<const program::Field> repeated) {
+                                 const graph::Variation& variation) {
   absl::StatusOr<program::Program> program =
-      graph::Compile(model, target, options.optimize, repeated);
+      graph::Compile(model, target, options.optimize, variation);
   if (program.ok()) return Compiled{*std::move(program)};
   if (!options.fallback || !absl::IsUnimplemented(program.status())) return program.status();
 
@@ -41,8 +40,9 @@ absl::StatusOr<Compiled> Compile(const Engine& engine, const graph::OnnxModel& m
     if (fresh) answer->second = InferTypes(engine, model, excerpt);
     return answer->second;
   };
-  LARDER_ASSIGN_OR_RETURN(fallback::Plan plan,
-                          graph::CompileWithFallback(model, target, options.optimize, infer));
+  LARDER_ASSIGN_OR_RETURN(
+      fallback::Plan plan,
+      graph::CompileWithFallback(model, target, options.optimize, infer, variation));
   return FromPlan(std::move(plan));
 }
 
@@ -73,8 +73,8 @@ absl::StatusOr<Compiled> FromPlan(fallback::Plan plan) {
 absl::StatusOr<Compiled> CompileForAnySize(const Engine& engine, const graph::OnnxModel& model,
                                            const graph::Target& target, const LoadOptions& options,
                                            absl::Span<const std::string> keyed,
-                                           absl::Span<const program::Field> repeated) {
-  LARDER_ASSIGN_OR_RETURN(Compiled compiled, Compile(engine, model, target, options, repeated));
+                                           const graph::Variation& variation) {
+  LARDER_ASSIGN_OR_RETURN(Compiled compiled, Compile(engine, model, target, options, variation));
   // A table that is read whole is refused later, with a better reason.
   const auto is_read_whole = [&](const program::Table& table) {
     return !program::WholeReaderOf(table).empty() && std::ranges::count(keyed, table.name()) > 0;
@@ -88,7 +88,7 @@ absl::StatusOr<Compiled> CompileForAnySize(const Engine& engine, const graph::On
       int64_t& rows = resized.weights.at(table).shape[0];
       rows = 2 * rows + 1;
     }
-    const absl::StatusOr<Compiled> other = Compile(engine, resized, target, options, repeated);
+    const absl::StatusOr<Compiled> other = Compile(engine, resized, target, options, variation);
     return !other.ok() || WithoutTables(*other).value_or("") != expected;
   };
   if (!depends_on(keyed)) return compiled;

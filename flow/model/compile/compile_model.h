@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "flow/graph/compile.h"
 #include "flow/graph/onnx/onnx_model.h"
 #include "flow/graph/target.h"
 #include "flow/model/engine.h"
@@ -30,11 +31,11 @@ absl::StatusOr<Compiled> FromPlan(fallback::Plan plan);
 
 // Compiles a program that stays valid as the `keyed` tables grow or shrink. InvalidArgument if the
 // program would depend on such a table's row count. Also fails as graph::Compile and
-// CompileWithFallback do. See the former for `repeated`.
+// CompileWithFallback do.
 absl::StatusOr<Compiled> CompileForAnySize(const Engine& engine, const graph::OnnxModel& model,
                                            const graph::Target& target, const LoadOptions& options,
                                            absl::Span<const std::string> keyed,
-                                           absl::Span<const program::Field> repeated = {});
+                                           const graph::Variation& variation = {});
 
 }  // namespace larder
 

@@ -1,4 +1,4 @@
-load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
+load("//base/build_defs:cc.bzl", "larder_library")
 
 larder_library(
     name = "quantize",
@@ -39,24 +39,5 @@ larder_library(
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/strings:str_format",
-    ],
-)
-
-larder_test(
-    name = "quantize_test",
-    size = "small",
-    srcs = ["quantize_test.cc"],
-    tags = ["asan"],
-    deps = [
-        ":quantize",
-        "//base:file",
-        "//base/testing",
-        "//flow/model:runtime",
-        "//flow/model/testing",
-        "//flow/reference:onnx_runtime",
-        "//flow/reference:tolerance",
-        "//ps/store/rocksdb",
-        "@abseil-cpp//absl/strings",
-        "@googletest//:gtest_main",
     ],
 )

@@ -61,7 +61,7 @@ struct FileChanges {
     if (!spec.upserts.rows.empty()) {
       // The table decides whether integers suit it.
       RowFilesSpec upserts = spec.upserts;
-      upserts.allow_integers = true;
+      upserts.keeps_type = true;
       LARDER_ASSIGN_OR_RETURN(changes.upserts, RowFiles::Open(upserts));
       if (changes.upserts->keys().empty())
         return absl::InvalidArgumentError("needs --keys to say which rows these are");

@@ -196,7 +196,7 @@ TEST_F(LiveTables, RefusesAConfigThatDoesNotFit) {
 
   Configure("", "");
   path_ = Write(kModel, {{"users", RandomFloats({1, 1}, 1)}, {"items", RandomFloats({1, 2}, 2)}});
-  expect_refused(Code::kFailedPrecondition, "the width and type of its placeholder");
+  expect_refused(Code::kFailedPrecondition, "the width of its placeholder");
   path_ = Write(R"(m (int64[N] id) => (float[N, 1] y, float[1, 1] all) {
                      a = Gather(users, id)  b = Gather(items, id)  y = Add(a, b)
                      all = ReduceSum(items) })",

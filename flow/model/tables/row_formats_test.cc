@@ -105,5 +105,13 @@ TEST_F(RowFormats, ThatAnEarlierReleaseDidNotImportComeFromTheFile) {
   EXPECT_EQ(BitsOfRun(*loaded, ids), BitsOfRun(*LoadAfresh(path), ids));
 }
 
+TEST_F(RowFormats, ThatAnEarlierReleaseDidNotImportNeedNoGeneration) {
+  const std::string path = Write("m (int64[N] ids) => (y) { y = Gather(bias, ids) }",
+                                 {{"bias", RandomFloats({300}, 1)}});
+  LARDER_ASSERT_OK_AND_ASSIGN(const auto loaded, Load(path));
+  EXPECT_THAT(loaded->Generations(), ::testing::IsEmpty());
+  EXPECT_THAT(Load(path, {.generation = 1}), StatusIs(absl::StatusCode::kNotFound));
+}
+
 }  // namespace
 }  // namespace larder

@@ -321,14 +321,22 @@ absl::Status TableBinding::FindStoredTables(const program::Program& program) {
     LARDER_RETURN_IF_ERROR(
         AssignOrigin(config, /*required=*/!may_be_missing || NamesPlace(config)));
   }
-  if (!origins_.empty() || unstored_.empty()) return ChooseGenerations();
-  // No table comes from the store. If the model has a generation there all the same, that must be
-  // watched for updates that the model would ignore.
-  LARDER_RETURN_IF_ERROR(AssignOrigin({.name = *unstored_.begin()}, /*required=*/false));
-  stored_.clear();
+  const bool has_stored_tables = !origins_.empty();
+  if (!has_stored_tables && !unstored_.empty()) {
+    // If the model has a generation in the store all the same, that must be watched for updates
+    // that the model would ignore.
+    LARDER_RETURN_IF_ERROR(AssignOrigin({.name = *unstored_.begin()}, /*required=*/false));
+    stored_.clear();
+  }
   const absl::Status status = ChooseGenerations();
-  if (!absl::IsNotFound(status)) return status;
+  const auto is_needed = [&](const RowOrigin& origin) {
+    return !origin.tables.empty() || (has_stored_tables && origin.named != 0);
+  };
+  if (!absl::IsNotFound(status) || std::ranges::any_of(origins_, is_needed)) return status;
+  if (has_stored_tables)
+    engine_.Warn(absl::StrCat("the tables come from the model's file: ", status.message()));
   origins_.clear();
+  stored_.clear();
   return absl::OkStatus();
 }
 

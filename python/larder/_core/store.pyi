@@ -5,8 +5,8 @@ from typing import Any, TypeAlias
 _Generation: TypeAlias = dict[str, Any]
 # A new generation, and the warnings about it.
 _Published: TypeAlias = tuple[_Generation, list[str]]
-# Each table has a name, a width or 0, the bits of fused rows or 0, and a list of arrays or paths for
-# each of rows, keys, state and delete.
+# Each table has a name, a width or 0, the bits of fused rows or 0, and a list of arrays or paths
+# for each of rows, keys, state and delete.
 _Tables: TypeAlias = list[dict[str, Any]]
 
 # An empty path or format means none, and a generation's number 0 means the default.

@@ -125,6 +125,11 @@ absl::Status ScanRows(ps::RowStore& table, const RowFormat& format, ps::RowStore
         continue;
       }
       DecodeRow(schema.type, block[i].data, absl::MakeSpan(values));
+      if (!FitsFormat(format, values)) {
+        return absl::OutOfRangeError(absl::StrCat("table '", schema.name, "': the row with the id ",
+                                                  block[i].id, " has grown too large for ",
+                                                  format.ToString()));
+      }
       EncodeRow(format, values, refs[i].data);
     }
     return visit(refs);

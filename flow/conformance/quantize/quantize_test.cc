@@ -59,7 +59,7 @@ TEST_P(QuantizeEachFormat, GivesTheSameBitsFromEveryPlaceAndAgreesWithOnnxRuntim
   EXPECT_EQ(model->Tables().at(0).type, report.tables[0].format_after);
   const std::vector<Tensor> scores = model->Run(ids).value();
   LARDER_EXPECT_OK(CheckWithinTolerance(
-      scores, OnnxRuntimeSession::Create(report.model).value()->Run(ids).value()));
+      scores, OnnxRuntimeSession::Create(report.model, 1).value()->Run(ids).value()));
   const float half_step = rows == "int4" ? 1.5F / 30 : 1.5F / 510;
   EXPECT_THAT(FloatsOf(scores[0]), Pointwise(FloatNear(half_step * 1.001F),
                                              FloatsOf(LoadAfresh(source)->Run(ids).value()[0])));
