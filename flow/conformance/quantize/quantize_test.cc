@@ -120,7 +120,7 @@ TEST_F(Quantize, MeasuresHowFarTheScoresMove) {
 
 TEST_F(Quantize, KeepsTheRulesForIds) {
   const std::string source = Write(kLookup, {{"table", RandomFloats({4, 16}, 1)}});
-  folder_.Write("larder.txtpb", R"(tables { name: "table" unknown_ids: ZEROS })");
+  folder_.Write("larder.txtpb", R"(table { name: "table" unknown_ids: ZEROS })");
   LARDER_ASSERT_OK_AND_ASSIGN(const QuantizeReport report, RunQuantizeJob(JobFor(source, "int4")));
   EXPECT_THAT(FloatsOf(LoadAfresh(report.model)->Run({Tensor::Of<int64_t>({1}, {4})}).value()[0]),
               ::testing::Each(0));
@@ -139,7 +139,7 @@ TEST_F(Quantize, LeavesNothingBehindWhenItFails) {
   ExpectRefusal(JobFor(Write(kLookup, {{"table", table}})), StatusCode::kInvalidArgument, "id 2");
   ExpectRefusal(JobFor(Write(kLookup, {{"table", RandomFloats({4, 1}, 1)}})),
                 StatusCode::kFailedPrecondition, "no smaller");
-  folder_.Write("larder.txtpb", R"(tables { name: "table" alias: "items" })");
+  folder_.Write("larder.txtpb", R"(table { name: "table" alias: "items" })");
   ExpectRefusal(JobFor(source), StatusCode::kFailedPrecondition, "its rows are in a store");
 }
 
