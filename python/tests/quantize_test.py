@@ -68,8 +68,10 @@ class QuantizeTest(unittest.TestCase):
     def test_caches_the_tables_that_onnx_runtime_quantises(self):
         # A sum that lies on the border between two codes may be rounded to either.
         for name in ("ncf", "deepfm", "dcn_v2"):
-            source, path = SHARED / "models" / name / "model.onnx", self.folder / "model.onnx"
-            feeds = [feed for feed, _ in shared_cases(source.parent)]
+            # The tools write a scratch file beside their input.
+            source, path = self.folder / "source.onnx", self.folder / "model.onnx"
+            source.write_bytes((SHARED / "models" / name / "model.onnx").read_bytes())
+            feeds = [feed for feed, _ in shared_cases(SHARED / "models" / name)]
             with self.subTest(name=name, tool="dynamic"):
                 quantization.quantize_dynamic(source, path)
                 self.check_native_and_cached(path, feeds[-1], "int8/row", 0.02)

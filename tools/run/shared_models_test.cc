@@ -120,9 +120,9 @@ TEST_F(SharedCase, HasCachedTablesAndNoFallbackHoweverItsRowsAreKept) {
   for (const char* name :
        {"quant_int8_not_cached", "quant_4bit_not_cached", "normalized_table_not_cached",
         "embed_layer_norm_not_cached", "fp16_beyond_tolerance"}) {
-    ExpectScores(name, "inputs", {"--fallback=false"});
-    const std::string resident = Read("out.npy");
     for (const char* device : {"--device=cpu", "--device=sim:0"}) {
+      ExpectScores(name, "inputs", {device, "--fallback=false"});
+      const std::string resident = Read("out.npy");
       const RunStats stats = ExpectScores(name, "inputs", {device, "--device_cache=10%"});
       ASSERT_GT(stats.tables_size(), 0) << name;
       EXPECT_EQ(stats.tables(0).placement(), "cached") << name;
