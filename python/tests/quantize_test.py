@@ -13,6 +13,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 from models import LOOKUP, ROWS, SHARED, make_model, save, shared_cases
 from numpy.testing import assert_allclose, assert_array_equal
@@ -70,10 +71,14 @@ class QuantizeTest(unittest.TestCase):
         for name in ("ncf", "deepfm", "dcn_v2"):
             # The tools write a scratch file beside their input.
             source, path = self.folder / "source.onnx", self.folder / "model.onnx"
-            source.write_bytes((SHARED / "models" / name / "model.onnx").read_bytes())
+            model = onnx.load(SHARED / "models" / name / "model.onnx")
+            # They also transpose weights without correcting these shapes.
+            del model.graph.value_info[:]
+            onnx.save(model, source)
             feeds = [feed for feed, _ in shared_cases(SHARED / "models" / name)]
             with self.subTest(name=name, tool="dynamic"):
-                quantization.quantize_dynamic(source, path)
+                # With 8-bit weights, ONNX Runtime's sums saturate on a processor without VNNI.
+                quantization.quantize_dynamic(source, path, reduce_range=True)
                 self.check_native_and_cached(path, feeds[-1], "int8/row", 0.02)
             with self.subTest(name=name, tool="static"):
                 quantization.quantize_static(source, path, Feeds(feeds))

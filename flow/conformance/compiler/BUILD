@@ -69,6 +69,7 @@ larder_test(
         "fused_operators_test.cc",
         "indirect_tables_test.cc",
         "line_fusion_test.cc",
+        "narrow_floats_test.cc",
         "quantization_test.cc",
         "recurrent_test.cc",
         "transposes_test.cc",

@@ -165,9 +165,9 @@ Rules FusedRules() {
       // ONNX Runtime puts this operator of its own into ONNX's domain.
       {"SimplifiedLayerNormalization", LowerSimplifiedNormalization, 2},
       {"com.microsoft.BiasGelu", LowerBiasGelu, 2},
-      {"com.microsoft.EmbedLayerNormalization", LowerEmbedLayerNormalization, 1, 8},
+      Widened({"com.microsoft.EmbedLayerNormalization", LowerEmbedLayerNormalization, 1, 8}),
       {"com.microsoft.FastGelu", LowerFastGelu, 1, 1},
-      {"com.microsoft.FusedConv", LowerFusedConv, 2, 2},
+      Widened({"com.microsoft.FusedConv", LowerFusedConv, 2, 2}),
       {"com.microsoft.FusedGemm", LowerFusedGemm, 2, 1},
       {"com.microsoft.FusedMatMul", LowerFusedMatMul, 2},
       {"com.microsoft.Gelu", LowerBiasGelu},

@@ -116,7 +116,7 @@ Lowered LowerAttention(RuleCall& call) {
 
 Rules ProductRules() {
   return {
-      {"Attention", LowerAttention, 3, 4},
+      Widened({"Attention", LowerAttention, 3, 4}),
       {"Einsum", LowerEinsum, 1, kAnyNumber},
       {"Gemm", LowerGemm, 2, 1},
       {"MatMul", LowerMatMul, 2},

@@ -127,9 +127,9 @@ Lowered LowerRecurrent(RuleCall& call) {
 
 Rules RecurrentRules() {
   return {
-      {"GRU", LowerRecurrent<RecurrentCell::kGru>, 3, 3},
-      {"LSTM", LowerRecurrent<RecurrentCell::kLstm>, 3, 5},
-      {"RNN", LowerRecurrent<RecurrentCell::kTanh>, 3, 3},
+      Widened({"GRU", LowerRecurrent<RecurrentCell::kGru>, 3, 3}),
+      Widened({"LSTM", LowerRecurrent<RecurrentCell::kLstm>, 3, 5}),
+      Widened({"RNN", LowerRecurrent<RecurrentCell::kTanh>, 3, 3}),
   };
 }
 

@@ -26,7 +26,14 @@ struct Rule {
   int optional = 0;
   // Whether the first input is a sequence. All others are tensors.
   bool takes_sequence = false;
+  // Whether `lower` gets 16-bit floats as float32. Its float32 outputs are then cast back.
+  bool is_widened = false;
 };
+
+constexpr Rule Widened(Rule rule) {
+  rule.is_widened = true;
+  return rule;
+}
 
 using Rules = std::vector<Rule>;
 

@@ -48,10 +48,30 @@ absl::Status CheckInputs(const Rule& rule, const Bindings& inputs) {
   return absl::OkStatus();
 }
 
+// Casts each tensor of type `from` to `to`.
+void Recast(Bindings& bindings, DType from, DType to) {
+  for (std::optional<Binding>& binding : bindings) {
+    auto* tensor = binding.has_value() ? std::get_if<Value>(&*binding) : nullptr;
+    if (tensor != nullptr && tensor->type() == from) *tensor = Cast(*tensor, to);
+  }
+}
+
+// The type of the first input that is a tensor of floats, or else float32.
+DType FloatTypeOf(const Bindings& inputs) {
+  for (const std::optional<Binding>& input : inputs) {
+    const auto* tensor = input.has_value() ? std::get_if<Value>(&*input) : nullptr;
+    if (tensor != nullptr && IsFloatingPoint(tensor->type())) return tensor->type();
+  }
+  return DType::kFloat32;
+}
+
 absl::StatusOr<Bindings> Apply(Scope& scope, const OnnxNode& node, Bindings inputs) {
   const auto found = AllRules().find(node.op);
   if (found == AllRules().end()) return absl::UnimplementedError("the operator is not supported");
   LARDER_RETURN_IF_ERROR(CheckInputs(found->second, inputs));
+  const DType type = FloatTypeOf(inputs);
+  const bool widens = found->second.is_widened && SizeOf(type) == 2;
+  if (widens) Recast(inputs, type, DType::kFloat32);
   RuleCall call(scope, node, std::move(inputs));
   LARDER_ASSIGN_OR_RETURN(Binding first, found->second.lower(call));
   LARDER_RETURN_IF_ERROR(call.CheckAllAttributesRead());
@@ -61,7 +81,9 @@ absl::StatusOr<Bindings> Apply(Scope& scope, const OnnxNode& node, Bindings inpu
       return absl::UnimplementedError(absl::StrCat("output ", i, " is not supported"));
     }
   }
-  return call.TakeOutputs();
+  Bindings outputs = call.TakeOutputs();
+  if (widens) Recast(outputs, DType::kFloat32, type);
+  return outputs;
 }
 
 // Replaces a value that follows from shapes alone by its formulas, so that it needs no kernel at

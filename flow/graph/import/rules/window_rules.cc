@@ -143,12 +143,9 @@ Lowered LowerGlobalLpPool(RuleCall& call) {
 
 Rules WindowRules() {
   return {
-      {"AveragePool", LowerAveragePool},
-      {"Conv", LowerConv, 2, 1},
-      {"GlobalAveragePool", LowerGlobalAveragePool},
-      {"GlobalLpPool", LowerGlobalLpPool},
-      {"GlobalMaxPool", LowerGlobalMaxPool},
-      {"MaxPool", LowerMaxPool},
+      Widened({"AveragePool", LowerAveragePool}),    Widened({"Conv", LowerConv, 2, 1}),
+      {"GlobalAveragePool", LowerGlobalAveragePool}, Widened({"GlobalLpPool", LowerGlobalLpPool}),
+      {"GlobalMaxPool", LowerGlobalMaxPool},         Widened({"MaxPool", LowerMaxPool}),
   };
 }
 
