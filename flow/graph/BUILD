@@ -57,6 +57,7 @@ larder_library(
     deps = [
         "//base:status",
         "//device:kernels",
+        "//device:row_format",
         "//device:tensor",
         "//flow/program",
         "//flow/program:program_proto",

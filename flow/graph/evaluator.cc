@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "device/float_conversion.h"
 #include "flow/graph/fold.h"
 #include "flow/graph/math_ops.h"
 
@@ -82,6 +83,13 @@ std::optional<Dims> Evaluator::Evaluate(Value x) {
 std::optional<double> Evaluator::Number(Value x) {
   while (x.node().IsView()) x = x.input(0);
   if (x.element_count() != 1) return std::nullopt;
+  if (IsFloatingPoint(x.type()) && SizeOf(x.type()) == 2 && x.node().Is<WeightOp>()) {
+    const std::optional<std::string> bytes = Read(x);
+    if (!bytes.has_value()) return std::nullopt;
+    double number = 0;
+    ConvertFloats(x.type(), bytes->data(), DType::kFloat64, &number, 1);
+    return number;
+  }
   if (x.type() != DType::kFloat32) {
     const std::optional<Dims> integers = Integers(x);
     const std::optional<int64_t> integer =

@@ -35,7 +35,7 @@ class Evaluator {
   std::optional<Dims> Integers(Value x);
 
   // The value of every element of `x`, if `x` is a single constant or weight element, or a view of
-  // one, of float32 or an integer type.
+  // one, of float32 or an integer type. A weight may also be of 16-bit floats.
   std::optional<double> Number(Value x);
 
   // Whether `x` is a constant or a small weight that holds nothing but zeros.

@@ -106,6 +106,9 @@ Value AddCast(Value x, DType type, bool is_nominal) {
   if (const Value inner = WithoutReshape(x); type == DType::kFloat32 && IsNarrowedLookup(inner)) {
     return Reshape(inner.input(0), x.shape());
   }
+  // A mask needs no rounding, so its cast may be nominal.
+  if (x.type() == DType::kBool && IsFloatingPoint(type) && !IsComputeType(type))
+    return Cast(Cast(x, DType::kFloat32), type);
   if (x.node().Is<BroadcastOp>())
     return BroadcastTo(AddCast(x.input(0), type, is_nominal), x.shape());
   return AddStep(MapOp::kCast, {x}, type, is_nominal);

@@ -1,5 +1,6 @@
 // Layers in float16 and bfloat16, against the same layers in float32.
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -43,6 +44,17 @@ TEST(NarrowFloats, RunNativelyInEachLayerWithoutRounding) {
                   ::testing::Pointwise(::testing::FloatNear(1e-6F), wanted[0].values<float>()));
     }
   }
+}
+
+TEST(NarrowFloats, NeedNoCastsForAMaskAndNoPowerForASquare) {
+  const Tensor two = Tensor::Allocate(DType::kFloat16, {}).value();
+  *static_cast<uint16_t*>(two.data()) = 0x4000;
+  Trial trial(
+      ModelOf("is_large = Greater(x, #1.0)  mask = Cast<to = TYPE>(is_large)  z = Pow(mask, two)",
+              "10"),
+      {{"two", two}});
+  LARDER_EXPECT_OK(trial.CompareAt({{"N", 3}}));
+  EXPECT_THAT(trial.Actions(), ::testing::ElementsAre("map{Less Cast Mul}"));
 }
 
 }  // namespace

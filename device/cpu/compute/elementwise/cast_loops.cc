@@ -47,6 +47,27 @@ absl::Status Cast(int64_t count, void* __restrict results, const void* __restric
   return absl::OkStatus();
 }
 
+#ifdef __x86_64__
+// The same loop, with an instruction for each conversion of float16 in place of a library call.
+template <typename To, typename From>
+[[gnu::target("f16c"), gnu::flatten]] absl::Status CastWithF16c(int64_t count, void* results,
+                                                                const void* first,
+                                                                const void* second,
+                                                                const void* third) {
+  return Cast<To, From>(count, results, first, second, third);
+}
+#endif
+
+template <typename To, typename From>
+MapLoop LoopFor() {
+#ifdef __x86_64__
+  if constexpr (std::is_same_v<To, _Float16> || std::is_same_v<From, _Float16>) {
+    if (__builtin_cpu_supports("f16c")) return CastWithF16c<To, From>;
+  }
+#endif
+  return Cast<To, From>;
+}
+
 template <typename Visit>
 MapLoop VisitType(DType type, const Visit& visit) {
   // clang-format off
@@ -74,7 +95,7 @@ MapLoop VisitType(DType type, const Visit& visit) {
 
 MapLoop FindCastLoop(DType from, DType to) {
   return VisitType(from, [to]<typename From>(From) {
-    return VisitType(to, []<typename To>(To) -> MapLoop { return Cast<To, From>; });
+    return VisitType(to, []<typename To>(To) { return LoopFor<To, From>(); });
   });
 }
 
