@@ -81,6 +81,7 @@ _LINKS = {
     "//flow/synthetic": _GRAPH + _FILES,
     "//flow/reference": _FILES + ["@onnxruntime"],
     "//flow/model/service": _SERVICE,
+    "//flow/model/quantize": _SERVICE + _JOB + ["//flow/model/score", "//flow/model/store_jobs"],
     "//flow/model/report": _MODEL + _JOB,
     "//flow/model/score": _SERVICE + _JOB,
     "//flow/model/settings": _MODEL + ["//device/...", "//ps/store/...", "@cuda", "@hiredis", "@rocksdb"],
