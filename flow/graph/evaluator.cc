@@ -83,7 +83,7 @@ std::optional<Dims> Evaluator::Evaluate(Value x) {
 std::optional<double> Evaluator::Number(Value x) {
   while (x.node().IsView()) x = x.input(0);
   if (x.element_count() != 1) return std::nullopt;
-  if (IsFloatingPoint(x.type()) && SizeOf(x.type()) == 2 && x.node().Is<WeightOp>()) {
+  if (x.node().Is<WeightOp>() && IsFloatingPoint(x.type()) && x.type() != DType::kFloat64) {
     const std::optional<std::string> bytes = Read(x);
     if (!bytes.has_value()) return std::nullopt;
     double number = 0;
@@ -95,10 +95,6 @@ std::optional<double> Evaluator::Number(Value x) {
     const std::optional<int64_t> integer =
         integers.has_value() ? integers->front().constant() : std::nullopt;
     return integer.has_value() ? std::optional(static_cast<double>(*integer)) : std::nullopt;
-  }
-  if (x.node().Is<WeightOp>()) {
-    const std::optional<std::string> bytes = Read(x);
-    return bytes.has_value() ? std::optional<double>(Load<float>(*bytes, 0)) : std::nullopt;
   }
   const auto* map = x.node().As<MapSpec>();
   if (map == nullptr || map->steps.size() != 1) return std::nullopt;

@@ -108,6 +108,7 @@ larder_test(
     deps = [
         ":tables",
         "//base/testing",
+        "//flow/graph/import",
         "//flow/graph/onnx:reader",
         "//flow/model:runtime",
         "//flow/model/testing",

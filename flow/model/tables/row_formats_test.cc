@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/testing/status_matchers.h"
+#include "flow/graph/import/quantized_tables.h"
 #include "flow/graph/onnx/read_model.h"
 #include "flow/model/import_tables.h"
 #include "flow/model/tables/bound_table.h"
@@ -81,6 +82,24 @@ TEST_F(RowFormats, OtherThanFloat32AreNeverMultipliedInPlace) {
   LARDER_ASSERT_OK(ps::Import(*store_, {}, {ps::ConvertRows(own, int8)}));
   EXPECT_THAT(Load(path, {.generation = 2}),
               StatusIs(absl::StatusCode::kFailedPrecondition, HasSubstr("needs float32 rows")));
+}
+
+TEST_F(RowFormats, AreDecodedForAReaderOfTheWholeWeight) {
+  graph::OnnxModel model = graph::ReadModel(WriteMixed("1, 2, 3, 4, 5, 6, 7, 8")).value();
+  graph::PackQuantizedTables(model);
+  const graph::Weight& weight = model.weights.at("codes");
+  ASSERT_NE(weight.quantized, nullptr);
+  std::string whole(weight.size, '\0');
+  LARDER_ASSERT_OK(weight.Read(whole.data()));
+  const auto rows =
+      ps::ConvertRows(OpenOwnTable("codes", model, /*direct_io=*/false).value(), weight.type);
+  std::string scanned;
+  LARDER_ASSERT_OK(rows->Scan([&](absl::Span<const ps::RowRef> block) {
+    for (const ps::RowRef& row : block)
+      scanned.append(reinterpret_cast<const char*>(row.data), rows->schema().row_size());
+    return absl::OkStatus();
+  }));
+  EXPECT_EQ(whole, scanned);
 }
 
 TEST_F(RowFormats, OfFourBitsTellModelsApart) {

@@ -35,6 +35,7 @@ larder_library(
         "//flow/reference:onnx_runtime",
         "//flow/synthetic:dlrm",
         "//tools/bench:options",
+        "//tools/bench/cached:placement",
         "//tools/bench/harness",
         "//tools/bench/inference/peers",
         "//tools/bench/serve:served_model",

@@ -14,6 +14,7 @@
 #include "base/work_folder.h"
 #include "flow/model/quantize/quantize_job.h"
 #include "flow/model/runtime.h"
+#include "tools/bench/cached/placement.h"
 #include "tools/bench/harness/measure.h"
 #include "tools/bench/harness/time_in_turns.h"
 #include "tools/bench/inference/peers/peer_process.h"
@@ -43,12 +44,6 @@ Contestant ContestantOf(const SharedModel& model) {
   if (model == nullptr)
     return [](const std::vector<Tensors>&, double) { return absl::UnavailableError("left out"); };
   return InThisProcess([model](absl::Span<const Tensor> inputs) { return model->Run(inputs); });
-}
-
-int64_t StoreReadsOf(const Model& model) {
-  int64_t reads = 0;
-  for (const TableReport& table : model.Tables()) reads += table.store_reads;
-  return reads;
 }
 
 class PrecisionRun {
@@ -124,11 +119,11 @@ class PrecisionRun {
     LARDER_ASSIGN_OR_RETURN(const RequestSource requests, timed_.open_requests(model->signature()));
     int64_t while_warming = 0;
     for (int64_t batch = 0; batch < options_.batches; ++batch) {
-      if (batch == options_.batches / 2) while_warming = StoreReadsOf(*model);
+      if (batch == options_.batches / 2) while_warming = TotalOf(*model, &TableReport::store_reads);
       LARDER_ASSIGN_OR_RETURN(const Tensors inputs, requests(rows));
       LARDER_RETURN_IF_ERROR(model->Run(inputs).status());
     }
-    return StoreReadsOf(*model) - while_warming;
+    return TotalOf(*model, &TableReport::store_reads) - while_warming;
   }
 
   // Only the generated models have enough distinct requests to warm a cache.
