@@ -6,7 +6,6 @@ MODEL is //tools/dev/consumers:model.onnx. `--rtld_global` loads every package b
 its symbols come before those of whatever is loaded later.
 """
 
-import io
 import os
 import subprocess
 import sys
@@ -69,9 +68,10 @@ def use_pyarrow() -> None:
     import pyarrow
     import pyarrow.parquet
 
-    table, file = pyarrow.table({"ids": INPUTS["ids"]}), io.BytesIO()
+    # If the file were a Python object, a thread of pyarrow could drop it at exit, and then abort.
+    table, file = pyarrow.table({"ids": INPUTS["ids"]}), pyarrow.BufferOutputStream()
     pyarrow.parquet.write_table(table, file, compression="zstd")
-    expect.assertEqual(pyarrow.parquet.ParquetFile(file).read(), table)
+    expect.assertEqual(pyarrow.parquet.ParquetFile(file.getvalue()).read(), table)
 
 
 def use_grpc() -> None:
