@@ -3,10 +3,12 @@ load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 larder_library(
     name = "signature",
     srcs = [
+        "row_form.cc",
         "signature.cc",
         "tensors.cc",
     ],
     hdrs = [
+        "row_form.h",
         "signature.h",
         "tensors.h",
     ],

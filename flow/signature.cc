@@ -1,6 +1,7 @@
 #include "flow/signature.h"
 
 #include <algorithm>
+#include <set>
 #include <string_view>
 
 #include "absl/strings/cord.h"
@@ -41,6 +42,23 @@ std::optional<int64_t> CommonRows(const Signature& signature, absl::Span<const T
     rows = own;
   }
   return rows;
+}
+
+bool HasWholeOffsets(const Signature& signature, const BagSpec& bag) {
+  const TensorSpec& input = signature.inputs[bag.offsets];
+  if (!bag.holds_lengths && input.axes.size() != 2) return bag.line == 0;
+  if ((input.type != DType::kInt32 && input.type != DType::kInt64) || input.axes.empty() ||
+      input.axes.size() > 2 || !input.row_axis.has_value() || (bag.holds_lengths && bag.has_end)) {
+    return false;
+  }
+  std::set<int> lines;
+  for (const BagSpec& other : signature.bags) {
+    if (other.offsets != bag.offsets) continue;
+    if (other.holds_lengths != bag.holds_lengths || other.has_end != bag.has_end) return false;
+    lines.insert(other.line);
+  }
+  return *lines.begin() == 0 && *lines.rbegin() + 1 == std::ssize(lines) &&
+         (input.axes.size() == 1 ? 1 : input.axes[1 - *input.row_axis].size) == std::ssize(lines);
 }
 
 std::optional<int64_t> BlamedRow(const absl::Status& status) {

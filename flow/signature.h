@@ -65,6 +65,11 @@ struct BagSpec {
   int values = 0;
   // Whether the offsets have one more entry than there are rows, for the end of the last bag.
   bool has_end = false;
+  // Whether the `offsets` input has each bag's length instead, from which the model sums offsets.
+  bool holds_lengths = false;
+  // Where that input is a matrix for several tables, such as [tables, batch], the bag's position
+  // along the axis that does not count rows. Every position has a bag.
+  int line = 0;
 };
 
 struct Signature {
@@ -72,12 +77,11 @@ struct Signature {
   std::vector<TensorSpec> outputs;
   std::vector<BagSpec> bags;
   // Whether it is proved that each row's outputs depend on that row's inputs alone, so that batches
-  // may be merged and split. The first axis of every input and output then counts the rows, except
-  // in bags. The proof covers inputs that all have the same number of rows.
+  // may be split, and merged if their shared inputs are equal. The first axis of every output then
+  // counts the rows. The proof covers inputs that all have the same number of rows.
   bool independent_rows = false;
   // Whether it is proved that a batch may be split by rows. Unlike `independent_rows`, this may
-  // also hold for inputs that make merging impossible: inputs with a fixed number of rows, with
-  // rows on a later axis, or that all rows share.
+  // also hold for a fixed number of rows, which makes merging impossible.
   bool splittable_rows = false;
   // Whether the graph drops the batch axis when there is just one row, as a Squeeze without axes
   // does. `independent_rows` and `splittable_rows` then do not cover a batch of one row.
@@ -91,6 +95,10 @@ struct Signature {
 // share. Empty if the inputs disagree or no input has rows. `inputs` must have a tensor for each
 // input of the signature.
 std::optional<int64_t> CommonRows(const Signature& signature, absl::Span<const Tensor> inputs);
+
+// Whether the signature's bags account for all of this bag's `offsets` input, in one way. Lengths
+// and stacked offsets must, since a caller builds that input from the bags.
+bool HasWholeOffsets(const Signature& signature, const BagSpec& bag);
 
 // An error can carry the input row that caused it, counted from 0 within the batch. BlameRow
 // attaches the row, and BlamedRow returns it if there is one. A caller can turn the row into a line

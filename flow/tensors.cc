@@ -71,6 +71,17 @@ Tensor WithSignedKeys(const TensorSpec& input, Tensor tensor) {
   return Tensor::Borrow(DType::kInt64, owner->shape(), owner->data(), owner);
 }
 
+Tensor Reshaped(Tensor tensor, Shape shape) {
+  const auto owner = std::make_shared<Tensor>(std::move(tensor));
+  return Tensor::Borrow(owner->type(), std::move(shape), owner->data(), owner);
+}
+
+bool AreIdentical(const Tensor& a, const Tensor& b) {
+  if (a.type() != b.type() || a.shape() != b.shape()) return false;
+  return a.type() == DType::kString ? a.values<std::string>() == b.values<std::string>()
+                                    : a.bytes() == b.bytes();
+}
+
 void CopyElements(const Tensor& from, void* to) {
   if (from.type() == DType::kString) {
     std::copy_n(static_cast<const std::string*>(from.data()), from.element_count(),
@@ -86,7 +97,9 @@ absl::StatusOr<std::vector<Tensor>> JoinRequests(const Signature& signature, Req
   for (const BagSpec& bag : signature.bags) bags[bag.offsets] = &bag;
   std::vector<Tensor> merged(signature.inputs.size());
   for (size_t i = 0; i < merged.size(); ++i) {
-    if (bags[i] == nullptr) {
+    if (!signature.inputs[i].row_axis.has_value()) {
+      merged[i] = (*requests.front())[i];
+    } else if (bags[i] == nullptr) {
       LARDER_ASSIGN_OR_RETURN(merged[i], Concatenate(requests, i));
     } else if (signature.inputs[i].type == DType::kInt32) {
       LARDER_ASSIGN_OR_RETURN(merged[i], Rebase<int32_t>(requests, *bags[i]));

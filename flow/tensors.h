@@ -22,12 +22,19 @@ absl::Status CheckInputs(const Signature& signature, absl::Span<const Tensor> in
 // the tensor as it is.
 Tensor WithSignedKeys(const TensorSpec& input, Tensor tensor);
 
+// Views the tensor's elements in another shape of the same size.
+Tensor Reshaped(Tensor tensor, Shape shape);
+
+// Whether the tensors have the same type, shape and bits.
+bool AreIdentical(const Tensor& a, const Tensor& b);
+
 // Copies all elements of `from`. `to` must point into another tensor of the same type.
 void CopyElements(const Tensor& from, void* to);
 
 // Concatenates the requests' inputs along their first axes, and rebases their bags' offsets. There
 // must be a request, the inputs must agree in their other axes, and each request's offsets must
-// start at 0. Fails only for lack of memory.
+// start at 0. An input without rows is taken from the first request. The signature must be in
+// RowForm. Fails only for lack of memory.
 absl::StatusOr<std::vector<Tensor>> JoinRequests(
     const Signature& signature, absl::Span<const std::vector<Tensor>* const> requests);
 

@@ -19,7 +19,10 @@ filegroup(
 
 private_copies(
     name = "extension",
-    binaries = {"//python/bindings:_core.abi3.so": "larder"},
+    binaries = {
+        "//python/bindings:_core.abi3.so": "larder",
+        "//python/table_files:_table_files.so": "larder",
+    },
     libraries_folder = "larder/_lib",
     opened_libraries = ["libonnxruntime.so.1"],
     visibility = ["//visibility:private"],

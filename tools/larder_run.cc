@@ -8,28 +8,24 @@
 #include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
 #include "base/status.h"
-#include "flow/io/batches/columns/column_binding.h"
 #include "flow/io/batches/open.h"
 #include "flow/io/formats/text.h"
 #include "flow/model/score/scoring_job.h"
 #include "tools/cli/command.h"
 #include "tools/flags/flags.h"
+#include "tools/flags/input_flags.h"
 #include "tools/flags/terminal_observer.h"
 
 ABSL_FLAG(
-    std::string, input, "",
-    "A CSV or JSON Lines file, - for standard input, or a folder that holds <input name>.npy.");
-ABSL_FLAG(std::string, output, "",
-          "A .csv, .tsv or .jsonl file, - for standard output, or a folder for <output name>.npy.");
+    std::string, output, "",
+    "A .parquet, .arrow, .csv, .tsv or .jsonl file, the last three also with .gz or .zst, - for "
+    "standard output, or a folder for <output name>.npy.");
 ABSL_FLAG(std::string, output_format, "",
-          "csv, tsv or jsonl. Default: as the output's extension says, or else csv.");
+          "csv, tsv, jsonl, parquet, arrow or arrows. Default: as the output's extension says, or "
+          "else csv.");
 ABSL_FLAG(std::optional<int64_t>, batch_size, std::nullopt,
           "The most rows in a batch, even where splitting could change the scores. Default: 2048 "
           "if the rows are proved independent, and otherwise all of them.");
-ABSL_FLAG(std::vector<std::string>, columns, {},
-          "Names all the columns of a CSV file that has no header: label,I1..I13,C1..C26.");
-ABSL_FLAG(std::vector<std::string>, bind, {},
-          "Feeds inputs from columns of other names: user_id=uid,dense=I1..I13,age.");
 ABSL_FLAG(std::vector<std::string>, keep, {}, "Columns to copy to the output.");
 ABSL_FLAG(std::string, stats, "", "Where to write a JSON report of times and cache hits.");
 ABSL_FLAG(std::string, trace, "",
@@ -49,7 +45,7 @@ Example:
 )";
 
 absl::Status Main(absl::Span<const std::string> arguments) {
-  ScoringJob job = {.input = absl::GetFlag(FLAGS_input),
+  ScoringJob job = {.input = InputFromFlags(),
                     .output = absl::GetFlag(FLAGS_output),
                     .stats = absl::GetFlag(FLAGS_stats),
                     .trace = absl::GetFlag(FLAGS_trace),
@@ -64,15 +60,14 @@ absl::Status Main(absl::Span<const std::string> arguments) {
         "needs one MODEL.onnx, --input=FILE|DIR and --output=FILE|DIR; see --help");
   }
   if (const std::string format = absl::GetFlag(FLAGS_output_format); !format.empty()) {
-    job.output_format = TextFormatNamed(format);
+    job.output_format = TableFormatNamed(format);
     if (!job.output_format.has_value()) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("--output_format is csv, tsv or jsonl, not ", Quoted(format)));
+      return absl::InvalidArgumentError(absl::StrCat(
+          "--output_format is csv, tsv, jsonl, parquet, arrow or arrows, not ", Quoted(format)));
     }
   }
   job.model = arguments[0];
-  LARDER_ASSIGN_OR_RETURN(job.reading.columns, ParseColumns(absl::GetFlag(FLAGS_columns)));
-  LARDER_ASSIGN_OR_RETURN(job.reading.bindings, ParseBindings(absl::GetFlag(FLAGS_bind)));
+  LARDER_ASSIGN_OR_RETURN(job.reading.columns, ColumnsFromFlags().Parse());
   job.load = LoadOptionsFromFlags();
   LARDER_ASSIGN_OR_RETURN(job.runtime, RuntimeOptionsFromFlags());
   TerminalObserver terminal;

@@ -15,13 +15,11 @@
 #include "flow/model/train/job/training_job.h"
 #include "tools/cli/command.h"
 #include "tools/cli/interrupts.h"
+#include "tools/cli/repeated_flag.h"
 #include "tools/flags/flags.h"
+#include "tools/flags/input_flags.h"
 #include "tools/flags/terminal_observer.h"
 
-ABSL_FLAG(
-    std::string, input, "",
-    "The labelled rows: a CSV or JSON Lines file, - for standard input, or a folder that holds "
-    "<input name>.npy and <label>.npy.");
 ABSL_FLAG(std::string, label, "", "The column, or the .npy file, that holds the labels.");
 ABSL_FLAG(std::string, output, "", "The folder for the checkpoint and for the trained model.onnx.");
 ABSL_FLAG(std::string, loss, "bce", "bce, binary cross-entropy, or mse, mean squared error.");
@@ -37,7 +35,7 @@ ABSL_FLAG(std::vector<std::string>, trainable, {},
           "The weights to train, as in top.*,bias or -tables.*. Default: the model's parameters.");
 ABSL_FLAG(std::vector<std::string>, padding_rows, {},
           "Rows that never change, as in items=0, or none. Default: a lone row of zeros.");
-ABSL_FLAG(std::string, eval, "",
+ABSL_FLAG(larder::RepeatedFlag, eval, {},
           "Labelled rows to report the loss and the AUC on after each epoch.");
 ABSL_FLAG(int64_t, checkpoint_steps, 0,
           "Steps between checkpoints. With 0 they are 30 s apart, or more if they are slow.");
@@ -45,10 +43,6 @@ ABSL_FLAG(bool, allow_changes, false,
           "Go on from the checkpoint although the learning rate or the input has changed.");
 ABSL_FLAG(bool, publish, false,
           "At the end, publish the changed rows as a child of the generation they came from.");
-ABSL_FLAG(std::vector<std::string>, columns, {},
-          "Names all the columns of a CSV file that has no header: label,I1..I13,C1..C26.");
-ABSL_FLAG(std::vector<std::string>, bind, {},
-          "Feeds inputs from columns of other names: user_id=uid,dense=I1..I13,age.");
 ABSL_FLAG(std::string, stats, "", "Where to write a JSON report of times and cache hits.");
 
 namespace larder {
@@ -104,8 +98,7 @@ absl::Status ReadWeights(TrainerOptions& options) {
 absl::Status ReadInputOptions(TrainingJob& job) {
   ReadingOptions& reading = job.reading;
   reading.batch_size = absl::GetFlag(FLAGS_batch_size);
-  reading.columns = absl::GetFlag(FLAGS_columns);
-  reading.bindings = absl::GetFlag(FLAGS_bind);
+  reading.columns = ColumnsFromFlags();
   if (!absl::GetFlag(FLAGS_shuffle)) return absl::OkStatus();
   const absl::StatusOr<int64_t> bytes = ParseByteSize(absl::GetFlag(FLAGS_shuffle_buffer));
   LARDER_RETURN_IF_ERROR(Annotate(bytes.status(), "--shuffle_buffer"));
@@ -115,8 +108,8 @@ absl::Status ReadInputOptions(TrainingJob& job) {
 
 absl::Status Main(absl::Span<const std::string> arguments) {
   TrainingJob job = {
-      .input = absl::GetFlag(FLAGS_input),
-      .eval = absl::GetFlag(FLAGS_eval),
+      .input = InputFromFlags(),
+      .eval = absl::GetFlag(FLAGS_eval).values,
       .output = absl::GetFlag(FLAGS_output),
       .stats = absl::GetFlag(FLAGS_stats),
       .trainer = {.load = LoadOptionsFromFlags(), .publish = absl::GetFlag(FLAGS_publish)},

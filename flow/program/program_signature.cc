@@ -57,8 +57,8 @@ Signature SignatureOf(const Program& program) {
     if (buffer.kind() == Buffer::OUTPUT) signature.outputs.push_back(SpecOf(program, buffer));
   }
   for (const Bag& bag : program.bags()) {
-    signature.bags.push_back(
-        {static_cast<int>(bag.offsets()), static_cast<int>(bag.values()), bag.has_end()});
+    signature.bags.push_back({static_cast<int>(bag.offsets()), static_cast<int>(bag.values()),
+                              bag.has_end(), bag.holds_lengths(), static_cast<int>(bag.line())});
   }
   return signature;
 }

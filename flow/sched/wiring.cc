@@ -116,11 +116,13 @@ class Wirer {
     for (const Port& port : spec_.response) LARDER_RETURN_IF_ERROR(AddResponse(port));
     Signature& signature = wiring_.signature;
     NoteIdsOfLaterStages();
-    signature.independent_rows = std::ranges::all_of(signatures_, &Signature::independent_rows);
     signature.splittable_rows = std::ranges::all_of(
         signatures_, [&](const Signature& stage) { return KeepsRowsApart(stage); });
+    signature.independent_rows =
+        signature.splittable_rows && std::ranges::all_of(signatures_, &Signature::independent_rows);
     signature.squeezes_one_row = std::ranges::any_of(signatures_, &Signature::squeezes_one_row);
     for (size_t i = 0; i < signatures_.size(); ++i) AddBags(signatures_[i], wiring_.stages[i]);
+    DropPartialBags();
     if (signature.independent_rows && signatures_.size() > 1) NameRowsAlike();
     return std::move(wiring_);
   }
@@ -147,13 +149,12 @@ class Wirer {
   }
 
   // Whether the stage lets the pipeline's batches be split. In a pipeline of several stages, all
-  // inputs of a merely splittable stage must have rows on the first axis, because another stage's
-  // rows could otherwise reach an input that is not read row by row.
+  // inputs must have rows on the first axis, because another stage's rows could otherwise reach an
+  // input that is not read row by row.
   bool KeepsRowsApart(const Signature& stage) const {
     const auto starts_with_rows = [](const TensorSpec& input) { return input.row_axis == 0; };
-    return stage.independent_rows ||
-           (stage.splittable_rows &&
-            (signatures_.size() == 1 || std::ranges::all_of(stage.inputs, starts_with_rows)));
+    return (stage.independent_rows || stage.splittable_rows) &&
+           (signatures_.size() == 1 || std::ranges::all_of(stage.inputs, starts_with_rows));
   }
 
   static absl::Status Match(std::string_view queue, const Specs& given, const Specs& wanted) {
@@ -220,12 +221,24 @@ class Wirer {
         pipeline.independent_rows = pipeline.splittable_rows = false;
         continue;
       }
-      const BagSpec outer = {in_request[bag.offsets], in_request[bag.values], bag.has_end};
+      BagSpec outer = bag;
+      outer.offsets = in_request[bag.offsets];
+      outer.values = in_request[bag.values];
       const auto is_same = [&](const BagSpec& known) {
-        return known.offsets == outer.offsets && known.values == outer.values;
+        return known.offsets == outer.offsets && known.values == outer.values &&
+               known.line == outer.line;
       };
       if (std::ranges::none_of(pipeline.bags, is_same)) pipeline.bags.push_back(outer);
     }
+  }
+
+  // Stages may disagree about an input of offsets, or make the values of some of its lines.
+  void DropPartialBags() {
+    Signature& pipeline = wiring_.signature;
+    const auto is_whole = [&](const BagSpec& bag) { return HasWholeOffsets(pipeline, bag); };
+    if (std::ranges::all_of(pipeline.bags, is_whole)) return;
+    pipeline.bags.clear();
+    pipeline.independent_rows = pipeline.splittable_rows = false;
   }
 
   // Gives every batch axis the name "rows". Each model has its own name for that axis, and a

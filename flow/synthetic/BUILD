@@ -19,10 +19,22 @@ larder_library(
         "//device:tensor",
         "//flow:signature",
         "//flow/graph/onnx:reader",
-        "//flow/io/batches",
         "@abseil-cpp//absl/random:distributions",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/strings",
+    ],
+)
+
+larder_library(
+    name = "dlrm_files",
+    srcs = ["dlrm_files.cc"],
+    hdrs = ["dlrm_files.h"],
+    visibility = ["//tools:__subpackages__"],
+    deps = [
+        ":dlrm",
+        "//base:status",
+        "//flow/io/batches",
+        "@abseil-cpp//absl/status",
     ],
 )
 

@@ -1,20 +1,16 @@
 #include "flow/synthetic/dlrm_requests.h"
 
 #include <algorithm>
-#include <memory>
 #include <numbers>
 #include <numeric>
 #include <utility>
 
 #include "absl/random/distributions.h"
-#include "base/status.h"
-#include "flow/io/batches/text/csv_sink.h"
 
 namespace larder {
 namespace {
 
 constexpr double kZipfExponent = 1.05;
-constexpr int64_t kRowsPerWrite = 4096;
 
 }  // namespace
 
@@ -44,17 +40,6 @@ Tensor DlrmRequests::NextIds(int table, int64_t count) {
   std::vector<int64_t> ids(count);
   for (int64_t& id : ids) id = static_cast<int64_t>((rank(random_) + table) * stride_ % spec_.rows);
   return Tensor::Of<int64_t>({count}, ids);
-}
-
-absl::Status DlrmRequests::WriteCsv(int64_t rows, const std::string& path) {
-  LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<BatchSink> file,
-                          CreateCsvSink(path, spec_.Inputs()));
-  do {
-    const Batch batch = {.rows = std::min(rows, kRowsPerWrite)};
-    LARDER_RETURN_IF_ERROR(file->Write(batch, NextBatch(batch.rows)));
-    rows -= batch.rows;
-  } while (rows > 0);
-  return file->Commit();
 }
 
 }  // namespace larder

@@ -25,9 +25,6 @@ class DlrmRequests {
   // Returns the inputs in the order of DlrmSpec::Inputs.
   std::vector<Tensor> NextBatch(int64_t rows);
 
-  // Writes the next `rows` requests of a model without bags.
-  absl::Status WriteCsv(int64_t rows, const std::string& path);
-
  private:
   Tensor NextIds(int table, int64_t count);
 

@@ -18,12 +18,14 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/status.h"
-#include "flow/io/batches/columns/column_binding.h"
+#include "flow/io/batches/columns/column_options.h"
 #include "flow/io/batches/columns/input_columns.h"
 #include "flow/io/formats/arrow/builders.h"
 #include "flow/io/formats/arrow/column.h"
 #include "flow/io/formats/arrow/exchange.h"
 #include "flow/model/score/arrow_scorer.h"
+#include "flow/tensors.h"
+#include "nanobind/stl/map.h"
 #include "nanobind/stl/optional.h"
 #include "nanobind/stl/pair.h"
 #include "nanobind/stl/set.h"
@@ -66,6 +68,8 @@ std::shared_ptr<T> ShareAcrossThreads(T object) {
 absl::Status WithKeywords(const absl::Status& status) {
   return {status.code(), absl::StrReplaceAll(status.message(), {{"--bind", "bind"},
                                                                 {"--keep", "keep"},
+                                                                {"--fill", "fill"},
+                                                                {"--hex", "hex"},
                                                                 {"--batch_size", "batch_size"}})};
 }
 
@@ -82,12 +86,20 @@ using Bind =
 ColumnBindings BindingsOf(const Bind& bind) {
   if (const auto* const text = std::get_if<std::string>(&bind)) {
     const std::vector<std::string> parts = absl::StrSplit(*text, ',', absl::SkipEmpty());
-    return ValueOrRaise(WithKeywords(ParseBindings(parts)));
+    return ValueOrRaise(WithKeywords(ColumnFlags{.bind = parts}.Parse())).bindings;
   }
   ColumnBindings bindings;
   for (const auto& [inputs, columns] : std::get<1>(bind))
     ValueOrRaise(WithKeywords(AddBinding(inputs, columns, bindings)));
   return bindings;
+}
+
+ColumnOptions ColumnOptionsOf(const Bind& bind, std::vector<std::string> fill,
+                              std::vector<std::string> hex) {
+  ColumnOptions options = ValueOrRaise(
+      WithKeywords(ColumnFlags{.fill = std::move(fill), .hex = std::move(hex)}.Parse()));
+  options.bindings = BindingsOf(bind);
+  return options;
 }
 
 std::set<size_t> FindColumnsInUse(const ModelHandle& model, const std::vector<std::string>& names,
@@ -143,23 +155,29 @@ nb::object ColumnToNumpy(const RecordBatch& scores, size_t position) {
   Shape shape = column.ShapeOf(0).value();
   shape.insert(shape.begin(), column.rows());
   const Tensor values = ValueOrRaise(column.Read(0, column.rows()));
-  return ToNumpy(Tensor::Borrow(values.type(), std::move(shape), values.data(),
-                                std::make_shared<Tensor>(values)));
+  return ToNumpy(Reshaped(values, std::move(shape)));
 }
 
 struct InterruptObserver final : JobObserver {
   bool ShouldStop() override { return WasInterrupted(); }
 };
 
+// The reading threads share the counts, and so never touch a Python object.
+struct FillCounter {
+  std::shared_ptr<FillCounts> counts = std::make_shared<FillCounts>();
+};
+
 class Scorer {
  public:
   Scorer(const ModelHandle& model, const nb::capsule& stream, std::string name, const Bind& bind,
-         std::vector<std::string> keep, std::optional<int64_t> batch_size, bool is_part)
+         std::vector<std::string> keep, std::optional<int64_t> batch_size, bool is_part,
+         std::vector<std::string> fill, std::vector<std::string> hex, const FillCounter* filled)
       : scorer_(Open(model.get(), stream, std::move(name),
                      {.batch_size = batch_size,
                       .is_part = is_part,
-                      .bindings = BindingsOf(bind),
-                      .keep = std::move(keep)})),
+                      .columns = ColumnOptionsOf(bind, std::move(fill), std::move(hex)),
+                      .keep = std::move(keep),
+                      .filled = filled == nullptr ? nullptr : filled->counts})),
         schema_(std::make_shared<ArrowField>(scorer_.get()->schema())) {}
 
   const std::vector<size_t>& kept() const { return scorer_.get()->kept(); }
@@ -262,10 +280,15 @@ void DefineFrames(nb::module_ frames) {
                                   CapsuleOf<ArrowArray>(scores.data, kArrayCapsule));
           },
           "requested_schema"_a = nb::none());
+  nb::class_<FillCounter>(frames, "FillCounter")
+      .def(nb::init<>())
+      .def("by_column", [](const FillCounter& counter) { return counter.counts->ByColumn(); });
   nb::class_<Scorer>(frames, "Scorer")
       .def(nb::init<const ModelHandle&, const nb::capsule&, std::string, const Bind&,
-                    std::vector<std::string>, std::optional<int64_t>, bool>(),
-           "model"_a, "stream"_a, "name"_a, "bind"_a, "keep"_a, "batch_size"_a.none(), "is_part"_a)
+                    std::vector<std::string>, std::optional<int64_t>, bool,
+                    std::vector<std::string>, std::vector<std::string>, const FillCounter*>(),
+           "model"_a, "stream"_a, "name"_a, "bind"_a, "keep"_a, "batch_size"_a.none(), "is_part"_a,
+           "fill"_a, "hex"_a, "filled"_a.none())
       .def_prop_ro("kept", &Scorer::kept)
       .def_prop_ro("names", &Scorer::Names)
       .def("__arrow_c_schema__", &Scorer::Schema)

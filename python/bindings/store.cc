@@ -200,9 +200,11 @@ std::vector<int64_t> DropOld(const StoreHandle& handle, int64_t keep) {
   return dropped;
 }
 
-nb::dict ExportFiles(const StoreHandle& handle, const nb::bytes& folder, int64_t number) {
+nb::dict ExportFiles(const StoreHandle& handle, const nb::bytes& folder, int64_t number,
+                     std::string_view format_name) {
+  const ExportFormat format = ValueOrRaise(ExportFormatNamed(format_name));
   return DescribeStoredGeneration(Call([&, &store = *handle.get(), path = BytesIn(folder)] {
-    return ExportGeneration(store, number, path, StopIfInterrupted);
+    return ExportGeneration(store, number, path, StopIfInterrupted, format);
   }));
 }
 

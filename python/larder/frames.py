@@ -15,6 +15,7 @@ from larder.errors import FailedPreconditionError
 
 Names = str | Sequence[str]
 Bindings = str | Mapping[str, Names]
+Fills = str | Mapping[str, object]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,6 +28,10 @@ class Reading:
     # What error messages call the table, and whether it is only a part of the user's rows.
     name: str = "data"
     is_part: bool = False
+    # The parts of larder-run's --fill and --hex, and what counts the filled cells.
+    fill: list[str] = dataclasses.field(default_factory=list)
+    hex: list[str] = dataclasses.field(default_factory=list)
+    filled: "_core.frames.FillCounter | None" = None
 
     @classmethod
     def of(cls, bind: Bindings | None, keep: Names | None, batch_size: int | None) -> Self:
@@ -38,6 +43,16 @@ class Reading:
         pairs = [(name, _listed(columns)) for name, columns in (bind or {}).items()]
         return cls(pairs, _listed(keep), batch_size)
 
+    def with_cells(
+        self, fill: Fills | None, hex_columns: Names | None, filled: "_core.frames.FillCounter"
+    ) -> Self:
+        """Takes the arguments of `predict` that say what cells mean."""
+        if isinstance(fill, str):
+            parts = fill.split(",")
+        else:
+            parts = [f"{column}={value}" for column, value in (fill or {}).items()]
+        return dataclasses.replace(self, fill=parts, hex=_listed(hex_columns), filled=filled)
+
     def columns_in_use(self, model: "_core.scoring.Model", names: list[str]) -> set[int]:
         """Returns the positions of the columns that may feed the model."""
         return _core.frames.columns_in_use(model, names, self.bind)
@@ -45,7 +60,16 @@ class Reading:
     def open(self, model: "_core.scoring.Model", stream: object) -> "_core.frames.Scorer":
         """Binds the columns of a stream, which is a capsule, and reads no rows yet."""
         return _core.frames.Scorer(
-            model, stream, self.name, self.bind, self.keep, self.batch_size, self.is_part
+            model,
+            stream,
+            self.name,
+            self.bind,
+            self.keep,
+            self.batch_size,
+            self.is_part,
+            self.fill,
+            self.hex,
+            self.filled,
         )
 
 
@@ -79,16 +103,8 @@ class ScoreStream:
         return self._scorer.stream_of(next_batch)
 
 
-def predict(
-    model: "_core.scoring.Model",
-    data: Any,
-    *,
-    bind: Bindings | None = None,
-    keep: Names | None = None,
-    batch_size: int | None = None,
-) -> Any:
+def predict(model: "_core.scoring.Model", data: Any, reading: Reading) -> Any:
     """Does what `InferenceSession.predict` describes."""
-    reading = Reading.of(bind, keep, batch_size)
     if _is_a(data, "pandas", "DataFrame"):
         return _predict_pandas(model, data, reading)
     if _is_a(data, "polars", "DataFrame"):

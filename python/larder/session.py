@@ -53,6 +53,7 @@ class InferenceSession:
         number of bytes, or text such as "2GiB" or "10%".
         """
         self._options = sess_options or options.SessionOptions()
+        self._filled = _core.frames.FillCounter()
         if isinstance(generation, Generation):
             if store_namespace not in (None, generation.store_namespace):
                 raise InvalidArgumentError(f"generation {generation} is not in {store_namespace!r}")
@@ -121,6 +122,8 @@ class InferenceSession:
         bind: frames.Bindings | None = None,
         keep: frames.Names | None = None,
         batch_size: int | None = None,
+        fill: frames.Fills | None = None,
+        hex: frames.Names | None = None,
     ) -> Any:
         """Scores each row of a table, and returns the same kind of table with the outputs.
 
@@ -136,8 +139,16 @@ class InferenceSession:
             keep: Columns to copy to the result, before the outputs.
             batch_size: The most rows in a batch, even where splitting could change the scores. By
                 default it is 2048 if the rows are proved independent, and otherwise all of them.
+            fill: What a null means, as in `{"I1..I13": 0}`, or the text of `--fill`. Any other null
+                is an error. `filled_cells` counts them.
+            hex: Columns of strings that are hexadecimal ids, as in `"C1..C26"`.
         """
-        return frames.predict(self._model, data, bind=bind, keep=keep, batch_size=batch_size)
+        reading = frames.Reading.of(bind, keep, batch_size).with_cells(fill, hex, self._filled)
+        return frames.predict(self._model, data, reading)
+
+    def filled_cells(self) -> dict[str, int]:
+        """Returns how many cells of each column `predict` has filled in this session."""
+        return self._filled.by_column()
 
     def prefetch(self, input_feed: Mapping[str, Any]) -> None:
         """Starts fetching the table rows that a later `run` on these inputs will need."""

@@ -229,12 +229,19 @@ class Store:
             warnings.warn(message, RuntimeWarning, stacklevel=2)
         return [number]
 
-    def export(self, folder: Path, *, generation: int | Generation | None = None) -> Generation:
-        """Writes a generation as .npy files into a new or empty folder, and returns which it was.
+    def export(
+        self,
+        folder: Path,
+        *,
+        generation: int | Generation | None = None,
+        format: Literal["npy", "parquet"] = "npy",
+    ) -> Generation:
+        """Writes a generation's tables into a new or empty folder, and returns which it was.
 
         The default is the pinned generation, or else the newest.
         """
-        return generation_from(self._store.export(os.fsencode(folder), self._number(generation)))
+        number = self._number(generation)
+        return generation_from(self._store.export(os.fsencode(folder), number, format))
 
     def export_arrays(
         self, tables: Sequence[str] | None = None, *, generation: int | Generation | None = None

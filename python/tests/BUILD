@@ -20,7 +20,27 @@ python_test(
 
 python_test(
     name = "spark_test",
-    data = ["models.py"],
+    args = ["$(rootpath //tools:larder-run)"],
+    data = [
+        "models.py",
+        "//tools:larder-run",
+    ],
+    environment = "@larder_frames",
+)
+
+python_test(
+    name = "files_test",
+    args = [
+        "$(rootpath //tools:larder-run)",
+        "$(rootpath //tools:larder-ctl)",
+        "$(rootpath //tools:larder-train)",
+    ],
+    data = [
+        "models.py",
+        "//tools:larder-ctl",
+        "//tools:larder-run",
+        "//tools:larder-train",
+    ],
     environment = "@larder_frames",
 )
 

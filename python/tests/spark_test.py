@@ -3,6 +3,7 @@
 import datetime
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 import unittest
@@ -16,6 +17,7 @@ from pyspark.sql import SparkSession
 
 import larder
 
+RUN = sys.argv.pop(1)
 LOOKUP_PATH = save(make_model(LOOKUP, table=ROWS))
 
 
@@ -45,6 +47,27 @@ def setUpModule():
     }
     spark = SparkSession.builder.config(map=settings).getOrCreate()
     unittest.addModuleCleanup(spark.stop)
+
+
+class Files(unittest.TestCase):
+    def test_larder_run_reads_and_writes_sparks_tables(self):
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        late = datetime.datetime(9999, 12, 31)
+        rows = [(i, late, [i, i + 1], f"u{i}") for i in range(300)]
+        data = spark.createDataFrame(
+            rows, "ids int, until timestamp, seen array<long>, user string"
+        )
+        data.repartition(12).write.parquet(f"{folder}/parquet")
+        data.select("ids", "user").write.csv(f"{folder}/csv", header=True, compression="gzip")
+        for source, kept in {"parquet": data.columns, "csv": ["user"]}.items():
+            flags = [f"--input={folder}/{source}", f"--output={folder}/{source}.parquet"]
+            flags += ["--keep=" + ",".join(kept), "--cache_dir=off"]
+            subprocess.run([RUN, LOOKUP_PATH, *flags], check=True)
+            scores = spark.read.parquet(f"{folder}/{source}.parquet")
+            self.assertEqual(scores.select(kept).dtypes, data.select(kept).dtypes)
+            self.assertCountEqual(scores.select(kept).collect(), data.select(kept).collect())
+            for row in scores.collect():
+                assert_allclose(row.rows, ROWS[int(row.user[1:])])
 
 
 class Predict(unittest.TestCase):

@@ -10,7 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "base/status.h"
 #include "device/cpu/row_backend.h"
-#include "flow/io/formats/csv/csv_reader.h"
+#include "flow/io/batches/open.h"
 #include "flow/synthetic/dlrm_requests.h"
 #include "ps/embeddings.h"
 #include "ps/internal/cache/shard.h"
@@ -57,24 +57,20 @@ IdTrace DriftingTrace(int64_t rows) {
 
 // The ids of the rated movies, renumbered from 0, in the order in which they were rated.
 absl::StatusOr<IdTrace> MovieLensTrace(const std::string& path) {
-  LARDER_ASSIGN_OR_RETURN(CsvReader file, CsvReader::Open(path, [](auto cells) {
-                            return static_cast<int>(std::ranges::count(cells, "movieId"));
-                          }));
-  const std::vector<std::string>& header = file.header();
-  const size_t movie = std::ranges::find(header, "movieId") - header.begin();
-  const size_t time = std::ranges::find(header, "timestamp") - header.begin();
-  std::map<std::string, int64_t> numbers;
+  const Signature ratings = {
+      .inputs = {{"movieId", DType::kInt64, {{}}}, {"timestamp", DType::kInt64, {{}}}}};
+  LARDER_ASSIGN_OR_RETURN(const Location place, Location::ForInput(path));
+  LARDER_ASSIGN_OR_RETURN(const auto file, OpenSource(place, ratings, {}));
+  std::map<int64_t, int64_t> numbers;
   std::multimap<int64_t, int64_t> by_time;
-  while (std::max(movie, time) < header.size()) {
-    LARDER_ASSIGN_OR_RETURN(const bool more, file.Next());
-    if (!more) break;
-    int64_t seconds = 0;
-    if (!absl::SimpleAtoi(file.cells()[time], &seconds))
-      return absl::InvalidArgumentError(
-          absl::StrCat(path, ": line ", file.line(), ": no timestamp"));
-    by_time.emplace(
-        seconds,
-        numbers.try_emplace(std::string(file.cells()[movie]), numbers.size()).first->second);
+  while (true) {
+    LARDER_ASSIGN_OR_RETURN(const std::optional<Batch> batch, file->Next());
+    if (!batch.has_value()) break;
+    for (int64_t row = 0; row < batch->rows; ++row) {
+      const int64_t movie = batch->inputs[0].values<int64_t>()[row];
+      by_time.emplace(batch->inputs[1].values<int64_t>()[row],
+                      numbers.try_emplace(movie, numbers.size()).first->second);
+    }
   }
   if (by_time.empty())
     return absl::InvalidArgumentError(path + ": no rows with a movieId and a timestamp");

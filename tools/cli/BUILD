@@ -15,6 +15,7 @@ larder_library(
         "interrupts.h",
         "process.h",
         "progress.h",
+        "repeated_flag.h",
         "stop_signals.h",
     ],
     visibility = ["//tools:__subpackages__"],

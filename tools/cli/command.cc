@@ -19,6 +19,7 @@
 #include "base/version.h"
 #include "flow/io/formats/text.h"
 #include "tools/cli/group_flag.h"
+#include "tools/cli/repeated_flag.h"
 
 namespace larder {
 namespace {
@@ -57,6 +58,8 @@ absl::Status SetFlag(absl::CommandLineFlag& flag, const std::string& value,
   std::string& total = entry->second;
   if (flag.IsOfType<std::vector<std::string>>()) {
     absl::StrAppend(&total, total.empty() ? "" : ",", value);
+  } else if (flag.IsOfType<RepeatedFlag>()) {
+    absl::StrAppend(&total, RepeatedFlag::kSeparator, value);
   } else if (is_first || flag.IsOfType<GroupFlag>()) {
     total = value;
   } else if (value != total) {

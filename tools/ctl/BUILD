@@ -52,6 +52,7 @@ larder_library(
         "//ps/store:driver",
         "//tools/cli",
         "//tools/flags",
+        "//tools/flags:input_flags",
         "@abseil-cpp//absl/base:no_destructor",
         "@abseil-cpp//absl/flags:flag",
         "@abseil-cpp//absl/status",
@@ -113,6 +114,7 @@ larder_test(
         "//base/testing",
         "//flow/io/row_files:sample_files",
         "//flow/synthetic:dlrm",
+        "//flow/synthetic:dlrm_files",
         "//ps/store",
         "//ps/store/rocksdb",
         "//ps/testing:every_store",
@@ -136,6 +138,7 @@ larder_test(
     deps = [
         "//base/testing",
         "//flow/synthetic:dlrm",
+        "//flow/synthetic:dlrm_files",
         "//ps/testing:every_store",
         "//tools/run:run_fixture",
         "@googletest//:gtest_main",

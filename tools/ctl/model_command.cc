@@ -31,7 +31,10 @@ std::string DescribeInputs(const Signature& signature) {
   for (const TensorSpec& input : signature.optional_inputs)
     table.push_back({input.name, input.TypeString(), "optional"});
   for (const BagSpec& bag : signature.bags) {
-    table[bag.values + 1][2] = "in bags that start at " + signature.inputs[bag.offsets].name;
+    const TensorSpec& offsets = signature.inputs[bag.offsets];
+    table[bag.values + 1][2] = absl::StrCat(
+        bag.holds_lengths ? "in bags whose lengths are " : "in bags that start at ",
+        offsets.axes.size() > 1 ? absl::StrCat("line ", bag.line, " of ") : "", offsets.name);
     if (bag.has_end) table[bag.offsets + 1][2] = "with one more for the end";
   }
   return FormatPlainTable(std::move(table));

@@ -8,6 +8,7 @@
 #include "tools/ctl/sample_flags.h"
 #include "tools/ctl/table_flags.h"
 #include "tools/flags/flags.h"
+#include "tools/flags/input_flags.h"
 
 ABSL_FLAG(std::string, output, "", "For quantize: a new or empty folder for the model.");
 
@@ -17,7 +18,7 @@ absl::Status QuantizeModel(const std::string& path) {
   QuantizeJob job = {.model = path,
                      .output = absl::GetFlag(FLAGS_output),
                      .rows = SoleRowsFlag(),
-                     .sample = SampleFromFlags(),
+                     .sample = InputFromFlags(),
                      .load = LoadOptionsFromFlags()};
   if (job.output.empty() || job.rows.empty()) {
     return absl::InvalidArgumentError(

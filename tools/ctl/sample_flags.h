@@ -1,17 +1,12 @@
-// The flags with which `size` and `quantize` name a sample of a model's inputs.
+// The flags with which `size` and `quantize` read a sample of a model's inputs.
 
 #ifndef LARDER_TOOLS_CTL_SAMPLE_FLAGS_H_
 #define LARDER_TOOLS_CTL_SAMPLE_FLAGS_H_
-
-#include <string>
 
 #include "absl/status/statusor.h"
 #include "flow/io/batches/source_options.h"
 
 namespace larder {
-
-// The sample's path, or empty.
-std::string SampleFromFlags();
 
 absl::StatusOr<SourceOptions> SampleOptionsFromFlags();
 

@@ -13,6 +13,7 @@
 #include "flow/model/sizing/sizing_report.h"
 #include "tools/ctl/sample_flags.h"
 #include "tools/flags/flags.h"
+#include "tools/flags/input_flags.h"
 #include "tools/flags/terminal_observer.h"
 
 ABSL_FLAG(std::string, hit_rate, "90%", "For size: the hit rate to find the smallest cache for.");
@@ -34,7 +35,7 @@ absl::StatusOr<double> ParseHitRate(std::string_view text) {
 
 absl::Status SizeCache(const std::string& path) {
   SizingJob job = {.model = path,
-                   .input = SampleFromFlags(),
+                   .input = InputFromFlags(),
                    .plot = absl::GetFlag(FLAGS_plot),
                    .load = LoadOptionsFromFlags()};
   if (job.input.empty())

@@ -24,6 +24,7 @@
 #include "tools/ctl/named_store.h"
 #include "tools/flags/store_flags.h"
 
+ABSL_FLAG(std::string, output_format, "npy", "For store export: npy or parquet.");
 ABSL_FLAG(std::optional<int64_t>, keep_newest, std::nullopt,
           "For store drop: how many published generations stay for each model's weights and set of "
           "tables. Those that were rolled back or come after the pin do not count.");
@@ -153,10 +154,13 @@ absl::Status DropFromStore() {
 }
 
 absl::Status ExportFromStore(const std::string& folder) {
+  LARDER_ASSIGN_OR_RETURN(const ExportFormat format,
+                          ExportFormatNamed(absl::GetFlag(FLAGS_output_format)));
   LARDER_ASSIGN_OR_RETURN(const auto store, NamedStore());
   InterruptibleWork work;
-  LARDER_ASSIGN_OR_RETURN(const ps::Generation generation,
-                          ExportGeneration(*store, GenerationFromFlags(), folder, work.Reporter()));
+  LARDER_ASSIGN_OR_RETURN(
+      const ps::Generation generation,
+      ExportGeneration(*store, GenerationFromFlags(), folder, work.Reporter(), format));
   work.Finish();
   return Print(absl::StrCat("Exported ", Summary(generation), "\n"));
 }

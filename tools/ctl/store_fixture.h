@@ -10,7 +10,7 @@
 
 #include "absl/log/check.h"
 #include "flow/synthetic/dlrm.h"
-#include "flow/synthetic/dlrm_requests.h"
+#include "flow/synthetic/dlrm_files.h"
 #include "ps/testing/valkey_server.h"
 #include "tools/run/run_fixture.h"
 
@@ -20,7 +20,7 @@ class StoreCommands : public RunFixture {
  protected:
   StoreCommands() {
     CHECK_OK(WriteDlrm(spec_, folder_.PathOf("first.onnx")));
-    CHECK_OK(DlrmRequests(spec_, 1).WriteCsv(200, folder_.PathOf("in.csv")));
+    CHECK_OK(WriteDlrmRequests(spec_, 200, folder_.PathOf("in.csv")));
   }
 
   // The `larder-ctl store` command with these arguments, quoted for a shell.

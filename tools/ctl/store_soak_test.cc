@@ -9,7 +9,7 @@
 #include "base/testing/shared_models.h"
 #include "base/testing/status_matchers.h"
 #include "flow/synthetic/dlrm.h"
-#include "flow/synthetic/dlrm_requests.h"
+#include "flow/synthetic/dlrm_files.h"
 #include "gmock/gmock.h"
 #include "ps/testing/valkey_server.h"
 #include "tools/run/run_fixture.h"
@@ -92,7 +92,7 @@ TEST_F(StoreSoak, ALargeModelStaysWithinItsBudget) {
   const DlrmSpec spec = {.rows = 50'000, .bottom = {64}, .top = {64}};
   const std::string model = folder_.PathOf("dlrm.onnx");
   LARDER_ASSERT_OK(WriteDlrm(spec, model));
-  LARDER_ASSERT_OK(DlrmRequests(spec, 1).WriteCsv(20 * 2048, folder_.PathOf("in.csv")));
+  LARDER_ASSERT_OK(WriteDlrmRequests(spec, 20 * 2048, folder_.PathOf("in.csv")));
   Import(model, embedded_);
   for (const std::string& source :
        {std::string("--direct_io=false"), std::string("--direct_io"), embedded_}) {

@@ -40,7 +40,8 @@ ABSL_FLAG(larder::GroupFlag, table, {},
           "that table's flags, to publish several tables at once.")
     .OnUpdate([] { larder::Note(FLAGS_table); });
 ABSL_FLAG(larder::GroupFlag, rows, {},
-          "The table's rows, as FILE,...: .npy matrices, raw float32, or HugeCTR's folders. "
+          "The table's rows, as FILE,...: Parquet files or folders, .npy matrices, raw float32, or "
+          "HugeCTR's folders. "
           "For quantize: float16, int8 or int4.")
     .OnUpdate([] { larder::Note(FLAGS_rows); });
 ABSL_FLAG(larder::GroupFlag, keys, {},
@@ -49,6 +50,13 @@ ABSL_FLAG(larder::GroupFlag, keys, {},
     .OnUpdate([] { larder::Note(FLAGS_keys); });
 ABSL_FLAG(larder::GroupFlag, delete, {}, "For store update: files of ids to remove, as for --keys.")
     .OnUpdate([] { larder::Note(FLAGS_delete); });
+ABSL_FLAG(larder::GroupFlag, key_column, {},
+          "The Parquet column with the table's ids, or nothing for a dense table. Default: key, or "
+          "the only one named like item_id.")
+    .OnUpdate([] { larder::Note(FLAGS_key_column); });
+ABSL_FLAG(larder::GroupFlag, vector_column, {},
+          "The Parquet column with the table's rows. Default: vector, or the only one with lists.")
+    .OnUpdate([] { larder::Note(FLAGS_vector_column); });
 ABSL_FLAG(larder::GroupFlag, width, {}, "How many values each of the table's rows must have.")
     .OnUpdate([] { larder::Note(FLAGS_width); });
 ABSL_FLAG(larder::GroupFlag, fused, {},
@@ -66,6 +74,12 @@ absl::Status Apply(const FlagUse& use, RowChangesSpec& group) {
     if (use.value != "8" && use.value != "4")
       return absl::InvalidArgumentError(Quoted(use.value) + " is neither 8 nor 4");
     group.upserts.fused_bits = use.value == "8" ? 8 : 4;
+    return absl::OkStatus();
+  }
+  if (use.flag == "key_column" || use.flag == "vector_column") {
+    if (use.flag == "vector_column" && use.value.empty())
+      return absl::InvalidArgumentError("the name is empty");
+    (use.flag == "key_column" ? group.upserts.key_column : group.upserts.vector_column) = use.value;
     return absl::OkStatus();
   }
   if (use.flag == "width") {

@@ -8,11 +8,7 @@ package(
 
 bundle(
     name = "archive",
-    binaries = [
-        ":larder-device-check",
-        "//tools:larder-ctl",
-        "//tools:larder-run",
-    ],
+    binaries = [":larder-device-check"],
     folder = "larder-device-check",
     visibility = ["//tools:__pkg__"],
 )
@@ -79,6 +75,7 @@ larder_test(
         "//base/testing",
         "//flow/reference:tolerance",
         "//flow/synthetic:dlrm",
+        "//flow/synthetic:dlrm_files",
         "//tools/run:run_fixture",
         "@googletest//:gtest_main",  # keep
     ],

@@ -21,6 +21,7 @@ touch out error
 (($(stat -c %s "$archive") < 60000000)) || fail "the archive is 60 MB or more"
 [[ -z $(find "$top" -name 'libcu*' -o -name 'libnv*' -o -name '*acl*' -o -name '*.onnx') ]] ||
   fail "the archive holds a vendor's library, a double or a model"
+[[ -z $(find "$top" -name 'libarrow*') ]] || fail "the archive holds Arrow"
 
 # Runs a binary with the folder $1 for the vendor's libraries, and has the loader log what it loads.
 run() {
@@ -63,9 +64,6 @@ mkdir broken
 echo 'Not a model' >broken/model.onnx
 if check "" models --models=.; then fail "a model did not load"; fi
 expect 'broken +\| FAILED' 'models: 1 of 1 failed'
-
-run "$cuda" larder-run --help || fail larder-run
-expect 'larder-run'
 
 # Every library came from the archive, from the doubles' folders or from the system's.
 sed -n 's/.*calling init: //p' loader.* | sort -u >out

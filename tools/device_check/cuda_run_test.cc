@@ -8,7 +8,7 @@
 #include "base/testing/status_matchers.h"
 #include "flow/reference/tolerance.h"
 #include "flow/synthetic/dlrm.h"
-#include "flow/synthetic/dlrm_requests.h"
+#include "flow/synthetic/dlrm_files.h"
 #include "tools/run/run_fixture.h"
 
 namespace larder {
@@ -20,7 +20,7 @@ TEST_F(CudaRun, ScoresAsTheCpuDoesWithTheSameBitsAtAnyCacheSize) {
   setenv("LD_LIBRARY_PATH", std::filesystem::absolute("device/cuda/testing/lib").c_str(), 1);
   const DlrmSpec spec = {.tables = 5, .rows = 500, .width = 12, .bottom = {20}, .top = {30}};
   LARDER_ASSERT_OK(WriteDlrm(spec, folder_.PathOf("model.onnx")));
-  LARDER_ASSERT_OK(DlrmRequests(spec, 1).WriteCsv(300, folder_.PathOf("in.csv")));
+  LARDER_ASSERT_OK(WriteDlrmRequests(spec, 300, folder_.PathOf("in.csv")));
   const auto score = [&](const std::string& output, std::vector<std::string> flags) {
     flags.insert(flags.end(),
                  {"model.onnx", "--input=in.csv", "--output=" + output, "--batch_size=64"});

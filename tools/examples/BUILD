@@ -11,6 +11,7 @@ larder_binary(
         "//base/numbers",
         "//flow/model/report",
         "//flow/synthetic:dlrm",
+        "//flow/synthetic:dlrm_files",
         "//tools/cli",
         "@abseil-cpp//absl/flags:flag",
         "@abseil-cpp//absl/status",

@@ -16,7 +16,7 @@
 #include "base/work_folder.h"
 #include "flow/model/report/stats.h"
 #include "flow/synthetic/dlrm.h"
-#include "flow/synthetic/dlrm_requests.h"
+#include "flow/synthetic/dlrm_files.h"
 #include "tools/cli/command.h"
 #include "tools/cli/process.h"
 
@@ -40,7 +40,7 @@ absl::Status Generate(const DlrmSpec& spec, int64_t requests, const WorkFolder& 
       absl::StrFormat("Generating a DLRM with %d tables (%s) and %d requests in %s\n", spec.tables,
                       FormatByteSize(spec.TableBytes()), requests, folder.path())));
   LARDER_RETURN_IF_ERROR(WriteDlrm(spec, folder.PathOf("dlrm.onnx")));
-  return DlrmRequests(spec, /*seed=*/1).WriteCsv(requests, folder.PathOf("requests.csv"));
+  return WriteDlrmRequests(spec, requests, folder.PathOf("requests.csv"));
 }
 
 absl::Status Score(const WorkFolder& folder) {

@@ -27,3 +27,15 @@ larder_library(
         "@abseil-cpp//absl/strings",
     ],
 )
+
+larder_library(
+    name = "input_flags",
+    srcs = ["input_flags.cc"],
+    hdrs = ["input_flags.h"],
+    visibility = ["//tools:__subpackages__"],
+    deps = [
+        "//flow/io/batches",
+        "//tools/cli",
+        "@abseil-cpp//absl/flags:flag",
+    ],
+)

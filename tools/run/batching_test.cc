@@ -148,12 +148,12 @@ TEST_F(BatchingTest, RowsOfTextGoOnTheAxisThatCountsThem) {
 
   Write("m (float[2, batch] history) => (y) <int64 first = {0}> { y = CumSum(history, first) }");
   folder_.Write("in.csv", "history\n0 0\n1 2\n");
-  ExpectRefusal("in.csv", {"an axis other than its first"});
+  ExpectRefusal("in.csv", {"an axis besides its row axis"});
 
   // Either axis could be the rows.
   Write("m (float[batch, steps] history) => (y) { y = Transpose(history) }");
   folder_.Write("in.csv", "history\n0 0\n1 2\n");
-  ExpectRefusal("in.csv", {"an axis other than its first"});
+  ExpectRefusal("in.csv", {"an axis besides its row axis"});
 }
 
 TEST_F(BatchingTest, OneUserGoesWithAnyNumberOfItems) {

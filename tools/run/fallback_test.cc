@@ -44,7 +44,7 @@ TEST_F(FallbackRunTest, ReadsAndWritesStringsInCsvAndSaysWhatFellBack) {
 
   folder_.Write("in.csv", "city,tags\nx,\"['p, q']\"\n");
   ExpectFailure({"model.onnx", "--input=in.csv", "--output=new.csv"},
-                {"line 2", "separator within quotes"});
+                {"line 2", "1 value where input 'tags' takes 2"});
   ExpectFailure({"model.onnx", "--input=in.csv", "--output=new.csv", "--fallback=false"},
                 {"unsupported operators: ai.onnx.ml.LabelEncoder"});
 }

@@ -112,8 +112,29 @@ TEST_F(SharedCase, GivesWhatOnnxRuntimeGives) {
     ExpectScores(name, "inputs");
     ExpectScores(name, "inputs", {"--device=sim:0", "--device_cache=1KiB"});
   }
-  for (const char* name : {"steps_first_csv", "quant_dynamic_depends_on_batch"})
+  ExpectScores("quant_dynamic_depends_on_batch", "input.csv");
+  ExpectScores("parquet", "input.parquet");
+}
+
+TEST_F(SharedCase, MayHaveItsRowsOnAnyAxisAtAnyBatchSize) {
+  for (const char* name :
+       {"steps_first_csv", "lengths_csv", "dlrm_stacked_offsets_csv", "scalar_input_csv"}) {
     ExpectScores(name, "input.csv");
+    ExpectScores(name, "input.csv", {"--batch_size=2"});
+  }
+  ExpectScores("dlrm_stacked_offsets_shared_name", "inputs", {"--batch_size=2"});
+}
+
+TEST_F(SharedCase, MayBeRawCriteo) {
+  const std::string root = FolderOf("criteo_raw");
+  const ProcessResult result =
+      Run({root + "model.onnx", "--input=" + root + "input.csv", "--output=out.npy",
+           "--columns=label,I1..I2,C1", "--bind=dense=I1..I2,cat=C1", "--fill=I1..I2=0,C1=0",
+           "--hex=C1"});
+  EXPECT_EQ(result.err,
+            "larder-run: warning: filled 3 empty cells: 1 in 'C1', 1 in 'I1', 1 in 'I2'\n");
+  LARDER_EXPECT_OK(
+      CheckWithinTolerance({ReadNpy("out.npy")}, {ReadNpy(root + "expected/score.npy")}));
 }
 
 TEST_F(SharedCase, HasCachedTablesAndNoFallbackHoweverItsRowsAreKept) {

@@ -216,6 +216,52 @@ TEST(BagLoopsTest, OffsetsMayBeComputed) {
       "lookup{sum}");
 }
 
+Signature SignatureWith(std::string_view offsets, std::string_view bounds) {
+  const std::string text =
+      Edited(kLegacy, {{"int64[N] offsets, float[I] weights", offsets},
+                       {"bounds = Concat<axis=0>(offsets, id_count)", bounds}});
+  return Trial(text).Load().value()->signature();
+}
+
+TEST(BagLoopsTest, LengthsMayBeSummedInAnyUsualWay) {
+  for (const char* bounds : {
+           "s = CumSum(given, #0) bounds = Concat<axis=0>(#[0], s)",
+           "s = CumSum(given, #0) bounds = Pad(s, #[1, 0])",
+           "s = CumSum(given, #0) bounds = Pad(s, #[1, 0], #0)",
+           "s = CumSum<exclusive=1>(given, #0) bounds = Concat<axis=0>(s, id_count)",
+           "s = CumSum(given, #0) t = Sub(s, given) bounds = Concat<axis=0>(t, id_count)",
+           R"(s = CumSum(given, #0) t = Slice(s, #[0], #[-1]) u = Concat<axis=0>(#[0], t)
+              bounds = Concat<axis=0>(u, id_count))",
+       }) {
+    const Signature signature = SignatureWith("int64[N] given", bounds);
+    ASSERT_THAT(signature.bags, SizeIs(1)) << bounds;
+    EXPECT_TRUE(signature.bags[0].holds_lengths && signature.independent_rows) << bounds;
+  }
+  for (const char* bounds : {
+           "s = CumSum(given, #0) bounds = Concat<axis=0>(#[1], s)",
+           "s = CumSum(given, #0) bounds = Concat<axis=0>(s, id_count)",
+           "s = CumSum<reverse=1>(given, #0) bounds = Concat<axis=0>(#[0], s)",
+           "d = Add(given, given) s = CumSum(d, #0) bounds = Concat<axis=0>(#[0], s)",
+       }) {
+    const Signature signature = SignatureWith("int64[N] given", bounds);
+    EXPECT_THAT(signature.bags, IsEmpty()) << bounds;
+    EXPECT_FALSE(signature.splittable_rows) << bounds;
+  }
+}
+
+TEST(BagLoopsTest, AStackIsKnownOnlyIfEachOfItsLinesHasABag) {
+  const char* const first = "s = Gather(given, #0) bounds = Concat<axis=0>(s, id_count)";
+  const Signature whole = SignatureWith("int64[1, N] given", first);
+  EXPECT_THAT(whole.bags, SizeIs(1));
+  EXPECT_EQ(whole.inputs[1].row_axis, 1);
+  EXPECT_TRUE(whole.independent_rows);
+  EXPECT_THAT(SignatureWith("int64[2, N] given", first).bags, IsEmpty());
+  const Signature lengths = SignatureWith(
+      "int64[N, 1] given",
+      "l = Gather<axis=1>(given, #0) s = CumSum(l, #0) bounds = Concat<axis=0>(#[0], s)");
+  EXPECT_TRUE(lengths.independent_rows);
+}
+
 TEST(BagLoopsTest, TheExportedPaddingIdIsTheOneLeftOut) {
   ExpectOneLookup(kPadded, {{"Equal(id, #3)", "Equal(#-1, id)"}}, "lookup{sum}");
   ExpectOneLookup(kPadded, {{"Equal(id, #3)", "Equal(id, #5)"}}, "lookup{sum}");

@@ -112,8 +112,7 @@ TEST(IndependentRows, AreNotProvedWherePartsAnswerOtherwise) {
 
 TEST(IndependentRows, NeedRowsInEveryInputAndOutput) {
   for (const auto& [text, cause] : {
-           std::pair("(float[3, 4] x) => (y) { y = Relu(x) }", "'x' has no first axis that varies"),
-           {"(float[N, 4] x, float s) => (y) { y = Mul(x, s) }", "'s' has no first axis"},
+           std::pair("(float[3, 4] x) => (y) { y = Relu(x) }", "'x' has a fixed number of rows"),
            {"(float[N, N] x) => (y) { y = Relu(x) }", "'x' has an axis besides its rows"},
            {"(float[N, 4] x) => (y) { y = Transpose(x) }", "output 'y'"},
            {"(float[N, S] x) => (y) { y = Squeeze(x) }", "loses an axis if S is 1"},
@@ -146,8 +145,7 @@ TEST(SplittableRows, MayLieOnALaterAxisOrShareInputs) {
       z = Gemm<transB = 1>(x, items) })");
   LARDER_ASSERT_OK_AND_ASSIGN(const auto model, trial.Load());
   const Signature& signature = model->signature();
-  EXPECT_TRUE(signature.splittable_rows) << model->RowDependence();
-  EXPECT_FALSE(signature.independent_rows);
+  EXPECT_TRUE(signature.independent_rows) << model->RowDependence();
   std::vector<int> row_axes;
   for (const TensorSpec& input : signature.inputs) row_axes.push_back(input.row_axis.value_or(-1));
   EXPECT_THAT(row_axes, testing::ElementsAre(1, -1, 0, -1));

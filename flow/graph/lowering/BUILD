@@ -14,6 +14,8 @@ larder_library(
         "lookup_origin.cc",
         "lookup_origin.h",
         "lower.cc",
+        "offsets_views.cc",
+        "offsets_views.h",
         "placement.cc",
         "placement.h",
         "program_writer.cc",

@@ -35,7 +35,9 @@ absl::Status MarkBags(absl::Span<const BagSpec> bags, std::vector<Input>& inputs
     const Role offsets = bag.has_end ? Role::kBounds : Role::kStarts;
     const Dim& values = inputs[bag.values].length();
     if (values.symbol() == nullptr) return Refuse(inputs[bag.values], "has a fixed length");
-    const Dim& indexed = axes.offsets.try_emplace(inputs[bag.offsets].id, values).first->second;
+    const Dim& indexed =
+        axes.offsets.try_emplace({inputs[bag.offsets].id, bag.holds_lengths, bag.line}, values)
+            .first->second;
     for (const auto& [position, role] :
          {std::pair(bag.values, Role::kValues), std::pair(bag.offsets, offsets)}) {
       Input& input = inputs[position];

@@ -8,6 +8,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <tuple>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
@@ -34,8 +35,9 @@ struct BatchAxes {
   std::set<std::string> symbols;
   // The row axis of each input that has one.
   std::map<NodeId, int> inputs;
-  // For each input of offsets, the number of values that they index.
-  std::map<NodeId, Dim> offsets;
+  // For each input of offsets or lengths, and each of its lines, the number of values in the bags.
+  // The flag says whether the input holds lengths.
+  std::map<std::tuple<NodeId, bool, int>, Dim> offsets;
   // As in Signature.
   bool squeezes_one_row = false;
 };

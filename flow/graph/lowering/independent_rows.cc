@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "flow/graph/lowering/offsets_views.h"
 #include "flow/graph/symbols.h"
 
 namespace larder::graph {
@@ -36,6 +37,8 @@ struct Form {
     kBounds,
     // The scalar `count`, which is the number of a bag input's values.
     kLength,
+    // Any other view of offsets, such as a whole stack. Only a further view may read it.
+    kOtherOffsets,
   };
 
   bool HasPositionForEachRow() const { return kind == Kind::kStarts || kind == Kind::kEnds; }
@@ -69,12 +72,14 @@ Dim ElementsAfter(const Node& node, int axis) {
 
 class IndependenceProver {
  public:
-  IndependenceProver(const Graph& graph, const BatchAxes& axes) : graph_(graph), axes_(axes) {}
+  IndependenceProver(const Graph& graph, const BatchAxes& axes)
+      : graph_(graph), axes_(axes), views_(FindOffsetsViews(graph)) {}
 
   absl::Status Run() {
     for (NodeId id = 0; id < graph_.size(); ++id) {
       const Node& node = graph_.nodes[id];
-      OptionalForm form = node.Is<InputOp>() ? OfInput(id) : Of(node);
+      OptionalForm form = OfOffsets(id);
+      if (!form.has_value()) form = node.Is<InputOp>() ? OfInput(id) : Of(node);
       if (!form.has_value()) {
         return absl::FailedPreconditionError(
             absl::StrCat(node.origin, " may depend on the rest of the batch"));
@@ -105,10 +110,22 @@ class IndependenceProver {
   Form OfInput(NodeId id) const {
     const auto axis = axes_.inputs.find(id);
     if (axis == axes_.inputs.end()) return {};
-    const Dim& length = graph_.nodes[id].shape[axis->second];
-    const auto values = axes_.offsets.find(id);
-    if (values == axes_.offsets.end()) return {Kind::kItems, length, axis->second, 1};
-    return {length == axes_.rows ? Kind::kStarts : Kind::kBounds, values->second};
+    return {Kind::kItems, graph_.nodes[id].shape[axis->second], axis->second, 1};
+  }
+
+  // Empty unless the node is a view of a bag's offsets, as they are given or summed from lengths.
+  OptionalForm OfOffsets(NodeId id) const {
+    const std::optional<OffsetsView>& view = views_[id];
+    if (!view.has_value()) return std::nullopt;
+    const auto values = axes_.offsets.find({view->input, view->is_summed, view->line});
+    if (values == axes_.offsets.end()) return std::nullopt;
+    const Dims& shape = graph_.nodes[id].shape;
+    Kind kind = Kind::kOtherOffsets;
+    if (view->axis == 0 && Product(shape) == shape[0]) {
+      if (shape[0] == axes_.rows) kind = view->start == 0 ? Kind::kStarts : Kind::kEnds;
+      if (shape[0] == axes_.rows + 1) kind = Kind::kBounds;
+    }
+    return Form{kind, values->second};
   }
 
   OptionalForm Of(const Node& node) const {
@@ -363,6 +380,7 @@ class IndependenceProver {
 
   const Graph& graph_;
   const BatchAxes& axes_;
+  const std::vector<std::optional<OffsetsView>> views_;
   std::vector<Form> forms_;
 };
 

@@ -1,6 +1,8 @@
 #include "flow/graph/lowering/input_facts.h"
 
+#include <optional>
 #include <set>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -10,6 +12,7 @@
 #include "flow/graph/lowering/float_ids.h"
 #include "flow/graph/lowering/independent_rows.h"
 #include "flow/graph/lowering/lookup_origin.h"
+#include "flow/graph/lowering/offsets_views.h"
 #include "flow/graph/lowering/row_axes.h"
 
 namespace larder::graph {
@@ -17,25 +20,32 @@ namespace {
 
 std::vector<BagSpec> FindBags(const Graph& graph) {
   const LookupOrigins origins(graph);
-  std::vector<BagSpec> bags;
-  std::set<std::pair<int, int>> known;
+  Signature found;
+  for (const NodeId id : InputsOf(graph)) {
+    const Node& input = graph.nodes[id];
+    found.inputs.push_back({.type = input.type, .row_axis = EntryAxisOf(input)});
+    for (const Dim& length : input.shape) found.inputs.back().axes.push_back({length.constant()});
+  }
+  std::set<std::tuple<int, int, int, bool>> known;
   for (const Node& node : graph.nodes) {
     if (!node.Is<LookupOp>()) continue;
     for (const BagSpec& bag : origins.Of(node).bags) {
-      if (known.emplace(bag.values, bag.offsets).second) bags.push_back(bag);
+      if (known.emplace(bag.values, bag.offsets, bag.line, bag.holds_lengths).second)
+        found.bags.push_back(bag);
     }
   }
+  std::vector<BagSpec> bags = found.bags;
+  std::erase_if(bags, [&](const BagSpec& bag) { return !HasWholeOffsets(found, bag); });
   return bags;
 }
 
-// Requests are merged by joining the first axes of all their inputs.
 absl::Status CheckMergeable(const Graph& graph, const RowAxes& row_axes) {
   const std::vector<NodeId> inputs = InputsOf(graph);
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Node& input = graph.nodes[inputs[i]];
-    if (row_axes[i] == 0 && input.shape[0].symbol() != nullptr) continue;
-    return absl::FailedPreconditionError(
-        absl::StrCat(input.origin, " has no first axis that varies with the rows"));
+    const std::optional<int> axis = row_axes[i];
+    if (!axis.has_value() || input.shape[*axis].symbol() != nullptr) continue;
+    return absl::FailedPreconditionError(absl::StrCat(input.origin, " has a fixed number of rows"));
   }
   return absl::OkStatus();
 }
@@ -59,6 +69,8 @@ void WriteInputFacts(const Graph& graph, program::Program& program) {
     bag.set_offsets(spec.offsets);
     bag.set_values(spec.values);
     bag.set_has_end(spec.has_end);
+    bag.set_holds_lengths(spec.holds_lengths);
+    bag.set_line(spec.line);
   }
 
   program.clear_splittable_rows();

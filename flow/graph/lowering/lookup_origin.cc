@@ -16,29 +16,15 @@ bool Reorders(const Node& node, int axis) {
   return gather != nullptr && gather->axis == axis;
 }
 
-bool KeepsValues(const Node& node) {
-  const auto* map = node.As<MapSpec>();
-  if (map == nullptr) return node.Is<ReshapeOp>();
-  return std::ranges::all_of(map->steps, [](const MapStep& step) {
-    return step.op == MapOp::kCast && (step.type == DType::kInt64 || step.type == DType::kInt32);
-  });
-}
-
-bool KeepsFirstValues(const Node& node) {
-  const auto* slice = node.As<SliceOp>();
-  if (slice == nullptr) return KeepsValues(node);
-  return node.rank() == 1 && slice->starts[0] == 0 && slice->steps[0] == 1;
-}
-
-// Whether `count` is `length - 1`, ignoring the case where `length` is 0.
-bool IsOneLess(const Dim& count, const Dim& length) {
-  if (length.symbol() == nullptr) return count + 1 == length;
-  return Substitute(count, {{*length.symbol(), length + 1}}) == length;
+// Whether `count` is `length - less`, ignoring the case where `length` is 0.
+bool IsLessBy(int64_t less, const Dim& count, const Dim& length) {
+  if (length.symbol() == nullptr) return count + less == length;
+  return Substitute(count, {{*length.symbol(), length + 1}}) + less == length + 1;
 }
 
 }  // namespace
 
-LookupOrigins::LookupOrigins(const Graph& graph) : graph_(graph) {
+LookupOrigins::LookupOrigins(const Graph& graph) : graph_(graph), views_(FindOffsetsViews(graph)) {
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph.nodes[id];
     if (!node.Is<InputOp>()) continue;
@@ -96,20 +82,21 @@ LookupOrigin LookupOrigins::Of(const Node& lookup) const {
   const auto* input = offsets.As<InputOp>();
   origin.offsets_name =
       input != nullptr ? absl::StrCat("input '", input->name, "'") : lookup.origin;
-  // The inputs are reported as a bag only if the offsets reach the lookup unchanged. Otherwise a
-  // caller could not build the offsets, or adjust them when it splits a batch.
-  NodeId given = lookup.inputs[2];
-  while (KeepsFirstValues(graph_.nodes[given])) given = graph_.nodes[given].inputs[0];
-  const std::optional<int> offsets_input =
-      graph_.nodes[given].Is<InputOp>() ? InputBehind(given) : std::nullopt;
-  if (!offsets_input.has_value()) return origin;
-  const Dim& length = graph_.nodes[given].shape[0];
-  const bool has_end = IsOneLess(lookup.shape[0], length);
-  if (!has_end && length != lookup.shape[0]) return origin;
+  // The inputs are reported as a bag only if a caller could build the offsets or the lengths, and
+  // adjust them when it splits a batch.
+  const std::optional<OffsetsView>& view = views_[lookup.inputs[2]];
+  if (!view.has_value() || view->start != 0) return origin;
+  const Node& given = graph_.nodes[view->input];
+  const Dim& length = given.shape[EntryAxisOf(given).value_or(0)];
+  const bool has_end = !view->is_summed && IsLessBy(1, lookup.shape[0], length);
+  if (!has_end && !IsLessBy(0, lookup.shape[0], length)) return origin;
   for (const NodeId values : {lookup.inputs[1], lookup.inputs[op.has_weights ? 3 : 1]}) {
     if (const std::optional<int> values_input = InputBehind(values)) {
-      origin.bags.push_back(
-          {.offsets = *offsets_input, .values = *values_input, .has_end = has_end});
+      origin.bags.push_back({.offsets = input_positions_.at(view->input),
+                             .values = *values_input,
+                             .has_end = has_end,
+                             .holds_lengths = view->is_summed,
+                             .line = view->line});
     }
   }
   return origin;

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "flow/graph/ir.h"
+#include "flow/graph/lowering/offsets_views.h"
 #include "flow/signature.h"
 
 namespace larder::graph {
@@ -38,6 +39,7 @@ class LookupOrigins {
   void FindRows(const Node& lookup, LookupOrigin& origin) const;
 
   const Graph& graph_;
+  const std::vector<std::optional<OffsetsView>> views_;
   std::map<NodeId, int> input_positions_;
   std::set<Dim> row_counts_;  // The first axis of each input.
 };

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "flow/graph/lowering/offsets_views.h"
 #include "flow/graph/symbols.h"
 
 namespace larder::graph {
@@ -16,7 +17,11 @@ using Lengths = std::set<Dim>;
 
 bool Varies(const Dim& length) { return !length.constant().has_value(); }
 
-// The first axes of all inputs but the values of bags.
+int OffsetsAxisOf(const Graph& graph, absl::Span<const NodeId> inputs, const BagSpec& bag) {
+  return EntryAxisOf(graph.nodes[inputs[bag.offsets]]).value_or(0);
+}
+
+// The first axes of all inputs but the values of bags. For stacked offsets, the axis of entries.
 Dims FirstAxesOf(const Graph& graph, absl::Span<const NodeId> inputs,
                  absl::Span<const BagSpec> bags) {
   Dims lengths;
@@ -24,8 +29,9 @@ Dims FirstAxesOf(const Graph& graph, absl::Span<const NodeId> inputs,
     const Dims& shape = graph.nodes[inputs[i]].shape;
     if (shape.empty() || std::ranges::count(bags, i, &BagSpec::values) > 0) continue;
     const auto bag = std::ranges::find(bags, i, &BagSpec::offsets);
-    const bool has_fixed_end = bag != bags.end() && bag->has_end && !Varies(shape[0]);
-    lengths.push_back(has_fixed_end ? shape[0] - 1 : shape[0]);
+    const Dim& length = shape[bag == bags.end() ? 0 : OffsetsAxisOf(graph, inputs, *bag)];
+    const bool has_fixed_end = bag != bags.end() && bag->has_end && !Varies(length);
+    lengths.push_back(has_fixed_end ? length - 1 : length);
   }
   return lengths;
 }
@@ -144,8 +150,12 @@ RowAxesGuesses FindRowAxes(const Graph& graph, absl::Span<const BagSpec> bags) {
       guesses.unproved[i] = named - shape.begin();
   }
   for (const BagSpec& bag : bags) {
-    for (RowAxes& axes : guesses.candidates) axes[bag.offsets] = axes[bag.values] = 0;
-    guesses.unproved[bag.offsets] = guesses.unproved[bag.values] = 0;
+    const auto mark = [&](RowAxes& axes) {
+      axes[bag.offsets] = OffsetsAxisOf(graph, inputs, bag);
+      axes[bag.values] = 0;
+    };
+    std::ranges::for_each(guesses.candidates, mark);
+    mark(guesses.unproved);
   }
   guesses.candidates.erase(std::ranges::unique(guesses.candidates).begin(),
                            guesses.candidates.end());

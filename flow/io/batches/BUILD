@@ -4,9 +4,17 @@ load("//base/testing:fuzz.bzl", "cc_fuzz_test")
 larder_library(
     name = "batches",
     srcs = [
-        "columns/column_binding.cc",
+        "columns/arrow_sink.cc",
+        "columns/cells.cc",
+        "columns/column_options.cc",
+        "columns/column_reader.cc",
         "columns/input_columns.cc",
         "columns/row_shape.cc",
+        "columns/table_input.cc",
+        "columns/table_sink.cc",
+        "columns/table_source.cc",
+        "columns/text_cells.cc",
+        "columns/text_list.cc",
         "input_values.cc",
         "npy/npy_sink.cc",
         "npy/npy_source.cc",
@@ -14,22 +22,20 @@ larder_library(
         "overwrite_check.cc",
         "read_ahead.cc",
         "rows.cc",
-        "text/cell_feed.cc",
-        "text/cell_feed.h",
-        "text/csv_sink.cc",
-        "text/header_check.cc",
-        "text/header_check.h",
-        "text/json_sink.cc",
-        "text/list_column.cc",
-        "text/list_column.h",
-        "text/text_file.cc",
-        "text/text_source.cc",
     ],
     hdrs = [
         "batch.h",
-        "columns/column_binding.h",
+        "columns/arrow_sink.h",
+        "columns/cells.h",
+        "columns/column_options.h",
+        "columns/column_reader.h",
         "columns/input_columns.h",
         "columns/row_shape.h",
+        "columns/table_input.h",
+        "columns/table_sink.h",
+        "columns/table_source.h",
+        "columns/text_cells.h",
+        "columns/text_list.h",
         "input_values.h",
         "npy/npy_sink.h",
         "npy/npy_source.h",
@@ -38,10 +44,6 @@ larder_library(
         "read_ahead.h",
         "rows.h",
         "source_options.h",
-        "text/csv_sink.h",
-        "text/json_sink.h",
-        "text/text_file.h",
-        "text/text_source.h",
     ],
     visibility = ["//visibility:public"],
     deps = [
@@ -50,12 +52,13 @@ larder_library(
         "//device:tensor",
         "//flow:signature",
         "//flow/io/formats:text",
+        "//flow/io/formats/arrow",
         "//flow/io/formats/arrow:data",
-        "//flow/io/formats/csv",
         "//flow/io/formats/json",
         "//flow/io/formats/npy",
+        "//flow/io/tables",
+        "//flow/io/tables/files",
         "@abseil-cpp//absl/container:flat_hash_map",
-        "@abseil-cpp//absl/container:flat_hash_set",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
@@ -64,44 +67,12 @@ larder_library(
     ],
 )
 
-larder_library(
-    name = "arrow",
-    srcs = [
-        "arrow/arrow_feed.cc",
-        "arrow/arrow_feed.h",
-        "arrow/arrow_sink.cc",
-        "arrow/arrow_source.cc",
-    ],
-    hdrs = [
-        "arrow/arrow_sink.h",
-        "arrow/arrow_source.h",
-    ],
-    visibility = [
-        "//flow:__subpackages__",
-        "//python:__subpackages__",
-        "//tools:__subpackages__",
-    ],
-    deps = [
-        ":batches",
-        "//base:status",
-        "//device:tensor",
-        "//flow:signature",
-        "//flow/io/formats:text",
-        "//flow/io/formats/arrow",
-        "//flow/io/formats/arrow:data",
-        "@abseil-cpp//absl/status",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/strings",
-        "@abseil-cpp//absl/types:span",
-    ],
-)
-
 larder_test(
     name = "text_batches_test",
     size = "small",
     srcs = [
-        "text/csv_batches_test.cc",
-        "text/json_batches_test.cc",
+        "csv_batches_test.cc",
+        "json_batches_test.cc",
     ],
     tags = ["asan"],
     deps = [
@@ -117,7 +88,7 @@ larder_test(
 
 cc_fuzz_test(
     name = "text_fuzz",
-    srcs = ["text/text_fuzz.cc"],
+    srcs = ["text_fuzz.cc"],
     deps = [
         ":batches",
         "//flow/io/batches/testing:samples",
@@ -180,10 +151,9 @@ larder_test(
 larder_test(
     name = "arrow_batches_test",
     size = "small",
-    srcs = ["arrow/arrow_batches_test.cc"],
+    srcs = ["arrow_batches_test.cc"],
     tags = ["asan"],
     deps = [
-        ":arrow",
         ":batches",
         "//base/testing",
         "//flow/io/batches/testing:arrow_samples",
@@ -192,5 +162,32 @@ larder_test(
         "//flow/io/formats/arrow",
         "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
+    ],
+)
+
+larder_test(
+    name = "table_files_test",
+    srcs = ["table_files_test.cc"],
+    tags = ["asan"],
+    deps = [
+        ":batches",
+        "//base:file",
+        "//base/testing",
+        "//flow/io/batches/testing:samples",
+        "//flow/io/formats/arrow",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
+)
+
+cc_fuzz_test(
+    name = "columnar_fuzz",
+    srcs = ["columnar_fuzz.cc"],
+    deps = [
+        "//base:file",
+        "//base/testing",
+        "//flow/io/batches/testing:samples",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/strings",
     ],
 )

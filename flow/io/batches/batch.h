@@ -7,11 +7,10 @@
 #ifndef LARDER_FLOW_IO_BATCHES_BATCH_H_
 #define LARDER_FLOW_IO_BATCHES_BATCH_H_
 
-#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -19,26 +18,14 @@
 #include "absl/types/span.h"
 #include "device/tensor.h"
 #include "flow/io/formats/arrow/data.h"
-#include "flow/io/formats/record_reader.h"
 
 namespace larder {
 
-// A sequence of text cells, stored end to end so that a whole batch of cells takes few allocations.
-struct PackedCells {
-  void Add(std::string_view cell, CellKind kind) {
-    text += cell;
-    ends.push_back(text.size());
-    kinds.push_back(kind);
-  }
-
-  std::string_view operator[](size_t cell) const {
-    const size_t begin = cell == 0 ? 0 : ends[cell - 1];
-    return std::string_view(text).substr(begin, ends[cell] - begin);
-  }
-
-  std::string text;
-  std::vector<size_t> ends;
-  std::vector<CellKind> kinds;
+// Where a row lies among the files of an input.
+struct RowPlace {
+  uint64_t number : 40;  // A line, counted from 1, or a row, counted from 0.
+  uint64_t is_line : 1;
+  uint64_t part : 23;
 };
 
 // Consecutive or chosen rows of an input file, as the tensors that a model takes.
@@ -62,33 +49,45 @@ struct Batch {
   bool whole = false;
   // The share of the input that has been read by the end of this batch, from 0 to 1; 0 if unknown.
   double fraction_read = 0;
-  // Only for a text file: the line on which each row starts, and the cells of the columns that are
-  // copied to the output (--keep), row after row.
-  std::vector<int64_t> lines;
-  PackedCells kept;
-  // Only for an Arrow stream with columns to keep: those columns, as one record batch for each of
-  // the stream's record batches that gave rows to this batch.
-  std::vector<ArrowData> kept_parts;
+  // Each row's place. Empty if RowInInput() says all there is to say.
+  std::vector<RowPlace> places;
+  // The columns to copy to the output, as one record batch for each of the table's record batches
+  // that gave rows to this batch.
+  std::vector<ArrowData> kept;
 };
 
-// Reads an input as a sequence of batches. Not thread-safe.
+struct SourceInfo {
+  // As in "FILE: line 7", for a row of the batch.
+  std::string PlaceOf(const Batch& batch, int64_t row) const {
+    if (batch.places.empty()) return name + ": row " + std::to_string(batch.RowInInput(row));
+    const RowPlace place = batch.places[row];
+    return parts[place.part] + (place.is_line ? ": line " : ": row ") +
+           std::to_string(place.number);
+  }
+
+  // The names by which error messages refer to the input, and to each of its files.
+  std::string name;
+  std::vector<std::string> parts;
+  // The columns of Batch::kept.
+  std::vector<ArrowField> kept;
+};
+
+// Reads an input as a sequence of batches. Not thread-safe, except for info() and name().
 class BatchSource {
  public:
+  explicit BatchSource(SourceInfo info) : info_(std::move(info)) {}
   virtual ~BatchSource() = default;
 
-  // The name by which error messages refer to the input.
-  virtual const std::string& name() const = 0;
-
-  // The names of the columns whose cells are in Batch::kept or Batch::kept_parts.
-  virtual std::vector<std::string> kept_columns() const { return {}; }
+  const SourceInfo& info() const { return info_; }
+  const std::string& name() const { return info_.name; }
 
   // Returns the next batch, or nullopt at the end. An input with no rows gives one batch of zero
   // rows. Do not call Next() again after an error.
   virtual absl::StatusOr<std::optional<Batch>> Next() = 0;
-};
 
-// How many bytes of text a sink buffers before it writes them.
-inline constexpr size_t kSinkBufferBytes = size_t{1} << 18;
+ private:
+  const SourceInfo info_;
+};
 
 // Writes a model's outputs. No file is created or changed until Commit(), so destroying the sink
 // earlier discards its output; only a stream, such as a pipe, gets the output as it is written. Not

@@ -10,17 +10,17 @@
 #include "base/testing/status_matchers.h"
 #include "base/testing/temp_folder.h"
 #include "flow/io/batches/testing/samples.h"
-#include "flow/io/batches/text/text_source.h"
 
 namespace larder {
 namespace {
 
-constexpr int64_t kRows = 200;
+// A source decodes this many rows at a time, even for batches of one.
+constexpr int64_t kRows = 256;
 
 std::unique_ptr<BatchSource> CountThen(const std::string& ending) {
   std::string text = "id\n";
   for (int64_t i = 0; i < kRows; ++i) absl::StrAppend(&text, i, "\n");
-  return OpenTextSource(TempFolder().Write("in.csv", text + ending),
+  return OpenFileSource(TempFolder().Write("in.csv", text + ending),
                         {.inputs = {Spec("id", DType::kInt64, {"batch"})}}, {.batch_size = 1})
       .value();
 }

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <memory>
 #include <string>
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
 #include "flow/io/formats/text.h"
+#include "flow/row_form.h"
+#include "flow/tensors.h"
 
 namespace larder {
 namespace {
@@ -35,7 +36,13 @@ void MarkBags(const Signature& signature, std::vector<InputRole>& roles) {
   for (const BagSpec& bag : signature.bags) {
     const std::vector<AxisSpec>& ids = signature.inputs[bag.values].axes;
     const std::vector<AxisSpec>& offsets = signature.inputs[bag.offsets].axes;
-    if (ids.empty() || offsets.empty() || SameVaryingAxis(ids[0], offsets[0])) continue;
+    // Some exports give the ids' axis the name of the rows' axis.
+    const auto counts_rows = [&](const TensorSpec& output) {
+      return !output.axes.empty() && SameVaryingAxis(ids[0], output.axes[0]);
+    };
+    if (ids.empty() || offsets.empty() || SameVaryingAxis(ids[0], offsets.back()) ||
+        std::ranges::any_of(signature.outputs, counts_rows))
+      continue;
     for (size_t i = 0; i < roles.size(); ++i) {
       const std::vector<AxisSpec>& axes = signature.inputs[i].axes;
       if (roles[i].kind == InputRole::kRows && !axes.empty() && SameVaryingAxis(axes[0], ids[0])) {
@@ -92,9 +99,8 @@ absl::Status CheckSplittable(const Signature& signature, const RowLayout& layout
   };
   for (const std::vector<TensorSpec>* specs : {&signature.inputs, &signature.outputs}) {
     for (const TensorSpec& spec : *specs) {
-      if (spec.row_axis > 0 || (!spec.axes.empty() &&
-                                std::any_of(spec.axes.begin() + 1, spec.axes.end(), counts_rows))) {
-        return CannotSplit(spec, "counts rows on an axis other than its first");
+      if (!spec.axes.empty() && std::any_of(spec.axes.begin() + 1, spec.axes.end(), counts_rows)) {
+        return CannotSplit(spec, "counts rows on an axis besides its row axis");
       }
     }
   }
@@ -127,19 +133,19 @@ absl::Status RefuseOptionalInput(const TensorSpec& input) {
 
 absl::StatusOr<Tensor> AsRows(const TensorSpec& spec, const Tensor& output, int64_t rows) {
   if (!output.shape().empty() && output.shape()[0] == rows) return output;
-  if (output.shape().empty() && rows == 1) {
-    return Tensor::Borrow(output.type(), {1}, output.data(), std::make_shared<Tensor>(output));
-  }
+  if (output.shape().empty() && rows == 1) return Reshaped(output, {1});
   return absl::FailedPreconditionError(absl::StrCat(
       "output ", Quoted(spec.name), " has shape ", ShapeToString(output.shape()), " for ", rows,
       " input rows; score one batch from a folder of .npy files into another"));
 }
 
-absl::Status CheckDistinctColumns(std::vector<std::string> names) {
-  std::ranges::sort(names);
-  const auto repeated = std::ranges::adjacent_find(names);
-  if (repeated == names.end()) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrCat("two columns would be named ", Quoted(*repeated)));
+std::optional<int64_t> FixedRowsOf(const Signature& model) {
+  return RowLayout::Of(RowForm(model).signature()).fixed_rows;
+}
+
+int64_t BatchSizeFor(const SourceOptions& options, const Signature& model) {
+  return std::max<int64_t>(
+      options.batch_size.value_or(FixedRowsOf(model).value_or(kDefaultBatchSize)), 1);
 }
 
 }  // namespace larder

@@ -9,12 +9,12 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "device/tensor.h"
+#include "flow/io/batches/source_options.h"
 #include "flow/signature.h"
 
 namespace larder {
@@ -35,7 +35,7 @@ struct InputRole {
   bool has_end = false;
 };
 
-// The role of each of a model's inputs, in the signature's order.
+// The role of each input of a signature in RowForm.
 struct RowLayout {
   static RowLayout Of(const Signature& signature);
 
@@ -44,8 +44,8 @@ struct RowLayout {
   std::optional<int64_t> fixed_rows;
 };
 
-// Returns FailedPrecondition, with the reason, if the signature shows that the inputs cannot be
-// split along their first axes, or that the batches' outputs cannot be joined.
+// Returns FailedPrecondition, with the reason, if the signature, which is in RowForm, shows that
+// the inputs cannot be split, or that the batches' outputs cannot be joined.
 absl::Status CheckSplittable(const Signature& signature, const RowLayout& layout);
 
 // Whether the signature shows that the outputs' rows follow the first axis of another input, and
@@ -60,8 +60,12 @@ absl::Status RefuseOptionalInput(const TensorSpec& input);
 // given such an axis. FailedPrecondition for any other shape.
 absl::StatusOr<Tensor> AsRows(const TensorSpec& spec, const Tensor& output, int64_t rows);
 
-// InvalidArgument if two columns of an output file have the same name.
-absl::Status CheckDistinctColumns(std::vector<std::string> names);
+// The batch size, if the model was exported for just one.
+std::optional<int64_t> FixedRowsOf(const Signature& model);
+
+// The most rows in a batch: the options' size, or else the size that the model was exported for,
+// or else kDefaultBatchSize.
+int64_t BatchSizeFor(const SourceOptions& options, const Signature& model);
 
 }  // namespace larder
 

@@ -6,11 +6,12 @@
 
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "flow/io/batches/columns/column_binding.h"
+#include "flow/io/batches/columns/column_options.h"
 
 namespace larder {
 
@@ -23,16 +24,14 @@ struct SourceOptions {
   int64_t max_batch_bytes = std::numeric_limits<int64_t>::max();
   // Whether a table is only one part of the rows that the user has asked to score.
   bool is_part = false;
-  // If not empty, the file is CSV without a header, and these are the names of all its columns.
-  std::vector<std::string> columns;
-  ColumnBindings bindings;
+  ColumnOptions columns;
   // The columns whose cells go into the batches, to be copied to the output.
   std::vector<std::string> keep;
+  // If not null, it counts the cells that `columns.fills` has filled.
+  std::shared_ptr<FillCounts> filled;
   // If set, the name of the input that holds the training labels, so that error messages can refer
   // to --label.
   std::optional<std::string> label;
-  // If not empty, the name that error messages use for a text file in place of its path.
-  std::string name;
 };
 
 }  // namespace larder

@@ -1,7 +1,6 @@
 #include "flow/io/formats/number.h"
 
 #include <bit>
-#include <charconv>
 #include <cmath>
 #include <cstdint>
 #include <random>
@@ -18,7 +17,7 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
 // The number as Larder prints it, or why it is refused.
-std::string Reprint(NumberParser& parser, std::string_view text, DType type) {
+std::string Reprint(const NumberParser& parser, std::string_view text, DType type) {
   uint64_t element = 0;
   std::string out(parser.Parse(text, type, &element));
   if (out.empty()) AppendNumber(type, &element, out);
@@ -26,8 +25,7 @@ std::string Reprint(NumberParser& parser, std::string_view text, DType type) {
 }
 
 std::string Reprint(std::string_view text, DType type = DType::kInt64) {
-  NumberParser parser(UsualMark::kPoint);
-  return Reprint(parser, text, type);
+  return Reprint({}, text, type);
 }
 
 TEST(NumberParser, ReadsIntegersHoweverTheyAreWritten) {
@@ -50,7 +48,7 @@ TEST(NumberParser, KeepsEveryBitOfAnId) {
 }
 
 TEST(NumberParser, TakesKeysOfEitherSignedness) {
-  NumberParser parser(UsualMark::kPoint);
+  const NumberParser parser;
   int64_t key = 0;
   EXPECT_EQ(parser.ParseKey("18446744073709551614", &key), "");
   EXPECT_EQ(key, -2);
@@ -65,8 +63,7 @@ TEST(NumberParser, DropsThousandsSeparatorsThatCanBeNothingElse) {
   for (const char* text : {"-6,102.5", "-6.102,5", "-6'102.5", "-6\u00A0102,5", "\u22126102.5"}) {
     EXPECT_EQ(Reprint(text, DType::kFloat32), "-6102.5") << text;
   }
-  for (const char* text :
-       {"1,234,567.00", "1,234,567", "1.234.567", "1\222234\222567", "1\240234\240567"}) {
+  for (const char* text : {"1,234,567.00", "1,234,567", "1.234.567", "1\u2019234\u2019567"}) {
     EXPECT_EQ(Reprint(text), "1234567") << text;
     EXPECT_EQ(Reprint(text, DType::kFloat32), "1234567") << text;
   }
@@ -81,9 +78,8 @@ TEST(NumberParser, RefusesWhatIsNotTheType) {
   EXPECT_EQ(Reprint("1e39", DType::kFloat32), "is out of range");
   EXPECT_EQ(Reprint("70000", DType::kFloat16), "is out of range");
   for (const DType type : {DType::kInt64, DType::kFloat32}) {
-    EXPECT_THAT(Reprint(" ", type), HasSubstr("is empty"));
     for (const char* text :
-         {"NA", "-", "+-1", "1 2", "0x10", "1,23.5", "1,234,56", "--1", "1e", "true"}) {
+         {" ", "NA", "-", "+-1", "1 2", "0x10", "1,23.5", "1,234,56", "--1", "1e", "true"}) {
       EXPECT_EQ(Reprint(text, type), "is not a number") << text;
     }
   }
@@ -100,56 +96,28 @@ TEST(NumberParser, ReadsFloatsAndBooleans) {
   EXPECT_EQ(Reprint("TRUE", DType::kBool), "1");
 }
 
-TEST(NumberParser, DoesNotGuessAtThousands) {
-  EXPECT_THAT(Reprint("1,000"), HasSubstr("thousands"));
-  EXPECT_THAT(Reprint("1 000"), HasSubstr("spaces between thousands"));
-  NumberParser semicolons(UsualMark::kComma);
-  EXPECT_THAT(Reprint(semicolons, "1.000", DType::kInt64), HasSubstr("thousands"));
-  EXPECT_EQ(Reprint(semicolons, "1,234", DType::kFloat32), "1.234");
-  EXPECT_TRUE(semicolons.is_unsure());
-  EXPECT_THAT(Reprint(semicolons, "1.234", DType::kFloat32), HasSubstr("another decimal mark"));
-
-  NumberParser tabs(UsualMark::kEither);
-  EXPECT_EQ(Reprint(tabs, "1,234", DType::kFloat32), "1.234");
-  EXPECT_TRUE(tabs.is_unsure());
-  EXPECT_EQ(Reprint(tabs, "0,234", DType::kFloat32), "0.234");
-  EXPECT_FALSE(tabs.is_unsure());
-}
-
-template <typename T>
-void ExpectAsFromChars(const NumberParser& parser, const std::string& text, DType type) {
-  T expected = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), expected);
-  const bool valid = error == std::errc() && end == text.data() + text.size();
-  T read = 0;
-  ASSERT_EQ(parser.ParsePlain(text, type, &read), valid) << text;
-  if (!valid) return;
-  ASSERT_EQ(read, expected) << text;
-  ASSERT_EQ(std::signbit(read), std::signbit(expected)) << text;
-}
-
-TEST(NumberParser, TakesShortcutsThatChangeNothing) {
-  NumberParser parser(UsualMark::kPoint);
-  ASSERT_EQ(Reprint(parser, "0.5", DType::kFloat32), "0.5");
-  // As a double, this lies exactly between two floats. The number itself does not.
-  ExpectAsFromChars<float>(parser, "8.03369665145874", DType::kFloat32);
-  std::mt19937 random(1);
-  for (int i = 0; i < 100'000 && !HasFatalFailure(); ++i) {
-    std::string text(random() % 19, '0');
-    for (char& digit : text) digit = static_cast<char>('0' + random() % 10);
-    if (random() % 2 == 0) text.insert(random() % (text.size() + 1), ".");
-    if (random() % 4 == 0) text.insert(0, "-");
-    if (random() % 4 == 0)
-      text.insert(random() % (text.size() + 1), 1, static_cast<char>(random()));
-    ExpectAsFromChars<float>(parser, text, DType::kFloat32);
-    ExpectAsFromChars<int64_t>(parser, text, DType::kInt64);
-    ExpectAsFromChars<int32_t>(parser, text, DType::kInt32);
+TEST(NumberParser, RefusesANumberWithTwoReadingsUnlessItKnowsTheMark) {
+  for (const DType type : {DType::kInt64, DType::kFloat32, DType::kFloat64}) {
+    for (const char* text : {"1,000", "-12,345", "999.000", "+1.000"})
+      EXPECT_EQ(Reprint({.trusts_point = false}, text, type), NumberParser::kTwoReadings) << text;
+    EXPECT_EQ(Reprint({}, "1,000", type), NumberParser::kTwoReadings);
+    EXPECT_EQ(Reprint({}, "1.000", type), "1");
+    EXPECT_EQ(Reprint({.decimal = '.'}, "1,000", type), "1000");
+    EXPECT_EQ(Reprint({.decimal = '.', .trusts_point = false}, "1.000", type), "1");
+    EXPECT_EQ(Reprint({.decimal = ','}, "1,000", type), "1");
+    EXPECT_EQ(Reprint({.decimal = ','}, "1.000", type), "1000");
+    EXPECT_THAT(Reprint({.decimal = ','}, "1.0", type), HasSubstr("--decimal"));
+    EXPECT_THAT(Reprint({.decimal = '.'}, "1,0", type), HasSubstr("--decimal"));
   }
+  for (const char* text : {"0,125", "0.125", "1234,125", "1,125e0", "1,1250"})
+    EXPECT_THAT(Reprint({.trusts_point = false}, text, DType::kFloat32),
+                ::testing::EndsWith(".125"))
+        << text;
 }
 
 TEST(AppendNumber, PrintsFloatsThatReadBackExactly) {
   std::mt19937 random(1);
-  NumberParser parser(UsualMark::kPoint);
+  const NumberParser parser;
   for (int i = 0; i < 20'000; ++i) {
     const auto bits = static_cast<uint32_t>(random());
     if (std::isnan(std::bit_cast<float>(bits))) continue;

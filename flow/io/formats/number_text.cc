@@ -4,16 +4,13 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <cstddef>
-#include <cstring>
-#include <optional>
+#include <cstdint>
 #include <system_error>
+#include <type_traits>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "flow/io/formats/number.h"
-#include "flow/io/formats/short_decimal.h"
 #include "flow/io/formats/text.h"
 
 namespace larder {
@@ -21,12 +18,6 @@ namespace {
 
 constexpr std::string_view kNotANumber = "is not a number";
 constexpr std::string_view kOutOfRange = "is out of range";
-constexpr std::string_view kMixedMarks =
-    "has another decimal mark than earlier numbers; write one mark, and no thousands separators";
-constexpr std::string_view kTooLate =
-    "shows that an earlier number had a thousands separator or another decimal mark; write one "
-    "mark, and no thousands separators";
-constexpr std::string_view kMayGroup = "may have a thousands separator; write only its digits";
 
 // Like from_chars, but all of `text` must be the number.
 template <typename T>
@@ -35,33 +26,9 @@ std::errc ParseWhole(std::string_view text, T& value) {
   return end == text.data() + text.size() ? error : std::errc::invalid_argument;
 }
 
-// Out of line, so that the short paths need few registers.
 template <typename T>
-[[gnu::noinline]] bool ParseInto(std::string_view text, void* element) {
-  T value;
-  if (ParseWhole(text, value) != std::errc()) return false;
-  std::memcpy(element, &value, sizeof(T));
-  return true;
-}
-
-template <typename T>
-bool ParseIntegerInto(std::string_view text, void* element) {
-  uint64_t digits = 0;
-  if (!ParseShortInteger(text, digits)) return ParseInto<T>(text, element);
-  const auto value = static_cast<T>(digits);
-  std::memcpy(element, &value, sizeof(T));
-  return true;
-}
-
-bool ParseFloatInto(std::string_view text, void* element) {
-  float value = 0;
-  if (!ParseShortFloat(text, value)) return ParseInto<float>(text, element);
-  std::memcpy(element, &value, sizeof value);
-  return true;
-}
-
-std::string_view WithoutPlus(std::string_view text) {
-  return text.starts_with('+') && !text.starts_with("+-") ? text.substr(1) : text;
+bool ParseInto(std::string_view text, void* element) {
+  return ParseWhole(text, *static_cast<T*>(element)) == std::errc();
 }
 
 std::string_view TakeDigits(std::string_view& text) {
@@ -70,99 +37,81 @@ std::string_view TakeDigits(std::string_view& text) {
   return digits;
 }
 
-// The parts of "-12.50e3".
-struct Decimal {
-  static std::optional<Decimal> Parse(std::string_view text) {
-    Decimal parts;
-    parts.negative = absl::ConsumePrefix(&text, "-");
-    parts.whole = TakeDigits(text);
-    if (text.starts_with('.') || text.starts_with(',')) {
-      parts.mark = text[0];
-      text.remove_prefix(1);
-      parts.fraction = TakeDigits(text);
-    }
-    if (parts.whole.empty() && parts.fraction.empty()) return std::nullopt;
-    if (text.empty()) return parts;
-    if (absl::ascii_tolower(text[0]) != 'e' ||
-        ParseWhole(WithoutPlus(text.substr(1)), parts.exponent.emplace()) != std::errc()) {
-      return std::nullopt;
-    }
-    return parts;
+// If `text` starts with a number such as "1,234,567", with `separator` in place of the commas,
+// removes that number from `text` and returns its digits.
+std::string TakeGroups(std::string_view& text, std::string_view separator) {
+  std::string_view rest = text;
+  std::string digits(TakeDigits(rest));
+  if (digits.empty() || digits.size() > 3 || digits[0] == '0' || !rest.starts_with(separator))
+    return "";
+  while (absl::ConsumePrefix(&rest, separator)) {
+    const std::string_view group = TakeDigits(rest);
+    if (group.size() != 3) return "";
+    digits += group;
   }
+  if (!rest.empty() && rest[0] != '.' && rest[0] != ',') return "";
+  text = rest;
+  return digits;
+}
 
-  bool MarkCouldSeparateThousands() const {
-    return !exponent.has_value() && fraction.size() == 3 && !whole.empty() && whole.size() <= 3 &&
-           whole[0] != '0';
+// Sets `plain` to the number as from_chars reads it, with a point and without thousands separators.
+std::string_view Respell(const NumberParser& parser, std::string_view text, std::string& plain) {
+  if (absl::ConsumePrefix(&text, "-") || absl::ConsumePrefix(&text, "\u2212")) {
+    plain = "-";
+  } else if (!text.starts_with("+-")) {
+    absl::ConsumePrefix(&text, "+");
   }
-
-  bool negative = false;
-  std::string_view whole;
-  char mark = '\0';
-  std::string_view fraction;
-  std::optional<int16_t> exponent;
-};
-
-// Computes the integer that `parts` spells, applying the exponent digit by digit so that nothing is
-// rounded. Returns an empty string, or the reason why there is no such integer.
-std::string_view WholeMagnitude(const Decimal& parts, uint64_t& magnitude) {
-  const int64_t exponent = parts.exponent.value_or(0);
-  const int64_t implied_zeros = exponent - std::ssize(parts.fraction);
-  int64_t digits_before_mark = std::ssize(parts.whole) + exponent;
-  magnitude = 0;
-  for (const std::string_view digits : {parts.whole, parts.fraction}) {
-    for (const char digit : digits) {
-      if (digits_before_mark-- <= 0) {
-        if (digit != '0') return "is not a whole number";
-      } else if (__builtin_mul_overflow(magnitude, 10, &magnitude) ||
-                 __builtin_add_overflow(magnitude, digit - '0', &magnitude)) {
-        return kOutOfRange;
-      }
-    }
+  for (const std::string_view separator : {",", ".", "'", "\u2019", "\u00A0", "\u202F"}) {
+    std::string_view rest = text;
+    const std::string digits = separator[0] == parser.decimal ? "" : TakeGroups(rest, separator);
+    if (digits.empty()) continue;
+    const bool is_only_mark = rest.empty() && digits.size() <= 6 && parser.decimal == '\0';
+    if (is_only_mark && separator == "." && parser.trusts_point) break;
+    if (is_only_mark && (separator == "." || separator == ",")) return NumberParser::kTwoReadings;
+    plain += digits;
+    text = rest;
+    break;
   }
-  // R writes 100000 as 1e+05. Programs that round keep at least six digits.
-  for (int64_t i = 0; i < implied_zeros && magnitude != 0; ++i) {
-    if (magnitude >= 100'000) return "has lost its last digits to the exponent; write it in full";
-    magnitude *= 10;
-  }
-  if ((parts.mark != '\0' || parts.exponent.has_value()) && magnitude >= uint64_t{1} << 53) {
-    return "is written as a float so large that it may have been rounded; write it as an integer";
-  }
+  if (parser.decimal != '\0' && absl::StrContains(text, parser.decimal == '.' ? ',' : '.'))
+    return "is not a number with the decimal mark that --decimal names";
+  plain += text;
+  std::ranges::replace(plain, ',', '.');
   return "";
 }
 
-std::string_view ParseInteger(std::string_view text, DType type, void* element) {
-  const std::optional<Decimal> parts = Decimal::Parse(text);
-  if (!parts.has_value()) return kNotANumber;
-  uint64_t magnitude = 0;
-  if (const std::string_view cause = WholeMagnitude(*parts, magnitude); !cause.empty()) {
-    return cause;
-  }
-  const Number value = magnitude;
-  return StoreNumber(parts->negative ? -value : value, type, element) ? "" : kOutOfRange;
+// Checks an integer that is written with a decimal mark or an exponent.
+std::string_view CheckWrittenAsFloat(std::string_view text, double value) {
+  if (value != std::trunc(value)) return "is not a whole number";
+  const size_t e = std::min(text.find_first_of("eE"), text.size());
+  const size_t point = text.find('.');
+  int exponent = 0;
+  ParseWhole(absl::StripPrefix(text.substr(std::min(e + 1, text.size())), "+"), exponent);
+  // R writes 100000 as 1e+05. Programs that round keep at least six digits.
+  if (exponent > static_cast<int>(point < e ? e - point - 1 : 0) && std::abs(value) >= 1e6)
+    return "has lost its last digits to the exponent; write it in full";
+  if (std::abs(value) < FirstInexactInteger(DType::kFloat64)) return "";
+  return "is written as a float so large that it may have been rounded; write it as an integer";
 }
 
-// If `text` starts with a number such as "1,234,567", with `separator` in place of the commas,
-// removes that number from `text` and appends its digits to `digits`.
-bool TakeGroupedDigits(std::string_view& text, std::string_view separator, std::string& digits) {
-  std::string_view rest = text;
-  const std::string_view first = TakeDigits(rest);
-  if (first.empty() || first.size() > 3 || first[0] == '0' || !rest.starts_with(separator)) {
-    return false;
+std::string_view ParseRespelled(std::string_view text, DType type, void* element) {
+  // Parsing straight to the type avoids rounding twice.
+  if (type == DType::kFloat32 && ParseInto<float>(text, element)) return "";
+  const auto store = [&](Number value) {
+    return StoreNumber(value, type, element) ? "" : kOutOfRange;
+  };
+  if (!IsFloatingPoint(type)) {
+    uint64_t magnitude = 0;
+    const std::errc error = ParseWhole(absl::StripPrefix(text, "-"), magnitude);
+    if (error == std::errc()) return store(text[0] == '-' ? -Number(magnitude) : Number(magnitude));
+    if (error == std::errc::result_out_of_range) return kOutOfRange;
   }
-  std::string all(first);
-  while (absl::ConsumePrefix(&rest, separator)) {
-    const std::string_view group = TakeDigits(rest);
-    if (group.size() != 3) return false;
-    all += group;
-  }
-  // A comma or a point is certainly a thousands separator only if it occurs twice, or if the other
-  // of the two marks follows it.
-  const bool once = all.size() == first.size() + 3;
-  if (once && separator == "," && !rest.starts_with('.')) return false;
-  if (once && separator == "." && !rest.starts_with(',')) return false;
-  digits += all;
-  text = rest;
-  return true;
+  double value = 0;
+  const std::errc error = ParseWhole(text, value);
+  if (error != std::errc()) return error == std::errc::invalid_argument ? kNotANumber : kOutOfRange;
+  if (IsFloatingPoint(type)) return store(value);
+  const std::string_view fault =
+      std::isfinite(value) ? CheckWrittenAsFloat(text, value) : kNotANumber;
+  return fault.empty() ? store(value) : fault;
 }
 
 template <typename T>
@@ -173,32 +122,40 @@ void AppendShortest(T value, std::string& out) {
 
 }  // namespace
 
-bool NumberParser::ParsePlain(std::string_view text, DType type, void* element) const {
-  if (type == DType::kInt64) return ParseIntegerInto<int64_t>(text, element);
-  if (type == DType::kInt32) return ParseIntegerInto<int32_t>(text, element);
-  return type == DType::kFloat32 &&
-         (mark_ == '.' || (saw_bare_float_ && text.find('.') == std::string_view::npos)) &&
-         ParseFloatInto(text, element);
+[[gnu::flatten]] size_t NumberParser::ParsePlain(absl::Span<const std::string_view> texts,
+                                                 DType type, void* elements) const {
+  const auto parse_as = [&]<typename T>(T* values) {
+    size_t count = 0;
+    for (const std::string_view text : texts) {
+      const bool may_group = std::is_floating_point_v<T> && !trusts_point && text.size() > 4 &&
+                             text[text.size() - 4] == '.';
+      if (may_group || !ParseInto<T>(text, values + count)) break;
+      ++count;
+    }
+    return count;
+  };
+  if (type == DType::kInt64) return parse_as(static_cast<int64_t*>(elements));
+  if (type == DType::kInt32) return parse_as(static_cast<int32_t*>(elements));
+  return type == DType::kFloat32 && decimal != ',' ? parse_as(static_cast<float*>(elements)) : 0;
 }
 
-std::string_view NumberParser::Parse(std::string_view text, DType type, void* element) {
-  if (ParsePlain(text, type, element)) return "";
-  const bool is_integer = !IsFloatingPoint(type);
-  if (const std::string_view cause = Respell(WithoutPlus(Trimmed(text))); !cause.empty())
-    return cause;
-  if (respelled_.empty()) return "is empty, and Larder fills in no missing value";
-  if (type == DType::kBool && absl::EqualsIgnoreCase(respelled_, "true")) respelled_ = "1";
-  if (type == DType::kBool && absl::EqualsIgnoreCase(respelled_, "false")) respelled_ = "0";
-  if (const std::string_view cause = ReadMark(is_integer); !cause.empty()) return cause;
-  return is_integer ? ParseInteger(respelled_, type, element) : ParseFloat(type, element);
+std::string_view NumberParser::Parse(std::string_view text, DType type, void* element) const {
+  if (ParsePlain({&text, 1}, type, element) == 1) return "";
+  text = Trimmed(text);
+  if (type == DType::kBool && absl::EqualsIgnoreCase(text, "true")) text = "1";
+  if (type == DType::kBool && absl::EqualsIgnoreCase(text, "false")) text = "0";
+  std::string plain;
+  const std::string_view fault = Respell(*this, text, plain);
+  return fault.empty() ? ParseRespelled(plain, type, element) : fault;
 }
 
-std::string_view NumberParser::ParseKey(std::string_view text, void* element) {
+std::string_view NumberParser::ParseKey(std::string_view text, void* element) const {
   const std::string_view cause = Parse(text, DType::kInt64, element);
   return cause == kOutOfRange ? Parse(text, DType::kUint64, element) : cause;
 }
 
-std::string_view NumberParser::CheckId(std::string_view text, DType type, const void* element) {
+std::string_view NumberParser::CheckId(std::string_view text, DType type,
+                                       const void* element) const {
   const Number stored = LoadNumber(type, element);
   if (!std::isfinite(stored) || std::abs(stored) < FirstInexactInteger(type)) return "";
   int64_t id = 0;
@@ -207,91 +164,10 @@ std::string_view NumberParser::CheckId(std::string_view text, DType type, const 
          "inputs for its ids";
 }
 
-// Sets `respelled_` to `text` with an ASCII minus sign in place of U+2212, and without any
-// thousands separators that are unambiguous.
-std::string_view NumberParser::Respell(std::string_view text) {
-  const bool negative = absl::ConsumePrefix(&text, "-") || absl::ConsumePrefix(&text, "\u2212");
-  respelled_ = negative ? "-" : "";
-  std::string_view cause;
-  // The last two are the apostrophe and the no-break space of Windows' code pages.
-  for (const std::string_view separator :
-       {",", ".", "'", "\u2019", "\u00A0", "\u202F", "\x92", "\xA0"}) {
-    if (!TakeGroupedDigits(text, separator, respelled_)) continue;
-    if (separator == "," || separator == ".") {
-      groups_thousands_ = true;
-      cause = ConfirmMark(separator == "," ? '.' : ',');
-    }
-    break;
-  }
-  respelled_ += text;
-  return cause;
-}
-
-// Updates what is known of the file's decimal mark from the point or comma in `respelled_`, and
-// removes that mark if it separates thousands.
-std::string_view NumberParser::ReadMark(bool is_integer) {
-  const std::optional<Decimal> parts = Decimal::Parse(respelled_);
-  if (!parts.has_value()) {
-    std::string digits;
-    std::string_view text = absl::StripPrefix(respelled_, "-");
-    return TakeGroupedDigits(text, " ", digits)
-               ? "is several numbers, or has spaces between thousands; write only its digits"
-               : "";
-  }
-  const char mark = parts->mark;
-  saw_bare_float_ |= mark == '\0' && !is_integer;
-  if (mark == '\0') return "";
-  if (!parts->MarkCouldSeparateThousands()) {
-    // An integer written as "7.0" is 7 whichever mark the file's floats use, so it does not fix
-    // their mark.
-    if (is_integer) integers_mark_ = mark;
-    return is_integer ? "" : ConfirmMark(mark);
-  }
-  if (mark_ == mark) return "";
-  if (groups_thousands_ || (is_integer && mark_ != '\0')) {
-    std::erase(respelled_, mark);
-    return "";
-  }
-  const bool is_usual = usual_ == (mark == ',' ? UsualMark::kComma : UsualMark::kPoint);
-  const bool is_whole = parts->fraction == "000";
-  if (is_integer && (mark == ',' || usual_ == UsualMark::kComma || (!is_usual && !is_whole)))
-    return kMayGroup;
-  if (mark_ != '\0' || (assumed_mark_ != '\0' && assumed_mark_ != mark)) return kMixedMarks;
-  assumed_mark_ = mark;
-  saw_final_zero_ |= parts->fraction.ends_with('0');
-  // A point in a float of a tab-separated file needs no proof: most such files use decimal points,
-  // and floats with three decimals are common.
-  needs_proof_ |= mark == ',' || (!is_usual && (is_integer || usual_ == UsualMark::kComma));
-  return "";
-}
-
-void NumberParser::NoteUnreadCell(std::string_view text) {
-  const std::optional<Decimal> parts = Decimal::Parse(Trimmed(text));
-  needs_proof_ |= parts.has_value() && parts->mark != '\0' && parts->mark != assumed_mark_;
-}
-
-std::string_view NumberParser::ConfirmMark(char mark) {
-  if (mark_ != '\0' && mark_ != mark) return kMixedMarks;
-  if (assumed_mark_ != '\0' && assumed_mark_ != mark) return kTooLate;
-  mark_ = mark;
-  return "";
-}
-
-// Parses the text in `respelled_`.
-std::string_view NumberParser::ParseFloat(DType type, void* element) {
-  std::ranges::replace(respelled_, ',', '.');
-  const std::string_view text = respelled_;
-  // Parsing straight to the type avoids rounding twice.
-  if (type == DType::kFloat32 && ParseInto<float>(text, element)) return "";
-  double value = 0;
-  const std::errc error = ParseWhole(text, value);
-  if (error == std::errc::invalid_argument) return kNotANumber;
-  return error == std::errc() && StoreNumber(value, type, element) ? "" : kOutOfRange;
-}
-
 bool IsNumber(std::string_view text) {
   double number = 0;
-  return NumberParser(UsualMark::kEither).Parse(text, DType::kFloat64, &number).empty();
+  const std::string_view fault = NumberParser().Parse(text, DType::kFloat64, &number);
+  return fault.empty() || fault == NumberParser::kTwoReadings;
 }
 
 void AppendNumber(DType type, const void* element, std::string& out) {

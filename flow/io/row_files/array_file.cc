@@ -12,11 +12,12 @@
 #include "flow/io/formats/npy/npy.h"
 #include "flow/io/formats/number.h"
 #include "flow/io/row_files/foreign_dumps.h"
+#include "flow/io/row_files/parquet_rows.h"
 
 namespace larder {
 namespace {
 
-// Any bytes are valid numbers, so only the name keeps a CSV or Parquet file from being misread.
+// Any bytes are valid numbers, so only the name keeps a CSV file from being misread.
 bool MayBeRaw(std::string_view extension) {
   return std::ranges::all_of(extension, absl::ascii_isdigit) || extension == "bin" ||
          extension == "raw" || extension == "key" || extension == "emb_vector";
@@ -50,6 +51,12 @@ absl::StatusOr<Tensor> ReadRaw(const File& file, const ArrayFile& array, int64_t
 
 }  // namespace
 
+ArraySource ArraySource::Column(std::string parquet_file, std::string column) {
+  ArraySource source(std::move(parquet_file));
+  source.column = std::move(column);
+  return source;
+}
+
 bool ArraySource::is_folder() const { return !values && IsFolder(path); }
 
 absl::StatusOr<ArrayFile> ArrayFile::Inspect(const ArraySource& source, DType raw_type) {
@@ -62,6 +69,11 @@ absl::StatusOr<ArrayFile> ArrayFile::Inspect(const ArraySource& source, DType ra
     return ArrayFile{std::move(path), {}, /*raw=*/false, values->type(), values->shape(), values};
   }
   LARDER_ASSIGN_OR_RETURN(const File file, File::Open(path));
+  if (!source.column.empty()) {
+    ArrayFile array = {.path = std::move(path), .version = file.version(), .column = source.column};
+    LARDER_RETURN_IF_ERROR(InspectParquetColumn(array));
+    return array;
+  }
   LARDER_ASSIGN_OR_RETURN(const bool npy, StartsAsNpy(file));
   const std::string extension = ExtensionOf(path);
   if (npy || extension == "npy") {
@@ -71,9 +83,9 @@ absl::StatusOr<ArrayFile> ArrayFile::Inspect(const ArraySource& source, DType ra
   }
   LARDER_RETURN_IF_ERROR(CheckIsNoForeignDump(file));
   if (!MayBeRaw(extension) && extension != NameOf(raw_type)) {
-    return absl::InvalidArgumentError(absl::StrCat(path, ": is not a .npy file; a file of raw ",
-                                                   NameOf(raw_type),
-                                                   " has no extension, a number, .bin or .raw"));
+    return absl::InvalidArgumentError(
+        absl::StrCat(path, ": is not a .npy or Parquet file; a file of raw ", NameOf(raw_type),
+                     " has no extension, a number, .bin or .raw"));
   }
   const auto size = static_cast<int64_t>(SizeOf(raw_type));
   if (file.size() % size != 0) {
@@ -95,6 +107,15 @@ absl::StatusOr<ArrayFile::Reader> ArrayFile::Open() const {
   };
   LARDER_ASSIGN_OR_RETURN(File file, File::Open(path));
   if (file.version() != version) return changed();
+  if (!column.empty()) {
+    LARDER_ASSIGN_OR_RETURN(Reader read, ReadParquetColumn(*this));
+    return [file = std::make_shared<File>(std::move(file)), read = std::move(read)](
+               int64_t begin, int64_t end, DType as) -> absl::StatusOr<Tensor> {
+      absl::StatusOr<Tensor> rows = read(begin, end, as);
+      LARDER_RETURN_IF_ERROR(file->CheckUnmodified());
+      return rows;
+    };
+  }
   if (raw) {
     return
         [file = std::make_shared<File>(std::move(file)), array = *this](

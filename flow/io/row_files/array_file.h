@@ -1,5 +1,6 @@
-// Describes one array of table rows or keys, and reads ranges of it. The array is a .npy file, raw
-// little-endian numbers as HugeCTR writes them, or a tensor that stands in for a .npy file.
+// Describes one array of table rows or keys, and reads ranges of it. The array is a .npy file, a
+// column of a Parquet file, raw little-endian numbers as HugeCTR writes them, or a tensor that
+// stands in for a .npy file.
 
 #ifndef LARDER_FLOW_IO_ROW_FILES_ARRAY_FILE_H_
 #define LARDER_FLOW_IO_ROW_FILES_ARRAY_FILE_H_
@@ -23,18 +24,21 @@ struct ArraySource {
   // Messages show `name` in place of a path. The values must not change while they are in use.
   ArraySource(std::string name, Tensor tensor) : path(std::move(name)), values(std::move(tensor)) {}
 
+  static ArraySource Column(std::string parquet_file, std::string column);
+
   bool is_folder() const;
 
   std::string path;
   std::optional<Tensor> values;
+  std::string column;
 };
 
 // A plain value that keeps no file open, so a table may have more shards than a process may have
 // open files. Its const methods are thread-safe. A malformed file is InvalidArgument or DataLoss,
 // and error messages start with the path.
 struct ArrayFile {
-  // Returns the rows [begin, end), which must exist, converted as ConvertWithoutLoss does. A Reader
-  // owns its open file, and may outlive the ArrayFile.
+  // Returns the rows [begin, end), which must exist, converted as ConvertWithoutLoss does. The
+  // calls must go forwards. A Reader owns its open file, and may outlive the ArrayFile.
   using Reader = std::function<absl::StatusOr<Tensor>(int64_t begin, int64_t end, DType type)>;
 
   // Reads the file's header and size. A file without the .npy header is taken as a raw vector of
@@ -58,6 +62,8 @@ struct ArrayFile {
   Shape shape;
   // Set for an array in memory.
   std::optional<Tensor> values;
+  // Set for a column of a Parquet file.
+  std::string column;
 };
 
 }  // namespace larder

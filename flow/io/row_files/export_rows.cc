@@ -1,6 +1,7 @@
 #include "flow/io/row_files/export_rows.h"
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <string_view>
 #include <utility>
@@ -11,8 +12,12 @@
 #include "base/new_folder.h"
 #include "base/path.h"
 #include "base/status.h"
+#include "flow/io/formats/arrow/builders.h"
 #include "flow/io/formats/npy/npy.h"
 #include "flow/io/formats/npy/npy_names.h"
+#include "flow/io/formats/text.h"
+#include "flow/io/row_files/parquet_rows.h"
+#include "flow/io/tables/table.h"
 #include "ps/store/converted_store.h"
 
 namespace larder {
@@ -84,6 +89,41 @@ absl::Status WriteTable(ps::RowStore& table, const fs::path& folder, ExportProgr
   return absl::OkStatus();
 }
 
+// Returns a record batch of the ids, the rows and any state. A dense table's ids count its rows.
+absl::StatusOr<TypedArray> RecordBatchOf(const ps::TableSchema& schema,
+                                         absl::Span<const ps::RowRef> block) {
+  std::vector<Column> columns = ColumnsOf(schema);
+  std::erase_if(columns, [](const Column& column) { return !column.width.has_value(); });
+  columns.insert(columns.begin(), {kKeysFolder, DType::kInt64});
+  const std::array names = {schema.keyed ? kKeyColumn : kRowColumn, kVectorColumn, kStateColumn};
+  std::vector<TypedArray> arrays;
+  for (const Column& column : columns) {
+    LARDER_ASSIGN_OR_RETURN(const Tensor tensor, column.Allocate(std::ssize(block)));
+    column.Copy(block, tensor);
+    LARDER_ASSIGN_OR_RETURN(TypedArray array, ArrayOfValues(tensor));
+    if (column.width.has_value())
+      array = ArrayOfFixedLists(std::move(array), std::ssize(block), *column.width);
+    arrays.push_back(Named(std::string(names[arrays.size()]), std::move(array)));
+  }
+  return ArrayOfStructs(std::move(arrays), std::ssize(block));
+}
+
+absl::Status WriteParquet(ps::RowStore& table, const fs::path& folder, ExportProgress progress,
+                          int64_t& done) {
+  const fs::path path = (folder / NpyFileName(table.schema().name)).replace_extension("parquet");
+  LARDER_ASSIGN_OR_RETURN(const TypedArray none, RecordBatchOf(table.schema(), {}));
+  LARDER_ASSIGN_OR_RETURN(const TableFiles* const files, GetTableFiles());
+  LARDER_ASSIGN_OR_RETURN(
+      const std::unique_ptr<TableWriter> file,
+      files->Create({.path = path, .format = TableFormat::kParquet, .schema = none.field}));
+  LARDER_RETURN_IF_ERROR(table.Scan([&](absl::Span<const ps::RowRef> block) {
+    LARDER_ASSIGN_OR_RETURN(TypedArray rows, RecordBatchOf(table.schema(), block));
+    LARDER_RETURN_IF_ERROR(file->Write(std::move(rows.data)));
+    return progress(done += std::ssize(block));
+  }));
+  return file->Commit();
+}
+
 absl::StatusOr<TableTensors> ReadTable(ps::RowStore& table, ExportProgress progress,
                                        int64_t rows_before) {
   const ps::TableSchema& schema = table.schema();
@@ -111,12 +151,20 @@ absl::StatusOr<TableTensors> ReadTable(ps::RowStore& table, ExportProgress progr
 
 }  // namespace
 
+absl::StatusOr<ExportFormat> ExportFormatNamed(std::string_view name) {
+  if (name == "npy") return ExportFormat::kNpy;
+  if (name == "parquet") return ExportFormat::kParquet;
+  return absl::InvalidArgumentError("an export's format is npy or parquet, not " + Quoted(name));
+}
+
 absl::Status ExportToFolder(absl::Span<const std::shared_ptr<ps::RowStore>> tables,
-                            const std::string& folder, ExportProgress progress) {
+                            const std::string& folder, ExportProgress progress,
+                            ExportFormat format) {
+  const auto write = format == ExportFormat::kNpy ? WriteTable : WriteParquet;
   LARDER_ASSIGN_OR_RETURN(NewFolder target, NewFolder::Begin(folder));
   int64_t done = 0;
   for (const auto& table : tables)
-    LARDER_RETURN_IF_ERROR(WriteTable(*InNumPyType(table), target.draft(), progress, done));
+    LARDER_RETURN_IF_ERROR(write(*InNumPyType(table), target.draft(), progress, done));
   return target.Commit();
 }
 
@@ -125,8 +173,11 @@ absl::StatusOr<std::vector<RowFilesSpec>> ExportedTables(const std::string& fold
   std::error_code error;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
     const fs::path& file = entry.path();
-    if (file.extension() != ".npy") continue;
-    tables.push_back({.table = NameOfNpyFile(file), .rows = {file.string()}, .keeps_type = true});
+    if (file.extension() != ".npy" && file.extension() != ".parquet") continue;
+    tables.push_back({.table = NameOfNpyFile(fs::path(file).replace_extension("npy")),
+                      .rows = {file.string()},
+                      .keeps_type = true});
+    if (file.extension() == ".parquet") continue;
     const std::string keys = fs::path(folder) / kKeysFolder / file.filename();
     if (!absl::IsNotFound(File::Open(keys).status())) tables.back().keys = {keys};
     const std::string state = fs::path(folder) / kStateFolder / file.filename();
@@ -134,9 +185,18 @@ absl::StatusOr<std::vector<RowFilesSpec>> ExportedTables(const std::string& fold
   }
   if (error) return absl::ErrnoToStatus(error.value(), folder);
   if (tables.empty()) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        folder,
-        ": holds no TABLE.npy, as an export would; name other files with --table and --rows"));
+    return absl::InvalidArgumentError(
+        absl::StrCat(folder,
+                     ": holds no TABLE.npy or TABLE.parquet, as an export would; name other files "
+                     "with --table and --rows"));
+  }
+  const auto is_part = [](const RowFilesSpec& spec) {
+    return spec.table.starts_with("part-") && IsParquet(spec.rows[0]);
+  };
+  if (Exists(fs::path(folder) / "_SUCCESS") || std::ranges::all_of(tables, is_part)) {
+    return absl::InvalidArgumentError(
+        folder +
+        ": holds the parts of one table, and is no export; name it with --table and --rows");
   }
   std::ranges::sort(tables, {}, &RowFilesSpec::table);
   return tables;

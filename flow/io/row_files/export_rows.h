@@ -1,6 +1,7 @@
-// Copies a store's tables to a folder of .npy files or to tensors, and lists such a folder for an
-// import. The folder holds TABLE.npy for each table, with keys/TABLE.npy if the table is keyed and
-// state/TABLE.npy if it has optimizer state.
+// Copies a store's tables to a folder of files or to tensors, and lists such a folder for an
+// import. The folder holds TABLE.parquet for each table, with the columns of parquet_rows.h. Or it
+// holds TABLE.npy, with keys/TABLE.npy if the table is keyed and state/TABLE.npy if it has
+// optimizer state.
 //
 // The functions are thread-safe, and use their arguments only during the call. They fail as the
 // tables' Scan and the file system do.
@@ -12,6 +13,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -27,9 +29,15 @@ namespace larder {
 // Called with the number of rows copied so far, over all tables. An error ends the export.
 using ExportProgress = absl::FunctionRef<absl::Status(int64_t rows)>;
 
+enum class ExportFormat : uint8_t { kNpy, kParquet };
+
+// InvalidArgument unless the name is "npy" or "parquet".
+absl::StatusOr<ExportFormat> ExportFormatNamed(std::string_view name);
+
 // The folder appears whole or not at all. FailedPrecondition unless it is new or empty.
 absl::Status ExportToFolder(absl::Span<const std::shared_ptr<ps::RowStore>> tables,
-                            const std::string& folder, ExportProgress progress);
+                            const std::string& folder, ExportProgress progress,
+                            ExportFormat format = ExportFormat::kNpy);
 
 // Lists the files in an exported folder, sorted by table name. InvalidArgument if it has no table.
 absl::StatusOr<std::vector<RowFilesSpec>> ExportedTables(const std::string& folder);

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstring>
 #include <string_view>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -14,6 +15,7 @@
 #include "base/status.h"
 #include "flow/io/formats/number.h"
 #include "flow/io/row_files/foreign_dumps.h"
+#include "flow/io/row_files/parquet_rows.h"
 
 namespace larder {
 namespace {
@@ -166,9 +168,16 @@ std::string KeyFile::FormatKey(int64_t key) const {
                                        : absl::StrCat(key);
 }
 
-absl::StatusOr<std::vector<KeyFile>> OpenKeyFiles(absl::Span<const ArraySource> sources) {
+absl::StatusOr<std::vector<KeyFile>> OpenKeyFiles(absl::Span<const ArraySource> sources,
+                                                  const std::optional<std::string>& column) {
+  std::vector<ArraySource> arrays(sources.begin(), sources.end());
+  if (!arrays.empty() && arrays[0].column.empty() && std::ranges::any_of(arrays, IsParquet)) {
+    LARDER_ASSIGN_OR_RETURN(ParquetArrays found,
+                            FindParquetArrays(arrays, column, /*vector_column=*/""));
+    arrays = std::move(found.keys);
+  }
   std::vector<KeyFile> files;
-  for (const ArraySource& source : sources) {
+  for (const ArraySource& source : arrays) {
     LARDER_ASSIGN_OR_RETURN(KeyFile file, KeyFile::Open(source));
     files.push_back(std::move(file));
   }

@@ -8,6 +8,7 @@
 #define LARDER_FLOW_IO_ROW_FILES_KEY_FILE_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -50,7 +51,9 @@ class KeyFile {
   bool may_be_32_bits_;
 };
 
-absl::StatusOr<std::vector<KeyFile>> OpenKeyFiles(absl::Span<const ArraySource> sources);
+// A Parquet file or folder gives the `column` of each of its parts, as for RowFilesSpec.
+absl::StatusOr<std::vector<KeyFile>> OpenKeyFiles(
+    absl::Span<const ArraySource> sources, const std::optional<std::string>& column = std::nullopt);
 
 // Returns InvalidArgument if a key occurs twice in `files`. The message names the key and its first
 // two positions.

@@ -13,6 +13,7 @@
 #include "base/numbers/floats.h"
 #include "base/status.h"
 #include "flow/io/row_files/fused_rows.h"
+#include "flow/io/row_files/parquet_rows.h"
 #include "ps/store/converted_store.h"
 
 namespace larder {
@@ -31,6 +32,26 @@ absl::Status RefuseType(const ArrayFile& shard) {
                    shard.type == DType::kUint8 ? "; for FBGEMM's rows, see --fused" : ""));
 }
 
+// Replaces Parquet files and folders by the columns of their parts.
+absl::StatusOr<RowFilesSpec> WithParquetColumns(RowFilesSpec spec) {
+  if (std::ranges::none_of(spec.rows, IsParquet)) {
+    if (!spec.vector_column.has_value() && (!spec.key_column.has_value() || !spec.keys.empty()))
+      return spec;
+    return Refuse(spec.rows[0].path,
+                  "is not Parquet, which --key_column and --vector_column are for");
+  }
+  if (!spec.keys.empty())
+    return Refuse(spec.rows[0].path,
+                  "a Parquet file holds its own keys; give --key_column in place of --keys");
+  LARDER_ASSIGN_OR_RETURN(ParquetArrays arrays,
+                          FindParquetArrays(spec.rows, spec.key_column, spec.vector_column));
+  spec.rows = std::move(arrays.vectors);
+  spec.keys = std::move(arrays.keys);
+  // Only in an export is a column of that name known to be the optimizer's.
+  if (spec.keeps_type) spec.state = std::move(arrays.state);
+  return spec;
+}
+
 absl::StatusOr<std::vector<KeyFile>> OpenKeysOf(const RowFilesSpec& spec) {
   std::vector<ArraySource> keys = spec.keys;
   if (keys.empty())
@@ -46,7 +67,7 @@ absl::StatusOr<std::vector<KeyFile>> OpenKeysOf(const RowFilesSpec& spec) {
     if (("/" + source.path).ends_with(kRawRowsName))
       return Refuse(source.path, "holds rows, not keys");
   }
-  return OpenKeyFiles(keys);
+  return OpenKeyFiles(keys, spec.key_column);
 }
 
 // Gives a raw file the shape [rows, width]. The width is left at 0 if the file is empty and no
@@ -188,8 +209,9 @@ class RowFilesSource final : public ps::RowStore {
 
 }  // namespace
 
-absl::StatusOr<RowFiles> RowFiles::Open(const RowFilesSpec& spec) {
-  if (spec.rows.empty()) return absl::InvalidArgumentError("there is no file of rows");
+absl::StatusOr<RowFiles> RowFiles::Open(const RowFilesSpec& given) {
+  if (given.rows.empty()) return absl::InvalidArgumentError("there is no file of rows");
+  LARDER_ASSIGN_OR_RETURN(const RowFilesSpec spec, WithParquetColumns(given));
   RowFiles files;
   files.width_is_given_ = spec.width > 0;
   files.allow_non_finite_ = spec.allow_non_finite;

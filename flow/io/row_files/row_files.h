@@ -24,14 +24,18 @@ namespace larder {
 
 struct RowFilesSpec {
   std::string table;
-  // The shards: .npy matrices of floats, raw float32, or folders that hold HugeCTR's `emb_vector`
-  // and `key`.
+  // The shards: .npy matrices of floats, raw float32, folders that hold HugeCTR's `emb_vector` and
+  // `key`, or Parquet files and folders, which hold their own keys.
   std::vector<ArraySource> rows;
   // A file of keys for each shard. If there are no such files, and no shard is a folder, the table
   // is dense and the rows' ids count up from 0.
   std::vector<ArraySource> keys;
   // A matrix with the optimizer state of all shards' rows, in their order.
   std::optional<ArraySource> state;
+  // The columns of Parquet files, if their names do not show them. An empty name for the keys makes
+  // the table dense.
+  std::optional<std::string> key_column;
+  std::optional<std::string> vector_column;
   // If not 0, the width that the rows must have. Otherwise the width of raw rows follows from the
   // number of their keys.
   int64_t width = 0;
@@ -52,7 +56,7 @@ class RowFiles {
  public:
   // Reads only the files' headers and lengths, and fails unless they all agree. Duplicate keys are
   // not detected here; call CheckDistinct(keys()) for that.
-  static absl::StatusOr<RowFiles> Open(const RowFilesSpec& spec);
+  static absl::StatusOr<RowFiles> Open(const RowFilesSpec& given);
 
   // The schema of the table that the files make. Unless the spec names a format, rows of floats are
   // float16 if every shard is, and otherwise float32.

@@ -192,7 +192,7 @@ TEST_F(RowFilesTest, RefusesFilesThatDisagreeOrAreSomethingElse) {
   EXPECT_THAT(Show({.rows = {Npy("cut.npy", kFloat32, {2, 2}, {1, 2, 3})}}),
               HasSubstr("cut.npy: float32[2, 2] takes 16 bytes"));
   EXPECT_THAT(Show({.rows = {folder_.Write("r.csv", "1,2\n")}, .keys = {one_key}}),
-              HasSubstr("r.csv: is not a .npy file"));
+              HasSubstr("r.csv: is not a .npy or Parquet file"));
   EXPECT_THAT(Show({.rows = {folder_.Write("e.npy", "")}, .width = 1}), HasSubstr("e.npy: "));
 }
 

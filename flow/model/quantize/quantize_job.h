@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "device/row_format.h"
+#include "flow/io/batches/open.h"
 #include "flow/io/batches/source_options.h"
 #include "flow/model/options.h"
 #include "flow/model/quantize/score_drift.h"
@@ -27,7 +28,7 @@ struct QuantizeJob {
   std::string rows;
   // If not empty, the path of a sample, which is read and batched exactly as a ScoringJob's input
   // is.
-  std::string sample;
+  Paths sample;
   SourceOptions reading;
   // For the runtimes that score the sample. They must name no store, and the precision applies only
   // to the new model.

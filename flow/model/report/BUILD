@@ -41,3 +41,14 @@ cc_proto(
     src = "stats.proto",
     visibility = ["//tools/run:__pkg__"],
 )
+
+larder_library(
+    name = "fills",
+    hdrs = ["fills.h"],
+    visibility = ["//flow/model:__subpackages__"],
+    deps = [
+        ":report",
+        "//flow/io/batches",
+        "//flow/io/formats:text",
+    ],
+)

@@ -14,9 +14,8 @@ namespace {
 // the schema already says all that is to be said about them.
 class WithoutEmptyBatch final : public BatchSource {
  public:
-  explicit WithoutEmptyBatch(std::unique_ptr<BatchSource> source) : source_(std::move(source)) {}
-
-  const std::string& name() const override { return source_->name(); }
+  explicit WithoutEmptyBatch(std::unique_ptr<BatchSource> source)
+      : BatchSource(source->info()), source_(std::move(source)) {}
 
   absl::StatusOr<std::optional<Batch>> Next() override {
     LARDER_ASSIGN_OR_RETURN(std::optional<Batch> batch, source_->Next());
@@ -33,23 +32,19 @@ class WithoutEmptyBatch final : public BatchSource {
 absl::StatusOr<std::unique_ptr<ArrowScorer>> ArrowScorer::Open(ArrowTable table,
                                                                std::shared_ptr<const Model> model,
                                                                const SourceOptions& options) {
-  if (options.batch_size.value_or(1) < 1)
-    return absl::InvalidArgumentError("--batch_size must be at least 1");
   std::vector<size_t> kept;
-  std::vector<ArrowField> kept_fields;
-  const HeaderIndex header = table.Header();
+  const TableInfo info = {.schema = table.stream.schema};
+  const HeaderIndex header = info.Header();
   for (const std::string& name : options.keep) {
     // A missing column is left for the source to report.
-    if (const absl::StatusOr<size_t> column = header.Find(name); column.ok()) {
+    if (const absl::StatusOr<size_t> column = header.Find(name); column.ok())
       kept.push_back(*column);
-      kept_fields.push_back(table.stream.schema.children[*column]);
-    }
   }
   LARDER_ASSIGN_OR_RETURN(
       ScoringInput input,
       OpenScoringInput(std::move(table), std::move(model), options, RowOrder::kGroupedByLength));
-  LARDER_ASSIGN_OR_RETURN(
-      ArrowSink sink, ArrowSink::Create(input.model->signature().outputs, std::move(kept_fields)));
+  LARDER_ASSIGN_OR_RETURN(ArrowSink sink, ArrowSink::Create(input.model->signature().outputs,
+                                                            input.source->info().kept));
   input.source = std::make_unique<WithoutEmptyBatch>(std::move(input.source));
   return std::unique_ptr<ArrowScorer>(
       new ArrowScorer(std::move(input), std::move(sink), std::move(kept)));

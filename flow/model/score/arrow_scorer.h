@@ -12,9 +12,9 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "flow/io/batches/arrow/arrow_sink.h"
-#include "flow/io/batches/arrow/arrow_source.h"
 #include "flow/io/batches/batch.h"
+#include "flow/io/batches/columns/arrow_sink.h"
+#include "flow/io/batches/columns/table_input.h"
 #include "flow/io/batches/source_options.h"
 #include "flow/io/formats/arrow/data.h"
 #include "flow/model/model.h"

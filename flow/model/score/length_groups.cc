@@ -13,8 +13,9 @@
 #include <vector>
 
 #include "base/status.h"
-#include "flow/io/batches/columns/input_columns.h"
+#include "flow/io/batches/columns/row_shape.h"
 #include "flow/io/batches/rows.h"
+#include "flow/row_form.h"
 #include "flow/tensors.h"
 
 namespace larder {
@@ -37,17 +38,9 @@ struct RowWindow {
   size_t groups = 0;
 };
 
-// The sizes that must be equal for two runs to be joined.
-Shape RowShapesOf(absl::Span<const Tensor> tensors) {
-  Shape sizes;
-  for (const Tensor& tensor : tensors)
-    sizes.insert(sizes.end(), tensor.shape().begin() + 1, tensor.shape().end());
-  return sizes;
-}
-
 int64_t InputBytesOf(const Batch& run) {
   constexpr int64_t kTensorOverhead = 192;
-  int64_t bytes = std::ssize(run.kept.text) + int64_t{sizeof(Batch)};
+  int64_t bytes = sizeof(Batch);
   for (const Tensor& input : run.inputs)
     bytes += static_cast<int64_t>(input.byte_size()) + kTensorOverhead;
   return bytes;
@@ -73,12 +66,8 @@ bool ExtendPart(const ArrowData& next, ArrowData& part) {
 // Appends all but the inputs.
 void AppendRun(const Batch& run, Batch& batch) {
   batch.rows += run.rows;
-  batch.lines.insert(batch.lines.end(), run.lines.begin(), run.lines.end());
-  for (size_t cell = 0; cell < run.kept.ends.size(); ++cell)
-    batch.kept.Add(run.kept[cell], run.kept.kinds[cell]);
-  for (const ArrowData& part : run.kept_parts) {
-    if (batch.kept_parts.empty() || !ExtendPart(part, batch.kept_parts.back()))
-      batch.kept_parts.push_back(part);
+  for (const ArrowData& part : run.kept) {
+    if (batch.kept.empty() || !ExtendPart(part, batch.kept.back())) batch.kept.push_back(part);
   }
 }
 
@@ -119,14 +108,12 @@ class GroupingSource final : public BatchSource {
  public:
   GroupingSource(std::unique_ptr<BatchSource> source, const Signature& signature,
                  int64_t max_batch_bytes, std::shared_ptr<RowWindows> windows)
-      : source_(std::move(source)),
+      : BatchSource(source->info()),
+        source_(std::move(source)),
         windows_(std::move(windows)),
         batch_size_(windows_->batch_size()),
         max_batch_bytes_(max_batch_bytes),
-        signature_(signature) {}
-
-  const std::string& name() const override { return source_->name(); }
-  std::vector<std::string> kept_columns() const override { return source_->kept_columns(); }
+        form_(signature) {}
 
   absl::StatusOr<std::optional<Batch>> Next() override {
     // The next window is read a part with each batch of this one, so that a caller that reads ahead
@@ -171,7 +158,7 @@ class GroupingSource final : public BatchSource {
 
   // An axis that varies is taken to be as long as the longest of the inputs' axes.
   int64_t EstimateOutputBytes(const Batch& run) const {
-    const double longest = static_cast<double>(std::ranges::max(RowShapesOf(run.inputs)));
+    const double longest = static_cast<double>(std::ranges::max(form_.SizesWithinRows(run.inputs)));
     double total = 0;
     for (const TensorSpec& output : windows_->outputs()) {
       auto bytes = static_cast<double>(SizeOf(output.type) * run.rows);
@@ -188,7 +175,8 @@ class GroupingSource final : public BatchSource {
     std::map<Shape, size_t> open;  // The newest group of each shape.
     for (RowWindow::Run& run : window.runs) {
       const int64_t bytes = InputBytesOf(run.batch);
-      size_t& index = open.try_emplace(RowShapesOf(run.batch.inputs), groups.size()).first->second;
+      size_t& index =
+          open.try_emplace(form_.SizesWithinRows(run.batch.inputs), groups.size()).first->second;
       if (index == groups.size() || groups[index].batch.rows + run.batch.rows > batch_size_ ||
           groups[index].bytes + bytes > max_batch_bytes_) {
         index = groups.size();
@@ -200,8 +188,8 @@ class GroupingSource final : public BatchSource {
       group.inputs.push_back(&run.batch.inputs);
       group.bytes += bytes;
       group.batch.rows += run.batch.rows;
-      group.batch.lines.insert(group.batch.lines.end(), run.batch.lines.begin(),
-                               run.batch.lines.end());
+      group.batch.places.insert(group.batch.places.end(), run.batch.places.begin(),
+                                run.batch.places.end());
       for (int64_t row = 0; row < run.batch.rows; ++row)
         group.batch.picked_rows.push_back(run.batch.first_row + row);
     }
@@ -218,7 +206,7 @@ class GroupingSource final : public BatchSource {
       return absl::OkStatus();
     }
     for (Group& group : groups) {
-      LARDER_ASSIGN_OR_RETURN(group.batch.inputs, JoinRequests(signature_, group.inputs));
+      LARDER_ASSIGN_OR_RETURN(group.batch.inputs, form_.Join(group.inputs));
       group.batch.fraction_read = window.runs.back().batch.fraction_read;
       ready_.push_back(std::move(group.batch));
     }
@@ -231,7 +219,7 @@ class GroupingSource final : public BatchSource {
   const std::shared_ptr<RowWindows> windows_;
   const int64_t batch_size_;
   const int64_t max_batch_bytes_;
-  const Signature signature_;
+  const RowForm form_;
 
   // The batches of the last window that are yet to be given out, and the rows of those that were.
   std::deque<Batch> ready_;
@@ -314,12 +302,12 @@ class OrderingSink final : public BatchSink {
 GroupedSource GroupByLength(std::unique_ptr<BatchSource> source, const Signature& signature,
                             const SourceOptions& options) {
   const auto is_sequence = [](const TensorSpec& input) {
-    return std::ranges::any_of(input.axes | std::views::drop(1),
+    return input.row_axis.has_value() &&
+           std::ranges::any_of(AxesWithinRow(input),
                                [](const AxisSpec& axis) { return !axis.size.has_value(); });
   };
   if (std::ranges::none_of(signature.inputs, is_sequence)) return {std::move(source)};
-  auto windows = std::make_shared<RowWindows>(signature.outputs,
-                                              BatchSizeFor(options, RowLayout::Of(signature)));
+  auto windows = std::make_shared<RowWindows>(signature.outputs, BatchSizeFor(options, signature));
   return {std::make_unique<GroupingSource>(std::move(source), signature, options.max_batch_bytes,
                                            windows),
           windows};

@@ -26,9 +26,9 @@ struct GroupedSource {
   std::shared_ptr<RowWindows> windows;  // Null if the rows are not regrouped.
 };
 
-// Wraps `source` if the signature has a sequence among its inputs. The inputs' rows come first (see
-// WithRowsFirst), and `options` are those of `source`. A regrouped batch has `picked_rows`, and no
-// kept cells. An error of `source` is returned after all the rows before it.
+// Wraps `source` if the signature has a sequence among its inputs. `options` are those of
+// `source`. A regrouped batch has `picked_rows`, and no kept cells. An error of `source` is
+// returned after all the rows before it.
 GroupedSource GroupByLength(std::unique_ptr<BatchSource> source, const Signature& signature,
                             const SourceOptions& options);
 

@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <cstddef>
-#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -15,6 +14,7 @@
 #include "flow/io/batches/rows.h"
 #include "flow/model/score/scoring_input.h"
 #include "flow/signature.h"
+#include "flow/tensors.h"
 
 namespace larder {
 namespace {
@@ -35,8 +35,7 @@ void RestoreRowAxis(const TensorSpec& spec, Tensor& output) {
   if (output.shape().size() >= spec.axes.size()) return;
   Shape shape = output.shape();
   shape.insert(shape.begin(), 1);
-  output = Tensor::Borrow(output.type(), std::move(shape), output.data(),
-                          std::make_shared<Tensor>(output));
+  output = Reshaped(output, std::move(shape));
 }
 
 // Runs the batch, and returns its outputs without the rows that were added as padding.

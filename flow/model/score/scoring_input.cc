@@ -10,15 +10,14 @@
 #include <utility>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "base/path.h"
 #include "base/status.h"
 #include "base/system.h"
+#include "flow/io/batches/columns/table_source.h"
 #include "flow/io/batches/rows.h"
-#include "flow/io/batches/text/text_source.h"
 #include "flow/io/formats/npy/npy.h"
-#include "flow/model/score/reshape_batch.h"
+#include "flow/model/score/pad_batch.h"
 
 namespace larder {
 namespace {
@@ -51,8 +50,6 @@ absl::Status RefuseToSplit(const Model& model, std::string_view name, std::strin
 class FittedSource final : public BatchSource {
  public:
   struct Options {
-    // Whether the source has moved each input's row axis to the front.
-    bool has_rows_first = false;
     // Whether a second batch is an error.
     bool needs_one_batch = false;
     // Whether the user has asked for batches, and so for their padding.
@@ -63,77 +60,61 @@ class FittedSource final : public BatchSource {
 
   FittedSource(std::unique_ptr<BatchSource> source, std::shared_ptr<const Model> model,
                Options options)
-      : source_(std::move(source)),
+      : BatchSource(source->info()),
+        source_(std::move(source)),
         model_(std::move(model)),
         options_(options),
-        as_read_(options.has_rows_first ? WithRowsFirst(model_->signature()) : model_->signature()),
-        layout_(RowLayout::Of(as_read_)) {}
-
-  const std::string& name() const override { return source_->name(); }
-  std::vector<std::string> kept_columns() const override { return source_->kept_columns(); }
+        form_(model_->signature()),
+        fixed_rows_(FixedRowsOf(form_.model())) {}
 
   absl::StatusOr<std::optional<Batch>> Next() override {
     LARDER_ASSIGN_OR_RETURN(std::optional<Batch> batch, peeked_.has_value()
                                                             ? std::exchange(peeked_, std::nullopt)
                                                             : source_->Next());
     if (!batch.has_value()) return batch;
-    const bool may_be_only_row =
-        as_read_.squeezes_one_row && !options_.is_part && batch->first_row == 0 && batch->rows == 1;
+    const bool may_be_only_row = form_.model().squeezes_one_row && !options_.is_part &&
+                                 batch->first_row == 0 && batch->rows == 1;
     if (options_.needs_one_batch || may_be_only_row) {
       LARDER_ASSIGN_OR_RETURN(peeked_, source_->Next());
     }
     if (options_.needs_one_batch && peeked_.has_value()) return RefuseSecondBatch(*batch, *peeked_);
     LARDER_RETURN_IF_ERROR(
         Annotate(PadIfNeeded(may_be_only_row && !peeked_.has_value(), *batch), name()));
-    for (size_t i = 0; options_.has_rows_first && i < batch->inputs.size(); ++i) {
-      if (const int axis = model_->signature().inputs[i].row_axis.value_or(0); axis > 0) {
-        LARDER_ASSIGN_OR_RETURN(batch->inputs[i], MoveRowsTo(axis, batch->inputs[i]));
-      }
-    }
     return batch;
   }
 
  private:
   absl::Status RefuseSecondBatch(const Batch& batch, const Batch& next) const {
-    const auto agree_within_rows = [](const Tensor& a, const Tensor& b) {
-      return std::equal(a.shape().begin() + 1, a.shape().end(), b.shape().begin() + 1);
-    };
-    if (std::ranges::equal(batch.inputs, next.inputs, agree_within_rows))
+    if (form_.SizesWithinRows(batch.inputs) == form_.SizesWithinRows(next.inputs))
       return RefuseToSplit(*model_, name(), kTooLarge);
-    const std::string place = next.lines.empty() ? absl::StrCat("row ", next.first_row)
-                                                 : absl::StrCat("line ", next.lines.front());
-    return RefuseToSplit(*model_, name(),
-                         place + ": a sequence of another length needs another batch");
+    return RefuseToSplit(*model_, info().PlaceOf(next, 0),
+                         "a sequence of another length needs another batch");
   }
 
   // Pads a batch to the model's fixed size. Also pads a batch of one row from a longer file if the
   // graph would squeeze its row axis away, so that the row is scored like the others.
   absl::Status PadIfNeeded(bool is_only_row, Batch& batch) const {
     const int64_t needed =
-        layout_.fixed_rows.value_or(as_read_.squeezes_one_row && !is_only_row ? 2 : 0);
+        fixed_rows_.value_or(form_.model().squeezes_one_row && !is_only_row ? 2 : 0);
     if (batch.rows == 0 || batch.rows >= needed) return absl::OkStatus();
-    // Arrays that do not have the batch's rows on their first axes are left for the model to
-    // refuse.
-    const auto has_rows_first = [](const TensorSpec& input) { return input.row_axis <= 0; };
-    if (batch.whole && (CommonRows(as_read_, batch.inputs) != batch.rows ||
-                        !std::ranges::all_of(as_read_.inputs, has_rows_first))) {
+    // Arrays that do not all have the batch's rows are left for the model to refuse.
+    if (batch.whole && CommonRows(form_.model(), batch.inputs) != batch.rows)
       return absl::OkStatus();
-    }
-    if (!IsProved(as_read_) && !options_.has_batch_size) {
+    if (!IsProved(form_.model()) && !options_.has_batch_size) {
       return absl::FailedPreconditionError(
           absl::StrCat("a batch has ", batch.rows, " rows where the model takes ", needed,
                        ", and padding it could change the scores (", model_->RowDependence(),
                        "); give --batch_size=", needed, " to pad it all the same"));
     }
     batch.whole = false;
-    return PadBatch(layout_, needed, batch);
+    return PadBatch(form_, needed, batch);
   }
 
   const std::unique_ptr<BatchSource> source_;
   const std::shared_ptr<const Model> model_;
   const Options options_;
-  const Signature as_read_;
-  const RowLayout layout_;
+  const RowForm form_;
+  const std::optional<int64_t> fixed_rows_;
   std::optional<Batch> peeked_;
 };
 
@@ -147,37 +128,33 @@ absl::Status Specialize(const Ranks& ranks, std::string_view name,
   return absl::OkStatus();
 }
 
-// `Table` is TextFile or ArrowTable.
-template <typename Table>
-absl::StatusOr<Ranks> RanksIn(Table& file, const Signature& signature,
-                              const ColumnBindings& bindings) {
+absl::StatusOr<Ranks> RanksIn(TableInput& table, const Signature& signature) {
   Ranks ranks;
   for (const TensorSpec& spec : signature.inputs) {
     if (!spec.any_rank) continue;
-    LARDER_ASSIGN_OR_RETURN(ranks[spec.name], file.RankOf(spec, bindings));
+    LARDER_ASSIGN_OR_RETURN(ranks[spec.name], table.RankOf(spec));
   }
   for (const TensorSpec& spec : signature.optional_inputs) {
-    if (!file.Feeds(spec, bindings)) continue;
-    LARDER_ASSIGN_OR_RETURN(ranks[spec.name], spec.any_rank ? file.RankOf(spec, bindings)
-                                                            : static_cast<int>(spec.axes.size()));
+    if (!table.Feeds(spec)) continue;
+    LARDER_ASSIGN_OR_RETURN(
+        ranks[spec.name], spec.any_rank ? table.RankOf(spec) : static_cast<int>(spec.axes.size()));
   }
   return ranks;
 }
 
-using SourceOpener = absl::FunctionRef<absl::StatusOr<std::unique_ptr<BatchSource>>(
-    const Signature&, const SourceOptions&)>;
-
-// Chooses the batches for a source that reads rows from columns, and does not know their number.
-absl::StatusOr<ScoringInput> OpenColumns(const std::shared_ptr<const Model>& model,
-                                         SourceOptions options, RowOrder order, SourceOpener open) {
-  const Signature signature = WithRowsFirst(model->signature());
+// Chooses the batches for a table, whose number of rows is not known.
+absl::StatusOr<ScoringInput> OpenColumns(TableInput table, std::shared_ptr<const Model> model,
+                                         SourceOptions options, RowOrder order) {
+  LARDER_ASSIGN_OR_RETURN(const Ranks ranks, RanksIn(table, model->signature()));
+  LARDER_RETURN_IF_ERROR(Specialize(ranks, table.name(), model));
+  const Signature& signature = model->signature();
   const bool has_batch_size = options.batch_size.has_value();
-  const bool is_open = !has_batch_size && !RowLayout::Of(signature).fixed_rows;
+  const bool is_open = !has_batch_size && !FixedRowsOf(signature).has_value();
   const bool needs_one_batch = is_open && !IsProved(signature);
   if (is_open)
     options.max_batch_bytes = needs_one_batch ? RoomForOneBatch() / 2 : kDefaultBatchBytes;
   if (needs_one_batch) options.batch_size = std::numeric_limits<int64_t>::max();
-  LARDER_ASSIGN_OR_RETURN(auto source, open(signature, options));
+  LARDER_ASSIGN_OR_RETURN(auto source, OpenTableSource(std::move(table), signature, options));
   if (options.is_part && !has_batch_size && !IsProved(signature))
     return RefuseToSplit(*model, source->name(), "is scored in parts");
   GroupedSource grouped = order == RowOrder::kGroupedByLength && IsProved(signature)
@@ -186,23 +163,10 @@ absl::StatusOr<ScoringInput> OpenColumns(const std::shared_ptr<const Model>& mod
   return ScoringInput{
       model,
       std::make_unique<FittedSource>(std::move(grouped.source), model,
-                                     FittedSource::Options{.has_rows_first = true,
-                                                           .needs_one_batch = needs_one_batch,
+                                     FittedSource::Options{.needs_one_batch = needs_one_batch,
                                                            .has_batch_size = has_batch_size,
                                                            .is_part = options.is_part}),
       std::move(grouped.windows)};
-}
-
-absl::StatusOr<ScoringInput> OpenText(const std::string& path, std::shared_ptr<const Model> model,
-                                      SourceOptions options, RowOrder order) {
-  LARDER_ASSIGN_OR_RETURN(TextFile file,
-                          OpenTextFile(path, WithRowsFirst(model->signature()), options));
-  LARDER_ASSIGN_OR_RETURN(const Ranks ranks, RanksIn(file, model->signature(), options.bindings));
-  LARDER_RETURN_IF_ERROR(Specialize(ranks, file.reader->name(), model));
-  return OpenColumns(model, std::move(options), order,
-                     [&](const Signature& signature, const SourceOptions& chosen) {
-                       return OpenTextSource(std::move(file), signature, chosen);
-                     });
 }
 
 // A file that cannot be read is left for the source to report.
@@ -244,10 +208,14 @@ ArraySizes SizesIn(const Location& input, const Signature& signature, const RowL
         static_cast<int64_t>(ByteSizeOf(signature.inputs[i].type, shape).value_or(0));
     const InputRole& role = layout.inputs[i];
     sizes.bytes += bytes;
-    if (role.kind == InputRole::kShared || shape.empty()) continue;
+    const size_t axis = signature.inputs[i].row_axis.value_or(0);
+    const bool holds_lengths = std::ranges::any_of(signature.bags, [&](const BagSpec& bag) {
+      return std::cmp_equal(bag.offsets, i) && bag.holds_lengths;
+    });
+    if (role.kind == InputRole::kShared || axis >= shape.size()) continue;
     sizes.bytes_in_rows += bytes;
     if (role.kind != InputRole::kBagValues)
-      sizes.rows = std::max(sizes.rows, shape[0] - (role.has_end ? 1 : 0));
+      sizes.rows = std::max(sizes.rows, shape[axis] - (role.has_end && !holds_lengths ? 1 : 0));
   }
   return sizes;
 }
@@ -257,7 +225,7 @@ absl::StatusOr<std::unique_ptr<BatchSource>> OpenArraySource(const Location& inp
                                                              const SourceOptions& options) {
   const Signature& signature = model.signature();
   if (options.batch_size.has_value()) return OpenSource(input, signature, options);
-  const RowLayout layout = RowLayout::Of(signature);
+  const RowLayout layout = RowLayout::Of(RowForm(signature).signature());
   const ArraySizes sizes = SizesIn(input, signature, layout);
   const int64_t row_bytes = 1 + sizes.bytes_in_rows / std::max<int64_t>(sizes.rows, 1);
   SourceOptions splitting = options;
@@ -294,26 +262,27 @@ absl::StatusOr<ScoringInput> OpenArrays(const Location& input, std::shared_ptr<c
 absl::StatusOr<ScoringInput> OpenScoringInput(const Location& input,
                                               std::shared_ptr<const Model> model,
                                               SourceOptions options, RowOrder order) {
-  return input.kind == FileKind::kText
-             ? OpenText(input.path, std::move(model), std::move(options), order)
-             : OpenArrays(input, std::move(model), options);
+  if (input.kind != FileKind::kTable) return OpenArrays(input, std::move(model), options);
+  LARDER_ASSIGN_OR_RETURN(TableInput table, OpenTable(input, model->signature(), options));
+  return OpenColumns(std::move(table), std::move(model), std::move(options), order);
 }
 
 absl::StatusOr<ScoringInput> OpenScoringInput(ArrowTable table, std::shared_ptr<const Model> model,
                                               SourceOptions options, RowOrder order) {
-  LARDER_ASSIGN_OR_RETURN(const Ranks ranks, RanksIn(table, model->signature(), options.bindings));
-  LARDER_RETURN_IF_ERROR(Specialize(ranks, table.name, model));
-  return OpenColumns(model, std::move(options), order,
-                     [&](const Signature& signature, const SourceOptions& chosen) {
-                       return OpenArrowSource(std::move(table), signature, chosen);
-                     });
+  LARDER_ASSIGN_OR_RETURN(TableInput input,
+                          TableInput::Of(std::move(table), model->signature(), options));
+  return OpenColumns(std::move(input), std::move(model), std::move(options), order);
 }
 
 std::string PlaceOf(const absl::Status& failure, const BatchSource& source, const Batch& batch) {
-  if (batch.lines.empty()) return source.name();
+  if (batch.places.empty()) return source.name();
   const int64_t row = BlamedRow(failure).value_or(batch.rows == 1 ? 0 : -1);
-  if (row >= 0 && row < batch.rows) return absl::StrCat(source.name(), ": line ", batch.lines[row]);
-  return absl::StrCat(source.name(), ": lines ", batch.lines.front(), " to ", batch.lines.back());
+  if (row >= 0 && row < batch.rows) return source.info().PlaceOf(batch, row);
+  const RowPlace first = batch.places.front();
+  const RowPlace last = batch.places.back();
+  if (first.part != last.part || first.is_line != last.is_line) return source.name();
+  return absl::StrCat(source.info().parts[first.part], first.is_line ? ": lines " : ": rows ",
+                      uint64_t{first.number}, " to ", uint64_t{last.number});
 }
 
 }  // namespace larder

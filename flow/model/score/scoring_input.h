@@ -11,8 +11,8 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "flow/io/batches/arrow/arrow_source.h"
 #include "flow/io/batches/batch.h"
+#include "flow/io/batches/columns/table_input.h"
 #include "flow/io/batches/open.h"
 #include "flow/io/batches/source_options.h"
 #include "flow/model/model.h"
@@ -42,7 +42,7 @@ absl::StatusOr<ScoringInput> OpenScoringInput(const Location& input,
                                               SourceOptions options,
                                               RowOrder order = RowOrder::kAsRead);
 
-// The same for a stream of record batches, which fails as OpenArrowSource does. If `options` say
+// The same for a stream of record batches, which fails as OpenTableSource does. If `options` say
 // that the table is only a part, its rows count as split already.
 absl::StatusOr<ScoringInput> OpenScoringInput(ArrowTable table, std::shared_ptr<const Model> model,
                                               SourceOptions options,

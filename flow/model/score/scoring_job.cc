@@ -18,6 +18,7 @@
 #include "flow/io/formats/text_output.h"
 #include "flow/model/config/find_config.h"
 #include "flow/model/model.h"
+#include "flow/model/report/fills.h"
 #include "flow/model/report/stats.h"
 #include "flow/model/report/timeline.h"
 #include "flow/model/runtime.h"
@@ -37,6 +38,7 @@ double MillisecondsSince(Clock::time_point start) {
 
 struct JobFiles {
   ScoringInput input;
+  std::shared_ptr<const FillCounts> filled;
   std::unique_ptr<BatchSink> sink;
   std::optional<TextOutput> stats;
   std::optional<TextOutput> trace;
@@ -69,9 +71,12 @@ absl::Status AddFilesOfModel(const ScoringJob& job, std::vector<std::string>& fi
 // Opens everything before the work starts, so that a bad path costs no time.
 absl::StatusOr<JobFiles> OpenFiles(const ScoringJob& job, std::shared_ptr<const Model> model) {
   JobFiles files;
+  SourceOptions reading = job.reading;
+  if (reading.filled == nullptr) reading.filled = std::make_shared<FillCounts>();
+  files.filled = reading.filled;
   LARDER_ASSIGN_OR_RETURN(const Location input, Location::ForInput(job.input));
-  LARDER_ASSIGN_OR_RETURN(files.input, OpenScoringInput(input, std::move(model), job.reading,
-                                                        RowOrder::kGroupedByLength));
+  LARDER_ASSIGN_OR_RETURN(
+      files.input, OpenScoringInput(input, std::move(model), reading, RowOrder::kGroupedByLength));
   const Signature& signature = files.input.model->signature();
   LARDER_ASSIGN_OR_RETURN(const Location output,
                           Location::ForOutput(job.output, input.kind, job.output_format));
@@ -85,7 +90,7 @@ absl::StatusOr<JobFiles> OpenFiles(const ScoringJob& job, std::shared_ptr<const 
   LARDER_RETURN_IF_ERROR(CheckOverwritesNothing(written, read));
 
   LARDER_ASSIGN_OR_RETURN(files.sink,
-                          CreateSink(output, signature, files.input.source->kept_columns()));
+                          CreateSink(output, signature, files.input.source->info().kept));
   LARDER_RETURN_IF_ERROR(CreateIfNamed(job.stats, files.stats));
   LARDER_RETURN_IF_ERROR(CreateIfNamed(job.trace, files.trace));
   return files;
@@ -116,6 +121,7 @@ absl::Status RunScoringJob(const ScoringJob& job, JobObserver& observer) {
                                                        *ordered, observer, &stats));
   stats.set_run_ms(MillisecondsSince(run_start));
   stats.set_rows(rows);
+  ReportFills(*files.filled, observer, stats);
   stats.set_peak_rss_bytes(PeakResidentBytes());
   AddModel(job.model, *files.input.model, stats);
 

@@ -9,7 +9,6 @@
 
 #include "absl/status/status.h"
 #include "flow/io/batches/open.h"
-#include "flow/io/batches/text/text_source.h"
 #include "flow/model/options.h"
 #include "flow/model/report/job_observer.h"
 
@@ -21,10 +20,10 @@ struct ScoringJob {
   std::string model;
   // The paths to read rows from and to write scores to. docs/reference/formats.md lists the
   // formats.
-  std::string input;
+  Paths input;
   std::string output;
-  // The format of a text output. By default, the output's name decides.
-  std::optional<TextFormat> output_format;
+  // The format of an output that is a table. By default, the output's name decides.
+  std::optional<TableFormat> output_format;
   // If not empty, the paths for a JSON report of statistics and for a timeline that Perfetto opens.
   std::string stats;
   std::string trace;

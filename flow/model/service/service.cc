@@ -201,7 +201,8 @@ class PipelineService final : public Service {
       const std::string cause = each.loaded.model->RowDependence();
       if (!cause.empty()) return each.stage.empty() ? cause : absl::StrCat(each.stage, ": ", cause);
     }
-    return "a plug-in makes no such promise, or a stage makes another's bags";
+    return "a plug-in makes no such promise, a stage makes another's bags, or one of several "
+           "stages has an input whose first axis does not count rows";
   }
 
   LoadReport Report() const {

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "flow/io/batches/open.h"
 #include "flow/io/batches/source_options.h"
 #include "flow/model/options.h"
 #include "flow/model/report/job_observer.h"
@@ -20,7 +21,7 @@ struct SizingJob {
   // The path of an ONNX file.
   std::string model;
   // The path of the sample, which is read and batched exactly as a ScoringJob's input is.
-  std::string input;
+  Paths input;
   // If not empty, the path for a plot of the curve, as SVG.
   std::string plot;
   SourceOptions reading;

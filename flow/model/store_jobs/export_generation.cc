@@ -12,12 +12,13 @@ namespace larder {
 
 absl::StatusOr<ps::Generation> ExportGeneration(const LazyStore& store, int64_t number,
                                                 const std::string& folder,
-                                                const StoreProgress& progress) {
+                                                const StoreProgress& progress,
+                                                ExportFormat format) {
   LARDER_ASSIGN_OR_RETURN(const ps::Store source, store.Open());
   LARDER_ASSIGN_OR_RETURN(ps::Generation generation, store.NamedOrCurrent(number));
   LARDER_ASSIGN_OR_RETURN(const auto tables, source.OpenTables(generation));
-  LARDER_RETURN_IF_ERROR(
-      ExportToFolder(tables, folder, RowReporter(progress, RowsOf(generation), "Finishing")));
+  LARDER_RETURN_IF_ERROR(ExportToFolder(
+      tables, folder, RowReporter(progress, RowsOf(generation), "Finishing"), format));
   return generation;
 }
 

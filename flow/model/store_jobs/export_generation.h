@@ -23,7 +23,8 @@ namespace larder {
 // Writes a new folder, and returns the generation that the folder holds.
 absl::StatusOr<ps::Generation> ExportGeneration(const LazyStore& store, int64_t number,
                                                 const std::string& folder,
-                                                const StoreProgress& progress = nullptr);
+                                                const StoreProgress& progress = nullptr,
+                                                ExportFormat format = ExportFormat::kNpy);
 
 // Reads the tables with these names, or all tables, into memory. NotFound for an unknown name.
 absl::StatusOr<std::vector<TableTensors>> ReadGeneration(

@@ -66,7 +66,7 @@ struct FileChanges {
       if (changes.upserts->keys().empty())
         return absl::InvalidArgumentError("needs --keys to say which rows these are");
     }
-    LARDER_ASSIGN_OR_RETURN(changes.deletes, OpenKeyFiles(spec.deletes));
+    LARDER_ASSIGN_OR_RETURN(changes.deletes, OpenKeyFiles(spec.deletes, spec.upserts.key_column));
     for (const KeyFile& file : changes.deletes) LARDER_RETURN_IF_ERROR(file.CheckTypeIsCertain());
     return changes;
   }

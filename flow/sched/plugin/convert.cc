@@ -239,7 +239,8 @@ ExportedSignature::ExportedSignature(Signature signature)
       inputs_(Export(signature_.inputs)),
       outputs_(Export(signature_.outputs)) {
   for (const BagSpec& bag : signature_.bags)
-    bags_.push_back({sizeof(LarderBag), bag.offsets, bag.values, bag.has_end});
+    bags_.push_back(
+        {sizeof(LarderBag), bag.offsets, bag.values, bag.has_end, bag.holds_lengths, bag.line});
   exported_ = {.struct_size = sizeof(exported_),
                .inputs = inputs_.data(),
                .input_count = inputs_.size(),
@@ -287,7 +288,12 @@ absl::StatusOr<Signature> ImportSignature(const LarderSignature* given) {
   };
   for (const LarderBag& bag : bags) {
     if (!is_input(bag.offsets) || !is_input(bag.values)) return Breach("a bag of no inputs");
-    imported.bags.push_back({bag.offsets, bag.values, bag.has_end != 0});
+    imported.bags.push_back({bag.offsets, bag.values, bag.has_end != 0, bag.holds_lengths != 0,
+                             static_cast<int>(bag.line)});
+  }
+  for (const BagSpec& bag : imported.bags) {
+    if (!HasWholeOffsets(imported, bag))
+      return Breach("lengths or stacked offsets that misfit their bags");
   }
   return imported;
 }

@@ -92,7 +92,10 @@ typedef struct LarderBag {
   size_t struct_size;
   int32_t offsets;
   int32_t values;
-  int64_t has_end;  // Whether one more offset marks the end of the last bag.
+  int64_t has_end;        // Whether one more offset marks the end of the last bag.
+  int64_t holds_lengths;  // Whether the input has each bag's length in place of its offset.
+  // If the input is a matrix for several bags, this bag's position on the axis without the rows.
+  int64_t line;
 } LarderBag;
 
 typedef struct LarderSignature {
@@ -103,8 +106,8 @@ typedef struct LarderSignature {
   size_t output_count;
   const LarderBag* bags;
   size_t bag_count;
-  // A promise that each row's outputs depend on that row's inputs alone, and that the first axes
-  // count the rows, except in bags. Only then are requests merged.
+  // A promise that each row's outputs depend on that row's inputs alone, and that the outputs'
+  // first axes count the rows. Only then are requests merged.
   int64_t independent_rows;
   // The same promise for inputs that cannot be merged, such as those with a fixed number of rows. A
   // file is then still split into batches.

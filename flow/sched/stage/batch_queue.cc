@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "flow/sched/stage/merger.h"
-
 namespace larder::sched {
 
 bool BatchQueue::HasRoom() const {
@@ -48,7 +46,7 @@ std::vector<Job> BatchQueue::TakeBatch() {
     // job.
     if (!batch.empty() &&
         (weight + WeightOf(next->job) > settings_.max_rows ||
-         !Merger::Match(batch.front().message.tensors, next->job.message.tensors))) {
+         !merger_.Match(batch.front().message.tensors, next->job.message.tensors))) {
       ++next;
       continue;
     }

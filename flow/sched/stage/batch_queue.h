@@ -13,6 +13,7 @@
 #include "flow/sched/message.h"
 #include "flow/sched/queues/condition.h"
 #include "flow/sched/settings.h"
+#include "flow/sched/stage/merger.h"
 
 namespace larder::sched {
 
@@ -27,7 +28,9 @@ struct Job {
 // While another batch runs, waiting for more rows adds no latency. Thread-safe.
 class BatchQueue {
  public:
-  explicit BatchQueue(const Batching& settings) : settings_(settings) {}
+  // `merger` must outlive the queue.
+  BatchQueue(const Batching& settings, const Merger& merger)
+      : settings_(settings), merger_(merger) {}
 
   bool HasRoom() const;
   void Add(Job job);
@@ -50,6 +53,7 @@ class BatchQueue {
   std::vector<Job> TakeBatch();
 
   const Batching settings_;
+  const Merger& merger_;
   mutable std::mutex mutex_;
   Condition changed_;
   std::deque<Waiting> waiting_;

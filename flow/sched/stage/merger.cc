@@ -22,7 +22,7 @@ bool CutsIntoLists(absl::Span<const Offset> offsets, int64_t values, bool has_en
 }  // namespace
 
 Merger::Merger(Signature signature, int64_t max_rows)
-    : signature_(std::move(signature)),
+    : form_(std::move(signature)),
       max_rows_(max_rows),
       offsets_of_(signature_.inputs.size()),
       is_values_(signature_.inputs.size()) {
@@ -33,7 +33,8 @@ Merger::Merger(Signature signature, int64_t max_rows)
   for (const TensorSpec& input : signature_.inputs) {
     const auto namesake = std::ranges::find_if(signature_.inputs, [&](const TensorSpec& other) {
       return &other == &input ||
-             (!input.axes.empty() && !other.axes.empty() && !input.axes[0].name.empty() &&
+             (input.row_axis.has_value() && other.row_axis.has_value() && !input.axes.empty() &&
+              !other.axes.empty() && !input.axes[0].name.empty() &&
               input.axes[0].name == other.axes[0].name);
     });
     as_long_as_.push_back(namesake - signature_.inputs.begin());
@@ -42,16 +43,20 @@ Merger::Merger(Signature signature, int64_t max_rows)
 
 std::optional<int64_t> Merger::MergeableRows(const Tensors& inputs) const {
   if (!signature_.independent_rows) return std::nullopt;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const TensorSpec& spec = signature_.inputs[i];
-    if (spec.any_rank || spec.row_axis != 0 || spec.axes.empty() || spec.axes[0].size.has_value())
+  for (const TensorSpec& spec : signature_.inputs) {
+    if (spec.any_rank ||
+        (spec.row_axis.has_value() && (spec.axes.empty() || spec.axes[0].size.has_value())))
       return std::nullopt;
   }
-  const std::optional<int64_t> rows = CommonRows(signature_, inputs);
+  const std::optional<int64_t> rows = CommonRows(form_.model(), inputs);
   if (!rows.has_value() || *rows < (signature_.squeezes_one_row ? 2 : 1) || *rows >= max_rows_)
     return std::nullopt;
-  const auto is_plain = [&](const BagSpec& bag) { return HasPlainOffsets(bag, inputs); };
-  if (!NamedLengthsAgree(inputs) || !std::ranges::all_of(signature_.bags, is_plain)) {
+  // Without bags, the common number of rows settles all that merging relies on.
+  if (signature_.bags.empty()) return rows;
+  const absl::StatusOr<Tensors> plain = form_.ToRows(inputs);
+  const auto is_plain = [&](const BagSpec& bag) { return HasPlainOffsets(bag, *plain); };
+  if (!plain.ok() || !NamedLengthsAgree(*plain) ||
+      !std::ranges::all_of(signature_.bags, is_plain)) {
     return std::nullopt;
   }
   return rows;
@@ -59,7 +64,8 @@ std::optional<int64_t> Merger::MergeableRows(const Tensors& inputs) const {
 
 bool Merger::NamedLengthsAgree(const Tensors& inputs) const {
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].shape()[0] != inputs[as_long_as_[i]].shape()[0]) return false;
+    const size_t other = as_long_as_[i];
+    if (other != i && inputs[i].shape()[0] != inputs[other].shape()[0]) return false;
   }
   return true;
 }
@@ -80,14 +86,15 @@ bool Merger::HasPlainOffsets(const BagSpec& bag, const Tensors& inputs) const {
          CutsIntoLists<int64_t>(offsets.values<int64_t>(), values, bag.has_end, max_rows_);
 }
 
-bool Merger::Match(const Tensors& a, const Tensors& b) {
-  return std::ranges::equal(a, b, [](const Tensor& x, const Tensor& y) {
-    return std::equal(x.shape().begin() + 1, x.shape().end(), y.shape().begin() + 1);
-  });
+bool Merger::Match(const Tensors& a, const Tensors& b) const {
+  for (size_t i = 0; i < a.size(); ++i) {
+    if (!signature_.inputs[i].row_axis.has_value() && !AreIdentical(a[i], b[i])) return false;
+  }
+  return form_.SizesWithinRows(a) == form_.SizesWithinRows(b);
 }
 
 absl::StatusOr<Merger::Tensors> Merger::Merge(absl::Span<const Tensors* const> requests) const {
-  return JoinRequests(signature_, requests);
+  return form_.Join(requests);
 }
 
 std::optional<std::vector<Merger::Tensors>> Merger::Split(const Tensors& outputs,

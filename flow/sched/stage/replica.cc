@@ -30,7 +30,7 @@ Replica::Replica(std::string stage, std::unique_ptr<ModelProxy> model, const Bat
       model_(std::move(model)),
       merger_(model_->signature(), batching.max_rows),
       sinks_(std::move(sinks)),
-      batch_queue_(batching),
+      batch_queue_(batching, merger_),
       workers_left_(std::min(kMaxWorkers, model_->capacity())) {
   for (int left = workers_left_; left > 0; --left) workers_.emplace_back([this] { RunWorker(); });
 }

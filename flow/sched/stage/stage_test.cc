@@ -85,11 +85,52 @@ TEST(MergerTest, LeavesAloneWhatCouldReachIntoANeighbour) {
   EXPECT_EQ(Merger(two, 4).MergeableRows({TensorOf({1}), TensorOf({1})}), std::nullopt);
 }
 
+TEST(MergerTest, JoinsAlongRowAxesIfTheSharedInputsAreEqual) {
+  const Merger merger({.inputs = {{.type = DType::kInt64, .axes = {{}, {}}, .row_axis = 1},
+                                  {.type = DType::kInt64, .row_axis = std::nullopt}},
+                       .independent_rows = true},
+                      8);
+  const Tensor k = Tensor::Of<int64_t>({}, {5});
+  const Merger::Tensors a = {Tensor::Of<int64_t>({2, 2}, {1, 2, 3, 4}), k};
+  const Merger::Tensors b = {Tensor::Of<int64_t>({2, 1}, {8, 9}), k};
+  EXPECT_THAT(merger.MergeableRows(b), Optional(1));
+  EXPECT_TRUE(merger.Match(a, b));
+  EXPECT_FALSE(merger.Match(a, {b[0], Tensor::Of<int64_t>({}, {6})}));
+  EXPECT_FALSE(merger.Match(a, {Tensor::Of<int64_t>({1, 2}, {8, 9}), k}));
+  LARDER_ASSERT_OK_AND_ASSIGN(const Merger::Tensors merged, merger.Merge({&a, &b}));
+  EXPECT_THAT(merged[0].shape(), ElementsAre(2, 3));
+  EXPECT_THAT(NumbersOf(merged[0]), ElementsAre(1, 2, 8, 3, 4, 9));
+  EXPECT_THAT(NumbersOf(merged[1]), ElementsAre(5));
+}
+
+TEST(MergerTest, JoinsStackedOffsetsAndLengths) {
+  Signature signature = {.inputs = {{"a", DType::kInt64, {{}}},
+                                    {"b", DType::kInt64, {{}}},
+                                    {.type = DType::kInt32, .axes = {{2}, {}}, .row_axis = 1}},
+                         .bags = {{2, 1, false, false, 1}, {2, 0}},
+                         .independent_rows = true};
+  const auto request = [](const std::vector<int32_t>& stack) {
+    return Merger::Tensors{TensorOf({1, 2, 3}), TensorOf({4}), Tensor::Of<int32_t>({2, 2}, stack)};
+  };
+  const Merger::Tensors offsets = request({0, 2, 0, 0}), lengths = request({2, 1, 0, 1});
+  EXPECT_THAT(Merger(signature, 8).Merge({&offsets, &offsets})->back().values<int32_t>(),
+              ElementsAre(0, 2, 3, 5, 0, 0, 1, 1));
+  EXPECT_EQ(Merger(signature, 8).MergeableRows(request({0, 2, 0, 2})), std::nullopt);
+  for (BagSpec& bag : signature.bags) bag.holds_lengths = true;
+  const Merger merger(signature, 8);
+  EXPECT_THAT(merger.MergeableRows(lengths), Optional(2));
+  EXPECT_THAT(merger.Merge({&lengths, &lengths})->back().values<int32_t>(),
+              ElementsAre(2, 1, 2, 1, 0, 1, 0, 1));
+  for (const auto& misfit : {request({2, 0, 0, 1}), request({4, -1, 0, 1})})
+    EXPECT_EQ(merger.MergeableRows(misfit), std::nullopt);
+}
+
 TEST(MergerTest, MatchesOnlyEqualLaterAxesAndSplitsOnlyWholeRows) {
-  EXPECT_TRUE(Merger::Match({Tensor::Of<int64_t>({1, 2}, {1, 2})},
-                            {Tensor::Of<int64_t>({2, 2}, {1, 2, 3, 4})}));
+  const Merger merger({.inputs = {{"a", DType::kInt64, {{}, {}}}}}, 8);
+  EXPECT_TRUE(merger.Match({Tensor::Of<int64_t>({1, 2}, {1, 2})},
+                           {Tensor::Of<int64_t>({2, 2}, {1, 2, 3, 4})}));
   EXPECT_FALSE(
-      Merger::Match({Tensor::Of<int64_t>({1, 2}, {1, 2})}, {Tensor::Of<int64_t>({2, 1}, {1, 2})}));
+      merger.Match({Tensor::Of<int64_t>({1, 2}, {1, 2})}, {Tensor::Of<int64_t>({2, 1}, {1, 2})}));
   EXPECT_THAT(NumbersOf(Merger::Split({TensorOf({1, 2, 3})}, {1, 2})->back().front()),
               ElementsAre(2, 3));
   EXPECT_FALSE(Merger::Split({TensorOf({1, 2, 3})}, {1, 1}).has_value());

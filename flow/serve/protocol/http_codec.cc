@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
-#include "flow/io/formats/json/json_record.h"
+#include "flow/io/formats/json/json_text.h"
 #include "flow/io/formats/text.h"
 #include "flow/serve/protocol/json.h"
 #include "flow/serve/protocol/json_tensor.h"

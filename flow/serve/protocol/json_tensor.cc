@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "flow/io/formats/json/json_record.h"
+#include "flow/io/formats/json/json_text.h"
 #include "flow/io/formats/number_text.h"
 #include "flow/io/formats/text.h"
 #include "flow/serve/protocol/json.h"
@@ -17,7 +17,7 @@ using Kind = Json::Kind;
 // Returns an empty string, or the reason for refusing the element, as the rest of a sentence whose
 // subject is `text`.
 std::string_view StoreElement(Kind kind, std::string_view text, DType type, bool is_key,
-                              NumberParser& parser, void* element) {
+                              void* element) {
   if (type == DType::kString) {
     if (kind != Kind::kString) return "is not a string";
     *static_cast<std::string*>(element) = text;
@@ -26,7 +26,8 @@ std::string_view StoreElement(Kind kind, std::string_view text, DType type, bool
   if (kind == Kind::kString && text != "NaN" && text != "Infinity" && text != "-Infinity") {
     return "is a string";
   }
-  return is_key ? parser.ParseKey(text, element) : parser.Parse(text, type, element);
+  return is_key ? NumberParser().ParseKey(text, element)
+                : NumberParser().Parse(text, type, element);
 }
 
 }  // namespace
@@ -38,16 +39,15 @@ absl::StatusOr<Tensor> DecodeJsonTensor(const DeclaredTensor& declared, std::str
   if (std::ssize(array) / 2 < declared.count) return declared.WrongCount("fewer");
   LARDER_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(declared.type, declared.shape));
   const size_t element_size = SizeOf(declared.type);
-  NumberParser parser(UsualMark::kPoint);
   const bool is_key = input.holds_keys && declared.type == DType::kInt64;
   int64_t count = 0;
   LARDER_RETURN_IF_ERROR(
       ReadJsonArray(array, declared.shape, [&](Kind kind, std::string_view text) {
         if (count == declared.count) return declared.WrongCount("more");
         void* const element = static_cast<char*>(tensor.data()) + count * element_size;
-        std::string_view cause = StoreElement(kind, text, declared.type, is_key, parser, element);
+        std::string_view cause = StoreElement(kind, text, declared.type, is_key, element);
         if (cause.empty() && declared.type == input.type && input.HoldsIdAt(count))
-          cause = parser.CheckId(text, declared.type, element);
+          cause = NumberParser().CheckId(text, declared.type, element);
         if (!cause.empty()) {
           return absl::InvalidArgumentError(absl::StrCat(DatatypeName(declared.type), " element ",
                                                          count, ": ", Quoted(text), " ", cause));

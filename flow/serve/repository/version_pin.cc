@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "flow/io/formats/json/json_record.h"
+#include "flow/io/formats/json/json_text.h"
 #include "flow/model/service/model_paths.h"
 #include "flow/serve/protocol/json.h"
 

@@ -21,10 +21,9 @@ constexpr std::chrono::minutes kWarmUpBatchTimeout{5};
 
 absl::Status Score(const Service& service, const std::string& path) {
   LARDER_ASSIGN_OR_RETURN(const Location input, Location::ForInput(path));
-  // The scores are thrown away, so text may be split whether or not its rows are independent.
+  // The scores are thrown away, so a table may be split whether or not its rows are independent.
   SourceOptions options;
-  if (input.kind == FileKind::kText)
-    options.batch_size = RowLayout::Of(service.signature()).fixed_rows.value_or(kDefaultBatchSize);
+  if (input.kind == FileKind::kTable) options.batch_size = BatchSizeFor({}, service.signature());
   const std::shared_ptr<const Model> borrowed(std::shared_ptr<void>(), &service);
   LARDER_ASSIGN_OR_RETURN(const ScoringInput batches, OpenScoringInput(input, borrowed, options));
   while (true) {
@@ -42,7 +41,8 @@ absl::Status Score(const Service& service, const std::string& path) {
 }  // namespace
 
 absl::Status WarmUp(const Service& service, const std::string& model_path) {
-  for (const char* const name : {"warmup.csv", "warmup"}) {
+  for (const char* const name :
+       {"warmup.csv", "warmup.jsonl", "warmup.parquet", "warmup.arrow", "warmup"}) {
     const std::vector<std::string> found = FilesBeside(model_path, name);
     // Warm-up inputs affect no answer, so several candidates are not an error: the one nearest to
     // the version's own folder is used.

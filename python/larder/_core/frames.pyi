@@ -22,6 +22,9 @@ class RecordBatch:
     def to_numpy(self, column: int) -> Any: ...
     def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]: ...
 
+class FillCounter:
+    def by_column(self) -> dict[str, int]: ...
+
 class Scorer:
     def __init__(
         self,
@@ -32,6 +35,9 @@ class Scorer:
         keep: list[str],
         batch_size: int | None,
         is_part: bool,
+        fill: list[str],
+        hex: list[str],
+        filled: FillCounter | None,
     ) -> None: ...
     # The kept columns' positions in the input, and the names of all the scores' columns.
     @property

@@ -25,6 +25,7 @@ larder_library(
         "//flow/model/score:scoring_job",
         "//flow/reference:tolerance",
         "//flow/synthetic:dlrm",
+        "//flow/synthetic:dlrm_files",
         "//tools/bench:options",
         "//tools/bench/harness",
         "//tools/bench/workloads",

@@ -21,7 +21,7 @@
 #include "flow/model/runtime.h"
 #include "flow/model/score/score.h"
 #include "flow/synthetic/dlrm.h"
-#include "flow/synthetic/dlrm_requests.h"
+#include "flow/synthetic/dlrm_files.h"
 #include "tools/bench/harness/jobs.h"
 #include "tools/bench/harness/measure.h"
 #include "tools/cli/process.h"
@@ -43,8 +43,9 @@ struct Format {
 };
 
 // The first format is the baseline for the others.
-constexpr std::array kFormats = {Format{".npy", "/"}, Format{"CSV", ".csv"},
-                                 Format{"JSON Lines", ".jsonl"}};
+constexpr std::array kFormats = {
+    Format{".npy", "/"},   Format{"Parquet", ".parquet"},   Format{"Arrow", ".arrow"},
+    Format{"CSV", ".csv"}, Format{"CSV, zstd", ".csv.zst"}, Format{"JSON Lines", ".jsonl"}};
 
 // One input file, and its measurements.
 struct TimedFile {
@@ -59,20 +60,10 @@ struct TimedFile {
 // For each format, the shorter file and then the longer.
 using TimedFiles = std::array<std::array<TimedFile, 2>, kFormats.size()>;
 
-absl::Status WriteRequests(const DlrmSpec& spec, const TimedFile& file) {
-  LARDER_ASSIGN_OR_RETURN(const Location place, Location::ForOutput(file.input, FileKind::kText));
-  LARDER_ASSIGN_OR_RETURN(const auto sink, CreateSink(place, {.outputs = spec.Inputs()}, {}));
-  DlrmRequests requests(spec, /*seed=*/1);
-  for (int64_t done = 0; done < file.rows; done += kBatchSize) {
-    const Batch batch = {.rows = std::min(file.rows - done, kBatchSize)};
-    LARDER_RETURN_IF_ERROR(sink->Write(batch, requests.NextBatch(batch.rows)));
-  }
-  return sink->Commit();
-}
-
 absl::Status Generate(const DlrmSpec& spec, const std::string& model, const TimedFiles& cases) {
   for (const auto& files : cases) {
-    for (const TimedFile& file : files) LARDER_RETURN_IF_ERROR(WriteRequests(spec, file));
+    for (const TimedFile& file : files)
+      LARDER_RETURN_IF_ERROR(WriteDlrmRequests(spec, file.rows, file.input));
   }
   return WriteDlrm(spec, model);
 }
@@ -103,7 +94,7 @@ absl::Status TimeOnce(const Model& model, TimedFile& file) {
   const std::clock_t cpu_start = std::clock();
   const Stopwatch watch;
   LARDER_ASSIGN_OR_RETURN(const auto source, Read(file.input, model.signature()));
-  LARDER_ASSIGN_OR_RETURN(const Location place, Location::ForOutput(file.output, FileKind::kText));
+  LARDER_ASSIGN_OR_RETURN(const Location place, Location::ForOutput(file.output, FileKind::kTable));
   LARDER_ASSIGN_OR_RETURN(const auto sink, CreateSink(place, model.signature(), {}));
   JobObserver silent;
   LARDER_RETURN_IF_ERROR(ScoreAll(model, *source, *sink, silent).status());

@@ -13,7 +13,7 @@ namespace larder {
 std::vector<int64_t> TimedModel::BatchSizes(const Signature& signature,
                                             const BenchOptions& options) const {
   if (!workload.own_batch_sizes.empty()) return workload.own_batch_sizes;
-  const std::optional<int64_t> fixed = RowLayout::Of(signature).fixed_rows;
+  const std::optional<int64_t> fixed = FixedRowsOf(signature);
   return fixed.has_value() ? std::vector{*fixed} : options.batch_sizes;
 }
 

@@ -11,7 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "device/tensor.h"
-#include "flow/io/batches/rows.h"
+#include "flow/row_form.h"
 #include "flow/signature.h"
 
 namespace larder {
@@ -26,8 +26,10 @@ class RowSampler {
   std::vector<Tensor> NextBatch(int64_t rows);
 
  private:
+  explicit RowSampler(const Signature& signature) : form_(signature) {}
+
   std::vector<std::vector<Tensor>> rows_;  // Each is a batch of one.
-  RowLayout layout_;
+  RowForm form_;
   std::mt19937_64 random_{1};
 };
 

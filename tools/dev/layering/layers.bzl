@@ -44,7 +44,8 @@ _PS = _ROWS + ["//ps", "//ps/internal/...", "//ps/store"]
 _SCHEDULER = _DEVICE + ["//flow", "//flow/sched/...", "@dlpack"]
 _PROGRAM = _DEVICE + ["//flow", "//flow/program/...", "@protobuf"]
 _GRAPH = _PROGRAM + ["//flow/graph/...", "@onnx", "@openssl"]
-_FILES = _DEVICE + ["//flow", "//flow/io/...", "@simdjson"]
+_FORMATS = _DEVICE + ["//flow", "//flow/io/formats/...", "@simdjson"]
+_FILES = _FORMATS + ["//flow/io/...", "@arrow", "@icu"]
 _MODEL = _GRAPH + _PS + _COMPUTE + ["//cache/...", "//flow/fallback", "@liburing", "@onnxruntime"] + \
          ["//flow/model", "//flow/model/compile", "//flow/model/config", "//flow/model/hot_ids", "//flow/model/tables"]
 _SERVICE = _MODEL + _SCHEDULER + ["//flow/model/service"]
@@ -77,9 +78,12 @@ _LINKS = {
     "//flow/graph/...": _GRAPH,
     "//flow/fallback/...": _PROGRAM + ["@onnxruntime"],
     "//flow/io/row_files": _FILES + ["//ps/store"],
+    "//flow/io/formats/...": _FORMATS,
+    "//flow/io/tables": _FORMATS,
     "//flow/io/...": _FILES,
+    "//flow/synthetic:dlrm": _GRAPH,
     "//flow/synthetic": _GRAPH + _FILES,
-    "//flow/reference": _FILES + ["@onnxruntime"],
+    "//flow/reference": _FORMATS + ["@onnxruntime"],
     "//flow/model/service": _SERVICE,
     "//flow/model/quantize": _SERVICE + _JOB + ["//flow/model/score", "//flow/model/store_jobs"],
     "//flow/model/report": _MODEL + _JOB,

@@ -14,6 +14,7 @@ private_copies(
     binaries = {
         "//python/bindings:_core.abi3.so": "larder",
         "//python/bindings:_core.cpython-311-x86_64-linux-gnu.so": "larder",
+        "//python/table_files:_table_files.so": "larder",
         "//tools:larder-ctl": "larder/_bin",
         "//tools:larder-run": "larder/_bin",
         "//tools:larder-serve": "larder/_bin",

@@ -114,9 +114,19 @@ Lowered LowerTranspose(RuleCall& call) {
   return Transpose(x, std::move(order));
 }
 
+// A zero before the running sums of lengths makes them a bag's offsets. As a weight it could have
+// another value at the next load, so it is made a literal.
+Value PrefixOf(RuleCall& call, Value prefix, Value x) {
+  while (x.node().IsView() || IsCast(x)) x = x.input(0);
+  const bool is_zero = !IsFloatingPoint(x.type()) && x.node().Is<CumSumSpec>() &&
+                       call.evaluator().IsAllZeros(prefix);
+  return is_zero ? BroadcastTo(Scalar(prefix, 0), prefix.shape()) : prefix;
+}
+
 Lowered LowerConcat(RuleCall& call) {
-  const std::vector<Value> parts = call.tensors();
+  std::vector<Value> parts = call.tensors();
   LARDER_RETURN_IF_ERROR(CheckEqualRanks(parts));
+  if (parts.size() == 2) parts[0] = PrefixOf(call, parts[0], parts[1]);
   LARDER_ASSIGN_OR_RETURN(const int axis, call.Axis(parts.front().rank(), 0));
   return Concat(parts, axis);
 }
@@ -235,8 +245,8 @@ Lowered LowerPad(RuleCall& call) {
   if (pads.size() != 2 * axes.size()) {
     return absl::InvalidArgumentError("'pads' needs two entries for each axis");
   }
-  const Value filler =
-      Reshape(call.optional_input(2).value_or(Scalar(x, call.Float("value", 0))), {});
+  const Value given = call.optional_input(2).value_or(Scalar(x, call.Float("value", 0)));
+  const Value filler = Reshape(PrefixOf(call, given, x), {});
   for (size_t i = 0; i < axes.size(); ++i) {
     x = PadAxis(x, axes[i], pads[i], pads[axes.size() + i], filler);
   }

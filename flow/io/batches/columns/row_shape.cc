@@ -14,14 +14,21 @@ absl::Status RefuseInput(const TensorSpec& input, std::string_view cause) {
       absl::StrCat("input ", Quoted(input.name), ", ", input.TypeString(), ", ", cause));
 }
 
-absl::StatusOr<RowShape> RowShape::Of(TensorSpec spec, bool is_bag, std::string_view advice) {
+std::vector<AxisSpec> AxesWithinRow(const TensorSpec& input) {
+  std::vector<AxisSpec> axes = input.axes;
+  if (input.row_axis.has_value() && !axes.empty()) axes.erase(axes.begin() + *input.row_axis);
+  return axes;
+}
+
+absl::StatusOr<RowShape> RowShape::Of(TensorSpec spec, bool is_bag) {
   const auto refuse = [&](std::string_view cause) {
-    return RefuseInput(spec, absl::StrCat(cause, "; ", advice));
+    return RefuseInput(spec, absl::StrCat(cause, "; give the inputs as arrays or .npy files"));
   };
   if (is_bag && spec.axes.size() != 1) return refuse("cannot be read from columns");
   RowShape shape;
-  for (size_t axis = 1; axis < spec.axes.size(); ++axis) {
-    if (const std::optional<int64_t> size = spec.axes[axis].size; size.has_value()) {
+  shape.axes_ = AxesWithinRow(spec);
+  for (const auto& [size, name] : shape.axes_) {
+    if (size.has_value()) {
       if (*size <= 0 || __builtin_mul_overflow(shape.fixed_width_, *size, &shape.fixed_width_))
         return refuse("cannot be read from columns");
     } else if (std::exchange(shape.is_sequence_, true)) {
@@ -42,10 +49,10 @@ absl::Status RowShape::CheckLength(int64_t length) const {
 }
 
 absl::Status RowShape::CheckNesting(absl::Span<const int64_t> lengths) const {
-  if (lengths.size() == 1) return absl::OkStatus();
-  bool fits = lengths.size() + 1 == spec_.axes.size();
+  if (lengths.size() <= 1) return absl::OkStatus();
+  bool fits = lengths.size() == axes_.size();
   for (size_t i = 0; fits && i < lengths.size(); ++i) {
-    fits = spec_.axes[i + 1].size.value_or(lengths[i]) == lengths[i];
+    fits = axes_[i].size.value_or(lengths[i]) == lengths[i];
   }
   if (fits) return absl::OkStatus();
   return absl::InvalidArgumentError(
@@ -54,10 +61,10 @@ absl::Status RowShape::CheckNesting(absl::Span<const int64_t> lengths) const {
 }
 
 Shape RowShape::BatchShape(int64_t rows, int64_t count) const {
-  Shape shape = {is_bag_ ? count : rows};
-  for (size_t axis = 1; axis < spec_.axes.size(); ++axis) {
-    shape.push_back(spec_.axes[axis].size.value_or(rows == 0 ? 1 : count / rows / fixed_width_));
-  }
+  Shape shape;
+  if (spec_.row_axis.has_value()) shape.push_back(is_bag_ ? count : rows);
+  for (const AxisSpec& axis : axes_)
+    shape.push_back(axis.size.value_or(rows == 0 ? 1 : count / rows / fixed_width_));
   return shape;
 }
 

@@ -172,5 +172,32 @@ TEST(NpySink, ReplacesOnlyItsOwnFilesInAFolderThatExists) {
   EXPECT_THAT(folder.List(), ElementsAre("other", "y.npy"));
 }
 
+TEST(NpySource, SplitsAlongEachInputsOwnRowAxis) {
+  Signature signature = {
+      .inputs = {Spec("a", DType::kInt64, {"n"}), Spec("b", DType::kInt64, {"m"}),
+                 Spec("offsets", DType::kInt32, {"2", "batch"}),
+                 Spec("h", DType::kInt64, {"steps", "batch"})},
+      .bags = {{.offsets = 2, .values = 0}, {.offsets = 2, .values = 1, .line = 1}}};
+  signature.outputs = {Spec("y", DType::kFloat32, {"batch"})};
+  signature.inputs[2].row_axis = signature.inputs[3].row_axis = 1;
+  const TempFolder folder;
+  SaveNpy(folder.PathOf("a.npy"), Tensor::Of<int64_t>({4}, {1, 2, 3, 4}));
+  SaveNpy(folder.PathOf("b.npy"), Tensor::Of<int64_t>({2}, {8, 9}));
+  SaveNpy(folder.PathOf("h.npy"), Tensor::Of<int64_t>({2, 3}, {1, 2, 3, 4, 5, 6}));
+  const auto read = [&](const std::vector<int64_t>& stack) {
+    SaveNpy(folder.PathOf("offsets.npy"), Tensor::Of<int64_t>({2, 3}, stack));
+    return ReadBatches(OpenFileSource(folder.path(), signature, {.batch_size = 2}));
+  };
+  EXPECT_THAT(read({0, 2, 3, 0, 0, 1}),
+              IsOkAndHolds(ElementsAre("[3] 1 2 3 | [1] 8 | [2, 2] 0 2 0 0 | [2, 2] 1 2 4 5",
+                                       "[1] 4 | [1] 9 | [2, 1] 0 0 | [2, 1] 3 6")));
+  for (BagSpec& bag : signature.bags) bag.holds_lengths = true;
+  EXPECT_THAT(read({2, 1, 1, 0, 1, 1}),
+              IsOkAndHolds(ElementsAre("[3] 1 2 3 | [1] 8 | [2, 2] 2 1 0 1 | [2, 2] 1 2 4 5",
+                                       "[1] 4 | [1] 9 | [2, 1] 1 1 | [2, 1] 3 6")));
+  EXPECT_THAT(read({2, 1, 2, 0, 1, 1}), IsRefused("row 2: offset 5 overruns the 4 values of 'a'"));
+  EXPECT_THAT(read({2, 1, 0, 0, 1, 1}), IsRefused("the last offset is 3, but 'a' has 4 values"));
+}
+
 }  // namespace
 }  // namespace larder

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <limits>
 #include <ranges>
 #include <utility>
 
@@ -13,6 +14,8 @@
 #include "flow/io/formats/npy/npy.h"
 #include "flow/io/formats/number.h"
 #include "flow/io/formats/text.h"
+#include "flow/row_form.h"
+#include "flow/tensors.h"
 
 namespace larder {
 namespace {
@@ -33,23 +36,16 @@ Shape FittedShape(Shape shape, const TensorSpec& spec) {
   return shape;
 }
 
-// Views the tensor's bytes with the input's axes, without copying them.
-Tensor Fitted(const Tensor& read, const TensorSpec& spec) {
-  Shape shape = FittedShape(read.shape(), spec);
-  if (shape == read.shape()) return read;
-  return Tensor::Borrow(spec.type, std::move(shape), read.data(), std::make_shared<Tensor>(read));
-}
-
 class NpySource final : public BatchSource {
  public:
   NpySource(std::string name, std::vector<NpyReader> files, const Signature& signature)
-      : name_(std::move(name)),
+      : BatchSource({std::move(name)}),
         files_(std::move(files)),
-        signature_(signature),
-        layout_(RowLayout::Of(signature)) {
+        form_(signature),
+        layout_(RowLayout::Of(signature_)) {
     for (size_t i = 0; i < files_.size() && !counter_.has_value(); ++i) {
       if (HasRows(i) && RowAxisOf(i) < files_[i].shape().size() &&
-          !HasOtherRows(signature, signature.inputs[i]))
+          !HasOtherRows(signature_, signature_.inputs[i]))
         counter_ = i;
     }
     rows_ = counter_.has_value() ? RowsIn(*counter_) : 1;
@@ -58,7 +54,6 @@ class NpySource final : public BatchSource {
 
   absl::Status SplitInto(int64_t batch_size);
 
-  const std::string& name() const override { return name_; }
   absl::StatusOr<std::optional<Batch>> Next() override;
 
  private:
@@ -66,23 +61,28 @@ class NpySource final : public BatchSource {
     const InputRole::Kind kind = layout_.inputs[input].kind;
     return kind == InputRole::kRows || kind == InputRole::kBagOffsets;
   }
-  int64_t EndsIn(size_t input) const { return layout_.inputs[input].has_end ? 1 : 0; }
-  size_t RowAxisOf(size_t input) const { return signature_.inputs[input].row_axis.value_or(0); }
+  int64_t EndsIn(size_t input) const {
+    return std::ranges::any_of(form_.model().bags, [&](const BagSpec& bag) {
+      return std::cmp_equal(bag.offsets, input) && bag.has_end;
+    });
+  }
+  size_t RowAxisOf(size_t input) const { return form_.model().inputs[input].row_axis.value_or(0); }
   int64_t RowsIn(size_t input) const {
     return std::max<int64_t>(files_[input].shape()[RowAxisOf(input)] - EndsIn(input), 0);
   }
-  DType TypeOf(size_t input) const { return signature_.inputs[input].type; }
 
   absl::Status CheckSplittableShape(size_t input) const;
   // Reads the whole file if `rows` is nullopt.
   absl::StatusOr<Tensor> Read(size_t input, std::optional<ArrayRows> rows) const;
-  absl::Status ReadPart(size_t input, Batch& batch) const;
-  absl::Status ReadBags(size_t input, Batch& batch) const;
+  absl::Status ReadPart(Batch& batch);
+  absl::Status ReadBags(size_t offsets, const Batch& batch, std::vector<Tensor>& rows);
 
-  std::string name_;
   std::vector<NpyReader> files_;
-  Signature signature_;
-  RowLayout layout_;
+  const RowForm form_;
+  const Signature& signature_ = form_.signature();
+  const RowLayout layout_;
+  // By input of offsets in row form, the number of values in the earlier batches' bags.
+  std::vector<int64_t> values_read_ = std::vector<int64_t>(signature_.inputs.size());
   std::optional<size_t> counter_;  // The input whose row axis gives `rows_`.
   int64_t rows_ = 0;
   int64_t batch_size_ = 0;
@@ -97,7 +97,7 @@ absl::Status NpySource::SplitInto(int64_t batch_size) {
   };
   if (std::ranges::all_of(std::views::iota(size_t{0}, files_.size()), fits))
     return absl::OkStatus();
-  LARDER_RETURN_IF_ERROR(Annotate(CheckSplittable(signature_, layout_), name_));
+  LARDER_RETURN_IF_ERROR(Annotate(CheckSplittable(signature_, layout_), name()));
   for (size_t i = 0; i < files_.size(); ++i) LARDER_RETURN_IF_ERROR(CheckSplittableShape(i));
   batch_size_ = batch_size;
   return absl::OkStatus();
@@ -108,10 +108,12 @@ absl::Status NpySource::CheckSplittableShape(size_t input) const {
   const TensorSpec& spec = signature_.inputs[input];
   const InputRole& role = layout_.inputs[input];
   if (role.kind == InputRole::kShared) return absl::OkStatus();
-  if (FittedShape(file.shape(), spec).size() != spec.axes.size() || spec.axes.empty()) {
+  const TensorSpec& given = form_.model().inputs[input];
+  if (FittedShape(file.shape(), given).size() != given.axes.size() || given.axes.empty() ||
+      RowAxisOf(input) >= file.shape().size()) {
     return absl::InvalidArgumentError(absl::StrCat(file.path(), ": has shape ",
                                                    ShapeToString(file.shape()), ", but input ",
-                                                   Quoted(spec.name), " is ", spec.TypeString()));
+                                                   Quoted(given.name), " is ", given.TypeString()));
   }
   if (role.kind == InputRole::kRows && HasOtherRows(signature_, spec)) {
     return absl::FailedPreconditionError(absl::StrCat(
@@ -136,7 +138,10 @@ absl::StatusOr<std::optional<Batch>> NpySource::Next() {
               .first_row = next_row_,
               .rows = std::min(batch_size_, rows_ - next_row_),
               .whole = batch_size_ == rows_};
-  for (size_t i = 0; i < files_.size(); ++i) LARDER_RETURN_IF_ERROR(ReadPart(i, batch));
+  for (size_t i = 0; batch.whole && i < files_.size(); ++i) {
+    LARDER_ASSIGN_OR_RETURN(batch.inputs[i], Read(i, std::nullopt));
+  }
+  if (!batch.whole) LARDER_RETURN_IF_ERROR(ReadPart(batch));
   next_row_ += batch.rows;
   at_end_ = next_row_ == rows_;
   batch.fraction_read = at_end_ ? 1 : static_cast<double>(next_row_) / static_cast<double>(rows_);
@@ -145,63 +150,75 @@ absl::StatusOr<std::optional<Batch>> NpySource::Next() {
 
 absl::StatusOr<Tensor> NpySource::Read(size_t input, std::optional<ArrayRows> rows) const {
   const NpyReader& file = files_[input];
-  const TensorSpec& spec = signature_.inputs[input];
-  LARDER_ASSIGN_OR_RETURN(const Tensor read,
-                          rows.has_value() ? file.ReadRows(rows->begin, rows->end, file.type())
-                                           : file.ReadAll(file.type()));
+  const TensorSpec& spec = form_.model().inputs[input];
+  const size_t axis = RowAxisOf(input);
+  LARDER_ASSIGN_OR_RETURN(const Tensor read, rows.has_value()
+                                                 ? file.ReadAlong(axis, rows->begin, rows->end)
+                                                 : file.ReadAll(file.type()));
   const absl::StatusOr<Tensor> converted = ConvertForInput(read, spec, [&](int64_t element) {
-    return (rows.has_value() ? rows->begin : 0) + RowHolding(read, element);
+    return (rows.has_value() && axis == 0 ? rows->begin : 0) + RowHolding(read, element);
   });
   if (!converted.ok()) return Annotate(converted.status(), file.path());
-  return Fitted(*converted, spec);
+  return Reshaped(*converted, FittedShape(read.shape(), spec));
 }
 
-absl::Status NpySource::ReadPart(size_t input, Batch& batch) const {
-  const InputRole::Kind kind = layout_.inputs[input].kind;
-  if (batch.whole || kind == InputRole::kShared) {
-    LARDER_ASSIGN_OR_RETURN(batch.inputs[input], Read(input, std::nullopt));
-  } else if (kind == InputRole::kRows) {
-    LARDER_ASSIGN_OR_RETURN(batch.inputs[input],
-                            Read(input, ArrayRows{batch.first_row, batch.first_row + batch.rows}));
-  } else if (kind == InputRole::kBagValues) {
-    return ReadBags(input, batch);
+absl::Status NpySource::ReadPart(Batch& batch) {
+  for (size_t i = 0; i < files_.size(); ++i) {
+    const InputRole::Kind kind = layout_.inputs[i].kind;
+    if (kind == InputRole::kBagValues) continue;
+    const auto bag = std::ranges::find(form_.model().bags, static_cast<int>(i), &BagSpec::offsets);
+    // The offset of the row after the batch says where the batch's last bag ends.
+    const bool has_offsets = kind == InputRole::kBagOffsets && !bag->holds_lengths;
+    const int64_t end =
+        std::min(batch.first_row + batch.rows + (has_offsets ? 1 : 0), rows_ + EndsIn(i));
+    LARDER_ASSIGN_OR_RETURN(
+        batch.inputs[i],
+        Read(i, kind == InputRole::kShared ? std::nullopt
+                                           : std::optional(ArrayRows{batch.first_row, end})));
   }
+  absl::StatusOr<std::vector<Tensor>> rows = form_.ToRows(std::move(batch.inputs));
+  if (!rows.ok()) return Annotate(rows.status(), name());
+  for (size_t offsets = 0; offsets < rows->size(); ++offsets) {
+    if (layout_.inputs[offsets].kind == InputRole::kBagOffsets)
+      LARDER_RETURN_IF_ERROR(ReadBags(offsets, batch, *rows));
+  }
+  LARDER_ASSIGN_OR_RETURN(batch.inputs, form_.FromRows(*std::move(rows)));
   return absl::OkStatus();
 }
 
-// Reads the batch's part of a bag's values, and also fills in the bag's offsets input.
-absl::Status NpySource::ReadBags(size_t input, Batch& batch) const {
-  const int offsets = layout_.inputs[input].offsets;
-  const int64_t total = files_[input].shape()[0];
-  // The offset of the row after the batch says where the batch's last bag ends.
-  const int64_t end_row = std::min(batch.first_row + batch.rows + 1, rows_ + EndsIn(offsets));
-  LARDER_ASSIGN_OR_RETURN(const Tensor read,
-                          files_[offsets].ReadRows(batch.first_row, end_row, DType::kInt64));
+// Reads the batch's part of the values that one vector of offsets divides, and rebases that vector.
+absl::Status NpySource::ReadBags(size_t offsets, const Batch& batch, std::vector<Tensor>& rows) {
+  const auto bag = std::ranges::find(signature_.bags, static_cast<int>(offsets), &BagSpec::offsets);
+  const BagSpec& given = form_.model().bags[bag - signature_.bags.begin()];
+  const std::string& path = files_[given.offsets].path();
+  const std::string values = Quoted(signature_.inputs[bag->values].name);
+  const int64_t total = files_[bag->values].shape()[0];
+  LARDER_ASSIGN_OR_RETURN(const Tensor read, ConvertWithoutLoss(rows[offsets], DType::kInt64));
   const absl::Span<int64_t> starts = read.values<int64_t>();
-  for (int64_t i = 0; i < std::ssize(starts); ++i) {
-    const int64_t least = i == 0 ? 0 : starts[i - 1];
+  const int64_t shift = given.holds_lengths ? values_read_[offsets] : 0;
+  for (int64_t i = 0, least = 0; i < std::ssize(starts); least = starts[i++]) {
+    starts[i] = std::min(starts[i], std::numeric_limits<int64_t>::max() - shift) + shift;
     if (least <= starts[i] && starts[i] <= total) continue;
     std::string fault = starts[i] < 0 ? "is negative" : absl::StrCat("decreases from ", least);
-    if (starts[i] > total) {
-      fault = absl::StrCat("overruns the ", total, " values of ",
-                           Quoted(signature_.inputs[input].name));
-    }
-    return absl::InvalidArgumentError(absl::StrCat(
-        files_[offsets].path(), ": row ", batch.first_row + i, ": offset ", starts[i], " ", fault));
-  }
-  if (end_row > rows_ && starts.back() != total) {
+    if (starts[i] > total) fault = absl::StrCat("overruns the ", total, " values of ", values);
     return absl::InvalidArgumentError(
-        absl::StrCat(files_[offsets].path(), ": the last offset is ", starts.back(), ", but ",
-                     Quoted(signature_.inputs[input].name), " has ", total, " values"));
+        absl::StrCat(path, ": row ", batch.first_row + i - (given.holds_lengths ? 1 : 0),
+                     ": offset ", starts[i], " ", fault));
   }
-  const int64_t begin = starts.front();
-  const int64_t end = std::ssize(starts) > batch.rows ? starts.back() : total;
-  for (int64_t& start : starts) start -= begin;
-  LARDER_ASSIGN_OR_RETURN(batch.inputs[input], Read(input, ArrayRows{begin, end}));
-  LARDER_ASSIGN_OR_RETURN(const Tensor rebased,
-                          ConvertWithoutLoss(read.Rows(0, batch.rows + EndsIn(offsets)),
-                                             TypeOf(offsets), batch.first_row));
-  batch.inputs[offsets] = Fitted(rebased, signature_.inputs[offsets]);
+  if (bag->has_end && batch.first_row + batch.rows == rows_ && starts.back() != total) {
+    return absl::InvalidArgumentError(absl::StrCat(path, ": the last offset is ", starts.back(),
+                                                   ", but ", values, " has ", total, " values"));
+  }
+  const ArrayRows part = {starts.front(), std::ssize(starts) > batch.rows ? starts.back() : total};
+  values_read_[offsets] = part.end;
+  for (int64_t& start : starts) start -= part.begin;
+  for (size_t i = 0; i < files_.size(); ++i) {
+    if (std::cmp_not_equal(layout_.inputs[i].offsets, offsets)) continue;
+    LARDER_ASSIGN_OR_RETURN(rows[i], Read(i, part));
+  }
+  LARDER_ASSIGN_OR_RETURN(rows[offsets],
+                          ConvertWithoutLoss(read.Rows(0, batch.rows + (bag->has_end ? 1 : 0)),
+                                             signature_.inputs[offsets].type, batch.first_row));
   return absl::OkStatus();
 }
 

@@ -31,7 +31,7 @@ larder_library(
     visibility = ["//flow:__subpackages__"],
     deps = [
         "//device:tensor",
-        "//flow/io/batches:arrow",
+        "//flow/io/batches",
         "//flow/io/formats/arrow",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/types:span",

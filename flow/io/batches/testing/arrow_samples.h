@@ -10,7 +10,7 @@
 
 #include "absl/types/span.h"
 #include "device/tensor.h"
-#include "flow/io/batches/arrow/arrow_source.h"
+#include "flow/io/batches/columns/table_input.h"
 #include "flow/io/formats/arrow/builders.h"
 
 namespace larder {

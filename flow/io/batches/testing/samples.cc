@@ -31,7 +31,11 @@ std::string TensorText(const Tensor& tensor) {
   std::string text = ShapeToString(tensor.shape());
   for (size_t at = 0; at < tensor.byte_size(); at += SizeOf(tensor.type())) {
     text += ' ';
-    AppendNumber(tensor.type(), static_cast<const std::byte*>(tensor.data()) + at, text);
+    if (tensor.type() == DType::kString) {
+      text += "'" + tensor.values<std::string>()[at / sizeof(std::string)] + "'";
+    } else {
+      AppendNumber(tensor.type(), static_cast<const std::byte*>(tensor.data()) + at, text);
+    }
   }
   return text;
 }
@@ -47,6 +51,28 @@ absl::StatusOr<std::vector<std::string>> ReadBatches(
     for (const Tensor& input : batch->inputs) {
       absl::StrAppend(&text, text.empty() ? "" : " | ", TensorText(input));
     }
+  }
+}
+
+absl::StatusOr<std::unique_ptr<BatchSource>> OpenFileSource(const Paths& paths,
+                                                            const Signature& signature,
+                                                            const SourceOptions& options) {
+  LARDER_ASSIGN_OR_RETURN(const Location input, Location::ForInput(paths));
+  return OpenSource(input, signature, options);
+}
+
+SourceOptions With(const ColumnFlags& flags) { return {.columns = flags.Parse().value()}; }
+
+absl::Status CopyTable(const Paths& from, const std::string& to, const Signature& signature,
+                       const SourceOptions& options) {
+  LARDER_ASSIGN_OR_RETURN(const auto source, OpenFileSource(from, signature, options));
+  LARDER_ASSIGN_OR_RETURN(const Location output, Location::ForOutput(to, FileKind::kTable));
+  LARDER_ASSIGN_OR_RETURN(const auto sink,
+                          CreateSink(output, {.outputs = signature.inputs}, source->info().kept));
+  while (true) {
+    LARDER_ASSIGN_OR_RETURN(const std::optional<Batch> batch, source->Next());
+    if (!batch.has_value()) return sink->Commit();
+    LARDER_RETURN_IF_ERROR(sink->Write(*batch, batch->inputs));
   }
 }
 

@@ -13,6 +13,7 @@
 #include "base/file.h"
 #include "device/tensor.h"
 #include "flow/io/batches/batch.h"
+#include "flow/io/batches/open.h"
 #include "flow/signature.h"
 
 namespace larder {
@@ -26,6 +27,18 @@ std::string TensorText(const Tensor& tensor);
 // The inputs of each batch as TensorText, joined by " | ".
 absl::StatusOr<std::vector<std::string>> ReadBatches(
     absl::StatusOr<std::unique_ptr<BatchSource>> source);
+
+// Opens a file of any format.
+absl::StatusOr<std::unique_ptr<BatchSource>> OpenFileSource(const Paths& paths,
+                                                            const Signature& signature,
+                                                            const SourceOptions& options = {});
+
+// Options with the columns that the flags describe, which must be valid.
+SourceOptions With(const ColumnFlags& flags);
+
+// Writes the kept columns, and then the inputs as if they were outputs.
+absl::Status CopyTable(const Paths& from, const std::string& to, const Signature& signature,
+                       const SourceOptions& options = {});
 
 // Failures abort the test.
 void SaveNpy(const std::string& path, const Tensor& tensor);

@@ -48,20 +48,22 @@ absl::StatusOr<TypedArray> ArrayOfValues(const Tensor& tensor) {
     LARDER_ASSIGN_OR_RETURN(const Tensor wider, ConvertWithoutLoss(tensor, DType::kFloat32));
     return ArrayOfValues(wider);
   }
-  TypedArray array = NewArray(ArrowFormatOf(tensor.type()), tensor.element_count());
-  ArrowData& data = array.data;
   if (tensor.type() == DType::kString) {
-    std::vector<int64_t> offsets = {0};
-    std::string text;
-    for (const std::string& value : tensor.values<std::string>())
-      offsets.push_back(std::ssize(text += value));
-    data.buffers.push_back(Adopt(std::move(offsets), data));
-    data.buffers.push_back(Adopt(std::move(text), data));
-  } else if (tensor.type() == DType::kBool) {
-    data.buffers.push_back(Adopt(BitmapOf(tensor.values<bool>(), true), data));
-  } else {
-    data.buffers.push_back(Adopt(tensor, data));
+    PackedStrings strings;
+    for (const std::string& value : tensor.values<std::string>()) strings.Add(value);
+    return ArrayOfStrings(std::move(strings));
   }
+  TypedArray array = NewArray(ArrowFormatOf(tensor.type()), tensor.element_count());
+  array.data.buffers.push_back(tensor.type() == DType::kBool
+                                   ? Adopt(BitmapOf(tensor.values<bool>(), true), array.data)
+                                   : Adopt(tensor, array.data));
+  return array;
+}
+
+TypedArray ArrayOfStrings(PackedStrings strings) {
+  TypedArray array = NewArray(ArrowFormatOf(DType::kString), std::ssize(strings.offsets) - 1);
+  array.data.buffers.push_back(Adopt(std::move(strings.offsets), array.data));
+  array.data.buffers.push_back(Adopt(std::move(strings.text), array.data));
   return array;
 }
 

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -23,6 +24,16 @@ struct TypedArray {
 // Returns the tensor's elements in row-major order. Numbers are not copied, except that bfloat16
 // becomes float32. ResourceExhausted if memory cannot hold that copy.
 absl::StatusOr<TypedArray> ArrayOfValues(const Tensor& tensor);
+
+// Strings that lie end to end, as Arrow keeps them.
+struct PackedStrings {
+  void Add(std::string_view value) { offsets.push_back(std::ssize(text += value)); }
+
+  std::vector<int64_t> offsets = {0};
+  std::string text;
+};
+
+TypedArray ArrayOfStrings(PackedStrings strings);
 
 TypedArray ArrayOfNulls(int64_t length);
 

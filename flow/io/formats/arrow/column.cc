@@ -85,17 +85,6 @@ absl::StatusOr<std::string_view> StringOfView(const ArrowData& data, int64_t ele
   return std::string_view(static_cast<const char*>(data.buffers[2 + buffer]) + offset, length);
 }
 
-absl::StatusOr<std::string_view> StringAt(std::string_view format, const ArrowData& data,
-                                          int64_t element) {
-  if (format.starts_with('v')) return StringOfView(data, element);
-  const DType offset_type = format == "U" || format == "Z" ? DType::kInt64 : DType::kInt32;
-  const int64_t begin = IntegerAt(offset_type, data, element);
-  const int64_t end = IntegerAt(offset_type, data, element + 1);
-  if (begin < 0 || end < begin) return Malformed("a string has a negative offset or length");
-  if (begin == end) return std::string_view();
-  return std::string_view(static_cast<const char*>(data.buffers[2]) + begin, end - begin);
-}
-
 }  // namespace
 
 bool IsNullAt(const ArrowData& data, int64_t element) {
@@ -131,10 +120,6 @@ absl::StatusOr<ArrowColumn> ArrowColumn::Create(const ArrowField& field) {
   return absl::InvalidArgumentError(absl::StrCat(
       "holds ", NounOfArrowFormat(inner->format), " (Arrow format ", Quoted(inner->format),
       "); cast it to integers, floats, booleans, strings or lists of those"));
-}
-
-bool ArrowColumn::has_fixed_shape() const {
-  return std::ranges::all_of(lists_, [](const Lists& lists) { return lists.size.has_value(); });
 }
 
 absl::Status ArrowColumn::Reset(ArrowData data) {
@@ -215,15 +200,21 @@ int64_t ArrowColumn::FindNull(int64_t begin, int64_t end) const {
       return;
     }
   };
-  if (!type_.has_value()) search(depth(), [](int64_t) { return true; });
-  for (size_t level = 0; level < depth() + (type_.has_value() ? 1 : 0); ++level) {
+  for (size_t level = 0; level < depth(); ++level) {
     const ArrowData& data = *levels_[level];
     if (MayHaveNulls(data)) search(level, [&](int64_t at) { return IsNullAt(data, at); });
   }
-  if (type_.has_value() && index_type_.has_value() && MayHaveNulls(store()))
-    search(depth(), [&](int64_t at) { return IsNullAt(store(), PlaceOf(at)); });
+  if (!type_.has_value() || MayHaveNulls(*levels_.back()) || MayHaveNulls(store()))
+    search(depth(), [&](int64_t at) { return IsNullValue(at); });
   return end;
 }
+
+bool ArrowColumn::IsNullValue(int64_t value) const {
+  return !type_.has_value() || IsNullAt(*levels_.back(), value) ||
+         (index_type_.has_value() && IsNullAt(store(), PlaceOf(value)));
+}
+
+bool ArrowColumn::IsWhollyNull(int64_t row) const { return depth() == 0 || IsNullAt(*data_, row); }
 
 std::optional<Shape> ArrowColumn::ShapeOf(int64_t row) const {
   Shape shape;
@@ -250,22 +241,54 @@ absl::StatusOr<Tensor> ArrowColumn::Read(int64_t begin, int64_t end) const {
     return static_cast<char*>(const_cast<void*>(data.buffers[1])) + (data.offset + place) * size;
   };
   if (count > 0 && type != DType::kString && type != DType::kBool && !index_type_.has_value() &&
-      reinterpret_cast<uintptr_t>(data.buffers[1]) % size == 0) {
+      reinterpret_cast<uintptr_t>(data.buffers[1]) % size == 0 && FindNull(begin, end) == end) {
     return Tensor::Borrow(type, {count}, number_at(first), data_);
   }
   LARDER_ASSIGN_OR_RETURN(Tensor values, Tensor::Allocate(type, {count}));
-  for (int64_t i = 0; i < count; ++i) {
-    const int64_t place = PlaceOf(first + i);
-    if (type == DType::kString) {
-      LARDER_ASSIGN_OR_RETURN(static_cast<std::string*>(values.data())[i],
-                              StringAt(format_, data, place));
+  if (type == DType::kString) {
+    LARDER_ASSIGN_OR_RETURN(const std::vector<std::string_view> strings, ReadStrings(begin, end));
+    std::ranges::copy(strings, values.values<std::string>().begin());
+    return values;
+  }
+  char* element = static_cast<char*>(values.data());
+  for (int64_t value = first; value < first + count; ++value, element += size) {
+    if (IsNullValue(value)) {
+      std::memset(element, 0, size);
     } else if (type == DType::kBool) {
-      static_cast<bool*>(values.data())[i] = BitAt(data.buffers[1], data.offset + place);
+      *element = BitAt(data.buffers[1], data.offset + PlaceOf(value)) ? 1 : 0;
     } else {
-      std::memcpy(static_cast<char*>(values.data()) + i * size, number_at(place), size);
+      std::memcpy(element, number_at(PlaceOf(value)), size);
     }
   }
   return values;
+}
+
+absl::StatusOr<std::vector<std::string_view>> ArrowColumn::ReadStrings(int64_t begin,
+                                                                       int64_t end) const {
+  const ArrowData& data = store();
+  const bool is_view = format_.starts_with('v');
+  const bool is_large = format_ == "U" || format_ == "Z";
+  const bool is_plain = !index_type_.has_value() && !MayHaveNulls(data);
+  const auto offset_at = [&](int64_t place) -> int64_t {
+    return is_large ? ElementAt<int64_t>(data.buffers[1], data.offset + place)
+                    : ElementAt<int32_t>(data.buffers[1], data.offset + place);
+  };
+  const int64_t first = Start(begin);
+  std::vector<std::string_view> strings(Start(end) - first);
+  for (int64_t i = 0; i < std::ssize(strings); ++i) {
+    if (!is_plain && IsNullValue(first + i)) continue;
+    const int64_t place = is_plain ? first + i : PlaceOf(first + i);
+    if (is_view) {
+      LARDER_ASSIGN_OR_RETURN(strings[i], StringOfView(data, place));
+      continue;
+    }
+    const int64_t from = offset_at(place);
+    const int64_t to = offset_at(place + 1);
+    if (from < 0 || to < from) return Malformed("a string has a negative offset or length");
+    if (from < to)
+      strings[i] = std::string_view(static_cast<const char*>(data.buffers[2]) + from, to - from);
+  }
+  return strings;
 }
 
 }  // namespace larder

@@ -11,6 +11,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -32,8 +33,10 @@ class ArrowColumn {
   size_t depth() const { return lists_.size(); }
   // Empty for Arrow's null type, whose values are all null.
   std::optional<DType> type() const { return type_; }
-  // Whether the type shows that all rows have one shape.
-  bool has_fixed_shape() const;
+  // The length of the outermost lists, if the type fixes it.
+  std::optional<int64_t> fixed_length() const {
+    return lists_.empty() ? std::nullopt : lists_[0].size;
+  }
 
   // Moves to the next array, whose buffers the column then shares. InvalidArgument if the array
   // does not have the column's type, or if an offset or an index leads outside its target. The
@@ -49,14 +52,18 @@ class ArrowColumn {
 
   // The first row in [begin, end) that is null or holds a null, or else `end`.
   int64_t FindNull(int64_t begin, int64_t end) const;
+  // For such a row, whether it is null itself.
+  bool IsWhollyNull(int64_t row) const;
 
   // The length of the row's lists at each depth, down to the first lists that are empty. Nullopt if
   // the lists of one depth differ in length.
   std::optional<Shape> ShapeOf(int64_t row) const;
 
-  // Returns the values of the rows [begin, end), which must hold no null, as a vector. Numbers
-  // share the array's buffer if that is aligned. Needs a type().
+  // Returns the values of the rows [begin, end) as a vector, with zero or an empty string for a
+  // null. Numbers without nulls share the array's buffer if that is aligned. Needs a type().
   absl::StatusOr<Tensor> Read(int64_t begin, int64_t end) const;
+  // The same for strings, as views of the array's buffers.
+  absl::StatusOr<std::vector<std::string_view>> ReadStrings(int64_t begin, int64_t end) const;
 
  private:
   // One depth of lists. Either the size is fixed, or offsets of this type give the sizes.
@@ -76,6 +83,7 @@ class ArrowColumn {
   // The array that holds the values, and the position in that array of a value of the last level.
   const ArrowData& store() const;
   int64_t PlaceOf(int64_t value) const;
+  bool IsNullValue(int64_t value) const;
 
   std::vector<Lists> lists_;
   std::optional<DType> index_type_;  // Set if the values lie in a dictionary.

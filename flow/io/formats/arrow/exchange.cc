@@ -132,23 +132,32 @@ void ReleaseExported(Struct* exported) {
 
 }  // namespace
 
+ArrowField ImportArrow(ArrowSchema& schema) {
+  Held<ArrowSchema> held;
+  held.value = std::exchange(schema, {});
+  return FieldOf(held.value);
+}
+
+ArrowData ImportArrow(ArrowArray& array) {
+  const auto owner = std::make_shared<Held<ArrowArray>>();
+  owner->value = std::exchange(array, {});
+  return DataOf(owner->value, owner);
+}
+
 absl::StatusOr<ArrowStream> ImportArrow(ArrowArrayStream& stream) {
   if (stream.release == nullptr)
     return absl::InvalidArgumentError("the Arrow stream has been read already");
   auto held = std::make_unique<Held<ArrowArrayStream>>();
   held->value = std::exchange(stream, {});
-  Held<ArrowSchema> schema;
-  LARDER_RETURN_IF_ERROR(
-      StatusOfCall(held->value.get_schema(&held->value, &schema.value), held->value));
+  ArrowSchema schema = {};
+  LARDER_RETURN_IF_ERROR(StatusOfCall(held->value.get_schema(&held->value, &schema), held->value));
   auto next = [held = std::move(held)]() -> absl::StatusOr<std::optional<ArrowData>> {
     ArrowArray array = {};
     LARDER_RETURN_IF_ERROR(StatusOfCall(held->value.get_next(&held->value, &array), held->value));
     if (array.release == nullptr) return std::nullopt;
-    const auto owner = std::make_shared<Held<ArrowArray>>();
-    owner->value = array;
-    return DataOf(owner->value, owner);
+    return ImportArrow(array);
   };
-  return ArrowStream{.schema = FieldOf(schema.value), .next = std::move(next)};
+  return ArrowStream{.schema = ImportArrow(schema), .next = std::move(next)};
 }
 
 void ExportArrow(ArrowField field, ArrowSchema& out) {

@@ -26,6 +26,10 @@ struct ArrowStream {
 // errors are passed on with its messages.
 absl::StatusOr<ArrowStream> ImportArrow(ArrowArrayStream& stream);
 
+// These take over a struct that has not been released.
+ArrowField ImportArrow(ArrowSchema& schema);
+ArrowData ImportArrow(ArrowArray& array);
+
 // Each of these fills `out`, which the caller must release as the interface prescribes.
 void ExportArrow(ArrowField field, ArrowSchema& out);
 void ExportArrow(ArrowData data, ArrowArray& out);

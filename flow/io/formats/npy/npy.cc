@@ -47,12 +47,12 @@ absl::Status DecodeStrings(std::string_view padded, const NpyHeader& header, con
   return absl::OkStatus();
 }
 
-// Where the `column`th element of a row, counted in Fortran order, lies in row-major order.
-int64_t RowMajorColumn(int64_t column, const Shape& shape) {
+// Where an element, counted in Fortran order, lies in row-major order.
+int64_t RowMajorPosition(int64_t element, const Shape& shape) {
   int64_t position = 0;
-  for (size_t axis = 1; axis < shape.size(); ++axis) {
-    position = position * shape[axis] + column % shape[axis];
-    column /= shape[axis];
+  for (const int64_t length : shape) {
+    position = position * length + element % length;
+    element /= length;
   }
   return position;
 }
@@ -65,47 +65,65 @@ absl::StatusOr<NpyReader> NpyReader::Open(std::string path) {
   return NpyReader(std::move(file), std::move(header));
 }
 
-absl::StatusOr<Tensor> NpyReader::ReadAll(DType type) const { return Read(0, shape(), type); }
-
-absl::StatusOr<Tensor> NpyReader::ReadRows(int64_t begin, int64_t end, DType type) const {
-  CHECK(!shape().empty() && 0 <= begin && begin <= end && end <= shape()[0]);
-  Shape part = shape();
-  part[0] = end - begin;
-  return Read(begin, std::move(part), type);
+absl::StatusOr<Tensor> NpyReader::ReadAll(DType type) const {
+  LARDER_ASSIGN_OR_RETURN(const Tensor all, Read(0, 0, shape()));
+  return Converted(all, type, 0);
 }
 
-absl::StatusOr<Tensor> NpyReader::Read(int64_t first_row, Shape shape, DType type) const {
-  LARDER_ASSIGN_OR_RETURN(const Tensor rows, Tensor::Allocate(header_.type, std::move(shape)));
-  if (rows.element_count() > 0 && rows.type() == DType::kString) {
-    std::string padded(rows.element_count() * header_.element_size, '\0');
-    LARDER_RETURN_IF_ERROR(ReadElements(first_row, rows, padded.data()));
-    LARDER_RETURN_IF_ERROR(Annotate(DecodeStrings(padded, header_, rows), path()));
-  } else if (rows.element_count() > 0) {
-    LARDER_RETURN_IF_ERROR(ReadElements(first_row, rows, static_cast<char*>(rows.data())));
-    Normalize(rows, header_.byte_swapped);
-  }
+absl::StatusOr<Tensor> NpyReader::ReadRows(int64_t begin, int64_t end, DType type) const {
+  LARDER_ASSIGN_OR_RETURN(const Tensor rows, ReadAlong(0, begin, end));
+  return Converted(rows, type, begin);
+}
+
+absl::StatusOr<Tensor> NpyReader::ReadAlong(size_t axis, int64_t begin, int64_t end) const {
+  CHECK(axis < shape().size() && 0 <= begin && begin <= end && end <= shape()[axis]);
+  Shape part = shape();
+  part[axis] = end - begin;
+  return Read(axis, begin, std::move(part));
+}
+
+absl::StatusOr<Tensor> NpyReader::Converted(const Tensor& rows, DType type,
+                                            int64_t first_row) const {
   absl::StatusOr<Tensor> converted = ConvertWithoutLoss(rows, type, first_row);
   if (!converted.ok()) return Annotate(converted.status(), path());
   return converted;
 }
 
-absl::Status NpyReader::ReadElements(int64_t first_row, const Tensor& rows, char* out) const {
-  const auto size = static_cast<int64_t>(header_.element_size);
-  const int64_t row_count = rows.shape().empty() ? 1 : rows.shape()[0];
-  const int64_t columns = rows.element_count() / row_count;
-  if (!header_.fortran_order || rows.shape().size() <= 1) {
-    LARDER_RETURN_IF_ERROR(file_.ReadAt(header_.data_offset + first_row * columns * size,
-                                        row_count * columns * size, out));
-    return file_.CheckUnmodified();
+absl::StatusOr<Tensor> NpyReader::Read(size_t axis, int64_t begin, Shape shape) const {
+  LARDER_ASSIGN_OR_RETURN(Tensor part, Tensor::Allocate(header_.type, std::move(shape)));
+  if (part.element_count() > 0 && part.type() == DType::kString) {
+    std::string padded(part.element_count() * header_.element_size, '\0');
+    LARDER_RETURN_IF_ERROR(ReadElements(axis, begin, part, padded.data()));
+    LARDER_RETURN_IF_ERROR(Annotate(DecodeStrings(padded, header_, part), path()));
+  } else if (part.element_count() > 0) {
+    LARDER_RETURN_IF_ERROR(ReadElements(axis, begin, part, static_cast<char*>(part.data())));
+    Normalize(part, header_.byte_swapped);
   }
-  // In Fortran order each column is contiguous.
-  std::string from(row_count * size, '\0');
-  for (int64_t column = 0; column < columns; ++column) {
-    const int64_t offset = header_.data_offset + (column * shape()[0] + first_row) * size;
-    LARDER_RETURN_IF_ERROR(file_.ReadAt(offset, from.size(), from.data()));
-    char* to = out + RowMajorColumn(column, shape()) * size;
-    for (int64_t row = 0; row < row_count; ++row) {
-      std::memcpy(to + row * columns * size, &from[row * size], size);
+  return part;
+}
+
+absl::Status NpyReader::ReadElements(size_t axis, int64_t begin, const Tensor& part,
+                                     char* out) const {
+  const auto size = static_cast<int64_t>(header_.element_size);
+  const Shape& sizes = part.shape();
+  // The part is a run of the file for each position of the axes that vary more slowly.
+  int64_t inner = size;
+  for (size_t other = 0; other < sizes.size(); ++other) {
+    if (header_.fortran_order ? other < axis : other > axis) inner *= sizes[other];
+  }
+  const int64_t run = inner * (sizes.empty() ? 1 : sizes[axis]);
+  const int64_t stride = inner * (sizes.empty() ? 1 : shape()[axis]);
+  const bool is_reordered = header_.fortran_order && sizes.size() > 1;
+  std::string scratch(is_reordered ? run : 0, '\0');
+  for (int64_t done = 0; done < part.element_count() * size; done += run) {
+    LARDER_RETURN_IF_ERROR(file_.ReadAt(header_.data_offset + done / run * stride + begin * inner,
+                                        run, is_reordered ? scratch.data() : out + done));
+    // Each line along the first axis is contiguous in Fortran order.
+    const int64_t line = is_reordered ? sizes[0] * size : run;
+    const int64_t step = part.element_count() * size / line * size;
+    for (int64_t at = 0; at < std::ssize(scratch); at += line) {
+      char* to = out + RowMajorPosition((done + at) / size, sizes) * size;
+      for (int64_t i = 0; i < line; i += size, to += step) std::memcpy(to, &scratch[at + i], size);
     }
   }
   return file_.CheckUnmodified();

@@ -31,14 +31,17 @@ class NpyReader {
   // Both convert to `type` as ConvertWithoutLoss does. The rows must exist.
   absl::StatusOr<Tensor> ReadAll(DType type) const;
   absl::StatusOr<Tensor> ReadRows(int64_t begin, int64_t end, DType type) const;
+  // Reads the positions [begin, end) of any axis, in the file's own type.
+  absl::StatusOr<Tensor> ReadAlong(size_t axis, int64_t begin, int64_t end) const;
 
  private:
   NpyReader(File file, NpyHeader header) : file_(std::move(file)), header_(std::move(header)) {}
 
-  absl::StatusOr<Tensor> Read(int64_t first_row, Shape shape, DType type) const;
-  // Reads as many elements as `rows` has into `out`. They are put in row-major order, but are not
-  // otherwise converted.
-  absl::Status ReadElements(int64_t first_row, const Tensor& rows, char* out) const;
+  // These read the part that has this shape, and starts at `begin` along `axis`. ReadElements puts
+  // it in row-major order, but does not otherwise convert it.
+  absl::StatusOr<Tensor> Read(size_t axis, int64_t begin, Shape shape) const;
+  absl::Status ReadElements(size_t axis, int64_t begin, const Tensor& part, char* out) const;
+  absl::StatusOr<Tensor> Converted(const Tensor& rows, DType type, int64_t first_row) const;
 
   File file_;
   NpyHeader header_;

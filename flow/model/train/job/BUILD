@@ -35,6 +35,7 @@ larder_library(
         "//flow/model",
         "//flow/model/config",
         "//flow/model/report",
+        "//flow/model/report:fills",
         "//flow/model/service:model_paths",
         "//flow/model/train:trainer",
         "@abseil-cpp//absl/functional:function_ref",

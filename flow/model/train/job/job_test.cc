@@ -7,7 +7,6 @@
 #include "absl/strings/str_cat.h"
 #include "base/testing/status_matchers.h"
 #include "flow/io/batches/testing/samples.h"
-#include "flow/io/batches/text/text_source.h"
 #include "flow/model/train/job/auc.h"
 #include "flow/model/train/job/row_codec.h"
 #include "flow/model/train/job/shuffle.h"
@@ -47,7 +46,7 @@ void ExpectRowsAreWhole(const Batch& batch, bool has_end) {
     const int64_t row = batch.inputs[0].values<int64_t>()[i];
     const int64_t end = i + 1 < std::ssize(offsets) ? offsets[i + 1] : std::ssize(ids);
     EXPECT_EQ(batch.RowInInput(i), row);
-    EXPECT_EQ(batch.lines[i], row + 2);
+    EXPECT_EQ(int64_t{batch.places[i].number}, row + 2);
     EXPECT_EQ(batch.inputs[1].shape()[1], row % 3 + 1);
     EXPECT_EQ(std::ranges::count(batch.inputs[1].Rows(i, i + 1).values<int32_t>(), row),
               row % 3 + 1);
@@ -67,7 +66,7 @@ Shuffled ShuffleRows(int count, const ShuffleOptions& options, int64_t epoch,
   const MemoryFile file(RichRows(count));
   const Signature signature = Rich(has_end);
   const auto source =
-      Shuffle(OpenTextSource(file.path(), signature, {.batch_size = kBatchSize}).value(), signature,
+      Shuffle(OpenFileSource(file.path(), signature, {.batch_size = kBatchSize}).value(), signature,
               kBatchSize, options, epoch);
   Shuffled result;
   while (const std::optional<Batch> batch = source->Next().value()) {

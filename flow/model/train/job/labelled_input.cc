@@ -18,8 +18,8 @@
 #include "flow/io/formats/npy/npy.h"
 #include "flow/io/formats/number.h"
 #include "flow/io/formats/text.h"
-#include "flow/io/formats/text_input.h"
 #include "flow/io/formats/text_output.h"
+#include "flow/row_form.h"
 
 namespace larder {
 namespace {
@@ -27,9 +27,8 @@ namespace {
 // Turns the last input, of any type of number, into a float32 vector.
 class FloatLabels final : public BatchSource {
  public:
-  explicit FloatLabels(std::unique_ptr<BatchSource> source) : source_(std::move(source)) {}
-
-  const std::string& name() const override { return source_->name(); }
+  explicit FloatLabels(std::unique_ptr<BatchSource> source)
+      : BatchSource(source->info()), source_(std::move(source)) {}
 
   absl::StatusOr<std::optional<Batch>> Next() override {
     LARDER_ASSIGN_OR_RETURN(std::optional<Batch> batch, source_->Next());
@@ -94,10 +93,11 @@ int64_t FirstNotFinite(const Tensor& tensor) {
   return index;
 }
 
-// InvalidArgument, with BlamedRow, for a feature that is not finite.
-absl::Status CheckFeatures(const Signature& signature, const RowLayout& layout,
-                           const Batch& batch) {
-  for (size_t i = 0; i + 1 < batch.inputs.size(); ++i) {
+// InvalidArgument, with BlamedRow, for a feature that is not finite. The batch is in row form.
+absl::Status CheckFeatures(const RowForm& form, const Batch& batch) {
+  const Signature& signature = form.signature();
+  const RowLayout layout = RowLayout::Of(signature);
+  for (size_t i = 0; i + 1 < form.model().inputs.size(); ++i) {
     const Tensor& input = batch.inputs[i];
     const int64_t index = FirstNotFinite(input);
     if (index == input.element_count()) continue;
@@ -117,59 +117,62 @@ absl::Status CheckFeatures(const Signature& signature, const RowLayout& layout,
   return absl::OkStatus();
 }
 
-absl::StatusOr<FileDescriptor> CopyToUnnamedFile(TextInput& stream) {
+absl::StatusOr<FileDescriptor> CopyToUnnamedFile(const std::string& from, const std::string& name) {
+  const FileDescriptor stream(from == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                          : open(from.c_str(), O_RDONLY | O_CLOEXEC));
+  if (stream.get() < 0) return FileErrorFromErrno(name, "open");
   const char* const folder = std::getenv("TMPDIR");
   std::string path =
       absl::StrCat(folder == nullptr || *folder == '\0' ? "/tmp" : folder, "/larder-input-XXXXXX");
   FileDescriptor copy(mkostemp(path.data(), O_CLOEXEC));
   if (copy.get() < 0 || unlink(path.c_str()) != 0) return FileErrorFromErrno(path, "create");
-  while (!stream.at_end() || !stream.text().empty()) {
-    LARDER_RETURN_IF_ERROR(stream.ReadAtLeast(1));
+  std::string block(size_t{1} << 18, '\0');
+  while (const ssize_t count = TEMP_FAILURE_RETRY(read(stream.get(), block.data(), block.size()))) {
+    if (count < 0) return FileErrorFromErrno(name, "read");
     LARDER_RETURN_IF_ERROR(
-        Annotate(WriteAll(copy, stream.text(), path), "copying " + stream.name()));
-    stream.Consume(stream.text().size());
+        Annotate(WriteAll(copy, std::string_view(block.data(), count), path), "copying " + name));
   }
   return copy;
 }
 
 }  // namespace
 
-absl::StatusOr<LabelledInput> LabelledInput::Open(const std::string& path, const Signature& model,
+absl::StatusOr<LabelledInput> LabelledInput::Open(const Paths& paths, const Signature& model,
                                                   Loss loss, const ReadingOptions& options) {
-  const RowLayout layout = RowLayout::Of(model);
-  LARDER_RETURN_IF_ERROR(CheckCanBatch(model, layout, options));
+  const RowForm form(model);
+  const RowLayout layout = RowLayout::Of(form.signature());
+  LARDER_RETURN_IF_ERROR(CheckCanBatch(form.signature(), layout, options));
   LabelledInput input;
-  LARDER_RETURN_IF_ERROR(input.OpenLocation(path));
+  LARDER_RETURN_IF_ERROR(input.OpenLocation(paths));
   input.signature_ = model;
   input.loss_ = loss;
-  LARDER_ASSIGN_OR_RETURN(std::vector<std::string> columns, ParseColumns(options.columns));
-  LARDER_ASSIGN_OR_RETURN(ColumnBindings bindings, ParseBindings(options.bindings));
+  LARDER_ASSIGN_OR_RETURN(ColumnOptions columns, options.columns.Parse());
   input.reading_ = {.batch_size = options.batch_size.value_or(
                         layout.fixed_rows.value_or(kDefaultTrainingBatchSize)),
                     .columns = std::move(columns),
-                    .bindings = std::move(bindings),
-                    .label = options.label,
-                    .name = input.name_};
+                    .label = options.label};
   input.shuffle_ = options.shuffle;
   input.needs_full_batches_ = layout.fixed_rows.has_value();
   LARDER_RETURN_IF_ERROR(input.AddLabel(options.label));
-  LARDER_RETURN_IF_ERROR(input.ReadInOrder().status());
+  LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<BatchSource> source, input.ReadInOrder());
+  input.info_ = source->info();
   LARDER_ASSIGN_OR_RETURN(input.stamp_, input.TakeStamp());
   return input;
 }
 
-absl::Status LabelledInput::OpenLocation(const std::string& path) {
-  name_ = path;
-  LARDER_ASSIGN_OR_RETURN(location_, Location::ForInput(path));
+absl::Status LabelledInput::OpenLocation(const Paths& paths) {
+  LARDER_ASSIGN_OR_RETURN(location_, Location::ForInput(paths));
   if (location_.kind == FileKind::kNpyFile) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        path, ": holds one array, but training needs inputs and labels; name their folder"));
+    return absl::InvalidArgumentError(
+        absl::StrCat(location_.path,
+                     ": holds one array, but training needs inputs and labels; name their folder"));
   }
-  if (!IsStream(path) && path != "/dev/stdin") return absl::OkStatus();
-  LARDER_ASSIGN_OR_RETURN(TextInput stream, TextInput::Open(path));
-  name_ = stream.name();
-  LARDER_ASSIGN_OR_RETURN(copy_, CopyToUnnamedFile(stream));
-  location_.path = absl::StrCat("/proc/self/fd/", copy_.get());
+  for (size_t i = 0; i < location_.parts.size(); ++i) {
+    std::string& path = location_.parts[i];
+    if (!IsStream(path) && path != "/dev/stdin") continue;
+    LARDER_ASSIGN_OR_RETURN(copies_.emplace_back(), CopyToUnnamedFile(path, location_.names[i]));
+    path = absl::StrCat("/proc/self/fd/", copies_.back().get());
+  }
   return absl::OkStatus();
 }
 
@@ -177,7 +180,7 @@ absl::Status LabelledInput::AddLabel(const std::string& name) {
   TensorSpec& label =
       signature_.inputs.emplace_back(name, DType::kFloat32, signature_.outputs[0].axes);
   files_ = location_.Files(signature_.inputs);
-  if (location_.kind == FileKind::kText) return absl::OkStatus();
+  if (location_.kind == FileKind::kTable) return absl::OkStatus();
   const absl::StatusOr<NpyReader> file = NpyReader::Open(files_.back());
   LARDER_RETURN_IF_ERROR(Annotate(file.status(), "--label"));
   const Shape& shape = file->shape();
@@ -205,15 +208,20 @@ absl::StatusOr<std::string> LabelledInput::TakeStamp() const {
 absl::Status LabelledInput::CheckUnchanged() const {
   LARDER_ASSIGN_OR_RETURN(const std::string stamp, TakeStamp());
   if (stamp == stamp_) return absl::OkStatus();
-  return absl::DataLossError(absl::StrCat(name_, ": has changed during training"));
+  return absl::DataLossError(absl::StrCat(name(), ": has changed during training"));
 }
 
 absl::Status LabelledInput::CheckFinite(const Batch& batch) const {
-  return Locate(CheckFeatures(signature_, RowLayout::Of(signature_), batch), batch);
+  const RowForm form(signature_);
+  Batch rows = {.rows = batch.rows};
+  LARDER_ASSIGN_OR_RETURN(rows.inputs, form.ToRows(batch.inputs));
+  return Locate(CheckFeatures(form, rows), batch);
 }
 
-absl::StatusOr<InputSummary> LabelledInput::Summarize(JobObserver& observer) const {
-  LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<BatchSource> source, ReadInOrder());
+absl::StatusOr<InputSummary> LabelledInput::Summarize(JobObserver& observer,
+                                                      std::shared_ptr<FillCounts> filled) const {
+  LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<BatchSource> source,
+                          ReadInOrder(std::move(filled)));
   InputSummary summary{.stamp = stamp_};
   Sha256 hash;
   while (true) {
@@ -231,14 +239,17 @@ absl::StatusOr<InputSummary> LabelledInput::Summarize(JobObserver& observer) con
   }
   if (summary.rows < (needs_full_batches_ ? batch_size() : 1)) {
     return absl::InvalidArgumentError(
-        absl::StrCat(name_, summary.rows == 0 ? ": has no rows" : ": has no full batch"));
+        absl::StrCat(name(), summary.rows == 0 ? ": has no rows" : ": has no full batch"));
   }
   summary.digest = hash.Digest().Hex();
   return summary;
 }
 
-absl::StatusOr<std::unique_ptr<BatchSource>> LabelledInput::ReadInOrder() const {
-  LARDER_ASSIGN_OR_RETURN(auto source, OpenSource(location_, signature_, reading_));
+absl::StatusOr<std::unique_ptr<BatchSource>> LabelledInput::ReadInOrder(
+    std::shared_ptr<FillCounts> filled) const {
+  SourceOptions options = reading_;
+  options.filled = std::move(filled);
+  LARDER_ASSIGN_OR_RETURN(auto source, OpenSource(location_, signature_, options));
   return std::make_unique<FloatLabels>(std::move(source));
 }
 
@@ -253,10 +264,8 @@ absl::StatusOr<std::unique_ptr<BatchSource>> LabelledInput::ReadEpoch(int64_t ep
 
 absl::Status LabelledInput::Locate(const absl::Status& failure, const Batch& batch) const {
   const int64_t row = BlamedRow(failure).value_or(-1);
-  if (row < 0 || row >= batch.rows) return Annotate(failure, name_);
-  return Annotate(failure, batch.lines.empty()
-                               ? absl::StrCat(name_, ": row ", batch.RowInInput(row))
-                               : absl::StrCat(name_, ": line ", batch.lines[row]));
+  if (row < 0 || row >= batch.rows) return Annotate(failure, name());
+  return Annotate(failure, info_.PlaceOf(batch, row));
 }
 
 Examples ExamplesOf(const Batch& batch) {

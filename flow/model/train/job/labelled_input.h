@@ -1,4 +1,4 @@
-// The input of a training job: a text file, or a folder of .npy files, with a label for each row.
+// The input of a training job: a table, or a folder of .npy files, with a label for each row.
 // It is read in batches, once for each epoch, and optionally shuffled.
 
 #ifndef LARDER_FLOW_MODEL_TRAIN_JOB_LABELLED_INPUT_H_
@@ -28,10 +28,8 @@ struct ReadingOptions {
   std::string label;
   // By default, the size that the model was exported for, else kDefaultTrainingBatchSize.
   std::optional<int64_t> batch_size;
-  // The comma-separated parts of --columns and of --bind, such as {"label", "I1..I13"} and
-  // {"user_id=uid"}. A checkpoint records them as they are written here.
-  std::vector<std::string> columns;
-  std::vector<std::string> bindings;
+  // A checkpoint records these as they are written here.
+  ColumnFlags columns;
   // If unset, every epoch reads the rows in the order of the file.
   std::optional<ShuffleOptions> shuffle;
 };
@@ -51,9 +49,10 @@ class LabelledInput {
  public:
   // Checks that there is a column or a file for each input and for the label. Standard input and
   // pipes are first copied to a file without a name in $TMPDIR.
-  static absl::StatusOr<LabelledInput> Open(const std::string& path, const Signature& model,
-                                            Loss loss, const ReadingOptions& options);
+  static absl::StatusOr<LabelledInput> Open(const Paths& paths, const Signature& model, Loss loss,
+                                            const ReadingOptions& options);
 
+  const std::string& name() const { return info_.name; }
   const std::vector<std::string>& files() const { return files_; }
   const std::string& stamp() const { return stamp_; }
   Loss loss() const { return loss_; }
@@ -61,8 +60,10 @@ class LabelledInput {
   // Whether the model takes only batches of that size.
   bool needs_full_batches() const { return needs_full_batches_; }
 
-  // Reads and checks every row. InvalidArgument if there is none to train on.
-  absl::StatusOr<InputSummary> Summarize(JobObserver& observer) const;
+  // Reads and checks every row, and counts the filled cells. InvalidArgument if there is no row to
+  // train on.
+  absl::StatusOr<InputSummary> Summarize(JobObserver& observer,
+                                         std::shared_ptr<FillCounts> filled) const;
 
   // InvalidArgument, naming the first feature that is NaN or infinite. Some models replace such
   // values, so call it only to explain a step that has failed.
@@ -71,7 +72,8 @@ class LabelledInput {
   // DataLoss if a file has changed since Open.
   absl::Status CheckUnchanged() const;
 
-  absl::StatusOr<std::unique_ptr<BatchSource>> ReadInOrder() const;
+  absl::StatusOr<std::unique_ptr<BatchSource>> ReadInOrder(
+      std::shared_ptr<FillCounts> filled = nullptr) const;
   // Gives the same batches whenever it is called for the same epoch.
   absl::StatusOr<std::unique_ptr<BatchSource>> ReadEpoch(int64_t epoch) const;
 
@@ -81,14 +83,13 @@ class LabelledInput {
  private:
   LabelledInput() = default;
 
-  absl::Status OpenLocation(const std::string& path);
+  absl::Status OpenLocation(const Paths& paths);
   absl::Status AddLabel(const std::string& name);
   absl::StatusOr<std::string> TakeStamp() const;
 
-  // What messages call the input.
-  std::string name_;
-  // The temporary copy of standard input or of a pipe, to which `location_` then leads.
-  FileDescriptor copy_;
+  SourceInfo info_;
+  // The temporary copies of standard input and of pipes, to which `location_` then leads.
+  std::vector<FileDescriptor> copies_;
   Location location_;
   Signature signature_;  // With the labels as the files have them.
   Loss loss_ = Loss::kBinaryCrossEntropy;

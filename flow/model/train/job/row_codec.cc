@@ -1,13 +1,15 @@
 // An encoded row starts with int64 values: the lengths of its sequences, its row number in the
-// input, and its line number. Then come the row's elements of each input that has rows or bag
+// input, and its RowPlace. Then come the row's elements of each input that has rows or bag
 // values. A bag's elements follow their count.
 
 #include "flow/model/train/job/row_codec.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <numeric>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
@@ -16,8 +18,6 @@
 
 namespace larder {
 namespace {
-
-constexpr int64_t kNoLine = 0;
 
 void Put(int64_t number, std::string& row) {
   row.append(reinterpret_cast<const char*>(&number), sizeof(number));
@@ -56,7 +56,9 @@ absl::Status ShapeMismatchError(const TensorSpec& spec, const Batch& batch, size
 }  // namespace
 
 RowCodec::RowCodec(const Signature& signature)
-    : specs_(signature.inputs), layout_(RowLayout::Of(signature)) {}
+    : form_(signature),
+      specs_(form_.signature().inputs),
+      layout_(RowLayout::Of(form_.signature())) {}
 
 absl::StatusOr<std::vector<int64_t>> RowCodec::BoundsOf(const Batch& batch, size_t input) const {
   const Shape& shape = batch.inputs[input].shape();
@@ -81,13 +83,15 @@ absl::StatusOr<std::vector<int64_t>> RowCodec::BoundsOf(const Batch& batch, size
                                                  " into bags"));
 }
 
-absl::Status RowCodec::Split(const Batch& batch, std::vector<std::string>& rows) {
+absl::Status RowCodec::Split(Batch batch, std::vector<std::string>& rows) {
   struct InputSlices {
     bool is_bag;
     const char* data;
     size_t item_bytes;
     std::vector<int64_t> bounds;
   };
+  LARDER_ASSIGN_OR_RETURN(batch.inputs, form_.ToRows(std::move(batch.inputs)));
+  has_places_ |= !batch.places.empty();
   std::vector<InputSlices> parts;
   std::string row;
   shared_.resize(specs_.size());
@@ -107,7 +111,7 @@ absl::Status RowCodec::Split(const Batch& batch, std::vector<std::string>& rows)
   for (int64_t i = 0; i < batch.rows; ++i) {
     row.resize(shape_bytes_);
     Put(batch.RowInInput(i), row);
-    Put(batch.lines.empty() ? kNoLine : batch.lines[i], row);
+    Put(has_places_ ? std::bit_cast<int64_t>(batch.places[i]) : 0, row);
     for (const InputSlices& part : parts) {
       const int64_t items = part.bounds[i + 1] - part.bounds[i];
       if (part.is_bag) Put(items, row);
@@ -124,7 +128,8 @@ absl::StatusOr<Batch> RowCodec::Join(absl::Span<const std::string> rows) const {
   for (const std::string& row : rows) {
     const char*& cursor = cursors.emplace_back(row.data() + shape_bytes_);
     batch.picked_rows.push_back(Take(cursor));
-    if (const int64_t line = Take(cursor); line != kNoLine) batch.lines.push_back(line);
+    if (const int64_t place = Take(cursor); has_places_)
+      batch.places.push_back(std::bit_cast<RowPlace>(place));
   }
   const char* lengths = rows.front().data();
   std::vector<int64_t> bounds(rows.size() + 1);
@@ -152,6 +157,7 @@ absl::StatusOr<Batch> RowCodec::Join(absl::Span<const std::string> rows) const {
         ConvertWithoutLoss(Tensor::Of<int64_t>({count}, absl::MakeConstSpan(bounds).first(count)),
                            specs_[role.offsets].type));
   }
+  LARDER_ASSIGN_OR_RETURN(batch.inputs, form_.FromRows(std::move(batch.inputs)));
   return batch;
 }
 

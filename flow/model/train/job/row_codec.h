@@ -13,6 +13,7 @@
 #include "absl/types/span.h"
 #include "flow/io/batches/batch.h"
 #include "flow/io/batches/rows.h"
+#include "flow/row_form.h"
 #include "flow/signature.h"
 
 namespace larder {
@@ -24,7 +25,7 @@ class RowCodec {
 
   // Appends the batch's encoded rows to `rows`. InvalidArgument if the inputs' shapes or offsets do
   // not fit the batch's number of rows.
-  absl::Status Split(const Batch& batch, std::vector<std::string>& rows);
+  absl::Status Split(Batch batch, std::vector<std::string>& rows);
 
   // Returns the encoded lengths of the row's sequences. Rows can share a batch if these are equal.
   std::string_view ShapeOf(std::string_view row) const { return row.substr(0, shape_bytes_); }
@@ -37,9 +38,11 @@ class RowCodec {
   // ends.
   absl::StatusOr<std::vector<int64_t>> BoundsOf(const Batch& batch, size_t input) const;
 
+  RowForm form_;
   std::vector<TensorSpec> specs_;
   RowLayout layout_;
   size_t shape_bytes_ = 0;
+  bool has_places_ = false;
   std::vector<Tensor> shared_;  // By position, the inputs that are the same for every row.
 };
 

@@ -24,15 +24,14 @@ class ShuffledSource final : public BatchSource {
  public:
   ShuffledSource(std::unique_ptr<BatchSource> source, const Signature& signature,
                  int64_t batch_size, const ShuffleOptions& options, int64_t epoch)
-      : source_(std::move(source)),
+      : BatchSource(source->info()),
+        source_(std::move(source)),
         codec_(signature),
         batch_size_(batch_size),
         limit_(std::max<int64_t>(options.buffer_bytes, 1)) {
     std::seed_seq seeds{options.seed, options.seed >> 32, static_cast<uint64_t>(epoch)};
     random_.seed(seeds);
   }
-
-  const std::string& name() const override { return source_->name(); }
 
   absl::StatusOr<std::optional<Batch>> Next() override {
     while (true) {

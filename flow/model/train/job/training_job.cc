@@ -17,6 +17,7 @@
 #include "flow/io/formats/text_output.h"
 #include "flow/io/formats/text_table.h"
 #include "flow/model/config/find_config.h"
+#include "flow/model/report/fills.h"
 #include "flow/model/report/stats.h"
 #include "flow/model/service/model_paths.h"
 #include "flow/model/train/job/epochs.h"
@@ -32,7 +33,7 @@ absl::Status CheckSettings(const TrainingJob& job) {
   if (job.model.empty() || job.input.empty() || job.reading.label.empty() || job.output.empty())
     return absl::InvalidArgumentError(
         "a training job needs a model, an input, a label and an output");
-  if (job.input == "-" && job.eval == "-")
+  if (std::ranges::count(job.input, "-") > 0 && std::ranges::count(job.eval, "-") > 0)
     return absl::InvalidArgumentError("--input and --eval cannot both read standard input");
   if (job.epochs < 1) return absl::InvalidArgumentError("--epochs must be at least 1");
   if (job.checkpoint_steps < 0)
@@ -40,8 +41,7 @@ absl::Status CheckSettings(const TrainingJob& job) {
   if (job.reading.batch_size.value_or(1) < 1 || job.reading.batch_size > kMaxBatchSize)
     return absl::InvalidArgumentError(
         absl::StrCat("--batch_size must be from 1 to ", kMaxBatchSize));
-  LARDER_RETURN_IF_ERROR(ParseColumns(job.reading.columns).status());
-  return ParseBindings(job.reading.bindings).status();
+  return job.reading.columns.Parse().status();
 }
 
 std::string NoteOn(const WeightReport& weight) {
@@ -102,8 +102,12 @@ RunSettings SettingsOf(const TrainingJob& job, const Trainer& trainer, const Lab
       {"optimizer", DescribeOptimizer(job.trainer.optimizer)},
       {"learning_rate", absl::StrFormat("%.15g", job.trainer.optimizer.learning_rate)},
       {"label", reading.label},
-      {"columns", absl::StrJoin(reading.columns, ",")},
-      {"bind", absl::StrJoin(reading.bindings, ",")},
+      {"columns", absl::StrJoin(reading.columns.columns, ",")},
+      {"bind", absl::StrJoin(reading.columns.bind, ",")},
+      {"fill", absl::StrJoin(reading.columns.fill, ",")},
+      {"hex", absl::StrJoin(reading.columns.hex, ",")},
+      {"separator", reading.columns.separator},
+      {"decimal", reading.columns.decimal},
       {"batch_size", absl::StrCat(input.batch_size())},
       {"trainable", absl::StrJoin(trained, ",")},
       {"padding_rows", padding.empty() ? "none" : absl::StrJoin(padding, ",")},
@@ -119,15 +123,17 @@ RunSettings SettingsOf(const TrainingJob& job, const Trainer& trainer, const Lab
 // folder.
 absl::StatusOr<InputSummary> CheckAndClaimFolder(const TrainingJob& job, const Trainer& trainer,
                                                  const LabelledInput& input, RunFolder& folder,
-                                                 JobObserver& observer) {
+                                                 JobObserver& observer, RunStats& stats) {
   InputSummary summary;
   LARDER_RETURN_IF_ERROR(folder.Expect(trainer, SettingsOf(job, trainer, input)));
   if (std::optional<InputSummary> known = folder.SummaryWithStamp(input.stamp())) {
     summary = *std::move(known);
   } else {
-    LARDER_ASSIGN_OR_RETURN(summary, input.Summarize(observer));
+    const auto filled = std::make_shared<FillCounts>();
+    LARDER_ASSIGN_OR_RETURN(summary, input.Summarize(observer, filled));
+    ReportFills(*filled, observer, stats);
   }
-  LARDER_RETURN_IF_ERROR(folder.ExpectInput(job.input, summary));
+  LARDER_RETURN_IF_ERROR(folder.ExpectInput(input.name(), summary));
   LARDER_RETURN_IF_ERROR(folder.Claim());
   return summary;
 }
@@ -175,21 +181,24 @@ absl::Status RunTrainingJob(const TrainingJob& job, JobObserver& observer) {
   LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<Trainer> trainer,
                           Trainer::Create(job.model, job.runtime, options, &report));
   observer.OnModelLoaded(report);
-  const auto open = [&](const std::string& path) {
-    return LabelledInput::Open(path, trainer->signature(), job.trainer.loss, job.reading);
+  const auto open = [&](const Paths& paths) {
+    return LabelledInput::Open(paths, trainer->signature(), job.trainer.loss, job.reading);
   };
   LARDER_ASSIGN_OR_RETURN(const LabelledInput input, open(job.input));
   std::vector<std::string> read = input.files();
   std::optional<LabelledInput> eval;
   if (!job.eval.empty()) {
     LARDER_ASSIGN_OR_RETURN(eval, open(job.eval));
-    LARDER_RETURN_IF_ERROR(eval->Summarize(observer).status());
+    const auto filled = std::make_shared<FillCounts>();
+    LARDER_RETURN_IF_ERROR(eval->Summarize(observer, filled).status());
+    if (!filled->ByColumn().empty()) observer.OnWarning("--eval: " + filled->Summary());
     read.insert(read.end(), eval->files().begin(), eval->files().end());
   }
   LARDER_ASSIGN_OR_RETURN(std::vector<std::string> written,
                           trainer->FilesOfExport(folder.model_path()));
+  RunStats stats;
   LARDER_ASSIGN_OR_RETURN(const InputSummary summary,
-                          CheckAndClaimFolder(job, *trainer, input, folder, observer));
+                          CheckAndClaimFolder(job, *trainer, input, folder, observer, stats));
   std::ranges::copy(folder.CheckpointFiles(), std::back_inserter(read));
   std::ranges::copy(ConfigPathsOf(job.model), std::back_inserter(read));
   read.push_back(job.trainer.load.config_path);
@@ -207,7 +216,6 @@ absl::Status RunTrainingJob(const TrainingJob& job, JobObserver& observer) {
     return absl::FailedPreconditionError(
         "--allow_changes has no epoch left to apply to; raise --epochs to train on");
   }
-  RunStats stats;
   stats.set_compile_cache(NameOf(report.compile_cache));
   stats.set_load_ms(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
   LARDER_ASSIGN_OR_RETURN(const TrainingThroughput throughput,

@@ -19,10 +19,10 @@ struct TrainingJob {
   // The path of the ONNX file to start from, which the job only reads.
   std::string model;
   // The labelled rows to train on: a text file, or a folder of .npy files.
-  std::string input;
+  Paths input;
   // If not empty, labelled rows on which to evaluate the model before training and after each
   // epoch.
-  std::string eval;
+  Paths eval;
   // The folder for the checkpoint and for the trained model, model.onnx.
   std::string output;
   // If not empty, the path for a JSON report of statistics.

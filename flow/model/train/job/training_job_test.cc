@@ -80,7 +80,7 @@ TEST_F(TrainingJobTest, RefusesBadSettingsBeforeItWritesAnything) {
   for (const Change change : std::initializer_list<Change>{
            [](TrainingJob& job) { job.output = ""; }, [](TrainingJob& job) { job.epochs = 0; },
            [](TrainingJob& job) { job.reading.batch_size = 0; },
-           [](TrainingJob& job) { job.reading.bindings = {"item"}; }}) {
+           [](TrainingJob& job) { job.reading.columns.bind = {"item"}; }}) {
     TrainingJob bad = job_;
     change(bad);
     EXPECT_THAT(Train(bad), StatusIs(absl::StatusCode::kInvalidArgument));
