@@ -212,7 +212,7 @@ class Columns(unittest.TestCase):
     def test_are_refused_with_their_name_and_row(self):
         for ids, error, message in (
             ([1, 2, None], ValueError, "data: column 'ids': row 2: the value is null"),
-            ([[1], [None]], ValueError, "column 'ids': row 1: the value is null or holds a null"),
+            ([[1], [None]], ValueError, "column 'ids': row 1: the list holds a null"),
             ([1.0, 2.5], ValueError, "column 'ids': row 1: the float64 value 2.5"),
             ([[1], [1, 2]], ValueError, "column 'ids': row 1: 2 values where input 'ids' takes 1"),
             (["1"], ValueError, "column 'ids': holds strings"),

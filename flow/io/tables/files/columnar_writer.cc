@@ -17,14 +17,19 @@ namespace {
 
 using Type = std::shared_ptr<arrow::DataType>;
 
-// Spark reads no float16, and an Arrow file cannot change a dictionary between its batches.
-Type WrittenType(const Type& type, TableFormat format) {
+// Spark reads no float16, and Arrow cannot decode a dictionary of views, as Polars writes. With
+// `decodes`, dictionaries give way to their values.
+Type WrittenType(const Type& type, TableFormat format, bool decodes) {
   if (type->id() == arrow::Type::HALF_FLOAT && format == TableFormat::kParquet)
     return arrow::float32();
-  if (type->id() == arrow::Type::DICTIONARY && format == TableFormat::kArrowFile)
-    return static_cast<const arrow::DictionaryType&>(*type).value_type();
+  if (type->id() == arrow::Type::DICTIONARY) {
+    const auto& given = static_cast<const arrow::DictionaryType&>(*type);
+    const Type values = given.value_type()->id() == arrow::Type::STRING_VIEW ? arrow::large_utf8()
+                                                                             : given.value_type();
+    return decodes ? values : arrow::dictionary(given.index_type(), values, given.ordered());
+  }
   if (type->num_fields() != 1) return type;
-  const auto item = type->field(0)->WithType(WrittenType(type->field(0)->type(), format));
+  const auto item = type->field(0)->WithType(WrittenType(type->field(0)->type(), format, decodes));
   if (type->id() == arrow::Type::FIXED_SIZE_LIST)
     return arrow::fixed_size_list(item,
                                   static_cast<const arrow::FixedSizeListType&>(*type).list_size());
@@ -48,7 +53,11 @@ class ColumnarWriter final : public FormatWriter {
     arrow::FieldVector fields;
     for (const std::shared_ptr<arrow::Field>& field : given.fields()) {
       is_json_.push_back(output.schema.children[fields.size()].metadata == kJsonColumnMetadata);
-      fields.push_back(arrow::field(field->name(), WrittenType(field->type(), output.format)));
+      coded_types_.push_back(WrittenType(field->type(), output.format, /*decodes=*/false));
+      // An Arrow file cannot change a dictionary between its batches.
+      const bool decodes = output.format == TableFormat::kArrowFile;
+      fields.push_back((is_json_.back() ? field->RemoveMetadata() : field)
+                           ->WithType(WrittenType(field->type(), output.format, decodes)));
     }
     schema_ = arrow::schema(std::move(fields));
     const arrow::ipc::IpcWriteOptions options = {.memory_pool = ArrowPool(), .use_threads = false};
@@ -70,9 +79,11 @@ class ColumnarWriter final : public FormatWriter {
       std::shared_ptr<arrow::Array>& column = columns[i];
       const Type& type = schema_->field(i)->type();
       if (is_json_[i]) column = PlainTextOf(static_cast<const arrow::LargeStringArray&>(*column));
-      if (!column->type()->Equals(type))
-        column = Take(
-            arrow::compute::Cast(*column, type, arrow::compute::CastOptions::Safe(), &context));
+      for (const Type& next : {coded_types_[i], type}) {
+        if (!column->type()->Equals(next))
+          column = Take(
+              arrow::compute::Cast(*column, next, arrow::compute::CastOptions::Safe(), &context));
+      }
       if (type->id() == arrow::Type::LARGE_STRING && !column->ValidateFull().ok()) {
         return absl::InvalidArgumentError("column '" + rows.column_name(i) +
                                           "' is not UTF-8; save the input as UTF-8, or write CSV");
@@ -112,6 +123,7 @@ class ColumnarWriter final : public FormatWriter {
 
   std::shared_ptr<arrow::Schema> schema_;
   std::vector<bool> is_json_;
+  std::vector<Type> coded_types_;
   std::unique_ptr<parquet::arrow::FileWriter> parquet_;
   std::shared_ptr<arrow::ipc::RecordBatchWriter> ipc_;
   int64_t group_bytes_ = 0;
