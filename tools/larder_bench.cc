@@ -101,7 +101,7 @@ constexpr std::array kSuites = {
     Suite{"direct_io", "dlrm with a 10% cache and direct I/O, against the disk", DirectIoSuite},
     Suite{"prefetch", "dlrm with a 10% cache on sim, with copies as slow as compute",
           PrefetchSuite},
-    Suite{"files", "dlrm from and to CSV and JSON Lines, against .npy", FilesSuite},
+    Suite{"files", "dlrm from and to each file format, against .npy", FilesSuite},
     Suite{"whole_job", "larder-run from start to exit, against a script over ONNX Runtime",
           WholeJobSuite},
     Suite{"predict", "InferenceSession.predict on tables and frames, against run", PredictSuite},
