@@ -105,6 +105,7 @@ TEST(VerifyTest, RefusesBadLookups) {
                      {"width: 2", "width: 0", "malformed table"},
                      {"$float32 rows", "$int64 rows", "malformed lookup"},
                      {"offsets: 1", "offsets: 3", "a bag names no input"},
+                     {"offsets: 1", "offsets: 1 line: 1", "a bag misfits its offsets"},
                      {"ids @ids", "table: 1 ids @ids", "malformed lookup"},
                      {"ids @ids", "ids @factors", "malformed lookup"},
                      {"ids @ids", "ids { buffer: $ids }", "malformed lookup"},

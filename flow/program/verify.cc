@@ -12,6 +12,7 @@
 #include "device/tensor.h"
 #include "flow/program/kernel_codec.h"
 #include "flow/program/operands.h"
+#include "flow/program/program_signature.h"
 
 namespace larder::program {
 namespace {
@@ -41,6 +42,7 @@ class Verifier {
     for (const Table& table : program_.tables()) LARDER_RETURN_IF_ERROR(CheckTable(table));
     LARDER_RETURN_IF_ERROR(CheckSection(program_.init(), /*init=*/true));
     LARDER_RETURN_IF_ERROR(CheckSection(program_.run(), /*init=*/false));
+    LARDER_RETURN_IF_ERROR(CheckBags());
     if (program_.has_row_wise()) LARDER_RETURN_IF_ERROR(CheckRowWise(program_.row_wise()));
     return Require(std::ranges::find(written_, false) == written_.end(),
                    "a buffer is never written");
@@ -124,6 +126,12 @@ class Verifier {
                   "malformed field"));
     }
     return Require(std::ranges::find(known, false) == known.end(), "no input sets a symbol");
+  }
+
+  absl::Status CheckBags() const {
+    const Signature signature = SignatureOf(program_);
+    const auto is_whole = [&](const BagSpec& bag) { return HasWholeOffsets(signature, bag); };
+    return Require(std::ranges::all_of(signature.bags, is_whole), "a bag misfits its offsets");
   }
 
   absl::Status CheckTable(const Table& table) const {

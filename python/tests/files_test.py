@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import unittest
+import uuid
 from pathlib import Path
 
 import numpy as np
@@ -98,6 +99,88 @@ class Scoring(InFolder):
         text = pd.read_csv(self.score("in.parquet", "out.csv.gz", keep))
         self.assertEqual(text["city"].tolist(), ["a", "'=b"])
         self.assertEqual(text["tags"].tolist(), ['["x",null]', "[]"])
+
+    def kept(self, *parts, output="out.parquet", refusal=None):
+        """Keeps all the columns of these parts of a table, and returns the output's path."""
+        for number, columns in enumerate(parts):
+            part = pa.table(columns)
+            part = part.append_column("ids", pa.array(np.zeros(len(part), np.int64)))
+            pq.write_table(part, self.folder / f"part-{number}.parquet")
+        flags = (f"--output={output}", "--keep=" + ",".join(parts[0]))
+        self.call(RUN, LOOKUP_PATH, f"--input=part-[0-{number}].parquet", *flags, refusal=refusal)
+        return self.folder / output
+
+    def test_keeps_the_categories_of_many_parts(self):
+        words = [f"word {i}" for i in range(600)]
+        parts = [[], words[:100], words[100:200], words[200:], []]
+        path = self.kept(*({"k": pd.Categorical(part)} for part in parts))
+        self.assertEqual(pd.read_parquet(path)["k"].tolist(), words)
+        self.assertEqual(pd.read_parquet(path)["k"].dtype, "category")
+
+    def test_does_not_repeat_a_large_dictionary(self):
+        words = [f"user {i}" for i in range(100_000)]
+        path = self.kept({"k": pd.Categorical(words)})
+        self.assertEqual(pq.read_table(path)["k"].to_pylist(), words)
+        self.assertEqual(pq.ParquetFile(path).num_row_groups, 1)
+
+    def test_reads_long_strings_that_repeat(self):
+        path = self.kept({"k": pa.repeat("w" * 40_000, 9000)})
+        self.assertEqual(pq.ParquetFile(path).metadata.num_rows, 9000)
+
+    def test_refuses_a_row_that_expands_beyond_memory(self):
+        words = pa.DictionaryArray.from_arrays(np.zeros(1000, np.int32), ["w" * 500_000])
+        table = pa.table({"ids": [1], "k": pa.ListArray.from_arrays([0, 1000], words)})
+        # Without Arrow's own note of the schema, a reader spells the word out each time.
+        pq.write_table(table, self.folder / "in", store_schema=False)
+        flags = ("--input=in", "--output=-", "--keep=k")
+        self.call(RUN, LOOKUP_PATH, *flags, refusal="needs more than the limit of 256 MiB")
+
+    def test_keeps_the_unit_and_the_zone_of_timestamps(self):
+        nanoseconds = pa.array([1_700_000_000_123_456_789], pa.timestamp("ns"))
+        for other in (
+            nanoseconds,
+            nanoseconds.cast(pa.timestamp("ns", "Europe/Paris")),
+            pa.array([datetime.datetime(9999, 12, 31)]),
+            pa.array([{"until": datetime.datetime(9999, 12, 31)}]),
+        ):
+            columns = {"a": nanoseconds, "b": other}
+            self.assertEqual(
+                pq.read_table(self.kept(columns), columns=["a", "b"]), pa.table(columns)
+            )
+
+    def test_spells_a_uuid(self):
+        value = uuid.UUID(int=0x0123456789ABCDEF << 60)
+        path = self.kept({"k": pa.array([value.bytes], pa.uuid())}, output="out.csv")
+        self.assertEqual(pd.read_csv(path)["k"].tolist(), [str(value)])
+
+    def test_refuses_structs_whose_fields_differ_between_parts(self):
+        parts = {"k": [{"lat": 1, "lon": 2}]}, {"k": [{"lon": 2, "lat": 1}]}
+        self.kept(*parts, refusal="has another type than in earlier parts")
+
+    def test_refuses_to_write_parquet_that_arrow_cannot_read(self):
+        pairs = pa.array([[1, 2], None], pa.list_(pa.int64(), 2))
+        pyarrow.feather.write_feather(pa.table({"k": pairs, "ids": [1, 2]}), self.folder / "in")
+        flags = ("--input=in", "--output=out.parquet", "--keep=k")
+        self.call(RUN, LOOKUP_PATH, *flags, refusal="nulls among lists of a fixed size")
+
+    def test_a_file_cannot_pass_its_numbers_off_as_json(self):
+        field = pa.field("ids", pa.int64(), metadata={"larder:json": ""})
+        pq.write_table(pa.table([[3, 4]], pa.schema([field])), self.folder / "in")
+        path = self.score("in", "out.parquet", "--keep=ids")
+        self.assertEqual(pq.read_table(path)["ids"].to_pylist(), [3, 4])
+
+    def test_the_decimal_mark_is_for_strings_in_json(self):
+        model = save(make_model("(float[n] x) => (float[n] y) { y = Identity(x) }"))
+        (self.folder / "in").write_text('{"x": 1.125}\n{"x": "1.125"}\n{"x": "1,5"}')
+        result = self.call(RUN, model, "--input=in", "--output=-", "--decimal=,")
+        self.assertEqual([*map(float, result.stdout.split()[1:])], [1.125, 1125, 1.5])
+
+    def test_fills_an_empty_row_with_an_optional_input(self):
+        graph = "(float[n] x, float[1] k) => (float[n] y) { y = Mul(x, k) }"
+        model = save(make_model(graph, k=np.ones(1, np.float32)))
+        (self.folder / "in").write_text("x,k\n1,2\n,\n3,2\n")
+        result = self.call(RUN, model, "--input=in", "--output=-", "--fill=x=5,k=2")
+        self.assertEqual([*map(float, result.stdout.split()[1:])], [2, 10, 6])
 
     def test_keeps_the_strings_and_categories_of_polars(self):
         words = ["a long enough string to lie apart", "b"]
@@ -217,6 +300,13 @@ class Stores(InFolder):
         self.assertTrue(self.exported("again", name="t").equals(rows))
         rows.reverse().write_parquet(self.folder / "rows.parquet")
         self.store("import", "--table=a/b", "--rows=rows.parquet", refusal="sort the rows")
+
+    def test_refuses_ids_that_it_would_miss(self):
+        frame = pd.DataFrame({"v": [[0.5], [1.5]]}, index=pd.RangeIndex(1, 3, name="item_id"))
+        frame.to_parquet(self.folder / "rows.parquet")
+        self.store("import", "--table=t", "--rows=rows.parquet", refusal="reset_index()")
+        frame.assign(sku_id=["a", "b"], shop_id=[7, 8]).to_parquet(self.folder / "x", index=False)
+        self.store("import", "--table=t", "--rows=x", refusal="--key_column names the keys")
 
     def test_refuses_rows_that_are_missing_or_ragged(self):
         for vectors, refusal in [

@@ -129,11 +129,13 @@ TEST(CsvSource, SkipsTitlesButNoRows) {
 }
 
 TEST(ColumnFlags, AreCheckedBeforeAnyFileIsRead) {
-  const ColumnOptions options =
-      With({.columns = {"label", "I1..I2"}, .fill = {"I1..I2=0", "c=a=b"}, .separator = "\\t"})
-          .columns;
+  const ColumnOptions options = With({.columns = {"label", "I1..I2"},
+                                      .fill = {"I1..I2=0", "b=[1", "2]", "c=a=b"},
+                                      .separator = "\\t"})
+                                    .columns;
   EXPECT_THAT(options.names, ElementsAre("label", "I1", "I2"));
-  EXPECT_THAT(options.fills, ElementsAre(Pair("I1", "0"), Pair("I2", "0"), Pair("c", "a=b")));
+  EXPECT_THAT(options.fills,
+              ElementsAre(Pair("I1", "0"), Pair("I2", "0"), Pair("b", "[1,2]"), Pair("c", "a=b")));
   EXPECT_EQ(options.separator, "\t");
   const std::pair<ColumnFlags, const char*> kRefused[] = {
       {{.columns = {"a", ""}}, "--columns: '' is not a name"},

@@ -1,5 +1,5 @@
 // Converts an array of typed values to the type of a model's input, without changing a value
-// silently. docs/reference/formats.md lists the conversions. The function is thread-safe.
+// silently. docs/reference/columns.md lists the conversions. The function is thread-safe.
 
 #ifndef LARDER_FLOW_IO_BATCHES_INPUT_VALUES_H_
 #define LARDER_FLOW_IO_BATCHES_INPUT_VALUES_H_

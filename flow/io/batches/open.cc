@@ -1,7 +1,9 @@
 #include "flow/io/batches/open.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
@@ -45,15 +47,27 @@ absl::Status OneFileTooFew(const Location& location, size_t count, std::string_v
                                                  " ", tensors, "; name a folder instead"));
 }
 
-// Whether a row whose cells are all empty would give each input a value.
-bool TakesEmptyRows(const RowForm& form, const SourceOptions& options, const HeaderIndex& header) {
-  const absl::StatusOr<std::vector<BoundInput>> bound = BindColumns(form, header, options);
-  return bound.ok() && std::ranges::all_of(*bound, [](const BoundInput& input) {
-           return input.shape.is_bag() || input.shape.spec().type == DType::kString ||
-                  std::ranges::all_of(input.columns, [](const BoundColumn& column) {
-                    return column.fill.has_value();
-                  });
-         });
+// Returns the signature in which the optional inputs that the table feeds are required.
+Signature WithFedInputs(Signature signature, const SourceOptions& options,
+                        const HeaderIndex& header) {
+  for (TensorSpec& input : std::exchange(signature.optional_inputs, {})) {
+    if (HasColumns(input, options.columns.bindings, header))
+      signature.inputs.push_back(std::move(input));
+  }
+  return signature;
+}
+
+// Whether a row whose cells are all empty would give each input a value. In doubt it is a row, so
+// that it is refused rather than lost.
+bool TakesEmptyRows(const Signature& signature, const SourceOptions& options,
+                    const HeaderIndex& header) {
+  const absl::StatusOr<std::vector<BoundInput>> bound =
+      BindColumns(RowForm(WithFedInputs(signature, options, header)), header, options);
+  return !bound.ok() || std::ranges::all_of(*bound, [](const BoundInput& input) {
+    return input.shape.is_bag() || input.shape.spec().type == DType::kString ||
+           std::ranges::all_of(input.columns,
+                               [](const BoundColumn& column) { return column.fill.has_value(); });
+  });
 }
 
 }  // namespace
@@ -129,20 +143,12 @@ std::vector<std::string> Location::Files(const std::vector<TensorSpec>& tensors)
 absl::StatusOr<TableInput> OpenTable(const Location& input, const Signature& signature,
                                      const SourceOptions& options) {
   LARDER_ASSIGN_OR_RETURN(const TableFiles* const files, GetTableFiles());
-  const TextOptions text = {.columns = options.columns.names,
-                            .separator = options.columns.separator,
-                            .wanted =
-                                [signature, options](const HeaderIndex& header) {
-                                  Signature given = signature;
-                                  for (const TensorSpec& input : signature.optional_inputs) {
-                                    if (header.Contains(input.name)) given.inputs.push_back(input);
-                                  }
-                                  return WantedColumns(given, options.columns.bindings, header);
-                                },
-                            .takes_empty_rows =
-                                [form = RowForm(signature), options](const HeaderIndex& header) {
-                                  return TakesEmptyRows(form, options, header);
-                                }};
+  const auto wanted = [=](const HeaderIndex& header) {
+    return WantedColumns(WithFedInputs(signature, options, header), options.columns.bindings,
+                         header);
+  };
+  const TextOptions text = {options.columns.names, options.columns.separator, wanted,
+                            std::bind_front(TakesEmptyRows, signature, options)};
   const auto open = [=](size_t part) {
     return files->Open(input.parts[part], input.names[part], text);
   };

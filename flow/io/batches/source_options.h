@@ -1,5 +1,5 @@
 // The options that say how an input file is divided into batches, and which of its columns feed
-// which inputs of the model. They are a plain value, which OpenSource checks and does not keep.
+// which inputs of the model. They are a plain value, which OpenSource checks and copies.
 
 #ifndef LARDER_FLOW_IO_BATCHES_SOURCE_OPTIONS_H_
 #define LARDER_FLOW_IO_BATCHES_SOURCE_OPTIONS_H_

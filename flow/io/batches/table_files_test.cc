@@ -1,9 +1,12 @@
 // Tables in each format and in parts, and files that are damaged or too large.
 
+#include <array>
+#include <bit>
 #include <cstdint>
 #include <memory>
 #include <random>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -17,6 +20,7 @@
 namespace larder {
 namespace {
 
+using namespace std::string_view_literals;
 using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
@@ -106,6 +110,8 @@ TEST(Parts, AreReadInOrderAsOneTableAndKeepTheirPlaces) {
               IsRefused("part-10.parquet: --keep: column 'id' has another type than in"));
   EXPECT_THAT(Location::ForInput({folder.PathOf("d"), folder.PathOf("d/part-2.csv")}),
               IsRefused("among the inputs twice"));
+  EXPECT_THAT(Location::ForInput(folder.PathOf("d/*/*.csv"))->parts,
+              ElementsAre(folder.PathOf("d/part-3/day.csv")));
   EXPECT_THAT(Location::ForInput(folder.PathOf("d/*.orc")), StatusIs(absl::StatusCode::kNotFound));
   folder.Write("d/part-11.csv", "id\nx\n");
   EXPECT_THAT(ReadBatches(OpenFileSource(folder.PathOf("d"), kIds)),
@@ -141,21 +147,22 @@ TEST(Limits, StopACompressedFileThatExpandsWithoutEnd) {
   }
 }
 
-TEST(Limits, StopAParquetFileWhoseDictionaryExpandsBeyondMemory) {
+TEST(Limits, StopAParquetSchemaThatNestsWithoutEnd) {
   const TempFolder folder;
-  PackedStrings word;
-  word.Add(std::string(500'000, 'w'));
-  TypedArray column = ArrayOfValues(Tensor::Of<int8_t>({8192}, std::vector<int8_t>(8192))).value();
-  const TypedArray words = ArrayOfStrings(word);
-  column.field.dictionary = {words.field};
-  column.data.dictionary = {words.data};
-  // Without Arrow's own note of the schema, a reader spells the word out in each row.
-  std::string bytes = ReadFile(WriteColumn(folder.PathOf("words.parquet"), column)).value();
-  bytes[bytes.rfind("ARROW:schema")] = 'X';
-  EXPECT_THAT(ReadBatches(OpenFileSource(folder.Write("words.parquet", bytes),
-                                         {.inputs = {Spec("id", DType::kString, {"N"})}})),
-              StatusIs(absl::StatusCode::kResourceExhausted,
-                       HasSubstr("words.parquet: needs more than the limit of 256 MiB")));
+  for (const int depth : {101, 32'000, 200'000}) {
+    // In Thrift's compact protocol: a root, groups of one child each, a column, and no row groups.
+    const int count = depth + 2;
+    std::string footer = "\x15\x02\x19\xFC";
+    footer += {static_cast<char>(count | 0x80), static_cast<char>(count >> 7 | 0x80),
+               static_cast<char>(count >> 14)};
+    footer += "\x48\x01r\x15\x02\0"sv;
+    for (int i = 0; i < depth; ++i) footer += "\x35\0\x18\x01x\x15\x02\0"sv;
+    footer += "\x15\x02\x25\0\x18\x01x\0\x16\0\x19\x0C\0"sv;
+    const auto size = std::bit_cast<std::array<char, 4>>(static_cast<uint32_t>(footer.size()));
+    const std::string file = absl::StrCat("PAR1", footer, std::string_view(size.data(), 4), "PAR1");
+    EXPECT_THAT(OpenFileSource(folder.Write("deep", file), kIds).status().message(),
+                HasSubstr("limit"));
+  }
 }
 
 TEST(Parquet, NoticesAChangedByteAndReadsNoOtherColumn) {

@@ -131,17 +131,23 @@ absl::StatusOr<std::string> ChooseVectors(const TableInfo& table) {
 // A table is taken for dense only if none of its other columns could be keys.
 absl::StatusOr<std::string> ChooseKeys(const TableInfo& table) {
   if (table.Header().Contains(kKeyColumn)) return std::string(kKeyColumn);
+  if (!table.range_index.empty()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        table.name, ": pandas has stored no column for its index ", Quoted(table.range_index),
+        "; write the frame after reset_index(), or give --key_column"));
+  }
   if (table.Header().Contains(kRowColumn) ||
       ColumnsOfNumbers(table, 1).size() == table.schema.children.size())
     return "";
-  std::vector<std::string> ids = ColumnsOfNumbers(table, 0);
-  std::erase_if(ids, [](const std::string& name) {
-    return !absl::EndsWith("_" + NormalizedName(name), "_id") && !name.ends_with("Id");
-  });
+  std::vector<std::string> ids;
+  for (const ArrowField& column : table.schema.children) {
+    if (absl::EndsWith("_" + NormalizedName(column.name), "_id") || column.name.ends_with("Id"))
+      ids.push_back(column.name);
+  }
   if (ids.size() == 1) return ids[0];
   return absl::InvalidArgumentError(
       table.name +
-      ": has no column named 'key', nor just one of numbers named like "
+      ": has no column named 'key', nor just one named like "
       "'item_id'; --key_column names the keys, and --key_column= makes the table dense");
 }
 

@@ -8,6 +8,7 @@
 #include <set>
 #include <utility>
 
+#include "absl/strings/str_split.h"
 #include "base/file.h"
 #include "base/folder.h"
 #include "base/path.h"
@@ -20,6 +21,16 @@ void SortByName(std::vector<std::string>& paths) {
   std::ranges::sort(paths, [](const std::string& a, const std::string& b) {
     return strverscmp(a.c_str(), b.c_str()) < 0;
   });
+}
+
+// Whether a wildcard has matched a folder such as Spark's _temporary, which holds unfinished parts.
+bool LiesInHiddenFolder(std::string_view path, std::string_view pattern) {
+  const std::vector<std::string_view> names = absl::StrSplit(path, '/', absl::SkipEmpty());
+  const std::vector<std::string_view> asked = absl::StrSplit(pattern, '/', absl::SkipEmpty());
+  for (size_t i = 0; i + 1 < std::min(names.size(), asked.size()); ++i) {
+    if (names[i].starts_with('_') && !asked[i].starts_with('_')) return true;
+  }
+  return false;
 }
 
 class PartLister {
@@ -75,9 +86,10 @@ absl::StatusOr<std::vector<std::string>> ExpandWildcard(const std::string& patte
   const int error = glob(pattern.c_str(), GLOB_ERR | GLOB_NOSORT, nullptr, &found);
   std::vector<std::string> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
   globfree(&found);
-  if (error != 0)
-    return absl::NotFoundError(
-        pattern + (error == GLOB_NOMATCH ? ": no file matches" : ": cannot list the folder"));
+  if (error != 0 && error != GLOB_NOMATCH)
+    return absl::NotFoundError(pattern + ": cannot list the folder");
+  std::erase_if(paths, [&](const std::string& path) { return LiesInHiddenFolder(path, pattern); });
+  if (paths.empty()) return absl::NotFoundError(pattern + ": no file matches");
   SortByName(paths);
   return paths;
 }

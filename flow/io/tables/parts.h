@@ -13,12 +13,12 @@ namespace larder {
 
 // Returns the paths that a shell wildcard matches, in the order of their names, in which part-2
 // comes before part-10. A path that exists, or has no wildcard, stands for itself. NotFound if
-// nothing matches.
+// nothing matches. A wildcard passes over folders whose names start with '_' or '.'.
 absl::StatusOr<std::vector<std::string>> ExpandWildcard(const std::string& pattern);
 
-// Each of `paths` is a file, "-", a folder or a wildcard. The last two stand for their files, and
-// those of their folders, in the same order. They
-// pass over empty files, and names that start with '_' or '.', as Spark's marks and checksums do.
+// Each of `paths` is a file, "-", a folder or a wildcard. The last two stand for their files in the
+// same order, subfolders included. They pass over empty files, and names that start with '_' or
+// '.', as Spark's marks and checksums do.
 //
 // NotFound for a path that gives no file, and InvalidArgument if a file comes up twice.
 absl::StatusOr<std::vector<std::string>> ListParts(absl::Span<const std::string> paths);

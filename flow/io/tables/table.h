@@ -52,6 +52,8 @@ struct TableInfo {
   bool trusts_point = true;
   // For the columnar formats that record it.
   std::optional<int64_t> rows;
+  // The name of a pandas index that the file describes as a range, and holds in no column.
+  std::string range_index;
 };
 
 class TableReader {
@@ -99,6 +101,7 @@ struct TableOutput {
   size_t first_tensor = 0;
 };
 
+// Opens and creates files. It is thread-safe.
 class TableFiles {
  public:
   virtual ~TableFiles() = default;
@@ -110,6 +113,7 @@ class TableFiles {
                                                             std::string name,
                                                             const TextOptions& options) const = 0;
 
+  // Fails with the file system's error, or with DataLoss for a type that the format cannot hold.
   virtual absl::StatusOr<std::unique_ptr<TableWriter>> Create(TableOutput output) const = 0;
 };
 

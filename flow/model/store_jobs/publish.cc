@@ -64,7 +64,8 @@ struct FileChanges {
       upserts.keeps_type = true;
       LARDER_ASSIGN_OR_RETURN(changes.upserts, RowFiles::Open(upserts));
       if (changes.upserts->keys().empty())
-        return absl::InvalidArgumentError("needs --keys to say which rows these are");
+        return absl::InvalidArgumentError(
+            "needs --keys, or in Parquet a column of keys, to say which rows these are");
     }
     LARDER_ASSIGN_OR_RETURN(changes.deletes, OpenKeyFiles(spec.deletes, spec.upserts.key_column));
     for (const KeyFile& file : changes.deletes) LARDER_RETURN_IF_ERROR(file.CheckTypeIsCertain());

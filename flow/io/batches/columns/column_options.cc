@@ -81,7 +81,11 @@ absl::StatusOr<ColumnBindings> ParseBindings(absl::Span<const std::string> parts
 
 absl::StatusOr<std::map<std::string, std::string>> ParseFills(absl::Span<const std::string> parts) {
   std::map<std::string, std::string> fills;
-  for (const std::string& part : parts) {
+  for (auto next = parts.begin(); next != parts.end();) {
+    // The flag was split at its commas, and also at those within a list.
+    std::string part = *next++;
+    while (next != parts.end() && std::ranges::count(part, '[') > std::ranges::count(part, ']'))
+      absl::StrAppend(&part, ",", *next++);
     const size_t equals = part.find('=');
     if (equals == std::string::npos) return BadPart("--fill", part, "is not COLUMN=VALUE");
     LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> columns,

@@ -1,4 +1,4 @@
-// Chooses the columns that feed each input of a model, by the rules of docs/reference/formats.md.
+// Chooses the columns that feed each input of a model, by the rules of docs/reference/columns.md.
 //
 // The types are plain values, and the functions are thread-safe. A missing column is NotFound, and
 // any other misfit is InvalidArgument unless a function's comment says otherwise.

@@ -77,6 +77,7 @@ absl::StatusOr<TableInput> TableInput::Open(std::vector<std::string> parts, Open
   input.options_ = options;
   LARDER_ASSIGN_OR_RETURN(std::unique_ptr<TableReader> first, input.open_(0));
   input.SetReader(std::move(first));
+  if (input.info().rows == 0) LARDER_RETURN_IF_ERROR(input.NextPart().status());
   return input;
 }
 
@@ -133,10 +134,14 @@ absl::StatusOr<std::optional<TableBlock>> TableInput::NextBlock() {
 }
 
 absl::StatusOr<bool> TableInput::NextPart() {
-  if (part_ + 1 == parts_.size()) return false;
-  LARDER_ASSIGN_OR_RETURN(std::unique_ptr<TableReader> next, open_(++part_));
-  SetReader(std::move(next));
-  return true;
+  while (part_ + 1 < parts_.size()) {
+    LARDER_ASSIGN_OR_RETURN(std::unique_ptr<TableReader> next, open_(++part_));
+    // pandas does not know the types of an empty part's columns.
+    if (next->info().rows == 0) continue;
+    SetReader(std::move(next));
+    return true;
+  }
+  return false;
 }
 
 }  // namespace larder

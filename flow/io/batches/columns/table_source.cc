@@ -10,6 +10,7 @@
 #include "base/status.h"
 #include "flow/io/batches/columns/column_reader.h"
 #include "flow/io/batches/rows.h"
+#include "flow/io/formats/arrow/types.h"
 #include "flow/io/formats/number.h"
 #include "flow/io/formats/text.h"
 #include "flow/row_form.h"
@@ -21,11 +22,17 @@ namespace {
 // Rows are decoded about this many at a time, however small the batches are.
 constexpr int64_t kLeastChunkRows = 256;
 
-bool HaveOneType(const ArrowField& a, const ArrowField& b) {
-  return a.format == b.format &&
-         (a.metadata == kJsonColumnMetadata) == (b.metadata == kJsonColumnMetadata) &&
-         std::ranges::equal(a.children, b.children, HaveOneType) &&
-         std::ranges::equal(a.dictionary, b.dictionary, HaveOneType);
+// Spells a type in the format strings of Arrow's C interface. Only a struct's children have names
+// that matter.
+std::string SpellType(const ArrowField& field) {
+  std::string text = field.metadata == kJsonColumnMetadata ? "json" : field.format;
+  for (const ArrowField& child : field.children) {
+    const std::string name = field.format == kArrowStructFormat ? child.name + ": " : "";
+    absl::StrAppend(&text, "<", name, SpellType(child), ">");
+  }
+  for (const ArrowField& values : field.dictionary)
+    absl::StrAppend(&text, " of ", SpellType(values));
+  return text;
 }
 
 absl::StatusOr<std::vector<size_t>> FindKept(const TableInfo& table, const SourceOptions& options) {
@@ -84,9 +91,13 @@ class TableSource final : public BatchSource {
     }
     LARDER_ASSIGN_OR_RETURN(kept_, FindKept(part, options_));
     for (size_t i = 0; i < kept_.size(); ++i) {
-      if (HaveOneType(part.schema.children[kept_[i]], info().kept[i])) continue;
-      return absl::InvalidArgumentError(absl::StrCat(
-          "--keep: ", header.LabelOf(kept_[i]), " has another type than in ", info().parts[0]));
+      const std::string type = SpellType(part.schema.children[kept_[i]]);
+      const std::string before = SpellType(info().kept[i]);
+      if (type == before) continue;
+      return absl::InvalidArgumentError(
+          absl::StrCat("--keep: ", header.LabelOf(kept_[i]),
+                       " has another type than in earlier parts (Arrow format ", Quoted(type),
+                       " after ", Quoted(before), "); give it one type in all"));
     }
     return absl::OkStatus();
   }
@@ -319,9 +330,10 @@ absl::StatusOr<std::unique_ptr<BatchSource>> OpenTableSource(TableInput table,
   // A missing column is reported when the part is bound.
   for (const size_t column : FindKept(table.info(), options).value_or(std::vector<size_t>()))
     info.kept.push_back(table.info().schema.children[column]);
+  const std::string first_part = table.info().name;
   auto source =
       std::make_unique<TableSource>(std::move(info), std::move(table), signature, options);
-  LARDER_RETURN_IF_ERROR(Annotate(source->BindPart(), source->info().parts[0]));
+  LARDER_RETURN_IF_ERROR(Annotate(source->BindPart(), first_part));
   return source;
 }
 

@@ -1,5 +1,5 @@
 // The one binder of tables to models: it turns record batches into a model's inputs, whether they
-// come from a file or from memory. docs/reference/formats.md has its rules.
+// come from a file or from memory. docs/reference/columns.md has its rules.
 
 #ifndef LARDER_FLOW_IO_BATCHES_COLUMNS_TABLE_SOURCE_H_
 #define LARDER_FLOW_IO_BATCHES_COLUMNS_TABLE_SOURCE_H_

@@ -81,8 +81,8 @@ class CellParser {
     return true;
   }
 
-  // `is_listed` says that the item is part of a list, which only a program would write.
-  std::string_view Store(std::string_view text, int64_t position, bool is_listed,
+  // `is_generated` says that only a program would write the item: it is in a list, or is bare JSON.
+  std::string_view Store(std::string_view text, int64_t position, bool is_generated,
                          void* element) const {
     if (type_ == DType::kString) {
       *static_cast<std::string*>(element) = text;
@@ -105,7 +105,7 @@ class CellParser {
               std::to_chars(digits.begin() + 1, digits.end(), id).ptr};
     }
     const NumberParser parser =
-        is_listed && (syntax_.numbers.decimal != ',' || !absl::StrContains(text, ','))
+        is_generated && (syntax_.numbers.decimal != ',' || !absl::StrContains(text, ','))
             ? NumberParser()
             : syntax_.numbers;
     const std::string_view fault = syntax_.input.holds_keys && type_ == DType::kInt64
@@ -169,9 +169,11 @@ absl::StatusOr<Cells> TextSyntax::Parse(absl::Span<const std::string_view> cells
       if (at == std::ssize(items)) break;
     }
     while (parsed.starts[row + 1] <= at) ++row;
-    const bool is_listed = !has_one_value && (parsed.LengthOf(row) > 1 || IsBracketed(cells[row]));
+    const bool is_generated =
+        (is_json && !cells[row].starts_with('"')) ||
+        (!has_one_value && (parsed.LengthOf(row) > 1 || IsBracketed(cells[row])));
     const std::string_view fault =
-        parser.Store(items[at], at - parsed.starts[row], is_listed, elements + at * size);
+        parser.Store(items[at], at - parsed.starts[row], is_generated, elements + at * size);
     if (fault.empty()) continue;
     const bool may_be_hex = !is_hex && std::ranges::all_of(items[at], absl::ascii_isxdigit) &&
                             std::ranges::any_of(items[at], absl::ascii_isalpha);

@@ -16,7 +16,7 @@
 
 namespace larder {
 
-// A plain value.
+// How the cells of one column of text spell the values of an input. It is a plain value.
 struct TextSyntax {
   // Appends to `nulls` the positions of the cells that have no value. Errors are InvalidArgument,
   // with the cell's position as BlamedRow.

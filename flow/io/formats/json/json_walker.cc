@@ -89,8 +89,7 @@ class SimdjsonWalker final : public JsonWalker {
       for (Value element : value.get_array()) LARDER_RETURN_IF_ERROR(WalkValue(element, visitor));
     } else {
       for (simdjson::ondemand::field field : value.get_object()) {
-        if (action == Action::kEnter)
-          LARDER_RETURN_IF_ERROR(visitor.OnKey(field.unescaped_key(lenient_).value()));
+        LARDER_RETURN_IF_ERROR(visitor.OnKey(field.unescaped_key(lenient_).value()));
         LARDER_RETURN_IF_ERROR(WalkValue(field.value(), visitor));
       }
     }

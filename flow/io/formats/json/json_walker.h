@@ -23,8 +23,7 @@ class JsonVisitor {
   enum class Container : uint8_t { kArray, kObject };
   enum class Action : uint8_t {
     kEnter,
-    kEnterWithoutKeys,  // An object's keys are neither unescaped nor reported.
-    kSkip,              // The contents are neither checked nor reported.
+    kSkip,  // The contents are neither checked nor reported.
   };
 
   virtual ~JsonVisitor() = default;

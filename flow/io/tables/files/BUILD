@@ -6,6 +6,8 @@ larder_library(
     srcs = [
         "arrow_calls.cc",
         "arrow_calls.h",
+        "arrow_types.cc",
+        "arrow_types.h",
         "columnar_reader.cc",
         "columnar_writer.cc",
         "csv_layout.cc",
@@ -32,6 +34,7 @@ larder_library(
         "@abseil-cpp//absl/strings",
         "@arrow",
         "@icu",
+        "@simdjson",
     ],
     visibility = [
         "//flow/io:__subpackages__",

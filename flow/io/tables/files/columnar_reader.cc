@@ -11,21 +11,63 @@
 #include "arrow/c/bridge.h"
 #include "arrow/chunked_array.h"
 #include "arrow/ipc/reader.h"
+#include "arrow/util/key_value_metadata.h"
 #include "flow/io/formats/arrow/exchange.h"
 #include "flow/io/tables/files/arrow_calls.h"
+#include "flow/io/tables/files/arrow_types.h"
 #include "flow/io/tables/files/formats.h"
 #include "parquet/arrow/reader.h"
 #include "parquet/arrow/schema.h"
+#include "parquet/size_statistics.h"
+#include "simdjson.h"
 
 namespace larder {
 namespace {
 
+// pandas gives each part's categories the narrowest index that holds them. A wider one is the same
+// in all parts, and can count the categories of them all.
+ArrowType WithWideIndices(const ArrowType& type) {
+  return WithLeaves(type, [](const ArrowType& leaf) {
+    if (leaf->id() != arrow::Type::DICTIONARY || leaf->bit_width() >= 32) return leaf;
+    const auto& narrow = static_cast<const arrow::DictionaryType&>(*leaf);
+    return arrow::dictionary(arrow::int32(), narrow.value_type(), narrow.ordered());
+  });
+}
+
+// pandas describes an index of evenly spaced numbers in its metadata, and stores no column for it.
+std::string RangeIndexOf(const arrow::Schema& schema) {
+  if (schema.metadata() == nullptr) return "";
+  const simdjson::padded_string pandas(schema.metadata()->Get("pandas").ValueOr(""));
+  simdjson::dom::parser parser;
+  std::string_view name;
+  const bool has_name =
+      parser.parse(pandas).at_pointer("/index_columns/0/name").get(name) == simdjson::SUCCESS;
+  return has_name ? std::string(name) : "";
+}
+
+// Arrow walks a schema by recursion, so a deep one would overflow the stack.
+void CheckDepth(const parquet::schema::Node& node, int depth) {
+  constexpr int kMaxDepth = 100;
+  if (depth > kMaxDepth)
+    Check(arrow::Status::Invalid("it nests deeper than the limit of ", kMaxDepth));
+  if (!node.is_group()) return;
+  const auto& group = static_cast<const parquet::schema::GroupNode&>(node);
+  for (int i = 0; i < group.field_count(); ++i) CheckDepth(*group.field(i), depth + 1);
+}
+
 class ColumnarReader : public FormatReader {
  protected:
   void SetSchema(const arrow::Schema& schema) {
+    fields_ = schema.fields();
+    for (auto& field : fields_) field = field->WithType(WithWideIndices(field->type()));
     ArrowSchema exported;
-    Check(arrow::ExportSchema(schema, &exported));
+    Check(arrow::ExportSchema(arrow::Schema(fields_, schema.metadata()), &exported));
     info_.schema = ImportArrow(exported);
+    // Only the JSON reader may mark a column so.
+    for (ArrowField& column : info_.schema.children) {
+      if (column.metadata == kJsonColumnMetadata) column.metadata.clear();
+    }
+    info_.range_index = RangeIndexOf(schema);
   }
 
   // `arrays` has an array for each of `columns`. A file may hold any bytes, so each is checked.
@@ -38,11 +80,14 @@ class ColumnarReader : public FormatReader {
       Check((*array)->length() == rows ? (*array)->ValidateFull()
                                        : arrow::Status::Invalid("a column lacks some rows"));
       ArrowArray exported;
-      Check(arrow::ExportArray(**array++, &exported));
+      Check(arrow::ExportArray(*CastTo(fields_[column]->type(), *array++), &exported));
       block.rows.children[column] = ImportArrow(exported);
     }
     return block;
   }
+
+ private:
+  arrow::FieldVector fields_;
 };
 
 class ParquetReader final : public ColumnarReader {
@@ -52,6 +97,8 @@ class ParquetReader final : public ColumnarReader {
     parquet::ReaderProperties pages(ArrowPool());
     pages.enable_buffered_stream();
     pages.set_page_checksum_verification(true);
+    // This bounds the schema, which is parsed by recursion, and Parquet numbers no more row groups.
+    pages.set_thrift_container_size_limit(1 << 15);
     parquet::ArrowReaderProperties types;
     types.set_pre_buffer(false);
     types.set_arrow_extensions_enabled(false);
@@ -59,6 +106,7 @@ class ParquetReader final : public ColumnarReader {
     types.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
     parquet::arrow::FileReaderBuilder builder;
     Check(builder.Open(std::move(file), pages));
+    CheckDepth(*builder.raw_reader()->metadata()->schema()->group_node(), 0);
     file_ = Take(builder.memory_pool(ArrowPool())->properties(types)->Build());
     metadata_ = file_->parquet_reader()->metadata();
     std::shared_ptr<arrow::Schema> schema;
@@ -118,8 +166,13 @@ class ParquetReader final : public ColumnarReader {
     for (const parquet::arrow::SchemaField& child : field.children) bytes += BytesOf(child, group);
     if (!field.is_leaf()) return bytes;
     const auto chunk = group.ColumnChunk(field.column_index);
-    return std::max(static_cast<double>(chunk->total_uncompressed_size()),
-                    static_cast<double>(chunk->num_values()) * sizeof(int64_t));
+    const auto sizes = chunk->size_statistics();
+    const bool is_spelled_out =
+        sizes != nullptr && !arrow::is_dictionary(field.field->type()->id());
+    const int64_t text = is_spelled_out ? sizes->unencoded_byte_array_data_bytes.value_or(0) : 0;
+    return std::max({static_cast<double>(chunk->total_uncompressed_size()),
+                     static_cast<double>(text),
+                     static_cast<double>(chunk->num_values()) * sizeof(int64_t)});
   }
 
   std::unique_ptr<parquet::arrow::FileReader> file_;

@@ -1,40 +1,57 @@
 // Writes Parquet, and Arrow's IPC files and streams.
 
+#include <algorithm>
 #include <utility>
 
 #include "arrow/array.h"
 #include "arrow/array/builder_binary.h"
-#include "arrow/compute/cast.h"
-#include "arrow/compute/exec.h"
+#include "arrow/compute/api_vector.h"
+#include "arrow/datum.h"
 #include "arrow/ipc/writer.h"
 #include "arrow/util/byte_size.h"
 #include "flow/io/tables/files/arrow_calls.h"
+#include "flow/io/tables/files/arrow_types.h"
 #include "flow/io/tables/files/formats.h"
 #include "parquet/arrow/writer.h"
 
 namespace larder {
 namespace {
 
-using Type = std::shared_ptr<arrow::DataType>;
-
 // Spark reads no float16, and Arrow cannot decode a dictionary of views, as Polars writes. With
 // `decodes`, dictionaries give way to their values.
-Type WrittenType(const Type& type, TableFormat format, bool decodes) {
-  if (type->id() == arrow::Type::HALF_FLOAT && format == TableFormat::kParquet)
-    return arrow::float32();
-  if (type->id() == arrow::Type::DICTIONARY) {
-    const auto& given = static_cast<const arrow::DictionaryType&>(*type);
-    const Type values = given.value_type()->id() == arrow::Type::STRING_VIEW ? arrow::large_utf8()
-                                                                             : given.value_type();
+ArrowType WrittenType(const ArrowType& type, TableFormat format, bool decodes) {
+  return WithLeaves(type, [&](const ArrowType& leaf) {
+    if (leaf->id() == arrow::Type::HALF_FLOAT && format == TableFormat::kParquet)
+      return arrow::float32();
+    if (leaf->id() != arrow::Type::DICTIONARY) return leaf;
+    const auto& given = static_cast<const arrow::DictionaryType&>(*leaf);
+    const ArrowType values = given.value_type()->id() == arrow::Type::STRING_VIEW
+                                 ? arrow::large_utf8()
+                                 : given.value_type();
     return decodes ? values : arrow::dictionary(given.index_type(), values, given.ordered());
-  }
-  if (type->num_fields() != 1) return type;
-  const auto item = type->field(0)->WithType(WrittenType(type->field(0)->type(), format, decodes));
-  if (type->id() == arrow::Type::FIXED_SIZE_LIST)
-    return arrow::fixed_size_list(item,
-                                  static_cast<const arrow::FixedSizeListType&>(*type).list_size());
-  if (type->id() == arrow::Type::LARGE_LIST) return arrow::large_list(item);
-  return type->id() == arrow::Type::LIST ? arrow::list(item) : type;
+  });
+}
+
+// Each row group of Parquet holds its dictionary anew, so a large one is cut down to the values in
+// use. That would change the meaning of an ordered one.
+std::shared_ptr<arrow::Array> WithSmallDictionary(const std::shared_ptr<arrow::Array>& column) {
+  constexpr int64_t kMaxValues = 1 << 12;
+  if (column->type_id() != arrow::Type::DICTIONARY) return column;
+  const auto& coded = static_cast<const arrow::DictionaryArray&>(*column);
+  if (coded.dictionary()->length() <= kMaxValues || coded.dict_type()->ordered()) return column;
+  const auto values = CastTo(coded.dict_type()->value_type(), column);
+  return CastTo(column->type(), Take(arrow::compute::DictionaryEncode(values)).make_array());
+}
+
+// Spark reads nanoseconds only as INT96. That form has no zone or unit, and Arrow uses it for all
+// of a file's timestamps or for none.
+bool SuitsInt96(const arrow::FieldVector& fields) {
+  return std::ranges::all_of(fields, [](const std::shared_ptr<arrow::Field>& field) {
+    const arrow::DataType& type = *field->type();
+    return type.id() == arrow::Type::TIMESTAMP
+               ? type.Equals(arrow::timestamp(arrow::TimeUnit::NANO))
+               : SuitsInt96(type.fields());
+  });
 }
 
 std::shared_ptr<arrow::Array> PlainTextOf(const arrow::LargeStringArray& json) {
@@ -73,16 +90,19 @@ class ColumnarWriter final : public FormatWriter {
   absl::Status Write(const arrow::RecordBatch& rows) override {
     // A row group is held in memory until it ends.
     constexpr int64_t kRowGroupBytes = int64_t{16} << 20;
-    arrow::compute::ExecContext context(ArrowPool());
     arrow::ArrayVector columns = rows.columns();
     for (int i = 0; i < rows.num_columns(); ++i) {
       std::shared_ptr<arrow::Array>& column = columns[i];
-      const Type& type = schema_->field(i)->type();
+      const ArrowType& type = schema_->field(i)->type();
       if (is_json_[i]) column = PlainTextOf(static_cast<const arrow::LargeStringArray&>(*column));
-      for (const Type& next : {coded_types_[i], type}) {
-        if (!column->type()->Equals(next))
-          column = Take(
-              arrow::compute::Cast(*column, next, arrow::compute::CastOptions::Safe(), &context));
+      column = CastTo(type, CastTo(coded_types_[i], column));
+      if (parquet_ != nullptr) column = WithSmallDictionary(column);
+      // Arrow would write such a file, but cannot read it.
+      if (parquet_ != nullptr && type->id() == arrow::Type::FIXED_SIZE_LIST &&
+          column->null_count() > 0) {
+        return absl::InvalidArgumentError(
+            "column '" + rows.column_name(i) +
+            "' has nulls among lists of a fixed size; write Arrow or JSON Lines instead");
       }
       if (type->id() == arrow::Type::LARGE_STRING && !column->ValidateFull().ok()) {
         return absl::InvalidArgumentError("column '" + rows.column_name(i) +
@@ -109,21 +129,16 @@ class ColumnarWriter final : public FormatWriter {
     // Scores hardly ever repeat.
     pages.disable_dictionary();
     parquet::ArrowWriterProperties::Builder types;
-    for (int i = 0; i < static_cast<int>(first_tensor); ++i) {
-      const arrow::Field& kept = *schema_->field(i);
-      pages.enable_dictionary(kept.name());
-      // Spark reads nanoseconds only in this older form.
-      if (kept.type()->id() == arrow::Type::TIMESTAMP &&
-          static_cast<const arrow::TimestampType&>(*kept.type()).unit() == arrow::TimeUnit::NANO)
-        types.enable_deprecated_int96_timestamps();
-    }
+    for (int i = 0; i < static_cast<int>(first_tensor); ++i)
+      pages.enable_dictionary(schema_->field(i)->name());
+    if (SuitsInt96(schema_->fields())) types.enable_deprecated_int96_timestamps();
     parquet_ = Take(parquet::arrow::FileWriter::Open(*schema_, ArrowPool(), std::move(stream),
                                                      pages.build(), types.store_schema()->build()));
   }
 
   std::shared_ptr<arrow::Schema> schema_;
   std::vector<bool> is_json_;
-  std::vector<Type> coded_types_;
+  std::vector<ArrowType> coded_types_;
   std::unique_ptr<parquet::arrow::FileWriter> parquet_;
   std::shared_ptr<arrow::ipc::RecordBatchWriter> ipc_;
   int64_t group_bytes_ = 0;

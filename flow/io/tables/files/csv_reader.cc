@@ -171,7 +171,7 @@ class CsvReader final : public FormatReader {
     const std::string_view authority = has_header_ ? "the header has " : "--columns names ";
     const std::string counts = absl::StrCat(count, count == 1 ? " cell" : " cells", " where ",
                                             is_usual ? authority : "the first row has ", expected);
-    if (count == 1 && line_ == layout_.line)
+    if (line_ == layout_.line && (count == 1 || (!has_header_ && count < expected)))
       return AtLine(line_, counts + "; --separator says what divides the cells");
     if (count < layout_.names.size())
       return AtLine(line_,

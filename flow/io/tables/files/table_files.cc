@@ -29,7 +29,7 @@ class FileReader final : public TableReader {
                                   : open(path.c_str(), O_RDONLY | O_CLOEXEC));
     struct stat file{};
     if (fd.get() < 0 || fstat(fd.get(), &file) != 0) return FileErrorFromErrno(name, "open");
-    // What a file holds in earnest is in proportion to its size.
+    // A sound file decodes to a size in proportion to its own.
     limit_ = (int64_t{256} << 20) + 2 * file.st_size;
     info_.name = std::move(name);
     return Run([&] {

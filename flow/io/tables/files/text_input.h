@@ -23,7 +23,7 @@ inline constexpr size_t kMaxTextRecordBytes = size_t{16} << 20;
 inline constexpr int kMaxHeaderLine = 100;
 inline constexpr size_t kHeaderSearchBytes = size_t{1} << 20;
 
-// Arrow's own files must be able to seek.
+// Reads a descriptor in order, since Arrow's file classes cannot read a pipe.
 class ByteInput final : public arrow::io::InputStream {
  public:
   // `size` is 0 for a pipe.

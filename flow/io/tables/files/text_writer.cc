@@ -7,10 +7,12 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "arrow/array.h"
+#include "arrow/extension_type.h"
 #include "arrow/scalar.h"
 #include "base/status.h"
 #include "flow/io/formats/json/json_text.h"
@@ -33,8 +35,13 @@ static_assert(arrow::Type::DOUBLE - arrow::Type::UINT8 + 1 == kNumberTypes.size(
 
 // One value of an array.
 struct Cell {
-  // Looks through a dictionary.
+  // Looks through a dictionary or an extension type.
   Cell(const Array& values, int64_t position) : array(&values), at(position) {
+    if (values.type_id() == arrow::Type::EXTENSION) {
+      const auto& extension = static_cast<const arrow::ExtensionArray&>(values);
+      array = extension.storage().get();
+      is_uuid = extension.extension_type()->extension_name() == "arrow.uuid";
+    }
     if (values.type_id() != arrow::Type::DICTIONARY || values.IsNull(position)) return;
     const auto& indices = static_cast<const arrow::DictionaryArray&>(values);
     array = indices.dictionary().get();
@@ -76,6 +83,12 @@ struct Cell {
 
   // Arrow spells dates, times and decimals.
   std::string Text() const {
+    if (is_uuid) {
+      std::string digits = absl::BytesToHexString(
+          static_cast<const arrow::FixedSizeBinaryArray&>(*array).GetView(at));
+      for (const size_t dash : {8, 13, 18, 23}) digits.insert(dash, "-");
+      return digits;
+    }
     if (arrow::is_large_binary_like(array->type_id()))
       return static_cast<const arrow::LargeBinaryArray&>(*array).GetString(at);
     if (arrow::is_binary_like(array->type_id()))
@@ -87,6 +100,7 @@ struct Cell {
 
   const Array* array;
   int64_t at;
+  bool is_uuid = false;
 };
 
 // Clears `is_utf8` for a string that is not.
