@@ -97,7 +97,8 @@ absl::Status CheckSplittable(const Signature& signature, const RowLayout& layout
     return std::ranges::any_of(signature.inputs, starts_with_it) ||
            std::ranges::any_of(signature.outputs, starts_with_it);
   };
-  for (const std::vector<TensorSpec>* specs : {&signature.inputs, &signature.outputs}) {
+  // An output comes first, since its rows must lie on the first axis, and an input's need not.
+  for (const std::vector<TensorSpec>* specs : {&signature.outputs, &signature.inputs}) {
     for (const TensorSpec& spec : *specs) {
       if (!spec.axes.empty() && std::any_of(spec.axes.begin() + 1, spec.axes.end(), counts_rows)) {
         return CannotSplit(spec, "counts rows on an axis besides its row axis");
