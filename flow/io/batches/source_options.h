@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "flow/io/batches/columns/column_options.h"
+#include "flow/io/batches/columns/fill_counts.h"
 
 namespace larder {
 

@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "flow/io/batches/columns/column_options.h"
+#include "flow/io/batches/columns/fill_counts.h"
 #include "flow/io/formats/text.h"
 #include "flow/model/report/job_observer.h"
 #include "flow/model/report/stats.h"

@@ -6,9 +6,7 @@
 #ifndef LARDER_FLOW_IO_BATCHES_COLUMNS_COLUMN_OPTIONS_H_
 #define LARDER_FLOW_IO_BATCHES_COLUMNS_COLUMN_OPTIONS_H_
 
-#include <cstdint>
 #include <map>
-#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -53,19 +51,6 @@ struct ColumnFlags {
 // Adds one binding, of an input to its columns or of a range of inputs to a column each.
 absl::Status AddBinding(std::string_view inputs, absl::Span<const std::string> columns,
                         ColumnBindings& bindings);
-
-// Thread-safe.
-class FillCounts {
- public:
-  void Add(const std::string& column, int64_t cells);
-  std::map<std::string, int64_t> ByColumn() const;
-  // As in "filled 7 empty cells: 5 in 'I1', 2 in 'I2'". Empty if there were none.
-  std::string Summary() const;
-
- private:
-  mutable std::mutex mutex_;
-  std::map<std::string, int64_t> counts_;
-};
 
 }  // namespace larder
 

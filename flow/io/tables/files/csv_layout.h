@@ -53,14 +53,6 @@ void ForEachCell(const arrow::csv::BlockParser& parser, size_t column, Visit vis
       }));
 }
 
-absl::Status AtLine(int64_t line, std::string_view cause);
-
-// Removes a line from `text`, and returns it without its ending.
-std::string_view TakeLine(std::string_view& text);
-
-// Counts CRLF, LF and CR.
-int64_t CountLineEndings(std::string_view text);
-
 }  // namespace larder
 
 #endif  // LARDER_FLOW_IO_TABLES_FILES_CSV_LAYOUT_H_

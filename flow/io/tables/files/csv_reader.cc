@@ -15,6 +15,7 @@
 #include "flow/io/tables/files/arrow_calls.h"
 #include "flow/io/tables/files/csv_layout.h"
 #include "flow/io/tables/files/formats.h"
+#include "flow/io/tables/files/lines.h"
 
 namespace larder {
 namespace {

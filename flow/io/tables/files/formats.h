@@ -1,5 +1,5 @@
-// The readers and writers of each format, which table_files.cc chooses among. They throw as
-// arrow_calls.h describes, and their messages do not name the file.
+// The readers and writers of each format, which file_reader.cc and file_writer.cc choose among.
+// They throw as arrow_calls.h describes, and their messages do not name the file.
 
 #ifndef LARDER_FLOW_IO_TABLES_FILES_FORMATS_H_
 #define LARDER_FLOW_IO_TABLES_FILES_FORMATS_H_

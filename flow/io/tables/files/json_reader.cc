@@ -15,6 +15,7 @@
 #include "flow/io/formats/text.h"
 #include "flow/io/tables/files/formats.h"
 #include "flow/io/tables/files/json_framer.h"
+#include "flow/io/tables/files/lines.h"
 
 namespace larder {
 namespace {
@@ -98,9 +99,7 @@ class JsonReader final : public FormatReader, private JsonVisitor {
     int64_t last_record = 0;
   };
 
-  absl::Status Error(std::string_view cause) const {
-    return absl::InvalidArgumentError(absl::StrCat("line ", line_, ": ", cause));
-  }
+  absl::Status Error(std::string_view cause) const { return AtLine(line_, cause); }
 
   // Moves to the next record, and sets `size` to its size, or to 0 at the end.
   absl::Status FindRecord(size_t& size) {
