@@ -150,6 +150,11 @@ TEST_F(BatchingTest, RowsOfTextGoOnTheAxisThatCountsThem) {
   folder_.Write("in.csv", "history\n0 0\n1 2\n");
   ExpectRefusal("in.csv", {"an axis besides its row axis"});
 
+  // The first axis is that of the steps, though the output starts with it.
+  Write(R"(m (float[T, B, 1] history) => (y) <float[1, 1, 1] w = {0.5}> {
+      y = RNN<hidden_size = 1>(history, w, w) })");
+  ExpectRefusal("in.csv", {"'y'", "an axis besides its row axis"});
+
   // Either axis could be the rows.
   Write("m (float[batch, steps] history) => (y) { y = Transpose(history) }");
   folder_.Write("in.csv", "history\n0 0\n1 2\n");

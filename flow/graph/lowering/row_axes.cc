@@ -104,6 +104,15 @@ bool IsNamedForBatch(const Dim& length) {
   return length.symbol() != nullptr && absl::StrContainsIgnoreCase(*length.symbol(), "batch");
 }
 
+// Whether a recurrent layer runs along `steps`, once for each of `length`.
+bool CountsSequences(const Graph& graph, const Dim& length, const Dim& steps) {
+  return Varies(length) && std::ranges::any_of(graph.nodes, [&](const Node& node) {
+           if (!node.Is<RecurrentSpec>()) return false;
+           const Dims& sequences = graph.nodes[node.inputs[0]].shape;
+           return sequences[0] == length && sequences[1] == steps;
+         });
+}
+
 bool IsAxisOfAnOutput(const Graph& graph, const Dim& length) {
   return Varies(length) && std::ranges::any_of(graph.outputs, [&](const Output& output) {
            return std::ranges::count(graph.nodes[output.node].shape, length) > 0;
@@ -145,9 +154,13 @@ RowAxesGuesses FindRowAxes(const Graph& graph, absl::Span<const BagSpec> bags) {
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Dims& shape = graph.nodes[inputs[i]].shape;
-    const auto named = std::ranges::find_if(shape, IsNamedForBatch);
-    if (guesses.unproved[i] == 0 && named != shape.end())
-      guesses.unproved[i] = named - shape.begin();
+    if (guesses.unproved[i] != 0) continue;
+    auto batch = std::ranges::find_if(shape, IsNamedForBatch);
+    if (batch == shape.end()) {
+      batch = std::ranges::find_if(
+          shape, [&](const Dim& length) { return CountsSequences(graph, length, shape[0]); });
+    }
+    if (batch != shape.end()) guesses.unproved[i] = batch - shape.begin();
   }
   for (const BagSpec& bag : bags) {
     const auto mark = [&](RowAxes& axes) {

@@ -23,7 +23,8 @@ struct RowAxesGuesses {
   // may be several, because a fixed batch size can recur on other axes by chance.
   std::vector<RowAxes> candidates;
   // The interpretation to use if no candidate is proved. If the outputs do not lead back to an axis
-  // of an input, that input's first axis is used, unless another axis has "batch" in its name.
+  // of an input, that input's first axis is used, unless another axis has "batch" in its name
+  // or counts the sequences of a recurrent layer.
   RowAxes unproved;
 };
 
