@@ -1,11 +1,13 @@
 #include "base/system.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/match.h"
@@ -94,6 +96,28 @@ int64_t AvailableMemory(std::string_view root) {
   }
   for (const std::string& folder : CgroupFolders(root, "memory")) {
     limit_to(folder, "memory.limit_in_bytes", "memory.usage_in_bytes", "total_");
+  }
+  return std::max<int64_t>(bytes, 0);
+}
+
+int64_t MemoryLimit(std::string_view root) {
+  const std::optional<int64_t> kib = NumberAfter("MemTotal:", absl::StrCat(root, "/proc/meminfo"));
+  int64_t bytes = kib ? *kib * 1024 : sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  const auto limit_to = [&](const std::string& file) {
+    bytes = std::min(bytes, NumberIn(file).value_or(bytes));
+  };
+  for (const std::string& folder : CgroupFolders(root, "")) {
+    limit_to(folder + "memory.high");
+    limit_to(folder + "memory.max");
+  }
+  for (const std::string& folder : CgroupFolders(root, "memory"))
+    limit_to(folder + "memory.limit_in_bytes");
+  for (const auto& [resource, label] :
+       {std::pair(RLIMIT_AS, "VmSize:"), {RLIMIT_DATA, "VmData:"}}) {
+    rlimit limit;
+    if (getrlimit(resource, &limit) != 0 || !std::in_range<int64_t>(limit.rlim_cur)) continue;
+    const int64_t mapped = NumberAfter(label, "/proc/self/status").value_or(0) * 1024;
+    bytes = std::min(bytes, static_cast<int64_t>(limit.rlim_cur) - mapped);
   }
   return std::max<int64_t>(bytes, 0);
 }

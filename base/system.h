@@ -15,6 +15,10 @@ int UsableCores(std::string_view root = "");
 // Bytes that could be allocated now without swapping or passing a cgroup's limit.
 int64_t AvailableMemory(std::string_view root = "");
 
+// The most bytes that the process could ever hold: the machine's memory, a cgroup's limit, or the
+// address space that `ulimit -v` or `-d` leaves. It does not depend on what other processes use.
+int64_t MemoryLimit(std::string_view root = "");
+
 // The most bytes that the process has had resident, mapped files included. 0 if unknown.
 int64_t PeakResidentBytes();
 

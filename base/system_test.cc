@@ -19,12 +19,14 @@ TEST(System, ObeysTheTightestAncestorOfAVersion2Cgroup) {
   root.Write("sys/fs/cgroup/pod/job/memory.max", "max\n");
   root.Write("sys/fs/cgroup/pod/job/cpu.max", "max 100000\n");
   EXPECT_EQ(AvailableMemory(root.path()), 8000 * 1024);
+  EXPECT_EQ(MemoryLimit(root.path()), 9000 * 1024);
 
   root.Write("sys/fs/cgroup/pod/memory.max", "5000\n");
   root.Write("sys/fs/cgroup/pod/memory.current", "3000\n");
   root.Write("sys/fs/cgroup/pod/memory.stat", "anon 2500\ninactive_file 400\nactive_file 100\n");
   root.Write("sys/fs/cgroup/pod/cpu.max", "50000 100000\n");
   EXPECT_EQ(AvailableMemory(root.path()), 2500);
+  EXPECT_EQ(MemoryLimit(root.path()), 5000);
   EXPECT_EQ(UsableCores(root.path()), 1);
 }
 

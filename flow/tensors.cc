@@ -47,6 +47,23 @@ absl::StatusOr<Tensor> Concatenate(Requests requests, size_t input) {
   return merged;
 }
 
+template <typename Offset>
+absl::Status CutBag(const BagSpec& bag, absl::Span<const Tensor> inputs, int64_t begin, int64_t end,
+                    std::vector<Tensor>& part) {
+  const absl::Span<const Offset> all = inputs[bag.offsets].values<Offset>();
+  const absl::Span<const Offset> own = all.subspan(begin, end - begin + (bag.has_end ? 1 : 0));
+  const int64_t count = inputs[bag.values].shape()[0];
+  const int64_t last = end < std::ssize(all) ? all[end] : count;
+  if (own.front() < 0 || !std::ranges::is_sorted(own) || own.back() > last || last > count)
+    return absl::InvalidArgumentError("the offsets decrease, or overrun their values");
+  part[bag.values] = inputs[bag.values].Rows(own.front(), last);
+  LARDER_ASSIGN_OR_RETURN(part[bag.offsets],
+                          Tensor::Allocate(DTypeOf<Offset>(), {std::ssize(own)}));
+  std::ranges::transform(own, part[bag.offsets].values<Offset>().begin(),
+                         [&](Offset offset) { return offset - own.front(); });
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status CheckInputs(const Signature& signature, absl::Span<const Tensor> inputs) {
@@ -108,6 +125,24 @@ absl::StatusOr<std::vector<Tensor>> JoinRequests(const Signature& signature, Req
     }
   }
   return merged;
+}
+
+absl::StatusOr<std::vector<Tensor>> CutRows(const Signature& signature,
+                                            absl::Span<const Tensor> inputs, int64_t begin,
+                                            int64_t end) {
+  std::vector<Tensor> part(inputs.begin(), inputs.end());
+  for (int i = 0; i < std::ssize(part); ++i) {
+    const bool is_values = std::ranges::count(signature.bags, i, &BagSpec::values) > 0;
+    if (signature.inputs[i].row_axis.has_value() && !is_values) part[i] = part[i].Rows(begin, end);
+  }
+  for (const BagSpec& bag : signature.bags) {
+    const auto cut =
+        inputs[bag.offsets].type() == DType::kInt32 ? CutBag<int32_t> : CutBag<int64_t>;
+    LARDER_RETURN_IF_ERROR(
+        Annotate(cut(bag, inputs, begin, end, part),
+                 absl::StrCat("input '", signature.inputs[bag.offsets].name, "'")));
+  }
+  return part;
 }
 
 }  // namespace larder

@@ -4,6 +4,7 @@
 #ifndef LARDER_FLOW_TENSORS_H_
 #define LARDER_FLOW_TENSORS_H_
 
+#include <cstdint>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -37,6 +38,13 @@ void CopyElements(const Tensor& from, void* to);
 // RowForm. Fails only for lack of memory.
 absl::StatusOr<std::vector<Tensor>> JoinRequests(
     const Signature& signature, absl::Span<const std::vector<Tensor>* const> requests);
+
+// The reverse of JoinRequests: rows [begin, end) of inputs that have CommonRows. The result shares
+// their memory, apart from bags' offsets. InvalidArgument if those rows' offsets do not lie within
+// their values.
+absl::StatusOr<std::vector<Tensor>> CutRows(const Signature& signature,
+                                            absl::Span<const Tensor> inputs, int64_t begin,
+                                            int64_t end);
 
 }  // namespace larder
 

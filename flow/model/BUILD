@@ -4,6 +4,8 @@ load("//base/testing:doc_example.bzl", "cc_doc_example")
 larder_library(
     name = "runtime",
     srcs = [
+        "batch_in_parts.cc",
+        "batch_in_parts.h",
         "caching_library.cc",
         "caching_library.h",
         "import_tables.cc",
@@ -31,6 +33,7 @@ larder_library(
         ":options",
         "//base:file",
         "//base:status",
+        "//base/memory:memory_budget",
         "//cache/function:function_cache",
         "//flow:links",
         "//flow:signature",
@@ -87,8 +90,10 @@ larder_library(
         "//tools:__subpackages__",
     ],
     deps = [
+        "//base:system",
         "//base:thread_pool",
         "//base:trace",
+        "//base/memory:memory_budget",
         "//device",
         "//device:tensor",
         "//flow/model/config",
@@ -137,6 +142,7 @@ larder_test(
         "precision_test.cc",
         "runtime_test.cc",
         "visit_ids_test.cc",
+        "work_memory_test.cc",
     ],
     tags = [
         "asan",
@@ -146,6 +152,7 @@ larder_test(
         ":model",
         ":runtime",
         "//base:status",
+        "//base/memory:memory_budget",
         "//base/testing",
         "//device/sim:backend",
         "//flow/model/testing",

@@ -59,6 +59,8 @@ absl::StatusOr<std::shared_ptr<const Engine>> Engine::Create(RuntimeOptions opti
         std::make_unique<ThreadPool>(options.threads > 0 ? options.threads : UsableCores());
     options.pool = engine->own_pool_.get();
   }
+  if (options.work_memory == nullptr)
+    options.work_memory = std::make_shared<MemoryBudget>(DefaultWorkMemory());
   options.backends.insert(options.backends.begin(), CpuBackend());
   engine->options_ = std::move(options);
   LARDER_RETURN_IF_ERROR(engine->OpenGroup());
@@ -143,8 +145,11 @@ graph::Target Engine::target() const {
 }
 
 program::Machine Engine::MachineWith(absl::Span<program::RowSource* const> sources) const {
-  program::Machine machine = {
-      .host = host_, .device = device_, .pool = options_.pool, .trace = options_.trace.get()};
+  program::Machine machine = {.host = host_,
+                              .device = device_,
+                              .pool = options_.pool,
+                              .memory = options_.work_memory.get(),
+                              .trace = options_.trace.get()};
   for (size_t i = 0; i < group_.size(); ++i)
     machine.group.push_back({&group_[i].device, sources.at(i)});
   return machine;

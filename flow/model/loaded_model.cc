@@ -10,6 +10,7 @@
 #include "base/status.h"
 #include "flow/graph/import/quantized_tables.h"
 #include "flow/links.h"
+#include "flow/model/batch_in_parts.h"
 #include "flow/model/compile/cached_compile.h"
 #include "flow/model/tables/table_binding.h"
 #include "flow/model/tables/tables.h"
@@ -165,10 +166,27 @@ bool LoadedModel::IsCurrent(const LoadOptions& options) const {
 
 absl::StatusOr<std::vector<Tensor>> LoadedModel::Run(absl::Span<const Tensor> inputs,
                                                      const RunOptions& options) const {
-  const std::optional<RankedBatch> ranked = ranking_->Rank(inputs, RankingPrograms::Purpose::kRun);
-  if (!ranked.has_value()) return RunFittingProgram(inputs, options, /*tap=*/nullptr);
-  return RunBatch([&](const auto& control) { return ranked->Run(control); }, options,
-                  /*tap=*/nullptr);
+  const auto run_whole = [&](absl::Span<const Tensor> rows, const Call& call) {
+    const std::optional<RankedBatch> ranked = ranking_->Rank(rows, RankingPrograms::Purpose::kRun);
+    if (!ranked.has_value()) return RunFittingProgram(rows, call);
+    return RunBatch([&] { return ranked->Run(call.control); }, call);
+  };
+  const Call call = {
+      .control = {.first_row = options.first_row, .should_stop = &options.should_stop},
+      .generations = options.generations};
+  MemoryBudget& memory = *shared_->engine->options().work_memory;
+  Call modest = call;
+  modest.control.max_bytes = LargestPart(memory);
+  absl::StatusOr<std::vector<Tensor>> outputs = run_whole(inputs, modest);
+  const std::optional<program::MemoryNeed> need = program::RefusedNeed(outputs.status());
+  if (!need.has_value()) return outputs;
+  const std::optional<BatchInParts> parts = BatchInParts::Plan(signature_, inputs, *need, memory);
+  if (!parts.has_value()) return run_whole(inputs, call);
+  // One batch spans all the parts, so that they read the same generations.
+  const auto run_part = [&](absl::Span<const Tensor> rows, const program::RunControl& control) {
+    return run_whole(rows, {.control = control, .has_begun = true});
+  };
+  return RunBatch([&] { return parts->Run(run_part, call.control); }, call);
 }
 
 absl::Status LoadedModel::VisitIds(absl::Span<const Tensor> inputs, IdVisitor visit,
@@ -181,16 +199,17 @@ absl::Status LoadedModel::VisitIds(absl::Span<const Tensor> inputs, IdVisitor vi
     return visit(lookups);
   };
   const program::IdTap tap = {.visit = translate};
-  return RunFittingProgram(inputs, options, &tap).status();
+  return RunFittingProgram(inputs, {.control = {options.first_row, &tap, &options.should_stop},
+                                    .generations = options.generations})
+      .status();
 }
 
 // The usual program checks the shapes before it does any work, so trying it first costs the common
 // case nothing.
-absl::StatusOr<std::vector<Tensor>> LoadedModel::RunFittingProgram(
-    absl::Span<const Tensor> inputs, const RunOptions& options, const program::IdTap* tap) const {
+absl::StatusOr<std::vector<Tensor>> LoadedModel::RunFittingProgram(absl::Span<const Tensor> inputs,
+                                                                   const Call& call) const {
   const auto run = [&](const Runnable& runnable) {
-    return RunBatch([&](const auto& control) { return runnable.Run(inputs, control); }, options,
-                    tap);
+    return RunBatch([&] { return runnable.Run(inputs, call.control); }, call);
   };
   absl::StatusOr<std::vector<Tensor>> outputs = run(*usual_);
   if (!absl::IsInvalidArgument(outputs.status())) return outputs;
@@ -198,10 +217,10 @@ absl::StatusOr<std::vector<Tensor>> LoadedModel::RunFittingProgram(
   return variant == nullptr ? outputs : run(*variant);
 }
 
-absl::StatusOr<std::vector<Tensor>> LoadedModel::RunBatch(Scorer score, const RunOptions& options,
-                                                          const program::IdTap* tap) const {
-  LARDER_ASSIGN_OR_RETURN(const auto batch, shared_->tables->BeginBatch(options.generations));
-  auto outputs = score({options.first_row, tap, &options.should_stop});
+absl::StatusOr<std::vector<Tensor>> LoadedModel::RunBatch(Scorer score, const Call& call) const {
+  if (call.has_begun) return score();
+  LARDER_ASSIGN_OR_RETURN(const auto batch, shared_->tables->BeginBatch(call.generations));
+  auto outputs = score();
   shared_->engine->WarnOfOverflow();
   return outputs;
 }

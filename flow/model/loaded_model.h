@@ -63,7 +63,15 @@ class LoadedModel final : public Model {
  private:
   // The state that a model shares with the models that its WithInputs returns.
   struct Shared;
-  using Scorer = absl::FunctionRef<absl::StatusOr<std::vector<Tensor>>(const program::RunControl&)>;
+  using Scorer = absl::FunctionRef<absl::StatusOr<std::vector<Tensor>>()>;
+
+  // What one call passes down to the program that runs it.
+  struct Call {
+    program::RunControl control;
+    std::vector<int64_t>* generations = nullptr;  // As in RunOptions.
+    // Whether the tables already hold their generations for this call.
+    bool has_begun = false;
+  };
 
   static std::shared_ptr<const LoadedModel> Assemble(std::shared_ptr<Shared> shared,
                                                      InputForm declared,
@@ -77,10 +85,8 @@ class LoadedModel final : public Model {
       const InputForm& form, const program::Program& program,
       absl::Span<const Tensor> inputs) const;
   absl::StatusOr<std::vector<Tensor>> RunFittingProgram(absl::Span<const Tensor> inputs,
-                                                        const RunOptions& options,
-                                                        const program::IdTap* tap) const;
-  absl::StatusOr<std::vector<Tensor>> RunBatch(Scorer score, const RunOptions& options,
-                                               const program::IdTap* tap) const;
+                                                        const Call& call) const;
+  absl::StatusOr<std::vector<Tensor>> RunBatch(Scorer score, const Call& call) const;
 
   std::shared_ptr<Shared> shared_;  // Outlives `usual_`.
   std::shared_ptr<const Runnable> usual_;

@@ -123,6 +123,9 @@ class Model {
   // and row, for an id that its table lacks; see BlamedRow. ResourceExhausted for a batch that
   // memory cannot hold. A failed run leaves the model usable.
   //
+  // A run waits for room in the runtime's `work_memory`. If it needs over half of that and its rows
+  // are independent, it runs in parts.
+  //
   // Shapes that the loaded program does not take, but the graph does, get a program of their own at
   // their first call. Outputs may then have other ranks than the signature shows.
   virtual absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs,

@@ -12,6 +12,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/memory/memory_budget.h"
+#include "base/system.h"
 #include "base/thread_pool.h"
 #include "base/trace.h"
 #include "device/device.h"
@@ -22,6 +24,9 @@
 #include "ps/store/store.h"
 
 namespace larder {
+
+// Half of the memory that the process may use.
+inline int64_t DefaultWorkMemory() { return MemoryLimit() / 2; }
 
 struct RuntimeOptions {
   // One device, or a group of devices of one kind, as in "sim:0,sim:1". In a group, each table lies
@@ -44,6 +49,9 @@ struct RuntimeOptions {
   // tables.
   CacheSize device_cache;
   CacheSize host_cache;
+  // The host memory for the scratch space and outputs of all runs in progress. Runtimes may share a
+  // budget. If null, the runtime has one of its own, of DefaultWorkMemory() bytes.
+  std::shared_ptr<MemoryBudget> work_memory;
   // Whether reads of rows bypass the page cache. This applies to the model's files, a trainer's
   // folder and the stores that configs name.
   bool direct_io = false;

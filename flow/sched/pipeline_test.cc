@@ -237,12 +237,13 @@ TEST(BatchingTest, OneBadRequestFailsAloneAndNamesItsOwnRow) {
   EXPECT_TRUE(report.healthy);
 }
 
-TEST(BatchingTest, AnOutageFailsOnlyThoseItTouchesAndIsNotProbedForEach) {
+TEST(BatchingTest, AnOutageFailsOnlyThoseItTouchesAndASlowOneIsNotProbedForEach) {
+  milliseconds timeout(60);
   const auto pipeline = Lone(Scaler(1, 2,
-                                    [](const Numbers& numbers) {
-                                      return RefuseNegative(numbers).ok()
-                                                 ? absl::OkStatus()
-                                                 : absl::UnavailableError("away");
+                                    [&](const Numbers& numbers) {
+                                      if (RefuseNegative(numbers).ok()) return absl::OkStatus();
+                                      std::this_thread::sleep_for(timeout);
+                                      return absl::UnavailableError("away");
                                     }),
                              {.batching = {.max_rows = 8, .max_delay = hours(1)}});
   const auto count_failures = [&](const Numbers& requests) {
@@ -253,6 +254,32 @@ TEST(BatchingTest, AnOutageFailsOnlyThoseItTouchesAndIsNotProbedForEach) {
   EXPECT_EQ(count_failures(Numbers(8, -1)), 8);
   EXPECT_EQ(pipeline->stats().stages[0].replicas[0].report.batches, 3);
   EXPECT_EQ(count_failures({1, 2, 3, -4, 5, 6, 7, 8}), 1);
+  timeout = {};
+  EXPECT_EQ(count_failures({-1, 2, 3, -4, -5, 6, 7, -8}), 4);
+}
+
+TEST(BatchingTest, ARunLearnsWhenItsLastCallerHasLeft) {
+  std::promise<std::function<bool()>> running;
+  std::promise<void> may_end;
+  ModelFunctions model = Scaler(1, 2);
+  model.run_until_abandoned = [&](absl::Span<const Tensor>, std::function<bool()> is_abandoned) {
+    running.set_value(std::move(is_abandoned));
+    may_end.get_future().wait();
+    return absl::CancelledError("stopped");
+  };
+  const auto pipeline = Lone(model, {.batching = {.max_rows = 2, .max_delay = hours(1)}});
+  TransactionId first = 0;
+  TransactionId second = 0;
+  Start(*pipeline, Ask({1}), &first);
+  Start(*pipeline, Ask({2}), &second);
+  const std::function<bool()> is_abandoned = running.get_future().get();
+  pipeline->Cancel(first);
+  EXPECT_FALSE(is_abandoned());
+  pipeline->Cancel(second);
+  EXPECT_TRUE(is_abandoned());
+  may_end.set_value();
+  pipeline->Stop();
+  EXPECT_TRUE(pipeline->stats().stages[0].replicas[0].report.healthy);
 }
 
 TEST(BatchingTest, UnprovenRowsAreNotMergedButArePreparedAhead) {

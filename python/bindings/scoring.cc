@@ -63,6 +63,7 @@ nb::tuple LoadWithSettings(const nb::bytes& path, const nb::dict& given,
   Take(given, "precision", settings.precision);
   Take(given, "device_cache", settings.device_cache);
   Take(given, "host_cache", settings.host_cache);
+  Take(given, "work_memory", settings.work_memory);
   Take(given, "direct_io", settings.direct_io);
   Take(given, "cache_dir", settings.cache_dir);
   Take(given, "store", settings.store);

@@ -34,6 +34,7 @@ class InferenceSession:
         precision: str = "float32",
         device_cache: str | int = "auto",
         host_cache: str | int = "auto",
+        work_memory: str | int = "auto",
         direct_io: bool = False,
         config: Path | None = None,
         store: str | None = None,
@@ -49,7 +50,7 @@ class InferenceSession:
         """Loads an ONNX file, a pipeline file, or the bytes of an ONNX file.
 
         The first four arguments are ONNX Runtime's. The others are the flags of the same names that
-        Larder's binaries share, and `follow_updates`, which allows `refresh`. A cache's size is a
+        Larder's binaries share, and `follow_updates`, which allows `refresh`. A size is a
         number of bytes, or text such as "2GiB" or "10%".
         """
         self._options = sess_options or options.SessionOptions()
@@ -64,6 +65,7 @@ class InferenceSession:
             "precision": precision,
             "device_cache": device_cache,
             "host_cache": host_cache,
+            "work_memory": work_memory,
             "direct_io": direct_io,
             "config": config and os.fspath(config),
             "store": store,

@@ -22,6 +22,9 @@ ABSL_FLAG(larder::CacheSize, device_cache, {},
           "Device memory for all tables' rows: 512MiB, 2G, 10% of the tables, or auto.");
 ABSL_FLAG(larder::CacheSize, host_cache, {},
           "Host memory for rows, behind the device's. On a CPU the two add up to one cache.");
+ABSL_FLAG(larder::CacheSize, work_memory, {},
+          "Host memory for the batches or requests in progress: 512MiB, 10% of the memory that the "
+          "process may use, or auto for half of it.");
 ABSL_FLAG(bool, direct_io, false, "Read cached tables' rows past the page cache.");
 ABSL_FLAG(std::string, cache_dir, "",
           "The compile cache, or off. Default: $LARDER_CACHE_DIR, $XDG_CACHE_HOME/larder or "
@@ -44,6 +47,7 @@ absl::StatusOr<RuntimeOptions> RuntimeOptionsFromFlags() {
                                              .precision = absl::GetFlag(FLAGS_precision),
                                              .device_cache = absl::GetFlag(FLAGS_device_cache),
                                              .host_cache = absl::GetFlag(FLAGS_host_cache),
+                                             .work_memory = absl::GetFlag(FLAGS_work_memory),
                                              .direct_io = absl::GetFlag(FLAGS_direct_io),
                                              .cache_dir = absl::GetFlag(FLAGS_cache_dir),
                                              .store = StoreFromFlags(),

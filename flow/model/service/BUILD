@@ -18,6 +18,7 @@ larder_library(
         "//flow:signature",
         "//flow/model",
         "//flow/model:runtime",
+        "//flow/program/executor",
         "//flow/sched:pipeline",
         "//flow/sched:pipeline_file",
         "//flow/sched:pipeline_spec",

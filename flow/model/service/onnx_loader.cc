@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "base/system.h"
+#include "flow/program/executor/memory_need.h"
 
 namespace larder {
 namespace {
@@ -33,10 +34,16 @@ std::vector<std::string> NoteNamesOf(const Model& model) {
 }
 
 sched::Response RunAndNote(const Model& model, absl::Span<const Tensor> inputs,
-                           const std::vector<std::string>& note_names) {
+                           const std::vector<std::string>& note_names,
+                           std::function<bool()> is_abandoned) {
   std::vector<int64_t> generations;
+  absl::StatusOr<std::vector<Tensor>> tensors =
+      model.Run(inputs, {.generations = &generations, .should_stop = std::move(is_abandoned)});
+  // A request that can never fit is at fault itself, and trying it again later cannot help.
+  if (program::RefusedNeed(tensors.status()).has_value())
+    return absl::InvalidArgumentError(tensors.status().message());
   sched::Outputs outputs;
-  LARDER_ASSIGN_OR_RETURN(outputs.tensors, model.Run(inputs, {.generations = &generations}));
+  LARDER_ASSIGN_OR_RETURN(outputs.tensors, std::move(tensors));
   for (size_t i = 0; i < note_names.size(); ++i)
     outputs.notes.push_back({.name = note_names[i], .value = generations[i]});
   return outputs;
@@ -136,11 +143,13 @@ absl::StatusOr<sched::ModelFunctions> OnnxLoader::Load(Runtime& runtime,
   const Model& model = *loaded.model;
   const auto registration =
       std::make_shared<Registration>(*this, runtime, request, std::move(loaded));
-  sched::ModelFunctions functions = {.signature = model.signature(),
-                                     .run = [registration, &model, note_names = NoteNamesOf(model)](
-                                                absl::Span<const Tensor> inputs) {
-                                       return RunAndNote(model, inputs, note_names);
-                                     }};
+  sched::ModelFunctions functions = {
+      .signature = model.signature(),
+      .run_until_abandoned = [registration, &model, note_names = NoteNamesOf(model)](
+                                 absl::Span<const Tensor> inputs,
+                                 std::function<bool()> is_abandoned) {
+        return RunAndNote(model, inputs, note_names, std::move(is_abandoned));
+      }};
   if (std::ranges::any_of(model.Tables(), &TableReport::cached)) {
     functions.prepare = [&model](absl::Span<const Tensor> inputs) { model.Prefetch(inputs); };
   }

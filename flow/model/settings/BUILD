@@ -10,6 +10,7 @@ larder_library(
     ],
     deps = [
         "//base:status",
+        "//base:system",
         "//cache/compile:compile_cache",
         "//device",
         "//device/ascend:backend",

@@ -6,6 +6,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "base/system.h"
 #include "cache/compile/compile_cache.h"
 #include "device/ascend/backend.h"
 #include "device/cuda/backend.h"
@@ -22,6 +23,7 @@ absl::StatusOr<RuntimeOptions> RuntimeOptionsFor(const Settings& settings) {
   const std::optional<Precision> precision = PrecisionNamed(settings.precision);
   if (!precision.has_value())
     return absl::InvalidArgumentError("--precision must be float32, bf16 or int8");
+  LARDER_ASSIGN_OR_RETURN(const int64_t work_memory, WorkMemoryFor(settings.work_memory));
   const std::string cache_folder = CacheFolderFor(settings.cache_dir);
   RuntimeOptions options = {
       .device = settings.device,
@@ -30,6 +32,7 @@ absl::StatusOr<RuntimeOptions> RuntimeOptionsFor(const Settings& settings) {
       .precision = *precision,
       .device_cache = settings.device_cache,
       .host_cache = settings.host_cache,
+      .work_memory = std::make_shared<MemoryBudget>(work_memory),
       .direct_io = settings.direct_io,
       .store_backends = LinkedStores(),
       .store_options = {.direct_io = settings.direct_io,
@@ -40,6 +43,12 @@ absl::StatusOr<RuntimeOptions> RuntimeOptionsFor(const Settings& settings) {
                                                            options.store_options));
   options.store = std::make_shared<const ps::Store>(std::move(store));
   return options;
+}
+
+absl::StatusOr<int64_t> WorkMemoryFor(const CacheSize& work_memory) {
+  const int64_t bytes = work_memory.Resolve(MemoryLimit()).value_or(DefaultWorkMemory());
+  if (bytes >= 1 << 20) return bytes;
+  return absl::InvalidArgumentError("--work_memory must be at least 1MiB");
 }
 
 std::string CacheFolderFor(const std::string& cache_dir) {

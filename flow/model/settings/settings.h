@@ -5,6 +5,7 @@
 #ifndef LARDER_FLOW_MODEL_SETTINGS_SETTINGS_H_
 #define LARDER_FLOW_MODEL_SETTINGS_SETTINGS_H_
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
@@ -24,6 +25,7 @@ struct Settings {
   std::string precision = "float32";
   CacheSize device_cache;
   CacheSize host_cache;
+  CacheSize work_memory;
   bool direct_io = false;
   std::string cache_dir;
   std::string store;
@@ -31,8 +33,12 @@ struct Settings {
 };
 
 // Opens the store, if there is one. InvalidArgument for a number of threads that is out of range,
-// or an unknown precision; otherwise fails as ps::Store::Open does.
+// or an unknown precision; otherwise fails as WorkMemoryFor and ps::Store::Open do.
 absl::StatusOr<RuntimeOptions> RuntimeOptionsFor(const Settings& settings);
+
+// The bytes that a `work_memory` setting stands for. A percentage is of the memory that the process
+// may use. InvalidArgument for less than 1 MiB.
+absl::StatusOr<int64_t> WorkMemoryFor(const CacheSize& work_memory);
 
 // The compile cache's folder for a `cache_dir` setting, or empty if the cache is off.
 std::string CacheFolderFor(const std::string& cache_dir);

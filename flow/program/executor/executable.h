@@ -4,12 +4,14 @@
 #ifndef LARDER_FLOW_PROGRAM_EXECUTOR_EXECUTABLE_H_
 #define LARDER_FLOW_PROGRAM_EXECUTOR_EXECUTABLE_H_
 
+#include <cstdint>
 #include <memory>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "base/concurrency/idle_pool.h"
+#include "base/memory/memory_budget.h"
 #include "device/tensor.h"
 #include "flow/program/executor/machine.h"
 #include "flow/program/executor/run_control.h"
@@ -21,8 +23,8 @@ namespace larder::program {
 struct Initialized;
 class RunState;
 
-// Thread-safe. Each call in flight uses a RunState of its own, so scratch memory grows with the
-// number of concurrent calls.
+// Thread-safe. Each call in flight uses a RunState of its own, whose memory is claimed from the
+// machine's budget. Idle states are kept for later calls, until the budget wants their memory back.
 class Executable {
  public:
   // Verifies the program, binds its weights by name and runs its init section. Returns the errors
@@ -34,7 +36,8 @@ class Executable {
 
   const Program& program() const { return program_; }
 
-  // As Model::Run and Model::Prefetch.
+  // As Model::Run and Model::Prefetch. A run waits until the budget has room for it. One that could
+  // never fit fails before any work, as RefuseNeed does.
   absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs,
                                           const RunControl& control = {}) const;
   void Prefetch(absl::Span<const Tensor> inputs) const;
@@ -43,6 +46,11 @@ class Executable {
   Executable(Program program, const Machine& machine);
 
   absl::StatusOr<std::unique_ptr<RunState>> TakeRunState(IdlePool<RunState>& idle) const;
+  void GiveBack(std::unique_ptr<RunState> state, IdlePool<RunState>& idle) const;
+  // Prepares `state` for the inputs, and may replace or drop it in order to claim their memory.
+  absl::Status PrepareAndClaim(absl::Span<const Tensor> inputs, const RunControl& control,
+                               std::unique_ptr<RunState>& state) const;
+  void ReleaseIdle(int64_t least_bytes) const;
 
   const Program program_;
   const Machine machine_;
@@ -50,6 +58,7 @@ class Executable {
   mutable IdlePool<RunState> runners_;
   // Prefetches have their own pool, so that their memory never grows to the size that a run needs.
   mutable IdlePool<RunState> prefetchers_;
+  const MemoryBudget::Ticket keeper_;
 };
 
 }  // namespace larder::program

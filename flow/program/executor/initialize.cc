@@ -1,12 +1,36 @@
 #include "flow/program/executor/initialize.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "base/numbers/sizes.h"
 #include "base/status.h"
+#include "flow/program/executor/memory_need.h"
 #include "flow/program/operands.h"
 
 namespace larder::program {
 namespace {
+
+// A small file can ask for a huge constant, as by ConstantOfShape or Expand. Constants that are
+// only other layouts of the weights are part of the model's size, and do not count.
+absl::Status CheckConstantsFit(const Program& program, const Machine& machine, const Frame& frame) {
+  constexpr int kLayoutsOfEachWeight = 4;
+  double made = 0;
+  double read = 0;
+  for (int i = 0; i < program.buffers_size(); ++i) {
+    const Buffer::Kind kind = program.buffers(i).kind();
+    if (kind != Buffer::WEIGHT && kind != Buffer::CONSTANT) continue;
+    LARDER_ASSIGN_OR_RETURN(const size_t bytes, frame.BytesOf(i));
+    (kind == Buffer::WEIGHT ? read : made) += static_cast<double>(bytes);
+  }
+  const int64_t limit = machine.memory->largest_claim();
+  if (made - kLayoutsOfEachWeight * read <= static_cast<double>(limit)) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      absl::StrCat("the model computes ",
+                   FormatByteSize(static_cast<int64_t>(std::min<double>(made, kAbsurdBytes))),
+                   " of constants, and --work_memory leaves it ", FormatByteSize(limit)));
+}
 
 absl::Status AllocateConstants(const Program& program, const Machine& machine,
                                WeightReader read_weight, Initialized& result) {
@@ -70,6 +94,7 @@ absl::StatusOr<Initialized> Initialize(const Program& program, const Machine& ma
     result.pooling_tiles = PlanTiles(program, /*pool_in_tiles=*/true);
     result.later_tiles = PlanTiles(program, /*pool_in_tiles=*/false);
   }
+  LARDER_RETURN_IF_ERROR(CheckConstantsFit(program, machine, result.frame));
   LARDER_RETURN_IF_ERROR(AllocateConstants(program, machine, read_weight, result));
   LARDER_RETURN_IF_ERROR(RunInitSection(program, machine, result.frame));
   for (const Instruction& instruction : program.run()) {

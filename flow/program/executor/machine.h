@@ -6,6 +6,7 @@
 
 #include <vector>
 
+#include "base/memory/memory_budget.h"
 #include "base/thread_pool.h"
 #include "base/trace.h"
 #include "device/device.h"
@@ -28,6 +29,8 @@ struct Machine {
   const Device* host = nullptr;
   const Device* device = nullptr;
   ThreadPool* pool = nullptr;
+  // The host memory that runs may take for their scratch space and outputs.
+  MemoryBudget* memory = nullptr;
   // An entry for each of the program's devices.
   std::vector<TableDevice> group;
   // If not null, each step records a span here, and waits for the device so that the span covers

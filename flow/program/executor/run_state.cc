@@ -1,6 +1,7 @@
 #include "flow/program/executor/run_state.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "base/status.h"
@@ -33,10 +34,12 @@ RunState::RunState(const Program& program, const Machine& machine, const Initial
 
 absl::StatusOr<std::unique_ptr<RunState>> RunState::Create(const Program& program,
                                                            const Machine& machine,
-                                                           const Initialized& initialized) {
+                                                           const Initialized& initialized,
+                                                           MemoryClaim claim) {
   LARDER_ASSIGN_OR_RETURN(Interpreter interpreter, Interpreter::Create(machine));
   std::unique_ptr<RunState> state(
       new RunState(program, machine, initialized, std::move(interpreter)));
+  state->claim_ = std::move(claim);
   for (const Instruction& instruction : program.run()) {
     if (!instruction.has_lookups()) continue;
     LARDER_ASSIGN_OR_RETURN(LookupStage stage,
@@ -46,12 +49,46 @@ absl::StatusOr<std::unique_ptr<RunState>> RunState::Create(const Program& progra
   return state;
 }
 
-absl::StatusOr<std::vector<Tensor>> RunState::Run(absl::Span<const Tensor> inputs,
-                                                  const RunControl& control) {
+absl::StatusOr<MemoryNeed> RunState::Prepare(absl::Span<const Tensor> inputs) {
+  LARDER_RETURN_IF_ERROR(BindInputs(inputs));
+  if (measured_sizes_.empty() || !std::ranges::equal(measured_sizes_, frame_.sizes()))
+    LARDER_RETURN_IF_ERROR(Measure());
+  return need_;
+}
+
+absl::Status RunState::Measure() {
+  measured_sizes_.clear();
+  need_ = {};
+  for (const int i : output_buffers_) {
+    LARDER_ASSIGN_OR_RETURN(const size_t bytes, frame_.BytesOf(i));
+    need_.outputs = std::min(need_.outputs + static_cast<int64_t>(bytes), kAbsurdBytes);
+  }
+  tiling_ = ChooseTiling();
+  LARDER_ASSIGN_OR_RETURN(need_.scratch, tiling_.runner != nullptr
+                                             ? tiling_.runner->ScratchBytes(frame_, tiling_.rows)
+                                             : HostBytesOf(initialized_.slots, machine_, frame_));
+  for (const LookupStage& stage : stages_)
+    need_.scratch = std::min(need_.scratch + stage.ScratchBytes(frame_), kAbsurdBytes);
+  measured_sizes_.assign(frame_.sizes().begin(), frame_.sizes().end());
+  return absl::OkStatus();
+}
+
+bool RunState::TryClaim() {
+  const bool is_later = later_tiles_.has_value() && tiling_.runner == &*later_tiles_;
+  int64_t& largest = largest_needs_[tiling_.runner == nullptr ? 0 : is_later ? 2 : 1];
+  if (need_.total() <= largest) return true;
+  // An arena that has to grow takes an eighth more than it needs.
+  const int64_t grown = need_.total() + (largest > 0 ? need_.scratch / 8 : 0);
+  const int64_t others = std::reduce(largest_needs_.begin(), largest_needs_.end()) - largest;
+  if (!claim_.TryResize(others + grown)) return false;
+  largest = grown;
+  return true;
+}
+
+absl::StatusOr<std::vector<Tensor>> RunState::Run(const RunControl& control) {
   const Trace::Scope span(machine_.trace, "batch", "Run");
-  std::vector<Tensor> outputs;
-  LARDER_ASSIGN_OR_RETURN(const Tiling tiling, Bind(inputs, outputs));
-  absl::Status status = Execute(tiling, control);
+  LARDER_ASSIGN_OR_RETURN(std::vector<Tensor> outputs, AllocateMemory());
+  absl::Status status = Execute(control);
   status.Update(interpreter_.device_stream().Synchronize());
   for (LookupStage& stage : stages_) stage.Release();
   if (!status.ok()) return status;
@@ -62,6 +99,12 @@ absl::Status RunState::Prefetch(absl::Span<const Tensor> inputs) {
   if (stages_.empty()) return absl::OkStatus();
   const Trace::Scope span(machine_.trace, "batch", "Prefetch");
   LARDER_RETURN_IF_ERROR(BindInputs(inputs));
+  LARDER_ASSIGN_OR_RETURN(int64_t bytes, HostBytesOf(initialized_.id_slots, machine_, frame_));
+  bytes += stages_.front().ScratchBytes(frame_);
+  // A prefetch is only a hint, so it leaves most of the budget to the runs.
+  if (bytes > claim_.bytes() &&
+      (bytes > machine_.memory->capacity() / 4 || !claim_.TryResize(bytes)))
+    return absl::OkStatus();
   LARDER_RETURN_IF_ERROR(id_scratch_.Bind(frame_));
   for (const PreparedStep& step : initialized_.steps) {
     if (step.on_device) return absl::OkStatus();
@@ -92,23 +135,20 @@ absl::Status RunState::BindTables() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<RunState::Tiling> RunState::Bind(absl::Span<const Tensor> inputs,
-                                                std::vector<Tensor>& outputs) {
-  LARDER_RETURN_IF_ERROR(BindInputs(inputs));
-  size_t output_bytes = 0;
+absl::StatusOr<std::vector<Tensor>> RunState::AllocateMemory() {
+  std::vector<Tensor> outputs;
   outputs.reserve(output_buffers_.size());
   for (const int i : output_buffers_) {
     const Buffer& buffer = program_.buffers(i);
     LARDER_ASSIGN_OR_RETURN(Tensor output,
                             Tensor::Allocate(static_cast<DType>(buffer.type()), frame_.ShapeOf(i)));
     frame_.Bind(i, output.data(), output.byte_size());
-    output_bytes += output.byte_size();
     outputs.push_back(std::move(output));
   }
-  const Tiling tiling = ChooseTiling();
-  LARDER_RETURN_IF_ERROR(tiling.runner != nullptr ? tiling.runner->BindScratch(frame_, output_bytes)
-                                                  : scratch_.Bind(frame_, output_bytes));
-  return tiling;
+  LARDER_RETURN_IF_ERROR(tiling_.runner != nullptr
+                             ? tiling_.runner->BindScratch(frame_, need_.outputs)
+                             : scratch_.Bind(frame_, need_.outputs));
+  return outputs;
 }
 
 RunState::Tiling RunState::ChooseTiling() {
@@ -120,8 +160,8 @@ RunState::Tiling RunState::ChooseTiling() {
   return rows > 0 ? Tiling{&*runner, rows} : Tiling();
 }
 
-absl::Status RunState::Execute(const Tiling& tiling, const RunControl& control) {
-  const TilePlan* tiles = tiling.runner != nullptr ? &tiling.runner->plan() : nullptr;
+absl::Status RunState::Execute(const RunControl& control) {
+  const TilePlan* tiles = tiling_.runner != nullptr ? &tiling_.runner->plan() : nullptr;
   absl::Span<const PreparedStep> steps = initialized_.steps;
   if (tiles != nullptr) steps = steps.first(tiles->first_step());
   const std::vector<bool> none;
@@ -146,7 +186,7 @@ absl::Status RunState::Execute(const Tiling& tiling, const RunControl& control) 
                                          interpreter_.device_stream()));
   }
   return tiles == nullptr ? absl::OkStatus()
-                          : tiling.runner->Run(frame_, tiling.rows, stage, control);
+                          : tiling_.runner->Run(frame_, tiling_.rows, stage, control);
 }
 
 }  // namespace larder::program

@@ -8,12 +8,13 @@
 #include "base/numbers/sizes.h"
 #include "base/status.h"
 #include "base/system.h"
+#include "flow/program/executor/memory_need.h"
 
 namespace larder::program {
 namespace {
 
-// The system overcommits memory, and kills a process that then uses too much, so the available
-// memory is checked first. The check is too slow to be worth doing for small amounts.
+// The budget does not know what other processes use. The system overcommits memory, and kills a
+// process that then uses too much, so a large allocation also looks at the available memory.
 absl::Status CheckHostHasRoom(size_t bytes) {
   constexpr size_t kLeastToAskFor = size_t{64} << 20;
   if (bytes < kLeastToAskFor) return absl::OkStatus();
@@ -26,7 +27,22 @@ absl::Status CheckHostHasRoom(size_t bytes) {
 
 }  // namespace
 
-absl::StatusOr<size_t> ScratchBuffers::Measure(const Frame& frame) {
+absl::StatusOr<int64_t> HostBytesOf(const std::vector<MemorySlot>& slots, const Machine& machine,
+                                    const Frame& frame) {
+  int64_t total = 0;
+  for (const MemorySlot& slot : slots) {
+    if (&machine.Where(slot.on_device) != machine.host) continue;
+    size_t largest = 0;
+    for (const int buffer : slot.buffers) {
+      LARDER_ASSIGN_OR_RETURN(const size_t bytes, frame.BytesOf(buffer));
+      largest = std::max(largest, bytes);
+    }
+    total = std::min(total + static_cast<int64_t>(largest), kAbsurdBytes);
+  }
+  return total;
+}
+
+absl::Status ScratchBuffers::LayOut(const Frame& frame) {
   host_.Clear();
   device_.Clear();
   places_.clear();
@@ -42,12 +58,12 @@ absl::StatusOr<size_t> ScratchBuffers::Measure(const Frame& frame) {
     arena.Claim(largest);
   }
   measured_sizes_.assign(frame.sizes().begin(), frame.sizes().end());
-  return host_.used() + device_.used();
+  return absl::OkStatus();
 }
 
 absl::Status ScratchBuffers::Bind(Frame& frame, size_t untouched) {
   if (measured_sizes_.empty() || !std::ranges::equal(measured_sizes_, frame.sizes()))
-    LARDER_RETURN_IF_ERROR(Measure(frame).status());
+    LARDER_RETURN_IF_ERROR(LayOut(frame));
   LARDER_RETURN_IF_ERROR(CheckHostHasRoom(host_.shortfall() + untouched));
   LARDER_RETURN_IF_ERROR(host_.Provide());
   LARDER_RETURN_IF_ERROR(device_.Provide());

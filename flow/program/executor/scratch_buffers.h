@@ -17,14 +17,15 @@
 
 namespace larder::program {
 
+// The bytes of host memory that the slots need, given the frame's current sizes.
+absl::StatusOr<int64_t> HostBytesOf(const std::vector<MemorySlot>& slots, const Machine& machine,
+                                    const Frame& frame);
+
 // Reuses its memory from run to run. The slots and the machine must outlive this object.
 class ScratchBuffers {
  public:
   ScratchBuffers(const std::vector<MemorySlot>& slots, const Machine& machine)
       : slots_(&slots), host_(*machine.host->context), device_(*machine.device->context) {}
-
-  // The number of bytes that the slots need, given the frame's current sizes.
-  absl::StatusOr<size_t> Measure(const Frame& frame);
 
   // Gives the slots' buffers memory for the frame's current sizes. ResourceExhausted if the host
   // has no room for that memory plus `untouched` bytes, which the caller has allocated but not yet
@@ -32,6 +33,8 @@ class ScratchBuffers {
   absl::Status Bind(Frame& frame, size_t untouched = 0);
 
  private:
+  absl::Status LayOut(const Frame& frame);
+
   struct Place {
     int buffer = 0;
     bool on_device = false;

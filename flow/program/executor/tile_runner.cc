@@ -70,10 +70,17 @@ struct TileRunner::Worker {
 
 // The arguments of one call of Run.
 struct TileRunner::Job {
+  // Only the caller's thread may ask the control, so that thread tells the others.
+  absl::Status CheckNotStopped() const {
+    if (!stopped && std::this_thread::get_id() == caller) stopped = !control.CheckNotStopped().ok();
+    return stopped ? RunControl::Stopped() : absl::OkStatus();
+  }
+
   const Frame& batch;
   const LookupStage* stage;
   const RunControl& control;
   std::thread::id caller;
+  mutable std::atomic<bool> stopped = false;
 };
 
 TileRunner::TileRunner(const Program& program, const Machine& machine,
@@ -82,7 +89,8 @@ TileRunner::TileRunner(const Program& program, const Machine& machine,
       machine_(machine),
       initialized_(initialized),
       plan_(plan),
-      batch_scratch_(plan.batch_slots, machine) {}
+      batch_scratch_(plan.batch_slots, machine),
+      part_frame_(initialized.frame) {}
 
 TileRunner::~TileRunner() = default;
 
@@ -106,6 +114,28 @@ void TileRunner::UpdateLoads(const Frame& batch) {
   if (!loads_.empty() && std::ranges::all_of(plan_.measured_sizes, is_unchanged)) return;
   loads_ = MeasureSegments(program_, plan_, row_sizes_);
   loads_sizes_ = row_sizes_;
+}
+
+absl::StatusOr<int64_t> TileRunner::ScratchBytes(const Frame& batch, int64_t band_rows) {
+  const int64_t rows = batch.size(plan_.rows);
+  const int64_t threads = machine_.pool->size();
+  LARDER_ASSIGN_OR_RETURN(int64_t total, HostBytesOf(plan_.batch_slots, machine_, batch));
+  const auto add_parts = [&](const PartBuffers& buffers, int64_t part_rows) -> absl::Status {
+    std::ranges::copy(batch.sizes(), part_frame_.sizes().begin());
+    part_frame_.sizes()[plan_.rows] = part_rows;
+    EvaluateSizes(program_, part_frame_.sizes());
+    LARDER_ASSIGN_OR_RETURN(const int64_t each, HostBytesOf(buffers.slots, machine_, part_frame_));
+    const int64_t copies = std::min(threads, CeilDiv(rows, part_rows));
+    total = std::min(total + std::min(each, kAbsurdBytes / copies) * copies, kAbsurdBytes);
+    return absl::OkStatus();
+  };
+  LARDER_RETURN_IF_ERROR(add_parts(plan_.band, band_rows));
+  const int64_t threads_in_band = band_rows < rows ? 1 : std::min(threads, rows);
+  for (size_t segment = 0; segment < loads_.size(); ++segment) {
+    LARDER_RETURN_IF_ERROR(add_parts(plan_.segments[segment].tile,
+                                     ChooseTileRows(loads_[segment], band_rows, threads_in_band)));
+  }
+  return total;
 }
 
 absl::Status TileRunner::Run(const Frame& batch, int64_t band_rows, const LookupStage* stage,
@@ -139,8 +169,7 @@ absl::Status TileRunner::ForEachPart(
     absl::FunctionRef<absl::Status(Workers, const RowRange&)> run) const {
   const int64_t parts = CeilDiv(rows, part_rows);
   const auto run_part = [&](Workers own, int64_t part) {
-    if (std::this_thread::get_id() == job.caller)
-      LARDER_RETURN_IF_ERROR(job.control.CheckNotStopped());
+    LARDER_RETURN_IF_ERROR(job.CheckNotStopped());
     return run(own, {part * part_rows, std::min((part + 1) * part_rows, rows), rows});
   };
   if (parts == 1 || workers.size() == 1) {
@@ -191,6 +220,7 @@ absl::Status TileRunner::RunTile(const Job& job, Worker& worker, size_t segment,
                                                worker.interpreter.device_stream()));
   }
   for (int step = steps.first_step; step < steps.end_step; ++step) {
+    LARDER_RETURN_IF_ERROR(job.CheckNotStopped());
     LARDER_RETURN_IF_ERROR(worker.interpreter.Execute(initialized_.steps[step], part.frame()));
   }
   return absl::OkStatus();

@@ -42,6 +42,9 @@ class TileRunner {
   // depend only on the frame's sizes and on the number of threads, which keeps results repeatable.
   int64_t BandRowsFor(const Frame& batch);
 
+  // The scratch memory of the batch and of all threads. `band_rows` is as for Run.
+  absl::StatusOr<int64_t> ScratchBytes(const Frame& batch, int64_t band_rows);
+
   // `band_rows` is the latest result of BandRowsFor, and the steps before the tiles must have run
   // on `batch`. `stage` is the program's last lookup stage, which still holds its rows, or null if
   // the program has no lookups. If several bands or tiles fail, returns the error of the earliest.
@@ -71,7 +74,9 @@ class TileRunner {
   // The load of each segment, and the sizes for one row from which the loads were measured.
   std::vector<StepLoad> loads_;
   std::vector<int64_t> loads_sizes_;
-  std::vector<int64_t> row_sizes_;  // Working space.
+  // Working space.
+  std::vector<int64_t> row_sizes_;
+  Frame part_frame_;
 };
 
 }  // namespace larder::program

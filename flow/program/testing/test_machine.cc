@@ -90,8 +90,11 @@ absl::Status TestMachine::Load(Program program) { return Load(std::move(program)
 
 absl::Status TestMachine::Load(Program program, WeightReader read_weight) {
   if (program.devices().empty()) program.add_devices(device_.features);
-  const Machine machine = {
-      .host = &host_, .device = &device_, .pool = &pool_, .group = {{&device_, &rows_}}};
+  const Machine machine = {.host = &host_,
+                           .device = &device_,
+                           .pool = &pool_,
+                           .memory = &memory_,
+                           .group = {{&device_, &rows_}}};
   LARDER_ASSIGN_OR_RETURN(executable_,
                           Executable::Create(std::move(program), machine, read_weight));
   for (const Table& table : executable_->program().tables()) {

@@ -63,6 +63,7 @@ class TestMachine {
 
  private:
   ThreadPool pool_{2};
+  MemoryBudget memory_{1 << 30};
   Device host_;
   Device device_;
   FakeRowSource rows_;

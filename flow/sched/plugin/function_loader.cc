@@ -39,6 +39,13 @@ class FunctionModel {
   void Unload() { model_ = {}; }
 
  private:
+  struct Pushed {
+    TransactionId transaction = 0;
+    uint64_t label = 0;
+    std::vector<Tensor> inputs;
+    std::function<bool()> is_abandoned;
+  };
+
   absl::Status Push(const LarderMessage& request) {
     LARDER_ASSIGN_OR_RETURN(std::vector<Tensor> inputs,
                             ImportTensors({request.tensors, request.tensor_count}, nullptr));
@@ -48,16 +55,20 @@ class FunctionModel {
       model_.prepare(inputs);
       lock.lock();
     }
-    unanswered_.push_back(
-        {.transaction = request.transaction, .label = request.label, .tensors = std::move(inputs)});
+    unanswered_.push_back({request.transaction, request.label, std::move(inputs),
+                           [ask = request.is_abandoned, context = request.abandon_context] {
+                             return ask(context) != 0;
+                           }});
     return absl::OkStatus();
   }
 
   absl::Status Pop(LarderMessage& response) {
     std::unique_lock lock(mutex_);
-    const Message request = std::move(unanswered_.front());
+    const Pushed request = std::move(unanswered_.front());
     lock.unlock();
-    Response outputs = model_.run(request.tensors);
+    Response outputs = model_.run_until_abandoned
+                           ? model_.run_until_abandoned(request.inputs, request.is_abandoned)
+                           : model_.run(request.inputs);
     lock.lock();
     unanswered_.pop_front();
     lock.unlock();
@@ -86,7 +97,7 @@ class FunctionModel {
   std::vector<Note> notes_;
   std::vector<LarderNote> exported_notes_;
   std::mutex mutex_;
-  std::deque<Message> unanswered_;
+  std::deque<Pushed> unanswered_;
 };
 
 LarderCode Initialize(void* context, const char* name, void** device, LarderError* error) {

@@ -29,6 +29,10 @@ struct ModelFunctions {
   // Optional. Called with a request that has to wait, on another thread, while the previous request
   // runs.
   std::function<void(absl::Span<const Tensor> inputs)> prepare;
+  // Takes the place of `run`, for a model that can end a run early. `is_abandoned` returns true
+  // once nobody waits for the answer.
+  std::function<Response(absl::Span<const Tensor> inputs, std::function<bool()> is_abandoned)>
+      run_until_abandoned;
 };
 
 // One initialised device. The struct is destroyed when the device is finalised, after the device's

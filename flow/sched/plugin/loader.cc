@@ -120,7 +120,9 @@ class Loader::Proxy final : public ModelProxy {
   const std::string& device() const override { return device_; }
   int physical_device() const override { return queues_.requests().physical_device; }
   int capacity() const override { return queues_.requests().capacity; }
-  Response Run(const Message& request) override { return queues_.Run(request); }
+  Response Run(const Message& request, const std::function<bool()>& is_abandoned) override {
+    return queues_.Run(request, is_abandoned);
+  }
 
   void Unload() override {
     queues_.Close();  // This blocks, so it comes before the lock that other models need.

@@ -171,6 +171,11 @@ typedef struct LarderMessage {
   // Pop may set the notes. They must stay valid until the model's next pop, or its unload.
   const LarderNote* notes;
   size_t note_count;
+  // In a push, unless it is null: returns nonzero once nobody waits for the answer, so that a long
+  // run may end early with any error. Pass it `abandon_context`, on any thread, until the request's
+  // pop returns.
+  int32_t (*is_abandoned)(const void* context);
+  const void* abandon_context;
 } LarderMessage;
 
 typedef struct LarderRequestQueue {

@@ -147,7 +147,8 @@ TEST_F(ScriptedTest, OneDeviceHoldsManyModelsAndFinalizeUnloadsThemAll) {
   loader->Finalize();
   loader->Finalize();
   first->Unload();
-  EXPECT_THAT(second->Run({.tensors = {TensorOf({1})}}), StatusIs(StatusCode::kUnavailable));
+  EXPECT_THAT(second->Run({.tensors = {TensorOf({1})}}, nullptr),
+              StatusIs(StatusCode::kUnavailable));
   EXPECT_EQ(calls_, "initialize create load create load unload destroy unload destroy finalize");
 }
 
@@ -216,11 +217,12 @@ TEST_F(ScriptedTest, TensorsCrossUncopiedAndABadResponseIsFreed) {
   const auto numbers = std::make_shared<Numbers>(Numbers{1, 2});
   const Message request = {
       .transaction = 9, .tensors = {Tensor::Borrow(DType::kInt64, {2}, numbers->data(), numbers)}};
-  EXPECT_EQ(model->Run(request).value().tensors.at(0).data(), numbers->data());
+  EXPECT_EQ(model->Run(request, nullptr).value().tensors.at(0).data(), numbers->data());
 
   const auto expect_refusal = [&](const char* complaint, void (*spoil)(LarderMessage&)) {
     spoil_ = spoil;
-    EXPECT_THAT(model->Run(request), StatusIs(StatusCode::kInternal, HasSubstr(complaint)));
+    EXPECT_THAT(model->Run(request, nullptr),
+                StatusIs(StatusCode::kInternal, HasSubstr(complaint)));
     EXPECT_EQ(numbers.use_count(), 2) << complaint;
   };
   expect_refusal("transaction 8", [](LarderMessage& m) { m.transaction = 8; });

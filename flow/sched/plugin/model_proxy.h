@@ -5,6 +5,7 @@
 #define LARDER_FLOW_SCHED_PLUGIN_MODEL_PROXY_H_
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "flow/sched/message.h"
@@ -28,8 +29,8 @@ class ModelProxy {
 
   // Pushes the request, whose tensors must fit the signature, and waits for the response. Fails as
   // the model does, with Internal if the plug-in breaks the interface's rules, or with Unavailable
-  // after Unload.
-  virtual Response Run(const Message& request) = 0;
+  // after Unload. The model may call `is_abandoned`, unless it is empty, and then end early.
+  virtual Response Run(const Message& request, const std::function<bool()>& is_abandoned) = 0;
 
   // Waits for the calls in flight, and unloads the model. May be called more than once.
   virtual void Unload() = 0;

@@ -26,13 +26,13 @@ ModelQueues::ModelQueues(void* handle, const Functions& functions, std::vector<T
       outputs_(std::move(outputs)),
       library_(std::move(library)) {}
 
-Response ModelQueues::Run(const Message& request) {
+Response ModelQueues::Run(const Message& request, const std::function<bool()>& is_abandoned) {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return closed_ || in_flight_ < requests_.capacity; });
   if (closed_) return absl::UnavailableError("the model has been unloaded");
   ++in_flight_;
   lock.unlock();
-  Response response = PushAndPop(request);
+  Response response = PushAndPop(request, is_abandoned);
   lock.lock();
   --in_flight_;
   changed_.notify_all();
@@ -40,9 +40,10 @@ Response ModelQueues::Run(const Message& request) {
 }
 
 // Responses come in the order of the pushes, so each caller waits its turn to pop its own.
-Response ModelQueues::PushAndPop(const Message& request) {
+Response ModelQueues::PushAndPop(const Message& request,
+                                 const std::function<bool()>& is_abandoned) {
   std::unique_lock pushing(push_mutex_);
-  LARDER_RETURN_IF_ERROR(Push(request));
+  LARDER_RETURN_IF_ERROR(Push(request, is_abandoned));
   const int64_t turn = pushed_++;
   pushing.unlock();
 
@@ -55,7 +56,8 @@ Response ModelQueues::PushAndPop(const Message& request) {
   return response;
 }
 
-absl::Status ModelQueues::Push(const Message& request) const {
+absl::Status ModelQueues::Push(const Message& request,
+                               const std::function<bool()>& is_abandoned) const {
   std::vector<DLManagedTensorVersioned*> tensors;
   tensors.reserve(request.tensors.size());
   for (const Tensor& tensor : request.tensors) tensors.push_back(ExportTensor(tensor));
@@ -63,7 +65,13 @@ absl::Status ModelQueues::Push(const Message& request) const {
                                  .transaction = request.transaction,
                                  .label = request.label,
                                  .tensors = tensors.data(),
-                                 .tensor_count = tensors.size()};
+                                 .tensor_count = tensors.size(),
+                                 .is_abandoned = [](const void* context) -> int32_t {
+                                   const auto& ask =
+                                       *static_cast<const std::function<bool()>*>(context);
+                                   return ask && ask();
+                                 },
+                                 .abandon_context = &is_abandoned};
   ErrorSlot error;
   return error.StatusFor(requests_.push(handle_, &message, error.get()));
 }

@@ -6,6 +6,7 @@
 
 #include <condition_variable>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -37,14 +38,14 @@ class ModelQueues {
   const LarderRequestQueue& requests() const { return requests_; }
 
   // As ModelProxy::Run.
-  Response Run(const Message& request);
+  Response Run(const Message& request, const std::function<bool()>& is_abandoned);
 
   // Waits for the calls in flight, and refuses later ones.
   void Close();
 
  private:
-  Response PushAndPop(const Message& request);
-  absl::Status Push(const Message& request) const;
+  Response PushAndPop(const Message& request, const std::function<bool()>& is_abandoned);
+  absl::Status Push(const Message& request, const std::function<bool()>& is_abandoned) const;
   Response Pop(TransactionId transaction) const;
 
   void* const handle_;

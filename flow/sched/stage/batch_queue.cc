@@ -40,17 +40,23 @@ std::vector<Job> BatchQueue::Take() {
 
 std::vector<Job> BatchQueue::TakeBatch() {
   std::vector<Job> batch;
+  // Merging copies the requests, and gains nothing once they are this large.
+  constexpr size_t kMaxMergedBytes = 16 << 20;
   int64_t weight = 0;
+  size_t bytes = 0;
   for (auto next = waiting_.begin(); next != waiting_.end() && weight < settings_.max_rows;) {
+    size_t own_bytes = 0;
+    for (const Tensor& tensor : next->job.message.tensors) own_bytes += tensor.byte_size();
     // A job that must run alone counts as a whole batch, so it is taken only as a batch's first
     // job.
     if (!batch.empty() &&
-        (weight + WeightOf(next->job) > settings_.max_rows ||
+        (weight + WeightOf(next->job) > settings_.max_rows || bytes + own_bytes > kMaxMergedBytes ||
          !merger_.Match(batch.front().message.tensors, next->job.message.tensors))) {
       ++next;
       continue;
     }
     weight += WeightOf(next->job);
+    bytes += own_bytes;
     batch.push_back(std::move(next->job));
     next = waiting_.erase(next);
   }

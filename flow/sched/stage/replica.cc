@@ -10,6 +10,7 @@ namespace larder::sched {
 namespace {
 
 constexpr int kMaxWorkers = 2;
+constexpr std::chrono::milliseconds kQuickFailure{100};
 
 // Whether the error is caused by the request rather than by the replica.
 bool IsRequestsFault(const absl::Status& status) {
@@ -76,15 +77,19 @@ void Replica::RunWorker() {
 
 // A failed batch is halved and retried until each bad request runs alone, which also makes its
 // error name its own row. If both halves fail through the replica's fault, the halving stops,
-// because smaller batches would only fail in the same way.
+// because smaller batches would only fail in the same way. The exception is a quick Unavailable: a
+// model whose store is down can still answer the requests whose rows it has cached.
 void Replica::RecordOrBisect(absl::Span<const Job> jobs, Outcome outcome, BatchResults& batch) {
+  if (!outcome.ok() && std::ranges::all_of(jobs, IsAbandoned)) return;
   if (outcome.ok() || jobs.size() == 1) return Record(jobs, std::move(outcome), batch);
-  if (std::ranges::all_of(jobs, IsAbandoned)) return;
   const absl::Span<const Job> halves[] = {jobs.first(jobs.size() / 2),
                                           jobs.subspan(jobs.size() / 2)};
+  const Clock::time_point start = Clock::now();
   Outcome outcomes[] = {RunMerged(halves[0], batch), RunMerged(halves[1], batch)};
-  const bool is_hopeless =
-      IsReplicasFault(outcomes[0].status()) && IsReplicasFault(outcomes[1].status());
+  const bool was_quick = Clock::now() - start < kQuickFailure;
+  const bool is_hopeless = std::ranges::all_of(outcomes, [&](const Outcome& half) {
+    return IsReplicasFault(half.status()) && !(was_quick && absl::IsUnavailable(half.status()));
+  });
   for (const int i : {0, 1}) {
     is_hopeless ? Record(halves[i], std::move(outcomes[i]), batch)
                 : RecordOrBisect(halves[i], std::move(outcomes[i]), batch);
@@ -113,8 +118,11 @@ void Replica::Record(absl::Span<const Job> jobs, Outcome outcome, BatchResults& 
 Replica::Outcome Replica::RunMerged(absl::Span<const Job> jobs, BatchResults& batch) {
   ++batch.runs;
   const Message& first = jobs.front().message;
+  const std::function<bool()> is_abandoned = [jobs] {
+    return std::ranges::all_of(jobs, IsAbandoned);
+  };
   if (jobs.size() == 1) {
-    LARDER_ASSIGN_OR_RETURN(Outputs outputs, model_->Run(first));
+    LARDER_ASSIGN_OR_RETURN(Outputs outputs, model_->Run(first, is_abandoned));
     RunOutputs alone = {.notes = std::move(outputs.notes)};
     alone.outputs.push_back(std::move(outputs.tensors));
     return alone;
@@ -126,7 +134,8 @@ Replica::Outcome Replica::RunMerged(absl::Span<const Job> jobs, BatchResults& ba
     rows.push_back(*job.rows);
   }
   LARDER_ASSIGN_OR_RETURN(Merger::Tensors inputs, merger_.Merge(requests));
-  LARDER_ASSIGN_OR_RETURN(Outputs outputs, model_->Run(first.With(std::move(inputs))));
+  LARDER_ASSIGN_OR_RETURN(Outputs outputs,
+                          model_->Run(first.With(std::move(inputs)), is_abandoned));
   std::optional<std::vector<Merger::Tensors>> parts = Merger::Split(outputs.tensors, rows);
   if (!parts.has_value()) return absl::InternalError("the outputs' rows are not the inputs'");
   return RunOutputs{*std::move(parts), std::move(outputs.notes)};

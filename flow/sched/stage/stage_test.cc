@@ -18,6 +18,7 @@
 #include "flow/sched/stage/merger.h"
 #include "flow/sched/stage/router.h"
 #include "flow/sched/testing/toys.h"
+#include "flow/tensors.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
@@ -51,6 +52,18 @@ TEST(MergerTest, RebasesOffsets) {
   LARDER_ASSERT_OK_AND_ASSIGN(const Merger::Tensors merged, merger.Merge({&a, &b, &c}));
   EXPECT_THAT(NumbersOf(merged[1]), ElementsAre(1, 2, 3, 4));
   EXPECT_THAT(NumbersOf(merged[2]), ElementsAre(0, 2, 3, 3, 3, 4));
+}
+
+TEST(CutRows, UndoesAMerge) {
+  const Merger::Tensors open = Bags({1, 2, 3, 4}, {0, 2, 3, 3});
+  LARDER_ASSERT_OK_AND_ASSIGN(Merger::Tensors part, CutRows(BagSignature(false), open, 1, 4));
+  EXPECT_THAT(NumbersOf(part[1]), ElementsAre(3, 4));
+  EXPECT_THAT(NumbersOf(part[2]), ElementsAre(0, 1, 1));
+  LARDER_ASSERT_OK_AND_ASSIGN(part, CutRows(BagSignature(true), open, 1, 2));
+  EXPECT_THAT(NumbersOf(part[0]), ElementsAre(3));
+  EXPECT_THAT(NumbersOf(part[2]), ElementsAre(0, 1));
+  for (const Numbers& offsets : {Numbers{0, 5}, {1, 0}, {-1, 0}})
+    EXPECT_FALSE(CutRows(BagSignature(false), Bags({1, 2}, offsets), 0, 1).ok());
 }
 
 TEST(MergerTest, KeepsOnlyTheLastEnd) {

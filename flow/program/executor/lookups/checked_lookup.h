@@ -27,6 +27,8 @@ class CheckedLookup {
   CheckedLookup(const TableLookup& lookup, const Table& table, RowFormat format, IdRules rules)
       : lookup_(&lookup), table_(&table), format_(format), rules_(rules) {}
 
+  const IdRules& rules() const { return rules_; }
+
   // OutOfRange for an id outside the table, unless IdRules::open is set. InvalidArgument for
   // offsets that decrease or overrun the ids. Error messages count input rows from `first_row`.
   absl::Status Check(const Frame& frame, int64_t first_row);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/status.h"
+#include "flow/program/executor/memory_need.h"
 
 namespace larder::program {
 namespace {
@@ -66,6 +67,23 @@ bool LookupStage::IsHeavy(const Frame& frame) const {
     return ids >= kManyIds && ids / kLongBag >= frame.size(lookup.output().shape(0));
   };
   return 2 * std::ranges::count_if(lookups_->lookups(), is_heavy) > lookups_->lookups_size();
+}
+
+int64_t LookupStage::ScratchBytes(const Frame& frame) const {
+  // The id's checked copy, its weight, its row's address, and its place among the distinct ids.
+  constexpr double kBytesForEachId = 40;
+  double bytes = 0;
+  for (int i = 0; i < lookups_->lookups_size(); ++i) {
+    const Table& table = frame.program().tables(requests_[i].table);
+    const auto ids = static_cast<double>(frame.size(lookups_->lookups(i).ids().shape(0)));
+    // Each distinct row that gets no place in a cache passes through scratch space.
+    const double rows =
+        checked_[i].rules().open ? ids : std::min(ids, static_cast<double>(table.rows()));
+    bytes +=
+        ids * kBytesForEachId + rows * static_cast<double>(table.width()) *
+                                    static_cast<double>(SizeOf(static_cast<DType>(table.type())));
+  }
+  return static_cast<int64_t>(std::clamp<double>(bytes, 0, kAbsurdBytes));
 }
 
 absl::Status LookupStage::Check(const Frame& frame, int64_t first_row) {

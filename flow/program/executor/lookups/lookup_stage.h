@@ -41,6 +41,9 @@ class LookupStage {
   // which keeps a tile's results there.
   bool IsHeavy(const Frame& frame) const;
 
+  // The most working memory that the frame's ids can take, whether or not their tables are cached.
+  int64_t ScratchBytes(const Frame& frame) const;
+
   // Checks every lookup. Returns CheckedLookup's error for the first bad lookup.
   absl::Status Check(const Frame& frame, int64_t first_row);
   // After a run's check has failed on an id that is out of range, tells that table's row source,
