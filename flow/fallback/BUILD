@@ -3,6 +3,8 @@ load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 larder_library(
     name = "fallback",
     srcs = [
+        "allocation_meter.cc",
+        "allocation_meter.h",
         "convert.cc",
         "convert.h",
         "library.cc",
@@ -18,6 +20,8 @@ larder_library(
     ],
     visibility = ["//flow/model:__subpackages__"],
     deps = [
+        "@abseil-cpp//absl/base:no_destructor",
+        "//base/memory:memory_budget",
         "//base:shared_library",
         "//base:status",
         "//device:tensor",

@@ -1,11 +1,15 @@
 #include "flow/fallback/library.h"
 
+#include <map>
+#include <mutex>
 #include <string_view>
 
+#include "absl/base/no_destructor.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/shared_library.h"
+#include "flow/fallback/allocation_meter.h"
 
 namespace larder::fallback {
 namespace {
@@ -42,6 +46,33 @@ absl::StatusCode CodeOf(OrtErrorCode code, std::string_view message) {
                                      : absl::StatusCode::kInvalidArgument;
 }
 
+// The process has one environment for each copy of the library, so each copy is given the allocator
+// once. Sessions and their values use it until the process ends.
+absl::Status RegisterMeteredAllocator(const Library& library) {
+  struct Metered : OrtAllocator {
+    OrtMemoryInfo* info = nullptr;
+  };
+  static absl::NoDestructor<std::mutex> mutex;
+  static absl::NoDestructor<std::map<const OrtApi*, Metered>> allocators;
+  const OrtApi& api = library.api();
+  const std::scoped_lock lock(*mutex);
+  if (allocators->contains(&api)) return absl::OkStatus();
+  Metered metered = {
+      {.version = ORT_API_VERSION,
+       .Alloc = [](OrtAllocator*, size_t size) { return AllocationMeter::Allocate(size); },
+       .Free = [](OrtAllocator*, void* memory) { AllocationMeter::Free(memory); },
+       .Info = [](const OrtAllocator* self) -> const OrtMemoryInfo* {
+         return static_cast<const Metered*>(self)->info;
+       }}};
+  LARDER_ASSIGN_OR_RETURN(
+      metered.info,
+      library.Get<OrtMemoryInfo*>(api.CreateCpuMemoryInfo, OrtDeviceAllocator, OrtMemTypeDefault));
+  // This reference keeps the environment, and so the registration, from being released.
+  LARDER_ASSIGN_OR_RETURN(OrtEnv* const environment,
+                          library.Get<OrtEnv*>(api.CreateEnv, ORT_LOGGING_LEVEL_FATAL, "larder"));
+  return library.Check(api.RegisterAllocator(environment, &((*allocators)[&api] = metered)));
+}
+
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const Library>> Library::Open(const std::string& name) {
@@ -54,6 +85,7 @@ absl::StatusOr<std::shared_ptr<const Library>> Library::Open(const std::string& 
                                         OrtArenaAllocator, OrtMemTypeDefault));
   LARDER_ASSIGN_OR_RETURN(library->allocator_,
                           library->Get<OrtAllocator*>(api->GetAllocatorWithDefaultOptions));
+  LARDER_RETURN_IF_ERROR(RegisterMeteredAllocator(*library));
   return library;
 }
 

@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "flow/fallback/allocation_meter.h"
 #include "flow/fallback/verify_plan.h"
 #include "flow/program/describe.h"
 #include "flow/program/program_signature.h"
@@ -45,6 +46,27 @@ absl::Status RejectEmptyRecurrentInputs(const Step& step, absl::Span<const Sessi
         absl::StrCat("ONNX Runtime cannot run ", op, " on an empty batch or an empty sequence"));
   }
   return absl::OkStatus();
+}
+
+// The claim grows as the session allocates. A session cannot wait in the middle of a run, so one
+// that finds no room starts again once a larger claim has been granted.
+absl::StatusOr<std::vector<SessionValue>> RunWithinBudget(const Session& session,
+                                                          absl::Span<const SessionValue> inputs,
+                                                          MemoryBudget& memory,
+                                                          const program::RunControl& control) {
+  const int64_t limit = std::min(control.max_bytes, memory.largest_claim());
+  MemoryClaim claim(memory);
+  while (true) {
+    const AllocationMeter meter([&](int64_t bytes) {
+      return bytes <= claim.bytes() || (bytes <= limit && claim.TryResize(bytes));
+    });
+    absl::StatusOr<std::vector<SessionValue>> outputs = session.Run(inputs);
+    if (outputs.ok() || meter.refused() == 0) return outputs;
+    if (meter.refused() > limit) return program::RefuseNeed({.scratch = meter.refused()}, limit);
+    claim.ForceResize(0);
+    LARDER_ASSIGN_OR_RETURN(claim, memory.Await(std::min(2 * meter.refused(), limit),
+                                                [&] { return control.CheckNotStopped(); }));
+  }
 }
 
 }  // namespace
@@ -128,14 +150,16 @@ absl::StatusOr<std::vector<Tensor>> PlanRunner::Run(absl::Span<const Tensor> inp
 }
 
 absl::Status PlanRunner::RunStage(const Stage& stage, const program::RunControl& control,
-                                  std::vector<SessionValue>& slots) {
+                                  std::vector<SessionValue>& slots) const {
   const size_t first_output = slots.size();
   if (stage.session != nullptr) {
     LARDER_RETURN_IF_ERROR(control.CheckNotStopped());
     std::vector<SessionValue> inputs;
     for (const uint32_t slot : stage.step.inputs()) inputs.push_back(slots[slot]);
     LARDER_RETURN_IF_ERROR(RejectEmptyRecurrentInputs(stage.step, inputs));
-    LARDER_ASSIGN_OR_RETURN(std::vector<SessionValue> outputs, stage.session->Run(inputs));
+    LARDER_ASSIGN_OR_RETURN(
+        std::vector<SessionValue> outputs,
+        RunWithinBudget(*stage.session, inputs, stages_.front().executable->memory(), control));
     std::ranges::move(outputs, std::back_inserter(slots));
   } else {
     std::vector<Tensor> inputs;

@@ -69,8 +69,8 @@ class PlanRunner {
   void FindLastReads();
   // Returns the first stage if no stage has lookups.
   const Stage& LastStageWithLookups() const;
-  static absl::Status RunStage(const Stage& stage, const program::RunControl& control,
-                               std::vector<SessionValue>& slots);
+  absl::Status RunStage(const Stage& stage, const program::RunControl& control,
+                        std::vector<SessionValue>& slots) const;
 
   std::vector<Stage> stages_;
   std::vector<Output> outputs_;

@@ -25,8 +25,8 @@
 
 namespace larder {
 
-// Half of the memory that the process may use.
-inline int64_t DefaultWorkMemory() { return MemoryLimit() / 2; }
+// A third of the memory that the process may use. Row caches take up to half of it by default.
+inline int64_t DefaultWorkMemory() { return MemoryLimit() / 3; }
 
 struct RuntimeOptions {
   // One device, or a group of devices of one kind, as in "sim:0,sim:1". In a group, each table lies

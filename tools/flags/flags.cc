@@ -24,7 +24,7 @@ ABSL_FLAG(larder::CacheSize, host_cache, {},
           "Host memory for rows, behind the device's. On a CPU the two add up to one cache.");
 ABSL_FLAG(larder::CacheSize, work_memory, {},
           "Host memory for the batches or requests in progress: 512MiB, 10% of the memory that the "
-          "process may use, or auto for half of it.");
+          "process may use, or auto for a third of it.");
 ABSL_FLAG(bool, direct_io, false, "Read cached tables' rows past the page cache.");
 ABSL_FLAG(std::string, cache_dir, "",
           "The compile cache, or off. Default: $LARDER_CACHE_DIR, $XDG_CACHE_HOME/larder or "

@@ -139,6 +139,24 @@ TEST_F(FallbackTest, RetrainedModelHitsSinceTheEntryHoldsNoWeights) {
   ASSERT_AGREEMENT(kConvolution, ConvolutionWeights(7), {{RandomIds({3, 6}, 50, 1)}});
 }
 
+TEST_F(FallbackTest, KeepsASubgraphWithinTheWorkMemory) {
+  const auto memory = std::make_shared<MemoryBudget>(1 << 20);
+  const auto model = LoadAfresh(Write("g (int64[1] size) => (float[] y) { y = HannWindow(size) }"),
+                                {}, {.work_memory = memory});
+  EXPECT_THAT(model->FallbackOperators(), ElementsAre("HannWindow"));
+  const auto run = [&](int64_t size) { return model->Run({Tensor::Of<int64_t>({1}, {size})}); };
+  EXPECT_THAT(run(int64_t{1} << 33),
+              StatusIs(absl::StatusCode::kResourceExhausted, HasSubstr("can never fit")));
+
+  MemoryClaim most(*memory);
+  most.ForceResize(900'000);
+  const std::jthread other([&] {
+    while (memory->waiting() == 0) std::this_thread::yield();
+    most = {};
+  });
+  EXPECT_EQ(run(100'000).value()[0].element_count(), 100'000);
+}
+
 TEST_F(FallbackTest, ServesManyThreads) {
   const auto model = LoadAfresh(Write(kConvolution, ConvolutionWeights(1)));
   const std::vector<Tensor> inputs = {RandomIds({20, 6}, 50, 1)};

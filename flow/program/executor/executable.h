@@ -35,6 +35,7 @@ class Executable {
   ~Executable();
 
   const Program& program() const { return program_; }
+  MemoryBudget& memory() const { return *machine_.memory; }
 
   // As Model::Run and Model::Prefetch. A run waits until the budget has room for it. One that could
   // never fit fails before any work, as RefuseNeed does.

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
-#include "base/numbers/sizes.h"
 #include "base/status.h"
 #include "flow/program/executor/memory_need.h"
 #include "flow/program/operands.h"
@@ -12,10 +10,7 @@
 namespace larder::program {
 namespace {
 
-// A small file can ask for a huge constant, as by ConstantOfShape or Expand. Constants that are
-// only other layouts of the weights are part of the model's size, and do not count.
 absl::Status CheckConstantsFit(const Program& program, const Machine& machine, const Frame& frame) {
-  constexpr int kLayoutsOfEachWeight = 4;
   double made = 0;
   double read = 0;
   for (int i = 0; i < program.buffers_size(); ++i) {
@@ -26,10 +21,7 @@ absl::Status CheckConstantsFit(const Program& program, const Machine& machine, c
   }
   const int64_t limit = machine.memory->largest_claim();
   if (made - kLayoutsOfEachWeight * read <= static_cast<double>(limit)) return absl::OkStatus();
-  return absl::ResourceExhaustedError(
-      absl::StrCat("the model computes ",
-                   FormatByteSize(static_cast<int64_t>(std::min<double>(made, kAbsurdBytes))),
-                   " of constants, and --work_memory leaves it ", FormatByteSize(limit)));
+  return RefuseConstants(static_cast<int64_t>(std::min<double>(made, kAbsurdBytes)), limit);
 }
 
 absl::Status AllocateConstants(const Program& program, const Machine& machine,

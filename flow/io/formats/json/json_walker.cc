@@ -60,6 +60,8 @@ class SimdjsonWalker final : public JsonWalker {
       if (root.at_end()) return absl::OkStatus();
       return visitor.OnSyntaxError(CauseOf(simdjson::TRAILING_CONTENT), "more follows its end");
     } catch (const simdjson::simdjson_error& error) {
+      if (error.error() == simdjson::MEMALLOC)
+        return absl::ResourceExhaustedError("there is too little memory to parse the JSON");
       return visitor.OnSyntaxError(CauseOf(error.error()), error.what());
     }
   }
