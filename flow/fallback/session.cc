@@ -4,10 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "flow/fallback/allocation_meter.h"
 #include "flow/fallback/convert.h"
 #include "flow/fallback/library.h"
-#include "flow/program/executor/memory_need.h"
 
 namespace larder::fallback {
 namespace {
@@ -104,22 +102,20 @@ absl::StatusOr<std::unique_ptr<Session>> OnnxRuntime::NewSession(
   // Spinning would take the cores from the program that runs next.
   LARDER_RETURN_IF_ERROR(library.Check(
       api.AddSessionConfigEntry(settings.get(), "session.intra_op.allow_spinning", "0")));
-  // The default arena would escape the memory budget, and would never shrink.
+  // The default arena would escape the memory budget, and would never shrink. Constant folding
+  // would escape it too, and is seldom of use, since the compiler has folded all that it knows.
   LARDER_RETURN_IF_ERROR(
       library.Check(api.AddSessionConfigEntry(settings.get(), "session.use_env_allocators", "1")));
+  LARDER_RETURN_IF_ERROR(library.Check(api.AddSessionConfigEntry(
+      settings.get(), "optimization.disable_specified_optimizers", "ConstantFolding")));
   // ONNX Runtime would keep a memory pattern for each set of input shapes, without bound, and the
   // lengths of bags differ in each request.
   LARDER_RETURN_IF_ERROR(library.Check(api.DisableMemPattern(settings.get())));
   LARDER_RETURN_IF_ERROR(library.Check(api.SetSessionGraphOptimizationLevel(
       settings.get(), options.optimize ? ORT_ENABLE_ALL : ORT_DISABLE_ALL)));
-  const AllocationMeter meter([&](int64_t bytes) {
-    return bytes - program::kLayoutsOfEachWeight * std::ssize(model) <= options.max_constant_bytes;
-  });
-  auto created = library.Make(api.ReleaseSession, api.CreateSessionFromArray, library.environment(),
-                              model.data(), model.size(), settings.get());
-  if (!created.ok() && meter.refused() > 0)
-    return program::RefuseConstants(meter.refused(), options.max_constant_bytes);
-  LARDER_ASSIGN_OR_RETURN(auto session, std::move(created));
+  LARDER_ASSIGN_OR_RETURN(auto session, library.Make(api.ReleaseSession, api.CreateSessionFromArray,
+                                                     library.environment(), model.data(),
+                                                     model.size(), settings.get()));
   LARDER_ASSIGN_OR_RETURN(Names inputs, ReadNames(library, session.get(), api.SessionGetInputCount,
                                                   api.SessionGetInputName));
   LARDER_ASSIGN_OR_RETURN(

@@ -29,8 +29,6 @@ struct SessionOptions {
   // and sleep between runs.
   int threads = 1;
   bool optimize = false;
-  // The most that ONNX Runtime may hold in constants that it computes, beyond the model's weights.
-  int64_t max_constant_bytes = int64_t{1} << 56;
 };
 
 // One ONNX model, loaded to run on the CPU. Error messages are a single line. Thread-safe.
@@ -58,8 +56,8 @@ class OnnxRuntime {
   static absl::StatusOr<OnnxRuntime> Open(const std::string& library);
 
   // `model` is a serialised ONNX model. NotFound for an operator that ONNX Runtime does not know;
-  // Unimplemented for an operator that has no kernel for the model's types; ResourceExhausted past
-  // `max_constant_bytes`; InvalidArgument for any other refusal.
+  // Unimplemented for an operator that has no kernel for the model's types; InvalidArgument for any
+  // other refusal.
   absl::StatusOr<std::unique_ptr<Session>> NewSession(std::string_view model,
                                                       const SessionOptions& options) const;
 

@@ -30,9 +30,7 @@ absl::StatusOr<std::shared_ptr<const Runnable>> Runnable::Create(const Engine& e
       [&](std::string_view subgraph) -> absl::StatusOr<std::unique_ptr<fallback::Session>> {
     LARDER_ASSIGN_OR_RETURN(const fallback::OnnxRuntime runtime, engine.Fallback());
     LARDER_ASSIGN_OR_RETURN(const std::string complete, graph::FillInWeights(subgraph, model));
-    return runtime.NewSession(complete, {.threads = engine.pool().size(),
-                                         .optimize = optimize,
-                                         .max_constant_bytes = machine.memory->largest_claim()});
+    return runtime.NewSession(complete, {.threads = engine.pool().size(), .optimize = optimize});
   };
 
   auto made = std::make_shared<Runnable>();

@@ -75,6 +75,12 @@ TEST_F(WorkMemoryTest, AWaitingRunCanBeStopped) {
             absl::StatusCode::kCancelled);
 }
 
+TEST_F(WorkMemoryTest, RefusesHugeDeclaredInputsAtLoad) {
+  const std::string path = Write("g (float[4000000000] x) => (y) { y = Relu(x) }");
+  EXPECT_THAT(NewRuntime({.work_memory = memory_})->Load(path),
+              StatusIs(absl::StatusCode::kResourceExhausted, HasSubstr("tensors that the model")));
+}
+
 TEST_F(WorkMemoryTest, RefusesAHugeConstantAtLoad) {
   const std::string path = Write(R"(
       g (float[N] x) => (y) <int64 zero = {0}, int64 many = {100000000000}, int64 one = {1}> {
@@ -83,8 +89,9 @@ TEST_F(WorkMemoryTest, RefusesAHugeConstantAtLoad) {
         total = ReduceSum(floats)
         y = Add(x, total)
       })");
-  EXPECT_THAT(NewRuntime({.work_memory = memory_})->Load(path),
-              StatusIs(absl::StatusCode::kResourceExhausted, HasSubstr("--work_memory")));
+  EXPECT_THAT(
+      NewRuntime({.work_memory = memory_})->Load(path),
+      StatusIs(absl::StatusCode::kResourceExhausted, HasSubstr("constants that the model")));
 }
 
 }  // namespace

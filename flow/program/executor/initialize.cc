@@ -1,8 +1,12 @@
 #include "flow/program/executor/initialize.h"
 
 #include <algorithm>
+#include <map>
+#include <string_view>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "base/numbers/sizes.h"
 #include "base/status.h"
 #include "flow/program/executor/memory_need.h"
 #include "flow/program/operands.h"
@@ -10,18 +14,27 @@
 namespace larder::program {
 namespace {
 
-absl::Status CheckConstantsFit(const Program& program, const Machine& machine, const Frame& frame) {
-  double made = 0;
-  double read = 0;
+// A small file can declare huge inputs, or ask for a huge constant, as by ConstantOfShape or
+// Expand. Constants that may be only other layouts of the weights are part of the model's size.
+absl::Status CheckFixedSizes(const Program& program, const Machine& machine, const Frame& frame) {
+  constexpr int kLayoutsOfEachWeight = 4;
+  std::map<Buffer::Kind, int64_t> totals;
   for (int i = 0; i < program.buffers_size(); ++i) {
-    const Buffer::Kind kind = program.buffers(i).kind();
-    if (kind != Buffer::WEIGHT && kind != Buffer::CONSTANT) continue;
-    LARDER_ASSIGN_OR_RETURN(const size_t bytes, frame.BytesOf(i));
-    (kind == Buffer::WEIGHT ? read : made) += static_cast<double>(bytes);
+    // No symbol has a value yet, so a buffer whose size varies is empty, or has no valid shape.
+    int64_t& total = totals[program.buffers(i).kind()];
+    total = std::min(total + static_cast<int64_t>(frame.BytesOf(i).value_or(0)), kAbsurdBytes);
   }
   const int64_t limit = machine.memory->largest_claim();
-  if (made - kLayoutsOfEachWeight * read <= static_cast<double>(limit)) return absl::OkStatus();
-  return RefuseConstants(static_cast<int64_t>(std::min<double>(made, kAbsurdBytes)), limit);
+  const auto refuse = [&](std::string_view what, int64_t bytes) {
+    return absl::ResourceExhaustedError(absl::StrCat(what, " take ", FormatByteSize(bytes),
+                                                     ", and --work_memory leaves ",
+                                                     FormatByteSize(limit)));
+  };
+  if (totals[Buffer::INPUT] > limit)
+    return refuse("the tensors that the model declares", totals[Buffer::INPUT]);
+  if (totals[Buffer::CONSTANT] - kLayoutsOfEachWeight * totals[Buffer::WEIGHT] > limit)
+    return refuse("the constants that the model computes", totals[Buffer::CONSTANT]);
+  return absl::OkStatus();
 }
 
 absl::Status AllocateConstants(const Program& program, const Machine& machine,
@@ -86,7 +99,7 @@ absl::StatusOr<Initialized> Initialize(const Program& program, const Machine& ma
     result.pooling_tiles = PlanTiles(program, /*pool_in_tiles=*/true);
     result.later_tiles = PlanTiles(program, /*pool_in_tiles=*/false);
   }
-  LARDER_RETURN_IF_ERROR(CheckConstantsFit(program, machine, result.frame));
+  LARDER_RETURN_IF_ERROR(CheckFixedSizes(program, machine, result.frame));
   LARDER_RETURN_IF_ERROR(AllocateConstants(program, machine, read_weight, result));
   LARDER_RETURN_IF_ERROR(RunInitSection(program, machine, result.frame));
   for (const Instruction& instruction : program.run()) {

@@ -31,10 +31,4 @@ std::optional<MemoryNeed> RefusedNeed(const absl::Status& status) {
   return need;
 }
 
-absl::Status RefuseConstants(int64_t bytes, int64_t limit) {
-  return absl::ResourceExhaustedError(absl::StrCat("the model computes ", FormatByteSize(bytes),
-                                                   " of constants, and --work_memory leaves it ",
-                                                   FormatByteSize(limit)));
-}
-
 }  // namespace larder::program

@@ -26,12 +26,6 @@ inline constexpr int64_t kAbsurdBytes = int64_t{1} << 56;
 absl::Status RefuseNeed(const MemoryNeed& need, int64_t limit);
 std::optional<MemoryNeed> RefusedNeed(const absl::Status& status);
 
-// A small file can ask for a huge constant, as by ConstantOfShape or Expand. Constants of up to
-// this many times the weights' size may be just other layouts of the weights, and so do not count.
-inline constexpr int kLayoutsOfEachWeight = 4;
-// ResourceExhausted, for a model whose constants go beyond that.
-absl::Status RefuseConstants(int64_t bytes, int64_t limit);
-
 }  // namespace larder::program
 
 #endif  // LARDER_FLOW_PROGRAM_EXECUTOR_MEMORY_NEED_H_
