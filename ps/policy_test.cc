@@ -191,5 +191,25 @@ TEST(WarmUp, FollowsAReplacementThatDropsEveryRow) {
   EXPECT_EQ(MissRatio(rig, *table, 300, 380, 10), 0);
 }
 
+TEST(Policy, StopsEvictingWhileTheStoreFails) {
+  const Rig rig("cpu", BudgetOfRows(200));
+  const auto store = std::make_shared<HookedStore>(PatternStore(5000, 4));
+  bool down = false;
+  store->before_read = [&](absl::Span<const RowRef>) {
+    return down ? absl::UnavailableError("injected") : absl::OkStatus();
+  };
+  const std::unique_ptr<Table> table = rig.Add(store);
+  MissRatio(rig, *table, 0, 300, 20);
+  down = true;
+  const int64_t evictions = table->stats().evictions;
+  for (int retry = 0; retry < 100; ++retry) {
+    EXPECT_THAT(rig.Gather(*table, IdRange(1000, 1100)), StatusIs(absl::StatusCode::kUnavailable));
+  }
+  EXPECT_EQ(table->stats().evictions, evictions);
+  down = false;
+  MissRatio(rig, *table, 1000, 1100, 100);
+  EXPECT_LT(MissRatio(rig, *table, 1000, 1100, 10), 0.1);
+}
+
 }  // namespace
 }  // namespace larder::ps

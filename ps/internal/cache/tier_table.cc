@@ -88,7 +88,7 @@ int64_t TierTable::Probe(absl::Span<const int64_t> ids, std::optional<int64_t> p
 void TierTable::ReserveSlots(absl::Span<const int64_t> ids, bool admit, Incoming& incoming) {
   incoming.rows.clear();
   incoming.reservations.clear();
-  if (!admit) {
+  if (!admit || last_load_failed_) {
     for (const int64_t id : ids) incoming.rows.push_back({id});
     return;
   }
@@ -144,6 +144,7 @@ void TierTable::Offer(int64_t id, uint8_t uses, std::vector<int64_t>* dirty_vict
 }
 
 void TierTable::Link(const Incoming& incoming, bool loaded, bool dirty) {
+  if (last_load_failed_ == loaded) last_load_failed_ = !loaded;
   for (const auto& [shard, slot, uses, position] : incoming.reservations) {
     const RowRef& row = incoming.rows[position];
     if (loaded && (row.found || !refuses_unknown_ids_)) {

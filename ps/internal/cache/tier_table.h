@@ -4,6 +4,7 @@
 #ifndef LARDER_PS_INTERNAL_CACHE_TIER_TABLE_H_
 #define LARDER_PS_INTERNAL_CACHE_TIER_TABLE_H_
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -58,7 +59,7 @@ class TierTable : public ShardSet {
                 int64_t* addresses, bool count_uses, absl::Span<std::vector<IdPosition>> misses,
                 std::vector<IdPosition>& unknown);
   // Replaces `incoming` with these distinct missed ids. With `admit`, counts the misses and
-  // reserves slots for the rows that deserve them. Link must follow.
+  // reserves slots for the rows that deserve them, unless the last load failed. Link must follow.
   void ReserveSlots(absl::Span<const int64_t> ids, bool admit, Incoming& incoming);
   // Makes the reserved slots visible if their records were `loaded`, and otherwise releases them.
   void Link(const Incoming& incoming, bool loaded, bool dirty = false);
@@ -83,6 +84,10 @@ class TierTable : public ShardSet {
   absl::Status FlushLocked();
   // Appends a row to `incoming`, with a slot if it gets one.
   void Offer(int64_t id, uint8_t uses, std::vector<int64_t>* dirty_victims, Incoming& incoming);
+
+  // Reserving a slot evicts a row before the new row has been read. While the store is down, that
+  // would empty the cache of the only rows that can still be served.
+  std::atomic<bool> last_load_failed_ = false;
 };
 
 }  // namespace larder::ps
