@@ -115,6 +115,22 @@ larder_test(
     ],
 )
 
+larder_test(
+    name = "outage_test",
+    size = "medium",
+    srcs = ["outage_test.cc"],
+    tags = ["tsan"],
+    deps = [
+        ":row_cache",
+        "//base/testing",
+        "//ps/store",
+        "//ps/store/valkey",
+        "//ps/testing:every_store",
+        "//ps/testing:rig",
+        "@googletest//:gtest_main",
+    ],
+)
+
 cc_doc_example(
     name = "example",
     srcs = ["example.cc"],

@@ -121,16 +121,23 @@ struct StoreOptions {
   bool direct_io = false;
   // The longest that one read or write of a remote store may take, retries included.
   std::chrono::milliseconds timeout{5000};
+  // Whether reads of a remote store give up at the first failure to reach it, which suits a server
+  // whose other requests must not wait. Otherwise they retry until the outage has lasted for
+  // `timeout`, so that a job outlives a failover. Either way, later reads then fail at once until
+  // the store is back. Writes always retry.
+  bool fail_fast = false;
 };
 
 // A kind of store. A binary lists the backends that it links; there is no global registry.
 struct StoreBackend {
   // The prefixes of the backend's URIs, such as "rocksdb:".
   std::vector<std::string> prefixes;
-  // `address` is the rest of the URI.
+  // `address` is the rest of the URI, or the whole URI with `keeps_prefix`.
   std::function<absl::StatusOr<std::unique_ptr<StoreDriver>>(std::string_view address,
                                                              const StoreOptions& options)>
       open;
+  // For a backend whose prefixes differ in meaning.
+  bool keeps_prefix = false;
 };
 
 }  // namespace larder::ps

@@ -41,7 +41,7 @@ absl::StatusOr<Store> Store::Open(std::string_view uri, absl::Span<const StoreBa
     for (const std::string& prefix : backend.prefixes) {
       prefixes.push_back(prefix);
       if (!uri.starts_with(prefix)) continue;
-      auto driver = backend.open(uri.substr(prefix.size()), options);
+      auto driver = backend.open(backend.keeps_prefix ? uri : uri.substr(prefix.size()), options);
       LARDER_RETURN_IF_ERROR(Annotate(driver.status(), uri));
       return Store(std::make_shared<Catalog>(std::string(uri), *std::move(driver)));
     }

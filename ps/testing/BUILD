@@ -64,11 +64,13 @@ larder_library(
 larder_library(
     name = "every_store",
     srcs = [
+        "certificates.cc",
         "changes.cc",
         "every_store.cc",
         "valkey_server.cc",
     ],
     hdrs = [
+        "certificates.h",
         "changes.h",
         "every_store.h",
         "valkey_server.h",
@@ -89,5 +91,6 @@ larder_library(
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
+        "@openssl//:crypto",
     ],
 )

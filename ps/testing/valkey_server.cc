@@ -14,6 +14,7 @@
 #include <thread>
 
 #include "absl/log/check.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/file.h"
@@ -59,16 +60,12 @@ void Await(std::string_view what, const std::function<bool()>& condition) {
   }
 }
 
-bool Says(const ValkeyServer& server, absl::Span<const std::string_view> command,
-          std::string_view text) {
-  return absl::StrJoin(server.Ask(command), " ").find(text) != std::string::npos;
-}
-
 std::string IdOf(const ValkeyServer& server) { return server.Ask({"CLUSTER", "MYID"}).at(0); }
 
 }  // namespace
 
-ValkeyServer::ValkeyServer(std::vector<std::string> options) : options_(std::move(options)) {
+ValkeyServer::ValkeyServer(std::vector<std::string> options, const TestCertificates* tls)
+    : options_(std::move(options)), tls_(tls) {
   for (int tries = 0; tries < 10; ++tries) {
     const std::array<int, 2> ports = FreePorts();
     port_ = ports[0];
@@ -84,11 +81,22 @@ bool ValkeyServer::Start() {
   const std::string log = folder_.PathOf("log");
   std::filesystem::remove(log);
   std::vector<std::string> words = {kProgram};
+  // A Sentinel keeps its state in its configuration file.
+  const bool is_sentinel = std::ranges::count(options_, "--sentinel") > 0;
+  if (is_sentinel) words.push_back(folder_.Write("sentinel.conf", ""));
   const auto set = [&](std::string_view name, const auto& value) {
     words.insert(words.end(), {absl::StrCat("--", name), absl::StrCat(value)});
   };
   set("bind", kHost);
-  set("port", port_);
+  set("port", tls_ == nullptr ? port_ : 0);
+  if (tls_ != nullptr) {
+    set("tls-port", port_);
+    set("tls-ca-cert-file", tls_->ca_file());
+    set("tls-cert-file", tls_->certificate_file());
+    set("tls-key-file", tls_->key_file());
+    set("tls-replication", "yes");
+    set("tls-cluster", "yes");
+  }
   set("cluster-port", bus_port_);
   set("dir", folder_.path());
   set("logfile", log);
@@ -106,35 +114,48 @@ bool ValkeyServer::Start() {
     _exit(127);
   }
   // Waits on the log rather than on a connection, since another process may have taken the port.
+  const std::string_view ready = is_sentinel ? "Sentinel ID is" : "Ready to accept";
   Await("a server to start", [&] {
     if (waitpid(process_, nullptr, WNOHANG) == process_) process_ = 0;
-    return process_ == 0 || ReadFile(log).value_or("").find("Ready to accept") != std::string::npos;
+    return process_ == 0 || ReadFile(log).value_or("").find(ready) != std::string::npos;
   });
   return process_ != 0;
 }
 
-std::string ValkeyServer::uri() const { return absl::StrCat("valkey://", kHost, ":", port_); }
+std::string ValkeyServer::address() const { return absl::StrCat(kHost, ":", port_); }
+
+std::string ValkeyServer::uri() const {
+  return absl::StrCat(tls_ == nullptr ? "valkey://" : "valkeys://", address());
+}
 
 std::vector<std::string> ValkeyServer::Ask(absl::Span<const std::string_view> command) const {
-  const std::string encoded = valkey::Encode(command);
-  valkey::CommandPipeline pipeline{{kHost, port_}, {encoded}};
+  valkey::Access access;
+  if (tls_ != nullptr) {
+    access.tls =
+        valkey::TlsContext::Load({tls_->ca_file(), tls_->certificate_file(), tls_->key_file()})
+            .value();
+  }
   std::vector<std::string> words;
-  valkey::ConnectionPool({}).Exchange({&pipeline, 1}, valkey::Clock::now() + 60s, 60s,
-                                      [&](size_t, size_t, valkey::Reply reply) {
-                                        CHECK(!reply.is_error()) << reply.text();
-                                        Flatten(reply, words);
-                                      });
-  CHECK_OK(pipeline.failure);
+  const auto take = [&](size_t, valkey::Reply reply) {
+    CHECK(!reply.is_error()) << reply.text();
+    Flatten(reply, words);
+  };
+  CHECK_OK(
+      valkey::ConnectionPool(access, 180s)
+          .Exchange({kHost, port_}, {valkey::Encode(command)}, valkey::Clock::now() + 60s, take));
   return words;
+}
+
+void ValkeyServer::AwaitReply(absl::Span<const std::string_view> command,
+                              std::string_view text) const {
+  Await(text, [&] { return absl::StrContains(absl::StrJoin(Ask(command), " "), text); });
 }
 
 void ValkeyServer::Follow(const ValkeyServer& primary) const {
   primary.Ask({"CONFIG", "SET", "repl-diskless-sync-delay", "0"});
   Ask({"REPLICAOF", kHost, absl::StrCat(primary.port())});
-  Await("a replica", [&] {
-    return Says(*this, {"INFO", "replication"}, "master_link_status:up") &&
-           Says(primary, {"INFO", "replication"}, "state=online");
-  });
+  AwaitReply({"INFO", "replication"}, "master_link_status:up");
+  primary.AwaitReply({"INFO", "replication"}, "state=online");
 }
 
 void ValkeyServer::Kill() {
@@ -152,12 +173,14 @@ void ValkeyServer::Thaw() const { PCHECK(process_ != 0 && kill(process_, SIGCONT
 
 void ValkeyServer::Restart() { CHECK(process_ == 0 && Start()); }
 
-ValkeyCluster::ValkeyCluster() {
+ValkeyCluster::ValkeyCluster(const std::vector<std::string>& options, const TestCertificates* tls) {
+  std::vector<std::string> all_options = options;
+  all_options.insert(
+      all_options.end(),
+      {"--cluster-enabled", "yes", "--cluster-node-timeout", "1500", "--repl-diskless-sync-delay",
+       "0", "--cluster-replica-validity-factor", "0", "--cluster-allow-replica-migration", "no"});
   for (int i = 0; i < 2 * kShards; ++i) {
-    const ValkeyServer& node = *nodes_.emplace_back(
-        new ValkeyServer({"--cluster-enabled", "yes", "--cluster-node-timeout", "1500",
-                          "--repl-diskless-sync-delay", "0", "--cluster-replica-validity-factor",
-                          "0", "--cluster-allow-replica-migration", "no"}));
+    const ValkeyServer& node = *nodes_.emplace_back(new ValkeyServer(all_options, tls));
     node.Ask({"CLUSTER", "SET-CONFIG-EPOCH", absl::StrCat(i + 1)});
     if (i < kShards) {
       node.Ask({"CLUSTER", "ADDSLOTSRANGE", absl::StrCat(valkey::kSlotCount * i / kShards),
@@ -169,29 +192,24 @@ ValkeyCluster::ValkeyCluster() {
     }
   }
   for (int shard = 0; shard < kShards; ++shard) {
-    const ValkeyServer& replica = *nodes_[kShards + shard];
     const std::string id = IdOf(primary(shard));
-    Await("the nodes to meet", [&] { return Says(replica, {"CLUSTER", "NODES"}, id); });
-    replica.Ask({"CLUSTER", "REPLICATE", id});
+    replica(shard).AwaitReply({"CLUSTER", "NODES"}, id);
+    replica(shard).Ask({"CLUSTER", "REPLICATE", id});
     primary(shard).Ask({"PUBLISH", "hello", ""});  // A replica is listed once it has had traffic.
   }
   for (const auto& node : nodes_) {
-    Await("the cluster", [&] { return Says(*node, {"CLUSTER", "INFO"}, "cluster_state:ok"); });
-    for (int shard = 0; shard < kShards; ++shard) {
-      const std::string bond = "slave " + IdOf(primary(shard));
-      Await("the roles to be known", [&] { return Says(*node, {"CLUSTER", "NODES"}, bond); });
-    }
+    node->AwaitReply({"CLUSTER", "INFO"}, "cluster_state:ok");
+    for (int shard = 0; shard < kShards; ++shard)
+      node->AwaitReply({"CLUSTER", "NODES"}, "slave " + IdOf(primary(shard)));
   }
-  for (int shard = 0; shard < kShards; ++shard) {
-    Await("a replica",
-          [&] { return Says(primary(shard), {"INFO", "replication"}, "state=online"); });
-  }
+  for (int shard = 0; shard < kShards; ++shard)
+    primary(shard).AwaitReply({"INFO", "replication"}, "state=online");
 }
 
 std::string ValkeyCluster::uri() const {
-  return "valkey://" + absl::StrJoin(nodes_, ",", [](std::string* out, const auto& node) {
-           absl::StrAppend(out, kHost, ":", node->port());
-         });
+  std::string uri = nodes_.front()->uri();
+  for (size_t i = 1; i < nodes_.size(); ++i) absl::StrAppend(&uri, ",", nodes_[i]->address());
+  return uri;
 }
 
 std::vector<int> ValkeyCluster::UsedSlots(int shard) {

@@ -85,8 +85,9 @@ class Store:
         create: bool = False,
         store_timeout_ms: int | None = None,
     ) -> None:
-        """Opens `rocksdb:DIR`, `valkey://HOST:PORT` or `redis://HOST:PORT`.
+        """Opens `rocksdb:DIR`, `valkey://HOST:PORT` or `valkey+sentinel://HOST:PORT/NAME`.
 
+        `valkeys` in place of `valkey` asks for TLS, and `redis` and `rediss` work too.
         A missing `rocksdb:` store is created by the first import, or at once with `create`.
         """
         if not isinstance(uri, str):

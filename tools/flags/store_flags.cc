@@ -4,7 +4,9 @@
 #include "flow/model/settings/settings.h"
 
 ABSL_FLAG(std::string, store, "",
-          "Where the tables' rows are: rocksdb:DIR, valkey://HOST:PORT or redis://HOST:PORT. "
+          "Where the tables' rows are: rocksdb:DIR, valkey://HOST:PORT or "
+          "valkey+sentinel://HOST:PORT/NAME. valkeys in place of valkey asks for TLS, and redis "
+          "and rediss work too. "
           "Default: the config's, or else the model's own files.");
 ABSL_FLAG(std::string, store_namespace, "",
           "The part of the store to use. Default: the config's, or else 'default'.");

@@ -12,7 +12,8 @@ namespace {
 constexpr std::string_view kOnDisk = "rocksdb:";
 
 std::string UsualSpelling(std::string_view uri) {
-  if (absl::ConsumePrefix(&uri, "redis://")) return absl::StrCat("valkey://", uri);
+  // Each of Valkey's schemes, such as "valkeys+sentinel://", has a twin that starts with "redis".
+  if (absl::ConsumePrefix(&uri, "redis")) return absl::StrCat("valkey", uri);
   if (!absl::ConsumePrefix(&uri, kOnDisk)) return std::string(uri);
   std::error_code ignored;
   return std::filesystem::weakly_canonical(std::filesystem::absolute(uri, ignored), ignored) / "";

@@ -1,18 +1,18 @@
 #include "ps/store/valkey/backend.h"
 
 #include <algorithm>
-#include <cstdlib>
+#include <map>
 #include <mutex>
 #include <shared_mutex>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "base/status.h"
 #include "ps/store/generations/manifest.h"
 #include "ps/store/valkey/catalog_hash.h"
 #include "ps/store/valkey/client.h"
+#include "ps/store/valkey/durability.h"
+#include "ps/store/valkey/endpoint.h"
 #include "ps/store/valkey/layout.h"
 #include "ps/store/valkey/table_rows.h"
 
@@ -21,12 +21,6 @@ namespace valkey {
 namespace {
 
 std::string StateKey(const Generation& generation) { return KeyPrefix(generation) + "state"; }
-
-// Waits for the replicas after a change that readers can already see, so a failure here does not
-// undo the change. `change` describes the change for the error message.
-absl::Status AwaitReplicasAfter(std::string_view change, Client& client) {
-  return Annotate(client.AwaitReplicas(), absl::StrCat(change, ", but a failover may undo that"));
-}
 
 // Runs a draft's calls only while the writer's lease is held.
 class LeaseGuard {
@@ -108,7 +102,8 @@ class ValkeyDraftTables final : public DraftTables {
       : client_(std::move(client)),
         guard_(std::make_shared<LeaseGuard>(std::move(lease))),
         state_key_(std::move(state_key)),
-        stored_(std::move(stored)) {
+        stored_(std::move(stored)),
+        first_primaries_(client_->Primaries()) {
     for (const auto& rows : stored_) tables_.push_back(std::make_shared<DraftRows>(rows, guard_));
   }
 
@@ -116,8 +111,9 @@ class ValkeyDraftTables final : public DraftTables {
 
   absl::Status Flush(std::string_view state) override {
     return guard_->Use([&] {
-      LARDER_RETURN_IF_ERROR(client_->Run(KeyCommands(state_key_, {"SET", state_key_, state})));
-      return client_->AwaitReplicas();
+      return ChangeDurably(*client_, [&] {
+        return client_->Run(KeyCommands(state_key_, {"SET", state_key_, state}));
+      });
     });
   }
 
@@ -132,22 +128,38 @@ class ValkeyDraftTables final : public DraftTables {
     return state;
   }
 
-  absl::StatusOr<int64_t> CountRows(size_t table) override { return stored_[table]->Count(); }
+  absl::StatusOr<int64_t> CountRows(size_t table) override {
+    LARDER_ASSIGN_OR_RETURN(const int64_t count, stored_[table]->Count());
+    return counts_[table] = count;
+  }
 
   absl::Status Seal() override {
-    // The policy may have changed since the draft began.
-    LARDER_RETURN_IF_ERROR(client_->CheckEvictsNothing());
-    for (const auto& rows : stored_) LARDER_RETURN_IF_ERROR(rows->Seal());
-    return client_->AwaitReplicas();
+    return ChangeDurably(*client_, [&] {
+      // The policy may have changed since the draft began.
+      LARDER_RETURN_IF_ERROR(CheckEvictsNothing(*client_));
+      for (const auto& rows : stored_) LARDER_RETURN_IF_ERROR(rows->Seal());
+      return client_->Primaries() == first_primaries_ ? absl::OkStatus() : CheckCounts();
+    });
   }
 
   void Close() override { guard_->Revoke(); }
 
  private:
+  // The rows may have been counted on a primary whose successor never got them all.
+  absl::Status CheckCounts() const {
+    for (const auto& [table, counted] : counts_) {
+      LARDER_ASSIGN_OR_RETURN(const int64_t count, stored_[table]->Count());
+      if (count < counted) return absl::DataLossError("a failover has lost some of its rows");
+    }
+    return absl::OkStatus();
+  }
+
   const std::shared_ptr<Client> client_;
   const std::shared_ptr<LeaseGuard> guard_;
   const std::string state_key_;
   const std::vector<std::shared_ptr<TableRows>> stored_;
+  const std::vector<Address> first_primaries_;
+  std::map<size_t, int64_t> counts_;
   std::vector<std::shared_ptr<RowStore>> tables_;
 };
 
@@ -157,15 +169,17 @@ class ValkeyWriter final : public NamespaceWriter {
       : client_(std::move(client)), lease_(std::move(lease)) {}
 
   absl::Status Plan(Generation& generation) override {
-    LARDER_RETURN_IF_ERROR(client_->CheckEvictsNothing());
+    LARDER_RETURN_IF_ERROR(CheckEvictsNothing(*client_));
     LARDER_ASSIGN_OR_RETURN(generation.number, lease_->NextNumber());
     PlanLayout(generation);
     return absl::OkStatus();
   }
 
   absl::Status PutManifest(const Generation& generation) override {
-    LARDER_RETURN_IF_ERROR(lease_->PutManifest(generation.number, EncodeManifest(generation)));
-    return generation.published ? client_->AwaitReplicas() : absl::OkStatus();
+    const auto put = [&] {
+      return lease_->PutManifest(generation.number, EncodeManifest(generation));
+    };
+    return generation.published ? ChangeDurably(*client_, put) : put();
   }
 
   absl::StatusOr<std::shared_ptr<DraftTables>> OpenDraft(const Generation& generation,
@@ -178,11 +192,16 @@ class ValkeyWriter final : public NamespaceWriter {
   }
 
   absl::Status MarkDropped(int64_t number) override {
-    LARDER_RETURN_IF_ERROR(lease_->MarkDropped(number));
-    return AwaitReplicasAfter("it is dropped", *client_);
+    return ChangeDurably(*client_, [&] { return lease_->MarkDropped(number); }, "it is dropped");
   }
 
   absl::Status Erase(const Generation& generation) override {
+    const auto erase = [&] { return EraseKeys(generation); };
+    return generation.published ? ChangeDurably(*client_, erase, "it is dropped") : erase();
+  }
+
+ private:
+  absl::Status EraseKeys(const Generation& generation) {
     LARDER_RETURN_IF_ERROR(lease_->MarkDropped(generation.number));
     if (generation.damage.ok()) {
       LARDER_ASSIGN_OR_RETURN(const auto stored, OpenTableRows(generation, client_));
@@ -190,86 +209,85 @@ class ValkeyWriter final : public NamespaceWriter {
       const std::string state = StateKey(generation);
       LARDER_RETURN_IF_ERROR(client_->Run(KeyCommands(state, {"UNLINK", state})));
     }
-    LARDER_RETURN_IF_ERROR(lease_->EraseManifest(generation.number));
-    return generation.published ? AwaitReplicasAfter("it is dropped", *client_) : absl::OkStatus();
+    return lease_->EraseManifest(generation.number);
   }
 
- private:
   const std::shared_ptr<Client> client_;
   const std::shared_ptr<WriterLease> lease_;
 };
 
 class ValkeyDriver final : public StoreDriver {
  public:
-  ValkeyDriver(std::shared_ptr<Client> client, std::chrono::milliseconds lease_term)
-      : client_(std::move(client)), lease_term_(lease_term) {}
+  // Only reads heed outages. Writers read the catalog too, so its reads heed them only in a process
+  // that asks to fail fast.
+  ValkeyDriver(std::shared_ptr<Client> client, const StoreOptions& options)
+      : client_(std::move(client)),
+        row_reader_(
+            client_->WithPatience(options.fail_fast ? Clock::duration::zero() : options.timeout)),
+        catalog_reader_(options.fail_fast ? row_reader_ : client_) {}
 
   absl::StatusOr<std::set<std::string>> ReadNamespaces() override {
-    return valkey::ReadNamespaces(*client_);
+    return valkey::ReadNamespaces(*catalog_reader_);
   }
 
   absl::StatusOr<NamespaceIndex> ReadIndex(std::string_view store_namespace) override {
-    return valkey::ReadIndex(*client_, store_namespace);
+    return valkey::ReadIndex(*catalog_reader_, store_namespace);
   }
 
   absl::StatusOr<std::vector<std::optional<std::string>>> ReadManifests(
       std::string_view store_namespace, absl::Span<const int64_t> numbers) override {
-    return valkey::ReadManifests(*client_, store_namespace, numbers);
+    return valkey::ReadManifests(*catalog_reader_, store_namespace, numbers);
   }
 
   absl::StatusOr<std::vector<std::shared_ptr<RowStore>>> OpenTables(
       const Generation& generation) override {
-    LARDER_ASSIGN_OR_RETURN(const auto stored, OpenTableRows(generation, client_));
+    LARDER_ASSIGN_OR_RETURN(const auto stored, OpenTableRows(generation, row_reader_));
     std::vector<std::shared_ptr<RowStore>> tables;
     tables.reserve(stored.size());
     for (const auto& rows : stored)
-      tables.push_back(std::make_shared<SealedRows>(rows, client_, generation));
+      tables.push_back(std::make_shared<SealedRows>(rows, row_reader_, generation));
     return tables;
   }
 
   absl::StatusOr<std::unique_ptr<NamespaceWriter>> Lock(std::string_view store_namespace) override {
-    LARDER_ASSIGN_OR_RETURN(auto lease, WriterLease::Take(client_, store_namespace, lease_term_));
+    // A write may start half a term after a renewal, and must end within the term.
+    LARDER_ASSIGN_OR_RETURN(auto lease,
+                            WriterLease::Take(client_, store_namespace, 2 * client_->timeout()));
     return std::make_unique<ValkeyWriter>(client_, std::move(lease));
   }
 
   absl::Status Pin(std::string_view store_namespace, int64_t number, int64_t last) override {
-    LARDER_RETURN_IF_ERROR(valkey::Pin(*client_, store_namespace, number, last));
-    return AwaitReplicasAfter("it is pinned", *client_);
+    return ChangeDurably(
+        *client_, [&] { return valkey::Pin(*client_, store_namespace, number, last); },
+        "it is pinned");
   }
 
   absl::Status Unpin(std::string_view store_namespace) override {
-    LARDER_RETURN_IF_ERROR(valkey::Unpin(*client_, store_namespace));
-    return AwaitReplicasAfter("the pin is removed", *client_);
+    return ChangeDurably(
+        *client_, [&] { return valkey::Unpin(*client_, store_namespace); }, "the pin is removed");
   }
 
  private:
   const std::shared_ptr<Client> client_;
-  const std::chrono::milliseconds lease_term_;
+  const std::shared_ptr<Client> row_reader_;
+  const std::shared_ptr<Client> catalog_reader_;
 };
 
-std::string FromEnvironment(const char* name) {
-  const char* const value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
-absl::StatusOr<std::unique_ptr<StoreDriver>> OpenDriver(std::string_view nodes,
+absl::StatusOr<std::unique_ptr<StoreDriver>> OpenDriver(std::string_view uri,
                                                         const StoreOptions& options) {
   if (options.timeout < std::chrono::milliseconds(1) || options.timeout > std::chrono::hours(1))
     return absl::InvalidArgumentError("the timeout must be between a millisecond and an hour");
-  std::vector<Address> seeds;
-  for (const std::string_view node : absl::StrSplit(absl::StripSuffix(nodes, "/"), ',')) {
-    LARDER_ASSIGN_OR_RETURN(seeds.emplace_back(), Address::Parse(node));
-  }
-  const Credentials credentials{FromEnvironment("LARDER_STORE_USER"),
-                                FromEnvironment("LARDER_STORE_PASSWORD")};
-  LARDER_ASSIGN_OR_RETURN(auto client, Client::Connect(seeds, credentials, options.timeout));
-  // A write may start half a term after a renewal, and must end within the term.
-  return std::make_unique<ValkeyDriver>(std::move(client), 2 * options.timeout);
+  LARDER_ASSIGN_OR_RETURN(const Endpoint endpoint, Endpoint::Parse(uri));
+  LARDER_ASSIGN_OR_RETURN(auto client, Client::Connect(endpoint, options.timeout));
+  return std::make_unique<ValkeyDriver>(std::move(client), options);
 }
 
 }  // namespace
 }  // namespace valkey
 
-StoreBackend ValkeyBackend() { return {{"valkey://", "redis://"}, valkey::OpenDriver}; }
+StoreBackend ValkeyBackend() {
+  return {
+      .prefixes = valkey::Endpoint::Prefixes(), .open = valkey::OpenDriver, .keeps_prefix = true};
+}
 
 }  // namespace larder::ps

@@ -1,7 +1,11 @@
-// The backend for stores in Valkey or Redis, whose URIs are "valkey://HOST:PORT" or
-// "redis://HOST:PORT". The address is a single server, or any node of a cluster. Several nodes may
-// be listed with commas, and the first that answers is used. Pass the backend to Store::Open, whose
-// result owns the connections and is thread-safe.
+// The backend for stores in Valkey or Redis. Their URIs are:
+//
+//   valkey://HOST:PORT,...               a server, a primary and its replicas, or a cluster's nodes
+//   valkey+sentinel://HOST:PORT,.../NAME  the Sentinels that monitor the primary NAME
+//
+// "valkeys" in place of "valkey" asks for TLS, and "redis" and "rediss" mean the same as those.
+// Pass the backend to Store::Open, whose result owns the connections and is thread-safe. During an
+// outage it also owns a thread, which probes the servers.
 
 #ifndef LARDER_PS_STORE_VALKEY_BACKEND_H_
 #define LARDER_PS_STORE_VALKEY_BACKEND_H_
@@ -10,10 +14,10 @@
 
 namespace larder::ps {
 
-// The password comes from LARDER_STORE_PASSWORD and the user, if any, from LARDER_STORE_USER.
-// Opening is Unavailable if no node answers, and Unauthenticated for a missing or wrong password.
-// Drafts keep no checkpoints. The namespace of a writer that died stays locked for twice that
-// writer's timeout.
+// Users, passwords and certificates come from the variables LARDER_STORE_*, which
+// docs/reference/stores.md lists. Opening is Unavailable if no host answers, and Unauthenticated if
+// a password or a certificate is missing or refused. Drafts keep no checkpoints. The namespace of a
+// writer that died stays locked for twice that writer's timeout.
 StoreBackend ValkeyBackend();
 
 }  // namespace larder::ps

@@ -1,17 +1,17 @@
 // A Valkey client for one server or a cluster. It routes each command to the server that owns its
-// key, follows redirections and retries transient failures.
+// key, follows redirections and failovers, and retries transient failures.
 
 #ifndef LARDER_PS_STORE_VALKEY_CLIENT_H_
 #define LARDER_PS_STORE_VALKEY_CLIENT_H_
 
-#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <memory>
-#include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -19,7 +19,7 @@
 #include "absl/types/span.h"
 #include "ps/store/valkey/connection.h"
 #include "ps/store/valkey/connection_pool.h"
-#include "ps/store/valkey/server_info.h"
+#include "ps/store/valkey/endpoint.h"
 #include "ps/store/valkey/slot_map.h"
 
 namespace larder::ps::valkey {
@@ -63,65 +63,68 @@ class Client {
   using OnReply = absl::FunctionRef<absl::Status(size_t command, Reply reply)>;
   static absl::Status IgnoreReply(size_t /*command*/, Reply /*reply*/) { return absl::OkStatus(); }
 
-  // Tries each seed once. Unavailable if none answers; Unauthenticated for a wrong password.
-  static absl::StatusOr<std::shared_ptr<Client>> Connect(absl::Span<const Address> seeds,
-                                                         Credentials credentials,
+  // Tries each host once. The errors are those of Topology::Discover.
+  static absl::StatusOr<std::shared_ptr<Client>> Connect(const Endpoint& endpoint,
                                                          std::chrono::milliseconds timeout);
 
+  // A client on the same connections whose calls share their waiting. Once a server has been out
+  // for `patience`, every call that needs the server fails, at once, until a probe finds it back or
+  // replaced. A client from Connect instead gives each call the whole timeout.
+  std::shared_ptr<Client> WithPatience(Clock::duration patience) const;
+
   // Sends each server its commands in one pipeline, and calls `on_reply` once for each command, in
-  // any order. Follows redirections, and retries after a lost connection or while the cluster is
-  // down. Unavailable, with the last cause, if the timeout or the retries run out. Any other error
-  // reply, or a failure of `on_reply`, fails the call.
+  // any order. Follows redirections, and retries after a lost connection, while the cluster is down
+  // or on a primary's successor. Unavailable, with the last cause, if the timeout, the patience or
+  // the retries run out. Any other error reply, or a failure of `on_reply`, fails the call.
   absl::Status Run(const KeyCommands& commands, OnReply on_reply = IgnoreReply);
 
-  // Waits until the connected replicas have all the writes that their primaries have now.
-  // Unavailable if that takes longer than the timeout; PermissionDenied if the user may not run
-  // INFO or WAIT.
-  absl::Status AwaitReplicas();
+  // Sends one server a command that has no key, without retries, and returns the text of its reply.
+  absl::StatusOr<std::string> Ask(const Address& server, absl::Span<const std::string_view> words);
 
-  // FailedPrecondition if a primary may evict keys that have no expiry, which would include rows.
-  // PermissionDenied if the user may not run INFO.
-  absl::Status CheckEvictsNothing();
+  // For a server that has become a replica. Its host name may now lead to its successor, but only
+  // for new connections.
+  void Reconnect(const Address& server);
+
+  // The primaries as they were last known.
+  std::vector<Address> Primaries();
+  void RefreshPrimaries(Clock::time_point deadline);
+  std::chrono::milliseconds timeout() const;
 
  private:
+  struct Shared;
   // A command that is still to be answered.
   struct Task {
     size_t command = 0;
     std::optional<Address> asked_to;  // The target of an ASK redirection.
   };
-  // The outcome of sending the tasks once.
+  // One sending of the tasks, and its outcome.
   struct Round {
+    Clock::time_point start;
+    Clock::time_point deadline;
+    std::vector<CommandPipeline> pipelines;
+    // For each pipeline: the task of each command, which is null for ASKING, and the server's
+    // error if it is out of service.
+    std::vector<std::vector<const Task*>> senders;
+    std::vector<absl::Status> out_of_service;
+    std::set<Address> read_only;
     std::vector<Task> left;
     absl::Status transient_error;  // Why tasks are `left`, other than redirections.
     absl::Status failure;
   };
 
-  Client(const Address& seed, Credentials credentials, std::chrono::milliseconds timeout)
-      : timeout_(timeout), pool_(std::move(credentials)), slots_(seed) {}
+  Client(std::shared_ptr<Shared> shared, std::optional<Clock::duration> patience)
+      : shared_(std::move(shared)), patience_(patience) {}
 
-  Round Send(const KeyCommands& commands, absl::Span<const Task> tasks, Clock::time_point deadline,
-             OnReply on_reply);
-  void HandleError(std::string_view error, const Address& from, size_t command, int slot,
-                   Round& round);
-  // Asks one server for the owners of all slots.
-  absl::Status LearnSlots(const Address& from, Clock::time_point deadline);
-  void RefreshSlots(Clock::time_point deadline);
-  std::vector<Address> FindPrimaries();
-  // Sends one server a command that has no key, once, and returns the text of its reply.
-  absl::StatusOr<std::string> Ask(const Address& server, absl::Span<const std::string_view> words);
-  absl::StatusOr<ServerInfo> AskInfo(const Address& server, std::string_view section);
-  absl::Status CheckPrimariesEvictNothing();
-  absl::Status AwaitReplicasOf(const Address& primary);
-  // How long a server may stay silent. It is less than the timeout, to leave time to try another
-  // server.
-  Clock::duration idle_timeout() const { return Clock::duration(timeout_) / 3; }
+  void Route(const KeyCommands& commands, absl::Span<const Task> tasks, Round& round);
+  // Fails if the round needs a server that has been out too long. Otherwise brings the round's
+  // deadline forward to when that will be so.
+  absl::Status CheckOutages(Round& round);
+  void Send(const KeyCommands& commands, OnReply on_reply, Round& round);
+  void HandleError(std::string_view error, size_t pipeline, size_t command, int slot, Round& round);
+  void ReportOutages(const Round& round);
 
-  const std::chrono::milliseconds timeout_;
-  ConnectionPool pool_;
-  std::atomic<bool> clustered_ = false;
-  std::mutex mutex_;  // Guards the rest.
-  SlotMap slots_;
-  size_t next_node_to_ask_ = 0;
+  const std::shared_ptr<Shared> shared_;
+  const std::optional<Clock::duration> patience_;
 };
 
 }  // namespace larder::ps::valkey

@@ -26,8 +26,8 @@ absl::Status StatusOfSocketError() {
 
 }  // namespace
 
-absl::StatusOr<Address> Address::Parse(std::string_view text) {
-  Address address;
+absl::StatusOr<Address> Address::Parse(std::string_view text, int default_port) {
+  Address address{.port = default_port};
   std::string_view host = text;
   bool valid = true;
   if (const size_t colon = text.rfind(':'); colon != text.npos && !text.ends_with(']')) {
@@ -86,7 +86,7 @@ void AppendEncoded(absl::Span<const std::string_view> words, std::string& comman
   commands.resize(out - commands.data());
 }
 
-// Receives a connection's bytes, and has hiredis parse them. Left to itself, hiredis would spend
+// Has hiredis parse a connection's bytes. Left to itself, hiredis would spend
 // most of a row's time on allocating its reply and on moving the bytes that follow it.
 class ServerConnection::Parser {
  public:
@@ -100,14 +100,9 @@ class ServerConnection::Parser {
   Parser& operator=(const Parser&) = delete;
   ~Parser() { FreeReply(); }
 
-  absl::Status Receive(int fd) {
-    Feed(unfed_.size());
-    const ssize_t size = recv(fd, received_.data(), received_.size(), 0);
-    if (size == 0) return absl::UnavailableError("Server closed the connection");
-    if (size < 0) return StatusOfSocketError();
-    unfed_ = {received_.data(), static_cast<size_t>(size)};
-    return absl::OkStatus();
-  }
+  // The bytes must stay in place until ReleaseInput.
+  void SetInput(std::string_view bytes) { unfed_ = bytes; }
+  void ReleaseInput() { Feed(unfed_.size()); }
 
   absl::StatusOr<std::optional<Reply>> Next() {
     // hiredis moves all unparsed bytes after each KiB that it consumes, so it gets few at a time.
@@ -146,14 +141,14 @@ class ServerConnection::Parser {
   redisReader* const reader_;
   redisReplyObjectFunctions functions_;
   decltype(functions_.createString) const allocate_string_;
-  std::array<char, 64 << 10> received_;
-  std::string_view unfed_;  // The part of `received_` that hiredis has not been given.
+  std::string_view unfed_;  // The part of the input that hiredis has not been given.
   void* reply_ = nullptr;
   redisReply short_reply_{};
   std::array<char, 4 << 10> short_text_;
 };
 
-absl::StatusOr<std::unique_ptr<ServerConnection>> ServerConnection::Open(const Address& address) {
+absl::StatusOr<std::unique_ptr<ServerConnection>> ServerConnection::Open(
+    const Address& address, const std::optional<TlsContext>& tls) {
   redisOptions options{};
   REDIS_OPTIONS_SET_TCP(&options, address.host.c_str(), address.port);
   options.options = REDIS_OPT_NONBLOCK;
@@ -162,6 +157,11 @@ absl::StatusOr<std::unique_ptr<ServerConnection>> ServerConnection::Open(const A
   std::unique_ptr<ServerConnection> connection(new ServerConnection(context));
   if (context->err != 0) return absl::UnavailableError(context->errstr);
   fcntl(context->fd, F_SETFD, FD_CLOEXEC);
+  if (tls) {
+    LARDER_ASSIGN_OR_RETURN(connection->tls_, tls->NewSession(address.host));
+    LARDER_RETURN_IF_ERROR(
+        connection->tls_->Encrypt(connection->unencrypted_, connection->outgoing_));
+  }
   return connection;
 }
 
@@ -171,13 +171,36 @@ ServerConnection::ServerConnection(redisContext* context)
 ServerConnection::~ServerConnection() { redisFree(context_); }
 
 pollfd ServerConnection::interest() const {
-  return {.fd = context_->fd,
-          .events = static_cast<short>(outgoing_.empty() ? POLLIN : POLLIN | POLLOUT)};
+  const bool sends = !outgoing_.empty() || (!unencrypted_.empty() && !shaking_hands());
+  return {.fd = context_->fd, .events = static_cast<short>(sends ? POLLIN | POLLOUT : POLLIN)};
 }
 
 absl::Status ServerConnection::Pump(int revents) {
-  if ((revents & ~POLLOUT) != 0) LARDER_RETURN_IF_ERROR(parser_->Receive(context_->fd));
+  if ((revents & ~POLLOUT) != 0) LARDER_RETURN_IF_ERROR(Receive());
+  if (tls_) LARDER_RETURN_IF_ERROR(tls_->Encrypt(unencrypted_, outgoing_));
   if ((revents & POLLOUT) == 0 || outgoing_.empty()) return absl::OkStatus();
+  const absl::Status sent = Send();
+  // A server that refuses the client's certificate says so just before it closes the connection.
+  if (!sent.ok() && tls_) LARDER_RETURN_IF_ERROR(Receive());
+  return sent;
+}
+
+absl::Status ServerConnection::Receive() {
+  parser_->ReleaseInput();
+  const ssize_t size = recv(context_->fd, received_.data(), received_.size(), 0);
+  if (size == 0) return absl::UnavailableError("Server closed the connection");
+  if (size < 0) return StatusOfSocketError();
+  std::string_view bytes(received_.data(), size);
+  if (tls_) {
+    decrypted_.clear();
+    LARDER_RETURN_IF_ERROR(tls_->Decrypt(bytes, decrypted_));
+    bytes = decrypted_;
+  }
+  parser_->SetInput(bytes);
+  return absl::OkStatus();
+}
+
+absl::Status ServerConnection::Send() {
   // hiredis would send without MSG_NOSIGNAL, and a server that died would end the process.
   const ssize_t sent =
       send(context_->fd, outgoing_.data() + sent_, outgoing_.size() - sent_, MSG_NOSIGNAL);

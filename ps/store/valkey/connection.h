@@ -6,6 +6,7 @@
 
 #include <poll.h>
 
+#include <array>
 #include <compare>
 #include <cstddef>
 #include <cstdint>
@@ -17,6 +18,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "ps/store/valkey/tls.h"
 
 // NOLINTBEGIN(readability-identifier-naming)
 struct redisContext;
@@ -26,12 +28,14 @@ struct redisReply;
 namespace larder::ps::valkey {
 
 struct Address {
+  static constexpr int kDefaultPort = 6379;
+
   // "host:port", "[::1]:port", or either without the port. InvalidArgument otherwise.
-  static absl::StatusOr<Address> Parse(std::string_view text);
+  static absl::StatusOr<Address> Parse(std::string_view text, int default_port = kDefaultPort);
   std::string ToString() const;
 
   std::string host;
-  int port = 6379;
+  int port = kDefaultPort;
 
   friend auto operator<=>(const Address&, const Address&) = default;
 };
@@ -57,18 +61,20 @@ class Reply {
 std::string Encode(absl::Span<const std::string_view> words);
 void AppendEncoded(absl::Span<const std::string_view> words, std::string& commands);
 
-// Never blocks, except to resolve a host name. Failures are Unavailable, and a connection that has
-// failed must not be used again. Not thread-safe.
+// Never blocks, except to resolve a host name. Failures are Unavailable, or Unauthenticated for a
+// refused certificate. A connection that has failed must not be used again. Not thread-safe.
 class ServerConnection {
  public:
   // Starts to connect.
-  static absl::StatusOr<std::unique_ptr<ServerConnection>> Open(const Address& address);
+  static absl::StatusOr<std::unique_ptr<ServerConnection>> Open(
+      const Address& address, const std::optional<TlsContext>& tls);
 
   ServerConnection(const ServerConnection&) = delete;
   ServerConnection& operator=(const ServerConnection&) = delete;
   ~ServerConnection();
 
-  void Queue(std::string_view command) { outgoing_ += command; }
+  void Queue(std::string_view command) { (tls_ ? unencrypted_ : outgoing_) += command; }
+  bool shaking_hands() const { return tls_ && !tls_->established(); }
 
   // Pass interest() to poll(), and then pass the resulting `revents` to Pump, which reads and
   // writes the socket.
@@ -83,9 +89,17 @@ class ServerConnection {
 
   explicit ServerConnection(redisContext* context);
 
+  absl::Status Receive();
+  absl::Status Send();
+
   redisContext* const context_;
+  std::optional<TlsSession> tls_;
+  // Only TLS uses these: commands that wait to be encrypted, and the data last received.
+  std::string unencrypted_;
+  std::string decrypted_;
   std::string outgoing_;
   size_t sent_ = 0;
+  std::array<char, 64 << 10> received_;
   const std::unique_ptr<Parser> parser_;
 };
 

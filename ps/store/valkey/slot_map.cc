@@ -1,7 +1,6 @@
 #include "ps/store/valkey/slot_map.h"
 
 #include <algorithm>
-#include <set>
 
 #include "absl/strings/str_cat.h"
 
@@ -55,10 +54,18 @@ void SlotMap::Update(Reply slots, const Address& from) {
   }
 }
 
+void SlotMap::HandOver(const std::vector<Address>& servers, const Address& heir) {
+  for (const Address& server : servers)
+    std::ranges::replace(owners_, IndexOf(server), IndexOf(heir));
+}
+
 std::vector<Address> SlotMap::Primaries() const {
   std::vector<Address> primaries;
-  for (const uint32_t node : std::set(owners_.begin(), owners_.end()))
-    primaries.push_back(nodes_[node]);
+  std::vector<uint8_t> owns(nodes_.size());
+  for (const uint32_t node : owners_) owns[node] = 1;
+  for (size_t node = 0; node < nodes_.size(); ++node) {
+    if (owns[node] != 0) primaries.push_back(nodes_[node]);
+  }
   return primaries;
 }
 

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "ps/store/valkey/connection.h"
@@ -34,12 +35,14 @@ struct Redirect {
 // Thread-compatible.
 class SlotMap {
  public:
-  // Gives all slots to one server.
-  explicit SlotMap(Address address) : nodes_{std::move(address)} {}
+  // Gives all slots to the first server. There must be one.
+  explicit SlotMap(std::vector<Address> servers) : nodes_(std::move(servers)) {}
 
   // Takes in the reply to CLUSTER SLOTS.
   void Update(Reply slots, const Address& from);
   void Assign(int slot, const Address& address) { owners_[slot] = IndexOf(address); }
+  // Gives `heir` all the slots of these servers.
+  void HandOver(const std::vector<Address>& servers, const Address& heir);
 
   const Address& OwnerOf(int slot) const { return nodes_[owners_[slot]]; }
   std::vector<Address> Primaries() const;
