@@ -147,8 +147,7 @@ absl::StatusOr<std::unique_ptr<ServiceHost>> HostFromFlags() {
   LARDER_ASSIGN_OR_RETURN(options.batching.max_rows, InRange(FLAGS_max_batch_rows, 1, 65'536));
   LARDER_ASSIGN_OR_RETURN(const int64_t delay, InRange(FLAGS_max_batch_delay_us, 0, 10'000'000));
   options.batching.max_delay = std::chrono::microseconds(delay);
-  LARDER_ASSIGN_OR_RETURN(options.runtime, RuntimeOptionsFromFlags());
-  options.runtime.store_options.fail_fast = true;
+  LARDER_ASSIGN_OR_RETURN(options.runtime, RuntimeOptionsFromFlags(/*store_fail_fast=*/true));
   return ServiceHost::Create(std::move(options));
 }
 

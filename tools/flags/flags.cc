@@ -35,7 +35,7 @@ ABSL_FLAG(bool, explain_miss, false, "Say why the compile cache missed.");
 
 namespace larder {
 
-absl::StatusOr<RuntimeOptions> RuntimeOptionsFromFlags() {
+absl::StatusOr<RuntimeOptions> RuntimeOptionsFromFlags(bool store_fail_fast) {
   if (!StoreFromFlags().empty())
     LARDER_RETURN_IF_ERROR(ps::ValidateNamespace(NamespaceFromFlags()));
   LARDER_ASSIGN_OR_RETURN(RuntimeOptions options,
@@ -47,7 +47,8 @@ absl::StatusOr<RuntimeOptions> RuntimeOptionsFromFlags() {
                                              .direct_io = absl::GetFlag(FLAGS_direct_io),
                                              .cache_dir = absl::GetFlag(FLAGS_cache_dir),
                                              .store = StoreFromFlags(),
-                                             .store_timeout_ms = StoreTimeoutFromFlags()}));
+                                             .store_timeout_ms = StoreTimeoutFromFlags(),
+                                             .store_fail_fast = store_fail_fast}));
   options.warn = [](std::string_view text) { PrintDiagnostic(absl::StrCat("warning: ", text)); };
   return options;
 }

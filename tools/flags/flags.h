@@ -17,7 +17,7 @@ namespace larder {
 std::string CacheDirFromFlags();
 
 // Opens --store, if it is given. Warnings go to standard error.
-absl::StatusOr<RuntimeOptions> RuntimeOptionsFromFlags();
+absl::StatusOr<RuntimeOptions> RuntimeOptionsFromFlags(bool store_fail_fast = false);
 LoadOptions LoadOptionsFromFlags();
 
 // Writes the line that --explain_miss asks for to standard error.

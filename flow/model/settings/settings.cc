@@ -33,7 +33,8 @@ absl::StatusOr<RuntimeOptions> RuntimeOptionsFor(const Settings& settings) {
       .direct_io = settings.direct_io,
       .store_backends = LinkedStores(),
       .store_options = {.direct_io = settings.direct_io,
-                        .timeout = std::chrono::milliseconds(settings.store_timeout_ms)},
+                        .timeout = std::chrono::milliseconds(settings.store_timeout_ms),
+                        .fail_fast = settings.store_fail_fast},
       .cache_dir = cache_folder};
   if (settings.store.empty()) return options;
   LARDER_ASSIGN_OR_RETURN(ps::Store store, ps::Store::Open(settings.store, options.store_backends,

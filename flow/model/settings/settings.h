@@ -28,6 +28,8 @@ struct Settings {
   std::string cache_dir;
   std::string store;
   int store_timeout_ms = static_cast<int>(ps::StoreOptions().timeout.count());
+  // See ps::StoreOptions::fail_fast. It has no flag: servers set it, and jobs do not.
+  bool store_fail_fast = false;
 };
 
 // Opens the store, if there is one. InvalidArgument for a number of threads that is out of range,
