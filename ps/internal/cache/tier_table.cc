@@ -144,7 +144,8 @@ void TierTable::Offer(int64_t id, uint8_t uses, std::vector<int64_t>* dirty_vict
 }
 
 void TierTable::Link(const Incoming& incoming, bool loaded, bool dirty) {
-  if (last_load_failed_ == loaded) last_load_failed_ = !loaded;
+  // Every batch with misses reads the flag, so it is written only when it changes.
+  if (const bool failed = !loaded; failed != last_load_failed_) last_load_failed_ = failed;
   for (const auto& [shard, slot, uses, position] : incoming.reservations) {
     const RowRef& row = incoming.rows[position];
     if (loaded && (row.found || !refuses_unknown_ids_)) {

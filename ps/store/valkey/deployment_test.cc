@@ -2,11 +2,13 @@
 
 #include <chrono>
 #include <cstdlib>
+#include <functional>
 #include <map>
 #include <optional>
 #include <ranges>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -69,10 +71,17 @@ void AddUsers(const ValkeyServer& server) {
   AddUser(server, "writer");
 }
 
-absl::StatusOr<Generation> ImportTables(const Store& store) {
+// Calls `midway` once, after the first rows have been written.
+absl::StatusOr<Generation> ImportTables(const Store& store,
+                                        std::function<void()> midway = nullptr) {
+  const auto on_progress = [&](int64_t /*rows*/) {
+    if (midway) std::exchange(midway, nullptr)();
+    return absl::OkStatus();
+  };
   return Import(store, {},
                 {SourceOf(kKeyedTable, {RandomRecords(kKeyedTable, 1)}),
-                 RecordsInMemory(kDenseTable, RandomRecords(kDenseTable, 1))});
+                 RecordsInMemory(kDenseTable, RandomRecords(kDenseTable, 1))},
+                on_progress);
 }
 
 // Does all that a writer can do. The newest generation then has a layer, and the imported rows.
@@ -272,10 +281,10 @@ class Replicated : public Deployment {
 TEST_F(Replicated, FollowsASwitchoverAndThenAFailoverThroughTheListOfHosts) {
   const Store writer = OpenAs("writer", ListUri());
   const Store reader = OpenAs("reader", ListUri());
-  WriteInEveryWay(writer);
-  primary_.Ask({"FAILOVER"});
-  primary_.AwaitReply({"INFO", "replication"}, "master_link_status:up");
-  WriteInEveryWay(writer);
+  LARDER_ASSERT_OK(ImportTables(writer, [&] {
+    primary_.Ask({"FAILOVER"});
+    primary_.AwaitReply({"INFO", "replication"}, "master_link_status:up");
+  }));
   EXPECT_THAT(primary_.Ask({"INFO", "errorstats"}), ElementsAre(HasSubstr("READONLY")));
   ExpectImportedRows(reader);
 
