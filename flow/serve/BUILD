@@ -3,9 +3,13 @@ load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 larder_library(
     name = "server",
     srcs = [
+        "grpc_api.cc",
+        "grpc_api.h",
         "grpc_server.cc",
         "http_api.cc",
         "http_api.h",
+        "http_infer.cc",
+        "http_infer.h",
         "server.cc",
     ],
     hdrs = [

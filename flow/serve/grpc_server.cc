@@ -12,9 +12,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "base/status.h"
 #include "flow/io/formats/text.h"
+#include "flow/serve/grpc_api.h"
 #include "flow/serve/infer_call.h"
 #include "flow/serve/protocol/grpc_codec.h"
 #include "grpc/event_engine/event_engine.h"
@@ -28,6 +28,7 @@ namespace {
 
 using grpc_event_engine::experimental::EventEngine;
 
+constexpr std::string_view kInferMethod = "/inference.GRPCInferenceService/ModelInfer";
 constexpr std::chrono::seconds kMessageTimeout{20};
 constexpr int kIdleMilliseconds = 120'000;
 constexpr int kPingMilliseconds = 60'000;
@@ -102,44 +103,6 @@ class ReadTimer {
   EventEngine::TaskHandle task_ = {};
 };
 
-bool IsProbe(std::string_view method) { return method == "ServerLive" || method == "ServerReady"; }
-
-bool IsControl(std::string_view method) {
-  return method == "RepositoryModelLoad" || method == "RepositoryModelUnload";
-}
-
-bool IsServed(std::string_view method) {
-  return method == "ModelInfer" || IsProbe(method) || IsControl(method) ||
-         method == "ServerMetadata" || method == "ModelReady" || method == "ModelMetadata" ||
-         method == "RepositoryIndex";
-}
-
-// Answers any served method other than ModelInfer.
-absl::StatusOr<std::string> Answer(const ServerState& server_state, std::string_view method,
-                                   std::string_view bytes,
-                                   const Repository::IsAbandoned& is_abandoned = nullptr) {
-  Repository& repository = server_state.repository;
-  if (IsProbe(method)) return EncodeGrpcVerdict(method == "ServerLive" || repository.IsReady());
-  if (method == "ServerMetadata") return ToProto(DescribeServer());
-  if (method == "RepositoryIndex") {
-    LARDER_ASSIGN_OR_RETURN(const bool only_ready, DecodeGrpcIndexRequest(bytes));
-    LARDER_ASSIGN_OR_RETURN(const auto index, repository.Index(only_ready));
-    return ToProto(index);
-  }
-  if (IsControl(method)) {
-    LARDER_ASSIGN_OR_RETURN(const RepositoryRequest request, DecodeGrpcRepositoryRequest(bytes));
-    LARDER_RETURN_IF_ERROR(method == "RepositoryModelLoad"
-                               ? server_state.Load(request.name, request.parameters, is_abandoned)
-                               : repository.Unload(request.name, is_abandoned));
-    return "";
-  }
-  LARDER_ASSIGN_OR_RETURN(const ModelRef wanted, DecodeGrpcModelRequest(bytes));
-  const absl::StatusOr<ModelHandle> model = repository.Find(wanted.name, wanted.version);
-  if (method == "ModelReady") return EncodeGrpcVerdict(model.ok() && (*model)->has_rows->load());
-  if (!model.ok()) return model.status();
-  return ToProto((*model)->metadata);
-}
-
 sched::Deadline DeadlineOf(const grpc::CallbackServerContext& context) {
   const auto left = context.deadline() - std::chrono::system_clock::now();
   return left > std::chrono::years(1) ? sched::kNoDeadline
@@ -150,7 +113,7 @@ sched::Deadline DeadlineOf(const grpc::CallbackServerContext& context) {
 class UnaryCall final : public grpc::ServerGenericBidiReactor {
  public:
   UnaryCall(CallEnvironment& environment, grpc::GenericCallbackServerContext& context)
-      : environment_(environment), context_(context), method_(context.method()) {
+      : environment_(environment), context_(context), method_(FindGrpcMethod(context.method())) {
     if (const absl::Status admitted = Screen(); admitted.ok()) {
       read_timer_.Start(*environment_.engine, context);
       StartRead(&request_);
@@ -166,9 +129,9 @@ class UnaryCall final : public grpc::ServerGenericBidiReactor {
       return Reply(absl::InvalidArgumentError("the call has no request that can be read"));
     }
     request_.Clear();
-    if (method_ == "ModelInfer") return Infer();
-    if (IsControl(method_)) return AnswerOnOwnThread();
-    Reply(Answer(environment_.server_state, method_, bytes()));
+    if (method_ == nullptr) return Infer();
+    if (method_->may_block) return AnswerOnOwnThread();
+    Reply(method_->answer({environment_.server_state, bytes()}));
   }
 
   void OnCancel() override {
@@ -189,16 +152,14 @@ class UnaryCall final : public grpc::ServerGenericBidiReactor {
 
   absl::Status Screen() {
     if (!has_begun_) return absl::UnavailableError("the server is stopping");
-    const bool is_served = absl::ConsumePrefix(&method_, kGrpcService) && IsServed(method_);
-    if (!is_served || !IsProbe(method_)) {
-      const auto& metadata = context_.client_metadata();
-      const auto found = metadata.find("authorization");
-      LARDER_RETURN_IF_ERROR(environment_.server_state.token.Check(
-          found == metadata.end() ? ""
-                                  : std::string_view(found->second.data(), found->second.size())));
-    }
-    return is_served ? absl::OkStatus()
-                     : absl::UnimplementedError("this server has no method " + Quoted(method_));
+    const auto& metadata = context_.client_metadata();
+    const auto found = metadata.find("authorization");
+    LARDER_RETURN_IF_ERROR(environment_.server_state.CheckAccess(
+        method_ != nullptr ? method_->access : Access::kClient,
+        found == metadata.end() ? ""
+                                : std::string_view(found->second.data(), found->second.size())));
+    if (method_ != nullptr || context_.method() == kInferMethod) return absl::OkStatus();
+    return absl::UnimplementedError("this server has no method " + Quoted(context_.method()));
   }
 
   void Infer() {
@@ -228,8 +189,8 @@ class UnaryCall final : public grpc::ServerGenericBidiReactor {
   void AnswerOnOwnThread() {
     try {
       std::thread([this] {
-        Reply(Answer(environment_.server_state, method_, bytes(),
-                     [this] { return is_cancelled_.load(); }));
+        Reply(method_->answer(
+            {environment_.server_state, bytes(), [this] { return is_cancelled_.load(); }}));
       }).detach();
     } catch (const std::system_error&) {
       Reply(absl::ResourceExhaustedError("the server cannot start another thread"));
@@ -249,7 +210,8 @@ class UnaryCall final : public grpc::ServerGenericBidiReactor {
   CallEnvironment& environment_;
   const bool has_begun_ = environment_.open_calls.Begin();
   grpc::GenericCallbackServerContext& context_;
-  std::string_view method_;
+  // Null for ModelInfer.
+  const GrpcMethod* const method_;
   ReadTimer read_timer_;
   grpc::ByteBuffer request_;
   grpc::Slice bytes_;

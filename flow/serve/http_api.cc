@@ -1,29 +1,22 @@
 #include "flow/serve/http_api.h"
 
 #include <array>
-#include <chrono>
-#include <condition_variable>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
 #include "flow/io/formats/text.h"
-#include "flow/serve/infer_call.h"
+#include "flow/serve/http_infer.h"
 #include "flow/serve/protocol/http_codec.h"
 
 namespace larder::serve {
 namespace {
-
-// How often a waiting request checks whether its client is still connected.
-constexpr std::chrono::milliseconds kWatchInterval{20};
 
 struct RoutedRequest {
   const ServerState& server_state;
@@ -60,48 +53,8 @@ std::string_view HeaderOf(const HttpRequest& request, std::string_view name) {
 // 499 with an empty body.
 HttpReply Verdict(bool yes) { return {.status = yes ? 200 : 400}; }
 
-absl::StatusOr<InferRequest> DecodeInfer(const RoutedRequest& call) {
-  // The model is found first, so that a request for an unknown model is not decoded.
-  LARDER_ASSIGN_OR_RETURN(const ModelHandle model,
-                          call.server_state.repository.Find(call.name, call.version));
-  std::optional<size_t> json_length;
-  if (call.request.headers.contains(kJsonLengthHeader) &&
-      !absl::SimpleAtoi(HeaderOf(call.request, kJsonLengthHeader), &json_length.emplace())) {
-    return absl::InvalidArgumentError("Inference-Header-Content-Length is not a number of bytes");
-  }
-  return DecodeHttpInfer(call.request.body, json_length, call.server_state.max_decoded_bytes,
-                         model->metadata.inputs);
-}
-
 absl::StatusOr<HttpReply> Infer(const RoutedRequest& call) {
-  std::mutex mutex;
-  std::condition_variable changed;
-  bool is_ready = false;
-  InferCall infer(call.server_state, "http");
-  infer.Start(call.name, call.version, DecodeInfer(call), sched::kNoDeadline, [&] {
-    const std::scoped_lock lock(mutex);
-    is_ready = true;
-    changed.notify_one();
-  });
-  const auto await = [&] {
-    std::unique_lock lock(mutex);
-    return changed.wait_for(lock, kWatchInterval, [&] { return is_ready; });
-  };
-  while (!await()) {
-    if (call.request.is_abandoned()) infer.Cancel();
-  }
-
-  HttpReply reply;
-  LARDER_RETURN_IF_ERROR(infer.Finish([&](const InferResponse& response) -> absl::Status {
-    LARDER_ASSIGN_OR_RETURN(HttpBody body, EncodeHttpInfer(response));
-    reply.body = std::move(body.bytes);
-    if (body.json_length) {
-      reply.content_type = "application/octet-stream";
-      reply.headers = {{"Inference-Header-Content-Length", absl::StrCat(*body.json_length)}};
-    }
-    return absl::OkStatus();
-  }));
-  return reply;
+  return AnswerHttpInfer(call.server_state, call.request, call.name, call.version);
 }
 
 absl::StatusOr<HttpReply> ServerLive(const RoutedRequest&) { return Verdict(true); }
@@ -150,33 +103,27 @@ absl::StatusOr<HttpReply> Scrape(const RoutedRequest& call) {
       .content_type = "text/plain; version=0.0.4; charset=utf-8"};
 }
 
-enum class RouteAccess : uint8_t {
-  kProbe,    // Needs no token, and is answered even on a connection over the limit.
-  kClient,   // Needs the token.
-  kControl,  // Needs the token, and is refused to web pages, which may post to any loopback port.
-};
-
 struct Route {
   std::string_view method;
   // The first * is the model's name, and the second its version.
   std::string_view pattern;
   absl::StatusOr<HttpReply> (*answer)(const RoutedRequest&);
-  RouteAccess access = RouteAccess::kClient;
+  Access access = Access::kClient;
 };
 
 constexpr std::array kRoutes = {
     Route{"POST", "/v2/models/*/infer", Infer},
     Route{"POST", "/v2/models/*/versions/*/infer", Infer},
-    Route{"GET", "/v2/health/live", ServerLive, RouteAccess::kProbe},
-    Route{"GET", "/v2/health/ready", ServerReady, RouteAccess::kProbe},
+    Route{"GET", "/v2/health/live", ServerLive, Access::kProbe},
+    Route{"GET", "/v2/health/ready", ServerReady, Access::kProbe},
     Route{"GET", "/v2", AboutServer},
     Route{"GET", "/v2/models/*", AboutModel},
     Route{"GET", "/v2/models/*/versions/*", AboutModel},
     Route{"GET", "/v2/models/*/ready", ModelReady},
     Route{"GET", "/v2/models/*/versions/*/ready", ModelReady},
     Route{"POST", "/v2/repository/index", Index},
-    Route{"POST", "/v2/repository/models/*/load", Load, RouteAccess::kControl},
-    Route{"POST", "/v2/repository/models/*/unload", Unload, RouteAccess::kControl},
+    Route{"POST", "/v2/repository/models/*/load", Load, Access::kControl},
+    Route{"POST", "/v2/repository/models/*/unload", Unload, Access::kControl},
     Route{"GET", "/metrics", Scrape},
 };
 
@@ -209,16 +156,19 @@ class HttpApi final : public HttpHandler {
   std::optional<HttpReply> Screen(const HttpRequest& request) override {
     RoutedRequest call = {server_state_, request};
     const Route* const route = FindRoute(call);
-    if (route == nullptr || route->access != RouteAccess::kProbe) {
-      if (request.over_limit) return Refusal(503, "the server has too many connections");
-      const absl::Status admitted = server_state_.token.Check(HeaderOf(request, "authorization"));
-      if (!admitted.ok()) return Refusal(401, admitted.message(), "WWW-Authenticate", "Bearer");
-    }
+    const Access access = route != nullptr ? route->access : Access::kClient;
+    if (request.over_limit && access != Access::kProbe)
+      return Refusal(503, "the server has too many connections");
+    const absl::Status admitted =
+        server_state_.CheckAccess(access, HeaderOf(request, "authorization"));
+    if (absl::IsPermissionDenied(admitted)) return Refusal(403, admitted.message());
+    if (!admitted.ok()) return Refusal(401, admitted.message(), "WWW-Authenticate", "Bearer");
     if (route == nullptr) return Refusal(404, "there is nothing at " + Quoted(request.path));
     if ((request.method == "HEAD" ? "GET" : request.method) != route->method) {
       return Refusal(405, absl::StrCat("this route takes ", route->method), "Allow", route->method);
     }
-    if (route->access == RouteAccess::kControl && request.headers.contains("origin")) {
+    // A web page may post to any loopback port.
+    if (access == Access::kControl && request.headers.contains("origin")) {
       return Refusal(403, "a web page may not load or unload models");
     }
     if (route->method == "GET" && request.has_body) return Refusal(400, "this route takes no body");

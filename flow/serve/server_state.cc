@@ -6,6 +6,10 @@
 
 namespace larder::serve {
 
+absl::Status ServerState::CheckAccess(Access access, std::string_view authorization) const {
+  return access == Access::kProbe ? absl::OkStatus() : token.Check(authorization);
+}
+
 absl::Status ServerState::Load(const std::string& name, const Parameters& parameters,
                                const Repository::IsAbandoned& is_abandoned) const {
   LARDER_ASSIGN_OR_RETURN(const std::string version, ChosenVersion(parameters));

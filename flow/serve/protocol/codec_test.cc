@@ -134,7 +134,8 @@ TEST(HttpCodec, KeysKeepTheirBits) {
   const auto decode = [](std::string_view data, bool holds_keys) {
     const std::string body = absl::StrCat(
         R"({"inputs":[{"name":"k","datatype":"INT64","shape":[2],"data":)", data, "}]}");
-    return DecodeHttpInfer(body, std::nullopt, kLimit, {{.name = "k", .holds_keys = holds_keys}});
+    return DecodeHttpInfer(body, std::nullopt, kLimit,
+                           {.inputs = {{.name = "k", .holds_keys = holds_keys}}});
   };
   EXPECT_EQ(FirstInput(decode("[18446744073709551615,-2]", /*holds_keys=*/true)), "[-1,-2]");
   ExpectRefused(decode("[18446744073709551615,-2]", /*holds_keys=*/false).status(), "element 0");
@@ -145,7 +146,8 @@ TEST(HttpCodec, RefusesAnIdThatItsFloatWouldRound) {
   const auto decode = [](std::string_view data) {
     const std::string body = absl::StrCat(
         R"({"inputs":[{"name":"x","datatype":"FP32","shape":[2,2],"data":)", data, "}]}");
-    return DecodeHttpInfer(body, std::nullopt, kLimit, {{.name = "x", .holds_ids = {true, false}}});
+    return DecodeHttpInfer(body, std::nullopt, kLimit,
+                           {.inputs = {{.name = "x", .holds_ids = {true, false}}}});
   };
   LARDER_EXPECT_OK(decode("[1073741824,1651969401,7,0.1]"));
   ExpectRefused(decode("[7,0,1651969401,0]").status(), "element 2: '1651969401' is an id");

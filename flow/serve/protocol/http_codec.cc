@@ -188,7 +188,8 @@ absl::StatusOr<Json> ParseOrEmpty(std::string_view body) {
 absl::StatusOr<InferRequest> DecodeHttpInfer(std::string_view body,
                                              std::optional<size_t> json_length,
                                              int64_t max_decoded_bytes,
-                                             absl::Span<const TensorSpec> specs) {
+                                             const ModelMetadata& model) {
+  const std::vector<TensorSpec>& specs = model.inputs;
   if (json_length.value_or(0) > body.size()) {
     return absl::InvalidArgumentError(absl::StrCat("Inference-Header-Content-Length is ",
                                                    *json_length, ", but the body has ", body.size(),

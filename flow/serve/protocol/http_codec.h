@@ -25,11 +25,11 @@ struct HttpBody {
   std::optional<size_t> json_length;
 };
 
-// `specs` is used only to learn which inputs hold keys; see DecodeJsonTensor.
+// `model` is used only to learn which inputs hold keys; see DecodeJsonTensor.
 absl::StatusOr<InferRequest> DecodeHttpInfer(std::string_view body,
                                              std::optional<size_t> json_length,
                                              int64_t max_decoded_bytes,
-                                             absl::Span<const TensorSpec> specs = {});
+                                             const ModelMetadata& model = {});
 
 // Both fail as AppendJsonTensor does.
 absl::StatusOr<HttpBody> EncodeHttpInfer(const InferResponse& response);
