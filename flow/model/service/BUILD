@@ -4,6 +4,10 @@ load("//device/ascend/testing:fake_acl.bzl", "FAKE_ACL_DATA", "FAKE_ACL_ENV")
 larder_library(
     name = "service",
     srcs = [
+        "cache_shares.cc",
+        "cache_shares.h",
+        "device_watch.cc",
+        "device_watch.h",
         "onnx_loader.cc",
         "onnx_loader.h",
         "service.cc",
@@ -15,6 +19,8 @@ larder_library(
         "//base:status",
         "//base:system",
         "//base:thread_pool",
+        "//device",
+        "//device:context",
         "//flow:signature",
         "//flow/model",
         "//flow/model:runtime",
@@ -23,8 +29,10 @@ larder_library(
         "//flow/sched:pipeline_spec",
         "//flow/sched/plugin:function_loader",
         "//flow/sched/plugin:loader",
+        "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
     ],
 )
 

@@ -79,17 +79,22 @@ class OnnxLoader::Registration {
   const Loaded loaded_;
 };
 
-absl::StatusOr<std::shared_ptr<OnnxLoader>> OnnxLoader::Create(RuntimeOptions runtime,
-                                                               LoadOptions load) {
+absl::StatusOr<std::shared_ptr<OnnxLoader>> OnnxLoader::Create(
+    RuntimeOptions runtime, LoadOptions load, const std::set<std::string>& devices) {
   auto loader = std::make_shared<OnnxLoader>();
   if (runtime.pool == nullptr) {
     loader->own_pool_ =
         std::make_unique<ThreadPool>(runtime.threads > 0 ? runtime.threads : UsableCores());
     runtime.pool = loader->own_pool_.get();
   }
+  std::set<std::string> distinct;
+  for (const std::string& device : devices)
+    distinct.insert(WithOrdinal(device.empty() ? runtime.device : device));
+  loader->shares_ = CacheShares(std::ssize(distinct));
   loader->runtime_options_ = std::move(runtime);
   loader->load_options_ = std::move(load);
-  LARDER_RETURN_IF_ERROR(loader->RuntimeFor(loader->runtime_options_.device).status());
+  if (devices.contains(""))
+    LARDER_RETURN_IF_ERROR(loader->RuntimeFor(loader->runtime_options_.device).status());
   return loader;
 }
 
@@ -119,6 +124,7 @@ absl::StatusOr<Runtime*> OnnxLoader::RuntimeFor(const std::string& device) {
   if (!runtimes_.contains(key)) {
     RuntimeOptions options = runtime_options_;
     options.device = device;
+    LARDER_RETURN_IF_ERROR(shares_.Apply(/*taken=*/std::ssize(runtimes_), options));
     LARDER_ASSIGN_OR_RETURN(std::unique_ptr<Runtime> runtime, Runtime::Create(std::move(options)));
     runtimes_[key] = std::move(runtime);
   }

@@ -7,12 +7,14 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "base/thread_pool.h"
 #include "flow/model/model.h"
 #include "flow/model/runtime.h"
+#include "flow/model/service/cache_shares.h"
 #include "flow/sched/plugin/function_loader.h"
 
 namespace larder {
@@ -27,9 +29,11 @@ class OnnxLoader : public std::enable_shared_from_this<OnnxLoader> {
     LoadReport report;
   };
 
-  // Opens the default device, and fails as Runtime::Create does.
+  // Divides the caches' sizes among `devices`, where an empty name is the default device. Opens the
+  // default device if it is among them, and fails as Runtime::Create does.
   static absl::StatusOr<std::shared_ptr<OnnxLoader>> Create(RuntimeOptions runtime,
-                                                            LoadOptions load);
+                                                            LoadOptions load,
+                                                            const std::set<std::string>& devices);
 
   // The result keeps this object alive.
   std::shared_ptr<sched::Loader> NewLoader();
@@ -46,6 +50,7 @@ class OnnxLoader : public std::enable_shared_from_this<OnnxLoader> {
 
   RuntimeOptions runtime_options_;
   LoadOptions load_options_;
+  CacheShares shares_;
   std::unique_ptr<ThreadPool> own_pool_;
   mutable std::mutex mutex_;
   std::map<std::string, std::unique_ptr<Runtime>> runtimes_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <mutex>
+#include <optional>
 #include <set>
 #include <utility>
 #include <vector>
@@ -9,6 +11,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "flow/model/service/device_watch.h"
 #include "flow/model/service/onnx_loader.h"
 #include "flow/sched/pipeline_file.h"
 #include "flow/sched/plugin/loaders.h"
@@ -102,6 +105,17 @@ class PipelineService final : public Service {
     }
     LARDER_RETURN_IF_ERROR(failure);
     return any_moved;
+  }
+
+  // A model that has lost its generation says so before it looks at its inputs, so a run without
+  // inputs finds that error and does no work.
+  absl::Status CheckGenerations() const override {
+    for (const StageModel& each : stage_models_) {
+      const absl::Status status = each.loaded.model->Run({}).status();
+      if (!absl::IsInvalidArgument(status))
+        LARDER_RETURN_IF_ERROR(sched::BlameStage(status, each.stage));
+    }
+    return absl::OkStatus();
   }
 
   // A stage's copies on several devices see the same traffic, so they share the first copy's ids.
@@ -241,31 +255,77 @@ class PipelineService final : public Service {
   Signature signature_;
 };
 
+// Adds the devices on which the pipeline runs ONNX models. An empty name is the default device.
+void AddDevicesOf(const sched::PipelineSpec& spec, std::set<std::string>& devices) {
+  for (const sched::StageSpec& stage : spec.stages) {
+    if (!stage.loader.empty()) continue;
+    devices.insert(stage.devices.begin(), stage.devices.end());
+    if (stage.devices.empty()) devices.insert("");
+  }
+}
+
 class PipelineHost final : public ServiceHost {
  public:
-  PipelineHost(std::shared_ptr<OnnxLoader> onnx, const sched::PipelineDefaults& defaults,
-               bool for_one_model)
-      : onnx_(std::move(onnx)),
-        loaders_(onnx_->NewLoader()),
-        defaults_(defaults),
-        for_one_model_(for_one_model) {}
+  explicit PipelineHost(ServiceOptions options)
+      : options_(std::move(options)),
+        defaults_{options_.batching, options_.replicas, options_.max_in_flight} {
+    for (Backend& backend : options_.runtime.backends) backend = watch_->Watch(std::move(backend));
+  }
+
+  // Makes new runtimes, with a share of the caches for each of `devices`. No model may be loaded.
+  absl::Status OpenRuntimes(const std::set<std::string>& devices) {
+    // The devices are closed first, since closing a device that is open twice could reset it.
+    loaders_.reset();
+    onnx_.reset();
+    LARDER_ASSIGN_OR_RETURN(onnx_, OnnxLoader::Create(options_.runtime, options_.load, devices));
+    loaders_.emplace(onnx_->NewLoader());
+    shared_among_ = devices;
+    return absl::OkStatus();
+  }
 
   absl::StatusOr<std::unique_ptr<Service>> Load(const std::string& path,
                                                 LoadReport* report) override {
     LARDER_ASSIGN_OR_RETURN(sched::PipelineSpec spec, SpecOf(path));
-    if (for_one_model_ && std::ranges::count(spec.stages, "", &sched::StageSpec::loader) > 1) {
+    absl::StatusOr<std::unique_ptr<Service>> service = LoadPipeline(std::move(spec), report);
+    if (!service.ok() && IsPipelineFile(path)) return Annotate(service.status(), path);
+    return service;
+  }
+
+  absl::StatusOr<std::unique_ptr<Service>> LoadPipeline(sched::PipelineSpec spec,
+                                                        LoadReport* report) override {
+    if (IsForOneModel(options_.load) &&
+        std::ranges::count(spec.stages, "", &sched::StageSpec::loader) > 1) {
       return absl::InvalidArgumentError(
-          absl::StrCat(path,
-                       ": one generation or config cannot serve several ONNX models; give each its "
-                       "own larder.txtpb"));
+          "one generation or config cannot serve several ONNX models; give each its own "
+          "larder.txtpb");
     }
-    auto pipeline = sched::Pipeline::Create(std::move(spec), loaders_);
-    if (!pipeline.ok())
-      return IsPipelineFile(path) ? Annotate(pipeline.status(), path) : pipeline.status();
-    auto service = std::make_unique<PipelineService>(onnx_, *std::move(pipeline));
+    // Loads run one at a time until the shares are fixed, because each may replace the runtimes.
+    std::unique_lock lock(mutex_);
+    if (are_shares_fixed_) {
+      lock.unlock();
+    } else {
+      std::set<std::string> devices = expected_devices_;
+      AddDevicesOf(spec, devices);
+      if (onnx_ == nullptr || devices != shared_among_)
+        LARDER_RETURN_IF_ERROR(OpenRuntimes(devices));
+    }
+    LARDER_ASSIGN_OR_RETURN(auto pipeline, sched::Pipeline::Create(std::move(spec), *loaders_));
+    if (lock.owns_lock()) are_shares_fixed_ = true;
+    auto service = std::make_unique<PipelineService>(onnx_, std::move(pipeline));
     if (report != nullptr) *report = service->Report();
     return service;
   }
+
+  const sched::PipelineDefaults& defaults() const override { return defaults_; }
+
+  void ExpectFiles(absl::Span<const std::string> paths) override {
+    const std::scoped_lock lock(mutex_);
+    for (const std::string& path : paths) {
+      if (const auto spec = SpecOf(path); spec.ok()) AddDevicesOf(*spec, expected_devices_);
+    }
+  }
+
+  absl::Status CheckDevices() const override { return watch_->Check(); }
 
  private:
   absl::StatusOr<sched::PipelineSpec> SpecOf(const std::string& path) const {
@@ -276,22 +336,24 @@ class PipelineHost final : public ServiceHost {
                                .max_in_flight = defaults_.max_in_flight};
   }
 
-  const std::shared_ptr<OnnxLoader> onnx_;
-  sched::Loaders loaders_;
+  const std::shared_ptr<DeviceWatch> watch_ = std::make_shared<DeviceWatch>();
+  ServiceOptions options_;
   const sched::PipelineDefaults defaults_;
-  const bool for_one_model_;
+  // Guards the members below. `onnx_` and `loaders_` do not change once the shares are fixed.
+  std::mutex mutex_;
+  std::set<std::string> expected_devices_;
+  std::set<std::string> shared_among_;
+  bool are_shares_fixed_ = false;
+  std::shared_ptr<OnnxLoader> onnx_;
+  std::optional<sched::Loaders> loaders_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<ServiceHost>> ServiceHost::Create(ServiceOptions options) {
-  const bool for_one_model = IsForOneModel(options.load);
-  LARDER_ASSIGN_OR_RETURN(std::shared_ptr<OnnxLoader> onnx,
-                          OnnxLoader::Create(std::move(options.runtime), std::move(options.load)));
-  return std::make_unique<PipelineHost>(
-      std::move(onnx),
-      sched::PipelineDefaults{options.batching, options.replicas, options.max_in_flight},
-      for_one_model);
+  auto host = std::make_unique<PipelineHost>(std::move(options));
+  LARDER_RETURN_IF_ERROR(host->OpenRuntimes({""}));
+  return host;
 }
 
 absl::StatusOr<std::shared_ptr<const Model>> LoadModelOrPipeline(const std::string& path,

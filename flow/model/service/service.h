@@ -8,11 +8,15 @@
 #include <memory>
 #include <string>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "flow/model/model.h"
 #include "flow/model/runtime.h"
 #include "flow/model/service/model_paths.h"
 #include "flow/sched/pipeline.h"
+#include "flow/sched/pipeline_file.h"
+#include "flow/sched/pipeline_spec.h"
 #include "flow/sched/settings.h"
 
 namespace larder {
@@ -37,10 +41,15 @@ class Service : public Model {
  public:
   // Use the pipeline to submit requests without waiting, to cancel them and to inspect the queues.
   virtual sched::Pipeline& pipeline() const = 0;
+
+  // The error that every run gets since a Refresh found a generation dropped, or OK. It asks no
+  // store, but waits for a Refresh that is switching generations.
+  virtual absl::Status CheckGenerations() const = 0;
 };
 
 struct ServiceOptions {
-  // A stage that names another device gets a runtime there with the same options and threads.
+  // A stage that names another device gets a runtime there with the same options and threads. The
+  // caches' sizes are totals over all devices; see ServiceHost::ExpectFiles.
   RuntimeOptions runtime;
   LoadOptions load;
   // The scheduler's settings for an ONNX file, and the defaults for a pipeline file.
@@ -61,6 +70,26 @@ class ServiceHost {
   // sched::Pipeline::Create do. The report shows a cache hit only if every model was a hit.
   virtual absl::StatusOr<std::unique_ptr<Service>> Load(const std::string& path,
                                                         LoadReport* report = nullptr) = 0;
+
+  // As Load, for a pipeline that the caller describes. The defaults are not applied to it.
+  virtual absl::StatusOr<std::unique_ptr<Service>> LoadPipeline(sched::PipelineSpec spec,
+                                                                LoadReport* report = nullptr) = 0;
+
+  // The scheduler's settings in the host's options.
+  virtual const sched::PipelineDefaults& defaults() const = 0;
+
+  // Names the ONNX and pipeline files that will be loaded, so that the devices on which their ONNX
+  // models run get equal shares of the caches' sizes. Files that cannot be read are left for Load
+  // to report.
+  //
+  // A cache's size cannot change, so the first successful load fixes the shares, with its own
+  // devices and those expected until then. If a size is given in bytes, a later load that needs
+  // more devices than there are shares fails with FailedPrecondition.
+  virtual void ExpectFiles(absl::Span<const std::string> paths) = 0;
+
+  // Tests the accelerators that the host has opened, and returns the error of a device that no
+  // longer works. It waits for the devices, so call it only after a failure.
+  virtual absl::Status CheckDevices() const = 0;
 };
 
 // Loads one ONNX file or pipeline file into a runtime of its own, which the result keeps alive. An

@@ -25,9 +25,11 @@ namespace {
 using ::absl::StatusCode;
 using sched::TensorOf;
 using ::testing::AllOf;
+using ::testing::Each;
 using ::testing::ElementsAre;
 using ::testing::Field;
 using ::testing::HasSubstr;
+using ::testing::SizeIs;
 using ::testing::StartsWith;
 
 constexpr int64_t kRows = 1000;
@@ -131,6 +133,37 @@ TEST_F(ServiceTest, ReplicasOnSeveralDevicesFeedAPlugIn) {
   EXPECT_THAT(service->Tables(), ElementsAre(Field(&TableReport::name, "first/table@cpu"),
                                              Field(&TableReport::name, "first/table@sim:1")));
   EXPECT_THAT(service->Run({TensorOf({3, 9})}).value()[0].values<float>(), ElementsAre(0.5, 0.5));
+}
+
+TEST_F(ServiceTest, APipelinesDevicesShareTheCachesSizes) {
+  // Each table takes 8,000 bytes, and so is resident only with more than half of this size.
+  const ServiceOptions options = {.runtime = {.device_cache = CacheSize::Bytes(12'000)}};
+  const auto are_cached = [](bool cached) { return Each(Field(&TableReport::cached, cached)); };
+  const std::string single = folder_.PathOf("lookup.onnx");
+  EXPECT_THAT(Host(options)->Load(single).value()->Tables(), are_cached(false));
+  const std::string spread = Chain("", "device: 'sim:1' model: 'again.onnx'");
+  const auto service = Host(options)->Load(spread).value();
+  EXPECT_THAT(service->Tables(), AllOf(SizeIs(2), are_cached(true)));
+  EXPECT_THAT(service->Run({TensorOf({1})}).value()[0].values<float>(), ElementsAre(4, 5, 6, 7));
+
+  const auto unaware = Host(options);
+  LARDER_ASSERT_OK(unaware->Load(single));
+  EXPECT_THAT(unaware->Load(spread),
+              StatusIs(StatusCode::kFailedPrecondition, HasSubstr("'sim:1'")));
+  const auto told = Host(options);
+  told->ExpectFiles({single, spread});
+  EXPECT_THAT(told->Load(single).value()->Tables(), are_cached(true));
+  LARDER_EXPECT_OK(told->Load(spread));
+}
+
+TEST_F(ServiceTest, FindsAnAscendDeviceThatHasStopped) {
+  const auto host = Host({.runtime = {.device = "ascend", .device_cache = CacheSize::Percent(20)}});
+  const auto service = host->Load(folder_.PathOf("lookup.onnx")).value();
+  LARDER_EXPECT_OK(host->CheckDevices());
+  ascend::FakeAclControl::Get().FailAfter(ascend::FakeAclControl::kQueuedCopy, 0, 507'011);
+  EXPECT_THAT(service->Run({TensorOf({3, 3, 3, 3})}), StatusIs(StatusCode::kInternal));
+  EXPECT_THAT(host->CheckDevices(),
+              StatusIs(StatusCode::kInternal, HasSubstr("ascend:0 has failed")));
 }
 
 TEST_F(ServiceTest, AnUnloadedModelIsNotKept) {
