@@ -34,6 +34,9 @@ ABSL_FLAG(int, grpc_port, 8001, "For gRPC. 0 picks a free port, and -1 turns it 
 ABSL_FLAG(std::string, tls_cert, "", "A PEM certificate chain, which puts both ports under TLS.");
 ABSL_FLAG(std::string, tls_key, "", "The certificate's PEM key.");
 ABSL_FLAG(std::string, token_file, "", "A file with the bearer token that clients must send.");
+ABSL_FLAG(std::string, admin_token_file, "",
+          "A file with the bearer token for loads and unloads, which are otherwise refused unless "
+          "--host is loopback.");
 ABSL_FLAG(std::string, max_request_size, "64MiB", "The largest HTTP body or gRPC message.");
 ABSL_FLAG(std::string, max_decoded_size, "64MiB",
           "The most that a request's inputs hold, once decoded.");
@@ -135,6 +138,9 @@ absl::StatusOr<ServerOptions> ServerOptionsFromFlags() {
   }
   if (const std::string path = absl::GetFlag(FLAGS_token_file); !path.empty()) {
     LARDER_ASSIGN_OR_RETURN(options.token, BearerToken::FromFile(path));
+  }
+  if (const std::string path = absl::GetFlag(FLAGS_admin_token_file); !path.empty()) {
+    LARDER_ASSIGN_OR_RETURN(options.admin_token, BearerToken::FromFile(path));
   }
   return options;
 }

@@ -61,6 +61,7 @@ larder_library(
         "//flow/sched:message",
         "//flow/serve/protocol",
         "//flow/serve/repository",
+        "//flow/serve/triton",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
@@ -84,10 +85,25 @@ larder_test(
         "//flow/serve/client:http_client",
         "//flow/serve/protocol:grpc_codec",
         "//flow/serve/testing:models",
+        "//flow/serve/testing:server_fixture",
         "//ps/store",
         "//ps/store/valkey",
         "//ps/testing:every_store",
         "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
+)
+
+larder_test(
+    name = "health_test",
+    size = "small",
+    srcs = ["health_test.cc"],
+    tags = ["asan"],
+    deps = [
+        "//base/testing",
+        "//device/sim:backend",
+        "//flow/serve/protocol:grpc_codec",
+        "//flow/serve/testing:server_fixture",
         "@googletest//:gtest_main",
     ],
 )

@@ -23,6 +23,8 @@ class BearerToken {
   // it. Fails as ReadFile does, or with InvalidArgument for other contents.
   static absl::StatusOr<BearerToken> FromFile(const std::string& path);
 
+  friend bool operator==(const BearerToken&, const BearerToken&) = default;
+
   bool is_required() const { return digest_.has_value(); }
 
   // Unauthenticated if a token is required and `authorization` is not "Bearer " followed by that

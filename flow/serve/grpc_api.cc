@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/status.h"
+#include "flow/io/formats/text.h"
 #include "flow/serve/protocol/grpc_codec.h"
 
 namespace larder::serve {
@@ -11,27 +12,59 @@ namespace {
 
 using Serialized = absl::StatusOr<std::string>;
 
-Serialized AnswerServerLive(const GrpcRequest&) { return EncodeGrpcVerdict(true); }
+Serialized AnswerServerLive(const GrpcRequest& call) {
+  return EncodeGrpcVerdict(call.server_state.repository.IsLive());
+}
 
 Serialized AnswerServerReady(const GrpcRequest& call) {
   return EncodeGrpcVerdict(call.server_state.repository.IsReady());
+}
+
+// The probe needs no token, so it does not say which models exist.
+Serialized AnswerHealthCheck(const GrpcRequest& call) {
+  LARDER_ASSIGN_OR_RETURN(const ModelRef service, DecodeGrpcModelRequest(call.bytes));
+  const Repository& repository = call.server_state.repository;
+  if (service.name == "liveness") return EncodeGrpcHealth(repository.IsLive());
+  if (service.name.empty() || service.name == "readiness" ||
+      service.name == "inference.GRPCInferenceService")
+    return EncodeGrpcHealth(repository.IsReady());
+  return absl::NotFoundError("this server has no service " + Quoted(service.name));
 }
 
 Serialized AnswerServerMetadata(const GrpcRequest&) { return ToProto(DescribeServer()); }
 
 Serialized AnswerModelReady(const GrpcRequest& call) {
   LARDER_ASSIGN_OR_RETURN(const ModelRef wanted, DecodeGrpcModelRequest(call.bytes));
-  const absl::StatusOr<ModelHandle> model =
-      call.server_state.repository.Find(wanted.name, wanted.version);
-  return EncodeGrpcVerdict(model.ok() && (*model)->has_rows->load());
+  return EncodeGrpcVerdict(call.server_state.IsModelReady(wanted.name, wanted.version));
 }
 
 Serialized AnswerModelMetadata(const GrpcRequest& call) {
   LARDER_ASSIGN_OR_RETURN(const ModelRef wanted, DecodeGrpcModelRequest(call.bytes));
-  LARDER_ASSIGN_OR_RETURN(const ModelHandle model,
-                          call.server_state.repository.Find(wanted.name, wanted.version));
-  return ToProto(model->metadata);
+  LARDER_ASSIGN_OR_RETURN(const ModelMetadata model,
+                          call.server_state.DescribeModel(wanted.name, wanted.version));
+  return ToProto(model);
 }
+
+Serialized AnswerModelConfig(const GrpcRequest& call) {
+  LARDER_ASSIGN_OR_RETURN(const ModelRef wanted, DecodeGrpcModelRequest(call.bytes));
+  return call.server_state.ReportConfig(wanted.name, wanted.version, Encoding::kProto);
+}
+
+Serialized AnswerModelStatistics(const GrpcRequest& call) {
+  LARDER_ASSIGN_OR_RETURN(const ModelRef wanted, DecodeGrpcModelRequest(call.bytes));
+  return call.server_state.ReportStatistics(wanted.name, wanted.version, Encoding::kProto);
+}
+
+Serialized AnswerRegionStatus(const GrpcRequest& call) {
+  LARDER_ASSIGN_OR_RETURN(const ModelRef region, DecodeGrpcModelRequest(call.bytes));
+  LARDER_RETURN_IF_ERROR(CheckSharedMemoryStatus(region.name));
+  return "";
+}
+
+Serialized AnswerRegisterRegion(const GrpcRequest&) { return RefuseSharedMemory(); }
+
+// As in Triton, it is no error to unregister a region that does not exist.
+Serialized AnswerUnregisterRegion(const GrpcRequest&) { return ""; }
 
 Serialized AnswerIndex(const GrpcRequest& call) {
   LARDER_ASSIGN_OR_RETURN(const bool only_ready, DecodeGrpcIndexRequest(call.bytes));
@@ -53,11 +86,22 @@ Serialized AnswerUnload(const GrpcRequest& call) {
 }
 
 constexpr std::array kMethods = {
+    GrpcMethod{"/grpc.health.v1.Health/Check", AnswerHealthCheck, Access::kProbe},
     GrpcMethod{"/inference.GRPCInferenceService/ServerLive", AnswerServerLive, Access::kProbe},
     GrpcMethod{"/inference.GRPCInferenceService/ServerReady", AnswerServerReady, Access::kProbe},
     GrpcMethod{"/inference.GRPCInferenceService/ServerMetadata", AnswerServerMetadata},
     GrpcMethod{"/inference.GRPCInferenceService/ModelReady", AnswerModelReady},
     GrpcMethod{"/inference.GRPCInferenceService/ModelMetadata", AnswerModelMetadata},
+    GrpcMethod{"/inference.GRPCInferenceService/ModelConfig", AnswerModelConfig},
+    GrpcMethod{"/inference.GRPCInferenceService/ModelStatistics", AnswerModelStatistics},
+    GrpcMethod{"/inference.GRPCInferenceService/SystemSharedMemoryStatus", AnswerRegionStatus},
+    GrpcMethod{"/inference.GRPCInferenceService/SystemSharedMemoryRegister", AnswerRegisterRegion},
+    GrpcMethod{"/inference.GRPCInferenceService/SystemSharedMemoryUnregister",
+               AnswerUnregisterRegion},
+    GrpcMethod{"/inference.GRPCInferenceService/CudaSharedMemoryStatus", AnswerRegionStatus},
+    GrpcMethod{"/inference.GRPCInferenceService/CudaSharedMemoryRegister", AnswerRegisterRegion},
+    GrpcMethod{"/inference.GRPCInferenceService/CudaSharedMemoryUnregister",
+               AnswerUnregisterRegion},
     GrpcMethod{"/inference.GRPCInferenceService/RepositoryIndex", AnswerIndex},
     GrpcMethod{"/inference.GRPCInferenceService/RepositoryModelLoad", AnswerLoad, Access::kControl,
                /*may_block=*/true},

@@ -35,6 +35,8 @@ int HttpStatusOf(absl::StatusCode code) {
       return 429;
     case absl::StatusCode::kCancelled:
       return 499;
+    case absl::StatusCode::kUnimplemented:
+      return 501;
     case absl::StatusCode::kUnavailable:
       return 503;
     case absl::StatusCode::kDeadlineExceeded:
@@ -50,23 +52,31 @@ std::string_view HeaderOf(const HttpRequest& request, std::string_view name) {
 }
 
 // The reply to a liveness or readiness check. The protocol expresses "no" as a status from 400 to
-// 499 with an empty body.
-HttpReply Verdict(bool yes) { return {.status = yes ? 200 : 400}; }
+// 499. Some clients read only the status, and others also need the body.
+HttpReply Verdict(std::string_view question, bool yes, std::string_view model = "") {
+  return {.status = yes ? 200 : 400, .body = VerdictJson(question, yes, model)};
+}
+
+absl::StatusOr<HttpReply> JsonReply(absl::StatusOr<std::string> json) {
+  LARDER_RETURN_IF_ERROR(json.status());
+  return HttpReply{.body = *std::move(json)};
+}
 
 absl::StatusOr<HttpReply> Infer(const RoutedRequest& call) {
   return AnswerHttpInfer(call.server_state, call.request, call.name, call.version);
 }
 
-absl::StatusOr<HttpReply> ServerLive(const RoutedRequest&) { return Verdict(true); }
+absl::StatusOr<HttpReply> ServerLive(const RoutedRequest& call) {
+  return Verdict("live", call.server_state.repository.IsLive());
+}
 
 absl::StatusOr<HttpReply> ServerReady(const RoutedRequest& call) {
-  return Verdict(call.server_state.repository.IsReady());
+  return Verdict("ready", call.server_state.repository.IsReady());
 }
 
 absl::StatusOr<HttpReply> ModelReady(const RoutedRequest& call) {
-  const absl::StatusOr<ModelHandle> model =
-      call.server_state.repository.Find(call.name, call.version);
-  return Verdict(model.ok() && (*model)->has_rows->load());
+  return Verdict("ready", call.server_state.IsModelReady(call.name, call.version),
+                 Printable(call.name));
 }
 
 absl::StatusOr<HttpReply> AboutServer(const RoutedRequest&) {
@@ -74,10 +84,28 @@ absl::StatusOr<HttpReply> AboutServer(const RoutedRequest&) {
 }
 
 absl::StatusOr<HttpReply> AboutModel(const RoutedRequest& call) {
-  LARDER_ASSIGN_OR_RETURN(const ModelHandle model,
-                          call.server_state.repository.Find(call.name, call.version));
-  return HttpReply{.body = ToJson(model->metadata)};
+  LARDER_ASSIGN_OR_RETURN(const ModelMetadata model,
+                          call.server_state.DescribeModel(call.name, call.version));
+  return HttpReply{.body = ToJson(model)};
 }
+
+absl::StatusOr<HttpReply> Config(const RoutedRequest& call) {
+  return JsonReply(call.server_state.ReportConfig(call.name, call.version, Encoding::kJson));
+}
+
+absl::StatusOr<HttpReply> Statistics(const RoutedRequest& call) {
+  return JsonReply(call.server_state.ReportStatistics(call.name, call.version, Encoding::kJson));
+}
+
+absl::StatusOr<HttpReply> RegionStatus(const RoutedRequest& call) {
+  LARDER_RETURN_IF_ERROR(CheckSharedMemoryStatus(call.name));
+  return HttpReply{.body = "[]"};
+}
+
+absl::StatusOr<HttpReply> RegisterRegion(const RoutedRequest&) { return RefuseSharedMemory(); }
+
+// As in Triton, it is no error to unregister a region that does not exist.
+absl::StatusOr<HttpReply> UnregisterRegion(const RoutedRequest&) { return HttpReply(); }
 
 absl::StatusOr<HttpReply> Index(const RoutedRequest& call) {
   LARDER_ASSIGN_OR_RETURN(const bool only_ready, DecodeHttpIndexRequest(call.request.body));
@@ -105,7 +133,7 @@ absl::StatusOr<HttpReply> Scrape(const RoutedRequest& call) {
 
 struct Route {
   std::string_view method;
-  // The first * is the model's name, and the second its version.
+  // The first * is the name of the model or region, and the second is the model's version.
   std::string_view pattern;
   absl::StatusOr<HttpReply> (*answer)(const RoutedRequest&);
   Access access = Access::kClient;
@@ -117,10 +145,25 @@ constexpr std::array kRoutes = {
     Route{"GET", "/v2/health/live", ServerLive, Access::kProbe},
     Route{"GET", "/v2/health/ready", ServerReady, Access::kProbe},
     Route{"GET", "/v2", AboutServer},
+    Route{"GET", "/v2/models/stats", Statistics},
     Route{"GET", "/v2/models/*", AboutModel},
     Route{"GET", "/v2/models/*/versions/*", AboutModel},
     Route{"GET", "/v2/models/*/ready", ModelReady},
     Route{"GET", "/v2/models/*/versions/*/ready", ModelReady},
+    Route{"GET", "/v2/models/*/config", Config},
+    Route{"GET", "/v2/models/*/versions/*/config", Config},
+    Route{"GET", "/v2/models/*/stats", Statistics},
+    Route{"GET", "/v2/models/*/versions/*/stats", Statistics},
+    Route{"GET", "/v2/systemsharedmemory/status", RegionStatus},
+    Route{"GET", "/v2/systemsharedmemory/region/*/status", RegionStatus},
+    Route{"POST", "/v2/systemsharedmemory/region/*/register", RegisterRegion},
+    Route{"POST", "/v2/systemsharedmemory/unregister", UnregisterRegion},
+    Route{"POST", "/v2/systemsharedmemory/region/*/unregister", UnregisterRegion},
+    Route{"GET", "/v2/cudasharedmemory/status", RegionStatus},
+    Route{"GET", "/v2/cudasharedmemory/region/*/status", RegionStatus},
+    Route{"POST", "/v2/cudasharedmemory/region/*/register", RegisterRegion},
+    Route{"POST", "/v2/cudasharedmemory/unregister", UnregisterRegion},
+    Route{"POST", "/v2/cudasharedmemory/region/*/unregister", UnregisterRegion},
     Route{"POST", "/v2/repository/index", Index},
     Route{"POST", "/v2/repository/models/*/load", Load, Access::kControl},
     Route{"POST", "/v2/repository/models/*/unload", Unload, Access::kControl},

@@ -108,6 +108,9 @@ absl::Status InferCall::Submit(InferRequest request, const std::function<void()>
   LARDER_ASSIGN_OR_RETURN(std::vector<Tensor> inputs,
                           InModelOrder(std::move(request.inputs), model_->metadata.inputs,
                                        model_->service->signature().optional_inputs));
+  if (model_->metadata.has_batch_axis && !inputs.empty() && !inputs.front().shape().empty())
+    rows_ = inputs.front().shape().front();
+  LARDER_ASSIGN_OR_RETURN(inputs, model_->tensors.ToModel(std::move(inputs)));
   LARDER_ASSIGN_OR_RETURN(transaction_, model_->service->pipeline().Submit(
                                             {.inputs = std::move(inputs), .deadline = deadline_},
                                             [this, on_ready](sched::Response response) {
@@ -153,12 +156,16 @@ absl::Status InferCall::Finish(absl::FunctionRef<absl::Status(const InferRespons
   lock.unlock();
   absl::Status status = outcome_.status();
   if (status.ok()) {
-    status = encode(Respond(model->metadata));
+    const absl::StatusOr<InferResponse> response = Respond(*model);
+    status = response.ok() ? encode(*response) : response.status();
   } else if (transaction_) {
+    server_state_.repository.CheckDevicesAfter(status);
     status = ForClient(status);
   }
-  server_state_.metrics.CountRequest(model ? model->metadata.name : "", transport_, status.code(),
-                                     std::chrono::duration<double>(Clock::now() - start_).count());
+  const Clock::duration time = Clock::now() - start_;
+  if (model) model->CountRequest(status.ok(), rows_, time);
+  server_state_.metrics.CountRequest(model ? model->Label() : ModelLabel(), transport_,
+                                     status.code(), std::chrono::duration<double>(time).count());
   return status;
 }
 
@@ -179,16 +186,17 @@ absl::Status InferCall::ForClient(const absl::Status& model_error) const {
   return model_error;
 }
 
-InferResponse InferCall::Respond(const ModelMetadata& model) const {
-  InferResponse response = {.model_name = model.name,
-                            .model_version = model.version,
+absl::StatusOr<InferResponse> InferCall::Respond(const ServedModel& model) const {
+  InferResponse response = {.model_name = model.metadata.name,
+                            .model_version = model.metadata.version,
                             .id = id_,
                             .parameters = ParametersOf(outcome_->notes)};
   for (const auto [position, binary] : selected_) {
-    const NamedTensor& output = response.outputs.emplace_back(model.outputs[position].name,
-                                                              outcome_->tensors[position], binary);
+    LARDER_ASSIGN_OR_RETURN(Tensor tensor, model.tensors.ToClient(position, outcome_->tensors));
+    const NamedTensor& output = response.outputs.emplace_back(model.metadata.outputs[position].name,
+                                                              std::move(tensor), binary);
     if (const int64_t count = CountNonFinite(output.tensor); count > 0) {
-      server_state_.metrics.CountNonFinite(model.name, output.name, count);
+      server_state_.metrics.CountNonFinite(model.Label(), output.name, count);
     }
   }
   return response;

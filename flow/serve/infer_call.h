@@ -5,6 +5,7 @@
 #define LARDER_FLOW_SERVE_INFER_CALL_H_
 
 #include <chrono>
+#include <cstdint>
 #include <functional>
 #include <mutex>
 #include <optional>
@@ -46,14 +47,14 @@ class InferCall {
 
  private:
   struct Selected {
-    size_t position;  // Among the model's outputs.
+    size_t position;  // Among the outputs in the model's metadata.
     bool binary;
   };
 
   absl::Status Submit(InferRequest request, const std::function<void()>& on_ready);
   absl::Status SelectOutputs(const InferRequest& request);
   absl::Status ForClient(const absl::Status& model_error) const;
-  InferResponse Respond(const ModelMetadata& model) const;
+  absl::StatusOr<InferResponse> Respond(const ServedModel& model) const;
 
   const ServerState& server_state_;
   const std::string_view transport_;
@@ -69,6 +70,7 @@ class InferCall {
   bool is_cancelled_ = false;
   sched::Deadline deadline_ = sched::kNoDeadline;
   std::string id_;
+  int64_t rows_ = 1;  // For the model's statistics.
   std::vector<Selected> selected_;
 };
 

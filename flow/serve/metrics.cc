@@ -14,6 +14,7 @@
 #include "prometheus/counter.h"
 #include "prometheus/family.h"
 #include "prometheus/histogram.h"
+#include "prometheus/labels.h"
 #include "prometheus/metric_family.h"
 #include "prometheus/text_serializer.h"
 
@@ -59,26 +60,33 @@ constexpr std::array kTableSeries = {
                 &TableReport::store_nanoseconds, MetricType::Counter, 1e-9},
 };
 
-void AddSample(MetricFamily& family, std::vector<prometheus::ClientMetric::Label> labels,
-               double value) {
-  family.metric.push_back({.label = std::move(labels), .counter = {value}, .gauge = {value}});
+prometheus::Labels LabelsOf(const ModelLabel& model, prometheus::Labels others = {}) {
+  others["model"] = model.name;
+  if (!model.version.empty()) others["version"] = model.version;
+  return others;
+}
+
+void AddSample(MetricFamily& family, const prometheus::Labels& labels, double value) {
+  prometheus::ClientMetric sample = {.counter = {value}, .gauge = {value}};
+  for (const auto& [name, text] : labels) sample.label.push_back({name, text});
+  family.metric.push_back(std::move(sample));
 }
 
 void AppendQueues(absl::Span<const ModelHandle> models, std::vector<MetricFamily>& out) {
-  MetricFamily versions = {"larder_model_info", "The version in service.", MetricType::Gauge};
+  MetricFamily versions = {"larder_model_info", "A version in service.", MetricType::Gauge};
   MetricFamily in_flight = {"larder_requests_in_flight", "Requests accepted and not yet ended.",
                             MetricType::Gauge};
   MetricFamily depths = {"larder_queue_depth", "Messages waiting in a queue.", MetricType::Gauge};
   MetricFamily hot_ids = {"larder_warm_start_ids", "Hot ids that the version began to load.",
                           MetricType::Gauge};
   for (const ModelHandle& model : models) {
-    const std::string& name = model->metadata.name;
+    const ModelLabel label = model->Label();
     const sched::PipelineStats stats = model->service->pipeline().stats();
-    AddSample(versions, {{"model", name}, {"version", model->metadata.version}}, 1);
-    AddSample(in_flight, {{"model", name}}, static_cast<double>(stats.in_flight));
-    AddSample(hot_ids, {{"model", name}}, static_cast<double>(*model->warm_start_ids));
+    AddSample(versions, LabelsOf({label.name, model->metadata.version}), 1);
+    AddSample(in_flight, LabelsOf(label), static_cast<double>(stats.in_flight));
+    AddSample(hot_ids, LabelsOf(label), static_cast<double>(model->warm_start_ids));
     for (const sched::QueueStats& queue : stats.queues) {
-      AddSample(depths, {{"model", name}, {"queue", Printable(queue.name)}},
+      AddSample(depths, LabelsOf(label, {{"queue", Printable(queue.name)}}),
                 static_cast<double>(queue.depth));
     }
   }
@@ -100,8 +108,8 @@ void AppendGenerations(absl::Span<const ModelHandle> models, std::vector<MetricF
   for (const ModelHandle& model : models) {
     const std::vector<GenerationReport> generations = model->service->Generations();
     for (const GenerationReport& generation : generations) {
-      std::vector<prometheus::ClientMetric::Label> labels = {{"model", model->metadata.name}};
-      if (generations.size() > 1) labels.push_back({"table", Printable(generation.tables.front())});
+      prometheus::Labels labels = LabelsOf(model->Label());
+      if (generations.size() > 1) labels["table"] = Printable(generation.tables.front());
       const std::chrono::sys_seconds created{std::chrono::seconds(generation.created_unix_seconds)};
       AddSample(numbers, labels, static_cast<double>(generation.number));
       AddSample(ages, labels, SecondsSince(created));
@@ -114,7 +122,7 @@ void AppendGenerations(absl::Span<const ModelHandle> models, std::vector<MetricF
 // How each model's refreshes have gone. Thread-safe.
 class Refreshes {
  public:
-  void Count(const std::string& model, bool succeeded) {
+  void Count(const ModelLabel& model, bool succeeded) {
     const std::scoped_lock lock(mutex_);
     History& history = histories_[model];
     history.failures += succeeded ? 0 : 1;
@@ -129,10 +137,10 @@ class Refreshes {
     const std::scoped_lock lock(mutex_);
     for (const ModelHandle& model : models) {
       if (!model->reads_store) continue;
-      const std::string& name = model->metadata.name;
-      const History& history = histories_[name];
-      AddSample(failures, {{"model", name}}, static_cast<double>(history.failures));
-      AddSample(ages, {{"model", name}},
+      const ModelLabel label = model->Label();
+      const History& history = histories_[label];
+      AddSample(failures, LabelsOf(label), static_cast<double>(history.failures));
+      AddSample(ages, LabelsOf(label),
                 SecondsSince(std::max(history.last_success, model->loaded_at)));
     }
     out.insert(out.end(), {failures, ages});
@@ -145,7 +153,7 @@ class Refreshes {
   };
 
   std::mutex mutex_;
-  std::map<std::string, History> histories_;
+  std::map<ModelLabel, History> histories_;
 };
 
 void AppendTables(absl::Span<const ModelHandle> models, std::vector<MetricFamily>& out) {
@@ -160,8 +168,8 @@ void AppendTables(absl::Span<const ModelHandle> models, std::vector<MetricFamily
                            "1 if the table is resident, and 0 if it is cached.", MetricType::Gauge};
   for (const ModelHandle& model : models) {
     for (const TableReport& table : model->service->Tables()) {
-      const std::vector<prometheus::ClientMetric::Label> labels = {
-          {"model", model->metadata.name}, {"table", Printable(table.name)}};
+      const prometheus::Labels labels =
+          LabelsOf(model->Label(), {{"table", Printable(table.name)}});
       for (size_t i = 0; i < kTableSeries.size(); ++i) {
         const TableSeries& series = kTableSeries[i];
         AddSample(out[first + i], labels, static_cast<double>(table.*series.field) * series.scale);
@@ -191,21 +199,19 @@ struct Metrics::Families {
 Metrics::Metrics() : families_(std::make_unique<Families>()) {}
 Metrics::~Metrics() = default;
 
-void Metrics::CountRequest(const std::string& model, std::string_view transport,
+void Metrics::CountRequest(const ModelLabel& model, std::string_view transport,
                            absl::StatusCode code, double seconds) {
   families_->requests
-      .Add({{"model", model},
-            {"status", absl::StatusCodeToString(code)},
-            {"transport", std::string(transport)}})
+      .Add(LabelsOf(model, {{"status", absl::StatusCodeToString(code)},
+                            {"transport", std::string(transport)}}))
       .Increment();
   if (code != absl::StatusCode::kOk) return;
-  families_->latency
-      .Add({{"model", model}}, std::vector(kLatencyBounds.begin(), kLatencyBounds.end()))
+  families_->latency.Add(LabelsOf(model), std::vector(kLatencyBounds.begin(), kLatencyBounds.end()))
       .Observe(seconds);
 }
 
-void Metrics::CountNonFinite(const std::string& model, const std::string& output, int64_t values) {
-  families_->non_finite.Add({{"model", model}, {"output", Printable(output)}})
+void Metrics::CountNonFinite(const ModelLabel& model, const std::string& output, int64_t values) {
+  families_->non_finite.Add(LabelsOf(model, {{"output", Printable(output)}}))
       .Increment(static_cast<double>(values));
 }
 
@@ -213,7 +219,7 @@ void Metrics::CountHttpRefusal(int status) {
   families_->http_refusals.Add({{"status", absl::StrCat(status)}}).Increment();
 }
 
-void Metrics::CountRefresh(const std::string& model, bool succeeded) {
+void Metrics::CountRefresh(const ModelLabel& model, bool succeeded) {
   families_->refreshes.Count(model, succeeded);
 }
 

@@ -21,11 +21,11 @@ class Metrics {
   Metrics();
   ~Metrics();
 
-  void CountRequest(const std::string& model, std::string_view transport, absl::StatusCode code,
+  void CountRequest(const ModelLabel& model, std::string_view transport, absl::StatusCode code,
                     double seconds);
-  void CountNonFinite(const std::string& model, const std::string& output, int64_t values);
+  void CountNonFinite(const ModelLabel& model, const std::string& output, int64_t values);
   void CountHttpRefusal(int status);
-  void CountRefresh(const std::string& model, bool succeeded);
+  void CountRefresh(const ModelLabel& model, bool succeeded);
 
   // Returns all metrics in Prometheus's text format, including the current state of the queues,
   // generations and tables of `models`.

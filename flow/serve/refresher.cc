@@ -22,6 +22,11 @@ bool IsOver(const std::future<void>& poll, std::chrono::steady_clock::time_point
   return !poll.valid() || poll.wait_until(deadline) == std::future_status::ready;
 }
 
+std::string Describe(const ModelLabel& label) {
+  return absl::StrCat("model ", Quoted(label.name), label.version.empty() ? "" : " version ",
+                      label.version);
+}
+
 }  // namespace
 
 Refresher::Refresher(Repository& repository, Metrics& metrics, std::chrono::milliseconds interval,
@@ -49,47 +54,49 @@ bool Refresher::Stop(Clock::time_point deadline) {
 void Refresher::StartPolls() {
   for (const ModelHandle& model : repository_.InService()) {
     if (!model->reads_store) continue;
-    const std::string& name = model->metadata.name;
-    PollState& state = poll_states_[name];
+    const ModelLabel label = model->Label();
+    PollState& state = poll_states_[label];
     if (!IsOver(state.poll, Clock::now())) continue;
     try {
-      state.poll = std::async(std::launch::async, [this, name, &state] { Poll(name, state); });
+      state.poll = std::async(std::launch::async, [this, label, &state] { Poll(label, state); });
     } catch (const std::system_error&) {
-      Record(name, absl::ResourceExhaustedError("the server cannot start another thread"), state);
+      Record(label, absl::ResourceExhaustedError("the server cannot start another thread"), state);
     }
   }
 }
 
-void Refresher::Poll(const std::string& name, PollState& state) const {
-  ModelHandle model = repository_.Find(name).value_or(nullptr);
+void Refresher::Poll(const ModelLabel& label, PollState& state) const {
+  ModelHandle model = repository_.Find(label.name, label.version).value_or(nullptr);
   if (model == nullptr) return;
   const std::string before = model->DescribeVersion();
   absl::Status outcome = model->service->Refresh().status();
+  repository_.CheckDevicesAfter(outcome);
   if (outcome.ok()) state.reload_pause = {};
-  if (outcome.ok() || absl::IsNotFound(outcome)) *model->has_rows = outcome.ok();
+  model->has_rows = outcome.ok() || model->service->CheckGenerations().ok();
   if (absl::IsFailedPrecondition(outcome) && Clock::now() >= state.next_reload) {
     const std::string version = model->metadata.version;
     model.reset();  // Reload waits until all handles to the old version are gone.
-    outcome = repository_.Reload(name, version);
+    outcome = repository_.Reload(label.name, version);
     state.reload_pause = std::min<Clock::duration>(
         std::max<Clock::duration>(2 * state.reload_pause, interval_), kLongestReloadPause);
     state.next_reload = Clock::now() + state.reload_pause;
   }
-  Record(name, outcome, state);
-  if (model == nullptr) model = repository_.Find(name).value_or(nullptr);
+  Record(label, outcome, state);
+  if (model == nullptr) model = repository_.Find(label.name, label.version).value_or(nullptr);
   const std::string after = model == nullptr ? before : model->DescribeVersion();
-  if (after != before) log_(absl::StrCat("model ", Quoted(name), " ", after, " is in service"));
+  if (after != before)
+    log_(absl::StrCat("model ", Quoted(label.name), " ", after, " is in service"));
 }
 
-void Refresher::Record(const std::string& name, const absl::Status& outcome,
+void Refresher::Record(const ModelLabel& label, const absl::Status& outcome,
                        PollState& state) const {
-  metrics_.CountRefresh(name, outcome.ok());
+  metrics_.CountRefresh(label, outcome.ok());
   if (outcome.ok()) {
     if (!std::exchange(state.reported, {}).empty())
-      log_(absl::StrCat("model ", Quoted(name), " follows its store again"));
+      log_(absl::StrCat(Describe(label), " follows its store again"));
   } else if (state.reported.size() < kMaxReportedCauses &&
              state.reported.emplace(outcome.message()).second) {
-    log_(absl::StrCat("model ", Quoted(name), " cannot follow its store: ", outcome.message()));
+    log_(absl::StrCat(Describe(label), " cannot follow its store: ", outcome.message()));
   }
 }
 

@@ -18,7 +18,7 @@
 
 namespace larder::serve {
 
-// Once in each interval, refreshes every model in service that reads a store. Each model is
+// Once in each interval, refreshes every version in service that reads a store. Each is
 // refreshed on its own thread, so that an unresponsive store delays only its own models. A model
 // that cannot switch to a generation in place is reloaded. A failed refresh is logged, counted in
 // the metrics and retried at the next interval. Not thread-safe.
@@ -49,14 +49,14 @@ class Refresher {
   };
 
   void StartPolls();
-  void Poll(const std::string& name, PollState& state) const;
-  void Record(const std::string& name, const absl::Status& outcome, PollState& state) const;
+  void Poll(const ModelLabel& label, PollState& state) const;
+  void Record(const ModelLabel& label, const absl::Status& outcome, PollState& state) const;
 
   Repository& repository_;
   Metrics& metrics_;
   const std::chrono::milliseconds interval_;
   const Log log_;
-  std::map<std::string, PollState> poll_states_;
+  std::map<ModelLabel, PollState> poll_states_;
   std::jthread ticker_;
 };
 

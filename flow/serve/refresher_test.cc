@@ -220,6 +220,21 @@ TEST_F(RefresherTest, ATableThatGrowsIsLoadedAgain) {
   EXPECT_THAT(Scrape(), HasSubstr("larder_refresh_failures_total{model=\"m\"} 0\n"));
 }
 
+TEST_F(RefresherTest, EachVersionInServiceFollowsItsOwnStore) {
+  WriteModelAt("m/1", first_, first_);
+  WriteModelAt("m/2", second_, second_);
+  folder_.Write("m/config.pbtxt", "version_policy { all {} }");
+  Start();
+  // A reload must not deploy this.
+  folder_.Write("m/config.pbtxt", "backend: 'python'");
+  first_.Import(/*rows=*/3);
+  Await(
+      [&] { return absl::StrContains(Scrape(), R"(larder_generation{model="m",version="1"} 2)"); });
+  EXPECT_EQ(Output(Ask("m").value(), 0), 1);
+  second_.Update();
+  AwaitGeneration("m", 2);
+}
+
 TEST_F(RefresherTest, AModelThatIsLoadedAgainKeepsItsHotIds) {
   constexpr int64_t kRows = 20'000;
   first_.Import(kRows);
@@ -242,9 +257,24 @@ TEST_F(RefresherTest, AModelIsNotReadyWhileItHasNoGeneration) {
   EXPECT_TRUE(is_ready());
   first_.Drop(1);
   Await([&] { return !is_ready(); });
+  EXPECT_FALSE(repository_->IsReady());
   first_.Import(/*rows=*/2);
   Await(is_ready);
   EXPECT_EQ(Output(Ask("m").value(), 0), 2);
+}
+
+TEST_F(RefresherTest, AGenerationThatCannotBeUsedEndsReadinessOnlyOnceTheOldIsDropped) {
+  WriteModelAt("m/1", first_, first_);
+  Start();
+  // The new generation needs a reload, which the changed config prevents.
+  folder_.Write("m/1/larder.txtpb", first_.Feeds("a"));
+  first_.Import(/*rows=*/3);
+  Await([&] { return !Log().empty(); });
+  EXPECT_TRUE(repository_->IsReady());
+  EXPECT_EQ(Output(Ask("m").value(), 0), 1);
+  first_.Drop(1);
+  Await([&] { return !repository_->IsReady(); });
+  EXPECT_THAT(Ask("m"), StatusIs(absl::StatusCode::kUnavailable, HasSubstr("dropped")));
 }
 
 TEST_F(RefresherTest, AFailureIsCountedEachTimeAndReportedOnce) {

@@ -14,8 +14,13 @@ namespace larder::serve {
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(ModelFiles files, ServiceHost& host,
                                                       ServerOptions options) {
+  if (options.admin_token.is_required() && options.admin_token == options.token)
+    return absl::InvalidArgumentError("the admin token must differ from the clients' token");
   std::unique_ptr<Server> server(new Server(std::move(files), host, std::move(options)));
-  LARDER_RETURN_IF_ERROR(server->LoadAndListen());
+  server->repository_.RefuseCallsUntilLoaded();
+  LARDER_RETURN_IF_ERROR(server->Listen());
+  if (server->options_.on_listening) server->options_.on_listening(*server);
+  LARDER_RETURN_IF_ERROR(server->LoadModels());
   return server;
 }
 
@@ -23,7 +28,8 @@ Server::Server(ModelFiles files, ServiceHost& host, ServerOptions options)
     : options_(std::move(options)),
       repository_(std::move(files), host, options_.observer, options_.config_path,
                   options_.hot_ids_dir),
-      server_state_{repository_, metrics_, options_.token, options_.max_decoded_bytes},
+      server_state_{repository_, metrics_, options_.token, options_.max_decoded_bytes,
+                    options_.admin_token},
       http_api_(NewHttpApi(server_state_)) {}
 
 bool Server::Drain() {
@@ -54,14 +60,13 @@ void Server::SaveHotIdsUntil(const std::stop_token& stop) {
   }
 }
 
-absl::Status Server::LoadAndListen() {
+absl::Status Server::Listen() {
   std::optional<Listener> listener;
-  bool is_loopback = true;
   const auto open = [&](int port) {
     absl::StatusOr<Listener> opened = Listener::Open(options_.host, port);
     if (opened.ok()) {
       options_.host = opened->host;
-      is_loopback = opened->IsLoopback();
+      server_state_.is_loopback = opened->IsLoopback();
     }
     return opened;
   };
@@ -69,15 +74,8 @@ absl::Status Server::LoadAndListen() {
     LARDER_ASSIGN_OR_RETURN(listener, open(options_.http_port));
     options_.http_port = listener->port;
   }
-  // gRPC binds its own port, but only after the models are loaded, and gives no cause if it fails.
-  // A trial bind reports the problem early and with its cause.
+  // gRPC binds its own port, and gives no cause if it fails. A trial bind finds the cause.
   if (options_.grpc_port != kNoPort) LARDER_RETURN_IF_ERROR(open(options_.grpc_port).status());
-
-  LARDER_RETURN_IF_ERROR(repository_.LoadAll());
-  if (options_.poll_interval.count() > 0)
-    refresher_.emplace(repository_, metrics_, options_.poll_interval, options_.observer.log);
-  if (!options_.hot_ids_dir.empty())
-    saver_ = std::jthread([this](const std::stop_token& stop) { SaveHotIdsUntil(stop); });
 
   const TlsIdentity* const tls = options_.tls ? &*options_.tls : nullptr;
   if (options_.grpc_port != kNoPort) {
@@ -94,10 +92,23 @@ absl::Status Server::LoadAndListen() {
     LARDER_ASSIGN_OR_RETURN(http_,
                             HttpServer::Start(*std::move(listener), *http_api_, limits, tls));
   }
-  if (!is_loopback && !options_.token.is_required()) {
+  return absl::OkStatus();
+}
+
+absl::Status Server::LoadModels() {
+  LARDER_RETURN_IF_ERROR(repository_.LoadAll());
+  if (options_.poll_interval.count() > 0)
+    refresher_.emplace(repository_, metrics_, options_.poll_interval, options_.observer.log);
+  if (!options_.hot_ids_dir.empty())
+    saver_ = std::jthread([this](const std::stop_token& stop) { SaveHotIdsUntil(stop); });
+
+  // The warnings come last, so that a start that fails reports just its error.
+  if (server_state_.is_loopback) return absl::OkStatus();
+  if (!options_.token.is_required()) {
     options_.observer.log(
         absl::StrCat("with no token, anyone who reaches ", host(), " may use the server"));
-  } else if (!is_loopback && tls == nullptr) {
+  }
+  if (!options_.tls && (options_.token.is_required() || options_.admin_token.is_required())) {
     options_.observer.log("with no TLS, the token crosses the network in the clear");
   }
   return absl::OkStatus();

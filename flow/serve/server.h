@@ -7,6 +7,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <stop_token>
@@ -29,13 +30,18 @@ namespace larder::serve {
 
 inline constexpr int kNoPort = -1;
 
+class Server;
+
 struct ServerOptions {
   std::string host = "127.0.0.1";
   // 0 picks a free port, and kNoPort turns the transport off.
   int http_port = 0;
   int grpc_port = 0;
   std::optional<TlsIdentity> tls;
+  // What clients must show, if anything.
   BearerToken token;
+  // What loads and unloads must show. Without it, they are refused unless `host` is loopback.
+  BearerToken admin_token;
   // The largest HTTP body or gRPC message.
   int max_request_bytes = 64 << 20;
   // The limit on the size of a request's input tensors once they are decoded.
@@ -56,15 +62,18 @@ struct ServerOptions {
   // The time until the hot ids are first saved. Later saves are ever further apart, up to five
   // minutes, since a cache changes fastest while it is young.
   std::chrono::milliseconds first_save = std::chrono::seconds(2);
+  // If set, Start calls this once the ports answer probes, before it loads the models.
+  std::function<void(const Server&)> on_listening;
 };
 
 // Owns its threads, its sockets and the models that it loads. The const methods are thread-safe.
 // Only one thread at a time may call Drain. An error in a request goes to that request's client.
 class Server {
  public:
-  // Checks that the ports are free, loads the models and then starts to accept requests. `host`
-  // must outlive the server. Fails as Listener::Open, Repository::LoadAll, GrpcServer::Start and
-  // HttpServer::Start do.
+  // Listens, and then loads the models. Meanwhile the server answers probes, as live and not ready,
+  // and other calls about models are Unavailable. `host` must outlive the server. InvalidArgument
+  // if the two tokens are the same. Also fails as Listener::Open, GrpcServer::Start,
+  // HttpServer::Start and Repository::LoadAll do.
   static absl::StatusOr<std::unique_ptr<Server>> Start(ModelFiles files, ServiceHost& host,
                                                        ServerOptions options);
 
@@ -87,13 +96,15 @@ class Server {
  private:
   Server(ModelFiles files, ServiceHost& host, ServerOptions options);
 
-  absl::Status LoadAndListen();
+  absl::Status Listen();
+  absl::Status LoadModels();
   void SaveHotIdsUntil(const std::stop_token& stop);
 
   ServerOptions options_;
   Repository repository_;
   Metrics metrics_;
-  const ServerState server_state_;
+  // Does not change once a transport has started.
+  ServerState server_state_;
   std::optional<Refresher> refresher_;
   std::jthread saver_;
   const std::unique_ptr<HttpHandler> http_api_;

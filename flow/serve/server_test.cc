@@ -18,6 +18,7 @@
 #include "flow/serve/client/http_client.h"
 #include "flow/serve/protocol/grpc_codec.h"
 #include "flow/serve/testing/models.h"
+#include "flow/serve/testing/server_fixture.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "ps/store/store.h"
@@ -34,27 +35,10 @@ using enum absl::StatusCode;
 
 constexpr char kInfer[] = "/v2/models/m/infer";
 
-std::string Input(std::string_view data, std::string_view shape = "[1]",
-                  std::string_view name = "ids", std::string_view datatype = "INT64") {
-  return absl::StrCat(R"({"name":")", name, R"(","datatype":")", datatype, R"(","shape":)", shape,
-                      R"(,"data":)", data, "}");
-}
-
-std::string Body(std::string_view inputs, std::string_view rest = "") {
-  return absl::StrCat(R"({"inputs":[)", inputs, "]", rest, "}");
-}
-
 std::string GrpcBody(int64_t id) { return EncodeGrpcInfer({"m"}, LookupInputs(id)); }
 
-class ServerTest : public ::testing::Test {
+class ServerTest : public ServerFixture {
  protected:
-  void Start(ServerOptions options = {}, ServiceOptions service = {}) {
-    host_ = NewTestHost(std::move(service));
-    server_ =
-        Server::Start(ModelFiles::InFolder(folder_.path()), *host_, std::move(options)).value();
-    grpc_.emplace(server_->grpc_port());
-  }
-
   // One request is accepted at a time, and waits for more rows that never come.
   void StartStuck() {
     Start({}, {.batching = {.max_rows = 100, .max_delay = std::chrono::seconds(50)},
@@ -62,13 +46,6 @@ class ServerTest : public ::testing::Test {
   }
 
   HttpClient Connect() const { return HttpClient::Connect(server_->http_port()).value(); }
-
-  // The status, a space and the body.
-  std::string Http(std::string_view method, std::string_view path, std::string_view body = "",
-                   std::string_view headers = "") const {
-    const HttpAnswer answer = Connect().Ask(FormatHttpRequest(method, path, body, headers)).value();
-    return absl::StrCat(answer.status, " ", answer.body);
-  }
 
   void AwaitMetric(std::string_view line) const {
     const auto give_up = std::chrono::steady_clock::now() + std::chrono::seconds(30);
@@ -82,21 +59,15 @@ class ServerTest : public ::testing::Test {
     AwaitMetric(absl::StrCat("larder_requests_in_flight{model=\"m\"} ", count, "\n"));
   }
 
-  const TempFolder folder_;
   const std::string model_path_ = WriteLookupModel(folder_, "m", 2);
-  std::unique_ptr<ServiceHost> host_;
-  std::unique_ptr<Server> server_;
-  std::optional<GrpcClient> grpc_;
 };
 
 TEST_F(ServerTest, DescribesItselfAndItsModels) {
   Start();
   EXPECT_EQ(server_->host(), "127.0.0.1");
-  for (const char* const path : {"/v2/health/live", "/v2/health/ready", "/v2/models/m/ready",
-                                 "/v2/models/m/versions/2/ready"}) {
-    EXPECT_EQ(Http("GET", path), "200 ");
-  }
-  EXPECT_EQ(Http("GET", "/v2/models/m/versions/1/ready"), "400 ");
+  for (const char* const path : {"/v2/models/m/ready", "/v2/models/m/versions/2/ready"})
+    EXPECT_EQ(Http("GET", path), R"(200 {"name":"m","ready":true})");
+  EXPECT_EQ(Http("GET", "/v2/models/m/versions/1/ready"), R"(400 {"name":"m","ready":false})");
   EXPECT_THAT(Http("GET", "/v2"), HasSubstr("binary_tensor_data"));
   EXPECT_EQ(Http("GET", "/v2/models/m"),
             R"(200 {"name":"m","versions":["2"],"platform":"onnx_onnxv1","inputs":[)"
@@ -112,7 +83,6 @@ TEST_F(ServerTest, SavesItsHotIdsWhileItRunsAndWhenItStops) {
   WriteLookupModel(folder_, "m", 3, kRows);
   const TempFolder hot_ids;
   const auto restart = [&](std::chrono::milliseconds first_save) {
-    server_.reset();
     Start({.hot_ids_dir = hot_ids.path(), .first_save = first_save},
           {.runtime = {.device_cache = CacheSize::Percent(50)}});
   };
@@ -243,7 +213,7 @@ TEST_F(ServerTest, DeadlinesReachTheScheduler) {
 
 TEST_F(ServerTest, ATokenGuardsAllButTheProbes) {
   Start({.token = BearerToken::FromFile(folder_.Write("token", "s3cret\n")).value()});
-  EXPECT_EQ(Http("GET", "/v2/health/ready"), "200 ");
+  EXPECT_THAT(Http("GET", "/v2/health/ready"), StartsWith("200"));
   LARDER_EXPECT_OK(grpc_->Call("ServerLive", ""));
   for (const char* const path : {"/metrics", "/v2", "/v2/models/m/ready", "/nowhere"}) {
     EXPECT_THAT(Http("GET", path), StartsWith("401"));
@@ -263,7 +233,7 @@ TEST_F(ServerTest, ProbesAreAnsweredPastTheConnectionLimit) {
   Start({.max_connections = 1});
   const HttpClient holder = Connect();
   EXPECT_THAT(Http("GET", "/v2"), StartsWith("503"));
-  EXPECT_EQ(Http("GET", "/v2/health/live"), "200 ");
+  EXPECT_THAT(Http("GET", "/v2/health/live"), StartsWith("200"));
 }
 
 TEST_F(ServerTest, DoesNotShareAPort) {
@@ -291,7 +261,7 @@ TEST_F(ServerTest, AStoreOutageIsUnavailableAndLeavesTheServerLive) {
 
   valkey.Freeze();
   EXPECT_THAT(Http("POST", kInfer, Body(Input("[1]"))), StartsWith("503"));
-  EXPECT_EQ(Http("GET", "/v2/health/live"), "200 ");
+  EXPECT_THAT(Http("GET", "/v2/health/live"), StartsWith("200"));
   AwaitMetric(R"(larder_table_store_errors_total{model="m",table="table"} 1)");
   valkey.Thaw();
   EXPECT_THAT(Http("POST", kInfer, Body(Input("[2]"))), HasSubstr("[2,2]"));

@@ -11,6 +11,7 @@ sh_test(
     ],
     data = [
         "clients_test.py",
+        "kserve_calls.py",
         "//docs:reference/serving.md",
         "//tools:larder-serve",
         "//tools/examples/two_towers",

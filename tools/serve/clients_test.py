@@ -1,6 +1,9 @@
 """Calls the larder-serve binary with the real tritonclient and curl.
 
 clients_test.py LARDER_SERVE CURL SERVING_MD [UNITTEST_ARGUMENT...]
+
+Two tests need clients that are not pinned, and are skipped unless these variables name them:
+KSERVE_PYTHON, an interpreter that can import kserve, and PERF_ANALYZER, that program.
 """
 
 import json
@@ -20,6 +23,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import gevent.ssl
+import grpc
 import numpy as np
 import onnx
 import onnxruntime
@@ -169,6 +173,13 @@ class Inference(Fixture):
                     else:
                         self.assertEqual(list(echo), list(array))
 
+    def test_a_scalar_sent_as_one(self):
+        case = MODELS.parent / "cases/scalar_sent_as_one"
+        self.start(case / "model.onnx", "--model_name=m")
+        for encoding in ENCODINGS:
+            with self.subTest(encoding), self.connect(encoding) as client:
+                self.check_case(client, encoding, "m", case)
+
     def test_metadata_and_errors(self):
         self.start(NCF, "--model_name=ncf")
         for encoding, invalid in [("binary", "400"), ("grpc", "StatusCode.INVALID_ARGUMENT")]:
@@ -204,6 +215,140 @@ class Inference(Fixture):
         feed = {tensor["name"]: tensor["data"] for tensor in json.loads(rest[-1])["inputs"]}
         [expected] = onnxruntime.InferenceSession(NCF).run(None, feed)
         np.testing.assert_allclose(json.loads(answer)["outputs"][0]["data"], expected, 1e-4, 1e-5)
+
+
+class TritonRepository(Fixture):
+    """Two towers and a ranker, an ensemble of those, and two versions of ncf as a canary."""
+
+    def setUp(self):
+        super().setUp()
+
+        def tensor(role, name, kind, width=None):
+            dims = f"dims: {width}" if width else "dims: 1 reshape { shape: [] }"
+            return f'{role} {{ name: "{name}" data_type: TYPE_{kind} {dims} }}\n'
+
+        def step(model, inputs, output):
+            maps = [f'input_map {{ key: "{name}" value: "{name.upper()}" }}' for name in inputs]
+            maps.append(f'output_map {{ key: "{output[0]}" value: "{output[1]}" }}')
+            return f'step {{ model_name: "{model}" model_version: -1 {" ".join(maps)} }}\n'
+
+        def configure(name, text):
+            (self.folder / name / "config.pbtxt").write_text(f'name: "{name}"\n{text}')
+
+        onnx_model = """platform: "onnxruntime_onnx" max_batch_size: 64
+            dynamic_batching { max_queue_delay_microseconds: 100 }
+            instance_group [ { count: 2 kind: KIND_CPU } ]
+        """
+        ids = {"user_id": np.array([3, 5, 8]), "item_id": np.array([2, 7, 1])}
+        values, steps = dict(ids), ""
+        for model, result in [("user_tower", "user"), ("item_tower", "item"), ("ranker", "score")]:
+            (self.folder / model / "1").mkdir(parents=True)
+            path = self.folder / model / f"1/{model}.onnx"
+            path.write_bytes((EXAMPLES / f"two_towers/1/{model}.onnx").read_bytes())
+            session = onnxruntime.InferenceSession(path)
+            feed = {each.name: values[each.name] for each in session.get_inputs()}
+            [values[result]] = session.run(None, feed)
+            output = session.get_outputs()[0].name
+            text = onnx_model + f'default_model_filename: "{path.name}"\n'
+            for name, array in feed.items():
+                kind = np_to_triton_dtype(array.dtype)
+                text += tensor("input", name, kind, *array.shape[1:])
+            configure(model, text + tensor("output", output, "FP32", *values[result].shape[1:]))
+            steps += step(model, feed, (output, result.upper()))
+
+        (self.folder / "towers/1").mkdir(parents=True)
+        configure(
+            "towers",
+            f"""platform: "ensemble" max_batch_size: 64
+            input [ {{ name: "USER_ID" data_type: TYPE_INT64 dims: 1 }},
+                    {{ name: "ITEM_ID" data_type: TYPE_INT64 dims: 1 }} ]
+            output [ {{ name: "SCORE" data_type: TYPE_FP32 dims: 1 }} ]
+            ensemble_scheduling {{ {steps} }}""",
+        )
+
+        for version in [1, 2]:
+            self.link("ncf", version, NCF.parent)
+        text = onnx_model + "version_policy { latest { num_versions: 2 } }\n"
+        text += "".join(tensor("input", name, "INT64") for name in ids)
+        configure("ncf", text + tensor("output", "score", "FP32"))
+
+        columns = {name: array[:, None] for name, array in ids.items()}
+        [ncf_scores] = onnxruntime.InferenceSession(NCF).run(None, ids)
+        self.requests = [
+            ("ncf", columns, {"score": ncf_scores.reshape(-1, 1)}),
+            (
+                "towers",
+                {name.upper(): array for name, array in columns.items()},
+                {"SCORE": values["score"].reshape(-1, 1)},
+            ),
+        ]
+        self.start_repository()
+
+    def test_inference(self):
+        for encoding in ENCODINGS:
+            with self.subTest(encoding), self.connect(encoding) as client:
+                self.assertTrue(client.is_server_ready())
+                self.check(client, encoding, *self.requests[1])
+                for asked, answered in [("", "2"), ("1", "1"), ("2", "2")]:
+                    result = self.check(client, encoding, *self.requests[0], model_version=asked)
+                    self.assertEqual(version_of(result), answered)
+
+    def test_config_statistics_and_shared_memory(self):
+        for calls, encoding in enumerate(["binary", "grpc"], 1):
+            as_json = {"as_json": True} if encoding == "grpc" else {}
+            with self.subTest(encoding), self.connect(encoding) as client:
+                self.assertIn("statistics", client.get_server_metadata(**as_json)["extensions"])
+                self.assertEqual(
+                    client.get_model_metadata("ncf", **as_json)["versions"], ["1", "2"]
+                )
+                ncf, towers = (
+                    client.get_model_config(name, **as_json) for name in ["ncf", "towers"]
+                )
+                if as_json:
+                    ncf, towers = ncf["config"], towers["config"]
+                self.assertEqual((ncf["platform"], ncf["max_batch_size"]), ("onnxruntime_onnx", 64))
+                self.assertEqual(ncf["input"][0]["data_type"], "TYPE_INT64")
+                self.assertEqual(int(ncf["dynamic_batching"]["max_queue_delay_microseconds"]), 100)
+                self.assertEqual(towers["ensemble_scheduling"]["step"][2]["model_name"], "ranker")
+
+                self.check(client, encoding, *self.requests[0])
+                [stats] = client.get_inference_statistics("ncf", "2", **as_json)["model_stats"]
+                self.assertEqual(int(stats["inference_count"]), 3 * calls)
+                self.assertEqual(int(stats["inference_stats"]["success"]["count"]), calls)
+                self.assertEqual(len(client.get_inference_statistics(**as_json)["model_stats"]), 6)
+
+                self.assertFalse(client.get_system_shared_memory_status(**as_json))
+                self.assertFalse(client.get_cuda_shared_memory_status(**as_json))
+                client.unregister_system_shared_memory()
+                client.unregister_cuda_shared_memory("region")
+                with self.assertRaisesRegex(InferenceServerException, "not supported"):
+                    client.register_system_shared_memory("region", "/key", 8)
+
+    def test_the_standard_health_check(self):
+        with grpc.insecure_channel(self.grpc) as channel:
+            serving = b"\x08\x01"
+            self.assertEqual(channel.unary_unary("/grpc.health.v1.Health/Check")(b""), serving)
+
+    @unittest.skipUnless("KSERVE_PYTHON" in os.environ, "KSERVE_PYTHON is not set")
+    def test_kserve(self):
+        script = Path(__file__).with_name("kserve_calls.py")
+        requests = json.dumps(self.requests, default=np.ndarray.tolist)
+        command = [os.environ["KSERVE_PYTHON"], script, self.http, self.grpc]
+        subprocess.run(command, input=requests, text=True, check=True, timeout=120)
+
+    @unittest.skipUnless("PERF_ANALYZER" in os.environ, "PERF_ANALYZER is not set")
+    def test_perf_analyzer(self):
+        # Its default inputs are random bytes, which are not valid ids.
+        usual = ["--input-data=zero", "--concurrency-range=2", "-b", "4", "-p", "200", "-s", "999"]
+        for protocol, address in [("http", self.http), ("grpc", self.grpc)]:
+            for model in [["-m", "ncf"], ["-m", "ncf", "-x", "1"], ["-m", "towers", "--async"]]:
+                with self.subTest(protocol=protocol, model=model):
+                    command = [os.environ["PERF_ANALYZER"], "-i", protocol, "-u", address]
+                    report = subprocess.check_output(
+                        command + usual + model, text=True, timeout=120
+                    )
+                    self.assertRegex(report, r"Successful request count: [1-9]")
+                    self.assertRegex(report, r"Concurrency: 2, throughput: [1-9]")
 
 
 class Operation(Fixture):
@@ -334,6 +479,16 @@ class Operation(Fixture):
                     self.check(client, encoding, "ncf", feed, {"score": scores}, headers=headers)
         self.server.terminate()
         self.assertEqual((self.server.wait(), self.server.stderr.read()), (0, ""))
+
+    def test_the_admin_token(self):
+        (self.folder / "admin").write_text("s3cret\n")
+        self.start(NCF, "--model_name=ncf", f"--admin_token_file={self.folder}/admin")
+        for encoding in ["binary", "grpc"]:
+            with self.subTest(encoding), self.connect(encoding) as client:
+                with self.assertRaisesRegex(InferenceServerException, "--admin_token_file"):
+                    client.unload_model("ncf")
+                client.load_model("ncf", headers={"authorization": "Bearer s3cret"})
+                self.check_ncf(client, encoding)
 
     def test_a_failure_to_start_is_one_line(self):
         self.start(NCF, "--model_name=ncf")

@@ -5,7 +5,7 @@ larder_library(
     srcs = ["grpc_client.cc"],
     hdrs = ["grpc_client.h"],
     visibility = [
-        "//flow/serve:__pkg__",
+        "//flow/serve:__subpackages__",
         "//tools/bench/serve:__pkg__",
     ],
     deps = [

@@ -41,7 +41,7 @@ GrpcClient::GrpcClient(int port) {
 GrpcClient::Pending GrpcClient::Begin(std::string_view method, std::string_view request,
                                       const Options& options) const {
   const auto exchange = std::make_shared<Exchange>();
-  exchange->method = absl::StrCat(kGrpcService, method);
+  exchange->method = absl::StrCat(method.starts_with('/') ? "" : kGrpcService, method);
   exchange->context.set_deadline(std::chrono::system_clock::now() + options.timeout);
   if (!options.authorization.empty()) {
     exchange->context.AddMetadata("authorization", options.authorization);

@@ -33,7 +33,8 @@ class GrpcClient {
 
   explicit GrpcClient(int port);
 
-  // `method` is a bare name such as "ModelInfer". The request and the answer are serialized.
+  // `method` is a bare name such as "ModelInfer", or a full name that starts with a slash. The
+  // request and the answer are serialized.
   Pending Begin(std::string_view method, std::string_view request, const Options& options) const;
   absl::StatusOr<std::string> Call(std::string_view method, std::string_view request) const;
 

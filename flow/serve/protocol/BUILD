@@ -28,6 +28,8 @@ larder_library(
         "http_codec.cc",
         "json.cc",
         "json_tensor.cc",
+        "raw_request.cc",
+        "raw_request.h",
         "version_choice.cc",
         "wire_tensor.cc",
     ],

@@ -158,7 +158,7 @@ TEST(HttpCodec, RefusesBadJson) {
   std::string many = "[0";
   for (int i = 0; i < 70'000; ++i) many += ",0";
   const std::vector<std::pair<std::string, std::string>> cases = {
-      {"", "malformed JSON"},
+      {" ", "malformed JSON"},
       {"7", "malformed JSON"},
       {R"({"inputs":[)", "malformed JSON"},
       {R"({"inputs":[]}{})", "malformed JSON"},

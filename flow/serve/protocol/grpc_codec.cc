@@ -290,6 +290,13 @@ std::string EncodeGrpcVerdict(bool value) {
   return message.SerializeAsString();
 }
 
+std::string EncodeGrpcHealth(bool is_serving) {
+  inference::HealthCheckResponse message;
+  message.set_status(is_serving ? inference::HealthCheckResponse::SERVING
+                                : inference::HealthCheckResponse::NOT_SERVING);
+  return message.SerializeAsString();
+}
+
 std::string ToProto(const ServerMetadata& server) {
   inference::ServerMetadataResponse message;
   message.set_name(server.name);
@@ -301,6 +308,7 @@ std::string ToProto(const ServerMetadata& server) {
 std::string ToProto(const ModelMetadata& model) {
   inference::ModelMetadataResponse message;
   message.set_name(model.name);
+  for (const std::string& version : model.lower_versions) message.add_versions(version);
   message.add_versions(model.version);
   message.set_platform(model.platform);
   AddSpecs(model.inputs, *message.mutable_inputs());

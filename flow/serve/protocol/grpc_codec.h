@@ -20,7 +20,7 @@ inline constexpr std::string_view kGrpcService = "/inference.GRPCInferenceServic
 
 struct ModelRef {
   std::string name;
-  // Empty means the version that is in service.
+  // Empty means the highest version in service.
   std::string version;
 };
 
@@ -32,6 +32,7 @@ struct RepositoryRequest {
 // Sets `model` even if the tensors are then refused.
 absl::StatusOr<InferRequest> DecodeGrpcInfer(std::string_view bytes, int64_t max_decoded_bytes,
                                              ModelRef& model);
+// Also decodes the requests that hold just a name: a service's or a shared memory region's.
 absl::StatusOr<ModelRef> DecodeGrpcModelRequest(std::string_view bytes);
 absl::StatusOr<RepositoryRequest> DecodeGrpcRepositoryRequest(std::string_view bytes);
 // Returns whether the client asks for only the models that are ready.
@@ -45,6 +46,8 @@ absl::StatusOr<std::vector<Tensor>> DecodeGrpcOutputs(std::string_view bytes);
 
 // Encodes the response to a liveness or readiness check.
 std::string EncodeGrpcVerdict(bool value);
+// Encodes the response to grpc.health.v1's Check.
+std::string EncodeGrpcHealth(bool is_serving);
 
 std::string ToProto(const ServerMetadata& server);
 std::string ToProto(const ModelMetadata& model);

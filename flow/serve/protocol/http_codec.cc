@@ -13,6 +13,7 @@
 #include "flow/io/formats/text.h"
 #include "flow/serve/protocol/json.h"
 #include "flow/serve/protocol/json_tensor.h"
+#include "flow/serve/protocol/raw_request.h"
 #include "flow/serve/protocol/wire_tensor.h"
 
 namespace larder::serve {
@@ -189,6 +190,7 @@ absl::StatusOr<InferRequest> DecodeHttpInfer(std::string_view body,
                                              std::optional<size_t> json_length,
                                              int64_t max_decoded_bytes,
                                              const ModelMetadata& model) {
+  if (json_length == 0) return DecodeRawRequest(body, model, max_decoded_bytes);
   const std::vector<TensorSpec>& specs = model.inputs;
   if (json_length.value_or(0) > body.size()) {
     return absl::InvalidArgumentError(absl::StrCat("Inference-Header-Content-Length is ",
@@ -264,7 +266,9 @@ std::string ToJson(const ServerMetadata& server) {
 }
 
 std::string ToJson(const ModelMetadata& model) {
-  return absl::StrCat(R"({"name":)", JsonString(model.name), R"(,"versions":[)",
+  std::string lower;
+  for (const std::string& version : model.lower_versions) lower += JsonString(version) + ",";
+  return absl::StrCat(R"({"name":)", JsonString(model.name), R"(,"versions":[)", lower,
                       JsonString(model.version), R"(],"platform":)", JsonString(model.platform),
                       R"(,"inputs":)", SpecsJson(model.inputs), R"(,"outputs":)",
                       SpecsJson(model.outputs), "}");
@@ -277,6 +281,11 @@ std::string ToJson(absl::Span<const IndexEntry> index) {
                     R"(,"reason":)", JsonString(entry.reason), "}");
   };
   return absl::StrCat("[", absl::StrJoin(index, ",", format), "]");
+}
+
+std::string VerdictJson(std::string_view question, bool yes, std::string_view model) {
+  return absl::StrCat("{", model.empty() ? "" : absl::StrCat(R"("name":)", JsonString(model), ","),
+                      JsonString(question), yes ? ":true}" : ":false}");
 }
 
 std::string ErrorJson(std::string_view message) {

@@ -25,7 +25,8 @@ struct HttpBody {
   std::optional<size_t> json_length;
 };
 
-// `model` is used only to learn which inputs hold keys; see DecodeJsonTensor.
+// `model` says which inputs hold keys; see DecodeJsonTensor. A `json_length` of 0 marks a raw
+// binary request; see DecodeRawRequest.
 absl::StatusOr<InferRequest> DecodeHttpInfer(std::string_view body,
                                              std::optional<size_t> json_length,
                                              int64_t max_decoded_bytes,
@@ -45,6 +46,9 @@ absl::StatusOr<bool> DecodeHttpIndexRequest(std::string_view body);
 std::string ToJson(const ServerMetadata& server);
 std::string ToJson(const ModelMetadata& model);
 std::string ToJson(absl::Span<const IndexEntry> index);
+// The body of a health check's reply: {"live": true}, or with a model's name, {"name": ...,
+// "ready": true}.
+std::string VerdictJson(std::string_view question, bool yes, std::string_view model = "");
 std::string ErrorJson(std::string_view message);
 
 }  // namespace larder::serve

@@ -58,12 +58,21 @@ struct ServerMetadata {
   std::vector<std::string> extensions;
 };
 
+// The values of ModelMetadata::platform.
+inline constexpr std::string_view kOnnxPlatform = "onnx_onnxv1";
+inline constexpr std::string_view kPipelinePlatform = "larder_pipeline";
+inline constexpr std::string_view kEnsemblePlatform = "ensemble";
+
 struct ModelMetadata {
   std::string name;
   std::string version;
   std::string platform;
   std::vector<TensorSpec> inputs;
   std::vector<TensorSpec> outputs;
+  // Whether the model's config.pbtxt declares the first axis of every tensor to be the batch.
+  bool has_batch_axis = false;
+  // In a response, the versions that serve beside `version`, lowest first.
+  std::vector<std::string> lower_versions;
 };
 
 struct IndexEntry {

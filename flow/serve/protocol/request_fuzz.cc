@@ -52,7 +52,9 @@ void Decode(char decoder, std::string_view bytes) {
       const size_t bar = bytes.find('|');
       std::string body(bytes);
       if (bar != std::string::npos) body.erase(bar, 1);
-      return CheckRequest(DecodeHttpInfer(body, bar, kMaxTensorBytes));
+      // The model matters only to a raw binary request, which has no JSON before the bar.
+      const ModelMetadata model = {.inputs = {{.name = "x", .axes = {{}, {.size = 2}}}}};
+      return CheckRequest(DecodeHttpInfer(body, bar, kMaxTensorBytes, model));
     }
     case 'g':
       return CheckRequest(DecodeGrpcInfer(bytes, kMaxTensorBytes, model));

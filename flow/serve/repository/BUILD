@@ -1,5 +1,4 @@
 load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
-load("//third_party:proto.bzl", "cc_proto")
 
 larder_library(
     name = "repository",
@@ -8,7 +7,9 @@ larder_library(
         "hot_id_files.cc",
         "model_files.cc",
         "repository.cc",
+        "served_model.cc",
         "version_chooser.cc",
+        "version_loader.cc",
         "version_pin.cc",
         "version_policy.cc",
         "warm_starts.cc",
@@ -20,18 +21,18 @@ larder_library(
         "hot_id_files.h",
         "model_files.h",
         "repository.h",
+        "served_model.h",
         "version_chooser.h",
+        "version_loader.h",
         "version_pin.h",
         "version_policy.h",
         "warm_starts.h",
     ],
     visibility = ["//flow/serve:__pkg__"],
     deps = [
-        ":triton_config_proto",
         "//base:file",
         "//base:status",
         "//flow:links",
-        "//flow:text_format",
         "//flow/graph/onnx:reader",
         "//flow/io/batches",
         "//flow/io/formats:text",
@@ -44,15 +45,11 @@ larder_library(
         "//flow/model/service:model_paths",
         "//flow/sched:pipeline_file",
         "//flow/serve/protocol",
+        "//flow/serve/triton",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
     ],
-)
-
-cc_proto(
-    name = "triton_config_proto",
-    src = "triton_config.proto",
 )
 
 larder_test(

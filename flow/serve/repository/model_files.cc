@@ -82,7 +82,8 @@ absl::StatusOr<VersionSet> ModelFiles::Versions(const std::string& name) const {
   return VersionSet(versions->begin(), versions->end());
 }
 
-std::string ModelFiles::PathOf(const std::string& name, const std::string& version) const {
+std::string ModelFiles::PathOf(const std::string& name, const std::string& version,
+                               const std::string& onnx_name) const {
   if (is_single()) return path_;
   const std::string folder = absl::StrCat(path_, "/", name, "/", version, "/");
 
@@ -93,7 +94,8 @@ std::string ModelFiles::PathOf(const std::string& name, const std::string& versi
     std::string pipeline = absl::StrCat(folder, kPipelineStem, extension);
     if (lstat(pipeline.c_str(), &info) == 0) return pipeline;
   }
-  return folder + kOnnxFileName;
+  const std::string onnx = folder + (onnx_name.empty() ? kOnnxFileName : onnx_name);
+  return IsFolder(onnx) ? absl::StrCat(onnx, "/", kOnnxFileName) : onnx;
 }
 
 std::string ModelFiles::PinPathOf(const std::string& name) const {

@@ -48,8 +48,10 @@ class ModelFiles {
   // client.
   absl::StatusOr<VersionSet> Versions(const std::string& name) const;
 
-  // The path of the ONNX or pipeline file. `version` must be among Versions(name).
-  std::string PathOf(const std::string& name, const std::string& version) const;
+  // The path of the ONNX or pipeline file. `version` must be among Versions(name). An `onnx_name`
+  // that is not empty replaces model.onnx. As in Triton, either may be a folder with a model.onnx.
+  std::string PathOf(const std::string& name, const std::string& version,
+                     const std::string& onnx_name = "") const;
 
   bool is_single() const { return !single_name_.empty(); }
 

@@ -5,8 +5,6 @@
 #define LARDER_FLOW_SERVE_REPOSITORY_REPOSITORY_H_
 
 #include <atomic>
-#include <chrono>
-#include <cstdint>
 #include <functional>
 #include <future>
 #include <map>
@@ -22,40 +20,23 @@
 #include "flow/serve/protocol/messages.h"
 #include "flow/serve/repository/file_stamps.h"
 #include "flow/serve/repository/model_files.h"
+#include "flow/serve/repository/served_model.h"
 #include "flow/serve/repository/version_chooser.h"
+#include "flow/serve/repository/version_loader.h"
 #include "flow/serve/repository/warm_starts.h"
 
 namespace larder::serve {
 
-// One loaded version of a model, owned by the repository. Thread-safe through a ModelHandle.
-struct ServedModel {
-  // "version 2", or "version 2 generation 7", with the generations that the model reads now.
-  std::string DescribeVersion() const;
-
-  ModelMetadata metadata;
-  std::unique_ptr<Service> service;
-  bool reads_store = false;
-  FileStamps files;
-  std::chrono::steady_clock::time_point loaded_at = std::chrono::steady_clock::now();
-  // Set to false when a poll finds no generation to read, and back to true when a poll succeeds.
-  std::unique_ptr<std::atomic<bool>> has_rows = std::make_unique<std::atomic<bool>>(true);
-  // How many hot ids the version's warm start began with.
-  std::unique_ptr<std::atomic<int64_t>> warm_start_ids = std::make_unique<std::atomic<int64_t>>();
-};
-
-// Keeps a version loaded. Replacing or unloading the version blocks until all its handles are gone,
-// so hold a handle only for the length of one request.
-using ModelHandle = std::shared_ptr<const ServedModel>;
-
-// At most one version of each model is in service. Thread-safe: loads and unloads run one at a
-// time, and do not block requests. A version that goes into service starts warming its caches with
-// the hot ids of the version that it replaces, or with the saved hot ids.
+// One version of each model is in service, or all the versions that its policy asks for. An
+// ensemble follows the versions in service of its members. A version that goes into service starts
+// warming its caches with the hot ids of a version that served before it, or with the saved hot
+// ids. Thread-safe: loads and unloads run one at a time, and do not block requests.
 class Repository {
  public:
   // The callbacks may run on any thread.
   struct Observer {
-    // Called with a line for each version that fails to load, for each Load and Unload, and with
-    // the lines of WarmStarts.
+    // Called with a line for each version that fails to load, for each Load and Unload, for a
+    // failed device, and with the lines of WarmStarts.
     std::function<void(std::string_view)> log = [](std::string_view) {};
     std::function<void(const LoadReport&)> loaded = [](const LoadReport&) {};
   };
@@ -72,39 +53,59 @@ class Repository {
   Repository(ModelFiles files, ServiceHost& host, Observer observer, std::string config_path = "",
              std::string hot_ids_dir = "");
 
-  // Loads every model: its pinned version, or else the highest that works and that VersionChooser
-  // permits. Fails if the models cannot be listed, or if there are some and none loads.
+  // Until LoadAll has succeeded, makes Find, FindAll, Load and Unload fail with Unavailable. A
+  // client then cannot take a model that is still loading for a model that does not exist.
+  void RefuseCallsUntilLoaded() { is_starting_ = true; }
+
+  // Loads every model: the versions that VersionChooser picks, as far as they work. Fails if the
+  // models cannot be listed, or if there are some and none loads.
   absl::Status LoadAll();
 
   // Loads `version`, warms it up, puts it in service and pins it. If `version` is empty,
-  // VersionChooser picks the version. Returns when the requests to the previous version have ended.
+  // VersionChooser picks the version. The lower versions that the policy asks for are loaded too,
+  // as are an ensemble's members that are not in service, and the ensembles that use the model.
+  // Returns when the requests to the previous versions have ended.
   //
   // NotFound if there is no such model or version, Unavailable if the model's store does not
-  // answer, and otherwise InvalidArgument. A failure changes nothing that is in service, with one
-  // exception: if the pin cannot be saved and a restart would undo the load, the new version serves
-  // and the error says so.
+  // answer, and otherwise InvalidArgument. If the chosen version fails to load, whatever was in
+  // service stays. If a later step fails, the version serves and the error says "is in service,
+  // but".
   absl::Status Load(const std::string& name, const std::string& version = "",
                     const IsAbandoned& is_abandoned = nullptr);
 
-  // Loads `version` again if it is still in service, and leaves the pin alone. Fails as Load does,
-  // and also if the version's files or config have changed, since nobody has asked to deploy those
-  // changes.
+  // Loads `version` again if it is still in service, with the same config.pbtxt as before, and
+  // leaves the pin alone. Fails as Load does, and also if the version's files or config have
+  // changed, since nobody has asked to deploy those changes.
   absl::Status Reload(const std::string& name, const std::string& version);
 
-  // Takes the model out of service, and returns when its requests have ended. NotFound if there is
-  // no such model.
+  // Takes the model, and the ensembles that use it, out of service, and returns when their requests
+  // have ended. NotFound if there is no such model.
   absl::Status Unload(const std::string& name, const IsAbandoned& is_abandoned = nullptr);
 
-  // Returns the version in service. NotFound if there is none, or if `version` is not empty and
-  // names another version.
+  // Returns `version` or, if that is empty, the highest version in service. NotFound if that
+  // version is not in service.
   absl::StatusOr<ModelHandle> Find(std::string_view name, std::string_view version = "") const;
 
+  // As Find, but an empty `version` gives all of the model's versions in service, lowest first.
+  absl::StatusOr<std::vector<ModelHandle>> FindAll(std::string_view name,
+                                                   std::string_view version = "") const;
+
+  // In the order of names, and then of versions.
   std::vector<ModelHandle> InService() const;
 
   // Saves the hot ids of the models in service. Unload saves those of its model.
   void SaveHotIds();
 
-  // False while a model that LoadAll could not load has been neither loaded nor unloaded.
+  // Call this with each error from running or refreshing a model. If the error may be a device's,
+  // it tests the devices for IsLive, and waits for them.
+  void CheckDevicesAfter(const absl::Status& failure);
+
+  // False for good once a device has failed in a way that only a restart repairs.
+  bool IsLive() const { return is_live_; }
+
+  // True if the repository is live and has a model in service, and every version in service can
+  // answer. False also while a model that LoadAll could not load has been neither loaded nor
+  // unloaded.
   bool IsReady() const;
 
   // Every version on disk or in service, in order.
@@ -114,55 +115,83 @@ class Repository {
   // Owns a served model. The destructor waits until the last copy of `handle` is gone, and then
   // unloads the model.
   struct LoadedVersion {
-    explicit LoadedVersion(ServedModel served);
+    explicit LoadedVersion(std::unique_ptr<ServedModel> served);
     ~LoadedVersion();
 
-    ServedModel model;
+    std::unique_ptr<ServedModel> model;
     ModelHandle handle;
     std::future<void> released;
   };
 
-  // The end of a load that must come after `load_mutex_` is released. The destructor waits for the
-  // old version's requests and unloads that version. Only then does it warm the new version, which
-  // needs the old version's share of the cache.
+  // A version on its way into service, with the hot ids that it inherits.
+  struct Arrival {
+    std::string name;
+    std::string version;
+    HotIds hot_ids;
+    // Null once the version is in service.
+    std::unique_ptr<ServedModel> model;
+  };
+
+  // The end of a load or unload, which must come after `load_mutex_` is released. The destructor
+  // waits for the old versions' requests and unloads those versions. Only then does it warm the new
+  // versions, which need the old versions' share of the cache.
   struct Handover {
     ~Handover();
 
     Repository& repository;
-    const std::string& name;
-    bool succeeded = false;
-    std::unique_ptr<LoadedVersion> predecessor;
-    HotIds hot_ids;
+    std::vector<std::unique_ptr<LoadedVersion>> retired;
+    std::vector<Arrival> arrived;
   };
 
   struct Entry {
-    std::unique_ptr<LoadedVersion> current;
+    std::map<std::string, std::unique_ptr<LoadedVersion>, VersionOrder> in_service;
     std::string loading;
     // Why each version's last load failed.
     std::map<std::string, std::string> failures;
     bool failed_at_start = false;
   };
 
+  // The messages of failures that did not stop the work.
+  using Problems = std::vector<std::string>;
+
+  absl::Status CheckStarted() const;
   absl::StatusOr<std::unique_lock<std::mutex>> AwaitTurn(const IsAbandoned& is_abandoned);
-  // Loads and warms up a version. Unless `required` is null, the version's files must match those
-  // stamps.
-  absl::StatusOr<std::unique_ptr<LoadedVersion>> Prepare(const std::string& name,
-                                                         const std::string& version,
-                                                         const FileStamps* required);
-  absl::Status LoadFirstThatWorks(Handover& handover, std::vector<std::string>& problems,
-                                  std::vector<std::string>& remarks);
-  // Empty if the model is not in service.
-  std::string VersionInService(const std::string& name) const;
+  // As FindAll, but also during the start.
+  absl::StatusOr<std::vector<ModelHandle>> Lookup(std::string_view name,
+                                                  std::string_view version = "") const;
+  VersionSet VersionsInService(const std::string& name) const;
+  // The version whose hot ids stand for the model, or null if the model is not in service.
+  ModelHandle BusiestVersion(const std::string& name) const;
+
   // These need `load_mutex_`.
-  absl::Status SavePin(const std::string& name, const VersionChooser::Choice& choice);
-  absl::Status Replace(Handover& handover, const std::string& version,
-                       const FileStamps* required = nullptr);
+  //
+  // Tells the host which files will be loaded, and returns the models with the ensembles last.
+  std::vector<std::string> PlanStart(std::vector<std::string> names);
+  // Loads a model as at start-up, which changes no pin.
+  absl::Status StartModel(Handover& handover, const std::string& name, Problems& problems,
+                          std::vector<std::string>& remarks);
+  // Loads the planned versions, and switches to them all at once. Fails, and changes nothing, if a
+  // required version or every version fails to load. Each failure is added to `problems`.
+  absl::Status Deploy(Handover& handover, const std::string& name, const VersionChooser::Plan& plan,
+                      Problems& problems);
+  absl::StatusOr<Arrival> Prepare(const std::string& name, const std::string& version,
+                                  const TritonConfig& config, const FileStamps* required = nullptr);
+  void Install(Handover& handover, std::vector<Arrival> arrivals, const VersionSet* only = nullptr);
+  void Retire(Handover& handover, const std::string& name, const std::string& version);
+  // The ensembles in service that have the model as a member.
+  std::vector<ModelHandle> EnsemblesUsing(const std::string& name) const;
+  // Moves the ensembles that use the model to its versions in service.
+  void RebuildEnsembles(Handover& handover, const std::string& name, const VersionPin& pin,
+                        Problems& problems);
+  void SavePin(const std::string& name, const VersionChooser::Choice& choice, Problems& problems);
 
   const ModelFiles files_;
   ServiceHost& host_;
   const Observer observer_;
-  const std::string config_path_;
+  const VersionLoader loader_;
   WarmStarts warm_starts_;
+  std::atomic<bool> is_starting_ = false;
+  std::atomic<bool> is_live_ = true;
   // Locked before `mutex_`.
   std::mutex load_mutex_;
   VersionChooser chooser_{files_};  // Needs `load_mutex_`.

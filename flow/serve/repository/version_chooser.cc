@@ -43,13 +43,26 @@ VersionSet VersionChooser::State::AllowedUnder(const VersionPin& holding) const 
   return versions;
 }
 
+VersionChooser::Plan VersionChooser::State::PlanUpTo(const std::string& version,
+                                                     const VersionPin& holding) const {
+  Plan plan = {.versions = {version},
+               .serves_all = config.version_policy().has_value(),
+               .needs_first = true,
+               .config = config};
+  for (const std::string& other : std::views::reverse(policy.allowed)) {
+    if (plan.serves_all && VersionOrder()(other, version) && !holding.rolled_back.contains(other))
+      plan.versions.push_back(other);
+  }
+  return plan;
+}
+
 absl::StatusOr<VersionChooser::State> VersionChooser::Read(const std::string& name) {
   LARDER_RETURN_IF_ERROR(files_.CheckModelCount());
   LARDER_ASSIGN_OR_RETURN(const VersionSet on_disk, files_.Versions(name));
-  State state = {on_disk, {on_disk, on_disk}, VersionPin(), VersionPin()};
+  State state = {on_disk, TritonConfig(), {on_disk, on_disk}, VersionPin(), VersionPin()};
   if (files_.is_single()) return state;
-  LARDER_ASSIGN_OR_RETURN(state.policy,
-                          ApplyVersionPolicy(files_.TritonConfigPathOf(name), on_disk));
+  LARDER_ASSIGN_OR_RETURN(state.config, TritonConfig::Read(files_.TritonConfigPathOf(name)));
+  state.policy = ApplyVersionPolicy(state.config.version_policy(), on_disk);
   const std::string path = files_.PinPathOf(name);
   const absl::StatusOr<std::string> file = ReadFile(path, kMaxPinBytes);
   state.pin = state.saved = PinIn(file, path, on_disk);
@@ -88,7 +101,7 @@ absl::Status VersionChooser::RefusePin(const std::string& name, const State& sta
   const std::string& version = good == allowed.end() ? allowed.front() : *good;
   // The server may have failed to start, and so cannot take a load call. The message therefore
   // includes the text that such a load would save.
-  LARDER_ASSIGN_OR_RETURN(const Choice choice, ChooseNamed(name, state, version, ""));
+  LARDER_ASSIGN_OR_RETURN(const Choice choice, ChooseNamed(name, state, version, {}));
   return absl::InvalidArgumentError(
       absl::StrCat(files_.PinPathOf(name), ": ", cause_and_remedy, ", or to serve version ",
                    version, good == allowed.end() ? " although it was rolled back" : "",
@@ -107,25 +120,27 @@ absl::Status VersionChooser::CheckPinnedCanServe(const std::string& name, const 
   return RefusePin(name, state, pin, absl::StrCat("pins version ", pin.version, ", which ", cause));
 }
 
-absl::StatusOr<VersionChooser::AtStart> VersionChooser::AtStartWith(
+absl::StatusOr<VersionChooser::Plan> VersionChooser::AtStartWith(
     const std::string& name, const State& state, const absl::StatusOr<VersionPin>& pin) const {
   LARDER_RETURN_IF_ERROR(pin.status());
   if (!pin->version.empty()) {
     LARDER_RETURN_IF_ERROR(CheckPinnedCanServe(name, state, *pin));
-    return AtStart{.versions = {pin->version}, .is_pinned = true};
+    return state.PlanUpTo(pin->version, *pin);
   }
   LARDER_ASSIGN_OR_RETURN(std::vector<std::string> versions, Candidates(name, state, *pin));
-  return AtStart{.versions = std::move(versions)};
+  return Plan{.versions = std::move(versions),
+              .serves_all = state.config.version_policy().has_value(),
+              .config = state.config};
 }
 
-absl::StatusOr<VersionChooser::AtStart> VersionChooser::ChooseAtStart(const std::string& name) {
+absl::StatusOr<VersionChooser::Plan> VersionChooser::ChooseAtStart(const std::string& name) {
   LARDER_ASSIGN_OR_RETURN(const State state, Read(name));
   return AtStartWith(name, state, state.pin);
 }
 
 absl::StatusOr<VersionChooser::Choice> VersionChooser::ChooseNamed(
     const std::string& name, const State& state, const std::string& named,
-    const std::string& in_service) const {
+    const VersionSet& in_service) const {
   if (!state.on_disk.contains(named)) {
     return absl::NotFoundError(
         absl::StrCat("model ", Quoted(name), " has no version ", Quoted(named)));
@@ -141,7 +156,10 @@ absl::StatusOr<VersionChooser::Choice> VersionChooser::ChooseNamed(
   // Without a pin, any version on disk may have served, here or on another server. A version that
   // was added while the model was pinned has never served.
   VersionSet served = pin.version.empty() ? state.on_disk : VersionSet{pin.version};
-  if (!in_service.empty()) served.insert(in_service);
+  served.insert(in_service.begin(), in_service.end());
+  // Under a policy, the versions below the pinned version have served beside it.
+  if (state.config.version_policy() && !pin.version.empty())
+    served.insert(state.on_disk.begin(), state.on_disk.upper_bound(pin.version));
   pin.rolled_back.insert(served.upper_bound(named), served.end());
   pin.rolled_back.erase(named);
   pin.version = named;
@@ -166,15 +184,17 @@ absl::StatusOr<VersionChooser::Choice> VersionChooser::ChooseUnnamed(const std::
       .version = highest, .pin = {.rolled_back = pin.rolled_back}, .must_save_pin = is_pinned};
 }
 
-absl::StatusOr<VersionChooser::Choice> VersionChooser::ChooseForLoad(
-    const std::string& name, const std::string& named, const std::string& in_service) {
+absl::StatusOr<VersionChooser::Choice> VersionChooser::ChooseForLoad(const std::string& name,
+                                                                     const std::string& named,
+                                                                     const VersionSet& in_service) {
   LARDER_ASSIGN_OR_RETURN(const State state, Read(name));
   LARDER_ASSIGN_OR_RETURN(Choice choice, named.empty()
                                              ? ChooseUnnamed(name, state)
                                              : ChooseNamed(name, state, named, in_service));
-  const absl::StatusOr<AtStart> restart = AtStartWith(name, state, state.saved);
+  const absl::StatusOr<Plan> restart = AtStartWith(name, state, state.saved);
   choice.restart_differs = !restart.ok() || restart->versions.front() != choice.version;
   choice.saved = state.saved;
+  choice.plan = state.PlanUpTo(choice.version, choice.pin);
   return choice;
 }
 

@@ -1,4 +1,4 @@
-// Chooses which version of a model to serve. The choice depends on the versions on disk, the
+// Chooses which versions of a model to serve. The choice depends on the versions on disk, the
 // model's Triton version policy (see version_policy.h), and its pinned and rolled-back versions
 // (see version_pin.h). The rules are:
 //
@@ -10,6 +10,8 @@
 // 4. A load call that names no version chooses the highest version. If the model is pinned, the
 //    call keeps the pinned version, unless the highest version is above both the pinned version and
 //    all rolled-back versions. Choosing that highest version removes the pin.
+// 5. If the model states a policy, the allowed versions below the chosen version serve beside it,
+//    except those that were rolled back.
 
 #ifndef LARDER_FLOW_SERVE_REPOSITORY_VERSION_CHOOSER_H_
 #define LARDER_FLOW_SERVE_REPOSITORY_VERSION_CHOOSER_H_
@@ -23,6 +25,7 @@
 #include "flow/serve/repository/model_files.h"
 #include "flow/serve/repository/version_pin.h"
 #include "flow/serve/repository/version_policy.h"
+#include "flow/serve/triton/config.h"
 
 namespace larder::serve {
 
@@ -31,14 +34,21 @@ namespace larder::serve {
 // file, if a pin or a policy cannot be read or leaves no version to serve. Not thread-safe.
 class VersionChooser {
  public:
-  struct AtStart {
-    // The versions to try, in order. There is at least one.
+  // What to load.
+  struct Plan {
+    // Highest first. There is at least one.
     std::vector<std::string> versions;
-    bool is_pinned = false;
+    // Whether every version that loads is served, and not just the first.
+    bool serves_all = false;
+    // Whether nothing is served unless the first version loads. At start-up, this means a pin.
+    bool needs_first = false;
+    TritonConfig config;
   };
 
   struct Choice {
     std::string version;
+    // Its first version is `version`.
+    Plan plan;
     // The pin that applies once `version` is in service.
     VersionPin pin;
     bool must_save_pin = false;
@@ -51,12 +61,12 @@ class VersionChooser {
   // `files` must outlive the chooser.
   explicit VersionChooser(const ModelFiles& files) : files_(files) {}
 
-  absl::StatusOr<AtStart> ChooseAtStart(const std::string& name);
+  absl::StatusOr<Plan> ChooseAtStart(const std::string& name);
 
-  // `named` is the version that the load asks for, and `in_service` is the version that serves now.
-  // Either may be empty.
+  // `named` is the version that the load asks for, and `in_service` has the versions that serve
+  // now. Either may be empty.
   absl::StatusOr<Choice> ChooseForLoad(const std::string& name, const std::string& named,
-                                       const std::string& in_service);
+                                       const VersionSet& in_service);
 
   // Call this once the chosen version is in service. If the pin's file cannot be written, this
   // fails as WriteFileAtomically does, and this chooser still applies the pin. Aborted if another
@@ -66,8 +76,11 @@ class VersionChooser {
  private:
   struct State {
     VersionSet AllowedUnder(const VersionPin& holding) const;
+    // The plan that puts `version` in service as the highest version.
+    Plan PlanUpTo(const std::string& version, const VersionPin& holding) const;
 
     VersionSet on_disk;
+    TritonConfig config;
     PolicyVersions policy;
     // `saved` is the pin in the file, and `pin` is the pin that this server applies.
     absl::StatusOr<VersionPin> saved;
@@ -88,12 +101,12 @@ class VersionChooser {
   // The error for a pin that leaves no version to serve. The message says how to fix the pin.
   absl::Status RefusePin(const std::string& name, const State& state, const VersionPin& pin,
                          const std::string& cause_and_remedy) const;
-  absl::StatusOr<AtStart> AtStartWith(const std::string& name, const State& state,
-                                      const absl::StatusOr<VersionPin>& pin) const;
+  absl::StatusOr<Plan> AtStartWith(const std::string& name, const State& state,
+                                   const absl::StatusOr<VersionPin>& pin) const;
   absl::Status CheckPinnedCanServe(const std::string& name, const State& state,
                                    const VersionPin& pin) const;
   absl::StatusOr<Choice> ChooseNamed(const std::string& name, const State& state,
-                                     const std::string& named, const std::string& in_service) const;
+                                     const std::string& named, const VersionSet& in_service) const;
   absl::StatusOr<Choice> ChooseUnnamed(const std::string& name, const State& state) const;
 
   const ModelFiles& files_;

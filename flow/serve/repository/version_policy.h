@@ -4,10 +4,10 @@
 #ifndef LARDER_FLOW_SERVE_REPOSITORY_VERSION_POLICY_H_
 #define LARDER_FLOW_SERVE_REPOSITORY_VERSION_POLICY_H_
 
-#include <string>
+#include <optional>
 
-#include "absl/status/statusor.h"
 #include "flow/serve/repository/model_files.h"
+#include "flow/serve/triton/config.h"
 
 namespace larder::serve {
 
@@ -18,11 +18,10 @@ struct PolicyVersions {
   VersionSet may_stay_pinned;
 };
 
-// Returns the versions `on_disk` that the policy in the file at `path` allows, which may be none.
-// All versions are allowed if there is no such file or the file states no policy. InvalidArgument,
-// starting with the path, if the file cannot be read or parsed. Thread-safe.
-absl::StatusOr<PolicyVersions> ApplyVersionPolicy(const std::string& path,
-                                                  const VersionSet& on_disk);
+// Returns the versions `on_disk` that the policy allows, which may be none. Without a policy, all
+// versions are allowed. Thread-safe.
+PolicyVersions ApplyVersionPolicy(const std::optional<VersionPolicy>& policy,
+                                  const VersionSet& on_disk);
 
 }  // namespace larder::serve
 

@@ -107,7 +107,7 @@ TEST_F(VersionsTest, ALoadErasesNoRollbackThatAnotherServerMadeMeanwhile) {
   const ModelFiles files = ModelFiles::InFolder(folder_.path());
   VersionChooser slow(files);
   LARDER_ASSERT_OK_AND_ASSIGN(const VersionChooser::Choice choice,
-                              slow.ChooseForLoad("m", "", "1"));
+                              slow.ChooseForLoad("m", "", {"1"}));
   EXPECT_THAT(Load(), IsOkAndHolds(3));
   EXPECT_THAT(Load("1"), IsOkAndHolds(1));
   EXPECT_THAT(slow.SavePin("m", choice), StatusIs(kAborted, HasSubstr("another server")));
@@ -352,7 +352,7 @@ TEST_F(VersionsTest, ATritonConfigThatCannotBeParsedFailsTheLoadByName) {
         {"version_policy { all {} } version_policy { all {} }", "multiple times"},
         {"input [ { name: } ]", "line 1"},
         {"input [ { name: 'open } ]", "line 1"},
-        {"dynamic_batching {\nversion_policy { all {} }", "the end of the file"}}) {
+        {"optimization {\nversion_policy { all {} }", "the end of the file"}}) {
     folder_.Write("m/config.pbtxt", text);
     const auto refused =
         StatusIs(kInvalidArgument, AllOf(HasSubstr("m/config.pbtxt: "), HasSubstr(cause)));

@@ -7,15 +7,12 @@
 #include "flow/io/formats/text.h"
 
 namespace larder::serve {
-namespace {
 
 int64_t CachedLookups(const Model& model) {
   int64_t lookups = 0;
   for (const TableReport& table : model.Tables()) lookups += table.cached ? table.lookups : 0;
   return lookups;
 }
-
-}  // namespace
 
 WarmStarts::WarmStarts(std::string folder, std::function<void(std::string_view)> log)
     : files_(std::move(folder)), log_(std::move(log)) {

@@ -17,6 +17,9 @@
 
 namespace larder::serve {
 
+// The lookups in the model's cached tables since it was loaded.
+int64_t CachedLookups(const Model& model);
+
 // Thread-safe. Hot ids affect only speed, so no method fails: problems go to the log.
 class WarmStarts {
  public:

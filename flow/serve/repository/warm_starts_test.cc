@@ -113,7 +113,7 @@ TEST_F(WarmStartsTest, NewVersionsOfAnySizeInheritTheIdsWithoutAFolder) {
   WriteLookupModel(models_, "m", 3, kTableRows * 4 / 5);
   LARDER_ASSERT_OK(repository_->Load("m"));
   const ModelHandle shrunk = repository_->Find("m").value();
-  EXPECT_NEAR(*shrunk->warm_start_ids, kHotIds * 0.8, kHotIds * kWarm);
+  EXPECT_NEAR(shrunk->warm_start_ids.load(), kHotIds * 0.8, kHotIds * kWarm);
   shrunk->service->WaitUntilWarm();
   const Tensor rows = shrunk->service->Run({Tensor::Of<int64_t>({1}, {7919})}).value()[0];
   EXPECT_THAT(rows.values<float>(), ElementsAre(3, 7919));
@@ -211,6 +211,16 @@ TEST(HotIdFiles, PrunesOnlyItsOwnFilesByAgeAndThenBySize) {
   }
   LARDER_ASSERT_OK(HotIdFiles(folder.path()).Save("new", {}));
   EXPECT_THAT(folder.List(), ElementsAre("1.hot_ids", "2.hot_ids", "new.hot_ids", "notes.txt"));
+}
+
+TEST_F(WarmStartsTest, OfSeveralVersionsTheBusiestGivesTheHotIds) {
+  models_.Write("m/config.pbtxt", "version_policy { all {} }");
+  WriteLookupModel(models_, "m", 2, kTableRows);
+  Restart();
+  EXPECT_GE(ShareMissed(*repository_->Find("m", "1").value()->service, kHotIds, kTableRows), kCold);
+  repository_->SaveHotIds();
+  Restart();
+  EXPECT_LE(Missed(), kWarm);
 }
 
 }  // namespace

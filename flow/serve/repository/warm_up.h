@@ -6,13 +6,13 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "flow/model/service/service.h"
+#include "flow/serve/repository/served_model.h"
 
 namespace larder::serve {
 
-// Scores `warmup.csv` and the .npy files in `warmup/`, if they exist beside `model_path`. An error
-// names the input that cannot be read or scored.
-absl::Status WarmUp(const Service& service, const std::string& model_path);
+// Scores the warm-up inputs beside `model_path`, such as `warmup.csv`, and the config's
+// `model_warmup`. An error names the input that cannot be read or scored.
+absl::Status WarmUp(const ServedModel& model, const std::string& model_path);
 
 }  // namespace larder::serve
 

@@ -18,3 +18,18 @@ larder_library(
         "@abseil-cpp//absl/strings",
     ],
 )
+
+larder_library(
+    name = "server_fixture",
+    hdrs = ["server_fixture.h"],
+    visibility = ["//flow/serve:__subpackages__"],
+    deps = [
+        ":models",
+        "//base/testing",
+        "//flow/serve:server",
+        "//flow/serve/client:grpc_client",
+        "//flow/serve/client:http_client",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest",
+    ],
+)
