@@ -149,7 +149,7 @@ absl::Status Repository::Load(const std::string& name, const std::string& versio
   const std::string in_service = Describe(name, choice.version) + " is in service";
   if (status.ok()) {
     SavePin(name, choice, problems);
-    RebuildEnsembles(handover, name, choice.pin, problems);
+    RebuildEnsembles(handover, name, choice, problems);
     if (!problems.empty())
       status =
           absl::InvalidArgumentError(in_service + ", but " + absl::StrJoin(problems, "; and "));
@@ -282,9 +282,11 @@ std::vector<ModelHandle> Repository::EnsemblesUsing(const std::string& name) con
 }
 
 void Repository::RebuildEnsembles(Handover& handover, const std::string& name,
-                                  const VersionPin& pin, Problems& problems) {
+                                  const VersionChooser::Choice& choice, Problems& problems) {
+  // An ensemble that kept its old steps may use a version that the pin knows nothing of.
   const auto is_rolled_back = [&](const StepModel& member) {
-    return member.name == name && pin.rolled_back.contains(member.version);
+    return member.name == name && (choice.pin.rolled_back.contains(member.version) ||
+                                   VersionOrder()(choice.version, member.version));
   };
   for (const ModelHandle& old : EnsemblesUsing(name)) {
     const ModelMetadata& ensemble = old->metadata;

@@ -181,8 +181,8 @@ class Repository {
   // The ensembles in service that have the model as a member.
   std::vector<ModelHandle> EnsemblesUsing(const std::string& name) const;
   // Moves the ensembles that use the model to its versions in service.
-  void RebuildEnsembles(Handover& handover, const std::string& name, const VersionPin& pin,
-                        Problems& problems);
+  void RebuildEnsembles(Handover& handover, const std::string& name,
+                        const VersionChooser::Choice& choice, Problems& problems);
   void SavePin(const std::string& name, const VersionChooser::Choice& choice, Problems& problems);
 
   const ModelFiles files_;

@@ -272,8 +272,9 @@ TEST_F(TritonTest, AnEnsembleStopsOnlyForAMemberThatWasRolledBack) {
   WriteEnsemble(
       absl::StrReplaceAll(kEnsemble, {{"\"m\" model_version: -1", "\"m\" model_version: 2"}}));
   Start();
+  EXPECT_EQ(Load("m", "2"), "200 ");
   WriteLookupModel(folder_, "m", 3);
-  EXPECT_THAT(Load("m"), Refused("the ensemble 'both' keeps its old steps"));
+  EXPECT_THAT(Load("m", "3"), Refused("the ensemble 'both' keeps its old steps"));
   EXPECT_THAT(AskEnsemble(), HasSubstr("[4,5]"));
   EXPECT_THAT(Load("m", "1"),
               Refused("version 1 is in service, but the ensemble 'both' is unloaded"));
