@@ -108,6 +108,8 @@ constexpr std::array kSuites = {
     Suite{"scheduler", "dlrm behind the scheduler: batching, overhead and unequal replicas",
           SchedulerSuite},
     Suite{"serve", "dlrm over HTTP and gRPC, at half and at twice capacity", ServeSuite},
+    Suite{"serve_cost", "The server's CPU time against Model::Run, with and without merging",
+          ServeCostSuite},
     Suite{"freshness", "How soon a server shows an update, against its polling interval",
           FreshnessSuite},
     Suite{"store", "Importing 100 times --rows keyed rows, and updating them under a server",

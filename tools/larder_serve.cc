@@ -1,5 +1,7 @@
+#include <malloc.h>
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <cstdlib>
@@ -10,16 +12,16 @@
 #include <vector>
 
 #include "absl/flags/flag.h"
-#include "absl/log/globals.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
 #include "base/numbers/sizes.h"
 #include "base/status.h"
+#include "base/system.h"
 #include "flow/io/formats/text.h"
 #include "flow/model/service/service.h"
-#include "flow/serve/http/listener.h"
+#include "flow/serve/net/listener.h"
 #include "flow/serve/server.h"
 #include "tools/cli/command.h"
 #include "tools/cli/stop_signals.h"
@@ -154,7 +156,18 @@ absl::StatusOr<std::unique_ptr<ServiceHost>> HostFromFlags() {
   LARDER_ASSIGN_OR_RETURN(const int64_t delay, InRange(FLAGS_max_batch_delay_us, 0, 10'000'000));
   options.batching.max_delay = std::chrono::microseconds(delay);
   LARDER_ASSIGN_OR_RETURN(options.runtime, RuntimeOptionsFromFlags(/*store_fail_fast=*/true));
+  // The other half is for the requests themselves.
+  std::shared_ptr<MemoryBudget>& memory = options.runtime.work_memory;
+  memory = std::make_shared<MemoryBudget>(memory->capacity() / 2);
   return ServiceHost::Create(std::move(options));
+}
+
+// By default, malloc raises its threshold for mapping a block to 32 MiB, and keeps smaller blocks
+// in eight arenas for each core. What it holds could then be many times what the budget counts.
+void LimitMallocsSlack() {
+  mallopt(M_MMAP_THRESHOLD, 2 << 20);
+  mallopt(M_TRIM_THRESHOLD, 16 << 20);
+  mallopt(M_ARENA_MAX, std::max(UsableCores(), 2));
 }
 
 // The usual soft limit of 1024 is less than the connections alone may need.
@@ -186,12 +199,14 @@ absl::Status Main(absl::Span<const std::string> arguments) {
   LARDER_ASSIGN_OR_RETURN(const int drain_seconds, InRange(FLAGS_drain_seconds, 1, 86400));
   LARDER_ASSIGN_OR_RETURN(ServerOptions options, ServerOptionsFromFlags());
   const bool is_encrypted = options.tls.has_value();
-  // Otherwise any client could fill standard error with gRPC's complaints.
-  absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
+  // The rest of the time is for the last refusals, and for saving the hot ids.
+  options.drain_time = std::chrono::milliseconds(800) * drain_seconds;
+  LimitMallocsSlack();
   RaiseDescriptorLimit();
   StopSignals signals{std::chrono::seconds(drain_seconds)};
 
   LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<ServiceHost> host, HostFromFlags());
+  options.request_memory = host->work_memory().capacity();
   LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<Server> server,
                           Server::Start(std::move(files), *host, std::move(options)));
   signals.BeginServing();

@@ -2,33 +2,20 @@ load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 
 larder_library(
     name = "server",
-    srcs = [
-        "grpc_api.cc",
-        "grpc_api.h",
-        "grpc_server.cc",
-        "http_api.cc",
-        "http_api.h",
-        "http_infer.cc",
-        "http_infer.h",
-        "server.cc",
-    ],
-    hdrs = [
-        "grpc_server.h",
-        "server.h",
-    ],
+    srcs = ["server.cc"],
+    hdrs = ["server.h"],
     visibility = ["//visibility:public"],
     deps = [
         ":server_state",
         "//base:status",
-        "//flow/io/formats:text",
         "//flow/model/service",
+        "//flow/serve/api",
+        "//flow/serve/grpc",
         "//flow/serve/http",
-        "//flow/serve/protocol",
-        "//flow/serve/protocol:grpc_codec",
+        "//flow/serve/net",
         "//flow/serve/repository",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
-        "@grpc//:grpc++",
     ],
 )
 
@@ -48,7 +35,7 @@ larder_library(
         "refresher.h",
         "server_state.h",
     ],
-    visibility = ["//flow/serve/repository:__pkg__"],
+    visibility = ["//flow/serve:__subpackages__"],
     deps = [
         "//base:digest",
         "//base:file",

@@ -11,6 +11,7 @@
 #include "flow/io/formats/number.h"
 #include "flow/io/formats/text.h"
 #include "flow/model/score/tensor_matcher.h"
+#include "flow/serve/protocol/memory_estimates.h"
 #include "flow/serve/protocol/wire_tensor.h"
 #include "flow/tensors.h"
 
@@ -148,6 +149,13 @@ void InferCall::Cancel() {
   const std::scoped_lock lock(mutex_);
   is_cancelled_ = true;
   if (model_ && transaction_) model_->service->pipeline().Cancel(*transaction_);
+}
+
+std::optional<int64_t> InferCall::OutputBytes() const {
+  if (!outcome_.ok()) return std::nullopt;
+  int64_t bytes = 0;
+  for (const Tensor& output : outcome_->tensors) bytes += HeldBytes(output);
+  return bytes;
 }
 
 absl::Status InferCall::Finish(absl::FunctionRef<absl::Status(const InferResponse&)> encode) {

@@ -39,6 +39,9 @@ class InferCall {
 
   void Cancel();
 
+  // Once `on_ready` has been called, the size of the model's outputs. Empty if the request failed.
+  std::optional<int64_t> OutputBytes() const;
+
   // Passes the response to `encode` if the request succeeded, and counts the request in the
   // metrics. The errors are meant for the client: NotFound only for an unknown model or version,
   // InvalidArgument for an unknown id as for any bad input, DeadlineExceeded only for the client's

@@ -7,8 +7,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "flow/serve/http/listener.h"
-#include "flow/serve/http_api.h"
+#include "flow/serve/api/grpc_api.h"
+#include "flow/serve/api/http_api.h"
+#include "flow/serve/grpc/session.h"
+#include "flow/serve/http/session.h"
 
 namespace larder::serve {
 
@@ -26,25 +28,26 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(ModelFiles files, ServiceH
 
 Server::Server(ModelFiles files, ServiceHost& host, ServerOptions options)
     : options_(std::move(options)),
+      resources_(options_.request_memory, host.work_memory(), options_.max_request_bytes),
       repository_(std::move(files), host, options_.observer, options_.config_path,
                   options_.hot_ids_dir),
       server_state_{repository_, metrics_, options_.token, options_.max_decoded_bytes,
                     options_.admin_token},
-      http_api_(NewHttpApi(server_state_)) {}
+      http_api_(NewHttpApi(server_state_, resources_)),
+      grpc_api_(NewGrpcApi(server_state_, resources_)) {}
 
 bool Server::Drain() {
   constexpr std::chrono::seconds kRefreshTimeout{1};
-  // HTTP starts to drain first, so that both transports drain at the same time.
-  if (http_ != nullptr) http_->Drain();
-  grpc_.reset();
-  http_.reset();
+  const Clock::time_point deadline = Clock::now() + options_.drain_time;
+  for (const std::unique_ptr<Port>& port : ports_) port->Drain();
+  for (const std::unique_ptr<Port>& port : ports_) port->AwaitOrInterrupt(deadline);
+  ports_.clear();
   saver_ = {};
   repository_.SaveHotIds();
   return !refresher_ || refresher_->Stop(std::chrono::steady_clock::now() + kRefreshTimeout);
 }
 
 void Server::SaveHotIdsUntil(const std::stop_token& stop) {
-  using Clock = std::chrono::steady_clock;
   constexpr std::chrono::minutes kLongestPause{5};
   // However large the caches are, saving takes at most about 2% of one core.
   constexpr int kPausePerWork = 50;
@@ -61,36 +64,27 @@ void Server::SaveHotIdsUntil(const std::stop_token& stop) {
 }
 
 absl::Status Server::Listen() {
-  std::optional<Listener> listener;
-  const auto open = [&](int port) {
-    absl::StatusOr<Listener> opened = Listener::Open(options_.host, port);
-    if (opened.ok()) {
-      options_.host = opened->host;
-      server_state_.is_loopback = opened->IsLoopback();
-    }
-    return opened;
+  const RequestLimits limits = {.memory = &resources_.request_memory(),
+                                .max_body_bytes = options_.max_request_bytes};
+  const TlsIdentity tls = options_.tls.value_or(TlsIdentity());
+  // No port opens until both are bound, since requests read the server's state.
+  std::vector<std::pair<Listener, PortOptions>> bound;
+  const auto bind = [&](int& port, PortOptions options, TlsContext context) -> absl::Status {
+    if (port == kNoPort) return absl::OkStatus();
+    LARDER_ASSIGN_OR_RETURN(Listener listener, Listener::Open(options_.host, port));
+    options_.host = listener.host;
+    port = listener.port;
+    server_state_.is_loopback = listener.IsLoopback();
+    options.tls = std::move(context);
+    options.max_connections = options_.max_connections;
+    bound.emplace_back(std::move(listener), std::move(options));
+    return absl::OkStatus();
   };
-  if (options_.http_port != kNoPort) {
-    LARDER_ASSIGN_OR_RETURN(listener, open(options_.http_port));
-    options_.http_port = listener->port;
-  }
-  // gRPC binds its own port, and gives no cause if it fails. A trial bind finds the cause.
-  if (options_.grpc_port != kNoPort) LARDER_RETURN_IF_ERROR(open(options_.grpc_port).status());
-
-  const TlsIdentity* const tls = options_.tls ? &*options_.tls : nullptr;
-  if (options_.grpc_port != kNoPort) {
-    LARDER_ASSIGN_OR_RETURN(
-        grpc_, GrpcServer::Start(server_state_, {.address = HostAndPort(host(), options_.grpc_port),
-                                                 .tls = tls,
-                                                 .max_message_bytes = options_.max_request_bytes,
-                                                 .max_connections = options_.max_connections}));
-    options_.grpc_port = grpc_->port();
-  }
-  if (listener) {
-    const HttpLimits limits = {.max_body_bytes = options_.max_request_bytes,
-                               .max_connections = options_.max_connections};
-    LARDER_ASSIGN_OR_RETURN(http_,
-                            HttpServer::Start(*std::move(listener), *http_api_, limits, tls));
+  LARDER_RETURN_IF_ERROR(bind(options_.http_port, HttpSessions(*http_api_, limits), tls.for_http1));
+  LARDER_RETURN_IF_ERROR(bind(options_.grpc_port, GrpcSessions(*grpc_api_, limits), tls.for_http2));
+  for (auto& [listener, options] : bound) {
+    LARDER_ASSIGN_OR_RETURN(auto port, Port::Open(std::move(listener), std::move(options)));
+    ports_.push_back(std::move(port));
   }
   return absl::OkStatus();
 }

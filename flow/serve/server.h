@@ -13,14 +13,16 @@
 #include <stop_token>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "flow/model/service/service.h"
-#include "flow/serve/grpc_server.h"
-#include "flow/serve/http/connection.h"
+#include "flow/serve/api/call_resources.h"
+#include "flow/serve/grpc/handler.h"
 #include "flow/serve/http/handler.h"
-#include "flow/serve/http/server.h"
 #include "flow/serve/metrics.h"
+#include "flow/serve/net/port.h"
+#include "flow/serve/net/tls_identity.h"
 #include "flow/serve/refresher.h"
 #include "flow/serve/repository/model_files.h"
 #include "flow/serve/repository/repository.h"
@@ -46,6 +48,11 @@ struct ServerOptions {
   int max_request_bytes = 64 << 20;
   // The limit on the size of a request's input tensors once they are decoded.
   int64_t max_decoded_bytes = 64 << 20;
+  // The memory for the bodies and inputs of all requests. Decoding, runs and replies draw on the
+  // ServiceHost's work memory instead.
+  int64_t request_memory = DefaultWorkMemory() / 2;
+  // How long a drain waits for the requests that have begun, before it refuses them as Unavailable.
+  std::chrono::milliseconds drain_time = std::chrono::seconds(24);
   // The limit applies to each transport separately.
   int max_connections = 1024;
   // How often the models check their stores for a new generation, or 0 for never. Polling needs a
@@ -72,8 +79,8 @@ class Server {
  public:
   // Listens, and then loads the models. Meanwhile the server answers probes, as live and not ready,
   // and other calls about models are Unavailable. `host` must outlive the server. InvalidArgument
-  // if the two tokens are the same. Also fails as Listener::Open, GrpcServer::Start,
-  // HttpServer::Start and Repository::LoadAll do.
+  // if the two tokens are the same. Also fails as Listener::Open, Port::Open and
+  // Repository::LoadAll do.
   static absl::StatusOr<std::unique_ptr<Server>> Start(ModelFiles files, ServiceHost& host,
                                                        ServerOptions options);
 
@@ -81,9 +88,9 @@ class Server {
   // ModelHandle.
   ~Server() { Drain(); }
 
-  // Stops accepting requests, waits until the requests that have begun are answered, and saves the
-  // hot ids. Returns false if a refresh is still running a second later, as when its store does not
-  // answer. May be called more than once.
+  // Stops accepting requests, waits until the requests that have begun are answered or refused, and
+  // saves the hot ids. Returns false if a refresh is still running a second later, as when its
+  // store does not answer. May be called more than once.
   bool Drain();
 
   // The numeric address and the ports that the server is bound to.
@@ -101,6 +108,8 @@ class Server {
   void SaveHotIdsUntil(const std::stop_token& stop);
 
   ServerOptions options_;
+  // The models may hold inputs, and so claims on its memory, until they are unloaded.
+  CallResources resources_;
   Repository repository_;
   Metrics metrics_;
   // Does not change once a transport has started.
@@ -108,8 +117,8 @@ class Server {
   std::optional<Refresher> refresher_;
   std::jthread saver_;
   const std::unique_ptr<HttpHandler> http_api_;
-  std::unique_ptr<HttpServer> http_;
-  std::unique_ptr<GrpcServer> grpc_;
+  const std::unique_ptr<GrpcHandler> grpc_api_;
+  std::vector<std::unique_ptr<Port>> ports_;
 };
 
 }  // namespace larder::serve

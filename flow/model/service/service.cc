@@ -270,6 +270,8 @@ class PipelineHost final : public ServiceHost {
       : options_(std::move(options)),
         defaults_{options_.batching, options_.replicas, options_.max_in_flight} {
     for (Backend& backend : options_.runtime.backends) backend = watch_->Watch(std::move(backend));
+    if (options_.runtime.work_memory == nullptr)
+      options_.runtime.work_memory = std::make_shared<MemoryBudget>(DefaultWorkMemory());
   }
 
   // Makes new runtimes, with a share of the caches for each of `devices`. No model may be loaded.
@@ -317,6 +319,7 @@ class PipelineHost final : public ServiceHost {
   }
 
   const sched::PipelineDefaults& defaults() const override { return defaults_; }
+  MemoryBudget& work_memory() const override { return *options_.runtime.work_memory; }
 
   void ExpectFiles(absl::Span<const std::string> paths) override {
     const std::scoped_lock lock(mutex_);

@@ -77,6 +77,8 @@ class ServiceHost {
 
   // The scheduler's settings in the host's options.
   virtual const sched::PipelineDefaults& defaults() const = 0;
+  // The one budget that the runs of all the host's ONNX models share.
+  virtual MemoryBudget& work_memory() const = 0;
 
   // Names the ONNX and pipeline files that will be loaded, so that the devices on which their ONNX
   // models run get equal shares of the caches' sizes. Files that cannot be read are left for Load

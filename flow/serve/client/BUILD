@@ -27,7 +27,6 @@ larder_library(
     deps = [
         "//base:file",
         "//base:status",
-        "//flow/serve/http",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",

@@ -1,11 +1,13 @@
 #include "flow/serve/client/grpc_client.h"
 
+#include <thread>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "flow/serve/protocol/grpc_codec.h"
 #include "grpcpp/create_channel.h"
 #include "grpcpp/generic/generic_stub_callback.h"
+#include "grpcpp/support/sync_stream.h"
 
 namespace larder::serve {
 namespace {
@@ -27,6 +29,11 @@ absl::StatusOr<std::string> AnswerOf(const grpc::Status& status, const grpc::Byt
   return std::string(bytes.begin(), bytes.end());
 }
 
+grpc::ByteBuffer BufferOf(std::string_view bytes) {
+  const grpc::Slice slice(bytes.data(), bytes.size());
+  return {&slice, 1};
+}
+
 }  // namespace
 
 GrpcClient::GrpcClient(int port) {
@@ -46,8 +53,8 @@ GrpcClient::Pending GrpcClient::Begin(std::string_view method, std::string_view 
   if (!options.authorization.empty()) {
     exchange->context.AddMetadata("authorization", options.authorization);
   }
-  const grpc::Slice slice(request.data(), request.size());
-  grpc::ByteBuffer(&slice, 1).Swap(&exchange->request);
+  if (options.compresses) exchange->context.set_compression_algorithm(GRPC_COMPRESS_GZIP);
+  exchange->request = BufferOf(request);
   Pending pending = {exchange->answer.get_future(), [exchange] { exchange->context.TryCancel(); }};
   grpc::GenericStubCallback(channel_).UnaryCall(
       &exchange->context, exchange->method, {}, &exchange->request, &exchange->response,
@@ -60,6 +67,27 @@ GrpcClient::Pending GrpcClient::Begin(std::string_view method, std::string_view 
 absl::StatusOr<std::string> GrpcClient::Call(std::string_view method,
                                              std::string_view request) const {
   return Begin(method, request, {}).answer.get();
+}
+
+absl::StatusOr<std::vector<std::string>> GrpcClient::Stream(
+    std::string_view method, const std::vector<std::string>& requests) const {
+  using Stream = grpc::ClientReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>;
+  const std::string name = absl::StrCat(kGrpcService, method);
+  grpc::ClientContext context;
+  const std::unique_ptr<Stream> stream(
+      grpc::internal::ClientReaderWriterFactory<grpc::ByteBuffer, grpc::ByteBuffer>::Create(
+          channel_.get(), {name.c_str(), grpc::internal::RpcMethod::BIDI_STREAMING}, &context));
+  std::thread writer([&] {
+    for (const std::string& request : requests) stream->Write(BufferOf(request));
+    stream->WritesDone();
+  });
+  std::vector<std::string> responses;
+  for (grpc::ByteBuffer response; stream->Read(&response);)
+    responses.push_back(AnswerOf(grpc::Status::OK, response).value_or(""));
+  writer.join();
+  const grpc::Status status = stream->Finish();
+  if (!status.ok()) return AnswerOf(status, {}).status();
+  return responses;
 }
 
 }  // namespace larder::serve

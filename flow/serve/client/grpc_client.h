@@ -9,6 +9,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 
@@ -24,6 +25,7 @@ class GrpcClient {
   struct Options {
     std::chrono::milliseconds timeout = std::chrono::minutes(1);
     std::string authorization;
+    bool compresses = false;
   };
 
   struct Pending {
@@ -37,6 +39,9 @@ class GrpcClient {
   // request and the answer are serialized.
   Pending Begin(std::string_view method, std::string_view request, const Options& options) const;
   absl::StatusOr<std::string> Call(std::string_view method, std::string_view request) const;
+  // Sends all the requests on one stream while it reads the responses.
+  absl::StatusOr<std::vector<std::string>> Stream(std::string_view method,
+                                                  const std::vector<std::string>& requests) const;
 
  private:
   std::shared_ptr<grpc::Channel> channel_;

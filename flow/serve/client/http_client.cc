@@ -1,12 +1,14 @@
 #include "flow/serve/client/http_client.h"
 
-#include <fcntl.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
-#include <chrono>
+#include <array>
 #include <cstdlib>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/file.h"
 #include "base/status.h"
@@ -14,7 +16,7 @@
 namespace larder::serve {
 namespace {
 
-constexpr std::chrono::minutes kPatience{1};
+constexpr timeval kPatience = {.tv_sec = 60};
 
 absl::Status Lost() { return absl::UnavailableError("the connection is closed or silent"); }
 
@@ -37,39 +39,44 @@ absl::StatusOr<HttpClient> HttpClient::Connect(int port) {
   FileDescriptor fd(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
   const sockaddr_in address = {
       .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  if (connect(fd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) != 0 ||
-      fcntl(fd.get(), F_SETFL, O_NONBLOCK) != 0) {
+  const int on = 1;
+  if (setsockopt(fd.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) != 0 ||
+      setsockopt(fd.get(), SOL_SOCKET, SO_RCVTIMEO, &kPatience, sizeof(kPatience)) != 0 ||
+      setsockopt(fd.get(), SOL_SOCKET, SO_SNDTIMEO, &kPatience, sizeof(kPatience)) != 0 ||
+      connect(fd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) != 0) {
     return absl::UnavailableError(
         FileErrorFromErrno(absl::StrCat("port ", port), "connect").message());
   }
-  return HttpClient(std::make_unique<TcpConnection>(std::move(fd), nullptr));
+  return HttpClient(std::move(fd));
 }
 
 absl::Status HttpClient::Send(std::string_view bytes) {
-  connection_->SetTimeouts(kPatience, kPatience);
   while (!bytes.empty()) {
-    const ssize_t sent = connection_->Write(bytes.data(), bytes.size());
+    const ssize_t sent =
+        TEMP_FAILURE_RETRY(send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL));
     if (sent <= 0) return Lost();
     bytes.remove_prefix(sent);
   }
   return absl::OkStatus();
 }
 
+absl::Status HttpClient::ReceiveMore() {
+  std::array<char, 1 << 14> piece;
+  const ssize_t size = TEMP_FAILURE_RETRY(recv(socket_.get(), piece.data(), piece.size(), 0));
+  if (size <= 0) return Lost();
+  received_.append(piece.data(), size);
+  return absl::OkStatus();
+}
+
 absl::StatusOr<HttpAnswer> HttpClient::Receive() {
-  connection_->SetTimeouts(kPatience, kPatience);
-  HttpAnswer answer;
-  while (!answer.head.ends_with("\r\n\r\n")) {
-    char byte = 0;
-    if (connection_->Read(&byte, 1) <= 0) return Lost();
-    answer.head += byte;
-  }
+  constexpr std::string_view kEndOfHead = "\r\n\r\n";
+  while (!absl::StrContains(received_, kEndOfHead)) LARDER_RETURN_IF_ERROR(ReceiveMore());
+  HttpAnswer answer = {.head = received_.substr(0, received_.find(kEndOfHead) + kEndOfHead.size())};
   answer.status = static_cast<int>(NumberAfter(answer.head, "HTTP/1.1 "));
-  answer.body.resize(NumberAfter(answer.head, "\nContent-Length: "));
-  for (size_t filled = 0; filled < answer.body.size();) {
-    const ssize_t received = connection_->Read(&answer.body[filled], answer.body.size() - filled);
-    if (received <= 0) return Lost();
-    filled += received;
-  }
+  const size_t length = NumberAfter(answer.head, "\nContent-Length: ");
+  while (received_.size() < answer.head.size() + length) LARDER_RETURN_IF_ERROR(ReceiveMore());
+  answer.body = received_.substr(answer.head.size(), length);
+  received_.erase(0, answer.head.size() + length);
   return answer;
 }
 
@@ -78,6 +85,6 @@ absl::StatusOr<HttpAnswer> HttpClient::Ask(std::string_view request) {
   return Receive();
 }
 
-void HttpClient::EndOutput() { shutdown(connection_->fd(), SHUT_WR); }
+void HttpClient::EndOutput() { shutdown(socket_.get(), SHUT_WR); }
 
 }  // namespace larder::serve

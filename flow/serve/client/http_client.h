@@ -4,14 +4,13 @@
 #ifndef LARDER_FLOW_SERVE_CLIENT_HTTP_CLIENT_H_
 #define LARDER_FLOW_SERVE_CLIENT_HTTP_CLIENT_H_
 
-#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "flow/serve/http/connection.h"
+#include "base/file.h"
 
 namespace larder::serve {
 
@@ -39,10 +38,12 @@ class HttpClient {
   void EndOutput();
 
  private:
-  explicit HttpClient(std::unique_ptr<TcpConnection> connection)
-      : connection_(std::move(connection)) {}
+  explicit HttpClient(FileDescriptor socket) : socket_(std::move(socket)) {}
 
-  std::unique_ptr<TcpConnection> connection_;
+  absl::Status ReceiveMore();
+
+  FileDescriptor socket_;
+  std::string received_;
 };
 
 }  // namespace larder::serve

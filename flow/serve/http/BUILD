@@ -3,39 +3,28 @@ load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 larder_library(
     name = "http",
     srcs = [
-        "connection.cc",
-        "listener.cc",
-        "server.cc",
+        "messages.cc",
         "session.cc",
     ],
     hdrs = [
-        "connection.h",
         "handler.h",
-        "listener.h",
-        "server.h",
+        "messages.h",
         "session.h",
     ],
-    visibility = [
-        "//flow/serve:__subpackages__",
-        "//tools:__pkg__",
-    ],
+    implementation_deps = ["@boost"],
+    visibility = ["//flow/serve:__subpackages__"],
     deps = [
-        "//base:file",
-        "//base:status",
-        "//base/numbers",
-        "@abseil-cpp//absl/cleanup",
-        "@abseil-cpp//absl/status:statusor",
+        "//base/memory:memory_budget",
+        "//flow/serve/net",
+        "@abseil-cpp//absl/functional:any_invocable",
         "@abseil-cpp//absl/strings",
-        "@cpp-httplib//:httplib",
-        "@openssl//:crypto",
-        "@openssl//:ssl",
     ],
 )
 
 larder_test(
-    name = "server_test",
+    name = "session_test",
     size = "small",
-    srcs = ["server_test.cc"],
+    srcs = ["session_test.cc"],
     tags = [
         "asan",
         "tsan",
@@ -44,7 +33,9 @@ larder_test(
         ":http",
         "//base/testing",
         "//flow/serve/client:http_client",
+        "//flow/serve/net",
         "@abseil-cpp//absl/strings",
+        "@cpp-httplib//:httplib",
         "@googletest//:gtest_main",
     ],
 )

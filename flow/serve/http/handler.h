@@ -1,5 +1,5 @@
-// The interface between HttpServer and the application that answers its requests. Requests and
-// replies are plain values, and errors are replies with an HTTP error status.
+// The interface between an HTTP session and the application that answers its requests. Errors are
+// replies with an HTTP error status.
 
 #ifndef LARDER_FLOW_SERVE_HTTP_HANDLER_H_
 #define LARDER_FLOW_SERVE_HTTP_HANDLER_H_
@@ -12,9 +12,20 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/any_invocable.h"
+#include "base/memory/memory_budget.h"
+#include "flow/serve/net/connection.h"
+#include "flow/serve/net/payload.h"
+
 namespace larder::serve {
 
 struct HttpRequest {
+  // Empty if the header is absent. `name` is in lower case.
+  std::string_view Header(std::string_view name) const {
+    const auto found = headers.find(name);
+    return found == headers.end() ? std::string_view() : found->second;
+  }
+
   std::string method;
   // Percent-decoded, without the query.
   std::string path;
@@ -22,12 +33,11 @@ struct HttpRequest {
   std::map<std::string, std::string, std::less<>> headers;
   // Known before the body is read.
   bool has_body = false;
-  std::string body;
-  // Returns whether the client has closed the connection. Does not block. Valid only during the
-  // call that received the request.
-  std::function<bool()> is_abandoned;
   // Whether the connection is over the server's limit, and will close after this request.
   bool over_limit = false;
+  // These are set only for Handle.
+  Payload body;
+  Client client;
 };
 
 struct HttpReply {
@@ -35,20 +45,24 @@ struct HttpReply {
   std::string body;
   std::string content_type = "application/json";
   std::vector<std::pair<std::string, std::string>> headers;
+  // Held until the reply has been sent.
+  MemoryClaim memory;
 };
 
-// Implementations must be thread-safe, because the server calls them from many threads at once.
+// Implementations must be thread-safe, and must not block: they run on the connections' threads.
 class HttpHandler {
  public:
+  using Respond = absl::AnyInvocable<void(HttpReply)>;
+
   virtual ~HttpHandler() = default;
 
   // Called before a request's body is read. Returning a reply rejects the request.
   virtual std::optional<HttpReply> Screen(const HttpRequest& request) = 0;
 
-  // May block: each connection has its own thread.
-  virtual HttpReply Handle(const HttpRequest& request) = 0;
+  // Must call `respond` once, on any thread, and then destroy it.
+  virtual void Handle(HttpRequest request, Respond respond) = 0;
 
-  // Builds the reply to a request that the server itself rejects, such as a malformed request.
+  // Builds the reply to a request that the session itself rejects, such as a malformed request.
   virtual HttpReply Refusal(int status, std::string_view cause) = 0;
 };
 

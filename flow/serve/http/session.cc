@@ -1,192 +1,237 @@
 #include "flow/serve/http/session.h"
 
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+#include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <utility>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_cat.h"
-#include "base/numbers/sizes.h"
-#include "httplib.h"
+#include "flow/serve/http/messages.h"
 
 namespace larder::serve {
 namespace {
 
-// The handler does the routing, so httplib sees every request as one for this pattern.
-constexpr char kRoute[] = "/:any";
+using Progress = RequestParser::Progress;
 
-class ConnectionStream final : public httplib::Stream {
+// How long an idle connection stays open after a drain begins, in case a request is on its way.
+constexpr std::chrono::milliseconds kDrainGrace{250};
+constexpr std::chrono::milliseconds kOverLimitTimeout{1000};
+constexpr int kSpareConnections = 64;
+
+class HttpSession final : public Session {
  public:
-  explicit ConnectionStream(TcpConnection& connection) : connection_(connection) {}
-
-  // Keeps httplib from reading the body of a request that was turned away.
-  void StopReading() { reading_ = false; }
-
-  ssize_t read(char* out, size_t size) override {
-    return reading_ ? connection_.Read(out, size) : -1;
+  HttpSession(Connection& connection, HttpHandler& handler, const RequestLimits& limits,
+              bool over_limit)
+      : connection_(connection), handler_(handler), limits_(limits), over_limit_(over_limit) {
+    if (over_limit) limits_.idle = limits_.transfer = kOverLimitTimeout;
   }
-  ssize_t write(const char* bytes, size_t size) override { return connection_.Write(bytes, size); }
-  socket_t socket() const override { return connection_.fd(); }
 
-  // TcpConnection does its own waiting, and the parts of httplib that are used here do not need the
-  // addresses or the duration.
-  bool is_readable() const override { return reading_; }
-  bool wait_readable() const override { return reading_; }
-  bool wait_writable() const override { return true; }
-  void get_remote_ip_and_port(std::string&, int&) const override {}
-  void get_local_ip_and_port(std::string&, int&) const override {}
-  time_t duration() const override { return 0; }
+  void Start() override {
+    parser_ = RequestParser::Create();
+    request_ = {.over_limit = over_limit_};
+    framing_ = {};
+    Enter(State::kIdle, draining_ ? kDrainGrace : limits_.idle);
+    ReadHead();
+  }
+
+  void OnTick(Clock::time_point now) override {
+    switch (state_) {
+      case State::kIdle:
+        if (now > deadline_) connection_.Close();
+        break;
+      case State::kReading:
+        if (now > std::min(deadline_, connection_.last_read() + limits_.stall))
+          StopReading(408, "the request did not arrive in time");
+        break;
+      case State::kWaiting:
+      case State::kHandling:
+        // Most requests end within a tick, and are spared this system call.
+        if (now > deadline_ && connection_.PeerHasLeft()) return connection_.Close();
+        admission_.OnTick(now);
+        break;
+      case State::kWriting:
+        if (now > std::min(deadline_, connection_.last_write() + limits_.stall))
+          connection_.Close();
+        break;
+    }
+  }
+
+  void OnDrain() override {
+    draining_ = true;
+    if (state_ == State::kIdle) Enter(State::kIdle, kDrainGrace);
+    admission_.Refuse(Stopping());
+  }
+
+  void OnInterrupt() override {
+    if (state_ == State::kReading) StopReading(503, Stopping().message());
+    admission_.Refuse(Stopping());
+    if (state_ != State::kHandling) return;
+    awaited_.request_stop();
+    Refuse(503, Stopping().message());
+  }
+
+  void OnClose() override {
+    admission_.Cancel();
+    awaited_.request_stop();
+  }
 
  private:
-  TcpConnection& connection_;
-  bool reading_ = true;
-};
+  enum class State : uint8_t { kIdle, kReading, kWaiting, kHandling, kWriting };
 
-class HttplibSession final : public HttpSession, private httplib::Server {
- public:
-  HttplibSession(TcpConnection& connection, HttpHandler& handler, const HttpLimits& limits,
-                 bool over_limit, const std::atomic<bool>& draining)
-      : connection_(connection),
-        stream_(connection),
-        handler_(handler),
-        limits_(limits),
-        over_limit_(over_limit),
-        draining_(draining) {
-    set_payload_max_length(limits.max_body_bytes);
-    set_expect_100_continue_handler([this](const httplib::Request&, httplib::Response& response) {
-      if (!reply_) return 100;
-      return response.status = reply_->status;
+  void Enter(State state, Clock::duration limit) {
+    state_ = state;
+    deadline_ = Clock::now() + limit;
+  }
+
+  // Reads into `place`, and goes on with `next` unless the request cannot be completed.
+  template <typename Next>
+  void Read(absl::Span<char> place, Next next) {
+    connection_.Read(place, [this, next](size_t size) {
+      if (stopped_) return Refuse(stopped_->first, stopped_->second);
+      if (size > 0) return next(size);
+      state_ == State::kIdle ? connection_.Close() : Refuse(400, "the request is cut short");
     });
-    set_pre_routing_handler([this](const httplib::Request&, httplib::Response&) {
-      if (!reply_ && !body_is_unread_) reply_ = handler_.Handle(request_);
-      return reply_ ? HandlerResponse::Handled : HandlerResponse::Unhandled;
+  }
+
+  // Extends `input_`.
+  void ReadMore(void (HttpSession::*next)()) {
+    if (!input_.empty()) std::memmove(buffer_.get(), input_.data(), input_.size());
+    input_ = {buffer_.get(), input_.size()};
+    Read({buffer_.get() + input_.size(), kMaxHeadBytes - input_.size()}, [this, next](size_t size) {
+      input_ = {buffer_.get(), input_.size() + size};
+      (this->*next)();
     });
-    Post(kRoute, [this](const httplib::Request&, httplib::Response&,
-                        const httplib::ContentReader& read) { ReadBodyAndHandle(read); });
-    set_post_routing_handler(
-        [this](const httplib::Request&, httplib::Response& response) { Reply(response); });
   }
 
-  bool Exchange() override {
-    connection_.SetTimeouts(limits_.transfer, limits_.stall);
-    bool closed = false;
-    const bool answered = process_request(stream_, "", 0, "", 0, /*close_connection=*/false, closed,
-                                          [this](httplib::Request& request) { Begin(request); });
-    return answered && !closed && !is_last_;
+  // The reply has to wait until the read in progress has ended.
+  void StopReading(int status, std::string_view cause) {
+    stopped_.emplace(status, cause);
+    connection_.CancelRead();
   }
 
- private:
-  void Begin(httplib::Request& parsed) {
-    request_ = {.method = parsed.method,
-                .path = std::exchange(parsed.path, kRoute),
-                .is_abandoned = [this] { return connection_.PeerHasLeft(); },
-                .over_limit = over_limit_};
-    for (const auto& [name, value] : parsed.headers) {
-      request_.headers.emplace(absl::AsciiStrToLower(name), value);
+  void ReadHead() {
+    if (state_ == State::kIdle && !input_.empty()) Enter(State::kReading, limits_.transfer);
+    const Progress progress = parser_->ParseHead(input_, request_, framing_);
+    is_head_request_ = request_.method == "HEAD";
+    if (progress == Progress::kNeedsMore) return ReadMore(&HttpSession::ReadHead);
+    if (progress == Progress::kRefused)
+      return Refuse(parser_->refusal().status, parser_->refusal().cause);
+    const uint64_t length = framing_.length.value_or(0);
+    if (const absl::Status fits = limits_.CheckSize(length); !fits.ok())
+      return Refuse(413, fits.message());
+    if (std::optional<HttpReply> refusal = handler_.Screen(request_))
+      return Reply(*std::move(refusal), /*is_last=*/request_.has_body);
+    if (!request_.has_body) return Handle();
+    Enter(State::kWaiting, kTick);
+    admission_.Begin(static_cast<int64_t>(framing_.length.value_or(kMaxHeadBytes)),
+                     [this](absl::StatusOr<Payload> body) { BeginBody(std::move(body)); });
+  }
+
+  void BeginBody(absl::StatusOr<Payload> body) {
+    if (!body.ok())
+      return Refuse(absl::IsUnavailable(body.status()) ? 503 : 429, body.status().message());
+    request_.body = *std::move(body);
+    request_.body.is_compressed = framing_.is_compressed;
+    if (!framing_.expects_continue) return ReadBody();
+    Enter(State::kWriting, limits_.transfer);
+    connection_.Write("HTTP/1.1 100 Continue\r\n\r\n", "", [this] { ReadBody(); });
+  }
+
+  void ReadBody() {
+    Enter(State::kReading, limits_.transfer);
+    if (!framing_.length) return ReadChunks();
+    std::string& bytes = request_.body.bytes;
+    bytes.append(input_.substr(0, *framing_.length));
+    const size_t filled = bytes.size();
+    input_.remove_prefix(filled);
+    bytes.resize(*framing_.length);
+    ReadRest(filled);
+  }
+
+  void ReadRest(size_t filled) {
+    const absl::Span<char> rest = absl::MakeSpan(request_.body.bytes).subspan(filled);
+    if (rest.empty()) return Handle();
+    Read(rest, [this, filled](size_t size) { ReadRest(filled + size); });
+  }
+
+  // The size of a chunked body is not known, so its claim grows as it arrives.
+  void ReadChunks() {
+    Payload& body = request_.body;
+    if (const size_t needed = body.bytes.size() + input_.size(); needed > body.bytes.capacity()) {
+      const absl::Status room = body.Reserve(static_cast<int64_t>(needed + needed / 2));
+      if (!room.ok()) return Refuse(429, room.message());
     }
-    is_last_ = over_limit_ || parsed.version != "HTTP/1.1" ||
-               absl::StrContainsIgnoreCase(parsed.get_header_value("Connection"), "close");
-    // httplib would parse some bodies as forms, and would apply Range headers to replies.
-    parsed.headers.erase("Content-Type");
-    parsed.ranges.clear();
-
-    reply_ = CheckFraming(parsed);
-    request_.has_body = body_is_unread_;
-    if (!reply_) reply_ = handler_.Screen(request_);
-    if (body_is_unread_ && !reply_) parsed.method = "POST";
+    const Progress progress = parser_->ParseChunks(input_, body.bytes);
+    if (const absl::Status fits = limits_.CheckSize(body.bytes.size()); !fits.ok())
+      return Refuse(413, fits.message());
+    if (progress == Progress::kRefused)
+      return Refuse(parser_->refusal().status, parser_->refusal().cause);
+    progress == Progress::kDone ? Handle() : ReadMore(&HttpSession::ReadChunks);
   }
 
-  std::optional<HttpReply> CheckFraming(httplib::Request& parsed) {
-    body_is_unread_ = true;
-    if (parsed.has_header("Transfer-Encoding")) {
-      if (parsed.get_header_value_count("Transfer-Encoding") > 1 ||
-          !absl::EqualsIgnoreCase(parsed.get_header_value("Transfer-Encoding"), "chunked")) {
-        return handler_.Refusal(501, "the only Transfer-Encoding is chunked");
-      }
-    } else {
-      // httplib would read a request with no length to the end of the connection.
-      if (!parsed.has_header("Content-Length")) parsed.set_header("Content-Length", "0");
-      const std::string text = parsed.get_header_value("Content-Length");
-      uint64_t length = 0;
-      if (!absl::SimpleAtoi(text, &length) || !absl::ascii_isdigit(text[0])) {
-        return handler_.Refusal(400, "Content-Length is not a number of bytes");
-      }
-      if (std::cmp_greater(length, limits_.max_body_bytes)) return TooLarge();
-      body_is_unread_ = length > 0;
-    }
-    if (!body_is_unread_) return std::nullopt;
-    if (parsed.method == "HEAD") return handler_.Refusal(400, "a HEAD request has no body");
-    if (parsed.get_header_value("Content-Encoding", "identity") != "identity") {
-      return handler_.Refusal(415, "compressed bodies are not accepted");
-    }
-    parsed.headers.erase("Content-Encoding");
-    return std::nullopt;
-  }
-
-  // The body grows as it arrives, so a false Content-Length allocates no memory.
-  void ReadBodyAndHandle(const httplib::ContentReader& read) {
-    const bool is_whole = read([this](const char* bytes, size_t size) {
-      request_.body.append(bytes, size);
-      return true;
+  void Handle() {
+    Enter(State::kHandling, kTick);
+    const Client client = request_.client = {connection_.shared_from_this(), awaited_.get_token()};
+    handler_.Handle(std::exchange(request_, {}), [this, client](HttpReply reply) {
+      client.connection->Post([this, reply = std::move(reply)]() mutable {
+        if (!awaited_.stop_requested()) Reply(std::move(reply), /*is_last=*/false);
+      });
     });
-    if (!is_whole) return;
-    body_is_unread_ = false;
-    reply_ = handler_.Handle(request_);
   }
 
-  HttpReply TooLarge() {
-    return handler_.Refusal(413, absl::StrCat("the body is over the limit of ",
-                                              FormatByteSize(limits_.max_body_bytes)));
+  // What follows a refused request cannot be trusted to be another request.
+  void Refuse(int status, std::string_view cause) {
+    Reply(handler_.Refusal(status, cause), /*is_last=*/true);
   }
 
-  // The reply to a request that httplib failed to read. `status` is the one that httplib chose.
-  HttpReply Unreadable(int status) {
-    if (connection_.timed_out()) return handler_.Refusal(408, "the request did not arrive in time");
-    if (status == 413) return TooLarge();
-    if (status == 500) return handler_.Refusal(500, "internal error");
-    return handler_.Refusal(status < 400 ? 400 : status,
-                            "the request is cut short, malformed or has too large a header");
+  void Reply(HttpReply reply, bool is_last) {
+    is_last = is_last || over_limit_ || draining_ || !framing_.keeps_alive;
+    request_ = {};
+    reply_head_ = FormatHead(reply, is_last);
+    const std::string_view body = reply_.emplace(std::move(reply)).body;
+    Enter(State::kWriting, limits_.transfer);
+    connection_.Write(reply_head_, is_head_request_ ? "" : body, [this, is_last] {
+      reply_.reset();
+      is_last ? connection_.Linger() : Start();
+    });
   }
 
-  void Reply(httplib::Response& response) {
-    is_last_ = is_last_ || !reply_ || body_is_unread_ || draining_;
-    HttpReply reply = reply_ ? *std::exchange(reply_, std::nullopt) : Unreadable(response.status);
-    std::string().swap(request_.body);
-    response.status = reply.status;
-    response.body = std::move(reply.body);
-    response.headers.clear();
-    response.set_header("Content-Length", absl::StrCat(response.body.size()));
-    if (!response.body.empty()) response.set_header("Content-Type", reply.content_type);
-    for (const auto& [name, value] : reply.headers) response.set_header(name, value);
-    if (is_last_) {
-      response.set_header("Connection", "close");
-      stream_.StopReading();
-    }
-    connection_.SetTimeouts(limits_.transfer, limits_.stall);
-  }
-
-  TcpConnection& connection_;
-  ConnectionStream stream_;
+  Connection& connection_;
   HttpHandler& handler_;
-  const HttpLimits& limits_;
+  RequestLimits limits_;
   const bool over_limit_;
-  const std::atomic<bool>& draining_;
+  bool draining_ = false;
+  Admission admission_{connection_, limits_};
+  // A stop is requested when the connection will send no further reply of the handler's.
+  std::stop_source awaited_;
+
+  const std::unique_ptr<char[]> buffer_ = std::make_unique_for_overwrite<char[]>(kMaxHeadBytes);
+  // The part of `buffer_` that has been received but not yet used.
+  std::string_view input_;
 
   // The state of the exchange in progress.
+  State state_ = State::kIdle;
+  Clock::time_point deadline_;
+  std::unique_ptr<RequestParser> parser_;
   HttpRequest request_;
+  RequestParser::Framing framing_;
+  bool is_head_request_ = false;
+  std::optional<std::pair<int, std::string>> stopped_;  // The status and cause of StopReading.
+  std::string reply_head_;
   std::optional<HttpReply> reply_;
-  bool body_is_unread_ = false;
-  bool is_last_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<HttpSession> HttpSession::Create(TcpConnection& connection, HttpHandler& handler,
-                                                 const HttpLimits& limits, bool over_limit,
-                                                 const std::atomic<bool>& draining) {
-  return std::make_unique<HttplibSession>(connection, handler, limits, over_limit, draining);
+PortOptions HttpSessions(HttpHandler& handler, const RequestLimits& limits) {
+  return {.new_session =
+              [&handler, limits](Connection& connection, bool over_limit) {
+                return std::make_unique<HttpSession>(connection, handler, limits, over_limit);
+              },
+          .spare_connections = kSpareConnections};
 }
 
 }  // namespace larder::serve

@@ -8,7 +8,9 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "flow/io/formats/number.h"
+#include "flow/io/formats/text.h"
 #include "flow/serve/protocol/inference.pb.h"
+#include "flow/serve/protocol/memory_estimates.h"
 #include "flow/serve/protocol/wire_tensor.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/wire_format_lite.h"
@@ -30,7 +32,7 @@ struct EntryCounter {
     google::protobuf::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(bytes.data()),
                                                  static_cast<int>(bytes.size()));
     while (const uint32_t tag = input.ReadTag()) {
-      if (message != MessageKind::kContents) ++entries;
+      ++(message != MessageKind::kContents ? entries : numbers);
       if (Wire::GetTagWireType(tag) != Wire::WIRETYPE_LENGTH_DELIMITED) {
         if (!Wire::SkipField(&input, tag)) return;
         continue;
@@ -45,12 +47,16 @@ struct EntryCounter {
       if (message == MessageKind::kInput && field == 3) entries += std::ssize(value);
       if (message == MessageKind::kInput && field == 5) Count(value, MessageKind::kContents);
       if (message == MessageKind::kContents && field == 8) ++strings;
+      if (message == MessageKind::kContents && field <= 5)
+        numbers += std::ranges::count_if(value, [](uint8_t byte) { return byte < 0x80; });
       if (!input.Skip(size)) return;
     }
   }
 
   int64_t entries = 0;
   int64_t strings = 0;
+  // Integers in typed contents, which take as little as one byte each on the wire.
+  int64_t numbers = 0;
 };
 
 absl::Status TooManyEntries() {
@@ -184,14 +190,49 @@ void AddSpecs(absl::Span<const TensorSpec> specs, RepeatedPtrField<inference::In
   }
 }
 
+void FillResponse(const InferResponse& response, inference::ModelInferResponse& message) {
+  message.set_model_name(response.model_name);
+  message.set_model_version(response.model_version);
+  message.set_id(response.id);
+  for (const auto& [name, value] : response.parameters) {
+    inference::ParameterEntry& entry = *message.add_parameters();
+    entry.set_key(name);
+    if (const bool* const flag = std::get_if<bool>(&value)) {
+      entry.mutable_value()->set_bool_param(*flag);
+    } else if (const int64_t* const integer = std::get_if<int64_t>(&value)) {
+      entry.mutable_value()->set_int64_param(*integer);
+    } else {
+      entry.mutable_value()->set_string_param(std::get<std::string>(value));
+    }
+  }
+  AddTensors(response.outputs, *message.mutable_outputs(), *message.mutable_raw_output_contents());
+}
+
+absl::StatusOr<std::string> SerializeOutputs(const google::protobuf::MessageLite& message) {
+  if (!std::in_range<int>(message.ByteSizeLong())) {
+    return absl::ResourceExhaustedError("the outputs are over gRPC's limit of 2 GiB");
+  }
+  return message.SerializeAsString();
+}
+
 }  // namespace
 
+int64_t BytesToDecodeGrpcInfer(std::string_view bytes, int64_t max_decoded_bytes) {
+  EntryCounter counter;
+  counter.Count(bytes, EntryCounter::MessageKind::kRequest);
+  // A repeated field may have twice the room that it uses.
+  const int64_t parsed =
+      std::ssize(bytes) + 16 * counter.numbers + 64 * (counter.strings + counter.entries);
+  return parsed + BytesToDecodeRaw(std::ssize(bytes), max_decoded_bytes);
+}
+
 absl::StatusOr<InferRequest> DecodeGrpcInfer(std::string_view bytes, int64_t max_decoded_bytes,
-                                             ModelRef& model) {
+                                             ModelRef& model, std::string* id) {
   google::protobuf::Arena arena;
   auto& message = *google::protobuf::Arena::Create<inference::ModelInferRequest>(&arena);
   LARDER_RETURN_IF_ERROR(Parse(bytes, message, max_decoded_bytes));
   model = {message.model_name(), message.model_version()};
+  if (id != nullptr) *id = message.id();
   if (std::max(message.inputs_size(), message.outputs_size()) > kMaxListLength) {
     return TooManyEntries();
   }
@@ -237,24 +278,22 @@ absl::StatusOr<bool> DecodeGrpcIndexRequest(std::string_view bytes) {
 
 absl::StatusOr<std::string> EncodeGrpcInfer(const InferResponse& response) {
   inference::ModelInferResponse message;
-  message.set_model_name(response.model_name);
-  message.set_model_version(response.model_version);
-  message.set_id(response.id);
-  for (const auto& [name, value] : response.parameters) {
-    inference::ParameterEntry& entry = *message.add_parameters();
-    entry.set_key(name);
-    if (const bool* const flag = std::get_if<bool>(&value)) {
-      entry.mutable_value()->set_bool_param(*flag);
-    } else if (const int64_t* const integer = std::get_if<int64_t>(&value)) {
-      entry.mutable_value()->set_int64_param(*integer);
-    } else {
-      entry.mutable_value()->set_string_param(std::get<std::string>(value));
-    }
-  }
-  AddTensors(response.outputs, *message.mutable_outputs(), *message.mutable_raw_output_contents());
-  if (!std::in_range<int>(message.ByteSizeLong())) {
-    return absl::ResourceExhaustedError("the outputs are over gRPC's limit of 2 GiB");
-  }
+  FillResponse(response, message);
+  return SerializeOutputs(message);
+}
+
+absl::StatusOr<std::string> EncodeGrpcStreamInfer(InferResponse response) {
+  // Triton's models may answer a request several times, so its clients look for this mark.
+  response.parameters["triton_final_response"] = true;
+  inference::ModelStreamInferResponse message;
+  FillResponse(response, *message.mutable_infer_response());
+  return SerializeOutputs(message);
+}
+
+std::string EncodeGrpcStreamError(const absl::Status& error, std::string_view id) {
+  inference::ModelStreamInferResponse message;
+  message.set_error_message(Printable(error.message()));
+  message.mutable_infer_response()->set_id(id);
   return message.SerializeAsString();
 }
 

@@ -18,20 +18,16 @@ namespace larder::serve {
 // The prefix of each method's full name.
 inline constexpr std::string_view kGrpcService = "/inference.GRPCInferenceService/";
 
-struct ModelRef {
-  std::string name;
-  // Empty means the highest version in service.
-  std::string version;
-};
-
 struct RepositoryRequest {
   std::string name;
   Parameters parameters;
 };
 
-// Sets `model` even if the tensors are then refused.
+// An upper bound on the memory that DecodeGrpcInfer takes, with its result.
+int64_t BytesToDecodeGrpcInfer(std::string_view bytes, int64_t max_decoded_bytes);
+// Sets `model`, and `id` unless it is null, even if the tensors are then refused.
 absl::StatusOr<InferRequest> DecodeGrpcInfer(std::string_view bytes, int64_t max_decoded_bytes,
-                                             ModelRef& model);
+                                             ModelRef& model, std::string* id = nullptr);
 // Also decodes the requests that hold just a name: a service's or a shared memory region's.
 absl::StatusOr<ModelRef> DecodeGrpcModelRequest(std::string_view bytes);
 absl::StatusOr<RepositoryRequest> DecodeGrpcRepositoryRequest(std::string_view bytes);
@@ -40,6 +36,9 @@ absl::StatusOr<bool> DecodeGrpcIndexRequest(std::string_view bytes);
 
 // Tensors are encoded as raw contents. ResourceExhausted if they are too large for a protobuf.
 absl::StatusOr<std::string> EncodeGrpcInfer(const InferResponse& response);
+// The two forms of a response in a stream.
+absl::StatusOr<std::string> EncodeGrpcStreamInfer(InferResponse response);
+std::string EncodeGrpcStreamError(const absl::Status& error, std::string_view id);
 std::string EncodeGrpcInfer(const ModelRef& model, absl::Span<const NamedTensor> inputs);
 // For clients: returns the outputs of a response, which must have raw contents.
 absl::StatusOr<std::vector<Tensor>> DecodeGrpcOutputs(std::string_view bytes);

@@ -24,6 +24,12 @@ inline constexpr int kMaxListLength = 4096;
 using Parameter = std::variant<bool, int64_t, std::string>;
 using Parameters = std::map<std::string, Parameter, std::less<>>;
 
+struct ModelRef {
+  std::string name;
+  // Empty means the highest version in service.
+  std::string version;
+};
+
 struct NamedTensor {
   std::string name;
   Tensor tensor;

@@ -28,7 +28,7 @@ larder_library(
         "version_policy.h",
         "warm_starts.h",
     ],
-    visibility = ["//flow/serve:__pkg__"],
+    visibility = ["//flow/serve:__subpackages__"],
     deps = [
         "//base:file",
         "//base:status",

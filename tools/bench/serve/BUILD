@@ -3,6 +3,9 @@ load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 larder_library(
     name = "serve",
     srcs = [
+        "callers.cc",
+        "callers.h",
+        "cost_suite.cc",
         "freshness_suite.cc",
         "load.cc",
         "serve_suite.cc",

@@ -12,14 +12,10 @@
 #include "base/status.h"
 #include "base/work_folder.h"
 #include "flow/model/service/service.h"
-#include "flow/serve/client/grpc_client.h"
-#include "flow/serve/client/http_client.h"
-#include "flow/serve/protocol/grpc_codec.h"
-#include "flow/serve/protocol/http_codec.h"
 #include "flow/serve/server.h"
 #include "flow/synthetic/dlrm.h"
-#include "flow/synthetic/dlrm_requests.h"
 #include "tools/bench/harness/measure.h"
+#include "tools/bench/serve/callers.h"
 #include "tools/bench/serve/load.h"
 
 namespace larder {
@@ -30,53 +26,6 @@ constexpr int kMaxInFlight = 64;
 constexpr int kClosedLoopCallers = 32;
 // Enough to overflow the queue.
 constexpr int kOpenLoopCallers = 3 * kMaxInFlight;
-constexpr int kDistinctRequests = 1024;
-
-enum class Transport : uint8_t { kHttp, kGrpc };
-
-using Requests = std::vector<std::string>;
-
-// The requests carry binary tensors, as tritonclient sends them.
-absl::StatusOr<Requests> MakeRequests(const DlrmSpec& spec, Transport transport, int64_t rows) {
-  DlrmRequests traffic(spec, /*seed=*/1);
-  const std::vector<TensorSpec> specs = spec.Inputs();
-  Requests requests;
-  while (requests.size() < kDistinctRequests) {
-    std::vector<serve::NamedTensor> inputs;
-    for (Tensor& tensor : traffic.NextBatch(rows)) {
-      inputs.push_back({specs[inputs.size()].name, std::move(tensor), /*binary=*/true});
-    }
-    if (transport == Transport::kGrpc) {
-      requests.push_back(serve::EncodeGrpcInfer({"dlrm"}, inputs));
-      continue;
-    }
-    LARDER_ASSIGN_OR_RETURN(const serve::HttpBody body,
-                            serve::EncodeHttpInfer(inputs, {{"binary_data_output", true}}));
-    requests.push_back(serve::FormatHttpRequest(
-        "POST", "/v2/models/dlrm/infer", body.bytes,
-        absl::StrCat(serve::kJsonLengthHeader, ": ", *body.json_length, "\r\n")));
-  }
-  return requests;
-}
-
-absl::StatusOr<Caller> Connect(const serve::Server& server, Transport transport,
-                               const Requests& requests) {
-  if (transport == Transport::kGrpc) {
-    return [&requests, client = serve::GrpcClient(server.grpc_port())](int64_t number) {
-      return client.Call("ModelInfer", requests[number % requests.size()]).status();
-    };
-  }
-  LARDER_ASSIGN_OR_RETURN(serve::HttpClient connected,
-                          serve::HttpClient::Connect(server.http_port()));
-  const auto client = std::make_shared<serve::HttpClient>(std::move(connected));
-  return [&requests, client](int64_t number) -> absl::Status {
-    LARDER_ASSIGN_OR_RETURN(const serve::HttpAnswer answer,
-                            client->Ask(requests[number % requests.size()]));
-    if (answer.status == 200) return absl::OkStatus();
-    return answer.status == 429 ? absl::ResourceExhaustedError("")
-                                : absl::InternalError(answer.body);
-  };
-}
 
 std::string Latency(const std::vector<double>& samples, int percent) {
   return samples.empty() ? "-" : FormatMilliseconds(Percentile(samples, percent));
@@ -92,8 +41,8 @@ absl::Status Measure(const serve::Server& server, const DlrmSpec& spec, Transpor
   }
   const auto report = [&](std::string_view load, const LoadResult& result) {
     const auto sent = static_cast<double>(result.answered.size() + result.refused.size());
-    table.push_back({transport == Transport::kHttp ? "HTTP" : "gRPC", absl::StrCat(rows),
-                     std::string(load), absl::StrFormat("%.0f", sent / result.seconds),
+    table.push_back({NameOf(transport), absl::StrCat(rows), std::string(load),
+                     absl::StrFormat("%.0f", sent / result.seconds),
                      absl::StrFormat("%.0f", result.answered.size() / result.seconds),
                      Latency(result.answered, 50), Latency(result.answered, 99),
                      FormatPercent(result.refused.size() / sent), Latency(result.refused, 99)});

@@ -20,6 +20,16 @@ TEST(ServeSuite, ReportsBothTransports) {
   EXPECT_EQ(table[10][0] + " " + table[10][2], "gRPC twice");
 }
 
+TEST(ServeCostSuite, CountsTheServersCpuTime) {
+  const TempFolder folder;
+  LARDER_ASSERT_OK_AND_ASSIGN(
+      const TextTable table,
+      ServeCostSuite({.rows = 100, .seconds = 0.1, .work_dir = folder.path()}));
+  ASSERT_EQ(table.size(), 10);
+  EXPECT_EQ(table[9][0] + " " + table[9][1] + " " + table[9][2], "gRPC 1 on");
+  EXPECT_GT(std::stod(table[9][4]), 0);
+}
+
 TEST(FreshnessSuite, SeesAnUpdateAtEachInterval) {
   const TempFolder folder;
   LARDER_ASSERT_OK_AND_ASSIGN(const TextTable table,

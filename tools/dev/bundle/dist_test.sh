@@ -95,7 +95,7 @@ for page in README.md CHANGELOG.md docs/guides/score.md docs/reference/serving.m
   [[ -s $top/$page ]] || fail "the manual lacks $page"
 done
 cp "$top/THIRD_PARTY_NOTICES.txt" out
-expect '^======== '{libabseil,onnxruntime,openssl,rocksdb,libstdcxx,cpp-httplib} 'GCC RUNTIME LIBRARY EXCEPTION' \
+expect '^======== '{libabseil,onnxruntime,openssl,rocksdb,libstdcxx,libnghttp2} 'GCC RUNTIME LIBRARY EXCEPTION' \
   'GNU GENERAL PUBLIC LICENSE' 'Copyright \(c\) Microsoft Corporation'
 
 if unshare --map-root-user --mount mount -t tmpfs none "$environments"; then

@@ -9,7 +9,7 @@ cd "$1"
 shift
 
 # Code from these is compiled into binaries.
-records=(conda-meta/cpp-httplib-* conda-meta/dlpack-*)
+records=(conda-meta/dlpack-*)
 for library in "$@"; do
   holders=$(grep -lF "\"lib/${library##*/}\"" conda-meta/*.json) || {
     echo "No package holds ${library##*/}" >&2

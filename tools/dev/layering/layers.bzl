@@ -94,7 +94,8 @@ _LINKS = {
     "//flow/model/train/job": _TRAINER + _JOB,
     "//flow/model/train/...": _TRAINER,
     "//flow/model/...": _MODEL,
-    "//flow/serve/...": _SERVICE + _FILES + ["//flow/model/score", "//flow/serve/...", "@cpp-httplib", "@grpc", "@prometheus-cpp"],
+    "//flow/serve/client": _SERVICE + _FILES + ["//flow/serve/protocol", "@grpc"],
+    "//flow/serve/...": _SERVICE + _FILES + ["//flow/model/score", "//flow/serve/...", "@boost", "@nghttp2", "@prometheus-cpp", "@zlib"],
     "//flow:signature": _DEVICE,
     "//flow": _DEVICE + ["@protobuf"],
 }

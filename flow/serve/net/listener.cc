@@ -1,4 +1,4 @@
-#include "flow/serve/http/listener.h"
+#include "flow/serve/net/listener.h"
 
 #include <netdb.h>
 #include <sys/socket.h>

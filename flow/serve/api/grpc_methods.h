@@ -1,7 +1,7 @@
 // The server's unary gRPC methods other than ModelInfer, as a table that the transport looks up.
 
-#ifndef LARDER_FLOW_SERVE_GRPC_API_H_
-#define LARDER_FLOW_SERVE_GRPC_API_H_
+#ifndef LARDER_FLOW_SERVE_API_GRPC_METHODS_H_
+#define LARDER_FLOW_SERVE_API_GRPC_METHODS_H_
 
 #include <string>
 #include <string_view>
@@ -17,7 +17,7 @@ struct GrpcRequest {
   const ServerState& server_state;
   // The serialized request message.
   std::string_view bytes;
-  // Only the methods that may block use this.
+  // Only loads and unloads use this.
   Repository::IsAbandoned is_abandoned = nullptr;
 };
 
@@ -28,8 +28,6 @@ struct GrpcMethod {
   // first pass `access` to ServerState::CheckAccess.
   absl::StatusOr<std::string> (*answer)(const GrpcRequest&);
   Access access = Access::kClient;
-  // Whether `answer` may take minutes, and so needs a thread of its own.
-  bool may_block = false;
 };
 
 // Returns null if the table has no such method. The result lives as long as the process.
@@ -37,4 +35,4 @@ const GrpcMethod* FindGrpcMethod(std::string_view full_name);
 
 }  // namespace larder::serve
 
-#endif  // LARDER_FLOW_SERVE_GRPC_API_H_
+#endif  // LARDER_FLOW_SERVE_API_GRPC_METHODS_H_

@@ -1,4 +1,4 @@
-#include "flow/serve/http_api.h"
+#include "flow/serve/api/http_api.h"
 
 #include <array>
 #include <optional>
@@ -12,13 +12,17 @@
 #include "absl/strings/strip.h"
 #include "base/status.h"
 #include "flow/io/formats/text.h"
-#include "flow/serve/http_infer.h"
+#include "flow/serve/api/http_infer.h"
 #include "flow/serve/protocol/http_codec.h"
 
 namespace larder::serve {
 namespace {
 
 struct RoutedRequest {
+  Repository::IsAbandoned IsAbandoned() const {
+    return [this] { return request.client.has_left.stop_requested(); };
+  }
+
   const ServerState& server_state;
   const HttpRequest& request;
   std::string name;
@@ -31,6 +35,8 @@ int HttpStatusOf(absl::StatusCode code) {
       return 400;
     case absl::StatusCode::kNotFound:
       return 404;
+    case absl::StatusCode::kOutOfRange:  // A compressed body that stands for too large a one.
+      return 413;
     case absl::StatusCode::kResourceExhausted:
       return 429;
     case absl::StatusCode::kCancelled:
@@ -46,9 +52,9 @@ int HttpStatusOf(absl::StatusCode code) {
   }
 }
 
-std::string_view HeaderOf(const HttpRequest& request, std::string_view name) {
-  const auto found = request.headers.find(name);
-  return found == request.headers.end() ? std::string_view() : found->second;
+HttpReply ReplyFor(absl::StatusOr<HttpReply> outcome) {
+  if (outcome.ok()) return *std::move(outcome);
+  return {HttpStatusOf(outcome.status().code()), ErrorJson(outcome.status().message())};
 }
 
 // The reply to a liveness or readiness check. The protocol expresses "no" as a status from 400 to
@@ -60,10 +66,6 @@ HttpReply Verdict(std::string_view question, bool yes, std::string_view model = 
 absl::StatusOr<HttpReply> JsonReply(absl::StatusOr<std::string> json) {
   LARDER_RETURN_IF_ERROR(json.status());
   return HttpReply{.body = *std::move(json)};
-}
-
-absl::StatusOr<HttpReply> Infer(const RoutedRequest& call) {
-  return AnswerHttpInfer(call.server_state, call.request, call.name, call.version);
 }
 
 absl::StatusOr<HttpReply> ServerLive(const RoutedRequest& call) {
@@ -108,20 +110,21 @@ absl::StatusOr<HttpReply> RegisterRegion(const RoutedRequest&) { return RefuseSh
 absl::StatusOr<HttpReply> UnregisterRegion(const RoutedRequest&) { return HttpReply(); }
 
 absl::StatusOr<HttpReply> Index(const RoutedRequest& call) {
-  LARDER_ASSIGN_OR_RETURN(const bool only_ready, DecodeHttpIndexRequest(call.request.body));
+  LARDER_ASSIGN_OR_RETURN(const bool only_ready, DecodeHttpIndexRequest(call.request.body.bytes));
   LARDER_ASSIGN_OR_RETURN(const auto index, call.server_state.repository.Index(only_ready));
   return HttpReply{.body = ToJson(index)};
 }
 
 absl::StatusOr<HttpReply> Load(const RoutedRequest& call) {
-  LARDER_ASSIGN_OR_RETURN(const Parameters parameters, DecodeHttpParameters(call.request.body));
-  LARDER_RETURN_IF_ERROR(call.server_state.Load(call.name, parameters, call.request.is_abandoned));
+  LARDER_ASSIGN_OR_RETURN(const Parameters parameters,
+                          DecodeHttpParameters(call.request.body.bytes));
+  LARDER_RETURN_IF_ERROR(call.server_state.Load(call.name, parameters, call.IsAbandoned()));
   return HttpReply();
 }
 
 absl::StatusOr<HttpReply> Unload(const RoutedRequest& call) {
-  LARDER_RETURN_IF_ERROR(DecodeHttpParameters(call.request.body).status());
-  LARDER_RETURN_IF_ERROR(call.server_state.repository.Unload(call.name, call.request.is_abandoned));
+  LARDER_RETURN_IF_ERROR(DecodeHttpParameters(call.request.body.bytes).status());
+  LARDER_RETURN_IF_ERROR(call.server_state.repository.Unload(call.name, call.IsAbandoned()));
   return HttpReply();
 }
 
@@ -135,13 +138,14 @@ struct Route {
   std::string_view method;
   // The first * is the name of the model or region, and the second is the model's version.
   std::string_view pattern;
+  // Null for inference, which answers later.
   absl::StatusOr<HttpReply> (*answer)(const RoutedRequest&);
   Access access = Access::kClient;
 };
 
 constexpr std::array kRoutes = {
-    Route{"POST", "/v2/models/*/infer", Infer},
-    Route{"POST", "/v2/models/*/versions/*/infer", Infer},
+    Route{"POST", "/v2/models/*/infer", nullptr},
+    Route{"POST", "/v2/models/*/versions/*/infer", nullptr},
     Route{"GET", "/v2/health/live", ServerLive, Access::kProbe},
     Route{"GET", "/v2/health/ready", ServerReady, Access::kProbe},
     Route{"GET", "/v2", AboutServer},
@@ -194,7 +198,8 @@ const Route* FindRoute(RoutedRequest& call) {
 
 class HttpApi final : public HttpHandler {
  public:
-  explicit HttpApi(const ServerState& server_state) : server_state_(server_state) {}
+  HttpApi(const ServerState& server_state, CallResources& resources)
+      : server_state_(server_state), resources_(resources) {}
 
   std::optional<HttpReply> Screen(const HttpRequest& request) override {
     RoutedRequest call = {server_state_, request};
@@ -203,7 +208,7 @@ class HttpApi final : public HttpHandler {
     if (request.over_limit && access != Access::kProbe)
       return Refusal(503, "the server has too many connections");
     const absl::Status admitted =
-        server_state_.CheckAccess(access, HeaderOf(request, "authorization"));
+        server_state_.CheckAccess(access, request.Header("authorization"));
     if (absl::IsPermissionDenied(admitted)) return Refusal(403, admitted.message());
     if (!admitted.ok()) return Refusal(401, admitted.message(), "WWW-Authenticate", "Bearer");
     if (route == nullptr) return Refusal(404, "there is nothing at " + Quoted(request.path));
@@ -218,11 +223,25 @@ class HttpApi final : public HttpHandler {
     return std::nullopt;
   }
 
-  HttpReply Handle(const HttpRequest& request) override {
-    RoutedRequest call = {server_state_, request};
-    absl::StatusOr<HttpReply> reply = FindRoute(call)->answer(call);
-    if (reply.ok()) return *std::move(reply);
-    return {HttpStatusOf(reply.status().code()), ErrorJson(reply.status().message())};
+  void Handle(HttpRequest request, Respond respond) override {
+    RoutedRequest routed = {server_state_, request};
+    const Route& route = *FindRoute(routed);
+    ModelRef model = {std::move(routed.name), std::move(routed.version)};
+    auto reply = [respond = std::move(respond)](absl::StatusOr<HttpReply> outcome) mutable {
+      respond(ReplyFor(std::move(outcome)));
+    };
+    if (route.answer == nullptr) {
+      return BeginHttpInfer(server_state_, resources_, std::move(request), std::move(model),
+                            std::move(reply));
+    }
+    Payload body = std::move(request.body);
+    resources_.Answer(std::move(body), route.access,
+                      [this, &route, model = std::move(model), request = std::move(request),
+                       reply = std::move(reply)](absl::StatusOr<Payload> plain) mutable {
+                        if (!plain.ok()) return reply(plain.status());
+                        request.body = *std::move(plain);
+                        reply(route.answer({server_state_, request, model.name, model.version}));
+                      });
   }
 
   HttpReply Refusal(int status, std::string_view cause) override {
@@ -239,12 +258,13 @@ class HttpApi final : public HttpHandler {
   }
 
   const ServerState& server_state_;
+  CallResources& resources_;
 };
 
 }  // namespace
 
-std::unique_ptr<HttpHandler> NewHttpApi(const ServerState& server_state) {
-  return std::make_unique<HttpApi>(server_state);
+std::unique_ptr<HttpHandler> NewHttpApi(const ServerState& server_state, CallResources& resources) {
+  return std::make_unique<HttpApi>(server_state, resources);
 }
 
 }  // namespace larder::serve

@@ -1,8 +1,8 @@
 // A listening TCP socket. It is opened apart from the server, so that a port that is in use can be
 // reported before any model is loaded.
 
-#ifndef LARDER_FLOW_SERVE_HTTP_LISTENER_H_
-#define LARDER_FLOW_SERVE_HTTP_LISTENER_H_
+#ifndef LARDER_FLOW_SERVE_NET_LISTENER_H_
+#define LARDER_FLOW_SERVE_NET_LISTENER_H_
 
 #include <string>
 #include <utility>
@@ -31,4 +31,4 @@ std::string HostAndPort(const std::string& host, int port);
 
 }  // namespace larder::serve
 
-#endif  // LARDER_FLOW_SERVE_HTTP_LISTENER_H_
+#endif  // LARDER_FLOW_SERVE_NET_LISTENER_H_

@@ -1,4 +1,4 @@
-#include "flow/serve/grpc_api.h"
+#include "flow/serve/api/grpc_methods.h"
 
 #include <algorithm>
 #include <array>
@@ -103,10 +103,9 @@ constexpr std::array kMethods = {
     GrpcMethod{"/inference.GRPCInferenceService/CudaSharedMemoryUnregister",
                AnswerUnregisterRegion},
     GrpcMethod{"/inference.GRPCInferenceService/RepositoryIndex", AnswerIndex},
-    GrpcMethod{"/inference.GRPCInferenceService/RepositoryModelLoad", AnswerLoad, Access::kControl,
-               /*may_block=*/true},
+    GrpcMethod{"/inference.GRPCInferenceService/RepositoryModelLoad", AnswerLoad, Access::kControl},
     GrpcMethod{"/inference.GRPCInferenceService/RepositoryModelUnload", AnswerUnload,
-               Access::kControl, /*may_block=*/true},
+               Access::kControl},
 };
 
 }  // namespace

@@ -1,7 +1,6 @@
-#include "flow/serve/http/server.h"
+#include "flow/serve/http/session.h"
 
 #include <chrono>
-#include <csignal>
 #include <future>
 #include <memory>
 #include <optional>
@@ -16,6 +15,7 @@
 #include "flow/serve/client/http_client.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "httplib.h"
 
 namespace larder::serve {
 namespace {
@@ -24,7 +24,7 @@ using ::testing::HasSubstr;
 
 constexpr char kPost[] = "POST /echo HTTP/1.1\r\n";
 
-// Echoes the body. At /hold it first waits to be released, or for its client to leave.
+// Echoes the body. At /hold it leaves the answer to the test.
 class Echo : public HttpHandler {
  public:
   std::optional<HttpReply> Screen(const HttpRequest& request) override {
@@ -33,34 +33,45 @@ class Echo : public HttpHandler {
     return std::nullopt;
   }
 
-  HttpReply Handle(const HttpRequest& request) override {
-    if (request.path == "/sigpipe") std::raise(SIGPIPE);
-    if (request.path == "/hold") {
-      held.set_value();
-      const std::future<void> released = release.get_future();
-      while (released.wait_for(std::chrono::milliseconds(1)) != std::future_status::ready) {
-        if (request.is_abandoned()) break;
-      }
-      let_go.set_value();
-    }
-    return {.status = request.path == "/fail" ? 400 : 200, .body = request.body};
+  void Handle(HttpRequest request, Respond respond) override {
+    if (request.path == "/hold") return held.set_value({std::move(request), std::move(respond)});
+    const bool is_sound = request.body.Decompress(100'000).ok() && request.path != "/fail";
+    respond({.status = is_sound ? 200 : 400, .body = request.body.bytes});
   }
 
   HttpReply Refusal(int status, std::string_view cause) override {
     return {status, std::string(cause)};
   }
 
-  std::promise<void> held;
-  std::promise<void> release;
-  std::promise<void> let_go;
+  struct Held {
+    HttpRequest request;
+    Respond respond;
+  };
+
+  // Sends a request to /hold, and returns it once it has arrived.
+  Held Hold(HttpClient& client, const std::string& body) {
+    std::future<Held> arrival = held.get_future();
+    LARDER_EXPECT_OK(client.Send(FormatHttpRequest("POST", "/hold", body)));
+    return arrival.get();
+  }
+
+  std::promise<Held> held;
 };
 
 class HttpServerTest : public ::testing::Test {
  protected:
-  void Start(const HttpLimits& limits = {.max_body_bytes = 100'000}) {
+  void Start(RequestLimits limits = {.max_body_bytes = 100'000}, int max_connections = 1024) {
     Listener listener = Listener::Open("127.0.0.1", 0).value();
     port_ = listener.port;
-    server_ = HttpServer::Start(std::move(listener), echo_, limits, nullptr).value();
+    limits.memory = &memory_;
+    PortOptions options = HttpSessions(echo_, limits);
+    options.max_connections = max_connections;
+    server_ = Port::Open(std::move(listener), options).value();
+  }
+
+  void TearDown() override {
+    server_.reset();
+    EXPECT_EQ(memory_.used(), 0);
   }
 
   HttpClient Connect() const { return HttpClient::Connect(port_).value(); }
@@ -76,16 +87,64 @@ class HttpServerTest : public ::testing::Test {
     EXPECT_FALSE(client.Receive().ok());
   }
 
+  MemoryBudget memory_{320'000};
   Echo echo_;
   int port_ = 0;
-  std::unique_ptr<HttpServer> server_;
+  std::unique_ptr<Port> server_;
 };
 
-// OpenSSL raises the signal on the connection's thread when it writes to a client that has gone.
-TEST_F(HttpServerTest, SurvivesSigpipe) {
-  std::signal(SIGPIPE, SIG_DFL);
+TEST_F(HttpServerTest, ServesAClientLibraryThatSendsChunks) {
   Start();
-  EXPECT_EQ(Connect().Ask(FormatHttpRequest("POST", "/sigpipe", "alive")).value().body, "alive");
+  httplib::Client client("127.0.0.1", port_);
+  const std::string piece(7000, 'x');
+  const auto send_pieces = [&](size_t sent, httplib::DataSink& sink) {
+    sent < 10 * piece.size() ? void(sink.write(piece.data(), piece.size())) : sink.done();
+    return true;
+  };
+  EXPECT_EQ(client.Post("/%65cho?query", send_pieces, "text/plain")->body,
+            std::string(70'000, 'x'));
+  EXPECT_EQ(client.Head("/clos%65d")->status, 403);
+}
+
+TEST_F(HttpServerTest, DecompressesOnlyWhatIsWholeAndWithinTheLimit) {
+  Start();
+  HttpClient client = Connect();
+  const auto send = [&](const std::string& body) {
+    return client.Ask(FormatHttpRequest("POST", "/echo", body, "Content-Encoding: gzip\r\n"))
+        .value();
+  };
+  EXPECT_EQ(send(Gzip("two ") + Gzip("members")).body, "two members");
+  EXPECT_EQ(send(Gzip("cut short").substr(0, 20)).status, 400);
+  EXPECT_EQ(send(Gzip(std::string(100'001, 'x'))).status, 400);
+}
+
+TEST_F(HttpServerTest, ReadsABodyOnlyOnceThereIsRoom) {
+  Start({});
+  HttpClient first = Connect();
+  HttpClient second = Connect();
+  const std::string large(200'000, 'x');
+  std::optional<Echo::Held> held = echo_.Hold(first, large);
+  LARDER_ASSERT_OK(
+      second.Send(absl::StrCat(kPost, "Expect: 100-continue\r\nContent-Length: 200000\r\n\r\n")));
+  while (memory_.waiting() == 0) std::this_thread::yield();
+  HttpClient small = Connect();
+  ExpectEcho(small, "passes");
+  held->respond({});
+  held.reset();
+  EXPECT_EQ(second.Receive().value().status, 100);
+  EXPECT_EQ(second.Ask(large).value().body, large);
+  EXPECT_THAT(second.Ask(FormatHttpRequest("POST", "/echo", large + large)).value().body,
+              HasSubstr("can never fit"));
+}
+
+TEST_F(HttpServerTest, RefusesARequestThatHasWaitedTooLong) {
+  Start({.wait = std::chrono::milliseconds(1)});
+  MemoryClaim everything(memory_);
+  everything.ForceResize(memory_.capacity());
+  HttpClient client = Connect();
+  LARDER_ASSERT_OK(client.Send(FormatHttpRequest("POST", "/echo", "x")));
+  ExpectLastReply(client, 429);
+  EXPECT_EQ(Connect().Ask(FormatHttpRequest("GET", "/probe")).value().status, 200);
 }
 
 TEST_F(HttpServerTest, ManyKeptConnectionsDoNotStarveEachOther) {
@@ -131,13 +190,14 @@ TEST_F(HttpServerTest, AnswersAndClosesWhenItCannotTrustWhatFollows) {
       {absl::StrCat(kPost, "Transfer-Encoding: chunked\r\n\r\nzz\r\n"), 400},
       {absl::StrCat(kPost, "Transfer-Encoding: gzip\r\n\r\n"), 501},
       {absl::StrCat(kPost, "X: ", std::string(9000, 'x'), "\r\n\r\n"), 400},
+      {absl::StrCat(kPost, "X: ", std::string(90'000, 'x'), "\r\n\r\n"), 400},
       {absl::StrCat(kPost, "Content-Length: 999999999999\r\n\r\n"), 413},
       {absl::StrCat(kPost, "Expect: 100-continue\r\nContent-Length: 100001\r\n\r\n"), 413},
       {absl::StrCat(kPost, "Transfer-Encoding: chunked\r\n\r\nfffff\r\n",
                     std::string(200'000, 'x')),
        413},
       {FormatHttpRequest("POST", "/echo", std::string(8 << 20, 'x')), 413},
-      {FormatHttpRequest("POST", "/echo", "x", "Content-Encoding: gzip\r\n"), 415},
+      {FormatHttpRequest("POST", "/echo", "x", "Content-Encoding: br\r\n"), 415},
       {FormatHttpRequest("POST", "/closed", next), 403},
       {FormatHttpRequest("GET", std::string(9000, '/')), 414},
       {"GET /echo HTTP/1.0\r\n\r\n", 200},
@@ -169,7 +229,7 @@ TEST_F(HttpServerTest, GivesUpOnARequestThatStalls) {
 }
 
 TEST_F(HttpServerTest, TellsAConnectionPastTheLimitAndTakesOneAgainLater) {
-  Start({.max_connections = 1});
+  Start({}, /*max_connections=*/1);
   std::optional<HttpClient> first = Connect();
   ExpectEcho(*first, "first");
   const auto status_on_a_new_connection = [&] {
@@ -186,24 +246,37 @@ TEST_F(HttpServerTest, TellsAConnectionPastTheLimitAndTakesOneAgainLater) {
 TEST_F(HttpServerTest, LetsTheHandlerSeeThatItsClientHasLeft) {
   Start();
   std::optional<HttpClient> client = Connect();
-  LARDER_ASSERT_OK(client->Send(FormatHttpRequest("GET", "/hold")));
-  echo_.held.get_future().wait();
+  const Echo::Held held = echo_.Hold(*client, "x");
+  std::promise<void> left;
+  const std::stop_callback on_leaving(held.request.client.has_left, [&] { left.set_value(); });
   client.reset();
-  EXPECT_EQ(echo_.let_go.get_future().wait_for(std::chrono::seconds(30)),
-            std::future_status::ready);
+  EXPECT_EQ(left.get_future().wait_for(std::chrono::seconds(30)), std::future_status::ready);
 }
 
 TEST_F(HttpServerTest, DrainsBusyConnectionsAndClosesIdleOnes) {
-  Start();
+  Start({});
   HttpClient idle = Connect();
   ExpectEcho(idle, "x");
   HttpClient busy = Connect();
-  LARDER_ASSERT_OK(busy.Send(FormatHttpRequest("POST", "/hold", "x")));
-  echo_.held.get_future().wait();
+  Echo::Held held = echo_.Hold(busy, std::string(200'000, 'x'));
+  HttpClient waiting = Connect();
+  LARDER_ASSERT_OK(waiting.Send(absl::StrCat(kPost, "Content-Length: 200000\r\n\r\n")));
+  while (memory_.waiting() == 0) std::this_thread::yield();
   server_->Drain();
+  ExpectLastReply(waiting, 503);
   EXPECT_FALSE(idle.Receive().ok());
-  echo_.release.set_value();
+  held.respond({});
   ExpectLastReply(busy, 200);
+}
+
+TEST_F(HttpServerTest, RefusesWhatIsLeftWhenTheDrainIsOver) {
+  Start();
+  HttpClient busy = Connect();
+  const Echo::Held held = echo_.Hold(busy, "x");
+  server_->Drain();
+  server_->AwaitOrInterrupt(Clock::now());
+  ExpectLastReply(busy, 503);
+  EXPECT_TRUE(held.request.client.has_left.stop_requested());
 }
 
 TEST(Listener, SharesItsPortWithNobody) {

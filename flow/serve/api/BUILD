@@ -1,0 +1,40 @@
+load("//base/build_defs:cc.bzl", "larder_library")
+
+larder_library(
+    name = "api",
+    srcs = [
+        "call_resources.cc",
+        "grpc_api.cc",
+        "grpc_methods.cc",
+        "grpc_methods.h",
+        "http_api.cc",
+        "http_infer.cc",
+        "http_infer.h",
+        "infer_exchange.cc",
+        "infer_exchange.h",
+    ],
+    hdrs = [
+        "call_resources.h",
+        "grpc_api.h",
+        "http_api.h",
+    ],
+    visibility = ["//flow/serve:__pkg__"],
+    deps = [
+        "//base:status",
+        "//base:system",
+        "//base/memory:memory_budget",
+        "//base/numbers",
+        "//flow/io/formats:text",
+        "//flow/serve:server_state",
+        "//flow/serve/grpc",
+        "//flow/serve/http",
+        "//flow/serve/net",
+        "//flow/serve/protocol",
+        "//flow/serve/protocol:grpc_codec",
+        "//flow/serve/repository",
+        "@abseil-cpp//absl/functional:any_invocable",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)

@@ -1,0 +1,58 @@
+// The memory and the threads that a server's calls share.
+
+#ifndef LARDER_FLOW_SERVE_API_CALL_RESOURCES_H_
+#define LARDER_FLOW_SERVE_API_CALL_RESOURCES_H_
+
+#include <cstdint>
+#include <stop_token>
+#include <thread>
+
+#include "absl/functional/any_invocable.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/memory/memory_budget.h"
+#include "flow/serve/net/payload.h"
+#include "flow/serve/net/workers.h"
+#include "flow/serve/server_state.h"
+
+namespace larder::serve {
+
+// There are two budgets, so that no call can wait for ever. A request holds its part of the
+// request memory while it waits for the work memory, but nothing that holds work memory waits for
+// either. Thread-safe. Destroy it only when all calls have ended.
+class CallResources {
+ public:
+  // `work_memory` is that of the models' runtime, and must outlive this object.
+  CallResources(int64_t request_bytes, MemoryBudget& work_memory, int64_t max_body_bytes);
+
+  // For bodies, and then for the tensors that they are decoded to.
+  MemoryBudget& request_memory() { return request_memory_; }
+  // For decoding, running the model, and replies.
+  MemoryBudget& work_memory() { return work_memory_; }
+  int64_t max_body_bytes() const { return max_body_bytes_; }
+
+  // These may wait for work memory.
+  Workers& decoders() { return decoders_; }
+  // These never do, since their replies are what frees it.
+  Workers& encoders() { return encoders_; }
+
+  // Runs a call other than inference. A probe runs at once, a load or unload on a thread of its
+  // own, and the rest on a worker. `answer` gets the plain body, or the reason for refusing the
+  // call.
+  void Answer(Payload body, Access access,
+              absl::AnyInvocable<void(absl::StatusOr<Payload>)> answer);
+
+ private:
+  void ReturnIdleMemoryUntil(const std::stop_token& stop);
+
+  MemoryBudget request_memory_;
+  MemoryBudget& work_memory_;
+  const int64_t max_body_bytes_;
+  Workers decoders_;
+  Workers encoders_;
+  std::jthread trimmer_;
+};
+
+}  // namespace larder::serve
+
+#endif  // LARDER_FLOW_SERVE_API_CALL_RESOURCES_H_
