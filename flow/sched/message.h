@@ -41,7 +41,7 @@ struct Note {
 struct Message {
   // Returns a message of the same request, with other tensors.
   Message With(std::vector<Tensor> contents) const {
-    return {transaction, label, {}, false, std::move(contents), abandoned, notes};
+    return {transaction, label, {}, false, std::move(contents), abandoned, notes, waiting_since};
   }
   Message Failed(absl::Status cause) const {
     return {transaction, label, std::move(cause), false, {}, abandoned};
@@ -61,6 +61,9 @@ struct Message {
   std::stop_token abandoned;
   // The notes of the runs that produced the tensors.
   std::vector<Note> notes;
+  // When the request was admitted, or when the last of the runs that produced the tensors ended.
+  // The default stands for a wait that is not measured.
+  Clock::time_point waiting_since = Clock::time_point::max();
 };
 
 }  // namespace larder::sched

@@ -18,6 +18,14 @@ struct ReplicaReport {
   int64_t batches = 0;   // Runs of the model since the start.
   int64_t last_batch_nanoseconds = 0;
   bool healthy = true;
+  // The requests that have run since the start. Summed over those requests: the time from their
+  // inputs being ready until their batch began, and the time that their batch took to merge its
+  // inputs, to run, and to split its outputs.
+  int64_t requests_run = 0;
+  int64_t wait_nanoseconds = 0;
+  int64_t merge_nanoseconds = 0;
+  int64_t run_nanoseconds = 0;
+  int64_t split_nanoseconds = 0;
 };
 
 struct ReplicaStats {

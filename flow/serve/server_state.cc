@@ -53,12 +53,12 @@ absl::StatusOr<std::string> ServerState::ReportConfig(std::string_view name,
 absl::StatusOr<std::string> ServerState::ReportStatistics(std::string_view name,
                                                           std::string_view version,
                                                           Encoding encoding) const {
-  LARDER_ASSIGN_OR_RETURN(
-      const std::vector<ModelHandle> models,
-      name.empty() ? repository.InService() : repository.FindAll(name, version));
+  const std::vector<ModelHandle> all = repository.InService();
+  LARDER_ASSIGN_OR_RETURN(const std::vector<ModelHandle> models,
+                          name.empty() ? all : repository.FindAll(name, version));
   std::vector<ModelStatistics> statistics;
   statistics.reserve(models.size());
-  for (const ModelHandle& model : models) statistics.push_back(model->Statistics());
+  for (const ModelHandle& model : models) statistics.push_back(model->Statistics(all));
   return EncodeStatistics(statistics, encoding);
 }
 

@@ -80,6 +80,7 @@ void Aligner::Place(int input, Message& part, Message& joined) const {
   for (size_t i = 0; i < part.tensors.size(); ++i) {
     joined.tensors[inputs_[input].positions[i]] = std::move(part.tensors[i]);
   }
+  joined.waiting_since = std::max(joined.waiting_since, part.waiting_since);
   // Branches that fork after a stage each carry that stage's notes, so duplicates are skipped.
   for (Note& note : part.notes) {
     if (std::ranges::count(joined.notes, note) == 0) joined.notes.push_back(std::move(note));

@@ -39,7 +39,8 @@ std::optional<Message> Head::NextToSend() {
     return Message{.transaction = next->first,
                    .label = request.label,
                    .tensors = std::move(request.inputs),
-                   .abandoned = next->second.abandon.get_token()};
+                   .abandoned = next->second.abandon.get_token(),
+                   .waiting_since = next->second.admitted};
   }
   if (!closed_ || std::exchange(sent_end_, true)) return std::nullopt;
   return Message{.end_of_stream = true};

@@ -53,6 +53,7 @@ class Head {
     Request request;  // The inputs are moved out when the request is sent.
     Done done;
     std::stop_source abandon;
+    Clock::time_point admitted = Clock::now();
   };
 
   std::optional<Message> NextToSend();

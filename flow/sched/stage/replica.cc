@@ -58,11 +58,14 @@ void Replica::RunWorker() {
     const int64_t taken = std::ssize(jobs);
     std::erase_if(jobs, IsAbandoned);
     const Clock::time_point start = Clock::now();
-    BatchResults batch;
+    BatchResults batch = {.requests = std::ssize(jobs)};
+    for (const Job& job : jobs) batch.waited += start - std::min(start, job.message.waiting_since);
     if (!jobs.empty()) RecordOrBisect(jobs, RunMerged(jobs, batch), batch);
+    const Clock::time_point end = Clock::now();
+    for (Message& result : batch.results) result.waiting_since = end;
     // The report goes before the results, so that the router knows that this batch has finished by
     // the time a caller sends its next request.
-    sinks_.report(Count(taken, batch, Clock::now() - start));
+    sinks_.report(Count(taken, batch, end - start));
     if (!batch.results.empty()) sinks_.results(std::move(batch.results));
     // The run ends after the results are delivered, so that the next batch can collect new requests
     // from all of this batch's callers, and not only from the first.
@@ -125,9 +128,13 @@ Replica::Outcome Replica::RunMerged(absl::Span<const Job> jobs, BatchResults& ba
     requests.push_back(&job.message.tensors);
     rows.push_back(*job.rows);
   }
+  const Clock::time_point merge_start = Clock::now();
   LARDER_ASSIGN_OR_RETURN(Merger::Tensors inputs, merger_.Merge(requests));
+  batch.merging += Clock::now() - merge_start;
   LARDER_ASSIGN_OR_RETURN(Outputs outputs, model_->Run(first.With(std::move(inputs))));
+  const Clock::time_point split_start = Clock::now();
   std::optional<std::vector<Merger::Tensors>> parts = Merger::Split(outputs.tensors, rows);
+  batch.splitting += Clock::now() - split_start;
   if (!parts.has_value()) return absl::InternalError("the outputs' rows are not the inputs'");
   return RunOutputs{*std::move(parts), std::move(outputs.notes)};
 }
@@ -137,6 +144,14 @@ ReplicaReport Replica::Count(int64_t jobs, const BatchResults& batch, Clock::dur
   report_.finished += jobs;
   report_.depth = added_ - report_.finished;
   report_.batches += batch.runs;
+  report_.requests_run += batch.requests;
+  report_.wait_nanoseconds += std::chrono::nanoseconds(batch.waited).count();
+  const auto for_each_request = [&](std::chrono::nanoseconds part) {
+    return batch.requests * part.count();
+  };
+  report_.merge_nanoseconds += for_each_request(batch.merging);
+  report_.run_nanoseconds += for_each_request(time - batch.merging - batch.splitting);
+  report_.split_nanoseconds += for_each_request(batch.splitting);
   if (batch.any_succeeded) report_.last_batch_nanoseconds = std::chrono::nanoseconds(time).count();
   if (batch.any_succeeded || batch.replica_failed) report_.healthy = batch.any_succeeded;
   return report_;

@@ -65,6 +65,11 @@ class Replica {
   struct BatchResults {
     std::vector<Message> results;
     int64_t runs = 0;
+    // The jobs that were not abandoned, and the sum of their waits.
+    int64_t requests = 0;
+    Clock::duration waited{};
+    Clock::duration merging{};
+    Clock::duration splitting{};
     bool any_succeeded = false;
     bool replica_failed = false;
   };

@@ -43,6 +43,7 @@ larder_library(
         "//flow/model/score:scoring_input",
         "//flow/model/service",
         "//flow/model/service:model_paths",
+        "//flow/sched:pipeline",
         "//flow/sched:pipeline_file",
         "//flow/serve/protocol",
         "//flow/serve/triton",

@@ -1,5 +1,6 @@
 #include "flow/serve/repository/served_model.h"
 
+#include <algorithm>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -39,23 +40,46 @@ void ServedModel::CountRequest(bool succeeded, int64_t rows, std::chrono::nanose
 
 void ServedModel::BeginStatistics() {
   statistics_ = {.name = metadata.name, .version = metadata.version};
-  warm_up_runs_ = RunsSinceLoad();
+  after_warm_up_ = service->pipeline().stats();
 }
 
-ModelStatistics ServedModel::Statistics() const {
-  const int64_t runs = RunsSinceLoad() - warm_up_runs_;
-  const std::scoped_lock lock(statistics_mutex_);
+ModelStatistics ServedModel::Statistics(absl::Span<const ModelHandle> ensembles) const {
+  std::unique_lock lock(statistics_mutex_);
   ModelStatistics statistics = statistics_;
-  statistics.runs = runs;
+  lock.unlock();
+  // A request passes through all stages, and counts once.
+  int64_t requests = 0;
+  const sched::PipelineStats now = service->pipeline().stats();
+  for (size_t stage = 0; stage < now.stages.size(); ++stage)
+    requests = std::max(requests, AddWork(now, stage, statistics));
+  for (const ModelHandle& ensemble : ensembles) {
+    for (size_t step = 0; step < ensemble->members.size(); ++step) {
+      const StepModel& member = ensemble->members[step];
+      if (member.name == metadata.name && member.version == metadata.version)
+        requests += ensemble->AddWork(ensemble->service->pipeline().stats(), step, statistics);
+    }
+  }
+  statistics.requests_run = requests;
   return statistics;
 }
 
-int64_t ServedModel::RunsSinceLoad() const {
-  int64_t runs = 0;
-  for (const sched::StageStats& stage : service->pipeline().stats().stages) {
-    for (const sched::ReplicaStats& replica : stage.replicas) runs += replica.report.batches;
-  }
-  return runs;
+int64_t ServedModel::AddWork(const sched::PipelineStats& now, size_t stage,
+                             ModelStatistics& statistics) const {
+  const auto growth = [&](int64_t sched::ReplicaReport::* counter) {
+    int64_t sum = 0;
+    for (const sched::ReplicaStats& replica : now.stages[stage].replicas)
+      sum += replica.report.*counter;
+    for (const sched::ReplicaStats& replica : after_warm_up_.stages[stage].replicas)
+      sum -= replica.report.*counter;
+    return sum;
+  };
+  statistics.runs += growth(&sched::ReplicaReport::batches);
+  statistics.waiting += std::chrono::nanoseconds(growth(&sched::ReplicaReport::wait_nanoseconds));
+  statistics.merging += std::chrono::nanoseconds(growth(&sched::ReplicaReport::merge_nanoseconds));
+  statistics.running += std::chrono::nanoseconds(growth(&sched::ReplicaReport::run_nanoseconds));
+  statistics.splitting +=
+      std::chrono::nanoseconds(growth(&sched::ReplicaReport::split_nanoseconds));
+  return growth(&sched::ReplicaReport::requests_run);
 }
 
 }  // namespace larder::serve

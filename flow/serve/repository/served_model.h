@@ -6,13 +6,16 @@
 #include <atomic>
 #include <chrono>
 #include <compare>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
 
+#include "absl/types/span.h"
 #include "flow/model/service/service.h"
+#include "flow/sched/stats.h"
 #include "flow/serve/protocol/messages.h"
 #include "flow/serve/repository/file_stamps.h"
 #include "flow/serve/triton/config.h"
@@ -45,7 +48,10 @@ class ServedModel {
   void CountRequest(bool succeeded, int64_t rows, std::chrono::nanoseconds time) const;
   // Leaves the runs so far, which were warm-up runs, out of the statistics.
   void BeginStatistics();
-  ModelStatistics Statistics() const;
+  // The work that `ensembles` have had this version do is included. Other models among them are
+  // passed over.
+  ModelStatistics Statistics(
+      absl::Span<const std::shared_ptr<const ServedModel>> ensembles = {}) const;
 
   // The tensors in `metadata` are those that clients see, in the order of `tensors`.
   ModelMetadata metadata;
@@ -65,9 +71,10 @@ class ServedModel {
   mutable std::atomic<int64_t> warm_start_ids = 0;
 
  private:
-  int64_t RunsSinceLoad() const;
+  // Adds what one stage has done since the warm-up, and returns how many requests that was.
+  int64_t AddWork(const sched::PipelineStats& now, size_t stage, ModelStatistics& statistics) const;
 
-  int64_t warm_up_runs_ = 0;
+  sched::PipelineStats after_warm_up_;
   mutable std::mutex statistics_mutex_;
   mutable ModelStatistics statistics_;
 };

@@ -98,13 +98,13 @@ absl::StatusOr<std::string> EncodeStatistics(absl::Span<const ModelStatistics> m
     triton::StatisticsResponse::Durations& durations = *entry.mutable_inference_stats();
     SetDuration(model.succeeded, *durations.mutable_success());
     SetDuration(model.failed, *durations.mutable_fail());
-    // Clients need these members to exist. A count of 0 says that nothing was measured.
-    for (triton::StatisticsResponse::Duration* const unmeasured :
-         {durations.mutable_queue(), durations.mutable_compute_input(),
-          durations.mutable_compute_infer(), durations.mutable_compute_output(),
-          durations.mutable_cache_hit(), durations.mutable_cache_miss()}) {
-      SetDuration({}, *unmeasured);
-    }
+    SetDuration({model.requests_run, model.waiting}, *durations.mutable_queue());
+    SetDuration({model.requests_run, model.merging}, *durations.mutable_compute_input());
+    SetDuration({model.requests_run, model.running}, *durations.mutable_compute_infer());
+    SetDuration({model.requests_run, model.splitting}, *durations.mutable_compute_output());
+    // There is no response cache, but clients need these members to exist.
+    SetDuration({}, *durations.mutable_cache_hit());
+    SetDuration({}, *durations.mutable_cache_miss());
   }
   return encoding == Encoding::kJson ? AsJson(response) : response.SerializeAsString();
 }

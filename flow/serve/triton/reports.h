@@ -38,6 +38,13 @@ struct ModelStatistics {
   int64_t runs = 0;
   Requests succeeded;
   Requests failed;
+  // The requests that ran. Summed over those requests: the wait for their batch, and the time that
+  // their batch took to merge its inputs, to run, and to split its outputs.
+  int64_t requests_run = 0;
+  std::chrono::nanoseconds waiting{0};
+  std::chrono::nanoseconds merging{0};
+  std::chrono::nanoseconds running{0};
+  std::chrono::nanoseconds splitting{0};
 };
 
 // Reports the fields of `config` that Larder applies, completed with the tensors in `model`.

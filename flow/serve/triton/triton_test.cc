@@ -1,5 +1,6 @@
 // Serves repositories that were written for Triton, and calls Triton's extensions.
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <future>
@@ -357,6 +358,27 @@ TEST_F(TritonTest, StatisticsCountEachVersionsRequests) {
                                          HasSubstr(R"("version":"2")")));
   }
   EXPECT_THAT(Http("GET", "/v2/models/other/stats"), StartsWith("404"));
+}
+
+TEST_F(TritonTest, AnEnsemblesWaitsAndRunsCountForItsMembers) {
+  WriteEnsemble();
+  Configure("m",
+            absl::StrCat(kBatched, "dynamic_batching { max_queue_delay_microseconds: 20000 }"));
+  Start();
+  const auto start = std::chrono::steady_clock::now();
+  EXPECT_THAT(AskEnsemble(), StartsWith("200"));
+  const auto elapsed = std::chrono::steady_clock::now() - start;
+  const std::vector<ModelHandle> all = server_->repository().InService();
+  const ModelStatistics both = Served("both")->Statistics(all);
+  const ModelStatistics first = Served("m")->Statistics(all);
+  const ModelStatistics second = Served("sum")->Statistics(all);
+  for (const ModelStatistics& each : {both, first, second}) {
+    EXPECT_EQ(each.requests_run, 1) << each.name;
+    EXPECT_GT(each.running.count(), 0) << each.name;
+  }
+  EXPECT_GE(first.waiting, std::chrono::milliseconds(20));
+  EXPECT_EQ(both.waiting, first.waiting + second.waiting);
+  EXPECT_LE(both.waiting + both.running, elapsed);
 }
 
 TEST_F(TritonTest, SharedMemoryHasNoRegions) {
