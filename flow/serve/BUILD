@@ -87,6 +87,7 @@ larder_test(
     srcs = ["health_test.cc"],
     tags = ["asan"],
     deps = [
+        "//flow/serve/api",
         "//base/testing",
         "//device/sim:backend",
         "//flow/serve/protocol:grpc_codec",

@@ -10,6 +10,7 @@
 #include "base/testing/status_matchers.h"
 #include "device/sim/backend.h"
 #include "device/sim/control.h"
+#include "flow/serve/api/grpc_api.h"
 #include "flow/serve/protocol/grpc_codec.h"
 #include "flow/serve/testing/server_fixture.h"
 #include "gmock/gmock.h"
@@ -142,7 +143,6 @@ TEST_F(HealthTest, LoadsAndUnloadsNeedTheAdminToken) {
               StatusIs(kInvalidArgument, HasSubstr("must differ")));
 }
 
-// The transports listen on loopback, and only their state says that they do not.
 TEST_F(HealthTest, OffLoopbackLoadsAndUnloadsAreRefusedWithoutAnAdminToken) {
   host_ = NewTestHost();
   Repository repository(ModelFiles::InFolder(folder_.path()), *host_, {});
@@ -154,9 +154,8 @@ TEST_F(HealthTest, OffLoopbackLoadsAndUnloadsAreRefusedWithoutAnAdminToken) {
               StatusIs(kPermissionDenied, HasSubstr("--admin_token_file")));
   state.token = {};
   {
-    const auto grpc = GrpcServer::Start(
-        state, {.address = "127.0.0.1:0", .max_message_bytes = 1000, .max_connections = 4});
-    EXPECT_THAT(GrpcClient(grpc.value()->port()).Call("RepositoryModelLoad", "\x12\x01m"),
+    CallResources resources(1 << 20, host_->work_memory(), /*max_body_bytes=*/1000);
+    EXPECT_THAT(NewGrpcApi(state, resources)->Screen(absl::StrCat(kGrpcService, "RepositoryModelLoad"), ""),
                 StatusIs(kPermissionDenied));
   }
   state.admin_token = Token("admin");

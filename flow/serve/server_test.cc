@@ -11,6 +11,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/testing/status_matchers.h"
 #include "base/testing/temp_folder.h"
 #include "flow/model/import_tables.h"
@@ -177,7 +178,7 @@ TEST_F(ServerTest, BadGrpcRequestsGetTheProtocolsErrorAndHarmNoOther) {
   EXPECT_THAT(grpc_->Call("ModelInfer", "\xff"), StatusIs(kInvalidArgument));
   EXPECT_THAT(grpc_->Call("ModelInfer", ""), StatusIs(kNotFound));
   EXPECT_THAT(grpc_->Call("ModelInfer", std::string(1001, 'x')), StatusIs(kResourceExhausted));
-  EXPECT_THAT(grpc_->Call("ModelStreamInfer", ""), StatusIs(kUnimplemented));
+  EXPECT_THAT(grpc_->Call("TraceSetting", ""), StatusIs(kUnimplemented));
   EXPECT_THAT(grpc_->Call("RepositoryModelLoad", "\x12\x04../m"), StatusIs(kNotFound));
   LARDER_EXPECT_OK(grpc_->Call("ModelInfer", GrpcBody(1)));
 }
@@ -209,6 +210,61 @@ TEST_F(ServerTest, DeadlinesReachTheScheduler) {
                   .answer.get(),
               StatusIs(kDeadlineExceeded));
   AwaitInFlight(0);
+}
+
+TEST_F(ServerTest, AStreamGoesOnAfterABadRequest) {
+  Start();
+  LARDER_ASSERT_OK_AND_ASSIGN(const std::vector<std::string> responses,
+                              grpc_->Stream("ModelStreamInfer", {GrpcBody(99), GrpcBody(1)}));
+  EXPECT_THAT(responses, testing::ElementsAre(HasSubstr("99"), HasSubstr("inverse")));
+}
+
+TEST_F(ServerTest, TakesAndGivesGzip) {
+  Start({.max_request_bytes = 10'000});
+  const auto ask = [&](int rows, std::string_view accepted) {
+    const std::string ids = absl::StrCat("[", absl::StrJoin(std::vector(rows, 3), ","), "]");
+    return Connect()
+        .Ask(FormatHttpRequest("POST", kInfer, Gzip(Body(Input(ids, absl::StrCat("[", rows, "]")))),
+                               absl::StrCat("Content-Encoding: gzip\r\nAccept-Encoding: ", accepted, "\r\n")))
+        .value();
+  };
+  MemoryBudget memory(1 << 20);
+  Payload reply = {MemoryClaim(memory), ask(1000, "br, gzip").body, /*is_compressed=*/true};
+  LARDER_ASSERT_OK(reply.Decompress(1 << 20));
+  EXPECT_THAT(reply.bytes, HasSubstr("[2,3,2,3,"));
+  EXPECT_EQ(reply.bytes, ask(1000, "gzip;q=0").body);
+  EXPECT_EQ(ask(10'000, "gzip").status, 413);
+}
+
+TEST_F(ServerTest, SaysAtWhichStepARequestCanNeverFit) {
+  const auto memory = std::make_shared<MemoryBudget>(4 << 20);
+  Start({.request_memory = 2 << 20}, {.runtime = {.work_memory = memory}});
+  const auto as_json = [&](int rows) {
+    const std::string ids = absl::StrCat("[", absl::StrJoin(std::vector(rows, 3), ","), "]");
+    return Http("POST", kInfer, Body(Input(ids, absl::StrCat("[", rows, "]"))));
+  };
+  const auto over_grpc = [&](int64_t rows) {
+    const Tensor ids = Tensor::Of<int64_t>({rows}, std::vector<int64_t>(rows, 3));
+    return grpc_->Call("ModelInfer", EncodeGrpcInfer({"m"}, {{"ids", ids}})).status();
+  };
+  EXPECT_THAT(as_json(1'500'000), StartsWith(R"(413 {"error":"the request can never fit)"));
+  EXPECT_THAT(as_json(500'000), StartsWith(R"(400 {"error":"decoding the request needs)"));
+  EXPECT_THAT(as_json(30'000), StartsWith(R"(400 {"error":"encoding the reply needs)"));
+  // It needs too much to run whole, so it runs in parts.
+  LARDER_EXPECT_OK(over_grpc(40'000));
+  EXPECT_THAT(as_json(10'000), StartsWith("200"));
+}
+
+TEST_F(ServerTest, ADrainThatRunsOutOfTimeStillAnswers) {
+  Start({.drain_time = std::chrono::milliseconds(1)},
+        {.batching = {.max_rows = 100, .max_delay = std::chrono::seconds(50)}});
+  GrpcClient::Pending call = grpc_->Begin("ModelInfer", GrpcBody(1), {});
+  HttpClient client = Connect();
+  LARDER_ASSERT_OK(client.Send(FormatHttpRequest("POST", kInfer, Body(Input("[1]")))));
+  AwaitInFlight(2);
+  const std::jthread drain([&] { server_->Drain(); });
+  EXPECT_THAT(call.answer.get(), StatusIs(kUnavailable));
+  EXPECT_EQ(HttpClient(std::move(client)).Receive().value().status, 503);
 }
 
 TEST_F(ServerTest, ATokenGuardsAllButTheProbes) {
@@ -264,7 +320,9 @@ TEST_F(ServerTest, AStoreOutageIsUnavailableAndLeavesTheServerLive) {
   EXPECT_THAT(Http("GET", "/v2/health/live"), StartsWith("200"));
   AwaitMetric(R"(larder_table_store_errors_total{model="m",table="table"} 1)");
   valkey.Thaw();
-  EXPECT_THAT(Http("POST", kInfer, Body(Input("[2]"))), HasSubstr("[2,2]"));
+  // Misses fail until a probe has found the store again.
+  while (!absl::StrContains(Http("POST", kInfer, Body(Input("[2]"))), "[2,2]"))
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
 
   valkey.Kill();
   EXPECT_THAT(grpc_->Call("ModelInfer", GrpcBody(3)), StatusIs(kUnavailable));

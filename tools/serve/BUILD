@@ -49,3 +49,25 @@ sh_test(
         "shared",
     ],
 )
+
+# The soak has the full sizes. It takes a few minutes, and about 8 GB for its clients.
+[sh_test(
+    name = name,
+    size = size,
+    srcs = ["//third_party:run_python.sh"],
+    args = [
+        "$(rootpath @larder_peers//:bin/python3)",
+        "$(rootpath memory_test.py)",
+        "$(rootpath //tools:larder-serve)",
+        form,
+    ],
+    data = [
+        "memory_test.py",
+        "//tools:larder-serve",
+        "@larder_peers//:bin/python3",
+    ],
+    tags = ["manual"] + tags,
+) for name, form, size, tags in [
+    ("memory_test", "small", "medium", ["shared"]),
+    ("memory_soak", "soak", "large", []),
+]]
