@@ -155,8 +155,9 @@ TEST_F(HealthTest, OffLoopbackLoadsAndUnloadsAreRefusedWithoutAnAdminToken) {
   state.token = {};
   {
     CallResources resources(1 << 20, host_->work_memory(), /*max_body_bytes=*/1000);
-    EXPECT_THAT(NewGrpcApi(state, resources)->Screen(absl::StrCat(kGrpcService, "RepositoryModelLoad"), ""),
-                StatusIs(kPermissionDenied));
+    EXPECT_THAT(
+        NewGrpcApi(state, resources)->Screen(absl::StrCat(kGrpcService, "RepositoryModelLoad"), ""),
+        StatusIs(kPermissionDenied));
   }
   state.admin_token = Token("admin");
   LARDER_EXPECT_OK(state.CheckAccess(Access::kClient, ""));

@@ -224,8 +224,9 @@ TEST_F(ServerTest, TakesAndGivesGzip) {
   const auto ask = [&](int rows, std::string_view accepted) {
     const std::string ids = absl::StrCat("[", absl::StrJoin(std::vector(rows, 3), ","), "]");
     return Connect()
-        .Ask(FormatHttpRequest("POST", kInfer, Gzip(Body(Input(ids, absl::StrCat("[", rows, "]")))),
-                               absl::StrCat("Content-Encoding: gzip\r\nAccept-Encoding: ", accepted, "\r\n")))
+        .Ask(FormatHttpRequest(
+            "POST", kInfer, Gzip(Body(Input(ids, absl::StrCat("[", rows, "]")))),
+            absl::StrCat("Content-Encoding: gzip\r\nAccept-Encoding: ", accepted, "\r\n")))
         .value();
   };
   MemoryBudget memory(1 << 20);

@@ -6,6 +6,7 @@ Two tests need clients that are not pinned, and are skipped unless these variabl
 KSERVE_PYTHON, an interpreter that can import kserve, and PERF_ANALYZER, that program.
 """
 
+import itertools
 import json
 import os
 import re
@@ -199,11 +200,36 @@ class Inference(Fixture):
                 with self.assertRaisesRegex(InferenceServerException, "123456789") as caught:
                     infer(client, encoding, "ncf", bad, [])
                 self.assertEqual(caught.exception.status(), invalid)
-                gzip = "compression_algorithm" if as_json else "request_compression_algorithm"
-                with self.assertRaisesRegex(InferenceServerException, "(?i)compress"):
-                    self.check_case(
-                        client, encoding, "ncf", NCF.parent / "case_2", **{gzip: "gzip"}
-                    )
+
+    def test_compression(self):
+        self.start(NCF, "--model_name=ncf")
+        feed = {name: np.arange(5000) % 100 for name in ["user_id", "item_id"]}
+        [scores] = onnxruntime.InferenceSession(NCF).run(None, feed)
+        for encoding, algorithm in itertools.product(ENCODINGS, ["gzip", "deflate"]):
+            sides = [""] if encoding == "grpc" else ["request_", "response_"]
+            options = {f"{side}compression_algorithm": algorithm for side in sides}
+            with self.subTest(encoding, algorithm=algorithm), self.connect(encoding) as client:
+                self.check(client, encoding, "ncf", feed, {"score": scores}, **options)
+
+    def test_a_stream(self):
+        self.start(NCF, "--model_name=ncf")
+        users = [1, 123456789, *range(2, 100)]
+        responses = []
+        with self.connect("grpc") as client:
+            client.start_stream(lambda result, error: responses.append(error or result))
+            for user in users:
+                feed = {"user_id": np.array([user]), "item_id": np.array([1])}
+                inputs = [tritonclient.grpc.InferInput(name, [1], "INT64") for name in feed]
+                for given, array in zip(inputs, feed.values(), strict=True):
+                    given.set_data_from_numpy(array)
+                client.async_stream_infer("ncf", inputs, request_id=str(user))
+            client.stop_stream()
+        self.assertIn(str(users.pop(1)), responses.pop(1).message())
+        self.assertEqual([int(result.get_response().id) for result in responses], users)
+        feed = {"user_id": np.array(users), "item_id": np.ones(len(users), np.int64)}
+        [expected] = onnxruntime.InferenceSession(NCF).run(None, feed)
+        scores = np.concatenate([result.as_numpy("score") for result in responses])
+        np.testing.assert_allclose(scores, expected, 1e-4, 1e-5)
 
     def test_the_curl_line_in_the_docs(self):
         self.start(NCF, "--model_name=ncf")
@@ -341,7 +367,9 @@ class TritonRepository(Fixture):
         # Its default inputs are random bytes, which are not valid ids.
         usual = ["--input-data=zero", "--concurrency-range=2", "-b", "4", "-p", "200", "-s", "999"]
         for protocol, address in [("http", self.http), ("grpc", self.grpc)]:
-            for model in [["-m", "ncf"], ["-m", "ncf", "-x", "1"], ["-m", "towers", "--async"]]:
+            for model in [["-m", "ncf"], ["-m", "ncf", "-x", "1"], ["-m", "towers", "--async"]] + [
+                ["-m", "ncf", "--streaming", "--async"]
+            ] * (protocol == "grpc"):
                 with self.subTest(protocol=protocol, model=model):
                     command = [os.environ["PERF_ANALYZER"], "-i", protocol, "-u", address]
                     report = subprocess.check_output(
@@ -435,13 +463,21 @@ class Operation(Fixture):
             list(results)
             self.assertEqual((self.server.wait(), self.server.stderr.read()), (0, ""))
 
-    def test_a_drain_that_does_not_end_is_cut_short(self):
-        self.start(NCF, "--model_name=ncf", "--drain_seconds=1")
+    def test_a_drain_that_runs_out_of_time_refuses_the_rest(self):
+        self.start(NCF, "--model_name=ncf", "--drain_seconds=4")
         with socket.create_connection(self.http.split(":")) as slow:
             slow.sendall(b"POST /v2/models/ncf/infer HTTP/1.1\r\n")
             self.server.send_signal(signal.SIGTERM)
+            self.assertRegex(slow.makefile().read(), r"\AHTTP/1.1 503 ")
+            self.assertEqual((self.server.wait(), self.server.stderr.read()), (0, ""))
+
+    def test_a_second_signal_cuts_a_drain_short(self):
+        self.start(NCF, "--model_name=ncf")
+        with socket.create_connection(self.http.split(":")) as slow:
+            slow.sendall(b"POST /v2/models/ncf/infer HTTP/1.1\r\n")
+            self.server.send_signal(signal.SIGTERM)
+            self.server.send_signal(signal.SIGINT)
             self.assertEqual(self.server.wait(), 1)
-        self.assertRegex(self.server.stderr.read(), r"\A.*--drain_seconds\n\Z")
 
     def test_tls_and_the_token(self):
         key, certificate, token = (self.folder / name for name in ["key", "certificate", "token"])

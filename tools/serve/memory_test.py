@@ -2,7 +2,7 @@
 
 memory_test.py LARDER_SERVE small|soak [UNITTEST_ARGUMENT...]
 
-The small form has a sixteenth of the soak's sizes, and a quarter of its clients.
+The small form has a sixteenth of the soak's sizes.
 """
 
 import collections
@@ -103,7 +103,8 @@ class Memory(unittest.TestCase):
         self.at_rest = self.memory("VmRSS")
 
     def start_within_budget(self):
-        self.start(f"--work_memory={WORK_MEMORY}", f"--max_decoded_size={64 * UNIT}")
+        sizes = [f"--max_{kind}_size={64 * UNIT}" for kind in ["request", "decoded"]]
+        self.start(f"--work_memory={WORK_MEMORY}", *sizes)
 
     def memory(self, label):
         status = Path(f"/proc/{self.server.pid}/status").read_text()
@@ -145,7 +146,6 @@ class Memory(unittest.TestCase):
         return "answered"
 
     def flood(self, clients, size, encoding, channel=None):
-        clients //= 1 if IS_SOAK else 4
         request = pooled_request(size, encoding)
         with ThreadPoolExecutor(clients) as pool:
             outcomes = collections.Counter(
@@ -157,9 +157,7 @@ class Memory(unittest.TestCase):
         self.assertIn("answered", outcomes)
 
     def check_memory(self):
-        # The small form has less to show for a leak, so it leaves out the memory at rest instead.
-        limit = WORK_MEMORY + (ALLOWANCE if IS_SOAK else self.at_rest + 24 * MIB)
-        self.assertLess(self.memory("VmHWM"), limit)
+        self.assertLess(self.memory("VmHWM"), WORK_MEMORY + ALLOWANCE)
         deadline = time.monotonic() + (10 if IS_SOAK else 60)
         while self.memory("VmRSS") > self.at_rest + 48 * MIB:
             self.assertLess(time.monotonic(), deadline, "the memory did not go back")

@@ -18,8 +18,8 @@
 namespace larder::serve {
 
 // There are two budgets, so that no call can wait for ever. A request holds its part of the
-// request memory while it waits for the work memory, but nothing that holds work memory waits for
-// either. Thread-safe. Destroy it only when all calls have ended.
+// request memory while it waits for the work memory, but whatever holds work memory soon gives
+// it back. Thread-safe. Destroy it only when all calls have ended.
 class CallResources {
  public:
   // `work_memory` is that of the models' runtime, and must outlive this object.
@@ -31,9 +31,9 @@ class CallResources {
   MemoryBudget& work_memory() { return work_memory_; }
   int64_t max_body_bytes() const { return max_body_bytes_; }
 
-  // These may wait for work memory.
+  // Decoders may wait long for work memory. Encoders have threads of their own, since their replies
+  // are what frees it.
   Workers& decoders() { return decoders_; }
-  // These never do, since their replies are what frees it.
   Workers& encoders() { return encoders_; }
 
   // Runs a call other than inference. A probe runs at once, a load or unload on a thread of its

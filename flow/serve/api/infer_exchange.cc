@@ -19,6 +19,9 @@ constexpr int64_t kSmallBytes = 64 << 10;
 // A client cancels its call at its deadline, which the server reaches a moment later. The scheduler
 // then ends the request itself, and it is counted as expired.
 constexpr std::chrono::milliseconds kClockSlack{20};
+// A reply holds its outputs while it waits for memory, so replies alone could fill the budget.
+// Giving up frees those outputs.
+constexpr std::chrono::seconds kReplyWait{5};
 
 absl::Status NeverFits(std::string_view step, int64_t bytes, const MemoryBudget& memory) {
   return absl::InvalidArgumentError(
@@ -119,8 +122,10 @@ absl::StatusOr<Payload> InferExchange::EncodeWithinBudget(const InferResponse& r
     const int64_t bytes = BytesToEncode(response);
     if (const int64_t total = bytes + outputs_memory_.bytes(); total > memory.largest_claim())
       return NeverFits("encoding the reply", total, memory);
-    if (!reply.memory.TryResize(bytes)) memory.ReleaseIdle();
-    if (!reply.memory.TryResize(bytes)) return NoRoom();
+    const Clock::time_point give_up = Clock::now() + kReplyWait;
+    LARDER_ASSIGN_OR_RETURN(reply.memory, memory.Await(bytes, [&] {
+      return Clock::now() > give_up ? NoRoom() : absl::OkStatus();
+    }));
   }
   LARDER_ASSIGN_OR_RETURN(reply.bytes, Encode(response));
   reply.memory.ForceResize(std::ssize(reply.bytes));

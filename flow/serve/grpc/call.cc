@@ -39,6 +39,7 @@ void GrpcCall::Consume(std::string_view bytes) {
   };
   while (!status_.has_value()) {
     if (admission_.is_waiting()) {
+      backlog_.reserve(kStreamWindow);
       backlog_ += bytes;
       return;
     }

@@ -23,7 +23,7 @@ constexpr int kMaxCallsPerPort = 16'384;
 // Each stream's window holds back its own messages. The connection's never does, or a message that
 // waits for memory would block those that have theirs.
 constexpr int32_t kConnectionWindow = 1 << 30;
-constexpr size_t kBufferBytes = 64 << 10;
+constexpr size_t kBufferBytes = 32 << 10;
 // How long a connection with calls may be silent before it is pinged, and then before it is closed.
 constexpr std::chrono::seconds kPingAfter{60};
 constexpr std::chrono::seconds kPingTimeout{20};

@@ -43,6 +43,7 @@ class GrpcEcho : public GrpcHandler {
     const std::string& text = request.body.bytes;
     if (!sound.ok()) return respond(sound);
     if (text.starts_with('!')) return respond(absl::NotFoundError(text));
+    request.body.memory.ForceResize(std::ssize(text));
     if (text.starts_with('?')) return held.set_value({std::move(request), std::move(respond)});
     respond(Payload{.bytes = text});
   }
@@ -130,8 +131,7 @@ TEST_F(GrpcSessionTest, AMessageThatWaitsForMemoryHoldsUpNoOther) {
   std::optional<GrpcEcho::Held> held = AwaitHeld();
   GrpcClient::Pending second = Begin(large_);
   AwaitWaiter();
-  EXPECT_THAT(Begin(std::string(200'000, 'y')).answer.get(),
-              IsOkAndHolds(testing::SizeIs(200'000)));
+  EXPECT_THAT(Begin(std::string(80'000, 'y')).answer.get(), IsOkAndHolds(testing::SizeIs(80'000)));
   held->respond(Payload());
   held.reset();
   EXPECT_TRUE(second.answer.get().value() == large_);

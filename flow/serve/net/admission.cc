@@ -1,5 +1,6 @@
 #include "flow/serve/net/admission.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -9,9 +10,13 @@
 namespace larder::serve {
 namespace {
 
-absl::StatusOr<Payload> EmptyPayload(MemoryClaim claim) {
+// A digit and its comma may become eight bytes. Claiming for that now is better than finding no
+// room once the body has been read and decoded.
+constexpr int kDecodedGrowth = 4;
+
+absl::StatusOr<Payload> EmptyPayload(MemoryClaim claim, int64_t bytes) {
   Payload payload = {.memory = std::move(claim)};
-  LARDER_RETURN_IF_ERROR(payload.Reserve(payload.memory.bytes()));
+  LARDER_RETURN_IF_ERROR(payload.Reserve(bytes));
   return payload;
 }
 
@@ -32,16 +37,18 @@ absl::Status Stopping() { return absl::UnavailableError("the server is stopping"
 
 void Admission::Begin(int64_t bytes, Done done) {
   MemoryBudget& memory = *limits_.memory;
-  if (MemoryClaim claim(memory); claim.TryResize(bytes))
-    return done(EmptyPayload(std::move(claim)));
+  const int64_t wanted = std::max(
+      bytes, std::min({kDecodedGrowth * bytes, limits_.max_body_bytes, memory.largest_claim()}));
+  if (MemoryClaim claim(memory); claim.TryResize(wanted))
+    return done(EmptyPayload(std::move(claim), bytes));
   if (memory.waiting() >= limits_.max_waiting) return done(NoRoom());
   done_ = std::make_shared<Done>(std::move(done));
   deadline_ = Clock::now() + limits_.wait;
-  const auto use = [this, wait = std::weak_ptr(done_)](MemoryClaim claim) {
-    if (!wait.expired()) TakeDone()(EmptyPayload(std::move(claim)));
+  const auto use = [this, bytes, wait = std::weak_ptr(done_)](MemoryClaim claim) {
+    if (!wait.expired()) TakeDone()(EmptyPayload(std::move(claim), bytes));
   };
   ticket_ =
-      memory.Enqueue(bytes, [use, connection = connection_.shared_from_this()](MemoryClaim claim) {
+      memory.Enqueue(wanted, [use, connection = connection_.shared_from_this()](MemoryClaim claim) {
         connection->Post([use, claim = std::move(claim)]() mutable { use(std::move(claim)); });
       });
 }

@@ -28,6 +28,8 @@ using Socket = asio::basic_stream_socket<asio::ip::tcp, asio::io_context::execut
 // How long a peer may go on sending after the last reply, in all and without progress.
 constexpr std::chrono::seconds kLingerTime{60};
 constexpr std::chrono::seconds kLingerStall{2};
+// How long an interrupted session has to send its refusals.
+constexpr std::chrono::milliseconds kLastWords{100};
 
 class AsioConnection final : public Connection {
  public:
@@ -166,9 +168,16 @@ class AsioLoop final : public EventLoop {
     });
   }
 
-  void TellSessions(void (Session::*event)()) override {
-    asio::post(context_, [this, event] {
-      for (const auto& connection : connections_) connection->Tell(event);
+  void Drain() override {
+    asio::post(context_, [this] {
+      for (const auto& connection : connections_) connection->Tell(&Session::OnDrain);
+    });
+  }
+
+  void Interrupt() override {
+    asio::post(context_, [this] {
+      closing_time_ = Clock::now() + kLastWords;
+      for (const auto& connection : connections_) connection->Tell(&Session::OnInterrupt);
     });
   }
 
@@ -190,7 +199,8 @@ class AsioLoop final : public EventLoop {
     timer_.async_wait([this](error_code) {
       is_tick_due_ = false;
       const Clock::time_point now = Clock::now();
-      for (const auto& connection : connections_) connection->Tick(now);
+      for (const auto& connection : connections_)
+        now > closing_time_ ? connection->Close() : connection->Tick(now);
       std::erase_if(connections_, [](const auto& connection) { return connection->is_closed(); });
       ScheduleTick();
     });
@@ -201,6 +211,7 @@ class AsioLoop final : public EventLoop {
   const asio::executor_work_guard<Socket::executor_type> keep_running_{context_.get_executor()};
   asio::steady_timer timer_{context_};
   bool is_tick_due_ = false;
+  Clock::time_point closing_time_ = Clock::time_point::max();
   std::vector<std::shared_ptr<AsioConnection>> connections_;
   std::thread thread_{&AsioLoop::Run, this};
 };

@@ -30,9 +30,12 @@ class EventLoop {
 
   virtual ~EventLoop() = default;
 
-  // Both return at once, and take effect in the order of the calls.
+  // These return at once, and take effect in the order of the calls.
   virtual void Add(Accepted accepted) = 0;
-  virtual void TellSessions(void (Session::*event)()) = 0;
+  // Calls each session's OnDrain.
+  virtual void Drain() = 0;
+  // Calls each session's OnInterrupt, and closes all connections a moment later.
+  virtual void Interrupt() = 0;
 };
 
 }  // namespace larder::serve

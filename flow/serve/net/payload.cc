@@ -76,7 +76,7 @@ absl::Status Payload::Decompress(int64_t max_bytes) {
     return absl::OutOfRangeError(absl::StrCat(
         "once decompressed, the request is over the limit of ", FormatByteSize(max_bytes)));
   }));
-  if (!memory.TryResize(total + std::ssize(compressed))) return NoRoom();
+  if (!memory.TryResize(std::max(total + std::ssize(compressed), memory.bytes()))) return NoRoom();
   LARDER_RETURN_IF_ERROR(Reserve(total));
   return Inflate(compressed, [&](std::string_view piece) {
     bytes += piece;

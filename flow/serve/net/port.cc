@@ -84,7 +84,7 @@ class OpenPort final : public Port {
 
   void AwaitOrInterrupt(Clock::time_point deadline) override {
     if (leases_.AwaitNone(deadline)) return;
-    for (const auto& loop : loops_) loop->TellSessions(&Session::OnInterrupt);
+    for (const auto& loop : loops_) loop->Interrupt();
   }
 
  private:
@@ -106,7 +106,7 @@ class OpenPort final : public Port {
       }
     }
     listener_.socket = FileDescriptor();
-    for (const auto& loop : loops_) loop->TellSessions(&Session::OnDrain);
+    for (const auto& loop : loops_) loop->Drain();
   }
 
   void Admit(FileDescriptor socket) try {

@@ -38,7 +38,7 @@ class Port {
   // Stops listening, and calls each session's OnDrain. Does not block.
   virtual void Drain() = 0;
   // After Drain, waits for the connections to end. At `deadline` it calls the remaining sessions'
-  // OnInterrupt instead, and returns.
+  // OnInterrupt instead, and returns. Their connections close a moment later.
   virtual void AwaitOrInterrupt(Clock::time_point deadline) = 0;
 };
 

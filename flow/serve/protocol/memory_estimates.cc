@@ -4,8 +4,6 @@
 #include <string>
 #include <variant>
 
-#include "flow/serve/protocol/json.h"
-
 namespace larder::serve {
 namespace {
 
@@ -69,10 +67,8 @@ int64_t BytesToDecodeHttp(std::string_view json, int64_t raw_bytes, int64_t max_
   const int64_t tokens = counts.marks + counts.words + counts.strings;
   // simdjson copies the text, notes where each token begins, and copies each string once more.
   const int64_t parser = std::ssize(json) + 4 * tokens + 5 * counts.strings + counts.string_bytes;
-  const int64_t tree = std::min<int64_t>(tokens, kMaxJsonValues) * int64_t{sizeof(Json)};
   const int64_t tensors = std::min(8 * counts.words + 32 * counts.strings, max_decoded_bytes);
-  return parser + tree + tensors + counts.string_bytes +
-         BytesToDecodeRaw(raw_bytes, max_decoded_bytes);
+  return parser + tensors + counts.string_bytes + BytesToDecodeRaw(raw_bytes, max_decoded_bytes);
 }
 
 int64_t BytesToEncodeOutputs(const InferResponse& response, bool all_binary) {

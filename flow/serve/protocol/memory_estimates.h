@@ -18,7 +18,8 @@ int64_t HeldBytes(const InferRequest& request);
 
 // For tensors that are decoded from raw bytes.
 int64_t BytesToDecodeRaw(int64_t raw_bytes, int64_t max_decoded_bytes);
-// For an HTTP body of `json` that is followed by `raw_bytes` of binary tensors.
+// For an HTTP body of `json` that is followed by `raw_bytes` of binary tensors. It leaves out the
+// tree of the JSON other than tensor data, which kMaxJsonValues holds to a few MiB.
 int64_t BytesToDecodeHttp(std::string_view json, int64_t raw_bytes, int64_t max_decoded_bytes);
 
 // `all_binary` is for gRPC, which has no JSON.
