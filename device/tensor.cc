@@ -19,6 +19,28 @@ int64_t ProductOf(absl::Span<const int64_t> sizes) {
   return std::accumulate(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies<>());
 }
 
+// Returns null if there is no memory.
+std::shared_ptr<void> AllocateElements(DType type, size_t bytes) {
+  constexpr size_t kSmallBytes = 4096;
+  const size_t padded = (bytes / kAlignment + 1) * kAlignment;
+  // A request may have dozens of tiny tensors. One plain allocation for the elements and their
+  // count of owners is much quicker than an aligned one and a second.
+  if (padded <= kSmallBytes && type != DType::kString) {
+    size_t room = padded + kAlignment;
+    auto block = std::make_shared_for_overwrite<std::byte[]>(room);
+    void* start = block.get();
+    return {std::move(block), std::align(kAlignment, padded, start, room)};
+  }
+  void* const data = std::aligned_alloc(kAlignment, padded);
+  if (data == nullptr) return nullptr;
+  const size_t strings = type == DType::kString ? bytes / sizeof(std::string) : 0;
+  std::uninitialized_default_construct_n(static_cast<std::string*>(data), strings);
+  return {data, [strings](void* elements) {
+            std::destroy_n(static_cast<std::string*>(elements), strings);
+            std::free(elements);
+          }};
+}
+
 }  // namespace
 
 std::string ShapeToString(absl::Span<const int64_t> shape) {
@@ -59,17 +81,10 @@ int64_t TensorView::element_count() const { return ProductOf(shape()); }
 
 absl::StatusOr<Tensor> Tensor::Allocate(DType type, Shape shape) {
   LARDER_ASSIGN_OR_RETURN(const size_t bytes, ByteSizeOf(type, shape));
-  void* data = std::aligned_alloc(kAlignment, (bytes / kAlignment + 1) * kAlignment);
-  if (data == nullptr) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("out of memory for a tensor of shape ", ShapeToString(shape)));
-  }
-  const size_t strings = type == DType::kString ? bytes / sizeof(std::string) : 0;
-  std::uninitialized_default_construct_n(static_cast<std::string*>(data), strings);
-  return Tensor(type, std::move(shape), std::shared_ptr<void>(data, [strings](void* elements) {
-                  std::destroy_n(static_cast<std::string*>(elements), strings);
-                  std::free(elements);
-                }));
+  std::shared_ptr<void> data = AllocateElements(type, bytes);
+  if (data != nullptr) return Tensor(type, std::move(shape), std::move(data));
+  return absl::ResourceExhaustedError(
+      absl::StrCat("out of memory for a tensor of shape ", ShapeToString(shape)));
 }
 
 Tensor Tensor::Borrow(DType type, Shape shape, void* data, std::shared_ptr<void> owner) {

@@ -1,6 +1,8 @@
 #include "flow/serve/protocol/grpc_codec.h"
 
 #include <algorithm>
+#include <array>
+#include <cstddef>
 #include <limits>
 #include <utility>
 #include <variant>
@@ -228,7 +230,9 @@ int64_t BytesToDecodeGrpcInfer(std::string_view bytes, int64_t max_decoded_bytes
 
 absl::StatusOr<InferRequest> DecodeGrpcInfer(std::string_view bytes, int64_t max_decoded_bytes,
                                              ModelRef& model, std::string* id) {
-  google::protobuf::Arena arena;
+  // Most requests' small parts fit in here, and need no allocation.
+  alignas(std::max_align_t) std::array<char, 16 << 10> first_block;
+  google::protobuf::Arena arena(first_block.data(), first_block.size());
   auto& message = *google::protobuf::Arena::Create<inference::ModelInferRequest>(&arena);
   LARDER_RETURN_IF_ERROR(Parse(bytes, message, max_decoded_bytes));
   model = {message.model_name(), message.model_version()};
@@ -244,6 +248,7 @@ absl::StatusOr<InferRequest> DecodeGrpcInfer(std::string_view bytes, int64_t max
   }
   InferRequest request = {.id = message.id()};
   LARDER_ASSIGN_OR_RETURN(request.parameters, ParametersOf(message.parameters()));
+  request.inputs.reserve(message.inputs_size());
   for (int i = 0; i < message.inputs_size(); ++i) {
     absl::StatusOr<Tensor> tensor = DecodeInput(message, i, max_decoded_bytes);
     if (!tensor.ok()) return InInput(tensor.status(), message.inputs(i).name());

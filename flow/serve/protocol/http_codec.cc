@@ -75,7 +75,7 @@ absl::StatusOr<Parameters> ParametersOf(const Json& owner) {
     } else if (const std::optional<int64_t> integer = AsInteger(member)) {
       parameters.emplace(member.key, *integer);
     } else if (member.kind == Kind::kString || member.kind == Kind::kNumber) {
-      parameters.emplace(member.key, member.text);
+      parameters.emplace(member.key, std::string(member.text));
     } else if (member.kind != Kind::kNull) {
       return absl::InvalidArgumentError(absl::StrCat("the parameter ", Quoted(member.key),
                                                      " must be a string, a number, true or false"));
@@ -89,7 +89,7 @@ absl::StatusOr<Tensor> DecodeInput(const Json& input, std::string_view& binary,
                                    int64_t max_decoded_bytes, const TensorSpec& spec) {
   LARDER_ASSIGN_OR_RETURN(const Json* const datatype, Member(input, "datatype", Kind::kString));
   LARDER_ASSIGN_OR_RETURN(const Json* const sizes, Member(input, "shape", Kind::kArray));
-  std::vector<int64_t> shape;
+  Shape shape;
   for (const Json& size : sizes->children) {
     const std::optional<int64_t> integer = AsInteger(size);
     if (!integer) return absl::InvalidArgumentError("'shape' must hold integers below 2^63");
@@ -97,13 +97,16 @@ absl::StatusOr<Tensor> DecodeInput(const Json& input, std::string_view& binary,
   }
   LARDER_ASSIGN_OR_RETURN(const DeclaredTensor declared,
                           DeclaredTensor::Check(datatype->text, shape, max_decoded_bytes));
-  LARDER_ASSIGN_OR_RETURN(const Parameters parameters, ParametersOf(input));
-  LARDER_ASSIGN_OR_RETURN(const int64_t* const size,
-                          FindParameter<int64_t>(parameters, "binary_data_size"));
-  if (size == nullptr) {
+  LARDER_ASSIGN_OR_RETURN(const Json* const parameters,
+                          Member(input, "parameters", Kind::kObject, Presence::kOptional));
+  const Json* const given_size = parameters->Find("binary_data_size");
+  if (given_size == nullptr) {
     LARDER_ASSIGN_OR_RETURN(const Json* const data, Member(input, "data", Kind::kDeferredArray));
     return DecodeJsonTensor(declared, data->source, spec);
   }
+  const std::optional<int64_t> size = AsInteger(*given_size);
+  if (!size)
+    return absl::InvalidArgumentError("the parameter 'binary_data_size' has the wrong type");
   if (input.Find("data") != nullptr) {
     return absl::InvalidArgumentError("has both 'data' and 'binary_data_size'");
   }
@@ -180,7 +183,7 @@ std::string SpecsJson(absl::Span<const TensorSpec> specs) {
   return json + "]";
 }
 
-absl::StatusOr<Json> ParseOrEmpty(std::string_view body) {
+absl::StatusOr<JsonDocument> ParseOrEmpty(std::string_view body) {
   return ParseJson(Trimmed(body).empty() ? "{}" : body);
 }
 
@@ -199,19 +202,24 @@ absl::StatusOr<InferRequest> DecodeHttpInfer(std::string_view body,
   }
   const std::string_view text = body.substr(0, json_length.value_or(body.size()));
   std::string_view binary = body.substr(text.size());
-  LARDER_ASSIGN_OR_RETURN(const Json root, ParseJson(text, "data"));
+  LARDER_ASSIGN_OR_RETURN(const JsonDocument document, ParseJson(text, "data"));
+  const Json& root = document.root;
 
   InferRequest request;
   LARDER_ASSIGN_OR_RETURN(const Json* const inputs, Member(root, "inputs", Kind::kArray));
+  request.inputs.reserve(inputs->children.size());
+  const TensorSpec unknown;
   for (const Json& input : inputs->children) {
     LARDER_ASSIGN_OR_RETURN(const Json* const name, Member(input, "name", Kind::kString));
-    const auto spec = std::ranges::find(specs, name->text, &TensorSpec::name);
-    const TensorSpec unknown;
+    // Only JSON data is read by its spec.
+    const auto spec = input.Find("data") == nullptr
+                          ? specs.end()
+                          : std::ranges::find(specs, name->text, &TensorSpec::name);
     absl::StatusOr<Tensor> tensor =
         DecodeInput(input, binary, max_decoded_bytes, spec == specs.end() ? unknown : *spec);
     if (!tensor.ok()) return InInput(tensor.status(), name->text);
     max_decoded_bytes -= static_cast<int64_t>(tensor->byte_size());
-    request.inputs.push_back({name->text, *std::move(tensor)});
+    request.inputs.push_back({std::string(name->text), *std::move(tensor)});
   }
   if (!binary.empty()) {
     return absl::InvalidArgumentError(
@@ -222,7 +230,7 @@ absl::StatusOr<InferRequest> DecodeHttpInfer(std::string_view body,
   for (const Json& output : outputs->children) {
     LARDER_ASSIGN_OR_RETURN(const Json* const name, Member(output, "name", Kind::kString));
     LARDER_ASSIGN_OR_RETURN(Parameters parameters, ParametersOf(output));
-    request.outputs.push_back({name->text, std::move(parameters)});
+    request.outputs.push_back({std::string(name->text), std::move(parameters)});
   }
   LARDER_ASSIGN_OR_RETURN(const Json* const id,
                           Member(root, "id", Kind::kString, Presence::kOptional));
@@ -247,12 +255,14 @@ absl::StatusOr<HttpBody> EncodeHttpInfer(absl::Span<const NamedTensor> inputs,
 }
 
 absl::StatusOr<Parameters> DecodeHttpParameters(std::string_view body) {
-  LARDER_ASSIGN_OR_RETURN(const Json root, ParseOrEmpty(body));
+  LARDER_ASSIGN_OR_RETURN(const JsonDocument document, ParseOrEmpty(body));
+  const Json& root = document.root;
   return ParametersOf(root);
 }
 
 absl::StatusOr<bool> DecodeHttpIndexRequest(std::string_view body) {
-  LARDER_ASSIGN_OR_RETURN(const Json root, ParseOrEmpty(body));
+  LARDER_ASSIGN_OR_RETURN(const JsonDocument document, ParseOrEmpty(body));
+  const Json& root = document.root;
   LARDER_ASSIGN_OR_RETURN(const Json* const ready,
                           Member(root, "ready", Kind::kBool, Presence::kOptional));
   return ready->text == "true";

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <memory>
+#include <utility>
+#include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
@@ -35,24 +37,25 @@ class RequestVisitor : public JsonVisitor {
   }
 };
 
-// Builds the tree of a document in `root`.
+// Builds the tree of a document in `arena`.
 class TreeBuilder final : public RequestVisitor {
  public:
   TreeBuilder(const JsonWalker& walker, std::string_view original, std::string_view deferred_key,
-              Json& root)
-      : walker_(walker), original_(original), deferred_key_(deferred_key), root_(root) {}
+              std::pmr::memory_resource& arena)
+      : walker_(walker), original_(original), deferred_key_(deferred_key), arena_(&arena) {}
+
+  // After a walk that has succeeded.
+  const Json& root() const { return unfinished_.front(); }
 
   absl::Status OnKey(std::string_view key) override {
-    open_.back()->children.emplace_back().key = key;
+    key_ = Keep(key);
     return absl::OkStatus();
   }
 
   absl::Status OnScalar(Scalar kind, std::string_view text) override {
     LARDER_RETURN_IF_ERROR(CountValue());
     if (kind == Scalar::kInvalid) return NotAValue(text);
-    Json& json = NextNode();
-    json.kind = KindOf(kind);
-    json.text = text;
+    unfinished_.push_back({KindOf(kind), std::exchange(key_, {}), Keep(text)});
     return absl::OkStatus();
   }
 
@@ -62,8 +65,8 @@ class TreeBuilder final : public RequestVisitor {
       return absl::InvalidArgumentError(
           absl::StrCat("the JSON is nested over ", kMaxJsonDepth, " deep"));
     }
-    Json& json = NextNode();
-    open_.push_back(&json);
+    open_.push_back(unfinished_.size());
+    Json& json = unfinished_.emplace_back(Json{.key = std::exchange(key_, {})});
     if (kind == Container::kArray && !deferred_key_.empty() && json.key == deferred_key_) {
       json.kind = Json::Kind::kDeferredArray;
       return Action::kSkip;
@@ -73,34 +76,40 @@ class TreeBuilder final : public RequestVisitor {
   }
 
   absl::Status OnClose(Container /*kind*/, std::string_view source) override {
+    Json& json = unfinished_[open_.back()];
     // The tree outlives the walker's copy of the text, so it points into the caller's text.
-    if (open_.back()->kind == Json::Kind::kDeferredArray)
-      open_.back()->source = original_.substr(source.data() - walker_.text().data(), source.size());
+    if (json.kind == Json::Kind::kDeferredArray)
+      json.source = original_.substr(source.data() - walker_.text().data(), source.size());
+    json.children = Keep(absl::MakeConstSpan(unfinished_).subspan(open_.back() + 1));
+    unfinished_.resize(open_.back() + 1);
     open_.pop_back();
     return absl::OkStatus();
   }
 
  private:
+  // Copies a view's elements to the arena.
+  template <typename View>
+  View Keep(View view) {
+    auto* const copy = arena_.allocate_object<typename View::value_type>(view.size());
+    std::uninitialized_copy(view.begin(), view.end(), copy);
+    return {copy, view.size()};
+  }
+
   absl::Status CountValue() {
     if (++values_ <= kMaxJsonValues) return absl::OkStatus();
     return absl::InvalidArgumentError(
         absl::StrCat("the JSON has over ", kMaxJsonValues, " values besides tensor data"));
   }
 
-  // The node for the next value. OnKey has already added the node of an object's member.
-  Json& NextNode() {
-    if (open_.empty()) return root_;
-    Json& parent = *open_.back();
-    return parent.kind == Json::Kind::kObject ? parent.children.back()
-                                              : parent.children.emplace_back();
-  }
-
   const JsonWalker& walker_;
   const std::string_view original_;
   const std::string_view deferred_key_;
-  Json& root_;
-  // The open containers, outermost first. Only the last gains children, so no pointer dangles.
-  absl::InlinedVector<Json*, kMaxJsonDepth> open_;
+  std::pmr::polymorphic_allocator<> arena_;
+  // The open containers, each followed by its children so far, and where those containers are.
+  std::vector<Json> unfinished_;
+  absl::InlinedVector<size_t, kMaxJsonDepth> open_;
+  // The name of the next value, if that is a member of an object.
+  std::string_view key_;
   int values_ = 0;
 };
 
@@ -158,12 +167,13 @@ const Json* Json::Find(std::string_view member) const {
   return found == children.end() || found->kind == Kind::kNull ? nullptr : &*found;
 }
 
-absl::StatusOr<Json> ParseJson(std::string_view text, std::string_view deferred_key) {
-  Json root;
+absl::StatusOr<JsonDocument> ParseJson(std::string_view text, std::string_view deferred_key) {
+  constexpr size_t kUsualBytes = 32 << 10;
+  auto arena = std::make_unique<std::pmr::monotonic_buffer_resource>(kUsualBytes);
   const std::unique_ptr<JsonWalker> walker = JsonWalker::Create(JsonWalker::Syntax::kStrict);
-  TreeBuilder builder(*walker, text, deferred_key, root);
+  TreeBuilder builder(*walker, text, deferred_key, *arena);
   LARDER_RETURN_IF_ERROR(walker->Walk(text, builder));
-  return root;
+  return JsonDocument{builder.root(), std::move(arena)};
 }
 
 absl::Status ReadJsonArray(std::string_view text, absl::Span<const int64_t> shape,

@@ -18,14 +18,15 @@ const Json* Only(const Json* json, std::string_view member) {
 }
 
 absl::StatusOr<std::string> VersionInConfig(std::string_view text) {
-  LARDER_ASSIGN_OR_RETURN(const Json config, ParseJson(text));
+  LARDER_ASSIGN_OR_RETURN(const JsonDocument document, ParseJson(text));
+  const Json& config = document.root;
   const Json* const policy = Only(&config, "version_policy");
   const Json* const count = Only(Only(policy, "latest"), "num_versions");
   if (config.children.empty() || (count != nullptr && count->text == "1")) return "";
   const Json* const versions = Only(Only(policy, "specific"), "versions");
   if (versions != nullptr && versions->children.size() == 1 &&
       !versions->children[0].text.empty()) {
-    return versions->children[0].text;
+    return std::string(versions->children[0].text);
   }
   return absl::InvalidArgumentError(
       R"('config' may only choose one version, as {"version_policy": {"specific": {"versions": )"

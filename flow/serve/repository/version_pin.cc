@@ -11,11 +11,11 @@ namespace larder::serve {
 absl::StatusOr<VersionPin> ParseVersionPin(std::string_view text, const VersionSet& on_disk) {
   const absl::Status damaged = absl::InvalidArgumentError(
       R"(is not like {"format": 2, "version": "1", "rolled_back": ["2"]})");
-  const absl::StatusOr<Json> json = ParseJson(text);
-  const Json* const format = json.ok() ? json->Find("format") : nullptr;
+  const absl::StatusOr<JsonDocument> json = ParseJson(text);
+  const Json* const format = json.ok() ? json->root.Find("format") : nullptr;
   if (format == nullptr) return damaged;
   VersionPin pin;
-  if (const Json* const version = json->Find("version")) {
+  if (const Json* const version = json->root.Find("version")) {
     if (!IsVersion(version->text)) return damaged;
     pin.version = version->text;
   }
@@ -23,12 +23,12 @@ absl::StatusOr<VersionPin> ParseVersionPin(std::string_view text, const VersionS
     pin.rolled_back.insert(on_disk.upper_bound(pin.version), on_disk.end());
     return pin;
   }
-  const Json* const rolled_back = json->Find("rolled_back");
+  const Json* const rolled_back = json->root.Find("rolled_back");
   if (format->text != "2" || rolled_back == nullptr || rolled_back->kind != Json::Kind::kArray)
     return damaged;
   for (const Json& version : rolled_back->children) {
     if (!IsVersion(version.text)) return damaged;
-    pin.rolled_back.insert(version.text);
+    pin.rolled_back.emplace(version.text);
   }
   return pin;
 }

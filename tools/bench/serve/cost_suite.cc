@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <ctime>
+#include <deque>
 #include <memory>
 #include <string>
 #include <utility>
@@ -26,6 +27,8 @@ namespace {
 
 constexpr int kCallers = 64;
 constexpr int64_t kLargeRows = 64;
+// The cases take turns, so that a change in the machine's speed affects them alike.
+constexpr int kTurns = 9;
 
 using Threads = std::vector<std::string>;
 
@@ -39,69 +42,71 @@ double CpuSecondsOf(const Threads& threads) {
   return total / 1e9;
 }
 
-// Requests a second, and the CPU seconds that each takes.
-struct Cost {
-  double rate = 0;
-  double cpu = 0;
+// A server with its threads.
+struct Served {
+  std::unique_ptr<ServiceHost> host;
+  std::unique_ptr<serve::Server> server;
+  Threads threads;
 };
 
-absl::StatusOr<Cost> MeasureRuns(const std::string& path, const DlrmSpec& spec,
-                                 const BenchOptions& options) {
-  LARDER_ASSIGN_OR_RETURN(const auto model,
-                          LoadModelOrPipeline(path, {.threads = options.threads}));
-  model->WaitUntilWarm();
-  DlrmRequests traffic(spec, /*seed=*/1);
-  std::vector<std::vector<Tensor>> batches(1024);
-  for (std::vector<Tensor>& batch : batches) batch = traffic.NextBatch(kLargeRows);
-  size_t runs = 0;
-  const auto run = [&] { return model->Run(batches[runs++ % batches.size()]).status(); };
-  LARDER_RETURN_IF_ERROR(RepeatFor(options.seconds / 6, run));  // Warms up.
-  runs = 0;
-  const Stopwatch watch;
-  const std::clock_t start = std::clock();
-  LARDER_RETURN_IF_ERROR(RepeatFor(options.seconds / 3, run));
-  const auto count = static_cast<double>(runs);
-  return Cost{count / watch.seconds(),
-              static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC / count};
-}
+// One line of the table. Each turn gives the requests a second, and the CPU seconds for each.
+struct Case {
+  std::string caller;
+  int64_t rows = 0;
+  std::string merging;
+  std::vector<Caller> callers;
+  // Whose CPU time counts. Empty for the whole process.
+  Threads threads;
+  std::vector<double> rates;
+  std::vector<double> cpu_times;
 
-absl::StatusOr<Cost> MeasureCalls(const serve::Server& server, const Threads& threads,
-                                  Transport transport, const Requests& requests, double seconds) {
-  std::vector<Caller> callers(kCallers);
-  for (Caller& caller : callers) {
-    LARDER_ASSIGN_OR_RETURN(caller, Connect(server, transport, requests));
-  }
-  LARDER_RETURN_IF_ERROR(RunClosedLoop(callers, seconds / 2).status());  // Warms up.
-  const double start = CpuSecondsOf(threads);
-  LARDER_ASSIGN_OR_RETURN(const LoadResult result, RunClosedLoop(callers, seconds));
-  const auto count = static_cast<double>(result.answered.size());
-  return Cost{count / result.seconds, (CpuSecondsOf(threads) - start) / count};
-}
+  double rate() const { return Percentile(rates, 50); }
+  double cpu_time() const { return Percentile(cpu_times, 50); }
+};
 
-// Returns the costs over HTTP and then gRPC, each for kLargeRows and then for one row.
-absl::StatusOr<std::vector<Cost>> MeasureServer(const std::string& path, const DlrmSpec& spec,
-                                                const sched::Batching& batching,
-                                                const BenchOptions& options) {
+absl::StatusOr<Served> Serve(const std::string& path, const ServiceOptions& options) {
   LARDER_ASSIGN_OR_RETURN(const Threads before, ListThreads());
-  LARDER_ASSIGN_OR_RETURN(
-      const std::unique_ptr<ServiceHost> host,
-      ServiceHost::Create({.runtime = {.threads = options.threads}, .batching = batching}));
+  Served served;
+  LARDER_ASSIGN_OR_RETURN(served.host, ServiceHost::Create(options));
   LARDER_ASSIGN_OR_RETURN(serve::ModelFiles files, serve::ModelFiles::Single("dlrm", path));
-  LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<serve::Server> server,
-                          serve::Server::Start(std::move(files), *host, {}));
-  server->repository().InService().front()->service->WaitUntilWarm();
+  LARDER_ASSIGN_OR_RETURN(served.server, serve::Server::Start(std::move(files), *served.host, {}));
+  served.server->repository().InService().front()->service->WaitUntilWarm();
   // The server starts no thread for a request, so these are all of its threads and no client's.
-  LARDER_ASSIGN_OR_RETURN(Threads own, ListThreads());
-  std::erase_if(own, [&](const std::string& id) { return std::ranges::count(before, id) > 0; });
-  std::vector<Cost> costs;
-  for (const Transport transport : {Transport::kHttp, Transport::kGrpc}) {
-    for (const int64_t rows : {kLargeRows, int64_t{1}}) {
-      LARDER_ASSIGN_OR_RETURN(const Requests requests, MakeRequests(spec, transport, rows));
-      LARDER_ASSIGN_OR_RETURN(costs.emplace_back(),
-                              MeasureCalls(*server, own, transport, requests, options.seconds / 3));
-    }
+  LARDER_ASSIGN_OR_RETURN(served.threads, ListThreads());
+  std::erase_if(served.threads,
+                [&](const std::string& id) { return std::ranges::count(before, id) > 0; });
+  return served;
+}
+
+absl::Status TakeTurn(double seconds, Case& one) {
+  const auto cpu_seconds = [&] {
+    return one.threads.empty() ? static_cast<double>(std::clock()) / CLOCKS_PER_SEC
+                               : CpuSecondsOf(one.threads);
+  };
+  LetThreadsSettle();
+  const double start = cpu_seconds();
+  LARDER_ASSIGN_OR_RETURN(const LoadResult result, RunClosedLoop(one.callers, seconds));
+  const auto count = static_cast<double>(result.answered.size());
+  one.rates.push_back(count / result.seconds);
+  one.cpu_times.push_back((cpu_seconds() - start) / count);
+  return absl::OkStatus();
+}
+
+// The first case is Model::Run's, and each case with merging follows the same case without.
+TextTable TableOf(const std::vector<Case>& cases) {
+  TextTable table = {{"Caller", "Rows", "Merging", "Answered/s", "CPU us", "Against Model::Run",
+                      "Gain in rate", "Gain in CPU"}};
+  for (size_t i = 0; i < cases.size(); ++i) {
+    const Case& one = cases[i];
+    const bool merges = one.merging == "on";
+    table.push_back(
+        {one.caller, absl::StrCat(one.rows), one.merging, absl::StrFormat("%.0f", one.rate()),
+         absl::StrFormat("%.1f", one.cpu_time() * 1e6),
+         one.rows == kLargeRows ? FormatPercent(cases[0].cpu_time() / one.cpu_time()) : "",
+         merges ? FormatRatio(one.rate() / cases[i - 1].rate()) : "",
+         merges ? FormatRatio(cases[i - 1].cpu_time() / one.cpu_time()) : ""});
   }
-  return costs;
+  return table;
 }
 
 }  // namespace
@@ -111,28 +116,36 @@ absl::StatusOr<TextTable> ServeCostSuite(const BenchOptions& options) {
   const DlrmSpec spec = {.rows = options.rows};
   const std::string path = folder.PathOf("model.onnx");
   LARDER_RETURN_IF_ERROR(WriteDlrm(spec, path));
-  LARDER_ASSIGN_OR_RETURN(const Cost direct, MeasureRuns(path, spec, options));
-  LARDER_ASSIGN_OR_RETURN(const auto alone, MeasureServer(path, spec, {.max_rows = 1}, options));
-  LARDER_ASSIGN_OR_RETURN(const auto merged, MeasureServer(path, spec, {}, options));
-
-  TextTable table = {{"Caller", "Rows", "Merging", "Answered/s", "CPU µs", "Against Model::Run",
-                      "Gain in rate", "Gain in CPU"}};
-  const auto add = [&](const std::string& caller, int64_t rows, const char* merging,
-                       const Cost& cost, const Cost* unmerged) {
-    table.push_back({caller, absl::StrCat(rows), merging, absl::StrFormat("%.0f", cost.rate),
-                     absl::StrFormat("%.1f", cost.cpu * 1e6),
-                     rows == kLargeRows ? FormatPercent(direct.cpu / cost.cpu) : "",
-                     unmerged != nullptr ? FormatRatio(cost.rate / unmerged->rate) : "",
-                     unmerged != nullptr ? FormatRatio(unmerged->cpu / cost.cpu) : ""});
+  const RuntimeOptions runtime = {.threads = options.threads};
+  LARDER_ASSIGN_OR_RETURN(const Served alone, Serve(path, {runtime, {}, {.max_rows = 1}}));
+  LARDER_ASSIGN_OR_RETURN(const Served merged, Serve(path, {runtime}));
+  LARDER_ASSIGN_OR_RETURN(const auto model, LoadModelOrPipeline(path, runtime));
+  model->WaitUntilWarm();
+  DlrmRequests traffic(spec, /*seed=*/1);
+  std::vector<std::vector<Tensor>> batches(1024);
+  for (std::vector<Tensor>& batch : batches) batch = traffic.NextBatch(kLargeRows);
+  const Caller run = [&](int64_t number) {
+    return model->Run(batches[number % batches.size()]).status();
   };
-  add("Model::Run", kLargeRows, "", direct, nullptr);
-  for (size_t i = 0; i < merged.size(); ++i) {
-    const std::string caller = NameOf(i < 2 ? Transport::kHttp : Transport::kGrpc);
-    const int64_t rows = i % 2 == 0 ? kLargeRows : 1;
-    add(caller, rows, "off", alone[i], nullptr);
-    add(caller, rows, "on", merged[i], &alone[i]);
+
+  std::deque<Requests> requests;
+  std::vector<Case> cases = {{"Model::Run", kLargeRows, "", {run}}};
+  for (const Transport transport : {Transport::kHttp, Transport::kGrpc}) {
+    for (const int64_t rows : {kLargeRows, int64_t{1}}) {
+      LARDER_ASSIGN_OR_RETURN(requests.emplace_back(), MakeRequests(spec, transport, rows));
+      for (const Served* served : {&alone, &merged}) {
+        cases.push_back({NameOf(transport), rows, served == &merged ? "on" : "off",
+                         std::vector<Caller>(kCallers), served->threads});
+        for (Caller& caller : cases.back().callers) {
+          LARDER_ASSIGN_OR_RETURN(caller, Connect(*served->server, transport, requests.back()));
+        }
+      }
+    }
   }
-  return table;
+  for (int turn = 0; turn < kTurns; ++turn) {
+    for (Case& one : cases) LARDER_RETURN_IF_ERROR(TakeTurn(options.seconds / kTurns, one));
+  }
+  return TableOf(cases);
 }
 
 }  // namespace larder
