@@ -1,5 +1,6 @@
 #include "base/memory/memory_budget.h"
 
+#include <bit>
 #include <chrono>
 #include <future>
 #include <vector>
@@ -22,7 +23,7 @@ bool MemoryClaim::TryResize(int64_t bytes) {
     return true;
   }
   const std::scoped_lock lock(budget_->mutex_);
-  if (!budget_->HasRoom(bytes_, bytes)) return false;
+  if (!budget_->HasRoom(bytes_, bytes, bytes_ == 0 && budget_->IsTurnOfOldest())) return false;
   budget_->used_ += bytes - std::exchange(bytes_, bytes);
   return true;
 }
@@ -33,21 +34,24 @@ void MemoryClaim::ForceResize(int64_t bytes) {
   budget_->GrantAndUnlock(lock);
 }
 
-int64_t MemoryBudget::used() const {
-  const std::scoped_lock lock(mutex_);
-  return used_;
+// The turns are from 0.25 to 0.5 seconds of waiting, from 1 to 2, from 4 to 8, and so on.
+bool MemoryBudget::IsTurnOfOldest() const {
+  constexpr std::chrono::milliseconds kFirstTurn{250};
+  if (waiters_.empty()) return false;
+  const auto age = (std::chrono::steady_clock::now() - waiters_.begin()->second.since) / kFirstTurn;
+  return std::bit_width(static_cast<uint64_t>(age)) % 2 == 1;
 }
 
-bool MemoryBudget::HasRoom(int64_t from, int64_t to) const {
-  const bool is_small = to <= reserve() / 8;
-  return to - from <= (is_small ? capacity_ : largest_claim()) - used_;
+bool MemoryBudget::HasRoom(int64_t from, int64_t to, bool gives_way) const {
+  if (to <= reserve() / 8) return to - from <= capacity_ - used_;
+  return !gives_way && to - from <= largest_claim() - used_;
 }
 
 // The callbacks run without the lock, since they may drop their claims.
 void MemoryBudget::GrantAndUnlock(std::unique_lock<std::mutex>& lock) {
   std::vector<Waiter> served;
   for (auto next = waiters_.begin(); next != waiters_.end();) {
-    if (!HasRoom(0, next->second.bytes)) {
+    if (!HasRoom(0, next->second.bytes, next != waiters_.begin() && IsTurnOfOldest())) {
       ++next;
       continue;
     }
@@ -67,7 +71,7 @@ MemoryBudget::Ticket MemoryBudget::Enqueue(int64_t bytes,
                                            absl::AnyInvocable<void(MemoryClaim)> granted) {
   const Ticket ticket = ++last_ticket_;
   std::unique_lock lock(mutex_);
-  waiters_.emplace(ticket, Waiter{bytes, std::move(granted)});
+  waiters_.emplace(ticket, Waiter{bytes, std::chrono::steady_clock::now(), std::move(granted)});
   GrantAndUnlock(lock);
   return ticket;
 }
@@ -78,6 +82,12 @@ bool MemoryBudget::Withdraw(Ticket waiting) {
   waiting_ = std::ssize(waiters_);
   lock.unlock();
   return !withdrawn.empty();
+}
+
+void MemoryBudget::Reconsider(Ticket waiting) {
+  std::unique_lock lock(mutex_);
+  // One look at the queue serves all waiters.
+  if (!waiters_.empty() && waiters_.begin()->first == waiting) GrantAndUnlock(lock);
 }
 
 absl::StatusOr<MemoryClaim> MemoryBudget::Await(int64_t bytes,
@@ -92,6 +102,7 @@ absl::StatusOr<MemoryClaim> MemoryBudget::Await(int64_t bytes,
   do {
     if (absl::Status status = check(); !status.ok() && Withdraw(ticket)) return status;
     ReleaseIdle();
+    Reconsider(ticket);
   } while (granted.wait_for(kCheckInterval) != std::future_status::ready);
   return granted.get();
 }

@@ -5,6 +5,7 @@
 #define LARDER_BASE_MEMORY_MEMORY_BUDGET_H_
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -33,6 +34,7 @@ class MemoryClaim {
   ~MemoryClaim();
 
   int64_t bytes() const { return bytes_; }
+  MemoryBudget& budget() const { return *budget_; }
 
   // Returns false, and changes nothing, if the budget has no room now. Shrinking always succeeds.
   // A claim never waits to grow, because two holders could then wait for each other.
@@ -50,6 +52,10 @@ class MemoryClaim {
 
 // Thread-safe. Bytes that become free go to the longest-waiting claims that they suffice for. Large
 // claims cannot take the last sixteenth of the capacity, so that small ones need not wait for them.
+//
+// A stream of medium claims could keep a larger one waiting for ever. So the oldest waiter has
+// turns, of growing length, in which no other large claim begins. Its turns end because a holder
+// may need a further claim before it can finish.
 class MemoryBudget {
  public:
   // Identifies a waiting claim, or a keeper.
@@ -60,7 +66,7 @@ class MemoryBudget {
   int64_t capacity() const { return capacity_; }
   // A larger claim is never granted.
   int64_t largest_claim() const { return capacity_ - reserve(); }
-  int64_t used() const;
+  int64_t used() const { return used_; }
   int64_t waiting() const { return waiting_; }
 
   // Calls `granted` once `bytes` are free: within this call, or later on the thread that frees
@@ -68,6 +74,8 @@ class MemoryBudget {
   Ticket Enqueue(int64_t bytes, absl::AnyInvocable<void(MemoryClaim)> granted);
   // Returns false if it is too late, in which case `granted` has been called or soon will be.
   bool Withdraw(Ticket waiting);
+  // Those who have enqueued a claim must call this now and then, since turns end with time alone.
+  void Reconsider(Ticket waiting);
 
   // The blocking form of Enqueue. While it waits it calls `check` every few milliseconds, and fails
   // as soon as that does.
@@ -84,19 +92,22 @@ class MemoryBudget {
 
   struct Waiter {
     int64_t bytes = 0;
+    std::chrono::steady_clock::time_point since;
     absl::AnyInvocable<void(MemoryClaim)> granted;
   };
 
   int64_t reserve() const { return capacity_ / 16; }
-  // Whether a claim of `from` bytes may grow to `to`. Needs `mutex_`.
-  bool HasRoom(int64_t from, int64_t to) const;
+  // These need `mutex_`. HasRoom says whether a claim of `from` bytes may grow to `to`, given
+  // whether it has to give way to the oldest waiter.
+  bool IsTurnOfOldest() const;
+  bool HasRoom(int64_t from, int64_t to, bool gives_way) const;
   void GrantAndUnlock(std::unique_lock<std::mutex>& lock);
 
   const int64_t capacity_;
   std::atomic<Ticket> last_ticket_ = 0;
 
   mutable std::mutex mutex_;
-  int64_t used_ = 0;
+  std::atomic<int64_t> used_ = 0;  // Changed only under the lock.
   std::map<Ticket, Waiter> waiters_;
   std::atomic<int64_t> waiting_ = 0;  // The size of `waiters_`, for readers without the lock.
 

@@ -1,6 +1,7 @@
 #include "base/memory/memory_budget.h"
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <random>
 #include <thread>
@@ -49,6 +50,21 @@ TEST(MemoryBudget, GivesFreedBytesToTheOldestWaitersThatFit) {
   EXPECT_FALSE(budget.Withdraw(tickets[1]));
   EXPECT_EQ(budget.waiting(), 2);
   EXPECT_TRUE(budget.Withdraw(tickets[0]) && budget.Withdraw(tickets[4]));
+}
+
+TEST(MemoryBudget, ALargeClaimGetsItsTurnAmongOverlappingSmallerOnes) {
+  MemoryBudget budget(1600);
+  MemoryClaim earlier = Take(budget, 500);
+  MemoryClaim large;
+  budget.Enqueue(1500, [&](MemoryClaim claim) { large = std::move(claim); });
+  // Each claim begins before the last one ends, until the waiter's turn forbids that.
+  for (MemoryClaim later(budget); later.TryResize(500); later = MemoryClaim(budget)) {
+    earlier = std::move(later);
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+  EXPECT_TRUE(MemoryClaim(budget).TryResize(10));
+  earlier = {};
+  EXPECT_EQ(large.bytes(), 1500);
 }
 
 TEST(MemoryBudget, TakesBackIdleMemoryForAWaiter) {

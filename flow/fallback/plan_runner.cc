@@ -57,7 +57,7 @@ absl::StatusOr<std::vector<SessionValue>> RunWithinBudget(const Session& session
   const int64_t limit = std::min(control.max_bytes, memory.largest_claim());
   MemoryClaim claim(memory);
   while (true) {
-    const AllocationMeter meter([&](int64_t bytes) {
+    AllocationMeter meter([&](int64_t bytes) {
       return bytes <= claim.bytes() || (bytes <= limit && claim.TryResize(bytes));
     });
     absl::StatusOr<std::vector<SessionValue>> outputs = session.Run(inputs);

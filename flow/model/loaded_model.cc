@@ -186,7 +186,10 @@ absl::StatusOr<std::vector<Tensor>> LoadedModel::Run(absl::Span<const Tensor> in
   const auto run_part = [&](absl::Span<const Tensor> rows, const program::RunControl& control) {
     return run_whole(rows, {.control = control, .has_begun = true});
   };
-  return RunBatch([&] { return parts->Run(run_part, call.control); }, call);
+  outputs = RunBatch([&] { return parts->Run(run_part, call.control); }, call);
+  // One row may be too large for a part, and still fit with all the others.
+  const bool fits_whole = need->total() <= memory.largest_claim();
+  return fits_whole && program::RefusedNeed(outputs.status()) ? run_whole(inputs, call) : outputs;
 }
 
 absl::Status LoadedModel::VisitIds(absl::Span<const Tensor> inputs, IdVisitor visit,

@@ -66,8 +66,9 @@ TEST_F(WorkMemoryTest, RefusesABatchWhoseRowsBelongTogether) {
   LARDER_EXPECT_OK(model->Run({RandomFloats({10, 1}, 1)}));
 }
 
-TEST_F(WorkMemoryTest, AWaitingRunCanBeStopped) {
+TEST_F(WorkMemoryTest, AWarmRunWaitsWhileTheBudgetIsOverdrawnAndCanBeStopped) {
   const auto model = Load(Ranker::kText, Ranker::Weights(1));
+  LARDER_ASSERT_OK(model->Run(Ranker::Inputs(1, 1)));
   MemoryClaim everything(*memory_);
   everything.ForceResize(memory_->capacity());
   const auto is_waiting = [&] { return memory_->waiting() > 0; };

@@ -248,7 +248,7 @@ TEST_F(ServerTest, SaysAtWhichStepARequestCanNeverFit) {
     const Tensor ids = Tensor::Of<int64_t>({rows}, std::vector<int64_t>(rows, 3));
     return grpc_->Call("ModelInfer", EncodeGrpcInfer({"m"}, {{"ids", ids}})).status();
   };
-  EXPECT_THAT(as_json(1'500'000), StartsWith(R"(413 {"error":"the request can never fit)"));
+  EXPECT_THAT(as_json(1'500'000), StartsWith(R"(413 {"error":"the request needs)"));
   EXPECT_THAT(as_json(500'000), StartsWith(R"(400 {"error":"decoding the request needs)"));
   EXPECT_THAT(as_json(30'000), StartsWith(R"(400 {"error":"encoding the reply needs)"));
   // It needs too much to run whole, so it runs in parts.

@@ -76,7 +76,9 @@ absl::Status RunState::Measure() {
 bool RunState::TryClaim() {
   const bool is_later = later_tiles_.has_value() && tiling_.runner == &*later_tiles_;
   int64_t& largest = largest_needs_[tiling_.runner == nullptr ? 0 : is_later ? 2 : 1];
-  if (need_.total() <= largest) return true;
+  // An overdrawn budget holds back even a run that has its memory, or outputs could pile up.
+  if (largest > 0 && need_.total() <= largest)
+    return machine_.memory->used() <= machine_.memory->capacity();
   // An arena that has to grow takes an eighth more than it needs.
   const int64_t grown = need_.total() + (largest > 0 ? need_.scratch / 8 : 0);
   const int64_t others = std::reduce(largest_needs_.begin(), largest_needs_.end()) - largest;

@@ -39,11 +39,11 @@ CallResources::CallResources(int64_t request_bytes, MemoryBudget& work_memory,
       max_body_bytes_(max_body_bytes),
       decoders_(WorkerCount()),
       encoders_(WorkerCount()),
+      clerks_(/*threads=*/2),
       trimmer_([this](const std::stop_token& stop) { ReturnIdleMemoryUntil(stop); }) {}
 
 void CallResources::Answer(Payload body, Access access,
                            absl::AnyInvocable<void(absl::StatusOr<Payload>)> answer) {
-  const bool is_quick = access == Access::kProbe && !body.is_compressed;
   const auto shared = std::make_shared<decltype(answer)>(std::move(answer));
   auto task = [shared, body = std::move(body)]() mutable {
     try {
@@ -52,8 +52,7 @@ void CallResources::Answer(Payload body, Access access,
       (*shared)(NoRoom());
     }
   };
-  if (is_quick) return task();
-  if (access != Access::kControl) return encoders_.Post(std::move(task));
+  if (access != Access::kControl) return clerks_.Post(std::move(task));
   try {
     std::thread(std::move(task)).detach();
   } catch (const std::system_error&) {

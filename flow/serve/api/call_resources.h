@@ -36,9 +36,11 @@ class CallResources {
   Workers& decoders() { return decoders_; }
   Workers& encoders() { return encoders_; }
 
-  // Runs a call other than inference. A probe runs at once, a load or unload on a thread of its
-  // own, and the rest on a worker. `answer` gets the plain body, or the reason for refusing the
-  // call.
+  // For whatever never waits for memory: errors, and calls other than inference.
+  Workers& clerks() { return clerks_; }
+
+  // Runs a call other than inference: a load or unload on a thread of its own, and the rest on a
+  // clerk. `answer` gets the plain body, or the reason for refusing the call.
   void Answer(Payload body, Access access,
               absl::AnyInvocable<void(absl::StatusOr<Payload>)> answer);
 
@@ -50,6 +52,7 @@ class CallResources {
   const int64_t max_body_bytes_;
   Workers decoders_;
   Workers encoders_;
+  Workers clerks_;
   std::jthread trimmer_;
 };
 

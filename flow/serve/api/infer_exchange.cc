@@ -5,8 +5,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
-#include "base/numbers/sizes.h"
 #include "base/status.h"
 #include "flow/serve/protocol/memory_estimates.h"
 
@@ -23,11 +21,12 @@ constexpr std::chrono::milliseconds kClockSlack{20};
 // Giving up frees those outputs.
 constexpr std::chrono::seconds kReplyWait{5};
 
-absl::Status NeverFits(std::string_view step, int64_t bytes, const MemoryBudget& memory) {
-  return absl::InvalidArgumentError(
-      absl::StrCat(step, " needs ", FormatByteSize(bytes),
-                   " of memory and can never fit, since --work_memory leaves it ",
-                   FormatByteSize(memory.largest_claim()), "; binary tensors need less than JSON"));
+// Inputs of up to this size are let in however full the budget is. The limit on calls bounds them.
+constexpr int64_t kTinyBytes = 16 << 10;
+
+absl::Status CheckCanFit(std::string_view step, int64_t bytes, const MemoryBudget& memory) {
+  if (bytes <= memory.largest_claim()) return absl::OkStatus();
+  return absl::InvalidArgumentError(NeverFits(step, bytes, memory));
 }
 
 // A model may read the inputs after their request has ended, so the inputs themselves hold the
@@ -60,9 +59,25 @@ void InferExchange::Begin(Payload body) {
     if (Clock::now() + kClockSlack < deadline_) call_.Cancel();
   });
   if (!body.is_compressed && std::ssize(body.bytes) <= kSmallBytes) return Submit(std::move(body));
-  resources_.decoders().Post([self = shared_from_this(), body = std::move(body)]() mutable {
-    self->Submit(std::move(body));
+  PostTo(resources_.decoders(),
+         [this, body = std::move(body)]() mutable { Submit(std::move(body)); });
+}
+
+void InferExchange::PostTo(Workers& workers, absl::AnyInvocable<void()> step) {
+  workers.Post([self = shared_from_this(), step = std::move(step)]() mutable {
+    try {
+      step();
+    } catch (const std::bad_alloc&) {
+      Connection* const connection = self->client_.connection.get();
+      connection->Post([connection] { connection->Close(); });
+    }
   });
+}
+
+absl::Status InferExchange::CheckAwaited() const {
+  if (Clock::now() > deadline_) return absl::DeadlineExceededError("the deadline has passed");
+  if (client_.has_left.stop_requested()) return absl::CancelledError("the request was cancelled");
+  return absl::OkStatus();
 }
 
 void InferExchange::Submit(Payload body) {
@@ -77,17 +92,14 @@ absl::StatusOr<InferRequest> InferExchange::DecodeWithinBudget(Payload body) try
   if (std::ssize(body.bytes) > kSmallBytes) {
     MemoryBudget& memory = resources_.work_memory();
     const int64_t bytes = BytesToDecode(body.bytes);
-    if (bytes > memory.largest_claim()) return NeverFits("decoding the request", bytes, memory);
-    LARDER_ASSIGN_OR_RETURN(decoding, memory.Await(bytes, [&] {
-      return client_.has_left.stop_requested() ? absl::CancelledError("the request was cancelled")
-                                               : absl::OkStatus();
-    }));
+    LARDER_RETURN_IF_ERROR(CheckCanFit("decoding the request", bytes, memory));
+    LARDER_ASSIGN_OR_RETURN(decoding, memory.Await(bytes, [&] { return CheckAwaited(); }));
   }
   LARDER_ASSIGN_OR_RETURN(InferRequest request, Decode(body.bytes, model_));
   std::string().swap(body.bytes);
   const int64_t bytes = HeldBytes(request);
-  if (bytes > resources_.request_memory().largest_claim())
-    return NeverFits("holding the inputs", bytes, resources_.request_memory());
+  LARDER_RETURN_IF_ERROR(CheckCanFit("holding the inputs", bytes, resources_.request_memory()));
+  if (bytes <= kTinyBytes) body.memory.ForceResize(bytes);
   if (!body.memory.TryResize(bytes)) return NoRoom();
   TieToInputs(std::move(body.memory), request.inputs);
   return request;
@@ -100,9 +112,10 @@ void InferExchange::OnReady() {
   const std::optional<int64_t> bytes = call_.OutputBytes();
   // The run's claim has ended. This one keeps further runs back while outputs pile up.
   outputs_memory_.ForceResize(bytes.value_or(0));
-  auto finish = [self = shared_from_this()] { self->Finish(); };
-  bytes.has_value() && *bytes <= kSmallBytes ? client_.connection->Post(std::move(finish))
-                                             : resources_.encoders().Post(std::move(finish));
+  if (bytes.has_value() && *bytes <= kSmallBytes)
+    return client_.connection->Post([self = shared_from_this()] { self->Finish(); });
+  ready_at_ = Clock::now();
+  PostTo(bytes.has_value() ? resources_.encoders() : resources_.clerks(), [this] { Finish(); });
 }
 
 void InferExchange::Finish() {
@@ -120,12 +133,12 @@ absl::StatusOr<Payload> InferExchange::EncodeWithinBudget(const InferResponse& r
   Payload reply = {.memory = MemoryClaim(memory)};
   if (outputs_memory_.bytes() > kSmallBytes) {
     const int64_t bytes = BytesToEncode(response);
-    if (const int64_t total = bytes + outputs_memory_.bytes(); total > memory.largest_claim())
-      return NeverFits("encoding the reply", total, memory);
-    const Clock::time_point give_up = Clock::now() + kReplyWait;
-    LARDER_ASSIGN_OR_RETURN(reply.memory, memory.Await(bytes, [&] {
-      return Clock::now() > give_up ? NoRoom() : absl::OkStatus();
-    }));
+    LARDER_RETURN_IF_ERROR(
+        CheckCanFit("encoding the reply", bytes + outputs_memory_.bytes(), memory));
+    const auto check = [&] {
+      return Clock::now() > ready_at_ + kReplyWait ? NoRoom() : CheckAwaited();
+    };
+    LARDER_ASSIGN_OR_RETURN(reply.memory, memory.Await(bytes, check));
   }
   LARDER_ASSIGN_OR_RETURN(reply.bytes, Encode(response));
   reply.memory.ForceResize(std::ssize(reply.bytes));

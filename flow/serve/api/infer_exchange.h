@@ -12,6 +12,8 @@
 #include <string>
 #include <string_view>
 
+#include "absl/functional/any_invocable.h"
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/memory/memory_budget.h"
 #include "flow/serve/api/call_resources.h"
@@ -52,6 +54,10 @@ class InferExchange : public std::enable_shared_from_this<InferExchange> {
   virtual void Reply(absl::StatusOr<Payload> reply) = 0;
 
  private:
+  // Keeps the exchange alive for the step.
+  void PostTo(Workers& workers, absl::AnyInvocable<void()> step);
+  // Fails once there is no point in waiting for memory.
+  absl::Status CheckAwaited() const;
   void Submit(Payload body);
   absl::StatusOr<InferRequest> DecodeWithinBudget(Payload body);
   void OnReady();
@@ -64,6 +70,7 @@ class InferExchange : public std::enable_shared_from_this<InferExchange> {
   const Clock::time_point deadline_;
   ModelRef model_;
   MemoryClaim outputs_memory_;
+  Clock::time_point ready_at_;
   InferCall call_;
   std::optional<std::stop_callback<std::function<void()>>> on_leaving_;
 };

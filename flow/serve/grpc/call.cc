@@ -15,6 +15,8 @@ namespace {
 constexpr int64_t kRequestOverhead = 1024;
 // A frame's padding counts against the window too.
 constexpr int64_t kLargestPadding = 256;
+// A stream whose client has this much to read is not asked for further requests.
+constexpr int64_t kMaxUnsentBytes = 1 << 20;
 
 }  // namespace
 
@@ -47,7 +49,6 @@ void GrpcCall::Consume(std::string_view bytes) {
       if (!fill(message_->bytes, length_)) return;
       Dispatch();
     } else {
-      if (prefix_.empty()) began_at_ = Clock::now();
       if (!fill(prefix_, kPrefixBytes)) return;
       BeginMessage();
     }
@@ -55,6 +56,7 @@ void GrpcCall::Consume(std::string_view bytes) {
 }
 
 void GrpcCall::BeginMessage() {
+  began_at_ = Clock::now();
   uint32_t length = 0;
   std::memcpy(&length, &prefix_[1], sizeof(length));
   length_ = be32toh(length);
@@ -83,7 +85,9 @@ void GrpcCall::OnAdmitted(absl::StatusOr<Payload> message) {
 void GrpcCall::AskForMore() {
   if (status_.has_value() || admission_.is_waiting()) return;
   const int64_t missing = message_ ? static_cast<int64_t>(length_ - message_->bytes.size()) : 0;
-  const int64_t ahead = is_streaming_ ? kStreamWindow : kLargestPadding;
+  const bool is_behind = unsent_bytes_ > kMaxUnsentBytes;
+  if (is_behind && missing == 0) return;
+  const int64_t ahead = is_streaming_ && !is_behind ? kStreamWindow : kLargestPadding;
   environment_.transport.OpenWindow(id_, missing + ahead / 2, missing + ahead);
 }
 
@@ -116,8 +120,13 @@ void GrpcCall::OnResponse(int64_t number, absl::StatusOr<Payload> message) {
   const int64_t position = number - first_response_;
   if (position >= std::ssize(responses_)) return;
   if (message.ok()) {
-    responses_[position].message = *std::move(message);
-    responses_[position].ready_at = Clock::now();
+    Response& response = responses_[position];
+    const int64_t size = std::ssize(message->bytes);
+    // A message that has no claim of its own is counted here.
+    if (message->memory.bytes() == 0) response.place.ForceResize(kRequestOverhead + size);
+    unsent_bytes_ += size;
+    response.message = *std::move(message);
+    response.ready_at = Clock::now();
     if (position == 0) environment_.transport.OnOutput(id_);
     return;
   }
@@ -152,14 +161,16 @@ void GrpcCall::OnTick(Clock::time_point now) {
   const RequestLimits& limits = environment_.limits;
   admission_.OnTick(now);
   // A stream may rest between messages for as long as it likes.
-  const bool is_receiving = !admission_.is_waiting() && (!is_streaming_ || !prefix_.empty());
+  const bool is_receiving = !admission_.is_waiting() && (!is_streaming_ || message_.has_value());
   const Clock::time_point progress = std::max(began_at_, environment_.connection.last_read());
   if (is_receiving && now > std::min(began_at_ + limits.transfer, progress + limits.stall))
     Finish(absl::DeadlineExceededError("the request did not arrive in time"));
   const auto is_overdue = [&](const Response& response) {
     return response.message.has_value() && now > response.ready_at + limits.transfer;
   };
-  if (std::ranges::any_of(responses_, is_overdue)) environment_.transport.Reset(id_);
+  const bool has_stalled = !responses_.empty() && responses_.front().message.has_value() &&
+                           now > std::max(responses_.front().ready_at, last_taken_) + limits.stall;
+  if (has_stalled || std::ranges::any_of(responses_, is_overdue)) environment_.transport.Reset(id_);
 }
 
 size_t GrpcCall::TakeOutput(absl::Span<uint8_t> place) {
@@ -178,9 +189,12 @@ size_t GrpcCall::TakeOutput(absl::Span<uint8_t> place) {
     place.remove_prefix(size);
     response.sent += size;
     if (response.sent < kPrefixBytes + body.size()) continue;
+    unsent_bytes_ -= std::ssize(body);
     responses_.pop_front();
     ++first_response_;
   }
+  if (place.size() < room) last_taken_ = Clock::now();
+  AskForMore();
   return room - place.size();
 }
 

@@ -109,6 +109,9 @@ class GrpcCall : public std::enable_shared_from_this<GrpcCall> {
   bool has_input_ended_ = false;
 
   std::deque<Response> responses_;
+  // The size of the responses that are ready, and when the client last took any of them.
+  int64_t unsent_bytes_ = 0;
+  Clock::time_point last_taken_;
   int64_t first_response_ = 0;  // The number of the request that the front answers.
   // Set once no further request is accepted.
   std::optional<absl::Status> status_;

@@ -161,8 +161,10 @@ class HttpSession final : public Session {
   void ReadChunks() {
     Payload& body = request_.body;
     if (const size_t needed = body.bytes.size() + input_.size(); needed > body.bytes.capacity()) {
-      const absl::Status room = body.Reserve(static_cast<int64_t>(needed + needed / 2));
-      if (!room.ok()) return Refuse(429, room.message());
+      const size_t most = limits_.max_body_bytes + kMaxHeadBytes;
+      const absl::Status room =
+          body.Reserve(static_cast<int64_t>(std::min(needed + needed / 2, most)));
+      if (!room.ok()) return Refuse(absl::IsOutOfRange(room) ? 413 : 429, room.message());
     }
     const Progress progress = parser_->ParseChunks(input_, body.bytes);
     if (const absl::Status fits = limits_.CheckSize(body.bytes.size()); !fits.ok())

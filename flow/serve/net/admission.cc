@@ -29,8 +29,7 @@ absl::Status RequestLimits::CheckSize(uint64_t bytes) const {
   }
   if (std::cmp_less_equal(bytes, memory->largest_claim())) return absl::OkStatus();
   return absl::ResourceExhaustedError(
-      absl::StrCat("the request can never fit, since --work_memory leaves it ",
-                   FormatByteSize(memory->largest_claim())));
+      NeverFits("the request", static_cast<int64_t>(bytes), *memory));
 }
 
 absl::Status Stopping() { return absl::UnavailableError("the server is stopping"); }
@@ -54,7 +53,9 @@ void Admission::Begin(int64_t bytes, Done done) {
 }
 
 void Admission::OnTick(Clock::time_point now) {
-  if (is_waiting() && now > deadline_) Refuse(NoRoom());
+  if (!is_waiting()) return;
+  if (now > deadline_) return Refuse(NoRoom());
+  limits_.memory->Reconsider(ticket_);
 }
 
 void Admission::Refuse(absl::Status cause) {

@@ -1,6 +1,5 @@
 #include "flow/serve/net/payload.h"
 
-#include <algorithm>
 #include <array>
 #include <new>
 #include <utility>
@@ -46,7 +45,19 @@ absl::Status Inflate(std::string_view compressed,
   }
 }
 
+absl::Status Extend(MemoryClaim& claim, int64_t bytes) {
+  if (bytes <= claim.bytes() || claim.TryResize(bytes)) return absl::OkStatus();
+  if (bytes <= claim.budget().largest_claim()) return NoRoom();
+  return absl::OutOfRangeError(NeverFits("the request", bytes, claim.budget()));
+}
+
 }  // namespace
+
+std::string NeverFits(std::string_view step, int64_t bytes, const MemoryBudget& memory) {
+  return absl::StrCat(step, " needs ", FormatByteSize(bytes),
+                      " of memory and can never fit, since --work_memory leaves it ",
+                      FormatByteSize(memory.largest_claim()));
+}
 
 absl::Status NoRoom() {
   return absl::ResourceExhaustedError("the server's memory for requests is taken; try again later");
@@ -55,8 +66,7 @@ absl::Status NoRoom() {
 absl::Status Payload::Reserve(int64_t size) try {
   if (std::cmp_less_equal(size, bytes.capacity())) return absl::OkStatus();
   // The old bytes exist until they have been copied.
-  const int64_t peak = size + std::ssize(bytes);
-  if (peak > memory.bytes() && !memory.TryResize(peak)) return NoRoom();
+  LARDER_RETURN_IF_ERROR(Extend(memory, size + std::ssize(bytes)));
   std::string larger;
   larger.reserve(size);
   bytes = std::move(larger.append(bytes));
@@ -76,7 +86,7 @@ absl::Status Payload::Decompress(int64_t max_bytes) {
     return absl::OutOfRangeError(absl::StrCat(
         "once decompressed, the request is over the limit of ", FormatByteSize(max_bytes)));
   }));
-  if (!memory.TryResize(std::max(total + std::ssize(compressed), memory.bytes()))) return NoRoom();
+  LARDER_RETURN_IF_ERROR(Extend(memory, total + std::ssize(compressed)));
   LARDER_RETURN_IF_ERROR(Reserve(total));
   return Inflate(compressed, [&](std::string_view piece) {
     bytes += piece;

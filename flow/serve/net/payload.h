@@ -14,7 +14,8 @@ namespace larder::serve {
 
 // Not thread-safe.
 struct Payload {
-  // Makes room for `size` bytes without waiting, and keeps the present ones. Fails as NoRoom does.
+  // Makes room for `size` bytes without waiting, and keeps the present ones. Fails as NoRoom does,
+  // or with OutOfRange if there could never be room.
   absl::Status Reserve(int64_t size);
 
   // Replaces compressed bytes, in gzip's or zlib's format, by what they stand for. Fails as Reserve
@@ -28,6 +29,9 @@ struct Payload {
 
 // ResourceExhausted, for a request that may succeed when the server is less busy.
 absl::Status NoRoom();
+
+// The message for a step of a request that needs more than `memory` could ever give.
+std::string NeverFits(std::string_view step, int64_t bytes, const MemoryBudget& memory);
 
 // Returns the text, which must be under 2 GiB, in gzip's format. Speed comes before size.
 std::string Gzip(std::string_view text);
