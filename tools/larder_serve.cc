@@ -156,7 +156,7 @@ absl::StatusOr<std::unique_ptr<ServiceHost>> HostFromFlags() {
   LARDER_ASSIGN_OR_RETURN(const int64_t delay, InRange(FLAGS_max_batch_delay_us, 0, 10'000'000));
   options.batching.max_delay = std::chrono::microseconds(delay);
   LARDER_ASSIGN_OR_RETURN(options.runtime, RuntimeOptionsFromFlags(/*store_fail_fast=*/true));
-  // The other half is for the requests themselves.
+  // The other half is for the requests and replies themselves.
   std::shared_ptr<MemoryBudget>& memory = options.runtime.work_memory;
   memory = std::make_shared<MemoryBudget>(memory->capacity() / 2);
   return ServiceHost::Create(std::move(options));
@@ -206,7 +206,7 @@ absl::Status Main(absl::Span<const std::string> arguments) {
   StopSignals signals{std::chrono::seconds(drain_seconds)};
 
   LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<ServiceHost> host, HostFromFlags());
-  options.request_memory = host->work_memory().capacity();
+  options.message_memory = host->work_memory().capacity();
   LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<Server> server,
                           Server::Start(std::move(files), *host, std::move(options)));
   signals.BeginServing();

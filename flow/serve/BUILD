@@ -65,6 +65,7 @@ larder_test(
     srcs = ["server_test.cc"],
     tags = ["asan"],
     deps = [
+        "//flow/graph/testing:model_file",
         ":server",
         "//base/testing",
         "//flow/model:runtime",

@@ -194,15 +194,23 @@ absl::Status InferCall::ForClient(const absl::Status& model_error) const {
   return model_error;
 }
 
+absl::StatusOr<std::vector<NamedTensor>> InferCall::SelectedOutputs(
+    const ServedModel& model) const {
+  std::vector<NamedTensor> outputs;
+  for (const auto [position, binary] : selected_) {
+    LARDER_ASSIGN_OR_RETURN(Tensor tensor, model.tensors.ToClient(position, outcome_->tensors));
+    outputs.emplace_back(model.metadata.outputs[position].name, std::move(tensor), binary);
+  }
+  return outputs;
+}
+
 absl::StatusOr<InferResponse> InferCall::Respond(const ServedModel& model) const {
   InferResponse response = {.model_name = model.metadata.name,
                             .model_version = model.metadata.version,
                             .id = id_,
                             .parameters = ParametersOf(outcome_->notes)};
-  for (const auto [position, binary] : selected_) {
-    LARDER_ASSIGN_OR_RETURN(Tensor tensor, model.tensors.ToClient(position, outcome_->tensors));
-    const NamedTensor& output = response.outputs.emplace_back(model.metadata.outputs[position].name,
-                                                              std::move(tensor), binary);
+  LARDER_ASSIGN_OR_RETURN(response.outputs, SelectedOutputs(model));
+  for (const NamedTensor& output : response.outputs) {
     if (const int64_t count = CountNonFinite(output.tensor); count > 0) {
       server_state_.metrics.CountNonFinite(model.Label(), output.name, count);
     }

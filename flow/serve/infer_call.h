@@ -41,6 +41,8 @@ class InferCall {
 
   // Once `on_ready` has been called, the size of the model's outputs. Empty if the request failed.
   std::optional<int64_t> OutputBytes() const;
+  // Between a successful run and Finish, the outputs that the client has asked for.
+  absl::StatusOr<std::vector<NamedTensor>> Outputs() const { return SelectedOutputs(*model_); }
 
   // Passes the response to `encode` if the request succeeded, and counts the request in the
   // metrics. The errors are meant for the client: NotFound only for an unknown model or version,
@@ -57,6 +59,7 @@ class InferCall {
   absl::Status Submit(InferRequest request, const std::function<void()>& on_ready);
   absl::Status SelectOutputs(const InferRequest& request);
   absl::Status ForClient(const absl::Status& model_error) const;
+  absl::StatusOr<std::vector<NamedTensor>> SelectedOutputs(const ServedModel& model) const;
   absl::StatusOr<InferResponse> Respond(const ServedModel& model) const;
 
   const ServerState& server_state_;

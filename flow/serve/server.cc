@@ -28,7 +28,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(ModelFiles files, ServiceH
 
 Server::Server(ModelFiles files, ServiceHost& host, ServerOptions options)
     : options_(std::move(options)),
-      resources_(options_.request_memory, host.work_memory(), options_.max_request_bytes),
+      resources_(options_.message_memory, host.work_memory(), options_.max_request_bytes),
       repository_(std::move(files), host, options_.observer, options_.config_path,
                   options_.hot_ids_dir),
       server_state_{repository_, metrics_, options_.token, options_.max_decoded_bytes,

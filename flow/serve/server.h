@@ -48,9 +48,9 @@ struct ServerOptions {
   int max_request_bytes = 64 << 20;
   // The limit on the size of a request's input tensors once they are decoded.
   int64_t max_decoded_bytes = 64 << 20;
-  // The memory for the bodies and inputs of all requests. Decoding, runs and replies draw on the
+  // The memory for all requests and replies, half for each. Decoding and runs draw on the
   // ServiceHost's work memory instead.
-  int64_t request_memory = DefaultWorkMemory() / 2;
+  int64_t message_memory = DefaultWorkMemory() / 2;
   // How long a drain waits for the requests that have begun, before it refuses them as Unavailable.
   std::chrono::milliseconds drain_time = std::chrono::seconds(24);
   // The limit applies to each transport separately.

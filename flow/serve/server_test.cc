@@ -14,6 +14,7 @@
 #include "absl/strings/str_join.h"
 #include "base/testing/status_matchers.h"
 #include "base/testing/temp_folder.h"
+#include "flow/graph/testing/model_file.h"
 #include "flow/model/import_tables.h"
 #include "flow/serve/client/grpc_client.h"
 #include "flow/serve/client/http_client.h"
@@ -239,7 +240,7 @@ TEST_F(ServerTest, TakesAndGivesGzip) {
 
 TEST_F(ServerTest, SaysAtWhichStepARequestCanNeverFit) {
   const auto memory = std::make_shared<MemoryBudget>(4 << 20);
-  Start({.request_memory = 2 << 20}, {.runtime = {.work_memory = memory}});
+  Start({.message_memory = 3 << 20}, {.runtime = {.work_memory = memory}});
   const auto as_json = [&](int rows) {
     const std::string ids = absl::StrCat("[", absl::StrJoin(std::vector(rows, 3), ","), "]");
     return Http("POST", kInfer, Body(Input(ids, absl::StrCat("[", rows, "]"))));
@@ -250,10 +251,27 @@ TEST_F(ServerTest, SaysAtWhichStepARequestCanNeverFit) {
   };
   EXPECT_THAT(as_json(1'500'000), StartsWith(R"(413 {"error":"the request needs)"));
   EXPECT_THAT(as_json(500'000), StartsWith(R"(400 {"error":"decoding the request needs)"));
-  EXPECT_THAT(as_json(30'000), StartsWith(R"(400 {"error":"encoding the reply needs)"));
+  EXPECT_THAT(as_json(30'000), StartsWith(R"(400 {"error":"the reply needs)"));
   // It needs too much to run whole, so it runs in parts.
   LARDER_EXPECT_OK(over_grpc(40'000));
   EXPECT_THAT(as_json(10'000), StartsWith("200"));
+}
+
+TEST_F(ServerTest, RepliesThatTogetherExceedTheBudgetAllGoOut) {
+  folder_.Write("wide/1/model.onnx", SerializeModel(R"(
+      g (int64[N] ids) => (int64[N, 30000] y) <int64[1] axes = {1}, int64[2] copies = {1, 30000}> {
+        column = Unsqueeze(ids, axes)
+        y = Tile(column, copies)
+      })"));
+  Start({.message_memory = 1 << 20},
+        {.runtime = {.work_memory = std::make_shared<MemoryBudget>(2 << 20)}});
+  const std::vector<std::string> requests(100, EncodeGrpcInfer({"wide"}, LookupInputs(1)));
+  std::vector<GrpcClient::Pending> calls;
+  for (const std::string& request : requests)
+    calls.push_back(grpc_->Begin("ModelInfer", request, {}));
+  const auto is_whole = testing::SizeIs(testing::Gt(240'000));
+  EXPECT_THAT(grpc_->Stream("ModelStreamInfer", requests), IsOkAndHolds(testing::Each(is_whole)));
+  for (GrpcClient::Pending& call : calls) EXPECT_THAT(call.answer.get(), IsOkAndHolds(is_whole));
 }
 
 TEST_F(ServerTest, ADrainThatRunsOutOfTimeStillAnswers) {

@@ -32,10 +32,11 @@ absl::StatusOr<Payload> PlainSmallBody(Payload body) {
 
 }  // namespace
 
-CallResources::CallResources(int64_t request_bytes, MemoryBudget& work_memory,
+CallResources::CallResources(int64_t message_bytes, MemoryBudget& work_memory,
                              int64_t max_body_bytes)
-    : request_memory_(request_bytes),
+    : request_memory_(message_bytes / 2),
       work_memory_(work_memory),
+      reply_memory_(message_bytes / 2),
       max_body_bytes_(max_body_bytes),
       decoders_(WorkerCount()),
       encoders_(WorkerCount()),

@@ -17,26 +17,28 @@
 
 namespace larder::serve {
 
-// There are two budgets, so that no call can wait for ever. A request holds its part of the
-// request memory while it waits for the work memory, but whatever holds work memory soon gives
-// it back. Thread-safe. Destroy it only when all calls have ended.
+// A call passes through three budgets, and holds memory in one while it waits for the next. None
+// waits for an earlier one, so the calls cannot all wait for each other. Thread-safe. Destroy it
+// only when all calls have ended.
 class CallResources {
  public:
-  // `work_memory` is that of the models' runtime, and must outlive this object.
-  CallResources(int64_t request_bytes, MemoryBudget& work_memory, int64_t max_body_bytes);
+  // `message_bytes` are halved between requests and replies. `work_memory` is that of the models'
+  // runtime, and must outlive this object.
+  CallResources(int64_t message_bytes, MemoryBudget& work_memory, int64_t max_body_bytes);
 
   // For bodies, and then for the tensors that they are decoded to.
   MemoryBudget& request_memory() { return request_memory_; }
-  // For decoding, running the model, and replies.
+  // For decoding, for running the model, and for outputs that wait to be encoded.
   MemoryBudget& work_memory() { return work_memory_; }
+  // For large replies, until they have been sent.
+  MemoryBudget& reply_memory() { return reply_memory_; }
   int64_t max_body_bytes() const { return max_body_bytes_; }
 
-  // Decoders may wait long for work memory. Encoders have threads of their own, since their replies
-  // are what frees it.
+  // For large requests. They may wait long for work memory.
   Workers& decoders() { return decoders_; }
+  // For large replies, which have their memory already.
   Workers& encoders() { return encoders_; }
-
-  // For whatever never waits for memory: errors, and calls other than inference.
+  // For errors and for calls other than inference, which should wait for neither of those.
   Workers& clerks() { return clerks_; }
 
   // Runs a call other than inference: a load or unload on a thread of its own, and the rest on a
@@ -49,6 +51,7 @@ class CallResources {
 
   MemoryBudget request_memory_;
   MemoryBudget& work_memory_;
+  MemoryBudget reply_memory_;
   const int64_t max_body_bytes_;
   Workers decoders_;
   Workers encoders_;

@@ -34,8 +34,8 @@ class GrpcInfer final : public InferExchange {
     return DecodeGrpcInfer(body, server_state().max_decoded_bytes, model, &id_);
   }
 
-  int64_t BytesToEncode(const InferResponse& response) const override {
-    return BytesToEncodeOutputs(response, /*all_binary=*/true);
+  int64_t BytesToEncode(absl::Span<const NamedTensor> outputs) const override {
+    return EncodedSizeBound(outputs, /*all_binary=*/true);
   }
 
   absl::StatusOr<std::string> Encode(InferResponse response) override {

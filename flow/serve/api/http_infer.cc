@@ -55,8 +55,8 @@ class HttpInfer final : public InferExchange {
     return DecodeHttpInfer(body, *json_length_, server_state().max_decoded_bytes, model->metadata);
   }
 
-  int64_t BytesToEncode(const InferResponse& response) const override {
-    return BytesToEncodeOutputs(response, /*all_binary=*/false);
+  int64_t BytesToEncode(absl::Span<const NamedTensor> outputs) const override {
+    return EncodedSizeBound(outputs, /*all_binary=*/false) * (accepts_gzip_ ? 2 : 1);
   }
 
   absl::StatusOr<std::string> Encode(InferResponse response) override {

@@ -17,9 +17,6 @@ constexpr int64_t kSmallBytes = 64 << 10;
 // A client cancels its call at its deadline, which the server reaches a moment later. The scheduler
 // then ends the request itself, and it is counted as expired.
 constexpr std::chrono::milliseconds kClockSlack{20};
-// A reply holds its outputs while it waits for memory, so replies alone could fill the budget.
-// Giving up frees those outputs.
-constexpr std::chrono::seconds kReplyWait{5};
 
 // Inputs of up to this size are let in however full the budget is. The limit on calls bounds them.
 constexpr int64_t kTinyBytes = 16 << 10;
@@ -112,34 +109,42 @@ void InferExchange::OnReady() {
   const std::optional<int64_t> bytes = call_.OutputBytes();
   // The run's claim has ended. This one keeps further runs back while outputs pile up.
   outputs_memory_.ForceResize(bytes.value_or(0));
-  if (bytes.has_value() && *bytes <= kSmallBytes)
-    return client_.connection->Post([self = shared_from_this()] { self->Finish(); });
-  ready_at_ = Clock::now();
-  PostTo(bytes.has_value() ? resources_.encoders() : resources_.clerks(), [this] { Finish(); });
+  const auto finish_on = [self = shared_from_this()](Workers& workers,
+                                                     absl::StatusOr<MemoryClaim> memory) {
+    self->PostTo(workers,
+                 [self, memory = std::move(memory)]() mutable { self->Finish(std::move(memory)); });
+  };
+  if (!bytes.has_value()) return finish_on(resources_.clerks(), MemoryClaim());
+  // A small reply stays in the work memory, in place of its outputs.
+  if (*bytes <= kSmallBytes) {
+    return client_.connection->Post(
+        [self = shared_from_this()] { self->Finish(std::move(self->outputs_memory_)); });
+  }
+  MemoryBudget& memory = resources_.reply_memory();
+  const int64_t needed = BytesToEncode(call_.Outputs().value_or(std::vector<NamedTensor>()));
+  if (absl::Status fits = CheckCanFit("the reply", needed, memory); !fits.ok())
+    return finish_on(resources_.clerks(), std::move(fits));
+  // Clients free this memory by reading, or lose their connections, so the wait needs no limit. It
+  // begins here so that a stream's replies get their memory in order.
+  memory.Enqueue(needed, [finish_on, &encoders = resources_.encoders()](MemoryClaim claim) {
+    finish_on(encoders, std::move(claim));
+  });
 }
 
-void InferExchange::Finish() {
+void InferExchange::Finish(absl::StatusOr<MemoryClaim> memory) {
   absl::StatusOr<Payload> reply;
   const absl::Status status = call_.Finish([&](const InferResponse& response) {
-    reply = EncodeWithinBudget(response);
+    reply = memory.ok() ? EncodeInto(*std::move(memory), response) : memory.status();
     return reply.status();
   });
   outputs_memory_ = {};
   status.ok() ? Reply(std::move(reply)) : Reply(status);
 }
 
-absl::StatusOr<Payload> InferExchange::EncodeWithinBudget(const InferResponse& response) try {
-  MemoryBudget& memory = resources_.work_memory();
-  Payload reply = {.memory = MemoryClaim(memory)};
-  if (outputs_memory_.bytes() > kSmallBytes) {
-    const int64_t bytes = BytesToEncode(response);
-    LARDER_RETURN_IF_ERROR(
-        CheckCanFit("encoding the reply", bytes + outputs_memory_.bytes(), memory));
-    const auto check = [&] {
-      return Clock::now() > ready_at_ + kReplyWait ? NoRoom() : CheckAwaited();
-    };
-    LARDER_ASSIGN_OR_RETURN(reply.memory, memory.Await(bytes, check));
-  }
+absl::StatusOr<Payload> InferExchange::EncodeInto(MemoryClaim memory,
+                                                  const InferResponse& response) try {
+  if (client_.has_left.stop_requested()) return CheckAwaited();
+  Payload reply = {.memory = std::move(memory)};
   LARDER_ASSIGN_OR_RETURN(reply.bytes, Encode(response));
   reply.memory.ForceResize(std::ssize(reply.bytes));
   return reply;

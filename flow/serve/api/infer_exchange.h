@@ -15,6 +15,7 @@
 #include "absl/functional/any_invocable.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "base/memory/memory_budget.h"
 #include "flow/serve/api/call_resources.h"
 #include "flow/serve/infer_call.h"
@@ -48,7 +49,7 @@ class InferExchange : public std::enable_shared_from_this<InferExchange> {
   // Sets `model` as soon as it is known, even if the request is then refused.
   virtual absl::StatusOr<InferRequest> Decode(std::string_view body, ModelRef& model) = 0;
   // The most memory that Encode can take, with its result.
-  virtual int64_t BytesToEncode(const InferResponse& response) const = 0;
+  virtual int64_t BytesToEncode(absl::Span<const NamedTensor> outputs) const = 0;
   virtual absl::StatusOr<std::string> Encode(InferResponse response) = 0;
   // Called once. The errors are those of InferCall::Finish.
   virtual void Reply(absl::StatusOr<Payload> reply) = 0;
@@ -61,8 +62,9 @@ class InferExchange : public std::enable_shared_from_this<InferExchange> {
   void Submit(Payload body);
   absl::StatusOr<InferRequest> DecodeWithinBudget(Payload body);
   void OnReady();
-  void Finish();
-  absl::StatusOr<Payload> EncodeWithinBudget(const InferResponse& response);
+  // `memory` is for the reply, or is the reason why there can be none.
+  void Finish(absl::StatusOr<MemoryClaim> memory);
+  absl::StatusOr<Payload> EncodeInto(MemoryClaim memory, const InferResponse& response);
 
   const Client client_;
   const ServerState& server_state_;
@@ -70,7 +72,6 @@ class InferExchange : public std::enable_shared_from_this<InferExchange> {
   const Clock::time_point deadline_;
   ModelRef model_;
   MemoryClaim outputs_memory_;
-  Clock::time_point ready_at_;
   InferCall call_;
   std::optional<std::stop_callback<std::function<void()>>> on_leaving_;
 };

@@ -15,6 +15,7 @@
 #include "flow/serve/protocol/memory_estimates.h"
 #include "flow/serve/protocol/wire_tensor.h"
 #include "google/protobuf/io/coded_stream.h"
+#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "google/protobuf/wire_format_lite.h"
 
 namespace larder::serve {
@@ -46,6 +47,7 @@ struct EntryCounter {
       const int field = Wire::GetTagFieldNumber(tag);
       if (message == MessageKind::kRequest && field == 5) Count(value, MessageKind::kInput);
       if (message == MessageKind::kRequest && field == 6) Count(value, MessageKind::kOutput);
+      if (message == MessageKind::kInput && field == 2 && value == "BYTES") has_strings = true;
       if (message == MessageKind::kInput && field == 3) entries += std::ssize(value);
       if (message == MessageKind::kInput && field == 5) Count(value, MessageKind::kContents);
       if (message == MessageKind::kContents && field == 8) ++strings;
@@ -59,6 +61,7 @@ struct EntryCounter {
   int64_t strings = 0;
   // Integers in typed contents, which take as little as one byte each on the wire.
   int64_t numbers = 0;
+  bool has_strings = false;
 };
 
 absl::Status TooManyEntries() {
@@ -175,13 +178,11 @@ inference::InferTensor& AddTensor(std::string_view name, DType type,
   return tensor;
 }
 
-void AddTensors(absl::Span<const NamedTensor> tensors,
-                RepeatedPtrField<inference::InferTensor>& heads,
-                RepeatedPtrField<std::string>& raw) {
+void AddHeads(absl::Span<const NamedTensor> tensors,
+              RepeatedPtrField<inference::InferTensor>& heads) {
   for (const NamedTensor& named : tensors) {
     inference::InferTensor& head = AddTensor(named.name, named.tensor.type(), heads);
     for (const int64_t size : named.tensor.shape()) head.add_shape(size);
-    AppendRawTensor(named.tensor, *raw.Add());
   }
 }
 
@@ -192,7 +193,23 @@ void AddSpecs(absl::Span<const TensorSpec> specs, RepeatedPtrField<inference::In
   }
 }
 
-void FillResponse(const InferResponse& response, inference::ModelInferResponse& message) {
+// The tag and the length that come before a field's bytes.
+std::string FieldPrefix(int field, size_t size) {
+  std::string prefix;
+  {
+    google::protobuf::io::StringOutputStream stream(&prefix);
+    google::protobuf::io::CodedOutputStream coded(&stream);
+    coded.WriteTag(
+        EntryCounter::Wire::MakeTag(field, EntryCounter::Wire::WIRETYPE_LENGTH_DELIMITED));
+    coded.WriteVarint64(size);
+  }
+  return prefix;
+}
+
+// The tensors' bytes are appended to the serialized rest, since putting them in the message would
+// take their memory once more.
+absl::StatusOr<std::string> SerializeResponse(const InferResponse& response, bool is_in_stream) {
+  inference::ModelInferResponse message;
   message.set_model_name(response.model_name);
   message.set_model_version(response.model_version);
   message.set_id(response.id);
@@ -207,14 +224,25 @@ void FillResponse(const InferResponse& response, inference::ModelInferResponse& 
       entry.mutable_value()->set_string_param(std::get<std::string>(value));
     }
   }
-  AddTensors(response.outputs, *message.mutable_outputs(), *message.mutable_raw_output_contents());
-}
-
-absl::StatusOr<std::string> SerializeOutputs(const google::protobuf::MessageLite& message) {
-  if (!std::in_range<int>(message.ByteSizeLong())) {
-    return absl::ResourceExhaustedError("the outputs are over gRPC's limit of 2 GiB");
+  AddHeads(response.outputs, *message.mutable_outputs());
+  std::vector<std::string> prefixes;
+  size_t size = message.ByteSizeLong();
+  for (const NamedTensor& output : response.outputs) {
+    const size_t raw_size = RawSizeOf(output.tensor);
+    prefixes.push_back(
+        FieldPrefix(inference::ModelInferResponse::kRawOutputContentsFieldNumber, raw_size));
+    size += prefixes.back().size() + raw_size;
   }
-  return message.SerializeAsString();
+  std::string bytes;
+  if (is_in_stream)
+    bytes = FieldPrefix(inference::ModelStreamInferResponse::kInferResponseFieldNumber, size);
+  if (!std::in_range<int>(bytes.size() + size))
+    return absl::ResourceExhaustedError("the outputs are over gRPC's limit of 2 GiB");
+  bytes.reserve(bytes.size() + size);
+  bytes += message.SerializeAsString();
+  for (size_t i = 0; i < prefixes.size(); ++i)
+    AppendRawTensor(response.outputs[i].tensor, bytes.append(prefixes[i]));
+  return bytes;
 }
 
 }  // namespace
@@ -225,7 +253,8 @@ int64_t BytesToDecodeGrpcInfer(std::string_view bytes, int64_t max_decoded_bytes
   // A repeated field may have twice the room that it uses.
   const int64_t parsed =
       std::ssize(bytes) + 16 * counter.numbers + 64 * (counter.strings + counter.entries);
-  return parsed + BytesToDecodeRaw(std::ssize(bytes), max_decoded_bytes);
+  return parsed + std::min(8 * counter.numbers, max_decoded_bytes) +
+         BytesToDecodeRaw(std::ssize(bytes), counter.has_strings, max_decoded_bytes);
 }
 
 absl::StatusOr<InferRequest> DecodeGrpcInfer(std::string_view bytes, int64_t max_decoded_bytes,
@@ -282,17 +311,13 @@ absl::StatusOr<bool> DecodeGrpcIndexRequest(std::string_view bytes) {
 }
 
 absl::StatusOr<std::string> EncodeGrpcInfer(const InferResponse& response) {
-  inference::ModelInferResponse message;
-  FillResponse(response, message);
-  return SerializeOutputs(message);
+  return SerializeResponse(response, /*is_in_stream=*/false);
 }
 
 absl::StatusOr<std::string> EncodeGrpcStreamInfer(InferResponse response) {
   // Triton's models may answer a request several times, so its clients look for this mark.
   response.parameters["triton_final_response"] = true;
-  inference::ModelStreamInferResponse message;
-  FillResponse(response, *message.mutable_infer_response());
-  return SerializeOutputs(message);
+  return SerializeResponse(response, /*is_in_stream=*/true);
 }
 
 std::string EncodeGrpcStreamError(const absl::Status& error, std::string_view id) {
@@ -306,7 +331,9 @@ std::string EncodeGrpcInfer(const ModelRef& model, absl::Span<const NamedTensor>
   inference::ModelInferRequest message;
   message.set_model_name(model.name);
   message.set_model_version(model.version);
-  AddTensors(inputs, *message.mutable_inputs(), *message.mutable_raw_input_contents());
+  AddHeads(inputs, *message.mutable_inputs());
+  for (const NamedTensor& input : inputs)
+    AppendRawTensor(input.tensor, *message.add_raw_input_contents());
   return message.SerializeAsString();
 }
 

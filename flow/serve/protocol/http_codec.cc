@@ -13,6 +13,7 @@
 #include "flow/io/formats/text.h"
 #include "flow/serve/protocol/json.h"
 #include "flow/serve/protocol/json_tensor.h"
+#include "flow/serve/protocol/memory_estimates.h"
 #include "flow/serve/protocol/raw_request.h"
 #include "flow/serve/protocol/wire_tensor.h"
 
@@ -148,16 +149,14 @@ void AppendTensorHead(std::string_view name, DType type, absl::Span<const int64_
 // Completes the unfinished object in `json` with a list of tensors named `key`.
 absl::StatusOr<HttpBody> EndWithTensors(std::string json, std::string_view key,
                                         absl::Span<const NamedTensor> tensors) {
-  std::string binary;
-  bool has_binary = false;
+  constexpr size_t kRoomForEachHead = 256;
+  json.reserve(json.size() + (tensors.size() + 1) * kRoomForEachHead +
+               EncodedSizeBound(tensors, /*all_binary=*/false));
   absl::StrAppend(&json, JsonString(key), ":[");
   for (const auto& [name, tensor, is_binary] : tensors) {
     AppendTensorHead(name, tensor.type(), tensor.shape(), json);
     if (is_binary) {
-      has_binary = true;
-      const size_t start = binary.size();
-      AppendRawTensor(tensor, binary);
-      absl::StrAppend(&json, R"(,"parameters":{"binary_data_size":)", binary.size() - start, "}");
+      absl::StrAppend(&json, R"(,"parameters":{"binary_data_size":)", RawSizeOf(tensor), "}");
     } else {
       json += R"(,"data":)";
       if (const absl::Status status = AppendJsonTensor(tensor, json); !status.ok()) {
@@ -168,7 +167,10 @@ absl::StatusOr<HttpBody> EndWithTensors(std::string json, std::string_view key,
   }
   json += "]}";
   const size_t json_length = json.size();
-  json += binary;
+  for (const NamedTensor& named : tensors) {
+    if (named.binary) AppendRawTensor(named.tensor, json);
+  }
+  const bool has_binary = std::ranges::any_of(tensors, &NamedTensor::binary);
   return HttpBody{std::move(json), has_binary ? std::optional(json_length) : std::nullopt};
 }
 

@@ -4,6 +4,9 @@
 #include <string>
 #include <variant>
 
+#include "absl/strings/match.h"
+#include "flow/serve/protocol/wire_tensor.h"
+
 namespace larder::serve {
 namespace {
 
@@ -58,8 +61,8 @@ int64_t HeldBytes(const InferRequest& request) {
 }
 
 // An empty string takes 4 raw bytes, and 32 once decoded. The limit does not count strings' text.
-int64_t BytesToDecodeRaw(int64_t raw_bytes, int64_t max_decoded_bytes) {
-  return std::min(8 * raw_bytes, max_decoded_bytes) + raw_bytes;
+int64_t BytesToDecodeRaw(int64_t raw_bytes, bool has_strings, int64_t max_decoded_bytes) {
+  return raw_bytes + (has_strings ? std::min(8 * raw_bytes, max_decoded_bytes) : 0);
 }
 
 int64_t BytesToDecodeHttp(std::string_view json, int64_t raw_bytes, int64_t max_decoded_bytes) {
@@ -68,19 +71,21 @@ int64_t BytesToDecodeHttp(std::string_view json, int64_t raw_bytes, int64_t max_
   // simdjson copies the text, notes where each token begins, and copies each string once more.
   const int64_t parser = std::ssize(json) + 4 * tokens + 5 * counts.strings + counts.string_bytes;
   const int64_t tensors = std::min(8 * counts.words + 32 * counts.strings, max_decoded_bytes);
-  return parser + tensors + counts.string_bytes + BytesToDecodeRaw(raw_bytes, max_decoded_bytes);
+  // A datatype could also be spelt with escapes.
+  const bool has_strings = absl::StrContains(json, "BYTES") || absl::StrContains(json, '\\');
+  return parser + tensors + counts.string_bytes +
+         BytesToDecodeRaw(raw_bytes, has_strings, max_decoded_bytes);
 }
 
-int64_t BytesToEncodeOutputs(const InferResponse& response, bool all_binary) {
+int64_t EncodedSizeBound(absl::Span<const NamedTensor> tensors, bool all_binary) {
   int64_t bytes = 0;
-  for (const NamedTensor& output : response.outputs) {
+  for (const auto& [name, tensor, is_binary] : tensors) {
     // With its comma, a float32 prints as up to 16 characters, and so does a float16.
-    const int printed = SizeOf(output.tensor.type()) >= sizeof(float) ? 4 : 8;
-    const int characters_for_each_byte = all_binary || output.binary ? 1 : printed;
-    bytes += characters_for_each_byte * HeldBytes(output.tensor);
+    const int printed = SizeOf(tensor.type()) >= sizeof(float) ? 4 : 8;
+    const bool is_printed = !all_binary && !is_binary && tensor.type() != DType::kString;
+    bytes += (is_printed ? printed : 1) * static_cast<int64_t>(RawSizeOf(tensor));
   }
-  // Each encoder copies its bytes once: as its string grows, or to join or compress them.
-  return 2 * bytes;
+  return bytes;
 }
 
 }  // namespace larder::serve

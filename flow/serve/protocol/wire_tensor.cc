@@ -115,6 +115,14 @@ absl::StatusOr<Tensor> DecodeRawTensor(const DeclaredTensor& declared, std::stri
   return tensor;
 }
 
+size_t RawSizeOf(const Tensor& tensor) {
+  if (tensor.type() != DType::kString) return tensor.byte_size();
+  size_t size = 0;
+  for (const std::string& text : tensor.values<std::string>())
+    size += sizeof(StringLength) + text.size();
+  return size;
+}
+
 void AppendRawTensor(const Tensor& tensor, std::string& out) {
   if (tensor.type() != DType::kString) {
     out += tensor.bytes();

@@ -38,6 +38,8 @@ struct DeclaredTensor {
 // allocated unless `bytes` could fill the shape.
 absl::StatusOr<Tensor> DecodeRawTensor(const DeclaredTensor& declared, std::string_view bytes);
 
+// RawSizeOf gives the number of bytes that AppendRawTensor appends.
+size_t RawSizeOf(const Tensor& tensor);
 void AppendRawTensor(const Tensor& tensor, std::string& out);
 
 // Adds the name of the input at fault to the message of `status`.
