@@ -56,7 +56,9 @@ bool HaveSameTensors(const Signature& a, const Signature& b) {
 
 absl::StatusOr<Replicas> LoadReplicas(const PipelineSpec& spec, const StageSpec& stage,
                                       const Queues& queues, Loaders& loaders) {
-  LARDER_ASSIGN_OR_RETURN(const std::shared_ptr<Loader> loader, loaders.Get(stage.loader));
+  LARDER_ASSIGN_OR_RETURN(const std::shared_ptr<Loader> loader, stage.own_loader != nullptr
+                                                                    ? stage.own_loader
+                                                                    : loaders.Get(stage.loader));
   const std::vector<std::string> devices =
       stage.devices.empty() ? std::vector<std::string>(1) : stage.devices;
   LoadRequest request = {.model = stage.model,

@@ -9,12 +9,15 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "flow/sched/settings.h"
 
 namespace larder::sched {
+
+class Loader;
 
 // One end of a queue. The tensors of a queue's two ends are matched by position.
 struct Port {
@@ -42,6 +45,8 @@ struct StageSpec {
   StageSettings settings;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  // If set, this loads the model, and `loader` is only its name. It comes from MakeFunctionLoader.
+  std::shared_ptr<Loader> own_loader;
 };
 
 // A pipeline with one stage and no ports at all has the inputs and outputs of that stage's model.

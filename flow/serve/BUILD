@@ -65,9 +65,9 @@ larder_test(
     srcs = ["server_test.cc"],
     tags = ["asan"],
     deps = [
-        "//flow/graph/testing:model_file",
         ":server",
         "//base/testing",
+        "//flow/graph/testing:model_file",
         "//flow/model:runtime",
         "//flow/serve/client:grpc_client",
         "//flow/serve/client:http_client",
@@ -88,9 +88,9 @@ larder_test(
     srcs = ["health_test.cc"],
     tags = ["asan"],
     deps = [
-        "//flow/serve/api",
         "//base/testing",
         "//device/sim:backend",
+        "//flow/serve/api",
         "//flow/serve/protocol:grpc_codec",
         "//flow/serve/testing:server_fixture",
         "@googletest//:gtest_main",

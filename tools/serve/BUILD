@@ -68,6 +68,11 @@ sh_test(
     ],
     tags = ["manual"] + tags,
 ) for name, form, size, tags in [
-    ("memory_test", "small", "medium", ["shared"]),
+    (
+        "memory_test",
+        "small",
+        "medium",
+        ["shared"],
+    ),
     ("memory_soak", "soak", "large", []),
 ]]

@@ -22,6 +22,11 @@ namespace {
 // Two stages' names must fit in the name of a queue.
 constexpr size_t kLongestStageName = 56;
 
+// A member's tensor as its ONNX model has it.
+Shape ShapeInModel(const TensorMapping::Link& link) {
+  return link.model_shape.value_or(ShapeOf(link.spec));
+}
+
 // Where a tensor of the ensemble comes from, or one place that it goes to.
 struct TensorEnd {
   // Empty for the request or the response.
@@ -58,10 +63,7 @@ class EnsembleWirer {
       tensors_[output.name()].readers.push_back({.name = output.name()});
     for (const triton::Ensemble::Step& step : proto.ensemble_scheduling().step())
       LARDER_RETURN_IF_ERROR(AddStep(step));
-    for (const auto& [name, tensor] : tensors_) {
-      LARDER_RETURN_IF_ERROR(Connect(name, tensor));
-      LARDER_RETURN_IF_ERROR(NoteReshape(name, tensor));
-    }
+    for (const auto& [name, tensor] : tensors_) LARDER_RETURN_IF_ERROR(Connect(name, tensor));
     return std::move(pipeline_);
   }
 
@@ -98,46 +100,50 @@ class EnsembleWirer {
     return name;
   }
 
-  // All tensors between the same two stages share a queue.
+  // Queues carry tensors in the shapes of the ONNX models. The request and the response are
+  // reshaped to suit them, and a reader that needs another shape gets a stage that reshapes.
   absl::Status Connect(const std::string& name, const EnsembleTensor& tensor) {
     if (tensor.sources.size() != 1) {
       return config_.Refuse(absl::StrCat("the tensor ", Quoted(name),
                                          " must come from one input or step, but comes from ",
                                          tensor.sources.size()));
     }
-    sched::PipelineSpec& spec = pipeline_.spec;
     const TensorEnd& source = tensor.sources.front();
+    std::vector<const TensorMapping::Link*> links = {source.link};
+    for (const TensorEnd& reader : tensor.readers) links.push_back(reader.link);
+    std::erase(links, nullptr);
+    const bool is_reshaped =
+        std::ranges::any_of(links, [](const auto* link) { return link->model_shape.has_value(); });
+    const Shape carried = is_reshaped ? ShapeInModel(*links.front()) : Shape();
+    if (is_reshaped) pipeline_.model_shapes[name] = carried;
     for (const TensorEnd& reader : tensor.readers) {
-      const std::string queue =
-          absl::StrCat(source.step ? spec.stages[*source.step].name : "request", ".",
-                       reader.step ? spec.stages[*reader.step].name : "response");
-      AddToPort(source.step ? spec.stages[*source.step].outputs : spec.request, queue, source.name);
-      AddToPort(reader.step ? spec.stages[*reader.step].inputs : spec.response, queue, reader.name);
+      const Shape wanted =
+          is_reshaped && reader.link != nullptr ? ShapeInModel(*reader.link) : carried;
+      if (carried == wanted) {
+        Join(source, reader);
+      } else if (FixedRuns(carried) == FixedRuns(wanted)) {
+        const TensorEnd between = {pipeline_.spec.stages.size(), reader.link->spec.name};
+        pipeline_.spec.stages.push_back(ReshapingStage(reader.link->spec, carried, wanted));
+        pipeline_.spec.stages.back().name = NewStageName("reshape");
+        Join(source, between);
+        Join(between, reader);
+      } else {
+        return config_.Refuse(absl::StrCat(
+            "no 'reshape' can turn the tensor ", Quoted(name), " from ", ShapeToString(carried),
+            " in one ONNX model into ", ShapeToString(wanted), " in another"));
+      }
     }
     return absl::OkStatus();
   }
 
-  // Queues carry tensors in the shapes of the ONNX models. The members' reshapes are therefore done
-  // once, in the request or the response, and must cancel out between steps.
-  absl::Status NoteReshape(const std::string& name, const EnsembleTensor& tensor) {
-    std::set<Shape> shapes;
-    bool is_reshaped = false;
-    for (const std::vector<TensorEnd>* const ends : {&tensor.sources, &tensor.readers}) {
-      for (const TensorEnd& end : *ends) {
-        if (end.link == nullptr) continue;
-        is_reshaped |= end.link->model_shape.has_value();
-        shapes.insert(end.link->model_shape.value_or(ShapeOf(end.link->spec)));
-      }
-    }
-    if (!is_reshaped) return absl::OkStatus();
-    if (shapes.size() > 1) {
-      return config_.Refuse(absl::StrCat("a 'reshape' between steps is not supported: the tensor ",
-                                         Quoted(name), " is ", ShapeToString(*shapes.begin()),
-                                         " in one ONNX model and ", ShapeToString(*shapes.rbegin()),
-                                         " in another"));
-    }
-    pipeline_.model_shapes[name] = *shapes.begin();
-    return absl::OkStatus();
+  // All tensors between the same two stages share a queue.
+  void Join(const TensorEnd& source, const TensorEnd& reader) {
+    sched::PipelineSpec& spec = pipeline_.spec;
+    const std::string queue =
+        absl::StrCat(source.step ? spec.stages[*source.step].name : "request", ".",
+                     reader.step ? spec.stages[*reader.step].name : "response");
+    AddToPort(source.step ? spec.stages[*source.step].outputs : spec.request, queue, source.name);
+    AddToPort(reader.step ? spec.stages[*reader.step].inputs : spec.response, queue, reader.name);
   }
 
   const TritonConfig& config_;

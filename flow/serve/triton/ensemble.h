@@ -26,8 +26,8 @@ struct EnsemblePipeline {
 };
 
 // `members` has an entry for each of the config's steps. InvalidArgument, naming the config and the
-// tensor, if a tensor has no source or several, or would have to be reshaped between two steps.
-// Pipeline::Create checks the rest of the graph. Thread-safe.
+// tensor, if a tensor has no source or several, or has shapes in two steps that no reshape can
+// join. Pipeline::Create checks the rest of the graph. Thread-safe.
 absl::StatusOr<EnsemblePipeline> PipelineOfEnsemble(const TritonConfig& config,
                                                     absl::Span<const EnsembleMember> members);
 

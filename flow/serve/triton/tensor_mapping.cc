@@ -10,42 +10,11 @@
 #include "flow/serve/protocol/wire_tensor.h"
 #include "flow/serve/triton/data_types.h"
 #include "flow/serve/triton/model_config.pb.h"
+#include "flow/serve/triton/shapes.h"
 #include "flow/tensors.h"
 
 namespace larder::serve {
 namespace {
-
-constexpr int64_t kVaries = -1;
-
-bool CanBeEqual(const Shape& a, const Shape& b) {
-  return std::ranges::equal(
-      a, b, [](int64_t x, int64_t y) { return x == y || x == kVaries || y == kVaries; });
-}
-
-// The products of the fixed sizes before, between and after the sizes that vary. One shape can be
-// reshaped to another, whatever the varying sizes are, if these agree. Empty for an invalid shape.
-std::vector<int64_t> FixedRuns(const Shape& shape) {
-  std::vector<int64_t> runs = {1};
-  for (const int64_t size : shape) {
-    if (size == kVaries) {
-      runs.push_back(1);
-    } else if (size < 0 || __builtin_mul_overflow(runs.back(), size, &runs.back())) {
-      return {};
-    }
-  }
-  return shape.size() <= kMaxRank ? runs : std::vector<int64_t>();
-}
-
-// The tensor's shape must fit `from`.
-Tensor Reshape(Tensor tensor, const Shape& from, Shape to) {
-  auto* next = to.begin();
-  for (size_t axis = 0; axis < from.size(); ++axis) {
-    if (from[axis] != kVaries) continue;
-    next = std::find(next, to.end(), kVaries);
-    *next++ = tensor.shape()[axis];
-  }
-  return Reshaped(std::move(tensor), std::move(to));
-}
 
 // Builds the links of a model's inputs, or of its outputs.
 class Linker {
@@ -126,10 +95,7 @@ class Linker {
                                             ShapeToString(in_model), ", but the model has ",
                                             spec.TypeString()));
     }
-    spec.any_rank = false;
-    spec.axes.clear();
-    for (const int64_t size : shape)
-      spec.axes.push_back(size == kVaries ? AxisSpec{.name = "-1"} : AxisSpec{.size = size});
+    SetShape(shape, spec);
     links_.push_back(std::move(link));
     return absl::OkStatus();
   }
@@ -160,12 +126,6 @@ absl::Status CheckBatchSize(const Tensor& input, int64_t max_batch_size, int64_t
 }
 
 }  // namespace
-
-Shape ShapeOf(const TensorSpec& spec) {
-  Shape shape;
-  for (const AxisSpec& axis : spec.axes) shape.push_back(axis.size.value_or(kVaries));
-  return shape;
-}
 
 absl::StatusOr<TensorMapping> TensorMapping::Create(const Signature& signature,
                                                     const TritonConfig& config,

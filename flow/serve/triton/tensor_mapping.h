@@ -15,12 +15,10 @@
 #include "absl/types/span.h"
 #include "device/tensor.h"
 #include "flow/serve/triton/config.h"
+#include "flow/serve/triton/shapes.h"
 #include "flow/signature.h"
 
 namespace larder::serve {
-
-// Here a shape includes the batch axis, and has -1 for each size that varies.
-Shape ShapeOf(const TensorSpec& spec);
 
 // Shapes by the names of tensors.
 using NamedShapes = std::map<std::string, Shape>;

@@ -298,7 +298,10 @@ TEST_F(TritonTest, AnEnsembleThatCannotRunSaysWhy) {
     Configure("both", absl::StrReplaceAll(kEnsemble, {{from, to}}));
     EXPECT_THAT(Load("both"), Refused(cause)) << to;
   }
-  Configure("both", kEnsemble);
+}
+
+TEST_F(TritonTest, AnEnsembleReshapesBetweenItsSteps) {
+  WriteEnsemble();
   Configure("m", absl::StrCat(kBatched, R"(
       output { name: "rows" data_type: TYPE_FP32 dims: [1, 2] reshape { shape: 2 } })"));
   folder_.Write(
@@ -307,8 +310,7 @@ TEST_F(TritonTest, AnEnsembleThatCannotRunSaysWhy) {
                      "0>(x, axes) }",
                      {{"axes", Tensor::Of<int64_t>({2}, {1, 2})}}));
   Start();
-  EXPECT_THAT(Load("both"),
-              Refused("a 'reshape' between steps is not supported: the tensor 'ROW'"));
+  EXPECT_THAT(AskEnsemble(), AllOf(StartsWith("200"), HasSubstr(R"("shape":[2,1],"data":[3,4])")));
 }
 
 TEST_F(TritonTest, AScalarMayBeSentAsOneElement) {
