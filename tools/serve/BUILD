@@ -11,7 +11,7 @@ sh_test(
     ],
     data = [
         "clients_test.py",
-        "kserve_calls.py",
+        "kserve_sdk_test.py",
         "//docs:reference/serving.md",
         "//tools:larder-serve",
         "//tools/examples/two_towers",

@@ -357,7 +357,7 @@ class TritonRepository(Fixture):
 
     @unittest.skipUnless("KSERVE_PYTHON" in os.environ, "KSERVE_PYTHON is not set")
     def test_kserve(self):
-        script = Path(__file__).with_name("kserve_calls.py")
+        script = Path(__file__).with_name("kserve_sdk_test.py")
         requests = json.dumps(self.requests, default=np.ndarray.tolist)
         command = [os.environ["KSERVE_PYTHON"], script, self.http, self.grpc]
         subprocess.run(command, input=requests, text=True, check=True, timeout=120)

@@ -1,6 +1,6 @@
 """Calls a running server with KServe's Python SDK, for clients_test.py.
 
-kserve_calls.py HTTP_ADDRESS GRPC_ADDRESS < REQUESTS
+kserve_sdk_test.py HTTP_ADDRESS GRPC_ADDRESS < REQUESTS
 
 REQUESTS is a JSON list of [model, inputs, expected outputs], with tensors by their names.
 """
