@@ -50,29 +50,36 @@ sh_test(
     ],
 )
 
-# The soak has the full sizes. It takes a few minutes, and about 8 GB for its clients.
-[sh_test(
-    name = name,
-    size = size,
+MEMORY_ARGS = [
+    "$(rootpath @larder_peers//:bin/python3)",
+    "$(rootpath memory_test.py)",
+    "$(rootpath //tools:larder-serve)",
+]
+
+MEMORY_DATA = [
+    "memory_test.py",
+    "//tools:larder-serve",
+    "@larder_peers//:bin/python3",
+]
+
+sh_test(
+    name = "memory_test",
+    size = "medium",
     srcs = ["//third_party:run_python.sh"],
-    args = [
-        "$(rootpath @larder_peers//:bin/python3)",
-        "$(rootpath memory_test.py)",
-        "$(rootpath //tools:larder-serve)",
-        form,
+    args = MEMORY_ARGS + ["small"],
+    data = MEMORY_DATA,
+    tags = [
+        "manual",
+        "shared",
     ],
-    data = [
-        "memory_test.py",
-        "//tools:larder-serve",
-        "@larder_peers//:bin/python3",
-    ],
-    tags = ["manual"] + tags,
-) for name, form, size, tags in [
-    (
-        "memory_test",
-        "small",
-        "medium",
-        ["shared"],
-    ),
-    ("memory_soak", "soak", "large", []),
-]]
+)
+
+# The soak has the full sizes. It takes a few minutes, and several GB for its clients.
+sh_test(
+    name = "memory_soak",
+    size = "large",
+    srcs = ["//third_party:run_python.sh"],
+    args = MEMORY_ARGS + ["soak"],
+    data = MEMORY_DATA,
+    tags = ["manual"],
+)
