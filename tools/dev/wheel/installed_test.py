@@ -58,7 +58,7 @@ class InstalledTest(unittest.TestCase):
         self.assertTrue((PACKAGE / "py.typed").exists())
         self.assertTrue((PACKAGE / "_core/__init__.pyi").exists())
         notices = DISTRIBUTION.read_text("THIRD_PARTY_NOTICES.txt")
-        for package in ["libabseil", "libgrpc", "libstdcxx", "nanobind", "onnxruntime", "rocksdb"]:
+        for package in ["libabseil", "libarrow", "libstdcxx", "nanobind", "onnxruntime", "rocksdb"]:
             self.assertIn(f"\n======== {package}-", notices)
 
     def test_scores_in_python(self):
