@@ -53,27 +53,30 @@ struct PoolTask {
   int64_t output_stride = 0;
 };
 
-// One optimizer step, in float32 with no fused multiply-add. For an element w with gradient g:
+// One optimizer step, in float32 with no fused multiply-add. For an element w with gradient g, to
+// which `weight_decay * w` is first added unless the decay is zero:
 //
-//   kSgd      w -= rate * g
-//   kAdagrad  s += g * g;  w -= rate * (g / (sqrt(s) + epsilon))
-//   kAdam     m += (g - m) * mean_share;  s += (g * g - s) * square_share;
-//             w -= rate * (m / (sqrt(s) + epsilon))
+//   kSgd             w -= rate * g
+//   kAdagrad         s += g * g;  w -= rate * (g / (sqrt(s) + epsilon))
+//   kAdam            m += (g - m) * mean_share;  s += (g * g - s) * square_share;
+//                    w -= rate * (m / (sqrt(s) + epsilon))
+//   kRowWiseAdagrad  s += mean(g * g), with one s for the row;  w -= rate / (sqrt(s) + epsilon) * g
 struct UpdateRule {
   // The enum's values are stored in checkpoints, so they must not change.
-  enum class Kind : uint8_t { kSgd = 0, kAdagrad = 1, kAdam = 2 };
+  enum class Kind : uint8_t { kSgd = 0, kAdagrad = 1, kAdam = 2, kRowWiseAdagrad = 3 };
 
   Kind kind = Kind::kSgd;
   float rate = 0;
   float epsilon = 0;
   float mean_share = 0;
   float square_share = 0;
+  float weight_decay = 0;
 };
 
 // The rows of one table that an optimizer step updates. Every pointer is a device address.
 struct UpdateTask {
   // The rows must be distinct. Each row is `width` float32 values, followed by `width` values of m
-  // and then of s, if the rule uses them.
+  // and then of s, if the rule uses them. Row-wise Adagrad's s is one value.
   RowList rows;
   int64_t width = 0;
   // The gradients of the rows, packed in list order with `width` values each.

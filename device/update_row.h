@@ -1,4 +1,4 @@
-// Applies one optimizer step (SGD, Adagrad or Adam) to one table row in host memory.
+// Applies one optimizer step to one table row in host memory.
 
 #ifndef LARDER_DEVICE_UPDATE_ROW_H_
 #define LARDER_DEVICE_UPDATE_ROW_H_
@@ -9,9 +9,10 @@
 
 namespace larder {
 
-// How many float32 values of optimizer state the rule keeps for each element of a row.
-constexpr int StateCount(UpdateRule::Kind kind) {
-  return kind == UpdateRule::Kind::kSgd ? 0 : kind == UpdateRule::Kind::kAdagrad ? 1 : 2;
+// How many float32 values of optimizer state the rule keeps for a row of this width.
+constexpr int64_t StateWidth(UpdateRule::Kind kind, int64_t width) {
+  using enum UpdateRule::Kind;
+  return kind == kSgd ? 0 : kind == kRowWiseAdagrad ? 1 : kind == kAdagrad ? width : 2 * width;
 }
 
 // `record` is the row's values followed by its optimizer state, as in UpdateTask. Gives the same

@@ -21,7 +21,7 @@ absl::StatusOr<std::byte*> Reserve(Arena& arena, size_t bytes) {
 }
 
 size_t RecordSizeOf(const UpdateTask& task) {
-  return task.width * (1 + StateCount(task.rule.kind)) * sizeof(float);
+  return (task.width + StateWidth(task.rule.kind, task.width)) * sizeof(float);
 }
 
 size_t GradientsSizeOf(const UpdateTask& task) {

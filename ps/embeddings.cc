@@ -58,8 +58,11 @@ absl::Status Embeddings::Add(RowCache& cache, std::vector<TableOptions> tables) 
 }
 
 absl::Status Embeddings::ApplyGradients(absl::Span<const TableGradients> gradients,
-                                        const Optimizer& optimizer) {
-  if (gradients.empty()) return absl::OkStatus();
+                                        const Optimizer& optimizer, const GradientScale& scale) {
+  if (gradients.empty()) {
+    if (scale) scale(0);
+    return absl::OkStatus();
+  }
   for (const TableGradients& each : gradients) {
     if (each.table >= size()) {
       return absl::InvalidArgumentError(
@@ -67,7 +70,7 @@ absl::Status Embeddings::ApplyGradients(absl::Span<const TableGradients> gradien
     }
     LARDER_RETURN_IF_ERROR(table(each.table).CheckCanStep(optimizer));
   }
-  return StateOf(table(0)).set().Step(gradients, optimizer);
+  return StateOf(table(0)).set().Step(gradients, optimizer, scale);
 }
 
 absl::Status Embeddings::Flush() {

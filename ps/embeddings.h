@@ -54,8 +54,9 @@ class Embeddings {
   // cache and any number of threads. The step happens wholly or, if the call fails, not at all.
   // InvalidArgument for spans that do not fit each other, a sum that is not finite, or an optimizer
   // whose state does not fit a schema; otherwise fails as EmbeddingTable::Assign and Lookup do.
+  // If set, `scale` is called once, before any row changes.
   absl::Status ApplyGradients(absl::Span<const TableGradients> gradients,
-                              const Optimizer& optimizer);
+                              const Optimizer& optimizer, const GradientScale& scale = nullptr);
 
   // Writes the changed rows back to the store, and makes the rows and the step counts durable.
   absl::Status Flush();

@@ -1,6 +1,7 @@
 // Describes a sparse optimizer, with the formulas and defaults of PyTorch's SGD, Adagrad and
-// SparseAdam. An Optimizer is a plain value that holds only settings, and may be read from any
-// thread. The optimizer's state is stored with each row. Validate reports bad settings.
+// SparseAdam, and of FBGEMM's row-wise Adagrad. An Optimizer is a plain value that holds only
+// settings, and may be read from any thread. The optimizer's state is stored with each row.
+// Validate reports bad settings.
 
 #ifndef LARDER_PS_OPTIMIZER_H_
 #define LARDER_PS_OPTIMIZER_H_
@@ -19,12 +20,14 @@ struct Optimizer {
   static Optimizer Sgd(double rate) { return {Kind::kSgd, rate}; }
   static Optimizer Adagrad(double rate) { return {Kind::kAdagrad, rate, 1e-10}; }
   static Optimizer Adam(double rate) { return {Kind::kAdam, rate, 1e-8}; }
+  // Keeps one number for each row: the sum of the mean squares of the row's gradients.
+  static Optimizer RowWiseAdagrad(double rate) { return {Kind::kRowWiseAdagrad, rate, 1e-8}; }
 
   // The TableSchema::state_width that rows of this width need. The state starts as zeros.
   int64_t StateWidth(int64_t width) const;
 
-  // InvalidArgument for a negative or infinite rate, a beta outside [0, 1), or an epsilon that is
-  // needed and not positive.
+  // InvalidArgument for a negative or infinite rate or decay, a beta outside [0, 1), or an epsilon
+  // that is needed and not positive.
   absl::Status Validate() const;
 
   // What a step does to each row that has a gradient. `step` counts the table's steps from 1.
@@ -35,6 +38,8 @@ struct Optimizer {
   double epsilon = 0;
   double beta1 = 0.9;
   double beta2 = 0.999;
+  // An L2 penalty: this multiple of a row is added to its gradient, in the steps where it has one.
+  double weight_decay = 0;
 };
 
 }  // namespace larder::ps

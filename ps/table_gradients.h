@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 
 #include "absl/types/span.h"
@@ -34,6 +35,10 @@ struct TableGradients {
   // table's only gradients, the step then saves a pass over them.
   bool is_summed = false;
 };
+
+// Takes the L2 norm of all of a step's gradients, once they are summed by id, and returns a factor
+// for them. This is how gradients are clipped. It must not use the tables.
+using GradientScale = std::function<float(double norm)>;
 
 }  // namespace larder::ps
 

@@ -53,7 +53,7 @@ TableUpdate TableOf(const UpdateTask& task) {
   return {.rows = RowsOf(task.rows),
           .width = task.width,
           .gradients = AddressOf(task.gradients),
-          .state_count = StateCount(task.rule.kind),
+          .state_count = static_cast<int>(StateWidth(task.rule.kind, 1)),
           .rate = task.rule.rate,
           .epsilon = task.rule.epsilon,
           .mean_share = task.rule.mean_share,

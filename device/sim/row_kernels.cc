@@ -73,7 +73,7 @@ absl::Status RedirectTask(SimMemory::Access& access, PoolTask& task,
 
 absl::Status RedirectTask(SimMemory::Access& access, UpdateTask& task,
                           std::vector<int64_t>& addresses) {
-  const size_t record_size = task.width * (1 + StateCount(task.rule.kind)) * sizeof(float);
+  const size_t record_size = (task.width + StateWidth(task.rule.kind, task.width)) * sizeof(float);
   LARDER_RETURN_IF_ERROR(RedirectList(access, task.rows));
   LARDER_RETURN_IF_ERROR(RedirectRows(access, task.rows, record_size, false, addresses));
   return Annotate(access.Redirect(task.gradients, task.rows.count * task.width), "gradients");

@@ -20,7 +20,7 @@ void UpdateRows(const UpdateTask& task, int64_t begin, int64_t end) {
   // Further into a record, the processor's own prefetcher takes over.
   constexpr size_t kMaxPrefetch = 1024;
   const size_t prefetched =
-      std::min(task.width * (1 + StateCount(task.rule.kind)) * sizeof(float), kMaxPrefetch);
+      std::min((task.width + StateWidth(task.rule.kind, task.width)) * sizeof(float), kMaxPrefetch);
   for (int64_t i = begin; i < end; ++i) {
     if (i + kRowsAhead < end) {
       const std::byte* const coming = RowAddress(task.rows, task.rows.indices[i + kRowsAhead]);
@@ -54,7 +54,8 @@ class CpuRowKernels final : public RowKernels {
     int64_t cost = 0;
     for (const UpdateTask& task : tasks) {
       rows += task.rows.count;
-      cost += task.rows.count * (task.width * (2 + StateCount(task.rule.kind)) + kRowCost);
+      cost +=
+          task.rows.count * (2 * task.width + StateWidth(task.rule.kind, task.width) + kRowCost);
     }
     if (rows == 0 || CpuStream::From(stream).failed()) return;
     ForRanges(pool_, rows, cost / rows, [&](int64_t begin, int64_t end) {

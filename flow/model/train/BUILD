@@ -7,6 +7,8 @@ larder_library(
     srcs = [
         "cached_training.cc",
         "cached_training.h",
+        "identity.cc",
+        "identity.h",
         "plan.cc",
         "plan.h",
         "tables/base_tables.cc",

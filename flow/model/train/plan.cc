@@ -1,7 +1,6 @@
 #include "flow/model/train/plan.h"
 
 #include <algorithm>
-#include <bit>
 #include <map>
 #include <optional>
 #include <set>
@@ -10,17 +9,16 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "base/sha256.h"
 #include "base/status.h"
 #include "flow/graph/import/quantized_tables.h"
 #include "flow/graph/onnx/is_one_of.h"
-#include "flow/graph/onnx/structure_digest.h"
 #include "flow/model/compile/cached_compile.h"
 #include "flow/model/config/stand_ins.h"
 #include "flow/model/tables/bound_table.h"
 #include "flow/model/tables/gathered_weights.h"
 #include "flow/model/tables/ownership.h"
 #include "flow/model/train/cached_training.h"
+#include "flow/model/train/identity.h"
 #include "flow/model/train/weights/parameters.h"
 #include "flow/model/train/weights/selection.h"
 #include "flow/program/program_signature.h"
@@ -93,29 +91,6 @@ std::optional<std::map<std::string, int64_t>> PaddingRowsOf(const TrainerOptions
     if (weight.padding_row.has_value()) rows[weight.name] = *weight.padding_row;
   }
   return rows;
-}
-
-// Checkpoints store this hash. If the way that it is computed changes, existing runs cannot resume.
-absl::StatusOr<std::string> IdentityOf(const graph::OnnxModel& model, const Engine& engine,
-                                       const LoadOptions& load, TableBinding& binding) {
-  const graph::StructureDigest structure = graph::DigestStructure(model);
-  LARDER_ASSIGN_OR_RETURN(const std::string weights,
-                          RememberedDigestOf(model, engine.options(), load));
-  Sha256 hash;
-  hash.Update(structure.operators.view()).Update(structure.inputs.view()).Update(weights);
-  for (const RowOrigin& origin : binding.origins())
-    hash.Update(absl::StrCat(origin.generation.stamp, ";"));
-  std::vector<TableConfig> tables = binding.config().tables;
-  std::ranges::sort(tables, {}, &TableConfig::name);
-  for (const TableConfig& table : tables) {
-    hash.Update(absl::StrCat(table.name, ":", table.IsPlaceholder() ? table.StoredName() : "", ":",
-                             table.wrap_negative_ids.value_or(true) ? "wraps:" : ":",
-                             static_cast<int>(table.unknown_ids), ":", table.substitute_id, ";"));
-    if (table.unknown_ids == TableConfig::UnknownIds::kRandom)
-      hash.Update(
-          absl::StrCat(table.random_seed, ":", std::bit_cast<uint32_t>(table.random_scale), ";"));
-  }
-  return hash.Digest().Hex();
 }
 
 Signature SignatureOf(const graph::TrainingPrograms& programs,

@@ -116,7 +116,7 @@ class CacheTrainer final : public Trainer {
         std::accumulate(losses.begin(), losses.end(), 0.0) / static_cast<double>(losses.size());
     if (!std::isfinite(loss)) return absl::InvalidArgumentError("the loss is not finite");
     LARDER_RETURN_IF_ERROR(dense_.CheckGradients(outputs_));
-    LARDER_RETURN_IF_ERROR(running_->tables->Update(plan_.programs.ports, outputs_));
+    LARDER_RETURN_IF_ERROR(running_->tables->Update(plan_.programs.ports, {&outputs_, 1}, nullptr));
     dense_.Update(outputs_, ++steps_);
     return loss;
   }

@@ -1,6 +1,7 @@
 #include "ps/internal/tables/step_runner.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "base/concurrency/try_each.h"
@@ -36,7 +37,7 @@ StepRunner::StepRunner(CacheState& cache)
 
 absl::Status StepRunner::Step(absl::Span<TableState* const> tables,
                               absl::Span<const TableGradients> gradients,
-                              const Optimizer& optimizer) {
+                              const Optimizer& optimizer, const GradientScale& scale) {
   table_steps_.resize(tables.size());
   for (TableStep* step : active_) step->gradients.clear();
   active_.clear();
@@ -57,6 +58,7 @@ absl::Status StepRunner::Step(absl::Span<TableState* const> tables,
   }
   LARDER_RETURN_IF_ERROR(
       TryEach(&cache_.pool, active_.size(), [&](size_t i) { return Prepare(*active_[i]); }));
+  if (scale) Scale(scale);
   for (const TableStep* step : active_) {
     if (!step->in_place) LARDER_RETURN_IF_ERROR(step->table->ReadIntoPendingWrite(batch_));
   }
@@ -104,6 +106,14 @@ absl::Status StepRunner::Prepare(TableStep& step) {
   if (rows == nullptr || !step.in_place) return absl::OkStatus();
   rows->Locate(ids, step.addresses);
   return rows->CheckPresent(ids);
+}
+
+void StepRunner::Scale(const GradientScale& scale) {
+  double norm = 0;
+  for (TableStep* step : active_) norm = std::hypot(norm, step->sums.Norm());
+  const float factor = scale(norm);
+  if (factor == 1) return;
+  cache_.pool.ParallelFor(std::ssize(active_), [&](int64_t i) { active_[i]->sums.Scale(factor); });
 }
 
 absl::Status StepRunner::UpdateInPlace() {

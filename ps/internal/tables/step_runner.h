@@ -39,7 +39,8 @@ class StepRunner {
   // The tables that `gradients` names must be writable and settled (see TableSet), and their
   // optimizer state must fit `optimizer`.
   absl::Status Step(absl::Span<TableState* const> tables,
-                    absl::Span<const TableGradients> gradients, const Optimizer& optimizer);
+                    absl::Span<const TableGradients> gradients, const Optimizer& optimizer,
+                    const GradientScale& scale);
 
   // Undoes what a failed step has left half done. It must succeed before the rows are used again.
   absl::Status Settle();
@@ -64,6 +65,7 @@ class StepRunner {
 
   absl::Status Redirect(TableStep& step, int64_t substitute_id);
   static absl::Status Prepare(TableStep& step);
+  void Scale(const GradientScale& scale);
   static void Commit(TableStep& step);
   absl::Status UpdateInPlace();
   absl::Status CopyScratchToPendingWrite(size_t outcome);

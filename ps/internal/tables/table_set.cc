@@ -49,9 +49,10 @@ absl::Status TableSet::Change(absl::FunctionRef<absl::Status(TierBatch&)> work) 
   });
 }
 
-absl::Status TableSet::Step(absl::Span<const TableGradients> gradients,
-                            const Optimizer& optimizer) {
-  return Change([&](TierBatch&) { return step_runner_.Step(tables_, gradients, optimizer); });
+absl::Status TableSet::Step(absl::Span<const TableGradients> gradients, const Optimizer& optimizer,
+                            const GradientScale& scale) {
+  return Change(
+      [&](TierBatch&) { return step_runner_.Step(tables_, gradients, optimizer, scale); });
 }
 
 absl::Status TableSet::WriteBack() {

@@ -43,7 +43,8 @@ class TableSet {
   // Like Exclusively, but settles the set first. Afterwards it tries to store the pending writes
   // that `work` committed.
   absl::Status Change(absl::FunctionRef<absl::Status(TierBatch&)> work);
-  absl::Status Step(absl::Span<const TableGradients> gradients, const Optimizer& optimizer);
+  absl::Status Step(absl::Span<const TableGradients> gradients, const Optimizer& optimizer,
+                    const GradientScale& scale = nullptr);
 
   // Writes all changed records to the stores. Call WriteBack and Discard from within Exclusively.
   absl::Status WriteBack();

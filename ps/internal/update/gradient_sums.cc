@@ -68,6 +68,7 @@ absl::Status GradientSums::Compute(absl::Span<const TableGradients* const> parts
   if (parts.size() == 1 && parts[0]->is_summed) {
     LARDER_RETURN_IF_ERROR(Check(*parts[0], width));
     summed_ = parts[0];
+    summed_values_ = summed_->values.data();
   } else {
     LARDER_RETURN_IF_ERROR(Add(parts));
   }
@@ -81,6 +82,7 @@ absl::Status GradientSums::Compute(absl::Span<const TableGradients* const> parts
 void GradientSums::Reset(int64_t width) {
   width_ = width;
   summed_ = nullptr;
+  summed_values_ = nullptr;
   capacity_ = 0;
   distinct_.Reset(0);
   sums_.clear();
@@ -115,6 +117,9 @@ absl::Status GradientSums::Add(absl::Span<const TableGradients* const> parts) {
 }
 
 void GradientSums::Scale(float factor) {
+  if (summed_values_ != nullptr)
+    sums_.assign(summed_values_, summed_values_ + ids().size() * width_);
+  summed_values_ = nullptr;
   for (float& sum : sums_) sum *= factor;
   squares_.clear();
 }
@@ -123,7 +128,7 @@ double GradientSums::Norm() {
   squares_.resize(ids().size(), -1);
   double total = 0;
   for (size_t i = 0; i < squares_.size(); ++i) {
-    if (squares_[i] < 0) squares_[i] = SquaredNorm(sums_.data() + i * width_, width_);
+    if (squares_[i] < 0) squares_[i] = SquaredNorm(sums() + i * width_, width_);
     total += squares_[i];
   }
   return std::sqrt(total);

@@ -36,7 +36,7 @@ class GradientSums {
   // The distinct ids, in the order in which they first occur.
   absl::Span<const int64_t> ids() const { return summed_ ? summed_->ids : distinct_.ids(); }
   // A row of `width` floats for each of ids().
-  const float* sums() const { return summed_ ? summed_->values.data() : sums_.data(); }
+  const float* sums() const { return summed_values_ ? summed_values_ : sums_.data(); }
 
  private:
   void MakeRoom(size_t count);
@@ -44,6 +44,7 @@ class GradientSums {
 
   int64_t width_ = 0;
   const TableGradients* summed_ = nullptr;
+  const float* summed_values_ = nullptr;  // Those of `summed_`, until they are scaled.
   DistinctIds distinct_;
   size_t capacity_ = 0;         // Of `distinct_`.
   std::vector<float> squares_;  // Each sum's squared norm, or a negative number if it is unknown.

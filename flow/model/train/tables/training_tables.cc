@@ -88,24 +88,28 @@ absl::StatusOr<std::unique_ptr<TrainingTables>> TrainingTables::Open(
 }
 
 absl::Status TrainingTables::Update(const graph::TrainingPorts& ports,
-                                    absl::Span<const Tensor> outputs) {
+                                    absl::Span<const std::vector<Tensor>> parts,
+                                    const ps::GradientScale& scale) {
   std::vector<UpdatedRows> updated;
-  updated.reserve(ports.rows_size());
+  updated.reserve(parts.size() * ports.rows_size());
   std::vector<ps::TableGradients> gradients;
-  for (const graph::TrainingPorts::Rows& rows : ports.rows()) {
-    const Entry& entry = entries_.at(rows.table());
-    const UpdatedRows& kept = updated.emplace_back(UpdatedRowsOf(entry.base.bound, rows, outputs));
-    const absl::Span<const float> values = outputs[rows.values()].values<float>();
-    gradients.push_back({.table = entry.index,
-                         .ids = kept.ids,
-                         .padding_id = entry.base.padding_row,
-                         .values = values.subspan(std::min<size_t>(rows.offset(), values.size())),
-                         .stride = rows.stride(),
-                         .sources = kept.sources,
-                         .factors = kept.factors});
+  for (const std::vector<Tensor>& outputs : parts) {
+    for (const graph::TrainingPorts::Rows& rows : ports.rows()) {
+      const Entry& entry = entries_.at(rows.table());
+      const UpdatedRows& kept =
+          updated.emplace_back(UpdatedRowsOf(entry.base.bound, rows, outputs));
+      const absl::Span<const float> values = outputs[rows.values()].values<float>();
+      gradients.push_back({.table = entry.index,
+                           .ids = kept.ids,
+                           .padding_id = entry.base.padding_row,
+                           .values = values.subspan(std::min<size_t>(rows.offset(), values.size())),
+                           .stride = rows.stride(),
+                           .sources = kept.sources,
+                           .factors = kept.factors});
+    }
   }
   LARDER_RETURN_IF_ERROR(MakeCurrent());
-  return trained_->ApplyGradients(gradients, optimizer_);
+  return trained_->ApplyGradients(gradients, optimizer_, scale);
 }
 
 absl::Status TrainingTables::Checkpoint(std::string_view blob) {

@@ -41,8 +41,10 @@ class TrainingTables {
     return served_.NewSource(program);
   }
 
-  // Applies the tables' gradients among a step's outputs. Fails as Embeddings::ApplyGradients does.
-  absl::Status Update(const graph::TrainingPorts& ports, absl::Span<const Tensor> outputs);
+  // Applies the tables' gradients among the outputs of the step program, which ran once for each
+  // of a step's `parts`. Fails as Embeddings::ApplyGradients does.
+  absl::Status Update(const graph::TrainingPorts& ports,
+                      absl::Span<const std::vector<Tensor>> parts, const ps::GradientScale& scale);
 
   // See the methods of ps::Embeddings with the same names.
   bool has_checkpoint() const { return overlay_->has_checkpoint(); }
