@@ -72,8 +72,6 @@ larder_binary(
     visibility = ["//visibility:public"],
     deps = [
         "//base:status",
-        "//base/numbers",
-        "//flow/io/formats:text",
         "//flow/model/train/job:training_job",
         "//tools/cli",
         "//tools/flags",

@@ -7,7 +7,6 @@
 #include <optional>
 #include <set>
 #include <string>
-#include <string_view>
 #include <type_traits>
 #include <utility>
 #include <variant>
@@ -15,11 +14,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
 #include "base/status.h"
-#include "flow/io/batches/columns/column_options.h"
-#include "flow/io/batches/columns/input_columns.h"
 #include "flow/io/formats/arrow/builders.h"
 #include "flow/io/formats/arrow/column.h"
 #include "flow/io/formats/arrow/exchange.h"
@@ -35,13 +30,13 @@
 #include "python/bindings/arrays.h"
 #include "python/bindings/model_handle.h"
 #include "python/bindings/submodules.h"
+#include "python/bindings/tables.h"
 
 namespace larder::python {
 namespace {
 
 constexpr char kSchemaCapsule[] = "arrow_schema";
 constexpr char kArrayCapsule[] = "arrow_array";
-constexpr char kStreamCapsule[] = "arrow_array_stream";
 
 // The capsule releases its struct unless a consumer has taken it.
 template <typename Struct, typename Value>
@@ -62,50 +57,6 @@ std::shared_ptr<T> ShareAcrossThreads(T object) {
     const nb::gil_scoped_acquire gil;
     delete held;
   });
-}
-
-// The libraries' messages name the flags of larder-run, which are keyword arguments here.
-absl::Status WithKeywords(const absl::Status& status) {
-  return {status.code(), absl::StrReplaceAll(status.message(), {{"--bind", "bind"},
-                                                                {"--keep", "keep"},
-                                                                {"--fill", "fill"},
-                                                                {"--hex", "hex"},
-                                                                {"--batch_size", "batch_size"}})};
-}
-
-template <typename T>
-absl::StatusOr<T> WithKeywords(absl::StatusOr<T> result) {
-  if (!result.ok()) return WithKeywords(result.status());
-  return result;
-}
-
-// The text of --bind, or pairs of inputs and their columns.
-using Bind =
-    std::variant<std::string, std::vector<std::pair<std::string, std::vector<std::string>>>>;
-
-ColumnBindings BindingsOf(const Bind& bind) {
-  if (const auto* const text = std::get_if<std::string>(&bind)) {
-    const std::vector<std::string> parts = absl::StrSplit(*text, ',', absl::SkipEmpty());
-    return ValueOrRaise(WithKeywords(ColumnFlags{.bind = parts}.Parse())).bindings;
-  }
-  ColumnBindings bindings;
-  for (const auto& [inputs, columns] : std::get<1>(bind))
-    ValueOrRaise(WithKeywords(AddBinding(inputs, columns, bindings)));
-  return bindings;
-}
-
-ColumnOptions ColumnOptionsOf(const Bind& bind, std::vector<std::string> fill,
-                              std::vector<std::string> hex) {
-  ColumnOptions options = ValueOrRaise(
-      WithKeywords(ColumnFlags{.fill = std::move(fill), .hex = std::move(hex)}.Parse()));
-  options.bindings = BindingsOf(bind);
-  return options;
-}
-
-std::set<size_t> FindColumnsInUse(const ModelHandle& model, const std::vector<std::string>& names,
-                                  const Bind& bind) {
-  const std::vector<std::string_view> cells(names.begin(), names.end());
-  return ColumnsInUse(model.get()->signature(), BindingsOf(bind), HeaderIndex(cells));
 }
 
 TypedArray MarkNulls(TypedArray array, nb::handle is_null) {
@@ -157,15 +108,6 @@ nb::object ColumnToNumpy(const RecordBatch& scores, size_t position) {
   const Tensor values = ValueOrRaise(column.Read(0, column.rows()));
   return ToNumpy(Reshaped(values, std::move(shape)));
 }
-
-struct InterruptObserver final : JobObserver {
-  bool ShouldStop() override { return WasInterrupted(); }
-};
-
-// The reading threads share the counts, and so never touch a Python object.
-struct FillCounter {
-  std::shared_ptr<FillCounts> counts = std::make_shared<FillCounts>();
-};
 
 class Scorer {
  public:
@@ -236,14 +178,8 @@ class Scorer {
   static std::shared_ptr<ArrowScorer> Open(const std::shared_ptr<const Model>& model,
                                            const nb::capsule& capsule, std::string name,
                                            const SourceOptions& options) {
-    ArrowArrayStream stream =
-        std::exchange(*static_cast<ArrowArrayStream*>(capsule.data(kStreamCapsule)), {});
-    return Call([&]() -> absl::StatusOr<std::unique_ptr<ArrowScorer>> {
-      absl::StatusOr<ArrowStream> imported = ImportArrow(stream);
-      if (!imported.ok()) return Annotate(imported.status(), name);
-      return WithKeywords(
-          ArrowScorer::Open({std::move(name), *std::move(imported)}, model, options));
-    });
+    ArrowTable table = TakeTable(capsule, std::move(name));
+    return Call([&] { return WithKeywords(ArrowScorer::Open(std::move(table), model, options)); });
   }
 
   // A lock would make a signal handler or a producer that calls back wait forever.
@@ -265,7 +201,12 @@ class Scorer {
 
 void DefineFrames(nb::module_ frames) {
   using nb::literals::operator""_a;
-  frames.def("columns_in_use", FindColumnsInUse, "model"_a, "names"_a, "bind"_a);
+  frames.def(
+      "columns_in_use",
+      [](const ModelHandle& model, const std::vector<std::string>& names, const Bind& bind) {
+        return FindColumnsInUse(model.get()->signature(), names, bind);
+      },
+      "model"_a, "names"_a, "bind"_a);
   nb::class_<TypedArray>(frames, "Column")
       .def_static("of_nulls", ArrayOfNulls, "length"_a)
       .def_static("of_values", ColumnOfValues, "values"_a, "is_null"_a)

@@ -16,4 +16,5 @@ NB_MODULE(_core, core) {
   larder::python::DefineFrames(core.def_submodule("frames"));
   larder::python::DefineStore(core.def_submodule("store"));
   larder::python::DefineTrainable(core.def_submodule("trainable"));
+  larder::python::DefineTraining(core.def_submodule("training"));
 }

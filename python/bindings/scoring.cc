@@ -30,6 +30,7 @@
 #include "python/bindings/arrays.h"
 #include "python/bindings/descriptions.h"
 #include "python/bindings/model_handle.h"
+#include "python/bindings/settings.h"
 #include "python/bindings/submodules.h"
 
 namespace larder::python {
@@ -40,43 +41,10 @@ struct StopFlag {
   std::atomic<bool> is_set = false;
 };
 
-// Throws a TypeError that names the setting if its value has another type.
-template <typename T>
-void Take(const nb::dict& given, const char* name, T& setting) {
-  if (!given.contains(name) || nb::try_cast(given[name], setting, /*convert=*/true)) return;
-  throw nb::type_error(absl::StrCat(name, " cannot be ", nb::repr(given[name]).c_str()).c_str());
-}
-
-void Take(const nb::dict& given, const char* name, CacheSize& setting) {
-  if (!given.contains(name)) return;
-  const nb::object value = given[name];
-  const absl::StatusOr<CacheSize> size = CacheSize::Parse(nb::str(nb::handle(value)).c_str());
-  ValueOrRaise(Annotate(size.status(), name));
-  setting = *size;
-}
-
 nb::tuple LoadWithSettings(const nb::bytes& path, const nb::dict& given,
                            std::shared_ptr<Trace> trace) {
-  Settings settings;
-  Take(given, "device", settings.device);
-  Take(given, "threads", settings.threads);
-  Take(given, "precision", settings.precision);
-  Take(given, "device_cache", settings.device_cache);
-  Take(given, "host_cache", settings.host_cache);
-  Take(given, "work_memory", settings.work_memory);
-  Take(given, "direct_io", settings.direct_io);
-  Take(given, "cache_dir", settings.cache_dir);
-  Take(given, "store", settings.store);
-  Take(given, "store_timeout_ms", settings.store_timeout_ms);
-  LoadOptions options;
-  Take(given, "optimize", options.optimize);
-  Take(given, "fallback", options.fallback);
-  Take(given, "explain_miss", options.explain_miss);
-  Take(given, "config", options.config_path);
-  Take(given, "store_namespace", options.store_namespace);
-  Take(given, "generation", options.generation);
-  Take(given, "follow_updates", options.follow_updates);
-
+  const Settings settings = SettingsIn(given);
+  const LoadOptions options = LoadOptionsIn(given);
   const std::string file(path.c_str(), path.size());
   LoadReport report;
   ModelHandle model(Call([&]() -> absl::StatusOr<std::shared_ptr<const Model>> {

@@ -14,6 +14,7 @@ void DefineScoring(nb::module_ scoring);
 void DefineFrames(nb::module_ frames);
 void DefineStore(nb::module_ store);
 void DefineTrainable(nb::module_ trainable);
+void DefineTraining(nb::module_ training);
 
 }  // namespace larder::python
 

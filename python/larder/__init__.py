@@ -1,8 +1,8 @@
 """Larder scores and trains recommendation models whose embedding tables exceed memory.
 
-`InferenceSession` scores an ONNX model, with ONNX Runtime's interface, and `Store` manages the rows
-that models read. `quantize` shrinks a model's tables. `larder.torch` has embedding modules for
-PyTorch, and `larder.spark` scores Spark's data frames.
+`InferenceSession` scores an ONNX model, with ONNX Runtime's interface, `Trainer` trains one, and
+`Store` manages the rows that models read. `quantize` shrinks a model's tables. `larder.torch` has
+embedding modules for PyTorch, and `larder.spark` scores Spark's data frames.
 """
 
 import importlib
@@ -34,6 +34,7 @@ from larder.options import (
 from larder.quantization import OutputDrift, QuantizedModel, QuantizedTable, quantize
 from larder.session import InferenceSession
 from larder.store import Generation, Store, StoredTable
+from larder.trainer import Trainer
 
 __version__ = _core.version
 
@@ -61,6 +62,7 @@ __all__ = [
     "Store",
     "StoredTable",
     "TableStats",
+    "Trainer",
     "UnavailableError",
     "UnimplementedError",
     "get_available_providers",

@@ -17,6 +17,13 @@ Names = str | Sequence[str]
 Bindings = str | Mapping[str, Names]
 Fills = str | Mapping[str, object]
 
+_KINDS_IN_MEMORY = [
+    ("pandas", "DataFrame"),
+    ("polars", "DataFrame"),
+    ("pyarrow", "Table"),
+    ("pyarrow", "RecordBatch"),
+]
+
 
 @dataclasses.dataclass(frozen=True)
 class Reading:
@@ -37,11 +44,11 @@ class Reading:
     def of(cls, bind: Bindings | None, keep: Names | None, batch_size: int | None) -> Self:
         """Takes the arguments of `predict`."""
         if isinstance(bind, str):
-            return cls(bind, _listed(keep), batch_size)
+            return cls(bind, listed(keep), batch_size)
         if not isinstance(bind, Mapping | None):
             raise TypeError("bind must be a dict from inputs to columns, or text as for larder-run")
-        pairs = [(name, _listed(columns)) for name, columns in (bind or {}).items()]
-        return cls(pairs, _listed(keep), batch_size)
+        pairs = [(name, listed(columns)) for name, columns in (bind or {}).items()]
+        return cls(pairs, listed(keep), batch_size)
 
     def with_cells(
         self, fill: Fills | None, hex_columns: Names | None, filled: "_core.frames.FillCounter"
@@ -51,7 +58,7 @@ class Reading:
             parts = fill.split(",")
         else:
             parts = [f"{column}={value}" for column, value in (fill or {}).items()]
-        return dataclasses.replace(self, fill=parts, hex=_listed(hex_columns), filled=filled)
+        return dataclasses.replace(self, fill=parts, hex=listed(hex_columns), filled=filled)
 
     def columns_in_use(self, model: "_core.scoring.Model", names: list[str]) -> set[int]:
         """Returns the positions of the columns that may feed the model."""
@@ -105,18 +112,14 @@ class ScoreStream:
 
 def predict(model: "_core.scoring.Model", data: Any, reading: Reading) -> Any:
     """Does what `InferenceSession.predict` describes."""
-    if _is_a(data, "pandas", "DataFrame"):
-        return _predict_pandas(model, data, reading)
-    if _is_a(data, "polars", "DataFrame"):
-        return _predict_polars(model, data, reading)
     if _is_a(data, "pyarrow", "RecordBatchReader"):
         return predict_reader(model, data, reading)
-    if not hasattr(data, "__arrow_c_stream__"):
-        raise TypeError(
-            "predict takes a pandas or Polars DataFrame, or an object with __arrow_c_stream__, "
-            f"not {type(data).__name__}; run takes arrays, and larder.spark takes Spark's frames"
-        )
-    scorer = reading.open(model, data.__arrow_c_stream__())
+    columns_in_use = functools.partial(reading.columns_in_use, model)
+    scorer = reading.open(model, stream_of(data, columns_in_use, reading.name))
+    if _is_a(data, "pandas", "DataFrame"):
+        return _pandas.frame_of_scores(scorer, data)
+    if _is_a(data, "polars", "DataFrame"):
+        return _polars_frame_of_scores(scorer, data)
     if _is_a(data, "pyarrow", "Table"):
         return sys.modules["pyarrow"].table(_score_now(scorer))
     if _is_a(data, "pyarrow", "RecordBatch"):
@@ -159,21 +162,34 @@ def predict_reader(model: "_core.scoring.Model", reader: Any, reading: Reading) 
     return pyarrow.RecordBatchReader.from_batches(pyarrow.schema(scorer), iter(next_batch, None))
 
 
-def _predict_pandas(model: "_core.scoring.Model", frame: Any, reading: Reading) -> Any:
-    names = _pandas.names_in(frame)
-    stream = _pandas.stream_of(frame, reading.columns_in_use(model, names), reading.name)
-    return _pandas.frame_of_scores(reading.open(model, stream), frame)
+def stream_of(data: Any, columns_in_use: Callable[[list[str]], set[int]], name: str) -> object:
+    """Returns any kind of table as the capsule of an Arrow stream.
+
+    Not every type can be exported, so a frame's columns that are not in use give only their names.
+    """
+    if _is_a(data, "pandas", "DataFrame"):
+        return _pandas.stream_of(data, columns_in_use(_pandas.names_in(data)), name)
+    if _is_a(data, "polars", "DataFrame"):
+        polars = sys.modules["polars"]
+        used = columns_in_use(data.columns)
+        blank = polars.repeat(None, data.height, eager=True)
+        columns = enumerate(data.get_columns())
+        data = polars.DataFrame([each if i in used else blank.alias(each.name) for i, each in columns])
+    if not hasattr(data, "__arrow_c_stream__"):
+        raise TypeError(
+            "data must be a pandas or Polars DataFrame, or an object with __arrow_c_stream__, "
+            f"not {type(data).__name__}; run takes arrays, and larder.spark takes Spark's frames"
+        )
+    return data.__arrow_c_stream__()
 
 
-def _predict_polars(model: "_core.scoring.Model", frame: Any, reading: Reading) -> Any:
-    import polars
+def is_in_memory(data: Any) -> bool:
+    """Whether the table is of a kind that can be read again and again."""
+    return any(_is_a(data, *kind) for kind in _KINDS_IN_MEMORY)
 
-    # Not every type can be exported, so the other columns give only their names.
-    used = reading.columns_in_use(model, frame.columns)
-    blank = polars.repeat(None, frame.height, eager=True)
-    columns = frame.get_columns()
-    given = [column if i in used else blank.alias(column.name) for i, column in enumerate(columns)]
-    scorer = reading.open(model, polars.DataFrame(given).__arrow_c_stream__())
+
+def _polars_frame_of_scores(scorer: "_core.frames.Scorer", frame: Any) -> Any:
+    polars, columns = sys.modules["polars"], frame.get_columns()
     outputs = polars.DataFrame(_score_now(scorer)).get_columns()[len(scorer.kept) :]
     return polars.DataFrame([columns[i] for i in scorer.kept] + [out.rechunk() for out in outputs])
 
@@ -187,8 +203,8 @@ def _is_a(value: Any, package: str, class_name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(package), class_name, ()))
 
 
-def _listed(names: Names | None) -> list[str]:
-    """pandas also names columns with numbers."""
+def listed(names: Names | None) -> list[str]:
+    """Returns one name, or several, as a list. pandas also names columns with numbers."""
     if names is None:
         return []
     return [str(names)] if isinstance(names, str | int) else [str(name) for name in names]

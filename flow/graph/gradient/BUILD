@@ -14,11 +14,13 @@ larder_library(
         "loss.cc",
         "loss.h",
         "map_rules.cc",
+        "pairing.cc",
+        "pairing.h",
         "rules.h",
     ],
     hdrs = [
         "compile_training.h",
-        "loss_kind.h",
+        "task.h",
     ],
     visibility = ["//flow/model/train:__pkg__"],
     deps = [
@@ -34,6 +36,7 @@ larder_library(
         "//flow/program:program_proto",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
     ],
 )
 

@@ -13,11 +13,11 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "flow/graph/compile.h"
 #include "flow/graph/gradient/backward.h"
 #include "flow/graph/gradient/loss.h"
+#include "flow/graph/gradient/pairing.h"
 #include "flow/graph/gradient/rules.h"
 #include "flow/graph/import/import.h"
 #include "flow/graph/lowering/input_facts.h"
@@ -30,34 +30,23 @@
 namespace larder::graph {
 namespace {
 
-absl::Status CheckGivesScores(const Graph& graph) {
-  if (graph.outputs.size() != 1) {
-    const auto name = [](std::string* out, const Output& output) {
-      *out += "'" + output.name + "'";
-    };
-    return absl::InvalidArgumentError(
-        absl::StrCat("training needs one output, a score, but there are ",
-                     absl::StrJoin(graph.outputs, ", ", name)));
-  }
-  const Node& node = graph.nodes[graph.outputs[0].node];
-  if (IsFloatingPoint(node.type) && (node.rank() == 0 || Product(node.shape) == node.shape[0]))
-    return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat("training needs one float for each row, but output '", graph.outputs[0].name,
-                   "' is ", NameOf(node.type), ToString(node.shape)));
-}
-
 // A batch may have only one row left. That row must train as it would in a larger batch, even if a
 // Squeeze would drop the batch axis.
 void KeepAxisOfOneRow(Graph& graph) {
-  const Dims& scores = graph.nodes[graph.outputs[0].node].shape;
-  if (!scores.empty()) graph.requirements.erase({0, IsEqual(scores[0], 1)});
+  std::vector<NodeId> with_rows;
+  for (const Output& output : graph.outputs) {
+    if (Product(graph.nodes[output.node].shape) != 1) with_rows.push_back(output.node);
+  }
+  for (const NodeId id : with_rows.empty() ? InputsOf(graph) : with_rows) {
+    const Dims& shape = graph.nodes[id].shape;
+    if (!shape.empty()) graph.requirements.erase({0, IsEqual(shape[0], 1)});
+  }
 }
 
 // For each node, whether anything reads it other than as a lookup's table.
 std::vector<bool> IsReadWhole(const Graph& graph) {
   std::vector<bool> whole(graph.nodes.size());
-  whole[graph.outputs[0].node] = true;
+  for (const Output& output : graph.outputs) whole[output.node] = true;
   for (const Node& node : graph.nodes) {
     for (size_t i = node.Is<LookupOp>() ? 1 : 0; i < node.inputs.size(); ++i)
       whole[node.inputs[i]] = true;
@@ -65,20 +54,27 @@ std::vector<bool> IsReadWhole(const Graph& graph) {
   return whole;
 }
 
-// A copy of a model's graph in which the dense weights that train are inputs, followed by the loss.
+// A copy of a model's graph in which the dense weights that train are inputs, followed by the
+// losses.
 class TrainingGraph {
  public:
-  TrainingGraph(const Graph& model, Loss loss, const WeightNames& trainable)
-      : model_(model), trainable_(trainable), read_whole_(IsReadWhole(model)) {
+  TrainingGraph(const Graph& model, absl::Span<const TaskScores> tasks,
+                const WeightNames& trainable)
+      : model_(model), tasks_(tasks), trainable_(trainable), read_whole_(IsReadWhole(model)) {
     builder_.graph().requirements = model.requirements;
     NodeId id = 0;
     for (; id < model.size() && model.nodes[id].Is<InputOp>(); ++id) copies_.push_back(Copy(id));
-    const Output& output = model.outputs[0];
-    const Value labels = AddLabels(Product(model.nodes[output.node].shape));
+    const Value labels = AddTaskInput("labels");
+    const Value shares = AddTaskInput("shares");
     for (; id < model.size(); ++id) copies_.push_back(Copy(id));
     builder_.set_origin("the loss");
-    loss_ = AddLoss(loss, copies_[output.node], labels);
-    builder_.graph().outputs = {{output.name, loss_->scores.id()}, {"loss", loss_->losses.id()}};
+    for (const TaskScores& task : tasks) {
+      const auto column = [&](Value x) { return Flatten(Slice(x, 1, std::ssize(losses_), 1)); };
+      const Value output = copies_[model.outputs[task.output].node];
+      losses_.push_back(AddLoss(task, output, column(labels), column(shares)));
+    }
+    builder_.graph().outputs = {{model.outputs[0].name, Joined(&LossTerms::scores, 1).id()},
+                                {"losses", Joined(&LossTerms::losses, 1).id()}};
   }
 
   absl::StatusOr<Graph> Finished() {
@@ -87,9 +83,17 @@ class TrainingGraph {
   }
 
   absl::StatusOr<TrainingPorts> AddGradients() {
+    const Value root = Joined(&LossTerms::root, 0);
     LARDER_ASSIGN_OR_RETURN(const Gradients gradients,
-                            Backpropagate(loss_->root, loss_->seed, trained_));
+                            Backpropagate(root, Joined(&LossTerms::seed, 0), trained_));
     TrainingPorts ports;
+    for (const TaskScores& task : tasks_) {
+      const Output& output = model_.outputs[task.output];
+      TrainingPorts::Task& port = *ports.add_tasks();
+      port.set_output(output.name);
+      if (task.columns > 1) port.set_column(task.column);
+      port.set_is_loss_of_batch(IsLossOfBatch(task, model_.nodes[output.node]));
+    }
     for (const auto& [input, gradient] : gradients.dense) {
       TrainingPorts::Dense& dense = *ports.add_dense();
       dense.set_name(builder_.graph().nodes[input].As<InputOp>()->name);
@@ -100,12 +104,32 @@ class TrainingGraph {
   }
 
  private:
-  Value AddLabels(const Dim& rows) {
-    builder_.set_origin("the labels");
+  // Adds an input with a number for each row and task.
+  Value AddTaskInput(const std::string& name) {
+    builder_.set_origin("the " + name);
+    const Dim any = Dim::Symbol("#rows");
+    Dim rows = any;
+    for (const TaskScores& task : tasks_) {
+      const Node& output = model_.nodes[model_.outputs[task.output].node];
+      if (rows != any || IsLossOfBatch(task, output)) continue;
+      rows = output.rank() == 0 ? Dim(1) : output.shape[0];
+    }
     // An input's size cannot be a formula.
     const bool is_plain = rows.symbol() != nullptr || rows.constant().has_value();
-    const Dim given = is_plain ? rows : Dim::Symbol("#labels");
-    return Reshape(builder_.Add(InputOp{"labels"}, {}, DType::kFloat32, {given}), {rows});
+    const Dim count = std::ssize(tasks_);
+    const Value input =
+        builder_.Add(InputOp{name}, {}, DType::kFloat32, {is_plain ? rows : any, count});
+    return Reshape(input, {rows, count});
+  }
+
+  // Puts a vector of each task end to end (axis 0) or side by side (axis 1).
+  Value Joined(Value LossTerms::* term, int axis) const {
+    if (losses_.size() == 1) return losses_[0].*term;
+    std::vector<Value> parts;
+    parts.reserve(losses_.size());
+    for (const LossTerms& loss : losses_)
+      parts.push_back(axis == 0 ? loss.*term : Unsqueeze(loss.*term, 1));
+    return Concat(parts, axis);
   }
 
   Value Copy(NodeId id) {
@@ -150,6 +174,7 @@ class TrainingGraph {
   }
 
   const Graph& model_;
+  const absl::Span<const TaskScores> tasks_;
   const WeightNames& trainable_;
   const std::vector<bool> read_whole_;
   Builder builder_;
@@ -157,13 +182,14 @@ class TrainingGraph {
   // Maps each trained weight that is read whole to the input that replaces it.
   std::map<NodeId, Value> matrices_;
   std::set<NodeId> trained_;
-  std::optional<LossTerms> loss_;
+  std::vector<LossTerms> losses_;
   std::map<NodeId, uint32_t> outputs_;
 };
 
 }  // namespace
 
-absl::StatusOr<TrainingPrograms> CompileTraining(const OnnxModel& model, Loss loss,
+absl::StatusOr<TrainingPrograms> CompileTraining(const OnnxModel& model,
+                                                 absl::Span<const Task> tasks,
                                                  const WeightNames& trainable, const Target& target,
                                                  bool optimize) {
   Guards guards;
@@ -171,7 +197,8 @@ absl::StatusOr<TrainingPrograms> CompileTraining(const OnnxModel& model, Loss lo
   if (absl::IsUnimplemented(imported.status()))
     return Annotate(imported.status(), "what Larder does not run itself has no gradient");
   LARDER_ASSIGN_OR_RETURN(Graph graph, std::move(imported));
-  LARDER_RETURN_IF_ERROR(CheckGivesScores(graph));
+  LARDER_ASSIGN_OR_RETURN(const std::vector<TaskScores> scores, PairTasks(tasks, graph));
+  graph = RemoveDeadNodes(std::move(graph));
   KeepAxisOfOneRow(graph);
   if (optimize) {
     LARDER_ASSIGN_OR_RETURN(graph, FusePooling(graph));
@@ -179,7 +206,7 @@ absl::StatusOr<TrainingPrograms> CompileTraining(const OnnxModel& model, Loss lo
   WeightNames free = trainable;
   for (const auto& [name, digest] : guards) free.erase(name);
 
-  TrainingGraph training(graph, loss, free);
+  TrainingGraph training(graph, scores, free);
   const auto compile = [&]() -> absl::StatusOr<program::Program> {
     LARDER_ASSIGN_OR_RETURN(const Graph finished, training.Finished());
     return CompileGraph(finished, target, optimize, guards);
@@ -202,7 +229,7 @@ absl::Status VerifyTraining(const TrainingPrograms& programs) {
   const auto gives = [](const Signature& signature, size_t output, DType type) {
     return output < signature.outputs.size() && signature.outputs[output].type == type;
   };
-  bool fits = std::ssize(forward.inputs) > programs.ports.dense_size();
+  bool fits = std::ssize(forward.inputs) >= kTaskInputs + programs.ports.dense_size();
   for (const int output : {kScores, kLosses})
     fits &= gives(step, output, DType::kFloat32) && gives(forward, output, DType::kFloat32);
   for (const TrainingPorts::Dense& dense : programs.ports.dense())

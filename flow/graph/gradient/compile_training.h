@@ -9,8 +9,9 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "flow/graph/gradient/loss_kind.h"
+#include "absl/types/span.h"
 #include "flow/graph/gradient/ports.pb.h"
+#include "flow/graph/gradient/task.h"
 #include "flow/graph/onnx/onnx_model.h"
 #include "flow/graph/target.h"
 #include "flow/program/program.pb.h"
@@ -18,6 +19,9 @@
 namespace larder::graph {
 
 using WeightNames = std::set<std::string, std::less<>>;
+
+// The number of inputs between the model's own and the dense weights. See ports.proto.
+inline constexpr int kTaskInputs = 2;
 
 // The first outputs of both programs.
 enum TrainingOutput : int { kScores, kLosses };
@@ -32,9 +36,11 @@ struct TrainingPrograms {
 // Computes gradients for the weights in `trainable` that affect the score and have no guard (see
 // compile.h). A table gets sparse gradients, unless the model also reads the table whole; either
 // way the programs read it as float32. Deterministic, and the programs have guards as Compile's do.
-// InvalidArgument unless the model has one output, with one float for each input row.
+// The tasks' weights play no part, since they reach the programs among the shares.
+// InvalidArgument unless the tasks fit the model's outputs.
 // Unimplemented, naming the operator, for an operator without a gradient.
-absl::StatusOr<TrainingPrograms> CompileTraining(const OnnxModel& model, Loss loss,
+absl::StatusOr<TrainingPrograms> CompileTraining(const OnnxModel& model,
+                                                 absl::Span<const Task> tasks,
                                                  const WeightNames& trainable, const Target& target,
                                                  bool optimize);
 

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -30,9 +31,9 @@ struct SourceOptions {
   std::vector<std::string> keep;
   // If not null, it counts the cells that `columns.fills` has filled.
   std::shared_ptr<FillCounts> filled;
-  // If set, the name of the input that holds the training labels, so that error messages can refer
-  // to --label.
-  std::optional<std::string> label;
+  // For inputs that are not the model's own, such as training labels, the flag that named each, to
+  // which error messages then refer.
+  std::map<std::string, std::string> flags;
 };
 
 }  // namespace larder

@@ -17,7 +17,7 @@ std::string_view GradientBuild();
 
 // Fails as graph::CompileTraining does. Records the compile cache's outcome in `report`.
 absl::StatusOr<graph::TrainingPrograms> CachedCompileTraining(
-    const Engine& engine, const graph::OnnxModel& model, Loss loss,
+    const Engine& engine, const graph::OnnxModel& model, absl::Span<const Task> tasks,
     const graph::WeightNames& trainable, const LoadOptions& options, LoadReport& report);
 
 }  // namespace larder::train

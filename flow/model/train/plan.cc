@@ -19,6 +19,7 @@
 #include "flow/model/tables/ownership.h"
 #include "flow/model/train/cached_training.h"
 #include "flow/model/train/identity.h"
+#include "flow/model/train/objective.h"
 #include "flow/model/train/weights/parameters.h"
 #include "flow/model/train/weights/selection.h"
 #include "flow/program/program_signature.h"
@@ -96,7 +97,8 @@ std::optional<std::map<std::string, int64_t>> PaddingRowsOf(const TrainerOptions
 Signature SignatureOf(const graph::TrainingPrograms& programs,
                       const std::vector<std::string>& keyed_tables) {
   Signature signature = program::SignatureOf(programs.forward);
-  signature.inputs.resize(signature.inputs.size() - 1 - programs.ports.dense_size());
+  signature.inputs.resize(signature.inputs.size() - graph::kTaskInputs -
+                          programs.ports.dense_size());
   signature.outputs.resize(1);
   MarkKeyInputs(programs.forward, keyed_tables, signature);
   return signature;
@@ -117,7 +119,7 @@ absl::StatusOr<graph::TrainingPrograms> Compile(const Engine& engine, const Sour
     LoadReport unwanted;
     LARDER_RETURN_IF_ERROR(CachedCompile(engine, model, options.load, unwanted, keyed).status());
   }
-  return CachedCompileTraining(engine, model, options.loss, trainable, options.load, report);
+  return CachedCompileTraining(engine, model, options.AllTasks(), trainable, options.load, report);
 }
 
 absl::Status CheckIsNotQuantized(graph::OnnxModel model) {
@@ -139,8 +141,19 @@ absl::Status CheckIsNotQuantized(graph::OnnxModel model) {
 
 }  // namespace
 
-absl::StatusOr<TrainingPlan> MakeTrainingPlan(const Engine& engine, SourceModel& source,
-                                              const TrainerOptions& options, LoadReport& report) {
+std::set<std::string> TrainingPlan::ChangingWeights() const {
+  std::set<std::string> names;
+  for (const auto& dense : programs.ports.dense()) names.insert(dense.name());
+  for (const BaseTable& table : tables) {
+    if (table.trains || table.is_in_store()) names.insert(table.name);
+  }
+  return names;
+}
+
+absl::StatusOr<std::pair<TrainingPlan, Publisher>> MakeTrainingPlan(const Engine& engine,
+                                                                    SourceModel& source,
+                                                                    const TrainerOptions& options,
+                                                                    LoadReport& report) {
   LARDER_RETURN_IF_ERROR(CheckIsNotQuantized(source.original()));
   LARDER_ASSIGN_OR_RETURN(
       const std::unique_ptr<TableBinding> binding,
@@ -168,8 +181,13 @@ absl::StatusOr<TrainingPlan> MakeTrainingPlan(const Engine& engine, SourceModel&
                           Publisher::Create(engine, *binding, tables, weights, options));
   LARDER_ASSIGN_OR_RETURN(std::string identity,
                           IdentityOf(source.original(), engine, options.load, *binding));
-  return TrainingPlan{std::move(weights),   std::move(programs), std::move(tables),
-                      std::move(signature), std::move(identity), std::move(publisher)};
+  std::vector<TaskReport> tasks = ReportTasks(options.AllTasks(), programs.ports);
+  const bool mixes_rows =
+      !signature.splittable_rows && std::ranges::count(tasks, Loss::kModel, &Task::loss) > 0;
+  return std::pair(
+      TrainingPlan{std::move(tasks), mixes_rows, std::move(weights), std::move(programs),
+                   std::move(tables), std::move(signature), std::move(identity)},
+      std::move(publisher));
 }
 
 }  // namespace larder::train

@@ -6,7 +6,9 @@
 #define LARDER_FLOW_MODEL_TRAIN_PLAN_H_
 
 #include <memory>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -20,18 +22,24 @@
 namespace larder::train {
 
 struct TrainingPlan {
+  // The weights whose values in the trained model may differ from those in the original file.
+  std::set<std::string> ChangingWeights() const;
+
+  std::vector<TaskReport> tasks;
+  bool needs_whole_batches = false;
   std::vector<WeightReport> weights;
   graph::TrainingPrograms programs;
   std::vector<BaseTable> tables;
   Signature signature;
   std::string identity;
-  Publisher publisher;
 };
 
 // Changes `source` by separating the parameters that the exporter merged. The engine must outlive
 // the result. Fails as Trainer::Create does.
-absl::StatusOr<TrainingPlan> MakeTrainingPlan(const Engine& engine, SourceModel& source,
-                                              const TrainerOptions& options, LoadReport& report);
+absl::StatusOr<std::pair<TrainingPlan, Publisher>> MakeTrainingPlan(const Engine& engine,
+                                                                    SourceModel& source,
+                                                                    const TrainerOptions& options,
+                                                                    LoadReport& report);
 
 }  // namespace larder::train
 

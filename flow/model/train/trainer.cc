@@ -2,23 +2,18 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
-#include <filesystem>
+#include <functional>
 #include <numeric>
-#include <ranges>
-#include <system_error>
+#include <tuple>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
-#include "base/atomic_file.h"
-#include "base/folder.h"
 #include "base/status.h"
-#include "flow/graph/onnx/read_model.h"
-#include "flow/model/config/find_config.h"
 #include "flow/model/engine.h"
 #include "flow/model/train/checkpoint.pb.h"
+#include "flow/model/train/objective.h"
 #include "flow/model/train/plan.h"
+#include "flow/model/train/result_writer.h"
 #include "flow/model/train/tables/training_tables.h"
 #include "flow/model/train/weights/dense_weights.h"
 #include "flow/model/weights.h"
@@ -29,43 +24,39 @@ namespace {
 
 constexpr uint32_t kCheckpointVersion = 1;
 
-absl::Status CheckProbabilities(absl::Span<const float> scores) {
-  for (int64_t row = 0; row < std::ssize(scores); ++row) {
-    if (scores[row] >= 0 && scores[row] <= 1) continue;
-    if (std::isnan(scores[row])) continue;  // Reported as a loss that is not finite.
-    return BlameRow(absl::InvalidArgumentError(absl::StrCat(
-                        "the model gives the score ", scores[row],
-                        ", but cross-entropy needs a probability; end the model in a sigmoid")),
-                    row);
+absl::Status Validate(const TrainerOptions& options) {
+  LARDER_RETURN_IF_ERROR(train::ValidateTasks(options.AllTasks()));
+  LARDER_RETURN_IF_ERROR(options.optimizer.Validate());
+  LARDER_RETURN_IF_ERROR(Annotate(options.TableOptimizer().Validate(), "the tables' optimizer"));
+  if (options.optimizer.kind == ps::Optimizer::Kind::kRowWiseAdagrad) {
+    return absl::InvalidArgumentError(
+        "row-wise Adagrad is only for tables; choose it as the table optimizer");
   }
+  if (!(options.clip_norm.value_or(1) > 0))
+    return absl::InvalidArgumentError("the norm to clip gradients at must be positive");
+  if (!options.load.weights.empty())
+    return absl::InvalidArgumentError("training starts from the file's own weights");
   return absl::OkStatus();
-}
-
-bool NameOneFile(const std::string& a, const std::string& b) {
-  std::error_code error;
-  const auto resolved = [&](const std::string& path) {
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
-  };
-  return !a.empty() && resolved(a) == resolved(b) && !error;
 }
 
 class CacheTrainer final : public Trainer {
  public:
-  CacheTrainer(std::shared_ptr<const Engine> engine, std::unique_ptr<train::SourceModel> source,
-               const TrainerOptions& options, train::TrainingPlan plan, train::DenseWeights dense)
+  CacheTrainer(std::shared_ptr<const Engine> engine, TrainerOptions options,
+               train::TrainingPlan plan, train::ResultWriter result, train::DenseWeights dense)
       : engine_(std::move(engine)),
-        source_(std::move(source)),
-        loss_(options.loss),
-        optimizer_(options.optimizer),
-        config_path_(options.load.config_path),
+        options_(std::move(options)),
         plan_(std::move(plan)),
+        result_(std::move(result)),
         dense_(std::move(dense)) {}
 
+  const std::vector<TaskReport>& tasks() const override { return plan_.tasks; }
+  bool needs_whole_batches() const override { return plan_.needs_whole_batches; }
+  bool uses_seed() const override { return plan_.programs.ports.takes_noise_key(); }
   const Signature& signature() const override { return plan_.signature; }
   const std::vector<WeightReport>& weights() const override { return plan_.weights; }
   const std::string& identity() const override { return plan_.identity; }
   const std::vector<TrainedGeneration>& trained_generations() const override {
-    return plan_.publisher.generations();
+    return result_.publisher().generations();
   }
   int64_t steps() const override { return steps_; }
 
@@ -73,8 +64,8 @@ class CacheTrainer final : public Trainer {
     if (running_.has_value()) return absl::FailedPreconditionError("training has already started");
     Running running;
     LARDER_ASSIGN_OR_RETURN(
-        running.tables,
-        train::TrainingTables::Open(*engine_, plan_.tables, optimizer_, folder, identity()));
+        running.tables, train::TrainingTables::Open(*engine_, plan_.tables,
+                                                    options_.TableOptimizer(), folder, identity()));
     LARDER_ASSIGN_OR_RETURN(running.step, Prepare(plan_.programs.step, *running.tables));
     LARDER_ASSIGN_OR_RETURN(running.forward, Prepare(plan_.programs.forward, *running.tables));
     absl::StatusOr<std::string> position = "";
@@ -93,37 +84,52 @@ class CacheTrainer final : public Trainer {
       LARDER_RETURN_IF_ERROR(running.tables->Checkpoint(Encode("")));
     }
     running_.emplace(std::move(running));
-    plan_.publisher.SetCheckpointFolder(folder);
+    result_.publisher().SetCheckpointFolder(folder);
     return position;
   }
 
   void Prefetch(const Examples& examples) override {
-    if (running_.has_value() && running_->tables->GainFromPrefetch())
-      running_->forward->Prefetch(InputsFor(examples));
+    if (!running_.has_value() || !running_->tables->GainFromPrefetch()) return;
+    // A bad batch is left for Step to report.
+    const int64_t rows = RowsOf(examples);
+    if (const auto given = train::TaskInputsOf(tasks(), examples, rows, rows); given.ok())
+      running_->forward->Prefetch(InputsFor(examples, *given));
   }
 
-  absl::StatusOr<double> Step(const Examples& examples) override {
+  absl::StatusOr<double> StepInParts(absl::Span<const Examples> parts) override {
     LARDER_RETURN_IF_ERROR(CheckStarted());
-    if (examples.labels.element_count() == 0)
+    if (parts.empty() || std::ranges::any_of(parts, [&](auto& part) { return RowsOf(part) == 0; }))
       return absl::InvalidArgumentError("a step needs at least one row");
+    if (parts.size() > 1 && needs_whole_batches()) {
+      return absl::InvalidArgumentError(
+          "this model's rows affect each other, so a step's sequences must be equally long; pad "
+          "them");
+    }
     // Start does not check this, since a finished run may always write its result again.
-    if (!has_stepped_) LARDER_RETURN_IF_ERROR(plan_.publisher.CheckCanTrainOn());
+    if (!has_stepped_) LARDER_RETURN_IF_ERROR(result_.publisher().CheckCanTrainOn());
     has_stepped_ = true;
-    outputs_.clear();
-    LARDER_ASSIGN_OR_RETURN(outputs_, Run(*running_->step, examples));
-    const absl::Span<const float> losses = outputs_[graph::kLosses].values<float>();
-    const double loss =
-        std::accumulate(losses.begin(), losses.end(), 0.0) / static_cast<double>(losses.size());
+    LARDER_ASSIGN_OR_RETURN(const double loss, ComputeGradients(parts));
     if (!std::isfinite(loss)) return absl::InvalidArgumentError("the loss is not finite");
-    LARDER_RETURN_IF_ERROR(dense_.CheckGradients(outputs_));
-    LARDER_RETURN_IF_ERROR(running_->tables->Update(plan_.programs.ports, {&outputs_, 1}, nullptr));
-    dense_.Update(outputs_, ++steps_);
+    LARDER_RETURN_IF_ERROR(dense_.CheckGradients());
+    float factor = 1;
+    const ps::GradientScale clip = [&](double norm_of_tables) {
+      // PyTorch's clip_grad_norm_ adds the same small number.
+      const double norm = std::hypot(norm_of_tables, dense_.GradientNorm()) + 1e-6;
+      return factor = static_cast<float>(std::min(1.0, *options_.clip_norm / norm));
+    };
+    LARDER_RETURN_IF_ERROR(running_->tables->Update(
+        plan_.programs.ports, outputs_, options_.clip_norm.has_value() ? clip : nullptr));
+    dense_.Update(factor, ++steps_);
     return loss;
   }
 
   absl::StatusOr<Evaluation> Evaluate(const Examples& examples) override {
     LARDER_RETURN_IF_ERROR(CheckStarted());
-    LARDER_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs, Run(*running_->forward, examples));
+    const int64_t rows = RowsOf(examples);
+    LARDER_ASSIGN_OR_RETURN(const train::TaskInputs given,
+                            train::TaskInputsOf(tasks(), examples, rows, rows));
+    LARDER_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs,
+                            Run(*running_->forward, examples, given));
     return Evaluation{outputs[graph::kScores], outputs[graph::kLosses]};
   }
 
@@ -131,26 +137,20 @@ class CacheTrainer final : public Trainer {
     LARDER_RETURN_IF_ERROR(CheckStarted());
     LARDER_RETURN_IF_ERROR(dense_.CheckValues());
     outputs_.clear();
+    dense_.ClearGradients();
     return running_->tables->Checkpoint(Encode(position));
   }
 
   absl::StatusOr<std::vector<std::string>> FilesOfExport(const std::string& path) const override {
-    std::vector<std::string> files = {path, path + ".data"};
-    for (const std::string& file : files) LARDER_RETURN_IF_ERROR(source_->CheckIsNotOwnFile(file));
-    if (!plan_.publisher.config().has_value()) return files;
-    const std::string& config = files.emplace_back(DefaultConfigPath(path));
-    std::vector<std::string> read = ConfigPathsOf(source_->original().files.front()->path());
-    read.push_back(config_path_);
-    if (std::ranges::any_of(read, [&](const auto& each) { return NameOneFile(each, config); })) {
-      return absl::InvalidArgumentError(config + ": is the config of the model being trained");
-    }
-    return files;
+    return result_.FilesOf(path);
   }
 
   absl::Status Export(const std::string& path) override {
     LARDER_RETURN_IF_ERROR(CheckStarted());
-    LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> files, FilesOfExport(path));
-    return plan_.publisher.publishes() ? WriteAndPublish(path, files) : WriteFiles(path);
+    LARDER_RETURN_IF_ERROR(running_->tables->WriteBack());
+    std::map<std::string, train::WeightStream> streams = running_->tables->Streams();
+    dense_.AddStreams(streams);
+    return result_.Write(path, streams, running_->tables->Changes());
   }
 
   std::vector<TableReport> Tables() const override {
@@ -169,86 +169,80 @@ class CacheTrainer final : public Trainer {
     return absl::FailedPreconditionError("training has not started");
   }
 
-  absl::Status WriteFiles(const std::string& path) {
-    LARDER_RETURN_IF_ERROR(running_->tables->WriteBack());
-    std::map<std::string, train::WeightStream> streams = running_->tables->Streams();
-    dense_.AddStreams(streams);
-    // The config is written first, because a model without it would score with the stand-ins.
-    if (const std::optional<ModelConfig>& config = plan_.publisher.config(); config.has_value())
-      LARDER_RETURN_IF_ERROR(
-          WriteFileAtomically(DefaultConfigPath(path), FormatModelConfig(*config)));
-    return source_->Write(path, streams);
-  }
-
-  // The new generation records the hashes of the weights that it belongs to, so the model must be
-  // written first. Until the generation is published, the model's files wait in a separate folder,
-  // where nobody can load them with the parent generation's rows by mistake.
-  absl::Status WriteAndPublish(const std::string& path, const std::vector<std::string>& files) {
-    const std::filesystem::path folder = path + ".unpublished";
-    const auto waiting = [&](const std::filesystem::path& file) {
-      return folder / file.filename();
-    };
-    LARDER_RETURN_IF_ERROR(MakeFolder(folder));
-    const absl::Cleanup remove = [&] { RemovePath(folder).IgnoreError(); };
-    // The folder is made private, since its files may replace private files. Some file systems have
-    // no modes, so errors are ignored.
-    std::error_code ignored;
-    std::filesystem::permissions(
-        folder, std::filesystem::perms::group_all | std::filesystem::perms::others_all,
-        std::filesystem::perm_options::remove, ignored);
-    LARDER_RETURN_IF_ERROR(WriteFiles(waiting(path)));
-    for (const std::string& file : files)
-      LARDER_RETURN_IF_ERROR(CopyPermissions(file, waiting(file)));
-    LARDER_ASSIGN_OR_RETURN(WeightsIdentity result, IdentifyModel(waiting(path)));
-    result.notes[kModelPathNote] = path;
-    LARDER_ASSIGN_OR_RETURN(const graph::OnnxModel trained, graph::ReadModel(waiting(path)));
-    LARDER_RETURN_IF_ERROR(plan_.publisher.Publish(running_->tables->Changes(), trained, result));
-    for (const std::string& file : std::views::reverse(files)) {
-      if (std::rename(waiting(file).c_str(), file.c_str()) != 0)
-        return FileErrorFromErrno(file, "replace");
-    }
-    return SyncFolder(folder / "..");
-  }
-
   absl::StatusOr<std::unique_ptr<program::Executable>> Prepare(
       const program::Program& program, train::TrainingTables& tables) const {
     const auto read_weight = [&](std::string_view name, const TensorView& into) {
-      const auto weight = FindWeight(source_->model(), name, into.type, into.shape());
+      const auto weight = FindWeight(result_.source().model(), name, into.type, into.shape());
       return weight.ok() ? (*weight)->Read(into.data) : weight.status();
     };
     return program::Executable::Create(program, engine_->MachineWith({&tables.SourceFor(program)}),
                                        read_weight);
   }
 
-  std::vector<Tensor> InputsFor(const Examples& examples) const {
+  int64_t RowsOf(const Examples& examples) const {
+    const int64_t labels = examples.labels.element_count();
+    if (labels > 0 || examples.inputs.size() != signature().inputs.size())
+      return (labels + std::ssize(tasks()) - 1) / std::ssize(tasks());
+    return CommonRows(signature(), examples.inputs).value_or(0);
+  }
+
+  std::vector<Tensor> InputsFor(const Examples& examples, const train::TaskInputs& given) const {
     std::vector<Tensor> inputs(examples.inputs.begin(), examples.inputs.end());
-    inputs.push_back(examples.labels);
+    inputs.insert(inputs.end(), {given.labels, given.shares});
     dense_.AppendTo(inputs);
     return inputs;
   }
 
   absl::StatusOr<std::vector<Tensor>> Run(const program::Executable& executable,
-                                          const Examples& examples) const {
+                                          const Examples& examples,
+                                          const train::TaskInputs& given) const {
     if (examples.inputs.size() != signature().inputs.size()) {
       return absl::InvalidArgumentError(absl::StrCat("the model takes ", signature().inputs.size(),
                                                      " inputs, not ", examples.inputs.size()));
     }
-    if (examples.labels.type() != DType::kFloat32)
-      return absl::InvalidArgumentError("the labels are not float32");
-    LARDER_RETURN_IF_ERROR(CheckLabels(loss_, examples.labels.values<float>()));
-    LARDER_ASSIGN_OR_RETURN(std::vector<Tensor> outputs,
-                            executable.Run(InputsFor(examples), {.first_row = examples.first_row}));
+    LARDER_ASSIGN_OR_RETURN(
+        std::vector<Tensor> outputs,
+        executable.Run(InputsFor(examples, given), {.first_row = examples.first_row}));
     engine_->WarnOfOverflow();
-    if (loss_ == Loss::kBinaryCrossEntropy)
-      LARDER_RETURN_IF_ERROR(CheckProbabilities(outputs[graph::kScores].values<float>()));
+    LARDER_RETURN_IF_ERROR(train::CheckScores(tasks(), given, outputs[graph::kScores]));
     return outputs;
   }
 
-  std::string Encode(std::string_view position) const {
+  // Leaves the dense gradients' sums in `dense_`, and the tables' gradients in `outputs_`. Returns
+  // the step's loss.
+  absl::StatusOr<double> ComputeGradients(absl::Span<const Examples> parts) {
+    int64_t step_rows = 0;
+    for (const Examples& part : parts) step_rows += RowsOf(part);
+    outputs_.clear();
+    dense_.ClearGradients();
+    double loss = 0;
+    for (const Examples& part : parts) {
+      LARDER_ASSIGN_OR_RETURN(const train::TaskInputs given,
+                              train::TaskInputsOf(tasks(), part, RowsOf(part), step_rows));
+      LARDER_ASSIGN_OR_RETURN(outputs_.emplace_back(), Run(*running_->step, part, given));
+      const absl::Span<const float> losses = outputs_.back()[graph::kLosses].values<float>();
+      loss = std::inner_product(losses.begin(), losses.end(), given.shares.values<float>().begin(),
+                                loss, std::plus(), std::multiplies<double>());
+      LARDER_RETURN_IF_ERROR(dense_.TakeGradients(outputs_.back()));
+    }
+    return loss;
+  }
+
+  // What a run that resumes must not change.
+  train::Checkpoint Settings() const {
     train::Checkpoint checkpoint;
     checkpoint.set_version(kCheckpointVersion);
-    checkpoint.set_loss(static_cast<uint32_t>(loss_));
-    checkpoint.set_optimizer(static_cast<uint32_t>(optimizer_.kind));
+    checkpoint.set_loss(static_cast<uint32_t>(tasks().front().loss));
+    for (const Task& task : absl::MakeConstSpan(tasks()).subspan(1))
+      checkpoint.add_further_losses(static_cast<uint32_t>(task.loss));
+    checkpoint.set_optimizer(static_cast<uint32_t>(options_.optimizer.kind));
+    if (options_.TableOptimizer().kind != options_.optimizer.kind)
+      checkpoint.set_table_optimizer(static_cast<uint32_t>(options_.TableOptimizer().kind));
+    return checkpoint;
+  }
+
+  std::string Encode(std::string_view position) const {
+    train::Checkpoint checkpoint = Settings();
     checkpoint.set_steps(steps_);
     checkpoint.set_position(position);
     dense_.Save(checkpoint);
@@ -262,8 +256,12 @@ class CacheTrainer final : public Trainer {
       return absl::FailedPreconditionError(absl::StrCat(
           "the checkpoint has format ", checkpoint.version(), ", not ", kCheckpointVersion));
     }
-    if (checkpoint.loss() != static_cast<uint32_t>(loss_) ||
-        checkpoint.optimizer() != static_cast<uint32_t>(optimizer_.kind)) {
+    const auto kinds = [](const train::Checkpoint& of) {
+      return std::tuple(of.loss(),
+                        std::vector(of.further_losses().begin(), of.further_losses().end()),
+                        of.optimizer(), of.has_table_optimizer(), of.table_optimizer());
+    };
+    if (kinds(checkpoint) != kinds(Settings())) {
       return absl::FailedPreconditionError("the checkpoint has another loss or optimizer");
     }
     LARDER_RETURN_IF_ERROR(dense_.Restore(checkpoint));
@@ -273,43 +271,28 @@ class CacheTrainer final : public Trainer {
 
   // Each member depends on the members above it, so the order matters for destruction.
   const std::shared_ptr<const Engine> engine_;
-  const std::unique_ptr<train::SourceModel> source_;
-  const Loss loss_;
-  const ps::Optimizer optimizer_;
-  const std::string config_path_;
-  train::TrainingPlan plan_;
+  const TrainerOptions options_;
+  const train::TrainingPlan plan_;
+  train::ResultWriter result_;
   train::DenseWeights dense_;
   std::optional<Running> running_;
   int64_t steps_ = 0;
   bool has_stepped_ = false;  // Since Start.
-  // The last step's outputs. They are freed just before the next step allocates as much again.
-  // Otherwise other threads would fragment the freed memory, and the heap would grow.
-  std::vector<Tensor> outputs_;
+  // The outputs for each part of the last step. They are freed just before the next step allocates
+  // as much again. Otherwise other threads would fragment the freed memory, and the heap would
+  // grow.
+  std::vector<std::vector<Tensor>> outputs_;
 };
 
 }  // namespace
-
-absl::Status CheckLabels(Loss loss, absl::Span<const float> labels) {
-  const bool bounded = loss == Loss::kBinaryCrossEntropy;
-  for (int64_t row = 0; row < std::ssize(labels); ++row) {
-    const float label = labels[row];
-    if (bounded ? label >= 0 && label <= 1 : std::isfinite(label)) continue;
-    const char* cause =
-        bounded ? " is outside [0, 1], which cross-entropy needs" : " is not finite";
-    return BlameRow(absl::InvalidArgumentError(absl::StrCat("the label ", label, cause)), row);
-  }
-  return absl::OkStatus();
-}
 
 absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(const std::string& path,
                                                          RuntimeOptions runtime,
                                                          const TrainerOptions& options,
                                                          LoadReport* report) {
-  LARDER_RETURN_IF_ERROR(options.optimizer.Validate());
+  LARDER_RETURN_IF_ERROR(Validate(options));
   if (runtime.precision != Precision::kFloat32)
     return absl::InvalidArgumentError("training runs in float32, and takes no other precision");
-  if (!options.load.weights.empty())
-    return absl::InvalidArgumentError("training starts from the file's own weights");
   LARDER_ASSIGN_OR_RETURN(std::shared_ptr<const Engine> engine, Engine::Create(std::move(runtime)));
   if (engine->group_size() > 1) {
     return absl::UnimplementedError(
@@ -317,14 +300,24 @@ absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(const std::string& path
   }
   LARDER_ASSIGN_OR_RETURN(auto source, train::SourceModel::Read(path));
   LoadReport unwanted;
-  absl::StatusOr<train::TrainingPlan> plan = train::MakeTrainingPlan(
-      *engine, *source, options, report == nullptr ? unwanted : * report = {});
-  LARDER_RETURN_IF_ERROR(Annotate(plan.status(), path));
+  absl::StatusOr<std::pair<train::TrainingPlan, train::Publisher>> planned =
+      train::MakeTrainingPlan(*engine, *source, options,
+                              report == nullptr ? unwanted : * report = {});
+  LARDER_RETURN_IF_ERROR(Annotate(planned.status(), path));
+  auto& [plan, publisher] = *planned;
   absl::StatusOr<train::DenseWeights> dense =
-      train::DenseWeights::Read(*engine, source->model(), plan->programs.ports, options.optimizer);
+      train::DenseWeights::Read(*engine, source->model(), plan.programs.ports, options.optimizer);
   LARDER_RETURN_IF_ERROR(Annotate(dense.status(), path));
-  return std::make_unique<CacheTrainer>(std::move(engine), std::move(source), options,
-                                        *std::move(plan), *std::move(dense));
+  std::optional<train::ScoringModel> scoring;
+  if (!options.scoring_model.empty()) {
+    LARDER_ASSIGN_OR_RETURN(
+        scoring, train::ScoringModel::Match(options.scoring_model, *source, plan.ChangingWeights(),
+                                            publisher.config().value_or(ModelConfig())));
+  }
+  train::ResultWriter result(std::move(source), std::move(scoring), std::move(publisher),
+                             options.load.config_path);
+  return std::make_unique<CacheTrainer>(std::move(engine), options, std::move(plan),
+                                        std::move(result), *std::move(dense));
 }
 
 }  // namespace larder

@@ -16,17 +16,35 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "device/tensor.h"
-#include "flow/graph/gradient/loss_kind.h"
 #include "flow/model/model.h"
 #include "flow/model/runtime.h"
+#include "flow/model/train/examples.h"
 #include "flow/model/train/weight_report.h"
 #include "ps/optimizer.h"
 
 namespace larder {
 
 struct TrainerOptions {
+  std::vector<Task> AllTasks() const {
+    return tasks.empty() ? std::vector<Task>{{.loss = loss}} : tasks;
+  }
+  const ps::Optimizer& TableOptimizer() const {
+    return table_optimizer ? *table_optimizer : optimizer;
+  }
+
+  // The loss of a model with one task. For several tasks, fill in `tasks`, which replaces it.
   Loss loss = Loss::kBinaryCrossEntropy;
+  std::vector<Task> tasks;
   ps::Optimizer optimizer = ps::Optimizer::Adam(0.001);
+  // If set, it replaces `optimizer` for the tables that are read by rows.
+  std::optional<ps::Optimizer> table_optimizer;
+  // If set, a step's gradients are scaled down where the L2 norm of them all would be larger.
+  std::optional<double> clip_norm;
+  // Decides the masks of dropout, together with the number of the step.
+  uint64_t seed = 0;
+  // If not empty, the path of another export of the same model from the same weights, such as one
+  // without the loss. Export then writes that model, with the trained weights.
+  std::string scoring_model;
   // The weights to train. Empty means all of the model's parameters. Otherwise the entries apply in
   // order: a name adds that weight, a pattern with `*` adds the parameters that match, and either
   // of these after a `-` removes instead. If the first entry is a removal, the list starts from all
@@ -60,30 +78,14 @@ struct TrainedGeneration {
   int64_t changed_rows = 0;
 };
 
-// One batch of labelled rows. The trainer reads it only during the call that it is passed to.
-struct Examples {
-  absl::Span<const Tensor> inputs;  // In the signature's order.
-  Tensor labels;                    // float32[rows].
-  int64_t first_row = 0;            // As in RunOptions.
-};
-
-// Each row's score and loss, both as float32[rows].
-struct Evaluation {
-  Tensor scores;
-  Tensor losses;
-};
-
-// InvalidArgument, with BlamedRow, unless each label is finite and, for cross-entropy, in [0, 1].
-absl::Status CheckLabels(Loss loss, absl::Span<const float> labels);
-
 // A trainer never writes to the model's files, and writes to a store only when Export publishes
 // rows. It owns its devices and row cache. Not thread-safe.
 class Trainer {
  public:
   // Chooses the weights to train and compiles the model. Writes nothing except to the compile
   // cache. Fails as Runtime::Load does; with Unimplemented for an operator without a gradient or
-  // for a group of devices; and with InvalidArgument if the model does not give one score for each
-  // row, or if the options do not fit the model.
+  // for a group of devices; and with InvalidArgument if the options, such as the tasks, do not fit
+  // the model.
   static absl::StatusOr<std::unique_ptr<Trainer>> Create(const std::string& path,
                                                          RuntimeOptions runtime,
                                                          const TrainerOptions& options,
@@ -91,8 +93,14 @@ class Trainer {
 
   virtual ~Trainer() = default;
 
-  // The model's inputs, and its scores as a vector.
+  // The model's inputs, and its scores as in Evaluation.
   virtual const Signature& signature() const = 0;
+  virtual const std::vector<TaskReport>& tasks() const = 0;
+  // Whether the rows of a batch may affect each other's losses, through batch statistics or through
+  // the model's own loss, so that a step cannot be taken in parts.
+  virtual bool needs_whole_batches() const = 0;
+  // Whether a step draws random numbers, as dropout does.
+  virtual bool uses_seed() const = 0;
   // Every floating-point weight, by name.
   virtual const std::vector<WeightReport>& weights() const = 0;
   // A digest of the model, its rules for ids, and the rows that training starts from.
@@ -113,11 +121,15 @@ class Trainer {
   // As Model::Prefetch. A row that is fetched early still gets every update.
   virtual void Prefetch(const Examples& examples) = 0;
 
-  // Takes one optimizer step, and returns the mean loss before it. Fails as Model::Run and
-  // CheckLabels do, or with InvalidArgument for an empty batch, or if the loss or a gradient is not
-  // finite. The first step is FailedPrecondition if the store would no longer take the rows to
+  // Takes one optimizer step, and returns the weighted loss before it. Fails as Model::Run and
+  // CheckExamples do, or with InvalidArgument for an empty batch, or if the loss or a gradient is
+  // not finite. The first step is FailedPrecondition if the store would no longer take the rows to
   // publish. A failed step changes nothing.
-  virtual absl::StatusOr<double> Step(const Examples& examples) = 0;
+  absl::StatusOr<double> Step(const Examples& examples) { return StepInParts({&examples, 1}); }
+
+  // Takes one step on the rows of all `parts`, which may have sequences of different lengths.
+  // BlamedRow counts within the part that failed.
+  virtual absl::StatusOr<double> StepInParts(absl::Span<const Examples> parts) = 0;
 
   virtual absl::StatusOr<Evaluation> Evaluate(const Examples& examples) = 0;
 

@@ -4,5 +4,6 @@ from larder._core import quantize as quantize
 from larder._core import scoring as scoring
 from larder._core import store as store
 from larder._core import trainable as trainable
+from larder._core import training as training
 
 version: str

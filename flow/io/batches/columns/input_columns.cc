@@ -56,7 +56,8 @@ absl::StatusOr<size_t> FindColumn(const TensorSpec& input, const std::string& na
                                   const HeaderIndex& header, const SourceOptions& options) {
   absl::StatusOr<size_t> column = header.Find(name);
   if (column.ok()) return column;
-  if (input.name == options.label) return Annotate(column.status(), "--label");
+  if (const auto flag = options.flags.find(input.name); flag != options.flags.end())
+    return Annotate(column.status(), flag->second);
   return absl::Status(
       column.status().code(),
       absl::StrCat("input ", Quoted(input.name), ", ", input.TypeString(), ": ",

@@ -5,10 +5,10 @@
 
 namespace larder {
 
-void Auc::Add(float score, bool positive) {
+void Auc::Add(float score, bool positive, double weight) {
   const auto bits = std::bit_cast<uint32_t>(score == 0 ? 0.0F : score);
   const uint32_t key = bits >> 31 == 0 ? bits | 0x80000000U : ~bits;
-  bins_.push_back({key, positive ? 1 : 0, positive ? 0 : 1});
+  bins_.push_back({key, positive ? weight : 0, positive ? 0 : weight});
   if (bins_.size() < capacity_) return;
   for (SortAndMerge(); bins_.size() > std::max<size_t>(capacity_ / 2, 1); SortAndMerge())
     mask_ <<= 1;
@@ -35,10 +35,9 @@ std::optional<double> Auc::Area() {
   double negatives = 0;
   double pairs_in_order = 0;
   for (const Bin& bin : bins_) {
-    const auto ties = static_cast<double>(bin.negatives);
-    pairs_in_order += static_cast<double>(bin.positives) * (negatives + ties / 2);
-    positives += static_cast<double>(bin.positives);
-    negatives += ties;
+    pairs_in_order += bin.positives * (negatives + bin.negatives / 2);
+    positives += bin.positives;
+    negatives += bin.negatives;
   }
   if (positives == 0 || negatives == 0) return std::nullopt;
   return pairs_in_order / (positives * negatives);

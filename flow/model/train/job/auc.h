@@ -18,7 +18,7 @@ class Auc {
  public:
   explicit Auc(size_t capacity = size_t{1} << 20) : capacity_(capacity) {}
 
-  void Add(float score, bool positive);
+  void Add(float score, bool positive, double weight = 1);
 
   // Returns nullopt unless there are both positive and negative rows.
   std::optional<double> Area();
@@ -26,8 +26,8 @@ class Auc {
  private:
   struct Bin {
     uint32_t key;  // In the order of the scores.
-    int64_t positives;
-    int64_t negatives;
+    double positives;
+    double negatives;
   };
 
   void SortAndMerge();

@@ -9,22 +9,16 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/status.h"
-#include "flow/io/batches/read_ahead.h"
 #include "flow/model/hit_rate.h"
-#include "flow/model/train/job/auc.h"
+#include "flow/model/train/job/metrics.h"
 
 namespace larder {
 namespace {
-
-absl::Status CheckNotInterrupted(JobObserver& observer) {
-  return observer.ShouldStop() ? absl::CancelledError("interrupted; the same command resumes")
-                               : absl::OkStatus();
-}
 
 using Clock = std::chrono::steady_clock;
 
@@ -34,26 +28,6 @@ constexpr double kIntervalPerCheckpointTime = 20;
 
 double SecondsSince(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
-}
-
-// Calls `visit` for each batch. Meanwhile the next batch's table rows are fetched, and the batch
-// after that is read.
-absl::Status ForEachBatch(Trainer& trainer, BatchSource& source, JobObserver& observer,
-                          absl::FunctionRef<absl::Status(const Batch&)> visit) {
-  ReadAhead batches(source, [](const Batch&) {});
-  LARDER_ASSIGN_OR_RETURN(std::optional<Batch> batch, batches.Next());
-  while (batch.has_value()) {
-    LARDER_ASSIGN_OR_RETURN(std::optional<Batch> next, batches.Next());
-    if (next.has_value()) trainer.Prefetch(ExamplesOf(*next));
-    LARDER_RETURN_IF_ERROR(visit(*batch));
-    batch = std::move(next);
-    LARDER_RETURN_IF_ERROR(CheckNotInterrupted(observer));
-  }
-  return absl::OkStatus();
-}
-
-bool IsLeftOut(const LabelledInput& input, const Batch& batch) {
-  return input.needs_full_batches() && batch.rows != input.batch_size();
 }
 
 std::string HitRate(const Trainer& trainer) {
@@ -69,7 +43,7 @@ class EpochLoop {
         observer_(options.observer),
         position_(std::move(position)) {}
 
-  absl::StatusOr<TrainingThroughput> Run() {
+  absl::StatusOr<TrainingOutcome> Run() {
     LARDER_RETURN_IF_ERROR(Announce());
     // Evaluating first finds a bad id in the evaluation rows before any time is spent on training.
     if (trainer_.steps() == 0)
@@ -81,7 +55,7 @@ class EpochLoop {
       if (absl::IsCancelled(status)) LARDER_RETURN_IF_ERROR(Checkpoint());
       LARDER_RETURN_IF_ERROR(status);
     }
-    return throughput_;
+    return outcome_;
   }
 
  private:
@@ -89,11 +63,6 @@ class EpochLoop {
     if (position_.epoch() + (position_.batches() > 0 ? 1 : 0) > options_.epochs) {
       return absl::FailedPreconditionError(
           absl::StrCat("the checkpoint is past the end of --epochs=", options_.epochs));
-    }
-    if (options_.input.needs_full_batches() && options_.rows % options_.input.batch_size() != 0) {
-      observer_.OnWarning(absl::StrCat("the model takes only batches of ",
-                                       options_.input.batch_size(),
-                                       " rows, so shorter ones are left out"));
     }
     if (trainer_.steps() == 0) return absl::OkStatus();
     return observer_.OnResult(
@@ -104,32 +73,21 @@ class EpochLoop {
 
   absl::Status RunEpoch() {
     LARDER_ASSIGN_OR_RETURN(const auto source, options_.input.ReadEpoch(position_.epoch()));
-    // Skips the batches before the checkpoint. Reading them again restores the shuffle buffer's
-    // state.
-    for (int64_t done = 0; done < position_.batches(); ++done) {
-      LARDER_ASSIGN_OR_RETURN(const std::optional<Batch> batch, source->Next());
-      if (!batch.has_value()) {
-        return absl::FailedPreconditionError(absl::StrCat(source->name(), ": ends before batch ",
-                                                          position_.batches(),
-                                                          ", where the checkpoint is"));
-      }
-      LARDER_RETURN_IF_ERROR(CheckNotInterrupted(observer_));
-      observer_.OnProgress([&] {
-        return absl::StrCat("Finding the checkpoint's place: ", 100 * done / position_.batches(),
-                            "%");
-      });
-    }
+    Steps steps = options_.input.StepsOf(*source);
+    LARDER_RETURN_IF_ERROR(SkipToPosition(steps));
     observer_.OnUnsavedWork(true);
     epoch_start_ = Clock::now();
-    const int64_t rows_before = throughput_.rows;
-    LARDER_RETURN_IF_ERROR(ForEachBatch(trainer_, *source, observer_,
-                                        [&](const Batch& batch) { return TrainOn(batch); }));
+    const int64_t rows_before = outcome_.rows;
+    LARDER_RETURN_IF_ERROR(options_.input.ForEachStep(
+        steps, trainer_, observer_, [&](const auto& parts) { return TrainOn(parts); }));
+    if (position_.rows() == 0) return options_.input.NoRowsError();
+    outcome_.last_loss = MeanLoss();
     const double seconds = SecondsSince(epoch_start_);
-    throughput_.seconds += seconds;
+    outcome_.seconds += seconds;
 
     const std::string summary = absl::StrFormat(
         "Epoch %d: loss %.6f, %.0f rows a second%s", position_.epoch() + 1, MeanLoss(),
-        static_cast<double>(throughput_.rows - rows_before) / seconds, HitRate(trainer_));
+        static_cast<double>(outcome_.rows - rows_before) / seconds, HitRate(trainer_));
     const int64_t finished = position_.epoch() + 1;
     position_.Clear();
     position_.set_epoch(finished);
@@ -138,16 +96,47 @@ class EpochLoop {
     return EvaluateAndReport(absl::StrCat("Evaluation after epoch ", finished));
   }
 
-  absl::Status TrainOn(const Batch& batch) {
-    if (!IsLeftOut(options_.input, batch)) {
-      const absl::StatusOr<double> loss = trainer_.Step(ExamplesOf(batch));
-      if (!loss.ok()) return ExplainFailure(loss.status(), batch);
-      position_.set_loss_sum(position_.loss_sum() + *loss * static_cast<double>(batch.rows));
-      position_.set_rows(position_.rows() + batch.rows);
-      throughput_.rows += batch.rows;
+  // Reading the trained rows again restores the shuffle buffer's state.
+  absl::Status SkipToPosition(Steps& steps) {
+    const LabelledInput& input = options_.input;
+    // The position's rows do not count those of the batches that were left out.
+    const bool by_batches = input.needs_full_batches();
+    const int64_t total = by_batches ? position_.batches() : position_.rows();
+    for (int64_t done = 0; done < total;) {
+      LARDER_ASSIGN_OR_RETURN(const std::vector<Batch> parts,
+                              steps.Take(std::min(total - done, input.batch_size())));
+      if (parts.empty()) {
+        return absl::FailedPreconditionError(absl::StrCat(input.name(), ": ends before batch ",
+                                                          position_.batches(),
+                                                          ", where the checkpoint is"));
+      }
+      done += by_batches ? 1 : RowsIn(parts);
+      LARDER_RETURN_IF_ERROR(CheckNotInterrupted(observer_));
+      observer_.OnProgress([&] {
+        return absl::StrCat("Finding the checkpoint's place: ", 100 * done / total, "%");
+      });
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status TrainOn(const std::vector<Batch>& parts) {
+    if (!options_.input.IsLeftOut(parts)) {
+      std::vector<Examples> examples;
+      examples.reserve(parts.size());
+      for (const Batch& part : parts) examples.push_back(options_.input.columns().ExamplesOf(part));
+      const absl::StatusOr<double> loss = trainer_.StepInParts(examples);
+      if (!loss.ok()) return ExplainFailure(loss.status(), parts);
+      const int64_t rows = RowsIn(parts);
+      position_.set_loss_sum(position_.loss_sum() + *loss * static_cast<double>(rows));
+      position_.set_rows(position_.rows() + rows);
+      outcome_.rows += rows;
       AddProgress(
-          trainer_.steps() - first_step_, throughput_.rows, TrainingSeconds(),
+          trainer_.steps() - first_step_, outcome_.rows, TrainingSeconds(),
           [&] { return trainer_.Tables(); }, options_.stats);
+    } else if (!std::exchange(has_left_out_, true)) {
+      observer_.OnWarning(absl::StrCat("the model takes only batches of ",
+                                       options_.input.batch_size(),
+                                       " rows, so shorter ones are left out"));
     }
     position_.set_batches(position_.batches() + 1);
     observer_.OnProgress([&] { return ProgressText(); });
@@ -157,22 +146,20 @@ class EpochLoop {
     return is_due ? Checkpoint() : absl::OkStatus();
   }
 
-  absl::Status ExplainFailure(absl::Status failure, const Batch& batch) const {
-    const std::optional<int64_t> row = BlamedRow(failure);
-    if (!row.has_value()) {
-      if (const absl::Status cell = options_.input.CheckFinite(batch);
-          !cell.ok() && failure.message().ends_with("not finite")) {
+  absl::Status ExplainFailure(absl::Status failure, const std::vector<Batch>& parts) const {
+    const LabelledInput& input = options_.input;
+    for (const Batch& part : parts) {
+      if (BlamedRow(failure).has_value()) {
+        if (parts.size() == 1 || !trainer_.Evaluate(input.columns().ExamplesOf(part)).ok())
+          return input.Explain(failure, trainer_, part);
+      } else if (const absl::Status cell = input.CheckFinite(part);
+                 !cell.ok() && failure.message().ends_with("not finite")) {
         failure = Annotate(failure, cell.message());
+        break;
       }
-      return {failure.code(), absl::StrCat("step ", trainer_.steps() + 1, ": ", failure.message(),
-                                           "; the last checkpoint is at step ", saved_steps_)};
     }
-    // The error message numbers rows as if the batch were not shuffled. Evaluating again with
-    // another `first_row` gives a message with the blamed row's true number.
-    Examples examples = ExamplesOf(batch);
-    if (*row >= 0 && *row < batch.rows) examples.first_row = batch.RowInInput(*row) - *row;
-    const absl::Status again = trainer_.Evaluate(examples).status();
-    return options_.input.Locate(BlamedRow(again) == row ? again : failure, batch);
+    return {failure.code(), absl::StrCat("step ", trainer_.steps() + 1, ": ", failure.message(),
+                                         "; the last checkpoint is at step ", saved_steps_)};
   }
 
   absl::Status Checkpoint() {
@@ -190,43 +177,24 @@ class EpochLoop {
 
   absl::Status EvaluateAndReport(const std::string& title) {
     if (options_.eval == nullptr) return absl::OkStatus();
-    const LabelledInput& input = *options_.eval;
-    LARDER_ASSIGN_OR_RETURN(const auto source, input.ReadInOrder());
-    Auc auc;
-    bool has_classes = true;
-    double loss_sum = 0;
-    int64_t rows = 0;
-    LARDER_RETURN_IF_ERROR(ForEachBatch(trainer_, *source, observer_, [&](const Batch& batch) {
-      if (IsLeftOut(input, batch)) return absl::OkStatus();
-      const absl::StatusOr<Evaluation> result = trainer_.Evaluate(ExamplesOf(batch));
-      if (!result.ok()) return input.Locate(result.status(), batch);
-      for (int64_t row = 0; row < batch.rows; ++row) {
-        const float label = batch.inputs.back().values<float>()[row];
-        has_classes &= label == 0 || label == 1;
-        if (has_classes) auc.Add(result->scores.values<float>()[row], label == 1);
-        loss_sum += result->losses.values<float>()[row];
-      }
-      rows += batch.rows;
-      observer_.OnProgress(
-          [&] { return absl::StrFormat("Evaluating: %.0f%%", 100 * batch.fraction_read); });
-      return absl::OkStatus();
-    }));
-    const std::optional<double> area = has_classes ? auc.Area() : std::nullopt;
-    return observer_.OnResult(absl::StrFormat(
-        "%s: %s %.6f%s, on %d rows\n", title,
-        input.loss() == Loss::kBinaryCrossEntropy ? "log loss" : "mean squared error",
-        loss_sum / static_cast<double>(rows), area ? absl::StrFormat(", AUC %.6f", *area) : "",
-        rows));
+    LARDER_ASSIGN_OR_RETURN(const std::vector<TaskMetrics> metrics,
+                            EvaluateTasks(trainer_, *options_.eval, observer_));
+    std::string lines;
+    for (const TaskMetrics& each : metrics) {
+      absl::StrAppend(&lines, title, ": ", metrics.size() > 1 ? each.task.name + ": " : "",
+                      each.Describe(), "\n");
+    }
+    return observer_.OnResult(lines);
   }
 
-  double TrainingSeconds() const { return throughput_.seconds + SecondsSince(epoch_start_); }
+  double TrainingSeconds() const { return outcome_.seconds + SecondsSince(epoch_start_); }
 
   double MeanLoss() const {
     return position_.loss_sum() / static_cast<double>(std::max<int64_t>(position_.rows(), 1));
   }
 
   std::string ProgressText() const {
-    const double rate = static_cast<double>(throughput_.rows) / TrainingSeconds();
+    const double rate = static_cast<double>(outcome_.rows) / TrainingSeconds();
     const double rows_left = static_cast<double>(options_.epochs - position_.epoch()) *
                                  static_cast<double>(options_.rows) -
                              static_cast<double>(position_.rows());
@@ -241,7 +209,8 @@ class EpochLoop {
   Trainer& trainer_;
   JobObserver& observer_;
   Position position_;
-  TrainingThroughput throughput_;
+  TrainingOutcome outcome_;
+  bool has_left_out_ = false;
   Clock::time_point epoch_start_;
   Clock::time_point saved_at_ = Clock::now();
   const int64_t first_step_ = trainer_.steps();
@@ -251,13 +220,13 @@ class EpochLoop {
 
 }  // namespace
 
-absl::StatusOr<TrainingThroughput> TrainEpochs(const EpochLoopOptions& options,
-                                               const Position& position) {
-  const absl::StatusOr<TrainingThroughput> throughput = EpochLoop(options, position).Run();
+absl::StatusOr<TrainingOutcome> TrainEpochs(const EpochLoopOptions& options,
+                                            const Position& position) {
+  const absl::StatusOr<TrainingOutcome> outcome = EpochLoop(options, position).Run();
   options.observer.OnUnsavedWork(false);
-  LARDER_RETURN_IF_ERROR(throughput.status());
+  LARDER_RETURN_IF_ERROR(outcome.status());
   LARDER_RETURN_IF_ERROR(CheckNotInterrupted(options.observer));
-  return *throughput;
+  return *outcome;
 }
 
 }  // namespace larder

@@ -20,8 +20,8 @@ struct EpochLoopOptions {
   Trainer& trainer;
   RunFolder& folder;
   const LabelledInput& input;
-  int64_t rows;               // In the input.
-  const LabelledInput* eval;  // May be null.
+  int64_t rows = 0;  // In the input, if known.
+  const LabelledInput* eval = nullptr;
   int64_t epochs;
   int64_t checkpoint_steps;
   JobObserver& observer;
@@ -29,16 +29,17 @@ struct EpochLoopOptions {
 };
 
 // The rows that one call of TrainEpochs trained on, and the time that took, without evaluations.
-struct TrainingThroughput {
+struct TrainingOutcome {
   int64_t rows = 0;
   double seconds = 0;
+  double last_loss = 0;  // The mean loss of the last epoch.
 };
 
 // Trains from `position` to the end of the last epoch, and takes a checkpoint there. If the
 // observer asks to stop, takes a checkpoint and returns Cancelled. Any other failure leaves the
 // last checkpoint as it was.
-absl::StatusOr<TrainingThroughput> TrainEpochs(const EpochLoopOptions& options,
-                                               const Position& position);
+absl::StatusOr<TrainingOutcome> TrainEpochs(const EpochLoopOptions& options,
+                                            const Position& position);
 
 }  // namespace larder
 

@@ -14,6 +14,7 @@
 #include "base/file.h"
 #include "base/sha256.h"
 #include "base/status.h"
+#include "flow/io/batches/columns/table_source.h"
 #include "flow/io/batches/rows.h"
 #include "flow/io/formats/npy/npy.h"
 #include "flow/io/formats/number.h"
@@ -24,42 +25,15 @@
 namespace larder {
 namespace {
 
-// Turns the last input, of any type of number, into a float32 vector.
-class FloatLabels final : public BatchSource {
- public:
-  explicit FloatLabels(std::unique_ptr<BatchSource> source)
-      : BatchSource(source->info()), source_(std::move(source)) {}
-
-  absl::StatusOr<std::optional<Batch>> Next() override {
-    LARDER_ASSIGN_OR_RETURN(std::optional<Batch> batch, source_->Next());
-    if (!batch.has_value()) return batch;
-    Tensor& given = batch->inputs.back();
-    if (given.element_count() != batch->rows) {
-      return absl::InvalidArgumentError(absl::StrCat(name(), ": there are ", given.element_count(),
-                                                     " labels for ", batch->rows, " rows"));
-    }
-    if (given.type() == DType::kFloat32 && given.shape().size() == 1) return batch;
-    LARDER_ASSIGN_OR_RETURN(const Tensor labels, Tensor::Allocate(DType::kFloat32, {batch->rows}));
-    const auto* next = static_cast<const std::byte*>(given.data());
-    for (float& label : labels.values<float>()) {
-      label = static_cast<float>(LoadNumber(given.type(), next));
-      next += SizeOf(given.type());
-    }
-    given = labels;
-    return batch;
-  }
-
- private:
-  const std::unique_ptr<BatchSource> source_;
-};
+constexpr int64_t kMaxBatchSize = int64_t{1} << 24;
 
 absl::Status CheckCanBatch(const Signature& model, const RowLayout& layout,
                            const ReadingOptions& options) {
+  if (options.batch_size.value_or(1) < 1 || options.batch_size > kMaxBatchSize) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--batch_size must be from 1 to ", kMaxBatchSize));
+  }
   for (const TensorSpec& input : model.inputs) {
-    if (input.name == options.label) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("--label names ", Quoted(input.name), ", which is an input of the model"));
-    }
     if (input.type != DType::kString) continue;
     return absl::UnimplementedError(
         absl::StrCat("input ", Quoted(input.name), " holds strings, which training cannot take"));
@@ -94,10 +68,10 @@ int64_t FirstNotFinite(const Tensor& tensor) {
 }
 
 // InvalidArgument, with BlamedRow, for a feature that is not finite. The batch is in row form.
-absl::Status CheckFeatures(const RowForm& form, const Batch& batch) {
+absl::Status CheckFeatures(const RowForm& form, size_t features, const Batch& batch) {
   const Signature& signature = form.signature();
   const RowLayout layout = RowLayout::Of(signature);
-  for (size_t i = 0; i + 1 < form.model().inputs.size(); ++i) {
+  for (size_t i = 0; i < features; ++i) {
     const Tensor& input = batch.inputs[i];
     const int64_t index = FirstNotFinite(input);
     if (index == input.element_count()) continue;
@@ -137,23 +111,51 @@ absl::StatusOr<FileDescriptor> CopyToUnnamedFile(const std::string& from, const 
 
 }  // namespace
 
-absl::StatusOr<LabelledInput> LabelledInput::Open(const Paths& paths, const Signature& model,
-                                                  Loss loss, const ReadingOptions& options) {
-  const RowForm form(model);
-  const RowLayout layout = RowLayout::Of(form.signature());
-  LARDER_RETURN_IF_ERROR(CheckCanBatch(form.signature(), layout, options));
-  LabelledInput input;
+int64_t BatchSizeOf(const Signature& model, const ReadingOptions& options) {
+  return options.batch_size.value_or(FixedRowsOf(model).value_or(kDefaultTrainingBatchSize));
+}
+
+absl::StatusOr<LabelColumns> ColumnsFor(const Trainer& trainer, const ReadingOptions& options) {
+  const RowForm form(trainer.signature());
+  LARDER_RETURN_IF_ERROR(CheckCanBatch(form.signature(), RowLayout::Of(form.signature()), options));
+  return LabelColumns::Create(trainer.signature(), trainer.tasks(), options.labels,
+                              options.sample_weights);
+}
+
+LabelledInput::LabelledInput(const Trainer& trainer, LabelColumns columns,
+                             const ReadingOptions& options, SourceOptions binding)
+    : columns_(std::move(columns)),
+      signature_(columns_.signature()),
+      tasks_(trainer.tasks()),
+      needs_equal_lengths_(trainer.needs_whole_batches()),
+      reading_(std::move(binding)),
+      shuffle_(options.shuffle),
+      needs_full_batches_(FixedRowsOf(trainer.signature()).has_value()) {
+  reading_.batch_size = BatchSizeOf(trainer.signature(), options);
+  reading_.flags = columns_.flags();
+}
+
+absl::StatusOr<LabelledInput> LabelledInput::OfTable(ArrowTable table, const Trainer& trainer,
+                                                     const ReadingOptions& options,
+                                                     SourceOptions binding) {
+  LARDER_ASSIGN_OR_RETURN(LabelColumns columns, ColumnsFor(trainer, options));
+  LabelledInput input(trainer, std::move(columns), options, std::move(binding));
+  LARDER_ASSIGN_OR_RETURN(TableInput opened,
+                          TableInput::Of(std::move(table), input.signature_, input.reading_));
+  LARDER_ASSIGN_OR_RETURN(input.unread_,
+                          OpenTableSource(std::move(opened), input.signature_, input.reading_));
+  input.info_ = input.unread_->info();
+  LARDER_ASSIGN_OR_RETURN(input.stamp_, input.TakeStamp());
+  return input;
+}
+
+absl::StatusOr<LabelledInput> LabelledInput::Open(const Paths& paths, const Trainer& trainer,
+                                                  const ReadingOptions& options) {
+  LARDER_ASSIGN_OR_RETURN(LabelColumns columns, ColumnsFor(trainer, options));
+  LARDER_ASSIGN_OR_RETURN(ColumnOptions bound, options.columns.Parse());
+  LabelledInput input(trainer, std::move(columns), options, {.columns = std::move(bound)});
   LARDER_RETURN_IF_ERROR(input.OpenLocation(paths));
-  input.signature_ = model;
-  input.loss_ = loss;
-  LARDER_ASSIGN_OR_RETURN(ColumnOptions columns, options.columns.Parse());
-  input.reading_ = {.batch_size = options.batch_size.value_or(
-                        layout.fixed_rows.value_or(kDefaultTrainingBatchSize)),
-                    .columns = std::move(columns),
-                    .label = options.label};
-  input.shuffle_ = options.shuffle;
-  input.needs_full_batches_ = layout.fixed_rows.has_value();
-  LARDER_RETURN_IF_ERROR(input.AddLabel(options.label));
+  LARDER_RETURN_IF_ERROR(input.FindFiles());
   LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<BatchSource> source, input.ReadInOrder());
   input.info_ = source->info();
   LARDER_ASSIGN_OR_RETURN(input.stamp_, input.TakeStamp());
@@ -176,22 +178,29 @@ absl::Status LabelledInput::OpenLocation(const Paths& paths) {
   return absl::OkStatus();
 }
 
-absl::Status LabelledInput::AddLabel(const std::string& name) {
-  TensorSpec& label =
-      signature_.inputs.emplace_back(name, DType::kFloat32, signature_.outputs[0].axes);
+absl::Status LabelledInput::FindFiles() {
   files_ = location_.Files(signature_.inputs);
   if (location_.kind == FileKind::kTable) return absl::OkStatus();
-  const absl::StatusOr<NpyReader> file = NpyReader::Open(files_.back());
-  LARDER_RETURN_IF_ERROR(Annotate(file.status(), "--label"));
-  const Shape& shape = file->shape();
-  if (file->type() == DType::kString || shape.empty() ||
-      std::any_of(shape.begin() + 1, shape.end(), [](int64_t size) { return size != 1; })) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("--label: ", file->path(), ": does not hold one number for each row"));
+  for (size_t i = columns_.model_inputs(); i < files_.size(); ++i) {
+    TensorSpec& column = signature_.inputs[i];
+    const std::string& flag = columns_.flags().at(column.name);
+    const absl::StatusOr<NpyReader> file = NpyReader::Open(files_[i]);
+    LARDER_RETURN_IF_ERROR(Annotate(file.status(), flag));
+    const Shape& shape = file->shape();
+    if (file->type() == DType::kString || shape.empty() ||
+        std::any_of(shape.begin() + 1, shape.end(), [](int64_t size) { return size != 1; })) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(flag, ": ", file->path(), ": does not hold one number for each row"));
+    }
+    column.type = file->type();
+    column.axes.resize(shape.size(), {.size = 1});
   }
-  label.type = file->type();
-  label.axes.resize(shape.size(), {.size = 1});
   return absl::OkStatus();
+}
+
+absl::Status LabelledInput::NoRowsError() const {
+  return absl::InvalidArgumentError(
+      absl::StrCat(name(), needs_full_batches_ ? ": has no full batch" : ": has no rows"));
 }
 
 absl::StatusOr<std::string> LabelledInput::TakeStamp() const {
@@ -212,10 +221,10 @@ absl::Status LabelledInput::CheckUnchanged() const {
 }
 
 absl::Status LabelledInput::CheckFinite(const Batch& batch) const {
-  const RowForm form(signature_);
+  const RowForm form(columns_.signature());
   Batch rows = {.rows = batch.rows};
   LARDER_ASSIGN_OR_RETURN(rows.inputs, form.ToRows(batch.inputs));
-  return Locate(CheckFeatures(form, rows), batch);
+  return Locate(CheckFeatures(form, columns_.model_inputs(), rows), batch);
 }
 
 absl::StatusOr<InputSummary> LabelledInput::Summarize(JobObserver& observer,
@@ -224,12 +233,21 @@ absl::StatusOr<InputSummary> LabelledInput::Summarize(JobObserver& observer,
                           ReadInOrder(std::move(filled)));
   InputSummary summary{.stamp = stamp_};
   Sha256 hash;
+  const RowForm form(columns_.signature());
+  Shape lengths;
   while (true) {
     LARDER_ASSIGN_OR_RETURN(const std::optional<Batch> batch, source->Next());
     if (!batch.has_value()) break;
     if (observer.ShouldStop()) return absl::CancelledError("interrupted");
     LARDER_RETURN_IF_ERROR(
-        Locate(CheckLabels(loss_, batch->inputs.back().values<float>()), *batch));
+        Locate(CheckExamples(tasks_, columns_.ExamplesOf(*batch), batch->rows), *batch));
+    if (summary.rows == 0) lengths = form.SizesWithinRows(batch->inputs);
+    if (needs_equal_lengths_ && form.SizesWithinRows(batch->inputs) != lengths) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          info_.PlaceOf(*batch, 0),
+          ": a sequence changes its length, but this model's rows affect "
+          "each other through its own loss or through batch statistics; pad the sequences"));
+    }
     for (const Tensor& input : batch->inputs) {
       hash.Update(ShapeToString(input.shape())).Update(input.bytes());
     }
@@ -237,29 +255,28 @@ absl::StatusOr<InputSummary> LabelledInput::Summarize(JobObserver& observer,
     observer.OnProgress(
         [&] { return absl::StrFormat("Checking the rows: %.0f%%", 100 * batch->fraction_read); });
   }
-  if (summary.rows < (needs_full_batches_ ? batch_size() : 1)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(name(), summary.rows == 0 ? ": has no rows" : ": has no full batch"));
-  }
+  if (summary.rows < (needs_full_batches_ ? batch_size() : 1)) return NoRowsError();
   summary.digest = hash.Digest().Hex();
   return summary;
 }
 
 absl::StatusOr<std::unique_ptr<BatchSource>> LabelledInput::ReadInOrder(
     std::shared_ptr<FillCounts> filled) const {
+  if (location_.path.empty() && location_.parts.empty()) {
+    if (unread_ == nullptr)
+      return absl::FailedPreconditionError(name() + ": has been read already");
+    return columns_.AsFloats(std::move(unread_));
+  }
   SourceOptions options = reading_;
   options.filled = std::move(filled);
   LARDER_ASSIGN_OR_RETURN(auto source, OpenSource(location_, signature_, options));
-  return std::make_unique<FloatLabels>(std::move(source));
+  return columns_.AsFloats(std::move(source));
 }
 
 absl::StatusOr<std::unique_ptr<BatchSource>> LabelledInput::ReadEpoch(int64_t epoch) const {
   LARDER_ASSIGN_OR_RETURN(auto source, ReadInOrder());
   if (!shuffle_.has_value()) return source;
-  Signature signature = signature_;
-  signature.inputs.back().type = DType::kFloat32;
-  signature.inputs.back().axes.resize(1);
-  return Shuffle(std::move(source), signature, batch_size(), *shuffle_, epoch);
+  return Shuffle(std::move(source), columns_.signature(), batch_size(), *shuffle_, epoch);
 }
 
 absl::Status LabelledInput::Locate(const absl::Status& failure, const Batch& batch) const {
@@ -268,10 +285,35 @@ absl::Status LabelledInput::Locate(const absl::Status& failure, const Batch& bat
   return Annotate(failure, info_.PlaceOf(batch, row));
 }
 
-Examples ExamplesOf(const Batch& batch) {
-  return {.inputs = absl::MakeConstSpan(batch.inputs).first(batch.inputs.size() - 1),
-          .labels = batch.inputs.back(),
-          .first_row = batch.first_row};
+absl::Status LabelledInput::Explain(const absl::Status& failure, Trainer& trainer,
+                                    const Batch& batch) const {
+  const int64_t row = BlamedRow(failure).value_or(-1);
+  if (row < 0 || row >= batch.rows) return Locate(failure, batch);
+  // The error message numbers rows as if the batch were not shuffled. Evaluating again with
+  // another `first_row` gives a message with the blamed row's true number.
+  Examples examples = columns_.ExamplesOf(batch);
+  examples.first_row = batch.RowInInput(row) - row;
+  const absl::Status again = trainer.Evaluate(examples).status();
+  return Locate(BlamedRow(again) == row ? again : failure, batch);
+}
+
+absl::Status LabelledInput::ForEachStep(
+    Steps& steps, Trainer& trainer, JobObserver& observer,
+    absl::FunctionRef<absl::Status(const std::vector<Batch>&)> visit) const {
+  LARDER_ASSIGN_OR_RETURN(std::vector<Batch> parts, steps.Next());
+  while (!parts.empty()) {
+    LARDER_ASSIGN_OR_RETURN(std::vector<Batch> next, steps.Next());
+    for (const Batch& part : next) trainer.Prefetch(columns_.ExamplesOf(part));
+    LARDER_RETURN_IF_ERROR(visit(parts));
+    parts = std::move(next);
+    LARDER_RETURN_IF_ERROR(CheckNotInterrupted(observer));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckNotInterrupted(JobObserver& observer) {
+  return observer.ShouldStop() ? absl::CancelledError("interrupted; the same command resumes")
+                               : absl::OkStatus();
 }
 
 }  // namespace larder

@@ -91,6 +91,7 @@ absl::Status RowCodec::Split(Batch batch, std::vector<std::string>& rows) {
     std::vector<int64_t> bounds;
   };
   LARDER_ASSIGN_OR_RETURN(batch.inputs, form_.ToRows(std::move(batch.inputs)));
+  fraction_read_ = batch.fraction_read;
   has_places_ |= !batch.places.empty();
   std::vector<InputSlices> parts;
   std::string row;
@@ -123,7 +124,7 @@ absl::Status RowCodec::Split(Batch batch, std::vector<std::string>& rows) {
 }
 
 absl::StatusOr<Batch> RowCodec::Join(absl::Span<const std::string> rows) const {
-  Batch batch{.inputs = shared_, .rows = std::ssize(rows)};
+  Batch batch{.inputs = shared_, .rows = std::ssize(rows), .fraction_read = fraction_read_};
   std::vector<const char*> cursors;
   for (const std::string& row : rows) {
     const char*& cursor = cursors.emplace_back(row.data() + shape_bytes_);

@@ -43,6 +43,7 @@ class RowCodec {
   RowLayout layout_;
   size_t shape_bytes_ = 0;
   bool has_places_ = false;
+  double fraction_read_ = 0;    // Of the last batch that was split.
   std::vector<Tensor> shared_;  // By position, the inputs that are the same for every row.
 };
 

@@ -22,6 +22,16 @@ namespace {
 constexpr uint32_t kRecordVersion = 1;
 constexpr size_t kMaxRecordBytes = size_t{16} << 20;
 
+// A record that lacks one of these flags was written before the flag existed, by a run that behaved
+// as the flag's default does.
+void AddDefaults(RunRecord& record) {
+  auto& flags = *record.mutable_flags();
+  for (const std::string flag : {"optimizer", "learning_rate"})
+    flags.insert({"table_" + flag, flags[flag]});
+  flags.insert(
+      {{"task_weights", "1"}, {"sample_weight", ""}, {"weight_decay", "0"}, {"clip_norm", ""}});
+}
+
 absl::StatusOr<RunRecord> ParseRecord(const std::string& text) {
   // Otherwise protobuf would log its own lines.
   class Silence final : public google::protobuf::io::ErrorCollector {
@@ -33,6 +43,7 @@ absl::StatusOr<RunRecord> ParseRecord(const std::string& text) {
   RunRecord record;
   if (!parser.ParseFromString(text, &record) || record.version() == 0)
     return absl::DataLossError("is damaged");
+  AddDefaults(record);
   if (record.version() == kRecordVersion) return record;
   return absl::FailedPreconditionError(
       absl::StrCat("has format ", record.version(), ", not ", kRecordVersion));
@@ -109,6 +120,14 @@ std::vector<WeightReport> RunFolder::ResumedWeights() const {
   return weights;
 }
 
+absl::StatusOr<std::unique_ptr<Trainer>> RunFolder::CreateTrainer(const TrainingJob& job,
+                                                                  LoadReport& report) const {
+  TrainerOptions options = job.trainer;
+  options.resumed_generations = ResumedGenerations();
+  options.resumed_weights = ResumedWeights();
+  return Trainer::Create(job.model, job.runtime, options, &report);
+}
+
 absl::Status RunFolder::Expect(const Trainer& trainer, const RunSettings& settings) {
   record_.set_version(kRecordVersion);
   record_.set_model(trainer.identity());
@@ -135,7 +154,7 @@ absl::Status RunFolder::Expect(const Trainer& trainer, const RunSettings& settin
     return Refuse("belongs to another model, or to other rows or rules for its tables", false);
   for (const auto& [flag, value] : settings) {
     const auto before = earlier_->flags().find(flag);
-    const bool could_allow = flag == "learning_rate";
+    const bool could_allow = flag.ends_with("learning_rate");
     if (before == earlier_->flags().end() || before->second == value) continue;
     if (could_allow && allow_changes_) continue;
     return Refuse(absl::StrCat("was made with --", flag, "=", Quoted(before->second), ", not ",

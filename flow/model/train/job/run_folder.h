@@ -10,7 +10,7 @@
 #ifndef LARDER_FLOW_MODEL_TRAIN_JOB_RUN_FOLDER_H_
 #define LARDER_FLOW_MODEL_TRAIN_JOB_RUN_FOLDER_H_
 
-#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -20,25 +20,23 @@
 #include "base/file.h"
 #include "flow/model/train/job/labelled_input.h"
 #include "flow/model/train/job/run.pb.h"
-#include "flow/model/train/trainer.h"
+#include "flow/model/train/job/training_flags.h"
+#include "flow/model/train/job/training_job.h"
 
 namespace larder {
-
-// The settings that a resumed run must repeat, as text, by the names of their flags.
-using RunSettings = std::map<std::string, std::string>;
 
 // Call the methods in the order of their declarations. Nothing is written before Claim, and no
 // existing file is changed before Start. If this run does not match the checkpoint, the error is
 // FailedPrecondition, and says what differs. Not thread-safe.
 class RunFolder {
  public:
-  // With `allow_changes`, the learning rate and the input may differ from the checkpoint's. Aborted
-  // if another run has the folder.
+  // With `allow_changes`, the learning rates and the input may differ from the checkpoint's.
+  // Aborted if another run has the folder.
   static absl::StatusOr<RunFolder> Open(std::string path, bool allow_changes);
 
-  // The values for the TrainerOptions fields of the same names.
-  std::vector<ps::GenerationId> ResumedGenerations() const;
-  std::vector<WeightReport> ResumedWeights() const;
+  // Creates the job's trainer, with the generations and the choice of weights of an earlier run.
+  absl::StatusOr<std::unique_ptr<Trainer>> CreateTrainer(const TrainingJob& job,
+                                                         LoadReport& report) const;
   // Records this run's model and settings, and checks them against the checkpoint's.
   absl::Status Expect(const Trainer& trainer, const RunSettings& settings);
   // Returns the earlier run's summary of its input, if that run read the same unchanged files in
@@ -62,6 +60,8 @@ class RunFolder {
 
   std::string checkpoint_path() const { return path_ + "/checkpoint"; }
   std::string record_path() const { return checkpoint_path() + "/run.txtpb"; }
+  std::vector<ps::GenerationId> ResumedGenerations() const;
+  std::vector<WeightReport> ResumedWeights() const;
   absl::Status LockAndRead();
   // Fails if the folder holds anything that a new run would overwrite.
   absl::Status CheckUnused() const;

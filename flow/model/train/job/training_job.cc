@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "base/system.h"
@@ -26,21 +25,15 @@
 namespace larder {
 namespace {
 
-constexpr int64_t kMaxBatchSize = int64_t{1} << 24;
-
 // The checks that need no file. Messages name the settings as larder-train's flags do.
 absl::Status CheckSettings(const TrainingJob& job) {
-  if (job.model.empty() || job.input.empty() || job.reading.label.empty() || job.output.empty())
-    return absl::InvalidArgumentError(
-        "a training job needs a model, an input, a label and an output");
+  if (job.model.empty() || job.input.empty() || job.output.empty())
+    return absl::InvalidArgumentError("a training job needs a model, an input and an output");
   if (std::ranges::count(job.input, "-") > 0 && std::ranges::count(job.eval, "-") > 0)
     return absl::InvalidArgumentError("--input and --eval cannot both read standard input");
   if (job.epochs < 1) return absl::InvalidArgumentError("--epochs must be at least 1");
   if (job.checkpoint_steps < 0)
     return absl::InvalidArgumentError("--checkpoint_steps must not be negative");
-  if (job.reading.batch_size.value_or(1) < 1 || job.reading.batch_size > kMaxBatchSize)
-    return absl::InvalidArgumentError(
-        absl::StrCat("--batch_size must be from 1 to ", kMaxBatchSize));
   return job.reading.columns.Parse().status();
 }
 
@@ -72,51 +65,19 @@ absl::Status ReportWeights(const std::vector<WeightReport>& weights, JobObserver
   return absl::OkStatus();
 }
 
-// The optimizer's name, and its constants unless they are the usual ones.
-std::string DescribeOptimizer(const ps::Optimizer& optimizer) {
-  using ps::Optimizer;
-  const auto [name, usual] =
-      optimizer.kind == Optimizer::Kind::kSgd       ? std::pair("sgd", Optimizer::Sgd(0))
-      : optimizer.kind == Optimizer::Kind::kAdagrad ? std::pair("adagrad", Optimizer::Adagrad(0))
-                                                    : std::pair("adam", Optimizer::Adam(0));
-  if (optimizer.epsilon == usual.epsilon && optimizer.beta1 == usual.beta1 &&
-      optimizer.beta2 == usual.beta2)
-    return name;
-  return absl::StrFormat("%s(epsilon=%.15g, beta1=%.15g, beta2=%.15g)", name, optimizer.epsilon,
-                         optimizer.beta1, optimizer.beta2);
-}
-
-// What a resumed run must repeat. Checkpoints store these names and values, which are those of
-// larder-train's flags.
-RunSettings SettingsOf(const TrainingJob& job, const Trainer& trainer, const LabelledInput& input) {
-  std::vector<std::string> trained;
-  std::vector<std::string> padding;
-  for (const WeightReport& weight : trainer.weights()) {
-    if (weight.trains()) trained.push_back(weight.name);
-    if (weight.padding_row.has_value())
-      padding.push_back(absl::StrCat(weight.name, "=", *weight.padding_row));
+// Shows which scores each label trains, unless the model has only one.
+absl::Status ReportTasks(const TrainingJob& job, const std::vector<TaskReport>& tasks,
+                         JobObserver& observer) {
+  if (tasks.size() == 1 && tasks[0].loss != Loss::kSoftmax) return absl::OkStatus();
+  TextTable table = {{"Label", "Output", "Weight"}};
+  for (size_t i = 0; i < tasks.size(); ++i) {
+    const TaskReport& task = tasks[i];
+    std::string label = i < job.reading.labels.size() ? job.reading.labels[i] : "";
+    if (label.empty()) label = task.loss == Loss::kSoftmax ? "(the first candidate)" : "(none)";
+    table.push_back({label, task.output + (task.column ? absl::StrCat("[", *task.column, "]") : ""),
+                     absl::StrCat(task.weight)});
   }
-  const ReadingOptions& reading = job.reading;
-  RunSettings settings = {
-      {"loss", job.trainer.loss == Loss::kBinaryCrossEntropy ? "bce" : "mse"},
-      {"optimizer", DescribeOptimizer(job.trainer.optimizer)},
-      {"learning_rate", absl::StrFormat("%.15g", job.trainer.optimizer.learning_rate)},
-      {"label", reading.label},
-      {"columns", absl::StrJoin(reading.columns.columns, ",")},
-      {"bind", absl::StrJoin(reading.columns.bind, ",")},
-      {"fill", absl::StrJoin(reading.columns.fill, ",")},
-      {"hex", absl::StrJoin(reading.columns.hex, ",")},
-      {"separator", reading.columns.separator},
-      {"decimal", reading.columns.decimal},
-      {"batch_size", absl::StrCat(input.batch_size())},
-      {"trainable", absl::StrJoin(trained, ",")},
-      {"padding_rows", padding.empty() ? "none" : absl::StrJoin(padding, ",")},
-      {"shuffle", reading.shuffle.has_value() ? "true" : "false"}};
-  if (reading.shuffle.has_value()) {
-    settings["seed"] = absl::StrCat(reading.shuffle->seed);
-    settings["shuffle_buffer"] = absl::StrCat(reading.shuffle->buffer_bytes);
-  }
-  return settings;
+  return observer.OnResult(FormatPlainTable(std::move(table)) + "\n");
 }
 
 // Checks the run's model, settings and input against the checkpoint, and then claims the output
@@ -125,7 +86,7 @@ absl::StatusOr<InputSummary> CheckAndClaimFolder(const TrainingJob& job, const T
                                                  const LabelledInput& input, RunFolder& folder,
                                                  JobObserver& observer, RunStats& stats) {
   InputSummary summary;
-  LARDER_RETURN_IF_ERROR(folder.Expect(trainer, SettingsOf(job, trainer, input)));
+  LARDER_RETURN_IF_ERROR(folder.Expect(trainer, SettingsOf(trainer, job.trainer, job.reading)));
   if (std::optional<InputSummary> known = folder.SummaryWithStamp(input.stamp())) {
     summary = *std::move(known);
   } else {
@@ -174,15 +135,12 @@ absl::Status RunTrainingJob(const TrainingJob& job, JobObserver& observer) {
   using Clock = std::chrono::steady_clock;
   const Clock::time_point start = Clock::now();
   LARDER_ASSIGN_OR_RETURN(RunFolder folder, RunFolder::Open(job.output, job.allow_changes));
-  TrainerOptions options = job.trainer;
-  options.resumed_generations = folder.ResumedGenerations();
-  options.resumed_weights = folder.ResumedWeights();
   LoadReport report;
   LARDER_ASSIGN_OR_RETURN(const std::unique_ptr<Trainer> trainer,
-                          Trainer::Create(job.model, job.runtime, options, &report));
+                          folder.CreateTrainer(job, report));
   observer.OnModelLoaded(report);
   const auto open = [&](const Paths& paths) {
-    return LabelledInput::Open(paths, trainer->signature(), job.trainer.loss, job.reading);
+    return LabelledInput::Open(paths, *trainer, job.reading);
   };
   LARDER_ASSIGN_OR_RETURN(const LabelledInput input, open(job.input));
   std::vector<std::string> read = input.files();
@@ -211,6 +169,7 @@ absl::Status RunTrainingJob(const TrainingJob& job, JobObserver& observer) {
   }
 
   LARDER_RETURN_IF_ERROR(ReportWeights(trainer->weights(), observer));
+  LARDER_RETURN_IF_ERROR(ReportTasks(job, trainer->tasks(), observer));
   LARDER_ASSIGN_OR_RETURN(const Position position, folder.Start(*trainer));
   if (job.allow_changes && position.epoch() == job.epochs) {
     return absl::FailedPreconditionError(
@@ -218,7 +177,7 @@ absl::Status RunTrainingJob(const TrainingJob& job, JobObserver& observer) {
   }
   stats.set_compile_cache(NameOf(report.compile_cache));
   stats.set_load_ms(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
-  LARDER_ASSIGN_OR_RETURN(const TrainingThroughput throughput,
+  LARDER_ASSIGN_OR_RETURN(const TrainingOutcome outcome,
                           TrainEpochs({.trainer = *trainer,
                                        .folder = folder,
                                        .input = input,
@@ -229,8 +188,8 @@ absl::Status RunTrainingJob(const TrainingJob& job, JobObserver& observer) {
                                        .observer = observer,
                                        .stats = stats},
                                       position));
-  stats.set_rows(throughput.rows);
-  stats.set_run_ms(1000 * throughput.seconds);
+  stats.set_rows(outcome.rows);
+  stats.set_run_ms(1000 * outcome.seconds);
   LARDER_RETURN_IF_ERROR(trainer->Export(folder.model_path()));
   LARDER_RETURN_IF_ERROR(ReportResult(*trainer, folder.model_path(), observer));
   return stats_file.has_value() ? WriteStats(stats, job, *trainer, *stats_file) : absl::OkStatus();

@@ -14,7 +14,7 @@
 
 namespace larder {
 
-// The settings of one job. `model`, `input`, `output` and `reading.label` are required.
+// The settings of one job. `model`, `input` and `output` are required.
 struct TrainingJob {
   // The path of the ONNX file to start from, which the job only reads.
   std::string model;
@@ -37,7 +37,7 @@ struct TrainingJob {
   // The number of steps between checkpoints. If 0, checkpoints are timed: at least 30 seconds
   // apart, and further if they are slow. There is always a checkpoint after the last epoch.
   int64_t checkpoint_steps = 0;
-  // Whether a resumed run may have another input or learning rate than the checkpoint. The
+  // Whether a resumed run may have another input or learning rates than the checkpoint. The
   // loss, the optimizer, the weights that train and `reading` must always be the same.
   bool allow_changes = false;
 };

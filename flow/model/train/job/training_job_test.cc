@@ -47,7 +47,7 @@ class TrainingJobTest : public ::testing::Test {
       .output = folder_.PathOf("out"),
       .runtime = {.threads = 1},
       .trainer = {.loss = Loss::kMeanSquaredError, .optimizer = ps::Optimizer::Adam(0.1)},
-      .reading = {.label = "stars", .batch_size = 2, .shuffle = ShuffleOptions{.seed = 1}},
+      .reading = {.labels = {"stars"}, .batch_size = 2, .shuffle = ShuffleOptions{.seed = 1}},
       .epochs = 3};
 };
 

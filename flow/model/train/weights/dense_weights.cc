@@ -2,7 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <numeric>
+#include <set>
 #include <string_view>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "base/numbers/floats.h"
@@ -24,6 +28,9 @@ absl::StatusOr<DenseWeights> DenseWeights::Read(const Engine& engine, const grap
                                                 const graph::TrainingPorts& ports,
                                                 const ps::Optimizer& optimizer) {
   DenseWeights weights(engine, optimizer);
+  std::multiset<size_t> outputs;
+  for (const auto& dense : ports.dense()) outputs.insert(dense.gradient());
+  for (const auto& rows : ports.rows()) outputs.insert({rows.values(), rows.factors()});
   int64_t bytes = 0;
   for (const graph::TrainingPorts::Dense& port : ports.dense()) {
     const graph::Weight& weight = model.weights.at(port.name());
@@ -41,7 +48,8 @@ absl::StatusOr<DenseWeights> DenseWeights::Read(const Engine& engine, const grap
     LARDER_ASSIGN_OR_RETURN(const Tensor stored, Tensor::Allocate(weight.type, weight.shape));
     LARDER_RETURN_IF_ERROR(weight.Read(stored.data()));
     ConvertFloats(weight.type, stored.data(), DType::kFloat32, value.data(), count);
-    weights.entries_.push_back({port.name(), weight.type, port.gradient(), record, value});
+    weights.entries_.push_back({port.name(), weight.type, port.gradient(),
+                                outputs.count(port.gradient()) > 1, record, value});
   }
   return weights;
 }
@@ -50,12 +58,43 @@ void DenseWeights::AppendTo(std::vector<Tensor>& inputs) const {
   for (const Entry& entry : entries_) inputs.push_back(entry.value);
 }
 
-absl::Status DenseWeights::CheckGradients(absl::Span<const Tensor> outputs) const {
-  for (const Entry& entry : entries_) {
-    if (outputs[entry.gradient].byte_size() != entry.value.byte_size())
+absl::Status DenseWeights::TakeGradients(std::vector<Tensor>& outputs) {
+  for (Entry& entry : entries_) {
+    const Tensor given =
+        entry.shares_output ? outputs[entry.output] : std::exchange(outputs[entry.output], {});
+    if (given.byte_size() != entry.value.byte_size()) {
       return absl::InternalError(
           absl::StrCat("the gradient of '", entry.name, "' does not fit it"));
-    if (IsFinite(outputs[entry.gradient])) continue;
+    }
+    if (entry.gradient.has_value()) {
+      const absl::Span<float> sum = entry.gradient->values<float>();
+      std::ranges::transform(sum, given.values<float>(), sum.begin(), std::plus());
+    } else {
+      // Sums and clipping change the gradient in place.
+      entry.gradient =
+          entry.shares_output ? Tensor::Of<float>(given.shape(), given.values<float>()) : given;
+    }
+  }
+  return absl::OkStatus();
+}
+
+void DenseWeights::ClearGradients() {
+  for (Entry& entry : entries_) entry.gradient.reset();
+}
+
+double DenseWeights::GradientNorm() const {
+  std::vector<double> squares(entries_.size());
+  engine_->pool().ParallelFor(std::ssize(entries_), [&](int64_t index) {
+    const absl::Span<const float> values = entries_[index].gradient->values<float>();
+    squares[index] = std::transform_reduce(values.begin(), values.end(), values.begin(), 0.0,
+                                           std::plus(), std::multiplies<double>());
+  });
+  return std::sqrt(std::accumulate(squares.begin(), squares.end(), 0.0));
+}
+
+absl::Status DenseWeights::CheckGradients() const {
+  for (const Entry& entry : entries_) {
+    if (IsFinite(*entry.gradient)) continue;
     return absl::InvalidArgumentError(
         absl::StrCat("the gradient of '", entry.name, "' is not finite"));
   }
@@ -71,7 +110,7 @@ absl::Status DenseWeights::CheckValues() const {
   return absl::OkStatus();
 }
 
-void DenseWeights::Update(absl::Span<const Tensor> outputs, int64_t step) {
+void DenseWeights::Update(float factor, int64_t step) {
   UpdateRule rule = optimizer_.RuleForStep(step);
   // Unlike SparseAdam, Adam adds epsilon after it has corrected the bias.
   if (optimizer_.kind == ps::Optimizer::Kind::kAdam) {
@@ -80,8 +119,11 @@ void DenseWeights::Update(absl::Span<const Tensor> outputs, int64_t step) {
   }
   engine_->pool().ParallelFor(std::ssize(entries_), [&](int64_t index) {
     const Entry& entry = entries_[index];
-    UpdateRow(rule, entry.value.element_count(), outputs[entry.gradient].values<float>().data(),
-              entry.record.values<float>().data());
+    const absl::Span<float> gradient = entry.gradient->values<float>();
+    if (factor != 1) {
+      for (float& each : gradient) each *= factor;
+    }
+    UpdateRow(rule, std::ssize(gradient), gradient.data(), entry.record.values<float>().data());
   });
 }
 

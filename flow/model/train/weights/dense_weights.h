@@ -6,11 +6,11 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "absl/types/span.h"
 #include "flow/graph/gradient/ports.pb.h"
 #include "flow/model/engine.h"
 #include "flow/model/train/checkpoint.pb.h"
@@ -19,7 +19,7 @@
 
 namespace larder::train {
 
-// In each method, `outputs` are the outputs of the step program. Not thread-safe.
+// Not thread-safe.
 class DenseWeights {
  public:
   // The engine must outlive the result. ResourceExhausted if the weights and their optimizer state
@@ -32,13 +32,20 @@ class DenseWeights {
   // changes their values.
   void AppendTo(std::vector<Tensor>& inputs) const;
 
+  // Adds the weights' gradients among the step program's `outputs` to those since ClearGradients.
+  // It releases the outputs that hold nothing else.
+  absl::Status TakeGradients(std::vector<Tensor>& outputs);
+  void ClearGradients();
+  // The L2 norm of all gradients.
+  double GradientNorm() const;
+
   // InvalidArgument, naming the weight, for a gradient that is not finite.
-  absl::Status CheckGradients(absl::Span<const Tensor> outputs) const;
+  absl::Status CheckGradients() const;
   // InvalidArgument, naming the weight, if a value or its optimizer state is not finite.
   absl::Status CheckValues() const;
 
-  // `step` counts from 1.
-  void Update(absl::Span<const Tensor> outputs, int64_t step);
+  // Applies the gradients, times `factor`. `step` counts from 1.
+  void Update(float factor, int64_t step);
 
   void Save(Checkpoint& checkpoint) const;
   // FailedPrecondition, with nothing changed, if the checkpoint has other weights.
@@ -52,9 +59,12 @@ class DenseWeights {
   struct Entry {
     std::string name;
     DType stored_type;
-    size_t gradient;
+    size_t output;
+    // Whether that output is also the gradient of a table or of another weight.
+    bool shares_output;
     Tensor record;
     Tensor value;  // The start of the record.
+    std::optional<Tensor> gradient;
   };
 
   DenseWeights(const Engine& engine, const ps::Optimizer& optimizer)
