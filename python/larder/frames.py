@@ -174,7 +174,9 @@ def stream_of(data: Any, columns_in_use: Callable[[list[str]], set[int]], name: 
         used = columns_in_use(data.columns)
         blank = polars.repeat(None, data.height, eager=True)
         columns = enumerate(data.get_columns())
-        data = polars.DataFrame([each if i in used else blank.alias(each.name) for i, each in columns])
+        data = polars.DataFrame(
+            [each if i in used else blank.alias(each.name) for i, each in columns]
+        )
     if not hasattr(data, "__arrow_c_stream__"):
         raise TypeError(
             "data must be a pandas or Polars DataFrame, or an object with __arrow_c_stream__, "

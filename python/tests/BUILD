@@ -19,6 +19,16 @@ python_test(
 )
 
 python_test(
+    name = "trainer_test",
+    args = ["$(rootpath //tools:larder-train)"],
+    data = [
+        "models.py",
+        "//tools:larder-train",
+    ],
+    environment = "@larder_frames",
+)
+
+python_test(
     name = "spark_test",
     args = ["$(rootpath //tools:larder-run)"],
     data = [

@@ -38,12 +38,13 @@ larder_test(
         srcs = ["//tools/exports:exports_test.sh"],
         args = [
             "$(rootpath @larder_peers//:bin/python3)",
-            "$(rootpath pytorch_test.py)",
+            "$(rootpath {})".format(script),
             "$(rootpath //tools:larder-train)",
             "$(rootpath //tools:larder-run)",
             "$(rootpath //tools:larder-ctl)",
         ] + cases,
         data = [
+            "objectives_test.py",
             "pytorch_test.py",
             "//tools:larder-ctl",
             "//tools:larder-run",
@@ -55,12 +56,22 @@ larder_test(
             "shared",
         ],
     )
-    for name, cases in {
-        "end_to_end_test": ["EndToEnd"],
-        "movielens_test": ["MovieLens"],
-        "pytorch_test": [
-            "Gradients",
-            "Optimizers",
-        ],
+    for name, (script, cases) in {
+        "end_to_end_test": (
+            "pytorch_test.py",
+            ["EndToEnd"],
+        ),
+        "movielens_test": (
+            "pytorch_test.py",
+            ["MovieLens"],
+        ),
+        "objectives_test": ("objectives_test.py", []),
+        "pytorch_test": (
+            "pytorch_test.py",
+            [
+                "Gradients",
+                "Optimizers",
+            ],
+        ),
     }.items()
 ]

@@ -65,16 +65,23 @@ class TrainTest : public ::testing::Test {
     folder_.Write("clicks.csv", Clicks(640, 1));
   }
 
-  void WriteRecommender(const std::string& name, uint32_t seed) const {
-    WriteModel(folder_.path(), R"(
+  void WriteRecommender(const std::string& name, uint32_t seed, bool drops = false) const {
+    WriteModel(folder_.path(),
+               absl::StrCat(R"(
         m (int64[N] user, int64[N] item) => (float[N] score) <float half = {0.5}> {
           who = Gather(users, user)
           what = Gather(items, item)
-          both = Concat<axis = 1>(who, what)
-          product = MatMul(both, head)
+          both = Concat<axis = 1>(who, what))",
+                            drops ? R"(
+          is_training = Constant<value = bool {1}>()
+          kept = Dropout(both, half, is_training)
+          product = MatMul(kept, head))"
+                                  : R"(
+          product = MatMul(both, head))",
+                            R"(
           logit = Mul(product, half)
           score = Sigmoid(logit)
-        })",
+        })"),
                {{"users", Weights({kIds, 4}, seed)},
                 {"items", Weights({kIds, 4}, 2)},
                 {"head", Weights({8}, 3)}},
@@ -202,6 +209,7 @@ TEST_F(TrainTest, TheSeedDecidesTheOrderAndTheFormatDoesNot) {
 // checkpoint before the first step. That saves at least ten steps on any machine. The other kills
 // count from the start of the process, so they can also fall within the resumption.
 TEST_F(TrainTest, TwentyKillsChangeNoBit) {
+  WriteRecommender("model.onnx", 1, /*drops=*/true);
   for (const std::string device : {"cpu", "sim:0"}) {
     const std::string flags = "--epochs=6 --shuffle_buffer=8KiB --device=" + device;
     const std::string cached = flags + " --device_cache=1% --host_cache=0";
@@ -491,6 +499,7 @@ TEST_F(TrainTest, ResumesFromAStoredCheckpoint) {
   const auto last_loss = [](const std::string& out) {
     return std::stod(out.substr(out.rfind("log loss") + 8));
   };
+  ExpectFailure(Train(flags + " --weight_decay=0.1"), "--weight_decay='0', not '0.1'");
   const std::string resumed = Succeed(flags);
   EXPECT_THAT(resumed, HasSubstr("Resuming: the checkpoint is at step 4"));
   EXPECT_NEAR(last_loss(resumed), last_loss(Succeed(flags + " --output=straight")), 3e-6);

@@ -17,6 +17,8 @@ larder_library(
         "pairing.cc",
         "pairing.h",
         "rules.h",
+        "training_graph.cc",
+        "training_graph.h",
     ],
     hdrs = [
         "compile_training.h",

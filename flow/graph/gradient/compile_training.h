@@ -28,7 +28,8 @@ enum TrainingOutput : int { kScores, kLosses };
 
 struct TrainingPrograms {
   program::Program step;
-  // Takes the same inputs as `step`, and computes no gradients.
+  // Takes the inputs of `step` apart from the noise key, and computes no gradients. Dropout is off,
+  // and batch norms use their running statistics.
   program::Program forward;
   TrainingPorts ports;
 };

@@ -150,6 +150,7 @@ larder_test(
     name = "trainer_test",
     srcs = [
         "tables/publish_test.cc",
+        "tasks_test.cc",
         "trainer_test.cc",
         "weights/parameters_test.cc",
     ],
@@ -164,6 +165,7 @@ larder_test(
         "//base:file",
         "//base/testing",
         "//device/sim:backend",
+        "//flow:signature",
         "//flow/model:runtime",
         "//flow/testing:link",
         "//ps/store",

@@ -38,7 +38,9 @@ void Reconcile(absl::Span<const BaseTable> tables, const graph::TrainingPrograms
     tables_by_name.emplace(table.name, &table);
     if (table.trains) trained.insert(table.name);
   }
-  for (const auto& dense : programs.ports.dense()) trained.insert(dense.name());
+  std::set<std::string_view> statistics;
+  for (const auto& dense : programs.ports.dense())
+    (dense.is_statistic() ? statistics : trained).insert(dense.name());
   for (const program::Guard& guard : programs.step.guards()) guarded.insert(guard.weight());
   for (WeightReport& weight : weights) {
     if (const auto found = tables_by_name.find(weight.name); found != tables_by_name.end()) {
@@ -48,6 +50,8 @@ void Reconcile(absl::Span<const BaseTable> tables, const graph::TrainingPrograms
       weight.shape = {table.rows->schema().rows, table.rows->schema().width};
       weight.alias = table.bound.PlaceholderAlias();
     }
+    if (statistics.contains(weight.name))
+      weight.frozen_because = "a running statistic, which follows the batches";
     if (!weight.trains() || trained.contains(weight.name)) continue;
     weight.frozen_because = guarded.contains(weight.name) ? "its value steers compilation"
                                                           : "it does not affect the score";
@@ -183,7 +187,8 @@ absl::StatusOr<std::pair<TrainingPlan, Publisher>> MakeTrainingPlan(const Engine
                           IdentityOf(source.original(), engine, options.load, *binding));
   std::vector<TaskReport> tasks = ReportTasks(options.AllTasks(), programs.ports);
   const bool mixes_rows =
-      !signature.splittable_rows && std::ranges::count(tasks, Loss::kModel, &Task::loss) > 0;
+      programs.ports.uses_batch_statistics() ||
+      (!signature.splittable_rows && std::ranges::count(tasks, Loss::kModel, &Task::loss) > 0);
   return std::pair(
       TrainingPlan{std::move(tasks), mixes_rows, std::move(weights), std::move(programs),
                    std::move(tables), std::move(signature), std::move(identity)},

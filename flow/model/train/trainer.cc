@@ -194,18 +194,28 @@ class CacheTrainer final : public Trainer {
   }
 
   absl::StatusOr<std::vector<Tensor>> Run(const program::Executable& executable,
-                                          const Examples& examples,
-                                          const train::TaskInputs& given) const {
+                                          const Examples& examples, const train::TaskInputs& given,
+                                          std::optional<int64_t> noise_key = {}) const {
     if (examples.inputs.size() != signature().inputs.size()) {
       return absl::InvalidArgumentError(absl::StrCat("the model takes ", signature().inputs.size(),
                                                      " inputs, not ", examples.inputs.size()));
     }
-    LARDER_ASSIGN_OR_RETURN(
-        std::vector<Tensor> outputs,
-        executable.Run(InputsFor(examples, given), {.first_row = examples.first_row}));
+    std::vector<Tensor> inputs = InputsFor(examples, given);
+    if (noise_key.has_value()) inputs.push_back(Tensor::Of<int64_t>({1}, {*noise_key}));
+    LARDER_ASSIGN_OR_RETURN(std::vector<Tensor> outputs,
+                            executable.Run(inputs, {.first_row = examples.first_row}));
     engine_->WarnOfOverflow();
     LARDER_RETURN_IF_ERROR(train::CheckScores(tasks(), given, outputs[graph::kScores]));
     return outputs;
+  }
+
+  // The key depends on nothing that a kill or the cache could change. It need only differ from the
+  // other keys, since the program hashes it.
+  std::optional<int64_t> NoiseKey(uint64_t part) const {
+    if (!uses_seed()) return std::nullopt;
+    constexpr uint64_t kSeedStride = 0x9E3779B97F4A7C15;
+    constexpr uint64_t kStepStride = uint64_t{1} << 24;
+    return static_cast<int64_t>(options_.seed * kSeedStride + steps_ * kStepStride + part);
   }
 
   // Leaves the dense gradients' sums in `dense_`, and the tables' gradients in `outputs_`. Returns
@@ -219,7 +229,9 @@ class CacheTrainer final : public Trainer {
     for (const Examples& part : parts) {
       LARDER_ASSIGN_OR_RETURN(const train::TaskInputs given,
                               train::TaskInputsOf(tasks(), part, RowsOf(part), step_rows));
-      LARDER_ASSIGN_OR_RETURN(outputs_.emplace_back(), Run(*running_->step, part, given));
+      LARDER_ASSIGN_OR_RETURN(std::vector<Tensor> outputs,
+                              Run(*running_->step, part, given, NoiseKey(outputs_.size())));
+      outputs_.push_back(std::move(outputs));
       const absl::Span<const float> losses = outputs_.back()[graph::kLosses].values<float>();
       loss = std::inner_product(losses.begin(), losses.end(), given.shares.values<float>().begin(),
                                 loss, std::plus(), std::multiplies<double>());

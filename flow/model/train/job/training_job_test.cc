@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/testing/status_matchers.h"
@@ -63,6 +64,54 @@ TEST_F(TrainingJobTest, AStoppedJobResumesToTheSameModel) {
   const std::string trained = ReadFile(job_.output + "/model.onnx").value();
   EXPECT_EQ(trained, ReadFile(unbroken.output + "/model.onnx").value());
   EXPECT_NE(trained, ReadFile(job_.model).value());
+}
+
+// Stops after a number of batches, and counts those that it sees.
+class StopAfterBatches final : public JobObserver {
+ public:
+  explicit StopAfterBatches(int limit) : limit_(limit) {}
+  void OnProgress(absl::FunctionRef<std::string()> describe) override {
+    batches += absl::StartsWith(describe(), "Epoch") ? 1 : 0;
+  }
+  bool ShouldStop() override { return batches == limit_; }
+
+  int batches = 0;
+
+ private:
+  const int limit_;
+};
+
+TEST_F(TrainingJobTest, StepsAreFullWhateverTheLengthsAndResumeWithinABatch) {
+  job_.model = WriteModel(folder_.path(), R"(
+      ranker (int64[N, L] history) => (float[N] score) <int64[2] last = {1, 2}> {
+        rows = Gather(items, history)
+        score = ReduceMean<keepdims = 0>(rows, last)
+      })",
+                          {{"items", Tensor::Of<float>({3, 2}, {0.5, 1, 1, 1.5, 2, 2.5})}},
+                          {.name = "ragged.onnx"});
+  std::string text = "stars,history\n";
+  for (int row = 0; row < 100; ++row) {
+    absl::StrAppend(&text, row % 5, ",", row % 3);
+    for (int more = 0; more < row / 3 % 7; ++more) absl::StrAppend(&text, " ", more % 3);
+    text += "\n";
+  }
+  job_.input = folder_.Write("histories.csv", text);
+  job_.reading.batch_size = 8;
+  for (const bool shuffles : {true, false}) {
+    if (!shuffles) job_.reading.shuffle.reset();
+    const auto trained = [&](const std::string& name, std::initializer_list<int> stops) {
+      job_.output = folder_.PathOf(absl::StrCat(name, shuffles));
+      int batches = 0;
+      for (const int stop : stops) {
+        StopAfterBatches observer(stop);
+        EXPECT_EQ(RunTrainingJob(job_, observer).ok(), stop < 0);
+        batches += observer.batches;
+      }
+      EXPECT_EQ(batches, 3 * 13);
+      return ReadFile(job_.output + "/model.onnx.data").value();
+    };
+    EXPECT_EQ(trained("broken", {2, 9, 7, -1}), trained("unbroken", {-1}));
+  }
 }
 
 TEST_F(TrainingJobTest, RefusesToResumeWithOtherSettings) {

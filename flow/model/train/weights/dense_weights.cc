@@ -13,6 +13,7 @@
 #include "base/status.h"
 #include "device/float_conversion.h"
 #include "device/update_row.h"
+#include "flow/tensors.h"
 
 namespace larder::train {
 namespace {
@@ -29,13 +30,13 @@ absl::StatusOr<DenseWeights> DenseWeights::Read(const Engine& engine, const grap
                                                 const ps::Optimizer& optimizer) {
   DenseWeights weights(engine, optimizer);
   std::multiset<size_t> outputs;
-  for (const auto& dense : ports.dense()) outputs.insert(dense.gradient());
+  for (const auto& dense : ports.dense()) outputs.insert(dense.output());
   for (const auto& rows : ports.rows()) outputs.insert({rows.values(), rows.factors()});
   int64_t bytes = 0;
   for (const graph::TrainingPorts::Dense& port : ports.dense()) {
     const graph::Weight& weight = model.weights.at(port.name());
     const auto count = static_cast<int64_t>(weight.size / SizeOf(weight.type));
-    const int64_t floats = count + optimizer.StateWidth(count);
+    const int64_t floats = count + (port.is_statistic() ? 0 : optimizer.StateWidth(count));
     bytes += floats * int64_t{sizeof(float)};
     if (bytes > kMaxBytes) {
       return absl::ResourceExhaustedError(
@@ -48,8 +49,8 @@ absl::StatusOr<DenseWeights> DenseWeights::Read(const Engine& engine, const grap
     LARDER_ASSIGN_OR_RETURN(const Tensor stored, Tensor::Allocate(weight.type, weight.shape));
     LARDER_RETURN_IF_ERROR(weight.Read(stored.data()));
     ConvertFloats(weight.type, stored.data(), DType::kFloat32, value.data(), count);
-    weights.entries_.push_back({port.name(), weight.type, port.gradient(),
-                                outputs.count(port.gradient()) > 1, record, value});
+    weights.entries_.push_back({port.name(), weight.type, port.is_statistic(), port.output(),
+                                outputs.count(port.output()) > 1, record, value});
   }
   return weights;
 }
@@ -66,12 +67,12 @@ absl::Status DenseWeights::TakeGradients(std::vector<Tensor>& outputs) {
       return absl::InternalError(
           absl::StrCat("the gradient of '", entry.name, "' does not fit it"));
     }
-    if (entry.gradient.has_value()) {
-      const absl::Span<float> sum = entry.gradient->values<float>();
+    if (entry.update.element_count() > 0) {
+      const absl::Span<float> sum = entry.update.values<float>();
       std::ranges::transform(sum, given.values<float>(), sum.begin(), std::plus());
     } else {
       // Sums and clipping change the gradient in place.
-      entry.gradient =
+      entry.update =
           entry.shares_output ? Tensor::Of<float>(given.shape(), given.values<float>()) : given;
     }
   }
@@ -79,13 +80,14 @@ absl::Status DenseWeights::TakeGradients(std::vector<Tensor>& outputs) {
 }
 
 void DenseWeights::ClearGradients() {
-  for (Entry& entry : entries_) entry.gradient.reset();
+  for (Entry& entry : entries_) entry.update = {};
 }
 
 double DenseWeights::GradientNorm() const {
   std::vector<double> squares(entries_.size());
   engine_->pool().ParallelFor(std::ssize(entries_), [&](int64_t index) {
-    const absl::Span<const float> values = entries_[index].gradient->values<float>();
+    if (entries_[index].is_statistic) return;
+    const absl::Span<const float> values = entries_[index].update.values<float>();
     squares[index] = std::transform_reduce(values.begin(), values.end(), values.begin(), 0.0,
                                            std::plus(), std::multiplies<double>());
   });
@@ -94,9 +96,10 @@ double DenseWeights::GradientNorm() const {
 
 absl::Status DenseWeights::CheckGradients() const {
   for (const Entry& entry : entries_) {
-    if (IsFinite(*entry.gradient)) continue;
+    if (IsFinite(entry.update)) continue;
     return absl::InvalidArgumentError(
-        absl::StrCat("the gradient of '", entry.name, "' is not finite"));
+        absl::StrCat(entry.is_statistic ? "the new value" : "the gradient", " of '", entry.name,
+                     "' is not finite"));
   }
   return absl::OkStatus();
 }
@@ -119,7 +122,11 @@ void DenseWeights::Update(float factor, int64_t step) {
   }
   engine_->pool().ParallelFor(std::ssize(entries_), [&](int64_t index) {
     const Entry& entry = entries_[index];
-    const absl::Span<float> gradient = entry.gradient->values<float>();
+    if (entry.is_statistic) {
+      CopyElements(entry.update, entry.value.data());
+      return;
+    }
+    const absl::Span<float> gradient = entry.update.values<float>();
     if (factor != 1) {
       for (float& each : gradient) each *= factor;
     }

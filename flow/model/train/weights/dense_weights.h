@@ -1,12 +1,12 @@
 // Holds the dense weights that train, in host memory with their optimizer state, and applies their
-// gradients. A table that the graph also reads whole trains as a dense weight.
+// gradients. A table that the graph also reads whole trains as a dense weight. The running
+// statistics of batch norms are kept here too, and take their new values in place of gradients.
 
 #ifndef LARDER_FLOW_MODEL_TRAIN_WEIGHTS_DENSE_WEIGHTS_H_
 #define LARDER_FLOW_MODEL_TRAIN_WEIGHTS_DENSE_WEIGHTS_H_
 
 #include <cstdint>
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -59,12 +59,13 @@ class DenseWeights {
   struct Entry {
     std::string name;
     DType stored_type;
+    bool is_statistic;
     size_t output;
     // Whether that output is also the gradient of a table or of another weight.
     bool shares_output;
     Tensor record;
-    Tensor value;  // The start of the record.
-    std::optional<Tensor> gradient;
+    Tensor value;   // The start of the record.
+    Tensor update;  // The gradient, or a statistic's new value. Empty between steps.
   };
 
   DenseWeights(const Engine& engine, const ps::Optimizer& optimizer)
