@@ -1,4 +1,4 @@
-load("//base/build_defs:cc.bzl", "larder_library")
+load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 load("//third_party:proto.bzl", "cc_proto")
 
 larder_library(
@@ -41,4 +41,25 @@ cc_proto(
     name = "ports_proto",
     src = "ports.proto",
     visibility = ["//flow/model/train:__pkg__"],
+)
+
+larder_test(
+    name = "training_mode_test",
+    size = "small",
+    srcs = ["training_mode_test.cc"],
+    copts = ["-O0"],
+    deps = [
+        ":gradient",
+        "//base/testing",
+        "//device/cpu:backend",
+        "//device/sim:backend",
+        "//flow/graph:compile",
+        "//flow/graph/import",
+        "//flow/graph/onnx:reader",
+        "//flow/graph/passes",
+        "//flow/graph/testing:model_file",
+        "//flow/program/testing",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
 )

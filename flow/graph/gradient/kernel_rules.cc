@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "flow/graph/gradient/rules.h"
+#include "flow/graph/import/training_mode.h"
 #include "flow/graph/lowering/window.h"
 
 namespace larder::graph {
@@ -128,7 +129,9 @@ std::optional<Value> KernelGradient(Value y, Value g, int input) {
     return ScatterGradient(scatter->op, y, g, input);
   if (node.Is<CumSumSpec>()) return Reversed(CumSum(Reversed(g), 1));
   y.builder().Fail(absl::UnimplementedError(
-      absl::StrCat(NameOf(node.As<KernelOp>()->spec), " has no gradient")));
+      node.Is<RecurrentSpec>()
+          ? kRecurrentCellRefusal
+          : absl::StrCat(NameOf(node.As<KernelOp>()->spec), " has no gradient")));
   return std::nullopt;
 }
 

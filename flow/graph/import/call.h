@@ -30,6 +30,7 @@ class RuleCall {
   Scope& scope() { return scope_; }
   Builder& builder() { return scope_.builder(); }
   Evaluator& evaluator() { return scope_.evaluator(); }
+  const std::string& op() const { return node_.op; }
   int64_t opset() const { return scope_.model().opset; }
 
   const Bindings& inputs() const { return inputs_; }

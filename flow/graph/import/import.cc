@@ -1,6 +1,7 @@
 #include "flow/graph/import/import.h"
 
 #include <algorithm>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -13,6 +14,8 @@
 #include "flow/graph/import/input_shapes.h"
 #include "flow/graph/import/rules/rule_table.h"
 #include "flow/graph/import/subgraph.h"
+#include "flow/graph/import/training_mode.h"
+#include "flow/graph/import/training_state.h"
 #include "flow/graph/passes/passes.h"
 
 namespace larder::graph {
@@ -23,12 +26,14 @@ namespace {
 // all the equalities that matter.
 constexpr int kMaxRounds = 5;
 
-void CollectUnknownOperators(const OnnxGraph& graph, std::set<std::string_view>& unknown) {
+void CollectUnknownOperators(const OnnxGraph& graph, bool for_training,
+                             std::set<std::string_view>& unknown) {
   for (const OnnxNode& node : graph.nodes) {
-    if (!HasRule(node.op) && node.op != "If" && node.op != "Loop") unknown.insert(node.op);
+    if (!HasRule(node.op, for_training) && node.op != "If" && node.op != "Loop")
+      unknown.insert(node.op);
     for (const auto& [name, attribute] : node.attributes) {
       if (const auto* subgraph = std::get_if<std::shared_ptr<OnnxGraph>>(&attribute)) {
-        CollectUnknownOperators(**subgraph, unknown);
+        CollectUnknownOperators(**subgraph, for_training, unknown);
       }
     }
   }
@@ -40,9 +45,9 @@ absl::Status CheckOpset(const OnnxModel& model) {
                                                kOldestOpset, " to ", kNewestOpset, " are"));
 }
 
-absl::Status CheckOperators(const OnnxModel& model) {
+absl::Status CheckOperators(const OnnxModel& model, bool for_training) {
   std::set<std::string_view> unknown;
-  CollectUnknownOperators(model.graph, unknown);
+  CollectUnknownOperators(model.graph, for_training, unknown);
   if (!unknown.empty()) {
     return absl::UnimplementedError(
         absl::StrCat("unsupported operators: ", absl::StrJoin(unknown, ", ")));
@@ -113,12 +118,33 @@ absl::Status AddInputs(Scope& scope, const InputShapes& shapes) {
 absl::Status LowerModel(Scope& scope, const InputShapes& shapes) {
   const OnnxModel& model = scope.model();
   LARDER_RETURN_IF_ERROR(AddInputs(scope, shapes));
+  if (TrainingState* const training = scope.training(); training != nullptr && training->is_step) {
+    scope.builder().set_origin("the noise key");
+    training->noise_key = scope.builder().Add(InputOp{kNoiseKeyInput}, {}, DType::kInt64, {1});
+  }
   LARDER_RETURN_IF_ERROR(LowerNodes(scope, model.graph));
   for (const ValueId output : model.graph.outputs) {
     LARDER_ASSIGN_OR_RETURN(const Value value, scope.FindTensor(output));
     scope.builder().graph().outputs.push_back({model.names[output], value.id()});
   }
   return scope.builder().status();
+}
+
+// `start` is the state with which each round begins, if the import is for training.
+absl::StatusOr<Graph> ImportInRounds(const OnnxModel& model, const WeightAccessor& read_weight,
+                                     const std::optional<TrainingState>& start,
+                                     absl::FunctionRef<void(const TrainingState&, Graph&)> finish) {
+  LARDER_RETURN_IF_ERROR(CheckOperators(model, start.has_value()));
+  InputShapes shapes;
+  for (int round = 1;; ++round) {
+    TrainingState training = start.value_or(TrainingState());
+    Scope scope(model, read_weight, start.has_value() ? &training : nullptr);
+    const absl::Status status = LowerModel(scope, shapes);
+    if (round < kMaxRounds && shapes.Learn(scope.builder().graph())) continue;
+    LARDER_RETURN_IF_ERROR(status);
+    finish(training, scope.builder().graph());
+    return RemoveDeadNodes(std::move(scope.builder().graph()));
+  }
 }
 
 absl::Status LowerOrDelegate(Scope& scope, Delegator& delegator, const OnnxNode& node) {
@@ -150,15 +176,13 @@ std::vector<std::string_view> NativeOperators() {
 }
 
 absl::StatusOr<Graph> Import(const OnnxModel& model, const WeightAccessor& read_weight) {
-  LARDER_RETURN_IF_ERROR(CheckOperators(model));
-  InputShapes shapes;
-  for (int round = 1;; ++round) {
-    Scope scope(model, read_weight);
-    const absl::Status status = LowerModel(scope, shapes);
-    if (round < kMaxRounds && shapes.Learn(scope.builder().graph())) continue;
-    LARDER_RETURN_IF_ERROR(status);
-    return RemoveDeadNodes(std::move(scope.builder().graph()));
-  }
+  return ImportInRounds(model, read_weight, std::nullopt, [](const TrainingState&, Graph&) {});
+}
+
+absl::StatusOr<Graph> ImportWithTrainingRules(
+    const OnnxModel& model, const WeightAccessor& read_weight, bool is_step,
+    absl::FunctionRef<void(const TrainingState&, Graph&)> finish) {
+  return ImportInRounds(model, read_weight, TrainingState{.is_step = is_step}, finish);
 }
 
 absl::StatusOr<MixedGraph> ImportMixed(const OnnxModel& model, const WeightAccessor& read_weight,

@@ -26,15 +26,22 @@ struct TensorStack {
 
 using Binding = std::variant<Value, TensorList, TensorStack>;
 
-// One scope serves a model and all its subgraphs. The model must outlive the scope.
+struct TrainingState;
+
+// One scope serves a model and all its subgraphs. The model and `training` must outlive the scope.
 class Scope {
  public:
-  Scope(const OnnxModel& model, WeightAccessor read_weight)
-      : model_(model), evaluator_(std::move(read_weight)), bindings_(model.names.size()) {}
+  Scope(const OnnxModel& model, WeightAccessor read_weight, TrainingState* training = nullptr)
+      : model_(model),
+        training_(training),
+        evaluator_(std::move(read_weight)),
+        bindings_(model.names.size()) {}
 
   const OnnxModel& model() const { return model_; }
   Builder& builder() { return builder_; }
   Evaluator& evaluator() { return evaluator_; }
+  // Null unless the import is for training.
+  TrainingState* training() { return training_; }
 
   // Does nothing for kAbsent.
   void Bind(ValueId id, Binding binding);
@@ -46,6 +53,7 @@ class Scope {
 
  private:
   const OnnxModel& model_;
+  TrainingState* training_;
   Builder builder_;
   Evaluator evaluator_;
   std::vector<std::optional<Binding>> bindings_;

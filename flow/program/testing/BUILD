@@ -15,7 +15,10 @@ larder_library(
         "program_text.h",
         "test_machine.h",
     ],
-    visibility = ["//flow/program:__subpackages__"],
+    visibility = [
+        "//flow/graph/gradient:__pkg__",
+        "//flow/program:__subpackages__",
+    ],
     deps = [
         "//base:status",
         "//base:thread_pool",

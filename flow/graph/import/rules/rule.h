@@ -51,6 +51,9 @@ Rules ReductionRules();
 Rules SequenceRules();
 Rules WindowRules();
 
+// These apply only in an import for training.
+Rules TrainingRules();
+
 }  // namespace larder::graph
 
 #endif  // LARDER_FLOW_GRAPH_IMPORT_RULES_RULE_H_

@@ -1,5 +1,6 @@
 #include "flow/graph/import/rules/rule_table.h"
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -26,6 +27,17 @@ const RuleTable& AllRules() {
     return all;
   }();
   return table;
+}
+
+// Null if the operator has no rule.
+const Rule* FindRule(std::string_view op, bool for_training) {
+  static const Rules& training_rules = *new Rules(TrainingRules());
+  if (for_training) {
+    const auto found = std::ranges::find(training_rules, op, &Rule::op);
+    if (found != training_rules.end()) return &*found;
+  }
+  const auto found = AllRules().find(op);
+  return found == AllRules().end() ? nullptr : &found->second;
 }
 
 absl::Status CheckInputs(const Rule& rule, const Bindings& inputs) {
@@ -66,14 +78,14 @@ DType FloatTypeOf(const Bindings& inputs) {
 }
 
 absl::StatusOr<Bindings> Apply(Scope& scope, const OnnxNode& node, Bindings inputs) {
-  const auto found = AllRules().find(node.op);
-  if (found == AllRules().end()) return absl::UnimplementedError("the operator is not supported");
-  LARDER_RETURN_IF_ERROR(CheckInputs(found->second, inputs));
+  const Rule* const rule = FindRule(node.op, scope.training() != nullptr);
+  if (rule == nullptr) return absl::UnimplementedError("the operator is not supported");
+  LARDER_RETURN_IF_ERROR(CheckInputs(*rule, inputs));
   const DType type = FloatTypeOf(inputs);
-  const bool widens = found->second.is_widened && SizeOf(type) == 2;
+  const bool widens = rule->is_widened && SizeOf(type) == 2;
   if (widens) Recast(inputs, type, DType::kFloat32);
   RuleCall call(scope, node, std::move(inputs));
-  LARDER_ASSIGN_OR_RETURN(Binding first, found->second.lower(call));
+  LARDER_ASSIGN_OR_RETURN(Binding first, rule->lower(call));
   LARDER_RETURN_IF_ERROR(call.CheckAllAttributesRead());
   call.SetOutput(0, std::move(first));
   for (int i = 0; i < call.output_count(); ++i) {
@@ -97,7 +109,9 @@ Value FoldShapeArithmetic(Value x, Evaluator& evaluator) {
 
 }  // namespace
 
-bool HasRule(std::string_view op) { return AllRules().contains(op); }
+bool HasRule(std::string_view op, bool for_training) {
+  return FindRule(op, for_training) != nullptr;
+}
 
 std::vector<std::string_view> OperatorsWithRules() {
   std::vector<std::string_view> names;

@@ -13,7 +13,7 @@
 
 namespace larder::graph {
 
-bool HasRule(std::string_view op);
+bool HasRule(std::string_view op, bool for_training = false);
 std::vector<std::string_view> OperatorsWithRules();
 
 // Lowers a node on the given inputs, and returns an entry for each of the node's outputs. Error
