@@ -3,7 +3,6 @@
 objectives_test.py LARDER_TRAIN LARDER_RUN LARDER_CTL [UNITTEST_ARGUMENT...]
 """
 
-import copy
 import csv
 import logging
 import re
@@ -22,6 +21,8 @@ STEPS, ROWS = 50, 16
 
 
 class ObjectiveCase(Case):
+    usual_flags = (f"--batch_size={ROWS}", "--shuffle=false")
+
     def setUp(self):
         super().setUp()
         torch.manual_seed(0)
@@ -39,8 +40,7 @@ class ObjectiveCase(Case):
             options = {"dynamic_axes": axes, "training": mode, "opset_version": 17} | options
         example, path = tuple(each[:5] for each in feed.values()), self.new_path(".onnx")
         names = {"input_names": list(feed), "output_names": outputs}
-        # Tracing a model in training mode moves its statistics.
-        torch.onnx.export(copy.deepcopy(model), example, path, dynamo=dynamo, **names, **options)
+        torch.onnx.export(model, example, path, dynamo=dynamo, **names, **options)
         return path
 
     def save(self, columns):
@@ -51,8 +51,8 @@ class ObjectiveCase(Case):
 
     def fit(self, path, rows, *flags):
         output = self.new_path()
-        usual = [f"--output={output}", f"--batch_size={ROWS}", "--shuffle=false"]
-        printed = self.call(LARDER_TRAIN, path, f"--input={rows}", *usual, *flags)
+        files = [path, f"--input={rows}", f"--output={output}"]
+        printed = self.call(LARDER_TRAIN, *files, *self.usual_flags, *flags)
         return printed, output / "model.onnx"
 
     def batches(self, columns):
@@ -121,7 +121,34 @@ class InBatchNegatives(nn.Module):
         return functional.cross_entropy(users @ items.T, torch.arange(users.shape[0]))
 
 
+class NextItems(nn.Module):
+    """Its loss has weights of classes, a target that is ignored, and an axis of positions."""
+
+    def __init__(self, reduction):
+        super().__init__()
+        self.items, self.layer, self.reduction = nn.Embedding(40, 6), nn.Linear(6, 5), reduction
+
+    def forward(self, history, target):
+        logits, weights = self.layer(self.items(history)).transpose(1, 2), torch.arange(1.0, 6)
+        loss = functional.cross_entropy(logits, target, weights, ignore_index=2, reduction=self.reduction)
+        return loss.sum(dim=1) if self.reduction == "none" else loss
+
+
 class Objectives(ObjectiveCase):
+    def test_each_form_of_an_exported_cross_entropy(self):
+        feed = {"history": self.ids(40, 3), "target": self.ids(5, 3)}
+        for reduction in ("mean", "sum", "none"):
+            model = NextItems(reduction)
+            start = self.export(model, feed, ["loss"], do_constant_folding=False)
+            flags = ["--loss=model", "--optimizer=sgd", "--learning_rate=0.01"]
+            _, result = self.fit(start, self.save(feed), *flags)
+            optimizers = optimizers_for(model, "sgd", 0.01)
+            for batch in self.batches(feed):
+                step(optimizers, model(*batch.values()).mean())
+            self.assert_weights_match(start, result, model)
+        with self.assertRaisesRegex(AssertionError, "CrossEntropyLoss"):
+            self.fit(start, self.save(feed | {"target": feed["target"] - 1}), *flags)
+
     def test_each_task_has_its_loss_and_its_weights(self):
         model, feed = Heads(), {"user": self.ids(30), "item": self.ids(40)}
         labels = {"click": self.ids(2), "buy": self.ids(2), "rating": self.ids(5)}
@@ -192,7 +219,7 @@ class Objectives(ObjectiveCase):
         model, feed = Heads(), {"user": self.ids(30), "item": self.ids(40)}
         columns = feed | {"rating": self.ids(5)}
         start = self.export(model, feed, ["events", "stars"])
-        flags = ["--label=rating", "--task_outputs=stars", "--loss=mse", "--clip_norm=3"]
+        flags = ["--label=rating", "--task_outputs=stars", "--loss=mse", "--clip_norm=4"]
         flags += ["--table_optimizer=rowwise_adagrad", "--table_learning_rate=0.05"]
         _, result = self.fit(start, self.save(columns), *flags, "--weight_decay=0.01")
 
@@ -203,14 +230,14 @@ class Objectives(ObjectiveCase):
             model.zero_grad()
             stars = model(batch["user"], batch["item"])[1]
             functional.mse_loss(stars, batch["rating"].float()).backward()
-            norms.append(nn.utils.clip_grad_norm_(model.parameters(), 3))
+            norms.append(nn.utils.clip_grad_norm_(model.parameters(), 4))
             adam.step()
             for name, table in (("user", model.users.weight), ("item", model.items.weight)):
                 ids = batch[name].unique()
                 gradient = table.grad[ids] + 0.01 * table.data[ids]
                 sums[name][ids] += gradient.square().mean(dim=1, keepdim=True)
                 table.data[ids] -= 0.05 * gradient / (sums[name][ids].sqrt() + 1e-8)
-        self.assertTrue(min(norms) < 3 < max(norms))
+        self.assertTrue(min(norms) < 4 < max(norms), norms)
         self.assert_weights_match(start, result, model)
 
     def test_a_step_has_its_rows_whatever_their_lengths(self):
@@ -243,73 +270,64 @@ class Objectives(ObjectiveCase):
 
 
 class Regularised(nn.Module):
-    def __init__(self, dropout):
+    def __init__(self, layer):
         super().__init__()
         self.items = nn.Embedding(40, 6)
         self.layers = nn.Sequential(
-            *(nn.Linear(6, 8, bias=False), nn.BatchNorm1d(8), nn.Tanh(), nn.Dropout(dropout)),
-            *(nn.Linear(8, 8, bias=False), nn.BatchNorm1d(8), nn.Tanh(), nn.Linear(8, 1)),
+            *(nn.Linear(6, 8, bias=False), layer(), nn.Tanh()),
+            *(nn.Linear(8, 8, bias=False), layer(), nn.Tanh()),
+            nn.Linear(8, 1),
         )
 
     def forward(self, item):
         return torch.sigmoid(self.layers(self.items(item))).squeeze(1)
 
+    def loss(self, item):
+        return functional.binary_cross_entropy(self(item), item % 2 * 1.0)
+
 
 class TrainingMode(ObjectiveCase):
-    def exports(self, model, feed, dynamo):
-        unfolded = {"optimize": False} if dynamo else {"do_constant_folding": False}
-        start = self.export(model.train(), feed, ["score"], dynamo)
-        return start, self.export(model.eval(), feed, ["score"], dynamo, **unfolded)
+    def setUp(self):
+        super().setUp()
+        self.feed = {"item": self.ids(40)}
+        self.rows = self.save(self.feed | {"label": self.feed["item"] % 2})
+        self.flags = ["--label=label", f"--eval={self.rows}", "--optimizer=sgd"]
+
+    def assert_evaluates_as(self, model, printed, when):
+        loss = float(re.search(rf"{when}: log loss (\S+),", printed)[1])
+        self.assertAlmostEqual(loss, model.eval().loss(self.feed["item"]).item(), delta=1e-5)
 
     def test_batch_statistics_train_and_reach_the_scoring_export(self):
-        feed = {"item": self.ids(40)}
-        columns = feed | {"label": feed["item"] % 2}
-        for dynamo in (False, True):
-            with self.subTest(dynamo=dynamo):
-                model, rows = Regularised(0), self.save(columns)
-                start, scoring = self.exports(model, feed, dynamo)
-                flags = [
-                    "--label=label",
-                    "--optimizer=sgd",
-                    "--learning_rate=0.1",
-                    f"--eval={rows}",
-                ]
-                printed, result = self.fit(start, rows, *flags, f"--scoring_model={scoring}")
-                optimizers = optimizers_for(model.train(), "sgd", 0.1)
-                for batch in self.batches(columns):
-                    scores = model(batch["item"])
-                    step(
-                        optimizers, functional.binary_cross_entropy(scores, batch["label"].float())
-                    )
-                self.assert_scores_match(result, model, feed)
-                wanted = functional.binary_cross_entropy(
-                    model(feed["item"]), columns["label"].float()
-                )
-                loss = float(re.search(r"epoch 1: log loss (\S+),", printed)[1])
-                self.assertAlmostEqual(loss, wanted.item(), delta=1e-5)
+        """The dynamo exporter fails on running statistics in training mode."""
+        model = Regularised(lambda: nn.BatchNorm1d(8))
+        scoring = self.export(model.eval(), self.feed, ["score"], do_constant_folding=False)
+        start = self.export(model.train(), self.feed, ["score"], do_constant_folding=False)
+        # Tracing has moved the statistics, and in the file not as far as in the module.
+        for name, value in model.named_buffers():
+            value.copy_(torch.tensor(weights_of(start).get(name, 0)))
+        flags = [*self.flags, "--learning_rate=0.1", f"--scoring_model={scoring}"]
+        printed, result = self.fit(start, self.rows, *flags)
+        self.assert_evaluates_as(model, printed, "before training")
+        optimizers = optimizers_for(model.train(), "sgd", 0.1)
+        for batch in self.batches(self.feed):
+            step(optimizers, model.loss(batch["item"]))
+        self.assert_scores_match(result, model, self.feed)
+        self.assert_evaluates_as(model, printed, "epoch 1")
 
     def test_dropout_follows_the_seed_and_is_off_in_evaluation(self):
-        feed = {"item": self.ids(40)}
-        rows = self.save(feed | {"label": feed["item"] % 2})
         for dynamo in (False, True):
-            with self.subTest(dynamo=dynamo):
-                model = Regularised(0.5)
-                start, _ = self.exports(model, feed, dynamo)
-                runs = [
-                    self.fit(start, rows, "--label=label", f"--seed={seed}", f"--eval={rows}")
-                    for seed in (1, 1, 2)
-                ]
-                first, again, other = (weights_of(run[1])["items.weight"].tobytes() for run in runs)
-                self.assertTrue(first == again != other)
-                wanted = functional.binary_cross_entropy(
-                    model(feed["item"]), feed["item"] % 2 * 1.0
-                )
-                loss = float(re.search(r"before training: log loss (\S+),", runs[0][0])[1])
-                self.assertAlmostEqual(loss, wanted.item(), delta=1e-5)
+            model = Regularised(lambda: nn.Dropout(0.5))
+            start = self.export(model, self.feed, ["score"], dynamo)
+            runs = [self.fit(start, self.rows, *self.flags, f"--seed={seed}") for seed in (1, 1, 2)]
+            first, again, other = (weights_of(run[1])["items.weight"].tobytes() for run in runs)
+            self.assertTrue(first == again != other, dynamo)
+            self.assert_evaluates_as(model, runs[0][0], "before training")
 
 
 class MovieLens(ObjectiveCase):
     """A tenth of the ratings are held out. Each side shuffles the others in its own way."""
+
+    usual_flags = ("--epochs=3", "--batch_size=512", "--learning_rate=0.005")
 
     def setUp(self):
         super().setUp()
@@ -325,7 +343,6 @@ class MovieLens(ObjectiveCase):
         self.held = {name: values[:10000] for name, values in columns.items()}
         self.seen = {name: values[10000:] for name, values in columns.items()}
         self.feed = {name: self.held[name] for name in ("user", "item")}
-        self.flags = ["--epochs=3", "--batch_size=512", "--learning_rate=0.005", "--shuffle"]
 
     def fresh(self, kind):
         model = kind(611, 9724, 32).eval()
@@ -343,7 +360,7 @@ class MovieLens(ObjectiveCase):
         model = self.fresh(Heads)
         start = self.export(model, self.feed, ["events", "stars"])
         flags = ["--label=liked,loved,rating", "--loss=bce,bce,mse", "--task_weights=1,1,0.1"]
-        flags += [f"--eval={self.save(self.held)}", *self.flags]
+        flags += [f"--eval={self.save(self.held)}"]
         printed, _ = self.fit(start, self.save(self.seen), *flags)
 
         def loss_of(batch):
@@ -365,7 +382,7 @@ class MovieLens(ObjectiveCase):
         model = InBatchNegatives(self.fresh(Towers)).eval()
         start = self.export(model, self.feed, ["loss"])
         scoring = self.export(model.towers, self.feed, ["users", "items"])
-        flags = ["--loss=model", f"--scoring_model={scoring}", *self.flags]
+        flags = ["--loss=model", f"--scoring_model={scoring}"]
         _, result = self.fit(start, self.save(self.seen), *flags)
         self.train_in_pytorch(model, lambda batch: model(batch["user"], batch["item"]))
 

@@ -27,6 +27,7 @@ larder_library(
         "rules/generator_rules.cc",
         "rules/index_rules.cc",
         "rules/layout_rules.cc",
+        "rules/loss_rules.cc",
         "rules/noise.cc",
         "rules/noise.h",
         "rules/normalization_rules.cc",

@@ -26,7 +26,10 @@ namespace larder {
 
 struct TrainerOptions {
   std::vector<Task> AllTasks() const {
-    return tasks.empty() ? std::vector<Task>{{.loss = loss}} : tasks;
+    if (!tasks.empty()) return tasks;
+    std::vector<Task> only(1);
+    only[0].loss = loss;
+    return only;
   }
   const ps::Optimizer& TableOptimizer() const {
     return table_optimizer ? *table_optimizer : optimizer;

@@ -52,6 +52,7 @@ Rules SequenceRules();
 Rules WindowRules();
 
 // These apply only in an import for training.
+Rules LossRules();
 Rules TrainingRules();
 
 }  // namespace larder::graph

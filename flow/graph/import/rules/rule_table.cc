@@ -31,7 +31,11 @@ const RuleTable& AllRules() {
 
 // Null if the operator has no rule.
 const Rule* FindRule(std::string_view op, bool for_training) {
-  static const Rules& training_rules = *new Rules(TrainingRules());
+  static const Rules& training_rules = *[] {
+    auto* rules = new Rules(TrainingRules());
+    for (const Rule& rule : LossRules()) rules->push_back(rule);
+    return rules;
+  }();
   if (for_training) {
     const auto found = std::ranges::find(training_rules, op, &Rule::op);
     if (found != training_rules.end()) return &*found;

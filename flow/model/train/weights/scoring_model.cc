@@ -101,6 +101,7 @@ int CountReaders(const graph::OnnxModel& model, const std::string& name) {
 struct Matcher {
   // Returns nullopt for a weight that keeps its values.
   absl::StatusOr<std::optional<Origin>> OriginOf(const WeightReport& weight) const {
+    if (std::optional<Origin> statistic = StatisticLike(weight)) return statistic;
     LARDER_ASSIGN_OR_RETURN(
         const std::vector<Origin> equal,
         FindEqual(source.model(), weight.name, scoring.model().weights.at(weight.name)));
@@ -126,17 +127,35 @@ struct Matcher {
                     [&](const auto& each) { return !IsSameAttribute(each.name, weight.name); });
     }
     if (named.empty() && IsConstant(weight)) return std::nullopt;
-    // A weight with more readers than its namesake stands for several that the exporter merged.
-    if (named.size() == 1 &&
-        CountReaders(scoring.model(), weight.name) <= CountReaders(source.model(), named[0].name)) {
-      return named[0];
-    }
+    if (named.size() == 1 && IsOneWeight(weight.name, named[0].name)) return named[0];
     const auto quote = [](std::string* text, const Origin& each) {
       *text += "'" + each.name + "'";
     };
     return absl::InvalidArgumentError(absl::StrCat(
         "weight '", weight.name, "' could be any of the training model's equal weights ",
         absl::StrJoin(equal, ", ", quote), "; add a little noise to them before both exports"));
+  }
+
+  // Exporting in training mode runs the model, which moves its running statistics, so two exports
+  // may disagree about their values.
+  std::optional<Origin> StatisticLike(const WeightReport& weight) const {
+    const auto is_buffer = [](const SourceModel& model, const std::string& name) {
+      return model.stored().at(name).provenance == Provenance::kBuffer;
+    };
+    std::vector<Origin> found;
+    for (const std::string& name : changing) {
+      if ((name == weight.name || IsSameAttribute(name, weight.name)) && is_buffer(source, name) &&
+          is_buffer(scoring, weight.name) && source.model().weights.at(name).shape == weight.shape &&
+          source.model().weights.at(name).type == weight.type && IsOneWeight(weight.name, name)) {
+        found.push_back({name});
+      }
+    }
+    return found.size() == 1 ? std::optional(found[0]) : std::nullopt;
+  }
+
+  // A weight with more readers than its namesake stands for several that the exporter merged.
+  bool IsOneWeight(const std::string& name, const std::string& namesake) const {
+    return CountReaders(scoring.model(), name) <= CountReaders(source.model(), namesake);
   }
 
   static bool IsConstant(const WeightReport& weight) {
