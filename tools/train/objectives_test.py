@@ -302,7 +302,7 @@ class TrainingMode(ObjectiveCase):
         model = Regularised(lambda: nn.BatchNorm1d(8))
         scoring = self.export(model.eval(), self.feed, ["score"], do_constant_folding=False)
         start = self.export(model.train(), self.feed, ["score"], do_constant_folding=False)
-        # Tracing has moved the statistics, and in the file not as far as in the module.
+        # Tracing moves the statistics, so the reference takes those that the file has.
         for name, value in model.named_buffers():
             value.copy_(torch.tensor(weights_of(start).get(name, 0)))
         flags = [*self.flags, "--learning_rate=0.1", f"--scoring_model={scoring}"]
