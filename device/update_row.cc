@@ -9,7 +9,8 @@ namespace {
 
 // Separate running sums let the compiler use vectors without changing the order of the additions.
 float MeanSquare(int64_t width, const auto& gradient_at) {
-  constexpr int64_t kLanes = 8;
+  constexpr int64_t kLanes = kRowWiseSums;
+  if (width == 0) return 0;
   std::array<float, kLanes> sums = {};
   int64_t i = 0;
   for (; i + kLanes <= width; i += kLanes) {

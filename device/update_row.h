@@ -9,6 +9,10 @@
 
 namespace larder {
 
+// Row-wise Adagrad adds the square of element i to running sum i % kRowWiseSums, and then adds
+// those sums in order. Every device does the same, and so gives the same bits.
+inline constexpr int kRowWiseSums = 8;
+
 // How many float32 values of optimizer state the rule keeps for a row of this width.
 constexpr int64_t StateWidth(UpdateRule::Kind kind, int64_t width) {
   using enum UpdateRule::Kind;

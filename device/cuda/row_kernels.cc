@@ -50,18 +50,30 @@ TablePooling TableOf(const PoolTask& task) {
 }
 
 TableUpdate TableOf(const UpdateTask& task) {
+  static_assert(static_cast<int>(UpdateRule::Kind::kAdagrad) == TableUpdate::kAdagrad);
+  static_assert(static_cast<int>(UpdateRule::Kind::kAdam) == TableUpdate::kAdam);
+  static_assert(static_cast<int>(UpdateRule::Kind::kRowWiseAdagrad) ==
+                TableUpdate::kRowWiseAdagrad);
+  static_assert(TableUpdate::kRowWiseThreads == kRowWiseSums);
   return {.rows = RowsOf(task.rows),
           .width = task.width,
           .gradients = AddressOf(task.gradients),
-          .state_count = static_cast<int>(StateWidth(task.rule.kind, 1)),
+          .kind = static_cast<TableUpdate::Kind>(task.rule.kind),
           .rate = task.rule.rate,
           .epsilon = task.rule.epsilon,
           .mean_share = task.rule.mean_share,
-          .square_share = task.rule.square_share};
+          .square_share = task.rule.square_share,
+          .weight_decay = task.rule.weight_decay};
 }
 
-int64_t RowsWritten(const PoolTask& task) { return task.bag_count; }
-int64_t RowsWritten(const UpdateTask& task) { return task.rows.count; }
+int64_t QuadsIn(int64_t width) { return (width + kQuadSize - 1) / kQuadSize; }
+
+int64_t ThreadsFor(const PoolTask& task) { return task.bag_count * QuadsIn(task.width); }
+
+int64_t ThreadsFor(const UpdateTask& task) {
+  const bool row_wise = task.rule.kind == UpdateRule::Kind::kRowWiseAdagrad && task.width > 0;
+  return task.rows.count * (row_wise ? TableUpdate::kRowWiseThreads : QuadsIn(task.width));
+}
 
 // The tables are passed in the kernel's parameters, so each launch handles as many tables as fit.
 template <typename Table, typename Task>
@@ -70,7 +82,7 @@ void LaunchForTables(Stream& stream, const Function& function, absl::Span<const 
   for (auto task = tasks.begin(); task != tasks.end();) {
     Grid grid = {.rows = 0};
     for (; task != tasks.end() && grid.rows < arguments.kCapacity; ++task) {
-      const int64_t threads = RowsWritten(*task) * ((task->width + kQuadSize - 1) / kQuadSize);
+      const int64_t threads = ThreadsFor(*task);
       if (threads == 0) continue;
       arguments.tables[grid.rows++] = TableOf(*task);
       grid.columns = std::max(grid.columns, Grid::ForThreads(threads).columns);

@@ -58,6 +58,7 @@ larder_library(
     deps = [
         ":contract",
         "//base/testing",
+        "//device:update_row",
     ],
     alwayslink = True,
 )

@@ -9,6 +9,7 @@
 #include "base/testing/status_matchers.h"
 #include "device/testing/array.h"
 #include "device/testing/contract.h"
+#include "device/update_row.h"
 
 namespace larder {
 namespace {
@@ -212,25 +213,48 @@ TEST_P(RowKernelsContract, PoolsTheSameBitsWhereverTheRowsLie) {
             pool({0, 1, Upload(addresses), kTableRows}));
 }
 
+double Rounded(double value) { return static_cast<float>(value); }
+
 // Applies the optimizer step to one element. Each operation is done in double and rounded to float,
 // which gives exactly the float32 result and keeps the compiler from fusing operations.
 void StepElement(const UpdateRule& rule, double gradient, float* weight, int64_t width) {
-  const auto round = [](double value) -> double { return static_cast<float>(value); };
   double direction = gradient;
   if (rule.kind != UpdateRule::Kind::kSgd) {
     const bool is_adam = rule.kind == UpdateRule::Kind::kAdam;
     float& square = weight[is_adam ? 2 * width : width];
-    double growth = round(gradient * gradient);
+    double growth = Rounded(gradient * gradient);
     if (is_adam) {
       float& mean = weight[width];
-      mean = static_cast<float>(mean + round(round(gradient - mean) * rule.mean_share));
+      mean = static_cast<float>(mean + Rounded(Rounded(gradient - mean) * rule.mean_share));
       direction = mean;
-      growth = round(round(growth - square) * rule.square_share);
+      growth = Rounded(Rounded(growth - square) * rule.square_share);
     }
     square = static_cast<float>(square + growth);
-    direction = round(direction / round(round(std::sqrt(double{square})) + rule.epsilon));
+    direction = Rounded(direction / Rounded(Rounded(std::sqrt(double{square})) + rule.epsilon));
   }
-  *weight = static_cast<float>(*weight - round(rule.rate * direction));
+  *weight = static_cast<float>(*weight - Rounded(rule.rate * direction));
+}
+
+void StepRow(const UpdateRule& rule, std::vector<double> gradient, float* record) {
+  const int64_t width = std::ssize(gradient);
+  for (int64_t i = 0; i < width; ++i)
+    gradient[i] = Rounded(gradient[i] + Rounded(double{rule.weight_decay} * record[i]));
+  if (rule.kind != UpdateRule::Kind::kRowWiseAdagrad || width == 0) {
+    for (int64_t i = 0; i < width; ++i) StepElement(rule, gradient[i], record + i, width);
+    return;
+  }
+  double total = 0;
+  for (int64_t first = 0; first < kRowWiseSums; ++first) {
+    double sum = 0;
+    for (int64_t i = first; i < width; i += kRowWiseSums)
+      sum = Rounded(sum + Rounded(gradient[i] * gradient[i]));
+    total = Rounded(total + sum);
+  }
+  record[width] = static_cast<float>(record[width] + Rounded(total / static_cast<double>(width)));
+  const double rate =
+      Rounded(rule.rate / Rounded(Rounded(std::sqrt(double{record[width]})) + rule.epsilon));
+  for (int64_t i = 0; i < width; ++i)
+    record[i] = static_cast<float>(record[i] - Rounded(rate * gradient[i]));
 }
 
 TEST_P(RowKernelsContract, UpdatesRowsOfSeveralTablesToTheBit) {
@@ -241,26 +265,25 @@ TEST_P(RowKernelsContract, UpdatesRowsOfSeveralTablesToTheBit) {
     for (float& value : values) value = static_cast<float>(random_.Between(low, 999)) / 777;
     return values;
   };
-  for (int round = 0; round < 12; ++round) {
+  for (int round = 0; round < 24; ++round) {
     std::vector<UpdateTask> tasks(round % 6);
     std::vector<std::vector<float>> expected;
     std::vector<const float*> tables;
     for (UpdateTask& task : tasks) {
-      const int64_t states = random_.Between(0, 2);
-      task.rule = {std::array{UpdateRule::Kind::kSgd, UpdateRule::Kind::kAdagrad,
-                              UpdateRule::Kind::kAdam}[states],
-                   random_.Pick<float>({0.1F, 0.003F}), 1e-8F, 0.1F, 0.001F};
+      const auto kind = static_cast<UpdateRule::Kind>(random_.Between(0, 3));
+      task.rule = {kind,   random_.Pick<float>({0.1F, 0.003F}), 1e-8F, 0.1F,
+                   0.001F, random_.Pick<float>({0, 0.03F})};
       task.width = random_.Pick<int64_t>({0, 1, 3, 8, 17, 64, 130});
-      const int64_t stride = task.width * (1 + states) + random_.Pick<int64_t>({0, 0, 1, 4});
+      const int64_t stride =
+          task.width + StateWidth(kind, task.width) + random_.Pick<int64_t>({0, 0, 1, 4});
       std::vector<float>& values = expected.emplace_back(draw(kSlots * stride, 0));
       tables.push_back(Upload(values));
       std::vector<int64_t> slots(random_.Pick<int64_t>({0, 1, 40, 200}));
       const std::vector<float> gradients = draw(std::ssize(slots) * task.width, -999);
       for (int64_t i = 0; i < std::ssize(slots); ++i) {
         slots[i] = i * 7 % kSlots;
-        for (int64_t j = 0; j < task.width; ++j)
-          StepElement(task.rule, gradients[i * task.width + j], &values[slots[i] * stride + j],
-                      task.width);
+        const auto own = gradients.begin() + i * task.width;
+        StepRow(task.rule, {own, own + task.width}, values.data() + slots[i] * stride);
       }
       task.rows = {reinterpret_cast<uintptr_t>(tables.back()), stride * 4, Upload(slots),
                    std::ssize(slots)};

@@ -149,14 +149,19 @@ struct TablePooling {
 };
 
 struct TableUpdate {
+  enum Kind : unsigned char { kSgd, kAdagrad, kAdam, kRowWiseAdagrad };  // As in UpdateRule.
+  // How many neighbouring threads share a row under row-wise Adagrad.
+  static constexpr int kRowWiseThreads = 8;
+
   DeviceRowList rows;
   Int width;
   DeviceAddress gradients;
-  int state_count;  // 0 for SGD, 1 for Adagrad and 2 for Adam.
+  Kind kind;
   float rate;
   float epsilon;
   float mean_share;
   float square_share;
+  float weight_decay;
 };
 
 // The arguments for several tables in one launch. The blocks with blockIdx.y == i work on table i.

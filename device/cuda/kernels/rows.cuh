@@ -6,6 +6,7 @@
 
 #include "device/cuda/kernels/arithmetic.cuh"
 #include "device/cuda/kernels/memory.cuh"
+#include "device/cuda/kernels/team.cuh"
 
 namespace larder::cuda {
 
@@ -147,7 +148,50 @@ __device__ inline void PoolBags(const TablePooling& table) {
   }
 }
 
+__device__ inline float WithDecay(const TableUpdate& table, float gradient, float weight) {
+  return table.weight_decay == 0 ? gradient : gradient + table.weight_decay * weight;
+}
+
+// Each of a row's threads takes the columns of one of the host's running sums. Threads past the last
+// row get no columns, so that every thread of the block reaches every Exchange.
+__device__ inline void UpdateRowWise(const TableUpdate& table) {
+  constexpr int kThreads = TableUpdate::kRowWiseThreads;
+  const int rank = threadIdx.x % kThreads;
+  for (Int first = Int{blockIdx.x} * kBlockSize; first < table.rows.count * kThreads;
+       first += ThreadsInGrid()) {
+    const Int row = (first + threadIdx.x) / kThreads;
+    const bool has_row = row < table.rows.count;
+    const Int width = has_row ? table.width : 0;
+    const DeviceAddress record =
+        has_row ? AddressOfRow(table.rows, At<Int>(table.rows.indices, row)) : 0;
+    const auto gradient_at = [&](Int column) {
+      return WithDecay(table, At<float>(table.gradients, row * width + column),
+                       At<float>(record, column));
+    };
+    float squares = 0;
+    for (Int column = rank; column < width; column += kThreads) {
+      const float gradient = gradient_at(column);
+      squares += gradient * gradient;
+    }
+    // Only the first thread meets the sums in order, so it alone finds the row's rate.
+    float total = squares;
+#pragma unroll
+    for (int other = 1; other < kThreads; ++other) total += Exchange(squares, other);
+    float rate = 0;
+    if (has_row && rank == 0) {
+      const float state = At<float>(record, width) + total / static_cast<float>(width);
+      At<float>(record, width) = state;
+      rate = table.rate / (sqrt(state) + table.epsilon);
+    }
+#pragma unroll
+    for (int bit = 1; bit < kThreads; bit *= 2) rate += Exchange(rate, bit);
+    for (Int column = rank; column < width; column += kThreads)
+      At<float>(record, column) -= rate * gradient_at(column);
+  }
+}
+
 __device__ inline void UpdateRows(const TableUpdate& table) {
+  if (table.kind == TableUpdate::kRowWiseAdagrad) return UpdateRowWise(table);
   const Int quads = CeilDiv(table.width, kQuadSize);
   for (Int item = ThreadInGrid(); item < table.rows.count * quads; item += ThreadsInGrid()) {
     const Int row = item / quads;
@@ -164,13 +208,18 @@ __device__ inline void UpdateRows(const TableUpdate& table) {
       StoreQuad(address, 1, count, quad);
       return quad;
     };
-    const Quad<float> gradient =
+    Quad<float> gradient =
         LoadQuad<float>(Advance<float>(table.gradients, row * table.width + column), 1, count);
+    if (table.weight_decay != 0) {
+      const Quad<float> weights = LoadQuad<float>(Advance<float>(record, column), 1, count);
+#pragma unroll
+      for (int i = 0; i < kQuadSize; ++i) gradient[i] = WithDecay(table, gradient[i], weights[i]);
+    }
     Quad<float> direction = gradient;
     Quad<float> square = {};
-    if (table.state_count == 1) {
+    if (table.kind == TableUpdate::kAdagrad) {
       square = change(1, [&](float s, int i) { return s + gradient[i] * gradient[i]; });
-    } else if (table.state_count == 2) {
+    } else if (table.kind == TableUpdate::kAdam) {
       direction =
           change(1, [&](float m, int i) { return m + (gradient[i] - m) * table.mean_share; });
       square = change(2, [&](float s, int i) {
@@ -178,7 +227,7 @@ __device__ inline void UpdateRows(const TableUpdate& table) {
       });
     }
     change(0, [&](float w, int i) {
-      if (table.state_count == 0) return w - table.rate * direction[i];
+      if (table.kind == TableUpdate::kSgd) return w - table.rate * direction[i];
       return w - table.rate * (direction[i] / (sqrt(square[i]) + table.epsilon));
     });
   }
