@@ -59,12 +59,18 @@ larder_library(
         "path.h",
         "work_folder.h",
     ],
+    implementation_deps = [":write_behind"],
     deps = [
         ":status",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
     ],
+)
+
+larder_library(
+    name = "write_behind",
+    hdrs = ["write_behind.h"],
 )
 
 larder_library(

@@ -17,6 +17,7 @@
 #include "base/file_faults.h"
 #include "base/path.h"
 #include "base/status.h"
+#include "base/write_behind.h"
 
 namespace larder {
 namespace {
@@ -95,6 +96,7 @@ absl::Status AtomicFile::WriteAt(int64_t offset, std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t count = TEMP_FAILURE_RETRY(pwrite(fd_.get(), bytes.data(), bytes.size(), offset));
     if (count < 0) return FileErrorFromErrno(path_, "write");
+    WriteBehind(fd_.get(), offset, offset + count);
     bytes.remove_prefix(count);
     offset += count;
     size_ = std::max(size_, offset);

@@ -23,6 +23,7 @@ larder_library(
         "flat_tables.h",
         "link_folder.h",
     ],
+    implementation_deps = ["//base:write_behind"],
     visibility = [
         "//ps/store/rocksdb:__pkg__",
         "//ps/trainable:__pkg__",

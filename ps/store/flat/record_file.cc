@@ -12,6 +12,7 @@
 #include "base/folder.h"
 #include "base/numbers/hash.h"
 #include "base/status.h"
+#include "base/write_behind.h"
 #include "ps/store/flat/crc32c.h"
 
 namespace larder::ps {
@@ -84,11 +85,13 @@ absl::StatusOr<int64_t> RecordFile::Append(const RecordLayout& layout,
     next += sizeof(checksum);
   }
   const std::string_view bytes(reinterpret_cast<const char*>(staging.data()), size);
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   LARDER_RETURN_IF_ERROR(WriteAll(appender_, bytes, path()));
   const int64_t end = lseek(appender_.get(), 0, SEEK_CUR);
   if (end < 0) return FileErrorFromErrno(path(), "write");
   size_.store(end, std::memory_order_relaxed);
+  lock.unlock();
+  WriteBehind(appender_.get(), end - size, end);
   return end - size;
 }
 
