@@ -148,6 +148,7 @@ larder_test(
     size = "medium",
     srcs = [
         "embeddings_test.cc",
+        "optimizer_test.cc",
         "random_steps_test.cc",
         "step_test.cc",
     ],

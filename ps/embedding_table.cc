@@ -82,6 +82,19 @@ absl::Status EmbeddingTable::Assign(absl::Span<const int64_t> ids, absl::Span<co
   });
 }
 
+bool EmbeddingTable::can_scan_in_place() const {
+  const WritableRows* const rows = TableState::Of(table_.get()).writable_rows();
+  return rows != nullptr && rows->is_in_host_memory();
+}
+
+absl::Status EmbeddingTable::ScanInPlace(RowStore::Visit visit) const {
+  if (!can_scan_in_place())
+    return Blame(absl::FailedPreconditionError("it is not writable and whole in host memory"));
+  const TableState& state = TableState::Of(table_.get());
+  LARDER_ASSIGN_OR_RETURN(const ReaderWriterLock::Guard reading, state.set().BeginReading());
+  return state.writable_rows()->Scan(visit);
+}
+
 absl::Status EmbeddingTable::CheckCanStep(const Optimizer& optimizer) const {
   LARDER_RETURN_IF_ERROR(Blame(optimizer.Validate()));
   if (const int64_t needed = optimizer.StateWidth(schema().width); needed != schema().state_width) {

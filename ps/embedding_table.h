@@ -66,6 +66,12 @@ class EmbeddingTable {
   absl::Status ApplyGradients(absl::Span<const int64_t> ids, absl::Span<const float> gradients,
                               const Optimizer& optimizer);
 
+  // Whether the table is writable, and resident in host memory.
+  bool can_scan_in_place() const;
+  // As RowStore::Scan, with the current records and without reading the store. Changes wait until
+  // it ends, and `visit` must make none. FailedPrecondition unless can_scan_in_place().
+  absl::Status ScanInPlace(RowStore::Visit visit) const;
+
   // For RowCache::Acquire, which leaves the rows on the device.
   Table& table() const { return *table_; }
 

@@ -73,6 +73,33 @@ absl::Status Embeddings::ApplyGradients(absl::Span<const TableGradients> gradien
   return StateOf(table(0)).set().Step(gradients, optimizer, scale);
 }
 
+absl::Status Embeddings::CheckIsWritableAndKeyed(size_t index) const {
+  if (store_ != nullptr && index < size() && table(index).schema().keyed) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat("table ", index, " is no writable keyed table"));
+}
+
+absl::Status Embeddings::Erase(size_t table, absl::Span<const int64_t> ids) {
+  LARDER_RETURN_IF_ERROR(CheckIsWritableAndKeyed(table));
+  TableState& state = StateOf(*tables_[table]);
+  return state.set().Change([&](TierBatch&) {
+    // An empty call shows whether the store can erase at all. The cache then goes first, since it
+    // may write a changed row back at any time.
+    LARDER_RETURN_IF_ERROR(state.adapter().WithTableName(store_->Erase(table, {})));
+    state.Discard(ids);
+    return state.adapter().WithTableName(store_->Erase(table, ids));
+  });
+}
+
+absl::Status Embeddings::Reload(size_t table) {
+  LARDER_RETURN_IF_ERROR(CheckIsWritableAndKeyed(table));
+  TableState& state = StateOf(*tables_[table]);
+  return state.set().Change([&](TierBatch&) {
+    LARDER_RETURN_IF_ERROR(state.SaveChanges());
+    state.Discard();
+    return absl::OkStatus();
+  });
+}
+
 absl::Status Embeddings::Flush() {
   if (store_ == nullptr) return absl::OkStatus();
   return CallStore(Changes::kWriteBack, [&] { return store_->Flush(EncodeState("")); });

@@ -58,6 +58,15 @@ class Embeddings {
   absl::Status ApplyGradients(absl::Span<const TableGradients> gradients,
                               const Optimizer& optimizer, const GradientScale& scale = nullptr);
 
+  // Removes these rows of a keyed table, with their optimizer state, from the cache and the store;
+  // see WritableTables::Erase. InvalidArgument for another table. After any other failure, the rows
+  // may have lost their latest changes, so repeat the call before you use them.
+  absl::Status Erase(size_t table, absl::Span<const int64_t> ids);
+
+  // Writes a keyed table's changed rows back and empties its caches, so that lookups see what has
+  // changed beneath its store. InvalidArgument for another table.
+  absl::Status Reload(size_t table);
+
   // Writes the changed rows back to the store, and makes the rows and the step counts durable.
   absl::Status Flush();
 
@@ -74,6 +83,7 @@ class Embeddings {
   explicit Embeddings(std::shared_ptr<WritableTables> store);
 
   absl::Status Add(RowCache& cache, std::vector<TableOptions> tables);
+  absl::Status CheckIsWritableAndKeyed(size_t index) const;
   absl::Status CheckKeepsCheckpoints() const;
   // CallStore locks the tables exclusively, treats their unsaved changes as `changes` says, and
   // then runs `call`.

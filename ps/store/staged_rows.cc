@@ -105,6 +105,12 @@ void StagedRows::Clear() {
   Recount();
 }
 
+void StagedRows::Drop(absl::Span<const int64_t> ids) {
+  const Lock lock(mutex_);
+  for (const int64_t id : ids) rows_.erase(id);
+  Recount();
+}
+
 absl::Status StagedRows::Read(absl::Span<RowRef> rows) {
   if (counted_rows_ == 0 && !writable_) return below_.Read(rows);
   std::vector<RowRef*> wanted;

@@ -42,8 +42,9 @@ class StagedRows final : public RowStore {
   bool FetchBlock();
   // Counts a batch's lookups. Rows are dropped once they are long overdue by this count.
   void CountLookups(int64_t lookups);
-  // No fetch may be under way.
+  // No fetch may be under way during these two.
   void Clear();
+  void Drop(absl::Span<const int64_t> ids);
 
   // Takes the staged rows, waits for those that are being fetched, and reads the others from below.
   // A writable table's rows are read twice, by a lookup and by its step, so they stay until then.

@@ -107,6 +107,11 @@ absl::StatusOr<std::vector<std::optional<std::vector<int64_t>>>> ChangedIds(cons
                                                                             const Generation& to,
                                                                             int64_t max_ids);
 
+// Visits, in blocks, the ids that `update` itself upserted or deleted in the table at this
+// position. Visits nothing if the generation is no update. Fails as Store::OpenTables does.
+absl::Status ScanUpdatedIds(const Store& store, const Generation& update, size_t table,
+                            TableChanges::VisitIds visit);
+
 }  // namespace larder::ps
 
 #endif  // LARDER_PS_STORE_UPDATE_H_

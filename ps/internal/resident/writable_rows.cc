@@ -35,6 +35,18 @@ void WritableRows::MarkWritten(absl::Span<const int64_t> ids) {
   }
 }
 
+absl::Status WritableRows::Scan(RowStore::Visit visit) const {
+  const int64_t count = adapter_.schema().rows;
+  std::vector<RowRef> rows;
+  for (int64_t id = 0; id < count;) {
+    for (rows.clear(); id < count && std::ssize(rows) < buffer_.block_rows(); ++id) {
+      if (!Lacks(id)) rows.push_back({id, buffer_.RecordOf(id), /*found=*/true});
+    }
+    if (!rows.empty()) LARDER_RETURN_IF_ERROR(visit(rows));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status WritableRows::WriteBack() {
   const int64_t count = adapter_.schema().rows;
   RecordCopier copier(memory_);

@@ -37,6 +37,10 @@ class WritableRows {
   absl::Status CheckPresent(absl::Span<const int64_t> ids) const;
   void MarkWritten(absl::Span<const int64_t> ids);
 
+  // Visits the records where they lie, as RowStore::Scan does. Only if `is_in_host_memory()`.
+  bool is_in_host_memory() const { return memory_.is_host(); }
+  absl::Status Scan(RowStore::Visit visit) const;
+
   // A failed call can be repeated.
   absl::Status WriteBack();
 

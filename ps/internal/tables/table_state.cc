@@ -271,4 +271,9 @@ void TableState::Discard() {
   staged_rows_.Clear();
 }
 
+void TableState::Discard(absl::Span<const int64_t> ids) {
+  for (TierTable* tier : tiers_) tier->Discard(ids, /*substitutes_too=*/false);
+  staged_rows_.Drop(ids);
+}
+
 }  // namespace larder::ps

@@ -126,6 +126,8 @@ class TableState final : public Table {
   absl::Status SaveChanges();
   // Forgets all records in memory, changed or not.
   void Discard();
+  // Forgets these records of a cached table, changed or not.
+  void Discard(absl::Span<const int64_t> ids);
 
  private:
   TierTable::Options OptionsFor(int64_t budget) const;

@@ -129,7 +129,12 @@ double GradientSums::Norm() {
   double total = 0;
   for (size_t i = 0; i < squares_.size(); ++i) {
     if (squares_[i] < 0) squares_[i] = SquaredNorm(sums() + i * width_, width_);
-    total += squares_[i];
+    if (!std::isinf(squares_[i])) {
+      total += squares_[i];
+      continue;
+    }
+    // Finite gradients can have squares that only a double holds.
+    for (const double value : absl::MakeSpan(sums() + i * width_, width_)) total += value * value;
   }
   return std::sqrt(total);
 }

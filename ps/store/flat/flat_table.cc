@@ -47,7 +47,7 @@ absl::Status FlatTable::Read(absl::Span<RowRef> rows) {
     reads.clear();
     reads.reserve(part.size());
     for (size_t i = 0; i < part.size(); ++i) {
-      part[i].found = entries[i].offset != kNoOffset;
+      part[i].found = entries[i].offset != kNoOffset && entries[i].offset != kErased;
       if (part[i].found) reads.push_back({part[i].id, entries[i].offset, part[i].data});
     }
     LARDER_RETURN_IF_ERROR(space_.file->Read(layout_, absl::MakeSpan(reads)));
@@ -103,9 +103,11 @@ absl::Status FlatTable::VisitRecords(std::vector<EntrySource> sources, RecordFil
       records.resize(std::max(records.size(), part.size() * layout_.size));
       reads.clear();
       for (const IndexEntry& entry : part) {
+        if (entry.offset == kErased) continue;
         reads.push_back({static_cast<int64_t>(entry.id), entry.offset,
                          records.data() + reads.size() * layout_.size});
       }
+      if (reads.empty()) continue;
       LARDER_RETURN_IF_ERROR(space_.file->Read(layout_, absl::MakeSpan(reads), ids));
       block.clear();
       for (const RecordRead& read : reads) block.push_back({read.id, read.to, true});
@@ -145,7 +147,22 @@ absl::Status FlatTable::Index(absl::Span<const RowRef> rows, int64_t offset) {
     recent_[static_cast<uint64_t>(row.id)] = offset;
     offset += layout_.stride();
   }
-  const int64_t total = space_.recent += std::ssize(recent_) - before;
+  return CountRecent(std::ssize(recent_) - before);
+}
+
+absl::Status FlatTable::Erase(absl::Span<const int64_t> ids) {
+  if (space_.read_only) return RowStore::Write({});
+  if (ids.empty()) return absl::OkStatus();
+  const std::scoped_lock lock(mutex_);
+  // A record that became a numbered one would be hidden by these entries.
+  packed_ = TableRoot::kScattered;
+  const int64_t before = std::ssize(recent_);
+  for (const int64_t id : ids) recent_[static_cast<uint64_t>(id)] = kErased;
+  return CountRecent(std::ssize(recent_) - before);
+}
+
+absl::Status FlatTable::CountRecent(int64_t added) {
+  const int64_t total = space_.recent += added;
   return total > space_.max_recent && std::ssize(recent_) >= space_.min_run ? EmptyRecent()
                                                                             : absl::OkStatus();
 }
@@ -212,18 +229,23 @@ absl::Status FlatTable::EmptyRecent() {
        first > 0 && runs_[first - 1]->root().count < kRunGrowth * count;) {
     count += runs_[--first]->root().count;
   }
-  if (space_.scratch == nullptr) return MergeInto(space_.file, first, /*with_numbered=*/false);
+  // A keyed table's records are numbered only by chance. Kept apart, they would keep the entries of
+  // all erased ids for good.
+  if (space_.scratch == nullptr)
+    return MergeInto(space_.file, first, /*with_numbered=*/first == 0 && schema().keyed);
   if (runs_.size() - first < kRunsPerLoadMerge) first = runs_.size();
   return MergeInto(space_.scratch, first, /*with_numbered=*/false);
 }
 
 absl::Status FlatTable::MergeInto(const std::shared_ptr<RecordFile>& file, size_t first_run,
                                   bool with_numbered) {
+  const bool has_older_ids = first_run > 0 || (numbered_ > 0 && !with_numbered);
   LARDER_ASSIGN_OR_RETURN(const RunRoot root,
-                          IndexRun::Write(*file, Sources(first_run, with_numbered)));
+                          IndexRun::Write(*file, Sources(first_run, with_numbered), has_older_ids));
   if (with_numbered) numbered_ = 0;
   space_.recent -= std::ssize(std::exchange(recent_, {}));
   runs_.resize(first_run);
+  if (root.count == 0) return absl::OkStatus();
   runs_.push_back(std::make_unique<IndexRun>(file, root, space_.levels));
   return runs_.back()->KeepLevel();
 }

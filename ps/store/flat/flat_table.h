@@ -6,6 +6,8 @@
 //    are not much larger, so the number of runs is logarithmic in the number of ids.
 // 3. The numbered records. If the table's first records have the ids 0, 1, 2 and so on, and lie end
 //    to end, their offsets are computed. An imported dense table needs no other index.
+//
+// An erased id has an entry without a record, until a merge leaves nothing for that entry to hide.
 
 #ifndef LARDER_PS_STORE_FLAT_FLAT_TABLE_H_
 #define LARDER_PS_STORE_FLAT_FLAT_TABLE_H_
@@ -69,6 +71,7 @@ class FlatTable final : public RowStore {
   absl::Status Scan(Visit visit) override;
   bool writable() const override { return !space_.read_only; }
   absl::Status Write(absl::Span<const RowRef> rows) override;
+  absl::Status Erase(absl::Span<const int64_t> ids);
 
   // Appends what the index has only in memory or in the scratch file, and returns the root.
   absl::StatusOr<TableRoot> Save();
@@ -92,6 +95,7 @@ class FlatTable final : public RowStore {
   EntrySource FirstRecords(int64_t count) const;
   // The runs from `first_run` on and the hash map, oldest first.
   std::vector<EntrySource> Sources(size_t first_run, bool with_numbered) const;
+  absl::Status CountRecent(int64_t added);
   absl::Status EmptyRecent();
   // Replaces those sources with one run in `file`.
   absl::Status MergeInto(const std::shared_ptr<RecordFile>& file, size_t first_run,

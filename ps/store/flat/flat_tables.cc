@@ -86,6 +86,10 @@ absl::Status FlatTables::Write(size_t table, absl::Span<const RowRef> rows) {
   return GroupOf(table).Write(IndexInGroup(table), rows);
 }
 
+absl::Status FlatTables::Erase(size_t table, absl::Span<const int64_t> ids) {
+  return GroupOf(table).Erase(IndexInGroup(table), ids);
+}
+
 absl::StatusOr<int64_t> FlatTables::CountRows(size_t table) {
   return GroupOf(table).CountRows(IndexInGroup(table));
 }

@@ -55,6 +55,8 @@ class FlatTables {
   std::shared_ptr<RowStore> Snapshot(size_t table) const;
 
   absl::Status Write(size_t table, absl::Span<const RowRef> rows);
+  // Counts as a write. Ids that the table lacks are ignored.
+  absl::Status Erase(size_t table, absl::Span<const int64_t> ids);
   // Reads nothing if the tables were sealed. A reader of other tables may get DataLoss.
   absl::StatusOr<int64_t> CountRows(size_t table);
 

@@ -96,6 +96,40 @@ class FlatTest : public ::testing::Test {
   std::unique_ptr<FlatTables> tables_;
 };
 
+// The first ids are 0, 1, 2 and so on, so the table starts with numbered records.
+TEST_F(FlatTest, ErasedIdsStayErasedAndTakeNoSpaceInTheEnd) {
+  constexpr int64_t kIdsPerStep = 40;
+  constexpr int64_t kStepsKept = 5;
+  Create(Small(Mode::kWrite));
+  Records now;
+  for (int64_t step = 0; step < 300; ++step) {
+    Records added;
+    std::vector<int64_t> stale;
+    for (int64_t id = step * kIdsPerStep; id < (step + 1) * kIdsPerStep; ++id) {
+      added[id] = now[id] = std::to_string(10'000'000 + id);
+      stale.push_back(id - kStepsKept * kIdsPerStep);
+    }
+    if (step % 7 == 6) added[step] = now[step] = "returned";
+    if (step % 7 == 3) stale.push_back(step - 4);
+    LARDER_ASSERT_OK(Write(1, added));
+    if (step < kStepsKept) continue;
+    LARDER_ASSERT_OK(tables_->Erase(1, stale));
+    for (const int64_t id : stale) now.erase(id);
+    ASSERT_TRUE(ReadRecords(*tables_->Snapshot(1), stale).value().empty()) << step;
+    if (step % 20 == 0) {
+      LARDER_ASSERT_OK(tables_->Flush(""));
+      LARDER_ASSERT_OK(Open(Small(Mode::kWrite)));
+      EXPECT_LT(FolderBytes(), 80'000) << step;
+    }
+    ASSERT_TRUE(ScanRecords(*tables_->Snapshot(1)).value() == now) << step;
+  }
+  EXPECT_THAT(tables_->CountRows(1), IsOkAndHolds(std::ssize(now)));
+  LARDER_ASSERT_OK(tables_->Erase(1, IdsOf(now)));
+  LARDER_ASSERT_OK(tables_->Seal());
+  LARDER_ASSERT_OK(Open(Small(Mode::kRead)));
+  EXPECT_THAT(tables_->CountRows(1), IsOkAndHolds(0));
+}
+
 TEST_F(FlatTest, AgreesWithAMapThroughRandomStepsAndFaults) {
   std::mt19937_64 random(1);
   FlatOptions options = Small(Mode::kWrite);

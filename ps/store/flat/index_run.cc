@@ -166,14 +166,19 @@ absl::Status MergeEntries(std::vector<EntrySource> sources, EntryVisit visit) {
   return merged.empty() ? absl::OkStatus() : visit(merged);
 }
 
-absl::StatusOr<RunRoot> IndexRun::Write(RecordFile& file, std::vector<EntrySource> sources) {
+absl::StatusOr<RunRoot> IndexRun::Write(RecordFile& file, std::vector<EntrySource> sources,
+                                        bool keep_erased) {
   TreeWriter writer(file);
   RunRoot root;
   LARDER_RETURN_IF_ERROR(MergeEntries(std::move(sources), [&](absl::Span<const IndexEntry> block) {
-    for (const IndexEntry& entry : block) LARDER_RETURN_IF_ERROR(writer.Add(0, entry));
-    root.count += std::ssize(block);
+    for (const IndexEntry& entry : block) {
+      if (entry.offset == kErased && !keep_erased) continue;
+      LARDER_RETURN_IF_ERROR(writer.Add(0, entry));
+      ++root.count;
+    }
     return absl::OkStatus();
   }));
+  if (root.count == 0) return root;
   LARDER_ASSIGN_OR_RETURN(root.entry, writer.Finish());
   return root;
 }

@@ -24,6 +24,8 @@
 namespace larder::ps {
 
 inline constexpr int64_t kNoOffset = -1;
+// The offset of an erased id. Such an entry hides the id's entries in older runs.
+inline constexpr int64_t kErased = -2;
 
 struct IndexEntry {
   uint64_t id = 0;
@@ -58,8 +60,10 @@ struct LevelBudget {
 // Thread-safe, except that KeepLevel must not run beside Find. Errors are RecordFile's.
 class IndexRun {
  public:
-  // Appends the merged `sources`, which must have an entry, to `file`.
-  static absl::StatusOr<RunRoot> Write(RecordFile& file, std::vector<EntrySource> sources);
+  // Appends the merged `sources` to `file`. If no entry is left, the root's count is 0, and there
+  // is no run.
+  static absl::StatusOr<RunRoot> Write(RecordFile& file, std::vector<EntrySource> sources,
+                                       bool keep_erased);
 
   // At first, only the root is in memory.
   IndexRun(std::shared_ptr<const RecordFile> file, RunRoot root,

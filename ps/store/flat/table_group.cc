@@ -113,6 +113,11 @@ absl::Status TableGroup::Write(size_t table, absl::Span<const RowRef> rows) {
   return Current()->tables[table]->Write(rows);
 }
 
+absl::Status TableGroup::Erase(size_t table, absl::Span<const int64_t> ids) {
+  const std::shared_lock lock(rewrite_mutex_);
+  return Current()->tables[table]->Erase(ids);
+}
+
 absl::StatusOr<int64_t> TableGroup::CountRows(size_t table) {
   return Current()->tables[table]->Consolidate();
 }

@@ -49,6 +49,7 @@ class TableGroup {
 
   std::shared_ptr<RowStore> Snapshot(size_t table) const;
   absl::Status Write(size_t table, absl::Span<const RowRef> rows);
+  absl::Status Erase(size_t table, absl::Span<const int64_t> ids);
   absl::StatusOr<int64_t> CountRows(size_t table);
 
   // Brings the tables into the form that is fastest to read, with little garbage.

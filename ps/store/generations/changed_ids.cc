@@ -1,5 +1,5 @@
-// Implements ChangedIds, which update.h declares. It walks back from both generations until the
-// paths meet, and collects the changed ids of each step.
+// Implements ChangedIds and ScanUpdatedIds, which update.h declares. The former walks back from
+// both generations until the paths meet, and collects the changed ids of each step.
 
 #include <algorithm>
 #include <utility>
@@ -122,6 +122,23 @@ absl::StatusOr<TableIds> ChangedIds(const Store& store, const Generation& from,
     return status;
   }
   return collector.Finish();
+}
+
+absl::Status ScanUpdatedIds(const Store& store, const Generation& update, size_t table,
+                            TableChanges::VisitIds visit) {
+  const std::vector<TableLayer>& layer = update.table_layers;
+  const auto entry = std::ranges::find(layer, table, &TableLayer::table);
+  if (entry == layer.end()) return absl::OkStatus();
+  Catalog& catalog = *Catalog::Of(store);
+  LARDER_RETURN_IF_ERROR(catalog.CheckReadable(update));
+  LARDER_ASSIGN_OR_RETURN(const Catalog::Tables stored, catalog.OpenStored(update));
+  RowStore& own_ids = *stored[(IsFolded(update) ? layer.size() : 0) + (entry - layer.begin())];
+  std::vector<int64_t> ids;
+  return own_ids.Scan([&](absl::Span<const RowRef> block) {
+    ids.clear();
+    for (const RowRef& row : block) ids.push_back(row.id);
+    return visit(ids);
+  });
 }
 
 }  // namespace larder::ps

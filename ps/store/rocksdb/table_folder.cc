@@ -84,6 +84,12 @@ class FolderTables final : public DraftTables {
 
   const std::vector<std::shared_ptr<RowStore>>& tables() const override { return tables_; }
 
+  absl::Status Erase(size_t table, absl::Span<const int64_t> ids) override {
+    if (table >= schemas_.size() || !schemas_[table].keyed)
+      return absl::InvalidArgumentError("only a keyed table's rows can be erased");
+    return live_->Use([&](FlatTables& flat) { return flat.Erase(table, ids); });
+  }
+
   absl::Status Flush(std::string_view state) override {
     return live_->Use([&](FlatTables& flat) { return flat.Flush(state); });
   }
