@@ -102,9 +102,13 @@ larder_library(
         ":reader",
         "//base:file",
         "//base:status",
+        "//base:thread_pool",
+        "//base/concurrency",
+        "//base/numbers",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
     ],
 )
 

@@ -1,10 +1,14 @@
 #include "flow/graph/onnx/model_writer.h"
 
 #include <algorithm>
+#include <mutex>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "base/concurrency/try_each.h"
+#include "base/numbers/rounding.h"
 #include "base/path.h"
 #include "base/status.h"
 #include "flow/graph/onnx/decode_tensor.h"
@@ -73,12 +77,35 @@ absl::StatusOr<ModelWriter> ModelWriter::Create(const std::string& path, DataFil
 
 absl::Status ModelWriter::Replace(onnx::TensorProto& tensor, size_t size,
                                   const WeightStream& stream) {
-  const int64_t unit = std::cmp_less(size, kPageBytes) ? kLineBytes : kPageBytes;
-  LARDER_RETURN_IF_ERROR(data_.Append(std::string((unit - data_.size() % unit) % unit, '\0')));
-  const int64_t offset = data_.size();
-  LARDER_RETURN_IF_ERROR(stream([&](std::string_view piece) { return data_.Append(piece); }));
-  if (std::cmp_not_equal(data_.size() - offset, size))
-    return absl::DataLossError(absl::StrCat("weight '", tensor.name(), "' came incomplete"));
+  return ReplaceAll({{&tensor, size, &stream}}, nullptr);
+}
+
+absl::Status ModelWriter::ReplaceAll(absl::Span<const Replacement> replacements, ThreadPool* pool) {
+  std::vector<int64_t> offsets;
+  for (int64_t end = data_.size(); const Replacement& each : replacements) {
+    const int64_t unit = std::cmp_less(each.size, kPageBytes) ? kLineBytes : kPageBytes;
+    offsets.push_back(CeilDiv(end, unit) * unit);
+    LARDER_RETURN_IF_ERROR(data_.WriteAt(end, std::string(offsets.back() - end, '\0')));
+    end = offsets.back() + static_cast<int64_t>(each.size);
+  }
+  std::mutex mutex;  // Guards `data_`.
+  LARDER_RETURN_IF_ERROR(TryEach(pool, replacements.size(), [&](size_t i) {
+    const Replacement& each = replacements[i];
+    size_t done = 0;
+    LARDER_RETURN_IF_ERROR((*each.stream)([&](std::string_view piece) {
+      const auto at = static_cast<int64_t>(std::exchange(done, done + piece.size()));
+      const std::scoped_lock lock(mutex);
+      return done > each.size ? absl::OkStatus() : data_.WriteAt(offsets[i] + at, piece);
+    }));
+    if (done == each.size) return absl::OkStatus();
+    return absl::DataLossError(absl::StrCat("weight '", each.tensor->name(), "' came incomplete"));
+  }));
+  for (size_t i = 0; i < replacements.size(); ++i)
+    PointAtData(*replacements[i].tensor, offsets[i], replacements[i].size);
+  return absl::OkStatus();
+}
+
+void ModelWriter::PointAtData(onnx::TensorProto& tensor, int64_t offset, size_t size) {
   ClearData(tensor);
   tensor.set_data_location(onnx::TensorProto::EXTERNAL);
   const auto add = [&](const char* key, const std::string& value) {
@@ -90,7 +117,6 @@ absl::Status ModelWriter::Replace(onnx::TensorProto& tensor, size_t size,
   add("offset", absl::StrCat(offset));
   add("length", absl::StrCat(size));
   written_.insert(&tensor);
-  return absl::OkStatus();
 }
 
 absl::Status ModelWriter::Copy(onnx::TensorProto& tensor, size_t largest_inline) {

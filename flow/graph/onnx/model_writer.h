@@ -5,6 +5,7 @@
 #define LARDER_FLOW_GRAPH_ONNX_MODEL_WRITER_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <set>
 #include <string>
@@ -13,7 +14,9 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "base/atomic_file.h"
+#include "base/thread_pool.h"
 #include "flow/graph/onnx/data_files.h"
 #include "flow/graph/onnx/weight.h"
 
@@ -42,6 +45,14 @@ class ModelWriter {
   // Gives a tensor of the model new bytes. DataLoss unless the stream has `size` of them.
   absl::Status Replace(onnx::TensorProto& tensor, size_t size, const WeightStream& stream);
 
+  struct Replacement {
+    onnx::TensorProto* tensor = nullptr;
+    size_t size = 0;
+    const WeightStream* stream = nullptr;
+  };
+  // Writes the same bytes as a Replace for each in turn. With a `pool`, the streams run at once.
+  absl::Status ReplaceAll(absl::Span<const Replacement> replacements, ThreadPool* pool);
+
   // Copies all other tensors, and then renames the data and the model into place, in that order.
   // DataLoss if a source has changed meanwhile.
   absl::Status Commit(onnx::ModelProto& model);
@@ -50,6 +61,7 @@ class ModelWriter {
   ModelWriter(AtomicFile file, AtomicFile data, DataFiles& sources)
       : file_(std::move(file)), data_(std::move(data)), sources_(&sources) {}
 
+  void PointAtData(onnx::TensorProto& tensor, int64_t offset, size_t size);
   // Moves a tensor's bytes into the data file, or into its message. Does nothing for a tensor that
   // was replaced.
   absl::Status Copy(onnx::TensorProto& tensor, size_t largest_inline);

@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <future>
 #include <map>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -17,7 +19,7 @@ namespace {
 
 constexpr size_t kSamples = 64;
 constexpr size_t kSampleBytes = 1024;
-constexpr size_t kBlockBytes = size_t{1} << 20;
+constexpr size_t kBlockBytes = size_t{2} << 20;
 
 std::map<std::string, graph::Weight, std::less<>> IdentifyingWeights(
     const graph::OnnxModel& model) {
@@ -33,16 +35,19 @@ void AddHeading(const std::string& name, const graph::Weight& weight, Sha256& ha
                            absl::StrJoin(weight.shape, "x"), ";"));
 }
 
+absl::Status ReadBytes(const graph::Weight& weight, size_t begin, size_t size,
+                       std::string& buffer) {
+  buffer.resize(size);
+  if (size == 0) return absl::OkStatus();
+  if (weight.file != nullptr)
+    return weight.file->ReadAt(weight.offset + static_cast<int64_t>(begin), size, buffer.data());
+  weight.bytes->copy(buffer.data(), size, begin);
+  return absl::OkStatus();
+}
+
 absl::Status AddBytes(const graph::Weight& weight, size_t begin, size_t size, std::string& buffer,
                       Sha256& hash) {
-  if (size == 0) return absl::OkStatus();
-  if (weight.file == nullptr) {
-    hash.Update(std::string_view(*weight.bytes).substr(begin, size));
-    return absl::OkStatus();
-  }
-  buffer.resize(size);
-  LARDER_RETURN_IF_ERROR(
-      weight.file->ReadAt(weight.offset + static_cast<int64_t>(begin), size, buffer.data()));
+  LARDER_RETURN_IF_ERROR(ReadBytes(weight, begin, size, buffer));
   hash.Update(buffer);
   return absl::OkStatus();
 }
@@ -86,14 +91,25 @@ absl::StatusOr<std::string> DigestOf(const graph::OnnxModel& model,
   for (const auto& [name, weight] : IdentifyingWeights(model))
     total += static_cast<double>(weight.size);
   Sha256 hash;
-  std::string buffer;
+  std::string block;
+  std::string next_block;
   double done = 0;
   for (const auto& [name, weight] : IdentifyingWeights(model)) {
     AddHeading(name, weight, hash);
-    for (size_t begin = 0; begin < weight.size; begin += kBlockBytes) {
-      const size_t size = std::min(kBlockBytes, weight.size - begin);
-      LARDER_RETURN_IF_ERROR(AddBytes(weight, begin, size, buffer, hash));
-      done += static_cast<double>(size);
+    const auto read_next = [&](size_t begin) {
+      return ReadBytes(weight, begin, std::min(kBlockBytes, weight.size - begin), next_block);
+    };
+    LARDER_RETURN_IF_ERROR(read_next(0));
+    for (size_t end = 0; end < weight.size;) {
+      std::swap(block, next_block);
+      end += block.size();
+      // One thread must hash all the bytes in order, but another can read them meanwhile.
+      std::future<absl::Status> reading;
+      if (end < weight.size)
+        reading = std::async(std::launch::async | std::launch::deferred, read_next, end);
+      hash.Update(block);
+      if (reading.valid()) LARDER_RETURN_IF_ERROR(reading.get());
+      done += static_cast<double>(block.size());
       if (progress) LARDER_RETURN_IF_ERROR(progress(done / total));
     }
   }

@@ -248,20 +248,22 @@ absl::Status SourceModel::CheckIsNotOwnFile(const std::string& path) const {
 }
 
 absl::Status SourceModel::Write(const std::string& path,
-                                const std::map<std::string, WeightStream>& replacements) {
+                                const std::map<std::string, WeightStream>& replacements,
+                                ThreadPool* pool) {
   LARDER_ASSIGN_OR_RETURN(graph::ModelWriter writer, graph::ModelWriter::Create(path, files_));
+  std::vector<graph::ModelWriter::Replacement> replaced;
   const auto replace = [&](const std::string& name, onnx::TensorProto& tensor) {
-    const auto found = replacements.find(name);
-    if (found == replacements.end()) return absl::OkStatus();
-    return writer.Replace(tensor, model_.weights.at(name).size, found->second);
+    if (const auto found = replacements.find(name); found != replacements.end())
+      replaced.push_back({&tensor, model_.weights.at(name).size, &found->second});
   };
   onnx::ModelProto result = *proto_;
   for (onnx::TensorProto& tensor : *result.mutable_graph()->mutable_initializer())
-    LARDER_RETURN_IF_ERROR(replace(tensor.name(), tensor));
+    replace(tensor.name(), tensor);
   for (onnx::NodeProto& node : *result.mutable_graph()->mutable_node()) {
     if (node.output_size() == 1 && stored_.contains(node.output(0)))
-      LARDER_RETURN_IF_ERROR(replace(node.output(0), *node.mutable_attribute(0)->mutable_t()));
+      replace(node.output(0), *node.mutable_attribute(0)->mutable_t());
   }
+  LARDER_RETURN_IF_ERROR(writer.ReplaceAll(replaced, pool));
   return writer.Commit(result);
 }
 

@@ -15,6 +15,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "base/thread_pool.h"
 #include "flow/graph/onnx/data_files.h"
 #include "flow/graph/onnx/model_writer.h"
 #include "flow/graph/onnx/onnx_model.h"
@@ -73,9 +74,11 @@ class SourceModel {
   absl::Status CheckIsNotOwnFile(const std::string& path) const;
 
   // See Trainer::Export. The files' layout depends only on the model and on which weights are
-  // replaced, so a crash between the two renames cannot mix two results of one training run.
+  // replaced, so a crash between the two renames cannot mix two results of one training run. With
+  // a `pool`, the streams run at once.
   absl::Status Write(const std::string& path,
-                     const std::map<std::string, WeightStream>& replacements);
+                     const std::map<std::string, WeightStream>& replacements,
+                     ThreadPool* pool = nullptr);
 
  private:
   explicit SourceModel(std::shared_ptr<const File> file);
