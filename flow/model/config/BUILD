@@ -25,6 +25,7 @@ larder_library(
         ":config_proto",
         "//base:file",
         "//base:status",
+        "//base/numbers",
         "//flow:links",
         "//flow:text_format",
         "//flow/graph/onnx:onnx_model",

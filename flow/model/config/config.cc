@@ -7,6 +7,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "base/numbers/hash.h"
 #include "base/status.h"
 #include "flow/model/config/config.pb.h"
 #include "flow/model/config/store_uri.h"
@@ -17,6 +18,15 @@ namespace larder {
 namespace {
 
 constexpr int kVersion = 1;
+constexpr float kDefaultRandomScale = 0.05F;
+
+// Differs from table to table, or equal ids would start with equal rows. Stored configs rely on it,
+// so it must never change.
+uint64_t DefaultRandomSeed(std::string_view stored_name) {
+  uint64_t seed = 0;
+  for (const char c : stored_name) seed = HashOf(seed, static_cast<unsigned char>(c));
+  return seed;
+}
 
 absl::Status Refuse(std::string_view table, std::string_view cause) {
   return absl::InvalidArgumentError(
@@ -43,11 +53,13 @@ absl::StatusOr<TableConfig> TableOf(const config_file::Table& table, const std::
     return Refuse(table.name(), "unknown_ids must be ERROR, ZEROS, ROW or RANDOM");
   if ((table.unknown_ids() == File::ROW) != (table.substitute_case() != File::SUBSTITUTE_NOT_SET))
     return Refuse(table.name(), "'unknown_ids: ROW' and substitute_id go together");
-  if (const bool random = table.unknown_ids() == File::RANDOM;
-      random != table.has_random_seed() || random != table.has_random_scale())
-    return Refuse(table.name(), "'unknown_ids: RANDOM', random_seed and random_scale go together");
+  const bool is_random = table.unknown_ids() == File::RANDOM || table.random_new_rows();
+  if (!is_random && (table.has_random_seed() || table.has_random_scale())) {
+    return Refuse(table.name(),
+                  "random_seed and random_scale need 'unknown_ids: RANDOM' or random_new_rows");
+  }
   if (table.has_alias() && table.alias().empty()) return Refuse(table.name(), "its alias is empty");
-  return TableConfig{.name = table.name(),
+  TableConfig config{.name = table.name(),
                      .alias = table.alias(),
                      .place = PlaceOf(table, folder),
                      .ids = static_cast<TableConfig::Ids>(table.ids()),
@@ -59,7 +71,26 @@ absl::StatusOr<TableConfig> TableOf(const config_file::Table& table, const std::
                                           ? static_cast<int64_t>(table.substitute_uint64_id())
                                           : table.substitute_id(),
                      .random_seed = table.random_seed(),
-                     .random_scale = table.random_scale()};
+                     .random_scale = table.random_scale(),
+                     .random_new_rows = table.random_new_rows(),
+                     .admit_after = table.admit_after(),
+                     .expire_after_steps = table.expire_after_steps()};
+  if (is_random && !table.has_random_seed())
+    config.random_seed = DefaultRandomSeed(config.StoredName());
+  if (is_random && !table.has_random_scale()) config.random_scale = kDefaultRandomScale;
+  return config;
+}
+
+absl::Status ValidateVocabulary(const TableConfig& table) {
+  if (table.admit_after < 0 || table.expire_after_steps < 0)
+    return Refuse(table.name, "admit_after and expire_after_steps must not be negative");
+  if (!table.random_new_rows && table.admit_after == 0 && table.expire_after_steps == 0)
+    return absl::OkStatus();
+  if (table.ids == TableConfig::Ids::kKeyed && table.unknown_ids != TableConfig::UnknownIds::kError)
+    return absl::OkStatus();
+  return Refuse(table.name,
+                "random_new_rows, admit_after and expire_after_steps need 'ids: KEYED', and "
+                "unknown_ids to say what an id without a row reads");
 }
 
 }  // namespace
@@ -79,6 +110,7 @@ absl::Status ModelConfig::Validate() const {
       return Refuse(table.name, "'unknown_ids: RANDOM' needs 'ids: KEYED'");
     if (!std::isfinite(table.random_scale) || table.random_scale < 0)
       return Refuse(table.name, "random_scale must be finite and not negative");
+    LARDER_RETURN_IF_ERROR(ValidateVocabulary(table));
   }
   return absl::OkStatus();
 }
@@ -128,7 +160,10 @@ std::string FormatModelConfig(const ModelConfig& config) {
     written.set_unknown_ids(static_cast<File::UnknownIds>(table.unknown_ids));
     if (table.unknown_ids == TableConfig::UnknownIds::kRow)
       written.set_substitute_id(table.substitute_id);
-    if (table.unknown_ids == TableConfig::UnknownIds::kRandom) {
+    written.set_random_new_rows(table.random_new_rows);
+    written.set_admit_after(table.admit_after);
+    written.set_expire_after_steps(table.expire_after_steps);
+    if (table.HasRandomRows()) {
       written.set_random_seed(table.random_seed);
       written.set_random_scale(table.random_scale);
     }

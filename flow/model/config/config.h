@@ -33,6 +33,7 @@ struct TableConfig {
   // Whether the model's file holds only a stand-in, whose rows are never read.
   bool IsPlaceholder() const { return !alias.empty() || ids == Ids::kKeyed; }
   const std::string& StoredName() const { return alias.empty() ? name : alias; }
+  bool HasRandomRows() const { return unknown_ids == UnknownIds::kRandom || random_new_rows; }
 
   // The weight's name in the model.
   std::string name;
@@ -46,16 +47,26 @@ struct TableConfig {
   std::optional<bool> wrap_negative_ids;
   UnknownIds unknown_ids = UnknownIds::kError;
   int64_t substitute_id = 0;  // For kRow.
-  // For kRandom: a row's values are uniform within the scale, and depend on the seed and the id.
+  // A random row's values are uniform within the scale, and depend on the seed and the id.
   uint64_t random_seed = 0;
   float random_scale = 0;
+
+  // The rest applies only while a keyed table trains. A number that is 0 is unset.
+
+  // Whether a new row starts at random, and not as what its id read while it was unknown.
+  bool random_new_rows = false;
+  // An unknown id gets a row once it has been looked up this many times.
+  int64_t admit_after = 0;
+  // A row is deleted once this many steps have passed without a lookup of its id.
+  int64_t expire_after_steps = 0;
 
   friend bool operator==(const TableConfig&, const TableConfig&) = default;
 };
 
 struct ModelConfig {
   // InvalidArgument for a table without a name, a name given twice, a negative generation,
-  // wrapping on a keyed table, or random rows in another table or with a bad scale.
+  // wrapping on a keyed table, random rows with a bad scale, or settings for random, new or
+  // stale rows in a table that is not keyed or refuses unknown ids.
   absl::Status Validate() const;
 
   // Returns null if the config does not name the table.

@@ -50,6 +50,22 @@ TEST(ModelConfig, KeepsTheSeedAndScaleOfRandomRowsExactly) {
   EXPECT_THAT(ParseModelConfig(FormatModelConfig(expected), ""), IsOkAndHolds(expected));
 }
 
+TEST(ModelConfig, GivesEachStoredTableItsOwnSeed) {
+  LARDER_ASSERT_OK_AND_ASSIGN(const ModelConfig config, ParseModelConfig(R"(
+      table { name: 'a' ids: KEYED unknown_ids: RANDOM }
+      table { name: 'b' ids: KEYED unknown_ids: ZEROS random_new_rows: true
+              admit_after: 3 expire_after_steps: 50 }
+      table { name: 'c' alias: 'a' ids: KEYED unknown_ids: RANDOM })",
+                                                                         ""));
+  EXPECT_EQ(config.tables[0].random_seed, 0x4f5da978776a9db1U);
+  EXPECT_NE(config.tables[1].random_seed, config.tables[0].random_seed);
+  EXPECT_EQ(config.tables[2].random_seed, config.tables[0].random_seed);
+  EXPECT_EQ(config.tables[1].random_scale, 0.05F);
+  EXPECT_EQ(config.tables[1].admit_after, 3);
+  EXPECT_EQ(config.tables[1].expire_after_steps, 50);
+  EXPECT_THAT(ParseModelConfig(FormatModelConfig(config), ""), IsOkAndHolds(config));
+}
+
 TEST(ModelConfig, TakesTextAsWindowsSavesIt) {
   EXPECT_THAT(ParseModelConfig("\xEF\xBB\xBF# Rows\rstore: 'rocksdb:/rows'\r\n", "models"),
               IsOkAndHolds(ModelConfig{.place = {.store = "rocksdb:/rows"}}));
@@ -67,7 +83,11 @@ TEST(ModelConfig, NamesEachMistake) {
       {"table { name: 'a' unknown_ids: ROW }", "go together"},
       {"table { name: 'a' substitute_id: 0 }", "go together"},
       {"table { name: 'a' ids: KEYED wrap_negative_ids: true }", "never wrap"},
-      {"table { name: 'a' ids: KEYED unknown_ids: RANDOM random_seed: 1 }", "go together"},
+      {"table { name: 'a' ids: KEYED unknown_ids: ZEROS random_seed: 1 }", "or random_new_rows"},
+      {"table { name: 'a' ids: KEYED admit_after: 2 }", "what an id without a row reads"},
+      {"table { name: 'a' unknown_ids: ZEROS expire_after_steps: 2 }", "need 'ids: KEYED'"},
+      {"table { name: 'a' unknown_ids: ZEROS random_new_rows: true }", "need 'ids: KEYED'"},
+      {"table { name: 'a' ids: KEYED unknown_ids: ZEROS admit_after: -1 }", "negative"},
       {"table { name: 'a' unknown_ids: RANDOM random_seed: 1 random_scale: 1 }",
        "needs 'ids: KEYED'"},
       {"table { name: 'a' ids: KEYED unknown_ids: RANDOM random_seed: 1 random_scale: nan }",

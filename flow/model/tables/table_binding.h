@@ -36,6 +36,7 @@ class TableBinding {
       const Engine& engine, const graph::OnnxModel& model, Ownership ownership,
       const LoadOptions& options, std::vector<ps::GenerationId> preferred = {});
 
+  const Engine& engine() const { return engine_; }
   const ModelConfig& config() const { return config_; }
 
   // Replaces each stand-in in `model` by a weight that has the stored table's shape and no values.

@@ -28,9 +28,13 @@ absl::StatusOr<std::string> IdentityOf(const graph::OnnxModel& model, const Engi
     hash.Update(absl::StrCat(table.name, ":", table.IsPlaceholder() ? table.StoredName() : "", ":",
                              table.wrap_negative_ids.value_or(true) ? "wraps:" : ":",
                              static_cast<int>(table.unknown_ids), ":", table.substitute_id, ";"));
-    if (table.unknown_ids == TableConfig::UnknownIds::kRandom)
+    if (table.HasRandomRows())
       hash.Update(
           absl::StrCat(table.random_seed, ":", std::bit_cast<uint32_t>(table.random_scale), ";"));
+    if (table.random_new_rows) hash.Update("random_new_rows;");
+    if (table.admit_after != 0) hash.Update(absl::StrCat("admit_after:", table.admit_after, ";"));
+    if (table.expire_after_steps != 0)
+      hash.Update(absl::StrCat("expire_after_steps:", table.expire_after_steps, ";"));
   }
   return hash.Digest().Hex();
 }

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/concurrency/try_each.h"
 #include "base/status.h"
 #include "flow/model/train/tables/padding_row.h"
 #include "ps/store/converted_store.h"
@@ -25,20 +26,26 @@ absl::Status SetPaddingRows(const std::map<std::string, int64_t>& rows,
   return absl::OkStatus();
 }
 
-absl::Status FindPaddingRows(std::vector<BaseTable>& tables) {
-  std::vector<std::string> ambiguities;
-  // --padding_rows replaces the search for all tables, so the suggested value must also list the
-  // rows that are not in doubt.
-  std::vector<std::string> flag;
-  for (BaseTable& table : tables) {
-    if (!table.trains || table.rows->schema().keyed) continue;
+absl::Status FindPaddingRows(std::vector<BaseTable>& tables, ThreadPool& pool) {
+  std::vector<std::vector<int64_t>> candidates(tables.size());
+  LARDER_RETURN_IF_ERROR(TryEach(&pool, tables.size(), [&](size_t i) -> absl::Status {
+    const BaseTable& table = tables[i];
+    if (!table.trains || table.rows->schema().keyed) return absl::OkStatus();
     // The substitute row for unknown ids is meant to train, so it is not padding even if it is
     // zero.
     const ps::UnknownIds unknown = table.bound.unknown_ids();
     std::optional<int64_t> substitute_id;
     if (unknown.action == ps::UnknownIds::Action::kRow) substitute_id = unknown.substitute_id;
-    LARDER_ASSIGN_OR_RETURN(const std::vector<int64_t> rows,
-                            FindPaddingCandidates(*table.rows, substitute_id));
+    LARDER_ASSIGN_OR_RETURN(candidates[i], FindPaddingCandidates(*table.rows, substitute_id));
+    return absl::OkStatus();
+  }));
+  std::vector<std::string> ambiguities;
+  // --padding_rows replaces the search for all tables, so the suggested value must also list the
+  // rows that are not in doubt.
+  std::vector<std::string> flag;
+  for (size_t i = 0; i < tables.size(); ++i) {
+    BaseTable& table = tables[i];
+    const std::vector<int64_t>& rows = candidates[i];
     if (rows.empty()) continue;
     table.padding_row = rows.front();
     flag.push_back(absl::StrCat(table.name, "=", rows.front()));
@@ -71,6 +78,34 @@ absl::Status CheckDenseWeightsHaveNoSettings(const SourceModel& source,
   return absl::OkStatus();
 }
 
+absl::Status ScanInFormat(const ps::TableSchema& schema, const RecordScan& scan,
+                          const RowFormat& format, ps::RowStore::Visit visit) {
+  const size_t row_size = format.RowSize(schema.width);
+  std::vector<float> values(schema.width);
+  std::vector<std::byte> rows;
+  std::vector<ps::RowRef> refs;
+  return scan([&](absl::Span<const ps::RowRef> block) -> absl::Status {
+    if (block.empty()) return absl::OkStatus();
+    rows.resize(block.size() * row_size);
+    refs.assign(block.begin(), block.end());
+    for (size_t i = 0; i < refs.size(); ++i) {
+      refs[i].data = rows.data() + i * row_size;
+      if (format == schema.type) {
+        std::copy_n(block[i].data, row_size, refs[i].data);
+        continue;
+      }
+      DecodeRow(schema.type, block[i].data, absl::MakeSpan(values));
+      if (!FitsFormat(format, values)) {
+        return absl::OutOfRangeError(absl::StrCat("table '", schema.name, "': the row with the id ",
+                                                  block[i].id, " has grown too large for ",
+                                                  format.ToString()));
+      }
+      EncodeRow(format, values, refs[i].data);
+    }
+    return visit(refs);
+  });
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<BaseTable>> OpenBaseTables(
@@ -97,8 +132,9 @@ absl::StatusOr<std::vector<BaseTable>> OpenBaseTables(
                        trains ? ps::ConvertRows(rows.rows, DType::kFloat32) : rows.rows,
                        source.model().weights.at(table.name()).type);
   }
-  LARDER_RETURN_IF_ERROR(padding_rows.has_value() ? SetPaddingRows(*padding_rows, bases)
-                                                  : FindPaddingRows(bases));
+  LARDER_RETURN_IF_ERROR(padding_rows.has_value()
+                             ? SetPaddingRows(*padding_rows, bases)
+                             : FindPaddingRows(bases, binding.engine().pool()));
   return bases;
 }
 
@@ -109,40 +145,32 @@ absl::Status RefuseQuantizedTable(std::string_view name) {
 }
 
 absl::Status ScanRows(ps::RowStore& table, const RowFormat& format, ps::RowStore::Visit visit) {
-  const ps::TableSchema& schema = table.schema();
-  const size_t row_size = format.RowSize(schema.width);
-  std::vector<float> values(schema.width);
-  std::vector<std::byte> rows;
-  std::vector<ps::RowRef> refs;
-  return table.Scan([&](absl::Span<const ps::RowRef> block) -> absl::Status {
-    if (block.empty()) return absl::OkStatus();
-    rows.resize(block.size() * row_size);
-    refs.assign(block.begin(), block.end());
-    for (size_t i = 0; i < refs.size(); ++i) {
-      refs[i].data = rows.data() + i * row_size;
-      if (format == schema.type) {
-        std::copy_n(block[i].data, row_size, refs[i].data);
-        continue;
-      }
-      DecodeRow(schema.type, block[i].data, absl::MakeSpan(values));
-      if (!FitsFormat(format, values)) {
-        return absl::OutOfRangeError(absl::StrCat("table '", schema.name, "': the row with the id ",
-                                                  block[i].id, " has grown too large for ",
-                                                  format.ToString()));
-      }
-      EncodeRow(format, values, refs[i].data);
-    }
-    return visit(refs);
-  });
+  return ScanInFormat(table.schema(), std::bind_front(&ps::RowStore::Scan, &table), format, visit);
 }
 
-WeightStream StreamOfRows(std::shared_ptr<ps::RowStore> table, DType type) {
-  return [table = std::move(table), type](ByteSink sink) {
-    return ScanRows(*table, type, [&](absl::Span<const ps::RowRef> block) {
+WeightStream StreamOfRows(ps::TableSchema schema, RecordScan scan, DType type) {
+  return [schema = std::move(schema), scan = std::move(scan), type](ByteSink sink) {
+    return ScanInFormat(schema, scan, type, [&](absl::Span<const ps::RowRef> block) {
       return sink({reinterpret_cast<const char*>(block[0].data),
-                   block.size() * table->schema().width * SizeOf(type)});
+                   block.size() * schema.width * SizeOf(type)});
     });
   };
+}
+
+absl::StatusOr<std::vector<bool>> FindIds(ps::RowStore& table, absl::Span<const int64_t> ids) {
+  constexpr size_t kBlockBytes = size_t{1} << 20;
+  const size_t size = table.schema().record_size();
+  const size_t step = std::min(kBlockBytes / (size + 1) + 1, ids.size());
+  std::vector<std::byte> records(step * size);
+  std::vector<ps::RowRef> block;
+  std::vector<bool> found;
+  for (; found.size() < ids.size(); block.clear()) {
+    for (const int64_t id : ids.subspan(found.size(), step))
+      block.push_back({id, records.data() + block.size() * size});
+    LARDER_RETURN_IF_ERROR(table.Read(absl::MakeSpan(block)));
+    for (const ps::RowRef& row : block) found.push_back(row.found);
+  }
+  return found;
 }
 
 }  // namespace larder::train

@@ -5,6 +5,7 @@
 #define LARDER_FLOW_MODEL_TRAIN_TABLES_BASE_TABLES_H_
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -35,6 +36,14 @@ struct BaseTable {
   std::optional<int64_t> padding_row;
 };
 
+// What training has changed in one table.
+struct TrainedRows {
+  // The records that have changed since training first started.
+  std::shared_ptr<ps::RowStore> changed;
+  // Set once rows have expired: all the rows that the table still has.
+  std::shared_ptr<ps::RowStore> remaining;
+};
+
 // Returns the tables in the order of the step program. Fails as
 // TableBinding::Bind does. InvalidArgument if a padding row is not a row of a table that trains, or
 // if `padding_rows` is unset and a table has several rows that could be its padding row.
@@ -49,8 +58,14 @@ absl::Status RefuseQuantizedTable(std::string_view name);
 // state. The rows of a block are contiguous in memory.
 absl::Status ScanRows(ps::RowStore& table, const RowFormat& format, ps::RowStore::Visit visit);
 
+// Passes a table's records to its argument, as RowStore::Scan does.
+using RecordScan = std::function<absl::Status(ps::RowStore::Visit)>;
+
 // Like ScanRows for a dense table, as a stream of bytes.
-WeightStream StreamOfRows(std::shared_ptr<ps::RowStore> table, DType type);
+WeightStream StreamOfRows(ps::TableSchema schema, RecordScan scan, DType type);
+
+// Returns whether the table has a row for each of the ids. Fails as RowStore::Read does.
+absl::StatusOr<std::vector<bool>> FindIds(ps::RowStore& table, absl::Span<const int64_t> ids);
 
 }  // namespace larder::train
 

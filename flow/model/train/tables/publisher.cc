@@ -14,6 +14,8 @@
 #include "base/status.h"
 #include "flow/model/config/store_uri.h"
 #include "flow/model/tables/ownership.h"
+#include "flow/model/train/tables/expired_ids.h"
+#include "flow/model/train/tables/stuck_at_zero.h"
 #include "ps/store/history.h"
 
 namespace larder::train {
@@ -272,9 +274,8 @@ absl::StatusOr<ps::UpdateSpec> Publisher::UpdateOf(const Publication& publicatio
   for (const auto& [name, stored] : tables) {
     ps::TableChanges& update = spec.tables.emplace_back();
     update.table = stored.name;
-    update.upserts = [records = changes.at(name), type = stored.type](ps::RowStore::Visit visit) {
-      return ScanRows(*records, type, visit);
-    };
+    update.upserts = [records = changes.at(name).changed, type = stored.type](
+                         ps::RowStore::Visit visit) { return ScanRows(*records, type, visit); };
     const size_t row_size = stored.row_size();
     LARDER_RETURN_IF_ERROR(update.upserts([&](absl::Span<const ps::RowRef> block) {
       update.expected_ids += std::ssize(block);
@@ -286,9 +287,48 @@ absl::StatusOr<ps::UpdateSpec> Publisher::UpdateOf(const Publication& publicatio
     }));
     hash.Update(absl::StrCat(update.table, ":", update.expected_ids, ";"));
   }
+  for (size_t i = 0; i < publication.tables.size(); ++i) {
+    const BaseTable& table = publication.tables[i];
+    const std::shared_ptr<ps::RowStore>& remaining = changes.at(table.name).remaining;
+    if (remaining == nullptr) continue;
+    // The upserts decide which ids are deleted, so the digest needs only the number of those ids.
+    LARDER_ASSIGN_OR_RETURN(const int64_t expired,
+                            AddDeletes(publication, spec, table, remaining, spec.tables[i]));
+    hash.Update(absl::StrCat(spec.tables[i].table, ":expired:", expired, ";"));
+  }
   spec.notes[kResultNote] = hash.Digest().Hex();
   spec.notes[kRunNote] = RunNoteOf(publication.origin, checkpoint_folder_);
   return spec;
+}
+
+absl::StatusOr<int64_t> Publisher::AddDeletes(const Publication& publication,
+                                              const ps::UpdateSpec& spec, const BaseTable& table,
+                                              std::shared_ptr<ps::RowStore> remaining,
+                                              ps::TableChanges& update) {
+  const RowOrigin& origin = publication.origin;
+  // The child goes on top of the run's last result, whose new rows may have expired since.
+  std::optional<ps::Generation> earlier;
+  size_t position = 0;
+  if (spec.rebase && !spec.earlier_versions.empty()) {
+    LARDER_ASSIGN_OR_RETURN(earlier, origin.store->Get(origin.store_namespace,
+                                                       std::ranges::max(spec.earlier_versions)));
+    LARDER_ASSIGN_OR_RETURN(position, PositionOf(update.table, *earlier));
+  }
+  int64_t expired = 0;
+  LARDER_RETURN_IF_ERROR(
+      ScanExpiredBaseIds(*table.bound.rows, *remaining, [&](absl::Span<const int64_t> ids) {
+        expired += std::ssize(ids);
+        return absl::OkStatus();
+      }));
+  update.expected_ids += expired;
+  update.deletes = [store = origin.store, base = table.bound.rows, remaining = std::move(remaining),
+                    earlier, position](ps::TableChanges::VisitIds visit) {
+    LARDER_RETURN_IF_ERROR(ScanExpiredBaseIds(*base, *remaining, visit));
+    return earlier.has_value()
+               ? ScanExpiredAddedIds(*store, *earlier, position, *base, *remaining, visit)
+               : absl::OkStatus();
+  };
+  return expired;
 }
 
 std::string Publisher::ReceiptPath(const Publication& publication) const {
@@ -329,11 +369,17 @@ absl::StatusOr<ps::Generation> Publisher::PublishOnce(const Publication& publica
 
 absl::Status Publisher::Publish(ChangedRecords changes, const graph::OnnxModel& trained,
                                 const WeightsIdentity& result) {
+  // A single zero row may just be that of an id which the model masks.
+  constexpr int64_t kLeastStuckRows = 2;
+  for (const Publication& publication : publications_) {
+    for (const BaseTable& table : publication.tables)
+      LARDER_RETURN_IF_ERROR(CheckNotStuckAtZero(*changes.at(table.name).changed, kLeastStuckRows));
+  }
   for (const Publication& publication : publications_) {
     for (const ps::TableSchema& table : publication.dense_tables) {
-      LARDER_ASSIGN_OR_RETURN(changes[table.name],
+      LARDER_ASSIGN_OR_RETURN(changes[table.name].changed,
                               OpenOwnTable(table.name, trained, /*direct_io=*/false));
-      if (!CanConvert(changes[table.name]->schema(), table)) {
+      if (!CanConvert(changes[table.name].changed->schema(), table)) {
         return absl::FailedPreconditionError(absl::StrCat("the store's table ", table.ToString(),
                                                           " does not fit the trained weight"));
       }

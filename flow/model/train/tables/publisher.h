@@ -23,8 +23,8 @@
 
 namespace larder::train {
 
-// The changed records of each table that trains, by the table's name.
-using ChangedRecords = std::map<std::string, std::shared_ptr<ps::RowStore>>;
+// The changes to each table that trains, by the table's name.
+using ChangedRecords = std::map<std::string, TrainedRows>;
 
 // Not thread-safe.
 class Publisher {
@@ -51,8 +51,9 @@ class Publisher {
 
   // Publishes a child of each generation that has a table that trains, unless the store already has
   // exactly that child. The rows are applied on top of updates that were published during training;
-  // see ps::UpdateSpec::rebase. `result` identifies the `trained` model. Fails as ps::Update does,
-  // and with FailedPrecondition if the run's last child was dropped or rolled back.
+  // see ps::UpdateSpec::rebase. `result` identifies the `trained` model. Fails as ps::Update and
+  // CheckNotStuckAtZero do, and with FailedPrecondition if the run's last child was dropped or
+  // rolled back.
   absl::Status Publish(ChangedRecords changes, const graph::OnnxModel& trained,
                        const WeightsIdentity& result);
 
@@ -87,6 +88,12 @@ class Publisher {
   absl::StatusOr<ps::UpdateSpec> UpdateOf(const Publication& publication,
                                           const ChangedRecords& changes,
                                           const WeightsIdentity& result) const;
+  // Makes `update` delete the expired rows of `table`, and returns how many of them are in its
+  // base.
+  static absl::StatusOr<int64_t> AddDeletes(const Publication& publication,
+                                            const ps::UpdateSpec& spec, const BaseTable& table,
+                                            std::shared_ptr<ps::RowStore> remaining,
+                                            ps::TableChanges& update);
   // The file that holds the digest of the last result that this run published over the generation.
   std::string ReceiptPath(const Publication& publication) const;
   // Fails if the child that this run last published was dropped, because another child would bring

@@ -18,6 +18,8 @@
 #include "flow/model/tables/cached_tables.h"
 #include "flow/model/train/tables/base_tables.h"
 #include "flow/model/train/tables/overlay.h"
+#include "flow/model/train/tables/updated_rows.h"
+#include "flow/model/train/tables/vocabulary.h"
 #include "flow/program/executor/lookups/row_source.h"
 #include "flow/program/program.pb.h"
 #include "ps/embeddings.h"
@@ -42,7 +44,8 @@ class TrainingTables {
   }
 
   // Applies the tables' gradients among the outputs of the step program, which ran once for each
-  // of a step's `parts`. Fails as Embeddings::ApplyGradients does.
+  // of a step's `parts`. Then admits and expires ids; see vocabulary.h. Fails, with nothing
+  // changed, as Embeddings::ApplyGradients and CheckNotStuckAtZero do.
   absl::Status Update(const graph::TrainingPorts& ports,
                       absl::Span<const std::vector<Tensor>> parts, const ps::GradientScale& scale);
 
@@ -61,10 +64,11 @@ class TrainingTables {
 
   // Writes the changed rows from the row cache to the overlay. Call it before Streams or Changes.
   absl::Status WriteBack();
-  // The rows of every table except the placeholders, by name. This object must outlive the streams.
+  // The rows of every table except the placeholders, by name. This object must outlive the streams,
+  // which may run at once.
   std::map<std::string, WeightStream> Streams() const;
-  // For each table that trains, the records that have changed since training first started.
-  std::map<std::string, std::shared_ptr<ps::RowStore>> Changes() const;
+  // The tables that train, by name.
+  std::map<std::string, TrainedRows> Changes() const;
 
   bool GainFromPrefetch() const { return served_.GainFromPrefetch(); }
   std::vector<TableReport> Reports() const { return served_.Reports(); }
@@ -73,17 +77,30 @@ class TrainingTables {
   struct Entry {
     BaseTable base;
     size_t index = 0;  // For a table that trains, its position in `overlay_` and `trained_`.
+    std::unique_ptr<Vocabulary> vocabulary;  // Null unless the table's config needs one.
   };
 
   TrainingTables(const Engine& engine, const ps::Optimizer& optimizer);
 
   absl::Status MakeCurrent() const { return engine_.rows().context().MakeCurrent(); }
+  // Fills `lookups_` with the gradients for one table.
+  absl::Status PrepareUpdate(Entry& entry, const graph::TrainingPorts& ports,
+                             absl::Span<const std::vector<Tensor>> parts);
+  absl::Status CheckTablesLearn();
+  // Commits each vocabulary's part of the last step, unless that has been done.
+  absl::Status FinishStep();
 
   const Engine& engine_;
   const ps::Optimizer optimizer_;
   std::shared_ptr<Overlay> overlay_;
   std::unique_ptr<ps::Embeddings> trained_;
   std::map<std::string, Entry> entries_;
+  // These two follow the order of `trained_`.
+  std::vector<Entry*> trained_entries_;
+  std::vector<std::vector<UpdatedRows>> lookups_;
+  // The vocabularies that have yet to commit the last step, and why.
+  std::vector<Vocabulary*> uncommitted_;
+  absl::Status commit_failure_;
   CachedTables served_;  // Points into `trained_`, so it is declared later.
 };
 
