@@ -114,7 +114,7 @@ constexpr std::array kSuites = {
           FreshnessSuite},
     Suite{"store", "Importing 100 times --rows keyed rows, and updating them under a server",
           StoreSuite},
-    Suite{"training", "Training dlrm, resident and with a 10% cache, against PyTorch",
+    Suite{"training", "Training dlrm and experts, resident and with a 10% cache, against PyTorch",
           TrainingSuite},
     Suite{"torch_modules", "Training dlrm in PyTorch with larder.torch, against nn.EmbeddingBag",
           TorchModulesSuite},

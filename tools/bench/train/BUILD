@@ -4,9 +4,13 @@ load("//tools/bench:embed.bzl", "embedded_python")
 larder_library(
     name = "train",
     srcs = [
+        "experts.cc",
+        "experts.h",
         "torch_large_table.inc",
         "torch_train.inc",
         "training_suite.cc",
+        "//tools/bench/workloads:feature_models.inc",
+        "//tools/bench/workloads:workload.inc",
     ],
     hdrs = ["training_suite.h"],
     data = ["//tools:larder-train"],
@@ -15,6 +19,7 @@ larder_library(
         "//base:file",
         "//base:status",
         "//flow/io/formats:text",
+        "//flow/io/formats/npy",
         "//flow/model/report",
         "//flow/synthetic:dlrm",
         "//tools/bench:options",

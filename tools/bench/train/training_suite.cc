@@ -1,14 +1,22 @@
 #include "tools/bench/train/training_suite.h"
 
-#include <array>
+#include <algorithm>
 #include <cmath>
 #include <cstdio>
+#include <filesystem>
+#include <limits>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "base/atomic_file.h"
+#include "base/file.h"
 #include "base/status.h"
 #include "base/work_folder.h"
 #include "flow/model/report/stats.h"
@@ -16,6 +24,7 @@
 #include "tools/bench/harness/jobs.h"
 #include "tools/bench/harness/measure.h"
 #include "tools/bench/python/python_packages.h"
+#include "tools/bench/train/experts.h"
 #include "tools/bench/workloads/workloads.h"
 #include "tools/cli/process.h"
 
@@ -30,12 +39,29 @@ constexpr const char* kLargeTableScript =
     ;
 
 struct Method {
-  const char* optimizer;
+  const char* optimizer;  // Of the tables.
+  const char* dense_optimizer;
   const char* rate;
-  int floats_per_weight;
+  double floats_per_weight;
 };
 
-constexpr std::array kMethods = {Method{"sgd", "0.01", 1}, Method{"adagrad", "0.001", 2}};
+constexpr Method kSgd = {"sgd", "sgd", "0.01", 1};
+constexpr Method kAdagrad = {"adagrad", "adagrad", "0.001", 2};
+
+Method RowWiseAdagrad(int64_t width) {
+  return {"rowwise_adagrad", "adagrad", "0.001", 1 + 1 / static_cast<double>(width)};
+}
+
+// A workload whose requests have labels.
+struct LabelledWorkload {
+  int64_t BytesWith(const Method& method) const {
+    return std::llround(static_cast<double>(table_bytes) * method.floats_per_weight);
+  }
+
+  Workload files;
+  std::string labels;
+  int64_t table_bytes = 0;
+};
 
 struct Outcome {
   double rows_per_second = 0;
@@ -43,6 +69,7 @@ struct Outcome {
   double whole_seconds = 0;
   double peak_rss_kib = 0;  // Only if the line has it.
   RunStats stats;
+  int64_t output_bytes = 0;  // Of the trained model and the checkpoint.
 };
 
 // Runs a training command, and parses the "Epoch 1:" line that larder-train and the PyTorch script
@@ -50,49 +77,80 @@ struct Outcome {
 absl::StatusOr<Outcome> Time(const std::vector<std::string>& command) {
   LARDER_ASSIGN_OR_RETURN(const FinishedJob job, RunJob(command));
   Outcome outcome{.whole_seconds = job.seconds};
+  // Each task's own loss may stand between the whole loss and the speed.
   const size_t line = job.out.find("Epoch 1:");
-  if (line == std::string::npos ||
-      std::sscanf(job.out.c_str() + line, "Epoch 1: loss %lf, %lf rows a second, peak RSS %lf",
-                  &outcome.mean_loss, &outcome.rows_per_second, &outcome.peak_rss_kib) < 2) {
+  const size_t unit = job.out.find(" rows a second", line);
+  if (unit == std::string::npos ||
+      std::sscanf(&job.out[line], "Epoch 1: loss %lf", &outcome.mean_loss) < 1 ||
+      std::sscanf(&job.out[job.out.rfind(' ', unit - 1)], "%lf rows a second, peak RSS %lf",
+                  &outcome.rows_per_second, &outcome.peak_rss_kib) < 1) {
     return absl::InternalError(absl::StrCat(command[0], " reported no epoch: ", job.out));
   }
   return outcome;
 }
 
+// A checkpoint's files have several links, and count once.
+int64_t BytesIn(const std::string& folder) {
+  uintmax_t bytes = 0;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder, ignored)) {
+    if (entry.is_regular_file(ignored))
+      bytes += entry.file_size(ignored) / entry.hard_link_count(ignored);
+  }
+  return static_cast<int64_t>(bytes);
+}
+
+// How long it takes only to write this many bytes to a file, and to sync it.
+absl::StatusOr<double> TimeDisk(const WorkFolder& scratch, int64_t bytes) {
+  LARDER_ASSIGN_OR_RETURN(const WorkFolder folder, WorkFolder::Create(scratch.path()));
+  LARDER_ASSIGN_OR_RETURN(AtomicFile file, AtomicFile::Create(folder.PathOf("bytes")));
+  const std::string block(size_t{1} << 20, 'x');
+  const Stopwatch watch;
+  while (file.size() < bytes) LARDER_RETURN_IF_ERROR(file.Append(block));
+  LARDER_RETURN_IF_ERROR(file.Commit());
+  return watch.seconds();
+}
+
 class TrainingComparison {
  public:
-  TrainingComparison(const BenchOptions& options, const DlrmSpec& spec, const Workload& dlrm,
+  TrainingComparison(const BenchOptions& options, LabelledWorkload workload,
                      const WorkFolder& scratch)
-      : options_(options), spec_(spec), dlrm_(dlrm), scratch_(scratch) {}
+      : options_(options), workload_(std::move(workload)), scratch_(scratch) {}
 
-  absl::Status AddRows(const Method& method, TextTable& table) const {
-    const int64_t bytes = spec_.TableBytes() * method.floats_per_weight;
+  absl::Status AddRows(const std::string& title, const Method& method, TextTable& table) const {
+    const int64_t bytes = workload_.BytesWith(method);
     std::optional<Outcome> torch;
     if (!options_.python.empty()) {
       LARDER_ASSIGN_OR_RETURN(torch, TimeScript(method, {}));
-      table.push_back(
-          {method.optimizer, "PyTorch", absl::StrFormat("%.0f", torch->rows_per_second)});
+      table.push_back({title, "PyTorch", absl::StrFormat("%.0f", torch->rows_per_second)});
       table.back().resize(table.front().size());
     }
     LARDER_ASSIGN_OR_RETURN(const Outcome resident, TimeLarder(method, 2 * bytes, "resident"));
     LARDER_ASSIGN_OR_RETURN(const Outcome cached, TimeLarder(method, bytes / 10, "cached"));
     if (cached.mean_loss != resident.mean_loss ||
         (torch.has_value() && !(std::abs(resident.mean_loss / torch->mean_loss - 1) < 0.01))) {
-      return absl::InternalError(absl::StrCat("the losses differ with ", method.optimizer));
+      return absl::InternalError(absl::StrCat("the losses differ in ", title));
     }
+    LARDER_ASSIGN_OR_RETURN(const double disk_seconds, TimeDisk(scratch_, resident.output_bytes));
+    const auto format_seconds = [](double seconds) { return absl::StrFormat("%.1f", seconds); };
     const auto add = [&](const char* name, const Outcome& outcome, const std::string& budget) {
       const double rate = outcome.rows_per_second;
       LARDER_ASSIGN_OR_RETURN(const Stretch second, Stretch::Of(outcome.stats, 0.25, 0.5));
       LARDER_ASSIGN_OR_RETURN(const Stretch last, Stretch::Of(outcome.stats, 0.75, 1));
       const auto rate_in = [&](const Stretch& part) {
-        return absl::StrFormat("%.0f",
-                               static_cast<double>(dlrm_.batch_size) / part.seconds_per_batch());
+        return absl::StrFormat(
+            "%.0f", static_cast<double>(workload_.files.batch_size) / part.seconds_per_batch());
       };
-      table.push_back({method.optimizer, name, absl::StrFormat("%.0f", rate),
+      const double load_seconds = outcome.stats.load_ms() / 1000;
+      const double finish_seconds =
+          outcome.whole_seconds - load_seconds - outcome.stats.run_ms() / 1000;
+      table.push_back({title, name, absl::StrFormat("%.0f", rate),
                        torch.has_value() ? FormatRatio(rate / torch->rows_per_second) : "",
                        FormatRatio(rate / resident.rows_per_second), rate_in(second), rate_in(last),
                        budget, absl::StrCat(outcome.stats.peak_rss_bytes() >> 20),
-                       absl::StrFormat("%.1f", outcome.whole_seconds)});
+                       format_seconds(outcome.whole_seconds), format_seconds(load_seconds),
+                       format_seconds(finish_seconds),
+                       budget.empty() ? format_seconds(disk_seconds) : ""});
       return absl::OkStatus();
     };
     LARDER_RETURN_IF_ERROR(add("resident", resident, ""));
@@ -100,7 +158,7 @@ class TrainingComparison {
   }
 
   absl::Status AddModuleRows(const Method& method, TextTable& table) const {
-    const int64_t bytes = spec_.TableBytes() * method.floats_per_weight;
+    const int64_t bytes = workload_.BytesWith(method);
     LARDER_ASSIGN_OR_RETURN(const Outcome torch, TimeScript(method, {"bags"}));
     table.push_back({method.optimizer, "nn.EmbeddingBag(sparse=True)",
                      absl::StrFormat("%.0f", torch.rows_per_second), "", "", ""});
@@ -133,14 +191,19 @@ class TrainingComparison {
  private:
   absl::StatusOr<Outcome> TimeScript(const Method& method,
                                      const std::vector<std::string>& tables) const {
+    // Python looks for modules beside the script.
+    const std::string script = scratch_.PathOf("torch_train.py");
+    LARDER_RETURN_IF_ERROR(WriteFileAtomically(script, kScript));
+    const Workload& files = workload_.files;
     std::vector<std::string> command = {options_.python,
-                                        "-c",
-                                        kScript,
-                                        dlrm_.model,
-                                        dlrm_.requests,
+                                        script,
+                                        files.name,
+                                        files.model,
+                                        files.requests,
+                                        workload_.labels,
                                         method.optimizer,
                                         method.rate,
-                                        absl::StrCat(dlrm_.batch_size),
+                                        absl::StrCat(files.batch_size),
                                         absl::StrCat(options_.threads)};
     command.insert(command.end(), tables.begin(), tables.end());
     return Time(command);
@@ -151,24 +214,35 @@ class TrainingComparison {
     LARDER_ASSIGN_OR_RETURN(const std::string binary, PathBesideThisBinary("larder-train"));
     LARDER_ASSIGN_OR_RETURN(const WorkFolder output, WorkFolder::Create(scratch_.path()));
     const std::string stats = output.PathOf("stats.json");
-    LARDER_ASSIGN_OR_RETURN(
-        Outcome outcome,
-        Time({binary, dlrm_.model, "--input=" + dlrm_.requests, "--label=label", "--shuffle=false",
-              "--output=" + output.path(), "--stats=" + stats, "--cache_dir=off",
-              absl::StrCat("--checkpoint_steps=", options_.batches + 1),
-              absl::StrCat("--optimizer=", method.optimizer),
-              absl::StrCat("--learning_rate=", method.rate),
-              absl::StrCat("--batch_size=", dlrm_.batch_size),
-              absl::StrCat("--threads=", options_.threads),
-              absl::StrCat("--device_cache=", budget)}));
+    const Workload& files = workload_.files;
+    std::vector<std::string> command = {
+        binary,
+        files.model,
+        "--input=" + files.requests,
+        "--label=" + workload_.labels,
+        "--shuffle=false",
+        "--output=" + output.path(),
+        "--stats=" + stats,
+        "--cache_dir=off",
+        absl::StrCat("--checkpoint_steps=", std::numeric_limits<int32_t>::max()),
+        absl::StrCat("--optimizer=", method.dense_optimizer),
+        absl::StrCat("--learning_rate=", method.rate),
+        absl::StrCat("--batch_size=", files.batch_size),
+        absl::StrCat("--threads=", options_.threads),
+        absl::StrCat("--device_cache=", budget)};
+    if (std::string_view(method.optimizer) != method.dense_optimizer) {
+      command.push_back(absl::StrCat("--table_optimizer=", method.optimizer));
+      command.push_back(absl::StrCat("--table_learning_rate=", method.rate));
+    }
+    LARDER_ASSIGN_OR_RETURN(Outcome outcome, Time(command));
+    outcome.output_bytes = BytesIn(output.path());
     LARDER_ASSIGN_OR_RETURN(outcome.stats, ReadStats(stats));
     LARDER_RETURN_IF_ERROR(CheckPlacement(outcome.stats, placement));
     return outcome;
   }
 
   const BenchOptions& options_;
-  const DlrmSpec& spec_;
-  const Workload& dlrm_;
+  const LabelledWorkload workload_;
   const WorkFolder& scratch_;
 };
 
@@ -195,14 +269,25 @@ absl::Status AddLargeTableRow(const BenchOptions& options, const WorkFolder& scr
 absl::StatusOr<TextTable> TrainingSuite(const BenchOptions& options) {
   LARDER_ASSIGN_OR_RETURN(const Workloads workloads, Workloads::Create(options));
   const DlrmSpec spec = {.rows = options.rows};
-  LARDER_ASSIGN_OR_RETURN(const Workload dlrm, workloads.Dlrm("dlrm", spec, options.batches));
-  const TrainingComparison contest(options, spec, dlrm, workloads.scratch());
-  TextTable table = {{"Optimizer", "Tables", "Rows a second", "Against PyTorch", "Against resident",
+  TextTable table = {{"Case", "Tables", "Rows a second", "Against PyTorch", "Against resident",
                       "Second quarter", "Last quarter", "Budget MiB", "Peak RSS MiB",
-                      "Whole command s"}};
-  for (const Method& method : kMethods) {
-    if (options.Chooses(method.optimizer)) LARDER_RETURN_IF_ERROR(contest.AddRows(method, table));
+                      "Whole command s", "Load s", "Finish s", "Disk s"}};
+  for (const Method& method : {kSgd, kAdagrad, RowWiseAdagrad(spec.width)}) {
+    if (!options.Chooses(method.optimizer)) continue;
+    LARDER_ASSIGN_OR_RETURN(const Workload dlrm, workloads.Dlrm("dlrm", spec, options.batches));
+    const TrainingComparison contest(options, {dlrm, "label", spec.TableBytes()},
+                                     workloads.scratch());
+    LARDER_RETURN_IF_ERROR(contest.AddRows(method.optimizer, method, table));
   }
+  LARDER_ASSIGN_OR_RETURN(const std::vector<Workload> exported, ExportedWorkloads(options));
+  const auto found = std::ranges::find(exported, "experts", &Workload::name);
+  if (found == exported.end()) return table;
+  LARDER_ASSIGN_OR_RETURN(const Workload experts, PrepareExperts(*found, workloads.scratch()));
+  // The tables make up all but 2% of the file.
+  LARDER_ASSIGN_OR_RETURN(const File tables, File::Open(FileOfTables(experts.model)));
+  const TrainingComparison contest(
+      options, {experts, absl::StrJoin(kExpertsLabels, ","), tables.size()}, workloads.scratch());
+  LARDER_RETURN_IF_ERROR(contest.AddRows(experts.name, kAdagrad, table));
   return table;
 }
 
@@ -212,11 +297,12 @@ absl::StatusOr<TextTable> TorchModulesSuite(const BenchOptions& options) {
   TextTable table = {
       {"Case", "Tables", "Rows a second", "Against PyTorch", "Budget MiB", "Peak RSS MiB"}};
   const DlrmSpec spec = {.rows = options.rows};
-  for (const Method& method : kMethods) {
+  for (const Method& method : {kSgd, kAdagrad}) {
     if (!options.Chooses(method.optimizer)) continue;
     LARDER_ASSIGN_OR_RETURN(const Workload dlrm, workloads.Dlrm("dlrm", spec, options.batches));
     LARDER_RETURN_IF_ERROR(
-        TrainingComparison(options, spec, dlrm, workloads.scratch()).AddModuleRows(method, table));
+        TrainingComparison(options, {dlrm, "label", spec.TableBytes()}, workloads.scratch())
+            .AddModuleRows(method, table));
   }
   if (options.Chooses("large"))
     LARDER_RETURN_IF_ERROR(AddLargeTableRow(options, workloads.scratch(), table));

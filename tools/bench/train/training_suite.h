@@ -10,8 +10,8 @@
 
 namespace larder {
 
-// Times the larder-train beside this binary on dlrm, at the largest batch size, and with
-// `options.python` PyTorch too. Fails unless all end with the same loss.
+// Times the larder-train beside this binary on dlrm, and on `experts` if `options.models` has it.
+// With `options.python` it times PyTorch too. Fails unless all end with the same loss.
 absl::StatusOr<TextTable> TrainingSuite(const BenchOptions& options);
 
 // Times dlrm in PyTorch, with nn.EmbeddingBag and with larder.torch's tables, and measures the

@@ -1,4 +1,5 @@
 load("//base/build_defs:cc.bzl", "larder_library")
+load("//tools/bench:embed.bzl", "embedded_python")
 
 larder_library(
     name = "workloads",
@@ -29,3 +30,15 @@ larder_library(
         "@abseil-cpp//absl/strings",
     ],
 )
+
+# The training suite runs the definition of `experts` in PyTorch.
+[
+    embedded_python(
+        name = name,
+        visibility = ["//tools/bench/train:__pkg__"],
+    )
+    for name in [
+        "feature_models",
+        "workload",
+    ]
+]
