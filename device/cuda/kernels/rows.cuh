@@ -152,8 +152,8 @@ __device__ inline float WithDecay(const TableUpdate& table, float gradient, floa
   return table.weight_decay == 0 ? gradient : gradient + table.weight_decay * weight;
 }
 
-// Each of a row's threads takes the columns of one of the host's running sums. Threads past the last
-// row get no columns, so that every thread of the block reaches every Exchange.
+// Each of a row's threads takes the columns of one of the host's running sums. Threads past the
+// last row get no columns, so that every thread of the block reaches every Exchange.
 __device__ inline void UpdateRowWise(const TableUpdate& table) {
   constexpr int kThreads = TableUpdate::kRowWiseThreads;
   const int rank = threadIdx.x % kThreads;
