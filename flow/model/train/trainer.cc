@@ -177,7 +177,7 @@ class CacheTrainer final : public Trainer {
     if (const std::optional<ModelConfig>& config = plan_.publisher.config(); config.has_value())
       LARDER_RETURN_IF_ERROR(
           WriteFileAtomically(DefaultConfigPath(path), FormatModelConfig(*config)));
-    return source_->Write(path, streams);
+    return source_->Write(path, streams, &engine_->pool());
   }
 
   // The new generation records the hashes of the weights that it belongs to, so the model must be
