@@ -48,7 +48,8 @@ absl::Status ResultWriter::WriteFiles(const std::string& path,
   if (const std::optional<ModelConfig>& config = publisher_.config(); config.has_value())
     LARDER_RETURN_IF_ERROR(
         WriteFileAtomically(DefaultConfigPath(path), FormatModelConfig(*config)));
-  return scoring_.has_value() ? scoring_->Write(path, weights) : source_->Write(path, weights);
+  return scoring_.has_value() ? scoring_->Write(path, weights, pool_)
+                              : source_->Write(path, weights, pool_);
 }
 
 absl::Status ResultWriter::Write(const std::string& path,

@@ -22,13 +22,14 @@ namespace larder::train {
 class ResultWriter {
  public:
   // The result has the graph of `scoring`, or else of `source`. `config_path` is the config that
-  // the user named, if any.
+  // the user named, if any. The pool must outlive this object.
   ResultWriter(std::unique_ptr<SourceModel> source, std::optional<ScoringModel> scoring,
-               Publisher publisher, std::string config_path)
+               Publisher publisher, std::string config_path, ThreadPool& pool)
       : source_(std::move(source)),
         scoring_(std::move(scoring)),
         publisher_(std::move(publisher)),
-        config_path_(std::move(config_path)) {}
+        config_path_(std::move(config_path)),
+        pool_(&pool) {}
 
   const SourceModel& source() const { return *source_; }
   Publisher& publisher() { return publisher_; }
@@ -48,6 +49,7 @@ class ResultWriter {
   std::optional<ScoringModel> scoring_;
   Publisher publisher_;
   std::string config_path_;
+  ThreadPool* pool_;
 };
 
 }  // namespace larder::train

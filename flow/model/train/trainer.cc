@@ -327,7 +327,7 @@ absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(const std::string& path
                                             publisher.config().value_or(ModelConfig())));
   }
   train::ResultWriter result(std::move(source), std::move(scoring), std::move(publisher),
-                             options.load.config_path);
+                             options.load.config_path, engine->pool());
   return std::make_unique<CacheTrainer>(std::move(engine), options, std::move(plan),
                                         std::move(result), *std::move(dense));
 }

@@ -12,7 +12,8 @@
 namespace larder::graph {
 namespace {
 
-// `logarithms` is [rows, classes, ...]. Input 1 has the targets, and input 2 any weights of classes.
+// `logarithms` is [rows, classes, ...]. Input 1 has the targets, and input 2 any weights of
+// classes.
 Lowered NegativeLogLikelihood(RuleCall& call, Value logarithms) {
   const std::string reduction = call.Text("reduction", "mean");
   if (reduction != "mean" && reduction != "sum" && reduction != "none")

@@ -145,7 +145,8 @@ struct Matcher {
     std::vector<Origin> found;
     for (const std::string& name : changing) {
       if ((name == weight.name || IsSameAttribute(name, weight.name)) && is_buffer(source, name) &&
-          is_buffer(scoring, weight.name) && source.model().weights.at(name).shape == weight.shape &&
+          is_buffer(scoring, weight.name) &&
+          source.model().weights.at(name).shape == weight.shape &&
           source.model().weights.at(name).type == weight.type && IsOneWeight(weight.name, name)) {
         found.push_back({name});
       }
@@ -199,7 +200,8 @@ absl::StatusOr<ScoringModel> ScoringModel::Match(const std::string& path, const 
 }
 
 absl::Status ScoringModel::Write(const std::string& path,
-                                 const std::map<std::string, WeightStream>& streams) {
+                                 const std::map<std::string, WeightStream>& streams,
+                                 ThreadPool* pool) {
   std::map<std::string, WeightStream> renamed;
   for (const auto& [name, origin] : origins_) {
     const auto found = streams.find(origin.name);
@@ -213,7 +215,7 @@ absl::Status ScoringModel::Write(const std::string& path,
       return sink(turned.bytes());
     };
   }
-  return file_->Write(path, renamed);
+  return file_->Write(path, renamed, pool);
 }
 
 }  // namespace larder::train

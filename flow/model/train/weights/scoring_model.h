@@ -33,7 +33,8 @@ class ScoringModel {
 
   // As SourceModel::Write, with the streams named as in the model that trains. A weight that the
   // scoring model has transposed is held in memory meanwhile.
-  absl::Status Write(const std::string& path, const std::map<std::string, WeightStream>& streams);
+  absl::Status Write(const std::string& path, const std::map<std::string, WeightStream>& streams,
+                     ThreadPool* pool);
 
   struct Origin {
     std::string name;
