@@ -64,3 +64,22 @@ larder_test(
         ],
     }.items()
 ]
+
+sh_test(
+    name = "library_models_test",
+    srcs = ["//tools/exports:exports_test.sh"],
+    args = [
+        "$(rootpath @larder_peers//:bin/python3)",
+        "$(rootpath library_models_test.py)",
+        "$(rootpath //tools:larder-train)",
+    ],
+    data = [
+        "library_models_test.py",
+        "//tools:larder-train",
+        "@larder_peers//:bin/python3",
+    ],
+    tags = [
+        "manual",
+        "shared",
+    ],
+)

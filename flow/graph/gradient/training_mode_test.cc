@@ -205,6 +205,11 @@ TEST_F(TrainingModeTest, RefusesAlphaDropoutAndABadRatio) {
               HasSubstr("'ratio' is not in [0, 1)"));
 }
 
+TEST_F(TrainingModeTest, NamesARecurrentCellBehindAnUnsupportedOperator) {
+  EXPECT_THAT(Read("a = Atan(x)  y = GRU<hidden_size=1>(a, x, x)").status().message(),
+              testing::ContainsRegex("Atan; and GRU node 'y': .*larder.torch"));
+}
+
 TEST_F(TrainingModeTest, BatchNormUsesAndAveragesTheBatchsStatistics) {
   for (const int opset : {12, 18}) {
     const std::string body = opset == 18 ? absl::StrCat("y, m, v = ", kBatchNorm) : R"(

@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "base/status.h"
 #include "flow/graph/onnx/is_one_of.h"
 #include "flow/model/train/weights/normalizers.h"
@@ -27,6 +29,19 @@ constexpr Uses kBound = 4;  // Also a fill value or an exponent.
 constexpr Uses kThreshold = 8;
 constexpr Uses kStatistic = 16;
 
+// Whether a bias may follow the node.
+bool IsProduct(const OnnxNode& node) {
+  return IsOneOf(node, {"MatMul", "Einsum", "com.microsoft.FusedMatMul"});
+}
+
+// Whether a weight that the node reads is a layer's. That holds for every one of ONNX Runtime's
+// fused operators.
+bool IsLayer(const OnnxNode& node) {
+  return IsProduct(node) || node.op.starts_with("com.microsoft.") ||
+         IsOneOf(node, {"Gemm", "Conv", "Gather", "PRelu", "BatchNormalization",
+                        "LayerNormalization", "RMSNormalization", "SimplifiedLayerNormalization"});
+}
+
 class UseFinder {
  public:
   explicit UseFinder(const graph::OnnxModel& model)
@@ -41,7 +56,7 @@ class UseFinder {
     for (const ValueId output : graph.outputs) Note(output, kOperand);
     for (const OnnxNode& node : graph.nodes) {
       for (const ValueId output : node.outputs) {
-        if (output != graph::kAbsent) is_product_[output] = node.op == "MatMul";
+        if (output != graph::kAbsent) is_product_[output] = IsProduct(node);
       }
     }
     for (const OnnxNode& node : std::views::reverse(graph.nodes)) {
@@ -71,10 +86,7 @@ class UseFinder {
     const bool is_bias = node.op == "Add" && std::ranges::any_of(node.inputs, [&](ValueId other) {
                            return other != graph::kAbsent && is_product_[other];
                          });
-    const bool is_layer =
-        IsOneOf(node, {"Gemm", "MatMul", "Einsum", "Gather", "PRelu", "BatchNormalization",
-                       "LayerNormalization", "RMSNormalization"});
-    return is_bias || is_layer ? kLayerWeight : kOperand;
+    return is_bias || IsLayer(node) ? kLayerWeight : kOperand;
   }
 
   std::vector<Uses> uses_;
@@ -140,12 +152,39 @@ std::string_view WhyNoParameter(Provenance provenance, Uses uses, const graph::W
   return provenance == Provenance::kGenerated && (uses & kLayerWeight) == 0 ? kConstant : "";
 }
 
+// ONNX Runtime's optimiser drops the exporter's metadata, but keeps names such as "cross.offset".
+Provenance RefineByName(Provenance provenance, std::string_view name, const graph::Weight& weight) {
+  const bool is_attribute = absl::StrContains(name, '.') && !absl::ascii_isdigit(name.back()) &&
+                            name.find_first_of("/:") == std::string_view::npos;
+  return provenance == Provenance::kUnknown && is_attribute && !weight.shape.empty()
+             ? Provenance::kParameterOrBuffer
+             : provenance;
+}
+
+// For a fixed batch size, an exporter may look up position embeddings itself, and store the result
+// once for each row of the batch. Those copies would train apart, and a row's score would then
+// depend on its place in the batch.
+absl::StatusOr<bool> IsRepeatedForEachRow(const graph::OnnxModel& model,
+                                          const graph::Weight& weight) {
+  const auto has_as_many_rows = [&](const TensorSpec& input) {
+    return !input.axes.empty() && input.axes[0].size == weight.shape[0];
+  };
+  if (weight.shape.size() < 2 || weight.shape[0] < 2 ||
+      std::ranges::none_of(model.inputs, has_as_many_rows)) {
+    return false;
+  }
+  std::string bytes(weight.size, '\0');
+  LARDER_RETURN_IF_ERROR(weight.Read(bytes.data()));
+  return bytes.starts_with(std::string_view(bytes).substr(weight.size / weight.shape[0]));
+}
+
 struct Classification {
   std::vector<WeightReport> weights;
   std::set<std::string> uniform_parameters;
 };
 
-absl::StatusOr<Classification> Classify(const SourceModel& source, const ModelConfig& config) {
+absl::StatusOr<Classification> Classify(const SourceModel& source, const ModelConfig& config,
+                                        absl::Span<const WeightReport> resumed) {
   const graph::OnnxModel& model = source.model();
   const UseFinder uses(model);
   Classification classified;
@@ -163,8 +202,22 @@ absl::StatusOr<Classification> Classify(const SourceModel& source, const ModelCo
     const TableConfig* const table = config.Find(name);
     if (table != nullptr && table->IsPlaceholder()) continue;
     LARDER_ASSIGN_OR_RETURN(const WeightContents contents, Inspect(weight));
-    report.frozen_because =
-        WhyNoParameter(stored->second.provenance, uses.Of(value), weight, contents);
+    const Provenance provenance = RefineByName(stored->second.provenance, name, weight);
+    report.frozen_because = WhyNoParameter(provenance, uses.Of(value), weight, contents);
+    const auto earlier = std::ranges::find(resumed, name, &WeightReport::name);
+    if (earlier != resumed.end()) {
+      // A resumed run keeps the first run's verdict wherever the weight's uses decide.
+      const bool is_in_doubt =
+          provenance == Provenance::kGenerated ||
+          (contents.uniform && stored->second.provenance == Provenance::kUnknown);
+      if (is_in_doubt && report.trains() && !earlier->trains())
+        report.frozen_because = "a constant";
+    }
+    if (report.trains() && !contents.uniform && (uses.Of(value) & kLayerWeight) == 0 &&
+        (earlier == resumed.end() || !earlier->trains())) {
+      LARDER_ASSIGN_OR_RETURN(const bool is_repeated, IsRepeatedForEachRow(model, weight));
+      if (is_repeated) report.frozen_because = "the exporter repeated it for each row of a batch";
+    }
     // The exporter may have merged a batch norm's statistic with a newly initialised parameter, and
     // kept the statistic's name.
     const bool hides_parameter = (uses.Of(value) & kStatistic) != 0 && uses.Of(value) != kStatistic;
@@ -200,7 +253,7 @@ void FreezeNormalizers(const SourceModel& source, absl::Span<const WeightReport>
 absl::StatusOr<std::vector<WeightReport>> FindParameters(SourceModel& source,
                                                          const ModelConfig& config,
                                                          absl::Span<const WeightReport> resumed) {
-  LARDER_ASSIGN_OR_RETURN(Classification classified, Classify(source, config));
+  LARDER_ASSIGN_OR_RETURN(Classification classified, Classify(source, config, resumed));
   const size_t count = source.stored().size();
   LARDER_RETURN_IF_ERROR(source.Unmerge(classified.uniform_parameters));
   LARDER_RETURN_IF_ERROR(source.RestoreAliases([&](const auto& merged, const auto& alias) {
@@ -208,7 +261,7 @@ absl::StatusOr<std::vector<WeightReport>> FindParameters(SourceModel& source,
            (resumed.empty() || std::ranges::count(resumed, alias, &WeightReport::name) > 0);
   }));
   if (source.stored().size() != count) {
-    LARDER_ASSIGN_OR_RETURN(classified, Classify(source, config));
+    LARDER_ASSIGN_OR_RETURN(classified, Classify(source, config, resumed));
   }
   FreezeNormalizers(source, resumed, classified.weights);
   return std::move(classified.weights);

@@ -74,6 +74,42 @@ TEST_F(ParametersTest, StatisticsMasksAndConstantsStay) {
                                        "variance: a batch norm's statistic")));
 }
 
+TEST_F(ParametersTest, NewScalarsOfConvolutionsFusedLayersAndModulesTrain) {
+  const std::string path = Write(
+      R"(m (float[N, 1, 1] x) => (y) {
+           features = Conv(x, filter, lift)
+           rows = Flatten(features)
+           hidden = com.microsoft.FusedGemm<activation = "Tanh">(rows, matrix, offset)
+           halves = Mul(hidden, half)
+           y = Add(halves, "model.b")
+         })",
+      {{"filter", Tensor::Of<float>({1, 1, 1}, {0.3})},
+       {"lift", Vector({0})},
+       {"matrix", Tensor::Of<float>({1, 1}, {0.7})},
+       {"offset", Vector({0})},
+       {"half", Vector({0.5})},
+       {"model.b", Vector({0})}});
+  EXPECT_THAT(Listed(path), IsOkAndHolds(ElementsAre("filter", "half: a constant", "lift", "matrix",
+                                                     "model.b", "offset")));
+}
+
+TEST_F(ParametersTest, AWeightThatIsRepeatedForEachRowOfTheBatchStaysUnlessARunTrainedIt) {
+  const std::string path = Write(
+      R"(m (int64[2] ids) => (y) {
+           rows = Gather(table, ids)
+           placed = Add(rows, places)
+           y = MatMul(placed, head)
+         })",
+      {{"table", RandomFloats({5, 2}, 1)},
+       {"places", Tensor::Of<float>({2, 2}, {0.3, 0.4, 0.3, 0.4})},
+       {"head", RandomFloats({2}, 2)}});
+  EXPECT_THAT(Listed(path),
+              IsOkAndHolds(Contains("places: the exporter repeated it for each row of a batch")));
+  LARDER_ASSERT_OK_AND_ASSIGN(const auto resumed,
+                              Create(path, {.resumed_weights = {{.name = "places"}}}));
+  EXPECT_TRUE(resumed->weights()[1].trains());
+}
+
 TEST_F(ParametersTest, PatternsChooseAmongParametersAndNamesAmongAll) {
   const std::string path = WriteMixed();
   EXPECT_THAT(Listed(path, {"h*", "mask"}),
@@ -350,8 +386,9 @@ TEST_F(ParametersTest, ARecurrentLayerIsRefusedByNameUnlessOnlyLaterWeightsTrain
                                   {"w", RandomFloats({1, 6, 4}, 2)},
                                   {"r", RandomFloats({1, 6, 2}, 3)},
                                   {"head", RandomFloats({2}, 4)}});
-  EXPECT_THAT(Listed(path), StatusIs(absl::StatusCode::kUnimplemented,
-                                     AllOf(HasSubstr("GRU node 'all'"), HasSubstr("no gradient"))));
+  EXPECT_THAT(Listed(path),
+              StatusIs(absl::StatusCode::kUnimplemented,
+                       AllOf(HasSubstr("GRU node 'all'"), HasSubstr("larder.torch"))));
   EXPECT_THAT(Listed(path, {"head"}), IsOkAndHolds(Contains("head")));
 }
 
