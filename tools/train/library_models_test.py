@@ -148,7 +148,8 @@ class LibraryModels(unittest.TestCase):
             signs = rng.choice([-1.0, 1.0], value.shape)
             if value.ndim == 2 and value.any():
                 # A padding row is zero, where a normalised vector has no derivative.
-                gradient[~value.any(axis=1)] = signs[~value.any(axis=1)] = 0
+                is_padding = np.abs(value).max(axis=1) < 1e-12
+                gradient[is_padding] = signs[is_padding] = 0
             for direction in (signs, np.sign(gradient)):
                 slope = np.sum(gradient * direction)
                 scale = max(abs(slope), np.linalg.norm(gradient))
