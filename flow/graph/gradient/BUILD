@@ -15,6 +15,8 @@ larder_library(
         "loss.h",
         "map_rules.cc",
         "rules.h",
+        "sibling_products.cc",
+        "sibling_products.h",
     ],
     hdrs = [
         "compile_training.h",
@@ -34,6 +36,7 @@ larder_library(
         "//flow/program:program_proto",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
     ],
 )
 

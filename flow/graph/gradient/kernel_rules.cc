@@ -26,8 +26,6 @@ Value OtherFactors(Value x, Value product, Value zeros) {
   return Where(Equal(zeros, Zeros(x)), product / WithoutZeros(x));
 }
 
-Value Flipped(Value x) { return SwapAxes(x, x.rank() - 2, x.rank() - 1); }
-
 bool IsFlipOf(Value b, Value a) {
   const auto* transpose = b.node().As<TransposeOp>();
   return transpose != nullptr && b.input(0) == a &&
@@ -40,7 +38,7 @@ std::optional<Value> ProductGradient(Value y, Value g, int input) {
   // Dot interactions multiply a matrix by its own transpose, and one product then serves for both.
   if (!a.node().Is<TransposeOp>() && IsFlipOf(b, a))
     return input == 0 ? std::optional(MatMul(g + Flipped(g), a)) : std::nullopt;
-  return input == 0 ? MatMul(g, Flipped(b)) : MatMul(Flipped(a), g);
+  return input == 0 ? MatMul(g, Flipped(b)) : RightOperandGradient(y, g);
 }
 
 Value ReduceGradient(ReduceOp op, Value x, Value y, Value g) {
@@ -113,6 +111,12 @@ Value ScatterGradient(ScatterOp op, Value y, Value g, int input) {
 }
 
 }  // namespace
+
+Value RightOperandGradient(Value y, Value g) {
+  const Value a = y.input(0);
+  if (y.rank() == 2 && y.input(1).node().Is<TransposeOp>()) return Flipped(MatMul(Flipped(g), a));
+  return MatMul(Flipped(a), g);
+}
 
 std::optional<Value> KernelGradient(Value y, Value g, int input) {
   const Node& node = y.node();

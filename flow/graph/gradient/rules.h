@@ -21,6 +21,8 @@ inline Value Filled(Value like, const Dims& shape, double number) {
   return BroadcastTo(Scalar(like, number), shape);
 }
 
+inline Value Flipped(Value x) { return SwapAxes(x, x.rank() - 2, x.rank() - 1); }
+
 inline Value IsZero(Value x) { return Equal(x, Scalar(x, 0)); }
 
 // `x` where the condition holds, and zero elsewhere.
@@ -34,6 +36,10 @@ Value MapGradient(Value y, Value g, int input);
 
 // The rule for a view or a concatenation.
 Value LayoutGradient(Value y, Value g, int input);
+
+// The contribution of the product `y` to the gradient of its right operand, laid out as that
+// operand is. `g` may have more columns than `y`, and the result then has as many.
+Value RightOperandGradient(Value y, Value g);
 
 // The rule for every other kernel that the import creates. Empty if the result for another operand
 // already includes this operand's contribution.

@@ -16,7 +16,7 @@ namespace larder {
 namespace {
 
 // The body computes `y`, each element of which is a score.
-constexpr char kModel[] = R"(
+constexpr char kModel[] = R"(<ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
 m (int64[I] ids, int64[B] offsets, int64[B, 2] grid, float[N, 3] x, float[U, 3] one_row) => (score)
   <int64[1] i0 = {0}, int64[1] i1 = {1}, int64[1] i2 = {2}, int64[1] back = {-1},
    int64[1] first = {-100}, int64[1] end = {100}, int64 s0 = {0}, int64 s1 = {1}, int64 s3 = {3},
@@ -120,6 +120,25 @@ std::vector<std::string> Bodies() {
       "y = Gemm<transB=1>(x, a)",
       "d = Gather(t, grid)  e = Transpose<perm=[0,2,1]>(d)  y = MatMul(d, e)",
       "d = Gather(t, grid)  e = Unsqueeze(m, i0)  y = MatMul(d, e)",
+      // Products with one left operand: an input, and rows that they read in several shapes.
+      "d = MatMul(x, m)  e = Gemm<transB=1>(x, a)  y = Mul(d, e)",
+      R"(r = Gather(t, ids)  d = Gemm<transB=1>(r, a)  e = MatMul(r, m)  f = Gemm<transB=1>(r, b)
+         g = Mul(d, e)  h = Mul(g, f)  y = Concat<axis=1>(h, r))",
+      R"(r = Gather(t, grid)  d = MatMul(r, m)  e = MatMul(r, c)  f = Flatten(r)  g = MatMul(f, v)
+         h = Unsqueeze(e, i2)  k = Reshape(d, back)  l = Mul(d, h)  n = Reshape(l, back)
+         y = Concat<axis=0>(k, n, g))",
+      // ONNX Runtime's fused operators.
+      R"(y = com.microsoft.FusedGemm<transB=1, activation="LeakyRelu", activation_alpha=0.2>(x, a))",
+      "y = com.microsoft.FusedMatMul<transA=1, alpha=0.5>(a, b)",
+      R"(d = Gather(t, grid)  w = Unsqueeze(a, i0)
+         y = com.microsoft.FusedConv<pads=[1,1], activation="Tanh">(d, w))",
+      "y = com.microsoft.BiasGelu(a, c)",
+      "y = com.microsoft.FastGelu(a, c)",
+      "y = com.microsoft.QuickGelu(a)",
+      "y = SimplifiedLayerNormalization(a, c)",
+      "y = com.microsoft.SkipLayerNormalization(a, b, c)",
+      "y = com.microsoft.SkipSimplifiedLayerNormalization(a, b, c)",
+      R"(y, k = com.microsoft.EmbedLayerNormalization(grid, "", t, a, "", c, c))",
       // Windows.
       R"(d = Gather(t, grid)  e = Transpose<perm=[0,2,1]>(d)  f = Transpose(m)
          w = Unsqueeze(f, i2)  y = Conv(e, w))",
