@@ -211,11 +211,14 @@ TEST_P(ComputeKernelsContract, MultipliesVectorsAndSharedOperands) {
   }
 }
 
-// The CPU cuts these into several bands of rows, and passes over their depth twice.
+// The CPU cuts these into several bands of rows, and passes over their depth more than once. For
+// the wide one it packs the transposed left operand too.
 TEST_P(ComputeKernelsContract, MultipliesATallMatrix) {
-  ExpectReference(MatMulSpec{},
-                  {Filled(random_, {395, 130}, {1, 395}), Filled(random_, {130, 3}, {3, 1})},
-                  Array::Contiguous(kFloat32, {395, 3}), ToleranceOfSum(130));
+  for (const auto& [m, n] : {std::pair<int64_t, int64_t>{395, 3}, {67, 70}}) {
+    ExpectReference(MatMulSpec{},
+                    {Filled(random_, {m, 260}, {1, m}), Filled(random_, {260, n}, {n, 1})},
+                    Array::Contiguous(kFloat32, {m, n}), ToleranceOfSum(260));
+  }
 }
 
 TEST_P(ComputeKernelsContract, AddsRepeatedIndicesAlongALine) {

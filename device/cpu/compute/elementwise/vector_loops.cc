@@ -58,6 +58,7 @@ HWY_INLINE auto Apply(Vector a, Vector b) {
   if constexpr (kOp == MapOp::kMax) return MaxOrNan(a, b);
   if constexpr (kOp == MapOp::kAnd) return hn::And(a, b);
   if constexpr (kOp == MapOp::kOr) return hn::Or(a, b);
+  if constexpr (kOp == MapOp::kXor) return hn::Xor(a, b);
   if constexpr (kOp == MapOp::kNot) return hn::Xor(a, hn::Set(hn::DFromV<Vector>(), 1));
   if constexpr (kOp == MapOp::kEqual) return hn::Eq(a, b);
   if constexpr (kOp == MapOp::kLess) return hn::Lt(a, b);
@@ -193,6 +194,16 @@ MapLoop FindFloatLoop(MapOp op) {
   }
 }
 
+// Products and bitwise operations are what dropout's masks are hashed with.
+MapLoop FindInt64Loop(MapOp op) {
+  switch (op) {
+    case MapOp::kMul: return Binary<int64_t, MapOp::kMul>;
+    case MapOp::kAnd: return Binary<int64_t, MapOp::kAnd>;
+    case MapOp::kXor: return Binary<int64_t, MapOp::kXor>;
+    default: return FindNumberLoop<int64_t>(op);
+  }
+}
+
 MapLoop FindBoolLoop(MapOp op, DType result) {
   switch (op) {
     case MapOp::kCast: return result == DType::kFloat32 ? BoolsToFloats : nullptr;
@@ -206,7 +217,7 @@ MapLoop FindBoolLoop(MapOp op, DType result) {
 MapLoop FindVectorLoop(const MapStep& step, DType type) {
   switch (type) {
     case DType::kFloat32: return FindFloatLoop(step.op);
-    case DType::kInt64: return FindNumberLoop<int64_t>(step.op);
+    case DType::kInt64: return FindInt64Loop(step.op);
     case DType::kBool: return FindBoolLoop(step.op, step.type);
     default: return nullptr;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <utility>
 
 #include "base/numbers/rounding.h"
@@ -229,6 +230,7 @@ void MultiplyPacked(const Product<float>& product, const Epilogue& epilogue,
 }
 
 // Packs up to kLanes rows of up to kLanes contiguous columns.
+template <int64_t kRowStride>
 HWY_INLINE void PackSquare(int64_t k, int64_t n, const Matrix<const float>& b, float* panel) {
   Floats square[kLanes];
   LARDER_UNROLL
@@ -236,16 +238,18 @@ HWY_INLINE void PackSquare(int64_t k, int64_t n, const Matrix<const float>& b, f
   TransposeSquare(square);
   LARDER_UNROLL
   for (int64_t i = 0; i < kLanes; ++i) {
-    if (i < k) hn::StoreU(square[i], kFloats, panel + i * kPanelWidth);
+    if (i < k) hn::StoreU(square[i], kFloats, panel + i * kRowStride);
   }
 }
 
-void PackPanel(int64_t k, int64_t n, const Matrix<const float>& source, float* panel) {
+// As PackPanel, for any row stride.
+template <int64_t kRowStride>
+void Pack(int64_t k, int64_t n, const Matrix<const float>& source, float* panel) {
   const Matrix<const float> b = source;  // A copy, which no store to the panel can change.
   if (b.row_stride == 1 && b.column_stride != 1) {
     for (int64_t j = 0; j < n; j += kLanes) {
       for (int64_t i = 0; i < k; i += kLanes) {
-        PackSquare(k - i, n - j, b.From(i, j), panel + i * kPanelWidth + j);
+        PackSquare<kRowStride>(k - i, n - j, b.From(i, j), panel + i * kRowStride + j);
       }
     }
     return;
@@ -253,34 +257,66 @@ void PackPanel(int64_t k, int64_t n, const Matrix<const float>& source, float* p
   for (int64_t i = 0; i < k; ++i) {
     for (int64_t j = 0; j < n; j += kLanes) {
       hn::StoreU(LoadStrided(&b(i, j), b.column_stride, n - j), kFloats,
-                 panel + i * kPanelWidth + j);
+                 panel + i * kRowStride + j);
+    }
+  }
+}
+
+void PackPanel(int64_t k, int64_t n, const Matrix<const float>& b, float* panel) {
+  Pack<kPanelWidth>(k, n, b, panel);
+}
+
+// A strip of b is as wide as a tile, and stays in the L1 cache for a band of rows of a. All strips
+// stay in the L2 cache for all rows. The depth is the same for every product, so that cutting a
+// product changes no bit.
+constexpr int64_t kStripWidth = MaxVectorsFor(kMaxRows) * kLanes;
+constexpr int64_t kDepth = kStripWidth == kPanelWidth ? 128 : 256;
+
+// Too large for the stack of every caller.
+struct PackingSpace {
+  HWY_ALIGN float strips[kDepth * kWidestUnpacked];
+  HWY_ALIGN float band[kRowUnit * kDepth];
+};
+
+// Packs b[k, n] into consecutive strips of k rows each.
+void PackStrips(int64_t k, int64_t n, const Matrix<const float>& b, float* strips) {
+  // Contiguous rows are read a few at a time, and whole, which lets the processor prefetch them.
+  const int64_t rows = b.column_stride == 1 ? 4 : kDepth;
+  for (int64_t i = 0; i < k; i += rows) {
+    for (int64_t j = 0; j < n; j += kStripWidth) {
+      Pack<kStripWidth>(std::min(rows, k - i), std::min(kStripWidth, n - j), b.From(i, j),
+                        strips + j * k + i * kStripWidth);
     }
   }
 }
 
 void MultiplyUnpacked(const Product<float>& product) {
-  // This many rows of b stay in the L1 cache while all rows of a are multiplied by them.
-  constexpr int64_t kDepth = 128;
-  // This many rows of a stay in the L2 cache while they are multiplied by the panel's columns.
-  constexpr int64_t kBandRows = 96;
-  const Matrix<const float>& b = product.b;
-  const bool needs_no_packing = b.column_stride == 1 && product.n % kLanes == 0 &&
-                                (product.m <= kMaxRows || b.row_stride <= kPanelWidth);
-  HWY_ALIGN float panel[kDepth * kPanelWidth];
-  Product<float> part = product;
-  for (int64_t i = 0; i == 0 || i < product.k; i += kDepth) {
-    part.k = std::min(kDepth, product.k - i);
-    part.b = b.From(i, 0);
-    if (!needs_no_packing) {
-      HWY_NAMESPACE::PackPanel(part.k, part.n, part.b, panel);
-      part.b = {panel, kPanelWidth};
-    }
-    for (int64_t row = 0; row < product.m; row += kBandRows) {
-      part.m = std::min(kBandRows, product.m - row);
-      part.a = product.a.From(row, i);
-      part.c = product.c.From(row, 0);
-      HWY_NAMESPACE::MultiplyPacked(
-          part, {.addend = {i == 0 ? nullptr : part.c.data, part.c.row_stride}}, {});
+  thread_local const auto space = std::make_unique_for_overwrite<PackingSpace>();
+  auto& [strips, band] = *space;
+  const auto [m, k, n, a, b, c] = product;
+  const bool packs_b =
+      b.column_stride != 1 || n % kLanes != 0 || (m > kMaxRows && b.row_stride > kPanelWidth);
+  // Read in place, each term of a transposed a would lie in another cache line, and with many
+  // strides those lines would evict each other.
+  const bool packs_a = a.row_stride == 1 && a.column_stride > kPanelWidth && n >= kPanelWidth;
+  const int64_t width = packs_b ? kStripWidth : n;
+  for (int64_t i = 0; i == 0 || i < k; i += kDepth) {
+    Product<float> part = {.k = std::min(kDepth, k - i)};
+    if (packs_b) PackStrips(part.k, n, b.From(i, 0), strips);
+    for (int64_t row = 0; row < m; row += kRowUnit) {
+      part.m = std::min(kRowUnit, m - row);
+      part.a = a.From(row, i);
+      if (packs_a) {
+        Pack<kDepth>(part.m, part.k, part.a, band);
+        part.a = {band, kDepth};
+      }
+      for (int64_t j = 0; j < n; j += width) {
+        part.n = std::min(width, n - j);
+        part.b = packs_b ? Matrix<const float>{strips + j * part.k, kStripWidth} : b.From(i, j);
+        part.c = c.From(row, j);
+        HWY_NAMESPACE::MultiplyPacked(
+            part, {.addend = {i == 0 ? nullptr : part.c.data, c.row_stride}}, {});
+      }
     }
   }
 }

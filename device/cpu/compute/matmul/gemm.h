@@ -79,7 +79,7 @@ struct Epilogue {
 };
 
 // A panel is a packed slice of b with this many columns, which is also its row stride. The
-// functions below take a b of at most this many columns.
+// functions below take a b of at most this many columns, unless noted.
 inline constexpr int64_t kPanelWidth = 64;
 
 // Cutting a product between its rows at multiples of this number changes no bit of the result, and
@@ -94,7 +94,10 @@ void PackPanel(int64_t k, int64_t n, const Matrix<const float>& b, float* panel)
 void MultiplyPacked(const Product<float>& product, const Epilogue& epilogue,
                     absl::Span<const float> upcoming = {});
 
-// Multiplies an a and a b of any strides. The rows of c must be contiguous.
+inline constexpr int64_t kWidestUnpacked = 4 * kPanelWidth;
+
+// Multiplies an a and a b of any strides. The b may have up to kWidestUnpacked columns. The rows of
+// c must be contiguous.
 void MultiplyUnpacked(const Product<float>& product);
 
 // Multiplies by a b whose columns are contiguous, which is the faster way if the columns are few.

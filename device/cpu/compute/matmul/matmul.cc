@@ -143,29 +143,41 @@ bool MultiplyAsDots(Stacks stacks, ThreadPool& pool) {
 }
 
 template <typename T>
-Product<T> PieceOf(const Product<T>& item, int64_t row, int64_t rows, int64_t panel) {
-  const int64_t column = panel * kPanelWidth;
+Product<T> PieceOf(const Product<T>& item, int64_t row, int64_t rows, int64_t column,
+                   int64_t columns) {
   return {std::min(item.m - row, rows),
           item.k,
-          std::min(item.n - column, kPanelWidth),
+          std::min(item.n - column, columns),
           item.a.From(row, 0),
           item.b.From(0, column),
           item.c.From(row, column)};
+}
+
+// A wider panel reads a less often, so panels are as wide as still keeps the threads busy. The
+// width must change no bit, so it stays narrow where MultiplyFloats would treat a piece specially:
+// for few rows, and for a last panel of one column.
+int64_t PanelWidthFor(int64_t items, int64_t m, int64_t n, int64_t threads) {
+  if (m < kRowUnit || n % kPanelWidth == 1) return kPanelWidth;
+  const int64_t most_bands = items * CeilDiv(m, kMinRowsPerPiece);
+  int64_t width = kWidestUnpacked;
+  while (width > kPanelWidth && most_bands * CeilDiv(n, width) < 2 * threads) width /= 2;
+  return width;
 }
 
 template <typename T, typename Multiply>
 void MultiplyInPieces(const Stacks& stacks, ThreadPool& pool, const Multiply& multiply) {
   const int64_t m = RowsOf(stacks.c);
   const int64_t n = ColumnsOf(stacks.c);
-  const int64_t panels = CeilDiv(n, kPanelWidth);
   const int64_t items = ItemCountOf(stacks.c);
+  const int64_t width = PanelWidthFor(items, m, n, pool.size());
+  const int64_t panels = CeilDiv(n, width);
   const int64_t bands = std::clamp(CeilDiv(kPiecesPerThread * pool.size(), items * panels),
                                    CeilDiv(m, kMaxRowsPerPiece), CeilDiv(m, kMinRowsPerPiece));
   const int64_t rows = CeilDiv(m, bands);
   const int64_t pieces = CeilDiv(m, rows) * panels;
   // Every element of b is at least read, and a narrow panel takes as long as a whole vector.
   const int64_t multiplies = std::max(rows, kMultipliesPerCost) * ColumnsOf(stacks.a) *
-                             std::clamp(n, kMultipliesPerCost, kPanelWidth);
+                             std::clamp(n, kMultipliesPerCost, width);
   const auto multiply_range = [&](int64_t begin, int64_t end) {
     ItemCursor item(stacks.c, begin / pieces);
     if (pieces == 1) {
@@ -174,7 +186,8 @@ void MultiplyInPieces(const Stacks& stacks, ThreadPool& pool, const Multiply& mu
     }
     for (; begin < end; ++begin) {
       const int64_t piece = begin % pieces;
-      multiply(PieceOf(stacks.At<T>(item), piece / panels * rows, rows, piece % panels));
+      multiply(
+          PieceOf(stacks.At<T>(item), piece / panels * rows, rows, piece % panels * width, width));
       if (piece + 1 == pieces) item.Next();
     }
   };
