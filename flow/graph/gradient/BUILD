@@ -17,6 +17,8 @@ larder_library(
         "pairing.cc",
         "pairing.h",
         "rules.h",
+        "sibling_products.cc",
+        "sibling_products.h",
         "training_graph.cc",
         "training_graph.h",
     ],
