@@ -33,7 +33,10 @@ larder_test(
 larder_library(
     name = "distinct_ids",
     hdrs = ["distinct_ids.h"],
-    visibility = ["//ps/internal:__subpackages__"],
+    visibility = [
+        "//ps/internal:__subpackages__",
+        "//ps/sharded:__pkg__",
+    ],
     deps = [
         ":numbers",
         "@abseil-cpp//absl/types:span",

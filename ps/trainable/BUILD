@@ -3,6 +3,8 @@ load("//base/build_defs:cc.bzl", "larder_library", "larder_test")
 larder_library(
     name = "trainable",
     srcs = [
+        "replacement.cc",
+        "replacement.h",
         "run_folder.cc",
         "run_folder.h",
         "saved_table.cc",
@@ -14,6 +16,7 @@ larder_library(
     ],
     hdrs = [
         "description.h",
+        "shard.h",
         "table_lookup.h",
         "trainable_tables.h",
     ],
@@ -21,8 +24,10 @@ larder_library(
     deps = [
         "//base:file",
         "//base:status",
+        "//base:system",
         "//base:thread_pool",
         "//base/concurrency",
+        "//base/numbers",
         "//device/cpu:row_backend",
         "//ps:embeddings",
         "//ps:table",

@@ -10,6 +10,7 @@
 
 #include "ps/optimizer.h"
 #include "ps/store/row_store.h"
+#include "ps/trainable/shard.h"
 
 namespace larder::ps {
 
@@ -18,6 +19,8 @@ struct InitialRows {
   uint64_t seed = 0;
   float scale = 1;
   std::optional<int64_t> zero_id;
+
+  friend bool operator==(const InitialRows&, const InitialRows&) = default;
 };
 
 // The optimizer state that each row has.
@@ -31,13 +34,16 @@ struct OptimizerState {
 
 struct TableDescription {
   int64_t state_width() const { return Optimizer{state.kind}.StateWidth(width); }
+  // Describes the shard's records, by slot.
   TableSchema schema() const {
     return {.name = name,
-            .rows = rows.value_or(0),
+            .rows = shard.SlotsFor(rows.value_or(0)),
             .width = width,
             .keyed = !rows.has_value(),
             .state_width = state_width()};
   }
+
+  friend bool operator==(const TableDescription&, const TableDescription&) = default;
 
   // For messages.
   std::string name;
@@ -47,6 +53,8 @@ struct TableDescription {
   InitialRows initial;
   OptimizerState state;
   int64_t steps = 0;
+  // The part of the table that is held. All other members describe the whole table.
+  Shard shard;
 };
 
 }  // namespace larder::ps

@@ -58,13 +58,13 @@ absl::StatusOr<std::vector<std::string>> ListNamed(const std::string& folder,
   return names;
 }
 
-absl::Status TidyUnusedRuns(const std::string& folder) {
+}  // namespace
+
+absl::Status RunFolder::TidyUnused(const std::string& folder) {
   LARDER_ASSIGN_OR_RETURN(const std::vector<std::string> runs, ListNamed(folder, kRun));
   for (const std::string& run : runs) TidyIfUnused(absl::StrCat(folder, "/", run));
   return absl::OkStatus();
 }
-
-}  // namespace
 
 absl::StatusOr<std::shared_ptr<RunFolder>> RunFolder::Create(const std::string& folder) {
   if (folder.empty()) {
@@ -77,7 +77,7 @@ absl::StatusOr<std::shared_ptr<RunFolder>> RunFolder::Create(const std::string& 
   const std::string path = absl::StrCat(folder, "/", RandomName(kRun));
   const std::string unnamed = absl::StrCat(path, kTemporarySuffix);
   LARDER_RETURN_IF_ERROR(MakeFolder(unnamed));
-  LARDER_RETURN_IF_ERROR(TidyUnusedRuns(folder));
+  LARDER_RETURN_IF_ERROR(TidyUnused(folder));
   LARDER_ASSIGN_OR_RETURN(FileDescriptor lock, LockFolder(unnamed));
   LARDER_RETURN_IF_ERROR(RenameFolder(unnamed, path));
   return std::shared_ptr<RunFolder>(new RunFolder(path, std::move(lock)));
@@ -88,7 +88,6 @@ absl::StatusOr<std::shared_ptr<RunFolder>> RunFolder::Continue(const std::string
   const std::string path = absl::StrCat(folder, "/", RunOf(checkpoint));
   LARDER_ASSIGN_OR_RETURN(FileDescriptor lock, LockFolder(path));
   LARDER_RETURN_IF_ERROR(Tidy(path));
-  LARDER_RETURN_IF_ERROR(TidyUnusedRuns(folder));
   return std::shared_ptr<RunFolder>(new RunFolder(path, std::move(lock)));
 }
 
@@ -129,8 +128,10 @@ absl::StatusOr<std::vector<std::string>> ListCheckpoints(const std::string& fold
 absl::Status RemoveCheckpoint(const std::string& folder, std::string_view name) {
   const std::string path = absl::StrCat(folder, "/", name);
   const std::string leftover = absl::StrCat(path, kTemporarySuffix);
-  LARDER_RETURN_IF_ERROR(RenameFolder(path, leftover));
-  LARDER_RETURN_IF_ERROR(RemovePath(leftover));
+  absl::Status status = RenameFolder(path, leftover);
+  if (status.ok()) status = RemovePath(leftover);
+  // Several workers may remove the same checkpoint at once.
+  if (!absl::IsNotFound(status)) LARDER_RETURN_IF_ERROR(status);
   TidyIfUnused(absl::StrCat(folder, "/", RunOf(name)));
   return absl::OkStatus();
 }

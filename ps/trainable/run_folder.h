@@ -37,6 +37,10 @@ class RunFolder {
 
   ~RunFolder();
 
+  // Removes what crashes left in the folder's other runs, which it locks for a moment. Create does
+  // so by itself. Continue does not, since other workers may be about to continue those runs.
+  static absl::Status TidyUnused(const std::string& folder);
+
   bool Made(std::string_view checkpoint) const;
   // Returns a path that is not in use.
   std::string NewWorkingPath();

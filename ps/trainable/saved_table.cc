@@ -17,7 +17,7 @@
 namespace larder::ps {
 namespace {
 
-constexpr int kSavedFormat = 1;
+constexpr int kSavedFormat = 2;
 constexpr size_t kSavedBlockBytes = size_t{1} << 20;
 
 void AppendNumber(int64_t number, std::string& bytes) {
@@ -34,9 +34,11 @@ std::string ManifestOf(const SavedTable& saved) {
   const TableDescription& table = saved.description;
   Generation manifest;
   manifest.spec.tables = {table.schema()};
+  manifest.spec.tables.front().rows = table.rows.value_or(0);
+  const bool fits_format_1 = table.shard.count == 1 && table.state.kind <= Optimizer::Kind::kAdam;
   auto& notes = manifest.spec.notes;
   // Nine digits identify a float.
-  notes = {{"saved_table", absl::StrCat(kSavedFormat)},
+  notes = {{"saved_table", absl::StrCat(fits_format_1 ? 1 : kSavedFormat)},
            {"seed", absl::StrCat(table.initial.seed)},
            {"scale", absl::StrFormat("%.9g", table.initial.scale)},
            {"optimizer", absl::StrCat(static_cast<int>(table.state.kind))},
@@ -44,6 +46,11 @@ std::string ManifestOf(const SavedTable& saved) {
            {"steps", absl::StrCat(table.steps)},
            {"records_crc32c", absl::StrCat(Crc32c(0, saved.records.data(), saved.records.size()))}};
   if (table.initial.zero_id) notes["zero_id"] = absl::StrCat(*table.initial.zero_id);
+  if (table.shard.count > 1) {
+    notes["shard"] = absl::StrCat(table.shard.index);
+    notes["shards"] = absl::StrCat(table.shard.count);
+    notes["records_size"] = absl::StrCat(saved.records.size());
+  }
   if (!saved.checkpoint.name.empty()) {
     notes["folder"] = saved.checkpoint.folder;
     notes["checkpoint"] = saved.checkpoint.name;
@@ -59,6 +66,20 @@ std::string WithManifest(std::string records, const TableDescription& table,
   return records;
 }
 
+// Cuts the records of earlier shards off `saved.records`. Returns false if a note is malformed.
+bool ReadShardNotes(const GenerationSpec& spec, SavedTable& saved) {
+  if (spec.Note("shards").empty()) return true;
+  Shard& shard = saved.description.shard;
+  size_t size = 0;
+  if (!absl::SimpleAtoi(spec.Note("shard"), &shard.index) ||
+      !absl::SimpleAtoi(spec.Note("shards"), &shard.count) || shard.index >= shard.count ||
+      !absl::SimpleAtoi(spec.Note("records_size"), &size) || size > saved.records.size()) {
+    return false;
+  }
+  saved.records.remove_prefix(saved.records.size() - size);
+  return true;
+}
+
 // Returns false if a note is malformed.
 bool ReadNotes(const GenerationSpec& spec, SavedTable& saved) {
   TableDescription& table = saved.description;
@@ -68,13 +89,13 @@ bool ReadNotes(const GenerationSpec& spec, SavedTable& saved) {
   if (int64_t id = 0; absl::SimpleAtoi(spec.Note("zero_id"), &id)) table.initial.zero_id = id;
   int kind = 0;
   if (!absl::SimpleAtoi(spec.Note("optimizer"), &kind) || kind < 0 ||
-      kind > static_cast<int>(Optimizer::Kind::kAdam)) {
+      kind > static_cast<int>(Optimizer::Kind::kRowWiseAdagrad)) {
     return false;
   }
   table.state.kind = static_cast<Optimizer::Kind>(kind);
   CheckpointRef& checkpoint = saved.checkpoint;
   checkpoint = {std::string(spec.Note("folder")), std::string(spec.Note("checkpoint"))};
-  return absl::SimpleAtoi(spec.Note("seed"), &table.initial.seed) &&
+  return ReadShardNotes(spec, saved) && absl::SimpleAtoi(spec.Note("seed"), &table.initial.seed) &&
          absl::SimpleAtof(spec.Note("scale"), &table.initial.scale) &&
          absl::SimpleAtof(spec.Note("initial_state"), &table.state.initial_value) &&
          absl::SimpleAtoi(spec.Note("steps"), &table.steps) &&
@@ -85,6 +106,32 @@ bool ReadNotes(const GenerationSpec& spec, SavedTable& saved) {
 
 size_t SavedRecordSize(const TableDescription& table) {
   return sizeof(int64_t) + table.schema().record_size();
+}
+
+absl::Status SavedTableIsDamaged() { return absl::DataLossError("the saved table is damaged"); }
+
+absl::StatusOr<SavedTable> TakeLastShard(std::string_view& bytes) {
+  if (bytes.size() < sizeof(int64_t)) return SavedTableIsDamaged();
+  bytes.remove_suffix(sizeof(int64_t));
+  const auto size = static_cast<uint64_t>(NumberAt(bytes.data() + bytes.size()));
+  if (size > bytes.size()) return SavedTableIsDamaged();
+  const std::string_view text = bytes.substr(bytes.size() - size);
+  const absl::StatusOr<Generation> manifest = DecodeManifest(text);
+  if (!manifest.ok()) return Annotate(manifest.status(), "the saved table");
+  if (int format = 0;
+      absl::SimpleAtoi(manifest->spec.Note("saved_table"), &format) && format > kSavedFormat) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("the saved table has format ", format,
+                     ", and this version of Larder reads formats up to ", kSavedFormat));
+  }
+  SavedTable saved{.records = bytes.substr(0, bytes.size() - size)};
+  // Encoding the result again checks the schema and the records' checksum.
+  if (manifest->spec.tables.size() != 1 || !ReadNotes(manifest->spec, saved) ||
+      ManifestOf(saved) != text || saved.records.size() % SavedRecordSize(saved.description) != 0) {
+    return SavedTableIsDamaged();
+  }
+  bytes.remove_suffix(size + saved.records.size());
+  return saved;
 }
 
 }  // namespace
@@ -119,28 +166,20 @@ absl::StatusOr<std::string> EncodeSavedTable(const TableDescription& table, RowS
   return WithManifest(std::move(records), table, {});
 }
 
-absl::StatusOr<SavedTable> DecodeSavedTable(std::string_view bytes) {
-  const absl::Status damaged = absl::DataLossError("the saved table is damaged");
-  if (bytes.size() < sizeof(int64_t)) return damaged;
-  bytes.remove_suffix(sizeof(int64_t));
-  const auto size = static_cast<uint64_t>(NumberAt(bytes.data() + bytes.size()));
-  if (size > bytes.size()) return damaged;
-  const std::string_view text = bytes.substr(bytes.size() - size);
-  const absl::StatusOr<Generation> manifest = DecodeManifest(text);
-  if (!manifest.ok()) return Annotate(manifest.status(), "the saved table");
-  if (int format = 0;
-      absl::SimpleAtoi(manifest->spec.Note("saved_table"), &format) && format > kSavedFormat) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("the saved table has format ", format,
-                     ", and this version of Larder reads formats up to ", kSavedFormat));
+absl::StatusOr<std::vector<SavedTable>> DecodeSavedTable(std::string_view bytes) {
+  std::vector<SavedTable> shards;
+  do {
+    LARDER_ASSIGN_OR_RETURN(shards.emplace_back(), TakeLastShard(bytes));
+  } while (!bytes.empty());
+  std::ranges::reverse(shards);
+  TableDescription expected = shards.front().description;
+  expected.shard = {0, static_cast<uint32_t>(shards.size())};
+  for (const SavedTable& each : shards) {
+    if (each.description != expected)
+      return absl::DataLossError("the saved table lacks a shard, or its shards do not match");
+    ++expected.shard.index;
   }
-  SavedTable saved{.records = bytes.substr(0, bytes.size() - size)};
-  // Encoding the result again checks the schema and the records' checksum.
-  if (manifest->spec.tables.size() != 1 || !ReadNotes(manifest->spec, saved) ||
-      ManifestOf(saved) != text || saved.records.size() % SavedRecordSize(saved.description) != 0) {
-    return damaged;
-  }
-  return saved;
+  return shards;
 }
 
 }  // namespace larder::ps

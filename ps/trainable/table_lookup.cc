@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "ps/table_gradients.h"
 
@@ -73,6 +74,15 @@ std::vector<float> GradientsOfMaxima(const ResultGradient& gradient, int64_t wid
 }
 
 }  // namespace
+
+absl::Status CheckIdsInRange(const TableSchema& table, absl::Span<const int64_t> ids) {
+  if (table.keyed) return absl::OkStatus();
+  const auto rows = static_cast<uint64_t>(table.rows);
+  const auto bad = std::ranges::find_if(ids, [&](uint64_t id) { return id >= rows; });
+  if (bad == ids.end()) return absl::OkStatus();
+  return absl::OutOfRangeError(absl::StrCat("table '", table.name, "': id ", *bad, " at position ",
+                                            bad - ids.begin(), " is outside [0, ", rows, ")"));
+}
 
 absl::Status AddRowGradients(const ResultGradient& gradient, GradientSums& sums) {
   const Bags& bags = gradient.lookup.bags;

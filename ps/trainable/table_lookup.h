@@ -26,6 +26,9 @@ struct TableLookup {
   Bags bags;
 };
 
+// OutOfRange, with the table's name, the id and its position, for an id outside a dense table.
+absl::Status CheckIdsInRange(const TableSchema& table, absl::Span<const int64_t> ids);
+
 // The gradient of a lookup's result.
 struct ResultGradient {
   TableLookup lookup;

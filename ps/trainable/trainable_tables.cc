@@ -10,9 +10,11 @@
 #include "base/folder.h"
 #include "base/path.h"
 #include "base/status.h"
+#include "base/system.h"
 #include "device/cpu/row_backend.h"
 #include "ps/embeddings.h"
 #include "ps/store/memory_store.h"
+#include "ps/trainable/replacement.h"
 #include "ps/trainable/run_folder.h"
 #include "ps/trainable/saved_table.h"
 #include "ps/trainable/working_tables.h"
@@ -27,76 +29,24 @@ struct TrainableTables::Cache {
   bool has_changes = false;
 };
 
-// What a table is to become.
-struct TrainableTables::Replacement {
-  TableDescription description;
-  // Gives the written records. It is null if there are none, or if they are in a checkpoint.
-  std::function<absl::Status(RowStore::Visit)> scan;
-  // If false, only the records' rows are used, and they get the initial optimizer state.
-  bool keeps_state = true;
-  CheckpointRef checkpoint;
-};
-
 namespace {
-
-std::string PathOf(const CheckpointRef& checkpoint) {
-  return absl::StrCat(checkpoint.folder, "/", checkpoint.name);
-}
-
-absl::Status Blame(const TableDescription& table, const absl::Status& status) {
-  return status.ok() ? status : Annotate(status, absl::StrCat("table '", table.name, "'"));
-}
 
 std::string ShapeOf(const TableDescription& table) {
   return absl::StrCat(table.rows ? absl::StrCat(*table.rows) : "any ids", " x ", table.width);
 }
 
 absl::Status CheckDescription(const TableDescription& table, const CacheSize& cache) {
-  LARDER_RETURN_IF_ERROR(table.schema().Validate());
   const auto refuse = [&](const char* why) {
-    return Blame(table, absl::InvalidArgumentError(why));
+    return BlameTable(table, absl::InvalidArgumentError(why));
   };
+  if (table.shard.index >= table.shard.count) return refuse("it has no such shard");
+  LARDER_RETURN_IF_ERROR(table.schema().Validate());
   if (table.width == 0) return refuse("its width must be positive");
   if (!(table.initial.scale >= 0 && std::isfinite(table.initial.scale)))
     return refuse("the scale of its initial values must be finite and not negative");
   if (!table.rows && cache.Resolve(0) != cache.Resolve(int64_t{1} << 40))
     return refuse("it takes any ids, so its cache must be a size and not a percentage");
   return absl::OkStatus();
-}
-
-absl::Status CheckIdsInRange(const TableDescription& table, absl::Span<const int64_t> ids) {
-  if (!table.rows) return absl::OkStatus();
-  const auto rows = static_cast<uint64_t>(*table.rows);
-  const auto bad = std::ranges::find_if(ids, [&](uint64_t id) { return id >= rows; });
-  if (bad == ids.end()) return absl::OkStatus();
-  return Blame(table,
-               absl::OutOfRangeError(absl::StrCat("id ", *bad, " at position ", bad - ids.begin(),
-                                                  " is outside [0, ", rows, ")")));
-}
-
-auto ScanOf(std::shared_ptr<RowStore> store) {
-  return [store = std::move(store)](RowStore::Visit visit) { return store->Scan(visit); };
-}
-
-absl::Status CheckHolds(const CheckpointRef& checkpoint, const TableSchema* stored,
-                        const TableDescription& table) {
-  if (stored != nullptr && stored->HasLayoutOf(table.schema())) return absl::OkStatus();
-  return Blame(table, absl::DataLossError(PathOf(checkpoint) + " holds other tables"));
-}
-
-// Writes the rows of `block` with the initial optimizer state.
-absl::Status WriteWithNewState(const TableDescription& table, absl::Span<const RowRef> block,
-                               RowStore& store) {
-  const TableSchema& schema = store.schema();
-  if (schema.state_width == 0) return store.Write(block);
-  std::vector<std::byte> buffer(block.size() * schema.record_size());
-  std::vector<RowRef> records(block.size());
-  for (size_t i = 0; i < block.size(); ++i) {
-    records[i] = {block[i].id, buffer.data() + i * schema.record_size()};
-    std::copy_n(block[i].data, schema.row_size(), records[i].data);
-    FillInitialState(table, records[i].data);
-  }
-  return store.Write(records);
 }
 
 }  // namespace
@@ -152,7 +102,7 @@ absl::Status TrainableTables::LookUp(absl::Span<const TableLookup> lookups,
   const bool side_by_side = std::ssize(lookups) >= 2 * options_.pool->size();
   return TryEach(side_by_side ? options_.pool.get() : nullptr, lookups.size(), [&](size_t i) {
     const TableLookup& lookup = lookups[i];
-    LARDER_RETURN_IF_ERROR(CheckIdsInRange(tables_[lookup.table], lookup.bags.ids));
+    LARDER_RETURN_IF_ERROR(CheckIdsInRange(tables_[lookup.table].schema(), lookup.bags.ids));
     const EmbeddingTable& table = cache_->embeddings->table(lookup.table);
     return lookup.pools ? table.Pool(lookup.bags, results[i])
                         : table.Lookup(lookup.bags.ids, results[i]);
@@ -173,6 +123,18 @@ absl::StatusOr<std::shared_ptr<RowStore>> TrainableTables::Rows(size_t table) {
   return working_->Rows(table);
 }
 
+absl::StatusOr<std::vector<int64_t>> TrainableTables::WrittenIds(size_t table) {
+  LARDER_ASSIGN_OR_RETURN(const std::shared_ptr<RowStore> rows, Rows(table));
+  std::vector<int64_t> ids;
+  LARDER_RETURN_IF_ERROR(rows->Scan([&](absl::Span<const RowRef> block) {
+    for (const RowRef& row : block) ids.push_back(row.id);
+    return options_.interrupted && options_.interrupted()
+               ? absl::CancelledError("listing the ids was interrupted")
+               : absl::OkStatus();
+  }));
+  return ids;
+}
+
 absl::Status TrainableTables::AddGradients(absl::Span<const ResultGradient> gradients) {
   const std::scoped_lock lock(mutex_);
   std::map<size_t, std::vector<const ResultGradient*>> by_table;
@@ -182,7 +144,7 @@ absl::Status TrainableTables::AddGradients(absl::Span<const ResultGradient> grad
   return TryEach(options_.pool.get(), work.size(), [&](size_t i) {
     const size_t table = work[i].first;
     for (const ResultGradient* each : work[i].second)
-      LARDER_RETURN_IF_ERROR(Blame(tables_[table], AddRowGradients(*each, gradients_[table])));
+      LARDER_RETURN_IF_ERROR(BlameTable(tables_[table], AddRowGradients(*each, gradients_[table])));
     gradients_[table].Norm();  // This costs little while the sums are in the processor's cache.
     return absl::OkStatus();
   });
@@ -263,7 +225,7 @@ absl::StatusOr<std::string> TrainableTables::Save(size_t table) {
   return EncodeSavedTable(tables_[table], {options_.folder, checkpoint_, table});
 }
 
-absl::Status TrainableTables::Load(absl::Span<const Source> sources) {
+absl::Status TrainableTables::Load(absl::Span<const Source> sources, const Confirm& confirm) {
   if (sources.size() != size())
     return absl::InvalidArgumentError("there must be a source for each table");
   const std::scoped_lock lock(mutex_);
@@ -271,33 +233,30 @@ absl::Status TrainableTables::Load(absl::Span<const Source> sources) {
   std::vector<Replacement> replacements;
   for (size_t i = 0; i < size(); ++i) {
     absl::StatusOr<Replacement> replacement = Resolve(i, sources[i]);
-    LARDER_RETURN_IF_ERROR(Blame(tables_[i], replacement.status()));
+    LARDER_RETURN_IF_ERROR(BlameTable(tables_[i], replacement.status()));
     TableDescription& loaded = replacement->description;
     if (loaded.rows != tables_[i].rows || loaded.width != tables_[i].width) {
-      return Blame(tables_[i],
-                   absl::InvalidArgumentError(absl::StrCat("its shape is ", ShapeOf(tables_[i]),
-                                                           ", not ", ShapeOf(loaded))));
+      return BlameTable(
+          tables_[i], absl::InvalidArgumentError(absl::StrCat("its shape is ", ShapeOf(tables_[i]),
+                                                              ", not ", ShapeOf(loaded))));
     }
     loaded.name = tables_[i].name;
+    loaded.shard = tables_[i].shard;
     replacements.push_back(*std::move(replacement));
   }
-  LARDER_ASSIGN_OR_RETURN(const bool linked, TryLinking(replacements));
-  if (linked) return absl::OkStatus();
-  std::map<std::string, std::vector<std::shared_ptr<RowStore>>> opened;
-  for (Replacement& each : replacements) {
-    const CheckpointRef& checkpoint = each.checkpoint;
-    if (checkpoint.name.empty()) continue;
-    std::vector<std::shared_ptr<RowStore>>& stores = opened[PathOf(checkpoint)];
-    if (stores.empty()) {
-      LARDER_ASSIGN_OR_RETURN(stores, OpenCheckpoint(PathOf(checkpoint)));
-    }
-    LARDER_RETURN_IF_ERROR(
-        CheckHolds(checkpoint,
-                   checkpoint.table < stores.size() ? &stores[checkpoint.table]->schema() : nullptr,
-                   each.description));
-    each.scan = ScanOf(stores[checkpoint.table]);
+  LARDER_ASSIGN_OR_RETURN(std::shared_ptr<WorkingTables> working, TryLinking(replacements));
+  const bool is_linked = working != nullptr;
+  if (!is_linked) {
+    LARDER_RETURN_IF_ERROR(OpenCheckpoints(absl::MakeSpan(replacements)));
+    LARDER_ASSIGN_OR_RETURN(working, Copy(replacements));
   }
-  return Rewrite(replacements);
+  if (confirm) LARDER_RETURN_IF_ERROR(confirm());
+  Install(std::move(working), replacements);
+  if (is_linked) {
+    checkpoint_ = replacements.front().parts.front().checkpoint.name;
+    RunFolder::TidyUnused(options_.folder).IgnoreError();  // Leftovers only take up space.
+  }
+  return absl::OkStatus();
 }
 
 void TrainableTables::Close() {
@@ -328,7 +287,9 @@ absl::Status TrainableTables::PrepareFiles() {
   for (size_t i = 0; i < size(); ++i) {
     LARDER_ASSIGN_OR_RETURN(replacements[i], Current(i));
   }
-  return Rewrite(replacements);
+  LARDER_ASSIGN_OR_RETURN(auto working, Copy(replacements));
+  Install(std::move(working), replacements);
+  return absl::OkStatus();
 }
 
 absl::Status TrainableTables::PrepareCache() {
@@ -337,9 +298,12 @@ absl::Status TrainableTables::PrepareCache() {
   auto cache = std::make_unique<Cache>();
   ThreadPool& pool = *options_.pool;
   LARDER_ASSIGN_OR_RETURN(cache->device, OpenDevice("cpu", {CpuRowBackend()}, pool));
+  CacheSize budget = options_.cache;
+  if (budget.is_auto() && options_.workers_on_machine > 1)
+    budget = CacheSize::Bytes(AvailableMemory() / 2 / options_.workers_on_machine);
   LARDER_ASSIGN_OR_RETURN(cache->rows,
                           RowCache::Create(*cache->device.context, *cache->device.row_kernels, pool,
-                                           {.device_cache = options_.cache}));
+                                           {.device_cache = budget}));
   LARDER_ASSIGN_OR_RETURN(cache->embeddings, Embeddings::OpenToWrite(*cache->rows, working_));
   for (size_t i = 0; i < size(); ++i) cache->embeddings->table(i).set_steps(tables_[i].steps);
   // An empty lookup reads all resident tables now, while the pool is free to share that work.
@@ -363,95 +327,81 @@ absl::Status TrainableTables::WriteBack() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<TrainableTables::Replacement> TrainableTables::Current(size_t table) {
+absl::StatusOr<Replacement> TrainableTables::Current(size_t table) {
   LARDER_RETURN_IF_ERROR(CheckOpen());
   LARDER_RETURN_IF_ERROR(WriteBack());
   Replacement current{.description = DescribeLocked(table),
                       .keeps_state = !restarts_[table].has_value()};
-  if (working_ != nullptr) current.scan = ScanOf(working_->written(table));
+  if (working_ != nullptr) current.AddPart(tables_[table].shard, working_->written(table));
   return current;
 }
 
-absl::StatusOr<TrainableTables::Replacement> TrainableTables::Resolve(size_t table,
-                                                                      const Source& source) {
+absl::StatusOr<Replacement> TrainableTables::Resolve(size_t table, const Source& source) {
   if (const auto* const other = std::get_if<Other>(&source)) {
     if (other->tables == this) return absl::InvalidArgumentError("it cannot be its own source");
     const std::scoped_lock lock(other->tables->mutex_);
-    return other->tables->Current(other->table);
+    const Shard& shard = other->tables->tables_[other->table].shard;
+    if (shard.count > 1 && shard != tables_[table].shard)
+      return absl::InvalidArgumentError("its source is sharded over other workers");
+    LARDER_ASSIGN_OR_RETURN(Replacement replacement, other->tables->Current(other->table));
+    if (other->seed) replacement.description.initial.seed = *other->seed;
+    return replacement;
   }
   if (const auto* const weights = std::get_if<Weights>(&source)) {
     Replacement replacement{.description = DescribeLocked(table), .keeps_state = false};
     replacement.description.steps = 0;
     TableSchema schema = replacement.description.schema();
+    schema.rows = tables_[table].rows.value_or(0);
     schema.state_width = 0;
     if (schema.keyed || std::ssize(weights->rows) != schema.rows * schema.width)
       return absl::InvalidArgumentError("the weights do not have its shape");
     LARDER_ASSIGN_OR_RETURN(
         auto store, OpenMemoryStore(schema, {std::shared_ptr<void>(), weights->rows.data()}));
-    replacement.scan = ScanOf(std::move(store));
+    replacement.AddPart(Shard(), std::move(store));
     return replacement;
   }
   const auto* const bytes = std::get_if<Saved>(&source);
   if (bytes == nullptr) return Current(table);
-  LARDER_ASSIGN_OR_RETURN(const SavedTable saved, DecodeSavedTable(bytes->bytes));
-  Replacement replacement{.description = saved.description, .checkpoint = saved.checkpoint};
-  CheckpointRef& checkpoint = replacement.checkpoint;
-  if (checkpoint.name.empty()) {
-    replacement.scan = [saved](RowStore::Visit visit) { return saved.Scan(visit); };
-  } else if (!options_.folder.empty() && Exists(PathOf({options_.folder, checkpoint.name}))) {
-    checkpoint.folder = options_.folder;
-  } else if (!Exists(PathOf(checkpoint))) {
-    return absl::NotFoundError(
-        absl::StrCat("its rows were saved in ", PathOf(checkpoint),
-                     ", which is gone; if the folder has moved, give the table its new path"));
-  }
-  return replacement;
+  return ReplacementFromSaved(bytes->bytes, tables_[table].shard, options_.folder);
 }
 
-absl::StatusOr<bool> TrainableTables::TryLinking(absl::Span<const Replacement> replacements) {
-  const CheckpointRef& checkpoint = replacements.front().checkpoint;
-  if (checkpoint.name.empty() || checkpoint.folder != options_.folder) return false;
+absl::StatusOr<std::shared_ptr<WorkingTables>> TrainableTables::TryLinking(
+    absl::Span<const Replacement> replacements) {
+  const auto has_one_part = [](const Replacement& each) {
+    return each.parts.size() == 1 && each.parts.front().shard == each.description.shard;
+  };
+  if (!std::ranges::all_of(replacements, has_one_part)) return nullptr;
+  const CheckpointRef& checkpoint = replacements.front().parts.front().checkpoint;
+  if (checkpoint.name.empty() || checkpoint.folder != options_.folder) return nullptr;
   LARDER_ASSIGN_OR_RETURN(const auto schemas, ReadCheckpointSchemas(PathOf(checkpoint)));
-  if (schemas.size() != size()) return false;
+  if (schemas.size() != size()) return nullptr;
   std::vector<TableDescription> tables;
   for (size_t i = 0; i < size(); ++i) {
     const Replacement& each = replacements[i];
-    if (each.checkpoint.name != checkpoint.name || each.checkpoint.table != i) return false;
+    const CheckpointRef& own = each.parts.front().checkpoint;
+    if (own.name != checkpoint.name || own.table != i) return nullptr;
     LARDER_RETURN_IF_ERROR(CheckHolds(checkpoint, &schemas[i], each.description));
     tables.push_back(each.description);
   }
   const bool is_own = working_ != nullptr && working_->run()->Made(checkpoint.name);
   const absl::StatusOr<std::shared_ptr<RunFolder>> run =
       is_own ? working_->run() : RunFolder::Continue(options_.folder, checkpoint.name);
-  if (absl::IsAborted(run.status())) return false;
+  if (absl::IsAborted(run.status())) return nullptr;
   LARDER_RETURN_IF_ERROR(run.status());
-  LARDER_ASSIGN_OR_RETURN(auto working,
-                          WorkingTables::Open(*run, std::move(tables), PathOf(checkpoint)));
-  Install(std::move(working), replacements);
-  checkpoint_ = checkpoint.name;
-  return true;
+  return WorkingTables::Open(*run, std::move(tables), PathOf(checkpoint));
 }
 
-absl::Status TrainableTables::Rewrite(absl::Span<const Replacement> replacements) {
+absl::StatusOr<std::shared_ptr<WorkingTables>> TrainableTables::Copy(
+    absl::Span<const Replacement> replacements) {
   LARDER_ASSIGN_OR_RETURN(
       auto run, working_ != nullptr ? working_->run() : RunFolder::Create(options_.folder));
   std::vector<TableDescription> tables;
   for (const Replacement& each : replacements) tables.push_back(each.description);
   LARDER_ASSIGN_OR_RETURN(auto working, WorkingTables::Open(std::move(run), std::move(tables), ""));
-  for (size_t i = 0; i < size(); ++i) {
-    const Replacement& each = replacements[i];
-    if (each.scan == nullptr) continue;
-    RowStore& store = *working->written(i);
-    const absl::Status status = each.scan([&](absl::Span<const RowRef> block) {
-      if (options_.interrupted && options_.interrupted())
-        return absl::CancelledError("copying its rows was interrupted");
-      return each.keeps_state ? store.Write(block)
-                              : WriteWithNewState(each.description, block, store);
-    });
-    LARDER_RETURN_IF_ERROR(Blame(each.description, status));
-  }
-  Install(std::move(working), replacements);
-  return absl::OkStatus();
+  for (size_t i = 0; i < size(); ++i)
+    LARDER_RETURN_IF_ERROR(
+        CopyRecords(replacements[i], options_.interrupted, *working->written(i)));
+  return working;
 }
 
 void TrainableTables::Install(std::shared_ptr<WorkingTables> working,
@@ -478,9 +428,11 @@ absl::StatusOr<int64_t> RemoveCheckpoints(const std::string& folder,
   for (const std::vector<std::string_view>& group : keep) {
     bool found = false;
     for (const std::string_view bytes : group) {
-      LARDER_ASSIGN_OR_RETURN(const SavedTable saved, DecodeSavedTable(bytes));
-      found |= std::ranges::count(present, saved.checkpoint.name) > 0;
-      std::erase(unwanted, saved.checkpoint.name);
+      LARDER_ASSIGN_OR_RETURN(const std::vector<SavedTable> shards, DecodeSavedTable(bytes));
+      for (const SavedTable& saved : shards) {
+        found |= std::ranges::count(present, saved.checkpoint.name) > 0;
+        std::erase(unwanted, saved.checkpoint.name);
+      }
     }
     if (!found) {
       return absl::NotFoundError(

@@ -11,6 +11,9 @@
 // Every row exists from the start, with the values that its description gives it, and only the rows
 // that have been written take space on disk. New tables never see what other tables left in their
 // folder: saved rows come back only through Load.
+//
+// A table may be one shard of a larger table (shard.h). Its methods then take and give slots in
+// place of ids, and Load picks the shard's rows from each source. ps/sharded joins such shards.
 
 #ifndef LARDER_PS_TRAINABLE_TRAINABLE_TABLES_H_
 #define LARDER_PS_TRAINABLE_TRAINABLE_TABLES_H_
@@ -38,6 +41,9 @@
 
 namespace larder::ps {
 
+class WorkingTables;
+struct Replacement;
+
 struct TrainableOptions {
   // Covers all tables' rows and optimizer state. A keyed table has no size to take a percentage of.
   CacheSize cache;
@@ -48,6 +54,8 @@ struct TrainableOptions {
   std::shared_ptr<ThreadPool> pool;
   // If set, long copies ask it often, and are Cancelled once it returns true.
   std::function<bool()> interrupted;
+  // How many workers on this machine share the memory that an automatic cache takes.
+  int workers_on_machine = 1;
 };
 
 // Thread-safe: calls take turns. A table's index must be below size(). Errors name the table, and a
@@ -56,14 +64,15 @@ class TrainableTables {
  public:
   // What Load can put in a table's place.
   struct Saved {
-    std::string_view bytes;  // From Save.
+    std::string_view bytes;  // From Save. For a sharded table, all shards' bytes in order.
   };
   struct Weights {
     absl::Span<const float> rows;  // All of a dense table's. They get a new optimizer state.
   };
   struct Other {
     TrainableTables* tables = nullptr;  // Not these tables. Nothing may change them meanwhile.
-    size_t table = 0;
+    size_t table = 0;                   // A whole table, or the same shard.
+    std::optional<uint64_t> seed;       // Replaces the seed of its initial rows.
   };
   using Source = std::variant<std::monostate, Saved, Weights, Other>;
 
@@ -98,6 +107,9 @@ class TrainableTables {
   // `schema().rows` counts. The store may outlive this object. Do not change the table while
   // reading the store.
   absl::StatusOr<std::shared_ptr<RowStore>> Rows(size_t table);
+
+  // The ids of the rows that Rows scans, in no order.
+  absl::StatusOr<std::vector<int64_t>> WrittenIds(size_t table);
 
   // Each table has one gradient, which grows until it is cleared. It takes memory for each distinct
   // id, outside the cache's budget. AddGradients fails as AddRowGradients does.
@@ -136,7 +148,11 @@ class TrainableTables {
   // looked for in this object's folder, and then where it was made. If it is in this folder, has
   // just these tables and is not the base of other open tables, no row is copied. InvalidArgument
   // if a source has another shape; NotFound if a checkpoint is gone; DataLoss for damaged bytes.
-  absl::Status Load(absl::Span<const Source> sources);
+  //
+  // If set, `confirm` is called when nothing else can fail, and may still fail the call. It must
+  // not use the tables.
+  using Confirm = std::function<absl::Status()>;
+  absl::Status Load(absl::Span<const Source> sources, const Confirm& confirm = nullptr);
 
   // Frees the memory, and removes the rows that are in no checkpoint. Later calls that need rows
   // are FailedPrecondition.
@@ -144,7 +160,6 @@ class TrainableTables {
 
  private:
   struct Cache;
-  struct Replacement;
 
   TrainableTables(std::vector<TableDescription> tables, TrainableOptions options);
 
@@ -160,11 +175,11 @@ class TrainableTables {
   absl::Status WriteBack();
   absl::StatusOr<Replacement> Current(size_t table);
   absl::StatusOr<Replacement> Resolve(size_t table, const Source& source);
-  // Returns false, with nothing changed, if the replacements must be copied instead.
-  absl::StatusOr<bool> TryLinking(absl::Span<const Replacement> replacements);
-  absl::Status Rewrite(absl::Span<const Replacement> replacements);
-  void Install(std::shared_ptr<class WorkingTables> working,
-               absl::Span<const Replacement> replacements);
+  // These make the files for Install. TryLinking gives null if the rows must be copied instead.
+  absl::StatusOr<std::shared_ptr<WorkingTables>> TryLinking(
+      absl::Span<const Replacement> replacements);
+  absl::StatusOr<std::shared_ptr<WorkingTables>> Copy(absl::Span<const Replacement> replacements);
+  void Install(std::shared_ptr<WorkingTables> working, absl::Span<const Replacement> replacements);
   void DropCache();
 
   const TrainableOptions options_;

@@ -65,10 +65,11 @@ class UnwrittenRows final : public RowStore {
   absl::Status Read(absl::Span<RowRef> rows) override {
     for (RowRef& row : rows) {
       row.found = schema().Admits(row.id);
-      if (row.id == table_.initial.zero_id || table_.initial.scale == 0) {
+      const int64_t id = table_.shard.IdOf(row.id);
+      if (id == table_.initial.zero_id || table_.initial.scale == 0) {
         std::fill_n(row.data, schema().row_size(), std::byte{0});
       } else {
-        FillRandomRow(table_.initial.seed, table_.initial.scale, schema(), row);
+        FillRandomRow(table_.initial.seed, table_.initial.scale, schema(), {id, row.data});
       }
       FillInitialState(table_, row.data);
     }

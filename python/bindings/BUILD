@@ -43,6 +43,7 @@ load("//base/build_defs:cc.bzl", "larder_binary")
         "//flow/model/settings",
         "//flow/model/store_jobs",
         "//flow/model/store_jobs:model_folder",
+        "//ps/sharded",
         "//ps/trainable",
         "@abseil-cpp//absl/base:no_destructor",
         "@abseil-cpp//absl/cleanup",

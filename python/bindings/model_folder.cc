@@ -47,9 +47,10 @@ DraftHandle BeginDraft(const nb::bytes& staged, const std::vector<TrainedTable>&
   std::vector<FolderTable> tables;
   for (const auto& [stand_in, alias, handle, index] : trained) {
     tables.push_back(Call([&, &source = *handle->get()]() -> absl::StatusOr<FolderTable> {
-      if (index >= source.size()) return absl::OutOfRangeError("there is no such table");
-      FolderTable table = FolderTableOf(stand_in, alias, source.Describe(index));
-      LARDER_ASSIGN_OR_RETURN(table.rows, source.Rows(index));
+      if (index >= source.own->size()) return absl::OutOfRangeError("there is no such table");
+      FolderTable table = FolderTableOf(stand_in, alias, source.own->Describe(index));
+      LARDER_ASSIGN_OR_RETURN(table.rows,
+                              source.OnWhole([&](auto& whole) { return whole.Rows(index); }));
       return table;
     }));
   }

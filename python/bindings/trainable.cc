@@ -24,6 +24,7 @@
 #include "python/bindings/arrays.h"
 #include "python/bindings/openmp_threads.h"
 #include "python/bindings/submodules.h"
+#include "python/bindings/trainable_channel.h"
 #include "python/bindings/trainable_handle.h"
 
 namespace larder::python {
@@ -67,15 +68,17 @@ nb::object MoveToNumpy(DType type, Container values) {
   return ToNumpy(Tensor::Borrow(type, {std::ssize(*owner)}, owner->data(), owner));
 }
 
-TrainableTables& TrainableOf(const TrainableHandle& handle, size_t table = 0) {
-  // The call that runs the handler may hold the tables' lock.
-  if (IsInSignalHandler()) {
-    ValueOrRaise(absl::FailedPreconditionError(
-        "a signal handler cannot use Larder's tables while it interrupts a call of Larder's"));
-  }
-  TrainableTables& tables = *handle.get();
-  if (table >= tables.size()) throw nb::index_error("there is no such table");
+const Trainable& TrainableOf(const TrainableHandle& handle, size_t table = 0) {
+  RefuseSignalHandler();
+  const Trainable& tables = *handle.get();
+  if (table >= tables.own->size()) throw nb::index_error("there is no such table");
   return tables;
+}
+
+// Like Call, for work on the whole tables.
+template <typename Work>
+auto CallOnWhole(const Trainable& tables, Work work) {
+  return Call([&] { return tables.OnWhole(work); });
 }
 
 ps::TableLookup ToTableLookup(const LookupTuple& tuple) {
@@ -105,8 +108,10 @@ ps::ResultGradient ToResultGradient(const GradientTuple& tuple) {
 
 ps::Optimizer::Kind OptimizerKindOf(const std::string& name) {
   using Kind = ps::Optimizer::Kind;
-  static const std::map<std::string, Kind> kKinds = {
-      {"sgd", Kind::kSgd}, {"adagrad", Kind::kAdagrad}, {"adam", Kind::kAdam}};
+  static const std::map<std::string, Kind> kKinds = {{"sgd", Kind::kSgd},
+                                                     {"adagrad", Kind::kAdagrad},
+                                                     {"adam", Kind::kAdam},
+                                                     {"row_wise_adagrad", Kind::kRowWiseAdagrad}};
   return kKinds.at(name);
 }
 
@@ -120,7 +125,8 @@ std::shared_ptr<ThreadPool> PoolOfTrainables(int threads) {
 }
 
 void CreateTrainable(TrainableHandle* self, const std::vector<DescriptionTuple>& tuples,
-                     const std::string& cache, const nb::bytes& folder, int threads) {
+                     const std::string& cache, const nb::bytes& folder, int threads,
+                     const ChannelHandle* channel) {
   std::vector<ps::TableDescription> tables;
   for (const auto& [name, rows, width, seed, scale, zero_id] : tuples)
     tables.push_back({name, rows, width, {seed, scale, zero_id}});
@@ -128,12 +134,23 @@ void CreateTrainable(TrainableHandle* self, const std::vector<DescriptionTuple>&
   if (!size.ok()) ValueOrRaise(Annotate(size.status(), "cache"));
   const ps::TrainableOptions options = {*size, FilePathOf(folder), PoolOfTrainables(threads),
                                         WasInterrupted};
-  new (self) TrainableHandle(Call([&] { return TrainableTables::Create(tables, options); }));
+  auto made = std::make_shared<Trainable>();
+  if (channel != nullptr) {
+    RefuseSignalHandler();
+    made->sharded = Call([&, &shared = channel->get()] {
+      return ps::ShardedTables::Create(tables, options, shared);
+    });
+    made->own = made->sharded->shards();
+  } else {
+    made->own = Call([&] { return TrainableTables::Create(tables, options); });
+  }
+  new (self) TrainableHandle(std::move(made));
 }
 
 std::map<std::string, int64_t> TrainableStats(const TrainableHandle& self, size_t table) {
-  const TrainableTables& tables = TrainableOf(self, table);
-  return Call([&]() -> absl::StatusOr<std::map<std::string, int64_t>> {
+  const Trainable& trainable = TrainableOf(self, table);
+  const TrainableTables& tables = *trainable.own;
+  auto counts = Call([&]() -> absl::StatusOr<std::map<std::string, int64_t>> {
     const ps::TableStats stats = tables.stats(table);
     return {{{"steps", tables.Describe(table).steps},
              {"resident", tables.resident(table)},
@@ -144,45 +161,52 @@ std::map<std::string, int64_t> TrainableStats(const TrainableHandle& self, size_
              {"writebacks", stats.writebacks},
              {"cache_bytes", stats.cache_bytes}}};
   });
+  if (trainable.sharded != nullptr) {
+    const ps::Channel::Traffic traffic = trainable.sharded->channel().traffic();
+    counts.insert({{"collectives", traffic.collectives}, {"sent_bytes", traffic.sent_bytes}});
+  }
+  return counts;
 }
 
 void LookUpTrainable(const TrainableHandle& self, const std::vector<LookupTuple>& tuples,
                      const std::vector<Packed<float>>& arrays) {
-  TrainableTables& tables = TrainableOf(self);
+  const Trainable& tables = TrainableOf(self);
   std::vector<ps::TableLookup> lookups;
   for (const LookupTuple& tuple : tuples)
     TrainableOf(self, lookups.emplace_back(ToTableLookup(tuple)).table);
   std::vector<absl::Span<float>> results;
   for (const Packed<float>& array : arrays) results.push_back(SpanOfPacked(array));
-  CallOnOpenMpThreads([&] { return tables.LookUp(lookups, results); });
+  CallOnOpenMpThreads(
+      [&] { return tables.OnWhole([&](auto& whole) { return whole.LookUp(lookups, results); }); });
 }
 
 nb::object WrittenIds(const TrainableHandle& self, size_t table) {
-  TrainableTables& tables = TrainableOf(self, table);
-  std::vector<int64_t> ids;
-  Call([&]() -> absl::Status {
-    LARDER_ASSIGN_OR_RETURN(const auto rows, tables.Rows(table));
-    LARDER_RETURN_IF_ERROR(rows->Scan([&](absl::Span<const ps::RowRef> block) {
-      for (const ps::RowRef& row : block) ids.push_back(row.id);
-      return WasInterrupted() ? absl::CancelledError() : absl::OkStatus();
-    }));
-    std::ranges::sort(ids);
-    return absl::OkStatus();
-  });
+  std::vector<int64_t> ids =
+      CallOnWhole(TrainableOf(self, table), [&](auto& whole) { return whole.WrittenIds(table); });
+  RunWithoutGil([&] { std::ranges::sort(ids); });
   return MoveToNumpy(DType::kInt64, std::move(ids));
 }
 
-std::vector<double> AddTrainableGradients(const TrainableHandle& self,
-                                          const std::vector<GradientTuple>& tuples) {
-  TrainableTables& tables = TrainableOf(self);
+std::vector<std::optional<double>> AddTrainableGradients(const TrainableHandle& self,
+                                                         const std::vector<size_t>& indices,
+                                                         const std::vector<GradientTuple>& tuples) {
+  const Trainable& tables = TrainableOf(self, indices.empty() ? 0 : std::ranges::max(indices));
   std::vector<ps::ResultGradient> gradients;
-  for (const GradientTuple& tuple : tuples)
+  std::vector<bool> is_added(tables.own->size());
+  for (const GradientTuple& tuple : tuples) {
     TrainableOf(self, gradients.emplace_back(ToResultGradient(tuple)).lookup.table);
-  std::vector<double> norms;
+    is_added[gradients.back().lookup.table] = true;
+  }
+  std::vector<std::optional<double>> norms(indices.size());
   CallOnOpenMpThreads([&]() -> absl::Status {
-    LARDER_RETURN_IF_ERROR(tables.AddGradients(gradients));
-    for (const ps::ResultGradient& each : gradients)
-      norms.push_back(tables.GradientNorm(each.lookup.table));
+    if (tables.sharded != nullptr) {
+      LARDER_ASSIGN_OR_RETURN(norms, tables.sharded->AddGradients(indices, gradients));
+      return absl::OkStatus();
+    }
+    LARDER_RETURN_IF_ERROR(tables.own->AddGradients(gradients));
+    for (size_t i = 0; i < indices.size(); ++i) {
+      if (is_added[indices[i]]) norms[i] = tables.own->GradientNorm(indices[i]);
+    }
     return absl::OkStatus();
   });
   return norms;
@@ -191,14 +215,25 @@ std::vector<double> AddTrainableGradients(const TrainableHandle& self,
 void StepTrainables(
     const std::vector<std::pair<const TrainableHandle*, std::vector<size_t>>>& given,
     const std::string& kind, double rate, double rate_decay, double epsilon,
-    std::pair<double, double> betas) {
-  std::vector<TrainableTables::Selection> selections;
-  for (const auto& [handle, tables] : given) {
-    if (handle == nullptr || tables.empty()) throw nb::value_error("a step needs tables");
-    selections.push_back({&TrainableOf(*handle, std::ranges::max(tables)), tables});
+    std::pair<double, double> betas, double weight_decay) {
+  std::vector<TrainableTables::Selection> plain;
+  std::vector<std::pair<ps::ShardedTables*, absl::Span<const size_t>>> sharded;
+  for (const auto& [handle, indices] : given) {
+    if (handle == nullptr || indices.empty()) throw nb::value_error("a step needs tables");
+    const Trainable& tables = TrainableOf(*handle, std::ranges::max(indices));
+    if (tables.sharded != nullptr) {
+      sharded.emplace_back(tables.sharded.get(), indices);
+    } else {
+      plain.push_back({tables.own.get(), indices});
+    }
   }
-  const ps::Optimizer optimizer = {OptimizerKindOf(kind), rate, epsilon, betas.first, betas.second};
-  CallOnOpenMpThreads([&] { return TrainableTables::StepEach(selections, optimizer, rate_decay); });
+  const ps::Optimizer optimizer = {OptimizerKindOf(kind), rate,         epsilon,
+                                   betas.first,           betas.second, weight_decay};
+  CallOnOpenMpThreads([&] {
+    for (const auto& [tables, indices] : sharded)
+      LARDER_RETURN_IF_ERROR(tables->Step(indices, optimizer, rate_decay));
+    return TrainableTables::StepEach(plain, optimizer, rate_decay);
+  });
 }
 
 // The list keeps the arrays alive.
@@ -210,7 +245,7 @@ void LoadTrainable(const TrainableHandle& self, const nb::list& given) {
     if (nb::isinstance<nb::tuple>(each)) {
       const auto table = nb::cast<size_t>(each[1]);
       source = TrainableTables::Other{
-          &TrainableOf(nb::cast<const TrainableHandle&>(each[0]), table), table};
+          TrainableOf(nb::cast<const TrainableHandle&>(each[0]), table).own.get(), table};
     } else if (Packed<const uint8_t> saved; nb::try_cast(each, saved, /*convert=*/false)) {
       source = TrainableTables::Saved{SavedBytesOf(saved)};
     } else {
@@ -218,8 +253,7 @@ void LoadTrainable(const TrainableHandle& self, const nb::list& given) {
           SpanOfPacked(nb::cast<Packed<const float>>(each, /*convert=*/false))};
     }
   }
-  TrainableTables& tables = TrainableOf(self);
-  Call([&] { return tables.Load(sources); });
+  CallOnWhole(TrainableOf(self), [&](auto& whole) { return whole.Load(sources); });
 }
 
 int64_t RemoveSavedCheckpoints(const nb::bytes& folder,
@@ -236,50 +270,58 @@ int64_t RemoveSavedCheckpoints(const nb::bytes& folder,
 
 void DefineTrainable(nb::module_ trainable) {
   using Self = const TrainableHandle&;
+  DefineChannel(trainable);
+  // The channel's Python object keeps the function that runs its collectives.
   nb::class_<TrainableHandle>(trainable, "Tables")
-      .def("__init__", CreateTrainable)
+      .def("__init__", CreateTrainable, nb::arg("tables"), nb::arg("cache"), nb::arg("folder"),
+           nb::arg("threads"), nb::arg("channel").none(), nb::keep_alive<1, 6>())
       .def("stats", TrainableStats)
       .def("look_up", LookUpTrainable)
       .def("assign",
            [](Self self, size_t table, const Packed<const int64_t>& ids,
               const Packed<const float>& rows) {
-             TrainableTables& tables = TrainableOf(self, table);
-             Call([&] { return tables.Assign(table, SpanOfPacked(ids), SpanOfPacked(rows)); });
+             CallOnWhole(TrainableOf(self, table), [&](auto& whole) {
+               return whole.Assign(table, SpanOfPacked(ids), SpanOfPacked(rows));
+             });
            })
       .def("written_ids", WrittenIds)
       .def("add_gradients", AddTrainableGradients)
       .def("scale_gradient",
            [](Self self, size_t table, float factor) {
-             TrainableTables& tables = TrainableOf(self, table);
-             RunWithoutGil([&] { tables.ScaleGradient(table, factor); });
+             RunWithoutGil([&, &tables = TrainableOf(self, table)] {
+               tables.OnWhole([&](auto& whole) { whole.ScaleGradient(table, factor); });
+             });
            })
       .def("clear_gradient",
            [](Self self, size_t table) {
-             TrainableTables& tables = TrainableOf(self, table);
-             RunWithoutGil([&] { tables.ClearGradient(table); });
+             RunWithoutGil([&, &tables = TrainableOf(self, table)] {
+               tables.OnWhole([&](auto& whole) { whole.ClearGradient(table); });
+             });
            })
       .def("gradient",
            [](Self self, size_t table) {
-             const TrainableTables& tables = TrainableOf(self, table);
-             TrainableTables::Gradient gradient;
-             RunWithoutGil([&] { gradient = tables.CopyGradient(table); });
+             TrainableTables::Gradient gradient =
+                 CallOnWhole(TrainableOf(self, table),
+                             [&](auto& whole) -> absl::StatusOr<TrainableTables::Gradient> {
+                               return whole.CopyGradient(table);
+                             });
              return nb::make_tuple(MoveToNumpy(DType::kInt64, std::move(gradient.ids)),
                                    MoveToNumpy(DType::kFloat32, std::move(gradient.rows)));
            })
       .def("use_optimizer",
            [](Self self, size_t table, const std::string& kind, float initial_value, bool restart) {
-             TrainableTables& tables = TrainableOf(self, table);
+             TrainableTables& tables = *TrainableOf(self, table).own;
              const ps::OptimizerState state = {OptimizerKindOf(kind), initial_value};
              RunWithoutGil([&] { tables.UseOptimizer(table, state, restart); });
            })
       .def("save",
            [](Self self, size_t table) {
-             TrainableTables& tables = TrainableOf(self, table);
-             return MoveToNumpy(DType::kUint8, Call([&] { return tables.Save(table); }));
+             const auto save = [&](auto& whole) { return whole.Save(table); };
+             return MoveToNumpy(DType::kUint8, CallOnWhole(TrainableOf(self, table), save));
            })
       .def("load", LoadTrainable)
       .def("close", [](Self self) {
-        TrainableTables& tables = *self.get();
+        TrainableTables& tables = *self.get()->own;
         RunWithoutGil([&] { tables.Close(); });
       });
   trainable.def("weight_gradients", [](const GradientTuple& tuple, const Packed<float>& out) {

@@ -62,6 +62,11 @@ python_test(name = "torch_modules_test")
 python_test(name = "torch_checkpoints_test")
 
 python_test(
+    name = "torch_workers_test",
+    data = ["torch_worker_jobs.py"],
+)
+
+python_test(
     name = "store_test",
     args = [
         "$(rootpath @valkey//:bin/valkey-server)",

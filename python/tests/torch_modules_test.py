@@ -116,6 +116,39 @@ class ParityTest(Case):
                         module.register_forward_pre_hook(lambda _, x: (x[0], None, x[1]))
                 self.check_steps((a, b), optimizers, make_inputs)
 
+    def test_weight_decay_reaches_the_rows_that_have_a_gradient(self):
+        for ours, theirs, options in OPTIMIZERS:
+            a, b = pair()
+            optimizers = ours(a, weight_decay=0.3, **options), theirs(b.parameters(), **options)
+
+            def add_penalty(*_, weight=b.weight):
+                weight.grad = weight.grad.coalesce()
+                weight.grad.values().add_(weight.detach()[weight.grad.indices()[0]], alpha=0.3)
+
+            optimizers[1].register_step_pre_hook(add_penalty)
+            self.check_steps((a, b), optimizers, lambda: [torch.randint(ROWS, (9,))], steps=50)
+
+    def test_row_wise_adagrad_follows_its_formula_across_a_checkpoint(self):
+        for decay, initial, cache in [(0, 0, None), (0.3, 0.5, 0)]:
+            rows, sums = torch.randn(ROWS, WIDTH), torch.full((ROWS, 1), float(initial))
+            table = lt.Embedding.from_pretrained(rows, freeze=False, cache=cache)
+            options = {"lr": 0.1, "weight_decay": decay, "initial_accumulator_value": initial}
+            optimizer = lt.RowWiseAdagrad(table, **options)
+            for step in range(50):
+                if step == 25:
+                    state, table = table.state_dict(), lt.Embedding(ROWS, WIDTH)
+                    table.load_state_dict(state)
+                    optimizer = lt.RowWiseAdagrad(table, **options)
+                ids, given = torch.randint(ROWS, (9,)), torch.randn(9, WIDTH)
+                optimizer.zero_grad()
+                table(ids).backward(given)
+                optimizer.step()
+                used = ids.unique()
+                gradient = torch.zeros_like(rows).index_add(0, ids, given).add(decay * rows)[used]
+                sums[used] += gradient.square().mean(1, keepdim=True)
+                rows[used] -= 0.1 * gradient / (sums[used].sqrt() + 1e-8)
+                close(table.read_rows(), rows)
+
     def test_nested_bags(self):
         ids, offsets = random_bags(include_last_offset=True)
         nested = torch.nested.nested_tensor_from_jagged(ids, offsets)
@@ -272,11 +305,8 @@ class RefusalTest(Case):
             ("dtype", NotImplementedError, lambda: lt.Embedding(5, 2, dtype=torch.half)),
             ("float64", NotImplementedError, lambda: lt.Embedding(5, 2).double()(ids)),
             ("momentum", NotImplementedError, lambda: lt.SGD(table, momentum=0.9)),
-            (
-                "weight_decay",
-                NotImplementedError,
-                lambda: lt.SGD([{"params": table, "weight_decay": 1}]),
-            ),
+            ("weight_decay", ValueError, lambda: lt.SGD([{"params": table, "weight_decay": -1}])),
+            ("ProcessGroup", ValueError, lambda: lt.Embedding(5, 2, process_group="gloo")),
             ("modules", TypeError, lambda: lt.SGD(table.parameters())),
             ("no Larder table", ValueError, lambda: lt.SGD(nn.Linear(1, 1))),
             ("percentage", ValueError, lambda: lt.Embedding(None, 2, cache="10%")),

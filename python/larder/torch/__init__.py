@@ -3,13 +3,14 @@
     items = larder.torch.EmbeddingBag(None, 64, mode="sum", cache="1GiB", folder="rows")
     optimizer = larder.torch.Adagrad(model, lr=0.05)
 
-The manual's page is docs/reference/python_torch.md.
+The manual's pages are docs/reference/python_torch.md and docs/reference/python_workers.md.
 """
 
 from larder.torch._collection import EmbeddingCollection
 from larder.torch._embeddings import Embedding, EmbeddingBag
 from larder.torch._export import export
-from larder.torch._optimizers import SGD, Adagrad, SparseAdam, dense_parameters
+from larder.torch._optimizers import SGD, Adagrad, RowWiseAdagrad, SparseAdam, dense_parameters
+from larder.torch._rank_zero import on_rank_zero
 from larder.torch._table import Table, remove_checkpoints
 
 __all__ = [
@@ -18,9 +19,11 @@ __all__ = [
     "Embedding",
     "EmbeddingBag",
     "EmbeddingCollection",
+    "RowWiseAdagrad",
     "SparseAdam",
     "Table",
     "dense_parameters",
     "export",
+    "on_rank_zero",
     "remove_checkpoints",
 ]

@@ -57,7 +57,7 @@ class GradientMirror:
             raise UnimplementedError(
                 "a Larder table's gradient can only be cleared or scaled, as zero_grad and "
                 "clip_grad_norm_ do; it was changed in another way, for example by "
-                "clip_grad_value_ or DistributedDataParallel"
+                "clip_grad_value_, or by DistributedDataParallel if the table has no process_group"
             )
         if factor != 1:
             self._tables.scale_gradient(self._index, factor)
@@ -90,8 +90,8 @@ class GradientMirror:
         anchor.data.zero_()
         if not self.is_applied:
             warnings.warn(
-                f"{table} is not being trained: only larder.torch's SGD, Adagrad and SparseAdam "
-                "can step it, and they must do so before any zero_grad",
+                f"{table} is not being trained: only larder.torch's optimizers can step it, "
+                "and they must do so before any zero_grad",
                 RuntimeWarning,
                 stacklevel=2,
             )

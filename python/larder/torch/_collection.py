@@ -1,6 +1,6 @@
 """Several tables under one budget, which can be looked up in one call."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias, overload
 
 from torch import Tensor, nn
@@ -10,6 +10,7 @@ from larder.torch._embeddings import Embedding, EmbeddingBag
 from larder.torch._lookup import look_up
 from larder.torch._storage import Cache, Folder, Storage
 from larder.torch._table import Table, load_tables
+from larder.torch._workers import Group, SharedChecks, workers_of
 
 # A table's ids, or all the arguments of its `forward`.
 Input: TypeAlias = Tensor | Sequence[Tensor | None]
@@ -30,9 +31,11 @@ class EmbeddingCollection(nn.Module):
     table becomes a child of the collection, and can still be called alone, as `tables["user"]`.
 
     Args:
-        tables: A dictionary or a list of tables that have no `cache` or `folder` of their own.
+        tables: A dictionary or a list of tables that have no `cache`, `folder` or
+            `process_group` of their own.
         cache: As for `Embedding`, in total.
         folder: As for `Embedding`.
+        process_group: As for `Embedding`. A call exchanges the rows of all its tables at once.
     """
 
     def __init__(
@@ -41,6 +44,7 @@ class EmbeddingCollection(nn.Module):
         *,
         cache: Cache = None,
         folder: Folder = None,
+        process_group: Group = None,
     ) -> None:
         super().__init__()
         named = (
@@ -54,15 +58,16 @@ class EmbeddingCollection(nn.Module):
             if not isinstance(table, Table):
                 raise TypeError(f"'{name}' is a {type(table).__name__}, not a Larder table")
             own = table._storage
-            if own.cache is not None or own.folder is not None or len(own.descriptions) > 1:
+            if (own.cache, own.folder, own.workers) != (None,) * 3 or len(own.descriptions) > 1:
                 raise InvalidArgumentError(
-                    f"table '{name}' already has a cache, a folder or a collection"
+                    f"table '{name}' already has a cache, a folder, a process group or a collection"
                 )
             self.add_module(name, table)
         storage = Storage(
             [table._storage.descriptions[0]._replace(name=name) for name, table in named.items()],
             cache,
             folder,
+            workers_of(process_group),
         )
         storage.tables.load([(table._storage.tables, 0) for table in named.values()])
         for index, table in enumerate(named.values()):
@@ -79,12 +84,16 @@ class EmbeddingCollection(nn.Module):
         self, inputs: Mapping[str, Input] | Sequence[Input]
     ) -> dict[str, Tensor] | list[Tensor]:
         """Looks up a dictionary of inputs for some tables, or a list with an input for each."""
-        if isinstance(inputs, Mapping):
-            results = self._look_up([self[name] for name in inputs], list(inputs.values()))
-            return dict(zip(inputs, results, strict=True))
-        if len(inputs) != len(self):
-            raise InvalidArgumentError(f"there are {len(inputs)} inputs for {len(self)} tables")
-        return self._look_up(list(self._modules.values()), inputs)
+        storage = self._shared_storage()
+        with SharedChecks(None) if storage is None else storage.checks:
+            calls = self._calls_for(inputs)
+            is_plain = all(type(table).forward in _PLAIN_FORWARDS for table, _ in calls)
+            is_joint = is_plain and storage is not None
+            lookups = [table._lookup(*arguments) for table, arguments in calls if is_joint]
+        if storage is not None and not calls:
+            storage.answer_other_ranks()
+        results = look_up(lookups) if is_joint else [table(*each) for table, each in calls]
+        return dict(zip(inputs, results, strict=True)) if isinstance(inputs, Mapping) else results
 
     def __getitem__(self, key: str | int) -> Any:
         """Returns the table with this name or position."""
@@ -97,24 +106,27 @@ class EmbeddingCollection(nn.Module):
         """Yields the tables' names."""
         return iter(self._modules)
 
-    def _look_up(self, tables: Sequence[Any], inputs: Sequence[Input]) -> list[Tensor]:
-        calls = [
-            (table, (each,) if isinstance(each, Tensor) else each)
-            for table, each in zip(tables, inputs, strict=True)
-        ]
-        is_plain = all(type(table).forward in _PLAIN_FORWARDS for table in tables)
-        if not (is_plain and self._is_intact()):
-            return [table(*arguments) for table, arguments in calls]
-        return look_up([table._lookup(*arguments) for table, arguments in calls])
+    def _calls_for(
+        self, inputs: Mapping[str, Input] | Sequence[Input]
+    ) -> list[tuple[Any, Sequence[Tensor | None]]]:
+        """Returns each table that has an input, with the arguments of its `forward`."""
+        pairs: Iterable[tuple[Any, Input]]
+        if isinstance(inputs, Mapping):
+            pairs = [(self[name], each) for name, each in inputs.items()]
+        elif len(inputs) == len(self):
+            pairs = zip(self._modules.values(), inputs, strict=True)
+        else:
+            raise InvalidArgumentError(f"there are {len(inputs)} inputs for {len(self)} tables")
+        return [(table, (each,) if isinstance(each, Tensor) else each) for table, each in pairs]
 
-    def _is_intact(self) -> bool:
-        """False if a table was replaced by another module, as it is during an export."""
+    def _shared_storage(self) -> Storage | None:
+        """None if a table was replaced by another module, as it is during an export."""
         storages = {getattr(table, "_storage", None) for table in self._modules.values()}
-        return len(storages) == 1 and None not in storages
+        return storages.pop() if len(storages) == 1 else None
 
     def _load_from_state_dict(
         self, state_dict: dict[str, Any], prefix: str, *arguments: Any, **keywords: Any
     ) -> None:
-        if self._is_intact():
+        if self._shared_storage() is not None:
             load_tables({f"{prefix}{name}.": self[name] for name in self}, state_dict)
         super()._load_from_state_dict(state_dict, prefix, *arguments, **keywords)

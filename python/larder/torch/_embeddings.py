@@ -10,13 +10,14 @@ from larder.errors import InvalidArgumentError, UnimplementedError
 from larder.torch._lookup import Lookup, look_up
 from larder.torch._storage import Cache, Folder
 from larder.torch._table import UNIT_VARIANCE, Table, as_ids
+from larder.torch._workers import Group
 
 
 class Embedding(Table):
     """A `torch.nn.Embedding` whose rows may be larger than memory.
 
-    Train it with `larder.torch.SGD`, `Adagrad` or `SparseAdam`. Gradients are always sparse,
-    whatever `sparse` says. `max_norm` and `scale_grad_by_freq` are refused.
+    Train it with one of `larder.torch`'s optimizers. Gradients are always sparse, whatever
+    `sparse` says. `max_norm` and `scale_grad_by_freq` are refused.
 
     Args:
         num_embeddings: The number of rows, or None for a table that takes any int64 as an id.
@@ -24,6 +25,8 @@ class Embedding(Table):
             "10%". By default, up to half of the available memory.
         folder: Where trained rows and checkpoints are kept. Without a folder, the rows go to
             temporary files, and `state_dict` copies the trained rows into memory.
+        process_group: Shards the rows over the group's ranks, each of which has a `cache` of this
+            size. All ranks must then make the same calls on the table.
         seed: With its id, decides a row's initial values. By default it is drawn from PyTorch's
             generator.
         init_scale: Initial values are uniform between `-init_scale` and `init_scale`.
@@ -45,6 +48,7 @@ class Embedding(Table):
         *,
         cache: Cache = None,
         folder: Folder = None,
+        process_group: Group = None,
         seed: int | None = None,
         init_scale: float = UNIT_VARIANCE,
     ) -> None:
@@ -60,6 +64,7 @@ class Embedding(Table):
             scale_grad_by_freq=scale_grad_by_freq,
             cache=cache,
             folder=folder,
+            process_group=process_group,
             seed=seed,
             init_scale=init_scale,
         )
@@ -79,6 +84,7 @@ class Embedding(Table):
         *,
         cache: Cache = None,
         folder: Folder = None,
+        process_group: Group = None,
     ) -> Self:
         """Makes a table with a copy of a float32 matrix: a tensor, or a (mapped) NumPy array."""
         return cls(
@@ -92,11 +98,14 @@ class Embedding(Table):
             freeze,
             cache=cache,
             folder=folder,
+            process_group=process_group,
         )
 
     def forward(self, input: Tensor) -> Tensor:
         """Returns a row for each id."""
-        return look_up([self._lookup(input)])[0]
+        with self._storage.checks:
+            lookup = self._lookup(input)
+        return look_up([lookup])[0]
 
     def _lookup(self, input: Tensor) -> Lookup:
         if input.is_nested:
@@ -127,6 +136,7 @@ class EmbeddingBag(Table):
         *,
         cache: Cache = None,
         folder: Folder = None,
+        process_group: Group = None,
         seed: int | None = None,
         init_scale: float = UNIT_VARIANCE,
     ) -> None:
@@ -144,6 +154,7 @@ class EmbeddingBag(Table):
             scale_grad_by_freq=scale_grad_by_freq,
             cache=cache,
             folder=folder,
+            process_group=process_group,
             seed=seed,
             init_scale=init_scale,
         )
@@ -167,6 +178,7 @@ class EmbeddingBag(Table):
         *,
         cache: Cache = None,
         folder: Folder = None,
+        process_group: Group = None,
     ) -> Self:
         """Makes a table with a copy of a float32 matrix: a tensor, or a (mapped) NumPy array."""
         return cls(
@@ -181,13 +193,16 @@ class EmbeddingBag(Table):
             padding_idx,
             cache=cache,
             folder=folder,
+            process_group=process_group,
         ).requires_grad_(not freeze)
 
     def forward(
         self, input: Tensor, offsets: Tensor | None = None, per_sample_weights: Tensor | None = None
     ) -> Tensor:
         """Returns a pooled row for each bag: each row of a 2-D `input`, or each of `offsets`."""
-        return look_up([self._lookup(input, offsets, per_sample_weights)])[0]
+        with self._storage.checks:
+            lookup = self._lookup(input, offsets, per_sample_weights)
+        return look_up([lookup])[0]
 
     def extra_repr(self) -> str:
         return f"{super().extra_repr()}, mode={self.mode!r}"

@@ -17,6 +17,7 @@ from larder.session import InferenceSession
 from larder.store import Generation, generation_from
 from larder.torch._axes import DefaultAxes, flat_shapes
 from larder.torch._example import Example, FlatModel, outputs_of
+from larder.torch._rank_zero import on_rank_zero
 from larder.torch._stand_ins import Recorder
 from larder.torch._trials import compare, make_trials
 from larder.torch._walk import named_tables, swapped
@@ -41,6 +42,9 @@ def export(
     `folder/rows`, which only this export's model reads. So the folder may be written again while it
     is served. Do not train the model during the call.
 
+    If the tables are sharded, all ranks call it. Rank 0 writes the folder, from its own arguments
+    and dense weights, and the other ranks send it their rows.
+
     Args:
         model: A module with Larder's tables.
         args: Example arguments of `forward`: a tuple, or a single argument. Each tensor becomes an
@@ -56,6 +60,20 @@ def export(
     Returns:
         The generation that holds the rows.
     """
+    return on_rank_zero(
+        model, lambda: _export(model, args, folder, kwargs, unknown_ids, check, options)
+    )
+
+
+def _export(
+    model: nn.Module,
+    args: Any,
+    folder: str | os.PathLike[str],
+    kwargs: Mapping[str, Any] | None,
+    unknown_ids: str,
+    check: bool,
+    options: Mapping[str, Any],
+) -> Generation:
     # Only programs that export need the package onnx.
     import onnx
 

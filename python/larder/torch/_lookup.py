@@ -12,7 +12,8 @@ from larder._core import trainable
 from larder.errors import FailedPreconditionError, UnimplementedError
 from larder.torch._table import Table
 
-# Tables, each with the gradient of one of its lookups as `Tables.add_gradients` takes it.
+# Tables, each with the gradient of one of its lookups as `Tables.add_gradients` takes it, or with
+# None if the lookup's result has no gradient. On other ranks that result may have one.
 _Gradients: TypeAlias = list[tuple[Table, Any]]
 
 
@@ -42,13 +43,14 @@ def _look_up(lookups: Sequence[Lookup]) -> list[Tensor]:
     if not lookups:
         return []
     anchors = [each.table.anchor for each in lookups]
-    for each, anchor in zip(lookups, anchors, strict=True):
-        if anchor.dtype != torch.float32 or not anchor.is_cpu:
-            raise UnimplementedError(
-                f"{each.table} stays float32 and on the CPU, and cannot become {anchor.dtype} on "
-                f"{anchor.device}; convert the model's other modules one by one"
-            )
-        each.table._mirror.check_copy(anchor, each.table)
+    with lookups[0].table._storage.checks:
+        for each, anchor in zip(lookups, anchors, strict=True):
+            if anchor.dtype != torch.float32 or not anchor.is_cpu:
+                raise UnimplementedError(
+                    f"{each.table} stays float32 and on the CPU, and cannot become {anchor.dtype} "
+                    f"on {anchor.device}; convert the model's other modules one by one"
+                )
+            each.table._mirror.check_copy(anchor, each.table)
     weights = [each.weights for each in lookups]
     weights_train = any(each is not None and each.requires_grad for each in weights)
     if not torch.is_grad_enabled() or not (weights_train or any(a.requires_grad for a in anchors)):
@@ -115,12 +117,17 @@ def _accumulate(gradients: _Gradients) -> None:
         return
     storage = gradients[0][0]._storage
     with storage.backward_lock:
-        for table, _ in gradients:
-            table._mirror.follow(table.anchor)
-        norms = storage.tables.add_gradients([each for _, each in gradients])
+        with storage.checks:
+            for table, _ in gradients:
+                table._mirror.follow(table.anchor)
+        norms = storage.tables.add_gradients(
+            [table._index for table, _ in gradients],
+            [each for _, each in gradients if each is not None],
+        )
         for (table, _), norm in zip(gradients, norms, strict=True):
-            table._mirror.show(table.anchor, norm)
-            table._mirror.is_applied = False
+            if norm is not None:
+                table._mirror.show(table.anchor, norm)
+                table._mirror.is_applied = False
 
 
 class _LookUp(torch.autograd.Function):
@@ -162,9 +169,11 @@ class _LookUp(torch.autograd.Function):
         of_inputs: list[Tensor | None] = [None] * len(needed)
         of_tables: _Gradients = []
         for i, gradient in enumerate(gradients):
-            if gradient is None:
-                continue
             table, mode, trains = ctx.lookups[i]
+            if gradient is None:
+                if trains and table._storage.workers is not None:
+                    of_tables.append((table, None))
+                continue
             ids, starts, weights, rows = saved[4 * i : 4 * i + 4]
             lookup = _for_core(table, mode, ids, starts, weights)
             for_core = (lookup, _as_matrix(gradient), _array(rows))

@@ -1,4 +1,7 @@
-"""Optimizers that step Larder's tables, with the formulas and defaults of torch.optim's."""
+"""Optimizers that step Larder's tables, with the formulas and defaults of torch.optim's.
+
+`weight_decay` is an L2 penalty that reaches a row only in the steps in which it has a gradient.
+"""
 
 import dataclasses
 import math
@@ -12,12 +15,13 @@ from larder._core import trainable
 from larder.errors import FailedPreconditionError, InvalidArgumentError, UnimplementedError
 from larder.torch._table import Table
 from larder.torch._walk import named_tables
+from larder.torch._workers import SharedChecks
 
 # A module, several modules, or parameter groups whose "params" are modules.
 Modules: TypeAlias = nn.Module | Iterable[nn.Module] | Iterable[dict[str, Any]]
 
 # Options of torch.optim that would change the result. They are accepted only as zero or False.
-_REFUSED = ("momentum", "dampening", "weight_decay", "nesterov", "maximize", "differentiable")
+_REFUSED = ("momentum", "dampening", "nesterov", "maximize", "differentiable")
 
 
 @dataclasses.dataclass(eq=False)
@@ -60,10 +64,13 @@ class _TableOptimizer(torch.optim.Optimizer):
             (group, [self._tables[anchor] for anchor in group["params"] if anchor.grad is not None])
             for group in self.param_groups
         ]
-        for group, tables in steps:
-            _check_options(group)
-            for table in tables:
-                self._check_can_step(table)
+        # The other ranks hear of an error in their step of the first sharded table.
+        workers = (table._storage.workers for _, tables in steps for table in tables)
+        with SharedChecks(next(filter(None, workers), None)):
+            for group, tables in steps:
+                _check_options(group)
+                for table in tables:
+                    self._check_can_step(table)
         for group, tables in steps:
             self._step(tables, group)
         return loss
@@ -112,6 +119,7 @@ class _TableOptimizer(torch.optim.Optimizer):
             group.get("lr_decay", 0),
             group.get("eps", 0),
             (float(beta1), float(beta2)),
+            group.get("weight_decay", 0),
         )
         for table in tables:
             table._mirror.is_applied = True
@@ -119,7 +127,7 @@ class _TableOptimizer(torch.optim.Optimizer):
 
 
 class SGD(_TableOptimizer):
-    """`torch.optim.SGD` without momentum or weight decay, for every Larder table in a module."""
+    """`torch.optim.SGD` without momentum, for every Larder table in a module."""
 
     _kind = "sgd"
 
@@ -136,17 +144,16 @@ class SGD(_TableOptimizer):
     ) -> None:
         super().__init__(
             params,
-            {"lr": lr},
+            {"lr": lr, "weight_decay": weight_decay},
             momentum=momentum,
             dampening=dampening,
-            weight_decay=weight_decay,
             nesterov=nesterov,
             maximize=maximize,
         )
 
 
 class Adagrad(_TableOptimizer):
-    """`torch.optim.Adagrad` without weight decay, for every Larder table in a module."""
+    """`torch.optim.Adagrad`, for every Larder table in a module."""
 
     _kind = "adagrad"
 
@@ -164,10 +171,35 @@ class Adagrad(_TableOptimizer):
         defaults = {
             "lr": lr,
             "lr_decay": lr_decay,
+            "weight_decay": weight_decay,
             "initial_accumulator_value": initial_accumulator_value,
             "eps": eps,
         }
-        super().__init__(params, defaults, weight_decay=weight_decay, maximize=maximize)
+        super().__init__(params, defaults, maximize=maximize)
+
+
+class RowWiseAdagrad(Adagrad):
+    """Adagrad with one number of state for each row, as FBGEMM and TorchRec define it.
+
+    The state adds up the mean square of the row's gradient, where `Adagrad` adds up each square.
+    """
+
+    _kind = "row_wise_adagrad"
+
+    def __init__(
+        self,
+        params: Modules,
+        lr: float | Tensor = 1e-2,
+        lr_decay: float = 0,
+        weight_decay: float = 0,
+        initial_accumulator_value: float = 0,
+        eps: float = 1e-8,
+        *,
+        maximize: bool = False,
+    ) -> None:
+        super().__init__(
+            params, lr, lr_decay, weight_decay, initial_accumulator_value, eps, maximize=maximize
+        )
 
 
 class SparseAdam(_TableOptimizer):
@@ -182,8 +214,11 @@ class SparseAdam(_TableOptimizer):
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
         maximize: bool = False,
+        *,
+        weight_decay: float = 0,
     ) -> None:
-        super().__init__(params, {"lr": lr, "betas": betas, "eps": eps}, maximize=maximize)
+        defaults = {"lr": lr, "betas": betas, "eps": eps, "weight_decay": weight_decay}
+        super().__init__(params, defaults, maximize=maximize)
 
 
 def dense_parameters(model: nn.Module) -> list[nn.Parameter]:
@@ -210,7 +245,7 @@ def _check_options(options: Mapping[str, Any]) -> None:
     for name in _REFUSED:
         if options.get(name):
             raise UnimplementedError(f"Larder's optimizers do not support {name}")
-    for name in ("lr", "lr_decay", "initial_accumulator_value", "eps"):
+    for name in ("lr", "lr_decay", "weight_decay", "initial_accumulator_value", "eps"):
         if not 0 <= options.get(name, 0) < math.inf:
             raise InvalidArgumentError(f"{name} must be finite and not negative: {options[name]}")
     if not all(0 <= beta < 1 for beta in options.get("betas", ())):

@@ -15,6 +15,7 @@ from larder.errors import InvalidArgumentError, UnimplementedError
 from larder.torch._anchor import GradientMirror, new_anchor
 from larder.torch._entries import UncopiedEntries, bytes_of, is_entry
 from larder.torch._storage import Cache, Description, Folder, Storage
+from larder.torch._workers import Group, workers_of
 
 # Uniform values within this bound have the variance of torch.nn's initial rows, which is 1.
 UNIT_VARIANCE = math.sqrt(3)
@@ -48,6 +49,7 @@ class Table(nn.Module):
         scale_grad_by_freq: bool,
         cache: Cache,
         folder: Folder,
+        process_group: Group,
         seed: int | None,
         init_scale: float,
     ) -> None:
@@ -77,32 +79,39 @@ class Table(nn.Module):
             float(init_scale),
             self.padding_idx,
         )
-        self._attach(Storage([description], cache, folder), 0)
+        self._attach(Storage([description], cache, folder, workers_of(process_group)), 0)
         if weight is not None:
-            self._storage.tables.load([self._as_weights(weight)])
+            with self._storage.checks:
+                weight = self._as_weights(weight)
+            self._storage.tables.load([weight])
 
     def read_rows(self, ids: Any = None) -> Tensor:
         """Returns a copy of the rows of `ids`, or of all the rows of a dense table."""
-        if ids is None:
-            if self.num_embeddings is None:
-                raise InvalidArgumentError("a keyed table's read_rows needs ids; see written_ids")
-            ids = torch.arange(self.num_embeddings)
-        ids = torch.as_tensor(ids)
-        rows = torch.empty((*ids.shape, self.embedding_dim), dtype=torch.float32, device="cpu")
-        lookup = (self._index, as_ids(ids, "ids").numpy(), None, None, None, None)
+        with self._storage.checks:
+            if ids is None:
+                if self.num_embeddings is None:
+                    raise InvalidArgumentError(
+                        "a keyed table's read_rows needs ids; see written_ids"
+                    )
+                ids = torch.arange(self.num_embeddings)
+            ids = torch.as_tensor(ids)
+            rows = torch.empty((*ids.shape, self.embedding_dim), dtype=torch.float32, device="cpu")
+            lookup = (self._index, as_ids(ids, "ids").numpy(), None, None, None, None)
         self._storage.tables.look_up([lookup], [rows.numpy()])
         return rows
 
     def write_rows(self, ids: Any, rows: Any) -> None:
         """Sets the rows of `ids`, and sets their optimizer state to zeros."""
-        ids = torch.as_tensor(ids)
-        rows = torch.as_tensor(rows, dtype=torch.float32).detach().contiguous()
-        if rows.shape != (*ids.shape, self.embedding_dim):
-            raise InvalidArgumentError(
-                f"ids of shape {list(ids.shape)} need rows of shape "
-                f"{[*ids.shape, self.embedding_dim]}, not {list(rows.shape)}"
-            )
-        self._storage.tables.assign(self._index, as_ids(ids, "ids").numpy(), rows.numpy())
+        with self._storage.checks:
+            ids = torch.as_tensor(ids)
+            rows = torch.as_tensor(rows, dtype=torch.float32).detach().contiguous()
+            if rows.shape != (*ids.shape, self.embedding_dim):
+                raise InvalidArgumentError(
+                    f"ids of shape {list(ids.shape)} need rows of shape "
+                    f"{[*ids.shape, self.embedding_dim]}, not {list(rows.shape)}"
+                )
+            ids = as_ids(ids, "ids")
+        self._storage.tables.assign(self._index, ids.numpy(), rows.numpy())
         self._uncopied.outdate()
 
     def written_ids(self) -> Tensor:
@@ -113,7 +122,8 @@ class Table(nn.Module):
 
     def gradient(self) -> tuple[Tensor, Tensor]:
         """Returns the distinct ids that have a gradient, and a copy of the gradient of each."""
-        self._mirror.follow(self.anchor)
+        with self._storage.checks:
+            self._mirror.follow(self.anchor)
         ids, rows = self._storage.tables.gradient(self._index)
         return torch.from_numpy(ids), torch.from_numpy(rows).view(-1, self.embedding_dim)
 
@@ -209,10 +219,11 @@ def load_tables(tables: Mapping[str, Table], state_dict: dict[str, Any]) -> None
         return
     storage = next(iter(wanted.values()))._storage
     sources: list[Any] = [None] * len(storage.descriptions)
-    for key, table in wanted.items():
-        value = state_dict[key]
-        is_weight = key.endswith(_WEIGHT)
-        sources[table._index] = table._as_weights(value) if is_weight else bytes_of(key, value)
+    with storage.checks:
+        for key, table in wanted.items():
+            value = state_dict[key]
+            is_weight = key.endswith(_WEIGHT)
+            sources[table._index] = table._as_weights(value) if is_weight else bytes_of(key, value)
     storage.tables.load(sources)
     for key, table in wanted.items():
         table._stepped_by = None

@@ -70,6 +70,7 @@ _LINKS = {
     "//ps/store/rocksdb/...": _STORE + ["//ps/store/flat", "@liburing", "@rocksdb"],
     "//ps/store/valkey/...": _STORE + ["@hiredis"],
     "//ps/store/...": _STORE + ["@liburing"],
+    "//ps/sharded": _PS + _STORE + ["//ps/store/flat", "//ps/trainable", "@liburing"],
     "//ps/trainable": _PS + _STORE + ["//ps/store/flat", "@liburing"],
     "//ps/...": _PS,
     "//flow/sched:pipeline": _SCHEDULER,
