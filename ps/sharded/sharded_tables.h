@@ -1,6 +1,6 @@
 // ShardedTables is TrainableTables for several workers. Each rank keeps one shard of every table
 // (ps/trainable/shard.h) behind its own cache and in its own run of the folder, and any rank can
-// look up and train any id. A lookup takes three collectives however many tables it reads, a
+// look up and train any id. A lookup takes up to three collectives however many tables it reads, a
 // backward pass three, and a step two.
 //
 // The ranks' gradients are averaged, and each owner adds them in the order of the ranks. So a run

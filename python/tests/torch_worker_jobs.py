@@ -8,6 +8,7 @@ import os
 import pickle
 import signal
 import sys
+import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -216,7 +217,17 @@ def finish(folder: Path, group: Any) -> Any:
 
 
 def save_alone(folder: Path, group: Any) -> None:
+    """Also has a rank that is only slow, after it has sent more than the other has received."""
     table = lt.Embedding(5, 2, process_group=group)
+    if group.rank() == 0:
+        table(torch.tensor([1]))
+        dist.recv(torch.zeros(1), 1)
+    else:
+        sent: Any = dist.isend(torch.zeros(1), 0)
+        time.sleep(6)
+        table(torch.tensor([1]))
+        sent.wait()
+    table(torch.tensor([1]))
     if group.rank() == 0:
         table.state_dict()
     dist.barrier()

@@ -18,7 +18,7 @@ from torch.testing import assert_close
 import larder
 import larder.torch as lt
 
-SECONDS_UNTIL_HUNG = 240
+SECONDS_UNTIL_HUNG = 120
 ENVIRONMENT = {**os.environ, "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
 
 

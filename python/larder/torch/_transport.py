@@ -4,14 +4,15 @@ With their own group, the tables' collectives can never be paired with those of
 `DistributedDataParallel`, and the user's group may have any backend.
 
 A rank that makes a call alone would wait for as long as the others wait for it, typically in a
-`barrier` on the user's group. So a rank that has been stuck for some seconds says in the group's
-store how many of the user's collectives it has begun since the tables' last one. A waiting rank
+`barrier` on the user's group. So a rank that has been in one of PyTorch's collectives for some
+seconds says in the group's store how many it has begun since the tables' last one. A waiting rank
 that has begun fewer then knows that neither can go on.
 """
 
 import atexit
 import contextlib
 import datetime
+import sys
 import threading
 import weakref
 from typing import Any
@@ -41,7 +42,7 @@ class Transport:
         self._work: Any = None
         # How many collectives have begun, and how many the user's group had begun by then.
         self._begun = (0, self._count_users_collectives())
-        self.is_waiting = False
+        self._caller = threading.get_ident()
         _start_watching(self)
 
     def __call__(
@@ -54,7 +55,7 @@ class Transport:
     ) -> None:
         number, before = self._begun
         now = self._count_users_collectives()
-        self.is_waiting = True
+        self._caller = threading.get_ident()
         self._begun = (number + 1, now)
         try:
             self._work = dist.all_to_all_single(
@@ -74,12 +75,19 @@ class Transport:
                 f"rank {self._rank} lost another worker during {call}. That worker has ended, or "
                 f"did not make this call, as all ranks must: {error}"
             ) from error
-        self.is_waiting = False
 
     def position(self) -> tuple[int, int]:
         """Returns the next collective's number, and the user's collectives since the last one."""
         number, before = self._begun
         return number, self._count_users_collectives() - before
+
+    def is_in_users_collective(self) -> bool:
+        """PyTorch also counts sends and receives, so a rank that is merely slow may count more."""
+        frame = sys._current_frames().get(self._caller)
+        if frame is None or frame.f_code.co_name in ("send", "recv"):
+            return False
+        module: str = frame.f_globals.get("__name__", "")
+        return module.startswith(("torch.distributed.", "torch.nn.parallel."))
 
     def report_stuck(self, number: int, users_collectives: int) -> None:
         # Without the store, a stuck rank is still found when the group's timeout has passed.
@@ -144,7 +152,7 @@ def _watch(reference: "weakref.ref[Transport]", ends: threading.Event) -> None:
     last, polls = (0, 0), 0
     while not ends.wait(_POLL.total_seconds()) and (transport := reference()) is not None:
         position = transport.position()
-        polls = polls + 1 if position == last and not transport.is_waiting else 0
+        polls = polls + 1 if position == last and transport.is_in_users_collective() else 0
         last = position
         if polls == _POLLS_UNTIL_STUCK and position[1] > 0:
             transport.report_stuck(*position)
