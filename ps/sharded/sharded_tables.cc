@@ -248,9 +248,8 @@ absl::StatusOr<std::string> ShardedTables::Save(size_t table) {
   LARDER_RETURN_IF_ERROR(diverged_);
   const TableDescription shard = shards_->Describe(table);
   const std::string call =
-      absl::StrCat(CallOn("saving", {table}), " with the state of optimizer ",
-                   static_cast<int>(shard.state.kind), " from ", shard.state.initial_value,
-                   " after ", shard.steps, " steps");
+      absl::StrFormat("%s at step %d (optimizer %d, initial state %g)", CallOn("saving", {table}),
+                      shard.steps, static_cast<int>(shard.state.kind), shard.state.initial_value);
   // A rank that has not arrived may still be removing the checkpoints that it does not know.
   LARDER_RETURN_IF_ERROR(channel_->Agree(call, absl::OkStatus()));
   const absl::StatusOr<std::string> own = shards_->Save(table);

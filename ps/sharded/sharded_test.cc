@@ -251,6 +251,8 @@ TEST(ShardedTest, ResumesAtAnyNumberOfRanks) {
       State next;
       OnRanks(size, folder, [&](Rank& rank) {
         CHECK_OK(Load(*rank.tables, state));
+        // As many ranks as before go on with the same checkpoints, and copy no row.
+        EXPECT_EQ(Save(*rank.tables) == state, steps == 2);
         Train(rank, steps, steps + 1);
         if (const State saved = Save(*rank.tables); rank.rank == 0) next = saved;
       });

@@ -70,7 +70,7 @@ def _export(
     args: Any,
     folder: str | os.PathLike[str],
     kwargs: Mapping[str, Any] | None,
-    unknown_ids: str,
+    unknown_ids: Literal["random", "zeros", "error"],
     check: bool,
     options: Mapping[str, Any],
 ) -> Generation:

@@ -4,7 +4,7 @@
 
 The model has the sizes of larder-bench's `dlrm`, and trains with Adagrad. The workers are processes
 on this machine, which talk through gloo on loopback. The batches are in memory before the clock
-starts, and the first steps are not timed. Runs of each kind take turns, and their medians are shown.
+starts, and the first steps are not timed. Runs of each kind take turns, and medians are shown.
 """
 
 import argparse
@@ -116,7 +116,9 @@ def work(rank: int, workers: int, size: int, options: argparse.Namespace, folder
         )
         # What a ring all-reduce sends. It is computed, since PyTorch does not count it.
         dense = 2 * (workers - 1) / workers * sum(each.nbytes for each in layers.parameters())
-        torch.save([workers * size / seconds, cpu, distinct, sent, collectives, dense], folder / "out")
+        torch.save(
+            [workers * size / seconds, cpu, distinct, sent, collectives, dense], folder / "out"
+        )
     dist.destroy_process_group()
 
 
