@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from types import TracebackType
 from typing import Any, TypeAlias, TypeVar
 
+import torch
 import torch.distributed as dist
 
 from larder._core import trainable
@@ -35,7 +36,10 @@ class Workers:
                 ctypes.pythonapi.Py_IncRef(ctypes.py_object(this()))
                 raise
 
-        self.channel = trainable.Channel(self.rank, group.size(), all_to_all)
+        # torch.compile would otherwise trace the function when a compiled model's lookup calls it.
+        self.channel = trainable.Channel(
+            self.rank, group.size(), torch.compiler.disable(all_to_all)
+        )
 
     def on_rank_zero(
         self, tables: Sequence[trainable.Tables], function: Callable[[], _Result]
