@@ -6,12 +6,18 @@
 #ifndef LARDER_PS_OPTIMIZER_H_
 #define LARDER_PS_OPTIMIZER_H_
 
+#include <array>
 #include <cstdint>
+#include <string_view>
 
 #include "absl/status/status.h"
 #include "device/row_kernels.h"
 
 namespace larder::ps {
+
+// The names that users give, in the order of Optimizer::Kind.
+inline constexpr std::array<std::string_view, 4> kOptimizerNames = {"sgd", "adagrad", "adam",
+                                                                    "rowwise_adagrad"};
 
 // Only the kind must stay the same from one step to the next.
 struct Optimizer {

@@ -107,12 +107,9 @@ ps::ResultGradient ToResultGradient(const GradientTuple& tuple) {
 }
 
 ps::Optimizer::Kind OptimizerKindOf(const std::string& name) {
-  using Kind = ps::Optimizer::Kind;
-  static const std::map<std::string, Kind> kKinds = {{"sgd", Kind::kSgd},
-                                                     {"adagrad", Kind::kAdagrad},
-                                                     {"adam", Kind::kAdam},
-                                                     {"row_wise_adagrad", Kind::kRowWiseAdagrad}};
-  return kKinds.at(name);
+  const auto* const found = std::ranges::find(ps::kOptimizerNames, name);
+  if (found == ps::kOptimizerNames.end()) throw nb::value_error("no such kind of optimizer");
+  return static_cast<ps::Optimizer::Kind>(found - ps::kOptimizerNames.begin());
 }
 
 // A model may have hundreds of tables, which take turns and so can share their threads.

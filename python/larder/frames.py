@@ -180,7 +180,8 @@ def stream_of(data: Any, columns_in_use: Callable[[list[str]], set[int]], name: 
     if not hasattr(data, "__arrow_c_stream__"):
         raise TypeError(
             "data must be a pandas or Polars DataFrame, or an object with __arrow_c_stream__, "
-            f"not {type(data).__name__}; run takes arrays, and larder.spark takes Spark's frames"
+            f"not {type(data).__name__}; InferenceSession.run takes arrays, and "
+            "larder.spark takes Spark's frames"
         )
     return data.__arrow_c_stream__()
 

@@ -2,12 +2,15 @@
 
 import os
 import pathlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any, Self
 
 from larder import _core, frames
 from larder.errors import InvalidArgumentError
 from larder.session import Path
+
+# A column for each task, where None stands for no column, or one column for all.
+Columns = str | Sequence[str | None] | None
 
 
 class Trainer:
@@ -21,11 +24,11 @@ class Trainer:
         model: Path,
         output: Path,
         *,
-        label: frames.Names | None = None,
+        label: Columns = None,
         loss: frames.Names = "bce",
         task_weights: Sequence[float] | None = None,
         task_outputs: frames.Names | None = None,
-        sample_weight: frames.Names | None = None,
+        sample_weight: Columns = None,
         optimizer: str = "adam",
         learning_rate: float | None = None,
         table_optimizer: str | None = None,
@@ -62,11 +65,11 @@ class Trainer:
         """
         padding = [f"{table}={row}" for table, row in (padding_rows or {}).items()]
         settings = {
-            "label": frames.listed(label),
-            "loss": frames.listed(loss),
-            "task_weights": [repr(float(weight)) for weight in task_weights or ()],
-            "task_outputs": frames.listed(task_outputs),
-            "sample_weight": frames.listed(sample_weight),
+            "label": _for_each_task("label", label),
+            "loss": _for_each_task("loss", loss),
+            "task_weights": _for_each_task("task_weights", task_weights),
+            "task_outputs": _for_each_task("task_outputs", task_outputs),
+            "sample_weight": _for_each_task("sample_weight", sample_weight),
             "optimizer": optimizer,
             "learning_rate": learning_rate,
             "table_optimizer": table_optimizer,
@@ -77,7 +80,7 @@ class Trainer:
             "shuffle": shuffle,
             "seed": seed,
             "shuffle_buffer": str(shuffle_buffer),
-            "trainable": frames.listed(trainable),
+            "trainable": None if trainable is None else frames.listed(trainable) or ["-*"],
             "padding_rows": None if padding_rows is None else padding or ["none"],
             "scoring_model": scoring_model and os.path.abspath(scoring_model),
             "publish": publish,
@@ -191,3 +194,11 @@ class Trainer:
         return _core.training.Rows(
             stream, reading.name, reading.bind, reading.fill, reading.hex, filled
         )
+
+
+def _for_each_task(name: str, items: object) -> list[str]:
+    if isinstance(items, Set | Mapping):
+        raise TypeError(f"{name} must be a list in the order of the tasks")
+    if isinstance(items, str) or not isinstance(items, Iterable):
+        return [] if items is None else [str(items)]
+    return ["" if item is None else str(item) for item in items]

@@ -83,6 +83,14 @@ class Training(unittest.TestCase):
             self.assertAlmostEqual(figures[task]["loss"], loss, delta=1e-5)
             self.assertEqual((figures[task]["rows"], figures[task]["auc"]), (200, 1))
 
+    def test_lists_are_in_the_order_of_the_tasks(self):
+        trainer = self.trainer(sample_weight=[None, "click"], task_weights=np.array([1, 0.5]))
+        self.assertEqual(list(trainer.evaluate(pd.DataFrame(COLUMNS))), ["click", "buy"])
+        twice = self.trainer("twice", label=["buy", "buy"])
+        self.assertEqual(list(twice.evaluate(pd.DataFrame(COLUMNS))), ["buy", "buy#2"])
+        self.assertRaises(TypeError, self.trainer, "set", label={"click", "buy"})
+        self.assertRaisesRegex(larder.Error, "no weight to", self.trainer, "none", trainable=[])
+
     def test_a_new_trainer_resumes(self):
         frame, unbroken, first = pd.DataFrame(COLUMNS), self.trainer("unbroken"), self.trainer()
         unbroken.fit(frame, epochs=2)

@@ -36,7 +36,9 @@ class ObjectiveCase(Case):
         if dynamo:
             options |= {"dynamic_shapes": tuple(axes.values()), "verbose": False}
         else:
-            mode = torch.onnx.TrainingMode.PRESERVE
+            mode = (
+                torch.onnx.TrainingMode.TRAINING if model.training else torch.onnx.TrainingMode.EVAL
+            )
             options = {"dynamic_axes": axes, "training": mode, "opset_version": 17} | options
         example, path = tuple(each[:5] for each in feed.values()), self.new_path(".onnx")
         names = {"input_names": list(feed), "output_names": outputs}
@@ -130,7 +132,9 @@ class NextItems(nn.Module):
 
     def forward(self, history, target):
         logits, weights = self.layer(self.items(history)).transpose(1, 2), torch.arange(1.0, 6)
-        loss = functional.cross_entropy(logits, target, weights, ignore_index=2, reduction=self.reduction)
+        loss = functional.cross_entropy(
+            logits, target, weights, ignore_index=2, reduction=self.reduction
+        )
         return loss.sum(dim=1) if self.reduction == "none" else loss
 
 
@@ -202,7 +206,7 @@ class Objectives(ObjectiveCase):
         for dynamo in (False, True):
             with self.subTest(dynamo=dynamo):
                 model = InBatchNegatives(Towers()).eval()
-                start = self.export(model, feed, ["loss"], dynamo)
+                start = self.export(model, feed, ["loss"], dynamo, optimize=False)
                 scoring = self.export(model.towers, feed, ["users", "items"], dynamo)
                 flags = ["--loss=model", "--optimizer=sgd", "--learning_rate=0.05"]
                 _, result = self.fit(start, self.save(feed), *flags, f"--scoring_model={scoring}")
@@ -267,6 +271,79 @@ class Objectives(ObjectiveCase):
             printed, _ = self.fit(folder / "model.onnx", folder / "input.csv", *flags)
             losses = [float(loss) for loss in re.findall(r"^Epoch \d+: loss (\S+),", printed, re.M)]
             self.assertLess(losses[-1], losses[0] / 2, case)
+
+
+class Uncertain(nn.Module):
+    """Its logits are far from zero, and its two losses have learned weights that start equal."""
+
+    def __init__(self):
+        super().__init__()
+        self.items = nn.Embedding(40, 2)
+        self.first, self.second = nn.Parameter(torch.zeros(())), nn.Parameter(torch.zeros(()))
+
+    def forward(self, item, label):
+        pairwise, pointwise = (60 * self.items(item)).unbind(dim=1)
+        ranking = -functional.logsigmoid(pairwise).mean()
+        clicks = functional.binary_cross_entropy_with_logits(pointwise, label)
+        weighted = torch.exp(-self.first) * ranking + torch.exp(-self.second) * clicks
+        return weighted + self.first + self.second
+
+
+class InBatchLogits(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.items = nn.Embedding(40, 6)
+        self.log_scale = nn.Parameter(torch.zeros(()))
+
+    def forward(self, history, item):
+        return self.items(history).mean(dim=1) @ self.items(item).T * self.log_scale.exp()
+
+
+class OneOfTwo(nn.Module):
+    def __init__(self, name):
+        super().__init__()
+        torch.manual_seed(0)
+        self.items, self.name = nn.Embedding(40, 6), name
+        self.add_module(name, nn.LayerNorm(6))
+
+    def forward(self, item):
+        return self.get_submodule(self.name)(self.items(item))[:, 0]
+
+
+class Exporters(ObjectiveCase):
+    UNFOLDED = ((False, {"do_constant_folding": False}), (True, {"optimize": False}))
+
+    def check(self, model, feed, loss, loss_of):
+        flags = [f"--loss={loss}", "--optimizer=sgd", "--learning_rate=0.001"]
+        starts = [self.export(model, feed, ["y"], dynamo, **how) for dynamo, how in self.UNFOLDED]
+        optimizers = optimizers_for(model, "sgd", 0.001)
+        for batch in self.batches(feed):
+            step(optimizers, loss_of(model(*batch.values())))
+        for start in starts:
+            self.assert_weights_match(start, self.fit(start, self.save(feed), *flags)[1], model)
+
+    def test_logistic_losses_stay_finite_and_shared_scalars_stay_one(self):
+        model, feed = Uncertain(), {"item": self.ids(40), "label": self.ids(2).float()}
+        folded = self.export(model.eval(), feed, ["loss"])
+        with self.assertRaisesRegex(AssertionError, "negated copy"):
+            self.fit(folded, self.save(feed), "--loss=model")
+        self.check(model, feed, "model", lambda loss: loss)
+
+    def test_in_batch_logits_have_their_labels_on_the_diagonal_and_need_equal_lengths(self):
+        model, feed = InBatchLogits(), {"history": self.ids(40, 3), "item": self.ids(40)}
+        ragged = self.export(model, feed, ["logits"], lengths=["history"])
+        (rows := self.new_path(".csv")).write_text("history,item\n1 2,3\n4,5\n")
+        with self.assertRaisesRegex(AssertionError, "line 3: a sequence changes"):
+            self.fit(ragged, rows, "--loss=softmax")
+        self.check(
+            model, feed, "softmax", lambda y: functional.cross_entropy(y, torch.arange(ROWS))
+        )
+
+    def test_a_fresh_layer_does_not_take_the_weights_of_another(self):
+        feed = {"item": self.ids(40)}
+        start, scoring = (self.export(OneOfTwo(name), feed, ["y"]) for name in "ab")
+        with self.assertRaisesRegex(AssertionError, "may or may not"):
+            self.fit(start, self.save(feed), "--loss=model", f"--scoring_model={scoring}")
 
 
 class Regularised(nn.Module):

@@ -100,6 +100,8 @@ bool IsLossOfBatch(const TaskScores& task, const Node& output) {
 LossTerms AddLoss(const TaskScores& task, Value output, Value labels, Value shares) {
   const Column column = {output, labels.shape()[0], task.column, task.columns};
   if (task.loss == Loss::kBinaryCrossEntropy) return BinaryCrossEntropy(column, labels, shares);
+  if (task.is_in_batch)
+    labels = Cast(Positions(output.builder(), labels.shape(), 0), labels.type());
   if (task.loss == Loss::kSoftmax) return SoftmaxCrossEntropy(output, labels, shares);
   if (IsLossOfBatch(task, output.node())) {
     const Value loss = AsFloats(output);

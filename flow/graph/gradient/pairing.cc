@@ -98,6 +98,9 @@ absl::StatusOr<std::vector<TaskScores>> PairTasks(absl::Span<const Task> tasks, 
       return Miscount(graph, tasks.size());
     }
     paired.push_back({task.loss, position, columns - columns_left[position]--, columns});
+    const Dims& shape = graph.nodes[output.node].shape;
+    paired.back().is_in_batch = task.loss == Loss::kSoftmax && shape.size() == 2 &&
+                                shape[0] == shape[1] && !shape[0].constant().has_value();
   }
   if (std::ranges::any_of(columns_left, [](int64_t left) { return left > 0; }) ||
       (named.empty() && taken.size() < graph.outputs.size())) {

@@ -21,6 +21,8 @@ struct TaskScores {
   // Counted over all axes but the first.
   int64_t column = 0;
   int64_t columns = 1;
+  // Whether a softmax's candidates are the batch's rows, so that each row's own is the right one.
+  bool is_in_batch = false;
 };
 
 // Returns each task's scores, and removes the outputs that no task takes from `graph`, though not

@@ -53,6 +53,7 @@ absl::StatusOr<TrainingPorts> TrainingGraph::AddGradients() {
     TrainingPorts::Task& port = *ports.add_tasks();
     port.set_output(output.name);
     if (task.columns > 1) port.set_column(task.column);
+    port.set_is_in_batch(task.is_in_batch);
     port.set_is_loss_of_batch(IsLossOfBatch(task, model_.nodes[output.node]));
   }
   for (const auto& [name, input] : weight_inputs_) {

@@ -47,6 +47,8 @@ larder_library(
         "weights/scoring_model.h",
         "weights/selection.cc",
         "weights/selection.h",
+        "weights/ties.cc",
+        "weights/ties.h",
         ":gradient_digest",
     ],
     hdrs = [

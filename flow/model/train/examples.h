@@ -21,6 +21,9 @@ struct TaskReport : Task {
   std::optional<int64_t> column;
   // Whether the model gives one loss for the whole batch.
   bool is_loss_of_batch = false;
+  // Whether a softmax's logits are [rows, rows]. The right candidates are then on the diagonal, and
+  // the labels are ignored.
+  bool is_in_batch = false;
 };
 
 // One batch of labelled rows. The trainer reads it only during the call that it is passed to.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <string>
 
 #include "absl/strings/str_cat.h"
@@ -31,9 +32,15 @@ std::vector<TaskReport> ReportTasks(absl::Span<const Task> tasks,
     TaskReport& report = reports.emplace_back(TaskReport{tasks[reports.size()]});
     report.output = port.output();
     if (port.has_column()) report.column = port.column();
+    report.is_in_batch = port.is_in_batch();
     report.is_loss_of_batch = port.is_loss_of_batch();
     if (report.name.empty())
       report.name = report.output + (report.column ? absl::StrCat("[", *report.column, "]") : "");
+  }
+  // Reports and metrics tell tasks apart by their names.
+  std::map<std::string, int> uses;
+  for (TaskReport& report : reports) {
+    if (const int count = ++uses[report.name]; count > 1) absl::StrAppend(&report.name, "#", count);
   }
   return reports;
 }

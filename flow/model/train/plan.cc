@@ -13,7 +13,6 @@
 #include "flow/graph/import/quantized_tables.h"
 #include "flow/graph/onnx/is_one_of.h"
 #include "flow/model/compile/cached_compile.h"
-#include "flow/model/config/stand_ins.h"
 #include "flow/model/tables/bound_table.h"
 #include "flow/model/tables/gathered_weights.h"
 #include "flow/model/tables/ownership.h"
@@ -22,6 +21,7 @@
 #include "flow/model/train/objective.h"
 #include "flow/model/train/weights/parameters.h"
 #include "flow/model/train/weights/selection.h"
+#include "flow/model/train/weights/ties.h"
 #include "flow/program/program_signature.h"
 
 namespace larder::train {
@@ -67,24 +67,6 @@ absl::Status CheckChoiceHolds(const std::vector<WeightReport>& weights,
   }
   if (std::ranges::any_of(weights, &WeightReport::trains)) return absl::OkStatus();
   return absl::InvalidArgumentError("there is no weight to train");
-}
-
-// If an output layer is tied to a table, an exporter may replace the table's transpose by a copy.
-// The two would then train apart, so the run is refused unless the user named the copy.
-absl::Status CheckTiesHold(const graph::OnnxModel& model, const std::vector<WeightReport>& weights,
-                           const std::set<std::string>& named) {
-  for (const WeightReport& table : weights) {
-    if (!table.sparse || !table.trains() || model.weights.at(table.name).shape.size() != 2)
-      continue;
-    LARDER_ASSIGN_OR_RETURN(const std::string name, FindTransposedCopy(model, table.name));
-    if (name.empty()) continue;
-    const auto copy = std::ranges::find(weights, name, &WeightReport::name);
-    if (copy == weights.end() || !copy->trains() || named.contains(name)) continue;
-    return absl::InvalidArgumentError(absl::StrCat(
-        "weight '", name, "' is a transposed copy of table '", table.name, "', and the two would ",
-        "train apart; export without constant folding, or name it (--trainable=*,", name, ")"));
-  }
-  return absl::OkStatus();
 }
 
 // Returns nullopt if the padding rows are to be found by reading the tables.
@@ -180,15 +162,13 @@ absl::StatusOr<std::pair<TrainingPlan, Publisher>> MakeTrainingPlan(const Engine
   Reconcile(tables, programs, weights);
   LARDER_RETURN_IF_ERROR(CheckChoiceHolds(weights, named));
   if (options.resumed_weights.empty())
-    LARDER_RETURN_IF_ERROR(CheckTiesHold(source.model(), weights, named));
+    LARDER_RETURN_IF_ERROR(CheckTiesHold(source, weights, named));
   LARDER_ASSIGN_OR_RETURN(Publisher publisher,
                           Publisher::Create(engine, *binding, tables, weights, options));
   LARDER_ASSIGN_OR_RETURN(std::string identity,
                           IdentityOf(source.original(), engine, options.load, *binding));
   std::vector<TaskReport> tasks = ReportTasks(options.AllTasks(), programs.ports);
-  const bool mixes_rows =
-      programs.ports.uses_batch_statistics() ||
-      (!signature.splittable_rows && std::ranges::count(tasks, Loss::kModel, &Task::loss) > 0);
+  const bool mixes_rows = programs.ports.uses_batch_statistics() || !signature.splittable_rows;
   return std::pair(
       TrainingPlan{std::move(tasks), mixes_rows, std::move(weights), std::move(programs),
                    std::move(tables), std::move(signature), std::move(identity)},

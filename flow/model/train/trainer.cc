@@ -102,7 +102,8 @@ class CacheTrainer final : public Trainer {
       return absl::InvalidArgumentError("a step needs at least one row");
     if (parts.size() > 1 && needs_whole_batches()) {
       return absl::InvalidArgumentError(
-          "this model's rows affect each other, so a step's sequences must be equally long; pad "
+          "this model's rows may affect each other, so a step's sequences must be equally long; "
+          "pad "
           "them");
     }
     // Start does not check this, since a finished run may always write its result again.
@@ -125,6 +126,7 @@ class CacheTrainer final : public Trainer {
 
   absl::StatusOr<Evaluation> Evaluate(const Examples& examples) override {
     LARDER_RETURN_IF_ERROR(CheckStarted());
+    LARDER_RETURN_IF_ERROR(running_->tables->FinishStep());
     const int64_t rows = RowsOf(examples);
     LARDER_ASSIGN_OR_RETURN(const train::TaskInputs given,
                             train::TaskInputsOf(tasks(), examples, rows, rows));
@@ -324,6 +326,7 @@ absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(const std::string& path
   if (!options.scoring_model.empty()) {
     LARDER_ASSIGN_OR_RETURN(
         scoring, train::ScoringModel::Match(options.scoring_model, *source, plan.ChangingWeights(),
+                                            publisher.TableNames(),
                                             publisher.config().value_or(ModelConfig())));
   }
   train::ResultWriter result(std::move(source), std::move(scoring), std::move(publisher),

@@ -99,8 +99,8 @@ class Trainer {
   // The model's inputs, and its scores as in Evaluation.
   virtual const Signature& signature() const = 0;
   virtual const std::vector<TaskReport>& tasks() const = 0;
-  // Whether the rows of a batch may affect each other's losses, through batch statistics or through
-  // the model's own loss, so that a step cannot be taken in parts.
+  // Whether the rows of a batch may affect each other's losses, as with batch statistics or
+  // in-batch negatives, so that a step cannot be taken in parts.
   virtual bool needs_whole_batches() const = 0;
   // Whether a step draws random numbers, as dropout does.
   virtual bool uses_seed() const = 0;

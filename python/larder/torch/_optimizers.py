@@ -184,7 +184,7 @@ class RowWiseAdagrad(Adagrad):
     The state adds up the mean square of the row's gradient, where `Adagrad` adds up each square.
     """
 
-    _kind = "row_wise_adagrad"
+    _kind = "rowwise_adagrad"
 
     def __init__(
         self,

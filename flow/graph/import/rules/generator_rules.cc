@@ -35,9 +35,26 @@ Lowered LowerConstantOfShape(RuleCall& call) {
       shape);
 }
 
+// The float that `x` was cast to an integer from. Such a cast is Select(Equal(f, f), cast, other).
+std::optional<Value> FloatBehind(Value x) {
+  const auto is = [](Value y, MapOp op) {
+    const auto* map = y.node().As<MapSpec>();
+    return map != nullptr && map->steps.size() == 1 && map->steps[0].op == op;
+  };
+  if (!is(x, MapOp::kSelect) || !is(x.input(0), MapOp::kEqual) || !IsCast(x.input(1)))
+    return std::nullopt;
+  const Value number = x.input(1).input(0);
+  const auto is_number = [&](NodeId input) { return input == number.id(); };
+  if (number.type() != DType::kFloat32 || !std::ranges::all_of(x.input(0).node().inputs, is_number))
+    return std::nullopt;
+  return number;
+}
+
 // The integer in `x`, which may be a float, as the length in `arange(length, dtype=float32)` is.
 std::optional<Dim> WholeNumberIn(Value x, Evaluator& evaluator) {
   if (x.element_count() != 1) return std::nullopt;
+  // Without its optimiser, PyTorch's exporter writes whole numbers as floats that it then casts.
+  x = FloatBehind(x).value_or(x);
   if (x.type() == DType::kFloat32) {
     if (const std::optional<double> number = evaluator.Number(x)) {
       const bool whole = std::abs(*number) <= 0x1p24 && *number == std::trunc(*number);

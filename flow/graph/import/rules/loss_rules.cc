@@ -1,11 +1,12 @@
-// The rules for ONNX's loss operators, which PyTorch's cross_entropy and nll_loss export as. Only a
-// model that computes its own loss for training has them.
+// The rules for a model that computes its own loss: ONNX's loss operators, which PyTorch's
+// cross_entropy and nll_loss export as, and the logarithm of a sigmoid.
 
 #include <cstdint>
 #include <optional>
 #include <string>
 
 #include "flow/graph/import/rules/rule.h"
+#include "flow/graph/import/rules/rule_table.h"
 #include "flow/graph/layout_ops.h"
 #include "flow/graph/math_ops.h"
 
@@ -53,10 +54,31 @@ Lowered LowerLoss(RuleCall& call) {
   return NegativeLogLikelihood(call, logarithms);
 }
 
+bool IsMapOf(Value x, MapOp op) {
+  const auto* map = x.node().As<MapSpec>();
+  return map != nullptr && map->steps.size() == 1 && map->steps[0].op == op;
+}
+
+// PyTorch's stable logsigmoid and binary_cross_entropy_with_logits export as log(sigmoid(x)) and
+// log(1 - sigmoid(x)), which are infinite for a confident row.
+Lowered LowerLogOfSigmoid(RuleCall& call) {
+  const Value x = call.input(0);
+  const auto minus_softplus = [](Value y) {
+    return Map(MapOp::kNeg, {Map(MapOp::kSoftplus, {y})});
+  };
+  if (IsMapOf(x, MapOp::kSigmoid)) return minus_softplus(Map(MapOp::kNeg, {x.input(0)}));
+  if (IsMapOf(x, MapOp::kSub) && x.node().inputs.size() == 2 &&
+      IsMapOf(x.input(1), MapOp::kSigmoid) && call.evaluator().Number(x.input(0)) == 1) {
+    return minus_softplus(x.input(1).input(0));
+  }
+  return LowerAs(call, "Log");
+}
+
 }  // namespace
 
 Rules LossRules() {
   return {
+      {"Log", LowerLogOfSigmoid},
       Widened({"NegativeLogLikelihoodLoss", LowerLoss<false>, 2, 1}),
       Widened({"SoftmaxCrossEntropyLoss", LowerLoss<true>, 2, 1}),
   };

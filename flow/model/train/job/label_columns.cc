@@ -81,6 +81,11 @@ absl::StatusOr<LabelColumns> LabelColumns::Create(const Signature& model,
       return absl::InvalidArgumentError(
           absl::StrCat("--label names ", Quoted(label), ", which is an input of the model"));
     }
+    if (!label.empty() && tasks[i].is_in_batch) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("output ", Quoted(tasks[i].output),
+                       " compares the batch's rows with each other, so it takes no --label"));
+    }
     if (label.empty() && tasks[i].loss != Loss::kSoftmax && tasks[i].loss != Loss::kModel) {
       return absl::InvalidArgumentError(
           absl::StrCat("--label must name a column for output ", Quoted(tasks[i].output)));

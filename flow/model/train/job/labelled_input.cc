@@ -127,7 +127,7 @@ LabelledInput::LabelledInput(const Trainer& trainer, LabelColumns columns,
     : columns_(std::move(columns)),
       signature_(columns_.signature()),
       tasks_(trainer.tasks()),
-      needs_equal_lengths_(trainer.needs_whole_batches()),
+      needs_equal_lengths_(trainer.needs_whole_batches() && !FixedRowsOf(trainer.signature())),
       reading_(std::move(binding)),
       shuffle_(options.shuffle),
       needs_full_batches_(FixedRowsOf(trainer.signature()).has_value()) {
@@ -243,10 +243,10 @@ absl::StatusOr<InputSummary> LabelledInput::Summarize(JobObserver& observer,
         Locate(CheckExamples(tasks_, columns_.ExamplesOf(*batch), batch->rows), *batch));
     if (summary.rows == 0) lengths = form.SizesWithinRows(batch->inputs);
     if (needs_equal_lengths_ && form.SizesWithinRows(batch->inputs) != lengths) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          info_.PlaceOf(*batch, 0),
-          ": a sequence changes its length, but this model's rows affect "
-          "each other through its own loss or through batch statistics; pad the sequences"));
+      return absl::InvalidArgumentError(
+          absl::StrCat(info_.PlaceOf(*batch, 0),
+                       ": a sequence changes its length, but this model's rows may affect each "
+                       "other, as with batch statistics or in-batch negatives; pad the sequences"));
     }
     for (const Tensor& input : batch->inputs) {
       hash.Update(ShapeToString(input.shape())).Update(input.bytes());

@@ -16,12 +16,11 @@
 namespace larder {
 namespace {
 
+using ps::kOptimizerNames;
 using ps::Optimizer;
 
-// In the order of the enums' numbers.
+// In the order of the enum's numbers.
 constexpr std::array<std::string_view, 4> kLossNames = {"bce", "mse", "softmax", "model"};
-constexpr std::array<std::string_view, 4> kOptimizerNames = {"sgd", "adagrad", "adam",
-                                                             "rowwise_adagrad"};
 
 Optimizer UsualOptimizer(size_t kind) {
   return std::array{Optimizer::Sgd(0.001), Optimizer::Adagrad(0.01), Optimizer::Adam(0.001),

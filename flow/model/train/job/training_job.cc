@@ -74,6 +74,7 @@ absl::Status ReportTasks(const TrainingJob& job, const std::vector<TaskReport>& 
     const TaskReport& task = tasks[i];
     std::string label = i < job.reading.labels.size() ? job.reading.labels[i] : "";
     if (label.empty()) label = task.loss == Loss::kSoftmax ? "(the first candidate)" : "(none)";
+    if (task.is_in_batch) label = "(the row's own column)";
     table.push_back({label, task.output + (task.column ? absl::StrCat("[", *task.column, "]") : ""),
                      absl::StrCat(task.weight)});
   }

@@ -124,6 +124,17 @@ absl::StatusOr<Publisher> Publisher::Create(const Engine& engine, TableBinding& 
   return publisher;
 }
 
+std::set<std::string> Publisher::TableNames() const {
+  std::set<std::string> names;
+  for (const Publication& publication : publications_) {
+    for (const BaseTable& table : publication.tables) names.insert(table.name);
+    for (const ps::TableSchema& table : publication.dense_tables) names.insert(table.name);
+  }
+  if (!config_.has_value()) return names;
+  for (const TableConfig& table : config_->tables) names.insert(table.name);
+  return names;
+}
+
 void Publisher::SetCheckpointFolder(const std::string& folder) {
   checkpoint_folder_ = RealPath(folder).value_or(folder);
 }
@@ -243,7 +254,7 @@ absl::StatusOr<ps::UpdateSpec> Publisher::EmptyUpdateOf(const Publication& publi
   LARDER_ASSIGN_OR_RETURN(const auto all, origin.store->List(origin.store_namespace));
   const std::string run = RunNoteOf(origin, checkpoint_folder_);
   for (const ps::Generation& each : all) {
-    if (each.spec.Note(kRunNote) == run && ps::BaseOf(each) == parent.number)
+    if (each.published && each.spec.Note(kRunNote) == run && ps::BaseOf(each) == parent.number)
       spec.earlier_versions.push_back(each.number);
   }
   return spec;

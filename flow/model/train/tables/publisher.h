@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -41,6 +42,8 @@ class Publisher {
   // The trained model's config, or nullopt if that model needs none.
   const std::optional<ModelConfig>& config() const { return config_; }
   const std::vector<TrainedGeneration>& generations() const { return generations_; }
+  // The weights by whose names the config and the published generations refer to the trained model.
+  std::set<std::string> TableNames() const;
 
   // The folder identifies the run, so that the generations that this run published earlier can be
   // told from those of other runs. The last published result is also recorded in the folder.

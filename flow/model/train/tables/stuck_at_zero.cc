@@ -33,7 +33,8 @@ absl::Status CheckNotStuckAtZero(ps::RowStore& trained_rows, int64_t least_rows)
                    " trained rows, as when two zero rows ", "are multiplied; ",
                    schema.keyed ? "set 'random_new_rows: true' for the table in the model's config"
                                 : "start the table from random rows",
-                   ", and train again with another --output"));
+                   ", or freeze it with --trainable if it is not meant to learn, and train again "
+                   "with another --output"));
 }
 
 }  // namespace larder::train

@@ -49,6 +49,9 @@ class TrainingTables {
   absl::Status Update(const graph::TrainingPorts& ports,
                       absl::Span<const std::vector<Tensor>> parts, const ps::GradientScale& scale);
 
+  // Admits and expires the last step's ids, if Update could not. Call it before reading rows.
+  absl::Status FinishStep();
+
   // See the methods of ps::Embeddings with the same names.
   bool has_checkpoint() const { return overlay_->has_checkpoint(); }
   absl::Status Checkpoint(std::string_view blob);
@@ -87,8 +90,6 @@ class TrainingTables {
   absl::Status PrepareUpdate(Entry& entry, const graph::TrainingPorts& ports,
                              absl::Span<const std::vector<Tensor>> parts);
   absl::Status CheckTablesLearn();
-  // Commits each vocabulary's part of the last step, unless that has been done.
-  absl::Status FinishStep();
 
   const Engine& engine_;
   const ps::Optimizer optimizer_;

@@ -11,6 +11,9 @@ namespace {
 
 using Unknown = TableConfig::UnknownIds;
 
+// The threshold of a table that admits no id.
+constexpr int64_t kNever = std::numeric_limits<int64_t>::max();
+
 // Whether a new row starts as what its id has just read, so that the step itself can add the row.
 // Otherwise the step's gradient is that of another row.
 bool StepAddsRows(const TableConfig& config) {
@@ -21,7 +24,7 @@ bool StepAddsRows(const TableConfig& config) {
 int64_t ThresholdOf(const TableConfig& config) {
   if (config.admit_after > 0) return config.admit_after;
   const bool never_grows = config.unknown_ids == Unknown::kRow && !config.random_new_rows;
-  return never_grows ? std::numeric_limits<int64_t>::max() : 1;
+  return never_grows ? kNever : 1;
 }
 
 }  // namespace
@@ -108,6 +111,7 @@ absl::Status Vocabulary::Plan(absl::Span<UpdatedRows> lookups) {
     Usage& usage = usage_[i];
     const bool had_row = HasRow(usage);
     if (had_row && usage.last_step > 0 && !expires()) continue;
+    if (!had_row && threshold_ == kNever) continue;
     usage = {usage.count + std::min(counts[i], threshold_ - usage.count), step};
     changed_.push_back({ids[i], reinterpret_cast<std::byte*>(&usage)});
     if (expires() || !HasRow(usage)) logged_ids_.push_back(ids[i]);

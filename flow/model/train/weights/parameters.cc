@@ -205,6 +205,11 @@ absl::StatusOr<Classification> Classify(const SourceModel& source, const ModelCo
     const Provenance provenance = RefineByName(stored->second.provenance, name, weight);
     report.frozen_because = WhyNoParameter(provenance, uses.Of(value), weight, contents);
     const auto earlier = std::ranges::find(resumed, name, &WeightReport::name);
+    // The TorchScript exporter names a transposed Linear so, which may start as the identity.
+    if (report.frozen_because == "a mask" && name.starts_with("onnx::MatMul_") &&
+        (earlier == resumed.end() || earlier->trains())) {
+      report.frozen_because.clear();
+    }
     if (earlier != resumed.end()) {
       // A resumed run keeps the first run's verdict wherever the weight's uses decide.
       const bool is_in_doubt =
@@ -255,7 +260,13 @@ absl::StatusOr<std::vector<WeightReport>> FindParameters(SourceModel& source,
                                                          absl::Span<const WeightReport> resumed) {
   LARDER_ASSIGN_OR_RETURN(Classification classified, Classify(source, config, resumed));
   const size_t count = source.stored().size();
-  LARDER_RETURN_IF_ERROR(source.Unmerge(classified.uniform_parameters));
+  const bool separates_uses = !source.NamesEveryParameter() ||
+                              std::ranges::any_of(resumed, [&](const WeightReport& weight) {
+                                return absl::StrContains(weight.name, ".use") &&
+                                       !source.stored().contains(weight.name) &&
+                                       absl::ascii_isdigit(weight.name.back());
+                              });
+  LARDER_RETURN_IF_ERROR(source.Unmerge(classified.uniform_parameters, separates_uses));
   LARDER_RETURN_IF_ERROR(source.RestoreAliases([&](const auto& merged, const auto& alias) {
     return config.Find(merged) == nullptr &&
            (resumed.empty() || std::ranges::count(resumed, alias, &WeightReport::name) > 0);

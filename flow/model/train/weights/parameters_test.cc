@@ -395,10 +395,10 @@ TEST_F(ParametersTest, ARecurrentLayerIsRefusedByNameUnlessOnlyLaterWeightsTrain
 TEST_F(ParametersTest, AModelNeedsOneScoreForEachRow) {
   const Initializers weights = {{"table", RandomFloats({5, 4}, 1)}};
   EXPECT_THAT(Listed(Write("m (int64[N] ids) => (y) { y = Gather(table, ids) }", weights)),
-              StatusIs(absl::StatusCode::kInvalidArgument, HasSubstr("'y' is float32[N, 4]")));
+              StatusIs(absl::StatusCode::kInvalidArgument, HasSubstr("'y' float32[N, 4]")));
   EXPECT_THAT(
       Listed(Write("m (int64[N] ids) => (y, z) { y = Gather(table, ids) z = Neg(y) }", weights)),
-      StatusIs(absl::StatusCode::kInvalidArgument, HasSubstr("there are 'y', 'z'")));
+      StatusIs(absl::StatusCode::kInvalidArgument, HasSubstr("1 task does not fit")));
 }
 
 }  // namespace

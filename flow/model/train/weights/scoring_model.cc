@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <mutex>
 #include <optional>
 #include <ranges>
 #include <string_view>
@@ -66,6 +67,13 @@ absl::StatusOr<bool> AreTransposes(const graph::Weight& a, const graph::Weight& 
   return turned.bytes() == theirs;
 }
 
+absl::StatusOr<bool> IsUniform(const graph::Weight& weight) {
+  const size_t size = SizeOf(weight.type);
+  LARDER_ASSIGN_OR_RETURN(const std::string start,
+                          BytesAt(weight, 0, std::min(weight.size, 1024 * size)));
+  return start.starts_with(std::string_view(start).substr(size));
+}
+
 // A module that wraps the model, or one tower of it, changes only the start of a parameter's name.
 bool IsSameAttribute(std::string_view a, std::string_view b) {
   return a.ends_with(absl::StrCat(".", b)) || b.ends_with(absl::StrCat(".", a));
@@ -117,7 +125,10 @@ struct Matcher {
           "both from the same weights, without constant folding or other optimisation"));
     }
     if (std::ranges::none_of(equal, changes)) return std::nullopt;
-    if (equal.size() == 1 && !IsConstant(weight)) return equal[0];
+    // Weights that hold one number throughout are equal by chance.
+    LARDER_ASSIGN_OR_RETURN(const bool is_uniform,
+                            IsUniform(scoring.model().weights.at(weight.name)));
+    if (equal.size() == 1 && !is_uniform && !IsConstant(weight)) return equal[0];
 
     std::vector<Origin> named = equal;
     std::erase_if(named, [&](const Origin& each) { return each.name != weight.name; });
@@ -129,11 +140,12 @@ struct Matcher {
     if (named.empty() && IsConstant(weight)) return std::nullopt;
     if (named.size() == 1 && IsOneWeight(weight.name, named[0].name)) return named[0];
     const auto quote = [](std::string* text, const Origin& each) {
-      *text += "'" + each.name + "'";
+      absl::StrAppend(text, "'", each.name, each.is_transposed ? "' transposed" : "'");
     };
     return absl::InvalidArgumentError(absl::StrCat(
-        "weight '", weight.name, "' could be any of the training model's equal weights ",
-        absl::StrJoin(equal, ", ", quote), "; add a little noise to them before both exports"));
+        "weight '", weight.name, "' may or may not be the training model's equal ",
+        absl::StrJoin(equal, " or ", quote),
+        "; export both with optimize=False, or add a little noise to the weights first"));
   }
 
   // Exporting in training mode runs the model, which moves its running statistics, so two exports
@@ -172,6 +184,7 @@ struct Matcher {
 
 absl::StatusOr<ScoringModel> ScoringModel::Match(const std::string& path, const SourceModel& source,
                                                  const std::set<std::string>& changing,
+                                                 const std::set<std::string>& fixed,
                                                  const ModelConfig& config) {
   ScoringModel model;
   LARDER_ASSIGN_OR_RETURN(model.file_, SourceModel::Read(path));
@@ -180,10 +193,6 @@ absl::StatusOr<ScoringModel> ScoringModel::Match(const std::string& path, const 
   const auto refuse = [&](const std::string& cause) {
     return Annotate(absl::InvalidArgumentError(cause), path);
   };
-  for (const TableConfig& table : config.tables) {
-    if (model.file_->stored().contains(table.name)) continue;
-    return refuse(absl::StrCat("has no weight '", table.name, "', which the config names"));
-  }
   const Matcher matcher = {*model.file_, source, changing};
   for (const WeightReport& weight : weights) {
     if (!model.file_->stored().contains(weight.name)) continue;
@@ -195,6 +204,15 @@ absl::StatusOr<ScoringModel> ScoringModel::Match(const std::string& path, const 
     LARDER_RETURN_IF_ERROR(Annotate(origin.status(), path));
     if (origin->has_value()) model.origins_[weight.name] = **origin;
   }
+  for (const std::string& name : fixed) {
+    const auto found = model.origins_.find(name);
+    const bool is_same = found == model.origins_.end()
+                             ? model.file_->stored().contains(name) && !changing.contains(name)
+                             : found->second.name == name && !found->second.is_transposed;
+    if (is_same) continue;
+    return refuse(absl::StrCat("must have table '", name, "' under that name, since the config or ",
+                               "the store refers to it"));
+  }
   if (model.origins_.empty()) return refuse("has none of the weights that train");
   return model;
 }
@@ -203,6 +221,7 @@ absl::Status ScoringModel::Write(const std::string& path,
                                  const std::map<std::string, WeightStream>& streams,
                                  ThreadPool* pool) {
   std::map<std::string, WeightStream> renamed;
+  std::mutex one_at_a_time;  // Each transpose holds a whole weight twice.
   for (const auto& [name, origin] : origins_) {
     const auto found = streams.find(origin.name);
     if (found == streams.end()) continue;
@@ -210,7 +229,9 @@ absl::Status ScoringModel::Write(const std::string& path,
     if (!origin.is_transposed) continue;
     graph::Weight before = file_->model().weights.at(name);
     std::ranges::reverse(before.shape);
-    renamed[name] = [before, &stream = found->second](ByteSink sink) -> absl::Status {
+    renamed[name] = [before, &one_at_a_time,
+                     &stream = found->second](ByteSink sink) -> absl::Status {
+      const std::scoped_lock lock(one_at_a_time);
       LARDER_ASSIGN_OR_RETURN(const Tensor turned, TransposeOf(before, stream));
       return sink(turned.bytes());
     };

@@ -21,12 +21,13 @@ namespace larder::train {
 // Not thread-safe.
 class ScoringModel {
  public:
-  // `changing` names the weights of `source` that training may give new values. `config` is that of
-  // the trained model, and the scoring model must have its tables under the same names. Fails as
-  // SourceModel::Read does, and with InvalidArgument, naming the weight, if a parameter of the
-  // scoring model is not certainly one weight of `source`.
+  // `changing` names the weights of `source` that training may give new values, and `fixed` those
+  // that the scoring model must have as they are, under the same names. `config` is that of the
+  // trained model. Fails as SourceModel::Read does, and with InvalidArgument, naming the weight, if
+  // a parameter of the scoring model is not certainly one weight of `source`.
   static absl::StatusOr<ScoringModel> Match(const std::string& path, const SourceModel& source,
                                             const std::set<std::string>& changing,
+                                            const std::set<std::string>& fixed,
                                             const ModelConfig& config);
 
   const SourceModel& file() const { return *file_; }

@@ -65,6 +65,20 @@ class ExporterNotes {
     return is_torch_script_ && name.find_first_of("/:") == std::string::npos;
   }
 
+  std::string FoldedFrom(const std::string& name) const {
+    return folded_from_.contains(name) ? folded_from_.at(name) : "";
+  }
+
+  // The names of the module's parameters, if the exporter lists them.
+  std::vector<std::string_view> Parameters() const {
+    std::vector<std::string_view> names = absl::StrSplit(signature_, "PARAMETER target='");
+    names.erase(names.begin(), names.begin() + (names.empty() ? 0 : 1));
+    for (std::string_view& name : names) name = name.substr(0, name.find('\''));
+    return names;
+  }
+
+  bool is_torch_script() const { return is_torch_script_; }
+
  private:
   // `sources` is a list in Python's syntax.
   void NoteFolded(const std::string& name, std::string_view sources) {
@@ -72,13 +86,17 @@ class ExporterNotes {
       const auto is = [&](std::string_view kind) {
         return absl::StrContains(signature_, absl::StrCat(kind, " target='", source, "'"));
       };
-      if (is("PARAMETER")) declared_[name] = Provenance::kParameter;
+      if (is("PARAMETER")) {
+        declared_[name] = Provenance::kParameter;
+        folded_from_[name] = source;
+      }
       if (is("BUFFER") || is("CONSTANT_TENSOR")) declared_.emplace(name, Provenance::kBuffer);
     }
   }
 
   std::string_view signature_;
   std::map<std::string, Provenance> declared_;
+  std::map<std::string, std::string> folded_from_;
   bool is_torch_script_ = false;
 };
 
@@ -141,7 +159,8 @@ absl::Status SourceModel::Load() {
   model_ = original_;
   const ExporterNotes notes(*proto_);
   for (const onnx::TensorProto& tensor : proto_->graph().initializer())
-    stored_[tensor.name()] = {notes.Of(tensor.name())};
+    stored_[tensor.name()] = {.provenance = notes.Of(tensor.name()),
+                              .folded_from = notes.FoldedFrom(tensor.name())};
   // Some converters write every weight as a node.
   const Provenance of_nodes = stored_.empty() ? Provenance::kUnknown : Provenance::kConstantNode;
   for (const onnx::NodeProto& node : proto_->graph().node()) {
@@ -160,7 +179,21 @@ const std::string& SourceModel::OriginOf(const std::string& name) const {
   return found == stored_.end() || found->second.copy_of.empty() ? name : found->second.copy_of;
 }
 
-absl::Status SourceModel::Unmerge(const std::set<std::string>& names) {
+bool SourceModel::NamesEveryParameter() const {
+  const ExporterNotes notes(*proto_);
+  if (const std::vector<std::string_view> names = notes.Parameters(); !names.empty())
+    return std::ranges::all_of(names,
+                               [&](std::string_view name) { return stored_.contains(name); });
+  // The TorchScript exporter keeps merged weights' names as aliases. An optimiser would have
+  // removed those, but also every Constant node.
+  return notes.is_torch_script() &&
+         std::ranges::any_of(proto_->graph().node(), [&](const onnx::NodeProto& node) {
+           return node.op_type() == "Constant" ||
+                  (node.op_type() == "Identity" && stored_.contains(node.input(0)));
+         });
+}
+
+absl::Status SourceModel::Unmerge(const std::set<std::string>& names, bool separates_uses) {
   if (names.empty()) return absl::OkStatus();
   onnx::GraphProto& graph = *proto_->mutable_graph();
   const ExporterNotes notes(*proto_);
@@ -177,7 +210,7 @@ absl::Status SourceModel::Unmerge(const std::set<std::string>& names) {
       if (IsAliasOf(*node, merged.name())) {
         AddCopy(merged, node->output(0), notes.Of(node->output(0)));
         aliases.insert(node);
-      } else if (ReadsValues(*node, merged.name())) {
+      } else if (separates_uses && ReadsValues(*node, merged.name())) {
         SeparateUses(merged, *node, uses, taken_names);
       }
     }

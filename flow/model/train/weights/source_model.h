@@ -43,6 +43,8 @@ enum class Provenance : uint8_t {
 struct StoredWeight {
   Provenance provenance = Provenance::kUnknown;
   std::string copy_of;
+  // A parameter from which, by its metadata, the exporter computed this weight.
+  std::string folded_from;
 };
 
 using graph::ByteSink;
@@ -62,8 +64,13 @@ class SourceModel {
   // Returns the name of the weight that `name` is a copy of, or else `name` itself.
   const std::string& OriginOf(const std::string& name) const;
 
-  // Gives each use of these initializers in the main graph a copy of its own.
-  absl::Status Unmerge(const std::set<std::string>& names);
+  // Whether the file still has a name for each of the exported parameters. A weight with several
+  // uses is then one parameter, and not several that were merged.
+  bool NamesEveryParameter() const;
+
+  // Turns the aliases of these initializers into copies and, with `separates_uses`, gives each
+  // other use in the main graph a copy too.
+  absl::Status Unmerge(const std::set<std::string>& names, bool separates_uses);
 
   // The TorchScript exporter merges equal weights, but keeps each name as an alias of the first
   // weight. Turns each alias for which `is_wanted` is true back into a separate weight.
