@@ -325,7 +325,7 @@ class Exporters(ObjectiveCase):
     def test_logistic_losses_stay_finite_and_shared_scalars_stay_one(self):
         model, feed = Uncertain(), {"item": self.ids(40), "label": self.ids(2).float()}
         folded = self.export(model.eval(), feed, ["loss"])
-        with self.assertRaisesRegex(AssertionError, "negated copy"):
+        with self.assertRaisesRegex(AssertionError, "would train apart"):
             self.fit(folded, self.save(feed), "--loss=model")
         self.check(model, feed, "model", lambda loss: loss)
 

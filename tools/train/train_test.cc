@@ -260,7 +260,8 @@ TEST_F(TrainTest, PublishesOnceWhereverItIsKilled) {
     return ps::ScanRecords(*store.OpenTables(all.back()).value()[0]).value();
   };
   folder_.Write("larder.txtpb",
-                "store: 'rocksdb:rows' table { name: 'items' alias: 'goods' unknown_ids: ZEROS }");
+                "store: 'rocksdb:rows' table { name: 'items' alias: 'goods' unknown_ids: ZEROS "
+                "expire_after_steps: 1 }");
   ExpectFailure(Train(""), "--publish");
   const std::string flags = "--publish --trainable=items --batch_size=320";
   EXPECT_THAT(Succeed(flags),

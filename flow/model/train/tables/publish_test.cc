@@ -405,5 +405,27 @@ TEST_F(PublishTest, TheLeastKeyLearnsInABagWithWeights) {
   EXPECT_THAT(FloatsOf(ReadWeights(out_)["w"]), ElementsAre(2, 4));
 }
 
+TEST_F(PublishTest, AScoringModelOwnsTheChildAndMustKeepItsTablesNames) {
+  const std::string path = WriteSum(Tensor::Of<float>({3, 1}, {1, 2, 3}));
+  RuntimeOptions runtime = WithStores({.store = store_});
+  LARDER_ASSERT_OK(ImportTables(path, *store_, {}));
+  TrainerOptions options = Publishing({"t", "w"});
+  const auto write_tower = [&](const std::string& table) {
+    options.scoring_model = WriteModel(
+        folder_.path(), absl::StrCat("m (int64[N] ids) => (y) { y = Gather(", table, ", ids) }"),
+        {{table, Tensor::Of<float>({3, 1}, {1, 2, 3})}}, {.name = table + ".onnx"});
+  };
+  write_tower("other");
+  EXPECT_THAT(Create(path, options, runtime).status().message(), HasSubstr("must have table 't'"));
+  write_tower("t");
+  const auto trainer = Started(path, options, runtime);
+  LARDER_ASSERT_OK(Step(*trainer, {0, 1}, 4));
+  LARDER_ASSERT_OK(trainer->Export(result_));
+  const auto tower = Runtime::Create(runtime).value()->Load(result_).value();
+  EXPECT_THAT(FloatsOf(tower->Run({Tensor::Of<int64_t>({3}, {0, 1, 2})}).value()[0]),
+              ElementsAre(2, 3, 3));
+  EXPECT_EQ(trainer->trained_generations()[0].child, 2);
+}
+
 }  // namespace
 }  // namespace larder

@@ -12,7 +12,7 @@
 namespace larder::train {
 namespace {
 
-// The sign of zero counts, so that a parameter that starts at zero is told from its negation too.
+// The sign of zero counts, so that two weights of zeros are not taken for a pair.
 absl::StatusOr<bool> IsNegation(const graph::Weight& a, const graph::Weight& b) {
   constexpr size_t kLargestBytes = 4096;
   if (a.type != DType::kFloat32 || b.type != a.type || a.size != b.size || a.size > kLargestBytes)
@@ -55,7 +55,9 @@ absl::Status CheckTiesHold(const SourceModel& source, const std::vector<WeightRe
     for (const WeightReport* other : generated) {
       LARDER_ASSIGN_OR_RETURN(const bool is_negation, IsNegation(model.weights.at(weight.name),
                                                                  model.weights.at(other->name)));
-      if (is_negation) return RefuseCopy(other->name, "a negated copy of", weight.name);
+      // The exporter merges a zero with its negation.
+      if (is_negation || (!other->trains() && other->copy_of == weight.name))
+        return RefuseCopy(other->name, "computed from", weight.name);
     }
     if (!weight.sparse || model.weights.at(weight.name).shape.size() != 2) continue;
     LARDER_ASSIGN_OR_RETURN(const std::string name, FindTransposedCopy(model, weight.name));
