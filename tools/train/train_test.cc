@@ -261,7 +261,7 @@ TEST_F(TrainTest, PublishesOnceWhereverItIsKilled) {
   };
   folder_.Write("larder.txtpb",
                 "store: 'rocksdb:rows' table { name: 'items' alias: 'goods' unknown_ids: ZEROS "
-                "expire_after_steps: 1 }");
+                "ids: KEYED expire_after_steps: 1 }");
   ExpectFailure(Train(""), "--publish");
   const std::string flags = "--publish --trainable=items --batch_size=320";
   EXPECT_THAT(Succeed(flags),

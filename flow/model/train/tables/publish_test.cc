@@ -408,7 +408,7 @@ TEST_F(PublishTest, TheLeastKeyLearnsInABagWithWeights) {
 TEST_F(PublishTest, AScoringModelOwnsTheChildAndMustKeepItsTablesNames) {
   const std::string path = WriteSum(Tensor::Of<float>({3, 1}, {1, 2, 3}));
   RuntimeOptions runtime = WithStores({.store = store_});
-  LARDER_ASSERT_OK(ImportTables(path, *store_, {}));
+  LARDER_ASSERT_OK(ImportTables(path, *store_));
   TrainerOptions options = Publishing({"t", "w"});
   const auto write_tower = [&](const std::string& table) {
     options.scoring_model = WriteModel(

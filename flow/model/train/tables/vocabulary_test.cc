@@ -144,7 +144,9 @@ class VocabularyTest : public TrainerFixture {
 TEST_F(VocabularyTest, ADotProductLearnsFromAnEmptyStore) {
   for (const char* settings : {"unknown_ids: RANDOM", "unknown_ids: ZEROS random_new_rows: true"}) {
     UseDotProduct(settings);
-    const auto trainer = Started(path_, Options(ps::Optimizer::RowWiseAdagrad(0.3)), Stored());
+    TrainerOptions options = Options(ps::Optimizer::Sgd(0));
+    options.table_optimizer = ps::Optimizer::RowWiseAdagrad(0.3);
+    const auto trainer = Started(path_, options, Stored());
     EXPECT_NEAR(StepOnTastes(*trainer, 12).value(), 1, 0.01);
     while (trainer->steps() < 60) LARDER_ASSERT_OK(StepOnTastes(*trainer, 12));
     EXPECT_EQ(Publish(*trainer)[0].size(), 12);
