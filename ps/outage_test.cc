@@ -122,6 +122,8 @@ TEST_F(Outage, DoesNotHoldUpCachedRowsWhileAMissAndAPrefetchHang) {
     ExpectCachedRows();
   }
   server.Thaw();
+  // A prefetch that outlived the server would go on retrying.
+  rig_.cache->WaitUntilIdle();
 }
 
 TEST_F(Outage, IsOutlivedByAReadThatMayRetry) {

@@ -53,14 +53,50 @@ uint64_t MachineDigest() {
   return gethostname(name.data(), name.size() - 1) == 0 ? DigestOf(name.data()) : 0;
 }
 
-// Shows whether the ranks are loading the same state.
-uint64_t DigestOfSources(absl::Span<const TrainableTables::Source> sources) {
+absl::StatusOr<uint64_t> DigestOfSource(const TrainableTables::Source& source) {
+  if (const auto* const saved = std::get_if<TrainableTables::Saved>(&source))
+    return DigestOf(saved->bytes);
+  if (const auto* const weights = std::get_if<TrainableTables::Weights>(&source)) {
+    return DigestOf({reinterpret_cast<const char*>(weights->rows.data()),
+                     weights->rows.size() * sizeof(float)});
+  }
+  const auto* const other = std::get_if<TrainableTables::Other>(&source);
+  uint64_t sum = source.index();
+  if (other == nullptr || other->tables->Describe(other->table).shard.count > 1) return sum;
+  LARDER_ASSIGN_OR_RETURN(const auto written, other->tables->WrittenRecords(other->table));
+  // A sum does not depend on the order of the scan.
+  LARDER_RETURN_IF_ERROR(written->Scan([&](absl::Span<const RowRef> block) {
+    for (const RowRef& row : block) {
+      sum += DigestOf({reinterpret_cast<const char*>(row.data), written->schema().row_size()}) *
+             (2 * static_cast<uint64_t>(row.id) + 1);
+    }
+    return absl::OkStatus();
+  }));
+  return sum;
+}
+
+// Shows whether the ranks are loading the same rows. Each rank keeps only its share of its own
+// source, so different sources would make a patchwork.
+absl::StatusOr<uint64_t> DigestOfSources(absl::Span<const TrainableTables::Source> sources) {
   std::vector<uint64_t> digests;
   for (const TrainableTables::Source& source : sources) {
-    const auto* const saved = std::get_if<TrainableTables::Saved>(&source);
-    digests.push_back(saved == nullptr ? source.index() : DigestOf(saved->bytes));
+    LARDER_ASSIGN_OR_RETURN(digests.emplace_back(), DigestOfSource(source));
   }
   return DigestOf(BytesOf(digests));
+}
+
+// Element `index` of each rank's message is that rank's idea of a gradient's norm.
+absl::Status CheckNormsAgree(Channel::Messages all, size_t index, std::string_view table) {
+  const double first = ValuesIn<double>(all[0])[index];
+  for (size_t rank = 1; rank < all.size(); ++rank) {
+    const double other = ValuesIn<double>(all[rank])[index];
+    // A gradient that is not finite is left for the step to refuse, or for a GradScaler to skip.
+    if (!(std::fabs(first - other) > kNormTolerance * std::fabs(first))) continue;
+    return absl::FailedPreconditionError(absl::StrCat(
+        "table '", table, "': all ranks must clear and scale its gradient alike, but its norm is ",
+        first, " on rank 0 and ", other, " on rank ", rank));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -175,7 +211,12 @@ absl::StatusOr<std::vector<std::optional<double>>> ShardedTables::AddGradients(
   for (const size_t table : sorted) own[table] = std::copysign(shards_->GradientNorm(table), -1.0);
   for (const ResultGradient& each : gradients)
     own[each.lookup.table] = std::fabs(own[each.lookup.table]);
+  // The new norms would hide that one rank has cleared or scaled the gradients so far.
+  double& norms_so_far = own.emplace_back();
+  for (const size_t table : sorted) norms_so_far += norms_[table];
   LARDER_ASSIGN_OR_RETURN(const Channel::Messages all, channel_->Gather(call, added, BytesOf(own)));
+  LARDER_RETURN_IF_ERROR(
+      CheckNormsAgree(all, wholes_.size(), wholes_[sorted.empty() ? 0 : sorted[0]].name));
   std::vector<std::optional<double>> norms;
   for (const size_t table : tables) {
     double squares = 0;
@@ -221,6 +262,8 @@ absl::Status ShardedTables::Step(absl::Span<const size_t> tables, const Optimize
     const TableDescription shard = shards_->Describe(table);
     steps += shard.steps;
     own.push_back(norms_[table]);
+    if (shard.state.initial_value != 0)
+      absl::StrAppend(&call, ", with the initial state ", shard.state.initial_value);
     const auto refuse = [&](const char* why) {
       checked.Update(absl::InvalidArgumentError(absl::StrCat("table '", shard.name, "': ", why)));
     };
@@ -230,16 +273,8 @@ absl::Status ShardedTables::Step(absl::Span<const size_t> tables, const Optimize
   absl::StrAppend(&call, ", after ", steps, " steps in all");
   LARDER_ASSIGN_OR_RETURN(const Channel::Messages all,
                           channel_->Gather(call, checked, BytesOf(own)));
-  for (size_t rank = 1; rank < all.size(); ++rank) {
-    for (size_t i = 0; i < tables.size(); ++i) {
-      const double first = ValuesIn<double>(all[0])[i];
-      const double other = ValuesIn<double>(all[rank])[i];
-      if (std::fabs(first - other) <= kNormTolerance * std::fabs(first)) continue;
-      return absl::FailedPreconditionError(absl::StrCat(
-          "table '", wholes_[tables[i]].name, "': all ranks must clear and scale its gradient ",
-          "alike, but its norm is ", first, " on rank 0 and ", other, " on rank ", rank));
-    }
-  }
+  for (size_t i = 0; i < tables.size(); ++i)
+    LARDER_RETURN_IF_ERROR(CheckNormsAgree(all, i, wholes_[tables[i]].name));
   return EndChange(call, shards_->Step(tables, optimizer, rate_decay));
 }
 
@@ -263,9 +298,10 @@ absl::StatusOr<std::string> ShardedTables::Save(size_t table) {
 
 absl::Status ShardedTables::Load(absl::Span<const TrainableTables::Source> sources) {
   LARDER_ASSIGN_OR_RETURN(const auto lock, Begin());
+  const absl::StatusOr<uint64_t> digest = DigestOfSources(sources);
   const std::string call =
-      CallOn(absl::StrCat("loading the state ", absl::Hex(DigestOfSources(sources)), " into"), {});
-  LARDER_RETURN_IF_ERROR(channel_->Agree(call, absl::OkStatus()));
+      CallOn(absl::StrCat("loading the state ", absl::Hex(digest.value_or(0)), " into"), {});
+  LARDER_RETURN_IF_ERROR(channel_->Agree(call, digest.status()));
   std::vector<TrainableTables::Source> own(sources.begin(), sources.end());
   bool replaces_all = true;
   for (size_t i = 0; i < std::min(own.size(), wholes_.size()); ++i) {

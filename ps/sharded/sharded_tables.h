@@ -68,7 +68,8 @@ class ShardedTables : public std::enable_shared_from_this<ShardedTables> {
   absl::StatusOr<std::vector<std::optional<double>>> AddGradients(
       absl::Span<const size_t> tables, absl::Span<const ResultGradient> gradients);
 
-  // These are not collective, but Step is FailedPrecondition unless all ranks did the same.
+  // These are not collective, but AddGradients and Step are FailedPrecondition unless all ranks did
+  // the same.
   void ScaleGradient(size_t table, float factor);
   void ClearGradient(size_t table);
 
@@ -80,8 +81,9 @@ class ShardedTables : public std::enable_shared_from_this<ShardedTables> {
   absl::StatusOr<std::string> Save(size_t table);
 
   // Each rank picks its rows from the sources, and all ranks replace their tables or none does.
-  // Saved bytes must be the same on all ranks. If they come from another number of ranks, each rank
-  // reads all their checkpoints. A whole table, given as Other, takes on the seed of its target.
+  // Saved bytes, weights and whole tables must be the same on all ranks. If bytes come from another
+  // number of ranks, each rank reads all their checkpoints. A whole table, given as Other, takes on
+  // the seed of its target.
   absl::Status Load(absl::Span<const TrainableTables::Source> sources);
 
   // Rank 0 can work alone, between Lead and EndLead, while the other ranks are in Follow. It may

@@ -123,6 +123,13 @@ absl::StatusOr<std::shared_ptr<RowStore>> TrainableTables::Rows(size_t table) {
   return working_->Rows(table);
 }
 
+absl::StatusOr<std::shared_ptr<RowStore>> TrainableTables::WrittenRecords(size_t table) {
+  const std::scoped_lock lock(mutex_);
+  LARDER_RETURN_IF_ERROR(PrepareFiles());
+  LARDER_RETURN_IF_ERROR(WriteBack());
+  return working_->written(table);
+}
+
 absl::StatusOr<std::vector<int64_t>> TrainableTables::WrittenIds(size_t table) {
   LARDER_ASSIGN_OR_RETURN(const std::shared_ptr<RowStore> rows, Rows(table));
   std::vector<int64_t> ids;

@@ -108,6 +108,9 @@ class TrainableTables {
   // reading the store.
   absl::StatusOr<std::shared_ptr<RowStore>> Rows(size_t table);
 
+  // The same for just the records that have been written, with their optimizer state.
+  absl::StatusOr<std::shared_ptr<RowStore>> WrittenRecords(size_t table);
+
   // The ids of the rows that Rows scans, in no order.
   absl::StatusOr<std::vector<int64_t>> WrittenIds(size_t table);
 

@@ -150,7 +150,20 @@ def mistakes(folder: Path, group: Any) -> Any:
         user.zero_grad(set_to_none=False) if clears else None
         lt.SGD(user, rate).step()
 
+    def accumulate() -> None:
+        model.zero_grad()
+        user(ids).sum().backward()
+        user.zero_grad() if is_odd else None
+        user(ids).sum().backward()
+
+    def pretrained(process_group: Any) -> Any:
+        matrix = torch.full((5, 2), float(is_odd))
+        return lt.Embedding.from_pretrained(matrix, process_group=process_group)
+
     calls: dict[str, Callable[[], Any]] = {
+        "accumulated": accumulate,
+        "matrix": lambda: pretrained(group),
+        "joined": lambda: lt.EmbeddingCollection([pretrained(None)], process_group=group),
         "id": lambda: user(ids + ROWS * is_odd),
         "type": lambda: model.tables({"user": ids.float() if is_odd else ids}),
         "name": lambda: model.tables({"nobody" if is_odd else "user": ids}),

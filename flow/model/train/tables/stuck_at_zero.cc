@@ -14,7 +14,7 @@ absl::Status CheckNotStuckAtZero(ps::RowStore& trained_rows, int64_t least_rows)
   std::vector<bool> has_learned(schema.width);
   int64_t rows = 0;
   int64_t zero_columns = schema.width;
-  const auto is_stuck = [&] { return 2 * zero_columns > schema.width; };
+  const auto is_stuck = [&] { return 2 * zero_columns >= schema.width; };
   const absl::Status status = trained_rows.Scan([&](absl::Span<const ps::RowRef> block) {
     for (const ps::RowRef& row : block) {
       DecodeRow(schema.type, row.data, absl::MakeSpan(values));

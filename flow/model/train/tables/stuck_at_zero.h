@@ -11,9 +11,9 @@
 
 namespace larder::train {
 
-// FailedPrecondition if there are at least `least_rows` trained rows, and most columns are zero in
-// all of them. A few columns, such as a bias, may learn while the others are stuck, and a few may
-// be padding that the model never reads. The rows must be float32. Also fails as RowStore::Scan
+// FailedPrecondition if there are at least `least_rows` trained rows, and half the columns are zero
+// in all of them. A few columns, such as a bias, may learn while the others are stuck, and a few
+// may be padding that the model never reads. The rows must be float32. Also fails as RowStore::Scan
 // does.
 absl::Status CheckNotStuckAtZero(ps::RowStore& trained_rows, int64_t least_rows);
 
