@@ -124,7 +124,7 @@ class Case(unittest.TestCase):
     def call(self, *words):
         words = [*map(str, words), "--cache_dir=off", "--threads=1"]
         result = subprocess.run(words, capture_output=True, text=True, check=False)
-        self.assertEqual((result.returncode, result.stderr), (0, ""))
+        self.assertEqual((result.returncode, result.stderr), (0, ""), result.stderr)
         return result.stdout
 
     def train(self, model, rows, optimizer, rate, *flags, shuffle=False):
