@@ -103,8 +103,7 @@ class CacheTrainer final : public Trainer {
     if (parts.size() > 1 && needs_whole_batches()) {
       return absl::InvalidArgumentError(
           "this model's rows may affect each other, so a step's sequences must be equally long; "
-          "pad "
-          "them");
+          "pad them");
     }
     // Start does not check this, since a finished run may always write its result again.
     if (!has_stepped_) LARDER_RETURN_IF_ERROR(result_.publisher().CheckCanTrainOn());
