@@ -284,6 +284,9 @@ TEST(ShardedTest, AnErrorOnOneRankFailsAllAndChangesNothing) {
     if (is_odd) tables.ScaleGradient(0, 0.5);
     EXPECT_THAT(tables.Step({0}, kOptimizer),
                 StatusIs(Code::kFailedPrecondition, HasSubstr("alike")));
+    EXPECT_THAT(tables.AddGradients({0}, {}),
+                StatusIs(Code::kFailedPrecondition, HasSubstr("alike")));
+    tables.ClearGradient(0);
     const auto norms = tables.AddGradients({0, 1}, {{{.table = 1, .bags = {ids}}, row, kWidth}});
     EXPECT_FALSE(norms.value()[0].has_value());
     EXPECT_TRUE(std::isnan(norms.value()[1].value()));
