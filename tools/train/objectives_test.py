@@ -74,7 +74,8 @@ class ObjectiveCase(Case):
     def assert_weights_match(self, start, path, model):
         before, after = weights_of(start), weights_of(path)
         for name, wanted in model.named_parameters():
-            self.assertGreater(np.abs(before[name] - after[name]).max(), 1e-3, name)
+            # The exporter stores only one of several parameters that are zero.
+            self.assertGreater(np.abs(before.get(name, 0) - after[name]).max(), 1e-3, name)
             np.testing.assert_allclose(after[name], wanted.detach(), 0, 1e-5, err_msg=name)
 
 
